@@ -1,0 +1,1 @@
+export type { Capability } from "../kernel/capability.ts";

@@ -1,0 +1,39 @@
+// Where things are that live outside the package. The launcher and rho itself share this file.
+import { createRequire } from "node:module";
+import { homedir } from "node:os";
+import { dirname, join, resolve } from "node:path";
+
+export const ISOLATED_VM_VERSION = "7.0.2";
+
+/**
+ * What rho downloads once for a machine: a Node, isolated-vm, plugins' npm packages.
+ * @param {NodeJS.ProcessEnv} env
+ * @returns {string}
+ */
+export const cacheDir = (env) => resolve(env.RHO_CACHE || join(env.XDG_CACHE_HOME || join(homedir(), ".cache"), "rho"));
+
+/**
+ * npm leaves isolated-vm out when it installs rho under an old Node. The launcher then installs it under this prefix.
+ * @param {NodeJS.ProcessEnv} env
+ * @returns {string}
+ */
+export const isolatedVmPrefix = (env) => join(cacheDir(env), `isolated-vm-${ISOLATED_VM_VERSION}`);
+
+/**
+ * The folder of isolated-vm, if the one version that rho trusts is beside rho or in the cache.
+ * @param {string} root rho's own folder
+ * @param {NodeJS.ProcessEnv} env
+ * @returns {string | undefined}
+ */
+export function findIsolatedVm(root, env) {
+  for (const from of [root, isolatedVmPrefix(env)]) {
+    const require = createRequire(join(from, "package.json"));
+    try {
+      const manifest = require.resolve("isolated-vm/package.json");
+      if (require(manifest).version === ISOLATED_VM_VERSION) return dirname(manifest);
+    } catch {
+      // Not installed there.
+    }
+  }
+  return undefined;
+}

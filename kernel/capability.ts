@@ -1,0 +1,96 @@
+import type { Failure, Json, Result } from "./errors.ts";
+import type { Event, Events, EventType, Usage } from "./events.ts";
+
+/** Anything that registers with the kernel. All behaviour is a capability. */
+export interface Capability {
+  name: string;
+  setup(ctx: Context): void | Promise<void>;
+}
+
+/** What a capability may do. Its scope owns every registration, and undoes them all when it is unloaded. */
+export interface Context {
+  tool<Input = Json>(tool: Tool<Input>): Disposable;
+  /** Vetoes calls of these tools by throwing. Gates run in the order added. */
+  gate(tools: readonly string[] | "*", gate: ToolGate): Disposable;
+  /** Vetoes a model request by throwing, or lowers its `maxOutputTokens`. */
+  gateModel(gate: ModelGate): Disposable;
+  on<T extends EventType>(type: T, listener: (event: Event<T>) => unknown): Disposable;
+  on(type: "*", listener: (event: Event) => unknown): Disposable;
+  /** Fills the one runtime slot. */
+  runtime(runtime: Runtime): Disposable;
+  /** Runs before tools are listed or looked up, so that registrations can follow state kept elsewhere. */
+  refresh(refresh: () => void): Disposable;
+  /** Runs when the capability is unloaded. */
+  defer(cleanUp: () => void | Promise<void>): void;
+  /** A scope of its own for a part of this capability, which can be undone alone. */
+  scope(name: string): Context & AsyncDisposable;
+
+  emit<T extends EventType>(type: T, data: Events[T]): void;
+  tools(): ToolInfo[];
+  /** The one path of a tool call: validate, gates, run, events. It never rejects. */
+  call(tool: string, input: unknown, options?: CallOptions): Promise<Result>;
+  /** The one path of a model call: gates, send, events. It rejects when a gate refuses. */
+  callModel<T extends ModelReply>(request: ModelRequest, send: (allowed: ModelRequest) => Promise<T>): Promise<T>;
+}
+
+export interface ToolInfo {
+  name: string;
+  description: string;
+  /** JSON Schema. A plugin's is untrusted: advertise it, and never run it. */
+  parameters: object;
+  /** The capability that provides it. */
+  owner: string;
+}
+
+export interface Tool<Input = Json> extends Omit<ToolInfo, "owner"> {
+  /** Replaces the host's validation. Returns the input with its defaults, or throws `invalid_input`. */
+  validate?(input: Json, call: Call): Json | Promise<Json>;
+  /** A RhoError is an answer with its code. Any other throw is reported as `crashed`. */
+  run(input: Input, call: Call): unknown;
+  /** Another tool may not call this one. */
+  topLevelOnly?: boolean;
+  /** Hides a tool of the same name for as long as this one is registered, instead of being refused. */
+  shadows?: boolean;
+}
+
+export interface Call {
+  readonly id: number;
+  /** The capability whose tool is being called. */
+  readonly owner: string;
+  /** The call that made this one. */
+  readonly parent?: Call;
+  readonly signal: AbortSignal;
+  readonly ask: Ask;
+  progress(text: string): void;
+}
+
+export interface CallOptions {
+  signal?: AbortSignal;
+  parent?: Call;
+  ask?: Ask;
+}
+
+/** Asks a person a yes-or-no question. Resolves to `undefined` when nobody is there to answer. */
+export type Ask = (question: string, signal: AbortSignal) => Promise<boolean | undefined>;
+
+export type ToolGate = (action: { tool: string; input: Json }, call: Call) => unknown;
+export type ModelGate = (request: ModelRequest & { readonly id: number }) => unknown;
+
+export interface ModelRequest {
+  readonly model: string;
+  /** An estimate, made before sending. */
+  readonly inputTokens: number;
+  maxOutputTokens: number;
+}
+
+export interface ModelReply {
+  usage: Usage;
+  error?: Failure;
+}
+
+/** Drives an agent. It keeps the conversation from one prompt to the next. */
+export interface Runtime {
+  name: string;
+  /** Its output is the agent's last words. It never rejects. */
+  prompt(text: string, options: { signal?: AbortSignal }): Promise<Result>;
+}

@@ -1,0 +1,68 @@
+import { type Failure, type Json, messageOf } from "./errors.ts";
+
+export interface Usage {
+  inputTokens: number;
+  outputTokens: number;
+  cacheReadTokens: number;
+  cacheWriteTokens: number;
+}
+
+/** Every event, by type. Other folders add theirs by declaration merging. */
+export interface Events {
+  "tool.refused": { call: number; tool: string; caller: string; error: Failure };
+  "tool.start": { call: number; tool: string; caller: string; input: Json };
+  "tool.progress": { call: number; tool: string; text: string };
+  "tool.end": { call: number; tool: string; ok: boolean; durationMs: number; output?: Json; error?: Failure };
+  "model.refused": { request: number; model: string; error: Failure };
+  "model.start": { request: number; model: string; inputTokens: number; maxOutputTokens: number };
+  /** `usage` is absent when the request failed before anything was known of it. */
+  "model.end": { request: number; model: string; durationMs: number; usage?: Usage; error?: Failure };
+  "subscriber.failed": { owner: string; event: string; message: string };
+}
+
+export type EventType = keyof Events;
+export type Event<T extends EventType = EventType> = {
+  [K in T]: { type: K; seq: number; time: number } & Events[K];
+}[T];
+
+interface Subscriber {
+  owner: string;
+  type: EventType | "*";
+  listener: (event: Event) => unknown;
+}
+
+/** One ordered stream: every subscriber sees every event in the same order, even those emitted by a subscriber. */
+export class Bus {
+  readonly #subscribers = new Set<Subscriber>();
+  readonly #queue: Event[] = [];
+  #seq = 0;
+
+  subscribe(subscriber: Subscriber): () => void {
+    this.#subscribers.add(subscriber);
+    return () => void this.#subscribers.delete(subscriber);
+  }
+
+  emit<T extends EventType>(type: T, data: Events[T]): void {
+    const queued = this.#queue.push({ type, seq: ++this.#seq, time: Date.now(), ...data } as Event);
+    if (queued > 1) return; // An emit further up the stack is delivering, and will reach this one.
+    for (const event of this.#queue) {
+      for (const subscriber of this.#subscribers) {
+        if (subscriber.type === "*" || subscriber.type === event.type) this.#deliver(subscriber, event);
+      }
+    }
+    this.#queue.length = 0;
+  }
+
+  #deliver({ owner, listener }: Subscriber, event: Event): void {
+    const report = (error: unknown): void => {
+      if (event.type === "subscriber.failed") return;
+      this.emit("subscriber.failed", { owner, event: event.type, message: messageOf(error) });
+    };
+    try {
+      const returned = listener(event);
+      if (returned instanceof Promise) returned.catch(report);
+    } catch (error) {
+      report(error);
+    }
+  }
+}

@@ -1,0 +1,61 @@
+import type { ModelGate, Runtime, Tool, ToolGate } from "./capability.ts";
+import { RhoError } from "./errors.ts";
+
+export interface Registered {
+  owner: string;
+  tool: Tool<never>;
+}
+
+/** What capabilities have registered. Each `add` returns its undo. */
+export class Registry {
+  readonly toolGates = new Set<{ tools: readonly string[] | "*"; gate: ToolGate }>();
+  readonly modelGates = new Set<{ gate: ModelGate }>();
+  readonly refreshers = new Set<{ refresh: () => void }>();
+  readonly #tools = new Map<string, Registered>();
+  readonly #shadows = new Map<string, Registered>();
+  runtime: Runtime | undefined;
+
+  add<T>(set: Set<T>, entry: T): () => void {
+    set.add(entry);
+    return () => void set.delete(entry);
+  }
+
+  addTool(entry: Registered): () => void {
+    const { name, shadows } = entry.tool;
+    const layer = shadows ? this.#shadows : this.#tools;
+    const holder = layer.get(name);
+    if (holder) {
+      throw new RhoError("name_taken", {
+        problem: `"${entry.owner}" can't provide the tool "${name}": "${holder.owner}" already does.`,
+        remedy: "Give one of them another name.",
+      });
+    }
+    layer.set(name, entry);
+    return () => void layer.delete(name);
+  }
+
+  addRuntime(runtime: Runtime): () => void {
+    if (this.runtime) {
+      throw new RhoError("name_taken", {
+        problem: `The runtime "${runtime.name}" can't load beside "${this.runtime.name}".`,
+        remedy: "Load only one of the capabilities that provide them.",
+      });
+    }
+    this.runtime = runtime;
+    return () => {
+      this.runtime = undefined;
+    };
+  }
+
+  refresh(): void {
+    for (const { refresh } of this.refreshers) refresh();
+  }
+
+  tool(name: string): Registered | undefined {
+    return this.#shadows.get(name) ?? this.#tools.get(name);
+  }
+
+  tools(): Registered[] {
+    return [...new Map([...this.#tools, ...this.#shadows]).values()];
+  }
+}

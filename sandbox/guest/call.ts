@@ -1,0 +1,62 @@
+import type { Json } from "../../kernel/errors.ts";
+import { fromBroker, note, perform, performSync } from "./bridge.ts";
+
+const { parse, stringify } = JSON;
+
+function text(value: unknown, what: string): string {
+  if (typeof value !== "string") throw new TypeError(`${what} must be a string, not ${typeof value}.`);
+  return value;
+}
+
+const storage = {
+  async get(key: string): Promise<unknown> {
+    const { payload } = await perform({ op: "storage.get", key: text(key, "A storage key") });
+    return payload === undefined ? undefined : parse(payload as string);
+  },
+  async set(key: string, value: unknown): Promise<void> {
+    await perform({ op: "storage.set", key: text(key, "A storage key") }, stringify(value) ?? "null");
+  },
+  async delete(key: string): Promise<void> {
+    await perform({ op: "storage.delete", key: text(key, "A storage key") });
+  },
+  async list(prefix = ""): Promise<unknown> {
+    return (await perform({ op: "storage.list", prefix: text(prefix, "A prefix") })).value;
+  },
+  async entries(prefix = ""): Promise<unknown> {
+    return parse((await perform({ op: "storage.entries", prefix: text(prefix, "A prefix") })).payload as string);
+  },
+};
+
+async function exec(
+  program: string,
+  args: string[] = [],
+  { cwd, stdin }: { cwd?: string; stdin?: string | Uint8Array } = {},
+): Promise<unknown> {
+  return (await perform({ op: "exec", program: text(program, "A program"), args: args.map(String), cwd }, stdin)).value;
+}
+
+async function tool(name: string, input: Json = {}): Promise<unknown> {
+  return (await perform({ op: "tool", name: text(name, "A tool's name"), input })).value;
+}
+
+const secret = (name: string): unknown => performSync({ op: "secret", name: text(name, "A secret's name") }).value;
+const progress = (message: unknown): void => note({ type: "progress", text: String(message) });
+
+/** The `call` that a tool, a gate or a subscriber is handed, and the way to cancel it. */
+export function createCall(isTool: boolean): { call: object; abort(): void } {
+  let controller: AbortController | undefined; // Made on demand: most calls never load its library.
+  const controlled = (): AbortController => (controller ??= new AbortController());
+  return {
+    call: {
+      storage,
+      exec,
+      secret,
+      progress,
+      tool: isTool ? tool : undefined,
+      get signal(): AbortSignal {
+        return controlled().signal;
+      },
+    },
+    abort: () => controlled().abort(fromBroker(new DOMException("The call was cancelled.", "AbortError"))),
+  };
+}

@@ -1,0 +1,77 @@
+import { library } from "./libraries.ts";
+
+// Runs a plugin's `setup` and keeps what it registered. The host parses the declaration, so little is checked here.
+
+export type Handler = (input: unknown, call: object) => unknown;
+type Fields = Record<string, unknown>;
+
+export interface Registrations {
+  plugin: Fields;
+  tools: { tool: Fields; site: Error }[];
+  gates: { tools: unknown; handler: Handler; examples: unknown; site: Error }[];
+  subscriptions: { type: unknown; handler: Handler; site: Error }[];
+}
+
+export const invalid = (code: string, message: string): Error =>
+  Object.assign(new Error(message), { name: "InvalidPlugin", code });
+
+function requireFunction(value: unknown, what: string): Handler {
+  if (typeof value !== "function") throw invalid("invalid_declaration", `${what} must be a function.`);
+  return value as Handler;
+}
+
+export async function register(exported: unknown): Promise<Registrations> {
+  if (typeof exported !== "object" || exported === null) {
+    throw invalid("no_export", "The plugin has no default export that defines it.");
+  }
+  const plugin = exported as Fields;
+  const found: Registrations = { plugin, tools: [], gates: [], subscriptions: [] };
+  let open = true;
+  const site = (): Error => {
+    if (!open) throw new Error("Tools, gates and subscribers can be registered only while setup runs.");
+    return new Error();
+  };
+  const ctx = {
+    tool(tool: Fields): void {
+      requireFunction(tool?.run, "A tool's `run`");
+      found.tools.push({ tool, site: site() });
+    },
+    gate(tools: unknown, handler: unknown, examples: unknown): void {
+      found.gates.push({ tools, handler: requireFunction(handler, "A gate"), examples, site: site() });
+    },
+    on(type: unknown, handler: unknown): void {
+      found.subscriptions.push({ type, handler: requireFunction(handler, "A subscriber"), site: site() });
+    },
+  };
+  await (requireFunction(plugin.setup, "`setup`") as (ctx: object) => unknown).call(plugin, ctx);
+  open = false;
+  return found;
+}
+
+/** An example's file may be bytes, which JSON lacks. */
+function withFilesAsJson(example: unknown): unknown {
+  const files = (example as Fields | undefined)?.files;
+  if (typeof files !== "object" || files === null) return example;
+  const encode = (bytes: Uint8Array): object => ({
+    base64: (library("buffer").Buffer as typeof Buffer).from(bytes).toString("base64"),
+  });
+  const entries = Object.entries(files).map(([path, body]) => [path, body instanceof Uint8Array ? encode(body) : body]);
+  return { ...(example as Fields), files: Object.fromEntries(entries) };
+}
+
+const examplesOf = (examples: unknown): unknown => (Array.isArray(examples) ? examples.map(withFilesAsJson) : examples);
+
+export function declare({ plugin, tools, gates, subscriptions }: Registrations): object {
+  return {
+    ...plugin,
+    setup: undefined,
+    tools: tools.map(({ tool, site }) => ({
+      ...tool,
+      run: undefined,
+      examples: examplesOf(tool.examples),
+      stack: site.stack,
+    })),
+    gates: gates.map(({ tools, examples, site }) => ({ tools, examples: examplesOf(examples), stack: site.stack })),
+    subscriptions: subscriptions.map(({ type, site }) => ({ type, stack: site.stack })),
+  };
+}

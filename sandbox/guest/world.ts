@@ -1,0 +1,65 @@
+import type { World } from "../protocol.ts";
+
+// A job's clock and `Math.random` come from its World, so that an example can fix them and a replay can repeat them.
+
+const MAX_READINGS = 200;
+const RealDate = Date;
+const realNow = Date.now;
+const { imul } = Math;
+
+let offsetMs = 0;
+let script: [number, number][] = [];
+let readings: [number, number][] = [];
+const state = new Int32Array(4);
+
+/** Real time, for timers. */
+export const elapsedMs = (): number => realNow();
+
+function now(): number {
+  const next = script[0];
+  if (next) {
+    offsetMs = next[0] - realNow();
+    if (--next[1] <= 0) script.shift();
+  }
+  const time = next ? next[0] : realNow() + offsetMs;
+  const last = readings[readings.length - 1];
+  if (last?.[0] === time) last[1]++;
+  else if (readings.length < MAX_READINGS) readings.push([time, 1]);
+  return time;
+}
+
+/** sfc32. Like V8's own generator, it is not for cryptography. */
+function next32(): number {
+  const [a, b, c, counter] = [state[0] ?? 0, state[1] ?? 0, state[2] ?? 0, state[3] ?? 0];
+  const sum = (a + b + counter) | 0;
+  state[0] = b ^ (b >>> 9);
+  state[1] = imul(c, 9);
+  state[2] = ((c << 21) | (c >>> 11)) + sum;
+  state[3] = counter + 1;
+  return sum >>> 0;
+}
+
+const random = (): number => ((next32() >>> 5) * 2 ** 26 + (next32() >>> 6)) / 2 ** 53;
+
+export function enterWorld({ seed, now: startsAt, clock = [] }: World): void {
+  offsetMs = startsAt === undefined ? 0 : startsAt - realNow();
+  script = clock;
+  readings = [];
+  state.set([0, seed, seed / 2 ** 32, 1]);
+  for (let round = 0; round < 12; round++) next32();
+}
+
+/** The times that this job has read, each as [time, how many times in a row]. */
+export const clockReadings = (): [number, number][] => readings;
+
+export function installWorld(): void {
+  Math.random = random;
+  RealDate.now = now;
+  function GuestDate(...args: unknown[]): unknown {
+    if (!new.target) return new RealDate(now()).toString();
+    return Reflect.construct(RealDate, args.length > 0 ? args : [now()], new.target);
+  }
+  Object.defineProperties(GuestDate, Object.getOwnPropertyDescriptors(RealDate));
+  RealDate.prototype.constructor = GuestDate;
+  globalThis.Date = GuestDate as unknown as DateConstructor;
+}

@@ -1,0 +1,16 @@
+import { existsSync, realpathSync } from "node:fs";
+import { createRequire } from "node:module";
+import { dirname, join } from "node:path";
+
+/** rho's own folder. This file runs from `sandbox/` in tests and from `dist/` when built, one level down in both. */
+export const INSTALLATION: string = dirname(import.meta.dirname);
+
+export const builtFile = (name: string): string => join(INSTALLATION, "dist", name);
+
+/** The real folder of a package, as seen from the folder `from`. */
+export function packageFolder(name: string, from: string = INSTALLATION): string {
+  const places = createRequire(join(from, "package.json")).resolve.paths(name) ?? [];
+  const found = places.map((place) => join(place, name)).find((folder) => existsSync(folder));
+  if (!found) throw new Error(`The package ${name} is missing from rho's installation. Install rho again.`);
+  return realpathSync(found);
+}

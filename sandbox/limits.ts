@@ -1,0 +1,47 @@
+export const KB: number = 1024;
+export const MB: number = 1024 * KB;
+
+/** What a plugin gets unless it declares `limits`. */
+export const DEFAULT_LIMITS: Limits = { timeoutMs: 10_000, memoryMb: 128 };
+
+export interface Limits {
+  timeoutMs: number;
+  memoryMb: number;
+}
+
+/** Every fixed bound of the sandbox. docs/limits.md lists the same ones. */
+export const MAX = {
+  timeoutMs: 3_600_000,
+  memoryMb: 2048,
+  /** For a bundle's top level and its `setup`. */
+  loadMs: 5000,
+
+  sourceBytes: 4 * MB,
+  sourceFiles: 500,
+  bundleBytes: 16 * MB,
+  declarationBytes: 4 * MB,
+
+  inputBytes: 8 * MB,
+  outputBytes: 8 * MB,
+  jsonDepth: 500,
+  errorChars: 8 * KB,
+  logBytes: 256 * KB,
+  logLineChars: 8 * KB,
+
+  fileBytes: 64 * MB,
+  responseBytes: 64 * MB,
+  commandOutputBytes: 16 * MB,
+  redirects: 20,
+
+  storageKeyBytes: KB,
+  storageValueBytes: 4 * MB,
+  storageBytes: 64 * MB,
+
+  hostCalls: 100_000,
+  /** All that one call hands to the host: files written, request bodies, stored values. */
+  sentBytes: 256 * MB,
+  nesting: 4,
+} as const;
+
+export const formatBytes = (bytes: number): string =>
+  bytes >= MB ? `${Number((bytes / MB).toFixed(1))} MB` : `${Math.ceil(bytes / KB)} KB`;

@@ -1,0 +1,99 @@
+import type { Json } from "../kernel/errors.ts";
+
+/** What host, worker and guest say to each other. Only JSON text and bytes cross. */
+export const Kind = {
+  // Host to worker.
+  /** json: Load. payload: the bundle. */
+  load: 1,
+  /** json: Run. payload: the input, as JSON text. */
+  run: 2,
+  /** id: the effect's. json: Reply. */
+  reply: 3,
+  /** A timer is due. */
+  wake: 4,
+  abort: 5,
+  /** json: the key of an isolate to dispose of. */
+  evict: 6,
+
+  // Worker to host.
+  ready: 10,
+  /** id: chosen by the guest. json: an Effect. */
+  effect: 11,
+  /** The same, and the guest runs nothing until it is answered. */
+  blockingEffect: 12,
+  /** id: an effect that is no longer wanted. It is still answered. */
+  cancel: 13,
+  /** json: Note. */
+  note: 14,
+  /** The guest waits. id: how many frames it has been given in this job. json: ms until its next timer, or -1. */
+  idle: 15,
+  /** json: End. payload: the output, as JSON text. id: 1 if the isolate was kept. */
+  end: 16,
+} as const;
+
+export type Payload = string | Uint8Array;
+
+export interface Frame {
+  kind: number;
+  id: number;
+  json: string;
+  payload?: Payload;
+  /** From the host: what is left of the job's time. */
+  remainingMs?: number;
+}
+
+export interface Load {
+  key: string;
+  memoryMb: number;
+  cwd: string;
+}
+
+export type Job =
+  | { type: "declare" }
+  | { type: "validate"; schema: object }
+  | { type: "tool"; name: string }
+  | { type: "gate"; index: number }
+  | { type: "event"; index: number };
+
+/** The clock and the randomness that a job sees. */
+export interface World {
+  /** Seeds `Math.random`. */
+  seed: number;
+  /** Where the clock starts, if not at the real time. */
+  now?: number;
+  /** Readings to give first, each as [time, how many times in a row]. */
+  clock?: [number, number][];
+}
+
+export interface Run {
+  key: string;
+  job: Job;
+  world: World;
+}
+
+/** An error of Node's shape: `code` is `denied`, `ENOENT` and so on. */
+export interface EffectError {
+  code: string;
+  message: string;
+  errno?: number;
+  syscall?: string;
+  path?: string;
+  dest?: string;
+}
+
+export type Reply = { value: Json } | { error: EffectError };
+
+export type LogLevel = "debug" | "info" | "warn" | "error";
+export type Note = { type: "log"; level: LogLevel; text: string } | { type: "progress"; text: string };
+
+export interface End {
+  /** `answer` is a ToolError or an error that the broker raised; `crash` is any other throw, or a limit passed. */
+  status: "ok" | "answer" | "crash";
+  code?: string;
+  message?: string;
+  stack?: string;
+  clock?: [number, number][];
+}
+
+/** The name under which a bundle appears in stack traces. */
+export const BUNDLE_FILE = "rho-plugin.js";

@@ -1,0 +1,60 @@
+import { readSync, writeSync } from "node:fs";
+import { decode, encode, frameBytes, HEADER_BYTES } from "../frames.ts";
+import { KB } from "../limits.ts";
+import type { Frame } from "../protocol.ts";
+
+// The worker's end of its pipe. It blocks: a worker does one thing at a time, and this way a guest's synchronous
+// file call needs no second thread.
+
+const FD = 0;
+const BATCH_BYTES = 16 * KB;
+
+const chunk = Buffer.allocUnsafeSlow(64 * KB);
+let unread = chunk.subarray(0, 0);
+let unsent: Buffer[] = [];
+let unsentBytes = 0;
+
+/** `process.exit` can hang on isolates. Inside bubblewrap the worker is process 1, which can't signal itself. */
+export function die(): never {
+  process.kill(process.pid, "SIGKILL");
+  return (process as unknown as { reallyExit(code: number): never }).reallyExit(0);
+}
+
+function readInto(target: Buffer, offset: number): number {
+  const count = readSync(FD, target, offset, target.length - offset, null);
+  return count > 0 ? count : die();
+}
+
+export function receive(): Frame {
+  flush();
+  while (unread.length < HEADER_BYTES) {
+    const kept = unread.copy(chunk);
+    unread = chunk.subarray(0, kept + readInto(chunk, kept));
+  }
+  const frame = Buffer.allocUnsafe(frameBytes(unread));
+  let filled = unread.copy(frame);
+  unread = unread.subarray(filled);
+  while (filled < frame.length) filled += readInto(frame, filled);
+  const decoded = decode(frame);
+  // Bytes reach a guest with their whole buffer, so they get one that holds nothing else.
+  if (typeof decoded.payload === "object") decoded.payload = new Uint8Array(decoded.payload);
+  return decoded;
+}
+
+/** Queues a frame. It leaves when enough have gathered, and before the worker next waits. */
+export function send(frame: Frame): void {
+  const bytes = encode(frame);
+  if (bytes.length >= BATCH_BYTES) flush();
+  unsent.push(bytes);
+  unsentBytes += bytes.length;
+  if (unsentBytes >= BATCH_BYTES) flush();
+}
+
+export function flush(): void {
+  const [first] = unsent;
+  if (!first) return;
+  const bytes = unsent.length === 1 ? first : Buffer.concat(unsent);
+  unsent = [];
+  unsentBytes = 0;
+  for (let written = 0; written < bytes.length; ) written += writeSync(FD, bytes, written);
+}
