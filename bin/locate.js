@@ -6,6 +6,13 @@ import { dirname, join, resolve } from "node:path";
 export const ISOLATED_VM_VERSION = "7.0.2";
 
 /**
+ * Whether that isolated-vm ships a binary for a version of Node, given as in `process.versions.node`.
+ * @param {string} version
+ * @returns {boolean}
+ */
+export const isSupported = (version) => /^(24|26)\./.test(version);
+
+/**
  * What rho downloads once for a machine: a Node, isolated-vm, plugins' npm packages.
  * @param {NodeJS.ProcessEnv} env
  * @returns {string}

@@ -1,30 +1,92 @@
 // Builds dist/. Plain JavaScript, because npm runs it under whichever Node is installing rho.
-import { rmSync } from "node:fs";
-import { join } from "node:path";
-import { fileURLToPath } from "node:url";
+import { execFile } from "node:child_process";
+import { mkdirSync, mkdtempSync, renameSync, rmSync, writeFileSync } from "node:fs";
+import { dirname, join } from "node:path";
+import { promisify } from "node:util";
 import { build } from "esbuild";
 import { buildGuest } from "./build-guest.js";
+import { BUILD_STAMP, filesUnder, hashOfSources, ROOT } from "./fresh.js";
+import { thirdPartyNotices } from "./third-party.js";
 
-const root = fileURLToPath(new URL("..", import.meta.url));
-const dist = join(root, "dist");
+const DIST = join(ROOT, "dist");
+const ENTRIES = { index: "app/index.ts", cli: "frontends/cli/main.ts" };
+/** esbuild names the parts that entries share, or import lazily, by a hash of their contents. */
+const CHUNK = /^[^/]+-[A-Z0-9]{8}\.js$/;
 
 /** @satisfies {import("esbuild").BuildOptions} */
-const forNode = { absWorkingDir: root, bundle: true, platform: "node", target: "node24", logLevel: "warning" };
+const forNode = {
+  absWorkingDir: ROOT,
+  bundle: true,
+  platform: "node",
+  target: "node24",
+  logLevel: "warning",
+  metafile: true,
+};
 
-rmSync(dist, { recursive: true, force: true });
-await Promise.all([
-  buildGuest(root, join(dist, "guest")),
-  build({ ...forNode, entryPoints: ["sandbox/worker/main.ts"], outfile: "dist/worker.cjs", format: "cjs" }),
-  build({
-    ...forNode,
-    entryPoints: { index: "app/index.ts", cli: "frontends/cli/main.ts" },
-    outdir: "dist",
-    format: "esm",
-    splitting: true,
-    // These bring a binary or load files of their own. The rest is bundled, which makes a start much quicker.
-    external: ["esbuild", "typescript", "pino", "undici", "@earendil-works/*"],
-    banner: {
-      js: 'import { createRequire as __createRequire } from "node:module"; const require = __createRequire(import.meta.url);',
-    },
-  }),
-]);
+/**
+ * @param {string} outdir
+ * @returns {Promise<void>}
+ */
+async function emitTypes(outdir) {
+  const args = ["node_modules/typescript/bin/tsc", "--project", "tsconfig.types.json", "--outDir", outdir];
+  await promisify(execFile)(process.execPath, args, { cwd: ROOT }).catch((error) => {
+    throw new Error(`tsc could not emit the library's types.\n${error.stdout}${error.stderr}`);
+  });
+}
+
+/**
+ * @param {string} outdir
+ * @returns {Promise<void>}
+ */
+async function buildInto(outdir) {
+  const [guest, worker, host] = await Promise.all([
+    buildGuest(ROOT, join(outdir, "guest")),
+    build({ ...forNode, entryPoints: ["sandbox/worker/main.ts"], outfile: join(outdir, "worker.cjs"), format: "cjs" }),
+    build({
+      ...forNode,
+      entryPoints: ENTRIES,
+      outdir,
+      format: "esm",
+      splitting: true,
+      // These bring a binary or load files of their own. The rest is bundled, which makes a start much quicker.
+      external: ["esbuild", "typescript", "pino", "undici", "gpt-tokenizer", "@earendil-works/*", "@anthropic-ai/*"],
+      banner: {
+        js: 'import { createRequire as __createRequire } from "node:module"; const require = __createRequire(import.meta.url);',
+      },
+    }),
+  ]);
+  await emitTypes(join(outdir, "types"));
+  writeFileSync(join(outdir, "THIRD-PARTY.md"), thirdPartyNotices(ROOT, [guest, worker.metafile, host.metafile]));
+}
+
+/**
+ * Moves a finished build into dist/ file by file, chunks first, so that a running rho never finds one missing.
+ * Such a rho may yet import a chunk of an earlier build, so those stay unless `clean` is set.
+ * @param {string} staging
+ * @param {boolean} clean
+ * @returns {void}
+ */
+function moveIntoDist(staging, clean) {
+  const built = filesUnder(staging).sort((a, b) => Number(CHUNK.test(b)) - Number(CHUNK.test(a)));
+  for (const file of built) {
+    mkdirSync(dirname(join(DIST, file)), { recursive: true });
+    renameSync(join(staging, file), join(DIST, file));
+  }
+  const stale = filesUnder(DIST).filter((file) => !file.startsWith(".") && !built.includes(file));
+  for (const file of stale) if (clean || !CHUNK.test(file)) rmSync(join(DIST, file), { force: true });
+}
+
+const sources = hashOfSources(); // Taken first: a save during the build must count as newer than it.
+mkdirSync(DIST, { recursive: true });
+const staging = mkdtempSync(join(DIST, ".build-"));
+// On exit, because other bundles are still being written when one of them fails.
+process.on("exit", () => rmSync(staging, { recursive: true, force: true }));
+try {
+  await buildInto(staging);
+  moveIntoDist(staging, process.argv.includes("--clean"));
+  writeFileSync(join(DIST, BUILD_STAMP), sources);
+} catch (error) {
+  const shownByEsbuild = error instanceof Error && "errors" in error;
+  if (!shownByEsbuild) console.error(error);
+  process.exitCode = 1;
+}

@@ -1,0 +1,107 @@
+// Puts downloads in the cache, so that no launch ever sees half of one.
+import {
+  existsSync,
+  lstatSync,
+  mkdirSync,
+  mkdtempSync,
+  readdirSync,
+  rmSync,
+  symlinkSync,
+  writeFileSync,
+} from "node:fs";
+import { basename, dirname, join } from "node:path";
+import { runStep, SetupError } from "./child.js";
+
+const ABANDONED_AFTER_MS = 24 * 60 * 60 * 1000;
+
+/**
+ * @param {NodeJS.ProcessEnv} env
+ * @returns {boolean}
+ */
+export const downloadsAreOff = (env) => !["", "0"].includes(env.RHO_NO_DOWNLOAD ?? "");
+
+/**
+ * @param {string} path
+ * @returns {void}
+ */
+const remove = (path) => rmSync(path, { recursive: true, force: true });
+
+/**
+ * Makes the folder for one attempt at `place`, and clears away what killed attempts left.
+ * @param {string} place
+ * @returns {string}
+ */
+function startAttempt(place) {
+  const cache = dirname(place);
+  try {
+    mkdirSync(cache, { recursive: true, mode: 0o700 });
+    for (const name of readdirSync(cache).filter((name) => name.startsWith(`${basename(place)}_`))) {
+      const stats = lstatSync(join(cache, name), { throwIfNoEntry: false });
+      if (stats && Date.now() - stats.mtimeMs > ABANDONED_AFTER_MS) remove(join(cache, name));
+    }
+    return mkdtempSync(`${place}_`);
+  } catch (error) {
+    throw new SetupError(`Could not write to ${cache} (${error}). Set RHO_CACHE to a folder that you can write to.`);
+  }
+}
+
+/**
+ * Fills a fresh folder, then makes `place` a link to it. A link, because a conda environment can't be moved. Making
+ * one is atomic and fails if it exists, so when launches race the first wins, and there is no lock to go stale.
+ * @param {string} place
+ * @param {string} proof a file that a whole `place` holds
+ * @param {(folder: string) => Promise<void>} fill
+ * @returns {Promise<void>}
+ */
+export async function publish(place, proof, fill) {
+  const folder = startAttempt(place);
+  let published = false;
+  try {
+    await fill(folder);
+    if (!existsSync(join(folder, proof))) throw new SetupError(`The download holds no ${proof}.`);
+    if (lstatSync(place, { throwIfNoEntry: false }) && !existsSync(join(place, proof))) remove(place); // Damaged.
+    symlinkSync(basename(folder), place);
+    published = true;
+  } catch (error) {
+    if (!(error instanceof Error && "code" in error && error.code === "EEXIST")) throw error;
+  } finally {
+    if (!published) remove(folder);
+  }
+}
+
+/**
+ * Boundary: project -> cache. A cloned project's .npmrc could name a registry, and so choose the code that every
+ * project runs. npm doesn't read that file from the cache, but `npx` and `npm run` copy it into the environment.
+ * @param {NodeJS.ProcessEnv} env
+ * @returns {NodeJS.ProcessEnv}
+ */
+function withoutProjectSettings(env) {
+  const project = env.npm_config_local_prefix;
+  if (!project || !existsSync(join(project, ".npmrc"))) return env;
+  return Object.fromEntries(Object.entries(env).filter(([name]) => !name.startsWith("npm_config_")));
+}
+
+/** Holds whatever the user's settings, or the npm command that started this one, may say. */
+export const NPM_INSTALL = [
+  "install",
+  "--ignore-scripts",
+  "--no-save",
+  "--no-audit",
+  "--no-fund",
+  "--global=false",
+  "--dry-run=false",
+  "--engine-strict=false",
+  "--loglevel=error",
+];
+
+/**
+ * Installs one package into an empty folder, running none of its scripts.
+ * @param {string} spec
+ * @param {string} folder
+ * @param {NodeJS.ProcessEnv} env
+ * @returns {Promise<void>}
+ */
+export function npmInstall(spec, folder, env) {
+  writeFileSync(join(folder, "package.json"), '{ "private": true }\n');
+  return runStep("npm", [...NPM_INSTALL, "--prefix", folder, spec], { cwd: folder, env: withoutProjectSettings(env) });
+}

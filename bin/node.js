@@ -1,0 +1,139 @@
+// Finds a Node that rho runs on, or sets one up in the cache.
+import { spawnSync } from "node:child_process";
+import { accessSync, constants, existsSync, mkdirSync, rmSync, statSync, symlinkSync } from "node:fs";
+import { delimiter, isAbsolute, join } from "node:path";
+import { downloadsAreOff, npmInstall, publish } from "./cache.js";
+import { runStep, SetupError, say } from "./child.js";
+import { cacheDir, isSupported } from "./locate.js";
+
+const NODE_TO_SET_UP = 24;
+const CONDA_CLIENTS = ["micromamba", "mamba", "conda"];
+const NODE_FILE = "env/bin/node";
+const REMEDY = "Install Node 24 or 26, and put it first on the PATH or name it in RHO_NODE.";
+
+/** @typedef {{ name: string, install: (folder: string) => Promise<void> }} Source */
+
+/**
+ * Every `name` on the PATH. Relative entries are skipped: they would run a project's files.
+ * @param {string} name
+ * @param {NodeJS.ProcessEnv} env
+ * @returns {string[]}
+ */
+export const programsOnPath = (name, env) =>
+  (env.PATH ?? "")
+    .split(delimiter)
+    .filter((folder) => isAbsolute(folder))
+    .map((folder) => join(folder, name))
+    .filter((file) => {
+      try {
+        accessSync(file, constants.X_OK);
+        return statSync(file).isFile();
+      } catch {
+        return false;
+      }
+    });
+
+/**
+ * Asks a program which Node it is. `path` is the real binary, also behind a version manager's shim.
+ * @param {string} program
+ * @param {NodeJS.ProcessEnv} env
+ * @returns {{ version: string, path: string } | undefined}
+ */
+export function identifyNode(program, env) {
+  const { stdout } = spawnSync(program, ["-p", "process.versions.node + ' ' + process.execPath"], {
+    env,
+    encoding: "utf8",
+    stdio: ["ignore", "pipe", "inherit"],
+  });
+  const [, version, path] = /^(\d+\.\d+\.\d+\S*) (.+)$/m.exec(stdout ?? "") ?? [];
+  return version && path ? { version, path } : undefined;
+}
+
+/**
+ * @param {string} client
+ * @param {number} major
+ * @param {NodeJS.ProcessEnv} env
+ * @returns {Source}
+ */
+const condaForge = (client, major, env) => ({
+  name: "conda-forge",
+  async install(folder) {
+    // A package cache of its own: racing launches share nothing, and nothing stays behind.
+    const packages = join(folder, "packages");
+    const only = ["--override-channels", "--channel", "conda-forge"];
+    await runStep(client, ["create", "--yes", "--quiet", "--prefix", join(folder, "env"), ...only, `nodejs=${major}`], {
+      cwd: folder,
+      env: { ...env, CONDA_PKGS_DIRS: packages, CONDA_ALWAYS_SOFTLINK: "false", MAMBA_ALWAYS_SOFTLINK: "false" },
+    });
+    rmSync(packages, { recursive: true, force: true });
+  },
+});
+
+/**
+ * npm's `node` package is an install script that fetches one of these. Asking for it by name runs no script.
+ * @param {number} major
+ * @param {NodeJS.ProcessEnv} env
+ * @returns {Source}
+ */
+function npmPackage(major, env) {
+  const platform = `${process.platform}-${process.arch}`;
+  const name = platform === "darwin-arm64" ? `node-bin-${platform}` : `node-${platform}`;
+  return {
+    name: `npm's node package (${name}, a third party's copy)`,
+    async install(folder) {
+      await npmInstall(`${name}@${major}`, folder, env);
+      mkdirSync(join(folder, "env/bin"), { recursive: true });
+      symlinkSync(`../../node_modules/${name}/bin/node`, join(folder, NODE_FILE));
+    },
+  };
+}
+
+/**
+ * The cache's Node of one major version, which is downloaded if it isn't there.
+ * @param {number} major
+ * @param {string} why a sentence for the user, if it comes to a download
+ * @param {NodeJS.ProcessEnv} env
+ * @returns {Promise<string>}
+ */
+export async function cachedNode(major, why, env) {
+  const place = join(cacheDir(env), `node-${major}-${process.platform}-${process.arch}`);
+  const node = join(place, NODE_FILE);
+  if (existsSync(node)) return node;
+  if (downloadsAreOff(env)) throw new SetupError(`${why} RHO_NO_DOWNLOAD is set, so none is downloaded. ${REMEDY}`);
+
+  say(`${why} Setting up Node ${major} in ${place}, once. RHO_NO_DOWNLOAD=1 turns this off.`);
+  const [conda] = CONDA_CLIENTS.flatMap((name) => programsOnPath(name, env));
+  for (const source of [...(conda ? [condaForge(conda, major, env)] : []), npmPackage(major, env)]) {
+    try {
+      await publish(place, NODE_FILE, async (folder) => {
+        say(`Downloading it from ${source.name}.`);
+        await source.install(folder);
+        const works = identifyNode(join(folder, NODE_FILE), env)?.version.startsWith(`${major}.`);
+        if (!works) throw new SetupError(`The download does not run as Node ${major} on this machine.`);
+      });
+      return node;
+    } catch (error) {
+      if (!(error instanceof SetupError)) throw error;
+      say(error.message);
+    }
+  }
+  throw new SetupError(`Could not set up Node ${major}. ${REMEDY}`);
+}
+
+/**
+ * The Node to run rho with: the one in RHO_NODE, else the running one, else the cache's.
+ * @param {NodeJS.ProcessEnv} env
+ * @returns {Promise<string>}
+ */
+export async function chooseNode(env) {
+  if (env.RHO_NODE) {
+    const named = identifyNode(env.RHO_NODE, env);
+    if (named && isSupported(named.version)) return named.path;
+    const found = named ? `is Node ${named.version}` : "does not run as Node";
+    throw new SetupError(
+      `RHO_NODE names ${env.RHO_NODE}, which ${found}. Set it to the path of a Node 24 or 26 binary, or unset it.`,
+    );
+  }
+  if (isSupported(process.versions.node)) return process.execPath;
+  return cachedNode(NODE_TO_SET_UP, `rho needs Node 24 or 26, and this is Node ${process.versions.node}.`, env);
+}

@@ -1,0 +1,18 @@
+// Runs rho in this process, whose Node is known to fit.
+import { fileURLToPath } from "node:url";
+import { findIsolatedVm } from "./locate.js";
+
+const root = fileURLToPath(new URL("..", import.meta.url));
+const cli = new URL("../dist/cli.js", import.meta.url).href;
+
+if (!findIsolatedVm(root, process.env)) {
+  const { setUpIsolatedVm } = await import("./isolated-vm.js");
+  await setUpIsolatedVm(process.env);
+}
+
+const { main } = await import(cli).catch((error) => {
+  if (error?.url !== cli) throw error;
+  console.error(`rho: This copy is not built. Run \`npm install\` in ${root}`);
+  process.exit(1);
+});
+await main(process.argv.slice(2));

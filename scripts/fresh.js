@@ -1,0 +1,82 @@
+// Brings node_modules/ and dist/ up to date. Each holds a hash of what it was made from, so a second run skips both.
+import { createHash } from "node:crypto";
+import { existsSync, readdirSync, readFileSync, statSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { fileURLToPath } from "node:url";
+import { downloadsAreOff, NPM_INSTALL } from "../bin/cache.js";
+import { runStep, say } from "../bin/child.js";
+import { LAYERS } from "./layers.js";
+
+export const ROOT = fileURLToPath(new URL("..", import.meta.url));
+export const BUILD_STAMP = ".sources";
+
+const MANIFESTS = ["package.json", "package-lock.json"];
+
+/**
+ * @param {string} folder
+ * @returns {string[]} the files at any depth, relative to `folder` and sorted
+ */
+export const filesUnder = (folder) =>
+  (existsSync(folder) ? readdirSync(folder, { recursive: true, encoding: "utf8" }) : [])
+    .filter((name) => statSync(join(folder, name), { throwIfNoEntry: false })?.isFile())
+    .sort();
+
+/**
+ * @param {string} file
+ * @returns {string}
+ */
+const textOrEmpty = (file) => (existsSync(file) ? readFileSync(file, "utf8") : "");
+
+/**
+ * @param {string[]} files relative to the root
+ * @returns {string}
+ */
+const hashOf = (files) =>
+  createHash("sha256")
+    .update(JSON.stringify(files.map((file) => [file, textOrEmpty(join(ROOT, file))])))
+    .digest("hex");
+
+/** @returns {string} */
+export const hashOfSources = () =>
+  hashOf([
+    ...MANIFESTS,
+    "tsconfig.json",
+    "tsconfig.types.json",
+    ...[...LAYERS, "bin", "scripts"].flatMap((top) => filesUnder(join(ROOT, top)).map((file) => join(top, file))),
+  ]);
+
+/**
+ * Installs what package-lock.json names, and leaves that file as it is.
+ * @param {NodeJS.ProcessEnv} env
+ * @returns {Promise<void>}
+ */
+export async function install(env) {
+  const offline = downloadsAreOff(env);
+  say(`Installing packages${offline ? " from npm's cache alone, because RHO_NO_DOWNLOAD is set" : ""}.`);
+  const flags = ["--include=dev", "--include=optional", offline ? "--offline" : "--prefer-offline"];
+  await runStep("npm", [...NPM_INSTALL, "--prefix", ROOT, ...flags], { cwd: ROOT, env });
+}
+
+/**
+ * Also mends an install made under an old Node, which leaves out optional packages. npm rewrites its own record in
+ * node_modules/ at each install, so the hash notices one.
+ * @param {NodeJS.ProcessEnv} env with a Node that fits first on its PATH
+ * @returns {Promise<void>}
+ */
+export async function installIfStale(env) {
+  const stamp = join(ROOT, "node_modules/.rho-installed");
+  const inputs = [...MANIFESTS, "node_modules/.package-lock.json"];
+  if (textOrEmpty(stamp) === hashOf(inputs)) return;
+  await install(env);
+  writeFileSync(stamp, hashOf(inputs));
+}
+
+/**
+ * @param {string} node
+ * @returns {Promise<void>}
+ */
+export async function buildIfStale(node) {
+  if (textOrEmpty(join(ROOT, "dist", BUILD_STAMP)) === hashOfSources()) return;
+  say("Building.");
+  await runStep(node, [join(ROOT, "scripts/build.js")], { cwd: ROOT });
+}

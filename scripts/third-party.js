@@ -1,0 +1,37 @@
+import { readdirSync, readFileSync } from "node:fs";
+import { join, resolve } from "node:path";
+
+const LICENCE_FILE = /^(licen[cs]e|copying|notice)([.-]|$)/i;
+
+/**
+ * @param {string} folder
+ * @returns {string}
+ */
+function noticeFor(folder) {
+  const { name, version, license = "not stated" } = JSON.parse(readFileSync(join(folder, "package.json"), "utf8"));
+  const texts = readdirSync(folder, { withFileTypes: true })
+    .filter((entry) => entry.isFile() && LICENCE_FILE.test(entry.name))
+    .map((entry) =>
+      readFileSync(join(folder, entry.name), "utf8")
+        .trimEnd()
+        .replace(/^(?=.)/gm, "    "),
+    );
+  const body = texts.length > 0 ? texts.join("\n\n") : "The package ships no licence text.";
+  return `## ${name} ${version}\n\nLicence: ${license}\n\n${body}\n`;
+}
+
+/**
+ * The licence texts of the packages whose code is in the bundles.
+ * @param {string} root the folder that the metafiles' paths start from
+ * @param {import("esbuild").Metafile[]} metafiles
+ * @returns {string} Markdown
+ */
+export function thirdPartyNotices(root, metafiles) {
+  const folders = metafiles
+    .flatMap((metafile) => Object.values(metafile.outputs))
+    .flatMap((output) => Object.entries(output.inputs))
+    .filter(([path, { bytesInOutput }]) => bytesInOutput > 0 && !path.startsWith("(disabled):"))
+    .flatMap(([path]) => /^.*node_modules\/(@[^/]+\/)?[^/]+/.exec(path)?.[0] ?? []);
+  const notices = [...new Set(folders)].map((folder) => noticeFor(resolve(root, folder))).sort();
+  return ["# Third-party code\n\nThe files in this folder include code from these packages.\n", ...notices].join("\n");
+}
