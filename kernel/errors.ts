@@ -18,7 +18,14 @@ export class RhoError extends Error {
   }
 }
 
-export const messageOf = (error: unknown): string => (error instanceof Error ? error.message : String(error));
+/** Never throws, whatever was thrown. */
+export function messageOf(error: unknown): string {
+  try {
+    return error instanceof Error ? error.message : String(error);
+  } catch {
+    return "Something was thrown that can't be shown as text.";
+  }
+}
 
 /** The `code` of a RhoError or of one of Node's errors. */
 export const codeOf = (error: unknown): string | undefined =>

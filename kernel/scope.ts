@@ -22,6 +22,7 @@ export class Scope implements AsyncDisposable {
     const entry = { undo: () => child[Symbol.asyncDispose]() };
     this.#undos.add(entry);
     child.own(() => void this.#undos.delete(entry));
+    child.#disposed = this.#disposed; // Nothing would ever undo what it registered.
     return child;
   }
 
