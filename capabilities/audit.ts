@@ -1,0 +1,81 @@
+import { randomBytes } from "node:crypto";
+import type {} from "../agent/events.ts";
+import { type Redact, redactJson } from "../agent/redact.ts";
+import type { Capability } from "../kernel/capability.ts";
+import { RhoError } from "../kernel/errors.ts";
+import { AuditFile } from "./audit-file.ts";
+
+declare module "../kernel/events.ts" {
+  interface Events {
+    /** The log could not be written for a while, and this many events are missing from it. */
+    "audit.gap": { lostEvents: number };
+  }
+}
+
+export const MAX_FIELD_CHARS = 16_384;
+
+export interface AuditOptions {
+  file: string;
+  redact?: Redact;
+}
+
+/** Appends every event to a JSONL file, and refuses tool and model calls while it can't. */
+export function audit({ file, redact }: AuditOptions): Capability {
+  return {
+    name: "audit",
+    async setup(ctx) {
+      const { pino } = await import("pino");
+      const destination = new AuditFile(file);
+      const logger = pino(
+        {
+          base: { run: randomBytes(8).toString("hex") },
+          timestamp: false, // The event has its own.
+          formatters: { level: () => ({ v: 1 }) }, // Events have no level, so the version takes its place.
+        },
+        destination,
+      );
+      destination.flush(); // Finds a file that can't be opened before the first call does.
+      ctx.defer(() => {
+        if (destination.problem) destination.flush();
+        destination.close();
+      });
+
+      ctx.on("*", (event) => {
+        if (event.type === "agent.delta") return;
+        const { type, seq, time, ...fields } = event;
+        const line: Record<string, unknown> = { seq, time, type };
+        for (const [name, value] of Object.entries(fields)) line[name] = recorded(value, redact);
+        logger.info(line);
+      });
+
+      function requireLog(): void {
+        if (destination.problem) destination.flush();
+        if (destination.lostLines > 0 && !destination.problem) {
+          const lostEvents = destination.lostLines;
+          destination.lostLines = 0;
+          ctx.emit("audit.gap", { lostEvents });
+        }
+        if (!destination.problem) return;
+        throw new RhoError("audit_failed", {
+          problem: `The audit log ${file} can't be written (${destination.problem}), so rho makes no calls.`,
+          remedy: "Free some disk space or mend the file's permissions, and try again.",
+        });
+      }
+      ctx.gate("*", requireLog);
+      ctx.gateModel(requireLog);
+    },
+  };
+}
+
+// Boundary: plugin or model -> log. They pick a value's size and depth, and neither may cost the event its line.
+function recorded(value: unknown, redact: Redact | undefined): unknown {
+  if (typeof value !== "string" && typeof value !== "object") return value;
+  try {
+    const clean = redact ? redactJson(value, redact) : value;
+    const text = typeof clean === "string" ? clean : JSON.stringify(clean);
+    if (text.length <= MAX_FIELD_CHARS) return clean;
+    return { cut: text.slice(0, MAX_FIELD_CHARS).toWellFormed(), chars: text.length };
+  } catch (error) {
+    return { unrecorded: error instanceof RangeError ? "too deep" : "not redactable" };
+  }
+}
