@@ -46,6 +46,7 @@ export interface Load {
   key: string;
   memoryMb: number;
   cwd: string;
+  world: World;
 }
 
 export type Job =

@@ -101,8 +101,9 @@ function turn(kind: number, id: number, json: string, payload?: Payload): number
     else if (kind === Kind.wake) fireTimer();
     else if (kind === Kind.abort) current?.abort?.();
     else if (kind === Kind.load) {
-      connect(port, (parse(json) as Load).cwd);
-      enterWorld({ seed: id });
+      const { cwd, world }: Load = parse(json);
+      connect(port, cwd);
+      enterWorld(world);
       void start(load);
     } else if (kind === Kind.run) {
       const { job, world }: Run = parse(json);

@@ -6,7 +6,7 @@ import type { Frame } from "../protocol.ts";
 // The worker's end of its pipe. It blocks: a worker does one thing at a time, and this way a guest's synchronous
 // file call needs no second thread.
 
-const FD = 0;
+const FD = 3;
 const BATCH_BYTES = 16 * KB;
 
 const chunk = Buffer.allocUnsafeSlow(64 * KB);

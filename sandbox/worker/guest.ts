@@ -7,7 +7,7 @@ import { BUNDLE_FILE, type Frame, Kind } from "../protocol.ts";
 export type Send = (kind: unknown, id: unknown, json: unknown, payload: unknown) => unknown;
 
 const [addonPath = "", librariesPath = ""] = process.argv.slice(2);
-const ivm: typeof IsolatedVm = require(addonPath);
+const ivm: typeof IsolatedVm = require(addonPath).ivm;
 
 /** Code caches are machine code, so they are made by this process from rho's own files, and never stored. */
 const libraries = new Map<string, { source: string; cachedData?: IsolatedVm.ExternalCopy<ArrayBuffer> }>();

@@ -7,8 +7,8 @@ import { RunningJob } from "./job.ts";
 
 // A worker keeps many isolates warm and runs one job at a time. It decides nothing: the host owns every limit.
 
-/** Without bubblewrap, a thread waits for the host's end of a second pipe to close: the main one may be spinning. */
-const LIFELINE = `try { require("node:fs").readSync(3, Buffer.alloc(1)); } finally { process.kill(process.pid, "SIGKILL"); }`;
+/** Without bubblewrap, a thread waits for the host's end of stdin to close: the main one may be spinning. */
+const LIFELINE = `try { require("node:fs").readSync(0, Buffer.alloc(1)); } finally { process.kill(process.pid, "SIGKILL"); }`;
 
 const guests = new Map<string, Guest>();
 let job: RunningJob | undefined;

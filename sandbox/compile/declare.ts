@@ -1,0 +1,142 @@
+import semver from "semver";
+import { Check } from "typebox/schema";
+import type { Json } from "../../kernel/errors.ts";
+import type { Declaration } from "../build.ts";
+import type { Place } from "../host/place.ts";
+import { DEFAULT_LIMITS, formatBytes, MAX } from "../limits.ts";
+import {
+  allowsEndpoint,
+  formatEndpoint,
+  globFault,
+  NO_PERMISSIONS,
+  type Permissions,
+  parseHostEntry,
+} from "../permissions.ts";
+import { isObject, mismatches } from "../validate.ts";
+import { type Fault, Refusal, refuseAny } from "./problem.ts";
+import { Registered } from "./registered.ts";
+
+// Boundary: plugin -> host. What `setup` registered is a plugin's data until it has passed through here.
+
+export const TOOL_NAME = /^[a-z][a-z0-9_]{0,63}$/;
+export const SECRET_NAME = /^[A-Za-z_][A-Za-z0-9_]{0,63}$/;
+const PROGRAM_NAME = /^\w[\w.+-]{0,63}$/;
+const MAX_SCHEMA_CHARS = 64_000;
+
+/** Finds the line to blame: where something was registered, or else where the source first says `word`. */
+export type Locate = (hint: { stack?: string; word?: string }) => Place;
+
+const invalid = (message: string, place: Place): Fault => ({ code: "invalid_declaration", message, ...place });
+
+const sorted = (entries: string[]): string[] => [...new Set(entries)].sort();
+
+function parsePermissions(given: Partial<Permissions>, complain: (entry: string, why: string) => void): Permissions {
+  const { read, write, net, secrets, exec, tools } = { ...NO_PERMISSIONS, ...given };
+  const globs = (entries: string[]): string[] =>
+    entries.map((entry) => {
+      const glob = entry.normalize("NFC").replace(/^(\.\/)+/, "");
+      const fault = globFault(glob);
+      if (fault) complain(entry, fault);
+      return glob.endsWith("/") ? `${glob}**` : glob;
+    });
+  const hosts = (entries: string[]): string[] =>
+    entries.map((entry) => {
+      const endpoint = parseHostEntry(entry);
+      if (!endpoint) complain(entry, 'must be a host, like "api.github.com", "*.example.com" or "127.0.0.1:8080"');
+      return endpoint ? formatEndpoint(endpoint) : entry;
+    });
+  const names = (entries: string[], rule: RegExp, why: string): string[] => {
+    for (const entry of entries) if (!rule.test(entry)) complain(entry, why);
+    return sorted(entries);
+  };
+  const reachable = sorted(hosts(net));
+  const secretNames = names(Object.keys(secrets), SECRET_NAME, "must be a name like API_TOKEN");
+  for (const entry of Object.values(secrets).flat()) {
+    const endpoint = parseHostEntry(entry);
+    if (endpoint && !allowsEndpoint(reachable, endpoint)) complain(entry, "is a secret's host, so list it in net too");
+  }
+  return {
+    read: sorted(globs(read)),
+    write: sorted(globs(write)),
+    net: reachable,
+    secrets: Object.fromEntries(secretNames.map((name) => [name, sorted(hosts(secrets[name] ?? []))])),
+    exec: names(exec, PROGRAM_NAME, 'must be a program\'s name, like "git", with no path or arguments'),
+    tools: names(tools, TOOL_NAME, "must be a tool's name"),
+  };
+}
+
+function* toolFaults({ tools, gates }: Registered, locate: Locate): Generator<Fault> {
+  for (const [index, { name, parameters, examples, stack }] of tools.entries()) {
+    const place = locate({ stack });
+    if (!TOOL_NAME.test(name))
+      yield invalid(`The tool name "${name}" must match [a-z][a-z0-9_]{0,63}. Rename it.`, place);
+    if (tools.findIndex((tool) => tool.name === name) < index) {
+      yield { code: "name_taken", message: `The tool "${name}" is registered twice. Rename one.`, ...place };
+    }
+    if (parameters.type !== "object" || (parameters.properties !== undefined && !isObject(parameters.properties))) {
+      yield invalid(`The parameters of "${name}" must describe an object. Use Type.Object({ ... }).`, place);
+    }
+    if (JSON.stringify(parameters).length > MAX_SCHEMA_CHARS) {
+      yield invalid(`The schema of "${name}" is over ${MAX_SCHEMA_CHARS} characters. Simplify it.`, place);
+    }
+    if (!examples?.length) {
+      const message = `The tool "${name}" has no example. Add examples: [{ input: { ... }, output: ... }].`;
+      yield { code: "missing_example", message, ...place };
+    }
+  }
+  for (const { tools: gated, stack } of gates) {
+    if (gated.length > 0 && gated.every((name) => TOOL_NAME.test(name))) continue;
+    yield invalid('A gate must list the names of the tools that it gates, like ["bash"].', locate({ stack }));
+  }
+}
+
+function requireShape(untrusted: Json, locate: Locate): Registered {
+  if (JSON.stringify(untrusted).length > MAX.declarationBytes) {
+    const message = `Schemas and examples together are over ${formatBytes(MAX.declarationBytes)}. Make the examples smaller.`;
+    throw new Refusal({ code: "too_large", message, ...locate({ word: "examples" }) });
+  }
+  if (Check(Registered, untrusted)) return untrusted as Registered;
+  const faults = mismatches(Registered, untrusted, "the plugin").map((phrase) =>
+    invalid(
+      `${phrase}. Correct it: the plugin guide lists every field.`,
+      locate({ word: /(\w+)[\d[\]]*"/.exec(phrase)?.[1] }),
+    ),
+  );
+  throw new Refusal(...faults);
+}
+
+/** Parses what a plugin registered into its declaration, less what only the compiler knows. */
+export function parseDeclaration(
+  untrusted: Json,
+  fileName: string,
+  locate: Locate,
+): { registered: Registered; declared: Omit<Declaration, "packages" | "examples"> } {
+  const registered = requireShape(untrusted, locate);
+  const { name, version, description, requires = {} } = registered;
+  const faults = [...toolFaults(registered, locate)];
+  const complain = (word: string, message: string): void => void faults.push(invalid(message, locate({ word })));
+
+  if (name.normalize("NFC") !== fileName) {
+    complain("name", `The plugin calls itself "${name}", but its file or folder is "${fileName}". Make them the same.`);
+  }
+  if (!semver.valid(version)) complain("version", `The version "${version}" must be a semantic version, like "1.0.0".`);
+  for (const [other, range] of Object.entries(requires)) {
+    if (semver.validRange(range) === null) complain(range, `requires["${other}"] must be a range, like "^1.2.0".`);
+  }
+  const permissions = parsePermissions(registered.permissions ?? {}, (entry, why) =>
+    complain(entry, `The permission "${entry}" ${why}.`),
+  );
+  refuseAny(faults);
+  const declared = {
+    name: fileName,
+    version,
+    description,
+    permissions,
+    limits: { ...DEFAULT_LIMITS, ...registered.limits },
+    requires,
+    tools: registered.tools.map(({ name, description, parameters }) => ({ name, description, parameters })),
+    gates: registered.gates.map(({ tools }) => ({ tools: sorted(tools) })),
+    subscriptions: registered.subscriptions.map(({ type }) => ({ type })),
+  };
+  return { registered, declared };
+}

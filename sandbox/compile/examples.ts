@@ -1,0 +1,130 @@
+import { codeOf, errorOf, type Json, messageOf, RhoError } from "../../kernel/errors.ts";
+import type { Runnable } from "../build.ts";
+import type { Outcome } from "../host/outcome.ts";
+import type { Place } from "../host/place.ts";
+import { newSeed, type Sandbox } from "../host/sandbox.ts";
+import { isObject } from "../validate.ts";
+import type { Locate } from "./declare.ts";
+import { MadeUpWorld } from "./made-up.ts";
+import type { Fault } from "./problem.ts";
+import type { Example, Registered } from "./registered.ts";
+
+/** After this many failures the rest are not run: each might take its whole time limit. */
+const MAX_FAILURES = 3;
+
+const show = (value: unknown): string => {
+  const text = JSON.stringify(value) ?? "nothing";
+  return text.length > 300 ? `${text.slice(0, 300)}...` : text;
+};
+
+/** The first way in which `actual` misses `expected`. Objects match as a subset, also inside arrays. */
+export function firstMismatch(expected: unknown, actual: unknown, path: string): string | undefined {
+  let parts: [unknown, unknown, string][];
+  if (isObject(expected) && isObject(actual)) {
+    const fields = new Map(Object.entries(actual));
+    parts = Object.entries(expected).map(([key, value]) => [value, fields.get(key), `${path}.${key}`]);
+  } else if (Array.isArray(expected) && Array.isArray(actual) && expected.length === actual.length) {
+    parts = expected.map((item, index) => [item, actual[index], `${path}[${index}]`]);
+  } else return expected === actual ? undefined : `${path} should be ${show(expected)}, and is ${show(actual)}`;
+  return parts
+    .values()
+    .map((part) => firstMismatch(...part))
+    .find((mismatch) => mismatch !== undefined);
+}
+
+function judge(example: Example, outcome: Outcome, world: MadeUpWorld): string | undefined {
+  const mend = "Mend the code or the example.";
+  if (world.unlisted) return world.unlisted;
+  if (example.error !== undefined) {
+    if (outcome.ok) return `should fail with ${show(example.error)}, and gave ${show(outcome.output)}. ${mend}`;
+    const { message } = outcome.error;
+    if (!message.includes(example.error))
+      return `should fail with ${show(example.error)}, and failed with ${show(message)}. ${mend}`;
+  } else if (!outcome.ok) {
+    const hint = outcome.error.message.startsWith("ENOENT") ? 'An example sees only its own "files".' : mend;
+    return `failed (${outcome.error.code}): ${outcome.error.message.replace(/\.$/, "")}. ${hint}`;
+  }
+  const mismatches = [
+    outcome.ok && "output" in example ? firstMismatch(example.output, outcome.output, "output") : undefined,
+    ...Object.entries(example.written ?? {}).map(([path, text]) => firstMismatch(text, world.textOf(path), path)),
+  ];
+  const mismatch = mismatches.find((found) => found !== undefined);
+  return mismatch && `gave another result: ${mismatch}. ${mend}`;
+}
+
+interface Subject {
+  label: string;
+  examples: Example[];
+  stack?: string;
+  run(example: Example, world: MadeUpWorld, now: number | undefined): Promise<Outcome>;
+}
+
+function subjectsOf({ tools, gates }: Registered, build: Runnable, sandbox: Sandbox): Subject[] {
+  const options = (now: number | undefined) => ({ approved: false, world: { seed: newSeed(), now } }) as const;
+  const ofTools = tools.map(
+    ({ name, parameters, examples = [], stack }): Subject => ({
+      label: name,
+      examples,
+      stack,
+      async run({ input = {} }, { effects }, now) {
+        const valid = await sandbox.validate(build, parameters, input as Json, options(now));
+        return valid.ok ? sandbox.run(build, { type: "tool", name }, valid.output, effects, options(now)) : valid;
+      },
+    }),
+  );
+  const ofGates = gates.map(
+    ({ tools: gated, examples = [], stack }, index): Subject => ({
+      label: `the gate on ${gated.join(", ")}`,
+      examples,
+      stack,
+      run: async ({ tool = "", input = {} }, { effects }, now) =>
+        gated.includes(tool)
+          ? sandbox.run(build, { type: "gate", index }, { tool, input: input as Json }, effects, options(now))
+          : { ok: true, output: null },
+    }),
+  );
+  return [...ofTools, ...ofGates];
+}
+
+async function runOne(
+  subject: Subject,
+  example: Example,
+  world: MadeUpWorld,
+): Promise<{ complaint?: string; place?: Place }> {
+  const now = example.now === undefined ? undefined : Date.parse(example.now);
+  if (Number.isNaN(now)) return { complaint: 'has a "now" that is not a time. Write it like "2030-01-31T12:00:00Z".' };
+  let outcome: Outcome | undefined;
+  try {
+    for (const [path, content] of Object.entries(example.files ?? {})) world.put(path, content);
+    outcome = await subject.run(example, world, now);
+    if (outcome.ok || !/^(cancelled|sandbox_unavailable)$/.test(outcome.error.code)) {
+      return { complaint: judge(example, outcome, world), place: outcome.ok ? undefined : outcome.place };
+    }
+  } catch (error) {
+    const why = error instanceof RhoError ? messageOf(error) : `${codeOf(error)}.`;
+    return { complaint: `has a path that can't be used: ${why} Give files' paths from the project's root.` };
+  }
+  throw errorOf(outcome.error); // No fault of the plugin's.
+}
+
+/** Runs a plugin's examples, each in a fresh isolate and a fresh made-up world. */
+export async function runExamples(
+  registered: Registered,
+  build: Runnable,
+  sandbox: Sandbox,
+  locate: Locate,
+): Promise<{ passed: number; faults: Fault[] }> {
+  const faults: Fault[] = [];
+  let passed = 0;
+  for (const subject of subjectsOf(registered, build, sandbox)) {
+    for (const [index, example] of subject.examples.entries()) {
+      if (faults.length >= MAX_FAILURES) break;
+      await using world = new MadeUpWorld(example, build.declaration, sandbox.bounds);
+      const { complaint, place = locate({ stack: subject.stack }) } = await runOne(subject, example, world);
+      const label = `Example ${example.name ? show(example.name) : index + 1} of ${subject.label}`;
+      if (complaint) faults.push({ code: "example_failed", message: `${label} ${complaint}`, ...place });
+      else passed++;
+    }
+  }
+  return { passed, faults };
+}

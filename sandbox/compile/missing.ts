@@ -1,0 +1,51 @@
+import { MODULES } from "../guest/manifest.ts";
+
+// What to tell an author who reaches for something that a guest doesn't have.
+
+const USE_FETCH = "Use fetch, with the host in permissions.net.";
+const USE_EXEC = "Use call.exec(program, args), with the program in permissions.exec.";
+const ONE_THREAD = "A plugin has one thread: do the work in run.";
+const FROM_ROOT = "Use paths from the project's root, or import a file of the plugin's own.";
+
+const INSTEAD: Record<string, string> = {
+  http: USE_FETCH,
+  https: USE_FETCH,
+  http2: USE_FETCH,
+  net: `There are no raw sockets. ${USE_FETCH}`,
+  tls: `There are no raw sockets. ${USE_FETCH}`,
+  dgram: `There are no raw sockets. ${USE_FETCH}`,
+  dns: USE_FETCH,
+  child_process: USE_EXEC,
+  worker_threads: ONE_THREAD,
+  cluster: ONE_THREAD,
+  sqlite: "Use call.storage.",
+  module: "Use import.",
+  require: "Use import.",
+  __dirname: FROM_ROOT,
+  __filename: FROM_ROOT,
+  XMLHttpRequest: USE_FETCH,
+  WebSocket: USE_FETCH,
+  EventSource: USE_FETCH,
+  Worker: ONE_THREAD,
+  SharedArrayBuffer: "Use ArrayBuffer.",
+  Atomics: ONE_THREAD,
+  WebAssembly: "Use plain JavaScript, or a package that is.",
+  FinalizationRegistry: "Clean up with try and finally.",
+  localStorage: "Use call.storage.",
+  document: "To read HTML, list the linkedom package in the plugin's package.json.",
+  DOMParser: "To read HTML, list the linkedom package in the plugin's package.json.",
+  window: "Use globalThis.",
+};
+
+const insteadOf = (name: string): string | undefined => (Object.hasOwn(INSTEAD, name) ? INSTEAD[name] : undefined);
+
+export function missingModule(name: string): string {
+  const available = `The Node modules that they have: ${Object.keys(MODULES).sort().join(", ")}.`;
+  return `Plugins don't have node:${name}. ${insteadOf(name.split("/")[0] ?? name) ?? available}`;
+}
+
+export const missingGlobal = (name: string): string =>
+  `Plugins don't have the global ${name}. ${insteadOf(name) ?? "Declare or import it, or do without."}`;
+
+export const missingMember = (module: string, member: string, available: readonly string[]): string =>
+  `Plugins don't have ${member} of node:${module}. They have: ${available.filter((n) => n !== "default").join(", ")}.`;

@@ -1,0 +1,94 @@
+import type { Static } from "typebox";
+import * as Type from "typebox/type";
+import { PLUGIN_EVENTS } from "../build.ts";
+import { MAX } from "../limits.ts";
+
+// The shape of what `setup` registers. Unknown keys are refused, so that a misspelt permission or expectation is
+// never silently ignored.
+
+const closed = { additionalProperties: false };
+const { Optional, Unknown } = Type;
+const Text = Type.String();
+const Entries = Type.Array(Type.String({ maxLength: 300 }), { maxItems: 100 });
+const MapOf = <T extends Type.TSchema>(value: T): Type.TUnsafe<Record<string, Static<T>>> =>
+  Type.Unsafe({ type: "object", additionalProperties: value });
+
+const World = {
+  name: Optional(Text),
+  input: Optional(Unknown()),
+  error: Optional(Text),
+  files: Optional(MapOf(Type.Union([Text, Type.Object({ base64: Text })]))),
+  written: Optional(MapOf(Text)),
+  responses: Optional(
+    MapOf(
+      Type.Object(
+        {
+          status: Optional(Type.Integer({ minimum: 200, maximum: 599 })),
+          headers: Optional(MapOf(Text)),
+          body: Optional(Unknown()),
+        },
+        closed,
+      ),
+    ),
+  ),
+  commands: Optional(
+    MapOf(Type.Object({ code: Optional(Type.Integer()), stdout: Optional(Text), stderr: Optional(Text) }, closed)),
+  ),
+  tools: Optional(MapOf(Unknown())),
+  storage: Optional(MapOf(Unknown())),
+  now: Optional(Text),
+};
+const ToolExample = Type.Object({ ...World, output: Optional(Unknown()) }, closed);
+const GateExample = Type.Object({ ...World, tool: Text }, closed);
+const ExamplesOf = <T extends Type.TSchema>(example: T): Type.TArray<T> => Type.Array(example, { maxItems: 50 });
+
+const Description = Type.String({ minLength: 1, maxLength: 4000 });
+const Tool = Type.Object(
+  {
+    name: Text,
+    description: Description,
+    parameters: MapOf(Unknown()),
+    examples: Optional(ExamplesOf(ToolExample)),
+    stack: Optional(Text),
+  },
+  closed,
+);
+const Gate = Type.Object({ tools: Entries, examples: Optional(ExamplesOf(GateExample)), stack: Optional(Text) });
+const Subscription = Type.Object({ type: Type.Enum(PLUGIN_EVENTS), stack: Optional(Text) });
+export const Registered = Type.Object(
+  {
+    name: Text,
+    version: Type.String({ maxLength: 64 }),
+    description: Description,
+    permissions: Optional(
+      Type.Partial(
+        Type.Object({
+          read: Entries,
+          write: Entries,
+          net: Entries,
+          secrets: MapOf(Entries),
+          exec: Entries,
+          tools: Entries,
+        }),
+        closed,
+      ),
+    ),
+    limits: Optional(
+      Type.Object(
+        {
+          timeoutMs: Optional(Type.Integer({ minimum: 10, maximum: MAX.timeoutMs })),
+          memoryMb: Optional(Type.Integer({ minimum: 8, maximum: MAX.memoryMb })),
+        },
+        closed,
+      ),
+    ),
+    requires: Optional(MapOf(Type.String({ maxLength: 200 }))),
+    tools: Type.Array(Tool, { maxItems: 100 }),
+    gates: Type.Array(Gate, { maxItems: 20 }),
+    subscriptions: Type.Array(Subscription, { maxItems: 20 }),
+  },
+  closed,
+);
+
+export type Registered = Static<typeof Registered>;
+export type Example = Static<typeof ToolExample> & { tool?: string };

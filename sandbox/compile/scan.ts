@@ -1,0 +1,146 @@
+import { readFileSync } from "node:fs";
+import { runInNewContext } from "node:vm";
+import { type Node, type SourceFile, SyntaxKind } from "typescript/ast";
+import * as is from "typescript/ast/is";
+import { CORE_GLOBALS, GLOBALS, MODULES, REMOVED_GLOBALS } from "../guest/manifest.ts";
+import type { Place } from "../host/place.ts";
+import { builtFile } from "../installation.ts";
+import type { Permissions } from "../permissions.ts";
+import { missingGlobal, missingMember } from "./missing.ts";
+import type { Fault } from "./problem.ts";
+
+// Finds what a plugin's own source reaches for. It is there to teach the author: the sandbox is the boundary, so
+// where a name is in doubt it says nothing.
+
+/** A place that needs a permission. */
+export interface Use extends Place {
+  what: string;
+  needs: keyof Permissions;
+}
+
+export interface Findings {
+  faults: Fault[];
+  uses: Use[];
+}
+
+const READS = /^(readFile|readdir|opendir|glob|createReadStream)(Sync)?$/;
+const WRITES = /^(writeFile|appendFile|mkdir|mkdtemp|rm|rmdir|unlink|rename|copyFile|cp|createWriteStream)(Sync)?$/;
+const CALL_NEEDS = new Map<string, keyof Permissions>([
+  ["exec", "exec"],
+  ["tool", "tools"],
+  ["secret", "secrets"],
+]);
+
+const guestGlobals = new Set(
+  [
+    ...(runInNewContext("Object.getOwnPropertyNames(globalThis)") as string[]),
+    ...Object.keys(GLOBALS),
+    ...CORE_GLOBALS,
+    "arguments",
+  ].filter((name) => !REMOVED_GLOBALS.includes(name)),
+);
+const exportsOf: Record<string, string[]> = JSON.parse(readFileSync(builtFile("guest/exports.json"), "utf8"));
+
+/** Every node that can run, parents first. */
+function runtimeNodes(source: SourceFile): Node[] {
+  const nodes: Node[] = [];
+  const visit = (node: Node): void => {
+    const isType = is.isTypeNode(node) || is.isInterfaceDeclaration(node) || is.isTypeAliasDeclaration(node);
+    if (isType) return;
+    nodes.push(node);
+    node.forEachChild(visit);
+  };
+  visit(source);
+  return nodes;
+}
+
+type Named = Node & { name?: Node; propertyName?: Node; label?: Node };
+
+/** Whether an identifier is read as a variable, and not as a name that is being given or a property. */
+function isReference(node: Node): boolean {
+  const parent = node.parent as Named;
+  if (is.isShorthandPropertyAssignment(parent)) return true;
+  return parent.name !== node && parent.propertyName !== node && parent.label !== node && !is.isExportSpecifier(parent);
+}
+
+const declares = (node: Node): boolean =>
+  (node.parent as Named).name === node &&
+  !is.isPropertyAccessExpression(node.parent) &&
+  !is.isPropertyAssignment(node.parent) &&
+  !is.isShorthandPropertyAssignment(node.parent);
+
+/** Local names that stand for a Node module, or for one of its members. */
+function nodeImports(source: SourceFile): Map<string, { module: string; member?: string }> {
+  const bound = new Map<string, { module: string; member?: string }>();
+  for (const statement of source.statements) {
+    if (!is.isImportDeclaration(statement) || !is.isStringLiteral(statement.moduleSpecifier)) continue;
+    const module = statement.moduleSpecifier.text.replace(/^node:/, "");
+    if (!Object.hasOwn(MODULES, module)) continue;
+    const { name, namedBindings } = statement.importClause ?? {};
+    if (name) bound.set(name.text, { module });
+    if (namedBindings && is.isNamespaceImport(namedBindings)) bound.set(namedBindings.name.text, { module });
+    for (const element of namedBindings && is.isNamedImports(namedBindings) ? namedBindings.elements : []) {
+      const member = (element.propertyName ?? element.name).text;
+      if (module === "fs" && member === "promises") bound.set(element.name.text, { module: "fs/promises" });
+      else bound.set(element.name.text, { module, member: member === "default" ? undefined : member });
+    }
+  }
+  return bound;
+}
+
+export function scan(source: SourceFile, file: string): Findings {
+  const found: Findings = { faults: [], uses: [] };
+  const identifiers = runtimeNodes(source).filter(is.isIdentifier);
+  const declarations = Map.groupBy(identifiers.filter(declares), ({ text }) => text);
+  const references = identifiers.filter(isReference);
+  const probed = new Set(references.filter((n) => n.parent.kind === SyntaxKind.TypeOfExpression).map((n) => n.text));
+  const imports = nodeImports(source);
+  const isCommonJs = file.endsWith(".cjs");
+
+  for (const node of references) {
+    const { text: name, parent } = node;
+    const place = (): Place => ({ file, line: source.getLineAndCharacterOfPosition(node.getStart(source)).line + 1 });
+    const property = is.isPropertyAccessExpression(parent) ? parent.name.text : undefined;
+    const timesDeclared = declarations.get(name)?.length ?? 0;
+    const imported = timesDeclared === 1 ? imports.get(name) : undefined;
+    const member = imported?.member ?? property;
+
+    if (imported && member) {
+      const available = exportsOf[MODULES[imported.module] ?? ""] ?? [];
+      if (!available.includes(member)) {
+        const message = missingMember(imported.module, member, available);
+        found.faults.push({ code: "missing_member", message, ...place() });
+      } else if (/^fs\b/.test(imported.module) && (READS.test(member) || WRITES.test(member))) {
+        found.uses.push({ what: member, needs: READS.test(member) ? "read" : "write", ...place() });
+      }
+    } else if (timesDeclared === 0 && name === "fetch" && is.isCallExpression(parent)) {
+      found.uses.push({ what: "fetch", needs: "net", ...place() });
+    } else if (timesDeclared === 0 && !guestGlobals.has(name) && !probed.has(name) && !isCommonJs) {
+      found.faults.push({ code: "missing_global", message: missingGlobal(name), ...place() });
+    } else if (name === "call" && property && is.isCallExpression(parent.parent)) {
+      const needed = CALL_NEEDS.get(property);
+      if (needed) found.uses.push({ what: `call.${property}`, needs: needed, ...place() });
+    }
+  }
+  return found;
+}
+
+const SAMPLES: Record<keyof Permissions, string> = {
+  read: '["docs/**"]',
+  write: '["out/**"]',
+  net: '["api.example.com"]',
+  secrets: '{ API_TOKEN: ["api.example.com"] }',
+  exec: '["git"]',
+  tools: '["word_count"]',
+};
+
+/** Effects that no declared permission could allow. One fault for each missing permission. */
+export function unpermitted(uses: Use[], permissions: Permissions): Fault[] {
+  const lacking = uses.filter(({ needs }) => Object.keys(permissions[needs]).length === 0);
+  return [...Map.groupBy(lacking, ({ needs }) => needs)].map(([key, [use]]) => ({
+    code: "missing_permission",
+    message: `${use?.what} needs the ${key} permission. Declare it beside setup, like permissions: { ${key}: ${SAMPLES[key]} }.`,
+    file: use?.file,
+    line: use?.line,
+  }));
+}

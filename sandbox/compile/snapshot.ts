@@ -1,0 +1,121 @@
+import { type Dirent, lstatSync, readdirSync, readFileSync } from "node:fs";
+import { join } from "node:path";
+import { codeOf, messageOf } from "../../kernel/errors.ts";
+import { byName, hashSources, type Sources } from "../build.ts";
+import { formatBytes, MAX } from "../limits.ts";
+import { type Problem, Refusal } from "./problem.ts";
+
+/** A plugin's files, read once. Every later step reads only this. */
+export interface Snapshot {
+  name: string;
+  sources: Sources;
+  sourceHash: string;
+}
+
+export const PLUGIN_NAME = /^[\p{L}\p{N}][\p{L}\p{N}\p{M} ._-]{0,63}$/u;
+export const CODE_FILE = /\.[cm]?[jt]s$/;
+export const TEXT_FILE = /\.(txt|md|csv|html|css|svg|sql|ya?ml)$/;
+
+/** Editors' swap and backup files end otherwise, so a save in progress never changes a plugin. */
+export const isSourceFile = (name: string): boolean =>
+  (CODE_FILE.test(name) || TEXT_FILE.test(name) || name.endsWith(".json")) &&
+  !/^\.|\.test\.[^.]+$|^(package-lock|[jt]sconfig)\.json$/.test(name);
+
+export const isSourceFolder = (name: string): boolean => !name.startsWith(".") && name !== "node_modules";
+
+/** The file at which a plugin starts, as a path from the plugins folder. */
+export const entryOf = ({ name, sources }: Pick<Snapshot, "name" | "sources">): string =>
+  [".ts", ".js", "/index.ts", "/index.js"].map((end) => name + end).find((file) => file in sources) ?? "";
+
+const refusal = (code: string, file: string, message: string): Refusal => new Refusal({ code, file, message });
+
+const utf8 = new TextDecoder("utf-8", { fatal: true });
+
+class Reader {
+  readonly sources: Sources = {};
+  readonly #folder: string;
+  #bytes = 0;
+  #entries = 0;
+
+  constructor(folder: string) {
+    this.#folder = folder;
+  }
+
+  read(path: string): void {
+    const absolute = join(this.#folder, path);
+    const stats = lstatSync(absolute);
+    // A link could pull any file of this machine into a build, and into an error message that a model reads.
+    if (stats.isSymbolicLink()) throw refusal("unreadable", path, "This is a symbolic link. Copy the file in instead.");
+    this.#bytes += stats.isFile() ? stats.size : 0;
+    if (this.#bytes > MAX.sourceBytes || ++this.#entries > MAX.sourceFiles) {
+      const limit = `${formatBytes(MAX.sourceBytes)} in ${MAX.sourceFiles} files and folders`;
+      throw refusal(
+        "too_large",
+        path,
+        `A plugin's sources may be ${limit} at most. Read large data with a permission.`,
+      );
+    }
+    if (stats.isFile()) this.sources[path.normalize("NFC")] = this.#text(path, readFileSync(absolute));
+    if (!stats.isDirectory()) return;
+    for (const entry of readdirSync(absolute, { withFileTypes: true })) {
+      const wanted = entry.isDirectory() ? isSourceFolder(entry.name) : isSourceFile(entry.name);
+      if (wanted) this.read(`${path}/${entry.name}`);
+    }
+  }
+
+  /** Line ends are made the same, so that a checkout on any system gives the same source hash. */
+  #text(path: string, bytes: Uint8Array): string {
+    try {
+      return utf8.decode(bytes).replace(/\r\n?/g, "\n");
+    } catch {
+      throw refusal("unreadable", path, "This file is not UTF-8 text. Save it as UTF-8.");
+    }
+  }
+}
+
+function pluginNameOf(entry: Dirent): string | undefined {
+  if (/^[._]|\.d\.ts$|\.test\./.test(entry.name) || entry.name === "node_modules") return undefined;
+  const isFolder = entry.isDirectory() || (entry.isSymbolicLink() && !entry.name.includes("."));
+  return (isFolder ? entry.name : /^(.+)\.[jt]s$/.exec(entry.name)?.[1])?.normalize("NFC");
+}
+
+function snapshot(folder: string, name: string, paths: string[]): Snapshot | undefined {
+  const reader = new Reader(folder);
+  for (const path of paths) reader.read(path);
+  const { sources } = reader;
+  const files = Object.keys(sources);
+  const [first] = files.filter((file) => CODE_FILE.test(file));
+  if (first === undefined) return undefined;
+  if (!PLUGIN_NAME.test(name) || name === "rho") {
+    const rule = 'letters, digits, hyphens, dots, underscores and spaces, 64 at most, and not "rho"';
+    throw refusal("invalid_name", first, `A plugin's name is made of ${rule}. Rename it.`);
+  }
+  const roots = new Set(files.map((file) => file.split("/")[0]));
+  if (roots.size > 1) {
+    throw refusal("invalid_name", first, `${[...roots].join(" and ")} both claim the name "${name}". Keep one.`);
+  }
+  if (!entryOf({ name, sources })) {
+    const remedy = 'Add one, or start the folder\'s name with "_" if it is not a plugin.';
+    throw refusal("no_export", first, `The folder ${name} has no index.ts. ${remedy}`);
+  }
+  return { name, sources, sourceHash: hashSources(sources) };
+}
+
+/** Every plugin in the folder, by name: its files, or why they can't be read. Throws if the folder can't be listed. */
+export function snapshotFolder(folder: string): Map<string, Snapshot | Problem[]> {
+  const entries = readdirSync(folder, { withFileTypes: true }).sort((a, b) => byName(a.name, b.name));
+  const found = new Map<string, Snapshot | Problem[]>();
+  for (const [name, claims] of Map.groupBy(entries, pluginNameOf)) {
+    if (name === undefined) continue;
+    try {
+      const paths = claims.map((entry) => entry.name);
+      const taken = snapshot(folder, name, paths);
+      if (taken) found.set(name, taken);
+    } catch (error) {
+      const remedy = codeOf(error) === "ENOENT" ? "It was changing: propose again." : "Check its owner and mode.";
+      const unreadable = new Refusal({ code: "unreadable", message: `${messageOf(error)}. ${remedy}` });
+      found.set(name, (error instanceof Refusal ? error : unreadable).problemsOf(name));
+    }
+  }
+  return found;
+}

@@ -1,0 +1,139 @@
+/** The contract between rho and a plugin, version 1.0.0. */
+declare module "rho:plugin" {
+  import type { Static, TSchema } from "typebox";
+
+  export * as Type from "typebox/type";
+  export type { Static };
+
+  /** An answer, not a crash: the call fails with this message, and the plugin's health is untouched. */
+  export class ToolError extends Error {}
+
+  export function defineCapability(capability: Capability): Capability;
+
+  // biome-ignore lint/suspicious/noExplicitAny: where the author names no type, everyday code should still compile.
+  type Untyped = any;
+
+  interface Capability {
+    /** The name of the plugin's file or folder. */
+    name: string;
+    /** A semantic version, such as "1.0.0". */
+    version: string;
+    description: string;
+    /** Nothing is allowed unless it is declared here and approved. */
+    permissions?: Permissions;
+    /** 10,000 ms and 128 MB by default. Going above a default counts as a permission. */
+    limits?: { timeoutMs?: number; memoryMb?: number };
+    /** Semver ranges for other plugins, and for `rho`, this contract. */
+    requires?: Readonly<Record<string, string>>;
+    /** Only registers. It has no permissions. */
+    setup(ctx: Context): unknown;
+  }
+
+  interface Permissions {
+    /** Globs under the project's root. Wildcards never match a leading dot. */
+    read?: readonly string[];
+    /** Globs under the project's root. It does not imply `read`. */
+    write?: readonly string[];
+    /** Hosts that `fetch` may reach: "api.github.com", "*.example.com", "127.0.0.1:8080". */
+    net?: readonly string[];
+    /** Each secret's name, and the hosts that it may be sent to. */
+    secrets?: Readonly<Record<string, readonly string[]>>;
+    /** Programs that `call.exec` may run. */
+    exec?: readonly string[];
+    /** Tools that `call.tool` may call. */
+    tools?: readonly string[];
+  }
+
+  export interface Context {
+    tool<const Schema extends TSchema>(tool: Tool<Schema>): void;
+    /** Vetoes calls of these tools by throwing a ToolError. */
+    gate(
+      tools: readonly string[],
+      gate: (action: { tool: string; input: Untyped }, call: Omit<Call, "tool">) => unknown,
+      examples?: readonly GateExample[],
+    ): void;
+    on<Type extends keyof Events>(
+      type: Type,
+      listener: (event: Events[Type], call: Omit<Call, "tool">) => unknown,
+    ): void;
+  }
+
+  interface Events {
+    "tool.start": { tool: string; input: Untyped };
+    "tool.end": { tool: string; ok: boolean; durationMs: number };
+    "generation.activated": { generation: number };
+  }
+
+  /** TypeBox's builders give exact types. Plain JSON Schema is checked when the tool is called. */
+  type Input<Schema extends TSchema> = Schema extends { "~kind": string } ? Static<Schema> : Untyped;
+
+  interface Tool<Schema extends TSchema> {
+    /** Matches [a-z][a-z0-9_]{0,63}. */
+    name: string;
+    description: string;
+    /** `Type.Object({ ... })`, or plain JSON Schema for an object. */
+    parameters: Schema;
+    /** The tool's selftest. At least one is needed. */
+    examples: readonly Example[];
+    /** Returns a string or any JSON value. */
+    run(input: Input<Schema>, call: Call): unknown;
+  }
+
+  /** The made-up world that an example runs in. It starts fresh each time. */
+  interface ExampleWorld {
+    name?: string;
+    /** Path to content. */
+    files?: Readonly<Record<string, string | Uint8Array | undefined>>;
+    /** URL to response. A body that is not text is sent as JSON. */
+    responses?: Readonly<
+      Record<string, { status?: number; headers?: Readonly<Record<string, string>>; body?: unknown } | undefined>
+    >;
+    /** The program and its arguments, joined by spaces, to what it gives. */
+    commands?: Readonly<Record<string, { code?: number; stdout?: string; stderr?: string } | undefined>>;
+    /** Tool name to output. */
+    tools?: Readonly<Record<string, unknown>>;
+    storage?: Readonly<Record<string, unknown>>;
+    /** An ISO time at which the clock starts. */
+    now?: string;
+    /** Part of the message that the call should fail with. */
+    error?: string;
+    /** Path to the text that the file should hold afterwards. */
+    written?: Readonly<Record<string, string | undefined>>;
+  }
+
+  interface Example extends ExampleWorld {
+    input?: unknown;
+    /** Objects match as a subset, also inside arrays. All else matches exactly. */
+    output?: unknown;
+  }
+
+  interface GateExample extends ExampleWorld {
+    tool: string;
+    input?: unknown;
+  }
+
+  export interface Call {
+    /** The plugin's own key-value store. A call's writes commit together, and only if it succeeds. */
+    storage: {
+      get<T = Untyped>(key: string): Promise<T | undefined>;
+      set(key: string, value: unknown): Promise<void>;
+      delete(key: string): Promise<void>;
+      /** Sorted keys. */
+      list(prefix?: string): Promise<string[]>;
+      entries<T = Untyped>(prefix?: string): Promise<[string, T][]>;
+    };
+    /** Aborts when the call is cancelled. */
+    signal: AbortSignal;
+    progress(text: string): void;
+    /** A placeholder, which rho swaps for the secret in the headers and URL of requests to the secret's hosts. */
+    secret(name: string): string;
+    /** Runs a program, with no shell. Resolves whatever its exit code. */
+    exec(
+      program: string,
+      args?: readonly string[],
+      options?: { cwd?: string; stdin?: string | Uint8Array },
+    ): Promise<{ code: number; stdout: string; stderr: string }>;
+    /** Gives another tool's output, or throws its error. */
+    tool<T = Untyped>(name: string, input?: unknown): Promise<T>;
+  }
+}

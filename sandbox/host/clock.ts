@@ -1,0 +1,48 @@
+/** A call's time. It stops while the call waits for a person, and knows how much went on waiting for the broker. */
+export class Clock {
+  readonly limitMs: number;
+  #spentMs = 0;
+  #waitedMs = 0;
+  #since = performance.now();
+  #stops = 0;
+  #waiting = false;
+
+  constructor(limitMs: number) {
+    this.limitMs = limitMs;
+  }
+
+  #tally(): void {
+    const now = performance.now();
+    const passedMs = this.#stops > 0 ? 0 : now - this.#since;
+    this.#spentMs += passedMs;
+    if (this.#waiting) this.#waitedMs += passedMs;
+    this.#since = now;
+  }
+
+  /** Negative once the deadline has passed. */
+  remainingMs(): number {
+    this.#tally();
+    return this.limitMs - this.#spentMs;
+  }
+
+  waitsForBroker(waiting: boolean): void {
+    this.#tally();
+    this.#waiting = waiting;
+  }
+
+  mostlyWaited(): boolean {
+    this.#tally();
+    return this.#waitedMs > this.#spentMs / 2;
+  }
+
+  async stoppedFor<T>(wait: () => Promise<T>): Promise<T> {
+    this.#tally();
+    this.#stops++;
+    try {
+      return await wait();
+    } finally {
+      this.#tally();
+      this.#stops--;
+    }
+  }
+}

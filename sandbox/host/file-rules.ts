@@ -1,0 +1,111 @@
+import { join, relative, resolve, sep } from "node:path";
+import type { Minimatch } from "minimatch";
+import type { RhoError } from "../../kernel/errors.ts";
+import type { Runnable } from "../build.ts";
+import { isWithin, realEntry, realPath } from "../paths.ts";
+import { compileGlob, type Permissions } from "../permissions.ts";
+import { denied, undeclared } from "./effects.ts";
+
+/** Where a project is, and what no permission reaches. All are real paths. */
+export interface Bounds {
+  root: string;
+  /** Never read or written: rho's state. */
+  hidden: string[];
+  /** Never written: the plugins folder, rho's installation and its cache. */
+  readOnly: string[];
+}
+
+/** Never written, at any depth and in any letter case. */
+export const PROTECTED_NAMES: readonly string[] = [".git", ".rho", "node_modules", "rho.lock", "RHO.md"];
+
+const MAX_PATH_CHARS = 4096;
+const MAX_DEPTH = 64;
+const MAX_NAME_CHARS = 255;
+
+const fold = (path: string): string => path.normalize("NFC").toLowerCase();
+const protectedNames = new Set(PROTECTED_NAMES.map(fold));
+
+const compiled = new WeakMap<Permissions, Record<Access, Minimatch[]>>();
+
+export type Access = "read" | "write";
+
+/** Judges one plugin's file effects, by real path. */
+export class FileRules {
+  readonly #plugin: string;
+  readonly #globs: Record<Access, Minimatch[]>;
+  readonly #bounds: Bounds;
+  #readOnly: string[] | undefined;
+  /** The folder that stands for the project's root. It differs from the root in a made-up world. */
+  readonly disk: string;
+
+  constructor({ name, permissions }: Runnable["declaration"], bounds: Bounds, disk: string = bounds.root) {
+    this.#plugin = name;
+    this.#bounds = bounds;
+    this.disk = disk;
+    this.#globs = compiled.get(permissions) ?? {
+      read: permissions.read.map(compileGlob),
+      write: permissions.write.map(compileGlob),
+    };
+    compiled.set(permissions, this.#globs);
+  }
+
+  /** The real place on disk of a path that the guest gave. */
+  locate(given: string, { follow }: { follow: boolean }): string {
+    const { root } = this.#bounds;
+    const absolute = resolve(root, given.slice(0, MAX_PATH_CHARS + 1));
+    const steps = absolute.split(sep);
+    if (given.length > MAX_PATH_CHARS || steps.length > MAX_DEPTH || steps.some((s) => s.length > MAX_NAME_CHARS)) {
+      throw Object.assign(new Error("name too long"), { code: "ENAMETOOLONG" });
+    }
+    const onDisk = this.disk === root ? absolute : join(this.disk, relative(root, absolute));
+    return follow ? realPath(onDisk) : realEntry(onDisk);
+  }
+
+  /** The path as the guest knows it. */
+  present(real: string): string {
+    return join(this.#bounds.root, relative(this.disk, real));
+  }
+
+  may(access: Access, real: string): boolean {
+    return this.#matches(access, real, false);
+  }
+
+  /** Whether this could be a folder on the way to something that the plugin may read or write. */
+  leadsTo(access: Access, real: string): boolean {
+    return this.#matches(access, real, true);
+  }
+
+  require(access: Access, real: string, given: string): void {
+    if (!this.may(access, real)) throw this.refusal(access, real, given);
+  }
+
+  refusal(access: Access, real: string, given: string): RhoError {
+    const problem = `Plugin "${this.#plugin}" may not ${access} ${given}.`;
+    if (!isWithin(this.disk, real)) return denied(problem, "It leads outside the project, which no permission covers.");
+    if (this.#isProtected(access, real)) return denied(problem, "rho protects it, and no permission covers it.");
+    return undeclared(
+      this.#plugin,
+      `${access} ${given}`,
+      `a glob that covers "${relative(this.disk, real) || "."}"`,
+      access,
+    );
+  }
+
+  #matches(access: Access, real: string, partial: boolean): boolean {
+    if (!isWithin(this.disk, real) || this.#isProtected(access, real)) return false;
+    if (real === this.disk) return partial;
+    const path = real.slice(this.disk.length).replace(/^\//, "").normalize("NFC");
+    return this.#globs[access].some((glob) => glob.match(path, partial));
+  }
+
+  #isProtected(access: Access, real: string): boolean {
+    const { root, hidden, readOnly } = this.#bounds;
+    const path = fold(this.disk === root ? real : this.present(real));
+    if (hidden.some((folder) => isWithin(fold(folder), path))) return true;
+    if (access === "read") return false;
+    // A protected name may itself be a link to somewhere else in the project.
+    this.#readOnly ??= [...readOnly, ...PROTECTED_NAMES.map((name) => realPath(join(root, name)))].map(fold);
+    const steps = relative(fold(root), path).split(sep);
+    return steps.some((step) => protectedNames.has(step)) || this.#readOnly.some((folder) => isWithin(folder, path));
+  }
+}

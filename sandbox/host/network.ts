@@ -1,0 +1,112 @@
+import type { LookupAddress } from "node:dns";
+import { lookup } from "node:dns/promises";
+import type { LookupFunction } from "node:net";
+import type { Agent } from "undici";
+import { codeOf, messageOf, RhoError } from "../../kernel/errors.ts";
+import type { Runnable } from "../build.ts";
+import type { HeaderList } from "../effect.ts";
+import { allowsEndpoint, canonicalHost, endpointOf, formatEndpoint, isPrivateAddress } from "../permissions.ts";
+import { denied, type HttpRequest, type HttpResponse, SystemError } from "./effects.ts";
+import { placeholderFor, Redactor } from "./secrets.ts";
+
+export type Resolver = (hostname: string) => Promise<LookupAddress[]>;
+
+const systemResolver: Resolver = (hostname) => lookup(hostname, { all: true });
+
+/** One call's real requests. Secrets go in here and come out here, so nothing above this class ever holds one. */
+export class Network implements AsyncDisposable {
+  readonly #plugin: Runnable["declaration"];
+  readonly #secrets: ReadonlyMap<string, string>;
+  readonly #redactor: Redactor;
+  readonly #resolve: Resolver;
+  /** By port. Connections are the call's own: another plugin's could lead to an address that this one may not reach. */
+  readonly #agents = new Map<number, Agent>();
+
+  constructor(plugin: Runnable["declaration"], secrets: ReadonlyMap<string, string>, resolve = systemResolver) {
+    this.#plugin = plugin;
+    this.#secrets = secrets;
+    this.#redactor = new Redactor(secrets);
+    this.#resolve = resolve;
+  }
+
+  async fetch(request: HttpRequest, signal: AbortSignal): Promise<HttpResponse> {
+    const undici = await import("undici");
+    signal.throwIfAborted();
+    const { port } = endpointOf(new URL(request.url));
+    const dispatcher = this.#agents.get(port) ?? new undici.Agent({ connect: { lookup: this.#lookupFor(port) } });
+    this.#agents.set(port, dispatcher);
+    const { url, headers } = this.#withSecrets(request);
+    const body = typeof request.body === "string" ? Buffer.from(request.body) : request.body;
+    try {
+      const init = { method: request.method, headers, body, signal, dispatcher, redirect: "manual" as const };
+      const { status, statusText, headers: replied, body: stream } = await undici.fetch(url, init);
+      const head = this.#redactor.json({ status, statusText, headers: [...replied] });
+      return { ...head, body: stream ? this.#chunks(stream) : undefined };
+    } catch (error) {
+      throw this.#failure(error);
+    }
+  }
+
+  async *#chunks(stream: AsyncIterable<Uint8Array>): AsyncGenerator<Uint8Array> {
+    try {
+      yield* this.#redactor.isEmpty ? stream : this.#redactor.stream(stream);
+    } catch (error) {
+      throw this.#failure(error);
+    }
+  }
+
+  #failure(error: unknown): Error {
+    const cause = error instanceof Error && error.cause instanceof Error ? error.cause : error;
+    if (cause instanceof RhoError) return cause;
+    const code = codeOf(cause) ?? "ERR_NETWORK";
+    return new SystemError({ code, message: this.#redactor.text(messageOf(cause) || code) });
+  }
+
+  /** The addresses that are judged are the ones that are dialled, so a name can't change its answer in between. */
+  #lookupFor(port: number): LookupFunction {
+    const { name, permissions } = this.#plugin;
+    const allowedAddresses = async (hostname: string): Promise<[LookupAddress, ...LookupAddress[]]> => {
+      const found = await this.#resolve(hostname);
+      const [first, ...rest] = found.filter(({ address }) => {
+        const host = canonicalHost(address);
+        return !isPrivateAddress(host) || allowsEndpoint(permissions.net, { host, port });
+      });
+      if (first) return [first, ...rest];
+      const address = (found.find(({ family }) => family === 4) ?? found[0])?.address ?? hostname;
+      throw denied(
+        `Plugin "${name}" may not fetch from ${hostname}, which leads to the private address ${address}.`,
+        `If that is meant, add "${formatEndpoint({ host: canonicalHost(address), port })}" to its permissions.net too.`,
+      );
+    };
+    return (hostname, options, callback) =>
+      void allowedAddresses(hostname).then(
+        (all) => (options.all ? callback(null, all) : callback(null, all[0].address, all[0].family)),
+        (error) => callback(error, []),
+      );
+  }
+
+  #withSecrets(request: HttpRequest): { url: URL; headers: HeaderList } {
+    const url = new URL(request.url);
+    const swaps = Object.entries(this.#plugin.permissions.secrets)
+      .filter(([, hosts]) => allowsEndpoint(hosts, endpointOf(url)))
+      .map(([name]) => [placeholderFor(name), this.#secrets.get(name)] as const);
+    const swap = (text: string, encode: (value: string) => string = String): string =>
+      swaps.reduce((out, [mark, value]) => (value ? out.replaceAll(mark, () => encode(value)) : out), text);
+    const swapHeader = (value: string): string => {
+      const credentials = /^Basic ([\w+/]+=*)$/i.exec(value)?.[1];
+      const plain = Buffer.from(credentials ?? "", "base64").toString();
+      return swap(plain) === plain ? swap(value) : `Basic ${Buffer.from(swap(plain)).toString("base64")}`;
+    };
+    if (swaps.length > 0) {
+      url.pathname = swap(url.pathname, encodeURIComponent);
+      url.search = swap(url.search, encodeURIComponent);
+    }
+    // A Host header of the plugin's choosing would reach another site behind the same address.
+    const headers = request.headers.filter(([name]) => name.toLowerCase() !== "host");
+    return { url, headers: headers.map(([name, value]) => [name, swapHeader(value)]) };
+  }
+
+  async [Symbol.asyncDispose](): Promise<void> {
+    await Promise.all([...this.#agents.values()].map((agent) => agent.destroy()));
+  }
+}

@@ -1,0 +1,137 @@
+import type { ChildProcess } from "node:child_process";
+import type { Socket } from "node:net";
+import { json } from "node:stream/consumers";
+import { messageOf } from "../../kernel/errors.ts";
+import { decode, encode, frameBytes, HEADER_BYTES, MAX_JSON_BYTES, MAX_PAYLOAD_BYTES } from "../frames.ts";
+import { KB } from "../limits.ts";
+import { type Frame, Kind } from "../protocol.ts";
+import { launch, unavailable } from "./launch.ts";
+import { type Meter, meter } from "./resident.ts";
+
+const START_MS = 20_000;
+
+export interface Listener {
+  frame(frame: Frame): void;
+  /** `lastWords` is the start of what the worker wrote to stderr. */
+  died(lastWords: string): void;
+}
+
+/** The host's handle on one worker process. */
+export class Worker {
+  /** The isolates that it holds, least recently used first. */
+  readonly warm = new Set<string>();
+  readonly exited: Promise<void>;
+  listener: Listener | undefined;
+  alive = true;
+  /** Resident memory when it was last idle. */
+  idleMb = 0;
+  readonly #child: ChildProcess;
+  readonly #channel: Socket;
+  #pid: number | undefined;
+  #meter: Meter | undefined;
+  #chunks: Buffer[] = [];
+  #buffered = 0;
+  #needed: number = HEADER_BYTES;
+
+  private constructor(child: ChildProcess) {
+    this.#child = child;
+    this.#channel = child.stdio[3] as Socket;
+    let stderr = "";
+    child.stderr?.on("data", (chunk: Buffer) => {
+      if (stderr.length < 2 * KB) stderr += chunk.toString();
+    });
+    child.on("error", (error) => {
+      stderr += error.message;
+    });
+    this.#channel.on("data", (chunk: Buffer) => this.#receive(chunk)).on("error", () => this.kill());
+    child.once("exit", () => {
+      this.alive = false;
+      this.#pid = undefined;
+      child.stdin?.destroy();
+    });
+    this.exited = new Promise((resolve) =>
+      child.once("close", () => {
+        this.alive = false;
+        this.#meter?.[Symbol.dispose]();
+        this.#meter = undefined;
+        this.listener?.died(stderr.trim());
+        resolve();
+      }),
+    );
+  }
+
+  static async start(addon: string, bubblewrap: string | undefined): Promise<Worker> {
+    const worker = new Worker(launch(addon, bubblewrap));
+    const child = worker.#child;
+    const deadline = setTimeout(() => worker.kill(), START_MS);
+    try {
+      // The worker's own word for its pid is not taken: bubblewrap reports it.
+      const report = bubblewrap ? json(child.stdio[4] as Socket).catch(() => undefined) : undefined;
+      await new Promise((resolve, reject) => {
+        worker.listener = { frame: resolve, died: (lastWords) => reject(new Error(lastWords || "it said nothing")) };
+      });
+      worker.listener = undefined;
+      worker.#pid = report ? ((await report) as { "child-pid": number })["child-pid"] : child.pid;
+      worker.#meter = meter(Number(worker.#pid));
+      worker.idleMb = worker.residentMb();
+      worker.#holdsHostOpen(false);
+      return worker;
+    } catch (error) {
+      worker.kill();
+      throw unavailable(`A worker could not start: ${messageOf(error)}`);
+    } finally {
+      clearTimeout(deadline);
+    }
+  }
+
+  #holdsHostOpen(holds: boolean): void {
+    for (const handle of [this.#child, ...(this.#child.stdio as (Socket | null)[])]) {
+      if (holds) handle?.ref();
+      else handle?.unref();
+    }
+  }
+
+  /** `flushed` runs once the frame has left the host, or never will. */
+  send(frame: Frame, flushed?: () => void): void {
+    if (this.alive) this.#channel.write(encode(frame), flushed);
+    else flushed?.();
+  }
+
+  evict(key: string): void {
+    if (this.warm.delete(key)) this.send({ kind: Kind.evict, id: 0, json: key });
+  }
+
+  residentMb(): number {
+    return this.#meter?.residentMb() ?? 0;
+  }
+
+  kill(): void {
+    if (!this.alive) return;
+    this.alive = false;
+    this.#holdsHostOpen(true); // Until it is reaped.
+    try {
+      // Bubblewrap then reaps the worker and ends, which leaves no orphan.
+      process.kill(this.#pid ?? Number(this.#child.pid), "SIGKILL");
+    } catch {
+      // It has ended already.
+    }
+  }
+
+  // Boundary: worker -> host. A worker that a plugin has taken over picks these lengths.
+  #receive(chunk: Buffer): void {
+    if (!this.alive) return;
+    this.#chunks.push(chunk);
+    this.#buffered += chunk.length;
+    if (this.#buffered < this.#needed) return;
+    let unread = this.#chunks.length === 1 ? chunk : Buffer.concat(this.#chunks);
+    for (;;) {
+      this.#needed = unread.length < HEADER_BYTES ? HEADER_BYTES : frameBytes(unread);
+      if (this.#needed > HEADER_BYTES + MAX_JSON_BYTES + MAX_PAYLOAD_BYTES) this.kill();
+      if (!this.alive || unread.length < this.#needed) break;
+      this.listener?.frame(decode(unread.subarray(0, this.#needed)));
+      unread = unread.subarray(this.#needed);
+    }
+    this.#chunks = unread.length > 0 ? [unread] : [];
+    this.#buffered = unread.length;
+  }
+}

@@ -1,0 +1,79 @@
+import { isIP } from "node:net";
+import ipaddr from "ipaddr.js";
+import { braceExpand, Minimatch } from "minimatch";
+
+export interface Permissions {
+  read: string[];
+  write: string[];
+  net: string[];
+  secrets: Record<string, string[]>;
+  exec: string[];
+  tools: string[];
+}
+
+export const NO_PERMISSIONS: Permissions = { read: [], write: [], net: [], secrets: {}, exec: [], tools: [] };
+
+export const compileGlob = (glob: string): Minimatch =>
+  new Minimatch(glob, { dot: false, noext: true, nonegate: true, nocomment: true });
+
+const count = (text: string, pattern: RegExp): number => text.match(pattern)?.length ?? 0;
+
+// Boundary: plugin -> host. The host matches these globs against paths that the plugin also picks, so their shape
+// is kept to what matches in bounded time.
+/** Why this can't be a `read` or `write` entry, if it can't. */
+export function globFault(glob: string): string | undefined {
+  const outside = 'must lie under the project\'s root: write it like "docs/**"';
+  if (glob.includes("..") || glob.startsWith("~")) return outside;
+  if (glob.startsWith("!")) return "can't be an exclusion: list what is allowed";
+  const intricate = "is too intricate: split it into simpler globs";
+  if (glob.length > 200 || count(glob, /\{/g) > 3) return intricate;
+  const expanded = braceExpand(glob);
+  if (glob === "" || expanded.some((one) => one.startsWith("/"))) return outside;
+  const isSimple = (one: string): boolean =>
+    count(one, /\*\*/g) <= 2 && one.split("/").every((part) => count(part, /\*+/g) <= 3);
+  return expanded.length <= 32 && expanded.every(isSimple) ? undefined : intricate;
+}
+
+/** A host and a port in one spelling each. No port means any port. */
+export interface Endpoint {
+  host: string;
+  port?: number;
+}
+
+/** Takes a URL's `hostname`, or an address from a resolver. */
+export function canonicalHost(hostname: string): string {
+  const bare = hostname.replace(/^\[(.*)\]$/, "$1").replace(/\.$/, "");
+  return isIP(bare) ? ipaddr.process(bare).toString() : bare;
+}
+
+export const endpointOf = (url: URL): Required<Endpoint> => ({
+  host: canonicalHost(url.hostname),
+  port: Number(url.port || (url.protocol === "https:" ? 443 : 80)),
+});
+
+export function parseHostEntry(entry: string): Endpoint | undefined {
+  const [, wildcard = "", name, port] = /^(\*\.)?(\[[\da-f:.]+\]|[^\s/\\:@?#*[\]]+)(?::(\d{1,5}))?$/i.exec(entry) ?? [];
+  const url = name ? URL.parse(`http://${name}`) : null;
+  if (!url || Number(port) > 65_535) return undefined;
+  const host = canonicalHost(url.hostname);
+  if (wildcard && (isIP(host) || !host.includes("."))) return undefined;
+  return { host: wildcard + host, port: port === undefined ? undefined : Number(port) };
+}
+
+export const formatEndpoint = ({ host, port }: Endpoint): string =>
+  (host.includes(":") ? `[${host}]` : host) + (port === undefined ? "" : `:${port}`);
+
+/** Whether one of the entries allows all that `wanted` stands for. */
+export function allowsEndpoint(entries: readonly string[], wanted: Endpoint): boolean {
+  return entries.some((entry) => {
+    const allowed = parseHostEntry(entry);
+    if (!allowed || (allowed.port !== undefined && allowed.port !== wanted.port)) return false;
+    return (
+      allowed.host === wanted.host || (allowed.host.startsWith("*.") && wanted.host.endsWith(allowed.host.slice(1)))
+    );
+  });
+}
+
+/** Loopback, link-local, private and reserved ranges: anything that is not the public internet. */
+export const isPrivateAddress = (host: string): boolean =>
+  isIP(host) !== 0 && ipaddr.process(host).range() !== "unicast";

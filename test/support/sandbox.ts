@@ -1,0 +1,81 @@
+import { randomBytes } from "node:crypto";
+import { buildId, hashBundle, hashSources } from "../../sandbox/build.ts";
+import { bundle } from "../../sandbox/compile/bundle.ts";
+import { Compiler } from "../../sandbox/compile/compiler.ts";
+import { FileRules } from "../../sandbox/host/file-rules.ts";
+import { performFile } from "../../sandbox/host/files.ts";
+import { Network } from "../../sandbox/host/network.ts";
+import { NO_EFFECTS } from "../../sandbox/host/no-effects.ts";
+import { Sandbox } from "../../sandbox/host/sandbox.ts";
+import { placeholderFor } from "../../sandbox/host/secrets.ts";
+import { StorageDraft, viewOf } from "../../sandbox/host/storage.ts";
+import { DEFAULT_LIMITS } from "../../sandbox/limits.ts";
+import { NO_PERMISSIONS } from "../../sandbox/permissions.ts";
+import { scratch } from "./scratch.ts";
+
+export const snapshotOf = (name, sources) => ({ name, sources, sourceHash: hashSources(sources) });
+
+/** The sandbox alone, on real workers and a scratch project, with no generations above it. */
+export function startSandbox(files = {}) {
+  const project = scratch(files);
+  const bounds = { root: project.root, hidden: [project.home], readOnly: [project.plugins] };
+  const sandbox = new Sandbox(bounds, project.env);
+  let compiler: Compiler | undefined;
+
+  /** Bundles `body` as the body of an async `run(input, call)`. It is not checked, and has no examples. */
+  async function prepare(body, { imports = "", permissions = {}, limits = {} } = {}) {
+    const source = `${imports}
+export default { setup(ctx) { ctx.tool({ name: "probe", async run(input, call) {
+${body}
+} }); } };`;
+    const snapshot = snapshotOf("probe", { "probe.ts": source });
+    const bundled = await bundle(snapshot);
+    const declaration = {
+      name: "probe",
+      permissions: { ...NO_PERMISSIONS, ...permissions },
+      limits: { ...DEFAULT_LIMITS, ...limits },
+    };
+    const id = buildId(snapshot.sourceHash, hashBundle(bundled), JSON.stringify(declaration));
+    return { id, declaration, bundle: () => bundled };
+  }
+
+  /** Calls a build's tool against real files and the real loopback network. Its outcome also has `notes`. */
+  async function call(
+    build,
+    { tool = "probe", input = {}, secrets = {}, resolve = undefined, signal = undefined } = {},
+  ) {
+    const rules = new FileRules(build.declaration, bounds);
+    const storage = new StorageDraft(viewOf(new Map()));
+    await using network = new Network(build.declaration, new Map(Object.entries(secrets)), resolve);
+    const notes = [];
+    const effects = {
+      ...NO_EFFECTS,
+      file: (effect, payload) => performFile(rules, effect, payload),
+      fetch: (request, aborted) => network.fetch(request, aborted),
+      storage: async (effect, payload) => storage.perform(effect, payload),
+      secret: placeholderFor,
+      random: (bytes) => randomBytes(bytes),
+      note: (note) => notes.push(note),
+    };
+    const outcome = await sandbox.run(build, { type: "tool", name: tool }, input, effects, { approved: true, signal });
+    return { ...outcome, notes };
+  }
+
+  return {
+    ...project,
+    sandbox,
+    prepare,
+    call,
+    run: async (body, options = {}) => call(await prepare(body, options), options),
+    /** The whole way: bundle, check, declare and examples. */
+    compile(name, sources) {
+      compiler ??= new Compiler(sandbox);
+      return compiler.compile(snapshotOf(name, sources));
+    },
+    async [Symbol.asyncDispose]() {
+      await compiler?.[Symbol.asyncDispose]();
+      await sandbox[Symbol.asyncDispose]();
+      project[Symbol.dispose]();
+    },
+  };
+}
