@@ -1,5 +1,5 @@
-import { readdirSync, writeFileSync } from "node:fs";
-import { isBuiltin } from "node:module";
+import { readdirSync, readFileSync, writeFileSync } from "node:fs";
+import { createRequire, isBuiltin } from "node:module";
 import { basename, dirname, join, resolve } from "node:path";
 import { build } from "esbuild";
 
@@ -29,6 +29,62 @@ const sharedModules = (guest) => ({
 });
 
 /**
+ * Code put before each file of a package, where what it assumes of its globals is untrue in a guest.
+ * @type {[RegExp, string][]}
+ */
+const PRELUDES = [
+  // It looks for native codecs to lean on, and would find itself.
+  [
+    /@exodus.bytes/,
+    "const globalThis = { escape, decodeURIComponent, get TransformStream() { return TransformStream; } };",
+  ],
+  // As they load, these take hold of globals that a guest lacks.
+  [
+    /whatwg-url|webidl-conversions/,
+    "const SharedArrayBuffer = class { get byteLength() { throw new TypeError(); } get growable() { throw new TypeError(); } };",
+  ],
+  // The same, and it would load URL only to ask whether a value is one.
+  [
+    /node-inspect-extracted/,
+    `const URL = class {};
+     const globalThis = Object.create(null, Object.getOwnPropertyDescriptors(self));
+     Object.assign(globalThis, { Atomics: {}, FinalizationRegistry: class {} });`,
+  ],
+];
+
+/**
+ * Fits packages that were written for a browser to a bare isolate.
+ * @param {string} guest
+ * @returns {import("esbuild").Plugin}
+ */
+const fittedPackages = (guest) => ({
+  name: "fitted-packages",
+  setup(bundler) {
+    const bytes = dirname(createRequire(join(guest, "main.ts")).resolve("@exodus/bytes"));
+    // Its browser build needs a native TextDecoder, so its files are taken as they are named.
+    bundler.onResolve({ filter: /^\./ }, ({ path, importer, resolveDir }) =>
+      importer.startsWith(bytes) ? { path: resolve(resolveDir, path) } : undefined,
+    );
+    bundler.onResolve({ filter: /^@exodus\/bytes\// }, ({ path, importer }) => {
+      // A URL is always UTF-8 here, so it needs no tables of other encodings.
+      const file = importer.includes("whatwg-url") ? path.replace("encoding.js", "encoding-lite.js") : path;
+      return { path: join(bytes, basename(file)) };
+    });
+    bundler.onResolve({ filter: /^tr46$/ }, () => ({ path: join(guest, "lib/url/domains.ts") }));
+    bundler.onResolve({ filter: /^abort-controller$/ }, () => ({ path: "dom", external: true }));
+    bundler.onResolve({ filter: /^(process|string_decoder)\/$/ }, ({ path }) => ({
+      path: `node:${path.slice(0, -1)}`,
+      external: true,
+    }));
+    for (const [name, prelude] of PRELUDES) {
+      bundler.onLoad({ filter: new RegExp(`node_modules.(${name.source}).*\\.js$`) }, ({ path }) => ({
+        contents: `"use strict"; ${prelude}\n${readFileSync(path, "utf8")}`,
+      }));
+    }
+  },
+});
+
+/**
  * Builds the guest's core and libraries, and `exports.json`, which lists what each library exports.
  * @param {string} root
  * @param {string} outdir
@@ -49,7 +105,13 @@ export async function buildGuest(root, outdir) {
     minifySyntax: true,
     logLevel: "warning",
   };
-  const libraries = { ...common, entryPoints, outdir, plugins: [sharedModules(guest)] };
+  const libraries = {
+    ...common,
+    entryPoints,
+    outdir,
+    keepNames: true,
+    plugins: [sharedModules(guest), fittedPackages(guest)],
+  };
   const [, { metafile }, listing] = await Promise.all([
     build({
       ...common,

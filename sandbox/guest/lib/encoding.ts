@@ -1,1 +1,46 @@
-export { TextDecoder, TextEncoder } from "@exodus/bytes/encoding-lite.js";
+import * as lite from "@exodus/bytes/encoding-lite.js";
+import { isBinary } from "./shared/bytes.ts";
+import { coded, invalidType } from "./shared/errors.ts";
+
+export { TextDecoderStream, TextEncoderStream } from "@exodus/bytes/encoding-lite.js";
+
+const MULTI_BYTE = /^(big5|euc-|iso-2022-jp|shift_jis|gb)/;
+const LARGE_CHARS = 1_000_000;
+
+export class TextEncoder extends lite.TextEncoder {
+  override encode(text = ""): Uint8Array<ArrayBuffer> {
+    if (typeof text !== "string" || text.length < LARGE_CHARS) return super.encode(text);
+    return (require("./codec.ts") as typeof import("./codec.ts")).encode(text) as Uint8Array<ArrayBuffer>;
+  }
+}
+
+type Decoder = InstanceType<typeof lite.TextDecoder>;
+
+export class TextDecoder extends lite.TextDecoder {
+  /** The tables for Chinese, Japanese and Korean are large, so they are a library of their own. */
+  readonly #multiByte: Decoder | undefined;
+
+  constructor(label = "utf-8", options?: { fatal?: boolean; ignoreBOM?: boolean }) {
+    const name = lite.normalizeEncoding(label);
+    if (!name || name === "replacement") {
+      throw coded(RangeError, "ERR_ENCODING_NOT_SUPPORTED", `The "${label}" encoding is not supported`);
+    }
+    super(name, options ?? {});
+    if (!MULTI_BYTE.test(name)) return;
+    const full = require("./encoding-multi-byte.ts") as typeof import("./encoding-multi-byte.ts");
+    this.#multiByte = new full.TextDecoder(name, options ?? {});
+  }
+
+  override decode(...[input, options]: Parameters<Decoder["decode"]>): string {
+    if (input !== undefined && !isBinary(input)) {
+      throw invalidType("input", "an instance of ArrayBuffer or ArrayBufferView", input);
+    }
+    try {
+      return this.#multiByte ? this.#multiByte.decode(input, options) : super.decode(input, options);
+    } catch (error) {
+      if (!this.fatal || !(error instanceof TypeError)) throw error;
+      const message = `The encoded data was not valid for encoding ${this.encoding}`;
+      throw coded(TypeError, "ERR_ENCODING_INVALID_ENCODED_DATA", message);
+    }
+  }
+}

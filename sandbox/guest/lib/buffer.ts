@@ -1,0 +1,111 @@
+import { Buffer } from "buffer/index.js";
+import { Blob, File } from "./blob.ts";
+import { atob, btoa, decode, encode, isEncoding, isUtf8Name, utf8Length } from "./codec.ts";
+import { type Binary, isBinary, viewOf } from "./shared/bytes.ts";
+import { invalidType, requireInteger } from "./shared/errors.ts";
+
+// The `buffer` package turns text into an array of numbers, which a large file doesn't survive, and lacks base64url.
+// So whatever takes an encoding goes through ./codec.ts.
+
+export const kMaxLength: number = 2 ** 31 - 1;
+export const kStringMaxLength: number = 2 ** 29 - 24;
+export const constants = { MAX_LENGTH: kMaxLength, MAX_STRING_LENGTH: kStringMaxLength };
+
+const { from, alloc, concat } = Buffer;
+const { indexOf, lastIndexOf } = Buffer.prototype;
+const adopt = (bytes: Uint8Array): Buffer => Object.setPrototypeOf(bytes, Buffer.prototype);
+const SOURCES = "of type string or an instance of Buffer, ArrayBuffer, or Array or an Array-like Object";
+
+function allocate(size: number, fill?: string | number | Uint8Array, encoding?: BufferEncoding): Buffer {
+  return alloc(
+    requireInteger("size", typeof size === "number" ? Math.trunc(size) : size, 0, kMaxLength),
+    fill,
+    encoding,
+  );
+}
+
+Object.assign(Buffer, {
+  isEncoding,
+  alloc: allocate,
+  allocUnsafe: (size: number): Buffer => allocate(size),
+  of: (...bytes: number[]): Buffer => from(bytes),
+
+  from(value: unknown, ...rest: unknown[]): Buffer {
+    if (typeof value === "string") return adopt(encode(value, (typeof rest[0] === "string" && rest[0]) || "utf8"));
+    if (value instanceof Uint8Array) return adopt(new Uint8Array(value));
+    // Typed arrays other than bytes give one byte for each element.
+    if (ArrayBuffer.isView(value) && "length" in value) return adopt(new Uint8Array(value as Uint16Array));
+    try {
+      return Reflect.apply(from, Buffer, [value, ...rest]);
+    } catch (error) {
+      throw error instanceof TypeError ? invalidType("value", SOURCES, value) : error;
+    }
+  },
+
+  concat(list: Uint8Array[], length?: number): Buffer {
+    if (!Array.isArray(list)) throw invalidType("list", "an instance of Array", list);
+    const wrong = list.findIndex((part) => !(part instanceof Uint8Array));
+    if (wrong >= 0) throw invalidType(`list[${wrong}]`, "an instance of Buffer or Uint8Array", list[wrong]);
+    return concat(list, length);
+  },
+
+  byteLength(value: unknown, encoding?: string): number {
+    if (isBinary(value)) return value.byteLength;
+    if (typeof value !== "string") {
+      throw invalidType("string", "of type string or an instance of Buffer or ArrayBuffer", value);
+    }
+    return isEncoding(encoding) && !isUtf8Name(encoding) ? encode(value, encoding).length : utf8Length(value);
+  },
+});
+
+function toText(this: Buffer, encoding?: string, start = 0, end = this.length): string {
+  return decode(viewOf(this).subarray(Math.max(start, 0), Math.max(end, 0)), encoding);
+}
+
+/** The package takes a Buffer to search for, but no other Uint8Array. */
+const searching = (search: Buffer["indexOf"]) =>
+  function (this: Buffer, value: unknown, ...rest: unknown[]): number {
+    return Reflect.apply(search, this, [value instanceof Uint8Array ? Buffer.from(value) : value, ...rest]);
+  };
+
+Object.assign(Buffer.prototype, {
+  toString: toText,
+  toLocaleString: toText,
+  indexOf: searching(indexOf),
+  lastIndexOf: searching(lastIndexOf),
+
+  equals(this: Buffer, other: unknown): boolean {
+    if (!(other instanceof Uint8Array)) throw invalidType("otherBuffer", "an instance of Buffer or Uint8Array", other);
+    return this.length === other.length && this.every((byte, index) => byte === other[index]);
+  },
+
+  /** `write(text, offset?, length?, encoding?)`, where the encoding may also come second or third. */
+  write(this: Buffer, text: string, ...rest: (number | string | undefined)[]): number {
+    if (typeof text !== "string") throw invalidType("string", "of type string", text);
+    const encoding = rest.find((arg) => typeof arg === "string");
+    const [offset = 0, length = this.length] = rest.map((arg) => (typeof arg === "string" ? undefined : arg));
+    const bytes = encode(text, encoding);
+    let count = Math.min(bytes.length, length, this.length - requireInteger("offset", offset, 0, this.length));
+    if (isUtf8Name(encoding))
+      while (((bytes[count] ?? 0) & 0xc0) === 0x80) count--; // Never part of a character.
+    else if (/^u/i.test(encoding ?? "")) count -= count % 2;
+    this.set(bytes.subarray(0, count), offset);
+    return count;
+  },
+});
+
+export const isAscii = (data: Binary): boolean => viewOf(data).every((byte) => byte < 0x80);
+
+export function isUtf8(data: Binary): boolean {
+  const bytes = viewOf(data);
+  try {
+    new TextDecoder("utf-8", { fatal: true }).decode(bytes);
+    return true;
+  } catch {
+    return false;
+  }
+}
+
+export { atob, Blob, Buffer, btoa, File };
+
+export default { Buffer, Blob, File, atob, btoa, constants, kMaxLength, kStringMaxLength, isAscii, isUtf8 };

@@ -1,0 +1,73 @@
+import { tagOf } from "./shared/tags.ts";
+
+const ERRORS = { Error, EvalError, RangeError, ReferenceError, SyntaxError, TypeError, URIError };
+const BOXES = ["Boolean", "Number", "String", "BigInt"];
+const UNCLONEABLE = ["Promise", "WeakMap", "WeakSet", "WeakRef", "Symbol", "Generator", "URL", "URLSearchParams"];
+
+const cannotClone = (what: string): Error => new DOMException(`${what} could not be cloned.`, "DataCloneError");
+
+function copyView(view: ArrayBufferView, buffer: ArrayBuffer): ArrayBufferView {
+  if (view instanceof DataView) return new DataView(buffer, view.byteOffset, view.byteLength);
+  const Kind = Reflect.get(globalThis, tagOf(view)) as Uint8ArrayConstructor;
+  return new Kind(buffer, view.byteOffset, (view as Uint8Array).length);
+}
+
+/** A copy of what holds no other values, or `undefined` for a container. */
+function copyLeaf(value: object, copy: (inner: unknown) => unknown): object | undefined {
+  const tag = tagOf(value);
+  if (UNCLONEABLE.includes(tag)) throw cannotClone(`#<${tag}>`);
+  if (BOXES.includes(tag)) return Object(value.valueOf());
+  if (tag === "Blob" || tag === "File") return value; // Immutable.
+  if (value instanceof Date) return new Date(value.getTime());
+  if (value instanceof RegExp) return new RegExp(value.source, value.flags);
+  if (value instanceof ArrayBuffer) return value.slice(0);
+  return ArrayBuffer.isView(value) ? copyView(value, copy(value.buffer) as ArrayBuffer) : undefined;
+}
+
+function emptyLike(value: object): object {
+  if (Array.isArray(value)) return new Array(value.length);
+  if (value instanceof Map) return new Map();
+  if (value instanceof Set) return new Set();
+  if (!(value instanceof Error)) return {};
+  const error =
+    tagOf(value) === "DOMException"
+      ? new DOMException(value.message, value.name)
+      : new (Object.hasOwn(ERRORS, value.name) ? ERRORS[value.name as keyof typeof ERRORS] : Error)(value.message);
+  return Object.assign(error, { stack: value.stack });
+}
+
+/** Defined and not assigned, so that a key named `__proto__` stays a key. */
+const define = (target: object, key: string, value: unknown, enumerable: boolean): object =>
+  Object.defineProperty(target, key, { value, enumerable, writable: true, configurable: true });
+
+export function structuredClone(root: unknown, options?: { transfer?: Iterable<unknown> }): unknown {
+  const copies = new Map<object, object>();
+  function copy(value: unknown): unknown {
+    if (typeof value === "function" || typeof value === "symbol") throw cannotClone(String(value));
+    if (typeof value !== "object" || value === null) return value;
+    const known = copies.get(value);
+    if (known) return known;
+    const leaf = copyLeaf(value, copy);
+    const result = leaf ?? emptyLike(value);
+    copies.set(value, result);
+    if (leaf) return leaf;
+    if (result instanceof Map)
+      for (const [key, item] of value as Map<unknown, unknown>) result.set(copy(key), copy(item));
+    else if (result instanceof Set) for (const item of value as Set<unknown>) result.add(copy(item));
+    else if (result instanceof Error) {
+      if ("cause" in value) define(result, "cause", copy(value.cause), false);
+    } else {
+      for (const [key, item] of Object.entries(value)) {
+        if (key in result) define(result, key, copy(item), true);
+        else (result as Record<string, unknown>)[key] = copy(item);
+      }
+    }
+    return result;
+  }
+  const result = copy(root);
+  for (const item of options?.transfer ?? []) {
+    if (!(item instanceof ArrayBuffer)) throw cannotClone("An item in the transfer list");
+    item.transfer(0);
+  }
+  return result;
+}

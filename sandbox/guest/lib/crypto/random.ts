@@ -1,0 +1,24 @@
+import { performSync } from "../../bridge.ts";
+
+export const MAX_RANDOM_BYTES = 65_536;
+
+/** Asks the host each time. Bytes kept from an earlier call would be missing from this call's record. */
+export function fillRandom(bytes: Uint8Array): Uint8Array {
+  for (let start = 0; start < bytes.length; start += MAX_RANDOM_BYTES) {
+    const { payload } = performSync({ op: "random", bytes: Math.min(MAX_RANDOM_BYTES, bytes.length - start) });
+    bytes.set(payload as Uint8Array, start);
+  }
+  return bytes;
+}
+
+export function randomUUID(): string {
+  const bytes = fillRandom(new Uint8Array(16));
+  bytes[6] = ((bytes[6] ?? 0) & 0x0f) | 0x40;
+  bytes[8] = ((bytes[8] ?? 0) & 0x3f) | 0x80;
+  const hex = Array.from(bytes, (byte) => byte.toString(16).padStart(2, "0")).join("");
+  return hex.replace(/(.{8})(.{4})(.{4})(.{4})/, "$1-$2-$3-$4-");
+}
+
+/** Looks at every byte, wherever the first difference is. */
+export const sameBytes = (a: Uint8Array, b: Uint8Array): boolean =>
+  a.length === b.length && a.reduce((difference, byte, index) => difference | (byte ^ (b[index] ?? 0)), 0) === 0;

@@ -1,0 +1,59 @@
+import { concat } from "../shared/bytes.ts";
+import { type Content, extract, forms } from "./content.ts";
+import type { Headers } from "./headers.ts";
+
+/** Each request's and response's body. One that has none has no entry. */
+export const contents = new WeakMap<Body, Content>();
+
+export function setBody(owner: Body, body: unknown): void {
+  const { content, type } = extract(body);
+  contents.set(owner, content);
+  if (type && !owner.headers.has("content-type")) owner.headers.set("content-type", type);
+}
+
+export function cloneBody(from: Body, to: Body): void {
+  const content = contents.get(from);
+  if (content) contents.set(to, content.clone());
+}
+
+/** What Request and Response share. */
+export abstract class Body {
+  abstract get headers(): Headers;
+
+  get body(): ReadableStream | null {
+    return contents.get(this)?.stream ?? null;
+  }
+
+  get bodyUsed(): boolean {
+    return contents.get(this)?.used ?? false;
+  }
+
+  async bytes(): Promise<Uint8Array<ArrayBuffer>> {
+    return concat(await Array.fromAsync(contents.get(this)?.chunks() ?? []));
+  }
+
+  async arrayBuffer(): Promise<ArrayBuffer> {
+    return (await this.bytes()).buffer;
+  }
+
+  /** Decodes as the chunks come, so that a large body is never held as both bytes and text. */
+  async text(): Promise<string> {
+    const decoder = new TextDecoder();
+    let text = "";
+    for await (const chunk of contents.get(this)?.chunks() ?? []) text += decoder.decode(chunk, { stream: true });
+    return text + decoder.decode();
+  }
+
+  async json(): Promise<unknown> {
+    return JSON.parse(await this.text());
+  }
+
+  async blob(): Promise<Blob> {
+    const type = this.headers.get("content-type")?.replace(/\s*;\s*/g, ";");
+    return new Blob([await this.bytes()], { type });
+  }
+
+  async formData(): Promise<unknown> {
+    return forms().parseForm(await this.bytes(), this.headers.get("content-type") ?? "");
+  }
+}

@@ -1,0 +1,148 @@
+import type { Payload } from "../../../protocol.ts";
+import { concat, isBinary, viewOf } from "../shared/bytes.ts";
+import { tagOf } from "../shared/tags.ts";
+
+/** Chunks on demand. `read` gives `undefined` at the end. */
+export interface Source {
+  read(): Promise<Uint8Array | undefined>;
+  cancel(reason?: unknown): unknown;
+}
+
+export const codec = (): typeof import("../codec.ts") => require("../codec.ts");
+export const forms = (): typeof import("../form-data.ts") => require("../form-data.ts");
+const blobs = (): typeof import("../blob.ts") => require("../blob.ts");
+
+const bytesOf = (payload: Payload): Uint8Array => (typeof payload === "string" ? codec().encode(payload) : payload);
+
+function sourceOf(payload: Payload): Source {
+  const chunks = payload.length > 0 ? [payload] : [];
+  // A copy, because a stream takes over the buffer that it is given, and a clone may share this one.
+  return { read: async () => chunks.splice(0).map((chunk) => bytesOf(chunk).slice())[0], cancel() {} };
+}
+
+function sourceOfIterable(iterable: AsyncIterable<unknown>): Source {
+  const iterator = iterable[Symbol.asyncIterator]();
+  return {
+    async read() {
+      const { done, value } = await iterator.next();
+      if (done) return undefined;
+      return isBinary(value) ? viewOf(value).slice() : codec().encode(String(value));
+    },
+    cancel: () => iterator.return?.(),
+  };
+}
+
+/** A body. It becomes a stream only if asked to, so that `response.json()` doesn't load web streams. */
+export class Content {
+  #from: Payload | Source | undefined;
+  #stream: ReadableStream | undefined;
+  #used = false;
+
+  constructor(from: Payload | Source | undefined, stream?: ReadableStream) {
+    this.#from = from;
+    this.#stream = stream;
+  }
+
+  get used(): boolean {
+    // The polyfill's name for the standard's "disturbed" flag, which has no public accessor.
+    return this.#used || (this.#stream as { _disturbed?: boolean } | undefined)?._disturbed === true;
+  }
+
+  get unusable(): boolean {
+    return this.used || this.#stream?.locked === true;
+  }
+
+  get stream(): ReadableStream {
+    if (this.#stream) return this.#stream;
+    const source = this.#source();
+    this.#stream = new ReadableStream(
+      {
+        type: "bytes",
+        async pull(controller) {
+          let chunk = await source.read();
+          while (chunk?.length === 0) chunk = await source.read();
+          if (chunk) return controller.enqueue(chunk as Uint8Array<ArrayBuffer>);
+          controller.close();
+          controller.byobRequest?.respond(0);
+        },
+        cancel: async (reason) => void (await source.cancel(reason)),
+      },
+      // Nothing is read ahead: a call that ends while a read is unanswered loses its isolate.
+      { highWaterMark: 0 },
+    );
+    if (this.#used) this.#stream.getReader();
+    return this.#stream;
+  }
+
+  #source(): Source {
+    const from = this.#from ?? "";
+    this.#from = undefined;
+    return typeof from === "string" || from instanceof Uint8Array ? sourceOf(from) : from;
+  }
+
+  #use(): void {
+    if (this.unusable) throw new TypeError("Body is unusable: Body has already been read");
+    this.#used = true;
+  }
+
+  async *chunks(): AsyncGenerator<Uint8Array> {
+    this.#use();
+    const reader = this.#stream?.getReader();
+    const source = this.#source();
+    for (;;) {
+      const { done, value } = reader
+        ? await reader.read()
+        : await source.read().then((value) => ({ done: !value, value }));
+      if (done) return;
+      if (!(value instanceof Uint8Array)) throw new TypeError("Received non-Uint8Array chunk");
+      yield value;
+    }
+  }
+
+  /** All of it, as text if it was given as text. */
+  async payload(): Promise<Payload> {
+    const from = this.#from;
+    if (typeof from !== "string" && !(from instanceof Uint8Array)) return concat(await Array.fromAsync(this.chunks()));
+    this.#use();
+    return from;
+  }
+
+  clone(): Content {
+    if (this.unusable) throw new TypeError("Body has already been consumed.");
+    if (typeof this.#from === "string" || this.#from instanceof Uint8Array) return new Content(this.#from);
+    const [mine, theirs] = this.stream.tee();
+    this.#stream = mine;
+    return new Content(undefined, theirs);
+  }
+
+  /** Hands the body to a new request, and leaves this one used. */
+  transfer(): Content {
+    this.#use();
+    const moved = new Content(this.#from, this.#stream);
+    this.#from = this.#stream = undefined;
+    return moved;
+  }
+}
+
+/** Turns what a plugin gives as a body into its content and its default type. */
+export function extract(body: unknown): { content: Content; type?: string } {
+  if (isBinary(body)) return { content: new Content(viewOf(body).slice()) };
+  const tag = tagOf(body);
+  if (tag === "URLSearchParams") {
+    return { content: new Content(String(body)), type: "application/x-www-form-urlencoded;charset=UTF-8" };
+  }
+  if (tag === "FormData") return extract(forms().toMultipart(body as import("../form-data.ts").FormData));
+  if (tag === "Blob" || tag === "File") {
+    const blob = body as import("../blob.ts").Blob;
+    return { content: new Content(blobs().bytesOfBlob(blob)), type: blob.type };
+  }
+  if (tag === "ReadableStream") {
+    const content = new Content(undefined, body as ReadableStream);
+    if (content.unusable) throw new TypeError("Response body object should not be disturbed or locked");
+    return { content };
+  }
+  if (typeof body === "object" && body !== null && Symbol.asyncIterator in body) {
+    return { content: new Content(sourceOfIterable(body as AsyncIterable<unknown>)) };
+  }
+  return { content: new Content(String(body)), type: "text/plain;charset=UTF-8" };
+}

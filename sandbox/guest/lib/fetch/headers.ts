@@ -1,0 +1,98 @@
+import type { HeaderList } from "../../../effect.ts";
+import { brand } from "../shared/inspectable.ts";
+
+export type HeadersInit = Iterable<Iterable<unknown>> | Record<string, unknown>;
+
+export const TOKEN: RegExp = /^[\w!#$%&'*+.^`|~-]+$/;
+const locked = new WeakSet<Headers>();
+
+function nameOf(name: unknown): string {
+  if (!TOKEN.test(String(name))) throw new TypeError(`Headers: "${name}" is an invalid header name.`);
+  return String(name).toLowerCase();
+}
+
+function valueFor(value: unknown): string {
+  const text = String(value).replace(/^[\t\n\r ]+|[\t\n\r ]+$/g, "");
+  if (/[\0\r\n\u0100-\uffff]/.test(text)) throw new TypeError(`Headers: "${text}" is an invalid header value.`);
+  return text;
+}
+
+export class Headers {
+  readonly #values = new Map<string, string[]>();
+
+  constructor(init: HeadersInit = []) {
+    if (typeof init !== "object" || init === null)
+      throw new TypeError("Headers are made from an object or from pairs.");
+    for (const pair of Symbol.iterator in init ? init : Object.entries(init)) {
+      const items = typeof pair === "object" ? [...pair] : [];
+      if (items.length !== 2) throw new TypeError("Headers constructor: expected name/value pair to be length 2.");
+      this.append(items[0], items[1]);
+    }
+  }
+
+  #writable(): Map<string, string[]> {
+    if (locked.has(this)) throw new TypeError("immutable");
+    return this.#values;
+  }
+
+  append(name: unknown, value: unknown): void {
+    const key = nameOf(name);
+    this.#writable().set(key, [...(this.#values.get(key) ?? []), valueFor(value)]);
+  }
+
+  set(name: unknown, value: unknown): void {
+    this.#writable().set(nameOf(name), [valueFor(value)]);
+  }
+
+  delete(name: unknown): void {
+    this.#writable().delete(nameOf(name));
+  }
+
+  get(name: unknown): string | null {
+    const key = nameOf(name);
+    return this.#values.get(key)?.join(key === "cookie" ? "; " : ", ") ?? null;
+  }
+
+  has(name: unknown): boolean {
+    return this.#values.has(nameOf(name));
+  }
+
+  getSetCookie(): string[] {
+    return [...(this.#values.get("set-cookie") ?? [])];
+  }
+
+  *entries(): Generator<[string, string]> {
+    for (const name of [...this.#values.keys()].sort()) {
+      const values = name === "set-cookie" ? this.getSetCookie() : [this.get(name)];
+      for (const value of values) if (value !== null) yield [name, value];
+    }
+  }
+
+  keys(): Iterator<string> {
+    return this.entries().map(([name]) => name);
+  }
+
+  values(): Iterator<string> {
+    return this.entries().map(([, value]) => value);
+  }
+
+  forEach(visit: (value: string, name: string, headers: Headers) => void, self?: unknown): void {
+    for (const [name, value] of this) visit.call(self, value, name, this);
+  }
+
+  [Symbol.iterator](): Generator<[string, string]> {
+    return this.entries();
+  }
+}
+
+brand(Headers, (headers) => Object.fromEntries(headers));
+
+/** The headers of a response that came from the network can't be changed. */
+export function immutableHeaders(list: HeaderList): Headers {
+  const headers = new Headers(list);
+  locked.add(headers);
+  return headers;
+}
+
+export const copyHeaders = (headers: Headers): Headers =>
+  locked.has(headers) ? immutableHeaders([...headers]) : new Headers(headers);

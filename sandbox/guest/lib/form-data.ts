@@ -1,0 +1,118 @@
+import { Blob, File } from "./blob.ts";
+import { decode } from "./codec.ts";
+import { brand } from "./shared/inspectable.ts";
+
+type Entry = [name: string, value: string | File];
+
+function entryOf(name: unknown, value: unknown, filename?: string): Entry {
+  if (!(value instanceof Blob)) {
+    if (filename !== undefined) throw new TypeError("FormData: a value with a file name must be a Blob.");
+    return [String(name), String(value)];
+  }
+  if (value instanceof File && filename === undefined) return [String(name), value];
+  return [String(name), new File([value], filename ?? "blob", { type: value.type })];
+}
+
+export class FormData {
+  #entries: Entry[] = [];
+
+  append(name: string, value: unknown, filename?: string): void {
+    this.#entries.push(entryOf(name, value, filename));
+  }
+
+  set(name: string, value: unknown, filename?: string): void {
+    const entry = entryOf(name, value, filename);
+    const first = this.#entries.findIndex(([key]) => key === entry[0]);
+    this.delete(name);
+    this.#entries.splice(first < 0 ? this.#entries.length : first, 0, entry);
+  }
+
+  delete(name: string): void {
+    this.#entries = this.#entries.filter(([key]) => key !== String(name));
+  }
+
+  getAll(name: string): (string | File)[] {
+    return this.#entries.filter(([key]) => key === String(name)).map(([, value]) => value);
+  }
+
+  get(name: string): string | File | null {
+    return this.getAll(name)[0] ?? null;
+  }
+
+  has(name: string): boolean {
+    return this.get(name) !== null;
+  }
+
+  *entries(): Generator<Entry> {
+    for (const [name, value] of this.#entries) yield [name, value];
+  }
+
+  keys(): Iterator<string> {
+    return this.entries().map(([name]) => name);
+  }
+
+  values(): Iterator<string | File> {
+    return this.entries().map(([, value]) => value);
+  }
+
+  forEach(visit: (value: string | File, name: string, form: FormData) => void, self?: unknown): void {
+    for (const [name, value] of this) visit.call(self, value, name, this);
+  }
+
+  [Symbol.iterator](): Generator<Entry> {
+    return this.entries();
+  }
+}
+
+brand(FormData, (form) => Object.fromEntries(form));
+
+const withCrlf = (text: string): string => text.replace(/\r\n?|\n/g, "\r\n");
+const quoted = (text: string): string => `"${text.replace(/["\r\n]/g, encodeURIComponent)}"`;
+
+export function toMultipart(form: FormData): Blob {
+  // From the host, so that what is being uploaded can't have guessed it.
+  const boundary = `----formdata-${crypto.randomUUID()}`;
+  const parts = [...form].flatMap(([name, value]) => {
+    const head = `--${boundary}\r\nContent-Disposition: form-data; name=${quoted(withCrlf(name))}`;
+    if (typeof value === "string") return [`${head}\r\n\r\n${withCrlf(value)}\r\n`];
+    const type = value.type || "application/octet-stream";
+    return [`${head}; filename=${quoted(value.name)}\r\nContent-Type: ${type}\r\n\r\n`, value, "\r\n"];
+  });
+  return new Blob([...parts, `--${boundary}--\r\n`], { type: `multipart/form-data; boundary=${boundary}` });
+}
+
+function parameterOf(header: string, name: string): string | undefined {
+  const match = new RegExp(`;\\s*${name}=(?:"([^"]*)"|([^;\\s]+))`, "i").exec(header);
+  return (match?.[1] ?? match?.[2])?.replace(/%(22|0D|0A)/gi, decodeURIComponent);
+}
+
+function parseMultipart(bytes: Uint8Array, boundary: string | undefined, form: FormData): void {
+  const malformed = new TypeError("Failed to parse body as FormData.");
+  // One character for each byte, so that an index in the text is one in the bytes.
+  const text = decode(bytes, "latin1");
+  let start = text.indexOf(`--${boundary}`);
+  if (boundary === undefined || start < 0) throw malformed;
+  for (start += boundary.length + 2; !text.startsWith("--", start); ) {
+    const headEnd = text.indexOf("\r\n\r\n", start);
+    const end = text.indexOf(`\r\n--${boundary}`, headEnd + 2);
+    const head = decode(bytes.subarray(start, Math.max(headEnd, 0)));
+    const disposition = /^content-disposition:(.*)/im.exec(head)?.[1] ?? "";
+    const [name, filename] = [parameterOf(disposition, "name"), parameterOf(disposition, "filename")];
+    if (name === undefined || end < 0) throw malformed;
+    const content = bytes.subarray(headEnd + 4, end);
+    const type = /^content-type:\s*(.*)/im.exec(head)?.[1] ?? "text/plain";
+    form.append(name, filename === undefined ? decode(content) : new File([content], filename, { type }));
+    start = end + boundary.length + 4;
+  }
+}
+
+export function parseForm(bytes: Uint8Array, type: string): FormData {
+  const form = new FormData();
+  if (/^multipart\/form-data/i.test(type)) parseMultipart(bytes, parameterOf(type, "boundary"), form);
+  else if (/^application\/x-www-form-urlencoded/i.test(type)) {
+    for (const [name, value] of new URLSearchParams(decode(bytes))) form.append(name, value);
+  } else {
+    throw new TypeError('Content-Type was not one of "multipart/form-data" or "application/x-www-form-urlencoded".');
+  }
+  return form;
+}

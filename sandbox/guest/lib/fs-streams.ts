@@ -1,0 +1,131 @@
+import { Readable, Writable } from "node:stream";
+import { type Common, type PathLike, pathOf } from "./fs/arguments.ts";
+import { closeSync, open, read, write } from "./fs.ts";
+
+type Done = (error?: Error | null) => void;
+type Handle = { fd: number; close(): Promise<void> };
+
+interface StreamOptions extends Common {
+  flags?: string;
+  fd?: number | Handle;
+  autoClose?: boolean;
+  start?: number;
+  end?: number;
+  highWaterMark?: number;
+}
+
+type FileStream = (Readable | Writable) & { path?: string; fd: number | null };
+
+function attach(stream: FileStream, { fd, flags }: StreamOptions, defaultFlags: string, done: Done): void {
+  if (fd !== undefined && fd !== null) {
+    stream.fd = typeof fd === "number" ? fd : fd.fd;
+    done();
+    return;
+  }
+  open(stream.path as string, flags ?? defaultFlags, undefined, (error, opened) => {
+    if (error) return done(error as Error);
+    stream.fd = opened as number;
+    done();
+    stream.emit("open", opened);
+    stream.emit("ready");
+  });
+}
+
+function detach(stream: FileStream, { fd }: StreamOptions): void {
+  if (typeof fd === "object" && fd !== null) void fd.close();
+  else if (stream.fd !== null) closeSync(stream.fd);
+  stream.fd = null;
+}
+
+export class ReadStream extends Readable {
+  readonly #options: StreamOptions;
+  path: string | undefined;
+  fd: number | null = null;
+  bytesRead = 0;
+
+  constructor(path: PathLike | undefined, options: StreamOptions) {
+    const { highWaterMark = 65_536, encoding, signal, autoClose = true } = options;
+    const file = options.fd ? undefined : pathOf(path);
+    super({ highWaterMark, encoding: encoding as BufferEncoding, signal, autoDestroy: autoClose });
+    this.path = file;
+    this.#options = options;
+  }
+
+  override _construct(done: Done): void {
+    attach(this, this.#options, "r", done);
+  }
+
+  override _read(size: number): void {
+    const { start, end = Infinity } = this.#options;
+    const position = (start ?? 0) + this.bytesRead;
+    const buffer = Buffer.alloc(Math.max(0, Math.min(size, end + 1 - position)));
+    read(
+      this.fd as number,
+      buffer,
+      0,
+      buffer.length,
+      start === undefined ? null : position,
+      (error: Error, count: number) => {
+        if (error) return void this.destroy(error);
+        this.bytesRead += count;
+        this.push(count > 0 ? buffer.subarray(0, count) : null);
+      },
+    );
+  }
+
+  override _destroy(error: Error | null, done: Done): void {
+    detach(this, this.#options);
+    done(error);
+  }
+
+  close(callback?: () => void): void {
+    if (callback) this.once("close", callback);
+    this.destroy();
+  }
+}
+
+export class WriteStream extends Writable {
+  readonly #options: StreamOptions;
+  path: string | undefined;
+  fd: number | null = null;
+  bytesWritten = 0;
+
+  constructor(path: PathLike | undefined, options: StreamOptions) {
+    const { highWaterMark = 65_536, encoding, signal, autoClose = true } = options;
+    const file = options.fd ? undefined : pathOf(path);
+    super({ highWaterMark, defaultEncoding: encoding as BufferEncoding, signal, autoDestroy: autoClose });
+    this.path = file;
+    this.#options = options;
+  }
+
+  override _construct(done: Done): void {
+    attach(this, this.#options, "w", done);
+  }
+
+  /** What piled up during one write goes out as one effect. */
+  override _writev(chunks: { chunk: Buffer }[], done: Done): void {
+    const data = Buffer.concat(chunks.map(({ chunk }) => chunk));
+    const { start } = this.#options;
+    write(
+      this.fd as number,
+      data,
+      0,
+      data.length,
+      start === undefined ? null : start + this.bytesWritten,
+      (error: Error) => {
+        if (!error) this.bytesWritten += data.length;
+        done(error);
+      },
+    );
+  }
+
+  override _destroy(error: Error | null, done: Done): void {
+    detach(this, this.#options);
+    done(error);
+  }
+
+  close(callback?: () => void): void {
+    if (callback) this.once("close", callback);
+    this.end();
+  }
+}

@@ -1,0 +1,98 @@
+import { type Callback, callBack, withCallback } from "../shared/callback.ts";
+import { requireFunction } from "../shared/errors.ts";
+import { type Options, optionsOf, type PathLike } from "./arguments.ts";
+import * as descriptors from "./descriptors.ts";
+import * as files from "./files.ts";
+import * as folders from "./folders.ts";
+import { glob as globSteps } from "./glob.ts";
+import { readArguments, streams } from "./handle.ts";
+import * as promised from "./promises.ts";
+import { blocking, promising, run } from "./steps.ts";
+
+// The members of node:fs.
+
+export { constants } from "./arguments.ts";
+export { close as closeSync, fsync as fdatasyncSync, fsync as fsyncSync } from "./descriptors.ts";
+export { Dir, Dirent, Stats } from "./entries.ts";
+export const promises = { ...promised };
+
+export const accessSync = blocking(files.access);
+export const appendFileSync = blocking(files.appendFile);
+export const copyFileSync = blocking(files.copyFile);
+export const existsSync = blocking(files.exists);
+export const lstatSync = blocking(files.lstat);
+export const readFileSync = blocking(files.readFile);
+export const renameSync = blocking(files.rename);
+export const statSync = blocking(files.stat);
+export const truncateSync = blocking(files.truncate);
+export const unlinkSync = blocking(files.unlink);
+export const writeFileSync = blocking(files.writeFile);
+export const cpSync = blocking(folders.cp);
+export const mkdirSync = blocking(folders.mkdir);
+export const mkdtempSync = blocking(folders.mkdtemp);
+export const opendirSync = blocking(folders.opendir);
+export const readdirSync = blocking(folders.readdir);
+export const rmSync = blocking(folders.rm);
+export const rmdirSync = blocking(folders.rmdir);
+export const fstatSync = blocking(descriptors.fstat);
+export const ftruncateSync = blocking(descriptors.ftruncate);
+export const openSync = blocking(descriptors.open);
+export const readSync = blocking(descriptors.read);
+export const writeSync = blocking(descriptors.write);
+export const globSync = blocking(globSteps);
+export const realpathSync = Object.assign(blocking(files.realpath), { native: blocking(files.realpath) });
+
+export const access = withCallback(promises.access);
+export const appendFile = withCallback(promises.appendFile);
+export const copyFile = withCallback(promises.copyFile);
+export const lstat = withCallback(promises.lstat);
+export const readFile = withCallback(promises.readFile);
+export const rename = withCallback(promises.rename);
+export const stat = withCallback(promises.stat);
+export const truncate = withCallback(promises.truncate);
+export const unlink = withCallback(promises.unlink);
+export const writeFile = withCallback(promises.writeFile);
+export const cp = withCallback(promises.cp);
+export const mkdir = withCallback(promises.mkdir);
+export const mkdtemp = withCallback(promises.mkdtemp);
+export const opendir = withCallback(promises.opendir);
+export const readdir = withCallback(promises.readdir);
+export const rm = withCallback(promises.rm);
+export const rmdir = withCallback(promises.rmdir);
+export const fstat = withCallback(promising(descriptors.fstat));
+export const ftruncate = withCallback(promising(descriptors.ftruncate));
+export const open = withCallback(promising(descriptors.open));
+export const fsync = withCallback(descriptors.fsync);
+export const fdatasync = fsync;
+export const glob = withCallback(promising(globSteps));
+export const realpath = Object.assign(withCallback(promises.realpath), { native: withCallback(promises.realpath) });
+
+export function close(fd: number, callback: Callback = () => {}): void {
+  withCallback(descriptors.close)(fd, callback);
+}
+
+export function read(fd: number, ...args: unknown[]): void {
+  const callback = requireFunction("cb", args.pop() as Callback);
+  const [buffer, ...range] = readArguments(args);
+  callBack(
+    run(descriptors.read(fd, buffer, ...range)).then((count) => [count, buffer]),
+    callback,
+  );
+}
+
+export function write(fd: number, data: unknown, ...args: unknown[]): void {
+  const callback = requireFunction("cb", args.pop() as Callback);
+  callBack(
+    run(descriptors.write(fd, data, ...args)).then((count) => [count, data]),
+    callback,
+  );
+}
+
+export const createReadStream = (path: PathLike, options?: Options): NodeJS.ReadableStream =>
+  new (streams().ReadStream)(path, optionsOf(options));
+export const createWriteStream = (path: PathLike, options?: Options): NodeJS.WritableStream =>
+  new (streams().WriteStream)(path, optionsOf(options));
+
+export async function openAsBlob(path: PathLike, options?: { type?: string }): Promise<Blob> {
+  return new Blob([(await promises.readFile(path)) as Buffer<ArrayBuffer>], options);
+}

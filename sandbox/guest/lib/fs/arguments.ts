@@ -1,0 +1,111 @@
+import type { Payload } from "../../../protocol.ts";
+import { bufferOf, viewOf } from "../shared/bytes.ts";
+import { invalidType, invalidValue } from "../shared/errors.ts";
+
+export const constants = {
+  F_OK: 0,
+  X_OK: 1,
+  W_OK: 2,
+  R_OK: 4,
+  COPYFILE_EXCL: 1,
+  COPYFILE_FICLONE: 2,
+  O_RDONLY: 0,
+  O_WRONLY: 1,
+  O_RDWR: 2,
+  O_CREAT: 64,
+  O_EXCL: 128,
+  O_TRUNC: 512,
+  O_APPEND: 1024,
+  S_IFMT: 0o170000,
+  S_IFREG: 0o100000,
+  S_IFDIR: 0o040000,
+  S_IFLNK: 0o120000,
+  S_IRWXU: 0o700,
+  S_IRUSR: 0o400,
+  S_IWUSR: 0o200,
+  S_IXUSR: 0o100,
+  S_IRWXG: 0o70,
+  S_IRGRP: 0o40,
+  S_IWGRP: 0o20,
+  S_IXGRP: 0o10,
+  S_IRWXO: 0o7,
+  S_IROTH: 0o4,
+  S_IWOTH: 0o2,
+  S_IXOTH: 0o1,
+} as const;
+
+export type PathLike = string | Uint8Array | URL;
+export type Encoding = BufferEncoding | "buffer" | null | undefined;
+export interface Common {
+  encoding?: Encoding;
+  flag?: string | number;
+  signal?: AbortSignal;
+}
+export type Options<T = object> = Encoding | (Common & T);
+
+export const paths = (): typeof import("../path.ts") => require("../path.ts");
+
+export function pathOf(path: unknown, name = "path"): string {
+  let text: string;
+  if (typeof path === "string") text = path;
+  else if (path instanceof Uint8Array) text = bufferOf(path).toString();
+  else if (typeof path === "object" && path !== null && "href" in path) {
+    text = (require("../url.ts") as typeof import("../url.ts")).fileURLToPath(String(path.href));
+  } else throw invalidType(name, "of type string or an instance of Buffer or URL", path);
+  if (text.includes("\0")) throw invalidValue(name, text, "must be a string, Uint8Array, or URL without null bytes");
+  return text;
+}
+
+export const isUtf8 = (encoding: Encoding): boolean => /^utf-?8$/i.test(encoding ?? "");
+
+export function optionsOf<T>(given: Options<T>): Common & Partial<T> {
+  const options = (typeof given === "string" ? { encoding: given } : (given ?? {})) as Common & Partial<T>;
+  if (typeof options !== "object") throw invalidType("options", "one of type string or object", given);
+  const { encoding } = options;
+  if (encoding && encoding !== "buffer" && !isUtf8(encoding) && !Buffer.isEncoding(encoding)) {
+    throw invalidValue("encoding", encoding, "is invalid encoding");
+  }
+  return options;
+}
+
+/** Text stays text if it can, so that writing it loads no codec. */
+export function payloadOf(data: unknown, encoding?: Encoding): Payload {
+  if (ArrayBuffer.isView(data)) return viewOf(data);
+  if (typeof data !== "string") {
+    throw invalidType("data", "of type string or an instance of Buffer, TypedArray, or DataView", data);
+  }
+  return !encoding || encoding === "buffer" || isUtf8(encoding) ? data : Buffer.from(data, encoding);
+}
+
+export const bytesOf = (payload: Payload): Uint8Array => (typeof payload === "string" ? Buffer.from(payload) : payload);
+
+export const decoded = (bytes: Uint8Array, encoding: Encoding): string | Buffer =>
+  encoding && encoding !== "buffer" ? bufferOf(bytes).toString(encoding) : bufferOf(bytes);
+
+export function encodedName(name: string, encoding: Encoding): string | Buffer {
+  return !encoding || isUtf8(encoding) ? name : decoded(Buffer.from(name), encoding);
+}
+
+export type Flags = Record<"reads" | "writes" | "creates" | "exclusive" | "truncates" | "appends", boolean>;
+
+export function flagsOf(flag: string | number): Flags {
+  if (typeof flag === "number") {
+    return {
+      reads: !(flag & constants.O_WRONLY),
+      writes: !!(flag & (constants.O_WRONLY | constants.O_RDWR)),
+      creates: !!(flag & constants.O_CREAT),
+      exclusive: !!(flag & constants.O_EXCL),
+      truncates: !!(flag & constants.O_TRUNC),
+      appends: !!(flag & constants.O_APPEND),
+    };
+  }
+  if (!/^(rs?|sr|wx?|xw|a[xs]?|[xs]a)\+?$/.test(flag)) throw invalidValue("flags", flag);
+  return {
+    reads: /[r+]/.test(flag),
+    writes: /[wa+]/.test(flag),
+    creates: /[wa]/.test(flag),
+    exclusive: flag.includes("x"),
+    truncates: flag.includes("w"),
+    appends: flag.includes("a"),
+  };
+}

@@ -1,0 +1,83 @@
+import type { Options } from "./arguments.ts";
+import * as descriptors from "./descriptors.ts";
+import type { Stats } from "./entries.ts";
+import { readFile, writeFile } from "./files.ts";
+import { run } from "./steps.ts";
+
+export const streams = (): typeof import("../fs-streams.ts") => require("../fs-streams.ts");
+
+const DEFAULT_READ_BYTES = 16_384;
+
+/** `read` may be given a buffer and a range, one object with both, or nothing. */
+export function readArguments(args: unknown[]): [unknown, ...unknown[]] {
+  if (ArrayBuffer.isView(args[0])) return [args[0], ...args.slice(1)];
+  const options = (args[0] ?? {}) as { buffer?: unknown };
+  return [options.buffer ?? Buffer.alloc(DEFAULT_READ_BYTES), options];
+}
+
+export class FileHandle {
+  fd: number;
+
+  constructor(fd: number) {
+    this.fd = fd;
+  }
+
+  async read(...args: unknown[]): Promise<{ bytesRead: number; buffer: unknown }> {
+    const [buffer, ...range] = readArguments(args);
+    return { bytesRead: await run(descriptors.read(this.fd, buffer, ...range)), buffer };
+  }
+
+  async write(buffer: unknown, ...rest: unknown[]): Promise<{ bytesWritten: number; buffer: unknown }> {
+    return { bytesWritten: await run(descriptors.write(this.fd, buffer, ...rest)), buffer };
+  }
+
+  readFile(options?: Options): Promise<string | Buffer> {
+    return run(readFile(this.fd, options));
+  }
+
+  writeFile(data: unknown, options?: Options): Promise<void> {
+    return run(writeFile(this.fd, data, options));
+  }
+
+  appendFile(data: unknown, options?: Options): Promise<void> {
+    return this.writeFile(data, options);
+  }
+
+  stat(options?: { bigint?: boolean }): Promise<Stats> {
+    return run(descriptors.fstat(this.fd, options));
+  }
+
+  truncate(length?: number): Promise<void> {
+    return run(descriptors.ftruncate(this.fd, length));
+  }
+
+  async sync(): Promise<void> {
+    descriptors.fsync(this.fd);
+  }
+
+  datasync(): Promise<void> {
+    return this.sync();
+  }
+
+  createReadStream(options?: object): NodeJS.ReadableStream {
+    return new (streams().ReadStream)(undefined, { ...options, fd: this });
+  }
+
+  createWriteStream(options?: object): NodeJS.WritableStream {
+    return new (streams().WriteStream)(undefined, { ...options, fd: this });
+  }
+
+  readLines(options?: object): AsyncIterable<string> {
+    const { createInterface } = require("../readline.ts") as typeof import("../readline.ts");
+    return createInterface({ input: this.createReadStream(options) });
+  }
+
+  async close(): Promise<void> {
+    if (this.fd !== -1) descriptors.close(this.fd);
+    this.fd = -1;
+  }
+
+  [Symbol.asyncDispose](): Promise<void> {
+    return this.close();
+  }
+}

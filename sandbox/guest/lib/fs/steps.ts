@@ -1,0 +1,59 @@
+import type { Effect } from "../../../effect.ts";
+import type { Payload } from "../../../protocol.ts";
+import { type Answer, perform, performSync } from "../../bridge.ts";
+import { abortError } from "../shared/errors.ts";
+
+// Each operation is written once, as a generator of effects, and run either blocking or not.
+
+interface Request {
+  effect: Effect;
+  payload?: Payload;
+  signal?: AbortSignal;
+}
+export type Steps<T> = Generator<Request, T, Answer<unknown>>;
+
+export function* ask<T = null>(effect: Effect, payload?: Payload, signal?: AbortSignal): Steps<Answer<T>> {
+  if (signal?.aborted) throw abortError(signal);
+  try {
+    return (yield { effect, payload, signal }) as Answer<T>;
+  } catch (error) {
+    throw signal?.aborted ? abortError(signal) : error;
+  }
+}
+
+export function runSync<T>(steps: Steps<T>): T {
+  let step = steps.next();
+  while (!step.done) {
+    let answer: Answer<unknown>;
+    try {
+      answer = performSync(step.value.effect, step.value.payload);
+    } catch (error) {
+      step = steps.throw(error);
+      continue;
+    }
+    step = steps.next(answer);
+  }
+  return step.value;
+}
+
+export async function run<T>(steps: Steps<T>): Promise<T> {
+  let step = steps.next();
+  while (!step.done) {
+    const { effect, payload, signal } = step.value;
+    step = await perform(effect, payload, signal).then(
+      (answer) => steps.next(answer),
+      (error) => steps.throw(error),
+    );
+  }
+  return step.value;
+}
+
+export const blocking =
+  <A extends unknown[], T>(operation: (...args: A) => Steps<T>) =>
+  (...args: A): T =>
+    runSync(operation(...args));
+
+export const promising =
+  <A extends unknown[], T>(operation: (...args: A) => Steps<T>) =>
+  (...args: A): Promise<T> =>
+    run(operation(...args));

@@ -1,0 +1,10 @@
+// The same on every host: a plugin learns nothing of the machine from here.
+
+export const EOL = "\n";
+export const platform = (): string => "linux";
+export const type = (): string => "Linux";
+export const arch = (): string => "x64";
+export const endianness = (): string => "LE";
+export const availableParallelism = (): number => 1;
+
+export default { EOL, platform, type, arch, endianness, availableParallelism };

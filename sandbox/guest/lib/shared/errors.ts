@@ -1,0 +1,45 @@
+import { fromBroker } from "../../bridge.ts";
+
+export const coded = (Kind: new (message: string) => Error, code: string, message: string): Error =>
+  Object.assign(new Kind(message), { code });
+
+function received(value: unknown): string {
+  if (value === undefined || value === null) return String(value);
+  if (typeof value === "function") return `function ${value.name}`;
+  if (typeof value === "object") return `an instance of ${value.constructor?.name ?? "Object"}`;
+  return `type ${typeof value} (${typeof value === "string" ? `'${value.slice(0, 25)}'` : String(value)})`;
+}
+
+export const invalidType = (name: string, expected: string, value: unknown): Error =>
+  coded(TypeError, "ERR_INVALID_ARG_TYPE", `The "${name}" argument must be ${expected}. Received ${received(value)}`);
+
+export const invalidValue = (name: string, value: unknown, reason = "is invalid"): Error =>
+  coded(TypeError, "ERR_INVALID_ARG_VALUE", `The argument '${name}' ${reason}. Received '${String(value)}'`);
+
+export const outOfRange = (name: string, range: string, value: unknown): Error =>
+  coded(
+    RangeError,
+    "ERR_OUT_OF_RANGE",
+    `The value of "${name}" is out of range. It must be ${range}. Received ${value}`,
+  );
+
+/** What Node's own modules reject with. Web APIs reject with the signal's reason itself. */
+export const abortError = (signal: AbortSignal): Error =>
+  fromBroker(
+    Object.assign(new Error("The operation was aborted", { cause: signal.reason }), {
+      code: "ABORT_ERR",
+      name: "AbortError",
+    }),
+  );
+
+export function requireFunction<T>(name: string, value: T): T {
+  if (typeof value !== "function") throw invalidType(name, "of type function", value);
+  return value;
+}
+
+export function requireInteger(name: string, value: unknown, min: number, max: number): number {
+  if (typeof value !== "number") throw invalidType(name, "of type number", value);
+  if (!Number.isInteger(value)) throw outOfRange(name, "an integer", value);
+  if (value < min || value > max) throw outOfRange(name, `>= ${min} && <= ${max}`, value);
+  return value;
+}

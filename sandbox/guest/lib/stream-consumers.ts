@@ -1,0 +1,18 @@
+import { bufferOf } from "./shared/bytes.ts";
+
+type Source = AsyncIterable<string | Uint8Array<ArrayBuffer>>;
+
+export const blob = async (source: Source): Promise<Blob> => new Blob(await Array.fromAsync(source));
+export const arrayBuffer = async (source: Source): Promise<ArrayBuffer> => (await blob(source)).arrayBuffer();
+export const buffer = async (source: Source): Promise<Buffer> => bufferOf(new Uint8Array(await arrayBuffer(source)));
+export const json = async (source: Source): Promise<unknown> => JSON.parse(await text(source));
+
+export async function text(source: Source): Promise<string> {
+  const decoder = new TextDecoder();
+  let whole = "";
+  for await (const chunk of source)
+    whole += typeof chunk === "string" ? chunk : decoder.decode(chunk, { stream: true });
+  return whole + decoder.decode();
+}
+
+export default { arrayBuffer, blob, buffer, json, text };

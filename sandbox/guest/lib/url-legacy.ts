@@ -1,0 +1,1 @@
+export { format, parse, resolve } from "url/url.js";

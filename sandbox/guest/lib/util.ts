@@ -1,0 +1,4 @@
+import * as api from "./util/api.ts";
+
+export * from "./util/api.ts";
+export default { ...api };
