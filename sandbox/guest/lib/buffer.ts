@@ -94,6 +94,20 @@ Object.assign(Buffer.prototype, {
   },
 });
 
+// The package's range errors have no code.
+for (const name of Object.keys(Buffer.prototype).filter((key) => /^(read|write)[A-Z]/.test(key))) {
+  const method = Buffer.prototype[name];
+  Buffer.prototype[name] = function (this: Buffer, first: unknown, second: unknown, third: unknown): unknown {
+    try {
+      return method.call(this, first, second, third);
+    } catch (error) {
+      throw error instanceof RangeError && !("code" in error)
+        ? Object.assign(error, { code: "ERR_OUT_OF_RANGE" })
+        : error;
+    }
+  };
+}
+
 export const isAscii = (data: Binary): boolean => viewOf(data).every((byte) => byte < 0x80);
 
 export function isUtf8(data: Binary): boolean {

@@ -1,6 +1,6 @@
 import { URL as StandardUrl, URLSearchParams } from "whatwg-url";
 import { coded, invalidType } from "./shared/errors.ts";
-import { brand, pick } from "./shared/inspectable.ts";
+import { brand, INSPECT, type Inspect, pick } from "./shared/inspectable.ts";
 import { toUnicode } from "./url/domains.ts";
 
 const legacy = (): typeof import("./url-legacy.ts") => require("./url-legacy.ts");
@@ -37,7 +37,12 @@ brand(URL, (url) =>
     "hash",
   ),
 );
-brand(URLSearchParams, (params) => new Map(params));
+brand(URLSearchParams, (params) => ({
+  [INSPECT](_depth: number, options: object, inspect: Inspect): string {
+    const pairs = Array.from(params, (pair) => pair.map((text) => inspect(text, options)).join(" => "));
+    return pairs.length > 0 ? `{ ${pairs.join(", ")} }` : "{}";
+  },
+}));
 
 export function fileURLToPath(input: string | URL): string {
   const url = typeof input === "string" ? new URL(input) : input;

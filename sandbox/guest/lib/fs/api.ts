@@ -7,7 +7,7 @@ import * as folders from "./folders.ts";
 import { glob as globSteps } from "./glob.ts";
 import { readArguments, streams } from "./handle.ts";
 import * as promised from "./promises.ts";
-import { blocking, promising, run } from "./steps.ts";
+import { blocking, callingBack, run } from "./steps.ts";
 
 // The members of node:fs.
 
@@ -42,30 +42,30 @@ export const writeSync = blocking(descriptors.write);
 export const globSync = blocking(globSteps);
 export const realpathSync = Object.assign(blocking(files.realpath), { native: blocking(files.realpath) });
 
-export const access = withCallback(promises.access);
-export const appendFile = withCallback(promises.appendFile);
-export const copyFile = withCallback(promises.copyFile);
-export const lstat = withCallback(promises.lstat);
-export const readFile = withCallback(promises.readFile);
-export const rename = withCallback(promises.rename);
-export const stat = withCallback(promises.stat);
-export const truncate = withCallback(promises.truncate);
-export const unlink = withCallback(promises.unlink);
-export const writeFile = withCallback(promises.writeFile);
+export const access = callingBack(files.access);
+export const appendFile = callingBack(files.appendFile);
+export const copyFile = callingBack(files.copyFile);
+export const lstat = callingBack(files.lstat);
+export const readFile = callingBack(files.readFile);
+export const rename = callingBack(files.rename);
+export const stat = callingBack(files.stat);
+export const truncate = callingBack(files.truncate);
+export const unlink = callingBack(files.unlink);
+export const writeFile = callingBack(files.writeFile);
 export const cp = withCallback(promises.cp);
-export const mkdir = withCallback(promises.mkdir);
-export const mkdtemp = withCallback(promises.mkdtemp);
-export const opendir = withCallback(promises.opendir);
-export const readdir = withCallback(promises.readdir);
-export const rm = withCallback(promises.rm);
-export const rmdir = withCallback(promises.rmdir);
-export const fstat = withCallback(promising(descriptors.fstat));
-export const ftruncate = withCallback(promising(descriptors.ftruncate));
-export const open = withCallback(promising(descriptors.open));
+export const mkdir = callingBack(folders.mkdir);
+export const mkdtemp = callingBack(folders.mkdtemp);
+export const opendir = callingBack(folders.opendir);
+export const readdir = callingBack(folders.readdir);
+export const rm = callingBack(folders.rm);
+export const rmdir = callingBack(folders.rmdir);
+export const fstat = callingBack(descriptors.fstat);
+export const ftruncate = callingBack(descriptors.ftruncate);
+export const open = callingBack(descriptors.open);
 export const fsync = withCallback(descriptors.fsync);
 export const fdatasync = fsync;
-export const glob = withCallback(promising(globSteps));
-export const realpath = Object.assign(withCallback(promises.realpath), { native: withCallback(promises.realpath) });
+export const glob = callingBack(globSteps);
+export const realpath = Object.assign(callingBack(files.realpath), { native: callingBack(files.realpath) });
 
 export function close(fd: number, callback: Callback = () => {}): void {
   withCallback(descriptors.close)(fd, callback);

@@ -1,9 +1,8 @@
 import type { FileEntry } from "../../../effect.ts";
 import { fromBroker } from "../../bridge.ts";
-import { coded } from "../shared/errors.ts";
 import { constants, encodedName, type Options, optionsOf, type PathLike, pathOf, paths } from "./arguments.ts";
 import { Dir, Dirent } from "./entries.ts";
-import { asSyscall, unless } from "./errors.ts";
+import { asSyscall, codeOf, unless } from "./errors.ts";
 import { copyFile, statOf } from "./files.ts";
 import { ask, type Steps } from "./steps.ts";
 
@@ -40,9 +39,14 @@ export function* opendir(target: PathLike, options?: Options<{ recursive?: boole
   return new Dir(path, entries as Dirent[]);
 }
 
-export function* mkdir(path: PathLike, options?: number | { recursive?: boolean }): Steps<string | undefined> {
+export function* mkdir(target: PathLike, options?: number | { recursive?: boolean }): Steps<string | undefined> {
+  const path = pathOf(target);
   const recursive = typeof options === "object" && !!options?.recursive;
-  return (yield* ask<string | null>({ op: "fs.mkdir", path: pathOf(path), recursive })).value ?? undefined;
+  const { value: first } = yield* ask<string | null>({ op: "fs.mkdir", path, recursive });
+  if (first === null) return undefined;
+  // Node names the first folder that it made as the caller spelled it.
+  const prefixes = path.split("/").map((_, last, names) => names.slice(0, last + 1).join("/"));
+  return prefixes.find((prefix) => paths().resolve(prefix) === first) ?? first;
 }
 
 export function* mkdtemp(prefix: PathLike, options?: Options): Steps<string | Buffer> {
@@ -54,13 +58,12 @@ export function* mkdtemp(prefix: PathLike, options?: Options): Steps<string | Bu
 }
 
 export function* rm(path: PathLike, options?: { recursive?: boolean; force?: boolean }): Steps<void> {
-  yield* ask({
-    op: "fs.remove",
-    path: pathOf(path),
-    as: "rm",
-    recursive: !!options?.recursive,
-    force: !!options?.force,
-  });
+  const { recursive, force } = options ?? {};
+  try {
+    yield* ask({ op: "fs.remove", path: pathOf(path), as: "rm", recursive: !!recursive, force: !!force });
+  } catch (error) {
+    throw codeOf(error) === "ERR_FS_EISDIR" ? Object.assign(error as Error, { name: "SystemError" }) : error;
+  }
 }
 
 export function* rmdir(path: PathLike, options?: { recursive?: boolean }): Steps<void> {
@@ -75,7 +78,8 @@ export interface CopyOptions {
   filter?(from: string, to: string): unknown;
 }
 
-const cannotCopy = (code: string, message: string): Error => fromBroker(coded(Error, code, message));
+const cannotCopy = (code: string, message: string): Error =>
+  fromBroker(Object.assign(new Error(message), { name: "SystemError", code }));
 
 /** Copies one file, or makes one folder. Returns what is in that folder, as the pairs still to copy. */
 export function* copyEntry(from: string, to: string, options: CopyOptions): Steps<[string, string][]> {

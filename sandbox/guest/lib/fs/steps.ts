@@ -1,7 +1,8 @@
 import type { Effect } from "../../../effect.ts";
 import type { Payload } from "../../../protocol.ts";
-import { type Answer, perform, performSync } from "../../bridge.ts";
-import { abortError } from "../shared/errors.ts";
+import { type Answer, isFromBroker, perform, performSync } from "../../bridge.ts";
+import { type Callback, callBack } from "../shared/callback.ts";
+import { abortError, requireFunction } from "../shared/errors.ts";
 
 // Each operation is written once, as a generator of effects, and run either blocking or not.
 
@@ -36,8 +37,8 @@ export function runSync<T>(steps: Steps<T>): T {
   return step.value;
 }
 
-export async function run<T>(steps: Steps<T>): Promise<T> {
-  let step = steps.next();
+export async function run<T>(steps: Steps<T>, first?: IteratorResult<Request, T>): Promise<T> {
+  let step = first ?? steps.next();
   while (!step.done) {
     const { effect, payload, signal } = step.value;
     step = await perform(effect, payload, signal).then(
@@ -57,3 +58,22 @@ export const promising =
   <A extends unknown[], T>(operation: (...args: A) => Steps<T>) =>
   (...args: A): Promise<T> =>
     run(operation(...args));
+
+/** As in Node, a bad argument throws at once, and any other failure goes to the callback. */
+export const callingBack =
+  <A extends unknown[], T>(operation: (...args: A) => Steps<T>) =>
+  (...args: [...A, Callback]): void => {
+    const callback = requireFunction("cb", args.pop() as Callback);
+    const steps = operation(...(args as unknown[] as A));
+    let outcome: Promise<T>;
+    try {
+      outcome = run(steps, steps.next());
+    } catch (error) {
+      if (!isFromBroker(error)) throw error;
+      outcome = Promise.reject(error);
+    }
+    callBack(
+      outcome.then((result) => (result === undefined ? [] : [result])),
+      callback,
+    );
+  };

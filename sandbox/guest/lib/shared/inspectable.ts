@@ -1,6 +1,6 @@
 export const INSPECT: unique symbol = Symbol.for("nodejs.util.inspect.custom");
 
-type Inspect = (value: unknown, options: object) => string;
+export type Inspect = (value: unknown, options: object) => string;
 
 /** Names a class for `Object.prototype.toString`. With `shown`, `console.log` prints that in place of its fields. */
 export function brand<T extends object>(Class: { name: string; prototype: T }, shown?: (self: T) => unknown): void {
@@ -10,8 +10,7 @@ export function brand<T extends object>(Class: { name: string; prototype: T }, s
     configurable: true,
     writable: true,
     value(this: T, _depth: number, options: object, inspect: Inspect): string {
-      // A Map is shown by its entries alone.
-      return `${Class.name} ${inspect(shown(this), options).replace(/^Map\(\d+\) /, "")}`;
+      return `${Class.name} ${inspect(shown(this), options)}`;
     },
   });
 }

@@ -1,0 +1,127 @@
+import { sameAsNode } from "./compare.ts";
+
+const files = {
+  "docs/a.md": "one\r\ntwo\n\nthré€😀",
+  "docs/b c.txt": "\ufeffmarked",
+  "docs/deep/c.md": "c",
+  "docs/deep/er/d.ts": "d",
+  "bytes.bin": new Uint8Array([0, 255, 128, 65, 0xc3]),
+  "lines.txt": "é line\r\n".repeat(20_000),
+};
+const SYSTEM = `"message", "errno", "syscall", "path", "dest"`;
+
+sameAsNode(
+  {
+    "readFile, in each encoding and form": `return [
+      await fsp.readFile("bytes.bin"), fs.readFileSync("docs/b c.txt", "utf8"), await fsp.readFile("bytes.bin", { encoding: "utf-8" }),
+      ...["hex", "base64", "base64url", "latin1", "ascii", "utf16le"].map((encoding) => fs.readFileSync("bytes.bin", encoding)),
+      await fsp.readFile(nodeUrl.pathToFileURL("docs/b c.txt"), "utf8"), fs.readFileSync(Buffer.from("docs/a.md"), null),
+      await fsp.readFile(path.join(process.cwd(), "docs/../docs/a.md"), "utf8"),
+      await new Promise((resolve) => fs.readFile("docs/a.md", "utf8", (...args) => resolve(args))),
+      await util.promisify(fs.readFile)("docs/deep/c.md"),
+    ];`,
+
+    "system errors": `return failures([
+      () => fsp.readFile("none"), () => fs.readFileSync("docs"), () => fsp.readFile("docs/a.md/x"), () => fsp.stat("none"),
+      () => fs.lstatSync("none"), () => fsp.readdir("none"), () => fsp.readdir("docs/a.md"), () => fsp.access("none"),
+      () => fsp.access("docs/a.md", fs.constants.X_OK), () => fsp.mkdir("docs"), () => fsp.mkdir("no/ne"), () => fsp.rmdir("docs"),
+      () => fsp.unlink("none"), () => fsp.unlink("docs"), () => fsp.rm("none"), () => fsp.rm("docs"), () => fsp.rename("none", "other"),
+      () => fsp.copyFile("none", "other"), () => fsp.copyFile("docs/a.md", "bytes.bin", fs.constants.COPYFILE_EXCL),
+      () => fsp.writeFile("no/ne", ""), () => fsp.writeFile("docs", ""), () => fsp.writeFile("bytes.bin", "", { flag: "wx" }),
+      () => fsp.open("none"), () => fsp.open("bytes.bin", "ax"), () => fsp.realpath("none"), () => fsp.opendir("none"),
+      () => fsp.readFile(""), () => fs.closeSync(999), () => fsp.writeFile("none", "", { flag: "r+" }), () => fsp.rmdir("bytes.bin"),
+      () => fsp.mkdir("bytes.bin", { recursive: true }), () => util.promisify(fs.stat)("none"),
+    ], ${SYSTEM});`,
+
+    "bad arguments": `return failures([
+      () => fsp.readFile(undefined), () => fs.readFileSync({}), () => fsp.readFile("a\\0b"), () => fs.readFileSync("bytes.bin", "utf9"),
+      () => fsp.writeFile("x", { a: 1 }), () => fs.writeFileSync("x", 5), () => fs.writeFileSync("x", "", { flag: "q" }),
+      () => fs.readFile("bytes.bin"), () => fsp.readFile(new URL("http://example.com/a")), () => fs.stat(undefined, () => {}),
+      () => fsp.readFile("bytes.bin", { signal: AbortSignal.abort() }), () => fsp.writeFile("x", "", { signal: AbortSignal.abort("why") }),
+    ]);`,
+
+    "writeFile and appendFile": `
+      await fsp.mkdir("w");
+      await fsp.writeFile("w/a", "é"); await fsp.appendFile("w/a", Buffer.from("b")); fs.appendFileSync("w/a", "6364", "hex");
+      fs.writeFileSync("w/a", new Uint16Array([0x6665]), { flag: "a" }); await fsp.writeFile("w/a", "XY", { flag: "r+" });
+      await fsp.writeFile("w/b", ["a", Buffer.from("b")]); await fsp.appendFile("w/c", "new"); await fsp.truncate("w/c", 2);
+      await fsp.writeFile("w/d", stream.Readable.from(["x", "y"])); await fsp.writeFile("w/e", Buffer.from("abcdef").subarray(2, 4));
+      const done = await new Promise((resolve) => fs.writeFile("w/f", "", (...args) => resolve(args)));
+      return [done, fs.readdirSync("w").map((name) => fs.readFileSync("w/" + name, "utf8"))];`,
+
+    "readdir and opendir": `
+      const show = (entries) => entries.map((e) => [e.parentPath, e.name, e.isFile(), e.isDirectory(), e.isSymbolicLink(), e instanceof fs.Dirent].join()).sort();
+      return [
+        await fsp.readdir("docs"), fs.readdirSync("docs", { recursive: true }).sort(), fs.readdirSync("docs/deep", "buffer"),
+        show(await fsp.readdir("docs", { withFileTypes: true, recursive: true })), show(fs.readdirSync("./docs/", { withFileTypes: true })),
+        show(await Array.fromAsync(await fsp.opendir("docs"))),
+      ];`,
+
+    "stat, access, exists and realpath": `
+      const [file, link, big] = [await fsp.stat("docs/link"), fs.lstatSync("docs/link"), fs.statSync("bytes.bin", { bigint: true })];
+      return [
+        file.size, file.isFile(), file.isFIFO(), file.mode, file instanceof fs.Stats, Math.abs(file.mtime - file.mtimeMs) <= 1, link.isSymbolicLink(),
+        big.size, typeof big.mtimeNs, fs.statSync("docs").isDirectory(), fs.statSync("none", { throwIfNoEntry: false }),
+        ["docs", "none", "", undefined].map((name) => fs.existsSync(name)), await fsp.access("bytes.bin", fsp.constants.R_OK | fs.constants.W_OK),
+        await fsp.realpath("docs/link"), fs.realpathSync.native("."),
+      ];`,
+
+    "making, moving, copying and removing": `
+      const made = [await fsp.mkdir("m/a/b", { recursive: true }), fs.mkdirSync("m/a", { recursive: true }), await fsp.mkdir("m/c")];
+      const temp = await fsp.mkdtemp("m/t-");
+      await fsp.rmdir(temp); await fsp.copyFile("bytes.bin", "m/a/x"); await fsp.rename("m/a", "m/z");
+      await fsp.cp("docs/deep", "m/copy/deep", { recursive: true, filter: async (from) => !from.endsWith(".ts") });
+      fs.cpSync("docs/a.md", "m/new/a.md"); await fsp.cp("bytes.bin", "m/new/a.md", { force: false });
+      await fsp.rm("m/c", { recursive: true }); fs.rmSync("m/none", { force: true }); fs.unlinkSync("m/z/x");
+      return [made, /^m\\/t-\\w{6}$/.test(temp), fs.readdirSync("m", { recursive: true }).sort(), fs.readFileSync("m/new/a.md", "utf8"), await failures([
+        () => fsp.cp("docs", "m/d"), () => fsp.cp("m", "m/in", { recursive: true }), () => fsp.cp("none", "m/n"),
+        () => fsp.cp("bytes.bin", "m/new/a.md", { force: false, errorOnExist: true }), () => fsp.cp("bytes.bin", "m/new"),
+      ])];`,
+
+    glob: `return [
+      ["docs/**/*.md", "docs/*", "docs/**", "docs/**/", "./docs/*.{md,txt}", "docs/a.md", "none/*", "docs/[ab]*", "do?s/*/*", "docs/**/!(*.md)",
+        ["docs/*.md", "docs/a.*"], process.cwd() + "/docs/*.md"].map((pattern) => fs.globSync(pattern).sort()),
+      (await Array.fromAsync(fsp.glob("**/*.{md,ts}", { cwd: "docs", exclude: ["deep/er/**"] }))).sort(),
+      fs.globSync("**/*.md", { cwd: "docs", exclude: (name) => name === "deep" }),
+      fs.globSync("docs/deep/*.md", { withFileTypes: true }).map((entry) => [entry.name, path.resolve(entry.parentPath), entry.isFile()]),
+    ];`,
+
+    "handles and descriptors": `
+      const handle = await fsp.open("h", "w+");
+      const results = [await handle.write("héllo"), await handle.write(Buffer.from("-world!"), 0, 6), await handle.write("J", 0)];
+      results.push(await handle.read(Buffer.alloc(4), 0, 4, 1), (await handle.stat()).size, (await handle.read()).bytesRead);
+      await handle.truncate(8); await handle.sync(); await handle.close();
+      const [fd, buffer] = [fs.openSync("h", "r"), Buffer.alloc(3)];
+      results.push(fs.readSync(fd, buffer), buffer, fs.readFileSync(fd, "utf8"), fs.fstatSync(fd).size, await attempt(() => fs.writeSync(fd, "x")));
+      fs.closeSync(fd);
+      const log = await fsp.open("h", "a");
+      await log.appendFile("+"); await log.close();
+      return [results, await Array.fromAsync((await fsp.open("docs/a.md")).readLines()), fs.readFileSync("h", "utf8"), await attempt(() => log.stat())];`,
+
+    "file streams": `
+      await streamPromises.pipeline(fs.createReadStream("lines.txt"), zlib.createGzip(), fs.createWriteStream("lines.gz"));
+      const lines = await Array.fromAsync(readline.createInterface({ input: fs.createReadStream("lines.gz").pipe(zlib.createGunzip()), crlfDelay: Infinity }));
+      const [out, seen] = [fs.createWriteStream("s", { flags: "a" }), []];
+      for (const name of ["open", "ready", "finish", "close"]) out.on(name, () => seen.push(name));
+      out.write("a"); out.write(Buffer.from("b")); out.end("c");
+      await events.once(out, "close");
+      const hash = nodeCrypto.createHash("sha1");
+      await streamPromises.pipeline(fs.createReadStream("lines.txt"), hash);
+      return [
+        lines.length, new Set(lines), seen, out.bytesWritten, fs.readFileSync("s", "utf8"), hash.digest("hex"),
+        await fs.createReadStream("docs/a.md", { start: 5, end: 14, encoding: "utf8", highWaterMark: 2 }).toArray(),
+        await attempt(() => fs.createReadStream("none").toArray(), ${SYSTEM}),
+        await attempt(() => Array.fromAsync(readline.createInterface({ input: fs.createReadStream("none") }))),
+      ];`,
+
+    path: `
+      const paths = ["", ".", "..", "/", "//a", "a/b/", "/a/../../b", "a.b.c", ".rc", "a/.rc.js", "a.", "a\\\\b", "../x/./y//"];
+      return [
+        paths.map((p) => [path.normalize(p), path.dirname(p), path.basename(p), path.extname(p), path.parse(p), path.isAbsolute(p), path.join("x", p), path.relative("/a/c", path.resolve("/a", p))]),
+        path.resolve(), path.resolve("a", "b"), path.relative("", "a/b"), path.join(), path.basename("a/b.md", ".md"), path.format({ dir: "a", name: "b", ext: "c" }),
+        path.format({ root: "/", base: "x" }), path.posix.sep, path.delimiter, path.matchesGlob("a/b.md", "**/*.md"), path.matchesGlob("a/b.md", "*.md"),
+        await failures([() => path.join("a", undefined), () => path.resolve(1), () => path.extname(null)]),
+      ];`,
+  },
+  { files, links: { "docs/link": "a.md" } },
+);

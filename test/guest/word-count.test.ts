@@ -1,0 +1,38 @@
+import { expect, test } from "vitest";
+import { startSandbox } from "../support/sandbox.ts";
+
+const WORD_COUNT = String.raw`
+import { readFile } from "node:fs/promises";
+import { defineCapability, ToolError, Type } from "rho:plugin";
+
+export default defineCapability({
+  name: "word-count",
+  version: "1.0.0",
+  description: "Counts words in the project's docs",
+  permissions: { read: ["docs/**"] },
+  setup(ctx) {
+    ctx.tool({
+      name: "word_count",
+      description: "Counts the words in one file under docs/",
+      parameters: Type.Object({ path: Type.String() }),
+      examples: [
+        { files: { "docs/a.md": "one two" }, input: { path: "docs/a.md" }, output: { words: 2 } },
+        { files: { "docs/a.md": "" }, input: { path: "docs/a.md" }, error: "is empty" },
+      ],
+      async run({ path }, call) {
+        const words = (await readFile(path, "utf8")).match(/\S+/g);
+        if (!words) throw new ToolError(path + " is empty");
+        return { words: words.length };
+      },
+    });
+  },
+});`;
+
+test("a plugin with a TypeBox schema compiles and runs", async () => {
+  await using rho = await startSandbox({ "docs/a.md": "one two three" });
+  const { build, problems } = await rho.compile("word-count", { "word-count.ts": WORD_COUNT });
+  expect(problems).toBeUndefined();
+  const runnable = { ...build, bundle: () => build.bundle };
+  const outcome = await rho.call(runnable, { tool: "word_count", input: { path: "docs/a.md" } });
+  expect(outcome).toMatchObject({ output: { words: 3 } });
+});
