@@ -29,10 +29,14 @@ export function library(name: string): Exports {
 export function nodeModule(specifier: string): unknown {
   const name = specifier.replace(/^node:/, "");
   const provider = Object.hasOwn(MODULES, name) ? MODULES[name] : undefined;
-  if (provider) return library(provider).default;
-  throw Object.assign(new Error(`Cannot find module '${specifier}': plugins don't have it.`), {
-    code: "MODULE_NOT_FOUND",
-  });
+  if (!provider) {
+    const message = `Cannot find module '${specifier}': plugins don't have it.`;
+    throw Object.assign(new Error(message), { code: "MODULE_NOT_FOUND" });
+  }
+  const exports = library(provider);
+  // A plain object, as Node's modules are: packages replace their members.
+  exports.default ??= { ...exports };
+  return exports.default;
 }
 
 export function defineGlobal(name: string, value: unknown): void {

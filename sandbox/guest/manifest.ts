@@ -14,6 +14,7 @@ export const GLOBALS: Readonly<Record<string, string>> = {
   TextDecoderStream: "encoding",
   URL: "url",
   URLSearchParams: "url",
+  URLPattern: "url-pattern",
   fetch: "fetch",
   Headers: "fetch",
   Request: "fetch",
@@ -49,7 +50,7 @@ export const GLOBALS: Readonly<Record<string, string>> = {
   navigator: "navigator",
 };
 
-/** Node module, without `node:`, to its library. The library's default export is the module. */
+/** Node module, without `node:`, to its library. The module is its default export, or else all its exports. */
 export const MODULES: Readonly<Record<string, string>> = {
   assert: "assert",
   "assert/strict": "assert-strict",
@@ -74,7 +75,7 @@ export const MODULES: Readonly<Record<string, string>> = {
   string_decoder: "string-decoder",
   timers: "timers",
   "timers/promises": "timers-promises",
-  url: "url",
+  url: "node-url",
   util: "util",
   "util/types": "util-types",
   zlib: "zlib",

@@ -52,7 +52,24 @@ export function enterWorld({ seed, now: startsAt, clock = [] }: World): void {
 /** The times that this job has read, each as [time, how many times in a row]. */
 export const clockReadings = (): [number, number][] => readings;
 
+/** Given no date, a formatter would read the real clock. */
+function formatWithWorldClock(): void {
+  const { prototype } = Intl.DateTimeFormat;
+  const { formatToParts } = prototype;
+  const formatterOf = Object.getOwnPropertyDescriptor(prototype, "format")?.get;
+  prototype.formatToParts = function (date = now()) {
+    return formatToParts.call(this, date);
+  };
+  Object.defineProperty(prototype, "format", {
+    get(): (date?: Date | number) => string {
+      const format = formatterOf?.call(this);
+      return (date = now()) => format(date);
+    },
+  });
+}
+
 export function installWorld(): void {
+  formatWithWorldClock();
   Math.random = random;
   RealDate.now = now;
   function GuestDate(...args: unknown[]): unknown {

@@ -57,10 +57,10 @@ function sourceOf(snippet: string) {
 }
 
 /**
- * Makes a test of each snippet: the body of an async function, which must return the same in a plugin as in Node.
- * Each side has its own copy of `files` and `links`. `origins` names servers, which a snippet finds in `input`.
+ * Starts a sandbox and a plain Node, each with its own copy of `files` and `links`. `origins` names servers, which the
+ * code finds in `input`. Returns the check that a job in Node and a call of a build give the same.
  */
-export function sameAsNode(snippets: Record<string, string>, { files = {}, links = {}, origins = () => ({}) } = {}) {
+export function twins({ files = {}, links = {}, origins = () => ({}) }) {
   let box: ReturnType<typeof startSandbox>;
   let twin: ReturnType<typeof scratch>;
   let node: ReturnType<typeof fork>;
@@ -80,17 +80,26 @@ export function sameAsNode(snippets: Record<string, string>, { files = {}, links
     twin[Symbol.dispose]();
   });
 
-  test.each(Object.entries(snippets))("%s", async (_name, snippet) => {
+  return async function expectSame(job: { url: string; name?: string }, { imports, body }) {
     const input = origins();
-    const { imports, body } = sourceOf(snippet);
     const net = Object.values<string>(input).map((origin) => new URL(origin).host);
-    node.send({ source: `${imports}\nexport default async (input) => {${body}}`, input });
+    node.send({ ...job, input });
     const [[expected], outcome] = await Promise.all([
       once(node, "message"),
       box.run(body, { imports, input, permissions: { read: ["**"], write: ["**"], net } }),
     ]);
-    expect(expected.error, "the snippet must work in Node").toBeUndefined();
+    expect(expected.error, "the code must work in Node").toBeUndefined();
     expect(outcome.error).toBeUndefined();
     expect(outcome.output).toEqual(expected.output);
+  };
+}
+
+/** Makes a test of each snippet: the body of an async function, which must return the same in a plugin as in Node. */
+export function sameAsNode(snippets: Record<string, string>, world = {}) {
+  const expectSame = twins(world);
+  test.each(Object.entries(snippets))("%s", (_name, snippet) => {
+    const { imports, body } = sourceOf(snippet);
+    const source = `${imports}\nexport default async (input) => {${body}}`;
+    return expectSame({ url: `data:text/javascript,${encodeURIComponent(source)}` }, { imports, body });
   });
 }

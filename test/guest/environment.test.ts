@@ -136,6 +136,25 @@ test("console formats as Node does, and writes to the log", async () => {
   ]);
 });
 
+test("call.progress reports, and call.signal aborts what waits on it when the call is cancelled", async () => {
+  const cancel = new AbortController();
+  server.once("request", () => cancel.abort());
+  const body = `
+    call.progress("asking, aborted: " + call.signal.aborted);
+    await fetch(input.url + "/silent", { signal: call.signal }).catch((error) => call.progress(error.name));`;
+  expect(await run(body, { signal: cancel.signal })).toMatchObject({
+    error: { code: "cancelled" },
+    notes: ["asking, aborted: false", "AbortError"].map((text) => ({ type: "progress", text })),
+  });
+});
+
+test("what can't be bounded stays out", async () => {
+  const { output } =
+    await run(`return [typeof SharedArrayBuffer, typeof Atomics, typeof FinalizationRegistry, typeof WebAssembly,
+    await Promise.try(() => new (Buffer.alloc(1).buffer.constructor)(1, { maxByteLength: 2 })).catch((error) => error.name)];`);
+  expect(output).toEqual([...Array(4).fill("undefined"), "TypeError"]);
+});
+
 test("process shows nothing of the host, and doesn't pass for Node", async () => {
   const { output } = await run(
     `return [process.env, process.argv, process.versions.node, process.release, String(process)];`,

@@ -79,7 +79,7 @@ sameAsNode(
       ])];`,
 
     glob: `return [
-      ["docs/**/*.md", "docs/*", "docs/**", "docs/**/", "./docs/*.{md,txt}", "docs/a.md", "none/*", "docs/[ab]*", "do?s/*/*", "docs/**/!(*.md)",
+      ["docs/**/*.md", "docs/*", "docs/**", "docs/**/", "./docs/*.{md,txt}", "docs/a.md", "none/*", "docs/[ab]*", "do?s/*/*", "docs/**/!(*.md)", "{docs/deep,none}/*", "docs/deep/", "docs/a.md/", "docs/*/", "docs/deep/../*.md", "docs/**/er/**",
         ["docs/*.md", "docs/a.*"], process.cwd() + "/docs/*.md"].map((pattern) => fs.globSync(pattern).sort()),
       (await Array.fromAsync(fsp.glob("**/*.{md,ts}", { cwd: "docs", exclude: ["deep/er/**"] }))).sort(),
       fs.globSync("**/*.md", { cwd: "docs", exclude: (name) => name === "deep" }),

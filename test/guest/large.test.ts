@@ -1,6 +1,7 @@
 import { createHash } from "node:crypto";
 import { once } from "node:events";
 import { createServer } from "node:http";
+import { gzipSync } from "node:zlib";
 import { afterAll, beforeAll, expect, test } from "vitest";
 import { MB } from "../../sandbox/limits.ts";
 import { startSandbox } from "../support/sandbox.ts";
@@ -14,7 +15,11 @@ const rows = Array.from({ length: 170_000 }, (_, id) => ({
 }));
 const bytes = Buffer.from(JSON.stringify(rows));
 const sha256 = (data) => createHash("sha256").update(data).digest("hex");
-const box = startSandbox({ "large.json": bytes });
+const box = startSandbox({
+  "large.json": bytes,
+  "large.jsonl": rows.map((row) => JSON.stringify(row)).join("\n"),
+  "large.gz": gzipSync(bytes),
+});
 const server = createServer((_, response) => response.end(bytes));
 
 beforeAll(() => once(server.listen(0, "127.0.0.1"), "listening"));
@@ -31,12 +36,19 @@ test.each([
   [`hash("sha256", await readFile("large.json", "utf8"))`, sha256(bytes)],
   [`hash("sha256", new TextEncoder().encode(await readFile("large.json", "utf8")))`, sha256(bytes)],
   [`hash("sha256", Buffer.from(await readFile("large.json", "base64"), "base64"))`, sha256(bytes)],
+  [
+    `(await Array.fromAsync(createInterface(createReadStream("large.jsonl")), (line) => JSON.parse(line).id)).length`,
+    rows.length,
+  ],
+  [`(await readFile("large.jsonl", "utf8")).split("\\n").map((line) => JSON.parse(line)).at(-1)`, rows.at(-1)],
+  [`hash("sha256", gunzipSync(await readFile("large.gz")))`, sha256(bytes)],
 ])("20 MB fit the default limits: %s", async (expression, expected) => {
   expect(bytes.length).toBeGreaterThan(20 * MB);
   const host = `127.0.0.1:${server.address().port}`;
   const { error, output } = await box.run(`return ${expression};`, {
-    imports: `import { hash } from "node:crypto"; import { readFile } from "node:fs/promises";`,
-    permissions: { read: ["large.json"], net: [host] },
+    imports: `import { hash } from "node:crypto"; import { readFile } from "node:fs/promises";
+      import { createReadStream } from "node:fs"; import { createInterface } from "node:readline"; import { gunzipSync } from "node:zlib";`,
+    permissions: { read: ["large.*"], net: [host] },
     input: `http://${host}`,
   });
   expect(error).toBeUndefined();

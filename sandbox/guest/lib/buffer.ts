@@ -94,10 +94,10 @@ Object.assign(Buffer.prototype, {
   },
 });
 
-// The package's range errors have no code.
+// The package's range errors have no code, and it lacks some of the `Uint` spellings.
 for (const name of Object.keys(Buffer.prototype).filter((key) => /^(read|write)[A-Z]/.test(key))) {
   const method = Buffer.prototype[name];
-  Buffer.prototype[name] = function (this: Buffer, first: unknown, second: unknown, third: unknown): unknown {
+  function checked(this: Buffer, first: unknown, second: unknown, third: unknown): unknown {
     try {
       return method.call(this, first, second, third);
     } catch (error) {
@@ -105,7 +105,8 @@ for (const name of Object.keys(Buffer.prototype).filter((key) => /^(read|write)[
         ? Object.assign(error, { code: "ERR_OUT_OF_RANGE" })
         : error;
     }
-  };
+  }
+  Object.assign(Buffer.prototype, { [name]: checked, [name.replace("UInt", "Uint")]: checked });
 }
 
 export const isAscii = (data: Binary): boolean => viewOf(data).every((byte) => byte < 0x80);
@@ -121,5 +122,3 @@ export function isUtf8(data: Binary): boolean {
 }
 
 export { atob, Blob, Buffer, btoa, File };
-
-export default { Buffer, Blob, File, atob, btoa, constants, kMaxLength, kStringMaxLength, isAscii, isUtf8 };

@@ -68,6 +68,7 @@ export const console = {
   group,
   groupCollapsed: group,
   timeLog,
+  clear(): void {},
   groupEnd(): void {
     indent = indent.slice(2);
   },

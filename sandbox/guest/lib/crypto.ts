@@ -1,4 +1,116 @@
-import * as api from "./crypto/api.ts";
+import { bytesOf, Hash, hashes, hashOf } from "./crypto/hash.ts";
+import { fillRandom, sameBytes } from "./crypto/random.ts";
+import { type Binary, bufferOf, isBinary, viewOf } from "./shared/bytes.ts";
+import { type Callback, callBack, withCallback } from "./shared/callback.ts";
+import { coded, invalidType, outOfRange, requireInteger } from "./shared/errors.ts";
+import { crypto } from "./web-crypto.ts";
 
-export * from "./crypto/api.ts";
-export default { ...api };
+const MAX_SIZE = 2 ** 31 - 1;
+const INTEGER_RANGE = 2 ** 48;
+
+export const webcrypto = crypto;
+export const { getRandomValues, randomUUID, subtle } = crypto;
+
+export const getHashes = (): string[] => [...hashes().HASHES.keys()];
+
+export function createHash(algorithm: string): Hash {
+  const unknown = (name: string): Error =>
+    new Error(`Digest method not supported: ${name}. Plugins have ${getHashes().join(", ")}.`);
+  return new Hash(hashOf(algorithm, unknown).create());
+}
+
+export const createHmac = (algorithm: string, key: unknown): Hash =>
+  new Hash(hashes().hmac.create(hashOf(algorithm), bytesOf("key", key)));
+
+export const hash = (
+  algorithm: string,
+  data: unknown,
+  output: string | { outputEncoding?: string } = "hex",
+): string | Buffer =>
+  createHash(algorithm)
+    .update(data)
+    .digest(typeof output === "string" ? output : (output.outputEncoding ?? "hex"));
+
+function answer<T>(result: T, callback: unknown): T | undefined {
+  if (typeof callback !== "function") return result;
+  callBack(Promise.resolve([result]), callback as Callback);
+  return undefined;
+}
+
+export const randomBytes = (size: number, callback?: Callback): Buffer | undefined =>
+  answer(bufferOf(fillRandom(new Uint8Array(requireInteger("size", size, 0, MAX_SIZE)))), callback);
+
+export function randomFillSync(target: Binary, offset = 0, size?: number): Binary {
+  const bytes = bytesOf("buf", target);
+  const unit = "BYTES_PER_ELEMENT" in target ? Number(target.BYTES_PER_ELEMENT) : 1;
+  const start = requireInteger("offset", offset * unit, 0, bytes.length);
+  const length = requireInteger(
+    "size",
+    size === undefined ? bytes.length - start : size * unit,
+    0,
+    bytes.length - start,
+  );
+  fillRandom(bytes.subarray(start, start + length));
+  return target;
+}
+export const randomFill = withCallback(randomFillSync);
+
+export function randomInt(...args: unknown[]): number | undefined {
+  const callback = typeof args.at(-1) === "function" ? args.pop() : undefined;
+  const [min, max] = (args[1] === undefined ? [0, args[0]] : args) as [number, number];
+  if (!Number.isSafeInteger(min)) throw invalidType("min", "a safe integer", min);
+  if (!Number.isSafeInteger(max)) throw invalidType("max", "a safe integer", max);
+  if (max <= min) throw outOfRange("max", `greater than the value of "min" (${min})`, max);
+  const range = max - min;
+  if (range >= INTEGER_RANGE) throw outOfRange("max - min", `< ${INTEGER_RANGE}`, range);
+  for (;;) {
+    const drawn = fillRandom(new Uint8Array(6)).reduce((sum, byte) => sum * 256 + byte, 0);
+    // Draws from the last, partial multiple of the range would favour small results.
+    if (drawn < INTEGER_RANGE - (INTEGER_RANGE % range)) return answer(min + (drawn % range), callback);
+  }
+}
+
+export function timingSafeEqual(a: Binary, b: Binary): boolean {
+  for (const value of [a, b]) {
+    if (!isBinary(value))
+      throw invalidType("buf", "an instance of ArrayBuffer, Buffer, TypedArray, or DataView", value);
+  }
+  if (a.byteLength !== b.byteLength) {
+    throw coded(RangeError, "ERR_CRYPTO_TIMING_SAFE_EQUAL_LENGTH", "Input buffers must have the same byte length");
+  }
+  return sameBytes(viewOf(a), viewOf(b));
+}
+
+export function pbkdf2Sync(
+  password: unknown,
+  salt: unknown,
+  iterations: number,
+  length: number,
+  digest: string,
+): Buffer {
+  const options = {
+    c: requireInteger("iterations", iterations, 1, MAX_SIZE),
+    dkLen: requireInteger("keylen", length, 1, MAX_SIZE),
+  };
+  return bufferOf(hashes().pbkdf2(hashOf(digest), bytesOf("password", password), bytesOf("salt", salt), options));
+}
+
+export function hkdfSync(digest: string, key: unknown, salt: unknown, info: unknown, length: number): ArrayBuffer {
+  return hashes()
+    .hkdf(hashOf(digest), bytesOf("ikm", key), bytesOf("salt", salt), bytesOf("info", info), length)
+    .slice().buffer;
+}
+
+export function scryptSync(
+  password: unknown,
+  salt: unknown,
+  length: number,
+  options: Record<string, number> = {},
+): Buffer {
+  const { cost = 16_384, blockSize = 8, parallelization = 1, N = cost, r = blockSize, p = parallelization } = options;
+  return bufferOf(hashes().scrypt(bytesOf("password", password), bytesOf("salt", salt), { N, r, p, dkLen: length }));
+}
+
+export const pbkdf2 = withCallback(pbkdf2Sync);
+export const hkdf = withCallback(hkdfSync);
+export const scrypt = withCallback(scryptSync);

@@ -94,6 +94,7 @@ export function setMaxListeners(count: number, ...targets: Emitter[]): void {
   for (const target of targets) if ("on" in target) target.setMaxListeners(count);
 }
 
+export const getEventListeners = (emitter: EventEmitter, name: string): unknown[] => emitter.listeners(name);
 export const listenerCount = (emitter: EventEmitter, name: string): number => emitter.listenerCount(name);
 export const defaultMaxListeners: number = EventEmitter.defaultMaxListeners;
 
@@ -108,4 +109,4 @@ EventEmitter.prototype.emit = function (this: EventEmitter, name: string | symbo
 };
 
 export { EventEmitter };
-export default Object.assign(EventEmitter, { on, once, addAbortListener, setMaxListeners });
+export default Object.assign(EventEmitter, { on, once, addAbortListener, getEventListeners, setMaxListeners });

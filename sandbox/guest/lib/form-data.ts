@@ -1,5 +1,4 @@
 import { Blob, File } from "./blob.ts";
-import { decode } from "./codec.ts";
 import { brand } from "./shared/inspectable.ts";
 
 type Entry = [name: string, value: string | File];
@@ -79,40 +78,4 @@ export function toMultipart(form: FormData): Blob {
     return [`${head}; filename=${quoted(value.name)}\r\nContent-Type: ${type}\r\n\r\n`, value, "\r\n"];
   });
   return new Blob([...parts, `--${boundary}--\r\n`], { type: `multipart/form-data; boundary=${boundary}` });
-}
-
-function parameterOf(header: string, name: string): string | undefined {
-  const match = new RegExp(`;\\s*${name}=(?:"([^"]*)"|([^;\\s]+))`, "i").exec(header);
-  return (match?.[1] ?? match?.[2])?.replace(/%(22|0D|0A)/gi, decodeURIComponent);
-}
-
-function parseMultipart(bytes: Uint8Array, boundary: string | undefined, form: FormData): void {
-  const malformed = new TypeError("Failed to parse body as FormData.");
-  // One character for each byte, so that an index in the text is one in the bytes.
-  const text = decode(bytes, "latin1");
-  let start = text.indexOf(`--${boundary}`);
-  if (boundary === undefined || start < 0) throw malformed;
-  for (start += boundary.length + 2; !text.startsWith("--", start); ) {
-    const headEnd = text.indexOf("\r\n\r\n", start);
-    const end = text.indexOf(`\r\n--${boundary}`, headEnd + 2);
-    const head = decode(bytes.subarray(start, Math.max(headEnd, 0)));
-    const disposition = /^content-disposition:(.*)/im.exec(head)?.[1] ?? "";
-    const [name, filename] = [parameterOf(disposition, "name"), parameterOf(disposition, "filename")];
-    if (name === undefined || end < 0) throw malformed;
-    const content = bytes.subarray(headEnd + 4, end);
-    const type = /^content-type:\s*(.*)/im.exec(head)?.[1] ?? "text/plain";
-    form.append(name, filename === undefined ? decode(content) : new File([content], filename, { type }));
-    start = end + boundary.length + 4;
-  }
-}
-
-export function parseForm(bytes: Uint8Array, type: string): FormData {
-  const form = new FormData();
-  if (/^multipart\/form-data/i.test(type)) parseMultipart(bytes, parameterOf(type, "boundary"), form);
-  else if (/^application\/x-www-form-urlencoded/i.test(type)) {
-    for (const [name, value] of new URLSearchParams(decode(bytes))) form.append(name, value);
-  } else {
-    throw new TypeError('Content-Type was not one of "multipart/form-data" or "application/x-www-form-urlencoded".');
-  }
-  return form;
 }

@@ -10,6 +10,7 @@ export const {
   lstat,
   mkdir,
   mkdtemp,
+  mkdtempDisposable,
   open,
   opendir,
   readdir,

@@ -1,1 +1,1 @@
-export { toASCII, toUnicode } from "tr46/index.js";
+export { toASCII } from "tr46/index.js";

@@ -6,5 +6,3 @@ export const type = (): string => "Linux";
 export const arch = (): string => "x64";
 export const endianness = (): string => "LE";
 export const availableParallelism = (): number => 1;
-
-export default { EOL, platform, type, arch, endianness, availableParallelism };

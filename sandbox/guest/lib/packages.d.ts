@@ -15,8 +15,14 @@ declare module "readable-stream" {
 declare module "string_decoder/lib/string_decoder.js" {
   export { StringDecoder } from "node:string_decoder";
 }
-declare module "url/url.js" {
-  export { format, parse, resolve } from "node:url";
+declare module "@pkgjs/parseargs" {
+  export { parseArgs } from "node:util";
+}
+declare module "unenv/node/url" {
+  export * from "node:url";
+}
+declare module "unenv/node/querystring" {
+  export * from "node:querystring";
 }
 declare module "whatwg-url" {
   export { URL, URLSearchParams } from "node:url";
@@ -26,8 +32,10 @@ declare module "node-inspect-extracted" {
 }
 declare module "tr46/index.js" {
   export function toASCII(domain: string, options?: object): string | null;
-  export function toUnicode(domain: string, options?: object): { domain: string; error: boolean };
 }
-declare module "picomatch/posix.js" {
-  export { default } from "picomatch";
+declare module "whatwg-mimetype" {
+  export class MIMEType {
+    constructor(input: string);
+    readonly parameters: Map<string, string>;
+  }
 }

@@ -28,7 +28,7 @@ export function format(parts: { ext?: string }): string {
 }
 
 export const matchesGlob = (path: string, pattern: string): boolean =>
-  (require("./glob.ts") as typeof import("./glob.ts")).matcher(text(pattern))(text(path));
+  (require("./glob.ts") as typeof import("./glob.ts")).matcher(text(pattern)).match(text(path));
 
 export const posix = {
   sep,

@@ -51,5 +51,3 @@ export const performance = {
   clearMarks: clearing("mark"),
   clearMeasures: clearing("measure"),
 };
-
-export default { performance };

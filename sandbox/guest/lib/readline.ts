@@ -66,5 +66,3 @@ export class Interface extends EventEmitter {
 
 export const createInterface = (options: Options | NodeJS.ReadableStream): Interface =>
   new Interface("input" in options ? options : { input: options });
-
-export default { createInterface, Interface };

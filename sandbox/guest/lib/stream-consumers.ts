@@ -4,7 +4,8 @@ type Source = AsyncIterable<string | Uint8Array<ArrayBuffer>>;
 
 export const blob = async (source: Source): Promise<Blob> => new Blob(await Array.fromAsync(source));
 export const arrayBuffer = async (source: Source): Promise<ArrayBuffer> => (await blob(source)).arrayBuffer();
-export const buffer = async (source: Source): Promise<Buffer> => bufferOf(new Uint8Array(await arrayBuffer(source)));
+export const bytes = async (source: Source): Promise<Uint8Array> => (await blob(source)).bytes();
+export const buffer = async (source: Source): Promise<Buffer> => bufferOf(await bytes(source));
 export const json = async (source: Source): Promise<unknown> => JSON.parse(await text(source));
 
 export async function text(source: Source): Promise<string> {
@@ -14,5 +15,3 @@ export async function text(source: Source): Promise<string> {
     whole += typeof chunk === "string" ? chunk : decoder.decode(chunk, { stream: true });
   return whole + decoder.decode();
 }
-
-export default { arrayBuffer, blob, buffer, json, text };

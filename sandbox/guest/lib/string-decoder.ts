@@ -8,4 +8,3 @@ Ported.prototype.write = function (data: string | NodeJS.ArrayBufferView): strin
 };
 
 export const StringDecoder = Ported;
-export default { StringDecoder };

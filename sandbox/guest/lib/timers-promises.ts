@@ -32,5 +32,3 @@ export const scheduler = {
   wait: (ms: number, options?: Options): Promise<unknown> => setTimeout(ms, undefined, options),
   yield: (): Promise<unknown> => setImmediate(),
 };
-
-export default { setTimeout, setImmediate, setInterval, scheduler };

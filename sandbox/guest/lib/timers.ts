@@ -4,5 +4,3 @@ import { clearTimeout, setImmediate, setInterval, setTimeout } from "../timers.t
 export { clearTimeout, promises, setImmediate, setInterval, setTimeout };
 export const clearInterval = clearTimeout;
 export const clearImmediate = clearTimeout;
-
-export default { setTimeout, setInterval, setImmediate, clearTimeout, clearInterval, clearImmediate, promises };

@@ -1,5 +1,5 @@
 import { concat } from "../shared/bytes.ts";
-import { type Content, extract, forms } from "./content.ts";
+import { type Content, extract } from "./content.ts";
 import type { Headers } from "./headers.ts";
 
 /** Each request's and response's body. One that has none has no entry. */
@@ -54,6 +54,7 @@ export abstract class Body {
   }
 
   async formData(): Promise<unknown> {
-    return forms().parseForm(await this.bytes(), this.headers.get("content-type") ?? "");
+    const { parseForm } = require("../form-parser.ts") as typeof import("../form-parser.ts");
+    return parseForm(await this.bytes(), this.headers.get("content-type") ?? "");
   }
 }

@@ -9,7 +9,7 @@ export interface Source {
 }
 
 export const codec = (): typeof import("../codec.ts") => require("../codec.ts");
-export const forms = (): typeof import("../form-data.ts") => require("../form-data.ts");
+const forms = (): typeof import("../form-data.ts") => require("../form-data.ts");
 const blobs = (): typeof import("../blob.ts") => require("../blob.ts");
 
 const bytesOf = (payload: Payload): Uint8Array => (typeof payload === "string" ? codec().encode(payload) : payload);

@@ -25,34 +25,35 @@ export function* glob(patterns: string | string[], options: GlobOptions = {}): S
     withFileTypes ? new Dirent(basename(path), kind, dirname(resolve(root, path))) : path;
   const excluders = Array.isArray(exclude) ? exclude.map(matcher) : [];
   const isExcluded = (path: string, kind: FileKind): boolean =>
-    typeof exclude === "function" ? exclude(entryOf(path, kind)) : excluders.some((matches) => matches(path));
+    typeof exclude === "function" ? exclude(entryOf(path, kind)) : excluders.some((excluder) => excluder.match(path));
 
   const found = new Map<string, string | Dirent>();
-  for (const pattern of [patterns].flat()) {
+  const keep = (path: string, kind: FileKind): unknown => found.set(path, entryOf(path, kind));
+  const alternatives = [patterns].flat().flatMap((pattern) => {
     if (typeof pattern !== "string") throw invalidType("patterns", "of type string", pattern);
-    const onlyFolders = pattern.endsWith("/");
-    const { base, glob: wild } = split(pattern.replace(/(?<=.)\/+$/, ""));
-    if (!wild || wild === "**") {
-      const path = join(base);
+    return split(pattern);
+  });
+  for (const { base, wild } of alternatives) {
+    if (/^(\*\*\/?)?$/.test(wild)) {
+      // The pattern matches the path that it starts from.
+      const path = join(base).replace(/(?<=.)\/$/, "");
       const kind = (yield* unless(ABSENT, statOf(locate(path), false)))?.kind;
-      const fits = kind === "directory" || !(onlyFolders || wild);
-      if (kind && fits && !isExcluded(path, kind)) found.set(path, entryOf(path, kind));
+      const fits = kind === "directory" || !base.endsWith("/");
+      if (kind && fits && !isExcluded(path, kind)) keep(path, kind);
       if (!wild) continue;
     }
-    const matches = matcher(wild);
-    const maxDepth = wild.includes("**") ? Infinity : wild.split("/").length;
-    const entersHidden = /(^|[/{,(|])\./.test(wild);
-    const folders = [{ prefix: "", depth: 1 }];
-    for (const { prefix, depth } of folders) {
+    const pattern = matcher(wild);
+    const folderMark = /(\/|\*\*)$/.test(wild) ? "/" : "";
+    const prefixes = [""];
+    for (const prefix of prefixes) {
       // A refusal to list where the pattern starts is worth knowing of. Further down, it is only a folder to skip.
       const entries = yield* unless(prefix ? [...ABSENT, "denied"] : ABSENT, list(locate(join(base, prefix))));
       for (const { name, kind } of entries ?? []) {
         const path = join(base, prefix, name);
         if (isExcluded(path, kind)) continue;
-        if (matches(prefix + name) && (kind === "directory" || !onlyFolders)) found.set(path, entryOf(path, kind));
-        if (kind === "directory" && depth < maxDepth && (entersHidden || !name.startsWith("."))) {
-          folders.push({ prefix: `${prefix}${name}/`, depth: depth + 1 });
-        }
+        const isFolder = kind === "directory";
+        if (pattern.match(prefix + name + (isFolder ? folderMark : ""))) keep(path, kind);
+        if (isFolder && pattern.match(prefix + name, true)) prefixes.push(`${prefix}${name}/`);
       }
     }
   }

@@ -1,3 +1,4 @@
+import type { Readable } from "node:stream";
 import type { Options } from "./arguments.ts";
 import * as descriptors from "./descriptors.ts";
 import type { Stats } from "./entries.ts";
@@ -59,12 +60,17 @@ export class FileHandle {
     return this.sync();
   }
 
-  createReadStream(options?: object): NodeJS.ReadableStream {
+  createReadStream(options?: object): Readable {
     return new (streams().ReadStream)(undefined, { ...options, fd: this });
   }
 
   createWriteStream(options?: object): NodeJS.WritableStream {
     return new (streams().WriteStream)(undefined, { ...options, fd: this });
+  }
+
+  readableWebStream(): ReadableStream {
+    const { toWeb } = (require("../stream.ts") as typeof import("../stream.ts")).Readable;
+    return toWeb(this.createReadStream({ autoClose: false })) as ReadableStream;
   }
 
   readLines(options?: object): AsyncIterable<string> {

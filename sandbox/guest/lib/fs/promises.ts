@@ -47,6 +47,14 @@ export async function open(path: PathLike, flag?: string | number): Promise<File
   return new FileHandle(await run(descriptors.open(path, flag)));
 }
 
+export async function mkdtempDisposable(
+  prefix: PathLike,
+): Promise<{ path: string; remove(): Promise<void> } & AsyncDisposable> {
+  const path = (await mkdtemp(prefix)) as string;
+  const remove = (): Promise<void> => rm(path, { recursive: true, force: true });
+  return { path, remove, [Symbol.asyncDispose]: remove };
+}
+
 /** Unlike the blocking form, this one waits for its filter. */
 export async function cp(source: PathLike, destination: PathLike, options: folders.CopyOptions = {}): Promise<void> {
   const pairs: [string, string][] = [[pathOf(source, "src"), pathOf(destination, "dest")]];

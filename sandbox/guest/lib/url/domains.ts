@@ -5,6 +5,3 @@ const isPlain = (domain: string): boolean => !/[^ -~]|xn--/i.test(domain);
 
 export const toASCII = (domain: string, options?: object): string | null =>
   isPlain(domain) ? domain.toLowerCase() : idna().toASCII(domain, options);
-
-export const toUnicode = (domain: string, options?: object): { domain: string; error: boolean } =>
-  isPlain(domain) ? { domain: domain.toLowerCase(), error: false } : idna().toUnicode(domain, options);

@@ -36,3 +36,18 @@ test("a plugin with a TypeBox schema compiles and runs", async () => {
   const outcome = await rho.call(runnable, { tool: "word_count", input: { path: "docs/a.md" } });
   expect(outcome).toMatchObject({ output: { words: 3 } });
 });
+
+test("an example's `now` is the time, however it is asked for", async () => {
+  await using rho = startSandbox();
+  const source = `
+    import { defineCapability, Type } from "rho:plugin";
+    const year = new Intl.DateTimeFormat("en", { year: "numeric" });
+    export default defineCapability({ name: "year", version: "1.0.0", description: "Tells the year", setup(ctx) {
+      ctx.tool({
+        name: "year", description: "Tells the year", parameters: Type.Object({}),
+        examples: [{ now: "2001-06-01T00:00:00Z", input: {}, output: ["2001", "2001", "2001", "2001"] }],
+        run: () => [year.format(), year.formatToParts()[0].value, year.format(Date.now()), String(new Date().getFullYear())],
+      });
+    } });`;
+  expect(await rho.compile("year", { "year.ts": source })).toMatchObject({ build: { declaration: { name: "year" } } });
+});

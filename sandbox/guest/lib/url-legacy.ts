@@ -1,1 +1,0 @@
-export { format, parse, resolve } from "url/url.js";
