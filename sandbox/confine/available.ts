@@ -1,0 +1,65 @@
+import { messageOf } from "../../kernel/errors.ts";
+import { findProgram, realEntry, realPath } from "../paths.ts";
+import type { Confinement, Helpers, Rules } from "./job.ts";
+import { runJob } from "./run.ts";
+import { minimalEnvironment, readableParts } from "./surroundings.ts";
+
+export type Unavailable = { works: false; problem: string; remedy: string };
+export type ConfinementStatus = { works: true } | Unavailable;
+
+const TRIAL_MS = 30_000;
+
+/** For each system, the programs that confinement needs, and the package of each. */
+const NEEDED: Partial<Record<NodeJS.Platform, Partial<Record<keyof Helpers, string>>>> = {
+  linux: { bash: "bash", bwrap: "bubblewrap", socat: "socat", rg: "ripgrep" },
+  darwin: { bash: "bash" },
+};
+
+const unavailable = (why: string, remedy: string): Unavailable => ({
+  works: false,
+  problem: `rho can't confine programs here: ${why.replace(/\.$/, "")}.`,
+  remedy,
+});
+
+/** What a warden needs to confine `program` by `rules`, or what this machine lacks. It starts nothing. */
+export function confinementFor(program: string, rules: Rules, env: NodeJS.ProcessEnv): Confinement | Unavailable {
+  const needed = NEEDED[process.platform];
+  if (!needed) return unavailable(`it has no way to on ${process.platform}`, "Use Linux, macOS or WSL 2.");
+  const found: Record<string, string> = {};
+  const missing: string[] = [];
+  for (const [name, source] of Object.entries(needed)) {
+    const file = findProgram(name, env, rules.root);
+    if (file) found[name] = realEntry(file);
+    else missing.push(source);
+  }
+  if (!found.bash || missing.length > 0) {
+    return unavailable(
+      `${new Intl.ListFormat("en").format(missing)} ${missing.length > 1 ? "are" : "is"} not on the PATH`,
+      `Install what is missing. On Debian or Ubuntu: sudo apt-get install ${missing.join(" ")}`,
+    );
+  }
+  const helpers = { ...found, bash: found.bash };
+  return { rules, helpers, ...readableParts([program, ...Object.values(found)], rules, env) };
+}
+
+/** Really runs a confined command, with the proxy up. It writes nothing in the project, and connects to nothing. */
+export async function confinementStatus(env: NodeJS.ProcessEnv, project: string): Promise<ConfinementStatus> {
+  const root = realPath(project);
+  const rules = { root, hidden: [], writable: [], readOnly: [], protectedNames: [], hosts: ["rho.invalid"] };
+  const confinement = confinementFor("/bin/sh", rules, env);
+  if ("works" in confinement) return confinement;
+  const reason = await runJob(
+    { argv: ["/bin/sh", "-c", "echo confined"], cwd: root, env: minimalEnvironment(env, root), confinement },
+    { signal: AbortSignal.timeout(TRIAL_MS) },
+  ).then((result) => {
+    if ("reason" in result) return result.reason;
+    return result.stdout === "confined\n" ? undefined : result.stderr.trim() || `a trial ended with ${result.code}`;
+  }, messageOf);
+  if (reason === undefined) return { works: true };
+  return unavailable(
+    reason,
+    process.platform === "linux"
+      ? "Install bubblewrap 0.5 or later, and let it make user namespaces: Ubuntu needs an AppArmor profile for that, and a container a seccomp profile."
+      : "Run rho outside any other sandbox: sandbox-exec does not nest.",
+  );
+}

@@ -1,0 +1,114 @@
+import { statSync } from "node:fs";
+import { relative, resolve } from "node:path";
+import { RhoError } from "../../kernel/errors.ts";
+import type { CommandResult } from "../effect.ts";
+import { type Command, denied } from "../host/effects.ts";
+import { findProgram, isWithin, realEntry, realPath } from "../paths.ts";
+import { confinementFor, confinementStatus, type Unavailable } from "./available.ts";
+import type { Job, Rules } from "./job.ts";
+import { checkArguments, runJob, type Streams } from "./run.ts";
+import { minimalEnvironment } from "./surroundings.ts";
+
+const MAX_SHOWN_CHARS = 2000;
+
+export interface ConfineOptions extends Omit<Streams, "stdin"> {
+  /** Who wants the command run, as the start of a sentence: `Plugin "lint"`, `The agent`. */
+  who: string;
+  rules: Rules;
+  /** The user's. Only its PATH and locale reach the program. */
+  env: NodeJS.ProcessEnv;
+  /** More variables for the program. They are also set while the confinement starts, so no plugin may choose them. */
+  variables?: Record<string, string>;
+  /** Where confinement can't run, go ahead without asking. Where it can, it still applies. */
+  unconfined: boolean;
+  /** Answers undefined when nobody is there to ask. */
+  confirm(question: string): Promise<boolean | undefined>;
+}
+
+function workingFolder(given: string, { who, rules }: ConfineOptions): string {
+  const folder = realPath(resolve(rules.root, given));
+  if (!isWithin(rules.root, folder) || rules.hidden.some((path) => isWithin(path, folder))) {
+    throw denied(`${who} may not run a program in ${shown(given)}.`, "Give a cwd inside the project.");
+  }
+  try {
+    if (statSync(folder).isDirectory()) return folder;
+  } catch {
+    // Whatever the cause, the remedy is the same.
+  }
+  throw new RhoError("invalid_input", { problem: `The cwd ${shown(given)} is not a folder.` });
+}
+
+// Boundary: plugin -> person. The text can't move the cursor, or hide that there is more of it.
+function shown(text: string): string {
+  const quoted = /^[\w./=:@+,-]+$/.test(text) ? text : JSON.stringify(text);
+  return cut(quoted.replace(/\p{C}/gu, (char) => `\\u{${char.codePointAt(0)?.toString(16)}}`));
+}
+
+const cut = (text: string): string =>
+  text.length > MAX_SHOWN_CHARS
+    ? `${text.slice(0, MAX_SHOWN_CHARS)} ... and ${text.length - MAX_SHOWN_CHARS} more characters`
+    : text;
+
+async function askToRunUnconfined(
+  command: Command,
+  cwd: string,
+  why: Unavailable,
+  options: ConfineOptions,
+): Promise<void> {
+  const { who, rules, confirm } = options;
+  const { program, args, stdin } = command;
+  const answer = await confirm(
+    [
+      `${why.problem} ${why.remedy}`,
+      `${who} wants to run: ${cut([program, ...args].map(shown).join(" "))}`,
+      ...(cwd === rules.root ? [] : [`In the folder: ${shown(relative(rules.root, cwd))}`]),
+      ...(stdin?.length ? [`With the input: ${shown(Buffer.from(stdin).toString())}`] : []),
+      "Run it unconfined, able to do all that you can?",
+    ].join("\n"),
+  );
+  if (answer) return;
+  if (answer === false) throw denied(`A person refused to run ${program} unconfined. ${why.problem}`, why.remedy);
+  throw new RhoError("needs_approval", {
+    problem: `${why.problem} So ${program} runs only if a person agrees or passes --unconfined, and nobody is here to ask.`,
+    remedy: why.remedy,
+  });
+}
+
+/** Runs a program from outside the project under `rules`, with no shell. An abort rejects with the signal's reason. */
+export async function runConfined(command: Command, options: ConfineOptions): Promise<CommandResult> {
+  const { rules, env, signal, onOutput } = options;
+  const { program, args, stdin } = command;
+  checkArguments(args);
+  const cwd = workingFolder(command.cwd ?? ".", options);
+  const found = findProgram(program, env, rules.root);
+  if (!found) {
+    throw new RhoError("exec_unavailable", {
+      problem: `The program ${program} is not on the PATH.`,
+      remedy: "Install it outside the project: one that the project supplies is never run.",
+    });
+  }
+  const file = realEntry(found);
+  const job: Job = {
+    argv: [file, ...args],
+    cwd,
+    env: { ...minimalEnvironment(env, rules.root), ...options.variables },
+  };
+  const streams = { stdin, signal, onOutput };
+  const notStarted = (reason: string): RhoError =>
+    new RhoError("exec_failed", { problem: `${program} could not be started: ${reason}` });
+
+  let confinement = confinementFor(file, rules, env);
+  if (!("works" in confinement)) {
+    const result = await runJob({ ...job, confinement }, streams);
+    if (!("reason" in result)) return result;
+    // Only the machine's failure counts. A plugin could make its own rules fail, to get out of them.
+    const status = await confinementStatus(env, rules.root);
+    if (status.works) throw notStarted(result.reason);
+    confinement = status;
+  }
+  signal.throwIfAborted();
+  if (!options.unconfined) await askToRunUnconfined(command, cwd, confinement, options);
+  const result = await runJob(job, streams);
+  if ("reason" in result) throw notStarted(result.reason);
+  return result;
+}

@@ -1,0 +1,63 @@
+import { statSync } from "node:fs";
+import { glob } from "node:fs/promises";
+import { basename, join } from "node:path";
+import { braceExpand } from "minimatch";
+import type { Runnable } from "../build.ts";
+import type { CommandResult } from "../effect.ts";
+import type { Command } from "../host/effects.ts";
+import { type Bounds, FileRules, PROTECTED_NAMES } from "../host/file-rules.ts";
+import { isWithin, realPath } from "../paths.ts";
+import { compileGlob } from "../permissions.ts";
+import { runConfined } from "./confine.ts";
+
+export interface ExecOptions {
+  plugin: Runnable["declaration"];
+  bounds: Bounds;
+  env: NodeJS.ProcessEnv;
+  signal: AbortSignal;
+  /** Where confinement can't run, go ahead without asking. Where it can, it still applies. */
+  unconfined: boolean;
+  /** Answers undefined when nobody is there to ask. */
+  confirm(question: string): Promise<boolean | undefined>;
+}
+
+/** The folders of a `DIR/**` entry. A DIR with wildcards stands for the folders that match it now. */
+async function foldersOf(entry: string, root: string): Promise<string[]> {
+  if (entry === "**") return [root];
+  if (!entry.endsWith("/**")) return [];
+  const pattern = entry.slice(0, -"/**".length);
+  const steps = compileGlob(pattern).set[0] ?? [];
+  if (steps.every((step) => typeof step === "string")) return [join(root, ...steps)];
+  const exclude = (path: string): boolean => PROTECTED_NAMES.includes(basename(path));
+  return (await Array.fromAsync(glob(pattern, { cwd: root, exclude }))).map((path) => join(root, path));
+}
+
+function isFolderOrMissing(path: string): boolean {
+  try {
+    return statSync(path, { throwIfNoEntry: false })?.isDirectory() ?? true;
+  } catch {
+    return false;
+  }
+}
+
+async function writableFolders(plugin: Runnable["declaration"], bounds: Bounds): Promise<string[]> {
+  const entries = plugin.permissions.write.flatMap((entry) => braceExpand(entry));
+  const named = (await Promise.all(entries.map((entry) => foldersOf(entry, bounds.root)))).flat();
+  const rules = new FileRules(plugin, bounds);
+  // Judged by real path, as files are: a link grants nothing of where it leads.
+  const granted = [...new Set(named)].filter(
+    (folder) => realPath(folder) === folder && isFolderOrMissing(folder) && rules.may("write", join(folder, "file")),
+  );
+  // A folder inside another adds nothing, and a running program could swap it for a link before it is mounted.
+  return granted.filter((folder) => !granted.some((other) => other !== folder && isWithin(other, folder)));
+}
+
+/** Performs `call.exec`, for a program that the broker has found in the plugin's permissions. */
+export async function execForPlugin(
+  command: Command,
+  { plugin, bounds, ...options }: ExecOptions,
+): Promise<CommandResult> {
+  const writable = await writableFolders(plugin, bounds);
+  const rules = { ...bounds, writable, protectedNames: PROTECTED_NAMES, hosts: plugin.permissions.net };
+  return runConfined(command, { ...options, who: `Plugin "${plugin.name}"`, rules });
+}

@@ -1,0 +1,61 @@
+import { hash } from "node:crypto";
+import { existsSync, mkdirSync, readdirSync, rmdirSync } from "node:fs";
+import { dirname, join } from "node:path";
+import { codeOf } from "../../kernel/errors.ts";
+
+function removeIfEmpty(folder: string): boolean {
+  try {
+    rmdirSync(folder);
+    return true;
+  } catch {
+    return false;
+  }
+}
+
+function isRunning(pid: number): boolean {
+  try {
+    return process.kill(pid, 0);
+  } catch (error) {
+    return codeOf(error) === "EPERM";
+  }
+}
+
+/**
+ * Empty folders that stand at missing paths while a program runs, since only what exists can be mounted. Removing one
+ * would undo the mount of every other command that relies on it, so each has a list of holders, across processes, and
+ * the last to leave removes it. They are folders because git ignores an empty one, and `rmdir` can't lose data.
+ */
+export class Holds implements Disposable {
+  readonly #temp: string;
+  readonly #held = new Map<string, string>();
+
+  constructor(temp: string) {
+    this.#temp = temp;
+  }
+
+  /** Makes sure that something is at `path`. */
+  hold(path: string): void {
+    if (this.#held.has(path) || dirname(path) === path) return;
+    this.hold(dirname(path));
+    const holders = join(this.#temp, `rho-held-${hash("sha256", `${process.getuid?.()} ${path}`).slice(0, 24)}`);
+    // In this order: whoever makes the folder has made its list of holders before.
+    if (existsSync(path) && !existsSync(holders)) return;
+    mkdirSync(join(holders, String(process.pid)), { recursive: true, mode: 0o700 });
+    this.#held.set(path, holders);
+    try {
+      mkdirSync(path);
+    } catch (error) {
+      // Something is there, or a file is on the way: sandbox-runtime keeps either in place.
+      if (codeOf(error) !== "EEXIST" && codeOf(error) !== "ENOTDIR") throw error;
+    }
+  }
+
+  [Symbol.dispose](): void {
+    for (const [path, holders] of [...this.#held].reverse()) {
+      const gone = readdirSync(holders).filter((pid) => Number(pid) === process.pid || !isRunning(Number(pid)));
+      for (const pid of gone) removeIfEmpty(join(holders, pid));
+      if (removeIfEmpty(holders)) removeIfEmpty(path);
+    }
+    this.#held.clear();
+  }
+}

@@ -1,0 +1,95 @@
+import { spawn } from "node:child_process";
+import { once } from "node:events";
+import { tmpdir } from "node:os";
+import { errorOf, RhoError } from "../../kernel/errors.ts";
+import type { CommandResult } from "../effect.ts";
+import { tooLarge } from "../host/effects.ts";
+import { formatBytes, KB, MAX, MB } from "../limits.ts";
+import type { Payload } from "../protocol.ts";
+import type { Job, Report } from "./job.ts";
+import { killGroup } from "./kill.ts";
+
+/** Within what Linux and macOS accept. */
+const MAX_ARGUMENT_BYTES = 127 * KB;
+const MAX_COMMAND_BYTES = MB / 2;
+
+export interface Streams {
+  stdin?: Payload;
+  signal: AbortSignal;
+  /** Takes the output as it comes. The result then has none of stdout or stderr, and no bound applies. */
+  onOutput?(stream: "stdout" | "stderr", chunk: Buffer): void;
+}
+
+/** The confinement could not be set up, so the program never ran. */
+export interface NotStarted {
+  reason: string;
+}
+
+export function checkArguments(args: readonly string[]): void {
+  if (args.some((arg) => arg.includes("\0"))) {
+    throw new RhoError("invalid_input", {
+      problem: "An argument can't hold a NUL.",
+      remedy: "Pass such data as stdin.",
+    });
+  }
+  // Each also costs its terminator and a pointer.
+  const sizes = args.map((arg) => Buffer.byteLength(arg));
+  if (
+    sizes.some((size) => size > MAX_ARGUMENT_BYTES) ||
+    sizes.reduce((sum, size) => sum + size + 9, 0) > MAX_COMMAND_BYTES
+  ) {
+    throw tooLarge(
+      `An argument may be ${formatBytes(MAX_ARGUMENT_BYTES)} long, and all together ${formatBytes(MAX_COMMAND_BYTES)}.`,
+      "Pass long data as stdin.",
+    );
+  }
+}
+
+/** Runs a job under a warden. By the time that this settles, the warden has ended the program and tidied up. */
+export async function runJob(job: Job, { stdin, signal, onOutput }: Streams): Promise<CommandResult | NotStarted> {
+  const { WARDEN } = await import("./warden.ts");
+  const overflow = new AbortController();
+  const stop = AbortSignal.any([signal, overflow.signal]);
+  stop.throwIfAborted();
+  // Its own process group: Ctrl-C is the host's to handle, and a kill of the host's group must leave it to tidy up.
+  const warden = spawn(process.execPath, ["--no-warnings", WARDEN], {
+    cwd: "/",
+    env: { PATH: job.env.PATH, TMPDIR: tmpdir() },
+    detached: true,
+    stdio: ["pipe", "pipe", "pipe", "ipc"],
+  });
+  const output = { stdout: [] as Buffer[], stderr: [] as Buffer[] };
+  let bytes = 0;
+  for (const stream of ["stdout", "stderr"] as const) {
+    warden[stream]?.on("data", (chunk: Buffer) => {
+      if (onOutput) return onOutput(stream, chunk);
+      bytes += chunk.length;
+      if (bytes <= MAX.commandOutputBytes) return void output[stream].push(chunk);
+      const problem = `The program printed more than ${formatBytes(MAX.commandOutputBytes)}.`;
+      overflow.abort(tooLarge(problem, "Ask it for less, or have it write to a file."));
+    });
+  }
+  let report: Report | undefined;
+  warden.on("message", (message: Report) => {
+    report = message;
+  });
+  warden.on("exit", () => warden.pid && killGroup(warden.pid));
+  const end = (): void => {
+    warden.kill("SIGTERM");
+    // An unconfined program may have handed these to a process that outlives it.
+    for (const stream of [warden.stdin, warden.stdout, warden.stderr]) stream?.destroy();
+  };
+  stop.addEventListener("abort", end);
+  // Both fail only when the other side has ended, which is reported below. A program need not read its input.
+  if (warden.connected) warden.send(job, () => {});
+  warden.stdin?.on("error", () => {}).end(stdin);
+  await once(warden, "close").finally(() => stop.removeEventListener("abort", end));
+  stop.throwIfAborted();
+
+  const [stdout, stderr] = [Buffer.concat(output.stdout).toString(), Buffer.concat(output.stderr).toString()];
+  if (report?.type === "ended") return { code: report.code, stdout, stderr };
+  if (report?.type === "failed") throw errorOf(report.error);
+  const said = stderr.trim().slice(-KB);
+  if (report) return { reason: report.reason ?? (said || "it ended without saying why") };
+  throw new RhoError("exec_failed", { problem: `The process that watched over the program died. ${said}`.trim() });
+}

@@ -1,0 +1,68 @@
+import { once } from "node:events";
+import { mkdirSync, readdirSync, readFileSync, symlinkSync } from "node:fs";
+import { createServer } from "node:http";
+import { join } from "node:path";
+import { execForPlugin } from "../../sandbox/confine/exec.ts";
+import { DEFAULT_LIMITS } from "../../sandbox/limits.ts";
+import { findProgram } from "../../sandbox/paths.ts";
+import { NO_PERMISSIONS } from "../../sandbox/permissions.ts";
+import { scratch } from "../support/scratch.ts";
+
+/** A scratch project, and the way to run programs in it as a plugin with the given permissions. */
+export function startProject(files = {}, name = undefined) {
+  const project = scratch(files, name);
+  mkdirSync(project.home);
+  const bounds = { root: project.root, hidden: [project.home], readOnly: [project.plugins] };
+  const optionsFor = ({ write = [], net = [], ...rest } = {}) => ({
+    plugin: { name: "probe", permissions: { ...NO_PERMISSIONS, write, net }, limits: DEFAULT_LIMITS },
+    bounds,
+    env: project.env,
+    signal: new AbortController().signal,
+    unconfined: false,
+    confirm: async () => undefined,
+    ...rest,
+  });
+  const exec = (program, args, { cwd, stdin, ...options } = {}) =>
+    execForPlugin({ program, args, cwd, stdin }, optionsFor(options));
+  return {
+    ...project,
+    bounds,
+    optionsFor,
+    exec,
+    sh: (script, options) => exec("sh", ["-c", script], options),
+    read: (path) => readFileSync(join(project.root, path), "utf8"),
+    tree: () => readdirSync(project.root, { recursive: true }).sort(),
+    /** An environment whose PATH has these programs alone. */
+    envWith(...programs) {
+      const bin = join(project.base, `bin-${programs.length}`);
+      mkdirSync(bin);
+      for (const one of programs) symlinkSync(findProgram(one, process.env, project.root), join(bin, one));
+      return { ...project.env, PATH: bin };
+    },
+  };
+}
+
+/** A loopback server that answers with `text`, and counts its requests. */
+export async function serve(text) {
+  const seen = [];
+  const server = createServer((request, response) => {
+    seen.push(request.url);
+    response.end(text);
+  });
+  await once(server.listen(0, "127.0.0.1"), "listening");
+  const { port } = server.address();
+  return { port, host: `127.0.0.1:${port}`, seen, [Symbol.dispose]: () => server.close().closeAllConnections() };
+}
+
+/** The command lines of the running processes that have `text` in theirs. */
+export const processesWith = (text) =>
+  readdirSync("/proc")
+    .filter((name) => /^\d+$/.test(name))
+    .flatMap((pid) => {
+      try {
+        const line = readFileSync(`/proc/${pid}/cmdline`, "utf8");
+        return line.includes(text) ? [line.replaceAll("\0", " ")] : [];
+      } catch {
+        return [];
+      }
+    });
