@@ -21,6 +21,8 @@ export interface Answer<T> {
 const { parse, stringify } = JSON;
 const pending = new Map<number, (json: string, payload?: Payload) => void>();
 const raised = new WeakSet<object>();
+/** Each waits for writes that the plugin has made, and that have not reached the broker yet. A call's end runs them. */
+export const flushes: Set<() => Promise<void>> = new Set();
 let port: Port;
 let root = "/";
 let lastId = 0;
@@ -41,10 +43,17 @@ export function fromBroker<T>(error: T): T {
 
 export const isFromBroker = (error: unknown): boolean => typeof error === "object" && !!error && raised.has(error);
 
+/** Gives an error another message, also at the top of its stack, which is what `console.log` prints. */
+export function reword(error: Error, message: string): Error {
+  const before = String(error);
+  Object.defineProperty(error, "message", { value: message, writable: true, configurable: true });
+  if (typeof error.stack === "string") error.stack = error.stack.replace(before, () => String(error));
+  return error;
+}
+
 /** `site` was made when the effect was asked for, so its stack leads to the plugin's line. */
 function raise(site: Error, { message, ...fields }: EffectError): Error {
-  site.message = message;
-  return fromBroker(Object.assign(site, fields));
+  return fromBroker(Object.assign(reword(site, message), fields));
 }
 
 const tooLarge = (): Error =>

@@ -1,7 +1,7 @@
 import type { Json } from "../../kernel/errors.ts";
 import { formatBytes, MAX } from "../limits.ts";
 import { type End, type Job, Kind, type Load, type Payload, type Run } from "../protocol.ts";
-import { connect, deliver, type Port } from "./bridge.ts";
+import { connect, deliver, flushes, type Port } from "./bridge.ts";
 import { createCall } from "./call.ts";
 import { describe } from "./failure.ts";
 import { installLibraries, library, nodeModule } from "./libraries.ts";
@@ -26,6 +26,7 @@ function end(outcome: End, output?: string): void {
   if (!current) return;
   current = undefined;
   dropTimers();
+  flushes.clear();
   port.send(Kind.end, 0, stringify({ ...outcome, clock: clockReadings() }), output);
 }
 
@@ -91,6 +92,7 @@ async function run(job: Job, inputJson: string, state: { abort?(): void }): Prom
   const { call, abort } = createCall(job.type === "tool");
   state.abort = abort;
   const output = await handler(input, call);
+  for (const flush of flushes) await flush();
   return job.type === "tool" ? output : null;
 }
 

@@ -5,7 +5,10 @@ import { elapsedMs } from "./world.ts";
 type Callback = (...args: unknown[]) => void;
 
 const waiting = new Map<number, Timeout>();
+/** The same timers, by delay. Each queue is in the order of its deadlines, so only its head can be next. */
+const queues = new Map<number, Set<Timeout>>();
 let lastId = 0;
+let lastTurn = 0;
 
 class Timeout {
   readonly #id = ++lastId;
@@ -14,6 +17,8 @@ class Timeout {
   readonly #repeats: boolean;
   #referenced = true;
   dueAt = 0;
+  /** Orders timers that are due in the same millisecond. */
+  turn = 0;
 
   constructor(callback: Callback, args: unknown[], delayMs: number, repeats: boolean) {
     if (typeof callback !== "function") {
@@ -28,14 +33,17 @@ class Timeout {
   }
 
   fire(): void {
-    waiting.delete(this.#id);
     if (this.#repeats) this.refresh();
+    else this.close();
     this.#callback();
   }
 
   refresh(): this {
+    this.close();
     this.dueAt = elapsedMs() + this.#delayMs;
+    this.turn = ++lastTurn;
     waiting.set(this.#id, this);
+    queues.set(this.#delayMs, (queues.get(this.#delayMs) ?? new Set<Timeout>()).add(this));
     return this;
   }
 
@@ -55,6 +63,8 @@ class Timeout {
 
   close(): this {
     waiting.delete(this.#id);
+    const queue = queues.get(this.#delayMs);
+    if (queue?.delete(this) && queue.size === 0) queues.delete(this.#delayMs);
     return this;
   }
 
@@ -75,11 +85,13 @@ export const setTimeout = (callback: Callback, ms?: number, ...args: unknown[]):
 export const setInterval = (callback: Callback, ms?: number, ...args: unknown[]): Timeout =>
   new Timeout(callback, args, delayOf(ms), true);
 export const setImmediate = (callback: Callback, ...args: unknown[]): Timeout => new Timeout(callback, args, 0, false);
-export const clearTimeout = (timer: unknown): void => void waiting.delete(Number(timer));
+export const clearTimeout = (timer: unknown): void => void waiting.get(Number(timer))?.close();
 
 function first(): Timeout | undefined {
   let earliest: Timeout | undefined;
-  for (const timer of waiting.values()) if (!earliest || timer.dueAt < earliest.dueAt) earliest = timer;
+  for (const [timer] of queues.values()) {
+    if (timer && (!earliest || (timer.dueAt - earliest.dueAt || timer.turn - earliest.turn) < 0)) earliest = timer;
+  }
   return earliest;
 }
 
@@ -95,4 +107,7 @@ export function fireTimer(): void {
   if (timer && timer.dueAt <= elapsedMs()) timer.fire();
 }
 
-export const dropTimers = (): void => waiting.clear();
+export function dropTimers(): void {
+  waiting.clear();
+  queues.clear();
+}

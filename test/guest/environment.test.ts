@@ -89,7 +89,21 @@ test("writing needs no permission to read", async () => {
   expect(written).toEqual(["ab", "c", "a"]);
 });
 
+test("what was written to a stream reaches its file, though the call didn't wait", async () => {
+  const body = `fs.mkdirSync("out", { recursive: true });
+    fs.createWriteStream("out/empty").end();
+    const ended = fs.createWriteStream("out/ended");
+    kept ??= fs.createWriteStream("out/kept");
+    for (const word of ["a", "b", "c"]) [ended, kept].forEach((stream) => stream.write(word));
+    ended.end("!");`;
+  const build = await box.prepare(body, { imports: `${imports} let kept;`, permissions: permissions() });
+  for (const _ of [1, 2]) expect(await box.call(build)).toMatchObject({ ok: true });
+  const written = ["empty", "ended", "kept"].map((name) => readFileSync(`${box.root}/out/${name}`, "utf8"));
+  expect(written).toEqual(["", "abc!", "abcabc"]);
+});
+
 test.each([
+  [`fs.createWriteStream("closed/c").end("c")`, "none", /may not write/],
   [`await fsp.copyFile("open/none", "out/a")`, "none", /^ENOENT.*copyfile/],
   [`fs.readFile("open/none", (error) => { throw error; }); await new Promise(() => {})`, "none", /^ENOENT/],
   [`await fetch(input.url + "/reset")`, "none", /^fetch failed \(.+\)/],

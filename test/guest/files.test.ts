@@ -33,6 +33,10 @@ sameAsNode(
       () => fsp.mkdir("bytes.bin", { recursive: true }), () => util.promisify(fs.stat)("none"),
     ], ${SYSTEM});`,
 
+    "an error prints with its message": `
+      const errors = await each([() => fsp.readFile("none"), () => fsp.copyFile("none", "$&"), async () => AbortSignal.abort().throwIfAborted()], (work) => work().catch((error) => error));
+      return errors.map((error) => [error.stack.split("\\n")[0], Object.keys(error).sort(), util.inspect(error).includes(error.message)]);`,
+
     "bad arguments": `return failures([
       () => fsp.readFile(undefined), () => fs.readFileSync({}), () => fsp.readFile("a\\0b"), () => fs.readFileSync("bytes.bin", "utf9"),
       () => fsp.writeFile("x", { a: 1 }), () => fs.writeFileSync("x", 5), () => fs.writeFileSync("x", "", { flag: "q" }),

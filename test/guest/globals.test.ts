@@ -98,6 +98,16 @@ sameAsNode({
       await failures([() => crypto.subtle.digest("MD5", data), () => crypto.subtle.digest("SHA-1", "text"), () => crypto.getRandomValues(new Float32Array(1)), () => crypto.getRandomValues(new Uint8Array(65537))]),
     ];`,
 
+  "timers fire in order": `
+    const seen = [];
+    const made = Array.from({ length: 6 }, (_, id) => setTimeout(() => seen.push(id), 5));
+    made[1].refresh(); clearTimeout(made[2]); clearTimeout(+made[3]); made[4].close();
+    await timers.setTimeout(30);
+    let ticks = 0;
+    await new Promise((resolve) => setInterval(function () { if (++ticks === 3) resolve(clearInterval(this)); }, 1));
+    await timers.setTimeout(5);
+    return [seen, ticks];`,
+
   "timers, process and performance": `
     const [seen, started, before] = [[], process.hrtime(), performance.now()];
     setTimeout((word) => seen.push(word), 2, "timeout"); clearTimeout(setTimeout(() => seen.push("never"), 1));

@@ -1,4 +1,6 @@
 import { Readable, Writable } from "node:stream";
+import { flushes } from "../bridge.ts";
+import { setImmediate } from "../timers.ts";
 import { type Common, type PathLike, pathOf } from "./fs/arguments.ts";
 import { closeSync, open, read, write } from "./fs.ts";
 
@@ -96,7 +98,14 @@ export class WriteStream extends Writable {
     super({ highWaterMark, defaultEncoding: encoding as BufferEncoding, signal, autoDestroy: autoClose });
     this.path = file;
     this.#options = options;
+    flushes.add(this.#flush);
   }
+
+  /** Code written for Node often returns without waiting for the stream, since the process would. */
+  readonly #flush = async (): Promise<void> => {
+    const isBusy = (): boolean => this.fd === null || (this.writableLength > 0 && !this.writableCorked);
+    while (!this.errored && !this.destroyed && isBusy()) await new Promise((resolve) => setImmediate(resolve));
+  };
 
   override _construct(done: Done): void {
     attach(this, this.#options, "w", done);
@@ -104,6 +113,7 @@ export class WriteStream extends Writable {
 
   /** What piled up during one write goes out as one effect. */
   override _writev(chunks: { chunk: Buffer }[], done: Done): void {
+    flushes.add(this.#flush); // A stream may be kept from one call to the next.
     const data = Buffer.concat(chunks.map(({ chunk }) => chunk));
     const { start } = this.#options;
     write(

@@ -33,6 +33,7 @@ export class DOMException extends Error {
     super(message, typeof options === "object" ? options : undefined);
     const name = typeof options === "object" ? (options.name ?? "Error") : options;
     Object.defineProperty(this, "name", { value: String(name), configurable: true, writable: true });
+    Error.captureStackTrace(this, new.target); // Again, so that the stack starts with the name.
   }
 
   get code(): number {

@@ -1,4 +1,4 @@
-import { fromBroker } from "../../bridge.ts";
+import { fromBroker, reword } from "../../bridge.ts";
 import type { Steps } from "./steps.ts";
 
 const SYSTEM = {
@@ -26,7 +26,7 @@ export function* asSyscall<T>(steps: Steps<T>, syscall: string, path: string, de
   } catch (error) {
     if (!(error instanceof Error) || !("syscall" in error) || !/^E[A-Z]+: /.test(error.message)) throw error;
     const message = `${error.message.split(",", 1)[0]}, ${where(syscall, path, dest)}`;
-    throw Object.assign(error, { message, syscall, path }, dest === undefined ? {} : { dest });
+    throw Object.assign(reword(error, message), { syscall, path }, dest === undefined ? {} : { dest });
   }
 }
 
