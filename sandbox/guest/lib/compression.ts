@@ -1,6 +1,6 @@
 import { type Binary, viewOf } from "./shared/bytes.ts";
 import { invalidValue } from "./shared/errors.ts";
-import { engineOf, type Method } from "./zlib/engine.ts";
+import { engineOf, type Method } from "./zlib-engine.ts";
 
 class CodingStream {
   readonly readable: ReadableStream<Uint8Array>;

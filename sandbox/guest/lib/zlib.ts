@@ -3,7 +3,7 @@ import CRC32 from "crc-32";
 import { bufferOf, concat, isBinary, viewOf } from "./shared/bytes.ts";
 import { withCallback } from "./shared/callback.ts";
 import { invalidType } from "./shared/errors.ts";
-import { engineOf, type Method, type ZlibOptions } from "./zlib/engine.ts";
+import { engineOf, type Method, type ZlibOptions } from "./zlib-engine.ts";
 
 export const constants = {
   Z_NO_COMPRESSION: 0,
