@@ -51,6 +51,8 @@ export interface Tool<Input = Json> extends Omit<ToolInfo, "owner"> {
   topLevelOnly?: boolean;
   /** Hides a tool of the same name for as long as this one is registered, instead of being refused. */
   shadows?: boolean;
+  /** Left out of `tools()`. A call still reaches it, to be told why it can't run. */
+  unlisted?: boolean;
 }
 
 export interface Call {

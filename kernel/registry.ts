@@ -56,6 +56,6 @@ export class Registry {
   }
 
   tools(): Registered[] {
-    return [...new Map([...this.#tools, ...this.#shadows]).values()];
+    return [...new Map([...this.#tools, ...this.#shadows]).values()].filter(({ tool }) => !tool.unlisted);
   }
 }

@@ -92,11 +92,11 @@ export class Broker {
       case "storage.delete":
       case "storage.list":
       case "storage.entries":
-        return this.#effects.storage(effect, payload, signal);
+        return this.#effects.storage(effect, payload, signal, this.#offTheClock);
       case "exec": {
         const { program, args, cwd } = effect;
         if (!permissions.exec.includes(program)) throw undeclared(plugin, `run ${program}`, `"${program}"`, "exec");
-        return { value: await this.#effects.exec({ program, args, cwd, stdin: payload }, signal) };
+        return { value: await this.#effects.exec({ program, args, cwd, stdin: payload }, signal, this.#offTheClock) };
       }
       case "tool": {
         const { name, input } = effect;

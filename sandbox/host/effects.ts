@@ -40,8 +40,13 @@ export interface Effects {
   file(effect: FileEffect, payload?: Payload): Promise<Answer>;
   /** One request: the broker follows redirects. */
   fetch(request: HttpRequest, signal: AbortSignal): Promise<HttpResponse>;
-  storage(effect: StorageEffect, payload: Payload | undefined, signal: AbortSignal): Promise<Answer>;
-  exec(command: Command, signal: AbortSignal): Promise<CommandResult>;
+  storage(
+    effect: StorageEffect,
+    payload: Payload | undefined,
+    signal: AbortSignal,
+    offTheClock: OffTheClock,
+  ): Promise<Answer>;
+  exec(command: Command, signal: AbortSignal, offTheClock: OffTheClock): Promise<CommandResult>;
   tool(name: string, input: Json, signal: AbortSignal, offTheClock: OffTheClock): Promise<Json>;
   /** The placeholder for a secret. */
   secret(name: string): string;

@@ -20,6 +20,8 @@ export interface RunOptions {
   approved: boolean;
   /** Made on behalf of a call that already holds a place in the pool. */
   nested?: boolean;
+  /** Keeps the isolate of unapproved code for its next job, as an approved build's is. */
+  warm?: boolean;
   signal?: AbortSignal;
   world?: World;
 }
@@ -137,7 +139,7 @@ export class Sandbox implements AsyncDisposable {
       const frame = { kind: Kind.run, id: 0, json: JSON.stringify({ key, job, world } satisfies Run), payload: input };
       const { timeoutMs } = plugin.limits;
       const ending = await new Supervisor(worker, { plugin, effects, timeoutMs, signal }).run(frame);
-      settle(ending, approved && ending.status !== "crash");
+      settle(ending, (options.warm ?? approved) && ending.status !== "crash");
       return outcomeOf(ending, build, false);
     } finally {
       this.#pool.release(lane, worker);
