@@ -6,8 +6,12 @@ import { isWithin, realPath } from "../paths.ts";
 import type { Holds } from "./holds.ts";
 import type { Rules } from "./job.ts";
 
+/** Gone meanwhile, or so deep that no absolute path leads there. */
+const UNREACHABLE = new Set<string | undefined>(["ENOENT", "ENOTDIR", "ENAMETOOLONG"]);
+
 // Paths are bytes here: a name that is not UTF-8 must not hide what lies under it.
 const keyOf = (path: Buffer): string => path.toString("latin1");
+const folderOf = (path: Buffer): Buffer => path.subarray(0, path.lastIndexOf("/"));
 const entryAt = (path: Buffer) => lstatSync(path, { throwIfNoEntry: false });
 const targetOf = (path: Buffer): string | undefined =>
   entryAt(path)?.isSymbolicLink() ? readlinkSync(path) : undefined;
@@ -45,25 +49,37 @@ export class ProtectedPaths {
     // Renamed and not removed: a person may have made it while the program ran.
     const setAside = (path: Buffer): void => {
       const aside = Buffer.concat([path, Buffer.from(`.denied-${randomBytes(3).toString("hex")}`)]);
-      openUp(path.subarray(0, path.lastIndexOf("/")));
+      openUp(folderOf(path));
       renameSync(path, aside);
       changed.push(`${shown(path)} (now ${shown(aside)})`);
     };
-    const onFound = (path: Buffer): void => {
+    // One path that can't be put right must not keep the others from it.
+    const carryingOn = (step: (path: Buffer) => void) => (path: Buffer) => {
+      try {
+        step(path);
+      } catch (error) {
+        changed.push(`${shown(path)} (left as it is: ${codeOf(error)})`);
+      }
+    };
+    const onFound = carryingOn((path) => {
       const before = this.#before.get(keyOf(path));
       if (!before || before.target !== targetOf(path)) setAside(path);
-    };
-    const onClosed = (folder: Buffer): void => {
+    });
+    const onClosed = carryingOn((folder) => {
       if (this.#before.has(keyOf(folder))) return;
       openUp(folder);
       this.#walk(folder, onFound, onClosed);
-    };
-    for (const folder of this.#rules.writable) this.#walk(Buffer.from(folder), onFound, onClosed);
-    for (const { path, target } of this.#before.values()) {
-      if (target === undefined || entryAt(path)) continue;
+    });
+    const relink = carryingOn((path) => {
+      const target = this.#before.get(keyOf(path))?.target;
+      if (target === undefined || entryAt(path)) return;
+      // If the folder itself has become a link, the new one would land wherever that leads.
+      const folder = folderOf(path).toString();
+      if (realPath(folder) === folder) symlinkSync(target, path);
       changed.push(`the link ${shown(path)}`);
-      if (entryAt(path.subarray(0, path.lastIndexOf("/")))?.isDirectory()) symlinkSync(target, path);
-    }
+    });
+    for (const folder of this.#rules.writable) this.#walk(Buffer.from(folder), onFound, onClosed);
+    for (const { path } of this.#before.values()) relink(path);
     if (changed.length === 0) return;
     throw new RhoError("denied", {
       problem: `The program wrote ${changed.slice(0, 5).join(", ")}${changed.length > 5 ? " and more" : ""}.`,
@@ -80,7 +96,7 @@ export class ProtectedPaths {
         return readdirSync(Buffer.concat([folder, Buffer.from("/.")]), { withFileTypes: true, encoding: "buffer" });
       } catch (error) {
         if (codeOf(error) === "EACCES") onClosed(folder);
-        else if (codeOf(error) !== "ENOENT" && codeOf(error) !== "ENOTDIR") throw error;
+        else if (!UNREACHABLE.has(codeOf(error))) throw error;
         return [];
       }
     };

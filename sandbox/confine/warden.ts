@@ -82,7 +82,7 @@ async function perform(job: Job, stop: AbortSignal): Promise<Report> {
 
 function serve(): void {
   const stop = new AbortController();
-  // The channel closes when the host dies, however it dies.
+  // The channel closes when the host dies, however it dies. If it already has, Node drops the job.
   for (const event of ["disconnect", "SIGTERM", "SIGINT", "SIGHUP"]) process.on(event, () => stop.abort());
   process.once("message", async (job: Job) => {
     const report = await perform(job, stop.signal).catch(

@@ -64,6 +64,9 @@ export async function wrap(job: Job, confinement: Confinement, readOnly: string[
       deniedResolvedAddresses: PRIVATE_RANGES,
       strictAllowlist: true,
     },
+    // Named, so that it never searches for them: it would ask npm.
+    seccomp: { applyPath: join(vendored, "seccomp", process.arch, "apply-seccomp") },
+    javaAgentJarPath: join(vendored, "java-proxy-agent/srt-proxy-agent.jar"),
     bwrapPath: helpers.bwrap,
     socatPath: helpers.socat,
     ripgrep: helpers.rg ? { command: helpers.rg } : undefined,

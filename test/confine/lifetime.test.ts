@@ -2,8 +2,9 @@ import { spawn } from "node:child_process";
 import { randomUUID } from "node:crypto";
 import { existsSync, mkdirSync, readdirSync } from "node:fs";
 import { join } from "node:path";
+import { text } from "node:stream/consumers";
 import { expect, test, vi } from "vitest";
-import { processesWith, startProject } from "./support.ts";
+import { commandLineOf, processesWith, startProject } from "./support.ts";
 
 /** Starts a child, in a session of its own if `apart`, and both carry `mark`. The child makes the file `up`. */
 const family = (mark, { apart }) =>
@@ -54,22 +55,25 @@ test("an abort ends an unconfined program's children too", async () => {
   await untilGone(mark);
 });
 
-test("kill -9 of the host leaves no process and no file", async () => {
-  using project = startProject();
-  const mark = randomUUID();
+/** A host in a process of its own, which runs `script` as a plugin's command. `prelude` is JavaScript that runs first. */
+function startHost(project, script, prelude = "") {
   // The relays of the proxy have this folder in their command lines.
   const temp = join(project.base, "t");
   mkdirSync(temp);
   const { plugin, bounds, env } = project.optionsFor({ write: ["**"], net: ["rho.invalid"] });
-  const command = { program: "sh", args: ["-c", `${family(mark, { apart: true })}; wait`] };
-  const script = `const { execForPlugin } = await import(${JSON.stringify(import.meta.resolve("../../sandbox/confine/exec.ts"))});
-    await execForPlugin(${JSON.stringify(command)}, { ...${JSON.stringify({ plugin, bounds, env })}, signal: new AbortController().signal });`;
-  const host = spawn(process.execPath, ["--input-type=module"], {
-    env: { TMPDIR: temp },
-    stdio: ["pipe", "inherit", "inherit"],
-  });
+  const host = spawn(process.execPath, ["--input-type=module"], { env: { TMPDIR: temp }, stdio: "pipe" });
+  host.stdin.end(`${prelude}
+    const { execForPlugin } = await import(${JSON.stringify(import.meta.resolve("../../sandbox/confine/exec.ts"))});
+    const options = { ...${JSON.stringify({ plugin, bounds, env })}, signal: new AbortController().signal };
+    await execForPlugin({ program: "sh", args: ["-c", ${JSON.stringify(script)}] }, options);`);
+  return { host, temp };
+}
+
+test("kill -9 of the host leaves no process and no file", async () => {
+  using project = startProject();
+  const mark = randomUUID();
+  const { host, temp } = startHost(project, `${family(mark, { apart: true })}; wait`);
   try {
-    host.stdin.end(script);
     await untilUp(project);
     expect(processesWith(temp).join("\n")).toContain("UNIX-LISTEN");
   } finally {
@@ -79,4 +83,15 @@ test("kill -9 of the host leaves no process and no file", async () => {
   await untilGone(temp);
   expect(readdirSync(temp)).toEqual([]);
   expect(readdirSync(project.root).sort()).toEqual([".rho", "up"]);
+});
+
+test("a host that is killed while the warden loads has no program started for it", async () => {
+  using project = startProject();
+  const dieAfterSpawning = `(await import("node:diagnostics_channel")).subscribe("child_process", (started) =>
+    setImmediate(() => { console.log(started.process.pid); process.kill(process.pid, "SIGKILL"); }));`;
+  const { host, temp } = startHost(project, "touch up", dieAfterSpawning);
+  const warden = Number(await text(host.stdout));
+  expect(warden).toBeGreaterThan(0);
+  await vi.waitFor(() => expect(commandLineOf(warden)).toBe(""), 30_000);
+  expect([readdirSync(temp), readdirSync(project.root)]).toEqual([[], [".rho"]]);
 });

@@ -54,15 +54,18 @@ export async function serve(text) {
   return { port, host: `127.0.0.1:${port}`, seen, [Symbol.dispose]: () => server.close().closeAllConnections() };
 }
 
+/** Empty once the process has ended. */
+export function commandLineOf(pid) {
+  try {
+    return readFileSync(`/proc/${pid}/cmdline`, "utf8").replaceAll("\0", " ");
+  } catch {
+    return "";
+  }
+}
+
 /** The command lines of the running processes that have `text` in theirs. */
 export const processesWith = (text) =>
   readdirSync("/proc")
     .filter((name) => /^\d+$/.test(name))
-    .flatMap((pid) => {
-      try {
-        const line = readFileSync(`/proc/${pid}/cmdline`, "utf8");
-        return line.includes(text) ? [line.replaceAll("\0", " ")] : [];
-      } catch {
-        return [];
-      }
-    });
+    .map(commandLineOf)
+    .filter((line) => line.includes(text));

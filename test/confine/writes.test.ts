@@ -1,3 +1,4 @@
+import { execFileSync } from "node:child_process";
 import { existsSync, mkdirSync, readdirSync, readlinkSync, symlinkSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test, vi } from "vitest";
@@ -79,6 +80,18 @@ test("a protected name made deeper down is set aside, and the command is denied"
       .split("\n")
       .sort(),
   ).toEqual(["", ".GIT.denied", ".rho.denied", "RHO.md.denied"]);
+});
+
+test("a folder too deep to look into does not stop the others from being checked", async () => {
+  using project = startProject();
+  const script = `mkdir -p out/a/${`${"d".repeat(200)}/`.repeat(21)} out/z/.git`;
+  try {
+    await expect(project.sh(script, { write: ["out/**"] })).rejects.toMatchObject({ code: "denied" });
+    expect(existsSync(join(project.root, "out/z/.git"))).toBe(false);
+    expect(await project.sh("rm -r out/a", { write: ["out/**"] })).toMatchObject({ code: 0 });
+  } finally {
+    execFileSync("rm", ["-rf", join(project.root, "out")]);
+  }
 });
 
 test("a protected link that is replaced or removed is put back", async () => {
