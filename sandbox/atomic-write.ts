@@ -7,9 +7,14 @@ const writeAll = promisify(fs.writeFile);
 
 /**
  * A reader sees the old content or the new, never a part. The file keeps its mode.
- * With `exclusive`, a file that exists is an error.
+ * With `exclusive`, a file that exists is an error. Once `signal` has aborted, the old content stays.
  */
-export async function writeAtomically(path: string, content: string | Uint8Array, exclusive = false): Promise<void> {
+export async function writeAtomically(
+  path: string,
+  content: string | Uint8Array,
+  exclusive = false,
+  signal?: AbortSignal,
+): Promise<void> {
   const old = fs.statSync(path, { throwIfNoEntry: false });
   if (old && !exclusive) fs.accessSync(path, fs.constants.W_OK); // A rename would not ask.
   const temporary = join(dirname(path), `.rho-${randomUUID()}.tmp`);
@@ -21,6 +26,7 @@ export async function writeAtomically(path: string, content: string | Uint8Array
     } finally {
       fs.closeSync(fd);
     }
+    signal?.throwIfAborted();
     if (exclusive) fs.linkSync(temporary, path);
     else fs.renameSync(temporary, path);
   } finally {

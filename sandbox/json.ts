@@ -1,19 +1,57 @@
-import { type Json, RhoError } from "../kernel/errors.ts";
-import { MAX } from "./limits.ts";
+import { type Json, messageOf, RhoError } from "../kernel/errors.ts";
+import { formatBytes, MAX } from "./limits.ts";
 
-function deeperThan(value: unknown, levels: number): boolean {
-  if (typeof value !== "object" || value === null) return false;
-  return levels === 0 || Object.values(value).some((inner) => deeperThan(inner, levels - 1));
+const tooDeep = (): RhoError =>
+  new RhoError("too_large", {
+    problem: `The value is nested more than ${MAX.jsonDepth} levels deep.`,
+    remedy: "Flatten it.",
+  });
+
+const tooMany = (): RhoError =>
+  new RhoError("too_large", {
+    problem: `The value has more than ${MAX.jsonParts.toLocaleString("en")} objects, arrays and fields.`,
+    remedy: "Pass less, or put it in a file.",
+  });
+
+/**
+ * Judged on the text, because parsing is the cost: millions of small objects hold the host for over a second, and
+ * whatever walks a deep value afterwards would overflow its stack.
+ */
+function requireModest(text: string): void {
+  if (text.length <= 2 * MAX.jsonDepth) return;
+  let depth = 0;
+  let parts = 0;
+  for (let at = 0; at < text.length; at++) {
+    const char = text[at];
+    if (char === '"') {
+      for (at++; at < text.length && text[at] !== '"'; at++) if (text[at] === "\\") at++;
+    } else if (char === "]" || char === "}") depth--;
+    else if (char === "[" || char === "{" || char === ":") {
+      if (char !== ":" && ++depth > MAX.jsonDepth) throw tooDeep();
+      if (++parts > MAX.jsonParts) throw tooMany();
+    }
+  }
 }
 
-// Boundary: plugin -> host. V8 parses any depth, but whatever walks the value afterwards would overflow its stack.
+// Boundary: plugin -> host. The plugin picks the shape.
 export function parseGuestJson(text: string): Json {
-  const value: Json = JSON.parse(text);
-  if (text.length > 2 * MAX.jsonDepth && deeperThan(value, MAX.jsonDepth)) {
-    throw new RhoError("too_large", {
-      problem: `The value is nested more than ${MAX.jsonDepth} levels deep.`,
-      remedy: "Flatten it.",
-    });
+  requireModest(text);
+  return JSON.parse(text);
+}
+
+/** A call's input as it travels, if it is within the limits. */
+export function inputText(input: Json): string {
+  let text: string;
+  try {
+    text = JSON.stringify(input) ?? "null";
+  } catch (error) {
+    if (error instanceof RangeError) throw tooDeep();
+    throw new RhoError("invalid_input", { problem: `The input is not JSON: ${messageOf(error)}` });
   }
-  return value;
+  if (Buffer.byteLength(text) > MAX.inputBytes) {
+    const problem = `The input is over the limit of ${formatBytes(MAX.inputBytes)}.`;
+    throw new RhoError("too_large", { problem, remedy: "Pass a file's path instead." });
+  }
+  requireModest(text);
+  return text;
 }

@@ -24,11 +24,15 @@ export const MAX = {
   inputBytes: 8 * MB,
   outputBytes: 8 * MB,
   jsonDepth: 500,
+  /** Objects, arrays and fields in one value. */
+  jsonParts: 1_000_000,
   errorChars: 8 * KB,
   logBytes: 256 * KB,
   logLineChars: 8 * KB,
 
   fileBytes: 64 * MB,
+  /** Files and folders in a folder that is renamed. */
+  movedEntries: 5000,
   responseBytes: 64 * MB,
   commandOutputBytes: 16 * MB,
   redirects: 20,

@@ -28,7 +28,7 @@ export function globFault(glob: string): string | undefined {
   const intricate = "is too intricate: split it into simpler globs";
   if (glob.length > 200 || count(glob, /\{/g) > 3) return intricate;
   const expanded = braceExpand(glob);
-  if (glob === "" || expanded.some((one) => one.startsWith("/"))) return outside;
+  if (glob === "" || expanded.some((one) => one.startsWith("/") || one.includes(".."))) return outside;
   const isSimple = (one: string): boolean =>
     count(one, /\*\*/g) <= 2 && one.split("/").every((part) => count(part, /\*+/g) <= 3);
   return expanded.length <= 32 && expanded.every(isSimple) ? undefined : intricate;
@@ -74,6 +74,15 @@ export function allowsEndpoint(entries: readonly string[], wanted: Endpoint): bo
   });
 }
 
+const GLOBAL_IPV6 = ipaddr.parseCIDR("2000::/3");
+const NAT64 = ipaddr.parseCIDR("64:ff9b::/96");
+
 /** Loopback, link-local, private and reserved ranges: anything that is not the public internet. */
-export const isPrivateAddress = (host: string): boolean =>
-  isIP(host) !== 0 && ipaddr.process(host).range() !== "unicast";
+export function isPrivateAddress(host: string): boolean {
+  if (isIP(host) === 0) return false;
+  const address = ipaddr.process(host);
+  if (address.kind() === "ipv4") return address.range() !== "unicast";
+  // On a network with only IPv6, this is how every IPv4 address is reached.
+  if (address.match(NAT64)) return isPrivateAddress(address.toByteArray().slice(-4).join("."));
+  return address.range() !== "unicast" || !address.match(GLOBAL_IPV6);
+}

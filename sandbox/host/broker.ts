@@ -1,10 +1,11 @@
 import { setMaxListeners } from "node:events";
+import { setImmediate as nextTurn } from "node:timers/promises";
 import pLimit, { type LimitFunction } from "p-limit";
 import { messageOf, RhoError } from "../../kernel/errors.ts";
 import type { Runnable } from "../build.ts";
 import type { Effect } from "../effect.ts";
 import type { EffectError, Payload, Reply } from "../protocol.ts";
-import { type Answer, type Effects, type OffTheClock, SystemError, undeclared } from "./effects.ts";
+import { type Answer, cancelled, type Effects, type OffTheClock, SystemError, undeclared } from "./effects.ts";
 import { parseEffect } from "./parse-effect.ts";
 import { Requests } from "./requests.ts";
 
@@ -14,6 +15,12 @@ import { Requests } from "./requests.ts";
  * order in which they were asked for.
  */
 const AT_ONCE: Record<string, number> = { fs: 1, storage: 1, "net.fetch": 64, "net.read": 1000, exec: 4, tool: 4 };
+
+/** How long a queue of effects may hold the host before everything else gets a turn. */
+const SLICE_MS = 4;
+
+/** Made once: an abort's default reason takes longer to make than a small effect takes to perform. */
+const CALL_ENDED = cancelled();
 
 /** Resolves once the reply has left the host. */
 export type Respond = (reply: Reply, payload?: Payload) => Promise<void>;
@@ -34,6 +41,7 @@ export class Broker {
   readonly #ended = new AbortController();
   readonly #writes = new Set<Promise<void>>();
   #finishing = false;
+  #sliceStartedAt = performance.now();
 
   constructor(plugin: Runnable["declaration"], effects: Effects, offTheClock: OffTheClock) {
     this.#plugin = plugin;
@@ -54,10 +62,14 @@ export class Broker {
     const { op } = effect;
     const canceller = op.startsWith("net.") ? new AbortController() : undefined;
     if (canceller) this.#cancellers.set(id, canceller);
-    const signal = canceller ? AbortSignal.any([canceller.signal, this.#ended.signal]) : this.#ended.signal;
     const isWrite = /^(fs\.(write|mkdir|remove|rename)|storage\.(set|delete))$/.test(op);
     const work = async (): Promise<void> => {
+      if (performance.now() - this.#sliceStartedAt > SLICE_MS) {
+        await nextTurn();
+        this.#sliceStartedAt = performance.now();
+      }
       if (this.#ended.signal.aborted || (this.#finishing && !isWrite)) return;
+      const signal = canceller ? AbortSignal.any([canceller.signal, this.#ended.signal]) : this.#ended.signal;
       try {
         signal.throwIfAborted();
         const answer = await this.#perform(effect, payload, signal);
@@ -111,7 +123,7 @@ export class Broker {
       case "random":
         return { payload: this.#effects.random(effect.bytes) };
       default:
-        return this.#effects.file(effect, payload);
+        return this.#effects.file(effect, payload, signal);
     }
   }
 
@@ -127,7 +139,8 @@ export class Broker {
 
   /** Nothing outlives its call. */
   end(): void {
-    this.#ended.abort();
+    for (const lane of this.#lanes.values()) lane.clearQueue();
+    this.#ended.abort(CALL_ENDED);
     this.#requests.closeAll();
   }
 }

@@ -3,6 +3,7 @@ export class Clock {
   readonly limitMs: number;
   #spentMs = 0;
   #waitedMs = 0;
+  #sinceLastWaitMs = 0;
   #since = performance.now();
   #stops = 0;
   #waiting = false;
@@ -13,9 +14,11 @@ export class Clock {
 
   #tally(): void {
     const now = performance.now();
-    const passedMs = this.#stops > 0 ? 0 : now - this.#since;
+    // A guest that computes while a person is being asked is not waiting for that person.
+    const passedMs = this.#stops > 0 && this.#waiting ? 0 : now - this.#since;
     this.#spentMs += passedMs;
     if (this.#waiting) this.#waitedMs += passedMs;
+    this.#sinceLastWaitMs = this.#waiting ? 0 : this.#sinceLastWaitMs + passedMs;
     this.#since = now;
   }
 
@@ -25,14 +28,16 @@ export class Clock {
     return this.limitMs - this.#spentMs;
   }
 
+  /** True only while the guest runs nothing and an effect is unanswered. */
   waitsForBroker(waiting: boolean): void {
     this.#tally();
     this.#waiting = waiting;
   }
 
-  mostlyWaited(): boolean {
+  /** Most of the time went on waiting, and the call did not go on to spin afterwards. */
+  wentOnWaiting(): boolean {
     this.#tally();
-    return this.#waitedMs > this.#spentMs / 2;
+    return this.#waitedMs > this.#spentMs / 2 && this.#sinceLastWaitMs < this.limitMs / 10;
   }
 
   async stoppedFor<T>(wait: () => Promise<T>): Promise<T> {

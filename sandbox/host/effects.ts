@@ -37,7 +37,7 @@ export type OffTheClock = <T>(wait: () => Promise<T>) => Promise<T>;
  * Each `signal` aborts when the effect is cancelled, and at the end of the call at the latest.
  */
 export interface Effects {
-  file(effect: FileEffect, payload?: Payload): Promise<Answer>;
+  file(effect: FileEffect, payload?: Payload, signal?: AbortSignal): Promise<Answer>;
   /** One request: the broker follows redirects. */
   fetch(request: HttpRequest, signal: AbortSignal): Promise<HttpResponse>;
   storage(
@@ -63,6 +63,8 @@ export class SystemError extends Error {
     this.fields = fields;
   }
 }
+
+export const cancelled = (): RhoError => new RhoError("cancelled", { problem: "The call was cancelled." });
 
 export const denied = (problem: string, remedy?: string): RhoError => new RhoError("denied", { problem, remedy });
 

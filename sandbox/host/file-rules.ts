@@ -22,7 +22,13 @@ const MAX_PATH_CHARS = 4096;
 const MAX_DEPTH = 64;
 const MAX_NAME_CHARS = 255;
 
-const fold = (path: string): string => path.normalize("NFC").toLowerCase();
+/** One spelling for all that some file system takes as the same name: "ſ" is "s" to APFS, and HFS+ skips joiners. */
+const fold = (path: string): string =>
+  path
+    .normalize("NFC")
+    .toUpperCase()
+    .toLowerCase()
+    .replace(/\p{Default_Ignorable_Code_Point}/gu, "");
 const protectedNames = new Set(PROTECTED_NAMES.map(fold));
 
 const compiled = new WeakMap<Permissions, Record<Access, Minimatch[]>>();

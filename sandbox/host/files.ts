@@ -1,21 +1,16 @@
 import * as fs from "node:fs";
-import { readdir, rm } from "node:fs/promises";
-import { dirname, join, relative } from "node:path";
 import { getSystemErrorMap, promisify } from "node:util";
 import { codeOf, RhoError } from "../../kernel/errors.ts";
 import { writeAtomically } from "../atomic-write.ts";
-import { byName } from "../build.ts";
-import type { FileEffect, FileEntry, FileKind, FileStat } from "../effect.ts";
+import type { FileEffect, FileStat } from "../effect.ts";
 import { formatBytes, KB, MAX } from "../limits.ts";
-import { realPath } from "../paths.ts";
 import type { Payload } from "../protocol.ts";
 import { type Answer, denied, SystemError, tooLarge } from "./effects.ts";
 import type { FileRules } from "./file-rules.ts";
+import { isFolder, kindOf, list, lstat, mkdir, type Of, remove, rename, requireVisible } from "./folders.ts";
+import { pinEntry } from "./pinned.ts";
 
-// Each effect judges a path and opens it in one synchronous step, so no other effect of this process can come
-// between the two. Only bulk data and walks of a tree wait.
-
-type Of<Op extends FileEffect["op"]> = Extract<FileEffect, { op: Op }>;
+// Each effect finds a path's real place, judges that, and then touches the disk only through a pinned folder.
 
 const { O_RDONLY, O_WRONLY, O_APPEND, O_CREAT, O_EXCL, O_NOFOLLOW, O_NONBLOCK } = fs.constants;
 const SMALL_BYTES = 64 * KB;
@@ -23,9 +18,6 @@ const readAll = promisify(fs.readFile);
 const writeAll = promisify(fs.writeFile);
 
 const fault = (code: string): Error => Object.assign(new Error(code), { code });
-
-const kindOf = (entry: fs.Stats | fs.Dirent): FileKind =>
-  entry.isFile() ? "file" : entry.isDirectory() ? "directory" : entry.isSymbolicLink() ? "symlink" : "other";
 
 const fileTooLarge = (path: string): RhoError =>
   tooLarge(`${path} is over the limit of ${formatBytes(MAX.fileBytes)} for a file.`, "Work on a smaller file.");
@@ -37,7 +29,8 @@ async function withFile<T>(
   flags: number,
   use: (fd: number, size: number) => Promise<T>,
 ): Promise<T> {
-  const fd = fs.openSync(real, flags | O_NOFOLLOW | O_NONBLOCK);
+  using entry = pinEntry(real);
+  const fd = fs.openSync(entry.path, flags | O_NOFOLLOW | O_NONBLOCK);
   try {
     const stats = fs.fstatSync(fd);
     if (stats.isDirectory()) throw fault("EISDIR");
@@ -60,7 +53,13 @@ function read(rules: FileRules, { path, text }: Of<"fs.read">): Promise<Answer> 
   });
 }
 
-async function write(rules: FileRules, { path, append, exclusive }: Of<"fs.write">, content: Payload): Promise<Answer> {
+async function write(
+  rules: FileRules,
+  effect: Of<"fs.write">,
+  content: Payload,
+  signal?: AbortSignal,
+): Promise<Answer> {
+  const { path, append, exclusive } = effect;
   const real = rules.locate(path, { follow: true });
   rules.require("write", real, path);
   if (append) {
@@ -68,109 +67,25 @@ async function write(rules: FileRules, { path, append, exclusive }: Of<"fs.write
       if (size + Buffer.byteLength(content) > MAX.fileBytes) throw fileTooLarge(path);
       return writeAll(fd, content);
     });
-  } else await writeAtomically(real, content, exclusive);
+  } else {
+    using entry = pinEntry(real);
+    await writeAtomically(entry.path, content, exclusive, signal);
+  }
   return {};
-}
-
-const isFolder = (real: string): boolean => fs.existsSync(real) && fs.lstatSync(real).isDirectory();
-
-/** What may be read is visible, and so is a folder on the way to anything granted. */
-function requireVisible(rules: FileRules, real: string, given: string): void {
-  if (rules.may("read", real)) return;
-  const onTheWay = rules.leadsTo("read", real) || rules.leadsTo("write", real);
-  if (!onTheWay || (fs.existsSync(real) && !isFolder(real))) throw rules.refusal("read", real, given);
 }
 
 function stat(rules: FileRules, { path, follow }: Of<"fs.stat">): Answer {
   const real = rules.locate(path, { follow });
   requireVisible(rules, real, path);
-  const stats = fs.lstatSync(real);
+  const stats = lstat(real);
   const { size, mode, atimeMs, mtimeMs, ctimeMs, birthtimeMs } = stats;
   return { value: { kind: kindOf(stats), size, mode, atimeMs, mtimeMs, ctimeMs, birthtimeMs } satisfies FileStat };
-}
-
-async function list(rules: FileRules, { path }: Of<"fs.list">): Promise<Answer> {
-  const real = rules.locate(path, { follow: true });
-  requireVisible(rules, real, path);
-  const entries: FileEntry[] = (await readdir(real, { withFileTypes: true }))
-    .filter((entry) => {
-      const target = entry.isSymbolicLink() ? realPath(join(real, entry.name)) : join(real, entry.name);
-      return rules.may("read", target) || (!entry.isFile() && rules.leadsTo("read", target) && isFolder(target));
-    })
-    .map((entry) => ({ name: entry.name, kind: kindOf(entry) }));
-  return { value: entries.sort((a, b) => byName(a.name, b.name)) };
-}
-
-function mkdir(rules: FileRules, { path, recursive }: Of<"fs.mkdir">): Answer {
-  const real = rules.locate(path, { follow: true });
-  if (!rules.leadsTo("write", real)) throw rules.refusal("write", real, path);
-  const first = fs.mkdirSync(real, { recursive });
-  return { value: first === undefined ? null : rules.present(first) };
-}
-
-/** An entry and all that is under it, without following links. */
-async function* walk(real: string, kind: FileKind): AsyncGenerator<{ real: string; kind: FileKind }> {
-  yield { real, kind };
-  if (kind !== "directory") return;
-  for (const entry of await readdir(real, { withFileTypes: true })) yield* walk(join(real, entry.name), kindOf(entry));
-}
-
-function requireChangeable(rules: FileRules, real: string, kind: FileKind, given: string): void {
-  const allowed = kind === "directory" ? real !== rules.disk && rules.leadsTo("write", real) : rules.may("write", real);
-  if (!allowed) throw rules.refusal("write", real, given);
-}
-
-/** Judged before it is looked at, so that a refusal says nothing of what exists. */
-function locateChangeable(rules: FileRules, given: string): { real: string; kind: FileKind } {
-  const real = rules.locate(given, { follow: false });
-  requireChangeable(rules, real, "directory", given);
-  const kind = kindOf(fs.lstatSync(real));
-  requireChangeable(rules, real, kind, given);
-  return { real, kind };
-}
-
-async function remove(rules: FileRules, { path, as, recursive, force }: Of<"fs.remove">): Promise<Answer> {
-  try {
-    const { real, kind } = locateChangeable(rules, path);
-    if (as === "unlink") fs.unlinkSync(real);
-    else if (as === "rmdir" && !recursive) fs.rmdirSync(real);
-    else if (kind === "directory" && !recursive) {
-      const message = `Path is a directory: rm returned EISDIR (is a directory) ${path}`;
-      throw new SystemError({ code: "ERR_FS_EISDIR", message, errno: 21, syscall: "rm", path });
-    } else {
-      for await (const entry of walk(real, kind)) {
-        requireChangeable(rules, entry.real, entry.kind, join(path, relative(real, entry.real)));
-      }
-      await rm(real, { recursive });
-    }
-  } catch (error) {
-    if (!force || codeOf(error) !== "ENOENT") throw error;
-  }
-  return {};
-}
-
-async function rename(rules: FileRules, { path, to }: Of<"fs.rename">): Promise<Answer> {
-  const { real, kind } = locateChangeable(rules, path);
-  const target = rules.locate(to, { follow: false });
-  for await (const entry of walk(real, kind)) {
-    const inner = relative(real, entry.real);
-    const [from, moved] = [join(path, inner), join(target, inner)];
-    // A plugin that could place a link could swap it for a folder that another process has just judged.
-    if (entry.kind === "symlink") throw denied(`${from} is a symbolic link, which a plugin may not move.`);
-    requireChangeable(rules, entry.real, entry.kind, from);
-    requireChangeable(rules, moved, entry.kind, join(to, inner));
-    // Writing does not imply reading, not by moving a file to where it may be read either.
-    if (entry.kind !== "directory" && rules.may("read", moved)) rules.require("read", entry.real, from);
-  }
-  if (realPath(dirname(target)) !== dirname(target)) throw rules.refusal("write", target, to);
-  fs.renameSync(real, target);
-  return {};
 }
 
 function realpath(rules: FileRules, { path }: Of<"fs.realpath">): Answer {
   const real = rules.locate(path, { follow: true });
   requireVisible(rules, real, path);
-  fs.lstatSync(real);
+  lstat(real);
   return { value: rules.present(real) };
 }
 
@@ -195,21 +110,26 @@ export function systemError(code: string, effect: FileEffect): SystemError {
   return new SystemError({ code, errno, syscall, path, dest, message });
 }
 
-function dispatch(rules: FileRules, effect: FileEffect, payload: Payload): Answer | Promise<Answer> {
+function dispatch(
+  rules: FileRules,
+  effect: FileEffect,
+  payload: Payload,
+  signal?: AbortSignal,
+): Answer | Promise<Answer> {
   if (effect.path === "") throw fault("ENOENT");
   switch (effect.op) {
     case "fs.read":
       return read(rules, effect);
     case "fs.write":
-      return write(rules, effect, payload);
+      return write(rules, effect, payload, signal);
     case "fs.stat":
       return stat(rules, effect);
     case "fs.list":
-      return list(rules, effect);
+      return list(rules, effect, signal);
     case "fs.mkdir":
       return mkdir(rules, effect);
     case "fs.remove":
-      return remove(rules, effect);
+      return remove(rules, effect, signal);
     case "fs.rename":
       return rename(rules, effect);
     case "fs.realpath":
@@ -217,10 +137,15 @@ function dispatch(rules: FileRules, effect: FileEffect, payload: Payload): Answe
   }
 }
 
-/** Performs a file effect on disk, if the rules allow it. */
-export async function performFile(rules: FileRules, effect: FileEffect, payload: Payload = ""): Promise<Answer> {
+/** Performs a file effect on disk, if the rules allow it. A long one stops when `signal` aborts. */
+export async function performFile(
+  rules: FileRules,
+  effect: FileEffect,
+  payload: Payload = "",
+  signal?: AbortSignal,
+): Promise<Answer> {
   try {
-    return await dispatch(rules, effect, payload);
+    return await dispatch(rules, effect, payload, signal);
   } catch (error) {
     if (error instanceof RhoError || error instanceof SystemError) throw error;
     const code = codeOf(error);

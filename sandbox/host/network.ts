@@ -6,12 +6,27 @@ import { codeOf, messageOf, RhoError } from "../../kernel/errors.ts";
 import type { Runnable } from "../build.ts";
 import type { HeaderList } from "../effect.ts";
 import { allowsEndpoint, canonicalHost, endpointOf, formatEndpoint, isPrivateAddress } from "../permissions.ts";
-import { denied, type HttpRequest, type HttpResponse, SystemError } from "./effects.ts";
+import { cancelled, denied, type HttpRequest, type HttpResponse, SystemError } from "./effects.ts";
 import { placeholderFor, Redactor } from "./secrets.ts";
 
 export type Resolver = (hostname: string) => Promise<LookupAddress[]>;
 
 const systemResolver: Resolver = (hostname) => lookup(hostname, { all: true });
+
+/** What undici decodes. A body in any other coding would pass the redactor unread. */
+const DECODED = /^(gzip|x-gzip|deflate|br|zstd)$/;
+
+function isReadable(headers: { get(name: string): string | null }): boolean {
+  const codings = (name: string): string[] =>
+    headers
+      .get(name)
+      ?.toLowerCase()
+      .split(/\s*,\s*/) ?? [];
+  const content = codings("content-encoding");
+  const isPlain = content.every((coding) => /^(identity|none|utf-8|)$/.test(coding));
+  const isDecoded = content.every((coding) => DECODED.test(coding));
+  return (isPlain || isDecoded) && codings("transfer-encoding").every((coding) => coding === "chunked");
+}
 
 /** One call's real requests. Secrets go in here and come out here, so nothing above this class ever holds one. */
 export class Network implements AsyncDisposable {
@@ -21,6 +36,7 @@ export class Network implements AsyncDisposable {
   readonly #resolve: Resolver;
   /** By port. Connections are the call's own: another plugin's could lead to an address that this one may not reach. */
   readonly #agents = new Map<number, Agent>();
+  #closed = false;
 
   constructor(plugin: Runnable["declaration"], secrets: ReadonlyMap<string, string>, resolve = systemResolver) {
     this.#plugin = plugin;
@@ -33,18 +49,27 @@ export class Network implements AsyncDisposable {
     const undici = await import("undici");
     signal.throwIfAborted();
     const { port } = endpointOf(new URL(request.url));
-    const dispatcher = this.#agents.get(port) ?? new undici.Agent({ connect: { lookup: this.#lookupFor(port) } });
+    const dispatcher = this.#agents.get(port) ?? new undici.Agent(this.#agentOptions(port));
     this.#agents.set(port, dispatcher);
-    const { url, headers } = this.#withSecrets(request);
     const body = typeof request.body === "string" ? Buffer.from(request.body) : request.body;
     try {
+      const { url, headers } = this.#withSecrets(request);
       const init = { method: request.method, headers, body, signal, dispatcher, redirect: "manual" as const };
       const { status, statusText, headers: replied, body: stream } = await undici.fetch(url, init);
+      if (stream && !this.#redactor.isEmpty && !isReadable(replied)) {
+        await stream.cancel();
+        throw denied("The response is in an encoding that rho can't search for secrets.", "Ask for gzip, br or none.");
+      }
       const head = this.#redactor.json({ status, statusText, headers: [...replied] });
       return { ...head, body: stream ? this.#chunks(stream) : undefined };
     } catch (error) {
       throw this.#failure(error);
     }
+  }
+
+  /** The call's deadline is the only timeout. */
+  #agentOptions(port: number): Agent.Options {
+    return { connect: { lookup: this.#lookupFor(port) }, headersTimeout: 0, bodyTimeout: 0 };
   }
 
   async *#chunks(stream: AsyncIterable<Uint8Array>): AsyncGenerator<Uint8Array> {
@@ -67,6 +92,7 @@ export class Network implements AsyncDisposable {
     const { name, permissions } = this.#plugin;
     const allowedAddresses = async (hostname: string): Promise<[LookupAddress, ...LookupAddress[]]> => {
       const found = await this.#resolve(hostname);
+      if (this.#closed) throw cancelled();
       const [first, ...rest] = found.filter(({ address }) => {
         const host = canonicalHost(address);
         return !isPrivateAddress(host) || allowsEndpoint(permissions.net, { host, port });
@@ -107,6 +133,7 @@ export class Network implements AsyncDisposable {
   }
 
   async [Symbol.asyncDispose](): Promise<void> {
+    this.#closed = true;
     await Promise.all([...this.#agents.values()].map((agent) => agent.destroy()));
   }
 }

@@ -22,7 +22,7 @@ export function placeFinder(bundle: Bundle): (stack: string | undefined) => Plac
       const entry = map.findEntry(Number(line) - 1, Number(column) - 1);
       if (!("originalSource" in entry) || entry.generatedLine !== Number(line) - 1) continue;
       if (!entry.originalSource?.startsWith(`${OWN_NAMESPACE}:`)) continue;
-      return { file: decodeURI(entry.originalSource.slice(OWN_NAMESPACE.length + 1)), line: entry.originalLine + 1 };
+      return { file: entry.originalSource.slice(OWN_NAMESPACE.length + 1), line: entry.originalLine + 1 };
     }
     return undefined;
   };

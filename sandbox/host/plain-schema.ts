@@ -5,10 +5,12 @@ import { isObject } from "../validate.ts";
 
 const SIMPLE = new Set([
   ...["type", "title", "description", "default", "examples", "$schema", "required", "enum", "const"],
-  ...["minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum", "minItems", "maxItems"],
+  ...["minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum", "minItems", "maxItems", "minLength", "maxLength"],
 ]);
 const MAX_WORK = 2_000_000;
 const MAX_DEPTH = 6;
+
+const hasParts = (value: unknown): boolean => typeof value === "object" && Object.keys(value ?? {}).length > 0;
 
 function isPlain(schema: unknown, depth: number): boolean {
   if (typeof schema === "boolean") return true;
@@ -18,8 +20,8 @@ function isPlain(schema: unknown, depth: number): boolean {
     if (keyword === "properties") return isObject(value) && Object.values(value).every(inner);
     if (keyword === "anyOf") return Array.isArray(value) && value.every(inner);
     if (keyword === "items" || keyword === "additionalProperties") return inner(value);
-    // A default that is itself an object or a list can multiply the input.
-    return SIMPLE.has(keyword) && (keyword !== "default" || JSON.stringify(value).length < 200);
+    // A default that holds other values gets defaults of its own, and so multiplies at each level.
+    return SIMPLE.has(keyword) && (keyword !== "default" || !hasParts(value));
   });
 }
 

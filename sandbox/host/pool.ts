@@ -1,10 +1,9 @@
 import { availableParallelism } from "node:os";
 import { RhoError } from "../../kernel/errors.ts";
+import { cancelled } from "./effects.ts";
 import type { Worker } from "./worker.ts";
 
 export const POOL = {
-  /** Top-level calls that run at once. Nested calls and their gates don't count, so they can't deadlock the pool. */
-  calls: 24,
   /** Isolates that one worker keeps warm. */
   isolates: 256,
   /** A worker that holds more than this between calls is replaced. */
@@ -46,38 +45,50 @@ export class Pool implements AsyncDisposable {
     this.#start = start;
   }
 
-  /** Prefers a worker in which `key` is warm. */
-  async acquire(name: string, key: string): Promise<Worker> {
+  /** Takes an idle worker, if there is one. It prefers one in which `key` is warm. */
+  idle(name: string, key: string): Worker | undefined {
+    const idle = this.#lanes.get(name)?.idle;
+    let found: Worker | undefined;
+    for (const worker of idle?.keys() ?? []) {
+      if (worker.alive && (worker.warm.has(key) || !found?.warm.has(key))) found = worker;
+    }
+    if (found) idle?.delete(found);
+    return found;
+  }
+
+  /** Waits for the next worker to be released or started. */
+  async next(name: string, signal?: AbortSignal): Promise<Worker> {
     if (this.#closed) throw closed();
+    if (signal?.aborted) throw cancelled();
     const lane: Lane = this.#lanes.get(name) ?? { idle: new Map(), waiters: [], running: 0, starting: 0, movedAt: 0 };
     this.#lanes.set(name, lane);
-    const idle = [...lane.idle.keys()].filter((worker) => worker.alive);
-    const found = idle.findLast((worker) => worker.warm.has(key)) ?? idle.at(-1);
-    if (found) {
-      lane.idle.delete(found);
-      return found;
-    }
     if (lane.waiters.length === 0) lane.movedAt = performance.now();
-    return new Promise((resolve, reject) => {
-      lane.waiters.push({ resolve, reject });
-      this.#grow(lane);
-    });
+    const waiter = Promise.withResolvers<Worker>();
+    const giveUp = (): void => {
+      lane.waiters = lane.waiters.filter((other) => other !== waiter);
+      waiter.reject(cancelled());
+    };
+    lane.waiters.push(waiter);
+    signal?.addEventListener("abort", giveUp);
+    this.#grow(lane);
+    try {
+      return await waiter.promise;
+    } finally {
+      signal?.removeEventListener("abort", giveUp);
+    }
   }
 
   release(name: string, worker: Worker): void {
     const lane = this.#lanes.get(name);
-    for (const key of worker.warm) {
-      if (worker.warm.size <= POOL.isolates) break;
-      worker.evict(key);
-    }
-    worker.idleMb = worker.residentMb();
+    worker.tidy(POOL.isolates);
     if (worker.idleMb > POOL.idleMb || this.#closed) worker.kill();
     if (lane && worker.alive) this.#offer(lane, worker);
   }
 
-  /** Disposes of a build's isolates in the workers that are idle. The others lose theirs in time. */
+  /** Disposes of a build's isolates: at once in idle workers, and in the others when their call has ended. */
   forget(key: string): void {
-    for (const { idle } of this.#lanes.values()) for (const worker of idle.keys()) worker.evict(key);
+    for (const worker of this.#workers) worker.unwanted.add(key);
+    for (const { idle } of this.#lanes.values()) for (const worker of idle.keys()) worker.tidy(POOL.isolates);
   }
 
   #offer(lane: Lane, worker: Worker): void {

@@ -1,17 +1,18 @@
-import pLimit from "p-limit";
-import { failureOf, type Json, RhoError } from "../../kernel/errors.ts";
+import { failureOf, type Json, messageOf, RhoError } from "../../kernel/errors.ts";
 import type { Runnable } from "../build.ts";
-import { formatBytes, MAX } from "../limits.ts";
+import { inputText } from "../json.ts";
+import { MAX } from "../limits.ts";
 import { findProgram } from "../paths.ts";
 import { type Job, Kind, type Load, type Run, type World } from "../protocol.ts";
 import { validate } from "../validate.ts";
-import { type Effects, tooLarge } from "./effects.ts";
+import { cancelled, type Effects } from "./effects.ts";
 import type { Bounds } from "./file-rules.ts";
 import { addonPath } from "./launch.ts";
 import { NO_EFFECTS } from "./no-effects.ts";
 import { blameless, type Outcome, outcomeOf } from "./outcome.ts";
+import { Places } from "./places.ts";
 import { hostCanValidate } from "./plain-schema.ts";
-import { closed, POOL, Pool } from "./pool.ts";
+import { closed, Pool } from "./pool.ts";
 import { type Ending, Supervisor } from "./supervisor.ts";
 import { Worker } from "./worker.ts";
 
@@ -28,8 +29,6 @@ export interface RunOptions {
 
 export const newSeed = (): number => Math.floor(Math.random() * 2 ** 53);
 
-const cancelled = (): RhoError => new RhoError("cancelled", { problem: "The call was cancelled." });
-
 /** Workers of different lanes never mix: a plugin that has secrets or runs programs has a lane to itself. */
 function laneOf({ declaration: { name, permissions } }: Runnable, approved: boolean): string {
   const alone = permissions.exec.length > 0 || Object.keys(permissions.secrets).length > 0;
@@ -41,7 +40,7 @@ export class Sandbox implements AsyncDisposable {
   readonly bounds: Bounds;
   readonly env: NodeJS.ProcessEnv;
   readonly #pool = new Pool(() => this.#startWorker());
-  readonly #places = pLimit(POOL.calls);
+  readonly #places = new Places();
   #addon: string | undefined;
   #bubblewrap: { path?: string; works?: boolean; fault?: string } | undefined;
   #closed = false;
@@ -60,86 +59,72 @@ export class Sandbox implements AsyncDisposable {
     this.#addon ??= addonPath(this.env);
     this.#bubblewrap ??= { path: findProgram("bwrap", this.env, this.bounds.root) };
     const bubblewrap = this.#bubblewrap;
-    if (bubblewrap.path && !bubblewrap.fault) {
-      try {
-        const worker = await Worker.start(this.#addon, bubblewrap.path);
-        bubblewrap.works = true;
-        return worker;
-      } catch (error) {
-        if (bubblewrap.works) throw error; // A layer that has worked is never dropped.
-        bubblewrap.fault = failureOf(error, "").message;
-      }
+    if (!bubblewrap.path || (bubblewrap.fault && !bubblewrap.works)) return Worker.start(this.#addon, undefined);
+    try {
+      const worker = await Worker.start(this.#addon, bubblewrap.path);
+      Object.assign(bubblewrap, { works: true, fault: undefined });
+      return worker;
+    } catch (error) {
+      if (bubblewrap.works) throw error; // A layer that has worked is never dropped.
+      const worker = await Worker.start(this.#addon, undefined);
+      // Only now is it known to be bubblewrap's fault, and not a passing lack of memory or descriptors.
+      bubblewrap.fault = messageOf(error);
+      return worker;
     }
-    return Worker.start(this.#addon, undefined);
   }
 
   /** Its output is the input with the schema's defaults applied. */
   async validate(build: Runnable, schema: object, input: Json, options: RunOptions): Promise<Outcome> {
-    if (!hostCanValidate(schema, JSON.stringify(input).length)) {
-      return this.run(build, { type: "validate", schema }, input, NO_EFFECTS, options);
-    }
     try {
-      return { ok: true, output: validate(schema, input) };
+      if (hostCanValidate(schema, inputText(input).length)) return { ok: true, output: validate(schema, input) };
     } catch (error) {
       return { ok: false, error: failureOf(error, "invalid_input"), blame: "none" };
     }
+    return this.run(build, { type: "validate", schema }, input, NO_EFFECTS, options);
   }
 
   async run(build: Runnable, job: Job, input: Json, effects: Effects, options: RunOptions): Promise<Outcome> {
+    const { name } = build.declaration;
+    let hasPlace = false;
     try {
-      const inputJson = JSON.stringify(input);
-      if (Buffer.byteLength(inputJson) > MAX.inputBytes) {
-        throw tooLarge(`The input is over the limit of ${formatBytes(MAX.inputBytes)}.`, "Pass a file's path instead.");
+      const text = inputText(input);
+      if (options.signal?.aborted) throw cancelled();
+      if (!options.nested) {
+        const queued = this.#places.take(name, options.signal);
+        if (queued) await queued;
+        hasPlace = true;
       }
-      const work = (): Promise<Outcome> => this.#inWorker(build, job, inputJson, effects, options);
-      const outcome = await (options.nested ? work() : this.#inPlace(work, options.signal));
+      const outcome = await this.#inWorker(build, job, text, effects, options);
       return this.#closed && !outcome.ok ? blameless(closed()) : outcome;
     } catch (error) {
       if (error instanceof RhoError && error.code === "corrupt") return { ...blameless(error), blame: "load" };
       return blameless(error);
+    } finally {
+      if (hasPlace) this.#places.leave(name);
     }
-  }
-
-  /** Waits for a place in the pool. A call that is cancelled while it waits is answered at once. */
-  #inPlace(work: () => Promise<Outcome>, signal?: AbortSignal): Promise<Outcome> {
-    if (!signal || this.#places.activeCount < POOL.calls) return this.#places(work);
-    return new Promise((resolve, reject) => {
-      const leave = (): void => reject(cancelled());
-      signal.addEventListener("abort", leave);
-      this.#places(() => {
-        signal.removeEventListener("abort", leave);
-        return work();
-      }).then(resolve, reject);
-    });
   }
 
   async #inWorker(build: Runnable, job: Job, input: string, effects: Effects, options: RunOptions): Promise<Outcome> {
     const { approved, signal, world = { seed: newSeed() } } = options;
-    if (signal?.aborted) throw cancelled();
     const { id: key, declaration: plugin } = build;
     const lane = laneOf(build, approved);
-    const worker = await this.#pool.acquire(lane, key);
-    const settle = (ending: Ending, keep: boolean): void => {
-      worker.warm.delete(key);
-      if (ending.kept) worker.warm.add(key);
-      if (!keep) worker.evict(key);
-    };
+    const worker = this.#pool.idle(lane, key) ?? (await this.#pool.next(lane, signal));
     try {
       if (!worker.warm.has(key)) {
         const load: Load = { key, memoryMb: plugin.limits.memoryMb, cwd: this.bounds.root, world };
         const frame = { kind: Kind.load, id: 0, json: JSON.stringify(load), payload: build.bundle().code };
         const quiet = { ...NO_EFFECTS, note: effects.note };
-        const ending = await new Supervisor(worker, { plugin, effects: quiet, timeoutMs: MAX.loadMs, signal }).run(
-          frame,
-        );
-        settle(ending, ending.status === "ok");
+        const assignment = { plugin, effects: quiet, timeoutMs: MAX.loadMs, signal };
+        const ending = await new Supervisor(worker, assignment).run(frame);
+        worker.ran(key, ending.kept === true && ending.status === "ok");
         if (ending.status !== "ok") return outcomeOf(ending, build, true);
         if (!ending.kept) return outcomeOf(LEFT_WAITING, build, true);
       }
+      if (signal?.aborted) throw cancelled();
       const frame = { kind: Kind.run, id: 0, json: JSON.stringify({ key, job, world } satisfies Run), payload: input };
       const { timeoutMs } = plugin.limits;
       const ending = await new Supervisor(worker, { plugin, effects, timeoutMs, signal }).run(frame);
-      settle(ending, (options.warm ?? approved) && ending.status !== "crash");
+      worker.ran(key, ending.kept === true && approved && ending.status !== "crash");
       return outcomeOf(ending, build, false);
     } finally {
       this.#pool.release(lane, worker);

@@ -12,25 +12,66 @@ function base64Forms(bytes: Buffer): string[] {
   });
 }
 
+/** An encoded form shorter than this would match text that has nothing to do with the secret. */
+const MIN_ENCODED_CHARS = 6;
+
 /** The ways in which a server or a program commonly repeats a value. */
 function spellings(value: string): string[] {
   const bytes = Buffer.from(value);
   const inJson = JSON.stringify(value).slice(1, -1);
-  const inQuery = new URLSearchParams({ v: value }).toString().slice("v=".length);
-  const escaped = [inJson, inJson.replaceAll("/", "\\/"), encodeURIComponent(value), inQuery];
-  return [value, ...escaped, bytes.toString("hex"), ...base64Forms(bytes)];
+  const inPath = encodeURIComponent(value.toWellFormed());
+  const inForm = new URLSearchParams({ v: value }).toString().slice("v=".length);
+  const inUrls = [inPath, inPath.replaceAll("'", "%27"), inForm];
+  const hex = bytes.toString("hex");
+  const encoded = [
+    ...[inJson, inJson.replaceAll("/", "\\/"), hex, hex.toUpperCase(), ...base64Forms(bytes)],
+    ...inUrls.flatMap((form) => [form, form.replace(/%../g, (escaped) => escaped.toLowerCase())]),
+  ];
+  return [value, ...encoded.filter((form) => form.length >= MIN_ENCODED_CHARS)];
 }
+
+/** A spelling and its placeholder. Lists of them are longest first, so a secret that holds another goes whole. */
+type Swap = readonly [string, string];
+
+/**
+ * Swaps what starts before `end`, in one pass, so that a placeholder is never itself searched.
+ * Returns the clean text, and the rest that is still to be looked at.
+ */
+function swapAll(text: string, swaps: Swap[], end = text.length): [string, string] {
+  let found = swaps.map((swap) => ({ swap, at: text.indexOf(swap[0]) }));
+  let clean = "";
+  let done = 0;
+  for (;;) {
+    found = found.filter(({ at }) => at >= 0 && at < end);
+    if (found.length === 0) break;
+    const { swap, at } = found.reduce((first, other) => (other.at < first.at ? other : first));
+    clean += text.slice(done, at) + swap[1];
+    done = at + swap[0].length;
+    for (const next of found) if (next.at < done) next.at = text.indexOf(next.swap[0], done);
+  }
+  const cut = Math.max(done, end);
+  return [clean + text.slice(done, cut), text.slice(cut)];
+}
+
+const latin1 = (data: string | Uint8Array): string => Buffer.from(data).toString("latin1");
 
 /** Puts each secret's placeholder where its value stands. */
 export class Redactor {
-  /** Longest first, so that a secret which holds another is taken out whole. */
-  readonly #swaps: [string, string][];
+  readonly #swaps: Swap[];
+  /** The same, with a character for each byte. */
+  readonly #byteSwaps: Swap[];
 
   constructor(secrets: ReadonlyMap<string, string>) {
+    // A header's value is sent without the white space around it.
     const swaps = [...secrets].flatMap(([name, value]) =>
-      spellings(value).map((s) => [s, placeholderFor(name)] as const),
+      [value, value.trim()].flatMap(spellings).map((spelling): Swap => [spelling, placeholderFor(name)]),
     );
-    this.#swaps = [...new Map(swaps)].sort(([a], [b]) => b.length - a.length);
+    const inOrder = (list: Swap[]): Swap[] =>
+      [...new Map(list)].filter(([spelling]) => spelling !== "").sort(([a], [b]) => b.length - a.length);
+    this.#swaps = inOrder(swaps);
+    // Headers travel as Latin-1, and may be repeated as they came.
+    const asSent = swaps.filter(([spelling]) => !/[\u0100-\uffff]/.test(spelling));
+    this.#byteSwaps = inOrder([...asSent, ...swaps.map(([spelling, mark]): Swap => [latin1(spelling), mark])]);
   }
 
   get isEmpty(): boolean {
@@ -38,7 +79,7 @@ export class Redactor {
   }
 
   text(text: string): string {
-    return this.#swaps.reduce((clean, [value, placeholder]) => clean.replaceAll(value, placeholder), text);
+    return swapAll(text, this.#swaps)[0];
   }
 
   /** Cleans every string and key of a JSON value. */
@@ -52,35 +93,24 @@ export class Redactor {
 
   /** Bytes that hold no secret come back unchanged, whatever they encode. */
   bytes(bytes: Uint8Array): Buffer {
-    return Buffer.from(this.#inLatin1(Buffer.from(bytes).toString("latin1")), "latin1");
+    return Buffer.from(swapAll(latin1(bytes), this.#byteSwaps)[0], "latin1");
   }
 
-  /** Holds back only a tail that could be the start of a secret, so a slow stream isn't delayed. */
+  /**
+   * Holds back the end of an unfinished line, where a secret could be split. How much is held must not depend on
+   * whether it looks like a secret's start, or a server of the plugin's could guess one letter by letter.
+   */
   async *stream(chunks: AsyncIterable<Uint8Array>): AsyncGenerator<Uint8Array> {
+    const longest = this.#byteSwaps[0]?.[0].length ?? 1;
+    const spansLines = this.#byteSwaps.some(([spelling]) => spelling.includes("\n"));
     let held = "";
     for await (const chunk of chunks) {
-      const clean = this.#inLatin1(held + Buffer.from(chunk).toString("latin1"));
-      const cut = clean.length - this.#openTail(clean);
-      held = clean.slice(cut);
-      if (cut > 0) yield Buffer.from(clean.slice(0, cut), "latin1");
+      const text = held + latin1(chunk);
+      const end = Math.max(text.length - longest + 1, spansLines ? 0 : text.lastIndexOf("\n") + 1);
+      const [clean, rest] = swapAll(text, this.#byteSwaps, end);
+      held = rest;
+      if (clean) yield Buffer.from(clean, "latin1");
     }
-    if (held) yield Buffer.from(held, "latin1");
-  }
-
-  #inLatin1(text: string): string {
-    return this.#swaps.reduce((clean, [value, placeholder]) => clean.replaceAll(latin1(value), placeholder), text);
-  }
-
-  #openTail(text: string): number {
-    let longest = 0;
-    for (const [spelling] of this.#swaps) {
-      const value = latin1(spelling);
-      let length = Math.min(value.length - 1, text.length);
-      while (length > longest && !text.endsWith(value.slice(0, length))) length--;
-      longest = Math.max(longest, length);
-    }
-    return longest;
+    if (held) yield this.bytes(Buffer.from(held, "latin1"));
   }
 }
-
-const latin1 = (text: string): string => Buffer.from(text).toString("latin1");

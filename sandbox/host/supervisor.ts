@@ -1,7 +1,7 @@
 import type { Runnable } from "../build.ts";
 import { sizeOf } from "../frames.ts";
 import { formatBytes, MAX } from "../limits.ts";
-import { type End, type Frame, Kind, type Payload, type Reply } from "../protocol.ts";
+import { type End, type Frame, Kind, type Note, type Payload, type Reply } from "../protocol.ts";
 import { Broker } from "./broker.ts";
 import { Clock } from "./clock.ts";
 import type { Effects } from "./effects.ts";
@@ -79,14 +79,14 @@ export class Supervisor implements Listener {
     }
   }
 
-  #give(frame: Frame, flushed?: () => void): void {
+  #give({ kind, id, json, payload }: Frame, flushed?: () => void): void {
     if (this.#guestEnded) {
       flushed?.();
       return;
     }
     this.#given++;
     this.#idle = false;
-    this.#worker.send({ ...frame, remainingMs: Math.max(1, this.#clock.remainingMs()) }, flushed);
+    this.#worker.send({ kind, id, json, payload, remainingMs: Math.max(1, this.#clock.remainingMs()) }, flushed);
   }
 
   #stop(ending: Ending): void {
@@ -97,14 +97,17 @@ export class Supervisor implements Listener {
 
   /** A deadline that was mostly spent waiting for the broker is not the plugin's fault. */
   #timedOut(stack?: string): Ending {
-    return { status: this.#clock.mostlyWaited() ? "answer" : "crash", code: "timeout", stack };
+    return { status: this.#clock.wentOnWaiting() ? "answer" : "crash", code: "timeout", stack };
   }
 
   #poll(): void {
     const { memoryMb } = this.#assignment.plugin.limits;
     const isRunning = !this.#idle && !this.#guestEnded && this.#blockedOn === undefined;
-    if (this.#clock.remainingMs() < (isRunning ? -GRACE_MS : 0)) this.#stop(this.#timedOut());
-    else if (this.#worker.residentMb() - this.#worker.idleMb > growthLimitMb(memoryMb)) {
+    if (this.#clock.remainingMs() < (isRunning ? -GRACE_MS : 0)) {
+      // If it is the host that was held up, the call may have ended in time: what has arrived is read first.
+      const ending = this.#timedOut();
+      setImmediate(() => this.#stop(ending));
+    } else if (this.#worker.residentMb() - this.#worker.idleMb > growthLimitMb(memoryMb)) {
       this.#stop({ status: "crash", code: "memory" });
     } else if (this.#cancelledAt !== undefined && performance.now() - this.#cancelledAt > CANCEL_GRACE_MS) {
       this.#stop({ status: "answer", code: "cancelled" });
@@ -129,7 +132,7 @@ export class Supervisor implements Listener {
   }
 
   #count({ json, payload }: Frame): boolean {
-    this.#sentBytes += json.length + sizeOf(payload);
+    this.#sentBytes += sizeOf(json) + sizeOf(payload);
     const tooMany = ++this.#hostCalls > MAX.hostCalls;
     if (!tooMany && this.#sentBytes <= MAX.sentBytes) return true;
     const message = tooMany
@@ -167,7 +170,7 @@ export class Supervisor implements Listener {
     clearTimeout(this.#wake);
     const wakeMs = Number(json);
     const wake = (): void => {
-      this.#clock.waitsForBroker(false);
+      if (this.#blockedOn === undefined && !this.#guestEnded) this.#clock.waitsForBroker(false);
       this.#give({ kind: Kind.wake, id: 0, json: "" });
     };
     if (wakeMs === 0) wake();
@@ -176,18 +179,21 @@ export class Supervisor implements Listener {
 
   #note(json: string): void {
     if (this.#noteBytes > MAX.logBytes) return;
-    this.#noteBytes += json.length;
+    this.#noteBytes += sizeOf(json);
     const text = `This call has logged ${formatBytes(MAX.logBytes)}, which is the limit. The rest is dropped.`;
-    this.#assignment.effects.note(
-      this.#noteBytes > MAX.logBytes ? { type: "log", level: "warn", text } : parseNote(json),
-    );
+    const note: Note = this.#noteBytes > MAX.logBytes ? { type: "log", level: "warn", text } : parseNote(json);
+    try {
+      this.#assignment.effects.note(note);
+    } catch {
+      // A log that can't be written, as on a full disk, must not end the host from inside a pipe's handler.
+    }
   }
 
   #ended({ id, json, payload }: Frame): void {
     this.#guestEnded = true;
     const end = parseEnd(json);
     const kept = id === 1;
-    if (this.#clock.remainingMs() < 0 || (end.status === "crash" && end.code === "timeout")) {
+    if (end.status === "crash" && end.code === "timeout") {
       this.#done.resolve({ ...this.#timedOut(end.stack), kept });
     } else if (end.status === "ok" && this.#broker) {
       this.#clock.waitsForBroker(true);

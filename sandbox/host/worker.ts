@@ -1,4 +1,5 @@
 import type { ChildProcess } from "node:child_process";
+import { once } from "node:events";
 import type { Socket } from "node:net";
 import { json } from "node:stream/consumers";
 import { messageOf } from "../../kernel/errors.ts";
@@ -9,6 +10,12 @@ import { launch, unavailable } from "./launch.ts";
 import { type Meter, meter } from "./resident.ts";
 
 const START_MS = 20_000;
+/** How long one worker's frames may hold the host before everything else gets a turn. */
+const SLICE_MS = 4;
+/** Reading a worker's memory costs as much as a small call, and it can't grow far in this time. */
+const METERED_EVERY_MS = 5;
+/** Freeing more than this is slow and incomplete, and would be charged to the next call. A new process is cheaper. */
+const DISCARD_MB = 64;
 
 export interface Listener {
   frame(frame: Frame): void;
@@ -16,10 +23,14 @@ export interface Listener {
   died(lastWords: string): void;
 }
 
+const couldNotStart = (error: unknown): Error => unavailable(`A worker could not start: ${messageOf(error)}`);
+
 /** The host's handle on one worker process. */
 export class Worker {
   /** The isolates that it holds, least recently used first. */
   readonly warm = new Set<string>();
+  /** Isolates to dispose of once no call is running. */
+  readonly unwanted = new Set<string>();
   readonly exited: Promise<void>;
   listener: Listener | undefined;
   alive = true;
@@ -29,6 +40,7 @@ export class Worker {
   readonly #channel: Socket;
   #pid: number | undefined;
   #meter: Meter | undefined;
+  #meteredAt = 0;
   #chunks: Buffer[] = [];
   #buffered = 0;
   #needed: number = HEADER_BYTES;
@@ -61,8 +73,14 @@ export class Worker {
   }
 
   static async start(addon: string, bubblewrap: string | undefined): Promise<Worker> {
-    const worker = new Worker(launch(addon, bubblewrap));
-    const child = worker.#child;
+    let child: ChildProcess;
+    try {
+      child = launch(addon, bubblewrap);
+      await once(child, "spawn");
+    } catch (error) {
+      throw couldNotStart(error);
+    }
+    const worker = new Worker(child);
     const deadline = setTimeout(() => worker.kill(), START_MS);
     try {
       // The worker's own word for its pid is not taken: bubblewrap reports it.
@@ -78,7 +96,7 @@ export class Worker {
       return worker;
     } catch (error) {
       worker.kill();
-      throw unavailable(`A worker could not start: ${messageOf(error)}`);
+      throw couldNotStart(error);
     } finally {
       clearTimeout(deadline);
     }
@@ -97,8 +115,33 @@ export class Worker {
     else flushed?.();
   }
 
-  evict(key: string): void {
-    if (this.warm.delete(key)) this.send({ kind: Kind.evict, id: 0, json: key });
+  /** Records that a job ran in the isolate `key`, which is then kept warm or disposed of. */
+  ran(key: string, keep: boolean): void {
+    this.warm.delete(key);
+    if (keep) this.warm.add(key);
+    else if (this.residentMb() - this.idleMb > DISCARD_MB) this.kill();
+    else this.#evict(key);
+  }
+
+  /** Between calls: disposes of what is unwanted or one too many, and takes note of its memory. */
+  tidy(maxIsolates: number): void {
+    for (const key of this.unwanted) {
+      this.unwanted.delete(key);
+      this.#evict(key);
+    }
+    for (const key of this.warm) {
+      if (this.warm.size <= maxIsolates) break;
+      this.#evict(key);
+    }
+    const now = performance.now();
+    if (now - this.#meteredAt < METERED_EVERY_MS) return;
+    this.#meteredAt = now;
+    this.idleMb = this.residentMb();
+  }
+
+  #evict(key: string): void {
+    this.warm.delete(key);
+    this.send({ kind: Kind.evict, id: 0, json: key });
   }
 
   residentMb(): number {
@@ -123,6 +166,7 @@ export class Worker {
     this.#chunks.push(chunk);
     this.#buffered += chunk.length;
     if (this.#buffered < this.#needed) return;
+    const startedAt = performance.now();
     let unread = this.#chunks.length === 1 ? chunk : Buffer.concat(this.#chunks);
     for (;;) {
       this.#needed = unread.length < HEADER_BYTES ? HEADER_BYTES : frameBytes(unread);
@@ -133,5 +177,8 @@ export class Worker {
     }
     this.#chunks = unread.length > 0 ? [unread] : [];
     this.#buffered = unread.length;
+    if (performance.now() - startedAt < SLICE_MS) return;
+    this.#channel.pause();
+    setImmediate(() => this.#channel.resume());
   }
 }

@@ -24,6 +24,8 @@ function compileLibrary(isolate: IsolatedVm.Isolate, name: string): IsolatedVm.S
 
 /** One isolate, with the guest's core running in it. */
 export class Guest {
+  /** Whether the plugin's bundle has compiled and run. */
+  hasBundle = false;
   readonly #isolate: IsolatedVm.Isolate;
   readonly #context: IsolatedVm.Context;
   readonly #turn: IsolatedVm.Reference;
@@ -54,6 +56,7 @@ export class Guest {
     if (kind === Kind.load) {
       const script = this.#isolate.compileScriptSync(String(payload), { filename: BUNDLE_FILE });
       script.runSync(this.#context, { release: true, timeout });
+      this.hasBundle = true;
       payload = undefined;
     }
     const body =

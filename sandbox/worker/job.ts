@@ -10,6 +10,14 @@ const TIMED_OUT = "Script execution timed out.";
 const isPayload = (value: unknown): value is Payload | undefined =>
   value === undefined || typeof value === "string" || value instanceof Uint8Array;
 
+const HEADROOM: undefined[] = new Array(12_000).fill(undefined);
+
+/**
+ * A guest calls the worker on its own stack, which it may have all but used up. An overflow halfway through a frame
+ * would leave bytes of the plugin's choosing to be read as the next call, so it is made to happen here instead.
+ */
+const requireStack = (): void => Reflect.apply(Function.prototype, undefined, HEADROOM);
+
 const ending = (end: End): Frame => ({ kind: Kind.end, id: 0, json: JSON.stringify(end) });
 
 /** One load or one call, from its first frame until its isolate is idle. */
@@ -49,6 +57,7 @@ export class RunningJob {
       const message = messageOf(thrown).slice(0, MAX.logLineChars);
       const stack = thrown instanceof Error ? thrown.stack?.slice(-MAX.errorChars) : undefined;
       if (message === TIMED_OUT) return { status: "crash", code: "timeout", stack };
+      if (!guest.hasBundle) return { status: "crash", message: `Its bundle can't run: ${message}`, stack };
       const note: Note = { type: "log", level: "warn", text: `A promise was rejected with no handler: ${message}` };
       this.#note(JSON.stringify(note));
     }
@@ -62,8 +71,12 @@ export class RunningJob {
     }
     if (sizeOf(json) > MAX_JSON_BYTES || sizeOf(payload) > MAX_PAYLOAD_BYTES) return false;
     const frame = { kind, id, json, payload };
+    if (kind === Kind.end) {
+      this.#end ??= frame;
+      return true;
+    }
+    requireStack();
     if (kind === Kind.note) this.#note(json);
-    else if (kind === Kind.end) this.#end ??= frame;
     else if (kind === Kind.cancel) send(frame);
     else if (kind === Kind.effect || kind === Kind.blockingEffect) {
       send(frame);
@@ -87,7 +100,7 @@ export class RunningJob {
   /** Sent at once, so that the lines before an endless loop are not lost with the worker. */
   #note(json: string): void {
     if (this.#noteBytes > MAX.logBytes) return;
-    this.#noteBytes += json.length; // The line that passes the limit is sent, so that the host can say so.
+    this.#noteBytes += sizeOf(json); // The line that passes the limit is sent, so that the host can say so.
     send({ kind: Kind.note, id: 0, json });
     flush();
   }

@@ -50,7 +50,7 @@ ${body}
     const notes = [];
     const effects = {
       ...NO_EFFECTS,
-      file: (effect, payload) => performFile(rules, effect, payload),
+      file: (effect, payload, aborted) => performFile(rules, effect, payload, aborted),
       fetch: (request, aborted) => network.fetch(request, aborted),
       storage: async (effect, payload) => storage.perform(effect, payload),
       secret: placeholderFor,
