@@ -6,17 +6,30 @@ import * as ts from "typescript/async";
 import { createFileSystemWithLib } from "typescript/fs";
 import { messageOf } from "../../kernel/errors.ts";
 import { INSTALLATION, packageFolder } from "../installation.ts";
+import { packageNameOf } from "./missing.ts";
+import type { Installed } from "./packages/install.ts";
 import { type Fault, Refusal } from "./problem.ts";
 import { type Findings, scan } from "./scan.ts";
-import { CODE_FILE, type Snapshot } from "./snapshot.ts";
+import { CODE_FILE, PLUGINS_ROOT, type Snapshot, TEXT_ENDINGS } from "./snapshot.ts";
 
 const CHECK_MS = 30_000;
 const IDLE_MS = 300_000;
-const FOLDER = "/plugins/";
 const CONTRACT = "/contract.d.ts";
+const TEXT_TYPES = "/text.d.ts";
+const TEXT_MODULES = TEXT_ENDINGS.map(
+  (end) => `declare module "*.${end}" { const text: string; export default text; }`,
+).join("\n");
+/** All that the checker is given of a package. Its code is neither checked nor scanned. */
+const TYPES_FILE = /\.[cm]?ts$|\/package\.json$/;
 
-/** An implicit `any`, or a package without types. `noImplicitAny` stays on: without it, `[]` is a `never[]`. */
+/** An implicit `any`. `noImplicitAny` stays on: without it, `[]` is a `never[]`. */
 const isImplicitAny = (code: number): boolean => (code >= 7005 && code <= 7057) || code === 2683;
+
+/** "Cannot find module", or its types. The bundler has found its code, so its exports are `any`. */
+function isUntypedPackage({ code, text }: ts.Diagnostic, installed: Installed | undefined): boolean {
+  const specifier = /'(.+?)'/.exec(text)?.[1] ?? "";
+  return (code === 2307 || code === 2882) && (installed?.direct.has(packageNameOf(specifier)) ?? false);
+}
 
 const OPTIONS = {
   strict: true,
@@ -63,12 +76,12 @@ export class Checker implements AsyncDisposable {
   #last: ts.Snapshot | undefined;
   #idle: NodeJS.Timeout | undefined;
 
-  async check(snapshot: Snapshot): Promise<Findings> {
+  async check(snapshot: Snapshot, installed?: Installed): Promise<Findings> {
     clearTimeout(this.#idle);
     const overrun = Promise.withResolvers<never>();
     const deadline = setTimeout(() => overrun.reject(new Error(`it took over ${CHECK_MS / 1000} seconds`)), CHECK_MS);
     try {
-      return await Promise.race([this.#run(snapshot), overrun.promise]);
+      return await Promise.race([this.#run(snapshot, installed), overrun.promise]);
     } catch (error) {
       await this[Symbol.asyncDispose]();
       const message = `The type check did not finish: ${messageOf(error).split("\n")[0]}. Simplify the types, or try again.`;
@@ -80,13 +93,22 @@ export class Checker implements AsyncDisposable {
     }
   }
 
-  async #run({ sources }: Snapshot): Promise<Findings> {
+  async #run({ sources }: Snapshot, installed?: Installed): Promise<Findings> {
     this.#api ??= new ts.API({ cwd: "/" });
     const code = Object.keys(sources).filter((file) => CODE_FILE.test(file));
-    const files = Object.entries(sources).map(([file, text]) => [FOLDER + file, text] as const);
+    const files = Object.entries(sources).map(([file, text]) => [PLUGINS_ROOT + file, text] as const);
+    const types = [...(installed?.tree.files ?? [])].flatMap(([path, text]) =>
+      text !== undefined && TYPES_FILE.test(path) ? [[path, text] as const] : [],
+    );
+    const links = [...(installed?.tree.links ?? [])].map(([path, target]) => [path, { target }]);
     const checked = await this.#api.createSnapshot({
-      fileSystem: createFileSystemWithLib([...files, [CONTRACT, this.#contract]], { symlinks: this.#mounts }),
-      createPrograms: [{ rootFiles: [CONTRACT, ...code.map((file) => FOLDER + file)], compilerOptions: OPTIONS }],
+      fileSystem: createFileSystemWithLib(
+        [...files, ...types, [CONTRACT, this.#contract], [TEXT_TYPES, TEXT_MODULES]],
+        { symlinks: { ...Object.fromEntries(links), ...this.#mounts } },
+      ),
+      createPrograms: [
+        { rootFiles: [CONTRACT, TEXT_TYPES, ...code.map((file) => PLUGINS_ROOT + file)], compilerOptions: OPTIONS },
+      ],
     });
     await this.#last?.dispose();
     this.#last = checked;
@@ -94,10 +116,12 @@ export class Checker implements AsyncDisposable {
     const found: Findings = { faults: [], uses: [] };
     for (const file of code) {
       const [source, diagnostics] = await Promise.all([
-        program.getSourceFile(FOLDER + file),
-        program.getSemanticDiagnostics(FOLDER + file),
+        program.getSourceFile(PLUGINS_ROOT + file),
+        program.getSemanticDiagnostics(PLUGINS_ROOT + file),
       ]);
-      const errors = diagnostics.filter((d) => d.category === ts.DiagnosticCategory.Error && !isImplicitAny(d.code));
+      const errors = diagnostics.filter(
+        (d) => d.category === ts.DiagnosticCategory.Error && !isImplicitAny(d.code) && !isUntypedPackage(d, installed),
+      );
       const { faults, uses } = source && !file.endsWith(".d.ts") ? scan(source, file) : { faults: [], uses: [] };
       // A misspelt name is both a type error and a missing global, and TypeScript's message suggests the right one.
       const typeFaults = errors.map((diagnostic) => faultOf(diagnostic, file));

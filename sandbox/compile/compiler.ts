@@ -1,7 +1,15 @@
 import { stop as stopEsbuild } from "esbuild";
 import pLimit from "p-limit";
 import { errorOf } from "../../kernel/errors.ts";
-import { type Build, type Bundle, buildId, type Declaration, hashBundle, type Runnable } from "../build.ts";
+import {
+  type Build,
+  type Bundle,
+  buildId,
+  type Declaration,
+  hashBundle,
+  type Package,
+  type Runnable,
+} from "../build.ts";
 import { NO_EFFECTS } from "../host/no-effects.ts";
 import type { FailedOutcome } from "../host/outcome.ts";
 import { placeFinder } from "../host/place.ts";
@@ -12,21 +20,28 @@ import { bundle } from "./bundle.ts";
 import { Checker } from "./check.ts";
 import { type Locate, parseDeclaration } from "./declare.ts";
 import { runExamples } from "./examples.ts";
+import { Imports } from "./imports.ts";
+import type { Installed } from "./packages/install.ts";
 import { type Problem, Refusal, refuseAny } from "./problem.ts";
 import { unpermitted } from "./scan.ts";
-import { entryOf, type Snapshot } from "./snapshot.ts";
+import { entryOf, placeOfWord, type Snapshot } from "./snapshot.ts";
 
 export type Compiled = { build: Build } | { problems: Problem[] };
+
+export interface CompileOptions {
+  /** Versions to keep where package.json still allows them. It may come from a project's file, so it is parsed. */
+  pinned?: Package[];
+}
+
+/** How a build for browsers fails when it needs a page around it, or leaves out an export that another package uses. */
+const BROWSER_BUILD_FELL_SHORT = /\b(document|window|DOMParser|XMLHttpRequest) is not defined|\. No matching export/;
 
 /** esbuild has one service for the whole process, so the last compiler to close stops it. */
 let openCompilers = 0;
 
 function locator(snapshot: Snapshot, bundled: Bundle): Locate {
   const placeOf = placeFinder(bundled);
-  const file = entryOf(snapshot);
-  const lines = snapshot.sources[file]?.split("\n") ?? [];
-  return ({ stack, word }) =>
-    placeOf(stack) ?? { file, line: Math.max(1, word ? lines.findIndex((line) => line.includes(word)) + 1 : 1) };
+  return ({ stack, word }) => placeOf(stack) ?? placeOfWord(snapshot.sources, entryOf(snapshot), word);
 }
 
 function loadRefusal({ error, blame, place }: FailedOutcome, locate: Locate): Error {
@@ -53,10 +68,10 @@ export class Compiler implements AsyncDisposable {
   }
 
   /** Rejects only for what is no fault of the plugin's, such as a sandbox that can't start. */
-  compile(snapshot: Snapshot): Promise<Compiled> {
+  compile(snapshot: Snapshot, { pinned = [] }: CompileOptions = {}): Promise<Compiled> {
     return this.#oneAtATime(async () => {
       try {
-        return { build: await this.#build(snapshot) };
+        return { build: await this.#buildWithPackages(snapshot, await this.#install(snapshot, pinned)) };
       } catch (error) {
         if (error instanceof Refusal) return { problems: error.problemsOf(snapshot.name) };
         throw error;
@@ -64,9 +79,30 @@ export class Compiler implements AsyncDisposable {
     });
   }
 
-  async #build(snapshot: Snapshot): Promise<Build> {
+  async #install(snapshot: Snapshot, pinned: unknown): Promise<Installed | undefined> {
+    if (!Object.hasOwn(snapshot.sources, `${snapshot.name}/package.json`)) return undefined;
+    const { install } = await import("./packages/install.ts"); // npm's libraries are slow to load.
+    return install(snapshot, { env: this.#sandbox.env, project: this.#sandbox.bounds.root, pinned });
+  }
+
+  /** A package whose browser build needs a DOM often has a build for Node that brings its own. */
+  async #buildWithPackages(snapshot: Snapshot, installed: Installed | undefined): Promise<Build> {
+    const attempt = (imports: Imports): Promise<Build> =>
+      this.#build(snapshot, installed, imports).catch((error: unknown) => {
+        if (!(error instanceof Refusal)) throw error;
+        throw new Refusal(...error.faults.map((fault) => imports.graph.faultBehind(fault.message) ?? fault));
+      });
+    try {
+      return await attempt(new Imports(snapshot, installed, "browser"));
+    } catch (error) {
+      if (!installed || !(error instanceof Refusal) || !BROWSER_BUILD_FELL_SHORT.test(error.message)) throw error;
+      return attempt(new Imports(snapshot, installed, "node"));
+    }
+  }
+
+  async #build(snapshot: Snapshot, installed: Installed | undefined, imports: Imports): Promise<Build> {
     const { name, sources, sourceHash } = snapshot;
-    const bundled = await bundle(snapshot);
+    const bundled = await bundle(snapshot, imports);
     const locate = locator(snapshot, bundled);
     const as = (declaration: Runnable["declaration"]): Runnable => ({
       id: sourceHash,
@@ -76,7 +112,7 @@ export class Compiler implements AsyncDisposable {
 
     const powerless = as({ name, permissions: NO_PERMISSIONS, limits: { ...DEFAULT_LIMITS, timeoutMs: MAX.loadMs } });
     const [findings, outcome] = await Promise.all([
-      this.#checker.check(snapshot),
+      this.#checker.check(snapshot, installed),
       this.#sandbox.run(powerless, { type: "declare" }, null, NO_EFFECTS, { approved: false }),
     ]);
     refuseAny(findings.faults);
@@ -86,7 +122,7 @@ export class Compiler implements AsyncDisposable {
 
     const { passed, faults } = await runExamples(registered, as(declared), this.#sandbox, locate);
     refuseAny(faults);
-    const declaration: Declaration = { ...declared, packages: [], examples: passed };
+    const declaration: Declaration = { ...declared, packages: installed?.packages ?? [], examples: passed };
     const id = buildId(sourceHash, hashBundle(bundled), JSON.stringify(declaration));
     return { id, sourceHash, sources, bundle: bundled, declaration };
   }

@@ -49,3 +49,16 @@ export const missingGlobal = (name: string): string =>
 
 export const missingMember = (module: string, member: string, available: readonly string[]): string =>
   `Plugins don't have ${member} of node:${module}. They have: ${available.filter((n) => n !== "default").join(", ")}.`;
+
+export const packageNameOf = (specifier: string): string => /^(@[^/]+\/)?[^/]*/.exec(specifier)?.[0] ?? specifier;
+
+export function missingPackage(specifier: string, plugin: string, isFolder: boolean): string {
+  const name = packageNameOf(specifier);
+  if (!/^(@[\w.-]+\/)?\w[\w.-]*$/.test(name)) {
+    return `"${specifier}" can't be imported. A plugin imports "rho:plugin", Node modules, its own files and its packages.`;
+  }
+  const problem = `The package ${name} is not among this plugin's dependencies.`;
+  if (/^(@sinclair\/)?typebox$|^rho(-runtime)?$/.test(name)) return `${problem} Import from "rho:plugin" instead.`;
+  const listing = `in ${plugin}/package.json, like { "dependencies": { "${name}": "latest" } }.`;
+  return `${problem} ${isFolder ? "List it" : `Move the plugin to ${plugin}/index.ts, and list the package`} ${listing}`;
+}

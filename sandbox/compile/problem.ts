@@ -17,7 +17,7 @@ export class Refusal extends Error {
 
   constructor(...faults: Fault[]) {
     super(faults[0]?.message);
-    this.faults = faults.slice(0, MAX_SHOWN);
+    this.faults = [...new Map(faults.map((fault) => [JSON.stringify(fault), fault])).values()].slice(0, MAX_SHOWN);
   }
 
   problemsOf(plugin: string): Problem[] {

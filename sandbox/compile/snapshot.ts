@@ -2,6 +2,7 @@ import { type Dirent, lstatSync, readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { codeOf, messageOf } from "../../kernel/errors.ts";
 import { byName, hashSources, type Sources } from "../build.ts";
+import type { Place } from "../host/place.ts";
 import { formatBytes, MAX } from "../limits.ts";
 import { type Problem, Refusal } from "./problem.ts";
 
@@ -14,18 +15,30 @@ export interface Snapshot {
 
 export const PLUGIN_NAME = /^[\p{L}\p{N}][\p{L}\p{N}\p{M} ._-]{0,63}$/u;
 export const CODE_FILE = /\.[cm]?[jt]s$/;
-export const TEXT_FILE = /\.(txt|md|csv|html|css|svg|sql|ya?ml)$/;
+/** Importing one of these gives its text. */
+export const TEXT_ENDINGS = ["txt", "md", "csv", "tsv", "html", "xml", "css", "svg", "sql", "toml", "yaml", "yml"];
+export const TEXT_FILE = new RegExp(`\\.(${TEXT_ENDINGS.join("|")})$`);
 
 /** Editors' swap and backup files end otherwise, so a save in progress never changes a plugin. */
 export const isSourceFile = (name: string): boolean =>
   (CODE_FILE.test(name) || TEXT_FILE.test(name) || name.endsWith(".json")) &&
-  !/^\.|\.test\.[^.]+$|^(package-lock|[jt]sconfig)\.json$/.test(name);
+  !/^\.|\.test\.[^.]+$|^(package-lock|npm-shrinkwrap|[jt]sconfig)\.json$|^pnpm-.*\.yaml$/.test(name);
 
 export const isSourceFolder = (name: string): boolean => !name.startsWith(".") && name !== "node_modules";
 
 /** The file at which a plugin starts, as a path from the plugins folder. */
 export const entryOf = ({ name, sources }: Pick<Snapshot, "name" | "sources">): string =>
   [".ts", ".js", "/index.ts", "/index.js"].map((end) => name + end).find((file) => file in sources) ?? "";
+
+/** Where the plugins folder seems to be, to the type check and to a search for packages. */
+export const PLUGINS_ROOT = "/plugins/";
+
+/** The first line of a file that has `word`, or else its first line. */
+export function placeOfWord(sources: Sources, file: string, word?: string | RegExp): Place {
+  const text = sources[file] ?? "";
+  const index = word instanceof RegExp ? text.search(word) : text.indexOf(word ?? "");
+  return { file, line: text.slice(0, Math.max(0, index)).split("\n").length };
+}
 
 const refusal = (code: string, file: string, message: string): Refusal => new Refusal({ code, file, message });
 

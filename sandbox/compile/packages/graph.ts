@@ -1,0 +1,131 @@
+import pLimit from "p-limit";
+import semver from "semver";
+import type { Package } from "../../build.ts";
+import { formatBytes } from "../../limits.ts";
+import { isObject } from "../../validate.ts";
+import { Refusal } from "../problem.ts";
+import type { PackageCache, Release } from "./cache.ts";
+import { MAX_PACKAGES, overLimit } from "./limits.ts";
+import { EntryRefusal, type Wanted, wantedByPackage } from "./wanted.ts";
+
+/** The plugin or a package, and what each name that it imports stands for. */
+export interface Dependent {
+  /** The packages that lead to it from the plugin, itself included. */
+  trail: string[];
+  dependencies: Map<string, Chosen>;
+}
+
+export type Chosen = Release & Dependent;
+
+/** `entry` is the one in the plugin's package.json that leads to it. */
+type Need = Wanted & { by: Dependent; entry: string };
+
+export const labelOf = ({ name, version }: Package): string => `${name}@${version}`;
+
+/** Boundary: project -> host. A pin only picks among the versions that a range allows, and can only fail a hash. */
+function parsePins(untrusted: unknown): Package[] {
+  const isPin = (pin: unknown): pin is Package =>
+    isObject(pin) &&
+    [pin.name, pin.version, pin.integrity].every((field) => typeof field === "string") &&
+    semver.valid(String(pin.version)) === pin.version;
+  if (Array.isArray(untrusted) && untrusted.length <= MAX_PACKAGES.count && untrusted.every(isPin)) return untrusted;
+  const problem = `The pinned packages must be ${MAX_PACKAGES.count} at most, each with a name, an exact version and an integrity.`;
+  throw new Refusal({ code: "invalid_pin", message: `${problem} Restore rho.lock, or remove this plugin's entry.` });
+}
+
+/** A tag such as "latest" says nothing of versions, so any fits it. */
+const fits = (version: string, range: string): boolean =>
+  semver.validRange(range, true) === null || range === "*" || semver.satisfies(version, range, true);
+
+/** Says which packages led to a refusal. */
+function blame(error: unknown, { trail }: Dependent, entry: string): unknown {
+  if (!(error instanceof Refusal)) return error;
+  const suffix = trail.length > 0 ? ` It is needed by ${trail.join(" -> ")}.` : "";
+  return new EntryRefusal(entry, ...error.faults.map((fault) => ({ ...fault, message: fault.message + suffix })));
+}
+
+class Graph {
+  readonly chosen = new Map<string, Chosen[]>();
+  readonly #cache: PackageCache;
+  readonly #pins: Package[];
+  #count = 0;
+  #bytes = 0;
+
+  constructor(cache: PackageCache, pins: Package[]) {
+    this.#cache = cache;
+    this.#pins = pins;
+  }
+
+  /** Meets needs of one name, in order, so that the result never depends on which download ends first. */
+  async meet(needs: Need[]): Promise<Need[]> {
+    const further: Need[] = [];
+    for (const need of needs) {
+      const known = this.chosen.get(need.name) ?? [];
+      const version = this.#prefer(need, known);
+      let chosen = known.find((other) => other.version === version);
+      let blamed = need.by;
+      try {
+        if (!chosen) {
+          const added = this.#add(await this.#cache.get(need.name, version ?? need.range), need.by);
+          chosen = blamed = added;
+          further.push(
+            ...wantedByPackage(added.manifest).map((wanted) => ({ ...wanted, by: added, entry: need.entry })),
+          );
+        }
+      } catch (error) {
+        throw blame(error, blamed, need.entry);
+      }
+      need.by.dependencies.set(need.alias, chosen);
+    }
+    return further;
+  }
+
+  /** Pins come first, and then copies already chosen. A peer must share its copy, so for it the order is reversed. */
+  #prefer({ name, range, isPeer }: Need, known: Chosen[]): string | undefined {
+    const fitting = (packages: Package[]): string[] =>
+      packages.filter((other) => other.name === name && fits(other.version, range)).map(({ version }) => version);
+    const [shared, pinned] = [fitting(known), semver.rsort(fitting(this.#pins))];
+    return shared.find((version) => isPeer || pinned.includes(version)) ?? pinned[0] ?? shared[0];
+  }
+
+  #add(release: Release, by: Dependent): Chosen {
+    const label = labelOf(release);
+    if (this.#pins.some((pin) => labelOf(pin) === label && pin.integrity !== release.integrity)) {
+      const problem = `${label} is not the package that was pinned: its hash is now ${release.integrity}.`;
+      const remedy =
+        "Check the registry. To accept it, use another version, or remove the plugin's entry from rho.lock.";
+      throw new Refusal({ code: "integrity_mismatch", message: `${problem} ${remedy}` });
+    }
+    this.#bytes += release.tarball.length;
+    if (++this.#count > MAX_PACKAGES.count) throw overLimit(`${MAX_PACKAGES.count} packages`);
+    if (this.#bytes > MAX_PACKAGES.downloadBytes)
+      throw overLimit(`${formatBytes(MAX_PACKAGES.downloadBytes)} to download`);
+    const chosen = { ...release, trail: [...by.trail, label], dependencies: new Map() };
+    this.chosen.set(release.name, [...(this.chosen.get(release.name) ?? []), chosen]);
+    return chosen;
+  }
+}
+
+/** Chooses a version for all that the plugin needs, breadth first. For each name, the nearest copy is listed first. */
+export async function choosePackages(
+  wanted: Wanted[],
+  pinned: unknown,
+  cache: PackageCache,
+): Promise<{ plugin: Dependent; packages: Chosen[] }> {
+  const graph = new Graph(cache, parsePins(pinned));
+  const plugin: Dependent = { trail: [], dependencies: new Map() };
+  const atOnce = pLimit(8);
+  let needs: Need[] = wanted.map((entry) => ({ ...entry, by: plugin, entry: entry.alias }));
+  while (needs.length > 0) {
+    const failures: unknown[] = [];
+    const groups = [...Map.groupBy(needs, ({ name }) => name).values()];
+    // Downloads that have begun are awaited, so that none outlives its proposal.
+    const further = await atOnce.map(groups, (group) =>
+      failures.length > 0 ? [] : graph.meet(group).catch((error: unknown) => void failures.push(error)),
+    );
+    if (failures.length > 0) throw failures[0];
+    needs = further.flatMap((more) => more ?? []);
+  }
+  const names = [...graph.chosen.keys()].sort();
+  return { plugin, packages: names.flatMap((name) => graph.chosen.get(name) ?? []) };
+}

@@ -1,0 +1,49 @@
+import { byName, type Package } from "../../build.ts";
+import { Refusal } from "../problem.ts";
+import { PLUGINS_ROOT, placeOfWord, type Snapshot } from "../snapshot.ts";
+import { PackageCache } from "./cache.ts";
+import { choosePackages, labelOf } from "./graph.ts";
+import { Registry } from "./registry.ts";
+import { type Builds, PackageResolver } from "./resolver.ts";
+import { PackageTree } from "./tree.ts";
+import { EntryRefusal, wantedByPlugin } from "./wanted.ts";
+
+/** A plugin's packages, in memory. */
+export interface Installed {
+  /** Sorted. */
+  packages: Package[];
+  /** The names that the plugin itself may import. */
+  direct: Set<string>;
+  tree: PackageTree;
+  resolver(builds: Builds): PackageResolver;
+}
+
+export interface InstallOptions {
+  env: NodeJS.ProcessEnv;
+  project: string;
+  pinned: unknown;
+}
+
+/** Gives nothing if the plugin's package.json lists no package. */
+export async function install(snapshot: Snapshot, options: InstallOptions): Promise<Installed | undefined> {
+  const file = `${snapshot.name}/package.json`;
+  try {
+    const wanted = wantedByPlugin(snapshot.sources[file] ?? "{}");
+    if (wanted.length === 0) return undefined;
+    const cache = new PackageCache(options.env, await Registry.ofUser(options.env, options.project));
+    const { plugin, packages } = await choosePackages(wanted, options.pinned, cache);
+    const tree = await PackageTree.unpack(PLUGINS_ROOT + snapshot.name, plugin, packages);
+    return {
+      packages: packages
+        .map(({ name, version, integrity }) => ({ name, version, integrity }))
+        .sort((a, b) => byName(a.name, b.name) || byName(labelOf(a), labelOf(b))),
+      direct: new Set(plugin.dependencies.keys()),
+      tree,
+      resolver: (builds) => new PackageResolver(tree, builds),
+    };
+  } catch (error) {
+    if (!(error instanceof Refusal)) throw error;
+    const place = placeOfWord(snapshot.sources, file, error instanceof EntryRefusal ? `"${error.entry}"` : undefined);
+    throw new Refusal(...error.faults.map((fault) => ({ ...fault, ...place })));
+  }
+}

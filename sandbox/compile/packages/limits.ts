@@ -1,0 +1,18 @@
+import { MB } from "../../limits.ts";
+import { Refusal } from "../problem.ts";
+
+/** Bounds on one plugin's packages, their own dependencies included. docs/packages.md lists the same ones. */
+export const MAX_PACKAGES = {
+  count: 500,
+  /** For one reply of the registry, and for all the tarballs together. */
+  downloadBytes: 128 * MB,
+  unpackedBytes: 256 * MB,
+  files: 100_000,
+  requestMs: 120_000,
+} as const;
+
+export const overLimit = (limit: string): Refusal =>
+  new Refusal({
+    code: "too_large",
+    message: `The plugin's packages are over the limit of ${limit}. Use smaller ones.`,
+  });

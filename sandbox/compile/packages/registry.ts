@@ -1,0 +1,147 @@
+import { existsSync, realpathSync } from "node:fs";
+import { dirname, join } from "node:path";
+import Config from "@npmcli/config";
+import npm from "@npmcli/config/lib/definitions/index.js";
+import pickManifest from "npm-pick-manifest";
+import request from "npm-registry-fetch";
+import semver from "semver";
+import ssri from "ssri";
+import { codeOf } from "../../../kernel/errors.ts";
+import { formatBytes } from "../../limits.ts";
+import { findProgram } from "../../paths.ts";
+import { isObject } from "../../validate.ts";
+import { Refusal } from "../problem.ts";
+import { MAX_PACKAGES, overLimit } from "./limits.ts";
+
+// The user's registry, reached with npm's own libraries. The `npm` command is never run: it follows git and URL
+// dependencies before anything could refuse them.
+
+/** Where the registry is, how to reach it, and how new a version may be. npm writes some others to `process.env`. */
+const SETTINGS_USED =
+  /^\/\/|(^|:)registry$|^(ca|cafile|cert|key|strict-ssl|(https-|no)?proxy|local-address|before|min-release-age|replace-registry-host)$/;
+
+const ABBREVIATED = "application/vnd.npm.install-v1+json; q=1.0, application/json; q=0.8, */*";
+
+/** Boundary: project -> cache. `--global` skips a project's .npmrc, but `npx` copies that file into the environment. */
+async function userSettings(env: NodeJS.ProcessEnv, project: string): Promise<Config["flat"]> {
+  const isCopied = env.npm_config_local_prefix && existsSync(join(env.npm_config_local_prefix, ".npmrc"));
+  // The machine's settings are beside the user's own Node and npm, which may not be the Node that runs rho.
+  const real = (program: string): string => realpathSync(findProgram(program, env, project) ?? process.execPath);
+  const config = new Config({
+    ...npm,
+    flatten(settings: object, flat: object): object {
+      const used = Object.entries(settings).filter(([key]) => SETTINGS_USED.test(key));
+      return npm.flatten(Object.fromEntries(used), flat);
+    },
+    env: Object.fromEntries(Object.entries(env).filter(([name]) => !(isCopied && name.startsWith("npm_config_")))),
+    argv: ["node", "npm", "--global"],
+    cwd: "/",
+    execPath: real("node"),
+    npmPath: dirname(dirname(real("npm"))),
+  });
+  await config.load();
+  return config.flat;
+}
+
+const notFound = (problem: string): Refusal =>
+  new Refusal({ code: "package_not_found", message: `${problem} Check the name and version in package.json.` });
+
+export interface Download {
+  version: string;
+  manifest: Record<string, unknown>;
+  tarball: Buffer;
+}
+
+export class Registry {
+  readonly #settings: Config["flat"];
+
+  private constructor(settings: Config["flat"]) {
+    this.#settings = settings;
+  }
+
+  static async ofUser(env: NodeJS.ProcessEnv, project: string): Promise<Registry> {
+    return new Registry(await userSettings(env, project));
+  }
+
+  /** The registry that serves a package. It may hold a password, so it is never shown. */
+  urlFor(name: string): string {
+    return request.pickRegistry(name, this.#settings).replace(/\/?$/, "/");
+  }
+
+  /** The version that npm would pick for `range`, checked against the registry's own hash of it. */
+  async download(name: string, range: string): Promise<Download> {
+    // Only the full listing has dates.
+    const accept = this.#settings.before ? "application/json" : ABBREVIATED;
+    const listing = await this.#get(name, this.urlFor(name) + name.replace("/", "%2f"), accept);
+    const manifest = this.#pick(name, range, listing);
+    const { tarball: url, integrity, shasum } = isObject(manifest.dist) ? manifest.dist : {};
+    const tarball = await this.#get(name, this.#tarballUrl(name, String(url)), "*/*");
+    const expected = typeof integrity === "string" ? integrity : ssri.fromHex(String(shasum), "sha1");
+    const version = String(manifest.version);
+    if (expected && ssri.checkData(tarball, expected)) return { version, manifest, tarball };
+    const problem = `The download of ${name}@${version} doesn't match the hash that the registry gives for it.`;
+    throw new Refusal({ code: "integrity_mismatch", message: `${problem} Propose again, or use another version.` });
+  }
+
+  #pick(name: string, range: string, listing: Buffer): Record<string, unknown> {
+    let latest: unknown;
+    try {
+      const packument = JSON.parse(listing.toString());
+      latest = packument["dist-tags"]?.latest;
+      const manifest = pickManifest(packument, range, { before: this.#settings.before });
+      if (isObject(manifest) && semver.valid(String(manifest.version))) return manifest;
+    } catch (error) {
+      if (error instanceof SyntaxError) throw this.#failed(name, "its reply is not JSON");
+    }
+    const hint = semver.valid(String(latest)) ? ` The latest is ${latest}.` : "";
+    throw notFound(`The registry has no version of ${name} that matches "${range}".${hint}`);
+  }
+
+  /** Many mirrors list the public registry's addresses, and serve the same paths. */
+  #tarballUrl(name: string, listed: string): string {
+    const url = URL.parse(listed);
+    if (!url || !/^https?:$/.test(url.protocol)) throw this.#failed(name, "it lists no tarball");
+    const rule = this.#settings.replaceRegistryHost;
+    const replaced = rule === "npmjs" ? new URL(npm.defaults.registry).hostname : rule;
+    const registry = new URL(this.urlFor(name));
+    if (rule !== "always" && url.hostname !== replaced) return url.href;
+    return new URL(url.pathname.startsWith(registry.pathname) ? url.pathname : `.${url.pathname}`, registry).href;
+  }
+
+  async #get(name: string, url: string, accept: string): Promise<Buffer> {
+    try {
+      const { body } = await request(url, {
+        ...this.#settings,
+        spec: name,
+        headers: { accept },
+        // npm's defaults would keep a proposal waiting for minutes on a registry that is down.
+        retry: { retries: 1, minTimeout: 200 },
+        timeout: 30_000,
+        signal: AbortSignal.timeout(MAX_PACKAGES.requestMs),
+      });
+      const chunks: Buffer[] = [];
+      let bytes = 0;
+      for await (const chunk of body) {
+        bytes += chunk.length;
+        if (bytes > MAX_PACKAGES.downloadBytes)
+          throw overLimit(`${formatBytes(MAX_PACKAGES.downloadBytes)} to download`);
+        chunks.push(chunk);
+      }
+      return Buffer.concat(chunks);
+    } catch (error) {
+      if (error instanceof Refusal) throw error;
+      throw codeOf(error) === "E404"
+        ? notFound(`The registry has no package ${name}.`)
+        : this.#failed(name, codeOf(error));
+    }
+  }
+
+  /** Only an error's code is shown: its message quotes the URL. */
+  #failed(name: string, why = "no answer"): Refusal {
+    const problem = `Could not get ${name} from the registry at ${URL.parse(this.urlFor(name))?.host} (${why}).`;
+    return new Refusal({
+      code: "install_failed",
+      message: `${problem} Check the network and ~/.npmrc, and propose again.`,
+    });
+  }
+}
