@@ -1,4 +1,4 @@
-import { existsSync, realpathSync } from "node:fs";
+import { existsSync, readFileSync, realpathSync } from "node:fs";
 import { createRequire } from "node:module";
 import { dirname, join } from "node:path";
 
@@ -6,6 +6,16 @@ import { dirname, join } from "node:path";
 export const INSTALLATION: string = dirname(import.meta.dirname);
 
 export const builtFile = (name: string): string => join(INSTALLATION, "dist", name);
+
+export const rhoVersion = (): string => JSON.parse(readFileSync(join(INSTALLATION, "package.json"), "utf8")).version;
+
+let identity: string | undefined;
+
+/** Tells one rho from another: its version, and a hash of the sources that it was built from. */
+export function thisRho(): string {
+  identity ??= `${rhoVersion()}+${readFileSync(builtFile("sources.hash"), "utf8").slice(0, 12)}`;
+  return identity;
+}
 
 /** The real folder of a package, as seen from the folder `from`. */
 export function packageFolder(name: string, from: string = INSTALLATION): string {

@@ -13,6 +13,8 @@ export interface Permissions {
 
 export const NO_PERMISSIONS: Permissions = { read: [], write: [], net: [], secrets: {}, exec: [], tools: [] };
 
+export const SECRET_NAME = /^[A-Za-z_][A-Za-z0-9_]{0,63}$/;
+
 export const compileGlob = (glob: string): Minimatch =>
   new Minimatch(glob, { dot: false, noext: true, nonegate: true, nocomment: true });
 

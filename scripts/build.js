@@ -49,7 +49,7 @@ async function buildInto(outdir) {
       format: "esm",
       splitting: true,
       // These bring a binary or load files of their own. The rest is bundled, which makes a start much quicker.
-      external: ["esbuild", "typescript", "pino", "undici", "gpt-tokenizer", "@earendil-works/*", "@anthropic-ai/*"],
+      external: ["esbuild", "typescript", "pino", "undici", "gpt-tokenizer", "@earendil-works/*", "@microsoft/*"],
       banner: {
         js: 'import { createRequire as __createRequire } from "node:module"; const require = __createRequire(import.meta.url);',
       },
@@ -83,6 +83,7 @@ const staging = mkdtempSync(join(DIST, ".build-"));
 process.on("exit", () => rmSync(staging, { recursive: true, force: true }));
 try {
   await buildInto(staging);
+  writeFileSync(join(staging, "sources.hash"), sources);
   moveIntoDist(staging, process.argv.includes("--clean"));
   writeFileSync(join(DIST, BUILD_STAMP), sources);
 } catch (error) {

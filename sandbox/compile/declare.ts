@@ -11,6 +11,7 @@ import {
   NO_PERMISSIONS,
   type Permissions,
   parseHostEntry,
+  SECRET_NAME,
 } from "../permissions.ts";
 import { isObject, mismatches } from "../validate.ts";
 import { type Fault, Refusal, refuseAny } from "./problem.ts";
@@ -19,7 +20,6 @@ import { Registered } from "./registered.ts";
 // Boundary: plugin -> host. What `setup` registered is a plugin's data until it has passed through here.
 
 export const TOOL_NAME = /^[a-z][a-z0-9_]{0,63}$/;
-export const SECRET_NAME = /^[A-Za-z_][A-Za-z0-9_]{0,63}$/;
 const PROGRAM_NAME = /^\w[\w.+-]{0,63}$/;
 const MAX_SCHEMA_CHARS = 64_000;
 

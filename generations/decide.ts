@@ -1,0 +1,114 @@
+import { RhoError } from "../kernel/errors.ts";
+import type { Declaration } from "../sandbox/build.ts";
+import { ActiveGeneration, cannotRead } from "./active.ts";
+import type { Keeper } from "./keeper.ts";
+import { conflictsOf } from "./lifecycle/conflicts.ts";
+import { type Policy, passes } from "./lifecycle/policy.ts";
+import { type Proposal, proposalOf, slotOf } from "./lifecycle/state.ts";
+import * as rules from "./lifecycle/transitions.ts";
+import { isPluginOwner } from "./register.ts";
+import { replaysSame } from "./replay/replay.ts";
+import { permissionChanges, providersOf, withChanges } from "./review/permissions.ts";
+
+// What a person decides, or a policy that a person set. No tool reaches anything in this file but `approveByPolicy`,
+// and that only with the policy that was already in force.
+
+export const builtInTools = ({ ctx }: Keeper): Set<string> =>
+  new Set(ctx.tools().flatMap(({ name, owner }) => (isPluginOwner(owner) ? [] : [name])));
+
+/** Throws `corrupt` if a proposed build is damaged. */
+const declarationsOf = (keeper: Keeper, changes: Proposal["changes"]): Map<string, Declaration | undefined> =>
+  new Map(changes.map(({ plugin, build }) => [plugin, build && keeper.store.builds.get(build.id).declaration]));
+
+export async function approve(
+  keeper: Keeper,
+  choice: { digest: string; only?: string[] },
+  by = "person",
+): Promise<number> {
+  let generation = 0;
+  await keeper.commit(
+    (head) => {
+      const step = rules.approve(head, { ...choice, by });
+      const taken = rules.requireProposal(head).changes.filter(({ plugin }) => step.slots.has(plugin));
+      // A part of a proposal, or one that a revert has overtaken, may no longer fit.
+      const [conflict] = conflictsOf(keeper.declarations(), declarationsOf(keeper, taken), new Set());
+      if (conflict)
+        throw new RhoError(conflict.code, { problem: `${conflict.plugin} can't be approved. ${conflict.message}` });
+      generation = head.generation + 1;
+      return step;
+    },
+    { digest: choice.digest },
+  );
+  return generation;
+}
+
+/** Approves those changes of the proposal that the policy passes. The rest wait. */
+export async function approveByPolicy(
+  keeper: Keeper,
+  policy: Policy,
+): Promise<{ generation: number; plugins: string[] } | undefined> {
+  const { head } = keeper.store;
+  const proposal = policy === "ask" ? undefined : proposalOf(head);
+  if (!proposal) return undefined;
+  const active = keeper.declarations();
+  const proposed = declarationsOf(keeper, proposal.changes);
+  const providers = { before: providersOf(active), after: providersOf(withChanges(active, proposed)) };
+  const passing = new Map(proposed);
+  for (const { plugin, build } of proposal.changes) {
+    const [slot, from, to] = [slotOf(head, plugin), active.get(plugin), proposed.get(plugin)];
+    const report = build && keeper.journal.records.replayOf(build.sourceHash)?.report;
+    const facts = {
+      isUpgrade: from !== undefined && to !== undefined,
+      addsPermission: permissionChanges(from, to, providers).added.length > 0,
+      touchesGate: [from?.gates, to?.gates, slot.lostGates].some((gates) => gates?.length),
+      isSuspended: slot.suspended !== undefined,
+      replaysSame: report !== undefined && replaysSame(report),
+    };
+    if (!passes(policy, facts)) passing.delete(plugin);
+  }
+  for (const { plugin } of conflictsOf(active, passing, new Set())) passing.delete(plugin);
+  const plugins = [...passing.keys()];
+  if (plugins.length === 0) return undefined;
+  try {
+    return {
+      generation: await approve(keeper, { digest: proposal.digest, only: plugins }, `policy ${policy}`),
+      plugins,
+    };
+  } catch (error) {
+    if (!(error instanceof RhoError && /^(stale|no_proposal)$/.test(error.code))) throw error;
+    return approveByPolicy(keeper, policy); // A person or a revert came first.
+  }
+}
+
+export async function reject(keeper: Keeper, choice: { digest?: string; reason?: string }): Promise<void> {
+  let rejected: Proposal | undefined;
+  await keeper.commit((head) => {
+    rejected = proposalOf(head);
+    return rules.reject(head, choice);
+  });
+  if (rejected)
+    keeper.ctx.emit("proposal.rejected", {
+      generation: rejected.generation,
+      digest: rejected.digest,
+      reason: choice.reason,
+    });
+}
+
+export async function setSafeMode(keeper: Keeper, on: boolean): Promise<void> {
+  const { head, builds } = keeper.store;
+  if (on === (head.safeMode !== undefined)) return;
+  const { unreadable } = new ActiveGeneration({ ...head, safeMode: on ? "on" : undefined }, builds, false);
+  if (!on && unreadable.length > 0) throw new RhoError("corrupt", { problem: cannotRead(head.generation, unreadable) });
+  await keeper.setSafeMode(on ? "A person turned it on." : undefined);
+}
+
+export async function setEnabled(keeper: Keeper, plugin: string, enabled: boolean): Promise<void> {
+  await keeper.commit((head) => rules.setEnabled(head, plugin, enabled));
+  if (enabled) keeper.ctx.emit("plugin.resumed", { plugin });
+  else keeper.ctx.emit("plugin.paused", { plugin, reason: rules.DISABLED });
+}
+
+export async function setPolicy({ store, ctx }: Keeper, policy: Policy): Promise<void> {
+  await store.change(() => store.db.run("UPDATE head SET policy = ?", policy));
+  ctx.emit("policy.changed", { policy });
+}

@@ -1,0 +1,37 @@
+import type { Failure, Json } from "../kernel/errors.ts";
+import type { Problem } from "../sandbox/compile/problem.ts";
+import type { Cause } from "./lifecycle/state.ts";
+
+export interface Crash {
+  time: number;
+  plugin: string;
+  version: string;
+  /** A tool's name, `gate` or `subscriber`. */
+  in: string;
+  error: Failure;
+  /** From the project's root. */
+  file?: string;
+  line?: number;
+  /** The text of that line. */
+  source?: string;
+  input: Json;
+}
+
+declare module "../kernel/events.ts" {
+  interface Events {
+    /** The plugins folder was read, and what had changed in it was built. */
+    "folder.read": { built: string[]; problems: Problem[]; held: { plugin: string; why: string }[] };
+    "proposal.made": { generation: number; digest: string; plugins: string[] };
+    "proposal.rejected": { generation: number; digest: string; reason?: string };
+    /** For an approval, `digest` is the one that was approved. */
+    "generation.activated": Cause & { generation: number; digest?: string };
+    "plugin.crashed": Omit<Crash, "time">;
+    "plugin.paused": { plugin: string; reason: string };
+    "plugin.resumed": { plugin: string };
+    "safe-mode.changed": { on: boolean; reason?: string };
+    "policy.changed": { policy: string };
+    "secret.changed": { name: string; set: boolean };
+    /** Something on the side failed, and the work that it belonged to went on. */
+    "upkeep.failed": { task: string; message: string };
+  }
+}

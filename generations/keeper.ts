@@ -1,0 +1,137 @@
+import { join, relative } from "node:path";
+import type { Context } from "../kernel/capability.ts";
+import { messageOf } from "../kernel/errors.ts";
+import { writeLockfile } from "../lockfile/lockfile.ts";
+import type { Declaration } from "../sandbox/build.ts";
+import type { Compiler } from "../sandbox/compile/compiler.ts";
+import type { Sandbox } from "../sandbox/host/sandbox.ts";
+import { isWithin } from "../sandbox/paths.ts";
+import { ActiveGeneration } from "./active.ts";
+import type {} from "./events.ts";
+import type { Step } from "./lifecycle/state.ts";
+import type { StoredBuild } from "./store/builds.ts";
+import { Journal } from "./store/journal.ts";
+import type { Head, Store } from "./store/store.ts";
+
+export interface KeeperOptions {
+  ctx: Context;
+  store: Store;
+  sandbox: Sandbox;
+  /** The plugins folder. */
+  folder: string;
+  /** Safe mode for this process alone. */
+  safe: boolean;
+  /** Programs may run where they can't be confined, without asking. */
+  unconfined: boolean;
+}
+
+interface CommitExtras {
+  /** What was approved, for the record. */
+  digest?: string;
+  /** More to write in the same transaction, once the step is applied. */
+  alongside?(): void;
+}
+
+/** Keeps one project's generations: takes each decided step to the store, the lockfile and the event stream. */
+export class Keeper implements AsyncDisposable {
+  readonly ctx: Context;
+  readonly store: Store;
+  readonly sandbox: Sandbox;
+  readonly root: string;
+  readonly folder: string;
+  readonly unconfined: boolean;
+  readonly journal: Journal;
+  readonly forcedSafe: boolean;
+  #compiler: Promise<Compiler> | undefined;
+  #active: ActiveGeneration | undefined;
+
+  constructor({ ctx, store, sandbox, folder, safe, unconfined }: KeeperOptions) {
+    this.ctx = ctx;
+    this.store = store;
+    this.sandbox = sandbox;
+    this.root = sandbox.bounds.root;
+    this.folder = folder;
+    this.unconfined = unconfined;
+    this.forcedSafe = safe;
+    this.journal = new Journal(store, (error) => this.report("keeping logs and recorded calls", error));
+  }
+
+  /** The generation that is active now, whichever process made it so. */
+  get active(): ActiveGeneration {
+    const { head, builds } = this.store;
+    if (this.#active?.head === head) return this.#active;
+    this.#active = new ActiveGeneration(head, builds, this.forcedSafe, this.#active);
+    return this.#active;
+  }
+
+  /** Decides on the state as it is inside the transaction, so that no other process comes between. */
+  async commit<S extends Step | undefined>(decide: (head: Head) => S, extras: CommitExtras = {}): Promise<S> {
+    const { digest, alongside } = extras;
+    const { step, generation } = await this.store.change((head) => {
+      const decided = decide(head);
+      if (decided) this.store.apply(head, decided);
+      alongside?.();
+      for (const plugin of decided?.cause ? decided.slots.keys() : []) this.store.storage.dropOldCopies(plugin);
+      return { step: decided, generation: head.generation + 1 };
+    });
+    if (step?.cause) {
+      this.ctx.tools(); // Registers the new generation first, so that its own subscribers hear of it.
+      this.ctx.emit("generation.activated", { generation, ...step.cause, digest });
+      await this.writeLockfile();
+    }
+    return step;
+  }
+
+  async setSafeMode(reason: string | undefined): Promise<void> {
+    await this.store.change(() => this.store.db.run("UPDATE head SET safe_mode = ?", reason ?? null));
+    this.ctx.emit("safe-mode.changed", { on: reason !== undefined, reason });
+  }
+
+  /** Does nothing if the lockfile was written for this generation. After a kill, the next start catches up. */
+  async writeLockfile(): Promise<void> {
+    const { store } = this;
+    if (store.head.lockedGeneration === store.head.generation) return;
+    try {
+      using _lock = await store.locks.take("lockfile");
+      const { generation, slots } = store.head;
+      const builds = [...slots.values()].flatMap(({ build }) => store.builds.find(build?.id) ?? []);
+      await writeLockfile(this.root, builds);
+      await store.change(() => store.db.run("UPDATE head SET locked_generation = ?", generation));
+    } catch (error) {
+      this.report("writing rho.lock", error);
+    }
+  }
+
+  /** Loaded on first use: it brings esbuild and the type checker. */
+  compiler(): Promise<Compiler> {
+    this.#compiler ??= import("../sandbox/compile/compiler.ts").then(({ Compiler }) => new Compiler(this.sandbox));
+    return this.#compiler;
+  }
+
+  /** A plugin's build in the active generation, also in safe mode, unless it is damaged. */
+  buildOf(plugin: string, active: ActiveGeneration = this.active): StoredBuild | undefined {
+    return active.builds.get(plugin) ?? this.store.builds.find(active.head.slots.get(plugin)?.build?.id);
+  }
+
+  /** The same, for every plugin. */
+  declarations(): Map<string, Declaration> {
+    const { active } = this;
+    const builds = [...active.head.slots.keys()].flatMap((plugin) => this.buildOf(plugin, active) ?? []);
+    return new Map(builds.map(({ declaration }) => [declaration.name, declaration]));
+  }
+
+  report(task: string, error: unknown): void {
+    this.ctx.emit("upkeep.failed", { task, message: messageOf(error) });
+  }
+
+  /** A path in the plugins folder, as a person would type it in the project's root. */
+  pathOf(file: string): string {
+    const absolute = join(this.folder, file);
+    return isWithin(this.root, absolute) ? relative(this.root, absolute) : absolute;
+  }
+
+  async [Symbol.asyncDispose](): Promise<void> {
+    await this.journal.flush();
+    await (await this.#compiler)?.[Symbol.asyncDispose]();
+  }
+}

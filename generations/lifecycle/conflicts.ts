@@ -1,0 +1,102 @@
+import { cycleThrough, describeUnmet, unmetRequirements } from "../../lockfile/requires.ts";
+import type { Declaration } from "../../sandbox/build.ts";
+
+export type Member = Pick<Declaration, "version" | "requires" | "tools">;
+type Members = ReadonlyMap<string, Member>;
+
+export interface Conflict {
+  plugin: string;
+  code: "name_taken" | "unmet_requirement" | "circular_requirement";
+  message: string;
+  /** A word of the plugin's source, to find the line by. */
+  word?: string;
+}
+
+const takenBy = (plugin: string, tool: string, holder: string): Conflict => ({
+  plugin,
+  code: "name_taken",
+  message: `The tool name "${tool}" is in use by ${holder}. Give this tool another name.`,
+  word: tool,
+});
+
+/** A name stays with the plugin that `keeps` it, and otherwise goes to the first that asks. */
+function nameConflicts(members: Members, keeps: (plugin: string, tool: string) => boolean): Conflict[] {
+  const claims = [...members].flatMap(([plugin, { tools }]) => tools.map(({ name }) => ({ plugin, tool: name })));
+  return [...Map.groupBy(claims, ({ tool }) => tool)].flatMap(([tool, rivals]) => {
+    const holder = rivals.find(({ plugin }) => keeps(plugin, tool)) ?? rivals[0];
+    return rivals.filter((rival) => rival !== holder).map(({ plugin }) => takenBy(plugin, tool, `"${holder?.plugin}"`));
+  });
+}
+
+function firstConflicts(active: Members, changes: Map<string, Member | undefined>, builtIn: Set<string>): Conflict[] {
+  const members = new Map(active);
+  for (const [plugin, member] of changes) member ? members.set(plugin, member) : members.delete(plugin);
+  const had = (plugin: string, tool: string): boolean =>
+    active.get(plugin)?.tools.some(({ name }) => name === tool) ?? false;
+
+  const conflicts = nameConflicts(members, had).filter(({ plugin }) => changes.has(plugin));
+  for (const [plugin, member] of changes) {
+    for (const { name } of member?.tools ?? []) {
+      if (builtIn.has(name) && !had(plugin, name)) conflicts.push(takenBy(plugin, name, "rho itself"));
+    }
+    const cycle = cycleThrough(plugin, members);
+    if (!cycle) continue;
+    const message = `These plugins require each other in a circle: ${cycle.join(" → ")}. Take one of the requirements out.`;
+    conflicts.push({ plugin, code: "circular_requirement", message, word: "requires" });
+  }
+  if (conflicts.length > 0) return conflicts;
+
+  const code = "unmet_requirement";
+  return unmetRequirements(members).flatMap((unmet): Conflict[] => {
+    const { plugin, needs, found } = unmet;
+    if (changes.has(plugin)) {
+      const remedy =
+        found === undefined
+          ? `Add "${needs}" to the plugins folder, mend its problems, or take the requirement out.`
+          : `Change the range, or ${needs === "rho" ? "use another version of rho" : `the version of "${needs}"`}.`;
+      return [{ plugin, code, message: `${describeUnmet(unmet)} ${remedy}`, word: "requires" }];
+    }
+    if (!changes.has(needs)) return []; // It was so already.
+    const message = `After this change, ${describeUnmet(unmet)} Change or remove "${plugin}" along with it.`;
+    return [{ plugin: needs, code, message, word: "version" }];
+  });
+}
+
+/**
+ * Why some of these changes can't join the active plugins. A change of `undefined` is a removal. Leaving one out can
+ * strand another, so this goes on until the rest fit together.
+ */
+export function conflictsOf(
+  active: Members,
+  changes: ReadonlyMap<string, Member | undefined>,
+  builtIn: Set<string>,
+): Conflict[] {
+  const remaining = new Map(changes);
+  const all: Conflict[] = [];
+  while (remaining.size > 0) {
+    const found = firstConflicts(active, remaining, builtIn);
+    if (found.length === 0) break;
+    for (const { plugin } of found) remaining.delete(plugin);
+    all.push(...found);
+  }
+  return all;
+}
+
+/**
+ * The active plugins that a revert or a rollback has left unable to run, each with the reason. `suspended` are there
+ * but don't run. Of two that have one tool's name, the first keeps it.
+ */
+export function strandedOf(active: Members, suspended: ReadonlySet<string>): Map<string, string> {
+  const stranded = new Map<string, string>();
+  for (const { plugin, message } of nameConflicts(active, () => false)) stranded.set(plugin, message);
+  for (const unmet of unmetRequirements(active)) stranded.set(unmet.plugin, describeUnmet(unmet));
+  const stopped = new Set([...suspended, ...stranded.keys()]);
+  for (const needs of stopped) {
+    for (const [plugin, { requires }] of active) {
+      if (stopped.has(plugin) || !Object.hasOwn(requires, needs)) continue;
+      stranded.set(plugin, `"${plugin}" requires "${needs}", which is paused.`);
+      stopped.add(plugin);
+    }
+  }
+  return stranded;
+}

@@ -1,0 +1,29 @@
+import { RhoError } from "../../kernel/errors.ts";
+
+export const POLICIES = ["ask", "same-permissions", "all"] as const;
+export type Policy = (typeof POLICIES)[number];
+
+export function parsePolicy(given: unknown): Policy {
+  const policy = POLICIES.find((name) => name === given);
+  if (policy) return policy;
+  throw new RhoError("invalid_input", {
+    problem: `${JSON.stringify(given)} is not a policy.`,
+    remedy: `Use one of: ${POLICIES.join(", ")}.`,
+  });
+}
+
+export interface ChangeFacts {
+  /** Whether it replaces one build of an active plugin with another. */
+  isUpgrade: boolean;
+  addsPermission: boolean;
+  /** Whether the old build or the new has a gate, or the plugin lost one. */
+  touchesGate: boolean;
+  /** Whether the plugin is waiting for a person. */
+  isSuspended: boolean;
+  replaysSame: boolean;
+}
+
+export function passes(policy: Policy, facts: ChangeFacts): boolean {
+  if (policy !== "same-permissions") return policy === "all";
+  return facts.isUpgrade && facts.replaysSame && !facts.addsPermission && !facts.touchesGate && !facts.isSuspended;
+}

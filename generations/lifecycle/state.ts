@@ -1,0 +1,116 @@
+import { hash } from "node:crypto";
+import { type Build, byName } from "../../sandbox/build.ts";
+import type { Health } from "./health.ts";
+
+/** Names a build, with as much of it as safe mode needs, since safe mode reads no declaration. */
+export interface BuildRef {
+  id: string;
+  version: string;
+  sourceHash: string;
+  tools: string[];
+  gated: string[];
+}
+
+export const refOf = ({ id, sourceHash, declaration: { version, tools, gates } }: Build): BuildRef => ({
+  id,
+  version,
+  sourceHash,
+  tools: tools.map(({ name }) => name),
+  gated: [...new Set(gates.flatMap((gate) => gate.tools))],
+});
+
+/** What a generation holds for one plugin. */
+export interface Placement {
+  /** Absent if the plugin is not in the generation. */
+  build?: BuildRef;
+  /** The generation whose approval this goes back to, or 0. Reverts and rollbacks carry it along. */
+  origin: number;
+}
+
+export interface Approved extends Placement {
+  build: BuildRef;
+  health: Health;
+}
+
+/** Keeps a source from being proposed again. A `sourceHash` of null stands for the plugin's absence. */
+export interface Hold {
+  sourceHash: string | null;
+  why: "reverted" | "rolled back" | "rejected";
+  reason?: string;
+}
+
+/** A change that waits for a person. With no build, it is a removal. */
+export interface Proposed {
+  build?: BuildRef;
+  /** What the author says the change is for. */
+  note?: string;
+}
+
+/** All that the lifecycle knows of one plugin's name. */
+export interface Slot extends Placement {
+  health: Health;
+  /** What a revert can bring back, oldest first. */
+  earlier: Approved[];
+  holds: Hold[];
+  /** Tools that a reverted build gated and the active one doesn't. They ask a person. */
+  lostGates: string[];
+  /** Why it is paused until a person acts. */
+  suspended?: string;
+  proposed?: Proposed;
+}
+
+export interface State {
+  readonly generation: number;
+  /** Why safe mode is on, if it is. */
+  readonly safeMode: string | undefined;
+  readonly slots: ReadonlyMap<string, Slot>;
+}
+
+/** Why a generation exists. */
+export interface Cause {
+  kind: "approval" | "revert" | "rollback" | "rebuild";
+  /** `person`, `rho`, or `policy NAME`. */
+  by: string;
+  reason: string;
+}
+
+/** What a transition decided. With a cause, it makes a new generation. */
+export interface Step {
+  slots: Map<string, Slot>;
+  cause?: Cause;
+}
+
+export const EMPTY_SLOT: Slot = {
+  origin: 0,
+  health: { state: "probation", successes: 0, crashes: 0 },
+  earlier: [],
+  holds: [],
+  lostGates: [],
+};
+
+export const slotOf = (state: State, plugin: string): Slot => state.slots.get(plugin) ?? EMPTY_SLOT;
+
+export const sortedSlots = (state: State): [string, Slot][] => [...state.slots].sort(([a], [b]) => byName(a, b));
+
+export const applyStep = (state: State, { slots, cause }: Step): State => ({
+  generation: state.generation + (cause ? 1 : 0),
+  safeMode: state.safeMode,
+  slots: new Map([...state.slots, ...slots]),
+});
+
+export interface Proposal {
+  generation: number;
+  digest: string;
+  changes: (Proposed & { plugin: string })[];
+}
+
+/** The digest covers each proposed build and the generation that it starts from, so what was reviewed is what runs. */
+export function proposalOf(state: State): Proposal | undefined {
+  const changes = [...state.slots]
+    .flatMap(([plugin, { proposed }]) => (proposed ? [{ plugin, ...proposed }] : []))
+    .sort((a, b) => byName(a.plugin, b.plugin));
+  if (changes.length === 0) return undefined;
+  const covered = changes.map(({ plugin, build }) => [plugin, slotOf(state, plugin).build?.id, build?.id]);
+  const digest = hash("sha256", JSON.stringify([state.generation, covered]));
+  return { generation: state.generation + 1, digest, changes };
+}

@@ -1,0 +1,259 @@
+import { RhoError } from "../../kernel/errors.ts";
+import { afterCall, NEW, type Verdict } from "./health.ts";
+import {
+  type Approved,
+  type BuildRef,
+  EMPTY_SLOT,
+  type Hold,
+  type Placement,
+  type Proposal,
+  type Proposed,
+  proposalOf,
+  type Slot,
+  type State,
+  type Step,
+  slotOf,
+} from "./state.ts";
+
+// Every rule of the lifecycle. Each takes a state and returns a step; none reads a clock, a disk or a plugin.
+
+const MAX_HOLDS = 50;
+/** A revert goes back through this many builds at most. */
+export const MAX_EARLIER = 20;
+
+const sourceOf = (build: BuildRef | undefined): string | null => build?.sourceHash ?? null;
+const without = (holds: Hold[], source: string | null): Hold[] => holds.filter((hold) => hold.sourceHash !== source);
+const withHold = (holds: Hold[], hold: Hold): Hold[] => [...without(holds, hold.sourceHash), hold].slice(-MAX_HOLDS);
+
+export const holdOn = (slot: Slot, source: string | null): Hold | undefined =>
+  slot.holds.find(({ sourceHash }) => sourceHash === source);
+
+/** Whether making this source active would change anything. A lost gate is something for a person to settle. */
+export const differs = (slot: Slot, source: string | null): boolean =>
+  source !== sourceOf(slot.build) || slot.lostGates.length > 0;
+
+/** A waiting change outlives a change of generation, unless that made it pointless or held its source. */
+function carriedOver(slot: Slot): Slot {
+  const source = sourceOf(slot.proposed?.build);
+  return slot.proposed && differs(slot, source) && !holdOn(slot, source) ? slot : { ...slot, proposed: undefined };
+}
+
+/** The builds that a revert could bring back once this slot's build is replaced. */
+function stackOf({ build, origin, health, earlier, holds }: Slot): Approved[] {
+  const wasReverted = holds.some(({ sourceHash, why }) => sourceHash === build?.sourceHash && why === "reverted");
+  return build && !wasReverted ? [...earlier, { build, origin, health }] : earlier;
+}
+
+export function describeChange(plugin: string, from: BuildRef | undefined, to: BuildRef | undefined): string {
+  if (!to) return `${plugin} removed`;
+  return from ? `${plugin} ${from.version} → ${to.version}` : `${plugin} ${to.version} added`;
+}
+
+const listed = (phrases: string[]): string =>
+  phrases.length > 6 ? `${phrases.slice(0, 5).join(", ")} and ${phrases.length - 5} more` : phrases.join(", ");
+
+/**
+ * Replaces the proposal. `wanted` has what each plugin's source in the folder amounts to, and `present` names every
+ * plugin that is there. A source that has become active or held since the folder was read is left out, unless retried.
+ */
+export function propose(state: State, wanted: Map<string, Proposed>, present: Set<string>, retry: boolean): Step {
+  const slots = new Map<string, Slot>();
+  for (const plugin of new Set([...state.slots.keys(), ...wanted.keys()])) {
+    const slot = slotOf(state, plugin);
+    const proposed = wanted.get(plugin);
+    const liftsAbsence = holdOn(slot, null) !== undefined && present.has(plugin);
+    if (!proposed && !slot.proposed && !liftsAbsence) continue;
+    const next = { ...slot, holds: liftsAbsence ? without(slot.holds, null) : slot.holds, proposed };
+    const isStanding = slot.proposed !== undefined && slot.proposed.build?.id === proposed?.build?.id;
+    slots.set(plugin, retry || isStanding ? next : carriedOver(next));
+  }
+  return { slots };
+}
+
+/** The proposal, if it is the one that was seen. */
+export function requireProposal(state: State, digest?: string): Proposal {
+  const proposal = proposalOf(state);
+  if (!proposal) {
+    throw new RhoError("no_proposal", {
+      problem: "No proposal is waiting.",
+      remedy: "`rho propose` makes one from what changed in the plugins folder.",
+    });
+  }
+  if (digest === undefined || digest === proposal.digest) return proposal;
+  throw new RhoError("stale", {
+    problem: "That is not the digest of the proposal that is waiting, so nothing was changed.",
+    remedy: "Run `rho review` to see the proposal as it is now, with its whole digest.",
+  });
+}
+
+export function approve(state: State, { digest, only, by }: { digest: string; only?: string[]; by: string }): Step {
+  const { generation, changes } = requireProposal(state, digest);
+  const stranger = only?.find((name) => !changes.some(({ plugin }) => plugin === name));
+  if (stranger !== undefined || only?.length === 0) {
+    throw new RhoError("invalid_input", {
+      problem: stranger === undefined ? "No plugin was named." : `The proposal doesn't change "${stranger}".`,
+      remedy: `Name one of: ${listed(changes.map(({ plugin }) => plugin))}.`,
+    });
+  }
+  const slots = new Map<string, Slot>();
+  const phrases: string[] = [];
+  for (const { plugin, build } of changes.filter(({ plugin }) => !only || only.includes(plugin))) {
+    const slot = slotOf(state, plugin);
+    const earlier = build ? stackOf(slot).filter((entry) => entry.build.sourceHash !== build.sourceHash) : [];
+    const holds = without(slot.holds, sourceOf(build));
+    slots.set(plugin, { ...EMPTY_SLOT, build, origin: generation, earlier: earlier.slice(-MAX_EARLIER), holds });
+    phrases.push(describeChange(plugin, slot.build, build));
+  }
+  const reason = `approved by ${by === "person" ? "a person" : by}: ${listed(phrases)}`;
+  return { slots, cause: { kind: "approval", by, reason } };
+}
+
+export function reject(state: State, { digest, reason }: { digest?: string; reason?: string }): Step {
+  const entries = requireProposal(state, digest).changes.map(({ plugin, build }): [string, Slot] => {
+    const slot = slotOf(state, plugin);
+    const sourceHash = sourceOf(build);
+    // The active source can be proposed again, to retry it. Turning that down is no judgement of what runs.
+    const holds =
+      build && sourceHash === sourceOf(slot.build) && slot.lostGates.length === 0
+        ? slot.holds
+        : withHold(slot.holds, { sourceHash, why: "rejected", reason });
+    return [plugin, { ...slot, holds, proposed: undefined }];
+  });
+  return { slots: new Map(entries) };
+}
+
+export interface Ended {
+  plugin: string;
+  buildId: string;
+  verdict: Verdict;
+  now: number;
+  /** For a crash, what went wrong. */
+  message?: string;
+}
+
+/** The permissions that the second build has and the first has not, in words. */
+export type Regained = (from: BuildRef, to: BuildRef) => string[];
+
+export function judge(state: State, ended: Ended, regained: Regained): Step | undefined {
+  const { plugin, buildId, verdict, now, message } = ended;
+  const slot = slotOf(state, plugin);
+  const { build } = slot;
+  if (build?.id !== buildId || slot.suspended) return undefined; // A late call.
+  const health = afterCall(slot.health, verdict, now);
+  if (health === slot.health) return undefined;
+  const only = (next: Slot): Step["slots"] => new Map([[plugin, next]]);
+  if (health !== "reverted") return { slots: only({ ...slot, health }) };
+
+  const fault = verdict === "load" ? "failed to load" : "crashed three times";
+  const holds = withHold(slot.holds, { sourceHash: build.sourceHash, why: "reverted", reason: message });
+  const fallback = slot.earlier.at(-1);
+  const back = fallback ? regained(build, fallback.build) : [];
+  if (fallback && back.length > 0) {
+    const suspended =
+      `${build.version} ${fault}, and going back to ${fallback.build.version} would let it ${listed(back)} again. ` +
+      "Approve a mended version, or run `rho rollback`.";
+    return { slots: only(carriedOver({ ...slot, holds, suspended })) };
+  }
+  const lostGates = [...new Set([...slot.lostGates, ...build.gated])].filter(
+    (tool) => !fallback?.build.gated.includes(tool),
+  );
+  const { proposed } = slot;
+  const next = { ...EMPTY_SLOT, ...fallback, earlier: slot.earlier.slice(0, -1), holds, lostGates, proposed };
+  const outcome = fallback ? `${fallback.build.version} is back` : "it had no earlier build, so it was dropped";
+  const reason = `reverted: ${plugin} ${build.version} ${fault}; ${outcome}`;
+  return { slots: only(carriedOver(next)), cause: { kind: "revert", by: "rho", reason } };
+}
+
+/** What the generation of that number held. A plugin that it never held may be left out. */
+export type History = (generation: number) => ReadonlyMap<string, Placement>;
+
+function rolledBack(slot: Slot, target: Placement): Slot {
+  const stack = stackOf(slot);
+  // What was approved after the target is what is being undone. What came before it can still take over in a crash.
+  const undone = stack.filter(({ origin }) => origin > target.origin).map(({ build }) => build.sourceHash);
+  const holds = (slot.build ? undone : [null]).reduce(
+    (all, sourceHash) => withHold(all, { sourceHash, why: "rolled back" }),
+    slot.holds,
+  );
+  const { build, origin } = target;
+  return carriedOver({
+    ...EMPTY_SLOT,
+    build,
+    origin,
+    health: stack.find((entry) => entry.build.id === build?.id)?.health ?? NEW,
+    earlier: build ? stack.filter((entry) => entry.origin < origin && entry.build.id !== build.id) : [],
+    holds: without(holds, sourceOf(build)),
+    proposed: slot.proposed,
+  });
+}
+
+/** Makes a generation that holds what `to` held. Without `to`, it undoes the latest approval still in effect. */
+export function rollback(state: State, to: number | undefined, history: History): Step {
+  if (to !== undefined && !(Number.isInteger(to) && to >= 0 && to <= state.generation)) {
+    throw new RhoError("invalid_input", {
+      problem: `There is no generation ${to}.`,
+      remedy: `Name one from 0 to ${state.generation}: \`rho generations\` lists them.`,
+    });
+  }
+  const latest = state.slots.values().reduce((highest, { origin }) => Math.max(highest, origin), 0);
+  const held = history(to ?? Math.max(0, latest - 1));
+  const slots = new Map<string, Slot>();
+  const phrases: string[] = [];
+  for (const plugin of [...new Set([...state.slots.keys(), ...held.keys()])].sort()) {
+    const slot = slotOf(state, plugin);
+    const target = held.get(plugin) ?? { origin: 0 };
+    if (to === undefined ? latest === 0 || slot.origin !== latest : target.build?.id === slot.build?.id) continue;
+    slots.set(plugin, rolledBack(slot, target));
+    phrases.push(describeChange(plugin, slot.build, target.build));
+  }
+  if (to === undefined && slots.size === 0) {
+    throw new RhoError("nothing_to_undo", {
+      problem: "No approval is in effect, so there is nothing to roll back.",
+      remedy: "`rho generations` lists what you can go back to by number.",
+    });
+  }
+  const aim = to === undefined ? `rolled back the approval of generation ${latest}` : `rolled back to generation ${to}`;
+  return { slots, cause: { kind: "rollback", by: "person", reason: `${aim}: ${listed(phrases) || "no change"}` } };
+}
+
+export const DISABLED = "A person disabled it. `rho enable` turns it on again.";
+
+/** Enabling also ends a pause of any other kind, and starts the count of crashes again. */
+export function setEnabled(state: State, plugin: string, enabled: boolean): Step {
+  const slot = slotOf(state, plugin);
+  if (!slot.build) throw unknownPlugin(plugin);
+  const { state: standing } = slot.health;
+  const next: Slot = enabled
+    ? {
+        ...slot,
+        suspended: undefined,
+        holds: without(slot.holds, slot.build.sourceHash),
+        health: standing === "proven" ? { state: standing, crashes: 0 } : { ...slot.health, crashes: 0 },
+      }
+    : { ...slot, suspended: DISABLED };
+  return { slots: new Map([[plugin, next]]) };
+}
+
+/** Swaps in a build that a newer rho made of the same source. It keeps its health and its approval. */
+export function rebuilt(state: State, plugin: string, oldId: string, build: BuildRef): Step | undefined {
+  const slot = slotOf(state, plugin);
+  if (slot.build?.id !== oldId) return undefined;
+  const reason = `rebuilt for this version of rho, from the same source: ${plugin} ${build.version}`;
+  return { slots: new Map([[plugin, { ...slot, build }]]), cause: { kind: "rebuild", by: "rho", reason } };
+}
+
+export function suspend(state: State, plugin: string, buildId: string, reason: string): Step | undefined {
+  const slot = slotOf(state, plugin);
+  return slot.build?.id === buildId ? { slots: new Map([[plugin, { ...slot, suspended: reason }]]) } : undefined;
+}
+
+export function liftHold(state: State, plugin: string, sourceHash: string): Step {
+  const slot = slotOf(state, plugin);
+  return { slots: new Map([[plugin, { ...slot, holds: without(slot.holds, sourceHash) }]]) };
+}
+
+export const unknownPlugin = (plugin: string): RhoError =>
+  new RhoError("unknown_plugin", {
+    problem: `No plugin named "${plugin}" is active.`,
+    remedy: "`rho status` lists those that are.",
+  });

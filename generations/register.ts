@@ -1,0 +1,141 @@
+import type { Call, Capability, Context } from "../kernel/capability.ts";
+import { RhoError } from "../kernel/errors.ts";
+import type { ActiveGeneration } from "./active.ts";
+import type { Keeper } from "./keeper.ts";
+import { launch } from "./launch.ts";
+import type { Slot } from "./lifecycle/state.ts";
+import { clipped } from "./replay/compare.ts";
+import { Runner } from "./run/runner.ts";
+import { Subscribers } from "./run/subscribers.ts";
+import type { StoredBuild } from "./store/builds.ts";
+
+const OWNER = "plugin:";
+export const isPluginOwner = (owner: string): boolean => owner.startsWith(OWNER);
+
+const paused = (plugin: string, reason: string): RhoError =>
+  new RhoError("paused", { problem: `The plugin "${plugin}" is paused. ${reason}` });
+
+/** A gate that can't run does not fail open: a person stands in for it. */
+async function askInstead(
+  plugin: string,
+  why: string,
+  action: { tool: string; input: unknown },
+  call: Call,
+): Promise<void> {
+  const situation = `The gate that "${plugin}" keeps on ${action.tool} is not running. ${why}`;
+  const answer = await call.ask(
+    `${situation}\nAllow ${action.tool} ${clipped(JSON.stringify(action.input), 2000)}?`,
+    call.signal,
+  );
+  if (answer) return;
+  if (answer === false) throw new RhoError("vetoed", { problem: `A person refused this call of ${action.tool}.` });
+  throw new RhoError("needs_approval", {
+    problem: `${situation} A person must allow each call, and nobody is here to ask.`,
+    remedy: "Call it from a terminal, bring the gate back, or approve its removal.",
+  });
+}
+
+interface Registration {
+  /** All that the registration was made from. */
+  key: string;
+  buildId?: string;
+  scope: AsyncDisposable;
+}
+
+/** Keeps the kernel's registrations equal to the active generation. A running call finishes on the build it began on. */
+class Registrar {
+  readonly #ctx: Context;
+  readonly #keeper: Keeper;
+  readonly #runner: Runner;
+  readonly subscribers: Subscribers;
+  readonly #registered = new Map<string, Registration>();
+  #active: ActiveGeneration | undefined;
+
+  constructor(ctx: Context, keeper: Keeper) {
+    this.#ctx = ctx;
+    this.#keeper = keeper;
+    this.#runner = new Runner(keeper);
+    this.subscribers = new Subscribers(keeper, this.#runner);
+  }
+
+  sync(): void {
+    const { active } = this.#keeper;
+    if (active === this.#active) return;
+    this.#active = active;
+    const stale = [...active.head.slots]
+      .map(([plugin, slot]) => ({ plugin, slot, key: `${slot.build?.id} ${slot.lostGates} ${active.stopped(plugin)}` }))
+      .filter(({ plugin, key }) => this.#registered.get(plugin)?.key !== key);
+    // All leave before any arrives, as a tool's name can move from one plugin to another.
+    for (const { plugin } of stale) {
+      const old = this.#registered.get(plugin);
+      void old?.scope[Symbol.asyncDispose]();
+      if (old?.buildId) this.#keeper.sandbox.forget(old.buildId);
+    }
+    for (const { plugin, slot, key } of stale) {
+      const scope = this.#ctx.scope(OWNER + plugin);
+      this.#registered.set(plugin, { key, buildId: slot.build?.id, scope });
+      const build = active.builds.get(plugin);
+      const stopped = active.stopped(plugin);
+      if (build && !stopped) this.#register(scope, build);
+      else if (stopped) standIn(scope, plugin, slot, stopped);
+      const why = "It was lost when a crash reverted the plugin.";
+      if (slot.lostGates.length > 0)
+        scope.gate(slot.lostGates, (action, call) => askInstead(plugin, why, action, call));
+    }
+  }
+
+  #register(scope: Context, build: StoredBuild): void {
+    const { name: plugin, tools, gates, subscriptions } = build.declaration;
+    const pause = (): string | undefined => this.#active?.paused(plugin, Date.now());
+    for (const { name, description, parameters } of tools) {
+      scope.tool({
+        name,
+        description,
+        parameters,
+        shadows: true,
+        validate: (input, call) => {
+          const reason = pause();
+          if (reason) throw paused(plugin, reason);
+          return this.#runner.admit(build, parameters, input, call);
+        },
+        run: (input, call) => this.#runner.tool(build, name, input, call),
+      });
+    }
+    for (const [index, gate] of gates.entries()) {
+      scope.gate(gate.tools, (action, call) => {
+        const reason = pause();
+        return reason ? askInstead(plugin, reason, action, call) : this.#runner.gate(build, index, action, call);
+      });
+    }
+    for (const [index, { type }] of subscriptions.entries()) {
+      scope.on(type, (event) => this.subscribers.enqueue(build, index, event));
+    }
+  }
+}
+
+/** For a plugin that doesn't run: its tools say why, and its gates ask a person. */
+function standIn(scope: Context, plugin: string, { build, lostGates }: Slot, reason: string): void {
+  const refuse = (): never => {
+    throw paused(plugin, reason);
+  };
+  for (const name of build?.tools ?? []) {
+    try {
+      scope.tool({ name, description: "", parameters: {}, unlisted: true, validate: refuse, run: refuse });
+    } catch {
+      // Something that works has this name.
+    }
+  }
+  const gated = build?.gated.filter((tool) => !lostGates.includes(tool)) ?? [];
+  if (gated.length > 0) scope.gate(gated, (action, call) => askInstead(plugin, reason, action, call));
+}
+
+/** The capability that stands for the active generation. */
+export const plugins = (keeper: Keeper): Capability => ({
+  name: "plugins",
+  async setup(ctx) {
+    const registrar = new Registrar(ctx, keeper);
+    ctx.defer(() => registrar.subscribers.drain());
+    await launch(keeper, () => registrar.sync());
+    ctx.refresh(() => registrar.sync());
+  },
+});

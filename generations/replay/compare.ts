@@ -1,0 +1,139 @@
+import { isDeepStrictEqual } from "node:util";
+import type { Json, Result } from "../../kernel/errors.ts";
+import { isObject } from "../../sandbox/validate.ts";
+import { unifiedDiff } from "../review/diff.ts";
+import { bytesOf, type Deeds } from "./record.ts";
+
+/** One way in which a replayed call differs from the recorded one. */
+export interface Difference {
+  in: "output" | "files" | "requests" | "storage" | "unrecorded";
+  text: string;
+  /** For text of several lines, a unified diff. */
+  diff?: string;
+}
+
+const MAX_SHOWN_CHARS = 200;
+const MAX_DIFF_CHARS = 2000;
+
+export const clipped = (text: string, most = MAX_SHOWN_CHARS): string =>
+  text.length > most ? `${text.slice(0, most).toWellFormed()}…` : text;
+
+const show = (value: unknown): string => clipped(JSON.stringify(value));
+
+function textChange(where: Difference["in"], name: string, before: string, after: string): Difference {
+  if (before.includes("\n") || after.includes("\n")) {
+    return { in: where, text: `${name} differs`, diff: clipped(unifiedDiff(before, after, 1), MAX_DIFF_CHARS) };
+  }
+  // Long lines are shown from just before the place where they part.
+  let same = 0;
+  while (same < before.length && before[same] === after[same]) same++;
+  const from = same > MAX_SHOWN_CHARS / 2 ? same - 20 : 0;
+  const part = (text: string): string => show(from > 0 ? `…${text.slice(from)}` : text);
+  return { in: where, text: `${name} was ${part(before)}, and is now ${part(after)}` };
+}
+
+function* valueChanges(where: Difference["in"], name: string, before: unknown, after: unknown): Generator<Difference> {
+  if (isDeepStrictEqual(before, after)) return;
+  if (before === undefined) yield { in: where, text: `${name} is new: ${show(after)}` };
+  else if (after === undefined) yield { in: where, text: `${name} is gone: it was ${show(before)}` };
+  else if (typeof before === "string" && typeof after === "string") yield textChange(where, name, before, after);
+  else if (isObject(before) && isObject(after)) {
+    const [old, now] = [new Map(Object.entries(before)), new Map(Object.entries(after))];
+    for (const key of new Set([...old.keys(), ...now.keys()])) {
+      yield* valueChanges(where, `${name}.${clipped(key, 60)}`, old.get(key), now.get(key));
+    }
+  } else if (Array.isArray(before) && Array.isArray(after)) {
+    for (let index = 0; index < Math.max(before.length, after.length); index++) {
+      yield* valueChanges(where, `${name}[${index}]`, before[index], after[index]);
+    }
+  } else yield { in: where, text: `${name} was ${show(before)}, and is now ${show(after)}` };
+}
+
+function* resultChanges(before: Result, after: Result): Generator<Difference> {
+  if (before.ok && after.ok) return yield* valueChanges("output", "output", before.output, after.output);
+  if (isDeepStrictEqual(before, after)) return;
+  const failure = ({ error }: Result & { ok: false }): string => `${error.code}: ${clipped(error.message)}`;
+  const was = before.ok ? `gave ${show(before.output)}` : `failed (${failure(before)})`;
+  const is = after.ok ? `gives ${show(after.output)}` : `fails (${failure(after)})`;
+  yield { in: "output", text: `it ${was}, and now ${is}` };
+}
+
+type Fate = { how: "written" | "appended to"; bytes: Buffer } | { how: "removed" | `moved from ${string}` };
+
+/** What became of each file in the end, however many steps that took. */
+function fatesOf(files: Deeds["files"]): Map<string, Fate> {
+  const fates = new Map<string, Fate>();
+  const made = new Set<string>();
+  for (const { op, path, content = "", to = "" } of files) {
+    const fate = fates.get(path);
+    if (op === "write") made.add(path);
+    if (op === "write" || op === "append") {
+      const start = op === "append" && fate && "bytes" in fate ? fate.bytes : Buffer.alloc(0);
+      const how = op === "write" || fate?.how === "written" || fate?.how === "removed" ? "written" : "appended to";
+      fates.set(path, { how, bytes: Buffer.concat([start, bytesOf(content)]) });
+      continue;
+    }
+    if (op === "rename") fates.set(to, fate?.how === "written" ? fate : { how: `moved from ${path}` });
+    // A file that was written and then moved into place is a means, and no result.
+    if (op === "rename" && made.has(path)) fates.delete(path);
+    else fates.set(path, { how: "removed" });
+  }
+  return fates;
+}
+
+function* fileChanges(before: Deeds["files"], after: Deeds["files"]): Generator<Difference> {
+  const [old, now] = [fatesOf(before), fatesOf(after)];
+  for (const path of new Set([...old.keys(), ...now.keys()])) {
+    const [was, is] = [old.get(path), now.get(path)];
+    if (isDeepStrictEqual(was, is)) continue;
+    if (was && is && was.how === is.how && "bytes" in was && "bytes" in is) {
+      yield textChange("files", path, was.bytes.toString(), is.bytes.toString());
+    } else if (!is) yield { in: "files", text: `${path} is no longer ${was?.how}` };
+    else {
+      const content = "bytes" in is ? `: ${show(is.bytes.toString())}` : "";
+      yield { in: "files", text: `${path} is now ${is.how}${was ? `, not ${was.how}` : ""}${content}` };
+    }
+  }
+}
+
+function* requestChanges(before: Deeds["requests"], after: Deeds["requests"]): Generator<Difference> {
+  const [old, now] = [Map.groupBy(before, ({ asked }) => asked), Map.groupBy(after, ({ asked }) => asked)];
+  for (const asked of new Set([...old.keys(), ...now.keys()])) {
+    const [was, is] = [old.get(asked) ?? [], now.get(asked) ?? []];
+    const details = (list: Deeds["requests"]): string =>
+      [...new Set(list.map(({ detail }) => detail))].sort().join(" | ");
+    const name = clipped(asked);
+    if (is.length === 0) yield { in: "requests", text: `no longer asks: ${name}` };
+    else if (was.length === 0) yield { in: "requests", text: `now asks: ${name}` };
+    else if (was.length !== is.length)
+      yield { in: "requests", text: `asks ${is.length} times, not ${was.length}: ${name}` };
+    else if (details(was) !== details(is))
+      yield textChange("requests", `the list of headers of ${name}`, details(was), details(is));
+  }
+}
+
+function* storageChanges(before: Deeds["storage"], after: Deeds["storage"]): Generator<Difference> {
+  const [old, now] = [new Map(before), new Map(after)];
+  for (const key of new Set([...old.keys(), ...now.keys()])) {
+    const [was, is] = [old.get(key), now.get(key)];
+    const name = `storage[${show(key)}]`;
+    const said = (json: string | null): string => (json === null ? "deleted" : `set to ${clipped(json)}`);
+    if (was && is) yield* valueChanges("storage", name, JSON.parse(was) as Json, JSON.parse(is) as Json);
+    else if (is === undefined) yield { in: "storage", text: `${name} is no longer ${said(was ?? null)}` };
+    else if (was !== is) yield { in: "storage", text: `${name} is now ${said(is)}` };
+  }
+}
+
+interface Seen {
+  result: Result;
+  deeds: Deeds;
+}
+
+export function* differences(before: Seen, after: Seen): Generator<Difference> {
+  yield* resultChanges(before.result, after.result);
+  yield* fileChanges(before.deeds.files, after.deeds.files);
+  yield* requestChanges(before.deeds.requests, after.deeds.requests);
+  // A call that fails commits nothing.
+  const committed = ({ result, deeds }: Seen): Deeds["storage"] => (result.ok ? deeds.storage : []);
+  yield* storageChanges(committed(before), committed(after));
+}

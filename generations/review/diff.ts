@@ -1,0 +1,46 @@
+import { structuredPatch } from "diff";
+import { byName, type Sources } from "../../sandbox/build.ts";
+
+/** Past this many edits, finding the shortest diff would hold the host up. */
+const MAX_EDITS = 2000;
+
+/** The hunks of a unified diff, with no file names. */
+export function unifiedDiff(before: string, after: string, context = 3): string {
+  const patch =
+    before && after ? structuredPatch("", "", before, after, "", "", { context, maxEditLength: MAX_EDITS }) : undefined;
+  if (patch) {
+    return patch.hunks
+      .flatMap(({ oldStart, oldLines, newStart, newLines, lines }) => [
+        `@@ -${oldStart},${oldLines} +${newStart},${newLines} @@`,
+        ...lines,
+      ])
+      .join("\n");
+  }
+  const linesOf = (text: string, sign: string): string[] =>
+    text
+      ? text
+          .replace(/\n$/, "")
+          .split("\n")
+          .map((line) => sign + line)
+      : [];
+  const [removed, added] = [linesOf(before, "-"), linesOf(after, "+")];
+  const range = (lines: string[]): string => `${Math.min(1, lines.length)},${lines.length}`;
+  return [`@@ -${range(removed)} +${range(added)} @@`, ...removed, ...added].join("\n");
+}
+
+export interface FileDiff {
+  file: string;
+  status: "added" | "removed" | "changed";
+  diff: string;
+}
+
+export function diffSources(before: Sources, after: Sources, pathOf: (file: string) => string): FileDiff[] {
+  return [...new Set([...Object.keys(before), ...Object.keys(after)])]
+    .sort(byName)
+    .filter((file) => before[file] !== after[file])
+    .map((file) => ({
+      file: pathOf(file),
+      status: before[file] === undefined ? "added" : after[file] === undefined ? "removed" : "changed",
+      diff: unifiedDiff(before[file] ?? "", after[file] ?? ""),
+    }));
+}

@@ -1,0 +1,162 @@
+import { RhoError } from "../../kernel/errors.ts";
+import type { Declaration } from "../../sandbox/build.ts";
+import type { Keeper } from "../keeper.ts";
+import { type BuildRef, type Placement, slotOf } from "../lifecycle/state.ts";
+import { requireProposal } from "../lifecycle/transitions.ts";
+import { NOTHING_REPLAYED, type ReplayReport } from "../replay/replay.ts";
+import { unlessCorrupt } from "../store/builds.ts";
+import { diffSources, type FileDiff } from "./diff.ts";
+import { describeGrant, type Grant, riskOf, riskyPairs } from "./grants.ts";
+import { type Declarations, type Providers, permissionChanges, providersOf, withChanges } from "./permissions.ts";
+import { type ToolChange, toolChanges, versionWarning } from "./tools.ts";
+
+/** How one plugin differs between two generations. Every text in it may be a plugin's or a model's. */
+export interface Change {
+  plugin: string;
+  from: string | null;
+  to: string | null;
+  description: string;
+  /** Each completes "It may ...". */
+  permissionsAdded: string[];
+  permissionsRemoved: string[];
+  permissionsKept: string[];
+  /** Why an added permission deserves a second look, by its text. */
+  risks: Record<string, string>;
+  /** What the new build's permissions allow together. */
+  riskyPairs: string[];
+  tools: ToolChange[];
+  packages: { name: string; from: string | null; to: string | null }[];
+  /** How many examples pass. */
+  examples: number;
+  warnings: string[];
+  files: FileDiff[];
+}
+
+export interface Review {
+  generation: number;
+  digest: string;
+  changes: (Change & { note?: string; replay: ReplayReport & { unrecorded: number } })[];
+}
+
+function packageChanges(from: Declaration | undefined, to: Declaration | undefined): Change["packages"] {
+  const [old, now] = [from, to].map((plugin) => Map.groupBy(plugin?.packages ?? [], ({ name }) => name));
+  return [...new Set([...(old?.keys() ?? []), ...(now?.keys() ?? [])])].sort().flatMap((name) => {
+    const [was, is] = [old?.get(name), now?.get(name)];
+    const versions = (list: typeof was): string | null => list?.map(({ version }) => version).join(", ") ?? null;
+    return JSON.stringify(was) === JSON.stringify(is) ? [] : [{ name, from: versions(was), to: versions(is) }];
+  });
+}
+
+function changeOf(
+  keeper: Keeper,
+  plugin: string,
+  fromRef: BuildRef | undefined,
+  toRef: BuildRef | undefined,
+  providers: Providers,
+): Change {
+  const { builds } = keeper.store;
+  // A damaged old build is shown as none. A damaged new one can't be reviewed at all.
+  const [old, build] = [builds.find(fromRef?.id), toRef && builds.get(toRef.id)];
+  const [from, to] = [old?.declaration, build?.declaration];
+  const { added, removed, all } = permissionChanges(from, to, providers);
+  const words = (grants: Grant[]): string[] => [...new Set(grants.map(describeGrant))];
+  const risks = added.flatMap((grant) => {
+    const risk = riskOf(grant);
+    return risk ? [[describeGrant(grant), risk] as const] : [];
+  });
+  const tools = toolChanges(from, to);
+  const warning =
+    from && to && old?.sourceHash !== build?.sourceHash ? versionWarning(from.version, to.version, tools) : undefined;
+  return {
+    plugin,
+    from: fromRef?.version ?? null,
+    to: toRef?.version ?? null,
+    description: (to ?? from)?.description ?? "",
+    permissionsAdded: words(added),
+    permissionsRemoved: words(removed),
+    permissionsKept: words(all.filter((grant) => !added.includes(grant))),
+    risks: Object.fromEntries(risks),
+    riskyPairs: riskyPairs(all),
+    tools,
+    packages: packageChanges(from, to),
+    examples: to?.examples ?? 0,
+    warnings: warning ? [warning] : [],
+    files: diffSources(unlessCorrupt(() => old?.sources()) ?? {}, build?.sources() ?? {}, (file) =>
+      keeper.pathOf(file),
+    ),
+  };
+}
+
+export function review(keeper: Keeper): Review {
+  const { store, journal } = keeper;
+  const { head } = store;
+  const { generation, digest, changes } = requireProposal(head);
+  const active = keeper.declarations();
+  const proposed = new Map(changes.map(({ plugin, build }) => [plugin, store.builds.find(build?.id)?.declaration]));
+  const after = withChanges(active, proposed);
+  const providers = { before: providersOf(active), after: providersOf(after) };
+  return {
+    generation,
+    digest,
+    changes: changes.map(({ plugin, build, note }) => {
+      const slot = slotOf(head, plugin);
+      const change = changeOf(keeper, plugin, slot.build, build, providers);
+      const ungated = [...(slot.build?.gated ?? []), ...slot.lostGates].filter((tool) => !build?.gated.includes(tool));
+      if (ungated.length > 0) change.warnings.push(`Calls of ${ungated.join(", ")} will no longer pass its gate.`);
+      const callers = change.permissionsAdded.length > 0 ? callersOf(plugin, after) : [];
+      if (callers.length > 0)
+        change.warnings.push(`Its tools can be called by ${callers.join(", ")}, which gains the same.`);
+      const report = (build && journal.records.replayOf(build.sourceHash)?.report) || NOTHING_REPLAYED;
+      const unrecorded = journal
+        .usage(plugin)
+        .values()
+        .reduce((sum, usage) => sum + usage.unrecorded, 0);
+      return { ...change, note, replay: { ...report, unrecorded } };
+    }),
+  };
+}
+
+function callersOf(plugin: string, plugins: Declarations): string[] {
+  const tools = new Set(plugins.get(plugin)?.tools.map(({ name }) => name));
+  return [...plugins].flatMap(([name, { permissions }]) =>
+    name !== plugin && permissions.tools.some((tool) => tools.has(tool)) ? [name] : [],
+  );
+}
+
+/** What a generation held. Throws if there is no such generation. */
+export function heldBy({ store }: Keeper, generation: number): Map<string, Placement> {
+  const newest = store.head.generation;
+  if (Number.isInteger(generation) && generation >= 0 && generation <= newest) return store.heldBy(generation);
+  throw new RhoError("invalid_input", {
+    problem: `There is no generation ${generation}.`,
+    remedy: `Name one from 0 to ${newest}: \`rho generations\` lists them.`,
+  });
+}
+
+export function requireKept({ store }: Keeper, plugin: string, build: BuildRef | undefined): void {
+  if (!build || store.builds.has(build.id)) return;
+  throw new RhoError("pruned", {
+    problem: `The build of ${plugin} ${build.version} has been pruned.`,
+    remedy: "Name a later generation, or look in your repository's history.",
+  });
+}
+
+export function diffGenerations(
+  keeper: Keeper,
+  from: number,
+  to: number,
+): { from: number; to: number; changes: Change[] } {
+  const [before, after] = [heldBy(keeper, from), heldBy(keeper, to)];
+  const providersIn = (held: Map<string, Placement>): Providers["before"] => {
+    const builds = [...held.values()].flatMap(({ build }) => keeper.store.builds.find(build?.id) ?? []);
+    return providersOf(new Map(builds.map(({ declaration }) => [declaration.name, declaration])));
+  };
+  const providers = { before: providersIn(before), after: providersIn(after) };
+  const changes = [...new Set([...before.keys(), ...after.keys()])].sort().flatMap((plugin) => {
+    const [was, is] = [before.get(plugin)?.build, after.get(plugin)?.build];
+    if (was?.id === is?.id) return [];
+    for (const build of [was, is]) requireKept(keeper, plugin, build);
+    return [{ ...changeOf(keeper, plugin, was, is, providers), warnings: [] }];
+  });
+  return { from, to, changes };
+}

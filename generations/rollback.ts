@@ -1,0 +1,99 @@
+import { RhoError } from "../kernel/errors.ts";
+import type { Keeper } from "./keeper.ts";
+import { type Step, slotOf } from "./lifecycle/state.ts";
+import { rollback as decide } from "./lifecycle/transitions.ts";
+import { describeGrant } from "./review/grants.ts";
+import { permissionChanges, providersOf, withChanges } from "./review/permissions.ts";
+import { storageLock } from "./run/storage-lease.ts";
+import { COPIES_KEPT } from "./store/storage.ts";
+import type { Head } from "./store/store.ts";
+
+export interface RollbackOptions {
+  /** Without it, the latest approval still in effect is undone. */
+  generation?: number;
+  /** Also puts each changed plugin's storage back as it stood when that generation's build was replaced. */
+  storage?: boolean;
+  /** The active generation as it was shown to the person. If another is active by now, nothing is done. */
+  from?: number;
+}
+
+export interface RollbackPlan {
+  from: number;
+  reason: string;
+  changes: {
+    plugin: string;
+    from: string | null;
+    to: string | null;
+    permissionsRegained: string[];
+    gatesLost: string[];
+  }[];
+}
+
+/** The step, and for each plugin whose storage goes back, the generation that its copy was kept for. */
+function prepare(keeper: Keeper, head: Head, options: RollbackOptions): { step: Step; copies: Map<string, number> } {
+  const { store } = keeper;
+  if (options.from !== undefined && options.from !== head.generation) {
+    const problem = `Generation ${head.generation} became active meanwhile, so nothing was changed.`;
+    throw new RhoError("stale", { problem, remedy: "Run `rho rollback` again." });
+  }
+  let target = 0;
+  const step = decide(head, options.generation, (generation) => {
+    target = generation;
+    return store.heldBy(generation);
+  });
+  // Writing a slot that can't be read mends it.
+  for (const plugin of head.damaged) if (!step.slots.has(plugin)) step.slots.set(plugin, slotOf(head, plugin));
+  const copies = new Map<string, number>();
+  for (const [plugin, { build }] of step.slots) {
+    if (build && !store.builds.has(build.id)) {
+      throw new RhoError("pruned", {
+        problem: `The build of ${plugin} ${build.version} that generation ${target} held has been pruned.`,
+        remedy: "Name a later generation, or put that source in the plugins folder and propose it.",
+      });
+    }
+    const replacedAt = options.storage ? store.nextChange(plugin, target) : undefined;
+    if (replacedAt === undefined) continue;
+    if (!store.storage.hasCopy(plugin, replacedAt)) {
+      const problem = `There is no copy of the storage of ${plugin} from generation ${target}: the last ${COPIES_KEPT} are kept.`;
+      throw new RhoError("pruned", { problem, remedy: "Roll back without --storage, or name a later generation." });
+    }
+    copies.set(plugin, replacedAt);
+  }
+  return { step, copies };
+}
+
+export function planRollback(keeper: Keeper, options: RollbackOptions): RollbackPlan {
+  const { head, builds } = keeper.store;
+  const { step } = prepare(keeper, head, options);
+  const active = keeper.declarations();
+  const targets = new Map([...step.slots].map(([plugin, { build }]) => [plugin, builds.find(build?.id)?.declaration]));
+  const providers = { before: providersOf(active), after: providersOf(withChanges(active, targets)) };
+  const changes = [...step.slots].map(([plugin, { build }]) => {
+    const slot = slotOf(head, plugin);
+    return {
+      plugin,
+      from: slot.build?.version ?? null,
+      to: build?.version ?? null,
+      permissionsRegained: permissionChanges(active.get(plugin), targets.get(plugin), providers).added.map(
+        describeGrant,
+      ),
+      gatesLost: [...(slot.build?.gated ?? []), ...slot.lostGates].filter((tool) => !build?.gated.includes(tool)),
+    };
+  });
+  return { from: head.generation, reason: step.cause?.reason ?? "", changes };
+}
+
+export async function rollback(keeper: Keeper, options: RollbackOptions): Promise<void> {
+  const { store } = keeper;
+  const { head } = store;
+  const { copies } = prepare(keeper, head, options);
+  using locks = new DisposableStack();
+  for (const plugin of copies.keys()) locks.use(await store.locks.take(storageLock(plugin)));
+  const pinned = copies.size > 0 ? { ...options, from: head.generation } : options;
+  await keeper.commit((now) => prepare(keeper, now, pinned).step, {
+    // After the step has kept a copy of what is being replaced, so that this too can be undone.
+    alongside: () => {
+      for (const [plugin, generation] of copies) store.storage.restoreCopy(plugin, generation);
+    },
+  });
+}

@@ -1,0 +1,92 @@
+import type { Failure, Json } from "../../kernel/errors.ts";
+import type { FailedOutcome, Outcome } from "../../sandbox/host/outcome.ts";
+import type { Crash } from "../events.ts";
+import type { Keeper } from "../keeper.ts";
+import type { Verdict } from "../lifecycle/health.ts";
+import { type Ended, judge, type Regained } from "../lifecycle/transitions.ts";
+import { clipped } from "../replay/compare.ts";
+import { describeGrant, grantsAdded, grantsOf } from "../review/grants.ts";
+import { type StoredBuild, unlessCorrupt } from "../store/builds.ts";
+
+const MAX_INPUT_CHARS = 16_384;
+
+export interface Run {
+  /** A tool's name, or what else of the plugin's was running. */
+  in: string;
+  input: Json;
+  /** What it counts as if it succeeded. */
+  success: Verdict | undefined;
+}
+
+const regainedIn =
+  ({ store: { builds } }: Keeper): Regained =>
+  (from, to) => {
+    const fallback = builds.find(to.id);
+    if (!fallback) return ["run from a stored copy that is damaged"];
+    return grantsAdded(grantsOf(builds.find(from.id)?.declaration), grantsOf(fallback.declaration)).map(describeGrant);
+  };
+
+function crashOf(keeper: Keeper, build: StoredBuild, { error, place }: FailedOutcome, run: Run): Crash {
+  const { name: plugin, version } = build.declaration;
+  const { redactor } = keeper.store.lastHead;
+  const input = redactor.json(run.input);
+  const json = JSON.stringify(input);
+  const lines = place && unlessCorrupt(() => build.sources())?.[place.file]?.split("\n");
+  const at = place && {
+    file: keeper.pathOf(place.file),
+    line: place.line,
+    source: clipped(lines?.[place.line - 1]?.trim() ?? ""),
+  };
+  const kept = json.length > MAX_INPUT_CHARS ? clipped(json, MAX_INPUT_CHARS) : input;
+  return { time: Date.now(), plugin, version, in: run.in, ...redactor.json({ error, ...at }), input: kept };
+}
+
+function describe({ plugin, version, error, file, line, source }: Crash): string {
+  const place = file ? `\n  at ${file}:${line}${source ? `: ${source}` : ""}` : "";
+  return `${plugin} ${version} crashed: ${error.message}${place}`;
+}
+
+/** Counts a run towards its build's health. For a crash, it returns the failure with its place and what came of it. */
+export async function settle(
+  keeper: Keeper,
+  build: StoredBuild,
+  outcome: Outcome,
+  run: Run,
+): Promise<Failure | undefined> {
+  const plugin = build.declaration.name;
+  const ended = (verdict: Verdict, message?: string): Ended => ({
+    plugin,
+    buildId: build.id,
+    verdict,
+    now: Date.now(),
+    message,
+  });
+  const regained = regainedIn(keeper);
+  const failed = (error: unknown): undefined => void keeper.report(`counting a call of ${plugin}`, error);
+
+  if (outcome.ok || outcome.blame === "none") {
+    const isAnswer = !outcome.ok && outcome.error.code === "tool_error" && run.success !== undefined;
+    const verdict = outcome.ok ? run.success : isAnswer ? "answer" : undefined;
+    // A proven build that does well changes nothing, and writes nothing.
+    if (verdict && judge(keeper.store.lastHead, ended(verdict), regained)) {
+      await keeper.commit((head) => judge(head, ended(verdict), regained)).catch(failed);
+    }
+    return undefined;
+  }
+
+  const crash = crashOf(keeper, build, outcome, run);
+  const { time: _, ...event } = crash;
+  const verdict = outcome.blame;
+  keeper.ctx.emit("plugin.crashed", event);
+  await keeper.journal.flush(); // Whoever mends this will want its logs and its record.
+  const step = await keeper
+    .commit((head) => {
+      keeper.journal.addCrash(crash);
+      return judge(head, ended(verdict, crash.error.message), regained);
+    })
+    .catch(failed);
+  const paused = step && !step.cause ? keeper.active.paused(plugin, Date.now()) : undefined;
+  if (paused) keeper.ctx.emit("plugin.paused", { plugin, reason: paused });
+  const sequel = step?.cause ? `\nIt was ${step.cause.reason}.` : paused ? `\nIt is now paused. ${paused}` : "";
+  return { code: crash.error.code === "corrupt" ? "crashed" : crash.error.code, message: describe(crash) + sequel };
+}

@@ -1,0 +1,183 @@
+import type { Call } from "../../kernel/capability.ts";
+import { errorOf, failureOf, type Json, type Result, RhoError } from "../../kernel/errors.ts";
+import { denied } from "../../sandbox/host/effects.ts";
+import type { Outcome } from "../../sandbox/host/outcome.ts";
+import { newSeed } from "../../sandbox/host/sandbox.ts";
+import type { Job, World } from "../../sandbox/protocol.ts";
+import type { Keeper } from "../keeper.ts";
+import type { CallRecord } from "../replay/record.ts";
+import { Recorder } from "../replay/recorder.ts";
+import type { StoredBuild } from "../store/builds.ts";
+import { RECORDS } from "../store/records.ts";
+import { settle } from "./judge.ts";
+import { LiveEffects } from "./live.ts";
+
+type Gated = { tool: string; input: Json };
+
+/** Runs approved builds against the real world, and has each outcome counted, recorded and judged. */
+export class Runner {
+  readonly #keeper: Keeper;
+  readonly #running = new WeakMap<Call, LiveEffects>();
+  /** Each call's input before defaults, so that a replay meets the new build's. */
+  readonly #given = new WeakMap<Call, Json>();
+
+  constructor(keeper: Keeper) {
+    this.#keeper = keeper;
+  }
+
+  #callersOf(call: Call | undefined): LiveEffects[] {
+    const callers: LiveEffects[] = [];
+    for (let parent = call?.parent; parent; parent = parent.parent) {
+      const effects = this.#running.get(parent);
+      if (effects) callers.push(effects);
+    }
+    return callers;
+  }
+
+  /** Everything that can refuse a call before the gates see it. */
+  async admit(build: StoredBuild, schema: object, input: Json, call: Call): Promise<Json> {
+    const { name } = build.declaration;
+    if (this.#callersOf(call).some(({ plugin }) => plugin.name === name)) {
+      throw denied(
+        `A call may not re-enter "${name}", which is waiting for it.`,
+        "Call the function directly instead.",
+      );
+    }
+    this.#given.set(call, input);
+    const options = { approved: true, nested: call.parent !== undefined, signal: call.signal };
+    const outcome = await this.#keeper.sandbox.validate(build, schema, input, options);
+    if (outcome.ok) return outcome.output;
+    if (outcome.blame === "none") throw errorOf(outcome.error);
+    throw errorOf(
+      (await settle(this.#keeper, build, outcome, { in: "its schema", input, success: undefined })) ?? outcome.error,
+    );
+  }
+
+  async tool(build: StoredBuild, name: string, input: Json, call: Call): Promise<Json> {
+    const keeper = this.#keeper;
+    const live = new LiveEffects(keeper, build.declaration, { call, isTool: true, callers: this.#callersOf(call) });
+    const recorder = keeper.store.lastHead.recording ? new Recorder(live, keeper.root, RECORDS.callBytes) : undefined;
+    const [time, startedAt] = [Date.now(), performance.now()];
+    const world: World = { seed: newSeed() };
+    this.#running.set(call, live);
+    const options = { approved: true, nested: call.parent !== undefined, signal: call.signal, world };
+    const outcome = await ended(
+      live,
+      await keeper.sandbox.run(build, { type: "tool", name }, input, recorder ?? live, options),
+    );
+
+    const crashed = !outcome.ok && outcome.blame !== "none";
+    const given = this.#given.get(call) ?? input;
+    const record = recorder && recordOf(recorder, { build, tool: name, input: given, time, world, outcome });
+    keeper.journal.count(build.declaration.name, name, {
+      ok: outcome.ok,
+      crashed,
+      durationMs: performance.now() - startedAt,
+      record,
+    });
+    const failure = await settle(keeper, build, outcome, { in: name, input: given, success: "success" });
+    if (outcome.ok) return outcome.output;
+    throw errorOf(failure ?? outcome.error);
+  }
+
+  async #aside(
+    build: StoredBuild,
+    job: Job,
+    input: Json,
+    call: Call | undefined,
+    signal: AbortSignal,
+  ): Promise<Outcome> {
+    const live = new LiveEffects(this.#keeper, build.declaration, {
+      call,
+      isTool: false,
+      callers: this.#callersOf(call),
+    });
+    const options = { approved: true, nested: call?.parent !== undefined, signal };
+    return ended(live, await this.#keeper.sandbox.run(build, job, input, live, options));
+  }
+
+  /** Whatever keeps a gate from saying yes refuses the call. */
+  async gate(build: StoredBuild, index: number, action: Gated, call: Call): Promise<void> {
+    const { name, tools } = build.declaration;
+    const input = this.#keeper.store.lastHead.redactor.json(action);
+    const outcome = await this.#aside(build, { type: "gate", index }, input, call, call.signal);
+    // A plugin that has tools is proven by them, and its gate's yes says nothing of how its own tool goes on to fare.
+    const success =
+      tools.length === 0 ? "success" : tools.some((tool) => tool.name === action.tool) ? undefined : "answer";
+    const crash = await settle(this.#keeper, build, outcome, { in: "gate", input, success });
+    if (outcome.ok) return;
+    const { code, message } = crash ?? outcome.error;
+    if (call.signal.aborted) throw errorOf({ code: "cancelled", message: "The call was cancelled." });
+    const problem =
+      code === "tool_error"
+        ? `"${name}" vetoed this call: ${message}`
+        : `The gate of "${name}" failed (${code}), so the call is refused. ${message}`;
+    throw new RhoError("vetoed", { problem });
+  }
+
+  async event(build: StoredBuild, index: number, event: Json, signal: AbortSignal): Promise<void> {
+    const { name, version, tools, gates } = build.declaration;
+    const outcome = await this.#aside(build, { type: "event", index }, event, undefined, signal);
+    const success = tools.length + gates.length === 0 ? "success" : undefined;
+    const crash = await settle(this.#keeper, build, outcome, { in: "subscriber", input: event, success });
+    if (outcome.ok) return;
+    const text = `A subscriber failed: ${(crash ?? outcome.error).message}`; // Nobody else would hear of it.
+    this.#keeper.journal.log(name, { time: Date.now(), version, level: "error", text });
+  }
+}
+
+/** A call whose storage can't be committed has failed, and through no fault of the plugin's. */
+async function ended(live: LiveEffects, outcome: Outcome): Promise<Outcome> {
+  try {
+    await live.end(outcome.ok);
+    return outcome;
+  } catch (error) {
+    return { ok: false, error: failureOf(error, "state_unwritable"), blame: "none" };
+  }
+}
+
+/** Endings that came from outside the plugin, which another build can't be held to. */
+const CIRCUMSTANCES = new Set([
+  "cancelled",
+  "timeout",
+  "busy",
+  "too_large",
+  "secret_missing",
+  "sandbox_unavailable",
+  "state_unwritable",
+]);
+
+interface Finished {
+  build: StoredBuild;
+  tool: string;
+  input: Json;
+  time: number;
+  world: World;
+  outcome: Outcome;
+}
+
+/** Null if the call is too large. A crash is worth keeping for its input alone. */
+function recordOf(
+  recorder: Recorder,
+  { build, tool, input, time, world, outcome }: Finished,
+): CallRecord | null | undefined {
+  if (!outcome.ok && (outcome.blame === "load" || (outcome.blame === "none" && CIRCUMSTANCES.has(outcome.error.code))))
+    return undefined;
+  const result: Result = outcome.ok ? { ok: true, output: outcome.output } : { ok: false, error: outcome.error };
+  const crashed = !outcome.ok && outcome.blame === "crash";
+  const bytes = JSON.stringify([input, result]).length;
+  if (!recorder.fits(bytes) && (!crashed || bytes > RECORDS.callBytes)) return null;
+  const { sourceHash, declaration } = build;
+  const seen = { ...world, now: time, clock: outcome.clock };
+  return {
+    tool,
+    time,
+    version: declaration.version,
+    sourceHash,
+    input,
+    world: seen,
+    ...recorder.noted,
+    result,
+    crashed,
+  };
+}

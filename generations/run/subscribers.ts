@@ -1,0 +1,94 @@
+import type { Json } from "../../kernel/errors.ts";
+import type { Event } from "../../kernel/events.ts";
+import type { PluginEvent } from "../../sandbox/build.ts";
+import { MAX, MB } from "../../sandbox/limits.ts";
+import type { Keeper } from "../keeper.ts";
+import type { StoredBuild } from "../store/builds.ts";
+import type { Runner } from "./runner.ts";
+
+export const QUEUE = { events: 10_000, bytes: 64 * MB, drainMs: 30_000 } as const;
+
+interface Delivery {
+  build: StoredBuild;
+  index: number;
+  event: Json;
+  bytes: number;
+}
+
+interface Queue {
+  waiting: Delivery[];
+  bytes: number;
+  dropped: number;
+}
+
+/** Only the fields that the contract names cross into a plugin. */
+function forPlugin(event: Event<PluginEvent>): Json {
+  if (event.type === "tool.start") return { tool: event.tool, input: event.input };
+  if (event.type === "tool.end") return { tool: event.tool, ok: event.ok, durationMs: event.durationMs };
+  return { generation: event.generation };
+}
+
+/** Hands events to plugins, in order for each plugin, and never in a call's way. */
+export class Subscribers {
+  readonly #keeper: Keeper;
+  readonly #runner: Runner;
+  readonly #queues = new Map<string, Queue>();
+  readonly #working = new Set<Promise<void>>();
+  readonly #gaveUp = new AbortController();
+
+  constructor(keeper: Keeper, runner: Runner) {
+    this.#keeper = keeper;
+    this.#runner = runner;
+  }
+
+  enqueue(build: StoredBuild, index: number, raw: Event<PluginEvent>): void {
+    const plugin = build.declaration.name;
+    const event = this.#keeper.store.lastHead.redactor.json(forPlugin(raw));
+    const bytes = JSON.stringify(event).length;
+    const known = this.#queues.get(plugin);
+    const queue = known ?? { waiting: [], bytes: 0, dropped: 0 };
+    if (queue.waiting.length >= QUEUE.events || queue.bytes + bytes > QUEUE.bytes || bytes > MAX.inputBytes)
+      queue.dropped++;
+    else {
+      queue.waiting.push({ build, index, event, bytes });
+      queue.bytes += bytes;
+    }
+    if (known) return;
+    this.#queues.set(plugin, queue);
+    const working: Promise<void> = this.#work(plugin, queue)
+      .catch((error) => this.#keeper.report(`handing events to ${plugin}`, error))
+      .finally(() => this.#working.delete(working));
+    this.#working.add(working);
+  }
+
+  async #work(plugin: string, queue: Queue): Promise<void> {
+    const { signal } = this.#gaveUp;
+    try {
+      await new Promise(setImmediate); // The call that raised the event goes first.
+      for (let next = queue.waiting.shift(); next; next = queue.waiting.shift()) {
+        queue.bytes -= next.bytes;
+        const { active } = this.#keeper;
+        // A build that was replaced hands its backlog to the subscriber that took its place.
+        const build = active.builds.get(plugin);
+        const { type } = next.build.declaration.subscriptions[next.index] ?? {};
+        if (signal.aborted) queue.dropped++;
+        else if (
+          build?.declaration.subscriptions[next.index]?.type === type &&
+          build &&
+          !active.paused(plugin, Date.now())
+        ) {
+          await this.#runner.event(build, next.index, next.event, signal);
+        }
+      }
+    } finally {
+      this.#queues.delete(plugin);
+    }
+    if (queue.dropped > 0) throw new Error(`It fell too far behind, and missed ${queue.dropped} events.`);
+  }
+
+  async drain(): Promise<void> {
+    const timer = setTimeout(() => this.#gaveUp.abort(), QUEUE.drainMs);
+    while (this.#working.size > 0) await Promise.all(this.#working);
+    clearTimeout(timer);
+  }
+}

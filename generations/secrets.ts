@@ -1,0 +1,64 @@
+import { RhoError } from "../kernel/errors.ts";
+import { KB } from "../sandbox/limits.ts";
+import { SECRET_NAME } from "../sandbox/permissions.ts";
+import type { Keeper } from "./keeper.ts";
+import { writeSecrets } from "./store/secrets.ts";
+
+/** A shorter value would turn up by chance in ordinary text, and be redacted there. */
+export const MIN_SECRET_CHARS = 6;
+export const MAX_SECRET_CHARS: number = 16 * KB;
+
+const invalid = (problem: string, remedy: string): RhoError => new RhoError("invalid_input", { problem, remedy });
+
+export function requireSecretName(name: string): void {
+  if (!SECRET_NAME.test(name))
+    throw invalid("That is not a secret's name.", "Give a name like API_TOKEN: the value is asked for.");
+}
+
+export async function setSecret({ store, journal, ctx }: Keeper, name: string, value: string): Promise<void> {
+  requireSecretName(name);
+  if (value.length < MIN_SECRET_CHARS || value.length > MAX_SECRET_CHARS) {
+    throw invalid(
+      `A secret is ${MIN_SECRET_CHARS} to ${MAX_SECRET_CHARS} characters long, and this is ${value.length}.`,
+      "Check what was pasted or piped in.",
+    );
+  }
+  if (/[\p{Cc}\uFFFD]/u.test(value)) {
+    throw invalid(
+      "The value holds a line break or is not plain text, so it can't go in a header or a URL.",
+      "Give one line of UTF-8.",
+    );
+  }
+  await journal.flush();
+  await store.change((head) => {
+    journal.forget(value);
+    writeSecrets(store.folder, new Map([...head.secrets, [name, value]]));
+  });
+  ctx.emit("secret.changed", { name, set: true });
+}
+
+export async function removeSecret({ store, ctx }: Keeper, name: string): Promise<void> {
+  await store.change((head) => {
+    const secrets = new Map(head.secrets);
+    if (!secrets.delete(name)) {
+      throw new RhoError("secret_missing", {
+        problem: "No secret of that name is set.",
+        remedy: "`rho secret list` shows those that are.",
+      });
+    }
+    writeSecrets(store.folder, secrets);
+  });
+  ctx.emit("secret.changed", { name, set: false });
+}
+
+/** Those that are set, and those that an active plugin needs. Never a value. */
+export function listSecrets(keeper: Keeper): { name: string; set: boolean; usedBy: string[] }[] {
+  const { secrets } = keeper.store.head;
+  const plugins = [...keeper.declarations().values()];
+  const names = new Set([...secrets.keys(), ...plugins.flatMap(({ permissions }) => Object.keys(permissions.secrets))]);
+  return [...names].sort().map((name) => ({
+    name,
+    set: secrets.has(name),
+    usedBy: plugins.filter(({ permissions }) => Object.hasOwn(permissions.secrets, name)).map((plugin) => plugin.name),
+  }));
+}

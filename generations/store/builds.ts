@@ -1,0 +1,120 @@
+import { RhoError } from "../../kernel/errors.ts";
+import {
+  type Build,
+  type Bundle,
+  buildId,
+  type Declaration,
+  hashBundle,
+  hashSources,
+  type Runnable,
+  type Sources,
+} from "../../sandbox/build.ts";
+import { thisRho } from "../../sandbox/installation.ts";
+import type { Database } from "./database.ts";
+
+/** A build as it is stored. Its declaration has been checked against its id, and the rest is when it is asked for. */
+export interface StoredBuild extends Runnable {
+  sourceHash: string;
+  declaration: Declaration;
+  sources(): Sources;
+}
+
+interface Row {
+  source_hash: string;
+  bundle_hash: string;
+  declaration: string;
+}
+
+const damaged = (id: string): RhoError =>
+  new RhoError("corrupt", {
+    problem: `The stored build ${id.slice(0, 12)} no longer matches its hash, so it will not run.`,
+    remedy: "`rho propose --retry` builds it again from the plugins folder.",
+  });
+
+// Boundary: disk -> host. Bytes that were approved may have rotted or been edited since.
+export class Builds {
+  readonly #db: Database;
+
+  constructor(db: Database) {
+    this.#db = db;
+  }
+
+  /** Inside a transaction. Storing a build again mends a damaged copy. */
+  put({ id, sourceHash, sources, bundle, declaration }: Build): void {
+    const row = [id, declaration.name, Date.now(), thisRho(), sourceHash, hashBundle(bundle)];
+    this.#db.run("REPLACE INTO builds VALUES (?, ?, ?, ?, ?, ?, ?)", ...row, JSON.stringify(declaration));
+    this.#db.run("REPLACE INTO build_files VALUES (?, ?, ?, ?)", id, JSON.stringify(sources), bundle.code, bundle.map);
+  }
+
+  /** Inside a transaction. */
+  markChecked(id: string): void {
+    this.#db.run("UPDATE builds SET checked_with = ? WHERE id = ?", thisRho(), id);
+  }
+
+  /** Whether the build last passed its examples under another rho than this. */
+  needsCheck(id: string): boolean {
+    return this.#db.get("SELECT 1 FROM builds WHERE id = ? AND checked_with != ?", id, thisRho()) !== undefined;
+  }
+
+  has(id: string): boolean {
+    return this.#db.get("SELECT 1 FROM builds WHERE id = ?", id) !== undefined;
+  }
+
+  /** Throws `corrupt` for a build that is damaged or gone. */
+  get(id: string): StoredBuild {
+    const row = this.#db.get<Row>("SELECT * FROM builds WHERE id = ?", id);
+    if (!row || buildId(row.source_hash, row.bundle_hash, row.declaration) !== id) throw damaged(id);
+    return {
+      id,
+      sourceHash: row.source_hash,
+      declaration: JSON.parse(row.declaration),
+      bundle: () => {
+        const bundle = this.#db.get<Bundle>("SELECT code, map FROM build_files WHERE id = ?", id);
+        if (!bundle || hashBundle(bundle) !== row.bundle_hash) throw damaged(id);
+        return bundle;
+      },
+      sources: () => {
+        const stored = this.#db.get<{ sources: string }>(
+          "SELECT sources FROM build_files WHERE id = ? AND json_valid(sources)",
+          id,
+        );
+        const sources: Sources = JSON.parse(stored?.sources ?? "{}") ?? {};
+        if (hashSources(sources) !== row.source_hash) throw damaged(id);
+        return sources;
+      },
+    };
+  }
+
+  /** For showing things: a damaged build is as good as none. */
+  find(id: string | undefined): StoredBuild | undefined {
+    return id === undefined ? undefined : unlessCorrupt(() => this.get(id));
+  }
+
+  /** All of a build, unless any of it is damaged. */
+  whole(id: string): Build | undefined {
+    return unlessCorrupt(() => {
+      const { sourceHash, declaration, sources, bundle } = this.get(id);
+      return { id, sourceHash, declaration, sources: sources(), bundle: bundle() };
+    });
+  }
+
+  isWhole(id: string): boolean {
+    return this.whole(id) !== undefined;
+  }
+}
+
+/** A build that is in memory, in the shape of a stored one. */
+export const runnableOf = (build: Build): StoredBuild => ({
+  ...build,
+  bundle: () => build.bundle,
+  sources: () => build.sources,
+});
+
+export function unlessCorrupt<T>(read: () => T): T | undefined {
+  try {
+    return read();
+  } catch (error) {
+    if (error instanceof RhoError && error.code === "corrupt") return undefined;
+    throw error;
+  }
+}

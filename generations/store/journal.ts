@@ -1,0 +1,152 @@
+import type { LogLevel } from "../../sandbox/protocol.ts";
+import type { Crash } from "../events.ts";
+import type { CallRecord } from "../replay/record.ts";
+import { RECORDS, Records } from "./records.ts";
+import type { Store } from "./store.ts";
+
+export const LOG_LINES_KEPT = 1000;
+export const CRASHES_KEPT = 10;
+const DURATIONS_KEPT = 100;
+const FLUSH_MS = 250;
+
+export interface LogLine {
+  time: number;
+  version: string;
+  level: LogLevel;
+  text: string;
+}
+
+export interface Usage {
+  calls: number;
+  failures: number;
+  crashes: number;
+  /** Calls that were too large to record. */
+  unrecorded: number;
+  /** Of the latest calls. */
+  durationsMs: number[];
+}
+
+const noUsage = (): Usage => ({ calls: 0, failures: 0, crashes: 0, unrecorded: 0, durationsMs: [] });
+
+interface Batch {
+  lines: LogLine[];
+  tools: Map<string, { usage: Usage; records: CallRecord[] }>;
+}
+
+function pushBounded<T>(list: T[], item: T, most: number): void {
+  if (list.push(item) > most) list.shift();
+}
+
+/** What calls leave behind: logs, counts, crashes and records. All are bounded, and written in batches off the call's path. */
+export class Journal {
+  readonly records: Records;
+  readonly #store: Store;
+  readonly #failed: (error: unknown) => void;
+  #batches = new Map<string, Batch>();
+  #timer: NodeJS.Timeout | undefined;
+  #writing: Promise<void> = Promise.resolve();
+
+  constructor(store: Store, failed: (error: unknown) => void) {
+    this.#store = store;
+    this.#failed = failed;
+    this.records = new Records(store.db);
+  }
+
+  #batch(plugin: string): Batch {
+    this.#timer ??= setTimeout(() => this.flush(), FLUSH_MS).unref();
+    const batch = this.#batches.get(plugin) ?? { lines: [], tools: new Map() };
+    this.#batches.set(plugin, batch);
+    return batch;
+  }
+
+  log(plugin: string, line: LogLine): void {
+    pushBounded(this.#batch(plugin).lines, line, LOG_LINES_KEPT);
+  }
+
+  /** `record` is null for a call that was too large to record. */
+  count(
+    plugin: string,
+    tool: string,
+    call: { ok: boolean; crashed: boolean; durationMs: number; record?: CallRecord | null },
+  ): void {
+    const { tools } = this.#batch(plugin);
+    const entry = tools.get(tool) ?? { usage: noUsage(), records: [] };
+    tools.set(tool, entry);
+    const { usage, records } = entry;
+    usage.calls++;
+    if (!call.ok) usage.failures++;
+    if (call.crashed) usage.crashes++;
+    if (call.record === null) usage.unrecorded++;
+    pushBounded(usage.durationsMs, Math.round(call.durationMs * 100) / 100, DURATIONS_KEPT);
+    if (call.record) pushBounded(records, call.record, RECORDS.calls);
+  }
+
+  /** Never rejects. */
+  flush(): Promise<void> {
+    clearTimeout(this.#timer);
+    this.#timer = undefined;
+    const batches = this.#batches;
+    if (batches.size === 0) return this.#writing;
+    this.#batches = new Map();
+    const write = (): void => {
+      for (const [plugin, batch] of batches) this.#write(plugin, batch);
+    };
+    this.#writing = this.#writing.then(() => this.#store.db.write(write)).catch(this.#failed);
+    return this.#writing;
+  }
+
+  #write(plugin: string, { lines, tools }: Batch): void {
+    const { db, head } = this.#store;
+    for (const line of lines) {
+      db.run("INSERT INTO logs (plugin, line) VALUES (?, ?)", plugin, JSON.stringify(head.redactor.json(line)));
+    }
+    if (lines.length > 0) this.#trim("logs", plugin, LOG_LINES_KEPT);
+    const stored = this.usage(plugin);
+    for (const [tool, { usage, records }] of tools) {
+      const sum = stored.get(tool) ?? noUsage();
+      for (const key of ["calls", "failures", "crashes", "unrecorded"] as const) sum[key] += usage[key];
+      sum.durationsMs = [...sum.durationsMs, ...usage.durationsMs].slice(-DURATIONS_KEPT);
+      db.run("REPLACE INTO usage VALUES (?, ?, ?)", plugin, tool, JSON.stringify(sum));
+      if (head.recording && records.length > 0) this.records.add(plugin, tool, records, head.redactor);
+    }
+  }
+
+  #trim(table: "logs" | "crashes", plugin: string, kept: number): void {
+    const oldest = `SELECT id FROM ${table} WHERE plugin = ?1 ORDER BY id DESC LIMIT 1 OFFSET ${kept}`;
+    this.#store.db.run(`DELETE FROM ${table} WHERE plugin = ?1 AND id <= (${oldest})`, plugin);
+  }
+
+  /** Inside the transaction that judges it. */
+  addCrash(crash: Crash): void {
+    this.#store.db.run("INSERT INTO crashes (plugin, crash) VALUES (?, ?)", crash.plugin, JSON.stringify(crash));
+    this.#trim("crashes", crash.plugin, CRASHES_KEPT);
+  }
+
+  /** Newest first. */
+  crashes(plugin: string): Crash[] {
+    const sql = "SELECT crash FROM crashes WHERE plugin = ? ORDER BY id DESC";
+    return this.#store.db.all<{ crash: string }>(sql, plugin).map(({ crash }) => JSON.parse(crash));
+  }
+
+  /** Oldest first, each with a number that rises. */
+  logs(plugin: string, after = 0): (LogLine & { id: number })[] {
+    const sql = "SELECT id, line FROM logs WHERE plugin = ? AND id > ? ORDER BY id";
+    const rows = this.#store.db.all<{ id: number; line: string }>(sql, plugin, after);
+    return rows.map(({ id, line }) => ({ id, ...JSON.parse(line) }));
+  }
+
+  /** By tool. */
+  usage(plugin: string): Map<string, Usage> {
+    const sql = "SELECT tool, usage FROM usage WHERE plugin = ? ORDER BY tool";
+    const rows = this.#store.db.all<{ tool: string; usage: string }>(sql, plugin);
+    return new Map(rows.map(({ tool, usage }) => [tool, JSON.parse(usage)]));
+  }
+
+  /** Inside a transaction. Drops whatever was kept with this text in it. */
+  forget(text: string): void {
+    const columns = { logs: "line", crashes: "crash", records: "record", replays: "replay" };
+    for (const [table, column] of Object.entries(columns)) {
+      this.#store.db.run(`DELETE FROM ${table} WHERE instr(${column}, ?)`, JSON.stringify(text).slice(1, -1));
+    }
+  }
+}

@@ -1,0 +1,64 @@
+import { hash } from "node:crypto";
+import { mkdirSync } from "node:fs";
+import { join } from "node:path";
+import { DatabaseSync } from "node:sqlite";
+import { backOff, explain, isBusy } from "./database.ts";
+
+/**
+ * Named locks across processes. Each is an exclusive transaction on an empty SQLite file, so the system frees it the
+ * moment its holder dies, and there is no stale lock to break.
+ */
+export class Locks {
+  readonly #folder: string;
+  /** For each name, what this process's last taker resolves when it lets go. It keeps takers in order. */
+  readonly #tails = new Map<string, Promise<unknown>>();
+
+  constructor(folder: string) {
+    this.#folder = folder;
+  }
+
+  /** Rejects with the signal's reason if it aborts first. */
+  async take(name: string, signal?: AbortSignal): Promise<Disposable> {
+    const before = this.#tails.get(name);
+    const released = Promise.withResolvers<void>();
+    const tail = Promise.all([before, released.promise]).then(() => {
+      if (this.#tails.get(name) === tail) this.#tails.delete(name);
+    });
+    this.#tails.set(name, tail);
+    const file = join(this.#folder, hash("sha256", name).slice(0, 32));
+    let db: DatabaseSync | undefined;
+    const release = (): void => {
+      if (db?.isOpen) db.close();
+      released.resolve();
+    };
+    try {
+      if (before) await unlessAborted(before, signal);
+      signal?.throwIfAborted();
+      mkdirSync(this.#folder, { recursive: true, mode: 0o700 });
+      db = new DatabaseSync(file);
+      while (!tryLock(db)) await backOff(signal);
+      return { [Symbol.dispose]: release };
+    } catch (error) {
+      release();
+      throw signal?.aborted ? signal.reason : explain(error, this.#folder);
+    }
+  }
+}
+
+function tryLock(db: DatabaseSync): boolean {
+  try {
+    db.exec("PRAGMA journal_mode = MEMORY; BEGIN EXCLUSIVE");
+    return true;
+  } catch (error) {
+    if (isBusy(error)) return false;
+    throw error;
+  }
+}
+
+function unlessAborted(turn: Promise<unknown>, signal: AbortSignal | undefined): Promise<unknown> {
+  if (!signal) return turn;
+  const { promise, resolve } = Promise.withResolvers<unknown>();
+  signal.addEventListener("abort", resolve);
+  void turn.then(resolve);
+  return signal.aborted ? Promise.resolve() : promise.finally(() => signal.removeEventListener("abort", resolve));
+}

@@ -1,0 +1,79 @@
+import { hash } from "node:crypto";
+import type { Redactor } from "../../sandbox/host/secrets.ts";
+import { MB } from "../../sandbox/limits.ts";
+import type { CallRecord } from "../replay/record.ts";
+import type { Replayed } from "../replay/replay.ts";
+import type { Database } from "./database.ts";
+
+export const RECORDS = {
+  /** For each tool. */
+  calls: 50,
+  crashes: 10,
+  toolBytes: 16 * MB,
+  /** For one call: its input, its output, and all that it read and wrote. */
+  callBytes: MB,
+} as const;
+
+export type StoredRecord = CallRecord & { id: number };
+
+/** Recorded calls, and what replaying them gave. */
+export class Records {
+  readonly #db: Database;
+
+  constructor(db: Database) {
+    this.#db = db;
+  }
+
+  /** Inside a transaction. */
+  add(plugin: string, tool: string, records: CallRecord[], redactor: Redactor): void {
+    for (const record of records) {
+      const json = JSON.stringify(redactor.json(record));
+      const inputHash = hash("sha1", JSON.stringify(record.input));
+      const row = [plugin, tool, Number(record.crashed), inputHash, json.length, json];
+      this.#db.run("INSERT INTO records VALUES (NULL, ?, ?, ?, ?, ?, ?)", ...row);
+    }
+    // Repeats of an input go first, so that a loop of one call doesn't push out the variety. A crash is kept once.
+    this.#db.run(
+      `DELETE FROM records WHERE id IN (
+         SELECT id FROM (
+           SELECT id, crashed, repeat, row_number() OVER kept AS place, sum(bytes) OVER kept AS total
+           FROM (
+             SELECT id, crashed, bytes, row_number() OVER (PARTITION BY crashed, input_hash ORDER BY id DESC) AS repeat
+             FROM records WHERE plugin = ? AND tool = ?)
+           WINDOW kept AS (PARTITION BY crashed ORDER BY repeat, id DESC))
+         WHERE total > ${RECORDS.toolBytes} OR iif(crashed, repeat > 1 OR place > ${RECORDS.crashes}, place > ${RECORDS.calls}))`,
+      plugin,
+      tool,
+    );
+  }
+
+  /** Oldest first. */
+  of(plugin: string): StoredRecord[] {
+    const sql = "SELECT id, record FROM records WHERE plugin = ? ORDER BY id";
+    return this.#db
+      .all<{ id: number; record: string }>(sql, plugin)
+      .map(({ id, record }) => ({ id, ...JSON.parse(record) }));
+  }
+
+  counts(): { plugin: string; tool: string; calls: number; bytes: number }[] {
+    const sql = "SELECT plugin, tool, count(*) AS calls, sum(bytes) AS bytes FROM records GROUP BY plugin, tool";
+    return this.#db.all<ReturnType<Records["counts"]>[number]>(sql).map((row) => ({ ...row }));
+  }
+
+  /** Inside a transaction. Reports go too, as they quote the records. */
+  clear(plugin: string | undefined): void {
+    for (const table of ["records", "replays"]) {
+      this.#db.run(`DELETE FROM ${table} WHERE ?1 IS NULL OR plugin = ?1`, plugin ?? null);
+    }
+  }
+
+  replayOf(sourceHash: string): Replayed | undefined {
+    const row = this.#db.get<{ replay: string }>("SELECT replay FROM replays WHERE source_hash = ?", sourceHash);
+    return row && JSON.parse(row.replay);
+  }
+
+  /** Inside a transaction. */
+  putReplay(plugin: string, sourceHash: string, replayed: Replayed): void {
+    this.#db.run("REPLACE INTO replays VALUES (?, ?, ?)", sourceHash, plugin, JSON.stringify(replayed));
+  }
+}

@@ -1,0 +1,171 @@
+import { join } from "node:path";
+import { Redactor } from "../../sandbox/host/secrets.ts";
+import { isObject } from "../../sandbox/validate.ts";
+import type { Policy } from "../lifecycle/policy.ts";
+import {
+  type Cause,
+  EMPTY_SLOT,
+  type Placement,
+  type Slot,
+  type State,
+  type Step,
+  slotOf,
+} from "../lifecycle/state.ts";
+import { Builds } from "./builds.ts";
+import { Database } from "./database.ts";
+import { Locks } from "./locks.ts";
+import { readSecrets } from "./secrets.ts";
+import { Storage } from "./storage.ts";
+
+export const DATABASE_FILE = "state.db";
+
+/** All that a call needs to know, as of one revision. */
+export interface Head extends State {
+  readonly revision: number;
+  /** The generation that rho.lock was last written for. */
+  readonly lockedGeneration: number;
+  readonly policy: Policy;
+  readonly recording: boolean;
+  readonly secrets: ReadonlyMap<string, string>;
+  readonly redactor: Redactor;
+  /** Plugins whose slots can't be read. They count as empty. */
+  readonly damaged: ReadonlySet<string>;
+}
+
+interface HeadRow {
+  revision: number;
+  generation: number;
+  locked_generation: number;
+  safe_mode: string | null;
+  policy: Policy;
+  recording: number;
+}
+
+export interface Generation extends Cause {
+  generation: number;
+  time: number;
+}
+
+function parseSlot(json: string): Slot | undefined {
+  try {
+    const slot: unknown = JSON.parse(json);
+    const isWhole = isObject(slot) && Object.keys(EMPTY_SLOT).every((key) => key in slot);
+    return isWhole ? (slot as unknown as Slot) : undefined;
+  } catch {
+    return undefined;
+  }
+}
+
+/** One project's state, shared by every rho process that works in it. */
+export class Store implements Disposable {
+  readonly folder: string;
+  readonly db: Database;
+  readonly builds: Builds;
+  readonly storage: Storage;
+  readonly locks: Locks;
+  #head: Head | undefined;
+
+  private constructor(folder: string, db: Database) {
+    this.folder = folder;
+    this.db = db;
+    this.builds = new Builds(db);
+    this.storage = new Storage(db);
+    this.locks = new Locks(join(folder, "locks"));
+  }
+
+  static async open(folder: string): Promise<Store> {
+    return new Store(folder, await Database.open(join(folder, DATABASE_FILE)));
+  }
+
+  /** The state as it is now. While nothing has changed, this is one small query and returns the same object. */
+  get head(): Head {
+    const known = this.#head;
+    if (known && this.db.get<HeadRow>("SELECT revision FROM head")?.revision === known.revision) return known;
+    this.#head = this.db.read(() => this.#readSince(known));
+    return this.#head;
+  }
+
+  /** The state as this process last saw it. */
+  get lastHead(): Head {
+    return this.#head ?? this.head;
+  }
+
+  #readSince(known: Head | undefined): Head {
+    const row = this.db.get<HeadRow>("SELECT * FROM head") as HeadRow;
+    const slots = new Map(known?.slots);
+    const damaged = new Set(known?.damaged);
+    const changed = "SELECT plugin, slot FROM slots WHERE revision > ?";
+    for (const { plugin, slot } of this.db.all<{ plugin: string; slot: string }>(changed, known?.revision ?? 0)) {
+      const parsed = parseSlot(slot);
+      slots.set(plugin, parsed ?? EMPTY_SLOT);
+      if (parsed) damaged.delete(plugin);
+      else damaged.add(plugin);
+    }
+    const secrets = readSecrets(this.folder);
+    return {
+      revision: row.revision,
+      generation: row.generation,
+      lockedGeneration: row.locked_generation,
+      safeMode: row.safe_mode ?? undefined,
+      policy: row.policy,
+      recording: row.recording === 1,
+      slots,
+      damaged,
+      secrets,
+      redactor: new Redactor(secrets),
+    };
+  }
+
+  /** One transaction, of which every process learns at its next call. `work` is given the state to decide on. */
+  change<T>(work: (head: Head) => T): Promise<T> {
+    return this.db.write(() => {
+      const result = work(this.head);
+      this.db.run("UPDATE head SET revision = revision + 1");
+      return result;
+    });
+  }
+
+  /** Inside `change`. */
+  apply(head: Head, { slots, cause }: Step): void {
+    for (const [plugin, slot] of slots) {
+      this.db.run("REPLACE INTO slots VALUES (?, ?, ?)", plugin, head.revision + 1, JSON.stringify(slot));
+    }
+    if (!cause) return;
+    const generation = head.generation + 1;
+    this.db.run("UPDATE head SET generation = ?", generation);
+    const { kind, by, reason } = cause;
+    this.db.run("INSERT INTO generations VALUES (?, ?, ?, ?, ?)", generation, Date.now(), kind, by, reason);
+    for (const [plugin, { build, origin }] of slots) {
+      const before = slotOf(head, plugin);
+      if (build?.id === before.build?.id && origin === before.origin && !head.damaged.has(plugin)) continue;
+      const ref = build ? JSON.stringify(build) : null;
+      this.db.run("INSERT INTO placements VALUES (?, ?, ?, ?)", plugin, generation, origin, ref);
+      this.storage.keepCopy(plugin, generation);
+    }
+  }
+
+  /** Oldest first. */
+  generations(): Generation[] {
+    return this.db.all<Generation>("SELECT * FROM generations ORDER BY generation").map((row) => ({ ...row }));
+  }
+
+  heldBy(generation: number): Map<string, Placement> {
+    const rows = this.db.all<{ plugin: string; origin: number; build: string | null }>(
+      "SELECT plugin, origin, build, max(generation) FROM placements WHERE generation <= ? GROUP BY plugin",
+      generation,
+    );
+    return new Map(
+      rows.map(({ plugin, origin, build }) => [plugin, { origin, build: JSON.parse(build ?? "null") ?? undefined }]),
+    );
+  }
+
+  /** The first generation after this one that changed the plugin. */
+  nextChange(plugin: string, generation: number): number | undefined {
+    const sql = "SELECT min(generation) AS next FROM placements WHERE plugin = ? AND generation > ?";
+    return this.db.get<{ next: number | null }>(sql, plugin, generation)?.next ?? undefined;
+  }
+
+  [Symbol.dispose](): void {
+    this.db[Symbol.dispose]();
+  }
+}
