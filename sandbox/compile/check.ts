@@ -10,7 +10,7 @@ import { packageNameOf } from "./missing.ts";
 import type { Installed } from "./packages/install.ts";
 import { type Fault, Refusal } from "./problem.ts";
 import { type Findings, scan } from "./scan.ts";
-import { CODE_FILE, PLUGINS_ROOT, type Snapshot, TEXT_ENDINGS } from "./snapshot.ts";
+import { CODE_FILE, entryOf, PLUGINS_ROOT, type Snapshot, TEXT_ENDINGS } from "./snapshot.ts";
 
 const CHECK_MS = 30_000;
 const IDLE_MS = 300_000;
@@ -67,6 +67,27 @@ function faultOf(diagnostic: ts.Diagnostic, file: string): Fault {
   return { code: "type_error", message, file, line: (diagnostic.startPosition?.line ?? 0) + 1 };
 }
 
+/** A guest has no SharedArrayBuffer, so any bytes will do where the DOM's types want an ArrayBuffer's. */
+const fearsSharedBytes = ({ text, messageChain = [] }: ts.Diagnostic): boolean =>
+  /^Type 'SharedArrayBuffer' is (not assignable to|missing .* from) type 'ArrayBuffer'/.test(text) ||
+  /type '\w+<ArrayBufferLike>' is not assignable to .*'(BodyInit|BlobPart|BufferSource)\b/i.test(text) ||
+  messageChain.some(fearsSharedBytes);
+
+const blocks = (diagnostic: ts.Diagnostic, installed: Installed | undefined): boolean =>
+  diagnostic.category === ts.DiagnosticCategory.Error &&
+  !isImplicitAny(diagnostic.code) &&
+  !isUntypedPackage(diagnostic, installed) &&
+  !fearsSharedBytes(diagnostic);
+
+/** An unknown name is both a type error and missing. The scan knows the remedy, unless the name is only misspelt. */
+function merge(typeFaults: Fault[], missing: Fault[]): Fault[] {
+  const isMisspelt = ({ message }: Fault): boolean => message.includes("Did you mean");
+  const isUnknownName = ({ message }: Fault): boolean => /^(Cannot find name|No value exists)/.test(message);
+  const kept = missing.filter(({ line }) => !typeFaults.some((fault) => fault.line === line && isMisspelt(fault)));
+  const isSaid = (fault: Fault): boolean => isUnknownName(fault) && kept.some(({ line }) => line === fault.line);
+  return [...typeFaults.filter((fault) => !isSaid(fault)), ...kept];
+}
+
 /** TypeScript, kept warm in a process of its own. One check at a time. */
 export class Checker implements AsyncDisposable {
   readonly #contract = readFileSync(join(INSTALLATION, "sandbox/contract.d.ts"), "utf8");
@@ -93,9 +114,11 @@ export class Checker implements AsyncDisposable {
     }
   }
 
-  async #run({ sources }: Snapshot, installed?: Installed): Promise<Findings> {
+  async #run({ name, sources }: Snapshot, installed?: Installed): Promise<Findings> {
     this.#api ??= new ts.API({ cwd: "/" });
     const code = Object.keys(sources).filter((file) => CODE_FILE.test(file));
+    // A file that nothing imports, such as a script beside the plugin, is no part of it.
+    const roots = [entryOf({ name, sources }), ...code.filter((file) => file.endsWith(".d.ts"))];
     const files = Object.entries(sources).map(([file, text]) => [PLUGINS_ROOT + file, text] as const);
     const types = [...(installed?.tree.files ?? [])].flatMap(([path, text]) =>
       text !== undefined && TYPES_FILE.test(path) ? [[path, text] as const] : [],
@@ -107,7 +130,7 @@ export class Checker implements AsyncDisposable {
         { symlinks: { ...Object.fromEntries(links), ...this.#mounts } },
       ),
       createPrograms: [
-        { rootFiles: [CONTRACT, TEXT_TYPES, ...code.map((file) => PLUGINS_ROOT + file)], compilerOptions: OPTIONS },
+        { rootFiles: [CONTRACT, TEXT_TYPES, ...roots.map((file) => PLUGINS_ROOT + file)], compilerOptions: OPTIONS },
       ],
     });
     await this.#last?.dispose();
@@ -115,20 +138,12 @@ export class Checker implements AsyncDisposable {
     const [program] = checked.operation.createdPrograms;
     const found: Findings = { faults: [], uses: [] };
     for (const file of code) {
-      const [source, diagnostics] = await Promise.all([
-        program.getSourceFile(PLUGINS_ROOT + file),
-        program.getSemanticDiagnostics(PLUGINS_ROOT + file),
-      ]);
-      const errors = diagnostics.filter(
-        (d) => d.category === ts.DiagnosticCategory.Error && !isImplicitAny(d.code) && !isUntypedPackage(d, installed),
-      );
-      const { faults, uses } = source && !file.endsWith(".d.ts") ? scan(source, file) : { faults: [], uses: [] };
-      // A misspelt name is both a type error and a missing global, and TypeScript's message suggests the right one.
-      const typeFaults = errors.map((diagnostic) => faultOf(diagnostic, file));
-      found.faults.push(
-        ...typeFaults,
-        ...faults.filter(({ line }) => !typeFaults.some((fault) => fault.line === line)),
-      );
+      const source = await program.getSourceFile(PLUGINS_ROOT + file);
+      if (!source || file.endsWith(".d.ts")) continue;
+      const diagnostics = await program.getSemanticDiagnostics(PLUGINS_ROOT + file);
+      const { faults, uses } = scan(source, file);
+      const typeFaults = diagnostics.filter((d) => blocks(d, installed)).map((d) => faultOf(d, file));
+      found.faults.push(...merge(typeFaults, faults));
       found.uses.push(...uses);
     }
     return found;

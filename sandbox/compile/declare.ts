@@ -84,7 +84,11 @@ function* toolFaults({ tools, gates }: Registered, locate: Locate): Generator<Fa
       yield { code: "missing_example", message, ...place };
     }
   }
-  for (const { tools: gated, stack } of gates) {
+  for (const { tools: gated, examples = [], stack } of gates) {
+    for (const { tool } of examples.filter(({ tool }) => !gated.includes(tool))) {
+      const problem = `An example of the gate on ${gated.join(", ")} names "${tool}", for which the gate would never run.`;
+      yield invalid(`${problem} Add that tool to the gate's list, or correct the example.`, locate({ stack }));
+    }
     if (gated.length > 0 && gated.every((name) => TOOL_NAME.test(name))) continue;
     yield invalid('A gate must list the names of the tools that it gates, like ["bash"].', locate({ stack }));
   }

@@ -77,10 +77,8 @@ function subjectsOf({ tools, gates }: Registered, build: Runnable, sandbox: Sand
       label: `the gate on ${gated.join(", ")}`,
       examples,
       stack,
-      run: async ({ tool = "", input = {} }, { effects }, now) =>
-        gated.includes(tool)
-          ? sandbox.run(build, { type: "gate", index }, { tool, input: input as Json }, effects, options(now))
-          : { ok: true, output: null },
+      run: ({ tool = "", input = {} }, { effects }, now) =>
+        sandbox.run(build, { type: "gate", index }, { tool, input: input as Json }, effects, options(now)),
     }),
   );
   return [...ofTools, ...ofGates];

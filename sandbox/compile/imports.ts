@@ -23,9 +23,10 @@ const AS_MODULE = "?.mjs";
 /** A package that requires one of these outside a try can't work, even if no example gets that far. */
 const NEVER_WORKS = /^(node:)?(net|tls|dgram|child_process|cluster)$/;
 
-/** Only a file's last source map comment counts. An empty map also keeps a package out of the bundle's own. */
-const NO_MAP = "\n//# sourceMappingURL=data:,";
-const EMPTY_MAP = `\n//# sourceMappingURL=data:application/json;base64,${btoa('{"version":3,"sources":[],"mappings":""}')}`;
+/** esbuild follows a file's last source map comment, even to a `file:` URL. This one names an empty map. */
+const NO_MAP = `\n//# sourceMappingURL=data:application/json;base64,${btoa('{"version":3,"sources":[],"mappings":""}')}`;
+
+const COMPUTED_PATH = "A computed import leads outside the plugin. Import by a fixed path.";
 
 const isPath = (specifier: string): boolean => /^\.{0,2}\/|^\.{1,2}$/.test(specifier);
 const refuse = (code: string, text: string): OnResolveResult => ({ errors: [{ text, detail: code }] });
@@ -36,10 +37,20 @@ function guestModule(specifier: string): OnResolveResult | undefined {
   return specifier === "rho:plugin" ? { path: specifier, namespace: GUEST_NAMESPACE } : undefined;
 }
 
-function loaded(path: string, text: string, mapComment: string): OnLoadResult {
+/**
+ * For a path that is partly computed, such as `"../" + name`, esbuild asks no plugin and lists the importer's folder.
+ * So each file is given one that can't exist, too deep for its `../` to climb out of.
+ */
+const nowhereFor = (text: string): string => `/dev/null${"/_".repeat(text.split("../").length)}`;
+
+function loaded(path: string, text: string): OnLoadResult {
   if (TEXT_FILE.test(path)) return { loader: "text", contents: text };
   const loader: Loader = path.endsWith(".json") ? "json" : /\.[cm]?ts$/.test(path) ? "ts" : "js";
-  return { loader, contents: loader === "json" ? text : text + mapComment };
+  return {
+    loader,
+    resolveDir: nowhereFor(text),
+    contents: loader !== "json" && text.includes("sourceMappingURL") ? text + NO_MAP : text,
+  };
 }
 
 /** Answers every import of one bundle. */
@@ -72,19 +83,18 @@ export class Imports {
         const serve = (namespace: string, load: (path: string) => OnLoadResult): void =>
           bundler.onLoad({ filter, namespace }, ({ path }) => load(path));
         bundler.onResolve({ filter }, (request) => this.#resolve(request));
+        // Reached only by a computed path that hides its `../`.
+        serve("file", () => ({ errors: [{ text: COMPUTED_PATH, detail: "bad_import" }] }));
         serve(EMPTY_NAMESPACE, () => ({ contents: "module.exports = {};" }));
         serve(GUEST_NAMESPACE, (path) => ({ contents: `module.exports = __rho.require(${JSON.stringify(path)});` }));
         serve(GAP_NAMESPACE, (message) => ({
           contents: `module.exports = {}; throw Object.assign(new Error(${JSON.stringify(message)}), { code: "MODULE_NOT_FOUND" });`,
           loader: "js",
         }));
-        serve(OWN_NAMESPACE, (path) => {
-          const text = this.#snapshot.sources[path] ?? "";
-          return loaded(path, text, text.includes("sourceMappingURL") ? NO_MAP : "");
-        });
+        serve(OWN_NAMESPACE, (path) => loaded(path, this.#snapshot.sources[path] ?? ""));
         serve(PACKAGE_NAMESPACE, (id) => {
           const path = id.replace(AS_MODULE, "");
-          return loaded(path, this.#installed?.tree.files.get(path) ?? "", EMPTY_MAP);
+          return loaded(path, this.#installed?.tree.files.get(path) ?? "");
         });
       },
     };
@@ -161,8 +171,8 @@ export class Imports {
   ): OnResolveResult | undefined {
     const isStatic = kind === "import-statement";
     const message = this.graph.addGap({ importer: `${namespace}:${importer}`, specifier: path, why, isStatic });
-    // With no answer and no folder to look in, esbuild fails a require unless it is in a try.
-    if (neverWorks && isRequire(kind) && !path.startsWith("/")) return undefined;
+    // With no answer and no real folder to look in, esbuild fails a require unless it is in a try.
+    if (neverWorks && isRequire(kind) && !path.startsWith("/") && !path.includes("..")) return undefined;
     return { path: message, namespace: GAP_NAMESPACE, sideEffects: false };
   }
 }

@@ -47,6 +47,9 @@ export function missingModule(name: string): string {
 export const missingGlobal = (name: string): string =>
   `Plugins don't have the global ${name}. ${insteadOf(name) ?? "Declare or import it, or do without."}`;
 
+export const missingMeta = (name: string): string =>
+  `Plugins don't have import.meta.${name}: a build has no folder. ${FROM_ROOT}`;
+
 export const missingMember = (module: string, member: string, available: readonly string[]): string =>
   `Plugins don't have ${member} of node:${module}. They have: ${available.filter((n) => n !== "default").join(", ")}.`;
 

@@ -6,7 +6,7 @@ import { CORE_GLOBALS, GLOBALS, MODULES, REMOVED_GLOBALS } from "../guest/manife
 import type { Place } from "../host/place.ts";
 import { builtFile } from "../installation.ts";
 import type { Permissions } from "../permissions.ts";
-import { missingGlobal, missingMember } from "./missing.ts";
+import { missingGlobal, missingMember, missingMeta } from "./missing.ts";
 import type { Fault } from "./problem.ts";
 
 // Finds what a plugin's own source reaches for. It is there to teach the author: the sandbox is the boundary, so
@@ -60,6 +60,7 @@ type Named = Node & { name?: Node; propertyName?: Node; label?: Node };
 function isReference(node: Node): boolean {
   const parent = node.parent as Named;
   if (is.isShorthandPropertyAssignment(parent)) return true;
+  if (is.isQualifiedName(parent)) return parent.left === node;
   return parent.name !== node && parent.propertyName !== node && parent.label !== node && !is.isExportSpecifier(parent);
 }
 
@@ -88,18 +89,32 @@ function nodeImports(source: SourceFile): Map<string, { module: string; member?:
   return bound;
 }
 
+const COMMON_JS_NAMES = new Set(["require", "module", "exports"]);
+
+/** As in Node, a .js file is CommonJS if it has no import or export. */
+const isCommonJs = (source: SourceFile, file: string): boolean =>
+  /\.c?js$/.test(file) && !source.statements.some((node) => /^(import[\s{"'*]|export\b)/.test(node.getText(source)));
+
+/** Whether code asks for a member only to see if it is there, or asks for one that every function has. */
+const isHarmless = (access: Node, member: string): boolean =>
+  access.parent.kind === SyntaxKind.TypeOfExpression || member in Function;
+
 export function scan(source: SourceFile, file: string): Findings {
   const found: Findings = { faults: [], uses: [] };
-  const identifiers = runtimeNodes(source).filter(is.isIdentifier);
+  const nodes = runtimeNodes(source);
+  const identifiers = nodes.filter(is.isIdentifier);
+  const placeOf = (node: Node): Place => ({
+    file,
+    line: source.getLineAndCharacterOfPosition(node.getStart(source)).line + 1,
+  });
   const declarations = Map.groupBy(identifiers.filter(declares), ({ text }) => text);
   const references = identifiers.filter(isReference);
   const probed = new Set(references.filter((n) => n.parent.kind === SyntaxKind.TypeOfExpression).map((n) => n.text));
   const imports = nodeImports(source);
-  const isCommonJs = file.endsWith(".cjs");
+  const provided = isCommonJs(source, file) ? guestGlobals.union(COMMON_JS_NAMES) : guestGlobals;
 
   for (const node of references) {
     const { text: name, parent } = node;
-    const place = (): Place => ({ file, line: source.getLineAndCharacterOfPosition(node.getStart(source)).line + 1 });
     const property = is.isPropertyAccessExpression(parent) ? parent.name.text : undefined;
     const timesDeclared = declarations.get(name)?.length ?? 0;
     const imported = timesDeclared === 1 ? imports.get(name) : undefined;
@@ -107,20 +122,24 @@ export function scan(source: SourceFile, file: string): Findings {
 
     if (imported && member) {
       const available = exportsOf[MODULES[imported.module] ?? ""] ?? [];
-      if (!available.includes(member)) {
+      if (!available.includes(member) && !(property && !imported.member && isHarmless(parent, member))) {
         const message = missingMember(imported.module, member, available);
-        found.faults.push({ code: "missing_member", message, ...place() });
+        found.faults.push({ code: "missing_member", message, ...placeOf(node) });
       } else if (/^fs\b/.test(imported.module) && (READS.test(member) || WRITES.test(member))) {
-        found.uses.push({ what: member, needs: READS.test(member) ? "read" : "write", ...place() });
+        found.uses.push({ what: member, needs: READS.test(member) ? "read" : "write", ...placeOf(node) });
       }
     } else if (timesDeclared === 0 && name === "fetch" && is.isCallExpression(parent)) {
-      found.uses.push({ what: "fetch", needs: "net", ...place() });
-    } else if (timesDeclared === 0 && !guestGlobals.has(name) && !probed.has(name) && !isCommonJs) {
-      found.faults.push({ code: "missing_global", message: missingGlobal(name), ...place() });
+      found.uses.push({ what: "fetch", needs: "net", ...placeOf(node) });
+    } else if (timesDeclared === 0 && !provided.has(name) && !probed.has(name)) {
+      found.faults.push({ code: "missing_global", message: missingGlobal(name), ...placeOf(node) });
     } else if (name === "call" && property && is.isCallExpression(parent.parent)) {
       const needed = CALL_NEEDS.get(property);
-      if (needed) found.uses.push({ what: `call.${property}`, needs: needed, ...place() });
+      if (needed) found.uses.push({ what: `call.${property}`, needs: needed, ...placeOf(node) });
     }
+  }
+  for (const { parent } of nodes.filter(is.isMetaProperty)) {
+    if (!is.isPropertyAccessExpression(parent) || !/^(url|dirname|filename|resolve)$/.test(parent.name.text)) continue;
+    found.faults.push({ code: "missing_global", message: missingMeta(parent.name.text), ...placeOf(parent) });
   }
   return found;
 }

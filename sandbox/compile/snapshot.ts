@@ -40,7 +40,7 @@ export function placeOfWord(sources: Sources, file: string, word?: string | RegE
   return { file, line: text.slice(0, Math.max(0, index)).split("\n").length };
 }
 
-const refusal = (code: string, file: string, message: string): Refusal => new Refusal({ code, file, message });
+const refusal = (code: string, file: string, message: string): Refusal => new Refusal({ code, file, line: 1, message });
 
 const utf8 = new TextDecoder("utf-8", { fatal: true });
 
