@@ -41,7 +41,10 @@ let openCompilers = 0;
 
 function locator(snapshot: Snapshot, bundled: Bundle): Locate {
   const placeOf = placeFinder(bundled);
-  return ({ stack, word }) => placeOf(stack) ?? placeOfWord(snapshot.sources, entryOf(snapshot), word);
+  return ({ stack, word }) => {
+    const { file, line } = placeOf(stack) ?? { file: entryOf(snapshot), line: 1 };
+    return placeOfWord(snapshot.sources, file, word, line);
+  };
 }
 
 function loadRefusal({ error, blame, place }: FailedOutcome, locate: Locate): Error {

@@ -23,7 +23,7 @@ export const TOOL_NAME = /^[a-z][a-z0-9_]{0,63}$/;
 const PROGRAM_NAME = /^\w[\w.+-]{0,63}$/;
 const MAX_SCHEMA_CHARS = 64_000;
 
-/** Finds the line to blame: where something was registered, or else where the source first says `word`. */
+/** Finds the line to blame: the first that says `word`, starting from where something was registered. */
 export type Locate = (hint: { stack?: string; word?: string }) => Place;
 
 const invalid = (message: string, place: Place): Fault => ({ code: "invalid_declaration", message, ...place });
@@ -94,6 +94,17 @@ function* toolFaults({ tools, gates }: Registered, locate: Locate): Generator<Fa
   }
 }
 
+/** Where to look for the field that a phrase of `mismatches` names. */
+function hintFor(phrase: string, untrusted: Json): Parameters<Locate>[0] {
+  const [, list = "", index] = /^"(tools|gates|subscriptions)\[(\d+)\]/.exec(phrase) ?? [];
+  const entries = isObject(untrusted) ? untrusted[list] : undefined;
+  const entry: unknown = Array.isArray(entries) ? entries[Number(index)] : undefined;
+  const stack = isObject(entry) && typeof entry.stack === "string" ? entry.stack : undefined;
+  // What is absent, or is an argument and not a field, has no word in the source.
+  const isWritten = !/ is required$|^"(subscriptions|gates\[\d+\]\.tools)/.test(phrase);
+  return { stack, word: isWritten ? /(\w+)[\d[\]]*"/.exec(phrase)?.[1] : undefined };
+}
+
 function requireShape(untrusted: Json, locate: Locate): Registered {
   if (JSON.stringify(untrusted).length > MAX.declarationBytes) {
     const message = `Schemas and examples together are over ${formatBytes(MAX.declarationBytes)}. Make the examples smaller.`;
@@ -101,10 +112,7 @@ function requireShape(untrusted: Json, locate: Locate): Registered {
   }
   if (Check(Registered, untrusted)) return untrusted as Registered;
   const faults = mismatches(Registered, untrusted, "the plugin").map((phrase) =>
-    invalid(
-      `${phrase}. Correct it: the plugin guide lists every field.`,
-      locate({ word: /(\w+)[\d[\]]*"/.exec(phrase)?.[1] }),
-    ),
+    invalid(`${phrase}. Correct it: the plugin guide lists every field.`, locate(hintFor(phrase, untrusted))),
   );
   throw new Refusal(...faults);
 }

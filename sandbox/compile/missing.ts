@@ -37,6 +37,18 @@ const INSTEAD: Record<string, string> = {
   window: "Use globalThis.",
 };
 
+const NO_EXIT = "Return, or throw a ToolError.";
+const INSTEAD_OF_MEMBER = new Map([
+  ["os.tmpdir", "Keep scratch data in memory, or in a folder of the project that permissions.write covers."],
+  ["os.homedir", "No file outside the project can be reached. Use paths from the project's root."],
+  ["process.exit", NO_EXIT],
+  ["process.exitCode", NO_EXIT],
+  ["process.abort", NO_EXIT],
+  ["process.chdir", "Join paths with node:path, or give call.exec a cwd."],
+  ["process.stdin", "Take input through the tool's parameters."],
+  ["process.uptime", "Use performance.now()."],
+]);
+
 const insteadOf = (name: string): string | undefined => (Object.hasOwn(INSTEAD, name) ? INSTEAD[name] : undefined);
 
 export function missingModule(name: string): string {
@@ -50,8 +62,11 @@ export const missingGlobal = (name: string): string =>
 export const missingMeta = (name: string): string =>
   `Plugins don't have import.meta.${name}: a build has no folder. ${FROM_ROOT}`;
 
-export const missingMember = (module: string, member: string, available: readonly string[]): string =>
-  `Plugins don't have ${member} of node:${module}. They have: ${available.filter((n) => n !== "default").join(", ")}.`;
+export function missingMember(module: string, member: string, available: readonly string[]): string {
+  const rest = `They have: ${available.filter((name) => name !== "default").join(", ")}.`;
+  const specifier = module.includes(":") ? module : `node:${module}`;
+  return `Plugins don't have ${member} of ${specifier}. ${INSTEAD_OF_MEMBER.get(`${module}.${member}`) ?? rest}`;
+}
 
 export const packageNameOf = (specifier: string): string => /^(@[^/]+\/)?[^/]*/.exec(specifier)?.[0] ?? specifier;
 

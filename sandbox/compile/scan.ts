@@ -3,6 +3,7 @@ import { runInNewContext } from "node:vm";
 import { type Node, type SourceFile, SyntaxKind } from "typescript/ast";
 import * as is from "typescript/ast/is";
 import { CORE_GLOBALS, GLOBALS, MODULES, REMOVED_GLOBALS } from "../guest/manifest.ts";
+import { pluginModule } from "../guest/plugin.ts";
 import type { Place } from "../host/place.ts";
 import { builtFile } from "../installation.ts";
 import type { Permissions } from "../permissions.ts";
@@ -41,6 +42,10 @@ const guestGlobals = new Set(
 );
 const exportsOf: Record<string, string[]> = JSON.parse(readFileSync(builtFile("guest/exports.json"), "utf8"));
 
+const CONTRACT = "rho:plugin";
+const membersOf = (module: string): string[] =>
+  module === CONTRACT ? Object.keys(pluginModule) : (exportsOf[MODULES[module] ?? ""] ?? []);
+
 /** Every node that can run, parents first. */
 function runtimeNodes(source: SourceFile): Node[] {
   const nodes: Node[] = [];
@@ -70,13 +75,19 @@ const declares = (node: Node): boolean =>
   !is.isPropertyAssignment(node.parent) &&
   !is.isShorthandPropertyAssignment(node.parent);
 
-/** Local names that stand for a Node module, or for one of its members. */
-function nodeImports(source: SourceFile): Map<string, { module: string; member?: string }> {
-  const bound = new Map<string, { module: string; member?: string }>();
+/** A module that the guest provides, or one of its members. */
+interface Provided {
+  module: string;
+  member?: string;
+}
+
+/** What each local name stands for. In TypeScript, the type check speaks for the contract. */
+function guestImports(source: SourceFile, file: string): Map<string, Provided> {
+  const bound = new Map<string, Provided>();
   for (const statement of source.statements) {
     if (!is.isImportDeclaration(statement) || !is.isStringLiteral(statement.moduleSpecifier)) continue;
     const module = statement.moduleSpecifier.text.replace(/^node:/, "");
-    if (!Object.hasOwn(MODULES, module)) continue;
+    if (!Object.hasOwn(MODULES, module) && !(module === CONTRACT && file.endsWith("js"))) continue;
     const { name, namedBindings } = statement.importClause ?? {};
     if (name) bound.set(name.text, { module });
     if (namedBindings && is.isNamespaceImport(namedBindings)) bound.set(namedBindings.name.text, { module });
@@ -96,8 +107,19 @@ const isCommonJs = (source: SourceFile, file: string): boolean =>
   /\.c?js$/.test(file) && !source.statements.some((node) => /^(import[\s{"'*]|export\b)/.test(node.getText(source)));
 
 /** Whether code asks for a member only to see if it is there, or asks for one that every function has. */
-const isHarmless = (access: Node, member: string): boolean =>
-  access.parent.kind === SyntaxKind.TypeOfExpression || member in Function;
+const isHarmless = ({ parent }: Node, member: string): boolean =>
+  parent.kind === SyntaxKind.TypeOfExpression ||
+  ("questionDotToken" in parent && parent.questionDotToken !== undefined) ||
+  member in Function;
+
+/** The member that a name reaches, following `fs.promises`. */
+function memberAt(node: Node, { module, member }: Provided): Provided {
+  const { parent } = node;
+  if (member || !is.isPropertyAccessExpression(parent)) return { module, member };
+  const { text } = parent.name;
+  if (module === "fs" && text === "promises") return memberAt(parent, { module: "fs/promises" });
+  return { module, member: isHarmless(parent, text) && !membersOf(module).includes(text) ? undefined : text };
+}
 
 export function scan(source: SourceFile, file: string): Findings {
   const found: Findings = { faults: [], uses: [] };
@@ -110,7 +132,7 @@ export function scan(source: SourceFile, file: string): Findings {
   const declarations = Map.groupBy(identifiers.filter(declares), ({ text }) => text);
   const references = identifiers.filter(isReference);
   const probed = new Set(references.filter((n) => n.parent.kind === SyntaxKind.TypeOfExpression).map((n) => n.text));
-  const imports = nodeImports(source);
+  const imports = guestImports(source, file);
   const provided = isCommonJs(source, file) ? guestGlobals.union(COMMON_JS_NAMES) : guestGlobals;
 
   for (const node of references) {
@@ -118,14 +140,14 @@ export function scan(source: SourceFile, file: string): Findings {
     const property = is.isPropertyAccessExpression(parent) ? parent.name.text : undefined;
     const timesDeclared = declarations.get(name)?.length ?? 0;
     const imported = timesDeclared === 1 ? imports.get(name) : undefined;
-    const member = imported?.member ?? property;
+    const bound = timesDeclared === 0 && name === "process" ? { module: name } : imported;
+    const { module, member }: Partial<Provided> = bound ? memberAt(node, bound) : {};
 
-    if (imported && member) {
-      const available = exportsOf[MODULES[imported.module] ?? ""] ?? [];
-      if (!available.includes(member) && !(property && !imported.member && isHarmless(parent, member))) {
-        const message = missingMember(imported.module, member, available);
+    if (module && member) {
+      if (!membersOf(module).includes(member)) {
+        const message = missingMember(module, member, membersOf(module));
         found.faults.push({ code: "missing_member", message, ...placeOf(node) });
-      } else if (/^fs\b/.test(imported.module) && (READS.test(member) || WRITES.test(member))) {
+      } else if (/^fs\b/.test(module) && (READS.test(member) || WRITES.test(member))) {
         found.uses.push({ what: member, needs: READS.test(member) ? "read" : "write", ...placeOf(node) });
       }
     } else if (timesDeclared === 0 && name === "fetch" && is.isCallExpression(parent)) {

@@ -33,11 +33,11 @@ export const entryOf = ({ name, sources }: Pick<Snapshot, "name" | "sources">): 
 /** Where the plugins folder seems to be, to the type check and to a search for packages. */
 export const PLUGINS_ROOT = "/plugins/";
 
-/** The first line of a file that has `word`, or else its first line. */
-export function placeOfWord(sources: Sources, file: string, word?: string | RegExp): Place {
-  const text = sources[file] ?? "";
-  const index = word instanceof RegExp ? text.search(word) : text.indexOf(word ?? "");
-  return { file, line: text.slice(0, Math.max(0, index)).split("\n").length };
+/** The first line of a file, starting at `from`, that has `word`; or else that line itself. */
+export function placeOfWord(sources: Sources, file: string, word: string | RegExp = "", from = 1): Place {
+  const lines = (sources[file] ?? "").split("\n").slice(from - 1);
+  const index = lines.findIndex((line) => (word instanceof RegExp ? word.test(line) : line.includes(word)));
+  return { file, line: from + Math.max(0, index) };
 }
 
 const refusal = (code: string, file: string, message: string): Refusal => new Refusal({ code, file, line: 1, message });

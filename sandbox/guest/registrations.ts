@@ -21,7 +21,8 @@ function requireFunction(value: unknown, what: string): Handler {
 }
 
 export async function register(exported: unknown): Promise<Registrations> {
-  if (typeof exported !== "object" || exported === null) {
+  // A file that exports nothing counts as CommonJS, and so gives an empty object.
+  if (typeof exported !== "object" || exported === null || !("setup" in exported || "name" in exported)) {
     throw invalid("no_export", "The plugin has no default export that defines it.");
   }
   const plugin = exported as Fields;

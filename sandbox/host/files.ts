@@ -110,6 +110,16 @@ export function systemError(code: string, effect: FileEffect): SystemError {
   return new SystemError({ code, errno, syscall, path, dest, message });
 }
 
+/** A path that ends in a slash can only be a folder. That is said only of what the plugin may touch. */
+function requireFolderIfSlashed(rules: FileRules, effect: FileEffect): void {
+  const paths = effect.op === "fs.rename" ? [effect.path, effect.to] : [effect.path];
+  if (effect.op === "fs.mkdir" || !paths.some((path) => /\/\.?$/.test(path))) return;
+  const real = rules.locate(effect.path, { follow: true });
+  if (!rules.may("read", real) && !rules.may("write", real)) return;
+  if (effect.op === "fs.write") throw fault("EISDIR");
+  if (fs.existsSync(real) && !isFolder(real)) throw fault("ENOTDIR");
+}
+
 function dispatch(
   rules: FileRules,
   effect: FileEffect,
@@ -117,6 +127,7 @@ function dispatch(
   signal?: AbortSignal,
 ): Answer | Promise<Answer> {
   if (effect.path === "") throw fault("ENOENT");
+  requireFolderIfSlashed(rules, effect);
   switch (effect.op) {
     case "fs.read":
       return read(rules, effect);

@@ -105,12 +105,12 @@ export class Sandbox implements AsyncDisposable {
   }
 
   async #inWorker(build: Runnable, job: Job, input: string, effects: Effects, options: RunOptions): Promise<Outcome> {
-    const { approved, signal, world = { seed: newSeed() } } = options;
+    const { approved, warm = approved, signal, world = { seed: newSeed() } } = options;
     const { id: key, declaration: plugin } = build;
     const lane = laneOf(build, approved);
     const worker = this.#pool.idle(lane, key) ?? (await this.#pool.next(lane, signal));
     try {
-      if (!worker.warm.has(key)) {
+      if (!warm || !worker.warm.has(key)) {
         const load: Load = { key, memoryMb: plugin.limits.memoryMb, cwd: this.bounds.root, world };
         const frame = { kind: Kind.load, id: 0, json: JSON.stringify(load), payload: build.bundle().code };
         const quiet = { ...NO_EFFECTS, note: effects.note };
@@ -124,7 +124,7 @@ export class Sandbox implements AsyncDisposable {
       const frame = { kind: Kind.run, id: 0, json: JSON.stringify({ key, job, world } satisfies Run), payload: input };
       const { timeoutMs } = plugin.limits;
       const ending = await new Supervisor(worker, { plugin, effects, timeoutMs, signal }).run(frame);
-      worker.ran(key, ending.kept === true && approved && ending.status !== "crash");
+      worker.ran(key, ending.kept === true && warm && ending.status !== "crash");
       return outcomeOf(ending, build, false);
     } finally {
       this.#pool.release(lane, worker);

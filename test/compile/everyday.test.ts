@@ -132,8 +132,8 @@ test.each([
   [
     "missing things named in strings, comments and types",
     'let el: HTMLElement | typeof document | undefined; /* eval(require("net")) */ import type { Socket } from "node:net"; import { type Server } from "node:http";',
-    "'require(\"child_process\"); import(`../${a}`); window.fetch()'.length",
-    59,
+    "'require(\"child_process\"); import(`../a` + b); window.fetch()'.length",
+    60,
   ],
   [
     "a source map comment in a string",
@@ -144,8 +144,8 @@ test.each([
   [
     "a test for what is missing",
     'import fs from "node:fs";',
-    '[typeof window === "undefined" ? 1 : window.name, globalThis.document?.title ?? 2, typeof fs.watch]',
-    [1, 2, "undefined"],
+    '[typeof window === "undefined" ? 1 : window.name, globalThis.document?.title ?? 2, typeof fs.watch, process.release?.name ?? 3, process.getuid?.() ?? 4]',
+    [1, 2, "undefined", 3, 4],
   ],
   ["process", "", '[process.env.NODE_ENV ?? "unset", process.env, typeof process.cwd()]', ["unset", {}, "string"]],
   [

@@ -166,9 +166,8 @@ test("examples run under the declared limits, and stop at the third failure", as
   const problems = await refused(
     plugin({ fields: "limits: { timeoutMs: 50 },", body: "for (;;);", examples: "{}, {}, {}, {}" }),
   );
-  expect(problems).toEqual(
-    [1, 2, 3].map((n) => problem("example_failed", "demo.ts", LINE.tool, `Example ${n}`, "50 ms")),
-  );
+  const line = expect.toBeOneOf([LINE.body, LINE.tool]); // The second if the worker was killed before it could tell.
+  expect(problems).toEqual([1, 2, 3].map((n) => problem("example_failed", "demo.ts", line, `Example ${n}`, "50 ms")));
 });
 
 test("a gate's examples pass or veto", async () => {

@@ -7,6 +7,8 @@ import { LINE, plugin, problem, startCompiler } from "./support.ts";
 
 const { refused, accepted, base } = startCompiler();
 const fs = (name) => `import { ${name} } from "node:fs/promises";`;
+/** The loop's own line, unless the worker had to be killed before it could tell. */
+const whereStopped = expect.toBeOneOf([LINE.setup, LINE.setup - 1]);
 
 test.each([
   ["doesn't parse", { body: "return (1;" }, "syntax_error", LINE.body, "Correct the syntax"],
@@ -21,7 +23,7 @@ test.each([
     "'string'",
   ],
   ["throws as it loads", { top: 'JSON.parse("{");' }, "load_failed", LINE.top, "SyntaxError", "top level"],
-  ["throws in setup", { setup: 'if (ctx) throw new Error("no");' }, "load_failed", LINE.setup, "no", "setup"],
+  ["throws in setup", { setup: 'if (Date.now()) throw new Error("no");' }, "load_failed", LINE.setup, "no", "setup"],
   [
     "reads a file as it loads",
     { top: `${fs("readFile")} await readFile("a");`, fields: 'permissions: { read: ["a"] },' },
@@ -29,10 +31,10 @@ test.each([
     LINE.top,
     "no permissions",
   ],
-  ["loops in setup", { setup: "while (ctx) {}" }, "timeout", LINE.setup - 1, "Move the work into a tool's run"],
+  ["loops in setup", { setup: "while (Date) {}" }, "timeout", whereStopped, "Move the work into a tool's run"],
   [
     "fills memory in setup",
-    { setup: "const all = []; while (ctx) all.push(new Array(1e6).fill(1));" },
+    { setup: "const all = []; while (all) all.push(new Array(1e6).fill(1));" },
     "memory",
     LINE.setup - 1,
     "Hold less",
@@ -55,6 +57,36 @@ test.each([
   ],
   ["uses __dirname", { body: "return __dirname;" }, "missing_global", LINE.body, "project's root"],
   ["uses import.meta.url", { body: "return import.meta.url;" }, "missing_global", LINE.body, "project's root"],
+  ["calls process.exit", { body: "process.exit(1);" }, "missing_member", LINE.body, "exit", "throw a ToolError"],
+  ["reads process.stdin", { body: "process.stdin.read();" }, "missing_member", LINE.body, "stdin", "parameters"],
+  [
+    "asks for os.tmpdir",
+    { top: 'import { tmpdir } from "node:os";', body: "return tmpdir();" },
+    "missing_member",
+    LINE.body,
+    "permissions.write",
+  ],
+  [
+    "asks for os.homedir",
+    { top: 'import os from "os";', body: "return os.homedir();" },
+    "missing_member",
+    LINE.body,
+    "project's root",
+  ],
+  [
+    "uses what fs.promises lacks",
+    { top: 'import fs from "fs";', body: 'await fs.promises.symlink("a", "b");' },
+    "missing_member",
+    LINE.body,
+    "symlink of node:fs/promises",
+  ],
+  [
+    "reads through fs.promises with no permission",
+    { top: 'import fs from "fs";', body: 'return fs.promises.readFile("a");' },
+    "missing_permission",
+    LINE.body,
+    "{ read:",
+  ],
   ["imports child_process", { top: 'import "node:child_process";' }, "missing_module", LINE.top, "call.exec"],
   ["imports https", { body: 'return import("https");' }, "missing_module", LINE.body, "Use fetch"],
   ["imports vm", { top: 'import "node:vm";' }, "missing_module", LINE.top, "that they have:", "fs/promises"],

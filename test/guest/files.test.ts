@@ -33,6 +33,12 @@ sameAsNode(
       () => fsp.mkdir("bytes.bin", { recursive: true }), () => util.promisify(fs.stat)("none"),
     ], ${SYSTEM});`,
 
+    "a slash at the end of a file's name": `return [fs.existsSync("bytes.bin/"), await failures([
+      () => fsp.stat("bytes.bin/"), () => fs.lstatSync("bytes.bin/."), () => fsp.readFile("bytes.bin/"), () => fsp.access("bytes.bin/"),
+      () => fsp.unlink("bytes.bin/"), () => fsp.rename("bytes.bin", "new/"), () => fsp.rename("bytes.bin/", "new"),
+      () => fsp.writeFile("new/", ""), () => fsp.appendFile("bytes.bin/", ""), () => fsp.stat("none/"),
+    ], ${SYSTEM})];`,
+
     "an error prints with its message": `
       const errors = await each([() => fsp.readFile("none"), () => fsp.copyFile("none", "$&"), async () => AbortSignal.abort().throwIfAborted()], (work) => work().catch((error) => error));
       return errors.map((error) => [error.stack.split("\\n")[0], Object.keys(error).sort(), util.inspect(error).includes(error.message)]);`,

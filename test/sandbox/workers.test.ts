@@ -139,6 +139,15 @@ describe("an isolate", () => {
     expect([await count({}, { approved: false }), await count({}, { approved: false })]).toEqual([1, 1]);
   });
 
+  test("of unapproved code is kept when that is asked for, apart from the approved one", async () => {
+    await using box = startSandbox();
+    const build = await box.prepare(COUNTER);
+    const count = async (options) => (await callWith(box, build, {}, options)).output;
+    const warm = { approved: false, warm: true };
+    expect([await count(warm), await count(warm), await count({ approved: true })]).toEqual([1, 2, 1]);
+    expect([await count({ approved: false }), await count(warm)]).toEqual([1, 1]);
+  });
+
   test("runs a schema's pattern, so that a catastrophic one can't hang the host", async () => {
     await using box = startSandbox();
     const build = await box.prepare("", { limits: { timeoutMs: 200 } });

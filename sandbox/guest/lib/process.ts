@@ -12,6 +12,7 @@ export const execArgv: string[] = [];
 export const platform = "linux";
 export const arch = "x64";
 export const pid = 1;
+export const browser = true;
 export const version = "v24.0.0";
 export const versions: Record<string, string> = {};
 
@@ -52,7 +53,7 @@ export const stderr = output("error");
 
 export const process = {
   ...listeners,
-  browser: true,
+  browser,
   cwd,
   env,
   argv,
