@@ -83,8 +83,8 @@ export class Recorder implements Effects {
     return asked;
   }
 
-  file(effect: FileEffect, payload: Payload = ""): Promise<Answer> {
-    const work = this.#inner.file(effect, payload);
+  file(effect: FileEffect, payload: Payload = "", signal?: AbortSignal): Promise<Answer> {
+    const work = this.#inner.file(effect, payload, signal);
     if (this.#roomBytes < 0) return work;
     return this.#answered(askedOfFile(this.#root, effect), work, (answer) => {
       const path = pathIn(this.#root, effect.path);

@@ -57,9 +57,9 @@ export class LiveEffects implements Effects {
     );
   }
 
-  file(effect: FileEffect, payload?: Payload): Promise<Answer> {
+  file(effect: FileEffect, payload?: Payload, signal?: AbortSignal): Promise<Answer> {
     this.#rules ??= new FileRules(this.plugin, this.#keeper.sandbox.bounds);
-    return performFile(this.#rules, effect, payload);
+    return performFile(this.#rules, effect, payload, signal);
   }
 
   fetch(request: HttpRequest, signal: AbortSignal): Promise<HttpResponse> {

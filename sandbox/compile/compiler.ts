@@ -21,6 +21,7 @@ import { Checker } from "./check.ts";
 import { type Locate, parseDeclaration } from "./declare.ts";
 import { runExamples } from "./examples.ts";
 import { Imports } from "./imports.ts";
+import type { Onlooker } from "./made-up.ts";
 import type { Installed } from "./packages/install.ts";
 import { type Problem, Refusal, refuseAny } from "./problem.ts";
 import { unpermitted } from "./scan.ts";
@@ -31,6 +32,8 @@ export type Compiled = { build: Build } | { problems: Problem[] };
 export interface CompileOptions {
   /** Versions to keep where package.json still allows them. It may come from a project's file, so it is parsed. */
   pinned?: Package[];
+  /** Someone to watch the examples, or false to skip them. A build that skipped them is only for a trial. */
+  examples?: Onlooker | false;
 }
 
 /** How a build for browsers fails when it needs a page around it, or leaves out an export that another package uses. */
@@ -39,7 +42,7 @@ const BROWSER_BUILD_FELL_SHORT = /\b(document|window|DOMParser|XMLHttpRequest) i
 /** esbuild has one service for the whole process, so the last compiler to close stops it. */
 let openCompilers = 0;
 
-function locator(snapshot: Snapshot, bundled: Bundle): Locate {
+export function locator(snapshot: Snapshot, bundled: Bundle): Locate {
   const placeOf = placeFinder(bundled);
   return ({ stack, word }) => {
     const { file, line } = placeOf(stack) ?? { file: entryOf(snapshot), line: 1 };
@@ -47,7 +50,7 @@ function locator(snapshot: Snapshot, bundled: Bundle): Locate {
   };
 }
 
-function loadRefusal({ error, blame, place }: FailedOutcome, locate: Locate): Error {
+export function loadRefusal({ error, blame, place }: FailedOutcome, locate: Locate): Error {
   if (blame === "none") return errorOf(error);
   const at = place ?? locate({ word: error.code === "no_export" ? undefined : "setup" });
   if (error.code === "no_export") {
@@ -71,10 +74,10 @@ export class Compiler implements AsyncDisposable {
   }
 
   /** Rejects only for what is no fault of the plugin's, such as a sandbox that can't start. */
-  compile(snapshot: Snapshot, { pinned = [] }: CompileOptions = {}): Promise<Compiled> {
+  compile(snapshot: Snapshot, { pinned = [], examples }: CompileOptions = {}): Promise<Compiled> {
     return this.#oneAtATime(async () => {
       try {
-        return { build: await this.#buildWithPackages(snapshot, await this.#install(snapshot, pinned)) };
+        return { build: await this.#buildWithPackages(snapshot, await this.#install(snapshot, pinned), examples) };
       } catch (error) {
         if (error instanceof Refusal) return { problems: error.problemsOf(snapshot.name) };
         throw error;
@@ -89,9 +92,13 @@ export class Compiler implements AsyncDisposable {
   }
 
   /** A package whose browser build needs a DOM often has a build for Node that brings its own. */
-  async #buildWithPackages(snapshot: Snapshot, installed: Installed | undefined): Promise<Build> {
+  async #buildWithPackages(
+    snapshot: Snapshot,
+    installed: Installed | undefined,
+    examples: CompileOptions["examples"],
+  ): Promise<Build> {
     const attempt = (imports: Imports): Promise<Build> =>
-      this.#build(snapshot, installed, imports).catch((error: unknown) => {
+      this.#build(snapshot, installed, imports, examples).catch((error: unknown) => {
         if (!(error instanceof Refusal)) throw error;
         throw new Refusal(...error.faults.map((fault) => imports.graph.faultBehind(fault.message) ?? fault));
       });
@@ -103,7 +110,12 @@ export class Compiler implements AsyncDisposable {
     }
   }
 
-  async #build(snapshot: Snapshot, installed: Installed | undefined, imports: Imports): Promise<Build> {
+  async #build(
+    snapshot: Snapshot,
+    installed: Installed | undefined,
+    imports: Imports,
+    examples: CompileOptions["examples"],
+  ): Promise<Build> {
     const { name, sources, sourceHash } = snapshot;
     const bundled = await bundle(snapshot, imports);
     const locate = locator(snapshot, bundled);
@@ -123,7 +135,10 @@ export class Compiler implements AsyncDisposable {
     const { registered, declared } = parseDeclaration(outcome.output, name, locate);
     refuseAny(unpermitted(findings.uses, declared.permissions));
 
-    const { passed, faults } = await runExamples(registered, as(declared), this.#sandbox, locate);
+    const { passed, faults } =
+      examples === false
+        ? { passed: 0, faults: [] }
+        : await runExamples(registered, as(declared), this.#sandbox, locate, examples);
     refuseAny(faults);
     const declaration: Declaration = { ...declared, packages: installed?.packages ?? [], examples: passed };
     const id = buildId(sourceHash, hashBundle(bundled), JSON.stringify(declaration));

@@ -5,7 +5,7 @@ import type { Place } from "../host/place.ts";
 import { newSeed, type Sandbox } from "../host/sandbox.ts";
 import { isObject } from "../validate.ts";
 import type { Locate } from "./declare.ts";
-import { MadeUpWorld } from "./made-up.ts";
+import { MadeUpWorld, type Onlooker } from "./made-up.ts";
 import type { Fault } from "./problem.ts";
 import type { Example, Registered } from "./registered.ts";
 
@@ -111,13 +111,14 @@ export async function runExamples(
   build: Runnable,
   sandbox: Sandbox,
   locate: Locate,
+  onlooker?: Onlooker,
 ): Promise<{ passed: number; faults: Fault[] }> {
   const faults: Fault[] = [];
   let passed = 0;
   for (const subject of subjectsOf(registered, build, sandbox)) {
     for (const [index, example] of subject.examples.entries()) {
       if (faults.length >= MAX_FAILURES) break;
-      await using world = new MadeUpWorld(example, build.declaration, sandbox.bounds);
+      await using world = new MadeUpWorld(example, build.declaration, sandbox.bounds, onlooker);
       const { complaint, place = locate({ stack: subject.stack }) } = await runOne(subject, example, world);
       const label = `Example ${example.name ? show(example.name) : index + 1} of ${subject.label}`;
       if (complaint) faults.push({ code: "example_failed", message: `${label} ${complaint}`, ...place });

@@ -42,6 +42,14 @@ function responseOf({ status = 200, headers = {}, body = "" }: Listed): HttpResp
   return { status, statusText: STATUS_CODES[status] ?? "", headers: list, body: bytes };
 }
 
+/** Lets a caller see what examples do. */
+export interface Onlooker {
+  effects(effects: Effects): Effects;
+  rules(...args: ConstructorParameters<typeof FileRules>): FileRules;
+}
+
+const NOBODY: Onlooker = { effects: (effects) => effects, rules: (...args) => new FileRules(...args) };
+
 /** The world of one example. Its files are in a scratch folder, so that they behave exactly as real ones do. */
 export class MadeUpWorld implements AsyncDisposable {
   /** The first request, command or tool that was asked for and not listed. It fails the example, even if caught. */
@@ -49,15 +57,17 @@ export class MadeUpWorld implements AsyncDisposable {
   readonly effects: Effects;
   readonly #plugin: Runnable["declaration"];
   readonly #bounds: Bounds;
+  readonly #onlooker: Onlooker;
   #rules: FileRules | undefined;
 
-  constructor(example: Example, plugin: Runnable["declaration"], bounds: Bounds) {
+  constructor(example: Example, plugin: Runnable["declaration"], bounds: Bounds, onlooker: Onlooker = NOBODY) {
+    this.#onlooker = onlooker;
     this.#plugin = plugin;
     this.#bounds = bounds;
     const stored = Object.entries(example.storage ?? {}).map(([key, value]) => [key, JSON.stringify(value)] as const);
     const storage = new StorageDraft(viewOf(new Map(stored)));
     const placeholders = Object.keys(plugin.permissions.secrets).map(placeholderFor);
-    this.effects = {
+    this.effects = onlooker.effects({
       file: (effect, payload) => performFile(this.#files(), effect, payload),
       storage: async (effect, payload) => storage.perform(effect, payload),
       fetch: async ({ url }) =>
@@ -70,7 +80,7 @@ export class MadeUpWorld implements AsyncDisposable {
       secret: placeholderFor,
       random: (bytes) => randomBytes(bytes),
       note: () => undefined,
-    };
+    });
   }
 
   #find<T>(key: string, table: Record<string, T> = {}, asked: string, fits = (listed: string) => listed === asked): T {
@@ -82,7 +92,7 @@ export class MadeUpWorld implements AsyncDisposable {
   }
 
   #files(): FileRules {
-    this.#rules ??= new FileRules(
+    this.#rules ??= this.#onlooker.rules(
       this.#plugin,
       this.#bounds,
       realpathSync(mkdtempSync(join(tmpdir(), "rho-example-"))),

@@ -17,9 +17,9 @@ const SMALL_BYTES = 64 * KB;
 const readAll = promisify(fs.readFile);
 const writeAll = promisify(fs.writeFile);
 
-const fault = (code: string): Error => Object.assign(new Error(code), { code });
+export const fault = (code: string): Error => Object.assign(new Error(code), { code });
 
-const fileTooLarge = (path: string): RhoError =>
+export const fileTooLarge = (path: string): RhoError =>
   tooLarge(`${path} is over the limit of ${formatBytes(MAX.fileBytes)} for a file.`, "Work on a smaller file.");
 
 /** Opens without blocking, so that a pipe or a device can't hold the host. */
@@ -41,16 +41,20 @@ async function withFile<T>(
   }
 }
 
-function read(rules: FileRules, { path, text }: Of<"fs.read">): Promise<Answer> {
+/** The content of a file that has been judged. */
+export const readBytes = (real: string, given: string): Promise<Buffer> =>
+  withFile(real, given, O_RDONLY, async (fd, size) => {
+    if (size > MAX.fileBytes) throw fileTooLarge(given);
+    return size <= SMALL_BYTES ? fs.readFileSync(fd) : readAll(fd);
+  });
+
+async function read(rules: FileRules, { path, text }: Of<"fs.read">): Promise<Answer> {
   const real = rules.locate(path, { follow: true });
   if (!rules.may("read", real) && !(rules.leadsTo("read", real) && isFolder(real))) {
     throw rules.refusal("read", real, path);
   }
-  return withFile(real, path, O_RDONLY, async (fd, size) => {
-    if (size > MAX.fileBytes) throw fileTooLarge(path);
-    const bytes = size <= SMALL_BYTES ? fs.readFileSync(fd) : await readAll(fd);
-    return { payload: text ? bytes.toString() : bytes };
-  });
+  const bytes = await readBytes(real, path);
+  return { payload: text ? bytes.toString() : bytes };
 }
 
 async function write(
@@ -74,12 +78,16 @@ async function write(
   return {};
 }
 
+export function statOf(real: string): FileStat {
+  const stats = lstat(real);
+  const { size, mode, atimeMs, mtimeMs, ctimeMs, birthtimeMs } = stats;
+  return { kind: kindOf(stats), size, mode, atimeMs, mtimeMs, ctimeMs, birthtimeMs };
+}
+
 function stat(rules: FileRules, { path, follow }: Of<"fs.stat">): Answer {
   const real = rules.locate(path, { follow });
   requireVisible(rules, real, path);
-  const stats = lstat(real);
-  const { size, mode, atimeMs, mtimeMs, ctimeMs, birthtimeMs } = stats;
-  return { value: { kind: kindOf(stats), size, mode, atimeMs, mtimeMs, ctimeMs, birthtimeMs } satisfies FileStat };
+  return { value: statOf(real) };
 }
 
 function realpath(rules: FileRules, { path }: Of<"fs.realpath">): Answer {
@@ -120,6 +128,13 @@ function requireFolderIfSlashed(rules: FileRules, effect: FileEffect): void {
   if (fs.existsSync(real) && !isFolder(real)) throw fault("ENOTDIR");
 }
 
+/** Whatever a file effect threw, as the guest may see it. */
+export function fileFailure(error: unknown, effect: FileEffect): Error {
+  if (error instanceof RhoError || error instanceof SystemError) return error;
+  const code = codeOf(error);
+  return systemError(code?.startsWith("ERR_") ? "EINVAL" : (code ?? "EIO"), effect);
+}
+
 function dispatch(
   rules: FileRules,
   effect: FileEffect,
@@ -158,8 +173,6 @@ export async function performFile(
   try {
     return await dispatch(rules, effect, payload, signal);
   } catch (error) {
-    if (error instanceof RhoError || error instanceof SystemError) throw error;
-    const code = codeOf(error);
-    throw systemError(code?.startsWith("ERR_") ? "EINVAL" : (code ?? "EIO"), effect);
+    throw fileFailure(error, effect);
   }
 }

@@ -14,7 +14,7 @@ import { pinEntry, pinFolder } from "./pinned.ts";
 
 export type Of<Op extends FileEffect["op"]> = Extract<FileEffect, { op: Op }>;
 
-interface Entry {
+export interface Entry {
   real: string;
   kind: FileKind;
 }
@@ -31,7 +31,7 @@ export function lstat(real: string): fs.Stats {
   return fs.lstatSync(entry.path);
 }
 
-function* entriesOf(real: string): Generator<FileEntry> {
+export function* entriesOf(real: string): Generator<FileEntry> {
   using pinned = pinFolder(real);
   using folder = fs.opendirSync(pinned.path);
   for (let entry = folder.readSync(); entry; entry = folder.readSync()) yield { name: entry.name, kind: kindOf(entry) };
@@ -45,7 +45,7 @@ function* walk(top: Entry): Generator<Entry> {
 }
 
 /** A large folder neither holds the host nor outlasts the call. */
-async function forEachPaced<T>(
+export async function forEachPaced<T>(
   items: Iterable<T>,
   signal: AbortSignal | undefined,
   use: (item: T) => void,
@@ -98,7 +98,7 @@ export function mkdir(rules: FileRules, { path, recursive }: Of<"fs.mkdir">): An
   return { value: recursive && first !== undefined ? rules.present(first) : null };
 }
 
-function requireChangeable(rules: FileRules, { real, kind }: Entry, given: string): void {
+export function requireChangeable(rules: FileRules, { real, kind }: Entry, given: string): void {
   const allowed = kind === "directory" ? real !== rules.disk && rules.leadsTo("write", real) : rules.may("write", real);
   if (!allowed) throw rules.refusal("write", real, given);
 }
@@ -133,28 +133,34 @@ async function removeTree(rules: FileRules, top: Entry, given: string, signal?: 
   });
 }
 
+export function notRecursive(path: string): SystemError {
+  const message = `Path is a directory: rm returned EISDIR (is a directory) ${path}`;
+  return new SystemError({ code: "ERR_FS_EISDIR", message, errno: 21, syscall: "rm", path });
+}
+
 export async function remove(rules: FileRules, effect: Of<"fs.remove">, signal?: AbortSignal): Promise<Answer> {
   const { path, as, recursive, force } = effect;
   try {
     const top = locateChangeable(rules, path);
     if (as === "unlink") removeOne(top.real, fs.unlinkSync);
     else if (as === "rmdir" && !recursive) removeOne(top.real, fs.rmdirSync);
-    else if (top.kind === "directory" && !recursive) {
-      const message = `Path is a directory: rm returned EISDIR (is a directory) ${path}`;
-      throw new SystemError({ code: "ERR_FS_EISDIR", message, errno: 21, syscall: "rm", path });
-    } else await removeTree(rules, top, path, signal);
+    else if (top.kind === "directory" && !recursive) throw notRecursive(path);
+    else await removeTree(rules, top, path, signal);
   } catch (error) {
     if (!force || codeOf(error) !== "ENOENT") throw error;
   }
   return {};
 }
 
-/** In one step, so that another call can't slip a file into the folder after it was judged. Hence the limit. */
-export function rename(rules: FileRules, { path, to }: Of<"fs.rename">): Answer {
-  const top = locateChangeable(rules, path);
-  const target = rules.locate(to, { follow: false });
+/** Judges the move of `top`, and of all that is under it, to `target`. */
+export function requireMovable(
+  rules: FileRules,
+  { path, to }: Of<"fs.rename">,
+  { top, target }: { top: Entry; target: string },
+  entries: Iterable<Entry>,
+): void {
   let count = 0;
-  for (const entry of walk(top)) {
+  for (const entry of entries) {
     if (count++ > MAX.movedEntries) {
       const problem = `${path} holds more than ${MAX.movedEntries.toLocaleString("en")} entries, too many to move at once.`;
       throw tooLarge(problem, "Move what is in it in parts.");
@@ -168,6 +174,13 @@ export function rename(rules: FileRules, { path, to }: Of<"fs.rename">): Answer 
     // Writing does not imply reading, not by moving a file to where it may be read either.
     if (entry.kind !== "directory" && rules.may("read", moved)) rules.require("read", entry.real, from);
   }
+}
+
+/** In one step, so that another call can't slip a file into the folder after it was judged. Hence the limit. */
+export function rename(rules: FileRules, effect: Of<"fs.rename">): Answer {
+  const top = locateChangeable(rules, effect.path);
+  const target = rules.locate(effect.to, { follow: false });
+  requireMovable(rules, effect, { top, target }, walk(top));
   using source = pinEntry(top.real);
   using destination = pinEntry(target);
   fs.renameSync(source.path, destination.path);

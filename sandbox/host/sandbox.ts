@@ -113,7 +113,7 @@ export class Sandbox implements AsyncDisposable {
       if (!warm || !worker.warm.has(key)) {
         const load: Load = { key, memoryMb: plugin.limits.memoryMb, cwd: this.bounds.root, world };
         const frame = { kind: Kind.load, id: 0, json: JSON.stringify(load), payload: build.bundle().code };
-        const quiet = { ...NO_EFFECTS, note: effects.note };
+        const quiet = { ...NO_EFFECTS, note: effects.note.bind(effects) };
         const assignment = { plugin, effects: quiet, timeoutMs: MAX.loadMs, signal };
         const ending = await new Supervisor(worker, assignment).run(frame);
         worker.ran(key, ending.kept === true && ending.status === "ok");

@@ -1,0 +1,57 @@
+import { isUtf8 } from "node:buffer";
+import { relative } from "node:path";
+import { byName } from "../../sandbox/build.ts";
+import type { Redactor } from "../../sandbox/host/secrets.ts";
+import { formatBytes, MB } from "../../sandbox/limits.ts";
+import { clipped } from "../replay/compare.ts";
+import { type FileDiff, unifiedDiff } from "../review/diff.ts";
+import { Overlay, type OwnFile } from "./overlay.ts";
+
+export const SHOWN = { files: 100, fileBytes: MB, diffChars: 20_000 } as const;
+
+const DISK = new Overlay();
+
+/** Nothing for a file that can't be shown as text. */
+async function textOf(file: OwnFile | undefined): Promise<string | undefined> {
+  if (!file) return "";
+  if (file.stat.size > SHOWN.fileBytes) return undefined;
+  const bytes = await DISK.read(file, "").catch(() => undefined); // A link, or a file that only may be written.
+  return bytes && isUtf8(bytes) && !bytes.includes(0) ? bytes.toString() : undefined;
+}
+
+const sizeOf = (file: OwnFile | undefined): string => {
+  const bytes = file?.stat.size ?? 0;
+  return !file ? "nothing" : bytes < 1024 ? `${bytes} bytes` : formatBytes(bytes);
+};
+
+/** How the project's files would differ, had the overlay been written. `moreFiles` counts those that are left out. */
+export async function changesIn(
+  overlay: Overlay,
+  root: string,
+  redactor: Redactor,
+): Promise<{ files: FileDiff[]; moreFiles: number }> {
+  const asFile = (node: OwnFile | null): OwnFile | undefined =>
+    node && node.stat.kind !== "directory" ? node : undefined;
+  const files: FileDiff[] = [];
+  let moreFiles = 0;
+  for (const [real, node] of [...overlay.changes()].sort(([a], [b]) => byName(a, b))) {
+    const [was, is] = [asFile(DISK.kindOf(real) ? DISK.get(real) : null), asFile(node)];
+    if (!was && !is) continue;
+    if (files.length === SHOWN.files) {
+      moreFiles++;
+      continue;
+    }
+    const [before, after] = [await textOf(was), await textOf(is)];
+    const isText = before !== undefined && after !== undefined;
+    if (was && is && isText && before === after) continue;
+    files.push({
+      file: redactor.text(relative(root, real)),
+      status: !was ? "added" : !is ? "removed" : "changed",
+      // Secrets go before the cut, which could leave half of one.
+      diff: isText
+        ? clipped(unifiedDiff(redactor.text(before), redactor.text(after)), SHOWN.diffChars)
+        : `Not shown as text: ${sizeOf(was)} → ${sizeOf(is)}`,
+    });
+  }
+  return { files, moreFiles };
+}

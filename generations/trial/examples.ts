@@ -1,0 +1,52 @@
+import { RhoError } from "../../kernel/errors.ts";
+import type { Problem } from "../../sandbox/compile/problem.ts";
+import type { Keeper } from "../keeper.ts";
+import type {} from "./events.ts";
+import { buildForTrial, requireFolder } from "./find.ts";
+import { type Needs, needsOf } from "./needs.ts";
+import { Observer } from "./observer.ts";
+import { WHOLE_PROJECT } from "./reach.ts";
+
+export interface Tested {
+  /** Whether every plugin that was tested passed. */
+  ok: boolean;
+  plugins: ({ plugin: string; logs: Observer["logs"] } & (
+    | { ok: true; version: string; examples: number; permissions: Needs }
+    | { ok: false }
+  ))[];
+  problems: Problem[];
+}
+
+/** Checks one plugin of the folder, or all, and runs the examples. Their world is made up, and nothing is proposed. */
+export async function testPlugins(
+  keeper: Keeper,
+  name: string | undefined,
+  { by, signal }: { by: "person" | "agent"; signal?: AbortSignal },
+): Promise<Tested> {
+  const folder = requireFolder(keeper);
+  const chosen = [...folder].filter(([plugin]) => name === undefined || plugin === name.normalize("NFC"));
+  if (name !== undefined && chosen.length === 0) {
+    throw new RhoError("unknown_plugin", {
+      problem: `The plugins folder has no plugin named "${name}".`,
+      remedy: folder.size > 0 ? `It has: ${[...folder.keys()].join(", ")}.` : "It is empty.",
+    });
+  }
+  const tested: Tested = { ok: true, plugins: [], problems: [] };
+  for (const [plugin, found] of chosen) {
+    signal?.throwIfAborted();
+    const observer = new Observer(WHOLE_PROJECT);
+    const compiled = await buildForTrial(keeper, found, observer);
+    const { logs, seen } = observer;
+    if ("build" in compiled) {
+      const { version, examples, permissions } = compiled.build.declaration;
+      tested.plugins.push({ plugin, ok: true, version, examples, logs, permissions: needsOf(permissions, seen) });
+    } else {
+      tested.ok = false;
+      tested.plugins.push({ plugin, ok: false, logs });
+      tested.problems.push(...compiled.problems);
+    }
+    if (!Array.isArray(found))
+      keeper.ctx.emit("trial.examples", { by, plugin, sourceHash: found.sourceHash, ok: "build" in compiled });
+  }
+  return keeper.store.head.redactor.json(tested);
+}

@@ -1,0 +1,124 @@
+import type { Ask, Call } from "../../kernel/capability.ts";
+import type { Failure, Json, Result } from "../../kernel/errors.ts";
+import { type Build, type Declaration, runnable } from "../../sandbox/build.ts";
+import type { Problem } from "../../sandbox/compile/problem.ts";
+import type { Effects } from "../../sandbox/host/effects.ts";
+import type { Outcome } from "../../sandbox/host/outcome.ts";
+import type { Keeper } from "../keeper.ts";
+import type { FileDiff } from "../review/diff.ts";
+import { describeGrant, grantsOf, riskyPairs } from "../review/grants.ts";
+import { providersOf } from "../review/permissions.ts";
+import { changesIn } from "./changes.ts";
+import type {} from "./events.ts";
+import { findTool } from "./find.ts";
+import { type Needs, needsOf } from "./needs.ts";
+import { Observer } from "./observer.ts";
+import { type Reach, WHOLE_PROJECT } from "./reach.ts";
+import { type Leave, TrialWorld } from "./world.ts";
+
+export type Trier =
+  /** Unless `live` is given, a person is asked whether requests, secrets, programs and other tools may be real. */
+  | { by: "person"; live?: boolean; ask: Ask; signal?: AbortSignal }
+  | { by: "agent"; reach: Reach; signal?: AbortSignal };
+
+export interface TrialReport {
+  plugin: string;
+  version: string;
+  /** Where it failed, from the project's root. */
+  file?: string;
+  line?: number;
+  /** Whether requests, secrets, programs and other tools were real. */
+  live: boolean;
+  /** What it asked for and the trial refused. */
+  withheld: string[];
+  logs: Observer["logs"];
+  /** What a real call would have changed. */
+  files: FileDiff[];
+  moreFiles: number;
+  storage: TrialWorld["stored"];
+  permissions: Needs;
+}
+
+export type Tried = (Result & TrialReport) | { ok: false; error: Failure; problems: Problem[] };
+
+const REMEDIES = {
+  person: "Run `rho try` with --live to let it, for real.",
+  agent: "The agent's trials have no network, secrets, programs or other tools. Cover this in an example.",
+};
+
+/** Asks only about a plugin that has a way out of the trial. */
+async function isLive(keeper: Keeper, plugin: Declaration, trier: Trier, signal: AbortSignal): Promise<boolean> {
+  const grants = grantsOf(plugin, providersOf(keeper.declarations()));
+  const real = grants.filter(({ kind, through }) => through || /^(net|secret|exec|tool)$/.test(kind));
+  if (trier.by === "agent" || real.length === 0) return false;
+  if (trier.live !== undefined) return trier.live;
+  const reads = grants.filter(({ kind, through }) => kind === "read" && !through);
+  const question = [
+    `This source of ${plugin.name} ${plugin.version} is run as a trial, so its own writes go nowhere. It may also, for real:`,
+    ...[...real, ...reads].map((grant) => `  ${describeGrant(grant)}`),
+    ...riskyPairs([...real, ...reads]),
+    "Allow that? If not, it runs with no network, secrets, programs or other tools.",
+  ];
+  return (await trier.ask(question.join("\n"), signal)) === true;
+}
+
+async function run(
+  keeper: Keeper,
+  build: Build,
+  tool: string,
+  input: Json,
+  effects: Effects,
+  signal: AbortSignal,
+): Promise<Outcome> {
+  const { sandbox } = keeper;
+  const schema = build.declaration.tools.find(({ name }) => name === tool)?.parameters ?? {};
+  const options = { approved: false, signal };
+  const valid = await sandbox.validate(runnable(build), schema, input, options);
+  return valid.ok ? sandbox.run(runnable(build), { type: "tool", name: tool }, valid.output, effects, options) : valid;
+}
+
+/** Runs a tool of the plugins folder as it is now. Nothing is written, stored, proposed, recorded or counted. */
+export async function tryTool(keeper: Keeper, tool: string, input: Json, trier: Trier): Promise<Tried> {
+  const { by, signal = new AbortController().signal } = trier;
+  const build = await findTool(keeper, tool, signal);
+  const { redactor } = keeper.store.head;
+  if (Array.isArray(build)) {
+    const [{ plugin, code, message }] = build as [Problem];
+    return redactor.json({
+      ok: false,
+      error: { code, message: `${plugin} can't be tried. ${message}` },
+      problems: build,
+    });
+  }
+  const { declaration, sourceHash } = build;
+  const { name: plugin, version } = declaration;
+  const live = await isLive(keeper, declaration, trier, signal);
+  const leave: Leave = { storage: by === "person", remedy: REMEDIES[by] };
+  if (live && trier.by === "person") {
+    leave.live = { id: 0, owner: `trial:${plugin}`, signal, ask: trier.ask, progress: () => undefined } satisfies Call;
+  }
+  const observer = new Observer(trier.by === "agent" ? trier.reach : WHOLE_PROJECT);
+  await using world = new TrialWorld(keeper, declaration, observer, leave);
+
+  const trial = { by, plugin, sourceHash, tool };
+  keeper.ctx.emit("trial.start", { ...trial, input: redactor.json(input), live });
+  const outcome = await run(keeper, build, tool, input, world.effects, signal);
+  const place = !outcome.ok && outcome.place && { ...outcome.place, file: keeper.pathOf(outcome.place.file) };
+  const tried: Result & TrialReport = {
+    ...redactor.json({
+      ...(outcome.ok ? { ok: true, output: outcome.output } : { ok: false, error: outcome.error, ...place }),
+      plugin,
+      version,
+      live,
+      withheld: [...world.withheld],
+      logs: observer.logs,
+      storage: outcome.ok ? world.stored : [],
+      permissions: needsOf(declaration.permissions, observer.seen),
+    } as const),
+    ...(await changesIn(world.overlay, keeper.root, redactor)),
+  };
+  const { ok, withheld, files } = tried;
+  const error = tried.ok ? undefined : tried.error;
+  keeper.ctx.emit("trial.end", { ...trial, ok, error, files: files.map(({ file }) => file), withheld });
+  return tried;
+}
