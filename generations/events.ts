@@ -17,6 +17,13 @@ export interface Crash {
   input: Json;
 }
 
+export interface Rechecked {
+  plugin: string;
+  /** `postponed` means that this machine couldn't tell, and it is tried again. */
+  result: "passed" | "rebuilt" | "paused" | "postponed";
+  reason?: string;
+}
+
 declare module "../kernel/events.ts" {
   interface Events {
     /** The plugins folder was read, and what had changed in it was built. */
@@ -27,6 +34,8 @@ declare module "../kernel/events.ts" {
     "generation.activated": Cause & { generation: number; digest?: string };
     "plugin.crashed": Omit<Crash, "time">;
     "plugin.paused": { plugin: string; reason: string };
+    /** A build from another version of rho was tested under this one. */
+    "plugin.rechecked": Rechecked;
     "plugin.resumed": { plugin: string };
     "safe-mode.changed": { on: boolean; reason?: string };
     "policy.changed": { policy: string };

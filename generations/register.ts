@@ -4,6 +4,7 @@ import type { ActiveGeneration } from "./active.ts";
 import type { Keeper } from "./keeper.ts";
 import { launch } from "./launch.ts";
 import type { Slot } from "./lifecycle/state.ts";
+import { recheckInBackground } from "./recheck.ts";
 import { clipped } from "./replay/compare.ts";
 import { Runner } from "./run/runner.ts";
 import { Subscribers } from "./run/subscribers.ts";
@@ -137,5 +138,6 @@ export const plugins = (keeper: Keeper): Capability => ({
     ctx.defer(() => registrar.subscribers.drain());
     await launch(keeper, () => registrar.sync());
     ctx.refresh(() => registrar.sync());
+    recheckInBackground(ctx, keeper);
   },
 });

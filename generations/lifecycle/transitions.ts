@@ -239,10 +239,14 @@ export function rebuilt(state: State, plugin: string, oldId: string, build: Buil
   const slot = slotOf(state, plugin);
   if (slot.build?.id !== oldId) return undefined;
   const reason = `rebuilt for this version of rho, from the same source: ${plugin} ${build.version}`;
-  return { slots: new Map([[plugin, { ...slot, build }]]), cause: { kind: "rebuild", by: "rho", reason } };
+  return {
+    slots: new Map([[plugin, { ...slot, build, suspended: undefined }]]),
+    cause: { kind: "rebuild", by: "rho", reason },
+  };
 }
 
-export function suspend(state: State, plugin: string, buildId: string, reason: string): Step | undefined {
+/** With no reason, it ends the pause. */
+export function suspend(state: State, plugin: string, buildId: string, reason: string | undefined): Step | undefined {
   const slot = slotOf(state, plugin);
   return slot.build?.id === buildId ? { slots: new Map([[plugin, { ...slot, suspended: reason }]]) } : undefined;
 }

@@ -11,6 +11,7 @@ import type { StoredBuild } from "../store/builds.ts";
 import { RECORDS } from "../store/records.ts";
 import { settle } from "./judge.ts";
 import { LiveEffects } from "./live.ts";
+import { runMending } from "./mend.ts";
 
 type Gated = { tool: string; input: Json };
 
@@ -45,7 +46,9 @@ export class Runner {
     }
     this.#given.set(call, input);
     const options = { approved: true, nested: call.parent !== undefined, signal: call.signal };
-    const outcome = await this.#keeper.sandbox.validate(build, schema, input, options);
+    const outcome = await runMending(this.#keeper, build, call.signal, (current) =>
+      this.#keeper.sandbox.validate(current, schema, input, options),
+    );
     if (outcome.ok) return outcome.output;
     if (outcome.blame === "none") throw errorOf(outcome.error);
     throw errorOf(
@@ -63,7 +66,9 @@ export class Runner {
     const options = { approved: true, nested: call.parent !== undefined, signal: call.signal, world };
     const outcome = await ended(
       live,
-      await keeper.sandbox.run(build, { type: "tool", name }, input, recorder ?? live, options),
+      await runMending(keeper, build, call.signal, (current) =>
+        keeper.sandbox.run(current, { type: "tool", name }, input, recorder ?? live, options),
+      ),
     );
 
     const crashed = !outcome.ok && outcome.blame !== "none";
@@ -93,7 +98,9 @@ export class Runner {
       callers: this.#callersOf(call),
     });
     const options = { approved: true, nested: call?.parent !== undefined, signal };
-    return ended(live, await this.#keeper.sandbox.run(build, job, input, live, options));
+    const run = (current: StoredBuild): Promise<Outcome> =>
+      this.#keeper.sandbox.run(current, job, input, live, options);
+    return ended(live, await runMending(this.#keeper, build, signal, run));
   }
 
   /** Whatever keeps a gate from saying yes refuses the call. */
@@ -141,6 +148,8 @@ const CIRCUMSTANCES = new Set([
   "cancelled",
   "timeout",
   "busy",
+  "paused",
+  "needs_rebuild",
   "too_large",
   "secret_missing",
   "sandbox_unavailable",

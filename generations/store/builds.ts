@@ -51,7 +51,7 @@ export class Builds {
     this.#db.run("UPDATE builds SET checked_with = ? WHERE id = ?", thisRho(), id);
   }
 
-  /** Whether the build last passed its examples under another rho than this. */
+  /** Whether the build was last tested under another rho than this. */
   needsCheck(id: string): boolean {
     return this.#db.get("SELECT 1 FROM builds WHERE id = ? AND checked_with != ?", id, thisRho()) !== undefined;
   }

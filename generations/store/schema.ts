@@ -20,7 +20,7 @@ export const MIGRATIONS: readonly string[] = [
     PRIMARY KEY (plugin, generation)
   ) STRICT;
 
-  -- "checked_with" names the rho under which the build last passed its examples.
+  -- "checked_with" names the rho under which the build was last tested.
   CREATE TABLE builds (
     id TEXT PRIMARY KEY, plugin TEXT NOT NULL, time INTEGER NOT NULL, checked_with TEXT NOT NULL,
     source_hash TEXT NOT NULL, bundle_hash TEXT NOT NULL, declaration TEXT NOT NULL

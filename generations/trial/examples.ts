@@ -35,7 +35,7 @@ export async function testPlugins(
   for (const [plugin, found] of chosen) {
     signal?.throwIfAborted();
     const observer = new Observer(WHOLE_PROJECT);
-    const compiled = await buildForTrial(keeper, found, observer);
+    const compiled = await buildForTrial(keeper, found, { examples: observer, signal });
     const { logs, seen } = observer;
     if ("build" in compiled) {
       const { version, examples, permissions } = compiled.build.declaration;

@@ -5,7 +5,7 @@ import { byName } from "../../sandbox/build.ts";
 import type { FileEffect, FileEntry } from "../../sandbox/effect.ts";
 import { type Answer, denied } from "../../sandbox/host/effects.ts";
 import type { FileRules } from "../../sandbox/host/file-rules.ts";
-import { fault, fileFailure, fileTooLarge } from "../../sandbox/host/files.ts";
+import { fault, fileFailure, fileTooLarge, requireFolderIfSlashed } from "../../sandbox/host/files.ts";
 import {
   type Entry,
   forEachPaced,
@@ -39,6 +39,7 @@ export class OverlaidFiles {
 
   #dispatch(effect: FileEffect, payload: Payload, signal: AbortSignal | undefined): Answer | Promise<Answer> {
     if (effect.path === "") throw fault("ENOENT");
+    requireFolderIfSlashed(this.#rules, effect, (real) => this.#isNoFolder(real));
     if (effect.op === "fs.read") return this.#read(effect);
     if (effect.op === "fs.write") return this.#write(effect, Buffer.from(payload));
     if (effect.op === "fs.list") return this.#list(effect, signal);
@@ -65,11 +66,16 @@ export class OverlaidFiles {
     return this.#overlay.kindOf(real) === "directory";
   }
 
+  /** Something is there, and it is not a folder. */
+  #isNoFolder(real: string): boolean {
+    return (this.#overlay.kindOf(real) ?? "directory") !== "directory";
+  }
+
   #locateVisible(given: string, follow: boolean): string {
     const [rules, real] = [this.#rules, this.#locate(given, follow)];
     if (rules.may("read", real)) return real;
     const onTheWay = rules.leadsTo("read", real) || rules.leadsTo("write", real);
-    if (onTheWay && (this.#overlay.kindOf(real) ?? "directory") === "directory") return real;
+    if (onTheWay && !this.#isNoFolder(real)) return real;
     throw rules.refusal("read", real, given);
   }
 

@@ -31,7 +31,7 @@ function pinnedFor(keeper: Keeper, plugin: string): Package[] | undefined {
 export async function buildForTrial(
   keeper: Keeper,
   found: Snapshot | Problem[],
-  examples: CompileOptions["examples"],
+  options: Omit<CompileOptions, "pinned">,
 ): Promise<Compiled> {
   const placed = (problems: Problem[]): Compiled => ({
     problems: problems.map((problem) => (problem.file ? { ...problem, file: keeper.pathOf(problem.file) } : problem)),
@@ -46,9 +46,9 @@ export async function buildForTrial(
     return { problems: [{ plugin, code: "paused", message }] };
   }
   const same = [slot.proposed?.build, slot.build].find((ref) => ref?.sourceHash === sourceHash);
-  const stored = examples === false && same && !builds.needsCheck(same.id) ? builds.whole(same.id) : undefined;
+  const stored = options.examples === false && same && !builds.needsCheck(same.id) ? builds.whole(same.id) : undefined;
   if (stored) return { build: stored };
-  const compiled = await (await keeper.compiler()).compile(found, { pinned: pinnedFor(keeper, plugin), examples });
+  const compiled = await (await keeper.compiler()).compile(found, { ...options, pinned: pinnedFor(keeper, plugin) });
   return "problems" in compiled ? placed(compiled.problems) : compiled;
 }
 
@@ -69,7 +69,7 @@ export async function findTool(keeper: Keeper, tool: string, signal?: AbortSigna
   for (const { found, rank } of candidates.sort((a, b) => b.rank - a.rank)) {
     signal?.throwIfAborted();
     if (rank === 0 && suspects.length > 0) break;
-    const compiled = await buildForTrial(keeper, found, false);
+    const compiled = await buildForTrial(keeper, found, { examples: false, signal });
     if ("build" in compiled) {
       if (compiled.build.declaration.tools.some(({ name }) => name === tool)) return compiled.build;
     } else if (rank > 0) suspects.push(...compiled.problems);

@@ -34,6 +34,8 @@ export interface CompileOptions {
   pinned?: Package[];
   /** Someone to watch the examples, or false to skip them. A build that skipped them is only for a trial. */
   examples?: Onlooker | false;
+  /** Stops the download of packages. */
+  signal?: AbortSignal;
 }
 
 /** How a build for browsers fails when it needs a page around it, or leaves out an export that another package uses. */
@@ -42,7 +44,7 @@ const BROWSER_BUILD_FELL_SHORT = /\b(document|window|DOMParser|XMLHttpRequest) i
 /** esbuild has one service for the whole process, so the last compiler to close stops it. */
 let openCompilers = 0;
 
-export function locator(snapshot: Snapshot, bundled: Bundle): Locate {
+function locator(snapshot: Snapshot, bundled: Bundle): Locate {
   const placeOf = placeFinder(bundled);
   return ({ stack, word }) => {
     const { file, line } = placeOf(stack) ?? { file: entryOf(snapshot), line: 1 };
@@ -50,7 +52,7 @@ export function locator(snapshot: Snapshot, bundled: Bundle): Locate {
   };
 }
 
-export function loadRefusal({ error, blame, place }: FailedOutcome, locate: Locate): Error {
+function loadRefusal({ error, blame, place }: FailedOutcome, locate: Locate): Error {
   if (blame === "none") return errorOf(error);
   const at = place ?? locate({ word: error.code === "no_export" ? undefined : "setup" });
   if (error.code === "no_export") {
@@ -74,10 +76,12 @@ export class Compiler implements AsyncDisposable {
   }
 
   /** Rejects only for what is no fault of the plugin's, such as a sandbox that can't start. */
-  compile(snapshot: Snapshot, { pinned = [], examples }: CompileOptions = {}): Promise<Compiled> {
+  compile(snapshot: Snapshot, { pinned = [], examples, signal }: CompileOptions = {}): Promise<Compiled> {
     return this.#oneAtATime(async () => {
       try {
-        return { build: await this.#buildWithPackages(snapshot, await this.#install(snapshot, pinned), examples) };
+        return {
+          build: await this.#buildWithPackages(snapshot, await this.#install(snapshot, pinned, signal), examples),
+        };
       } catch (error) {
         if (error instanceof Refusal) return { problems: error.problemsOf(snapshot.name) };
         throw error;
@@ -85,10 +89,10 @@ export class Compiler implements AsyncDisposable {
     });
   }
 
-  async #install(snapshot: Snapshot, pinned: unknown): Promise<Installed | undefined> {
+  async #install(snapshot: Snapshot, pinned: unknown, signal?: AbortSignal): Promise<Installed | undefined> {
     if (!Object.hasOwn(snapshot.sources, `${snapshot.name}/package.json`)) return undefined;
     const { install } = await import("./packages/install.ts"); // npm's libraries are slow to load.
-    return install(snapshot, { env: this.#sandbox.env, project: this.#sandbox.bounds.root, pinned });
+    return install(snapshot, { env: this.#sandbox.env, project: this.#sandbox.bounds.root, pinned, signal });
   }
 
   /** A package whose browser build needs a DOM often has a build for Node that brings its own. */

@@ -105,7 +105,7 @@ function hintFor(phrase: string, untrusted: Json): Parameters<Locate>[0] {
   return { stack, word: isWritten ? /(\w+)[\d[\]]*"/.exec(phrase)?.[1] : undefined };
 }
 
-function requireShape(untrusted: Json, locate: Locate): Registered {
+export function requireShape(untrusted: Json, locate: Locate): Registered {
   if (JSON.stringify(untrusted).length > MAX.declarationBytes) {
     const message = `Schemas and examples together are over ${formatBytes(MAX.declarationBytes)}. Make the examples smaller.`;
     throw new Refusal({ code: "too_large", message, ...locate({ word: "examples" }) });

@@ -119,13 +119,17 @@ export function systemError(code: string, effect: FileEffect): SystemError {
 }
 
 /** A path that ends in a slash can only be a folder. That is said only of what the plugin may touch. */
-function requireFolderIfSlashed(rules: FileRules, effect: FileEffect): void {
+export function requireFolderIfSlashed(
+  rules: FileRules,
+  effect: FileEffect,
+  isNoFolder = (real: string): boolean => fs.existsSync(real) && !isFolder(real),
+): void {
   const paths = effect.op === "fs.rename" ? [effect.path, effect.to] : [effect.path];
   if (effect.op === "fs.mkdir" || !paths.some((path) => /\/\.?$/.test(path))) return;
   const real = rules.locate(effect.path, { follow: true });
   if (!rules.may("read", real) && !rules.may("write", real)) return;
   if (effect.op === "fs.write") throw fault("EISDIR");
-  if (fs.existsSync(real) && !isFolder(real)) throw fault("ENOTDIR");
+  if (isNoFolder(real)) throw fault("ENOTDIR");
 }
 
 /** Whatever a file effect threw, as the guest may see it. */

@@ -22,6 +22,7 @@ export interface InstallOptions {
   env: NodeJS.ProcessEnv;
   project: string;
   pinned: unknown;
+  signal?: AbortSignal;
 }
 
 /** Gives nothing if the plugin's package.json lists no package. */
@@ -30,7 +31,7 @@ export async function install(snapshot: Snapshot, options: InstallOptions): Prom
   try {
     const wanted = wantedByPlugin(snapshot.sources[file] ?? "{}");
     if (wanted.length === 0) return undefined;
-    const cache = new PackageCache(options.env, await Registry.ofUser(options.env, options.project));
+    const cache = new PackageCache(options.env, await Registry.ofUser(options.env, options.project, options.signal));
     const { plugin, packages } = await choosePackages(wanted, options.pinned, cache);
     const tree = await PackageTree.unpack(PLUGINS_ROOT + snapshot.name, plugin, packages);
     return {

@@ -54,13 +54,15 @@ export interface Download {
 
 export class Registry {
   readonly #settings: Config["flat"];
+  readonly #stop: AbortSignal[];
 
-  private constructor(settings: Config["flat"]) {
+  private constructor(settings: Config["flat"], signal: AbortSignal | undefined) {
+    this.#stop = signal ? [signal] : [];
     this.#settings = settings;
   }
 
-  static async ofUser(env: NodeJS.ProcessEnv, project: string): Promise<Registry> {
-    return new Registry(await userSettings(env, project));
+  static async ofUser(env: NodeJS.ProcessEnv, project: string, signal?: AbortSignal): Promise<Registry> {
+    return new Registry(await userSettings(env, project), signal);
   }
 
   /** The registry that serves a package. It may hold a password, so it is never shown. */
@@ -117,7 +119,7 @@ export class Registry {
         // npm's defaults would keep a proposal waiting for minutes on a registry that is down.
         retry: { retries: 1, minTimeout: 200 },
         timeout: 30_000,
-        signal: AbortSignal.timeout(MAX_PACKAGES.requestMs),
+        signal: AbortSignal.any([AbortSignal.timeout(MAX_PACKAGES.requestMs), ...this.#stop]),
       });
       const chunks: Buffer[] = [];
       let bytes = 0;

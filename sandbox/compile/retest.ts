@@ -1,0 +1,33 @@
+import { errorOf } from "../../kernel/errors.ts";
+import type { Declaration, Runnable } from "../build.ts";
+import { NO_EFFECTS } from "../host/no-effects.ts";
+import type { Sandbox } from "../host/sandbox.ts";
+import { requireShape } from "./declare.ts";
+import { runExamples } from "./examples.ts";
+import { Refusal } from "./problem.ts";
+
+/** No problem is shown from here: a build that fails is built again, and that finds the line. */
+const nowhere = (): { file: string; line: number } => ({ file: "", line: 1 });
+
+/**
+ * Whether a stored bundle still loads, registers what it declared and passes its examples. Rules for new plugins
+ * are not applied to it. Rejects only for what is no fault of the plugin's, such as a sandbox that can't start.
+ */
+export async function stillPasses(build: Runnable & { declaration: Declaration }, sandbox: Sandbox): Promise<boolean> {
+  const outcome = await sandbox.run(build, { type: "declare" }, null, NO_EFFECTS, { approved: false });
+  if (!outcome.ok && outcome.blame === "none") throw errorOf(outcome.error);
+  if (!outcome.ok) return false;
+  try {
+    const registered = requireShape(outcome.output, nowhere);
+    const { tools, gates, subscriptions } = build.declaration;
+    return (
+      tools.every(({ name }) => registered.tools.some((tool) => tool.name === name)) &&
+      gates.length === registered.gates.length &&
+      subscriptions.length === registered.subscriptions.length &&
+      (await runExamples(registered, build, sandbox, nowhere)).faults.length === 0
+    );
+  } catch (error) {
+    if (error instanceof Refusal) return false;
+    throw error;
+  }
+}
