@@ -44,7 +44,7 @@ function splitGlobs(globs: string[], seen: Seen["paths"]["read"], kept: (glob: s
   const matchers = globs.map(compileGlob);
   const above = foldersAbove([...seen.keys()]);
   const byGlob = Map.groupBy(
-    [...seen.keys()].filter((path) => !above.has(path)),
+    [...seen.keys()].filter((path) => seen.get(path) === "matched" || !above.has(path)),
     (path) => matchers.find((glob) => glob.match(path)) ?? matchers.find((glob) => glob.match(path, true)),
   );
   const split: Split = { used: [], smallest: [] };

@@ -30,15 +30,9 @@ export class Overlay {
     return this.#nodes.get(dirname(real))?.get(basename(real));
   }
 
-  /** The node at this path, or else at the nearest folder above it that has one. */
-  #nearest(real: string): Node | undefined {
-    const node = this.#at(real);
-    return node !== undefined || dirname(real) === real ? node : this.#nearest(dirname(real));
-  }
-
   /** Whether the disk no longer has a say in what is at this path. */
   covers(real: string): boolean {
-    return this.#nodes.size > 0 && this.#nearest(real) !== undefined;
+    return this.#at(real) !== undefined || (dirname(real) !== real && this.covers(dirname(real)));
   }
 
   set(real: string, node: Node): void {
@@ -50,9 +44,9 @@ export class Overlay {
   get(real: string): OwnFile {
     const node = this.#at(real);
     if (node) return node;
-    const above = node === null ? null : this.#nearest(real);
-    if (above === undefined) return { stat: statOf(real), base: real, chunks: [] };
-    throw fault(above?.stat.kind === "file" ? "ENOTDIR" : "ENOENT");
+    if (!this.covers(real)) return { stat: statOf(real), base: real, chunks: [] };
+    this.requireFolder(dirname(real));
+    throw fault("ENOENT");
   }
 
   kindOf(real: string): FileKind | undefined {
