@@ -15,7 +15,9 @@ import { scratch } from "../support/scratch.ts";
 const FILES = { "a/one": "1\n", "a/sub/two": "2\n", "b/one": "3\n", "b/.key": "4\n", "out/one": "5\n", top: "6\n" };
 const PERMISSIONS = { read: ["a/**", "b/**", "c/**", "top"], write: ["a/**", "b/**", "c/**", "out/**", "spare/**"] };
 const PATHS = [".", "top", "nowhere", "b/.key", "a/link", "a/link/one", "a/shortcut", "../outside"].concat(
-  ["a", "b", "c", "out"].flatMap((top) => ["", "/one", "/sub", "/sub/two", "/one/under"].map((rest) => top + rest)),
+  ["a", "b", "c", "out"].flatMap((top) =>
+    ["", "/one", "/one/", "/sub", "/sub/two", "/one/under"].map((rest) => top + rest),
+  ),
 );
 
 function project(files = FILES) {
