@@ -2,9 +2,12 @@ import { type BuildFailure, build, type Message } from "esbuild";
 import type { Bundle } from "../build.ts";
 import { OWN_NAMESPACE } from "../host/place.ts";
 import { formatBytes, MAX } from "../limits.ts";
+import { FOR_BROWSERS } from "./attempts.ts";
+import { onePerImport } from "./gaps.ts";
 import { Imports, PACKAGE_NAMESPACE } from "./imports.ts";
 import { type Fault, Refusal, refuseAny } from "./problem.ts";
 import { entryOf, type Snapshot } from "./snapshot.ts";
+import { AS_IN_NODE } from "./stand-ins.ts";
 
 function faultOf({ text, location, detail }: Message, snapshot: Snapshot, { graph }: Imports): Fault {
   const problem = text.replace(/(?<=^No matching export in ").*?(?=" for)/, graph.describe);
@@ -13,6 +16,9 @@ function faultOf({ text, location, detail }: Message, snapshot: Snapshot, { grap
   const file = own?.file.slice(OWN_NAMESPACE.length + 1) ?? entryOf(snapshot);
   const place = { file, line: own?.line ?? 1 };
   if (typeof detail === "string") return { code: detail, message: text, ...place };
+  if (/^No matching export .* for import "default"$/.test(text)) {
+    return { code: "bad_import", message: `${problem}. Import names from it, or use import * as.`, ...place };
+  }
   if (/^(No matching export|Could not resolve)/.test(text)) {
     return { code: "bad_import", message: `${problem}. Import a name that is exported, by a fixed path.`, ...place };
   }
@@ -22,8 +28,9 @@ function faultOf({ text, location, detail }: Message, snapshot: Snapshot, { grap
 /** The bundle is one script, which leaves an async function for the guest to call. */
 export async function bundle(
   snapshot: Snapshot,
-  imports = new Imports(snapshot, undefined, "browser"),
+  imports = new Imports(snapshot, undefined, FOR_BROWSERS),
 ): Promise<Bundle> {
+  const { prelude, define } = imports.fit.builds === "node" ? AS_IN_NODE : { prelude: "", define: {} };
   const { outputFiles, metafile } = await build({
     stdin: { contents: 'import * as plugin from "entry"; __rho.define(plugin);' },
     plugins: [imports.plugin],
@@ -37,17 +44,17 @@ export async function bundle(
     metafile: true,
     target: "node24",
     tsconfigRaw: {},
-    define: { "import.meta": "{}" },
+    define: { "import.meta": "{}", ...define },
     sourcemap: "external",
     sourcesContent: false,
     logLevel: "silent",
-    banner: { js: 'globalThis.__rhoPlugin = async (__rho) => { "use strict";' },
+    banner: { js: `globalThis.__rhoPlugin = async (__rho) => { "use strict";${prelude}` },
     footer: { js: "}; undefined;" },
   }).catch((error: Error | BuildFailure) => {
     if (!("errors" in error)) throw error;
-    throw new Refusal(...error.errors.slice(0, 10).map((message) => faultOf(message, snapshot, imports)));
+    throw new Refusal(...onePerImport(error.errors.slice(0, 10).map((message) => faultOf(message, snapshot, imports))));
   });
-  refuseAny(imports.graph.faultsIn(metafile));
+  refuseAny(onePerImport(imports.graph.faultsIn(metafile)));
   const text = (ending: string): string => outputFiles.find(({ path }) => path.endsWith(ending))?.text ?? "";
   const code = text(".js");
   if (Buffer.byteLength(code) > MAX.bundleBytes) {

@@ -16,6 +16,7 @@ import { placeFinder } from "../host/place.ts";
 import type { Sandbox } from "../host/sandbox.ts";
 import { DEFAULT_LIMITS, MAX } from "../limits.ts";
 import { NO_PERMISSIONS } from "../permissions.ts";
+import { type Fit, FOR_BROWSERS, withFirstFit } from "./attempts.ts";
 import { bundle } from "./bundle.ts";
 import { Checker } from "./check.ts";
 import { type Locate, parseDeclaration } from "./declare.ts";
@@ -37,9 +38,6 @@ export interface CompileOptions {
   /** Stops the download of packages. */
   signal?: AbortSignal;
 }
-
-/** How a build for browsers fails when it needs a page around it, or leaves out an export that another package uses. */
-const BROWSER_BUILD_FELL_SHORT = /\b(document|window|DOMParser|XMLHttpRequest) is not defined|\. No matching export/;
 
 /** esbuild has one service for the whole process, so the last compiler to close stops it. */
 let openCompilers = 0;
@@ -95,23 +93,19 @@ export class Compiler implements AsyncDisposable {
     return install(snapshot, { env: this.#sandbox.env, project: this.#sandbox.bounds.root, pinned, signal });
   }
 
-  /** A package whose browser build needs a DOM often has a build for Node that brings its own. */
-  async #buildWithPackages(
+  #buildWithPackages(
     snapshot: Snapshot,
     installed: Installed | undefined,
     examples: CompileOptions["examples"],
   ): Promise<Build> {
-    const attempt = (imports: Imports): Promise<Build> =>
-      this.#build(snapshot, installed, imports, examples).catch((error: unknown) => {
+    const attempt = (fit: Fit): Promise<Build> => {
+      const imports = new Imports(snapshot, installed, fit);
+      return this.#build(snapshot, installed, imports, examples).catch((error: unknown) => {
         if (!(error instanceof Refusal)) throw error;
         throw new Refusal(...error.faults.map((fault) => imports.graph.faultBehind(fault.message) ?? fault));
       });
-    try {
-      return await attempt(new Imports(snapshot, installed, "browser"));
-    } catch (error) {
-      if (!installed || !(error instanceof Refusal) || !BROWSER_BUILD_FELL_SHORT.test(error.message)) throw error;
-      return attempt(new Imports(snapshot, installed, "node"));
-    }
+    };
+    return installed ? withFirstFit(attempt) : attempt(FOR_BROWSERS);
   }
 
   async #build(

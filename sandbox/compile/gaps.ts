@@ -19,6 +19,13 @@ export interface Gap {
 
 export const GAP_NAMESPACE = "gap";
 
+/** A package that can't work often can't for many reasons. The one with the shortest chain speaks for them. */
+export function onePerImport(faults: Fault[]): Fault[] {
+  const steps = ({ message }: Fault): number => message.split(" -> ").length;
+  const groups = Map.groupBy(faults, (it) => (it.code === "unsupported_package" ? `${it.file}:${it.line}` : it));
+  return [...groups.values()].flatMap((group) => group.toSorted((a, b) => steps(a) - steps(b)).slice(0, 1));
+}
+
 /** Who imports whom, to show how a plugin comes to need something. */
 export class ImportGraph {
   /** The name that an author knows a file by. */

@@ -3,11 +3,13 @@ import { posix } from "node:path";
 import type { ImportKind, Loader, OnLoadResult, OnResolveArgs, OnResolveResult, Plugin } from "esbuild";
 import { MODULES } from "../guest/manifest.ts";
 import { OWN_NAMESPACE } from "../host/place.ts";
+import type { Fit } from "./attempts.ts";
 import { GAP_NAMESPACE, ImportGraph } from "./gaps.ts";
 import { missingModule, missingPackage, packageNameOf } from "./missing.ts";
 import type { Installed } from "./packages/install.ts";
-import type { Builds, PackageResolver } from "./packages/resolver.ts";
+import type { PackageResolver } from "./packages/resolver.ts";
 import { entryOf, PLUGINS_ROOT, placeOfWord, type Snapshot, TEXT_FILE } from "./snapshot.ts";
+import { absentModule, SUBSTITUTES, unusableModule } from "./stand-ins.ts";
 
 // Boundary: plugin -> host. Left to itself esbuild reads whatever an import, a tsconfig or a source map comment names.
 // Here every path is answered from memory, in namespaces that have no folder on disk.
@@ -16,16 +18,20 @@ export const PACKAGE_NAMESPACE = "npm";
 /** A module that the guest provides when the bundle asks for it. */
 const GUEST_NAMESPACE = "guest";
 const EMPTY_NAMESPACE = "empty";
+const SUBSTITUTE_NAMESPACE = "substitute";
+const UNUSABLE_NAMESPACE = "unusable";
 
 /** esbuild gives a file Node's meaning of a default import only if it has this ending. */
 const AS_MODULE = "?.mjs";
 
 /** A package that requires one of these outside a try can't work, even if no example gets that far. */
-const NEVER_WORKS = /^(node:)?(net|tls|dgram|child_process|cluster)$/;
+const NEVER_WORKS = /^(net|tls|dgram|child_process|cluster)$/;
 
 /** esbuild follows a file's last source map comment, even to a `file:` URL. This one names an empty map. */
 const NO_MAP = `\n//# sourceMappingURL=data:application/json;base64,${btoa('{"version":3,"sources":[],"mappings":""}')}`;
 
+const NOT_INSTALLED =
+  "That is not among the files of the plugin's packages. If it is an optional package, list it in package.json.";
 const COMPUTED_PATH = "A computed import leads outside the plugin. Import by a fixed path.";
 
 const isPath = (specifier: string): boolean => /^\.{0,2}\/|^\.{1,2}$/.test(specifier);
@@ -56,14 +62,16 @@ function loaded(path: string, text: string): OnLoadResult {
 /** Answers every import of one bundle. */
 export class Imports {
   readonly graph: ImportGraph;
+  readonly fit: Fit;
   readonly #snapshot: Snapshot;
   readonly #installed: Installed | undefined;
   readonly #resolver: PackageResolver | undefined;
 
-  constructor(snapshot: Snapshot, installed: Installed | undefined, builds: Builds) {
+  constructor(snapshot: Snapshot, installed: Installed | undefined, fit: Fit) {
+    this.fit = fit;
     this.#snapshot = snapshot;
     this.#installed = installed;
-    this.#resolver = installed?.resolver(builds);
+    this.#resolver = installed?.resolver(fit.builds);
     const pathOf = (id: string): string => id.slice(id.indexOf(":") + 1).replace(AS_MODULE, "");
     this.graph = new ImportGraph(
       `${OWN_NAMESPACE}:${entryOf(snapshot)}`,
@@ -87,10 +95,9 @@ export class Imports {
         serve("file", () => ({ errors: [{ text: COMPUTED_PATH, detail: "bad_import" }] }));
         serve(EMPTY_NAMESPACE, () => ({ contents: "module.exports = {};" }));
         serve(GUEST_NAMESPACE, (path) => ({ contents: `module.exports = __rho.require(${JSON.stringify(path)});` }));
-        serve(GAP_NAMESPACE, (message) => ({
-          contents: `module.exports = {}; throw Object.assign(new Error(${JSON.stringify(message)}), { code: "MODULE_NOT_FOUND" });`,
-          loader: "js",
-        }));
+        serve(SUBSTITUTE_NAMESPACE, (name) => ({ contents: SUBSTITUTES.get(name) }));
+        serve(GAP_NAMESPACE, (message) => ({ contents: absentModule(message), loader: "js" }));
+        serve(UNUSABLE_NAMESPACE, (message) => ({ contents: unusableModule(message), loader: "js" }));
         serve(OWN_NAMESPACE, (path) => loaded(path, this.#snapshot.sources[path] ?? ""));
         serve(PACKAGE_NAMESPACE, (id) => {
           const path = id.replace(AS_MODULE, "");
@@ -146,10 +153,13 @@ export class Imports {
     const found = this.#packageFile(folder, request);
     if (found !== "absent") return found;
     if (provided) return provided;
-    const why = isBuiltin(specifier)
-      ? missingModule(specifier.replace(/^node:/, ""))
-      : "That is not among the files of the plugin's packages. If it is an optional package, list it in package.json.";
-    return this.#gap(request, why, NEVER_WORKS.test(specifier));
+    if (!isBuiltin(specifier)) return this.#gap(request, NOT_INSTALLED, false);
+    const name = specifier.replace(/^node:/, "");
+    if (SUBSTITUTES.has(name)) return { path: name, namespace: SUBSTITUTE_NAMESPACE };
+    const why = missingModule(name);
+    if (!this.fit.failsLate || NEVER_WORKS.test(name)) return this.#gap(request, why, NEVER_WORKS.test(name));
+    const gap = { importer: `${request.namespace}:${importer}`, specifier, why, isStatic: false };
+    return { path: this.graph.addGap(gap), namespace: UNUSABLE_NAMESPACE, sideEffects: false };
   }
 
   #packageFile(folder: string, request: OnResolveArgs): OnResolveResult | "absent" | undefined {

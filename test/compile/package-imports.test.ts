@@ -50,6 +50,47 @@ describe("a package is bundled", () => {
       { "a.js": "module.exports = document.title;", "b.js": right },
     ],
     [
+      "as built for Node, if its browser build leaves out an export",
+      { type: "module", imports: { "#a": { browser: "./a.js", node: "./b.js" } } },
+      {
+        "index.js": 'export { word as default } from "#a";',
+        "a.js": "export {};",
+        "b.js": 'export const word = "right";',
+      },
+    ],
+    [
+      "as in Node, if it reads Node's version",
+      {},
+      { "index.js": 'module.exports = process.versions.node.startsWith("24.") && !process.browser && "right";' },
+    ],
+    [
+      "as in Node, if it asks where it is",
+      { type: "module" },
+      {
+        "index.js":
+          'import "./a.cjs"; function process() { return "right"; } new URL(".", import.meta.url); export default process();',
+        "a.cjs": 'require("path").relative(__dirname, __filename);',
+      },
+    ],
+    [
+      "with the little that packages use of module, tty and constants",
+      { type: "module" },
+      {
+        "index.js": `import { createRequire } from "node:module"; import tty from "tty"; import { O_RDONLY } from "constants";
+          export default !tty.isatty(1) && O_RDONLY === 0 && createRequire(import.meta.url)("path").basename("a/right");`,
+      },
+    ],
+    [
+      "when it holds a module that a guest lacks, and never uses it",
+      { type: "module", browser: { "./a.cjs": "./b.cjs" } },
+      {
+        "index.js": `import http, { Agent, get } from "node:http"; import { promisify } from "util"; import word from "./a.cjs";
+          globalThis.held = [http.request, promisify(get), class extends Agent {}]; export default word;`,
+        "a.cjs": wrong,
+        "b.cjs": `const { request } = require("https"); request.bind(null); ${right}`,
+      },
+    ],
+    [
       "with the guest's modules",
       {},
       { "index.js": 'module.exports = require("path").basename(require("node:util").format("a/%s", "right"));' },
@@ -132,7 +173,24 @@ describe("a package that can't work is refused with its import chain", () => {
       "/deep.js -> node:child_process.",
       "call.exec",
     ],
-    ["a module that it needs as it loads", { "deep.js": 'require("https");' }, "/deep.js -> https.", "Use fetch"],
+    [
+      "a module that it calls as it loads",
+      { "deep.js": 'new (require("https").Agent)();' },
+      "/deep.js -> https.",
+      "Use fetch",
+    ],
+    [
+      "a module that it reads as it loads",
+      { "deep.js": 'require("http").STATUS_CODES[404].trim();' },
+      "/deep.js -> http.",
+      "Use fetch",
+    ],
+    [
+      "for the nearest of many reasons",
+      { "deep.js": 'require("http"); require("./a"); require("tls");', "a.js": 'require("net");' },
+      "/deep.js -> tls.",
+      "no raw sockets",
+    ],
     [
       "a package that it doesn't list",
       { "deep.js": 'require("unlisted");' },
@@ -172,9 +230,22 @@ describe("a package that can't work is refused with its import chain", () => {
   });
 
   test("a module that an example comes to need", async () => {
-    const plugin = using({}, { "index.js": 'module.exports = () => require("http");' }, { body: "return value();" });
-    expect(await refused(plugin)).toEqual([
+    const files = { "index.js": 'module.exports = () => require("http").get("a");' };
+    expect(await refused(using({}, files, { body: "return value();" }))).toEqual([
       problem("unsupported_package", ENTRY, LINE.top, "index.js -> http.", "Use fetch"),
+    ]);
+  });
+});
+
+describe("a plugin's own fault is what it is told of", () => {
+  const crash = { body: 'return JSON.parse(value ? "{" : "1");' };
+
+  test.each([
+    ["its packages' builds for Node can't work", { main: "a.js", browser: "index.js" }, right],
+    ["only those builds work", {}, `process.versions.node.trim(); ${right}`],
+  ])("when %s", async (_, manifest, code) => {
+    expect(await refused(using(manifest, { "index.js": code, "a.js": 'require("net");' }, crash))).toEqual([
+      problem("example_failed", ENTRY, LINE.body, "SyntaxError"),
     ]);
   });
 });
@@ -202,7 +273,7 @@ describe("no import of a package's reaches outside", () => {
     ["main", { main: upTo }, {}],
     ["an exports map", { exports: `./${upTo}` }, {}],
     ["an imports map", { imports: { "#a": outside } }, requiring("#a")],
-    ["a browser map", { browser: { "./a.js": outside } }, { ...requiring("./a.js"), "a.js": right }],
+    ["a browser map", { browser: { "./a.js": outside } }, requiring("./a.js")],
     [
       "an entry above its folder",
       {},
@@ -241,7 +312,13 @@ describe("the plugin's own imports", () => {
   test("are told of an export that isn't there", async () => {
     const plugin = using({ type: "module" }, { "index.js": "export const other = 1;" });
     expect(await refused(plugin)).toEqual([
-      problem("bad_import", ENTRY, LINE.top, `in "pkg-${published}@1.0.0/index.js" for import "default"`),
+      problem(
+        "bad_import",
+        ENTRY,
+        LINE.top,
+        `in "pkg-${published}@1.0.0/index.js" for import "default"`,
+        "import * as",
+      ),
     ]);
   });
 

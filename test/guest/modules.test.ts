@@ -89,6 +89,7 @@ sameAsNode({
       zlib.gunzipSync(packed), zlib.gzipSync("hello").subarray(10), zlib.deflateSync("hello"), zlib.unzipSync(Buffer.concat([packed, packed])).toString(), zlib.gunzipSync(zlib.gzipSync("")),
       zlib.inflateRawSync(zlib.deflateRawSync(text, { level: zlib.constants.Z_BEST_COMPRESSION })).toString() === text,
       (await util.promisify(zlib.inflate)(await util.promisify(zlib.deflate)(text))).length, await consumers.text(stream.Readable.from([packed, packed]).pipe(zlib.createGunzip())),
+      await consumers.text(stream.Readable.from([text]).pipe(new zlib.Deflate()).pipe(new zlib.Inflate())) === text,
       await failures([() => zlib.gunzipSync("plain text"), () => zlib.gunzipSync(packed.subarray(0, 14)), () => zlib.gunzipSync(damaged), () => zlib.inflateSync(packed)], "message", "errno"),
     ];`,
 });

@@ -5,4 +5,5 @@ export const platform = (): string => "linux";
 export const type = (): string => "Linux";
 export const arch = (): string => "x64";
 export const endianness = (): string => "LE";
+export const cpus = (): never[] => [];
 export const availableParallelism = (): number => 1;

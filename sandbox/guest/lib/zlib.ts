@@ -25,9 +25,9 @@ const atOnce =
   (data: unknown, options?: ZlibOptions): Buffer =>
     bufferOf(concat(engineOf(method, options)(bytesOf(data), true)));
 
-const streaming =
-  (method: Method) =>
-  (options?: ZlibOptions): Transform => {
+/** Not an arrow: as in Node, it can be called with `new` or without. */
+const streaming = (method: Method) =>
+  function create(options?: ZlibOptions): Transform {
     const engine = engineOf(method, options);
     function step(bytes: Uint8Array, isLast: boolean, done: (error?: Error) => void): void {
       let chunks: Uint8Array[];
@@ -71,3 +71,11 @@ export const createInflate = streaming("inflate");
 export const createDeflateRaw = streaming("deflateRaw");
 export const createInflateRaw = streaming("inflateRaw");
 export const createUnzip = streaming("unzip");
+
+export const Gzip = createGzip;
+export const Gunzip = createGunzip;
+export const Deflate = createDeflate;
+export const Inflate = createInflate;
+export const DeflateRaw = createDeflateRaw;
+export const InflateRaw = createInflateRaw;
+export const Unzip = createUnzip;

@@ -1,0 +1,36 @@
+// Code that a bundle gets in place of what its packages expect of Node. It runs in the guest, and grants nothing.
+
+/** Modules that only packages may import: little of each is ever used, and that little needs no host. */
+export const SUBSTITUTES: ReadonlyMap<string, string> = new Map([
+  ["constants", 'module.exports = { ...__rho.require("node:fs").constants };'],
+  ["module", "exports.createRequire = () => __rho.require;"],
+  ["tty", "exports.isatty = () => false;"],
+]);
+
+const throwing = (message: string): string =>
+  `throw Object.assign(new Error(${JSON.stringify(message)}), { code: "MODULE_NOT_FOUND" });`;
+
+/** A module that fails when it is imported, as one that isn't installed does. */
+export const absentModule = (message: string): string => `module.exports = {}; ${throwing(message)}`;
+
+/**
+ * A module whose members can be held, wrapped and extended, and fail when they are used. They hang on its prototype,
+ * which is all that the bundler keeps of a module with no fields.
+ */
+export const unusableModule = (message: string): string => `
+function fail() { ${throwing(message)} }
+const isProbe = (key) => typeof key === "symbol" || key === "then" || key === "__esModule";
+const member = () => new Proxy(function () { fail(); }, { get: (it, key) => (key in it || isProbe(key) ? it[key] : fail()) });
+module.exports = Object.create(new Proxy({}, { get: (it, key) => (key in it || isProbe(key) ? it[key] : member()) }));`;
+
+/** What builds for Node take for granted. The folder is outside every project, so no file can be read from it. */
+export const AS_IN_NODE = {
+  // In a block of its own: the bundler doesn't know of this code, so it may give a package's variable the same name.
+  prelude:
+    "{ const { process } = globalThis; process.versions.node = process.version.slice(1); delete process.browser; }",
+  define: {
+    __dirname: '"/dev/null"',
+    __filename: '"/dev/null/bundle.js"',
+    "import.meta": '{ "url": "file:///dev/null/bundle.js", "dirname": "/dev/null", "filename": "/dev/null/bundle.js" }',
+  },
+} as const;
