@@ -98,14 +98,20 @@ export class Compiler implements AsyncDisposable {
     installed: Installed | undefined,
     examples: CompileOptions["examples"],
   ): Promise<Build> {
-    const attempt = (fit: Fit): Promise<Build> => {
+    const attempt = (fit: Fit, watched: CompileOptions["examples"]): Promise<Build> => {
       const imports = new Imports(snapshot, installed, fit);
-      return this.#build(snapshot, installed, imports, examples).catch((error: unknown) => {
+      return this.#build(snapshot, installed, imports, watched).catch((error: unknown) => {
         if (!(error instanceof Refusal)) throw error;
         throw new Refusal(...error.faults.map((fault) => imports.graph.faultBehind(fault.message) ?? fault));
       });
     };
-    return installed ? withFirstFit(attempt) : attempt(FOR_BROWSERS);
+    if (!installed) return attempt(FOR_BROWSERS, examples);
+    if (examples !== false) return withFirstFit((fit) => attempt(fit, examples));
+    // The examples show which fit a proposal would get. They only may not stand in a trial's way.
+    return withFirstFit((fit) => attempt(fit, undefined)).catch((error: unknown) => {
+      if (!(error instanceof Refusal) || error.faults[0]?.code !== "example_failed") throw error;
+      return withFirstFit((fit) => attempt(fit, examples));
+    });
   }
 
   async #build(

@@ -237,6 +237,15 @@ describe("a package that can't work is refused with its import chain", () => {
   });
 });
 
+test("a build for a trial is bundled as its proposal would be, and a failing example doesn't stop it", async () => {
+  const files = { "a.js": "module.exports = () => document.title;", "b.js": 'module.exports = () => "right";' };
+  const paged = using({ main: "b.js", browser: "a.js" }, files, { body: "return value();" });
+  const mistaken = using({}, { "index.js": right }, { examples: '{ output: "wrong" }' });
+  for (const plugin of [paged, mistaken]) {
+    expect(await callBuild(await accepted(plugin, { examples: false }))).toMatchObject({ output: "right" });
+  }
+});
+
 describe("a plugin's own fault is what it is told of", () => {
   const crash = { body: 'return JSON.parse(value ? "{" : "1");' };
 
