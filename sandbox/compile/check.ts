@@ -106,7 +106,7 @@ export class Checker implements AsyncDisposable {
     } catch (error) {
       await this[Symbol.asyncDispose]();
       const message = `The type check did not finish: ${messageOf(error).split("\n")[0]}. Simplify the types, or try again.`;
-      throw new Refusal({ code: "check_failed", message });
+      throw new Refusal({ code: "check_failed", message, file: entryOf(snapshot), line: 1 });
     } finally {
       clearTimeout(deadline);
       this.#holdsHostOpen(false);

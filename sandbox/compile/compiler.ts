@@ -39,6 +39,8 @@ export interface CompileOptions {
   signal?: AbortSignal;
 }
 
+const NOT_WHILE_LOADING = "It asked for a file or a request: move that into a tool's run.";
+
 /** esbuild has one service for the whole process, so the last compiler to close stops it. */
 let openCompilers = 0;
 
@@ -57,9 +59,12 @@ function loadRefusal({ error, blame, place }: FailedOutcome, locate: Locate): Er
     return new Refusal({ ...error, message: `${error.message} Add export default defineCapability({ ... }).`, ...at });
   }
   if (error.code === "invalid_declaration") return new Refusal({ ...error, ...at });
-  const remedy = error.code === "crashed" ? " Its top level and setup must run with no input and no permissions." : "";
-  const message = `The plugin failed to load. ${error.message.replace(/\.$/, "")}.${remedy}`;
-  return new Refusal({ code: /^(timeout|memory)$/.test(error.code) ? error.code : "load_failed", message, ...at });
+  // The broker's own remedy is to declare a permission, which would not help here.
+  const cause = error.code === "denied" ? NOT_WHILE_LOADING : error.message.replace(/\.?$/, ".");
+  const message = `The plugin failed to load. ${cause}`;
+  if (/^(timeout|memory)$/.test(error.code)) return new Refusal({ code: error.code, message, ...at });
+  const remedy = "Its top level and setup must run with no input and no permissions.";
+  return new Refusal({ code: "load_failed", message: `${message} ${remedy}`, ...at });
 }
 
 /** Takes a snapshot through bundle, check, declare and test. None of that performs a real effect. */

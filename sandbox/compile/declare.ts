@@ -1,5 +1,5 @@
 import semver from "semver";
-import { Check } from "typebox/schema";
+import { Check, Meta } from "typebox/schema";
 import type { Json } from "../../kernel/errors.ts";
 import type { Declaration } from "../build.ts";
 import type { Place } from "../host/place.ts";
@@ -22,6 +22,11 @@ import { Registered } from "./registered.ts";
 export const TOOL_NAME = /^[a-z][a-z0-9_]{0,63}$/;
 const PROGRAM_NAME = /^\w[\w.+-]{0,63}$/;
 const MAX_SCHEMA_CHARS = 64_000;
+
+/** Draft 7 is what TypeBox writes. Addresses go unchecked, so that the host runs no pattern on a plugin's text. */
+const JSON_SCHEMA: object = JSON.parse(JSON.stringify(Meta["http://json-schema.org/draft-07/schema#"]), (key, value) =>
+  key === "format" && /^uri/.test(value) ? undefined : value,
+);
 
 /** Finds the line to blame: the first that says `word`, starting from where something was registered. */
 export type Locate = (hint: { stack?: string; word?: string }) => Place;
@@ -73,11 +78,16 @@ function* toolFaults({ tools, gates }: Registered, locate: Locate): Generator<Fa
     if (tools.findIndex((tool) => tool.name === name) < index) {
       yield { code: "name_taken", message: `The tool "${name}" is registered twice. Rename one.`, ...place };
     }
-    if (parameters.type !== "object" || (parameters.properties !== undefined && !isObject(parameters.properties))) {
+    if (parameters.type !== "object") {
       yield invalid(`The parameters of "${name}" must describe an object. Use Type.Object({ ... }).`, place);
     }
     if (JSON.stringify(parameters).length > MAX_SCHEMA_CHARS) {
       yield invalid(`The schema of "${name}" is over ${MAX_SCHEMA_CHARS} characters. Simplify it.`, place);
+    } else if (!Check(JSON_SCHEMA, parameters)) {
+      // A model's provider refuses a whole request for one tool's bad schema.
+      const [phrase] = mismatches(JSON_SCHEMA, parameters, "the schema");
+      const problem = `The parameters of "${name}" are not valid JSON Schema: ${phrase}.`;
+      yield invalid(`${problem} Correct that, or build them with Type.`, locate({ stack, word: "parameters" }));
     }
     if (!examples?.length) {
       const message = `The tool "${name}" has no example. Add examples: [{ input: { ... }, output: ... }].`;

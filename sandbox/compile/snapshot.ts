@@ -120,13 +120,13 @@ export function snapshotFolder(folder: string): Map<string, Snapshot | Problem[]
   const found = new Map<string, Snapshot | Problem[]>();
   for (const [name, claims] of Map.groupBy(entries, pluginNameOf)) {
     if (name === undefined) continue;
+    const paths = claims.map((entry) => entry.name);
     try {
-      const paths = claims.map((entry) => entry.name);
       const taken = snapshot(folder, name, paths);
       if (taken) found.set(name, taken);
     } catch (error) {
       const remedy = codeOf(error) === "ENOENT" ? "It was changing: propose again." : "Check its owner and mode.";
-      const unreadable = new Refusal({ code: "unreadable", message: `${messageOf(error)}. ${remedy}` });
+      const unreadable = refusal("unreadable", paths[0] ?? name, `${messageOf(error)}. ${remedy}`);
       found.set(name, (error instanceof Refusal ? error : unreadable).problemsOf(name));
     }
   }

@@ -175,6 +175,11 @@ test.each([
     'Type.Object({ a: Type.String(), b: Type.Optional(Type.Enum(["x", "y"])), c: Type.Record(Type.String(), Type.Number(), { default: {} }) })',
     'input.a.length + (input.b === "x" ? 1 : (input.c.z ?? 0))',
   ],
+  [
+    `Type.Object({ a: Type.String(), b: Type.Optional(Type.Union([Type.Tuple([Type.Integer({ exclusiveMinimum: 0 }), Type.Any()]), Type.Null(), Type.String({ format: "uri" }),
+      Type.Intersect([Type.Object({}), Type.Record(Type.Number(), Type.Unknown())]), Type.Cyclic({ List: Type.Array(Type.Ref("List")) }, "List")])) })`,
+    "input.a.length",
+  ],
   ['{ type: "object", properties: { a: { type: "string", pattern: "^a" } }, required: ["a"] }', "input.a.length"],
   ['{ type: "object", properties: { a: { type: "string" } } } as const', "input.a.length"],
 ])("the schema %s types its input", async (parameters, expression) => {

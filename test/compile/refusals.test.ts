@@ -31,6 +31,21 @@ test.each([
     LINE.top,
     "no permissions",
   ],
+  [
+    "fetches as it loads",
+    { top: 'await fetch("https://a.example");', fields: 'permissions: { net: ["a.example"] },' },
+    "load_failed",
+    LINE.top,
+    "move that into a tool's run",
+  ],
+  [
+    "answers in setup",
+    { setup: 'if (Date.now()) throw new ToolError("no");' },
+    "load_failed",
+    LINE.setup - 1,
+    "no.",
+    "setup must",
+  ],
   ["loops in setup", { setup: "while (Date) {}" }, "timeout", whereStopped, "Move the work into a tool's run"],
   [
     "fills memory in setup",
@@ -238,6 +253,23 @@ test.each([
   ["imports a package", plugin({ top: 'import "zod";' }), "bad_import", LINE.top, "Move the plugin to demo/index.ts"],
 ])("a .js plugin that %s is refused", async (_, source, code, line, ...phrases) => {
   expect(await refused({ "demo.js": source })).toEqual([problem(code, "demo.js", line, ...phrases)]);
+});
+
+const inLists = (schema) => `${'{ type: "array", items: '.repeat(200)}${schema}${" }".repeat(200)}`;
+
+test.each([
+  ["an unknown type", '{ type: "strng" }', '"properties.a.type" must be one of'],
+  ["a type for a schema", '"string"', '"properties.a" must be'],
+  ["a pattern that doesn't parse", 'Type.String({ pattern: "(" })', '"properties.a.pattern"'],
+  ["a RegExp for a pattern", "Type.String({ pattern: /a/ })", '"properties.a.pattern" must be string'],
+  ["a type that JSON lacks", "Type.BigInt()", '"properties.a.type"'],
+  ["required in the wrong place", '{ type: "string", required: true }', '"properties.a.required" must be array'],
+  ["a fault deep down", inLists('{ type: "strng" }'), 'items.items.type" must be one of'],
+])("a schema with %s is refused", async (_, field, phrase) => {
+  const source = plugin({ parameters: `{ type: "object", properties: { a: ${field} } }` });
+  expect(await refused({ "demo.js": source })).toEqual([
+    problem("invalid_declaration", "demo.js", LINE.tool + 1, "not valid JSON Schema", phrase),
+  ]);
 });
 
 test.each([
