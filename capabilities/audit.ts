@@ -1,9 +1,10 @@
 import { randomBytes } from "node:crypto";
 import type {} from "../agent/events.ts";
 import { type Redact, redactJson } from "../agent/redact.ts";
+import type {} from "../generations/events.ts";
 import type { Capability } from "../kernel/capability.ts";
-import { RhoError } from "../kernel/errors.ts";
-import { AuditFile } from "./audit-file.ts";
+import { messageOf, RhoError } from "../kernel/errors.ts";
+import { AuditWriter, ROTATION, type Rotation } from "./audit/writer.ts";
 
 declare module "../kernel/events.ts" {
   interface Events {
@@ -17,28 +18,29 @@ export const MAX_FIELD_CHARS = 16_384;
 export interface AuditOptions {
   file: string;
   redact?: Redact;
+  rotation?: Rotation;
 }
 
-/** Appends every event to a JSONL file, and refuses tool and model calls while it can't. */
-export function audit({ file, redact }: AuditOptions): Capability {
+/** Appends every event to a hash-chained JSONL log, and refuses tool and model calls while it can't. */
+export function audit({ file, redact, rotation = ROTATION }: AuditOptions): Capability {
   return {
     name: "audit",
     async setup(ctx) {
       const { pino } = await import("pino");
-      const destination = new AuditFile(file);
+      const run = randomBytes(8).toString("hex");
+      const onRotationFailed = (error: unknown): void =>
+        ctx.emit("upkeep.failed", { task: "rotating the audit log", message: messageOf(error) });
+      const destination = new AuditWriter({ file, run, rotation, onRotationFailed });
       const logger = pino(
         {
-          base: { run: randomBytes(8).toString("hex") },
+          base: { run },
           timestamp: false, // The event has its own.
           formatters: { level: () => ({ v: 1 }) }, // Events have no level, so the version takes its place.
         },
         destination,
       );
       destination.flush(); // Finds a file that can't be opened before the first call does.
-      ctx.defer(() => {
-        if (destination.problem) destination.flush();
-        destination.close();
-      });
+      ctx.defer(() => destination[Symbol.dispose]());
 
       ctx.on("*", (event) => {
         if (event.type === "agent.delta") return;

@@ -25,7 +25,6 @@ export class Locks {
       if (this.#tails.get(name) === tail) this.#tails.delete(name);
     });
     this.#tails.set(name, tail);
-    const file = join(this.#folder, hash("sha256", name).slice(0, 32));
     let db: DatabaseSync | undefined;
     const release = (): void => {
       if (db?.isOpen) db.close();
@@ -34,14 +33,24 @@ export class Locks {
     try {
       if (before) await unlessAborted(before, signal);
       signal?.throwIfAborted();
-      mkdirSync(this.#folder, { recursive: true, mode: 0o700 });
-      db = new DatabaseSync(file);
+      db = this.#open(name);
       while (!tryLock(db)) await backOff(signal);
       return { [Symbol.dispose]: release };
     } catch (error) {
       release();
       throw signal?.aborted ? signal.reason : explain(error, this.#folder);
     }
+  }
+
+  /** Does `work` at once if the lock is free, and otherwise not at all. */
+  ifFree(name: string, work: () => void): void {
+    using db = this.#open(name);
+    if (tryLock(db)) work();
+  }
+
+  #open(name: string): DatabaseSync {
+    mkdirSync(this.#folder, { recursive: true, mode: 0o700 });
+    return new DatabaseSync(join(this.#folder, hash("sha256", name).slice(0, 32)));
   }
 }
 

@@ -1,0 +1,118 @@
+import { randomUUID } from "node:crypto";
+import * as fs from "node:fs";
+import { basename, dirname, join } from "node:path";
+import { codeOf } from "../../kernel/errors.ts";
+import { isObject } from "../../sandbox/validate.ts";
+import { LINE_START, linksOf, ORIGIN, seal } from "./chain.ts";
+import { Lines } from "./lines.ts";
+
+/** What the first line of each file says. */
+export interface Header {
+  /** Files are numbered from 1. */
+  file: number;
+  /** Those before this one were pruned. */
+  oldestFile: number;
+}
+
+/** Opens a file, unless it isn't there. */
+export function openIfThere(path: string, flags: number | string = "r"): number | undefined {
+  try {
+    return fs.openSync(path, flags);
+  } catch (error) {
+    if (codeOf(error) === "ENOENT") return undefined;
+    throw error;
+  }
+}
+
+export function headerOf(fd: number): Header | undefined {
+  const [line] = new Lines(fd).read(1024);
+  const event: unknown = line && linksOf(line) && JSON.parse(line.toString());
+  if (!isObject(event) || event.type !== "audit.file") return undefined;
+  return { file: Number(event.file), oldestFile: Number(event.oldestFile) };
+}
+
+/**
+ * The files of one log. `audit.jsonl` is the current one, and `audit.3.jsonl` what file 3 became when it was rotated.
+ * `audit.3.heads` lists the chain's state after each of that file's lines, so that a log cut short can't pass for whole.
+ */
+export class LogFiles {
+  readonly current: string;
+  readonly folder: string;
+  readonly #stem: string;
+
+  constructor(current: string) {
+    this.current = current;
+    this.folder = dirname(current);
+    this.#stem = basename(current, ".jsonl");
+  }
+
+  rotated(file: number): string {
+    return join(this.folder, `${this.#stem}.${file}.jsonl`);
+  }
+
+  heads(file: number): string {
+    return join(this.folder, `${this.#stem}.${file}.heads`);
+  }
+
+  /** The numbers of the files with this ending, lowest first. */
+  numbers(ending: "jsonl" | "heads"): number[] {
+    const names = fs.existsSync(this.folder) ? fs.readdirSync(this.folder) : [];
+    return names
+      .filter((name) => name.startsWith(`${this.#stem}.`) && name.endsWith(`.${ending}`))
+      .map((name) => Number(name.slice(this.#stem.length + 1, -ending.length - 1)))
+      .filter((file) => Number.isSafeInteger(file) && file > 0)
+      .sort((a, b) => a - b);
+  }
+
+  /** The highest number that is known to have been a file's, or 0. Heads are made first, so empty ones show nothing. */
+  lastUsed(): number {
+    const hasLines = (file: number): boolean => !!fs.statSync(this.heads(file), { throwIfNoEntry: false })?.size;
+    return Math.max(0, ...this.numbers("jsonl"), ...this.numbers("heads").filter(hasLines));
+  }
+
+  /** The number of the current file, also when someone has spoilt its first line. */
+  numberOf(fd: number): number {
+    return headerOf(fd)?.file ?? (this.numbers("jsonl").at(-1) ?? 0) + 1;
+  }
+
+  /** Makes the current file if there is none. One that was deleted keeps its number, and so stays missed. */
+  create(run: string, keptFiles: number): void {
+    if (fs.existsSync(this.current)) return;
+    fs.mkdirSync(this.folder, { recursive: true, mode: 0o700 });
+    try {
+      this.#start(run, this.lastUsed() + 1, keptFiles, ORIGIN, fs.linkSync);
+    } catch (error) {
+      if (codeOf(error) !== "EEXIST") throw error; // Else another process made it.
+    }
+  }
+
+  /**
+   * The caller holds the lock, and `state` is that of the current file, number `file`. There is a current file at every
+   * moment. A kill between the two steps leaves it with a second name, which readers pass over.
+   */
+  rotate(run: string, file: number, keptFiles: number, state: string): void {
+    const holder = fs.statSync(this.rotated(file), { throwIfNoEntry: false });
+    const isLinked = holder?.ino === fs.statSync(this.current).ino;
+    const number = holder && !isLinked ? this.lastUsed() + 1 : file; // Nothing is ever written over.
+    if (!isLinked) fs.linkSync(this.current, this.rotated(number));
+    const { oldestFile } = this.#start(run, number + 1, keptFiles, state, fs.renameSync);
+    for (const old of new Set([...this.numbers("jsonl"), ...this.numbers("heads")])) {
+      if (old >= oldestFile) continue;
+      for (const path of [this.rotated(old), this.heads(old)]) fs.rmSync(path, { force: true });
+    }
+  }
+
+  #start(run: string, file: number, keptFiles: number, prev: string, put: typeof fs.renameSync): Header {
+    const header = { file, oldestFile: Math.max(1, file - keptFiles + 1) };
+    const fields = JSON.stringify({ seq: 0, time: Date.now(), type: "audit.file", ...header }).slice(1, -1);
+    const temporary = join(this.folder, `.${this.#stem}-${randomUUID()}.tmp`);
+    try {
+      fs.writeFileSync(temporary, seal(`${LINE_START}${run}",${fields}`, prev).line, { mode: 0o600 });
+      fs.appendFileSync(this.heads(file), "", { mode: 0o600 });
+      put(temporary, this.current);
+    } finally {
+      fs.rmSync(temporary, { force: true });
+    }
+    return header;
+  }
+}

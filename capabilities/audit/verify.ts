@@ -1,0 +1,142 @@
+import { readSync } from "node:fs";
+import { setImmediate as letOthersRun } from "node:timers/promises";
+import { Chain, claimedLinks, HASH_CHARS, isTorn, type Links, linksOf, ORIGIN, startsLikeLine } from "./chain.ts";
+import { headerOf, LogFiles } from "./files.ts";
+import { Lines } from "./lines.ts";
+import { OpenLog, type Part } from "./open.ts";
+
+export const MAX_FAULTS = 100;
+
+const FAULTS = {
+  edited: "This line doesn't match its hash: it was edited, or rho didn't write it.",
+  repeated: "This line is a copy of an earlier one.",
+  reordered: "This line is out of order: the one that it was written after comes later.",
+  missing: "The line that came before this one is gone or changed, or this one was put here from elsewhere.",
+  truncated: "The file ends too soon: this line was written, and it is gone or cut short.",
+  missing_file: "This file is gone, and rho didn't prune it.",
+  wrong_file: "This file doesn't carry on from the one before it.",
+} as const;
+
+export interface AuditFault {
+  file: string;
+  /** Absent if the fault is with the whole file. */
+  line?: number;
+  code: keyof typeof FAULTS;
+  message: string;
+}
+
+export interface Verified {
+  ok: boolean;
+  files: number;
+  lines: number;
+  /** The last line's hash. It covers all that came before, so it is the thing to keep elsewhere. */
+  lastHash: string | null;
+  problems: AuditFault[];
+}
+
+const fault = (code: AuditFault["code"], file: string, line?: number): AuditFault => ({
+  file,
+  ...(line !== undefined && { line }),
+  code,
+  message: FAULTS[code],
+});
+
+/** Checks one file against itself and its heads. */
+class FileCheck {
+  /** Each hash and state that the chain has had, and the line that gave it. */
+  readonly known = new Map<string, number>();
+  lines = 0;
+  first: Links | undefined;
+  last: Links | undefined;
+  readonly #faults = new Map<number, AuditFault["code"]>();
+  /** Lines that name a state which the chain had not had. */
+  readonly #unlinked = new Map<number, string>();
+  readonly #chain = new Chain();
+
+  constructor(fd: number, headsFd: number | undefined) {
+    // Heads come first, so that each is of a line that is there by the time the file is read.
+    const heads = headsFd === undefined ? [] : [...new Lines(headsFd).read()];
+    const lines = new Lines(fd);
+    for (const line of lines.read()) this.#check(line);
+    // What has no newline yet is being written, or was when its process was killed.
+    const next = Buffer.from("{");
+    readSync(fd, next, 0, 1, lines.offset);
+    if (!startsLikeLine(next)) this.#faults.set(this.lines + 1, "edited");
+    if (this.lines === 0) this.#faults.set(1, "truncated");
+    for (const [line, prev] of this.#unlinked) this.#faults.set(line, this.known.has(prev) ? "reordered" : "missing");
+    // A head that a kill tore is run together with the next.
+    this.#checkHeads(heads.map((head) => head.subarray(-HASH_CHARS).toString()));
+  }
+
+  #check(line: Buffer): void {
+    const number = ++this.lines;
+    const links = linksOf(line);
+    if (links) {
+      if (this.known.has(links.hash)) return void this.#faults.set(number, "repeated");
+      const isExplained = number === 1 || this.#faults.get(number - 1) === "edited";
+      if (!this.known.has(links.prev) && !isExplained) this.#unlinked.set(number, links.prev);
+      if (number === 1) this.first = links;
+      this.last = links;
+      this.#chain.add(links);
+      this.known.set(links.hash, number);
+    } else {
+      this.#chain.addUnsound(line);
+      if (number === 1 || !isTorn(line)) this.#faults.set(number, "edited");
+      // What it was before the edit, so that the lines around it are not blamed too.
+      const claimed = this.#faults.has(number) && claimedLinks(line);
+      if (claimed && !this.known.has(claimed.hash)) this.known.set(claimed.hash, number);
+    }
+    this.known.set(this.#chain.state, number);
+  }
+
+  #checkHeads(heads: string[]): void {
+    let reached = 1;
+    for (const head of heads) {
+      const line = this.known.get(head);
+      if (line !== undefined) reached = Math.max(reached, line);
+      else if (!this.#faults.has(reached) && !this.#faults.has(reached + 1)) {
+        this.#faults.set(reached + 1, reached >= this.lines ? "truncated" : "missing");
+      }
+    }
+  }
+
+  faults(file: string): AuditFault[] {
+    return [...this.#faults].sort(([a], [b]) => a - b).map(([line, code]) => fault(code, file, line));
+  }
+}
+
+/** What is wrong with a file's first line, which ties it to the file before. */
+function startFault(part: Part & { fd: number }, { first }: FileCheck, before?: FileCheck): AuditFault | undefined {
+  if (!first) return undefined;
+  const header = headerOf(part.fd);
+  if (!header) return fault("missing", part.path, 1);
+  const carriesOn = before ? before.known.has(first.prev) : part.number > 1 || first.prev === ORIGIN;
+  return header.file === part.number && carriesOn ? undefined : fault("wrong_file", part.path, 1);
+}
+
+/** Reads one file at a time, and may run while other processes write and rotate the log. */
+export async function verifyAudit(file: string): Promise<Verified> {
+  const files = new LogFiles(file);
+  using log = OpenLog.of(files);
+  const verified: Verified = { ok: true, files: 0, lines: 0, lastHash: null, problems: [] };
+  let before: FileCheck | undefined;
+  for (const { number, path, fd, headsFd } of log.parts) {
+    const found: AuditFault[] = [];
+    let check: FileCheck | undefined;
+    if (fd === undefined) found.push(fault("missing_file", path));
+    else {
+      check = new FileCheck(fd, headsFd);
+      const atStart = startFault({ number, path, fd }, check, before);
+      if (atStart) found.push(atStart);
+      if (headsFd === undefined) found.push(fault("missing_file", files.heads(number)));
+      found.push(...check.faults(path).slice(0, MAX_FAULTS));
+      verified.files++;
+      verified.lines += check.lines;
+      verified.lastHash = check.last?.hash ?? verified.lastHash;
+    }
+    verified.problems.push(...found);
+    before = found.length === 0 ? check : undefined; // One fault is not told twice.
+    await letOthersRun();
+  }
+  return { ...verified, ok: verified.problems.length === 0, problems: verified.problems.slice(0, MAX_FAULTS) };
+}
