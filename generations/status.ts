@@ -88,11 +88,16 @@ export interface PluginDetails extends Omit<PluginStatus, "version" | "state" | 
   lastCrash: Crash | null;
 }
 
+/** Throws unless some generation has held the plugin. */
+export function requireKnown({ store }: Keeper, name: string): void {
+  if (store.nextChange(name, 0) === undefined) throw unknownPlugin(name);
+}
+
 export async function details(keeper: Keeper, name: string): Promise<PluginDetails> {
   const { store, journal } = keeper;
   await journal.flush();
   const slot = slotOf(store.head, name);
-  if (!slot.build && store.nextChange(name, 0) === undefined) throw unknownPlugin(name);
+  requireKnown(keeper, name);
   const declarations = keeper.declarations();
   const declaration = declarations.get(name);
   const usage = journal.usage(name);

@@ -1,3 +1,82 @@
-export async function main(_args: string[]): Promise<void> {
-  console.log("rho");
+import { type Command, Option } from "commander";
+import { rhoVersion } from "../../app/version.ts";
+import { agentOptions, createProgram, runProgram } from "./program.ts";
+import { Session, usage } from "./session.ts";
+import { clip } from "./text.ts";
+
+function addFlags(program: Command, session: Session): void {
+  program
+    .description("An agent writes its own tools. rho checks them, shows you what they do, and runs them in a sandbox.")
+    .usage('[options] ["PROMPT" | COMMAND]')
+    .version(rhoVersion())
+    .option("-C <dir>", "run as if started in this folder")
+    .option("--json", "print the result as one JSON object")
+    .option("--plugins <dir>", "the plugins folder, if it is not .rho/plugins")
+    .option("--safe", "safe mode, for this run alone")
+    .option("--unconfined", "run plugins' programs without asking, where they can't be confined")
+    .addOption(
+      new Option("--approve <policy>", "for the agent and watch: approve what is saved by a policy").choices([
+        "ask",
+        "same-permissions",
+        "all",
+      ]),
+    )
+    .configureHelp({ showGlobalOptions: false })
+    .helpCommand(true);
+  const ofAgent = agentOptions();
+  for (const option of ofAgent) program.addOption(option);
+  program.hook("preAction", (_, command) => {
+    session.flags = program.opts();
+    if (command === program) return;
+    const stray = ofAgent.find((option) => option.attributeName() in session.flags && command.name() !== "doctor");
+    if (stray) throw usage(`${stray.long} is for the agent, not for \`rho ${command.name()}\`.`, "Leave it out.");
+    if (session.flags.approve && command.name() !== "watch") {
+      throw usage(
+        "--approve is for the agent and `rho watch`.",
+        "Use `rho approve`, or set a standing policy with `rho policy`.",
+      );
+    }
+  });
+}
+
+/** A prompt is one argument of several words, or whatever follows `--`. Anything else is a mistyped command. */
+function promptOf(operands: string[], afterDashes: string[]): string | undefined {
+  const [first, ...rest] = operands;
+  if (first === undefined) return afterDashes.length > 0 ? afterDashes.join(" ") : undefined;
+  if (rest.length + afterDashes.length === 0 && /\S\s+\S/.test(first)) return first;
+  throw usage(
+    `There is no command ${JSON.stringify(clip(first, 60))}.`,
+    "`rho --help` lists them. To prompt the agent, put the whole prompt in quotes, or write `rho -- WORD`.",
+  );
+}
+
+export async function main(args: string[]): Promise<void> {
+  const session = new Session();
+  let signalled: number | undefined;
+  for (const [name, status] of [
+    ["SIGINT", 130],
+    ["SIGTERM", 143],
+    ["SIGHUP", 129],
+  ] as const) {
+    process.on(name, () => {
+      signalled = status;
+      if (name === "SIGINT") session.interrupt();
+      else session.quit();
+    });
+  }
+  // Whoever was reading has gone, as `head` does.
+  for (const stream of [process.stdout, process.stderr]) stream.on("error", () => session.quit());
+
+  const program = createProgram(session);
+  const dashes = args.includes("--") ? args.indexOf("--") : args.length;
+  const hasCommand = program.commands.some((command) => args.slice(0, dashes).includes(command.name()));
+  session.flags.json = args.slice(0, dashes).includes("--json"); // For a line that doesn't parse.
+  addFlags(program, session);
+  program.argument("[prompt...]").action(async (operands: string[]) => {
+    const prompt = promptOf(operands, hasCommand ? [] : args.slice(dashes + 1));
+    await (await import("./agent.ts")).runAgent(session, prompt);
+  });
+  await runProgram(program, hasCommand ? args : args.slice(0, dashes), session);
+  await session[Symbol.asyncDispose]().catch((error) => session.notice(`rho did not close cleanly: ${error}`));
+  process.exitCode = session.status !== 0 && session.signal.aborted ? (signalled ?? 130) : session.status;
 }

@@ -116,6 +116,17 @@ export class Database implements Disposable {
     return this.#patiently(() => this.#transaction("BEGIN IMMEDIATE", work));
   }
 
+  /** Keeps every other process out until this one closes the file. False if another has it open. */
+  seize(): boolean {
+    try {
+      this.#db.exec("PRAGMA locking_mode = EXCLUSIVE; BEGIN EXCLUSIVE; COMMIT");
+      return true;
+    } catch (error) {
+      if (isBusy(error)) return false;
+      throw explain(error, this.file);
+    }
+  }
+
   /** Runs several reads against one moment. */
   read<T>(work: () => T): T {
     return this.#db.isTransaction ? work() : this.#transaction("BEGIN", work);

@@ -1,0 +1,58 @@
+import { join } from "node:path";
+import type { ModelOptions } from "../agent/options.ts";
+import { audit } from "../capabilities/audit.ts";
+import { authoring } from "../capabilities/authoring/authoring.ts";
+import { INSTRUCTIONS } from "../capabilities/authoring/instructions.ts";
+import { budget } from "../capabilities/budget.ts";
+import { piRuntime } from "../capabilities/pi-runtime.ts";
+import type { Keeper } from "../generations/keeper.ts";
+import type { Proposer } from "../generations/propose.ts";
+import { plugins } from "../generations/register.ts";
+import type { Capability } from "../kernel/capability.ts";
+import { RhoError } from "../kernel/errors.ts";
+
+export const AUDIT_FILE = "audit.jsonl";
+
+export interface Parts {
+  keeper: Keeper;
+  proposer: Proposer;
+  model: ModelOptions;
+  budgetTokens: number | undefined;
+  redact(text: string): string;
+}
+
+/** In their usual order: the log first, so that it misses nothing, and plugins last, so that their gates are. */
+const BUILT_IN = new Map<string, (parts: Parts) => Capability>([
+  ["audit", ({ keeper, redact }) => audit({ file: join(keeper.store.folder, AUDIT_FILE), redact })],
+  ["budget", ({ budgetTokens }) => budget({ tokens: budgetTokens })],
+  ["authoring", ({ keeper, proposer }) => authoring(keeper, proposer)],
+  ["pi-runtime", ({ model, redact }) => piRuntime({ ...model, instructions: INSTRUCTIONS, redact })],
+  ["plugins", ({ keeper }) => plugins(keeper)],
+]);
+
+const invalid = (problem: string, remedy: string): RhoError => new RhoError("invalid_input", { problem, remedy });
+
+/**
+ * What to load, in order. A program's list that names no built-in adds to the user's, so that passing one
+ * capability of its own never drops the audit log or the budget.
+ */
+export function chooseCapabilities(
+  given: readonly (string | Capability)[],
+  configured: string[] | undefined,
+  parts: Parts,
+): Capability[] {
+  const usual: (string | Capability)[] = configured ?? [...BUILT_IN.keys()];
+  const place = usual.includes("plugins") ? usual.indexOf("plugins") : usual.length;
+  const entries = given.some((entry) => typeof entry === "string") ? given : usual.toSpliced(place, 0, ...given);
+  const chosen = entries.map((entry) => {
+    const capability = typeof entry === "string" ? BUILT_IN.get(entry)?.(parts) : entry;
+    if (typeof capability?.name === "string" && typeof capability.setup === "function") return capability;
+    throw invalid(
+      `${typeof entry === "string" ? JSON.stringify(entry) : "An entry of the list"} is not a capability.`,
+      `Name one of ${[...BUILT_IN.keys()].join(", ")}; a program can also pass { name, setup(ctx) }.`,
+    );
+  });
+  const repeated = chosen.find(({ name }, index) => chosen.findIndex((other) => other.name === name) < index);
+  if (repeated) throw invalid(`The capability "${repeated.name}" is listed twice.`, "List it once, or rename yours.");
+  return chosen;
+}

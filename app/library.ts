@@ -1,0 +1,109 @@
+import { approve, reject, setSafeMode } from "../generations/decide.ts";
+import type { Policy } from "../generations/lifecycle/policy.ts";
+import type { ProposeOptions, Proposing } from "../generations/propose.ts";
+import { type Review, review } from "../generations/review/review.ts";
+import { type RollbackOptions, rollback } from "../generations/rollback.ts";
+import { type History, history, type Status, status } from "../generations/status.ts";
+import type { Capability, ToolInfo } from "../kernel/capability.ts";
+import { type Result, RhoError } from "../kernel/errors.ts";
+import { mismatches } from "../sandbox/validate.ts";
+import type { App } from "./app.ts";
+
+export interface RhoOptions {
+  /** A folder in the project. The default is the working directory. */
+  cwd?: string;
+  /** Where state is kept. The default is `RHO_HOME`, or else `~/.rho`. */
+  home?: string;
+  /** The plugins folder, if it is not the project's `.rho/plugins`. */
+  plugins?: string;
+  /** Built-in ones by name and your own, in the order in which they load. With no name, yours join the usual ones. */
+  capabilities?: readonly (string | Capability)[];
+  /** Proposes whatever is saved in the plugins folder. */
+  watch?: boolean;
+  /** Takes the place of the project's standing policy, for what this rho proposes. */
+  approve?: Policy;
+  /** Safe mode, for this rho alone. */
+  safe?: boolean;
+}
+
+/** Each method returns what its command prints with `--json`, or rejects with an error that has a `code`. */
+export interface Rho extends AsyncDisposable {
+  /** A plugin's problems are part of the result. */
+  propose(options?: ProposeOptions): Promise<Proposing>;
+  review(): Promise<Review>;
+  approve(choice: { digest: string; only?: string[] }): Promise<Status>;
+  reject(choice?: { digest?: string; reason?: string }): Promise<Status>;
+  /** Never rejects: a failed call is a result. */
+  call(tool: string, input?: unknown, options?: { signal?: AbortSignal }): Promise<Result>;
+  /** A plugin's `parameters` is its own data: advertise it, and never validate with it. */
+  tools(): Promise<{ tools: ToolInfo[] }>;
+  status(): Promise<Status>;
+  generations(): Promise<History>;
+  rollback(options?: RollbackOptions): Promise<Status>;
+  safeMode(on: boolean): Promise<Status>;
+  /** Cancels running calls, drains subscribers, and leaves nothing running. */
+  close(): Promise<void>;
+}
+
+const [text, flag, whole] = [{ type: "string" }, { type: "boolean" }, { type: "integer" }];
+
+/** For callers with no types: a misspelt option must not turn into "undo the latest" or "approve all of it". */
+export function checked<T>(method: string, given: T, properties: Record<string, object>, required: string[] = []): T {
+  const isPlain = typeof given === "object" && given !== null && !Array.isArray(given);
+  const present = isPlain
+    ? Object.fromEntries(Object.entries(given).filter(([, value]) => value !== undefined))
+    : given;
+  const faults = mismatches({ type: "object", properties, required, additionalProperties: false }, present, "it");
+  if (faults.length === 0) return given;
+  throw new RhoError("invalid_input", {
+    problem: `${method} can't take this argument: ${faults.join("; ")}.`,
+    remedy: `Pass an object with ${Object.keys(properties).join(", ")}.`,
+  });
+}
+
+export const RHO_OPTIONS: Record<keyof RhoOptions, object> = {
+  cwd: text,
+  home: text,
+  plugins: text,
+  capabilities: { type: "array" },
+  watch: flag,
+  approve: text,
+  safe: flag,
+};
+
+export function libraryOf(app: App): Rho {
+  const { keeper, proposer, ctx } = app;
+  const deciding = (decide: () => Promise<unknown>): Promise<Status> =>
+    app.run(async () => {
+      await decide();
+      return status(keeper);
+    });
+  return {
+    async propose(options = {}) {
+      checked("propose", options, { retry: flag, frozen: flag, note: text, signal: {} });
+      return app.run((signal) => proposer.propose({ ...options, signal }), options.signal);
+    },
+    review: () => app.run(() => review(keeper)),
+    approve: (choice) =>
+      deciding(() =>
+        approve(keeper, checked("approve", choice, { digest: text, only: { type: "array", items: text } }, ["digest"])),
+      ),
+    reject: (choice = {}) => deciding(() => reject(keeper, checked("reject", choice, { digest: text, reason: text }))),
+    call: (tool, input = {}, options) => app.attempt((signal) => ctx.call(tool, input, { signal }), options?.signal),
+    tools: () => app.run(() => ({ tools: structuredClone(ctx.tools()) })),
+    status: () => app.run(() => status(keeper)),
+    generations: () => app.run(() => history(keeper)),
+    rollback: (options = {}) =>
+      deciding(() => rollback(keeper, checked("rollback", options, { generation: whole, storage: flag, from: whole }))),
+    safeMode: (on) =>
+      deciding(() => {
+        if (typeof on === "boolean") return setSafeMode(keeper, on);
+        throw new RhoError("invalid_input", {
+          problem: "safeMode can't take this argument.",
+          remedy: "Pass true or false.",
+        });
+      }),
+    close: () => app.close(),
+    [Symbol.asyncDispose]: () => app.close(),
+  };
+}

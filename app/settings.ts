@@ -1,0 +1,42 @@
+import { readFileSync } from "node:fs";
+import { join } from "node:path";
+import { codeOf, messageOf, RhoError } from "../kernel/errors.ts";
+import { mismatches } from "../sandbox/validate.ts";
+
+/** The user's own, from `RHO_HOME/settings.json`. Flags and the library's options come before them. */
+export interface Settings {
+  capabilities?: string[];
+  model?: string;
+  baseUrl?: string;
+  budgetTokens?: number;
+}
+
+const SHAPE = {
+  type: "object",
+  properties: {
+    capabilities: { type: "array", items: { type: "string" } },
+    model: { type: "string" },
+    baseUrl: { type: "string" },
+    budgetTokens: { type: "integer", minimum: 0 },
+  },
+  additionalProperties: false,
+};
+
+export function readSettings(home: string): Settings {
+  const file = join(home, "settings.json");
+  const invalid = (why: string): RhoError =>
+    new RhoError("invalid_settings", {
+      problem: `${file} can't be used: ${why}.`,
+      remedy: `Mend or delete it. It is a JSON object in UTF-8, with any of: ${Object.keys(SHAPE.properties).join(", ")}.`,
+    });
+  let untrusted: unknown;
+  try {
+    untrusted = JSON.parse(new TextDecoder().decode(readFileSync(file)).trim() || "{}");
+  } catch (error) {
+    if (codeOf(error) === "ENOENT" || codeOf(error) === "ENOTDIR") return {};
+    throw invalid(messageOf(error));
+  }
+  const faults = mismatches(SHAPE, untrusted, "it");
+  if (faults.length > 0) throw invalid(faults.join("; "));
+  return untrusted as Settings;
+}

@@ -1,0 +1,1 @@
+export { rhoVersion } from "../sandbox/installation.ts";

@@ -1,0 +1,146 @@
+import { readFileSync } from "node:fs";
+import { join } from "node:path";
+import { follow } from "../../generations/follow.ts";
+import type { Keeper } from "../../generations/keeper.ts";
+import { proposalOf } from "../../generations/lifecycle/state.ts";
+import type { Proposer } from "../../generations/propose.ts";
+import { review } from "../../generations/review/review.ts";
+import type { Capability, Context, Tool } from "../../kernel/capability.ts";
+import { cancelled } from "../../sandbox/host/effects.ts";
+import { INSTALLATION } from "../../sandbox/installation.ts";
+import { PluginFiles } from "./files.ts";
+import { standings } from "./standing.ts";
+
+const LOG_LINES_SHOWN = 30;
+
+const text = (description: string): object => ({ type: "string", description });
+const path = text('A path in the plugins folder, like "word-count.ts" or "word-count/index.ts"');
+const object = (properties: Record<string, object>, required: string[] = Object.keys(properties)): object => ({
+  type: "object",
+  properties,
+  required,
+  additionalProperties: false,
+});
+
+/** No plugin may call these: it could write the plugins folder through them. */
+const offer = <Input>(ctx: Context, tool: Tool<Input>): Disposable => ctx.tool({ ...tool, topLevelOnly: true });
+
+function fileTools(ctx: Context, keeper: Keeper): void {
+  const files = new PluginFiles(keeper);
+  offer(ctx, {
+    name: "plugin_guide",
+    description: "How to write a plugin, with examples. Read it before you write your first.",
+    parameters: object({}),
+    run: () => readFileSync(join(INSTALLATION, "docs/plugins.md"), "utf8"),
+  });
+  offer(ctx, {
+    name: "plugin_list",
+    description: "Lists the plugins, with their files and tools.",
+    parameters: object({}),
+    run: () => ({ plugins: standings(keeper) }),
+  });
+  offer<{ path: string }>(ctx, {
+    name: "plugin_read",
+    description: "Reads a file in the plugins folder.",
+    parameters: object({ path }),
+    run: (input) => files.read(input.path),
+  });
+  offer<{ path: string; content: string }>(ctx, {
+    name: "plugin_write",
+    description: "Writes a whole file in the plugins folder. Its tools can be called once it is proposed and approved.",
+    parameters: object({ path, content: text("The file's text") }),
+    run: (input) => files.write(input.path, input.content),
+  });
+  offer<{ path: string; old: string; new: string }>(ctx, {
+    name: "plugin_edit",
+    description: "Replaces one piece of text in a file of the plugins folder.",
+    parameters: object({
+      path,
+      old: { ...text("Text that the file holds exactly once"), minLength: 1 },
+      new: text("What to put in its place"),
+    }),
+    run: (input) => files.edit(input.path, input.old, input.new),
+  });
+  offer<{ path: string }>(ctx, {
+    name: "plugin_delete",
+    description: "Deletes a file in the plugins folder, or a whole plugin by its name.",
+    parameters: object({ path }),
+    run: (input) => files.delete(input.path),
+  });
+}
+
+function proposalTools(ctx: Context, keeper: Keeper, proposer: Proposer): void {
+  offer<{ note?: string }>(ctx, {
+    name: "plugin_propose",
+    description:
+      "Builds and tests what changed in the plugins folder, replays past calls against it, and proposes it to a " +
+      "person. Returns at once, with any problems and with each call whose result would change.",
+    parameters: object({ note: text("What the change is for, in a sentence. The person reads it first.") }, []),
+    async run({ note }, { signal }) {
+      const { proposal, problems } = await proposer.propose({ note, signal });
+      const waiting = (proposal ? review(keeper).changes : []).map(
+        ({ plugin, from, to, permissionsAdded, warnings, replay }) => ({
+          plugin,
+          from,
+          to,
+          permissionsAdded,
+          warnings,
+          replay,
+        }),
+      );
+      const next =
+        problems.length > 0
+          ? "Mend the problems, and propose again."
+          : proposal
+            ? "If the replay and the warnings are what you meant, call plugin_wait."
+            : "Nothing waits for a person. A source that was rejected or reverted must change to be proposed again.";
+      return { problems, waiting, plugins: standings(keeper), next };
+    },
+  });
+  offer<{ seconds: number }>(ctx, {
+    name: "plugin_wait",
+    description: "Waits until a person has approved or rejected the proposal, and says what became of each plugin.",
+    parameters: object({ seconds: { type: "number", minimum: 0, maximum: 3600, default: 300 } }, []),
+    async run({ seconds }, { signal }) {
+      const patience = new AbortController();
+      using _timer = setTimeout(() => patience.abort(), seconds * 1000);
+      for await (const head of follow(keeper, AbortSignal.any([signal, patience.signal]))) if (!proposalOf(head)) break;
+      if (signal.aborted) throw cancelled();
+      const decided = !proposalOf(keeper.store.head);
+      const next = decided ? undefined : "Nobody has decided. It stays proposed: tell the user to run `rho approve`.";
+      return { decided, plugins: standings(keeper), next };
+    },
+  });
+  offer<{ name?: string }>(ctx, {
+    name: "plugin_status",
+    description:
+      "Says what is active, waiting, rejected or reverted, and why, with each plugin's last crash: its error, source " +
+      "line and input. For one plugin, it adds earlier crashes and console output.",
+    parameters: object({ name: text("A plugin's name") }, []),
+    async run({ name }) {
+      await keeper.journal.flush();
+      const plugins = standings(keeper)
+        .filter((plugin) => name === undefined || plugin.name === name)
+        .map((plugin) => ({
+          ...plugin,
+          crashes: keeper.journal.crashes(plugin.name).slice(0, name ? 3 : 1),
+          logs: name
+            ? keeper.journal
+                .logs(name)
+                .slice(-LOG_LINES_SHOWN)
+                .map((line) => line.text)
+            : undefined,
+        }));
+      return { generation: keeper.store.head.generation, safeMode: keeper.active.safeMode ?? false, plugins };
+    },
+  });
+}
+
+/** The tools with which an agent writes its own. None of them approves, rolls back or sets a policy. */
+export const authoring = (keeper: Keeper, proposer: Proposer): Capability => ({
+  name: "authoring",
+  setup(ctx) {
+    fileTools(ctx, keeper);
+    proposalTools(ctx, keeper, proposer);
+  },
+});

@@ -1,0 +1,108 @@
+import { existsSync, mkdirSync, readFileSync, rmSync, statSync } from "node:fs";
+import { dirname, relative, resolve, sep } from "node:path";
+import type { Keeper } from "../../generations/keeper.ts";
+import { codeOf, messageOf, RhoError } from "../../kernel/errors.ts";
+import { writeAtomically } from "../../sandbox/atomic-write.ts";
+import { isSourceFile, isSourceFolder } from "../../sandbox/compile/snapshot.ts";
+import { denied, tooLarge } from "../../sandbox/host/effects.ts";
+import { formatBytes, MAX } from "../../sandbox/limits.ts";
+import { isWithin, realPath } from "../../sandbox/paths.ts";
+
+const refused = (problem: string, remedy: string): RhoError => new RhoError("tool_error", { problem, remedy });
+
+/** The source files of the plugins folder, and nothing else, for a model to read and change. */
+export class PluginFiles {
+  readonly #keeper: Keeper;
+
+  constructor(keeper: Keeper) {
+    this.#keeper = keeper;
+  }
+
+  // Boundary: model -> disk. The model picks the path, and a repository can hold links.
+  #locate(path: string, kind: "file" | "file or folder" = "file"): string {
+    const { folder, root, sandbox } = this.#keeper;
+    // Problems give paths from the project's root, so those are taken too.
+    const fromRoot = resolve(root, path);
+    const file = isWithin(folder, fromRoot) ? fromRoot : resolve(folder, path);
+    if (sandbox.bounds.hidden.some((hidden) => isWithin(hidden, file))) {
+      throw denied(`${path} is in rho's own state.`, "A person should start rho in a project's folder.");
+    }
+    const steps = relative(folder, file).split(sep);
+    const name = steps.at(-1) ?? "";
+    const isSource = steps.every(isSourceFolder) && (isSourceFile(name) || (kind !== "file" && /^[^.]+$/.test(name)));
+    if (!isWithin(folder, file) || !isSource || path.includes("\0") || realPath(file) !== file) {
+      throw denied(
+        `${JSON.stringify(path)} is not a plugin's source file.`,
+        'Give a path in the plugins folder, through no link, like "word-count.ts" or "word-count/index.ts".',
+      );
+    }
+    return file;
+  }
+
+  /** A failure of the disk is an answer, not a crash of the tool. */
+  async #onDisk<T>(path: string, work: () => T | Promise<T>): Promise<T> {
+    try {
+      return await work();
+    } catch (error) {
+      if (error instanceof RhoError) throw error;
+      const problem = codeOf(error) === "ENOENT" ? `There is no ${path}.` : `${messageOf(error)}.`;
+      throw refused(problem, "plugin_list shows what is there.");
+    }
+  }
+
+  #text(file: string): string {
+    const stats = statSync(file);
+    if (!stats.isFile()) throw refused(`${file} is not a file.`, "plugin_list shows what is there.");
+    requireSize(stats.size);
+    return new TextDecoder("utf-8", { fatal: true, ignoreBOM: true }).decode(readFileSync(file));
+  }
+
+  read(path: string): Promise<string> {
+    return this.#onDisk(path, () =>
+      this.#text(this.#locate(path))
+        .replace(/^\uFEFF/, "")
+        .replaceAll("\r\n", "\n"),
+    );
+  }
+
+  write(path: string, content: string): Promise<string> {
+    return this.#onDisk(path, async () => {
+      const file = this.#locate(path);
+      requireSize(Buffer.byteLength(content));
+      mkdirSync(dirname(file), { recursive: true });
+      await writeAtomically(file, content);
+      return `Wrote ${this.#shown(file)}.`;
+    });
+  }
+
+  /** The file keeps its line ends, whichever the model used. */
+  edit(path: string, old: string, replacement: string): Promise<string> {
+    return this.#onDisk(path, () => {
+      const text = this.#text(this.#locate(path));
+      const asSaved = (part: string): string => part.replace(/\r?\n/g, text.includes("\r\n") ? "\r\n" : "\n");
+      const pieces = text.split(asSaved(old));
+      if (pieces.length === 2) return this.write(path, pieces.join(asSaved(replacement)));
+      throw pieces.length === 1
+        ? refused(`${path} doesn't hold that text.`, "Read the file, and copy the text exactly.")
+        : refused(`${path} holds that text ${pieces.length - 1} times.`, "Give more of what is around it.");
+    });
+  }
+
+  /** A plugin's name stands for its file or its folder. */
+  delete(path: string): Promise<string> {
+    return this.#onDisk(path, () => {
+      const given = this.#locate(path, "file or folder");
+      const file = ["", ".ts", ".js"].map((end) => given + end).find((one) => existsSync(one)) ?? given;
+      rmSync(file, { recursive: true });
+      return `Deleted ${this.#shown(file)}. An active plugin stays active until its removal is approved.`;
+    });
+  }
+
+  #shown(file: string): string {
+    return this.#keeper.pathOf(relative(this.#keeper.folder, file));
+  }
+}
+
+function requireSize(bytes: number): void {
+  if (bytes > MAX.sourceBytes) throw tooLarge(`A plugin's sources may be ${formatBytes(MAX.sourceBytes)} at most.`);
+}

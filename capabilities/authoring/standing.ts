@@ -1,0 +1,34 @@
+import { readFolder } from "../../generations/folder.ts";
+import type { Keeper } from "../../generations/keeper.ts";
+import { type Hold, slotOf } from "../../generations/lifecycle/state.ts";
+import { holdOn } from "../../generations/lifecycle/transitions.ts";
+import { type PluginStatus, status } from "../../generations/status.ts";
+
+/** Where one plugin stands, for its author. */
+export interface Standing {
+  name: string;
+  /** From the plugins folder. */
+  files: string[];
+  /** What has become of the source that is in the folder now. */
+  source: "active" | "waiting for a person" | "not proposed" | Hold["why"];
+  /** A person's reason for rejecting it, or the crash that reverted it. */
+  reason?: string;
+  active?: Omit<PluginStatus, "name">;
+}
+
+export function standings(keeper: Keeper): Standing[] {
+  const found = readFolder(keeper);
+  const folder = found instanceof Map ? found : undefined;
+  const active = new Map(status(keeper).plugins.map(({ name, ...rest }) => [name, rest]));
+  return [...new Set([...(folder?.keys() ?? []), ...active.keys()])].sort().map((name) => {
+    const entry = folder?.get(name);
+    const known = { name, active: active.get(name) };
+    if (Array.isArray(entry)) return { ...known, files: [], source: "not proposed", reason: entry[0]?.message };
+    const [slot, hash] = [slotOf(keeper.store.head, name), entry?.sourceHash ?? null];
+    const isWaiting = slot.proposed !== undefined && (slot.proposed.build?.sourceHash ?? null) === hash;
+    const hold = isWaiting ? undefined : holdOn(slot, hash);
+    const otherwise = slot.build?.sourceHash === hash ? "active" : "not proposed";
+    const source = isWaiting ? "waiting for a person" : (hold?.why ?? otherwise);
+    return { ...known, files: Object.keys(entry?.sources ?? {}), source, reason: hold?.reason };
+  });
+}

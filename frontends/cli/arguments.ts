@@ -1,0 +1,43 @@
+import { InvalidArgumentError } from "commander";
+import { messageOf, RhoError } from "../../kernel/errors.ts";
+
+/** Twice the limit on a tool's input, which leaves room for white space. */
+const MAX_STDIN_BYTES = 16 * 2 ** 20;
+
+export function wholeNumber(text: string): number {
+  if (/^\d{1,15}$/.test(text)) return Number(text);
+  throw new InvalidArgumentError("Give a whole number.");
+}
+
+/** For a flag that may be given several times. */
+export const repeated = (value: string, earlier: string[] = []): string[] => [...earlier, value];
+
+export async function readStdin(signal: AbortSignal): Promise<string> {
+  const { addAbortSignal } = await import("node:stream");
+  const chunks: Buffer[] = [];
+  let bytes = 0;
+  for await (const chunk of addAbortSignal(signal, process.stdin)) {
+    bytes += chunk.length;
+    if (bytes > MAX_STDIN_BYTES)
+      throw new RhoError("too_large", { problem: "stdin holds over 16 MB.", remedy: "Send less." });
+    chunks.push(chunk);
+  }
+  try {
+    return new TextDecoder("utf-8", { fatal: true }).decode(Buffer.concat(chunks));
+  } catch {
+    throw new RhoError("invalid_input", { problem: "stdin is not UTF-8 text.", remedy: "Save it as UTF-8." });
+  }
+}
+
+/** A tool's input: JSON, or `-` for JSON on stdin. */
+export async function readInput(given: string | undefined, signal: AbortSignal): Promise<unknown> {
+  const text = given === "-" ? await readStdin(signal) : (given ?? "{}");
+  try {
+    return JSON.parse(text);
+  } catch (error) {
+    throw new RhoError("invalid_input", {
+      problem: `The input is not JSON: ${messageOf(error)}.`,
+      remedy: `Put it in single quotes, like '{"path": "docs/a.md"}'.`,
+    });
+  }
+}

@@ -1,0 +1,48 @@
+import { errorOf } from "../../../kernel/errors.ts";
+import { readInput } from "../arguments.ts";
+import type { Commands } from "../program.ts";
+import { block, bold, dim, indent, jsonText, lines, next, paragraphs, t } from "../text.ts";
+import { schemaView } from "../views/review.ts";
+import { statusView } from "../views/status.ts";
+
+export const callCommands: Commands = (program, session) => {
+  program
+    .command("call")
+    .description("call a tool")
+    .argument("<tool>")
+    .argument("[json]", "its input, or - to read that from stdin")
+    .action(async (tool: string, json: string | undefined) => {
+      const input = await readInput(json, session.signal);
+      const { rho, ctx, upkeep } = await session.app();
+      using _progress = ctx.on("tool.progress", ({ text }) => session.terminal.warn(dim(text)));
+      using _refusals = ctx.on("tool.refused", () => session.notice(upkeep.notice()));
+      const result = await rho.call(tool, input, { signal: session.signal });
+      if (!result.ok) throw errorOf(result.error);
+      const { output } = result;
+      session.show(result, () => (typeof output === "string" ? block(output.replace(/\n$/, "")) : jsonText(output, 2)));
+    });
+
+  program
+    .command("tools")
+    .description("list the tools that can be called, with their input")
+    .action(async () => {
+      session.show(await (await session.app()).rho.tools(), ({ tools }) =>
+        paragraphs(
+          tools.map(({ name, description, parameters, owner }) =>
+            lines(t`${bold(name)} ${dim(`(${owner})`)}`, indent([description, dim(schemaView(parameters))])),
+          ),
+          next("rho call TOOL '{...}'"),
+        ),
+      );
+    });
+
+  program
+    .command("status")
+    .description("show what is active, and what waits")
+    .action(async () => {
+      const { rho, upkeep } = await session.app();
+      const notice = upkeep.notice();
+      if (!session.flags.json) session.notice(notice);
+      session.show({ ...(await rho.status()), notice }, statusView);
+    });
+};

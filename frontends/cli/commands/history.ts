@@ -1,0 +1,120 @@
+import { Argument } from "commander";
+import type { LogLine } from "../../../app/upkeep.ts";
+import { wholeNumber } from "../arguments.ts";
+import type { Commands } from "../program.ts";
+import {
+  block,
+  bold,
+  dateTime,
+  dim,
+  green,
+  indent,
+  lines,
+  next,
+  paragraphs,
+  type Text,
+  t,
+  table,
+  yellow,
+} from "../text.ts";
+import { changesView } from "../views/review.ts";
+import { detailsView, historyView, rollbackView, statusView } from "../views/status.ts";
+
+export const historyCommands: Commands = (program, session) => {
+  program
+    .command("generations")
+    .description("list the generations, and why each exists")
+    .action(async () => session.show(await (await session.app()).rho.generations(), historyView));
+
+  program
+    .command("diff")
+    .description("compare two generations")
+    .argument("<a>", "a generation's number", wholeNumber)
+    .argument("<b>", "another", wholeNumber)
+    .action(async (a: number, b: number) => {
+      session.show((await session.app()).upkeep.diff(a, b), ({ changes }) =>
+        paragraphs(
+          bold(`From generation ${a} to generation ${b}`),
+          changes.length > 0 ? changesView(changes) : "They hold the same builds.",
+          next("rho rollback N", "makes a generation's builds active again."),
+        ),
+      );
+    });
+
+  program
+    .command("show")
+    .description("show a plugin's permissions, calls, failures, latency and last crash")
+    .argument("<plugin>")
+    .action(async (plugin: string) => session.show(await (await session.app()).upkeep.show(plugin), detailsView));
+
+  program
+    .command("rollback")
+    .description("undo the latest approval, or go back to what generation N held")
+    .argument("[n]", "a generation's number", wholeNumber)
+    .option("--storage", "also put back each changed plugin's storage")
+    .option("--yes", "don't ask")
+    .action(async (generation: number | undefined, { storage, yes }: { storage?: boolean; yes?: boolean }) => {
+      const { rho, upkeep } = await session.app();
+      const plan = upkeep.planRollback({ generation, storage });
+      await session.requireYes(yes, "Roll back?", rollbackView(plan, storage));
+      const status = await rho.rollback({ generation, storage, from: plan.from });
+      session.show({ ...status, changes: plan.changes }, () => t`\n${statusView(status)}`);
+    });
+
+  program
+    .command("restore")
+    .description("put a plugin's source from a generation back in the folder")
+    .argument("<plugin>")
+    .argument("[n]", "a generation's number; the default is the last that held it", wholeNumber)
+    .action(async (name: string, generation: number | undefined) => {
+      session.show(await (await session.app()).upkeep.restore(name, generation), ({ plugin, version, files, saved }) =>
+        lines(
+          files.length > 0 || saved
+            ? t`${green("Restored")} ${plugin} ${version}.`
+            : `The folder holds that source of ${plugin} already.`,
+          files.length > 0 && indent(files),
+          saved && `What it replaced is saved in ${saved}.`,
+          next("rho propose", "proposes it, unless it is what is active."),
+        ),
+      );
+    });
+
+  program
+    .command("safe-mode")
+    .description("take all plugin code out, or let it back in")
+    .addArgument(new Argument("<state>").choices(["on", "off"]))
+    .option("--yes", "don't ask before turning it off")
+    .action(async (state: string, { yes }: { yes?: boolean }) => {
+      const { rho } = await session.app();
+      if (state === "off") {
+        const { plugins, safeModeReason } = await rho.status();
+        const preface = lines(
+          safeModeReason ? `Safe mode is on. ${safeModeReason}` : "Safe mode is off already.",
+          plugins.length > 0 &&
+            `Without it, these run: ${plugins.map(({ name, version }) => `${name} ${version}`).join(", ")}.`,
+        );
+        await session.requireYes(yes || !safeModeReason, "Turn safe mode off?", preface);
+      }
+      session.show(await rho.safeMode(state === "on"), statusView);
+    });
+
+  program
+    .command("logs")
+    .description("show what a plugin printed")
+    .argument("<plugin>")
+    .option("-f, --follow", "go on printing, until Ctrl-C")
+    .action(async (plugin: string, { follow }: { follow?: boolean }) => {
+      const { upkeep } = await session.app();
+      if (!follow) {
+        return session.show({ logs: upkeep.logs(plugin) }, ({ logs }) =>
+          logs.length > 0
+            ? logs.map(logView)
+            : `${plugin} has printed nothing. What it gives console.log appears here.`,
+        );
+      }
+      for await (const line of upkeep.followLogs(plugin, session.signal)) session.show(line, logView);
+    });
+};
+
+const logView = ({ time, version, level, text }: LogLine): Text =>
+  table([[dim(dateTime(time)), dim(version), (/warn|error/.test(level) ? yellow : dim)(level.padEnd(5)), block(text)]]);

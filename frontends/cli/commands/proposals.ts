@@ -1,0 +1,76 @@
+import type { Proposing } from "../../../app/upkeep.ts";
+import { repeated } from "../arguments.ts";
+import type { Commands } from "../program.ts";
+import type { Session } from "../session.ts";
+import { dim, green, lines, next, paragraphs, quoted, t } from "../text.ts";
+import { proposingView } from "../views/proposing.ts";
+import { reviewView } from "../views/review.ts";
+import { statusView } from "../views/status.ts";
+
+/** Prints what proposing gave. Any problem makes the exit status 1. */
+export async function showProposing(session: Session, result: Proposing): Promise<void> {
+  const { proposal } = await (await session.app()).rho.status();
+  session.show(result, () => proposingView(result, proposal?.plugins ?? []));
+  if (result.problems.length > 0) session.status = 1;
+}
+
+export const proposalCommands: Commands = (program, session) => {
+  program
+    .command("propose")
+    .description("build and test what changed in the plugins folder")
+    .option("--retry", "also propose what was reverted, rolled back or rejected")
+    .option("--frozen", "fail if the folder and rho.lock disagree")
+    .option("--note <text>", "say what the change is for")
+    .action(async (options: { retry?: boolean; frozen?: boolean; note?: string }) => {
+      const { rho } = await session.app();
+      await showProposing(session, await rho.propose({ ...options, signal: session.signal }));
+    });
+
+  program
+    .command("review")
+    .description("show what the proposal would change")
+    .action(async () => {
+      session.show(await (await session.app()).rho.review(), (review) =>
+        paragraphs(
+          reviewView(review),
+          lines(
+            t`${dim("Digest:")} ${review.digest}`,
+            next("rho approve", "or `rho reject --reason R`. Without a terminal, add `--digest D`."),
+          ),
+        ),
+      );
+    });
+
+  program
+    .command("approve")
+    .description("make the proposal the active generation")
+    .option("--digest <digest>", "approve without asking, if this is the proposal's digest")
+    .option("--only <plugin>", "approve this plugin's change alone; may be repeated", repeated)
+    .action(async ({ digest, only }: { digest?: string; only?: string[] }) => {
+      const { rho } = await session.app();
+      if (digest === undefined) {
+        const review = await rho.review();
+        const changes = review.changes.filter(({ plugin }) => !only || only.includes(plugin));
+        const flags = [`--digest ${review.digest}`, ...(only ?? []).map((name) => `--only ${quoted(name)}`)];
+        // With no change left to show, a name is wrong, and approving says which.
+        if (changes.length > 0)
+          await session.requireYes(false, "Approve?", reviewView({ ...review, changes }), flags.join(" "));
+        digest = review.digest;
+      }
+      session.show(await rho.approve({ digest, only }), (status) => t`${green("Approved.")} ${statusView(status)}`);
+    });
+
+  program
+    .command("reject")
+    .description("drop the proposal")
+    .option("--reason <text>", "what the agent will read")
+    .option("--digest <digest>", "only if this is the proposal's digest")
+    .action(async (options: { reason?: string; digest?: string }) => {
+      session.show(await (await session.app()).rho.reject(options), (status) => t`Rejected. ${statusView(status)}`);
+    });
+
+  program
+    .command("watch")
+    .description("propose each save in the plugins folder, until Ctrl-C")
+    .action(async () => (await import("../watch.ts")).runWatch(session));
+};

@@ -1,0 +1,74 @@
+import { relative } from "node:path";
+import type { Project } from "../../../app/project.ts";
+import type { Commands } from "../program.ts";
+import type { Session } from "../session.ts";
+import { bold, green, lines, next, paragraphs, red, t, table, yellow } from "../text.ts";
+
+const MARKS = { ok: green("✓"), warning: yellow("!"), failed: red("✗") };
+
+async function projectOf(session: Session): Promise<Project> {
+  return (await import("../../../app/project.ts")).findProject(session.options, process.env);
+}
+
+export const setUpCommands: Commands = (program, session) => {
+  program
+    .command("init")
+    .description("make the plugins folder, with types for your editor")
+    .action(async () => {
+      const [project, { init }] = [await projectOf(session), await import("../../../app/scaffold.ts")];
+      session.show(init(project), ({ folder }) =>
+        lines(
+          t`${green("✓")} ${relative(project.cwd, folder) || "."} is ready, and your editor knows the types of rho:plugin there.`,
+          next("rho new NAME", "writes a plugin."),
+        ),
+      );
+    });
+
+  program
+    .command("new")
+    .description("write a plugin that works as it is")
+    .argument("<name>")
+    .action(async (name: string) => {
+      const [project, { newPlugin }] = [await projectOf(session), await import("../../../app/scaffold.ts")];
+      session.show(newPlugin(project, name), ({ file, tool }) =>
+        lines(
+          t`${green("✓")} Wrote ${relative(project.cwd, file)}, with the tool ${bold(tool)}.`,
+          next("rho propose", `builds it. Then \`rho approve\`, and \`rho call ${tool}\`.`),
+        ),
+      );
+    });
+
+  program
+    .command("adopt")
+    .description("carry over the state of a project that has moved here")
+    .argument("<old-path>")
+    .action(async (oldPath: string) => {
+      const { adopt } = await import("../../../app/moved.ts");
+      session.show(await adopt(await projectOf(session), oldPath), ({ from, generation, copied, setAside }) =>
+        lines(
+          t`${green("✓")} ${copied ? "Copied" : "Moved"} the state of ${from} here. Generation ${generation} is active.`,
+          setAside && `What rho had kept for this path, with nothing approved, is in ${setAside}.`,
+          next("rho status"),
+        ),
+      );
+    });
+
+  program
+    .command("doctor")
+    .description("say what works on this machine, and how to mend the rest")
+    .action(async () => {
+      const report = await (await import("../../../app/doctor.ts")).doctor(session.options);
+      session.show(report, ({ ok, checks }) =>
+        paragraphs(
+          table(checks.map(({ name, status, detail }) => [t`${MARKS[status]} ${bold(name)}`, detail])),
+          ok ? next("rho demo", "shows rho at work.") : next("rho doctor", "again, once what failed is mended."),
+        ),
+      );
+      if (!report.ok) session.status = 1;
+    });
+
+  program
+    .command("demo")
+    .description("see rho at work in a scratch folder, with no key and no network")
+    .action(async () => (await import("../demo/demo.ts")).runDemo(session));
+};

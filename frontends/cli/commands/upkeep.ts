@@ -1,0 +1,128 @@
+import { Argument, type Command } from "commander";
+import type { Policy, Recordings, Secrets } from "../../../app/upkeep.ts";
+import { RhoError } from "../../../kernel/errors.ts";
+import { readStdin, wholeNumber } from "../arguments.ts";
+import type { Commands } from "../program.ts";
+import type { Session } from "../session.ts";
+import { bold, count, dim, green, lines, next, paragraphs, size, type Text, t, table, yellow } from "../text.ts";
+import { statusView } from "../views/status.ts";
+
+export const POLICY_WORDS: Record<Policy, string> = {
+  ask: "Every change waits for a person.",
+  "same-permissions":
+    "A change to an active plugin is approved with no review if it adds no permission and its past calls replay the same.",
+  all: "Every plugin that passes its checks is approved with no review, whatever permissions it asks for.",
+};
+
+const secretsView = ({ secrets }: Secrets): Text =>
+  paragraphs(
+    secrets.length === 0
+      ? "This project has no secrets."
+      : table(
+          secrets.map(({ name, set, usedBy }) => [
+            bold(name),
+            set ? green("set") : yellow("not set"),
+            dim(usedBy.join(", ")),
+          ]),
+        ),
+    secrets.length > 0 && secrets.every(({ set }) => set)
+      ? next("rho status", "lists the tools.")
+      : next(`rho secret set ${secrets.find(({ set }) => !set)?.name ?? "NAME"}`),
+  );
+
+function secretCommands(secret: Command, session: Session): void {
+  secret
+    .command("set")
+    .description("read a secret's value from the terminal or stdin")
+    .argument("<name>")
+    .action(async (name: string) => {
+      const { upkeep } = await session.app();
+      upkeep.requireSecretName(name);
+      const value = process.stdin.isTTY
+        ? await session.terminal.secret(`Value of ${name} (not shown): `, session.signal)
+        : await readStdin(session.signal);
+      if (value === undefined) throw new RhoError("cancelled", { problem: "Nothing was changed." });
+      await upkeep.setSecret(name, value.trim());
+      session.show(upkeep.secrets(), secretsView);
+    });
+  secret
+    .command("list")
+    .description("list the secrets' names, and the plugins that use them")
+    .action(async () => session.show((await session.app()).upkeep.secrets(), secretsView));
+  secret
+    .command("remove")
+    .description("forget a secret")
+    .argument("<name>")
+    .action(async (name: string) => {
+      const { upkeep } = await session.app();
+      await upkeep.removeSecret(name);
+      session.show(upkeep.secrets(), secretsView);
+    });
+}
+
+const recordsView = ({ recording, records }: Recordings): Text =>
+  paragraphs(
+    table(records.map(({ plugin, tool, calls, bytes }) => [bold(plugin), tool, count(calls, "call"), size(bytes)])),
+    lines(
+      `${recording ? "Calls are recorded, for replay." : "Calls are not recorded."}${records.length > 0 ? "" : " None is kept now."}`,
+      recording ? next("rho records off", "stops that, and `rho records clear` forgets them.") : next("rho records on"),
+    ),
+  );
+
+export const upkeepCommands: Commands = (program, session) => {
+  secretCommands(program.command("secret").description("set, list or remove this project's secrets"), session);
+
+  program
+    .command("policy")
+    .description("show or set what is approved without asking")
+    .addArgument(new Argument("[policy]").choices(Object.keys(POLICY_WORDS)))
+    .action(async (given: string | undefined) => {
+      session.show(await (await session.app()).upkeep.policy(given), ({ policy }) =>
+        lines(
+          t`The standing policy is ${bold(policy)}. ${POLICY_WORDS[policy]}`,
+          policy === "ask"
+            ? next("rho policy same-permissions", "asks less.")
+            : next("rho policy ask", "brings every review back."),
+        ),
+      );
+    });
+
+  for (const [name, description] of [
+    ["disable", "pause a plugin until it is enabled"],
+    ["enable", "end a plugin's pause"],
+  ] as const) {
+    program
+      .command(name)
+      .description(description)
+      .argument("<plugin>")
+      .action(async (plugin: string) => {
+        session.show(await (await session.app()).upkeep.setEnabled(plugin, name === "enable"), statusView);
+      });
+  }
+
+  program
+    .command("records")
+    .description("show the calls recorded for replay, turn recording on or off, or clear them")
+    .addArgument(new Argument("[action]").choices(["on", "off", "clear"]))
+    .argument("[plugin]", "for clear: this plugin's alone")
+    .action(async (action: string | undefined, plugin: string | undefined, _: unknown, command: Command) => {
+      if (plugin !== undefined && action !== "clear")
+        command.error("Recording is on or off for the whole project", { exitCode: 2 });
+      const change =
+        action === "clear" ? { clear: { plugin } } : { recording: action === undefined ? undefined : action === "on" };
+      session.show(await (await session.app()).upkeep.records(change), recordsView);
+    });
+
+  program
+    .command("gc")
+    .description("prune old builds that no revert could need")
+    .option("--keep <n>", "keep all that the newest N generations hold (default: 100)", wholeNumber)
+    .action(async ({ keep }: { keep?: number }) => {
+      session.show(await (await session.app()).upkeep.gc(keep), ({ builds, freedBytes }) =>
+        lines(
+          `Pruned ${count(builds, "build")}, and freed ${size(freedBytes)}.`,
+          next("rho generations", "still lists the whole history."),
+        ),
+      );
+    });
+};

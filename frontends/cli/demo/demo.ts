@@ -1,0 +1,135 @@
+import { mkdirSync, mkdtempSync, rmSync, writeFileSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import { App } from "../../../app/app.ts";
+import { errorOf, type Json, RhoError } from "../../../kernel/errors.ts";
+import { News } from "../news.ts";
+import { type Session, usage } from "../session.ts";
+import type { Terminal } from "../terminal.ts";
+import { bold, cyan, dim, indent, jsonText, lines, next, t, yellow } from "../text.ts";
+import { showPrompt } from "../transcript.ts";
+import { failureView } from "../views/failure.ts";
+import { reviewView } from "../views/review.ts";
+import { historyTable } from "../views/status.ts";
+import { DOCS, PLUGIN_FILE, PROMPT, script, VERSION_2 } from "./story.ts";
+
+/** Plays the story on the real product. Only the model is scripted. */
+class Demo {
+  readonly #app: App;
+  readonly #terminal: Terminal;
+  readonly #news: News;
+  readonly #signal: AbortSignal;
+
+  constructor(app: App, news: News, { terminal, signal }: Session) {
+    this.#app = app;
+    this.#terminal = terminal;
+    this.#news = news;
+    this.#signal = signal;
+  }
+
+  #say(text: string): void {
+    if (this.#signal.aborted) throw new RhoError("cancelled", { problem: "The demo was stopped." });
+    this.#terminal.print(t`\n${bold(text)}`);
+  }
+
+  async #pause(): Promise<void> {
+    await this.#terminal.question(dim("Press Enter to go on. "), { signal: this.#signal, preface: t`` });
+  }
+
+  async #decide(): Promise<boolean> {
+    const { rho } = this.#app;
+    const review = await rho.review();
+    this.#terminal.print(t`\n${reviewView(review)}`);
+    if (!this.#terminal.interactive)
+      this.#terminal.print(dim("There is no terminal, so the demo approves in your place."));
+    const isYes = !this.#terminal.interactive || (await this.#terminal.confirm("Approve?", { signal: this.#signal }));
+    await (isYes ? rho.approve({ digest: review.digest }) : rho.reject());
+    await this.#news.tell();
+    return isYes === true;
+  }
+
+  async #call(input: Json): Promise<void> {
+    this.#terminal.print(cyan(t`$ rho call word_count '${jsonText(input)}'`));
+    await this.#news.quietly(async () => {
+      const result = await this.#app.rho.call("word_count", input, { signal: this.#signal });
+      this.#terminal.print(indent(result.ok ? jsonText(result.output) : failureView(result.error)));
+    });
+  }
+
+  async #agentWritesATool(): Promise<boolean> {
+    this.#say("1. The agent writes a tool, and uses it once you approve.");
+    this.#terminal.print(cyan(`$ rho "${PROMPT}"`));
+    const offers = { each: async () => void (await this.#decide()) };
+    const result = await showPrompt(this.#app, PROMPT, this.#signal, {
+      terminal: this.#terminal,
+      news: this.#news,
+      offers,
+    });
+    if (!result.ok) throw errorOf(result.error);
+    return (await this.#app.rho.status()).generation > 0;
+  }
+
+  async #saveVersion2(): Promise<boolean> {
+    this.#say("2. Someone saves a version 2, which skips comments. It loops for ever on one that is never closed.");
+    this.#terminal.print(cyan("$ rho watch"));
+    const { ctx, project } = this.#app;
+    const { promise, resolve, reject } = Promise.withResolvers<void>();
+    await using scope = ctx.scope("demo");
+    scope.on("proposal.made", () => resolve());
+    scope.on("upkeep.failed", ({ message }) => reject(errorOf({ code: "internal", message })));
+    scope.on("folder.read", ({ problems }) => problems[0] && reject(errorOf(problems[0])));
+    await this.#app.watch();
+    writeFileSync(join(project.folder, PLUGIN_FILE), VERSION_2);
+    await promise;
+    return this.#decide();
+  }
+
+  async #crashAndRecover(): Promise<void> {
+    const { rho } = this.#app;
+    this.#say("3. It is stopped at its time limit three times, and version 1 answers again.");
+    for (let call = 1; call <= 4; call++) await this.#call({ path: "docs/draft.md" });
+    await this.#pause();
+    this.#say("4. Safe mode takes all plugin code out, and rolling back still works.");
+    this.#terminal.print(cyan("$ rho safe-mode on"));
+    await rho.safeMode(true);
+    await this.#news.tell();
+    await this.#call({});
+    this.#terminal.print(cyan("$ rho rollback --yes"));
+    await rho.rollback();
+    await this.#news.tell();
+    this.#terminal.print([cyan("$ rho generations"), indent(historyTable(await rho.generations()))]);
+  }
+
+  async play(): Promise<void> {
+    if (!(await this.#agentWritesATool())) return this.#say("You said no, so nothing ran.");
+    await this.#pause();
+    if (!(await this.#saveVersion2())) return this.#say("You said no, so version 1 stays active.");
+    await this.#crashAndRecover();
+  }
+}
+
+export async function runDemo(session: Session): Promise<void> {
+  if (session.flags.json) throw usage("`rho demo` has no JSON form.", "Leave --json out.");
+  const { terminal } = session;
+  const scratch = mkdtempSync(join(tmpdir(), "rho-demo-"));
+  try {
+    const cwd = join(scratch, "project");
+    for (const folder of ["docs", ".rho/plugins"]) mkdirSync(join(cwd, folder), { recursive: true });
+    for (const [file, text] of Object.entries(DOCS)) writeFileSync(join(cwd, file), text);
+    terminal.print(
+      t`${yellow("The model in this demo is scripted.")} All else is the real rho, in a scratch folder, with no key and no network.`,
+    );
+    await using app = await App.open({ cwd, home: join(scratch, "home"), script });
+    await using news = new News(app, terminal);
+    await new Demo(app, news, session).play();
+  } finally {
+    rmSync(scratch, { recursive: true, force: true });
+  }
+  terminal.print(
+    lines(
+      "",
+      bold("The demo is over, and its folder is gone."),
+      next("rho new hello", 'writes a plugin in your own project, and `rho "PROMPT"` has the agent do it.'),
+    ),
+  );
+}

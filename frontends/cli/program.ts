@@ -1,0 +1,58 @@
+import { Command, CommanderError, Option } from "commander";
+import { wholeNumber } from "./arguments.ts";
+import { callCommands } from "./commands/call.ts";
+import { historyCommands } from "./commands/history.ts";
+import { proposalCommands } from "./commands/proposals.ts";
+import { setUpCommands } from "./commands/set-up.ts";
+import { upkeepCommands } from "./commands/upkeep.ts";
+import { type Session, usage } from "./session.ts";
+import { block } from "./text.ts";
+
+/** Adds some commands. Each imports what is heavy only when it runs. */
+export type Commands = (program: Command, session: Session) => void;
+
+const GROUPS: [string, Commands[]][] = [
+  ["From a file to a tool:", [proposalCommands, callCommands]],
+  ["History:", [historyCommands]],
+  ["Upkeep:", [upkeepCommands]],
+  ["Set-up:", [setUpCommands]],
+];
+
+/** Flags that only the agent takes. */
+export const agentOptions = (): Option[] => [
+  new Option("--model <id>", "the agent's model: ID, anthropic/ID or openai/ID"),
+  new Option("--base-url <url>", "an OpenAI-compatible endpoint that serves it"),
+  new Option("--api-key <key>", "its key, if the environment has none"),
+  new Option("--budget-tokens <n>", "the most tokens that this run may use").argParser(wholeNumber),
+];
+
+/** The commands, without the flags that belong to the whole process. */
+export function createProgram(session: Session): Command {
+  const program = new Command("rho").exitOverride().configureOutput({
+    writeOut: (text) => session.terminal.stream(block(text)),
+    outputError: () => undefined, // It is thrown too, and reported like any other.
+    getOutHasColors: () => false,
+  });
+  for (const [heading, groups] of GROUPS) {
+    program.commandsGroup(heading);
+    for (const add of groups) add(program, session);
+  }
+  return program;
+}
+
+/** Runs one command line. Whatever fails is reported, and sets the session's status. */
+export async function runProgram(program: Command, args: string[], session: Session): Promise<void> {
+  try {
+    await program.parseAsync(args, { from: "user" });
+  } catch (error) {
+    if (!(error instanceof CommanderError)) return session.fail(error);
+    if (error.exitCode === 0) return;
+    const problem =
+      error.code === "commander.help" ? "Name one of those commands" : error.message.replace(/^error: /, "");
+    const sentence = problem
+      .replace(/^./, (first) => first.toUpperCase())
+      .replace(/\.?(\n|$)/, ". ")
+      .trim();
+    session.fail(usage(sentence, "`--help` lists what can be given."));
+  }
+}

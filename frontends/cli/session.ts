@@ -1,0 +1,122 @@
+import type { App, AppOptions } from "../../app/app.ts";
+import { failureOf, RhoError } from "../../kernel/errors.ts";
+import type { Event } from "../../kernel/events.ts";
+import { Terminal } from "./terminal.ts";
+import { block, jsonText, type Part, type Text, t, yellow } from "./text.ts";
+import { failureView } from "./views/failure.ts";
+
+/** The flags that every command takes, and those of the agent. */
+export interface Flags {
+  C?: string;
+  plugins?: string;
+  json?: boolean;
+  safe?: boolean;
+  unconfined?: boolean;
+  approve?: AppOptions["approve"];
+  model?: string;
+  baseUrl?: string;
+  apiKey?: string;
+  budgetTokens?: number;
+}
+
+export const usage = (problem: string, remedy?: string): RhoError => new RhoError("usage", { problem, remedy });
+
+/** What a command works with. In the REPL, one session runs many commands. */
+export class Session implements AsyncDisposable {
+  readonly terminal: Terminal = new Terminal(() => this.interrupt());
+  flags: Flags = {};
+  /** The exit status so far. */
+  status = 0;
+  #stop = new AbortController();
+  #isQuitting = false;
+  #app: Promise<App> | undefined;
+
+  /** Aborts at Ctrl-C. */
+  get signal(): AbortSignal {
+    return this.#stop.signal;
+  }
+
+  /** Stops what is running. The second time, it ends the process. */
+  interrupt(): void {
+    if (this.signal.aborted) process.exit(130);
+    this.#stop.abort();
+  }
+
+  /** Stops what is running, and the REPL with it. */
+  quit(): void {
+    this.#isQuitting = true;
+    this.#stop.abort();
+  }
+
+  /** After an interruption that has been dealt with. */
+  resume(): void {
+    if (this.signal.aborted && !this.#isQuitting) this.#stop = new AbortController();
+  }
+
+  get options(): AppOptions {
+    const { C: cwd, json: _, ...rest } = this.flags;
+    return {
+      ...rest,
+      cwd,
+      onEvent: (event) => this.#hear(event),
+      ask: async (question, signal) => {
+        const [last = "", ...before] = question.split("\n").reverse();
+        if (!this.canAsk) return undefined;
+        return this.terminal.confirm(last, { signal, preface: yellow(block(before.reverse().join("\n"))) });
+      },
+    };
+  }
+
+  /** Opens rho on first use. */
+  app(more?: AppOptions): Promise<App> {
+    this.#app ??= import("../../app/app.ts").then(({ App }) => App.open({ ...this.options, ...more }));
+    return this.#app;
+  }
+
+  /** With --json, a question would spoil stdout. */
+  get canAsk(): boolean {
+    return this.terminal.interactive && !this.flags.json;
+  }
+
+  #hear(event: Event): void {
+    if (event.type === "upkeep.failed") this.notice(`Something failed while ${event.task}: ${event.message}`);
+  }
+
+  notice(text: string | undefined): void {
+    if (text) this.terminal.warn(t`${yellow("Note:")} ${text}`);
+  }
+
+  /** Prints a command's result: as one JSON object, or as `view` shows it to a person. */
+  show<T extends object>(result: T, view: (result: T) => Part): void {
+    this.terminal.print(this.flags.json ? jsonText(result) : view(result));
+  }
+
+  /** Goes on only if a person says yes, or `yes` was passed as `flag`. */
+  async requireYes(yes: boolean | undefined, question: string, preface: Text, flag = "--yes"): Promise<void> {
+    if (yes || !this.canAsk) {
+      if (!this.flags.json) this.terminal.print(preface);
+      if (yes) return;
+      throw new RhoError("needs_approval", {
+        problem: "A person must agree to this, and there is no terminal to ask on.",
+        remedy: `Run it on a terminal, or pass ${flag}.`,
+      });
+    }
+    if (await this.terminal.confirm(question, { preface, signal: this.signal })) return;
+    throw new RhoError("cancelled", { problem: "Nothing was changed." });
+  }
+
+  fail(thrown: unknown): void {
+    const isOfDisk = thrown instanceof Error && "syscall" in thrown;
+    const error = failureOf(thrown, isOfDisk ? "io_error" : "internal");
+    if (error.code === "io_error") error.message += ". Check that path, its permissions and the space on its disk.";
+    this.status = error.code === "usage" ? 2 : 1;
+    if (this.flags.json) this.terminal.print(jsonText({ ok: false, error }));
+    else this.terminal.warn(failureView(error));
+  }
+
+  async [Symbol.asyncDispose](): Promise<void> {
+    this.terminal[Symbol.dispose]();
+    const app = await this.#app?.catch(() => undefined);
+    await app?.close();
+  }
+}

@@ -1,0 +1,128 @@
+import { createInterface, type Interface } from "node:readline/promises";
+import { isatty } from "node:tty";
+import { styleText } from "node:util";
+import { joined, lines, type Part, plain, type Text, t } from "./text.ts";
+
+interface Asking {
+  signal?: AbortSignal;
+  /** Printed when the question's turn comes. */
+  preface?: Text;
+}
+
+/** Where the CLI's words go, and where a person's answers come from. */
+export class Terminal implements Disposable {
+  /** Whether a person is there to be asked. */
+  readonly interactive: boolean = isatty(0) && isatty(1);
+  readonly #interrupt: () => void;
+  #reader: Interface | undefined;
+  #ended = new AbortController();
+  #turn: Promise<unknown> = Promise.resolve();
+  #isAsking = false;
+  #isMidLine = false;
+
+  /** While it reads keys, Ctrl-C raises no signal, so it calls `interrupt`. */
+  constructor(interrupt: () => void) {
+    this.#interrupt = interrupt;
+  }
+
+  #write(stream: NodeJS.WriteStream, text: Text): void {
+    const hasColour = styleText("bold", "x", { stream }) !== "x";
+    stream.write(hasColour ? text.safe : plain(text));
+  }
+
+  #endLine(): void {
+    if (this.#isMidLine) process.stdout.write("\n");
+    this.#isMidLine = false;
+  }
+
+  /** Whole lines. They go above a question that is waiting. */
+  print(part: Part, stream: NodeJS.WriteStream = process.stdout): void {
+    this.#endLine();
+    if (this.#isAsking) process.stdout.write("\r\x1b[K");
+    this.#write(stream, t`${lines(part)}\n`);
+    if (this.#isAsking) this.#reader?.prompt(true);
+  }
+
+  /** What is not a command's result. */
+  warn(part: Part): void {
+    this.print(part, process.stderr);
+  }
+
+  /** A piece of a line. */
+  stream(text: Text): void {
+    this.#write(process.stdout, text);
+    if (text.safe) this.#isMidLine = !text.safe.endsWith("\n");
+  }
+
+  /** Starts reading keys. From here on, a line that is typed while nothing is asked answers nothing. */
+  listen(): Interface {
+    if (this.#reader) return this.#reader;
+    const reader = createInterface({ input: process.stdin, output: process.stdout, prompt: "" });
+    reader.on("SIGINT", this.#interrupt);
+    reader.on("close", () => this.#ended.abort());
+    reader.on("SIGTSTP", () => {
+      // To the whole group, so that a launcher stops too. This returns once the shell resumes it.
+      process.stdin.setRawMode(false);
+      process.kill(0, "SIGTSTP");
+      process.stdin.setRawMode(true);
+      reader.prompt(true);
+    });
+    this.#reader = reader;
+    return reader;
+  }
+
+  /** Aborts at Ctrl-D. */
+  get ended(): AbortSignal {
+    return this.#ended.signal;
+  }
+
+  /** One question at a time. Resolves to `undefined` if nobody is there, or it was called off. */
+  question(prompt: Part, { signal, preface }: Asking = {}): Promise<string | undefined> {
+    const stop = AbortSignal.any(signal ? [signal, this.ended] : [this.ended]);
+    const answer = this.#turn.then(async () => {
+      if (!this.interactive || stop.aborted) return undefined;
+      const reader = this.listen();
+      this.#endLine();
+      if (reader.line) for (const name of ["e", "u"]) reader.write(null, { ctrl: true, name }); // Half-typed keys.
+      if (preface) this.print(preface);
+      this.#isAsking = true;
+      const words = joined("", prompt);
+      const hasColour = styleText("bold", "x") !== "x";
+      const asked = reader.question(hasColour ? words.safe : plain(words), { signal: stop });
+      return asked
+        .catch(() => undefined)
+        .finally(() => {
+          this.#isAsking = false;
+        });
+    });
+    this.#turn = answer;
+    return answer;
+  }
+
+  /** Anything but a yes is a no. */
+  async confirm(question: Part, asking?: Asking): Promise<boolean | undefined> {
+    const answer = await this.question(t`${question} [y/N] `, asking);
+    return answer === undefined ? undefined : /^y(es)?$/i.test(answer.trim());
+  }
+
+  /** Reads a line without showing it, or keeping it in the history. */
+  async secret(prompt: Part, signal: AbortSignal): Promise<string | undefined> {
+    this[Symbol.dispose]();
+    const silent = createInterface({ input: process.stdin, terminal: true, historySize: 0 });
+    this.#write(process.stderr, joined("", prompt));
+    try {
+      return await silent.question("", { signal });
+    } catch {
+      return undefined;
+    } finally {
+      silent.close();
+      process.stderr.write("\n");
+    }
+  }
+
+  [Symbol.dispose](): void {
+    this.#endLine();
+    this.#reader?.removeAllListeners("close").close();
+    this.#reader = undefined;
+  }
+}
