@@ -1,4 +1,4 @@
-import { copyFileSync, mkdirSync, rmSync } from "node:fs";
+import { copyFileSync, existsSync, mkdirSync, rmSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { RhoError } from "../kernel/errors.ts";
 import { writeAtomically } from "../sandbox/atomic-write.ts";
@@ -47,7 +47,9 @@ export async function restore(
     throw new RhoError("unreadable", { problem, remedy: "Or move it away, and restore again." });
   }
   const current = found?.sources ?? {};
-  const replaced = Object.keys(current).filter((file) => current[file] !== sources[file]);
+  // What is left of a plugin whose code is gone counts as no plugin, and may still be somebody's work.
+  const leftovers = Object.keys(sources).filter((file) => !(file in current) && existsSync(join(keeper.folder, file)));
+  const replaced = [...Object.keys(current), ...leftovers].filter((file) => current[file] !== sources[file]);
   const saved = join("_saved", `${plugin}-${new Date().toISOString().replace(/[:.]/g, "-")}`);
   const place = (...parts: string[]): string => {
     const path = join(keeper.folder, ...parts);

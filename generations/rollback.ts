@@ -11,7 +11,7 @@ import type { Head } from "./store/store.ts";
 export interface RollbackOptions {
   /** Without it, the latest approval still in effect is undone. */
   generation?: number;
-  /** Also puts each changed plugin's storage back as it stood when that generation's build was replaced. */
+  /** Also puts back the storage of each plugin that was changed since, as it stood just before that change. */
   storage?: boolean;
   /** The active generation as it was shown to the person. If another is active by now, nothing is done. */
   from?: number;
@@ -27,6 +27,15 @@ export interface RollbackPlan {
     permissionsRegained: string[];
     gatesLost: string[];
   }[];
+  /** The plugins whose storage goes back. */
+  storage: string[];
+}
+
+/** The first generation after this one that changed the plugin. A rebuild of the same source is no change. */
+function changedAt({ store }: Keeper, plugin: string, after: number): number | undefined {
+  const sql = `SELECT min(generation) AS next FROM placements JOIN generations USING (generation)
+               WHERE plugin = ? AND generation > ? AND kind != 'rebuild'`;
+  return store.db.get<{ next: number | null }>(sql, plugin, after)?.next ?? undefined;
 }
 
 /** The step, and for each plugin whose storage goes back, the generation that its copy was kept for. */
@@ -43,7 +52,6 @@ function prepare(keeper: Keeper, head: Head, options: RollbackOptions): { step: 
   });
   // Writing a slot that can't be read mends it.
   for (const plugin of head.damaged) if (!step.slots.has(plugin)) step.slots.set(plugin, slotOf(head, plugin));
-  const copies = new Map<string, number>();
   for (const [plugin, { build }] of step.slots) {
     if (build && !store.builds.has(build.id)) {
       throw new RhoError("pruned", {
@@ -51,7 +59,12 @@ function prepare(keeper: Keeper, head: Head, options: RollbackOptions): { step: 
         remedy: "Name a later generation, or put that source in the plugins folder and propose it.",
       });
     }
-    const replacedAt = options.storage ? store.nextChange(plugin, target) : undefined;
+  }
+  const copies = new Map<string, number>();
+  // A revert may have brought a build back already, and left it the storage of the one that crashed.
+  const held = options.generation === undefined ? [] : [...store.heldBy(target)].filter(([, { build }]) => build);
+  for (const plugin of options.storage ? new Set([...step.slots.keys(), ...held.map(([name]) => name)]) : []) {
+    const replacedAt = changedAt(keeper, plugin, target);
     if (replacedAt === undefined) continue;
     if (!store.storage.hasCopy(plugin, replacedAt)) {
       const problem = `There is no copy of the storage of ${plugin} from generation ${target}: the last ${COPIES_KEPT} are kept.`;
@@ -64,7 +77,7 @@ function prepare(keeper: Keeper, head: Head, options: RollbackOptions): { step: 
 
 export function planRollback(keeper: Keeper, options: RollbackOptions): RollbackPlan {
   const { head, builds } = keeper.store;
-  const { step } = prepare(keeper, head, options);
+  const { step, copies } = prepare(keeper, head, options);
   const active = keeper.declarations();
   const targets = new Map([...step.slots].map(([plugin, { build }]) => [plugin, builds.find(build?.id)?.declaration]));
   const providers = { before: providersOf(active), after: providersOf(withChanges(active, targets)) };
@@ -80,7 +93,7 @@ export function planRollback(keeper: Keeper, options: RollbackOptions): Rollback
       gatesLost: [...(slot.build?.gated ?? []), ...slot.lostGates].filter((tool) => !build?.gated.includes(tool)),
     };
   });
-  return { from: head.generation, reason: step.cause?.reason ?? "", changes };
+  return { from: head.generation, reason: step.cause?.reason ?? "", changes, storage: [...copies.keys()] };
 }
 
 export async function rollback(keeper: Keeper, options: RollbackOptions): Promise<void> {
@@ -93,7 +106,12 @@ export async function rollback(keeper: Keeper, options: RollbackOptions): Promis
   await keeper.commit((now) => prepare(keeper, now, pinned).step, {
     // After the step has kept a copy of what is being replaced, so that this too can be undone.
     alongside: () => {
-      for (const [plugin, generation] of copies) store.storage.restoreCopy(plugin, generation);
+      const made = head.generation + 1;
+      for (const [plugin, generation] of copies) {
+        if (!store.storage.hasCopy(plugin, made)) store.place(plugin, made, slotOf(head, plugin));
+        store.storage.restoreCopy(plugin, generation);
+        store.storage.dropOldCopies(plugin);
+      }
     },
   });
 }

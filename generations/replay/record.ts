@@ -48,6 +48,8 @@ export interface CallRecord {
   time: number;
   version: string;
   sourceHash: string;
+  /** The files that the build might read and write. */
+  globs: { read: string[]; write: string[] };
   /** As the caller gave it, before defaults. */
   input: Json;
   world: World;

@@ -1,6 +1,8 @@
 import { randomBytes } from "node:crypto";
 import { join } from "node:path";
+import type { Minimatch } from "minimatch";
 import type { Json } from "../../kernel/errors.ts";
+import type { Runnable } from "../../sandbox/build.ts";
 import type { CommandResult, FileEffect, FileEntry, StorageEffect } from "../../sandbox/effect.ts";
 import {
   type Answer,
@@ -11,11 +13,14 @@ import {
   type HttpResponse,
   SystemError,
 } from "../../sandbox/host/effects.ts";
-import type { FileRules } from "../../sandbox/host/file-rules.ts";
-import { systemError } from "../../sandbox/host/files.ts";
+import { type Access, type Bounds, FileRules } from "../../sandbox/host/file-rules.ts";
+import { fileFailure, systemError } from "../../sandbox/host/files.ts";
 import { placeholderFor } from "../../sandbox/host/secrets.ts";
 import { StorageDraft } from "../../sandbox/host/storage.ts";
+import { isWithin, realPath } from "../../sandbox/paths.ts";
+import { compileGlob } from "../../sandbox/permissions.ts";
 import type { Payload } from "../../sandbox/protocol.ts";
+import { globsAdded } from "../review/grants.ts";
 import {
   type Answered,
   askedOfFile,
@@ -28,11 +33,16 @@ import {
   type RecordedResponse,
 } from "./record.ts";
 
+const CHANGES = /^fs\.(write|mkdir|remove|rename)$/;
+
 /** The world as one recorded call saw it. Effects are matched by what they ask, and none is performed. */
 export class RecordedWorld implements Effects {
   /** The first thing that was asked for and not recorded. It makes the call different, even if the error is caught. */
   unrecorded: string | undefined;
   readonly #rules: FileRules;
+  /** How this build's permissions for files differ from those that the call was made with. */
+  readonly #gained: Record<Access, Minimatch[]>;
+  readonly #isNarrower: boolean;
   readonly #record: CallRecord;
   /** Answers to the same question are given in their order, and the last one from then on. */
   readonly #answers: Map<string, Answered[]>;
@@ -42,8 +52,12 @@ export class RecordedWorld implements Effects {
   readonly #draft: StorageDraft;
   #random: Buffer;
 
-  constructor(record: CallRecord, rules: FileRules) {
-    this.#rules = rules;
+  constructor(record: CallRecord, plugin: Runnable["declaration"], bounds: Bounds) {
+    const [old, now] = [record.globs, plugin.permissions];
+    const gained = (access: Access): Minimatch[] => globsAdded(old[access], now[access]).map(compileGlob);
+    this.#gained = { read: gained("read"), write: gained("write") };
+    this.#isNarrower = globsAdded(now.read, old.read).length + globsAdded(now.write, old.write).length > 0;
+    this.#rules = new FileRules(plugin, bounds);
     this.#record = record;
     this.#answers = Map.groupBy(record.answers, ({ asked }) => asked);
     this.#random = Buffer.concat(record.random.map(bytesOf));
@@ -60,57 +74,97 @@ export class RecordedWorld implements Effects {
     return denied(`The recorded call did not ${asked}, so a replay can't.`);
   }
 
-  #answer(asked: string): Answered {
+  #next(asked: string): Answered | undefined {
     const queue = this.#answers.get(asked) ?? [];
-    const answer = queue.length > 1 ? queue.shift() : queue[0];
+    return queue.length > 1 ? queue.shift() : queue[0];
+  }
+
+  #answer(asked: string): Answered {
+    const answer = this.#next(asked);
     if (!answer) throw this.#missing(asked);
     if (answer.error) throw new SystemError(answer.error);
     return answer;
   }
 
-  async file(effect: FileEffect, payload: Payload = ""): Promise<Answer> {
+  /** Applies the new build's permissions, where they could give another answer than the old one's did. */
+  #judge(effect: FileEffect, asked: string): string {
     const rules = this.#rules;
     const real = rules.locate(effect.path, { follow: true });
-    const path = pathIn(rules.disk, effect.path);
-    const asked = askedOfFile(rules.disk, effect);
-    const changes = /^fs\.(write|mkdir|remove|rename)$/.test(effect.op);
-    const isExact = effect.op === "fs.read" || effect.op === "fs.write";
-    const access = changes ? "write" : "read";
+    const access = CHANGES.test(effect.op) ? "write" : "read";
+    const recorded = this.#answers.get(asked)?.[0]?.error?.code;
+    const isExact = effect.op === "fs.write" || (effect.op === "fs.read" && recorded !== "EISDIR");
     if (isExact) rules.require(access, real, effect.path);
     else if (!rules.leadsTo(access, real) && !rules.leadsTo("write", real))
       throw rules.refusal(access, real, effect.path);
-    // The old build was refused and this one is not, so nobody knows what is there.
-    if (this.#answers.get(asked)?.[0]?.error?.code === "denied") this.#answers.delete(asked);
+    if (effect.op === "fs.rename") rules.require("write", rules.locate(effect.to, { follow: false }), effect.to);
+    return real;
+  }
 
-    if (changes) {
+  async file(effect: FileEffect, payload: Payload = ""): Promise<Answer> {
+    try {
+      return this.#file(effect, payload);
+    } catch (error) {
+      throw fileFailure(error, effect);
+    }
+  }
+
+  #file(effect: FileEffect, payload: Payload): Answer {
+    const rules = this.#rules;
+    const path = pathIn(rules.disk, effect.path);
+    const asked = askedOfFile(rules.disk, effect);
+    // With a permission that the old build lacked, nobody knows what is behind its refusal, or missing from its listing.
+    const wasDenied = this.#answers.get(asked)?.[0]?.error?.code === "denied";
+    const targets = effect.op === "fs.rename" ? [path, pathIn(rules.disk, effect.to)] : [path];
+    const isOpened = (glob: Minimatch): boolean => targets.some((one) => one === "." || glob.match(one, true));
+    if (wasDenied && [...this.#gained.read, ...this.#gained.write].some(isOpened)) this.#answers.delete(asked);
+    if (effect.op === "fs.list" && this.#gained.read.some(isOpened))
+      throw this.#missing(`${asked}, with its new permissions`);
+    const real = this.#isNarrower || !this.#answers.has(asked) ? this.#judge(effect, asked) : undefined;
+
+    if (CHANGES.test(effect.op)) {
       const value = this.#answers.has(asked) ? (this.#answer(asked).value as Json) : null;
       this.#change(effect, path, Buffer.from(payload));
       return { value };
     }
     if (effect.op === "fs.read") {
       const own = this.#own.get(path);
+      if (own !== undefined) {
+        // What it wrote takes the recorded answer's place, if it may read that.
+        rules.require("read", rules.locate(effect.path, { follow: true }), effect.path);
+        this.#next(asked);
+      }
       if (own === null) throw systemError("ENOENT", effect);
       const bytes = own ?? bytesOf(this.#answer(asked).content ?? "");
       return { payload: effect.text ? bytes.toString() : bytes };
     }
     const { value } = this.#answer(asked);
-    if (effect.op !== "fs.list") return { value: value as Json };
-    const isShown = ({ name, kind }: FileEntry): boolean =>
-      kind === "file" ? rules.may("read", join(real, name)) : rules.leadsTo("read", join(real, name));
+    if (effect.op !== "fs.list" || real === undefined) return { value: value as Json };
+    const isShown = ({ name, kind }: FileEntry): boolean => {
+      const target = realPath(join(real, name));
+      return kind === "file" ? rules.may("read", target) : rules.leadsTo("read", target);
+    };
     return { value: (value as FileEntry[]).filter(isShown) };
   }
 
   #change(effect: FileEffect, path: string, bytes: Buffer): void {
     const own = this.#own.get(path);
-    if (effect.op === "fs.write" && !effect.append) this.#own.set(path, bytes);
-    else if (effect.op === "fs.write" && own !== undefined)
-      this.#own.set(path, Buffer.concat(own ? [own, bytes] : [bytes]));
-    else if (effect.op === "fs.remove") this.#own.set(path, null);
-    else if (effect.op === "fs.rename") {
-      this.#rules.require("write", this.#rules.locate(effect.to, { follow: false }), effect.to);
-      if (own) this.#own.set(pathIn(this.#rules.disk, effect.to), own);
-      this.#own.set(path, null);
+    if (effect.op === "fs.write") {
+      if (!effect.append) this.#own.set(path, bytes);
+      else if (own !== undefined) this.#own.set(path, Buffer.concat(own ? [own, bytes] : [bytes]));
+      return;
     }
+    if (effect.op === "fs.mkdir") {
+      this.#own.delete(path);
+      return;
+    }
+    const to = effect.op === "fs.rename" ? pathIn(this.#rules.disk, effect.to) : undefined;
+    if (to === path) return;
+    for (const known of [...this.#own.keys()]) {
+      if (isWithin(path, known)) this.#own.set(known, null);
+      else if (to && isWithin(to, known)) this.#own.delete(known);
+    }
+    this.#own.set(path, null);
+    if (to && own) this.#own.set(to, own);
   }
 
   async fetch(request: HttpRequest): Promise<HttpResponse> {

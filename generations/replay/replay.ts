@@ -1,5 +1,5 @@
 import { errorOf, type Failure, type Json, type Result } from "../../kernel/errors.ts";
-import { FileRules } from "../../sandbox/host/file-rules.ts";
+import type { Declaration } from "../../sandbox/build.ts";
 import type { Outcome } from "../../sandbox/host/outcome.ts";
 import { MAX } from "../../sandbox/limits.ts";
 import type { Keeper } from "../keeper.ts";
@@ -44,15 +44,21 @@ export const NOTHING_REPLAYED: ReplayReport = { same: 0, different: 0, calls: []
 export const replaysSame = ({ different, crashes }: ReplayReport): boolean =>
   different === 0 && crashes.every(({ now }) => now !== "crashes");
 
-/** What the plugin does today is the baseline: calls that its active source made, or was shown to repeat. */
-function recordsFor(keeper: Keeper, plugin: string): StoredRecord[] {
+/**
+ * What the plugin does today is the baseline: calls that its active source made, or was shown to repeat. To those come
+ * the crashes of any source, of which the `mended` are those that the active one gets through.
+ */
+function recordsFor(
+  keeper: Keeper,
+  { name: plugin, tools }: Declaration,
+): { records: StoredRecord[]; mended: Set<number> } {
   const { records } = keeper.journal;
   const all = records.of(plugin);
   const baseline = keeper.store.head.slots.get(plugin)?.build?.sourceHash ?? all.at(-1)?.sourceHash ?? "";
   const vouched = new Set(records.replayOf(baseline)?.vouched);
-  return all.filter(({ id, crashed, sourceHash }) =>
-    crashed ? !vouched.has(id) : sourceHash === baseline || vouched.has(id),
-  );
+  const isWanted = ({ id, tool, crashed, sourceHash }: StoredRecord): boolean =>
+    crashed ? tools.some(({ name }) => name === tool) : sourceHash === baseline || vouched.has(id);
+  return { records: all.filter(isWanted), mended: vouched };
 }
 
 interface Attempt {
@@ -69,7 +75,7 @@ async function attempt(
   signal?: AbortSignal,
 ): Promise<Attempt> {
   const { sandbox, root } = keeper;
-  const world = new RecordedWorld(record, new FileRules(build.declaration, sandbox.bounds));
+  const world = new RecordedWorld(record, build.declaration, sandbox.bounds);
   const recorder = new Recorder(world, root, MAX.sentBytes);
   const tool = build.declaration.tools.find(({ name }) => name === record.tool);
   if (!tool)
@@ -109,7 +115,7 @@ const OUT_OF_TIME: Attempt = {
 
 /** Runs a plugin's recorded calls against another build of it, with no real effect. */
 export async function replay(keeper: Keeper, build: StoredBuild, signal?: AbortSignal): Promise<Replayed> {
-  const records = recordsFor(keeper, build.declaration.name);
+  const { records, mended } = recordsFor(keeper, build.declaration);
   const covered = `${build.id} ${records.map(({ id }) => id)}`;
   const known = keeper.journal.records.replayOf(build.sourceHash);
   if (known?.covered === covered) return known;
@@ -123,8 +129,11 @@ export async function replay(keeper: Keeper, build: StoredBuild, signal?: AbortS
       const tried = performance.now() < deadline ? await attempt(keeper, build, record, signal) : OUT_OF_TIME;
       if (record.crashed && !record.result.ok) {
         const fate = fateOfCrash(tried);
-        report.crashes.push({ ...pastCall(record), version: record.version, was: record.result.error, ...fate });
-        if (fate.now === "fixed") vouched.push(record.id);
+        // A crash that was mended before is news only if it is back.
+        const isNews = fate.now === "crashes" || !mended.has(record.id);
+        if (isNews)
+          report.crashes.push({ ...pastCall(record), version: record.version, was: record.result.error, ...fate });
+        if (fate.now === "fixed" || !isNews) vouched.push(record.id);
         continue;
       }
       const { outcome, deeds, obstacle } = tried;

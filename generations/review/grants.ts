@@ -63,6 +63,9 @@ function globCovers(wide: string, narrow: string): boolean {
   });
 }
 
+export const globsAdded = (before: string[], after: string[]): string[] =>
+  after.filter((wanted) => !before.some((held) => globCovers(held, wanted)));
+
 function hostCovers(wide = "", narrow = ""): boolean {
   const endpoint = parseHostEntry(narrow);
   return endpoint !== undefined && allowsEndpoint([wide], endpoint);

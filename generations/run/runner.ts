@@ -183,6 +183,7 @@ function recordOf(
     time,
     version: declaration.version,
     sourceHash,
+    globs: { read: declaration.permissions.read, write: declaration.permissions.write },
     input,
     world: seen,
     ...recorder.noted,

@@ -30,7 +30,7 @@ const noUsage = (): Usage => ({ calls: 0, failures: 0, crashes: 0, unrecorded: 0
 
 interface Batch {
   lines: LogLine[];
-  tools: Map<string, { usage: Usage; records: CallRecord[] }>;
+  tools: Map<string, { usage: Usage; records: { input: string; record: CallRecord }[] }>;
 }
 
 function pushBounded<T>(list: T[], item: T, most: number): void {
@@ -78,7 +78,18 @@ export class Journal {
     if (call.crashed) usage.crashes++;
     if (call.record === null) usage.unrecorded++;
     pushBounded(usage.durationsMs, Math.round(call.durationMs * 100) / 100, DURATIONS_KEPT);
-    if (call.record) pushBounded(records, call.record, RECORDS.calls);
+    if (!call.record) return;
+    // As in the store, a repeat of an input goes before any other.
+    const input = JSON.stringify(call.record.input);
+    if (records.length >= RECORDS.calls)
+      records.splice(
+        Math.max(
+          0,
+          records.findIndex((kept) => kept.input === input),
+        ),
+        1,
+      );
+    records.push({ input, record: call.record });
   }
 
   /** Never rejects. */
@@ -107,7 +118,13 @@ export class Journal {
       for (const key of ["calls", "failures", "crashes", "unrecorded"] as const) sum[key] += usage[key];
       sum.durationsMs = [...sum.durationsMs, ...usage.durationsMs].slice(-DURATIONS_KEPT);
       db.run("REPLACE INTO usage VALUES (?, ?, ?)", plugin, tool, JSON.stringify(sum));
-      if (head.recording && records.length > 0) this.records.add(plugin, tool, records, head.redactor);
+      if (head.recording && records.length > 0)
+        this.records.add(
+          plugin,
+          tool,
+          records.map(({ record }) => record),
+          head.redactor,
+        );
     }
   }
 

@@ -138,10 +138,15 @@ export class Store implements Disposable {
     for (const [plugin, { build, origin }] of slots) {
       const before = slotOf(head, plugin);
       if (build?.id === before.build?.id && origin === before.origin && !head.damaged.has(plugin)) continue;
-      const ref = build ? JSON.stringify(build) : null;
-      this.db.run("INSERT INTO placements VALUES (?, ?, ?, ?)", plugin, generation, origin, ref);
-      this.storage.keepCopy(plugin, generation);
+      this.place(plugin, generation, { build, origin });
     }
+  }
+
+  /** Inside `change`. Notes that the generation changes the plugin, and keeps a copy of its storage from before that. */
+  place(plugin: string, generation: number, { build, origin }: Placement): void {
+    const ref = build ? JSON.stringify(build) : null;
+    this.db.run("INSERT INTO placements VALUES (?, ?, ?, ?)", plugin, generation, origin, ref);
+    this.storage.keepCopy(plugin, generation);
   }
 
   /** Oldest first. */

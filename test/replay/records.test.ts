@@ -1,0 +1,58 @@
+import { readdirSync, readFileSync } from "node:fs";
+import { join } from "node:path";
+import { expect, test } from "vitest";
+import { RECORDS } from "../../generations/store/records.ts";
+import { start, startServer } from "../trial/support.ts";
+
+test("records are bounded in number and size, and can be turned off and cleared", async () => {
+  const t = await start();
+  const work = 'return "x".repeat(input.size ?? 0);';
+  const counts = async (change = {}) => (await t.upkeep.records(change)).records.map(({ calls }) => calls);
+  await t.install({ work });
+  for (let n = 0; n < RECORDS.calls + 5; n++) await t.output("work", { n });
+  for (let n = 0; n < RECORDS.calls + 5; n++) await t.output("work", { n: "again and again" });
+  await t.output("work", { size: RECORDS.callBytes - 1000 });
+  await t.output("work", { size: RECORDS.callBytes });
+  expect(await counts()).toEqual([RECORDS.calls]);
+
+  const { replay } = await t.reviewed({ version: "1.0.1", work: "return 0;" });
+  expect(replay).toMatchObject({ different: RECORDS.calls, unrecorded: 1 });
+  const inputs = replay.calls.map(({ input }) => input);
+  expect(inputs.slice(-3)).toEqual([{ n: 54 }, { n: "again and again" }, { size: RECORDS.callBytes - 1000 }]);
+  expect(JSON.stringify(replay).length).toBeLessThan(20_000);
+
+  expect(await counts({ recording: false, clear: {} })).toEqual([]);
+  expect((await t.rho.review()).changes[0].replay).toMatchObject({ same: 0, different: 0, calls: [] });
+  await t.output("work");
+  expect(await counts({ recording: true })).toEqual([]);
+  await t.output("work");
+  expect(await counts()).toEqual([1]);
+});
+
+test("no record and no report holds a secret, wherever it turned up", async () => {
+  const value = "hunter2-very-secret";
+  const server = await startServer();
+  const t = await start({ "in/key": `key=${value}`, "in/bytes": Buffer.from(`\xff${value}`, "latin1") });
+  const plugin = (tail) => ({
+    permissions: { read: ["in/**"], net: [server.host], secrets: { TOKEN: [server.host] } },
+    work: `const reply = await fetch("${server.url}", { headers: { authorization: call.secret("TOKEN") } });
+      fs.readFileSync("in/bytes");
+      return [await reply.text(), fs.readFileSync("in/key", "utf8"), input.given${tail}];`,
+  });
+  await t.upkeep.setSecret("TOKEN", value);
+  await t.install(plugin(""));
+  await t.output("work", { given: value });
+  expect(server.requests).toEqual([`GET / ${value}`]);
+
+  expect((await t.reviewed({ ...plugin(""), version: "1.0.1" })).replay).toMatchObject({ same: 1, different: 0 });
+  const { replay } = await t.reviewed(
+    plugin(', [...fs.readFileSync("in/bytes")].map((b) => String.fromCharCode(b)).join(" ")'),
+  );
+  expect(replay.different).toBe(1);
+  expect(JSON.stringify(replay).replaceAll(" ", "")).not.toContain(value.slice(2, -2));
+  await t.close();
+  const { folder } = t.keeper.store;
+  const kept = readdirSync(folder).filter((name) => /^(state|audit)/.test(name));
+  expect(kept).toContain("state.db");
+  for (const name of kept) expect(readFileSync(join(folder, name), "latin1")).not.toContain(value);
+});

@@ -1,0 +1,200 @@
+import { existsSync, readdirSync, readFileSync, symlinkSync } from "node:fs";
+import { join } from "node:path";
+import { expect, test } from "vitest";
+import { testPlugins } from "../../generations/trial/examples.ts";
+import { tryTool } from "../../generations/trial/trial.ts";
+import { writeFiles } from "../support/scratch.ts";
+import { BODY_LINE, start, startServer } from "./support.ts";
+
+const nobody = async () => undefined;
+const asPerson = (t, tool, input = {}, more = {}) =>
+  tryTool(t.keeper, tool, input, { by: "person", ask: nobody, ...more });
+/** The body of a tool that takes each step, and gives its result or its error's code. */
+const steps = (...all) =>
+  `const results = []; for (const step of [${all.map((step) => `async () => ${step}`).join(", ")}])
+    results.push(await step().catch((error: any) => error.code)); return results;`;
+
+test("a trial sees the project and the store, shows what it would change and needs, and leaves no trace but the log's", async () => {
+  const t = await start({ "docs/a.md": "one\ntwo\n", "docs/old.md": "old\n", "docs/other.md": "" });
+  await t.install({ work: 'return input.set ? call.storage.set("n", 1) : call.storage.get("n");' });
+  await t.output("work", { set: true });
+  const state = async () => [
+    await t.rho.status(),
+    await t.upkeep.show("demo"),
+    await t.upkeep.records({}),
+    t.upkeep.logs("demo"),
+  ];
+  const before = await state();
+  t.save({
+    version: "2.0.0",
+    permissions: { read: ["docs/**", "src/**"], write: ["docs/**", "out/**"] },
+    example: { input: { example: true }, output: "a failing example doesn't stop a trial" },
+    work: `if (input.crash) throw new Error("boom");
+      console.log("at work");
+      fs.writeFileSync("docs/a.md", fs.readFileSync("docs/a.md", "utf8").replace("two", "2"));
+      fs.mkdirSync("out"); fs.renameSync("docs/old.md", "out/old.md");
+      await call.storage.set("n", 1 + (await call.storage.get<number>("n"))!);
+      return fs.readFileSync("docs/a.md", "utf8");`,
+  });
+
+  expect(await asPerson(t, "work")).toEqual({
+    ...{ ok: true, output: "one\n2\n", plugin: "demo", version: "2.0.0", live: false, withheld: [], moreFiles: 0 },
+    logs: [{ level: "info", text: "at work" }],
+    files: [
+      { file: "docs/a.md", status: "changed", diff: "@@ -1,2 +1,2 @@\n one\n-two\n+2" },
+      { file: "docs/old.md", status: "removed", diff: "@@ -1,1 +0,0 @@\n-old" },
+      { file: "out/old.md", status: "added", diff: "@@ -0,0 +1,1 @@\n+old" },
+    ],
+    storage: [{ key: "n", value: 2 }],
+    permissions: {
+      used: { read: ["docs/**"], write: ["docs/**", "out/**"] },
+      unused: { read: ["src/**"] },
+      smallest: { read: ["docs/a.md"], write: ["docs/a.md", "docs/old.md", "out/old.md"] },
+    },
+  });
+  expect(await asPerson(t, "work", { crash: true })).toMatchObject({
+    ...{ ok: false, error: { code: "crashed" }, file: ".rho/plugins/demo.ts", line: BODY_LINE },
+  });
+  expect(await state()).toEqual(before);
+  expect([readdirSync(join(t.root, "docs")), existsSync(join(t.root, "out"))]).toEqual([
+    ["a.md", "old.md", "other.md"],
+    false,
+  ]);
+  expect([readFileSync(join(t.root, "docs/a.md"), "utf8"), await t.output("work")]).toEqual(["one\ntwo\n", 1]);
+
+  await t.close();
+  const log = readFileSync(join(t.keeper.store.folder, "audit.jsonl"), "utf8")
+    .trim()
+    .split("\n")
+    .map((line) => JSON.parse(line));
+  expect(log.filter(({ type }) => type.startsWith("trial.")).slice(0, 2)).toMatchObject([
+    { type: "trial.start", by: "person", plugin: "demo", tool: "work", input: {}, live: false },
+    { type: "trial.end", ok: true, files: ["docs/a.md", "docs/old.md", "out/old.md"] },
+  ]);
+});
+
+test("requests, secrets, programs and other tools are real only once a person allows it, and never for the agent", async () => {
+  const server = await startServer();
+  const t = await start({ "out/a": "" }, { unconfined: false });
+  await t.upkeep.setSecret("TOKEN", "hunter2-secret");
+  await t.install({
+    name: "helper",
+    permissions: { write: ["made"] },
+    make: 'fs.writeFileSync("made", ""); return 7;',
+  });
+  const [net, exec, tools] = [[server.host, "example.com"], ["touch"], ["make", "plugin_try"]];
+  t.save({
+    permissions: { write: ["out/**"], net, secrets: { TOKEN: net }, exec, tools },
+    work: steps(
+      `(await fetch("${server.url}/plain")).text()`,
+      `(await fetch("${server.url}/key", { headers: { authorization: call.secret("TOKEN") } })).text()`,
+      '(await call.exec("touch", ["out/b"])).code',
+      'call.tool("make", {})',
+      'call.tool("plugin_try", {})',
+    ),
+  });
+  const questions = [];
+  const answering = (answer) => ({ ask: async (question) => questions.push(question) && answer });
+  const sealed = { live: false, output: Array(5).fill("denied") };
+
+  expect(await asPerson(t, "work", {}, answering(false))).toMatchObject(sealed);
+  expect(await t.output("plugin_try", { tool: "work" })).toMatchObject(sealed);
+  expect(await asPerson(t, "work")).toMatchObject({
+    ...sealed,
+    withheld: [`GET ${server.url}/plain`, "use the secret TOKEN", "run touch out/b", "call make", "call plugin_try"],
+  });
+  expect([server.requests, existsSync(join(t.root, "made"))]).toEqual([[], false]);
+  for (const grant of [
+    `reach ${server.host}`,
+    "send the secret TOKEN",
+    "run the program touch",
+    "write made, through make",
+  ])
+    expect(questions[0]).toContain(grant);
+
+  const { output, live, permissions } = await asPerson(
+    t,
+    "work",
+    {},
+    { ask: async (question) => question === questions[0] || undefined },
+  );
+  expect([live, output]).toEqual([
+    true,
+    ["/plain", expect.stringMatching(/^\/key rho-secret-TOKEN-/), expect.anything(), 7, "denied"],
+  ]);
+  expect(output[2], "the program can't write, or where it can't be confined, doesn't run").not.toBe(0);
+  expect(server.requests).toEqual(["GET /plain", "GET /key hunter2-secret"]);
+  expect([existsSync(join(t.root, "made")), existsSync(join(t.root, "out/b"))]).toEqual([true, false]);
+  expect(permissions.smallest.secrets).toEqual({ TOKEN: [server.host] });
+});
+
+test("the agent's trial reaches no hidden file and no storage, and nobody's shows a secret", async () => {
+  const t = await start({
+    ".env": "PRIVATE\n",
+    "docs/.notes/a": "PRIVATE",
+    "docs/a": "key hunter2-secret\n",
+    other: "",
+  });
+  symlinkSync("../.env", join(t.root, "docs/link"));
+  await t.upkeep.setSecret("TOKEN", "hunter2-secret");
+  const globs = [".env", "docs/**", "docs/.notes/**"];
+  await t.install({
+    permissions: { read: globs, write: globs },
+    store: 'await call.storage.set("k", "PRIVATE");',
+    work: steps(
+      'fs.readFileSync(".env", "utf8")',
+      'fs.readFileSync("docs/link", "utf8")',
+      'fs.readFileSync("docs/.notes/a", "utf8")',
+      'fs.readFileSync("other", "utf8")',
+      'fs.appendFileSync(".env", "more")',
+      'fs.renameSync("docs/.notes", "docs/notes")',
+      'fs.readdirSync("docs")',
+      'call.storage.get("k")',
+      'void [console.log(fs.readFileSync("docs/a", "utf8")), fs.appendFileSync("docs/a", "more")]',
+    ),
+  });
+  await t.output("store");
+  const agents = await t.output("plugin_try", { tool: "work" });
+  const persons = await asPerson(t, "work");
+  expect(agents.output).toEqual([...Array(6).fill("denied"), ["a"], null, null]);
+  expect(JSON.stringify(agents)).not.toContain("PRIVATE");
+  expect(persons.output.slice(0, 4)).toEqual(["PRIVATE\n", "PRIVATE\n", "PRIVATE", "denied"]);
+  for (const tried of [agents, persons])
+    expect(JSON.stringify(tried).match(/hunter2|rho-secret-TOKEN/g)).toEqual(Array(2).fill("rho-secret-TOKEN"));
+
+  await t.rho.safeMode(true);
+  expect(await asPerson(t, "work")).toMatchObject({ ok: false, error: { code: "paused" } });
+});
+
+test("examples run without proposing, and a plugin that doesn't build says why", async () => {
+  const t = await start();
+  t.save({
+    permissions: { read: ["docs/**"], write: ["out/**"], net: ["*.example.com", "unused.example.org"] },
+    example: { files: { "docs/a": "A" }, responses: { "https://api.example.com/": { body: "B" } }, output: "AB" },
+    work: 'console.warn("hello"); return fs.readFileSync("docs/a", "utf8") + await (await fetch("https://api.example.com")).text();',
+  });
+  t.save({ name: "wrong", example: { output: 2 }, other: 'console.log("why"); return 1;' });
+  writeFiles(t.plugins, { "broken.ts": 'const tool = { name: "lost" };\nexport default (;' });
+
+  const tested = await testPlugins(t.keeper, undefined, { by: "person" });
+  expect(tested.plugins).toEqual([
+    { plugin: "broken", ok: false, logs: [] },
+    {
+      ...{ plugin: "demo", ok: true, version: "1.0.0", examples: 1, logs: [{ level: "warn", text: "hello" }] },
+      permissions: {
+        used: { read: ["docs/**"], net: ["*.example.com"] },
+        unused: { write: ["out/**"], net: ["unused.example.org"] },
+        smallest: { read: ["docs/a"], net: ["api.example.com"] },
+      },
+    },
+    { plugin: "wrong", ok: false, logs: [{ level: "info", text: "why" }] },
+  ]);
+  const syntax = { code: "syntax_error", file: ".rho/plugins/broken.ts", line: 2 };
+  expect(tested).toMatchObject({ ok: false, problems: [syntax, { code: "example_failed" }] });
+  expect(await t.output("plugin_try", { plugin: "demo" })).toMatchObject({ ok: true, plugins: [{ examples: 1 }] });
+  expect(await t.rho.status()).toMatchObject({ generation: 0, proposal: null });
+
+  expect(await asPerson(t, "lost")).toMatchObject({ ok: false, error: { code: "syntax_error" }, problems: [syntax] });
+  await expect(asPerson(t, "nothing")).rejects.toThrow("It may be in one that doesn't build: broken.");
+  await expect(testPlugins(t.keeper, "nobody", { by: "person" })).rejects.toMatchObject({ code: "unknown_plugin" });
+});
