@@ -1,0 +1,40 @@
+import type { Keeper } from "../../generations/keeper.ts";
+import { agentMayRead, type Reach } from "../../generations/trial/reach.ts";
+import type { Tool } from "../../kernel/capability.ts";
+import { type Json, RhoError } from "../../kernel/errors.ts";
+
+interface Input {
+  tool?: string;
+  input?: Json;
+  plugin?: string;
+}
+
+/** `reach` is what the agent may read. Its trials get no further, or writing a plugin would be a way around that. */
+export const trialTool = (keeper: Keeper, reach: Reach = agentMayRead): Tool<Input> => ({
+  name: "plugin_try",
+  description:
+    "Runs a tool as it is in the plugins folder now, with no approval, on the project's real files. Its writes are " +
+    "only shown, as diffs. It has no hidden files, network, secrets, programs or other tools, and its storage is " +
+    "empty. Without a tool, it runs the examples. Both give console output and the smallest permissions that would do.",
+  parameters: {
+    type: "object",
+    properties: {
+      tool: { type: "string", description: "The tool to run" },
+      input: { type: "object", description: "The tool's input" },
+      plugin: { type: "string", description: "Without a tool: the plugin whose examples to run, if not all" },
+    },
+    additionalProperties: false,
+  },
+  topLevelOnly: true,
+  async run({ tool, input, plugin }, { signal }) {
+    if (tool !== undefined) {
+      const { tryTool } = await import("../../generations/trial/trial.ts");
+      return tryTool(keeper, tool, input ?? {}, { by: "agent", reach, signal });
+    }
+    if (input !== undefined) {
+      throw new RhoError("invalid_input", { problem: 'An "input" is for a tool.', remedy: 'Name it in "tool".' });
+    }
+    const { testPlugins } = await import("../../generations/trial/examples.ts");
+    return testPlugins(keeper, plugin, { by: "agent", signal });
+  },
+});
