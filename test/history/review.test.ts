@@ -2,7 +2,7 @@ import { rmSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { breakingChanges, versionWarning } from "../../generations/review/tools.ts";
-import { start } from "../trial/support.ts";
+import { HOSTILE, hiddenIn, start } from "../trial/support.ts";
 
 test("the review says what a change is for, what it may do, and how its tools and source differ", async () => {
   const t = await start();
@@ -124,4 +124,41 @@ test("each policy passes what it says, and its approvals are marked in the histo
     ["policy same-permissions", "approved by policy same-permissions: demo 1.0.0 → 1.0.1"],
     ["policy all", "approved by policy all: demo removed, fresh 1.0.0 added"],
   ]);
+});
+
+test("rho review shows its parts in order, and all that a plugin supplies as escapes", async () => {
+  const t = await start();
+  const hostile = JSON.stringify(HOSTILE);
+  const forged = "\nPermissions  none";
+  await t.install({ work: `if (input.crash) throw new Error(${hostile}); return { kept: 1 };` });
+  for (const input of [{ [HOSTILE]: HOSTILE }, { crash: HOSTILE }]) await t.rho.call("work", input);
+  t.save({
+    version: "1.0.0",
+    permissions: { read: [`docs/${HOSTILE}`], write: ["out/**"], net: ["example.com"] },
+    description: HOSTILE + forged,
+    parameters: `Type.Object({ n: Type.Optional(Type.String({ description: ${hostile} })) })`,
+    work: `/* ${HOSTILE} */ if (input.crash) throw new Error(${hostile});
+      fs.writeFileSync("out/" + ${hostile}, ${hostile}); return { [${hostile}]: ${hostile} };`,
+    fresh: "",
+  });
+  await t.rho.propose({ note: HOSTILE + forged });
+
+  const [review, json, show] = await Promise.all([t.cli("review"), t.cli("review", "--json"), t.cli("show", "demo")]);
+  for (const { code, stdout } of [review, json, show]) expect([code, hiddenIn(stdout)]).toEqual([0, []]);
+  expect(JSON.parse(json.stdout)).toEqual(JSON.parse(JSON.stringify(await t.rho.review())));
+  expect(review.stdout).not.toMatch(/^\s*Permissions +none/m);
+  const parts = [
+    "Author says  \\u001b[2J\\r\\u202e\\u200b\\u{e0041}",
+    "+ read docs/",
+    "! It reads files and reaches the network",
+    "~ work",
+    "+ fresh",
+    "2 pass",
+    "0 of 1 past call",
+    "output.kept is gone",
+    "still crashes",
+    "didn't rise",
+    "demo.ts (changed)",
+  ];
+  expect(review.stdout).toMatch(new RegExp(parts.map(RegExp.escape).join(".*"), "s"));
 });

@@ -101,8 +101,11 @@ test("gc prunes what nothing needs, and never what a revert or a rollback could"
   rmSync(join(t.plugins, "brief.ts"));
   await t.install(version(3, 'throw new Error("boom");'));
   await t.propose(version(4));
+  const superseded = t.keeper.store.head.slots.get("demo").proposed.build.id;
+  t.keeper.store.db.run("UPDATE head SET collected_at = -25"); // As if that many builds had come and gone.
   await t.propose(version(5));
-  expect(await t.upkeep.gc()).toMatchObject({ builds: 1 });
+  expect(t.keeper.store.builds.has(superseded), "it prunes by itself").toBe(false);
+  expect(await t.upkeep.gc()).toMatchObject({ builds: 0 });
   expect(await t.upkeep.gc(1)).toMatchObject({ builds: 1 });
   expect(await t.upkeep.gc(1)).toEqual({ builds: 0, freedBytes: 0 });
   await expect(t.rho.rollback({ generation: 2 })).rejects.toMatchObject({ code: "pruned" });

@@ -1,7 +1,11 @@
+import { execFile } from "node:child_process";
 import { once } from "node:events";
 import { createServer } from "node:http";
+import { join } from "node:path";
+import { promisify } from "node:util";
 import { expect, onTestFinished } from "vitest";
 import { App } from "../../app/app.ts";
+import { INSTALLATION } from "../../sandbox/installation.ts";
 import { scratch, writeFiles } from "../support/scratch.ts";
 
 /** A plugin whose tools are given as bodies of `async run(input, call)`. Each one's example sends `{ example: true }`. */
@@ -31,6 +35,10 @@ export default defineCapability({ name: "${name}", version: "${version}", descri
 `;
 }
 
+/** Clears the screen, goes back to the line's start, turns the text around, and hides a letter and a tag. */
+export const HOSTILE = "\u001b[2J\r\u202e\u200b\u{e0041}\u009b";
+export const hiddenIn = (text) => text.match(/(?!\n)[\p{Cc}\p{Cf}]/gu) ?? [];
+
 /** The line of the first tool's body. */
 export const BODY_LINE = 7;
 
@@ -52,6 +60,16 @@ export async function open(project, options = {}) {
     ...project,
     ...{ app, rho, upkeep, keeper, events, save, propose, approve },
     close: () => app.close(),
+    /** Runs the built command in the project, with no terminal. */
+    async cli(...args) {
+      const options = { cwd: project.root, env: project.env };
+      const ran = await promisify(execFile)(
+        process.execPath,
+        [join(INSTALLATION, "bin/rho.js"), ...args],
+        options,
+      ).catch((error) => error);
+      return { code: ran.code ?? 0, stdout: ran.stdout, stderr: ran.stderr };
+    },
     async install(...plugins) {
       await propose(...plugins);
       return approve();

@@ -4,7 +4,7 @@ import { expect, test } from "vitest";
 import { testPlugins } from "../../generations/trial/examples.ts";
 import { tryTool } from "../../generations/trial/trial.ts";
 import { writeFiles } from "../support/scratch.ts";
-import { BODY_LINE, start, startServer } from "./support.ts";
+import { BODY_LINE, HOSTILE, hiddenIn, start, startServer } from "./support.ts";
 
 const nobody = async () => undefined;
 const asPerson = (t, tool, input = {}, more = {}) =>
@@ -75,7 +75,7 @@ test("a trial sees the project and the store, shows what it would change and nee
 
 test("requests, secrets, programs and other tools are real only once a person allows it, and never for the agent", async () => {
   const server = await startServer();
-  const t = await start({ "out/a": "" }, { unconfined: false });
+  const t = await start({ "out/a": "" });
   await t.upkeep.setSecret("TOKEN", "hunter2-secret");
   await t.install({
     name: "helper",
@@ -197,4 +197,30 @@ test("examples run without proposing, and a plugin that doesn't build says why",
   expect(await asPerson(t, "lost")).toMatchObject({ ok: false, error: { code: "syntax_error" }, problems: [syntax] });
   await expect(asPerson(t, "nothing")).rejects.toThrow("It may be in one that doesn't build: broken.");
   await expect(testPlugins(t.keeper, "nobody", { by: "person" })).rejects.toMatchObject({ code: "unknown_plugin" });
+});
+
+test("rho try and rho test print what they found, with a plugin's text escaped, and need --live for real effects", async () => {
+  const server = await startServer();
+  const t = await start({ "out/a": "one\n" });
+  t.save({
+    permissions: { write: ["out/**"], net: [server.host] },
+    work: `console.log(input.text); await call.storage.set(input.text, input.text);
+      fs.appendFileSync("out/a", input.text); fs.writeFileSync("out/" + input.text, "");
+      if (input.ping) await fetch("${server.url}"); return input.text;`,
+  });
+  const ping = '{"text":"x","ping":true}';
+  const [shown, refused, tested] = await Promise.all([
+    t.cli("try", "work", JSON.stringify({ text: HOSTILE })),
+    t.cli("try", "work", ping, "--json"),
+    t.cli("test"),
+  ]);
+  expect([shown.code, hiddenIn(shown.stdout)]).toEqual([0, []]);
+  expect(shown.stdout).toMatch(
+    /Not used +net: .*out\/a \(would be changed\)\n@@.*\n one\n\+\\u001b\[2J.*Next: rho propose/s,
+  );
+  expect([refused.code, JSON.parse(refused.stdout)]).toMatchObject([1, { ok: false, error: { code: "denied" } }]);
+  expect(tested).toMatchObject({ code: 0, stdout: expect.stringContaining("demo 1.0.0: 1 example passes") });
+  expect(server.requests).toEqual([]);
+  expect((await t.cli("try", "work", ping, "--live")).code).toBe(0);
+  expect([server.requests, readdirSync(join(t.root, "out"))]).toEqual([["GET /"], ["a"]]);
 });

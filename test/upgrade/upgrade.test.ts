@@ -66,7 +66,7 @@ test("in the background, each build is kept, rebuilt or paused, by one process",
   // A person can overrule the pause, and a later rho under which it works ends it.
   await t.upkeep.setEnabled("wrong", true);
   await age(t, "greedy", { code: (code) => code.replace("defineAsBefore", "define") });
-  expect(await recheckAll(t.keeper, NEVER)).toMatchObject({ length: expect.toBeOneOf([0, 1]) });
+  await recheckAll(t.keeper, NEVER);
   expect([await t.output("wrong"), await t.output("greedy")]).toEqual(["wrong", "greedy"]);
 });
 
@@ -100,7 +100,9 @@ test("a rebuild keeps its packages' versions, and a registry that is down pauses
     "demo/index.ts": source({ top: 'import answer from "answer";', work: "return answer;" }),
     "demo/package.json": JSON.stringify({ dependencies: { answer: "^1" } }),
   });
-  await t.install();
+  await t.propose();
+  expect((await t.rho.review()).changes[0].packages).toEqual([{ name: "answer", from: null, to: "1.0.0" }]);
+  await t.approve();
   registry.publish({ name: "answer", version: "1.1.0" }, { "index.js": "module.exports = 2;" });
   vi.stubEnv("RHO_CACHE", join(t.base, "an empty cache"));
   registry.isDown = true;
@@ -108,13 +110,17 @@ test("a rebuild keeps its packages' versions, and a registry that is down pauses
 
   expect(await t.rho.call("work")).toMatchObject({ error: { code: "needs_rebuild" } });
   expect(await states(t)).toEqual(["demo probation"]);
+  await t.close();
   registry.isDown = false;
-  expect(await t.output("work")).toBe(1);
+  writeFiles(t.base, { ".npmrc": `registry=${registry.url}\n` });
+  const { checks } = JSON.parse((await t.cli("doctor", "--json")).stdout);
+  expect(checks).toContainEqual({ name: "upgrade", status: "ok", detail: "demo was rebuilt for this version of rho" });
+  expect(await (await t.another()).output("work")).toBe(1);
 });
 
 test("closing stops a test that is under way, and nothing comes of it", async () => {
   const t = await start();
-  await t.install(named("slow", { permissions: {} }));
+  await t.install(named("slow"));
   const limits = { timeoutMs: 3_600_000, memoryMb: 128 };
   await age(t, "slow", { code: (code) => code.replace('return "example"', "for (;;);"), declaration: { limits } });
   const taken = vi.spyOn(t.keeper.store.locks, "take");

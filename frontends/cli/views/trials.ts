@@ -36,7 +36,7 @@ const declared = (permissions: Needs["used"]): Text =>
 const needsRows = ({ used, unused, smallest }: Needs): Row[] => [
   [dim("Used"), declared(used)],
   !isEmpty(unused) && [dim("Not used"), yellow(declared(unused))],
-  JSON.stringify(smallest) !== JSON.stringify(used) && [dim("Would do"), declared(smallest)],
+  JSON.stringify(smallest) !== JSON.stringify(used) && [dim("Smallest set"), declared(smallest)],
 ];
 
 const logsRow = (logs: TrialReport["logs"]): Row =>
@@ -45,7 +45,8 @@ const logsRow = (logs: TrialReport["logs"]): Row =>
     lines(logs.map(({ level, text }) => (/warn|error/.test(level) ? yellow(block(text)) : block(text)))),
   ];
 
-function reportView(report: TrialReport): Text {
+/** A run that failed may have stopped short of what it needs, so it gives no advice on permissions. */
+function reportView(report: TrialReport & { ok: boolean }): Text {
   const { logs, withheld, storage, files, moreFiles, permissions } = report;
   const stored = storage.map(({ key, value }) =>
     value === undefined ? t`delete ${jsonText(key)}` : t`set ${jsonText(key)} to ${clip(JSON.stringify(value), 200)}`,
@@ -56,7 +57,7 @@ function reportView(report: TrialReport): Text {
         logsRow(logs),
         withheld.length > 0 && [dim("Refused"), yellow(lines(withheld))],
         stored.length > 0 && [dim("Would store"), lines(stored)],
-        ...needsRows(permissions),
+        ...needsRows(permissions).slice(0, report.ok ? undefined : 1),
       ]),
     ),
     files.map(({ file, status, diff }) => lines(bold(`${file} (would be ${status})`), diff !== "" && diffView(diff))),
