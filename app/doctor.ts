@@ -1,5 +1,7 @@
 import { existsSync } from "node:fs";
 import { ISOLATED_VM_VERSION } from "../bin/locate.js";
+import type { Rechecked } from "../generations/events.ts";
+import { recheckAll } from "../generations/recheck.ts";
 import { messageOf } from "../kernel/errors.ts";
 import { hashSources } from "../sandbox/build.ts";
 import { Compiler } from "../sandbox/compile/compiler.ts";
@@ -93,11 +95,18 @@ function* projectChecks(app: App): Generator<Check> {
   }
 }
 
+function upgradeCheck({ plugin, result, reason }: Rechecked): Check {
+  if (result === "paused") return warning("upgrade", `${plugin} is paused. ${reason}`);
+  if (result === "postponed") return warning("upgrade", `${plugin} can't be tested or rebuilt just now. ${reason}`);
+  return ok("upgrade", `${plugin} ${result === "rebuilt" ? "was rebuilt for" : "passes under"} this version of rho`);
+}
+
 async function stateChecks(options: AppOptions): Promise<Check[]> {
   try {
     await using app = await App.open(options);
     await app.keeper.store.change(() => undefined); // Finds a disk that can't be written.
-    return [...projectChecks(app)];
+    const rechecked = await app.run((signal) => recheckAll(app.keeper, signal));
+    return [...rechecked.map(upgradeCheck), ...projectChecks(app)];
   } catch (error) {
     return [failed("state", messageOf(error))];
   }

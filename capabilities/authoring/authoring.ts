@@ -10,6 +10,7 @@ import { cancelled } from "../../sandbox/host/effects.ts";
 import { INSTALLATION } from "../../sandbox/installation.ts";
 import { PluginFiles } from "./files.ts";
 import { standings } from "./standing.ts";
+import { trialTool } from "./trial.ts";
 
 const LOG_LINES_SHOWN = 30;
 
@@ -141,6 +142,7 @@ export const authoring = (keeper: Keeper, proposer: Proposer): Capability => ({
   name: "authoring",
   setup(ctx) {
     fileTools(ctx, keeper);
+    ctx.tool(trialTool(keeper));
     proposalTools(ctx, keeper, proposer);
   },
 });

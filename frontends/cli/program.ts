@@ -4,6 +4,7 @@ import { callCommands } from "./commands/call.ts";
 import { historyCommands } from "./commands/history.ts";
 import { proposalCommands } from "./commands/proposals.ts";
 import { setUpCommands } from "./commands/set-up.ts";
+import { trialCommands } from "./commands/trials.ts";
 import { upkeepCommands } from "./commands/upkeep.ts";
 import { type Session, usage } from "./session.ts";
 import { block } from "./text.ts";
@@ -12,7 +13,7 @@ import { block } from "./text.ts";
 export type Commands = (program: Command, session: Session) => void;
 
 const GROUPS: [string, Commands[]][] = [
-  ["From a file to a tool:", [proposalCommands, callCommands]],
+  ["From a file to a tool:", [trialCommands, proposalCommands, callCommands]],
   ["History:", [historyCommands]],
   ["Upkeep:", [upkeepCommands]],
   ["Set-up:", [setUpCommands]],

@@ -56,7 +56,7 @@ export const historyCommands: Commands = (program, session) => {
     .action(async (generation: number | undefined, { storage, yes }: { storage?: boolean; yes?: boolean }) => {
       const { rho, upkeep } = await session.app();
       const plan = upkeep.planRollback({ generation, storage });
-      await session.requireYes(yes, "Roll back?", rollbackView(plan, storage));
+      await session.requireYes(yes, "Roll back?", rollbackView(plan));
       const status = await rho.rollback({ generation, storage, from: plan.from });
       session.show({ ...status, changes: plan.changes }, () => t`\n${statusView(status)}`);
     });

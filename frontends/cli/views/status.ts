@@ -82,12 +82,12 @@ export const historyView = (history: History): Text =>
       : next("rho propose", "builds what is in the plugins folder."),
   );
 
-export const rollbackView = ({ changes }: RollbackPlan, storage: boolean | undefined): Text =>
+export const rollbackView = ({ changes, storage }: RollbackPlan): Text =>
   lines(
     changes.length > 0 ? "Rolling back changes:" : "That generation holds what is active now.",
     indent(
       changes.map((change) => [
-        t`${bold(change.plugin)} ${versions(change)}${storage && ", and its storage"}`,
+        t`${bold(change.plugin)} ${versions(change)}`,
         indent([
           change.permissionsRegained.map((text) => yellow(`+ it may again ${text}`)),
           change.gatesLost.length > 0 &&
@@ -95,6 +95,7 @@ export const rollbackView = ({ changes }: RollbackPlan, storage: boolean | undef
         ]),
       ]),
     ),
+    storage.length > 0 && yellow(`The storage of ${storage.join(", ")} goes back too.`),
   );
 
 const crashView = ({ time, version, in: where, error, file, line, source, input }: Crash): Text =>
