@@ -2,6 +2,10 @@
 export const RUNAWAY = {
   loop: "for(;;);",
   "promise that never settles": "await Promise.withResolvers().promise;",
+  // These two leave the worker nearly as full as it may be between calls, for the next to start from.
+  "kept list": "globalThis.kept=Array(2.8e7).fill(0);",
+  "kept text": "globalThis.kept='x'.repeat(1.5e8); kept.indexOf('y');",
+  "flat text": "return 'x'.repeat(5.3e8).indexOf('y');",
   "growing list": "const a=[]; for(let i=0;;i++) a.push(i/3);",
   "growing table": "const m=new Map; for(let i=0;;i++) m.set(i,[i]);",
   "json parse huge": "return JSON.parse('['+'{},'.repeat(3e7)+'0]').length;",
