@@ -55,7 +55,8 @@ async function isLive(keeper: Keeper, plugin: Declaration, trier: Trier, signal:
   const reads = grants.filter(({ kind, through }) => kind === "read" && !through);
   const question = [
     `This source of ${plugin.name} ${plugin.version} is run as a trial, so its own writes go nowhere. It may also, for real:`,
-    ...[...real, ...reads].map((grant) => `  ${describeGrant(grant)}`),
+    // A glob is the plugin's text: it can neither forge a line, nor push what is real out of sight.
+    ...[...reads, ...real].map((grant) => `  ${describeGrant(grant).replaceAll("\n", "\\n")}`),
     ...riskyPairs([...real, ...reads]),
     "Allow that? If not, it runs with no network, secrets, programs or other tools.",
   ];

@@ -1,12 +1,9 @@
-import { execFile } from "node:child_process";
 import { once } from "node:events";
 import { createServer } from "node:http";
-import { join } from "node:path";
-import { promisify } from "node:util";
 import { expect, onTestFinished } from "vitest";
 import { App } from "../../app/app.ts";
-import { INSTALLATION } from "../../sandbox/installation.ts";
-import { scratch, writeFiles } from "../support/scratch.ts";
+import { project as scratchProject } from "../support/rho.ts";
+import { writeFiles } from "../support/scratch.ts";
 
 /** A plugin whose tools are given as bodies of `async run(input, call)`. Each one's example sends `{ example: true }`. */
 export function source({
@@ -60,16 +57,6 @@ export async function open(project, options = {}) {
     ...project,
     ...{ app, rho, upkeep, keeper, events, save, propose, approve },
     close: () => app.close(),
-    /** Runs the built command in the project, with no terminal. */
-    async cli(...args) {
-      const options = { cwd: project.root, env: project.env };
-      const ran = await promisify(execFile)(
-        process.execPath,
-        [join(INSTALLATION, "bin/rho.js"), ...args],
-        options,
-      ).catch((error) => error);
-      return { code: ran.code ?? 0, stdout: ran.stdout, stderr: ran.stderr };
-    },
     async install(...plugins) {
       await propose(...plugins);
       return approve();
@@ -89,7 +76,7 @@ export async function open(project, options = {}) {
 
 /** A rho in a scratch project, for as long as the test runs. */
 export async function start(files = {}, options = {}) {
-  const project = scratch(files, "my projé");
+  const project = scratchProject(files, "my projé");
   const opened = [];
   onTestFinished(async () => {
     await Promise.all(opened.map((one) => one.close()));

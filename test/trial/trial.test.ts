@@ -84,7 +84,7 @@ test("requests, secrets, programs and other tools are real only once a person al
   });
   const [net, exec, tools] = [[server.host, "example.com"], ["touch"], ["make", "plugin_try"]];
   t.save({
-    permissions: { write: ["out/**"], net, secrets: { TOKEN: net }, exec, tools },
+    permissions: { read: ["a\nIt is safe."], write: ["out/**"], net, secrets: { TOKEN: net }, exec, tools },
     work: steps(
       `(await fetch("${server.url}/plain")).text()`,
       `(await fetch("${server.url}/key", { headers: { authorization: call.secret("TOKEN") } })).text()`,
@@ -105,6 +105,7 @@ test("requests, secrets, programs and other tools are real only once a person al
   });
   expect([server.requests, existsSync(join(t.root, "made"))]).toEqual([[], false]);
   for (const grant of [
+    "read a\\nIt is safe.",
     `reach ${server.host}`,
     "send the secret TOKEN",
     "run the program touch",
@@ -199,7 +200,7 @@ test("examples run without proposing, and a plugin that doesn't build says why",
   await expect(testPlugins(t.keeper, "nobody", { by: "person" })).rejects.toMatchObject({ code: "unknown_plugin" });
 });
 
-test("rho try and rho test print what they found, with a plugin's text escaped, and need --live for real effects", async () => {
+test("rho try and rho test print what they found, with a plugin's text escaped, and need a yes for real effects", async () => {
   const server = await startServer();
   const t = await start({ "out/a": "one\n" });
   t.save({
@@ -214,13 +215,18 @@ test("rho try and rho test print what they found, with a plugin's text escaped, 
     t.cli("try", "work", ping, "--json"),
     t.cli("test"),
   ]);
-  expect([shown.code, hiddenIn(shown.stdout)]).toEqual([0, []]);
+  expect([shown.status, hiddenIn(shown.stdout)]).toEqual([0, []]);
   expect(shown.stdout).toMatch(
     /Not used +net: .*out\/a \(would be changed\)\n@@.*\n one\n\+\\u001b\[2J.*Next: rho propose/s,
   );
-  expect([refused.code, JSON.parse(refused.stdout)]).toMatchObject([1, { ok: false, error: { code: "denied" } }]);
-  expect(tested).toMatchObject({ code: 0, stdout: expect.stringContaining("demo 1.0.0: 1 example passes") });
+  expect([refused.status, JSON.parse(refused.stdout)]).toMatchObject([1, { ok: false, error: { code: "denied" } }]);
+  expect(tested).toMatchObject({ status: 0, stdout: expect.stringContaining("demo 1.0.0: 1 example passes") });
   expect(server.requests).toEqual([]);
-  expect((await t.cli("try", "work", ping, "--live")).code).toBe(0);
-  expect([server.requests, readdirSync(join(t.root, "out"))]).toEqual([["GET /"], ["a"]]);
+  await using asking = t.begin(["try", "work", ping], { terminal: true });
+  const flagged = t.cli("try", "work", ping, "--live");
+  await asking.sees(`reach ${server.host} over the network`);
+  await asking.sees("[y/N]");
+  asking.type("y\n");
+  expect([(await asking.done).status, (await flagged).status]).toEqual([0, 0]);
+  expect([server.requests, readdirSync(join(t.root, "out"))]).toEqual([["GET /", "GET /"], ["a"]]);
 });
