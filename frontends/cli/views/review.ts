@@ -44,7 +44,10 @@ export function schemaView(schema: object): Text {
   const needed = new Set(Array.isArray(required) ? required : []);
   const fields = Object.entries(isRecord(properties) ? properties : {});
   return lines(
-    fields.map(([name, field]) => t`${name}${!needed.delete(name) && "?"}: ${jsonText(field)}`),
+    fields.map(([name, field]) => {
+      const isNeeded = needed.delete(name) && !(isRecord(field) && "default" in field);
+      return t`${name}${!isNeeded && "?"}: ${jsonText(field)}`;
+    }),
     needed.size > 0 && jsonText({ required: [...needed] }),
     Object.keys(rest).length > 0 && jsonText(rest),
   );
