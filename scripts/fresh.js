@@ -1,7 +1,7 @@
 // Brings node_modules/ and dist/ up to date. Each holds a hash of what it was made from, so a second run skips both.
 import { createHash } from "node:crypto";
 import { existsSync, readdirSync, readFileSync, statSync, writeFileSync } from "node:fs";
-import { join } from "node:path";
+import { join, resolve } from "node:path";
 import { fileURLToPath } from "node:url";
 import { downloadsAreOff, NPM_INSTALL } from "../bin/cache.js";
 import { runStep, say } from "../bin/child.js";
@@ -48,26 +48,29 @@ export const hashOfSources = () =>
 /**
  * Installs what package-lock.json names, and leaves that file as it is.
  * @param {NodeJS.ProcessEnv} env
+ * @param {string} folder the package's, relative to the root
  * @returns {Promise<void>}
  */
-export async function install(env) {
+export async function install(env, folder = ".") {
+  const cwd = resolve(ROOT, folder);
   const offline = downloadsAreOff(env);
   say(`Installing packages${offline ? " from npm's cache alone, because RHO_NO_DOWNLOAD is set" : ""}.`);
   const flags = ["--include=dev", "--include=optional", offline ? "--offline" : "--prefer-offline"];
-  await runStep("npm", [...NPM_INSTALL, "--prefix", ROOT, ...flags], { cwd: ROOT, env });
+  await runStep("npm", [...NPM_INSTALL, "--prefix", cwd, ...flags], { cwd, env });
 }
 
 /**
  * Also mends an install made under an old Node, which leaves out optional packages. npm rewrites its own record in
  * node_modules/ at each install, so the hash notices one.
  * @param {NodeJS.ProcessEnv} env with a Node that fits first on its PATH
+ * @param {string} folder the package's, relative to the root
  * @returns {Promise<void>}
  */
-export async function installIfStale(env) {
-  const stamp = join(ROOT, "node_modules/.rho-installed");
-  const inputs = [...MANIFESTS, "node_modules/.package-lock.json"];
+export async function installIfStale(env, folder = ".") {
+  const stamp = join(ROOT, folder, "node_modules/.rho-installed");
+  const inputs = [...MANIFESTS, "node_modules/.package-lock.json"].map((file) => join(folder, file));
   if (textOrEmpty(stamp) === hashOf(inputs)) return;
-  await install(env);
+  await install(env, folder);
   writeFileSync(stamp, hashOf(inputs));
 }
 

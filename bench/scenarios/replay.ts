@@ -1,0 +1,44 @@
+import { median, race } from "../measure.ts";
+import { Project } from "../project.ts";
+import type { Row } from "../table.ts";
+import { ADD } from "../tools.ts";
+
+const CALLS = 50;
+
+/** What a replay adds is the difference between two proposals of one change: with calls on record, and with none. */
+export async function measure(): Promise<Row[]> {
+  const newProject = (): Project => new Project({ add: ADD }).approve();
+  const [used, unused, called] = [newProject(), newProject(), newProject()];
+  {
+    await using rho = await used.open();
+    for (let call = 0; call < CALLS; call++) await rho.call("add", { a: call, b: 1 });
+  }
+  await using reviewer = await used.open();
+  await using idleReviewer = await unused.open();
+
+  let patch = 0;
+  async function proposeAndReview(project: Project, rho: typeof reviewer): Promise<unknown> {
+    project.save("add", ADD, `1.0.${++patch}`);
+    project.command("propose");
+    return (await rho.review()).changes.map(({ replay }) => replay.same);
+  }
+  const { input, output } = ADD.example;
+  const ms = await race(
+    {
+      used: { run: () => proposeAndReview(used, reviewer), gives: [CALLS] },
+      unused: { run: () => proposeAndReview(unused, idleReviewer), gives: [0] },
+      call: { run: () => JSON.parse(called.command("call", "add", JSON.stringify(input))), gives: output },
+    },
+    { warmUp: 1, rounds: 12 },
+  );
+  return [
+    {
+      what: `Replaying ${CALLS} calls adds to \`rho propose\``,
+      rho: median(ms.used.map((tookMs, round) => tookMs - (ms.unused[round] ?? Number.NaN))),
+      beside: "`rho call`, from a cold start",
+      peer: median(ms.call),
+      unit: "ms",
+      target: 0.5,
+    },
+  ];
+}

@@ -1,0 +1,37 @@
+/** One line of the result: rho's figure beside a peer's. */
+export interface Row {
+  what: string;
+  rho: number;
+  peer: number;
+  /** Who the peer is. */
+  beside: string;
+  unit: "ms" | "MB";
+  /** The row holds if rho's figure is at most this many times the peer's. */
+  target: number;
+}
+
+export const holds = ({ rho, peer, target }: Row): boolean => rho <= peer * target;
+
+const HEADINGS = ["What", "rho", "Beside", "Its figure", "Ratio", "Target", "Result"];
+
+const figure = (value: number, unit: string): string =>
+  `${Math.abs(value) >= 100 ? value.toFixed(0) : value.toPrecision(3)} ${unit}`;
+
+const cellsOf = (row: Row): string[] => [
+  row.what,
+  figure(row.rho, row.unit),
+  row.beside,
+  figure(row.peer, row.unit),
+  `${(row.rho / row.peer).toFixed(2)}x`,
+  `${row.target}x`,
+  holds(row) ? "pass" : "**MISS**",
+];
+
+/** Markdown, padded so that it also reads well on a terminal. */
+export function table(rows: Row[]): string {
+  const body = rows.map(cellsOf);
+  const widths = HEADINGS.map((_, column) => Math.max(...[HEADINGS, ...body].map((row) => row[column]?.length ?? 0)));
+  return [HEADINGS, widths.map((width) => "-".repeat(width)), ...body]
+    .map((cells) => `| ${cells.map((cell, column) => cell.padEnd(widths[column] ?? 0)).join(" | ")} |`)
+    .join("\n");
+}

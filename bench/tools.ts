@@ -1,0 +1,65 @@
+// The work that is measured. Every contestant runs the same function, which reaches it as source text.
+
+export interface Work {
+  /** A function of the input, in JavaScript that is also valid TypeScript. */
+  source: string;
+  /** Each is a number. */
+  fields: string[];
+  example: { input: object; output: unknown; files?: Record<string, string> };
+}
+
+export const ADD: Work = {
+  source: "({ a, b }) => ({ sum: a + b })",
+  fields: ["a", "b"],
+  example: { input: { a: 1, b: 2 }, output: { sum: 3 } },
+};
+
+/** Strings, a map and a sort: what a tool that analyses text spends its time on. */
+export const TALLY: Work = {
+  source: `({ words }) => {
+    const counts = new Map();
+    for (let word = 0, state = 1; word < words; word++) {
+      state = (state * 16807) % 2147483647;
+      const key = "word" + (state % 4096);
+      counts.set(key, (counts.get(key) ?? 0) + 1);
+    }
+    const [[top, count]] = [...counts].sort((a, b) => b[1] - a[1]);
+    return { top, count };
+  }`,
+  fields: ["words"],
+  example: { input: { words: 1 }, output: { top: "word423", count: 1 } },
+};
+
+/** Needs `readFile` in scope. */
+export const READ: Work = {
+  source: `async ({ files }) => {
+    let chars = 0;
+    for (let file = 0; file < files; file++) chars += (await readFile("data/" + file + ".txt", "utf8")).length;
+    return { chars };
+  }`,
+  fields: ["files"],
+  example: { files: { "data/0.txt": "abc" }, input: { files: 1 }, output: { chars: 3 } },
+};
+
+/** A plugin with one tool, both called `name`. It is written as the guide teaches, with TypeBox. */
+export function pluginSource(name: string, { source, fields, example }: Work, version = "1.0.0"): string {
+  return `${example.files ? 'import { readFile } from "node:fs/promises";' : ""}
+import { defineCapability, Type } from "rho:plugin";
+
+export default defineCapability({
+  name: "${name}",
+  version: "${version}",
+  description: "Is measured",
+  permissions: ${example.files ? '{ read: ["data/**"] }' : "{}"},
+  setup(ctx) {
+    ctx.tool({
+      name: "${name}",
+      description: "Is measured",
+      parameters: Type.Object({ ${fields.map((field) => `${field}: Type.Number()`).join(", ")} }),
+      examples: [${JSON.stringify(example)}],
+      run: ${source},
+    });
+  },
+});
+`;
+}
