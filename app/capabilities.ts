@@ -1,5 +1,6 @@
 import { join } from "node:path";
 import type { ModelOptions } from "../agent/options.ts";
+import { AUDIT_FILE } from "../capabilities/audit/files.ts";
 import { audit } from "../capabilities/audit.ts";
 import { authoring } from "../capabilities/authoring/authoring.ts";
 import { INSTRUCTIONS } from "../capabilities/authoring/instructions.ts";
@@ -10,8 +11,6 @@ import type { Proposer } from "../generations/propose.ts";
 import { plugins } from "../generations/register.ts";
 import type { Capability } from "../kernel/capability.ts";
 import { RhoError } from "../kernel/errors.ts";
-
-export const AUDIT_FILE = "audit.jsonl";
 
 export interface Parts {
   keeper: Keeper;

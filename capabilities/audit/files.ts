@@ -6,6 +6,9 @@ import { isObject } from "../../sandbox/validate.ts";
 import { LINE_START, linksOf, ORIGIN, seal } from "./chain.ts";
 import { Lines } from "./lines.ts";
 
+/** In a project's state folder. */
+export const AUDIT_FILE = "audit.jsonl";
+
 /** What the first line of each file says. */
 export interface Header {
   /** Files are numbered from 1. */

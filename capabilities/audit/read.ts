@@ -29,8 +29,12 @@ export interface AuditQuery {
   signal?: AbortSignal;
 }
 
-const isFailure = ({ type, error, problems }: AuditEvent): boolean =>
-  error !== undefined || type.endsWith(".failed") || type === "audit.gap" || (Array.isArray(problems) && !!problems[0]);
+const isFailure = ({ type, ok, error, problems }: AuditEvent): boolean =>
+  ok === false ||
+  error !== undefined ||
+  (Array.isArray(problems) && problems.length > 0) ||
+  type.endsWith(".failed") ||
+  type === "audit.gap";
 
 function matches(event: AuditEvent, { types, tool, since, failed }: AuditQuery): boolean {
   return (
