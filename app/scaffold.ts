@@ -1,7 +1,7 @@
 import { copyFileSync, existsSync, mkdirSync, rmSync, symlinkSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { RhoError } from "../kernel/errors.ts";
-import { PLUGIN_NAME } from "../sandbox/compile/snapshot.ts";
+import { isPluginName } from "../sandbox/compile/snapshot.ts";
 import { INSTALLATION, packageFolder } from "../sandbox/installation.ts";
 import type { Project } from "./project.ts";
 
@@ -85,7 +85,7 @@ function toolNameFor(plugin: string): string {
 /** Writes a plugin that works as it is. */
 export function newPlugin(project: Project, given: string): { plugin: string; tool: string; file: string } {
   const plugin = given.normalize("NFC").replace(/\.ts$/, "");
-  if (!PLUGIN_NAME.test(plugin) || /^(rho|node_modules)$|\.(d|test)(\.|$)/.test(plugin)) {
+  if (!isPluginName(plugin)) {
     throw new RhoError("invalid_name", {
       problem: `A plugin can't be named ${JSON.stringify(given)}.`,
       remedy: "Use letters, digits and hyphens, like word-count.",

@@ -32,6 +32,8 @@ declare module "../kernel/events.ts" {
     "proposal.rejected": { generation: number; digest: string; reason?: string };
     /** For an approval, `digest` is the one that was approved. */
     "generation.activated": Cause & { generation: number; digest?: string };
+    /** Its files were copied into the plugins folder. That approves nothing. */
+    "plugin.added": { plugin: string; source: string };
     "plugin.crashed": Omit<Crash, "time">;
     "plugin.paused": { plugin: string; reason: string };
     /** A build from another version of rho was tested under this one. */

@@ -16,6 +16,10 @@ export interface Restored {
   saved: string | null;
 }
 
+/** A new place in the plugins folder for a plugin's files that are about to be replaced. */
+export const savedFolder = (plugin: string): string =>
+  join("_saved", `${plugin}-${new Date().toISOString().replace(/[:.]/g, "-")}`);
+
 /** The newest generation that held the plugin. */
 function lastHeld({ store }: Keeper, plugin: string): number {
   const sql = "SELECT max(generation) AS generation FROM placements WHERE plugin = ? AND build IS NOT NULL";
@@ -50,7 +54,7 @@ export async function restore(
   // What is left of a plugin whose code is gone counts as no plugin, and may still be somebody's work.
   const leftovers = Object.keys(sources).filter((file) => !(file in current) && existsSync(join(keeper.folder, file)));
   const replaced = [...Object.keys(current), ...leftovers].filter((file) => current[file] !== sources[file]);
-  const saved = join("_saved", `${plugin}-${new Date().toISOString().replace(/[:.]/g, "-")}`);
+  const saved = savedFolder(plugin);
   const place = (...parts: string[]): string => {
     const path = join(keeper.folder, ...parts);
     mkdirSync(dirname(path), { recursive: true });

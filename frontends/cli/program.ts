@@ -1,5 +1,7 @@
 import { Command, CommanderError, Option } from "commander";
 import { wholeNumber } from "./arguments.ts";
+import { addCommands } from "./commands/add.ts";
+import { auditCommands } from "./commands/audit.ts";
 import { callCommands } from "./commands/call.ts";
 import { historyCommands } from "./commands/history.ts";
 import { proposalCommands } from "./commands/proposals.ts";
@@ -14,9 +16,9 @@ export type Commands = (program: Command, session: Session) => void;
 
 const GROUPS: [string, Commands[]][] = [
   ["From a file to a tool:", [trialCommands, proposalCommands, callCommands]],
-  ["History:", [historyCommands]],
+  ["History:", [historyCommands, auditCommands]],
   ["Upkeep:", [upkeepCommands]],
-  ["Set-up:", [setUpCommands]],
+  ["Set-up:", [setUpCommands, addCommands]],
 ];
 
 /** Flags that only the agent takes. */

@@ -14,6 +14,9 @@ export interface Snapshot {
 }
 
 export const PLUGIN_NAME = /^[\p{L}\p{N}][\p{L}\p{N}\p{M} ._-]{0,63}$/u;
+/** Whether a new file or folder of this name would be read as that plugin. */
+export const isPluginName = (name: string): boolean =>
+  PLUGIN_NAME.test(name) && !/^(rho|node_modules)$|\.(d|test)(\.|$)/.test(name);
 export const CODE_FILE = /\.[cm]?[jt]s$/;
 /** Importing one of these gives its text. */
 export const TEXT_ENDINGS = ["txt", "md", "csv", "tsv", "html", "xml", "css", "svg", "sql", "toml", "yaml", "yml"];

@@ -1,0 +1,47 @@
+import type { Added, Shipped } from "../../../app/sharing.ts";
+import type { Commands } from "../program.ts";
+import { type Session, usage } from "../session.ts";
+import { bold, count, dim, green, lines, next, paragraphs, type Text, t, table, yellow } from "../text.ts";
+import { proposingView } from "../views/proposing.ts";
+
+const IN_FOLDER = { same: green("added"), different: yellow("yours differs") };
+
+const shippedView = ({ plugins }: Shipped): Text =>
+  paragraphs(
+    table(plugins.map(({ name, description, inFolder }) => [bold(name), description, inFolder && IN_FOLDER[inFolder]])),
+    next("rho add NAME", "copies one into the plugins folder. It also takes a path, a git URL or an npm package."),
+  );
+
+const addedView = ({ plugin, source, files, saved }: Added["added"]): Text =>
+  lines(
+    files.length === 0
+      ? t`${bold(plugin)} is in the plugins folder already, just as ${source} has it.`
+      : t`${green("✓")} Copied ${bold(plugin)} from ${source}: ${files.length === 1 ? files : count(files.length, "file")}`,
+    saved && t`${dim("What had that name is now in")} ${saved}`,
+  );
+
+async function listShipped(session: Session): Promise<void> {
+  const { shipped } = await import("../../../app/sharing.ts");
+  const { findProject } = await import("../../../app/project.ts");
+  session.show(await shipped(findProject(session.options, process.env).folder), shippedView);
+}
+
+export const addCommands: Commands = (program, session) => {
+  program
+    .command("add")
+    .description("copy a plugin in and propose it, or list those that come with rho")
+    .argument("[source]", "a name from that list, a path, a git URL (with #TAG if you like) or an npm package")
+    .option("--name <plugin>", "which one, if the source holds several")
+    .option("--force", "replace a different plugin of that name, which is saved first")
+    .action(async (source: string | undefined, options: { name?: string; force?: boolean }) => {
+      if (source === undefined) {
+        if (Object.keys(options).length > 0) throw usage("There is no source to add.", "Write `rho add SOURCE`.");
+        return listShipped(session);
+      }
+      const [app, { addPlugin }] = await Promise.all([session.app(), import("../../../app/sharing.ts")]);
+      const result = await addPlugin(app, source, { ...options, signal: session.signal });
+      const { proposal } = await app.rho.status();
+      session.show(result, ({ added }) => paragraphs(addedView(added), proposingView(result, proposal?.plugins ?? [])));
+      if (result.problems.length > 0) session.status = 1;
+    });
+};

@@ -1,0 +1,81 @@
+import { statSync } from "node:fs";
+import { basename, dirname } from "node:path";
+import { entryOf, snapshotFolder } from "../../sandbox/compile/snapshot.ts";
+import type { Keeper } from "../keeper.ts";
+import { Proposer, type Proposing } from "../propose.ts";
+import { declared, type Found, findPlugin } from "./find.ts";
+import { openGit, type Surroundings } from "./git.ts";
+import { differences, type Placed, place } from "./place.ts";
+import { parseSource, SHIPPED, type Source } from "./source.ts";
+import { type Opened, treeOnDisk } from "./tree.ts";
+
+export interface AddOptions {
+  /** What a relative path starts from. */
+  cwd: string;
+  /** Picks one of a source's plugins. */
+  name?: string;
+  /** Replaces a different plugin of that name, which is saved first. */
+  force?: boolean;
+  signal: AbortSignal;
+}
+
+export interface Added extends Proposing {
+  added: Placed & { plugin: string; source: string };
+}
+
+export interface Shipped {
+  /** `inFolder` says how the project's plugin of that name compares, if it has one. */
+  plugins: { name: string; version: string; description: string; inFolder: "same" | "different" | null }[];
+}
+
+const openShipped = (name: string): Opened => ({
+  tree: treeOnDisk(SHIPPED, [name, `${name}.ts`]),
+  label: `rho:${name}`,
+  name,
+});
+
+async function open(source: Source, surroundings: Surroundings): Promise<Opened> {
+  if (source.kind === "shipped") return openShipped(source.name);
+  if (source.kind === "git") return openGit(source.url, source.ref, surroundings);
+  // npm's libraries are slow to load.
+  if (source.kind === "npm") return (await import("./npm.ts")).openNpm(source.spec, surroundings);
+  const { path } = source;
+  const name = basename(path);
+  if (statSync(path).isDirectory()) return { tree: treeOnDisk(path), label: path, name };
+  // A folder plugin's index stands for its folder.
+  if (/^index\.[jt]s$/.test(name)) return open({ kind: "path", path: dirname(path) }, surroundings);
+  return { tree: treeOnDisk(dirname(path), [name]), label: path, name };
+}
+
+/** Copies a plugin into the folder, and proposes it. Nothing of the source's runs outside the sandbox. */
+export async function add(keeper: Keeper, given: string, { cwd, name, force, signal }: AddOptions): Promise<Added> {
+  const opened = await open(parseSource(given, cwd), { env: keeper.sandbox.env, root: keeper.root, signal });
+  let found: Found;
+  try {
+    found = await findPlugin(opened, name);
+  } finally {
+    opened[Symbol.dispose]?.();
+  }
+  const origin = { plugin: found.name, source: opened.label };
+  const placed = await place(keeper, found, force ?? false, signal);
+  if (placed.files.length > 0) keeper.ctx.emit("plugin.added", origin);
+  // A standing policy was set with the user's own work in mind, not a stranger's.
+  return { added: { ...origin, ...placed }, ...(await new Proposer(keeper, "ask").propose({ signal })) };
+}
+
+/** The plugins that come with rho. */
+export async function shipped(folder: string): Promise<Shipped> {
+  const plugins: Shipped["plugins"] = [];
+  for (const [name, snapshot] of snapshotFolder(SHIPPED)) {
+    if (Array.isArray(snapshot)) continue;
+    const code = snapshot.sources[entryOf(snapshot)] ?? "";
+    const differing = await differences(folder, await findPlugin(openShipped(name)));
+    plugins.push({
+      name,
+      version: declared(code, "version") ?? "",
+      description: declared(code, "description") ?? "",
+      inFolder: differing ? (differing.length > 0 ? "different" : "same") : null,
+    });
+  }
+  return { plugins };
+}

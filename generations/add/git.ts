@@ -1,0 +1,101 @@
+import { execFile } from "node:child_process";
+import { mkdtempSync, readdirSync, rmSync, statSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { basename, join } from "node:path";
+import { promisify } from "node:util";
+import { codeOf, messageOf, RhoError } from "../../kernel/errors.ts";
+import { formatBytes } from "../../sandbox/limits.ts";
+import { findProgram } from "../../sandbox/paths.ts";
+import { GIT_PROTOCOLS, withoutCredentials } from "./source.ts";
+import { isKept, MAX_SOURCE, type Opened, type Tree, tooLarge } from "./tree.ts";
+
+// One commit is fetched into a bare repository, and files are read from it as objects. Nothing is checked out, so no
+// hook, filter, attribute or submodule of the source's has anything to act on.
+
+export interface Surroundings {
+  env: NodeJS.ProcessEnv;
+  root: string;
+  signal: AbortSignal;
+}
+
+/** How the user reaches and signs in to a host. Others, such as a hook's GIT_DIR, would aim git at their repository. */
+const GIT_VARIABLES_KEPT = /^GIT_(SSH|SSL_|ASKPASS|PROXY_|EXEC_PATH|CONFIG_)/;
+const SETTINGS = ["core.hooksPath=/dev/null", "fetch.unpackLimit=1", "gc.auto=0", "maintenance.auto=false"];
+const LISTED = /^(\d+) blob (\w+) +(\d+)\t(.+)$/s;
+const LINK_MODE = "120000";
+const SIZE_CHECK_MS = 50;
+
+type Git = (args: string[], signal?: AbortSignal) => Promise<Buffer>;
+
+function gitIn(folder: string, { env, root, signal }: Surroundings): Git {
+  const program = findProgram("git", env, root);
+  if (!program) {
+    throw new RhoError("fetch_failed", {
+      problem: "git is not on the PATH.",
+      remedy: "Install it, or download the plugin and add its path.",
+    });
+  }
+  const kept = Object.entries(env).filter(([name]) => !name.startsWith("GIT_") || GIT_VARIABLES_KEPT.test(name));
+  const own = { GIT_DIR: folder, GIT_TERMINAL_PROMPT: "0", GIT_ALLOW_PROTOCOL: GIT_PROTOCOLS.join(":") };
+  const options = { cwd: folder, env: { ...Object.fromEntries(kept), ...own }, maxBuffer: MAX_SOURCE.bytes };
+  return async (args, stop = signal) => {
+    const all = [...SETTINGS.flatMap((setting) => ["-c", setting]), ...args];
+    return (await promisify(execFile)(program, all, { ...options, signal: stop, encoding: "buffer" })).stdout;
+  };
+}
+
+function packedBytes(folder: string): number {
+  const packs = join(folder, "objects/pack");
+  const sizeOf = (name: string): number => statSync(join(packs, name), { throwIfNoEntry: false })?.size ?? 0;
+  return readdirSync(packs).reduce((sum, name) => sum + sizeOf(name), 0);
+}
+
+async function fetchCommit(git: Git, folder: string, url: string, ref: string, signal: AbortSignal): Promise<void> {
+  const shown = withoutCredentials(url);
+  const failed = (why: string): RhoError =>
+    new RhoError("fetch_failed", {
+      problem: `git could not fetch ${ref} from ${shown}: ${why}.`,
+      remedy: "Check the URL, what follows its #, and that `git ls-remote` can reach it without asking for a password.",
+    });
+  const over = new AbortController();
+  const checkSize = (): void => {
+    if (packedBytes(folder) > MAX_SOURCE.bytes) over.abort(tooLarge(shown, formatBytes(MAX_SOURCE.bytes)));
+  };
+  using _size = setInterval(checkSize, SIZE_CHECK_MS);
+  using _time = setTimeout(() => over.abort(failed(`it took over ${MAX_SOURCE.fetchMs / 1000} s`)), MAX_SOURCE.fetchMs);
+  const stop = AbortSignal.any([signal, over.signal]);
+  try {
+    await git(["fetch", "--quiet", "--depth=1", "--no-tags", "--no-recurse-submodules", "--", url, ref], stop);
+    checkSize();
+  } catch (error) {
+    stop.throwIfAborted();
+    const said = error instanceof Error && "stderr" in error ? String(error.stderr) : "";
+    const [first] = said.replace(/^(fatal|error): /gm, "").split(/\.?\r?\n/);
+    throw failed(withoutCredentials(first || (codeOf(error) ?? messageOf(error))).slice(0, 300));
+  }
+  stop.throwIfAborted();
+}
+
+export async function openGit(url: string, ref: string, surroundings: Surroundings): Promise<Opened> {
+  const folder = mkdtempSync(join(tmpdir(), "rho-add-"));
+  const remove = (): void => rmSync(folder, { recursive: true, force: true, maxRetries: 3 });
+  try {
+    const git = gitIn(folder, surroundings);
+    await git(["init", "--quiet", "--bare", "--template="]);
+    await fetchCommit(git, folder, url, ref, surroundings.signal);
+    const commit = String(await git(["rev-parse", "FETCH_HEAD^{commit}"])).trim();
+    const label = `${withoutCredentials(url)}#${commit}`;
+    const listing = String(await git(["ls-tree", "-r", "-l", "-z", commit])).split("\0");
+    if (listing.length - 1 > MAX_SOURCE.files) throw tooLarge(label, `${MAX_SOURCE.files} files`);
+    const tree: Tree = new Map();
+    for (const line of listing) {
+      const [, mode, id = "", bytes, path] = LISTED.exec(line) ?? []; // A submodule is no blob.
+      if (!path || !isKept(path, mode === LINK_MODE)) continue;
+      tree.set(path, { bytes: Number(bytes), isLink: mode === LINK_MODE, read: () => git(["cat-file", "blob", id]) });
+    }
+    return { tree, label, name: basename(url, ".git"), [Symbol.dispose]: remove };
+  } catch (error) {
+    remove();
+    throw error;
+  }
+}

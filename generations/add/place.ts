@@ -1,0 +1,78 @@
+import { existsSync, mkdirSync, mkdtempSync, readdirSync, renameSync, rmSync, writeFileSync } from "node:fs";
+import { dirname, join } from "node:path";
+import { RhoError } from "../../kernel/errors.ts";
+import { snapshotFolder } from "../../sandbox/compile/snapshot.ts";
+import type { Keeper } from "../keeper.ts";
+import { savedFolder } from "../restore.ts";
+import type { Found } from "./find.ts";
+import { treeOnDisk } from "./tree.ts";
+
+export interface Placed {
+  /** The files that were written. None, if the folder had them already. */
+  files: string[];
+  /** Where what was there before is now. */
+  saved: string | null;
+}
+
+const MAX_NAMED = 5;
+
+/** What in the folder has this plugin's name. Some disks tell no capitals apart, so nor does this. */
+function claimsOn(folder: string, name: string): string[] {
+  const fold = (text: string): string => text.normalize("NFC").toLowerCase();
+  const taken = ["", ".ts", ".js"].map((end) => fold(name + end));
+  return existsSync(folder) ? readdirSync(folder).filter((entry) => taken.includes(fold(entry))) : [];
+}
+
+/** As a snapshot would read it, so that a checkout's line ends are no edit. */
+const textOf = (bytes: Uint8Array): string => new TextDecoder().decode(bytes).replace(/\r\n?/g, "\n");
+
+/** The files in which the folder's plugin of that name is not this one, or `undefined` if it has none. */
+export async function differences(folder: string, { name, files }: Found): Promise<string[] | undefined> {
+  const claims = claimsOn(folder, name);
+  if (claims.length === 0) return undefined;
+  const there = new Map([...treeOnDisk(folder, claims)].map(([path, entry]) => [path.normalize("NFC"), entry]));
+  const differing: string[] = [];
+  for (const path of new Set([...files.keys(), ...there.keys()])) {
+    const [ours, theirs] = [there.get(path), files.get(path)];
+    if (!ours || !theirs || ours.isLink || textOf(await ours.read()) !== textOf(theirs)) differing.push(path);
+  }
+  return differing.sort();
+}
+
+/** The plugin appears whole or not at all. With `force`, what had its name is moved to `_saved/` first. */
+export async function place(keeper: Keeper, found: Found, force: boolean, signal: AbortSignal): Promise<Placed> {
+  const { folder } = keeper;
+  using _lock = await keeper.store.locks.take("propose", signal); // No watcher sees it half done.
+  const differing = await differences(folder, found);
+  if (differing?.length === 0) return { files: [], saved: null };
+  if (differing && !force) {
+    const named = differing.slice(0, MAX_NAMED).map((file) => keeper.pathOf(file));
+    const more = differing.length > MAX_NAMED ? ` and ${differing.length - MAX_NAMED} more` : "";
+    throw new RhoError("already_exists", {
+      problem: `The plugins folder has another "${found.name}", which differs in ${named.join(", ")}${more}. Nothing was changed.`,
+      remedy: `With --force, yours is moved to ${keeper.pathOf("_saved")} and this one takes its place.`,
+    });
+  }
+  mkdirSync(folder, { recursive: true });
+  const staging = mkdtempSync(join(folder, ".add-"));
+  try {
+    for (const [path, bytes] of found.files) {
+      mkdirSync(dirname(join(staging, path)), { recursive: true });
+      writeFileSync(join(staging, path), bytes, { flag: "wx" });
+    }
+    const snapshot = snapshotFolder(staging).get(found.name);
+    const [problem] = Array.isArray(snapshot) ? snapshot : [];
+    if (problem) throw new RhoError(problem.code, { problem: `${problem.file}: ${problem.message}` });
+
+    const saved = savedFolder(found.name);
+    for (const claim of claimsOn(folder, found.name)) {
+      mkdirSync(join(folder, saved), { recursive: true });
+      renameSync(join(folder, claim), join(folder, saved, claim));
+    }
+    for (const entry of readdirSync(staging)) renameSync(join(staging, entry), join(folder, entry));
+    const files = [...found.files.keys()].sort().map((file) => keeper.pathOf(file));
+    return { files, saved: differing ? keeper.pathOf(saved) : null };
+  } finally {
+    rmSync(staging, { recursive: true, force: true });
+  }
+}

@@ -1,0 +1,65 @@
+import { existsSync, lstatSync, realpathSync } from "node:fs";
+import { join, resolve } from "node:path";
+import { RhoError } from "../../kernel/errors.ts";
+import { snapshotFolder } from "../../sandbox/compile/snapshot.ts";
+import { INSTALLATION } from "../../sandbox/installation.ts";
+
+export const SHIPPED: string = join(INSTALLATION, "plugins");
+
+export type Source =
+  | { kind: "shipped"; name: string }
+  | { kind: "path"; path: string }
+  | { kind: "git"; url: string; ref: string }
+  | { kind: "npm"; spec: string };
+
+export const GIT_PROTOCOLS = ["https", "http", "ssh", "git", "file"];
+const SCHEME = /^(?:git\+)?([a-z][\w+.-]*):\/\//i;
+const SCP_LIKE = /^\w[\w.-]*@\w[\w.-]*:[^:]/;
+/** No npm package is asked for by a name that was probably a mistyped path. */
+const PATH_LIKE = /^[./~]|^[^@][^:]*\/|\.[jt]s$/;
+
+export const invalidSource = (problem: string): RhoError =>
+  new RhoError("invalid_source", {
+    problem,
+    remedy: "Give a path, a git URL like https://host/repo.git#TAG, an npm package, or a name that `rho add` lists.",
+  });
+
+/** A URL may hold a token, which belongs in no message and no log. */
+export const withoutCredentials = (text: string): string => text.replace(/(?<=:\/\/)[^/\s]*@/g, "");
+
+// Boundary: argument -> git. The URL and the ref become its arguments, and the host becomes ssh's.
+function gitSource(given: string): Source {
+  const [, url = "", ref = "HEAD"] = /^(?:git\+)?([^#]*)(?:#(.*))?$/s.exec(given) ?? [];
+  const scheme = SCHEME.exec(url)?.[1];
+  if (scheme !== undefined && !GIT_PROTOCOLS.includes(scheme))
+    throw invalidSource(`rho doesn't fetch ${scheme}: URLs.`);
+  if (/\p{Cc}|^[^/]*\/\/([^/]*@)?(-|%2d)/iu.test(url)) throw invalidSource("That is not a git URL.");
+  if (!/^[\p{L}\p{N}_][\p{L}\p{N}_./@+-]*$/u.test(ref)) {
+    throw invalidSource(`${JSON.stringify(ref)} is not a branch, a tag or a commit.`);
+  }
+  return { kind: "git", url, ref };
+}
+
+/** A shipped plugin's name comes first, then whatever is on disk, and only then npm. */
+export function parseSource(given: string, cwd: string): Source {
+  if (given.trim() === "" || given.startsWith("-")) throw invalidSource(`${JSON.stringify(given)} is not a source.`);
+  if (given.startsWith("npm:")) return { kind: "npm", spec: given.slice("npm:".length) };
+  if (SCHEME.test(given) || SCP_LIKE.test(given)) return gitSource(given);
+  if (snapshotFolder(SHIPPED).has(given)) return { kind: "shipped", name: given };
+  const path = resolve(cwd, given);
+  if (existsSync(path)) {
+    if (lstatSync(path).isSymbolicLink()) {
+      throw new RhoError("unreadable", {
+        problem: `${given} is a symbolic link, and rho follows none.`,
+        remedy: `If you mean ${realpathSync(path)}, name that.`,
+      });
+    }
+    const isBare = path.endsWith(".git") && existsSync(join(path, "HEAD"));
+    return isBare ? { kind: "git", url: path, ref: "HEAD" } : { kind: "path", path };
+  }
+  if (!PATH_LIKE.test(given)) return { kind: "npm", spec: given };
+  throw new RhoError("not_found", {
+    problem: `There is nothing at ${path}.`,
+    remedy: "Check the path. A git repository needs its whole URL, and npm:NAME names a package.",
+  });
+}

@@ -1,0 +1,70 @@
+import { lstatSync, readdirSync, type Stats } from "node:fs";
+import { readFile } from "node:fs/promises";
+import { basename, join } from "node:path";
+import { RhoError } from "../../kernel/errors.ts";
+import { isSourceFile, isSourceFolder } from "../../sandbox/compile/snapshot.ts";
+import { MB } from "../../sandbox/limits.ts";
+
+/** Bounds on a whole source. The plugin in it has the usual, smaller ones. docs/sharing.md lists the same. */
+export const MAX_SOURCE = { bytes: 128 * MB, files: 50_000, fetchMs: 120_000 } as const;
+
+export interface Entry {
+  bytes: number;
+  isLink: boolean;
+  read(): Promise<Uint8Array>;
+}
+
+/** The files of a source that could belong to a plugin, by path. None is read until it is needed. */
+export type Tree = Map<string, Entry>;
+
+/** A source, ready to be read. */
+export interface Opened extends Partial<Disposable> {
+  tree: Tree;
+  /** Says exactly what it is: with its commit, or its version. */
+  label: string;
+  /** For a plugin at its top that doesn't say its own name plainly. */
+  name: string;
+}
+
+export const PROJECT_PLUGINS = ".rho/plugins/";
+const LICENCE = /^(LICEN[CS]E|COPYING|NOTICE)(-\w+)?$/i;
+
+export const tooLarge = (what: string, limit: string): RhoError =>
+  new RhoError("too_large", {
+    problem: `${what} is over the limit of ${limit}.`,
+    remedy: "Add a folder that holds the plugin alone.",
+  });
+
+// Boundary: source -> plugins folder. A repository or a tarball picks its own paths. No part of one that is kept is
+// empty or starts with a dot, so none leads out, and none is a .git, an .npmrc or a node_modules.
+/** A link counts wherever a file or a folder would, so that it is refused and not passed over. */
+export function isKept(path: string, isLink: boolean): boolean {
+  const parts = (path.startsWith(PROJECT_PLUGINS) ? path.slice(PROJECT_PLUGINS.length) : path).split("/");
+  const last = parts.at(-1) ?? "";
+  return parts.every((part) => part && isSourceFolder(part)) && (isLink || isSourceFile(last) || LICENCE.test(last));
+}
+
+const entryAt = (path: string, stats: Stats): Entry => ({
+  bytes: stats.size,
+  isLink: stats.isSymbolicLink(),
+  read: () => readFile(path),
+});
+
+/** What is in `folder`, or of that only what `names` names. */
+export function treeOnDisk(folder: string, names: string[] = readdirSync(folder)): Tree {
+  const tree: Tree = new Map();
+  const paths = [...names];
+  for (const path of paths) {
+    if (paths.length > MAX_SOURCE.files) throw tooLarge(folder, `${MAX_SOURCE.files} files`);
+    const absolute = join(folder, path);
+    const stats = lstatSync(absolute, { throwIfNoEntry: false });
+    if (stats?.isDirectory()) {
+      if (path === ".rho") paths.push(".rho/plugins");
+      if (!isSourceFolder(basename(path))) continue;
+      for (const name of readdirSync(absolute)) paths.push(`${path}/${name}`);
+    } else if (stats && (stats.isFile() || stats.isSymbolicLink()) && isKept(path, stats.isSymbolicLink())) {
+      tree.set(path, entryAt(absolute, stats));
+    }
+  }
+  return tree;
+}

@@ -1,0 +1,106 @@
+import { once } from "node:events";
+import * as fs from "node:fs";
+import { createServer } from "node:http";
+import { join } from "node:path";
+import { afterAll, beforeAll, expect, test } from "vitest";
+import { SHIPPED } from "../../generations/add/source.ts";
+import { commit, withRegistry } from "../add/support.ts";
+import { failure } from "../agent/support.ts";
+import { writeFiles } from "../support/scratch.ts";
+
+const TOKEN = "a-token-for-the-mock";
+const KEY = `ghp_${"a".repeat(36)}`;
+const ISSUE = { number: 7, title: "Bug", state: "open", html_url: "u", labels: [], comments: 1, user: null, body: "B" };
+const REPLIES = {
+  "/repos/acme/app/issues/7": ISSUE,
+  "/repos/acme/app/issues/7/comments?per_page=100": [{ user: { login: "ada" }, body: `It was ${TOKEN}` }],
+  "/search/issues?q=repo%3Aacme%2Fapp+is%3Apr+a+%26+b&per_page=20": { total_count: 1, items: [ISSUE] },
+};
+const github = createServer(({ url, headers }, response) => {
+  const body = headers.authorization === `Bearer ${TOKEN}` && REPLIES[url];
+  response.writeHead(body ? 200 : 502).end(body ? JSON.stringify(body) : "<h1>Bad gateway</h1>");
+});
+await once(github.listen(0, "127.0.0.1"), "listening");
+
+const { registry, newProject } = await withRegistry();
+const at = newProject();
+const call = (tool, input = {}) => at.json("call", tool, JSON.stringify(input));
+const read = (file) => fs.readFileSync(join(at.root, file), "utf8");
+afterAll(() => {
+  github.close();
+  at[Symbol.dispose]();
+});
+
+// Each is compiled, with its examples, as it ships. Then the user points one at another host.
+beforeAll(async () => {
+  registry.publishInstalled("yaml");
+  fs.cpSync(SHIPPED, at.plugins, { recursive: true });
+  fs.rmSync(join(at.plugins, "yaml"), { recursive: true });
+  expect(await at.json("add", "yaml")).toMatchObject({ added: { source: "rho:yaml" }, problems: [] });
+  const host = `127.0.0.1:${github.address().port}`;
+  at.save("github.ts", read(".rho/plugins/github.ts").replace("api.github.com", host).replace("https://$", "http://$"));
+  await at.approve(await at.json("propose"));
+}, 120_000);
+
+test("`rho add` lists them, and keeps the user's edits to one", async () => {
+  fs.rmSync(join(at.plugins, "notes.ts"));
+  const { plugins } = await at.json("add");
+  expect(Object.fromEntries(plugins.map(({ name, inFolder }) => [name, inFolder]))).toEqual({
+    "git-history": "same",
+    github: "different",
+    notes: null,
+    "secret-scan": "same",
+    yaml: "same",
+  });
+  for (const listed of plugins)
+    expect(listed).toMatchObject({ version: "1.0.0", description: expect.stringMatching(/\w/) });
+  expect(await at.json("add", "github")).toEqual(failure("already_exists", "--force"));
+  expect(read(".rho/plugins/github.ts")).toContain("127.0.0.1");
+});
+
+test("notes outlive their process, and secret-scan keeps a key out of them", async () => {
+  expect(await call("note_save", { title: "tests", text: "Run make" })).toMatchObject({ ok: true });
+  expect(await call("note_save", { title: "key", text: `It is\n${KEY}` })).toEqual(failure("vetoed", "GitHub token"));
+  expect((await call("note_search")).output).toMatchObject({ total: 1, notes: [{ title: "tests", text: "Run make" }] });
+});
+
+test("secret-scan finds a key's place, and reads no dot file", async () => {
+  writeFiles(at.root, { "src/é a.ts": `\r\nconst key = "${KEY}";`, ".env": KEY, "big.txt": "x".repeat(1_000_001) });
+  fs.symlinkSync("absent", join(at.root, "dangling"));
+  expect((await call("secret_scan")).output).toMatchObject({
+    stoppedAt: null,
+    tooLarge: ["big.txt"],
+    findings: [{ file: "src/é a.ts", line: 2, kind: "GitHub token" }],
+  });
+});
+
+test("yaml changes one value, and leaves comments, line ends and long numbers", async () => {
+  const text = "# Settings\r\nid: 12345678901234567891\r\nweb:\r\n  image: app:1 # Pinned\r\n";
+  writeFiles(at.root, { "a.yml": text, ".github/ci.yml": "on: [push]" });
+  expect(await call("yaml_set", { file: "a.yml", keys: ["web", "image"], value: "app:2" })).toMatchObject({ ok: true });
+  expect(read("a.yml")).toBe(text.replace("app:1", "app:2"));
+  expect((await call("yaml_get", { file: ".github/ci.yml", keys: ["on", 0] })).output).toEqual({ value: "push" });
+});
+
+test("git-history reads a real repository", async () => {
+  commit(at.root, { "é b.txt": "one\ntwo\n" }, "Start");
+  commit(at.root, { "é b.txt": "one\n2\n" }, "Use digits\n\nThey are shorter.");
+  expect((await call("git_why", { path: "é b.txt", line: 2 })).output.commits).toMatchObject([
+    { author: "Ada", message: "Use digits\n\nThey are shorter." },
+    { message: "Start" },
+  ]);
+  expect((await call("git_hotspots", { limit: 1 })).output).toEqual({ files: [{ path: "é b.txt", commits: 2 }] });
+});
+
+test("github sends the token and never sees it, and a server's failure is no crash", async () => {
+  await at.begin(["secret", "set", "GITHUB_TOKEN"], { input: TOKEN }).done;
+  const [issue, search, failed] = await Promise.all([
+    call("github_issue", { repo: "acme/app", number: 7 }),
+    call("github_search", { repo: "acme/app", query: "a & b", pullRequests: true }),
+    call("github_issue", { repo: "acme/app", number: 8 }),
+  ]);
+  expect(issue.output).toMatchObject({ title: "Bug", comments: [{ author: "ada" }] });
+  expect(JSON.stringify(issue)).not.toContain(TOKEN);
+  expect(search.output).toMatchObject({ total: 1, results: [{ number: 7 }] });
+  expect(failed).toEqual(failure("tool_error", "502"));
+});
