@@ -4,6 +4,7 @@ import { follow } from "../../generations/follow.ts";
 import type { Keeper } from "../../generations/keeper.ts";
 import { proposalOf } from "../../generations/lifecycle/state.ts";
 import type { Proposer } from "../../generations/propose.ts";
+import { forAgent } from "../../generations/replay/for-agent.ts";
 import { review } from "../../generations/review/review.ts";
 import type { Capability, Context, Tool } from "../../kernel/capability.ts";
 import { cancelled } from "../../sandbox/host/effects.ts";
@@ -86,7 +87,7 @@ function proposalTools(ctx: Context, keeper: Keeper, proposer: Proposer): void {
           to,
           permissionsAdded,
           warnings,
-          replay,
+          replay: forAgent(replay),
         }),
       );
       const next =

@@ -6,6 +6,7 @@ import type { Keeper } from "../keeper.ts";
 import type { StoredBuild } from "../store/builds.ts";
 import type { StoredRecord } from "../store/records.ts";
 import { clipped, type Difference, differences } from "./compare.ts";
+import { readsHidden } from "./for-agent.ts";
 import type { Deeds } from "./record.ts";
 import { RecordedWorld } from "./recorded-world.ts";
 import { Recorder } from "./recorder.ts";
@@ -20,6 +21,8 @@ interface PastCall {
   /** Cut, and then a string, if its JSON is over 2,000 characters. */
   input: Json;
   time: number;
+  /** Whether it read a file that the agent may not. */
+  readHidden?: true;
 }
 
 export interface ReplayReport {
@@ -93,9 +96,11 @@ async function attempt(
 const resultOf = (outcome: Outcome): Result =>
   outcome.ok ? { ok: true, output: outcome.output } : { ok: false, error: outcome.error };
 
-function pastCall({ tool, input, time }: StoredRecord): PastCall {
+function pastCall(record: StoredRecord): PastCall {
+  const { tool, input, time } = record;
   const json = JSON.stringify(input);
-  return { tool, input: json.length > MAX_INPUT_CHARS ? clipped(json, MAX_INPUT_CHARS) : input, time };
+  const shown = json.length > MAX_INPUT_CHARS ? clipped(json, MAX_INPUT_CHARS) : input;
+  return { tool, input: shown, time, ...(readsHidden(record) && { readHidden: true }) };
 }
 
 function fateOfCrash({ outcome, obstacle }: Attempt): Pick<ReplayReport["crashes"][number], "now" | "detail"> {

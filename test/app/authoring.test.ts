@@ -86,3 +86,16 @@ test("they reach nothing but the plugins' sources", async () => {
   await using inHome = await createRho({ cwd: rho.root, home: join(rho.root, ".rho") });
   expect((await inHome.call("plugin_write", { path: "p.ts", content: "" })).error.code).toBe("denied");
 });
+
+test("a replay shows the agent each difference, but not in a call that read a hidden file", async () => {
+  await using rho = await startRho({ ".env": "KEY=hunter2", "open.txt": "for all" });
+  const parts = { fields: 'permissions: { read: [".env", "*.txt"] },', top: 'import { readFileSync } from "node:fs";' };
+  await rho.install("p", "return readFileSync(input.path).length;", parts);
+  for (const path of [".env", "open.txt"]) await rho.call("p", { path });
+  rho.save("p.ts", plugin("p", 'return readFileSync(input.path, "utf8");', parts));
+  const { replay } = (await rho.call("plugin_propose")).output.waiting[0];
+  expect(replay).toMatchObject({ same: 0, different: 2 });
+  expect(JSON.stringify(replay)).toContain("for all");
+  expect(JSON.stringify(replay)).not.toContain("hunter2");
+  expect(JSON.stringify(await rho.review())).toContain("hunter2");
+});
