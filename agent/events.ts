@@ -1,7 +1,9 @@
-import type { Failure } from "../kernel/errors.ts";
+import type { Failure, Json } from "../kernel/errors.ts";
 
 declare module "../kernel/events.ts" {
   interface Events {
+    /** What a screen can show of a call beyond its output, such as an edit's diff. No model reads it. */
+    "tool.details": { call: number; tool: string; details: { diff?: string; [name: string]: Json | undefined } };
     /** `model` is the chosen model's label. */
     "agent.start": { prompt: string; model: string };
     /** A piece of a reply, as it streams in. */

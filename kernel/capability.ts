@@ -33,6 +33,10 @@ export interface Context {
   callModel<T extends ModelReply>(request: ModelRequest, send: (allowed: ModelRequest) => Promise<T>): Promise<T>;
 }
 
+/** What those who list a tool may want to know. The kernel reads none of it. Other folders add to it by merging. */
+// biome-ignore lint/suspicious/noEmptyInterface: it is filled by declaration merging.
+export interface ToolHints {}
+
 export interface ToolInfo {
   name: string;
   description: string;
@@ -40,6 +44,7 @@ export interface ToolInfo {
   parameters: object;
   /** The capability that provides it. */
   owner: string;
+  hints?: ToolHints;
 }
 
 export interface Tool<Input = Json> extends Omit<ToolInfo, "owner"> {

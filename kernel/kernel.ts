@@ -48,11 +48,12 @@ export class Kernel implements AsyncDisposable {
       emit: (type, data) => this.#bus.emit(type, data),
       tools: () => {
         registry.refresh();
-        return registry.tools().map(({ owner, tool: { name, description, parameters } }) => ({
+        return registry.tools().map(({ owner, tool: { name, description, parameters, hints } }) => ({
           name,
           description,
           parameters,
           owner,
+          ...(hints && { hints }),
         }));
       },
       call: (tool, input, options) => this.#calls.tool(owner, tool, input, options),

@@ -1,0 +1,16 @@
+declare module "../kernel/capability.ts" {
+  interface ToolHints {
+    /** The loop runs it alone, after the calls before it and before those after it. */
+    exclusive?: boolean;
+    /** How long the loop lets it run, if that is not the default. */
+    timeoutMs?: number;
+    /** Its output may be `Pictured`. No other tool's is taken for one. */
+    pictures?: boolean;
+  }
+}
+
+/** An output with pictures for the model. `data` is base64. */
+export interface Pictured {
+  text: string;
+  pictures: { mimeType: string; data: string }[];
+}
