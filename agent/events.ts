@@ -1,15 +1,49 @@
 import type { Failure, Json } from "../kernel/errors.ts";
 
+/** `agent` is a sub-agent's id, such as "task-1", and is absent for the agent itself. */
+type Attributed<T> = T & { agent?: string };
+
 declare module "../kernel/events.ts" {
   interface Events {
     /** What a screen can show of a call beyond its output, such as an edit's diff. No model reads it. */
     "tool.details": { call: number; tool: string; details: { diff?: string; [name: string]: Json | undefined } };
+    /** Once, before the first `agent.start`. */
+    "agent.session": { id: string; file: string; resumed: boolean };
     /** `model` is the chosen model's label. */
     "agent.start": { prompt: string; model: string };
     /** A piece of a reply, as it streams in. */
-    "agent.delta": { text: string };
+    "agent.delta": Attributed<{ text: string }>;
+    /** A piece of the model's thinking, as it streams in. */
+    "agent.thinking": Attributed<{ text: string }>;
     /** A reply has ended, even one that was cut short. `toolCalls` names the tools that it goes on to call. */
-    "agent.message": { text: string; toolCalls: string[] };
+    "agent.message": Attributed<{ text: string; toolCalls: string[] }>;
+    /** Text has joined the conversation in the middle of a run. */
+    "agent.input": Attributed<{ text: string; from: "steer" | "follow_up" | "hook" | "todo" | "limit" }>;
+    /**
+     * A request failed, and goes again to `model` after `delayMs`. Every delta since that request began is void:
+     * `discarded` says whether there were any.
+     */
+    "agent.retry": Attributed<{
+      reason: "transient" | "rate_limit" | "overflow" | "fallback";
+      model: string;
+      delayMs: number;
+      discarded: boolean;
+      error: Failure;
+    }>;
+    /** The older part of the conversation has given way to a summary. The figures are estimates. */
+    "agent.compacted": Attributed<{ reason: "threshold" | "overflow"; tokensBefore: number; tokensAfter: number }>;
     "agent.end": { ok: boolean; error?: Failure };
+    /** A sub-agent, started by this call of `task`. Its own calls have its id as their `caller`. */
+    "task.start": { agent: string; call: number; description: string; parent?: string };
+    "task.end": { agent: string; call: number; ok: boolean; error?: Failure };
+  }
+}
+
+declare module "../kernel/capability.ts" {
+  interface Runtime {
+    /** The model reads it at its next call. False if no prompt is running: the text should then be one. */
+    steer?(text: string): boolean;
+    /** The same, but the model reads it only when it would otherwise stop. */
+    followUp?(text: string): boolean;
   }
 }

@@ -12,11 +12,29 @@ export interface ModelOptions {
   script?: Script;
 }
 
-export interface AgentOptions extends ModelOptions {
-  /** The system prompt. */
+/** What a user may choose of the loop. */
+export interface LoopOptions {
+  /** The only tools that the agent and its sub-agents are offered, and may call. */
+  tools?: string[];
+  /** Takes over when the model stays rate limited or keeps failing. */
+  fallbackModel?: string;
+  /** The share of the context window, above 0 and at most 1, past which the conversation is compacted. */
+  compactThreshold?: number;
+  /** A session to carry on: its id, the start of its id, or its file. */
+  resume?: string;
+  /** Carries on this project's latest session. */
+  continue?: boolean;
+}
+
+export interface AgentOptions extends ModelOptions, LoopOptions {
+  /** The system prompt. It is fixed for the run. */
   instructions: string;
-  /** Applied to all text that is sent to a model. */
+  /** Applied to all text that is sent to a model or kept on disk. */
   redact?(text: string): string;
+  /** Runs after each batch of calls, a sub-agent's too, with the tools that succeeded. Its text goes to the model. */
+  afterTools?(tools: string[], signal: AbortSignal): Promise<string | undefined>;
+  /** Runs when the agent, but not a sub-agent, would stop. Its text goes to the model, and keeps the run going. */
+  beforeEnd?(signal: AbortSignal): Promise<string | undefined>;
 }
 
 export type Script = (turn: ScriptTurn) => ScriptReply | Promise<ScriptReply>;

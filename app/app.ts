@@ -1,6 +1,6 @@
 import { setMaxListeners } from "node:events";
 import { chooseModel } from "../agent/choose-model.ts";
-import type { ModelOptions } from "../agent/options.ts";
+import type { LoopOptions, ModelOptions } from "../agent/options.ts";
 import { Keeper } from "../generations/keeper.ts";
 import { parsePolicy } from "../generations/lifecycle/policy.ts";
 import { Proposer } from "../generations/propose.ts";
@@ -19,7 +19,7 @@ import { readSettings } from "./settings.ts";
 import { type Upkeep, upkeepOf } from "./upkeep.ts";
 
 /** What rho's own front ends can set, beyond what any program can. */
-export interface AppOptions extends RhoOptions, Omit<ModelOptions, "env"> {
+export interface AppOptions extends RhoOptions, LoopOptions, Omit<ModelOptions, "env"> {
   budgetTokens?: number;
   unconfined?: boolean;
   ask?: Ask;
@@ -134,6 +134,16 @@ export class App implements AsyncDisposable {
         remedy: 'Add "pi-runtime" to the capabilities in your settings.',
       });
     }, signal);
+  }
+
+  /** Gives the running prompt more text, which the model reads at its next call. False if none is running. */
+  steer(text: string): boolean {
+    return this.#kernel.runtime?.steer?.(text) ?? false;
+  }
+
+  /** The same, but the model reads it only when it would otherwise stop. */
+  followUp(text: string): boolean {
+    return this.#kernel.runtime?.followUp?.(text) ?? false;
   }
 
   close(): Promise<void> {
