@@ -9,8 +9,7 @@ import {
 import type { Context } from "../kernel/capability.ts";
 import type { Failure, Result } from "../kernel/errors.ts";
 import { CANCELLED } from "./abort.ts";
-import type { ModelChoice } from "./choose-model.ts";
-import { ModelClient } from "./model-client.ts";
+import type { ModelClient } from "./model-client.ts";
 import type { AgentOptions } from "./options.ts";
 import { standIns } from "./tools.ts";
 
@@ -28,10 +27,10 @@ export class Conversation {
   readonly #client: ModelClient;
   readonly #messages: Message[] = [];
 
-  constructor(ctx: Context, choice: ModelChoice, options: AgentOptions) {
+  constructor(ctx: Context, client: ModelClient, options: AgentOptions) {
     this.#ctx = ctx;
     this.#options = options;
-    this.#client = new ModelClient(ctx, choice, options);
+    this.#client = client;
   }
 
   /** Runs one prompt at a time. Rejects when a gate refuses a request; the conversation can go on after any end. */
@@ -45,7 +44,9 @@ export class Conversation {
     let error: Failure | undefined;
 
     const request: StreamFn = async (_model, { messages }) => {
-      const reply = await this.#client.request(messages, signal);
+      const tools = this.#ctx.tools().map(({ name, description, parameters }) => ({ name, description, parameters }));
+      const sent = { systemPrompt: this.#options.instructions, tools, messages };
+      const reply = await this.#client.request(sent, signal, { purpose: "turn" });
       turns++;
       error = reply.error;
       lastWords = contentText(reply.message.content, "");
@@ -58,7 +59,7 @@ export class Conversation {
     };
 
     const config: AgentLoopConfig = {
-      model: this.#client.connection.model,
+      model: this.#client.model,
       convertToLlm: (messages) => messages,
       toolExecution: "sequential", // A reply often writes a plugin and then proposes it.
       prepareRequest: ({ context: { messages } }) => ({ context: Object.assign(context, { messages }) }),

@@ -18,25 +18,29 @@ const preamble = ({ systemPrompt, tools }: Request): string[] =>
 
 /** Bounds the input of a conversation's next request: what the provider last counted, plus a bound on what is new. */
 export class InputEstimator {
-  #counted = { tokens: REQUEST_OVERHEAD_TOKENS, preamble: new Set<string>(), messages: 0 };
+  #counted = { tokens: REQUEST_OVERHEAD_TOKENS, preamble: new Set<string>(), messages: [] as Message[] };
 
   estimate(request: Request): number {
-    const counted = this.#counted;
+    const continues = this.#counted.messages.every(
+      (message, index) => message.content === request.messages[index]?.content,
+    );
+    const counted = continues ? this.#counted : { tokens: REQUEST_OVERHEAD_TOKENS, preamble: new Set(), messages: [] };
     const added = [
       ...preamble(request).filter((part) => !counted.preamble.has(part)),
-      ...request.messages.slice(counted.messages).map(({ content }) => JSON.stringify(content)),
+      ...request.messages.slice(counted.messages.length).map(({ content }) => JSON.stringify(content)),
     ];
     return added.reduce((tokens, part) => tokens + bound(part), counted.tokens);
   }
 
-  /** Takes the provider's count. From here on, the conversation must start with this request and its reply. */
-  learn(request: Request, { usage }: AssistantMessage): void {
+  /** Takes the provider's count. It serves requests that start with this one and its reply. */
+  learn(request: Request, reply: AssistantMessage): void {
+    const { usage } = reply;
     const input = usage.input + usage.cacheRead + usage.cacheWrite;
     if (input === 0) return;
     this.#counted = {
       tokens: input + usage.output + PART_OVERHEAD_TOKENS,
       preamble: new Set(preamble(request)),
-      messages: request.messages.length + 1,
+      messages: [...request.messages, reply],
     };
   }
 }

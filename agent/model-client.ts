@@ -1,59 +1,100 @@
-import { type AssistantMessage, type Message, normalizeContext } from "@earendil-works/pi-ai";
+import { type Api, type AssistantMessage, type Message, type Model, normalizeContext } from "@earendil-works/pi-ai";
 import type { Context, ModelReply, ModelRequest } from "../kernel/capability.ts";
 import type { Failure } from "../kernel/errors.ts";
 import type { Usage } from "../kernel/events.ts";
 import { CANCELLED } from "./abort.ts";
-import type { ModelChoice } from "./choose-model.ts";
+import { chooseModel, type ModelChoice } from "./choose-model.ts";
 import { type Connection, connect } from "./connection.ts";
 import { InputEstimator, type Request, usageOf } from "./estimate.ts";
-import { isUnreachable, modelFailure } from "./model-failure.ts";
-import type { AgentOptions } from "./options.ts";
+import type {} from "./events.ts";
+import { isUnreachable, modelFailure, type Retry, retryOf } from "./model-failure.ts";
+import type { ModelOptions } from "./options.ts";
 import { type Redact, redactJson } from "./redact.ts";
 
 const MAX_REPLY_TOKENS = 32_000;
 const NO_USAGE: Usage = { inputTokens: 0, outputTokens: 0, cacheReadTokens: 0, cacheWriteTokens: 0 };
 
+export type { Request };
+
 export interface Reply extends ModelReply {
   message: AssistantMessage;
+  /** Set when the request failed in a way that may pass. */
+  retry?: Retry;
 }
+
+export interface Occasion {
+  /** A "turn" and its "retry" stream their reply as events. Any other, such as "compaction", is silent. */
+  purpose: string;
+  /** The sub-agent that asks. */
+  agent?: string;
+}
+
+/** The only way to a model. Rejects, saying how to add one, if `options` name none that can be used. */
+export async function openModel(ctx: Context, options: ModelOptions): Promise<ModelClient> {
+  return new ModelClient(ctx, chooseModel(options), options);
+}
+
+/** Options for another model, such as a fallback. An endpoint and a key that were given for the first stay behind. */
+export const otherModel = (options: ModelOptions, model: string): ModelOptions => ({
+  ...options,
+  model,
+  apiKey: undefined,
+  baseUrl: undefined,
+});
 
 /** Sends one conversation's requests, each through the kernel's gates. */
 export class ModelClient {
-  readonly connection: Connection;
+  /** `contextWindow` is 0 where it is not known. */
+  readonly model: Model<Api>;
+  /** The model's name for people and for events. */
+  readonly label: string;
+  readonly #connection: Connection;
   readonly #ctx: Context;
   readonly #choice: ModelChoice;
-  readonly #options: AgentOptions;
+  readonly #options: ModelOptions;
   readonly #estimator = new InputEstimator();
 
-  constructor(ctx: Context, choice: ModelChoice, options: AgentOptions) {
-    this.connection = connect(choice);
+  constructor(ctx: Context, choice: ModelChoice, options: ModelOptions) {
+    this.#connection = connect(choice);
+    this.model = this.#connection.model;
+    this.label = choice.label;
     this.#ctx = ctx;
     this.#choice = choice;
     this.#options = options;
   }
 
-  /** Offers the tools of this moment. Rejects when a gate refuses; any other failure is in the reply. */
-  request(messages: Message[], signal: AbortSignal): Promise<Reply> {
-    const { instructions, redact } = this.#options;
-    const tools = this.#ctx.tools().map(({ name, description, parameters }) => ({ name, description, parameters }));
-    const plain = { systemPrompt: instructions, tools, messages };
+  /** The request's input, in tokens. */
+  estimate(request: Request): number {
+    return this.#estimator.estimate(request);
+  }
+
+  /** Rejects when a gate refuses; any other failure is in the reply. */
+  request(plain: Request, signal: AbortSignal, occasion: Occasion): Promise<Reply> {
+    const { redact } = this.#options;
     const request = redact ? redactRequest(plain, redact) : plain;
     const wanted = {
       model: this.#choice.label,
-      inputTokens: this.#estimator.estimate(request),
-      maxOutputTokens: Math.min(this.connection.model.maxTokens, MAX_REPLY_TOKENS),
+      inputTokens: this.estimate(plain),
+      maxOutputTokens: Math.min(this.model.maxTokens, MAX_REPLY_TOKENS),
     };
     return this.#ctx.callModel(wanted, async (allowed) => {
-      const reply = await this.#send(request, allowed, signal);
+      const reply = await this.#send(request, allowed, signal, occasion);
+      if (!reply.error) this.#estimator.learn(plain, reply.message);
       if (reply.message.stopReason !== "length") return reply;
       return { ...reply, error: cutOff(allowed.maxOutputTokens, wanted.maxOutputTokens) };
     });
   }
 
-  async #send(request: Request, allowed: ModelRequest, signal: AbortSignal): Promise<Reply> {
+  async #send(
+    request: Request,
+    allowed: ModelRequest,
+    signal: AbortSignal,
+    { purpose, agent }: Occasion,
+  ): Promise<Reply> {
     let status: number | undefined;
+    let headers: Record<string, string> = {};
     let withheld: Failure | undefined;
-    const stream = this.connection.stream(normalizeContext(request), {
+    const stream = this.#connection.stream(normalizeContext(request), {
       signal,
       maxTokens: allowed.maxOutputTokens,
       onPayload(payload) {
@@ -61,11 +102,14 @@ export class ModelClient {
         if (withheld) throw new Error(withheld.message);
       },
       onResponse(response) {
-        status = response.status;
+        ({ status, headers } = response);
       },
     });
     for await (const event of stream) {
-      if (event.type === "text_delta") this.#ctx.emit("agent.delta", { text: event.delta });
+      if (purpose !== "turn" && purpose !== "retry") continue;
+      if (event.type === "text_delta") this.#ctx.emit("agent.delta", { text: event.delta, ...(agent && { agent }) });
+      if (event.type === "thinking_delta")
+        this.#ctx.emit("agent.thinking", { text: event.delta, ...(agent && { agent }) });
     }
     const message = await stream.result();
     const usage = usageOf(message, allowed);
@@ -73,9 +117,13 @@ export class ModelClient {
     if (message.stopReason === "aborted") return { message, usage, error: CANCELLED };
     if (message.stopReason === "error") {
       const isFree = status === undefined ? isUnreachable(message) : status >= 400;
-      return { message, usage: isFree ? NO_USAGE : usage, error: modelFailure(this.#choice, message, status) };
+      return {
+        message,
+        usage: isFree ? NO_USAGE : usage,
+        error: modelFailure(this.#choice, message, status),
+        retry: retryOf(message, status, headers),
+      };
     }
-    this.#estimator.learn(request, message);
     return { message, usage };
   }
 }

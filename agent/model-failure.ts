@@ -1,4 +1,4 @@
-import { type AssistantMessage, isContextOverflow } from "@earendil-works/pi-ai";
+import { type AssistantMessage, isContextOverflow, isRetryableAssistantError } from "@earendil-works/pi-ai";
 import type { Failure } from "../kernel/errors.ts";
 import type { ModelChoice, RemoteChoice } from "./choose-model.ts";
 
@@ -7,6 +7,36 @@ const MAX_DETAIL_CHARS = 500;
 /** The request never reached a server. pi hands on an error's text alone. */
 export const isUnreachable = ({ errorMessage = "" }: AssistantMessage): boolean =>
   /ECONNREFUSED|ENOTFOUND|EAI_AGAIN|E(HOST|NET)UNREACH|bad port/.test(errorMessage);
+
+export interface Retry {
+  kind: "transient" | "rate_limit" | "overflow";
+  /** How long the server asked for. */
+  afterMs?: number;
+}
+
+/** An account that is out of credit also gets a 429, and waiting won't help it. */
+const OUT_OF_CREDIT = /insufficient_quota|billing|out of budget/i;
+
+export function retryOf(
+  reply: AssistantMessage,
+  status: number | undefined,
+  headers: Record<string, string>,
+): Retry | undefined {
+  const afterMs = retryAfterMs(headers);
+  const wait = afterMs === undefined ? {} : { afterMs };
+  if (status === 429) return OUT_OF_CREDIT.test(reply.errorMessage ?? "") ? undefined : { kind: "rate_limit", ...wait };
+  if (isContextOverflow(reply)) return { kind: "overflow" };
+  if (status !== undefined && status >= 400) {
+    return status >= 500 || status === 408 || status === 409 ? { kind: "transient", ...wait } : undefined;
+  }
+  return isRetryableAssistantError(reply) ? { kind: "transient" } : undefined;
+}
+
+function retryAfterMs({ "retry-after-ms": ms, "retry-after": after }: Record<string, string>): number | undefined {
+  const readings = [Number(ms || Number.NaN), Number(after || Number.NaN) * 1000, Date.parse(after ?? "") - Date.now()];
+  const wait = readings.find(Number.isFinite);
+  return wait === undefined ? undefined : Math.max(0, wait);
+}
 
 /** Names the cause of a failed request and its remedy. `status` is the HTTP status, if there was an answer. */
 export function modelFailure(choice: ModelChoice, reply: AssistantMessage, status: number | undefined): Failure {

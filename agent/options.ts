@@ -1,15 +1,22 @@
 import type { Json } from "../kernel/errors.ts";
 
+export const THINKING_LEVELS = ["off", "minimal", "low", "medium", "high", "xhigh", "max"] as const;
+export type Thinking = (typeof THINKING_LEVELS)[number];
+
 export interface ModelOptions {
   /** `ID` or `provider/ID`. With `baseUrl`, it is sent as it is. */
   model?: string;
   /** An endpoint that speaks Chat Completions. */
   baseUrl?: string;
   apiKey?: string;
+  /** The default is "off". A model gets the nearest level that it has. */
+  thinking?: Thinking;
   /** The only environment that keys and endpoints are read from. */
   env: NodeJS.ProcessEnv;
   /** Stands in for a model, with no socket. */
   script?: Script;
+  /** Applied to all text that is sent to a model. */
+  redact?(text: string): string;
 }
 
 /** What a user may choose of the loop. */

@@ -121,7 +121,7 @@ export class App implements AsyncDisposable {
   }
 
   /** Names the model that a prompt would use. Throws, saying how to add one, if there is none. */
-  modelLabel(): string {
+  async modelLabel(): Promise<string> {
     return chooseModel(this.#model).label;
   }
 

@@ -67,7 +67,7 @@ async function confinementCheck({ root }: Project): Promise<Check> {
   return warning("confinement", `${found.problem} Each program that a plugin runs will ask a person. ${found.remedy}`);
 }
 
-function* projectChecks(app: App): Generator<Check> {
+async function* projectChecks(app: App): AsyncGenerator<Check> {
   const { store, active } = app.keeper;
   const { state, folder } = app.project;
   const verdict = store.db.get<{ quick_check: string }>("PRAGMA quick_check")?.quick_check;
@@ -89,7 +89,7 @@ function* projectChecks(app: App): Generator<Check> {
     yield warning("secrets", `${usedBy.join(", ")} needs ${name}. Run \`rho secret set ${name}\`.`);
   }
   try {
-    yield ok("model", `${app.modelLabel()} (no request was sent)`);
+    yield ok("model", `${await app.modelLabel()} (no request was sent)`);
   } catch (error) {
     yield warning("model", messageOf(error));
   }
@@ -106,7 +106,7 @@ async function stateChecks(options: AppOptions): Promise<Check[]> {
     await using app = await App.open(options);
     await app.keeper.store.change(() => undefined); // Finds a disk that can't be written.
     const rechecked = await app.run((signal) => recheckAll(app.keeper, signal));
-    return [...rechecked.map(upgradeCheck), ...projectChecks(app)];
+    return [...rechecked.map(upgradeCheck), ...(await Array.fromAsync(projectChecks(app)))];
   } catch (error) {
     return [failed("state", messageOf(error))];
   }

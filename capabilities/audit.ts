@@ -43,7 +43,7 @@ export function audit({ file, redact, rotation = ROTATION }: AuditOptions): Capa
       ctx.defer(() => destination[Symbol.dispose]());
 
       ctx.on("*", (event) => {
-        if (event.type === "agent.delta") return;
+        if (event.type === "agent.delta" || event.type === "agent.thinking") return;
         const { type, seq, time, ...fields } = event;
         const line: Record<string, unknown> = { seq, time, type };
         for (const [name, value] of Object.entries(fields)) line[name] = recorded(value, redact);

@@ -1,6 +1,6 @@
-import { chooseModel } from "../agent/choose-model.ts";
 import type { Conversation } from "../agent/conversation.ts";
 import type {} from "../agent/events.ts";
+import type { ModelClient } from "../agent/model-client.ts";
 import type { AgentOptions } from "../agent/options.ts";
 import type { Capability } from "../kernel/capability.ts";
 import { failureOf, type Result } from "../kernel/errors.ts";
@@ -16,15 +16,16 @@ export function piRuntime(options: AgentOptions): Capability {
     setup(ctx) {
       const unloaded = new AbortController();
       let conversation: Conversation | undefined;
+      let client: ModelClient | undefined;
       let running: Promise<Result> | undefined;
 
       /** Rejects only if there is no model, and so no start. */
       async function run(prompt: string, signal: AbortSignal): Promise<Result> {
-        const choice = await Promise.try(chooseModel, options);
-        ctx.emit("agent.start", { prompt, model: choice.label });
+        client ??= await (await import("../agent/model-client.ts")).openModel(ctx, options);
+        ctx.emit("agent.start", { prompt, model: client.label });
         let result: Result;
         try {
-          conversation ??= new (await import("../agent/conversation.ts")).Conversation(ctx, choice, options);
+          conversation ??= new (await import("../agent/conversation.ts")).Conversation(ctx, client, options);
           result = await conversation.prompt(prompt, signal);
         } catch (thrown) {
           result = { ok: false, error: failureOf(thrown, "model_error") };

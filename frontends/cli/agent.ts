@@ -10,7 +10,7 @@ import { warnings } from "./watch.ts";
 
 async function oneShot(app: App, session: Session, prompt: string): Promise<void> {
   const { terminal, signal } = session;
-  const label = app.modelLabel();
+  const label = await app.modelLabel();
   await app.watch();
   if (session.flags.json) {
     const result = await app.prompt(prompt, signal);

@@ -27,10 +27,10 @@ async function* linesFrom(session: Session): AsyncGenerator<string> {
   }
 }
 
-function greeting(app: App): Text {
+async function greeting(app: App): Promise<Text> {
   const start = t`${bold("rho")} in ${app.project.root}`;
   try {
-    return lines(start, dim(`Model: ${app.modelLabel()}. Type a prompt, /help for commands, or /quit.`));
+    return lines(start, dim(`Model: ${await app.modelLabel()}. Type a prompt, /help for commands, or /quit.`));
   } catch (error) {
     return lines(
       start,
@@ -67,7 +67,7 @@ export async function runRepl(app: App, session: Session): Promise<void> {
     if (!isBusy)
       terminal.print(t`● Proposed: ${plugins.join(", ")}. ${cyan("/approve")} shows what it does, and asks.`);
   });
-  terminal.print(greeting(app));
+  terminal.print(await greeting(app));
   await app.watch();
 
   for await (const typed of linesFrom(session)) {
