@@ -15,12 +15,19 @@ import { chooseCapabilities } from "./capabilities.ts";
 import { libraryOf, type Rho, type RhoOptions } from "./library.ts";
 import { noteRoot } from "./moved.ts";
 import { boundsOf, findProject, type Project } from "./project.ts";
+import { Accepted } from "./project-settings/accepted.ts";
+import type {} from "./project-settings/events.ts";
+import type { Prompt } from "./project-settings/prompts.ts";
+import { NO_PROJECT_SETTINGS, type ProjectSettings, readProjectSettings } from "./project-settings/settings.ts";
+import { expandSlashCommand, slashCommands } from "./project-settings/slash-commands.ts";
 import { readSettings } from "./settings.ts";
 import { type Upkeep, upkeepOf } from "./upkeep.ts";
 
 /** What rho's own front ends can set, beyond what any program can. */
 export interface AppOptions extends RhoOptions, LoopOptions, Omit<ModelOptions, "env"> {
   budgetTokens?: number;
+  /** The agent will run, so the project's settings, skills and slash commands are read. */
+  agent?: boolean;
   unconfined?: boolean;
   ask?: Ask;
   /** Hears every event, from before the first capability loads. */
@@ -37,6 +44,9 @@ export class App implements AsyncDisposable {
   readonly ctx: Context;
   readonly rho: Rho;
   readonly upkeep: Upkeep;
+  readonly accepted: Accepted;
+  /** Empty unless rho was opened for the agent. A front end shows its `warnings`. */
+  projectSettings: ProjectSettings = NO_PROJECT_SETTINGS;
   readonly #kernel: Kernel;
   readonly #closing = new AbortController();
   readonly #running = new Set<Promise<unknown>>();
@@ -48,6 +58,7 @@ export class App implements AsyncDisposable {
   private constructor(project: Project, store: Store, model: ModelOptions, options: AppOptions) {
     const { safe = false, unconfined = false, ask = async () => undefined, approve } = options;
     this.project = project;
+    this.accepted = new Accepted(project.state);
     this.#model = model;
     this.#parts.use(store);
     const sandbox = this.#parts.use(new Sandbox(boundsOf(project, model.env), model.env));
@@ -66,18 +77,22 @@ export class App implements AsyncDisposable {
     if (options.approve !== undefined) parsePolicy(options.approve);
     const project = findProject(options, process.env);
     const settings = readSettings(project.home);
+    const projectSettings = options.agent ? await readProjectSettings(project) : NO_PROJECT_SETTINGS;
     // A model that a flag names is not looked for at the endpoint that the settings give for another.
     const { model, baseUrl } = options.model === undefined ? settings : options;
     const { apiKey, script, onEvent } = options;
     const chosen = { model, baseUrl: options.baseUrl ?? baseUrl, apiKey, script, env: process.env };
     const store = await Store.open(project.state);
     const app = new App(project, store, chosen, options);
+    app.projectSettings = projectSettings;
     try {
       noteRoot(project);
       if (onEvent) app.ctx.on("*", onEvent);
       const capabilities = chooseCapabilities(options.capabilities ?? [], settings.capabilities, {
         keeper: app.keeper,
         proposer: app.proposer,
+        projectSettings,
+        accepted: app.accepted,
         model: chosen,
         budgetTokens: options.budgetTokens ?? settings.budgetTokens,
         redact: (text) => store.lastHead.redactor.text(text),
@@ -144,6 +159,16 @@ export class App implements AsyncDisposable {
   /** The same, but the model reads it only when it would otherwise stop. */
   followUp(text: string): boolean {
     return this.#kernel.runtime?.followUp?.(text) ?? false;
+  }
+
+  /** The slash commands that were discovered, skills among them. */
+  slashCommands(): Pick<Prompt, "name" | "description">[] {
+    return slashCommands(this.projectSettings).map(({ name, description }) => ({ name, description }));
+  }
+
+  /** The prompt that a line such as `/review src` stands for, if it names one of them. */
+  slashCommand(line: string): string | undefined {
+    return expandSlashCommand(this.projectSettings, line);
   }
 
   close(): Promise<void> {

@@ -11,10 +11,15 @@ import type { Proposer } from "../generations/propose.ts";
 import { plugins } from "../generations/register.ts";
 import type { Capability } from "../kernel/capability.ts";
 import { RhoError } from "../kernel/errors.ts";
+import type { Accepted } from "./project-settings/accepted.ts";
+import type { ProjectSettings } from "./project-settings/settings.ts";
 
 export interface Parts {
   keeper: Keeper;
   proposer: Proposer;
+  projectSettings: ProjectSettings;
+  /** `accepted.accepted(server.kind, server.text, ask, signal)` says whether a project's MCP server may start. */
+  accepted: Accepted;
   model: ModelOptions;
   budgetTokens: number | undefined;
   redact(text: string): string;

@@ -29,7 +29,8 @@ async function oneShot(app: App, session: Session, prompt: string): Promise<void
 export async function runAgent(session: Session, prompt: string | undefined): Promise<void> {
   if (session.flags.json && prompt === undefined)
     throw usage("--json needs a command or a prompt.", "`rho --help` lists the commands.");
-  const app = await session.app();
+  const app = await session.app({ agent: true });
+  for (const warning of app.projectSettings.warnings) session.notice(warning);
   await warnings(app, session);
   await (prompt === undefined ? runRepl(app, session) : oneShot(app, session, prompt));
 }

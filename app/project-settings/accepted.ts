@@ -1,0 +1,63 @@
+import { hash } from "node:crypto";
+import { existsSync, mkdirSync, rmSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import type { Ask } from "../../kernel/capability.ts";
+import type { Request } from "./settings.ts";
+
+const WANTS: Record<Request["kind"], string> = {
+  hook: "run this after the agent's tools",
+  validation: "run this before the agent ends a prompt",
+  mcp_server: "give the agent the tools of this MCP server",
+};
+
+export const digestOf = (requests: Request[]): string =>
+  hash("sha256", JSON.stringify(requests.map(({ kind, text }) => [kind, text])));
+
+// Boundary: project -> person. All of the text is shown, and none of it can pass for a line of rho's own.
+export const quoted = (text: string): string =>
+  text
+    .replace(/[^\P{C}\n]|[\p{Zl}\p{Zp}]/gu, (char) => `\\u{${char.codePointAt(0)?.toString(16)}}`)
+    .replace(/^/gm, "  | ");
+
+/** The texts that a person has accepted for one project. Each is a file, so that no process undoes another's. */
+export class Accepted {
+  readonly #folder: string;
+  /** So that a person is asked once in a run, also by two who ask at once. */
+  readonly #asked = new Map<string, Promise<boolean | undefined>>();
+
+  constructor(state: string) {
+    this.#folder = join(state, "accepted");
+  }
+
+  has(request: Request): boolean {
+    return existsSync(join(this.#folder, digestOf([request])));
+  }
+
+  add({ kind, text }: Request): void {
+    mkdirSync(this.#folder, { recursive: true, mode: 0o700 });
+    writeFileSync(join(this.#folder, digestOf([{ kind, text }])), JSON.stringify({ kind, text }));
+  }
+
+  forgetAll(): void {
+    rmSync(this.#folder, { recursive: true, force: true });
+  }
+
+  /** Whether a person has accepted exactly this text, asking now if need be. */
+  async accepted(
+    kind: Request["kind"],
+    text: string,
+    ask: Ask,
+    signal: AbortSignal = new AbortController().signal,
+  ): Promise<boolean> {
+    const request = { kind, text };
+    if (this.has(request)) return true;
+    const key = digestOf([request]);
+    const question = `This project wants to ${WANTS[kind]}:\n${quoted(text)}\nAccept that, until its text changes?`;
+    const asking = this.#asked.get(key) ?? ask(question, signal);
+    this.#asked.set(key, asking);
+    const answer = await asking;
+    if (answer !== false) this.#asked.delete(key);
+    if (answer) this.add(request);
+    return answer === true;
+  }
+}

@@ -1,0 +1,78 @@
+import { readFileSync, statSync } from "node:fs";
+import { messageOf, RhoError } from "../../kernel/errors.ts";
+import { formatBytes, KB } from "../../sandbox/limits.ts";
+import { isWithin, realPath } from "../../sandbox/paths.ts";
+import { isObject } from "../../sandbox/validate.ts";
+
+export const MAX_DOCUMENT_BYTES = 128 * KB;
+
+/** A folder whose files may be read, wherever inside it a link leads. All are real paths. */
+export interface Confines {
+  folder: string;
+  hidden: string[];
+}
+
+/** A Markdown file, with YAML front matter or none. */
+export interface Document {
+  fields: Record<string, unknown>;
+  body: string;
+}
+
+const FRONT_MATTER = /^\s*---[ \t]*\n(|.*?\n)(?:---|\.\.\.)[ \t]*(?:\n|$)/s;
+const UNCLOSED = /^\s*---[ \t]*\n\s*[\w-]+:/;
+
+export const unusable = (name: string, why: string, remedy: string): RhoError =>
+  new RhoError("invalid_settings", { problem: `${name} can't be used: ${why}.`, remedy });
+
+export const isInside = ({ folder, hidden }: Confines, real: string): boolean =>
+  isWithin(folder, real) && !hidden.some((path) => isWithin(path, real));
+
+// Boundary: project -> host. The text goes to a model, so a link must not lead to the user's own files. Nor may a
+// device or a pipe hold up the start.
+/** With LF for every line end. `name` is how messages call the file. */
+export function readText(path: string, name: string, confines: Confines): string {
+  const real = realPath(path);
+  if (!isInside(confines, real)) {
+    throw unusable(name, "it leads to a file that rho doesn't read from there", "Put a copy in the link's place.");
+  }
+  let bytes: Buffer | undefined;
+  try {
+    const entry = statSync(real);
+    if (!entry.isFile()) throw new Error("it is not a file");
+    if (entry.size <= MAX_DOCUMENT_BYTES) bytes = readFileSync(real);
+  } catch (error) {
+    throw unusable(name, messageOf(error), "Mend or remove it.");
+  }
+  if (!bytes) {
+    const remedy = "Move what is seldom needed to other files, and say in this one where they are.";
+    throw unusable(name, `it is larger than ${formatBytes(MAX_DOCUMENT_BYTES)}`, remedy);
+  }
+  if (bytes.includes(0)) throw unusable(name, "it is not UTF-8 text", "Save it as UTF-8.");
+  return new TextDecoder().decode(bytes).replace(/\r\n?/g, "\n");
+}
+
+export async function parseDocument(
+  text: string,
+  name: string,
+  mend = (yaml: string): string => yaml,
+): Promise<Document> {
+  const [whole, yaml] = FRONT_MATTER.exec(text) ?? [];
+  if (whole === undefined || yaml === undefined) {
+    if (UNCLOSED.test(text)) throw unusable(name, "its front matter has no end", "Close it with a line of ---.");
+    return { fields: {}, body: text.trim() };
+  }
+  const { parse } = await import("yaml");
+  // So that a message's line number is the file's.
+  const linesBefore = whole.slice(0, whole.indexOf("\n", whole.indexOf("---")) + 1).replace(/[^\n]/g, "");
+  let untrusted: unknown;
+  try {
+    untrusted = parse(linesBefore + mend(yaml), { logLevel: "error" }) ?? {};
+  } catch (error) {
+    const why = messageOf(error).replace(/:?\n.*/s, "");
+    throw unusable(name, `its front matter is not YAML: ${why}`, "Mend that line. Quotes keep a value as it is.");
+  }
+  if (!isObject(untrusted)) {
+    throw unusable(name, "its front matter is not a list of `key: value` lines", "Put a space after each colon.");
+  }
+  return { fields: untrusted, body: text.slice(whole.length).trim() };
+}

@@ -1,0 +1,111 @@
+import { existsSync, readdirSync } from "node:fs";
+import { dirname, join, relative } from "node:path";
+import { messageOf } from "../../kernel/errors.ts";
+import { isWithin, realPath } from "../../sandbox/paths.ts";
+import type { Project } from "../project.ts";
+import { type Confines, isInside, parseDocument, readText, unusable } from "./document.ts";
+
+/** In the project, after the user's own in RHO_HOME. The first to have a name keeps it. */
+const PLACES = [".rho", ".agents", ".claude"];
+export const MAX_PROMPTS = 200;
+const MAX_DESCRIPTION_CHARS = 1024;
+const NAME = /^[\p{L}\p{N}][\p{L}\p{N}_.:-]{0,63}$/u;
+
+/** A slash command, or a skill. */
+export interface Prompt {
+  name: string;
+  description: string;
+  body: string;
+  /** Where its file is, and all that may be read beside it. */
+  folder: string;
+  /** A skill that only a person may start, as a slash command. */
+  isManual: boolean;
+}
+
+interface Found {
+  name: string;
+  path: string;
+}
+
+function namesIn(folder: string): string[] {
+  try {
+    return readdirSync(folder)
+      .filter((name) => !name.startsWith("."))
+      .sort()
+      .slice(0, MAX_PROMPTS + 1);
+  } catch {
+    return []; // Missing, or not a folder.
+  }
+}
+
+const skillsIn = (folder: string): Found[] =>
+  namesIn(folder)
+    .map((name) => ({ name, path: join(folder, name, "SKILL.md") }))
+    .filter(({ path }) => existsSync(path));
+
+/** `git/sync.md` is `git:sync`. */
+const commandsIn = (folder: string, prefix = ""): Found[] =>
+  namesIn(folder).flatMap((name) => {
+    const path = join(folder, name);
+    if (name.endsWith(".md")) return [{ name: prefix + name.slice(0, -".md".length), path }];
+    return prefix ? [] : commandsIn(path, `${name}:`);
+  });
+
+/** Other agents take these fields as the rest of the line, and files rely on it: `argument-hint: [a] [b]`. */
+const quoteProse = (yaml: string): string =>
+  yaml.replace(
+    /^(description|argument-hint): +([^\s"'|>].*)$(?!\n +\S)/gm,
+    (_, key, rest) => `${key}: ${JSON.stringify(rest)}`,
+  );
+
+async function readPrompt(name: string, path: string, shown: string, confines: Confines): Promise<Prompt> {
+  if (!NAME.test(name)) throw unusable(shown, "its name is not one word", "Use letters, digits, - and _.");
+  const { fields, body } = await parseDocument(readText(path, shown, confines), shown, quoteProse);
+  const description = typeof fields.description === "string" ? fields.description : body.replace(/^#+|\n.*/gs, "");
+  return {
+    name,
+    description: description.replace(/\s+/g, " ").trim().slice(0, MAX_DESCRIPTION_CHARS).toWellFormed(),
+    body,
+    folder: realPath(dirname(path)),
+    isManual: fields["disable-model-invocation"] === true,
+  };
+}
+
+/** A file that can't be used is a warning: the agent can work without it. */
+export async function discoverPrompts({
+  root,
+  home,
+}: Project): Promise<{ commands: Prompt[]; skills: Prompt[]; warnings: string[] }> {
+  const warnings: string[] = [];
+  const inProject = { folder: root, hidden: [home] };
+  // The user's own links lead wherever the user wants.
+  const places = [
+    { place: home, confines: { folder: "/", hidden: [] } },
+    ...PLACES.map((name) => ({ place: join(root, name), confines: inProject })).filter(({ place }) => place !== home),
+  ];
+
+  async function discover(kind: string, list: (folder: string) => Found[]): Promise<Prompt[]> {
+    const prompts = new Map<string, Prompt>();
+    let count = 0;
+    for (const { place, confines } of places) {
+      for (const found of list(join(place, kind))) {
+        const name = found.name.normalize("NFC");
+        if (prompts.has(name)) continue;
+        if (++count > MAX_PROMPTS) {
+          warnings.push(`There are more than ${MAX_PROMPTS} ${kind}. The rest are ignored.`);
+          return [...prompts.values()];
+        }
+        const shown = isWithin(root, found.path) ? relative(root, found.path) : found.path;
+        try {
+          const prompt = await readPrompt(name, found.path, shown, confines);
+          if (!isInside(confines, prompt.folder)) throw unusable(shown, "its folder is a link", "Copy the folder.");
+          prompts.set(name, prompt);
+        } catch (error) {
+          warnings.push(messageOf(error));
+        }
+      }
+    }
+    return [...prompts.values()];
+  }
+  return { commands: await discover("commands", commandsIn), skills: await discover("skills", skillsIn), warnings };
+}

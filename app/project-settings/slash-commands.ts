@@ -1,0 +1,22 @@
+import type { Prompt } from "./prompts.ts";
+import type { ProjectSettings } from "./settings.ts";
+
+const PLACEHOLDER = /\$ARGUMENTS\b/g;
+
+/** A skill is a slash command too, unless one has its name. */
+export const slashCommands = ({ commands, skills }: ProjectSettings): Prompt[] => [
+  ...commands,
+  ...skills.filter((skill) => !commands.some(({ name }) => name === skill.name)),
+];
+
+/** The prompt that `/NAME ARGUMENTS` stands for, if there is such a command. */
+export function expandSlashCommand(settings: ProjectSettings, line: string): string | undefined {
+  const [, name, rest = ""] = /^\/(\S+)(.*)$/s.exec(line.trim()) ?? [];
+  const command = slashCommands(settings).find((one) => one.name === name?.normalize("NFC"));
+  if (!command) return undefined;
+  const given = rest.trim();
+  const heading = settings.skills.includes(command) ? `Follow the skill "${command.name}":\n\n` : "";
+  // A function, so that a `$&` in the user's text stays as it is.
+  if (command.body.search(PLACEHOLDER) >= 0) return heading + command.body.replace(PLACEHOLDER, () => given);
+  return `${heading}${command.body}\n\n${given}`.trim();
+}
