@@ -62,3 +62,12 @@ test("--follow --json prints a line for each event, across rotations, until Ctrl
     .map((line) => JSON.parse(line).tool);
   expect([status, tools]).toEqual([0, Array.from({ length: 30 }, (_, n) => `t${n}`)]);
 });
+
+test("a reader that leaves early, as `head` does, ends it without a word", async () => {
+  using at = project();
+  await using rho = await startKernel(audit({ file: fileOf(at) }));
+  for (let n = 0; n < 5000; n++) await rho.ctx.call("absent", {});
+  await using reading = at.begin(["audit"]);
+  reading.child.stdout.once("data", () => reading.child.stdout.destroy());
+  expect((await reading.done).stderr).toBe("");
+});

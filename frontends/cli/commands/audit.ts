@@ -1,7 +1,6 @@
 import { once } from "node:events";
 import { InvalidArgumentError } from "commander";
 import type { AuditLog, AuditQuery } from "../../../app/audit.ts";
-import { RhoError } from "../../../kernel/errors.ts";
 import { repeated, wholeNumber } from "../arguments.ts";
 import type { Commands } from "../program.ts";
 import { type Session, usage } from "../session.ts";
@@ -36,7 +35,10 @@ async function printEvents(session: Session, query: AuditQuery): Promise<void> {
     if (signal.aborted) break;
   }
   if (query.follow) return;
-  if (signal.aborted) throw new RhoError("cancelled", { problem: "It was cancelled." });
+  if (signal.aborted) {
+    session.status = 1; // With no word: the reader may be `head`, which has all that it wanted.
+    return;
+  }
   if (isOneObject) return terminal.stream(t`${printed === 0 && t`{"events":[`}]}\n`);
   // On stderr, so that what is piped on is events alone.
   terminal.warn(lines(printed === 0 && dim("No event matches."), next("rho audit verify", "checks the log.")));
