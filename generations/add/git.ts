@@ -1,9 +1,10 @@
-import { execFile } from "node:child_process";
+import { spawn } from "node:child_process";
+import { addAbortListener, once } from "node:events";
 import { mkdtempSync, readdirSync, rmSync, statSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { basename, join } from "node:path";
-import { promisify } from "node:util";
-import { codeOf, messageOf, RhoError } from "../../kernel/errors.ts";
+import { messageOf, RhoError } from "../../kernel/errors.ts";
+import { killGroup } from "../../sandbox/confine/kill.ts";
 import { formatBytes } from "../../sandbox/limits.ts";
 import { findProgram } from "../../sandbox/paths.ts";
 import { GIT_PROTOCOLS, withoutCredentials } from "./source.ts";
@@ -24,6 +25,7 @@ const SETTINGS = ["core.hooksPath=/dev/null", "fetch.unpackLimit=1", "gc.auto=0"
 const LISTED = /^(\d+) blob (\w+) +(\d+)\t(.+)$/s;
 const LINK_MODE = "120000";
 const SIZE_CHECK_MS = 50;
+const MAX_SAID_CHARS = 1000;
 
 type Git = (args: string[], signal?: AbortSignal) => Promise<Buffer>;
 
@@ -37,10 +39,29 @@ function gitIn(folder: string, { env, root, signal }: Surroundings): Git {
   }
   const kept = Object.entries(env).filter(([name]) => !name.startsWith("GIT_") || GIT_VARIABLES_KEPT.test(name));
   const own = { GIT_DIR: folder, GIT_TERMINAL_PROMPT: "0", GIT_ALLOW_PROTOCOL: GIT_PROTOCOLS.join(":") };
-  const options = { cwd: folder, env: { ...Object.fromEntries(kept), ...own }, maxBuffer: MAX_SOURCE.bytes };
+  const options = { cwd: folder, env: { ...Object.fromEntries(kept), ...own }, detached: true };
   return async (args, stop = signal) => {
+    stop.throwIfAborted();
     const all = [...SETTINGS.flatMap((setting) => ["-c", setting]), ...args];
-    return (await promisify(execFile)(program, all, { ...options, signal: stop, encoding: "buffer" })).stdout;
+    // In a group of its own: the helper that talks to the server would outlive git.
+    const child = spawn(program, all, { ...options, stdio: ["ignore", "pipe", "pipe"] });
+    const over = new AbortController();
+    using _onStop = addAbortListener(AbortSignal.any([stop, over.signal]), () => child.pid && killGroup(child.pid));
+    const output: Buffer[] = [];
+    let [bytes, said] = [0, ""];
+    child.stdout.on("data", (chunk: Buffer) => {
+      bytes += chunk.length;
+      if (bytes > MAX_SOURCE.bytes) over.abort(tooLarge("The repository", formatBytes(MAX_SOURCE.bytes)));
+      else output.push(chunk);
+    });
+    child.stderr.setEncoding("utf8").on("data", (text: string) => {
+      said = (said + text).slice(0, MAX_SAID_CHARS);
+    });
+    const [status] = await once(child, "close");
+    for (const ended of [stop, over.signal]) ended.throwIfAborted();
+    if (status === 0) return Buffer.concat(output);
+    const [first] = said.replace(/^(fatal|error): /gm, "").split(/\.?\r?\n/);
+    throw new RhoError("fetch_failed", { problem: withoutCredentials(first || "git failed") });
   };
 }
 
@@ -69,9 +90,7 @@ async function fetchCommit(git: Git, folder: string, url: string, ref: string, s
     checkSize();
   } catch (error) {
     stop.throwIfAborted();
-    const said = error instanceof Error && "stderr" in error ? String(error.stderr) : "";
-    const [first] = said.replace(/^(fatal|error): /gm, "").split(/\.?\r?\n/);
-    throw failed(withoutCredentials(first || (codeOf(error) ?? messageOf(error))).slice(0, 300));
+    throw failed(messageOf(error));
   }
   stop.throwIfAborted();
 }

@@ -1,5 +1,7 @@
 import { execFileSync } from "node:child_process";
+import { once } from "node:events";
 import * as fs from "node:fs";
+import { createServer } from "node:net";
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
 import { findPlugin } from "../../generations/add/find.ts";
@@ -161,6 +163,20 @@ describe("git", () => {
     using opened = await openGit(`file://${repository}`, "HEAD", surroundings(at, asInHook));
     expect([...(await findPlugin(opened)).files.keys()]).toEqual(["hello/index.ts"]);
     expect([fs.existsSync(marker), filesIn(inner)]).toEqual([false, before]);
+  });
+
+  test("when it is cancelled, nothing stays connected to the server", async () => {
+    using at = scratch();
+    await using server = createServer();
+    await once(server.listen(0, "127.0.0.1"), "listening");
+    const stop = new AbortController();
+    const url = `http://127.0.0.1:${server.address().port}/silent.git`;
+    const opening = openGit(url, "HEAD", { ...surroundings(at), signal: stop.signal });
+    const [socket] = await once(server, "connection");
+    const closed = new Promise((resolve) => socket.resume().on("close", resolve).on("error", resolve));
+    stop.abort(new Error("Enough"));
+    await expect(opening).rejects.toThrow("Enough");
+    await closed;
   });
 
   test("refuses a repository of too many files", async () => {
