@@ -44,9 +44,8 @@ export function audit({ file, redact, rotation = ROTATION }: AuditOptions): Capa
 
       ctx.on("*", (event) => {
         if (event.type === "agent.delta") return;
-        const { type, seq, time, ...fields } = event;
-        const line: Record<string, unknown> = { seq, time, type };
-        for (const [name, value] of Object.entries(fields)) line[name] = recorded(value, redact);
+        const line: Record<string, unknown> = { seq: event.seq, time: event.time, type: event.type };
+        for (const name of Object.keys(event) as (keyof typeof event)[]) line[name] ??= recorded(event[name], redact);
         logger.info(line);
       });
 

@@ -78,9 +78,18 @@ export function mismatches(schema: object, value: unknown, whole: string): strin
   return [...new Set(phrases)].slice(0, ERRORS_SHOWN);
 }
 
+const withoutDefaults = new WeakMap<object, boolean>();
+
+/** Judged on the text, so a field that is only called "default" counts too, and costs a walk that changes nothing. */
+function lacksDefaults(schema: object): boolean {
+  const lacks = withoutDefaults.get(schema) ?? !JSON.stringify(schema).includes('"default"');
+  withoutDefaults.set(schema, lacks);
+  return lacks;
+}
+
 /** Returns the input with the schema's defaults applied and nothing coerced. */
 export function validate(schema: object, input: Json): Json {
-  const filled = withDefaults(schema, input, schema as Schema) as Json;
+  const filled = lacksDefaults(schema) ? input : (withDefaults(schema, input, schema as Schema) as Json);
   if (Check(schema, filled)) return filled;
   throw new RhoError("invalid_input", {
     problem: `Invalid input: ${mismatches(schema, filled, "the input").join("; ")}.`,

@@ -55,7 +55,7 @@ export class Recorder implements Effects {
       answers: this.#answers,
       random: this.#random,
       stored: { values: [...this.#stored], keys: [...this.#keys], listed: this.#listed },
-      deeds: { ...this.#deeds, storage: [...this.#written] },
+      deeds: { files: this.#deeds.files, requests: this.#deeds.requests, storage: [...this.#written] },
     };
   }
 

@@ -177,7 +177,8 @@ function recordOf(
   const bytes = JSON.stringify([input, result]).length;
   if (!recorder.fits(bytes) && (!crashed || bytes > RECORDS.callBytes)) return null;
   const { sourceHash, declaration } = build;
-  const seen = { ...world, now: time, clock: outcome.clock };
+  const seen = { seed: world.seed, now: time, clock: outcome.clock };
+  const { answers, random, stored, deeds } = recorder.noted;
   return {
     tool,
     time,
@@ -186,7 +187,10 @@ function recordOf(
     globs: { read: declaration.permissions.read, write: declaration.permissions.write },
     input,
     world: seen,
-    ...recorder.noted,
+    answers,
+    random,
+    stored,
+    deeds,
     result,
     crashed,
   };

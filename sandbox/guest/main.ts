@@ -26,8 +26,10 @@ function end(outcome: End, output?: string): void {
   if (!current) return;
   current = undefined;
   dropTimers();
-  flushes.clear();
-  port.send(Kind.end, 0, stringify({ ...outcome, clock: clockReadings() }), output);
+  if (flushes.size > 0) flushes.clear();
+  const clock = clockReadings();
+  if (clock.length > 0) outcome.clock = clock;
+  port.send(Kind.end, 0, stringify(outcome), output);
 }
 
 function succeed(value: unknown): void {

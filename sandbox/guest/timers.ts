@@ -108,6 +108,7 @@ export function fireTimer(): void {
 }
 
 export function dropTimers(): void {
+  if (waiting.size === 0) return;
   waiting.clear();
   queues.clear();
 }

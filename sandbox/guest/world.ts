@@ -11,6 +11,8 @@ let offsetMs = 0;
 let script: [number, number][] = [];
 let readings: [number, number][] = [];
 const state = new Int32Array(4);
+/** The job's seed, until its first random number. Most jobs need none. */
+let unusedSeed: number | undefined;
 
 /** Real time, for timers. */
 export const elapsedMs = (): number => realNow();
@@ -39,14 +41,22 @@ function next32(): number {
   return sum >>> 0;
 }
 
-const random = (): number => ((next32() >>> 5) * 2 ** 26 + (next32() >>> 6)) / 2 ** 53;
+function sow(seed: number): void {
+  unusedSeed = undefined;
+  state.set([0, seed, seed / 2 ** 32, 1]);
+  for (let round = 0; round < 12; round++) next32();
+}
+
+const random = (): number => {
+  if (unusedSeed !== undefined) sow(unusedSeed);
+  return ((next32() >>> 5) * 2 ** 26 + (next32() >>> 6)) / 2 ** 53;
+};
 
 export function enterWorld({ seed, now: startsAt, clock = [] }: World): void {
   offsetMs = startsAt === undefined ? 0 : startsAt - realNow();
   script = clock;
   readings = [];
-  state.set([0, seed, seed / 2 ** 32, 1]);
-  for (let round = 0; round < 12; round++) next32();
+  unusedSeed = seed;
 }
 
 /** The times that this job has read, each as [time, how many times in a row]. */

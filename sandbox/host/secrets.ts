@@ -79,7 +79,7 @@ export class Redactor {
   }
 
   text(text: string): string {
-    return swapAll(text, this.#swaps)[0];
+    return this.isEmpty ? text : swapAll(text, this.#swaps)[0];
   }
 
   /** Cleans every string and key of a JSON value. */

@@ -6,9 +6,11 @@ import { Broker } from "./broker.ts";
 import { Clock } from "./clock.ts";
 import type { Effects } from "./effects.ts";
 import { parseEnd, parseNote } from "./reports.ts";
+import { Ticker } from "./ticker.ts";
 import type { Listener, Worker } from "./worker.ts";
 
 const POLL_MS = 20;
+const polls = new Ticker(POLL_MS);
 /** Time for the worker to stop a job by itself, which keeps its other isolates and tells the line. */
 const GRACE_MS = 120;
 /** Time for a cancelled call to hear its signal. */
@@ -61,7 +63,8 @@ export class Supervisor implements Listener {
       this.#cancelledAt = performance.now();
       this.#give({ kind: Kind.abort, id: 0, json: "" });
     };
-    const poll = setInterval(() => this.#poll(), POLL_MS);
+    const poll = (): void => this.#poll();
+    polls.add(poll);
     this.#worker.listener = this;
     this.#give(first);
     if (signal?.aborted) cancel();
@@ -73,7 +76,7 @@ export class Supervisor implements Listener {
       this.#guestEnded = true;
       this.#worker.listener = undefined;
       signal?.removeEventListener("abort", cancel);
-      clearInterval(poll);
+      polls.delete(poll);
       clearTimeout(this.#wake);
       this.#broker?.end();
     }
@@ -191,13 +194,14 @@ export class Supervisor implements Listener {
 
   #ended({ id, json, payload }: Frame): void {
     this.#guestEnded = true;
-    const end = parseEnd(json);
-    const kept = id === 1;
+    const end: Ending = parseEnd(json);
+    end.output = payload;
+    end.kept = id === 1;
     if (end.status === "crash" && end.code === "timeout") {
-      this.#done.resolve({ ...this.#timedOut(end.stack), kept });
+      this.#done.resolve({ ...this.#timedOut(end.stack), kept: end.kept });
     } else if (end.status === "ok" && this.#broker) {
       this.#clock.waitsForBroker(true);
-      void this.#broker.finishWrites().then(() => this.#done.resolve({ ...end, output: payload, kept }));
-    } else this.#done.resolve({ ...end, output: payload, kept });
+      void this.#broker.finishWrites().then(() => this.#done.resolve(end));
+    } else this.#done.resolve(end);
   }
 }

@@ -42,7 +42,10 @@ export class RunningJob {
         });
       if (failure) return ending(failure);
       // A promise that waits for an unanswered effect would never settle, and a later call might await it.
-      if (this.#end) return { ...this.#end, id: this.#unanswered === 0 ? 1 : 0 };
+      if (this.#end) {
+        this.#end.id = this.#unanswered === 0 ? 1 : 0;
+        return this.#end;
+      }
       if (this.#backlog.length > 0) continue;
       send({ kind: Kind.idle, id: this.#given, json: String(typeof wakeMs === "number" ? wakeMs : -1) });
     }
