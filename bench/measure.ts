@@ -1,4 +1,5 @@
 import assert from "node:assert/strict";
+import { setTimeout as sleep } from "node:timers/promises";
 
 /** One go of one contestant. */
 export interface Contestant {
@@ -13,6 +14,8 @@ export interface Schedule {
   rounds: number;
   /** Goes that a contestant has in a row, in each round. */
   block?: number;
+  /** A pause before each go, off the clock. */
+  restMs?: number;
 }
 
 /**
@@ -21,12 +24,13 @@ export interface Schedule {
  */
 export async function race<Name extends string>(
   contestants: Record<Name, Contestant>,
-  { warmUp, rounds, block = 1 }: Schedule,
+  { warmUp, rounds, block = 1, restMs }: Schedule,
 ): Promise<Record<Name, number[]>> {
   const order = Object.entries<Contestant>(contestants).map(([name, one]) => ({ name, one, timesMs: [] as number[] }));
   for (let round = -warmUp; round < rounds; round++) {
     for (const { one, timesMs } of order) {
       for (let go = 0; go < block; go++) {
+        if (restMs) await sleep(restMs);
         const startedAt = performance.now();
         const result = await one.run();
         const tookMs = performance.now() - startedAt;

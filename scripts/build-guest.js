@@ -50,6 +50,11 @@ const PRELUDES = [
      const globalThis = Object.create(null, Object.getOwnPropertyDescriptors(self));
      Object.assign(globalThis, { Atomics: {}, FinalizationRegistry: class {} });`,
   ],
+  // It would load the text codecs for an encoder that it seldom uses.
+  [
+    /typebox.build.system.hashing/,
+    "class TextEncoder { encode(text) { return new globalThis.TextEncoder().encode(text); } }",
+  ],
 ];
 
 /**
@@ -77,7 +82,7 @@ const fittedPackages = (guest) => ({
       external: true,
     }));
     for (const [name, prelude] of PRELUDES) {
-      bundler.onLoad({ filter: new RegExp(`node_modules.(${name.source}).*\\.js$`) }, ({ path }) => ({
+      bundler.onLoad({ filter: new RegExp(`node_modules.(${name.source}).*\\.m?js$`) }, ({ path }) => ({
         contents: `"use strict"; ${prelude}\n${readFileSync(path, "utf8")}`,
       }));
     }

@@ -7,6 +7,8 @@ import { ADD } from "../tools.ts";
 
 const PLUGINS = 200;
 const BLOCK = 10;
+/** First calls come one by one, as an agent makes them. Either side may use the time between them. */
+const REST_MS = 15;
 
 /** Resident memory by process, of this one and all that descend from it. */
 function residentMb(): Map<number, number> {
@@ -38,7 +40,7 @@ export async function measure(): Promise<Row[]> {
       rho: { run: () => rho.call(String(forRho.pop()), input), gives: { ok: true, output } },
       workerd: { run: () => workerd.call(String(forWorkerd.pop()), input), gives: output },
     },
-    { warmUp: 0, rounds: PLUGINS / BLOCK, block: BLOCK },
+    { warmUp: 0, rounds: PLUGINS / BLOCK, block: BLOCK, restMs: REST_MS },
   );
   const grownMb = { rho: 0, peer: 0 };
   for (const [pid, mb] of residentMb()) {

@@ -124,5 +124,6 @@ export function boot(send: Port["send"], loadLibrary: Port["load"]): typeof turn
   port = { send, load: loadLibrary };
   installLibraries(loadLibrary);
   prepareRealm(uncaught);
+  library("typebox-common"); // Nearly every plugin wants it, and an isolate is mostly made ahead of its need.
   return turn;
 }

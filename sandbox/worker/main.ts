@@ -1,5 +1,6 @@
 import { setImmediate as nextTurn } from "node:timers/promises";
 import { Worker } from "node:worker_threads";
+import { DEFAULT_LIMITS } from "../limits.ts";
 import { type Frame, Kind, type Load, type Run } from "../protocol.ts";
 import { die, flush, receive, send } from "./channel.ts";
 import { Guest } from "./guest.ts";
@@ -12,6 +13,17 @@ const LIFELINE = `try { require("node:fs").readSync(0, Buffer.alloc(1)); } final
 
 const guests = new Map<string, Guest>();
 let job: RunningJob | undefined;
+/** An isolate that no plugin has touched. Making one is most of a first call, so it is done between jobs. */
+let spare: Guest | undefined;
+
+const newGuest = (memoryMb: number): Guest => new Guest(memoryMb, (...args) => job?.fromGuest(...args) ?? false);
+
+function freshGuest(memoryMb: number): Guest {
+  if (!spare || memoryMb !== DEFAULT_LIMITS.memoryMb) return newGuest(memoryMb);
+  const taken = spare;
+  spare = undefined;
+  return taken;
+}
 
 function evict(key: string): void {
   guests.get(key)?.dispose();
@@ -26,7 +38,7 @@ function serve(frame: Frame): void {
   const request: Load | Run = JSON.parse(frame.json);
   if ("memoryMb" in request) {
     evict(request.key);
-    guests.set(request.key, new Guest(request.memoryMb, (...args) => job?.fromGuest(...args) ?? false));
+    guests.set(request.key, freshGuest(request.memoryMb));
   }
   const guest = guests.get(request.key) ?? die();
   job = new RunningJob();
@@ -35,6 +47,7 @@ function serve(frame: Frame): void {
   send(end);
   flush();
   if (end.id === 0) evict(request.key);
+  if (frame.kind === Kind.run) spare ??= newGuest(DEFAULT_LIMITS.memoryMb); // After a load, its run is on the way.
 }
 
 async function main(): Promise<never> {

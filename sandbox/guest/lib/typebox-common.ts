@@ -1,0 +1,20 @@
+// The builders that need nothing of TypeBox's engine for computed types, which is most of its size.
+export {
+  Any,
+  Array,
+  Boolean,
+  Enum,
+  Integer,
+  Intersect,
+  Literal,
+  Null,
+  Number,
+  Object,
+  Optional,
+  Readonly,
+  String,
+  Tuple,
+  Union,
+  Unknown,
+  Unsafe,
+} from "typebox/type";
