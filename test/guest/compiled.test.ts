@@ -1,3 +1,4 @@
+import * as TypeBox from "typebox/type";
 import { expect, test } from "vitest";
 import { startSandbox } from "../support/sandbox.ts";
 
@@ -50,4 +51,32 @@ test("an example's `now` is the time, however it is asked for", async () => {
       });
     } });`;
   expect(await rho.compile("year", { "year.ts": source })).toMatchObject({ build: { declaration: { name: "year" } } });
+});
+
+test("`Type` is all of TypeBox, and its builders take each other's schemas", async () => {
+  const SCHEMA = `((Type) => {
+    const { Object: object, Optional, Readonly, Partial } = Type;
+    const point = object({ x: Type.Number({ default: 0 }), label: Optional(Readonly(Type.String())) });
+    return object({
+      loose: Partial(point),
+      strict: Type.Required(point),
+      keys: Type.KeyOf(point),
+      byName: Optional(Type.Record(Type.Union([Type.Literal("é"), Type.Enum(["b"])]), Type.Array(point))),
+      rest: Type.Tuple([Type.Integer(), Type.Boolean(), Type.Null(), Type.Any(), Type.Intersect([point, point])]),
+    });
+  })`;
+  await using rho = startSandbox();
+  const source = `
+    import { defineCapability, Type } from "rho:plugin";
+    export default defineCapability({ name: "shape", version: "1.0.0", description: "Gives a schema", setup(ctx) {
+      ctx.tool({
+        name: "shape", description: "Gives a schema", parameters: Type.Object({}), examples: [{ input: {}, output: {} }],
+        run: () => ({ schema: ${SCHEMA}(Type), names: Object.keys({ ...Type }).sort(), has: ["Pick" in Type, "Nope" in Type] }),
+      });
+    } });`;
+  const { build, problems } = await rho.compile("shape", { "shape.ts": source });
+  expect(problems).toBeUndefined();
+  const { output } = await rho.call({ ...build, bundle: () => build.bundle }, { tool: "shape", input: {} });
+  const schema = JSON.parse(JSON.stringify(new Function(`return ${SCHEMA}`)()(TypeBox)));
+  expect(output).toEqual({ schema, names: Object.keys(TypeBox).sort(), has: [true, false] });
 });
