@@ -13,6 +13,9 @@ async function oneShot(app: App, session: Session, prompt: string): Promise<void
   const label = app.modelLabel();
   await app.watch();
   if (session.flags.json) {
+    using _waits = app.ctx.on("tool.start", ({ tool }) => {
+      if (tool === "plugin_wait") session.notice("The agent waits for `rho approve` or `rho reject`.");
+    });
     const result = await app.prompt(prompt, signal);
     if (!result.ok) throw errorOf(result.error);
     return session.show(result, () => "");

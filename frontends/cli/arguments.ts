@@ -1,5 +1,6 @@
 import { InvalidArgumentError } from "commander";
 import { messageOf, RhoError } from "../../kernel/errors.ts";
+import { type Session, usage } from "./session.ts";
 
 /** Twice the limit on a tool's input, which leaves room for white space. */
 const MAX_STDIN_BYTES = 16 * 2 ** 20;
@@ -12,7 +13,8 @@ export function wholeNumber(text: string): number {
 /** For a flag that may be given several times. */
 export const repeated = (value: string, earlier: string[] = []): string[] => [...earlier, value];
 
-export async function readStdin(signal: AbortSignal): Promise<string> {
+export async function readStdin({ signal, isRepl }: Session): Promise<string> {
+  if (isRepl) throw usage("A command can't read stdin in here.", "Quit, and run it as `rho COMMAND`.");
   const { addAbortSignal } = await import("node:stream");
   const chunks: Buffer[] = [];
   let bytes = 0;
@@ -30,8 +32,8 @@ export async function readStdin(signal: AbortSignal): Promise<string> {
 }
 
 /** A tool's input: JSON, or `-` for JSON on stdin. */
-export async function readInput(given: string | undefined, signal: AbortSignal): Promise<unknown> {
-  const text = given === "-" ? await readStdin(signal) : (given ?? "{}");
+export async function readInput(given: string | undefined, session: Session): Promise<unknown> {
+  const text = given === "-" ? await readStdin(session) : (given ?? "{}");
   try {
     return JSON.parse(text);
   } catch (error) {

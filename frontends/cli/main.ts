@@ -1,5 +1,6 @@
 import { type Command, Option } from "commander";
 import { rhoVersion } from "../../app/version.ts";
+import { codeOf } from "../../kernel/errors.ts";
 import { agentOptions, createProgram, runProgram } from "./program.ts";
 import { Session, usage } from "./session.ts";
 import { clip } from "./text.ts";
@@ -50,6 +51,13 @@ function promptOf(operands: string[], afterDashes: string[]): string | undefined
   );
 }
 
+/** Whether some argument is neither a flag nor a flag's value. */
+function hasOperand({ options }: Command, args: string[]): boolean {
+  const takesValue = (arg?: string): boolean =>
+    options.some(({ required, short, long }) => required && arg !== undefined && (arg === short || arg === long));
+  return args.some((arg, index) => !arg.startsWith("-") && !takesValue(args[index - 1]));
+}
+
 export async function main(args: string[]): Promise<void> {
   const session = new Session();
   let signalled: number | undefined;
@@ -64,14 +72,21 @@ export async function main(args: string[]): Promise<void> {
       else session.quit();
     });
   }
-  // Whoever was reading has gone, as `head` does.
+  // Whoever was reading has gone, as `head` does. A result that is lost any other way, as to a full disk, is a failure.
   for (const stream of [process.stdout, process.stderr]) stream.on("error", () => session.quit());
+  process.stdout.once("error", (error) => {
+    if (codeOf(error) === "EPIPE" || process.stdout.isTTY) return;
+    process.stderr.write(`io_error: The result could not be written: ${error.message}\n`);
+    process.once("exit", () => {
+      process.exitCode = 1;
+    });
+  });
 
   const program = createProgram(session);
   const dashes = args.includes("--") ? args.indexOf("--") : args.length;
-  const hasCommand = program.commands.some((command) => args.slice(0, dashes).includes(command.name()));
   session.flags.json = args.slice(0, dashes).includes("--json"); // For a line that doesn't parse.
   addFlags(program, session);
+  const hasCommand = hasOperand(program, args.slice(0, dashes));
   program.argument("[prompt...]").action(async (operands: string[]) => {
     const prompt = promptOf(operands, hasCommand ? [] : args.slice(dashes + 1));
     await (await import("./agent.ts")).runAgent(session, prompt);

@@ -14,16 +14,18 @@ const NOT_IN_REPL = new Set(["watch", "adopt"]);
 
 /** Words and quoted words. JSON needs no quotes: it runs from its `{` to the end of the line. */
 function wordsOf(line: string): string[] {
-  return [...line.matchAll(/"([^"]*)"|'([^']*)'|(\{.*)|(\S+)/g)].map((match) => match.slice(1).join(""));
+  return [...line.matchAll(/"([^"]*)"|'([^']*)'|(\{.*)|(\S+)/gs)].map((match) => match.slice(1).join(""));
 }
 
 async function* linesFrom(session: Session): AsyncGenerator<string> {
   const { terminal } = session;
   if (!terminal.interactive) return yield* createInterface({ input: process.stdin, signal: session.signal });
   for (;;) {
-    const line = await terminal.question(t`${cyan("rho>")} `, { signal: session.signal, preface: t`` });
-    if (line === undefined) return;
-    yield line;
+    const pasted = await terminal.questionWithPaste(t`${cyan("rho>")} `, { signal: session.signal, preface: t`` });
+    if (!pasted) return;
+    const { signal } = session;
+    const areCommands = pasted.every((line) => /^\s*(\/|$)/.test(line));
+    for (const line of areCommands ? pasted : [pasted.join("\n")]) if (!signal.aborted) yield line;
   }
 }
 
@@ -54,6 +56,7 @@ async function runCommand(session: Session, line: string): Promise<void> {
 /** Each line is a prompt, or after a slash any of rho's commands. Ctrl-C stops what is running, and at the prompt quits. */
 export async function runRepl(app: App, session: Session): Promise<void> {
   const { terminal } = session;
+  session.isRepl = true;
   let isBusy = false;
   await using news = new News(app, terminal);
   await using ctx = app.ctx.scope("repl");

@@ -1,5 +1,5 @@
 import type { App, AppOptions } from "../../app/app.ts";
-import { failureOf, RhoError } from "../../kernel/errors.ts";
+import { codeOf, failureOf, RhoError } from "../../kernel/errors.ts";
 import type { Event } from "../../kernel/events.ts";
 import { Terminal } from "./terminal.ts";
 import { block, jsonText, type Part, type Text, t, yellow } from "./text.ts";
@@ -27,6 +27,8 @@ export class Session implements AsyncDisposable {
   flags: Flags = {};
   /** The exit status so far. */
   status = 0;
+  /** The REPL reads stdin, so no command may. */
+  isRepl = false;
   #stop = new AbortController();
   #isQuitting = false;
   #app: Promise<App> | undefined;
@@ -97,8 +99,8 @@ export class Session implements AsyncDisposable {
       if (!this.flags.json) this.terminal.print(preface);
       if (yes) return;
       throw new RhoError("needs_approval", {
-        problem: "A person must agree to this, and there is no terminal to ask on.",
-        remedy: `Run it on a terminal, or pass ${flag}.`,
+        problem: `A person must agree to this, and ${this.terminal.interactive ? "--json never asks" : "there is no terminal to ask on"}.`,
+        remedy: `${this.terminal.interactive ? "Leave it out" : "Run it on a terminal"}, or pass ${flag}.`,
       });
     }
     if (await this.terminal.confirm(question, { preface, signal: this.signal })) return;
@@ -107,7 +109,10 @@ export class Session implements AsyncDisposable {
 
   fail(thrown: unknown): void {
     const isOfDisk = thrown instanceof Error && "syscall" in thrown;
-    const error = failureOf(thrown, isOfDisk ? "io_error" : "internal");
+    const error =
+      codeOf(thrown) === "ABORT_ERR"
+        ? { code: "cancelled", message: "It was cancelled." }
+        : failureOf(thrown, isOfDisk ? "io_error" : "internal");
     if (error.code === "io_error") error.message += ". Check that path, its permissions and the space on its disk.";
     this.status = error.code === "usage" ? 2 : 1;
     if (this.flags.json) this.terminal.print(jsonText({ ok: false, error }));

@@ -1,7 +1,11 @@
 import { createInterface, type Interface } from "node:readline/promises";
+import { setTimeout as sleep } from "node:timers/promises";
 import { isatty } from "node:tty";
 import { styleText } from "node:util";
 import { joined, lines, type Part, plain, type Text, t } from "./text.ts";
+
+/** The lines of one paste come closer together than this, and typed ones don't. */
+const PASTE_GAP_MS = 15;
 
 interface Asking {
   signal?: AbortSignal;
@@ -58,8 +62,8 @@ export class Terminal implements Disposable {
   listen(): Interface {
     if (this.#reader) return this.#reader;
     const reader = createInterface({ input: process.stdin, output: process.stdout, prompt: "" });
-    reader.on("SIGINT", this.#interrupt);
-    reader.on("close", () => this.#ended.abort());
+    reader.on("SIGINT", () => (this.#isAsking && reader.line ? this.#takeHalfTyped() : this.#interrupt()));
+    reader.on("close", () => this.#reader === reader && this.#ended.abort());
     reader.on("SIGTSTP", () => {
       // To the whole group, so that a launcher stops too. This returns once the shell resumes it.
       process.stdin.setRawMode(false);
@@ -69,6 +73,12 @@ export class Terminal implements Disposable {
     });
     this.#reader = reader;
     return reader;
+  }
+
+  #takeHalfTyped(): string {
+    const line = (!this.ended.aborted && this.#reader?.line) || "";
+    if (line) for (const name of ["e", "u"]) this.#reader?.write(null, { ctrl: true, name });
+    return line;
   }
 
   /** Aborts at Ctrl-D. */
@@ -83,7 +93,7 @@ export class Terminal implements Disposable {
       if (!this.interactive || stop.aborted) return undefined;
       const reader = this.listen();
       this.#endLine();
-      if (reader.line) for (const name of ["e", "u"]) reader.write(null, { ctrl: true, name }); // Half-typed keys.
+      this.#takeHalfTyped();
       if (preface) this.print(preface);
       this.#isAsking = true;
       const words = joined("", prompt);
@@ -97,6 +107,24 @@ export class Terminal implements Disposable {
     });
     this.#turn = answer;
     return answer;
+  }
+
+  /** The answer, and the lines that were pasted along with it. */
+  async questionWithPaste(prompt: Part, asking?: Asking): Promise<string[] | undefined> {
+    const reader = this.listen();
+    const rest: string[] = [];
+    const keep = (line: string): void => void rest.push(line); // The reader tells only of lines that answer nothing.
+    reader.on("line", keep);
+    try {
+      const first = await this.question(prompt, asking);
+      if (first === undefined) return undefined;
+      for (let seen = -1; seen < rest.length; await sleep(PASTE_GAP_MS)) seen = rest.length;
+      const last = this.#takeHalfTyped();
+      if (last) this.print(last);
+      return [first, ...rest, ...(last ? [last] : [])];
+    } finally {
+      reader.off("line", keep);
+    }
   }
 
   /** Anything but a yes is a no. */
@@ -122,7 +150,8 @@ export class Terminal implements Disposable {
 
   [Symbol.dispose](): void {
     this.#endLine();
-    this.#reader?.removeAllListeners("close").close();
+    const reader = this.#reader;
     this.#reader = undefined;
+    reader?.close();
   }
 }

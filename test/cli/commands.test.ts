@@ -1,9 +1,9 @@
 import { execFileSync } from "node:child_process";
-import { readFileSync, rmSync } from "node:fs";
+import { existsSync, readFileSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { startModel } from "../support/model.ts";
-import { plugin, project, startRho } from "../support/rho.ts";
+import { BIN, plugin, project, start, startRho } from "../support/rho.ts";
 
 const failure = (code: string) => ({ ok: false, error: { code, message: expect.any(String) } });
 
@@ -95,6 +95,41 @@ test("a mistyped command starts no agent", async () => {
     expect((await at.begin(args, { env: { ...at.env, ...model.anthropicEnv } }).done).status).toBe(2);
   }
   expect(model.requests).toEqual([]);
+});
+
+test("what follows -- is a prompt, also after a folder that is named like a command", async () => {
+  using at = project({ "demo/file": "" });
+  expect(await at.begin(["--json", "-C", "demo", "--", "status"]).done).toMatchObject({
+    stdout: expect.stringContaining('"no_model"'),
+  });
+});
+
+test.runIf(existsSync("/dev/full"))("a result that can't be written is a failure", async () => {
+  using at = project();
+  const command = ["sh", "-c", '"$@" >/dev/full', "sh", process.execPath, BIN, "status", "--json"];
+  const { status, stderr } = await start(command, { cwd: at.root, env: at.env }).done;
+  expect([status, stderr]).toEqual([1, expect.stringContaining("ENOSPC")]);
+});
+
+test("the REPL takes a paste whole, and never shows a secret", async () => {
+  using at = project();
+  await using model = await startModel([{ text: "Heard." }]);
+  await using repl = at.begin(["--model", "mock", "--base-url", model.baseUrl], { terminal: true });
+  for (const [awaited, keys] of [
+    ["rho>", "/secret set TOKEN\r"],
+    ["not shown", "hunter2-hunter2\r"],
+    ["rho>", "/call plugin_list -\r/policy\r"],
+    ["can't read stdin", ""],
+    ["standing policy", ""],
+    ["rho>", "never mind\x03one\rtwo\rthree"],
+    ["Heard.", ""],
+    ["rho>", "\x04"],
+  ]) {
+    await repl.sees(awaited);
+    repl.type(keys);
+  }
+  expect((await repl.done).stdout).not.toContain("hunter2");
+  expect(model.requests.map(({ body }) => body.messages.at(-1).content)).toEqual(["one\ntwo\nthree"]);
 });
 
 test("`rho watch --approve` says what it covers, and approves what is saved", async () => {

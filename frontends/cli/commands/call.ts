@@ -12,7 +12,7 @@ export const callCommands: Commands = (program, session) => {
     .argument("<tool>")
     .argument("[json]", "its input, or - to read that from stdin")
     .action(async (tool: string, json: string | undefined) => {
-      const input = await readInput(json, session.signal);
+      const input = await readInput(json, session);
       const { rho, ctx, upkeep } = await session.app();
       using _progress = ctx.on("tool.progress", ({ text }) => session.terminal.warn(dim(text)));
       using _refusals = ctx.on("tool.refused", () => session.notice(upkeep.notice()));

@@ -12,7 +12,7 @@ export const trialCommands: Commands = (program, session) => {
     .option("--live", "let it use its network, secrets, programs and tools for real, without asking")
     .option("--no-live", "refuse it those, without asking")
     .action(async (tool: string, json: string | undefined, { live }: { live?: boolean }) => {
-      const input = (await readInput(json, session.signal)) as Json;
+      const input = (await readInput(json, session)) as Json;
       const { tryIn } = await import("../../../app/trials.ts");
       const options = { live, ask: session.options.ask, signal: session.signal };
       const tried = await tryIn(await session.app(), tool, input, options);

@@ -40,7 +40,7 @@ function secretCommands(secret: Command, session: Session): void {
       upkeep.requireSecretName(name);
       const value = process.stdin.isTTY
         ? await session.terminal.secret(`Value of ${name} (not shown): `, session.signal)
-        : await readStdin(session.signal);
+        : await readStdin(session);
       if (value === undefined) throw new RhoError("cancelled", { problem: "Nothing was changed." });
       await upkeep.setSecret(name, value.trim());
       session.show(upkeep.secrets(), secretsView);
