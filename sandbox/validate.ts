@@ -53,6 +53,16 @@ const fieldName = (pointer: string, key?: string): string =>
     .map((step) => step.replaceAll("~1", "/").replaceAll("~0", "~"))
     .reduce((path, step) => (/^\d+$/.test(step) ? `${path}[${step}]` : path ? `${path}.${step}` : step), "");
 
+const oneOf = (values: unknown[]): string => `must be one of ${values.map((v) => JSON.stringify(v)).join(", ")}`;
+
+/** The values of a union of literals, if the error is the union's or one of its members'. */
+function literalsAt(root: Schema, { keyword, schemaPath }: { keyword: string; schemaPath: string }): unknown[] {
+  const path = keyword === "anyOf" ? `${schemaPath}/anyOf` : /^(.*\/anyOf)\/\d+$/.exec(schemaPath)?.[1];
+  const choices = listOf(path && target(root, path));
+  const values = choices.flatMap((choice) => (isObject(choice) && "const" in choice ? [choice.const] : []));
+  return values.length === choices.length ? values : [];
+}
+
 /** One phrase for each way in which `value` misses `schema`, each naming its field. */
 export function mismatches(schema: object, value: unknown, whole: string): string[] {
   const phrases = Errors(schema, value)[1].flatMap((error): string[] => {
@@ -60,6 +70,8 @@ export function mismatches(schema: object, value: unknown, whole: string): strin
       const name = fieldName(error.instancePath, key);
       return name ? `"${name}"` : whole;
     };
+    const literals = literalsAt(schema as Schema, error);
+    if (literals.length > 0) return [`${field()} ${oneOf(literals)}`];
     switch (error.keyword) {
       case "required":
         return error.params.requiredProperties.map((key) => `${field(key)} is required`);
@@ -70,7 +82,7 @@ export function mismatches(schema: object, value: unknown, whole: string): strin
       case "const":
         return [`${field()} must be ${JSON.stringify(error.params.allowedValue)}`];
       case "enum":
-        return [`${field()} must be one of ${error.params.allowedValues.map((v) => JSON.stringify(v)).join(", ")}`];
+        return [`${field()} ${oneOf(error.params.allowedValues)}`];
       default:
         return [`${field()} ${error.message}`];
     }

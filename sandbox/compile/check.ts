@@ -62,8 +62,25 @@ function explanation({ text, messageChain = [] }: ts.Diagnostic): string {
   return [text, ...messageChain.slice(0, 1).map(explanation)].join(" ");
 }
 
+/** For guesses at the contract, where the checker says only what is not there. */
+const REMEDIES: [RegExp, string][] = [
+  [/ type 'Context'/, "ctx has tool, gate and on. The rest is on `call`, the second argument of run."],
+  [
+    / type 'Call'/,
+    "call has storage, secret, exec, tool, signal and progress. For the rest, use fetch, node:fs and console.",
+  ],
+  [/ type 'Tool</, "A tool is { name, description, parameters, examples: [{ input, output }], run(input, call) }."],
+  [
+    / type 'Example'/,
+    "An example has input, output or error, and files, written, responses, commands, tools, storage or now.",
+  ],
+  [/ type 'Permissions'/, "The permissions are read, write, net, secrets, exec and tools."],
+];
+
 function faultOf(diagnostic: ts.Diagnostic, file: string): Fault {
-  const message = `${explanation(diagnostic).slice(0, 1000)} (TS${diagnostic.code}) Make the types agree, and propose again.`;
+  const text = explanation(diagnostic);
+  const remedy = REMEDIES.find(([sign]) => sign.test(text))?.[1] ?? "Make the types agree, and propose again.";
+  const message = `${text.slice(0, 1000)} (TS${diagnostic.code}) ${remedy}`;
   return { code: "type_error", message, file, line: (diagnostic.startPosition?.line ?? 0) + 1 };
 }
 

@@ -56,7 +56,8 @@ function loadRefusal({ error, blame, place }: FailedOutcome, locate: Locate): Er
   if (blame === "none") return errorOf(error);
   const at = place ?? locate({ word: error.code === "no_export" ? undefined : "setup" });
   if (error.code === "no_export") {
-    return new Refusal({ ...error, message: `${error.message} Add export default defineCapability({ ... }).`, ...at });
+    const remedy = "Add export default defineCapability({ ... }). A helper belongs inside its plugin's folder.";
+    return new Refusal({ ...error, message: `${error.message} ${remedy}`, ...at });
   }
   if (error.code === "invalid_declaration") return new Refusal({ ...error, ...at });
   // The broker's own remedy is to declare a permission, which would not help here.

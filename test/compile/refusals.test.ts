@@ -14,6 +14,8 @@ test.each([
   ["doesn't parse", { body: "return (1;" }, "syntax_error", LINE.body, "Correct the syntax"],
   ["has a type error", { body: 'const n: number = "a"; return n;' }, "type_error", LINE.body, "TS2322"],
   ["reads an input that its schema lacks", { body: "return input.nope;" }, "type_error", LINE.body, "'nope'"],
+  ["looks for storage on ctx", { body: "return ctx.storage;" }, "type_error", LINE.body, "The rest is on `call`"],
+  ["looks for fetch on call", { body: "return call.fetch;" }, "type_error", LINE.body, "call has storage, secret"],
   ["misspells a name", { body: "const total = 1; return totl;" }, "type_error", LINE.body, "Did you mean 'total'"],
   [
     "takes a text file for a number",
