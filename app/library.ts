@@ -6,7 +6,7 @@ import { type RollbackOptions, rollback } from "../generations/rollback.ts";
 import { type History, history, type Status, status } from "../generations/status.ts";
 import type { Capability, ToolInfo } from "../kernel/capability.ts";
 import { type Result, RhoError } from "../kernel/errors.ts";
-import { mismatches } from "../sandbox/validate.ts";
+import { isObject, mismatches } from "../sandbox/validate.ts";
 import type { App } from "./app.ts";
 
 export interface RhoOptions {
@@ -61,6 +61,15 @@ export function checked<T>(method: string, given: T, properties: Record<string, 
   });
 }
 
+/** A proposal, as `propose`, `status` or `review` gave it, stands for its digest. */
+function choiceOf<T>(given: T): T {
+  if (!isObject(given) || !("generation" in given && "digest" in given)) return given;
+  const { generation: _, plugins: __, changes: ___, ...choice } = given;
+  return choice as T;
+}
+
+const APPROVAL = { digest: text, only: { type: "array", items: text } };
+
 export const RHO_OPTIONS: Record<keyof RhoOptions, object> = {
   cwd: text,
   home: text,
@@ -84,11 +93,9 @@ export function libraryOf(app: App): Rho {
       return app.run((signal) => proposer.propose({ ...options, signal }), options.signal);
     },
     review: () => app.run(() => review(keeper)),
-    approve: (choice) =>
-      deciding(() =>
-        approve(keeper, checked("approve", choice, { digest: text, only: { type: "array", items: text } }, ["digest"])),
-      ),
-    reject: (choice = {}) => deciding(() => reject(keeper, checked("reject", choice, { digest: text, reason: text }))),
+    approve: (choice) => deciding(() => approve(keeper, checked("approve", choiceOf(choice), APPROVAL, ["digest"]))),
+    reject: (choice = {}) =>
+      deciding(() => reject(keeper, checked("reject", choiceOf(choice), { digest: text, reason: text }))),
     call: (tool, input = {}, options) => app.attempt((signal) => ctx.call(tool, input, { signal }), options?.signal),
     tools: () => app.run(() => ({ tools: structuredClone(ctx.tools()) })),
     status: () => app.run(() => status(keeper)),

@@ -63,6 +63,9 @@ export function findProject(options: ProjectOptions, env: NodeJS.ProcessEnv): Pr
   if (!isFolder(cwd)) {
     throw new RhoError("invalid_input", { problem: `${cwd} is not a folder.`, remedy: "Name one that exists." });
   }
+  if (options.plugins === "") {
+    throw new RhoError("invalid_input", { problem: "The plugins folder's name is empty.", remedy: "Name a folder." });
+  }
   const home = realPath(resolve(options.home || env.RHO_HOME || join(homedir(), ".rho")));
   const root = rootOf(cwd, home);
   const folder = options.plugins === undefined ? defaultFolder(root) : realPath(resolve(cwd, options.plugins));

@@ -97,6 +97,6 @@ export function upkeepOf(app: App): Upkeep {
     async *follow(signal) {
       for await (const _ of follow(keeper, signal)) yield status(keeper);
     },
-    notice: () => (store.head.slots.size === 0 ? emptyNotice(project) : undefined),
+    notice: () => (store.head.generation + store.head.slots.size === 0 ? emptyNotice(project) : undefined),
   };
 }

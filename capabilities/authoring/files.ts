@@ -13,6 +13,7 @@ const refused = (problem: string, remedy: string): RhoError => new RhoError("too
 /** The source files of the plugins folder, and nothing else, for a model to read and change. */
 export class PluginFiles {
   readonly #keeper: Keeper;
+  #turn: Promise<unknown> = Promise.resolve();
 
   constructor(keeper: Keeper) {
     this.#keeper = keeper;
@@ -39,10 +40,12 @@ export class PluginFiles {
     return file;
   }
 
-  /** A failure of the disk is an answer, not a crash of the tool. */
+  /** One at a time, so that no edit undoes another. A failure of the disk is an answer, not a crash of the tool. */
   async #onDisk<T>(path: string, work: () => T | Promise<T>): Promise<T> {
+    const done = this.#turn.then(work);
+    this.#turn = done.catch(() => undefined);
     try {
-      return await work();
+      return await done;
     } catch (error) {
       if (error instanceof RhoError) throw error;
       const problem = codeOf(error) === "ENOENT" ? `There is no ${path}.` : `${messageOf(error)}.`;
@@ -66,13 +69,15 @@ export class PluginFiles {
   }
 
   write(path: string, content: string): Promise<string> {
-    return this.#onDisk(path, async () => {
-      const file = this.#locate(path);
-      requireSize(Buffer.byteLength(content));
-      mkdirSync(dirname(file), { recursive: true });
-      await writeAtomically(file, content);
-      return `Wrote ${this.#shown(file)}.`;
-    });
+    return this.#onDisk(path, () => this.#save(path, content));
+  }
+
+  async #save(path: string, content: string): Promise<string> {
+    const file = this.#locate(path);
+    requireSize(Buffer.byteLength(content));
+    mkdirSync(dirname(file), { recursive: true });
+    await writeAtomically(file, content);
+    return `Wrote ${this.#shown(file)}.`;
   }
 
   /** The file keeps its line ends, whichever the model used. */
@@ -81,7 +86,7 @@ export class PluginFiles {
       const text = this.#text(this.#locate(path));
       const asSaved = (part: string): string => part.replace(/\r?\n/g, text.includes("\r\n") ? "\r\n" : "\n");
       const pieces = text.split(asSaved(old));
-      if (pieces.length === 2) return this.write(path, pieces.join(asSaved(replacement)));
+      if (pieces.length === 2) return this.#save(path, pieces.join(asSaved(replacement)));
       throw pieces.length === 1
         ? refused(`${path} doesn't hold that text.`, "Read the file, and copy the text exactly.")
         : refused(`${path} holds that text ${pieces.length - 1} times.`, "Give more of what is around it.");

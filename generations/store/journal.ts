@@ -53,7 +53,7 @@ export class Journal {
   }
 
   #batch(plugin: string): Batch {
-    this.#timer ??= setTimeout(() => this.flush(), FLUSH_MS).unref();
+    this.#timer ??= setTimeout(() => this.flush(), FLUSH_MS); // It holds open a program that never closes rho.
     const batch = this.#batches.get(plugin) ?? { lines: [], tools: new Map() };
     this.#batches.set(plugin, batch);
     return batch;

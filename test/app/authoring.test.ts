@@ -44,6 +44,8 @@ test("files are written, listed, read, edited and deleted, by either form of pat
   expect((await edit("three", "")).error.message).toContain("doesn't hold");
   await edit("one\ntwo", "$&\n2");
   expect(readFileSync(file, "utf8")).toBe("\uFEFF$&\r\n2\r\ntwo\r\n");
+  await Promise.all([edit("2", "3"), edit("two", "four")]);
+  expect(readFileSync(file, "utf8")).toBe("\uFEFF$&\r\n3\r\nfour\r\n");
   expect((await rho.call("plugin_delete", { path: "p" })).ok).toBe(true);
   expect(existsSync(file)).toBe(false);
   expect((await rho.call("plugin_read", { path: "p.ts" })).error).toMatchObject({

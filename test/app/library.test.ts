@@ -32,12 +32,40 @@ test("a program that uses the built library ends by itself after close, with a c
   expect(JSON.parse(stdout)).toMatchObject([{ output: 1 }, cancelled, cancelled, "cancelled", []]);
 });
 
+test("a program that never closes rho ends by itself, and its last call is kept", async () => {
+  await using rho = await startRho();
+  await rho.install("p", "return 1;");
+  const program = `import { createRho } from ${JSON.stringify(join(import.meta.dirname, "../../dist/index.js"))};
+    await (await createRho()).call("p");`;
+  const ended = start([process.execPath, "--input-type=module", "-e", program], { cwd: rho.root, env: rho.env }).done;
+  expect(await ended).toEqual({ status: 0, stdout: "", stderr: "" });
+  rho.save("p.ts", plugin("p", "return 2;"));
+  await rho.propose();
+  expect((await rho.review()).changes).toMatchObject([{ replay: { same: 0, different: 1 } }]);
+});
+
+test("a proposal stands for its digest, and a misspelt choice for nothing", async () => {
+  await using rho = await startRho({ ".rho/plugins/p.ts": plugin("p", "return 1;") });
+  const { proposal } = await rho.propose();
+  for (const choice of [
+    { ...proposal, onyl: ["p"] },
+    { digest: proposal.digest, plugins: ["p"] },
+  ]) {
+    await expect(rho.approve(choice)).rejects.toMatchObject({ code: "invalid_input" });
+  }
+  for (const given of [(await rho.status()).proposal, await rho.review()]) {
+    await expect(rho.reject({ ...given, digest: "0" })).rejects.toMatchObject({ code: "stale" });
+  }
+  expect(await rho.approve(proposal)).toMatchObject({ generation: 1 });
+});
+
 test("a program's own capabilities join the usual ones, and are undone when rho closes", async () => {
   const log = [];
+  const literals = ["a", "b"].map((word) => ({ type: "string", const: word }));
   const own = {
     name: "own",
     setup(ctx) {
-      const parameters = { type: "object", properties: { n: { type: "number", default: 1 } } };
+      const parameters = { type: "object", properties: { n: { type: "number", default: 1 }, as: { anyOf: literals } } };
       ctx.tool({ name: "double", description: "", parameters, run: ({ n }) => n * 2 });
       ctx.gate(["p"], ({ input }) => {
         if (input.no) throw new RhoError("vetoed", { problem: "Not that." });
@@ -50,6 +78,7 @@ test("a program's own capabilities join the usual ones, and are undone when rho 
   expect(await rho.call("p")).toEqual({ ok: true, output: 2 });
   expect(await rho.call("p", { no: 1 })).toEqual({ ok: false, error: { code: "vetoed", message: "Not that." } });
   expect((await rho.call("double", { n: "1" })).error.message).toContain('"n" must be number');
+  expect((await rho.call("double", { as: 1 })).error.message).toContain('input: "as" must be one of "a", "b". ');
   expect(await names(rho)).toContain("plugin_write");
   await rho.close();
   expect(log).toEqual(["undone"]);
@@ -65,7 +94,7 @@ test("a list with names says what loads, and in what order", async () => {
   for (const capabilities of [["audti"], ["audit", "audit"], [{ name: "x" }]]) {
     await expect(rho.open({ capabilities })).rejects.toMatchObject({ code: "invalid_input" });
   }
-  for (const options of [{ approve: "always" }, { wacth: true }, { cwd: join(rho.root, "absent") }]) {
+  for (const options of [{ approve: "always" }, { wacth: true }, { plugins: "" }, { cwd: join(rho.root, "absent") }]) {
     await expect(rho.open(options)).rejects.toMatchObject({ code: "invalid_input" });
   }
 });
