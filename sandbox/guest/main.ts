@@ -26,8 +26,10 @@ function end(outcome: End, output?: string): void {
   if (!current) return;
   current = undefined;
   dropTimers();
-  flushes.clear();
-  port.send(Kind.end, 0, stringify({ ...outcome, clock: clockReadings() }), output);
+  if (flushes.size > 0) flushes.clear();
+  const clock = clockReadings();
+  if (clock.length > 0) outcome.clock = clock;
+  port.send(Kind.end, 0, stringify(outcome), output);
 }
 
 function succeed(value: unknown): void {
@@ -122,5 +124,6 @@ export function boot(send: Port["send"], loadLibrary: Port["load"]): typeof turn
   port = { send, load: loadLibrary };
   installLibraries(loadLibrary);
   prepareRealm(uncaught);
+  library("typebox-common"); // Nearly every plugin wants it, and an isolate is mostly made ahead of its need.
   return turn;
 }
