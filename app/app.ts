@@ -98,6 +98,8 @@ export class App implements AsyncDisposable {
         redact: (text) => store.lastHead.redactor.text(text),
       });
       for (const capability of capabilities) await app.#kernel.load(capability);
+      // That capability looks at the store before each call. Without it, a secret set meanwhile would not be redacted.
+      if (!capabilities.some(({ name }) => name === "plugins")) app.ctx.refresh(() => void store.head);
       await app.keeper.writeLockfile();
       if (options.watch) await app.watch();
       return app;

@@ -5,6 +5,7 @@ import { audit } from "../capabilities/audit.ts";
 import { authoring } from "../capabilities/authoring/authoring.ts";
 import { INSTRUCTIONS } from "../capabilities/authoring/instructions.ts";
 import { budget } from "../capabilities/budget.ts";
+import { files } from "../capabilities/files/files.ts";
 import { piRuntime } from "../capabilities/pi-runtime.ts";
 import type { Keeper } from "../generations/keeper.ts";
 import type { Proposer } from "../generations/propose.ts";
@@ -29,6 +30,11 @@ export interface Parts {
 const BUILT_IN = new Map<string, (parts: Parts) => Capability>([
   ["audit", ({ keeper, redact }) => audit({ file: join(keeper.store.folder, AUDIT_FILE), redact })],
   ["budget", ({ budgetTokens }) => budget({ tokens: budgetTokens })],
+  [
+    "files",
+    ({ keeper: { sandbox, folder, store }, redact }) =>
+      files({ bounds: sandbox.bounds, pluginsFolder: folder, state: store.folder, locks: store.locks, redact }),
+  ],
   ["authoring", ({ keeper, proposer }) => authoring(keeper, proposer)],
   ["pi-runtime", ({ model, redact }) => piRuntime({ ...model, instructions: INSTRUCTIONS, redact })],
   ["plugins", ({ keeper }) => plugins(keeper)],

@@ -9,20 +9,14 @@ import { review } from "../../generations/review/review.ts";
 import type { Capability, Context, Tool } from "../../kernel/capability.ts";
 import { cancelled } from "../../sandbox/host/effects.ts";
 import { INSTALLATION } from "../../sandbox/installation.ts";
+import { object, text } from "../schema.ts";
 import { PluginFiles } from "./files.ts";
 import { standings } from "./standing.ts";
 import { trialTool } from "./trial.ts";
 
 const LOG_LINES_SHOWN = 30;
 
-const text = (description: string): object => ({ type: "string", description });
 const path = text('A path in the plugins folder, like "word-count.ts" or "word-count/index.ts"');
-const object = (properties: Record<string, object>, required: string[] = Object.keys(properties)): object => ({
-  type: "object",
-  properties,
-  required,
-  additionalProperties: false,
-});
 
 /** No plugin may call these: it could write the plugins folder through them. */
 const offer = <Input>(ctx: Context, tool: Tool<Input>): Disposable => ctx.tool({ ...tool, topLevelOnly: true });

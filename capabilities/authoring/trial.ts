@@ -14,7 +14,7 @@ export const trialTool = (keeper: Keeper, reach: Reach = agentMayRead): Tool<Inp
   name: "plugin_try",
   description:
     "Runs a tool as it is in the plugins folder now, with no approval, on the project's real files. Its writes are " +
-    "only shown, as diffs. It has no hidden files, network, secrets, programs or other tools, and its storage is " +
+    "only shown, as diffs. It has no files of keys, network, secrets, programs or other tools, and its storage is " +
     "empty. Without a tool, it runs the examples. Both give console output and the smallest permissions that would do.",
   parameters: {
     type: "object",

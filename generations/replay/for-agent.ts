@@ -8,7 +8,7 @@ import type { ReplayReport } from "./replay.ts";
 export const readsHidden = ({ answers }: CallRecord): boolean =>
   answers.some(({ asked, content }) => content !== undefined && !agentMayRead(asked.replace(/^read /, "")));
 
-const WITHHELD = "this call read a hidden file, so only a person is shown how it goes now";
+const WITHHELD = "this call read a file of keys, so only a person is shown how it goes now";
 
 /** The same report, without the words of calls that read what the agent may not. */
 export const forAgent = <Report extends ReplayReport>(report: Report): Report => ({

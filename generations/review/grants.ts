@@ -2,6 +2,7 @@ import { braceExpand } from "minimatch";
 import type { Declaration } from "../../sandbox/build.ts";
 import { DEFAULT_LIMITS } from "../../sandbox/limits.ts";
 import { allowsEndpoint, compileGlob, isPrivateAddress, parseHostEntry } from "../../sandbox/permissions.ts";
+import { BUILT_IN_POWERS, EVERYWHERE } from "./powers.ts";
 
 /** One thing that a plugin is allowed. Gates, subscriptions and raised limits count. */
 export interface Grant {
@@ -37,6 +38,8 @@ export function grantsOf(plugin: Granted | undefined, providerOf: ProviderOf = (
   const grants = effectGrants(plugin);
   const reached = new Set(plugin.permissions.tools);
   for (const through of reached) {
+    // Even while a plugin holds the name: the built-in takes over when that plugin goes, with no review of its callers.
+    for (const kind of BUILT_IN_POWERS.get(through) ?? []) grants.push({ kind, value: EVERYWHERE, through });
     const provider = providerOf(through);
     for (const grant of provider ? effectGrants(provider) : []) {
       if (grant.kind === "tool") reached.add(grant.value);
@@ -74,6 +77,7 @@ function hostCovers(wide = "", narrow = ""): boolean {
 function covers(held: Grant, wanted: Grant): boolean {
   // A tool lets its caller do only what that tool does, which is less than having the permission.
   if (held.kind !== wanted.kind || (held.through !== undefined && held.through !== wanted.through)) return false;
+  if (held.value === EVERYWHERE || wanted.value === EVERYWHERE) return held.value === wanted.value;
   switch (held.kind) {
     case "read":
     case "write":
@@ -112,15 +116,27 @@ const WORDS: Record<Grant["kind"], (grant: Grant) => string> = {
   memoryMb: ({ value }) => `use up to ${value} MB of memory (memoryMb)`,
 };
 
+const UNBOUNDED: Partial<Record<Grant["kind"], { words: string; risk: string }>> = {
+  read: { words: "read the whole project", risk: "that includes most hidden files" },
+  write: { words: "write anywhere in the project", risk: "it could change code that you run later" },
+  net: { words: "reach the web", risk: "it picks what is sent" },
+  exec: { words: "run any command", risk: "the plugin picks the command" },
+};
+
+const unbounded = ({ kind, value }: Grant): (typeof UNBOUNDED)[Grant["kind"]] =>
+  value === EVERYWHERE ? UNBOUNDED[kind] : undefined;
+
 /** Completes "It may ...". */
 export const describeGrant = (grant: Grant): string =>
-  WORDS[grant.kind](grant) + (grant.through ? `, through ${grant.through}` : "");
+  (unbounded(grant)?.words ?? WORDS[grant.kind](grant)) + (grant.through ? `, through ${grant.through}` : "");
 
 const spansProject = (glob: string): boolean => braceExpand(glob).some((one) => /^[*?]/.test(one));
 const namesDotFile = (glob: string): boolean => /(^|[/{,])\[?\\?\./.test(glob);
 
 /** Why this grant deserves a second look, if it does. */
-export function riskOf({ kind, value }: Grant): string | undefined {
+export function riskOf(grant: Grant): string | undefined {
+  const { kind, value } = grant;
+  if (value === EVERYWHERE) return unbounded(grant)?.risk;
   switch (kind) {
     case "read":
       if (namesDotFile(value)) return "hidden files often hold keys";

@@ -23,13 +23,22 @@ const MAX_DEPTH = 64;
 const MAX_NAME_CHARS = 255;
 
 /** One spelling for all that some file system takes as the same name: "ſ" is "s" to APFS, and HFS+ skips joiners. */
-const fold = (path: string): string =>
+export const fold = (path: string): string =>
   path
     .normalize("NFC")
     .toUpperCase()
     .toLowerCase()
     .replace(/\p{Default_Ignorable_Code_Point}/gu, "");
 const protectedNames = new Set(PROTECTED_NAMES.map(fold));
+
+/** What a plugin never writes, beside the protected names. One of those may itself be a link to somewhere else. */
+export const readOnlyPlaces = ({ root, readOnly }: Bounds): string[] =>
+  [...readOnly, ...PROTECTED_NAMES.map((name) => realPath(join(root, name)))].map(fold);
+
+export const hasProtectedName = (root: string, real: string): boolean =>
+  relative(fold(root), fold(real))
+    .split(sep)
+    .some((step) => protectedNames.has(step));
 
 const compiled = new WeakMap<Permissions, Record<Access, Minimatch[]>>();
 
@@ -105,13 +114,11 @@ export class FileRules {
   }
 
   #isProtected(access: Access, real: string): boolean {
-    const { root, hidden, readOnly } = this.#bounds;
+    const { root, hidden } = this.#bounds;
     const path = fold(this.disk === root ? real : this.present(real));
     if (hidden.some((folder) => isWithin(fold(folder), path))) return true;
     if (access === "read") return false;
-    // A protected name may itself be a link to somewhere else in the project.
-    this.#readOnly ??= [...readOnly, ...PROTECTED_NAMES.map((name) => realPath(join(root, name)))].map(fold);
-    const steps = relative(fold(root), path).split(sep);
-    return steps.some((step) => protectedNames.has(step)) || this.#readOnly.some((folder) => isWithin(folder, path));
+    this.#readOnly ??= readOnlyPlaces(this.#bounds);
+    return hasProtectedName(root, path) || this.#readOnly.some((folder) => isWithin(folder, path));
   }
 }

@@ -79,7 +79,7 @@ export async function list(rules: FileRules, { path }: Of<"fs.list">, signal?: A
 }
 
 /** Returns the first folder that it made. */
-function makeFolder(real: string, recursive: boolean): string | undefined {
+export function makeFolder(real: string, recursive: boolean): string | undefined {
   const first = recursive && !fs.existsSync(dirname(real)) ? makeFolder(dirname(real), true) : undefined;
   using entry = pinEntry(real);
   try {

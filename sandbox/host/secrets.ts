@@ -3,6 +3,8 @@ import { hash } from "node:crypto";
 /** The same in every call, and safe in a URL and in a header. It holds nothing of the value. */
 export const placeholderFor = (name: string): string => `rho-secret-${name}-${hash("sha256", name).slice(0, 8)}`;
 
+export const PLACEHOLDERS: RegExp = /rho-secret-[\w.-]{1,80}?-[\da-f]{8}/g;
+
 /** The base64 characters that depend on these bytes alone, at each offset at which they could start. */
 function base64Forms(bytes: Buffer): string[] {
   return [0, 1, 2].flatMap((offset) => {

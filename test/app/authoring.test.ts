@@ -89,7 +89,7 @@ test("they reach nothing but the plugins' sources", async () => {
   expect((await inHome.call("plugin_write", { path: "p.ts", content: "" })).error.code).toBe("denied");
 });
 
-test("a replay shows the agent each difference, but not in a call that read a hidden file", async () => {
+test("a replay shows the agent each difference, but not in a call that read a file of keys", async () => {
   await using rho = await startRho({ ".env": "KEY=hunter2", "open.txt": "for all" });
   const parts = { fields: 'permissions: { read: [".env", "*.txt"] },', top: 'import { readFileSync } from "node:fs";' };
   await rho.install("p", "return readFileSync(input.path).length;", parts);

@@ -129,26 +129,26 @@ test("requests, secrets, programs and other tools are real only once a person al
   expect(permissions.smallest.secrets).toEqual({ TOKEN: [server.host] });
 });
 
-test("the agent's trial reaches no hidden file and no storage, and nobody's shows a secret", async () => {
+test("the agent's trial reaches no file of keys and no storage, and nobody's shows a secret", async () => {
   const t = await start({
     ".env": "PRIVATE\n",
-    "docs/.notes/a": "PRIVATE",
+    "docs/.ssh/a": "PRIVATE",
     "docs/a": "key hunter2-secret\n",
     other: "",
   });
   symlinkSync("../.env", join(t.root, "docs/link"));
   await t.upkeep.setSecret("TOKEN", "hunter2-secret");
-  const globs = [".env", "docs/**", "docs/.notes/**"];
+  const globs = [".env", "docs/**", "docs/.ssh/**"];
   await t.install({
     permissions: { read: globs, write: globs },
     store: 'await call.storage.set("k", "PRIVATE");',
     work: steps(
       'fs.readFileSync(".env", "utf8")',
       'fs.readFileSync("docs/link", "utf8")',
-      'fs.readFileSync("docs/.notes/a", "utf8")',
+      'fs.readFileSync("docs/.ssh/a", "utf8")',
       'fs.readFileSync("other", "utf8")',
       'fs.appendFileSync(".env", "more")',
-      'fs.renameSync("docs/.notes", "docs/notes")',
+      'fs.renameSync("docs/.ssh", "docs/notes")',
       'fs.readdirSync("docs")',
       'call.storage.get("k")',
       'void [console.log(fs.readFileSync("docs/a", "utf8")), fs.appendFileSync("docs/a", "more")]',

@@ -1,0 +1,76 @@
+import { isUtf8 } from "node:buffer";
+import { xxHash32 } from "js-xxhash";
+
+const BOM = "\uFEFF";
+
+/** xxHash32 of the line without white space, mod 256, in hex. */
+export const lineHash = (line: string): string =>
+  (xxHash32(Buffer.from(line.replace(/\s/g, "")), 0) % 256).toString(16).padStart(2, "0");
+
+/** A text, by lines that are numbered from 1. It keeps all that is needed to write the same bytes again. */
+export class Lines {
+  readonly bom: string;
+  /** Without the BOM. */
+  readonly text: string;
+  /** False if some bytes could not be decoded, so that `text` is only good to look at. */
+  readonly isExact: boolean;
+  /** What ends a line. A lone CR does only in a file with no LF. */
+  readonly #break: string;
+  /** Where each line starts, and then where the text ends. */
+  readonly #starts: number[] = [0];
+
+  constructor(bytes: Buffer) {
+    const whole = bytes.toString();
+    this.isExact = isUtf8(bytes);
+    this.bom = whole.startsWith(BOM) ? BOM : "";
+    const text = whole.slice(this.bom.length);
+    this.text = text;
+    this.#break = text.includes("\r") && !text.includes("\n") ? "\r" : "\n";
+    for (let at = 0; at < text.length; this.#starts.push(at)) at = text.indexOf(this.#break, at) + 1 || text.length;
+  }
+
+  get count(): number {
+    return this.#starts.length - 1;
+  }
+
+  get isBinary(): boolean {
+    return this.text.includes("\0");
+  }
+
+  startOf(number: number): number {
+    return this.#starts[number - 1] ?? this.text.length;
+  }
+
+  /** The line's own line end: "" for a last line that has none. */
+  endOf(number: number): string {
+    const whole = this.text.slice(this.startOf(number), this.startOf(number + 1));
+    return whole.endsWith("\r\n") ? "\r\n" : whole.endsWith(this.#break) ? this.#break : "";
+  }
+
+  /** The line end for new lines at this one. */
+  endNear(number: number): string {
+    return this.endOf(Math.max(number, 1)) || this.endOf(Math.max(this.count - 1, 1)) || "\n";
+  }
+
+  line(number: number): string {
+    return this.text.slice(this.startOf(number), this.startOf(number + 1) - this.endOf(number).length);
+  }
+
+  /** The line that holds this offset, or the last. */
+  numberAt(offset: number): number {
+    let [low, high] = [1, this.count];
+    while (low < high) {
+      const middle = Math.ceil((low + high) / 2);
+      if (this.startOf(middle) <= offset) low = middle;
+      else high = middle - 1;
+    }
+    return low;
+  }
+
+  /** The numbers from `first` to `last` that the text has. */
+  *range(first: number, last: number): Generator<number> {
+    for (let number = Math.max(first, 1); number <= Math.min(last, this.count); number++) yield number;
+  }
+}
+
+export const withEnds = (text: string, end: string): string => text.replace(/\r?\n/g, end);

@@ -1,0 +1,73 @@
+import { statSync } from "node:fs";
+import { readdir } from "node:fs/promises";
+import { join } from "node:path";
+import type { Pictured } from "../../agent/hints.ts";
+import type { Call } from "../../kernel/capability.ts";
+import { byName } from "../../sandbox/build.ts";
+import { pinFolder } from "../../sandbox/host/pinned.ts";
+import { asPictured } from "../pictures.ts";
+import { Lines } from "./lines.ts";
+import { refused, type Workspace } from "./workspace.ts";
+
+export interface ReadInput {
+  path: string;
+  offset: number;
+  limit: number;
+}
+
+/** A note stands apart from the rows, and never looks like one. */
+export const withNotes = (rows: string[], ...notes: (string | false)[]): string =>
+  [rows.join("\n"), ...notes.map((note) => note && `[${note}]`)].filter(Boolean).join("\n\n");
+
+export function requireText(lines: Lines, path: string): void {
+  if (!lines.isBinary) return;
+  throw refused(
+    `${path} is not UTF-8 text: it is binary, or in UTF-16.`,
+    "If it is text, convert it first, as with `iconv -f UTF-16 -t UTF-8`.",
+  );
+}
+
+function requireOffset({ path, offset }: ReadInput, count: number, unit: string): void {
+  if (offset > Math.max(count, 1)) throw refused(`${path} ends at ${unit} ${count}.`, "Give a smaller offset.");
+}
+
+const rest = ({ offset }: ReadInput, shown: number, count: number, units: string): string | false =>
+  offset + shown <= count &&
+  `${units} ${offset} to ${offset + shown - 1} of ${count}. Go on with offset ${offset + shown}.`;
+
+async function list(workspace: Workspace, real: string, input: ReadInput): Promise<string> {
+  using folder = pinFolder(real);
+  const names = (await readdir(folder.path, { withFileTypes: true }))
+    .filter(({ name }) => !workspace.rules.isHidden(join(real, name)))
+    .map((entry) => entry.name + (entry.isDirectory() ? "/" : ""))
+    .sort(byName);
+  requireOffset(input, names.length, "entry");
+  const rows = names.slice(input.offset - 1, input.offset - 1 + input.limit);
+  return withNotes(
+    rows,
+    names.length === 0 && "The folder is empty.",
+    rest(input, rows.length, names.length, "Entries"),
+  );
+}
+
+export function read(workspace: Workspace, input: ReadInput, call: Call): Promise<string | Pictured> {
+  const { path, offset, limit } = input;
+  return workspace.onDisk(path, call, async () => {
+    const real = workspace.rules.toRead(path);
+    if (statSync(real).isDirectory()) return list(workspace, real, input);
+    const bytes = await workspace.bytes(real);
+    const pictured = asPictured(bytes, path);
+    if (pictured) return pictured;
+    const lines = new Lines(bytes);
+    requireText(lines, path);
+    requireOffset(input, lines.count, "line");
+    const rows = workspace.view(real, lines, call).show(lines.range(offset, offset + limit - 1));
+    return withNotes(
+      rows,
+      lines.count === 0 && "The file is empty.",
+      !lines.isExact &&
+        "This file is not UTF-8. \uFFFD stands for bytes that can't be shown, and edit won't change it.",
+      rest(input, rows.length, lines.count, "Lines"),
+    );
+  });
+}

@@ -1,0 +1,99 @@
+import { existsSync } from "node:fs";
+import { homedir } from "node:os";
+import { dirname, join, relative, resolve, sep } from "node:path";
+import { agentMayRead } from "../../generations/trial/reach.ts";
+import { RhoError } from "../../kernel/errors.ts";
+import { denied } from "../../sandbox/host/effects.ts";
+import { type Bounds, fold, hasProtectedName, readOnlyPlaces } from "../../sandbox/host/file-rules.ts";
+import { isWithin, realPath } from "../../sandbox/paths.ts";
+
+const MAX_PATH_CHARS = 4096;
+const MAX_DEPTH = 64;
+
+const isUnder = (places: string[], real: string): boolean => places.some((place) => isWithin(fold(place), fold(real)));
+
+/** An installation in a `node_modules` loads its dependencies from beside itself. */
+const withDependencies = (folder: string): string => /^.*?\/node_modules(?=\/)/.exec(folder)?.[0] ?? folder;
+
+/** Whether git would take `folder` for a repository's own, under whatever name, once `real` is written. */
+function isGitFolder(folder: string, real: string): boolean {
+  const has = (name: string): boolean => isUnder([join(folder, name)], real) || existsSync(join(folder, name));
+  return has("HEAD") && (has("commondir") || (has("objects") && has("refs")));
+}
+
+// Boundary: model or plugin -> disk. The caller picks the path, and a repository can hold links.
+/** Where the file tools may go. Each method takes a path as it was given, and returns its real place. */
+export class Rules {
+  readonly #bounds: Bounds;
+  readonly #installation: string[];
+
+  constructor(bounds: Bounds, pluginsFolder: string) {
+    this.#bounds = bounds;
+    const own = bounds.readOnly.filter((folder) => folder !== pluginsFolder);
+    this.#installation = [...own.map(withDependencies), process.execPath];
+  }
+
+  /** rho's state is not even named. */
+  isHidden(real: string): boolean {
+    return isUnder(this.#bounds.hidden, real);
+  }
+
+  mayRead(real: string): boolean {
+    const { root } = this.#bounds;
+    return isWithin(root, real) && !this.isHidden(real) && agentMayRead(relative(root, real));
+  }
+
+  toRead(given: string): string {
+    const real = this.#inProject(given);
+    if (this.mayRead(real)) return real;
+    throw denied(
+      `${given} is where keys are kept, so the file tools leave it alone.`,
+      "Ask the user for what you need.",
+    );
+  }
+
+  /** A file that can't be read can be made, but not replaced. */
+  toWrite(given: string, by: "agent" | "plugin"): string {
+    const real = this.#inProject(given);
+    const { root } = this.#bounds;
+    const refuse = (why: string): RhoError => denied(`${given} can't be written: ${why}.`, "A person can change it.");
+    if (isUnder(this.#installation, real)) throw refuse("it is part of rho's own installation");
+    if (this.#belongsToGit(real)) throw refuse("it is git's own, and git runs commands that such files name");
+    const home = realPath(homedir());
+    if (isWithin(root, home) && isWithin(home, real) && relative(home, real).startsWith(".")) {
+      throw refuse("other programs take their settings from the hidden files of the user's home");
+    }
+    if (by === "plugin" && (hasProtectedName(root, real) || isUnder(readOnlyPlaces(this.#bounds), real))) {
+      throw refuse("rho protects it from plugins, through any tool");
+    }
+    return existsSync(real) ? this.toRead(given) : real;
+  }
+
+  #inProject(given: string): string {
+    const { root } = this.#bounds;
+    const absolute = resolve(root, given.slice(0, MAX_PATH_CHARS));
+    if (!given || given.includes("\0") || given.length > MAX_PATH_CHARS || absolute.split(sep).length > MAX_DEPTH) {
+      throw new RhoError("invalid_input", {
+        problem: `${JSON.stringify(given.slice(0, 200))} can't be a path.`,
+        remedy: 'Give one from the project\'s root, like "src/main.ts", or "." for the root.',
+      });
+    }
+    // An accent can be spelt in two ways that look alike, and a model repeats only the look.
+    const spellings = [absolute, ...["NFC", "NFD"].map((form) => resolve(root, given.normalize(form)))];
+    const real = realPath(spellings.find((path) => existsSync(path)) ?? absolute);
+    if (this.isHidden(real)) throw denied(`${given} is in rho's own state, which no tool reaches.`);
+    if (isWithin(root, real) && !/^~(\/|$)/.test(given)) return real;
+    throw denied(`${given} leads outside the project, ${root}.`, "The file tools work only inside it.");
+  }
+
+  #belongsToGit(real: string): boolean {
+    const { root } = this.#bounds;
+    if (fold(relative(root, real)).split(sep).includes(".git")) return true;
+    for (let folder = dirname(real); isWithin(root, folder); folder = dirname(folder)) {
+      const linked = [".git", ".git/hooks", ".git/config"].map((name) => realPath(join(folder, name)));
+      if (isGitFolder(folder, real) || isUnder(linked, real)) return true;
+      if (folder === root) break;
+    }
+    return false;
+  }
+}

@@ -1,0 +1,129 @@
+import { readdirSync, statSync } from "node:fs";
+import { basename, dirname, join, relative } from "node:path";
+import { getSystemErrorMessage } from "node:util";
+import { closest, distance } from "fastest-levenshtein";
+import type {} from "../../agent/events.ts";
+import type { Redact } from "../../agent/redact.ts";
+import { unifiedDiff } from "../../generations/review/diff.ts";
+import type { Locks } from "../../generations/store/locks.ts";
+import type { Call, Context } from "../../kernel/capability.ts";
+import { codeOf, RhoError } from "../../kernel/errors.ts";
+import { writeAtomically } from "../../sandbox/atomic-write.ts";
+import { cancelled, denied, tooLarge } from "../../sandbox/host/effects.ts";
+import type { Bounds } from "../../sandbox/host/file-rules.ts";
+import { readBytes } from "../../sandbox/host/files.ts";
+import { makeFolder } from "../../sandbox/host/folders.ts";
+import { pinEntry } from "../../sandbox/host/pinned.ts";
+import { formatBytes, MB } from "../../sandbox/limits.ts";
+import type { Lines } from "./lines.ts";
+import { Rules } from "./rules.ts";
+import { Served } from "./served.ts";
+import { View } from "./view.ts";
+
+export const MAX_FILE_BYTES: number = 16 * MB;
+const MAX_DIFF_CHARS = 100_000;
+
+export interface FilesOptions {
+  bounds: Bounds;
+  pluginsFolder: string;
+  /** The project's folder under RHO_HOME. */
+  state: string;
+  locks: Locks;
+  redact: Redact;
+}
+
+export const refused = (problem: string, remedy?: string): RhoError => new RhoError("tool_error", { problem, remedy });
+
+export function requireSize(bytes: number, path: string): void {
+  if (bytes <= MAX_FILE_BYTES) return;
+  throw tooLarge(
+    `${path} is over the file tools' limit of ${formatBytes(MAX_FILE_BYTES)}.`,
+    "Work on it with a shell command.",
+  );
+}
+
+/** What the file tools share: the rules, the disk, and the record of what was shown. */
+export class Workspace {
+  readonly root: string;
+  readonly rules: Rules;
+  readonly redact: Redact;
+  readonly #ctx: Context;
+  readonly #locks: Locks;
+  readonly #served: Served;
+
+  constructor(ctx: Context, { bounds, pluginsFolder, state, locks, redact }: FilesOptions) {
+    this.root = bounds.root;
+    this.rules = new Rules(bounds, pluginsFolder);
+    this.redact = redact;
+    this.#ctx = ctx;
+    this.#locks = locks;
+    this.#served = new Served(join(state, "served"));
+  }
+
+  nameOf(real: string): string {
+    return relative(this.root, real) || ".";
+  }
+
+  /** What a plugin was shown vouches for none of the agent's anchors, nor the other way round. */
+  view(real: string, lines: Lines, call: Call): View {
+    const key = JSON.stringify([call.parent?.owner, real]);
+    return new View(lines, this.#served.sight(key, lines), this.redact, () => this.#served.save(key));
+  }
+
+  async bytes(real: string): Promise<Buffer> {
+    const name = this.nameOf(real);
+    requireSize(statSync(real).size, name);
+    return readBytes(real, name);
+  }
+
+  /** Runs `work` while no other call, in any rho of this project, changes a file. */
+  async changing<T>(path: string, call: Call, work: (real: string) => Promise<T>): Promise<T> {
+    if (/\/\.?$/.test(path)) throw refused(`${path} names a folder.`, "Give a file's path.");
+    return this.onDisk(path, call, async () => {
+      using _turn = await this.#locks.take("file tools", call.signal);
+      const real = this.rules.toWrite(path, call.parent ? "plugin" : "agent");
+      const stats = statSync(real, { throwIfNoEntry: false });
+      if (stats?.isDirectory()) throw refused(`${path} is a folder.`, "Give a file's path.");
+      if (stats && !stats.isFile()) throw denied(`${path} is not a regular file.`);
+      return await work(real);
+    });
+  }
+
+  async save(real: string, bytes: Buffer, call: Call): Promise<void> {
+    requireSize(bytes.length, this.nameOf(real));
+    if (real !== this.root && dirname(real) !== this.root) makeFolder(dirname(real), true);
+    using entry = pinEntry(real);
+    await writeAtomically(entry.path, bytes, false, call.signal);
+  }
+
+  tellDiff(tool: string, call: Call, real: string, before: string, after: string): void {
+    const clean = (text: string): string => this.redact(text).replace(/\r\n?/g, "\n");
+    const diff = unifiedDiff(clean(before), clean(after)).slice(0, MAX_DIFF_CHARS).toWellFormed();
+    this.#ctx.emit("tool.details", { call: call.id, tool, details: { path: this.nameOf(real), diff } });
+  }
+
+  /** A failure of the disk is an answer, not a crash of the tool. */
+  async onDisk<T>(path: string, call: Call, work: () => Promise<T>): Promise<T> {
+    try {
+      return await work();
+    } catch (error) {
+      if (call.signal.aborted) throw cancelled();
+      if (codeOf(error) === "ENOENT") throw refused(`There is no ${path}.`, this.#hint(path));
+      const { errno } = error as NodeJS.ErrnoException;
+      // Node's own message would name a descriptor or a temporary file.
+      throw errno ? refused(`${path} can't be used: ${getSystemErrorMessage(errno)} (${codeOf(error)}).`) : error;
+    }
+  }
+
+  #hint(path: string): string {
+    try {
+      const [name, folder] = [basename(path), this.rules.toRead(dirname(path))];
+      const names = readdirSync(folder).filter((other) => !this.rules.isHidden(join(folder, other)));
+      const near = closest(name, names);
+      if (near && near !== name && distance(name, near) <= 2) return `Did you mean ${join(dirname(path), near)}?`;
+    } catch {
+      // Its folder is missing too.
+    }
+    return "Paths start at the project's root; find looks for a name.";
+  }
+}
