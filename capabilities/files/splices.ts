@@ -2,7 +2,6 @@ import type { Redact } from "../../agent/redact.ts";
 import { RhoError } from "../../kernel/errors.ts";
 import { tooLarge } from "../../sandbox/host/effects.ts";
 import { type Lines, withEnds } from "./lines.ts";
-import { occurrences } from "./stand-ins.ts";
 import { refused, requireSize } from "./workspace.ts";
 
 const MAX_REPLACEMENTS = 100_000;
@@ -56,12 +55,20 @@ function placesOf(lines: Lines, wanted: string): [number, number][] {
   return again < 0 ? places : [...places, [offsetOf(again), offsetOf(again + part.length)]];
 }
 
+/** A secret that is cut into is damaged, and its remains would no longer be redacted. */
+function touchesSecret(text: string, places: [number, number][], wanted: string, redact: Redact): boolean {
+  const shown = redact(text);
+  if (shown === text) return false;
+  if (places.length === 0) return withEnds(shown, "\n").includes(withEnds(wanted, "\n"));
+  const cuts = [0, ...places.flat().sort((a, b) => a - b)];
+  const pieces = cuts.map((from, index) => text.slice(from, cuts[index + 1]));
+  return redact(wanted) !== wanted || pieces.map((piece) => redact(piece)).join("") !== shown;
+}
+
 export function textSplices(lines: Lines, edit: number, replacement: Replacement, redact: Redact): Splice[] {
   const { old_text, new_text, all } = replacement;
   const places = placesOf(lines, old_text);
-  const shown = redact(lines.text);
-  const count = (text: string): number => occurrences(withEnds(text, "\n"), withEnds(old_text, "\n"));
-  if (shown !== lines.text && count(shown) !== count(lines.text)) {
+  if (touchesSecret(lines.text, places, old_text, redact)) {
     throw refused(
       `edits[${edit}]: old_text takes in a secret or its placeholder, or a part of one.`,
       "Replace the text before or after it.",

@@ -7,7 +7,7 @@ import { refused } from "./workspace.ts";
 
 // What a caller is shown is not always what the file holds. None of it may be written back over the real thing.
 
-export const occurrences = (text: string, part: string): number => text.split(part).length - 1;
+const occurrences = (text: string, part: string): number => text.split(part).length - 1;
 
 export function requireNoStandIns(path: string, before: Lines, after: string, redact: Redact): void {
   if (!after.isWellFormed()) {
