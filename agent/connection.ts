@@ -1,95 +1,102 @@
+import { randomUUID } from "node:crypto";
 import type {
   Api,
   AssistantMessageEventStream,
   Model,
+  ProviderResponse,
   ProviderStreams,
   SimpleStreamOptions,
   TranscriptContext,
 } from "@earendil-works/pi-ai";
 import { anthropicMessagesApi } from "@earendil-works/pi-ai/api/anthropic-messages.lazy";
+import { googleGenerativeAIApi } from "@earendil-works/pi-ai/api/google-generative-ai.lazy";
 import { openAICompletionsApi } from "@earendil-works/pi-ai/api/openai-completions.lazy";
 import { openAIResponsesApi } from "@earendil-works/pi-ai/api/openai-responses.lazy";
-import { ANTHROPIC_MODELS } from "@earendil-works/pi-ai/providers/anthropic.models";
-import { OPENAI_MODELS } from "@earendil-works/pi-ai/providers/openai.models";
-import type { ModelChoice, RemoteChoice } from "./choose-model.ts";
-import { scriptConnection } from "./script.ts";
+import { getOpenCodeSessionHeaders } from "@earendil-works/pi-ai/utils/identity";
+import type { RemoteChoice } from "./choose-model.ts";
+import type { Access } from "./models/access.ts";
+import type { FORMATS } from "./models/entry.ts";
+
+export interface Sending extends SimpleStreamOptions {
+  maxTokens: number;
+  access: Access;
+  onResponse(response: ProviderResponse): void;
+}
 
 /** A model, and the means to send it one request. */
 export interface Connection {
   model: Model<Api>;
-  stream(context: TranscriptContext, options: SimpleStreamOptions): AssistantMessageEventStream;
+  stream(context: TranscriptContext, options: Sending): AssistantMessageEventStream;
 }
 
-const UNLISTED_MAX_TOKENS = 8192;
+const APIS: Record<(typeof FORMATS)[number], () => ProviderStreams> = {
+  "openai-completions": openAICompletionsApi,
+  "openai-responses": openAIResponsesApi,
+  "anthropic-messages": anthropicMessagesApi,
+  "google-generative-ai": googleGenerativeAIApi,
+};
 
-/** Each request lists the tools of its moment, so it needs none of the newer ways to announce a change in them. */
-const PLAIN_TOOL_LIST = {
+const PLAIN = {
+  // Each request lists the tools of its moment, so it needs none of the newer ways to announce a change in them.
   supportsMidConvoToolChanges: false,
   supportsAdditionalTools: false,
   supportsToolSearch: false,
+  // The server would pick another model, at a price that no gate saw.
+  allowedFallbackModels: undefined,
 };
 
-export function connect(choice: ModelChoice): Connection {
-  switch (choice.provider) {
-    case "script":
-      return scriptConnection(choice.script);
-    case "anthropic":
-      return remote(choice, anthropicMessagesApi(), lookUp(choice, ANTHROPIC_MODELS, "anthropic-messages"));
-    case "openai":
-      return remote(choice, openAIResponsesApi(), lookUp(choice, OPENAI_MODELS, "openai-responses"));
-    case "endpoint": {
-      // OpenAI's own servers have dropped `max_tokens`, and others may ignore its successor, and with it the budget.
-      const isOpenAI = /\.openai(\.azure)?\.com$/.test(new URL(choice.baseUrl).hostname);
-      const model: Model<"openai-completions"> = {
-        ...unlisted(choice),
-        api: "openai-completions",
-        compat: { maxTokensField: isOpenAI ? "max_completion_tokens" : "max_tokens", supportsStore: false },
-      };
-      return remote(choice, openAICompletionsApi(), model, { fetch: fetchWithOwnHeaders(choice.apiKey) });
+export function connect({ model, provider }: RemoteChoice): Connection {
+  const api = provider ?? APIS[model.api as keyof typeof APIS]();
+  // Providers route by it, so that a conversation meets its own cache.
+  const sessionId = provider && randomUUID();
+  return {
+    model,
+    stream(context, { access, onResponse, ...options }) {
+      // pi adds a budget for thinking to `maxTokens`, up to the model's own limit: so that limit is lowered too.
+      // And it keeps 4,096 tokens of the window free, which leaves a small model no room to reply: so it gets none.
+      const held = { ...model, maxTokens: options.maxTokens, contextWindow: 0, compat: { ...model.compat, ...PLAIN } };
+      return api.streamSimple(held, context, {
+        ...options,
+        apiKey: access.source === undefined ? "none" : access.apiKey, // pi insists on one.
+        headers: { ...getOpenCodeSessionHeaders(model, sessionId), ...access.headers },
+        env: access.env,
+        sessionId,
+        disableContinuation: true,
+        identity: { userAgent: { custom: "rho" }, attribution: null },
+        maxRetries: 0, // A retry down there would pass no gate.
+        // Amazon's SDK has its own way of sending.
+        ...(model.api === "bedrock-converse-stream"
+          ? { onResponse }
+          : { fetch: watchedFetch(model, access, onResponse) }),
+      });
+    },
+  };
+}
+
+// Boundary: rho -> another company's server. The SDKs that pi uses for many providers add headers from `process.env`
+// that are meant for their own makers.
+function dropStrayHeaders(headers: Headers, provider: string): void {
+  for (const maker of ["openai", "anthropic"].filter((name) => name !== provider)) {
+    for (const name of ["organization", "project"]) headers.delete(`${maker}-${name}`);
+    for (const line of process.env[`${maker.toUpperCase()}_CUSTOM_HEADERS`]?.split("\n") ?? []) {
+      const [, name = "", value] = /^\s*([^\s:]+)\s*:(.*)$/s.exec(line) ?? [];
+      for (const [sent, text] of [...headers]) {
+        if (sent === name.toLowerCase() && text === value?.trim()) headers.delete(sent);
+      }
     }
   }
 }
 
-/** A model may be newer than the catalog, so it is the provider who says that there is none. */
-function lookUp(choice: RemoteChoice, catalog: Record<string, Model<Api>>, api: Api): Model<Api> {
-  const listed = Object.values(catalog).find(({ id }) => id === choice.id);
-  if (!listed) return { ...unlisted(choice), api };
-  return { ...listed, baseUrl: choice.baseUrl, compat: { ...listed.compat, ...PLAIN_TOOL_LIST } };
-}
-
-const unlisted = ({ id, provider, baseUrl }: RemoteChoice): Omit<Model<Api>, "api" | "compat"> => ({
-  id,
-  name: id,
-  provider,
-  baseUrl,
-  reasoning: false,
-  input: ["text"],
-  cost: { input: 0, output: 0, cacheRead: 0, cacheWrite: 0 },
-  contextWindow: 0, // Unknown.
-  maxTokens: UNLISTED_MAX_TOKENS,
-});
-
-function remote(choice: RemoteChoice, api: ProviderStreams, model: Model<Api>, own?: SimpleStreamOptions): Connection {
-  const fixed: SimpleStreamOptions = {
-    apiKey: choice.apiKey ?? "none", // pi insists on one.
-    identity: { userAgent: { custom: "rho" }, attribution: null },
-    maxRetries: 0, // A retry down there would pass no gate.
-    ...own,
+/** Not all of pi's formats report a response's status and headers. */
+const watchedFetch =
+  ({ provider }: Model<Api>, access: Access, onResponse: Sending["onResponse"]): typeof fetch =>
+  async (url, init) => {
+    const headers = new Headers(init?.headers);
+    dropStrayHeaders(headers, provider);
+    if (access.source === undefined)
+      for (const name of ["authorization", "x-api-key", "x-goog-api-key"]) headers.delete(name);
+    headers.set("user-agent", "rho");
+    const response = await fetch(url, { ...init, headers });
+    onResponse({ status: response.status, headers: Object.fromEntries(response.headers) });
+    return response;
   };
-  return { model, stream: (context, options) => api.streamSimple(model, context, { ...options, ...fixed }) };
-}
-
-// Boundary: rho -> any server that a flag names. OpenAI's SDK adds headers from `process.env` that are meant
-// for OpenAI (organization, project, OPENAI_CUSTOM_HEADERS), so only these go out.
-const fetchWithOwnHeaders =
-  (apiKey: string | undefined): typeof fetch =>
-  (url, init) =>
-    fetch(url, {
-      ...init,
-      headers: {
-        accept: "application/json",
-        "content-type": "application/json",
-        "user-agent": "rho",
-        ...(apiKey && { authorization: `Bearer ${apiKey}` }),
-      },
-    });

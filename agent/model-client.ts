@@ -1,17 +1,32 @@
-import { type Api, type AssistantMessage, type Message, type Model, normalizeContext } from "@earendil-works/pi-ai";
+import {
+  type Api,
+  type AssistantMessage,
+  clampThinkingLevel,
+  isContextOverflow,
+  type Message,
+  type Model,
+  normalizeContext,
+  type ProviderResponse,
+} from "@earendil-works/pi-ai";
 import type { Context, ModelReply, ModelRequest } from "../kernel/capability.ts";
-import type { Failure } from "../kernel/errors.ts";
+import { type Failure, failureOf } from "../kernel/errors.ts";
 import type { Usage } from "../kernel/events.ts";
-import { CANCELLED } from "./abort.ts";
-import { chooseModel, type ModelChoice } from "./choose-model.ts";
+import { CANCELLED, unlessAborted } from "./abort.ts";
+import { chooseModel, type RemoteChoice } from "./choose-model.ts";
 import { type Connection, connect } from "./connection.ts";
-import { InputEstimator, type Request, usageOf } from "./estimate.ts";
+import { CHATGPT } from "./credentials.ts";
+import { Estimator, type Request } from "./estimate.ts";
 import type {} from "./events.ts";
-import { isUnreachable, modelFailure, type Retry, retryOf } from "./model-failure.ts";
-import type { ModelOptions } from "./options.ts";
+import { cutOff, isUnreachable, modelFailure, notHeld, type Retry, retryOf } from "./model-failure.ts";
+import type { Access } from "./models/access.ts";
+import { limitIn, replyLimit } from "./models/reply-limit.ts";
+import { renewed } from "./models/sign-in.ts";
+import { windowsIn } from "./models/windows.ts";
+import { type ModelOptions, SCRIPT_LABEL, type Thinking } from "./options.ts";
+import { FREE } from "./price.ts";
 import { type Redact, redactJson } from "./redact.ts";
+import { scriptConnection } from "./script.ts";
 
-const MAX_REPLY_TOKENS = 32_000;
 const NO_USAGE: Usage = { inputTokens: 0, outputTokens: 0, cacheReadTokens: 0, cacheWriteTokens: 0 };
 
 export type { Request };
@@ -31,16 +46,13 @@ export interface Occasion {
 
 /** The only way to a model. Rejects, saying how to add one, if `options` name none that can be used. */
 export async function openModel(ctx: Context, options: ModelOptions): Promise<ModelClient> {
-  return new ModelClient(ctx, chooseModel(options), options);
+  if (options.script) return new ModelClient(ctx, options, scriptConnection(options.script));
+  const choice = await chooseModel(options);
+  return new ModelClient(ctx, options, connect(choice), choice);
 }
 
-/** Options for another model, such as a fallback. An endpoint and a key that were given for the first stay behind. */
-export const otherModel = (options: ModelOptions, model: string): ModelOptions => ({
-  ...options,
-  model,
-  apiKey: undefined,
-  baseUrl: undefined,
-});
+/** Options for another model, such as a fallback. The first one's key goes only where the first one's requests do. */
+export const otherModel = (options: ModelOptions, model: string): ModelOptions => ({ ...options, standsIn: model });
 
 /** Sends one conversation's requests, each through the kernel's gates. */
 export class ModelClient {
@@ -48,19 +60,24 @@ export class ModelClient {
   readonly model: Model<Api>;
   /** The model's name for people and for events. */
   readonly label: string;
-  readonly #connection: Connection;
+  /** The level that is asked for. With "off", none is. */
+  readonly thinking: Thinking;
   readonly #ctx: Context;
-  readonly #choice: ModelChoice;
   readonly #options: ModelOptions;
-  readonly #estimator = new InputEstimator();
+  readonly #connection: Connection;
+  /** Absent for a script. */
+  readonly #choice: RemoteChoice | undefined;
+  readonly #estimator: Estimator;
 
-  constructor(ctx: Context, choice: ModelChoice, options: ModelOptions) {
-    this.#connection = connect(choice);
-    this.model = this.#connection.model;
-    this.label = choice.label;
+  constructor(ctx: Context, options: ModelOptions, connection: Connection, choice?: RemoteChoice) {
+    this.model = connection.model;
+    this.label = choice?.label ?? SCRIPT_LABEL;
+    this.thinking = options.thinking ? clampThinkingLevel(this.model, options.thinking) : "off";
     this.#ctx = ctx;
-    this.#choice = choice;
     this.#options = options;
+    this.#connection = connection;
+    this.#choice = choice;
+    this.#estimator = new Estimator(this.model);
   }
 
   /** The request's input, in tokens. */
@@ -69,83 +86,101 @@ export class ModelClient {
   }
 
   /** Rejects when a gate refuses; any other failure is in the reply. */
-  request(plain: Request, signal: AbortSignal, occasion: Occasion): Promise<Reply> {
-    const { redact } = this.#options;
-    const request = redact ? redactRequest(plain, redact) : plain;
-    const wanted = {
-      model: this.#choice.label,
-      inputTokens: this.estimate(plain),
-      maxOutputTokens: Math.min(this.model.maxTokens, MAX_REPLY_TOKENS),
-    };
-    return this.#ctx.callModel(wanted, async (allowed) => {
-      const reply = await this.#send(request, allowed, signal, occasion);
-      if (!reply.error) this.#estimator.learn(plain, reply.message);
+  async request(plain: Request, signal: AbortSignal, occasion: Occasion): Promise<Reply> {
+    let access: Access | undefined;
+    try {
+      access = await unlessAborted(this.#access(), signal);
+    } catch (thrown) {
+      const error = failureOf(thrown, "no_key");
+      return { ...this.#unsent(error), ...(error.code === "sign_in_failed" && { retry: { kind: "transient" } }) };
+    }
+    if (!access || signal.aborted) return this.#unsent(CANCELLED);
+
+    const inputTokens = this.estimate(plain);
+    const { isByContext, ...limit } = replyLimit(this.model, this.thinking, inputTokens, !access.signIn);
+    const { price, howToPrice } = this.#choice ?? { price: FREE };
+    const wanted = { model: this.label, inputTokens, ...limit, price, howToPrice, subscription: !!access.signIn };
+    const passed = Promise.withResolvers<true>();
+    const replied = this.#ctx.callModel(wanted, async (allowed): Promise<Reply> => {
+      passed.resolve(true);
+      if (signal.aborted) return this.#unsent(CANCELLED);
+      const reply = await this.#send(plain, { allowed, access, signal, ...occasion });
       if (reply.message.stopReason !== "length") return reply;
-      return { ...reply, error: cutOff(allowed.maxOutputTokens, wanted.maxOutputTokens) };
+      const isLowered = allowed.maxOutputTokens < wanted.maxOutputTokens;
+      const overflows = !isLowered && (isByContext || isContextOverflow(reply.message, this.model.contextWindow));
+      return { ...reply, error: cutOff(allowed, isLowered), ...(overflows && { retry: { kind: "overflow" } }) };
     });
+    // A stop doesn't wait for a gate that is waiting for another process.
+    return (await unlessAborted(Promise.race([passed.promise, replied]), signal)) ? replied : this.#unsent(CANCELLED);
+  }
+
+  async #access(): Promise<Access> {
+    const { credentials } = this.#options;
+    const access = (await this.#choice?.access((await credentials?.read()) ?? {})) ?? {};
+    return access.signIn ? { ...access, apiKey: (await renewed(access.signIn, credentials)).access } : access;
+  }
+
+  #unsent(error: Failure): Reply {
+    const { api, provider, id } = this.model;
+    const nothing = { input: 0, output: 0, cacheRead: 0, cacheWrite: 0 };
+    const message: AssistantMessage = {
+      role: "assistant",
+      content: [],
+      api,
+      provider,
+      model: id,
+      usage: { ...nothing, totalTokens: 0, cost: { ...nothing, total: 0 } },
+      stopReason: error === CANCELLED ? "aborted" : "error",
+      errorMessage: error.message,
+      timestamp: Date.now(),
+    };
+    return { message, usage: NO_USAGE, error };
   }
 
   async #send(
-    request: Request,
-    allowed: ModelRequest,
-    signal: AbortSignal,
-    { purpose, agent }: Occasion,
+    plain: Request,
+    sending: Occasion & { allowed: ModelRequest; access: Access; signal: AbortSignal },
   ): Promise<Reply> {
-    let status: number | undefined;
-    let headers: Record<string, string> = {};
+    const { allowed, access, signal, purpose, agent } = sending;
+    const { redact } = this.#options;
+    let response: ProviderResponse | undefined;
+    let isBuilt = false;
     let withheld: Failure | undefined;
-    const stream = this.#connection.stream(normalizeContext(request), {
+    const stream = this.#connection.stream(normalizeContext(redact ? redactRequest(plain, redact) : plain), {
       signal,
+      access,
       maxTokens: allowed.maxOutputTokens,
-      onPayload(payload) {
-        withheld = checkLimit(payload, allowed);
-        if (withheld) throw new Error(withheld.message);
+      reasoning: this.thinking === "off" ? undefined : this.thinking,
+      onPayload: (payload) => {
+        isBuilt = true;
+        if ((limitIn(payload) ?? this.model.maxTokens) <= allowed.maxOutputTokens) return;
+        withheld = notHeld(allowed);
+        throw new Error(withheld.message);
       },
-      onResponse(response) {
-        ({ status, headers } = response);
+      onResponse(received) {
+        response = received;
       },
     });
     for await (const event of stream) {
       if (purpose !== "turn" && purpose !== "retry") continue;
-      if (event.type === "text_delta") this.#ctx.emit("agent.delta", { text: event.delta, ...(agent && { agent }) });
-      if (event.type === "thinking_delta")
-        this.#ctx.emit("agent.thinking", { text: event.delta, ...(agent && { agent }) });
+      if (event.type !== "text_delta" && event.type !== "thinking_delta") continue;
+      const type = event.type === "text_delta" ? "agent.delta" : "agent.thinking";
+      this.#ctx.emit(type, { text: event.delta, ...(agent && { agent }) });
     }
     const message = await stream.result();
-    const usage = usageOf(message, allowed);
-    if (withheld) return { message, usage: NO_USAGE, error: withheld };
+    if (withheld) return this.#unsent(withheld);
+    const windows = access.signIn && response ? windowsIn(response.headers) : [];
+    if (windows.length > 0) this.#ctx.emit("model.windows", { subscription: CHATGPT, windows });
+    const usage = this.#estimator.usageOf(message, allowed);
     if (message.stopReason === "aborted") return { message, usage, error: CANCELLED };
     if (message.stopReason === "error") {
-      const isFree = status === undefined ? isUnreachable(message) : status >= 400;
-      return {
-        message,
-        usage: isFree ? NO_USAGE : usage,
-        error: modelFailure(this.#choice, message, status),
-        retry: retryOf(message, status, headers),
-      };
+      const isFree = response ? response.status >= 400 : !isBuilt || isUnreachable(message);
+      const error = modelFailure(message, { choice: this.#choice, access, response, isBuilt, windows });
+      return { message, usage: isFree ? NO_USAGE : usage, error, retry: retryOf(message, response, windows) };
     }
+    if (purpose === "turn" || purpose === "retry") this.#estimator.learn(plain, message);
     return { message, usage };
   }
-}
-
-/** pi takes `maxTokens` as a wish, and may raise it or leave it out. What counts is the payload. */
-function checkLimit(payload: unknown, { model, maxOutputTokens }: ModelRequest): Failure | undefined {
-  const fields = payload as Record<string, unknown>;
-  const limit = fields.max_tokens ?? fields.max_completion_tokens ?? fields.max_output_tokens;
-  if (typeof limit === "number" && limit <= maxOutputTokens) return undefined;
-  return {
-    code: "model_error",
-    message:
-      `A reply from ${model} can't be held to ${maxOutputTokens} tokens, so the request was not sent. ` +
-      "Check that the key is an API key and not a sign-in token, or choose another --model.",
-  };
-}
-
-function cutOff(allowedTokens: number, wantedTokens: number): Failure {
-  const cut = `The reply was cut off at its limit of ${allowedTokens.toLocaleString("en")} tokens`;
-  return allowedTokens < wantedTokens
-    ? { code: "budget_exceeded", message: `${cut}, all that the budget had left. Raise it with --budget-tokens N.` }
-    : { code: "model_error", message: `${cut}, or where the model's context ends. Ask for less at a time.` };
 }
 
 /** Ids and signed thinking stay as they are: the provider made them, and checks them. */

@@ -1,6 +1,14 @@
-import { type AssistantMessage, isContextOverflow, isRetryableAssistantError } from "@earendil-works/pi-ai";
+import {
+  type AssistantMessage,
+  isContextOverflow,
+  isRetryableAssistantError,
+  type ProviderResponse,
+} from "@earendil-works/pi-ai";
+import type { ModelRequest } from "../kernel/capability.ts";
 import type { Failure } from "../kernel/errors.ts";
-import type { ModelChoice, RemoteChoice } from "./choose-model.ts";
+import type { RemoteChoice } from "./choose-model.ts";
+import type { Access } from "./models/access.ts";
+import type { Window } from "./price.ts";
 
 const MAX_DETAIL_CHARS = 500;
 
@@ -15,55 +23,107 @@ export interface Retry {
 }
 
 /** An account that is out of credit also gets a 429, and waiting won't help it. */
-const OUT_OF_CREDIT = /insufficient_quota|billing|out of budget/i;
+const OUT_OF_CREDIT = /insufficient_quota|out of budget/i;
 
-export function retryOf(
-  reply: AssistantMessage,
-  status: number | undefined,
-  headers: Record<string, string>,
-): Retry | undefined {
-  const afterMs = retryAfterMs(headers);
-  const wait = afterMs === undefined ? {} : { afterMs };
-  if (status === 429) return OUT_OF_CREDIT.test(reply.errorMessage ?? "") ? undefined : { kind: "rate_limit", ...wait };
-  if (isContextOverflow(reply)) return { kind: "overflow" };
-  if (status !== undefined && status >= 400) {
-    return status >= 500 || status === 408 || status === 409 ? { kind: "transient", ...wait } : undefined;
-  }
-  return isRetryableAssistantError(reply) ? { kind: "transient" } : undefined;
+/** When the last of the windows that are used up opens again. */
+function reopensAt(windows: Window[]): number | undefined {
+  const times = windows.flatMap(({ usedPercent, resetsAt }) => (usedPercent >= 100 && resetsAt ? [resetsAt] : []));
+  return times.length > 0 ? Math.max(...times) : undefined;
 }
 
-function retryAfterMs({ "retry-after-ms": ms, "retry-after": after }: Record<string, string>): number | undefined {
-  const readings = [Number(ms || Number.NaN), Number(after || Number.NaN) * 1000, Date.parse(after ?? "") - Date.now()];
-  const wait = readings.find(Number.isFinite);
+function waitMs(headers: Record<string, string>, windows: Window[]): number | undefined {
+  const { "retry-after-ms": ms, "retry-after": after } = headers;
+  const times = [Date.parse(after ?? ""), reopensAt(windows) ?? Number.NaN].map((time) => time - Date.now());
+  const wait = [Number(ms || Number.NaN), Number(after || Number.NaN) * 1000, ...times].find(Number.isFinite);
   return wait === undefined ? undefined : Math.max(0, wait);
 }
 
-/** Names the cause of a failed request and its remedy. `status` is the HTTP status, if there was an answer. */
-export function modelFailure(choice: ModelChoice, reply: AssistantMessage, status: number | undefined): Failure {
-  const said = reply.errorMessage ?? "no reason given";
-  if (choice.provider === "script") return { code: "model_error", message: `The scripted model failed: ${said}` };
-  // Boundary: server -> terminal and log. It picks the text and its size, and may echo the key.
-  const detail = (choice.apiKey && choice.apiKey.length >= 8 ? said.replaceAll(choice.apiKey, "[key]") : said)
-    .replace(/[\s\p{Cc}]+/gu, " ")
-    .slice(0, MAX_DETAIL_CHARS);
-  return { code: "model_error", message: `${explain(choice, reply, status)} (${detail})` };
+export function retryOf(
+  reply: AssistantMessage,
+  response: ProviderResponse | undefined,
+  windows: Window[],
+): Retry | undefined {
+  const { status = 0, headers = {} } = response ?? {};
+  const said = reply.errorMessage ?? "";
+  const afterMs = waitMs(headers, windows);
+  const wait = afterMs === undefined ? {} : { afterMs };
+  if (status === 429) return OUT_OF_CREDIT.test(said) ? undefined : { kind: "rate_limit", ...wait };
+  if (isContextOverflow(reply)) return { kind: "overflow" };
+  if (status >= 400)
+    return status >= 500 || status === 408 || status === 409 ? { kind: "transient", ...wait } : undefined;
+  // Some servers report a limit inside a stream that began well.
+  if (/rate.?limit|usage_limit_exceeded/i.test(said)) return { kind: "rate_limit", ...wait };
+  return isRetryableAssistantError(reply) ? { kind: "transient" } : undefined;
 }
 
-function explain(choice: RemoteChoice, reply: AssistantMessage, status: number | undefined): string {
-  const { id, label, baseUrl, keySource } = choice;
-  if (status === undefined) return `${baseUrl} gave no answer. Check the URL, and that the server is running.`;
+/** What is known of a request that failed. */
+export interface Attempt {
+  /** Absent for a script. */
+  choice: RemoteChoice | undefined;
+  access: Access;
+  response: ProviderResponse | undefined;
+  /** Whether pi got as far as a payload. */
+  isBuilt: boolean;
+  windows: Window[];
+}
+
+/** Names the cause of a failed request and its remedy. */
+export function modelFailure(reply: AssistantMessage, attempt: Attempt): Failure {
+  const said = reply.errorMessage ?? "no reason given";
+  const { choice, access } = attempt;
+  if (!choice) return { code: "model_error", message: `The scripted model failed: ${said}` };
+  // Boundary: server -> terminal and log. It picks the text and its size, and may echo the key.
+  const detail = (access.apiKey && access.apiKey.length >= 8 ? said.replaceAll(access.apiKey, "[key]") : said)
+    .replace(/[\s\p{Cc}]+/gu, " ")
+    .slice(0, MAX_DETAIL_CHARS);
+  reply.errorMessage = detail; // A session may keep the message.
+  return { code: "model_error", message: `${explain(choice, reply, attempt)} (${detail})` };
+}
+
+function explain(
+  choice: RemoteChoice,
+  reply: AssistantMessage,
+  { access, response, isBuilt, windows }: Attempt,
+): string {
+  const { label, model } = choice;
+  const server = /^https?:[^{]+$/.test(model.baseUrl) ? model.baseUrl : label; // Some are filled in later.
+  const status = response?.status;
+  if (status === undefined) {
+    if (!isBuilt) return `No request to ${label} could be made. Check that provider's settings.`;
+    return `${server} gave no answer. Check the URL, and that the server is running.`;
+  }
   if (status === 401 || status === 403) {
-    return keySource
-      ? `${baseUrl} refused the key in ${keySource}. Check that it is current, and may use "${id}".`
-      : `${baseUrl} wants a key. Set RHO_API_KEY, or pass --api-key.`;
+    if (access.signIn)
+      return `${server} refused the ChatGPT sign-in. Run \`${access.source}\`, and check that your plan has "${model.id}".`;
+    return access.source
+      ? `${server} refused the key in ${access.source}. Check that it is current, and may use "${model.id}".`
+      : `${server} wants a key. Set RHO_API_KEY or pass --api-key; in models.toml, set api_key_env.`;
   }
   if (status === 404) {
-    const orUrl = choice.provider === "endpoint" ? ", and that --base-url is whole: most end in /v1" : "";
-    return `${baseUrl} doesn't know the model "${id}". Check --model${orUrl}.`;
+    const orUrl = choice.provider ? "" : ", and that the URL is whole: most end in /v1";
+    return `${server} doesn't know the model "${model.id}". Check --model${orUrl}.`;
+  }
+  if (status === 429 && access.signIn) {
+    const time = reopensAt(windows);
+    return `The ChatGPT subscription is at its limit. Try again ${time ? `after ${new Date(time).toLocaleString("sv")}` : "later"}.`;
   }
   if (status === 429) return `${label} is rate limited, or the account is out of credit. Check it, or try again later.`;
   if (isContextOverflow(reply)) return `The conversation no longer fits ${label}. Start a new one.`;
   if (status >= 500) return `${label} is failing or overloaded. Try again later.`;
-  if (status >= 400) return `${baseUrl} rejected the request. Check --model, and that the model can call tools.`;
+  if (status >= 400) return `${server} rejected the request. Check --model, and that the model can call tools.`;
   return `The reply from ${label} ended before it was complete. Try again.`;
+}
+
+export const notHeld = ({ model, maxOutputTokens }: ModelRequest): Failure => ({
+  code: "model_error",
+  message:
+    `A reply from ${model} can't be held to ${maxOutputTokens} tokens, so the request was not sent. ` +
+    "Check that the key is an API key and not a sign-in token, or choose another --model.",
+});
+
+export function cutOff({ maxOutputTokens, ifCutOff }: ModelRequest, isLowered: boolean): Failure {
+  const cut = `The reply was cut off at its limit of ${maxOutputTokens.toLocaleString("en")} tokens`;
+  return isLowered
+    ? { code: "budget_exceeded", message: `${cut}. ${ifCutOff ?? "A gate allowed no more."}` }
+    : { code: "model_error", message: `${cut}, or where the model's context ends. Ask for less at a time.` };
 }

@@ -1,18 +1,27 @@
 import type { Json } from "../kernel/errors.ts";
+import type { CredentialStore } from "./credentials.ts";
+import type { ModelsFile } from "./models/entry.ts";
+
+export const SCRIPT_LABEL = "scripted model";
 
 export const THINKING_LEVELS = ["off", "minimal", "low", "medium", "high", "xhigh", "max"] as const;
 export type Thinking = (typeof THINKING_LEVELS)[number];
 
 export interface ModelOptions {
-  /** `ID` or `provider/ID`. With `baseUrl`, it is sent as it is. */
+  /** `provider/ID`, an id, a short name or an id in models.toml. With `baseUrl`, it is sent as it is. */
   model?: string;
+  /** A model to use in its place. `otherModel` sets it. */
+  standsIn?: string;
   /** An endpoint that speaks Chat Completions. */
   baseUrl?: string;
   apiKey?: string;
-  /** The default is "off". A model gets the nearest level that it has. */
+  /** A model gets the nearest level that it has. By default none is asked for. */
   thinking?: Thinking;
   /** The only environment that keys and endpoints are read from. */
   env: NodeJS.ProcessEnv;
+  modelsFile?: ModelsFile;
+  /** Where stored keys and sign-ins are. */
+  credentials?: CredentialStore;
   /** Stands in for a model, with no socket. */
   script?: Script;
   /** Applied to all text that is sent to a model. */

@@ -1,5 +1,4 @@
 import { setMaxListeners } from "node:events";
-import { chooseModel } from "../agent/choose-model.ts";
 import type { LoopOptions, ModelOptions } from "../agent/options.ts";
 import { Keeper } from "../generations/keeper.ts";
 import { parsePolicy } from "../generations/lifecycle/policy.ts";
@@ -12,7 +11,11 @@ import { Kernel } from "../kernel/kernel.ts";
 import { Sandbox } from "../sandbox/host/sandbox.ts";
 import { validate } from "../sandbox/validate.ts";
 import { chooseCapabilities } from "./capabilities.ts";
+import { CredentialFile } from "./credentials.ts";
 import { libraryOf, type Rho, type RhoOptions } from "./library.ts";
+import { ModelKeys } from "./model-keys.ts";
+import { Models, type UsersModels } from "./models.ts";
+import { modelsFileIn } from "./models-file.ts";
 import { noteRoot } from "./moved.ts";
 import { boundsOf, findProject, type Project } from "./project.ts";
 import { Accepted } from "./project-settings/accepted.ts";
@@ -20,12 +23,16 @@ import type {} from "./project-settings/events.ts";
 import type { Prompt } from "./project-settings/prompts.ts";
 import { NO_PROJECT_SETTINGS, type ProjectSettings, readProjectSettings } from "./project-settings/settings.ts";
 import { expandSlashCommand, slashCommands } from "./project-settings/slash-commands.ts";
-import { readSettings } from "./settings.ts";
+import { budgetOf, readSettings } from "./settings.ts";
 import { type Upkeep, upkeepOf } from "./upkeep.ts";
 
 /** What rho's own front ends can set, beyond what any program can. */
-export interface AppOptions extends RhoOptions, LoopOptions, Omit<ModelOptions, "env"> {
+export interface AppOptions extends RhoOptions, LoopOptions, Omit<ModelOptions, "env" | "standsIn" | "modelsFile"> {
   budgetTokens?: number;
+  budgetUsd?: number;
+  dailyTokens?: number;
+  /** `Infinity` lifts the default. */
+  dailyUsd?: number;
   /** The agent will run, so the project's settings, skills and slash commands are read. */
   agent?: boolean;
   unconfined?: boolean;
@@ -45,6 +52,7 @@ export class App implements AsyncDisposable {
   readonly rho: Rho;
   readonly upkeep: Upkeep;
   readonly accepted: Accepted;
+  readonly models: Models;
   /** Empty unless rho was opened for the agent. A front end shows its `warnings`. */
   projectSettings: ProjectSettings = NO_PROJECT_SETTINGS;
   readonly #kernel: Kernel;
@@ -52,22 +60,26 @@ export class App implements AsyncDisposable {
   readonly #running = new Set<Promise<unknown>>();
   /** Disposed last to first: the watcher, the capabilities, the keeper, the sandbox and the store. */
   readonly #parts = new AsyncDisposableStack();
-  readonly #model: ModelOptions;
   #closed: Promise<void> | undefined;
 
-  private constructor(project: Project, store: Store, model: ModelOptions, options: AppOptions) {
+  private constructor(project: Project, store: Store, users: UsersModels, options: AppOptions) {
     const { safe = false, unconfined = false, ask = async () => undefined, approve } = options;
+    const { model, keys } = users;
     this.project = project;
     this.accepted = new Accepted(project.state);
-    this.#model = model;
     this.#parts.use(store);
     const sandbox = this.#parts.use(new Sandbox(boundsOf(project, model.env), model.env));
-    this.#kernel = new Kernel({ validate, ask, redact: (result) => store.lastHead.redactor.json(result) });
+    this.#kernel = new Kernel({
+      validate,
+      ask,
+      redact: (result) => keys.redactor.json(store.lastHead.redactor.json(result)),
+    });
     this.ctx = this.#kernel.context("user");
     const ctx = this.#kernel.context("plugins");
     this.keeper = this.#parts.use(new Keeper({ ctx, store, sandbox, folder: project.folder, safe, unconfined }));
     this.#parts.use(this.#kernel);
     this.proposer = new Proposer(this.keeper, approve);
+    this.models = new Models(this.ctx, users);
     this.rho = libraryOf(this);
     this.upkeep = upkeepOf(this);
     setMaxListeners(0, this.#closing.signal);
@@ -81,9 +93,19 @@ export class App implements AsyncDisposable {
     // A model that a flag names is not looked for at the endpoint that the settings give for another.
     const { model, baseUrl } = options.model === undefined ? settings : options;
     const { apiKey, script, onEvent } = options;
-    const chosen = { model, baseUrl: options.baseUrl ?? baseUrl, apiKey, script, env: process.env };
+    const keys = new ModelKeys(options.credentials ?? new CredentialFile(project.home));
+    const modelsFile = modelsFileIn(project.home);
+    await keys.gather(modelsFile, process.env, apiKey);
+    const thinking = options.thinking ?? projectSettings.thinking ?? settings.thinking;
+    const sources = { env: process.env, modelsFile, credentials: keys.store };
+    const chosen = { model, baseUrl: options.baseUrl ?? baseUrl, apiKey, thinking, script, ...sources };
+    const budget = {
+      ...budgetOf(options, settings),
+      home: project.home,
+      project: { file: projectSettings.file, limits: projectSettings.budget },
+    };
     const store = await Store.open(project.state);
-    const app = new App(project, store, chosen, options);
+    const app = new App(project, store, { model: chosen, keys, budget }, options);
     app.projectSettings = projectSettings;
     try {
       noteRoot(project);
@@ -94,8 +116,8 @@ export class App implements AsyncDisposable {
         projectSettings,
         accepted: app.accepted,
         model: chosen,
-        budgetTokens: options.budgetTokens ?? settings.budgetTokens,
-        redact: (text) => store.lastHead.redactor.text(text),
+        budget,
+        redact: (text) => keys.redactor.text(store.lastHead.redactor.text(text)),
       });
       for (const capability of capabilities) await app.#kernel.load(capability);
       // That capability looks at the store before each call. Without it, a secret set meanwhile would not be redacted.
@@ -138,8 +160,8 @@ export class App implements AsyncDisposable {
   }
 
   /** Names the model that a prompt would use. Throws, saying how to add one, if there is none. */
-  async modelLabel(): Promise<string> {
-    return chooseModel(this.#model).label;
+  modelLabel(): Promise<string> {
+    return this.models.label();
   }
 
   prompt(text: string, signal?: AbortSignal): Promise<Result> {

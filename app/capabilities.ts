@@ -4,7 +4,7 @@ import { AUDIT_FILE } from "../capabilities/audit/files.ts";
 import { audit } from "../capabilities/audit.ts";
 import { authoring } from "../capabilities/authoring/authoring.ts";
 import { INSTRUCTIONS } from "../capabilities/authoring/instructions.ts";
-import { budget } from "../capabilities/budget.ts";
+import { type BudgetOptions, budget } from "../capabilities/budget.ts";
 import { files } from "../capabilities/files/files.ts";
 import { piRuntime } from "../capabilities/pi-runtime.ts";
 import type { Keeper } from "../generations/keeper.ts";
@@ -22,14 +22,14 @@ export interface Parts {
   /** `accepted.accepted(server.kind, server.text, ask, signal)` says whether a project's MCP server may start. */
   accepted: Accepted;
   model: ModelOptions;
-  budgetTokens: number | undefined;
+  budget: BudgetOptions;
   redact(text: string): string;
 }
 
 /** In their usual order: the log first, so that it misses nothing, and plugins last, so that their gates are. */
 const BUILT_IN = new Map<string, (parts: Parts) => Capability>([
   ["audit", ({ keeper, redact }) => audit({ file: join(keeper.store.folder, AUDIT_FILE), redact })],
-  ["budget", ({ budgetTokens }) => budget({ tokens: budgetTokens })],
+  ["budget", (parts) => budget(parts.budget)],
   [
     "files",
     ({ keeper: { sandbox, folder, store }, redact }) =>

@@ -2,6 +2,7 @@
 import { App } from "./app.ts";
 import { checked, RHO_OPTIONS, type Rho, type RhoOptions } from "./library.ts";
 
+export type { Credential, CredentialStore } from "../agent/credentials.ts";
 export type { Capability } from "../kernel/capability.ts";
 export { RhoError } from "../kernel/errors.ts";
 export type { Rho, RhoOptions };

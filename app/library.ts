@@ -1,3 +1,4 @@
+import type { CredentialStore } from "../agent/credentials.ts";
 import { approve, reject, setSafeMode } from "../generations/decide.ts";
 import type { Policy } from "../generations/lifecycle/policy.ts";
 import type { ProposeOptions, Proposing } from "../generations/propose.ts";
@@ -24,6 +25,8 @@ export interface RhoOptions {
   approve?: Policy;
   /** Safe mode, for this rho alone. */
   safe?: boolean;
+  /** Keeps model keys and sign-ins, in place of the file in `home`. */
+  credentials?: CredentialStore;
 }
 
 /** Each method returns what its command prints with `--json`, or rejects with an error that has a `code`. */
@@ -78,6 +81,7 @@ export const RHO_OPTIONS: Record<keyof RhoOptions, object> = {
   watch: flag,
   approve: text,
   safe: flag,
+  credentials: { type: "object", required: ["read", "update"] },
 };
 
 export function libraryOf(app: App): Rho {

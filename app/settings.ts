@@ -1,5 +1,7 @@
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
+import { THINKING_LEVELS, type Thinking } from "../agent/options.ts";
+import type { Limits } from "../capabilities/budget/limits.ts";
 import { codeOf, messageOf, RhoError } from "../kernel/errors.ts";
 import { mismatches } from "../sandbox/validate.ts";
 
@@ -8,7 +10,12 @@ export interface Settings {
   capabilities?: string[];
   model?: string;
   baseUrl?: string;
+  thinking?: Thinking;
   budgetTokens?: number;
+  budgetUsd?: number;
+  dailyTokens?: number;
+  /** `null` lifts the default. */
+  dailyUsd?: number | null;
 }
 
 const SHAPE = {
@@ -17,10 +24,27 @@ const SHAPE = {
     capabilities: { type: "array", items: { type: "string" } },
     model: { type: "string" },
     baseUrl: { type: "string" },
+    thinking: { enum: THINKING_LEVELS },
     budgetTokens: { type: "integer", minimum: 0 },
+    budgetUsd: { type: "number", minimum: 0 },
+    dailyTokens: { type: "integer", minimum: 0 },
+    dailyUsd: { type: ["number", "null"], minimum: 0 },
   },
   additionalProperties: false,
 };
+
+type Budgets = Pick<Settings, "budgetTokens" | "budgetUsd" | "dailyTokens" | "dailyUsd">;
+
+/** The user's limits. */
+export function budgetOf(flags: Budgets, settings: Budgets): Limits {
+  const dailyUsd = flags.dailyUsd ?? settings.dailyUsd;
+  return {
+    tokens: flags.budgetTokens ?? settings.budgetTokens,
+    usd: flags.budgetUsd ?? settings.budgetUsd,
+    dailyTokens: flags.dailyTokens ?? settings.dailyTokens,
+    dailyUsd: dailyUsd === null ? Number.POSITIVE_INFINITY : dailyUsd,
+  };
+}
 
 export function readSettings(home: string): Settings {
   const file = join(home, "settings.json");

@@ -10,6 +10,12 @@ export function wholeNumber(text: string): number {
   throw new InvalidArgumentError("Give a whole number.");
 }
 
+export function dollarAmount(text: string): number {
+  if (text === "none") return Number.POSITIVE_INFINITY;
+  if (/^\$?(\d{1,9}(\.\d*)?|\.\d+)$/.test(text)) return Number(text.replace("$", ""));
+  throw new InvalidArgumentError("Give a number of dollars, such as 2.50, or none.");
+}
+
 /** For a flag that may be given several times. */
 export const repeated = (value: string, earlier: string[] = []): string[] => [...earlier, value];
 

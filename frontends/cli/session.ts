@@ -17,6 +17,9 @@ export interface Flags {
   baseUrl?: string;
   apiKey?: string;
   budgetTokens?: number;
+  budgetUsd?: number;
+  dailyTokens?: number;
+  dailyUsd?: number;
 }
 
 export const usage = (problem: string, remedy?: string): RhoError => new RhoError("usage", { problem, remedy });

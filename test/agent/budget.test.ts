@@ -69,19 +69,20 @@ test("a prompt that is too large doesn't block the next", async () => {
   expect(await agent.prompt("Hello")).toEqual({ ok: true, output: "Hi." });
 });
 
-test("the estimate is the provider's last count plus the bytes of what is new, tools included", async () => {
+test("the estimate is the provider's last count plus the tokens of what is new, tools included", async () => {
   await using model = await startModel([
-    { calls: [{ tool: "grow" }], usage: { input: 5000, output: 50 } },
+    { calls: [{ tool: "grow" }], usage: { input: 50_000, output: 50 } },
     { text: "." },
   ]);
   await using agent = await startAgent(over(model));
   agent.tool("grow", () => {
-    agent.tool("fresh", () => null, { description: "d".repeat(2000) });
+    agent.tool("fresh", () => null, { description: " word".repeat(2000) });
     return "語".repeat(1000);
   });
-  await agent.prompt("p".repeat(20_000));
+  await agent.prompt(" word".repeat(20_000));
   const [first, second] = agent.of("model.start").map(({ inputTokens }) => inputTokens);
-  expect(first).toBeGreaterThan(20_000);
-  expect(second).toBeGreaterThan(5050 + 2000 + 3000);
-  expect(second).toBeLessThan(5050 + 2000 + 3000 + 300);
+  expect(first).toBeGreaterThan(20_000 * 1.5);
+  expect(first).toBeLessThan(20_000 * 1.5 + 2000);
+  expect(second).toBeGreaterThan(50_050 + 3000 * 1.5);
+  expect(second).toBeLessThan(50_050 + 3000 * 1.5 + 300);
 });

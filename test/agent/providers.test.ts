@@ -108,7 +108,7 @@ describe.each(FORMATS)("over $name", ({ name, optionsFor }) => {
     expect(await agent.prompt("Go")).toEqual(failure("model_error", "ended before it was complete"));
     const [{ usage }] = agent.of("model.end");
     expect(usage.inputTokens).toBe(agent.of("model.start")[0].inputTokens);
-    expect(usage.outputTokens).toBeGreaterThan(agent.of("agent.message")[0].text.length);
+    expect(usage.outputTokens).toBeGreaterThan(agent.of("agent.message")[0].text.split(" ").length);
   });
 
   test("a stop while the server is silent is charged for its input", async () => {

@@ -5,8 +5,17 @@ import { join } from "node:path";
 import { afterAll } from "vitest";
 
 for (const name of Object.keys(process.env)) {
-  if (/^(RHO|ANTHROPIC|OPENAI)_|_API_KEY$/.test(name)) delete process.env[name];
+  if (/^(RHO|ANTHROPIC|OPENAI|AWS|AZURE|GOOGLE|GCLOUD|CLOUDFLARE)_|_API_KEY$|^HF_TOKEN$/.test(name))
+    delete process.env[name];
 }
+
+// pi sends through the global fetch, to addresses of its own. No slip in a test may reach a real provider.
+const send = globalThis.fetch;
+globalThis.fetch = (input, init) => {
+  const host = URL.parse(input instanceof Request ? input.url : input)?.hostname;
+  if (!host || /^(localhost|127\.[\d.]+|\[::1\])$/.test(host)) return send(input, init);
+  return Promise.reject(new Error(`A test may reach only loopback, not ${host}.`));
+};
 
 const scratch = mkdtempSync(join(tmpdir(), "rho-test-"));
 process.env.RHO_HOME = join(scratch, "home");

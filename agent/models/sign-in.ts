@@ -1,0 +1,93 @@
+import type { OAuthAuth, OAuthCredential } from "@earendil-works/pi-ai";
+import { messageOf, RhoError } from "../../kernel/errors.ts";
+import { CHATGPT, type CredentialStore, type SignIn } from "../credentials.ts";
+import { PROVIDERS } from "./catalog.ts";
+
+const REFRESH_TIMEOUT_MS = 15_000;
+const SIGN_IN_TIMEOUT_MS = 600_000;
+const MAX_DETAIL_CHARS = 300;
+
+/** "Sign in with ChatGPT", in which each program registers under its own name. */
+const chatGpt = (): OAuthAuth => PROVIDERS.get("openai")?.auth.oauth as OAuthAuth;
+
+const signInOf = ({ access, refresh, expires, clientId }: OAuthCredential): SignIn => ({
+  type: "oauth",
+  access,
+  refresh,
+  expires,
+  clientId: String(clientId),
+});
+
+const oneLine = (text: string): string => text.replace(/[\s\p{Cc}]+/gu, " ").slice(0, MAX_DETAIL_CHARS);
+
+export interface Browser {
+  /** Has a person open this address. */
+  show(url: string): void;
+  /** The address that the browser ended at, for one that can't reach this machine. Undefined if none will come. */
+  pasted(signal: AbortSignal): Promise<string | undefined>;
+}
+
+export async function signInWithChatGpt(deviceId: string, browser: Browser, stop: AbortSignal): Promise<SignIn> {
+  const signal = AbortSignal.any([stop, AbortSignal.timeout(SIGN_IN_TIMEOUT_MS)]);
+  async function pasted(calledOff: AbortSignal): Promise<string> {
+    for (;;) {
+      const address = await browser.pasted(calledOff);
+      calledOff.throwIfAborted();
+      if (address?.trim()) return address;
+      if (address === undefined) {
+        return new Promise((_, reject) => calledOff.addEventListener("abort", () => reject(calledOff.reason)));
+      }
+    }
+  }
+  try {
+    const credential = await chatGpt().login(
+      {
+        signal,
+        notify: (event) => event.type === "auth_url" && browser.show(event.url),
+        prompt: (prompt) => pasted(prompt.signal ?? signal),
+      },
+      { agentName: "rho", getDeviceId: () => deviceId },
+    );
+    return signInOf(credential);
+  } catch (error) {
+    if (stop.aborted) throw new RhoError("cancelled", { problem: "Nothing was changed." });
+    const said = signal.aborted ? "it was not finished within ten minutes" : oneLine(messageOf(error));
+    const port = /^Port (\d+) is in use/.exec(said)?.[1];
+    throw new RhoError("sign_in_failed", {
+      problem: `The ChatGPT sign-in failed: ${port ? `port ${port} is in use, most likely by another sign-in` : said.replace(/\.$/, "")}.`,
+      remedy: `${port ? "End that one, and run" : "Run"} \`rho login ${CHATGPT}\` again.`,
+    });
+  }
+}
+
+const isFresh = ({ expires }: SignIn): boolean => Date.now() < expires; // pi has taken a margin off it.
+
+async function refreshed(signIn: SignIn): Promise<SignIn> {
+  try {
+    // No stop may interrupt this: by then the old token could be spent, and the new one would be lost.
+    return signInOf(await chatGpt().refresh({ ...signIn }, AbortSignal.timeout(REFRESH_TIMEOUT_MS)));
+  } catch (error) {
+    const said = oneLine(messageOf(error).replaceAll(signIn.refresh, "[token]"));
+    if (/failed \(40[013]\)/.test(said)) throw signedOut(`has ended (${said})`);
+    throw new RhoError("sign_in_failed", {
+      problem: `The ChatGPT sign-in could not be renewed (${said}).`,
+      remedy: "Try again later.",
+    });
+  }
+}
+
+const signedOut = (how: string): RhoError =>
+  new RhoError("no_key", { problem: `The ChatGPT sign-in ${how}.`, remedy: `Run \`rho login ${CHATGPT}\`.` });
+
+/** A sign-in that is good now. Of several processes that find it expired, one renews it and the rest take that. */
+export async function renewed(seen: SignIn, store: CredentialStore | undefined): Promise<SignIn> {
+  if (isFresh(seen)) return seen;
+  let latest: SignIn | undefined;
+  await store?.update(CHATGPT, async (current) => {
+    if (current?.type !== "oauth") return current;
+    latest = isFresh(current) ? current : await refreshed(current);
+    return latest;
+  });
+  if (!latest) throw signedOut("was removed");
+  return latest;
+}

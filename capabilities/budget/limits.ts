@@ -1,0 +1,123 @@
+import { ratesOf, type Split } from "../../agent/price.ts";
+import type { ModelRequest } from "../../kernel/capability.ts";
+import { RhoError } from "../../kernel/errors.ts";
+
+/** `tokens` and `usd` are for a run, which is one process. `Infinity` is no limit. */
+export interface Limits {
+  tokens?: number;
+  usd?: number;
+  dailyTokens?: number;
+  dailyUsd?: number;
+}
+
+export const DEFAULT_BUDGET_TOKENS = 100_000_000;
+export const DEFAULT_DAILY_USD = 25;
+
+/** With less room than this, a request would pay for its input and get no useful reply. */
+export const MIN_REPLY_TOKENS = 256;
+
+/** Sums of dollars are off by less than this, and no token costs as little. */
+const ROUNDING_USD = 1e-11;
+
+const KINDS = [
+  { key: "tokens", period: "run", unit: "tokens", flag: "--budget-tokens", usual: DEFAULT_BUDGET_TOKENS },
+  { key: "usd", period: "run", unit: "usd", flag: "--budget-usd", usual: Number.POSITIVE_INFINITY },
+  { key: "dailyTokens", period: "day", unit: "tokens", flag: "--daily-tokens", usual: Number.POSITIVE_INFINITY },
+  { key: "dailyUsd", period: "day", unit: "usd", flag: "--daily-usd", usual: DEFAULT_DAILY_USD },
+] as const;
+
+export interface Limit {
+  period: "run" | "day";
+  unit: "tokens" | "usd";
+  amount: number;
+  howToRaise: string;
+}
+
+/** What a project's own file asks for. It can only lower a limit. */
+export interface ProjectLimits {
+  file?: string;
+  limits: Limits;
+}
+
+export type Amounts = Record<Limit["unit"], number>;
+export type Standing = Record<Limit["period"], { spent: Amounts; held: Amounts }>;
+
+export function limitsOf(users: Limits, project?: ProjectLimits): Limit[] {
+  return KINDS.flatMap(({ key, period, unit, flag, usual }) => {
+    const own = users[key] ?? usual;
+    if (!(own >= 0) || (unit === "tokens" && Number.isFinite(own) && !Number.isSafeInteger(own))) {
+      throw new RhoError("invalid_input", {
+        problem: `${own} is not a number of ${unit === "usd" ? "dollars" : unit}.`,
+        remedy: `Give ${flag} ${unit === "usd" ? "a number, such as 2.50" : "a whole number, such as 200000"}.`,
+      });
+    }
+    const amount = Math.min(own, project?.limits[key] ?? own);
+    const forGood = `, or with "${key}" in RHO_HOME/settings.json. A new day starts at midnight`;
+    const howToRaise =
+      amount < own
+        ? `The project's ${project?.file} sets that limit: raise it there, and start rho again.`
+        : `Raise the limit with ${flag} N${period === "day" ? forGood : ""}.`;
+    return Number.isFinite(amount) ? [{ period, unit, amount, howToRaise }] : [];
+  });
+}
+
+export const dollars = (usd: number): string =>
+  `$${usd.toLocaleString("en", { minimumFractionDigits: 2, maximumFractionDigits: usd < 1 ? 4 : 2 })}`;
+
+const figure = ({ unit }: Limit, amount: number): string =>
+  unit === "usd" ? dollars(amount) : amount.toLocaleString("en");
+
+const nameOf = (limit: Limit): string =>
+  `${limit.period === "day" ? "daily " : ""}budget of ${figure(limit, limit.amount)}${limit.unit === "usd" ? "" : " tokens"}`;
+
+/** The most that a token of a request can cost: any of its input may be written to the cache. */
+export function worstRates({ price, inputTokens }: ModelRequest): Pick<Split, "input" | "output"> | undefined {
+  if (!price) return undefined;
+  const { input, output, cacheRead, cacheWrite } = ratesOf(price, inputTokens);
+  return { input: Math.max(input, cacheRead, cacheWrite), output };
+}
+
+/** The longest reply that every limit covers. Throws if that is too short to be of use. */
+export function allow(
+  request: ModelRequest,
+  limits: Limit[],
+  standing: Standing,
+): Pick<ModelRequest, "maxOutputTokens" | "ifCutOff"> {
+  let { maxOutputTokens, ifCutOff } = request;
+  const leastTokens = Math.min(maxOutputTokens, request.leastOutputTokens ?? MIN_REPLY_TOKENS);
+  for (const limit of limits) {
+    const rates = limit.unit === "usd" ? worstRates(request) : { input: 1, output: 1 };
+    if (!rates) {
+      throw new RhoError("no_price", {
+        problem: `rho knows no price for ${request.model}, so it can't keep to the ${nameOf(limit)}. Nothing was sent.`,
+        remedy: request.howToPrice,
+      });
+    }
+    if (rates.input + rates.output === 0) continue;
+    const spent = standing[limit.period].spent[limit.unit];
+    const held = standing[limit.period].held[limit.unit];
+    const left = limit.amount - spent - held + (limit.unit === "usd" ? ROUNDING_USD : 0);
+    const input = request.inputTokens * rates.input;
+    const needed = input + leastTokens * rates.output;
+    if (needed > left) {
+      const holders = limit.period === "day" ? "calls that are under way or were killed" : "calls under way";
+      const why =
+        leastTokens > MIN_REPLY_TOKENS
+          ? `, as its reply can't be held below ${leastTokens.toLocaleString("en")} tokens`
+          : "";
+      throw new RhoError("budget_exceeded", {
+        problem:
+          `The ${nameOf(limit)} doesn't cover the next model call: ${figure(limit, spent)} are spent` +
+          `${held > 0 ? `, ${figure(limit, held)} are held for ${holders}` : ""}, ` +
+          `and it needs room for ${figure(limit, needed)}${why}. It was not sent.`,
+        remedy: limit.howToRaise,
+      });
+    }
+    const roomTokens = Math.floor((left - input) / rates.output);
+    if (roomTokens < maxOutputTokens) {
+      maxOutputTokens = roomTokens;
+      ifCutOff = `That was all that the ${nameOf(limit)} had left. ${limit.howToRaise}`;
+    }
+  }
+  return { maxOutputTokens, ifCutOff };
+}

@@ -1,0 +1,98 @@
+import { InvalidArgumentError } from "commander";
+import type { Models } from "../../../app/models.ts";
+import { RhoError } from "../../../kernel/errors.ts";
+import { readStdin, wholeNumber } from "../arguments.ts";
+import type { Commands } from "../program.ts";
+import { type Session, usage } from "../session.ts";
+import { bold, cyan, green, lines, next, t } from "../text.ts";
+
+const USUAL_DAYS = 7;
+
+const WAYS = "chatgpt for a ChatGPT subscription, or anthropic, openai, google, xai or another provider for an API key";
+
+const calledOff = (): RhoError => new RhoError("cancelled", { problem: "Nothing was changed." });
+
+function days(text: string): number {
+  if (wholeNumber(text) > 0) return Number(text);
+  throw new InvalidArgumentError("Give at least 1.");
+}
+
+async function askProvider({ canAsk, terminal, signal }: Session): Promise<string> {
+  if (!canAsk) throw usage("`rho login` needs a provider.", `Name ${WAYS}.`);
+  const preface = lines(`Name ${WAYS}.`, "With a Claude subscription, name claude.");
+  const answer = await terminal.question("Provider: ", { preface, signal });
+  if (!answer?.trim()) throw calledOff();
+  return answer;
+}
+
+function signIn(models: Models, { canAsk, terminal, signal }: Session): Promise<void> {
+  const question = "If the browser is on another machine, paste the address that it ends at: ";
+  return models.signIn(
+    {
+      show: (url) => terminal.warn(lines("Open this address in a browser, and sign in:", cyan(url))),
+      pasted: async (stop) => (canAsk ? terminal.question(question, { signal: stop }) : undefined),
+    },
+    signal,
+  );
+}
+
+async function storeKey(models: Models, provider: string, session: Session): Promise<void> {
+  const key = process.stdin.isTTY
+    ? await session.terminal.secret(`API key for ${provider} (not shown): `, session.signal)
+    : await readStdin(session);
+  if (key === undefined) throw calledOff();
+  const before = await models.setKey(provider, key);
+  if (before) session.notice(`The stored key is not used for as long as there is one from ${before}.`);
+}
+
+export const modelCommands: Commands = (program, session) => {
+  program
+    .command("models")
+    .description("list the models that have a key, or search the whole catalog")
+    .argument("[words...]", "parts of a name")
+    .option("--all", "those without a key too")
+    .action(async (words: string[], { all }: { all?: boolean }) => {
+      const list = await (await session.app()).models.list({ all, search: words.join(" ") });
+      const { modelsView } = await import("../views/models.ts");
+      session.show(list, () => modelsView(list, words.length > 0));
+    });
+
+  program
+    .command("login")
+    .description("store a provider's API key, from the terminal or stdin, or sign in with ChatGPT")
+    .argument("[provider]", "chatgpt, anthropic, openai, google, xai, ...")
+    .action(async (given: string | undefined) => {
+      const { models } = await session.app();
+      const provider = await models.providerFor(given ?? (await askProvider(session)));
+      const isSignIn = provider === "chatgpt";
+      await (isSignIn ? signIn(models, session) : storeKey(models, provider, session));
+      session.show(await models.logins(), () =>
+        lines(
+          t`${green("✓")} ${isSignIn ? "Signed in with ChatGPT." : t`Stored the key for ${bold(provider)}. It has not been tried.`}`,
+          next(`rho models ${isSignIn ? "openai" : provider}/`, "lists the names for --model."),
+        ),
+      );
+    });
+
+  program
+    .command("logout")
+    .description("forget a stored key or sign-in")
+    .argument("[provider]")
+    .action(async (given: string | undefined) => {
+      const { models } = await session.app();
+      const provider = await models.logout(given);
+      session.show(
+        await models.logins(),
+        () => t`${green("✓")} Forgot ${bold(provider)}. Only the provider can revoke what was stored.`,
+      );
+    });
+
+  program
+    .command("usage")
+    .description("show what models have cost, by day and model, in all projects")
+    .option("--days <n>", `how many days, today among them (default: ${USUAL_DAYS})`, days)
+    .action(async (options: { days?: number }) => {
+      const report = await (await session.app()).models.usage(options.days ?? USUAL_DAYS);
+      session.show(report, (await import("../views/models.ts")).usageView);
+    });
+};
