@@ -1,5 +1,6 @@
 import { readFileSync, statSync } from "node:fs";
 import { join } from "node:path";
+import { closest } from "fastest-levenshtein";
 import {
   type Entry,
   endpointOf,
@@ -38,10 +39,9 @@ const FIELDS: Record<keyof Entry, object> = {
   cache_write_price: price,
 };
 
-async function faultIn(untrusted: unknown): Promise<string | undefined> {
+function faultIn(untrusted: unknown): string | undefined {
   const stray = isObject(untrusted) ? Object.keys(untrusted).find((key) => !Object.hasOwn(FIELDS, key)) : undefined;
   if (stray !== undefined) {
-    const { closest } = await import("fastest-levenshtein");
     const shown = stray.slice(0, 40);
     return `${JSON.stringify(shown)} is not a known key, and the nearest is "${closest(shown, Object.keys(FIELDS))}"`;
   }
@@ -89,10 +89,14 @@ async function readEntries(file: string): Promise<Entry[]> {
   const entries = new Map<string, Entry>();
   for (const [index, untrusted] of model.entries()) {
     const entry = untrusted as Entry;
-    const fault = (await faultIn(untrusted)) ?? (entries.has(entry.id) ? "an earlier one has that id" : undefined);
+    const fault = faultIn(untrusted) ?? (entries.has(entry.id) ? "an earlier one has that id" : undefined);
     const which = typeof entry?.id === "string" ? JSON.stringify(entry.id.slice(0, 80)) : `number ${index + 1}`;
     if (fault) throw unusableModels(file, `in model ${which}, ${fault}`, "Mend that [[model]].");
-    entries.set(entry.id, { ...entry, ...(entry.base_url && { base_url: endpointOf(entry.base_url) }) });
+    entries.set(entry.id, {
+      ...entry,
+      provider: entry.provider?.toLowerCase(),
+      base_url: endpointOf(entry.base_url ?? ""),
+    });
   }
   return [...entries.values()];
 }

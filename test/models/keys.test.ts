@@ -40,10 +40,17 @@ function readToml(content) {
 test.each([
   ["as it is", TOML],
   ["with a BOM and CRLF", `\uFEFF${TOML.replaceAll("\n", "\r\n")}`],
+  ["with a provider in capitals", TOML.replace("openai", "OpenAI")],
   ["at its largest", TOML + "#".repeat(MAX_FILE_BYTES - Buffer.byteLength(TOML))],
 ])("models.toml is read %s", async (_, content) => {
   expect(await readToml(content)).toMatchObject([
-    { id: "gemma-é", base_url: "http://localhost:11434/v1", context_window: 8192, input_price: 0.5 },
+    {
+      id: "gemma-é",
+      provider: "openai",
+      base_url: "http://localhost:11434/v1",
+      context_window: 8192,
+      input_price: 0.5,
+    },
   ]);
 });
 
@@ -196,4 +203,10 @@ test("a key is taken from a pipe, and from a terminal without being shown", asyn
     expect({ status, shown: stdout.includes(KEY) }).toEqual({ status: 0, shown: false });
   }
   expect(await new CredentialFile(at.home).read()).toEqual({ anthropic: apiKey(KEY), xai: apiKey(`${KEY}-typed`) });
+});
+
+test("the built command reads models.toml, and names a misspelt key", async () => {
+  using at = project();
+  writeFiles(at.home, { "models.toml": TOML.replace("max_tokens", "max_token") });
+  expect((await at.json("models")).error).toEqual(refusal("invalid_settings", 'the nearest is "max_tokens"'));
 });

@@ -1,7 +1,9 @@
 import { afterEach, describe, expect, test, vi } from "vitest";
 import { PICTURE_TOKENS, tokensIn } from "../../agent/estimate.ts";
+import { PROVIDERS } from "../../agent/models/catalog.ts";
 import { limitIn } from "../../agent/models/reply-limit.ts";
 import { budget } from "../../capabilities/budget.ts";
+import { startAgent } from "../agent/support.ts";
 import { entries, hello, refusal, startClient, startEveryHost } from "./support.ts";
 
 afterEach(() => vi.unstubAllEnvs());
@@ -50,6 +52,39 @@ describe.each([
     expect(hosts.requests).toHaveLength(1);
     expect(rho.of("budget.spent")).toMatchObject([{ spentTokens: 0, spentUsd: 0 }]);
   });
+});
+
+test("each provider, in each of its formats, gets one request with the key, the limit and rho's name", async () => {
+  await using hosts = await startEveryHost(() => ({ status: 401, body: { error: { message: "No." } } }));
+  vi.stubEnv("AZURE_OPENAI_BASE_URL", "http://localhost:1/openai/v1");
+  const env = { CLOUDFLARE_ACCOUNT_ID: "account", CLOUDFLARE_GATEWAY_ID: "gateway" };
+  // These two SDKs look for credentials, or send, in ways that no mock of fetch would catch.
+  const providers = [...PROVIDERS.values()].filter(({ id }) => id !== "amazon-bedrock" && id !== "google-vertex");
+  for (const provider of providers) {
+    for (const { id } of new Map(provider.getModels().map((model) => [model.api, model])).values()) {
+      const model = `${provider.id}/${id}`;
+      await using rho = await startClient({ model, apiKey: KEY, env });
+      rho.ctx.gateModel((request) => Object.assign(request, { maxOutputTokens: 300 }));
+      expect((await rho.ask()).error.message, model).toContain("refused the key in --api-key");
+      const [sent, ...more] = hosts.requests.splice(0);
+      expect([limitOnWire(sent), sent.headers["user-agent"], more], model).toEqual([300, "rho", []]);
+      expect(JSON.stringify(sent.headers), model).toContain(KEY);
+      expect(JSON.stringify(sent.headers), model).not.toMatch(/\bpi\b|claude|codex|vscode/i);
+    }
+  }
+});
+
+test("over Gemini's format, a tool's call and its result go round", async () => {
+  await using hosts = await startEveryHost((request) => {
+    const reply = hello(request);
+    const call = { functionCall: { name: "add", args: { a: 1, b: 2 } }, thoughtSignature: "c2ln" };
+    if (request.body.contents.length === 1) reply.events[0].candidates[0].content.parts = [call];
+    return reply;
+  });
+  await using agent = await startAgent({ env: { GEMINI_API_KEY: KEY } });
+  agent.tool("add", ({ a, b }) => `sum ${a + b}`);
+  expect(await agent.prompt("Add")).toEqual({ ok: true, output: "Hi." });
+  expect(JSON.stringify(hosts.requests[1].body.contents)).toMatch(/functionCall.*c2ln.*functionResponse.*sum 3/);
 });
 
 test("cost is split by the kind of token", async () => {
