@@ -61,7 +61,7 @@ export async function parseDocument(
     if (UNCLOSED.test(text)) throw unusable(name, "its front matter has no end", "Close it with a line of ---.");
     return { fields: {}, body: text.trim() };
   }
-  const { parse } = await import("yaml");
+  const { parse } = (await import("yaml")).default; // Once bundled, it has no other export.
   // So that a message's line number is the file's.
   const linesBefore = whole.slice(0, whole.indexOf("\n", whole.indexOf("---")) + 1).replace(/[^\n]/g, "");
   let untrusted: unknown;
