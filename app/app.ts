@@ -12,6 +12,7 @@ import { Sandbox } from "../sandbox/host/sandbox.ts";
 import { validate } from "../sandbox/validate.ts";
 import { chooseCapabilities } from "./capabilities.ts";
 import { CredentialFile } from "./credentials.ts";
+import { instructionsFor } from "./instructions.ts";
 import { libraryOf, type Rho, type RhoOptions } from "./library.ts";
 import { ModelKeys } from "./model-keys.ts";
 import { Models, type UsersModels } from "./models.ts";
@@ -35,6 +36,8 @@ export interface AppOptions extends RhoOptions, LoopOptions, Omit<ModelOptions, 
   dailyUsd?: number;
   /** The agent will run, so the project's settings, skills and slash commands are read. */
   agent?: boolean;
+  /** Goes at the end of the system prompt. */
+  systemAppend?: string;
   unconfined?: boolean;
   ask?: Ask;
   /** Hears every event, from before the first capability loads. */
@@ -53,6 +56,8 @@ export class App implements AsyncDisposable {
   readonly upkeep: Upkeep;
   readonly accepted: Accepted;
   readonly models: Models;
+  /** Takes the project's secrets and the models' keys out of text, or of any JSON value. */
+  readonly redact: <T>(value: T) => T;
   /** Empty unless rho was opened for the agent. A front end shows its `warnings`. */
   projectSettings: ProjectSettings = NO_PROJECT_SETTINGS;
   readonly #kernel: Kernel;
@@ -69,11 +74,8 @@ export class App implements AsyncDisposable {
     this.accepted = new Accepted(project.state);
     this.#parts.use(store);
     const sandbox = this.#parts.use(new Sandbox(boundsOf(project, model.env), model.env));
-    this.#kernel = new Kernel({
-      validate,
-      ask,
-      redact: (result) => keys.redactor.json(store.lastHead.redactor.json(result)),
-    });
+    this.redact = (value) => keys.redactor.json(store.lastHead.redactor.json(value));
+    this.#kernel = new Kernel({ validate, ask, redact: this.redact });
     this.ctx = this.#kernel.context("user");
     const ctx = this.#kernel.context("plugins");
     this.keeper = this.#parts.use(new Keeper({ ctx, store, sandbox, folder: project.folder, safe, unconfined }));
@@ -117,7 +119,8 @@ export class App implements AsyncDisposable {
         accepted: app.accepted,
         model: chosen,
         budget,
-        redact: (text) => keys.redactor.text(store.lastHead.redactor.text(text)),
+        redact: app.redact,
+        instructions: instructionsFor(project, options.systemAppend),
       });
       for (const capability of capabilities) await app.#kernel.load(capability);
       // That capability looks at the store before each call. Without it, a secret set meanwhile would not be redacted.

@@ -3,7 +3,6 @@ import type { ModelOptions } from "../agent/options.ts";
 import { AUDIT_FILE } from "../capabilities/audit/files.ts";
 import { audit } from "../capabilities/audit.ts";
 import { authoring } from "../capabilities/authoring/authoring.ts";
-import { INSTRUCTIONS } from "../capabilities/authoring/instructions.ts";
 import { type BudgetOptions, budget } from "../capabilities/budget.ts";
 import { files } from "../capabilities/files/files.ts";
 import { piRuntime } from "../capabilities/pi-runtime.ts";
@@ -23,6 +22,8 @@ export interface Parts {
   accepted: Accepted;
   model: ModelOptions;
   budget: BudgetOptions;
+  /** rho's own system prompt, with what the user added. */
+  instructions: string;
   redact(text: string): string;
 }
 
@@ -36,7 +37,7 @@ const BUILT_IN = new Map<string, (parts: Parts) => Capability>([
       files({ bounds: sandbox.bounds, pluginsFolder: folder, state: store.folder, locks: store.locks, redact }),
   ],
   ["authoring", ({ keeper, proposer }) => authoring(keeper, proposer)],
-  ["pi-runtime", ({ model, redact }) => piRuntime({ ...model, instructions: INSTRUCTIONS, redact })],
+  ["pi-runtime", ({ model, instructions, redact }) => piRuntime({ ...model, instructions, redact })],
   ["plugins", ({ keeper }) => plugins(keeper)],
 ]);
 

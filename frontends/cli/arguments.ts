@@ -1,9 +1,10 @@
+import { addAbortSignal, type Readable } from "node:stream";
 import { InvalidArgumentError } from "commander";
 import { messageOf, RhoError } from "../../kernel/errors.ts";
 import { type Session, usage } from "./session.ts";
 
 /** Twice the limit on a tool's input, which leaves room for white space. */
-const MAX_STDIN_BYTES = 16 * 2 ** 20;
+const MAX_TEXT_BYTES = 16 * 2 ** 20;
 
 export function wholeNumber(text: string): number {
   if (/^\d{1,15}$/.test(text)) return Number(text);
@@ -19,22 +20,25 @@ export function dollarAmount(text: string): number {
 /** For a flag that may be given several times. */
 export const repeated = (value: string, earlier: string[] = []): string[] => [...earlier, value];
 
-export async function readStdin({ signal, isRepl }: Session): Promise<string> {
-  if (isRepl) throw usage("A command can't read stdin in here.", "Quit, and run it as `rho COMMAND`.");
-  const { addAbortSignal } = await import("node:stream");
+export async function readText(stream: Readable, name: string, signal: AbortSignal): Promise<string> {
   const chunks: Buffer[] = [];
   let bytes = 0;
-  for await (const chunk of addAbortSignal(signal, process.stdin)) {
+  for await (const chunk of addAbortSignal(signal, stream)) {
     bytes += chunk.length;
-    if (bytes > MAX_STDIN_BYTES)
-      throw new RhoError("too_large", { problem: "stdin holds over 16 MB.", remedy: "Send less." });
+    if (bytes > MAX_TEXT_BYTES)
+      throw new RhoError("too_large", { problem: `${name} holds over 16 MB.`, remedy: "Send less." });
     chunks.push(chunk);
   }
   try {
     return new TextDecoder("utf-8", { fatal: true }).decode(Buffer.concat(chunks));
   } catch {
-    throw new RhoError("invalid_input", { problem: "stdin is not UTF-8 text.", remedy: "Save it as UTF-8." });
+    throw new RhoError("invalid_input", { problem: `${name} is not UTF-8 text.`, remedy: "Save it as UTF-8." });
   }
+}
+
+export async function readStdin({ signal, isRepl }: Session): Promise<string> {
+  if (isRepl) throw usage("A command can't read stdin in here.", "Quit, and run it as `rho COMMAND`.");
+  return readText(process.stdin, "stdin", signal);
 }
 
 /** A tool's input: JSON, or `-` for JSON on stdin. */

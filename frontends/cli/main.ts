@@ -1,7 +1,9 @@
 import { type Command, Option } from "commander";
-import { rhoVersion } from "../../app/version.ts";
+import { rhoVersion } from "../../app/constants.ts";
 import { codeOf } from "../../kernel/errors.ts";
-import { agentOptions, createProgram, runProgram } from "./program.ts";
+import { agentOptions } from "./agent/flags.ts";
+import { JsonStream } from "./agent/stream.ts";
+import { createProgram, runProgram } from "./program.ts";
 import { Session, usage } from "./session.ts";
 import { clip } from "./text.ts";
 
@@ -10,7 +12,7 @@ function addFlags(program: Command, session: Session): void {
     .description("An agent writes its own tools. rho checks them, shows you what they do, and runs them in a sandbox.")
     .usage('[options] ["PROMPT" | COMMAND]')
     .version(rhoVersion())
-    .option("-C <dir>", "run as if started in this folder")
+    .option("-C, --directory <dir>", "run as if started in this folder")
     .option("--json", "print the result as one JSON object")
     .option("--plugins <dir>", "the plugins folder, if it is not .rho/plugins")
     .option("--safe", "safe mode, for this run alone")
@@ -84,12 +86,16 @@ export async function main(args: string[]): Promise<void> {
 
   const program = createProgram(session);
   const dashes = args.includes("--") ? args.indexOf("--") : args.length;
-  session.flags.json = args.slice(0, dashes).includes("--json"); // For a line that doesn't parse.
+  // Known before parsing, so that a line that doesn't parse fails in the form that was asked for.
+  session.flags.json = args.slice(0, dashes).includes("--json");
+  if (/\0--output-format[\0=]stream-json\0/.test(`\0${args.slice(0, dashes).join("\0")}\0`)) {
+    session.stream = new JsonStream(session.terminal);
+  }
   addFlags(program, session);
   const hasCommand = hasOperand(program, args.slice(0, dashes));
   program.argument("[prompt...]").action(async (operands: string[]) => {
     const prompt = promptOf(operands, hasCommand ? [] : args.slice(dashes + 1));
-    await (await import("./agent.ts")).runAgent(session, prompt);
+    await (await import("./agent/agent.ts")).runAgent(session, prompt);
   });
   await runProgram(program, hasCommand ? args : args.slice(0, dashes), session);
   await session[Symbol.asyncDispose]().catch((error) => session.notice(`rho did not close cleanly: ${error}`));

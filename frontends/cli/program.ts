@@ -1,5 +1,4 @@
-import { Command, CommanderError, Option } from "commander";
-import { dollarAmount, wholeNumber } from "./arguments.ts";
+import { Command, CommanderError } from "commander";
 import { addCommands } from "./commands/add.ts";
 import { auditCommands } from "./commands/audit.ts";
 import { callCommands } from "./commands/call.ts";
@@ -21,17 +20,6 @@ const GROUPS: [string, Commands[]][] = [
   ["Models:", [modelCommands]],
   ["Upkeep:", [upkeepCommands]],
   ["Set-up:", [setUpCommands, addCommands]],
-];
-
-/** Flags that only the agent takes. */
-export const agentOptions = (): Option[] => [
-  new Option("--model <id>", "the agent's model: a name from `rho models`, or a short one like claude-sonnet"),
-  new Option("--base-url <url>", "an OpenAI-compatible endpoint that serves it"),
-  new Option("--api-key <key>", "its key, if the environment has none"),
-  new Option("--budget-tokens <n>", "the most tokens that this run may use").argParser(wholeNumber),
-  new Option("--budget-usd <n>", "the most dollars that this run may spend").argParser(dollarAmount),
-  new Option("--daily-tokens <n>", "the most tokens that all of today's runs may use").argParser(wholeNumber),
-  new Option("--daily-usd <n>", "the same in dollars, or none (default: 25)").argParser(dollarAmount),
 ];
 
 /** The commands, without the flags that belong to the whole process. */

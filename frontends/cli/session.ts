@@ -1,25 +1,18 @@
 import type { App, AppOptions } from "../../app/app.ts";
 import { codeOf, failureOf, RhoError } from "../../kernel/errors.ts";
 import type { Event } from "../../kernel/events.ts";
+import type { JsonStream } from "./agent/stream.ts";
 import { Terminal } from "./terminal.ts";
 import { block, jsonText, type Part, type Text, t, yellow } from "./text.ts";
 import { failureView } from "./views/failure.ts";
 
 /** The flags that every command takes, and those of the agent. */
-export interface Flags {
-  C?: string;
-  plugins?: string;
+export interface Flags extends AppOptions {
+  directory?: string;
   json?: boolean;
-  safe?: boolean;
-  unconfined?: boolean;
-  approve?: AppOptions["approve"];
-  model?: string;
-  baseUrl?: string;
-  apiKey?: string;
-  budgetTokens?: number;
-  budgetUsd?: number;
-  dailyTokens?: number;
-  dailyUsd?: number;
+  outputFormat?: string;
+  promptFile?: string;
+  showThinking?: boolean;
 }
 
 export const usage = (problem: string, remedy?: string): RhoError => new RhoError("usage", { problem, remedy });
@@ -32,6 +25,8 @@ export class Session implements AsyncDisposable {
   status = 0;
   /** The REPL reads stdin, so no command may. */
   isRepl = false;
+  /** With `--output-format stream-json`. */
+  stream: JsonStream | undefined;
   #stop = new AbortController();
   #isQuitting = false;
   #app: Promise<App> | undefined;
@@ -59,7 +54,7 @@ export class Session implements AsyncDisposable {
   }
 
   get options(): AppOptions {
-    const { C: cwd, json: _, ...rest } = this.flags;
+    const { directory: cwd, ...rest } = this.flags;
     return {
       ...rest,
       cwd,
@@ -78,9 +73,14 @@ export class Session implements AsyncDisposable {
     return this.#app;
   }
 
-  /** With --json, a question would spoil stdout. */
+  /** False if stdout is for a program. */
+  get isForPeople(): boolean {
+    return !this.flags.json && !this.stream;
+  }
+
+  /** A question would spoil a program's stdout. */
   get canAsk(): boolean {
-    return this.terminal.interactive && !this.flags.json;
+    return this.terminal.interactive && this.isForPeople;
   }
 
   #hear(event: Event): void {
@@ -118,7 +118,8 @@ export class Session implements AsyncDisposable {
         : failureOf(thrown, isOfDisk ? "io_error" : "internal");
     if (error.code === "io_error") error.message += ". Check that path, its permissions and the space on its disk.";
     this.status = error.code === "usage" ? 2 : 1;
-    if (this.flags.json) this.terminal.print(jsonText({ ok: false, error }));
+    if (this.stream) this.stream.complete({ ok: false, error });
+    else if (this.flags.json) this.terminal.print(jsonText({ ok: false, error }));
     else this.terminal.warn(failureView(error));
   }
 

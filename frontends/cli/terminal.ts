@@ -22,7 +22,8 @@ export class Terminal implements Disposable {
   #ended = new AbortController();
   #turn: Promise<unknown> = Promise.resolve();
   #isAsking = false;
-  #isMidLine = false;
+  /** The stream whose line is unfinished. */
+  #midLine: NodeJS.WriteStream | undefined;
 
   /** While it reads keys, Ctrl-C raises no signal, so it calls `interrupt`. */
   constructor(interrupt: () => void) {
@@ -35,8 +36,8 @@ export class Terminal implements Disposable {
   }
 
   #endLine(): void {
-    if (this.#isMidLine) process.stdout.write("\n");
-    this.#isMidLine = false;
+    this.#midLine?.write("\n");
+    this.#midLine = undefined;
   }
 
   /** Whole lines. They go above a question that is waiting. */
@@ -53,9 +54,10 @@ export class Terminal implements Disposable {
   }
 
   /** A piece of a line. */
-  stream(text: Text): void {
-    this.#write(process.stdout, text);
-    if (text.safe) this.#isMidLine = !text.safe.endsWith("\n");
+  stream(text: Text, stream: NodeJS.WriteStream = process.stdout): void {
+    if (this.#midLine !== stream) this.#endLine();
+    this.#write(stream, text);
+    if (text.safe) this.#midLine = plain(text).endsWith("\n") ? undefined : stream;
   }
 
   /** Starts reading keys. From here on, a line that is typed while nothing is asked answers nothing. */

@@ -1,1 +1,0 @@
-export { rhoVersion } from "../sandbox/installation.ts";

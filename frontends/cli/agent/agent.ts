@@ -1,0 +1,41 @@
+import type { App } from "../../../app/app.ts";
+import { errorOf } from "../../../kernel/errors.ts";
+import { News } from "../news.ts";
+import { type Session, usage } from "../session.ts";
+import { dim } from "../text.ts";
+import { warnings } from "../watch.ts";
+import { readPrompt } from "./input.ts";
+import { runRepl } from "./repl.ts";
+import { Turns } from "./turns.ts";
+
+/** With --json or stream-json, stdout is a program's, and nobody is asked. */
+async function forProgram(app: App, session: Session, prompt: string): Promise<void> {
+  const { stream, flags } = session;
+  stream?.follow(app.ctx, flags.showThinking ?? false, app.redact);
+  app.ctx.on("tool.start", ({ tool }) => {
+    if (tool === "plugin_wait") session.notice("The agent waits for `rho approve` or `rho reject`.");
+  });
+  const result = await app.prompt(prompt, session.signal);
+  if (!result.ok) throw errorOf(result.error);
+  if (stream) stream.complete(result);
+  else session.show(result, () => "");
+}
+
+export async function runAgent(session: Session, argument: string | undefined): Promise<void> {
+  const given = await readPrompt(session, argument);
+  if (given === undefined && !session.isForPeople) {
+    throw usage("JSON output needs a command or a prompt.", "`rho --help` lists the commands.");
+  }
+  const app = await session.app({ agent: true });
+  for (const warning of app.projectSettings.warnings) session.notice(warning);
+  await warnings(app, session);
+  if (given === undefined) return runRepl(app, session);
+
+  const prompt = app.slashCommand(given) ?? given;
+  const label = await app.modelLabel();
+  await app.watch();
+  if (!session.isForPeople) return forProgram(app, session, prompt);
+  session.terminal.warn(dim(`Model: ${label}`));
+  await using news = new News(app, session.terminal);
+  await new Turns(app, session, news).run(prompt);
+}

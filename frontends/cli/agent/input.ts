@@ -1,0 +1,98 @@
+import { createReadStream } from "node:fs";
+import { resolve } from "node:path";
+import { createInterface } from "node:readline";
+import { setTimeout as sleep } from "node:timers/promises";
+import { RhoError } from "../../../kernel/errors.ts";
+import { readStdin, readText } from "../arguments.ts";
+import type { Session } from "../session.ts";
+import { cyan, dim, t } from "../text.ts";
+
+/** Piped lines that come closer together than this belong together. */
+const PIPE_GAP_MS = 250;
+
+/** The one prompt of a run that is no REPL: the argument, and then the file. */
+export async function readPrompt(session: Session, argument: string | undefined): Promise<string | undefined> {
+  const { promptFile, directory: cwd = "." } = session.flags;
+  const needsOne = !session.isForPeople && argument === undefined && !process.stdin.isTTY;
+  const file = promptFile ?? (needsOne ? "-" : undefined);
+  if (file === undefined) return argument;
+  const { signal } = session;
+  const text = await (file === "-" ? readStdin(session) : readText(createReadStream(resolve(cwd, file)), file, signal));
+  const prompt = [argument, text.replaceAll("\r\n", "\n").trim()].filter(Boolean).join("\n\n");
+  if (prompt) return prompt;
+  throw new RhoError("invalid_input", {
+    problem: `The prompt in ${file === "-" ? "stdin" : file} is empty.`,
+    remedy: "Say what the agent should do.",
+  });
+}
+
+async function* pipedBursts(signal: AbortSignal): AsyncGenerator<string[]> {
+  const reader = createInterface({ input: process.stdin, signal, crlfDelay: Infinity });
+  const waiting: string[] = [];
+  let isClosed = false;
+  let arrived = Promise.withResolvers<void>();
+  reader.on("line", (line) => {
+    waiting.push(line);
+    arrived.resolve();
+  });
+  reader.on("close", () => {
+    isClosed = true;
+    arrived.resolve();
+  });
+  try {
+    while (!signal.aborted && (!isClosed || waiting.length > 0)) {
+      if (waiting.length === 0) await arrived.promise;
+      for (let seen = 0; seen < waiting.length && !isClosed; await sleep(PIPE_GAP_MS)) seen = waiting.length;
+      arrived = Promise.withResolvers();
+      yield waiting.splice(0);
+    }
+  } finally {
+    reader.close();
+  }
+}
+
+async function* typedBursts(session: Session): AsyncGenerator<string[]> {
+  for (;;) {
+    const asking = { signal: session.signal, preface: t`` };
+    const pasted = await session.terminal.questionWithPaste(t`${cyan("rho>")} `, asking);
+    if (!pasted) return;
+    yield pasted;
+  }
+}
+
+/** What the REPL is given. Lines that are pasted or piped together are one prompt, but for those that are commands. */
+export async function* replInput(session: Session, isCommand: (line: string) => boolean): AsyncGenerator<string> {
+  for await (const burst of session.terminal.interactive ? typedBursts(session) : pipedBursts(session.signal)) {
+    const { signal } = session;
+    const groups: string[][] = [[]];
+    for (const line of burst) {
+      if (isCommand(line)) groups.push([line], []);
+      else groups.at(-1)?.push(line);
+    }
+    for (const text of groups.map((group) => group.join("\n").trim())) if (text && !signal.aborted) yield text;
+  }
+}
+
+interface Steerable {
+  steer(text: string): boolean;
+  followUp(text: string): boolean;
+}
+
+/** Until it is disposed, a line that is typed while nothing is asked goes to the running agent. */
+export function steerByTyping({ terminal }: Session, agent: Steerable): Disposable | undefined {
+  if (!terminal.interactive) return undefined;
+  const reader = terminal.listen();
+  const hand = (line: string): string => {
+    const later = /^\/then\s+(.+)/.exec(line)?.[1];
+    if (!later && /^\/[\w-]+(\s|$)/.test(line)) {
+      return "Commands can't run while the agent does. Ctrl-C stops it, and `/then TEXT` queues a prompt.";
+    }
+    if (!(later ? agent.followUp(later) : agent.steer(line))) return "The agent had finished, and didn't read that.";
+    return later ? "It reads that when it is done." : "It reads that at its next step.";
+  };
+  const hear = (typed: string): void => {
+    if (typed.trim()) terminal.print(dim(hand(typed.trim())));
+  };
+  reader.on("line", hear);
+  return { [Symbol.dispose]: () => void reader.off("line", hear) };
+}

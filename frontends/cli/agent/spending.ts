@@ -1,0 +1,26 @@
+import type { Context } from "../../../kernel/capability.ts";
+
+/** Adds up what this process's model requests used. */
+export class Spending {
+  readonly total = { input_tokens: 0, output_tokens: 0, cache_read_tokens: 0, cache_write_tokens: 0, cost_usd: 0 };
+
+  follow(ctx: Context): void {
+    const { total } = this;
+    ctx.on("model.end", ({ usage }) => {
+      if (!usage) return;
+      total.input_tokens += usage.inputTokens;
+      total.output_tokens += usage.outputTokens;
+      total.cache_read_tokens += usage.cacheReadTokens;
+      total.cache_write_tokens += usage.cacheWriteTokens;
+    });
+    ctx.on("budget.spent", ({ spentUsd }) => {
+      total.cost_usd = spentUsd;
+    });
+  }
+
+  toString(): string {
+    const { cost_usd: dollars, ...kinds } = this.total;
+    const tokens = Object.values(kinds).reduce((sum, some) => sum + some);
+    return `${tokens.toLocaleString("en")} tokens${dollars > 0 ? ` and $${dollars.toFixed(dollars < 0.1 ? 4 : 2)}` : ""}`;
+  }
+}

@@ -1,0 +1,79 @@
+import type { Context } from "../../../kernel/capability.ts";
+import type { Result } from "../../../kernel/errors.ts";
+import type { Event } from "../../../kernel/events.ts";
+import type { Terminal } from "../terminal.ts";
+import { jsonText } from "../text.ts";
+import { Spending } from "./spending.ts";
+
+/** A sub-agent's calls have its id as their caller. */
+const agentOf = (caller: string): string | undefined => (caller.startsWith("task-") ? caller : undefined);
+
+/** The lines that an event makes. Their names and fields are a contract: add to them, and change none. */
+function* linesOf(event: Event, showThinking: boolean): Generator<object> {
+  switch (event.type) {
+    case "agent.session":
+      return yield { type: "session", session_id: event.id, file: event.file, resumed: event.resumed };
+    case "agent.delta":
+      return yield { type: event.agent ? "task_delta" : "text_delta", text: event.text, agent: event.agent };
+    case "agent.thinking":
+      return showThinking ? yield { type: "thinking_delta", text: event.text, agent: event.agent } : undefined;
+    case "agent.retry": {
+      const { reason, model, delayMs, discarded, error, agent } = event;
+      return yield { type: "retry", reason, model, delay_ms: delayMs, discarded, error, agent };
+    }
+    case "tool.start":
+    case "tool.refused": {
+      const names = { tool_id: String(event.call), tool_name: event.tool };
+      yield {
+        type: "tool_start",
+        ...names,
+        input: "input" in event ? event.input : null,
+        agent: agentOf(event.caller),
+      };
+      return "error" in event ? yield { type: "tool_result", ...names, success: false, error: event.error } : undefined;
+    }
+    case "tool.end": {
+      const { call, tool, ok, output, error } = event;
+      return yield { type: "tool_result", tool_id: String(call), tool_name: tool, success: ok, output, error };
+    }
+    case "hook.start":
+      return yield { type: "hook_start", hook_name: event.name, kind: event.kind, command: event.command };
+    case "hook.end": {
+      const { name, kind, ok, code, output } = event;
+      return yield { type: "hook_result", hook_name: name, kind, success: ok, exit_code: code, output };
+    }
+    case "proposal.made":
+      return yield { type: "proposal", generation: event.generation, digest: event.digest, plugins: event.plugins };
+  }
+}
+
+/** `--output-format stream-json`: one JSON object on each line, the last of which is the one `complete`. */
+export class JsonStream {
+  readonly #terminal: Terminal;
+  readonly #spending = new Spending();
+  #sessionId: string | null = null;
+  #isComplete = false;
+
+  constructor(terminal: Terminal) {
+    this.#terminal = terminal;
+  }
+
+  /** `redact` takes known secrets out of each line, as a model can put one in a call's input. */
+  follow(ctx: Context, showThinking: boolean, redact: <T>(value: T) => T): void {
+    this.#spending.follow(ctx);
+    ctx.on("*", (event) => {
+      if (event.type === "agent.session") this.#sessionId = event.id;
+      for (const line of this.#isComplete ? [] : linesOf(event, showThinking))
+        this.#terminal.print(jsonText(redact(line)));
+    });
+  }
+
+  complete(result: Result): void {
+    if (this.#isComplete) return;
+    this.#isComplete = true;
+    const outcome = result.ok ? { success: true, output: result.output } : { success: false, error: result.error };
+    this.#terminal.print(
+      jsonText({ type: "complete", ...outcome, session_id: this.#sessionId, usage: this.#spending.total }),
+    );
+  }
+}

@@ -1,0 +1,43 @@
+import type { App } from "../../../app/app.ts";
+import { errorOf } from "../../../kernel/errors.ts";
+import type { News } from "../news.ts";
+import { Offers } from "../offer.ts";
+import type { Session } from "../session.ts";
+import { dim } from "../text.ts";
+import { steerByTyping } from "./input.ts";
+import { Spending } from "./spending.ts";
+import { showPrompt } from "./transcript.ts";
+
+/** Runs prompts before a person, who can steer each one, and then hears what it cost. */
+export class Turns {
+  readonly #app: App;
+  readonly #session: Session;
+  readonly #news: News;
+  readonly #offers: Offers;
+  readonly #spending = new Spending();
+  #sessionId: string | undefined;
+
+  constructor(app: App, session: Session, news: News) {
+    this.#app = app;
+    this.#session = session;
+    this.#news = news;
+    this.#offers = new Offers(app, session.terminal);
+    this.#spending.follow(app.ctx);
+    app.ctx.on("agent.session", ({ id }) => {
+      this.#sessionId = id;
+    });
+  }
+
+  /** Throws what the prompt failed with. */
+  async run(prompt: string): Promise<void> {
+    const { terminal, signal, flags } = this.#session;
+    const audience = { terminal, news: this.#news, offers: this.#offers, showThinking: flags.showThinking };
+    const steering = steerByTyping(this.#session, this.#app);
+    const result = await showPrompt(this.#app, prompt, signal, audience).finally(() => steering?.[Symbol.dispose]());
+    if (this.#sessionId)
+      terminal.warn(dim(`${this.#spending} in this run. To carry on later: rho --resume ${this.#sessionId}`));
+    if (!result.ok) throw errorOf(result.error);
+    await this.#offers.current(signal);
+    await this.#news.tell();
+  }
+}
