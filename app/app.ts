@@ -1,5 +1,6 @@
 import { setMaxListeners } from "node:events";
 import type { LoopOptions, ModelOptions } from "../agent/options.ts";
+import type { Shell } from "../capabilities/shell/shell.ts";
 import { Keeper } from "../generations/keeper.ts";
 import { parsePolicy } from "../generations/lifecycle/policy.ts";
 import { Proposer } from "../generations/propose.ts";
@@ -25,6 +26,7 @@ import type { Prompt } from "./project-settings/prompts.ts";
 import { NO_PROJECT_SETTINGS, type ProjectSettings, readProjectSettings } from "./project-settings/settings.ts";
 import { expandSlashCommand, slashCommands } from "./project-settings/slash-commands.ts";
 import { budgetOf, readSettings } from "./settings.ts";
+import { shellFor } from "./shell.ts";
 import { type Upkeep, upkeepOf } from "./upkeep.ts";
 
 /** What rho's own front ends can set, beyond what any program can. */
@@ -55,6 +57,7 @@ export class App implements AsyncDisposable {
   readonly rho: Rho;
   readonly upkeep: Upkeep;
   readonly accepted: Accepted;
+  readonly shell: Shell;
   readonly models: Models;
   /** Takes the project's secrets and the models' keys out of text, or of any JSON value. */
   readonly redact: <T>(value: T) => T;
@@ -79,6 +82,8 @@ export class App implements AsyncDisposable {
     this.ctx = this.#kernel.context("user");
     const ctx = this.#kernel.context("plugins");
     this.keeper = this.#parts.use(new Keeper({ ctx, store, sandbox, folder: project.folder, safe, unconfined }));
+    const { env } = model;
+    this.shell = this.#parts.use(shellFor(project, { env, unconfined, settings: readSettings(project.home).shell }));
     this.#parts.use(this.#kernel);
     this.proposer = new Proposer(this.keeper, approve);
     this.models = new Models(this.ctx, users);
@@ -117,6 +122,7 @@ export class App implements AsyncDisposable {
         proposer: app.proposer,
         projectSettings,
         accepted: app.accepted,
+        shell: app.shell,
         model: chosen,
         budget,
         redact: app.redact,

@@ -6,6 +6,8 @@ import { authoring } from "../capabilities/authoring/authoring.ts";
 import { type BudgetOptions, budget } from "../capabilities/budget.ts";
 import { files } from "../capabilities/files/files.ts";
 import { piRuntime } from "../capabilities/pi-runtime.ts";
+import { bash } from "../capabilities/shell/bash.ts";
+import type { Shell } from "../capabilities/shell/shell.ts";
 import type { Keeper } from "../generations/keeper.ts";
 import type { Proposer } from "../generations/propose.ts";
 import { plugins } from "../generations/register.ts";
@@ -20,6 +22,7 @@ export interface Parts {
   projectSettings: ProjectSettings;
   /** `accepted.accepted(server.kind, server.text, ask, signal)` says whether a project's MCP server may start. */
   accepted: Accepted;
+  shell: Shell;
   model: ModelOptions;
   budget: BudgetOptions;
   /** rho's own system prompt, with what the user added. */
@@ -36,6 +39,7 @@ const BUILT_IN = new Map<string, (parts: Parts) => Capability>([
     ({ keeper: { sandbox, folder, store }, redact }) =>
       files({ bounds: sandbox.bounds, pluginsFolder: folder, state: store.folder, locks: store.locks, redact }),
   ],
+  ["shell", ({ shell }) => bash(shell)],
   ["authoring", ({ keeper, proposer }) => authoring(keeper, proposer)],
   ["pi-runtime", ({ model, instructions, redact }) => piRuntime({ ...model, instructions, redact })],
   ["plugins", ({ keeper }) => plugins(keeper)],

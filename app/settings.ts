@@ -2,6 +2,7 @@ import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { THINKING_LEVELS, type Thinking } from "../agent/options.ts";
 import type { Limits } from "../capabilities/budget/limits.ts";
+import type { ShellSettings } from "../capabilities/shell/environment.ts";
 import { codeOf, messageOf, RhoError } from "../kernel/errors.ts";
 import { mismatches } from "../sandbox/validate.ts";
 
@@ -10,6 +11,7 @@ export interface Settings {
   capabilities?: string[];
   model?: string;
   baseUrl?: string;
+  shell?: ShellSettings;
   thinking?: Thinking;
   budgetTokens?: number;
   budgetUsd?: number;
@@ -24,6 +26,14 @@ const SHAPE = {
     capabilities: { type: "array", items: { type: "string" } },
     model: { type: "string" },
     baseUrl: { type: "string" },
+    shell: {
+      type: "object",
+      properties: {
+        env: { type: "array", items: { type: "string" } },
+        read: { type: "array", items: { type: "string", pattern: "^~?/" } },
+      },
+      additionalProperties: false,
+    },
     thinking: { enum: THINKING_LEVELS },
     budgetTokens: { type: "integer", minimum: 0 },
     budgetUsd: { type: "number", minimum: 0 },

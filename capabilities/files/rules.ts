@@ -4,16 +4,13 @@ import { dirname, join, relative, resolve, sep } from "node:path";
 import { agentMayRead } from "../../generations/trial/reach.ts";
 import { RhoError } from "../../kernel/errors.ts";
 import { denied } from "../../sandbox/host/effects.ts";
-import { type Bounds, fold, hasProtectedName, readOnlyPlaces } from "../../sandbox/host/file-rules.ts";
+import { type Bounds, fold, hasProtectedName, readOnlyPlaces, rhosOwn } from "../../sandbox/host/file-rules.ts";
 import { isWithin, realPath } from "../../sandbox/paths.ts";
 
 const MAX_PATH_CHARS = 4096;
 const MAX_DEPTH = 64;
 
 const isUnder = (places: string[], real: string): boolean => places.some((place) => isWithin(fold(place), fold(real)));
-
-/** An installation in a `node_modules` loads its dependencies from beside itself. */
-const withDependencies = (folder: string): string => /^.*?\/node_modules(?=\/)/.exec(folder)?.[0] ?? folder;
 
 /** Whether git would take `folder` for a repository's own, under whatever name, once `real` is written. */
 function isGitFolder(folder: string, real: string): boolean {
@@ -29,8 +26,7 @@ export class Rules {
 
   constructor(bounds: Bounds, pluginsFolder: string) {
     this.#bounds = bounds;
-    const own = bounds.readOnly.filter((folder) => folder !== pluginsFolder);
-    this.#installation = [...own.map(withDependencies), process.execPath];
+    this.#installation = rhosOwn(bounds, pluginsFolder);
   }
 
   /** rho's state is not even named. */

@@ -3,6 +3,7 @@ import { addCommands } from "./commands/add.ts";
 import { auditCommands } from "./commands/audit.ts";
 import { callCommands } from "./commands/call.ts";
 import { historyCommands } from "./commands/history.ts";
+import { hostCommands } from "./commands/hosts.ts";
 import { modelCommands } from "./commands/models.ts";
 import { proposalCommands } from "./commands/proposals.ts";
 import { setUpCommands } from "./commands/set-up.ts";
@@ -18,7 +19,7 @@ const GROUPS: [string, Commands[]][] = [
   ["From a file to a tool:", [trialCommands, proposalCommands, callCommands]],
   ["History:", [historyCommands, auditCommands]],
   ["Models:", [modelCommands]],
-  ["Upkeep:", [upkeepCommands]],
+  ["Upkeep:", [upkeepCommands, hostCommands]],
   ["Set-up:", [setUpCommands, addCommands]],
 ];
 

@@ -1,11 +1,12 @@
 import { statSync } from "node:fs";
 import { relative, resolve } from "node:path";
+import type { Readable } from "node:stream";
 import { RhoError } from "../../kernel/errors.ts";
 import type { CommandResult } from "../effect.ts";
 import { type Command, denied } from "../host/effects.ts";
 import { findProgram, isWithin, realEntry, realPath } from "../paths.ts";
 import { confinementFor, confinementStatus, type Unavailable } from "./available.ts";
-import type { Job, Rules } from "./job.ts";
+import type { Job, Rules, ShellTraits } from "./job.ts";
 import { checkArguments, runJob, type Streams } from "./run.ts";
 import { minimalEnvironment } from "./surroundings.ts";
 
@@ -17,8 +18,9 @@ export interface ConfineOptions extends Omit<Streams, "stdin"> {
   rules: Rules;
   /** The user's. Only its PATH and locale reach the program. */
   env: NodeJS.ProcessEnv;
-  /** More variables for the program. They are also set while the confinement starts, so no plugin may choose them. */
-  variables?: Record<string, string>;
+  shell?: ShellTraits;
+  /** In place of the command's own `stdin`, for a program that is talked to. */
+  input?: Readable;
   /** Where confinement can't run, go ahead without asking. Where it can, it still applies. */
   unconfined: boolean;
   /** Answers undefined when nobody is there to ask. */
@@ -76,7 +78,7 @@ async function askToRunUnconfined(
 
 /** Runs a program from outside the project under `rules`, with no shell. An abort rejects with the signal's reason. */
 export async function runConfined(command: Command, options: ConfineOptions): Promise<CommandResult> {
-  const { rules, env, signal, onOutput } = options;
+  const { rules, env, signal, onOutput, refusalOf } = options;
   const { program, args, stdin } = command;
   checkArguments(args);
   const cwd = workingFolder(command.cwd ?? ".", options);
@@ -91,9 +93,10 @@ export async function runConfined(command: Command, options: ConfineOptions): Pr
   const job: Job = {
     argv: [file, ...args],
     cwd,
-    env: { ...minimalEnvironment(env, rules.root), ...options.variables },
+    env: minimalEnvironment(env, rules.root),
+    shell: options.shell,
   };
-  const streams = { stdin, signal, onOutput };
+  const streams = { stdin: options.input ?? stdin, signal, onOutput, refusalOf };
   const notStarted = (reason: string): RhoError =>
     new RhoError("exec_failed", { problem: `${program} could not be started: ${reason}` });
 

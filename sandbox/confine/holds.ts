@@ -2,6 +2,7 @@ import { hash } from "node:crypto";
 import { existsSync, mkdirSync, readdirSync, rmdirSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { codeOf } from "../../kernel/errors.ts";
+import { isRunning } from "./kill.ts";
 
 function removeIfEmpty(folder: string): boolean {
   try {
@@ -9,14 +10,6 @@ function removeIfEmpty(folder: string): boolean {
     return true;
   } catch {
     return false;
-  }
-}
-
-function isRunning(pid: number): boolean {
-  try {
-    return process.kill(pid, 0);
-  } catch (error) {
-    return codeOf(error) === "EPERM";
   }
 }
 

@@ -1,16 +1,23 @@
 import type { Failure } from "../../kernel/errors.ts";
+import type { Endpoint } from "../permissions.ts";
 
 /** What a confined program may do. All paths are real. It can always read `root`, and the system's own files. */
 export interface Rules {
   root: string;
   /** Neither read nor written. */
   hidden: string[];
-  /** Folders under `root`, or `root` itself. One that is missing is made. */
+  /** More that it can read, in the user's own folders. */
+  readable?: string[];
+  /** Folders. One that is missing is made. */
   writable: string[];
   /** Not written, even inside a writable folder, and whether they exist or not. */
   readOnly: string[];
   /** The same, for these names at any depth and in any letter case. */
   protectedNames: readonly string[];
+  /** Neither made if they are missing, nor led elsewhere by a change of links. These alone may hold links. */
+  watched?: string[];
+  /** Where a git repository may be made, with no hooks and a plain configuration. */
+  newRepository?: string;
   /** Entries as in a plugin's `permissions.net`. */
   hosts: string[];
 }
@@ -31,6 +38,18 @@ export interface Confinement {
   toolchains: string[];
 }
 
+/** What a shell command has that a plugin's program doesn't. It also has its own loopback, and may ask for hosts. */
+export interface ShellTraits {
+  /** Its home and temporary folder, which outlasts it. */
+  temp: string;
+  /** Set only once the confinement is up, so anyone may choose them. */
+  variables: Record<string, string>;
+  /** Its stdout and stderr are a terminal, whose output comes as stdout. */
+  terminal: boolean;
+  /** The user's own proxy, through which allowed hosts are reached. */
+  upstream: { http?: string; https?: string; noProxy?: string };
+}
+
 /** What the host sends to a warden. */
 export interface Job {
   /** The program's absolute path, then its arguments. */
@@ -38,6 +57,19 @@ export interface Job {
   cwd: string;
   env: Record<string, string>;
   confinement?: Confinement;
+  shell?: ShellTraits;
+}
+
+/** What a warden asks while a shell command runs. */
+export interface HostQuestion extends Required<Endpoint> {
+  type: "host";
+  id: number;
+}
+
+/** Without a `refusal`, the host may be reached. */
+export interface HostAnswer {
+  id: number;
+  refusal?: string;
 }
 
 /** What the warden answers. Only `ended` means that the program ran. */

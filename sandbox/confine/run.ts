@@ -1,12 +1,14 @@
 import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { tmpdir } from "node:os";
-import { errorOf, RhoError } from "../../kernel/errors.ts";
+import { Readable } from "node:stream";
+import { errorOf, messageOf, RhoError } from "../../kernel/errors.ts";
 import type { CommandResult } from "../effect.ts";
 import { tooLarge } from "../host/effects.ts";
 import { formatBytes, KB, MAX, MB } from "../limits.ts";
+import type { Endpoint } from "../permissions.ts";
 import type { Payload } from "../protocol.ts";
-import type { Job, Report } from "./job.ts";
+import type { HostAnswer, HostQuestion, Job, Report } from "./job.ts";
 import { killGroup } from "./kill.ts";
 
 /** Within what Linux and macOS accept. */
@@ -14,10 +16,12 @@ const MAX_ARGUMENT_BYTES = 127 * KB;
 const MAX_COMMAND_BYTES = MB / 2;
 
 export interface Streams {
-  stdin?: Payload;
+  stdin?: Payload | Readable;
   signal: AbortSignal;
   /** Takes the output as it comes. The result then has none of stdout or stderr, and no bound applies. */
   onOutput?(stream: "stdout" | "stderr", chunk: Buffer): void;
+  /** Says why a shell command may not reach this host, if it may not. */
+  refusalOf?(endpoint: Required<Endpoint>): Promise<string | undefined>;
 }
 
 /** The confinement could not be set up, so the program never ran. */
@@ -46,7 +50,8 @@ export function checkArguments(args: readonly string[]): void {
 }
 
 /** Runs a job under a warden. By the time that this settles, the warden has ended the program and tidied up. */
-export async function runJob(job: Job, { stdin, signal, onOutput }: Streams): Promise<CommandResult | NotStarted> {
+export async function runJob(job: Job, streams: Streams): Promise<CommandResult | NotStarted> {
+  const { stdin, signal, onOutput, refusalOf = async () => "no host is allowed" } = streams;
   const { WARDEN } = await import("./warden.ts");
   const overflow = new AbortController();
   const stop = AbortSignal.any([signal, overflow.signal]);
@@ -70,8 +75,14 @@ export async function runJob(job: Job, { stdin, signal, onOutput }: Streams): Pr
     });
   }
   let report: Report | undefined;
-  warden.on("message", (message: Report) => {
-    report = message;
+  warden.on("message", async (message: Report | HostQuestion) => {
+    if (message.type !== "host") {
+      report = message;
+      return;
+    }
+    const { id, host, port } = message;
+    const answer: HostAnswer = { id, refusal: await refusalOf({ host, port }).catch(messageOf) };
+    if (warden.connected) warden.send(answer, () => {});
   });
   warden.on("exit", () => warden.pid && killGroup(warden.pid));
   const end = (): void => {
@@ -82,7 +93,9 @@ export async function runJob(job: Job, { stdin, signal, onOutput }: Streams): Pr
   stop.addEventListener("abort", end);
   // Both fail only when the other side has ended, which is reported below. A program need not read its input.
   if (warden.connected) warden.send(job, () => {});
-  warden.stdin?.on("error", () => {}).end(stdin);
+  const input = warden.stdin?.on("error", () => {});
+  if (!(stdin instanceof Readable)) input?.end(stdin);
+  else if (input) stdin.pipe(input);
   await once(warden, "close").finally(() => stop.removeEventListener("abort", end));
   stop.throwIfAborted();
 

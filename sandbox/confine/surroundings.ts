@@ -28,6 +28,8 @@ export function minimalEnvironment(env: NodeJS.ProcessEnv, root: string): Record
 }
 
 function toolchainOf(folder: string): string[] {
+  // As those of pyenv, rbenv, asdf and mise: the programs that they stand for are beside them.
+  if (basename(folder) === "shims") return [dirname(folder)];
   if (basename(folder) !== "bin") return [folder];
   const prefix = dirname(folder);
   // ~/.local/share is where applications keep their data, keyrings included.
@@ -36,7 +38,7 @@ function toolchainOf(folder: string): string[] {
 }
 
 /** A worktree's history lies outside it. The repository must name the worktree too: `.git` alone could name anything. */
-function repositoryOf(root: string): string[] {
+export function repositoryOf(root: string): string[] {
   const named = (file: string): string =>
     realPath(resolve(dirname(file), readFileSync(file, "utf8").replace("gitdir: ", "").trim()));
   try {
@@ -51,7 +53,7 @@ function repositoryOf(root: string): string[] {
 /** Which of the user's folders are closed, and what stays open in them so that `programs` and those on the PATH run. */
 export function readableParts(
   programs: string[],
-  { root, hidden }: Rules,
+  { root, hidden, readable = [] }: Rules,
   env: NodeJS.ProcessEnv,
 ): Pick<Confinement, "personal" | "toolchains"> {
   const homes = [env.HOME || homedir(), homedir()].map((folder) => realPath(folder));
@@ -61,7 +63,7 @@ export function readableParts(
   const files = programs.map((program) => realPath(program));
   const folders = [...searchPath(env, root), ...files.map((file) => dirname(file))];
   const wanted = folders.flatMap((folder) => (homes.includes(dirname(folder)) ? [folder] : toolchainOf(folder)));
-  const toolchains = [...new Set([...wanted, ...files, ...repositoryOf(root)])].filter(
+  const toolchains = [...new Set([...wanted, ...files, ...readable, ...repositoryOf(root)])].filter(
     (path) =>
       personal.some((folder) => isWithin(folder, path)) &&
       !personal.some((folder) => isWithin(path, folder)) &&

@@ -2,16 +2,22 @@
 // sandbox-runtime has one configuration for each process, takes over signals and blocks on helper programs, and
 // because someone must outlive a host that is killed. The program inherits its stdin, stdout and stderr.
 import { spawn } from "node:child_process";
+import { randomUUID } from "node:crypto";
 import { once } from "node:events";
-import { chmodSync, mkdirSync, mkdtempSync, readdirSync, readFileSync, realpathSync, rmSync } from "node:fs";
+import { mkdirSync, mkdtempSync, readFileSync, realpathSync } from "node:fs";
 import { constants, tmpdir } from "node:os";
 import { join } from "node:path";
 import { failureOf, messageOf } from "../../kernel/errors.ts";
 import { Holds } from "./holds.ts";
-import type { Job, Report } from "./job.ts";
-import { killGroup } from "./kill.ts";
+import type { HostAnswer, HostQuestion, Job, Report } from "./job.ts";
+import { killGroup, killTree } from "./kill.ts";
 import { ProtectedPaths } from "./protected.ts";
-import { wrap } from "./wrap.ts";
+import { removeTree } from "./remove-tree.ts";
+import { openTerminal } from "./terminal.ts";
+import { WatchedPaths } from "./watched.ts";
+import { type AskForHost, wrap } from "./wrap.ts";
+
+const WATCH_MS = 100;
 
 /** This file, or the chunk that it is built into. Import it dynamically only, so that it stays a chunk of its own. */
 export const WARDEN: string = import.meta.filename;
@@ -26,20 +32,25 @@ function killNamespace(bubblewrap: number): void {
   }
 }
 
-async function runToEnd({ argv: [file, ...args], cwd, env, confinement }: Job, stop: AbortSignal): Promise<Report> {
+async function runToEnd(job: Job, stop: AbortSignal): Promise<Report> {
+  const [file, ...args] = job.argv;
+  const { cwd, env, confinement, shell } = job;
+  using terminal = shell?.terminal ? await openTerminal() : undefined;
   stop.throwIfAborted();
-  const child = spawn(file, args, { cwd, env, detached: true, stdio: [0, 1, 2, confinement ? "pipe" : "ignore"] });
+  const streams = terminal ? (["ignore", terminal.fd, terminal.fd] as const) : [0, 1, 2];
+  const child = spawn(file, args, { cwd, env, detached: true, stdio: [...streams, confinement ? "pipe" : "ignore"] });
   let started = !confinement;
   child.stdio[3]?.on("data", () => {
     started = true;
   });
   const { pid } = child;
   if (pid !== undefined) {
-    const kill = (): void => (confinement?.helpers.bwrap ? killNamespace(pid) : killGroup(pid));
+    const killRest = (): void => (confinement ? killGroup(pid) : killTree(pid, `RHO_JOB=${env.RHO_JOB}`));
+    const kill = (): void => (confinement?.helpers.bwrap ? killNamespace(pid) : killRest());
     stop.addEventListener("abort", kill);
     child.on("exit", () => {
       stop.removeEventListener("abort", kill);
-      killGroup(pid);
+      killRest();
     });
   }
   await once(child, "close");
@@ -47,24 +58,32 @@ async function runToEnd({ argv: [file, ...args], cwd, env, confinement }: Job, s
   return started ? { type: "ended", code } : { type: "not_started" };
 }
 
-/** A program may leave folders that their owner can't write, as Go does with its modules. */
-function removeTree(folder: string): void {
-  chmodSync(folder, 0o700);
-  for (const entry of readdirSync(folder, { withFileTypes: true })) {
-    if (entry.isDirectory()) removeTree(join(folder, entry.name));
-  }
-  rmSync(folder, { recursive: true, force: true });
+/** Passes the question on to the host, which alone knows what is allowed. */
+function hostAsker(): AskForHost {
+  const waiting = new Map<number, (refusal: string | undefined) => void>();
+  let lastId = 0;
+  process.on("message", ({ id, refusal }: HostAnswer) => {
+    waiting.get(id)?.(refusal);
+    waiting.delete(id);
+  });
+  return (endpoint) =>
+    new Promise((resolve) => {
+      waiting.set(++lastId, resolve);
+      process.send?.({ type: "host", id: lastId, ...endpoint } satisfies HostQuestion, () => {});
+    });
 }
 
 async function perform(job: Job, stop: AbortSignal): Promise<Report> {
+  const { confinement, shell } = job;
   using cleanup = new DisposableStack();
   const shared = realpathSync(tmpdir());
   const scratch = cleanup.adopt(mkdtempSync(join(shared, "rho-run-")), removeTree);
-  const folders = { own: join(scratch, "own"), temp: join(scratch, "tmp") };
-  for (const folder of Object.values(folders)) mkdirSync(folder);
-  const { confinement } = job;
-  if (!confinement)
-    return await runToEnd({ ...job, env: { ...job.env, HOME: folders.temp, TMPDIR: folders.temp } }, stop);
+  const folders = { own: join(scratch, "own"), temp: shell?.temp ?? join(scratch, "tmp") };
+  for (const folder of Object.values(folders)) mkdirSync(folder, { recursive: true });
+  if (!confinement) {
+    const env = { ...job.env, HOME: folders.temp, TMPDIR: folders.temp, ...shell?.variables, RHO_JOB: randomUUID() };
+    return await runToEnd({ ...job, env }, stop);
+  }
 
   const holds = cleanup.use(new Holds(shared));
   for (const folder of confinement.rules.writable) holds.hold(folder);
@@ -72,10 +91,15 @@ async function perform(job: Job, stop: AbortSignal): Promise<Report> {
   // sandbox-runtime puts files in all three, and would leave them in the project if that were the working directory.
   process.chdir(folders.own);
   Object.assign(process.env, { HOME: folders.own, TMPDIR: folders.own });
-  const wrapped = await wrap(job, confinement, guarded.paths, folders).catch(messageOf);
+  const wrapped = await wrap(job, confinement, guarded.paths, folders, hostAsker()).catch(messageOf);
   if (typeof wrapped === "string") return { type: "not_started", reason: wrapped };
   cleanup.use(wrapped);
-  const report = await runToEnd({ argv: wrapped.argv, env: wrapped.env, cwd: folders.own, confinement }, stop);
+  const watched = new WatchedPaths(confinement.rules);
+  const caught = new AbortController();
+  cleanup.use(setInterval(() => watched.hasChanged() && caught.abort(), WATCH_MS));
+  const confined = { ...job, argv: wrapped.argv, env: wrapped.env, cwd: folders.own };
+  const report = await runToEnd(confined, AbortSignal.any([stop, caught.signal]));
+  watched.restore();
   guarded.restore();
   return report;
 }

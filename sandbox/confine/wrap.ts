@@ -1,8 +1,16 @@
+// biome-ignore-all lint/suspicious/noTemplateCurlyInString: the shell expands them.
 import { existsSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import type { SandboxRuntimeConfig } from "@anthropic-ai/sandbox-runtime";
 import { packageFolder } from "../installation.ts";
-import { allowsEndpoint, formatEndpoint, isPrivateAddress, parseHostEntry } from "../permissions.ts";
+import {
+  allowsEndpoint,
+  canonicalHost,
+  type Endpoint,
+  formatEndpoint,
+  isPrivateAddress,
+  parseHostEntry,
+} from "../permissions.ts";
 import type { Confinement, Job } from "./job.ts";
 
 /** sandbox-runtime keeps names from leading to loopback and link-local addresses. These are the other private ones. */
@@ -11,15 +19,30 @@ const PRIVATE_RANGES = ["10.0.0.0/8", "100.64.0.0/10", "172.16.0.0/12", "192.168
 // Boundary: plugin -> shell. sandbox-runtime takes a line of shell, so the line is fixed, and it reads the command's
 // words from a file as data. Descriptor 3 tells the warden that the confinement is up.
 const LAUNCHER = [
-  'words=(); while IFS= read -r -d "" word; do words+=("$word"); done < "$RHO_WORDS"',
+  // Whatever rho itself was handed open must not come along.
+  'for fd in /dev/fd/*; do fd=${fd##*/}; [[ $fd == [0-3] || $fd == *[!0-9]* ]] || eval "exec $fd>&-"; done',
+  'words=(); while IFS= read -r -d "" word; do words+=("$word"); done < "$RHO_OWN/words"',
   'export HOME="$RHO_TEMP" TMPDIR="$RHO_TEMP"',
   '[ -z "$RHO_PROXY_ALL" ] || unset NO_PROXY no_proxy',
+  // The program's loopback is its own. Each allowed port of the host's is relayed to it, through the proxy.
+  "for port in $RHO_RELAYED; do",
+  "  token=${HTTP_PROXY%@*}; printf -v listening '0100007F:%04X 00000000:0000 0A' $port",
+  '  relay="PROXY:127.0.0.1:127.0.0.1:$port,proxyport=${HTTP_PROXY##*:},proxyauth=srt:${token##*:}"',
+  '  "$RHO_SOCAT" "TCP4-LISTEN:$port,bind=127.0.0.1,fork" "$relay" >/dev/null 2>&1 3>&- &',
+  '  until [[ $(</proc/net/tcp) == *"$listening"* ]]; do kill -0 $! 2>/dev/null || break; done',
+  "done",
   'cd "$RHO_CWD" || exit',
-  "unset RHO_WORDS RHO_TEMP RHO_PROXY_ALL RHO_CWD OLDPWD",
+  'while IFS= read -r -d "" word; do export -- "$word"; done < "$RHO_OWN/variables"',
+  "unset RHO_OWN RHO_TEMP RHO_PROXY_ALL RHO_RELAYED RHO_SOCAT RHO_CWD OLDPWD",
   "echo >&3",
-  // biome-ignore lint/suspicious/noTemplateCurlyInString: the shell expands it.
   'exec "${words[@]}" 3>&-',
 ].join("\n");
+
+/** All else goes to the proxy, which can ask for it. */
+const OWN_LOOPBACK = "localhost,127.0.0.1,::1,0.0.0.0";
+
+/** Resolves to the reason for a refusal, or to nothing. */
+export type AskForHost = (endpoint: Required<Endpoint>) => Promise<string | undefined>;
 
 export interface Folders {
   /** The warden's own, which the program can read. */
@@ -37,7 +60,14 @@ export interface Wrapped extends Disposable {
 const literal = (paths: string[]) => paths.map((path) => ({ path, literal: true as const }));
 
 /** Turns a job into the command that runs it confined. Once in a process: sandbox-runtime's manager is a singleton. */
-export async function wrap(job: Job, confinement: Confinement, readOnly: string[], folders: Folders): Promise<Wrapped> {
+export async function wrap(
+  job: Job,
+  confinement: Confinement,
+  readOnly: string[],
+  folders: Folders,
+  askForHost: AskForHost,
+): Promise<Wrapped> {
+  const { shell } = job;
   const { rules, helpers, personal, toolchains } = confinement;
   const { SandboxManager, getDefaultWritePaths } = await import("@anthropic-ai/sandbox-runtime");
   const endpoints = rules.hosts
@@ -62,8 +92,10 @@ export async function wrap(job: Job, confinement: Confinement, readOnly: string[
       allowedDomains: endpoints.map(formatEndpoint),
       deniedDomains: [],
       deniedResolvedAddresses: PRIVATE_RANGES,
-      strictAllowlist: true,
+      strictAllowlist: !shell,
+      ...(shell && { parentProxy: shell.upstream, allowLocalBinding: true }),
     },
+    allowPty: shell?.terminal,
     // Named, so that it never searches for them: it would ask npm.
     seccomp: { applyPath: join(vendored, "seccomp", process.arch, "apply-seccomp") },
     javaAgentJarPath: join(vendored, "java-proxy-agent/srt-proxy-agent.jar"),
@@ -72,14 +104,24 @@ export async function wrap(job: Job, confinement: Confinement, readOnly: string[
     ripgrep: helpers.rg ? { command: helpers.rg } : undefined,
   };
   // Initializing starts the proxy. With no host to reach, the program gets no way out at all.
-  if (endpoints.length > 0) await SandboxManager.initialize(config);
-  else SandboxManager.updateConfig(config);
+  const hasProxy = endpoints.length > 0 || shell !== undefined;
+  if (hasProxy) {
+    await SandboxManager.initialize(config, async ({ host, port = 0 }) => {
+      const spelt = URL.parse(`http://${formatEndpoint({ host: canonicalHost(host) })}`)?.hostname;
+      const reason = spelt ? await askForHost({ host: canonicalHost(spelt), port }) : "that is not a host";
+      return reason === undefined || { allow: false, reason };
+    });
+  } else SandboxManager.updateConfig(config);
   // Its warnings name a layer that is missing, such as the filter that keeps a program off the user's Unix sockets.
   const gap = SandboxManager.checkDependencies().warnings.find((warning) => warning.includes("seccomp"));
   if (gap) throw new Error(gap);
 
-  const words = join(folders.own, "words");
-  writeFileSync(words, job.argv.map((word) => `${word}\0`).join(""));
+  const chosen = shell ? { NO_PROXY: OWN_LOOPBACK, no_proxy: OWN_LOOPBACK, ...shell.variables } : {};
+  const variables = Object.entries(chosen).map(([name, value]) => `${name}=${value}`);
+  for (const [name, words] of Object.entries({ words: job.argv, variables })) {
+    writeFileSync(join(folders.own, name), words.map((word) => `${word}\0`).join(""));
+  }
+  const relayed = endpoints.flatMap(({ host, port }) => (shell && helpers.socat && host === "127.0.0.1" && port) || []);
   const line = await SandboxManager.wrapWithSandbox(LAUNCHER, helpers.bash);
   return {
     argv: [helpers.bash, "-c", `exec ${line}`],
@@ -87,8 +129,10 @@ export async function wrap(job: Job, confinement: Confinement, readOnly: string[
       ...job.env,
       // A top-level bash whose stdin is a socket reads ~/.bashrc.
       SHLVL: "1",
-      ...(endpoints.length > 0 && { NODE_USE_ENV_PROXY: "1" }),
-      RHO_WORDS: words,
+      ...(hasProxy && { NODE_USE_ENV_PROXY: "1" }),
+      RHO_OWN: folders.own,
+      RHO_SOCAT: helpers.socat ?? "",
+      RHO_RELAYED: relayed.join(" "),
       RHO_TEMP: folders.temp,
       RHO_CWD: job.cwd,
       RHO_PROXY_ALL: endpoints.some(({ host }) => isPrivateAddress(host)) ? "1" : "",

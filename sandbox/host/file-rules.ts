@@ -40,6 +40,15 @@ export const hasProtectedName = (root: string, real: string): boolean =>
     .split(sep)
     .some((step) => protectedNames.has(step));
 
+/** An installation in a `node_modules` loads its dependencies from beside itself. */
+const withDependencies = (folder: string): string => /^.*?\/node_modules(?=\/)/.exec(folder)?.[0] ?? folder;
+
+/** What rho runs from, which not even the agent writes. */
+export const rhosOwn = ({ readOnly }: Bounds, pluginsFolder: string): string[] => [
+  ...readOnly.filter((folder) => folder !== pluginsFolder).map(withDependencies),
+  process.execPath,
+];
+
 const compiled = new WeakMap<Permissions, Record<Access, Minimatch[]>>();
 
 export type Access = "read" | "write";

@@ -64,7 +64,7 @@ test("where confinement works, `unconfined` does not lift it, even if a command'
   expect(existsSync(join(crowded.root, "a"))).toBe(false);
 });
 
-test("other rules can open .git but for its hooks, set variables, and take output as it comes", async () => {
+test("other rules can open .git but for its hooks, and take output as it comes", async () => {
   using project = startProject({ ".git/HEAD": "" });
   const readOnly = [join(project.root, ".git/hooks")];
   const rules = { ...project.bounds, readOnly, writable: [project.root], protectedNames: [], hosts: [] };
@@ -73,8 +73,8 @@ test("other rules can open .git but for its hooks, set variables, and take outpu
     output[stream] += chunk;
   };
   await runConfined(
-    { program: "bash", args: ["-c", "touch .git/index && echo $EVENT; touch .git/hooks/a"] },
-    { ...project.optionsFor(), who: "The agent", rules, variables: { EVENT: "saved" }, onOutput },
+    { program: "bash", args: ["-c", "touch .git/index && echo saved; touch .git/hooks/a"] },
+    { ...project.optionsFor(), who: "The agent", rules, onOutput },
   );
   expect(output).toEqual({ stdout: "saved\n", stderr: expect.stringContaining("Read-only") });
 });

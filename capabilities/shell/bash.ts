@@ -1,0 +1,72 @@
+import type {} from "../../agent/hints.ts";
+import type { Capability } from "../../kernel/capability.ts";
+import { RhoError } from "../../kernel/errors.ts";
+import { tooLarge } from "../../sandbox/host/effects.ts";
+import { formatBytes, KB } from "../../sandbox/limits.ts";
+import { runCommand } from "./command.ts";
+import type { Shell } from "./shell.ts";
+
+const DEFAULT_SECONDS = 300;
+const MAX_SECONDS = 3600;
+const MAX_COMMAND_BYTES = 120 * KB;
+/** The command's own clock stands still while a person is asked, and the loop's must not end it meanwhile. */
+const LOOP_TIMEOUT_MS = 24 * MAX_SECONDS * 1000;
+
+const DESCRIPTION = `Runs a command with bash in the project's root, and gives what it printed. Each call is a new shell: cd and variables don't carry over, \
+and whatever it leaves running is killed, so start a server and use it in one command. Nobody can type: stdin is empty.
+It can write the project and $TMPDIR, which lasts between commands (/tmp does not). git works, but its hooks and \
+configuration can't be changed. A person is asked before a new host is reached.`;
+
+const PARAMETERS = {
+  type: "object",
+  required: ["command"],
+  properties: {
+    command: { type: "string", minLength: 1 },
+    timeout: {
+      type: "number",
+      exclusiveMinimum: 0,
+      maximum: MAX_SECONDS,
+      default: DEFAULT_SECONDS,
+      description: "Seconds until it is killed.",
+    },
+  },
+  additionalProperties: false,
+};
+
+/** What the confinement looks like to a command that runs into it, and what it means. */
+const WALLS: [RegExp, string][] = [
+  [
+    /Read-only file system|Device or resource busy|EROFS/,
+    "Commands write only the project and $TMPDIR, and never git's hooks or configuration, or rho's own files.",
+  ],
+  [/EPERM.*(\.pipe|\.sock)\b/, "Commands can't use Unix sockets. TCP on 127.0.0.1 works."],
+];
+
+/** The tool `bash`. */
+export function bash(shell: Shell): Capability {
+  return {
+    name: "shell",
+    setup(ctx) {
+      ctx.tool<{ command: string; timeout: number }>({
+        name: "bash",
+        description: DESCRIPTION,
+        parameters: PARAMETERS,
+        hints: { exclusive: true, timeoutMs: LOOP_TIMEOUT_MS },
+        // It writes much that no plugin may. A plugin has `exec`.
+        topLevelOnly: true,
+        async run({ command, timeout }, { signal, ask, progress }) {
+          if (Buffer.byteLength(command) > MAX_COMMAND_BYTES) {
+            throw tooLarge(`A command may be ${formatBytes(MAX_COMMAND_BYTES)} long.`, "Write a script, and run that.");
+          }
+          const options = { who: "The agent", timeoutMs: timeout * 1000, signal, ask, progress };
+          const { output, failure } = await runCommand(shell, command, options);
+          if (!failure) return output || "(no output)";
+          const remedy = failure.code === "timeout" ? ` Give it a longer timeout, of up to ${MAX_SECONDS}.` : "";
+          const walls = WALLS.filter(([sign]) => sign.test(output.slice(-4 * KB))).map(([, note]) => `[rho: ${note}]`);
+          const lines = [failure.message + remedy, output.trimEnd(), ...walls];
+          throw new RhoError(failure.code, { problem: lines.filter(Boolean).join("\n") });
+        },
+      });
+    },
+  };
+}

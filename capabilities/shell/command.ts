@@ -1,0 +1,65 @@
+import type { Ask } from "../../kernel/capability.ts";
+import { type Failure, failureOf } from "../../kernel/errors.ts";
+import { Clock } from "../../sandbox/host/clock.ts";
+import { Output } from "./output.ts";
+import type { Shell } from "./shell.ts";
+
+const TICK_MS = 200;
+const MAX_REFUSALS_TOLD = 5;
+
+export interface CommandOptions {
+  /** As the start of a sentence: `The agent`. */
+  who: string;
+  timeoutMs: number;
+  signal: AbortSignal;
+  ask: Ask;
+  progress?(text: string): void;
+}
+
+export interface Ran {
+  /** Null if the command did not end by itself. */
+  code: number | null;
+  /** Both streams as plain text, and then why any host was not reached. */
+  output: string;
+  /** Absent if it ended with status 0. */
+  failure?: Failure;
+}
+
+/** Runs one line of shell on a terminal. It never rejects, so that no output is lost. */
+export async function runCommand(shell: Shell, command: string, options: CommandOptions): Promise<Ran> {
+  const { who, timeoutMs, signal, ask, progress } = options;
+  const output = new Output();
+  const refusals = new Set<string>();
+  const clock = new Clock(timeoutMs);
+  clock.waitsForBroker(true); // So that it stands still while a person is asked.
+  // Also when the command ends, which calls off a question about its hosts.
+  const over = new AbortController();
+  const stop = AbortSignal.any([signal, over.signal]);
+  using _ticks = setInterval(() => {
+    for (const line of output.news()) progress?.(line);
+    if (clock.remainingMs() < 0) over.abort();
+  }, TICK_MS);
+
+  let ending: Omit<Ran, "output">;
+  try {
+    const code = await shell.start({
+      who,
+      args: [command],
+      signal: stop,
+      confirm: (question) => clock.stoppedFor(() => ask(question, stop)),
+      onOutput: (_, chunk) => output.add(chunk),
+      onRefusal: (reason) => void (refusals.size < MAX_REFUSALS_TOLD && refusals.add(`[rho: ${reason}]`)),
+    });
+    const failure = { code: "command_failed", message: `The command failed with exit code ${code}.` };
+    ending = code === 0 ? { code } : { code, failure };
+  } catch (error) {
+    const late = `The command was still running after ${timeoutMs / 1000} s, and was killed with all that it had started.`;
+    let failure = failureOf(error, "exec_failed");
+    if (signal.aborted) failure = { code: "cancelled", message: "The command was stopped." };
+    else if (over.signal.aborted) failure = { code: "timeout", message: late };
+    ending = { code: null, failure };
+  }
+  over.abort();
+  const text = output.end();
+  return { ...ending, output: refusals.size > 0 ? [text.trimEnd(), ...refusals].join("\n").trimStart() : text };
+}

@@ -1,0 +1,100 @@
+import { mkdirSync, readdirSync, rmSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { codeOf, RhoError } from "../../kernel/errors.ts";
+import {
+  allowsEndpoint,
+  type Endpoint,
+  formatEndpoint,
+  isPrivateAddress,
+  parseHostEntry,
+} from "../../sandbox/permissions.ts";
+
+const MAX_ENTRY_CHARS = 200;
+/** For one command, so that a loop over names can't bury a person in questions. */
+export const MAX_QUESTIONS = 10;
+
+/** `localhost` is judged as the address that it stands for. */
+const plain = ({ host, port }: Endpoint): Endpoint => ({
+  host: /(^|\.)localhost$/.test(host) ? "127.0.0.1" : host,
+  port,
+});
+
+function entryOf(given: string): string {
+  const endpoint = given.length <= MAX_ENTRY_CHARS ? parseHostEntry(given.trim()) : undefined;
+  if (endpoint && /^[\w.:*-]+$/.test(endpoint.host)) return formatEndpoint(plain(endpoint));
+  throw new RhoError("invalid_input", {
+    problem: `${JSON.stringify(given.slice(0, MAX_ENTRY_CHARS))} is not a host.`,
+    remedy: 'Write it like "registry.npmjs.org", "*.example.com" or "127.0.0.1:5432", with no scheme or path.',
+  });
+}
+
+/** The hosts that one project's commands may reach. Each is a file, so that no process undoes another's. */
+export class Hosts {
+  readonly #folder: string;
+  /** A person's "no" holds for the run. Two connections that ask at once share one question. */
+  readonly #asked = new Map<string, Promise<boolean | undefined>>();
+
+  constructor(state: string) {
+    this.#folder = join(state, "hosts");
+  }
+
+  list(): string[] {
+    try {
+      return readdirSync(this.#folder).map(decodeURIComponent).filter(parseHostEntry).sort();
+    } catch (error) {
+      if (codeOf(error) === "ENOENT") return [];
+      throw error;
+    }
+  }
+
+  /** All of them, or none. */
+  allow(given: string[]): void {
+    const entries = given.map(entryOf);
+    mkdirSync(this.#folder, { recursive: true, mode: 0o700 });
+    for (const entry of entries) writeFileSync(join(this.#folder, encodeURIComponent(entry)), "");
+  }
+
+  forget(given: string[]): void {
+    const entries = given.map(entryOf);
+    const unknown = entries.find((entry) => !this.list().includes(entry));
+    if (unknown) {
+      throw new RhoError("invalid_input", {
+        problem: `${unknown} is not among the allowed hosts.`,
+        remedy: "`rho hosts` lists them.",
+      });
+    }
+    for (const entry of entries) rmSync(join(this.#folder, encodeURIComponent(entry)), { force: true });
+  }
+
+  // Boundary: command -> person. The command picks the name, so only one that is a plain host name is shown.
+  /** For one command: says why it may not reach a host, if it may not, having asked a person. */
+  judge(
+    ask: (question: string) => Promise<boolean | undefined>,
+  ): (wanted: Required<Endpoint>) => Promise<string | undefined> {
+    let questions = 0;
+    return async (wanted) => {
+      const { host, port } = plain(wanted);
+      if (allowsEndpoint(this.list(), { host, port })) return undefined;
+      // Each port of a private address is a service of its own.
+      const isPrivate = isPrivateAddress(host);
+      const entry = entryOf(formatEndpoint({ host, port: isPrivate ? port : undefined }));
+      const remedy = `A person can allow it with \`rho hosts allow ${entry}\`.`;
+      let asking = this.#asked.get(entry);
+      if (!asking) {
+        if (++questions > MAX_QUESTIONS) return `${entry} was refused: the command asked for too many hosts. ${remedy}`;
+        const where = isPrivate ? ", which is on this machine or its network" : "";
+        asking = ask(
+          `A command wants to reach ${entry}${where}. It could send anything in the project there.\n` +
+            "Allow that host in this project from now on?",
+        );
+        this.#asked.set(entry, asking);
+      }
+      const answer = await asking;
+      if (answer === false) return `A person refused to let commands reach ${entry}.`;
+      this.#asked.delete(entry);
+      if (!answer) return `${entry} was refused: it is not an allowed host, and nobody answered for it. ${remedy}`;
+      this.allow([entry]);
+      return undefined;
+    };
+  }
+}

@@ -1,0 +1,108 @@
+import { existsSync } from "node:fs";
+import { join } from "node:path";
+import { type ConfineOptions, runConfined } from "../../sandbox/confine/confine.ts";
+import { type GitSetting, gitPaths, gitSettings } from "../../sandbox/confine/git.ts";
+import type { Rules } from "../../sandbox/confine/job.ts";
+import { removeTree } from "../../sandbox/confine/remove-tree.ts";
+import type { Bounds } from "../../sandbox/host/file-rules.ts";
+import { isWithin, realPath } from "../../sandbox/paths.ts";
+import { type ShellSettings, surroundingsOf } from "./environment.ts";
+import { makeHome } from "./home.ts";
+import type { Hosts } from "./hosts.ts";
+
+export interface ShellOptions {
+  /** What no command reads or writes. */
+  bounds: Bounds;
+  env: NodeJS.ProcessEnv;
+  hosts: Hosts;
+  settings?: ShellSettings;
+  /** Where confinement can't run, go ahead without asking. */
+  unconfined?: boolean;
+}
+
+export interface ShellJob extends Pick<ConfineOptions, "who" | "signal" | "confirm" | "input" | "onOutput"> {
+  /** What follows `bash -c`. */
+  args: string[];
+  /** Only once it is confined does the command get these. */
+  variables?: Record<string, string>;
+  /** It is talked to, and runs for long. It has pipes in place of a terminal. */
+  isServer?: boolean;
+  /** Hears why a host was not reached. */
+  onRefusal(reason: string): void;
+}
+
+/** Runs one project's commands, confined: the agent's, and those that the project's settings name. */
+export class Shell implements AsyncDisposable {
+  readonly hosts: Hosts;
+  readonly #options: ShellOptions;
+  readonly #closing = new AbortController();
+  readonly #running = new Set<Promise<unknown>>();
+  #home: string | undefined;
+
+  constructor(options: ShellOptions) {
+    this.hosts = options.hosts;
+    this.#options = options;
+  }
+
+  #rules(settings: GitSetting[], isServer: boolean): Rules {
+    const { bounds, env, hosts } = this.#options;
+    const { folders, files, repository, isNew } = gitPaths(bounds.root, settings, env);
+    const writable = [bounds.root, ...repository];
+    const dotGit = join(bounds.root, ".git");
+    // A missing folder is held by an empty one. An empty file would mean something to git, so those are watched.
+    // A repository that appears while a server runs is somebody else's, and not to be judged when the server ends.
+    const guarded = [...folders, ...files.filter(existsSync), ...(isNew && isServer ? [dotGit] : [])]
+      .map((path) => realPath(path))
+      .filter((path) => writable.some((folder) => isWithin(folder, path)));
+    return {
+      ...bounds,
+      writable,
+      readOnly: [...bounds.readOnly, ...guarded],
+      protectedNames: [],
+      watched: [...folders, ...files],
+      newRepository: isNew && !isServer ? dotGit : undefined,
+      hosts: hosts.list(),
+    };
+  }
+
+  async #perform({ args, variables, isServer = false, onRefusal, ...job }: ShellJob): Promise<number> {
+    const { bounds, env, hosts, settings = {}, unconfined = false } = this.#options;
+    const signal = AbortSignal.any([job.signal, this.#closing.signal]);
+    const git = await gitSettings(bounds.root, env);
+    signal.throwIfAborted();
+    // A cleaner of temporary files may have taken it, in a long run.
+    if (!this.#home || !existsSync(this.#home)) this.#home = makeHome(bounds.root, git, env);
+    const { readable, upstream, ...usual } = surroundingsOf(env, settings);
+    const judge = hosts.judge(job.confirm);
+    const { code } = await runConfined(
+      { program: "bash", args: ["-c", ...args] },
+      {
+        ...job,
+        signal,
+        env,
+        unconfined,
+        rules: { ...this.#rules(git, isServer), readable },
+        shell: { temp: this.#home, variables: { ...usual.variables, ...variables }, terminal: !isServer, upstream },
+        async refusalOf(endpoint) {
+          const reason = await judge(endpoint);
+          if (reason) onRefusal(reason);
+          return reason;
+        },
+      },
+    );
+    return code;
+  }
+
+  /** Resolves to the exit status once nothing of the command runs. An abort rejects with the signal's reason. */
+  start(job: ShellJob): Promise<number> {
+    const running = this.#perform(job).finally(() => this.#running.delete(running));
+    this.#running.add(running);
+    return running;
+  }
+
+  async [Symbol.asyncDispose](): Promise<void> {
+    this.#closing.abort();
+    await Promise.allSettled(this.#running);
+    if (this.#home && existsSync(this.#home)) removeTree(this.#home);
+  }
+}

@@ -1,0 +1,28 @@
+import type { Commands } from "../program.ts";
+import { bold, lines, next, paragraphs, type Text } from "../text.ts";
+
+const hostsView = ({ hosts }: { hosts: string[] }): Text =>
+  hosts.length === 0
+    ? lines("Commands in this project reach no host without asking.", next("rho hosts allow HOST"))
+    : paragraphs(
+        lines("Commands in this project may reach:", ...hosts.map((host) => bold(`  ${host}`))),
+        next("rho hosts forget HOST", "takes one back."),
+      );
+
+export const hostCommands: Commands = (program, session) => {
+  const group = program.command("hosts").description("list, allow or forget the hosts that shell commands may reach");
+  const doing =
+    (change?: "allow" | "forget") =>
+    async (given: string[]): Promise<void> => {
+      const { hosts } = (await session.app()).shell;
+      if (change) hosts[change](given);
+      session.show({ hosts: hosts.list() }, hostsView);
+    };
+  group.command("list", { isDefault: true }).description("list them").action(doing());
+  group
+    .command("allow")
+    .description("allow hosts, such as registry.npmjs.org, *.example.com or 127.0.0.1:5432")
+    .argument("<host...>")
+    .action(doing("allow"));
+  group.command("forget").description("ask about hosts again").argument("<host...>").action(doing("forget"));
+};

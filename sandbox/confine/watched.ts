@@ -1,0 +1,138 @@
+import { randomBytes } from "node:crypto";
+import { chmodSync, lstatSync, readdirSync, readFileSync, readlinkSync, renameSync, symlinkSync } from "node:fs";
+import { dirname, join, relative, resolve, sep } from "node:path";
+import { codeOf, RhoError } from "../../kernel/errors.ts";
+import { KB } from "../limits.ts";
+import { isWithin, realPath } from "../paths.ts";
+import type { Rules } from "./job.ts";
+
+const MAX_LINKS = 40;
+
+/** The lines that `git init`, `git remote add` and setting one's name write. None of them names a program. */
+const PLAIN_CONFIG = [
+  /^(\[(core|user|extensions|(remote|branch) "[\w./-]+")\])?$/,
+  /^(repositoryformatversion|filemode|logallrefupdates|symlinks|ignorecase|precomposeunicode|autocrlf) = \w+$/,
+  /^(bare = false|(objectformat|refstorage|remote|merge|fetch) = [\w.+*:/-]+)$/,
+  /^((name|email) = [^\\\r]*|url = (https?:\/\/|ssh:\/\/\w|git@)[\w.@:/~-]+)$/,
+];
+
+/** What was at a path. A folder may come and go, as long as no link takes its place. */
+type Was = { kind: "link"; target: string } | { kind: "nothing" | "folder" };
+
+function entryAt(path: string): ReturnType<typeof lstatSync> {
+  try {
+    return lstatSync(path);
+  } catch (error) {
+    if (codeOf(error) === "ENOENT" || codeOf(error) === "ENOTDIR") return undefined;
+    throw error;
+  }
+}
+
+const targetOf = (path: string): string | undefined =>
+  entryAt(path)?.isSymbolicLink() ? readlinkSync(path) : undefined;
+
+/** What a new repository holds beyond what `git init` makes. */
+function unusualIn(repository: string): string[] {
+  const entry = entryAt(repository);
+  if (!entry?.isDirectory()) return entry ? [repository] : [];
+  const isPlain: Record<string, (path: string) => boolean> = {
+    commondir: () => false,
+    "config.worktree": () => false,
+    hooks: (path) => lstatSync(path).isDirectory() && readdirSync(path).every((name) => name.endsWith(".sample")),
+    config: (path) =>
+      lstatSync(path).isFile() &&
+      lstatSync(path).size < 64 * KB &&
+      readFileSync(path, "utf8")
+        .split("\n")
+        .every((line) => PLAIN_CONFIG.some((plain) => plain.test(line.trim()))),
+  };
+  const passes = (path: string, check: (path: string) => boolean): boolean => {
+    try {
+      return !entryAt(path) || check(path);
+    } catch {
+      return false; // It was made unreadable.
+    }
+  };
+  return Object.entries(isPlain).flatMap(([name, check]) => {
+    const path = join(repository, name);
+    return passes(path, check) ? [] : [path];
+  });
+}
+
+/**
+ * Guards what no mount can: a file that must not come to be, and the links on the way to a path that is mounted
+ * read-only. The warden looks while the program runs, and puts things right when it has ended.
+ */
+export class WatchedPaths {
+  readonly #rules: Rules;
+  /** A folder comes before what is in it. */
+  readonly #before = new Map<string, Was>();
+
+  constructor(rules: Rules) {
+    this.#rules = rules;
+    for (const path of rules.watched ?? []) this.#remember(path, 0);
+  }
+
+  #remember(path: string, links: number): void {
+    const steps = path.split(sep).filter(Boolean);
+    let folder: string = sep;
+    for (const [index, step] of steps.entries()) {
+      const here = join(folder, step);
+      const rest = steps.slice(index + 1);
+      const isWritable = this.#rules.writable.some((writable) => isWithin(writable, folder));
+      const target = here === realPath(here) ? undefined : targetOf(here);
+      if (isWritable && target !== undefined) this.#before.set(here, { kind: "link", target });
+      else if (isWritable && rest.length > 0) this.#before.set(here, this.#before.get(here) ?? { kind: "folder" });
+      else if (isWritable && !entryAt(here)) this.#before.set(here, { kind: "nothing" });
+      if (target !== undefined) {
+        if (links < MAX_LINKS) this.#remember(resolve(folder, target, ...rest), links + 1);
+        return;
+      }
+      folder = here;
+    }
+  }
+
+  #differs(path: string, was: Was): boolean {
+    if (was.kind === "nothing") return entryAt(path) !== undefined;
+    return targetOf(path) !== (was.kind === "link" ? was.target : undefined);
+  }
+
+  /** A path that can't be looked at counts as changed. */
+  hasChanged(): boolean {
+    try {
+      return this.#before.entries().some(([path, was]) => this.#differs(path, was));
+    } catch {
+      return true;
+    }
+  }
+
+  /** Call it when nothing of the program runs any more. Throws if there was something to put right. */
+  restore(): void {
+    const { root, newRepository } = this.#rules;
+    const changed: string[] = [];
+    const putRight = (path: string, was: Was): void => {
+      const folder = dirname(path);
+      // Through a link, the change would land wherever that leads.
+      if (realPath(folder) !== folder) return;
+      try {
+        const mode = Number(entryAt(folder)?.mode ?? 0o700);
+        if ((mode & 0o700) !== 0o700) chmodSync(folder, mode | 0o700);
+        if (!this.#differs(path, was)) return;
+        // Renamed and not removed: a person may have made it while the program ran.
+        const aside = entryAt(path) && `${path}.denied-${randomBytes(3).toString("hex")}`;
+        if (aside) renameSync(path, aside);
+        if (was.kind === "link") symlinkSync(was.target, path);
+        changed.push(relative(root, path) + (aside ? ` (now ${relative(root, aside)})` : ""));
+      } catch (error) {
+        changed.push(`${relative(root, path)} (left as it is: ${codeOf(error)})`);
+      }
+    };
+    for (const [path, was] of this.#before) putRight(path, was);
+    for (const path of newRepository ? unusualIn(newRepository) : []) putRight(path, { kind: "nothing" });
+    if (changed.length === 0) return;
+    throw new RhoError("denied", {
+      problem: `The command wrote ${changed.slice(0, 5).join(", ")}${changed.length > 5 ? " and more" : ""}, and rho undid that.`,
+      remedy: "Only a person may change git's hooks and configuration, or what leads to them.",
+    });
+  }
+}
