@@ -1,102 +1,116 @@
-import { type AgentContext, type AgentLoopConfig, runAgentLoop, type StreamFn } from "@earendil-works/pi-agent-core";
-import {
-  type AssistantMessage,
-  type AssistantMessageEventStream,
-  contentText,
-  createAssistantMessageEventStream,
-  type Message,
-} from "@earendil-works/pi-ai";
-import type { Context } from "../kernel/capability.ts";
-import type { Failure, Result } from "../kernel/errors.ts";
-import { CANCELLED } from "./abort.ts";
-import type { ModelClient } from "./model-client.ts";
+import pLimit, { type LimitFunction } from "p-limit";
+import type { Ask, Call, Context } from "../kernel/capability.ts";
+import { failureOf, type Result } from "../kernel/errors.ts";
+import type { Task } from "./callers.ts";
+import type { Fitting } from "./fit.ts";
+import { History } from "./history.ts";
+import { Inbox } from "./inbox.ts";
+import { type ModelClient, openModel } from "./model-client.ts";
 import type { AgentOptions } from "./options.ts";
-import { standIns } from "./tools.ts";
+import { resultLimit } from "./results.ts";
+import { Sender } from "./retry.ts";
+import { Run } from "./run.ts";
+import type { Opened } from "./sessions/log.ts";
+import { Toolbox } from "./toolbox.ts";
+import type { Bench } from "./tools.ts";
 
-export const MAX_TURNS = 200;
+/** The agent's sub-agents may have their own, and those may not. */
+export const MAX_TASK_DEPTH = 2;
 
-const ITERATION_LIMIT: Failure = {
-  code: "iteration_limit",
-  message: `The agent was stopped after ${MAX_TURNS} model calls for one prompt. Prompt it again to let it go on.`,
-};
+const BRIEF =
+  "You are a sub-agent. Another agent gave you the task below, and reads only your last message: " +
+  "make that a complete report. Nobody can answer a question.";
 
-/** A conversation, run by pi's loop. Its model requests and its tool calls all go through the kernel. */
-export class Conversation {
-  readonly #ctx: Context;
-  readonly #options: AgentOptions;
-  readonly #client: ModelClient;
-  readonly #messages: Message[] = [];
-
-  constructor(ctx: Context, client: ModelClient, options: AgentOptions) {
-    this.#ctx = ctx;
-    this.#options = options;
-    this.#client = client;
-  }
-
-  /** Runs one prompt at a time. Rejects when a gate refuses a request; the conversation can go on after any end. */
-  async prompt(prompt: string, signal: AbortSignal): Promise<Result> {
-    if (signal.aborted) return { ok: false, error: CANCELLED };
-    const lengthBefore = this.#messages.length;
-    // What pi may run. The model is offered the kernel's tools, so between replies this is empty.
-    const context: AgentContext = { messages: [...this.#messages], tools: [] };
-    let turns = 0;
-    let lastWords = "";
-    let error: Failure | undefined;
-
-    const request: StreamFn = async (_model, { messages }) => {
-      const tools = this.#ctx.tools().map(({ name, description, parameters }) => ({ name, description, parameters }));
-      const sent = { systemPrompt: this.#options.instructions, tools, messages };
-      const reply = await this.#client.request(sent, signal, { purpose: "turn" });
-      turns++;
-      error = reply.error;
-      lastWords = contentText(reply.message.content, "");
-      const calls = error ? [] : reply.message.content.filter((block) => block.type === "toolCall");
-      context.tools = standIns(this.#ctx, calls, this.#options.redact);
-      if (!error || lastWords) {
-        this.#ctx.emit("agent.message", { text: lastWords, toolCalls: calls.map(({ name }) => name) });
-      }
-      return finished(reply.message);
-    };
-
-    const config: AgentLoopConfig = {
-      model: this.#client.model,
-      convertToLlm: (messages) => messages,
-      toolExecution: "sequential", // A reply often writes a plugin and then proposes it.
-      prepareRequest: ({ context: { messages } }) => ({ context: Object.assign(context, { messages }) }),
-      finishTurn: ({ toolResults }) => {
-        context.tools = [];
-        if (toolResults.length > 0 && signal.aborted) error ??= CANCELLED;
-        if (toolResults.length > 0 && turns >= MAX_TURNS) error ??= ITERATION_LIMIT;
-        return error ? { action: "end" } : undefined;
-      },
-    };
-
-    try {
-      await runAgentLoop(
-        [{ role: "user", content: prompt, timestamp: Date.now() }],
-        context,
-        config,
-        (event) => {
-          if (event.type === "message_end" && !isBroken(event.message)) this.#messages.push(event.message);
-        },
-        signal,
-        request,
-      );
-    } finally {
-      // A prompt that was never sent is forgotten. Were it too large for the budget, so would every later one be.
-      if (turns === 0) this.#messages.length = lengthBefore;
-    }
-    return error ? { ok: false, error } : { ok: true, output: lastWords };
-  }
+/** What the agent and all its sub-agents have in common. */
+interface Family {
+  options: AgentOptions;
+  exclusively: LimitFunction;
+  running: Set<Promise<unknown>>;
+  tasksStarted: number;
 }
 
-/** Providers refuse a conversation that holds half a reply. */
-const isBroken = (message: Message): boolean =>
-  message.role === "assistant" && (message.stopReason === "error" || message.stopReason === "aborted");
+interface Member {
+  ctx: Context;
+  client: ModelClient;
+  session?: Opened;
+  agent?: string;
+  depth: number;
+  ask: Ask;
+  allows(tool: string): boolean;
+}
 
-/** The reply has been streamed and charged by now, so pi's loop gets it whole. */
-function finished(message: AssistantMessage): AssistantMessageEventStream {
-  const stream = createAssistantMessageEventStream();
-  stream.end(message);
-  return stream;
+/** One conversation, the agent's or a sub-agent's. Its model requests and its tool calls all go through the kernel. */
+export class Conversation {
+  readonly #family: Family;
+  readonly #self: Member;
+  readonly #toolbox: Toolbox;
+  readonly #fitting: Fitting;
+
+  private constructor(family: Family, self: Member) {
+    const { ctx, client, session, agent } = self;
+    const { redact = (text) => text, compactThreshold: threshold } = family.options;
+    const by = agent === undefined ? {} : { agent };
+    const sender = new Sender(ctx, client, family.options, by);
+    this.#family = family;
+    this.#self = self;
+    this.#toolbox = new Toolbox(ctx, self.allows);
+    this.#fitting = { ctx, history: new History(redact, session), sender, redact, threshold, by };
+  }
+
+  static start(ctx: Context, client: ModelClient, options: AgentOptions, session: Opened | undefined): Conversation {
+    const { tools, ask = async () => undefined } = options;
+    const family = { options, exclusively: pLimit(1), running: new Set<Promise<unknown>>(), tasksStarted: 0 };
+    const allows = (tool: string): boolean => tools?.includes(tool) ?? true;
+    return new Conversation(family, { ctx, client, session, depth: 0, ask, allows });
+  }
+
+  /** Runs one prompt at a time. Never rejects, and the conversation can go on after any end. */
+  async prompt(prompt: string, inbox: Inbox, signal: AbortSignal): Promise<Result> {
+    const { options, running } = this.#family;
+    const isTask = this.#self.agent !== undefined;
+    this.#fitting.sender.reset();
+    const parts = { options, isTask, fitting: this.#fitting, bench: () => this.#bench(), inbox, signal };
+    try {
+      return await new Run(parts).play(prompt);
+    } catch (thrown) {
+      return { ok: false, error: failureOf(thrown, "model_error") };
+    } finally {
+      if (!isTask) await Promise.allSettled(running); // They have been stopped. Their last events come before ours.
+    }
+  }
+
+  #bench(): Bench {
+    const { ctx, agent, ask } = this.#self;
+    const { options, exclusively } = this.#family;
+    const { history, redact, sender } = this.#fitting;
+    const toolbox = this.#toolbox;
+    const maxChars = resultLimit(sender.client.model.contextWindow);
+    const artifacts = toolbox.allows("read_artifact") ? options.artifacts : undefined;
+    const caller: Bench["caller"] = {
+      history,
+      maxResultChars: maxChars,
+      searchable: () => toolbox.searchable(),
+      delegate: (task, call) => {
+        const done = this.#delegate(task, call, agent).finally(() => this.#family.running.delete(done));
+        this.#family.running.add(done);
+        return done;
+      },
+    };
+    return { ctx, toolbox, ask, exclusively, caller, reading: { redact, maxChars, artifacts } };
+  }
+
+  async #delegate({ prompt, description, tools }: Task, call: Call, parent: string | undefined): Promise<Result> {
+    const agent = `task-${++this.#family.tasksStarted}`;
+    await using ctx = this.#self.ctx.scope(agent);
+    const client = await openModel(ctx, this.#family.options);
+    const depth = this.#self.depth + 1;
+    const allows = (tool: string): boolean =>
+      this.#self.allows(tool) && (tools?.includes(tool) ?? true) && (tool !== "task" || depth < MAX_TASK_DEPTH);
+    // Asking through the call stops its clock too.
+    const task = new Conversation(this.#family, { ctx, client, agent, depth, ask: call.ask, allows });
+    ctx.emit("task.start", { agent, call: call.id, description, ...(parent && { parent }) });
+    const result = await task.prompt(`${BRIEF}\n\n${prompt}`, new Inbox(), call.signal);
+    ctx.emit("task.end", { agent, call: call.id, ...(result.ok ? { ok: true } : result) });
+    return result;
+  }
 }

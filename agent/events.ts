@@ -7,8 +7,10 @@ declare module "../kernel/events.ts" {
   interface Events {
     /** What a screen can show of a call beyond its output, such as an edit's diff. No model reads it. */
     "tool.details": { call: number; tool: string; details: { diff?: string; [name: string]: Json | undefined } };
-    /** Once, before the first `agent.start`. */
-    "agent.session": { id: string; file: string; resumed: boolean };
+    /** The loop has stopped waiting for a call that ignores its signal. Its `tool.end` comes later, or never. */
+    "tool.abandoned": { call: number; tool: string; error: Failure };
+    /** Once, before the first `agent.start`. `copiedFrom` is the session that was asked for, if it couldn't be had. */
+    "agent.session": { id: string; file: string; resumed: boolean; copiedFrom?: string };
     /** `model` is the chosen model's label. */
     "agent.start": { prompt: string; model: string };
     /** A piece of a reply, as it streams in. */
@@ -18,7 +20,7 @@ declare module "../kernel/events.ts" {
     /** A reply has ended, even one that was cut short. `toolCalls` names the tools that it goes on to call. */
     "agent.message": Attributed<{ text: string; toolCalls: string[] }>;
     /** Text has joined the conversation in the middle of a run. */
-    "agent.input": Attributed<{ text: string; from: "steer" | "follow_up" | "hook" | "todo" | "limit" }>;
+    "agent.input": Attributed<{ text: string; from: "steer" | "follow_up" | "hook" | "todo" | "tools" | "limit" }>;
     /**
      * A request failed, and goes again to `model` after `delayMs`. Every delta since that request began is void:
      * `discarded` says whether there were any.
@@ -32,7 +34,8 @@ declare module "../kernel/events.ts" {
     }>;
     /** The older part of the conversation has given way to a summary. The figures are estimates. */
     "agent.compacted": Attributed<{ reason: "threshold" | "overflow"; tokensBefore: number; tokensAfter: number }>;
-    "agent.end": { ok: boolean; error?: Failure };
+    /** `unread` is the steering and the follow-ups that the model never got. */
+    "agent.end": { ok: boolean; error?: Failure; unread?: string[] };
     /** A sub-agent, started by this call of `task`. Its own calls have its id as their `caller`. */
     "task.start": { agent: string; call: number; description: string; parent?: string };
     "task.end": { agent: string; call: number; ok: boolean; error?: Failure };

@@ -6,6 +6,10 @@ declare module "../kernel/capability.ts" {
     timeoutMs?: number;
     /** Its output may be `Pictured`. No other tool's is taken for one. */
     pictures?: boolean;
+    /** When there are many such tools, a model is given a search for them and not their schemas. */
+    searchable?: boolean;
+    /** It works on the conversation that calls it, so it is of no use to anyone else. */
+    conversational?: boolean;
   }
 }
 

@@ -1,6 +1,9 @@
+import type { Ask } from "../kernel/capability.ts";
 import type { Json } from "../kernel/errors.ts";
+import type { Artifacts } from "./artifacts.ts";
 import type { CredentialStore } from "./credentials.ts";
 import type { ModelsFile } from "./models/entry.ts";
+import type { SessionPlace } from "./sessions/find.ts";
 
 export const SCRIPT_LABEL = "scripted model";
 
@@ -36,6 +39,12 @@ export interface LoopOptions {
   fallbackModel?: string;
   /** The share of the context window, above 0 and at most 1, past which the conversation is compacted. */
   compactThreshold?: number;
+  /** The model calls that a prompt may make before it has to wrap up. */
+  maxTurns?: number;
+  /** How often one request is sent again after a failure that may pass. */
+  maxRetries?: number;
+  /** How long one request may wait out rate limits, in all. */
+  rateLimitWaitMs?: number;
   /** A session to carry on: its id, the start of its id, or its file. */
   resume?: string;
   /** Carries on this project's latest session. */
@@ -47,6 +56,13 @@ export interface AgentOptions extends ModelOptions, LoopOptions {
   instructions: string;
   /** Applied to all text that is sent to a model or kept on disk. */
   redact?(text: string): string;
+  /** Without it, the conversation is kept only in memory. */
+  sessions?: SessionPlace;
+  /** Without it, the middle of a result that is too long is lost. */
+  artifacts?: Artifacts;
+  ask?: Ask;
+  /** Pauses before a retry, until the signal aborts at the latest. */
+  sleep?(ms: number, signal: AbortSignal): Promise<unknown>;
   /** Runs after each batch of calls, a sub-agent's too, with the tools that succeeded. Its text goes to the model. */
   afterTools?(tools: string[], signal: AbortSignal): Promise<string | undefined>;
   /** Runs when the agent, but not a sub-agent, would stop. Its text goes to the model, and keeps the run going. */
@@ -56,8 +72,10 @@ export interface AgentOptions extends ModelOptions, LoopOptions {
 export type Script = (turn: ScriptTurn) => ScriptReply | Promise<ScriptReply>;
 
 export interface ScriptTurn {
-  /** Counts from 0, across prompts. */
+  /** Counts from 0, across prompts. Each sub-agent has its own count. */
   index: number;
+  /** The prompts, steering and reminders since the previous turn. */
+  said: string[];
   /** What the previous turn's calls gave, as a model would read it. */
   results: { tool: string; text: string; isError: boolean }[];
 }

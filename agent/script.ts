@@ -19,11 +19,12 @@ export function scriptConnection(script: Script): Connection {
   let index = 0;
 
   async function play({ messages }: TranscriptContext): Promise<AssistantMessage> {
-    const results = messages
-      .slice(messages.findLastIndex(({ role }) => role === "assistant") + 1)
+    const fresh = messages.slice(messages.findLastIndex(({ role }) => role === "assistant") + 1);
+    const said = fresh.filter((message) => message.role === "user").map(({ content }) => contentText(content));
+    const results = fresh
       .filter((message) => message.role === "toolResult")
       .map(({ toolName, content, isError }) => ({ tool: toolName, text: contentText(content), isError }));
-    const { text, calls = [] } = await script({ index: index++, results });
+    const { text, calls = [] } = await script({ index: index++, said, results });
     const toolCalls = calls.map(({ tool, input }) => fauxToolCall(tool, input as JsonObject));
     return fauxAssistantMessage([...(text ? [fauxText(text)] : []), ...toolCalls], {
       stopReason: calls.length > 0 ? "toolUse" : "stop",

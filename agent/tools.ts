@@ -1,53 +1,114 @@
-import type { AgentTool } from "@earendil-works/pi-agent-core";
-import type { ToolCall } from "@earendil-works/pi-ai";
-import type { Context } from "../kernel/capability.ts";
-import type { Result } from "../kernel/errors.ts";
+import type { ToolCall, ToolResultMessage } from "@earendil-works/pi-ai";
+import pLimit, { type LimitFunction } from "p-limit";
+import type { Ask, Context, ToolInfo } from "../kernel/capability.ts";
+import { type Failure, failureOf, type Result, RhoError } from "../kernel/errors.ts";
 import { unlessAborted } from "./abort.ts";
-import { type Redact, redactJson } from "./redact.ts";
+import { type Caller, setCaller } from "./callers.ts";
+import { Deadline } from "./deadline.ts";
+import type {} from "./events.ts";
+import { contentOf, type Reading } from "./results.ts";
+import { resultMessage } from "./sessions/messages.ts";
+import type { Toolbox } from "./toolbox.ts";
 
-export const MAX_RESULT_CHARS = 50_000;
+export const MAX_PARALLEL_CALLS = 8;
 
-const ABANDONED: Result = {
+const NOT_RUN: Result = {
   ok: false,
-  error: { code: "cancelled", message: "The agent was stopped before this call ended. It may still take effect." },
+  error: { code: "cancelled", message: "The agent was stopped before this call began." },
+};
+const ABANDONED: Failure = {
+  code: "cancelled",
+  message: "The agent was stopped before this call ended. It may still take effect.",
 };
 
-/**
- * What pi's loop runs for one reply: a stand-in for each tool that the reply names, known or not, which hands the
- * input to the kernel untouched. pi would validate and coerce against a real schema, in the host, where a plugin's
- * `pattern` can run for ever.
- */
-export function standIns(ctx: Context, calls: ToolCall[], redact: Redact | undefined): AgentTool[] {
-  // pi answers a call whose arguments didn't parse by itself. This way the kernel refuses it, on the record.
-  const unparsed = new Map<string, unknown>();
-  for (const call of calls) {
-    if (call.argumentsError) unparsed.set(call.id, notJson(call.argumentsError));
-    delete call.argumentsError;
-  }
-  return calls.map(({ name }) => ({
-    name,
-    label: name,
-    description: "",
-    parameters: {},
-    async execute(id, input, signal) {
-      const result = (await unlessAborted(ctx.call(name, unparsed.get(id) ?? input, { signal }), signal)) ?? ABANDONED;
-      return { content: [{ type: "text", text: textOf(result, redact) }], details: undefined, isError: !result.ok };
-    },
-  }));
+export interface Answer {
+  /** The tool that ran, which `tool_call` only names. */
+  tool: string;
+  message: ToolResultMessage;
 }
 
+export interface Bench {
+  ctx: Context;
+  toolbox: Toolbox;
+  reading: Reading;
+  ask: Ask;
+  /** Shared with every sub-agent: of all their exclusive calls, one runs at a time. */
+  exclusively: LimitFunction;
+  caller: Omit<Caller, "admit">;
+}
+
+/** The kernel refuses it, on the record, whatever the tool's schema allows. */
 const notJson = (reason: string): object => ({
   toJSON(): never {
     throw new Error(reason);
   },
 });
 
-/** Redacts first: a cut could leave the start of a secret, which no longer matches. */
-function textOf(result: Result, redact: Redact | undefined): string {
-  const plain = result.ok ? result.output : `${result.error.code}: ${result.error.message}`;
-  const value = redact ? redactJson(plain, redact) : plain;
-  const text = typeof value === "string" ? value : JSON.stringify(value);
-  if (text.length <= MAX_RESULT_CHARS) return text;
-  const kept = text.slice(0, MAX_RESULT_CHARS).toWellFormed();
-  return `${kept}\n[Cut: these are the first ${MAX_RESULT_CHARS} of ${text.length} characters.]`;
+/**
+ * Starts a reply's calls, and gives their answers in call order. They run side by side, but an exclusive one waits for
+ * those before it, and those after it wait for it. No answer rejects, and after a stop each comes promptly.
+ */
+export function startCalls(bench: Bench, calls: readonly ToolCall[], signal: AbortSignal): Promise<Answer>[] {
+  const limit = pLimit(MAX_PARALLEL_CALLS);
+  let lastExclusive: Promise<unknown> = Promise.resolve();
+  let since: Promise<unknown>[] = [];
+  return calls.map(async (call) => {
+    const given = call.argumentsError ? notJson(call.argumentsError) : call.arguments;
+    const { name, input, info } = bench.toolbox.resolve(call.name, given);
+    const run = (): Promise<[Result, ToolInfo?]> => runCall(bench, name, input, signal);
+    let ended: Promise<[Result, ToolInfo?]>;
+    // A tool that isn't there may be by its turn, and nothing says that it changes nothing.
+    if (!info || info.hints?.exclusive) {
+      const before = Promise.all([lastExclusive, ...since]);
+      ended = before.then(async () => (await inTurn(bench.exclusively, run, signal)) ?? [NOT_RUN]);
+      [lastExclusive, since] = [ended, []];
+    } else {
+      ended = lastExclusive.then(() => limit(run));
+      since.push(ended);
+    }
+    const [result, ran] = await ended;
+    const content = await contentOf(result, ran?.hints?.pictures === true, bench.reading);
+    return { tool: name, message: resultMessage(call, content, !result.ok) };
+  });
+}
+
+/** Does `work` when its turn comes. A stop before then ends the wait, and gives `undefined`. */
+export async function inTurn<T>(
+  turns: LimitFunction,
+  work: () => Promise<T>,
+  signal: AbortSignal,
+): Promise<T | undefined> {
+  let started: Promise<T> | undefined;
+  const done = turns(() => {
+    if (!signal.aborted) started = work();
+    return started;
+  });
+  return (await unlessAborted(done, signal)) ?? started;
+}
+
+async function runCall(bench: Bench, name: string, input: unknown, stop: AbortSignal): Promise<[Result, ToolInfo?]> {
+  if (stop.aborted) return [NOT_RUN];
+  const { ctx, toolbox } = bench;
+  const { info } = toolbox.resolve(name, undefined);
+  using deadline = new Deadline(name, info?.hints?.timeoutMs);
+  const signal = AbortSignal.any([stop, deadline.signal]);
+  let id: number | undefined;
+  setCaller(signal, {
+    ...bench.caller,
+    admit(tool, call) {
+      id = call.id;
+      if (toolbox.allows(tool)) return;
+      throw new RhoError("denied", {
+        problem: `"${tool}" is not among your tools.`,
+        remedy: "Use those you were given.",
+      });
+    },
+  });
+  const result = await unlessAborted(ctx.call(name, input, { signal, ask: deadline.offTheClock(bench.ask) }), signal);
+  const timeout = deadline.signal.aborted && !stop.aborted ? failureOf(deadline.signal.reason, "timeout") : undefined;
+  // What a tool says when it is cut short is of the stop, not of the deadline that caused it.
+  if (result) return [timeout && !result.ok ? { ok: false, error: timeout } : result, info];
+  const error = timeout ?? ABANDONED;
+  if (id !== undefined) ctx.emit("tool.abandoned", { call: id, tool: name, error });
+  return [{ ok: false, error }];
 }

@@ -15,6 +15,7 @@ import { chooseCapabilities } from "./capabilities.ts";
 import { CredentialFile } from "./credentials.ts";
 import { instructionsFor } from "./instructions.ts";
 import { libraryOf, type Rho, type RhoOptions } from "./library.ts";
+import { loopOf } from "./loop.ts";
 import { ModelKeys } from "./model-keys.ts";
 import { Models, type UsersModels } from "./models.ts";
 import { modelsFileIn } from "./models-file.ts";
@@ -127,6 +128,7 @@ export class App implements AsyncDisposable {
         budget,
         redact: app.redact,
         instructions: instructionsFor(project, options.systemAppend),
+        loop: loopOf(options, [projectSettings, settings], project, store),
       });
       for (const capability of capabilities) await app.#kernel.load(capability);
       // That capability looks at the store before each call. Without it, a secret set meanwhile would not be redacted.

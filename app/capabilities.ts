@@ -5,6 +5,7 @@ import { audit } from "../capabilities/audit.ts";
 import { authoring } from "../capabilities/authoring/authoring.ts";
 import { type BudgetOptions, budget } from "../capabilities/budget.ts";
 import { files } from "../capabilities/files/files.ts";
+import { loopTools } from "../capabilities/loop-tools/loop-tools.ts";
 import { piRuntime } from "../capabilities/pi-runtime.ts";
 import { bash } from "../capabilities/shell/bash.ts";
 import type { Shell } from "../capabilities/shell/shell.ts";
@@ -13,6 +14,7 @@ import type { Proposer } from "../generations/propose.ts";
 import { plugins } from "../generations/register.ts";
 import type { Capability } from "../kernel/capability.ts";
 import { RhoError } from "../kernel/errors.ts";
+import type { Loop } from "./loop.ts";
 import type { Accepted } from "./project-settings/accepted.ts";
 import type { ProjectSettings } from "./project-settings/settings.ts";
 
@@ -27,6 +29,7 @@ export interface Parts {
   budget: BudgetOptions;
   /** rho's own system prompt, with what the user added. */
   instructions: string;
+  loop: Loop;
   redact(text: string): string;
 }
 
@@ -41,7 +44,8 @@ const BUILT_IN = new Map<string, (parts: Parts) => Capability>([
   ],
   ["shell", ({ shell }) => bash(shell)],
   ["authoring", ({ keeper, proposer }) => authoring(keeper, proposer)],
-  ["pi-runtime", ({ model, instructions, redact }) => piRuntime({ ...model, instructions, redact })],
+  ["loop-tools", ({ loop }) => loopTools(loop.artifacts)],
+  ["pi-runtime", ({ model, loop, instructions, redact }) => piRuntime({ ...model, ...loop, instructions, redact })],
   ["plugins", ({ keeper }) => plugins(keeper)],
 ]);
 

@@ -39,7 +39,7 @@ export interface Rho extends AsyncDisposable {
   /** Never rejects: a failed call is a result. */
   call(tool: string, input?: unknown, options?: { signal?: AbortSignal }): Promise<Result>;
   /** A plugin's `parameters` is its own data: advertise it, and never validate with it. */
-  tools(): Promise<{ tools: ToolInfo[] }>;
+  tools(): Promise<{ tools: Omit<ToolInfo, "hints">[] }>;
   status(): Promise<Status>;
   generations(): Promise<History>;
   rollback(options?: RollbackOptions): Promise<Status>;
@@ -101,7 +101,10 @@ export function libraryOf(app: App): Rho {
     reject: (choice = {}) =>
       deciding(() => reject(keeper, checked("reject", choiceOf(choice), { digest: text, reason: text }))),
     call: (tool, input = {}, options) => app.attempt((signal) => ctx.call(tool, input, { signal }), options?.signal),
-    tools: () => app.run(() => ({ tools: structuredClone(ctx.tools()) })),
+    tools: () =>
+      app.run(() => ({
+        tools: ctx.tools().flatMap(({ hints, ...tool }) => (hints?.conversational ? [] : [structuredClone(tool)])),
+      })),
     status: () => app.run(() => status(keeper)),
     generations: () => app.run(() => history(keeper)),
     rollback: (options = {}) =>

@@ -5,9 +5,10 @@ import type { Limits } from "../capabilities/budget/limits.ts";
 import type { ShellSettings } from "../capabilities/shell/environment.ts";
 import { codeOf, messageOf, RhoError } from "../kernel/errors.ts";
 import { mismatches } from "../sandbox/validate.ts";
+import { LOOP_SETTINGS, type LoopSettings } from "./loop.ts";
 
 /** The user's own, from `RHO_HOME/settings.json`. Flags and the library's options come before them. */
-export interface Settings {
+export interface Settings extends LoopSettings {
   capabilities?: string[];
   model?: string;
   baseUrl?: string;
@@ -39,6 +40,7 @@ const SHAPE = {
     budgetUsd: { type: "number", minimum: 0 },
     dailyTokens: { type: "integer", minimum: 0 },
     dailyUsd: { type: ["number", "null"], minimum: 0 },
+    ...LOOP_SETTINGS,
   },
   additionalProperties: false,
 };

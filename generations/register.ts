@@ -10,6 +10,9 @@ import { Runner } from "./run/runner.ts";
 import { Subscribers } from "./run/subscribers.ts";
 import type { StoredBuild } from "./store/builds.ts";
 
+/** The sandbox enforces a plugin's own limit. A caller's deadline must also leave time to wait for a worker or a lock. */
+const QUEUE_MS = 600_000;
+
 const OWNER = "plugin:";
 export const isPluginOwner = (owner: string): boolean => owner.startsWith(OWNER);
 
@@ -86,13 +89,16 @@ class Registrar {
   }
 
   #register(scope: Context, build: StoredBuild): void {
-    const { name: plugin, tools, gates, subscriptions } = build.declaration;
+    const { name: plugin, tools, gates, subscriptions, permissions, limits } = build.declaration;
+    const exclusive = [permissions.write, permissions.exec, permissions.tools].some((granted) => granted.length > 0);
+    const hints = { exclusive, timeoutMs: limits.timeoutMs + QUEUE_MS, searchable: true };
     const pause = (): string | undefined => this.#active?.paused(plugin, Date.now());
     for (const { name, description, parameters } of tools) {
       scope.tool({
         name,
         description,
         parameters,
+        hints,
         shadows: true,
         validate: (input, call) => {
           const reason = pause();

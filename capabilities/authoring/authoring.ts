@@ -15,6 +15,9 @@ import { standings } from "./standing.ts";
 import { trialTool } from "./trial.ts";
 
 const LOG_LINES_SHOWN = 30;
+const MAX_WAIT_SECONDS = 3600;
+/** It may fetch packages, and runs examples and replays under each plugin's own limit. */
+const PROPOSE_TIMEOUT_MS = 3_600_000;
 
 const path = text('A path in the plugins folder, like "word-count.ts" or "word-count/index.ts"');
 
@@ -43,12 +46,14 @@ function fileTools(ctx: Context, keeper: Keeper): void {
   });
   offer<{ path: string; content: string }>(ctx, {
     name: "plugin_write",
+    hints: { exclusive: true },
     description: "Writes a whole file in the plugins folder. Its tools can be called once it is proposed and approved.",
     parameters: object({ path, content: text("The file's text") }),
     run: (input) => files.write(input.path, input.content),
   });
   offer<{ path: string; old: string; new: string }>(ctx, {
     name: "plugin_edit",
+    hints: { exclusive: true },
     description: "Replaces one piece of text in a file of the plugins folder.",
     parameters: object({
       path,
@@ -59,6 +64,7 @@ function fileTools(ctx: Context, keeper: Keeper): void {
   });
   offer<{ path: string }>(ctx, {
     name: "plugin_delete",
+    hints: { exclusive: true },
     description: "Deletes a file in the plugins folder, or a whole plugin by its name.",
     parameters: object({ path }),
     run: (input) => files.delete(input.path),
@@ -68,6 +74,7 @@ function fileTools(ctx: Context, keeper: Keeper): void {
 function proposalTools(ctx: Context, keeper: Keeper, proposer: Proposer): void {
   offer<{ note?: string }>(ctx, {
     name: "plugin_propose",
+    hints: { exclusive: true, timeoutMs: PROPOSE_TIMEOUT_MS },
     description:
       "Builds and tests what changed in the plugins folder, replays past calls against it, and proposes it to a " +
       "person. Returns at once, with any problems and with each call whose result would change.",
@@ -95,8 +102,10 @@ function proposalTools(ctx: Context, keeper: Keeper, proposer: Proposer): void {
   });
   offer<{ seconds: number }>(ctx, {
     name: "plugin_wait",
+    // Exclusive, so that a call after it meets what was approved.
+    hints: { exclusive: true, timeoutMs: (MAX_WAIT_SECONDS + 60) * 1000 },
     description: "Waits until a person has approved or rejected the proposal, and says what became of each plugin.",
-    parameters: object({ seconds: { type: "number", minimum: 0, maximum: 3600, default: 300 } }, []),
+    parameters: object({ seconds: { type: "number", minimum: 0, maximum: MAX_WAIT_SECONDS, default: 300 } }, []),
     async run({ seconds }, { signal }) {
       const patience = new AbortController();
       using _timer = setTimeout(() => patience.abort(), seconds * 1000);

@@ -2,6 +2,7 @@ import type { Keeper } from "../../generations/keeper.ts";
 import { agentMayRead, type Reach } from "../../generations/trial/reach.ts";
 import type { Tool } from "../../kernel/capability.ts";
 import { type Json, RhoError } from "../../kernel/errors.ts";
+import { MAX } from "../../sandbox/limits.ts";
 
 interface Input {
   tool?: string;
@@ -25,6 +26,7 @@ export const trialTool = (keeper: Keeper, reach: Reach = agentMayRead): Tool<Inp
     },
     additionalProperties: false,
   },
+  hints: { timeoutMs: MAX.timeoutMs }, // The plugin's own limit comes first.
   topLevelOnly: true,
   async run({ tool, input, plugin }, { signal }) {
     if (tool !== undefined) {

@@ -6,6 +6,7 @@ import { historyCommands } from "./commands/history.ts";
 import { hostCommands } from "./commands/hosts.ts";
 import { modelCommands } from "./commands/models.ts";
 import { proposalCommands } from "./commands/proposals.ts";
+import { sessionCommands } from "./commands/sessions.ts";
 import { setUpCommands } from "./commands/set-up.ts";
 import { trialCommands } from "./commands/trials.ts";
 import { upkeepCommands } from "./commands/upkeep.ts";
@@ -17,7 +18,7 @@ export type Commands = (program: Command, session: Session) => void;
 
 const GROUPS: [string, Commands[]][] = [
   ["From a file to a tool:", [trialCommands, proposalCommands, callCommands]],
-  ["History:", [historyCommands, auditCommands]],
+  ["History:", [historyCommands, auditCommands, sessionCommands]],
   ["Models:", [modelCommands]],
   ["Upkeep:", [upkeepCommands, hostCommands]],
   ["Set-up:", [setUpCommands, addCommands]],

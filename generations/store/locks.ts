@@ -44,8 +44,14 @@ export class Locks {
 
   /** Does `work` at once if the lock is free, and otherwise not at all. */
   ifFree(name: string, work: () => void): void {
-    using db = this.#open(name);
-    if (tryLock(db)) work();
+    using lock = this.tryTake(name);
+    if (lock) work();
+  }
+
+  /** Takes the lock if it is free, without waiting. */
+  tryTake(name: string): Disposable | undefined {
+    using owned = new DisposableStack();
+    return tryLock(owned.use(this.#open(name))) ? owned.move() : undefined;
   }
 
   #open(name: string): DatabaseSync {

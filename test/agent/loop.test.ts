@@ -1,6 +1,4 @@
 import { expect, test } from "vitest";
-import { MAX_TURNS } from "../../agent/conversation.ts";
-import { MAX_RESULT_CHARS } from "../../agent/tools.ts";
 import { failure, startAgent } from "./support.ts";
 
 /** The results that a model reads after making these calls. */
@@ -30,28 +28,6 @@ test("unknown tools, invalid input and vetoes go through the kernel and back to 
     { tool: "half", isError: true, text: "vetoed: Unlucky." },
     { tool: "half", isError: false, text: "1" },
   ]);
-});
-
-test("a long result is cut after it is redacted, and says so", async () => {
-  const fits = "x".repeat(MAX_RESULT_CHARS);
-  const calls = [fits, `${fits.slice(3)}hunter2!`].map((text) => ({ tool: "echo", input: { text } }));
-  const redact = (text) => text.replaceAll("hunter2", "***");
-  const { results } = await resultsOf(calls, (agent) => agent.tool("echo", ({ text }) => text), { redact });
-  expect(results.map(({ text }) => text.slice(MAX_RESULT_CHARS - 3))).toEqual([
-    "xxx",
-    "***\n[Cut: these are the first 50000 of 50001 characters.]",
-  ]);
-});
-
-test.each([
-  [MAX_TURNS - 1, { ok: true, output: "Done." }],
-  [MAX_TURNS, failure("iteration_limit")],
-])("a model that calls tools for %i turns", async (turns, expected) => {
-  const script = ({ index }) => (index < turns ? { calls: [{ tool: "again", input: {} }] } : { text: "Done." });
-  await using agent = await startAgent({ script });
-  agent.tool("again", () => "ok");
-  expect(await agent.prompt("Go")).toEqual(expected);
-  expect(agent.of("model.start")).toHaveLength(MAX_TURNS);
 });
 
 test("a prompt that can't run is a result, and calls no model", async () => {

@@ -123,7 +123,7 @@ describe.each(FORMATS)("over $name", ({ name, optionsFor }) => {
     await using model = await startModel([{ calls: [{ tool: "deaf" }, { tool: "deaf" }] }, { text: "Back." }]);
     await using agent = await startAgent(optionsFor(model));
     const stop = new AbortController();
-    agent.tool("deaf", () => new Promise(() => stop.abort()));
+    agent.tool("deaf", () => new Promise(() => stop.abort()), { hints: { exclusive: true } });
     expect(await agent.prompt("Go", stop.signal)).toEqual(failure("cancelled"));
     expect(agent.of("tool.start")).toHaveLength(1);
     expect(await agent.prompt("Go on")).toEqual({ ok: true, output: "Back." });

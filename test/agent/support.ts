@@ -29,8 +29,10 @@ export async function startKernel(...capabilities) {
   };
 }
 
+const NO_RETRIES = { maxRetries: 0, rateLimitWaitMs: 0 };
+
 export const startAgent = (options, ...capabilities) =>
-  startKernel(...capabilities, piRuntime({ env: {}, instructions: "Be brief.", ...options }));
+  startKernel(...capabilities, piRuntime({ env: {}, instructions: "Be brief.", ...NO_RETRIES, ...options }));
 
 export const failure = (code, message = "") => ({
   ok: false,

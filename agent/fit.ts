@@ -1,0 +1,73 @@
+import type { Context } from "../kernel/capability.ts";
+import { errorOf, type Failure } from "../kernel/errors.ts";
+import { compact, cutPoint, tokenLimit, tokensOf } from "./compaction.ts";
+import type {} from "./events.ts";
+import type { History } from "./history.ts";
+import type { Reply, Request } from "./model-client.ts";
+import type { Redact } from "./redact.ts";
+import { type Sender, wasStreamed } from "./retry.ts";
+
+/** A second one leaves little but the summary, so a third would gain nothing. */
+const MAX_COMPACTIONS_FOR_ONE_REQUEST = 2;
+
+export interface Fitting {
+  ctx: Context;
+  history: History;
+  sender: Sender;
+  redact: Redact;
+  threshold: number | undefined;
+  by: { agent?: string };
+}
+
+const overflow = (model: string, { message }: Failure): Failure => ({
+  code: "context_overflow",
+  message:
+    `The request doesn't fit ${model}, and compacting the conversation can't make it. ` +
+    `Send a shorter prompt, offer fewer tools with --tools, or choose a model with a larger window. ${message}`,
+});
+
+/** Gets the conversation's next reply. It compacts first if the window is nearly full, and again if the provider refuses. */
+export async function nextReply(
+  fitting: Fitting,
+  preamble: Omit<Request, "messages">,
+  signal: AbortSignal,
+): Promise<Reply> {
+  const { ctx, history, sender, by } = fitting;
+  const request = (from = 0): Request => ({ ...preamble, messages: history.messages.slice(from) });
+  const limit = (): number => tokenLimit(sender.client.model.contextWindow, fitting.threshold);
+  const cut = (): number => cutPoint(history.messages, Math.min(limit(), tokensOf(history.messages)));
+  // Where the prompt is what doesn't fit, a summary would lose the rest for nothing.
+  const isMostlyKept = (replaces: number): boolean =>
+    tokensOf(history.messages.slice(0, replaces)) <= tokensOf(history.messages) / 20;
+
+  async function shrink(reason: "threshold" | "overflow", replaces: number): Promise<Failure | undefined> {
+    const tokensBefore = sender.client.estimate(request());
+    const failure = await compact({ ...fitting, replaces, tokensBefore }, signal);
+    if (!failure)
+      ctx.emit("agent.compacted", { reason, tokensBefore, tokensAfter: sender.client.estimate(request()), ...by });
+    return failure;
+  }
+
+  const tokens = Number.isFinite(limit()) ? sender.client.estimate(request()) : 0;
+  if (tokens > limit()) {
+    const replaces = cut();
+    const tokensKept = sender.client.estimate(request(replaces));
+    // Where the tools and instructions fill the window, a small gain would have to be paid for at every turn.
+    if (replaces > 0 && tokens - tokensKept >= limit() / 5 && tokensKept < sender.client.model.contextWindow) {
+      const failure = await shrink("threshold", replaces);
+      if (failure?.code === "cancelled") throw errorOf(failure); // After any other, the request may still fit.
+    }
+  }
+
+  for (let compactions = 0; ; compactions++) {
+    const reply = await sender.send(request(), signal, compactions === 0 ? "turn" : "retry");
+    const { error, retry } = reply;
+    if (!error || retry?.kind !== "overflow") return reply;
+    const [replaces, model] = [cut(), sender.client.label];
+    if (compactions === MAX_COMPACTIONS_FOR_ONE_REQUEST || isMostlyKept(replaces))
+      return { ...reply, error: overflow(model, error) };
+    ctx.emit("agent.retry", { reason: "overflow", model, delayMs: 0, discarded: wasStreamed(reply), error, ...by });
+    const failure = await shrink("overflow", replaces);
+    if (failure) return { ...reply, error: failure };
+  }
+}

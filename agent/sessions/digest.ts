@@ -1,0 +1,45 @@
+import { isObject } from "../is-object.ts";
+import { type Parsed, parseSession, readSessionBytes } from "./format.ts";
+
+const MAX_TITLE_CHARS = 100;
+
+/** What the index keeps of a session. */
+export interface Digest {
+  title: string;
+  startedAt: number;
+  messages: number;
+  model: string | null;
+  /** Its names, prompts and replies. Tools' output would drown them. */
+  text: string;
+}
+
+const oneLine = (text: string): string => text.replace(/\s+/g, " ").trim();
+
+function textOf(content: unknown): string {
+  if (!Array.isArray(content)) return typeof content === "string" ? content : "";
+  return content.map((block) => (isObject(block) && typeof block.text === "string" ? block.text : "")).join(" ");
+}
+
+/** `undefined` for a file that can't be resumed. */
+export function digestOf(file: string): Digest | undefined {
+  let parsed: Parsed;
+  try {
+    parsed = parseSession(readSessionBytes(file), file);
+  } catch {
+    return undefined;
+  }
+  const said = parsed.entries
+    .map(({ type, message }) => type === "message" && message)
+    .filter(isObject)
+    .filter(({ role }) => role === "user" || role === "assistant");
+  const name = textOf(parsed.entries.findLast(({ type }) => type === "session_info")?.name);
+  const reply = said.findLast(({ model }) => typeof model === "string");
+  const title = oneLine(name || textOf(said.find(({ role }) => role === "user")?.content));
+  return {
+    title: title.slice(0, MAX_TITLE_CHARS).toWellFormed(),
+    startedAt: Date.parse(parsed.header.timestamp) || 0,
+    messages: said.length,
+    model: reply ? `${reply.provider}/${reply.model}` : null,
+    text: oneLine([name, ...said.map(({ content }) => textOf(content))].join(" ")),
+  };
+}

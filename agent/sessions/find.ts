@@ -1,0 +1,67 @@
+import { existsSync, readdirSync, statSync } from "node:fs";
+import { join, resolve } from "node:path";
+import { RhoError } from "../../kernel/errors.ts";
+import type { LoopOptions } from "../options.ts";
+
+/** In a project's state folder. */
+export const SESSIONS_FOLDER = "sessions";
+
+/** Where a project's sessions are kept. */
+export interface SessionPlace {
+  folder: string;
+  /** The working directory, which a file's name is relative to. */
+  cwd: string;
+  /** A lock across processes, or `undefined` if another has it. */
+  tryLock(name: string): Disposable | undefined;
+}
+
+export interface SessionFile {
+  id: string;
+  file: string;
+  modifiedMs: number;
+  bytes: number;
+}
+
+/** As pi names them. */
+export const fileName = (id: string): string => `${new Date().toISOString().replace(/[:.]/g, "-")}_${id}.jsonl`;
+
+/** The latest written comes first. */
+export function sessionFiles(folder: string): SessionFile[] {
+  const found = (existsSync(folder) ? readdirSync(folder) : []).flatMap((name) => {
+    const [, id] = /^(?:[^_]*_)?(.+)\.jsonl$/.exec(name) ?? [];
+    const file = join(folder, name);
+    const stats = id && existsSync(file) ? statSync(file, { throwIfNoEntry: false }) : undefined;
+    return id && stats?.isFile() && stats.size > 0 ? [{ id, file, modifiedMs: stats.mtimeMs, bytes: stats.size }] : [];
+  });
+  return found.sort((a, b) => b.modifiedMs - a.modifiedMs || (a.file < b.file ? 1 : -1));
+}
+
+const noSession = (problem: string, remedy = "`rho sessions` lists this project's."): RhoError =>
+  new RhoError("no_session", { problem, remedy });
+
+/** The file that the options ask to carry on, if any. It needs no index. */
+export function findSession(
+  { folder, cwd }: SessionPlace,
+  { resume, continue: latest }: LoopOptions,
+): string | undefined {
+  if (resume !== undefined && latest) {
+    throw new RhoError("invalid_input", {
+      problem: "--resume and --continue each choose a session.",
+      remedy: "Give one of them.",
+    });
+  }
+  if (resume === undefined && !latest) return undefined;
+  const files = sessionFiles(folder);
+  if (resume === undefined) {
+    if (files[0]) return files[0].file;
+    throw noSession("This project has no session to continue.", "Leave --continue out to start one.");
+  }
+  const exact = files.find(({ id }) => id === resume);
+  if (exact) return exact.file;
+  const [match, ...others] = files.filter(({ id }) => resume && id.startsWith(resume));
+  if (match && others.length === 0) return match.file;
+  if (match)
+    throw noSession(`${others.length + 1} sessions have an id that starts with "${resume}".`, "Give more of it.");
+  if (resume && existsSync(resolve(cwd, resume))) return resolve(cwd, resume);
+  throw noSession(`"${resume}" is neither a session's id nor a file.`);
+}

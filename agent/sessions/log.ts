@@ -1,0 +1,157 @@
+import { randomBytes, randomUUID } from "node:crypto";
+import * as fs from "node:fs";
+import { join } from "node:path";
+import { messageOf, RhoError } from "../../kernel/errors.ts";
+import { type Redact, redactJson } from "../redact.ts";
+import { fileName, type SessionPlace, sessionFiles } from "./find.ts";
+import { type Entry, type Header, parseSession, readSessionBytes, SESSION_VERSION } from "./format.ts";
+
+const unwritable = (file: string, error: unknown): RhoError =>
+  new RhoError("state_unwritable", {
+    problem: `The session ${file} can't be written (${messageOf(error)}).`,
+    remedy: "Free some disk space or mend the permissions, and prompt again.",
+  });
+
+interface Start {
+  id: string;
+  file: string;
+  lock: Disposable | undefined;
+  entries: Entry[];
+  isTorn: boolean;
+}
+
+export interface Opened {
+  log: SessionLog;
+  entries: Entry[];
+  /** The id of the session that was asked for, where this one is a copy of it. */
+  copiedFrom?: string;
+}
+
+/** One session's file, which this process alone appends to. What is in it is never changed. */
+export class SessionLog implements Disposable {
+  readonly id: string;
+  readonly file: string;
+  readonly #fd: number;
+  readonly #held = new DisposableStack();
+  readonly #ids: Set<string>;
+  /** Lines that the disk has not taken yet. */
+  readonly #waiting: string[] = [];
+  #leaf: string | null;
+  #isTorn: boolean;
+
+  constructor({ id, file, lock, entries, isTorn }: Start) {
+    this.id = id;
+    this.file = file;
+    this.#fd = fs.openSync(file, fs.constants.O_WRONLY | fs.constants.O_APPEND);
+    this.#held.use(lock);
+    this.#held.adopt(this.#fd, fs.closeSync);
+    this.#ids = new Set(entries.map((entry) => entry.id));
+    this.#leaf = entries.at(-1)?.id ?? null;
+    this.#isTorn = isTorn;
+  }
+
+  /** Gives the entry's id, which `fields` may need. If the write fails, the entry waits for `flush`. */
+  append(type: string, fields: object | ((id: string) => object)): string {
+    let id: string;
+    do id = randomBytes(4).toString("hex");
+    while (this.#ids.has(id));
+    const own = typeof fields === "function" ? fields(id) : fields;
+    this.#waiting.push(JSON.stringify({ type, id, parentId: this.#leaf, timestamp: new Date().toISOString(), ...own }));
+    this.#ids.add(id);
+    this.#leaf = id;
+    try {
+      this.flush();
+    } catch {
+      // The next flush reports it, at a point where the conversation can stop cleanly.
+    }
+    return id;
+  }
+
+  flush(): void {
+    if (this.#held.disposed) return;
+    for (; this.#waiting.length > 0; this.#waiting.shift()) {
+      try {
+        fs.appendFileSync(this.#fd, `${this.#isTorn ? "\n" : ""}${this.#waiting[0]}\n`);
+        this.#isTorn = false;
+      } catch (error) {
+        this.#isTorn = true;
+        throw unwritable(this.file, error);
+      }
+    }
+  }
+
+  [Symbol.dispose](): void {
+    this.#held.dispose();
+  }
+}
+
+function create(place: SessionPlace, entries: Entry[], parentSession?: string): SessionLog {
+  const id = randomUUID();
+  const file = join(place.folder, fileName(id));
+  const timestamp = new Date().toISOString();
+  const header: Header = { type: "session", version: SESSION_VERSION, id, timestamp, cwd: place.cwd, parentSession };
+  using owned = new DisposableStack();
+  try {
+    fs.mkdirSync(place.folder, { recursive: true, mode: 0o700 });
+    const lock = owned.use(place.tryLock(`session ${id}`));
+    // Under another name until it is whole, so that no other process continues a part of it.
+    const draft = owned.adopt(`${file}.tmp`, (name) => fs.rmSync(name, { force: true }));
+    const fd = fs.openSync(draft, "wx", 0o600);
+    try {
+      for (const line of [header, ...entries]) fs.appendFileSync(fd, `${JSON.stringify(line)}\n`);
+    } finally {
+      fs.closeSync(fd);
+    }
+    fs.renameSync(draft, file);
+    const log = new SessionLog({ id, file, lock, entries, isTorn: false });
+    owned.move();
+    return log;
+  } catch (error) {
+    throw unwritable(file, error);
+  }
+}
+
+/** A link among the project's sessions lets a file from elsewhere be listed and continued like them. */
+function adopt({ folder }: SessionPlace, id: string, file: string): void {
+  try {
+    if (sessionFiles(folder).some((known) => fs.realpathSync(known.file) === file)) return;
+    fs.mkdirSync(folder, { recursive: true, mode: 0o700 });
+    fs.symlinkSync(file, join(folder, fileName(id)));
+  } catch (error) {
+    throw unwritable(folder, error);
+  }
+}
+
+function isWritable(file: string): boolean {
+  try {
+    fs.accessSync(file, fs.constants.W_OK);
+    return true;
+  } catch {
+    return false;
+  }
+}
+
+/**
+ * Starts a session, or carries on the one in `given`. One that another process holds, or that can't be written, is
+ * carried on in a copy: two writers would hide each other's work on a branch.
+ */
+export function openSession(place: SessionPlace, given: string | undefined, redact: Redact): Opened {
+  if (given === undefined) return { log: create(place, []), entries: [] };
+  const bytes = readSessionBytes(given);
+  const file = fs.realpathSync(given);
+  const read = parseSession(bytes, file);
+  const { id } = read.header;
+  using owned = new DisposableStack();
+  const lock = owned.use(isWritable(file) ? place.tryLock(`session ${id}`) : undefined);
+  if (!lock) {
+    const entries = redactJson(read.entries, redact);
+    return { log: create(place, entries, file), entries, copiedFrom: id };
+  }
+  // Its last holder may have written more between the read and the lock.
+  const { entries, isTorn } =
+    fs.statSync(file).size === bytes.length ? read : parseSession(readSessionBytes(file), file);
+  adopt(place, id, file);
+  const log = new SessionLog({ id, file, lock, entries, isTorn });
+  owned.move();
+  return { log, entries };
+}

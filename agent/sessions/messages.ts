@@ -1,0 +1,123 @@
+import type {
+  AssistantMessage,
+  ImageContent,
+  Message,
+  TextContent,
+  ToolResultMessage,
+  Usage,
+  UserMessage,
+} from "@earendil-works/pi-ai";
+import { isObject } from "../is-object.ts";
+import { type Redact, redactJson } from "../redact.ts";
+import type { Entry } from "./format.ts";
+
+type Fields = Record<string, unknown>;
+
+/** The fields that each kind of block must have as text. */
+const BLOCKS = new Map<unknown, string[]>([
+  ["text", ["text"]],
+  ["image", ["data", "mimeType"]],
+  ["thinking", ["thinking"]],
+  ["toolCall", ["id", "name"]],
+]);
+
+const NO_USAGE: Usage = {
+  input: 0,
+  output: 0,
+  cacheRead: 0,
+  cacheWrite: 0,
+  totalTokens: 0,
+  cost: { input: 0, output: 0, cacheRead: 0, cacheWrite: 0, total: 0 },
+};
+
+export const userMessage = (content: UserMessage["content"], timestamp: number = Date.now()): UserMessage => ({
+  role: "user",
+  content,
+  timestamp,
+});
+
+export const resultMessage = (
+  call: { id: string; name: string },
+  content: ToolResultMessage["content"],
+  isError: boolean,
+): ToolResultMessage => ({
+  role: "toolResult",
+  toolCallId: call.id,
+  toolName: call.name,
+  content,
+  isError,
+  timestamp: Date.now(),
+});
+
+export const summaryText = (summary: string): string =>
+  `The conversation before this point was compacted into this summary:\n\n<summary>\n${summary}\n</summary>`;
+
+function blocksOf<Block>(content: unknown, kinds: unknown[]): Block[] {
+  if (typeof content === "string") return [{ type: "text", text: content } as Block];
+  const isWhole = (block: unknown): boolean =>
+    isObject(block) &&
+    kinds.includes(block.type) &&
+    (BLOCKS.get(block.type) ?? []).every((field) => typeof block[field] === "string") &&
+    (block.type !== "toolCall" || isObject(block.arguments));
+  return Array.isArray(content) ? content.filter(isWhole) : [];
+}
+
+const shown = (content: unknown): (TextContent | ImageContent)[] => blocksOf(content, ["text", "image"]);
+
+function said(content: unknown, timestamp: number): UserMessage | undefined {
+  const kept = typeof content === "string" ? content : shown(content);
+  return kept.length > 0 ? userMessage(kept, timestamp) : undefined;
+}
+
+function fromStored(stored: Fields, content: unknown, timestamp: number): Message | undefined {
+  switch (stored.role) {
+    case "user":
+    case "custom":
+      return said(content, timestamp);
+    case "assistant": {
+      // Providers refuse a conversation that holds half a reply.
+      if (stored.stopReason === "error" || stored.stopReason === "aborted") return undefined;
+      const blocks = blocksOf(content, ["text", "thinking", "toolCall"]);
+      const usage = { ...NO_USAGE, ...(isObject(stored.usage) && stored.usage) };
+      return { ...stored, content: blocks, usage, timestamp } as AssistantMessage;
+    }
+    case "toolResult": {
+      const call = { id: String(stored.toolCallId), name: String(stored.toolName) };
+      return { ...resultMessage(call, shown(content), stored.isError === true), timestamp };
+    }
+    case "bashExecution": {
+      if (stored.excludeFromContext) return undefined;
+      const ending = stored.cancelled ? "It was cancelled." : stored.exitCode ? `Exit code ${stored.exitCode}.` : "";
+      return said(`Ran \`${stored.command}\`\n${stored.output || "(no output)"}\n${ending}`.trim(), timestamp);
+    }
+    default:
+      return undefined; // Such as pi's system prompt and tools: rho sends its own.
+  }
+}
+
+// Boundary: file -> provider. One malformed block would have every later request refused, so only whole ones pass.
+/** What a model reads of an entry. `edit` holds content that a later entry put in place of its own. */
+export function messageOfEntry(entry: Entry, edit?: Fields): Message | undefined {
+  const { type, message, summary } = entry;
+  const timestamp = Date.parse(String(entry.timestamp)) || 0;
+  if (type === "message" && isObject(message))
+    return fromStored(message, (edit ?? message).content, Number(message.timestamp) || timestamp);
+  if (type === "custom_message") return said((edit ?? entry).content, timestamp);
+  if (typeof summary !== "string") return undefined;
+  if (type === "compaction") return said(summaryText(summary), timestamp);
+  if (type !== "branch_summary") return undefined;
+  return said(`This conversation came back from a branch, in which:\n\n<summary>\n${summary}\n</summary>`, timestamp);
+}
+
+/** A message as it is written. Thinking that holds a secret is left out, as its signature may hold it too. */
+export function storedMessage(message: Message, redact: Redact): unknown {
+  if (typeof message.content === "string") return { ...message, content: redact(message.content) };
+  const content = message.content.flatMap((block): unknown[] => {
+    if (block.type === "text") return [{ ...block, text: redact(block.text) }];
+    if (block.type === "toolCall") return [{ ...block, arguments: redactJson(block.arguments, redact) }];
+    return block.type === "thinking" && redact(block.thinking) !== block.thinking ? [] : [block];
+  });
+  if (message.role !== "assistant") return { ...message, content };
+  const { diagnostics: _, errorMessage, ...rest } = message;
+  return { ...rest, content, errorMessage: errorMessage && redact(errorMessage) };
+}

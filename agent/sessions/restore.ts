@@ -1,0 +1,67 @@
+import type { Message, ToolCall } from "@earendil-works/pi-ai";
+import { isObject } from "../is-object.ts";
+import { parseTodos, TODO_ENTRY, type Todo } from "../todos.ts";
+import { activeBranch, type Entry } from "./format.ts";
+import { messageOfEntry, resultMessage } from "./messages.ts";
+
+/** A message, and the entry that holds it if one does. */
+export interface Item {
+  id?: string;
+  message: Message;
+}
+
+export interface Restored {
+  items: Item[];
+  todos: Todo[];
+  /** Results for the calls that the file ends without answering. They are not among `items`. */
+  missing: Message[];
+}
+
+const INTERRUPTED = "cancelled: rho ended before this call did. It may have taken effect: check before you repeat it.";
+
+/** After a compaction: its summary, what it kept, and what came since. */
+function sinceCompaction(branch: Entry[]): Entry[] {
+  const place = branch.findLastIndex(({ type, summary }) => type === "compaction" && typeof summary === "string");
+  const compaction = branch[place];
+  if (!compaction) return branch;
+  const firstKept = branch.findIndex(({ id }) => id === compaction.firstKeptEntryId);
+  const rest = branch.slice(firstKept < 0 ? place : Math.min(firstKept, place));
+  return [compaction, ...rest.filter(({ type }) => type !== "compaction")];
+}
+
+function itemsOf(entries: Entry[]): Item[] {
+  const edits = new Map(entries.filter(({ type }) => type === "context_edit").map((e) => [e.targetId, e.replacement]));
+  return entries.flatMap((entry) => {
+    const edit = edits.get(entry.id);
+    const message = edit === null ? undefined : messageOfEntry(entry, isObject(edit) ? edit : undefined);
+    return message ? [{ id: entry.id, message }] : [];
+  });
+}
+
+/** Providers want one result for each call, right after it, and no other. */
+function paired(given: Item[]): Pick<Restored, "items" | "missing"> {
+  const items: Item[] = [];
+  let open: ToolCall[] = [];
+  const unanswered = (): Message[] =>
+    open.map((call) => resultMessage(call, [{ type: "text", text: INTERRUPTED }], true));
+  for (const item of given) {
+    const { message } = item;
+    if (message.role === "toolResult") {
+      const place = open.findIndex(({ id }) => id === message.toolCallId);
+      if (place < 0) continue;
+      open.splice(place, 1);
+    } else {
+      for (const result of unanswered()) items.push({ message: { ...result, timestamp: message.timestamp } });
+      open = message.role === "assistant" ? message.content.filter((block) => block.type === "toolCall") : [];
+    }
+    items.push(item);
+  }
+  return { items, missing: unanswered() };
+}
+
+/** The conversation as it stood at the last entry. Each entry is looked at a fixed number of times. */
+export function restore(entries: readonly Entry[]): Restored {
+  const branch = activeBranch(entries);
+  const list = branch.findLast(({ type, customType }) => type === "custom" && customType === TODO_ENTRY)?.data;
+  return { ...paired(itemsOf(sinceCompaction(branch))), todos: parseTodos(isObject(list) ? list.items : undefined) };
+}

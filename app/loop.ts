@@ -1,0 +1,48 @@
+import { join } from "node:path";
+import { ARTIFACTS_FOLDER, Artifacts } from "../agent/artifacts.ts";
+import type { AgentOptions, LoopOptions } from "../agent/options.ts";
+import { SESSIONS_FOLDER } from "../agent/sessions/find.ts";
+import type { Store } from "../generations/store/store.ts";
+import type { Ask } from "../kernel/capability.ts";
+import type { Project } from "./project.ts";
+
+/** Those of the loop's options that the user's settings can hold. */
+export type LoopSettings = Omit<LoopOptions, "tools" | "resume" | "continue">;
+
+export const LOOP_SETTINGS: Record<keyof LoopSettings, object> = {
+  fallbackModel: { type: "string" },
+  compactThreshold: { type: "number", exclusiveMinimum: 0, maximum: 1 },
+  maxTurns: { type: "integer", minimum: 1 },
+  maxRetries: { type: "integer", minimum: 0 },
+  rateLimitWaitMs: { type: "integer", minimum: 0, maximum: 86_400_000 },
+};
+
+export type Loop = LoopOptions & Pick<AgentOptions, "ask" | "sessions"> & { artifacts: Artifacts };
+
+/** The loop's options, and where it keeps things. What was given comes first, then the settings in order. */
+export function loopOf(
+  given: LoopOptions & { ask?: Ask },
+  settings: LoopSettings[],
+  project: Project,
+  store: Store,
+): Loop {
+  const first = <Key extends keyof LoopSettings>(key: Key): LoopSettings[Key] =>
+    [given, ...settings].find((source) => source[key] !== undefined)?.[key];
+  return {
+    tools: given.tools,
+    resume: given.resume,
+    continue: given.continue,
+    ask: given.ask,
+    fallbackModel: first("fallbackModel"),
+    compactThreshold: first("compactThreshold"),
+    maxTurns: first("maxTurns"),
+    maxRetries: first("maxRetries"),
+    rateLimitWaitMs: first("rateLimitWaitMs"),
+    artifacts: new Artifacts(join(project.state, ARTIFACTS_FOLDER)),
+    sessions: {
+      folder: join(project.state, SESSIONS_FOLDER),
+      cwd: project.cwd,
+      tryLock: (name) => store.locks.tryTake(name),
+    },
+  };
+}

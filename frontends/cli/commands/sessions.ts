@@ -1,0 +1,43 @@
+import type { SessionInfo } from "../../../app/sessions.ts";
+import { wholeNumber } from "../arguments.ts";
+import type { Commands } from "../program.ts";
+import { clip, count, cyan, dateTime, dim, lines, next, paragraphs, type Text, t, table } from "../text.ts";
+
+const SHOWN_BY_DEFAULT = 20;
+const SHORT_ID_CHARS = 8;
+const MAX_TITLE_CHARS = 60;
+
+/** pi's ids start with the time, so their first characters don't tell them apart. */
+const shortId = (id: string): string => (/^[\da-f]{8}-[\da-f]{4}-4/.test(id) ? id.slice(0, SHORT_ID_CHARS) : id);
+
+function sessionsView(sessions: SessionInfo[], isSearch: boolean, isFull: boolean): Text {
+  const [latest] = sessions;
+  if (!latest) return isSearch ? t`No session has all of those words.` : t`This project has no session yet.`;
+  const rows = sessions.flatMap(({ id, updatedAt, messages, title, match }) => [
+    [cyan(shortId(id)), dateTime(updatedAt), count(messages, "message"), clip(title, MAX_TITLE_CHARS)],
+    match !== undefined && ["", "", "", dim(match)],
+  ]);
+  return paragraphs(
+    table(rows),
+    lines(
+      isFull && dim("There may be older ones: -n N shows more."),
+      next(`rho --resume ${shortId(latest.id)}`, "carries one on."),
+    ),
+  );
+}
+
+export const sessionCommands: Commands = (program, session) => {
+  program
+    .command("sessions")
+    .description("list the agent's sessions, or search them")
+    .argument("[words...]", "only sessions whose prompts and replies hold them all")
+    .option("-n, --last <n>", `the latest N; ${SHOWN_BY_DEFAULT} by default, and all with --json`, wholeNumber)
+    .option("--rebuild", "make the index anew from the session files")
+    .action(async (words: string[], { last: wanted, rebuild }: { last?: number; rebuild?: boolean }) => {
+      const { sessionsOf } = await import("../../../app/sessions.ts");
+      const last = wanted ?? (session.flags.json ? undefined : SHOWN_BY_DEFAULT);
+      session.show(sessionsOf(session.options, { words, last, rebuild }), ({ sessions }) =>
+        sessionsView(sessions, words.length > 0, sessions.length === last),
+      );
+    });
+};
