@@ -1,5 +1,6 @@
 import { setMaxListeners } from "node:events";
 import type { LoopOptions, ModelOptions } from "../agent/options.ts";
+import type { McpServers } from "../capabilities/mcp/mcp.ts";
 import type { Shell } from "../capabilities/shell/shell.ts";
 import { Keeper } from "../generations/keeper.ts";
 import { parsePolicy } from "../generations/lifecycle/policy.ts";
@@ -16,6 +17,7 @@ import { CredentialFile } from "./credentials.ts";
 import { instructionsFor } from "./instructions.ts";
 import { libraryOf, type Rho, type RhoOptions } from "./library.ts";
 import { loopOf } from "./loop.ts";
+import { mcpServersOf } from "./mcp.ts";
 import { ModelKeys } from "./model-keys.ts";
 import { Models, type UsersModels } from "./models.ts";
 import { modelsFileIn } from "./models-file.ts";
@@ -59,6 +61,7 @@ export class App implements AsyncDisposable {
   readonly upkeep: Upkeep;
   readonly accepted: Accepted;
   readonly shell: Shell;
+  readonly servers: McpServers;
   readonly models: Models;
   /** Takes the project's secrets and the models' keys out of text, or of any JSON value. */
   readonly redact: <T>(value: T) => T;
@@ -84,7 +87,9 @@ export class App implements AsyncDisposable {
     const ctx = this.#kernel.context("plugins");
     this.keeper = this.#parts.use(new Keeper({ ctx, store, sandbox, folder: project.folder, safe, unconfined }));
     const { env } = model;
-    this.shell = this.#parts.use(shellFor(project, { env, unconfined, settings: readSettings(project.home).shell }));
+    const settings = readSettings(project.home);
+    this.shell = this.#parts.use(shellFor(project, { env, unconfined, settings: settings.shell }));
+    this.servers = mcpServersOf(this, settings.mcpServers, ask, options.agent);
     this.#parts.use(this.#kernel);
     this.proposer = new Proposer(this.keeper, approve);
     this.models = new Models(this.ctx, users);
@@ -124,6 +129,8 @@ export class App implements AsyncDisposable {
         projectSettings,
         accepted: app.accepted,
         shell: app.shell,
+        servers: app.servers,
+        web: settings.web,
         model: chosen,
         budget,
         redact: app.redact,
@@ -178,6 +185,8 @@ export class App implements AsyncDisposable {
   prompt(text: string, signal?: AbortSignal): Promise<Result> {
     return this.attempt(async (stop) => {
       const { runtime } = this.#kernel;
+      const starting = runtime && this.servers.start(stop);
+      if (starting) await starting;
       if (runtime) return runtime.prompt(text, { signal: stop });
       throw new RhoError("no_runtime", {
         problem: "No capability provides a runtime, so there is no agent.",

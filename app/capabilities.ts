@@ -6,9 +6,11 @@ import { authoring } from "../capabilities/authoring/authoring.ts";
 import { type BudgetOptions, budget } from "../capabilities/budget.ts";
 import { files } from "../capabilities/files/files.ts";
 import { loopTools } from "../capabilities/loop-tools/loop-tools.ts";
+import type { McpServers } from "../capabilities/mcp/mcp.ts";
 import { piRuntime } from "../capabilities/pi-runtime.ts";
 import { bash } from "../capabilities/shell/bash.ts";
 import type { Shell } from "../capabilities/shell/shell.ts";
+import { type WebSettings, web } from "../capabilities/web/web.ts";
 import type { Keeper } from "../generations/keeper.ts";
 import type { Proposer } from "../generations/propose.ts";
 import { plugins } from "../generations/register.ts";
@@ -22,9 +24,10 @@ export interface Parts {
   keeper: Keeper;
   proposer: Proposer;
   projectSettings: ProjectSettings;
-  /** `accepted.accepted(server.kind, server.text, ask, signal)` says whether a project's MCP server may start. */
   accepted: Accepted;
   shell: Shell;
+  servers: McpServers;
+  web: WebSettings | undefined;
   model: ModelOptions;
   budget: BudgetOptions;
   /** rho's own system prompt, with what the user added. */
@@ -43,6 +46,8 @@ const BUILT_IN = new Map<string, (parts: Parts) => Capability>([
       files({ bounds: sandbox.bounds, pluginsFolder: folder, state: store.folder, locks: store.locks, redact }),
   ],
   ["shell", ({ shell }) => bash(shell)],
+  ["web", ({ web: settings, shell, redact }) => web({ ...settings, hosts: shell.hosts, redact })],
+  ["mcp", ({ servers }) => servers],
   ["authoring", ({ keeper, proposer }) => authoring(keeper, proposer)],
   ["loop-tools", ({ loop }) => loopTools(loop.artifacts)],
   ["pi-runtime", ({ model, loop, instructions, redact }) => piRuntime({ ...model, ...loop, instructions, redact })],

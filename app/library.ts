@@ -100,11 +100,16 @@ export function libraryOf(app: App): Rho {
     approve: (choice) => deciding(() => approve(keeper, checked("approve", choiceOf(choice), APPROVAL, ["digest"]))),
     reject: (choice = {}) =>
       deciding(() => reject(keeper, checked("reject", choiceOf(choice), { digest: text, reason: text }))),
-    call: (tool, input = {}, options) => app.attempt((signal) => ctx.call(tool, input, { signal }), options?.signal),
     tools: () =>
       app.run(() => ({
         tools: ctx.tools().flatMap(({ hints, ...tool }) => (hints?.conversational ? [] : [structuredClone(tool)])),
       })),
+    call: (tool, input = {}, options) =>
+      app.attempt(async (signal) => {
+        const starting = app.servers.startFor(String(tool), signal);
+        if (starting) await starting;
+        return ctx.call(tool, input, { signal });
+      }, options?.signal),
     status: () => app.run(() => status(keeper)),
     generations: () => app.run(() => history(keeper)),
     rollback: (options = {}) =>

@@ -2,7 +2,9 @@ import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { THINKING_LEVELS, type Thinking } from "../agent/options.ts";
 import type { Limits } from "../capabilities/budget/limits.ts";
+import { MCP_SETTINGS, type ServerSettings } from "../capabilities/mcp/settings.ts";
 import type { ShellSettings } from "../capabilities/shell/environment.ts";
+import { WEB_SETTINGS, type WebSettings } from "../capabilities/web/web.ts";
 import { codeOf, messageOf, RhoError } from "../kernel/errors.ts";
 import { mismatches } from "../sandbox/validate.ts";
 import { LOOP_SETTINGS, type LoopSettings } from "./loop.ts";
@@ -10,6 +12,8 @@ import { LOOP_SETTINGS, type LoopSettings } from "./loop.ts";
 /** The user's own, from `RHO_HOME/settings.json`. Flags and the library's options come before them. */
 export interface Settings extends LoopSettings {
   capabilities?: string[];
+  web?: WebSettings;
+  mcpServers?: Record<string, ServerSettings>;
   model?: string;
   baseUrl?: string;
   shell?: ShellSettings;
@@ -25,6 +29,8 @@ const SHAPE = {
   type: "object",
   properties: {
     capabilities: { type: "array", items: { type: "string" } },
+    web: WEB_SETTINGS,
+    mcpServers: MCP_SETTINGS,
     model: { type: "string" },
     baseUrl: { type: "string" },
     shell: {

@@ -9,7 +9,11 @@ import { BUILD_STAMP, filesUnder, hashOfSources, ROOT } from "./fresh.js";
 import { thirdPartyNotices } from "./third-party.js";
 
 const DIST = join(ROOT, "dist");
-const ENTRIES = { index: "app/index.ts", cli: "frontends/cli/main.ts" };
+const ENTRIES = {
+  index: "app/index.ts",
+  cli: "frontends/cli/main.ts",
+  "html-thread": "capabilities/web/html-thread.ts",
+};
 /** esbuild names the parts that entries share, or import lazily, by a hash of their contents. */
 const CHUNK = /^[^/]+-[A-Z0-9]{8}\.js$/;
 
@@ -54,6 +58,8 @@ async function buildInto(outdir) {
         "typescript",
         "pino",
         "undici",
+        "linkedom",
+        "turndown",
         "gpt-tokenizer",
         "@earendil-works/*",
         "@microsoft/*",

@@ -3,6 +3,7 @@ import { homedir } from "node:os";
 import { dirname, join, relative, resolve, sep } from "node:path";
 import { agentMayRead } from "../../generations/trial/reach.ts";
 import { RhoError } from "../../kernel/errors.ts";
+import { gitPaths, gitSettings } from "../../sandbox/confine/git.ts";
 import { denied } from "../../sandbox/host/effects.ts";
 import { type Bounds, fold, hasProtectedName, readOnlyPlaces, rhosOwn } from "../../sandbox/host/file-rules.ts";
 import { isWithin, realPath } from "../../sandbox/paths.ts";
@@ -49,12 +50,14 @@ export class Rules {
   }
 
   /** A file that can't be read can be made, but not replaced. */
-  toWrite(given: string, by: "agent" | "plugin"): string {
+  async toWrite(given: string, by: "agent" | "plugin"): Promise<string> {
+    const guarded = await this.#namedByGit();
     const real = this.#inProject(given);
     const { root } = this.#bounds;
     const refuse = (why: string): RhoError => denied(`${given} can't be written: ${why}.`, "A person can change it.");
     if (isUnder(this.#installation, real)) throw refuse("it is part of rho's own installation");
-    if (this.#belongsToGit(real)) throw refuse("it is git's own, and git runs commands that such files name");
+    if (this.#belongsToGit(real) || isUnder(guarded, real))
+      throw refuse("it is git's own, and git runs commands that such files name");
     const home = realPath(homedir());
     if (isWithin(root, home) && isWithin(home, real) && relative(home, real).startsWith(".")) {
       throw refuse("other programs take their settings from the hidden files of the user's home");
@@ -80,6 +83,13 @@ export class Rules {
     if (this.isHidden(real)) throw denied(`${given} is in rho's own state, which no tool reaches.`);
     if (isWithin(root, real) && !/^~(\/|$)/.test(given)) return real;
     throw denied(`${given} leads outside the project, ${root}.`, "The file tools work only inside it.");
+  }
+
+  /** What git's configuration makes part of it, such as `core.hooksPath`. A shell command can't write these either. */
+  async #namedByGit(): Promise<string[]> {
+    const { root } = this.#bounds;
+    const { folders, files } = gitPaths(root, await gitSettings(root, process.env), process.env);
+    return [...folders, ...files].map((path) => realPath(path));
   }
 
   #belongsToGit(real: string): boolean {

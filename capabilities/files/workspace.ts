@@ -81,7 +81,7 @@ export class Workspace {
     if (/\/\.?$/.test(path)) throw refused(`${path} names a folder.`, "Give a file's path.");
     return this.onDisk(path, call, async () => {
       using _turn = await this.#locks.take("file tools", call.signal);
-      const real = this.rules.toWrite(path, call.parent ? "plugin" : "agent");
+      const real = await this.rules.toWrite(path, call.parent ? "plugin" : "agent");
       const stats = statSync(real, { throwIfNoEntry: false });
       if (stats?.isDirectory()) throw refused(`${path} is a folder.`, "Give a file's path.");
       if (stats && !stats.isFile()) throw denied(`${path} is not a regular file.`);

@@ -12,6 +12,9 @@ export interface Conflict {
   word?: string;
 }
 
+/** No plugin's tool starts so. What a server offers is not known until it runs. */
+export const MCP_PREFIX = "mcp__";
+
 const takenBy = (plugin: string, tool: string, holder: string): Conflict => ({
   plugin,
   code: "name_taken",
@@ -37,7 +40,10 @@ function firstConflicts(active: Members, changes: Map<string, Member | undefined
   const conflicts = nameConflicts(members, had).filter(({ plugin }) => changes.has(plugin));
   for (const [plugin, member] of changes) {
     for (const { name } of member?.tools ?? []) {
-      if (builtIn.has(name) && !had(plugin, name)) conflicts.push(takenBy(plugin, name, "rho itself"));
+      if (had(plugin, name)) continue;
+      if (name.startsWith(MCP_PREFIX))
+        conflicts.push(takenBy(plugin, name, `MCP servers, as is any "${MCP_PREFIX}" name`));
+      else if (builtIn.has(name)) conflicts.push(takenBy(plugin, name, "rho itself"));
     }
     const cycle = cycleThrough(plugin, members);
     if (!cycle) continue;

@@ -11,7 +11,34 @@ import { placeholderFor, Redactor } from "./secrets.ts";
 
 export type Resolver = (hostname: string) => Promise<LookupAddress[]>;
 
-const systemResolver: Resolver = (hostname) => lookup(hostname, { all: true });
+export const systemResolver: Resolver = (hostname) => lookup(hostname, { all: true });
+
+/**
+ * Gives only public addresses, and the private ones that `entries` name. The addresses that are judged are the ones
+ * that are dialled, so a name can't change its answer in between. An address in a URL is never looked up.
+ */
+export function guardedLookup(
+  resolve: Resolver,
+  port: number,
+  entries: readonly string[],
+  refusal: (hostname: string, address: string, entry: string) => Error,
+): LookupFunction {
+  const allowedAddresses = async (hostname: string): Promise<[LookupAddress, ...LookupAddress[]]> => {
+    const found = await resolve(hostname);
+    const [first, ...rest] = found.filter(({ address }) => {
+      const host = canonicalHost(address);
+      return !isPrivateAddress(host) || allowsEndpoint(entries, { host, port });
+    });
+    if (first) return [first, ...rest];
+    const address = (found.find(({ family }) => family === 4) ?? found[0])?.address ?? hostname;
+    throw refusal(hostname, address, formatEndpoint({ host: canonicalHost(address), port }));
+  };
+  return (hostname, options, callback) =>
+    void allowedAddresses(hostname).then(
+      (all) => (options.all ? callback(null, all) : callback(null, all[0].address, all[0].family)),
+      (error) => callback(error, []),
+    );
+}
 
 /** What undici decodes. A body in any other coding would pass the redactor unread. */
 const DECODED = /^(gzip|x-gzip|deflate|br|zstd)$/;
@@ -87,28 +114,19 @@ export class Network implements AsyncDisposable {
     return new SystemError({ code, message: this.#redactor.text(messageOf(cause) || code) });
   }
 
-  /** The addresses that are judged are the ones that are dialled, so a name can't change its answer in between. */
   #lookupFor(port: number): LookupFunction {
     const { name, permissions } = this.#plugin;
-    const allowedAddresses = async (hostname: string): Promise<[LookupAddress, ...LookupAddress[]]> => {
+    const resolve: Resolver = async (hostname) => {
       const found = await this.#resolve(hostname);
       if (this.#closed) throw cancelled();
-      const [first, ...rest] = found.filter(({ address }) => {
-        const host = canonicalHost(address);
-        return !isPrivateAddress(host) || allowsEndpoint(permissions.net, { host, port });
-      });
-      if (first) return [first, ...rest];
-      const address = (found.find(({ family }) => family === 4) ?? found[0])?.address ?? hostname;
-      throw denied(
-        `Plugin "${name}" may not fetch from ${hostname}, which leads to the private address ${address}.`,
-        `If that is meant, add "${formatEndpoint({ host: canonicalHost(address), port })}" to its permissions.net too.`,
-      );
+      return found;
     };
-    return (hostname, options, callback) =>
-      void allowedAddresses(hostname).then(
-        (all) => (options.all ? callback(null, all) : callback(null, all[0].address, all[0].family)),
-        (error) => callback(error, []),
-      );
+    return guardedLookup(resolve, port, permissions.net, (hostname, address, entry) =>
+      denied(
+        `Plugin "${name}" may not fetch from ${hostname}, which leads to the private address ${address}.`,
+        `If that is meant, add "${entry}" to its permissions.net too.`,
+      ),
+    );
   }
 
   #withSecrets(request: HttpRequest): { url: URL; headers: HeaderList } {

@@ -14,7 +14,7 @@ import {
   undeclared,
 } from "./effects.ts";
 
-const REDIRECTS = new Set([301, 302, 303, 307, 308]);
+export const REDIRECTS: ReadonlySet<number> = new Set([301, 302, 303, 307, 308]);
 const CREDENTIALS = /^(authorization|proxy-authorization|cookie)$/i;
 const MAX_OPEN_BODIES = 1000;
 

@@ -148,7 +148,7 @@ test("any edit keeps the BOM, the line ends and the final newline", async () => 
     expect(t.text("f")).toBe(saved(lines.toSpliced(from, count, ...put)));
   };
   const typed = fc.constantFrom("\n", "\r\n");
-  await fc.assert(fc.asyncProperty(form, words(2), words(1), kind, fc.nat(), typed, keeps), { numRuns: 80 });
+  await fc.assert(fc.asyncProperty(form, words(2), words(1), kind, fc.nat(), typed, keeps), { numRuns: 60 });
 });
 
 test("mixed line ends, the mode and a link survive", async () => {

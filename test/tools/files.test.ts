@@ -215,5 +215,15 @@ test("nothing that git or rho runs is written, under any name", async () => {
   mkdirSync(installed);
   const rules = new Rules({ root: at.root, hidden: [], readOnly: [at.plugins, installed] }, at.plugins);
   for (const path of ["node_modules/rho-runtime/bin/rho.js", "node_modules/undici/index.js"])
-    expect(() => rules.toWrite(path, "agent")).toThrow("rho's own installation");
+    await expect(rules.toWrite(path, "agent")).rejects.toThrow("rho's own installation");
+});
+
+test("nor is what git's configuration names", async () => {
+  const t = await start({});
+  const git = (...args) => execFileSync("git", args, { cwd: t.root, env: t.env, stdio: "ignore" });
+  git("init");
+  git("config", "core.hooksPath", "githooks");
+  git("config", "include.path", "../team.gitconfig");
+  for (const path of ["githooks/pre-commit", "team.gitconfig"])
+    expect(await t.call("write", { path, content: "x" })).toEqual(failure("denied", "git's own"));
 });

@@ -25,8 +25,11 @@ export const callCommands: Commands = (program, session) => {
   program
     .command("tools")
     .description("list the tools that can be called, with their input")
-    .action(async () => {
-      session.show(await (await session.app()).rho.tools(), ({ tools }) =>
+    .option("--mcp", "start the MCP servers, and list their tools too")
+    .action(async ({ mcp }: { mcp?: boolean }) => {
+      const app = await session.app();
+      if (mcp) await app.run((signal) => app.servers.start(signal), session.signal);
+      session.show(await app.rho.tools(), ({ tools }) =>
         paragraphs(
           tools.map(({ name, description, parameters, owner }) =>
             lines(t`${bold(name)} ${dim(`(${owner})`)}`, indent([description, dim(schemaView(parameters))])),

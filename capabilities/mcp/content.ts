@@ -1,0 +1,34 @@
+import type { CallToolResult, ContentBlock } from "@modelcontextprotocol/client";
+import type { Pictured } from "../../agent/hints.ts";
+import { messageOf, RhoError } from "../../kernel/errors.ts";
+import { pictureOf } from "../pictures.ts";
+
+const MAX_PICTURES = 10;
+
+/** A server's result as a tool's output. Whatever a model can't take is named, not dropped. */
+export function outputOf(result: CallToolResult, redact: (text: string) => string): string | Pictured {
+  const pictures: Pictured["pictures"] = [];
+  function bytes(base64: string, kind = "unknown data"): string {
+    try {
+      const picture = pictureOf(Buffer.from(base64, "base64"), "It");
+      if (picture && pictures.length < MAX_PICTURES) return `[Picture ${pictures.push(picture)}]`;
+      return `[Left out: ${kind.slice(0, 100)}]`;
+    } catch (error) {
+      return `[Left out. ${messageOf(error)}]`;
+    }
+  }
+  function textOf(block: ContentBlock): string {
+    if (block.type === "text") return block.text;
+    if (block.type === "resource_link") return `[${block.name}](${block.uri})`;
+    if (block.type !== "resource") return bytes(block.data, block.mimeType);
+    const { resource } = block;
+    return `${resource.uri}:\n${"text" in resource ? resource.text : bytes(resource.blob, resource.mimeType)}`;
+  }
+  const { content = [], structuredContent, isError } = result;
+  const parts = content.map(textOf);
+  const hasText = content.some(({ type }) => type === "text");
+  if (!hasText && structuredContent !== undefined) parts.push(JSON.stringify(structuredContent));
+  const text = redact(parts.join("\n"));
+  if (isError) throw new RhoError("tool_error", { problem: text || "The tool failed, and did not say why." });
+  return pictures.length > 0 ? { text, pictures } : text;
+}

@@ -1,0 +1,114 @@
+import { MCP_PREFIX } from "../../generations/lifecycle/conflicts.ts";
+import type { Ask, Capability, Context } from "../../kernel/capability.ts";
+import { type Failure, failureOf } from "../../kernel/errors.ts";
+import { prefixOf } from "./names.ts";
+import type { Launch } from "./pipes.ts";
+import type { Server } from "./server.ts";
+import { type ServerSettings, unavailable } from "./settings.ts";
+
+declare module "../../kernel/events.ts" {
+  interface Events {
+    /** A server has started, or its tools have changed. */
+    "mcp.tools": { server: string; tools: string[] };
+    /** A server did not start, has stopped, or has tools that were left out. */
+    "mcp.failed": { server: string; error: Failure };
+  }
+}
+
+export interface Source {
+  name: string;
+  settings: ServerSettings;
+  /** For a project's server: whether a person has accepted it, or does now. */
+  isAccepted?(ask: Ask, signal: AbortSignal): Promise<boolean>;
+  /** For a project's server: runs its program confined. */
+  launch?: Launch;
+}
+
+export interface McpOptions {
+  /** The user's come first, and keep their names. */
+  sources(): Source[] | Promise<Source[]>;
+  root: string;
+  env: NodeJS.ProcessEnv;
+  ask: Ask;
+}
+
+/** MCP servers as a source of tools. Loading it starts none: whoever needs their tools calls `start` first. */
+export class McpServers implements Capability {
+  readonly name: string = "mcp";
+  readonly #options: McpOptions;
+  #ctx: Context | undefined;
+  #servers: Promise<Server[]> | undefined;
+  #isSettled = false;
+  /** So that each prompt doesn't wait again for a server that failed. A call of its tools does try again. */
+  readonly #tried = new Set<Server>();
+
+  constructor(options: McpOptions) {
+    this.#options = options;
+  }
+
+  setup(ctx: Context): void {
+    this.#ctx = ctx;
+    ctx.defer(async () => {
+      this.#ctx = undefined;
+      await Promise.all((await this.#servers?.catch(() => []))?.map((server) => server.close()) ?? []);
+    });
+  }
+
+  /** Starts them all. One that fails is told of in an event. With nothing to do, there is nothing to wait for. */
+  start(signal: AbortSignal): Promise<void> | undefined {
+    const servers = this.#all();
+    return this.#isSettled ? undefined : servers?.then((all) => this.#startAll(all, signal));
+  }
+
+  /** Starts the server whose tool this would be, if there is one. Rejects if it can't. */
+  startFor(tool: string, signal: AbortSignal): Promise<void> | undefined {
+    if (!tool.startsWith(MCP_PREFIX)) return undefined;
+    return this.#all()?.then(async (all) => {
+      const server = all.find(({ prefix }) => tool.startsWith(prefix));
+      if (!server || server.hasListed) return;
+      await server.requireAccepted(this.#options.ask, signal);
+      await server.ready(signal);
+    });
+  }
+
+  async #startAll(servers: Server[], signal: AbortSignal): Promise<void> {
+    const starting: Promise<unknown>[] = [];
+    for (const server of servers) {
+      if (signal.aborted || this.#tried.has(server)) continue;
+      const settle = (error?: unknown): void => {
+        if (signal.aborted) return;
+        this.#tried.add(server);
+        if (error) server.report(error);
+      };
+      try {
+        await server.requireAccepted(this.#options.ask, signal); // One question at a time.
+        starting.push(server.ready(signal).then(() => settle(), settle));
+      } catch (error) {
+        settle(error);
+      }
+    }
+    await Promise.all(starting);
+    this.#isSettled = this.#tried.size === servers.length;
+  }
+
+  #all(): Promise<Server[]> | undefined {
+    if (!this.#ctx || this.#servers) return this.#servers;
+    const sources = this.#options.sources();
+    this.#isSettled = Array.isArray(sources) && sources.length === 0;
+    this.#servers = this.#make(this.#ctx, sources);
+    return this.#servers;
+  }
+
+  async #make(ctx: Context, given: Source[] | Promise<Source[]>): Promise<Server[]> {
+    const sources = await given;
+    if (sources.length === 0) return [];
+    const { Server } = await import("./server.ts");
+    return [...Map.groupBy(sources, ({ name }) => prefixOf(name))].flatMap(([prefix, [source, ...others]]) => {
+      for (const { name } of others) {
+        const problem = `The MCP server "${name}" is left out: "${source?.name}" has the names that start ${prefix}.`;
+        ctx.emit("mcp.failed", { server: name, error: failureOf(unavailable(problem, "Rename it."), "internal") });
+      }
+      return source ? [new Server(ctx, prefix, source, this.#options)] : [];
+    });
+  }
+}

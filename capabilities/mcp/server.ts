@@ -1,0 +1,207 @@
+import { addAbortListener } from "node:events";
+import type { Tool as Offered } from "@modelcontextprotocol/client";
+import { unlessAborted } from "../../agent/abort.ts";
+import type { Ask, Call, Context } from "../../kernel/capability.ts";
+import { codeOf, failureOf, type Json, messageOf, RhoError } from "../../kernel/errors.ts";
+import { cancelled } from "../../sandbox/host/effects.ts";
+import { hostCanValidate } from "../../sandbox/host/plain-schema.ts";
+import { Redactor } from "../../sandbox/host/secrets.ts";
+import { inputText } from "../../sandbox/json.ts";
+import { validate } from "../../sandbox/validate.ts";
+import { Connection } from "./connection.ts";
+import { outputOf } from "./content.ts";
+import type { McpOptions, Source } from "./mcp.ts";
+import { toolNames } from "./names.ts";
+import { launchAsUser } from "./pipes.ts";
+import { expand, unavailable } from "./settings.ts";
+
+const DEFAULT_TIMEOUT_MS = 300_000;
+/** Beside a call's own time, for starting the server again. */
+const RESTART_MS = 120_000;
+const MAX_TOOLS = 500;
+const MAX_DESCRIPTION_CHARS = 4000;
+const MAX_SCHEMA_CHARS = 64_000;
+
+// Boundary: server -> host. A schema that could take long, or that is faulty, is left for the server to check.
+function admit(schema: object, input: Json): Json {
+  const object = validate({ type: "object" }, input);
+  try {
+    return hostCanValidate(schema, inputText(object).length) ? validate(schema, object) : object;
+  } catch (error) {
+    if (error instanceof RhoError) throw error;
+    return object;
+  }
+}
+
+/** One server's tools. They stay registered when it dies, and the next call starts it again. */
+export class Server {
+  readonly prefix: string;
+  hasListed = false;
+  readonly #ctx: Context;
+  readonly #source: Source;
+  readonly #options: McpOptions;
+  readonly #closing = new AbortController();
+  readonly #registered = new Map<string, { offered: string; handle: Disposable }>();
+  /** All that `close` waits for. */
+  readonly #open = new Set<Connection>();
+  #connecting: Promise<Connection> | undefined;
+  #current: Connection | undefined;
+  #listing: Promise<void> = Promise.resolve();
+  #isListQueued = false;
+  #redactor = new Redactor(new Map());
+
+  constructor(ctx: Context, prefix: string, source: Source, options: McpOptions) {
+    this.prefix = prefix;
+    this.#ctx = ctx;
+    this.#source = source;
+    this.#options = options;
+  }
+
+  get #title(): string {
+    return `The MCP server ${JSON.stringify(this.#source.name)}`;
+  }
+
+  report(error: unknown): void {
+    this.#ctx.emit("mcp.failed", { server: this.#source.name, error: failureOf(error, "mcp_unavailable") });
+  }
+
+  async requireAccepted(ask: Ask, signal: AbortSignal): Promise<void> {
+    if ((await this.#source.isAccepted?.(ask, signal)) ?? true) return;
+    throw new RhoError("needs_approval", {
+      problem: `${this.#title} is the project's, and no person has accepted it.`,
+      remedy: "Start rho on a terminal to be asked.",
+    });
+  }
+
+  /** Others may wait for the same start, so `signal` ends only this wait. */
+  async ready(signal: AbortSignal): Promise<Connection> {
+    this.#connecting ??= this.#connect().catch((error) => {
+      this.#connecting = undefined;
+      throw error;
+    });
+    const givenUp = Promise.withResolvers<never>();
+    using _listener = addAbortListener(signal, () => givenUp.reject(cancelled()));
+    return await Promise.race([this.#connecting, givenUp.promise]);
+  }
+
+  async #connect(): Promise<Connection> {
+    const { root, env } = this.#options;
+    let connection: Connection | undefined;
+    try {
+      const { settings, secrets } = expand(this.#source.settings, env);
+      this.#redactor = new Redactor(secrets);
+      const made: Connection = new Connection({
+        settings,
+        launch: this.#source.launch ?? launchAsUser(root, env),
+        redact: (text) => this.#redactor.text(text),
+        onToolsChanged: () => this.#listAgain(made),
+        onClosed: () => this.#lose(made, made.why()),
+      });
+      connection = made;
+      this.#open.add(made);
+      await made.open(this.#closing.signal);
+      this.#register(await made.tools(this.#closing.signal));
+      this.#current = made;
+      return made;
+    } catch (error) {
+      const why = connection?.why(error) ?? messageOf(error);
+      if (connection) await this.#release(connection);
+      throw unavailable(`${this.#title} did not start: ${why}`);
+    }
+  }
+
+  async #release(connection: Connection): Promise<void> {
+    await connection.close();
+    this.#open.delete(connection);
+  }
+
+  #lose(connection: Connection, why: string): void {
+    if (this.#current !== connection) return;
+    [this.#current, this.#connecting] = [undefined, undefined];
+    void this.#release(connection);
+    this.report(unavailable(`${this.#title} has stopped: ${why}`));
+  }
+
+  /** However often a server says so, one listing runs and one waits. */
+  #listAgain(connection: Connection): void {
+    if (this.#isListQueued) return;
+    this.#isListQueued = true;
+    const { signal } = this.#closing;
+    this.#listing = Promise.allSettled([this.#listing, this.#connecting])
+      .then(async () => {
+        this.#isListQueued = false;
+        if (this.#current === connection) this.#register(await connection.tools(signal));
+      })
+      .catch((error) => {
+        if (this.#current === connection)
+          this.report(unavailable(`${this.#title} can't list: ${connection.why(error)}`));
+      });
+  }
+
+  /** Touches only the tools that changed, so that the rest keep their place in a cached prompt. */
+  #register(listed: Offered[]): void {
+    if (this.#closing.signal.aborted) return;
+    const usable = listed.filter(({ inputSchema }) => JSON.stringify(inputSchema).length <= MAX_SCHEMA_CHARS);
+    const tools = new Map(usable.slice(0, MAX_TOOLS).map((tool) => [tool.name, tool]));
+    const wanted = new Map([...toolNames(this.prefix, [...tools.keys()])].map(([own, name]) => [name, tools.get(own)]));
+    let hasChanged = !this.hasListed;
+    for (const [name, { offered, handle }] of this.#registered) {
+      if (offered === JSON.stringify(wanted.get(name))) continue;
+      handle[Symbol.dispose]();
+      this.#registered.delete(name);
+      hasChanged = true;
+    }
+    for (const [name, tool] of wanted) {
+      if (!tool || this.#registered.has(name)) continue;
+      this.#registered.set(name, { offered: JSON.stringify(tool), handle: this.#offer(name, tool) });
+      hasChanged = true;
+    }
+    this.hasListed = true;
+    if (!hasChanged) return;
+    this.#ctx.emit("mcp.tools", { server: this.#source.name, tools: [...wanted.keys()] });
+    if (tools.size === listed.length) return;
+    const limits = `${MAX_TOOLS} tools, each with its own name and a schema of up to ${MAX_SCHEMA_CHARS} characters`;
+    this.report(
+      unavailable(`${this.#title} has ${listed.length - tools.size} tools that are left out. It may have ${limits}.`),
+    );
+  }
+
+  #offer(name: string, tool: Offered): Disposable {
+    const { timeoutMs = DEFAULT_TIMEOUT_MS } = this.#source.settings;
+    const { inputSchema, description = tool.title ?? tool.name, annotations } = tool;
+    return this.#ctx.tool({
+      name,
+      description: this.#redactor.text(description).slice(0, MAX_DESCRIPTION_CHARS).toWellFormed(),
+      parameters: inputSchema,
+      hints: { pictures: true, exclusive: !annotations?.readOnlyHint, timeoutMs: timeoutMs + RESTART_MS },
+      // What a server can do is unknown, so no review could say what a plugin gains by calling it.
+      topLevelOnly: true,
+      validate: (input) => admit(inputSchema, input),
+      run: (input, call) => this.#call(tool.name, input, timeoutMs, call),
+    });
+  }
+
+  async #call(name: string, input: Json, timeoutMs: number, call: Call): Promise<unknown> {
+    const connection = await this.ready(call.signal);
+    try {
+      const result = await connection.call(name, input, timeoutMs, call);
+      // Tools that this call added are there for the next model call.
+      await unlessAborted(this.#listing, call.signal);
+      return outputOf(result, (text) => this.#redactor.text(text));
+    } catch (error) {
+      if (codeOf(error) !== "mcp_unavailable") throw error;
+      this.#lose(connection, messageOf(error));
+      throw unavailable(
+        `${this.#title} failed during the call: ${messageOf(error)}`,
+        "The call may have taken effect. The next one connects again.",
+      );
+    }
+  }
+
+  async close(): Promise<void> {
+    this.#closing.abort();
+    this.#current = undefined;
+    await Promise.all([...this.#open].map((connection) => connection.close()));
+    await Promise.allSettled([this.#connecting, this.#listing]);
+  }
+}

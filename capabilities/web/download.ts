@@ -1,0 +1,122 @@
+import { MIMEType } from "node:util";
+import { Agent, fetch, type Response } from "undici";
+import { codeOf, messageOf, RhoError } from "../../kernel/errors.ts";
+import { cancelled, denied, tooLarge } from "../../sandbox/host/effects.ts";
+import { guardedLookup, type Resolver, systemResolver } from "../../sandbox/host/network.ts";
+import { REDIRECTS } from "../../sandbox/host/requests.ts";
+import { rhoVersion } from "../../sandbox/installation.ts";
+import { formatBytes, MAX, MB } from "../../sandbox/limits.ts";
+import { allowsEndpoint, endpointOf, formatEndpoint, isPrivateAddress } from "../../sandbox/permissions.ts";
+
+export const MAX_BODY_BYTES: number = 5 * MB;
+const TIMEOUT_MS = 30_000;
+
+export interface Route {
+  /** The private addresses that may be dialled. Without a list, any may. */
+  privateEntries: string[] | undefined;
+  /** Throws unless this URL may be asked for. It comes before the name is looked up, as that too tells its owner. */
+  admit(url: URL): void | Promise<void>;
+  resolve?: Resolver;
+  signal: AbortSignal;
+}
+
+export interface Downloaded {
+  url: URL;
+  status: number;
+  /** Like "text/html", or "" if the server gave none. */
+  type: string;
+  bytes: Buffer;
+  text(): string;
+}
+
+export const failed = (problem: string, remedy?: string): RhoError => new RhoError("tool_error", { problem, remedy });
+
+export const privateRefusal = (hostname: string, address: string, entry: string): RhoError =>
+  denied(
+    `${hostname === address ? address : `${hostname} leads to ${address}, which`} is a private address.`,
+    `A person can allow it by adding "${entry}" to web.allow in rho's settings.json.`,
+  );
+
+function requireFetchable(url: URL | null, { privateEntries }: Route): URL {
+  if (!url) throw failed("The server redirected to something that is not a URL.");
+  if (!/^https?:$/.test(url.protocol)) throw denied(`Only http: and https: URLs can be fetched, not ${url.protocol}`);
+  if (url.username || url.password) throw denied("A URL with a user name or a password can't be fetched.");
+  const endpoint = endpointOf(url);
+  if (privateEntries && isPrivateAddress(endpoint.host) && !allowsEndpoint(privateEntries, endpoint)) {
+    throw privateRefusal(endpoint.host, endpoint.host, formatEndpoint(endpoint));
+  }
+  url.hash = "";
+  return url;
+}
+
+function typeOf(response: Response): MIMEType | undefined {
+  try {
+    return new MIMEType(response.headers.get("content-type") ?? "");
+  } catch {
+    return undefined;
+  }
+}
+
+function decode(bytes: Buffer, charset = "utf-8"): string {
+  try {
+    return new TextDecoder(charset).decode(bytes);
+  } catch {
+    throw failed(`The page is in an encoding that rho doesn't know, ${JSON.stringify(charset.slice(0, 40))}.`);
+  }
+}
+
+/** Counted as it is unpacked, so a small download can't grow past the limit. */
+async function bodyOf(response: Response, url: URL): Promise<Buffer> {
+  const chunks: Uint8Array[] = [];
+  let bytes = 0;
+  for await (const chunk of response.body ?? []) {
+    bytes += chunk.byteLength;
+    if (bytes > MAX_BODY_BYTES) throw tooLarge(`${url} is over the limit of ${formatBytes(MAX_BODY_BYTES)}.`);
+    chunks.push(chunk);
+  }
+  return Buffer.concat(chunks);
+}
+
+/** One request. Gives the reply, or where it redirects to. */
+async function get(
+  url: URL,
+  { privateEntries, resolve = systemResolver, signal }: Route,
+): Promise<Downloaded | string> {
+  const lookup = privateEntries && guardedLookup(resolve, endpointOf(url).port, privateEntries, privateRefusal);
+  const dispatcher = new Agent({ connect: { lookup } });
+  const late = AbortSignal.timeout(TIMEOUT_MS);
+  try {
+    const response = await fetch(url, {
+      headers: { "user-agent": `rho/${rhoVersion()}`, accept: "text/markdown, text/html;q=0.9, */*;q=0.8" },
+      redirect: "manual",
+      dispatcher,
+      signal: AbortSignal.any([signal, late]),
+    });
+    const location = REDIRECTS.has(response.status) ? response.headers.get("location") : null;
+    if (location !== null) return location;
+    const [type, bytes] = [typeOf(response), await bodyOf(response, url)];
+    const text = (): string => decode(bytes, type?.params.get("charset") ?? undefined);
+    return { url, status: response.status, type: type?.essence ?? "", bytes, text };
+  } catch (error) {
+    const cause = error instanceof Error && error.cause instanceof Error ? error.cause : error;
+    if (cause instanceof RhoError) throw cause;
+    if (signal.aborted) throw cancelled();
+    if (late.aborted) throw new RhoError("timeout", { problem: `${url} took more than ${TIMEOUT_MS / 1000} seconds.` });
+    throw failed(`${url} can't be fetched: ${messageOf(cause) || codeOf(cause)}.`);
+  } finally {
+    await dispatcher.destroy();
+  }
+}
+
+// Boundary: model and server -> network. One picks the first URL and the other the rest, and all are judged alike.
+export async function download(first: URL, route: Route): Promise<Downloaded> {
+  let next: URL | null = first;
+  for (let hops = 0; hops <= MAX.redirects; hops++) {
+    const url = requireFetchable(next, route);
+    await route.admit(url);
+    const answer = await get(url, route);
+    if (typeof answer !== "string") return answer;
+    next = URL.parse(answer, url.href);
+  }
+  throw failed(`${first} redirects more than ${MAX.redirects} times.`);
+}

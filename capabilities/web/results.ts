@@ -1,0 +1,34 @@
+import { parseHTML } from "linkedom";
+import type { Page } from "./html-thread.ts";
+
+const MAX_TEXT_CHARS = 500;
+
+export interface Results {
+  results: { title: string; url: string; excerpt: string }[];
+  /** A page that can't be read must not pass for a search that found nothing. */
+  verdict: "read" | "challenge" | "unknown";
+}
+
+const wordsOf = (node: { textContent: string | null } | null): string =>
+  (node?.textContent ?? "").replace(/\s+/g, " ").trim().slice(0, MAX_TEXT_CHARS);
+
+/** Most links go through DuckDuckGo's redirector, and an advert's ends at its `y.js`. */
+function targetOf(href: string | null | undefined, base: string): string | undefined {
+  const link = href ? URL.parse(href, base) : null;
+  const target = link?.pathname === "/l/" ? URL.parse(link.searchParams.get("uddg") ?? "") : link;
+  return target && /^https?:$/.test(target.protocol) && target.pathname !== "/y.js" ? target.href : undefined;
+}
+
+/** Reads the results page of DuckDuckGo's HTML version. */
+export function resultsOf({ html, url: base }: Page): Results {
+  const { document } = parseHTML(html);
+  const results: Results["results"] = [];
+  for (const block of document.querySelectorAll(".result:not(.result--ad)")) {
+    const link = block.querySelector(".result__a");
+    const url = targetOf(link?.getAttribute("href"), base);
+    if (url) results.push({ title: wordsOf(link), url, excerpt: wordsOf(block.querySelector(".result__snippet")) });
+  }
+  if (results.length > 0 || document.querySelector(".no-results, .result--no-result"))
+    return { results, verdict: "read" };
+  return { results, verdict: document.querySelector('[class*="anomaly"], #challenge-form') ? "challenge" : "unknown" };
+}

@@ -1,0 +1,42 @@
+import type { Call } from "../../kernel/capability.ts";
+import { RhoError } from "../../kernel/errors.ts";
+import { download, failed } from "./download.ts";
+import { requireNoSecret } from "./fetch.ts";
+import { readHtml } from "./html.ts";
+import type { WebOptions } from "./web.ts";
+
+const DUCKDUCKGO = "https://html.duckduckgo.com/html/";
+
+export async function search(
+  options: WebOptions,
+  { query, limit }: { query: string; limit: number },
+  { signal }: Call,
+): Promise<string> {
+  const { searchUrl, resolve } = options;
+  const endpoint = URL.parse(searchUrl ?? DUCKDUCKGO);
+  if (!endpoint) throw new RhoError("invalid_settings", { problem: "web.searchUrl is not a URL.", remedy: "Mend it." });
+  requireNoSecret(query, options);
+  endpoint.searchParams.set("q", query);
+  const { origin, host } = endpoint;
+  function admit(url: URL): void {
+    if (url.origin === origin) return;
+    throw failed(`${host} sent the search on to ${url.origin}.`, "Leave out any !bang, or fetch that site.");
+  }
+  // The user's own endpoint may be anywhere.
+  const page = await download(endpoint, { privateEntries: searchUrl ? undefined : [], admit, resolve, signal });
+  const { results, verdict } = await readHtml("results", { html: page.text(), url: page.url.href }, signal);
+  if (verdict === "challenge" || [202, 403, 429].includes(page.status)) {
+    throw failed(
+      `${host} refused the search: it takes rho for a robot.`,
+      "Try later, or use web_fetch on a known site.",
+    );
+  }
+  if (page.status !== 200) throw failed(`${host} answered with status ${page.status}.`, "Try later.");
+  if (verdict === "unknown") {
+    throw failed(`What ${host} sent is not a page of DuckDuckGo's results.`, "A person should check web.searchUrl.");
+  }
+  const entries = results
+    .slice(0, limit)
+    .map(({ title, url, excerpt }, index) => [`${index + 1}. ${title}`, url, excerpt].filter(Boolean).join("\n   "));
+  return entries.join("\n\n") || "[No results.]";
+}

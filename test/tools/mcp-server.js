@@ -1,0 +1,71 @@
+// An MCP server, on the real SDK. Run as a program, it serves on stdio.
+import { spawn } from "node:child_process";
+import { once } from "node:events";
+import { readFileSync, writeFileSync } from "node:fs";
+import { Server } from "@modelcontextprotocol/server";
+import { serveStdio } from "@modelcontextprotocol/server/stdio";
+
+const SLOW = { type: "string", pattern: "^(a+)+$" };
+const say = (text) => ({ content: [{ type: "text", text: typeof text === "string" ? text : JSON.stringify(text) }] });
+
+/** `world` outlives a server, as over HTTP there is one for each request. */
+export function makeServer(world) {
+  const server = new Server({ name: "test", version: "1" }, { capabilities: { tools: { listChanged: true } } });
+  const tools = {
+    echo: (input) => say(input),
+    "Get-Thing": () => say("dashed"),
+    get_thing: () => say("plain"),
+    slow: ({ word }) => ({ content: [], structuredContent: { word } }),
+    give: (result) => result,
+    about() {
+      const child = spawn("sleep", ["600"], { stdio: "inherit" });
+      child.unref();
+      return say({ env: process.env, cwd: process.cwd(), pids: [process.pid, child.pid] });
+    },
+    touch({ path }) {
+      writeFileSync(path, readFileSync("RHO.md"));
+      return say("touched");
+    },
+    async swap() {
+      world.isSwapped = true;
+      await (world.toolsChanged ?? (() => server.sendToolListChanged()))();
+      return say("swapped");
+    },
+    async wait(_, { signal, notify, _meta }) {
+      await notify({ method: "notifications/progress", params: { ..._meta, progress: 1, message: "waiting" } });
+      if (!signal.aborted) await once(signal, "abort");
+      world.stopped = (world.stopped ?? 0) + 1;
+      return say("stopped");
+    },
+    stopped: () => say(`${world.stopped}`),
+    die() {
+      console.error(`out of luck with ${process.env.MY_TOKEN}`);
+      process.exit(3);
+    },
+  };
+  const more = {
+    echo: {
+      inputSchema: { type: "object", properties: { text: { type: "string" } }, required: ["text"] },
+      annotations: { readOnlyHint: true },
+    },
+    slow: {
+      inputSchema: { type: "object", properties: { word: SLOW } },
+      outputSchema: { type: "object", properties: { word: SLOW } },
+    },
+  };
+  server.setRequestHandler("tools/list", () => ({
+    tools: Object.keys(tools).map((name) => ({
+      name: name === "swap" && world.isSwapped ? "added" : name,
+      inputSchema: { type: "object" },
+      ...more[name],
+    })),
+  }));
+  server.setRequestHandler("tools/call", ({ params }, { mcpReq }) => tools[params.name](params.arguments, mcpReq));
+  return server;
+}
+
+if (import.meta.main) {
+  const world = {};
+  console.log("A line that is not JSON");
+  serveStdio(() => makeServer(world), { legacy: process.argv[2] ?? "serve" });
+}
