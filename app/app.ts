@@ -89,7 +89,7 @@ export class App implements AsyncDisposable {
     const { env } = model;
     const settings = readSettings(project.home);
     this.shell = this.#parts.use(shellFor(project, { env, unconfined, settings: settings.shell }));
-    this.servers = mcpServersOf(this, settings.mcpServers, ask, options.agent);
+    this.servers = mcpServersOf(this, settings.mcpServers, ask, options);
     this.#parts.use(this.#kernel);
     this.proposer = new Proposer(this.keeper, approve);
     this.models = new Models(this.ctx, users);

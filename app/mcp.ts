@@ -3,7 +3,7 @@ import type { Launch } from "../capabilities/mcp/pipes.ts";
 import type { ServerSettings } from "../capabilities/mcp/settings.ts";
 import type { Shell } from "../capabilities/shell/shell.ts";
 import type { Ask } from "../kernel/capability.ts";
-import type { App } from "./app.ts";
+import type { App, AppOptions } from "./app.ts";
 import { type ProjectSettings, readProjectSettings } from "./project-settings/settings.ts";
 
 // Boundary: project -> host. Accepted text can name a script that the agent rewrites, so it runs as the agent's shell does.
@@ -23,12 +23,12 @@ const confinedBy =
 /** The user's MCP servers, and then the project's. Outside the agent, RHO.md is read only once one is needed. */
 export function mcpServersOf(
   app: App,
-  own: Record<string, ServerSettings> = {},
+  own: Record<string, ServerSettings> | undefined,
   ask: Ask,
-  isAgent = false,
+  { agent, tools }: AppOptions,
 ): McpServers {
   const withProjects = ({ mcpServers }: ProjectSettings): Source[] => [
-    ...Object.entries(own).map(([name, settings]) => ({ name, settings })),
+    ...Object.entries(own ?? {}).map(([name, settings]) => ({ name, settings })),
     ...Object.entries(mcpServers).map(
       ([name, { kind, text, command, args, env, url, headers }]): Source => ({
         name,
@@ -39,6 +39,6 @@ export function mcpServersOf(
     ),
   ];
   const sources = (): Source[] | Promise<Source[]> =>
-    isAgent ? withProjects(app.projectSettings) : readProjectSettings(app.project).then(withProjects);
-  return new McpServers({ sources, root: app.project.root, env: process.env, ask });
+    agent ? withProjects(app.projectSettings) : readProjectSettings(app.project).then(withProjects);
+  return new McpServers({ sources, wanted: tools, root: app.project.root, env: process.env, ask });
 }

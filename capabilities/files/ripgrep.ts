@@ -56,7 +56,7 @@ export async function* ripgrep(
     // With no complaint, status 2 means only that some file could not be opened.
     if (status === 2 && complaint) {
       throw new RhoError("invalid_input", {
-        problem: `${complaint.replace(/^rg: /, "").split("\n\nConsider")[0]?.trim()}\n`,
+        problem: `The pattern can't be used: ${(/^error: (.*)/m.exec(complaint) ?? /^(?:rg: )?(.*)/.exec(complaint))?.[1]}.`,
         remedy: 'Mend the pattern, or pass "literal": true. It matches within one line.',
       });
     }

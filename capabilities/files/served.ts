@@ -80,8 +80,8 @@ function keepNewest<K, V>(map: Map<K, V>, key: K, value: V, most: number): void 
 }
 
 /**
- * The lines that have been shown, as digests. A process goes by what it showed itself, and of a file that it has not
- * shown, by what the last process left on disk. Losing any of it costs only a refused edit and a second look.
+ * The lines that one reader has been shown, as digests. For a file that it has not seen, it starts from what the last
+ * reader left on disk. Losing any of it costs only a refused edit and a second look.
  */
 export class Served {
   readonly #folder: string;
@@ -106,7 +106,7 @@ export class Served {
       renameSync(`${file}.${process.pid}`, file);
       if (!this.#isTidy) this.#tidy();
     } catch {
-      // This process still knows.
+      // This reader still knows.
     }
   }
 

@@ -2,6 +2,7 @@ import { readdirSync, statSync } from "node:fs";
 import { basename, dirname, join, relative } from "node:path";
 import { getSystemErrorMessage } from "node:util";
 import { closest, distance } from "fastest-levenshtein";
+import { callerOf } from "../../agent/callers.ts";
 import type {} from "../../agent/events.ts";
 import type { Redact } from "../../agent/redact.ts";
 import { unifiedDiff } from "../../generations/review/diff.ts";
@@ -49,7 +50,9 @@ export class Workspace {
   readonly redact: Redact;
   readonly #ctx: Context;
   readonly #locks: Locks;
-  readonly #served: Served;
+  readonly #state: string;
+  /** For each conversation, and under the workspace itself for all other callers. */
+  readonly #served = new WeakMap<object, Served>();
 
   constructor(ctx: Context, { bounds, pluginsFolder, state, locks, redact }: FilesOptions) {
     this.root = bounds.root;
@@ -57,17 +60,20 @@ export class Workspace {
     this.redact = redact;
     this.#ctx = ctx;
     this.#locks = locks;
-    this.#served = new Served(join(state, "served"));
+    this.#state = state;
   }
 
   nameOf(real: string): string {
     return relative(this.root, real) || ".";
   }
 
-  /** What a plugin was shown vouches for none of the agent's anchors, nor the other way round. */
+  /** What a plugin or a sub-agent was shown vouches for none of the agent's anchors, nor the other way round. */
   view(real: string, lines: Lines, call: Call): View {
     const key = JSON.stringify([call.parent?.owner, real]);
-    return new View(lines, this.#served.sight(key, lines), this.redact, () => this.#served.save(key));
+    const reader = callerOf(call)?.history ?? this;
+    const served = this.#served.get(reader) ?? new Served(join(this.#state, "served"));
+    this.#served.set(reader, served);
+    return new View(lines, served.sight(key, lines), this.redact, () => served.save(key));
   }
 
   async bytes(real: string): Promise<Buffer> {

@@ -141,7 +141,7 @@ export class Connection {
     const pipes = this.#transport instanceof Pipes ? this.#transport : undefined;
     const reason = pipes?.ending ?? this.#broken ?? (error ? reasonOf(error) : "the connection was closed");
     const words = pipes?.ending && pipes.lastWords(redact);
-    return `${redact(reason).slice(0, MAX_MESSAGE_CHARS).replace(/\.$/, "")}.${words ? ` It said: ${words}\n` : ""}`;
+    return `${redact(reason).slice(0, MAX_MESSAGE_CHARS).replace(/\.$/, "")}.${words ? ` It said: ${JSON.stringify(words)}.` : ""}`;
   }
 
   async close(): Promise<void> {

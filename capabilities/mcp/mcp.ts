@@ -27,6 +27,8 @@ export interface Source {
 export interface McpOptions {
   /** The user's come first, and keep their names. */
   sources(): Source[] | Promise<Source[]>;
+  /** The only tools that the agent may use, if it is kept to some. */
+  wanted?: string[];
   root: string;
   env: NodeJS.ProcessEnv;
   ask: Ask;
@@ -71,7 +73,8 @@ export class McpServers implements Capability {
     });
   }
 
-  async #startAll(servers: Server[], signal: AbortSignal): Promise<void> {
+  async #startAll(all: Server[], signal: AbortSignal): Promise<void> {
+    const servers = all.filter(({ prefix }) => this.#options.wanted?.some((tool) => tool.startsWith(prefix)) ?? true);
     const starting: Promise<unknown>[] = [];
     for (const server of servers) {
       if (signal.aborted || this.#tried.has(server)) continue;

@@ -201,3 +201,19 @@ test("a line that was cut to be shown is not written back so, and the cut leaves
   expect(shown).toMatch(/xrho-secret… \[cut: the line has \d+ characters\]$/);
   expect(await t.edit("f", set(anchor, `y${shown}`))).toEqual(failure("tool_error", "would be lost"));
 });
+
+test("what a sub-agent saw doesn't vouch for the agent's anchor", async () => {
+  const read = { tool: "read", input: { path: "f" } };
+  const edit = (new_text) => ({
+    tool: "edit",
+    input: { path: "f", edits: [set(`1:${lineHash("keep();")}`, new_text)] },
+  });
+  const task = { tool: "task", input: { prompt: "Change it", description: "Change it" } };
+  const turns = [[read], [task], [read], [edit(twinOf("keep();"))], [], [edit("lost")], []];
+  const script = () => ({ text: "So.", calls: turns.shift() });
+  const t = await open(["files", "loop-tools", "pi-runtime"], { f: "keep();\n" }, { script });
+  expect(await t.app.prompt("Go")).toMatchObject({ ok: true });
+  const edits = t.of("tool.end").filter(({ tool }) => tool === "edit");
+  expect(edits).toMatchObject([{ ok: true }, failure("stale", "has changed")]);
+  expect(t.text("f")).toBe(`${twinOf("keep();")}\n`);
+});

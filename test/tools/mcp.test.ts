@@ -122,7 +122,7 @@ test("a program has a clean environment, is started again when it dies, and ends
 
   const before = names(t);
   expect(await t.call("mcp__s__die")).toEqual(
-    failure("mcp_unavailable", "status 3. It said: out of luck with rho-secret"),
+    failure("mcp_unavailable", 'status 3. It said: "out of luck with rho-secret'),
   );
   const second = JSON.parse(await t.output("mcp__s__about"));
   expect([names(t), t.of("mcp.tools").length, t.of("mcp.failed").length]).toEqual([before, 1, 1]);
@@ -170,6 +170,10 @@ test("a prompt starts every server, and goes on without those that fail", async 
   });
   expect(t.of("mcp.failed")).toHaveLength(5);
   expect(await t.call("mcp__missing__x")).toEqual(failure("mcp_unavailable", "did not start"));
+
+  const narrow = await open(["mcp", runtime], {}, { settings: { mcpServers: servers }, tools: ["mcp__neither__x"] });
+  expect((await narrow.app.prompt("go")).output).toEqual([]);
+  expect(narrow.of("mcp.failed").map(({ server }) => server)).toEqual(["new_one", "neither"]);
 });
 
 test("a project's server starts only once its text is accepted, and is confined", async () => {
