@@ -12,8 +12,8 @@ import type { Call } from "../../kernel/capability.ts";
 import { codeOf, type Json, messageOf, RhoError } from "../../kernel/errors.ts";
 import { cancelled } from "../../sandbox/host/effects.ts";
 import { rhoVersion } from "../../sandbox/installation.ts";
-import { MB } from "../../sandbox/limits.ts";
-import { type Launch, MAX_MESSAGE_BYTES, Pipes } from "./pipes.ts";
+import { Http } from "./http.ts";
+import { type Launch, Pipes } from "./pipes.ts";
 import { type ServerSettings, unavailable } from "./settings.ts";
 
 const START_MS = 60_000;
@@ -39,6 +39,7 @@ export class Connection {
   readonly #ends: Ends;
   #client: Client | undefined;
   #transport: Pipes | StreamableHTTPClientTransport | undefined;
+  #http: Http | undefined;
   /** Why an HTTP session was given up. */
   #broken: string | undefined;
 
@@ -69,37 +70,20 @@ export class Connection {
       },
     );
     this.#client = client;
+    if (settings.url) {
+      this.#http = new Http((error) => {
+        this.#broken ??= reasonOf(error);
+        void client.close();
+      });
+    }
     this.#transport = settings.url
       ? new StreamableHTTPClientTransport(new URL(settings.url), {
           requestInit: { headers: settings.headers },
-          fetch: (url, init) => this.#fetch(url, init),
+          fetch: this.#http?.fetch,
         })
       : new Pipes(launch, settings);
     await client.connect(this.#transport, { signal, timeout: START_MS });
     client.onclose = onClosed;
-  }
-
-  /** Bounds the reply to each message. The library would wait out its whole timeout for one that was cut off. */
-  async #fetch(url: string | URL, init?: RequestInit): Promise<Response> {
-    const response = await fetch(url, init);
-    if (!response.body || init?.method !== "POST") return response;
-    const chunks = async function* (this: Connection, body: AsyncIterable<Uint8Array>): AsyncGenerator<Uint8Array> {
-      let bytes = 0;
-      try {
-        for await (const chunk of body) {
-          bytes += chunk.byteLength;
-          if (bytes > MAX_MESSAGE_BYTES) throw new Error(`it sent a message of over ${MAX_MESSAGE_BYTES / MB} MB`);
-          yield chunk;
-        }
-      } catch (error) {
-        if (!init.signal?.aborted) {
-          this.#broken ??= reasonOf(error);
-          void this.#client?.close();
-        }
-        throw error;
-      }
-    };
-    return new Response(ReadableStream.from(chunks.call(this, response.body)), response);
   }
 
   async tools(signal: AbortSignal): Promise<Tool[]> {
@@ -154,6 +138,7 @@ export class Connection {
     }
     await client?.close().catch(() => undefined);
     await transport?.close();
+    await this.#http?.close();
   }
 }
 

@@ -17,6 +17,7 @@ export function makeServer(world) {
     get_thing: () => say("plain"),
     slow: ({ word }) => ({ content: [], structuredContent: { word } }),
     give: (result) => result,
+    flood: () => say("x".repeat(17 * 2 ** 20)),
     about() {
       const child = spawn("sleep", ["600"], { stdio: "inherit" });
       child.unref();

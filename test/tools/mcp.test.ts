@@ -29,12 +29,13 @@ function isRunning(pid) {
   }
 }
 
-async function serveHttp() {
+async function serveHttp(isOlder = false) {
   const world = { toolsChanged: () => handler.notify.toolsChanged() };
   const handler = createMcpHandler(() => makeServer(world));
   onTestFinished(() => handler.close());
   return serve(async (request, response) => {
     const { method, headers } = request;
+    if (isOlder && headers["mcp-method"] === "server/discover") return response.writeHead(400).end();
     const gone = new AbortController();
     response.on("close", () => gone.abort());
     const body = method === "POST" ? Readable.toWeb(request) : undefined;
@@ -141,6 +142,14 @@ test("an HTTP server gets its headers, and neither a cut nor a silence holds a c
   expect(await t.output("mcp__s__get_thing")).toBe("plain");
   expect(await t.call("mcp__hasty__wait")).toEqual(failure("timeout", "50 ms"));
   expect(new Set(http.requests.map(({ headers }) => headers.authorization))).toEqual(new Set(["Bearer abc"]));
+});
+
+test("an older HTTP server is understood, and a message past the limit fails only its call", async () => {
+  const t = await start({ s: { url: (await serveHttp(true)).url }, piped: PROGRAM });
+  expect(await t.output("mcp__s__get_thing")).toBe("plain");
+  for (const server of ["s", "piped"])
+    expect(await t.call(`mcp__${server}__flood`)).toEqual(failure("mcp_unavailable", "over 16 MB"));
+  expect(await t.output("mcp__s__get_thing")).toBe("plain");
 });
 
 test("a prompt starts every server, and goes on without those that fail", async () => {

@@ -1,0 +1,49 @@
+import type { FetchLike } from "@modelcontextprotocol/client";
+import { MB } from "../../sandbox/limits.ts";
+import { MAX_MESSAGE_BYTES } from "./pipes.ts";
+
+const EVENT_ENDS = ["\n\n", "\r\n\r\n"];
+
+/** One session's requests. A call's own limit is their only timeout, and no message in a reply is unbounded. */
+export class Http {
+  readonly #onBroken: (error: unknown) => void;
+  readonly #undici = import("undici").then(({ Agent, fetch }) => ({
+    fetch,
+    dispatcher: new Agent({ headersTimeout: 0, bodyTimeout: 0 }),
+  }));
+
+  /** `onBroken` hears of a reply that was cut off, which the library would wait for until its timeout. */
+  constructor(onBroken: (error: unknown) => void) {
+    this.#onBroken = onBroken;
+  }
+
+  readonly fetch: FetchLike = async (url, init = {}) => {
+    const { fetch, dispatcher } = await this.#undici;
+    const { method, signal, redirect } = init;
+    const headers = [...new Headers(init.headers)];
+    const reply = await fetch(url, { method, headers, body: init.body as string, signal, redirect, dispatcher });
+    const isStream = reply.headers.get("content-type")?.startsWith("text/event-stream") ?? false;
+    const body = reply.body && ReadableStream.from(this.#bounded(reply.body, isStream, init));
+    return new Response(body, { status: reply.status, statusText: reply.statusText, headers: [...reply.headers] });
+  };
+
+  async *#bounded(body: AsyncIterable<Uint8Array>, isStream: boolean, init: RequestInit): AsyncGenerator<Uint8Array> {
+    let bytes = 0;
+    try {
+      for await (const chunk of body) {
+        bytes += chunk.byteLength;
+        if (bytes > MAX_MESSAGE_BYTES) throw new Error(`it sent a message of over ${MAX_MESSAGE_BYTES / MB} MB`);
+        if (isStream && EVENT_ENDS.some((end) => Buffer.from(chunk).includes(end))) bytes = 0;
+        yield chunk;
+      }
+    } catch (error) {
+      // The library opens a GET's stream of news again by itself.
+      if (!init.signal?.aborted && (init.method === "POST" || bytes > MAX_MESSAGE_BYTES)) this.#onBroken(error);
+      throw error;
+    }
+  }
+
+  async close(): Promise<void> {
+    await (await this.#undici).dispatcher.destroy();
+  }
+}
