@@ -5,7 +5,7 @@ import type {} from "./events.ts";
 import type { History } from "./history.ts";
 import type { Reply, Request } from "./model-client.ts";
 import type { Redact } from "./redact.ts";
-import { type Sender, wasStreamed } from "./retry.ts";
+import { type Sender, voided, wasStreamed } from "./retry.ts";
 
 /** A second one leaves little but the summary, so a third would gain nothing. */
 const MAX_COMPACTIONS_FOR_ONE_REQUEST = 2;
@@ -68,6 +68,6 @@ export async function nextReply(
       return { ...reply, error: overflow(model, error) };
     ctx.emit("agent.retry", { reason: "overflow", model, delayMs: 0, discarded: wasStreamed(reply), error, ...by });
     const failure = await shrink("overflow", replaces);
-    if (failure) return { ...reply, error: failure };
+    if (failure) return voided(reply, failure);
   }
 }

@@ -1,11 +1,11 @@
 import { setTimeout as wait } from "node:timers/promises";
 import { retryDelayMs } from "@earendil-works/pi-ai";
 import type { Context } from "../kernel/capability.ts";
-import { messageOf } from "../kernel/errors.ts";
+import { type Failure, messageOf } from "../kernel/errors.ts";
 import { CANCELLED } from "./abort.ts";
 import type {} from "./events.ts";
 import { type ModelClient, openModel, otherModel, type Reply, type Request } from "./model-client.ts";
-import type { AgentOptions, ModelOptions } from "./options.ts";
+import type { AgentOptions } from "./options.ts";
 
 export const DEFAULT_RETRIES = 4;
 export const DEFAULT_RATE_LIMIT_WAIT_MS = 300_000;
@@ -14,6 +14,13 @@ const BACKOFF = { baseDelayMs: 1000, maxAgentDelayMs: 30_000 } as const;
 /** Whether a front end has been shown any of it. */
 export const wasStreamed = ({ message }: Reply): boolean =>
   message.content.some((block) => (block.type === "text" ? block.text : block.type === "thinking" && block.thinking));
+
+/** A reply that `agent.retry` has declared void, where the retry never came. */
+export const voided = (reply: Reply, error: Failure): Reply => ({
+  ...reply,
+  message: { ...reply.message, content: [], stopReason: "error" },
+  error,
+});
 
 /** Sends a conversation's requests until they succeed: again after a pause, and then to the fallback model. */
 export class Sender {
@@ -69,17 +76,14 @@ export class Sender {
       const discarded = purpose !== "compaction" && wasStreamed(reply);
       this.#ctx.emit("agent.retry", { reason, model: this.#client.label, delayMs, discarded, error, ...this.#by });
       if (delayMs > 0) await sleep(delayMs, signal).catch(() => undefined);
-      if (signal.aborted) return { ...reply, message: { ...reply.message, content: [] }, error: CANCELLED };
+      if (signal.aborted) return voided(reply, CANCELLED);
     }
   }
 
   async #fallBack(): Promise<boolean> {
-    const { fallbackModel: model, baseUrl } = this.#options;
+    const { fallbackModel: model } = this.#options;
     if (model === undefined || this.#client !== this.#first) return false;
-    // An endpoint serves both models, and a key that was given goes only where it was meant to.
-    const isSameServer = baseUrl !== undefined || model.startsWith(`${this.#first.model.provider}/`);
-    const options: ModelOptions = isSameServer ? { ...this.#options, model } : otherModel(this.#options, model);
-    this.#fallback ??= await openModel(this.#ctx, options);
+    this.#fallback ??= await openModel(this.#ctx, otherModel(this.#options, model));
     this.#client = this.#fallback;
     return true;
   }
