@@ -173,7 +173,12 @@ export class Server {
       name,
       description: this.#redactor.text(description).slice(0, MAX_DESCRIPTION_CHARS).toWellFormed(),
       parameters: inputSchema,
-      hints: { pictures: true, exclusive: !annotations?.readOnlyHint, timeoutMs: timeoutMs + RESTART_MS },
+      hints: {
+        pictures: true,
+        searchable: true,
+        exclusive: !annotations?.readOnlyHint,
+        timeoutMs: timeoutMs + RESTART_MS,
+      },
       // What a server can do is unknown, so no review could say what a plugin gains by calling it.
       topLevelOnly: true,
       validate: (input) => admit(inputSchema, input),

@@ -1,3 +1,4 @@
+import { execFileSync } from "node:child_process";
 import * as fs from "node:fs";
 import { join } from "node:path";
 import { DatabaseSync } from "node:sqlite";
@@ -182,6 +183,23 @@ test("a session is private, holds no secret, and brings its todo list back", asy
   expect(second.texts(1)).toEqual(["1 of 1 open\n[ ] ***"]);
 });
 
+test.runIf(process.platform === "linux")(
+  "a disk that fills up stops the run, and loses nothing once it has room",
+  async () => {
+    using place = scratch();
+    const limitFiles = (bytes) => execFileSync("prlimit", [`--pid=${process.pid}`, `--fsize=${bytes}:`]);
+    const { script, seen } = playing([call("act")]);
+    await using agent = await startKept(place, { script });
+    agent.tool("act", () => "long ".repeat(1000));
+    limitFiles(3000);
+    expect(await agent.prompt("One").finally(() => limitFiles("unlimited"))).toEqual(failure("state_unwritable"));
+    expect(seen).toHaveLength(1);
+    expect(await agent.prompt("Two")).toMatchObject({ ok: true });
+    const { items } = restore(parseSession(fs.readFileSync(agent.of("agent.session")[0].file), "file").entries);
+    expect(items.map(({ message }) => message.role)).toEqual(["user", "assistant", "toolResult", "user", "assistant"]);
+  },
+);
+
 test("a second process carries on in a copy, and after a kill the session itself is free", async () => {
   using at = project();
   const held = Promise.withResolvers();
@@ -192,7 +210,7 @@ test("a second process carries on in a copy, and after a kill the session itself
     { text: "Own." },
   ]);
   const args = ["--model", "local", "--base-url", model.baseUrl];
-  const first = start([process.execPath, BIN, ...args, "The first"], { cwd: at.root, env: at.env, input: "" });
+  await using first = start([process.execPath, BIN, ...args, "The first"], { cwd: at.root, env: at.env, input: "" });
   await held.promise;
   const { App } = await import("../../app/app.ts");
   async function resume(choice) {

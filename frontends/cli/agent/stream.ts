@@ -36,6 +36,10 @@ function* linesOf(event: Event, showThinking: boolean): Generator<object> {
       const { call, tool, ok, output, error } = event;
       return yield { type: "tool_result", tool_id: String(call), tool_name: tool, success: ok, output, error };
     }
+    case "tool.abandoned": {
+      const { call, tool, error } = event;
+      return yield { type: "tool_result", tool_id: String(call), tool_name: tool, success: false, error };
+    }
     case "hook.start":
       return yield { type: "hook_start", hook_name: event.name, kind: event.kind, command: event.command };
     case "hook.end": {
@@ -61,7 +65,10 @@ export class JsonStream {
   /** `redact` takes known secrets out of each line, as a model can put one in a call's input. */
   follow(ctx: Context, showThinking: boolean, redact: <T>(value: T) => T): void {
     this.#spending.follow(ctx);
+    const abandoned = new Set<number>();
     ctx.on("*", (event) => {
+      if (event.type === "tool.abandoned") abandoned.add(event.call);
+      if (event.type === "tool.end" && abandoned.delete(event.call)) return; // It has had its one result.
       if (event.type === "agent.session") this.#sessionId = event.id;
       for (const line of this.#isComplete ? [] : linesOf(event, showThinking))
         this.#terminal.print(jsonText(redact(line)));

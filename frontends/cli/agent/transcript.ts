@@ -31,6 +31,13 @@ function showWords(ctx: Context, { terminal, showThinking }: Audience): void {
     const plan = reason === "overflow" ? "Compacting, to try again." : `Trying ${model}${when}.`;
     terminal.warn(yellow(`${error.message} ${plan}${discarded ? " The unfinished reply is dropped." : ""}`));
   });
+  ctx.on("agent.session", ({ copiedFrom }) => {
+    if (copiedFrom)
+      terminal.warn(yellow(`Session ${copiedFrom} is in use or read-only, so this run carries on a copy.`));
+  });
+  ctx.on("agent.end", ({ unread = [] }) => {
+    for (const text of unread) terminal.warn(yellow(`The agent didn't get to read: ${text}`));
+  });
   ctx.on("agent.compacted", ({ tokensBefore, tokensAfter }) =>
     terminal.warn(dim(`Compacted the conversation, from about ${tokensBefore} tokens to ${tokensAfter}.`)),
   );
@@ -57,6 +64,9 @@ function showCalls(ctx: Context, { terminal, news }: Audience): void {
     if (shown) terminal.print(indent(t`${dim(whose(call, tool))}${shown}`));
     return news.tell();
   });
+  ctx.on("tool.abandoned", ({ call, tool, error }) =>
+    terminal.print(indent(t`${dim(whose(call, tool))}${failureView(error)}`)),
+  );
   ctx.on("hook.start", ({ command }) => terminal.print(t`${cyan("→ hook")} ${dim(clip(command, 160))}`));
   ctx.on("hook.end", ({ ok, code, output }) => {
     const end = output.trimEnd().split("\n").slice(-HOOK_LINES_SHOWN).join("\n");
