@@ -1,3 +1,4 @@
+import { closest } from "fastest-levenshtein";
 import { callerOf } from "../agent/callers.ts";
 import type { Conversation } from "../agent/conversation.ts";
 import type {} from "../agent/events.ts";
@@ -14,11 +15,10 @@ export type { AgentOptions, Script, ScriptReply, ScriptTurn } from "../agent/opt
 const failed = (code: string, message: string): Result => ({ ok: false, error: { code, message } });
 
 /** A misspelt name would leave the agent without that tool, and nobody the wiser. */
-async function requireTools(ctx: Context, allowed: readonly string[]): Promise<void> {
+function requireTools(ctx: Context, allowed: readonly string[]): void {
   const names = ctx.tools().map(({ name }) => name);
   const unknown = allowed.find((name) => !names.includes(name));
   if (unknown === undefined) return;
-  const { closest } = await import("fastest-levenshtein");
   throw new RhoError("unknown_tool", {
     problem: `--tools names "${unknown}", and there is no such tool.`,
     remedy: `${names.length > 0 ? `The nearest is "${closest(unknown, names)}". ` : ""}\`rho tools\` lists them.`,
@@ -40,7 +40,7 @@ export function piRuntime(options: AgentOptions): Capability {
       async function start(): Promise<NonNullable<typeof started>> {
         const client = await (await import("../agent/model-client.ts")).openModel(ctx, options);
         const { Conversation } = await import("../agent/conversation.ts");
-        await requireTools(ctx, options.tools ?? []);
+        requireTools(ctx, options.tools ?? []);
         if (sessions) {
           session = (await import("../agent/sessions/log.ts")).openSession(sessions, resumed, redact);
           const { log, copiedFrom } = session;

@@ -248,6 +248,14 @@ test("a second process carries on in a copy, and after a kill the session itself
   expect(fs.statSync(index).mode & 0o777).toBe(0o600);
 });
 
+test("the built command names the tool that a misspelt --tools meant, and starts no session", async () => {
+  using at = project();
+  await using model = await startModel([]);
+  const args = ["--model", "local", "--base-url", model.baseUrl, "--tools", "tood", "Go on"];
+  expect(await at.json(...args)).toEqual(failure("unknown_tool", 'The nearest is "todo"'));
+  expect(fs.globSync("**/sessions", { cwd: at.home })).toEqual([]);
+});
+
 test("a session goes from the real pi to rho, and one of rho's to pi", async () => {
   using place = scratch({ "a.txt": "apples" });
   await using model = await startModel([

@@ -1,6 +1,7 @@
 import type { App } from "../../../app/app.ts";
 import type { Context } from "../../../kernel/capability.ts";
 import type { Result } from "../../../kernel/errors.ts";
+import type { Event } from "../../../kernel/events.ts";
 import type { News } from "../news.ts";
 import type { Offers } from "../offer.ts";
 import type { Terminal } from "../terminal.ts";
@@ -9,6 +10,15 @@ import { callView, detailsView, outputView } from "../views/calls.ts";
 import { failureView } from "../views/failure.ts";
 
 const HOOK_LINES_SHOWN = 10;
+
+const INPUTS: Record<Event<"agent.input">["from"], string> = {
+  steer: "The agent reads what you typed.",
+  follow_up: "The agent turns to your follow-up.",
+  hook: "The agent reads what the hook said.",
+  todo: "The agent is reminded of its open todo items.",
+  tools: "The agent is told that its tools have changed.",
+  limit: "The agent has reached its limit on steps, and wraps up.",
+};
 
 export interface Audience {
   terminal: Terminal;
@@ -38,6 +48,7 @@ function showWords(ctx: Context, { terminal, showThinking }: Audience): void {
   ctx.on("agent.end", ({ unread = [] }) => {
     for (const text of unread) terminal.warn(yellow(`The agent didn't get to read: ${text}`));
   });
+  ctx.on("agent.input", ({ from, agent }) => agent || terminal.warn(dim(INPUTS[from])));
   ctx.on("agent.compacted", ({ tokensBefore, tokensAfter }) =>
     terminal.warn(dim(`Compacted the conversation, from about ${tokensBefore} tokens to ${tokensAfter}.`)),
   );
