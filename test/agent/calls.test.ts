@@ -7,8 +7,10 @@ import { Deadline } from "../../agent/deadline.ts";
 import { MAX_RESULT_CHARS } from "../../agent/results.ts";
 import { MAX_OFFERED } from "../../agent/toolbox.ts";
 import { MAX_PARALLEL_CALLS } from "../../agent/tools.ts";
+import { App } from "../../app/app.ts";
 import { budget } from "../../capabilities/budget.ts";
 import { startModel } from "../support/model.ts";
+import { plugin } from "../support/rho.ts";
 import { scratch } from "../support/scratch.ts";
 import { call, playing, startKept } from "./loop-support.ts";
 import { FORMATS, failure, startAgent, startWire } from "./support.ts";
@@ -361,4 +363,24 @@ describe("with many tools", () => {
     expect(model.requests.map(({ tools }) => tools.length)).toEqual([MAX_OFFERED.tools, 2, 2]);
     expect(model.requests[2].results).toEqual([expect.stringMatching(/^None of 65/), expect.stringMatching(/^denied/)]);
   });
+});
+
+test("one reply can write, propose and call a plugin, whose limit and permissions say how the loop runs it", async () => {
+  using place = scratch();
+  const content = plugin("slow", "return 42;", {
+    fields: 'limits: { timeoutMs: 3_600_000 }, permissions: { write: ["out/**"] },',
+  });
+  const { script, texts } = playing([
+    call("plugin_write", { path: "slow.ts", content }),
+    call("plugin_propose"),
+    call("plugin_wait"),
+    call("slow"),
+  ]);
+  await using app = await App.open({ cwd: place.root, home: place.home, approve: "all", script });
+  expect(await app.prompt("Go")).toEqual(DONE);
+  expect(texts(1).at(-1)).toBe("42");
+  const hints = Object.fromEntries(app.ctx.tools().map(({ name, hints }) => [name, hints]));
+  expect(hints.slow).toEqual({ exclusive: true, searchable: true, timeoutMs: 4_200_000 });
+  expect(hints.plugin_wait.timeoutMs).toBeGreaterThan(3_600_000);
+  expect(JSON.stringify(await app.rho.tools())).not.toMatch(/"hints"|"name":"tool_call"/);
 });
