@@ -25,6 +25,7 @@ import { noteRoot } from "./moved.ts";
 import { boundsOf, findProject, type Project } from "./project.ts";
 import { Accepted } from "./project-settings/accepted.ts";
 import type {} from "./project-settings/events.ts";
+import { modelFor } from "./project-settings/model.ts";
 import type { Prompt } from "./project-settings/prompts.ts";
 import { NO_PROJECT_SETTINGS, type ProjectSettings, readProjectSettings } from "./project-settings/settings.ts";
 import { expandSlashCommand, slashCommands } from "./project-settings/slash-commands.ts";
@@ -102,7 +103,7 @@ export class App implements AsyncDisposable {
     if (options.approve !== undefined) parsePolicy(options.approve);
     const project = findProject(options, process.env);
     const settings = readSettings(project.home);
-    const projectSettings = options.agent ? await readProjectSettings(project) : NO_PROJECT_SETTINGS;
+    const projectSettings = options.agent ? await readProjectSettings(project, settings) : NO_PROJECT_SETTINGS;
     // A model that a flag names is not looked for at the endpoint that the settings give for another.
     const { model, baseUrl } = options.model === undefined ? settings : options;
     const { apiKey, script, onEvent } = options;
@@ -112,6 +113,11 @@ export class App implements AsyncDisposable {
     const thinking = options.thinking ?? projectSettings.thinking ?? settings.thinking;
     const sources = { env: process.env, modelsFile, credentials: keys.store };
     const chosen = { model, baseUrl: options.baseUrl ?? baseUrl, apiKey, thinking, script, ...sources };
+    if (options.model === undefined) {
+      const { model, warnings } = await modelFor(projectSettings, chosen);
+      chosen.model = model;
+      projectSettings.warnings.push(...warnings);
+    }
     const budget = {
       ...budgetOf(options, settings),
       home: project.home,
@@ -131,10 +137,13 @@ export class App implements AsyncDisposable {
         shell: app.shell,
         servers: app.servers,
         web: settings.web,
+        project,
+        ask: options.ask ?? (async () => undefined),
         model: chosen,
         budget,
         redact: app.redact,
-        instructions: instructionsFor(project, options.systemAppend),
+        instructions: instructionsFor(project),
+        systemAppend: options.systemAppend,
         loop: loopOf(options, [projectSettings, settings], project, store),
       });
       for (const capability of capabilities) await app.#kernel.load(capability);

@@ -7,9 +7,7 @@ import { type BudgetOptions, budget } from "../capabilities/budget.ts";
 import { files } from "../capabilities/files/files.ts";
 import { loopTools } from "../capabilities/loop-tools/loop-tools.ts";
 import type { McpServers } from "../capabilities/mcp/mcp.ts";
-import { piRuntime } from "../capabilities/pi-runtime.ts";
 import { bash } from "../capabilities/shell/bash.ts";
-import type { Shell } from "../capabilities/shell/shell.ts";
 import { type WebSettings, web } from "../capabilities/web/web.ts";
 import type { Keeper } from "../generations/keeper.ts";
 import type { Proposer } from "../generations/propose.ts";
@@ -17,20 +15,16 @@ import { plugins } from "../generations/register.ts";
 import type { Capability } from "../kernel/capability.ts";
 import { RhoError } from "../kernel/errors.ts";
 import type { Loop } from "./loop.ts";
-import type { Accepted } from "./project-settings/accepted.ts";
-import type { ProjectSettings } from "./project-settings/settings.ts";
+import { type ProjectParts, projectRuntime } from "./project-settings/runtime.ts";
 
-export interface Parts {
+export interface Parts extends ProjectParts {
   keeper: Keeper;
   proposer: Proposer;
-  projectSettings: ProjectSettings;
-  accepted: Accepted;
-  shell: Shell;
   servers: McpServers;
   web: WebSettings | undefined;
   model: ModelOptions;
   budget: BudgetOptions;
-  /** rho's own system prompt, with what the user added. */
+  /** rho's own system prompt. */
   instructions: string;
   loop: Loop;
   redact(text: string): string;
@@ -50,7 +44,11 @@ const BUILT_IN = new Map<string, (parts: Parts) => Capability>([
   ["mcp", ({ servers }) => servers],
   ["authoring", ({ keeper, proposer }) => authoring(keeper, proposer)],
   ["loop-tools", ({ loop }) => loopTools(loop.artifacts)],
-  ["pi-runtime", ({ model, loop, instructions, redact }) => piRuntime({ ...model, ...loop, instructions, redact })],
+  [
+    "pi-runtime",
+    ({ model, loop, instructions, ...parts }) =>
+      projectRuntime({ ...model, ...loop, instructions, redact: parts.redact }, parts),
+  ],
   ["plugins", ({ keeper }) => plugins(keeper)],
 ]);
 

@@ -4,7 +4,7 @@ import type { ServerSettings } from "../capabilities/mcp/settings.ts";
 import type { Shell } from "../capabilities/shell/shell.ts";
 import type { Ask } from "../kernel/capability.ts";
 import type { App, AppOptions } from "./app.ts";
-import { type ProjectSettings, readProjectSettings } from "./project-settings/settings.ts";
+import { type ProjectSettings, readSettingsFile } from "./project-settings/settings.ts";
 
 // Boundary: project -> host. Accepted text can name a script that the agent rewrites, so it runs as the agent's shell does.
 const confinedBy =
@@ -39,6 +39,6 @@ export function mcpServersOf(
     ),
   ];
   const sources = (): Source[] | Promise<Source[]> =>
-    agent ? withProjects(app.projectSettings) : readProjectSettings(app.project).then(withProjects);
+    agent ? withProjects(app.projectSettings) : readSettingsFile(app.project).then(withProjects);
   return new McpServers({ sources, wanted: tools, root: app.project.root, env: process.env, ask });
 }

@@ -17,6 +17,7 @@ export interface Settings extends LoopSettings {
   model?: string;
   baseUrl?: string;
   shell?: ShellSettings;
+  memories?: boolean;
   thinking?: Thinking;
   budgetTokens?: number;
   budgetUsd?: number;
@@ -33,6 +34,7 @@ const SHAPE = {
     mcpServers: MCP_SETTINGS,
     model: { type: "string" },
     baseUrl: { type: "string" },
+    memories: { type: "boolean" },
     shell: {
       type: "object",
       properties: {

@@ -10,7 +10,7 @@ const WANTS: Record<Request["kind"], string> = {
   mcp_server: "give the agent the tools of this MCP server",
 };
 
-export const digestOf = (requests: Request[]): string =>
+export const digestOf = (requests: { kind: string; text: string }[]): string =>
   hash("sha256", JSON.stringify(requests.map(({ kind, text }) => [kind, text])));
 
 // Boundary: project -> person. All of the text is shown, and none of it can pass for a line of rho's own.

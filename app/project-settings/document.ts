@@ -1,4 +1,6 @@
 import { readFileSync, statSync } from "node:fs";
+import { relative } from "node:path";
+import { agentMayRead } from "../../generations/trial/reach.ts";
 import { messageOf, RhoError } from "../../kernel/errors.ts";
 import { formatBytes, KB } from "../../sandbox/limits.ts";
 import { isWithin, realPath } from "../../sandbox/paths.ts";
@@ -25,7 +27,7 @@ export const unusable = (name: string, why: string, remedy: string): RhoError =>
   new RhoError("invalid_settings", { problem: `${name} can't be used: ${why}.`, remedy });
 
 export const isInside = ({ folder, hidden }: Confines, real: string): boolean =>
-  isWithin(folder, real) && !hidden.some((path) => isWithin(path, real));
+  isWithin(folder, real) && !hidden.some((path) => isWithin(path, real)) && agentMayRead(relative(folder, real));
 
 // Boundary: project -> host. The text goes to a model, so a link must not lead to the user's own files. Nor may a
 // device or a pipe hold up the start.
@@ -61,6 +63,8 @@ export async function parseDocument(
     if (UNCLOSED.test(text)) throw unusable(name, "its front matter has no end", "Close it with a line of ---.");
     return { fields: {}, body: text.trim() };
   }
+  // Prose between two rules, as a file that was written for another agent may start.
+  if (yaml.trim() && !yaml.includes(":") && !yaml.includes("=")) return { fields: {}, body: text.trim() };
   const { parse } = (await import("yaml")).default; // Once bundled, it has no other export.
   // So that a message's line number is the file's.
   const linesBefore = whole.slice(0, whole.indexOf("\n", whole.indexOf("---")) + 1).replace(/[^\n]/g, "");

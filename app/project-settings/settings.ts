@@ -1,7 +1,9 @@
 import { lstatSync } from "node:fs";
 import { join } from "node:path";
 import type { Project } from "../project.ts";
+import type { Settings } from "../settings.ts";
 import { parseDocument, readText } from "./document.ts";
+import { HeldBudget } from "./held-budget.ts";
 import type { Fields, ServerFields } from "./keys.ts";
 import type { Prompt } from "./prompts.ts";
 
@@ -38,7 +40,7 @@ export interface ProjectSettings {
   memories?: boolean;
   /** To add to the system prompt. */
   instructions: string;
-  /** Each holds only where it is below the user's own: see `tighter`. */
+  /** Each holds only where it is below the user's own. */
   budget: { tokens?: number; usd?: number; dailyTokens?: number; dailyUsd?: number };
   hooks: Hook[];
   mcpServers: Record<string, ProjectServer>;
@@ -56,10 +58,6 @@ export const NO_PROJECT_SETTINGS: ProjectSettings = {
   skills: [],
   warnings: [],
 };
-
-/** `users` is the limit that would hold without the project's, its default included. */
-export const tighter = (users: number | undefined, projects: number | undefined): number | undefined =>
-  projects === undefined ? users : Math.min(users ?? projects, projects);
 
 function hooksOf({ post_tools_hooks = [], validation_commands = [] }: Fields): Hook[] {
   const hooks = post_tools_hooks.map(
@@ -94,12 +92,14 @@ const serversOf = ({ mcp_servers = {} }: Fields): Record<string, ProjectServer> 
     ]),
   );
 
-async function readSettingsFile({ root, home }: Project): Promise<Partial<ProjectSettings>> {
+/** What the file says, and no more. */
+export async function readSettingsFile({ root, home }: Project): Promise<ProjectSettings> {
   const file = FILES.find((name) => lstatSync(join(root, name), { throwIfNoEntry: false })?.isDirectory() === false);
-  if (!file) return {};
+  if (!file) return NO_PROJECT_SETTINGS;
   const document = await parseDocument(readText(join(root, file), file, { folder: root, hidden: [home] }), file);
   const { fields, warnings } = (await import("./keys.ts")).parseFields(document.fields, file);
   return {
+    ...NO_PROJECT_SETTINGS,
     file,
     model: fields.model,
     thinking: fields.thinking,
@@ -119,8 +119,22 @@ async function readSettingsFile({ root, home }: Project): Promise<Partial<Projec
 }
 
 /** Read once, when the agent starts: nothing that it writes changes the run that it is in. */
-export async function readProjectSettings(project: Project): Promise<ProjectSettings> {
-  const settings = { ...NO_PROJECT_SETTINGS, ...(await readSettingsFile(project)) };
+export async function readProjectSettings(project: Project, users: Settings): Promise<ProjectSettings> {
+  const asked = await readSettingsFile(project);
   const { commands, skills, warnings } = await (await import("./prompts.ts")).discoverPrompts(project);
-  return { ...settings, commands, skills, warnings: [...settings.warnings, ...warnings] };
+  const held = new HeldBudget(project.state);
+  const file = asked.file ?? FILES[0];
+  const raises = held
+    .raisedBy(asked.budget)
+    .map((phrase) => `${file}: raising ${phrase} needs a person. Until \`rho accept\`, the lower limit holds.`);
+  return {
+    ...asked,
+    file,
+    // The user's "no" stands.
+    memories: users.memories !== false && (asked.memories ?? users.memories),
+    budget: await held.lower(asked.budget),
+    commands,
+    skills,
+    warnings: [...asked.warnings, ...raises, ...warnings],
+  };
 }

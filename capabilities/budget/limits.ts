@@ -55,7 +55,7 @@ export function limitsOf(users: Limits, project?: ProjectLimits): Limit[] {
     const forGood = `, or with "${key}" in RHO_HOME/settings.json. A new day starts at midnight`;
     const howToRaise =
       amount < own
-        ? `The project's ${project?.file} sets that limit: raise it there, and start rho again.`
+        ? `The project's ${project?.file} sets that limit: raise it there, and start rho again after \`rho accept\`.`
         : `Raise the limit with ${flag} N${period === "day" ? forGood : ""}.`;
     return Number.isFinite(amount) ? [{ period, unit, amount, howToRaise }] : [];
   });

@@ -48,6 +48,7 @@ const UNATTENDED = {
   GIT_PAGER: "cat",
   MANPAGER: "cat",
   LESS: "-dEFX",
+  MORE: "-e",
   GIT_EDITOR: "true",
   EDITOR: "false",
   VISUAL: "false",

@@ -5,6 +5,7 @@ import { callCommands } from "./commands/call.ts";
 import { historyCommands } from "./commands/history.ts";
 import { hostCommands } from "./commands/hosts.ts";
 import { modelCommands } from "./commands/models.ts";
+import { projectCommands } from "./commands/project.ts";
 import { proposalCommands } from "./commands/proposals.ts";
 import { sessionCommands } from "./commands/sessions.ts";
 import { setUpCommands } from "./commands/set-up.ts";
@@ -20,7 +21,7 @@ const GROUPS: [string, Commands[]][] = [
   ["From a file to a tool:", [trialCommands, proposalCommands, callCommands]],
   ["History:", [historyCommands, auditCommands, sessionCommands]],
   ["Models:", [modelCommands]],
-  ["Upkeep:", [upkeepCommands, hostCommands]],
+  ["Upkeep:", [upkeepCommands, hostCommands, projectCommands]],
   ["Set-up:", [setUpCommands, addCommands]],
 ];
 

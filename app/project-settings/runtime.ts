@@ -1,0 +1,34 @@
+import type { AgentOptions } from "../../agent/options.ts";
+import { piRuntime } from "../../capabilities/pi-runtime.ts";
+import type { Capability } from "../../kernel/capability.ts";
+import type { Project } from "../project.ts";
+import { type HookParts, Hooks } from "./hooks.ts";
+import { Memories, memoryList, memoryTool } from "./memories.ts";
+import type { ProjectSettings } from "./settings.ts";
+import { skillList, skillTool } from "./skills.ts";
+
+export interface ProjectParts extends Omit<HookParts, "root"> {
+  project: Project;
+  projectSettings: ProjectSettings;
+  /** The user's words, which come after the project's. */
+  systemAppend?: string;
+}
+
+/** The agent, with all that its project adds: instructions, skills, notes and hooks. */
+export const projectRuntime = (options: AgentOptions, parts: ProjectParts): Capability => ({
+  name: "pi-runtime",
+  setup(ctx) {
+    const { project, projectSettings: settings, redact } = parts;
+    const memories = settings.memories ? new Memories(project.state) : undefined;
+    if (memories) ctx.tool(memoryTool(memories, redact));
+    if (settings.skills.length > 0) ctx.tool(skillTool(settings.skills, project));
+    const hooks = new Hooks(ctx, settings.hooks, { ...parts, root: project.root });
+    const added = [settings.instructions, skillList(settings.skills), memories && memoryList(memories.list())];
+    return piRuntime({
+      ...options,
+      instructions: [options.instructions, ...added, parts.systemAppend].filter(Boolean).join("\n\n"),
+      afterTools: (tools, signal) => hooks.afterTools(tools, signal),
+      beforeEnd: (signal) => hooks.beforeEnd(signal),
+    }).setup(ctx);
+  },
+});

@@ -1,0 +1,65 @@
+import { glob } from "node:fs/promises";
+import { join, relative, resolve } from "node:path";
+import type { Tool } from "../../kernel/capability.ts";
+import { messageOf, RhoError } from "../../kernel/errors.ts";
+import { isWithin } from "../../sandbox/paths.ts";
+import type { Project } from "../project.ts";
+import { readText } from "./document.ts";
+import type { Prompt } from "./prompts.ts";
+
+const MAX_FILES_LISTED = 50;
+
+export function skillList(skills: Prompt[]): string | undefined {
+  const offered = skills.filter(({ isManual }) => !isManual);
+  if (offered.length === 0) return undefined;
+  const lines = offered.map(({ name, description }) => `- ${name}: ${description}`);
+  return ["# Skills", "When one fits the work, load it with the tool `skill` first, and follow it.", ...lines].join(
+    "\n",
+  );
+}
+
+async function filesOf(folder: string): Promise<string[]> {
+  const files: string[] = [];
+  for await (const entry of glob(["*", "*/*", "*/*/*"], { cwd: folder, withFileTypes: true })) {
+    const file = relative(folder, join(entry.parentPath, entry.name));
+    if (entry.isFile() && file !== "SKILL.md" && files.push(file) >= MAX_FILES_LISTED) break;
+  }
+  return files.sort();
+}
+
+/** Loads a skill. The user's own are under RHO_HOME, where no other tool reads. */
+export const skillTool = (skills: Prompt[], { root, home }: Project): Tool<{ name: string; file?: string }> => ({
+  name: "skill",
+  description: "Gives the instructions of one of the listed skills, or another file in that skill's folder.",
+  parameters: {
+    type: "object",
+    required: ["name"],
+    properties: { name: { type: "string" }, file: { type: "string", maxLength: 1000 } },
+    additionalProperties: false,
+  },
+  topLevelOnly: true,
+  async run({ name, file }) {
+    const skill = skills.find((one) => one.name === name.normalize("NFC"));
+    // One that only a person starts has been given to the agent already, but its other files have not.
+    if (!skill || (skill.isManual && file === undefined)) {
+      const remedy = "The system prompt lists those that there are.";
+      throw new RhoError("invalid_input", { problem: `There is no skill named ${JSON.stringify(name)}.`, remedy });
+    }
+    const { folder, body } = skill;
+    if (file === undefined) {
+      const files = await filesOf(folder);
+      const isInProject = isWithin(root, folder) && !isWithin(home, folder);
+      const where = isInProject ? `in ${relative(root, folder)}` : "outside the project: copy a script to run it";
+      return files.length === 0
+        ? body
+        : `${body}\n\n[Its files, which \`file\` gives, are ${where}]\n${files.join("\n")}`;
+    }
+    // Boundary: model -> disk. Only that folder is read, also through links.
+    const hidden = isWithin(join(home, "skills"), folder) ? [] : [home];
+    try {
+      return readText(resolve(folder, file), file, { folder, hidden });
+    } catch (error) {
+      throw new RhoError("invalid_input", { problem: messageOf(error) });
+    }
+  },
+});

@@ -1,0 +1,74 @@
+import { Option } from "commander";
+import { quoted } from "../../../app/project-settings/accepted.ts";
+import type { Requests } from "../../../app/project-settings/accepting.ts";
+import type { Memory } from "../../../app/project-settings/memories.ts";
+import type { Commands } from "../program.ts";
+import type { Session } from "../session.ts";
+import { block, bold, dim, green, lines, next, paragraphs, type Text, t, table, yellow } from "../text.ts";
+
+const KINDS: Record<Requests["requests"][number]["kind"], string> = {
+  hook: "After the agent's tools",
+  validation: "Before the agent ends",
+  mcp_server: "As an MCP server",
+  budget: "In the budget",
+};
+
+const waits = ({ requests }: Requests): boolean => requests.some(({ accepted }) => !accepted);
+
+function requestsView(asked: Requests): Text {
+  const { file, digest, requests } = asked;
+  if (requests.length === 0) return t`${file ?? "This project"} asks for nothing that needs to be accepted.`;
+  return paragraphs(
+    ...requests.map(({ kind, text, accepted }) =>
+      lines(t`${bold(KINDS[kind])}  ${accepted ? green("accepted") : yellow("not accepted")}`, block(quoted(text))),
+    ),
+    waits(asked) &&
+      lines(
+        "Commands run confined, as the agent's do. Accepting one does not pin the files that it runs.",
+        dim(`Digest: ${digest}`),
+      ),
+  );
+}
+
+async function accept(session: Session, flags: { digest?: string; show?: true; forget?: true }): Promise<void> {
+  const app = await session.app();
+  const { acceptRequests, listRequests } = await import("../../../app/project-settings/accepting.ts");
+  if (flags.forget) app.accepted.forgetAll();
+  const asked = await listRequests(app.project);
+  for (const warning of asked.warnings) session.notice(warning);
+  if (flags.show || flags.forget || (flags.digest === undefined && !waits(asked))) {
+    return session.show(asked, requestsView);
+  }
+  const isGiven = flags.digest !== undefined;
+  if (!isGiven) await session.requireYes(false, "Accept all of it?", requestsView(asked), `--digest ${asked.digest}`);
+  const result = await acceptRequests(app.project, flags.digest ?? asked.digest);
+  session.show(result, () =>
+    lines("Accepted, from the agent's next start.", next("rho accept --forget", "takes it back.")),
+  );
+}
+
+const memoriesView = ({ memories }: { memories: Memory[] }): Text =>
+  memories.length === 0
+    ? t`The agent has no notes on this project. It keeps some where RHO.md has \`memories: true\`.`
+    : paragraphs(table(memories.map(({ id, note }) => [dim(id), note])), next("rho memories --forget ID"));
+
+export const projectCommands: Commands = (program, session) => {
+  program
+    .command("accept")
+    .description("show the commands that RHO.md names, and accept them")
+    .option("--digest <digest>", "accept without asking, if this is still their digest")
+    .addOption(new Option("--show", "only show them").conflicts("digest"))
+    .addOption(new Option("--forget", "take back all that was accepted in this project").conflicts(["digest", "show"]))
+    .action((flags) => accept(session, flags));
+
+  program
+    .command("memories")
+    .description("list the notes that the agent keeps on this project")
+    .option("--forget <id...>", "delete these notes, or `all`")
+    .action(async ({ forget }: { forget?: string[] }) => {
+      const { Memories } = await import("../../../app/project-settings/memories.ts");
+      const memories = new Memories((await session.app()).project.state);
+      if (forget) memories.change({ forget: forget.includes("all") ? memories.list().map(({ id }) => id) : forget });
+      session.show({ memories: memories.list() }, memoriesView);
+    });
+};
