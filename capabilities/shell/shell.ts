@@ -1,7 +1,7 @@
 import { existsSync } from "node:fs";
 import { join } from "node:path";
 import { type ConfineOptions, runConfined } from "../../sandbox/confine/confine.ts";
-import { type GitSetting, gitPaths, gitSettings } from "../../sandbox/confine/git.ts";
+import { type GitSetting, gitPaths, gitSettings, treesUnder } from "../../sandbox/confine/git.ts";
 import type { Rules } from "../../sandbox/confine/job.ts";
 import { removeTree } from "../../sandbox/confine/remove-tree.ts";
 import type { Bounds } from "../../sandbox/host/file-rules.ts";
@@ -38,6 +38,8 @@ export class Shell implements AsyncDisposable {
   readonly #closing = new AbortController();
   readonly #running = new Set<Promise<unknown>>();
   #home: string | undefined;
+  /** Sought once, so that a command can delete what an earlier one cloned. */
+  #innerTrees: string[] | undefined;
 
   constructor(options: ShellOptions) {
     this.hosts = options.hosts;
@@ -46,7 +48,8 @@ export class Shell implements AsyncDisposable {
 
   #rules(settings: GitSetting[], isServer: boolean): Rules {
     const { bounds, env, hosts } = this.#options;
-    const { folders, files, repository, isNew } = gitPaths(bounds.root, settings, env);
+    this.#innerTrees ??= treesUnder(bounds.root);
+    const { folders, files, repository, isNew } = gitPaths(bounds.root, settings, env, this.#innerTrees);
     const writable = [bounds.root, ...repository];
     const dotGit = join(bounds.root, ".git");
     // A missing folder is held by an empty one. An empty file would mean something to git, so those are watched.

@@ -10,6 +10,7 @@ import { repositoryOf } from "./surroundings.ts";
 const CONFIG_MS = 20_000;
 /** How far down repositories inside the project are sought. */
 const MAX_DEPTH = 3;
+const MAX_POINTER_BYTES = 4096;
 /** Each of these, in a git folder, is its configuration or names another folder that has it. */
 const FILES = ["config", "config.worktree", "commondir", "gitdir"];
 
@@ -53,7 +54,8 @@ const isFile = (path: string): boolean => existsSync(path) && statSync(path).isF
 /** The folder that `.git` is, or names. */
 function gitFolderOf(tree: string): string {
   const entry = join(tree, ".git");
-  return isFile(entry) ? resolve(tree, readFileSync(entry, "utf8").replace("gitdir: ", "").trim()) : entry;
+  const text = isFile(entry) && statSync(entry).size <= MAX_POINTER_BYTES ? readFileSync(entry, "utf8") : "";
+  return resolve(tree, /^gitdir: ([^\0\r\n]+)/.exec(text)?.[1] ?? ".git");
 }
 
 export const expandHome = (path: string, env: NodeJS.ProcessEnv): string =>
@@ -81,7 +83,8 @@ export async function gitSettings(root: string, env: NodeJS.ProcessEnv): Promise
   }));
 }
 
-function treesUnder(folder: string, depth: number): string[] {
+/** The repositories inside a folder. */
+export function treesUnder(folder: string, depth: number = MAX_DEPTH): string[] {
   if (depth === 0) return [];
   return foldersIn(folder)
     .filter((inner) => !/^(\.git|node_modules)$/.test(basename(inner)))
@@ -105,11 +108,16 @@ function submoduleOf(root: string, settings: GitSetting[]): string[] {
   return isOurs && !isWithin(root, folder) ? [folder] : [];
 }
 
-export function gitPaths(root: string, settings: GitSetting[], env: NodeJS.ProcessEnv): GitPaths {
+export function gitPaths(
+  root: string,
+  settings: GitSetting[],
+  env: NodeJS.ProcessEnv,
+  inner: string[] = treesUnder(root),
+): GitPaths {
   const entry = lstatSync(join(root, ".git"), { throwIfNoEntry: false });
   const isNew = !entry || (entry.isDirectory() && readdirSync(join(root, ".git")).length === 0);
   const repository = [...repositoryOf(root), ...submoduleOf(root, settings)];
-  const trees = [...(isNew ? [] : [root]), ...treesUnder(root, MAX_DEPTH)];
+  const trees = [...(isNew ? [] : [root]), ...inner.filter((tree) => existsSync(join(tree, ".git")))];
   const gitFolders = [...new Set([...trees.map(gitFolderOf), ...repository].flatMap(withInner))];
   const named = (key: RegExp): GitSetting[] => settings.filter((setting) => key.test(setting.key) && setting.value);
   const hooks = [

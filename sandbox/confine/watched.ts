@@ -31,6 +31,12 @@ function entryAt(path: string): ReturnType<typeof lstatSync> {
 const targetOf = (path: string): string | undefined =>
   entryAt(path)?.isSymbolicLink() ? readlinkSync(path) : undefined;
 
+/** Differs once another file has taken its name. */
+function identityOf(path: string): string {
+  const entry = entryAt(path);
+  return `${entry?.ino} ${entry?.birthtimeMs}`;
+}
+
 /** What a new repository holds beyond what `git init` makes. */
 function unusualIn(repository: string): string[] {
   const entry = entryAt(repository);
@@ -67,6 +73,8 @@ export class WatchedPaths {
   readonly #rules: Rules;
   /** A folder comes before what is in it. */
   readonly #before = new Map<string, Was>();
+  /** A mount ends when its file is replaced from outside, as the user's own git does to change its configuration. */
+  readonly #mounted = new Map<string, string>();
 
   constructor(rules: Rules) {
     this.#rules = rules;
@@ -84,6 +92,7 @@ export class WatchedPaths {
       if (isWritable && target !== undefined) this.#before.set(here, { kind: "link", target });
       else if (isWritable && rest.length > 0) this.#before.set(here, this.#before.get(here) ?? { kind: "folder" });
       else if (isWritable && !entryAt(here)) this.#before.set(here, { kind: "nothing" });
+      else if (isWritable) this.#mounted.set(here, identityOf(here));
       if (target !== undefined) {
         if (links < MAX_LINKS) this.#remember(resolve(folder, target, ...rest), links + 1);
         return;
@@ -97,10 +106,14 @@ export class WatchedPaths {
     return targetOf(path) !== (was.kind === "link" ? was.target : undefined);
   }
 
+  #unmounted(): string | undefined {
+    return this.#mounted.entries().find(([path, identity]) => identityOf(path) !== identity)?.[0];
+  }
+
   /** A path that can't be looked at counts as changed. */
   hasChanged(): boolean {
     try {
-      return this.#before.entries().some(([path, was]) => this.#differs(path, was));
+      return this.#unmounted() !== undefined || this.#before.entries().some(([path, was]) => this.#differs(path, was));
     } catch {
       return true;
     }
@@ -129,7 +142,14 @@ export class WatchedPaths {
     };
     for (const [path, was] of this.#before) putRight(path, was);
     for (const path of newRepository ? unusualIn(newRepository) : []) putRight(path, { kind: "nothing" });
-    if (changed.length === 0) return;
+    if (changed.length === 0) {
+      const replaced = this.#unmounted();
+      if (replaced === undefined) return;
+      throw new RhoError("busy", {
+        problem: `Another program replaced ${relative(root, replaced)}, which ended its protection, so the command was not let run on.`,
+        remedy: "Run it again, if it had not finished.",
+      });
+    }
     throw new RhoError("denied", {
       problem: `The command wrote ${changed.slice(0, 5).join(", ")}${changed.length > 5 ? " and more" : ""}, and rho undid that.`,
       remedy: "Only a person may change git's hooks and configuration, or what leads to them.",
