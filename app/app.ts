@@ -102,6 +102,9 @@ export class App implements AsyncDisposable {
   async run<T>(work: (signal: AbortSignal) => T | Promise<T>, signal?: AbortSignal): Promise<T> {
     const closing = this.#closing.signal;
     closing.throwIfAborted();
+    if (signal && !(signal instanceof AbortSignal)) {
+      throw new RhoError("invalid_input", { problem: '"signal" is not an AbortSignal.', remedy: "Pass a controller's `signal`." });
+    }
     const either = signal ? AbortSignal.any([signal, closing]) : closing;
     const running = Promise.try(work, either);
     this.#running.add(running);

@@ -82,24 +82,27 @@ export const RHO_OPTIONS: Record<keyof RhoOptions, object> = {
 
 export function libraryOf(app: App): Rho {
   const { keeper, proposer, ctx } = app;
+  /** A copy, so that a caller who sorts or edits a result doesn't edit rho's state. */
+  const run = <T>(work: (signal: AbortSignal) => T | Promise<T>, signal?: AbortSignal): Promise<T> =>
+    app.run(work, signal).then((result) => structuredClone(result));
   const deciding = (decide: () => Promise<unknown>): Promise<Status> =>
-    app.run(async () => {
+    run(async () => {
       await decide();
       return status(keeper);
     });
   return {
     async propose(options = {}) {
       checked("propose", options, { retry: flag, frozen: flag, note: text, signal: {} });
-      return app.run((signal) => proposer.propose({ ...options, signal }), options.signal);
+      return run((signal) => proposer.propose({ ...options, signal }), options.signal);
     },
-    review: () => app.run(() => review(keeper)),
+    review: () => run(() => review(keeper)),
     approve: (choice) => deciding(() => approve(keeper, checked("approve", choiceOf(choice), APPROVAL, ["digest"]))),
     reject: (choice = {}) =>
       deciding(() => reject(keeper, checked("reject", choiceOf(choice), { digest: text, reason: text }))),
     call: (tool, input = {}, options) => app.attempt((signal) => ctx.call(tool, input, { signal }), options?.signal),
-    tools: () => app.run(() => ({ tools: structuredClone(ctx.tools()) })),
-    status: () => app.run(() => status(keeper)),
-    generations: () => app.run(() => history(keeper)),
+    tools: () => run(() => ({ tools: ctx.tools() })),
+    status: () => run(() => status(keeper)),
+    generations: () => run(() => history(keeper)),
     rollback: (options = {}) =>
       deciding(() => rollback(keeper, checked("rollback", options, { generation: whole, storage: flag, from: whole }))),
     safeMode: (on) =>

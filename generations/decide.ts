@@ -13,6 +13,9 @@ import { permissionChanges, providersOf, withChanges } from "./review/permission
 // What a person decides, or a policy that a person set. No tool reaches anything in this file but `approveByPolicy`,
 // and that only with the policy that was already in force.
 
+/** It is kept with each rejected plugin, and read into the agent's context. */
+const MAX_REASON_CHARS = 8192;
+
 export const builtInTools = ({ ctx }: Keeper): Set<string> =>
   new Set(ctx.tools().flatMap(({ name, owner }) => (isPluginOwner(owner) ? [] : [name])));
 
@@ -81,6 +84,10 @@ export async function approveByPolicy(
 }
 
 export async function reject(keeper: Keeper, choice: { digest?: string; reason?: string }): Promise<void> {
+  if ((choice.reason?.length ?? 0) > MAX_REASON_CHARS) {
+    const problem = `A reason may have ${MAX_REASON_CHARS} characters at most, so nothing was rejected.`;
+    throw new RhoError("too_large", { problem, remedy: "Shorten it." });
+  }
   let rejected: Proposal | undefined;
   await keeper.commit((head) => {
     rejected = proposalOf(head);

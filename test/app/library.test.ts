@@ -44,7 +44,7 @@ test("a program that never closes rho ends by itself, and its last call is kept"
   expect((await rho.review()).changes).toMatchObject([{ replay: { same: 0, different: 1 } }]);
 });
 
-test("a proposal stands for its digest, and a misspelt choice for nothing", async () => {
+test("a proposal stands for its digest, a bad argument changes nothing, and a result is the caller's own", async () => {
   await using rho = await startRho({ ".rho/plugins/p.ts": plugin("p", "return 1;") });
   const { proposal } = await rho.propose();
   for (const choice of [
@@ -56,7 +56,10 @@ test("a proposal stands for its digest, and a misspelt choice for nothing", asyn
   for (const given of [(await rho.status()).proposal, await rho.review()]) {
     await expect(rho.reject({ ...given, digest: "0" })).rejects.toMatchObject({ code: "stale" });
   }
-  expect(await rho.approve(proposal)).toMatchObject({ generation: 1 });
+  await expect(rho.reject({ reason: "x".repeat(8193) })).rejects.toMatchObject({ code: "too_large" });
+  await expect(rho.propose({ signal: new AbortController() })).rejects.toMatchObject({ code: "invalid_input" });
+  (await rho.approve(proposal)).plugins[0].tools.pop();
+  expect(await rho.status()).toMatchObject({ generation: 1, plugins: [{ tools: ["p"] }] });
 });
 
 test("a program's own capabilities join the usual ones, and are undone when rho closes", async () => {
