@@ -103,7 +103,10 @@ export class App implements AsyncDisposable {
     const closing = this.#closing.signal;
     closing.throwIfAborted();
     if (signal && !(signal instanceof AbortSignal)) {
-      throw new RhoError("invalid_input", { problem: '"signal" is not an AbortSignal.', remedy: "Pass a controller's `signal`." });
+      throw new RhoError("invalid_input", {
+        problem: '"signal" is not an AbortSignal.',
+        remedy: "Pass a controller's `signal`.",
+      });
     }
     const either = signal ? AbortSignal.any([signal, closing]) : closing;
     const running = Promise.try(work, either);

@@ -1,5 +1,6 @@
 import type { Call, Capability, Context } from "../kernel/capability.ts";
 import { RhoError } from "../kernel/errors.ts";
+import { cancelled } from "../sandbox/host/effects.ts";
 import type { ActiveGeneration } from "./active.ts";
 import type { Keeper } from "./keeper.ts";
 import { launch } from "./launch.ts";
@@ -10,6 +11,7 @@ import { Runner } from "./run/runner.ts";
 import { Subscribers } from "./run/subscribers.ts";
 import type { StoredBuild } from "./store/builds.ts";
 
+const MAX_ASKED_CHARS = 2000;
 const OWNER = "plugin:";
 export const isPluginOwner = (owner: string): boolean => owner.startsWith(OWNER);
 
@@ -24,10 +26,12 @@ async function askInstead(
   call: Call,
 ): Promise<void> {
   const situation = `The gate that "${plugin}" keeps on ${action.tool} is not running. ${why}`;
-  const answer = await call.ask(
-    `${situation}\nAllow ${action.tool} ${clipped(JSON.stringify(action.input), 2000)}?`,
-    call.signal,
-  );
+  const input = JSON.stringify(action.input);
+  const unseen = input.length - MAX_ASKED_CHARS;
+  const warning = unseen > 0 ? `\nThe input is too long to show: you won't see its last ${unseen} characters.` : "";
+  const question = `${situation}${warning}\nAllow ${action.tool} ${clipped(input, MAX_ASKED_CHARS)}?`;
+  const answer = await call.ask(question, call.signal);
+  if (call.signal.aborted) throw cancelled();
   if (answer) return;
   if (answer === false) throw new RhoError("vetoed", { problem: `A person refused this call of ${action.tool}.` });
   throw new RhoError("needs_approval", {

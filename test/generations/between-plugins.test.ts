@@ -46,6 +46,11 @@ test("a gate that is lost to a crash asks a person, until its removal is approve
     asked.type(`${answer}\r`);
     await asked.sees(shown);
   }
+  await using long = rho.begin(["call", "target", `{"a":"${"x".repeat(2000)}"}`], { terminal: true });
+  await long.sees("you won't see its last 8 characters");
+  await long.sees("[y/N]");
+  long.type("\x03");
+  await long.sees("The call was cancelled");
   rmSync(join(rho.plugins, "guard.ts"));
   await rho.approveAll();
   expect(await rho.call("target")).toEqual({ ok: true, output: "ran" });
