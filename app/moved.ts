@@ -1,4 +1,4 @@
-import { cpSync, existsSync, readdirSync, readFileSync, renameSync, rmSync, writeFileSync } from "node:fs";
+import { cpSync, existsSync, mkdirSync, readdirSync, readFileSync, renameSync, rmSync, writeFileSync } from "node:fs";
 import { basename, join, resolve } from "node:path";
 import { explain } from "../generations/store/database.ts";
 import { DATABASE_FILE, Store } from "../generations/store/store.ts";
@@ -16,7 +16,7 @@ const GUESSES = 3;
 export function noteRoot({ state, root }: Project): void {
   const file = join(state, ROOT_FILE);
   try {
-    if (!existsSync(file)) writeFileSync(file, root);
+    if (!existsSync(file) || readFileSync(file, "utf8") !== root) writeFileSync(file, root);
   } catch (error) {
     throw explain(error, file);
   }
@@ -84,11 +84,14 @@ export async function adopt(project: Project, oldPath: string): Promise<Adopted>
   }
   try {
     const staged = copied ? `${state}.adopting` : old;
-    if (copied) rmSync(staged, { recursive: true, force: true });
-    if (copied) cpSync(old, staged, { recursive: true });
+    if (copied) {
+      rmSync(staged, { recursive: true, force: true });
+      mkdirSync(staged, { mode: 0o700 }); // A copy of a folder doesn't get its mode.
+      cpSync(old, staged, { recursive: true });
+    }
     if (setAside) renameSync(state, setAside);
     renameSync(staged, state);
-    writeFileSync(join(state, ROOT_FILE), root);
+    noteRoot(project);
   } catch (error) {
     throw explain(error, state);
   }

@@ -56,4 +56,4 @@ export class ActiveGeneration {
 
 export const cannotRead = (generation: number, plugins: string[]): string =>
   `Generation ${generation} can't be read: what is stored of ${plugins.join(", ")} is damaged. ` +
-  "Run `rho rollback`, or build it again with `rho propose --retry`.";
+  "Run `rho rollback`, or build it again with `rho propose --retry` and approve that. Then run `rho safe-mode off`.";

@@ -33,6 +33,7 @@ export async function approve(
     (head) => {
       const step = rules.approve(head, { ...choice, by });
       const taken = rules.requireProposal(head).changes.filter(({ plugin }) => step.slots.has(plugin));
+      for (const { build } of taken) if (build) keeper.store.builds.get(build.id).bundle(); // Throws if it is damaged.
       // A part of a proposal, or one that a revert has overtaken, may no longer fit.
       const [conflict] = conflictsOf(keeper.declarations(), declarationsOf(keeper, taken), new Set());
       if (conflict)

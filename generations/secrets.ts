@@ -2,7 +2,7 @@ import { RhoError } from "../kernel/errors.ts";
 import { KB } from "../sandbox/limits.ts";
 import { SECRET_NAME } from "../sandbox/permissions.ts";
 import type { Keeper } from "./keeper.ts";
-import { writeSecrets } from "./store/secrets.ts";
+import { changeSecrets } from "./store/secrets.ts";
 
 /** A shorter value would turn up by chance in ordinary text, and be redacted there. */
 export const MIN_SECRET_CHARS = 6;
@@ -30,23 +30,22 @@ export async function setSecret({ store, journal, ctx }: Keeper, name: string, v
     );
   }
   await journal.flush();
-  await store.change((head) => {
-    journal.forget(value);
-    writeSecrets(store.folder, new Map([...head.secrets, [name, value]]));
-  });
+  await changeSecrets(
+    store,
+    (secrets) => secrets.set(name, value),
+    () => journal.forget(value),
+  );
   ctx.emit("secret.changed", { name, set: true });
 }
 
 export async function removeSecret({ store, ctx }: Keeper, name: string): Promise<void> {
-  await store.change((head) => {
-    const secrets = new Map(head.secrets);
+  await changeSecrets(store, (secrets) => {
     if (!secrets.delete(name)) {
       throw new RhoError("secret_missing", {
         problem: "No secret of that name is set.",
         remedy: "`rho secret list` shows those that are.",
       });
     }
-    writeSecrets(store.folder, secrets);
   });
   ctx.emit("secret.changed", { name, set: false });
 }

@@ -1,4 +1,4 @@
-import { readFileSync } from "node:fs";
+import { readFileSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import { Check } from "typebox/schema";
 import { codeOf, messageOf, RhoError } from "../kernel/errors.ts";
@@ -52,8 +52,12 @@ export function formatLockfile(builds: Lockable[]): string {
   return `${JSON.stringify({ lockfileVersion: LOCKFILE_VERSION, plugins: sortedByKey(plugins) }, null, 2)}\n`;
 }
 
-export const writeLockfile = (root: string, builds: Lockable[]): Promise<void> =>
-  writeAtomically(join(root, LOCKFILE), formatLockfile(builds));
+/** One writer at a time. Its temporary file has one name, so that it clears away what a killed writer left. */
+export async function writeLockfile(root: string, builds: Lockable[]): Promise<void> {
+  const temporary = join(root, ".rho-lock.tmp");
+  rmSync(temporary, { force: true });
+  await writeAtomically(join(root, LOCKFILE), formatLockfile(builds), false, undefined, temporary);
+}
 
 const invalid = (why: string, remedy = "Mend it, or delete it: the next approval writes it again."): RhoError =>
   new RhoError("invalid_lockfile", { problem: `${LOCKFILE} can't be read: ${why}.`, remedy });

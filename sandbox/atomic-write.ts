@@ -14,10 +14,10 @@ export async function writeAtomically(
   content: string | Uint8Array,
   exclusive = false,
   signal?: AbortSignal,
+  temporary: string = join(dirname(path), `.rho-${randomUUID()}.tmp`),
 ): Promise<void> {
   const old = fs.statSync(path, { throwIfNoEntry: false });
   if (old && !exclusive) fs.accessSync(path, fs.constants.W_OK); // A rename would not ask.
-  const temporary = join(dirname(path), `.rho-${randomUUID()}.tmp`);
   const fd = fs.openSync(temporary, "wx");
   try {
     try {

@@ -19,6 +19,7 @@ import { placeholderFor } from "../../sandbox/host/secrets.ts";
 import { MAX } from "../../sandbox/limits.ts";
 import type { Note, Payload } from "../../sandbox/protocol.ts";
 import type { Keeper } from "../keeper.ts";
+import { withoutSecrets } from "../store/storage.ts";
 import { StorageLease } from "./storage-lease.ts";
 
 export interface Occasion {
@@ -73,7 +74,8 @@ export class LiveEffects implements Effects {
     signal: AbortSignal,
     wait: OffTheClock,
   ): Promise<Answer> {
-    return (await this.lease.draft(signal, wait)).perform(effect, payload);
+    const draft = await this.lease.draft(signal, wait);
+    return draft.perform(...withoutSecrets(this.#keeper.store.lastHead.redactor, draft, effect, payload));
   }
 
   async exec(command: Command, signal: AbortSignal, wait: OffTheClock): Promise<CommandResult> {

@@ -64,25 +64,19 @@ export class Builds {
   get(id: string): StoredBuild {
     const row = this.#db.get<Row>("SELECT * FROM builds WHERE id = ?", id);
     if (!row || buildId(row.source_hash, row.bundle_hash, row.declaration) !== id) throw damaged(id);
-    return {
-      id,
-      sourceHash: row.source_hash,
-      declaration: JSON.parse(row.declaration),
-      bundle: () => {
-        const bundle = this.#db.get<Bundle>("SELECT code, map FROM build_files WHERE id = ?", id);
-        if (!bundle || hashBundle(bundle) !== row.bundle_hash) throw damaged(id);
-        return bundle;
-      },
-      sources: () => {
-        const stored = this.#db.get<{ sources: string }>(
-          "SELECT sources FROM build_files WHERE id = ? AND json_valid(sources)",
-          id,
-        );
-        const sources: Sources = JSON.parse(stored?.sources ?? "{}") ?? {};
-        if (hashSources(sources) !== row.source_hash) throw damaged(id);
-        return sources;
-      },
+    const sources = (): Sources => {
+      const sql = "SELECT sources FROM build_files WHERE id = ? AND json_valid(sources)";
+      const stored: Sources = JSON.parse(this.#db.get<{ sources: string }>(sql, id)?.sources ?? "{}") ?? {};
+      if (hashSources(stored) !== row.source_hash) throw damaged(id);
+      return stored;
     };
+    const bundle = (): Bundle => {
+      sources(); // Nothing runs whose source can't be shown.
+      const stored = this.#db.get<Bundle>("SELECT code, map FROM build_files WHERE id = ?", id);
+      if (!stored || hashBundle(stored) !== row.bundle_hash) throw damaged(id);
+      return stored;
+    };
+    return { id, sourceHash: row.source_hash, declaration: JSON.parse(row.declaration), bundle, sources };
   }
 
   /** For showing things: a damaged build is as good as none. */

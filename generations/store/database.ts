@@ -7,7 +7,7 @@ import { MIGRATIONS } from "./schema.ts";
 
 const BUSY_LIMIT_MS = 30_000;
 
-const SQLITE = { busy: 5, locked: 6, corrupt: 11, protocol: 15, notADatabase: 26 } as const;
+const SQLITE = { error: 1, busy: 5, locked: 6, corrupt: 11, protocol: 15, notADatabase: 26 } as const;
 /** PERM, READONLY, IOERR, FULL and CANTOPEN. */
 const UNWRITABLE = new Set([3, 8, 10, 13, 14]);
 
@@ -20,6 +20,12 @@ export const isBusy = (error: unknown): boolean =>
 /** Waits a few milliseconds, and not the same few as another process. */
 export const backOff = (signal?: AbortSignal): Promise<void> => sleep(1 + Math.random() * 4, undefined, { signal });
 
+export const damagedDatabase = (file: string, why: string): RhoError =>
+  new RhoError("corrupt", {
+    problem: `rho's state in ${dirname(file)} is damaged (${why}).`,
+    remedy: `Restore ${file} from a backup, or move it away and approve your plugins again.`,
+  });
+
 /** Gives a failure of SQLite or of the disk a code and a remedy. */
 export function explain(error: unknown, file: string): unknown {
   const code = sqliteCode(error);
@@ -28,10 +34,7 @@ export function explain(error: unknown, file: string): unknown {
     const remedy = "Try again. If it lasts, look for a rho process that was suspended.";
     return new RhoError("busy", { problem: `Another process is holding ${said}.`, remedy });
   }
-  if (code === SQLITE.corrupt || code === SQLITE.notADatabase) {
-    const remedy = `Restore ${file} from a backup, or move it away and approve your plugins again.`;
-    return new RhoError("corrupt", { problem: `${said} is damaged (${messageOf(error)}).`, remedy });
-  }
+  if (code === SQLITE.corrupt || code === SQLITE.notADatabase) return damagedDatabase(file, messageOf(error));
   if (!UNWRITABLE.has(code ?? 0) && !/^E(ACCES|PERM|ROFS|NOSPC|DQUOT|NOTDIR|EXIST|NOENT)$/.test(codeOf(error) ?? "")) {
     return error;
   }
@@ -45,10 +48,12 @@ export function explain(error: unknown, file: string): unknown {
 export class Database implements Disposable {
   readonly file: string;
   readonly #db: DatabaseSync;
+  readonly #migrations: readonly string[];
   readonly #statements = new Map<string, StatementSync>();
 
-  private constructor(file: string) {
+  private constructor(file: string, migrations: readonly string[]) {
     this.file = file;
+    this.#migrations = migrations;
     mkdirSync(dirname(file), { recursive: true, mode: 0o700 });
     this.#db = new DatabaseSync(file);
   }
@@ -57,8 +62,8 @@ export class Database implements Disposable {
   static async open(file: string, migrations: readonly string[] = MIGRATIONS): Promise<Database> {
     let database: Database | undefined;
     try {
-      database = new Database(file);
-      await database.#migrate(migrations);
+      database = new Database(file, migrations);
+      await database.#migrate();
       return database;
     } catch (error) {
       database?.[Symbol.dispose]();
@@ -66,26 +71,38 @@ export class Database implements Disposable {
     }
   }
 
-  async #migrate(migrations: readonly string[]): Promise<void> {
-    const version = (): number => {
-      const found = Number(this.#db.prepare("PRAGMA user_version").get()?.user_version);
-      if (found <= migrations.length) return found;
-      throw new RhoError("newer_format", {
-        problem: `${this.file} was written by a newer rho: its format is ${found}, and this one knows ${migrations.length}.`,
-        remedy: "Upgrade rho. The file was left as it is.",
-      });
-    };
-    const isCurrent = await this.#patiently(() => {
-      const found = version();
-      if (found === 0) this.#db.exec("PRAGMA auto_vacuum = INCREMENTAL");
+  /** Throws for a newer format. Each transaction asks, as a newer rho may migrate the file while this one runs. */
+  #version(): number {
+    const known = this.#migrations.length;
+    const found = Number(this.#statement("PRAGMA user_version").get()?.user_version);
+    if (found <= known) return found;
+    throw new RhoError("newer_format", {
+      problem: `${this.file} was written by a newer rho: its format is ${found}, and this one knows ${known}.`,
+      remedy: "Upgrade rho. The file was left as it is.",
+    });
+  }
+
+  async #migrate(): Promise<void> {
+    const known = this.#migrations.length;
+    const found = await this.#patiently(() => {
+      const version = this.#version();
+      if (version === 0) this.#db.exec("PRAGMA auto_vacuum = INCREMENTAL");
       this.#db.exec("PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL; PRAGMA secure_delete = FAST");
-      return found === migrations.length;
+      return version;
     });
-    if (isCurrent) return;
-    await this.write(() => {
-      for (const migration of migrations.slice(version())) this.#db.exec(migration);
-      this.#db.exec(`PRAGMA user_version = ${migrations.length}`);
-    });
+    if (found === known) return;
+    try {
+      await this.write(() => {
+        for (const migration of this.#migrations.slice(this.#version())) this.#db.exec(migration);
+        this.#db.exec(`PRAGMA user_version = ${known}`);
+      });
+    } catch (error) {
+      if (error instanceof RhoError) throw error;
+      throw new RhoError("migration_failed", {
+        problem: `${this.file} can't be brought from format ${found} to ${known} (${messageOf(error)}), and was left as it is.`,
+        remedy: "Use the rho that wrote it, or move it away and approve your plugins again.",
+      });
+    }
   }
 
   async #patiently<T>(attempt: () => T): Promise<T> {
@@ -101,8 +118,10 @@ export class Database implements Disposable {
   }
 
   #transaction<T>(begin: string, work: () => T): T {
+    this.#requireOpen();
     this.#db.exec(begin);
     try {
+      this.#version();
       const result = work();
       this.#db.exec("COMMIT");
       return result;
@@ -129,17 +148,29 @@ export class Database implements Disposable {
 
   /** Runs several reads against one moment. */
   read<T>(work: () => T): T {
+    this.#requireOpen();
     return this.#db.isTransaction ? work() : this.#transaction("BEGIN", work);
   }
 
-  #use<T>(sql: string, use: (statement: StatementSync) => T): T {
+  #requireOpen(): void {
     if (!this.#db.isOpen) throw new RhoError("cancelled", { problem: "rho is closed." });
+  }
+
+  #statement(sql: string): StatementSync {
+    const statement = this.#statements.get(sql) ?? this.#db.prepare(sql);
+    this.#statements.set(sql, statement);
+    return statement;
+  }
+
+  #use<T>(sql: string, use: (statement: StatementSync) => T): T {
+    this.#requireOpen();
     try {
-      const statement = this.#statements.get(sql) ?? this.#db.prepare(sql);
-      this.#statements.set(sql, statement);
-      return use(statement);
+      return use(this.#statement(sql));
     } catch (error) {
-      throw explain(error, this.file);
+      if (sqliteCode(error) !== SQLITE.error) throw explain(error, this.file);
+      // A table is gone, or JSON doesn't parse: that is damage, unless a newer rho made it so.
+      this.#version();
+      throw damagedDatabase(this.file, messageOf(error));
     }
   }
 

@@ -1,8 +1,10 @@
-import { readFileSync, renameSync, writeFileSync } from "node:fs";
+import { readFileSync, renameSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { codeOf, RhoError } from "../../kernel/errors.ts";
 import { byName } from "../../sandbox/build.ts";
 import { isObject } from "../../sandbox/validate.ts";
+import { explain } from "./database.ts";
+import type { Store } from "./store.ts";
 
 // Secrets have a file of their own, so that the database, and any copy of it, holds none.
 export const SECRETS_FILE = "secrets.json";
@@ -23,10 +25,32 @@ export function readSecrets(folder: string): Map<string, string> {
   });
 }
 
-/** Inside a transaction, which keeps other processes out and tells them of the change. */
-export function writeSecrets(folder: string, secrets: ReadonlyMap<string, string>): void {
-  const file = join(folder, SECRETS_FILE);
+/**
+ * Changes the secrets, with `alongside` in a transaction. The file is swapped only once that has committed, so a
+ * full disk changes nothing.
+ */
+export async function changeSecrets(
+  store: Store,
+  change: (secrets: Map<string, string>) => void,
+  alongside: () => void = () => undefined,
+): Promise<void> {
+  const file = join(store.folder, SECRETS_FILE);
+  const staged = `${file}.new`;
+  using _lock = await store.locks.take("secrets");
+  const secrets = readSecrets(store.folder);
+  change(secrets);
   const sorted = Object.fromEntries([...secrets].sort(([a], [b]) => byName(a, b)));
-  writeFileSync(`${file}.new`, JSON.stringify(sorted), { mode: 0o600, flush: true });
-  renameSync(`${file}.new`, file);
+  try {
+    try {
+      writeFileSync(staged, JSON.stringify(sorted), { mode: 0o600, flush: true });
+      await store.change(alongside);
+      renameSync(staged, file);
+    } finally {
+      rmSync(staged, { force: true });
+    }
+  } catch (error) {
+    throw explain(error, file);
+  }
+  // For a process that looked between the commit and the swap. The change stands, even if this can't be written.
+  await store.change(() => undefined).catch(() => undefined);
 }

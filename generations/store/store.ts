@@ -1,20 +1,12 @@
 import { join } from "node:path";
 import { Redactor } from "../../sandbox/host/secrets.ts";
-import { isObject } from "../../sandbox/validate.ts";
 import type { Policy } from "../lifecycle/policy.ts";
-import {
-  type Cause,
-  EMPTY_SLOT,
-  type Placement,
-  type Slot,
-  type State,
-  type Step,
-  slotOf,
-} from "../lifecycle/state.ts";
+import { type Cause, type Placement, type State, type Step, slotOf } from "../lifecycle/state.ts";
 import { Builds } from "./builds.ts";
-import { Database } from "./database.ts";
+import { Database, damagedDatabase } from "./database.ts";
 import { Locks } from "./locks.ts";
 import { readSecrets } from "./secrets.ts";
+import { type PlacementRow, parseSlot, recoveredSlot } from "./slots.ts";
 import { Storage } from "./storage.ts";
 
 export const DATABASE_FILE = "state.db";
@@ -28,7 +20,7 @@ export interface Head extends State {
   readonly recording: boolean;
   readonly secrets: ReadonlyMap<string, string>;
   readonly redactor: Redactor;
-  /** Plugins whose slots can't be read. They count as empty. */
+  /** Plugins whose slots can't be read. Each has what the history knows of it. */
   readonly damaged: ReadonlySet<string>;
 }
 
@@ -44,16 +36,6 @@ interface HeadRow {
 export interface Generation extends Cause {
   generation: number;
   time: number;
-}
-
-function parseSlot(json: string): Slot | undefined {
-  try {
-    const slot: unknown = JSON.parse(json);
-    const isWhole = isObject(slot) && Object.keys(EMPTY_SLOT).every((key) => key in slot);
-    return isWhole ? (slot as unknown as Slot) : undefined;
-  } catch {
-    return undefined;
-  }
 }
 
 /** One project's state, shared by every rho process that works in it. */
@@ -91,13 +73,15 @@ export class Store implements Disposable {
   }
 
   #readSince(known: Head | undefined): Head {
-    const row = this.db.get<HeadRow>("SELECT * FROM head") as HeadRow;
+    const row = this.db.get<HeadRow>("SELECT * FROM head");
+    if (!row) throw damagedDatabase(this.db.file, "it names no active generation");
     const slots = new Map(known?.slots);
     const damaged = new Set(known?.damaged);
     const changed = "SELECT plugin, slot FROM slots WHERE revision > ?";
+    const placed = "SELECT origin, build FROM placements WHERE plugin = ? ORDER BY generation DESC";
     for (const { plugin, slot } of this.db.all<{ plugin: string; slot: string }>(changed, known?.revision ?? 0)) {
       const parsed = parseSlot(slot);
-      slots.set(plugin, parsed ?? EMPTY_SLOT);
+      slots.set(plugin, parsed ?? recoveredSlot(this.db.get<PlacementRow>(placed, plugin)));
       if (parsed) damaged.delete(plugin);
       else damaged.add(plugin);
     }
@@ -155,7 +139,7 @@ export class Store implements Disposable {
   }
 
   heldBy(generation: number): Map<string, Placement> {
-    const rows = this.db.all<{ plugin: string; origin: number; build: string | null }>(
+    const rows = this.db.all<PlacementRow & { plugin: string }>(
       "SELECT plugin, origin, build, max(generation) FROM placements WHERE generation <= ? GROUP BY plugin",
       generation,
     );

@@ -15,6 +15,18 @@ function base64Forms(bytes: Buffer): string[] {
 /** An encoded form shorter than this would match text that has nothing to do with the secret. */
 const MIN_ENCODED_CHARS = 6;
 
+const MAX_QUOTINGS = 4;
+
+/** The value inside a string of JSON or of `console.log`, and that inside another. Most values have one such form. */
+function quotedForms(value: string): string[] {
+  let forms = [value];
+  for (let depth = 0; depth < MAX_QUOTINGS; depth++) {
+    const quoted = forms.flatMap((form) => [JSON.stringify(form).slice(1, -1), form.replaceAll("\\", "\\\\")]);
+    forms = [...new Set([...forms, ...quoted])];
+  }
+  return forms;
+}
+
 /** The ways in which a server or a program commonly repeats a value. */
 function spellings(value: string): string[] {
   const bytes = Buffer.from(value);
@@ -24,7 +36,8 @@ function spellings(value: string): string[] {
   const inUrls = [inPath, inPath.replaceAll("'", "%27"), inForm];
   const hex = bytes.toString("hex");
   const encoded = [
-    ...[inJson, inJson.replaceAll("/", "\\/"), hex, hex.toUpperCase(), ...base64Forms(bytes)],
+    ...quotedForms(value),
+    ...[inJson.replaceAll("/", "\\/"), hex, hex.toUpperCase(), ...base64Forms(bytes)],
     ...inUrls.flatMap((form) => [form, form.replace(/%../g, (escaped) => escaped.toLowerCase())]),
   ];
   return [value, ...encoded.filter((form) => form.length >= MIN_ENCODED_CHARS)];
