@@ -12,6 +12,7 @@ const TASKS = {
   test: { command: ["node_modules/.bin/vitest", "run"], needsBuild: true },
   "test:install": { command: ["node_modules/.bin/vitest", "run", "--config", "test/install/vitest.config.ts"] },
   bench: { command: ["bench/run.ts"], needsBuild: true },
+  soak: { command: ["test/durability/soak.ts"], needsBuild: true },
   build: { command: ["scripts/build.js"] },
   lint: { command: ["node_modules/.bin/biome", "ci", "--error-on-warnings", "."] },
   format: { command: ["node_modules/.bin/biome", "check", "--write", "."] },
