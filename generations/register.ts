@@ -65,8 +65,9 @@ class Registrar {
 
   sync(): void {
     const { active } = this.#keeper;
-    if (active === this.#active) return;
+    const isSame = active.builds === this.#active?.builds;
     this.#active = active;
+    if (isSame) return;
     const stale = [...active.head.slots]
       .map(([plugin, slot]) => ({ plugin, slot, key: `${slot.build?.id} ${slot.lostGates} ${active.stopped(plugin)}` }))
       .filter(({ plugin, key }) => this.#registered.get(plugin)?.key !== key);
