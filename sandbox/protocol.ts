@@ -14,6 +14,8 @@ export const Kind = {
   abort: 5,
   /** json: the key of an isolate to dispose of. */
   evict: 6,
+  /** Nothing is waiting, so there is time to make the next isolate. */
+  prepare: 7,
 
   // Worker to host.
   ready: 10,

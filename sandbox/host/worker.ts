@@ -16,6 +16,8 @@ const SLICE_MS = 4;
 const METERED_EVERY_MS = 5;
 /** Freeing more than this is slow and incomplete, and would be charged to the next call. A new process is cheaper. */
 const DISCARD_MB = 64;
+/** By then the call's caller has its answer, and a job that follows at once has begun. */
+const PREPARE_AFTER_MS = 3;
 
 export interface Listener {
   frame(frame: Frame): void;
@@ -41,6 +43,8 @@ export class Worker {
   #pid: number | undefined;
   #meter: Meter | undefined;
   #meteredAt = 0;
+  #lacksSpare = false;
+  #preparing: NodeJS.Timeout | undefined;
   #chunks: Buffer[] = [];
   #buffered = 0;
   #needed: number = HEADER_BYTES;
@@ -111,6 +115,7 @@ export class Worker {
 
   /** `flushed` runs once the frame has left the host, or never will. */
   send(frame: Frame, flushed?: () => void): void {
+    if (frame.kind === Kind.load) this.#lacksSpare = true;
     if (this.alive) this.#channel.write(encode(frame), flushed);
     else flushed?.();
   }
@@ -123,7 +128,7 @@ export class Worker {
     else this.#evict(key);
   }
 
-  /** Between calls: disposes of what is unwanted or one too many, and takes note of its memory. */
+  /** Between calls: disposes of what is unwanted or one too many, has a spare made, and takes note of its memory. */
   tidy(maxIsolates: number): void {
     for (const key of this.unwanted) {
       this.unwanted.delete(key);
@@ -133,10 +138,18 @@ export class Worker {
       if (this.warm.size <= maxIsolates) break;
       this.#evict(key);
     }
+    if (this.#lacksSpare) this.#preparing ??= setTimeout(() => this.#prepare(), PREPARE_AFTER_MS).unref();
     const now = performance.now();
     if (now - this.#meteredAt < METERED_EVERY_MS) return;
     this.#meteredAt = now;
     this.idleMb = this.residentMb();
+  }
+
+  #prepare(): void {
+    this.#preparing = undefined;
+    if (this.listener) return; // It is at work, and will be tidied again.
+    this.#lacksSpare = false;
+    this.send({ kind: Kind.prepare, id: 0, json: "" });
   }
 
   #evict(key: string): void {

@@ -32,6 +32,7 @@ function evict(key: string): void {
 
 function serve(frame: Frame): void {
   if (frame.kind === Kind.evict) evict(frame.json);
+  if (frame.kind === Kind.prepare) spare ??= newGuest(DEFAULT_LIMITS.memoryMb);
   // Anything else was sent to a job that has ended since.
   if (frame.kind !== Kind.load && frame.kind !== Kind.run) return;
 
@@ -47,7 +48,6 @@ function serve(frame: Frame): void {
   send(end);
   flush();
   if (end.id === 0) evict(request.key);
-  if (frame.kind === Kind.run) spare ??= newGuest(DEFAULT_LIMITS.memoryMb); // After a load, its run is on the way.
 }
 
 async function main(): Promise<never> {
