@@ -10,6 +10,9 @@ import { realPath } from "../paths.ts";
 /** Where Node's shared libraries may be. A worker sees these, and its own three files. */
 const SYSTEM_PATHS = ["/usr", "/lib", "/lib64", "/nix/store", "/gnu/store", "/etc/ld.so.cache"];
 
+/** In MB. isolated-vm gives so little that code which makes many objects runs a third slower than in Node. */
+const ROOM_FOR_NEW_OBJECTS = "--max-semi-space-size=2";
+
 export const unavailable = (problem: string): RhoError =>
   new RhoError("sandbox_unavailable", { problem, remedy: "`rho doctor` says how to mend it." });
 
@@ -32,7 +35,7 @@ export function launch(addon: string, bubblewrap: string | undefined): ChildProc
   const node = realpathSync(process.execPath);
   const [script, libraries] = [builtFile("worker.cjs"), builtFile("guest")];
   const files = [script, libraries, addon];
-  const flags = ["--no-node-snapshot", "--no-warnings", "--permission", "--allow-addons"];
+  const flags = ["--no-node-snapshot", "--no-warnings", "--permission", "--allow-addons", ROOM_FOR_NEW_OBJECTS];
   const args = [...flags, ...files.map((file) => `--allow-fs-read=${file}`), script, addon, libraries];
   // Its own process group: Ctrl-C is the host's to handle, and must not look like a crash.
   const options = { env: {}, cwd: "/", detached: true };
