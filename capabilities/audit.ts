@@ -26,7 +26,7 @@ export function audit({ file, redact, rotation = ROTATION }: AuditOptions): Capa
   return {
     name: "audit",
     async setup(ctx) {
-      const { pino } = await import("pino");
+      const { default: pino } = await import("pino");
       const run = randomBytes(8).toString("hex");
       const onRotationFailed = (error: unknown): void =>
         ctx.emit("upkeep.failed", { task: "rotating the audit log", message: messageOf(error) });

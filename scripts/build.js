@@ -49,7 +49,7 @@ async function buildInto(outdir) {
       format: "esm",
       splitting: true,
       // These bring a binary or load files of their own. The rest is bundled, which makes a start much quicker.
-      external: ["esbuild", "typescript", "pino", "undici", "gpt-tokenizer", "@earendil-works/*", "@microsoft/*"],
+      external: ["esbuild", "typescript", "undici", "gpt-tokenizer", "@earendil-works/*", "@microsoft/*"],
       banner: {
         js: 'import { createRequire as __createRequire } from "node:module"; const require = __createRequire(import.meta.url);',
       },
