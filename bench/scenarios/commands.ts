@@ -13,7 +13,7 @@ export async function measure(): Promise<Row[]> {
       status: { run: () => project.command("status").includes("1.0.0"), gives: true },
       call: { run: () => JSON.parse(project.command("call", "add", JSON.stringify(input))), gives: output },
     },
-    { warmUp: 1, rounds: 20 },
+    { warmUp: 1, rounds: 15 },
   );
   const besideNode = { beside: "`node -e 0`", peer: median(ms.node), unit: "ms" } as const;
   return [

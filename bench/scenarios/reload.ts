@@ -42,7 +42,7 @@ export async function measure(): Promise<Row[]> {
 
   const ms = await race(
     { rho: { run: saveAndCall, gives: true }, mcp: { run: restartAndCall, gives: output } },
-    { warmUp: 2, rounds: 15 },
+    { warmUp: 2, rounds: 11 },
   );
   return [
     {

@@ -29,7 +29,7 @@ export async function measure(): Promise<Row[]> {
       unused: { run: () => proposeAndReview(unused, idleReviewer), gives: [0] },
       call: { run: () => JSON.parse(called.command("call", "add", JSON.stringify(input))), gives: output },
     },
-    { warmUp: 1, rounds: 12 },
+    { warmUp: 0, rounds: 11 },
   );
   return [
     {

@@ -16,7 +16,7 @@ export async function measure(): Promise<Row[]> {
       workerd: { run: () => workerd.call("add", input), gives: output },
       mcp: { run: () => mcp.add(input), gives: output },
     },
-    { warmUp: 15, rounds: 60, block: 200 },
+    { warmUp: 15, rounds: 50, block: 200 },
   );
   const typical = { what: "Warm call, median", unit: "ms", rho: median(ms.rho) } as const;
   const slow = { what: "Warm call, 99th percentile", unit: "ms", rho: percentile(ms.rho, 99) } as const;

@@ -20,7 +20,7 @@ export async function measure(): Promise<Row[]> {
         rho: { run: () => rho.call(name, input), gives: { ok: true, output } },
         node: { run: () => plain(input), gives: output },
       },
-      { warmUp: 3, rounds: 15 },
+      { warmUp: 2, rounds: 11 },
     );
     return { rho: median(ms.rho), peer: median(ms.node), unit: "ms" };
   }
