@@ -1,5 +1,6 @@
 import type { Call, Capability, Context } from "../kernel/capability.ts";
 import { RhoError } from "../kernel/errors.ts";
+import { cancelled } from "../sandbox/host/effects.ts";
 import type { ActiveGeneration } from "./active.ts";
 import type { Keeper } from "./keeper.ts";
 import { launch } from "./launch.ts";
@@ -13,6 +14,7 @@ import type { StoredBuild } from "./store/builds.ts";
 /** The sandbox enforces a plugin's own limit. A caller's deadline must also leave time to wait for a worker or a lock. */
 const QUEUE_MS = 600_000;
 
+const MAX_ASKED_CHARS = 2000;
 const OWNER = "plugin:";
 export const isPluginOwner = (owner: string): boolean => owner.startsWith(OWNER);
 
@@ -27,10 +29,12 @@ async function askInstead(
   call: Call,
 ): Promise<void> {
   const situation = `The gate that "${plugin}" keeps on ${action.tool} is not running. ${why}`;
-  const answer = await call.ask(
-    `${situation}\nAllow ${action.tool} ${clipped(JSON.stringify(action.input), 2000)}?`,
-    call.signal,
-  );
+  const input = JSON.stringify(action.input);
+  const unseen = input.length - MAX_ASKED_CHARS;
+  const warning = unseen > 0 ? `\nThe input is too long to show: you won't see its last ${unseen} characters.` : "";
+  const question = `${situation}${warning}\nAllow ${action.tool} ${clipped(input, MAX_ASKED_CHARS)}?`;
+  const answer = await call.ask(question, call.signal);
+  if (call.signal.aborted) throw cancelled();
   if (answer) return;
   if (answer === false) throw new RhoError("vetoed", { problem: `A person refused this call of ${action.tool}.` });
   throw new RhoError("needs_approval", {
@@ -64,8 +68,9 @@ class Registrar {
 
   sync(): void {
     const { active } = this.#keeper;
-    if (active === this.#active) return;
+    const isSame = active.builds === this.#active?.builds;
     this.#active = active;
+    if (isSame) return;
     const stale = [...active.head.slots]
       .map(([plugin, slot]) => ({ plugin, slot, key: `${slot.build?.id} ${slot.lostGates} ${active.stopped(plugin)}` }))
       .filter(({ plugin, key }) => this.#registered.get(plugin)?.key !== key);

@@ -56,7 +56,6 @@ async function buildInto(outdir) {
       external: [
         "esbuild",
         "typescript",
-        "pino",
         "undici",
         "linkedom",
         "turndown",
