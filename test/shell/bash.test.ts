@@ -8,17 +8,7 @@ import { Hosts, MAX_QUESTIONS } from "../../capabilities/shell/hosts.ts";
 import { KEPT_CHARS, Output } from "../../capabilities/shell/output.ts";
 import { failure } from "../agent/support.ts";
 import { processesWith, serve } from "../confine/support.ts";
-
-<<<<<<< Updated upstream
-
-import { eventually } from "../support/rho.ts";
-
-=======
-
 import { eventually, project } from "../support/rho.ts";
-
->>>>>>> Stashed changes
-
 import { scratch, writeFiles } from "../support/scratch.ts";
 import { startShell } from "./support.ts";
 
@@ -64,8 +54,6 @@ test("progress is streamed, and a stop kills all that was started", async () => 
   expect(processesWith(mark)).toEqual([]);
 });
 
-<<<<<<< Updated upstream
-=======
 test("kill -9 of rho ends the command, and all that it started", async () => {
   const mark = randomUUID();
   using at = project({ "run.sh": stubborn(mark) });
@@ -76,7 +64,6 @@ test("kill -9 of rho ends the command, and all that it started", async () => {
   await eventually(() => expect(processesWith(mark)).toEqual([]));
 });
 
->>>>>>> Stashed changes
 test("limits: the time, the command's size, and no plugin as the caller", async () => {
   await using at = await startShell();
   const mark = randomUUID();

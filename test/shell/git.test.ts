@@ -4,14 +4,7 @@ import { join } from "node:path";
 import { expect, test } from "vitest";
 import { WatchedPaths } from "../../sandbox/confine/watched.ts";
 import { failure } from "../agent/support.ts";
-
-<<<<<<< Updated upstream
-=======
-
 import { eventually } from "../support/rho.ts";
-
->>>>>>> Stashed changes
-
 import { scratch, writeFiles } from "../support/scratch.ts";
 import { startShell, trying } from "./support.ts";
 
@@ -36,11 +29,7 @@ test("ordinary work succeeds, and nothing that tells git what to run can be writ
   const config = at.read(".git/config");
 
   const attempts = trying({
-<<<<<<< Updated upstream
-    work: "npm test && git add -A && git commit -m first && git switch -c topic && touch .rho/plugins/a.ts tools/new",
-=======
     work: "npm test && git add -A && git commit -m first && git switch -c topic && git clone . copy && touch .rho/plugins/a.ts tools/new",
->>>>>>> Stashed changes
     "see a token": "git config --list | grep a-token",
     hook: "echo x > .git/hooks/pre-commit",
     config: "git config core.fsmonitor x",
@@ -62,12 +51,6 @@ test("ordinary work succeeds, and nothing that tells git what to run can be writ
   expect(at.git("ls-files", "result", ".env")).toBe("result\n");
 
   // git takes its configuration from the folder that this names. The command is killed: it would sleep for an hour.
-<<<<<<< Updated upstream
-  expect(await at.call("echo ../mine > .git/commondir; sleep 3600")).toEqual(failure("denied", ".git/commondir (now"));
-  expect(at.git("branch", "--show-current")).toBe("topic\n");
-});
-
-=======
   expect(await at.call("rm -r copy && echo ../mine > .git/commondir; sleep 3600")).toEqual(
     failure("denied", ".git/commondir (now"),
   );
@@ -84,7 +67,6 @@ test("when the user's git replaces its configuration, a command that runs is end
   expect(at.git("config", "alias.st")).toBe("status\n");
 });
 
->>>>>>> Stashed changes
 test("a repository can be made, but not with hooks", async () => {
   await using at = await startShell({ a: "" });
   const command = "git init -q && git remote add origin https://example.com/a.git && git add a && git commit -qm first";
