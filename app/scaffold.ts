@@ -2,6 +2,7 @@ import { copyFileSync, existsSync, mkdirSync, rmSync, symlinkSync, writeFileSync
 import { dirname, join } from "node:path";
 import { RhoError } from "../kernel/errors.ts";
 import { isPluginName } from "../sandbox/compile/snapshot.ts";
+import { TYPE_RULES } from "../sandbox/compile/type-rules.ts";
 import { INSTALLATION, packageFolder } from "../sandbox/installation.ts";
 import type { Project } from "./project.ts";
 
@@ -10,18 +11,11 @@ const TYPES = ".types";
 
 const EDITOR_CONFIG = {
   compilerOptions: {
-    strict: true,
+    ...TYPE_RULES,
     noImplicitAny: false,
-    useUnknownInCatchVariables: false,
-    noEmit: true,
-    skipLibCheck: true,
-    allowJs: true,
-    allowImportingTsExtensions: true,
-    resolveJsonModule: true,
     target: "esnext",
     module: "preserve",
     lib: ["esnext", "dom"],
-    types: ["node"],
     typeRoots: ["./node_modules/@types"],
   },
   files: ["./rho.d.ts"],

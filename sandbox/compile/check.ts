@@ -11,6 +11,7 @@ import type { Installed } from "./packages/install.ts";
 import { type Fault, Refusal } from "./problem.ts";
 import { type Findings, scan } from "./scan.ts";
 import { CODE_FILE, entryOf, PLUGINS_ROOT, type Snapshot, TEXT_ENDINGS } from "./snapshot.ts";
+import { TYPE_RULES } from "./type-rules.ts";
 
 const CHECK_MS = 30_000;
 const IDLE_MS = 300_000;
@@ -32,19 +33,12 @@ function isUntypedPackage({ code, text }: ts.Diagnostic, installed: Installed | 
 }
 
 const OPTIONS = {
-  strict: true,
-  useUnknownInCatchVariables: false,
-  noEmit: true,
-  skipLibCheck: true,
-  allowJs: true,
-  allowImportingTsExtensions: true,
-  resolveJsonModule: true,
+  ...TYPE_RULES,
   target: ts.ScriptTarget.ESNext,
   module: ts.ModuleKind.Preserve,
   moduleDetection: ts.ModuleDetectionKind.Force,
   // The DOM's declarations type `response.json()` as everyday code expects. The scan names what a guest lacks.
   lib: ["lib.esnext.d.ts", "lib.dom.d.ts"],
-  types: ["node"],
   typeRoots: ["/node_modules/@types"],
 };
 
