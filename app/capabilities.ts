@@ -39,7 +39,7 @@ const BUILT_IN = new Map<string, (parts: Parts) => Capability>([
     ({ keeper: { sandbox, folder, store }, redact }) =>
       files({ bounds: sandbox.bounds, pluginsFolder: folder, state: store.folder, locks: store.locks, redact }),
   ],
-  ["shell", ({ shell }) => bash(shell)],
+  ["shell", ({ shell, redact }) => bash(shell, redact)],
   ["web", ({ web: settings, shell, redact }) => web({ ...settings, hosts: shell.hosts, redact })],
   ["mcp", ({ servers }) => servers],
   ["authoring", ({ keeper, proposer }) => authoring(keeper, proposer)],

@@ -42,8 +42,8 @@ const WALLS: [RegExp, string][] = [
   [/EPERM.*(\.pipe|\.sock)\b/, "Commands can't use Unix sockets. TCP on 127.0.0.1 works."],
 ];
 
-/** The tool `bash`. */
-export function bash(shell: Shell): Capability {
+/** The tool `bash`. The kernel redacts its result, and `redact` its progress. */
+export function bash(shell: Shell, redact = (text: string): string => text): Capability {
   return {
     name: "shell",
     setup(ctx) {
@@ -54,11 +54,12 @@ export function bash(shell: Shell): Capability {
         hints: { exclusive: true, timeoutMs: LOOP_TIMEOUT_MS },
         // It writes much that no plugin may. A plugin has `exec`.
         topLevelOnly: true,
-        async run({ command, timeout }, { signal, ask, progress }) {
+        async run({ command, timeout }, call) {
           if (Buffer.byteLength(command) > MAX_COMMAND_BYTES) {
             throw tooLarge(`A command may be ${formatBytes(MAX_COMMAND_BYTES)} long.`, "Write a script, and run that.");
           }
-          const options = { who: "The agent", timeoutMs: timeout * 1000, signal, ask, progress };
+          const progress = (line: string): void => call.progress(redact(line));
+          const options = { who: "The agent", timeoutMs: timeout * 1000, signal: call.signal, ask: call.ask, progress };
           const { output, failure } = await runCommand(shell, command, options);
           if (!failure) return output || "(no output)";
           const remedy = failure.code === "timeout" ? ` Give it a longer timeout, of up to ${MAX_SECONDS}.` : "";

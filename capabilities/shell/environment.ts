@@ -48,7 +48,6 @@ const UNATTENDED = {
   GIT_PAGER: "cat",
   MANPAGER: "cat",
   LESS: "-dEFX",
-  MORE: "-e",
   GIT_EDITOR: "true",
   EDITOR: "false",
   VISUAL: "false",
@@ -63,7 +62,7 @@ export interface Surroundings extends Pick<ShellTraits, "variables" | "upstream"
 }
 
 // Boundary: user -> command. Allowed by list, since any variable may hold a key.
-export function surroundingsOf(env: NodeJS.ProcessEnv, settings: ShellSettings): Surroundings {
+export function surroundingsOf(env: NodeJS.ProcessEnv, settings: ShellSettings, standIns: string): Surroundings {
   const path = (env.PATH ?? "").split(delimiter).filter((folder) => isAbsolute(folder));
   // A command's HOME is not the user's, so it is told where these are.
   const homes = [env.HOME || homedir(), ...path.map((folder) => dirname(dirname(folder)))];
@@ -77,7 +76,11 @@ export function surroundingsOf(env: NodeJS.ProcessEnv, settings: ShellSettings):
   const read = (settings.read ?? []).map((entry) => expandHome(entry, env));
   return {
     // The PATH keeps the project's own folders, such as a virtual environment's.
-    variables: { ...UNATTENDED, ...Object.fromEntries([...toolchains, ...passed]), PATH: path.join(delimiter) },
+    variables: {
+      ...UNATTENDED,
+      ...Object.fromEntries([...toolchains, ...passed]),
+      PATH: [standIns, ...path].join(delimiter),
+    },
     readable: [...toolchains.map(([, place]) => place), ...read].map((place) => realPath(place)),
     upstream: {
       http: env.HTTP_PROXY || env.http_proxy,

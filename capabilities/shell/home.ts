@@ -6,6 +6,9 @@ import { isRunning } from "../../sandbox/confine/kill.ts";
 import { removeTree } from "../../sandbox/confine/remove-tree.ts";
 import { isWithin, realPath } from "../../sandbox/paths.ts";
 
+/** In the home, and first on the PATH. */
+export const STAND_INS = ".stand-ins";
+
 const NAME = /^rho-shell-(\d+)-\w{6}$/;
 /** What a commit needs of the user's git configuration. The rest may hold tokens, or name programs that can't run. */
 const GIT_KEYS = /^(user\.(name|email)|init\.defaultbranch|core\.(autocrlf|eol)|pull\.(rebase|ff))$/;
@@ -54,5 +57,8 @@ export function makeHome(root: string, settings: GitSetting[], env: NodeJS.Proce
   writeFileSync(join(home, ".gitconfig"), lines.join(""));
   mkdirSync(join(home, ".config/git"), { recursive: true });
   writeFileSync(join(home, ".config/git/ignore"), ignored);
+  // No setting keeps `more` from waiting at the end of a file, and Ctrl-D doesn't end it.
+  mkdirSync(join(home, STAND_INS));
+  writeFileSync(join(home, STAND_INS, "more"), '#!/bin/sh\nexec cat "$@"\n', { mode: 0o755 });
   return home;
 }

@@ -7,7 +7,7 @@ import { removeTree } from "../../sandbox/confine/remove-tree.ts";
 import type { Bounds } from "../../sandbox/host/file-rules.ts";
 import { isWithin, realPath } from "../../sandbox/paths.ts";
 import { type ShellSettings, surroundingsOf } from "./environment.ts";
-import { makeHome } from "./home.ts";
+import { makeHome, STAND_INS } from "./home.ts";
 import type { Hosts } from "./hosts.ts";
 
 export interface ShellOptions {
@@ -75,7 +75,7 @@ export class Shell implements AsyncDisposable {
     signal.throwIfAborted();
     // A cleaner of temporary files may have taken it, in a long run.
     if (!this.#home || !existsSync(this.#home)) this.#home = makeHome(bounds.root, git, env);
-    const { readable, upstream, ...usual } = surroundingsOf(env, settings);
+    const { readable, upstream, ...usual } = surroundingsOf(env, settings, join(this.#home, STAND_INS));
     const judge = hosts.judge(job.confirm);
     const { code } = await runConfined(
       { program: "bash", args: ["-c", ...args] },

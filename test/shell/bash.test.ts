@@ -38,19 +38,19 @@ test("a command has a terminal that nobody types on, no key, and a private folde
   expect(existsSync(temp)).toBe(false);
 });
 
-test("a program that finds the terminal and waits for a key gets the end of input", async () => {
+test("a pager does not wait, and a program that finds the terminal gets the end of input", async () => {
   await using at = await startShell();
-  expect(await at.text("cat /dev/console; echo went on")).toBe("went on\n");
+  expect(await at.text("cat /dev/console; echo went on | more")).toBe("went on\n");
 });
 
 test("progress is streamed, and a stop kills all that was started", async () => {
   await using at = await startShell();
   const [mark, stop] = [randomUUID(), new AbortController()];
-  const result = at.call(stubborn(mark), { signal: stop.signal });
-  await eventually(() => expect(at.kernel.of("tool.progress")).toMatchObject([{ text: "started" }]));
+  const result = at.call(`printf "a-secret "; ${stubborn(mark)}`, { signal: stop.signal });
+  await eventually(() => expect(at.kernel.of("tool.progress").at(-1)?.text).toBe("[secret] started"));
   expect(processesWith(mark)).not.toEqual([]);
   stop.abort();
-  expect(await result).toEqual(failure("cancelled", "The command was stopped.\nstarted"));
+  expect(await result).toEqual(failure("cancelled", "The command was stopped.\na-secret started"));
   expect(processesWith(mark)).toEqual([]);
 });
 

@@ -13,7 +13,7 @@ export async function startShell(files = {}, optionsFor = (_project) => ({})) {
   const project = findProject({ cwd: at.root, home: at.home }, at.env);
   mkdirSync(project.state, { recursive: true });
   const shell = shellFor(project, { env: at.env, ...optionsFor(at) });
-  const kernel = await startKernel(bash(shell));
+  const kernel = await startKernel(bash(shell, (text) => text.replaceAll("a-secret", "[secret]")));
   const call = (command, { timeout = undefined, ...options } = {}) =>
     kernel.ctx.call("bash", { command, timeout }, options);
   return {
