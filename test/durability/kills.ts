@@ -68,6 +68,8 @@ export class Victim implements AsyncDisposable {
       case "call":
         return { method: "call", args: ["counter"], after: { ...model, count: model.count + 1 } };
       case "propose": {
+        // Proposing first writes out the latest calls' records. With none waiting, it always has the same steps.
+        for (const method of ["close", "start"]) await host.ask(method);
         const version = `1.0.${++this.#versions}`;
         for (const name of PLUGINS) {
           writeFiles(this.at.plugins, { [`${name}.ts`]: plugin(name, bodyOf(version), { version }) });
@@ -183,14 +185,12 @@ export async function requireGone({ members }: Pick<Host, "members">, patienceMs
 }
 
 /** For each kind of operation, what the next start found: `old` and `new` are of kills that came before its answer. */
-export async function killRounds({ seed, rounds }) {
+export async function killRounds(victim: Victim, { seed, rounds }) {
   const point = fc.record({ permille: fc.integer({ min: 1, max: 1100 }), byClock: fc.boolean(), choice: fc.nat(5) });
   const tally = Object.fromEntries(KINDS.map((kind) => [kind, { old: 0, new: 0, acknowledged: 0 }]));
   const orders = fc.shuffledSubarray([...KINDS], { minLength: KINDS.length });
   const sample = (of, numRuns) => fc.sample(of, { seed, numRuns, unbiased: true });
   const kinds = (await sample(orders, Math.ceil(rounds / KINDS.length))).flat();
-  await using victim = new Victim();
-  await victim.warmUp();
   for (const [index, { permille, ...rest }] of (await sample(point, rounds)).entries()) {
     const kind = kinds[index];
     const found = await victim.round(kind, { share: permille / 1000, ...rest }).catch((cause) => {

@@ -2,7 +2,7 @@
 import { randomInt } from "node:crypto";
 import { parseArgs } from "node:util";
 import { grown, measureGrowth } from "./growth.ts";
-import { killRounds } from "./kills.ts";
+import { killRounds, Victim } from "./kills.ts";
 
 const { positionals, values } = parseArgs({
   allowPositionals: true,
@@ -12,7 +12,9 @@ const [seed, rounds] = [Number(values.seed), Number(values.rounds)];
 
 if (positionals.join() === "kills" && Number.isInteger(seed) && Number.isInteger(rounds) && rounds > 0) {
   console.log(`${rounds} rounds, seed ${seed}`);
-  console.table(await killRounds({ seed, rounds }));
+  await using victim = new Victim();
+  await victim.warmUp();
+  console.table(await killRounds(victim, { seed, rounds }));
   console.log("Nothing was lost.");
 } else if (positionals.join() === "growth") {
   const samples = await measureGrowth({ reloads: 500, calls: 100_000, stretches: 10 });
