@@ -19,6 +19,12 @@ test("a kill between an approval's commit and its rho.lock leaves the new state,
   expect(await victim.round("approve", { share: 0.7, byClock: false, choice: 0 })).toBe("new");
 });
 
+test("a kill between a proposal's commit and its answer leaves the whole proposal", async () => {
+  // A process's first proposal opens more files, so one is measured first. Few random points fall this late.
+  expect(await victim.round("propose", { share: 100, byClock: false, choice: 0 })).toBe("acknowledged");
+  expect(await victim.round("propose", { share: 0.97, byClock: false, choice: 0 })).toBe("new");
+});
+
 test("the checks notice each kind of loss", async () => {
   const { at } = victim;
   for (const [harm, cure, complaint] of [
