@@ -7,6 +7,9 @@ import { joined, lines, type Part, plain, type Text, t } from "./text.ts";
 /** The lines of one paste come closer together than this, and typed ones don't. */
 const PASTE_GAP_MS = 15;
 
+/** A terminal that has gone can't be put back as it was, and rho must still close. Its input has ended too. */
+const hungUp = (): void => undefined;
+
 interface Asking {
   signal?: AbortSignal;
   /** Printed when the question's turn comes. */
@@ -65,6 +68,7 @@ export class Terminal implements Disposable {
     if (this.#reader) return this.#reader;
     const reader = createInterface({ input: process.stdin, output: process.stdout, prompt: "" });
     reader.on("SIGINT", () => (this.#isAsking && reader.line ? this.#takeHalfTyped() : this.#interrupt()));
+    reader.on("error", hungUp);
     reader.on("close", () => this.#reader === reader && this.#ended.abort());
     reader.on("SIGTSTP", () => {
       // To the whole group, so that a launcher stops too. This returns once the shell resumes it.
@@ -139,6 +143,7 @@ export class Terminal implements Disposable {
   async secret(prompt: Part, signal: AbortSignal): Promise<string | undefined> {
     this[Symbol.dispose]();
     const silent = createInterface({ input: process.stdin, terminal: true, historySize: 0 });
+    silent.on("error", hungUp);
     this.#write(process.stderr, joined("", prompt));
     try {
       return await silent.question("", { signal });

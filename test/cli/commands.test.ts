@@ -3,7 +3,7 @@ import { existsSync, readFileSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { startModel } from "../support/model.ts";
-import { BIN, plugin, project, start, startRho } from "../support/rho.ts";
+import { BIN, eventually, plugin, project, start, startRho } from "../support/rho.ts";
 
 const failure = (code: string) => ({ ok: false, error: { code, message: expect.any(String) } });
 
@@ -180,6 +180,15 @@ test("the REPL keeps one conversation, from a pipe too", async () => {
   expect(stdout).toMatch(/First\.\nGeneration 0.*Second\.\\u001b\[2J\n$/s);
   expect(status).toBe(0);
   expect(model.requests[1].body.messages.slice(1).map(({ content }) => content)).toEqual(["hello", "First.", "again"]);
+});
+
+test("when its terminal goes away, rho closes", async () => {
+  using at = project();
+  const line = 'trap "" HUP; "$0" "$1" watch 2> stderr; echo "status $?" >> stderr';
+  await using watch = start(["sh", "-c", line, process.execPath, BIN], { cwd: at.root, env: at.env, terminal: true });
+  await watch.sees("Watching");
+  watch.child.kill("SIGKILL");
+  await eventually(() => expect(readFileSync(join(at.root, "stderr"), "utf8")).toBe("status 0\n"));
 });
 
 test("in the REPL Ctrl-C stops the agent, and then quits", async () => {
