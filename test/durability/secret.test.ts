@@ -98,7 +98,11 @@ test("a planted secret reaches its server, and appears nowhere else", async () =
     expect.soft(JSON.stringify(found), place).not.toContain(NEEDLE);
     if (place in marked) expect.soft(JSON.stringify(found), place).toContain(MARK);
   }
-  expect(filesWith(statePath(rho), MARK).sort()).toEqual(["audit.jsonl", "state.db"]);
+  expect(filesWith(statePath(rho), MARK).sort()).toEqual([
+    "audit.jsonl",
+    expect.stringMatching(/^sessions\//),
+    "state.db",
+  ]);
   expect(filesWith(rho.base, NEEDLE).sort()).toEqual([
     relative(rho.base, statePath(rho, "secrets.json")),
     "project/notes.txt",
