@@ -24,7 +24,7 @@ function entryOf(given: string): string {
   if (endpoint && /^[\w.:*-]+$/.test(endpoint.host)) return formatEndpoint(plain(endpoint));
   throw new RhoError("invalid_input", {
     problem: `${JSON.stringify(given.slice(0, MAX_ENTRY_CHARS))} is not a host.`,
-    remedy: 'Write it like "registry.npmjs.org", "*.example.com" or "127.0.0.1:5432", with no scheme or path.',
+    remedy: 'Write it like "packages.example.org", "*.example.com" or "127.0.0.1:5432", with no scheme or path.',
   });
 }
 

@@ -21,7 +21,7 @@ export const hostCommands: Commands = (program, session) => {
   group.command("list", { isDefault: true }).description("list them").action(doing());
   group
     .command("allow")
-    .description("allow hosts, such as registry.npmjs.org, *.example.com or 127.0.0.1:5432")
+    .description("allow hosts, such as packages.example.org, *.example.com or 127.0.0.1:5432")
     .argument("<host...>")
     .action(doing("allow"));
   group.command("forget").description("ask about hosts again").argument("<host...>").action(doing("forget"));
