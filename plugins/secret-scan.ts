@@ -15,9 +15,14 @@ const SHAPES: Record<string, RegExp> = {
 
 const kindIn = (text: string): string | undefined => Object.keys(SHAPES).find((kind) => SHAPES[kind].test(text));
 
-/** Every string in a JSON value, however deep. */
+// In an edit these name the text that goes, and taking a credential out must not be vetoed.
+const OLD_TEXT = ["old", "old_text", "anchor", "start_anchor", "end_anchor"];
+
+/** Every string in a JSON value, however deep, but for old text. */
 const stringsOf = (value: unknown): string[] =>
-  typeof value === "string" ? [value] : Object.values(value ?? {}).flatMap(stringsOf);
+  typeof value === "string"
+    ? [value]
+    : Object.entries(value ?? {}).flatMap(([key, inner]) => (OLD_TEXT.includes(key) ? [] : stringsOf(inner)));
 
 // A gate may name tools that aren't there. Add any of yours that write text down or send it away.
 const GATED = ["plugin_write", "plugin_edit", "note_save", "write", "edit", "bash"];
@@ -88,6 +93,7 @@ export default defineCapability({
       [
         { tool: "note_save", input: { title: "deploy", text: `The key is ${SAMPLE}` }, error: "AWS access key" },
         { tool: "note_save", input: { title: "deploy", text: "The key is in the vault" } },
+        { tool: "edit", input: { path: "a.ts", edits: [{ replace: { old_text: SAMPLE, new_text: "KEY" } }] } },
       ],
     );
   },

@@ -64,7 +64,7 @@ test("notes outlive their process, and secret-scan keeps a key out of them", asy
   expect((await call("note_search")).output).toMatchObject({ total: 1, notes: [{ title: "tests", text: "Run make" }] });
 });
 
-test("secret-scan finds a key's place, and reads no dot file", async () => {
+test("secret-scan finds a key's place, reads no dot file, and lets the key be taken out", async () => {
   writeFiles(at.root, { "src/é a.ts": `\r\nconst key = "${KEY}";`, ".env": KEY, "big.txt": "x".repeat(1_000_001) });
   fs.symlinkSync("absent", join(at.root, "dangling"));
   expect((await call("secret_scan")).output).toMatchObject({
@@ -72,6 +72,10 @@ test("secret-scan finds a key's place, and reads no dot file", async () => {
     tooLarge: ["big.txt"],
     findings: [{ file: "src/é a.ts", line: 2, kind: "GitHub token" }],
   });
+  const replace = (old_text, new_text) =>
+    call("edit", { path: "src/é a.ts", edits: [{ replace: { old_text, new_text } }] });
+  expect(await replace("const", KEY)).toEqual(failure("vetoed", "GitHub token"));
+  expect(await replace(KEY, "")).toMatchObject({ ok: true });
 });
 
 test("yaml changes one value, and leaves comments, line ends and long numbers", async () => {
