@@ -5,7 +5,7 @@ import { braceExpand } from "minimatch";
 import type { Runnable } from "../build.ts";
 import type { CommandResult } from "../effect.ts";
 import type { Command } from "../host/effects.ts";
-import { type Bounds, FileRules, PROTECTED_NAMES } from "../host/file-rules.ts";
+import { type Bounds, FileRules, PROTECTED_NAMES, protectedInRoot } from "../host/file-rules.ts";
 import { isWithin, realPath } from "../paths.ts";
 import { compileGlob } from "../permissions.ts";
 import { runConfined } from "./confine.ts";
@@ -58,6 +58,8 @@ export async function execForPlugin(
   { plugin, bounds, ...options }: ExecOptions,
 ): Promise<CommandResult> {
   const writable = await writableFolders(plugin, bounds);
-  const rules = { ...bounds, writable, protectedNames: PROTECTED_NAMES, hosts: plugin.permissions.net };
+  const inRoot = protectedInRoot(bounds.root).filter((path) => writable.some((folder) => isWithin(folder, path)));
+  const readOnly = [...bounds.readOnly, ...inRoot];
+  const rules = { ...bounds, readOnly, writable, protectedNames: PROTECTED_NAMES, hosts: plugin.permissions.net };
   return runConfined(command, { ...options, who: `Plugin "${plugin.name}"`, rules });
 }

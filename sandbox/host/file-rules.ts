@@ -18,6 +18,15 @@ export interface Bounds {
 /** Never written, at any depth and in any letter case. */
 export const PROTECTED_NAMES: readonly string[] = [".git", ".rho", "node_modules", "rho.lock", "RHO.md"];
 
+/** In the project's root, these stand in for RHO.md, and for the skills and commands in `.rho`. */
+const STAND_INS = ["CLAUDE.md", "AGENTS.md", ".claude", ".agents"];
+/** Either may be a link to a place outside `.git`. */
+const RUN_BY_GIT = [".git/hooks", ".git/config"];
+
+/** Where those really are. No plugin writes there. */
+export const protectedInRoot = (root: string): string[] =>
+  [...STAND_INS, ...RUN_BY_GIT].map((name) => realPath(join(root, name)));
+
 const MAX_PATH_CHARS = 4096;
 const MAX_DEPTH = 64;
 const MAX_NAME_CHARS = 255;
@@ -33,7 +42,7 @@ const protectedNames = new Set(PROTECTED_NAMES.map(fold));
 
 /** What a plugin never writes, beside the protected names. One of those may itself be a link to somewhere else. */
 export const readOnlyPlaces = ({ root, readOnly }: Bounds): string[] =>
-  [...readOnly, ...PROTECTED_NAMES.map((name) => realPath(join(root, name)))].map(fold);
+  [...readOnly, ...protectedInRoot(root), ...PROTECTED_NAMES.map((name) => realPath(join(root, name)))].map(fold);
 
 export const hasProtectedName = (root: string, real: string): boolean =>
   relative(fold(root), fold(real))

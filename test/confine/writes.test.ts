@@ -42,9 +42,11 @@ test("with ** granted, protected paths that exist stay as they are", async () =>
     "a/rho.md",
     "lib/mine/a.ts",
     "real/a",
+    "githooks/pre-commit",
   ];
   using project = startProject(Object.fromEntries(kept.map((path) => [path, "old"])));
   symlinkSync("../real", join(project.root, "a/.git"));
+  symlinkSync("../githooks", join(project.root, ".git/hooks"));
   const bounds = { ...project.bounds, readOnly: [join(project.root, "lib/mine")] };
   const script = `${tryWriting("top", ".rho/plugins/a.ts", ...kept)}; mv lib moved; mv a/b a/moved; rm -rf .git RHO.md; ln rho.lock hard`;
   expect((await project.sh(script, { write: ["**"], bounds })).stdout).toBe("top\n");
@@ -60,7 +62,16 @@ test("protected paths that don't exist yet can't be made, and nothing is left in
     readOnly: [join(project.root, "lib/mine")],
     hidden: [join(project.root, "state")],
   };
-  const script = tryWriting(".git/config", ".git", "rho.lock", "RHO.md", "node_modules/a", "lib/mine/a.ts");
+  const script = tryWriting(
+    ".git/config",
+    ".git",
+    "rho.lock",
+    "RHO.md",
+    "CLAUDE.md",
+    ".claude/a",
+    "node_modules/a",
+    "lib/mine/a.ts",
+  );
   expect((await project.sh(`echo a > state/a; ${script}`, { write: ["**"], bounds })).stdout).toBe("");
   await project.sh("true", { write: ["not/used/**"] });
   expect(project.tree()).toEqual(before);

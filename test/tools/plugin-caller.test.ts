@@ -37,6 +37,10 @@ test("a plugin that calls built-in tools is reviewed for their powers, and write
     "rho.lock",
     "RHO.md",
     "rules.md",
+    "CLAUDE.md",
+    "agents.md",
+    ".claude/commands/x.md",
+    ".agents/skills/x/SKILL.md",
     "a/rho.md",
     "a/node_modules/x",
   ])
