@@ -37,7 +37,7 @@ interface Scope {
 // The glob is not handed to ripgrep, where it would overrule .gitignore.
 function scopeOf(workspace: Workspace, path: string, given: string | undefined): Scope {
   const { root, rules } = workspace;
-  const top = rules.toRead(path);
+  const top = rules.toRead(path || "."); // Some models fill in every field, with "" for none.
   const stats = statSync(top);
   if (!stats.isFile() && !stats.isDirectory()) throw denied(`${path} is not a regular file.`);
   const glob = (given?.startsWith(`${root}/`) ? given.slice(root.length + 1) : given || "*").replace(/^\.\//, "");

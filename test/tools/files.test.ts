@@ -96,6 +96,7 @@ test("grep respects .gitignore, whatever the glob, and its anchors can be edited
     "src/a.ts:4|needle\nsrc/deep/-é\nb.ts:1|needle -v",
   );
   expect(await grep({ pattern: "-v" })).toBe("src/deep/-é\nb.ts:1|needle -v");
+  expect(await grep({ pattern: "needle", path: "", glob: "" })).toBe(await grep({ pattern: "needle" }));
   expect(await grep({ pattern: "needle", path: "dist" })).toBe("dist/out.ts:1|needle");
   expect(await grep({ pattern: "needle", limit: 1 })).toMatch(/needle\n\n\[There are more/);
   expect(await grep({ pattern: "needle", glob: "*.log" })).toMatch(/^\[No line matches/);
