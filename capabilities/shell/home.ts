@@ -12,9 +12,11 @@ export const STAND_INS = ".stand-ins";
 const NAME = /^rho-shell-(\d+)-\w{6}$/;
 /** What a commit needs of the user's git configuration. The rest may hold tokens, or name programs that can't run. */
 const GIT_KEYS = /^(user\.(name|email)|init\.defaultbranch|core\.(autocrlf|eol)|pull\.(rebase|ff))$/;
-const NOBODY = [
+const DEFAULTS = [
   { key: "user.name", value: "rho" },
   { key: "user.email", value: "rho@localhost" },
+  // Or `git switch` to a remote's branch would fail, for want of writing the configuration.
+  { key: "branch.autosetupmerge", value: "false" },
 ];
 
 /** Those of a rho that was killed. */
@@ -50,7 +52,7 @@ export function makeHome(root: string, settings: GitSetting[], env: NodeJS.Proce
   removeAbandoned(shared);
   const ignored = usersIgnoreFile(root, settings, env);
   const home = mkdtempSync(join(shared, `rho-shell-${process.pid}-`));
-  const lines = [...NOBODY, ...settings.filter(({ key }) => GIT_KEYS.test(key))].map(
+  const lines = [...DEFAULTS, ...settings.filter(({ key }) => GIT_KEYS.test(key))].map(
     ({ key, value }) =>
       `[${key.replace(".", "]\n\t")} = "${value.replace(/["\\]/g, "\\$&").replaceAll("\n", "\\n")}"\n`,
   );

@@ -58,7 +58,8 @@ export class Output {
 
   /** The last lines that were printed since this was last called. */
   news(): string[] {
-    const open = cleaned(this.#open).slice(-MAX_PROGRESS_CHARS);
+    // While lines keep coming, the open one is only cut short, and will be given whole.
+    const open = this.#unseen ? "" : cleaned(this.#open).slice(-MAX_PROGRESS_CHARS);
     const text = this.#unseen + (open === this.#seenOpen ? "" : open);
     [this.#unseen, this.#seenOpen] = ["", open];
     return text

@@ -6,6 +6,7 @@ import type { CommandResult } from "../effect.ts";
 import { type Command, denied } from "../host/effects.ts";
 import { findProgram, isWithin, realEntry, realPath } from "../paths.ts";
 import { confinementFor, confinementStatus, type Unavailable } from "./available.ts";
+import { guardingHome } from "./held-home.ts";
 import type { Job, Rules, ShellTraits } from "./job.ts";
 import { checkArguments, runJob, type Streams } from "./run.ts";
 import { minimalEnvironment } from "./surroundings.ts";
@@ -78,7 +79,8 @@ async function askToRunUnconfined(
 
 /** Runs a program from outside the project under `rules`, with no shell. An abort rejects with the signal's reason. */
 export async function runConfined(command: Command, options: ConfineOptions): Promise<CommandResult> {
-  const { rules, env, signal, onOutput, refusalOf } = options;
+  const { env, signal, onOutput, refusalOf } = options;
+  const rules = guardingHome(options.rules, env);
   const { program, args, stdin } = command;
   checkArguments(args);
   const cwd = workingFolder(command.cwd ?? ".", options);

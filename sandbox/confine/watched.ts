@@ -152,7 +152,8 @@ export class WatchedPaths {
     }
     throw new RhoError("denied", {
       problem: `The command wrote ${changed.slice(0, 5).join(", ")}${changed.length > 5 ? " and more" : ""}, and rho undid that.`,
-      remedy: "Only a person may change git's hooks and configuration, or what leads to them.",
+      remedy:
+        "Only a person may change git's hooks and configuration, a shell's start-up files, or what leads to them.",
     });
   }
 }

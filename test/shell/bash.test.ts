@@ -164,6 +164,9 @@ test("output is plain text however it is split, and long output keeps both ends"
     for (let at = 0; at < bytes.length; at += size) output.add(bytes.subarray(at, at + size));
     expect(output.end()).toBe("naïve 🙂\n2/2\nbold\tend");
   }
+  const flowing = new Output();
+  flowing.add(Buffer.from("100\n10"));
+  expect([flowing.news(), flowing.news(), flowing.news()]).toEqual([["100"], ["10"], []]);
   for (const filler of ["a-whole-word \n", "a-whole-word "]) {
     const output = new Output();
     for (const part of ["first ", ...Array(40).fill(filler.repeat(3000)), "last"]) output.add(Buffer.from(part));

@@ -23,13 +23,14 @@ test("ordinary work succeeds, and nothing that tells git what to run can be writ
   at.git("init");
   at.git("init", "vendor/lib");
   at.git("init", "--bare", ".git/modules/deps/one");
+  at.git("remote", "add", "origin", "elsewhere");
   at.git("config", "core.hooksPath", ".husky/_");
   at.git("config", "include.path", "../tools/shared.ini");
   symlinkSync("../../tools/check", join(at.root, ".git/hooks/pre-push"));
   const config = at.read(".git/config");
 
   const attempts = trying({
-    work: "npm test && git add -A && git commit -m first && git switch -c topic && git clone . copy && touch .rho/plugins/a.ts tools/new",
+    work: "npm test && git add -A && git commit -m first && git update-ref refs/remotes/origin/topic HEAD && git switch topic && git clone . copy && touch .rho/plugins/a.ts tools/new",
     "see a token": "git config --list | grep a-token",
     hook: "echo x > .git/hooks/pre-commit",
     config: "git config core.fsmonitor x",
@@ -130,4 +131,22 @@ test.for([
   else expect(() => watched.restore()).toThrow(".git/config (now");
   const [name] = readdirSync(join(at.root, ".git"));
   expect([name === "config", readFileSync(join(at.root, ".git", name), "utf8")]).toEqual([isKept, config]);
+});
+
+test("in a project that holds the user's home, keys stay closed, and what a shell or git runs stays as it is", async () => {
+  const files = { ".ssh/id": "key", ".netrc": "key", ".gitconfig": "", ".config/git/config": "", "dots/bashrc": "" };
+  await using at = await startShell(files, ({ root, env }) => ({
+    env: { ...env, HOME: root },
+  }));
+  symlinkSync("dots/bashrc", join(at.root, ".bashrc"));
+  const attempts = trying({
+    work: "echo x > notes && mkdir src && cat .gitconfig",
+    "read keys": "cat .ssh/id .netrc | grep key",
+    git: "echo x > .gitconfig || echo x > .config/git/config",
+    shell: "echo x > .bashrc",
+    program: "mkdir -p .local/bin",
+  });
+  expect(await at.text(attempts)).toBe("did: work\ntried\n");
+  expect(at.has(".local")).toBe(false);
+  expect(await at.call("echo x > .zshenv")).toEqual(failure("denied", ".zshenv (now"));
 });
