@@ -34,7 +34,10 @@ import { shellFor } from "./shell.ts";
 import { type Upkeep, upkeepOf } from "./upkeep.ts";
 
 /** What rho's own front ends can set, beyond what any program can. */
-export interface AppOptions extends RhoOptions, LoopOptions, Omit<ModelOptions, "env" | "standsIn" | "modelsFile"> {
+export interface AppOptions
+  extends Omit<RhoOptions, "agent">,
+    LoopOptions,
+    Omit<ModelOptions, "env" | "standsIn" | "modelsFile"> {
   budgetTokens?: number;
   budgetUsd?: number;
   dailyTokens?: number;
@@ -94,7 +97,7 @@ export class App implements AsyncDisposable {
     this.#parts.use(this.#kernel);
     this.proposer = new Proposer(this.keeper, approve);
     this.models = new Models(this.ctx, users);
-    this.rho = libraryOf(this);
+    this.rho = libraryOf(this, options.agent ?? false);
     this.upkeep = upkeepOf(this);
     setMaxListeners(0, this.#closing.signal);
   }

@@ -27,6 +27,8 @@ export interface RhoOptions {
   safe?: boolean;
   /** Keeps model keys and sign-ins, in place of the file in `home`. */
   credentials?: CredentialStore;
+  /** Needed for `prompt`, even if it is empty. Each field is the flag of that name. The project's settings are read. */
+  agent?: { model?: string; baseUrl?: string; budgetTokens?: number; budgetUsd?: number };
 }
 
 /** Each method returns what its command prints with `--json`, or rejects with an error that has a `code`. */
@@ -40,6 +42,8 @@ export interface Rho extends AsyncDisposable {
   call(tool: string, input?: unknown, options?: { signal?: AbortSignal }): Promise<Result>;
   /** A plugin's `parameters` is its own data: advertise it, and never validate with it. */
   tools(): Promise<{ tools: Omit<ToolInfo, "hints">[] }>;
+  /** Runs the agent, in one conversation. Never rejects: its output is the agent's last words. */
+  prompt(text: string, options?: { signal?: AbortSignal }): Promise<Result>;
   status(): Promise<Status>;
   generations(): Promise<History>;
   rollback(options?: RollbackOptions): Promise<Status>;
@@ -82,9 +86,22 @@ export const RHO_OPTIONS: Record<keyof RhoOptions, object> = {
   approve: text,
   safe: flag,
   credentials: { type: "object", required: ["read", "update"] },
+  agent: { type: "object" },
 };
 
-export function libraryOf(app: App): Rho {
+export const AGENT_OPTIONS: Record<keyof NonNullable<RhoOptions["agent"]>, object> = {
+  model: text,
+  baseUrl: text,
+  budgetTokens: whole,
+  budgetUsd: { type: "number" },
+};
+
+const NO_AGENT: Result = {
+  ok: false,
+  error: { code: "no_runtime", message: "This rho was opened with no agent. Pass `agent: {}` to createRho." },
+};
+
+export function libraryOf(app: App, hasAgent: boolean): Rho {
   const { keeper, proposer, ctx } = app;
   /** A copy, so that a caller who sorts or edits a result doesn't edit rho's state. */
   const run = <T>(work: (signal: AbortSignal) => T | Promise<T>, signal?: AbortSignal): Promise<T> =>
@@ -113,6 +130,7 @@ export function libraryOf(app: App): Rho {
         if (starting) await starting;
         return ctx.call(tool, input, { signal });
       }, options?.signal),
+    prompt: async (prompt, options) => (hasAgent ? app.prompt(String(prompt ?? ""), options?.signal) : NO_AGENT),
     status: () => run(() => status(keeper)),
     generations: () => run(() => history(keeper)),
     rollback: (options = {}) =>

@@ -1,7 +1,8 @@
 import { mkdirSync, readdirSync, symlinkSync } from "node:fs";
 import { join } from "node:path";
-import { expect, test } from "vitest";
+import { expect, onTestFinished, test, vi } from "vitest";
 import * as exported from "../../app/index.ts";
+import { startModel } from "../support/model.ts";
 import { plugin, project, start, startRho } from "../support/rho.ts";
 import { writeFiles } from "../support/scratch.ts";
 
@@ -152,4 +153,23 @@ test("a repository can't lead the plugins folder out of itself, but its user can
   await rho.propose();
   expect(await rho.call("p")).toEqual({ ok: true, output: 1 });
   expect(readdirSync(cwd).sort()).toEqual([".rho", "rho.lock"]);
+});
+
+test("a program runs the agent with keys from its own store, under the project's limits", async () => {
+  using at = project();
+  await using model = await startModel([{ text: "Hello." }]);
+  vi.stubEnv("ANTHROPIC_BASE_URL", model.anthropicEnv.ANTHROPIC_BASE_URL);
+  onTestFinished(() => void vi.unstubAllEnvs());
+  const read = async () => ({ anthropic: { type: "api_key", key: "sk-ant-from-the-vault" } });
+  const promptWith = async (options) => {
+    await using rho = await createRho({ cwd: at.root, home: at.home, ...options });
+    return await rho.prompt("say hello");
+  };
+  const [agent, credentials] = [{ model: "claude-sonnet" }, { read, update() {} }];
+  expect(await promptWith({ agent, credentials })).toEqual({ ok: true, output: "Hello." });
+  expect((await promptWith({ agent })).error.code).toBe("no_key");
+  expect((await promptWith({ credentials })).error.code).toBe("no_runtime");
+  writeFiles(at.root, { "RHO.md": "---\nbudget_tokens: 10\n---\n" });
+  expect((await promptWith({ agent, credentials })).error.code).toBe("budget_exceeded");
+  expect(model.requests).toHaveLength(1);
 });
