@@ -15,6 +15,7 @@ import { CANCELLED, unlessAborted } from "./abort.ts";
 import { chooseModel, type RemoteChoice } from "./choose-model.ts";
 import { type Connection, connect } from "./connection.ts";
 import { CHATGPT } from "./credentials.ts";
+import { deltasOf } from "./deltas.ts";
 import { Estimator, type Request } from "./estimate.ts";
 import type {} from "./events.ts";
 import { cutOff, isUnreachable, modelFailure, notHeld, type Retry, retryOf } from "./model-failure.ts";
@@ -161,11 +162,8 @@ export class ModelClient {
         response = received;
       },
     });
-    for await (const event of stream) {
-      if (purpose !== "turn" && purpose !== "retry") continue;
-      if (event.type !== "text_delta" && event.type !== "thinking_delta") continue;
-      const type = event.type === "text_delta" ? "agent.delta" : "agent.thinking";
-      this.#ctx.emit(type, { text: event.delta, ...(agent && { agent }) });
+    for await (const { type, text } of deltasOf(stream, this.#options)) {
+      if (purpose === "turn" || purpose === "retry") this.#ctx.emit(type, { text, ...(agent && { agent }) });
     }
     const message = await stream.result();
     if (withheld) return this.#unsent(withheld);

@@ -107,7 +107,11 @@ function explain(
     const time = reopensAt(windows);
     return `The ChatGPT subscription is at its limit. Try again ${time ? `after ${new Date(time).toLocaleString("sv")}` : "later"}.`;
   }
-  if (status === 429) return `${label} is rate limited, or the account is out of credit. Check it, or try again later.`;
+  if (status === 429) {
+    const afterMs = waitMs(response?.headers ?? {}, windows);
+    if (afterMs) return `${label} is rate limited. Try again in ${Math.ceil(afterMs / 1000)} s, as it asks.`;
+    return `${label} is rate limited, or the account is out of credit. Check it, or try again later.`;
+  }
   if (isContextOverflow(reply)) return `The conversation no longer fits ${label}. Start a new one.`;
   if (status >= 500) return `${label} is failing or overloaded. Try again later.`;
   if (status >= 400) return `${server} rejected the request. Check --model, and that the model can call tools.`;

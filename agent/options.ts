@@ -27,8 +27,10 @@ export interface ModelOptions {
   credentials?: CredentialStore;
   /** Stands in for a model, with no socket. */
   script?: Script;
-  /** Applied to all text that is sent to a model. */
+  /** Applied to all text that is sent to a model, or streamed from one. */
   redact?(text: string): string;
+  /** Where the end of a text starts to look like a secret that has yet to arrive whole, or else its length. */
+  unfinishedSecretAt?(text: string): number;
 }
 
 /** What a user may choose of the loop. */

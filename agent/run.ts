@@ -105,7 +105,7 @@ export class Run {
     const isWhole = !error || message.stopReason === "length";
     const calls = message.content.filter((block) => block.type === "toolCall");
     this.#isAnswered ||= isWhole;
-    this.#lastWords = contentText(message.content, "");
+    this.#lastWords = fitting.redact(contentText(message.content, ""));
     this.#error = error ?? (isLast ? this.#limitReached(maxTurns) : undefined);
     if (isWhole) history.add(message);
     else if (message.content.length > 0)

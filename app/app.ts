@@ -37,7 +37,7 @@ import { type Upkeep, upkeepOf } from "./upkeep.ts";
 export interface AppOptions
   extends Omit<RhoOptions, "agent">,
     LoopOptions,
-    Omit<ModelOptions, "env" | "standsIn" | "modelsFile"> {
+    Omit<ModelOptions, "env" | "standsIn" | "modelsFile" | "unfinishedSecretAt"> {
   budgetTokens?: number;
   budgetUsd?: number;
   dailyTokens?: number;
@@ -129,6 +129,8 @@ export class App implements AsyncDisposable {
     const store = await Store.open(project.state);
     const app = new App(project, store, { model: chosen, keys, budget }, options);
     app.projectSettings = projectSettings;
+    const unfinishedSecretAt = (text: string): number =>
+      Math.min(keys.redactor.unfinishedAt(text), store.lastHead.redactor.unfinishedAt(text));
     try {
       noteRoot(project);
       if (onEvent) app.ctx.on("*", onEvent);
@@ -142,7 +144,7 @@ export class App implements AsyncDisposable {
         web: settings.web,
         project,
         ask: options.ask ?? (async () => undefined),
-        model: chosen,
+        model: { ...chosen, unfinishedSecretAt },
         budget,
         redact: app.redact,
         instructions: instructionsFor(project),

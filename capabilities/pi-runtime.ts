@@ -7,8 +7,9 @@ import type { ModelClient } from "../agent/model-client.ts";
 import type { AgentOptions } from "../agent/options.ts";
 import { findSession } from "../agent/sessions/find.ts";
 import type { Opened } from "../agent/sessions/log.ts";
+import type {} from "../generations/events.ts";
 import type { Capability, Context } from "../kernel/capability.ts";
-import { failureOf, type Result, RhoError } from "../kernel/errors.ts";
+import { failureOf, messageOf, type Result, RhoError } from "../kernel/errors.ts";
 
 export type { AgentOptions, Script, ScriptReply, ScriptTurn } from "../agent/options.ts";
 
@@ -38,7 +39,14 @@ export function piRuntime(options: AgentOptions): Capability {
       let running: { done: Promise<Result>; inbox: Inbox } | undefined;
 
       async function start(): Promise<NonNullable<typeof started>> {
-        const client = await (await import("../agent/model-client.ts")).openModel(ctx, options);
+        const { openModel, otherModel } = await import("../agent/model-client.ts");
+        const client = await openModel(ctx, options);
+        if (options.fallbackModel !== undefined) {
+          // Now, and not after minutes of waiting out a rate limit.
+          await openModel(ctx, otherModel(options, options.fallbackModel)).catch((error) =>
+            ctx.emit("upkeep.failed", { task: "looking up the fallback model", message: messageOf(error) }),
+          );
+        }
         const { Conversation } = await import("../agent/conversation.ts");
         requireTools(ctx, options.tools ?? []);
         if (sessions) {

@@ -42,11 +42,14 @@ function addFlags(program: Command, session: Session): void {
   });
 }
 
-/** A prompt is one argument of several words, or whatever follows `--`. Anything else is a mistyped command. */
+/** Several words, a project's `/NAME`, or letters of a script that may have no spaces. No command looks like that. */
+const PROMPT = /\S\s+\S|^\/[^/]+$|(?!\p{Script=Latin})\p{L}/u;
+
+/** A prompt is one argument that looks like one, or whatever follows `--`. Anything else is a mistyped command. */
 function promptOf(operands: string[], afterDashes: string[]): string | undefined {
   const [first, ...rest] = operands;
   if (first === undefined) return afterDashes.length > 0 ? afterDashes.join(" ") : undefined;
-  if (rest.length + afterDashes.length === 0 && /\S\s+\S/.test(first)) return first;
+  if (rest.length + afterDashes.length === 0 && PROMPT.test(first)) return first;
   throw usage(
     `There is no command ${JSON.stringify(clip(first, 60))}.`,
     "`rho --help` lists them. To prompt the agent, put the whole prompt in quotes, or write `rho -- WORD`.",

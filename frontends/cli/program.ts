@@ -49,6 +49,7 @@ export async function runProgram(program: Command, args: string[], session: Sess
     const problem =
       error.code === "commander.help" ? "Name one of those commands" : error.message.replace(/^error: /, "");
     const sentence = problem
+      .replace(/^(unknown option '--[^=]*)=.*'/, "$1'") // Its value may be a key.
       .replace(/^./, (first) => first.toUpperCase())
       .replace(/\.?(\n|$)/, ". ")
       .trim();

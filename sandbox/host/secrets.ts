@@ -106,6 +106,17 @@ export class Redactor {
     return Object.fromEntries(Object.entries(value).map(([key, inner]) => [this.text(key), this.json(inner)])) as T;
   }
 
+  /** Where the word starts from which the rest of `text` could still become a secret, or else its length. */
+  unfinishedAt(text: string): number {
+    const longest = this.#swaps[0]?.[0].length ?? 0;
+    for (let at = Math.max(0, text.length - longest); at < text.length; at++) {
+      if (/[a-z\d]/i.test(text.charAt(at - 1))) continue;
+      const rest = text.slice(at);
+      if (this.#swaps.some(([spelling]) => spelling.startsWith(rest))) return at;
+    }
+    return text.length;
+  }
+
   /** Bytes that hold no secret come back unchanged, whatever they encode. */
   bytes(bytes: Uint8Array): Buffer {
     return Buffer.from(swapAll(latin1(bytes), this.#byteSwaps)[0], "latin1");

@@ -34,7 +34,7 @@ describe.each(FORMATS)("over $name", ({ name, optionsFor }) => {
   test("the server's own wait is kept to, until the next would pass the limit", async () => {
     await using wire = await startWire((response) => response.writeHead(429, { "retry-after": "120" }).end("{}"));
     await using agent = await startAgent({ ...optionsFor(wire), ...PATIENT });
-    expect(await agent.prompt("Go")).toEqual(failure("model_error", "rate limited"));
+    expect(await agent.prompt("Go")).toEqual(failure("model_error", "rate limited. Try again in 120 s"));
     expect(agent.of("agent.retry").map(({ delayMs }) => delayMs)).toEqual([120_000, 120_000]);
   });
 
@@ -126,12 +126,13 @@ test("a server that keeps failing is tried five times, and a refused key once", 
   expect(model.requests).toHaveLength(6);
 });
 
-test("a fallback model that can't be used says why, after the first failure", async () => {
+test("a fallback model that can't be used says why, at the start and when it is needed", async () => {
   await using model = await startModel([LIMITED]);
   await using agent = await startAgent({ env: model.anthropicEnv, fallbackModel: "openai/gpt-other" });
   expect((await agent.prompt("Go")).error.message).toMatch(
     /rate limited.*fallback model can't be used.*OPENAI_API_KEY/s,
   );
+  expect(agent.events[0]).toMatchObject({ type: "upkeep.failed", message: expect.stringContaining("OPENAI_API_KEY") });
 });
 
 describe("compaction", () => {

@@ -91,8 +91,9 @@ test("--json prints what the library returns, and the exit status tells done, re
 test("a mistyped command starts no agent", async () => {
   using at = project();
   await using model = await startModel([]);
-  for (const args of [["stauts"], ["rolback", "3"], ["aprove", "--digest", "x"]]) {
-    expect((await at.begin(args, { env: { ...at.env, ...model.anthropicEnv } }).done).status).toBe(2);
+  for (const args of [["stauts"], ["rolback", "3"], ["/status"], ["aprove", "--api-kye=private"]]) {
+    const { status, stderr } = await at.begin(args, { env: { ...at.env, ...model.anthropicEnv } }).done;
+    expect([status, stderr.includes("private")]).toEqual([2, false]);
   }
   expect(model.requests).toEqual([]);
 });
@@ -172,14 +173,21 @@ test("with no model, the REPL says how to add one, offers the demo, and still bu
   expect((await repl.done).status).toBe(0);
 });
 
-test("the REPL keeps one conversation, from a pipe too", async () => {
+test("the REPL keeps one conversation, from a pipe too, where no line can grant anything", async () => {
   using at = project();
   await using model = await startModel([{ text: "First." }, { text: "Second.\x1b[2J" }]);
-  const input = "hello\r\n\r\n/status\r\nagain\r\n";
+  const input = "hello\r\n\r\n/status\r\nagain\r\n/policy all\r\n/quit\r\n";
   const { status, stdout } = await at.begin(["--model", "mock", "--base-url", model.baseUrl], { input }).done;
   expect(stdout).toMatch(/First\.\nGeneration 0.*Second\.\\u001b\[2J\n$/s);
   expect(status).toBe(0);
-  expect(model.requests[1].body.messages.slice(1).map(({ content }) => content)).toEqual(["hello", "First.", "again"]);
+  expect(model.requests[1].body.messages.slice(1).map(({ content }) => content)).toEqual([
+    "hello",
+    "First.",
+    "again\n/policy all",
+  ]);
+
+  const refused = await at.begin([], { input: '/policy all\n/status\n/"policy" all\n' }).done;
+  expect([refused.status, refused.stderr.match(/\/policy doesn't run from a pipe/g).length]).toEqual([2, 2]);
 });
 
 test("when its terminal goes away, rho closes", async () => {

@@ -100,12 +100,18 @@ test.for(["Anthropic Messages", "OpenAI Responses", "Chat Completions"])(
 );
 
 test("the stream tells of hooks and refusals, holds no key, and completes once however the run ends", async () => {
-  using at = project({ "RHO.md": "---\npost_tools_hooks:\n  - { name: lint, command: echo untidy; exit 3 }\n---\n" });
+  using at = project({
+    "RHO.md": "---\npost_tools_hooks:\n  - { name: lint, command: echo untidy; exit 3 }\n---\n",
+    ".rho/commands/go.md": "Do it.",
+  });
   await at.cli("accept", "--digest", (await at.json("accept", "--show")).digest);
   const key = "sk-a-key-that-must-stay-private";
   const hung = Promise.withResolvers();
   await using model = await startModel([
-    { calls: [{ tool: "write", input: { path: "a.txt", content: key } }, { tool: "absent" }] },
+    {
+      text: `So ${key} or sk-a`,
+      calls: [{ tool: "write", input: { path: "a.txt", content: key } }, { tool: "absent" }],
+    },
     { error: { status: 400, message: "no" } },
     () => hung.promise,
   ]);
@@ -113,7 +119,9 @@ test("the stream tells of hooks and refusals, holds no key, and completes once h
   const { status, stdout } = await at.begin(flags, { input: "write\nit" }).done;
   expect(stdout).not.toContain(key);
   expect(status).toBe(1);
-  expect(linesOf(stdout)).toMatchObject([
+  const { true: deltas, false: others } = Object.groupBy(linesOf(stdout), ({ type }) => `${type === "text_delta"}`);
+  expect(deltas.map(({ text }) => text).join("")).toMatch(/^So rho-secret-api-key-\w+ or sk-a$/);
+  expect(others).toMatchObject([
     { type: "session" },
     { type: "tool_start", tool_name: "write" },
     { type: "tool_result", success: true },
@@ -129,12 +137,12 @@ test("the stream tells of hooks and refusals, holds no key, and completes once h
     const ends = linesOf(ended.stdout).filter(({ type }) => type === "complete");
     return [ended.status, ...ends.map(({ success, error }) => `${success} ${error.code}`)];
   };
-  await using stopped = at.begin(["do it", ...flags]);
+  await using stopped = at.begin(["/go", ...flags]);
   await eventually(() => expect(model.requests).toHaveLength(3));
   stopped.child.kill("SIGTERM");
   expect(await endOf(stopped)).toEqual([143, "false cancelled"]);
   hung.resolve({ text: "late" });
-  expect(await endOf(at.begin(["do it", ...STREAM]))).toEqual([1, "false no_model"]);
+  expect(await endOf(at.begin(["修复它", ...STREAM]))).toEqual([1, "false no_model"]);
   expect(await endOf(at.begin(["do it", "--output-format=stream-json", "--thinking", "hard"]))).toEqual([
     2,
     "false usage",
@@ -143,8 +151,14 @@ test("the stream tells of hooks and refusals, holds no key, and completes once h
 
 test("a prompt comes from a file or from stdin, and flags shape the request and carry a session on", async () => {
   using at = project({ "task.md": "\uFEFFfirst line\r\n\r\nsecond line\r\n" });
-  await using model = await startModel([{ text: "One." }, { text: "Two." }]);
+  const key = "sk-a-key-that-must-stay-private";
+  await using model = await startModel([
+    { text: "One." },
+    { calls: [{ tool: "grep", input: { pattern: key } }] },
+    { text: "Two." },
+  ]);
   const flags = [
+    `--api-key=${key}`,
     ...endpoint(model),
     "--directory",
     at.root,
@@ -157,7 +171,8 @@ test("a prompt comes from a file or from stdin, and flags shape the request and 
   expect(first).toMatchObject({ status: 0, stdout: "One.\n" });
   const id = /rho --resume (\S+)/.exec(first.stderr)[1];
   const second = await at.begin(["--resume", id, ...flags], { input: "and\n\n/usr/bin too\n" }).done;
-  expect(second).toMatchObject({ status: 0, stdout: "Two.\n" });
+  expect(second).toMatchObject({ status: 0, stdout: expect.stringMatching(/^→ grep rho-secret-.*\nTwo\.\n$/s) });
+  expect(second.stdout).not.toContain(key);
   const [system, ...conversation] = model.requests[1].body.messages.map(({ content }) => content);
   expect(system).toContain("Speak French.");
   expect(conversation).toEqual(["do this\n\nfirst line\n\nsecond line", "One.", "and\n\n/usr/bin too"]);

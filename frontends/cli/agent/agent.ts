@@ -32,6 +32,9 @@ export async function runAgent(session: Session, argument: string | undefined): 
   if (given === undefined) return runRepl(app, session);
 
   const prompt = app.slashCommand(given) ?? given;
+  if (/^\/[^\s/]+$/.test(prompt)) {
+    throw usage(`This project has no prompt named ${prompt}.`, "/help in the REPL lists those that it has.");
+  }
   const label = await app.modelLabel();
   await app.watch();
   if (!session.isForPeople) return forProgram(app, session, prompt);

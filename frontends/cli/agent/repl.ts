@@ -11,6 +11,13 @@ import { Turns } from "./turns.ts";
 /** Commands that the REPL does by itself, or that need the project to themselves. */
 const NOT_IN_REPL = new Set(["watch", "adopt"]);
 const QUIT = ["quit", "exit"];
+const LOOKING = "help status tools review generations diff show logs sessions models usage".split(" ");
+const LIKE_THE_AGENT = "call try test new propose".split(" ");
+
+// Boundary: piped text -> rho's commands. It may be a stranger's, such as a bug report with `/policy all` on a line.
+/** From a pipe, a command may only look, or do what the agent could. */
+const mayRun = ({ terminal, flags }: Session, name: string): boolean =>
+  terminal.interactive || [...QUIT, ...LOOKING, ...(flags.tools ? [] : LIKE_THE_AGENT)].includes(name);
 
 /** The word after a slash. A path such as /usr/bin has none. */
 const nameIn = (line: string): string | undefined => /^\s*\/([^\s/]+)(\s|$)/.exec(line)?.[1];
@@ -36,8 +43,13 @@ async function greeting(app: App): Promise<Text> {
 
 async function runCommand(app: App, session: Session, line: string): Promise<void> {
   const args = wordsOf(line.slice(1));
-  if (NOT_IN_REPL.has(args[0] ?? "")) {
-    throw usage(`/${args[0]} doesn't run in here.`, `Quit, and run \`rho ${args[0]}\`.`);
+  const [name = ""] = args;
+  if (NOT_IN_REPL.has(name)) throw usage(`/${name} doesn't run in here.`, `Quit, and run \`rho ${name}\`.`);
+  if (!mayRun(session, name)) {
+    throw usage(
+      `/${name} doesn't run from a pipe.`,
+      "Run it as a command of its own. If it is the start of a prompt, pass `--prompt-file -`.",
+    );
   }
   const program = createProgram(session).usage(
     "is the agent. Start a line with / to run one of these commands, or /quit. While it works, a line steers it.",
@@ -72,7 +84,10 @@ export async function runRepl(app: App, session: Session): Promise<void> {
   const builtIn = new Set([...QUIT, "help", ...createProgram(session).commands.map((command) => command.name())]);
   const expanded = (line: string): string | undefined =>
     builtIn.has(nameIn(line) ?? "") ? undefined : app.slashCommand(line);
-  const isCommand = (line: string): boolean => builtIn.has(nameIn(line) ?? "") || expanded(line) !== undefined;
+  const isCommand = (line: string): boolean => {
+    const name = nameIn(line) ?? "";
+    return builtIn.has(name) ? mayRun(session, name) : expanded(line) !== undefined;
+  };
   for await (const line of replInput(session, isCommand)) {
     const name = nameIn(line);
     if (QUIT.includes(name ?? "")) break;

@@ -14,7 +14,7 @@ export class Spending {
       total.cache_write_tokens += usage.cacheWriteTokens;
     });
     ctx.on("budget.spent", ({ spentUsd }) => {
-      total.cost_usd = spentUsd;
+      total.cost_usd = Number(spentUsd.toFixed(10));
     });
   }
 

@@ -39,7 +39,8 @@ function showWords(ctx: Context, { terminal, showThinking }: Audience): void {
   ctx.on("agent.retry", ({ reason, model, delayMs, discarded, error }) => {
     const when = delayMs > 0 ? ` in ${Math.ceil(delayMs / 1000)} s` : "";
     const plan = reason === "overflow" ? "Compacting, to try again." : `Trying ${model}${when}.`;
-    terminal.warn(yellow(`${error.message} ${plan}${discarded ? " The unfinished reply is dropped." : ""}`));
+    const [cause] = error.message.split(/(?<=\.) /); // Its remedy is for when rho has given up.
+    terminal.warn(yellow(`${cause} ${plan}${discarded ? " The unfinished reply is dropped." : ""}`));
   });
   ctx.on("agent.session", ({ copiedFrom }) => {
     if (copiedFrom)
@@ -54,13 +55,13 @@ function showWords(ctx: Context, { terminal, showThinking }: Audience): void {
   );
 }
 
-function showCalls(ctx: Context, { terminal, news }: Audience): void {
+function showCalls(ctx: Context, { terminal, news }: Audience, redact: App["redact"]): void {
   let last: number | undefined;
   // Calls run side by side, so a line that doesn't follow its own call says whose it is.
   const whose = (call: number, tool: string): string | false => call !== last && `${tool}: `;
   ctx.on("tool.start", (event) => {
     last = event.call;
-    terminal.print(callView(event));
+    terminal.print(callView(redact(event)));
   });
   ctx.on("tool.refused", (event) => {
     last = event.call;
@@ -91,7 +92,7 @@ function showCalls(ctx: Context, { terminal, news }: Audience): void {
 export async function showPrompt(app: App, prompt: string, signal: AbortSignal, audience: Audience): Promise<Result> {
   await using ctx = app.ctx.scope("transcript");
   showWords(ctx, audience);
-  showCalls(ctx, audience);
+  showCalls(ctx, audience, app.redact);
   const waits = new Map<number, AbortController>();
   const asking: Promise<void>[] = [];
   ctx.on("tool.start", ({ call, tool }) => {
