@@ -25,6 +25,9 @@ export interface Retry {
 /** An account that is out of credit also gets a 429, and waiting won't help it. */
 const OUT_OF_CREDIT = /insufficient_quota|out of budget/i;
 
+/** The reasons that providers give for ending a reply because of what it, or the request, says. */
+const DECLINED = /refusal|sensitive|content_filter|safety|prohibited|recitation|blocklist/i;
+
 /** When the last of the windows that are used up opens again. */
 function reopensAt(windows: Window[]): number | undefined {
   const times = windows.flatMap(({ usedPercent, resetsAt }) => (usedPercent >= 100 && resetsAt ? [resetsAt] : []));
@@ -115,6 +118,8 @@ function explain(
   if (isContextOverflow(reply)) return `The conversation no longer fits ${label}. Start a new one.`;
   if (status >= 500) return `${label} is failing or overloaded. Try again later.`;
   if (status >= 400) return `${server} rejected the request. Check --model, and that the model can call tools.`;
+  if (DECLINED.test(reply.rawStopReason ?? ""))
+    return `${label} declined to answer. Reword it, or choose another --model.`;
   return `The reply from ${label} ended before it was complete. Try again.`;
 }
 

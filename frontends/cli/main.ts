@@ -93,6 +93,11 @@ export async function main(args: string[]): Promise<void> {
   session.flags.json = args.slice(0, dashes).includes("--json");
   if (/\0--output-format[\0=]stream-json\0/.test(`\0${args.slice(0, dashes).join("\0")}\0`)) {
     session.stream = new JsonStream(session.terminal);
+    // A second Ctrl-C, or a crash, ends the process with the run unfinished.
+    process.once("exit", (status) => {
+      const error = { code: signalled ? "cancelled" : "internal", message: "rho ended before the run did." };
+      if (status !== 0) session.stream?.complete({ ok: false, error });
+    });
   }
   addFlags(program, session);
   const hasCommand = hasOperand(program, args.slice(0, dashes));

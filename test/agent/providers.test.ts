@@ -184,6 +184,13 @@ test("over OpenAI Responses, a reply that gives its limit as the reason was cut 
   expect(await agent.prompt("Go")).toEqual(failure("model_error", "cut off"));
 });
 
+test("a reply that the provider's filter ended is not taken for a cut stream", async () => {
+  const event = `data: ${JSON.stringify({ choices: [{ index: 0, delta: {}, finish_reason: "content_filter" }] })}\n\n`;
+  await using wire = await startWire((out) => out.writeHead(200, { "content-type": "text/event-stream" }).end(event));
+  await using agent = await startAgent({ env: {}, model: "mock", baseUrl: wire.baseUrl });
+  expect(await agent.prompt("Go")).toEqual(failure("model_error", "declined to answer"));
+});
+
 test("a model that is newer than the catalog is asked for by its name", async () => {
   await using model = await startModel([{ text: "Hello." }]);
   await using agent = await startAgent({ model: "claude-future", env: model.anthropicEnv });

@@ -1,6 +1,6 @@
 // The coding agent, through the built command.
 import { execFileSync } from "node:child_process";
-import { readFileSync } from "node:fs";
+import { existsSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { startModel } from "../support/model.ts";
@@ -114,6 +114,7 @@ test("the stream tells of hooks and refusals, holds no key, and completes once h
     },
     { error: { status: 400, message: "no" } },
     () => hung.promise,
+    { calls: [{ tool: "bash", input: { command: "touch running; sleep 60" } }] },
   ]);
   const flags = [...STREAM, ...endpoint(model), "--api-key", key];
   const { status, stdout } = await at.begin(flags, { input: "write\nit" }).done;
@@ -141,6 +142,10 @@ test("the stream tells of hooks and refusals, holds no key, and completes once h
   await eventually(() => expect(model.requests).toHaveLength(3));
   stopped.child.kill("SIGTERM");
   expect(await endOf(stopped)).toEqual([143, "false cancelled"]);
+  await using forced = at.begin(["do it", ...flags]);
+  await eventually(() => expect(existsSync(join(at.root, "running"))).toBe(true));
+  for (const signal of ["SIGSTOP", "SIGHUP", "SIGINT", "SIGCONT"]) forced.child.kill(signal); // The second ends it at once.
+  expect((await endOf(forced)).slice(1)).toEqual(["false cancelled"]);
   hung.resolve({ text: "late" });
   expect(await endOf(at.begin(["修复它", ...STREAM]))).toEqual([1, "false no_model"]);
   expect(await endOf(at.begin(["do it", "--output-format=stream-json", "--thinking", "hard"]))).toEqual([
