@@ -7,7 +7,7 @@ import { READ, TALLY, type Work } from "../tools.ts";
 const FILES = 1000;
 
 export async function measure(): Promise<Row[]> {
-  const project = new Project({ tally: TALLY, read: READ }).approve();
+  const project = new Project({ tally: TALLY, gather: READ }).approve();
   for (let file = 0; file < FILES; file++) project.write(`data/${file}.txt`, `A line of file ${file}.\n`.repeat(10));
   process.chdir(project.root);
   await using rho = await project.open();
@@ -26,7 +26,7 @@ export async function measure(): Promise<Row[]> {
   }
 
   const tally = await besideNode("tally", TALLY, { words: 400_000 });
-  const read = await besideNode("read", READ, { files: FILES });
+  const read = await besideNode("gather", READ, { files: FILES });
   return [
     { what: "CPU-bound tool", beside: "plain Node", ...tally, target: 1.15 },
     { what: "Reading 1,000 small files", beside: "plain Node's `fs/promises`", ...read, target: 4 },
