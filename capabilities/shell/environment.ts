@@ -63,12 +63,13 @@ export interface Surroundings extends Pick<ShellTraits, "variables" | "upstream"
 
 // Boundary: user -> command. Allowed by list, since any variable may hold a key.
 export function surroundingsOf(env: NodeJS.ProcessEnv, settings: ShellSettings, standIns: string): Surroundings {
-  const path = (env.PATH ?? "").split(delimiter).filter((folder) => isAbsolute(folder));
+  // By real path: a version manager's link lies in a folder that looks empty, and another version would run.
+  const path = (env.PATH ?? "").split(delimiter).flatMap((folder) => (isAbsolute(folder) ? [realPath(folder)] : []));
   // A command's HOME is not the user's, so it is told where these are.
   const homes = [env.HOME || homedir(), ...path.map((folder) => dirname(dirname(folder)))];
   const toolchains = Object.entries(TOOLCHAINS).flatMap(([name, usual]): [string, string][] => {
     const place = env[name] || (usual && homes.map((home) => join(home, usual)).find(existsSync));
-    return place && isAbsolute(place) ? [[name, place]] : [];
+    return place && isAbsolute(place) ? [[name, realPath(place)]] : [];
   });
   const passed = Object.entries(env).filter(
     ([name, value = ""]) => (PASSED_ON.has(name) && !HAS_PASSWORD.test(value)) || settings.env?.includes(name),

@@ -1,5 +1,5 @@
 import { randomUUID } from "node:crypto";
-import { existsSync, mkdirSync } from "node:fs";
+import { existsSync, mkdirSync, symlinkSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { PassThrough } from "node:stream";
@@ -36,6 +36,16 @@ test("a command has a terminal that nobody types on, no key, and a private folde
   });
   await at.shell[Symbol.asyncDispose]();
   expect(existsSync(temp)).toBe(false);
+});
+
+test("a toolchain that a version manager links to is the one that runs", async () => {
+  await using at = await startShell({}, ({ env, base }) => {
+    mkdirSync(join(base, "versions/2/bin"), { recursive: true });
+    writeFileSync(join(base, "versions/2/bin/node"), "#!/bin/sh\necho version 2\n", { mode: 0o755 });
+    symlinkSync("versions/2", join(base, "current"));
+    return { env: { ...env, PATH: `${base}/current/bin:${env.PATH}` } };
+  });
+  expect(await at.text("node --version")).toBe("version 2\n");
 });
 
 test("a pager does not wait, and a program that finds the terminal gets the end of input", async () => {
