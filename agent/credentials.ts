@@ -30,7 +30,7 @@ export const MAX_KEY_CHARS = 16_384;
 
 export const FOR_CLAUDE_SUBSCRIBERS =
   "A Claude subscription is for Claude Code, and rho doesn't present itself as another product. Use it in Claude Code, " +
-  "to which `rho mcp` is to serve rho's tools; this version doesn't have that command yet. " +
+  "to which `rho mcp` serves rho's tools: `rho mcp install claude` sets that up. " +
   "rho's own agent needs an API key from the Anthropic Console: `rho login anthropic`.";
 
 /** What of a credential is secret. */

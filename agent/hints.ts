@@ -10,6 +10,10 @@ declare module "../kernel/capability.ts" {
     searchable?: boolean;
     /** It works on the conversation that calls it, so it is of no use to anyone else. */
     conversational?: boolean;
+    /** It changes nothing. */
+    readOnly?: boolean;
+    /** It can reach something outside the project. */
+    openWorld?: boolean;
   }
 }
 

@@ -48,6 +48,8 @@ export interface AppOptions
   /** Goes at the end of the system prompt. */
   systemAppend?: string;
   unconfined?: boolean;
+  /** How long `plugin_wait` waits unless it is told. */
+  waitSeconds?: number;
   ask?: Ask;
   /** Hears every event, from before the first capability loads. */
   onEvent?(event: Event): void;
@@ -137,6 +139,7 @@ export class App implements AsyncDisposable {
       const capabilities = chooseCapabilities(options.capabilities ?? [], settings.capabilities, {
         keeper: app.keeper,
         proposer: app.proposer,
+        waitSeconds: options.waitSeconds,
         projectSettings,
         accepted: app.accepted,
         shell: app.shell,

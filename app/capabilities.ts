@@ -20,6 +20,7 @@ import { type ProjectParts, projectRuntime } from "./project-settings/runtime.ts
 export interface Parts extends ProjectParts {
   keeper: Keeper;
   proposer: Proposer;
+  waitSeconds: number | undefined;
   servers: McpServers;
   web: WebSettings | undefined;
   model: ModelOptions;
@@ -42,7 +43,7 @@ const BUILT_IN = new Map<string, (parts: Parts) => Capability>([
   ["shell", ({ shell, redact }) => bash(shell, redact)],
   ["web", ({ web: settings, shell, redact }) => web({ ...settings, hosts: shell.hosts, redact })],
   ["mcp", ({ servers }) => servers],
-  ["authoring", ({ keeper, proposer }) => authoring(keeper, proposer)],
+  ["authoring", ({ keeper, proposer, waitSeconds }) => authoring(keeper, proposer, waitSeconds)],
   ["loop-tools", ({ loop }) => loopTools(loop.artifacts)],
   [
     "pi-runtime",

@@ -1,7 +1,8 @@
-import { setEnabled, setPolicy } from "../generations/decide.ts";
+import { approve, setEnabled, setPolicy } from "../generations/decide.ts";
 import { follow, ticks } from "../generations/follow.ts";
 import { type Collected, collect } from "../generations/gc.ts";
 import { type Policy, parsePolicy } from "../generations/lifecycle/policy.ts";
+import { proposalOf } from "../generations/lifecycle/state.ts";
 import { type Restored, restore } from "../generations/restore.ts";
 import { diffGenerations } from "../generations/review/review.ts";
 import { planRollback, type RollbackOptions, type RollbackPlan } from "../generations/rollback.ts";
@@ -30,6 +31,10 @@ export interface Secrets {
 
 /** What rho's own front ends can do beyond the library. */
 export interface Upkeep {
+  /** A person's approval. The history names the `place` where they gave it. */
+  approveIn(place: string, choice: { digest: string; only?: string[] }): Promise<Status>;
+  /** Does work that is about one proposal. Its signal aborts as soon as that is decided or replaced. */
+  whileProposed<T>(digest: string, signal: AbortSignal, work: (stands: AbortSignal) => Promise<T>): Promise<T>;
   planRollback(options: RollbackOptions): RollbackPlan;
   diff(from: number, to: number): ReturnType<typeof diffGenerations>;
   show(plugin: string): Promise<PluginDetails>;
@@ -55,6 +60,20 @@ export function upkeepOf(app: App): Upkeep {
   const { keeper, project } = app;
   const { store, journal } = keeper;
   return {
+    approveIn: (place, choice) =>
+      app.run(async () => {
+        await approve(keeper, { ...choice, place });
+        return status(keeper);
+      }),
+    async whileProposed(digest, signal, work) {
+      const over = new AbortController();
+      const stands = AbortSignal.any([signal, over.signal]);
+      const following = (async () => {
+        for await (const head of follow(keeper, stands)) if (proposalOf(head)?.digest !== digest) break;
+      })().finally(() => over.abort());
+      const [result] = await Promise.all([work(stands).finally(() => over.abort()), following]);
+      return result;
+    },
     planRollback: (options) => planRollback(keeper, options),
     diff: (from, to) => diffGenerations(keeper, from, to),
     show: (plugin) => details(keeper, plugin),

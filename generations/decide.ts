@@ -25,7 +25,7 @@ const declarationsOf = (keeper: Keeper, changes: Proposal["changes"]): Map<strin
 
 export async function approve(
   keeper: Keeper,
-  choice: { digest: string; only?: string[] },
+  choice: { digest: string; only?: string[]; place?: string },
   by = "person",
 ): Promise<number> {
   let generation = 0;

@@ -1,5 +1,6 @@
 import type { Call, Capability, Context } from "../kernel/capability.ts";
 import { RhoError } from "../kernel/errors.ts";
+import { advertised } from "../sandbox/advertise.ts";
 import { cancelled } from "../sandbox/host/effects.ts";
 import type { ActiveGeneration } from "./active.ts";
 import type { Keeper } from "./keeper.ts";
@@ -17,6 +18,7 @@ const QUEUE_MS = 600_000;
 const MAX_ASKED_CHARS = 2000;
 const OWNER = "plugin:";
 export const isPluginOwner = (owner: string): boolean => owner.startsWith(OWNER);
+export const pluginOf = (owner: string): string => owner.slice(OWNER.length);
 
 const paused = (plugin: string, reason: string): RhoError =>
   new RhoError("paused", { problem: `The plugin "${plugin}" is paused. ${reason}` });
@@ -96,13 +98,13 @@ class Registrar {
   #register(scope: Context, build: StoredBuild): void {
     const { name: plugin, tools, gates, subscriptions, permissions, limits } = build.declaration;
     const exclusive = [permissions.write, permissions.exec, permissions.tools].some((granted) => granted.length > 0);
-    const hints = { exclusive, timeoutMs: limits.timeoutMs + QUEUE_MS, searchable: true };
+    const hints = { exclusive, timeoutMs: limits.timeoutMs + QUEUE_MS, searchable: true, pictures: true };
     const pause = (): string | undefined => this.#active?.paused(plugin, Date.now());
     for (const { name, description, parameters } of tools) {
       scope.tool({
         name,
         description,
-        parameters,
+        parameters: advertised(parameters),
         hints,
         shadows: true,
         validate: (input, call) => {

@@ -74,7 +74,10 @@ export class Calls {
     const { tool, owner } = found;
     const { parent, signal = new AbortController().signal, ask = this.#host.ask } = options;
     if (parent && tool.topLevelOnly) throw new RhoError("denied", { problem: `A tool may not call "${name}".` });
-    const progress = (text: string): void => this.#bus.emit("tool.progress", { call: id, tool: name, text });
+    const progress = (text: string): void => {
+      this.#bus.emit("tool.progress", { call: id, tool: name, text });
+      options.progress?.(text);
+    };
     const call: Call = { id, owner, parent, signal, ask, progress };
     // Taken with the tool, so that a call meets the gates of the moment it was made.
     const gates = [...this.#registry.toolGates].filter(({ tools }) => tools === "*" || tools.includes(name));

@@ -75,6 +75,8 @@ export interface CallOptions {
   signal?: AbortSignal;
   parent?: Call;
   ask?: Ask;
+  /** Hears this call's own progress. */
+  progress?(text: string): void;
 }
 
 /** Asks a person a yes-or-no question. Resolves to `undefined` when nobody is there to answer. */

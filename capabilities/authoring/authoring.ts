@@ -14,6 +14,8 @@ import { PluginFiles } from "./files.ts";
 import { standings } from "./standing.ts";
 import { trialTool } from "./trial.ts";
 
+export const AUTHORING = "authoring";
+
 const LOG_LINES_SHOWN = 30;
 const MAX_WAIT_SECONDS = 3600;
 /** It may fetch packages, and runs examples and replays under each plugin's own limit. */
@@ -28,18 +30,21 @@ function fileTools(ctx: Context, keeper: Keeper): void {
   const files = new PluginFiles(keeper);
   offer(ctx, {
     name: "plugin_guide",
+    hints: { readOnly: true },
     description: "How to write a plugin, with examples. Read it before you write your first.",
     parameters: object({}),
     run: () => readFileSync(join(INSTALLATION, "docs/plugins.md"), "utf8"),
   });
   offer(ctx, {
     name: "plugin_list",
+    hints: { readOnly: true },
     description: "Lists the plugins, with their files and tools.",
     parameters: object({}),
     run: () => ({ plugins: standings(keeper) }),
   });
   offer<{ path: string }>(ctx, {
     name: "plugin_read",
+    hints: { readOnly: true },
     description: "Reads a file in the plugins folder.",
     parameters: object({ path }),
     run: (input) => files.read(input.path),
@@ -71,10 +76,10 @@ function fileTools(ctx: Context, keeper: Keeper): void {
   });
 }
 
-function proposalTools(ctx: Context, keeper: Keeper, proposer: Proposer): void {
+function proposalTools(ctx: Context, keeper: Keeper, proposer: Proposer, waitSeconds: number): void {
   offer<{ note?: string }>(ctx, {
     name: "plugin_propose",
-    hints: { exclusive: true, timeoutMs: PROPOSE_TIMEOUT_MS },
+    hints: { exclusive: true, openWorld: true, timeoutMs: PROPOSE_TIMEOUT_MS },
     description:
       "Builds and tests what changed in the plugins folder, replays past calls against it, and proposes it to a " +
       "person. Returns at once, with any problems and with each call whose result would change.",
@@ -103,9 +108,12 @@ function proposalTools(ctx: Context, keeper: Keeper, proposer: Proposer): void {
   offer<{ seconds: number }>(ctx, {
     name: "plugin_wait",
     // Exclusive, so that a call after it meets what was approved.
-    hints: { exclusive: true, timeoutMs: (MAX_WAIT_SECONDS + 60) * 1000 },
+    hints: { exclusive: true, readOnly: true, timeoutMs: (MAX_WAIT_SECONDS + 60) * 1000 },
     description: "Waits until a person has approved or rejected the proposal, and says what became of each plugin.",
-    parameters: object({ seconds: { type: "number", minimum: 0, maximum: MAX_WAIT_SECONDS, default: 300 } }, []),
+    parameters: object(
+      { seconds: { type: "number", minimum: 0, maximum: MAX_WAIT_SECONDS, default: waitSeconds } },
+      [],
+    ),
     async run({ seconds }, { signal }) {
       const patience = new AbortController();
       using _timer = setTimeout(() => patience.abort(), seconds * 1000);
@@ -118,6 +126,7 @@ function proposalTools(ctx: Context, keeper: Keeper, proposer: Proposer): void {
   });
   offer<{ name?: string }>(ctx, {
     name: "plugin_status",
+    hints: { readOnly: true },
     description:
       "Says what is active, waiting, rejected or reverted, and why, with each plugin's last crash: its error, source " +
       "line and input. For one plugin, it adds earlier crashes and console output.",
@@ -142,11 +151,11 @@ function proposalTools(ctx: Context, keeper: Keeper, proposer: Proposer): void {
 }
 
 /** The tools with which an agent writes its own. None of them approves, rolls back or sets a policy. */
-export const authoring = (keeper: Keeper, proposer: Proposer): Capability => ({
-  name: "authoring",
+export const authoring = (keeper: Keeper, proposer: Proposer, waitSeconds = 300): Capability => ({
+  name: AUTHORING,
   setup(ctx) {
     fileTools(ctx, keeper);
     ctx.tool(trialTool(keeper));
-    proposalTools(ctx, keeper, proposer);
+    proposalTools(ctx, keeper, proposer, waitSeconds);
   },
 });

@@ -26,7 +26,8 @@ export const trialTool = (keeper: Keeper, reach: Reach = agentMayRead): Tool<Inp
     },
     additionalProperties: false,
   },
-  hints: { timeoutMs: MAX.timeoutMs }, // The plugin's own limit comes first.
+  // It may fetch packages. The plugin's own time limit comes first.
+  hints: { readOnly: true, openWorld: true, timeoutMs: MAX.timeoutMs },
   topLevelOnly: true,
   async run({ tool, input, plugin }, { signal }) {
     if (tool !== undefined) {

@@ -18,7 +18,7 @@ function addFlags(program: Command, session: Session): void {
     .option("--safe", "safe mode, for this run alone")
     .option("--unconfined", "run plugins' programs without asking, where they can't be confined")
     .addOption(
-      new Option("--approve <policy>", "for the agent and watch: approve what is saved by a policy").choices([
+      new Option("--approve <policy>", "for the agent, watch and mcp: approve what is saved by a policy").choices([
         "ask",
         "same-permissions",
         "all",
@@ -33,9 +33,9 @@ function addFlags(program: Command, session: Session): void {
     if (command === program) return;
     const stray = ofAgent.find((option) => option.attributeName() in session.flags && command.name() !== "doctor");
     if (stray) throw usage(`${stray.long} is for the agent, not for \`rho ${command.name()}\`.`, "Leave it out.");
-    if (session.flags.approve && command.name() !== "watch") {
+    if (session.flags.approve && !["watch", "mcp"].includes(command.name())) {
       throw usage(
-        "--approve is for the agent and `rho watch`.",
+        "--approve is for the agent, `rho watch` and `rho mcp`.",
         "Use `rho approve`, or set a standing policy with `rho policy`.",
       );
     }

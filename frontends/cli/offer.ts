@@ -41,25 +41,16 @@ export class Offers {
     if (!terminal.interactive)
       return terminal.print(lines(preface, next(`rho approve --digest ${digest}`, "or `rho reject`.")));
 
-    const over = new AbortController();
-    const stop = AbortSignal.any([signal, over.signal]);
-    const watching = (async () => {
-      for await (const { proposal } of upkeep.follow(stop)) if (proposal?.digest !== digest) over.abort();
-    })();
-    try {
-      const answer = (
-        await terminal.question("Approve? [y]es, [n]o, or Enter to decide later: ", { preface, signal: stop })
-      )?.trim();
+    await upkeep.whileProposed(digest, signal, async (stands) => {
+      const question = "Approve? [y]es, [n]o, or Enter to decide later: ";
+      const answer = (await terminal.question(question, { preface, signal: stands }))?.trim();
       if (answer === undefined) return;
       if (/^y(es)?$/i.test(answer)) await rho.approve({ digest });
       else if (!/^no?$/i.test(answer)) terminal.print(dim("It waits. `rho approve` shows it again."));
       else {
-        const reason = await terminal.question("Why? Its author reads this: ", { signal: stop });
+        const reason = await terminal.question("Why? Its author reads this: ", { signal: stands });
         if (reason !== undefined) await rho.reject({ digest, reason: reason.trim() || undefined });
       }
-    } finally {
-      over.abort();
-      await watching;
-    }
+    });
   }
 }

@@ -4,6 +4,7 @@ import { auditCommands } from "./commands/audit.ts";
 import { callCommands } from "./commands/call.ts";
 import { historyCommands } from "./commands/history.ts";
 import { hostCommands } from "./commands/hosts.ts";
+import { mcpCommands } from "./commands/mcp.ts";
 import { modelCommands } from "./commands/models.ts";
 import { projectCommands } from "./commands/project.ts";
 import { proposalCommands } from "./commands/proposals.ts";
@@ -19,6 +20,7 @@ export type Commands = (program: Command, session: Session) => void;
 
 const GROUPS: [string, Commands[]][] = [
   ["From a file to a tool:", [trialCommands, proposalCommands, callCommands]],
+  ["Other agents:", [mcpCommands]],
   ["History:", [historyCommands, auditCommands, sessionCommands]],
   ["Models:", [modelCommands]],
   ["Upkeep:", [upkeepCommands, hostCommands, projectCommands]],

@@ -9,12 +9,12 @@ import { bold, lines, type Text, t, yellow } from "./text.ts";
 import { heldView, problemsView } from "./views/proposing.ts";
 
 /** What a person should know before rho starts to act by itself. */
-export async function warnings(app: App, session: Session): Promise<void> {
+export async function warnings(app: App, session: Session, proposes = true): Promise<void> {
   const { policy } = app.proposer;
   const { safeModeReason } = await app.rho.status();
   session.notice(app.upkeep.notice());
   session.notice(safeModeReason && `Safe mode is on, so no plugin runs. ${safeModeReason}`);
-  if (policy === "ask") return;
+  if (policy === "ask" || !proposes) return;
   const scope = "That covers what is in the plugins folder now, and whatever anyone saves there while this runs.";
   session.terminal.warn(t`${yellow(`Policy ${policy}:`)} ${POLICY_WORDS[policy]} ${scope}`);
 }
@@ -32,9 +32,14 @@ export function folderReporter(print: (text: Text) => void): (event: Event<"fold
 export async function runWatch(session: Session): Promise<void> {
   if (session.flags.json)
     throw usage("`rho watch` has no JSON form.", "`rho audit --follow --json` prints each event.");
-  const { terminal } = session;
   const app = await session.app();
   await warnings(app, session);
+  await attend(session, app);
+}
+
+/** Watches the folder, tells what happens and offers each proposal, until Ctrl-C. */
+export async function attend(session: Session, app: App): Promise<void> {
+  const { terminal } = session;
   await using _news = new News(app, terminal);
   using _reports = app.ctx.on(
     "folder.read",

@@ -15,6 +15,10 @@ export interface Conflict {
 /** No plugin's tool starts so. What a server offers is not known until it runs. */
 export const MCP_PREFIX = "mcp__";
 
+/** `rho mcp` serves these two beside the plugins' tools. */
+export const FIND_TOOLS = "find_tools";
+export const CALL_TOOL = "call_tool";
+
 const takenBy = (plugin: string, tool: string, holder: string): Conflict => ({
   plugin,
   code: "name_taken",
@@ -43,7 +47,8 @@ function firstConflicts(active: Members, changes: Map<string, Member | undefined
       if (had(plugin, name)) continue;
       if (name.startsWith(MCP_PREFIX))
         conflicts.push(takenBy(plugin, name, `MCP servers, as is any "${MCP_PREFIX}" name`));
-      else if (builtIn.has(name)) conflicts.push(takenBy(plugin, name, "rho itself"));
+      else if (builtIn.has(name) || name === FIND_TOOLS || name === CALL_TOOL)
+        conflicts.push(takenBy(plugin, name, "rho itself"));
     }
     const cycle = cycleThrough(plugin, members);
     if (!cycle) continue;

@@ -86,7 +86,10 @@ export function requireProposal(state: State, digest?: string): Proposal {
   });
 }
 
-export function approve(state: State, { digest, only, by }: { digest: string; only?: string[]; by: string }): Step {
+export function approve(
+  state: State,
+  { digest, only, by, place }: { digest: string; only?: string[]; by: string; place?: string },
+): Step {
   const { generation, changes } = requireProposal(state, digest);
   const stranger = only?.find((name) => !changes.some(({ plugin }) => plugin === name));
   if (stranger !== undefined || only?.length === 0) {
@@ -104,7 +107,7 @@ export function approve(state: State, { digest, only, by }: { digest: string; on
     slots.set(plugin, { ...EMPTY_SLOT, build, origin: generation, earlier: earlier.slice(-MAX_EARLIER), holds });
     phrases.push(describeChange(plugin, slot.build, build));
   }
-  const reason = `approved by ${by === "person" ? "a person" : by}: ${listed(phrases)}`;
+  const reason = `approved by ${by === "person" ? "a person" : by}${place ? ` in ${place}` : ""}: ${listed(phrases)}`;
   return { slots, cause: { kind: "approval", by, reason } };
 }
 

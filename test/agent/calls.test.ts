@@ -298,7 +298,7 @@ test.each(FORMATS.slice(0, 2))("over $name, only a tool that may have pictures s
   await using wire = await tap(model);
   await using agent = await startAgent(optionsFor(wire));
   const pictures = [
-    { mimeType: "image/png", data: "iVBORw0K" },
+    { mimeType: "image/png", data: "iVBORw0KGgo=" },
     { mimeType: "image/tiff", data: "SUkqAA==" },
   ];
   agent.tool("look", () => ({ text: "A cat", pictures }), { hints: { pictures: true } });

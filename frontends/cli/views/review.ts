@@ -118,5 +118,9 @@ function recap({ changes }: Review): Text {
   );
 }
 
+/** The review without the source. */
+export const summaryView = ({ generation, changes }: Review): Text =>
+  paragraphs(bold(`Proposal for generation ${generation}`), changes.map(summary));
+
 export const reviewView = (review: Review): Text =>
   paragraphs(bold(`Proposal for generation ${review.generation}`), changesView(review.changes), recap(review));

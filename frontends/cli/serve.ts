@@ -1,0 +1,70 @@
+import { once } from "node:events";
+import { isatty } from "node:tty";
+import type { App } from "../../app/app.ts";
+import { mcpTokenOf } from "../../app/mcp-token.ts";
+import { hostnameOf, LOOPBACK_NAMES } from "../listener.ts";
+import { PATIENCE_SECONDS } from "../mcp/catalog.ts";
+import { Service } from "../mcp/service.ts";
+import { serveOnStdio } from "../mcp/stdio.ts";
+import { type Session, usage } from "./session.ts";
+import { bold, lines, t } from "./text.ts";
+import { attend, warnings } from "./watch.ts";
+
+const DEFAULT_PORT = 7460;
+
+export interface ServeFlags {
+  fixedTools?: boolean;
+  frozen?: boolean;
+  ask: boolean;
+  http?: boolean;
+  host?: string;
+  port?: number;
+  allowHost?: string[];
+}
+
+function checkFlags(session: Session, { http, host, port, allowHost, frozen }: ServeFlags): void {
+  if (!http && (host ?? port ?? allowHost) !== undefined)
+    throw usage("--host, --port and --allow-host are for `rho mcp --http`.", "Add --http, or leave them out.");
+  if (!http && session.flags.json) throw usage("On stdio, `rho mcp` prints only the protocol.", "Leave out --json.");
+  if (session.isRepl) throw usage("`rho mcp` can't run in here.", "Quit, and run it by itself.");
+  if (frozen && session.flags.approve)
+    throw usage("--frozen proposes nothing, so --approve has nothing to cover.", "Leave one of them out.");
+}
+
+function requireHostname(given: string): string {
+  const hostname = /[/*@]/.test(given) ? undefined : hostnameOf(given);
+  if (hostname) return hostname;
+  throw usage(`${JSON.stringify(given)} is not a host.`, "Give one name or address, like mcp.example.com.");
+}
+
+async function onHttp(session: Session, app: App, service: Service, flags: ServeFlags): Promise<void> {
+  const { host = "127.0.0.1", port = DEFAULT_PORT, allowHost = [], frozen } = flags;
+  const hosts = [host, ...allowHost].map(requireHostname).filter((name) => !["0.0.0.0", "[::]"].includes(name));
+  const { token, file } = mcpTokenOf(app.project, process.env);
+  const { serveOnHttp } = await import("../mcp/http.ts");
+  await using server = await serveOnHttp(service, { host, port, hosts, token });
+  // A token that was given is not printed: this output may be a service's log.
+  session.show({ url: server.url, ...(file && { token }) }, ({ url }) =>
+    lines(t`Serving MCP at ${bold(url)}`, file ? t`Bearer token: ${token}` : "The bearer token is RHO_MCP_TOKEN."),
+  );
+  if (!LOOPBACK_NAMES.includes(requireHostname(host)))
+    session.notice(
+      `This is plain HTTP, so put TLS in front of it. It answers to: ${[...LOOPBACK_NAMES, ...hosts].join(", ")}. --allow-host adds a name.`,
+    );
+  if (!frozen && !session.flags.json) return await attend(session, app);
+  if (!frozen) await app.watch();
+  if (!session.signal.aborted) await once(session.signal, "abort");
+}
+
+export async function runMcp(session: Session, flags: ServeFlags): Promise<void> {
+  checkFlags(session, flags);
+  const { http = false, frozen = false, fixedTools = false, ask } = flags;
+  const app = await session.app({ waitSeconds: PATIENCE_SECONDS });
+  await warnings(app, session, !frozen);
+  // An answer could come to another replica than the one that asked.
+  await using service = new Service(app, { frozen, fixedTools, ask: ask && !(frozen && http) });
+  if (http) return await onHttp(session, app, service, flags);
+  if (isatty(0)) session.notice("This waits for an MCP client on stdin. `rho mcp install CLIENT` sets one up.");
+  if (!frozen) await app.watch();
+  await serveOnStdio(service, session.signal);
+}

@@ -1,0 +1,66 @@
+// Boundary: model -> approval. Only the answer to an elicitation decides, and only on the digest that it showed.
+// Nothing here reads a tool's arguments.
+import type { App } from "../../app/app.ts";
+import type { Ask } from "../../kernel/capability.ts";
+import { codeOf, type Failure, failureOf, RhoError } from "../../kernel/errors.ts";
+import { block, lines, paragraphs, plain, t } from "../cli/text.ts";
+import { summaryView } from "../cli/views/review.ts";
+import type { Form, Person } from "./exchange.ts";
+
+/** A longer summary is left to `rho approve`: no form shows it whole, and a part would hide the rest. */
+const MAX_SUMMARY_CHARS = 20_000;
+
+// Each form has a field that must be filled in, as some clients accept one that has none without showing it.
+const APPROVAL: Form["requestedSchema"] = {
+  type: "object",
+  properties: {
+    approve: { type: "boolean", title: "Approve", description: "Let this code run, with these permissions" },
+    reason: { type: "string", title: "Or reject it, because", description: "The agent reads this", maxLength: 8192 },
+  },
+  required: ["approve"],
+};
+const YES_OR_NO: Form["requestedSchema"] = {
+  type: "object",
+  properties: { allow: { type: "boolean", title: "Allow" } },
+  required: ["allow"],
+};
+
+/** For the questions that a call can raise, as when a gate is lost. */
+export const askerOf =
+  (person: Person | undefined): Ask =>
+  async (question, signal) => {
+    const answer = await person?.ask({ message: plain(block(question)), requestedSchema: YES_OR_NO }, signal);
+    return answer && answer.allow === true;
+  };
+
+async function askAbout({ rho, upkeep, project }: App, person: Person, closing: AbortSignal): Promise<void> {
+  const review = await rho.review();
+  const { digest } = review;
+  const message = plain(
+    paragraphs(
+      summaryView(review),
+      lines(
+        t`Digest: ${digest}`,
+        t`\`rho review\` in ${project.root} shows the source. If you don't answer here, it waits for \`rho approve\`.`,
+      ),
+    ),
+  );
+  if (message.length > MAX_SUMMARY_CHARS) return;
+  const answer = await upkeep.whileProposed(digest, closing, (stands) =>
+    person.ask({ message, requestedSchema: APPROVAL }, stands),
+  );
+  const reason = typeof answer?.reason === "string" ? answer.reason.trim() : "";
+  if (answer?.approve === true) await upkeep.approveIn("an MCP client", { digest });
+  else if (reason) await rho.reject({ digest, reason });
+  else if ((await rho.review()).digest !== digest)
+    throw new RhoError("stale", { problem: "The proposal changed while they were being asked." });
+}
+
+/** Puts the proposal before a person, and does as they say. Gives the reason if that could not be done. */
+export const offer = (app: App, person: Person): Promise<Failure | undefined> =>
+  app
+    .run((closing) => askAbout(app, person, closing))
+    .then(
+      () => undefined,
+      (error) => (codeOf(error) === "no_proposal" ? undefined : failureOf(error, "internal")),
+    );

@@ -1,0 +1,74 @@
+// The tools as a client is shown them.
+import type { ListToolsResult, Tool } from "@modelcontextprotocol/server";
+import { CALL_TOOL, FIND_TOOLS, matchingTools, object, type ServedTool, text } from "../../app/serving.ts";
+
+/** Many clients give up on a call after a minute. */
+export const PATIENCE_SECONDS = 45;
+
+/** Under what a client takes as one message, and more than most lists hold: not every client turns the page. */
+const PAGE_CHARS = 2 * 2 ** 20;
+const MAX_FOUND = 20;
+
+export const FINDER: ServedTool = {
+  name: FIND_TOOLS,
+  description:
+    "Finds this project's tools, with their input schemas, also those that were approved after your list of tools " +
+    `was made. Call one with ${CALL_TOOL}.`,
+  parameters: object(
+    { query: { ...text("A few words on what it should do. Leave it out for all."), maxLength: 500 } },
+    [],
+  ),
+  readOnly: true,
+  openWorld: false,
+};
+
+export const CALLER: ServedTool = {
+  name: CALL_TOOL,
+  description: `Calls one of this project's tools by name, whether or not it is in your list. ${FIND_TOOLS} shows them.`,
+  parameters: object(
+    {
+      name: text("The tool's name"),
+      input: { type: "object", description: "The tool's input, as its schema says", additionalProperties: true },
+    },
+    ["name"],
+  ),
+  // It can be any tool.
+  readOnly: false,
+  openWorld: true,
+};
+
+export const toolOf = ({ name, description, parameters, readOnly, openWorld }: ServedTool): Tool => ({
+  name,
+  description,
+  inputSchema: parameters as Tool["inputSchema"],
+  annotations: { readOnlyHint: readOnly, destructiveHint: !readOnly, openWorldHint: openWorld },
+});
+
+/** In the order of their names, so that the same tools make the same bytes. A cursor is the last name of a page. */
+export function pageOf(served: ServedTool[], cursor = ""): ListToolsResult {
+  const rest = [FINDER, CALLER, ...served]
+    .filter(({ name }) => name > cursor)
+    .sort((a, b) => (a.name < b.name ? -1 : 1));
+  const tools: Tool[] = [];
+  let chars = 0;
+  for (const tool of rest.map(toolOf)) {
+    chars += JSON.stringify(tool).length;
+    if (chars > PAGE_CHARS && tools.length > 0) return { tools, nextCursor: tools.at(-1)?.name };
+    tools.push(tool);
+  }
+  return { tools };
+}
+
+/** The best matches in full, and the names of the rest. */
+export function findTools(served: ServedTool[], query = ""): { tools: Tool[]; more?: string[]; next?: string } {
+  const all = served.filter(({ plugin }) => plugin !== undefined);
+  const found = matchingTools(all, query) ?? all;
+  const more = found.slice(MAX_FOUND).map(({ name }) => name);
+  return {
+    tools: found.slice(0, MAX_FOUND).map(toolOf),
+    ...(more.length > 0 && { more, next: "Give one of those names as the query, to see its schema." }),
+    ...(found.length === 0 && {
+      next: all.length > 0 ? `None of ${all.length} matches. Leave out the query to see all.` : "No plugin is active.",
+    }),
+  };
+}

@@ -1,0 +1,44 @@
+// One tool call, as the work behind it sees its client, in either era of the protocol.
+import type { ElicitRequestFormParams, ElicitResult, ServerContext } from "@modelcontextprotocol/server";
+
+/** How long a question stays open. */
+export const QUESTION_MS = 600_000;
+
+export type Form = Pick<ElicitRequestFormParams, "message" | "requestedSchema">;
+
+/** The person behind a client that has elicitation. */
+export interface Person {
+  /** What they filled in. `undefined` if they didn't, if the client failed to ask, or once `withdrawn` aborts. */
+  ask(form: Form, withdrawn: AbortSignal): Promise<ElicitResult["content"]>;
+  /** Whether the client's own clock for the call runs on while they think. */
+  onTheClock: boolean;
+}
+
+export interface Exchange {
+  /** Aborts when the client cancels the call, or goes. */
+  signal: AbortSignal;
+  progress(text: string): void;
+  person?: Person;
+}
+
+export const contentOf = (answer: ElicitResult | undefined): ElicitResult["content"] =>
+  answer?.action === "accept" ? answer.content : undefined;
+
+export function progressOf({ mcpReq }: ServerContext): Exchange["progress"] {
+  const progressToken = mcpReq._meta?.progressToken;
+  let progress = 0;
+  return (message) => {
+    if (progressToken === undefined) return;
+    const params = { progressToken, progress: ++progress, message };
+    mcpReq.notify({ method: "notifications/progress", params }).catch(() => undefined); // The client has gone.
+  };
+}
+
+/** Before the revision of 2026, a server sends a request of its own while the call is open. */
+export const askedDirectly = ({ mcpReq }: ServerContext): Person => ({
+  onTheClock: true,
+  ask: (form, signal) =>
+    mcpReq
+      .send({ method: "elicitation/create", params: { ...form } }, { signal, timeout: QUESTION_MS })
+      .then(contentOf, () => undefined),
+});

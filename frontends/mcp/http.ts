@@ -1,0 +1,70 @@
+import type { ServerResponse } from "node:http";
+import { setTimeout as sleep } from "node:timers/promises";
+import { toNodeHandler } from "@modelcontextprotocol/node";
+import { createMcpHandler, isLegacyRequest } from "@modelcontextprotocol/server";
+import { LOOPBACK_NAMES, listen, strangerRefusal, tokenRefusal } from "../listener.ts";
+import { MAX_MESSAGE_BYTES, type Service } from "./service.ts";
+import { Sessions } from "./sessions.ts";
+
+const PATH = "/mcp";
+const HEALTH_PATH = "/health";
+
+/** How long running calls have to finish once the server is told to stop. */
+const DRAIN_MS = 10_000;
+
+export interface HttpOptions {
+  host: string;
+  port: number;
+  /** Names by which it is reached, besides those of loopback. */
+  hosts: string[];
+  token: string;
+}
+
+function refuse(response: ServerResponse, status: number, message: string): void {
+  response.writeHead(status, {
+    "content-type": "application/json",
+    ...(status === 401 && { "www-authenticate": 'Bearer realm="rho"' }),
+  });
+  response.end(JSON.stringify({ jsonrpc: "2.0", id: null, error: { code: -32000, message } }));
+}
+
+/** Serves Streamable HTTP until the result is disposed. A frozen server keeps nothing from one request to the next. */
+export async function serveOnHttp(service: Service, options: HttpOptions): Promise<{ url: string } & AsyncDisposable> {
+  const hosts = [...LOOPBACK_NAMES, ...options.hosts];
+  const bound = { maxRequestBodySize: MAX_MESSAGE_BYTES };
+  const sessions = service.options.frozen ? undefined : new Sessions(service);
+  const handler = createMcpHandler((context) => service.server(context, context.era === "modern"), bound);
+  const telling = service.onToolsChanged(() => handler.notify.toolsChanged());
+  const fetch = async (request: Request): Promise<Response> =>
+    sessions && (await isLegacyRequest(request, undefined, bound)) ? sessions.fetch(request) : handler.fetch(request);
+  const serve = toNodeHandler({ fetch }, bound);
+  const running = new Set<Promise<unknown>>();
+
+  const { server, origin } = await listen(options.host, options.port, (request, response) => {
+    const [path] = (request.url ?? "").split("?");
+    // A load balancer asks by address and with no token. It learns only that the server is up.
+    if (path === HEALTH_PATH) return void response.end("ok\n");
+    const refusal = strangerRefusal(request, hosts) ?? tokenRefusal(request, options.token);
+    if (refusal) return refuse(response, refusal.status, refusal.message);
+    if (path !== PATH) return refuse(response, 404, `rho serves MCP at ${PATH}.`);
+    const served = serve(request, response).catch(() => response.destroy());
+    // A stream of notifications never ends by itself.
+    if (request.method !== "POST" || request.headers["mcp-method"] === "subscriptions/listen") return;
+    running.add(served);
+    void served.finally(() => running.delete(served));
+  });
+
+  return {
+    url: origin + PATH,
+    async [Symbol.asyncDispose]() {
+      telling[Symbol.dispose]();
+      server.close();
+      const drained = async (): Promise<void> => {
+        while (running.size > 0) await Promise.all(running);
+      };
+      await Promise.race([drained(), sleep(DRAIN_MS, undefined, { ref: false })]);
+      await Promise.all([handler.close(), sessions?.[Symbol.asyncDispose]()]);
+      server.closeAllConnections();
+    },
+  };
+}

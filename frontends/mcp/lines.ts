@@ -1,0 +1,141 @@
+// The SDK's own stdio transport closes at a line that is too long, and never answers one that it can't parse.
+import type { Readable, Writable } from "node:stream";
+import {
+  INVALID_REQUEST,
+  type JSONRPCMessage,
+  PARSE_ERROR,
+  parseJSONRPCMessage,
+  type RequestId,
+  type Transport,
+} from "@modelcontextprotocol/server";
+import { messageOf } from "../../kernel/errors.ts";
+import { isRecord } from "../cli/record.ts";
+import { size } from "../cli/text.ts";
+import { MAX_MESSAGE_BYTES } from "./service.ts";
+
+const NEWLINE = 0x0a;
+/** Of a line that is too long, this much of each end is kept. */
+const END_BYTES = 512;
+
+/** How long the last requests of a client that has closed its end have to be answered, as in `echo ... | rho mcp`. */
+const LAST_ANSWERS_MS = 1500;
+
+// An id that stands before or after all that is nested can only be the message's own.
+const ID = String.raw`"id"\s*:\s*(-?\d{1,15}|"[\w.:-]*")`;
+const FLAT = String.raw`"\w+"\s*:\s*"[\w./]*"`;
+const ID_FIRST = new RegExp(String.raw`^\s*\{(?:\s*${FLAT}\s*,)*\s*${ID}\s*,`);
+const ID_LAST = new RegExp(String.raw`,\s*${ID}(?:\s*,\s*${FLAT})*\s*\}\s*$`);
+
+const isId = (id: unknown): id is RequestId => typeof id === "string" || Number.isSafeInteger(id);
+
+/** One JSON-RPC message a line. A line that is no such message gets an error, and the next is read. */
+export class LineTransport implements Transport {
+  onmessage?: (message: JSONRPCMessage) => void;
+  onclose?: () => void;
+  readonly #input: Readable;
+  readonly #output: Writable;
+  readonly #over = Promise.withResolvers<void>();
+  readonly #unanswered = new Set<unknown>();
+  #pieces: Buffer[] = [];
+  #bytes = 0;
+  /** The start of a line that is being passed over. */
+  #start: string | undefined;
+  #hasEnded = false;
+
+  constructor(input: Readable, output: Writable) {
+    this.#input = input;
+    this.#output = output;
+  }
+
+  /** Resolves once the input has ended, and its requests have had their time. */
+  get over(): Promise<void> {
+    return this.#over.promise;
+  }
+
+  async start(): Promise<void> {
+    this.#input.on("data", (chunk: Buffer) => this.#read(chunk));
+    this.#input.on("error", () => this.#over.resolve());
+    this.#input.on("end", () => {
+      this.#endLine();
+      this.#hasEnded = true;
+      setTimeout(this.#over.resolve, LAST_ANSWERS_MS).unref();
+      this.#settle(undefined);
+    });
+  }
+
+  #read(chunk: Buffer): void {
+    let from = 0;
+    for (let end = chunk.indexOf(NEWLINE); end >= 0; end = chunk.indexOf(NEWLINE, from)) {
+      this.#keep(chunk.subarray(from, end));
+      this.#endLine();
+      from = end + 1;
+    }
+    if (from < chunk.length) this.#keep(chunk.subarray(from));
+  }
+
+  #keep(piece: Buffer): void {
+    this.#pieces.push(piece);
+    this.#bytes += piece.length;
+    if (this.#bytes <= MAX_MESSAGE_BYTES) return;
+    const kept = Buffer.concat(this.#pieces);
+    this.#start ??= kept.toString("utf8", 0, END_BYTES);
+    this.#pieces = [kept.subarray(-END_BYTES)];
+  }
+
+  #endLine(): void {
+    const [line, start, bytes] = [new TextDecoder().decode(Buffer.concat(this.#pieces)), this.#start, this.#bytes];
+    [this.#pieces, this.#start, this.#bytes] = [[], undefined, 0];
+    if (start === undefined) {
+      if (line.trim()) this.#take(line);
+      return;
+    }
+    const id = ID_FIRST.exec(start)?.[1] ?? ID_LAST.exec(line)?.[1];
+    const problem = `This message is ${size(bytes)}, and the limit is ${size(MAX_MESSAGE_BYTES)}. Send less.`;
+    this.#refuse(id?.startsWith('"') ? id.slice(1, -1) : Number(id), INVALID_REQUEST, problem);
+  }
+
+  #take(line: string): void {
+    let untrusted: unknown;
+    let message: JSONRPCMessage;
+    try {
+      untrusted = JSON.parse(line);
+      message = parseJSONRPCMessage(untrusted);
+    } catch (error) {
+      // The id of a broken answer is one of ours, and would be taken for one of the client's.
+      const id = isRecord(untrusted) && !("result" in untrusted || "error" in untrusted) ? untrusted.id : null;
+      if (untrusted === undefined) this.#refuse(null, PARSE_ERROR, `This line is not JSON: ${messageOf(error)}.`);
+      else
+        this.#refuse(id, INVALID_REQUEST, "This is not a JSON-RPC 2.0 message. Send one object a line, with no batch.");
+      return;
+    }
+    if ("method" in message && "id" in message && message.method !== "subscriptions/listen")
+      this.#unanswered.add(message.id);
+    else if ("method" in message && message.method === "notifications/cancelled")
+      this.#settle(message.params?.requestId);
+    this.onmessage?.(message);
+  }
+
+  #refuse(id: unknown, code: number, message: string): void {
+    this.#write({ jsonrpc: "2.0", id: isId(id) ? id : null, error: { code, message } });
+  }
+
+  #write(message: object): void {
+    this.#output.write(`${JSON.stringify(message)}\n`);
+  }
+
+  #settle(id: unknown): void {
+    this.#unanswered.delete(id);
+    if (this.#hasEnded && this.#unanswered.size === 0) this.#over.resolve();
+  }
+
+  async send(message: JSONRPCMessage): Promise<void> {
+    this.#write(message);
+    if (!("method" in message)) this.#settle(message.id);
+  }
+
+  async close(): Promise<void> {
+    this.#input.destroy();
+    this.#over.resolve();
+    this.onclose?.();
+  }
+}

@@ -1,0 +1,98 @@
+import {
+  type CallToolResult,
+  CLIENT_CAPABILITIES_META_KEY,
+  type ClientCapabilities,
+  type McpRequestContext,
+  Server,
+} from "@modelcontextprotocol/server";
+import type { App } from "../../app/app.ts";
+import { rhoVersion } from "../../app/constants.ts";
+import { Serving } from "../../app/serving.ts";
+import type { Json } from "../../kernel/errors.ts";
+import { Calls } from "./calls.ts";
+import { pageOf } from "./catalog.ts";
+import { askedDirectly, type Exchange, progressOf } from "./exchange.ts";
+import { instructionsFor } from "./instructions.ts";
+import { toolResultOf } from "./results.ts";
+import { Rounds } from "./rounds.ts";
+
+/** Twice the limit on a tool's input, so that input past that limit is told so by the tool. */
+export const MAX_MESSAGE_BYTES: number = 16 * 2 ** 20;
+
+export interface ServiceOptions {
+  /** No authoring tools. */
+  frozen: boolean;
+  /** Plugins' tools are not listed, so the list never changes. */
+  fixedTools: boolean;
+  /** Whether a client that has elicitation is asked. */
+  ask: boolean;
+}
+
+/** An empty `elicitation` is the form kind, from before there was another. */
+const hasForms = ({ elicitation }: ClientCapabilities = {}): boolean =>
+  elicitation !== undefined && (elicitation.form !== undefined || elicitation.url === undefined);
+
+/** What every connection shares, whichever transport it came by. */
+export class Service implements AsyncDisposable {
+  readonly options: ServiceOptions;
+  readonly #serving: Serving;
+  readonly #calls: Calls;
+  readonly #rounds = new Rounds();
+  readonly #listeners = new Set<() => void>();
+  readonly #stopped = new AbortController();
+  readonly #following: Promise<void> | undefined;
+
+  constructor(app: App, options: ServiceOptions) {
+    this.options = options;
+    this.#serving = new Serving(app, !options.frozen);
+    this.#calls = new Calls(app, this.#serving);
+    const tell = (): void => {
+      for (const listener of this.#listeners) listener();
+    };
+    this.#following = options.fixedTools ? undefined : this.#serving.onChange(tell, this.#stopped.signal);
+  }
+
+  onToolsChanged(listener: () => void): Disposable {
+    this.#listeners.add(listener);
+    return { [Symbol.dispose]: () => void this.#listeners.delete(listener) };
+  }
+
+  /** Has a server that holds a connection tell it of changes, for as long as that lasts. */
+  telling(server: Server): Server {
+    const listening = this.onToolsChanged(() => void server.sendToolListChanged().catch(() => undefined));
+    server.onclose = () => listening[Symbol.dispose]();
+    return server;
+  }
+
+  /** The SDK's low-level server, which only advertises a schema: its high-level one would run a plugin's in the host. */
+  server({ era }: Pick<McpRequestContext, "era">, canTell = true): Server {
+    const { frozen, fixedTools, ask } = this.options;
+    const server = new Server(
+      { name: "rho", version: rhoVersion() },
+      { capabilities: { tools: { listChanged: canTell && !fixedTools } }, instructions: instructionsFor(frozen) },
+    );
+    server.setRequestHandler("tools/list", ({ params }) => {
+      const listed = this.#serving.tools().filter(({ plugin }) => !fixedTools || plugin === undefined);
+      return pageOf(listed, params?.cursor);
+    });
+    server.setRequestHandler("tools/call", ({ params }, ctx) => {
+      const { signal, envelope, requestState } = ctx.mcpReq;
+      const work = (exchange: Exchange): Promise<CallToolResult> =>
+        this.#calls.call(params.name, (params.arguments ?? {}) as Json, exchange).then(toolResultOf);
+      const plainly = { signal, progress: progressOf(ctx) };
+      if (era === "legacy")
+        return work(
+          ask && hasForms(server.getClientCapabilities()) ? { ...plainly, person: askedDirectly(ctx) } : plainly,
+        );
+      if (requestState() !== undefined) return this.#rounds.resume(ctx, requestState());
+      const capabilities = (envelope as Record<string, ClientCapabilities> | undefined)?.[CLIENT_CAPABILITIES_META_KEY];
+      return ask && hasForms(capabilities) ? this.#rounds.start(ctx, work) : work(plainly);
+    });
+    return server;
+  }
+
+  async [Symbol.asyncDispose](): Promise<void> {
+    this.#stopped.abort();
+    await this.#following;
+  }
+}

@@ -1,0 +1,50 @@
+import { randomUUID } from "node:crypto";
+import { WebStandardStreamableHTTPServerTransport } from "@modelcontextprotocol/server";
+import { MAX_MESSAGE_BYTES, type Service } from "./service.ts";
+
+/** Many clients go without ending theirs. Past this, the one that was used longest ago ends. */
+const MAX_SESSIONS = 256;
+
+/** Before the revision of 2026, only a session lets a server tell of changes, ask, or hear of a cancellation. */
+export class Sessions implements AsyncDisposable {
+  readonly #service: Service;
+  /** Least recently used first. */
+  readonly #open = new Map<string, WebStandardStreamableHTTPServerTransport>();
+
+  constructor(service: Service) {
+    this.#service = service;
+  }
+
+  async fetch(request: Request): Promise<Response> {
+    const id = request.headers.get("mcp-session-id");
+    if (id === null) return this.#begin(request);
+    const transport = this.#open.get(id);
+    if (!transport) {
+      const error = { code: -32001, message: "That session has ended. Send initialize again." };
+      return Response.json({ jsonrpc: "2.0", id: null, error }, { status: 404 });
+    }
+    this.#open.delete(id);
+    this.#open.set(id, transport);
+    return transport.handleRequest(request);
+  }
+
+  async #begin(request: Request): Promise<Response> {
+    const transport = new WebStandardStreamableHTTPServerTransport({
+      sessionIdGenerator: randomUUID,
+      maxRequestBodySize: MAX_MESSAGE_BYTES,
+      onsessioninitialized: (id) => {
+        this.#open.set(id, transport);
+        if (this.#open.size > MAX_SESSIONS) void this.#open.values().next().value?.close();
+      },
+    });
+    transport.onclose = () => void this.#open.delete(transport.sessionId ?? "");
+    await this.#service.telling(this.#service.server({ era: "legacy" })).connect(transport);
+    const response = await transport.handleRequest(request);
+    if (transport.sessionId === undefined) await transport.close(); // It was no `initialize`, and has been told so.
+    return response;
+  }
+
+  async [Symbol.asyncDispose](): Promise<void> {
+    await Promise.all([...this.#open.values()].map((transport) => transport.close()));
+  }
+}

@@ -1,0 +1,148 @@
+import { existsSync } from "node:fs";
+import { join } from "node:path";
+import { afterAll, beforeAll, describe, expect, test } from "vitest";
+import { pageOf } from "../../frontends/mcp/catalog.ts";
+import { eventually, plugin, startRho } from "../support/rho.ts";
+import { accept, ERAS, overHttp, overStdio, startHttp } from "./support.ts";
+
+const PNG = "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mP8z8DwHwAFBQIAX8jx0gAAAABJRU5ErkJggg==";
+const granted = (permissions) => ({ fields: `permissions: ${JSON.stringify(permissions)},` });
+const withSchema = (source, schema) => source.replace('parameters: { type: "object" }', `parameters: ${schema}`);
+
+const PLUGINS = {
+  echo: plugin("echo", "return input.size ? input.value.repeat(input.size) : input.value;", granted({ read: ["a"] })),
+  writer: plugin("writer", "return 1;", granted({ write: ["out/**"] })),
+  online: plugin("online", "return 1;", granted({ net: ["example.com"] })),
+  relay: plugin("relay", 'return call.tool("read", { path: "a.txt" });', granted({ tools: ["read", "writer"] })),
+  slow: plugin(
+    "slow",
+    `call.progress("one"); call.progress("two");
+     await new Promise((resolve) => setTimeout(resolve, input.ms)); return "done";`,
+  ),
+  shaped: withSchema(
+    plugin("shaped", "return 1;"),
+    `Type.Object({ example: Type.Optional(Type.Boolean()), word: Type.Optional(Type.String({ pattern: "^(a+)+$" })),
+      pair: Type.Optional(Type.Tuple([Type.String(), Type.Number()])), any: Type.Optional(Type.Any()) })`,
+  ).replace("setup(", "limits: { timeoutMs: 500 }, setup("),
+  loose: withSchema(plugin("loose", "return 1;"), '{ type: "object", properties: { all: true } }'),
+};
+
+let rho: Awaited<ReturnType<typeof startRho>>;
+beforeAll(async () => {
+  rho = await startRho({ "a.txt": "secret plan" });
+  for (const [name, source] of Object.entries(PLUGINS)) rho.save(`${name}.ts`, source);
+  await rho.approveAll();
+});
+afterAll(() => rho[Symbol.asyncDispose]());
+
+describe.each(ERAS)("to a %s client", (era) => {
+  test("tools are described by their permissions, and results are carried whole", async () => {
+    await using mcp = await overStdio(rho, { era });
+    const tools = Object.fromEntries((await mcp.client.listTools()).tools.map((tool) => [tool.name, tool]));
+    const hints = (name) => [tools[name].annotations.readOnlyHint, tools[name].annotations.openWorldHint];
+    expect(["echo", "writer", "online", "relay", "call_tool", "plugin_write"].map(hints)).toEqual([
+      [true, false],
+      [false, false],
+      [false, true],
+      [false, false],
+      [false, true],
+      [false, false],
+    ]);
+    expect(tools.loose.inputSchema.properties).toEqual({ all: {} });
+    expect(tools.shaped.inputSchema.properties.pair).toMatchObject({ prefixItems: [{}, {}], items: false });
+
+    const echo = (value) => mcp.call("echo", { value });
+    expect(await echo({ a: [1] })).toMatchObject({ content: [{ text: '{"a":[1]}' }], structuredContent: { a: [1] } });
+    expect(await echo([1])).toMatchObject({ content: [{ text: "[1]" }], structuredContent: { result: [1] } });
+    expect(await echo("text")).not.toHaveProperty("structuredContent");
+    const pictures = [PNG, "SUkqAA=="].map((data) => ({ mimeType: "image/png", data }));
+    expect((await echo({ text: "A dot", pictures })).content).toEqual([
+      { type: "text", text: "A dot" },
+      { type: "image", mimeType: "image/png", data: PNG },
+      { type: "text", text: "[A picture is left out: it is not PNG, JPEG, GIF or WebP.]" },
+    ]);
+    const post = { text: "A post", pictures: ["a.png"] };
+    expect((await echo(post)).structuredContent).toEqual(post);
+
+    expect(await mcp.text("shaped", { pair: ["a", "b"] })).toMatch(/^invalid_input: .*"pair\[1\]" must be number/);
+    expect(await mcp.text("echo", { value: "x", size: 8e6 })).toHaveLength(8e6);
+    expect(await mcp.text("echo", { value: "é", size: 4e6 })).toHaveLength(4e6);
+    expect(await mcp.text("echo", { value: "x".repeat(9e6) })).toMatch(/^too_large/);
+    expect(await mcp.text("echo", { value: ['"'.repeat(3e6)] })).toMatch(/^too_large: The call succeeded/);
+    expect(mcp.seen.errors).toEqual([]);
+  });
+
+  test.each(["stdio", "http"])("progress and cancellation are carried over %s", async (way) => {
+    await using server = way === "http" ? await startHttp(rho) : undefined;
+    const options = { era, answer: () => accept({}) };
+    await using mcp = await (server ? overHttp(server, options) : overStdio(rho, options));
+    const cancellations = async () => (await rho.cli("audit", "--json")).stdout.split('"cancelled"').length;
+    const before = await cancellations();
+    const [heard, stop] = [[], new AbortController()];
+    const calling = mcp.call("slow", { ms: 9000 }, { signal: stop.signal, onprogress: (step) => heard.push(step) });
+    await eventually(() => expect(heard).toHaveLength(2));
+    expect(heard).toEqual([
+      { progress: 1, message: "one" },
+      { progress: 2, message: "two" },
+    ]);
+    stop.abort();
+    await expect(calling).rejects.toThrow();
+    await eventually(async () => expect(await cancellations()).toBe(before + 1));
+  });
+});
+
+test("none of rho's own tools is served, and a schema never runs in the server", async () => {
+  await using mcp = await overStdio(rho);
+  const own = (await rho.tools()).tools.filter(({ owner }) => !/^(plugin:|authoring)/.test(owner));
+  expect(own.map(({ name }) => name)).toEqual(expect.arrayContaining(["bash", "read", "write", "web_fetch"]));
+  const listed = await mcp.names();
+  for (const name of [...own.map((tool) => tool.name), "task", "todo", "tool_call"]) {
+    expect(listed).not.toContain(name);
+    expect(await mcp.text(name, { command: "touch made" })).toMatch(/^(unknown_tool|invalid_input)/);
+    expect(await mcp.text("call_tool", { name, input: { path: "made", content: "" } })).toMatch(/^unknown_tool/);
+  }
+  expect(existsSync(join(rho.root, "made"))).toBe(false);
+  expect(await mcp.text("relay")).toContain("secret plan"); // A person approved that.
+
+  const stuck = mcp.text("shaped", { word: `${"a".repeat(60)}!` });
+  expect(await mcp.text("echo", { value: "alive" })).toBe("alive");
+  expect(await stuck).toMatch(/^timeout/);
+});
+
+test("--frozen serves the active generation, and neither writes nor watches", async () => {
+  await using mcp = await overStdio(rho, { flags: ["--frozen"] });
+  expect(await mcp.names()).toEqual(["call_tool", "find_tools", ...Object.keys(PLUGINS)].sort());
+  const input = { path: "new.ts", content: "" };
+  expect(await mcp.text("plugin_write", input)).toMatch(/^unknown_tool/);
+  expect(await mcp.text("call_tool", { name: "plugin_propose" })).toMatch(/^unknown_tool/);
+  expect(mcp.client.getInstructions()).not.toContain("plugin_");
+});
+
+test("a long list comes in pages that miss nothing", () => {
+  const description = "x".repeat(60_000);
+  const served = Array.from({ length: 100 }, (_, index) => ({ name: `t${index}`, description, parameters: {} }));
+  const pages = [pageOf(served)];
+  while (pages.at(-1).nextCursor) pages.push(pageOf(served, pages.at(-1).nextCursor));
+  expect(pages).toHaveLength(3);
+  expect(new Set(pages.flatMap(({ tools }) => tools.map(({ name }) => name))).size).toBe(102);
+});
+
+test.each(ERAS)("a %s client's person stands in for a gate that was lost, and the tool runs once", async (era) => {
+  await using own = await startRho();
+  own.save(
+    "count.ts",
+    plugin("count", 'const n = (await call.storage.get("n") ?? 0) + 1; await call.storage.set("n", n); return n;'),
+  );
+  own.save("guard.ts", plugin("guard", 'throw new Error("Oh");', { setup: 'ctx.gate(["count"], () => undefined);' }));
+  await own.approveAll();
+  for (let crash = 0; crash < 3; crash++) await own.call("guard");
+  const answers = [accept({ allow: false }), { action: "cancel" }, accept({ allow: true })];
+  await using mcp = await overStdio(own, { era, answer: () => answers.shift() });
+  expect(await mcp.text("count")).toMatch(/^vetoed/);
+  expect(await mcp.text("count")).toMatch(/^needs_approval/);
+  expect(await mcp.text("count")).toBe("1");
+  expect(mcp.seen.questions[0].message).toContain('The gate that "guard" keeps on count is not running');
+
+  own.save("taken.ts", plugin("taken", "return 1;", { tool: "call_tool" }));
+  expect((await own.propose()).problems).toMatchObject([{ plugin: "taken", code: "name_taken" }]);
+});
