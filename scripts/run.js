@@ -11,6 +11,7 @@ const TASKS = {
   start: { command: [join(ROOT, "bin/start.js")], needsBuild: true },
   test: { command: ["node_modules/.bin/vitest", "run"], needsBuild: true },
   "test:install": { command: ["node_modules/.bin/vitest", "run", "--config", "test/install/vitest.config.ts"] },
+  "test:peers": { command: ["node_modules/.bin/vitest", "run", "--config", "test/peers/vitest.config.ts"] },
   bench: { command: ["bench/run.ts"], needsBuild: true },
   soak: { command: ["test/durability/soak.ts"], needsBuild: true },
   build: { command: ["scripts/build.js"] },
