@@ -98,7 +98,7 @@ test("none of rho's own tools is served, and a schema never runs in the server",
   const listed = await mcp.names();
   for (const name of [...own.map((tool) => tool.name), "task", "todo", "tool_call"]) {
     expect(listed).not.toContain(name);
-    expect(await mcp.text(name, { command: "touch made" })).toMatch(/^(unknown_tool|invalid_input)/);
+    expect(await mcp.text(name, { command: "touch made" })).toMatch(/^unknown_tool/);
     expect(await mcp.text("call_tool", { name, input: { path: "made", content: "" } })).toMatch(/^unknown_tool/);
   }
   expect(existsSync(join(rho.root, "made"))).toBe(false);
@@ -110,12 +110,20 @@ test("none of rho's own tools is served, and a schema never runs in the server",
 });
 
 test("--frozen serves the active generation, and neither writes nor watches", async () => {
+  rho.save("later.ts", plugin("later", "return 1;"));
   await using mcp = await overStdio(rho, { flags: ["--frozen"] });
   expect(await mcp.names()).toEqual(["call_tool", "find_tools", ...Object.keys(PLUGINS)].sort());
   const input = { path: "new.ts", content: "" };
   expect(await mcp.text("plugin_write", input)).toMatch(/^unknown_tool/);
   expect(await mcp.text("call_tool", { name: "plugin_propose" })).toMatch(/^unknown_tool/);
   expect(mcp.client.getInstructions()).not.toContain("plugin_");
+
+  // In the time that another process takes to start, build it and propose it, this one has read nothing.
+  const readings = async () => (await rho.json("audit", "--type", "folder.read")).events.length;
+  const before = await readings();
+  expect((await rho.status()).proposal).toBeNull();
+  await rho.cli("propose");
+  expect(await readings()).toBe(before + 1);
 });
 
 test("a long list comes in pages that miss nothing", () => {
