@@ -3,7 +3,7 @@
 import type { App } from "../../app/app.ts";
 import type { Ask } from "../../kernel/capability.ts";
 import { codeOf, type Failure, failureOf, RhoError } from "../../kernel/errors.ts";
-import { block, lines, paragraphs, plain, t } from "../cli/text.ts";
+import { block, indent, lines, paragraphs, plain, type Text, t } from "../cli/text.ts";
 import { summaryView } from "../cli/views/review.ts";
 import type { Form, Person } from "./exchange.ts";
 
@@ -25,11 +25,15 @@ const YES_OR_NO: Form["requestedSchema"] = {
   required: ["allow"],
 };
 
+// Boundary: plugin -> client. Some clients take a message for Markdown, in which a plugin's words could hide the rest.
+const verbatim = (text: Text): Text => indent(text, "    ");
+
 /** For the questions that a call can raise, as when a gate is lost. */
 export const askerOf =
   (person: Person | undefined): Ask =>
   async (question, signal) => {
-    const answer = await person?.ask({ message: plain(block(question)), requestedSchema: YES_OR_NO }, signal);
+    const message = plain(paragraphs("rho needs your answer:", verbatim(block(question))));
+    const answer = await person?.ask({ message, requestedSchema: YES_OR_NO }, signal);
     return answer && answer.allow === true;
   };
 
@@ -38,7 +42,8 @@ async function askAbout({ rho, upkeep, project }: App, person: Person, closing: 
   const { digest } = review;
   const message = plain(
     paragraphs(
-      summaryView(review),
+      "Approve this change to the project's tools?",
+      verbatim(summaryView(review)),
       lines(
         t`Digest: ${digest}`,
         t`\`rho review\` in ${project.root} shows the source. If you don't answer here, it waits for \`rho approve\`.`,

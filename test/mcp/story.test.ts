@@ -85,6 +85,7 @@ describe.each(WAYS)("a $era client, over $way", (how) => {
     }
     const [{ message }] = mcp.seen.questions;
     expect(message).toMatch(/greet 1\.0\.0, new.*Hi\\u001b\[2J.*\+ read docs\/\*\*/s);
+    expect(message).toMatch(/^ {4} +Author says/m); // As Markdown, that is code.
     expect(message).toContain((await rho.review()).digest);
 
     answer = async () => {
