@@ -12,6 +12,7 @@ function modern(given: unknown): unknown {
   const schema: Record<string, unknown> = Array.isArray(items)
     ? { ...rest, prefixItems: items, ...(additionalItems !== undefined && { items: additionalItems }) }
     : { ...given };
+  delete schema["x-mcp-header"]; // It has MCP clients copy an argument into a header, which rho would have to check.
   for (const [keyword, inner] of Object.entries(schema)) {
     if (ONE.includes(keyword)) schema[keyword] = modern(inner);
     else if (LISTS.includes(keyword) && Array.isArray(inner)) schema[keyword] = inner.map(modern);
