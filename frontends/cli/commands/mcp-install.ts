@@ -1,0 +1,48 @@
+import { Argument, type Command } from "commander";
+import { CLIENTS, type ClientName } from "../../mcp/install/clients.ts";
+import type { Installed } from "../../mcp/install/install.ts";
+import { type Session, usage } from "../session.ts";
+import { block, dim, green, lines, type Text, t, yellow } from "../text.ts";
+
+const DONE = { added: "Added rho to", updated: "Updated rho's entry in", none: "rho is already in" };
+
+const installedView = ({ client, file, change, notes, next }: Installed): Text =>
+  lines(
+    t`${green("✓")} ${DONE[change]} ${file}`,
+    notes.map((note) => t`${yellow("Note:")} ${note}`),
+    t`${dim("Next:")} ${next}`,
+    `${CLIENTS[client].title}'s own shell can run \`rho approve\`. rho's docs/mcp-clients.md has the rule that stops it.`,
+  );
+
+/** The flags that were given for the server, which the entry carries. */
+function switchesOf(mcp: Command, { flags }: Session): string[] {
+  const given = mcp.options.filter((option) => mcp.getOptionValueSource(option.attributeName()) === "cli");
+  const ofHttp = given.find((option) => option.required || option.long === "--http");
+  if (ofHttp) throw usage(`${ofHttp.long} is for serving over HTTP, and the entry uses stdio.`, "Leave it out.");
+  const switches = [...given.map(({ long }) => long), flags.safe && "--safe", flags.unconfined && "--unconfined"];
+  return switches.filter((flag) => typeof flag === "string");
+}
+
+export function addInstall(mcp: Command, session: Session): void {
+  mcp
+    .command("install")
+    .description("add rho to a client's MCP servers, with any of --fixed-tools, --frozen and --no-ask")
+    .addArgument(new Argument("<client>", "the agent or editor").choices(Object.keys(CLIENTS)))
+    .option("--user", "write your own file, for every project, and not this project's")
+    .option("--print", "print the entry, and write nothing")
+    .action(async (client: ClientName, options: { user?: boolean; print?: boolean }) => {
+      const { findProject } = await import("../../../app/project.ts");
+      const { install, print } = await import("../../mcp/install/install.ts");
+      const request = {
+        project: findProject(session.options, process.env),
+        env: process.env,
+        user: options.user ?? false,
+        namesPlugins: session.flags.plugins !== undefined,
+        switches: switchesOf(mcp, session),
+      };
+      if (!options.print) return session.show(await install(client, request), installedView);
+      const printed = print(client, request);
+      session.show(printed, ({ text }) => block(text.trimEnd()));
+      if (session.isForPeople) session.terminal.warn(dim(t`It belongs in ${printed.file}`));
+    });
+}

@@ -1,0 +1,54 @@
+// What rho's entry should hold, given what it holds now. Nothing here touches a file.
+import { isDeepStrictEqual } from "node:util";
+import type { Client } from "./clients.ts";
+import { isTable, type Table, Unusable } from "./format.ts";
+import type { Launch } from "./launch.ts";
+
+/** Where the arguments of `node` or `npx` end, and rho's own begin. */
+const OWN_ARGUMENT = /^(mcp$|-C|--(directory|plugins|safe|unconfined)\b)/;
+
+export interface Change {
+  path: string[];
+  value: unknown;
+}
+
+/** The arguments that an entry gives to rho itself. */
+function ownArguments({ command, args, url }: Table): string[] {
+  if (url !== undefined) throw new Unusable('its server "rho" is reached by a URL');
+  if (command === undefined && args === undefined) return ["mcp"];
+  if (!Array.isArray(args) || !args.includes("mcp") || !args.every((arg) => typeof arg === "string")) {
+    throw new Unusable('its server "rho" runs something other than `rho mcp`');
+  }
+  return args.slice(args.findIndex((arg) => OWN_ARGUMENT.test(arg)));
+}
+
+function argumentsOf(old: Table, { prefix, options }: Launch, switches: string[]): string[] {
+  const args = ownArguments(old);
+  for (const [flag, value] of options) {
+    // A project that the user named stays. The folder of plugins was named just now.
+    if (flag === "-C" && args.some((arg) => /^(-C|--directory)/.test(arg))) continue;
+    const at = args.findIndex((arg) => arg === flag || arg.startsWith(`${flag}=`));
+    if (at < 0) args.push(flag, value);
+    else args.splice(at, args[at] === flag ? 2 : 1, flag, value);
+  }
+  return [...prefix, ...args, ...switches.filter((flag) => !args.includes(flag))];
+}
+
+/** Only how rho is started is replaced. Other fields, variables and flags are the user's. */
+export function entryOf(client: Client, launch: Launch, switches: string[], old: Table = {}): Table {
+  if (old.env !== undefined && !isTable(old.env))
+    throw new Unusable('the env of its server "rho" is not a set of names');
+  const { type, ...defaults } = client.defaults;
+  const started = {
+    command: launch.command,
+    args: argumentsOf(old, launch, switches),
+    ...(Object.keys(launch.env).length > 0 && { env: { ...old.env, ...launch.env } }),
+  };
+  return { ...(type !== undefined && { type }), ...started, ...defaults, ...old, ...started };
+}
+
+/** The fewest values to set so that `old` becomes `wanted`, which lacks nothing that `old` has. */
+export function changesOf(old: unknown, wanted: unknown, path: string[]): Change[] {
+  if (!isTable(old) || !isTable(wanted)) return isDeepStrictEqual(old, wanted) ? [] : [{ path, value: wanted }];
+  return Object.entries(wanted).flatMap(([key, value]) => changesOf(old[key], value, [...path, key]));
+}

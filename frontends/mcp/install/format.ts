@@ -1,0 +1,24 @@
+export type Table = Record<string, unknown>;
+
+export const isTable = (value: unknown): value is Table =>
+  typeof value === "object" && value !== null && !Array.isArray(value) && !(value instanceof Date);
+
+/** A kind of settings file, which is edited as text so that the rest of it stays as it is. */
+export interface Format {
+  /** Throws an `Unusable` that says where the fault is. */
+  parse(text: string): unknown;
+  /** Replaces or adds one value. Whatever leads to it is a table already. */
+  set(text: string, path: string[], value: unknown): string;
+}
+
+/** Why a file can't be edited. It never quotes the file, which may hold other servers' keys. */
+export class Unusable extends Error {}
+
+export const lineEndOf = (text: string): string => /\r\n?|\n/.exec(text)?.[0] ?? "\n";
+
+/** A copy of `tree` with `value` at `path`. */
+export function withValue(tree: unknown, [key, ...rest]: string[], value: unknown): unknown {
+  if (key === undefined) return value;
+  const table = isTable(tree) ? tree : {};
+  return { ...table, [key]: withValue(table[key], rest, value) };
+}

@@ -1,0 +1,139 @@
+// Puts rho's entry into a client's file, and leaves every other byte as it is.
+import { isUtf8 } from "node:buffer";
+import { chmodSync, mkdirSync, readFileSync, statSync } from "node:fs";
+import { dirname, join, relative, resolve, sep } from "node:path";
+import { isDeepStrictEqual } from "node:util";
+import { isWithin, realPath, writeAtomically } from "../../../app/paths.ts";
+import { RhoError } from "../../../kernel/errors.ts";
+import { CLIENTS, type Client, type ClientName } from "./clients.ts";
+import { changesOf, entryOf } from "./entry.ts";
+import { type Format, isTable, type Table, Unusable, withValue } from "./format.ts";
+import { json } from "./json.ts";
+import { hasMachinePaths, type Launch, launchOf, type Request } from "./launch.ts";
+import { toml } from "./toml.ts";
+
+const NAME = "rho";
+const BOM = "\uFEFF";
+
+export interface Printed {
+  client: ClientName;
+  file: string;
+  /** The entry by itself, as the text of a whole file. */
+  text: string;
+}
+
+export interface Installed {
+  client: ClientName;
+  file: string;
+  change: "added" | "updated" | "none";
+  notes: string[];
+  next: string;
+}
+
+const formatOf = (client: Client): Format => (client.syntax === "toml" ? toml : json);
+
+const fileOf = (client: Client, { user, env, project }: Request): string =>
+  user ? resolve(client.userFile(env)) : join(project.root, client.projectFile);
+
+// Boundary: project -> host. A repository can hold a link, which must not lead this write to a file of the user's.
+// The user's own links, as into a repository of dotfiles, are followed wherever they go.
+function targetOf(file: string, { user, project: { root, home } }: Request): string {
+  const target = realPath(file);
+  const isInGit = relative(root, target).toLowerCase().split(sep).includes(".git");
+  if (user || (isWithin(root, target) && !isInGit && !isWithin(home, target))) return target;
+  throw new RhoError("denied", {
+    problem: `${file} leads to ${target}, and rho follows a project's link only to that project's own files.`,
+    remedy: "Remove the link, use --user, or add the entry yourself: --print shows it.",
+  });
+}
+
+function readText(target: string): string | undefined {
+  const found = statSync(target, { throwIfNoEntry: false });
+  if (!found) return undefined;
+  if (!found.isFile()) throw new Unusable("it is not a regular file");
+  const bytes = readFileSync(target);
+  if (!isUtf8(bytes) || bytes.includes(0)) throw new Unusable("it is not saved as UTF-8");
+  return bytes.toString();
+}
+
+function entryIn(tree: unknown, { servers: key }: Client): Table | undefined {
+  if (!isTable(tree)) throw new Unusable("it does not hold an object");
+  const servers = tree[key];
+  if (servers === undefined) return undefined;
+  if (!isTable(servers)) throw new Unusable(`its ${key} is not a set of servers by name`);
+  const entry = servers[NAME];
+  if (entry === undefined || isTable(entry)) return entry;
+  throw new Unusable(`its server "${NAME}" is not a set of fields`);
+}
+
+function isStrictJson(text: string): boolean {
+  try {
+    JSON.parse(text);
+    return true;
+  } catch {
+    return false;
+  }
+}
+
+function notesOf(client: Client, request: Request, launch: Launch, old: Table, text: string): string[] {
+  const notes = [
+    client.syntax === "json" &&
+      !isStrictJson(text) &&
+      `The file has comments or trailing commas, and ${client.title} reads only plain JSON. Take them out.`,
+    (old.enabled === false || old.disabled === true) && "The entry is switched off, and was left so.",
+    typeof old.command === "string" &&
+      old.command !== launch.command &&
+      `The entry's command was ${old.command}, and is now ${launch.command}.`,
+    isTable(old.env) &&
+      old.env.RHO_HOME !== undefined &&
+      !launch.env.RHO_HOME &&
+      "The entry keeps its RHO_HOME, and this shell uses the default. `rho approve` needs the same one as the server.",
+    !request.user &&
+      hasMachinePaths(launch) &&
+      "The entry has paths of this machine. If others share the file, keep it out of your commits, or use --user.",
+  ];
+  return notes.filter((note) => note !== false);
+}
+
+export function print(name: ClientName, request: Request): Printed {
+  const client: Client = CLIENTS[name];
+  const entry = entryOf(client, launchOf(client, request), request.switches);
+  return { client: name, file: fileOf(client, request), text: formatOf(client).set("", [client.servers, NAME], entry) };
+}
+
+export async function install(name: ClientName, request: Request): Promise<Installed> {
+  const client: Client = CLIENTS[name];
+  const [format, file, launch] = [formatOf(client), fileOf(client, request), launchOf(client, request)];
+  const target = targetOf(file, request);
+  try {
+    const saved = readText(target);
+    const bom = saved?.startsWith(BOM) ? BOM : "";
+    const before = saved?.slice(bom.length) ?? "";
+    const tree = format.parse(before);
+    const old = entryIn(tree, client);
+    const [entry, path] = [entryOf(client, launch, request.switches, old), [client.servers, NAME]];
+    const after = changesOf(old, entry, path).reduce((text, each) => format.set(text, each.path, each.value), before);
+    // Cloning makes all tables plain objects, which a parser's need not be.
+    if (!isDeepStrictEqual(structuredClone(format.parse(after)), structuredClone(withValue(tree, path, entry)))) {
+      throw new Unusable("an edit would change more than rho's entry");
+    }
+    if (after !== before) {
+      mkdirSync(dirname(target), { recursive: true });
+      await writeAtomically(target, bom + after);
+      if (saved === undefined && request.user) chmodSync(target, 0o600); // The client will keep keys there.
+    }
+    return {
+      client: name,
+      file,
+      change: after === before ? "none" : old ? "updated" : "added",
+      notes: notesOf(client, request, launch, old ?? {}, after),
+      next: client.next[request.user ? "user" : "project"],
+    };
+  } catch (error) {
+    if (!(error instanceof Unusable)) throw error;
+    throw new RhoError("invalid_settings", {
+      problem: `${file} was left as it is, because ${error.message}.`,
+      remedy: "Change that and run this again, or add the entry yourself: --print shows it.",
+    });
+  }
+}

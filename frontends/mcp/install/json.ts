@@ -1,0 +1,87 @@
+// The package's main entry is UMD, which can't be bundled. Its `modify` is not used: it reformats neighbouring lines.
+import {
+  applyEdits,
+  type Node,
+  type ParseError,
+  parse,
+  parseTree,
+  printParseErrorCode,
+} from "jsonc-parser/lib/esm/main.js";
+import { type Format, isTable, lineEndOf, Unusable } from "./format.ts";
+
+const OPTIONS = { allowTrailingComma: true, allowEmptyContent: true };
+const BREAK = /[\r\n]/;
+
+const endOf = ({ offset, length }: Node): number => offset + length;
+
+/** Of two properties with one name, the last counts. */
+const childOf = (object: Node | undefined, key: string): Node | undefined =>
+  object?.children?.findLast(({ children }) => children?.[0]?.value === key)?.children?.[1];
+
+/** The white space that starts the line which `offset` is on. */
+function marginAt(text: string, offset: number): string {
+  const start = Math.max(text.lastIndexOf("\n", offset), text.lastIndexOf("\r", offset)) + 1;
+  return /^[ \t]*/.exec(text.slice(start, offset))?.[0] ?? "";
+}
+
+function inline(value: unknown): string {
+  return Array.isArray(value) ? `[${value.map(inline).join(", ")}]` : JSON.stringify(value);
+}
+
+/** `line` is a line end and the margin that follows it. */
+function spread(value: unknown, line: string, step: string): string {
+  if (!isTable(value)) return inline(value);
+  const fields = Object.entries(value).map(
+    ([key, field]) => `${line}${step}${inline(key)}: ${spread(field, line + step, step)}`,
+  );
+  return `{${fields.join(",")}${line}}`;
+}
+
+/** Adds a last property, laid out like those around it. It only inserts. */
+function append(text: string, root: Node, object: Node, key: string, value: unknown): string {
+  const [eol, first, last] = [lineEndOf(text), root.children?.[0], object.children?.at(-1)];
+  const step = (first && marginAt(text, first.offset)) || "  ";
+  const close = endOf(object) - 1;
+  const at = text.slice(0, close).trimEnd().length; // After any comment.
+  const outer = eol + marginAt(text, object.offset);
+  const isSpread = !last || BREAK.test(text.slice(object.offset, close));
+  const isOnOwnLine = last && BREAK.test(text.slice(object.offset, last.offset));
+  const line = isOnOwnLine ? eol + marginAt(text, last.offset) : outer + step;
+  const property = isSpread
+    ? `${line}${inline(key)}: ${spread(value, line, step)}`
+    : ` ${inline(key)}: ${inline(value)}`;
+  if (!last) {
+    const content = BREAK.test(text.slice(at, close)) ? property : property + outer;
+    return applyEdits(text, [{ offset: at, length: 0, content }]);
+  }
+  const faults: ParseError[] = [];
+  parse(`[0${text.slice(endOf(last), close)}]`, faults);
+  const hasTrailingComma = faults.length > 0;
+  if (hasTrailingComma) return applyEdits(text, [{ offset: at, length: 0, content: `${property},` }]);
+  const content = `,${text.slice(endOf(last), at)}${property}`;
+  return applyEdits(text, [{ offset: endOf(last), length: at - endOf(last), content }]);
+}
+
+export const json: Format = {
+  parse(text) {
+    const faults: ParseError[] = [];
+    const value: unknown = parse(text, faults, OPTIONS);
+    const [fault] = faults;
+    if (!fault) return value === undefined ? {} : value;
+    const why = printParseErrorCode(fault.error).replace(/\B[A-Z]/g, " $&");
+    const line = text.slice(0, fault.offset).split(lineEndOf(text)).length;
+    throw new Unusable(`it is not valid JSON (line ${line}: ${why.toLowerCase()})`);
+  },
+
+  set(text, path, value) {
+    const root = parseTree(text, [], OPTIONS);
+    const eol = lineEndOf(text);
+    if (!root) return json.set(`${text}${/[^\r\n]$/.test(text) ? eol : ""}{}${eol}`, path, value);
+    const old = path.reduce(childOf, root);
+    if (old) return applyEdits(text, [{ offset: old.offset, length: old.length, content: inline(value) }]);
+    const [parent, key] = [path.slice(0, -1).reduce(childOf, root), path.at(-1)];
+    if (key === undefined) throw new Error("A value needs a key.");
+    if (!parent) return json.set(text, path.slice(0, -1), { [key]: value });
+    return append(text, root, parent, key, value);
+  },
+};

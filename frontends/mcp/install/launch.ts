@@ -1,0 +1,86 @@
+// How a client is to start this rho.
+import { homedir } from "node:os";
+import { delimiter, isAbsolute, join, relative, resolve } from "node:path";
+import { findProgram, INSTALLATION, isWithin, realPath } from "../../../app/paths.ts";
+import type { Project } from "../../../app/project.ts";
+import { RhoError } from "../../../kernel/errors.ts";
+import type { Client } from "./clients.ts";
+
+// biome-ignore lint/suspicious/noTemplateCurlyInString: the editor fills it in.
+const WORKSPACE = "${workspaceFolder}";
+const LOCAL_BIN = "node_modules/.bin";
+
+export interface Request {
+  project: Project;
+  env: NodeJS.ProcessEnv;
+  /** For the user's own file, and not the project's. */
+  user: boolean;
+  /** Whether `--plugins` named the project's folder of plugins. */
+  namesPlugins: boolean;
+  /** Flags without a value, for the server. */
+  switches: string[];
+}
+
+export interface Launch {
+  command: string;
+  /** What comes before rho's own arguments. */
+  prefix: string[];
+  /** rho's flags that have a value. */
+  options: [flag: string, value: string][];
+  env: Record<string, string>;
+}
+
+function programOf(client: Client, { project, env, user }: Request): string[] {
+  const launcher = realPath(join(INSTALLATION, "bin/rho.js"));
+  const isThisRho = (file: string | undefined): boolean => file !== undefined && realPath(file) === launcher;
+  if (!user && isThisRho(join(project.root, LOCAL_BIN, "rho"))) {
+    return client.startsIn === "anywhere" ? [`${WORKSPACE}/${LOCAL_BIN}/rho`] : ["npx", "--no-install", "rho"];
+  }
+  // npx and npm's scripts add folders to the PATH that the client won't have.
+  const folders = (env.PATH ?? "").split(delimiter).filter((folder) => !folder.endsWith(LOCAL_BIN));
+  if (isThisRho(findProgram("rho", { PATH: folders.join(delimiter) }, join(project.root, "node_modules"))))
+    return ["rho"];
+  return [process.execPath, launcher];
+}
+
+function environmentOf({ project, env }: Request): Record<string, string> {
+  const carried: Record<string, string> = {};
+  // Some clients pass on little of their environment, and an editor may never have had the shell's.
+  if (project.home !== realPath(join(homedir(), ".rho"))) carried.RHO_HOME = project.home;
+  if (env.RHO_CACHE) carried.RHO_CACHE = resolve(env.RHO_CACHE);
+  if (env.RHO_NODE) carried.RHO_NODE = process.execPath;
+  if (env.RHO_NO_DOWNLOAD) carried.RHO_NO_DOWNLOAD = env.RHO_NO_DOWNLOAD;
+  return carried;
+}
+
+export function launchOf(client: Client, request: Request): Launch {
+  const { root, folder } = request.project;
+  const [command = "", ...prefix] = programOf(client, request);
+  const launch: Launch = { command, prefix, options: [], env: environmentOf(request) };
+  if (client.startsIn === "anywhere") launch.options.push(["-C", WORKSPACE]);
+  if (request.namesPlugins) {
+    // A relative path would name another folder whenever the client is started below the root.
+    const isPortable = !request.user && client.startsIn !== "project" && isWithin(root, folder);
+    launch.options.push(["--plugins", isPortable ? `./${relative(root, folder)}` : folder]);
+  }
+  const misread = wordsOf(launch).find((word) => !word.startsWith(WORKSPACE) && /\$\{.*\}/.test(word));
+  if (misread && client.expands === "braces") {
+    throw new RhoError("invalid_input", {
+      problem: `${client.title} would take a part of ${misread} for a variable.`,
+      remedy: "Use a folder with no dollar sign in its path.",
+    });
+  }
+  if (client.expands === "env") {
+    for (const [name, value] of Object.entries(launch.env)) launch.env[name] = value.split("$").join("$$");
+  }
+  return launch;
+}
+
+const wordsOf = ({ command, prefix, options, env }: Launch): string[] => [
+  command,
+  ...prefix,
+  ...options.flat(),
+  ...Object.values(env),
+];
+
+export const hasMachinePaths = (launch: Launch): boolean => wordsOf(launch).some(isAbsolute);

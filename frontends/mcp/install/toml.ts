@@ -1,0 +1,112 @@
+// smol-toml gives no positions, so a statement is found as the fewest lines that it accepts by themselves.
+import { parse, stringify, TomlError } from "smol-toml";
+import { type Format, isTable, lineEndOf, Unusable, withValue } from "./format.ts";
+
+interface Statement {
+  /** The table that a header opens, or that a pair is in. */
+  table: string[];
+  /** The whole path of a pair's key, or a header's table. */
+  path: string[];
+  /** Where a pair's value is, without the comment after it. */
+  value?: { start: number; end: number };
+  /** Before its last line's end. */
+  end: number;
+}
+
+const read = (text: string): unknown => parse(text, { integersAsBigInt: "asNeeded" });
+
+function attempt(text: string): unknown {
+  try {
+    return read(text);
+  } catch {
+    return undefined;
+  }
+}
+
+/** The keys of a document that holds one header or one pair. */
+function keysOf(tree: unknown): string[] {
+  const [first] = isTable(tree) ? Object.entries(tree) : [];
+  return first ? [first[0], ...keysOf(first[1])] : [];
+}
+
+/** The first of these characters that is outside every string: what comes before it parses, given this ending. */
+const firstBare = (source: string, mark: RegExp, ending: string): number | undefined =>
+  source.matchAll(mark).find(({ index }) => attempt(source.slice(0, index) + ending))?.index;
+
+function statementsOf(text: string): Statement[] {
+  const statements: Statement[] = [];
+  let [start, table]: [number, string[]] = [0, []];
+  for (const { index: end, 0: eol } of text.matchAll(/\r?\n|$/g)) {
+    const source = text.slice(start, end);
+    const tree = attempt(source);
+    if (!tree) continue;
+    if (source.trimStart().startsWith("[")) {
+      table = keysOf(tree);
+      statements.push({ table, path: table, end });
+    } else if (keysOf(tree).length > 0) {
+      const equals = firstBare(source, /=/g, "=0") ?? 0;
+      const pair = source.slice(0, firstBare(source, /#/g, "")).trimEnd();
+      const valueLength = pair.slice(equals + 1).trimStart().length;
+      const path = [...table, ...keysOf(read(`${source.slice(0, equals)}=0`))];
+      statements.push({
+        table,
+        path,
+        value: { start: start + pair.length - valueLength, end: start + pair.length },
+        end,
+      });
+    }
+    start = end + eol.length;
+  }
+  return statements;
+}
+
+const dotted = (keys: string[]): string =>
+  keys.map((key) => (/^[\w-]+$/.test(key) ? key : JSON.stringify(key))).join(".");
+
+const pairsOf = (table: object): string[] =>
+  Object.entries(table).map(([key, value]) => `${dotted([key])} = ${inline(value)}`);
+
+function inline(value: unknown): string {
+  if (isTable(value)) return `{ ${pairsOf(value).join(", ")} }`;
+  if (Array.isArray(value)) return `[${value.map(inline).join(", ")}]`;
+  return stringify({ value }).slice("value = ".length).trimEnd();
+}
+
+const startsWith = (path: string[], prefix: string[]): boolean => prefix.every((key, index) => path[index] === key);
+
+function appendTable(text: string, path: string[], table: object): string {
+  const eol = lineEndOf(text);
+  const gap = text === "" || text.endsWith(eol + eol) ? "" : text.endsWith("\n") ? eol : eol + eol;
+  return text + gap + [`[${dotted(path)}]`, ...pairsOf(table), ""].join(eol);
+}
+
+export const toml: Format = {
+  parse(text) {
+    try {
+      return read(text);
+    } catch (error) {
+      if (!(error instanceof TomlError)) throw error;
+      const why = error.message.replace(/^Invalid TOML document: |\n.*/gs, "");
+      throw new Unusable(`it is not valid TOML (line ${error.line}: ${why})`);
+    }
+  },
+
+  set(text, path, value) {
+    const statements = statementsOf(text);
+    const holder = statements.find((statement) => statement.value && startsWith(path, statement.path));
+    if (holder?.value) {
+      // Writing it anew would reformat the other servers.
+      if (holder.path.length === 1) throw new Unusable(`its ${holder.path[0]} is an inline table`);
+      const { start, end } = holder.value;
+      const old = parse(`old = ${text.slice(start, end)}`).old;
+      return text.slice(0, start) + inline(withValue(old, path.slice(holder.path.length), value)) + text.slice(end);
+    }
+    const parent = path.slice(0, -1);
+    if (parent.length === 1 && isTable(value)) return appendTable(text, path, value);
+    const sibling = statements.findLast((each) => startsWith(each.path, parent) && startsWith(parent, each.table));
+    if (!sibling) return appendTable(text, parent, withValue({}, path.slice(-1), value) as object);
+    const margin = /^[ \t]*/.exec(text.slice(text.lastIndexOf("\n", sibling.end - 1) + 1))?.[0];
+    const pair = `${lineEndOf(text)}${margin}${dotted(path.slice(sibling.table.length))} = ${inline(value)}`;
+    return text.slice(0, sibling.end) + pair + text.slice(sibling.end);
+  },
+};
