@@ -7,7 +7,7 @@ import { BIN, eventually } from "../support/rho.ts";
 export const ERAS = ["legacy", "modern"];
 
 /** `answer` gives the client elicitation. */
-async function connect(transport, { era = "legacy", answer = undefined, follows = true }) {
+export async function connect(transport, { era = "legacy", answer = undefined, follows = true }) {
   const seen = { changes: 0, questions: [], errors: [] };
   const client = new Client(
     { name: "test", version: "1.0.0" },

@@ -1,9 +1,10 @@
 import { portNumber, repeated } from "../arguments.ts";
 import type { Commands } from "../program.ts";
 import type { ServeFlags } from "../serve.ts";
+import { addInstall } from "./mcp-install.ts";
 
 export const mcpCommands: Commands = (program, session) => {
-  program
+  const mcp = program
     .command("mcp")
     .description("serve the plugins' tools, and those that write more, to another agent")
     .option("--fixed-tools", "list only tools that never change; plugins are reached through call_tool")
@@ -14,4 +15,5 @@ export const mcpCommands: Commands = (program, session) => {
     .option("--port <port>", "with --http: 0 takes any that is free (default: 7460)", portNumber)
     .option("--allow-host <name>", "with --http: a name by which it is reached; may be repeated", repeated)
     .action(async (flags: ServeFlags) => (await import("../serve.ts")).runMcp(session, flags));
+  addInstall(mcp, session);
 };
