@@ -78,7 +78,12 @@ export function readSettings(home: string): Settings {
     untrusted = JSON.parse(new TextDecoder().decode(readFileSync(file)).trim() || "{}");
   } catch (error) {
     if (codeOf(error) === "ENOENT" || codeOf(error) === "ENOTDIR") return {};
-    throw invalid(messageOf(error));
+    if (codeOf(error) !== "EACCES") throw invalid(messageOf(error));
+    throw new RhoError("denied", {
+      problem: `This process may not read ${file}.`,
+      remedy:
+        "If it is in an agent's sandbox, a person should run rho outside it. Otherwise mend that file's permissions.",
+    });
   }
   const faults = mismatches(SHAPE, untrusted, "it");
   if (faults.length > 0) throw invalid(faults.join("; "));

@@ -23,9 +23,12 @@ const STAND_INS = ["CLAUDE.md", "AGENTS.md", ".claude", ".agents"];
 /** Either may be a link to a place outside `.git`. */
 const RUN_BY_GIT = [".git/hooks", ".git/config"];
 
+/** These name programs that other agents start unconfined, `rho mcp` and its flags among them. */
+const RUN_BY_CLIENTS = [".mcp.json", ".codex", ".pi", ".cursor/mcp.json", ".vscode/mcp.json"];
+
 /** Where those really are. No plugin writes there. */
 export const protectedInRoot = (root: string): string[] =>
-  [...STAND_INS, ...RUN_BY_GIT].map((name) => realPath(join(root, name)));
+  [...STAND_INS, ...RUN_BY_GIT, ...RUN_BY_CLIENTS].map((name) => realPath(join(root, name)));
 
 const MAX_PATH_CHARS = 4096;
 const MAX_DEPTH = 64;

@@ -68,6 +68,8 @@ test("protected paths that don't exist yet can't be made, and nothing is left in
     "rho.lock",
     "RHO.md",
     "CLAUDE.md",
+    ".mcp.json",
+    ".vscode/mcp.json",
     ".claude/a",
     "node_modules/a",
     "lib/mine/a.ts",
