@@ -1,5 +1,5 @@
+import type { Launch } from "../capabilities/mcp/launch.ts";
 import { McpServers, type Source } from "../capabilities/mcp/mcp.ts";
-import type { Launch } from "../capabilities/mcp/pipes.ts";
 import type { ServerSettings } from "../capabilities/mcp/settings.ts";
 import type { Shell } from "../capabilities/shell/shell.ts";
 import type { Ask } from "../kernel/capability.ts";

@@ -20,6 +20,14 @@ export const isSupported = (version) => /^(24|26)\./.test(version);
 export const cacheDir = (env) => resolve(env.RHO_CACHE || join(env.XDG_CACHE_HOME || join(homedir(), ".cache"), "rho"));
 
 /**
+ * Where V8 keeps rho's compiled code between runs. That is run unchecked, so it lies beside the code that it stands
+ * for: whoever can write the one could write the other. Where rho can't write, it runs without.
+ * @param {string} root rho's own folder
+ * @returns {string}
+ */
+export const codeCacheDir = (root) => join(root, "dist/.code-cache");
+
+/**
  * npm leaves isolated-vm out when it installs rho under an old Node. The launcher then installs it under this prefix.
  * @param {NodeJS.ProcessEnv} env
  * @returns {string}

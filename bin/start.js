@@ -1,6 +1,7 @@
 // Runs rho in this process, whose Node is known to fit.
+import { enableCompileCache } from "node:module";
 import { fileURLToPath } from "node:url";
-import { findIsolatedVm } from "./locate.js";
+import { codeCacheDir, findIsolatedVm } from "./locate.js";
 
 const root = fileURLToPath(new URL("..", import.meta.url));
 const cli = new URL("../dist/cli.js", import.meta.url).href;
@@ -10,6 +11,7 @@ if (!findIsolatedVm(root, process.env)) {
   await setUpIsolatedVm(process.env);
 }
 
+enableCompileCache(codeCacheDir(root));
 const { main } = await import(cli).catch((error) => {
   if (error?.url !== cli) throw error;
   console.error(`rho: This copy is not built. Run \`npm install\` in ${root}`);

@@ -15,6 +15,7 @@ export const NO_PERMISSIONS: Permissions = { read: [], write: [], net: [], secre
 
 export const SECRET_NAME = /^[A-Za-z_][A-Za-z0-9_]{0,63}$/;
 
+/** @internal Left out of the library's types, because minimatch is not installed with rho. */
 export const compileGlob = (glob: string): Minimatch =>
   new Minimatch(glob, { dot: false, noext: true, nonegate: true, nocomment: true });
 

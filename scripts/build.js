@@ -4,8 +4,10 @@ import { mkdirSync, mkdtempSync, renameSync, rmSync, writeFileSync } from "node:
 import { dirname, join } from "node:path";
 import { promisify } from "node:util";
 import { build } from "esbuild";
+import { codeCacheDir } from "../bin/locate.js";
 import { buildGuest } from "./build-guest.js";
 import { BUILD_STAMP, filesUnder, hashOfSources, ROOT } from "./fresh.js";
+import { catalogAsJson, fewChunks, installedTypeScript, leanBuiltins, visibleImports } from "./host-plugins.js";
 import { thirdPartyNotices } from "./third-party.js";
 
 const DIST = join(ROOT, "dist");
@@ -23,6 +25,10 @@ const forNode = {
   bundle: true,
   platform: "node",
   target: "node24",
+  // Names stay, and lines are short, so that a stack trace can still be read.
+  minifyWhitespace: true,
+  minifySyntax: true,
+  lineLimit: 200,
   logLevel: "warning",
   metafile: true,
 };
@@ -52,25 +58,15 @@ async function buildInto(outdir) {
       outdir,
       format: "esm",
       splitting: true,
-      // These bring a binary or load files of their own. The rest is bundled, which makes a start much quicker.
-      external: [
-        "esbuild",
-        "typescript",
-        "undici",
-        "linkedom",
-        "turndown",
-        "gpt-tokenizer",
-        "@earendil-works/*",
-        "@microsoft/*",
-        "@lydell/*",
-        "@vscode/*",
-      ],
+      // These bring a binary. The rest is bundled, which makes a start much quicker, and is not installed with rho.
+      external: ["esbuild", "@lydell/*", "@vscode/*"],
+      plugins: [visibleImports, catalogAsJson, installedTypeScript, leanBuiltins, fewChunks],
       banner: {
         js: 'import { createRequire as __createRequire } from "node:module"; const require = __createRequire(import.meta.url);',
       },
     }),
+    emitTypes(join(outdir, "types")),
   ]);
-  await emitTypes(join(outdir, "types"));
   writeFileSync(join(outdir, "THIRD-PARTY.md"), thirdPartyNotices(ROOT, [guest, worker.metafile, host.metafile]));
 }
 
@@ -89,6 +85,7 @@ function moveIntoDist(staging, clean) {
   }
   const stale = filesUnder(DIST).filter((file) => !file.startsWith(".") && !built.includes(file));
   for (const file of stale) if (clean || !CHUNK.test(file)) rmSync(join(DIST, file), { force: true });
+  rmSync(codeCacheDir(ROOT), { recursive: true, force: true, maxRetries: 3 }); // Or it would keep every build's chunks.
 }
 
 const sources = hashOfSources(); // Taken first: a save during the build must count as newer than it.

@@ -13,7 +13,8 @@ import { codeOf, type Json, messageOf, RhoError } from "../../kernel/errors.ts";
 import { cancelled } from "../../sandbox/host/effects.ts";
 import { rhoVersion } from "../../sandbox/installation.ts";
 import { Http } from "./http.ts";
-import { type Launch, Pipes } from "./pipes.ts";
+import type { Launch } from "./launch.ts";
+import { Pipes } from "./pipes.ts";
 import { type ServerSettings, unavailable } from "./settings.ts";
 
 const START_MS = 60_000;

@@ -1,8 +1,8 @@
 import { MCP_PREFIX } from "../../generations/lifecycle/conflicts.ts";
 import type { Ask, Capability, Context } from "../../kernel/capability.ts";
 import { type Failure, failureOf } from "../../kernel/errors.ts";
+import type { Launch } from "./launch.ts";
 import { prefixOf } from "./names.ts";
-import type { Launch } from "./pipes.ts";
 import type { Server } from "./server.ts";
 import { type ServerSettings, unavailable } from "./settings.ts";
 

@@ -2,29 +2,20 @@ import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { homedir } from "node:os";
 import { delimiter, isAbsolute, resolve } from "node:path";
-import { PassThrough, type Readable } from "node:stream";
+import { PassThrough } from "node:stream";
 import { setTimeout as sleep } from "node:timers/promises";
 import { type JSONRPCMessage, ReadBuffer, serializeMessage, type Transport } from "@modelcontextprotocol/client";
 import { messageOf } from "../../kernel/errors.ts";
 import { killGroup } from "../../sandbox/confine/kill.ts";
 import { MB } from "../../sandbox/limits.ts";
 import { isWithin, realPath } from "../../sandbox/paths.ts";
+import type { Launch, Plumbing } from "./launch.ts";
 import type { ServerSettings } from "./settings.ts";
 
 export const MAX_MESSAGE_BYTES: number = 16 * MB;
 const GRACE_MS = 1000;
 const STDERR_CHARS = 1000;
 const INHERITED = ["HOME", "USER", "LOGNAME", "SHELL", "LANG", "LC_ALL", "TMPDIR", "TZ"];
-
-export interface Plumbing {
-  input: Readable;
-  onOutput(stream: "stdout" | "stderr", chunk: Uint8Array): void;
-  /** Ends the program, and all that it started. */
-  signal: AbortSignal;
-}
-
-/** Runs a server's program, and resolves to its status once it has ended. */
-export type Launch = (settings: ServerSettings, plumbing: Plumbing) => Promise<number | string>;
 
 /**
  * For the user's own servers, which run as the user. So nothing that the agent can write may decide what runs: unless

@@ -1,5 +1,8 @@
 import { isDeepStrictEqual } from "node:util";
-import semver from "semver";
+import inc from "semver/functions/inc.js";
+import lt from "semver/functions/lt.js";
+import lte from "semver/functions/lte.js";
+import major from "semver/functions/major.js";
 import type { Declaration } from "../../sandbox/build.ts";
 import { isObject } from "../../sandbox/validate.ts";
 import { unifiedDiff } from "./diff.ts";
@@ -123,12 +126,12 @@ export function toolChanges(from: Declaration | undefined, to: Declaration | und
 /** What is wrong with the new version number, if anything is. */
 export function versionWarning(from: string, to: string, tools: ToolChange[]): string | undefined {
   const [broken] = tools.filter(({ breaking }) => breaking.length > 0);
-  const due = semver.inc(from, !broken ? "patch" : semver.major(from) > 0 ? "major" : "minor");
+  const due = inc(from, !broken ? "patch" : major(from) > 0 ? "major" : "minor");
   const why = broken
     ? `This change can break callers of ${broken.name} (${broken.breaking[0]}), so ${due} is due.`
     : `${due} or higher is due.`;
-  if (semver.lte(to, from)) return `The version didn't rise: it was ${from}, and is ${to}. ${why}`;
-  return broken && due && semver.lt(to.replace(/-.*/, ""), due)
+  if (lte(to, from)) return `The version didn't rise: it was ${from}, and is ${to}. ${why}`;
+  return broken && due && lt(to.replace(/-.*/, ""), due)
     ? `The version ${to} understates the change. ${why}`
     : undefined;
 }

@@ -5,9 +5,12 @@ import { spawn } from "node:child_process";
 import { randomUUID } from "node:crypto";
 import { once } from "node:events";
 import { mkdirSync, mkdtempSync, readFileSync, realpathSync } from "node:fs";
+import { enableCompileCache, flushCompileCache } from "node:module";
 import { constants, tmpdir } from "node:os";
 import { join } from "node:path";
+import { codeCacheDir } from "../../bin/locate.js";
 import { failureOf, messageOf } from "../../kernel/errors.ts";
+import { INSTALLATION } from "../installation.ts";
 import { Holds } from "./holds.ts";
 import type { HostAnswer, HostQuestion, Job, Report } from "./job.ts";
 import { killGroup, killTree } from "./kill.ts";
@@ -105,6 +108,7 @@ async function perform(job: Job, stop: AbortSignal): Promise<Report> {
 }
 
 function serve(): void {
+  enableCompileCache(codeCacheDir(INSTALLATION));
   const stop = new AbortController();
   // The channel closes when the host dies, however it dies. If it already has, Node drops the job.
   for (const event of ["disconnect", "SIGTERM", "SIGINT", "SIGHUP"]) process.on(event, () => stop.abort());
@@ -112,6 +116,7 @@ function serve(): void {
     const report = await perform(job, stop.signal).catch(
       (error): Report => ({ type: "failed", error: failureOf(error, "exec_failed") }),
     );
+    flushCompileCache(); // Node would at exit, which a kill skips.
     // The proxy's relays are in the warden's process group, and end with it.
     process.send?.(report, () => killGroup(process.pid));
   });

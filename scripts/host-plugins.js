@@ -1,0 +1,109 @@
+// esbuild plugins that fit packages to the host's bundle.
+import { readFileSync } from "node:fs";
+import { relative, resolve, sep } from "node:path";
+import { ROOT } from "./fresh.js";
+import { LAYERS } from "./layers.js";
+
+/** A call of one of pi-ai's wrappers around `import()`, with a file of its own. */
+const HIDDEN_IMPORT = /\b(?:importOAuthModule|importNodeOnlyApi)\("(\.\/[\w-]+)\.ts"\)/g;
+
+/**
+ * pi-ai hides its imports of sign-in flows and of Bedrock from bundlers, for the sake of browsers. They would be looked
+ * for beside the bundle. As plain imports, they become chunks that load on first use.
+ * @type {import("esbuild").Plugin}
+ */
+export const visibleImports = {
+  name: "visible-imports",
+  setup(bundler) {
+    bundler.onLoad({ filter: /pi-ai.dist.*\.js$/ }, ({ path }) => {
+      const source = readFileSync(path, "utf8");
+      if (!source.includes("import.meta.url")) return undefined;
+      const contents = source.replace(HIDDEN_IMPORT, 'import("$1.js")');
+      if (contents !== source) return { contents };
+      return { errors: [{ text: `${path} finds files in a way that scripts/host-plugins.js doesn't know.` }] };
+    });
+  },
+};
+
+/**
+ * The catalog of models is a megabyte of JSON, which V8 reads several times faster as JSON than as JavaScript.
+ * @type {import("esbuild").Plugin}
+ */
+export const catalogAsJson = {
+  name: "catalog-as-json",
+  setup(bundler) {
+    bundler.onLoad({ filter: /pi-ai.dist.*\.json$/ }, ({ path }) => {
+      const compact = JSON.stringify(JSON.parse(readFileSync(path, "utf8")));
+      return { contents: `export default /* @__PURE__ */ JSON.parse(${JSON.stringify(compact)});`, loader: "js" };
+    });
+  },
+};
+
+/**
+ * TypeScript's client is bundled, and its binary is installed. The file that finds the binary starts from its own place.
+ * @type {import("esbuild").Plugin}
+ */
+export const installedTypeScript = {
+  name: "installed-typescript",
+  setup(bundler) {
+    const place = 'new URL("lib/getExePath.js", import.meta.resolve("typescript/package.json")).href';
+    bundler.onLoad({ filter: /typescript.lib.getExePath\.js$/ }, ({ path }) => ({
+      contents: readFileSync(path, "utf8").replaceAll("import.meta.url", place),
+    }));
+  },
+};
+
+/**
+ * @param {string} path
+ * @returns {string} relative to the root, with forward slashes
+ */
+const inProject = (path) => relative(ROOT, path).replaceAll(sep, "/");
+
+/** @param {string} path */
+const isOurs = (path) => LAYERS.includes(inProject(path).split("/")[0] ?? "");
+
+const BUILTIN_IMPORT = /^import (?:\* as )?(\w+|\{[^}]*\}) from ["'](node:[\w/]+)["'];$/gm;
+/** Past this, a line that looks like an import is text, such as a plugin's source. */
+const FIRST_STATEMENT = /^(?=(?:export|const|let|function|async|class|declare) )/m;
+
+/**
+ * To import one of Node's modules is to run all its getters, and so to load everything that it would load lazily:
+ * web streams for `fs`, WebCrypto for `crypto`, and so on. This takes only the names that a file asks for.
+ * @type {import("esbuild").Plugin}
+ */
+export const leanBuiltins = {
+  name: "lean-builtins",
+  setup(bundler) {
+    bundler.onLoad({ filter: /\.ts$|node_modules.commander.*\.js$/, namespace: "file" }, ({ path }) => {
+      const [imports = "", ...rest] = readFileSync(path, "utf8").split(FIRST_STATEMENT);
+      const lean = imports.replace(BUILTIN_IMPORT, (_, names, module) => {
+        const values = names.replace(/\btype \w+( as \w+)?,?/g, "").replaceAll(" as ", ": ");
+        return `const ${values} = globalThis.process.getBuiltinModule("${module}");`;
+      });
+      return { contents: lean + rest.join(""), loader: path.endsWith(".ts") ? "ts" : "js" };
+    });
+  },
+};
+
+/** These run in a process or a thread of their own, without the rest of rho. */
+const APART = /\/(warden|html-thread)\.ts$/;
+
+/**
+ * esbuild makes a chunk for each set of lazy modules that share a file, which would cut what every start loads into
+ * some eighty files. If each lazy module imports all of that, it stays together.
+ * @type {import("esbuild").Plugin}
+ */
+export const fewChunks = {
+  name: "few-chunks",
+  setup(bundler) {
+    bundler.onResolve({ filter: /^\..*\.ts$/ }, ({ kind, importer, path, resolveDir }) => {
+      if (kind !== "dynamic-import" || !isOurs(importer) || APART.test(importer) || APART.test(path)) return undefined;
+      return { namespace: "lazy", path: inProject(resolve(resolveDir, path)) };
+    });
+    bundler.onLoad({ filter: /./, namespace: "lazy" }, ({ path }) => {
+      const shared = ["app/app.ts", ...(path.startsWith("frontends/") ? ["frontends/cli/main.ts"] : [])];
+      const imports = shared.map((file) => `import "./${file}";`).join("");
+      return { contents: `${imports} export * from "./${path}";`, resolveDir: ROOT };
+    });
+  },
+};
