@@ -29,12 +29,12 @@ export function node(args: string[], env: NodeJS.ProcessEnv = {}): string {
 /** A new project with a home of its own, used through the built library and the built command, as they come. */
 export class Project {
   readonly root: string;
-  readonly #home: string;
+  readonly home: string;
 
   constructor(plugins: Record<string, Work>) {
     const folder = mkdtempSync(join(tmpdir(), "project-"));
     this.root = join(folder, "root");
-    this.#home = join(folder, "home");
+    this.home = join(folder, "home");
     for (const [name, work] of Object.entries(plugins)) this.save(name, work);
   }
 
@@ -50,11 +50,11 @@ export class Project {
   /** With the usual capabilities, so with the audit log, and with one more gate. */
   async open(options: RhoOptions = {}): Promise<Rho> {
     const library: typeof import("../app/index.ts") = await import(pathToFileURL(join(ROOT, "dist/index.js")).href);
-    return library.createRho({ cwd: this.root, home: this.#home, capabilities: [guard], ...options });
+    return library.createRho({ cwd: this.root, home: this.home, capabilities: [guard], ...options });
   }
 
   command(...args: string[]): string {
-    return node([join(ROOT, "bin/rho.js"), "-C", this.root, ...args], { RHO_HOME: this.#home });
+    return node([join(ROOT, "bin/rho.js"), "-C", this.root, ...args], { RHO_HOME: this.home });
   }
 
   /** Proposes the folder and approves it, in other processes, so that this one stays as small as it was. */
