@@ -1,8 +1,21 @@
 import { isObject } from "./validate.ts";
 
-const ONE = ["items", "additionalProperties", "not", "contains", "if", "then", "else"];
+const ONE = [
+  "items",
+  "additionalProperties",
+  "propertyNames",
+  "unevaluatedItems",
+  "unevaluatedProperties",
+  "not",
+  "contains",
+  "if",
+  "then",
+  "else",
+];
 const LISTS = ["prefixItems", "anyOf", "oneOf", "allOf"];
-const NAMED = ["properties", "patternProperties", "$defs", "definitions"];
+const NAMED = ["properties", "patternProperties", "dependentSchemas", "$defs", "definitions"];
+/** Providers refuse a whole request for one tool that has any of these at the top of its schema. */
+const NOT_AT_THE_TOP = ["allOf", "anyOf", "oneOf", "not", "enum"];
 
 const asObject = (schema: unknown): unknown => (schema === true ? {} : schema === false ? { not: {} } : schema);
 
@@ -13,6 +26,9 @@ function modern(given: unknown): unknown {
     ? { ...rest, prefixItems: items, ...(additionalItems !== undefined && { items: additionalItems }) }
     : { ...given };
   delete schema["x-mcp-header"]; // It has MCP clients copy an argument into a header, which rho would have to check.
+  delete schema.$schema; // It may name the dialect that this is translated from.
+  // VS Code and OpenAI refuse a whole request for one array that has no object as its `items`.
+  if ([schema.type].flat().includes("array")) schema.items = asObject(schema.items ?? true);
   for (const [keyword, inner] of Object.entries(schema)) {
     if (ONE.includes(keyword)) schema[keyword] = modern(inner);
     else if (LISTS.includes(keyword) && Array.isArray(inner)) schema[keyword] = inner.map(modern);
@@ -22,8 +38,33 @@ function modern(given: unknown): unknown {
   return schema;
 }
 
+/** Each field that a schema or one of its branches describes. */
+function fieldsOf(schema: unknown): [string, unknown][] {
+  if (!isObject(schema)) return [];
+  const branches = [schema.allOf, schema.anyOf, schema.oneOf].flat();
+  return [...Object.entries(isObject(schema.properties) ? schema.properties : {}), ...branches.flatMap(fieldsOf)];
+}
+
+/** Shows the branches' fields as the object's own, and moves the rule that joins them into its description. */
+function plainAtTheTop(schema: Record<string, unknown>): object {
+  const { rule, rest = [] } = Object.groupBy(Object.entries(schema), ([keyword]) =>
+    NOT_AT_THE_TOP.includes(keyword) ? "rule" : "rest",
+  );
+  if (!rule) return schema;
+  const fields = [...Map.groupBy(fieldsOf(schema), ([name]) => name)].map(([name, found]) => {
+    const kinds = [...new Map(found.map(([, field]) => [JSON.stringify(field), field])).values()];
+    return [name, kinds.length > 1 ? { anyOf: kinds } : kinds[0]];
+  });
+  const also = `The input must also match ${JSON.stringify(Object.fromEntries(rule))}`;
+  return {
+    ...Object.fromEntries(rest),
+    properties: { ...Object.fromEntries(fields), ...(schema.properties as object) },
+    description: schema.description ? `${schema.description}\n${also}` : also,
+  };
+}
+
 /**
  * A plugin's schema as others are shown it, with the same meaning. TypeBox writes tuples as draft 7 does, and MCP's
  * dialect is 2020-12. Some clients refuse a whole list of tools for one field whose schema is `true`.
  */
-export const advertised = (schema: object): object => modern(schema) as object;
+export const advertised = (schema: object): object => plainAtTheTop(modern(schema) as Record<string, unknown>);

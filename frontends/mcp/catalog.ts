@@ -40,7 +40,8 @@ export const CALLER: ServedTool = {
 export const toolOf = ({ name, description, parameters, readOnly, openWorld }: ServedTool): Tool => ({
   name,
   description,
-  inputSchema: parameters as Tool["inputSchema"],
+  // OpenAI refuses a whole request for one object that has no `properties`.
+  inputSchema: ("properties" in parameters ? parameters : { ...parameters, properties: {} }) as Tool["inputSchema"],
   annotations: { readOnlyHint: readOnly, destructiveHint: !readOnly, openWorldHint: openWorld },
 });
 

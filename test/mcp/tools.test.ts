@@ -24,6 +24,11 @@ const PLUGINS = {
     `Type.Object({ example: Type.Optional(Type.Boolean()), word: Type.Optional(Type.String({ pattern: "^(a+)+$" })),
       pair: Type.Optional(Type.Tuple([Type.String(), Type.Number()])), any: Type.Optional(Type.Any()) })`,
   ).replace("setup(", "limits: { timeoutMs: 500 }, setup("),
+  either: withSchema(
+    plugin("either", "return 1;"),
+    `{ $schema: "http://json-schema.org/draft-07/schema#", type: "object", properties: { example: {} },
+      anyOf: [{ properties: { id: { type: "string" } } }, { properties: { id: { type: "array" } }, required: ["id"] }] }`,
+  ),
   loose: withSchema(plugin("loose", "return 1;"), '{ type: "object", properties: { all: true } }'),
 };
 
@@ -49,7 +54,14 @@ describe.each(ERAS)("to a %s client", (era) => {
       [false, false],
     ]);
     expect(tools.loose.inputSchema.properties).toEqual({ all: {} });
-    expect(tools.shaped.inputSchema.properties.pair).toMatchObject({ prefixItems: [{}, {}], items: false });
+    expect(tools.shaped.inputSchema.properties.pair).toMatchObject({ prefixItems: [{}, {}], items: { not: {} } });
+    expect(tools.echo.inputSchema).toEqual({ type: "object", properties: {} });
+    expect(tools.either.inputSchema).toEqual({
+      type: "object",
+      properties: { example: {}, id: { anyOf: [{ type: "string" }, { type: "array", items: {} }] } },
+      description: expect.stringMatching(/^The input must also match \{"anyOf":.*"required":\["id"\]/),
+    });
+    expect(await mcp.text("either", { id: 5 })).toMatch(/^invalid_input/);
 
     const echo = (value) => mcp.call("echo", { value });
     expect(await echo({ a: [1] })).toMatchObject({ content: [{ text: '{"a":[1]}' }], structuredContent: { a: [1] } });
