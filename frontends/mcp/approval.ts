@@ -6,6 +6,7 @@ import { codeOf, type Failure, failureOf, RhoError } from "../../kernel/errors.t
 import { block, indent, lines, paragraphs, plain, type Text, t } from "../cli/text.ts";
 import { summaryView } from "../cli/views/review.ts";
 import type { Form, Person } from "./exchange.ts";
+import { sendable } from "./sendable.ts";
 
 /** A longer summary is left to `rho approve`: no form shows it whole, and a part would hide the rest. */
 const MAX_SUMMARY_CHARS = 20_000;
@@ -30,20 +31,21 @@ const verbatim = (text: Text): Text => indent(text, "    ");
 
 /** For the questions that a call can raise, as when a gate is lost. */
 export const askerOf =
-  (person: Person | undefined): Ask =>
+  (app: App, person: Person | undefined): Ask =>
   async (question, signal) => {
-    const message = plain(paragraphs("rho needs your answer:", verbatim(block(question))));
+    const message = plain(paragraphs("rho needs your answer:", verbatim(block(sendable(app, question)))));
     const answer = await person?.ask({ message, requestedSchema: YES_OR_NO }, signal);
     return answer && answer.allow === true;
   };
 
-async function askAbout({ rho, upkeep, project }: App, person: Person, closing: AbortSignal): Promise<void> {
+async function askAbout(app: App, person: Person, closing: AbortSignal): Promise<void> {
+  const { rho, upkeep, project } = app;
   const review = await rho.review();
   const { digest } = review;
   const message = plain(
     paragraphs(
       "Approve this change to the project's tools?",
-      verbatim(summaryView(review)),
+      verbatim(summaryView(sendable(app, review))),
       lines(
         t`Digest: ${digest}`,
         t`\`rho review\` in ${project.root} shows the source. If you don't answer here, it waits for \`rho approve\`.`,

@@ -36,7 +36,7 @@ export class Calls {
   async #named(name: string, input: Json, exchange: Exchange): Promise<Result> {
     if (name === FINDER.name) {
       const { query } = validate(FINDER.parameters, input) as { query?: string };
-      return { ok: true, output: findTools(this.#serving.tools(), query) as Json };
+      return { ok: true, output: this.#app.redact(findTools(this.#serving.tools(), query)) as Json };
     }
     const isAuthoring = (tool: string): boolean => name === tool && this.#serving.isAuthoring(tool);
     if (!isAuthoring("plugin_propose") && !isAuthoring("plugin_wait")) return this.#run(name, input, exchange);
@@ -45,7 +45,7 @@ export class Calls {
   }
 
   #run(name: string, input: Json, { signal, progress, person }: Exchange): Promise<Result> {
-    return this.#serving.call(name, input, { signal, progress, ask: askerOf(person) });
+    return this.#serving.call(name, input, { signal, progress, ask: askerOf(this.#app, person) });
   }
 
   async #propose(input: Json, exchange: Exchange): Promise<Result> {
@@ -93,7 +93,12 @@ export class Calls {
         "and never run it yourself. plugin_wait says when they have decided."
       : `Nothing waits for a person. An active tool that is not in your list works through ${CALLER.name}, and ` +
         `${FINDER.name} shows its schema. A source that was rejected or reverted must change to be proposed again.`;
-    const outcome = { decided: !proposal, plugins: this.#serving.standings(), tools: tools.map(toolOf), next };
+    const outcome = this.#app.redact({
+      decided: !proposal,
+      plugins: this.#serving.standings(),
+      tools: tools.map(toolOf),
+      next,
+    });
     return failure ? { ...outcome, next: `The person's answer changed nothing: ${failure.message} ${next}` } : outcome;
   }
 }

@@ -29,7 +29,7 @@ export function progressOf({ mcpReq }: ServerContext): Exchange["progress"] {
   let progress = 0;
   return (message) => {
     if (progressToken === undefined) return;
-    const params = { progressToken, progress: ++progress, message };
+    const params = { progressToken, progress: ++progress, message: message.toWellFormed() };
     mcpReq.notify({ method: "notifications/progress", params }).catch(() => undefined); // The client has gone.
   };
 }

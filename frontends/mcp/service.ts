@@ -15,6 +15,7 @@ import { askedDirectly, type Exchange, progressOf } from "./exchange.ts";
 import { instructionsFor } from "./instructions.ts";
 import { toolResultOf } from "./results.ts";
 import { Rounds } from "./rounds.ts";
+import { sendable, wellFormed } from "./sendable.ts";
 
 /** Twice the limit on a tool's input, so that input past that limit is told so by the tool. */
 export const MAX_MESSAGE_BYTES: number = 16 * 2 ** 20;
@@ -35,6 +36,7 @@ const hasForms = ({ elicitation }: ClientCapabilities = {}): boolean =>
 /** What every connection shares, whichever transport it came by. */
 export class Service implements AsyncDisposable {
   readonly options: ServiceOptions;
+  readonly #app: App;
   readonly #serving: Serving;
   readonly #calls: Calls;
   readonly #rounds = new Rounds();
@@ -44,6 +46,7 @@ export class Service implements AsyncDisposable {
 
   constructor(app: App, options: ServiceOptions) {
     this.options = options;
+    this.#app = app;
     this.#serving = new Serving(app, !options.frozen);
     this.#calls = new Calls(app, this.#serving);
     const tell = (): void => {
@@ -73,12 +76,15 @@ export class Service implements AsyncDisposable {
     );
     server.setRequestHandler("tools/list", ({ params }) => {
       const listed = this.#serving.tools().filter(({ plugin }) => !fixedTools || plugin === undefined);
-      return pageOf(listed, params?.cursor);
+      return sendable(this.#app, pageOf(listed, params?.cursor));
     });
     server.setRequestHandler("tools/call", ({ params }, ctx) => {
       const { signal, envelope, requestState } = ctx.mcpReq;
       const work = (exchange: Exchange): Promise<CallToolResult> =>
-        this.#calls.call(params.name, (params.arguments ?? {}) as Json, exchange).then(toolResultOf);
+        this.#calls
+          .call(params.name, (params.arguments ?? {}) as Json, exchange)
+          .then(toolResultOf)
+          .then(wellFormed);
       const plainly = { signal, progress: progressOf(ctx) };
       if (era === "legacy")
         return work(

@@ -180,3 +180,22 @@ test("nothing that a model can send approves", async () => {
   expect(replayed.content[0].text).toMatch(/^stale: /);
   expect(await rho.status()).toMatchObject({ generation: 0, proposal: { digest } });
 });
+
+test("no secret and no half of a character is sent, in a list, a question or an outcome", async () => {
+  const secret = "sk-a-very-secret-value";
+  await using rho = await startRho();
+  await rho.begin(["secret", "set", "TOKEN"], { input: secret }).done;
+  const answers = [accept({ approve: false, reason: `It holds ${secret}` }), accept({ approve: true })];
+  await using mcp = await overStdio(rho, { answer: () => answers.shift() });
+  const sent = [];
+  for (const version of ["1.0.0", "1.0.1"]) {
+    await write(mcp, greeter(version).replaceAll('"A test"', `"${secret} \\ud83d"`));
+    sent.push(await mcp.data("plugin_propose"));
+  }
+  sent.push(await mcp.client.listTools(), await mcp.data("find_tools"), ...mcp.seen.questions);
+  expect(sent).toHaveLength(6);
+  for (const message of sent.map((one) => JSON.stringify(one))) {
+    expect(message).toContain("rho-secret-TOKEN");
+    expect(message).not.toMatch(new RegExp(`${secret}|\\\\ud83d`));
+  }
+});

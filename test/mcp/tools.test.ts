@@ -73,6 +73,9 @@ describe.each(ERAS)("to a %s client", (era) => {
       { type: "image", mimeType: "image/png", data: PNG },
       { type: "text", text: "[A picture is left out: it is not PNG, JPEG, GIF or WebP.]" },
     ]);
+    expect(await echo({ "\ud83d": "😀\\ud83d\ude00" })).toHaveProperty("structuredContent", {
+      "\ufffd": "😀\\ud83d\ufffd",
+    });
     const post = { text: "A post", pictures: ["a.png"] };
     expect((await echo(post)).structuredContent).toEqual(post);
 

@@ -1,0 +1,14 @@
+import type { App } from "../../app/app.ts";
+
+/** `JSON.stringify` escapes a surrogate only if it is alone. Other escapes are matched so as to be passed over. */
+const ESCAPE = /\\(?:(ud[89a-f][\da-f]{2})|.)/g;
+
+/** Half of a surrogate pair, as `slice` leaves of an emoji, becomes U+FFFD. Strict parsers refuse a whole message for one. */
+export function wellFormed<T>(value: T): T {
+  const json = JSON.stringify(value);
+  if (!json.includes("\\ud")) return value;
+  return JSON.parse(json.replace(ESCAPE, (whole, half) => (half ? "\\ufffd" : whole)));
+}
+
+// Boundary: host -> client. The kernel takes secrets out of a call's result, and of nothing else.
+export const sendable = <T>({ redact }: App, value: T): T => wellFormed(redact(value));
