@@ -4,22 +4,37 @@ import { type Serving, validate } from "../../app/serving.ts";
 import type { Status } from "../../app/upkeep.ts";
 import { type Failure, failureOf, type Json, type Result } from "../../kernel/errors.ts";
 import { askerOf, offer } from "./approval.ts";
-import { CALLER, FINDER, findTools, PATIENCE_SECONDS, toolOf } from "./catalog.ts";
+import { CALLER, FINDER, findTools, PATIENCE_SECONDS } from "./catalog.ts";
 import type { Exchange, Person } from "./exchange.ts";
 
 /** Some clients wait on for as long as they hear of progress. */
 const HEARTBEAT_MS = 10_000;
 
-/** Does what a client's call asks. */
+const UNHELD = ["active", "waiting for a person", "not proposed"];
+
+const inSafeMode = (reason: string): string => `Safe mode is on, so no plugin runs until a person ends it. ${reason}`;
+
+interface Question {
+  digest: string;
+  /** Of the call that raised it. */
+  call: AbortSignal;
+  answered: Promise<Failure | undefined>;
+  isOpen: boolean;
+}
+
+/** Does what one client's calls ask. */
 export class Calls {
   readonly #app: App;
   readonly #serving: Serving;
-  /** The digest that a person was last asked about. */
-  #offered: string | undefined;
+  /** The last one about a proposal. */
+  #question: Question | undefined;
+  /** The generation that the client last heard of. A person or a policy often approves between two of its calls. */
+  #told: number;
 
   constructor(app: App, serving: Serving) {
     this.#app = app;
     this.#serving = serving;
+    this.#told = app.keeper.store.head.generation;
   }
 
   /** Never rejects. */
@@ -36,7 +51,7 @@ export class Calls {
   async #named(name: string, input: Json, exchange: Exchange): Promise<Result> {
     if (name === FINDER.name) {
       const { query } = validate(FINDER.parameters, input) as { query?: string };
-      return { ok: true, output: this.#app.redact(findTools(this.#serving.tools(), query)) as Json };
+      return { ok: true, output: this.#find(query, await this.#app.rho.status()) };
     }
     const isAuthoring = (tool: string): boolean => name === tool && this.#serving.isAuthoring(tool);
     if (!isAuthoring("plugin_propose") && !isAuthoring("plugin_wait")) return this.#run(name, input, exchange);
@@ -48,57 +63,102 @@ export class Calls {
     return this.#serving.call(name, input, { signal, progress, ask: askerOf(this.#app, person) });
   }
 
+  #find(query: string | undefined, { safeModeReason, plugins }: Status): Json {
+    const found = findTools(this.#serving.tools(), query);
+    const paused = plugins.flatMap(({ name, state, reason }) =>
+      state === "paused" ? `${name} is paused. ${reason}` : [],
+    );
+    const why = safeModeReason ? inSafeMode(safeModeReason) : paused.join(" ");
+    if (why && found.tools.length === 0) found.next = `No tool that can run was found. ${why}`;
+    return this.#app.redact(found) as Json;
+  }
+
   async #propose(input: Json, exchange: Exchange): Promise<Result> {
-    const before = await this.#app.rho.status();
+    const [since, deadline] = [this.#told, performance.now() + PATIENCE_SECONDS * 1000];
     const result = await this.#run("plugin_propose", input, exchange);
     if (!result.ok) return result;
     const { problems, waiting } = result.output as { problems: Json[]; waiting: Json[] };
     const { proposal } = await this.#app.rho.status();
-    const { person, signal } = exchange;
-    const failure =
-      person && proposal && problems.length === 0 ? await this.#offer(proposal, person, signal) : undefined;
-    const outcome = await this.#outcome(before, failure);
+    const failure = proposal && problems.length === 0 ? await this.#offer(proposal, exchange, deadline) : undefined;
+    const outcome = await this.#outcome(since, failure, exchange);
     const next = problems.length > 0 ? `Mend the problems, and propose again. ${outcome.next}` : outcome.next;
     return { ok: true, output: { problems, waiting: outcome.decided ? [] : waiting, ...outcome, next } as Json };
   }
 
   async #wait(input: Json, exchange: Exchange): Promise<Result> {
-    const before = await this.#app.rho.status();
-    const { proposal } = before;
-    const { person, signal } = exchange;
-    const asks = person && proposal && proposal.digest !== this.#offered;
+    const [since, deadline] = [this.#told, performance.now() + PATIENCE_SECONDS * 1000];
+    const { proposal } = await this.#app.rho.status();
+    const asks = exchange.person && proposal && proposal.digest !== this.#question?.digest;
     // The question takes the place of the wait.
     const result = await this.#run("plugin_wait", asks ? { ...(input as object), seconds: 0 } : input, exchange);
     if (!result.ok) return result;
-    const failure = asks ? await this.#offer(proposal, person, signal) : undefined;
-    return { ok: true, output: (await this.#outcome(before, failure)) as Json };
+    const failure = asks ? await this.#offer(proposal, exchange, deadline) : undefined;
+    return { ok: true, output: (await this.#outcome(since, failure, exchange)) as Json };
   }
 
   /** The question outlives the call: a person who takes longer than the client waits is still heard. */
-  async #offer({ digest }: { digest: string }, person: Person, signal: AbortSignal): Promise<Failure | undefined> {
-    this.#offered = digest;
-    const answered = offer(this.#app, person);
-    if (!person.onTheClock) return answered;
-    const patience = sleep(PATIENCE_SECONDS * 1000, undefined, { signal, ref: false }).catch(() => undefined);
-    return Promise.race([answered, patience]);
+  async #offer(
+    { digest }: { digest: string },
+    { person, signal }: Exchange,
+    deadline: number,
+  ): Promise<Failure | undefined> {
+    if (!person || signal.aborted) return undefined;
+    const question = (person.onTheClock && this.#shown(digest)) || this.#ask(digest, person, signal);
+    if (!person.onTheClock) return question.answered;
+    const leftMs = Math.max(0, deadline - performance.now());
+    return Promise.race([question.answered, sleep(leftMs, undefined, { signal, ref: false }).catch(() => undefined)]);
   }
 
-  /** Where things stand now, with the tools of each plugin that has changed since `before`. */
-  async #outcome(before: Status, failure: Failure | undefined): Promise<{ decided: boolean; next: string }> {
-    const { proposal } = await this.#app.rho.status();
-    const changed = this.#serving.changedSince(before.generation);
-    const tools = this.#serving.tools().filter(({ plugin }) => plugin !== undefined && changed.has(plugin));
-    const next = proposal
-      ? `The proposal waits for a person. Tell the user to run \`rho approve\` in a terminal in ${this.#app.project.root}, ` +
-        "and never run it yourself. plugin_wait says when they have decided."
-      : `Nothing waits for a person. An active tool that is not in your list works through ${CALLER.name}, and ` +
-        `${FINDER.name} shows its schema. A source that was rejected or reverted must change to be proposed again.`;
-    const outcome = this.#app.redact({
-      decided: !proposal,
-      plugins: this.#serving.standings(),
-      tools: tools.map(toolOf),
-      next,
+  #ask(digest: string, person: Person, call: AbortSignal): Question {
+    const answered = offer(this.#app, person).finally(() => {
+      question.isOpen = false;
     });
-    return failure ? { ...outcome, next: `The person's answer changed nothing: ${failure.message} ${next}` } : outcome;
+    const question = { digest, call, answered, isOpen: true };
+    this.#question = question;
+    return question;
+  }
+
+  /** The question about that proposal, if it is still before the person. A client may close the form of a call that it cancels. */
+  #shown(digest: string): Question | undefined {
+    const question = this.#question;
+    return question?.digest === digest && question.isOpen && !question.call.aborted ? question : undefined;
+  }
+
+  /** Where things stand now, with the tools of each plugin that was approved after generation `since`. */
+  async #outcome(
+    since: number,
+    failure: Failure | undefined,
+    { person, signal }: Exchange,
+  ): Promise<{ decided: boolean; next: string }> {
+    const { proposal, generation, safeModeReason } = await this.#app.rho.status();
+    const changed = this.#serving.changedSince(since);
+    if (!signal.aborted) this.#told = generation;
+    const plugins = this.#serving.standings();
+    const { tools, more } = findTools(this.#serving.tools().filter(({ plugin }) => changed.has(plugin ?? "")));
+    const approving = `run \`rho approve\` in a terminal in ${this.#app.project.root}`;
+    const waiting =
+      proposal && person?.onTheClock && this.#shown(proposal.digest)
+        ? `The user is being asked in your client, and has not answered yet. They can also ${approving}`
+        : `The proposal waits for a person. Tell the user to ${approving}`;
+    const next = [
+      failure && `The person's answer changed nothing: ${failure.message}`,
+      changed.size > 0 && `Approved: ${[...changed].sort().join(", ")}.`,
+      proposal
+        ? `${waiting}. Never run it yourself. plugin_wait says when they have decided.`
+        : "Nothing waits for a person.",
+      safeModeReason
+        ? inSafeMode(safeModeReason)
+        : (!proposal || tools.length > 0) &&
+          `An active tool that is not in your list works through ${CALLER.name}, and ${FINDER.name} shows its schema.`,
+      plugins.some(({ source }) => !UNHELD.includes(source)) &&
+        "A source that was rejected, reverted or rolled back must change to be proposed again.",
+    ];
+    return this.#app.redact({
+      decided: !proposal,
+      plugins,
+      tools,
+      ...(more && { more }),
+      next: next.filter(Boolean).join(" "),
+    });
   }
 }

@@ -38,6 +38,7 @@ export class Service implements AsyncDisposable {
   readonly options: ServiceOptions;
   readonly #app: App;
   readonly #serving: Serving;
+  /** From the revision of 2026 on, nothing tells one client from another. */
   readonly #calls: Calls;
   readonly #rounds = new Rounds();
   readonly #listeners = new Set<() => void>();
@@ -70,6 +71,7 @@ export class Service implements AsyncDisposable {
   /** The SDK's low-level server, which only advertises a schema: its high-level one would run a plugin's in the host. */
   server({ era }: Pick<McpRequestContext, "era">, canTell = true): Server {
     const { frozen, fixedTools, ask } = this.options;
+    const calls = era === "legacy" ? new Calls(this.#app, this.#serving) : this.#calls;
     const server = new Server(
       { name: "rho", version: rhoVersion() },
       { capabilities: { tools: { listChanged: canTell && !fixedTools } }, instructions: instructionsFor(frozen) },
@@ -81,7 +83,7 @@ export class Service implements AsyncDisposable {
     server.setRequestHandler("tools/call", ({ params }, ctx) => {
       const { signal, envelope, requestState } = ctx.mcpReq;
       const work = (exchange: Exchange): Promise<CallToolResult> =>
-        this.#calls
+        calls
           .call(params.name, (params.arguments ?? {}) as Json, exchange)
           .then(toolResultOf)
           .then(wellFormed);

@@ -199,3 +199,47 @@ test("no secret and no half of a character is sent, in a list, a question or an 
     expect(message).not.toMatch(new RegExp(`${secret}|\\\\ud83d`));
   }
 });
+
+test.each(ERAS)("a %s client hears once of what was approved between its calls, and of safe mode", async (era) => {
+  await using rho = await startRho();
+  await using mcp = await overStdio(rho, { era, flags: ["--approve", "same-permissions"] });
+  const news = {
+    decided: true,
+    tools: [{ name: "greet" }],
+    next: expect.stringMatching(/^Approved: greet\.(?!.*rejected)/),
+  };
+  await write(mcp);
+  await mcp.call("plugin_propose");
+  await approve(rho);
+  expect(await mcp.data("plugin_wait")).toMatchObject(news);
+  expect((await mcp.data("plugin_wait")).tools).toEqual([]);
+
+  await mcp.told(() => write(mcp, greeter("1.0.1"))); // The watcher and the policy come first.
+  expect(await mcp.data("plugin_propose")).toMatchObject(news);
+
+  await mcp.told(() => rho.cli("safe-mode", "on"));
+  for (const tool of ["plugin_propose", "find_tools"]) expect((await mcp.data(tool)).next).toContain("Safe mode is on");
+});
+
+test("each client is asked about a proposal, with one form at a time", async () => {
+  await using rho = await startRho();
+  await using server = await startHttp(rho);
+  const asked = [];
+  const answer = (_, signal) => new Promise((resolve) => asked.push({ resolve, signal }));
+  await using one = await overHttp(server, { answer });
+  await using other = await overHttp(server, { answer });
+  await write(one);
+  const calls = [one.data("plugin_propose")];
+  await eventually(() => expect(asked).toHaveLength(1));
+  expect((await one.data("plugin_wait", { seconds: 0 })).next).toMatch(/^The user is being asked/);
+  calls.push(one.data("plugin_propose"), other.data("plugin_wait"));
+  await eventually(() => expect(other.seen.questions).toHaveLength(1));
+  await eventually(async () => {
+    const { events } = await rho.json("audit", "--type", "tool.end");
+    expect(events.filter(({ tool }) => tool === "plugin_propose")).toHaveLength(2);
+  });
+  asked[1].resolve(accept({ approve: true }));
+  for (const outcome of await Promise.all(calls)) expect(outcome).toMatchObject({ tools: [{ name: "greet" }] });
+  expect(one.seen.questions).toHaveLength(1);
+  await eventually(() => expect(asked[0].signal.aborted).toBe(true));
+});
