@@ -34,11 +34,18 @@ export function progressOf({ mcpReq }: ServerContext): Exchange["progress"] {
   };
 }
 
-/** Before the revision of 2026, a server sends a request of its own while the call is open. */
-export const askedDirectly = ({ mcpReq }: ServerContext): Person => ({
-  onTheClock: true,
-  ask: (form, signal) =>
-    mcpReq
-      .send({ method: "elicitation/create", params: { ...form } }, { signal, timeout: QUESTION_MS })
-      .then(contentOf, () => undefined),
-});
+/** Before the revision of 2026, a server sends a request of its own while the call is open. One for each connection. */
+export function askingDirectly(): (ctx: ServerContext) => Person {
+  let hasAsked = false;
+  return ({ mcpReq }) => ({
+    onTheClock: true,
+    ask(form, signal) {
+      // Version 1 of the official client ignores the cancellation of request 0, so a ping takes that number.
+      if (!hasAsked) mcpReq.send({ method: "ping" }).catch(() => undefined);
+      hasAsked = true;
+      return mcpReq
+        .send({ method: "elicitation/create", params: { ...form } }, { signal, timeout: QUESTION_MS })
+        .then(contentOf, () => undefined);
+    },
+  });
+}

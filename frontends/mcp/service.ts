@@ -11,7 +11,7 @@ import { Serving } from "../../app/serving.ts";
 import type { Json } from "../../kernel/errors.ts";
 import { Calls } from "./calls.ts";
 import { pageOf } from "./catalog.ts";
-import { askedDirectly, type Exchange, progressOf } from "./exchange.ts";
+import { askingDirectly, type Exchange, progressOf } from "./exchange.ts";
 import { instructionsFor } from "./instructions.ts";
 import { toolResultOf } from "./results.ts";
 import { Rounds } from "./rounds.ts";
@@ -72,6 +72,7 @@ export class Service implements AsyncDisposable {
   server({ era }: Pick<McpRequestContext, "era">, canTell = true): Server {
     const { frozen, fixedTools, ask } = this.options;
     const calls = era === "legacy" ? new Calls(this.#app, this.#serving) : this.#calls;
+    const personOf = askingDirectly();
     const server = new Server(
       { name: "rho", version: rhoVersion() },
       { capabilities: { tools: { listChanged: canTell && !fixedTools } }, instructions: instructionsFor(frozen) },
@@ -89,9 +90,7 @@ export class Service implements AsyncDisposable {
           .then(wellFormed);
       const plainly = { signal, progress: progressOf(ctx) };
       if (era === "legacy")
-        return work(
-          ask && hasForms(server.getClientCapabilities()) ? { ...plainly, person: askedDirectly(ctx) } : plainly,
-        );
+        return work(ask && hasForms(server.getClientCapabilities()) ? { ...plainly, person: personOf(ctx) } : plainly);
       if (requestState() !== undefined) return this.#rounds.resume(ctx, requestState());
       const capabilities = (envelope as Record<string, ClientCapabilities> | undefined)?.[CLIENT_CAPABILITIES_META_KEY];
       return ask && hasForms(capabilities) ? this.#rounds.start(ctx, work) : work(plainly);

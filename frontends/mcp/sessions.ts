@@ -1,9 +1,22 @@
 import { randomUUID } from "node:crypto";
-import { WebStandardStreamableHTTPServerTransport } from "@modelcontextprotocol/server";
+import {
+  type JSONRPCMessage,
+  type RequestId,
+  WebStandardStreamableHTTPServerTransport,
+} from "@modelcontextprotocol/server";
 import { MAX_MESSAGE_BYTES, type Service } from "./service.ts";
 
 /** Many clients go without ending theirs. Past this, the one that was used longest ago ends. */
 const MAX_SESSIONS = 256;
+
+class SessionTransport extends WebStandardStreamableHTTPServerTransport {
+  /** A question outlives its call, and so the call's stream. So its withdrawal also goes by the session's own. */
+  override async send(message: JSONRPCMessage, options?: { relatedRequestId?: RequestId }): Promise<void> {
+    const isWithdrawal = "method" in message && message.method === "notifications/cancelled";
+    if (isWithdrawal) await super.send(message);
+    await super.send(message, options);
+  }
+}
 
 /** Before the revision of 2026, only a session lets a server tell of changes, ask, or hear of a cancellation. */
 export class Sessions implements AsyncDisposable {
@@ -29,7 +42,7 @@ export class Sessions implements AsyncDisposable {
   }
 
   async #begin(request: Request): Promise<Response> {
-    const transport = new WebStandardStreamableHTTPServerTransport({
+    const transport = new SessionTransport({
       sessionIdGenerator: randomUUID,
       maxRequestBodySize: MAX_MESSAGE_BYTES,
       onsessioninitialized: (id) => {

@@ -141,27 +141,40 @@ test("a client that lists tools only once does the same through the fixed pair",
   expect(mcp.seen.changes).toBe(0);
 });
 
-test("a question is withdrawn when the person decides elsewhere, and outlives a call that is given up", async () => {
-  await using rho = await startRho();
-  const asked = [];
-  const answer = (_, signal) => new Promise((resolve) => asked.push({ resolve, signal }));
-  await using mcp = await overStdio(rho, { answer });
-  await write(mcp);
-  const proposing = mcp.data("plugin_propose");
-  await eventually(() => expect(asked).toHaveLength(1));
-  await approve(rho);
-  expect(await proposing).toMatchObject({ decided: true, tools: [{ name: "greet" }] });
-  await eventually(() => expect(asked[0].signal.aborted).toBe(true));
+test.each(["stdio", "http"])(
+  "over %s, a question is withdrawn when the person decides elsewhere, and outlives a call that is given up",
+  async (way) => {
+    await using rho = await startRho();
+    const asked = [];
+    const answer = (_, signal) => new Promise((resolve) => asked.push({ resolve, signal }));
+    await using mcp = await open(rho, { era: "legacy", way }, { answer });
+    await write(mcp);
+    const proposing = mcp.data("plugin_propose");
+    await eventually(() => expect(asked).toHaveLength(1));
+    await approve(rho);
+    expect(await proposing).toMatchObject({ decided: true, tools: [{ name: "greet" }] });
+    await eventually(() => expect(asked[0].signal.aborted).toBe(true));
+    expect(mcp.seen.questionIds).not.toContain(0); // Whose withdrawal version 1 of the client ignores.
 
-  await write(mcp, greeter("1.1.0"));
-  const giveUp = new AbortController();
-  const again = mcp.call("plugin_propose", {}, { signal: giveUp.signal });
-  await eventually(() => expect(asked).toHaveLength(2));
-  giveUp.abort();
-  await expect(again).rejects.toThrow();
-  await mcp.told(() => asked[1].resolve(accept({ approve: true })));
-  expect((await rho.status()).plugins).toMatchObject([{ version: "1.1.0" }]);
-});
+    await write(mcp, greeter("1.1.0"));
+    const giveUp = new AbortController();
+    const again = mcp.call("plugin_propose", {}, { signal: giveUp.signal });
+    await eventually(() => expect(asked).toHaveLength(2));
+    giveUp.abort();
+    await expect(again).rejects.toThrow();
+    await mcp.told(() => asked[1].resolve(accept({ approve: true })));
+    expect((await rho.status()).plugins).toMatchObject([{ version: "1.1.0" }]);
+
+    await write(mcp, greeter("1.2.0"));
+    const leave = new AbortController();
+    const last = mcp.call("plugin_propose", {}, { signal: leave.signal });
+    await eventually(() => expect(asked).toHaveLength(3));
+    leave.abort();
+    await expect(last).rejects.toThrow();
+    await approve(rho);
+    await eventually(() => expect(asked[2].signal.aborted).toBe(true));
+  },
+);
 
 test("nothing that a model can send approves", async () => {
   await using rho = await startRho();

@@ -8,7 +8,7 @@ export const ERAS = ["legacy", "modern"];
 
 /** `answer` gives the client elicitation. */
 export async function connect(transport, { era = "legacy", answer = undefined, follows = true }) {
-  const seen = { changes: 0, questions: [], errors: [] };
+  const seen = { changes: 0, questions: [], questionIds: [], errors: [] };
   const client = new Client(
     { name: "test", version: "1.0.0" },
     {
@@ -23,6 +23,7 @@ export async function connect(transport, { era = "legacy", answer = undefined, f
   if (answer) {
     client.setRequestHandler("elicitation/create", ({ params }, ctx) => {
       seen.questions.push(params);
+      seen.questionIds.push(ctx.mcpReq.id);
       return answer(params, ctx.mcpReq.signal);
     });
   }
