@@ -1,7 +1,10 @@
 import { once } from "node:events";
+import { existsSync, realpathSync } from "node:fs";
+import { homedir } from "node:os";
 import { isatty } from "node:tty";
 import type { App } from "../../app/app.ts";
 import { mcpTokenOf } from "../../app/mcp-token.ts";
+import type { Failure } from "../../kernel/errors.ts";
 import { hostnameOf, LOOPBACK_NAMES } from "../listener.ts";
 import { PATIENCE_SECONDS } from "../mcp/catalog.ts";
 import { Service } from "../mcp/service.ts";
@@ -37,6 +40,18 @@ function requireHostname(given: string): string {
   throw usage(`${JSON.stringify(given)} is not a host.`, "Give one name or address, like mcp.example.com.");
 }
 
+/** Some clients start their servers in `/` or the home folder. As a project, that would let a trial read nearly everything. */
+function noProjectIn({ project: { root, folder } }: App): Failure | undefined {
+  const isHome = existsSync(homedir()) && root === realpathSync(homedir());
+  if ((root !== "/" && !isHome) || existsSync(folder)) return undefined;
+  const remedy =
+    'A person should add "-C", "PROJECT" to the arguments of rho in the client\'s settings, and restart it.';
+  return {
+    code: "denied",
+    message: `rho was started in ${root}, which is no project, so no tool can be written. ${remedy}`,
+  };
+}
+
 async function onHttp(session: Session, app: App, service: Service, flags: ServeFlags): Promise<void> {
   const { host = "127.0.0.1", port = DEFAULT_PORT, allowHost = [], frozen } = flags;
   const hosts = [host, ...allowHost].map(requireHostname).filter((name) => !["0.0.0.0", "[::]"].includes(name));
@@ -61,8 +76,10 @@ export async function runMcp(session: Session, flags: ServeFlags): Promise<void>
   const { http = false, frozen = false, fixedTools = false, ask } = flags;
   const app = await session.app({ waitSeconds: PATIENCE_SECONDS });
   await warnings(app, session, !frozen);
+  const noProject = frozen ? undefined : noProjectIn(app);
+  session.notice(noProject?.message);
   // An answer could come to another replica than the one that asked.
-  await using service = new Service(app, { frozen, fixedTools, ask: ask && !(frozen && http) });
+  await using service = new Service(app, { frozen, fixedTools, ask: ask && !(frozen && http), noProject });
   if (http) return await onHttp(session, app, service, flags);
   if (isatty(0)) session.notice("This waits for an MCP client on stdin. `rho mcp install CLIENT` sets one up.");
   if (!frozen) await app.watch();

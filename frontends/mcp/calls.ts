@@ -26,12 +26,14 @@ interface Question {
 export class Calls {
   readonly #app: App;
   readonly #serving: Serving;
+  readonly #noProject: Failure | undefined;
   /** The last one about a proposal. */
   #question: Question | undefined;
   /** The generation that the client last heard of. A person or a policy often approves between two of its calls. */
   #told: number;
 
-  constructor(app: App, serving: Serving) {
+  constructor(app: App, serving: Serving, noProject: Failure | undefined) {
+    this.#noProject = noProject;
     this.#app = app;
     this.#serving = serving;
     this.#told = app.keeper.store.head.generation;
@@ -53,6 +55,7 @@ export class Calls {
       const { query } = validate(FINDER.parameters, input) as { query?: string };
       return { ok: true, output: this.#find(query, await this.#app.rho.status()) };
     }
+    if (this.#noProject && this.#serving.isAuthoring(name)) return { ok: false, error: this.#noProject };
     const isAuthoring = (tool: string): boolean => name === tool && this.#serving.isAuthoring(tool);
     if (!isAuthoring("plugin_propose") && !isAuthoring("plugin_wait")) return this.#run(name, input, exchange);
     using _heartbeat = setInterval(() => exchange.progress("Still waiting."), HEARTBEAT_MS);

@@ -8,7 +8,7 @@ import {
 import type { App } from "../../app/app.ts";
 import { rhoVersion } from "../../app/constants.ts";
 import { Serving } from "../../app/serving.ts";
-import type { Json } from "../../kernel/errors.ts";
+import type { Failure, Json } from "../../kernel/errors.ts";
 import { Calls } from "./calls.ts";
 import { pageOf } from "./catalog.ts";
 import { askingDirectly, type Exchange, progressOf } from "./exchange.ts";
@@ -27,6 +27,8 @@ export interface ServiceOptions {
   fixedTools: boolean;
   /** Whether a client that has elicitation is asked. */
   ask: boolean;
+  /** Why nothing may be written or tried here, if that is so. */
+  noProject?: Failure;
 }
 
 /** An empty `elicitation` is the form kind, from before there was another. */
@@ -49,7 +51,7 @@ export class Service implements AsyncDisposable {
     this.options = options;
     this.#app = app;
     this.#serving = new Serving(app, !options.frozen);
-    this.#calls = new Calls(app, this.#serving);
+    this.#calls = new Calls(app, this.#serving, options.noProject);
     const tell = (): void => {
       for (const listener of this.#listeners) listener();
     };
@@ -71,7 +73,7 @@ export class Service implements AsyncDisposable {
   /** The SDK's low-level server, which only advertises a schema: its high-level one would run a plugin's in the host. */
   server({ era }: Pick<McpRequestContext, "era">, canTell = true): Server {
     const { frozen, fixedTools, ask } = this.options;
-    const calls = era === "legacy" ? new Calls(this.#app, this.#serving) : this.#calls;
+    const calls = era === "legacy" ? new Calls(this.#app, this.#serving, this.options.noProject) : this.#calls;
     const personOf = askingDirectly();
     const server = new Server(
       { name: "rho", version: rhoVersion() },

@@ -1,13 +1,13 @@
 import { spawn } from "node:child_process";
 import { once } from "node:events";
-import { globSync, statSync } from "node:fs";
+import { globSync, rmSync, statSync } from "node:fs";
 import { createServer, request } from "node:http";
 import { join } from "node:path";
 import { createInterface } from "node:readline";
 import { expect, test } from "vitest";
 import { family } from "../durability/processes.ts";
 import { BIN, eventually, plugin, project, startRho } from "../support/rho.ts";
-import { ERAS, overHttp, startHttp } from "./support.ts";
+import { ERAS, overHttp, overStdio, startHttp } from "./support.ts";
 
 const rpc = (id, method, params = {}) => ({ jsonrpc: "2.0", id, method, params });
 const hello = (protocolVersion = "2025-06-18") =>
@@ -77,6 +77,18 @@ test("requests that are piped in are answered, and wrong usage is said on stderr
     expect(await at.cli("mcp", ...flags)).toMatchObject({ status: 2, stdout: "" });
   const weak = await at.begin(["mcp", "--http"], { env: { ...at.env, RHO_MCP_TOKEN: "" } }).done;
   expect(weak).toMatchObject({ status: 1, stderr: expect.stringContaining("RHO_MCP_TOKEN can't be a token") });
+});
+
+test("a project needs no .rho folder yet, but / and the home folder are not taken for one", async () => {
+  using at = project();
+  rmSync(join(at.root, ".rho"), { recursive: true });
+  for (const root of ["/", at.env.HOME]) {
+    await using mcp = await overStdio({ ...at, root });
+    expect(await mcp.text("plugin_try")).toMatch(/^denied: rho was started in .*, which is no project.*"-C"/);
+  }
+  await using mcp = await overStdio({ ...at, root: "/" }, { flags: ["-C", at.root] });
+  await mcp.call("plugin_write", { path: "one.ts", content: plugin("one", "return 1;") });
+  expect(await mcp.data("plugin_propose")).toMatchObject({ problems: [], waiting: [{ plugin: "one" }] });
 });
 
 function post(url, headers, body = JSON.stringify(hello())) {
