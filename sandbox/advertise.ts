@@ -1,5 +1,7 @@
 import { isObject } from "./validate.ts";
 
+const DIALECT = "https://json-schema.org/draft/2020-12/schema";
+
 const ONE = [
   "items",
   "additionalProperties",
@@ -26,7 +28,7 @@ function modern(given: unknown): unknown {
     ? { ...rest, prefixItems: items, ...(additionalItems !== undefined && { items: additionalItems }) }
     : { ...given };
   delete schema["x-mcp-header"]; // It has MCP clients copy an argument into a header, which rho would have to check.
-  delete schema.$schema; // It may name the dialect that this is translated from.
+  if (schema.$schema !== DIALECT) delete schema.$schema;
   // VS Code and OpenAI refuse a whole request for one array that has no object as its `items`.
   if ([schema.type].flat().includes("array")) schema.items = asObject(schema.items ?? true);
   for (const [keyword, inner] of Object.entries(schema)) {
@@ -50,7 +52,8 @@ function plainAtTheTop(schema: Record<string, unknown>): object {
   const { rule, rest = [] } = Object.groupBy(Object.entries(schema), ([keyword]) =>
     NOT_AT_THE_TOP.includes(keyword) ? "rule" : "rest",
   );
-  if (!rule) return schema;
+  // MCP has a server keep every keyword of that dialect, so an author who names it gets them.
+  if (!rule || schema.$schema === DIALECT) return schema;
   const fields = [...Map.groupBy(fieldsOf(schema), ([name]) => name)].map(([name, found]) => {
     const kinds = [...new Map(found.map(([, field]) => [JSON.stringify(field), field])).values()];
     return [name, kinds.length > 1 ? { anyOf: kinds } : kinds[0]];
