@@ -6,7 +6,7 @@ import { promisify } from "node:util";
 import { build } from "esbuild";
 import { codeCacheDir } from "../bin/locate.js";
 import { buildGuest } from "./build-guest.js";
-import { BUILD_STAMP, filesUnder, hashOfSources, ROOT } from "./fresh.js";
+import { BUILD_STAMP, CLEAN_STAMP, filesUnder, hashOfSources, ROOT } from "./fresh.js";
 import { catalogAsJson, fewChunks, installedTypeScript, leanBuiltins, visibleImports } from "./host-plugins.js";
 import { thirdPartyNotices } from "./third-party.js";
 
@@ -75,7 +75,7 @@ async function buildInto(outdir) {
  * Such a rho may yet import a chunk of an earlier build, so those stay unless `clean` is set.
  * @param {string} staging
  * @param {boolean} clean
- * @returns {void}
+ * @returns {boolean} whether none stays
  */
 function moveIntoDist(staging, clean) {
   const built = filesUnder(staging).sort((a, b) => Number(CHUNK.test(b)) - Number(CHUNK.test(a)));
@@ -86,6 +86,7 @@ function moveIntoDist(staging, clean) {
   const stale = filesUnder(DIST).filter((file) => !file.startsWith(".") && !built.includes(file));
   for (const file of stale) if (clean || !CHUNK.test(file)) rmSync(join(DIST, file), { force: true });
   rmSync(codeCacheDir(ROOT), { recursive: true, force: true, maxRetries: 3 }); // Or it would keep every build's chunks.
+  return clean || !stale.some((file) => CHUNK.test(file));
 }
 
 const sources = hashOfSources(); // Taken first: a save during the build must count as newer than it.
@@ -96,7 +97,8 @@ process.on("exit", () => rmSync(staging, { recursive: true, force: true }));
 try {
   await buildInto(staging);
   writeFileSync(join(staging, "sources.hash"), sources);
-  moveIntoDist(staging, process.argv.includes("--clean"));
+  rmSync(join(DIST, CLEAN_STAMP), { force: true });
+  if (moveIntoDist(staging, process.argv.includes("--clean"))) writeFileSync(join(DIST, CLEAN_STAMP), sources);
   writeFileSync(join(DIST, BUILD_STAMP), sources);
 } catch (error) {
   const shownByEsbuild = error instanceof Error && "errors" in error;

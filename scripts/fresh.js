@@ -9,6 +9,8 @@ import { LAYERS } from "./layers.js";
 
 export const ROOT = fileURLToPath(new URL("..", import.meta.url));
 export const BUILD_STAMP = ".sources";
+/** The same hash, if dist/ holds no chunk of an earlier build, and so can be packed as it is. */
+export const CLEAN_STAMP = ".clean";
 
 const MANIFESTS = ["package.json", "package-lock.json"];
 
@@ -75,11 +77,17 @@ export async function installIfStale(env, folder = ".") {
 }
 
 /**
+ * @param {string} stamp
+ * @returns {boolean}
+ */
+export const isBuilt = (stamp) => textOrEmpty(join(ROOT, "dist", stamp)) === hashOfSources();
+
+/**
  * @param {string} node
  * @returns {Promise<void>}
  */
 export async function buildIfStale(node) {
-  if (textOrEmpty(join(ROOT, "dist", BUILD_STAMP)) === hashOfSources()) return;
+  if (isBuilt(BUILD_STAMP)) return;
   say("Building.");
   await runStep(node, [join(ROOT, "scripts/build.js")], { cwd: ROOT });
 }

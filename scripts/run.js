@@ -4,7 +4,7 @@ import { delimiter, dirname, join } from "node:path";
 import { isatty } from "node:tty";
 import { becomeProgram, exitOnFailure, SetupError } from "../bin/child.js";
 import { chooseNode } from "../bin/node.js";
-import { buildIfStale, install, installIfStale, ROOT } from "./fresh.js";
+import { buildIfStale, CLEAN_STAMP, install, installIfStale, isBuilt, ROOT } from "./fresh.js";
 
 /** @type {Record<string, { command: string[], needsBuild?: true }>} */
 const TASKS = {
@@ -22,10 +22,12 @@ const TASKS = {
 };
 
 /**
- * npm runs this in the middle of an install or a pack, so it makes do with the running Node.
- * @returns {Promise<never>}
+ * npm runs this in the middle of an install or a pack, so it makes do with the running Node. For an install from git
+ * it runs more than once.
+ * @returns {Promise<void>}
  */
 async function prepare() {
+  if (isBuilt(CLEAN_STAMP)) return;
   if (!existsSync(join(ROOT, "node_modules/esbuild"))) await install(process.env);
   return becomeProgram(process.execPath, ["scripts/build.js", "--clean"], { cwd: ROOT });
 }
@@ -33,7 +35,7 @@ async function prepare() {
 /**
  * @param {string} name
  * @param {string[]} args
- * @returns {Promise<never>}
+ * @returns {Promise<void>}
  */
 async function run(name, args) {
   if (name === "prepare") return prepare();

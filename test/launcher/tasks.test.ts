@@ -1,7 +1,7 @@
 import { cpSync, symlinkSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import { ROOT } from "../../scripts/fresh.js";
+import { BUILD_STAMP, CLEAN_STAMP, ROOT } from "../../scripts/fresh.js";
 import { writeFiles } from "../setup/files.ts";
 import { machine } from "./machine.ts";
 
@@ -48,4 +48,15 @@ test("only what is stale is done again", async () => {
   expect(await steps()).toEqual(["Building"]);
   writeFiles(rho, { "node_modules/.package-lock.json": "{}" }); // As a plain `npm install` does.
   expect(await steps()).toEqual(["Installing"]);
+});
+
+test("a pack builds again, unless dist/ is of these sources and holds nothing else", async () => {
+  const { npm, rho } = clone();
+  writeFiles(rho, { "node_modules/esbuild/package.json": "{}" });
+  const builds = async () => (await npm("prepare")).stdout.includes("chatter from the build");
+  expect([await builds(), await builds()]).toEqual([true, true]);
+  cpSync(join(rho, "dist", BUILD_STAMP), join(rho, "dist", CLEAN_STAMP));
+  expect(await builds()).toBe(false);
+  writeFiles(rho, { "app/new.ts": "export {};" });
+  expect(await builds()).toBe(true);
 });

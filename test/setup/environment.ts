@@ -1,5 +1,6 @@
 // Keeps each test file away from the developer's own settings, state and keys.
 import { mkdtempSync, rmSync } from "node:fs";
+import { flushCompileCache } from "node:module";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { afterAll } from "vitest";
@@ -8,6 +9,10 @@ for (const name of Object.keys(process.env)) {
   if (/^(RHO|ANTHROPIC|OPENAI|AWS|AZURE|GOOGLE|GCLOUD|CLOUDFLARE)_|_API_KEY$|^HF_TOKEN$/.test(name))
     delete process.env[name];
 }
+
+// That cache is for this process, which vitest kills. What a test starts must run as it does for a user.
+delete process.env.NODE_COMPILE_CACHE;
+afterAll(() => flushCompileCache());
 
 // pi sends through the global fetch, to addresses of its own. No slip in a test may reach a real provider.
 const send = globalThis.fetch;
