@@ -7,7 +7,7 @@ import { build } from "esbuild";
 import { codeCacheDir } from "../bin/locate.js";
 import { buildGuest } from "./build-guest.js";
 import { BUILD_STAMP, CLEAN_STAMP, filesUnder, hashOfSources, ROOT } from "./fresh.js";
-import { catalogAsJson, fewChunks, installedTypeScript, leanBuiltins, visibleImports } from "./host-plugins.js";
+import { catalogAsJson, fewChunks, installedTypeScript, lazyBuiltins, visibleImports } from "./host-plugins.js";
 import { thirdPartyNotices } from "./third-party.js";
 
 const DIST = join(ROOT, "dist");
@@ -60,7 +60,7 @@ async function buildInto(outdir) {
       splitting: true,
       // These bring a binary. The rest is bundled, which makes a start much quicker, and is not installed with rho.
       external: ["esbuild", "@lydell/*", "@vscode/*"],
-      plugins: [visibleImports, catalogAsJson, installedTypeScript, leanBuiltins, fewChunks],
+      plugins: [visibleImports, catalogAsJson, installedTypeScript, lazyBuiltins, fewChunks],
       banner: {
         js: 'import { createRequire as __createRequire } from "node:module"; const require = __createRequire(import.meta.url);',
       },

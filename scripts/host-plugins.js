@@ -62,26 +62,38 @@ const inProject = (path) => relative(ROOT, path).replaceAll(sep, "/");
 /** @param {string} path */
 const isOurs = (path) => LAYERS.includes(inProject(path).split("/")[0] ?? "");
 
-const BUILTIN_IMPORT = /^import (?:\* as )?(\w+|\{[^}]*\}) from ["'](node:[\w/]+)["'];$/gm;
-/** Past this, a line that looks like an import is text, such as a plugin's source. */
-const FIRST_STATEMENT = /^(?=(?:export|const|let|function|async|class|declare) )/m;
+/**
+ * A CommonJS module that looks each export up on first use. esbuild keeps the prototype of what it imports, and reads
+ * an imported name wherever the code uses it.
+ * @param {string} name
+ * @returns {string}
+ */
+const standInFor = (name) => `module.exports = Object.create(new Proxy({}, {
+  get(_, key, importer) {
+    if (key === "__esModule") return undefined;
+    const value = process.getBuiltinModule(${JSON.stringify(name)})[key];
+    Object.defineProperty(importer, key, { value });
+    return value;
+  },
+}));`;
 
 /**
- * To import one of Node's modules is to run all its getters, and so to load everything that it would load lazily:
- * web streams for `fs`, WebCrypto for `crypto`, and so on. This takes only the names that a file asks for.
+ * An import of one of Node's modules loads it at once, and runs all its getters, which load much more: web streams for
+ * `fs`, WebCrypto for `crypto`. In rho's own files and in commander, a module now loads when it is first used.
+ * So import names from it: its default export has its properties, but can't be called or listed.
  * @type {import("esbuild").Plugin}
  */
-export const leanBuiltins = {
-  name: "lean-builtins",
+export const lazyBuiltins = {
+  name: "lazy-builtins",
   setup(bundler) {
-    bundler.onLoad({ filter: /\.ts$|node_modules.commander.*\.js$/, namespace: "file" }, ({ path }) => {
-      const [imports = "", ...rest] = readFileSync(path, "utf8").split(FIRST_STATEMENT);
-      const lean = imports.replace(BUILTIN_IMPORT, (_, names, module) => {
-        const values = names.replace(/\btype \w+( as \w+)?,?/g, "").replaceAll(" as ", ": ");
-        return `const ${values} = globalThis.process.getBuiltinModule("${module}");`;
-      });
-      return { contents: lean + rest.join(""), loader: path.endsWith(".ts") ? "ts" : "js" };
+    bundler.onResolve({ filter: /^node:/ }, ({ kind, importer, path }) => {
+      const applies = isOurs(importer) || /^(bin|node_modules\/commander)\//.test(inProject(importer));
+      if (!applies || kind !== "import-statement") return undefined;
+      return { namespace: "builtin", path };
     });
+    bundler.onLoad({ filter: /./, namespace: "builtin" }, ({ path }) => ({
+      contents: path === "node:process" ? "module.exports = process;" : standInFor(path),
+    }));
   },
 };
 
