@@ -6,6 +6,8 @@ export interface Work {
   /** Each is a number. */
   fields: string[];
   example: { input: object; output: unknown; files?: Record<string, string> };
+  /** A host that it may reach. */
+  net?: string;
 }
 
 export const ADD: Work = {
@@ -42,7 +44,7 @@ export const READ: Work = {
 };
 
 /** A plugin with one tool, both called `name`. It is written as the guide teaches, with TypeBox. */
-export function pluginSource(name: string, { source, fields, example }: Work, version = "1.0.0"): string {
+export function pluginSource(name: string, { source, fields, example, net }: Work, version = "1.0.0"): string {
   return `${example.files ? 'import { readFile } from "node:fs/promises";' : ""}
 import { defineCapability, Type } from "rho:plugin";
 
@@ -50,7 +52,7 @@ export default defineCapability({
   name: "${name}",
   version: "${version}",
   description: "Is measured",
-  permissions: ${example.files ? '{ read: ["data/**"] }' : "{}"},
+  permissions: ${JSON.stringify({ read: example.files && ["data/**"], net: net && [net] })},
   setup(ctx) {
     ctx.tool({
       name: "${name}",

@@ -22,8 +22,7 @@ export async function measure(): Promise<Row[]> {
   const slow = { what: "Warm call, 99th percentile", unit: "ms", rho: percentile(ms.rho, 99) } as const;
   const besideWorkerd = { beside: "workerd's dynamic worker", peer: median(ms.workerd) };
   return [
-    { ...typical, ...besideWorkerd, target: 1 },
-    { ...typical, ...besideWorkerd, what: "Warm call, median, with a margin", target: 0.6 },
+    { ...typical, ...besideWorkerd, target: 0.6 },
     { ...typical, beside: "MCP stdio server, no sandbox", peer: median(ms.mcp), target: 1.5 },
     { ...slow, ...besideWorkerd, peer: percentile(ms.workerd, 99), target: 1 },
   ];

@@ -2,9 +2,9 @@ import { cancelled } from "./effects.ts";
 
 /** Top-level calls that run at once. Nested calls and their gates take no place, so they can't deadlock the pool. */
 export const PLACES = {
-  all: 24,
+  all: 32,
   /** Fewer, so that one plugin's stuck calls can't shut the others out. */
-  perPlugin: 16,
+  perPlugin: 24,
 } as const;
 
 interface Waiter {

@@ -13,7 +13,16 @@ export const POOL = {
   stallMs: 25,
 } as const;
 
-interface Waiter {
+/** What a job asks of the pool. */
+export interface Need {
+  lane: string;
+  /** Its isolate. A worker in which that is warm is preferred. */
+  key: string;
+  /** The tool, gate or subscriber that it runs. Workers are shared out fairly among these. */
+  user: string;
+}
+
+interface Waiter extends Need {
   resolve(worker: Worker): void;
   reject(error: unknown): void;
 }
@@ -22,6 +31,8 @@ interface Waiter {
 interface Lane {
   idle: Map<Worker, number>;
   waiters: Waiter[];
+  /** How many workers each user has. */
+  held: Map<string, number>;
   running: number;
   starting: number;
   /** When the queue last moved. */
@@ -45,25 +56,37 @@ export class Pool implements AsyncDisposable {
     this.#start = start;
   }
 
-  /** Takes an idle worker, if there is one. It prefers one in which `key` is warm. */
-  idle(name: string, key: string): Worker | undefined {
-    const idle = this.#lanes.get(name)?.idle;
+  #lane(name: string): Lane {
+    let lane = this.#lanes.get(name);
+    if (!lane) {
+      lane = { idle: new Map(), waiters: [], held: new Map(), running: 0, starting: 0, movedAt: 0 };
+      this.#lanes.set(name, lane);
+    }
+    return lane;
+  }
+
+  /** Takes an idle worker, if there is one. A user that has one for each core leaves the last to the others. */
+  idle({ lane: name, key, user }: Need): Worker | undefined {
+    const { idle, held } = this.#lane(name);
+    const has = held.get(user) ?? 0;
+    if (has >= this.#cores && idle.size < 2) return undefined;
     let found: Worker | undefined;
-    for (const worker of idle?.keys() ?? []) {
+    for (const worker of idle.keys()) {
       if (worker.alive && (worker.warm.has(key) || !found?.warm.has(key))) found = worker;
     }
-    if (found) idle?.delete(found);
+    if (!found) return undefined;
+    idle.delete(found);
+    held.set(user, has + 1);
     return found;
   }
 
-  /** Waits for the next worker to be released or started. */
-  async next(name: string, signal?: AbortSignal): Promise<Worker> {
+  /** Waits for a worker to be released or started. */
+  async next(need: Need, signal?: AbortSignal): Promise<Worker> {
     if (this.#closed) throw closed();
     if (signal?.aborted) throw cancelled();
-    const lane: Lane = this.#lanes.get(name) ?? { idle: new Map(), waiters: [], running: 0, starting: 0, movedAt: 0 };
-    this.#lanes.set(name, lane);
+    const lane = this.#lane(need.lane);
     if (lane.waiters.length === 0) lane.movedAt = performance.now();
-    const waiter = Promise.withResolvers<Worker>();
+    const waiter = { ...need, ...Promise.withResolvers<Worker>() };
     const giveUp = (): void => {
       lane.waiters = lane.waiters.filter((other) => other !== waiter);
       waiter.reject(cancelled());
@@ -78,11 +101,14 @@ export class Pool implements AsyncDisposable {
     }
   }
 
-  release(name: string, worker: Worker): void {
-    const lane = this.#lanes.get(name);
+  release({ lane: name, user }: Need, worker: Worker): void {
+    const lane = this.#lane(name);
+    const left = (lane.held.get(user) ?? 0) - 1;
+    if (left > 0) lane.held.set(user, left);
+    else lane.held.delete(user);
     worker.tidy(POOL.isolates);
     if (worker.idleMb > POOL.idleMb || this.#closed) worker.kill();
-    if (lane && worker.alive) this.#offer(lane, worker);
+    this.#offer(lane, worker);
   }
 
   /** Disposes of a build's isolates: at once in idle workers, and in the others when their call has ended. */
@@ -91,15 +117,19 @@ export class Pool implements AsyncDisposable {
     for (const { idle } of this.#lanes.values()) for (const worker of idle.keys()) worker.tidy(POOL.isolates);
   }
 
+  /** Whoever has the fewest workers is served first, and among those the earliest. */
   #offer(lane: Lane, worker: Worker): void {
-    const waiter = lane.waiters.shift();
-    if (waiter) {
-      lane.movedAt = performance.now();
-      waiter.resolve(worker);
-      return;
-    }
-    lane.idle.set(worker, performance.now());
+    if (worker.alive) lane.idle.set(worker, performance.now());
     this.#sweeper ??= setTimeout(() => this.#sweep(), POOL.idleMs).unref();
+    const has = ({ user }: Waiter): number => lane.held.get(user) ?? 0;
+    while (lane.waiters.length > 0) {
+      const waiter = lane.waiters.reduce((first, other) => (has(other) < has(first) ? other : first));
+      const taken = this.idle(waiter);
+      if (!taken) return;
+      lane.waiters.splice(lane.waiters.indexOf(waiter), 1);
+      lane.movedAt = performance.now();
+      waiter.resolve(taken);
+    }
   }
 
   #sweep(): void {

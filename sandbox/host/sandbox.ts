@@ -107,8 +107,8 @@ export class Sandbox implements AsyncDisposable {
   async #inWorker(build: Runnable, job: Job, input: string, effects: Effects, options: RunOptions): Promise<Outcome> {
     const { approved, warm = approved, signal, world = { seed: newSeed() } } = options;
     const { id: key, declaration: plugin } = build;
-    const lane = laneOf(build, approved);
-    const worker = this.#pool.idle(lane, key) ?? (await this.#pool.next(lane, signal));
+    const need = { lane: laneOf(build, approved), key, user: `${plugin.name} ${job.type === "tool" ? job.name : ""}` };
+    const worker = this.#pool.idle(need) ?? (await this.#pool.next(need, signal));
     try {
       if (!warm || !worker.warm.has(key)) {
         const load: Load = { key, memoryMb: plugin.limits.memoryMb, cwd: this.bounds.root, world };
@@ -127,7 +127,7 @@ export class Sandbox implements AsyncDisposable {
       worker.ran(key, ending.kept === true && warm && ending.status !== "crash");
       return outcomeOf(ending, build, false);
     } finally {
-      this.#pool.release(lane, worker);
+      this.#pool.release(need, worker);
     }
   }
 

@@ -5,6 +5,7 @@ import { join } from "node:path";
 import { describe, expect, onTestFinished, test } from "vitest";
 import { PLACES } from "../../sandbox/host/places.ts";
 import { hostCanValidate } from "../../sandbox/host/plain-schema.ts";
+import { POOL } from "../../sandbox/host/pool.ts";
 import { Sandbox } from "../../sandbox/host/sandbox.ts";
 import { writeFiles } from "../setup/files.ts";
 import { startSandbox } from "../support/sandbox.ts";
@@ -189,6 +190,48 @@ describe("the pool", () => {
     expect([ending(await queued), waiting]).toEqual(["cancelled, none", PLACES.perPlugin]);
     released.resolve({});
     expect((await Promise.all(calls)).map(ending)).toEqual(calls.map(() => "ok"));
+  });
+
+  test("gives a call a worker before the many of another tool that were queued first", async () => {
+    await using box = startSandbox();
+    const slow = await box.prepare("await call.storage.get('k')", { limits: { timeoutMs: 55_000 } });
+    const quick = named(await box.prepare(""), "other");
+    const released = Promise.withResolvers();
+    let waiting = 0;
+    const storage = () => ++waiting && released.promise;
+    const stop = new AbortController();
+    const calls = Array.from({ length: 20 }, () => callWith(box, slow, { storage }, { signal: stop.signal }));
+    expect(ending(await box.call(quick))).toBe("ok");
+    expect(waiting).toBeLessThan(10);
+
+    // The worker that it gave back is kept from them, so the next needs no new one.
+    const before = waiting;
+    for (let call = 0; call < 5; call++) expect(ending(await box.call(quick))).toBe("ok");
+    expect(waiting).toBeLessThan(before + 5);
+    stop.abort();
+    await Promise.all(calls);
+  });
+
+  test.runIf(hasProc)("evicts the isolate that was used longest ago, and ends a worker that stays idle", async () => {
+    const usual = { ...POOL };
+    onTestFinished(() => void Object.assign(POOL, usual));
+    await using box = startSandbox();
+    const counter = await box.prepare(COUNTER);
+    const counts = async (names) => {
+      const outputs = [];
+      for (const name of names) outputs.push((await box.call(named(counter, name))).output);
+      return outputs;
+    };
+    POOL.isolates = 2;
+    expect(await counts("abacab")).toEqual([1, 1, 2, 1, 3, 1]);
+    await box.sandbox[Symbol.asyncDispose]();
+
+    POOL.idleMs = 200;
+    await using brief = startSandbox();
+    await brief.call(counter);
+    expect(workersOf()).toHaveLength(1);
+    await expect.poll(() => workersOf(), PATIENT).toEqual([]);
+    expect((await brief.call(counter)).output).toBe(1);
   });
 
   test("gives each of many calls its own answer", async () => {
