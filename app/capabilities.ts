@@ -28,7 +28,7 @@ export interface Parts extends ProjectParts {
   /** rho's own system prompt. */
   instructions: string;
   loop: Loop;
-  redact(text: string): string;
+  redact<T>(value: T): T;
 }
 
 /** In their usual order: the log first, so that it misses nothing, and plugins last, so that their gates are. */

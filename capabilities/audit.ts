@@ -1,6 +1,5 @@
 import { randomBytes } from "node:crypto";
 import type {} from "../agent/events.ts";
-import { type Redact, redactJson } from "../agent/redact.ts";
 import type {} from "../generations/events.ts";
 import type { Capability } from "../kernel/capability.ts";
 import { messageOf, RhoError } from "../kernel/errors.ts";
@@ -14,6 +13,9 @@ declare module "../kernel/events.ts" {
 }
 
 export const MAX_FIELD_CHARS = 16_384;
+
+/** Takes secrets out of each string and key of a JSON value. */
+type Redact = (value: unknown) => unknown;
 
 export interface AuditOptions {
   file: string;
@@ -72,7 +74,7 @@ export function audit({ file, redact, rotation = ROTATION }: AuditOptions): Capa
 function recorded(value: unknown, redact: Redact | undefined): unknown {
   if (typeof value !== "string" && typeof value !== "object") return value;
   try {
-    const clean = redact ? redactJson(value, redact) : value;
+    const clean = redact ? redact(value) : value;
     const text = typeof clean === "string" ? clean : JSON.stringify(clean);
     if (text.length <= MAX_FIELD_CHARS) return clean;
     return { cut: text.slice(0, MAX_FIELD_CHARS).toWellFormed(), chars: text.length };

@@ -107,6 +107,7 @@ class Registrar {
         parameters: advertised(parameters),
         hints,
         shadows: true,
+        remote: true, // The broker serves its effects from this thread, so none comes before the audit log has its line.
         validate: (input, call) => {
           const reason = pause();
           if (reason) throw paused(plugin, reason);

@@ -87,8 +87,9 @@ export class Calls {
     for (const { gate } of gates) await gate({ tool: name, input }, call);
     if (signal.aborted) throw cancelled();
     return () => {
+      const running = tool.remote ? Promise.try(() => tool.run(input as never, call)) : undefined;
       this.#bus.emit("tool.start", { call: id, tool: name, caller, input });
-      return tool.run(input as never, call);
+      return running ?? tool.run(input as never, call);
     };
   }
 

@@ -54,6 +54,8 @@ export interface Tool<Input = Json> extends Omit<ToolInfo, "owner"> {
   run(input: Input, call: Call): unknown;
   /** Another tool may not call this one. */
   topLevelOnly?: boolean;
+  /** It runs elsewhere, and has no effect before `run` has returned. So it is set going while its start is told. */
+  remote?: boolean;
   /** Hides a tool of the same name for as long as this one is registered, instead of being refused. */
   shadows?: boolean;
   /** Left out of `tools()`. A call still reaches it, to be told why it can't run. */

@@ -117,6 +117,16 @@ export async function buildGuest(root, outdir) {
     keepNames: true,
     plugins: [sharedModules(guest), fittedPackages(guest)],
   };
+  /** @satisfies {import("esbuild").BuildOptions} */
+  const asModules = {
+    ...libraries,
+    format: "cjs",
+    metafile: true,
+    banner: { js: "globalThis.__rhoModule = function (module, exports, require) {" },
+    footer: { js: "}; undefined" },
+  };
+  // Every isolate holds this one, and its functions' names are of no use to a plugin. Keeping them costs memory.
+  const inEvery = join(guest, "lib/typebox-common.ts");
   const [, { metafile }, listing] = await Promise.all([
     build({
       ...common,
@@ -125,14 +135,9 @@ export async function buildGuest(root, outdir) {
       format: "iife",
       globalName: "globalThis.__rhoCore",
     }),
-    build({
-      ...libraries,
-      format: "cjs",
-      metafile: true,
-      banner: { js: "globalThis.__rhoModule = function (module, exports, require) {" },
-      footer: { js: "}; undefined" },
-    }),
+    build({ ...asModules, entryPoints: entryPoints.filter((entry) => entry !== inEvery) }),
     build({ ...libraries, format: "esm", metafile: true, write: false }),
+    build({ ...asModules, entryPoints: [inEvery], keepNames: false, minifyIdentifiers: true }),
   ]);
   const exported = Object.entries(listing.metafile.outputs).map(([file, out]) => [basename(file, ".js"), out.exports]);
   writeFileSync(join(outdir, "exports.json"), JSON.stringify(Object.fromEntries(exported)));

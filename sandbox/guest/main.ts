@@ -120,10 +120,21 @@ function turn(kind: number, id: number, json: string, payload?: Payload): number
   return undefined;
 }
 
+/**
+ * V8 compiles a function when it is first called, and an isolate is mostly made ahead of its need. So what nearly every
+ * first call runs is run here once, on nothing.
+ */
+function rehearse(): void {
+  const Type = pluginModule.Type as typeof import("./lib/typebox-common.ts");
+  const parameters = Type.Object({ text: Type.String(), number: Type.Optional(Type.Number()) });
+  void register({ setup: (ctx: { tool(tool: object): void }) => ctx.tool({ parameters, run: createCall }) });
+  createCall(true);
+}
+
 export function boot(send: Port["send"], loadLibrary: Port["load"]): typeof turn {
   port = { send, load: loadLibrary };
   installLibraries(loadLibrary);
   prepareRealm(uncaught);
-  library("typebox-common"); // Nearly every plugin wants it, and an isolate is mostly made ahead of its need.
+  rehearse();
   return turn;
 }

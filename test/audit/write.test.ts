@@ -6,6 +6,7 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { promisify } from "node:util";
 import { afterEach, beforeEach, expect, test } from "vitest";
+import { redactJson } from "../../agent/redact.ts";
 import { verifyAudit } from "../../capabilities/audit/verify.ts";
 import { MAX_HELD_LINES } from "../../capabilities/audit/writer.ts";
 import { audit, MAX_FIELD_CHARS } from "../../capabilities/audit.ts";
@@ -49,7 +50,9 @@ test("every event but the deltas is a line, in a file that only its owner reads"
 });
 
 test("a large value is cut after it is redacted, with its length", async () => {
-  await using rho = await startKernel(audit({ file, redact: (text) => text.replaceAll('se"cret', "***") }));
+  await using rho = await startKernel(
+    audit({ file, redact: (value) => redactJson(value, (text) => text.replaceAll('se"cret', "***")) }),
+  );
   const fits = "x".repeat(MAX_FIELD_CHARS);
   rho.tool("fits", () => fits);
   rho.tool("long", () => `${fits.slice(3)}se"cret!`);
@@ -62,7 +65,7 @@ test("a large value is cut after it is redacted, with its length", async () => {
 });
 
 test("a value too deep to redact doesn't cost its event the line", async () => {
-  await using rho = await startKernel(audit({ file, redact: (text) => text }));
+  await using rho = await startKernel(audit({ file, redact: (value) => redactJson(value, String) }));
   const input = JSON.parse("[".repeat(50_000) + "]".repeat(50_000));
   rho.ctx.emit("tool.start", { call: 1, tool: "deep", caller: "test", input });
   expect(lines()).toMatchObject([{ tool: "deep", input: { unrecorded: "too deep" } }]);

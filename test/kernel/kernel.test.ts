@@ -192,3 +192,14 @@ describe("registrations", () => {
     expect((await ctx.call("t", {})).output).toBe("built in");
   });
 });
+
+test("a tool's start is told before it runs, and a remote one's before anything else gets a turn", async () => {
+  const { ctx, types } = start();
+  ctx.tool(tool("here", types));
+  ctx.tool(tool("there", async () => [types().length, await Promise.resolve().then(types)], { remote: true }));
+  ctx.tool(tool("broken", fail("Thrown."), { remote: true }));
+  expect((await ctx.call("here", {})).output).toEqual(["tool.start"]);
+  expect((await ctx.call("there", {})).output).toEqual([2, ["tool.start", "tool.end", "tool.start"]]);
+  expect((await ctx.call("broken", {})).error.code).toBe("crashed");
+  expect(types().slice(-2)).toEqual(["tool.start", "tool.end"]);
+});
