@@ -129,7 +129,7 @@ describe("a crash", () => {
       error: { code: "crashed", message: "Its worker process died." },
       blame: "crash",
     });
-    await expect.poll(workersOf).toEqual([]);
+    await expect.poll(() => workersOf()).toEqual([]);
     await sleep(50);
   });
 });

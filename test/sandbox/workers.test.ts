@@ -83,7 +83,7 @@ describe.runIf(hasProc)("a worker", () => {
   test("is replaced after a call that left much to free", async () => {
     await using box = startSandbox();
     await box.run("globalThis.kept = new Uint8Array(100e6).fill(1); throw new Error();");
-    await expect.poll(workersOf, PATIENT).toEqual([]);
+    await expect.poll(() => workersOf(), PATIENT).toEqual([]);
   });
 
   test("is replaced once its isolates together hold too much", async () => {
@@ -92,7 +92,7 @@ describe.runIf(hasProc)("a worker", () => {
     for (const name of "abc") expect(ending(await box.call(named(hoarder, name)))).toBe("ok");
     expect(workersOf()).toHaveLength(1);
     expect(ending(await box.call(named(hoarder, "d")))).toBe("ok");
-    await expect.poll(workersOf, PATIENT).toEqual([]);
+    await expect.poll(() => workersOf(), PATIENT).toEqual([]);
   });
 });
 
