@@ -7,7 +7,14 @@ import { build } from "esbuild";
 import { codeCacheDir } from "../bin/locate.js";
 import { buildGuest } from "./build-guest.js";
 import { BUILD_STAMP, CLEAN_STAMP, filesUnder, hashOfSources, ROOT } from "./fresh.js";
-import { catalogAsJson, fewChunks, installedTypeScript, lazyBuiltins, visibleImports } from "./host-plugins.js";
+import {
+  catalogAsJson,
+  fewChunks,
+  installedTypeScript,
+  lazyBuiltins,
+  requireDefaultImports,
+  visibleImports,
+} from "./host-plugins.js";
 import { thirdPartyNotices } from "./third-party.js";
 
 const DIST = join(ROOT, "dist");
@@ -67,6 +74,7 @@ async function buildInto(outdir) {
     }),
     emitTypes(join(outdir, "types")),
   ]);
+  requireDefaultImports(host.metafile);
   writeFileSync(join(outdir, "THIRD-PARTY.md"), thirdPartyNotices(ROOT, [guest, worker.metafile, host.metafile]));
 }
 

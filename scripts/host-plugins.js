@@ -119,3 +119,23 @@ export const fewChunks = {
     });
   },
 };
+
+/**
+ * Once bundled, a CommonJS package that is imported lazily has only its default export. Tests that run the source can't
+ * see that, so the build refuses any other use.
+ * @param {import("esbuild").Metafile} metafile
+ * @returns {void}
+ */
+export function requireDefaultImports({ inputs }) {
+  for (const [file, { imports }] of Object.entries(inputs)) {
+    if (!isOurs(resolve(ROOT, file))) continue;
+    for (const { kind, path, original } of imports) {
+      if (kind !== "dynamic-import" || inputs[path]?.format !== "cjs") continue;
+      const lines = readFileSync(resolve(ROOT, file), "utf8").split("\n");
+      const line = lines.findIndex(
+        (text) => text.includes(`import("${original}")`) && !/\b(default|typeof)\b/.test(text),
+      );
+      if (line >= 0) throw new Error(`${file}:${line + 1}: "${original}" is CommonJS. Take its default export.`);
+    }
+  }
+}

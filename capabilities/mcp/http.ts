@@ -7,7 +7,7 @@ const EVENT_ENDS = ["\n\n", "\r\n\r\n"];
 /** One session's requests. A call's own limit is their only timeout, and no message in a reply is unbounded. */
 export class Http {
   readonly #onBroken: (error: unknown) => void;
-  readonly #undici = import("undici").then(({ Agent, fetch }) => ({
+  readonly #undici = import("undici").then(({ default: { Agent, fetch } }) => ({
     fetch,
     dispatcher: new Agent({ headersTimeout: 0, bodyTimeout: 0 }),
   }));

@@ -78,7 +78,8 @@ export async function main(args: string[]): Promise<void> {
     });
   }
   // Whoever was reading has gone, as `head` does. A result that is lost any other way, as to a full disk, is a failure.
-  for (const stream of [process.stdout, process.stderr]) stream.on("error", () => session.quit());
+  process.stdout.on("error", () => session.quit());
+  process.stderr.on("error", () => undefined); // Only notes are lost, and a server goes on without them.
   process.stdout.once("error", (error) => {
     if (codeOf(error) === "EPIPE" || process.stdout.isTTY) return;
     process.stderr.write(`io_error: The result could not be written: ${error.message}\n`);

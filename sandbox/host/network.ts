@@ -73,7 +73,7 @@ export class Network implements AsyncDisposable {
   }
 
   async fetch(request: HttpRequest, signal: AbortSignal): Promise<HttpResponse> {
-    const undici = await import("undici");
+    const { default: undici } = await import("undici");
     signal.throwIfAborted();
     const { port } = endpointOf(new URL(request.url));
     const dispatcher = this.#agents.get(port) ?? new undici.Agent(this.#agentOptions(port));

@@ -2,6 +2,7 @@ import { existsSync } from "node:fs";
 import { join } from "node:path";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
 import { pageOf } from "../../frontends/mcp/catalog.ts";
+import { serve } from "../sandbox/support.ts";
 import { eventually, plugin, startRho } from "../support/rho.ts";
 import { accept, ERAS, overHttp, overStdio, startHttp } from "./support.ts";
 
@@ -12,7 +13,7 @@ const withSchema = (source, schema) => source.replace('parameters: { type: "obje
 const PLUGINS = {
   echo: plugin("echo", "return input.size ? input.value.repeat(input.size) : input.value;", granted({ read: ["a"] })),
   writer: plugin("writer", "return 1;", granted({ write: ["out/**"] })),
-  online: plugin("online", "return 1;", granted({ net: ["example.com"] })),
+  online: plugin("online", "return (await fetch(input.url)).text();", granted({ net: ["127.0.0.1"] })),
   relay: plugin("relay", 'return call.tool("read", { path: "a.txt" });', granted({ tools: ["read", "writer"] })),
   slow: plugin(
     "slow",
@@ -118,6 +119,7 @@ test("none of rho's own tools is served, and a schema never runs in the server",
   }
   expect(existsSync(join(rho.root, "made"))).toBe(false);
   expect(await mcp.text("relay")).toContain("secret plan"); // A person approved that.
+  expect(await mcp.text("online", { url: (await serve()).url })).toBe("hello");
 
   const stuck = mcp.text("shaped", { word: `${"a".repeat(60)}!` });
   expect(await mcp.text("echo", { value: "alive" })).toBe("alive");
