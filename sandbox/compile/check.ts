@@ -3,7 +3,7 @@ import { readFileSync } from "node:fs";
 import type { Socket } from "node:net";
 import { join } from "node:path";
 import * as ts from "typescript/async";
-import { createFileSystemWithLib } from "typescript/fs";
+import { createFileSystemLayer, createFileSystemWithLib } from "typescript/fs";
 import { messageOf } from "../../kernel/errors.ts";
 import { INSTALLATION, packageFolder } from "../installation.ts";
 import { packageNameOf } from "./missing.ts";
@@ -104,7 +104,9 @@ export class Checker implements AsyncDisposable {
   readonly #contract = readFileSync(join(INSTALLATION, "sandbox/contract.d.ts"), "utf8");
   readonly #mounts = mounts();
   #api: ts.API | undefined;
-  /** Holds the parsed libraries in the server's cache until the next check has them. */
+  /** All that every check has in common, read once. It holds nothing of any plugin's, and each check starts from it. */
+  #base: ts.Snapshot | undefined;
+  /** Holds the parsed packages in the server's cache until the next check has them. */
   #last: ts.Snapshot | undefined;
   #idle: NodeJS.Timeout | undefined;
 
@@ -127,6 +129,16 @@ export class Checker implements AsyncDisposable {
 
   async #run({ name, sources }: Snapshot, installed?: Installed): Promise<Findings> {
     this.#api ??= new ts.API({ cwd: "/" });
+    this.#base ??= await this.#api.createSnapshot({
+      fileSystem: createFileSystemWithLib(
+        [
+          [CONTRACT, this.#contract],
+          [TEXT_TYPES, TEXT_MODULES],
+        ],
+        { symlinks: this.#mounts },
+      ),
+      createPrograms: [{ rootFiles: [CONTRACT, TEXT_TYPES], compilerOptions: OPTIONS }],
+    });
     const code = Object.keys(sources).filter((file) => CODE_FILE.test(file));
     // A file that nothing imports, such as a script beside the plugin, is no part of it.
     const roots = [entryOf({ name, sources }), ...code.filter((file) => file.endsWith(".d.ts"))];
@@ -135,11 +147,8 @@ export class Checker implements AsyncDisposable {
       text !== undefined && TYPES_FILE.test(path) ? [[path, text] as const] : [],
     );
     const links = [...(installed?.tree.links ?? [])].map(([path, target]) => [path, { target }]);
-    const checked = await this.#api.createSnapshot({
-      fileSystem: createFileSystemWithLib(
-        [...files, ...types, [CONTRACT, this.#contract], [TEXT_TYPES, TEXT_MODULES]],
-        { symlinks: { ...Object.fromEntries(links), ...this.#mounts } },
-      ),
+    const checked = await this.#base.update({
+      fileSystem: createFileSystemLayer([...files, ...types], { symlinks: Object.fromEntries(links) }),
       createPrograms: [
         { rootFiles: [CONTRACT, TEXT_TYPES, ...roots.map((file) => PLUGINS_ROOT + file)], compilerOptions: OPTIONS },
       ],
@@ -178,6 +187,7 @@ export class Checker implements AsyncDisposable {
     const server = this.#server();
     this.#holdsHostOpen(true);
     this.#api = undefined;
+    this.#base = undefined;
     this.#last = undefined;
     if (server?.kill("SIGKILL")) await new Promise((resolve) => server.once("exit", resolve));
   }
