@@ -22,6 +22,7 @@ const NAMED: Record<string, string> = { "\n": "\\n", "\r": "\\r", "\t": "\\t" };
 const hex = (code: number): string => code.toString(16).padStart(4, "0");
 
 function escaped(text: string): string {
+  if (/^[ -~]*$/.test(text)) return text; // Compiling HIDDEN takes milliseconds.
   return text.replace(HIDDEN, (char, index: number) => {
     IN_EMOJI.lastIndex = index;
     if (IN_EMOJI.test(text)) return char;
@@ -38,10 +39,11 @@ export const jsonText = (value: unknown, indent?: number): Text =>
     ),
   );
 
-function present(part: Part): string[] {
-  if (part instanceof Text) return [part.safe];
-  if (typeof part === "string" || typeof part === "number") return [escaped(String(part))];
-  return part ? part.flatMap(present) : [];
+function present(part: Part, found: string[] = []): string[] {
+  if (part instanceof Text) found.push(part.safe);
+  else if (typeof part === "string" || typeof part === "number") found.push(escaped(String(part)));
+  else if (part) for (const inner of part) present(inner, found);
+  return found;
 }
 
 export const joined = (separator: string, ...parts: Part[]): Text => new Text(present(parts).join(separator));
@@ -59,28 +61,34 @@ export const t = (words: TemplateStringsArray, ...parts: Part[]): Text =>
 export const block = (text: string): Text => new Text(text.replaceAll("\r\n", "\n").replace(/[^\n\t]+/g, escaped));
 
 export function indent(part: Part, margin: Part = "  "): Text {
-  const { safe } = lines(part);
-  return new Text(safe.replace(/^(?=.)|(?<=\n)(?=\n)/gm, () => joined("", margin).safe));
+  const { safe } = joined("", margin);
+  return new Text(lines(part).safe.replace(/^(?=.)|(?<=\n)(?=\n)/gm, () => safe));
 }
 
 export const plain = ({ safe }: Text): string => stripVTControlCharacters(safe);
 
 /** Aligns every column. A cell of several lines keeps to its own. */
 export function table(rows: readonly (readonly Part[] | false | undefined)[]): Text {
-  const cells = rows.flatMap((row) => (row ? [row.map((cell) => joined("", cell))] : []));
   const widths: number[] = [];
-  for (const row of cells) {
-    for (const [column, cell] of row.entries()) widths[column] = Math.max(widths[column] ?? 0, plain(cell).length);
-  }
-  const line = (row: Text[]): Text => {
-    const last = row.at(-1)?.safe ?? "";
-    const padded = row
-      .slice(0, -1)
-      .map((cell, column) => cell.safe + " ".repeat((widths[column] ?? 0) - plain(cell).length + 2));
-    const start = new Text(padded.join(""));
-    return new Text((start.safe + last.replaceAll("\n", `\n${" ".repeat(plain(start).length)}`)).trimEnd());
+  const measured = (part: Part, column: number): { safe: string; width: number } => {
+    const cell = joined("", part);
+    const width = plain(cell).length;
+    widths[column] = Math.max(widths[column] ?? 0, width);
+    return { safe: cell.safe, width };
   };
-  return lines(cells.map(line));
+  const cells = rows.filter((row) => !!row).map((row) => row.map(measured));
+  const line = (row: ReturnType<typeof measured>[]): string => {
+    const last = row.pop()?.safe ?? "";
+    let start = "";
+    let margin = 0;
+    row.forEach(({ safe, width }, column) => {
+      const room = (widths[column] ?? 0) + 2;
+      start += safe + " ".repeat(room - width);
+      margin += room;
+    });
+    return (start + last.replaceAll("\n", `\n${" ".repeat(margin)}`)).trimEnd();
+  };
+  return new Text(cells.map(line).join("\n"));
 }
 
 const style =
