@@ -1,6 +1,6 @@
 // What rho offers to another agent: the plugins' tools, and those with which it writes more.
 import { AUTHORING } from "../capabilities/authoring/authoring.ts";
-import { type Standing, standings } from "../capabilities/authoring/standing.ts";
+import { type Overview, overview } from "../capabilities/authoring/standing.ts";
 import { follow } from "../generations/follow.ts";
 import { isPluginOwner, pluginOf } from "../generations/register.ts";
 import { type Grant, grantsOf } from "../generations/review/grants.ts";
@@ -84,8 +84,8 @@ export class Serving {
     return this.tools().some((tool) => tool.name === name && tool.plugin === undefined);
   }
 
-  standings(): Standing[] {
-    return standings(this.#app.keeper);
+  overview(): Overview {
+    return overview(this.#app.keeper);
   }
 
   /** The plugins whose active builds were approved after that generation. */
@@ -105,7 +105,14 @@ export class Serving {
   /** Tells whenever other builds have come to run, whichever process caused it, until `signal` aborts. */
   async onChange(listener: () => void, signal: AbortSignal): Promise<void> {
     const { keeper } = this.#app;
-    const now = (): string => `${keeper.active.head.generation} ${this.tools().map(({ name }) => name)}`;
+    // Within one generation, the list changes only when a plugin that has tools stops or starts.
+    const now = (): string => {
+      const { active } = keeper;
+      const running = [...active.declarations.values()].filter(
+        ({ name, tools }) => tools.length > 0 && !active.stopped(name),
+      );
+      return `${active.head.generation} ${running.map(({ name }) => name)}`;
+    };
     let seen = now();
     const look = (): void => {
       const before = seen;

@@ -10,6 +10,7 @@ import { listSecrets, removeSecret, requireSecretName, setSecret } from "../gene
 import { details, type PluginDetails, requireKnown, type Status, status } from "../generations/status.ts";
 import type { LogLine } from "../generations/store/journal.ts";
 import type { Records } from "../generations/store/records.ts";
+import type { Generation } from "../generations/store/store.ts";
 import type { App } from "./app.ts";
 import { emptyNotice } from "./moved.ts";
 
@@ -37,6 +38,7 @@ export interface Upkeep {
   whileProposed<T>(digest: string, signal: AbortSignal, work: (stands: AbortSignal) => Promise<T>): Promise<T>;
   planRollback(options: RollbackOptions): RollbackPlan;
   diff(from: number, to: number): ReturnType<typeof diffGenerations>;
+  generationsAfter(generation: number): Generation[];
   show(plugin: string): Promise<PluginDetails>;
   setEnabled(plugin: string, enabled: boolean): Promise<Status>;
   restore(plugin: string, generation?: number): Promise<Restored>;
@@ -76,6 +78,7 @@ export function upkeepOf(app: App): Upkeep {
     },
     planRollback: (options) => planRollback(keeper, options),
     diff: (from, to) => diffGenerations(keeper, from, to),
+    generationsAfter: (generation) => store.generations(generation),
     show: (plugin) => details(keeper, plugin),
     async setEnabled(plugin, enabled) {
       await setEnabled(keeper, plugin, enabled);
@@ -106,7 +109,7 @@ export function upkeepOf(app: App): Upkeep {
     async *followLogs(plugin, signal) {
       requireKnown(keeper, plugin);
       let after = 0;
-      for await (const _ of ticks(signal)) {
+      for await (const _ of ticks(keeper, signal)) {
         for (const { id, ...line } of journal.logs(plugin, after)) {
           after = id;
           yield line;

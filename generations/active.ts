@@ -1,4 +1,4 @@
-import { byName } from "../sandbox/build.ts";
+import { byName, type Declaration } from "../sandbox/build.ts";
 import { strandedOf } from "./lifecycle/conflicts.ts";
 import { CRASHES_TO_PAUSE, isWaiting } from "./lifecycle/health.ts";
 import { type Slot, slotOf } from "./lifecycle/state.ts";
@@ -21,6 +21,25 @@ function headsRunAlike(a: Head, b: Head): boolean {
   return true;
 }
 
+interface Held {
+  plugin: string;
+  slot: Slot;
+  id: string;
+  /** The build, if it has been read before. */
+  known: StoredBuild | undefined;
+}
+
+/** Oldest approval first. */
+function heldIn({ slots }: Head, before: ActiveGeneration | undefined): Held[] {
+  const held: Held[] = [];
+  slots.forEach((slot, plugin) => {
+    const known = before?.builds.get(plugin);
+    if (slot.build)
+      held.push({ plugin, slot, id: slot.build.id, known: known?.id === slot.build.id ? known : undefined });
+  });
+  return held.sort((a, b) => a.slot.origin - b.slot.origin || byName(a.plugin, b.plugin));
+}
+
 /** What one revision of the state means: which builds are loaded, and which of them may run. */
 export class ActiveGeneration {
   readonly head: Head;
@@ -28,6 +47,8 @@ export class ActiveGeneration {
   readonly safeMode: string | undefined;
   /** By plugin, oldest approval first. Safe mode reads none. It is the same map for as long as the same builds run. */
   readonly builds: Map<string, StoredBuild>;
+  /** Those of `builds`. */
+  readonly declarations: ReadonlyMap<string, Declaration>;
   /** The plugins that the generation holds and that can't be read. */
   readonly unreadable: string[];
   readonly #stranded: Map<string, string>;
@@ -37,26 +58,27 @@ export class ActiveGeneration {
     this.unreadable = [...head.damaged];
     if (before && !before.safeMode && headsRunAlike(head, before.head)) {
       this.builds = before.builds;
+      this.declarations = before.declarations;
       this.#stranded = before.#stranded;
       return;
     }
-    this.builds = new Map();
     const asked = head.safeMode ?? (forcedSafe ? "rho was started with --safe." : undefined);
-    const slots = asked ? [] : [...head.slots].sort(([a, x], [b, y]) => x.origin - y.origin || byName(a, b));
-    for (const [plugin, { build: ref }] of slots) {
-      if (!ref) continue;
-      const known = before?.builds.get(plugin);
-      const build = known?.id === ref.id ? known : stored.find(ref.id);
+    const held = asked ? [] : heldIn(head, before);
+    const read = stored.findAll(held.filter(({ known }) => !known).map(({ id }) => id));
+    this.builds = new Map();
+    const suspended = new Set<string>();
+    for (const { plugin, slot, id, known } of held) {
+      const build = known ?? read.get(id);
       if (build) this.builds.set(plugin, build);
       else this.unreadable.push(plugin);
+      if (slot.suspended) suspended.add(plugin);
     }
     this.safeMode = asked ?? (this.unreadable.length > 0 ? cannotRead(head.generation, this.unreadable) : undefined);
     if (this.safeMode) this.builds.clear();
-    const declarations = new Map([...this.builds].map(([plugin, { declaration }]) => [plugin, declaration]));
-    this.#stranded = strandedOf(
-      declarations,
-      new Set(slots.flatMap(([plugin, slot]) => (slot.suspended ? [plugin] : []))),
-    );
+    const declarations = new Map<string, Declaration>();
+    this.builds.forEach(({ declaration }, plugin) => void declarations.set(plugin, declaration));
+    this.declarations = declarations;
+    this.#stranded = strandedOf(declarations, suspended);
   }
 
   /** Why the plugin won't run until something is done, if that is so. */

@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { codeOf, messageOf } from "../kernel/errors.ts";
 import type { Problem } from "../sandbox/compile/problem.ts";
-import { type Snapshot, snapshotFolder } from "../sandbox/compile/snapshot.ts";
+import type { Snapshot } from "../sandbox/compile/snapshot.ts";
 import type { Keeper } from "./keeper.ts";
 import { holdOn } from "./lifecycle/transitions.ts";
 
@@ -13,7 +13,7 @@ const LOOK_AGAIN_MS = 25;
 /** The folder as it is now, or the problem of its not being there. */
 export function readFolder(keeper: Keeper): Folder | Problem {
   try {
-    return snapshotFolder(keeper.folder);
+    return keeper.reader.read();
   } catch (error) {
     const file = keeper.pathOf(".");
     if (codeOf(error) !== "ENOENT") {
@@ -30,18 +30,18 @@ export async function settledFolder(keeper: Keeper, graceMs: number, signal?: Ab
   const deadline = performance.now() + graceMs;
   for (;;) {
     const folder = readFolder(keeper);
-    const justLeft = [...keeper.store.head.slots].some(([plugin, slot]) => {
-      const wasThere = slot.proposed ? slot.proposed.build : !holdOn(slot, null) && slot.build;
-      return wasThere && !(folder instanceof Map && folder.has(plugin));
+    const justLeft = keeper.store.head.slots.entries().some(([plugin, slot]) => {
+      if (folder instanceof Map && folder.has(plugin)) return false;
+      return slot.proposed ? slot.proposed.build : !holdOn(slot, null) && slot.build;
     });
     if (!justLeft || performance.now() >= deadline) return folder;
     await sleep(LOOK_AGAIN_MS, undefined, { signal });
   }
 }
 
-export const fingerprint = (folder: Folder | Problem): string =>
-  JSON.stringify(
-    folder instanceof Map
-      ? [...folder].map(([name, found]) => [name, Array.isArray(found) || found.sourceHash])
-      : folder,
-  );
+const markOf = (found: Snapshot | Problem[] | undefined): unknown => Array.isArray(found) || found?.sourceHash;
+
+export function isSameFolder(a: Folder | Problem, b: Folder | Problem): boolean {
+  if (!(a instanceof Map && b instanceof Map)) return a instanceof Map === b instanceof Map;
+  return a.size === b.size && a.entries().every(([name, found]) => markOf(found) === markOf(b.get(name)));
+}

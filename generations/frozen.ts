@@ -11,7 +11,7 @@ const mismatch = (plugin: string, how: string): Problem => ({
 });
 
 /** Where the folder's sources and the lockfile disagree. */
-export function sourceMismatches(folder: Folder, locked: Map<string, Locked>): Problem[] {
+export function sourceMismatches(folder: Folder, locked: ReadonlyMap<string, Locked>): Problem[] {
   return [...new Set([...folder.keys(), ...locked.keys()])].sort().flatMap((plugin) => {
     const [found, entry] = [folder.get(plugin), locked.get(plugin)];
     if (Array.isArray(found)) return [];

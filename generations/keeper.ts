@@ -1,9 +1,10 @@
 import { join, relative } from "node:path";
 import type { Context } from "../kernel/capability.ts";
 import { messageOf } from "../kernel/errors.ts";
-import { writeLockfile } from "../lockfile/lockfile.ts";
+import { Lockfile } from "../lockfile/lockfile.ts";
 import type { Declaration } from "../sandbox/build.ts";
 import type { Compiler } from "../sandbox/compile/compiler.ts";
+import { FolderReader } from "../sandbox/compile/folder-reader.ts";
 import type { Sandbox } from "../sandbox/host/sandbox.ts";
 import { isWithin } from "../sandbox/paths.ts";
 import { ActiveGeneration } from "./active.ts";
@@ -39,6 +40,8 @@ export class Keeper implements AsyncDisposable {
   readonly sandbox: Sandbox;
   readonly root: string;
   readonly folder: string;
+  readonly lockfile: Lockfile;
+  readonly reader: FolderReader;
   readonly unconfined: boolean;
   readonly journal: Journal;
   readonly forcedSafe: boolean;
@@ -51,6 +54,8 @@ export class Keeper implements AsyncDisposable {
     this.sandbox = sandbox;
     this.root = sandbox.bounds.root;
     this.folder = folder;
+    this.lockfile = new Lockfile(this.root);
+    this.reader = new FolderReader(folder);
     this.unconfined = unconfined;
     this.forcedSafe = safe;
     this.journal = new Journal(store, (error) => this.report("keeping logs and recorded calls", error));
@@ -75,7 +80,6 @@ export class Keeper implements AsyncDisposable {
       return { step: decided, generation: head.generation + 1 };
     });
     if (step?.cause) {
-      this.ctx.tools(); // Registers the new generation first, so that its own subscribers hear of it.
       this.ctx.emit("generation.activated", { generation, ...step.cause, digest });
       await this.writeLockfile();
     }
@@ -93,9 +97,9 @@ export class Keeper implements AsyncDisposable {
     if (store.head.lockedGeneration === store.head.generation) return;
     try {
       using _lock = await store.locks.take("lockfile");
-      const { generation, slots } = store.head;
-      const builds = [...slots.values()].flatMap(({ build }) => store.builds.find(build?.id) ?? []);
-      await writeLockfile(this.root, builds);
+      const { active } = this;
+      const { generation } = active.head;
+      await this.lockfile.write(this.#readable(active));
       await store.change(() => store.db.run("UPDATE head SET locked_generation = ?", generation));
     } catch (error) {
       this.report("writing rho.lock", error);
@@ -114,10 +118,16 @@ export class Keeper implements AsyncDisposable {
   }
 
   /** The same, for every plugin. */
-  declarations(): Map<string, Declaration> {
+  #readable({ safeMode, builds, head }: ActiveGeneration): StoredBuild[] {
+    if (!safeMode) return [...builds.values()];
+    return [...this.store.builds.findAll([...head.slots.values()].flatMap(({ build }) => build?.id ?? [])).values()];
+  }
+
+  /** What each of those declares. */
+  declarations(): ReadonlyMap<string, Declaration> {
     const { active } = this;
-    const builds = [...active.head.slots.keys()].flatMap((plugin) => this.buildOf(plugin, active) ?? []);
-    return new Map(builds.map(({ declaration }) => [declaration.name, declaration]));
+    if (!active.safeMode) return active.declarations;
+    return new Map(this.#readable(active).map(({ declaration }) => [declaration.name, declaration]));
   }
 
   report(task: string, error: unknown): void {

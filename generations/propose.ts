@@ -1,11 +1,11 @@
 import { isDeepStrictEqual } from "node:util";
-import { type Locked, readLockfile } from "../lockfile/lockfile.ts";
+import type { Locked } from "../lockfile/lockfile.ts";
 import type { Build } from "../sandbox/build.ts";
 import type { Compiled } from "../sandbox/compile/compiler.ts";
 import type { Problem } from "../sandbox/compile/problem.ts";
 import { entryOf, type Snapshot } from "../sandbox/compile/snapshot.ts";
 import { approveByPolicy, builtInTools } from "./decide.ts";
-import { type Folder, fingerprint, readFolder, settledFolder } from "./folder.ts";
+import { type Folder, isSameFolder, readFolder, settledFolder } from "./folder.ts";
 import { buildMismatches, sourceMismatches } from "./frozen.ts";
 import { collectNowAndThen } from "./gc.ts";
 import type { Keeper } from "./keeper.ts";
@@ -68,7 +68,10 @@ export class Proposer {
     const keeper = this.#keeper;
     // One at a time across processes, so that an older reading of the folder never replaces a newer one.
     using _lock = await keeper.store.locks.take("propose", options.signal);
-    if (occasion === "asked") this.#compiled.clear(); // A problem may have been the network's.
+    if (occasion === "asked") {
+      this.#compiled.clear(); // A problem may have been the network's.
+      keeper.reader.distrust(); // Asking works even where a file system's times can't be relied on.
+    }
     let folder: Folder | Problem;
     let plan: Plan | undefined;
     for (let round = 1; ; round++) {
@@ -77,7 +80,7 @@ export class Proposer {
       plan = await this.#plan(folder, options);
       // Files that changed meanwhile may have been half of a save.
       if (round === MAX_ROUNDS || plan.changes.size + plan.problems.length === 0) break;
-      if (fingerprint(readFolder(keeper)) === fingerprint(folder)) break;
+      if (isSameFolder(readFolder(keeper), folder)) break;
     }
     const problems = plan.problems.map((found) => (found.file ? { ...found, file: keeper.pathOf(found.file) } : found));
     if (options.frozen && problems.length > 0) return this.#result({ problems, held: plan.held }, []);
@@ -94,9 +97,9 @@ export class Proposer {
     return { proposal: waiting ? { generation: waiting.generation, digest: waiting.digest } : null, problems, held };
   }
 
-  #lockfile(frozen: boolean | undefined): Map<string, Locked> {
+  #lockfile(frozen: boolean | undefined): ReadonlyMap<string, Locked> {
     try {
-      return readLockfile(this.#keeper.root) ?? new Map();
+      return this.#keeper.lockfile.read() ?? new Map();
     } catch (error) {
       if (frozen) throw error;
       this.#keeper.report("reading the versions of packages", error);

@@ -107,7 +107,9 @@ export async function recheck(keeper: Keeper, plugin: string, signal: AbortSigna
 
 export async function recheckAll(keeper: Keeper, signal: AbortSignal): Promise<Rechecked[]> {
   const all: Rechecked[] = [];
-  for (const plugin of keeper.active.builds.keys()) {
+  const { builds } = keeper.active;
+  const due = keeper.store.builds.pluginsToCheck();
+  for (const plugin of builds.keys().filter((name) => due.has(name))) {
     const rechecked = await recheck(keeper, plugin, signal);
     if (rechecked) all.push(rechecked);
   }

@@ -101,10 +101,14 @@ class Registrar {
     const hints = { exclusive, timeoutMs: limits.timeoutMs + QUEUE_MS, searchable: true, pictures: true };
     const pause = (): string | undefined => this.#active?.paused(plugin, Date.now());
     for (const { name, description, parameters } of tools) {
+      let shown: object | undefined;
       scope.tool({
         name,
         description,
-        parameters: advertised(parameters),
+        get parameters() {
+          shown ??= advertised(parameters); // Most runs list no tools.
+          return shown;
+        },
         hints,
         shadows: true,
         remote: true, // The broker serves its effects from this thread, so none comes before the audit log has its line.
@@ -150,6 +154,8 @@ export const plugins = (keeper: Keeper): Capability => ({
   async setup(ctx) {
     const registrar = new Registrar(ctx, keeper);
     ctx.defer(() => registrar.subscribers.drain());
+    // Before any plugin subscribes, so that a new generation's own subscribers hear of it.
+    ctx.on("generation.activated", () => registrar.sync());
     await launch(keeper, () => registrar.sync());
     ctx.refresh(() => registrar.sync());
     recheckInBackground(ctx, keeper);

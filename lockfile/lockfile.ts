@@ -35,7 +35,7 @@ const withoutEmpty = (fields: Record<string, object>): object =>
 const sortedByKey = <T>(entries: [string, T][]): Record<string, T> =>
   Object.fromEntries(entries.toSorted(([a], [b]) => byName(a, b)));
 
-export function lockEntry({ sourceHash, declaration }: Lockable): object {
+export function lockEntry({ sourceHash, declaration }: Lockable): Locked {
   const { version, permissions, limits, gates, subscriptions, requires, packages } = declaration;
   const rest = withoutEmpty({
     gates: [...new Set(gates.flatMap(({ tools }) => tools))].sort(),
@@ -43,42 +43,64 @@ export function lockEntry({ sourceHash, declaration }: Lockable): object {
     requires: sortedByKey(Object.entries(requires)),
     packages,
   });
-  return { version, sourceHash, permissions: withoutEmpty({ ...permissions }), limits, ...rest };
-}
-
-/** The same builds give the same text, on any machine and in any folder. */
-export function formatLockfile(builds: Lockable[]): string {
-  const plugins = builds.map((build): [string, object] => [build.declaration.name, lockEntry(build)]);
-  return `${JSON.stringify({ lockfileVersion: LOCKFILE_VERSION, plugins: sortedByKey(plugins) }, null, 2)}\n`;
-}
-
-/** One writer at a time. Its temporary file has one name, so that it clears away what a killed writer left. */
-export async function writeLockfile(root: string, builds: Lockable[]): Promise<void> {
-  const temporary = join(root, ".rho-lock.tmp");
-  rmSync(temporary, { force: true });
-  await writeAtomically(join(root, LOCKFILE), formatLockfile(builds), false, undefined, temporary);
+  const entry = { version, sourceHash, permissions: withoutEmpty({ ...permissions }), limits, ...rest };
+  return entry;
 }
 
 const invalid = (why: string, remedy = "Mend it, or delete it: the next approval writes it again."): RhoError =>
   new RhoError("invalid_lockfile", { problem: `${LOCKFILE} can't be read: ${why}.`, remedy });
 
 // Boundary: project -> host. Whoever wrote the repository wrote this file, so it can ask for things and approve none.
-/** What the lockfile lists, by plugin, or `undefined` if there is none. */
-export function readLockfile(root: string): Map<string, Locked> | undefined {
-  let content = "";
+function parse(content: string): Map<string, Locked> {
   let untrusted: unknown;
   try {
-    content = new TextDecoder().decode(readFileSync(join(root, LOCKFILE)));
     untrusted = JSON.parse(content);
-  } catch (error) {
-    // While a confined program runs, an empty folder can stand in the place of a protected name.
-    if (codeOf(error) === "ENOENT" || codeOf(error) === "EISDIR") return undefined;
-    if (/^<{7} /m.test(content)) throw invalid("it holds a merge conflict");
-    throw invalid(error instanceof SyntaxError ? "it is not JSON in UTF-8" : messageOf(error));
+  } catch {
+    throw invalid(/^<{7} /m.test(content) ? "it holds a merge conflict" : "it is not JSON in UTF-8");
   }
   if (isObject(untrusted) && Number(untrusted.lockfileVersion) > LOCKFILE_VERSION) {
     throw invalid(`its format, version ${Number(untrusted.lockfileVersion)}, is a newer rho's`, "Upgrade rho.");
   }
   if (!Check(SHAPE, untrusted)) throw invalid(mismatches(SHAPE, untrusted, "it").join("; "));
   return new Map(Object.entries((untrusted as { plugins: Record<string, Locked> }).plugins));
+}
+
+/** One project's lockfile. It is read each time, and parsed only if it is not the text that was last read or written. */
+export class Lockfile {
+  readonly #root: string;
+  readonly #entries = new WeakMap<Lockable, Locked>();
+  #known: { content: string; plugins: ReadonlyMap<string, Locked> } | undefined;
+
+  constructor(root: string) {
+    this.#root = root;
+  }
+
+  /** What it lists, by plugin, or `undefined` if there is none. */
+  read(): ReadonlyMap<string, Locked> | undefined {
+    let content: string;
+    try {
+      content = new TextDecoder().decode(readFileSync(join(this.#root, LOCKFILE)));
+    } catch (error) {
+      // While a confined program runs, an empty folder can stand in the place of a protected name.
+      if (codeOf(error) === "ENOENT" || codeOf(error) === "EISDIR") return undefined;
+      throw invalid(messageOf(error));
+    }
+    if (this.#known?.content !== content) this.#known = { content, plugins: parse(content) };
+    return this.#known.plugins;
+  }
+
+  /** One writer at a time. The same builds give the same text, on any machine and in any folder. */
+  async write(builds: Lockable[]): Promise<void> {
+    const entries = builds.map((build): [string, Locked] => {
+      const entry = this.#entries.get(build) ?? lockEntry(build);
+      this.#entries.set(build, entry);
+      return [build.declaration.name, entry];
+    });
+    const content = `${JSON.stringify({ lockfileVersion: LOCKFILE_VERSION, plugins: sortedByKey(entries) }, null, 2)}\n`;
+    this.#known = { content, plugins: new Map(entries) };
+    // The temporary file has one name, so that this clears away what a killed writer left.
+    const temporary = join(this.#root, ".rho-lock.tmp");
+    rmSync(temporary, { force: true });
+    await writeAtomically(join(this.#root, LOCKFILE), content, false, undefined, temporary);
+  }
 }

@@ -12,12 +12,14 @@ export interface Unmet {
 }
 
 export function unmetRequirements(plugins: ReadonlyMap<string, Requirer>): Unmet[] {
-  return [...plugins].flatMap(([plugin, { requires }]) =>
-    Object.entries(requires).flatMap(([needs, range]) => {
+  const unmet: Unmet[] = [];
+  plugins.forEach(({ requires }, plugin) => {
+    for (const [needs, range] of Object.entries(requires)) {
       const found = needs === "rho" ? CONTRACT_VERSION : plugins.get(needs)?.version;
-      return found !== undefined && satisfies(found, range) ? [] : [{ plugin, needs, range, found }];
-    }),
-  );
+      if (found === undefined || !satisfies(found, range)) unmet.push({ plugin, needs, range, found });
+    }
+  });
+  return unmet;
 }
 
 export function describeUnmet({ plugin, needs, range, found }: Unmet): string {

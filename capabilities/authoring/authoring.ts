@@ -11,7 +11,7 @@ import { cancelled } from "../../sandbox/host/effects.ts";
 import { INSTALLATION } from "../../sandbox/installation.ts";
 import { object, text } from "../schema.ts";
 import { PluginFiles } from "./files.ts";
-import { standings } from "./standing.ts";
+import { type Overview, overview, standings } from "./standing.ts";
 import { trialTool } from "./trial.ts";
 
 export const AUTHORING = "authoring";
@@ -102,7 +102,7 @@ function proposalTools(ctx: Context, keeper: Keeper, proposer: Proposer, waitSec
           : proposal
             ? "If the replay and the warnings are what you meant, call plugin_wait."
             : "Nothing waits for a person. A source that was rejected or reverted must change to be proposed again.";
-      return { problems, waiting, plugins: standings(keeper), next };
+      return { problems, waiting, ...overview(keeper), next };
     },
   });
   offer<{ seconds: number }>(ctx, {
@@ -121,7 +121,7 @@ function proposalTools(ctx: Context, keeper: Keeper, proposer: Proposer, waitSec
       if (signal.aborted) throw cancelled();
       const decided = !proposalOf(keeper.store.head);
       const next = decided ? undefined : "Nobody has decided. It stays proposed: tell the user to run `rho approve`.";
-      return { decided, plugins: standings(keeper), next };
+      return { decided, ...overview(keeper), next };
     },
   });
   offer<{ name?: string }>(ctx, {
@@ -133,19 +133,21 @@ function proposalTools(ctx: Context, keeper: Keeper, proposer: Proposer, waitSec
     parameters: object({ name: text("A plugin's name") }, []),
     async run({ name }) {
       await keeper.journal.flush();
-      const plugins = standings(keeper)
-        .filter((plugin) => name === undefined || plugin.name === name)
-        .map((plugin) => ({
-          ...plugin,
-          crashes: keeper.journal.crashes(plugin.name).slice(0, name ? 3 : 1),
-          logs: name
-            ? keeper.journal
-                .logs(name)
-                .slice(-LOG_LINES_SHOWN)
-                .map((line) => line.text)
-            : undefined,
-        }));
-      return { generation: keeper.store.head.generation, safeMode: keeper.active.safeMode ?? false, plugins };
+      const shown: Overview =
+        name === undefined
+          ? overview(keeper, keeper.journal.crashedPlugins())
+          : { plugins: standings(keeper).filter((plugin) => plugin.name === name) };
+      const plugins = shown.plugins.map((plugin) => ({
+        ...plugin,
+        crashes: keeper.journal.crashes(plugin.name).slice(0, name ? 3 : 1),
+        logs: name
+          ? keeper.journal
+              .logs(name)
+              .slice(-LOG_LINES_SHOWN)
+              .map((line) => line.text)
+          : undefined,
+      }));
+      return { generation: keeper.store.head.generation, safeMode: keeper.active.safeMode ?? false, ...shown, plugins };
     },
   });
 }

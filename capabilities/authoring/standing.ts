@@ -32,3 +32,28 @@ export function standings(keeper: Keeper): Standing[] {
     return { ...known, files: Object.keys(entry?.sources ?? {}), source, reason: hold?.reason };
   });
 }
+
+/** Of the plugins that need no attention, a result lists this many. */
+const LISTED = 20;
+
+export interface Overview {
+  plugins: Standing[];
+  /** Says how many were left out. */
+  unlisted?: string;
+}
+
+/** For a model's context: each plugin that needs attention or is `wanted`, and of the rest those approved last. */
+export function overview(keeper: Keeper, wanted: ReadonlySet<string> = new Set()): Overview {
+  const all = standings(keeper);
+  const { head, safeMode } = keeper.active;
+  const quiet = all
+    .filter(
+      ({ name, source, active }) =>
+        source === "active" && (active?.state !== "paused" || safeMode) && !wanted.has(name),
+    )
+    .sort((a, b) => slotOf(head, b.name).origin - slotOf(head, a.name).origin);
+  const leftOut = new Set(quiet.slice(LISTED));
+  if (leftOut.size === 0) return { plugins: all };
+  const unlisted = `${leftOut.size} more, all approved and unchanged. plugin_status tells of any one, by its name.`;
+  return { plugins: all.filter((plugin) => !leftOut.has(plugin)), unlisted };
+}

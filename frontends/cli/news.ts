@@ -35,14 +35,11 @@ export class News implements AsyncDisposable {
 
   /** Prints what has changed since the last time. */
   async tell(): Promise<void> {
-    const { rho } = this.#app;
+    const { rho, upkeep } = this.#app;
     const now = await rho.status();
     const before = this.#known ?? now;
     this.#known = now;
-    const made =
-      now.generation > before.generation
-        ? (await rho.generations()).generations.slice(before.generation + 1, now.generation + 1)
-        : [];
+    const made = upkeep.generationsAfter(before.generation).filter(({ generation }) => generation <= now.generation);
     const wasPaused = (name: string): boolean =>
       before.plugins.some((old) => old.name === name && old.state === "paused");
     const news: Part[] = [

@@ -136,7 +136,7 @@ export class Calls {
     const { proposal, generation, safeModeReason } = await this.#app.rho.status();
     const changed = this.#serving.changedSince(since);
     if (!signal.aborted) this.#told = generation;
-    const plugins = this.#serving.standings();
+    const { plugins, unlisted } = this.#serving.overview();
     const { tools, more } = findTools(this.#serving.tools().filter(({ plugin }) => changed.has(plugin ?? "")));
     const approving = `run \`rho approve\` in a terminal in ${this.#app.project.root}`;
     const waiting =

@@ -28,10 +28,18 @@ const takenBy = (plugin: string, tool: string, holder: string): Conflict => ({
 
 /** A name stays with the plugin that `keeps` it, and otherwise goes to the first that asks. */
 function nameConflicts(members: Members, keeps: (plugin: string, tool: string) => boolean): Conflict[] {
-  const claims = [...members].flatMap(([plugin, { tools }]) => tools.map(({ name }) => ({ plugin, tool: name })));
-  return [...Map.groupBy(claims, ({ tool }) => tool)].flatMap(([tool, rivals]) => {
-    const holder = rivals.find(({ plugin }) => keeps(plugin, tool)) ?? rivals[0];
-    return rivals.filter((rival) => rival !== holder).map(({ plugin }) => takenBy(plugin, tool, `"${holder?.plugin}"`));
+  const firsts = new Map<string, string>();
+  const contested = new Map<string, string[]>();
+  members.forEach(({ tools }, plugin) => {
+    for (const { name } of tools) {
+      const first = firsts.get(name);
+      if (first === undefined) firsts.set(name, plugin);
+      else contested.set(name, [...(contested.get(name) ?? [first]), plugin]);
+    }
+  });
+  return [...contested].flatMap(([tool, rivals]) => {
+    const holder = rivals.find((plugin) => keeps(plugin, tool)) ?? rivals[0];
+    return rivals.filter((plugin) => plugin !== holder).map((plugin) => takenBy(plugin, tool, `"${holder}"`));
   });
 }
 

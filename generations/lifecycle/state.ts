@@ -106,9 +106,9 @@ export interface Proposal {
 
 /** The digest covers each proposed build and the generation that it starts from, so what was reviewed is what runs. */
 export function proposalOf(state: State): Proposal | undefined {
-  const changes = [...state.slots]
-    .flatMap(([plugin, { proposed }]) => (proposed ? [{ plugin, ...proposed }] : []))
-    .sort((a, b) => byName(a.plugin, b.plugin));
+  const changes: Proposal["changes"] = [];
+  state.slots.forEach(({ proposed }, plugin) => void (proposed && changes.push({ plugin, ...proposed })));
+  changes.sort((a, b) => byName(a.plugin, b.plugin));
   if (changes.length === 0) return undefined;
   const covered = changes.map(({ plugin, build }) => [plugin, slotOf(state, plugin).build?.id, build?.id]);
   const digest = hash("sha256", JSON.stringify([state.generation, covered]));

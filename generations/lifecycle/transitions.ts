@@ -91,7 +91,9 @@ export function approve(
   { digest, only, by, place }: { digest: string; only?: string[]; by: string; place?: string },
 ): Step {
   const { generation, changes } = requireProposal(state, digest);
-  const stranger = only?.find((name) => !changes.some(({ plugin }) => plugin === name));
+  const proposed = new Set(changes.map(({ plugin }) => plugin));
+  const chosen = only ? new Set(only) : proposed;
+  const [stranger] = chosen.difference(proposed);
   if (stranger !== undefined || only?.length === 0) {
     throw new RhoError("invalid_input", {
       problem: stranger === undefined ? "No plugin was named." : `The proposal doesn't change "${stranger}".`,
@@ -100,7 +102,7 @@ export function approve(
   }
   const slots = new Map<string, Slot>();
   const phrases: string[] = [];
-  for (const { plugin, build } of changes.filter(({ plugin }) => !only || only.includes(plugin))) {
+  for (const { plugin, build } of changes.filter(({ plugin }) => chosen.has(plugin))) {
     const slot = slotOf(state, plugin);
     const earlier = build ? stackOf(slot).filter((entry) => entry.build.sourceHash !== build.sourceHash) : [];
     const holds = without(slot.holds, sourceOf(build));

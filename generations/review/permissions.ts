@@ -13,9 +13,9 @@ export function withChanges(
   plugins: Declarations,
   changes: ReadonlyMap<string, Declaration | undefined>,
 ): Declarations {
-  return new Map(
-    [...new Map([...plugins, ...changes])].flatMap(([name, declaration]) => (declaration ? [[name, declaration]] : [])),
-  );
+  const changed = new Map(plugins);
+  for (const [name, declaration] of changes) declaration ? changed.set(name, declaration) : changed.delete(name);
+  return changed;
 }
 
 export const providersOf =

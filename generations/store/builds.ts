@@ -20,6 +20,7 @@ export interface StoredBuild extends Runnable {
 }
 
 interface Row {
+  id: string;
   source_hash: string;
   bundle_hash: string;
   declaration: string;
@@ -56,32 +57,52 @@ export class Builds {
     return this.#db.get("SELECT 1 FROM builds WHERE id = ? AND checked_with != ?", id, thisRho()) !== undefined;
   }
 
+  /** The plugins that have any such build. */
+  pluginsToCheck(): Set<string> {
+    const sql = "SELECT DISTINCT plugin FROM builds WHERE checked_with != ?";
+    return new Set(this.#db.all<{ plugin: string }>(sql, thisRho()).map(({ plugin }) => plugin));
+  }
+
   has(id: string): boolean {
     return this.#db.get("SELECT 1 FROM builds WHERE id = ?", id) !== undefined;
   }
 
   /** Throws `corrupt` for a build that is damaged or gone. */
   get(id: string): StoredBuild {
-    const row = this.#db.get<Row>("SELECT * FROM builds WHERE id = ?", id);
-    if (!row || buildId(row.source_hash, row.bundle_hash, row.declaration) !== id) throw damaged(id);
+    const build = this.find(id);
+    if (!build) throw damaged(id);
+    return build;
+  }
+
+  /** For showing things: a damaged build is as good as none. */
+  find(id: string | undefined): StoredBuild | undefined {
+    return id === undefined ? undefined : this.findAll([id]).get(id);
+  }
+
+  /** The same, by id. One query for a thousand is much quicker than a thousand. */
+  findAll(ids: string[]): Map<string, StoredBuild> {
+    const sql =
+      "SELECT id, source_hash, bundle_hash, declaration FROM builds WHERE id IN (SELECT value FROM json_each(?))";
+    const found = new Map<string, StoredBuild>();
+    for (const row of ids.length > 0 ? this.#db.all<Row>(sql, JSON.stringify(ids)) : [])
+      if (buildId(row.source_hash, row.bundle_hash, row.declaration) === row.id) found.set(row.id, this.#open(row));
+    return found;
+  }
+
+  #open({ id, source_hash: sourceHash, bundle_hash: bundleHash, declaration }: Row): StoredBuild {
     const sources = (): Sources => {
       const sql = "SELECT sources FROM build_files WHERE id = ? AND json_valid(sources)";
       const stored: Sources = JSON.parse(this.#db.get<{ sources: string }>(sql, id)?.sources ?? "{}") ?? {};
-      if (hashSources(stored) !== row.source_hash) throw damaged(id);
+      if (hashSources(stored) !== sourceHash) throw damaged(id);
       return stored;
     };
     const bundle = (): Bundle => {
       sources(); // Nothing runs whose source can't be shown.
       const stored = this.#db.get<Bundle>("SELECT code, map FROM build_files WHERE id = ?", id);
-      if (!stored || hashBundle(stored) !== row.bundle_hash) throw damaged(id);
+      if (!stored || hashBundle(stored) !== bundleHash) throw damaged(id);
       return stored;
     };
-    return { id, sourceHash: row.source_hash, declaration: JSON.parse(row.declaration), bundle, sources };
-  }
-
-  /** For showing things: a damaged build is as good as none. */
-  find(id: string | undefined): StoredBuild | undefined {
-    return id === undefined ? undefined : unlessCorrupt(() => this.get(id));
+    return { id, sourceHash, declaration: JSON.parse(declaration), bundle, sources };
   }
 
   /** All of a build, unless any of it is damaged. */

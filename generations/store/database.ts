@@ -135,6 +135,16 @@ export class Database implements Disposable {
     return this.#patiently(() => this.#transaction("BEGIN IMMEDIATE", work));
   }
 
+  /** Whether another connection is in the middle of a write. True also if that can't be told. */
+  isBeingWritten(): boolean {
+    try {
+      this.#db.exec("BEGIN IMMEDIATE; ROLLBACK");
+      return false;
+    } catch {
+      return true;
+    }
+  }
+
   /** Keeps every other process out until this one closes the file. False if another has it open. */
   seize(): boolean {
     try {

@@ -145,6 +145,11 @@ export class Journal {
     return this.#store.db.all<{ crash: string }>(sql, plugin).map(({ crash }) => JSON.parse(crash));
   }
 
+  crashedPlugins(): Set<string> {
+    const rows = this.#store.db.all<{ plugin: string }>("SELECT DISTINCT plugin FROM crashes");
+    return new Set(rows.map(({ plugin }) => plugin));
+  }
+
   /** Oldest first, each with a number that rises. */
   logs(plugin: string, after = 0): (LogLine & { id: number })[] {
     const sql = "SELECT id, line FROM logs WHERE plugin = ? AND id > ? ORDER BY id";

@@ -134,8 +134,9 @@ export class Store implements Disposable {
   }
 
   /** Oldest first. */
-  generations(): Generation[] {
-    return this.db.all<Generation>("SELECT * FROM generations ORDER BY generation").map((row) => ({ ...row }));
+  generations(after = 0): Generation[] {
+    const sql = "SELECT * FROM generations WHERE generation > ? ORDER BY generation";
+    return this.db.all<Generation>(sql, after).map((row) => ({ ...row }));
   }
 
   heldBy(generation: number): Map<string, Placement> {

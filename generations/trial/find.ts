@@ -1,5 +1,4 @@
 import { RhoError } from "../../kernel/errors.ts";
-import { readLockfile } from "../../lockfile/lockfile.ts";
 import type { Build, Package } from "../../sandbox/build.ts";
 import type { Compiled, CompileOptions } from "../../sandbox/compile/compiler.ts";
 import type { Problem } from "../../sandbox/compile/problem.ts";
@@ -20,7 +19,7 @@ export function requireFolder(keeper: Keeper): Folder {
 function pinnedFor(keeper: Keeper, plugin: string): Package[] | undefined {
   const active = keeper.buildOf(plugin)?.declaration.packages;
   try {
-    return readLockfile(keeper.root)?.get(plugin)?.packages ?? active;
+    return keeper.lockfile.read()?.get(plugin)?.packages ?? active;
   } catch (error) {
     keeper.report("reading the versions of packages", error);
     return active;

@@ -1,4 +1,4 @@
-import { type Dirent, lstatSync, readdirSync, readFileSync } from "node:fs";
+import { type Dirent, lstatSync, readdirSync, readFileSync, type Stats } from "node:fs";
 import { join } from "node:path";
 import { codeOf, messageOf } from "../../kernel/errors.ts";
 import { byName, hashSources, type Sources } from "../build.ts";
@@ -47,19 +47,25 @@ const refusal = (code: string, file: string, message: string): Refusal => new Re
 
 const utf8 = new TextDecoder("utf-8", { fatal: true });
 
+/** Hears of each file and folder, just before it is read. */
+type Meet = (path: string, stats: Stats) => void;
+
 class Reader {
   readonly sources: Sources = {};
   readonly #folder: string;
+  readonly #meet: Meet | undefined;
   #bytes = 0;
   #entries = 0;
 
-  constructor(folder: string) {
+  constructor(folder: string, meet: Meet | undefined) {
     this.#folder = folder;
+    this.#meet = meet;
   }
 
   read(path: string): void {
     const absolute = join(this.#folder, path);
     const stats = lstatSync(absolute);
+    this.#meet?.(absolute, stats);
     // A link could pull any file of this machine into a build, and into an error message that a model reads.
     if (stats.isSymbolicLink()) throw refusal("unreadable", path, "This is a symbolic link. Copy the file in instead.");
     this.#bytes += stats.isFile() ? stats.size : 0;
@@ -95,8 +101,8 @@ function pluginNameOf(entry: Dirent): string | undefined {
   return (isFolder ? entry.name : /^(.+)\.[jt]s$/.exec(entry.name)?.[1])?.normalize("NFC");
 }
 
-function snapshot(folder: string, name: string, paths: string[]): Snapshot | undefined {
-  const reader = new Reader(folder);
+function snapshot(folder: string, name: string, paths: string[], meet?: Meet): Snapshot | undefined {
+  const reader = new Reader(folder, meet);
   for (const path of paths) reader.read(path);
   const { sources } = reader;
   const files = Object.keys(sources);
@@ -117,21 +123,38 @@ function snapshot(folder: string, name: string, paths: string[]): Snapshot | und
   return { name, sources, sourceHash: hashSources(sources) };
 }
 
-/** Every plugin in the folder, by name: its files, or why they can't be read. Throws if the folder can't be listed. */
-export function snapshotFolder(folder: string): Map<string, Snapshot | Problem[]> {
-  const entries = readdirSync(folder, { withFileTypes: true }).sort((a, b) => byName(a.name, b.name));
-  const found = new Map<string, Snapshot | Problem[]>();
-  for (const [name, claims] of Map.groupBy(entries, pluginNameOf)) {
-    if (name === undefined) continue;
-    const paths = claims.map((entry) => entry.name);
-    try {
-      const taken = snapshot(folder, name, paths);
-      if (taken) found.set(name, taken);
-    } catch (error) {
-      const remedy = codeOf(error) === "ENOENT" ? "It was changing: propose again." : "Check its owner and mode.";
-      const unreadable = refusal("unreadable", paths[0] ?? name, `${messageOf(error)}. ${remedy}`);
-      found.set(name, (error instanceof Refusal ? error : unreadable).problemsOf(name));
-    }
+/** By plugin, the files and folders that have its name. Throws if the folder can't be listed. */
+export function claimsIn(folder: string): Map<string, string[]> {
+  const claims = new Map<string, string[]>();
+  for (const entry of readdirSync(folder, { withFileTypes: true }).sort((a, b) => byName(a.name, b.name))) {
+    const name = pluginNameOf(entry);
+    if (name !== undefined) claims.set(name, [...(claims.get(name) ?? []), entry.name]);
   }
-  return found;
+  return claims;
+}
+
+/** A plugin's files, or why they can't be read. A folder with no code in it is no plugin. */
+export function snapshotOf(
+  folder: string,
+  name: string,
+  paths: string[],
+  meet?: Meet,
+): Snapshot | Problem[] | undefined {
+  try {
+    return snapshot(folder, name, paths, meet);
+  } catch (error) {
+    const remedy = codeOf(error) === "ENOENT" ? "It was changing: propose again." : "Check its owner and mode.";
+    const unreadable = refusal("unreadable", paths[0] ?? name, `${messageOf(error)}. ${remedy}`);
+    return (error instanceof Refusal ? error : unreadable).problemsOf(name);
+  }
+}
+
+/** Every plugin in the folder, by name. */
+export function snapshotFolder(folder: string): Map<string, Snapshot | Problem[]> {
+  const all = new Map<string, Snapshot | Problem[]>();
+  for (const [name, paths] of claimsIn(folder)) {
+    const found = snapshotOf(folder, name, paths);
+    if (found) all.set(name, found);
+  }
+  return all;
 }
