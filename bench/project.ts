@@ -1,5 +1,5 @@
 import assert from "node:assert/strict";
-import { spawnSync } from "node:child_process";
+import { type ChildProcessWithoutNullStreams, spawn, spawnSync } from "node:child_process";
 import { mkdirSync, mkdtempSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { dirname, join } from "node:path";
@@ -31,8 +31,7 @@ export class Project {
   readonly root: string;
   readonly home: string;
 
-  constructor(plugins: Record<string, Work>) {
-    const folder = mkdtempSync(join(tmpdir(), "project-"));
+  constructor(plugins: Record<string, Work>, folder: string = mkdtempSync(join(tmpdir(), "project-"))) {
     this.root = join(folder, "root");
     this.home = join(folder, "home");
     for (const [name, work] of Object.entries(plugins)) this.save(name, work);
@@ -55,6 +54,12 @@ export class Project {
 
   command(...args: string[]): string {
     return node([join(ROOT, "bin/rho.js"), "-C", this.root, ...args], { RHO_HOME: this.home });
+  }
+
+  /** Starts a command that goes on running. */
+  start(...args: string[]): ChildProcessWithoutNullStreams {
+    const env = { PATH: process.env.PATH, RHO_HOME: this.home };
+    return spawn(process.execPath, [join(ROOT, "bin/rho.js"), "-C", this.root, ...args], { env });
   }
 
   /** Proposes the folder and approves it, in other processes, so that this one stays as small as it was. */
