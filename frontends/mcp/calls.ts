@@ -159,6 +159,7 @@ export class Calls {
     return this.#app.redact({
       decided: !proposal,
       plugins,
+      ...(unlisted && { unlisted }),
       tools,
       ...(more && { more }),
       next: next.filter(Boolean).join(" "),
