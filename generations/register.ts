@@ -45,12 +45,27 @@ async function askInstead(
   });
 }
 
+/** All that a plugin's registrations are made from. */
 interface Registration {
-  /** All that the registration was made from. */
-  key: string;
-  buildId?: string;
-  scope: AsyncDisposable;
+  plugin: string;
+  slot: Slot;
+  build: StoredBuild | undefined;
+  stopped: string | undefined;
+  /** Absent until they are made. */
+  scope?: AsyncDisposable;
 }
+
+const isAlike = (a: Registration, b: Registration | undefined): boolean =>
+  b !== undefined &&
+  a.stopped === b.stopped &&
+  (a.slot === b.slot ||
+    (a.slot.build?.id === b.slot.build?.id && String(a.slot.lostGates) === String(b.slot.lostGates)));
+
+/** A plugin that runs, and has nothing but tools, matters to no call of any other tool. */
+const canWait = ({ slot, build, stopped }: Registration): boolean =>
+  build !== undefined &&
+  !stopped &&
+  slot.lostGates.length + build.declaration.gates.length + build.declaration.subscriptions.length === 0;
 
 /** Keeps the kernel's registrations equal to the active generation. A running call finishes on the build it began on. */
 class Registrar {
@@ -59,6 +74,8 @@ class Registrar {
   readonly #runner: Runner;
   readonly subscribers: Subscribers;
   readonly #registered = new Map<string, Registration>();
+  /** By tool, those that are made only when somebody looks for them. */
+  readonly #waiting = new Map<string, Registration>();
   #active: ActiveGeneration | undefined;
 
   constructor(ctx: Context, keeper: Keeper) {
@@ -73,26 +90,49 @@ class Registrar {
     const isSame = active.builds === this.#active?.builds;
     this.#active = active;
     if (isSame) return;
-    const stale = [...active.head.slots]
-      .map(([plugin, slot]) => ({ plugin, slot, key: `${slot.build?.id} ${slot.lostGates} ${active.stopped(plugin)}` }))
-      .filter(({ plugin, key }) => this.#registered.get(plugin)?.key !== key);
+    const stale: Registration[] = [];
+    active.head.slots.forEach((slot, plugin) => {
+      const next = { plugin, slot, build: active.builds.get(plugin), stopped: active.stopped(plugin) };
+      if (!isAlike(next, this.#registered.get(plugin))) stale.push(next);
+    });
     // All leave before any arrives, as a tool's name can move from one plugin to another.
     for (const { plugin } of stale) {
       const old = this.#registered.get(plugin);
-      void old?.scope[Symbol.asyncDispose]();
-      if (old?.buildId) this.#keeper.sandbox.forget(old.buildId);
+      if (!old) continue;
+      this.#stopWaiting(old);
+      void old.scope?.[Symbol.asyncDispose]();
+      if (old.slot.build) this.#keeper.sandbox.forget(old.slot.build.id);
     }
-    for (const { plugin, slot, key } of stale) {
-      const scope = this.#ctx.scope(OWNER + plugin);
-      this.#registered.set(plugin, { key, buildId: slot.build?.id, scope });
-      const build = active.builds.get(plugin);
-      const stopped = active.stopped(plugin);
-      if (build && !stopped) this.#register(scope, build);
-      else if (stopped) standIn(scope, plugin, slot, stopped);
-      const why = "It was lost when a crash reverted the plugin.";
-      if (slot.lostGates.length > 0)
-        scope.gate(slot.lostGates, (action, call) => askInstead(plugin, why, action, call));
+    for (const next of stale) {
+      this.#registered.set(next.plugin, next);
+      if (!canWait(next)) this.#make(next);
+      else for (const { name } of next.build?.declaration.tools ?? []) this.#waiting.set(name, next);
     }
+  }
+
+  /** Before that tool is looked up, or all are listed. */
+  refresh(tool: string | undefined): void {
+    this.sync();
+    for (const name of tool === undefined ? this.#waiting.keys() : [tool]) {
+      const waiting = this.#waiting.get(name);
+      if (waiting) this.#make(waiting);
+    }
+  }
+
+  #stopWaiting(registration: Registration): void {
+    for (const { name } of registration.build?.declaration.tools ?? [])
+      if (this.#waiting.get(name) === registration) this.#waiting.delete(name);
+  }
+
+  #make(registration: Registration): void {
+    const { plugin, slot, build, stopped } = registration;
+    this.#stopWaiting(registration);
+    const scope = this.#ctx.scope(OWNER + plugin);
+    registration.scope = scope;
+    if (build && !stopped) this.#register(scope, build);
+    else if (stopped) standIn(scope, plugin, slot, stopped);
+    const why = "It was lost when a crash reverted the plugin.";
+    if (slot.lostGates.length > 0) scope.gate(slot.lostGates, (action, call) => askInstead(plugin, why, action, call));
   }
 
   #register(scope: Context, build: StoredBuild): void {
@@ -157,7 +197,7 @@ export const plugins = (keeper: Keeper): Capability => ({
     // Before any plugin subscribes, so that a new generation's own subscribers hear of it.
     ctx.on("generation.activated", () => registrar.sync());
     await launch(keeper, () => registrar.sync());
-    ctx.refresh(() => registrar.sync());
+    ctx.refresh((tool) => registrar.refresh(tool));
     recheckInBackground(ctx, keeper);
   },
 });

@@ -63,7 +63,7 @@ export class Calls {
 
   /** Validates and passes the gates. Whatever throws in here refuses the call: the chain fails closed. */
   async #admit(id: number, caller: string, name: string, given: unknown, options: CallOptions): Promise<() => unknown> {
-    this.#registry.refresh();
+    this.#registry.refresh(name);
     const found = this.#registry.tool(name);
     if (!found) {
       throw new RhoError("unknown_tool", {

@@ -18,8 +18,8 @@ export interface Context {
   on(type: "*", listener: (event: Event) => unknown): Disposable;
   /** Fills the one runtime slot. */
   runtime(runtime: Runtime): Disposable;
-  /** Runs before tools are listed or looked up, so that registrations can follow state kept elsewhere. */
-  refresh(refresh: () => void): Disposable;
+  /** Runs before tools are listed, or that `tool` is looked up, so that registrations can follow state kept elsewhere. */
+  refresh(refresh: (tool?: string) => void): Disposable;
   /** Runs when the capability is unloaded. */
   defer(cleanUp: () => void | Promise<void>): void;
   /** A scope of its own for a part of this capability, which can be undone alone. */

@@ -10,7 +10,7 @@ export interface Registered {
 export class Registry {
   readonly toolGates = new Set<{ tools: readonly string[] | "*"; gate: ToolGate }>();
   readonly modelGates = new Set<{ gate: ModelGate }>();
-  readonly refreshers = new Set<{ refresh: () => void }>();
+  readonly refreshers = new Set<{ refresh: (tool?: string) => void }>();
   readonly #tools = new Map<string, Registered>();
   readonly #shadows = new Map<string, Registered>();
   runtime: Runtime | undefined;
@@ -47,8 +47,8 @@ export class Registry {
     };
   }
 
-  refresh(): void {
-    for (const { refresh } of this.refreshers) refresh();
+  refresh(tool?: string): void {
+    for (const { refresh } of this.refreshers) refresh(tool);
   }
 
   tool(name: string): Registered | undefined {

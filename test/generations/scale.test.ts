@@ -99,6 +99,22 @@ test("a type check sees nothing of the one before it, and nothing of this machin
   ]);
 });
 
+test("a tool that nobody has looked for yet is the active generation's when somebody does", async () => {
+  await using rho = await startRho();
+  await rho.install("a", "return 1;", { tool: "old" });
+  await using other = await rho.open();
+  await rho.install("a", "return 2;", { tool: "new" });
+  expect(await other.call("old")).toMatchObject({ error: { code: "unknown_tool" } });
+  const { tools } = await other.tools();
+  expect(tools.filter(({ owner }) => owner === "plugin:a")).toMatchObject([{ name: "new" }]);
+  await rho.rollback();
+  expect(await other.call("new")).toMatchObject({ error: { code: "unknown_tool" } });
+  await rho.safeMode(true);
+  expect(await other.call("old")).toMatchObject({ error: { code: "paused" } });
+  await rho.safeMode(false);
+  expect(await other.call("old")).toEqual({ ok: true, output: 1 });
+});
+
 async function watching() {
   const events = [];
   const listener = { name: "listener", setup: (ctx) => void ctx.on("*", (event) => events.push(event)) };
