@@ -1,8 +1,9 @@
 import pLimit, { type LimitFunction } from "p-limit";
 import type { Ask, Call, Context } from "../kernel/capability.ts";
-import { failureOf, type Result } from "../kernel/errors.ts";
+import { errorOf, failureOf, type Result } from "../kernel/errors.ts";
 import type { Task } from "./callers.ts";
-import type { Fitting } from "./fit.ts";
+import type { Compacted } from "./events.ts";
+import { type Fitting, shrink } from "./fit.ts";
 import { History } from "./history.ts";
 import { Inbox } from "./inbox.ts";
 import { type ModelClient, openModel } from "./model-client.ts";
@@ -62,6 +63,30 @@ export class Conversation {
     const family = { options, exclusively: pLimit(1), running: new Set<Promise<unknown>>(), tasksStarted: 0 };
     const allows = (tool: string): boolean => tools?.includes(tool) ?? true;
     return new Conversation(family, { ctx, client, session, depth: 0, ask, allows });
+  }
+
+  /** The label of the model that was chosen. */
+  get model(): string {
+    return this.#self.client.label;
+  }
+
+  /** Between prompts. Sub-agents get that model too. */
+  use(client: ModelClient, options: AgentOptions): void {
+    this.#family.options = options;
+    this.#self.client = client;
+    this.#fitting.sender = new Sender(this.#self.ctx, client, options, this.#fitting.by);
+  }
+
+  /** Between prompts: puts a summary in the place of all that was said, if anything was. */
+  async compact(signal: AbortSignal): Promise<Compacted | undefined> {
+    const { history, sender } = this.#fitting;
+    if (history.messages.length < 2) return undefined;
+    sender.reset();
+    const preamble = { systemPrompt: this.#family.options.instructions, tools: [] };
+    const { failure, ...figures } = await shrink(this.#fitting, preamble, "asked", history.messages.length, signal);
+    if (failure) throw errorOf(failure);
+    history.flush();
+    return figures;
   }
 
   /** Runs one prompt at a time. Never rejects, and the conversation can go on after any end. */

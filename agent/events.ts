@@ -1,7 +1,20 @@
 import type { Failure, Json } from "../kernel/errors.ts";
+import type { Past } from "./sessions/past.ts";
 
 /** `agent` is a sub-agent's id, such as "task-1", and is absent for the agent itself. */
 type Attributed<T> = T & { agent?: string };
+
+/** Estimates. */
+export interface Compacted {
+  tokensBefore: number;
+  tokensAfter: number;
+}
+
+export interface Conversing {
+  /** Null until a new session has its first prompt. */
+  id: string | null;
+  past: Past[];
+}
 
 declare module "../kernel/events.ts" {
   interface Events {
@@ -9,10 +22,12 @@ declare module "../kernel/events.ts" {
     "tool.details": { call: number; tool: string; details: { diff?: string; [name: string]: Json | undefined } };
     /** The loop has stopped waiting for a call that ignores its signal. Its `tool.end` comes later, or never. */
     "tool.abandoned": { call: number; tool: string; error: Failure };
-    /** Once, before the first `agent.start`. `copiedFrom` is the session that was asked for, if it couldn't be had. */
+    /** Before a session's first `agent.start`. `copiedFrom` is the session that was asked for, if it couldn't be had. */
     "agent.session": { id: string; file: string; resumed: boolean; copiedFrom?: string };
     /** `model` is the chosen model's label. */
     "agent.start": { prompt: string; model: string };
+    /** A person has chosen another model. */
+    "agent.model": { model: string };
     /** A piece of a reply, as it streams in. */
     "agent.delta": Attributed<{ text: string }>;
     /** A piece of the model's thinking, as it streams in. */
@@ -33,7 +48,7 @@ declare module "../kernel/events.ts" {
       error: Failure;
     }>;
     /** The older part of the conversation has given way to a summary. The figures are estimates. */
-    "agent.compacted": Attributed<{ reason: "threshold" | "overflow"; tokensBefore: number; tokensAfter: number }>;
+    "agent.compacted": Attributed<{ reason: "threshold" | "overflow" | "asked" } & Compacted>;
     /** `unread` is the steering and the follow-ups that the model never got. */
     "agent.end": { ok: boolean; error?: Failure; unread?: string[] };
     /** A sub-agent, started by this call of `task`. Its own calls have its id as their `caller`. */
@@ -48,5 +63,10 @@ declare module "../kernel/capability.ts" {
     steer?(text: string): boolean;
     /** The same, but the model reads it only when it would otherwise stop. */
     followUp?(text: string): boolean;
+    // What a person can do between prompts. app/chat.ts describes each.
+    useModel?(model: string): Promise<string>;
+    compact?(signal: AbortSignal): Promise<Compacted>;
+    openSession?(id: string | undefined): Promise<void>;
+    conversation?(): Promise<Conversing>;
   }
 }

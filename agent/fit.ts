@@ -1,7 +1,8 @@
 import type { Context } from "../kernel/capability.ts";
 import { errorOf, type Failure } from "../kernel/errors.ts";
+import type { Event } from "../kernel/events.ts";
 import { compact, cutPoint, tokenLimit, tokensOf } from "./compaction.ts";
-import type {} from "./events.ts";
+import type { Compacted } from "./events.ts";
 import type { History } from "./history.ts";
 import type { Reply, Request } from "./model-client.ts";
 import type { Redact } from "./redact.ts";
@@ -26,6 +27,23 @@ const overflow = (model: string, { message }: Failure): Failure => ({
     `Send a shorter prompt, offer fewer tools with --tools, or choose a model with a larger window. ${message}`,
 });
 
+/** Puts a summary in the place of the oldest messages. */
+export async function shrink(
+  fitting: Fitting,
+  preamble: Omit<Request, "messages">,
+  reason: Event<"agent.compacted">["reason"],
+  replaces: number,
+  signal: AbortSignal,
+): Promise<Compacted & { failure?: Failure }> {
+  const { ctx, history, sender, by } = fitting;
+  const estimate = (): number => sender.client.estimate({ ...preamble, messages: history.messages });
+  const tokensBefore = estimate();
+  const failure = await compact({ ...fitting, replaces, tokensBefore }, signal);
+  const figures = { tokensBefore, tokensAfter: estimate() };
+  if (!failure) ctx.emit("agent.compacted", { reason, ...figures, ...by });
+  return { ...figures, failure };
+}
+
 /** Gets the conversation's next reply. It compacts first if the window is nearly full, and again if the provider refuses. */
 export async function nextReply(
   fitting: Fitting,
@@ -40,21 +58,13 @@ export async function nextReply(
   const isMostlyKept = (replaces: number): boolean =>
     tokensOf(history.messages.slice(0, replaces)) <= tokensOf(history.messages) / 20;
 
-  async function shrink(reason: "threshold" | "overflow", replaces: number): Promise<Failure | undefined> {
-    const tokensBefore = sender.client.estimate(request());
-    const failure = await compact({ ...fitting, replaces, tokensBefore }, signal);
-    if (!failure)
-      ctx.emit("agent.compacted", { reason, tokensBefore, tokensAfter: sender.client.estimate(request()), ...by });
-    return failure;
-  }
-
   const tokens = Number.isFinite(limit()) ? sender.client.estimate(request()) : 0;
   if (tokens > limit()) {
     const replaces = cut();
     const tokensKept = sender.client.estimate(request(replaces));
     // Where the tools and instructions fill the window, a small gain would have to be paid for at every turn.
     if (replaces > 0 && tokens - tokensKept >= limit() / 5 && tokensKept < sender.client.model.contextWindow) {
-      const failure = await shrink("threshold", replaces);
+      const { failure } = await shrink(fitting, preamble, "threshold", replaces, signal);
       if (failure?.code === "cancelled") throw errorOf(failure); // After any other, the request may still fit.
     }
   }
@@ -67,7 +77,7 @@ export async function nextReply(
     if (compactions === MAX_COMPACTIONS_FOR_ONE_REQUEST || isMostlyKept(replaces))
       return { ...reply, error: overflow(model, error) };
     ctx.emit("agent.retry", { reason: "overflow", model, delayMs: 0, discarded: wasStreamed(reply), error, ...by });
-    const failure = await shrink("overflow", replaces);
+    const { failure } = await shrink(fitting, preamble, "overflow", replaces, signal);
     if (failure) return voided(reply, failure);
   }
 }

@@ -6,7 +6,7 @@ import { Keeper } from "../generations/keeper.ts";
 import { parsePolicy } from "../generations/lifecycle/policy.ts";
 import { Proposer } from "../generations/propose.ts";
 import { Store } from "../generations/store/store.ts";
-import type { Ask, Context } from "../kernel/capability.ts";
+import type { Ask, Context, Runtime } from "../kernel/capability.ts";
 import { failureOf, type Result, RhoError } from "../kernel/errors.ts";
 import type { Event } from "../kernel/events.ts";
 import { Kernel } from "../kernel/kernel.ts";
@@ -198,6 +198,10 @@ export class App implements AsyncDisposable {
   /** The same, for work whose failure is a result. */
   attempt(work: (signal: AbortSignal) => Promise<Result>, signal?: AbortSignal): Promise<Result> {
     return this.run(work, signal).catch((error) => ({ ok: false, error: failureOf(error, "internal") }));
+  }
+
+  get runtime(): Runtime | undefined {
+    return this.#kernel.runtime;
   }
 
   /** Names the model that a prompt would use. Throws, saying how to add one, if there is none. */

@@ -21,7 +21,7 @@ export class ModelKeys {
 
   constructor(store: CredentialStore) {
     const note = (name: string, credential: Credential): void => {
-      for (const secret of secretsOf(credential)) this.#add(name, secret);
+      for (const secret of secretsOf(credential)) this.add(name, secret);
     };
     this.store = {
       read: async () => {
@@ -48,16 +48,16 @@ export class ModelKeys {
 
   /** A file that can't be used is reported by whatever needs a model, and stops nothing else. */
   async gather(modelsFile: ModelsFile, env: NodeJS.ProcessEnv, flag: string | undefined): Promise<void> {
-    for (const [name, value] of Object.entries(env)) if (KEY_VARIABLE.test(name)) this.#add(name, value);
-    this.#add("api-key", flag);
+    for (const [name, value] of Object.entries(env)) if (KEY_VARIABLE.test(name)) this.add(name, value);
+    this.add("api-key", flag);
     await this.store.read().catch(() => undefined);
     for (const { api_key, api_key_env } of await modelsFile.read().catch(() => [])) {
-      this.#add(MODELS_FILE, api_key);
-      if (api_key_env) this.#add(api_key_env, env[api_key_env]);
+      this.add(MODELS_FILE, api_key);
+      if (api_key_env) this.add(api_key_env, env[api_key_env]);
     }
   }
 
-  #add(source: string, given: string | undefined): void {
+  add(source: string, given: string | undefined): void {
     const value = given?.trim() ?? "";
     if (value.length < MIN_KEY_CHARS || this.#values.values().some((known) => known === value)) return;
     this.#values.set(this.#values.has(source) ? `${source}-${this.#values.size}` : source, value);

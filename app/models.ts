@@ -53,17 +53,23 @@ export class Models {
   readonly #options: ModelOptions;
   readonly #store: CredentialStore;
   readonly #budget: UsersModels["budget"];
+  /** The model that a person has changed to. */
+  #chosen: string | undefined;
 
   constructor(ctx: Context, { model, keys, budget }: UsersModels) {
     this.#ctx = ctx;
     this.#options = model;
     this.#store = keys.store;
     this.#budget = budget;
+    ctx.on("agent.model", ({ model: label }) => {
+      this.#chosen = label;
+    });
   }
 
   /** Names the model that a prompt would use. Rejects, saying how to add one, if there is none. */
   async label(): Promise<string> {
     if (this.#options.script) return SCRIPT_LABEL;
+    if (this.#chosen !== undefined) return this.#chosen;
     return (await (await import("../agent/choose-model.ts")).chooseModel(this.#options)).label;
   }
 

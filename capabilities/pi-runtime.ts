@@ -1,9 +1,8 @@
 import { closest } from "fastest-levenshtein";
 import { callerOf } from "../agent/callers.ts";
 import type { Conversation } from "../agent/conversation.ts";
-import type {} from "../agent/events.ts";
+import type { Compacted, Conversing } from "../agent/events.ts";
 import { Inbox } from "../agent/inbox.ts";
-import type { ModelClient } from "../agent/model-client.ts";
 import type { AgentOptions } from "../agent/options.ts";
 import { findSession } from "../agent/sessions/find.ts";
 import type { Opened } from "../agent/sessions/log.ts";
@@ -12,8 +11,6 @@ import type { Capability, Context } from "../kernel/capability.ts";
 import { failureOf, messageOf, type Result, RhoError } from "../kernel/errors.ts";
 
 export type { AgentOptions, Script, ScriptReply, ScriptTurn } from "../agent/options.ts";
-
-const failed = (code: string, message: string): Result => ({ ok: false, error: { code, message } });
 
 /** A misspelt name would leave the agent without that tool, and nobody the wiser. */
 function requireTools(ctx: Context, allowed: readonly string[]): void {
@@ -26,74 +23,148 @@ function requireTools(ctx: Context, allowed: readonly string[]): void {
   });
 }
 
-/** Fills the runtime slot with pi's agent loop. The model is chosen, and pi imported, at the first prompt. */
-export function piRuntime(options: AgentOptions): Capability {
-  return {
-    name: "pi-runtime",
-    setup(ctx) {
-      const { sessions, redact = (text) => text } = options;
-      const resumed = sessions && findSession(sessions, options);
-      const unloaded = new AbortController();
-      let session: Opened | undefined;
-      let started: { client: ModelClient; conversation: Conversation } | undefined;
-      let running: { done: Promise<Result>; inbox: Inbox } | undefined;
+/** The agent, with its model and its session. The model is chosen, and pi imported, when they are first needed. */
+class Agent {
+  readonly #ctx: Context;
+  readonly #unloaded = new AbortController();
+  #options: AgentOptions;
+  /** The file to carry on, until it is opened. */
+  #resumed: string | undefined;
+  #session: Opened | undefined;
+  #conversation: Conversation | undefined;
+  #running: Promise<unknown> | undefined;
+  inbox: Inbox | undefined;
 
-      async function start(): Promise<NonNullable<typeof started>> {
-        const { openModel, otherModel } = await import("../agent/model-client.ts");
-        const client = await openModel(ctx, options);
-        if (options.fallbackModel !== undefined) {
-          // Now, and not after minutes of waiting out a rate limit.
-          await openModel(ctx, otherModel(options, options.fallbackModel)).catch((error) =>
-            ctx.emit("upkeep.failed", { task: "looking up the fallback model", message: messageOf(error) }),
-          );
-        }
-        const { Conversation } = await import("../agent/conversation.ts");
-        requireTools(ctx, options.tools ?? []);
-        if (sessions) {
-          session = (await import("../agent/sessions/log.ts")).openSession(sessions, resumed, redact);
-          const { log, copiedFrom } = session;
-          const copy = copiedFrom && { copiedFrom };
-          ctx.emit("agent.session", { id: log.id, file: log.file, resumed: resumed !== undefined, ...copy });
-        }
-        return { client, conversation: Conversation.start(ctx, client, options, session) };
-      }
+  constructor(ctx: Context, options: AgentOptions) {
+    this.#ctx = ctx;
+    this.#options = options;
+    this.#resumed = options.sessions && findSession(options.sessions, options);
+  }
 
-      /** Rejects only if there is no model or no session, and so no start. */
-      async function run(prompt: string, inbox: Inbox, signal: AbortSignal): Promise<Result> {
-        started ??= await start();
-        ctx.emit("agent.start", { prompt, model: started.client.label });
-        const result = await started.conversation.prompt(prompt, inbox, signal);
+  async #start(): Promise<Conversation> {
+    const [ctx, options, resumed] = [this.#ctx, this.#options, this.#resumed];
+    const { sessions, fallbackModel, redact = (text) => text } = options;
+    const { openModel, otherModel } = await import("../agent/model-client.ts");
+    const client = await openModel(ctx, options);
+    if (fallbackModel !== undefined) {
+      // Now, and not after minutes of waiting out a rate limit.
+      await openModel(ctx, otherModel(options, fallbackModel)).catch((error) =>
+        ctx.emit("upkeep.failed", { task: "looking up the fallback model", message: messageOf(error) }),
+      );
+    }
+    const { Conversation } = await import("../agent/conversation.ts");
+    requireTools(ctx, options.tools ?? []);
+    if (sessions) {
+      this.#session = (await import("../agent/sessions/log.ts")).openSession(sessions, resumed, redact);
+      const { log, copiedFrom } = this.#session;
+      const copy = copiedFrom && { copiedFrom };
+      ctx.emit("agent.session", { id: log.id, file: log.file, resumed: resumed !== undefined, ...copy });
+    }
+    return Conversation.start(ctx, client, options, this.#session);
+  }
+
+  /** Throws `busy` if other work is running. */
+  #alone<T>(work: (stop: AbortSignal) => T | Promise<T>, signal?: AbortSignal): Promise<T> {
+    if (this.#running)
+      throw new RhoError("busy", {
+        problem: "The agent is still at work on a prompt.",
+        remedy: "Wait for it, or stop it.",
+      });
+    const stop = AbortSignal.any(signal ? [signal, this.#unloaded.signal] : [this.#unloaded.signal]);
+    // A step later, so that a listener of the first event already finds it running.
+    const done = Promise.resolve(stop)
+      .then(work)
+      .finally(() => {
+        [this.#running, this.inbox] = [undefined, undefined];
+      });
+    this.#running = done;
+    return done;
+  }
+
+  async prompt(prompt: string, signal: AbortSignal | undefined): Promise<Result> {
+    const inbox = new Inbox();
+    try {
+      if (!prompt.trim())
+        throw new RhoError("invalid_input", {
+          problem: "The prompt is empty.",
+          remedy: "Say what the agent should do.",
+        });
+      const done = this.#alone(async (stop) => {
+        this.#conversation ??= await this.#start();
+        this.#ctx.emit("agent.start", { prompt, model: this.#conversation.model });
+        const result = await this.#conversation.prompt(prompt, inbox, stop);
         const unread = inbox.close();
-        ctx.emit("agent.end", { ...(result.ok ? { ok: true } : result), ...(unread.length > 0 && { unread }) });
+        this.#ctx.emit("agent.end", { ...(result.ok ? { ok: true } : result), ...(unread.length > 0 && { unread }) });
         return result;
-      }
+      }, signal);
+      this.inbox = inbox;
+      return await done;
+    } catch (thrown) {
+      return { ok: false, error: failureOf(thrown, "model_error") };
+    }
+  }
 
-      ctx.gate("*", ({ tool }, call) => callerOf(call)?.admit(tool, call));
-      ctx.runtime({
-        name: "pi",
-        async prompt(text, { signal }) {
-          if (running) return failed("busy", "The agent is still at work on a prompt. Wait for it, or stop it.");
-          if (!text.trim()) return failed("invalid_input", "The prompt is empty. Say what the agent should do.");
-          const inbox = new Inbox();
-          const stop = AbortSignal.any(signal ? [signal, unloaded.signal] : [unloaded.signal]);
-          // A step later, so that a listener of the first event already finds it running.
-          running = { inbox, done: Promise.resolve().then(() => run(text, inbox, stop)) };
-          try {
-            return await running.done;
-          } catch (thrown) {
-            return { ok: false, error: failureOf(thrown, "model_error") };
-          } finally {
-            running = undefined;
-          }
-        },
-        steer: (text) => running?.inbox.add(text, "steer") ?? false,
-        followUp: (text) => running?.inbox.add(text, "follow_up") ?? false,
-      });
-      ctx.defer(async () => {
-        unloaded.abort();
-        await Promise.allSettled([running?.done]);
-        session?.log[Symbol.dispose]();
-      });
-    },
-  };
+  useModel(name: string): Promise<string> {
+    return this.#alone(async () => {
+      if (!name.trim())
+        throw new RhoError("invalid_input", { problem: "No model was named.", remedy: "`rho models` lists them." });
+      const { openModel, otherModel } = await import("../agent/model-client.ts");
+      const options = { ...this.#options, ...otherModel(this.#options, name.trim()) };
+      const client = await openModel(this.#ctx, options);
+      this.#options = options;
+      this.#conversation?.use(client, options);
+      this.#ctx.emit("agent.model", { model: client.label });
+      return client.label;
+    });
+  }
+
+  compact(signal: AbortSignal): Promise<Compacted> {
+    return this.#alone(async (stop) => {
+      if (this.#resumed !== undefined) this.#conversation ??= await this.#start();
+      const compacted = await this.#conversation?.compact(stop);
+      if (compacted) return compacted;
+      throw new RhoError("invalid_input", { problem: "There is nothing to compact yet." });
+    }, signal);
+  }
+
+  openSession(id: string | undefined): Promise<void> {
+    return this.#alone(() => {
+      const { sessions } = this.#options;
+      this.#resumed = sessions && findSession(sessions, { resume: id });
+      this.#session?.log[Symbol.dispose]();
+      [this.#session, this.#conversation] = [undefined, undefined];
+    });
+  }
+
+  async conversation(): Promise<Conversing> {
+    const file = this.#session?.log.file ?? this.#resumed;
+    if (file === undefined) return { id: null, past: [] };
+    return (await import("../agent/sessions/past.ts")).pastOf(file);
+  }
+
+  async close(): Promise<void> {
+    this.#unloaded.abort();
+    await Promise.allSettled([this.#running]);
+    this.#session?.log[Symbol.dispose]();
+  }
 }
+
+/** Fills the runtime slot with pi's agent loop. */
+export const piRuntime = (options: AgentOptions): Capability => ({
+  name: "pi-runtime",
+  setup(ctx) {
+    const agent = new Agent(ctx, options);
+    ctx.gate("*", ({ tool }, call) => callerOf(call)?.admit(tool, call));
+    ctx.runtime({
+      name: "pi",
+      prompt: (text, { signal }) => agent.prompt(text, signal),
+      steer: (text) => agent.inbox?.add(text, "steer") ?? false,
+      followUp: (text) => agent.inbox?.add(text, "follow_up") ?? false,
+      useModel: (name) => agent.useModel(name),
+      compact: (signal) => agent.compact(signal),
+      openSession: (id) => agent.openSession(id),
+      conversation: () => agent.conversation(),
+    });
+    ctx.defer(() => agent.close());
+  },
+});

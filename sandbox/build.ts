@@ -16,7 +16,7 @@ export interface Declaration {
   permissions: Permissions;
   limits: Limits;
   requires: Record<string, string>;
-  tools: { name: string; description: string; parameters: object }[];
+  tools: { name: string; description: string; parameters: object; screen?: true }[];
   gates: { tools: string[] }[];
   subscriptions: { type: PluginEvent }[];
   /** The npm packages that were installed for the bundle, sorted. */
@@ -52,7 +52,7 @@ export interface Build {
 /** What the sandbox needs to run a build. The bundle is asked for only when an isolate is cold. */
 export interface Runnable {
   id: string;
-  declaration: Pick<Declaration, "name" | "permissions" | "limits">;
+  declaration: Pick<Declaration, "name" | "permissions" | "limits"> & Partial<Pick<Declaration, "tools">>;
   bundle(): Bundle;
 }
 

@@ -73,10 +73,45 @@ declare module "rho:plugin" {
     description: string;
     /** `Type.Object({ ... })`, or plain JSON Schema for an object. */
     parameters: Schema;
+    /** It returns a `View`, and gets a page in the console and a command in the terminal. */
+    screen?: boolean;
     /** The tool's selftest. At least one is needed. */
     examples: readonly Example[];
     /** Returns a string or any JSON value. */
     run(input: Input<Schema>, call: Call): unknown;
+  }
+
+  /** A result that is shown to a person. Forms and buttons call this plugin's own tools. */
+  export interface View {
+    title?: string;
+    view: readonly Block[];
+  }
+
+  export type Block =
+    | { type: "text" | "markdown"; text: string }
+    | { type: "table"; title?: string; columns: readonly string[]; rows: readonly (readonly Cell[])[] }
+    | { type: "figures"; items: readonly { label: string; value: string | number; note?: string }[] }
+    | {
+        type: "chart";
+        kind: "line" | "bar";
+        title?: string;
+        labels: readonly string[];
+        /** Each has one value for each label. */
+        series: readonly { name: string; values: readonly (number | null)[] }[];
+      }
+    /** Its fields are the tool's parameters, or those in `fields`. They start from `input`, which also gives the rest. */
+    | { type: "form"; tool: string; title?: string; label?: string; input?: object; fields?: readonly string[] }
+    | Button;
+
+  export type Cell = string | number | boolean | null | Button;
+
+  interface Button {
+    type: "button";
+    label: string;
+    tool: string;
+    input?: object;
+    /** A question to put before the call. */
+    confirm?: string;
   }
 
   /** The made-up world that an example runs in. It starts fresh each time. */

@@ -17,6 +17,8 @@ export interface ToolChange {
   parameters?: object;
   /** For a changed schema, a unified diff of it. */
   schemaDiff?: string;
+  /** Whether it is a screen, if it is a new one or that has changed. */
+  screen?: boolean;
   /** Ways in which a call that worked could now be refused or ignored. */
   breaking: string[];
 }
@@ -117,6 +119,7 @@ export function toolChanges(from: Declaration | undefined, to: Declaration | und
         status: "changed",
         ...words,
         ...shape,
+        ...(was.screen !== is.screen && { screen: is.screen ?? false }),
         breaking: [...new Set(breakingChanges(was.parameters, is.parameters))],
       },
     ];

@@ -156,7 +156,12 @@ export function parseDeclaration(
     permissions,
     limits: { ...DEFAULT_LIMITS, ...registered.limits },
     requires,
-    tools: registered.tools.map(({ name, description, parameters }) => ({ name, description, parameters })),
+    tools: registered.tools.map(({ name, description, parameters, screen }) => ({
+      name,
+      description,
+      parameters,
+      ...(screen && { screen }),
+    })),
     gates: registered.gates.map(({ tools }) => ({ tools: sorted(tools) })),
     subscriptions: registered.subscriptions.map(({ type }) => ({ type })),
   };

@@ -48,6 +48,7 @@ const Tool = Type.Object(
     name: Text,
     description: Description,
     parameters: MapOf(Unknown()),
+    screen: Optional(Type.Boolean()),
     examples: Optional(ExamplesOf(ToolExample)),
     stack: Optional(Text),
   },

@@ -3,6 +3,8 @@ import type { Runnable } from "../build.ts";
 import { sizeOf } from "../frames.ts";
 import { parseGuestJson } from "../json.ts";
 import { formatBytes, MAX } from "../limits.ts";
+import type { Job } from "../protocol.ts";
+import { viewFault } from "../view.ts";
 import { type Place, placeFinder } from "./place.ts";
 import type { Ending } from "./supervisor.ts";
 
@@ -67,4 +69,17 @@ export function outcomeOf(ending: Ending, build: Runnable, loading: boolean): Ou
   const error = explain(ending, build, loading);
   const blame = error.code === "cancelled" ? "none" : loading ? "load" : status === "crash" ? "crash" : "none";
   return { ok: false, error, blame, clock, place: stack ? placeFinder(build.bundle())(stack) : undefined };
+}
+
+/** A screen that gives anything but a view has crashed, in an example or a replay as in a real call. */
+export function checkedIfScreen(outcome: Outcome, { declaration: { tools = [] } }: Runnable, job: Job): Outcome {
+  if (!outcome.ok || job.type !== "tool" || !tools.some(({ name, screen }) => screen && name === job.name))
+    return outcome;
+  const fault = viewFault(
+    outcome.output,
+    tools.map(({ name }) => name),
+  );
+  if (fault === undefined) return outcome;
+  const message = `A screen must return a view, and this is none: ${fault}. The plugin guide has the shapes.`;
+  return { ok: false, error: { code: "crashed", message }, blame: "crash", clock: outcome.clock };
 }

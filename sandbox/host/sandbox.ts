@@ -9,7 +9,7 @@ import { cancelled, type Effects } from "./effects.ts";
 import type { Bounds } from "./file-rules.ts";
 import { addonPath } from "./launch.ts";
 import { NO_EFFECTS } from "./no-effects.ts";
-import { blameless, type Outcome, outcomeOf } from "./outcome.ts";
+import { blameless, checkedIfScreen, type Outcome, outcomeOf } from "./outcome.ts";
 import { Places } from "./places.ts";
 import { hostCanValidate } from "./plain-schema.ts";
 import { closed, Pool } from "./pool.ts";
@@ -125,7 +125,7 @@ export class Sandbox implements AsyncDisposable {
       const { timeoutMs } = plugin.limits;
       const ending = await new Supervisor(worker, { plugin, effects, timeoutMs, signal }).run(frame);
       worker.ran(key, ending.kept === true && warm && ending.status !== "crash");
-      return outcomeOf(ending, build, false);
+      return checkedIfScreen(outcomeOf(ending, build, false), build, job);
     } finally {
       this.#pool.release(need, worker);
     }

@@ -1,7 +1,7 @@
 import type { App } from "../../../app/app.ts";
 import type { Context } from "../../../kernel/capability.ts";
 import type { Result } from "../../../kernel/errors.ts";
-import type { Event } from "../../../kernel/events.ts";
+import { noticeOf } from "../../transcript.ts";
 import type { News } from "../news.ts";
 import type { Offers } from "../offer.ts";
 import type { Terminal } from "../terminal.ts";
@@ -10,15 +10,6 @@ import { callView, detailsView, outputView } from "../views/calls.ts";
 import { failureView } from "../views/failure.ts";
 
 const HOOK_LINES_SHOWN = 10;
-
-const INPUTS: Record<Event<"agent.input">["from"], string> = {
-  steer: "The agent reads what you typed.",
-  follow_up: "The agent turns to your follow-up.",
-  hook: "The agent reads what the hook said.",
-  todo: "The agent is reminded of its open todo items.",
-  tools: "The agent is told that its tools have changed.",
-  limit: "The agent has reached its limit on steps, and wraps up.",
-};
 
 export interface Audience {
   terminal: Terminal;
@@ -36,23 +27,10 @@ function showWords(ctx: Context, { terminal, showThinking }: Audience): void {
   );
   if (showThinking)
     ctx.on("agent.thinking", ({ text, agent }) => agent || terminal.stream(dim(block(text)), process.stderr));
-  ctx.on("agent.retry", ({ reason, model, delayMs, discarded, error }) => {
-    const when = delayMs > 0 ? ` in ${Math.ceil(delayMs / 1000)} s` : "";
-    const plan = reason === "overflow" ? "Compacting, to try again." : `Trying ${model}${when}.`;
-    const [cause] = error.message.split(/(?<=\.) /); // Its remedy is for when rho has given up.
-    terminal.warn(yellow(`${cause} ${plan}${discarded ? " The unfinished reply is dropped." : ""}`));
+  ctx.on("*", (event) => {
+    const notice = event.type === "agent.input" && event.agent ? undefined : noticeOf(event);
+    if (notice) terminal.warn((notice.tone === "info" ? dim : yellow)(block(notice.text)));
   });
-  ctx.on("agent.session", ({ copiedFrom }) => {
-    if (copiedFrom)
-      terminal.warn(yellow(`Session ${copiedFrom} is in use or read-only, so this run carries on a copy.`));
-  });
-  ctx.on("agent.end", ({ unread = [] }) => {
-    for (const text of unread) terminal.warn(yellow(`The agent didn't get to read: ${text}`));
-  });
-  ctx.on("agent.input", ({ from, agent }) => agent || terminal.warn(dim(INPUTS[from])));
-  ctx.on("agent.compacted", ({ tokensBefore, tokensAfter }) =>
-    terminal.warn(dim(`Compacted the conversation, from about ${tokensBefore} tokens to ${tokensAfter}.`)),
-  );
 }
 
 function showCalls(ctx: Context, { terminal, news }: Audience, redact: App["redact"]): void {

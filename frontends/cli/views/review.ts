@@ -57,10 +57,11 @@ const SIGNS = { added: "+", removed: "-", changed: "~" };
 
 const tools = (changes: Change["tools"]): Text =>
   lines(
-    changes.map(({ name, status, description, oldDescription, parameters, schemaDiff, breaking }) => [
+    changes.map(({ name, status, description, oldDescription, parameters, schemaDiff, screen, breaking }) => [
       t`${SIGNS[status]} ${bold(name)}${status === "added" && `: ${description}`}`,
       indent(
         [
+          screen !== undefined && (screen ? "It is a screen." : "It is no longer a screen."),
           oldDescription !== undefined && [red(`- ${oldDescription}`), green(`+ ${description}`)],
           schemaDiff === undefined ? parameters && dim(schemaView(parameters)) : diffView(schemaDiff),
           breaking.map((how) => warning(`breaking: ${how}`)),

@@ -1,0 +1,38 @@
+import { contentText } from "@earendil-works/pi-ai";
+import type { Json } from "../../kernel/errors.ts";
+import { activeBranch, parseSession, readSessionBytes } from "./format.ts";
+import { messageOfEntry } from "./messages.ts";
+
+/** One step of a session, for a person to read. */
+export type Past =
+  | { kind: "user"; text: string }
+  | { kind: "reply"; text: string; thinking: string }
+  | { kind: "call"; tool: string; input: Json; result?: { text: string; failed: boolean } }
+  | { kind: "compacted" };
+
+/** What was said and done, also before a compaction. rho's own notes to the model are left out. */
+export function pastOf(file: string): { id: string; past: Past[] } {
+  const { header, entries } = parseSession(readSessionBytes(file), file);
+  const calls = new Map<string, Extract<Past, { kind: "call" }>>();
+  const past = activeBranch(entries).flatMap((entry): Past[] => {
+    if (entry.type === "compaction") return [{ kind: "compacted" }];
+    const message = entry.type === "message" ? messageOfEntry(entry) : undefined;
+    if (!message) return [];
+    const text = contentText(message.content);
+    if (message.role === "user") return [{ kind: "user", text }];
+    if (message.role === "toolResult") {
+      const call = calls.get(message.toolCallId);
+      if (call) call.result = { text, failed: message.isError };
+    }
+    if (message.role !== "assistant") return [];
+    const thinking = message.content.map((block) => (block.type === "thinking" ? block.thinking : "")).join("");
+    const steps: Past[] = text || thinking ? [{ kind: "reply", text, thinking }] : [];
+    for (const { id, name, arguments: input } of message.content.filter((block) => block.type === "toolCall")) {
+      const call = { kind: "call", tool: name, input: input as Json } as const;
+      calls.set(id, call);
+      steps.push(call);
+    }
+    return steps;
+  });
+  return { id: header.id, past };
+}

@@ -1,0 +1,116 @@
+// The console's HTTP API, as types that the server and the page share. docs/api.md describes it.
+import type { Activity } from "../../app/activity.ts";
+import type { AuditEvent, Verified } from "../../app/audit.ts";
+import type { Compacted } from "../../app/chat.ts";
+import type { Rho } from "../../app/library.ts";
+import type { ModelList, UsageReport } from "../../app/models.ts";
+import type { Screen, Shown } from "../../app/screens.ts";
+import type { SessionInfo } from "../../app/sessions.ts";
+import type {
+  Change,
+  History,
+  LogLine,
+  PluginDetails,
+  Policy,
+  Proposing,
+  Review,
+  RollbackPlan,
+  Status,
+} from "../../app/upkeep.ts";
+import type { Failure, Json, Result } from "../../kernel/errors.ts";
+import type { Item, Told } from "../transcript.ts";
+
+export interface ProjectStatus extends Status {
+  project: { name: string; root: string };
+  policy: Policy;
+  screens: Screen[];
+  /** What was wrong in the plugins folder when this process last read it. */
+  problems: Proposing["problems"];
+}
+
+/** A yes or no that a call waits for. */
+export interface Question {
+  id: string;
+  text: string;
+}
+
+export interface Chat {
+  /** Null until a new session has its first prompt. */
+  session: string | null;
+  model: string | null;
+  /** Why there is no model, and how to add one. */
+  modelProblem?: string;
+  running: boolean;
+  /** What the last prompt failed with. */
+  error?: Failure;
+  questions: Question[];
+  /** By this process. */
+  spent: { tokens: number; usd: number; limitTokens: number | null };
+  /** The project's own prompts, which a text such as `/review src` stands for. */
+  commands: { name: string; description: string }[];
+}
+
+export interface AuditFilter {
+  /** Several are joined by commas. */
+  type?: string;
+  tool?: string;
+  failed?: boolean;
+  since?: number;
+  last?: number;
+}
+
+type Nothing = Record<string, never>;
+type Done = { ok: true };
+
+/** Each route, with what it takes (a query for GET, a JSON body for POST) and what it gives. */
+export interface Routes {
+  "GET /api/status": [Nothing, ProjectStatus];
+  "POST /api/propose": [{ retry?: boolean; note?: string }, Proposing];
+  "GET /api/review": [Nothing, Review];
+  "POST /api/approve": [{ digest: string; only?: string[] }, Status];
+  "POST /api/reject": [{ digest: string; reason?: string }, Status];
+
+  "GET /api/generations": [Nothing, History];
+  "GET /api/diff": [{ from: number; to: number }, { from: number; to: number; changes: Change[] }];
+  "GET /api/rollback": [{ generation?: number; storage?: boolean }, RollbackPlan];
+  "POST /api/rollback": [{ from: number; generation?: number; storage?: boolean }, Status];
+  "POST /api/safe-mode": [{ on: boolean }, Status];
+
+  "GET /api/plugin": [{ name: string }, PluginDetails];
+  "GET /api/activity": [{ plugin: string; hours?: number }, Activity];
+  "GET /api/logs": [{ plugin: string }, { lines: LogLine[] }];
+  "POST /api/enable": [{ plugin: string; on: boolean }, Status];
+  "GET /api/tools": [Nothing, Awaited<ReturnType<Rho["tools"]>>];
+  "POST /api/call": [{ tool: string; input?: Json; from?: string }, Shown];
+
+  "GET /api/audit": [AuditFilter, { events: AuditEvent[] }];
+  "GET /api/audit/verify": [Nothing, Verified];
+  "GET /api/usage": [{ days?: number }, UsageReport];
+
+  "GET /api/chat": [Nothing, Chat & { items: Item[] }];
+  "POST /api/prompt": [{ text: string; wait?: boolean }, Result];
+  "POST /api/steer": [{ text: string; followUp?: boolean }, { taken: boolean }];
+  "POST /api/stop": [Nothing, Done];
+  "POST /api/answer": [{ id: string; yes: boolean }, Done];
+  "POST /api/compact": [Nothing, Compacted];
+  "GET /api/models": [Nothing, ModelList];
+  "POST /api/model": [{ model: string }, { model: string }];
+  "GET /api/sessions": [{ search?: string }, { sessions: SessionInfo[] }];
+  "POST /api/session": [{ id?: string }, Done];
+}
+
+/** The server-sent events of `GET /api/events`, by name. */
+export interface Messages {
+  /** All that the others go on from. It comes first, and again when the session changes. */
+  hello: { status: ProjectStatus; chat: Chat; items: Item[] };
+  /** Whichever process changed it. */
+  status: ProjectStatus;
+  chat: Chat;
+  /** One of this process's. `Transcript` folds them into `items`. */
+  event: Told;
+}
+
+/** The server-sent events of `GET /api/audit/events`, which takes an `AuditFilter`. They are of every process. */
+export interface AuditMessages {
+  audit: AuditEvent;
+}
