@@ -1,4 +1,7 @@
 import { stripVTControlCharacters, styleText } from "node:util";
+import { escaped, escapedLines, HIDDEN, hex } from "../hidden.ts";
+
+export { clip, count, dateTime, size } from "../words.ts";
 
 // Boundary: plugin, model or file -> terminal. Only a `Text` can be printed, and a string becomes one only by being
 // escaped, line breaks included. So no description can redraw the screen, forge a line or hide words from a reader.
@@ -13,23 +16,6 @@ export class Text {
 
 /** What is false or absent is left out. */
 export type Part = Text | string | number | false | null | undefined | readonly Part[];
-
-const HIDDEN = /[\p{Cc}\p{Cf}\p{Cs}\p{Co}\p{Zl}\p{Zp}\p{Default_Ignorable_Code_Point}\u2800]/gu;
-/** One selector or joiner inside an emoji is part of the picture. */
-const IN_EMOJI = /(?<=\p{ExtPict})\uFE0F|(?<=\p{ExtPict}[\uFE0F\p{EMod}]?)\u200D(?=\p{ExtPict})/uy;
-const NAMED: Record<string, string> = { "\n": "\\n", "\r": "\\r", "\t": "\\t" };
-
-const hex = (code: number): string => code.toString(16).padStart(4, "0");
-
-function escaped(text: string): string {
-  if (/^[ -~]*$/.test(text)) return text; // Compiling HIDDEN takes milliseconds.
-  return text.replace(HIDDEN, (char, index: number) => {
-    IN_EMOJI.lastIndex = index;
-    if (IN_EMOJI.test(text)) return char;
-    const code = char.codePointAt(0) ?? 0;
-    return NAMED[char] ?? (code > 0xffff ? `\\u{${hex(code)}}` : `\\u${hex(code)}`);
-  });
-}
 
 /** JSON that parses to the same value, with no hidden character left in it. */
 export const jsonText = (value: unknown, indent?: number): Text =>
@@ -58,7 +44,7 @@ export const t = (words: TemplateStringsArray, ...parts: Part[]): Text =>
   new Text(words.map((word, index) => word + present(parts[index]).join("")).join(""));
 
 /** Keeps line breaks and tabs. Indent it, or give it a margin, wherever it could pass for rho's own lines. */
-export const block = (text: string): Text => new Text(text.replaceAll("\r\n", "\n").replace(/[^\n\t]+/g, escaped));
+export const block = (text: string): Text => new Text(escapedLines(text));
 
 export function indent(part: Part, margin: Part = "  "): Text {
   const { safe } = joined("", margin);
@@ -105,31 +91,9 @@ export const green = style("green");
 export const yellow = style("yellow");
 export const cyan = style("cyan");
 
-export const count = (amount: number, noun: string, plural = `${noun}s`): string =>
-  `${amount} ${amount === 1 ? noun : plural}`;
-
-export const clip = (text: string, most: number): string =>
-  text.length > most ? `${text.slice(0, most).toWellFormed()}…` : text;
-
 /** A word that a shell takes as it is. */
 export const quoted = (word: string): string =>
   /^[\w./@:=+-]+$/.test(word) ? word : `'${word.replaceAll("'", "'\\''")}'`;
 
 export const next = (command: string, purpose?: string): Text =>
   t`${dim("Next:")} ${cyan(command)}${purpose && ` ${purpose}`}`;
-
-const two = (value: number): string => String(value).padStart(2, "0");
-
-/** In the machine's time zone. */
-export function dateTime(time: number): string {
-  const date = new Date(time);
-  const day = [date.getFullYear(), date.getMonth() + 1, date.getDate()].map(two).join("-");
-  return `${day} ${date.toTimeString().slice(0, 8)}`;
-}
-
-export const size = (bytes: number): string =>
-  bytes >= 2 ** 20
-    ? `${(bytes / 2 ** 20).toFixed(1)} MB`
-    : bytes >= 1024
-      ? `${Math.round(bytes / 1024)} KB`
-      : count(bytes, "byte");

@@ -1,4 +1,5 @@
 import type { Change, Review } from "../../../app/upkeep.ts";
+import { versions } from "../../words.ts";
 import { isRecord } from "../record.ts";
 import {
   bold,
@@ -20,8 +21,7 @@ import {
 import { diffView } from "./diff.ts";
 import { replayView } from "./replay.ts";
 
-export const versions = ({ from, to }: Pick<Change, "from" | "to">): string =>
-  from === null ? `${to}, new` : to === null ? `${from}, removed` : `${from} → ${to}`;
+export { versions };
 
 const warning = (text: string): Text => yellow(`! ${text}`);
 
