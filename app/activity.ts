@@ -17,8 +17,7 @@ export async function activityOf(app: App, plugin: string, hours: number): Promi
   const bucketMs = (hours * 3_600_000) / BUCKETS;
   const since = (Math.floor(Date.now() / bucketMs) - BUCKETS + 1) * bucketMs;
   const found = Array.from({ length: BUCKETS }, () => ({ failures: 0, durationsMs: [] as number[] }));
-  const { root: cwd, home, folder: plugins } = app.project;
-  const ends = auditLogOf({ cwd, home, plugins }).read({ types: ["tool.end"], since, last: MAX_CALLS });
+  const ends = auditLogOf(app.place).read({ types: ["tool.end"], since, last: MAX_CALLS });
   for await (const { tool, time, ok, durationMs } of ends) {
     const bucket = tools.has(String(tool)) ? found[Math.floor((time - since) / bucketMs)] : undefined;
     bucket?.durationsMs.push(Number(durationMs));

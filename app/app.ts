@@ -22,7 +22,7 @@ import { ModelKeys } from "./model-keys.ts";
 import { Models, type UsersModels } from "./models.ts";
 import { modelsFileIn } from "./models-file.ts";
 import { noteRoot } from "./moved.ts";
-import { boundsOf, findProject, type Project } from "./project.ts";
+import { boundsOf, findProject, type Project, type ProjectOptions } from "./project.ts";
 import { Accepted } from "./project-settings/accepted.ts";
 import type {} from "./project-settings/events.ts";
 import { modelFor } from "./project-settings/model.ts";
@@ -71,6 +71,8 @@ export class App implements AsyncDisposable {
   readonly models: Models;
   /** Takes the project's secrets and the models' keys out of text, or of any JSON value. */
   readonly redact: <T>(value: T) => T;
+  /** Has `redact` take this value out too, from now on. */
+  readonly keepSecret: (name: string, value: string) => void;
   /** Empty unless rho was opened for the agent. A front end shows its `warnings`. */
   projectSettings: ProjectSettings = NO_PROJECT_SETTINGS;
   readonly #kernel: Kernel;
@@ -88,6 +90,7 @@ export class App implements AsyncDisposable {
     this.#parts.use(store);
     const sandbox = this.#parts.use(new Sandbox(boundsOf(project, model.env), model.env));
     this.redact = (value) => keys.redactor.json(store.lastHead.redactor.json(value));
+    this.keepSecret = (name, value) => keys.add(name, value);
     this.#kernel = new Kernel({ validate, ask, redact: this.redact });
     this.ctx = this.#kernel.context("user");
     const ctx = this.#kernel.context("plugins");
@@ -198,6 +201,11 @@ export class App implements AsyncDisposable {
   /** The same, for work whose failure is a result. */
   attempt(work: (signal: AbortSignal) => Promise<Result>, signal?: AbortSignal): Promise<Result> {
     return this.run(work, signal).catch((error) => ({ ok: false, error: failureOf(error, "internal") }));
+  }
+
+  /** For what finds the project by itself, such as its audit log and its sessions. */
+  get place(): ProjectOptions {
+    return { cwd: this.project.root, home: this.project.home, plugins: this.project.folder };
   }
 
   get runtime(): Runtime | undefined {

@@ -36,6 +36,8 @@ export interface Upkeep {
   approveIn(place: string, choice: { digest: string; only?: string[] }): Promise<Status>;
   /** Does work that is about one proposal. Its signal aborts as soon as that is decided or replaced. */
   whileProposed<T>(digest: string, signal: AbortSignal, work: (stands: AbortSignal) => Promise<T>): Promise<T>;
+  /** The library's, without the wait. */
+  status(): Status;
   planRollback(options: RollbackOptions): RollbackPlan;
   diff(from: number, to: number): ReturnType<typeof diffGenerations>;
   generationsAfter(generation: number): Generation[];
@@ -76,6 +78,7 @@ export function upkeepOf(app: App): Upkeep {
       const [result] = await Promise.all([work(stands).finally(() => over.abort()), following]);
       return result;
     },
+    status: () => status(keeper),
     planRollback: (options) => planRollback(keeper, options),
     diff: (from, to) => diffGenerations(keeper, from, to),
     generationsAfter: (generation) => store.generations(generation),

@@ -18,17 +18,25 @@ export const hostnameOf = (host: string): string | undefined =>
 
 // Boundary: network -> host. A web page can make a browser send requests to this machine, under a name of its own too.
 /** Why a request is not for this server, or not from one of its own, if that is so. */
-export function strangerRefusal({ headers }: IncomingMessage, hosts: readonly string[]): Refusal | undefined {
+export function strangerRefusal(
+  { headers }: IncomingMessage,
+  hosts: readonly string[],
+  originFits = true,
+): Refusal | undefined {
   const isOurs = (hostname: string | undefined): boolean => hostname !== undefined && hosts.includes(hostname);
   const name = !isOurs(hostnameOf(headers.host ?? ""))
     ? "Host"
-    : headers.origin !== undefined && !isOurs(URL.parse(headers.origin)?.hostname) && "Origin";
+    : headers.origin !== undefined && !(originFits && isOurs(URL.parse(headers.origin)?.hostname)) && "Origin";
   return name ? { status: 403, message: `This request's ${name} is not one that rho answers to.` } : undefined;
 }
 
+/** In a time that tells nothing of the secret. */
+export const isSame = (given: string, secret: string): boolean =>
+  timingSafeEqual(hash("sha256", given, "buffer"), hash("sha256", secret, "buffer"));
+
 export function tokenRefusal({ headers }: IncomingMessage, token: string): Refusal | undefined {
   const [, given = ""] = /^Bearer +(\S+)$/i.exec(headers.authorization ?? "") ?? [];
-  if (timingSafeEqual(hash("sha256", given, "buffer"), hash("sha256", token, "buffer"))) return undefined;
+  if (isSame(given, token)) return undefined;
   return { status: 401, message: "The token is missing or wrong. Send it as `Authorization: Bearer TOKEN`." };
 }
 

@@ -18,11 +18,10 @@ function addFlags(program: Command, session: Session): void {
     .option("--safe", "safe mode, for this run alone")
     .option("--unconfined", "run plugins' programs without asking, where they can't be confined")
     .addOption(
-      new Option("--approve <policy>", "for the agent, watch and mcp: approve what is saved by a policy").choices([
-        "ask",
-        "same-permissions",
-        "all",
-      ]),
+      new Option(
+        "--approve <policy>",
+        "for the agent, watch, mcp and console: approve what is saved by a policy",
+      ).choices(["ask", "same-permissions", "all"]),
     )
     .configureHelp({ showGlobalOptions: false })
     .helpCommand(true);
@@ -31,11 +30,13 @@ function addFlags(program: Command, session: Session): void {
   program.hook("preAction", (_, command) => {
     session.flags = program.opts();
     if (command === program) return;
-    const stray = ofAgent.find((option) => option.attributeName() in session.flags && command.name() !== "doctor");
+    const stray = ofAgent.find(
+      (option) => option.attributeName() in session.flags && !["doctor", "console"].includes(command.name()),
+    );
     if (stray) throw usage(`${stray.long} is for the agent, not for \`rho ${command.name()}\`.`, "Leave it out.");
-    if (session.flags.approve && !["watch", "mcp"].includes(command.name())) {
+    if (session.flags.approve && !["watch", "mcp", "console"].includes(command.name())) {
       throw usage(
-        "--approve is for the agent, `rho watch` and `rho mcp`.",
+        "--approve is for the agent, `rho watch`, `rho mcp` and `rho console`.",
         "Use `rho approve`, or set a standing policy with `rho policy`.",
       );
     }

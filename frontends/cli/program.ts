@@ -2,6 +2,7 @@ import { Command, CommanderError } from "commander";
 import { addCommands } from "./commands/add.ts";
 import { auditCommands } from "./commands/audit.ts";
 import { callCommands } from "./commands/call.ts";
+import { consoleCommands } from "./commands/console.ts";
 import { historyCommands } from "./commands/history.ts";
 import { hostCommands } from "./commands/hosts.ts";
 import { mcpCommands } from "./commands/mcp.ts";
@@ -20,7 +21,7 @@ export type Commands = (program: Command, session: Session) => void;
 
 const GROUPS: [string, Commands[]][] = [
   ["From a file to a tool:", [trialCommands, proposalCommands, callCommands]],
-  ["Other agents:", [mcpCommands]],
+  ["In a browser, and in other agents:", [consoleCommands, mcpCommands]],
   ["History:", [historyCommands, auditCommands, sessionCommands]],
   ["Models:", [modelCommands]],
   ["Upkeep:", [upkeepCommands, hostCommands, projectCommands]],

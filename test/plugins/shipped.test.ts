@@ -50,6 +50,7 @@ test("`rho add` lists them, and keeps the user's edits to one", async () => {
     github: "different",
     notes: null,
     "secret-scan": "same",
+    "todo-board": "same",
     yaml: "same",
   });
   for (const listed of plugins)
@@ -84,6 +85,18 @@ test("yaml changes one value, and leaves comments, line ends and long numbers", 
   expect(await call("yaml_set", { file: "a.yml", keys: ["web", "image"], value: "app:2" })).toMatchObject({ ok: true });
   expect(read("a.yml")).toBe(text.replace("app:1", "app:2"));
   expect((await call("yaml_get", { file: ".github/ci.yml", keys: ["on", 0] })).output).toEqual({ value: "push" });
+});
+
+test("todo-board's buttons hide a note and bring it back", async () => {
+  writeFiles(at.root, { "lib/é.c": "int a;\r\n/* HACK: <b>works</b> */\r\n" });
+  const blocks = async () => Object.fromEntries((await call("todo_board")).output.view.map((one) => [one.type, one]));
+  const [[kind, place, note, hide]] = (await blocks()).table.rows;
+  expect([kind, place, note]).toEqual(["HACK", "lib/é.c:2", "<b>works</b>"]);
+  await call(hide.tool, hide.input);
+  const { table, button } = await blocks();
+  expect(table).toBeUndefined();
+  await call(button.tool);
+  expect((await blocks()).table.rows).toHaveLength(1);
 });
 
 test("git-history reads a real repository", async () => {

@@ -1,0 +1,48 @@
+import { spawn } from "node:child_process";
+import { once } from "node:events";
+import type { App } from "../../app/app.ts";
+import { findProgram } from "../../app/paths.ts";
+import { Live } from "../console/live.ts";
+import { Questions } from "../console/questions.ts";
+import { ConsoleServer } from "../console/server.ts";
+import { News } from "./news.ts";
+import { type Session, usage } from "./session.ts";
+import { bold, dim, lines, t } from "./text.ts";
+import { warnings } from "./watch.ts";
+
+function openBrowser({ project }: App, server: ConsoleServer, session: Session): void {
+  const failed = (): void => session.notice("No browser could be started. Open that address in one.");
+  const opener = findProgram(process.platform === "darwin" ? "open" : "xdg-open", process.env, project.root);
+  if (!opener) failed();
+  else {
+    const child = spawn(opener, [server.ticketUrl()], { stdio: "ignore", detached: true });
+    child
+      .on("error", failed)
+      .on("exit", (status) => status && failed())
+      .unref();
+  }
+}
+
+export async function runConsole(
+  session: Session,
+  { port = 0, open }: { port?: number; open: boolean },
+): Promise<void> {
+  if (session.isRepl) throw usage("`rho console` can't run in here.", "Run it in another terminal.");
+  const { promptFile, outputFormat, json } = session.flags;
+  if (promptFile ?? outputFormat)
+    throw usage("--prompt-file and --output-format are for one prompt.", "Leave them out, and prompt in the console.");
+  const questions = new Questions();
+  const app = await session.app({ agent: true, ask: (text, signal) => questions.ask(text, signal) });
+  for (const warning of app.projectSettings.warnings) session.notice(warning);
+  await warnings(app, session);
+  await using live = await Live.start(app, questions);
+  using server = await ConsoleServer.start(app, live, port);
+  await app.watch();
+  const { origin, token } = server;
+  session.show({ url: `${origin}/#token=${token}`, origin, token }, ({ url }) =>
+    lines(t`The console is at ${bold(url)}`, dim("Whoever has that address can approve plugins. Ctrl-C stops.")),
+  );
+  if (open) openBrowser(app, server, session);
+  await using _news = json ? undefined : new News(app, session.terminal);
+  if (!session.signal.aborted) await once(session.signal, "abort");
+}

@@ -1,0 +1,153 @@
+import { activityOf } from "../../app/activity.ts";
+import type { App } from "../../app/app.ts";
+import { type AuditQuery, auditLogOf } from "../../app/audit.ts";
+import { useModel } from "../../app/chat.ts";
+import { show } from "../../app/screens.ts";
+import { sessionsOf } from "../../app/sessions.ts";
+import type { AuditFilter, Routes } from "./api.ts";
+import type { Live } from "./live.ts";
+
+const PLACE = "the console";
+
+/** Each field's JSON Schema. */
+export type Fields<Input> = { [Name in keyof Input]-?: { type?: string } };
+
+export interface Route<Input = object, Output = unknown> {
+  fields: Fields<Input>;
+  required?: (keyof Input & string)[];
+  /** `signal` aborts if whoever asked has gone. */
+  answer(input: Input, signal: AbortSignal): Output | Promise<Output>;
+}
+
+const text = { type: "string" };
+const flag = { type: "boolean" };
+const whole = (minimum: number, maximum: number = Number.MAX_SAFE_INTEGER): { type: string } =>
+  Object.assign({ type: "integer" }, { minimum, maximum });
+const names = Object.assign({ type: "array" }, { items: text });
+const DONE = { ok: true } as const;
+
+export const AUDIT_FILTER: Fields<AuditFilter> = {
+  type: text,
+  tool: text,
+  failed: flag,
+  since: whole(0),
+  last: whole(0, 5000),
+};
+
+export const auditQuery = ({ type, tool, last = 200, ...rest }: AuditFilter): AuditQuery => ({
+  ...rest,
+  last,
+  types: type?.split(/[\s,]+/).filter(Boolean),
+  tool: tool || undefined,
+});
+
+export function routesOf(app: App, live: Live): { [Name in keyof Routes]: Route<Routes[Name][0], Routes[Name][1]> } {
+  const { rho, upkeep, models } = app;
+  const audit = auditLogOf(app.place);
+  return {
+    "GET /api/status": { fields: {}, answer: () => live.status() },
+    "POST /api/propose": {
+      fields: { retry: flag, note: text },
+      answer: (input, signal) => rho.propose({ ...input, signal }),
+    },
+    "GET /api/review": { fields: {}, answer: () => rho.review() },
+    "POST /api/approve": {
+      fields: { digest: text, only: names },
+      required: ["digest"],
+      answer: (choice) => upkeep.approveIn(PLACE, choice),
+    },
+    "POST /api/reject": {
+      fields: { digest: text, reason: text },
+      required: ["digest"],
+      answer: (choice) => rho.reject(choice),
+    },
+
+    "GET /api/generations": { fields: {}, answer: () => rho.generations() },
+    "GET /api/diff": {
+      fields: { from: whole(0), to: whole(0) },
+      required: ["from", "to"],
+      answer: ({ from, to }) => upkeep.diff(from, to),
+    },
+    "GET /api/rollback": { fields: { generation: whole(0), storage: flag }, answer: (aim) => upkeep.planRollback(aim) },
+    "POST /api/rollback": {
+      fields: { from: whole(0), generation: whole(0), storage: flag },
+      required: ["from"],
+      answer: (aim) => rho.rollback(aim),
+    },
+    "POST /api/safe-mode": { fields: { on: flag }, required: ["on"], answer: ({ on }) => rho.safeMode(on) },
+
+    "GET /api/plugin": { fields: { name: text }, required: ["name"], answer: ({ name }) => upkeep.show(name) },
+    "GET /api/activity": {
+      fields: { plugin: text, hours: whole(1, 24 * 90) },
+      required: ["plugin"],
+      answer: ({ plugin, hours = 24 }) => activityOf(app, plugin, hours),
+    },
+    "GET /api/logs": {
+      fields: { plugin: text },
+      required: ["plugin"],
+      answer: ({ plugin }) => ({ lines: upkeep.logs(plugin) }),
+    },
+    "POST /api/enable": {
+      fields: { plugin: text, on: flag },
+      required: ["plugin", "on"],
+      answer: ({ plugin, on }) => upkeep.setEnabled(plugin, on),
+    },
+    "GET /api/tools": { fields: {}, answer: () => rho.tools() },
+    "POST /api/call": {
+      fields: { tool: text, input: {}, from: text },
+      required: ["tool"],
+      answer: ({ tool, input = {}, from }, signal) => show(app, tool, input, { from, signal }),
+    },
+
+    "GET /api/audit": {
+      fields: AUDIT_FILTER,
+      answer: async (filter, signal) => ({
+        events: await Array.fromAsync(audit.read({ ...auditQuery(filter), signal })),
+      }),
+    },
+    "GET /api/audit/verify": { fields: {}, answer: () => audit.verify() },
+    "GET /api/usage": { fields: { days: whole(1, 3660) }, answer: ({ days = 30 }) => models.usage(days) },
+
+    "GET /api/chat": { fields: {}, answer: () => live.chat() },
+    "POST /api/prompt": {
+      fields: { text, wait: flag },
+      required: ["text"],
+      answer(input) {
+        const done = live.prompt(input.text);
+        return input.wait === false ? { ok: true, output: null } : done;
+      },
+    },
+    "POST /api/steer": {
+      fields: { text, followUp: flag },
+      required: ["text"],
+      answer: (input) => ({ taken: input.followUp ? app.followUp(input.text) : app.steer(input.text) }),
+    },
+    "POST /api/stop": {
+      fields: {},
+      answer() {
+        live.stop();
+        return DONE;
+      },
+    },
+    "POST /api/answer": {
+      fields: { id: text, yes: flag },
+      required: ["id", "yes"],
+      answer({ id, yes }) {
+        live.questions.answer(id, yes);
+        return DONE;
+      },
+    },
+    "POST /api/compact": { fields: {}, answer: () => live.compact() },
+    "GET /api/models": { fields: {}, answer: () => models.list({}) },
+    "POST /api/model": {
+      fields: { model: text },
+      required: ["model"],
+      answer: async ({ model }) => ({ model: await useModel(app, model) }),
+    },
+    "GET /api/sessions": {
+      fields: { search: text },
+      answer: ({ search = "" }) => sessionsOf(app.place, { words: search.split(/\s+/).filter(Boolean), last: 100 }),
+    },
+    "POST /api/session": { fields: { id: text }, answer: ({ id }) => live.openSession(id).then(() => DONE) },
+  };
+}
