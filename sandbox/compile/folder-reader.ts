@@ -5,15 +5,11 @@ import { claimsIn, type Snapshot, snapshotOf } from "./snapshot.ts";
 /** The coarsest clock of a file system, FAT's, ticks every two seconds. A second write in one tick leaves no trace. */
 export const TICK_MS = 2100;
 
-/** Is called before that file or folder is read. What it returns is disposed once a later reading has taken over. */
-export type Observer = (path: string, stats: Stats) => Disposable | undefined;
-
 interface Reading {
   paths: string;
   found: Snapshot | Problem[] | undefined;
   /** Each file and folder, as it was just before it was read. Absent if that can't show whether it has changed. */
   seen: [string, Stats][] | undefined;
-  observing: DisposableStack;
 }
 
 /** No program can set `ctime`, so this also sees a copy that keeps the size and the date. */
@@ -32,7 +28,6 @@ function isUnchanged([path, then]: [string, Stats]): boolean {
 export class FolderReader {
   readonly #folder: string;
   readonly #readings = new Map<string, Reading>();
-  #observer: Observer | undefined;
 
   constructor(folder: string) {
     this.#folder = folder;
@@ -49,45 +44,23 @@ export class FolderReader {
       if (found) all.set(name, found);
     }
     if (this.#readings.size > claims.size)
-      for (const name of this.#readings.keys()) if (!claims.has(name)) this.#drop(name);
+      for (const name of this.#readings.keys()) if (!claims.has(name)) this.#readings.delete(name);
     return all;
   }
 
   #take(name: string, paths: string[]): Reading {
     const seen: [string, Stats][] = [];
-    const observing = new DisposableStack();
     const settledBy = Date.now() - TICK_MS;
-    const found = snapshotOf(this.#folder, name, paths, (path, stats) => {
-      seen.push([path, stats]);
-      observing.use(this.#observer?.(path, stats));
-    });
+    const found = snapshotOf(this.#folder, name, paths, (path, stats) => seen.push([path, stats]));
     const isSure =
       !Array.isArray(found) && seen.every(([, { ctimeMs, mtimeMs }]) => Math.max(ctimeMs, mtimeMs) < settledBy);
-    const reading = { paths: paths.join("/"), found, seen: isSure ? seen : undefined, observing };
-    this.#drop(name);
+    const reading = { paths: paths.join("/"), found, seen: isSure ? seen : undefined };
     this.#readings.set(name, reading);
     return reading;
-  }
-
-  #drop(name: string): void {
-    this.#readings.get(name)?.observing.dispose();
-    this.#readings.delete(name);
   }
 
   /** The next reading opens every file. */
   distrust(): void {
     for (const reading of this.#readings.values()) reading.seen = undefined;
-  }
-
-  /** From the next reading on, the observer has been shown all that the plugins are made of. There is one at a time. */
-  observe(observer: Observer): Disposable {
-    this.#observer = observer;
-    this.distrust();
-    return {
-      [Symbol.dispose]: () => {
-        this.#observer = undefined;
-        for (const name of this.#readings.keys()) this.#drop(name);
-      },
-    };
   }
 }
