@@ -5,6 +5,7 @@ import { dirname, join } from "node:path";
 import { promisify } from "node:util";
 import { build } from "esbuild";
 import { codeCacheDir } from "../bin/locate.js";
+import { buildConsole } from "./build-console.js";
 import { buildGuest } from "./build-guest.js";
 import { BUILD_STAMP, CLEAN_STAMP, filesUnder, hashOfSources, ROOT } from "./fresh.js";
 import {
@@ -56,7 +57,8 @@ async function emitTypes(outdir) {
  * @returns {Promise<void>}
  */
 async function buildInto(outdir) {
-  const [guest, worker, host] = await Promise.all([
+  const [page, guest, worker, host] = await Promise.all([
+    buildConsole(ROOT, join(outdir, "console")),
     buildGuest(ROOT, join(outdir, "guest")),
     build({ ...forNode, entryPoints: ["sandbox/worker/main.ts"], outfile: join(outdir, "worker.cjs"), format: "cjs" }),
     build({
@@ -75,7 +77,7 @@ async function buildInto(outdir) {
     emitTypes(join(outdir, "types")),
   ]);
   requireDefaultImports(host.metafile);
-  writeFileSync(join(outdir, "THIRD-PARTY.md"), thirdPartyNotices(ROOT, [guest, worker.metafile, host.metafile]));
+  writeFileSync(join(outdir, "THIRD-PARTY.md"), thirdPartyNotices(ROOT, [page, guest, worker.metafile, host.metafile]));
 }
 
 /**

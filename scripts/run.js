@@ -2,11 +2,11 @@
 import { existsSync } from "node:fs";
 import { delimiter, dirname, join } from "node:path";
 import { isatty } from "node:tty";
-import { becomeProgram, exitOnFailure, SetupError } from "../bin/child.js";
+import { becomeProgram, exitOnFailure, runStep, SetupError } from "../bin/child.js";
 import { chooseNode } from "../bin/node.js";
 import { buildIfStale, CLEAN_STAMP, install, installIfStale, isBuilt, ROOT } from "./fresh.js";
 
-/** @type {Record<string, { command: string[], needsBuild?: true }>} */
+/** @type {Record<string, { command: string[], before?: string[], needsBuild?: true }>} */
 const TASKS = {
   start: { command: [join(ROOT, "bin/start.js")], needsBuild: true },
   test: { command: ["node_modules/.bin/vitest", "run"], needsBuild: true },
@@ -17,7 +17,10 @@ const TASKS = {
   build: { command: ["scripts/build.js"] },
   lint: { command: ["node_modules/.bin/biome", "ci", "--error-on-warnings", "."] },
   format: { command: ["node_modules/.bin/biome", "check", "--write", "."] },
-  typecheck: { command: ["node_modules/.bin/tsc"] },
+  typecheck: {
+    before: ["node_modules/.bin/tsc"],
+    command: ["node_modules/.bin/tsc", "--project", "frontends/console/page"],
+  },
   "check-imports": { command: ["scripts/check-imports.js"] },
 };
 
@@ -46,6 +49,7 @@ async function run(name, args) {
   const env = { ...process.env, PATH: dirname(node) + delimiter + process.env.PATH };
   await installIfStale(env);
   if (task.needsBuild) await buildIfStale(node);
+  if (task.before) await runStep(node, task.before, { cwd: ROOT, env });
   if (name !== "start") return becomeProgram(node, [...task.command, ...args], { cwd: ROOT, env });
 
   // The user's own commands inherit rho's PATH, so it stays as it was. npm notes in INIT_CWD where it was typed.

@@ -1,3 +1,4 @@
+import { ReadableStream } from "node:stream/web";
 import type { FetchLike } from "@modelcontextprotocol/client";
 import { MB } from "../../sandbox/limits.ts";
 import { MAX_MESSAGE_BYTES } from "./pipes.ts";
@@ -24,7 +25,11 @@ export class Http {
     const reply = await fetch(url, { method, headers, body: init.body as string, signal, redirect, dispatcher });
     const isStream = reply.headers.get("content-type")?.startsWith("text/event-stream") ?? false;
     const body = reply.body && ReadableStream.from(this.#bounded(reply.body, isStream, init));
-    return new Response(body, { status: reply.status, statusText: reply.statusText, headers: [...reply.headers] });
+    return new Response(body as ConstructorParameters<typeof Response>[0], {
+      status: reply.status,
+      statusText: reply.statusText,
+      headers: [...reply.headers],
+    });
   };
 
   async *#bounded(body: AsyncIterable<Uint8Array>, isStream: boolean, init: RequestInit): AsyncGenerator<Uint8Array> {

@@ -1,0 +1,207 @@
+import type { JSX } from "preact";
+import { useEffect, useState } from "preact/hooks";
+import type { AuditEvent, Verified } from "../../../app/audit.ts";
+import type { Failure } from "../../../kernel/errors.ts";
+import { isRecord } from "../../cli/record.ts";
+import { clip, count, dateTime } from "../../words.ts";
+import type { AuditFilter, AuditMessages } from "../api.ts";
+import { api, listen } from "./data/client.ts";
+import { useAction, useSettled } from "./data/hooks.ts";
+import { batched } from "./data/store.ts";
+import { clock, day, duration } from "./format.ts";
+import { Value } from "./ui/code.tsx";
+import { Icon } from "./ui/icon.tsx";
+import { Callout, Choice, Empty, Fold, Head, Loading, Problem, Search } from "./ui/parts.tsx";
+
+const PAGE = 100;
+/** The most that the API gives. */
+const MAX_EVENTS = 5000;
+const DRAW_MS = 100;
+const TYPES: [string, string][] = [
+  ["", "All events"],
+  ["tool", "Tool calls"],
+  ["model,budget", "Model requests"],
+  ["agent,task,hook", "The agent"],
+  ["proposal,generation,folder", "Proposals and generations"],
+  ["plugin,trial", "Plugins and trials"],
+  ["safe-mode,policy,secret,login", "Settings"],
+];
+const SPANS: [number, string][] = [
+  [0, "Any time"],
+  [0.25, "Last 15 minutes"],
+  [1, "Last hour"],
+  [24, "Last 24 hours"],
+  [168, "Last 7 days"],
+];
+/** What only ties a line to others, or has a place of its own. Opening the row shows all. */
+const NOT_SHOWN = new Set([
+  "v",
+  "run",
+  "seq",
+  "time",
+  "type",
+  "prev",
+  "hash",
+  "call",
+  "request",
+  "ok",
+  "tool",
+  "durationMs",
+  "digest",
+]);
+
+function Row({ event }: { event: AuditEvent }): JSX.Element {
+  const { time, type, tool, error, durationMs, ok } = event;
+  const fields = Object.entries(event).filter(
+    ([name, value]) => !NOT_SHOWN.has(name) && !(Array.isArray(value) && value.length === 0),
+  );
+  const words = isRecord(error)
+    ? `${error.code}: ${error.message}`
+    : fields.map(([name, value]) => `${name}=${clip(JSON.stringify(value), 200)}`).join(" ");
+  const summary = (
+    <>
+      <time class="muted" title={dateTime(time)}>
+        {day(time) !== day(Date.now()) && `${day(time)} `}
+        {clock(time)}
+      </time>
+      <span class={error || ok === false ? "event-type bad" : "event-type"}>{type}</span>
+      <span class="grow clip">
+        {typeof tool === "string" && <b>{tool} </b>}
+        <span class="muted">{clip(words, 300)}</span>
+      </span>
+      {typeof durationMs === "number" && <span class="muted">{duration(durationMs)}</span>}
+    </>
+  );
+  return (
+    <Fold class="event" summary={summary}>
+      {() => <Value value={event} />}
+    </Fold>
+  );
+}
+
+/** The newest that match, newest first. While it is paused, it stays as it is. */
+function useEvents(
+  { last = PAGE, ...filter }: AuditFilter,
+  hours: number,
+  isPaused: boolean,
+): { events?: AuditEvent[]; error?: Failure } {
+  const [state, setState] = useState<ReturnType<typeof useEvents>>({});
+  useEffect(() => {
+    if (isPaused) return;
+    const over = new AbortController();
+    let events: AuditEvent[] = [];
+    const draw = batched(DRAW_MS, () => {
+      events = events.slice(-last);
+      if (!over.signal.aborted) setState({ events: events.toReversed() });
+    });
+    const since = hours > 0 ? Date.now() - hours * 3_600_000 : undefined;
+    void listen<AuditMessages>("/api/audit/events", { ...filter, last, since }, over.signal, {
+      opened() {
+        events = [];
+        draw();
+      },
+      lost: (error) => setState((old) => ({ ...old, error })),
+      on: {
+        audit(event) {
+          events.push(event);
+          draw();
+        },
+      },
+    });
+    return () => over.abort();
+  }, [JSON.stringify(filter), last, hours, isPaused]);
+  return state;
+}
+
+function Verdict({ ok, files, lines, lastHash, problems }: Verified): JSX.Element {
+  return (
+    <Callout tone={ok ? "good" : "bad"} role="status">
+      <b>
+        {!ok
+          ? "The log is not as rho wrote it."
+          : files === 0
+            ? "This project has no audit log yet."
+            : `The log is whole: ${count(lines, "line")} in ${count(files, "file")}.`}
+      </b>
+      {ok && lastHash && (
+        <p>
+          Its last hash is <code>{lastHash}</code>. Kept elsewhere, that shows later that nothing up to here was
+          rewritten.
+        </p>
+      )}
+      {problems.map(({ file, line, code, message }, index) => (
+        <p key={index}>
+          <code>
+            {file}
+            {line !== undefined && `:${line}`}
+          </code>{" "}
+          {message} <span class="code-name">{code}</span>
+        </p>
+      ))}
+    </Callout>
+  );
+}
+
+export function AuditPage({ tool: given = "" }: { tool?: string }): JSX.Element {
+  const [filter, setFilter] = useState({ tool: given, type: "", hours: 0, failed: false, last: PAGE, isPaused: false });
+  const { type, hours, failed, last, isPaused } = filter;
+  const change = (part: Partial<typeof filter>): void => setFilter({ ...filter, isPaused: false, ...part });
+  const tool = useSettled(filter.tool.trim());
+  const { events, error } = useEvents(
+    { type: type || undefined, tool: tool || undefined, failed: failed || undefined, last },
+    hours,
+    isPaused,
+  );
+  const [verified, setVerified] = useState<Verified>();
+  const verifying = useAction();
+  return (
+    <div class="page wide">
+      <Head title="Audit log" about="Every call and decision of every rho process in this project, newest first.">
+        <button type="button" onClick={() => change({ isPaused: !isPaused })}>
+          <i class={isPaused ? "light" : "light good"} />
+          {isPaused ? "Resume" : "Pause"}
+        </button>
+        <button
+          type="button"
+          aria-disabled={verifying.busy}
+          onClick={() => verifying.run(async () => setVerified(await api("GET /api/audit/verify", {})))}
+        >
+          <Icon name="review" />
+          {verifying.busy ? "Verifying…" : "Verify"}
+        </button>
+      </Head>
+      <Problem error={verifying.error ?? error} />
+      {verified && <Verdict {...verified} />}
+      <div class="filters">
+        <Search label="A tool's exact name" value={filter.tool} onChange={(text) => change({ tool: text })} />
+        <Choice label="Kind of event" value={type} options={TYPES} onChange={(one) => change({ type: one })} />
+        <Choice label="Time span" value={hours} options={SPANS} onChange={(one) => change({ hours: one })} />
+        <label class="check">
+          <input type="checkbox" checked={failed} onChange={() => change({ failed: !failed })} />
+          Only failures
+        </label>
+      </div>
+      {!events ? (
+        !error && <Loading />
+      ) : events.length === 0 ? (
+        <Empty
+          icon="audit"
+          title={type || tool || hours || failed ? "No event matches these filters" : "Nothing has happened yet"}
+        >
+          New events show here as they are written.
+        </Empty>
+      ) : (
+        <div class="card mono">
+          {events.map((event) => (
+            <Row key={String(event.hash)} event={event} />
+          ))}
+        </div>
+      )}
+      {events?.length === last && last < MAX_EVENTS && (
+        <button type="button" class="more" onClick={() => change({ last: Math.min(MAX_EVENTS, last * 2) })}>
+          Show older events
+        </button>
+      )}
+    </div>
+  );
+}

@@ -1,0 +1,118 @@
+import type { JSX } from "preact";
+import { useLayoutEffect, useRef } from "preact/hooks";
+import { clip } from "../../../words.ts";
+import type { Chat } from "../../api.ts";
+import { api, Refusal } from "../data/client.ts";
+import { useAction, useApi } from "../data/hooks.ts";
+import { announce } from "../data/news.ts";
+import { Store, useStore } from "../data/store.ts";
+import { compact, dollars } from "../format.ts";
+import { Icon } from "../ui/icon.tsx";
+import { Choice, Problem } from "../ui/parts.tsx";
+
+/** It outlives the page, so a look at the review loses nothing. */
+const draft = new Store("");
+const COMPACT = { name: "compact", description: "Sums the conversation up, to make room" };
+
+async function deliver(text: string, running: boolean, followUp: boolean): Promise<void> {
+  if (text === `/${COMPACT.name}`) return void (await api("POST /api/compact", {}));
+  if (running && (await api("POST /api/steer", { text, followUp })).taken) {
+    const title = followUp ? "The agent turns to this when it is done" : "The agent reads this after its current step";
+    return announce({ topic: "steer", tone: "plain", title, text: clip(text, 120) });
+  }
+  const result = await api("POST /api/prompt", { text, wait: false });
+  if (!result.ok) throw new Refusal(result.error);
+}
+
+function ModelPicker({ chat: { model, running }, onPick }: { chat: Chat; onPick(model: string): void }): JSX.Element {
+  const ready = useApi("GET /api/models", {}).data?.models.flatMap(({ name, ready }) => (ready ? name : [])) ?? [];
+  const names = [...new Set([...(ready.includes(model ?? "") ? [] : [model ?? ""]), ...ready])];
+  return (
+    <fieldset disabled={running}>
+      <Choice
+        label="Model"
+        value={model ?? ""}
+        options={names.map((name) => [name, name || "No model"])}
+        onChange={onPick}
+      />
+    </fieldset>
+  );
+}
+
+export function Composer({ chat }: { chat: Chat }): JSX.Element {
+  const { running, spent, commands } = chat;
+  const text = useStore(draft);
+  const box = useRef<HTMLTextAreaElement>(null);
+  const { busy, error, run } = useAction();
+  const stopping = useAction();
+  useLayoutEffect(() => {
+    if (matchMedia("(pointer: fine)").matches) box.current?.focus({ preventScroll: true });
+  }, []);
+  const stop = (): unknown => running && stopping.run(() => api("POST /api/stop", {}));
+  const send = (followUp: boolean): unknown =>
+    text.trim() &&
+    run(async () => {
+      draft.set("");
+      await deliver(text.trim(), running, followUp).catch((failure) => {
+        draft.set(text + draft.value); // What couldn't be sent is not lost.
+        throw failure;
+      });
+    });
+  const onKeyDown = (event: KeyboardEvent): void => {
+    if (event.isComposing) return;
+    if (event.key === "Escape") stop();
+    if (event.key !== "Enter" || event.shiftKey) return;
+    event.preventDefault();
+    send(event.altKey);
+  };
+  const complete = (name: string): void => {
+    draft.set(`/${name} `);
+    box.current?.focus();
+  };
+  const offered = /^\/\S*$/.test(text)
+    ? [COMPACT, ...commands].filter(({ name }) => name.startsWith(text.slice(1))).slice(0, 8)
+    : [];
+  return (
+    <>
+      <Problem error={error ?? stopping.error} />
+      <div class="composer">
+        <textarea
+          ref={box}
+          rows={1}
+          aria-label="Message"
+          placeholder={
+            running
+              ? "Type to steer. Alt+Enter saves it for afterwards, and Esc stops."
+              : "Ask for a change, or for a tool…"
+          }
+          value={text}
+          onInput={({ currentTarget }) => draft.set(currentTarget.value)}
+          onKeyDown={onKeyDown}
+        />
+        {offered.map(({ name, description }) => (
+          <button key={name} type="button" class="quiet command" onClick={() => complete(name)}>
+            <b class="mono">/{name}</b>
+            <span class="muted clip">{description}</span>
+          </button>
+        ))}
+        <div class="composer-foot">
+          <ModelPicker chat={chat} onPick={(model) => run(() => api("POST /api/model", { model }))} />
+          <span class="muted small grow clip">
+            {spent.tokens > 0 &&
+              `${compact(spent.tokens)}${spent.limitTokens === null ? "" : ` of ${compact(spent.limitTokens)}`} tokens · ${dollars(spent.usd)}`}
+          </span>
+          {running && (
+            <button type="button" onClick={stop}>
+              <Icon name="stop" />
+              Stop
+            </button>
+          )}
+          <button type="button" class="primary" aria-disabled={busy || !text.trim()} onClick={() => send(false)}>
+            <Icon name="send" />
+            {running ? "Steer" : "Send"}
+          </button>
+        </div>
+      </div>
+    </>
+  );
+}

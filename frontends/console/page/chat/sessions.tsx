@@ -1,0 +1,63 @@
+import type { JSX } from "preact";
+import { useState } from "preact/hooks";
+import type { SessionInfo } from "../../../../app/sessions.ts";
+import { count } from "../../../words.ts";
+import type { Chat } from "../../api.ts";
+import { api } from "../data/client.ts";
+import { useAction, useApi, useSettled } from "../data/hooks.ts";
+import { Dialog } from "../ui/dialog.tsx";
+import { Await, Badge, Callout, Problem, Search, usePaged, When } from "../ui/parts.tsx";
+
+function List({
+  sessions,
+  chat,
+  onPick,
+}: {
+  sessions: SessionInfo[];
+  chat: Chat;
+  onPick(id: string): void;
+}): JSX.Element {
+  const [shown, more] = usePaged(sessions, 30, "sessions");
+  return (
+    <div>
+      {shown.map(({ id, title, updatedAt, messages, match }) => (
+        <button key={id} type="button" class="quiet session" disabled={chat.running} onClick={() => onPick(id)}>
+          <span class="grow">
+            <b class="clip">{title || "Untitled"}</b>
+            <span class="muted small clip">{match ?? count(messages, "message")}</span>
+          </span>
+          {id === chat.session && <Badge tone="accent">Open</Badge>}
+          <When time={updatedAt} />
+        </button>
+      ))}
+      {more}
+    </div>
+  );
+}
+
+export function Sessions({ chat, onClose }: { chat: Chat; onClose(): void }): JSX.Element {
+  const [typed, setTyped] = useState("");
+  const search = useSettled(typed.trim()) || undefined;
+  const loaded = useApi("GET /api/sessions", { search });
+  const { error, run } = useAction();
+  const open = (id: string): unknown =>
+    id === chat.session ? onClose() : run(() => api("POST /api/session", { id }).then(onClose));
+  return (
+    <Dialog title="Sessions" onClose={onClose}>
+      <Search label="Search what was said" value={typed} onChange={setTyped} />
+      {chat.running && (
+        <Callout tone="plain">The agent is at work. Stop it, or let it finish, to open another session.</Callout>
+      )}
+      <Problem error={error} />
+      <Await loaded={loaded}>
+        {({ sessions }) =>
+          sessions.length > 0 ? (
+            <List sessions={sessions} chat={chat} onPick={open} />
+          ) : (
+            <p class="muted">{search ? "No session has those words." : "Your first prompt starts a session."}</p>
+          )
+        }
+      </Await>
+    </Dialog>
+  );
+}

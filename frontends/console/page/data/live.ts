@@ -1,0 +1,53 @@
+// What rho pushes to every page: the project's status, and the conversation.
+import { type Item, Transcript } from "../../../transcript.ts";
+import type { Chat, Messages, ProjectStatus } from "../../api.ts";
+import { listen, signIn } from "./client.ts";
+import { tellNews } from "./news.ts";
+import type { Entry } from "./route.ts";
+import { batched, Store } from "./store.ts";
+
+/** A fast stream of words is drawn at most this often. */
+const DRAW_MS = 40;
+
+export const link = new Store<"connecting" | "live" | "lost">("connecting");
+export const status = new Store<ProjectStatus | undefined>(undefined);
+export const chat = new Store<Chat | undefined>(undefined);
+/** Items change in place, and `epoch` rises when all are replaced, as ids then start again. */
+export const conversation = new Store<{ epoch: number; items: Item[] }>({ epoch: 0, items: [] });
+/** How many calls and model requests have ended, for pages that count them. */
+export const activity = new Store(0);
+
+let connection: AbortController | undefined;
+
+export async function connect(entry: Entry): Promise<void> {
+  connection?.abort();
+  connection = new AbortController();
+  const { signal } = connection;
+  if (!(await signIn(entry))) return;
+  let transcript = new Transcript();
+  const draw = batched(DRAW_MS, () => conversation.set(conversation.value));
+  const setStatus = (now: ProjectStatus): void => {
+    const before = status.value;
+    status.set(now);
+    if (before) void tellNews(before, now);
+  };
+  await listen<Messages>("/api/events", {}, signal, {
+    lost: () => link.set("lost"),
+    on: {
+      hello(hello) {
+        transcript = new Transcript(hello.items);
+        conversation.set({ epoch: conversation.value.epoch + 1, items: transcript.items });
+        chat.set(hello.chat);
+        setStatus(hello.status);
+        link.set("live");
+      },
+      status: setStatus,
+      chat: (now) => chat.set(now),
+      event(event) {
+        transcript.apply(event);
+        if (event.type === "tool.end" || event.type === "model.end") activity.set(activity.value + 1);
+        draw();
+      },
+    },
+  });
+}

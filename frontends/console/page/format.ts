@@ -1,0 +1,28 @@
+import { escaped } from "../../hidden.ts";
+
+export const compact = (value: number): string =>
+  value.toLocaleString(
+    "en",
+    Math.abs(value) < 1 ? { maximumSignificantDigits: 3 } : { notation: "compact", maximumFractionDigits: 1 },
+  );
+
+export const grouped = (value: number): string => value.toLocaleString("en", { maximumFractionDigits: 20 });
+
+export const dollars = (usd: number): string =>
+  usd.toLocaleString("en", { style: "currency", currency: "USD", maximumFractionDigits: usd < 1 ? 4 : 2 });
+
+export const duration = (ms: number): string =>
+  ms < 1000 ? `${+ms.toPrecision(ms < 100 ? 2 : 3)} ms` : `${+(ms / 1000).toFixed(1)} s`;
+
+export const clock = (time: number): string => new Date(time).toTimeString().slice(0, 8);
+
+export const day = (time: number): string =>
+  new Date(time).toLocaleDateString("en", { month: "short", day: "numeric" });
+
+/** On one line: a line break, which the page would draw as a space, is shown as its escape. */
+export const sentence = (text: string): string => escaped(text.charAt(0).toUpperCase() + text.slice(1));
+
+/** A tool's name as a heading. */
+export const titleOf = (name: string): string => sentence(name.replaceAll("_", " "));
+
+export const pretty = (value: unknown): string => JSON.stringify(value, null, 2) ?? "null";

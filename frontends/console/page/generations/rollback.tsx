@@ -1,0 +1,108 @@
+import type { JSX } from "preact";
+import { useState } from "preact/hooks";
+import type { RollbackPlan } from "../../../../app/upkeep.ts";
+import { versions } from "../../../words.ts";
+import type { ProjectStatus } from "../../api.ts";
+import { api } from "../data/client.ts";
+import { useAction, useApi, useArmed } from "../data/hooks.ts";
+import { Point } from "../review/point.tsx";
+import { Confirm } from "../ui/dialog.tsx";
+import { Icon } from "../ui/icon.tsx";
+import { Await, Badge, Callout } from "../ui/parts.tsx";
+
+function Plan({ changes, storage }: RollbackPlan): JSX.Element {
+  return (
+    <>
+      {changes.length === 0 ? (
+        <p>That generation holds what is active now.</p>
+      ) : (
+        <ul class="card list">
+          {changes.map((change) => (
+            <li key={change.plugin} class="stack close">
+              <div class="row">
+                <b>{change.plugin}</b>
+                <Badge>{versions(change)}</Badge>
+              </div>
+              {change.permissionsRegained.map((text) => (
+                <Point key={text} tone="warn" icon="plus">
+                  It may again {text}
+                </Point>
+              ))}
+              {change.permissionsRegained.length === 0 && (
+                <Point tone="good" icon="check">
+                  It regains no permission
+                </Point>
+              )}
+              {change.gatesLost.length > 0 && (
+                <Point tone="warn" icon="minus">
+                  Calls of {change.gatesLost.join(", ")} will no longer pass its gate
+                </Point>
+              )}
+            </li>
+          ))}
+        </ul>
+      )}
+      {storage.length > 0 && <Callout tone="warn">The storage of {storage.join(", ")} goes back too.</Callout>}
+    </>
+  );
+}
+
+interface RollbackProps {
+  generation: number;
+  status: ProjectStatus;
+}
+
+/** The plan names the generation that it starts from, so rho does nothing if another has become active. */
+function Rollback({ generation, status, onClose }: RollbackProps & { onClose(): void }): JSX.Element {
+  const [storage, setStorage] = useState(false);
+  const loaded = useApi("GET /api/rollback", { generation, storage });
+  const plan = loaded.data;
+  const action = useAction();
+  const isOutdated = plan !== undefined && plan.from < status.generation && !action.busy;
+  const isArmed = useArmed(plan);
+  const hasEffect = plan !== undefined && plan.changes.length + plan.storage.length > 0;
+  const rollBack = (): unknown =>
+    plan && action.run(() => api("POST /api/rollback", { from: plan.from, generation, storage }).then(onClose));
+  return (
+    <Confirm
+      title={`Roll back to generation ${generation}`}
+      label="Roll back"
+      action={action}
+      disabled={!hasEffect || !isArmed || isOutdated}
+      onClose={onClose}
+      onConfirm={rollBack}
+    >
+      <Await loaded={loaded}>{(data) => <Plan {...data} />}</Await>
+      <label class="check">
+        <input type="checkbox" checked={storage} onChange={() => setStorage(!storage)} />
+        Also put back what these plugins had stored then
+      </label>
+      {isOutdated && (
+        <Callout
+          tone="warn"
+          role="alert"
+          action={
+            <button type="button" onClick={loaded.reload}>
+              Plan again
+            </button>
+          }
+        >
+          Generation {status.generation} became active meanwhile.
+        </Callout>
+      )}
+    </Confirm>
+  );
+}
+
+export function RollbackButton(props: RollbackProps): JSX.Element {
+  const [isOpen, setOpen] = useState(false);
+  return (
+    <>
+      <button type="button" onClick={() => setOpen(true)}>
+        <Icon name="undo" />
+        Roll back to {props.generation}…
+      </button>
+      {isOpen && <Rollback {...props} onClose={() => setOpen(false)} />}
+    </>
+  );
+}

@@ -1,0 +1,133 @@
+import type { JSX } from "preact";
+import { useState } from "preact/hooks";
+import type { History } from "../../../../app/upkeep.ts";
+import type { ProjectStatus } from "../../api.ts";
+import { api } from "../data/client.ts";
+import { useAction, useApi } from "../data/hooks.ts";
+import { linkTo } from "../data/route.ts";
+import { sentence } from "../format.ts";
+import { Confirm } from "../ui/dialog.tsx";
+import { Icon, type IconName } from "../ui/icon.tsx";
+import { Await, Badge, Empty, Head, Search, type Tone, usePaged, When } from "../ui/parts.tsx";
+import { RollbackButton } from "./rollback.tsx";
+
+const MARKS: Record<string, [Tone, IconName]> = {
+  approval: ["good", "check"],
+  revert: ["bad", "warn"],
+  rollback: ["accent", "undo"],
+  rebuild: ["plain", "refresh"],
+};
+
+function Timeline({ generations, status }: History & { status: ProjectStatus }): JSX.Element {
+  const [search, setSearch] = useState("");
+  const wanted = search.trim().toLowerCase();
+  const found = generations.filter(
+    ({ generation, reason }) => String(generation) === wanted || reason.toLowerCase().includes(wanted),
+  );
+  const [shown, more] = usePaged(found.toReversed(), 50, "generations");
+  return (
+    <>
+      {generations.length > 10 && (
+        <div class="filters">
+          <Search label="Find by number, plugin or reason" value={search} onChange={setSearch} />
+        </div>
+      )}
+      <ol class="timeline">
+        {shown.map(({ generation, kind, reason, time, active }) => {
+          const [tone, icon] = MARKS[kind] ?? ["plain", "dot"];
+          return (
+            <li key={generation}>
+              <span class={`mark ${tone}`}>
+                <Icon name={icon} />
+              </span>
+              <div class="grow">
+                <div class="row">
+                  <a class="title" href={linkTo("generations", generation)}>
+                    Generation {generation}
+                  </a>
+                  {active && <Badge tone="good">Active</Badge>}
+                  {time !== undefined && <When time={time} />}
+                </div>
+                <p class="muted">{sentence(reason)}</p>
+              </div>
+              <div class="actions">
+                {!active && <RollbackButton generation={generation} status={status} />}
+                {generation > 0 && (
+                  <a
+                    class="button"
+                    href={linkTo("generations", generation)}
+                    aria-label={`Changes in generation ${generation}`}
+                  >
+                    Changes
+                  </a>
+                )}
+              </div>
+            </li>
+          );
+        })}
+      </ol>
+      {found.length === 0 && <p class="muted">No generation matches that.</p>}
+      {more}
+    </>
+  );
+}
+
+function SafeModeButton(): JSX.Element {
+  const [isAsking, setAsking] = useState(false);
+  const action = useAction();
+  return (
+    <>
+      <button type="button" onClick={() => setAsking(true)}>
+        <Icon name="shield" />
+        Safe mode…
+      </button>
+      {isAsking && (
+        <Confirm
+          title="Turn safe mode on"
+          label="Turn it on"
+          action={action}
+          onClose={() => setAsking(false)}
+          onConfirm={() => action.run(() => api("POST /api/safe-mode", { on: true }))}
+        >
+          <p>
+            No plugin runs, in any rho process of this project, until you turn it off. Nothing is lost, and you can roll
+            back meanwhile.
+          </p>
+        </Confirm>
+      )}
+    </>
+  );
+}
+
+export function GenerationsPage({ status }: { status: ProjectStatus }): JSX.Element {
+  const loaded = useApi("GET /api/generations", {}, status.generation);
+  return (
+    <div class="page">
+      <Head
+        title="Generations"
+        about="Each set of plugins that has been active, and why. A rollback adds one, so it can be undone too."
+      >
+        {!status.safeMode && <SafeModeButton />}
+      </Head>
+      <Await loaded={loaded}>
+        {({ generations }) =>
+          generations.length > 1 ? (
+            <Timeline generations={generations} status={status} />
+          ) : (
+            <Empty
+              icon="generations"
+              title="Nothing has been approved yet"
+              action={
+                <a class="button" href={linkTo("review")}>
+                  Go to the review
+                </a>
+              }
+            >
+              Your first approval makes generation 1.
+            </Empty>
+          )
+        }
+      </Await>
+    </div>
+  );
+}

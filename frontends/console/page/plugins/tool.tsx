@@ -1,0 +1,61 @@
+import type { JSX } from "preact";
+import { useState } from "preact/hooks";
+import type { Shown } from "../../../../app/screens.ts";
+import type { PluginDetails } from "../../../../app/upkeep.ts";
+import type { Json } from "../../../../kernel/errors.ts";
+import { count } from "../../../words.ts";
+import { useAction } from "../data/hooks.ts";
+import { linkTo } from "../data/route.ts";
+import { Value } from "../ui/code.tsx";
+import { SchemaForm } from "../ui/form.tsx";
+import { Fold, Problem } from "../ui/parts.tsx";
+import { callTool, InlineView } from "../ui/view.tsx";
+
+interface ToolProps {
+  tool: PluginDetails["tools"][number];
+  plugin: string;
+  open: boolean;
+  isScreen: boolean;
+}
+
+/** A tool, and a form that calls it for real. */
+export function ToolPanel({
+  tool: { name, description, parameters, calls, failures },
+  plugin,
+  open,
+  isScreen,
+}: ToolProps): JSX.Element {
+  const [result, setResult] = useState<Shown & { ok: true }>();
+  const { busy, error, run } = useAction();
+  const call = (input: Json): Promise<void> =>
+    run(async () => {
+      setResult(undefined);
+      setResult(await callTool(name, input, plugin));
+    });
+  const summary = (
+    <>
+      <b class="mono grow">{name}</b>
+      <span class="muted small">
+        {count(calls, "call")}, {failures} failed
+      </span>
+    </>
+  );
+  return (
+    <Fold class="panel" open={open} summary={summary}>
+      {() => (
+        <div class="pad stack">
+          <div class="row">
+            <p class="lines grow">{description}</p>
+            {isScreen && <a href={linkTo("screens", name)}>Open its screen</a>}
+            <a href={linkTo("audit", name)}>See its calls</a>
+          </div>
+          <SchemaForm parameters={parameters} label={`Call ${name}`} disabled={busy} onSubmit={call} />
+          <Problem error={error} />
+          <div role="status" class="result" aria-label={`Result of ${name}`}>
+            {result && (result.view ? <InlineView view={result.view} /> : <Value value={result.output} />)}
+          </div>
+        </div>
+      )}
+    </Fold>
+  );
+}

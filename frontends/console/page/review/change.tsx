@@ -1,0 +1,220 @@
+// What a change to one plugin does, and then its source.
+import type { ComponentChildren, JSX } from "preact";
+import { useMemo } from "preact/hooks";
+import type { Change } from "../../../../app/upkeep.ts";
+import { count, versions } from "../../../words.ts";
+import { sentence } from "../format.ts";
+import { Diff, FileDiff } from "../ui/diff.tsx";
+import { Icon } from "../ui/icon.tsx";
+import { Badge, Callout, Fact, usePaged } from "../ui/parts.tsx";
+import { Schema } from "../ui/schema.tsx";
+import { Point } from "./point.tsx";
+import { type AnyChange, concernsOf, Recap } from "./recap.tsx";
+import { Replay } from "./replay.tsx";
+
+function Permissions({
+  permissionsAdded,
+  permissionsRemoved,
+  permissionsKept,
+  risks,
+  riskyPairs,
+  to,
+}: Change): JSX.Element {
+  const isSame = permissionsAdded.length + permissionsRemoved.length === 0;
+  return (
+    <>
+      {isSame && (
+        <Point tone="good" icon="check">
+          {permissionsKept.length > 0 ? "No change" : "None"}
+        </Point>
+      )}
+      {permissionsAdded.map((text) => {
+        const risk = Object.hasOwn(risks, text) ? risks[text] : undefined;
+        return (
+          <Point
+            key={text}
+            tone={risk ? "bad" : "warn"}
+            icon="plus"
+            detail={risk && <p class="muted">{sentence(risk)}</p>}
+          >
+            <b>{sentence(text)}</b> <Badge tone="warn">New</Badge> {risk && <Badge tone="bad">Risky</Badge>}
+          </Point>
+        );
+      })}
+      {permissionsRemoved.map((text) => (
+        <Point key={text} tone="good" icon="minus">
+          <s>{sentence(text)}</s> <Badge>Given up</Badge>
+        </Point>
+      ))}
+      {permissionsKept.map((text) => (
+        <Point key={text} tone="plain" icon="dot">
+          {sentence(text)} <span class="muted">as before</span>
+        </Point>
+      ))}
+      {to !== null &&
+        riskyPairs.map((text) => (
+          <Point key={text} tone="bad" icon="warn">
+            <span class="bad">{sentence(text)}</span> <Badge tone="bad">Risky together</Badge>
+          </Point>
+        ))}
+    </>
+  );
+}
+
+const TOOL_MARKS = {
+  added: { tone: "good", icon: "plus" },
+  removed: { tone: "bad", icon: "minus" },
+  changed: { tone: "accent", icon: "tool" },
+} as const;
+
+function Tool({
+  name,
+  status,
+  description,
+  oldDescription,
+  parameters,
+  schemaDiff,
+  screen,
+  breaking,
+}: Change["tools"][number]): JSX.Element {
+  const detail = (
+    <>
+      {oldDescription !== undefined && (
+        <p class="lines muted">
+          It said: <s>{oldDescription}</s>
+        </p>
+      )}
+      {description !== undefined && <p class="lines">{description}</p>}
+      {schemaDiff === undefined ? (
+        parameters && <Schema schema={parameters} />
+      ) : (
+        <Diff diff={schemaDiff} language="json" />
+      )}
+      {breaking.map((how) => (
+        <Callout key={how} tone="warn">
+          <b>Breaking:</b> {how}
+        </Callout>
+      ))}
+    </>
+  );
+  return (
+    <Point {...TOOL_MARKS[status]} detail={detail}>
+      <b class="mono">{name}</b> <span class="muted">{status}</span>{" "}
+      {screen !== undefined && <Badge tone="accent">{screen ? "A screen" : "No longer a screen"}</Badge>}
+    </Point>
+  );
+}
+
+function ChangeCard({ change, action }: { change: AnyChange; action: ComponentChildren }): JSX.Element {
+  const { plugin, description, note, tools, packages, examples, replay, warnings, from, to } = change;
+  const [files, more] = usePaged(change.files, 20, "files");
+  return (
+    <article class="change" aria-label={plugin}>
+      <div class="card">
+        <header class="change-head">
+          <span class="tile">
+            <Icon name="plugins" />
+          </span>
+          <div class="grow">
+            <div class="row">
+              <h2>{plugin}</h2>
+              <Badge tone={from === null ? "good" : to === null ? "bad" : "plain"}>{versions(change)}</Badge>
+            </div>
+            <p class="muted lines">{description}</p>
+          </div>
+          {action}
+        </header>
+        <dl class="facts">
+          {note !== undefined && (
+            <Fact label="Author says">
+              <blockquote class="lines">{note}</blockquote>
+            </Fact>
+          )}
+          <Fact label="Permissions">
+            <Permissions {...change} />
+          </Fact>
+          <Fact label="Tools">
+            {tools.length > 0 ? (
+              tools.map((tool) => <Tool key={tool.name} {...tool} />)
+            ) : (
+              <Point tone="good" icon="check">
+                No change
+              </Point>
+            )}
+          </Fact>
+          {packages.length > 0 && (
+            <Fact label="Packages">
+              {packages.map((one) => (
+                <Point key={one.name} tone="plain" icon="plugins">
+                  <b class="mono">{one.name}</b> {versions(one)}
+                </Point>
+              ))}
+            </Fact>
+          )}
+          {to !== null && (
+            <Fact label="Examples">
+              <Point tone={examples > 0 ? "good" : "plain"} icon={examples > 0 ? "check" : "dot"}>
+                {count(examples, "passes", "pass")}
+              </Point>
+            </Fact>
+          )}
+          {to !== null && replay && (
+            <Fact label="Replay">
+              <Replay {...replay} />
+            </Fact>
+          )}
+          {warnings.length > 0 && (
+            <Fact label="Warnings">
+              {warnings.map((text) => (
+                <Callout key={text} tone="warn">
+                  {text}
+                </Callout>
+              ))}
+            </Fact>
+          )}
+        </dl>
+      </div>
+      {files.map((file) => (
+        <FileDiff key={file.file} {...file} />
+      ))}
+      {more}
+    </article>
+  );
+}
+
+/** Those with most to look at come first, as a long list is drawn in parts. */
+export function Changes({
+  changes,
+  action,
+}: {
+  changes: AnyChange[];
+  action?: (plugin: string) => ComponentChildren;
+}): JSX.Element {
+  const sorted = useMemo(() => changes.toSorted((a, b) => concernsOf([b]).length - concernsOf([a]).length), [changes]);
+  const [shown, more] = usePaged(sorted, 10, "plugins");
+  const jump = (index: number): void => document.querySelectorAll(".change")[index]?.scrollIntoView();
+  return (
+    <>
+      {changes.length > 1 && (
+        <ul class="card list" aria-label="Plugins that change">
+          {shown.map((change, index) => (
+            <li key={change.plugin} class="row">
+              <button type="button" class="link" onClick={() => jump(index)}>
+                {change.plugin}
+              </button>
+              <span class="muted grow">{versions(change)}</span>
+              <Recap changes={[change]} />
+            </li>
+          ))}
+          {more && (
+            <li class="muted">And {count(changes.length - shown.length, "more plugin")}, at the end of the page.</li>
+          )}
+        </ul>
+      )}
+      {shown.map((change) => (
+        <ChangeCard key={change.plugin} change={change} action={action?.(change.plugin)} />
+      ))}
+      {more}
+    </>
+  );
+}

@@ -1,0 +1,94 @@
+// The plugins folder, when it has given nothing to review.
+import type { JSX } from "preact";
+import { useState } from "preact/hooks";
+import type { Policy, Proposing } from "../../../../app/upkeep.ts";
+import { count } from "../../../words.ts";
+import { api } from "../data/client.ts";
+import { useAction } from "../data/hooks.ts";
+import { linkTo } from "../data/route.ts";
+import { Code } from "../ui/code.tsx";
+import { Badge, Callout, Empty, Fold, Problem, usePaged } from "../ui/parts.tsx";
+
+export function FolderProblems({ problems }: Pick<Proposing, "problems">): JSX.Element | null {
+  const [shown, more] = usePaged(problems, 10, "problems");
+  if (problems.length === 0) return null;
+  return (
+    <Fold
+      class="card panel problems"
+      open
+      summary={
+        <>
+          <b class="bad">{count(problems.length, "problem")} in the plugins folder</b>
+          <span class="muted">What was active still is.</span>
+        </>
+      }
+    >
+      {() => (
+        <div class="pad stack">
+          {shown.map(({ plugin, code, message, file, line }, index) => (
+            <div key={index} class="stack close">
+              <div class="row">
+                <b class="mono">{file ? `${file}${line ? `:${line}` : ""}` : plugin}</b>
+                <Badge tone="bad">{code}</Badge>
+              </div>
+              <Code text={message} />
+            </div>
+          ))}
+          {more}
+        </div>
+      )}
+    </Fold>
+  );
+}
+
+export function NothingToReview({ policy }: { policy: Policy }): JSX.Element {
+  const [found, setFound] = useState<Proposing>();
+  const { busy, error, run } = useAction();
+  const propose = (retry: boolean) => () => run(async () => setFound(await api("POST /api/propose", { retry })));
+  const actions = (
+    <>
+      <button type="button" aria-disabled={busy} onClick={propose(false)}>
+        {busy ? "Reading…" : "Read the plugins folder"}
+      </button>
+      <a class="button primary" href={linkTo("chat")}>
+        Ask for a tool
+      </a>
+    </>
+  );
+  return (
+    <>
+      <Empty icon="review" title="Nothing waits for review" action={actions}>
+        When you or the agent save a plugin, rho checks it, runs its examples and replays its past calls. Then it waits
+        here.
+        {policy !== "ask" && (
+          <>
+            {" "}
+            The policy <code>{policy}</code> approves some changes without you.
+          </>
+        )}
+      </Empty>
+      <Problem error={error} />
+      {found && !found.proposal && !found.activated && found.problems.length === 0 && (
+        <Callout
+          tone="plain"
+          role="status"
+          action={
+            found.held.length > 0 && (
+              <button type="button" aria-disabled={busy} onClick={propose(true)}>
+                Propose again
+              </button>
+            )
+          }
+        >
+          <p>There is nothing new to propose.</p>
+          {found.held.map(({ plugin, why, reason }) => (
+            <p key={plugin}>
+              <b>{plugin}</b> as it is in the folder was {why}
+              {reason && ` (${reason})`}.
+            </p>
+          ))}
+        </Callout>
+      )}
+    </>
+  );
+}

@@ -1,0 +1,80 @@
+import { diffWordsWithSpace } from "diff";
+import { highlight, type Span } from "./code.tsx";
+
+/** Lines that differ by more words than this are shown as wholly changed. */
+const MAX_WORD_EDITS = 16;
+
+export interface Row {
+  kind: "same" | "added" | "removed" | "note";
+  old?: number;
+  now?: number;
+  text: string;
+  spans: Span[];
+}
+
+const KINDS: Record<string, Row["kind"]> = { " ": "same", "+": "added", "-": "removed" };
+
+/** Marks the characters from `start` to `end`. */
+function mark(spans: Span[], start: number, end: number): Span[] {
+  let at = 0;
+  return spans.flatMap((span) => {
+    const [from, to] = [Math.max(0, start - at), Math.max(0, end - at)];
+    at += span.text.length;
+    return [
+      { ...span, text: span.text.slice(0, from) },
+      { ...span, text: span.text.slice(from, to), marked: true },
+      { ...span, text: span.text.slice(to) },
+    ].filter(({ text }) => text);
+  });
+}
+
+function markWords(before: Row, after: Row): void {
+  const parts = diffWordsWithSpace(before.text, after.text, { maxEditLength: MAX_WORD_EDITS }) ?? [];
+  const kept = parts.reduce((sum, { added, removed, value }) => sum + (added || removed ? 0 : value.trim().length), 0);
+  if (kept * 2 < Math.min(before.text.trim().length, after.text.trim().length)) return;
+  let [old, now] = [0, 0];
+  for (const { added, removed, value } of parts) {
+    if (removed) before.spans = mark(before.spans, old, old + value.length);
+    if (added) after.spans = mark(after.spans, now, now + value.length);
+    if (!added) old += value.length;
+    if (!removed) now += value.length;
+  }
+}
+
+/** Each side is highlighted whole, so that a comment or a string of several lines keeps its colour. */
+function colour(hunk: Row[], language: string | undefined): void {
+  for (const other of ["added", "removed"]) {
+    const side = hunk.filter(({ kind }) => kind !== other && kind !== "note");
+    const lines = highlight(
+      side.map(({ text }) => text),
+      language,
+    );
+    for (const [index, row] of side.entries()) row.spans = lines[index] ?? row.spans;
+  }
+  const signs = hunk.map(({ kind }) => kind[0]).join("");
+  for (const { index, 1: removed = "", 2: added = "" } of signs.matchAll(/(r+)(a*)/g)) {
+    for (let pair = 0; removed.length === added.length && pair < added.length; pair++)
+      markWords(hunk[index + pair] as Row, hunk[index + removed.length + pair] as Row);
+  }
+}
+
+/** One row for each line of a unified diff. It may have been cut short, so nothing relies on a hunk's counts. */
+export function rowsOf(diff: string, language?: string): Row[] {
+  const hunks: Row[][] = [[]];
+  let next: { old: number; now: number } | undefined;
+  for (const line of diff.replace(/\r?\n?$/, "").split(/\r?\n/)) {
+    const [, old, now] = /^@@ -(\d+)(?:,\d+)? \+(\d+)/.exec(line) ?? [];
+    if (old) {
+      next = { old: Number(old), now: Number(now) };
+      hunks.push([]);
+    }
+    const kind = (next && KINDS[line.charAt(0)]) || "note";
+    const text = kind === "note" ? line : line.slice(1);
+    const row: Row = { kind, text, spans: [{ text }] };
+    if (next && (kind === "same" || kind === "removed")) row.old = next.old++;
+    if (next && (kind === "same" || kind === "added")) row.now = next.now++;
+    hunks.at(-1)?.push(row);
+  }
+  for (const hunk of hunks) colour(hunk, language);
+  return hunks.flat();
+}

@@ -1,0 +1,55 @@
+import type { JSX } from "preact";
+import { useMemo } from "preact/hooks";
+import type { Change } from "../../../../app/upkeep.ts";
+import { escaped } from "../../../hidden.ts";
+import { Spans } from "./code.tsx";
+import { rowsOf } from "./diff-rows.ts";
+import { Badge, Fold, usePaged } from "./parts.tsx";
+
+const SIGNS = { same: "", added: "+", removed: "−", note: "" };
+
+export const extensionOf = (file: string): string | undefined => /\.(\w+)$/.exec(file)?.[1];
+
+/** Long lines wrap, so that nothing can hide to the right. */
+export function Diff({ diff, language }: { diff: string; language?: string }): JSX.Element {
+  const [rows, more] = usePaged(
+    useMemo(() => rowsOf(diff, language), [diff, language]),
+    500,
+    "lines",
+  );
+  return (
+    <div class="diff">
+      {rows.map(({ kind, old, now, spans }, index) => (
+        <div key={index} class={`line ${kind}`}>
+          <span class="line-number" aria-hidden="true">
+            {old}
+          </span>
+          <span class="line-number">{now}</span>
+          <span class="sign">{SIGNS[kind]}</span>
+          <code class="bare">
+            <Spans spans={spans} />
+          </code>
+        </div>
+      ))}
+      {more}
+    </div>
+  );
+}
+
+export function FileDiff({ file, status, diff }: Change["files"][number]): JSX.Element {
+  const lines = diff.split("\n");
+  const counted = (sign: string): number => lines.filter((line) => line.startsWith(sign)).length;
+  const summary = (
+    <>
+      <span class="mono grow">{escaped(file)}</span>
+      {status !== "changed" && <Badge tone={status === "added" ? "good" : "bad"}>{status}</Badge>}
+      <span class="mono good">+{counted("+")}</span>
+      <span class="mono bad">−{counted("-")}</span>
+    </>
+  );
+  return (
+    <Fold class="file" open summary={summary}>
+      {() => <Diff diff={diff} language={extensionOf(file)} />}
+    </Fold>
+  );
+}

@@ -1,0 +1,97 @@
+import { decodeHTMLStrict } from "entities/decode";
+import { Lexer, type MarkedToken, type Token } from "marked";
+import { type ComponentChildren, Fragment, h, type JSX } from "preact";
+import { useMemo } from "preact/hooks";
+import { Code } from "./code.tsx";
+import { Scroll } from "./parts.tsx";
+
+// Boundary: plugin or model -> page. Tokens become these elements and no others. HTML is shown as text, a picture is
+// never fetched, and only a web address becomes a link.
+
+function linked(href: string, words: ComponentChildren): ComponentChildren {
+  const url = URL.parse(decodeHTMLStrict(href));
+  if (!url || !/^https?:$/.test(url.protocol))
+    return (
+      <>
+        {words} <span class="muted">({href})</span>
+      </>
+    );
+  return (
+    <a href={url.href} title={url.href} target="_blank" rel="noopener noreferrer">
+      {words}
+    </a>
+  );
+}
+
+const all = (tokens: Token[]): ComponentChildren =>
+  tokens.map((token, index) => <Fragment key={index}>{one(token as MarkedToken)}</Fragment>);
+
+function one(token: MarkedToken): ComponentChildren {
+  switch (token.type) {
+    case "space":
+    case "def":
+      return null;
+    case "text":
+      return token.tokens ? all(token.tokens) : decodeHTMLStrict(token.text);
+    case "escape":
+      return token.text;
+    case "paragraph":
+      return <p>{all(token.tokens)}</p>;
+    case "heading":
+      return h(`h${Math.min(6, token.depth + 1)}`, null, all(token.tokens));
+    case "strong":
+    case "em":
+    case "del":
+    case "blockquote":
+      return h(token.type, null, all(token.tokens));
+    case "br":
+    case "hr":
+      return h(token.type, null);
+    case "codespan":
+      return <code>{token.text}</code>;
+    case "code":
+      return <Code text={token.text} language={token.lang?.split(" ")[0]} />;
+    case "link":
+      return linked(token.href, token.autolink ? token.text : token.text ? all(token.tokens) : token.href);
+    case "image":
+      return linked(token.href, token.text ? `Picture: ${token.text}` : "Picture");
+    case "checkbox":
+      return token.checked ? "☑ " : "☐ ";
+    case "list":
+      return token.ordered ? <ol start={token.start || 0}>{all(token.items)}</ol> : <ul>{all(token.items)}</ul>;
+    case "list_item":
+      return <li>{all(token.tokens)}</li>;
+    case "table": {
+      const cells = (row: typeof token.header): ComponentChildren =>
+        row.map(({ header, align, tokens }) => h(header ? "th" : "td", { style: { textAlign: align } }, all(tokens)));
+      return (
+        <Scroll label="Table">
+          <table>
+            <thead>
+              <tr>{cells(token.header)}</tr>
+            </thead>
+            <tbody>
+              {token.rows.map((row, index) => (
+                <tr key={index}>{cells(row)}</tr>
+              ))}
+            </tbody>
+          </table>
+        </Scroll>
+      );
+    }
+    case "html":
+      return token.block ? <p class="lines">{token.raw.trimEnd()}</p> : token.raw;
+  }
+}
+
+function drawn(text: string): ComponentChildren {
+  try {
+    return all(Lexer.lex(text));
+  } catch {
+    return <p class="lines">{text}</p>; // Nested past what the stack holds.
+  }
+}
+
+export const Markdown = ({ text }: { text: string }): JSX.Element => (
+  <div class="markdown">{useMemo(() => drawn(text), [text])}</div>
+);
