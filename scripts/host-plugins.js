@@ -53,6 +53,35 @@ export const installedTypeScript = {
   },
 };
 
+/** What pi-tui makes as it loads, and the one method that it calls on each. */
+const COSTLY = [
+  { made: /(?<=const graphemeSegmenter = ).*(?=;)/, method: "segment" },
+  { made: /(?<=const wordSegmenter = ).*(?=;)/, method: "segment" },
+  { made: /(?<=const rgiEmojiRegex = ).*(?=;)/, method: "test" },
+];
+
+/**
+ * pi-tui's segmenters and its pattern for every emoji take tens of milliseconds to make. Now each waits for its first use.
+ * @type {import("esbuild").Plugin}
+ */
+export const lazyUnicode = {
+  name: "lazy-unicode",
+  setup(bundler) {
+    bundler.onLoad({ filter: /pi-tui.dist.utils\.js$/ }, ({ path }) => {
+      let contents = readFileSync(path, "utf8");
+      for (const { made, method } of COSTLY) {
+        if (!made.test(contents)) return { errors: [{ text: `${path} no longer has ${made}.` }] };
+        contents = contents.replace(made, (value) => {
+          // A pattern that is written as a literal is checked when the file is parsed.
+          const late = value.startsWith("/") ? `new RegExp(${JSON.stringify(value.slice(1, -2))}, "v")` : value;
+          return `{ ${method}(text) { return (this.made ??= ${late}).${method}(text); } }`;
+        });
+      }
+      return { contents };
+    });
+  },
+};
+
 /**
  * @param {string} path
  * @returns {string} relative to the root, with forward slashes

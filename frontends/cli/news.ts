@@ -1,18 +1,21 @@
 import type { App } from "../../app/app.ts";
 import type { Status } from "../../app/upkeep.ts";
-import type { Terminal } from "./terminal.ts";
-import { bold, green, lines, type Part, t, yellow } from "./text.ts";
+import { bold, green, lines, type Part, type Text, t, yellow } from "./text.ts";
+
+type Audience = Record<"print" | "warn", (text: Text) => void>;
 
 /** Tells what changes in the project while rho runs, whichever process changed it. */
 export class News implements AsyncDisposable {
   readonly #app: App;
-  readonly #terminal: Terminal;
+  readonly #terminal: Audience;
+  readonly #onStatus: ((status: Status) => void) | undefined;
   readonly #stopped = new AbortController();
   readonly #following: Promise<void>;
   #known: Status | undefined;
   #isQuiet = false;
 
-  constructor(app: App, terminal: Terminal) {
+  constructor(app: App, terminal: Audience, onStatus?: (status: Status) => void) {
+    this.#onStatus = onStatus;
     this.#app = app;
     this.#terminal = terminal;
     this.#following = this.#follow().catch((error) => terminal.warn(yellow(`Changes can't be followed: ${error}`)));
@@ -39,6 +42,7 @@ export class News implements AsyncDisposable {
     const now = await rho.status();
     const before = this.#known ?? now;
     this.#known = now;
+    this.#onStatus?.(now);
     const made = upkeep.generationsAfter(before.generation).filter(({ generation }) => generation <= now.generation);
     const wasPaused = (name: string): boolean =>
       before.plugins.some((old) => old.name === name && old.state === "paused");

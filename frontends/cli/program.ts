@@ -9,6 +9,7 @@ import { mcpCommands } from "./commands/mcp.ts";
 import { modelCommands } from "./commands/models.ts";
 import { projectCommands } from "./commands/project.ts";
 import { proposalCommands } from "./commands/proposals.ts";
+import { screenCommands } from "./commands/screens.ts";
 import { sessionCommands } from "./commands/sessions.ts";
 import { setUpCommands } from "./commands/set-up.ts";
 import { trialCommands } from "./commands/trials.ts";
@@ -20,7 +21,7 @@ import { block } from "./text.ts";
 export type Commands = (program: Command, session: Session) => void;
 
 const GROUPS: [string, Commands[]][] = [
-  ["From a file to a tool:", [trialCommands, proposalCommands, callCommands]],
+  ["From a file to a tool:", [trialCommands, proposalCommands, callCommands, screenCommands]],
   ["In a browser, and in other agents:", [consoleCommands, mcpCommands]],
   ["History:", [historyCommands, auditCommands, sessionCommands]],
   ["Models:", [modelCommands]],
@@ -32,6 +33,7 @@ const GROUPS: [string, Commands[]][] = [
 export function createProgram(session: Session): Command {
   const program = new Command("rho").exitOverride().configureOutput({
     writeOut: (text) => session.terminal.stream(block(text)),
+    writeErr: (text) => session.terminal.stream(block(text), process.stderr),
     outputError: () => undefined, // It is thrown too, and reported like any other.
     getOutHasColors: () => false,
   });

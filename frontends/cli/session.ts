@@ -11,6 +11,7 @@ export interface Flags extends AppOptions {
   directory?: string;
   json?: boolean;
   outputFormat?: string;
+  plain?: boolean;
   promptFile?: string;
   showThinking?: boolean;
 }
@@ -19,7 +20,8 @@ export const usage = (problem: string, remedy?: string): RhoError => new RhoErro
 
 /** What a command works with. In the REPL, one session runs many commands. */
 export class Session implements AsyncDisposable {
-  readonly terminal: Terminal = new Terminal(() => this.interrupt());
+  /** The terminal interface puts its own here while it runs. */
+  terminal: Terminal = new Terminal(() => this.interrupt());
   flags: Flags = {};
   /** The exit status so far. */
   status = 0;

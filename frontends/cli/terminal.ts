@@ -10,7 +10,7 @@ const PASTE_GAP_MS = 15;
 /** A terminal that has gone can't be put back as it was, and rho must still close. Its input has ended too. */
 const hungUp = (): void => undefined;
 
-interface Asking {
+export interface Asking {
   signal?: AbortSignal;
   /** Printed when the question's turn comes. */
   preface?: Text;

@@ -115,7 +115,7 @@ test.runIf(existsSync("/dev/full"))("a result that can't be written is a failure
 test("the REPL takes a paste whole, and never shows a secret", async () => {
   using at = project();
   await using model = await startModel([{ text: "Heard." }]);
-  await using repl = at.begin(["--model", "mock", "--base-url", model.baseUrl], { terminal: true });
+  await using repl = at.begin(["--plain", "--model", "mock", "--base-url", model.baseUrl], { terminal: true });
   for (const [awaited, keys] of [
     ["rho>", "/secret set TOKEN\r"],
     ["not shown", "hunter2-hunter2\r"],
@@ -147,7 +147,7 @@ test("`rho watch --approve` says what it covers, and approves what is saved", as
 
 test("with no model, the REPL says how to add one, offers the demo, and still builds, approves and calls", async () => {
   using at = project();
-  await using repl = at.begin([], { terminal: true });
+  await using repl = at.begin(["--plain"], { terminal: true });
   await repl.sees("ANTHROPIC_API_KEY");
   await repl.sees("/demo");
   for (const [line, shown] of [
@@ -202,7 +202,7 @@ test("when its terminal goes away, rho closes", async () => {
 test("in the REPL Ctrl-C stops the agent, and then quits", async () => {
   using at = project({ ".rho/plugins/p.ts": plugin("p", "return 1;") });
   await using model = await startModel([{ calls: [{ tool: "plugin_propose" }, { tool: "plugin_wait" }] }]);
-  await using repl = at.begin(["--model", "mock", "--base-url", model.baseUrl], { terminal: true });
+  await using repl = at.begin(["--plain", "--model", "mock", "--base-url", model.baseUrl], { terminal: true });
   await repl.sees("rho>");
   repl.type("go on\r");
   await repl.sees("Approve?");

@@ -27,13 +27,15 @@ export async function runAgent(session: Session, argument: string | undefined): 
     throw usage("JSON output needs a command or a prompt.", "`rho --help` lists the commands.");
   }
   const app = await session.app({ agent: true });
+  if (given === undefined && session.terminal.interactive && !session.flags.plain && process.env.TERM !== "dumb")
+    return (await import("../../tui/tui.ts")).runInterface(app, session);
   for (const warning of app.projectSettings.warnings) session.notice(warning);
   await warnings(app, session);
   if (given === undefined) return runRepl(app, session);
 
   const prompt = app.slashCommand(given) ?? given;
   if (/^\/[^\s/]+$/.test(prompt)) {
-    throw usage(`This project has no prompt named ${prompt}.`, "/help in the REPL lists those that it has.");
+    throw usage(`This project has no prompt named ${prompt}.`, "/help in `rho` lists those that it has.");
   }
   const label = await app.modelLabel();
   await app.watch();

@@ -22,6 +22,7 @@ export const agentOptions = (): Option[] =>
     new Option("--tools <names>", "the only tools that it gets, with commas between").argParser(names),
     new Option("--resume <id|file>", "carry on a session; `rho sessions` lists them").conflicts("continue"),
     new Option("--continue", "carry on this project's latest session"),
+    new Option("--plain", "with no prompt, a line REPL in place of the terminal interface"),
     new Option("--output-format <format>", "text for people, or a JSON event on each line")
       .choices(["text", "stream-json"])
       .conflicts("json"),

@@ -9,8 +9,8 @@ import { replInput } from "./input.ts";
 import { Turns } from "./turns.ts";
 
 /** Commands that the REPL does by itself, or that need the project to themselves. */
-const NOT_IN_REPL = new Set(["watch", "adopt"]);
-const QUIT = ["quit", "exit"];
+export const NOT_IN_REPL = new Set(["watch", "adopt"]);
+export const QUIT = ["quit", "exit"];
 const LOOKING = "help status tools review generations diff show logs sessions models usage".split(" ");
 const LIKE_THE_AGENT = "call try test new propose".split(" ");
 
@@ -20,28 +20,30 @@ const mayRun = ({ terminal, flags }: Session, name: string): boolean =>
   terminal.interactive || [...QUIT, ...LOOKING, ...(flags.tools ? [] : LIKE_THE_AGENT)].includes(name);
 
 /** The word after a slash. A path such as /usr/bin has none. */
-const nameIn = (line: string): string | undefined => /^\s*\/([^\s/]+)(\s|$)/.exec(line)?.[1];
+export const nameIn = (line: string): string | undefined => /^\s*\/([^\s/]+)(\s|$)/.exec(line)?.[1];
 
 /** Words and quoted words. JSON needs no quotes: it runs from its `{` to the end of the line. */
 function wordsOf(line: string): string[] {
   return [...line.matchAll(/"([^"]*)"|'([^']*)'|(\{.*)|(\S+)/gs)].map((match) => match.slice(1).join(""));
 }
 
+export const withoutModel = (error: unknown): Text =>
+  lines(
+    yellow(messageOf(error)),
+    t`Without a model, ${cyan("/demo")} shows rho at work, and you can write plugins yourself:`,
+    t`${cyan("/new hello")}, ${cyan("/propose")}, ${cyan("/approve")} and ${cyan("/call hello")}. /help lists the rest.`,
+  );
+
 async function greeting(app: App): Promise<Text> {
   const start = t`${bold("rho")} in ${app.project.root}`;
   try {
     return lines(start, dim(`Model: ${await app.modelLabel()}. Type a prompt, /help for commands, or /quit.`));
   } catch (error) {
-    return lines(
-      start,
-      yellow(messageOf(error)),
-      t`Without a model, ${cyan("/demo")} shows rho at work, and you can write plugins yourself:`,
-      t`${cyan("/new hello")}, ${cyan("/propose")}, ${cyan("/approve")} and ${cyan("/call hello")}. /help lists the rest.`,
-    );
+    return lines(start, withoutModel(error));
   }
 }
 
-async function runCommand(app: App, session: Session, line: string): Promise<void> {
+export async function runCommand(app: App, session: Session, line: string): Promise<void> {
   const args = wordsOf(line.slice(1));
   const [name = ""] = args;
   if (NOT_IN_REPL.has(name)) throw usage(`/${name} doesn't run in here.`, `Quit, and run \`rho ${name}\`.`);

@@ -17,19 +17,18 @@ function brief(value: Json | undefined): Text {
   return dim(clip(first, MAX_SHOWN_CHARS) + (rest.length > 0 ? ` (and ${count(rest.length, "more line")})` : ""));
 }
 
-export function callView({ tool, caller, input }: { tool: string; caller: string; input?: Json }): Text {
+/** The input in one line, unless it is empty. */
+export function inputView(tool: string, input: Json | undefined): Text | false {
   const fields = isRecord(input) ? input : undefined;
   const telling = BUILT_IN.test(tool)
     ? TELLING.map((key) => fields?.[key]).find((value) => value !== undefined)
     : undefined;
   const isEmpty = input === undefined || (fields && Object.keys(fields).length === 0);
-  return joined(
-    " ",
-    caller.startsWith("task-") && dim(`[${caller}]`),
-    cyan(`→ ${tool}`),
-    !isEmpty && brief((telling as Json) ?? input),
-  );
+  return !isEmpty && brief((telling as Json) ?? input);
 }
+
+export const callView = ({ tool, caller, input }: { tool: string; caller: string; input?: Json }): Text =>
+  joined(" ", caller.startsWith("task-") && dim(`[${caller}]`), cyan(`→ ${tool}`), inputView(tool, input));
 
 export function outputView(tool: string, output: Json | undefined): Text | undefined {
   if (!tool.startsWith("plugin_") || tool === "plugin_try")

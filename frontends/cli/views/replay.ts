@@ -6,7 +6,7 @@ type Replay = Review["changes"][number]["replay"];
 
 const callOf = (tool: string, input: unknown): Text => t`${tool} ${clip(jsonText(input).safe, 300)}`;
 
-function summary({ same, different }: Replay): Text {
+export function replaySummary({ same, different }: Replay): Text {
   const all = same + different;
   if (all === 0) return dim("no past calls to replay");
   const words = `${same} of ${count(all, "past call")} ${all === 1 ? "gives" : "give"} the same result`;
@@ -20,7 +20,7 @@ export function replayView(replay: Replay): Text {
   return lines(
     joined(
       "; ",
-      summary(replay),
+      replaySummary(replay),
       unrecorded > 0 && `${count(unrecorded, "call was", "calls were")} too large to record`,
     ),
     calls.map(({ tool, input, differences, more }) => [

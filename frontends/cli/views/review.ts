@@ -19,7 +19,7 @@ import {
   yellow,
 } from "../text.ts";
 import { diffView } from "./diff.ts";
-import { replayView } from "./replay.ts";
+import { replaySummary, replayView } from "./replay.ts";
 
 export { versions };
 
@@ -117,6 +117,23 @@ function recap({ changes }: Review): Text {
       return t`${bold(plugin)} ${versions(change)}: ${joined(", ", facts)}`;
     }),
   );
+}
+
+/** What a decision turns on, in few lines. `shorten` is for the author's own words, which must not push the rest away. */
+export function glanceView(review: Review, shorten: (words: string) => Text): Text {
+  const glance = (change: Review["changes"][number]): Text => {
+    const { description, replay, warnings, to } = change;
+    const names = change.tools.map(({ name, status }) => `${SIGNS[status]} ${name}`).join(", ");
+    const rows = table([
+      [dim("Permissions"), permissions(change)],
+      to !== null && [dim("Replay"), replaySummary(replay)],
+      warnings.length > 0 && [dim("Warnings"), lines(warnings.map(warning))],
+      names !== "" && [dim("Tools"), names],
+      [dim("Purpose"), shorten(description)],
+    ]);
+    return lines(recap({ ...review, changes: [change] }), indent(rows));
+  };
+  return paragraphs(review.changes.length > 1 && recap(review), review.changes.map(glance));
 }
 
 /** The review without the source. */

@@ -1,0 +1,51 @@
+import type { Screen } from "../../../app/screens.ts";
+import { errorOf, RhoError } from "../../../kernel/errors.ts";
+import { readInput } from "../arguments.ts";
+import type { Commands } from "../program.ts";
+import { bold, clip, dim, jsonText, lines, next, paragraphs, type Text, table, yellow } from "../text.ts";
+
+const USUAL_COLUMNS = 100;
+
+export function screenNamed(screens: Screen[], name: string): Screen {
+  const screen = screens.find((one) => one.name === name);
+  if (screen) return screen;
+  throw new RhoError("unknown_tool", {
+    problem: `There is no screen named ${JSON.stringify(clip(name, 64))}.`,
+    remedy: "`rho screen` lists them.",
+  });
+}
+
+function screensView({ screens }: { screens: Screen[] }): Text {
+  if (screens.length === 0)
+    return lines("No active plugin has a screen.", next("rho add", "lists those that ship with rho."));
+  const rows = screens.map(({ name, plugin, description, paused }) => [
+    bold(name),
+    dim(plugin),
+    lines(description, paused && yellow(paused)),
+  ]);
+  return paragraphs(
+    table(rows),
+    next("rho screen NAME", "prints one. In `rho`, /NAME opens it, and its buttons work."),
+  );
+}
+
+export const screenCommands: Commands = (program, session) => {
+  program
+    .command("screen")
+    .description("list the plugins' screens, or print one")
+    .argument("[name]")
+    .argument("[json]", "its input, or - to read that from stdin")
+    .action(async (name: string | undefined, json: string | undefined) => {
+      const input = await readInput(json, session);
+      const app = await session.app();
+      const { screensOf, show } = await import("../../../app/screens.ts");
+      const screens = screensOf(app);
+      if (name === undefined) return session.show({ screens }, screensView);
+      const shown = await show(app, screenNamed(screens, name).name, input, { signal: session.signal });
+      if (!shown.ok) throw errorOf(shown.error);
+      const { view, ...result } = shown;
+      if (session.flags.json || !view) return session.show(result, () => jsonText(result.output, 2));
+      const { wholeView } = await import("../../tui/view.ts");
+      session.terminal.print(await wholeView(view, process.stdout.columns || USUAL_COLUMNS));
+    });
+};

@@ -1,0 +1,72 @@
+// What waits for the person, above the editor.
+import { bold, cyan, dim, type Part, Text, yellow } from "../cli/text.ts";
+import type { Choices } from "./choices.ts";
+import type { Card } from "./display.ts";
+import { CURSOR_MARKER, Input, parseKey } from "./kit.ts";
+import { BLANK, BOX_COLUMNS, box, byWidth, hints, Scroller, wrap } from "./layout.ts";
+
+const TO_ANSWER = "Shift-Tab to answer";
+
+/** Some words, and a choice to make about them. */
+export class ChoiceCard implements Card {
+  readonly choices: Choices;
+  readonly #title: string;
+  readonly #body: (width: number) => Text[];
+  readonly #question: Part;
+  readonly #scroller = new Scroller();
+
+  /** The `question` stays in sight while the body scrolls. */
+  constructor(title: string, body: (width: number) => Text[], choices: Choices, question?: Part) {
+    this.#title = title;
+    this.#body = byWidth(body);
+    this.choices = choices;
+    this.#question = question;
+  }
+
+  press(data: string): void {
+    if (!this.#scroller.press(parseKey(data))) this.choices.press(data);
+  }
+
+  rows(width: number, height: number, hasFocus: boolean): Text[] {
+    const room = width - BOX_COLUMNS;
+    const keys = hasFocus ? ["Enter takes the choice", "Esc leaves it for later"] : [TO_ANSWER];
+    const end = [
+      ...this.choices.rows(room, hasFocus),
+      ...hints(this.choices.isArmed ? keys : ["Waiting for a pause in typing"], room),
+    ];
+    const body = this.#body(room);
+    const question = this.#question ? wrap(bold(this.#question), room, 0) : [];
+    const isPinned = question.length < height - end.length - 6;
+    const [scrolled, pinned] = isPinned ? [body, question] : [[...body, ...question], []];
+    const shown = this.#scroller.window(scrolled, Math.max(2, height - pinned.length - end.length - 3));
+    return box(bold(this.#title), [...shown, ...pinned, BLANK, ...end], width, hasFocus ? cyan : yellow);
+  }
+}
+
+/** A line to type. A secret one is never drawn. */
+export class LineCard implements Card {
+  readonly #input = new Input({ prompt: "› " });
+  readonly #question: Part;
+  readonly #isSecret: boolean;
+  readonly cancel: () => void;
+
+  constructor(question: Part, isSecret: boolean, answer: (line: string | undefined) => void) {
+    this.#question = question;
+    this.#isSecret = isSecret;
+    this.#input.onSubmit = answer;
+    this.cancel = () => answer(undefined);
+  }
+
+  press(data: string): void {
+    this.#input.handleInput(data);
+  }
+
+  rows(width: number, _height: number, hasFocus: boolean): Text[] {
+    const room = width - BOX_COLUMNS;
+    this.#input.focused = hasFocus;
+    const hidden = `› ${this.#input.getValue() && "(hidden)"}${hasFocus ? CURSOR_MARKER : ""}`;
+    const line = new Text(this.#isSecret ? hidden : (this.#input.render(room)[0] ?? ""));
+    const keys = hints(hasFocus ? ["Enter answers", "Esc cancels"] : [TO_ANSWER], room);
+    return box("", [...wrap(this.#question, room, 0), line, ...keys], width, hasFocus ? cyan : dim);
+  }
+}

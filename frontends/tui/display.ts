@@ -1,0 +1,192 @@
+import { type Part, Text, t, yellow } from "../cli/text.ts";
+import type { Choices } from "./choices.ts";
+import { type Editor, isKeyRelease, ProcessTerminal, parseKey, TuiMainScreen } from "./kit.ts";
+import { BLANK, paint } from "./layout.ts";
+import type { Log } from "./log.ts";
+
+/** Takes the whole terminal, and every key but Esc, which closes it. */
+export interface Page {
+  choices?: Choices;
+  /** At most `height`. */
+  rows(width: number, height: number): Text[];
+  press(data: string): void;
+  /** True if it had a use of its own for Esc. */
+  back?(): boolean;
+  closed?(): void;
+}
+
+/** Stands above the editor, and gets keys only once it has the focus. */
+export interface Card {
+  choices?: Choices;
+  rows(width: number, height: number, hasFocus: boolean): Text[];
+  press(data: string): void;
+  /** What Esc does, if the card doesn't just wait for later. */
+  cancel?(): void;
+}
+
+/** What is always there. */
+export interface Fixtures {
+  editor: Editor;
+  activity(width: number): Text[];
+  footer(width: number): Text[];
+  /** For a key that no card or page took. True if it is not the editor's either. */
+  shortcut(key: string | undefined): boolean;
+}
+
+/** Owns the terminal: where each part is drawn, and which one a key goes to. */
+export class Display {
+  readonly tui: TuiMainScreen = new TuiMainScreen(new ProcessTerminal(), true);
+  readonly log: Log;
+  #fixtures: Fixtures | undefined;
+  /** Only the first is drawn. */
+  #cards: Card[] = [];
+  #focus: Card | undefined;
+  #page: Page | undefined;
+  /** The rows above an open page. They are held still, so that the page stays where it is. */
+  #backdrop: { size: string; rows: string[] } | undefined;
+  /** The last line that was printed behind the page. */
+  #missed: Text | undefined;
+  #isLeaving = false;
+
+  constructor(log: Log) {
+    this.log = log;
+  }
+
+  readonly redraw = (): void => this.tui.requestRender();
+
+  start(fixtures: Fixtures): void {
+    this.#fixtures = fixtures;
+    const root = {
+      render: (width: number) => this.#frame(fixtures, width),
+      handleInput: (data: string) => this.#press(fixtures, data),
+      invalidate: () => undefined,
+    };
+    this.tui.addChild(root);
+    this.tui.setFocus(root);
+    this.tui.setSuspendSignalHandler(() => this.#suspend());
+    this.tui.start();
+    this.tui.renderNow();
+  }
+
+  /** Leaves the log on the screen, and the terminal as it was found. */
+  async stop(): Promise<void> {
+    this.#isLeaving = true;
+    this.close();
+    this.tui.renderNow();
+    await this.tui.terminal.drainInput(200, 20); // Or the release of the last key could reach the shell.
+    this.tui.stop();
+  }
+
+  #suspend(): void {
+    this.tui.stop();
+    process.kill(0, "SIGTSTP"); // To the whole group, so that a launcher stops too. This returns once the shell resumes it.
+    this.tui.start();
+    this.tui.requestRender(true);
+  }
+
+  print(part: Part, apart = false): void {
+    const text = t`${part}`;
+    this.log.print(text, apart);
+    if (this.#page) this.#missed = new Text(text.safe.split("\n", 1)[0] ?? "");
+    this.redraw();
+  }
+
+  /** Whether nothing is being typed, read or answered. */
+  get isFree(): boolean {
+    return !this.#page && !this.#focus && this.#fixtures?.editor.getText() === "";
+  }
+
+  /** Returns what takes it away. An `urgent` card goes before the others, unless one of them is being answered. */
+  add(card: Card, how: "waiting" | "urgent" | "focused"): () => void {
+    const place = { waiting: this.#cards.length, urgent: this.#focus ? 1 : 0, focused: 0 }[how];
+    // The card that this one hides will come back, and keys that were meant for this one must not answer it then.
+    if (place === 0) this.#cards[0]?.choices?.disarm();
+    this.#cards.splice(place, 0, card);
+    if (how === "focused") this.#focus = card;
+    this.redraw();
+    return () => {
+      this.#cards = this.#cards.filter((other) => other !== card);
+      if (this.#focus === card) this.#focus = undefined;
+      this.redraw();
+    };
+  }
+
+  open(page: Page): void {
+    this.close();
+    this.#page = page;
+    this.#focus = undefined;
+  }
+
+  /** Closes that page if it is open, or else whichever is. */
+  close(page: Page | undefined = this.#page): void {
+    if (page === this.#page) {
+      this.#page = this.#backdrop = this.#missed = undefined;
+      page?.closed?.();
+    }
+    this.redraw();
+  }
+
+  #press({ editor, shortcut }: Fixtures, typed: string): void {
+    if (isKeyRelease(typed)) return;
+    const data = typed.replace(/[\x80-\x9f]/g, ""); // The editor draws what is pasted, and drops only the other controls.
+    const key = parseKey(data);
+    const isBack = key === "escape" || key === "ctrl+c";
+    const [first] = this.#cards;
+    for (const asking of [...this.#cards, this.#page]) asking?.choices?.heard();
+    if (key === "ctrl+z") {
+      this.#suspend();
+    } else if (this.#page) {
+      if (!isBack) this.#page.press(data);
+      else if (!this.#page.back?.()) this.close();
+    } else if (this.#focus) {
+      const card = this.#focus;
+      if (isBack || key === "shift+tab") this.#focus = undefined;
+      else card.press(data);
+      if (isBack) card.cancel?.();
+    } else if (first && key === "shift+tab") {
+      first.choices?.reset();
+      this.#focus = first;
+    } else if ((key === "escape" && editor.isShowingAutocomplete()) || !shortcut(key)) {
+      editor.handleInput(data);
+    }
+  }
+
+  #frame({ editor, activity, footer }: Fixtures, width: number): string[] {
+    if (this.#isLeaving) return this.log.rows(width);
+    const height = this.tui.terminal.rows;
+    if (this.#page) return this.#pageFrame(this.#page, footer(width), width, height);
+    editor.focused = !this.#focus;
+    const typing = editor.render(Math.max(8, width)).map((row) => new Text(row));
+    const dock = [BLANK, ...activity(width), ...(this.#focus ? [] : typing), ...footer(width)];
+    const [card, ...others] = this.#cards;
+    const room = height - dock.length - 2;
+    const asked =
+      card?.rows(width, this.#focus ? room : Math.min(room, Math.max(12, height >> 1)), card === this.#focus) ?? [];
+    if (others.length > 0) asked.push(yellow(`  ${others.length} more after this`));
+    const [, ...below] = dock;
+    const live = this.log.live(width, room - asked.length);
+    return this.log.rows(width).concat(paint([...live, BLANK, ...asked, ...below], width));
+  }
+
+  /** A page is drawn over the rows that are in sight, so that closing it puts them back. */
+  #pageFrame(page: Page, footer: Text[], width: number, height: number): string[] {
+    const size = `${width} ${height}`;
+    if (this.#backdrop?.size !== size) {
+      const { previousViewportTop, previousLines } = this.tui.captureRenderState();
+      const isResized = this.#backdrop !== undefined || previousLines.length === 0;
+      const rows = this.log.rows(width);
+      this.#backdrop = {
+        size,
+        rows: rows.slice(0, isResized ? Math.max(0, rows.length - height) : previousViewportTop),
+      };
+    }
+    const isAsked = this.#cards.length > 0 && !page.choices;
+    const end = [
+      isAsked ? yellow("Something waits for your answer. Esc goes back to it.") : (this.#missed ?? BLANK),
+      ...footer,
+    ];
+    const room = Math.max(3, height - end.length);
+    const rows = page.rows(width, room).slice(0, room);
+    return this.#backdrop.rows.concat(paint([...rows, ...Array<Text>(room - rows.length).fill(BLANK), ...end], width));
+  }
+}

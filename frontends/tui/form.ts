@@ -1,0 +1,102 @@
+import type { Form } from "../../app/screens.ts";
+import type { Json } from "../../kernel/errors.ts";
+import { block, bold, clip, cyan, dim, plain, red, Text, t } from "../cli/text.ts";
+import { type Field, fieldsOf, inputOf } from "../fields.ts";
+import { CURSOR_MARKER, Editor, Input, parseKey, type TUI } from "./kit.ts";
+import { beside, cut, padded, widthOf, wrap } from "./layout.ts";
+import { EDITOR_THEME } from "./prompt.ts";
+
+/** One field of a form, and what has been typed into it. */
+export class Entry {
+  readonly field: Field;
+  readonly #box: Input | Editor | undefined;
+  /** What the box held at first: the plugin's value, escaped. */
+  readonly #shown: string;
+  #choice: string;
+
+  constructor(field: Field, tui: TUI) {
+    const { kind, initial } = field;
+    this.field = field;
+    this.#choice = initial;
+    if (kind === "lines") {
+      this.#box = new Editor(tui, EDITOR_THEME);
+      this.#box.setText(block(initial).safe);
+    } else if (kind !== "choice") {
+      this.#box = new Input({ prompt: "" });
+      this.#box.setValue(plain(t`${initial}`));
+    }
+    this.#shown = this.#typed;
+  }
+
+  get #typed(): string {
+    const box = this.#box;
+    return box instanceof Editor ? box.getExpandedText() : (box?.getValue() ?? this.#choice);
+  }
+
+  /** A value that was left alone goes back exactly as it came. */
+  get value(): string {
+    return this.#typed === this.#shown ? this.field.initial : this.#typed;
+  }
+
+  press(data: string): void {
+    if (this.#box) {
+      this.#box.handleInput(data);
+      return;
+    }
+    const key = parseKey(data);
+    const all = [...(this.field.required ? [] : [""]), ...this.field.choices.map(({ text }) => text)];
+    const place = all.indexOf(this.#choice);
+    if (key === "left") this.#choice = all.at(Math.max(0, place) - 1) ?? "";
+    if (key === "right" || key === "space") this.#choice = all[(place + 1) % all.length] ?? "";
+  }
+
+  rows(width: number, hasFocus: boolean): Text[] {
+    const box = this.#box;
+    const [first = "", ...rest] = clip(this.#typed, 1000).split("\n");
+    if (!box) return [t`${hasFocus && new Text(CURSOR_MARKER)}‹ ${cut(first || dim("not set"), width - 4)} ›`];
+    if (!hasFocus) return [cut(this.#typed ? t`${first}${rest.length > 0 && dim(" …")}` : dim("________"), width)];
+    box.focused = true;
+    return box.render(Math.max(8, width)).map((row) => new Text(row));
+  }
+}
+
+export class FilledForm {
+  readonly entries: Entry[];
+  readonly #form: Form;
+  #faults = new Map<string, string>();
+
+  constructor(form: Form, schema: object, tui: TUI) {
+    this.#form = form;
+    this.entries = fieldsOf(schema, form.input, form.fields).map((field) => new Entry(field, tui));
+  }
+
+  /** The tool's input, or the first entry that needs mending. */
+  read(): Record<string, Json> | Entry {
+    const { entries } = this;
+    const fields = entries.map(({ field }) => field);
+    const { input, faults } = inputOf(
+      fields,
+      entries.map(({ value }) => value),
+      this.#form.input,
+    );
+    this.#faults = faults;
+    return entries.find(({ field }) => faults.has(field.name)) ?? input;
+  }
+
+  rows(width: number, focus: unknown): Text[] {
+    const names = this.entries.map(({ field }) => `${field.name}${field.required ? "*" : ""}`);
+    const margin = Math.min(Math.max(0, ...names.map(widthOf)), Math.floor(width / 3));
+    const room = width - margin - 4;
+    return this.entries.flatMap((entry, index) => {
+      const { name, description } = entry.field;
+      const hasFocus = entry === focus;
+      const label = padded(cut(names[index], margin), margin + 2);
+      const fault = this.#faults.get(name);
+      return beside(hasFocus ? bold(cyan(t`▸ ${label}`)) : t`  ${label}`, [
+        ...entry.rows(room, hasFocus),
+        ...(fault ? wrap(red(clip(fault, 500)), room, 0) : []),
+        ...(description && hasFocus ? wrap(dim(clip(description, 500)), room, 0) : []),
+      ]);
+    });
+  }
+}

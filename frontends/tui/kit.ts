@@ -1,0 +1,20 @@
+// The parts of pi-tui that the first frame needs. Its index would load a Markdown parser and much else with them.
+import { setCapabilities } from "@earendil-works/pi-tui/dist/terminal-image.js";
+
+export {
+  type AutocompleteItem,
+  type AutocompleteSuggestions,
+  CombinedAutocompleteProvider,
+  type SlashCommand,
+} from "@earendil-works/pi-tui/dist/autocomplete.js";
+export { Editor, type EditorTheme } from "@earendil-works/pi-tui/dist/components/editor.js";
+export { Input } from "@earendil-works/pi-tui/dist/components/input.js";
+export { fuzzyFilter } from "@earendil-works/pi-tui/dist/fuzzy.js";
+export { isKeyRelease, isKeyRepeat, parseKey } from "@earendil-works/pi-tui/dist/keys.js";
+export { ProcessTerminal } from "@earendil-works/pi-tui/dist/terminal.js";
+export { CURSOR_MARKER, type TUI } from "@earendil-works/pi-tui/dist/tui.js";
+export { TuiMainScreen } from "@earendil-works/pi-tui/dist/tui-main-screen.js";
+export { truncateToWidth, visibleWidth, wrapTextWithAnsi } from "@earendil-works/pi-tui/dist/utils.js";
+
+// Boundary: model or plugin -> terminal. With hyperlinks, a link's words could hide where it leads. Without, it is printed.
+setCapabilities({ images: null, trueColor: false, hyperlinks: false });

@@ -1,0 +1,79 @@
+import { addAbortListener } from "node:events";
+import { type Asking, Terminal } from "../cli/terminal.ts";
+import { dim, lines, type Part, Text, t } from "../cli/text.ts";
+import { ChoiceCard, LineCard } from "./cards.ts";
+import { Choices } from "./choices.ts";
+import type { Card, Display } from "./display.ts";
+import { wrap } from "./layout.ts";
+
+/** Lets rho's commands and calls print and ask inside the interface, as they would on a bare terminal. */
+export class DisplayTerminal extends Terminal {
+  readonly #display: Display;
+  readonly #isExpected: () => boolean;
+  #unfinished = "";
+
+  /** A question takes the focus only while `isExpected`: the person has run a command, and nothing else can be asking. */
+  constructor(display: Display, isExpected: () => boolean) {
+    super(() => undefined);
+    this.#display = display;
+    this.#isExpected = isExpected;
+  }
+
+  /** Prints the line that `stream` has begun. */
+  flush(): void {
+    if (this.#unfinished) this.#display.print(new Text(this.#unfinished));
+    this.#unfinished = "";
+  }
+
+  override print(part: Part): void {
+    this.flush();
+    this.#display.print(lines(part));
+  }
+
+  override stream({ safe }: Text): void {
+    const all = this.#unfinished + safe;
+    const end = all.lastIndexOf("\n");
+    if (end >= 0) this.#display.print(new Text(all.slice(0, end)));
+    this.#unfinished = all.slice(end + 1);
+  }
+
+  async #ask<T>(
+    cardFor: (answer: (given?: T) => void) => Card,
+    takesFocus: boolean,
+    signal?: AbortSignal,
+  ): Promise<T | undefined> {
+    if (signal?.aborted) return undefined;
+    this.flush();
+    const { promise, resolve } = Promise.withResolvers<T | undefined>();
+    const answer = (given?: T): void => {
+      remove();
+      resolve(given);
+    };
+    const remove = this.#display.add(cardFor(answer), takesFocus ? "focused" : "urgent");
+    using _abort = signal && addAbortListener(signal, () => answer());
+    return await promise;
+  }
+
+  override question(prompt: Part, { signal, preface }: Asking = {}): Promise<string | undefined> {
+    if (preface) this.print(preface);
+    return this.#ask<string>((answer) => new LineCard(prompt, false, answer), true, signal);
+  }
+
+  /** It always takes the focus, so that no secret is typed into the editor. */
+  override secret(prompt: Part, signal: AbortSignal): Promise<string | undefined> {
+    return this.#ask<string>((answer) => new LineCard(prompt, true, answer), true, signal);
+  }
+
+  override async confirm(question: Part, { signal, preface }: Asking = {}): Promise<boolean | undefined> {
+    const isExpected = this.#isExpected() && this.#display.isFree;
+    const cardFor = (answer: (given?: boolean) => void): Card => {
+      const no = { key: "n", label: "No", take: () => answer(false) };
+      const choices = new Choices([no, { key: "y", label: "Yes", take: () => answer(true) }], this.#display.redraw);
+      return new ChoiceCard("Question", (width) => (preface?.safe ? wrap(preface, width) : []), choices, question);
+    };
+    const isYes = await this.#ask(cardFor, isExpected, signal);
+    if (isYes !== undefined)
+      this.print([preface?.safe ? preface : undefined, t`${question} ${dim(isYes ? "Yes." : "No.")}`]);
+    return isYes;
+  }
+}

@@ -1,0 +1,212 @@
+import { readdirSync, readFileSync } from "node:fs";
+import { join } from "node:path";
+import { expect, test } from "vitest";
+import { startModel } from "../support/model.ts";
+import { BIN, eventually, plugin, project, startRho } from "../support/rho.ts";
+import { BOARD, greeter } from "./plugins.ts";
+import { ESCAPED, KEY, openTerminal, PLANTED } from "./terminal.ts";
+
+const flagsFor = (model) => ["--model", "mock", "--base-url", model.baseUrl];
+const lastWords = ({ body }) => JSON.stringify(body.messages.at(-1).content);
+const YES = `${KEY.shiftTab}y\r`;
+
+test("a person reviews, approves, rejects, watches a revert and rolls back, and no early key answers", async () => {
+  await using rho = await startRho({ ".rho/plugins/greeter.ts": greeter(1) });
+  const go = Promise.withResolvers();
+  await using model = await startModel([() => go.promise, { text: "It was decided." }]);
+  await using terminal = openTerminal(rho, flagsFor(model));
+  await terminal.sees("generation 0");
+  {
+    using _heldDown = setInterval(() => terminal.pty.write("y\x7f"), 20);
+    await terminal.sees("Proposal for generation 1", "+ read docs/**", "no past calls to replay", ESCAPED);
+  }
+  await terminal.does("half a thou", "Shift-Tab to answer");
+  await terminal.does("ght\r", "› half a thought", "Working");
+  expect((await rho.status()).generation).toBe(0);
+
+  // The run goes on beside the card. A paste selects nothing, and Enter alone only opens the review,
+  // which the keys that were already on their way don't answer.
+  go.resolve({ calls: [{ tool: "plugin_wait" }] });
+  await terminal.sees("Waiting for your decision");
+  await terminal.does(`draft${KEY.shiftTab}\x1b[200~y\r\x1b[201~\ry\r`, /Review [\da-f]{12}/, "Enter takes the choice");
+  expect((await rho.status()).generation).toBe(0);
+  await terminal.does(KEY.end, '+  name: "greeter"');
+  await terminal.does(
+    "y\r",
+    "Generation 1 is active, approved by a person in the terminal",
+    "It was decided.",
+    "› draft",
+  );
+  await terminal.runs('\x15/call greet {"name": "Ada"}', `Hello 1, Ada${ESCAPED}`);
+
+  // A card that is replaced while it is being answered takes the answer with it.
+  rho.save("greeter.ts", greeter(2));
+  await terminal.sees(
+    "1.0.0 → 2.0.0",
+    "+ read notes/**",
+    "0 of 1 past call gives the same result",
+    "Shift-Tab to answer",
+  );
+  await terminal.does(`${KEY.shiftTab}y`, "▸ Approve");
+  rho.save("greeter.ts", greeter(3));
+  await terminal.sees("1.0.0 → 3.0.0");
+  await terminal.does("\r", "Shift-Tab to answer");
+  await terminal.does(`${KEY.shiftTab}n\r`, "Why do you reject it?");
+  await terminal.does("too loud\r", "The proposal was rejected");
+  expect(await rho.propose()).toMatchObject({ proposal: null, held: [{ reason: "too loud" }] });
+
+  rho.save("greeter.ts", greeter(4));
+  await terminal.sees("1.0.0 → 4.0.0", "Shift-Tab to answer");
+  await terminal.does(YES, "Generation 2 is active");
+  for (let crash = 0; crash < 3; crash++) await rho.call("greet", { name: "crash" }); // In another process.
+  await terminal.sees(/Generation 3 is active, .*revert/, "· generation 3");
+
+  await terminal.runs("/generations", "* 3");
+  await terminal.runs("/rollback 0", "Roll back?", "Enter takes the choice");
+  await terminal.does("y\r", "Roll back? Yes.", "· generation 4");
+  await rho.safeMode(true);
+  await terminal.sees("generation 4 · safe mode");
+  terminal.expectNothingPlanted();
+});
+
+test("a person chats, steers and stops, and finds it all again in the next run", async () => {
+  using at = project({ "notes.txt": `one\n${PLANTED}\n`, [`notes${PLANTED}`]: "", "long.txt": "row\n".repeat(50) });
+  const [steered, helped] = [Promise.withResolvers(), Promise.withResolvers()];
+  await using model = await startModel([
+    () => steered.promise,
+    { calls: [{ tool: "task", input: { description: `Look ${PLANTED}`, prompt: "Look around" } }] },
+    { text: `Searching ${PLANTED}`, calls: [{ tool: "grep", input: { pattern: "one" } }] },
+    () => helped.promise,
+    { calls: [{ tool: "grep", input: { pattern: "row", path: "long.txt" } }, { tool: `no${PLANTED}` }] },
+    {
+      text: `# Done\n\n- **all** of [it](https://example.com/a) &#27;[8m\n\n[x](<https://example.com/${PLANTED}>) ${PLANTED}`,
+    },
+    () => terminal.done.then(() => ({ text: "Too late." })),
+  ]);
+  await using terminal = openTerminal(at, [...flagsFor(model), "--budget-tokens", "900000"]);
+  await terminal.sees("mock", "0 of 900k tokens", "of $25.00 today");
+  await terminal.runs("/secret set TOKEN", "not shown");
+  await terminal.does("hunter2-hunter2", "(hidden)");
+  await terminal.does("\r", "TOKEN");
+  await terminal.loses("(hidden)");
+  expect(terminal.written()).not.toContain("hunter2");
+
+  await terminal.does("/gener", "list the generations");
+  await terminal.does("\x03/call plugin_li\t", "› /call plugin_list");
+  await terminal.does("\x03edit note\t", "edit notes.txt");
+  await terminal.does("\nwith \x1b[200~care\x1b[201~\r", "Working");
+  await eventually(() => expect(model.requests).toHaveLength(1));
+  expect(lastWords(model.requests[0])).toContain("edit notes.txt\\nwith care");
+  await terminal.does("and be brief\r", "queued: and be brief");
+  steered.resolve({
+    calls: [
+      { tool: "edit", input: { path: "notes.txt", edits: [{ replace: { old_text: "one", new_text: "one two" } }] } },
+    ],
+  });
+  await terminal.sees("○ task-1", "│ ✓ grep one", `Searching ${ESCAPED}`);
+  expect(lastWords(model.requests[1])).toContain("and be brief");
+  expect(terminal.all()).toMatch(/✓ edit notes.txt\n.*│ -one\n {2}│ \+one two/s);
+  helped.resolve({ text: `Found ${PLANTED}` });
+  await terminal.sees(
+    "• Done",
+    "- all of it (https://example.com/a)",
+    "Ctrl-O unfolds",
+    "unknown_tool",
+    "720 of 900k tokens",
+  );
+  expect(terminal.all()).not.toContain("long.txt:50");
+  await terminal.does(KEY.ctrlO, "long.txt:50");
+
+  await terminal.runs(`${KEY.ctrlO}wait for ever`, "Working");
+  await eventually(() => expect(model.requests).toHaveLength(7));
+  await terminal.does("unread\r", "queued: unread");
+  await terminal.does(KEY.esc, "Stopped.", "› unread");
+  terminal.resize(24, 12);
+  await terminal.sees(/^─{24}\n› unread\n─{24}$/m, "generation 0");
+  terminal.resize(100, 36);
+  await terminal.runs('\x15/call grep {"pattern": "hunter2-hunter2"}', "› /call grep");
+  await terminal.runs("/caps", "Trusted capabilities", "read, write, edit");
+  await terminal.runs("/budget", "So far: ");
+  await terminal.runs("/help", "/compact", "/rollback");
+  await terminal.runs("/model other", "The model is now", /other.* · generation 0/);
+  await terminal.runs("/quit", "To carry on later: rho --resume");
+  expect(await terminal.done).toMatchObject({ exitCode: 0 });
+  terminal.expectNothingPlanted();
+  terminal.expectRestored();
+  const typed = readdirSync(at.home, { recursive: true }).find((file) => file.endsWith("typed.jsonl"));
+  expect(readFileSync(join(at.home, typed), "utf8")).not.toContain("hunter2");
+
+  await using again = openTerminal(at, [...flagsFor(model), "--continue"], { env: { NO_COLOR: "1" }, rows: 80 });
+  await again.sees("› edit notes.txt", "✓ edit notes.txt", "• Done");
+  await again.does(KEY.up + KEY.up, "› /model other");
+  again.pty.kill("SIGTERM");
+  await again.done;
+  again.expectRestored();
+  again.expectNothingPlanted();
+  const styles = (run) =>
+    run
+      .written()
+      .split("\x1b")
+      .filter((code) => /^\[[1-9][\d;]*m/.test(code)).length;
+  expect([styles(terminal) > 0, styles(again)]).toEqual([true, 0]);
+});
+
+test("a screen's forms and buttons work, a view is drawn in the agent's card, and a call's question waits", async () => {
+  const guard = plugin("guard", "return 1;", { setup: 'ctx.gate(["plugin_list"], () => { throw new Error("x"); });' });
+  await using rho = await startRho({ ".rho/plugins/board.ts": BOARD, ".rho/plugins/guard.ts": guard });
+  await rho.approveAll();
+  for (let crash = 0; crash < 3; crash++) await rho.call("plugin_list"); // A person now stands in for the gate.
+  const go = Promise.withResolvers();
+  await using model = await startModel([{ calls: [{ tool: "board" }] }, () => go.promise, { text: "Shown." }]);
+  await using terminal = openTerminal(rho, flagsFor(model), { rows: 70 });
+  await terminal.sees("generation 2");
+  await terminal.runs("/board", `Board ${ESCAPED}`, "Strong", "0 in all", "████", "30 ┤", "No rows.", "[ Add ]");
+  await terminal.does("\tmilk\rmany\t\t\t\r", "Give a number");
+  await terminal.does(`\x153\t${KEY.right}\t\t\r`, '✓ {"added":"milk","isNoteKept":true', "1 in all", '[3,"big"]');
+  await terminal.does(`${KEY.shiftTab.repeat(2)}\ry\r`, `Drop it? ${ESCAPED}`, "Enter takes the choice");
+  await terminal.does("\r", "Esc closes", "1 in all");
+  await terminal.does("\r", "Enter takes the choice");
+  await terminal.does("y\r", "✓ Done.", "0 in all");
+  await terminal.does(`${KEY.shiftTab}\r`, "Another view");
+  await terminal.does(KEY.esc, "› /board");
+  await terminal.runs("show the board", "✓ board", `│ Board ${ESCAPED}`);
+
+  await terminal.does("ye", "› ye");
+  go.resolve({ calls: [{ tool: "plugin_list" }] });
+  await terminal.sees("Allow plugin_list {}?", "Shift-Tab to answer");
+  await terminal.does("s\r", "queued: yes", "Allow plugin_list {}?");
+  await terminal.does(`${KEY.shiftTab}\r`, "Allow plugin_list {}? No.", "A person refused", "Shown.");
+  terminal.expectNothingPlanted();
+
+  const [listed, printed, json, unknown] = await Promise.all([
+    rho.json("screen"),
+    rho.cli("screen", "board"),
+    rho.json("screen", "board", "{}"),
+    rho.json("screen", "about"),
+  ]);
+  expect(listed.screens).toMatchObject([{ name: "board", plugin: "board" }]);
+  expect(printed.stdout).toMatch(/Plain \\u001b.*Strong.*0 in all.*\[ Add \]/s);
+  expect(printed.stdout).not.toMatch(/[^\P{Cc}\n]/u);
+  expect(json).toMatchObject({ ok: true, output: { title: `Board ${PLANTED}` } });
+  expect(unknown.error.code).toBe("unknown_tool");
+});
+
+test("the shell gets its terminal back at Ctrl-Z and after a crash, and a dumb one gets the line REPL", async () => {
+  using at = project({ "crash.cjs": 'process.on("SIGALRM", () => { throw new Error("planted crash"); });' });
+  const env = { PS1: "shell$ ", RHO: BIN, NODE: process.execPath };
+  await using terminal = openTerminal(at, [], { command: ["bash", "--norc", "--noediting", "-i"], env });
+  const mode = (when) =>
+    terminal.does(`echo ${when}$(stty -a | grep -o '.icanon')\r`, new RegExp(`^${when} icanon`, "m"));
+  await terminal.does(`sh -c 'echo $$ > pid; exec "$NODE" -r ./crash.cjs "$RHO"'\r`, "no model", "/demo");
+  await terminal.does("kept\x1a", "Stopped");
+  terminal.expectRestored();
+  await mode("stopped");
+  await terminal.does("fg\r", /^› kept\n─+\n {2}no model.*\n*(?![\s\S])/m);
+  await terminal.does(" on", "› kept on");
+  process.kill(Number(readFileSync(join(at.root, "pid"), "utf8")), "SIGALRM");
+  await terminal.sees("Error: planted crash", /shell\$\n*$/);
+  terminal.expectRestored();
+  await mode("crashed");
+  await terminal.does('TERM=dumb "$NODE" "$RHO"\r', "rho>");
+  await terminal.does("\x04", /shell\$\n*$/);
+});
