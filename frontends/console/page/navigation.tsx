@@ -5,6 +5,7 @@ import { chat, link } from "./data/live.ts";
 import { linkTo } from "./data/route.ts";
 import { useStore } from "./data/store.ts";
 import { titleOf } from "./format.ts";
+import { Toasts } from "./notices.tsx";
 import { ThemeSwitch } from "./theme.tsx";
 import { Icon, type IconName } from "./ui/icon.tsx";
 import { Badge, usePaged } from "./ui/parts.tsx";
@@ -68,6 +69,7 @@ export function Navigation({ parts, status }: { parts: string[]; status: Project
         {screens.map(({ name }) => item(["screens", name], "screen"))}
         {more}
       </nav>
+      <Toasts />
       <div class="side-foot">
         <i class={`light ${isLive && !safeMode ? "good" : "warn"}`} />
         <span class="grow clip">{!isLive ? "Disconnected" : safeMode ? "Safe mode" : `Generation ${generation}`}</span>

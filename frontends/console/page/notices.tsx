@@ -69,20 +69,18 @@ export function Questions(): JSX.Element | null {
 export const Toasts = (): JSX.Element => (
   <div class="toasts" role="log" aria-label="News">
     {useStore(news).map(({ topic, tone, title, text, link: to }) => (
-      <div key={topic} class={`toast callout ${tone}`}>
+      <div key={topic} class={`toast ${tone}`}>
         <Icon name={ICONS[tone]} />
-        <div class="grow">
-          <b>{title}</b>
-          {text && <p class="muted">{text}</p>}
-          {to && (
-            <a href={to.href} onClick={() => dismiss(topic)}>
-              {to.label}
-            </a>
-          )}
-        </div>
+        <b>{title}</b>
         <button type="button" class="quiet square" aria-label="Dismiss" onClick={() => dismiss(topic)}>
           <Icon name="close" />
         </button>
+        {text && <p class="muted">{text}</p>}
+        {to && (
+          <a href={to.href} onClick={() => dismiss(topic)}>
+            {to.label}
+          </a>
+        )}
       </div>
     ))}
   </div>

@@ -11,7 +11,7 @@ import { useStore } from "./data/store.ts";
 import { GenerationPage } from "./generations/generation.tsx";
 import { GenerationsPage } from "./generations/timeline.tsx";
 import { Navigation } from "./navigation.tsx";
-import { Banners, Questions, Toasts } from "./notices.tsx";
+import { Banners, Questions } from "./notices.tsx";
 import { PluginsPage } from "./plugins/list.tsx";
 import { PluginPage } from "./plugins/plugin.tsx";
 import { ReviewPage } from "./review/page.tsx";
@@ -103,7 +103,6 @@ export function Shell(): JSX.Element {
           {parts[0] !== "chat" && <Questions />}
         </div>
         <Page key={address} parts={parts} status={status} />
-        <Toasts />
       </main>
     </div>
   );

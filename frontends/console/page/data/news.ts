@@ -29,7 +29,8 @@ export const dismiss = (topic: string): void => news.set(news.value.filter((one)
 
 export function announce(one: News): void {
   dismiss(one.topic);
-  news.set([...news.value, { ...one, text: one.text && clip(one.text, 300) }].slice(-MAX_SHOWN));
+  const kept = news.value.filter(({ stays }, index, all) => stays || all.length - index < MAX_SHOWN);
+  news.set([...kept, { ...one, text: one.text && clip(one.text, 300) }]);
   const added = news.value.at(-1);
   if (!one.stays) setTimeout(() => news.set(news.value.filter((other) => other !== added)), SHOWN_MS);
 }
