@@ -50,6 +50,8 @@ export interface AppOptions
   unconfined?: boolean;
   /** How long `plugin_wait` waits unless it is told. */
   waitSeconds?: number;
+  /** The kinds of the project's commands that the agent runs by itself in a prompt. Both, unless given. */
+  hookKinds?: ("hook" | "validation")[];
   ask?: Ask;
   /** Hears every event, from before the first capability loads. */
   onEvent?(event: Event): void;
@@ -143,7 +145,10 @@ export class App implements AsyncDisposable {
         keeper: app.keeper,
         proposer: app.proposer,
         waitSeconds: options.waitSeconds,
-        projectSettings,
+        projectSettings: {
+          ...projectSettings,
+          hooks: projectSettings.hooks.filter(({ kind }) => options.hookKinds?.includes(kind) ?? true),
+        },
         accepted: app.accepted,
         shell: app.shell,
         servers: app.servers,

@@ -34,6 +34,8 @@ export interface ShellJob extends Pick<ConfineOptions, "who" | "signal" | "confi
 /** Runs one project's commands, confined: the agent's, and those that the project's settings name. */
 export class Shell implements AsyncDisposable {
   readonly hosts: Hosts;
+  /** Real paths that the commands started from now on can't change either. A server still can. */
+  spared: string[] = [];
   readonly #options: ShellOptions;
   readonly #closing = new AbortController();
   readonly #running = new Set<Promise<unknown>>();
@@ -60,7 +62,7 @@ export class Shell implements AsyncDisposable {
     return {
       ...bounds,
       writable,
-      readOnly: [...bounds.readOnly, ...guarded],
+      readOnly: [...bounds.readOnly, ...guarded, ...(isServer ? [] : this.spared.filter(existsSync))],
       protectedNames: [],
       watched: [...folders, ...files],
       newRepository: isNew && !isServer ? dotGit : undefined,

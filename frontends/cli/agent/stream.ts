@@ -75,12 +75,13 @@ export class JsonStream {
     });
   }
 
-  complete(result: Result): void {
+  /** `more` are fields that a command adds to the line. */
+  complete(result: Result, more?: object): void {
     if (this.#isComplete) return;
     this.#isComplete = true;
     const outcome = result.ok ? { success: true, output: result.output } : { success: false, error: result.error };
     this.#terminal.print(
-      jsonText({ type: "complete", ...outcome, session_id: this.#sessionId, usage: this.#spending.total }),
+      jsonText({ type: "complete", ...outcome, ...more, session_id: this.#sessionId, usage: this.#spending.total }),
     );
   }
 }

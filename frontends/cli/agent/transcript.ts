@@ -66,11 +66,16 @@ function showCalls(ctx: Context, { terminal, news }: Audience, redact: App["reda
   });
 }
 
+/** Shows the agent's words and calls for as long as `ctx` lasts. */
+export function showWork(ctx: Context, audience: Audience, redact: App["redact"]): void {
+  showWords(ctx, audience);
+  showCalls(ctx, audience, redact);
+}
+
 /** Runs one prompt, and shows the agent's words and calls. While it waits for a decision, the person is asked. */
 export async function showPrompt(app: App, prompt: string, signal: AbortSignal, audience: Audience): Promise<Result> {
   await using ctx = app.ctx.scope("transcript");
-  showWords(ctx, audience);
-  showCalls(ctx, audience, app.redact);
+  showWork(ctx, audience, app.redact);
   const waits = new Map<number, AbortController>();
   const asking: Promise<void>[] = [];
   ctx.on("tool.start", ({ call, tool }) => {
