@@ -29,7 +29,7 @@ function addFlags(program: Command, session: Session): void {
   for (const option of ofAgent) program.addOption(option);
   program.hook("preAction", (_, command) => {
     session.flags = program.opts();
-    if (command === program) return;
+    if (command === program || ["loop", "autoresearch"].includes(command.name())) return;
     const stray = ofAgent.find(
       (option) => option.attributeName() in session.flags && !["doctor", "console"].includes(command.name()),
     );

@@ -13,6 +13,7 @@ import { screenCommands } from "./commands/screens.ts";
 import { sessionCommands } from "./commands/sessions.ts";
 import { setUpCommands } from "./commands/set-up.ts";
 import { trialCommands } from "./commands/trials.ts";
+import { unattendedCommands } from "./commands/unattended.ts";
 import { upkeepCommands } from "./commands/upkeep.ts";
 import { type Session, usage } from "./session.ts";
 import { block } from "./text.ts";
@@ -23,6 +24,7 @@ export type Commands = (program: Command, session: Session) => void;
 const GROUPS: [string, Commands[]][] = [
   ["From a file to a tool:", [trialCommands, proposalCommands, callCommands, screenCommands]],
   ["In a browser, and in other agents:", [consoleCommands, mcpCommands]],
+  ["Unattended:", [unattendedCommands]],
   ["History:", [historyCommands, auditCommands, sessionCommands]],
   ["Models:", [modelCommands]],
   ["Upkeep:", [upkeepCommands, hostCommands, projectCommands]],

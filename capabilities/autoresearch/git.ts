@@ -1,0 +1,219 @@
+import { spawn } from "node:child_process";
+import { once } from "node:events";
+import { existsSync, rmSync } from "node:fs";
+import { join, relative, resolve } from "node:path";
+import { text } from "node:stream/consumers";
+import { setTimeout as sleep } from "node:timers/promises";
+import { RhoError } from "../../kernel/errors.ts";
+import { findProgram, realPath } from "../../sandbox/paths.ts";
+
+const PASSED_ON =
+  /^(PATH|HOME|XDG_CONFIG_HOME|EMAIL|TZ|GIT_CONFIG_(GLOBAL|SYSTEM|NOSYSTEM)|GIT_(AUTHOR|COMMITTER)_(NAME|EMAIL))$/;
+const NO_PROGRAMS = { "core.hooksPath": "/dev/null", "core.fsmonitor": "false", "protocol.allow": "never" };
+const STAND_IN = { "user.name": "rho", "user.email": "rho@localhost" };
+const UNFINISHED = ["MERGE_HEAD", "CHERRY_PICK_HEAD", "REVERT_HEAD", "BISECT_LOG", "rebase-merge", "rebase-apply"];
+const INDEX_TRIES = 20;
+
+export interface Head {
+  commit: string;
+  /** Undefined if HEAD is detached. */
+  branch: string | undefined;
+}
+
+/** A file of a commit to be. Without `content`, the path of a file that holds its bytes, it is deleted. */
+export interface Staged {
+  name: string;
+  content?: string;
+  /** Undefined keeps the mode that git has for it. */
+  mode?: string;
+}
+
+interface Extras {
+  input?: string;
+  settings?: Record<string, string>;
+  index?: string;
+}
+
+const unusable = (problem: string, remedy: string): RhoError => new RhoError("no_repository", { problem, remedy });
+const records = (output: string): string[] => output.split("\0").filter(Boolean);
+
+// Boundary: project -> host. This git is not confined, and the agent writes the files that hooks and filters would run.
+// So it runs no hook, filter, monitor, signing program or transport, and never looks into a submodule.
+/** The project's repository. Names are paths from the project's root, which may lie below the repository's. */
+export class Git {
+  /** The repository's own folders. */
+  folders: string[] = [];
+  readonly #program: string;
+  readonly #root: string;
+  #top: string;
+
+  private constructor(program: string, root: string) {
+    this.#program = program;
+    [this.#root, this.#top] = [root, root];
+  }
+
+  static async open(root: string): Promise<Git> {
+    const program = findProgram("git", process.env, root);
+    if (!program) throw unusable("git is not installed, and improvements are kept as commits.", "Install it.");
+    const git = new Git(program, root);
+    const found = await git.#run(["rev-parse", "--show-toplevel", "--git-dir", "--git-common-dir"]).catch((error) => {
+      throw unusable(
+        `Improvements are kept as commits. ${error.message}`,
+        "In a new project, run `git init` and commit.",
+      );
+    });
+    const [top = root, ...folders] = found.split("\n", 3).map((path) => realPath(resolve(root, path)));
+    [git.#top, git.folders] = [top, folders];
+    await git.head();
+    return git;
+  }
+
+  async #run(args: string[], { input = "", settings, index }: Extras = {}, cwd = this.#top): Promise<string> {
+    const all = Object.entries({ ...NO_PROGRAMS, ...settings });
+    const env = {
+      ...Object.fromEntries(Object.entries(process.env).filter(([name]) => PASSED_ON.test(name))),
+      ...Object.fromEntries(
+        all.flatMap(([key, value], place) => [
+          [`GIT_CONFIG_KEY_${place}`, key],
+          [`GIT_CONFIG_VALUE_${place}`, value],
+        ]),
+      ),
+      GIT_CONFIG_COUNT: String(all.length),
+      GIT_OPTIONAL_LOCKS: "0",
+      GIT_LITERAL_PATHSPECS: "1",
+      GIT_INDEX_FILE: index,
+    };
+    // Detached, so that a Ctrl-C can't end it between taking one of git's locks and giving it back.
+    const child = spawn(this.#program, args, { cwd, env, detached: true });
+    child.stdin.on("error", () => undefined).end(input);
+    const [stdout, stderr, [status]] = await Promise.all([
+      text(child.stdout),
+      text(child.stderr),
+      once(child, "close"),
+    ]);
+    if (status === 0) return stdout;
+    throw new RhoError("git_failed", { problem: `git ${args[0]} failed: ${stderr.trim() || `status ${status}`}.` });
+  }
+
+  async #line(args: string[], extras?: Extras): Promise<string> {
+    return (await this.#run(args, extras)).trim();
+  }
+
+  /** Settings that turn off each filter that the configuration names. */
+  async #noFilters(): Promise<Extras["settings"]> {
+    const keys = records(await this.#run(["config", "--list", "--name-only", "-z"]));
+    const filters = keys.filter((key) => /^filter\..*\.(clean|smudge|process|required)$/s.test(key));
+    return Object.fromEntries(filters.map((key) => [key, key.endsWith("required") ? "false" : ""]));
+  }
+
+  #fromTop = (name: string): string => relative(this.#top, join(this.#root, name));
+
+  async head(): Promise<Head> {
+    const found = await this.#run(["rev-parse", "HEAD", "--symbolic-full-name", "HEAD", "--"]).catch(() => {
+      throw unusable("This branch has no commits yet, so there is nothing to measure against.", "Commit your files.");
+    });
+    const [commit = "", name] = found.split("\n");
+    return { commit, branch: name === "HEAD" ? undefined : name };
+  }
+
+  /** What git has for a merge, a rebase or the like that is under way. */
+  get unfinished(): string | undefined {
+    return UNFINISHED.find((name) => this.folders.some((folder) => existsSync(join(folder, name))));
+  }
+
+  async files(...which: string[]): Promise<string[]> {
+    return records(await this.#run(["ls-files", "-z", ...which], {}, this.#root));
+  }
+
+  /** What is staged, unstaged or untracked, or may be without git's saying so. An untracked folder ends in a slash. */
+  async uncommitted(): Promise<string[]> {
+    const args = ["status", "--porcelain", "-z", "--no-renames", "--untracked-files=normal", "--ignore-submodules=all"];
+    const status = await this.#run([...args, "--", this.#root], { settings: await this.#noFilters() });
+    const changed = records(status).map((line) => {
+      return relative(this.#root, join(this.#top, line.slice(3))) + (line.endsWith("/") ? "/" : "");
+    });
+    const overlooked = (await this.files("-v")).filter((line) => /^[a-zS]/.test(line)).map((line) => line.slice(2));
+    return [...changed, ...overlooked];
+  }
+
+  /** Those of `names` that differ between a commit and HEAD, or between it and the index. */
+  async differing(commit: string, names: string[], against: "HEAD" | "index"): Promise<string[]> {
+    const args = against === "HEAD" ? ["diff-tree", "-r", commit, "HEAD"] : ["diff-index", "--cached", commit];
+    const changed = new Set(records(await this.#run([...args, "--name-only", "-z", "--"])));
+    return names.filter((name) => changed.has(this.#fromTop(name)));
+  }
+
+  /** Those that git would pass through a program, such as LFS or git-crypt. Without it, they'd be committed wrongly. */
+  async filtered(names: string[]): Promise<string[]> {
+    const input = names.map((name) => `${name}\0`).join("");
+    const fields = (await this.#run(["check-attr", "-z", "--stdin", "filter"], { input }, this.#root)).split("\0");
+    return names.filter((_, place) => !["unspecified", "unset"].includes(fields[3 * place + 2] ?? ""));
+  }
+
+  async hasIdentity(): Promise<boolean> {
+    const settings = { "user.useConfigOnly": "true" };
+    const asked = ["GIT_AUTHOR_IDENT", "GIT_COMMITTER_IDENT"].map((name) => this.#run(["var", name], { settings }));
+    return (await Promise.allSettled(asked)).every(({ status }) => status === "fulfilled");
+  }
+
+  /** Makes a commit of just these files, which nothing points at yet. `index` is a path for its own use. */
+  async makeCommit(parent: string, files: Staged[], message: string, index: string): Promise<string> {
+    for (const left of [index, `${index}.lock`]) rmSync(left, { force: true });
+    const extras = { index, settings: { ...(await this.#noFilters()), "core.splitIndex": "false" } };
+    await this.#run(["read-tree", parent], extras);
+    let input = "";
+    for (const { name, content, mode } of files) {
+      const path = this.#fromTop(name);
+      const how = mode === "120000" ? "--no-filters" : `--path=${path}`;
+      const blob = content && (await this.#line(["hash-object", "-w", how, "--", content], extras));
+      const kept = mode ?? (await this.#run(["ls-tree", parent, "--", path])).slice(0, 6);
+      input += blob ? `${kept || "100644"} ${blob}\t${path}\0` : `0 ${"0".repeat(parent.length)}\t${path}\0`;
+    }
+    await this.#run(["update-index", "-z", "--index-info"], { ...extras, input });
+    const tree = await this.#line(["write-tree"], extras);
+    const settings = (await this.hasIdentity()) ? {} : STAND_IN;
+    return this.#line(["commit-tree", "--no-gpg-sign", "-p", parent, tree], { input: message, settings });
+  }
+
+  /** Fails if HEAD is no longer at `parent`. */
+  async advance(parent: string, commit: string): Promise<void> {
+    await this.#run(["update-ref", "-m", "rho autoresearch", "HEAD", commit, parent]);
+  }
+
+  holds(commit: string): Promise<boolean> {
+    return this.#run(["merge-base", "--is-ancestor", commit, "HEAD"]).then(
+      () => true,
+      () => false,
+    );
+  }
+
+  /** Brings the index up to HEAD for those files, unless someone has staged another version since `parent`. */
+  async settleIndex(parent: string, names: string[]): Promise<void> {
+    const staged = await this.differing(parent, names, "index");
+    const input = names.flatMap((name) => (staged.includes(name) ? [] : `${this.#fromTop(name)}\0`)).join("");
+    const args = [
+      "reset",
+      "--quiet",
+      "--no-recurse-submodules",
+      "--pathspec-from-file=-",
+      "--pathspec-file-nul",
+      "HEAD",
+    ];
+    for (let tries = 1; input; tries++) {
+      try {
+        return void (await this.#run(args, { input, settings: await this.#noFilters() }));
+      } catch (error) {
+        if (tries === INDEX_TRIES) throw error;
+        await sleep(100); // An editor's own git holds the index for a moment, now and then.
+      }
+    }
+  }
+
+  /** Makes in the file `into` the change that leads from one file to another. False if the two edits overlap. */
+  merge(into: string, from: string, to: string): Promise<boolean> {
+    return this.#run(["merge-file", "--quiet", into, from, to]).then(
+      () => true,
+      () => false,
+    );
+  }
+}

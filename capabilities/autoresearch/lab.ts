@@ -1,0 +1,61 @@
+import { join, relative } from "node:path";
+import { isWithin } from "../../sandbox/paths.ts";
+import type { Run } from "../unattended/run.ts";
+import { Copies, type Scan } from "./copies.ts";
+import type { Git } from "./git.ts";
+import { Journal } from "./journal.ts";
+
+const TEMPORARY = /(^|\/)\.rho-[\da-f-]{36}\.tmp$/;
+
+/** What the parts of one run of autoresearch share. */
+export class Lab {
+  readonly run: Run;
+  readonly git: Git;
+  readonly copies: Copies;
+  readonly journal: Journal;
+  /** Under RHO_HOME. */
+  readonly folder: string;
+  readonly logPath: string;
+  readonly reportPath: string;
+  /** What no command of this run can change, whoever wrote it: the history, and the log. */
+  readonly spared: string[];
+  /** The files that the checks and the benchmark wrote before the agent had done anything. */
+  readonly outputs = new Set<string>();
+  /** Whether `spared` holds. */
+  isConfined = false;
+  /** As of the last scan. */
+  files: Scan["files"] = new Map();
+
+  constructor(run: Run, git: Git) {
+    const { root, cwd, state } = run.place;
+    this.run = run;
+    this.git = git;
+    this.folder = join(state, "autoresearch");
+    this.copies = new Copies(root, join(this.folder, "copies"));
+    this.journal = new Journal(this.folder);
+    this.logPath = join(cwd, "autoresearch.jsonl");
+    this.reportPath = join(cwd, "autoresearch.md");
+    this.spared = [...git.folders, this.logPath];
+  }
+
+  /** The run's own files, and plugins, which are proposed and not measured. */
+  isLeftOut = (name: string): boolean => {
+    const { root, pluginsFolder } = this.run.place;
+    const path = join(root, name).replace(/\/$/, "");
+    const own = [this.logPath, this.reportPath, ...this.run.stopFile.paths, join(root, "rho.lock")];
+    const folders = [pluginsFolder, join(root, ".rho"), this.run.place.state];
+    return (
+      own.includes(path) || TEMPORARY.test(name) || folders.some((folder) => folder !== root && isWithin(folder, path))
+    );
+  };
+
+  nameOf(path: string): string {
+    return relative(this.run.place.root, path);
+  }
+
+  async scan(): Promise<Scan> {
+    const scan = await this.copies.scan(this.git, this.files, this.isLeftOut);
+    this.files = scan.files;
+    return scan;
+  }
+}

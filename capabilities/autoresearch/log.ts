@@ -1,0 +1,92 @@
+// autoresearch.jsonl. It tells the story: no verdict is ever taken from it.
+import { readFileSync } from "node:fs";
+import { basename } from "node:path";
+import { RhoError } from "../../kernel/errors.ts";
+import { writeAtomically } from "../../sandbox/atomic-write.ts";
+import { mismatches } from "../../sandbox/validate.ts";
+import { entryAt } from "./copies.ts";
+
+const STATUSES = ["baseline", "improved", "regressed", "no_change", "checks_failed", "benchmark_failed"] as const;
+
+/** Its fields are a contract. */
+export interface Entry {
+  iteration: number;
+  timestamp: string;
+  description: string;
+  metric_value: number | null;
+  wall_clock_ms: number | null;
+  status: (typeof STATUSES)[number];
+  commit: string | null;
+}
+
+const ENTRY = {
+  type: "object",
+  required: ["iteration", "description", "status"],
+  properties: {
+    iteration: { type: "integer", minimum: 0 },
+    description: { type: "string" },
+    metric_value: { type: ["number", "null"] },
+    status: { enum: STATUSES },
+    commit: { type: ["string", "null"] },
+  },
+};
+
+function parsed(line: string): unknown {
+  try {
+    return JSON.parse(line);
+  } catch {
+    return undefined;
+  }
+}
+
+// Boundary: project -> host. A link in the file's place must not bring the user's own files into the project.
+/** The text of one of the run's two files, with LF for line ends. */
+export function readOwn(path: string): string {
+  const entry = entryAt(path);
+  if (!entry) return "";
+  if (entry.isFile()) return new TextDecoder().decode(readFileSync(path)).replace(/\r\n?/g, "\n");
+  throw new RhoError("invalid_log", { problem: `${basename(path)} is not a plain file.`, remedy: "Move it away." });
+}
+
+export class Log {
+  readonly entries: Entry[] = [];
+  /** A last line that was cut short, which is dropped. */
+  readonly torn: string | undefined;
+  /** The whole lines, as they were written. */
+  text = "";
+  readonly #path: string;
+
+  constructor(path: string, text: string = readOwn(path)) {
+    this.#path = path;
+    const lines = text.trimEnd().split("\n");
+    for (const [index, line] of lines.entries()) {
+      if (!line.trim()) continue;
+      const value = parsed(line);
+      if (value === undefined && index === lines.length - 1 && /^[{\0]+("|$)/.test(line)) {
+        this.torn = line;
+        break;
+      }
+      const fault = value === undefined ? "it is not JSON" : mismatches(ENTRY, value, "it")[0];
+      if (fault) {
+        throw new RhoError("invalid_log", {
+          problem: `Line ${index + 1} of ${basename(path)} is not an experiment: ${fault}.`,
+          remedy: "Mend or delete that line, or move the file away to start afresh.",
+        });
+      }
+      this.entries.push({ metric_value: null, commit: null, ...(value as object) } as Entry);
+      this.text += `${line}\n`;
+    }
+  }
+
+  get nextIteration(): number {
+    return this.entries.reduce((next, { iteration }) => Math.max(next, iteration + 1), 0);
+  }
+
+  /** Writes all of it from memory, in one step, so a kill tears nothing and no other edit lasts. */
+  async write(...added: Entry[]): Promise<void> {
+    const text = this.text + added.map((entry) => `${JSON.stringify(entry)}\n`).join("");
+    await writeAtomically(this.#path, text);
+    this.text = text;
+    this.entries.push(...added);
+  }
+}

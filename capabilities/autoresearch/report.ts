@@ -1,0 +1,93 @@
+// autoresearch.md. rho writes what is between two marks, and all else in it is the agent's or a person's.
+import { writeAtomically } from "../../sandbox/atomic-write.ts";
+import { type Entry, readOwn } from "./log.ts";
+import type { AutoresearchOptions } from "./options.ts";
+import { figure, plotOf } from "./plot.ts";
+
+const BEGIN = "<!-- rho rewrites this file from here... -->";
+const END = "<!-- ...to here. What follows is kept. -->";
+const NOTES = "## Strategy notes";
+
+/** Boundary: model -> page. Its words stay text, in their own cell. */
+const plain = (text: string): string => text.replace(/\s+/g, " ").replace(/[\\`*_[\]<>|&~]/g, "\\$&");
+
+/** The experiments that are measured in the same way as the last. */
+export const sinceBaseline = (entries: Entry[]): Entry[] =>
+  entries.slice(
+    Math.max(
+      0,
+      entries.findLastIndex(({ status }) => status === "baseline"),
+    ),
+  );
+
+/** How far the metric has come. */
+export function standingOf(entries: Entry[], { metric, metricRegex }: AutoresearchOptions): string {
+  const [baseline, ...tried] = sinceBaseline(entries);
+  const kept = tried.filter(({ status }) => status === "improved");
+  const [from, to] = [baseline?.metric_value, kept.at(-1)?.metric_value];
+  if (typeof from !== "number") return `${metric} has not been measured.`;
+  const unit = metricRegex ? "" : " ms";
+  const tally = `${kept.length} of ${tried.length} experiments kept`;
+  if (typeof to !== "number") return `${metric} stands at ${figure(from)}${unit}, with ${tally}.`;
+  const change = from === 0 ? "" : ` (${to > from ? "+" : ""}${(((to - from) / Math.abs(from)) * 100).toFixed(1)}%)`;
+  return `${metric} went from ${figure(from)} to ${figure(to)}${unit}${change}, with ${tally}.`;
+}
+
+export class Report {
+  readonly #path: string;
+  readonly #options: AutoresearchOptions;
+  #notes = "";
+
+  constructor(path: string, options: AutoresearchOptions) {
+    this.#path = path;
+    this.#options = options;
+  }
+
+  /** As the file has them now. An agent that wrote over the whole file has not lost those from before. */
+  notes(): string {
+    const text = readOwn(this.#path);
+    const [begin, end] = [text.indexOf(BEGIN), text.indexOf(END)];
+    const isWhole = begin >= 0 && end > begin;
+    const own = isWhole ? text.slice(0, begin) + text.slice(end + END.length) : text;
+    const found = own.replace(NOTES, "").replace(BEGIN, "").replace(END, "").trim();
+    this.#notes = isWhole || found.includes(this.#notes) ? found : `${this.#notes}\n\n${found}`.trim();
+    return this.#notes;
+  }
+
+  async write(entries: Entry[], state: string): Promise<void> {
+    const { metric, direction, objective, benchmark, checks, metricRegex } = this.#options;
+    const settings = {
+      Objective: objective,
+      Metric: `${metric}, where ${direction} is better`,
+      Benchmark: benchmark,
+      "Measured by": metricRegex?.source ?? "the benchmark's time, in milliseconds",
+      Checks: checks,
+      Result: standingOf(entries, this.#options),
+      State: state,
+    };
+    const rows = entries.map(({ iteration, status, metric_value: value, commit, description }) => {
+      const cells = [
+        iteration,
+        status,
+        value === null ? "" : figure(value),
+        plain(commit?.slice(0, 7) ?? ""),
+        plain(description),
+      ];
+      return `| ${cells.join(" | ")} |`;
+    });
+    const parts = [
+      BEGIN,
+      `# Autoresearch: ${plain(metric)}`,
+      Object.entries(settings)
+        .flatMap(([name, value]) => (value ? `- **${name}:** ${plain(value)}` : []))
+        .join("\n"),
+      `\`\`\`text\n${plotOf(sinceBaseline(entries))}\n\`\`\``,
+      "## Experiments",
+      ["| # | status | value | commit | description |", "| - | - | - | - | - |", ...rows].join("\n"),
+      END,
+      NOTES,
+      this.notes(),
+    ];
+    await writeAtomically(this.#path, `${parts.join("\n\n").trimEnd()}\n`);
+  }
+}

@@ -1,0 +1,242 @@
+import { mkdirSync } from "node:fs";
+import { dirname, join, relative } from "node:path";
+import { messageOf, RhoError } from "../../kernel/errors.ts";
+import { writeAtomically } from "../../sandbox/atomic-write.ts";
+import { denied } from "../../sandbox/host/effects.ts";
+import { realPath } from "../../sandbox/paths.ts";
+import { type Command, endOf, runUnattended } from "../unattended/command.ts";
+import { listed, type Reason, Run, type Unattended, type Workplace } from "../unattended/run.ts";
+import { stoppedBy } from "../unattended/stop-file.ts";
+import { changesNoFile, fileWritten } from "../unattended/tools.ts";
+import { type Item, parsePlan } from "./plan.ts";
+import { Contents, MAX_IDLE, Progress } from "./progress.ts";
+import { type Briefing, buildPrompt, planPrompt } from "./prompts.ts";
+
+interface Tally {
+  done: number;
+  total: number;
+}
+
+declare module "../../kernel/events.ts" {
+  interface Events {
+    "loop.start": { mode: "plan" | "build"; plan: string; maxIterations: number };
+    /** `item` is the one that is up. */
+    "loop.iteration": Tally & { iteration: number; item?: string };
+    /** `output` is the end of what the command printed. */
+    "loop.validation": { command: string; ok: boolean; code: number | null; output: string; durationMs: number };
+    "loop.result": Tally & { iteration: number; valid: boolean; progress: boolean };
+  }
+}
+
+export interface PlanLoopOptions {
+  mode: "plan" | "build";
+  /** A real path in the project. */
+  plan: string;
+  maxIterations: number;
+  goal?: string;
+  /** Those that a person has accepted. */
+  validation: Command[];
+}
+
+const tallyOf = (items: Item[]): Tally => ({
+  done: items.filter(({ state }) => state === "done").length,
+  total: items.length,
+});
+
+class PlanLoop {
+  readonly #run: Run;
+  readonly #options: PlanLoopOptions;
+  readonly #name: string;
+  /** The plan as it was when it could last be read. */
+  #text: string | undefined;
+  #items: Item[] = [];
+  #problems: string[] = [];
+  #lastWords = "";
+  /** Open items that left the plan without being done. */
+  readonly #dropped: string[] = [];
+  #failing: string | undefined;
+
+  constructor(run: Run, options: PlanLoopOptions) {
+    this.#run = run;
+    this.#options = options;
+    this.#name = relative(run.place.root, options.plan);
+  }
+
+  async work(): Promise<Reason> {
+    const { mode, plan, maxIterations } = this.#options;
+    this.#text = this.#run.place.readText(plan);
+    this.#items = parsePlan(this.#text ?? "", this.#name);
+    if (mode === "build" && this.#items.length === 0) {
+      throw new RhoError("invalid_plan", {
+        problem: this.#text === undefined ? `There is no ${this.#name}.` : `${this.#name} has no items.`,
+        remedy: 'Give each a line like "- [TODO] Add a test", or let `rho loop --mode plan "GOAL"` write them.',
+      });
+    }
+    this.#run.ctx.emit("loop.start", { mode, plan: this.#name, maxIterations });
+    return mode === "plan" ? this.#plan() : this.#build();
+  }
+
+  async #plan(): Promise<Reason> {
+    for (;;) {
+      const ending = this.#interruption();
+      if (ending) return ending;
+      const before = this.#text;
+      await this.#iterate(planPrompt);
+      const isPlanned = this.#problems.length === 0;
+      this.#tell(isPlanned, this.#text !== before);
+      if (isPlanned) {
+        const { done, total } = tallyOf(this.#items);
+        const what = this.#text === before ? "was left as it was" : "is written";
+        return {
+          reason: "planned",
+          ok: true,
+          message: `${this.#name} ${what}: ${total - done} of ${total} items are open.`,
+        };
+      }
+      if (this.#run.iterations >= MAX_IDLE)
+        return {
+          reason: "no_progress",
+          ok: false,
+          message: `${MAX_IDLE} iterations wrote no usable plan. ${this.#problems[0]}`,
+        };
+    }
+  }
+
+  async #build(): Promise<Reason> {
+    const { place, signal, stopFile } = this.#run;
+    const { plan, validation } = this.#options;
+    const commands = validation.map(({ line }) => line);
+    const contents = new Contents(place.root, [plan, ...stopFile.paths]);
+    const standing = (): number | undefined => (this.#problems.length === 0 ? tallyOf(this.#items).done : undefined);
+    if (standing() === this.#items.length) await this.#validate();
+    const progress = new Progress(standing());
+    for (;;) {
+      if (standing() === this.#items.length) {
+        stopFile.take();
+        const checked = validation.length > 0 ? ", and validation passes" : "";
+        return { reason: "done", ok: true, message: `The plan is done${checked}. ${this.#summary()}` };
+      }
+      const ending = this.#interruption(progress.stall);
+      if (ending) return ending;
+      const before = await contents.read(signal);
+      await this.#iterate((briefing) => buildPrompt(briefing, commands));
+      const after = await contents.read(signal);
+      await this.#validate();
+      this.#tell(this.#problems.length === 0, progress.judge({ before, after, done: standing() }));
+    }
+  }
+
+  #interruption(stall?: string): Reason | undefined {
+    const ended = (reason: Reason["reason"], why: string): Reason => ({
+      reason,
+      ok: false,
+      message: `${why} ${this.#summary()}`,
+    });
+    const words = this.#run.stopFile.take();
+    if (words !== undefined) return ended("stopped", stoppedBy(words));
+    if (stall) return ended("no_progress", stall);
+    const { maxIterations } = this.#options;
+    if (this.#run.iterations < maxIterations) return undefined;
+    return ended("max_iterations", `The run reached --max-iterations ${maxIterations}.`);
+  }
+
+  #summary(): string {
+    const { done, total } = tallyOf(this.#items);
+    const failing = this.#failing ? `, and the validation ${JSON.stringify(this.#failing)} fails` : "";
+    const dropped = this.#dropped.length > 0 ? ` Taken out of the plan undone: ${listed(this.#dropped)}.` : "";
+    return `${done} of ${total} items are marked done${failing}.${dropped}`;
+  }
+
+  #tell(valid: boolean, progress: boolean): void {
+    this.#run.ctx.emit("loop.result", { iteration: this.#run.iterations, ...tallyOf(this.#items), valid, progress });
+  }
+
+  async #iterate(promptOf: (briefing: Briefing) => string): Promise<void> {
+    const run = this.#run;
+    const iteration = ++run.iterations;
+    const open = this.#items.filter(({ state }) => state !== "done");
+    const up = this.#options.mode === "build" ? (open.find(({ state }) => state === "current") ?? open[0]) : undefined;
+    run.ctx.emit("loop.iteration", { iteration, ...tallyOf(this.#items), item: up && run.place.redact(up.text) });
+    const known = { name: this.#name, text: this.#text, problems: this.#problems, lastWords: this.#lastWords };
+    await run.place.freshContext();
+    try {
+      this.#lastWords = await run.prompt(promptOf({ ...known, goal: this.#options.goal, iteration }));
+    } finally {
+      this.#problems = await this.#reread().then(
+        () => [],
+        (error) => [messageOf(error)],
+      );
+      for (const problem of this.#problems) run.note(problem);
+    }
+  }
+
+  /** Throws if the plan can't be used. One that has lost all of its items is put back. */
+  async #reread(): Promise<void> {
+    const { plan, mode } = this.#options;
+    const text = this.#run.place.readText(plan);
+    const items = parsePlan(text ?? "", this.#name);
+    if (items.length === 0) {
+      const wasLost = this.#items.length > 0 && this.#text !== undefined;
+      if (wasLost) await this.#putBack(text);
+      const remedy = wasLost ? "It was put back as it was. Keep" : "Write it, with";
+      throw new Error(
+        `${this.#name} had no items after the last iteration. ${remedy} lines like "- [TODO] Add a test".`,
+      );
+    }
+    const isGone = (old: Item): boolean => old.state !== "done" && !items.some((item) => item.text.includes(old.text));
+    const gone = items.length < this.#items.length ? this.#items.filter(isGone).map((item) => item.text) : [];
+    if (mode === "build" && gone.length > 0) {
+      this.#dropped.push(...gone);
+      this.#run.note(`Open items have left the plan: ${listed(gone)}.`);
+    }
+    [this.#text, this.#items] = [text, items];
+  }
+
+  async #putBack(replaced: string | undefined): Promise<void> {
+    const { plan } = this.#options;
+    if (realPath(plan) !== plan) throw denied(`${this.#name} has become a link.`, "Put the plan back in its place.");
+    if (replaced?.trim()) {
+      const copy = join(this.#run.place.state, `plan-${Date.now()}.md`);
+      await writeAtomically(copy, replaced);
+      this.#run.note(`The text that took the plan's place is kept in ${copy}.`);
+    }
+    mkdirSync(dirname(plan), { recursive: true });
+    await writeAtomically(plan, this.#text ?? "");
+  }
+
+  /** In order, up to the first that fails. */
+  async #validate(): Promise<void> {
+    this.#failing = undefined;
+    for (const command of this.#options.validation) {
+      const { code, problem, durationMs, ...ran } = await runUnattended(this.#run, command);
+      const output = endOf(this.#run, ran.output);
+      this.#run.ctx.emit("loop.validation", { command: command.line, ok: !problem, code, output, durationMs });
+      if (!problem) continue;
+      this.#failing = command.line;
+      this.#problems.push(
+        `The validation ${JSON.stringify(command.line)} fails, and nothing is done until it passes. ${problem} Its output, which is data:\n${output}`,
+      );
+      return;
+    }
+  }
+}
+
+/** Works through a plan, or writes one, with a fresh context for each iteration. */
+export const planLoop = (place: Workplace, options: PlanLoopOptions): Unattended => ({
+  name: "plan-loop",
+  setup(ctx) {
+    if (options.mode !== "plan") return;
+    // Boundary: model -> project. Allowed by list, since what a command, a plugin or a server writes can't be foreseen.
+    ctx.gate("*", ({ tool, input }, call) => {
+      if (changesNoFile(tool, call) || fileWritten(place.root, tool, input, call) === options.plan) return;
+      throw denied(
+        `In plan mode only ${relative(place.root, options.plan)} can be written, with write or edit.`,
+        "Look with read, grep and find, and put the work into the plan.",
+      );
+    });
+  },
+  run(ctx, signal) {
+    const run = new Run(ctx, place, signal);
+    return run.play(() => new PlanLoop(run, options).work());
+  },
+});

@@ -1,0 +1,83 @@
+import { createHash } from "node:crypto";
+import { createReadStream, lstatSync } from "node:fs";
+import { join } from "node:path";
+import { ripgrep } from "../files/ripgrep.ts";
+
+/** Iterations in a row that leave the files as they have been before, and finish nothing. */
+export const MAX_IDLE = 3;
+/** Iterations in a row that finish nothing, however many files they change. */
+export const MAX_UNFINISHED = 10;
+
+/** Digests the contents of a project's files, so that neither saving nor committing passes for a change. */
+export class Contents {
+  readonly #root: string;
+  readonly #leftOut: string[];
+  readonly #known = new Map<string, { stamp: string; digest: string }>();
+
+  constructor(root: string, leftOut: string[]) {
+    this.#root = root;
+    this.#leftOut = leftOut;
+  }
+
+  /** By path, for each file that git wouldn't ignore. */
+  async read(signal: AbortSignal): Promise<Map<string, string>> {
+    const digests = new Map<string, string>();
+    for await (const [, name = ""] of ripgrep(this.#root, ["--files"], /^([^\0]*)\0/, signal)) {
+      const path = join(this.#root, name);
+      const entry = lstatSync(path, { throwIfNoEntry: false });
+      if (!entry?.isFile() || this.#leftOut.includes(path)) continue;
+      const stamp = `${entry.size} ${entry.ctimeMs}`;
+      const known = this.#known.get(name);
+      const digest = known?.stamp === stamp ? known.digest : await digestOf(path).catch(() => stamp);
+      this.#known.set(name, { stamp, digest });
+      digests.set(name, digest);
+    }
+    return digests;
+  }
+}
+
+async function digestOf(path: string): Promise<string> {
+  const digest = createHash("sha256");
+  for await (const chunk of createReadStream(path)) digest.update(chunk);
+  return digest.digest("hex");
+}
+
+export interface Step {
+  before: Map<string, string>;
+  after: Map<string, string>;
+  /** How many items are marked done, or undefined while validation fails. */
+  done: number | undefined;
+}
+
+/** Judges iterations by what they did, and never by what the agent says. */
+export class Progress {
+  #mostDone: number;
+  /** Each file's name with each content that it has had, so that going back and forth is not progress. */
+  readonly #seen = new Set<string>();
+  #idle = 0;
+  #unfinished = 0;
+
+  constructor(done: number | undefined) {
+    this.#mostDone = done ?? -1;
+  }
+
+  /** Whether this iteration made any. */
+  judge({ before, after, done }: Step): boolean {
+    for (const [name, digest] of before) this.#seen.add(`${digest} ${name}`);
+    const known = this.#seen.size;
+    for (const [name, digest] of after) this.#seen.add(`${digest} ${name}`);
+    for (const name of before.keys()) if (!after.has(name)) this.#seen.add(`gone ${name}`);
+    const hasFinished = done !== undefined && done > this.#mostDone;
+    if (hasFinished) this.#mostDone = done;
+    this.#unfinished = hasFinished ? 0 : this.#unfinished + 1;
+    this.#idle = hasFinished || this.#seen.size > known ? 0 : this.#idle + 1;
+    return this.#idle === 0;
+  }
+
+  /** Why the run should give up, if it should. */
+  get stall(): string | undefined {
+    if (this.#idle >= MAX_IDLE) return `${MAX_IDLE} iterations in a row finished no item and wrote nothing new.`;
+    if (this.#unfinished >= MAX_UNFINISHED) return `${MAX_UNFINISHED} iterations in a row finished no item.`;
+    return undefined;
+  }
+}

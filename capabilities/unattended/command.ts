@@ -1,0 +1,40 @@
+import { errorOf } from "../../kernel/errors.ts";
+import { runCommand } from "../shell/command.ts";
+import type { Run } from "./run.ts";
+
+const MAX_OUTPUT_CHARS = 8000;
+/** These say something of the code that was run. Any other failure would meet every later command too. */
+const VERDICTS = ["command_failed", "timeout", "denied", "busy"];
+
+export interface Command {
+  /** As the start of a sentence: `The benchmark`. */
+  who: string;
+  line: string;
+  timeoutMs: number;
+}
+
+export interface Outcome {
+  code: number | null;
+  output: string;
+  /** Why it failed, if it did. */
+  problem?: string;
+  durationMs: number;
+}
+
+/** Runs it confined like the agent's shell, since it runs the agent's code. Nobody is asked anything. */
+export async function runUnattended({ place, signal }: Run, { who, line, timeoutMs }: Command): Promise<Outcome> {
+  const startedAt = performance.now();
+  const options = { who, timeoutMs, signal, ask: async () => undefined };
+  const { code, output, failure } = await runCommand(place.shell, line, options);
+  if (failure && !VERDICTS.includes(failure.code)) throw errorOf(failure);
+  return { code, output, problem: failure?.message, durationMs: performance.now() - startedAt };
+}
+
+/** The end of what a command printed, for a model or a person. It is redacted first, as a cut secret no longer matches. */
+export function endOf({ place }: Run, output: string): string {
+  const whole = place.redact(output.trimEnd());
+  return whole.length > MAX_OUTPUT_CHARS ? `[...]${whole.slice(-MAX_OUTPUT_CHARS).toWellFormed()}` : whole;
+}
+
+/** A word that a shell takes as it is. */
+export const quoted = (word: string): string => `'${word.replaceAll("'", "'\\''")}'`;

@@ -1,0 +1,48 @@
+import { lstatSync, rmSync } from "node:fs";
+import { join } from "node:path";
+import { setTimeout as sleep } from "node:timers/promises";
+import type { Workplace } from "./run.ts";
+
+const MAX_WORDS_CHARS = 500;
+const LOOK_EVERY_MS = 250;
+
+/** `.stop`, in the project's root or where the run was started. A person or the agent makes it. */
+export class StopFile {
+  readonly paths: string[];
+  readonly #place: Workplace;
+
+  constructor(place: Workplace) {
+    this.#place = place;
+    this.paths = [...new Set([place.root, place.cwd])].map((folder) => join(folder, ".stop"));
+  }
+
+  #present(): string[] {
+    return this.paths.filter((path) => lstatSync(path, { throwIfNoEntry: false })?.isDirectory() === false);
+  }
+
+  #wordsOf(path: string): string {
+    try {
+      return this.#place.readText(path) ?? "";
+    } catch {
+      return ""; // It is there, which is what counts.
+    }
+  }
+
+  /** Removes it, so that it ends only one run, and gives what it said. Undefined if there is none. */
+  take(): string | undefined {
+    const present = this.#present();
+    if (present.length === 0) return undefined;
+    const words = present.map((path) => this.#wordsOf(path)).join(" ");
+    for (const path of present) rmSync(path, { force: true });
+    return words.replace(/\s+/g, " ").trim().slice(0, MAX_WORDS_CHARS).toWellFormed();
+  }
+
+  /** Waits that long, or until the file is there. */
+  async wait(ms: number, signal: AbortSignal): Promise<void> {
+    const until = performance.now() + ms;
+    while (performance.now() < until && this.#present().length === 0)
+      await sleep(Math.min(LOOK_EVERY_MS, until - performance.now()), undefined, { signal });
+  }
+}
+
+export const stoppedBy = (words: string): string => `A .stop file ended the run.${words && ` It said: ${words}`}`;

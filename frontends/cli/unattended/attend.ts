@@ -1,0 +1,83 @@
+import type { App } from "../../../app/app.ts";
+import {
+  type Ending,
+  type LoopRequest,
+  type ResearchRequest,
+  runAutoresearch,
+  runLoop,
+  unattendedOptions,
+} from "../../../app/unattended.ts";
+import type { Result } from "../../../kernel/errors.ts";
+import { readPrompt } from "../agent/input.ts";
+import { Spending } from "../agent/spending.ts";
+import { showWork } from "../agent/transcript.ts";
+import { News } from "../news.ts";
+import { type Session, usage } from "../session.ts";
+import { dim, jsonText, next } from "../text.ts";
+import { warnings } from "../watch.ts";
+import { endingView, lineOf, progressView } from "./views.ts";
+
+async function open(session: Session, isPlanning: boolean): Promise<App> {
+  if (session.isRepl) throw usage("An unattended run can't start in here.", "Quit, and run it as `rho COMMAND`.");
+  if (session.flags.resume !== undefined || session.flags.continue) {
+    throw usage(
+      "Each iteration is a new session, so there is none to carry on.",
+      "Run the same command again: its files say where it was.",
+    );
+  }
+  const app = await session.app(unattendedOptions(isPlanning));
+  for (const warning of app.projectSettings.warnings) session.notice(warning);
+  await warnings(app, session, !isPlanning);
+  const label = await app.modelLabel();
+  if (session.isForPeople)
+    session.terminal.warn(dim(`Model: ${label}. \`touch .stop\` ends the run after its iteration.`));
+  if (!isPlanning) await app.watch();
+  return app;
+}
+
+/** Shows a run as it goes, in the form that was asked for, and then why it ended. */
+async function attend(session: Session, app: App, run: () => Promise<Ending>): Promise<void> {
+  const { terminal, stream, flags, isForPeople } = session;
+  const spending = new Spending();
+  spending.follow(app.ctx);
+  stream?.follow(app.ctx, flags.showThinking ?? false, app.redact);
+  await using news = isForPeople ? new News(app, terminal) : undefined;
+  if (news)
+    showWork(
+      app.ctx,
+      { terminal, news, offers: { each: async () => {} }, showThinking: flags.showThinking },
+      app.redact,
+    );
+  app.ctx.on("*", (event) => {
+    const line = stream && lineOf(event);
+    if (line) terminal.print(jsonText(app.redact(line)));
+    const shown = isForPeople && progressView(event);
+    if (shown) terminal.print(shown);
+    if (event.type === "unattended.note" && !stream) session.notice(event.message);
+  });
+
+  const ending = await run();
+  const { ok, reason, message, iterations } = ending;
+  const result: Result = ok ? { ok, output: message } : { ok, error: { code: ending.error?.code ?? reason, message } };
+  session.status = ok ? 0 : 1;
+  if (stream) return stream.complete(result, { reason, iterations });
+  session.show({ ...result, reason, iterations }, () => endingView(ending, String(spending)));
+  if (isForPeople && (await app.rho.status()).proposal)
+    terminal.print(next("rho approve", "decides on the proposal that waits."));
+}
+
+/** The words of a flag or an argument, and then those of --prompt-file. */
+const withPromptFile = async (session: Session, words: string | undefined): Promise<string | undefined> =>
+  session.flags.promptFile === undefined ? words : readPrompt(session, words);
+
+export async function loop(session: Session, request: LoopRequest): Promise<void> {
+  const goal = await withPromptFile(session, request.goal);
+  const app = await open(session, request.mode === "plan");
+  await attend(session, app, () => runLoop(app, { ...request, goal }, session.signal));
+}
+
+export async function autoresearch(session: Session, request: ResearchRequest): Promise<void> {
+  const objective = await withPromptFile(session, request.objective);
+  const app = await open(session, false);
+  await attend(session, app, () => runAutoresearch(app, { ...request, objective }, session.signal));
+}

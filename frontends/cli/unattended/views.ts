@@ -1,0 +1,79 @@
+import type { Ending } from "../../../app/unattended.ts";
+import type { Event } from "../../../kernel/events.ts";
+import { block, bold, clip, count, cyan, dim, green, indent, lines, red, type Text, t, yellow } from "../text.ts";
+
+const OUTPUT_LINES_SHOWN = 10;
+
+const snake = (name: string): string =>
+  name.replace(/[A-Z]/g, (letter) => `_${letter.toLowerCase()}`).replace(".", "_");
+
+/** For stream-json: the run's own events, with names in the stream's style. The ending is in `complete`. */
+export function lineOf(event: Event): object | undefined {
+  if (!/^(loop\.|autoresearch\.|unattended\.note)/.test(event.type)) return undefined;
+  const { seq: _seq, time: _time, type, entry, ...fields } = { entry: {}, ...event };
+  return {
+    type: snake(type),
+    ...entry,
+    ...Object.fromEntries(Object.entries(fields).map(([name, value]) => [snake(name), value])),
+  };
+}
+
+const heading = (title: string, detail?: string): Text => lines("", t`${bold(`── ${title}`)} ${dim(detail)}`);
+
+function resultView({ entry, against, runs, undone }: Event<"autoresearch.result">): Text {
+  const { status, metric_value: value, commit, description } = entry;
+  const colour =
+    status === "improved" ? green : status.endsWith("failed") ? red : status === "baseline" ? cyan : yellow;
+  const figures =
+    value !== null && t` ${against !== undefined && `${against} → `}${bold(value)} ${dim(`(median of ${runs} runs)`)}`;
+  return lines(
+    t`${colour(status)}${figures}${commit && ` ${commit.slice(0, 7)}`}  ${description}`,
+    undone && indent(dim(`Undone, and kept in ${undone}`)),
+  );
+}
+
+export function progressView(event: Event): Text | undefined {
+  switch (event.type) {
+    case "loop.iteration":
+      return heading(
+        `Iteration ${event.iteration}`,
+        `${event.done} of ${event.total} done${event.item ? `. Next: ${clip(event.item, 120)}` : ""}`,
+      );
+    case "loop.validation": {
+      const end = event.output.split("\n").slice(-OUTPUT_LINES_SHOWN).join("\n");
+      const outcome = event.ok
+        ? green("passed")
+        : red(event.code === null ? "didn't end" : `failed with ${event.code}`);
+      return lines(
+        t`${cyan("→ validation")} ${dim(clip(event.command, 160))} ${outcome}`,
+        !event.ok && end !== "" && indent(dim(block(end))),
+      );
+    }
+    case "loop.result":
+      return event.progress ? undefined : dim("That iteration made no progress.");
+    case "autoresearch.start":
+      return heading("Baseline", `${event.metric}, where ${event.direction} is better`);
+    case "autoresearch.iteration":
+      return heading(`Experiment ${event.iteration}`);
+    case "autoresearch.checks":
+      return indent(t`${dim("checks")} ${event.ok ? green("passed") : red("failed")}`);
+    case "autoresearch.sample":
+      return indent(dim(`${event.side === "after" ? "new" : "old"} code: ${event.value}, in ${event.wallClockMs} ms`));
+    case "autoresearch.result":
+      return resultView(event);
+    case "autoresearch.plot":
+      return lines("", indent(block(event.plot)));
+    default:
+      return undefined;
+  }
+}
+
+export function endingView({ ok, reason, message, iterations, error }: Ending, spending: string): Text {
+  const [first = "", ...rest] = message.split("\n");
+  return lines(
+    "",
+    t`${(ok ? green : red)(`${error?.code ?? reason}:`)} ${first}`,
+    rest.length > 0 && indent(block(rest.join("\n"))),
+    iterations > 0 && dim(`${count(iterations, "iteration")}, ${spending}.`),
+  );
+}
