@@ -18,8 +18,8 @@ const ROUNDS = 7;
 /** Memory is read this long after the prompt appears, so that what a side loads in the background counts. */
 const SETTLE_MS = 700;
 const PATIENCE_MS = 30_000;
-/** A line reader's prompt, or a full-screen program asking for bracketed paste. Either has the terminal by then. */
-const READS_KEYS = ["rho>", "\x1b[?2004h"];
+/** Each side asks for bracketed paste once it has the terminal, so what is shown after that is its own drawing. */
+const READS_KEYS = "\x1b[?2004h";
 
 interface Side {
   args: string[];
@@ -48,11 +48,11 @@ class Screen implements AsyncDisposable {
     return this.#text.includes(text);
   }
 
-  shows(...anyOf: string[]): Promise<void> {
+  shows(text: string): Promise<void> {
     return new Promise((resolve, reject) => {
-      const timer = setTimeout(() => reject(new Error(`No ${anyOf[0]} in ${JSON.stringify(this.#text)}`)), PATIENCE_MS);
+      const timer = setTimeout(() => reject(new Error(`No ${text} in ${JSON.stringify(this.#text)}`)), PATIENCE_MS);
       this.#changed = () => {
-        if (!anyOf.some((text) => this.hasShown(text))) return;
+        if (!this.hasShown(text)) return;
         clearTimeout(timer);
         resolve();
       };
@@ -101,7 +101,7 @@ export async function measure(): Promise<Row[]> {
   async function go(side: Side, pauseMs: number): Promise<{ readyMs: number; askedMs: number; mb: number }> {
     const startedAt = performance.now();
     await using screen = new Screen(side, project.root);
-    await screen.shows(...READS_KEYS);
+    await screen.shows(READS_KEYS);
     screen.pty.write(PROMPT);
     await screen.shows(PROMPT);
     const readyMs = performance.now() - startedAt;
