@@ -1,6 +1,6 @@
 // What waits for the person, above the editor.
 import { bold, cyan, dim, type Part, Text, yellow } from "../cli/text.ts";
-import type { Choices } from "./choices.ts";
+import { Choices } from "./choices.ts";
 import type { Card } from "./display.ts";
 import { CURSOR_MARKER, Input, parseKey } from "./kit.ts";
 import { BLANK, BOX_COLUMNS, box, byWidth, hints, Scroller, wrap } from "./layout.ts";
@@ -10,6 +10,7 @@ const TO_ANSWER = "Shift-Tab to answer";
 /** Some words, and a choice to make about them. */
 export class ChoiceCard implements Card {
   readonly choices: Choices;
+  cancel: (() => void) | undefined;
   readonly #title: string;
   readonly #body: (width: number) => Text[];
   readonly #question: Part;
@@ -29,7 +30,9 @@ export class ChoiceCard implements Card {
 
   rows(width: number, height: number, hasFocus: boolean): Text[] {
     const room = width - BOX_COLUMNS;
-    const keys = hasFocus ? ["Enter takes the choice", "Esc leaves it for later"] : [TO_ANSWER];
+    const keys = hasFocus
+      ? ["Enter takes the choice", this.cancel ? "Esc says no" : "Esc leaves it for later"]
+      : [TO_ANSWER];
     const end = [
       ...this.choices.rows(room, hasFocus),
       ...hints(this.choices.isArmed ? keys : ["Waiting for a pause in typing"], room),
@@ -41,6 +44,25 @@ export class ChoiceCard implements Card {
     const shown = this.#scroller.window(scrolled, Math.max(2, height - pinned.length - end.length - 3));
     return box(bold(this.#title), [...shown, ...pinned, BLANK, ...end], width, hasFocus ? cyan : yellow);
   }
+}
+
+interface YesOrNo {
+  preface?: Text;
+  question?: Part;
+  /** Whether Esc answers no. Otherwise it leaves the question open. */
+  isModal: boolean;
+}
+
+export function yesOrNo(
+  { preface, question, isModal }: YesOrNo,
+  redraw: () => void,
+  answer: (isYes: boolean) => void,
+): ChoiceCard {
+  const no = { key: "n", label: "No", take: () => answer(false) };
+  const choices = new Choices([no, { key: "y", label: "Yes", take: () => answer(true) }], redraw);
+  const card = new ChoiceCard("Question", (width) => (preface?.safe ? wrap(preface, width) : []), choices, question);
+  if (isModal) card.cancel = no.take;
+  return card;
 }
 
 /** A line to type. A secret one is never drawn. */

@@ -158,7 +158,7 @@ function groupsOf({ app, session }: Parts): Record<"own" | "rhos" | "prompts" | 
   const free = (commands: Command[]): Command[] => commands.filter(({ name }) => !taken.has(name) && taken.add(name));
   return {
     own: free(OWN),
-    rhos: free(rhosCommands(session)).filter(({ name }) => !NOT_IN_REPL.has(name)),
+    rhos: free(rhosCommands(session)).filter(({ name }) => !NOT_IN_REPL.has(name) && name !== "console"),
     prompts: free(app.slashCommands()),
     screens: free(screensOf(app)),
   };

@@ -21,7 +21,7 @@ export interface Card {
   rows(width: number, height: number, hasFocus: boolean): Text[];
   press(data: string): void;
   /** What Esc does, if the card doesn't just wait for later. */
-  cancel?(): void;
+  cancel?: () => void;
 }
 
 /** What is always there. */

@@ -1,11 +1,14 @@
 import { styleText } from "node:util";
+import { createContext, Script } from "node:vm";
 import type { Markdown, MarkdownTheme } from "@earendil-works/pi-tui/dist/components/markdown.js";
 import { block, Text } from "../cli/text.ts";
-import { diffView } from "../cli/views/diff.ts";
 import { wrap } from "./layout.ts";
 
-/** The parser's time can grow with the square of the length, so longer text is shown as it was written. */
-const MAX_PARSED_CHARS = 30_000;
+/** Longer text is shown as it was written. So is text that takes longer, as a few thousand unclosed stars do. */
+const MAX_PARSED_CHARS = 100_000;
+const MAX_PARSE_MS = 500;
+/** For a while after one text has run out of time, the next gets less, so that many of them don't add up. */
+const WARY = { parseMs: 25, forMs: 2000 };
 
 // What pi-tui hands to these was escaped on its way in, and may have other styles in it by now.
 const style =
@@ -28,16 +31,32 @@ const THEME: MarkdownTheme = {
   italic: style("italic"),
   strikethrough: style("strikethrough"),
   underline: style("underline"),
-  highlightCode: (code, language) => (language === "diff" ? diffView(code).safe : code).split("\n"),
+  codeBlockIndent: "",
 };
 
 let Parser: typeof Markdown | undefined;
 /** Each keeps the blocks that it has drawn, so a reply that streams costs only its last one. */
-const parsers = new WeakMap<object, Markdown>();
+const parsers = new WeakMap<object, Markdown | "failed">();
+let waryUntil = 0;
+let watchdog: { script: Script; context: { work?: () => unknown } } | undefined;
+
+/** The host keeps plugins' deadlines, so nothing may hold it for long. Only `vm` can stop a regular expression. */
+function inTime<T>(work: () => T): T {
+  watchdog ??= { script: new Script("work()"), context: createContext() };
+  watchdog.context.work = work;
+  return watchdog.script.runInContext(watchdog.context, {
+    timeout: Date.now() < waryUntil ? WARY.parseMs : MAX_PARSE_MS,
+  });
+}
 
 /** Until this has resolved, Markdown is shown as it was written. */
 export async function loadMarkdown(): Promise<void> {
-  Parser ??= (await import("@earendil-works/pi-tui/dist/components/markdown.js")).Markdown;
+  const [{ Markdown }, { highlight }] = await Promise.all([
+    import("@earendil-works/pi-tui/dist/components/markdown.js"),
+    import("./highlight.ts"),
+  ]);
+  THEME.highlightCode = highlight;
+  Parser = Markdown;
 }
 
 // Boundary: model or plugin -> Markdown. The source is escaped first, link targets and all, and no entity is decoded.
@@ -45,11 +64,14 @@ export function markdown(source: { text: string }, width: number): Text[] {
   const text = block(source.text.trimEnd());
   if (!Parser || text.safe.length > MAX_PARSED_CHARS) return wrap(text, width, 0);
   const parser = parsers.get(source) ?? new Parser("", 0, 0, THEME, undefined, { renderLatex: false });
+  if (parser === "failed") return wrap(text, width, 0);
   parsers.set(source, parser);
   parser.setText(text.safe);
   try {
-    return parser.render(Math.max(4, width)).map((row) => new Text(row.trimEnd()));
+    return inTime(() => parser.render(Math.max(4, width))).map((row) => new Text(row.trimEnd()));
   } catch {
-    return wrap(text, width, 0); // It is nested more deeply than the stack allows.
+    parsers.set(source, "failed"); // It ran out of time, or is nested more deeply than the stack allows.
+    waryUntil = Date.now() + WARY.forMs;
+    return wrap(text, width, 0);
   }
 }

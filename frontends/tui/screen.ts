@@ -1,10 +1,10 @@
 import type { App } from "../../app/app.ts";
 import { type Button, type Form, type Screen, show, type View } from "../../app/screens.ts";
 import type { Json } from "../../kernel/errors.ts";
-import { bold, clip, cyan, dim, green, red, Text, t, yellow } from "../cli/text.ts";
+import { block, bold, clip, cyan, dim, green, red, Text, t, yellow } from "../cli/text.ts";
 import { fieldsOf } from "../fields.ts";
-import { ChoiceCard } from "./cards.ts";
-import { Choices } from "./choices.ts";
+import { type ChoiceCard, yesOrNo } from "./cards.ts";
+import type { Choices } from "./choices.ts";
 import type { Display, Page } from "./display.ts";
 import { Entry, FilledForm } from "./form.ts";
 import { CURSOR_MARKER, isKeyRepeat, parseKey } from "./kit.ts";
@@ -33,7 +33,7 @@ export class ScreenPage implements Page {
   #mustReveal = false;
   #result: { mark: Text; words: Text } | undefined;
   #isBusy = false;
-  #question: { card: ChoiceCard; answer(isYes: boolean): void } | undefined;
+  #question: ChoiceCard | undefined;
 
   constructor(app: App, display: Display, screen: Screen, input: unknown) {
     this.#app = app;
@@ -49,7 +49,7 @@ export class ScreenPage implements Page {
   }
 
   get choices(): Choices | undefined {
-    return this.#question?.card.choices;
+    return this.#question?.choices;
   }
 
   closed(): void {
@@ -59,7 +59,7 @@ export class ScreenPage implements Page {
 
   back(): boolean {
     const question = this.#question;
-    question?.answer(false);
+    question?.cancel?.();
     return question !== undefined;
   }
 
@@ -94,10 +94,7 @@ export class ScreenPage implements Page {
   async #ask(question: string): Promise<boolean> {
     if (this.#question || this.#closing.signal.aborted) return false;
     const { promise, resolve: answer } = Promise.withResolvers<boolean>();
-    const no = { key: "n", label: "No", take: () => answer(false) };
-    const choices = new Choices([no, { key: "y", label: "Yes", take: () => answer(true) }], this.#display.redraw);
-    const body = (width: number): Text[] => wrap(question.split("\n"), width, 0);
-    this.#question = { card: new ChoiceCard("Question", body, choices), answer };
+    this.#question = yesOrNo({ preface: block(question), isModal: true }, this.#display.redraw, answer);
     this.#display.redraw();
     const isYes = await promise;
     this.#question = undefined;
@@ -149,7 +146,7 @@ export class ScreenPage implements Page {
     const key = parseKey(data);
     const focus = this.#focus;
     if (this.#question) {
-      this.#question.card.press(data);
+      this.#question.press(data);
       return;
     }
     const isTyping = focus instanceof Entry && key !== "pageUp" && key !== "pageDown";
@@ -157,7 +154,10 @@ export class ScreenPage implements Page {
     if (this.#isBusy) return;
     const isInLines = focus instanceof Entry && focus.field.kind === "lines";
     const arrow = isInLines ? undefined : key;
-    if (key === "tab" || (isTyping && (key === "enter" || arrow === "down"))) this.#move(1);
+    if (isTyping && key === "enter") {
+      this.#move(1);
+      if (this.#focus && !(this.#focus instanceof Entry)) this.#use(this.#focus);
+    } else if (key === "tab" || arrow === "down") this.#move(1);
     else if (key === "shift+tab" || arrow === "up") this.#move(-1);
     else if (key === "ctrl+r") {
       this.#result = undefined;
@@ -174,7 +174,7 @@ export class ScreenPage implements Page {
     const uses = this.#controls.length > 0;
     const keys = [uses && "Tab moves", uses && "Enter presses", "↑ ↓ scroll", "Ctrl-R runs it again", "Esc closes"];
     const told = this.#isBusy ? { mark: yellow("○ "), words: t`Running…` } : this.#result;
-    const end = this.#question?.card.rows(width, height - 3, true) ?? [
+    const end = this.#question?.rows(width, height - 3, true) ?? [
       rule("", width, cyan),
       ...(told ? beside(told.mark, wrap(told.words, width - 2, 0)).slice(0, height >> 1) : []),
       ...hints(keys, width),

@@ -1,10 +1,8 @@
 import { addAbortListener } from "node:events";
 import { type Asking, Terminal } from "../cli/terminal.ts";
 import { dim, lines, type Part, Text, t } from "../cli/text.ts";
-import { ChoiceCard, LineCard } from "./cards.ts";
-import { Choices } from "./choices.ts";
+import { LineCard, yesOrNo } from "./cards.ts";
 import type { Card, Display } from "./display.ts";
-import { wrap } from "./layout.ts";
 
 /** Lets rho's commands and calls print and ask inside the interface, as they would on a bare terminal. */
 export class DisplayTerminal extends Terminal {
@@ -66,12 +64,9 @@ export class DisplayTerminal extends Terminal {
 
   override async confirm(question: Part, { signal, preface }: Asking = {}): Promise<boolean | undefined> {
     const isExpected = this.#isExpected() && this.#display.isFree;
-    const cardFor = (answer: (given?: boolean) => void): Card => {
-      const no = { key: "n", label: "No", take: () => answer(false) };
-      const choices = new Choices([no, { key: "y", label: "Yes", take: () => answer(true) }], this.#display.redraw);
-      return new ChoiceCard("Question", (width) => (preface?.safe ? wrap(preface, width) : []), choices, question);
-    };
-    const isYes = await this.#ask(cardFor, isExpected, signal);
+    const cardFor = (answer: (isYes: boolean) => void): Card =>
+      yesOrNo({ preface, question, isModal: isExpected }, this.#display.redraw, answer);
+    const isYes = await this.#ask<boolean>(cardFor, isExpected, signal);
     if (isYes !== undefined)
       this.print([preface?.safe ? preface : undefined, t`${question} ${dim(isYes ? "Yes." : "No.")}`]);
     return isYes;

@@ -13,7 +13,7 @@ export interface Controls {
 }
 
 /** With less room than this for each column, a table is drawn as a list of records. */
-const MIN_COLUMN = 8;
+const MIN_COLUMN = 14;
 const MAX_CELL_CHARS = 1000;
 const GAP = "  ";
 

@@ -2,7 +2,7 @@ import { readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { startModel } from "../support/model.ts";
-import { BIN, eventually, plugin, project, startRho } from "../support/rho.ts";
+import { BIN, eventually, plugin, project, start, startRho } from "../support/rho.ts";
 import { BOARD, greeter } from "./plugins.ts";
 import { ESCAPED, KEY, openTerminal, PLANTED } from "./terminal.ts";
 
@@ -62,6 +62,8 @@ test("a person reviews, approves, rejects, watches a revert and rolls back, and 
   await terminal.sees(/Generation 3 is active, .*revert/, "· generation 3");
 
   await terminal.runs("/generations", "* 3");
+  await terminal.runs("/rollback 2", "Roll back?");
+  await terminal.does(KEY.esc, "Nothing was changed.");
   await terminal.runs("/rollback 0", "Roll back?", "Enter takes the choice");
   await terminal.does("y\r", "Roll back? Yes.", "· generation 4");
   await rho.safeMode(true);
@@ -79,9 +81,10 @@ test("a person chats, steers and stops, and finds it all again in the next run",
     () => helped.promise,
     { calls: [{ tool: "grep", input: { pattern: "row", path: "long.txt" } }, { tool: `no${PLANTED}` }] },
     {
-      text: `# Done\n\n- **all** of [it](https://example.com/a) &#27;[8m\n\n[x](<https://example.com/${PLANTED}>) ${PLANTED}`,
+      text: `# Done\n\n- **all** of [it](https://example.com/a) &#27;[8m\n\n[x](<https://example.com/${PLANTED}>) ${PLANTED}\n\n~~~ts\nif (a < b) "&amp;${PLANTED}";\n~~~`,
     },
     () => terminal.done.then(() => ({ text: "Too late." })),
+    { text: "A summary." },
   ]);
   await using terminal = openTerminal(at, [...flagsFor(model), "--budget-tokens", "900000"]);
   await terminal.sees("mock", "0 of 900k tokens", "of $25.00 today");
@@ -110,6 +113,7 @@ test("a person chats, steers and stops, and finds it all again in the next run",
   await terminal.sees(
     "• Done",
     "- all of it (https://example.com/a)",
+    `if (a < b)\n  "&amp;${ESCAPED}`,
     "Ctrl-O unfolds",
     "unknown_tool",
     "720 of 900k tokens",
@@ -129,6 +133,7 @@ test("a person chats, steers and stops, and finds it all again in the next run",
   await terminal.runs("/budget", "So far: ");
   await terminal.runs("/help", "/compact", "/rollback");
   await terminal.runs("/model other", "The model is now", /other.* · generation 0/);
+  await terminal.runs("/compact", "Compacted the conversation");
   await terminal.runs("/quit", "To carry on later: rho --resume");
   expect(await terminal.done).toMatchObject({ exitCode: 0 });
   terminal.expectNothingPlanted();
@@ -138,7 +143,7 @@ test("a person chats, steers and stops, and finds it all again in the next run",
 
   await using again = openTerminal(at, [...flagsFor(model), "--continue"], { env: { NO_COLOR: "1" }, rows: 80 });
   await again.sees("› edit notes.txt", "✓ edit notes.txt", "• Done");
-  await again.does(KEY.up + KEY.up, "› /model other");
+  await again.does(KEY.up.repeat(3), "› /model other");
   again.pty.kill("SIGTERM");
   await again.done;
   again.expectRestored();
@@ -209,4 +214,13 @@ test("the shell gets its terminal back at Ctrl-Z and after a crash, and a dumb o
   await mode("crashed");
   await terminal.does('TERM=dumb "$NODE" "$RHO"\r', "rho>");
   await terminal.does("\x04", /shell\$\n*$/);
+});
+
+test("when its terminal goes away, the interface closes", async () => {
+  using at = project();
+  const line = 'trap "" HUP; "$0" "$1" 2> stderr; echo "status $?" >> stderr';
+  await using gone = start(["sh", "-c", line, process.execPath, BIN], { cwd: at.root, env: at.env, terminal: true });
+  await gone.sees("no model");
+  gone.child.kill("SIGKILL");
+  await eventually(() => expect(readFileSync(join(at.root, "stderr"), "utf8")).toBe("status 0\n"));
 });
