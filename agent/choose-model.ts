@@ -14,6 +14,8 @@ export interface RemoteChoice {
   provider?: Provider;
   price: Price | undefined;
   howToPrice: string;
+  /** As files. Any other model gets their text. */
+  takesPdfs: boolean;
   /** Looks afresh each time, so that a login in any process counts at once. Rejects if there is no key. */
   access(stored: Stored): Promise<Access>;
 }
@@ -21,6 +23,9 @@ export interface RemoteChoice {
 const UNLISTED_MAX_TOKENS = 8192;
 const LOOPBACK = /^(localhost|127\.\d+\.\d+\.\d+|\[::1\])$/;
 const FORMAT_OF: Record<string, Api> = { anthropic: "anthropic-messages", google: "google-generative-ai" };
+
+/** The catalog doesn't say who takes PDFs. These do, with each model that takes pictures. */
+const PDF_PROVIDERS = ["anthropic", "openai", "google"];
 
 const HOW_TO_ADD =
   "Set ANTHROPIC_API_KEY or OPENAI_API_KEY, run `rho login`, or name an OpenAI-compatible endpoint with " +
@@ -117,11 +122,12 @@ const unlisted = (
 });
 
 /** The model with what the user says of it. One on this machine that has no price costs nothing. */
-function amended(model: Model<Api>, entry: Entry | undefined): Pick<RemoteChoice, "model" | "price"> {
+function amended(model: Model<Api>, entry: Entry | undefined): Pick<RemoteChoice, "model" | "price" | "takesPdfs"> {
   const price = priceIn(entry) ?? priceOf(model) ?? (isLocal(model.baseUrl) ? FREE : undefined);
   const hasPictures = entry?.pictures ?? model.input.includes("image");
   return {
     price,
+    takesPdfs: entry?.pdfs ?? (hasPictures && PDF_PROVIDERS.includes(model.provider)),
     model: {
       ...model,
       cost: price ?? FREE,

@@ -1,6 +1,7 @@
 import pLimit, { type LimitFunction } from "p-limit";
-import type { Ask, Call, Context } from "../kernel/capability.ts";
+import type { Ask, Call, Context, PromptOptions } from "../kernel/capability.ts";
 import { errorOf, failureOf, type Result } from "../kernel/errors.ts";
+import { Attachments } from "./attachments/attachments.ts";
 import type { Task } from "./callers.ts";
 import type { Compacted } from "./events.ts";
 import { type Fitting, shrink } from "./fit.ts";
@@ -25,6 +26,7 @@ const BRIEF =
 /** What the agent and all its sub-agents have in common. */
 interface Family {
   options: AgentOptions;
+  session: Opened | undefined;
   exclusively: LimitFunction;
   running: Set<Promise<unknown>>;
   tasksStarted: number;
@@ -55,12 +57,13 @@ export class Conversation {
     this.#family = family;
     this.#self = self;
     this.#toolbox = new Toolbox(ctx, self.allows);
-    this.#fitting = { ctx, history: new History(redact, session), sender, redact, threshold, by };
+    const attachments = new Attachments({ ...family.options, ctx, redact, by, sessionId: family.session?.log.id });
+    this.#fitting = { ctx, history: new History(redact, session), attachments, sender, redact, threshold, by };
   }
 
   static start(ctx: Context, client: ModelClient, options: AgentOptions, session: Opened | undefined): Conversation {
     const { tools, ask = async () => undefined } = options;
-    const family = { options, exclusively: pLimit(1), running: new Set<Promise<unknown>>(), tasksStarted: 0 };
+    const family = { options, session, exclusively: pLimit(1), running: new Set<Promise<unknown>>(), tasksStarted: 0 };
     const allows = (tool: string): boolean => tools?.includes(tool) ?? true;
     return new Conversation(family, { ctx, client, session, depth: 0, ask, allows });
   }
@@ -90,13 +93,13 @@ export class Conversation {
   }
 
   /** Runs one prompt at a time. Never rejects, and the conversation can go on after any end. */
-  async prompt(prompt: string, inbox: Inbox, signal: AbortSignal): Promise<Result> {
+  async prompt(prompt: string, inbox: Inbox, signal: AbortSignal, more: PromptOptions = {}): Promise<Result> {
     const { options, running } = this.#family;
     const isTask = this.#self.agent !== undefined;
     this.#fitting.sender.reset();
     const parts = { options, isTask, fitting: this.#fitting, bench: () => this.#bench(), inbox, signal };
     try {
-      return await new Run(parts).play(prompt);
+      return await new Run(parts).play(prompt, more);
     } catch (thrown) {
       return { ok: false, error: failureOf(thrown, "model_error") };
     } finally {

@@ -1,6 +1,7 @@
 import type { Api, AssistantMessage, Message, Model, Tool } from "@earendil-works/pi-ai";
 import { countTokens } from "gpt-tokenizer/encoding/o200k_base";
 import type { Usage } from "../kernel/events.ts";
+import { PAGE_TOKENS, pagesIn } from "./attachments/blocks.ts";
 import type {} from "./price.ts";
 
 /** What a provider wraps around a list of tools (its instructions on using them), and around each part. */
@@ -71,7 +72,8 @@ export class Estimator {
   #ofMessage(message: Message): number {
     const known = this.#sizes.get(message);
     if (known?.content === message.content) return known.tokens;
-    const tokens = this.#ofText(textOf(message)) + picturesIn(message) * PICTURE_TOKENS;
+    const tokens =
+      this.#ofText(textOf(message)) + picturesIn(message) * PICTURE_TOKENS + pagesIn(message) * PAGE_TOKENS;
     this.#sizes.set(message, { content: message.content, tokens });
     return tokens;
   }
@@ -79,7 +81,8 @@ export class Estimator {
   estimate(request: Request): number {
     const continues = this.#counted?.messages.every((before, index) => {
       const now = request.messages[index];
-      return now?.role === before.role && (now.content === before.content || textOf(now) === textOf(before));
+      if (now?.role !== before.role) return false;
+      return now.content === before.content || (textOf(now) === textOf(before) && pagesIn(now) === pagesIn(before));
     });
     const counted = continues ? this.#counted : undefined;
     const added = [

@@ -1,4 +1,6 @@
 import type { Failure, Json } from "../kernel/errors.ts";
+import type { Attachment } from "./attachments/given.ts";
+import type { Author } from "./relayed.ts";
 import type { Past } from "./sessions/past.ts";
 
 /** `agent` is a sub-agent's id, such as "task-1", and is absent for the agent itself. */
@@ -24,8 +26,12 @@ declare module "../kernel/events.ts" {
     "tool.abandoned": { call: number; tool: string; error: Failure };
     /** Before a session's first `agent.start`. `copiedFrom` is the session that was asked for, if it couldn't be had. */
     "agent.session": { id: string; file: string; resumed: boolean; copiedFrom?: string };
-    /** `model` is the chosen model's label. */
-    "agent.start": { prompt: string; model: string };
+    /** `model` is the chosen model's label. With `from`, the prompt is that model's, and `instruction` the user's. */
+    "agent.start": { prompt: string; model: string; from?: Author; instruction?: string };
+    /** A prompt has taken a file. Of a reference, only the name is known by then. */
+    "attachment.added": Attributed<{ name: string; ref?: string; bytes?: number; pages?: number }>;
+    /** The model gets less than the whole file, and is told so. The run goes on. */
+    "attachment.problem": Attributed<{ name: string; message: string }>;
     /** A person has chosen another model. */
     "agent.model": { model: string };
     /** A piece of a reply, as it streams in. */
@@ -58,6 +64,13 @@ declare module "../kernel/events.ts" {
 }
 
 declare module "../kernel/capability.ts" {
+  interface PromptOptions {
+    attachments?: readonly Attachment[];
+    /** The prompt is this model's words, and not the user's. */
+    from?: Author;
+    /** The user's own words, which follow the prompt. */
+    instruction?: string;
+  }
   interface Runtime {
     /** The model reads it at its next call. False if no prompt is running: the text should then be one. */
     steer?(text: string): boolean;

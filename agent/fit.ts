@@ -1,6 +1,7 @@
 import type { Context } from "../kernel/capability.ts";
 import { errorOf, type Failure } from "../kernel/errors.ts";
 import type { Event } from "../kernel/events.ts";
+import type { Attachments } from "./attachments/attachments.ts";
 import { compact, cutPoint, tokenLimit, tokensOf } from "./compaction.ts";
 import type { Compacted } from "./events.ts";
 import type { History } from "./history.ts";
@@ -14,6 +15,7 @@ const MAX_COMPACTIONS_FOR_ONE_REQUEST = 2;
 export interface Fitting {
   ctx: Context;
   history: History;
+  attachments: Attachments;
   sender: Sender;
   redact: Redact;
   threshold: number | undefined;
@@ -35,8 +37,9 @@ export async function shrink(
   replaces: number,
   signal: AbortSignal,
 ): Promise<Compacted & { failure?: Failure }> {
-  const { ctx, history, sender, by } = fitting;
-  const estimate = (): number => sender.client.estimate({ ...preamble, messages: history.messages });
+  const { ctx, history, attachments, sender, by } = fitting;
+  const estimate = (): number =>
+    sender.client.estimate({ ...preamble, messages: attachments.sendable(history.messages) });
   const tokensBefore = estimate();
   const failure = await compact({ ...fitting, replaces, tokensBefore }, signal);
   const figures = { tokensBefore, tokensAfter: estimate() };
@@ -50,13 +53,15 @@ export async function nextReply(
   preamble: Omit<Request, "messages">,
   signal: AbortSignal,
 ): Promise<Reply> {
-  const { ctx, history, sender, by } = fitting;
-  const request = (from = 0): Request => ({ ...preamble, messages: history.messages.slice(from) });
+  const { ctx, history, attachments, sender, by } = fitting;
+  await attachments.prepare(history.messages, sender.client, signal);
+  const messages = (): Request["messages"] => attachments.sendable(history.messages);
+  const request = (from = 0): Request => ({ ...preamble, messages: messages().slice(from) });
   const limit = (): number => tokenLimit(sender.client.model.contextWindow, fitting.threshold);
-  const cut = (): number => cutPoint(history.messages, Math.min(limit(), tokensOf(history.messages)));
+  const cut = (): number => cutPoint(messages(), Math.min(limit(), tokensOf(messages())));
   // Where the prompt is what doesn't fit, a summary would lose the rest for nothing.
   const isMostlyKept = (replaces: number): boolean =>
-    tokensOf(history.messages.slice(0, replaces)) <= tokensOf(history.messages) / 20;
+    tokensOf(messages().slice(0, replaces)) <= tokensOf(messages()) / 20;
 
   const tokens = Number.isFinite(limit()) ? sender.client.estimate(request()) : 0;
   if (tokens > limit()) {

@@ -1,5 +1,6 @@
 import type { AssistantMessage, Message, Usage } from "@earendil-works/pi-ai";
-import type { Redact } from "./redact.ts";
+import { type Redact, redactJson } from "./redact.ts";
+import { authorOf, RELAYED_ENTRY } from "./relayed.ts";
 import type { Opened, SessionLog } from "./sessions/log.ts";
 import { storedMessage, summaryText, userMessage } from "./sessions/messages.ts";
 import { type Item, restore } from "./sessions/restore.ts";
@@ -44,7 +45,16 @@ export class History {
   }
 
   add(message: Message): void {
-    const id = this.#log?.append("message", { message: storedMessage(message, this.#redact) });
+    const from = authorOf(message);
+    const stored = this.#log && storedMessage(message, this.#redact);
+    const id = from
+      ? this.#log?.append("custom_message", {
+          customType: RELAYED_ENTRY,
+          content: stored?.content,
+          display: true,
+          details: redactJson(from, this.#redact),
+        })
+      : this.#log?.append("message", { message: stored });
     this.#items.push({ id, message });
   }
 

@@ -12,6 +12,7 @@ import type { Context, ModelReply, ModelRequest } from "../kernel/capability.ts"
 import { type Failure, failureOf } from "../kernel/errors.ts";
 import type { Usage } from "../kernel/events.ts";
 import { CANCELLED, unlessAborted } from "./abort.ts";
+import { hasPdfFormat, withPdfs } from "./attachments/wire.ts";
 import { chooseModel, type RemoteChoice } from "./choose-model.ts";
 import { type Connection, connect } from "./connection.ts";
 import { CHATGPT } from "./credentials.ts";
@@ -63,6 +64,7 @@ export class ModelClient {
   readonly label: string;
   /** The level that is asked for. With "off", none is. */
   readonly thinking: Thinking;
+  readonly takesPdfs: boolean;
   readonly #ctx: Context;
   readonly #options: ModelOptions;
   readonly #connection: Connection;
@@ -74,6 +76,7 @@ export class ModelClient {
     this.model = connection.model;
     this.label = choice?.label ?? SCRIPT_LABEL;
     this.thinking = options.thinking ? clampThinkingLevel(this.model, options.thinking) : "off";
+    this.takesPdfs = !!choice?.takesPdfs && hasPdfFormat(this.model.api);
     this.#ctx = ctx;
     this.#options = options;
     this.#connection = connection;
@@ -147,12 +150,15 @@ export class ModelClient {
     let response: ProviderResponse | undefined;
     let isBuilt = false;
     let withheld: Failure | undefined;
-    const stream = this.#connection.stream(normalizeContext(redact ? redactRequest(plain, redact) : plain), {
+    const clean = redact ? redactRequest(plain, redact) : plain;
+    const pdfs = this.takesPdfs ? withPdfs(clean.messages, this.model.api) : undefined;
+    const stream = this.#connection.stream(normalizeContext({ ...clean, messages: pdfs?.messages ?? clean.messages }), {
       signal,
       access,
       maxTokens: allowed.maxOutputTokens,
       reasoning: this.thinking === "off" ? undefined : this.thinking,
       onPayload: (payload) => {
+        pdfs?.fill(payload);
         isBuilt = true;
         if ((limitIn(payload) ?? this.model.maxTokens) <= allowed.maxOutputTokens) return;
         withheld = notHeld(allowed);

@@ -1,6 +1,7 @@
 import type { Ask } from "../kernel/capability.ts";
 import type { Json } from "../kernel/errors.ts";
 import type { Artifacts } from "./artifacts.ts";
+import type { ResolveAttachment } from "./attachments/given.ts";
 import type { CredentialStore } from "./credentials.ts";
 import type { ModelsFile } from "./models/entry.ts";
 import type { SessionPlace } from "./sessions/find.ts";
@@ -63,6 +64,12 @@ export interface AgentOptions extends ModelOptions, LoopOptions {
   /** Without it, the middle of a result that is too long is lost. */
   artifacts?: Artifacts;
   ask?: Ask;
+  /** Where an attachment's path starts. */
+  cwd?: string;
+  /** The program that takes the text out of a PDF. */
+  pdfReader?: string;
+  resolveAttachment?: ResolveAttachment;
+  resolveTimeoutMs?: number;
   /** Pauses before a retry, until the signal aborts at the latest. */
   sleep?(ms: number, signal: AbortSignal): Promise<unknown>;
   /** Runs after each batch of calls, a sub-agent's too, with the tools that succeeded. Its text goes to the model. */

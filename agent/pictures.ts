@@ -3,6 +3,9 @@ import { isObject } from "./is-object.ts";
 /** What every provider takes. `chars` counts base64. */
 export const MAX_PICTURES = { count: 8, chars: 5 * 2 ** 20 } as const;
 
+/** The same limit, before base64. */
+export const MAX_PICTURE_BYTES: number = MAX_PICTURES.chars * 0.75;
+
 /** The kinds that every provider takes, by how their bytes start in hex. */
 const SIGNATURES: [string, RegExp][] = [
   ["image/png", /^89504e470d0a1a0a/],

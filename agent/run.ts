@@ -7,12 +7,14 @@ import {
   type Message,
   type ToolCall,
 } from "@earendil-works/pi-ai";
+import type { PromptOptions } from "../kernel/capability.ts";
 import { errorOf, type Failure, type Result } from "../kernel/errors.ts";
 import type { Events } from "../kernel/events.ts";
 import { CANCELLED, unlessAborted } from "./abort.ts";
 import { type Fitting, nextReply } from "./fit.ts";
 import type { Inbox, Source } from "./inbox.ts";
 import type { AgentOptions } from "./options.ts";
+import { framed } from "./relayed.ts";
 import { fitted } from "./results.ts";
 import { resultMessage, userMessage } from "./sessions/messages.ts";
 import { openTodos, todoText } from "./todos.ts";
@@ -57,7 +59,7 @@ export class Run {
   }
 
   /** Rejects when a gate refuses a request, or the session can't be written. */
-  async play(text: string): Promise<Result> {
+  async play(text: string, { attachments = [], from, instruction }: PromptOptions): Promise<Result> {
     const { fitting, signal } = this.#parts;
     if (signal.aborted) return { ok: false, error: CANCELLED };
     const config: AgentLoopConfig = {
@@ -69,12 +71,20 @@ export class Run {
       getSteeringMessages: async () => this.#hear("steer"),
       getFollowUpMessages: () => this.#beforeEnd(),
     };
-    const prompt = userMessage(text);
-    fitting.history.add(prompt);
+    const words = from ? framed(text, from) : text;
+    const files = await fitting.attachments.take(attachments, signal);
+    const prompt: Message[] = [
+      { ...userMessage(files.length > 0 ? [{ type: "text", text: words }, ...files] : words), ...(from && { from }) },
+      ...(instruction ? [userMessage(instruction)] : []),
+    ];
+    const forget = (): void => {
+      if (!this.#isAnswered) for (const message of prompt) fitting.history.forget(message);
+    };
+    for (const message of prompt) fitting.history.add(message);
     try {
       // pi gets no signal, as it would then answer for calls that have run.
       await runAgentLoop(
-        [prompt],
+        prompt,
         this.#context,
         config,
         () => undefined,
@@ -82,10 +92,11 @@ export class Run {
         () => this.#turn(),
       );
     } catch (thrown) {
-      if (!this.#isAnswered) fitting.history.forget(prompt); // Too large for the budget, it would block every later one.
+      forget(); // Too large for the budget, it would block every later one.
       throw thrown;
     }
-    if (this.#error?.code === "context_overflow" && !this.#isAnswered) fitting.history.forget(prompt);
+    // So would a file that the provider refuses.
+    if (this.#error?.code === "context_overflow" || (this.#error?.code === "model_error" && files.length > 0)) forget();
     fitting.history.flush();
     return this.#error ? { ok: false, error: this.#error } : { ok: true, output: this.#lastWords };
   }

@@ -1,4 +1,5 @@
 import { setMaxListeners } from "node:events";
+import type { ResolveAttachment } from "../agent/attachments/given.ts";
 import type { LoopOptions, ModelOptions } from "../agent/options.ts";
 import type { McpServers } from "../capabilities/mcp/mcp.ts";
 import type { Shell } from "../capabilities/shell/shell.ts";
@@ -6,7 +7,7 @@ import { Keeper } from "../generations/keeper.ts";
 import { parsePolicy } from "../generations/lifecycle/policy.ts";
 import { Proposer } from "../generations/propose.ts";
 import { Store } from "../generations/store/store.ts";
-import type { Ask, Context, Runtime } from "../kernel/capability.ts";
+import type { Ask, Context, PromptOptions, Runtime } from "../kernel/capability.ts";
 import { failureOf, type Result, RhoError } from "../kernel/errors.ts";
 import type { Event } from "../kernel/events.ts";
 import { Kernel } from "../kernel/kernel.ts";
@@ -47,6 +48,9 @@ export interface AppOptions
   agent?: boolean;
   /** Goes at the end of the system prompt. */
   systemAppend?: string;
+  /** Files for the first prompt. */
+  attach?: string[];
+  resolveAttachment?: ResolveAttachment;
   unconfined?: boolean;
   /** How long `plugin_wait` waits unless it is told. */
   waitSeconds?: number;
@@ -83,11 +87,13 @@ export class App implements AsyncDisposable {
   /** Disposed last to first: the watcher, the capabilities, the keeper, the sandbox and the store. */
   readonly #parts = new AsyncDisposableStack();
   #closed: Promise<void> | undefined;
+  #toAttach: string[];
 
   private constructor(project: Project, store: Store, users: UsersModels, options: AppOptions) {
     const { safe = false, unconfined = false, ask = async () => undefined, approve } = options;
     const { model, keys } = users;
     this.project = project;
+    this.#toAttach = options.attach ?? [];
     this.accepted = new Accepted(project.state);
     this.#parts.use(store);
     const sandbox = this.#parts.use(new Sandbox(boundsOf(project, model.env), model.env));
@@ -222,12 +228,14 @@ export class App implements AsyncDisposable {
     return this.models.label();
   }
 
-  prompt(text: string, signal?: AbortSignal): Promise<Result> {
+  prompt(text: string, signal?: AbortSignal, more: Omit<PromptOptions, "signal"> = {}): Promise<Result> {
     return this.attempt(async (stop) => {
       const { runtime } = this.#kernel;
       const starting = runtime && this.servers.start(stop);
       if (starting) await starting;
-      if (runtime) return runtime.prompt(text, { signal: stop });
+      const attachments = [...this.#toAttach.map((path) => ({ path })), ...(more.attachments ?? [])];
+      using _taken = this.#toAttach.length > 0 ? this.ctx.on("agent.start", () => (this.#toAttach = [])) : undefined;
+      if (runtime) return await runtime.prompt(text, { ...more, attachments, signal: stop });
       throw new RhoError("no_runtime", {
         problem: "No capability provides a runtime, so there is no agent.",
         remedy: 'Add "pi-runtime" to the capabilities in your settings.',

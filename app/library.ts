@@ -1,4 +1,6 @@
+import { type Attachment, MAX_ATTACHED, type ResolveAttachment } from "../agent/attachments/given.ts";
 import type { CredentialStore } from "../agent/credentials.ts";
+import type { Author } from "../agent/relayed.ts";
 import { approve, reject, setSafeMode } from "../generations/decide.ts";
 import type { Policy } from "../generations/lifecycle/policy.ts";
 import type { ProposeOptions, Proposing } from "../generations/propose.ts";
@@ -28,7 +30,15 @@ export interface RhoOptions {
   /** Keeps model keys and sign-ins, in place of the file in `home`. */
   credentials?: CredentialStore;
   /** Needed for `prompt`, even if it is empty. Each field is the flag of that name. The project's settings are read. */
-  agent?: { model?: string; baseUrl?: string; budgetTokens?: number; budgetUsd?: number };
+  agent?: {
+    model?: string;
+    baseUrl?: string;
+    budgetTokens?: number;
+    budgetUsd?: number;
+    resume?: string;
+    /** Gives the bytes of an attachment that has a `ref`, before each model call that sends it. */
+    resolveAttachment?: ResolveAttachment;
+  };
 }
 
 /** Each method returns what its command prints with `--json`, or rejects with an error that has a `code`. */
@@ -43,7 +53,17 @@ export interface Rho extends AsyncDisposable {
   /** A plugin's `parameters` is its own data: advertise it, and never validate with it. */
   tools(): Promise<{ tools: Omit<ToolInfo, "hints">[] }>;
   /** Runs the agent, in one conversation. Never rejects: its output is the agent's last words. */
-  prompt(text: string, options?: { signal?: AbortSignal }): Promise<Result>;
+  prompt(
+    text: string,
+    options?: {
+      signal?: AbortSignal;
+      attachments?: readonly Attachment[];
+      /** The text is this model's, and is stored and sent as such. */
+      from?: Author;
+      /** With `from`: your own words, which follow the model's. */
+      instruction?: string;
+    },
+  ): Promise<Result>;
   status(): Promise<Status>;
   generations(): Promise<History>;
   rollback(options?: RollbackOptions): Promise<Status>;
@@ -94,7 +114,37 @@ export const AGENT_OPTIONS: Record<keyof NonNullable<RhoOptions["agent"]>, objec
   baseUrl: text,
   budgetTokens: whole,
   budgetUsd: { type: "number" },
+  resume: text,
+  resolveAttachment: { type: "function" },
 };
+
+const word = { type: "string", minLength: 1, maxLength: 200 };
+const files = { type: "array", maxItems: MAX_ATTACHED.files };
+const SOURCES = {
+  path: { type: "string", minLength: 1 },
+  data: {},
+  ref: { type: "string", minLength: 1, maxLength: 2000 },
+};
+
+function checkAttachments(method: string, attachments: readonly Attachment[] = []): void {
+  for (const [place, given] of attachments.entries()) {
+    const what = `${method}'s attachments[${place}]`;
+    const file: Record<string, unknown> = checked(what, given, { ...SOURCES, name: text });
+    const sources = Object.keys(SOURCES).filter((key) => file[key] !== undefined);
+    if (sources.length === 1 && (file.data === undefined || file.data instanceof Uint8Array)) continue;
+    throw new RhoError("invalid_input", {
+      problem: `${what} needs exactly one of path, data and ref.`,
+      remedy: "Pass { path }, { ref }, or { data } with a Uint8Array or a Buffer.",
+    });
+  }
+}
+
+function checkPrompt(options: NonNullable<Parameters<Rho["prompt"]>[1]>): void {
+  const shape = { signal: {}, attachments: files, from: { type: "object" }, instruction: text };
+  const { attachments, from, instruction } = checked("prompt", options, shape);
+  checkAttachments("prompt", attachments);
+  if (from || instruction !== undefined) checked("prompt's from", from, { model: word, purpose: word }, ["model"]);
+}
 
 const NO_AGENT: Result = {
   ok: false,
@@ -130,7 +180,11 @@ export function libraryOf(app: App, hasAgent: boolean): Rho {
         if (starting) await starting;
         return ctx.call(tool, input, { signal });
       }, options?.signal),
-    prompt: async (prompt, options) => (hasAgent ? app.prompt(String(prompt ?? ""), options?.signal) : NO_AGENT),
+    prompt: (prompt, options = {}) =>
+      app.attempt(async (signal) => {
+        checkPrompt(options);
+        return hasAgent ? app.prompt(String(prompt ?? ""), signal, options) : NO_AGENT;
+      }, options?.signal),
     status: () => run(() => status(keeper)),
     generations: () => run(() => history(keeper)),
     rollback: (options = {}) =>

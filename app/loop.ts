@@ -3,7 +3,7 @@ import { ARTIFACTS_FOLDER, Artifacts } from "../agent/artifacts.ts";
 import type { AgentOptions, LoopOptions } from "../agent/options.ts";
 import { SESSIONS_FOLDER } from "../agent/sessions/find.ts";
 import type { Store } from "../generations/store/store.ts";
-import type { Ask } from "../kernel/capability.ts";
+import { builtFile } from "../sandbox/installation.ts";
 import type { Project } from "./project.ts";
 
 /** Those of the loop's options that the user's settings can hold. */
@@ -17,11 +17,12 @@ export const LOOP_SETTINGS: Record<keyof LoopSettings, object> = {
   rateLimitWaitMs: { type: "integer", minimum: 0, maximum: 86_400_000 },
 };
 
-export type Loop = LoopOptions & Pick<AgentOptions, "ask" | "sessions"> & { artifacts: Artifacts };
+export type Loop = LoopOptions &
+  Pick<AgentOptions, "ask" | "sessions" | "cwd" | "pdfReader" | "resolveAttachment"> & { artifacts: Artifacts };
 
 /** The loop's options, and where it keeps things. What was given comes first, then the settings in order. */
 export function loopOf(
-  given: LoopOptions & { ask?: Ask },
+  given: LoopOptions & Pick<AgentOptions, "ask" | "resolveAttachment">,
   settings: LoopSettings[],
   project: Project,
   store: Store,
@@ -33,6 +34,9 @@ export function loopOf(
     resume: given.resume,
     continue: given.continue,
     ask: given.ask,
+    cwd: project.cwd,
+    pdfReader: builtFile("pdf-reader.js"),
+    resolveAttachment: given.resolveAttachment,
     fallbackModel: first("fallbackModel"),
     compactThreshold: first("compactThreshold"),
     maxTurns: first("maxTurns"),

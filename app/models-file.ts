@@ -33,6 +33,7 @@ const FIELDS: Record<keyof Entry, object> = {
   max_tokens: tokens,
   thinking: flag,
   pictures: flag,
+  pdfs: flag,
   input_price: price,
   output_price: price,
   cache_read_price: price,

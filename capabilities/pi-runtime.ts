@@ -7,7 +7,7 @@ import type { AgentOptions } from "../agent/options.ts";
 import { findSession } from "../agent/sessions/find.ts";
 import type { Opened } from "../agent/sessions/log.ts";
 import type {} from "../generations/events.ts";
-import type { Capability, Context } from "../kernel/capability.ts";
+import type { Capability, Context, PromptOptions } from "../kernel/capability.ts";
 import { failureOf, messageOf, type Result, RhoError } from "../kernel/errors.ts";
 
 export type { AgentOptions, Script, ScriptReply, ScriptTurn } from "../agent/options.ts";
@@ -81,7 +81,7 @@ class Agent {
     return done;
   }
 
-  async prompt(prompt: string, signal: AbortSignal | undefined): Promise<Result> {
+  async prompt(prompt: string, { signal, ...more }: PromptOptions): Promise<Result> {
     const inbox = new Inbox();
     try {
       if (!prompt.trim())
@@ -91,8 +91,9 @@ class Agent {
         });
       const done = this.#alone(async (stop) => {
         this.#conversation ??= await this.#start();
-        this.#ctx.emit("agent.start", { prompt, model: this.#conversation.model });
-        const result = await this.#conversation.prompt(prompt, inbox, stop);
+        const { from, instruction } = more;
+        this.#ctx.emit("agent.start", { prompt, model: this.#conversation.model, ...(from && { from, instruction }) });
+        const result = await this.#conversation.prompt(prompt, inbox, stop, more);
         const unread = inbox.close();
         this.#ctx.emit("agent.end", { ...(result.ok ? { ok: true } : result), ...(unread.length > 0 && { unread }) });
         return result;
@@ -157,7 +158,7 @@ export const piRuntime = (options: AgentOptions): Capability => ({
     ctx.gate("*", ({ tool }, call) => callerOf(call)?.admit(tool, call));
     ctx.runtime({
       name: "pi",
-      prompt: (text, { signal }) => agent.prompt(text, signal),
+      prompt: (text, more) => agent.prompt(text, more),
       steer: (text) => agent.inbox?.add(text, "steer") ?? false,
       followUp: (text) => agent.inbox?.add(text, "follow_up") ?? false,
       useModel: (name) => agent.useModel(name),

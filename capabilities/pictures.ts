@@ -1,10 +1,9 @@
 import type { Pictured } from "../agent/hints.ts";
-import { pictureTypeOf } from "../agent/pictures.ts";
+import { MAX_PICTURE_BYTES, pictureTypeOf } from "../agent/pictures.ts";
 import { tooLarge } from "../sandbox/host/effects.ts";
 import { formatBytes, MB } from "../sandbox/limits.ts";
 
-/** 5 MB in base64, which is the most that every provider takes. */
-export const MAX_PICTURE_BYTES: number = 3.75 * MB;
+export { MAX_PICTURE_BYTES };
 
 export function pictureOf(bytes: Buffer, name: string): Pictured["pictures"][number] | undefined {
   const mimeType = pictureTypeOf(bytes);

@@ -75,6 +75,13 @@ export function noticeOf(event: Event): { tone: Tone; text: string } | undefined
         tone: "info",
         text: `Compacted the conversation, from about ${event.tokensBefore} tokens to ${event.tokensAfter}.`,
       };
+    case "attachment.added":
+      return {
+        tone: "info",
+        text: `Attached ${event.name}${event.pages ? ` (${event.pages} ${event.pages === 1 ? "page" : "pages"})` : ""}.`,
+      };
+    case "attachment.problem":
+      return { tone: "warning", text: event.message };
     case "agent.model":
       return { tone: "info", text: `The model is now ${event.model}.` };
     default:
@@ -83,6 +90,10 @@ export function noticeOf(event: Event): { tone: Tone; text: string } | undefined
 }
 
 function itemOf(past: Past): Fresh {
+  if (past.kind === "relayed") {
+    const { model, purpose } = past.from;
+    return { kind: "notice", tone: "info", text: `From ${model}${purpose ? ` (${purpose})` : ""}:\n${past.text}` };
+  }
   if (past.kind === "compacted") return { kind: "notice", tone: "info", text: "The conversation was compacted here." };
   if (past.kind !== "call") return past.kind === "reply" ? { ...past, done: true } : past;
   const { result = { text: "cancelled: It never ended.", failed: true }, ...call } = past;
@@ -157,7 +168,14 @@ export class Transcript {
     const agent = "agent" in event ? event.agent : undefined;
     switch (event.type) {
       case "agent.start":
-        this.add({ kind: "user", text: event.prompt });
+        this.add(
+          itemOf(
+            event.from
+              ? { kind: "relayed", from: event.from, text: event.prompt }
+              : { kind: "user", text: event.prompt },
+          ),
+        );
+        if (event.instruction) this.add({ kind: "user", text: event.instruction });
         break;
       case "agent.delta":
         this.#reply(agent, (reply) => Object.assign(reply, { text: reply.text + event.text }));

@@ -99,9 +99,14 @@ export interface ModelReply {
   error?: Failure;
 }
 
+/** Other folders add to it by merging. */
+export interface PromptOptions {
+  signal?: AbortSignal;
+}
+
 /** Drives an agent. It keeps the conversation from one prompt to the next. */
 export interface Runtime {
   name: string;
   /** Its output is the agent's last words. It never rejects. */
-  prompt(text: string, options: { signal?: AbortSignal }): Promise<Result>;
+  prompt(text: string, options: PromptOptions): Promise<Result>;
 }

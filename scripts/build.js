@@ -24,6 +24,7 @@ const ENTRIES = {
   index: "app/index.ts",
   cli: "frontends/cli/main.ts",
   "html-thread": "capabilities/web/html-thread.ts",
+  "pdf-reader": "agent/attachments/pdf-reader.ts",
 };
 /** esbuild names the parts that entries share, or import lazily, by a hash of their contents. */
 const CHUNK = /^[^/]+-[A-Z0-9]{8}\.js$/;

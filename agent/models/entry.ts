@@ -23,6 +23,7 @@ export interface Entry {
   max_tokens?: number;
   thinking?: boolean;
   pictures?: boolean;
+  pdfs?: boolean;
   input_price?: number;
   output_price?: number;
   cache_read_price?: number;

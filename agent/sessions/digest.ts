@@ -1,3 +1,4 @@
+import { attachedIn } from "../attachments/blocks.ts";
 import { isObject } from "../is-object.ts";
 import { type Parsed, parseSession, readSessionBytes } from "./format.ts";
 
@@ -17,7 +18,8 @@ const oneLine = (text: string): string => text.replace(/\s+/g, " ").trim();
 
 function textOf(content: unknown): string {
   if (!Array.isArray(content)) return typeof content === "string" ? content : "";
-  return content.map((block) => (isObject(block) && typeof block.text === "string" ? block.text : "")).join(" ");
+  const words = content.filter(isObject).map((block) => attachedIn(block)?.name ?? block.text);
+  return words.filter((text) => typeof text === "string").join(" ");
 }
 
 /** `undefined` for a file that can't be resumed. */

@@ -9,6 +9,7 @@ import type {
 } from "@earendil-works/pi-ai";
 import { isObject } from "../is-object.ts";
 import { type Redact, redactJson } from "../redact.ts";
+import { parseAuthor, RELAYED_ENTRY } from "../relayed.ts";
 import type { Entry } from "./format.ts";
 
 type Fields = Record<string, unknown>;
@@ -102,7 +103,11 @@ export function messageOfEntry(entry: Entry, edit?: Fields): Message | undefined
   const timestamp = Date.parse(String(entry.timestamp)) || 0;
   if (type === "message" && isObject(message))
     return fromStored(message, (edit ?? message).content, Number(message.timestamp) || timestamp);
-  if (type === "custom_message") return said((edit ?? entry).content, timestamp);
+  if (type === "custom_message") {
+    const words = said((edit ?? entry).content, timestamp);
+    const from = entry.customType === RELAYED_ENTRY ? parseAuthor(entry.details) : undefined;
+    return words && { ...words, ...(from && { from }) };
+  }
   if (typeof summary !== "string") return undefined;
   if (type === "compaction") return said(summaryText(summary), timestamp);
   if (type !== "branch_summary") return undefined;
@@ -110,7 +115,7 @@ export function messageOfEntry(entry: Entry, edit?: Fields): Message | undefined
 }
 
 /** A message as it is written. Thinking that holds a secret is left out, as its signature may hold it too. */
-export function storedMessage(message: Message, redact: Redact): unknown {
+export function storedMessage(message: Message, redact: Redact): Fields {
   if (typeof message.content === "string") return { ...message, content: redact(message.content) };
   const content = message.content.flatMap((block): unknown[] => {
     if (block.type === "text") return [{ ...block, text: redact(block.text) }];

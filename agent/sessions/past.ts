@@ -1,11 +1,14 @@
 import { contentText } from "@earendil-works/pi-ai";
 import type { Json } from "../../kernel/errors.ts";
+import { wordsOf } from "../attachments/blocks.ts";
+import { type Author, authorOf, RELAYED_ENTRY, unframed } from "../relayed.ts";
 import { activeBranch, parseSession, readSessionBytes } from "./format.ts";
 import { messageOfEntry } from "./messages.ts";
 
 /** One step of a session, for a person to read. */
 export type Past =
   | { kind: "user"; text: string }
+  | { kind: "relayed"; from: Author; text: string }
   | { kind: "reply"; text: string; thinking: string }
   | { kind: "call"; tool: string; input: Json; result?: { text: string; failed: boolean } }
   | { kind: "compacted" };
@@ -16,10 +19,12 @@ export function pastOf(file: string): { id: string; past: Past[] } {
   const calls = new Map<string, Extract<Past, { kind: "call" }>>();
   const past = activeBranch(entries).flatMap((entry): Past[] => {
     if (entry.type === "compaction") return [{ kind: "compacted" }];
-    const message = entry.type === "message" ? messageOfEntry(entry) : undefined;
+    const message = entry.type === "message" || entry.customType === RELAYED_ENTRY ? messageOfEntry(entry) : undefined;
     if (!message) return [];
     const text = contentText(message.content);
-    if (message.role === "user") return [{ kind: "user", text }];
+    const from = authorOf(message);
+    if (from) return [{ kind: "relayed", from, text: unframed(wordsOf(message)) }];
+    if (message.role === "user") return [{ kind: "user", text: wordsOf(message) }];
     if (message.role === "toolResult") {
       const call = calls.get(message.toolCallId);
       if (call) call.result = { text, failed: message.isError };

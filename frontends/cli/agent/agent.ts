@@ -15,6 +15,7 @@ async function forProgram(app: App, session: Session, prompt: string): Promise<v
   app.ctx.on("tool.start", ({ tool }) => {
     if (tool === "plugin_wait") session.notice("The agent waits for `rho approve` or `rho reject`.");
   });
+  app.ctx.on("attachment.problem", ({ message }) => session.notice(message));
   const result = await app.prompt(prompt, session.signal);
   if (!result.ok) throw errorOf(result.error);
   if (stream) stream.complete(result);

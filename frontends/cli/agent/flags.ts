@@ -18,6 +18,9 @@ export const agentOptions = (): Option[] =>
     new Option("--daily-tokens <n>", "the most tokens that all of today's runs may use").argParser(wholeNumber),
     new Option("--daily-usd <n>", "the same in dollars, or none (default: 25)").argParser(dollarAmount),
     new Option("--prompt-file <file>", "read the prompt from a file, or with - from stdin"),
+    new Option("--attach <file>", "add a picture or a PDF to the first prompt; it can be repeated").argParser(
+      (file, earlier: string[] = []) => [...earlier, file],
+    ),
     new Option("--system-append <text>", "add to the system prompt"),
     new Option("--tools <names>", "the only tools that it gets, with commas between").argParser(names),
     new Option("--resume <id|file>", "carry on a session; `rho sessions` lists them").conflicts("continue"),

@@ -40,6 +40,8 @@ function* linesOf(event: Event, showThinking: boolean): Generator<object> {
       const { call, tool, error } = event;
       return yield { type: "tool_result", tool_id: String(call), tool_name: tool, success: false, error };
     }
+    case "attachment.problem":
+      return yield { type: "attachment_problem", name: event.name, message: event.message, agent: event.agent };
     case "hook.start":
       return yield { type: "hook_start", hook_name: event.name, kind: event.kind, command: event.command };
     case "hook.end": {

@@ -1,0 +1,189 @@
+import { subtle } from "node:crypto";
+import { basename, resolve } from "node:path";
+import type { Message } from "@earendil-works/pi-ai";
+import type { Context } from "../../kernel/capability.ts";
+import { errorOf, messageOf } from "../../kernel/errors.ts";
+import { CANCELLED, unlessAborted } from "../abort.ts";
+import type {} from "../events.ts";
+import type { ModelClient } from "../model-client.ts";
+import type { AgentOptions } from "../options.ts";
+import type { Redact } from "../redact.ts";
+import { type Attached, attachedIn, labelOf, leftOutPart, PAGE_TOKENS, type Part, partsOf } from "./blocks.ts";
+import { type Attachment, MAX_ATTACHED, megabytes, RESOLVE_TIMEOUT_MS } from "./given.ts";
+import { bytesAt, type Judged, judge } from "./judge.ts";
+import { readPdf } from "./pdf.ts";
+import type { PdfText } from "./pdf-reader.ts";
+
+const MAX_NAME_CHARS = 200;
+const MAX_DETAIL_CHARS = 300;
+const NOT_LOADED = "it could not be loaded";
+const NO_ROOM =
+  `a request holds ${MAX_ATTACHED.pages} pages, ${megabytes(MAX_ATTACHED.bytes)} and ${MAX_ATTACHED.files} files ` +
+  "at most, and other attachments fill it";
+
+/** What is left of a request's limits. */
+class Room {
+  #left: Record<keyof typeof MAX_ATTACHED, number> = { ...MAX_ATTACHED };
+
+  get pagesTaken(): number {
+    return MAX_ATTACHED.pages - this.#left.pages;
+  }
+
+  take({ pages = 0, bytes = 0 }: Attached): boolean {
+    const left = { pages: this.#left.pages - pages, bytes: this.#left.bytes - bytes, files: this.#left.files - 1 };
+    if (Object.values(left).some((amount) => amount < 0)) return false;
+    this.#left = left;
+    return true;
+  }
+}
+
+export interface AttachmentParts
+  extends Pick<AgentOptions, "cwd" | "pdfReader" | "resolveAttachment" | "resolveTimeoutMs"> {
+  ctx: Context;
+  redact: Redact;
+  sessionId: string | undefined;
+  by: { agent?: string };
+}
+
+/** One conversation's attachments: what its history keeps of them, and what each request makes of that. */
+export class Attachments {
+  readonly #parts: AttachmentParts;
+  /** A person hears each once for each prompt that attaches something, and not at every request. */
+  readonly #told = new Set<string>();
+  /** By a hash of the bytes, so that a reference is fetched for each request but parsed once. */
+  readonly #pdfs = new Map<string, PdfText | string>();
+  #prepared = new Map<Message, Message>();
+
+  constructor(parts: AttachmentParts) {
+    this.#parts = parts;
+  }
+
+  /** The blocks that a prompt keeps. Rejects only at a stop. */
+  async take(given: readonly Attachment[], signal: AbortSignal): Promise<Part[]> {
+    const { ctx, redact, by, cwd = "." } = this.#parts;
+    const room = new Room();
+    const parts: Part[] = [];
+    if (given.length > 0) this.#told.clear();
+    for (const [place, file] of given.entries()) {
+      const { path, data, ref } = file as { path?: string; data?: Uint8Array; ref?: string };
+      const called = file.name || (path && basename(path)) || `attachment ${place + 1}`;
+      const name = redact(called).slice(0, MAX_NAME_CHARS).toWellFormed();
+      let part: Part = { type: "text", text: labelOf(name), attachment: { name, ref } };
+      if (ref === undefined) {
+        const bytes = data ?? (await bytesAt(resolve(cwd, path ?? ""), signal));
+        part = await this.#partOf(name, bytes, signal);
+      }
+      if (part.attachment && !room.take(part.attachment)) part = this.#leaveOut(name, NO_ROOM);
+      const { pages, bytes } = part.attachment ?? {};
+      if (part.attachment) ctx.emit("attachment.added", { name, ref, pages, bytes, ...by });
+      parts.push(part);
+    }
+    return parts;
+  }
+
+  /** Readies them for one request: fetches each reference once, and gives the newest prompts the room. */
+  async prepare(messages: readonly Message[], client: ModelClient, signal: AbortSignal): Promise<void> {
+    const holders = messages.filter((message) => partsOf(message).some(attachedIn)).reverse();
+    const fetched = new Map<string, Promise<Uint8Array | undefined>>();
+    for (const part of holders.flatMap(partsOf)) {
+      const ref = attachedIn(part)?.ref;
+      if (ref !== undefined && !fetched.has(ref) && fetched.size < MAX_ATTACHED.files)
+        fetched.set(ref, this.#fetch(ref, attachedIn(part)?.name ?? "", signal));
+    }
+    const room = new Room();
+    const prepared = new Map<Message, Message>();
+    for (const message of holders) {
+      const content: Part[] = [];
+      for (const kept of partsOf(message)) {
+        const { name = "", ref } = attachedIn(kept) ?? {};
+        let part = kept;
+        if (ref !== undefined) {
+          const bytes = fetched.has(ref) ? await fetched.get(ref) : NO_ROOM;
+          part = bytes ? await this.#partOf(name, bytes, signal) : leftOutPart(name, NOT_LOADED);
+        }
+        if (signal.aborted) throw errorOf(CANCELLED);
+        content.push(...this.#forModel(part, client, room));
+      }
+      prepared.set(message, { ...message, content } as Message);
+    }
+    this.#prepared = prepared;
+  }
+
+  /** These messages, as the last `prepare` would send them. */
+  sendable(messages: readonly Message[]): Message[] {
+    return messages.map((message) => this.#prepared.get(message) ?? message);
+  }
+
+  #forModel(part: Part, { model, label, takesPdfs }: ModelClient, room: Room): Part[] {
+    const attached = attachedIn(part);
+    if (!attached) return [part];
+    const { name, data, gap } = attached;
+    if (part.type === "image" && !model.input.includes("image"))
+      return [this.#leaveOut(name, `${label} takes no pictures`, "If it does, set pictures = true in models.toml")];
+    if (!room.take(attached)) return [this.#leaveOut(name, NO_ROOM)];
+    if (part.type === "image") return [{ type: "text", text: labelOf(name) }, part];
+    const isCrowded = model.contextWindow > 0 && room.pagesTaken * PAGE_TOKENS > model.contextWindow / 2;
+    if (data && takesPdfs && !isCrowded) return [part];
+    if (data && takesPdfs) this.#tell(name, true, `its pages would crowd the context of ${label}`);
+    if (gap) this.#tell(name, true, gap);
+    return [{ type: "text", text: part.text }];
+  }
+
+  // Boundary: embedding program -> model. What it throws may name its own servers, so only the person is told that.
+  async #fetch(ref: string, name: string, stop: AbortSignal): Promise<Uint8Array | undefined> {
+    const { resolveAttachment, resolveTimeoutMs = RESOLVE_TIMEOUT_MS, sessionId, redact } = this.#parts;
+    const late = new AbortController();
+    const timer = setTimeout(() => late.abort(), resolveTimeoutMs);
+    const signal = AbortSignal.any([stop, late.signal]);
+    try {
+      if (!resolveAttachment) throw new Error("Only the program that attached it has its bytes, by resolveAttachment");
+      const bytes: unknown = await unlessAborted(Promise.try(resolveAttachment, ref, { signal, sessionId }), signal);
+      if (bytes instanceof Uint8Array) return bytes;
+      throw new Error("resolveAttachment must give a Uint8Array");
+    } catch (error) {
+      const said = late.signal.aborted ? `It took over ${resolveTimeoutMs / 1000} s` : redact(messageOf(error));
+      if (!stop.aborted)
+        this.#tell(name, false, `${NOT_LOADED}. ${said.slice(0, MAX_DETAIL_CHARS).replace(/\.$/, "")}`);
+      return undefined;
+    } finally {
+      clearTimeout(timer);
+    }
+  }
+
+  async #read(bytes: Buffer, signal: AbortSignal): Promise<PdfText | string> {
+    const { pdfReader } = this.#parts;
+    if (!pdfReader) return "this agent has no reader of PDFs";
+    const hash = Buffer.from(await subtle.digest("SHA-256", bytes as Uint8Array<ArrayBuffer>)).toString("hex");
+    const pdf = this.#pdfs.get(hash) ?? (await readPdf(pdfReader, bytes, signal));
+    this.#pdfs.delete(hash);
+    this.#pdfs.set(hash, pdf);
+    const [leastRecent = ""] = this.#pdfs.keys();
+    if (this.#pdfs.size > MAX_ATTACHED.files) this.#pdfs.delete(leastRecent);
+    return pdf;
+  }
+
+  /** `given` is its bytes, or why there are none. */
+  async #partOf(name: string, given: Uint8Array | string, signal: AbortSignal): Promise<Part> {
+    const read = (pdf: Buffer): Promise<PdfText | string> => this.#read(pdf, signal).catch(messageOf);
+    const judged: Judged =
+      typeof given === "string"
+        ? { why: given }
+        : await judge(name, Buffer.from(given.buffer, given.byteOffset, given.byteLength), this.#parts.redact, read);
+    if (signal.aborted) throw errorOf(CANCELLED); // What a stop made of it is not the file's fault.
+    if ("why" in judged) return this.#leaveOut(name, judged.why);
+    if (judged.caveat) this.#tell(name, true, judged.caveat);
+    return judged.part;
+  }
+
+  #leaveOut(name: string, why: string, remedy?: string): Part {
+    this.#tell(name, false, remedy ? `${why}. ${remedy}` : why);
+    return leftOutPart(name, why);
+  }
+
+  #tell(name: string, asText: boolean, why: string): void {
+    const message = `${JSON.stringify(name)} is ${asText ? "sent as text only" : "not sent"}: ${why}.`;
+    if (this.#told.has(message)) return;
+    this.#told.add(message);
+    this.#parts.ctx.emit("attachment.problem", { name, message, ...this.#parts.by });
+  }
+}

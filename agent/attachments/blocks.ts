@@ -1,0 +1,60 @@
+// An attachment is one of pi's own blocks with a field more. So pi reads a picture as a picture, and a PDF as its text.
+import type { ImageContent, Message, TextContent } from "@earendil-works/pi-ai";
+import { isObject } from "../is-object.ts";
+
+/** What a provider counts for the picture that it makes of a page, beside the page's text. */
+export const PAGE_TOKENS = 2000;
+
+export interface Attached {
+  name: string;
+  /** Its bytes are elsewhere. */
+  ref?: string;
+  /** Of a PDF. */
+  pages?: number;
+  bytes?: number;
+  /** A PDF as base64, unless only its text may be sent. */
+  data?: string;
+  /** Why a model that gets only its text misses some of it. */
+  gap?: string;
+}
+
+export type Part = (TextContent | ImageContent) & { attachment?: Attached };
+
+// Boundary: session file -> provider. Another program may have written the field.
+export function attachedIn(block: object): Attached | undefined {
+  const { attachment } = block as { attachment?: unknown };
+  if (!isObject(attachment) || typeof attachment.name !== "string") return undefined;
+  const are = (type: string, ...fields: string[]): boolean =>
+    fields.every((field) => [type, "undefined"].includes(typeof attachment[field]));
+  const isWhole = are("string", "ref", "data", "gap") && are("number", "pages", "bytes");
+  return isWhole ? (attachment as unknown as Attached) : undefined;
+}
+
+export const partsOf = (message: Message): Part[] =>
+  message.role === "user" && typeof message.content !== "string" ? message.content : [];
+
+export const labelOf = (name: string, about = ""): string => `[Attached: ${JSON.stringify(name)}${about}]`;
+
+export const leftOutPart = (name: string, why: string): Part => ({
+  type: "text",
+  text: `[${JSON.stringify(name)} was attached, but is not sent: ${why}.]`,
+});
+
+/** The pages that go to a provider as pages. */
+export const pagesIn = (message: Message): number =>
+  partsOf(message)
+    .map(attachedIn)
+    .reduce((sum, attached) => sum + (attached?.data ? (attached.pages ?? 0) : 0), 0);
+
+/** A prompt's words, with `shown` in the place of each attachment. */
+export function wordsOf(
+  message: Message,
+  shown: (name: string, part: Part) => string = (name) => labelOf(name),
+): string {
+  if (typeof message.content === "string") return message.content;
+  const words = partsOf(message).flatMap((part) => {
+    const attached = attachedIn(part);
+    return attached ? shown(attached.name, part) : part.type === "text" ? part.text : [];
+  });
+  return words.join("\n");
+}

@@ -1,0 +1,87 @@
+import { constants } from "node:fs";
+import { open } from "node:fs/promises";
+import { getSystemErrorMessage } from "node:util";
+import { MAX_PICTURE_BYTES, pictureTypeOf } from "../pictures.ts";
+import type { Redact } from "../redact.ts";
+import { labelOf, type Part } from "./blocks.ts";
+import { MAX_ATTACHED, megabytes } from "./given.ts";
+import { isCutShort, isPdf } from "./pdf.ts";
+import type { PdfText } from "./pdf-reader.ts";
+
+/** A block to send, or why there is none. `caveat` is why a PDF goes as text, whatever the model. */
+export type Judged = { part: Part; caveat?: string } | { why: string };
+
+const tooBig = (bytes: number): string =>
+  `it is ${megabytes(bytes)}, and the limit is ${megabytes(MAX_ATTACHED.bytes)}. Attach a part of it`;
+
+/** A file's bytes, or why not. One that is too large is not read, and a pipe is not waited for. */
+export async function bytesAt(path: string, signal: AbortSignal): Promise<Buffer | string> {
+  try {
+    await using file = await open(path, constants.O_RDONLY | constants.O_NONBLOCK);
+    const stats = await file.stat();
+    if (!stats.isFile()) return stats.isDirectory() ? "it is a folder" : "it is not a regular file";
+    return stats.size > MAX_ATTACHED.bytes ? tooBig(stats.size) : await file.readFile({ signal });
+  } catch (error) {
+    const { errno } = error as NodeJS.ErrnoException;
+    return `it can't be read (${errno ? getSystemErrorMessage(errno) : "that is no path"})`;
+  }
+}
+
+function gapIn({ pages, fields }: PdfText): string | undefined {
+  const blank = pages.flatMap((text, place) => (text ? [] : place + 1));
+  if (blank.length === 0) return undefined;
+  const which = blank.length === pages.length && !fields ? "it" : `page ${blank.join(", ")}`;
+  return `no text can be taken from ${which}, which may be scanned`;
+}
+
+function pdfPart(name: string, bytes: Buffer, pdf: PdfText, redact: Redact): Judged {
+  const { pages, fields, isLocked } = pdf;
+  const words = [
+    ...pages.map((text, place) => text && `--- Page ${place + 1} ---\n${text}`),
+    fields && `--- Form ---\n${fields}`,
+  ];
+  const plain = words.filter(Boolean).join("\n");
+  const text = redact(plain);
+  // Providers refuse the first two, and nothing can be taken out of the third.
+  const caveat =
+    (isLocked && "it is encrypted") ||
+    ((isCutShort(bytes) || pages.includes(null)) && "it is damaged, and parts may be missing") ||
+    (text !== plain && "it holds one of your secrets") ||
+    undefined;
+  const gap = gapIn(pdf);
+  const count = `, a PDF of ${pages.length} ${pages.length === 1 ? "page" : "pages"}`;
+  const label = labelOf(
+    name,
+    `${count}. Only its text is sent${[caveat, gap].map((why) => (why ? `; ${why}` : "")).join("")}.`,
+  );
+  const data = caveat ? undefined : bytes.toString("base64");
+  const attachment = { name, pages: pages.length, bytes: bytes.length, data, gap };
+  return {
+    part: { type: "text", text: text ? `${label}\n${text}\n[End of ${JSON.stringify(name)}]` : label, attachment },
+    caveat,
+  };
+}
+
+/** By content alone: a provider refuses a whole request for one file that is not what it is said to be. */
+export async function judge(
+  name: string,
+  bytes: Buffer,
+  redact: Redact,
+  read: (pdf: Buffer) => Promise<PdfText | string>,
+): Promise<Judged> {
+  const mimeType = pictureTypeOf(bytes);
+  if (mimeType && bytes.length > MAX_PICTURE_BYTES)
+    return {
+      why: `it is a picture of ${megabytes(bytes.length)}, and the limit is ${megabytes(MAX_PICTURE_BYTES)}. Scale it down`,
+    };
+  if (mimeType)
+    return {
+      part: { type: "image", mimeType, data: bytes.toString("base64"), attachment: { name, bytes: bytes.length } },
+    };
+  if (bytes.length > MAX_ATTACHED.bytes) return { why: tooBig(bytes.length) };
+  if (bytes.length === 0) return { why: "it is empty" };
+  if (!isPdf(bytes))
+    return { why: "it is not a PNG, JPEG, GIF, WebP or PDF. Convert it to one, or put its text in the prompt" };
+  const pdf = await read(bytes);
+  return typeof pdf === "string" ? { why: pdf } : pdfPart(name, bytes, pdf, redact);
+}

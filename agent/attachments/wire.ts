@@ -1,0 +1,80 @@
+// pi has no block for a PDF. So each goes through pi as a text that nobody can guess, and is put in the payload after.
+import { randomUUID } from "node:crypto";
+import type { Api, Message } from "@earendil-works/pi-ai";
+import { isObject } from "../is-object.ts";
+import { attachedIn, labelOf, type Part, partsOf } from "./blocks.ts";
+
+const PDF = "application/pdf";
+
+interface Format {
+  /** The payload's list of messages, and a message's list of blocks. */
+  lists: [string, string];
+  block(data: string, name: string): object;
+}
+
+/** OpenAI goes by a file's name as well as by its type. */
+const file = (data: string, name: string): object => ({
+  filename: name.replace(/(\.pdf)?$/i, ".pdf"),
+  file_data: `data:${PDF};base64,${data}`,
+});
+
+const FORMATS = new Map<Api, Format>([
+  [
+    "anthropic-messages",
+    {
+      lists: ["messages", "content"],
+      block: (data) => ({ type: "document", source: { type: "base64", media_type: PDF, data } }),
+    },
+  ],
+  [
+    "openai-responses",
+    { lists: ["input", "content"], block: (data, name) => ({ type: "input_file", ...file(data, name) }) },
+  ],
+  [
+    "openai-completions",
+    { lists: ["messages", "content"], block: (data, name) => ({ type: "file", file: file(data, name) }) },
+  ],
+  [
+    "google-generative-ai",
+    { lists: ["contents", "parts"], block: (data) => ({ inlineData: { mimeType: PDF, data } }) },
+  ],
+]);
+
+export const hasPdfFormat = (api: Api): boolean => FORMATS.has(api);
+
+const listAt = (holder: unknown, key: string): unknown[] =>
+  isObject(holder) && Array.isArray(holder[key]) ? holder[key] : [];
+
+/** The messages to give pi, and a function that mends the payload that it makes of them. */
+export function withPdfs(messages: Message[], api: Api): { messages: Message[]; fill(payload: unknown): void } {
+  const format = FORMATS.get(api);
+  const blocks = new Map<unknown, object>();
+  function marked(part: Part): Part[] {
+    const { name = "", data } = attachedIn(part) ?? {};
+    if (!data || !format) return [part];
+    const mark = randomUUID();
+    blocks.set(mark, format.block(data, name));
+    return [labelOf(name), mark].map((text) => ({ type: "text", text }));
+  }
+  return {
+    messages: messages.map((message) =>
+      partsOf(message).some(attachedIn)
+        ? ({ ...message, content: partsOf(message).flatMap(marked) } as Message)
+        : message,
+    ),
+    fill(payload) {
+      if (!format || blocks.size === 0) return;
+      const [outer, inner] = format.lists;
+      for (const content of listAt(payload, outer).map((message) => listAt(message, inner))) {
+        for (const [place, sent] of content.entries()) {
+          if (!isObject(sent) || !blocks.has(sent.text)) continue;
+          const { type: _, text, ...cacheMarks } = sent;
+          content[place] = { ...blocks.get(text), ...cacheMarks };
+          blocks.delete(text);
+        }
+      }
+      if (blocks.size > 0)
+        throw new Error("A PDF has no place in this model's requests. Set pdfs = false in models.toml.");
+    },
+  };
+}
