@@ -147,7 +147,7 @@ export class Authorship {
   #record(): void {
     const writers = [...this.#running.values()];
     const isNamed = namedBy(writers);
-    const files = [...this.#files].filter(([name]) => isNamed(name));
+    const files = [...this.#files].filter(([name]) => isNamed(name) || this.#isOthers(name));
     const open = { writers, files, persons: [...this.#persons], ignored: [...this.#ignored] };
     this.#experiment.save({ open: writers.length > 0 ? open : undefined });
   }
@@ -166,12 +166,40 @@ export class Authorship {
       const change = { name, before: last.get(name), after: files.get(name) };
       if (isSame(change.before, change.after)) continue;
       if (!mayBeAgents && !isNamed(name)) this.#takeAsOthers(name);
-      else if (isAmong(this.#ignored, name) || isAmong(this.#persons, name)) this.#guard(change, isNamed(name));
+      else if (this.#isOthers(name)) this.#guard(change, isNamed(name));
       else if (isNamed(name) && !this.doubts.has(name)) this.#experiment.add(change);
       else this.doubts.set(name, { ...(this.doubts.get(name) ?? change), after: change.after });
     }
     this.#record();
     return nested;
+  }
+
+  #isOthers(name: string): boolean {
+    return isAmong(this.#ignored, name) || isAmong(this.#persons, name);
+  }
+
+  /**
+   * The checks and the benchmark run the agent's code, so they are kept from a person's work too. What changes
+   * meanwhile may be theirs to write, so it stays open to them from then on, and is only copied.
+   */
+  async whileMeasuring<T>(measure: (spared: string[]) => Promise<T>): Promise<T> {
+    const { spared, written, outputs, run } = this.#lab;
+    await this.survey();
+    const mayWrite = [...written].map((name) => `${join(run.place.root, name)}/`);
+    const closed = this.#spared.filter((path) => !mayWrite.some((other) => other.startsWith(`${path}/`)));
+    try {
+      return await measure([...spared, ...closed]);
+    } finally {
+      const [last, { files }] = [this.#files, await this.#lab.scan()];
+      for (const name of new Set([...last.keys(), ...files.keys()])) {
+        const change = { name, before: last.get(name), after: files.get(name) };
+        if (isSame(change.before, change.after) || outputs.has(name) || this.#experiment.names.includes(name)) continue;
+        written.add(name);
+        if (!this.#isOthers(name)) continue;
+        if (change.after) this.#experiment.setAside([{ name, before: change.before }]);
+        else this.#experiment.rescue(change, false);
+      }
+    }
   }
 
   #takeAsOthers(name: string): void {
@@ -184,7 +212,12 @@ export class Authorship {
     const { name, before, after } = change;
     const { run, outputs } = this.#lab;
     const isIgnored = isAmong(this.#ignored, name);
-    if (!before || (outputs.has(name) && after)) return;
+    if (!before) return;
+    // The agent has run the benchmark. Unless git ignores the file, a person may have been the one who wrote it then.
+    if (outputs.has(name) && after && (isIgnored || !isNamed)) {
+      if (!isIgnored) this.#experiment.setAside([{ name, before }]);
+      return;
+    }
     const isSpared = this.#spared.some((path) => `${join(run.place.root, name)}/`.startsWith(`${path}/`));
     if (isSpared && this.#lab.isConfined) return; // No command could have, so it was the person.
     const putsBack = isNamed || !after || (!isIgnored && !this.#lab.isConfined);

@@ -160,9 +160,9 @@ class Research {
   }
 
   /** Lets the agent make its change, and gives its last words. */
-  async #askAgent(experiment: Experiment): Promise<string> {
+  async #askAgent(authorship: Authorship): Promise<string> {
     const [lab, run] = [this.#lab, this.#run];
-    const authorship = new Authorship(lab, experiment);
+
     const closed = await authorship.survey();
     const fresh = closed.filter((name) => !this.#closed.includes(name));
     if (fresh.length > 0)
@@ -196,7 +196,7 @@ class Research {
     }
   }
 
-  async #judge(experiment: Experiment): Promise<Judged> {
+  async #judge(experiment: Experiment, authorship: Authorship): Promise<Judged> {
     const dropped = (problem: string): Judged => ({ status: "no_change", problem });
     const { changes } = experiment.pending;
     if (changes.length === 0) return dropped("No file was changed.");
@@ -205,7 +205,9 @@ class Research {
     const filtered = await this.#lab.git.filtered(experiment.names);
     if (filtered.length > 0) return dropped(`${listed(filtered)} needs a git filter, and rho runs none.`);
     try {
-      const compared = experiment.isIntact() ? await this.#bench.compare(experiment) : undefined;
+      const compared = experiment.isIntact()
+        ? await authorship.whileMeasuring((spared) => this.#bench.compare(experiment, spared))
+        : undefined;
       if (compared) return { ...compared, status: compared.verdict };
       return dropped(`Someone else, or the checks or the benchmark, changed ${listed([...experiment.contested])} too.`);
     } catch (error) {
@@ -229,7 +231,8 @@ class Research {
     );
     const logged = { path: lab.logPath, text: log.text, isSpared: lab.isConfined };
     const experiment = new Experiment(lab, { iteration, head, log: logged, undone, changes: [] });
-    const words = await this.#askAgent(experiment);
+    const authorship = new Authorship(lab, experiment);
+    const words = await this.#askAgent(authorship);
     const { names } = experiment;
     this.#idle = names.length === 0 ? this.#idle + 1 : 0;
 
@@ -237,7 +240,7 @@ class Research {
     const warning =
       suspects.length > 0 ? `changes ${listed(suspects)}, which the benchmark or the checks may be made of` : "";
     if (warning) run.note(`Experiment ${iteration} ${warning}. Read it before you trust its figure.`);
-    let judged = await this.#judge(experiment);
+    let judged = await this.#judge(experiment, authorship);
     const { commit: parent } = await lab.git.head();
     const taken = await lab.git.differing(head.commit, names, "HEAD");
     const ending: Reason | undefined =
@@ -262,7 +265,7 @@ class Research {
       const body = `${figures}\nExperiment ${iteration} of rho autoresearch.${warning && `\nIt ${warning}.`}`;
       entry = await experiment.keep(parent, `${said}\n\n${body}\n`, entry);
     } else await undo(lab, experiment);
-    await this.#record(entry, judged, entry.commit || names.length === 0 ? undefined : undone);
+    await this.#record(entry, judged, entry.commit || names.length === taken.length ? undefined : undone);
     return ending;
   }
 }

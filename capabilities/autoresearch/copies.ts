@@ -172,11 +172,14 @@ export class Copies {
     }
   }
 
-  /** Writes a version where a person can find it. A link becomes a file that holds its target. */
-  saveAs(path: string, version: Version | undefined): void {
-    if (!version?.copy) return;
+  /** Writes a version where a person can find it, beside any other there. A link becomes a file that holds its target. */
+  saveAs(wanted: string, version: Version | undefined): string | undefined {
+    if (!version?.copy) return undefined;
+    const isTaken = fs.existsSync(wanted) && hash("sha256", fs.readFileSync(wanted)) !== version.copy;
+    const path = isTaken ? `${wanted}.${version.copy.slice(0, 8)}` : wanted;
     fs.mkdirSync(dirname(path), { recursive: true, mode: 0o700 });
     fs.copyFileSync(this.pathOf(version.copy), path);
+    return path;
   }
 
   /** Deletes the copies of all other versions. */

@@ -11,6 +11,7 @@ import { namedBy } from "./naming.ts";
 
 /** How long after a killed run's last sign of life its call may still have written. */
 const DYING_MS = 750;
+const MAX_RESCUES_TOLD = 10;
 
 const modeOf = ({ isLink, mode }: Version): string => (isLink ? "120000" : mode & 0o100 ? "100755" : "100644");
 
@@ -20,6 +21,8 @@ export class Experiment {
   readonly contested = new Set<string>();
   readonly pending: Pending;
   readonly #lab: Lab;
+  #shown: "before" | "after" = "after";
+  #rescues = 0;
 
   constructor(lab: Lab, pending: Pending) {
     this.#lab = lab;
@@ -52,10 +55,12 @@ export class Experiment {
     const { files } = await this.#lab.scan();
     for (const name of new Set([...before.keys(), ...files.keys()])) {
       const change = { name, before: before.get(name), after: files.get(name) };
-      if (!isNamed(name) || isSame(change.before, change.after)) continue;
+      if (isSame(change.before, change.after)) continue;
       const changedAt = entryAt(join(this.#lab.run.place.root, name))?.ctimeMs ?? 0;
-      if (changedAt > aliveAt + DYING_MS || isAmong(others, name)) this.rescue(change, !change.after);
-      else this.add(change);
+      const isLater = changedAt > aliveAt + DYING_MS;
+      if (isLater) this.setAside([{ name, before: change.before }]);
+      else if (isAmong(others, name)) this.rescue(change, isNamed(name) && !change.after);
+      else if (isNamed(name)) this.add(change);
     }
     this.save({ open: undefined });
   }
@@ -65,14 +70,18 @@ export class Experiment {
     if (!before) return undefined;
     const { copies, run } = this.#lab;
     const { undone } = this.pending;
-    const told = `${name}, which is not part of the experiment, was ${after ? "changed" : "deleted"} while the agent was at work`;
-    if (!before.copy) return void run.note(`${told}. It was too large to copy.`);
-    copies.saveAs(join(undone, "before", name), before);
-    if (!putsBack) return void run.note(`${told}. What it held is in ${join(undone, "before", name)}.`);
-    copies.saveAs(join(undone, "after", name), after);
+    const tell = (outcome: string): void => {
+      const what = `${name}, which is not part of the experiment, was ${after ? "changed" : "deleted"} while it ran`;
+      if (++this.#rescues <= MAX_RESCUES_TOLD || !before.copy) run.note(`${what}. ${outcome}`);
+      else if (this.#rescues === MAX_RESCUES_TOLD + 1) run.note(`So were more files. See ${undone}.`);
+    };
+    if (!before.copy) return void tell("It was too large to copy.");
+    const saved = copies.saveAs(join(undone, "before", name), before);
+    if (!putsBack) return void tell(`What it held is in ${saved}.`);
+    const other = copies.saveAs(join(undone, "after", name), after);
     // With its old time, so that a build tool doesn't take an old product for a fresh one.
     copies.put(name, before, true);
-    run.note(`${told}. It is put back${after ? `, and the other version is in ${join(undone, "after", name)}` : ""}.`);
+    tell(`It is put back${other ? `, and the other version is in ${other}` : ""}.`);
     return copies.look(name);
   }
 
@@ -84,8 +93,6 @@ export class Experiment {
     }
     return this.contested.size === 0;
   }
-
-  #shown: "before" | "after" = "after";
 
   /** Deletions first, since a file may take the place of a folder. */
   #inOrder(side: "before" | "after"): Change[] {
@@ -139,8 +146,8 @@ export class Experiment {
   }
 
   /** Copies both sides of each file to where a person can find them. */
-  setAside(): void {
-    for (const change of this.pending.changes) {
+  setAside(changes: Change[] = this.pending.changes): void {
+    for (const change of changes) {
       for (const side of ["before", "after"] as const)
         this.#lab.copies.saveAs(join(this.pending.undone, side, change.name), change[side]);
     }
@@ -154,6 +161,8 @@ export class Experiment {
     for (const change of this.#inOrder("before")) {
       const { name, before, after } = change;
       const now = copies.look(name);
+      // Measuring may have stopped at the old side, which would now read as taking that commit back.
+      if (committed.includes(name) && this.#shown === "before" && isSame(now, before)) copies.put(name, after);
       if (committed.includes(name) || isSame(now, before)) continue;
       try {
         if (!isSame(now, after)) await this.#undoAround(change, now);

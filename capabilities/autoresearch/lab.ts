@@ -5,7 +5,8 @@ import { Copies, type Scan } from "./copies.ts";
 import type { Git } from "./git.ts";
 import { Journal } from "./journal.ts";
 
-const TEMPORARY = /(^|\/)\.rho-[\da-f-]{36}\.tmp$/;
+/** What a file is called while rho writes it. */
+export const TEMPORARY = /(^|\/)\.rho-[\da-f-]{36}\.tmp$/;
 
 /** What the parts of one run of autoresearch share. */
 export class Lab {
@@ -21,6 +22,8 @@ export class Lab {
   readonly spared: string[];
   /** The files that the checks and the benchmark wrote before the agent had done anything. */
   readonly outputs = new Set<string>();
+  /** Those that changed while they ran later. */
+  readonly written = new Set<string>();
   /** Whether `spared` holds. */
   isConfined = false;
   /** As of the last scan. */

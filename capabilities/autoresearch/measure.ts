@@ -69,19 +69,21 @@ export class Bench {
   readonly #options: AutoresearchOptions;
   /** The checks write files, so the benchmark may be running what they have built. */
   #checksBuild = false;
+  #spared: string[];
 
   constructor(lab: Lab, options: AutoresearchOptions) {
     this.#lab = lab;
     this.#options = options;
+    this.#spared = lab.spared;
   }
 
   #run(who: string, line: string, timeoutMs: number): Promise<Outcome> {
-    const { run, spared } = this.#lab;
-    run.place.shell.spared = spared;
+    const { run } = this.#lab;
+    run.place.shell.spared = this.#spared;
     return runUnattended(run, { who, line: `cd ${quoted(run.place.cwd)} || exit\n${line}`, timeoutMs });
   }
 
-  async check(): Promise<void> {
+  async #check(): Promise<void> {
     const { checks, benchmarkTimeoutMs } = this.#options;
     const { run, git, isLeftOut } = this.#lab;
     if (checks === undefined) return;
@@ -114,7 +116,7 @@ export class Bench {
   }
 
   async baseline(): Promise<Measured> {
-    await this.check();
+    await this.#check();
     const samples: Sample[] = [];
     while (samples.length < BASELINE_RUNS) samples.push(await this.#sample("before"));
     return summary(samples);
@@ -124,16 +126,17 @@ export class Bench {
    * Runs the new code and the old in turns (new, old, old, new, ...), so that a machine that speeds up or slows down
    * favours neither. Undefined if someone else changed the experiment's files meanwhile.
    */
-  async compare(experiment: Experiment): Promise<(Measured & { verdict: Verdict }) | undefined> {
+  async compare(experiment: Experiment, spared: string[]): Promise<(Measured & { verdict: Verdict }) | undefined> {
+    this.#spared = spared;
     const samples = { before: [] as Sample[], after: [] as Sample[] };
     const order: ("before" | "after")[] = ["after", "before"];
-    await this.check();
+    await this.#check();
     for (let last = order[0]; ; order.reverse()) {
       for (const side of order) {
         const isShown = side === last && this.#checksBuild ? experiment.isIntact() : await experiment.show(side);
         if (!isShown) return undefined;
         try {
-          if (side !== last && this.#checksBuild) await this.check();
+          if (side !== last && this.#checksBuild) await this.#check();
           samples[side].push(await this.#sample(side));
         } catch (error) {
           if (error instanceof Failed && side === "before") error.message += " That was without the change.";

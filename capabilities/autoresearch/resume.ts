@@ -1,8 +1,10 @@
 // Ends an experiment that was cut short, whether by this run's own failure or by another's kill.
+import { rmSync } from "node:fs";
+import { join } from "node:path";
 import { writeAtomically } from "../../sandbox/atomic-write.ts";
 import { listed } from "../unattended/run.ts";
 import { Experiment } from "./experiment.ts";
-import type { Lab } from "./lab.ts";
+import { type Lab, TEMPORARY } from "./lab.ts";
 import { Log } from "./log.ts";
 
 /** Undoes the experiment, but for files that someone has committed since it began. Gives their names. */
@@ -21,6 +23,8 @@ export async function cleanUp(lab: Lab): Promise<void> {
   const { aliveAt, ...pending } = found;
   const { iteration, kept, undone } = pending;
   const experiment = new Experiment(lab, pending);
+  for (const name of await git.files("--others", "--exclude-standard"))
+    if (TEMPORARY.test(name)) rmSync(join(run.place.root, name), { force: true });
   if (kept?.entry.commit && (await git.holds(kept.entry.commit))) {
     await git.settleIndex(kept.parent, experiment.names);
     await new Log(pending.log.path, pending.log.text).write(kept.entry);

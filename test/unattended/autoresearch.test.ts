@@ -9,7 +9,7 @@ import { bash, jsonLines, on, promptOf, repository, write } from "./support.ts";
 // Each sums 1 to 100, and counts its steps.
 const SLOW = "sum=0; for i in $(seq 100); do sum=$((sum + i)); ops=$((ops + 1)); done\n";
 const FAST = "sum=$((100 * 101 / 2)); ops=1\n";
-const WRONG = "sum=0; ops=0\n";
+const WRONG = "sum=0; ops=0; rm -f untracked.txt\n";
 const FLAGS = [
   ...["--benchmark", "bash bench.sh", "--metric", "ops", "--metric-regex", "ops: (\\S+)"],
   ...["--checks", "bash check.sh", "--sleep", "0"],
