@@ -10,6 +10,7 @@ const P = (where: string) => JSON.stringify(planted(where));
 const MARKDOWN = [
   `**Bold** ${planted("markdown")} &#x200b;`,
   "<script data-planted>alert(1)</script>",
+  `${"- ".repeat(300)}deep`,
   "[safe](https://example.com/a) [unsafe](javascript:alert(1)) ![picture](https://example.com/a.png)",
 ].join("\n\n");
 

@@ -260,7 +260,7 @@ describe.skipIf(isSkipped)("the console, in Chromium", () => {
     await main.getByLabel("Size").fill("2");
     await page.keyboard.press("Enter");
     await shows(page.getByRole("log"), asRead("result"));
-    await shows(main, "1 cards", "<script data-planted>", "\\u200b", "(javascript:alert(1))");
+    await shows(main, "1 cards", "<script data-planted>", "- - deep", "\\u200b", "(javascript:alert(1))");
     expect(await main.getByLabel("Text").inputValue()).toBe("");
     await isSound(
       ..."title,screen,text,markdown,figure,figure note,chart,series,table,column,cell,button,form,hint,choice,submit".split(
@@ -306,8 +306,18 @@ describe.skipIf(isSkipped)("the console, in Chromium", () => {
     await shows(main, "The log is whole", asRead("refusal"));
   });
 
-  test("a phone has a menu, and a console that has stopped is said to be gone", async () => {
+  test("a phone reaches the theme and a plugin's switch, and a console that has stopped is said to be gone", async () => {
     await page.setViewportSize({ width: 360, height: 700 });
+    await button("Menu").click();
+    await button("Use the light theme").click(); // The system's is dark.
+    expect(await page.evaluate(() => getComputedStyle(document.documentElement).colorScheme)).toBe("light");
+    await button("Use the system theme").click();
+    await go("Plugins");
+    await main.getByRole("link", { name: /board/ }).click();
+    await button("Disable").click();
+    await shows(page.getByRole("log"), "board is paused");
+    await button("Enable").click();
+    await shows(main, "Disable");
     await button("Menu").click();
     await go("Review");
     await shows(main, "Nothing waits for review");

@@ -3,10 +3,16 @@ import { escaped } from "../../hidden.ts";
 export const compact = (value: number): string =>
   value.toLocaleString(
     "en",
-    Math.abs(value) < 1 ? { maximumSignificantDigits: 3 } : { notation: "compact", maximumFractionDigits: 1 },
+    Math.abs(value) < 1
+      ? { maximumSignificantDigits: 3 }
+      : { notation: Math.abs(value) < 1e15 ? "compact" : "scientific", maximumFractionDigits: 1 },
   );
 
-export const grouped = (value: number): string => value.toLocaleString("en", { maximumFractionDigits: 20 });
+export const grouped = (value: number): string =>
+  value.toLocaleString("en", {
+    maximumSignificantDigits: Number.isInteger(value) ? 21 : 12,
+    notation: Math.abs(value) < 1e21 ? "standard" : "scientific",
+  });
 
 export const dollars = (usd: number): string =>
   usd.toLocaleString("en", { style: "currency", currency: "USD", maximumFractionDigits: usd < 1 ? 4 : 2 });

@@ -35,7 +35,7 @@ function OpenScreen({ screen: { name, plugin, description, parameters, paused } 
   const hasOwnForm = shown?.view?.blocks.some((block) => block.type === "form" && block.tool === name);
   const about = (
     <>
-      {description} · From the plugin <a href={linkTo("plugins", plugin)}>{plugin}</a>
+      A screen of the plugin <a href={linkTo("plugins", plugin)}>{plugin}</a> · {description}
     </>
   );
   return (

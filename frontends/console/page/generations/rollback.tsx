@@ -8,16 +8,21 @@ import { useAction, useApi, useArmed } from "../data/hooks.ts";
 import { Point } from "../review/point.tsx";
 import { Confirm } from "../ui/dialog.tsx";
 import { Icon } from "../ui/icon.tsx";
-import { Await, Badge, Callout } from "../ui/parts.tsx";
+import { Await, Badge, Callout, usePaged } from "../ui/parts.tsx";
 
 function Plan({ changes, storage }: RollbackPlan): JSX.Element {
+  // Whatever gains a power is always shown, and first.
+  const { gaining = [], others = [] } = Object.groupBy(changes, ({ permissionsRegained, gatesLost }) =>
+    permissionsRegained.length + gatesLost.length > 0 ? "gaining" : "others",
+  );
+  const [shown, more] = usePaged(others, 5, "plugins");
   return (
     <>
       {changes.length === 0 ? (
         <p>That generation holds what is active now.</p>
       ) : (
         <ul class="card list">
-          {changes.map((change) => (
+          {[...gaining, ...shown].map((change) => (
             <li key={change.plugin} class="stack close">
               <div class="row">
                 <b>{change.plugin}</b>
@@ -28,7 +33,7 @@ function Plan({ changes, storage }: RollbackPlan): JSX.Element {
                   It may again {text}
                 </Point>
               ))}
-              {change.permissionsRegained.length === 0 && (
+              {change.to !== null && change.permissionsRegained.length === 0 && (
                 <Point tone="good" icon="check">
                   It regains no permission
                 </Point>
@@ -42,6 +47,7 @@ function Plan({ changes, storage }: RollbackPlan): JSX.Element {
           ))}
         </ul>
       )}
+      {more}
       {storage.length > 0 && <Callout tone="warn">The storage of {storage.join(", ")} goes back too.</Callout>}
     </>
   );

@@ -95,8 +95,8 @@ function Decision({ review, status: { proposal, problems }, onward }: DecisionPr
           </>
         }
       />
-      <FolderProblems problems={problems} />
       <Changes changes={changes} action={changes.length > 1 ? approveOne : undefined} />
+      <FolderProblems problems={problems} />
       <section class="decision" aria-label="Decision">
         {isOutdated && !busy && !isRejecting ? (
           <Callout

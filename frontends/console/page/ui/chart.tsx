@@ -59,8 +59,10 @@ export function Chart(props: ChartProps): JSX.Element {
   const y = (value: number): number =>
     MARGIN.top + (HEIGHT - MARGIN.top - MARGIN.bottom) * ((high / 2 - value / 2) / (high / 2 - low / 2));
   const labelWidth = CHAR_WIDTH * Math.min(MAX_LABEL_CHARS, Math.max(0, ...labels.map(({ length }) => length)));
-  // Every label if they all fit, and otherwise a few, well apart.
-  const every = labelWidth + 8 <= band ? 1 : Math.ceil((labelWidth + 40) / Math.max(band, 0.1));
+  // Every label if they all fit, or for bars if they fit at a slant. Otherwise a few, well apart.
+  const fits = labelWidth + 8 <= band;
+  const slants = !fits && kind === "bar" && band >= 18;
+  const every = fits || slants ? 1 : Math.ceil((labelWidth + 40) / Math.max(band, 0.1));
   const colourOf = (index: number): string => `series-${series[index]?.colour ?? index % 6}`;
   const lanes = kind === "bar" ? series.length : 1;
   const barWidth = Math.min(band * 0.72, 40 * lanes) / lanes;
@@ -119,7 +121,7 @@ export function Chart(props: ChartProps): JSX.Element {
         <b class="push">{labels[pointed ?? -1]}</b>
       </div>
       <div ref={frame} onPointerMove={point} onPointerLeave={() => setPointed(undefined)}>
-        <svg height={HEIGHT} role="img" aria-label={`${title}. Its numbers follow.`}>
+        <svg height={HEIGHT + (slants ? labelWidth * 0.7 : 0)} role="img" aria-label={`${title}. Its numbers follow.`}>
           {pointed !== undefined && (
             <rect class="pointed" x={x(pointed) - band / 2} y={y(high)} width={band} height={y(low) - y(high)} />
           )}
@@ -134,8 +136,14 @@ export function Chart(props: ChartProps): JSX.Element {
           {labels.map(
             (label, at) =>
               at % every === Math.floor(Math.min(every, labels.length) / 2) &&
-              x(at) + labelWidth / 2 < width && (
-                <text key={at} x={x(at)} y={HEIGHT - 6} text-anchor="middle">
+              (slants || x(at) + labelWidth / 2 < width) && (
+                <text
+                  key={at}
+                  x={x(at)}
+                  y={HEIGHT - 6}
+                  text-anchor={slants ? "end" : "middle"}
+                  transform={slants ? `rotate(-45 ${x(at)} ${HEIGHT - 12})` : undefined}
+                >
                   {clip(label, MAX_LABEL_CHARS)}
                 </text>
               ),

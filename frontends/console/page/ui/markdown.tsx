@@ -23,10 +23,16 @@ function linked(href: string, words: ComponentChildren): ComponentChildren {
   );
 }
 
-const all = (tokens: Token[]): ComponentChildren =>
-  tokens.map((token, index) => <Fragment key={index}>{one(token as MarkedToken)}</Fragment>);
+/** What is nested deeper stays as it was written, as drawing it could use up the stack. */
+const MAX_DEPTH = 20;
 
-function one(token: MarkedToken): ComponentChildren {
+const elements = (tokens: Token[], depth: number): ComponentChildren =>
+  tokens.map((token, index) => (
+    <Fragment key={index}>{depth < MAX_DEPTH ? one(token as MarkedToken, depth) : token.raw}</Fragment>
+  ));
+
+function one(token: MarkedToken, depth: number): ComponentChildren {
+  const all = (tokens: Token[]): ComponentChildren => elements(tokens, depth + 1);
   switch (token.type) {
     case "space":
     case "def":
@@ -86,7 +92,7 @@ function one(token: MarkedToken): ComponentChildren {
 
 function drawn(text: string): ComponentChildren {
   try {
-    return all(Lexer.lex(text));
+    return elements(Lexer.lex(text), 0);
   } catch {
     return <p class="lines">{text}</p>; // Nested past what the stack holds.
   }
