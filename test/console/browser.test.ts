@@ -81,7 +81,11 @@ describe.skipIf(isSkipped)("the console, in Chromium", () => {
     expect(page.url()).toBe(`${address.origin}/#/chat`);
     expect(await page.context().cookies()).toEqual([]);
     expect(await page.evaluate(() => localStorage.length)).toBe(0);
+    // A reload keeps the token, and a stream that breaks is opened again.
+    await page.route("**/api/events", (request) => request.abort());
     await page.reload();
+    await shows(main, "rho doesn't answer");
+    await page.unroute("**/api/events");
     await go("Plugins");
     await shows(main, "No plugin is active");
   });
