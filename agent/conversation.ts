@@ -7,7 +7,7 @@ import type { Compacted } from "./events.ts";
 import { type Fitting, shrink } from "./fit.ts";
 import { History } from "./history.ts";
 import { Inbox } from "./inbox.ts";
-import { type ModelClient, openModel } from "./model-client.ts";
+import { type ModelClient, openModel, otherModel } from "./model-client.ts";
 import type { AgentOptions } from "./options.ts";
 import { resultLimit } from "./results.ts";
 import { Sender } from "./retry.ts";
@@ -130,14 +130,26 @@ export class Conversation {
   async #delegate({ prompt, description, tools }: Task, call: Call, parent: string | undefined): Promise<Result> {
     const agent = `task-${++this.#family.tasksStarted}`;
     await using ctx = this.#self.ctx.scope(agent);
-    const client = await openModel(ctx, this.#family.options);
     const depth = this.#self.depth + 1;
     const allows = (tool: string): boolean =>
       this.#self.allows(tool) && (tools?.includes(tool) ?? true) && (tool !== "task" || depth < MAX_TASK_DEPTH);
     // Asking through the call stops its clock too.
-    const task = new Conversation(this.#family, { ctx, client, agent, depth, ask: call.ask, allows });
+    const { ask, signal } = call;
+    const told = `${BRIEF}\n\n${prompt}`;
+    const run = async (model?: string): Promise<Result> => {
+      const { options } = this.#family;
+      const client = await openModel(ctx, model === undefined ? options : otherModel(options, model));
+      return new Conversation(this.#family, { ctx, client, agent, depth, ask, allows }).prompt(
+        told,
+        new Inbox(),
+        signal,
+      );
+    };
+    const job = { agent, ctx, subject: `${description}\n${prompt}`, prompt: told, signal, ask, allows, run };
     ctx.emit("task.start", { agent, call: call.id, description, ...(parent && { parent }) });
-    const result = await task.prompt(`${BRIEF}\n\n${prompt}`, new Inbox(), call.signal);
+    const result = await (ctx.runtimes().at(-1)?.task?.(job) ?? run()).catch(
+      (thrown): Result => ({ ok: false, error: failureOf(thrown, "model_error") }),
+    );
     ctx.emit("task.end", { agent, call: call.id, ...(result.ok ? { ok: true } : result) });
     return result;
   }

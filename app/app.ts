@@ -30,6 +30,7 @@ import { modelFor } from "./project-settings/model.ts";
 import type { Prompt } from "./project-settings/prompts.ts";
 import { NO_PROJECT_SETTINGS, type ProjectSettings, readProjectSettings } from "./project-settings/settings.ts";
 import { expandSlashCommand, slashCommands } from "./project-settings/slash-commands.ts";
+import { type RuntimeOptions, runtimesOf } from "./runtimes.ts";
 import { budgetOf, readSettings } from "./settings.ts";
 import { shellFor } from "./shell.ts";
 import { type Upkeep, upkeepOf } from "./upkeep.ts";
@@ -38,6 +39,7 @@ import { type Upkeep, upkeepOf } from "./upkeep.ts";
 export interface AppOptions
   extends Omit<RhoOptions, "agent">,
     LoopOptions,
+    RuntimeOptions,
     Omit<ModelOptions, "env" | "standsIn" | "modelsFile" | "unfinishedSecretAt"> {
   budgetTokens?: number;
   budgetUsd?: number;
@@ -159,6 +161,7 @@ export class App implements AsyncDisposable {
         shell: app.shell,
         servers: app.servers,
         web: settings.web,
+        ...runtimesOf(app, options, settings, unfinishedSecretAt),
         project,
         ask: options.ask ?? (async () => undefined),
         model: { ...chosen, unfinishedSecretAt },
@@ -225,7 +228,7 @@ export class App implements AsyncDisposable {
 
   /** Names the model that a prompt would use. Throws, saying how to add one, if there is none. */
   modelLabel(): Promise<string> {
-    return this.models.label();
+    return this.runtime?.label?.() ?? this.models.label();
   }
 
   prompt(text: string, signal?: AbortSignal, more: Omit<PromptOptions, "signal"> = {}): Promise<Result> {

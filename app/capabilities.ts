@@ -1,5 +1,6 @@
 import { join } from "node:path";
 import type { ModelOptions } from "../agent/options.ts";
+import { acp } from "../capabilities/acp/acp.ts";
 import { AUDIT_FILE } from "../capabilities/audit/files.ts";
 import { audit } from "../capabilities/audit.ts";
 import { authoring } from "../capabilities/authoring/authoring.ts";
@@ -7,6 +8,7 @@ import { type BudgetOptions, budget } from "../capabilities/budget.ts";
 import { files } from "../capabilities/files/files.ts";
 import { loopTools } from "../capabilities/loop-tools/loop-tools.ts";
 import type { McpServers } from "../capabilities/mcp/mcp.ts";
+import { routing } from "../capabilities/routing/routing.ts";
 import { bash } from "../capabilities/shell/bash.ts";
 import { type WebSettings, web } from "../capabilities/web/web.ts";
 import type { Keeper } from "../generations/keeper.ts";
@@ -16,8 +18,9 @@ import type { Capability } from "../kernel/capability.ts";
 import { RhoError } from "../kernel/errors.ts";
 import type { Loop } from "./loop.ts";
 import { type ProjectParts, projectRuntime } from "./project-settings/runtime.ts";
+import type { RuntimeParts } from "./runtimes.ts";
 
-export interface Parts extends ProjectParts {
+export interface Parts extends ProjectParts, RuntimeParts {
   keeper: Keeper;
   proposer: Proposer;
   waitSeconds: number | undefined;
@@ -45,11 +48,13 @@ const BUILT_IN = new Map<string, (parts: Parts) => Capability>([
   ["mcp", ({ servers }) => servers],
   ["authoring", ({ keeper, proposer, waitSeconds }) => authoring(keeper, proposer, waitSeconds)],
   ["loop-tools", ({ loop }) => loopTools(loop.artifacts)],
+  ["acp", (parts) => acp(parts.acp)],
   [
     "pi-runtime",
     ({ model, loop, instructions, ...parts }) =>
       projectRuntime({ ...model, ...loop, instructions, redact: parts.redact }, parts),
   ],
+  ["routing", (parts) => routing(parts.routing)],
   ["plugins", ({ keeper }) => plugins(keeper)],
 ]);
 

@@ -1,5 +1,6 @@
 import { existsSync } from "node:fs";
 import { ISOLATED_VM_VERSION } from "../bin/locate.js";
+import { installed } from "../capabilities/acp/acp.ts";
 import type { Rechecked } from "../generations/events.ts";
 import { recheckAll } from "../generations/recheck.ts";
 import { messageOf } from "../kernel/errors.ts";
@@ -10,6 +11,8 @@ import { Sandbox } from "../sandbox/host/sandbox.ts";
 import { rhoVersion } from "../sandbox/installation.ts";
 import { App, type AppOptions } from "./app.ts";
 import { boundsOf, findProject, type Project } from "./project.ts";
+import { agentsOf } from "./runtimes.ts";
+import { readSettings } from "./settings.ts";
 
 export interface Check {
   name: string;
@@ -95,6 +98,24 @@ async function* projectChecks(app: App): AsyncGenerator<Check> {
   }
 }
 
+const OTHER_AGENTS =
+  "The budget is enforced only between its turns, and its shell is its own: rho doesn't confine it, and its gates hold only for what the agent asks about.";
+
+/** One for each agent that a flag, the settings or a route names. */
+function runtimeChecks({ project }: App, options: AppOptions): Check[] {
+  return agentsOf(options, readSettings(project.home)).map((spec) => {
+    try {
+      const program = installed(spec, { ...project, env: process.env });
+      return warning(
+        "runtime",
+        `${spec.name} is ${program} (it was not started). ${OTHER_AGENTS} \`--runtime rho\` has neither limit.`,
+      );
+    } catch (error) {
+      return warning("runtime", `${messageOf(error)}\n${OTHER_AGENTS}`);
+    }
+  });
+}
+
 function upgradeCheck({ plugin, result, reason }: Rechecked): Check {
   if (result === "paused") return warning("upgrade", `${plugin} is paused. ${reason}`);
   if (result === "postponed") return warning("upgrade", `${plugin} can't be tested or rebuilt just now. ${reason}`);
@@ -106,7 +127,11 @@ async function stateChecks(options: AppOptions): Promise<Check[]> {
     await using app = await App.open(options);
     await app.keeper.store.change(() => undefined); // Finds a disk that can't be written.
     const rechecked = await app.run((signal) => recheckAll(app.keeper, signal));
-    return [...rechecked.map(upgradeCheck), ...(await Array.fromAsync(projectChecks(app)))];
+    return [
+      ...rechecked.map(upgradeCheck),
+      ...(await Array.fromAsync(projectChecks(app))),
+      ...runtimeChecks(app, options),
+    ];
   } catch (error) {
     return [failed("state", messageOf(error))];
   }

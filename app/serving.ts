@@ -1,4 +1,5 @@
 // What rho offers to another agent: the plugins' tools, and those with which it writes more.
+import type { Guest } from "../capabilities/acp/acp.ts";
 import { AUTHORING } from "../capabilities/authoring/authoring.ts";
 import { type Overview, overview } from "../capabilities/authoring/standing.ts";
 import { follow } from "../generations/follow.ts";
@@ -30,24 +31,29 @@ const REACHES_OUT: Grant["kind"][] = ["net", "exec"];
 const unknownTool = (name: string): RhoError =>
   new RhoError("unknown_tool", { problem: `There is no tool named "${name}".` });
 
-export class Serving {
+export class Serving implements AsyncDisposable {
   readonly #app: App;
-  readonly #ctx: Context;
+  readonly #ctx: Context & AsyncDisposable;
+  readonly #guest: Guest | undefined;
   readonly #withAuthoring: boolean;
   #known: { builds: unknown; tools: ServedTool[]; withheld: Set<string> } | undefined;
 
-  /** From here on, every call in `app` that no tool makes is taken for the other agent's. */
-  constructor(app: App, withAuthoring: boolean) {
+  /** A `guest` is an agent that rho itself drives. */
+  constructor(app: App, withAuthoring: boolean, guest?: Guest) {
+    const name = guest?.name ?? "mcp";
+    this.#guest = guest;
     this.#app = app;
-    this.#ctx = app.ctx.scope("mcp");
+    this.#ctx = app.ctx.scope(name);
     this.#withAuthoring = withAuthoring;
     // Boundary: another agent -> host. A name can pass from a plugin to a built-in between a look at the list and a call.
-    this.#ctx.gate("*", ({ tool }, { owner, parent }) => {
-      if (!parent && !this.#serves(owner)) throw unknownTool(tool);
+    this.#ctx.gate("*", ({ tool }, { owner, caller }) => {
+      // A guest's own calls meet the gates too, and it is their owner.
+      if (caller === name && owner !== guest?.name && !this.#serves(owner, tool)) throw unknownTool(tool);
     });
   }
 
-  #serves(owner: string): boolean {
+  #serves(owner: string, tool: string): boolean {
+    if (this.#guest?.allows(tool) === false) return false;
     return isPluginOwner(owner) || (this.#withAuthoring && owner === AUTHORING);
   }
 
@@ -64,8 +70,8 @@ export class Serving {
       return { ...tool, plugin, readOnly: !openWorld && !kinds.includes("write"), openWorld };
     };
     return {
-      tools: all.flatMap((tool) => (this.#serves(tool.owner) ? served(tool) : [])),
-      withheld: new Set(all.flatMap(({ name, owner }) => (this.#serves(owner) ? [] : name))),
+      tools: all.flatMap((tool) => (this.#serves(tool.owner, tool.name) ? served(tool) : [])),
+      withheld: new Set(all.flatMap(({ name, owner }) => (this.#serves(owner, name) ? [] : name))),
     };
   }
 
@@ -99,7 +105,14 @@ export class Serving {
     // Or its schema would answer, before the gate does.
     if ((this.#known ?? this.#current()).withheld.has(name) && this.#current().withheld.has(name))
       return { ok: false, error: failureOf(unknownTool(name), "unknown_tool") };
-    return this.#app.attempt((signal) => this.#ctx.call(name, input, { ...options, signal }), options.signal);
+    const guest = this.#guest;
+    const ask = guest?.ask ?? options.ask;
+    const stop = guest ? AbortSignal.any([guest.signal(), options.signal ?? []].flat()) : options.signal;
+    return this.#app.attempt((signal) => this.#ctx.call(name, input, { ...options, ask, signal }), stop);
+  }
+
+  [Symbol.asyncDispose](): PromiseLike<void> {
+    return this.#ctx[Symbol.asyncDispose]();
   }
 
   /** Tells whenever other builds have come to run, whichever process caused it, until `signal` aborts. */

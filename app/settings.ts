@@ -3,14 +3,16 @@ import { join } from "node:path";
 import { THINKING_LEVELS, type Thinking } from "../agent/options.ts";
 import type { Limits } from "../capabilities/budget/limits.ts";
 import { MCP_SETTINGS, type ServerSettings } from "../capabilities/mcp/settings.ts";
+import { faultsOf } from "../capabilities/routing/routes.ts";
 import type { ShellSettings } from "../capabilities/shell/environment.ts";
 import { WEB_SETTINGS, type WebSettings } from "../capabilities/web/web.ts";
 import { codeOf, messageOf, RhoError } from "../kernel/errors.ts";
 import { mismatches } from "../sandbox/validate.ts";
 import { LOOP_SETTINGS, type LoopSettings } from "./loop.ts";
+import { RUNTIME_SETTINGS, type RuntimeSettings } from "./runtimes.ts";
 
 /** The user's own, from `RHO_HOME/settings.json`. Flags and the library's options come before them. */
-export interface Settings extends LoopSettings {
+export interface Settings extends LoopSettings, RuntimeSettings {
   capabilities?: string[];
   web?: WebSettings;
   mcpServers?: Record<string, ServerSettings>;
@@ -49,6 +51,7 @@ const SHAPE = {
     dailyTokens: { type: "integer", minimum: 0 },
     dailyUsd: { type: ["number", "null"], minimum: 0 },
     ...LOOP_SETTINGS,
+    ...RUNTIME_SETTINGS,
   },
   additionalProperties: false,
 };
@@ -86,6 +89,7 @@ export function readSettings(home: string): Settings {
     });
   }
   const faults = mismatches(SHAPE, untrusted, "it");
+  if (faults.length === 0) faults.push(...faultsOf((untrusted as Settings).routes ?? []));
   if (faults.length > 0) throw invalid(faults.join("; "));
   return untrusted as Settings;
 }

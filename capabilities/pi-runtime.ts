@@ -32,6 +32,8 @@ class Agent {
   #resumed: string | undefined;
   #session: Opened | undefined;
   #conversation: Conversation | undefined;
+  /** The model that a route gave the last prompt, which the conversation still has. */
+  #routed: string | undefined;
   #running: Promise<unknown> | undefined;
   inbox: Inbox | undefined;
 
@@ -41,8 +43,19 @@ class Agent {
     this.#resumed = options.sessions && findSession(options.sessions, options);
   }
 
-  async #start(): Promise<Conversation> {
-    const [ctx, options, resumed] = [this.#ctx, this.#options, this.#resumed];
+  /** The conversation, with that model or else the chosen one. */
+  async #withModel(model: string | undefined): Promise<Conversation> {
+    const { openModel, otherModel } = await import("../agent/model-client.ts");
+    const options = { ...this.#options, ...(model !== undefined && otherModel(this.#options, model)) };
+    if (this.#conversation && model !== this.#routed)
+      this.#conversation.use(await openModel(this.#ctx, options), options);
+    this.#conversation ??= await this.#start(options);
+    this.#routed = model;
+    return this.#conversation;
+  }
+
+  async #start(options: AgentOptions = this.#options): Promise<Conversation> {
+    const [ctx, resumed] = [this.#ctx, this.#resumed];
     const { sessions, fallbackModel, redact = (text) => text } = options;
     const { openModel, otherModel } = await import("../agent/model-client.ts");
     const client = await openModel(ctx, options);
@@ -81,7 +94,7 @@ class Agent {
     return done;
   }
 
-  async prompt(prompt: string, { signal, ...more }: PromptOptions): Promise<Result> {
+  async prompt(prompt: string, { signal, model, ...more }: PromptOptions): Promise<Result> {
     const inbox = new Inbox();
     try {
       if (!prompt.trim())
@@ -90,7 +103,7 @@ class Agent {
           remedy: "Say what the agent should do.",
         });
       const done = this.#alone(async (stop) => {
-        this.#conversation ??= await this.#start();
+        this.#conversation = await this.#withModel(model);
         const { from, instruction } = more;
         this.#ctx.emit("agent.start", { prompt, model: this.#conversation.model, ...(from && { from, instruction }) });
         const result = await this.#conversation.prompt(prompt, inbox, stop, more);
@@ -113,6 +126,7 @@ class Agent {
       const options = { ...this.#options, ...otherModel(this.#options, name.trim()) };
       const client = await openModel(this.#ctx, options);
       this.#options = options;
+      this.#routed = undefined;
       this.#conversation?.use(client, options);
       this.#ctx.emit("agent.model", { model: client.label });
       return client.label;
@@ -150,14 +164,14 @@ class Agent {
   }
 }
 
-/** Fills the runtime slot with pi's agent loop. */
+/** Provides rho's own agent, which runs on pi's loop. */
 export const piRuntime = (options: AgentOptions): Capability => ({
   name: "pi-runtime",
   setup(ctx) {
     const agent = new Agent(ctx, options);
     ctx.gate("*", ({ tool }, call) => callerOf(call)?.admit(tool, call));
     ctx.runtime({
-      name: "pi",
+      name: "rho",
       prompt: (text, more) => agent.prompt(text, more),
       steer: (text) => agent.inbox?.add(text, "steer") ?? false,
       followUp: (text) => agent.inbox?.add(text, "follow_up") ?? false,

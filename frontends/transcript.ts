@@ -82,6 +82,8 @@ export function noticeOf(event: Event): { tone: Tone; text: string } | undefined
       };
     case "attachment.problem":
       return { tone: "warning", text: event.message };
+    case "route.chosen":
+      return { tone: "info", text: `Route ${event.route} sends ${event.agent ?? "this prompt"} to ${event.to}.` };
     case "agent.model":
       return { tone: "info", text: `The model is now ${event.model}.` };
     default:

@@ -64,7 +64,7 @@ export class Calls {
   /** Validates and passes the gates. Whatever throws in here refuses the call: the chain fails closed. */
   async #admit(id: number, caller: string, name: string, given: unknown, options: CallOptions): Promise<() => unknown> {
     this.#registry.refresh(name);
-    const found = this.#registry.tool(name);
+    const found = options.standIn ? { tool: options.standIn, owner: caller } : this.#registry.tool(name);
     if (!found) {
       throw new RhoError("unknown_tool", {
         problem: `There is no tool named "${name}".`,
@@ -78,17 +78,18 @@ export class Calls {
       this.#bus.emit("tool.progress", { call: id, tool: name, text });
       options.progress?.(text);
     };
-    const call: Call = { id, owner, parent, signal, ask, progress };
+    const call: Call = { id, owner, caller, parent, signal, ask, progress };
     // Taken with the tool, so that a call meets the gates of the moment it was made.
     const gates = [...this.#registry.toolGates].filter(({ tools }) => tools === "*" || tools.includes(name));
 
     const copy = toJson(given, "invalid_input");
     const input = await (tool.validate ? tool.validate(copy, call) : this.#host.validate(tool.parameters, copy));
-    for (const { gate } of gates) await gate({ tool: name, input }, call);
+    const ungated = options.standIn && options.ungated;
+    for (const { gate } of ungated ? [] : gates) await gate({ tool: name, input }, call);
     if (signal.aborted) throw cancelled();
     return () => {
       const running = tool.remote ? Promise.try(() => tool.run(input as never, call)) : undefined;
-      this.#bus.emit("tool.start", { call: id, tool: name, caller, input });
+      this.#bus.emit("tool.start", { call: id, tool: name, caller, input, ...(ungated && { ungated }) });
       return running ?? tool.run(input as never, call);
     };
   }

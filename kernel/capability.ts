@@ -16,7 +16,7 @@ export interface Context {
   gateModel(gate: ModelGate): Disposable;
   on<T extends EventType>(type: T, listener: (event: Event<T>) => unknown): Disposable;
   on(type: "*", listener: (event: Event) => unknown): Disposable;
-  /** Fills the one runtime slot. */
+  /** Prompts go to the newest runtime, which may hand them on to another. */
   runtime(runtime: Runtime): Disposable;
   /** Runs before tools are listed, or that `tool` is looked up, so that registrations can follow state kept elsewhere. */
   refresh(refresh: (tool?: string) => void): Disposable;
@@ -27,6 +27,8 @@ export interface Context {
 
   emit<T extends EventType>(type: T, data: Events[T]): void;
   tools(): ToolInfo[];
+  /** Oldest first. */
+  runtimes(): Runtime[];
   /** The one path of a tool call: validate, gates, run, events. It never rejects. */
   call(tool: string, input: unknown, options?: CallOptions): Promise<Result>;
   /** The one path of a model call: gates, send, events. It rejects when a gate refuses. */
@@ -66,6 +68,8 @@ export interface Call {
   readonly id: number;
   /** The capability whose tool is being called. */
   readonly owner: string;
+  /** The capability that calls it. */
+  readonly caller: string;
   /** The call that made this one. */
   readonly parent?: Call;
   readonly signal: AbortSignal;
@@ -79,6 +83,10 @@ export interface CallOptions {
   ask?: Ask;
   /** Hears this call's own progress. */
   progress?(text: string): void;
+  /** For what the caller performs by its own means: this runs in place of the registered tool, behind the same gates. */
+  standIn?: Tool;
+  /** The stand-in only reports what is already under way, which no gate could stop. Its `tool.start` says so. */
+  ungated?: boolean;
 }
 
 /** Asks a person a yes-or-no question. Resolves to `undefined` when nobody is there to answer. */

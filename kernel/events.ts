@@ -10,7 +10,7 @@ export interface Usage {
 /** Every event, by type. Other folders add theirs by declaration merging. */
 export interface Events {
   "tool.refused": { call: number; tool: string; caller: string; error: Failure };
-  "tool.start": { call: number; tool: string; caller: string; input: Json };
+  "tool.start": { call: number; tool: string; caller: string; input: Json; ungated?: true };
   "tool.progress": { call: number; tool: string; text: string };
   "tool.end": { call: number; tool: string; ok: boolean; durationMs: number; output?: Json; error?: Failure };
   "model.refused": { request: number; model: string; error: Failure };

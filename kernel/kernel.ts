@@ -4,7 +4,7 @@ import { Bus, type Event, type EventType } from "./events.ts";
 import { Registry } from "./registry.ts";
 import { Scope } from "./scope.ts";
 
-/** An event stream, registries and a runtime slot. It does nothing until a capability is loaded. */
+/** An event stream and registries. It does nothing until a capability is loaded. */
 export class Kernel implements AsyncDisposable {
   readonly #bus = new Bus();
   readonly #registry = new Registry();
@@ -15,8 +15,9 @@ export class Kernel implements AsyncDisposable {
     this.#calls = new Calls(this.#registry, this.#bus, host);
   }
 
+  /** The one that prompts go to. */
   get runtime(): Runtime | undefined {
-    return this.#registry.runtime;
+    return [...this.#registry.runtimes.values()].at(-1);
   }
 
   /** Disposing the result unloads the capability. A `setup` that throws leaves nothing registered. */
@@ -56,6 +57,7 @@ export class Kernel implements AsyncDisposable {
           ...(hints && { hints }),
         }));
       },
+      runtimes: () => [...registry.runtimes.values()],
       call: (tool, input, options) => this.#calls.tool(owner, tool, input, options),
       callModel: (request, send) => this.#calls.model(request, send),
       [Symbol.asyncDispose]: () => scope[Symbol.asyncDispose](),

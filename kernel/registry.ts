@@ -13,7 +13,7 @@ export class Registry {
   readonly refreshers = new Set<{ refresh: (tool?: string) => void }>();
   readonly #tools = new Map<string, Registered>();
   readonly #shadows = new Map<string, Registered>();
-  runtime: Runtime | undefined;
+  readonly runtimes = new Map<string, Runtime>();
 
   add<T>(set: Set<T>, entry: T): () => void {
     set.add(entry);
@@ -35,16 +35,14 @@ export class Registry {
   }
 
   addRuntime(runtime: Runtime): () => void {
-    if (this.runtime) {
+    if (this.runtimes.has(runtime.name)) {
       throw new RhoError("name_taken", {
-        problem: `The runtime "${runtime.name}" can't load beside "${this.runtime.name}".`,
-        remedy: "Load only one of the capabilities that provide them.",
+        problem: `There is already a runtime named "${runtime.name}".`,
+        remedy: "Give one of them another name.",
       });
     }
-    this.runtime = runtime;
-    return () => {
-      this.runtime = undefined;
-    };
+    this.runtimes.set(runtime.name, runtime);
+    return () => void this.runtimes.delete(runtime.name);
   }
 
   refresh(tool?: string): void {

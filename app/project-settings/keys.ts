@@ -87,7 +87,7 @@ const SHAPE: Shape & { properties: Record<keyof Fields, Shape> } = {
 };
 
 /** What a project might try to set, and only the user can. */
-const USERS_OWN = /^(baseurl|endpoint|apikey|approve|policy|unconfined|capabilities|(allowed)?hosts)$/;
+const USERS_OWN = /^(baseurl|endpoint|apikey|approve|policy|unconfined|capabilities|runtimes?|routes|(allowed)?hosts)$/;
 
 function unknownKey(key: string, where: string, known: string[]): string {
   const shown = JSON.stringify(where + key.slice(0, 60));

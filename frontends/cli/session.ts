@@ -60,6 +60,7 @@ export class Session implements AsyncDisposable {
     return {
       ...rest,
       cwd,
+      serveTools: async (...given) => (await import("../mcp/guest.ts")).serveGuest(...given),
       onEvent: (event) => this.#hear(event),
       ask: async (question, signal) => {
         const [last = "", ...before] = question.split("\n").reverse();

@@ -93,7 +93,11 @@ export class Calls {
     const { proposal } = await this.#app.rho.status();
     const asks = exchange.person && proposal && proposal.digest !== this.#question?.digest;
     // The question takes the place of the wait.
-    const result = await this.#run("plugin_wait", asks ? { ...(input as object), seconds: 0 } : input, exchange);
+    const result = await this.#run(
+      "plugin_wait",
+      asks ? { ...(input as object), seconds: 0 } : { seconds: PATIENCE_SECONDS, ...(input as object) },
+      exchange,
+    );
     if (!result.ok) return result;
     const failure = asks ? await this.#offer(proposal, exchange, deadline) : undefined;
     return { ok: true, output: (await this.#outcome(since, failure, exchange)) as Json };

@@ -7,6 +7,7 @@ import {
 } from "@modelcontextprotocol/server";
 import type { App } from "../../app/app.ts";
 import { rhoVersion } from "../../app/constants.ts";
+import type { Guest } from "../../app/runtimes.ts";
 import { Serving } from "../../app/serving.ts";
 import type { Failure, Json } from "../../kernel/errors.ts";
 import { Calls } from "./calls.ts";
@@ -29,6 +30,8 @@ export interface ServiceOptions {
   ask: boolean;
   /** Why nothing may be written or tried here, if that is so. */
   noProject?: Failure;
+  /** The client, if it is an agent that rho drives. */
+  guest?: Guest;
 }
 
 /** An empty `elicitation` is the form kind, from before there was another. */
@@ -50,7 +53,7 @@ export class Service implements AsyncDisposable {
   constructor(app: App, options: ServiceOptions) {
     this.options = options;
     this.#app = app;
-    this.#serving = new Serving(app, !options.frozen);
+    this.#serving = new Serving(app, !options.frozen, options.guest);
     this.#calls = new Calls(app, this.#serving, options.noProject);
     const tell = (): void => {
       for (const listener of this.#listeners) listener();
@@ -103,5 +106,6 @@ export class Service implements AsyncDisposable {
   async [Symbol.asyncDispose](): Promise<void> {
     this.#stopped.abort();
     await this.#following;
+    if (this.options.guest) await this.#serving[Symbol.asyncDispose](); // rho goes on without it.
   }
 }

@@ -96,7 +96,14 @@ export async function tryTool(keeper: Keeper, tool: string, input: Json, trier: 
   const live = await isLive(keeper, declaration, trier, signal);
   const leave: Leave = { storage: by === "person", remedy: REMEDIES[by] };
   if (live && trier.by === "person") {
-    leave.live = { id: 0, owner: `trial:${plugin}`, signal, ask: trier.ask, progress: () => undefined } satisfies Call;
+    leave.live = {
+      id: 0,
+      owner: `trial:${plugin}`,
+      caller: "trial",
+      signal,
+      ask: trier.ask,
+      progress: () => undefined,
+    } satisfies Call;
   }
   const observer = new Observer(trier.by === "agent" ? trier.reach : WHOLE_PROJECT);
   await using world = new TrialWorld(keeper, declaration, observer, leave);

@@ -58,6 +58,8 @@ export interface Job {
   env: Record<string, string>;
   confinement?: Confinement;
   shell?: ShellTraits;
+  /** For the user's own program, unconfined, which keeps the HOME of `env`. `scratch` is removed when it has ended. */
+  asUser?: { scratch: string };
 }
 
 /** What a warden asks while a shell command runs. */

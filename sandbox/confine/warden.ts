@@ -77,8 +77,12 @@ function hostAsker(): AskForHost {
 }
 
 async function perform(job: Job, stop: AbortSignal): Promise<Report> {
-  const { confinement, shell } = job;
+  const { confinement, shell, asUser } = job;
   using cleanup = new DisposableStack();
+  if (asUser) {
+    cleanup.adopt(asUser.scratch, removeTree);
+    return await runToEnd({ ...job, env: { ...job.env, RHO_JOB: randomUUID() } }, stop);
+  }
   const shared = realpathSync(tmpdir());
   const scratch = cleanup.adopt(mkdtempSync(join(shared, "rho-run-")), removeTree);
   const folders = { own: join(scratch, "own"), temp: shell?.temp ?? join(scratch, "tmp") };

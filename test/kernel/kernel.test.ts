@@ -170,16 +170,35 @@ describe("registrations", () => {
     expect(order).toEqual(["newest", "oldest"]);
   });
 
-  test("a name or the runtime slot is held once, and a stale handle frees nothing", () => {
+  test("a tool's or a runtime's name is held once, and a stale handle frees nothing", () => {
     const { ctx } = start();
     const first = ctx.tool(tool("t"));
     ctx.runtime({ name: "one" });
     expect(() => ctx.tool(tool("t"))).toThrow(expect.objectContaining({ code: "name_taken" }));
-    expect(() => ctx.runtime({ name: "two" })).toThrow(expect.objectContaining({ code: "name_taken" }));
+    expect(() => ctx.runtime({ name: "one" })).toThrow(expect.objectContaining({ code: "name_taken" }));
     first[Symbol.dispose]();
     ctx.tool(tool("t"));
     first[Symbol.dispose]();
     expect(ctx.tools()).toHaveLength(1);
+  });
+
+  test("prompts go to the newest runtime, for as long as it is there", () => {
+    const { kernel, ctx } = start();
+    ctx.runtime({ name: "one" });
+    const two = ctx.runtime({ name: "two" });
+    expect([kernel.runtime.name, ctx.runtimes().map(({ name }) => name)]).toEqual(["two", ["one", "two"]]);
+    two[Symbol.dispose]();
+    expect(kernel.runtime.name).toBe("one");
+  });
+
+  test("a stand-in meets the gates of its name, and only a stand-in can go without", async () => {
+    const { ctx } = start();
+    ctx.tool(tool("t"));
+    ctx.gate(["t"], () => Promise.reject(new Error("No.")));
+    const standIn = { ...tool("t"), run: () => "elsewhere" };
+    expect(await ctx.call("t", {}, { standIn })).toMatchObject({ error: { code: "vetoed" } });
+    expect(await ctx.call("t", {}, { ungated: true })).toMatchObject({ error: { code: "vetoed" } });
+    expect(await ctx.call("t", {}, { standIn, ungated: true })).toEqual({ ok: true, output: "elsewhere" });
   });
 
   test("a shadow hides a tool for as long as it is there", async () => {

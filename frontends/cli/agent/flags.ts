@@ -8,6 +8,7 @@ const names = (text: string): string[] => text.split(/[\s,]+/).filter(Boolean);
 export const agentOptions = (): Option[] =>
   [
     new Option("--model <id>", "a name from `rho models`, or a short one like claude-sonnet"),
+    new Option("--runtime <agent>", "drive another agent: claude, codex, pi or a command"),
     new Option("--base-url <url>", "an OpenAI-compatible endpoint that serves that model"),
     new Option("--api-key <key>", "the model's key, if the environment has none"),
     new Option("--fallback-model <id>", "takes over when the model keeps failing"),

@@ -21,6 +21,8 @@ function* linesOf(event: Event, showThinking: boolean): Generator<object> {
       const { reason, model, delayMs, discarded, error, agent } = event;
       return yield { type: "retry", reason, model, delay_ms: delayMs, discarded, error, agent };
     }
+    case "route.chosen":
+      return yield { type: "route", route: event.route, to: event.to, agent: event.agent };
     case "tool.start":
     case "tool.refused": {
       const names = { tool_id: String(event.call), tool_name: event.tool };

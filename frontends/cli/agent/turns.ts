@@ -36,6 +36,7 @@ export class Turns {
     const result = await showPrompt(this.#app, prompt, signal, audience).finally(() => steering?.[Symbol.dispose]());
     if (this.#sessionId)
       terminal.warn(dim(`${this.#spending} in this run. To carry on later: rho --resume ${this.#sessionId}`));
+    else if (result.ok) terminal.warn(dim(`${this.#spending} in this run.`)); // Another agent keeps its own sessions.
     if (!result.ok) throw errorOf(result.error);
     await this.#offers.current(signal);
     await this.#news.tell();

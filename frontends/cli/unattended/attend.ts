@@ -17,7 +17,7 @@ import { dim, jsonText, next } from "../text.ts";
 import { warnings } from "../watch.ts";
 import { endingView, lineOf, progressView } from "./views.ts";
 
-async function open(session: Session, isPlanning: boolean): Promise<App> {
+async function open(session: Session, isPlanning: boolean, ownAgentFor?: string): Promise<App> {
   if (session.isRepl) throw usage("An unattended run can't start in here.", "Quit, and run it as `rho COMMAND`.");
   if (session.flags.resume !== undefined || session.flags.continue) {
     throw usage(
@@ -25,7 +25,10 @@ async function open(session: Session, isPlanning: boolean): Promise<App> {
       "Run the same command again: its files say where it was.",
     );
   }
-  const app = await session.app(unattendedOptions(isPlanning));
+  const app = await session.app({
+    ...unattendedOptions(isPlanning),
+    ownAgentFor: isPlanning ? "Plan mode" : ownAgentFor,
+  });
   for (const warning of app.projectSettings.warnings) session.notice(warning);
   await warnings(app, session, !isPlanning);
   const label = await app.modelLabel();
@@ -78,6 +81,6 @@ export async function loop(session: Session, request: LoopRequest): Promise<void
 
 export async function autoresearch(session: Session, request: ResearchRequest): Promise<void> {
   const objective = await withPromptFile(session, request.objective);
-  const app = await open(session, false);
+  const app = await open(session, false, "`rho autoresearch`");
   await attend(session, app, () => runAutoresearch(app, { ...request, objective }, session.signal));
 }

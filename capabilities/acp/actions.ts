@@ -1,0 +1,100 @@
+// Boundary: another agent -> gates. Its call is put in the words of rho's tools, so that a gate on those holds for it.
+import { isAbsolute, relative } from "node:path";
+import type { ToolCallUpdate } from "@agentclientprotocol/sdk/unstable";
+import type { Json } from "../../kernel/errors.ts";
+import { isWithin } from "../../sandbox/paths.ts";
+import { isObject } from "../../sandbox/validate.ts";
+
+/** Not "rho", which is the name of a `rho mcp` that the user may have set up in that agent. */
+export const SERVER = "rho_host";
+const SERVED = new RegExp(`^mcp__${SERVER}__[a-z0-9_]+$`);
+/** The whole input of an MCP call, as Codex reports one. */
+const CODEX_CALL = ["server", "tool", "arguments"];
+
+export interface Action {
+  tool: string;
+  input: Record<string, Json | undefined>;
+}
+
+type Fields = Record<string, unknown>;
+
+const fieldsOf = (value: unknown): Fields => (isObject(value) ? value : {});
+/** Agents spell their inputs in different ways. */
+const textOf = (fields: Fields, ...names: string[]): string | undefined =>
+  names.map((name) => fields[name]).find((value) => typeof value === "string");
+
+/** A call of one of rho's own tools, which meets the gates when it arrives. A command's title is the model's to choose. */
+export function isServed({ name, title, kind, rawInput }: ToolCallUpdate): boolean {
+  const input = fieldsOf(rawInput);
+  if (kind === "execute") return input.server === SERVER && Object.keys(input).every((key) => CODEX_CALL.includes(key));
+  return (kind ?? "other") === "other" && SERVED.test(name ?? title ?? "");
+}
+
+const quoted = (word: string): string => (/^[\w./=:@%+,-]+$/.test(word) ? word : `'${word.replaceAll("'", "'\\''")}'`);
+
+/** As `bash` would be given it. */
+function commandOf({ command, cmd }: Fields): string | undefined {
+  const given = command ?? cmd;
+  if (!Array.isArray(given)) {
+    if (typeof given !== "string") return undefined;
+    return /^\S*\b(?:ba|z)?sh -l?c (?:'([^']*)'|"([^"\\$`]*)"|([\w./-]+))$/.exec(given)?.slice(1).join("") ?? given;
+  }
+  const words = given.map(String);
+  return words.length === 3 && /\b(ba|z)?sh -l?c$/.test(`${words[0]} ${words[1]}`)
+    ? words[2]
+    : words.map(quoted).join(" ");
+}
+
+const replacement = (from: string, to: string): Json => ({ replace: { old_text: from, new_text: to } });
+
+function changeOf(path: string, { content, rawInput }: ToolCallUpdate, shown: (path: string) => string): Action {
+  const input = fieldsOf(rawInput);
+  const whole = textOf(input, "content");
+  if (whole !== undefined) return { tool: "write", input: { path, content: whole } };
+  const diffs = (content ?? []).flatMap((one) => (one.type === "diff" && shown(one.path) === path ? [one] : []));
+  const given = (Array.isArray(input.edits) ? input.edits : [input]).map(fieldsOf).flatMap((edit) => {
+    const to = textOf(edit, "new_string", "newText", "new_text", "new_source");
+    return to === undefined ? [] : [replacement(textOf(edit, "old_string", "oldText", "old_text") ?? "", to)];
+  });
+  const made = given.length === 0 && diffs.find(({ oldText }) => typeof oldText !== "string");
+  if (made) return { tool: "write", input: { path, content: made.newText } };
+  const edits = given.length > 0 ? given : diffs.map(({ oldText, newText }) => replacement(oldText ?? "", newText));
+  return { tool: "edit", input: { path, edits } };
+}
+
+/** At least one. What shows too little to be one of rho's tools is `acp_KIND`. */
+export function actionsOf(call: ToolCallUpdate, root: string): Action[] {
+  const { kind, name, title, content, locations, rawInput } = call;
+  const input = fieldsOf(rawInput);
+  // Left as it is if it has "..", which a link before it could turn elsewhere.
+  const shown = (path: string): string =>
+    isAbsolute(path) && isWithin(root, path) && !path.includes("..") ? relative(root, path) || "." : path;
+  const named = [
+    ...["file_path", "path", "notebook_path", "source", "destination"].flatMap((key) => textOf(input, key) || []),
+    ...(content ?? []).flatMap((one) => (one.type === "diff" ? one.path : [])),
+    ...(locations ?? []).map(({ path }) => path),
+  ];
+  const paths = [...new Set(named.map(shown))];
+  const [command, pattern, url, query] = [
+    commandOf(input),
+    ...["pattern", "url", "query"].map((key) => textOf(input, key)),
+  ];
+
+  // Whatever it is said to be for: Codex calls a command that only reads a "read".
+  if (command !== undefined && kind !== "other") return [{ tool: "bash", input: { command } }];
+  if (kind === "search" && pattern !== undefined) {
+    const tool = /^(glob|find)\b/i.test(name ?? title ?? "") ? "find" : "grep";
+    const glob = textOf(input, "glob");
+    return (paths.length > 0 ? paths : ["."]).map((path) => ({ tool, input: { pattern, path, glob } }));
+  }
+  if (kind === "fetch" && url !== undefined) return [{ tool: "web_fetch", input: { url } }];
+  if ((kind === "fetch" || kind === "search") && query !== undefined) return [{ tool: "web_search", input: { query } }];
+  if (paths.length > 0) {
+    if (kind === "read") return paths.map((path) => ({ tool: "read", input: { path } }));
+    if (kind === "edit") return paths.map((path) => changeOf(path, call, shown));
+    if (kind === "delete" || kind === "move")
+      return paths.map((path) => ({ tool: "write", input: { path, content: "", kind } }));
+  }
+  const all = { title: title ?? undefined, input: rawInput as Json, ...(paths.length > 0 && { paths }) };
+  return [{ tool: `acp_${kind ?? "other"}`, input: all }];
+}

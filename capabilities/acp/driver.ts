@@ -1,0 +1,172 @@
+import type { ContentBlock, PromptResponse } from "@agentclientprotocol/sdk/unstable";
+import { CANCELLED } from "../../agent/abort.ts";
+import { tokensIn } from "../../agent/estimate.ts";
+import { Inbox } from "../../agent/inbox.ts";
+import type { Price } from "../../agent/price.ts";
+import type { ModelReply, PromptOptions } from "../../kernel/capability.ts";
+import { errorOf, type Failure, failureOf, type Result, RhoError } from "../../kernel/errors.ts";
+import type { AcpOptions } from "./acp.ts";
+import { Calls, type Member } from "./calls.ts";
+import { Judge } from "./judge.ts";
+import { Session } from "./session.ts";
+import type { Spec } from "./settings.ts";
+import { Turn } from "./turn.ts";
+
+/** What is held in the budget while a turn runs. It doesn't bound the turn. */
+const HELD_OUTPUT_TOKENS = 32_000;
+/** For an agent that reports no cost, so that a limit in dollars still comes to stop it. It is a large model's. */
+const ASSUMED_PRICE: Price = { input: 5, output: 25, cacheRead: 0.5, cacheWrite: 6.25 };
+
+const STOPS: Record<string, string> = {
+  max_tokens: "it reached its limit on tokens",
+  max_turn_requests: "it reached its limit on steps",
+  refusal: "its model refused to go on",
+  cancelled: "it gave the turn up",
+};
+
+interface Open {
+  session: Session;
+  /** It has yet to read the project's instructions. */
+  isNew: boolean;
+  /** What the agent last said that the session had cost. */
+  billedUsd: number;
+}
+
+/** One conversation with another agent. Each of its turns takes the kernel's path for a model call. */
+export class Driver implements AsyncDisposable {
+  inbox: Inbox | undefined;
+  readonly #spec: Spec;
+  readonly #options: AcpOptions;
+  readonly #self: Member;
+  readonly #judge: Judge;
+  readonly #closing = new AbortController();
+  #open: Open | undefined;
+  #running: Promise<unknown> | undefined;
+  #turnSignal = AbortSignal.abort();
+
+  constructor(spec: Spec, options: AcpOptions, self: Member) {
+    this.#spec = spec;
+    this.#options = options;
+    this.#self = self;
+    this.#judge = new Judge(spec.name, options);
+  }
+
+  #requireIdle(): void {
+    if (!this.#running) return;
+    throw new RhoError("busy", {
+      problem: "The agent is still at work on a prompt.",
+      remedy: "Wait for it, or stop it.",
+    });
+  }
+
+  /** Rejects if the agent never got the prompt. */
+  prompt(text: string, given: PromptOptions): Promise<Result> {
+    this.#requireIdle();
+    if (!text.trim())
+      throw new RhoError("invalid_input", { problem: "The prompt is empty.", remedy: "Say what the agent should do." });
+    const signal = AbortSignal.any([this.#closing.signal, ...(given.signal ? [given.signal] : [])]);
+    this.inbox = new Inbox();
+    const done = this.#converse(text, given, this.inbox, signal).finally(() => {
+      [this.#running, this.inbox] = [undefined, undefined];
+    });
+    this.#running = done;
+    return done;
+  }
+
+  async #converse(prompt: string, { model }: PromptOptions, inbox: Inbox, signal: AbortSignal): Promise<Result> {
+    const { ctx, agent, name, ask, allows } = this.#self;
+    if (this.#open?.session.isOver) await this.#leave();
+    if (signal.aborted) throw errorOf(CANCELLED);
+    const guest = { name, ask, allows, signal: () => this.#turnSignal };
+    this.#open ??= { session: await Session.open(this.#spec, this.#options, guest, signal), isNew: true, billedUsd: 0 };
+    const open = this.#open;
+    await open.session.prepare(model, signal);
+    const label = model === undefined ? this.#spec.name : `${this.#spec.name}/${model}`;
+    const turn = (text: string): Promise<Result> =>
+      this.#turn(open, label, text, signal).catch((error) => ({
+        ok: false,
+        error: failureOf(error, "runtime_failed"),
+      }));
+
+    if (!agent) ctx.emit("agent.start", { prompt, model: label });
+    let result = await turn(prompt);
+    while (result.ok) {
+      const [text] = inbox.take("follow_up");
+      if (text === undefined) break;
+      ctx.emit("agent.input", { text, from: "follow_up" });
+      result = await turn(text);
+    }
+    const unread = inbox.close();
+    if (!agent) ctx.emit("agent.end", { ...(result.ok ? { ok: true } : result), ...(unread.length > 0 && { unread }) });
+    return result;
+  }
+
+  async #turn(open: Open, model: string, text: string, signal: AbortSignal): Promise<Result> {
+    const { instructions, redact } = this.#options;
+    const words = redact(open.isNew && instructions ? `${instructions}\n\n---\n\n${text}` : text);
+    const prompt: ContentBlock[] = [{ type: "text", text: words }];
+    const ended = new AbortController();
+    const during = AbortSignal.any([signal, ended.signal]);
+    const calls = new Calls(this.#self, this.#options, this.#judge, during);
+    const turn = new Turn(this.#self, this.#options, calls);
+    const inputTokens = Math.ceil(tokensIn(words));
+
+    const send = async (): Promise<ModelReply> => {
+      if (signal.aborted) return { usage: turn.usage(undefined, 0), error: CANCELLED };
+      let response: PromptResponse | undefined;
+      let error: Failure | undefined;
+      this.#turnSignal = during;
+      try {
+        response = await open.session.prompt(prompt, turn, signal);
+        open.isNew = false;
+        error = signal.aborted ? CANCELLED : this.#failureOf(response, calls.refusal);
+      } catch (thrown) {
+        error = failureOf(thrown, "runtime_failed");
+      }
+      ended.abort();
+      turn.endMessage([]);
+      await calls.close();
+      const usage = turn.usage(response?.usage, error?.code === "runtime_sign_in" ? 0 : inputTokens);
+      const { sessionUsd } = turn;
+      if (sessionUsd !== undefined) {
+        // A total that has fallen was started afresh.
+        usage.billedUsd = sessionUsd >= open.billedUsd ? sessionUsd - open.billedUsd : sessionUsd;
+        open.billedUsd = sessionUsd;
+      }
+      return { usage, error };
+    };
+    const price = this.#spec.price ?? ASSUMED_PRICE;
+    const request = { model: `runtime:${model}`, inputTokens, maxOutputTokens: HELD_OUTPUT_TOKENS, price };
+    const { error } = await this.#self.ctx.callModel(request, send);
+    return error ? { ok: false, error } : { ok: true, output: turn.output };
+  }
+
+  #failureOf({ stopReason }: PromptResponse, refusal: Failure | undefined): Failure | undefined {
+    if (stopReason === "end_turn") return undefined;
+    const why = Object.hasOwn(STOPS, stopReason) ? STOPS[stopReason] : "it gave no reason that rho knows";
+    const after = stopReason === "cancelled" && refusal ? ` A call of its had been refused: ${refusal.message}` : "";
+    return { code: "runtime_failed", message: `The runtime "${this.#spec.name}" stopped early: ${why}.${after}` };
+  }
+
+  /** Only a new one: its past sessions are its own. */
+  async openSession(id: string | undefined): Promise<void> {
+    this.#requireIdle();
+    if (id === undefined) return this.#leave();
+    throw new RhoError("no_runtime", {
+      problem: `The runtime "${this.#spec.name}" can't carry on one of rho's sessions.`,
+      remedy: "Start rho with --runtime rho.",
+    });
+  }
+
+  async #leave(): Promise<void> {
+    const session = this.#open?.session;
+    this.#open = undefined;
+    await session?.[Symbol.asyncDispose]();
+  }
+
+  async [Symbol.asyncDispose](): Promise<void> {
+    this.#closing.abort();
+    await Promise.allSettled([this.#running]);
+    await this.#leave();
+  }
+}

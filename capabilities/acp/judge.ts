@@ -1,0 +1,88 @@
+// Boundary: another agent -> the user's machine. It acts by itself, so rho can judge only what its request shows.
+import { homedir } from "node:os";
+import { relative } from "node:path";
+import type { Call } from "../../kernel/capability.ts";
+import { RhoError } from "../../kernel/errors.ts";
+import { cancelled, denied } from "../../sandbox/host/effects.ts";
+import { fold, protectedInRoot } from "../../sandbox/host/file-rules.ts";
+import { isWithin } from "../../sandbox/paths.ts";
+import { Rules } from "../files/rules.ts";
+import type { AcpOptions } from "./acp.ts";
+import type { Action } from "./actions.ts";
+
+const MAX_ASKED_CHARS = 4000;
+const READERS = ["read", "grep", "find"];
+const WRITERS = ["write", "edit"];
+
+/** rho's commands and flags that are a person's to give. */
+const DECIDING =
+  /\brho(?:-runtime(?:@\S+)?|\.js)?\s(?:[^\n;|&]*\s)?(?:approve|reject|rollback|policy|safe-mode|accept|adopt|secret|hosts|login|console|--approve|--unconfined)(?![\w./-])/;
+
+/** What comes after the gates: the rules of rho's own tools, and a person for what those can't hold. */
+export class Judge {
+  readonly #name: string;
+  readonly #options: AcpOptions;
+  readonly #rules: Rules;
+
+  constructor(name: string, options: AcpOptions) {
+    this.#name = name;
+    this.#options = options;
+    this.#rules = new Rules(options.bounds, options.pluginsFolder);
+  }
+
+  /** Throws unless the action may go ahead. */
+  async require(action: Action, call: Call): Promise<void> {
+    const doubt = await this.#doubtOf(action);
+    if (!doubt) return;
+    const { tool, input } = this.#options.redact(action);
+    const shown = tool === "bash" ? JSON.stringify(input.command) : JSON.stringify(input);
+    if (shown.length > MAX_ASKED_CHARS) throw denied(`This call of ${tool} is too long to put before a person.`);
+    const answer = await call.ask(`The runtime "${this.#name}" asks. ${doubt}\nAllow ${tool} ${shown}?`, call.signal);
+    if (call.signal.aborted) throw cancelled();
+    if (answer) return;
+    if (answer === false) throw new RhoError("vetoed", { problem: `A person refused this call of ${tool}.` });
+    throw new RhoError("needs_approval", {
+      problem: `${doubt} A person must allow it, and nobody is here to ask.`,
+      remedy: `Run rho on a terminal${tool === "bash" ? ", or pass --unconfined" : ""}.`,
+    });
+  }
+
+  /** Why a person must be asked, if so. Throws for what not even they are asked. */
+  async #doubtOf({ tool, input }: Action): Promise<string | undefined> {
+    const { root, unconfined } = this.#options;
+    if (READERS.includes(tool) || WRITERS.includes(tool)) {
+      const path = String(input.path);
+      // The rules would read these one way, and the agent perhaps another.
+      if (/(^|\/)\.\.(\/|$)|^@|^file:/.test(path))
+        throw denied(`rho can't tell where ${path} leads.`, "Give a plain path.");
+      if (READERS.includes(tool)) {
+        const real = this.#rules.toRead(path);
+        if (tool !== "read" && this.#options.bounds.hidden.some((home) => isWithin(real, home)))
+          throw denied(`${path} holds rho's own state, which no tool reaches.`, "Search a folder within it.");
+        const pattern = String(tool === "find" ? input.pattern : (input.glob ?? ""));
+        return /^[/~]|\.\./.test(pattern) ? "Its pattern may lead outside the project." : undefined;
+      }
+      const real = fold(await this.#rules.toWrite(path, "agent"));
+      const isSettings = protectedInRoot(root).some(
+        (place) => isWithin(fold(place), real) || isWithin(real, fold(place)),
+      );
+      return isSettings ? "Agents take their instructions and their permissions from there." : undefined;
+    }
+    if (tool === "acp_switch_mode") throw denied("The agent may not change its mode: in another it might not ask.");
+    this.#requireNoReach(tool === "bash" ? String(input.command) : JSON.stringify(input));
+    if (tool === "bash") return unconfined ? undefined : "Its shell is its own, so this runs unconfined, as you.";
+    return tool.startsWith("web_") ? "This reaches the network." : "rho can't tell what this call does.";
+  }
+
+  #requireNoReach(text: string): void {
+    const plain = text.replace(/["'\\]/g, "");
+    const homes = this.#options.bounds.hidden.flatMap((home) => {
+      const within = relative(homedir(), home);
+      return [home, ...["~", "$HOME", "{HOME}"].map((start) => `${start}/${within}`)];
+    });
+    const names = (home: string): boolean => new RegExp(`${RegExp.escape(home)}(?![\\w.-])`).test(plain);
+    if (/\$\{?RHO_HOME\b/.test(plain) || homes.some(names))
+      throw denied("This names rho's own state, which no tool reaches.");
+    if (DECIDING.test(plain)) throw denied("Only a person may give rho that command.", "Ask the user to run it.");
+  }
+}

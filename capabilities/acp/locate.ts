@@ -1,0 +1,72 @@
+// Boundary: project -> host. An agent runs as the user, so nothing that a repository holds may decide what starts.
+import { accessSync, constants, statSync } from "node:fs";
+import { homedir } from "node:os";
+import { delimiter, isAbsolute, resolve } from "node:path";
+import { RhoError } from "../../kernel/errors.ts";
+import { findProgram, isWithin, realEntry, realPath } from "../../sandbox/paths.ts";
+import type { Spec } from "./settings.ts";
+
+export interface Place {
+  root: string;
+  cwd: string;
+  env: NodeJS.ProcessEnv;
+}
+
+export interface Launch {
+  argv: [string, ...string[]];
+  env: Record<string, string>;
+}
+
+/** The agent never got the prompt. */
+export const unavailable = (problem: string, remedy?: string): RhoError =>
+  new RhoError("runtime_unavailable", { problem, remedy });
+
+const isInside = (root: string, path: string): boolean =>
+  isWithin(root, realEntry(path)) || isWithin(root, realPath(path));
+
+function isFile(path: string, access: number): boolean {
+  try {
+    accessSync(path, access);
+    return statSync(path).isFile();
+  } catch {
+    return false;
+  }
+}
+
+const absolute = (path: string, cwd: string): string => resolve(cwd, path.replace(/^~(?=\/)/, homedir));
+
+/** Throws, saying what to install, unless the user has this program outside the project. */
+export function programOf(command: string, { name, install }: Spec, { root, cwd, env }: Place): string {
+  const path = command.includes("/") ? absolute(command, cwd) : findProgram(command, env, root);
+  if (path && isInside(root, path)) throw inProject(command, root);
+  if (path && isFile(path, constants.X_OK)) return path;
+  const why = path ? "is not a program that can be run" : "is not on the PATH, outside the project";
+  throw unavailable(
+    `The runtime "${name}" needs ${command}, which ${why}.`,
+    install
+      ? `Install it: ${install}`
+      : "Name rho, claude, codex, pi, or the command of an installed agent that speaks the Agent Client Protocol.",
+  );
+}
+
+const inProject = (word: string, root: string): RhoError =>
+  unavailable(
+    `${word} is inside the project, ${root}, and rho starts no agent from there.`,
+    "Install the agent outside it.",
+  );
+
+export function launchOf(spec: Spec, place: Place): Launch {
+  const { root, cwd } = place;
+  const env = { ...place.env, ...spec.env };
+  const program = programOf(spec.command, spec, { ...place, env });
+  // It starts in an empty folder, so a script that it is given needs its whole path.
+  const args = (spec.args ?? []).map((arg) => {
+    const path = absolute(arg, cwd);
+    if (!/[./]/.test(arg) || !isFile(path, constants.F_OK)) return arg;
+    if (isInside(root, path)) throw inProject(arg, root);
+    return path;
+  });
+  // For its `#!/usr/bin/env node`, and for whatever it starts in turn.
+  const folders = (env.PATH ?? "").split(delimiter).filter((one) => isAbsolute(one) && !isInside(root, one));
+  return { argv: [program, ...args], env: { ...(env as Launch["env"]), PATH: folders.join(delimiter) } };
+}

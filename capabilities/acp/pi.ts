@@ -1,0 +1,56 @@
+// pi asks no permission, and its adapter passes on no MCP server. An extension of rho's makes up for both.
+import { writeFileSync } from "node:fs";
+import { join } from "node:path";
+import type { McpServerStdio, ToolCallUpdate, ToolKind } from "@agentclientprotocol/sdk/unstable";
+import { isObject } from "../../sandbox/validate.ts";
+import { type Launch, type Place, programOf } from "./locate.ts";
+import type { Spec } from "./settings.ts";
+
+const TITLE = "rho: may this call run?";
+const TOOL_TIMEOUT_SECONDS = 3600;
+
+const EXTENSION = `export default function (pi) {
+  const { name, command, args } = JSON.parse(process.env.RHO_PI_SERVER);
+  if (name) pi.registerMcpServer(name, { command, args, exposure: "direct", timeout: ${TOOL_TIMEOUT_SECONDS} });
+  pi.on("tool_call", async ({ toolCallId, toolName, input }, ctx) => {
+    const allowed = await ctx.ui.confirm(${JSON.stringify(TITLE)}, JSON.stringify({ toolCallId, toolName, input }));
+    if (!allowed) return { block: true, reason: "rho refused this call." };
+  });
+}
+`;
+const WRAPPER = '#!/bin/sh\nexec "$RHO_PI" --extension "$RHO_PI_EXTENSION" "$@"\n';
+
+/** Has the adapter start pi with the extension. */
+export function withExtension(
+  { argv, env }: Launch,
+  spec: Spec,
+  place: Place,
+  scratch: string,
+  server: McpServerStdio | undefined,
+): Launch {
+  const [wrapper, extension] = [join(scratch, "pi"), join(scratch, "rho.js")];
+  const pi = programOf(env.PI_ACP_PI_COMMAND ?? "pi", spec, { ...place, env });
+  writeFileSync(wrapper, WRAPPER, { mode: 0o700 });
+  writeFileSync(extension, EXTENSION);
+  const added = { RHO_PI: pi, RHO_PI_EXTENSION: extension, RHO_PI_SERVER: JSON.stringify(server ?? {}) };
+  return { argv, env: { ...env, ...added, PI_ACP_PI_COMMAND: wrapper } };
+}
+
+const KINDS = new Map<unknown, ToolKind>([
+  ["bash", "execute"],
+  ["read", "read"],
+  ["ls", "read"],
+  ["write", "edit"],
+  ["edit", "edit"],
+  ["grep", "search"],
+  ["find", "search"],
+]);
+
+/** The call that one of the extension's questions is about. Any other request stays as it is. */
+export function unwrapped(request: ToolCallUpdate): ToolCallUpdate {
+  const { rawInput } = request;
+  if (!isObject(rawInput) || rawInput.title !== TITLE) return request;
+  const { toolCallId, toolName, input } = JSON.parse(String(rawInput.message));
+  const name = String(toolName);
+  return { toolCallId: String(toolCallId), name, title: name, kind: KINDS.get(name) ?? "other", rawInput: input };
+}

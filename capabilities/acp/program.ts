@@ -1,0 +1,79 @@
+import { PassThrough, Readable } from "node:stream";
+import { type AnyMessage, ndJsonStream, type Stream } from "@agentclientprotocol/sdk/unstable";
+import { messageOf } from "../../kernel/errors.ts";
+import { runJob } from "../../sandbox/confine/run.ts";
+import { MB } from "../../sandbox/limits.ts";
+import type { Launch } from "./locate.ts";
+
+const MAX_MESSAGE_BYTES = 32 * MB;
+/** A wrapper may print a banner. More than this, in one start or one turn, is no agent. */
+const MAX_JUNK_LINES = 20;
+const GRACE_MS = 1000;
+const SHOWN_CHARS = 600;
+/** How the library answers a line that is no message. */
+const COMPLAINT = '{"jsonrpc":"2.0","id":null,"error"';
+
+/** An agent's process. A warden ends it, and all that it started, also when rho is killed. */
+export class Program {
+  readonly stream: Stream;
+  /** Says how it ended, once nothing is left of it. */
+  readonly ended: Promise<string>;
+  junkLines = 0;
+  readonly #input = new PassThrough();
+  readonly #stop = new AbortController();
+  /** More is kept than is shown, so that a secret is redacted before the cut. */
+  readonly #printed = { stdout: "", stderr: "" };
+
+  /** It starts in `scratch`, which goes when it does. */
+  constructor({ argv, env }: Launch, scratch: string) {
+    const output = new PassThrough();
+    const onOutput = (name: "stdout" | "stderr", chunk: Buffer): void => {
+      this.#printed[name] = (this.#printed[name] + chunk).slice(-20 * SHOWN_CHARS);
+      if (name === "stdout") output.write(chunk);
+    };
+    output.on("error", () => undefined); // The library has stopped reading.
+    const job = { argv, env, cwd: scratch, asUser: { scratch } };
+    this.ended = runJob(job, { stdin: this.#input, signal: this.#stop.signal, onOutput })
+      .then((end) => ("code" in end ? `it ended with status ${end.code}` : end.reason), messageOf)
+      .finally(() => output.end());
+
+    const write = (line: Uint8Array): void => {
+      if (Buffer.from(line.subarray(0, COMPLAINT.length)).toString() === COMPLAINT) this.#junk();
+      else if (!this.#input.writableEnded) this.#input.write(line);
+    };
+    const { readable, writable } = ndJsonStream(
+      new WritableStream({ write }),
+      Readable.toWeb(output) as ReadableStream,
+      {
+        maxMessageBytes: MAX_MESSAGE_BYTES,
+      },
+    );
+    // Or the library would print a line of JSON logging on rho's own stderr.
+    const messagesOnly = new TransformStream<AnyMessage, AnyMessage>({
+      transform: (message, next) => (message.jsonrpc === "2.0" ? next.enqueue(message) : this.#junk()),
+    });
+    this.stream = { writable, readable: readable.pipeThrough(messagesOnly) };
+  }
+
+  #junk(): void {
+    if (++this.junkLines > MAX_JUNK_LINES) void this.kill("it keeps printing what is not the Agent Client Protocol");
+  }
+
+  lastWords(redact: (text: string) => string): string {
+    const { stdout, stderr } = this.#printed;
+    const junk = this.junkLines > 0 ? stdout.replace(/^.*"jsonrpc".*\n?/gm, "") : "";
+    return redact(`${junk}${stderr}`).slice(-SHOWN_CHARS).toWellFormed().trim();
+  }
+
+  kill(why: string): Promise<string> {
+    this.#stop.abort(why);
+    return this.ended;
+  }
+
+  /** The end of its input asks it to leave. */
+  async close(why: string): Promise<string> {
+    this.#input.end();
+    using _patience = setTimeout(() => this.kill(why), GRACE_MS);
+    return await this.ended;
+  }
+}

@@ -1,0 +1,239 @@
+import { addAbortListener } from "node:events";
+import { existsSync, mkdtempSync, rmSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import { setImmediate as aStep } from "node:timers/promises";
+import {
+  type ClientConnection,
+  type ContentBlock,
+  client,
+  type McpServerStdio,
+  type NewSessionResponse,
+  PROTOCOL_VERSION,
+  type PromptResponse,
+  RequestError,
+  type RequestPermissionRequest,
+  type RequestPermissionResponse,
+  type SessionUpdate,
+  type ToolCallUpdate,
+} from "@agentclientprotocol/sdk/unstable";
+import { CANCELLED } from "../../agent/abort.ts";
+import { errorOf, messageOf, RhoError } from "../../kernel/errors.ts";
+import { rhoVersion } from "../../sandbox/installation.ts";
+import type { AcpOptions, Guest } from "./acp.ts";
+import { SERVER } from "./actions.ts";
+import { launchOf, unavailable } from "./locate.ts";
+import { unwrapped, withExtension } from "./pi.ts";
+import { Program } from "./program.ts";
+import type { Spec } from "./settings.ts";
+
+const START_TIMEOUT_MS = 60_000;
+/** How long an agent has to end its turn, once it is told to. */
+const CANCEL_MS = 2000;
+/** What agents call the mode in which they ask. */
+const ASKING_MODES = ["default", "read-only"];
+const SIGN_IN = RequestError.authRequired().code;
+
+/** Every agent can start an MCP server on stdio. This one only joins that to rho's socket. */
+const BRIDGE = `const s = require("net").connect(process.argv[1]); process.stdin.pipe(s).on("close", process.exit).pipe(process.stdout)`;
+
+/** Hears one turn. */
+export interface Listener {
+  update(update: SessionUpdate): void;
+  /** Never rejects. */
+  permits(call: ToolCallUpdate): Promise<boolean>;
+}
+
+// Boundary: project -> agent. Such a folder can name programs, which the agent would start unconfined.
+async function requireTrust(
+  { name, obeys, trustProjects }: Spec,
+  root: string,
+  { ask }: Guest,
+  signal: AbortSignal,
+): Promise<void> {
+  if (!obeys || trustProjects || !existsSync(join(root, obeys))) return;
+  const problem = `The runtime "${name}" would obey this project's ${obeys}/, which can name programs to run as you.`;
+  if (await ask(`${problem}\nStart it all the same?`, signal)) return;
+  if (signal.aborted) throw errorOf(CANCELLED);
+  throw unavailable(
+    problem,
+    'Read it, and agree on a terminal, or set "trustProjects" for that runtime in your settings.',
+  );
+}
+
+/** One agent's process, with one conversation in it. */
+export class Session implements AsyncDisposable {
+  /** Whether it takes pictures. */
+  sees = false;
+  readonly #spec: Spec;
+  readonly #options: AcpOptions;
+  readonly #program: Program;
+  readonly #connection: ClientConnection;
+  readonly #parts: AsyncDisposableStack;
+  #made: NewSessionResponse = { sessionId: "" };
+  #listener: Listener | undefined;
+  #signIn: string | undefined;
+  #mode: string | undefined;
+  #model: string | undefined;
+
+  private constructor(spec: Spec, options: AcpOptions, program: Program, parts: AsyncDisposableStack) {
+    this.#spec = spec;
+    this.#options = options;
+    this.#program = program;
+    this.#parts = parts;
+    this.#signIn = spec.signIn;
+    this.#connection = client({ name: "rho" })
+      .onNotification("session/update", ({ params: { update } }) => {
+        if (update.sessionUpdate === "current_mode_update") this.#mode = update.currentModeId;
+        this.#listener?.update(update);
+      })
+      .onRequest("session/request_permission", ({ params }) => this.#answer(params))
+      .connect(program.stream);
+    parts.defer(async () => void (await program.close("rho closed it")));
+  }
+
+  /** If it rejects, nothing is left running. */
+  static async open(spec: Spec, options: AcpOptions, guest: Guest, signal: AbortSignal): Promise<Session> {
+    let launch = launchOf(spec, options);
+    await requireTrust(spec, options.root, guest, signal);
+    await using parts = new AsyncDisposableStack();
+    const scratch = mkdtempSync(join(tmpdir(), "rho-acp-")); // Only this user can enter it.
+    parts.defer(() => rmSync(scratch, { recursive: true, force: true })); // If no warden came to.
+    const socket = join(scratch, "mcp");
+    const server = parts.use(await options.serveTools?.(socket, guest))
+      ? { name: SERVER, command: process.execPath, args: ["-e", BRIDGE, socket], env: [] }
+      : undefined;
+    if (spec.isPi) launch = withExtension(launch, spec, options, scratch, server);
+    const session = new Session(spec, options, new Program(launch, scratch), parts.move());
+    try {
+      await session.#starting(() => session.#greet(server), signal);
+      return session;
+    } catch (error) {
+      await session[Symbol.asyncDispose]();
+      throw error;
+    }
+  }
+
+  get isOver(): boolean {
+    return this.#connection.signal.aborted;
+  }
+
+  async #greet(server: McpServerStdio | undefined): Promise<void> {
+    const { agent } = this.#connection;
+    const { protocolVersion, authMethods, agentCapabilities } = await agent.request("initialize", {
+      protocolVersion: PROTOCOL_VERSION,
+      clientInfo: { name: "rho", version: rhoVersion() },
+    });
+    if (protocolVersion !== PROTOCOL_VERSION)
+      throw new Error(`it speaks version ${protocolVersion} of the protocol, and rho version ${PROTOCOL_VERSION}`);
+    this.sees = agentCapabilities?.promptCapabilities?.image === true;
+    const ways = (authMethods ?? []).map(({ name, description }) => description ?? name).join("; ");
+    this.#signIn ??= `Sign in with that agent's own command${ways && `. It offers: ${ways}`}.`;
+    const mcpServers = server ? [server] : [];
+    this.#made = await agent.request("session/new", { cwd: this.#options.root, mcpServers, _meta: this.#spec.meta });
+    this.#mode = this.#made.modes?.currentModeId;
+  }
+
+  /** Before each turn: puts it in the mode in which it asks, and gives it that model, or else its own. */
+  prepare(model: string | undefined, signal: AbortSignal): Promise<void> {
+    const { agent } = this.#connection;
+    const { sessionId, modes, configOptions } = this.#made;
+    const lacks = (what: string, has: string[]): Error =>
+      new Error(`it has no ${what}${has.length > 0 ? `, only ${has.slice(0, 30).join(", ")}` : ""}`);
+    return this.#starting(async () => {
+      const offered = (modes?.availableModes ?? []).map(({ id }) => id);
+      const modeId = this.#spec.mode ?? ASKING_MODES.find((id) => offered.includes(id));
+      if (modeId && !offered.includes(modeId)) throw lacks(`mode "${modeId}"`, offered);
+      if (modeId && modeId !== this.#mode) await agent.request("session/set_mode", { sessionId, modeId });
+      this.#mode = modeId;
+
+      if (model === this.#model) return;
+      const option = configOptions?.find(({ category }) => category === "model");
+      const choices =
+        option?.type === "select" ? option.options.flatMap((one) => ("group" in one ? one.options : one)) : [];
+      const [models, value] = [choices.map((one) => one.value), model ?? String(option?.currentValue)];
+      if (!option || (model && !models.includes(model))) throw lacks(`model "${model}"`, models);
+      await agent.request("session/set_config_option", { sessionId, configId: option.id, value });
+      this.#model = model;
+    }, signal);
+  }
+
+  async #starting(work: () => Promise<void>, signal: AbortSignal): Promise<void> {
+    const { name, startTimeoutMs = START_TIMEOUT_MS } = this.#spec;
+    using _late = setTimeout(
+      () => this.#program.kill(`it gave no answer in ${startTimeoutMs / 1000} s`),
+      startTimeoutMs,
+    );
+    using _stop = addAbortListener(signal, () => this.#program.kill("it was stopped"));
+    try {
+      await work();
+    } catch (error) {
+      if (signal.aborted) throw errorOf(CANCELLED);
+      this.#requireSignIn(error);
+      const remedy = this.isOver ? "Check that its command runs an agent that speaks the Agent Client Protocol." : "";
+      throw unavailable(`The runtime "${name}" did not start: ${await this.#why(error)}.`, this.#withLastWords(remedy));
+    }
+  }
+
+  /** One turn. If a stop doesn't end it, the process is ended. */
+  async prompt(prompt: ContentBlock[], listener: Listener, signal: AbortSignal): Promise<PromptResponse> {
+    const { agent } = this.#connection;
+    const [{ sessionId }, { name }] = [this.#made, this.#spec];
+    using timers = new DisposableStack();
+    using _stop = addAbortListener(signal, () => {
+      agent.notify("session/cancel", { sessionId }).catch(() => undefined);
+      if (!timers.disposed) timers.use(setTimeout(() => this.#program.kill("it was stopped"), CANCEL_MS));
+    });
+    [this.#listener, this.#program.junkLines] = [listener, 0];
+    try {
+      return await agent.request("session/prompt", { sessionId, prompt });
+    } catch (error) {
+      const why = await this.#why(error);
+      const lost = "The next prompt starts it again, without this conversation.";
+      if (signal.aborted)
+        throw errorOf(this.isOver ? { ...CANCELLED, message: `${CANCELLED.message} ${lost}` } : CANCELLED);
+      this.#requireSignIn(error);
+      if (!this.isOver) throw new RhoError("model_error", { problem: `The runtime "${name}" failed: ${why}.` });
+      throw new RhoError("runtime_failed", {
+        problem: `The runtime "${name}" was lost in the middle of its turn: ${why}.`,
+        remedy: this.#withLastWords(`What it had changed stays changed. ${lost}`),
+      });
+    } finally {
+      await aStep(); // The library may still be handing over updates that came before the answer.
+      this.#listener = undefined;
+    }
+  }
+
+  #requireSignIn(error: unknown): void {
+    if (!(error instanceof RequestError) || error.code !== SIGN_IN) return;
+    const problem = `The runtime "${this.#spec.name}" needs you to sign in.`;
+    throw new RhoError("runtime_sign_in", { problem, remedy: this.#signIn });
+  }
+
+  async #why(error: unknown): Promise<string> {
+    if (this.isOver) return this.#program.close(messageOf(error));
+    const details = error instanceof RequestError && error.data ? ` ${JSON.stringify(error.data)}` : "";
+    return this.#options
+      .redact(`${messageOf(error)}${details}`)
+      .slice(0, 2000)
+      .replace(/\.$/, "");
+  }
+
+  #withLastWords(remedy: string): string {
+    const words = this.isOver && this.#program.lastWords(this.#options.redact);
+    return words ? `${remedy} It printed:\n${words}` : remedy;
+  }
+
+  /** Never "always": the agent would stop asking, and the next call would meet no gate. */
+  async #answer({ toolCall, options }: RequestPermissionRequest): Promise<RequestPermissionResponse> {
+    await aStep(); // For the updates that describe this call.
+    const [yes, no] = ["allow_once", "reject_once"].map((wanted) => options.find(({ kind }) => kind === wanted));
+    const call = this.#spec.isPi ? unwrapped(toolCall) : toolCall;
+    const chosen = yes && (await this.#listener?.permits(call)) ? yes : no;
+    return { outcome: chosen ? { outcome: "selected", optionId: chosen.optionId } : { outcome: "cancelled" } };
+  }
+
+  [Symbol.asyncDispose](): Promise<void> {
+    return this.#parts.disposeAsync();
+  }
+}

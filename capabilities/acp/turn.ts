@@ -1,0 +1,105 @@
+import type { Usage as Reported, SessionUpdate, ToolCallUpdate } from "@agentclientprotocol/sdk/unstable";
+import { tokensIn } from "../../agent/estimate.ts";
+import type {} from "../../agent/events.ts";
+import type { Usage } from "../../kernel/events.ts";
+import type { AcpOptions } from "./acp.ts";
+import type { Calls, Member } from "./calls.ts";
+import type { Listener } from "./session.ts";
+
+type Kind = "agent.delta" | "agent.thinking";
+
+// Boundary: another agent -> budget. A negative figure would give spending back.
+const amount = (value: unknown): number => (typeof value === "number" && value > 0 && value < 2 ** 40 ? value : 0);
+
+/** Puts what an agent says in one turn into rho's stream, and counts it. */
+export class Turn implements Listener {
+  /** Its last words. */
+  output = "";
+  /** What the agent says that its whole session has cost. */
+  sessionUsd: number | undefined;
+  readonly #self: Member;
+  readonly #options: AcpOptions;
+  readonly #calls: Calls;
+  readonly #by: { agent?: string };
+  /** The message so far, if one is open. */
+  #message: string | undefined;
+  /** A secret comes in pieces, so what could start one waits. */
+  #held: { kind: Kind; text: string } = { kind: "agent.delta", text: "" };
+  #saidTokens = 0;
+  #contextTokens = 0;
+
+  constructor(self: Member, options: AcpOptions, calls: Calls) {
+    this.#self = self;
+    this.#options = options;
+    this.#calls = calls;
+    this.#by = self.agent === undefined ? {} : { agent: self.agent };
+  }
+
+  update(update: SessionUpdate): void {
+    switch (update.sessionUpdate) {
+      case "agent_message_chunk":
+      case "agent_thought_chunk": {
+        const { content, sessionUpdate } = update;
+        const text = content.type === "text" ? content.text : `[${"uri" in content ? content.uri : content.type}]`;
+        this.#say(sessionUpdate === "agent_message_chunk" ? "agent.delta" : "agent.thinking", text);
+        break;
+      }
+      case "tool_call":
+        this.#saidTokens += tokensIn(JSON.stringify(update.rawInput ?? update.title));
+        this.endMessage(this.#calls.update(update));
+        break;
+      case "tool_call_update":
+        this.#calls.update(update);
+        break;
+      case "usage_update":
+        this.#contextTokens = amount(update.used);
+        if (update.cost?.currency === "USD") this.sessionUsd = amount(update.cost.amount);
+    }
+  }
+
+  permits(call: ToolCallUpdate): Promise<boolean> {
+    this.endMessage([]);
+    return this.#calls.permits(call);
+  }
+
+  #say(kind: Kind, piece: string): void {
+    if (kind !== this.#held.kind) this.#release(this.#held.text.length);
+    this.#saidTokens += tokensIn(piece);
+    this.#held = { kind, text: this.#options.redact(this.#held.text + piece) };
+    this.#release(this.#options.unfinishedSecretAt(this.#held.text));
+  }
+
+  #release(chars: number): void {
+    const { kind, text: whole } = this.#held;
+    const text = whole.slice(0, chars);
+    this.#held.text = whole.slice(chars);
+    if (!text) return;
+    this.#message = (this.#message ?? "") + (kind === "agent.delta" ? text : "");
+    this.#self.ctx.emit(kind, { text, ...this.#by });
+  }
+
+  endMessage(toolCalls: string[]): void {
+    this.#release(this.#held.text.length);
+    if (this.#message === undefined) return;
+    this.output = this.#message || this.output;
+    this.#self.ctx.emit("agent.message", { text: this.#message, toolCalls, ...this.#by });
+    this.#message = undefined;
+  }
+
+  /** As the agent reports it, or else a low estimate from what rho saw. */
+  usage(reported: Reported | null | undefined, promptTokens: number): Usage {
+    const tokens = (value: unknown): number => Math.round(amount(value));
+    const told = {
+      inputTokens: tokens(reported?.inputTokens),
+      outputTokens: tokens(reported?.outputTokens),
+      cacheReadTokens: tokens(reported?.cachedReadTokens),
+      cacheWriteTokens: tokens(reported?.cachedWriteTokens),
+    };
+    if (Object.values(told).some(Boolean)) return told;
+    return {
+      ...told,
+      inputTokens: tokens(this.#contextTokens || promptTokens),
+      outputTokens: tokens(this.#saidTokens),
+    };
+  }
+}
