@@ -1,5 +1,7 @@
 import type { Ask, Call, Context, ToolInfo } from "../kernel/capability.ts";
 import type { Result } from "../kernel/errors.ts";
+import type { Consulted, Question } from "./consult/question.ts";
+import type { Spent } from "./spent.ts";
 import type { Todo } from "./todos.ts";
 
 export interface Task {
@@ -38,6 +40,8 @@ declare module "../kernel/capability.ts" {
 
 /** What a tool or a gate may know of the conversation that calls it. */
 export interface Caller {
+  /** Calls that are made through it are the conversation's own. */
+  readonly ctx: Context;
   readonly history: { todos: readonly Todo[] };
   /** The longest result that its model reads whole. */
   readonly maxResultChars: number;
@@ -46,6 +50,9 @@ export interface Caller {
   /** The tools that it may call, and that a search can find. */
   searchable(): ToolInfo[];
   delegate(task: Task, call: Call): Promise<Result>;
+  consult(question: Question, call: Call): Promise<Consulted>;
+  /** Puts on the session's bill what a tool spent on a model. */
+  spent(kind: string, spent: Spent): void;
 }
 
 /** The loop makes a signal for each call, and the kernel hands that very signal on: so it names the caller. */

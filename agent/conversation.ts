@@ -3,6 +3,8 @@ import type { Ask, Call, Context, PromptOptions } from "../kernel/capability.ts"
 import { errorOf, failureOf, type Result } from "../kernel/errors.ts";
 import { Attachments } from "./attachments/attachments.ts";
 import type { Task } from "./callers.ts";
+import { type Consulted, DEFAULT_PURPOSE, type Question } from "./consult/question.ts";
+import { conversationFor, termsOf } from "./consult/terms.ts";
 import type { Compacted } from "./events.ts";
 import { type Fitting, shrink } from "./fit.ts";
 import { History } from "./history.ts";
@@ -13,6 +15,7 @@ import { resultLimit } from "./results.ts";
 import { Sender } from "./retry.ts";
 import { Run } from "./run.ts";
 import type { Opened } from "./sessions/log.ts";
+import type { Spent } from "./spent.ts";
 import { Toolbox } from "./toolbox.ts";
 import type { Bench } from "./tools.ts";
 
@@ -30,6 +33,7 @@ interface Family {
   exclusively: LimitFunction;
   running: Set<Promise<unknown>>;
   tasksStarted: number;
+  consultsStarted: number;
 }
 
 interface Member {
@@ -63,7 +67,14 @@ export class Conversation {
 
   static start(ctx: Context, client: ModelClient, options: AgentOptions, session: Opened | undefined): Conversation {
     const { tools, ask = async () => undefined } = options;
-    const family = { options, session, exclusively: pLimit(1), running: new Set<Promise<unknown>>(), tasksStarted: 0 };
+    const family = {
+      options,
+      session,
+      exclusively: pLimit(1),
+      running: new Set<Promise<unknown>>(),
+      tasksStarted: 0,
+      consultsStarted: 0,
+    };
     const allows = (tool: string): boolean => tools?.includes(tool) ?? true;
     return new Conversation(family, { ctx, client, session, depth: 0, ask, allows });
   }
@@ -107,6 +118,46 @@ export class Conversation {
     }
   }
 
+  /** Asks another model, in a conversation of its own. With an `id`, it is this conversation's model that asks. */
+  async consult(question: Question, asker: { signal: AbortSignal; id?: number; ask?: Ask }): Promise<Consulted> {
+    const { prompt, purpose = DEFAULT_PURPOSE, attachments, tools = [] } = question;
+    const { signal, id: call, ask = this.#self.ask } = asker;
+    const { history, redact, sender } = this.#fitting;
+    const agent = `consult-${++this.#family.consultsStarted}`;
+    await using ctx = this.#self.ctx.scope(agent);
+    const options = await termsOf(ctx, this.#family.options, { ...question, purpose }, this.#self.allows);
+    const client = await openModel(ctx, options);
+    const allows = (tool: string): boolean => tools.includes(tool) && this.#self.allows(tool);
+    const guest = new Conversation(
+      { ...this.#family, options },
+      { ctx, client, agent, depth: MAX_TASK_DEPTH, ask, allows },
+    );
+    if (question.includeConversation && history.messages.length > 0)
+      guest.#fitting.history.note("conversation", conversationFor(client, history.messages, redact));
+
+    const names = { agent, model: client.label, purpose, call };
+    ctx.emit("consult.start", { ...names, prompt: redact(prompt), parent: this.#self.agent });
+    const from = call === undefined ? undefined : { model: sender.client.label };
+    const result = await guest.prompt(prompt, new Inbox(), signal, { attachments, from });
+    this.#bill("rho.consult", client.spent);
+    const usage = client.spent.total;
+    ctx.emit("consult.end", { ...names, usage, ...(result.ok ? { ok: true } : result) });
+    if (!result.ok) throw errorOf(result.error);
+    return { text: String(result.output), model: client.label, purpose, usage };
+  }
+
+  #bill(kind: string, spent: Spent): void {
+    const entry = spent.entry(kind);
+    if (entry) this.#family.session?.log.append("usage", entry);
+  }
+
+  /** Work that the agent's prompt waits for before it ends. */
+  #awaited<T>(work: Promise<T>): Promise<T> {
+    const done = work.finally(() => this.#family.running.delete(done));
+    this.#family.running.add(done);
+    return done;
+  }
+
   #bench(): Bench {
     const { ctx, agent, ask } = this.#self;
     const { options, exclusively } = this.#family;
@@ -115,14 +166,13 @@ export class Conversation {
     const maxChars = resultLimit(sender.client.model.contextWindow);
     const artifacts = toolbox.allows("read_artifact") ? options.artifacts : undefined;
     const caller: Bench["caller"] = {
+      ctx,
       history,
       maxResultChars: maxChars,
       searchable: () => toolbox.searchable(),
-      delegate: (task, call) => {
-        const done = this.#delegate(task, call, agent).finally(() => this.#family.running.delete(done));
-        this.#family.running.add(done);
-        return done;
-      },
+      delegate: (task, call) => this.#awaited(this.#delegate(task, call, agent)),
+      consult: (question, call) => this.#awaited(this.consult(question, call)),
+      spent: (kind, spent) => this.#bill(kind, spent),
     };
     return { ctx, toolbox, ask, exclusively, caller, reading: { redact, maxChars, artifacts } };
   }

@@ -1,9 +1,10 @@
 import type { Failure, Json } from "../kernel/errors.ts";
 import type { Attachment } from "./attachments/given.ts";
+import type { Consulted, Question } from "./consult/question.ts";
 import type { Author } from "./relayed.ts";
 import type { Past } from "./sessions/past.ts";
 
-/** `agent` is a sub-agent's id, such as "task-1", and is absent for the agent itself. */
+/** `agent` is a sub-agent's id, such as "task-1", or a consult's, such as "consult-1". It is absent for the agent itself. */
 type Attributed<T> = T & { agent?: string };
 
 /** Estimates. */
@@ -59,6 +60,17 @@ declare module "../kernel/events.ts" {
     "agent.end": { ok: boolean; error?: Failure; unread?: string[] };
     /** A sub-agent, started by this call of `task`. Its own calls have its id as their `caller`. */
     "task.start": { agent: string; call: number; description: string; parent?: string };
+    /** Another model is asked: by this call of `ask_model`, or else by a program. Its calls have `agent` as `caller`. */
+    "consult.start": { agent: string; model: string; purpose: string; prompt: string; call?: number; parent?: string };
+    "consult.end": {
+      agent: string;
+      model: string;
+      purpose: string;
+      usage: Consulted["usage"];
+      ok: boolean;
+      call?: number;
+      error?: Failure;
+    };
     "task.end": { agent: string; call: number; ok: boolean; error?: Failure };
   }
 }
@@ -76,6 +88,8 @@ declare module "../kernel/capability.ts" {
     steer?(text: string): boolean;
     /** The same, but the model reads it only when it would otherwise stop. */
     followUp?(text: string): boolean;
+    /** At any time, also while a prompt runs. */
+    consult?(question: Question, signal: AbortSignal): Promise<Consulted>;
     // What a person can do between prompts. app/chat.ts describes each.
     useModel?(model: string): Promise<string>;
     compact?(signal: AbortSignal): Promise<Compacted>;

@@ -10,7 +10,6 @@ import {
 } from "@earendil-works/pi-ai";
 import type { Context, ModelReply, ModelRequest } from "../kernel/capability.ts";
 import { type Failure, failureOf } from "../kernel/errors.ts";
-import type { Usage } from "../kernel/events.ts";
 import { CANCELLED, unlessAborted } from "./abort.ts";
 import { hasPdfFormat, withPdfs } from "./attachments/wire.ts";
 import { chooseModel, type RemoteChoice } from "./choose-model.ts";
@@ -28,8 +27,7 @@ import { type ModelOptions, SCRIPT_LABEL, type Thinking } from "./options.ts";
 import { FREE } from "./price.ts";
 import { type Redact, redactJson } from "./redact.ts";
 import { scriptConnection } from "./script.ts";
-
-const NO_USAGE: Usage = { inputTokens: 0, outputTokens: 0, cacheReadTokens: 0, cacheWriteTokens: 0 };
+import { NO_USAGE, Spent } from "./spent.ts";
 
 export type { Request };
 
@@ -56,6 +54,12 @@ export async function openModel(ctx: Context, options: ModelOptions): Promise<Mo
 /** Options for another model, such as a fallback. The first one's key goes only where the first one's requests do. */
 export const otherModel = (options: ModelOptions, model: string): ModelOptions => ({ ...options, standsIn: model });
 
+/** The key or the sign-in of this moment, renewed if need be. */
+export async function accessNow(choice: RemoteChoice | undefined, { credentials }: ModelOptions): Promise<Access> {
+  const access = (await choice?.access((await credentials?.read()) ?? {})) ?? {};
+  return access.signIn ? { ...access, apiKey: (await renewed(access.signIn, credentials)).access } : access;
+}
+
 /** Sends one conversation's requests, each through the kernel's gates. */
 export class ModelClient {
   /** `contextWindow` is 0 where it is not known. */
@@ -65,6 +69,8 @@ export class ModelClient {
   /** The level that is asked for. With "off", none is. */
   readonly thinking: Thinking;
   readonly takesPdfs: boolean;
+  /** By all its requests so far. */
+  readonly spent: Spent;
   readonly #ctx: Context;
   readonly #options: ModelOptions;
   readonly #connection: Connection;
@@ -77,6 +83,7 @@ export class ModelClient {
     this.label = choice?.label ?? SCRIPT_LABEL;
     this.thinking = options.thinking ? clampThinkingLevel(this.model, options.thinking) : "off";
     this.takesPdfs = !!choice?.takesPdfs && hasPdfFormat(this.model.api);
+    this.spent = new Spent(this.label, choice ? choice.price : FREE);
     this.#ctx = ctx;
     this.#options = options;
     this.#connection = connection;
@@ -93,7 +100,7 @@ export class ModelClient {
   async request(plain: Request, signal: AbortSignal, occasion: Occasion): Promise<Reply> {
     let access: Access | undefined;
     try {
-      access = await unlessAborted(this.#access(), signal);
+      access = await unlessAborted(accessNow(this.#choice, this.#options), signal);
     } catch (thrown) {
       const error = failureOf(thrown, "no_key");
       return { ...this.#unsent(error), ...(error.code === "sign_in_failed" && { retry: { kind: "transient" } }) };
@@ -109,6 +116,7 @@ export class ModelClient {
       passed.resolve(true);
       if (signal.aborted) return this.#unsent(CANCELLED);
       const reply = await this.#send(plain, { allowed, access, signal, ...occasion });
+      this.spent.add(reply.usage);
       if (reply.message.stopReason !== "length") return reply;
       const isLowered = allowed.maxOutputTokens < wanted.maxOutputTokens;
       const overflows = !isLowered && (isByContext || isContextOverflow(reply.message, this.model.contextWindow));
@@ -116,12 +124,6 @@ export class ModelClient {
     });
     // A stop doesn't wait for a gate that is waiting for another process.
     return (await unlessAborted(Promise.race([passed.promise, replied]), signal)) ? replied : this.#unsent(CANCELLED);
-  }
-
-  async #access(): Promise<Access> {
-    const { credentials } = this.#options;
-    const access = (await this.#choice?.access((await credentials?.read()) ?? {})) ?? {};
-    return access.signIn ? { ...access, apiKey: (await renewed(access.signIn, credentials)).access } : access;
   }
 
   #unsent(error: Failure): Reply {

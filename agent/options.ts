@@ -2,6 +2,7 @@ import type { Ask } from "../kernel/capability.ts";
 import type { Json } from "../kernel/errors.ts";
 import type { Artifacts } from "./artifacts.ts";
 import type { ResolveAttachment } from "./attachments/given.ts";
+import type { ConsultSettings } from "./consult/question.ts";
 import type { CredentialStore } from "./credentials.ts";
 import type { ModelsFile } from "./models/entry.ts";
 import type { SessionPlace } from "./sessions/find.ts";
@@ -70,6 +71,7 @@ export interface AgentOptions extends ModelOptions, LoopOptions {
   pdfReader?: string;
   resolveAttachment?: ResolveAttachment;
   resolveTimeoutMs?: number;
+  consult?: ConsultSettings;
   /** Pauses before a retry, until the signal aborts at the latest. */
   sleep?(ms: number, signal: AbortSignal): Promise<unknown>;
   /** Runs after each batch of calls, a sub-agent's too, with the tools that succeeded. Its text goes to the model. */

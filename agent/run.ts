@@ -134,7 +134,7 @@ export class Run {
   #limitReached(maxTurns: number): Failure {
     const stopped = `was stopped after ${maxTurns} model calls for one prompt.`;
     const message = this.#parts.isTask
-      ? `The sub-agent ${stopped} Its last words: ${this.#lastWords}`
+      ? `The ${this.#parts.fitting.by.agent?.startsWith("consult-") ? "consulted model" : "sub-agent"} ${stopped} Its last words: ${this.#lastWords}`
       : `The agent ${stopped} Prompt it again to let it go on, or raise maxTurns in your settings.`;
     return { code: "iteration_limit", message };
   }

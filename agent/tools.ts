@@ -96,7 +96,7 @@ async function runCall(bench: Bench, name: string, input: unknown, stop: AbortSi
   setCaller(signal, {
     ...bench.caller,
     admit(tool, call) {
-      id = call.id;
+      id ??= call.id; // A later one is a call that this one makes of `read` or `write`.
       if (toolbox.allows(tool)) return;
       throw new RhoError("denied", {
         problem: `"${tool}" is not among your tools.`,

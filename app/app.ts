@@ -162,6 +162,8 @@ export class App implements AsyncDisposable {
         servers: app.servers,
         web: settings.web,
         ...runtimesOf(app, options, settings, unfinishedSecretAt),
+        consult: settings.consult,
+        images: settings.images,
         project,
         ask: options.ask ?? (async () => undefined),
         model: { ...chosen, unfinishedSecretAt },

@@ -1,4 +1,5 @@
 import { join } from "node:path";
+import type { ConsultSettings } from "../agent/consult/question.ts";
 import type { ModelOptions } from "../agent/options.ts";
 import { acp } from "../capabilities/acp/acp.ts";
 import { AUDIT_FILE } from "../capabilities/audit/files.ts";
@@ -6,6 +7,7 @@ import { audit } from "../capabilities/audit.ts";
 import { authoring } from "../capabilities/authoring/authoring.ts";
 import { type BudgetOptions, budget } from "../capabilities/budget.ts";
 import { files } from "../capabilities/files/files.ts";
+import { type ImageSettings, images } from "../capabilities/images/images.ts";
 import { loopTools } from "../capabilities/loop-tools/loop-tools.ts";
 import type { McpServers } from "../capabilities/mcp/mcp.ts";
 import { routing } from "../capabilities/routing/routing.ts";
@@ -26,6 +28,8 @@ export interface Parts extends ProjectParts, RuntimeParts {
   waitSeconds: number | undefined;
   servers: McpServers;
   web: WebSettings | undefined;
+  consult: ConsultSettings | undefined;
+  images: ImageSettings | undefined;
   model: ModelOptions;
   budget: BudgetOptions;
   /** rho's own system prompt. */
@@ -45,6 +49,7 @@ const BUILT_IN = new Map<string, (parts: Parts) => Capability>([
   ],
   ["shell", ({ shell, redact }) => bash(shell, redact)],
   ["web", ({ web: settings, shell, redact }) => web({ ...settings, hosts: shell.hosts, redact })],
+  ["images", ({ model, redact, images: settings }) => images({ ...model, redact }, settings)],
   ["mcp", ({ servers }) => servers],
   ["authoring", ({ keeper, proposer, waitSeconds }) => authoring(keeper, proposer, waitSeconds)],
   ["loop-tools", ({ loop }) => loopTools(loop.artifacts)],
@@ -52,7 +57,7 @@ const BUILT_IN = new Map<string, (parts: Parts) => Capability>([
   [
     "pi-runtime",
     ({ model, loop, instructions, ...parts }) =>
-      projectRuntime({ ...model, ...loop, instructions, redact: parts.redact }, parts),
+      projectRuntime({ ...model, ...loop, instructions, consult: parts.consult, redact: parts.redact }, parts),
   ],
   ["routing", (parts) => routing(parts.routing)],
   ["plugins", ({ keeper }) => plugins(keeper)],

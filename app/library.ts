@@ -1,4 +1,5 @@
 import { type Attachment, MAX_ATTACHED, type ResolveAttachment } from "../agent/attachments/given.ts";
+import type { Consulted, Question } from "../agent/consult/question.ts";
 import type { CredentialStore } from "../agent/credentials.ts";
 import type { Author } from "../agent/relayed.ts";
 import { approve, reject, setSafeMode } from "../generations/decide.ts";
@@ -8,7 +9,7 @@ import { type Review, review } from "../generations/review/review.ts";
 import { type RollbackOptions, rollback } from "../generations/rollback.ts";
 import { type History, history, type Status, status } from "../generations/status.ts";
 import type { Capability, ToolInfo } from "../kernel/capability.ts";
-import { type Result, RhoError } from "../kernel/errors.ts";
+import { errorOf, type Result, RhoError } from "../kernel/errors.ts";
 import { isObject, mismatches } from "../sandbox/validate.ts";
 import type { App } from "./app.ts";
 
@@ -64,6 +65,8 @@ export interface Rho extends AsyncDisposable {
       instruction?: string;
     },
   ): Promise<Result>;
+  /** Asks another model, also while a prompt runs. Its cost counts in the session and the budget. */
+  consult(question: Question & { signal?: AbortSignal }): Promise<Consulted>;
   status(): Promise<Status>;
   generations(): Promise<History>;
   rollback(options?: RollbackOptions): Promise<Status>;
@@ -146,7 +149,18 @@ function checkPrompt(options: NonNullable<Parameters<Rho["prompt"]>[1]>): void {
   if (from || instruction !== undefined) checked("prompt's from", from, { model: word, purpose: word }, ["model"]);
 }
 
-const NO_AGENT: Result = {
+const QUESTION: Record<keyof Question | "signal", object> = {
+  model: word,
+  prompt: { type: "string", pattern: "\\S" },
+  purpose: word,
+  system: { type: "string", minLength: 1 },
+  includeConversation: flag,
+  attachments: files,
+  tools: { type: "array", items: text },
+  signal: {},
+};
+
+const NO_AGENT: Extract<Result, { ok: false }> = {
   ok: false,
   error: { code: "no_runtime", message: "This rho was opened with no agent. Pass `agent: {}` to createRho." },
 };
@@ -185,6 +199,15 @@ export function libraryOf(app: App, hasAgent: boolean): Rho {
         checkPrompt(options);
         return hasAgent ? app.prompt(String(prompt ?? ""), signal, options) : NO_AGENT;
       }, options?.signal),
+    consult: (question) =>
+      run(async (signal) => {
+        const { attachments, tools = [] } = checked("consult", question, QUESTION, ["model", "prompt"]);
+        checkAttachments("consult", attachments);
+        const consult = hasAgent ? ctx.runtimes().find((runtime) => runtime.consult)?.consult : undefined;
+        if (!consult) throw errorOf(NO_AGENT.error);
+        if (tools.length > 0) await app.servers.start(signal);
+        return consult(question, signal);
+      }, question?.signal),
     status: () => run(() => status(keeper)),
     generations: () => run(() => history(keeper)),
     rollback: (options = {}) =>

@@ -1,7 +1,10 @@
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
+import type { ConsultSettings } from "../agent/consult/question.ts";
 import { THINKING_LEVELS, type Thinking } from "../agent/options.ts";
 import type { Limits } from "../capabilities/budget/limits.ts";
+import { CONSULT_SETTINGS } from "../capabilities/consult.ts";
+import { IMAGE_SETTINGS, type ImageSettings } from "../capabilities/images/images.ts";
 import { MCP_SETTINGS, type ServerSettings } from "../capabilities/mcp/settings.ts";
 import { faultsOf } from "../capabilities/routing/routes.ts";
 import type { ShellSettings } from "../capabilities/shell/environment.ts";
@@ -15,6 +18,8 @@ import { RUNTIME_SETTINGS, type RuntimeSettings } from "./runtimes.ts";
 export interface Settings extends LoopSettings, RuntimeSettings {
   capabilities?: string[];
   web?: WebSettings;
+  consult?: ConsultSettings;
+  images?: ImageSettings;
   mcpServers?: Record<string, ServerSettings>;
   model?: string;
   baseUrl?: string;
@@ -33,6 +38,8 @@ const SHAPE = {
   properties: {
     capabilities: { type: "array", items: { type: "string" } },
     web: WEB_SETTINGS,
+    consult: CONSULT_SETTINGS,
+    images: IMAGE_SETTINGS,
     mcpServers: MCP_SETTINGS,
     model: { type: "string" },
     baseUrl: { type: "string" },

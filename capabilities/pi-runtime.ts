@@ -1,5 +1,6 @@
 import { closest } from "fastest-levenshtein";
 import { callerOf } from "../agent/callers.ts";
+import type { Consulted, Question } from "../agent/consult/question.ts";
 import type { Conversation } from "../agent/conversation.ts";
 import type { Compacted, Conversing } from "../agent/events.ts";
 import { Inbox } from "../agent/inbox.ts";
@@ -9,6 +10,7 @@ import type { Opened } from "../agent/sessions/log.ts";
 import type {} from "../generations/events.ts";
 import type { Capability, Context, PromptOptions } from "../kernel/capability.ts";
 import { failureOf, messageOf, type Result, RhoError } from "../kernel/errors.ts";
+import { offerConsults } from "./consult.ts";
 
 export type { AgentOptions, Script, ScriptReply, ScriptTurn } from "../agent/options.ts";
 
@@ -27,6 +29,7 @@ function requireTools(ctx: Context, allowed: readonly string[]): void {
 class Agent {
   readonly #ctx: Context;
   readonly #unloaded = new AbortController();
+  readonly #checkConsults: () => Promise<void>;
   #options: AgentOptions;
   /** The file to carry on, until it is opened. */
   #resumed: string | undefined;
@@ -34,12 +37,14 @@ class Agent {
   #conversation: Conversation | undefined;
   /** The model that a route gave the last prompt, which the conversation still has. */
   #routed: string | undefined;
+  #starting: Promise<Conversation> | undefined;
   #running: Promise<unknown> | undefined;
   inbox: Inbox | undefined;
 
   constructor(ctx: Context, options: AgentOptions) {
     this.#ctx = ctx;
     this.#options = options;
+    this.#checkConsults = offerConsults(ctx, options);
     this.#resumed = options.sessions && findSession(options.sessions, options);
   }
 
@@ -54,7 +59,15 @@ class Agent {
     return this.#conversation;
   }
 
-  async #start(options: AgentOptions = this.#options): Promise<Conversation> {
+  /** Once, though a prompt and a consult may both be the first. */
+  #start(options: AgentOptions = this.#options): Promise<Conversation> {
+    this.#starting ??= this.#open(options).finally(() => {
+      this.#starting = undefined;
+    });
+    return this.#starting;
+  }
+
+  async #open(options: AgentOptions): Promise<Conversation> {
     const [ctx, resumed] = [this.#ctx, this.#resumed];
     const { sessions, fallbackModel, redact = (text) => text } = options;
     const { openModel, otherModel } = await import("../agent/model-client.ts");
@@ -66,6 +79,7 @@ class Agent {
       );
     }
     const { Conversation } = await import("../agent/conversation.ts");
+    await this.#checkConsults();
     requireTools(ctx, options.tools ?? []);
     if (sessions) {
       this.#session = (await import("../agent/sessions/log.ts")).openSession(sessions, resumed, redact);
@@ -116,6 +130,11 @@ class Agent {
     } catch (thrown) {
       return { ok: false, error: failureOf(thrown, "model_error") };
     }
+  }
+
+  async consult(question: Question, signal: AbortSignal): Promise<Consulted> {
+    this.#conversation ??= await this.#start();
+    return this.#conversation.consult(question, { signal: AbortSignal.any([signal, this.#unloaded.signal]) });
   }
 
   useModel(name: string): Promise<string> {
@@ -175,6 +194,7 @@ export const piRuntime = (options: AgentOptions): Capability => ({
       prompt: (text, more) => agent.prompt(text, more),
       steer: (text) => agent.inbox?.add(text, "steer") ?? false,
       followUp: (text) => agent.inbox?.add(text, "follow_up") ?? false,
+      consult: (question, signal) => agent.consult(question, signal),
       useModel: (name) => agent.useModel(name),
       compact: (signal) => agent.compact(signal),
       openSession: (id) => agent.openSession(id),

@@ -23,7 +23,7 @@ export interface CallItem {
   diff?: string;
   view?: View;
   durationMs?: number;
-  /** The sub-agent that it started. */
+  /** The sub-agent that it started, or the model that it consults. */
   task?: { agent: string; description: string; items: Item[] };
 }
 
@@ -228,6 +228,20 @@ export class Transcript {
       case "task.start":
         this.#call(event.call, { task: { agent: event.agent, description: event.description, items: [] } });
         break;
+      case "consult.start": {
+        const task = { agent: event.agent, description: `${event.model} (${event.purpose})`, items: [] };
+        const input = { prompt: event.prompt };
+        if (event.call !== undefined) this.#call(event.call, { task });
+        else this.add({ kind: "call", tool: "ask_model", input, state: "running", progress: "", task });
+        break;
+      }
+      case "consult.end": {
+        const { path } = this.#laneOf(agent);
+        const ending = { state: event.ok ? "done" : "failed", error: event.error };
+        if (event.call === undefined) Object.assign(path.at(-1) ?? {}, ending); // No `tool.end` will come.
+        this.#touch(path);
+        break;
+      }
       case "hook.start":
         this.add({ kind: "notice", tone: "info", text: `Running the hook: ${event.command}` });
         break;

@@ -5,7 +5,9 @@ import type { Pictured } from "../../agent/hints.ts";
 import type { Call } from "../../kernel/capability.ts";
 import { byName } from "../../sandbox/build.ts";
 import { pinFolder } from "../../sandbox/host/pinned.ts";
+import { formatBytes } from "../../sandbox/limits.ts";
 import { asPictured } from "../pictures.ts";
+import { handoverOf } from "./handover.ts";
 import { Lines } from "./lines.ts";
 import { refused, type Workspace } from "./workspace.ts";
 
@@ -54,8 +56,14 @@ export function read(workspace: Workspace, input: ReadInput, call: Call): Promis
   const { path, offset, limit } = input;
   return workspace.onDisk(path, call, async () => {
     const real = workspace.rules.toRead(path);
-    if (statSync(real).isDirectory()) return list(workspace, real, input);
+    const { take } = handoverOf(call);
+    if (statSync(real).isDirectory()) {
+      if (take) throw refused(`${path} is a folder.`, "Give a file's path.");
+      return list(workspace, real, input);
+    }
     const bytes = await workspace.bytes(real);
+    take?.(bytes);
+    if (take) return `${path} (${formatBytes(bytes.length)}) is attached.`;
     const pictured = asPictured(bytes, path);
     if (pictured) return pictured;
     const lines = new Lines(bytes);

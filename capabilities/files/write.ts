@@ -1,5 +1,6 @@
 import { statSync } from "node:fs";
 import type { Call } from "../../kernel/capability.ts";
+import { handoverOf } from "./handover.ts";
 import { Lines } from "./lines.ts";
 import { requireNoStandIns } from "./stand-ins.ts";
 import { requireSize, type Workspace } from "./workspace.ts";
@@ -18,7 +19,20 @@ function lost(before: Lines, after: Lines): string {
   return traits.length > 0 ? ` It no longer has ${traits.join(" or ")}, which edit would have kept.` : "";
 }
 
+/** The path is judged before the bytes are made, and again after. Other writers don't wait meanwhile. */
+async function writeMade(workspace: Workspace, path: string, call: Call, make: () => Promise<Buffer>): Promise<string> {
+  await workspace.changing(path, call, async () => undefined);
+  const bytes = await make();
+  return workspace.changing(path, call, async (real) => {
+    const existed = statSync(real, { throwIfNoEntry: false }) !== undefined;
+    await workspace.save(real, bytes, call);
+    return `${existed ? "Replaced" : "Created"} ${workspace.nameOf(real)}.`;
+  });
+}
+
 export function write(workspace: Workspace, { path, content }: WriteInput, call: Call): Promise<string> {
+  const { make } = handoverOf(call);
+  if (make) return writeMade(workspace, path, call, make);
   requireSize(Buffer.byteLength(content), path);
   return workspace.changing(path, call, async (real) => {
     const existed = statSync(real, { throwIfNoEntry: false }) !== undefined;

@@ -6,14 +6,26 @@ import { jsonText } from "../text.ts";
 import { Spending } from "./spending.ts";
 
 /** A sub-agent's calls have its id as their caller. */
-const agentOf = (caller: string): string | undefined => (caller.startsWith("task-") ? caller : undefined);
+const agentOf = (caller: string): string | undefined => (/^(task|consult)-/.test(caller) ? caller : undefined);
 
 /** The lines that an event makes. Their names and fields are a contract: add to them, and change none. */
 function* linesOf(event: Event, showThinking: boolean): Generator<object> {
   switch (event.type) {
     case "agent.session":
       return yield { type: "session", session_id: event.id, file: event.file, resumed: event.resumed };
+    case "consult.start":
+      return yield { type: "consult_start", agent: event.agent, model: event.model, purpose: event.purpose };
+    case "consult.end":
+      return yield {
+        type: "consult_end",
+        agent: event.agent,
+        success: event.ok,
+        error: event.error,
+        cost_usd: event.usage.usd,
+      };
     case "agent.delta":
+      if (event.agent?.startsWith("consult-"))
+        return yield { type: "consult_delta", text: event.text, agent: event.agent };
       return yield { type: event.agent ? "task_delta" : "text_delta", text: event.text, agent: event.agent };
     case "agent.thinking":
       return showThinking ? yield { type: "thinking_delta", text: event.text, agent: event.agent } : undefined;

@@ -28,7 +28,7 @@ export function inputView(tool: string, input: Json | undefined): Text | false {
 }
 
 export const callView = ({ tool, caller, input }: { tool: string; caller: string; input?: Json }): Text =>
-  joined(" ", caller.startsWith("task-") && dim(`[${caller}]`), cyan(`→ ${tool}`), inputView(tool, input));
+  joined(" ", /^(task|consult)-/.test(caller) && dim(`[${caller}]`), cyan(`→ ${tool}`), inputView(tool, input));
 
 export function outputView(tool: string, output: Json | undefined): Text | undefined {
   if (!tool.startsWith("plugin_") || tool === "plugin_try")

@@ -1,0 +1,218 @@
+import { fauxAssistantMessage } from "@earendil-works/pi-ai";
+import type { Context } from "../../kernel/capability.ts";
+import { errorOf, type Failure, failureOf, messageOf, RhoError } from "../../kernel/errors.ts";
+import { chooseModel, type RemoteChoice } from "../choose-model.ts";
+import { CHATGPT } from "../credentials.ts";
+import { isObject } from "../is-object.ts";
+import { accessNow, otherModel } from "../model-client.ts";
+import { isUnreachable, modelFailure } from "../model-failure.ts";
+import type { Access } from "../models/access.ts";
+import { noModel, priceOf } from "../models/catalog.ts";
+import { windowsIn } from "../models/windows.ts";
+import type { ModelOptions } from "../options.ts";
+import { pictureTypeOf } from "../pictures.ts";
+import { NO_USAGE, Spent } from "../spent.ts";
+import { chargesFor, IMAGE_MODEL, IMAGE_PRICE, inputTokensOf, pictureTokensOf } from "./charges.ts";
+import type { Order } from "./order.ts";
+import { bodyOf, bounded, type Heard, hear, parsed, textOf } from "./stream.ts";
+
+const DRIVER_TOKENS = { most: 8000, least: 1000 } as const;
+const MAX_DETAIL_CHARS = 2000;
+const STOPPED: Failure = { code: "cancelled", message: "The drawing was stopped." };
+
+export interface Drawing {
+  ctx: Context;
+  options: ModelOptions;
+  /** The model that is asked to use the tool. */
+  model: string;
+  timeoutMs: number;
+  signal: AbortSignal;
+  progress(text: string): void;
+  /** Hears what each model cost, however it ended. */
+  spent(spent: Spent): void;
+}
+
+export interface Drawn {
+  bytes: Buffer;
+  mimeType: string;
+  model: string;
+  /** As the provider reports them. Each may be empty. */
+  revisedPrompt: string;
+  size: string;
+  action: string;
+}
+
+const refusesModel = ({ error, isDrawing }: Heard): boolean =>
+  !!error &&
+  !isDrawing &&
+  (error.code === "model_not_found" ||
+    error.param === "model" ||
+    /\bmodel\b.*\bnot supported|not supported with\b/i.test(error.message));
+
+/** One picture, from one account. */
+class Job {
+  readonly #drawing: Drawing;
+  readonly #order: Order;
+  readonly #access: Access;
+  readonly #signal: AbortSignal;
+
+  constructor(drawing: Drawing, order: Order, access: Access) {
+    this.#drawing = drawing;
+    this.#order = order;
+    this.#access = access;
+    this.#signal = AbortSignal.any([drawing.signal, AbortSignal.timeout(drawing.timeoutMs)]);
+  }
+
+  #fetch({ model }: RemoteChoice, path: string, body?: object): Promise<Response> {
+    const { apiKey } = this.#access;
+    const headers = {
+      "user-agent": "rho",
+      ...(apiKey && { authorization: `Bearer ${apiKey}` }),
+      ...(body && { "content-type": "application/json" }),
+    };
+    const sending = body && { method: "POST", body: JSON.stringify(body) };
+    return fetch(`${model.baseUrl}/${path}`, { ...sending, headers, redirect: "error", signal: this.#signal });
+  }
+
+  /** Passes the gates as two requests, one within the other, so that each is reserved and charged at its own price. */
+  async attempt(choice: RemoteChoice): Promise<{ heard: Heard; error?: Failure }> {
+    const { ctx, spent } = this.#drawing;
+    const [order, subscription] = [this.#order, !!this.#access.signIn];
+    const shared = { inputTokens: inputTokensOf(order), subscription };
+    const tokens = pictureTokensOf(order);
+    const forPicture = {
+      ...shared,
+      model: IMAGE_MODEL,
+      price: IMAGE_PRICE,
+      maxOutputTokens: tokens,
+      leastOutputTokens: tokens,
+    };
+    const { label, price, howToPrice, model } = choice;
+    const { most, least } = subscription ? { most: model.maxTokens, least: model.maxTokens } : DRIVER_TOKENS;
+    const forDriver = { ...shared, model: label, price, howToPrice, maxOutputTokens: most, leastOutputTokens: least };
+
+    const heard: Heard = {};
+    let charges = { driver: NO_USAGE, picture: NO_USAGE };
+    const { error } = await ctx.callModel(forPicture, async (granted) => {
+      const replied = ctx.callModel(forDriver, async ({ maxOutputTokens }) => {
+        if (granted.maxOutputTokens < tokens)
+          return {
+            usage: NO_USAGE,
+            error: { code: "vetoed", message: `A gate allowed fewer tokens than the picture's ${tokens}.` },
+          };
+        const { wasSent, error } = await this.#send(choice, subscription ? undefined : maxOutputTokens, heard);
+        charges = chargesFor(order, heard, wasSent);
+        return { usage: charges.driver, error };
+      });
+      const { error } = await replied.catch((thrown) => ({ error: failureOf(thrown, "vetoed") }));
+      return { usage: charges.picture, error };
+    });
+    spent(new Spent(label, price).add(charges.driver));
+    spent(new Spent(IMAGE_MODEL, IMAGE_PRICE).add(charges.picture));
+    return { heard, error };
+  }
+
+  async #send(
+    choice: RemoteChoice,
+    limit: number | undefined,
+    heard: Heard,
+  ): Promise<{ wasSent: boolean; error?: Failure }> {
+    const { ctx, progress, signal: stop, timeoutMs } = this.#drawing;
+    const access = this.#access;
+    const wasLate = this.#signal.aborted;
+    let broke = "the stream ended early";
+    try {
+      const response = await this.#fetch(choice, "responses", bodyOf(choice.model.id, this.#order, limit));
+      if (response.ok) progress(`${choice.label} is drawing.`);
+      await hear(response, heard);
+    } catch (thrown) {
+      broke = messageOf((thrown instanceof Error && thrown.cause) || thrown);
+    }
+    const { response, error: said, words } = heard;
+    const windows = access.signIn && response ? windowsIn(response.headers) : [];
+    if (windows.length > 0) ctx.emit("model.windows", { subscription: CHATGPT, windows });
+    if (heard.item) return { wasSent: true }; // It is whole, whatever came after.
+
+    const reply = fauxAssistantMessage("", {
+      stopReason: "error",
+      errorMessage: said?.message ?? (heard.isFinished ? words : broke),
+    });
+    const wasSent = !wasLate && (response !== undefined || !isUnreachable(reply));
+    if (stop.aborted) return { wasSent, error: STOPPED };
+    if (this.#signal.aborted) {
+      const message = `The picture took more than ${timeoutMs / 1000} s. Ask for a lower quality, or raise images.timeoutMs in the settings.`;
+      return { wasSent, error: { code: "timeout", message } };
+    }
+    const error = modelFailure(reply, { choice, access, response, isBuilt: true, windows });
+    const isRefusal = [400, 404].includes(response?.status ?? 0) || heard.isFinished;
+    if (!isRefusal) return { wasSent, error };
+    const remedy = refusesModel(heard)
+      ? 'Name another as "images": { "model" } in the settings.'
+      : said?.code.startsWith("subscription_")
+        ? "The ChatGPT sign-in doesn't cover this. A model in models.toml with an api_key_env, named as images.model, uses a key."
+        : "Reword the prompt, or check the size.";
+    return {
+      wasSent,
+      error: { ...error, message: `${choice.label} drew no picture (${reply.errorMessage}). ${remedy}` },
+    };
+  }
+
+  /** The cheapest of the account's other models that the catalog knows. A key lists `data`, and a sign-in `models`. */
+  async another(choice: RemoteChoice): Promise<RemoteChoice | undefined> {
+    const { provider, model: refused } = choice;
+    if (!provider) return undefined;
+    const reading = this.#fetch(choice, "models").then((response) => Array.fromAsync(bounded(response)));
+    const { data, models = data } = parsed((await reading.catch(() => [])).join(""));
+    const offered = (Array.isArray(models) ? models : [])
+      .filter(isObject)
+      .filter(({ visibility }) => visibility !== "hide");
+    const [model] = provider
+      .getModels()
+      .filter((one) => one.id !== refused.id && one.api === refused.api && one.input.includes("image") && priceOf(one))
+      .filter((one) => offered.some(({ id, slug }) => (slug ?? id) === one.id))
+      .sort((a, b) => a.cost.output - b.cost.output);
+    return (
+      model && {
+        ...choice,
+        label: `${provider.id}/${model.id}`,
+        model: { ...model, baseUrl: refused.baseUrl },
+        price: priceOf(model),
+      }
+    );
+  }
+}
+
+/** Has the Responses API's hosted tool draw one picture. If the account may not use the model, it tries one other. */
+export async function draw(drawing: Drawing, order: Order): Promise<Drawn> {
+  const { options, progress } = drawing;
+  const { redact = (text) => text } = options;
+  let choice = await chooseModel(otherModel(options, drawing.model));
+  if (choice.model.api !== "openai-responses") {
+    throw noModel(
+      `${choice.label} is not reached over the Responses API, so it can't draw.`,
+      'Set OPENAI_API_KEY, run `rho login chatgpt`, or name another as "images": { "model" } in the settings.',
+    );
+  }
+  const job = new Job(drawing, { ...order, prompt: redact(order.prompt) }, await accessNow(choice, options));
+  let { heard, error } = await job.attempt(choice);
+  const other = error && refusesModel(heard) ? await job.another(choice) : undefined;
+  if (other) {
+    progress(`This account may not use ${choice.label}. Trying ${other.label}.`);
+    choice = other;
+    ({ heard, error } = await job.attempt(choice));
+  }
+  if (error) throw errorOf(drawing.signal.aborted ? STOPPED : error);
+  const bytes = Buffer.from(textOf(heard.item?.result), "base64");
+  const mimeType = pictureTypeOf(bytes);
+  if (!mimeType)
+    throw new RhoError("model_error", { problem: `What ${choice.label} sent is not a picture.`, remedy: "Try again." });
+  const said = (field: string): string => textOf(heard.item?.[field]).slice(0, MAX_DETAIL_CHARS).toWellFormed();
+  return {
+    bytes,
+    mimeType,
+    model: choice.label,
+    revisedPrompt: said("revised_prompt"),
+    size: said("size"),
+    action: said("action"),
+  };
+}

@@ -1,0 +1,73 @@
+import { extname } from "node:path";
+import { callerOf } from "../../agent/callers.ts";
+import type { Pictured } from "../../agent/hints.ts";
+import { type Drawing, type Drawn, draw } from "../../agent/images/draw.ts";
+import { DEFAULT_DRIVER, IMAGE_FORMATS, type Order } from "../../agent/images/order.ts";
+import { MAX_PICTURE_BYTES } from "../../agent/pictures.ts";
+import type { Call } from "../../kernel/capability.ts";
+import { messageOf, RhoError } from "../../kernel/errors.ts";
+import { formatBytes } from "../../sandbox/limits.ts";
+import { readThrough, writeThrough } from "../files/handover.ts";
+import { pictureOf } from "../pictures.ts";
+
+export interface ImageInput extends Pick<Order, "prompt" | "size" | "quality"> {
+  format?: Order["format"];
+  path?: string;
+  references?: string[];
+}
+
+const invalid = (problem: string, remedy: string): RhoError => new RhoError("invalid_input", { problem, remedy });
+
+/** A path must say what it holds, so that a slip can't put a picture in the place of a source file. */
+function formatOf({ path, format }: ImageInput): Order["format"] {
+  if (path === undefined) return format ?? "png";
+  const ending = extname(path).slice(1).toLowerCase().replace(/^jpg$/, "jpeg");
+  const named = IMAGE_FORMATS.find((one) => one === ending);
+  if (named && named === (format ?? named)) return named;
+  throw invalid(
+    `${path} is no name for a ${format ?? "PNG, JPEG or WebP"} picture.`,
+    `End it with .${format ?? "png, .jpg or .webp"}.`,
+  );
+}
+
+function referenceOf({ name, data }: { name: string; data: Buffer }): Order["references"][number] {
+  const picture = pictureOf(data, name);
+  if (picture) return picture;
+  throw invalid(`${name} is not a PNG, JPEG, GIF or WebP picture.`, "Convert it first.");
+}
+
+function resultOf({ bytes, mimeType, model, size, action, revisedPrompt }: Drawn, saving: string): Pictured {
+  const about = [mimeType, size, formatBytes(bytes.length)].filter(Boolean).join(", ");
+  const lines = [
+    `${model} ${action === "edit" ? "edited" : "drew"} a picture (${about}). ${saving}`,
+    bytes.length > MAX_PICTURE_BYTES && "It is too large to show to a model. A jpeg or a webp is smaller.",
+    revisedPrompt && `The prompt that it used: ${revisedPrompt}`,
+  ];
+  return { text: lines.filter(Boolean).join("\n"), pictures: [{ mimeType, data: bytes.toString("base64") }] };
+}
+
+export async function generate(
+  { model = DEFAULT_DRIVER, ...parts }: Pick<Drawing, "ctx" | "options" | "timeoutMs"> & { model?: string },
+  input: ImageInput,
+  call: Call,
+): Promise<Pictured> {
+  const { ctx } = parts;
+  const { prompt, size, quality, path } = input;
+  const format = formatOf(input);
+  const references = (await readThrough(ctx, call, input.references ?? [])).map(referenceOf);
+  const spent: Drawing["spent"] = (cost) => callerOf(call)?.spent("rho.image", cost);
+  const drawing = { ...parts, model, signal: call.signal, progress: call.progress, spent };
+  const order = { prompt, size, quality, format, references };
+  if (path === undefined) return resultOf(await draw(drawing, order), "It was not saved.");
+
+  // Drawn within the write, so that nothing is paid for a path that would be refused.
+  let drawn: Drawn | undefined;
+  const saving = await writeThrough(ctx, call, path, `(a ${format} picture from generate_image)`, async () => {
+    drawn = await draw(drawing, order);
+    return drawn.bytes;
+  }).catch((error) => {
+    if (!drawn) throw error;
+    return `It could not be saved: ${messageOf(error)}`;
+  });
+  return resultOf(drawn as Drawn, String(saving));
+}
