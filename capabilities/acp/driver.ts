@@ -64,6 +64,12 @@ export class Driver implements AsyncDisposable {
     this.#requireIdle();
     if (!text.trim())
       throw new RhoError("invalid_input", { problem: "The prompt is empty.", remedy: "Say what the agent should do." });
+    if (given.attachments?.length || given.from) {
+      throw new RhoError("invalid_input", {
+        problem: `${this.#spec.name} is another agent, and takes neither attachments nor another model's message.`,
+        remedy: "Give this prompt to rho's own agent.",
+      });
+    }
     const signal = AbortSignal.any([this.#closing.signal, ...(given.signal ? [given.signal] : [])]);
     this.inbox = new Inbox();
     const done = this.#converse(text, given, this.inbox, signal).finally(() => {
