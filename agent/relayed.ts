@@ -1,4 +1,3 @@
-import type { Message } from "@earendil-works/pi-ai";
 import { isObject } from "./is-object.ts";
 
 /** The model whose words these are, and what it was asked for. */
@@ -31,5 +30,5 @@ export function parseAuthor(untrusted: unknown): Author | undefined {
   return { model: untrusted.model, ...(typeof untrusted.purpose === "string" && { purpose: untrusted.purpose }) };
 }
 
-export const authorOf = (message: Message): Author | undefined =>
+export const authorOf = (message: object): Author | undefined =>
   "from" in message ? parseAuthor(message.from) : undefined;
