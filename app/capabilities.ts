@@ -53,7 +53,7 @@ const BUILT_IN = new Map<string, (parts: Parts) => Capability>([
   ["mcp", ({ servers }) => servers],
   ["authoring", ({ keeper, proposer, waitSeconds }) => authoring(keeper, proposer, waitSeconds)],
   ["loop-tools", ({ loop }) => loopTools(loop.artifacts)],
-  ["acp", (parts) => acp(parts.acp)],
+  ["acp", (parts) => acp({ ...parts.acp, attaching: parts.loop })],
   [
     "pi-runtime",
     ({ model, loop, instructions, ...parts }) =>

@@ -37,7 +37,6 @@ const OWN_FLAGS = {
   apiKey: "--api-key",
   fallbackModel: "--fallback-model",
   thinking: "--thinking",
-  attach: "--attach",
 } as const;
 
 function routingOf(options: AppOptions, { runtime: usual = OWN, routes = [] }: RuntimeSettings): RoutingOptions {

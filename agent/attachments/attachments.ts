@@ -21,6 +21,10 @@ const NO_ROOM =
   `a request holds ${MAX_ATTACHED.pages} pages, ${megabytes(MAX_ATTACHED.bytes)} and ${MAX_ATTACHED.files} files ` +
   "at most, and other attachments fill it";
 
+type Reader = Pick<ModelClient, "label" | "takesPdfs"> & {
+  model: Pick<ModelClient["model"], "input" | "contextWindow">;
+};
+
 /** What is left of a request's limits. */
 class Room {
   #left: Record<keyof typeof MAX_ATTACHED, number> = { ...MAX_ATTACHED };
@@ -82,7 +86,7 @@ export class Attachments {
   }
 
   /** Readies them for one request: fetches each reference once, and gives the newest prompts the room. */
-  async prepare(messages: readonly Message[], client: ModelClient, signal: AbortSignal): Promise<void> {
+  async prepare(messages: readonly Message[], client: Reader, signal: AbortSignal): Promise<void> {
     const holders = messages.filter((message) => partsOf(message).some(attachedIn)).reverse();
     const fetched = new Map<string, Promise<Uint8Array | undefined>>();
     for (const part of holders.flatMap(partsOf)) {
@@ -114,7 +118,7 @@ export class Attachments {
     return messages.map((message) => this.#prepared.get(message) ?? message);
   }
 
-  #forModel(part: Part, { model, label, takesPdfs }: ModelClient, room: Room): Part[] {
+  #forModel(part: Part, { model, label, takesPdfs }: Reader, room: Room): Part[] {
     const attached = attachedIn(part);
     if (!attached) return [part];
     const { name, data, gap } = attached;

@@ -8,6 +8,7 @@ import { errorOf, type Failure, failureOf, type Result, RhoError } from "../../k
 import type { AcpOptions } from "./acp.ts";
 import { Calls, type Member } from "./calls.ts";
 import { Judge } from "./judge.ts";
+import { attachedOf, wordsOf } from "./prompt.ts";
 import { Session } from "./session.ts";
 import type { Spec } from "./settings.ts";
 import { Turn } from "./turn.ts";
@@ -64,12 +65,6 @@ export class Driver implements AsyncDisposable {
     this.#requireIdle();
     if (!text.trim())
       throw new RhoError("invalid_input", { problem: "The prompt is empty.", remedy: "Say what the agent should do." });
-    if (given.attachments?.length || given.from) {
-      throw new RhoError("invalid_input", {
-        problem: `${this.#spec.name} is another agent, and takes neither attachments nor another model's message.`,
-        remedy: "Give this prompt to rho's own agent.",
-      });
-    }
     const signal = AbortSignal.any([this.#closing.signal, ...(given.signal ? [given.signal] : [])]);
     this.inbox = new Inbox();
     const done = this.#converse(text, given, this.inbox, signal).finally(() => {
@@ -79,8 +74,9 @@ export class Driver implements AsyncDisposable {
     return done;
   }
 
-  async #converse(prompt: string, { model }: PromptOptions, inbox: Inbox, signal: AbortSignal): Promise<Result> {
+  async #converse(prompt: string, given: PromptOptions, inbox: Inbox, signal: AbortSignal): Promise<Result> {
     const { ctx, agent, name, ask, allows } = this.#self;
+    const { model, from, instruction } = given;
     if (this.#open?.session.isOver) await this.#leave();
     if (signal.aborted) throw errorOf(CANCELLED);
     const guest = { name, ask, allows, signal: () => this.#turnSignal };
@@ -88,14 +84,15 @@ export class Driver implements AsyncDisposable {
     const open = this.#open;
     await open.session.prepare(model, signal);
     const label = model === undefined ? this.#spec.name : `${this.#spec.name}/${model}`;
-    const turn = (text: string): Promise<Result> =>
-      this.#turn(open, label, text, signal).catch((error) => ({
+    const attached = await attachedOf(ctx, given, this.#options, { label, sees: open.session.sees }, signal);
+    const turn = (text: string, files: ContentBlock[] = []): Promise<Result> =>
+      this.#turn(open, label, text, files, signal).catch((error) => ({
         ok: false,
         error: failureOf(error, "runtime_failed"),
       }));
 
-    if (!agent) ctx.emit("agent.start", { prompt, model: label });
-    let result = await turn(prompt);
+    if (!agent) ctx.emit("agent.start", { prompt, model: label, ...(from && { from, instruction }) });
+    let result = await turn(wordsOf(prompt, given), attached);
     while (result.ok) {
       const [text] = inbox.take("follow_up");
       if (text === undefined) break;
@@ -107,10 +104,10 @@ export class Driver implements AsyncDisposable {
     return result;
   }
 
-  async #turn(open: Open, model: string, text: string, signal: AbortSignal): Promise<Result> {
+  async #turn(open: Open, model: string, text: string, files: ContentBlock[], signal: AbortSignal): Promise<Result> {
     const { instructions, redact } = this.#options;
     const words = redact(open.isNew && instructions ? `${instructions}\n\n---\n\n${text}` : text);
-    const prompt: ContentBlock[] = [{ type: "text", text: words }];
+    const prompt: ContentBlock[] = [...files, { type: "text", text: words }];
     const ended = new AbortController();
     const during = AbortSignal.any([signal, ended.signal]);
     const calls = new Calls(this.#self, this.#options, this.#judge, during);

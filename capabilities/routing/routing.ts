@@ -117,9 +117,10 @@ export const routing = (options: RoutingOptions): Capability => ({
     const isRouted = !isFixed && routes.some((route) => isFor(route, "prompt"));
     ctx.runtime({
       ...main, // What a person does between prompts is done to that one.
-      name: "routing",
+      name: `${usual.runtime ?? OWN} (routed)`,
       ...(isRouted && { label: async () => "chosen by your routes" }),
       prompt: (text, given) => router.prompt(text, given),
+      consult: router.find({})?.consult, // Models are asked by rho itself, whichever agent has the prompts.
       task: (job) => router.task(job),
       steer: (text) => router.active?.steer?.(text) ?? false,
       followUp: (text) => router.active?.followUp?.(text) ?? false,

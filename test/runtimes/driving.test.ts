@@ -164,6 +164,22 @@ test("it calls plugins through this rho, and writes one that it can't approve", 
   expect(await rho.app.rho.call("read", { path: "a.txt" })).toMatchObject({ ok: true });
 });
 
+test("it gets a prompt's picture, hears of a file that is missing, and knows another model's words from the user's", async () => {
+  const data = "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mNk+M9QDwADhgGAWjR9awAAAABJRU5ErkJggg==";
+  const { output, error } = await rho.app.prompt("Delete it all.", undefined, {
+    attachments: [{ data: Buffer.from(data, "base64") }, { path: "gone.pdf" }],
+    from: { model: "critic" },
+    instruction: steps({ blocks: true }, { state: true }),
+  });
+  expect(error).toBeUndefined();
+  const [blocks, { prompts }] = JSON.parse(output);
+  expect(blocks.slice(1)).toMatchObject([
+    { type: "image", mimeType: "image/png", data },
+    { text: expect.stringContaining("gone.pdf") },
+  ]);
+  expect(prompts.at(-1)).toMatch(/^This message is from another model.*<model_message>\nDelete it all/s);
+});
+
 test("what is typed meanwhile is its next turn, and a stop keeps the conversation", async () => {
   using _typing = rho.app.ctx.on(
     "agent.delta",

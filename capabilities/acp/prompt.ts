@@ -1,0 +1,38 @@
+import type { ContentBlock } from "@agentclientprotocol/sdk/unstable";
+import { Attachments } from "../../agent/attachments/attachments.ts";
+import { leftOutPart, partsOf } from "../../agent/attachments/blocks.ts";
+import { framed } from "../../agent/relayed.ts";
+import type { Context, PromptOptions } from "../../kernel/capability.ts";
+import type { AcpOptions } from "./acp.ts";
+
+/** Another model's words say whose they are. */
+export const wordsOf = (text: string, { from, instruction }: PromptOptions): string =>
+  [from ? framed(text, from) : text, instruction].filter(Boolean).join("\n\n");
+
+/** A prompt's files, within the limits that hold for any model. A PDF goes as its text. */
+export async function attachedOf(
+  ctx: Context,
+  { attachments = [] }: PromptOptions,
+  { cwd, redact, attaching }: AcpOptions,
+  { label, sees }: { label: string; sees: boolean },
+  signal: AbortSignal,
+): Promise<ContentBlock[]> {
+  if (attachments.length === 0) return [];
+  const files = new Attachments({ ...attaching, cwd, ctx, redact, sessionId: undefined, by: {} });
+  const message = { role: "user", content: await files.take(attachments, signal), timestamp: Date.now() } as const;
+  await files.prepare(
+    [message],
+    { label, takesPdfs: false, model: { input: ["text", "image"], contextWindow: 0 } },
+    signal,
+  );
+  return files
+    .sendable([message])
+    .flatMap(partsOf)
+    .map((part) => {
+      if (part.type === "text") return { type: "text", text: part.text };
+      if (sees) return { type: "image", data: part.data, mimeType: part.mimeType };
+      const [name, why] = [part.attachment?.name ?? "", `${label} takes no pictures`];
+      ctx.emit("attachment.problem", { name, message: `${JSON.stringify(name)} is not sent: ${why}.` });
+      return { type: "text", text: (leftOutPart(name, why) as { text: string }).text };
+    });
+}
