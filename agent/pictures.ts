@@ -22,6 +22,13 @@ export function pictureTypeOf(bytes: Buffer): string | undefined {
   return SIGNATURES.find(([, signature]) => signature.test(start))?.[0];
 }
 
+/** Whether a picture lacks its end, as after a download that broke off. A GIF has no mark that would tell. */
+export function isTorn(bytes: Buffer, mimeType: string): boolean {
+  if (mimeType === "image/png") return !bytes.includes("IEND");
+  if (mimeType === "image/jpeg") return !bytes.includes("ffd9", "hex");
+  return mimeType === "image/webp" && bytes.length < bytes.readUInt32LE(4) + 8;
+}
+
 // Boundary: tool -> provider. A picture that it refuses would be refused again with every later request.
 function blockOf(data: unknown, place: number): Block {
   const without = (why: string): Block => ({ type: "text", text: `[A picture is left out: ${why}.]` });

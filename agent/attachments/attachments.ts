@@ -71,7 +71,10 @@ export class Attachments {
     for (const [place, file] of given.entries()) {
       const { path, data, ref } = file as { path?: string; data?: Uint8Array; ref?: string };
       const called = file.name || (path && basename(path)) || `attachment ${place + 1}`;
-      const name = redact(called).slice(0, MAX_NAME_CHARS).toWellFormed();
+      const name = redact(called)
+        .replace(/\p{Cc}/gu, " ")
+        .slice(0, MAX_NAME_CHARS)
+        .toWellFormed();
       let part: Part = { type: "text", text: labelOf(name), attachment: { name, ref } };
       if (ref === undefined) {
         const bytes = data ?? (await bytesAt(resolve(cwd, path ?? ""), signal));

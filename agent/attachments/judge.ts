@@ -1,7 +1,7 @@
 import { constants } from "node:fs";
 import { open } from "node:fs/promises";
 import { getSystemErrorMessage } from "node:util";
-import { MAX_PICTURE_BYTES, pictureTypeOf } from "../pictures.ts";
+import { isTorn, MAX_PICTURE_BYTES, pictureTypeOf } from "../pictures.ts";
 import type { Redact } from "../redact.ts";
 import { labelOf, type Part } from "./blocks.ts";
 import { MAX_ATTACHED, megabytes } from "./given.ts";
@@ -27,7 +27,9 @@ export async function bytesAt(path: string, signal: AbortSignal): Promise<Buffer
   }
 }
 
-function gapIn({ pages, fields }: PdfText): string | undefined {
+function gapIn({ pages, fields, lacksMap }: PdfText): string | undefined {
+  if (lacksMap)
+    return "its Chinese, Japanese or Korean text can't be read. Print it to a new PDF, which embeds the fonts";
   const blank = pages.flatMap((text, place) => (text ? [] : place + 1));
   if (blank.length === 0) return undefined;
   const which = blank.length === pages.length && !fields ? "it" : `page ${blank.join(", ")}`;
@@ -74,6 +76,7 @@ export async function judge(
     return {
       why: `it is a picture of ${megabytes(bytes.length)}, and the limit is ${megabytes(MAX_PICTURE_BYTES)}. Scale it down`,
     };
+  if (mimeType && isTorn(bytes, mimeType)) return { why: "it is a damaged picture. Save or download it again" };
   if (mimeType)
     return {
       part: { type: "image", mimeType, data: bytes.toString("base64"), attachment: { name, bytes: bytes.length } },

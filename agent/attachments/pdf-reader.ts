@@ -18,6 +18,8 @@ export interface PdfText {
   fields: string;
   /** It opens with no password, but is encrypted all the same. */
   isLocked: boolean;
+  /** A font needs one of Adobe's maps of characters, which rho doesn't ship. Its text is missing. */
+  lacksMap: boolean;
 }
 
 export type PdfFault = "password" | "damaged" | "time" | "memory" | "chars";
@@ -27,7 +29,19 @@ const WATCH_EVERY_MS = 20;
 const limits = JSON.parse(process.argv[2] ?? "") as PdfLimits;
 
 async function read(bytes: Uint8Array): Promise<PdfReading> {
-  const pdf = await getDocumentProxy(bytes, { verbosity: 0, useSystemFonts: false });
+  let lacksMap = false;
+  class BinaryDataFactory {
+    async fetch({ kind }: { kind: string }): Promise<never> {
+      lacksMap ||= kind === "cMapUrl";
+      throw new Error("Nothing but the PDF itself is read.");
+    }
+  }
+  const pdf = await getDocumentProxy(bytes, {
+    verbosity: 0,
+    useSystemFonts: false,
+    useWorkerFetch: false,
+    BinaryDataFactory,
+  });
   if (pdf.numPages > limits.pages) return { fault: "pages", count: pdf.numPages };
   const pages: PdfText["pages"] = [];
   for (let page = 1; page <= pdf.numPages; page++) {
@@ -39,7 +53,7 @@ async function read(bytes: Uint8Array): Promise<PdfReading> {
   const fields = filled.map(({ name, value }) => `${name}: ${value}`).join("\n");
   if (pages.join("").length + fields.length > limits.chars) return { fault: "chars" };
   const { info } = await pdf.getMetadata();
-  return { pages, fields, isLocked: "EncryptFilterName" in info && info.EncryptFilterName !== null };
+  return { pages, fields, lacksMap, isLocked: "EncryptFilterName" in info && info.EncryptFilterName !== null };
 }
 
 if (isMainThread) {

@@ -7,7 +7,7 @@ export const PDF_LIMITS: PdfLimits = { pages: MAX_ATTACHED.pages, chars: 2_000_0
 
 /** The reader keeps its own deadline. The host's is for one that can't. */
 const GRACE_MS = 5000;
-/** How far from the start, and from the end, readers of PDFs look for its marks. */
+/** How far from the start readers of PDFs look for its mark. */
 const MARK_BYTES = 1024;
 
 const FAULTS: Record<PdfFault, string> = {
@@ -22,7 +22,8 @@ const twoAtOnce = pLimit(2);
 
 export const isPdf = (bytes: Buffer): boolean => bytes.subarray(0, MARK_BYTES).includes("%PDF-");
 
-export const isCutShort = (bytes: Buffer): boolean => !bytes.subarray(-MARK_BYTES).includes("%%EOF");
+/** Padding may follow its end, but no more of its objects. */
+export const isCutShort = (bytes: Buffer): boolean => bytes.lastIndexOf("%%EOF") < bytes.lastIndexOf("endobj");
 
 function run(program: string, bytes: Buffer, limits: PdfLimits, signal: AbortSignal): Promise<PdfReading> {
   signal.throwIfAborted();

@@ -5,12 +5,15 @@ import { expect, test } from "vitest";
 import { PDF_LIMITS, readPdf } from "../../agent/attachments/pdf.ts";
 import { App } from "../../app/app.ts";
 import { conversationOf, useModel } from "../../app/chat.ts";
+import { piRuntime } from "../../capabilities/pi-runtime.ts";
+import { Kernel } from "../../kernel/kernel.ts";
 import { builtFile } from "../../sandbox/installation.ts";
+import { validate } from "../../sandbox/validate.ts";
 import { hello, memoryStore, refusal } from "../models/support.ts";
-import { NEEDS_PASSWORD, PNG, pagesOf, pdf } from "./files.ts";
+import { JAPANESE, NEEDS_PASSWORD, PNG, pagesOf, pdf } from "./files.ts";
 import { keysOf, startWorld } from "./support.ts";
 
-const REPORT = pdf(["Revenue rose", ""]);
+const REPORT = Buffer.concat([pdf(["Revenue rose", ""]), Buffer.alloc(2000)]); // Some programs pad a file.
 const [report64, png64] = [REPORT, PNG].map((bytes) => bytes.toString("base64"));
 const LOCAL = '[[model]]\nid = "plain"\nbase_url = "http://127.0.0.1:1/v1"\n';
 const problems = (world) => world.heard("attachment.problem").map(({ message }) => message);
@@ -114,6 +117,7 @@ test("what can't be sent is mentioned to the model and the person, and the run g
     "key.pdf": pdf(["The key is sk-ant-key-of-the-test"]),
     "huge.pdf": REPORT,
     "big.png": Buffer.concat([PNG, Buffer.alloc(3.75 * 2 ** 20)]),
+    "torn.png": PNG.subarray(0, 40),
     "notes.txt": "Hello",
     empty: "",
   };
@@ -134,6 +138,7 @@ test("what can't be sent is mentioned to the model and the person, and the run g
     "it holds one of your secrets",
     "and the limit is 20",
     "and the limit is 3.75 MB",
+    "it is a damaged picture",
     "it is not a PNG, JPEG, GIF, WebP or PDF",
     "it is empty",
     "it is not a regular file",
@@ -196,6 +201,18 @@ test("a file that the provider refuses doesn't spoil later prompts, and wrong op
     expect(await rho.prompt("Look", options)).toMatchObject({ error: { code: "invalid_input" } });
   await expect(world.open({ resolveAttachment: "no" })).rejects.toEqual(refusal("invalid_input"));
   expect(world.requests).toHaveLength(2);
+});
+
+test("a resolver that never answers is given up on, and text that can't be read is not lost in silence", async () => {
+  await using kernel = new Kernel({ validate, ask: async () => undefined });
+  const resolveAttachment = () => new Promise(() => undefined);
+  const script = ({ said }) => ({ text: said.join() });
+  const pdfReader = builtFile("pdf-reader.js");
+  await kernel.load(
+    piRuntime({ env: {}, instructions: "", script, pdfReader, resolveAttachment, resolveTimeoutMs: 1 }),
+  );
+  const { output } = await kernel.runtime.prompt("Look", { attachments: [{ ref: "slow" }, { data: JAPANESE }] });
+  expect(output).toMatch(/it could not be loaded.*Japanese or Korean text can't be read/s);
 });
 
 test("reading a PDF is bounded in memory and time", async () => {

@@ -7,11 +7,11 @@ export const PNG = Buffer.from(
 );
 
 /** One page for each text. An empty one has only a drawing, as a scan has. A Buffer is a page's own content. */
-export function pdf(pages: (string | Buffer)[], trailer = "") {
+export function pdf(pages: (string | Buffer)[], trailer = "", font = "/Subtype /Type1 /BaseFont /Helvetica") {
   const objects = [
     "<< /Type /Catalog /Pages 2 0 R >>",
     `<< /Type /Pages /Count ${pages.length} /Kids [${pages.map((_, n) => `${4 + 2 * n} 0 R`).join(" ")}] >>`,
-    "<< /Type /Font /Subtype /Type1 /BaseFont /Helvetica >>",
+    `<< /Type /Font ${font} >>`,
     ...pages.flatMap((page, n) => {
       const drawn =
         page === "" ? "0 0 9 9 re f" : typeof page === "string" ? `BT /F 9 Tf 9 700 Td (${page}) Tj ET` : page;
@@ -36,6 +36,13 @@ const hash = `<${"ab".repeat(32)}>`;
 export const NEEDS_PASSWORD = pdf(
   ["Hidden"],
   `/ID [<01> <01>] /Encrypt << /Filter /Standard /V 1 /R 2 /P -4 /O ${hash} /U ${hash} >>`,
+);
+
+/** Its font is not embedded, and names one of Adobe's maps. */
+export const JAPANESE = pdf(
+  [Buffer.from("BT /F 9 Tf 9 700 Td <65E5672C> Tj ET")],
+  "",
+  "/Subtype /Type0 /BaseFont /HeiseiMin-W3 /Encoding /UniJIS-UCS2-H /DescendantFonts [<< /Type /Font /Subtype /CIDFontType0 /BaseFont /HeiseiMin-W3 /FontDescriptor << /FontName /HeiseiMin-W3 /Flags 6 >> >>]",
 );
 
 export const pagesOf = (count: number) => pdf(Array.from({ length: count }, (_, n) => `Leaf ${n + 1}`));
