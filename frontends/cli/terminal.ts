@@ -66,6 +66,7 @@ export class Terminal implements Disposable {
   /** Starts reading keys. From here on, a line that is typed while nothing is asked answers nothing. */
   listen(): Interface {
     if (this.#reader) return this.#reader;
+    process.stdin.off("error", hungUp).on("error", hungUp); // It may have gone before the reader can listen for that.
     const reader = createInterface({ input: process.stdin, output: process.stdout, prompt: "" });
     reader.on("SIGINT", () => (this.#isAsking && reader.line ? this.#takeHalfTyped() : this.#interrupt()));
     reader.on("error", hungUp);

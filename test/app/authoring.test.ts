@@ -8,12 +8,12 @@ test("every example of the guide compiles, and passes its own examples", async (
   await using rho = await startRho();
   const { output: guide } = await rho.call("plugin_guide");
   const examples = [...guide.matchAll(/```ts\n(.*?)```/gs)].map(([, source]) => source);
-  expect(examples).toHaveLength(3);
+  expect(examples).toHaveLength(4);
   for (const content of examples)
     await rho.call("plugin_write", { path: `${/name: "(.+?)"/.exec(content)[1]}.ts`, content });
   const { output } = await rho.call("plugin_propose");
   expect(output.problems).toEqual([]);
-  expect(output.waiting.map(({ plugin }) => plugin)).toEqual(["guard", "line-count", "stars"]);
+  expect(output.waiting.map(({ plugin }) => plugin)).toEqual(["builds", "guard", "line-count", "stars"]);
 });
 
 test("no authoring tool approves", async () => {
