@@ -83,6 +83,8 @@ export class App implements AsyncDisposable {
   readonly keepSecret: (name: string, value: string) => void;
   /** Empty unless rho was opened for the agent. A front end shows its `warnings`. */
   projectSettings: ProjectSettings = NO_PROJECT_SETTINGS;
+  /** The names of those that were loaded, in order. */
+  capabilities: string[] = [];
   readonly #kernel: Kernel;
   readonly #closing = new AbortController();
   readonly #running = new Set<Promise<unknown>>();
@@ -174,6 +176,7 @@ export class App implements AsyncDisposable {
         loop: loopOf(options, [projectSettings, settings], project, store),
       });
       for (const capability of capabilities) await app.#kernel.load(capability);
+      app.capabilities = capabilities.map(({ name }) => name);
       // That capability looks at the store before each call. Without it, a secret set meanwhile would not be redacted.
       if (!capabilities.some(({ name }) => name === "plugins")) app.ctx.refresh(() => void store.head);
       await app.keeper.writeLockfile();

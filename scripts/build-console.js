@@ -13,6 +13,7 @@ export async function buildConsole(root, outdir) {
     absWorkingDir: root,
     entryPoints: [
       { in: `${PAGE}/main.tsx`, out: "console" },
+      { in: `${PAGE}/parsing/worker.ts`, out: "worker" },
       { in: `${PAGE}/styles/index.css`, out: "console" },
       { in: `${PAGE}/index.html`, out: "index" },
       { in: `${PAGE}/icon.svg`, out: "icon" },

@@ -19,6 +19,7 @@ const POLICY = [
   ...["script", "style", "img", "connect"].map((kind) => `${kind}-src 'self'`),
   ...["base-uri", "form-action", "frame-ancestors"].map((kind) => `${kind} 'none'`),
   "require-trusted-types-for 'script'",
+  "trusted-types worker",
 ];
 
 const HEADERS = new Map([

@@ -108,7 +108,13 @@ async function showCapabilities(_: string, { app, session, display }: Parts): Pr
     (await app.rho.tools()).tools.filter(({ name }) => !active.has(name)),
     ({ owner }) => owner,
   );
-  const rows = [...builtIn].map(([owner, tools]) => [bold(owner), tools.map(({ name }) => name).join(", ")]);
+  const rows = [...new Set([...app.capabilities, ...builtIn.keys()])].map((owner) => [
+    bold(owner),
+    builtIn
+      .get(owner)
+      ?.map(({ name }) => name)
+      .join(", ") ?? dim("no tools of its own"),
+  ]);
   display.print(lines("Trusted capabilities, and their tools:", indent(table(rows)), ""));
   await runCommand(app, session, "/status");
 }

@@ -185,7 +185,9 @@ class Interface {
       display.print(dim("A command is still running. Esc stops it."));
     } else if (prompt) {
       this.#say(prompt, name === "then");
-    } else if (name && name !== "then") {
+    } else if (name === "then") {
+      display.print(dim("/then takes the prompt to queue, as in: /then run the tests"));
+    } else if (name) {
       display.print(t`${cyan("›")} ${bold(clip(shown, 1000))}`, true);
       this.#command = { startedAt: Date.now(), done: Promise.resolve().then(() => this.#runCommand(name, line)) };
     }

@@ -11,8 +11,9 @@ import { Callout, ICONS, Message, Problem, Scroll } from "./ui/parts.tsx";
 
 export function Banners({ status: { safeMode, safeModeReason = "" } }: { status: ProjectStatus }): JSX.Element {
   const { busy, error, run } = useAction();
+  const disabled = !useArmed(safeMode) || busy;
   const turnOff = (
-    <button type="button" disabled={busy} onClick={() => run(() => api("POST /api/safe-mode", { on: false }))}>
+    <button type="button" disabled={disabled} onClick={() => run(() => api("POST /api/safe-mode", { on: false }))}>
       Turn safe mode off
     </button>
   );

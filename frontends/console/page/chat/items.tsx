@@ -27,7 +27,7 @@ const Part = ({ label, children }: { label: string } & Parent): JSX.Element => (
   </div>
 );
 
-function Body({ input, state, progress, output, error, diff, view, task }: CallItem): JSX.Element {
+function Body({ tool, input, state, progress, output, error, diff, view, task }: CallItem): JSX.Element {
   const path = isRecord(input) ? input.path : undefined;
   // Pictures are for the model. Their base64 says nothing to a reader.
   const said = isRecord(output) && Array.isArray(output.pictures) && "text" in output ? output.text : output;
@@ -35,7 +35,7 @@ function Body({ input, state, progress, output, error, diff, view, task }: CallI
     diff !== undefined ? (
       <Diff diff={diff} language={extensionOf(String(path))} />
     ) : view ? (
-      <InlineView view={view} />
+      <InlineView view={view} from={{ tool, input }} />
     ) : (
       task && (
         <div class="lane">

@@ -8,6 +8,7 @@ import { conversation, chat as liveChat } from "../data/live.ts";
 import { linkTo } from "../data/route.ts";
 import { useStore } from "../data/store.ts";
 import { Questions } from "../notices.tsx";
+import { reflows } from "../parsing/queue.ts";
 import { Icon } from "../ui/icon.tsx";
 import { Callout, Empty, Head, Loading, Message, Problem, usePaged } from "../ui/parts.tsx";
 import { Composer } from "./composer.tsx";
@@ -21,6 +22,7 @@ const NEAR_PX = 80;
 function useFollowing(epoch: number): void {
   const following = useRef(true);
   const { items } = useStore(conversation);
+  useStore(reflows);
   const prompts = items.findLast(({ kind }) => kind === "user")?.id;
   useLayoutEffect(() => {
     let last = scrollY;

@@ -79,25 +79,61 @@ export interface Listener<Messages> {
   lost(failure?: Failure): void;
 }
 
-/** Follows a stream of server-sent events, and opens it again when it breaks, until the signal aborts. */
+/**
+ * Follows a stream of server-sent events, and opens it again when it breaks, until the signal aborts.
+ * A browser has six connections for all its tabs, so of those that are out of sight only one keeps its stream.
+ */
 export async function listen<Messages>(
   path: string,
   query: object,
   signal: AbortSignal,
   listener: Listener<Messages>,
 ): Promise<void> {
+  const over = new AbortController();
+  const until = AbortSignal.any([signal, over.signal]);
+  const ended = new Promise((resolve) => until.addEventListener("abort", resolve));
+  let hasLock = false;
+  let rest = new AbortController();
+  let wake = (): void => undefined;
+  const mustRest = (): boolean => document.hidden && !hasLock;
+  const look = (): void => (mustRest() ? rest.abort() : wake());
+  document.addEventListener("visibilitychange", look, { signal: until });
+  const hold = (): unknown => {
+    hasLock = true;
+    look();
+    return ended;
+  };
+  navigator.locks.request(path, { signal: until }, hold).catch(() => undefined); // It ended before its turn.
   while (!signal.aborted && !locked.value) {
-    let failure: Failure | undefined;
-    try {
-      const { body } = await send("GET", path, query, signal);
-      const reader = body?.pipeThrough(new TextDecoderStream()).pipeThrough(new EventSourceParserStream()).getReader();
-      listener.opened?.();
-      for (let next = await reader?.read(); next?.value; next = await reader?.read())
-        listener.on[next.value.event as keyof Messages]?.(JSON.parse(next.value.data));
-    } catch (error) {
-      if (error instanceof Refusal) failure = failureOf(error);
+    if (mustRest()) {
+      await Promise.race([ended, new Promise<void>((resolve) => (wake = resolve))]);
+      continue;
     }
-    if (!signal.aborted) listener.lost(failure);
+    rest = new AbortController();
+    const closed = AbortSignal.any([signal, rest.signal]);
+    const failure = await read(path, query, closed, listener);
+    if (closed.aborted) continue;
+    listener.lost(failure);
     await new Promise((resolve) => setTimeout(resolve, RETRY_MS));
   }
+  over.abort();
+}
+
+/** Resolves when the stream ends, to why it was refused if it was. */
+async function read<Messages>(
+  path: string,
+  query: object,
+  signal: AbortSignal,
+  listener: Listener<Messages>,
+): Promise<Failure | undefined> {
+  try {
+    const { body } = await send("GET", path, query, signal);
+    const reader = body?.pipeThrough(new TextDecoderStream()).pipeThrough(new EventSourceParserStream()).getReader();
+    listener.opened?.();
+    for (let next = await reader?.read(); next?.value; next = await reader?.read())
+      listener.on[next.value.event as keyof Messages]?.(JSON.parse(next.value.data));
+  } catch (error) {
+    if (error instanceof Refusal) return failureOf(error);
+  }
+  return undefined;
 }

@@ -25,12 +25,12 @@ export function ToolPanel({
   open,
   isScreen,
 }: ToolProps): JSX.Element {
-  const [result, setResult] = useState<Shown & { ok: true }>();
+  const [result, setResult] = useState<Shown & { ok: true; input: Json }>();
   const { busy, error, run } = useAction();
   const call = (input: Json): Promise<void> =>
     run(async () => {
       setResult(undefined);
-      setResult(await callTool(name, input, plugin));
+      setResult({ ...(await callTool(name, input, plugin)), input });
     });
   const summary = (
     <>
@@ -52,7 +52,12 @@ export function ToolPanel({
           <SchemaForm parameters={parameters} label={`Call ${name}`} disabled={busy} onSubmit={call} />
           <Problem error={error} />
           <div role="status" class="result" aria-label={`Result of ${name}`}>
-            {result && (result.view ? <InlineView view={result.view} /> : <Value value={result.output} />)}
+            {result &&
+              (result.view ? (
+                <InlineView view={result.view} from={{ tool: name, input: result.input }} />
+              ) : (
+                <Value value={result.output} />
+              ))}
           </div>
         </div>
       )}

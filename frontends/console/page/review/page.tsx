@@ -72,10 +72,12 @@ function Decision({ review, status: { proposal, problems }, onward }: DecisionPr
   const { busy, error, run } = useAction();
   const isOutdated = proposal?.digest !== digest || proposal.generation !== generation;
   const disabled = !useArmed(review) || isOutdated || busy;
+  // The second half of a double click that closes the dialog must not approve what is behind it.
+  const cannotApprove = !useArmed(isRejecting) || disabled;
   const approve = (only?: string[]): Promise<void> =>
     run(() => api("POST /api/approve", { digest, only }).then(onward));
   const approveOne = (plugin: string): JSX.Element => (
-    <button type="button" disabled={disabled} onClick={() => approve([plugin])}>
+    <button type="button" disabled={cannotApprove} onClick={() => approve([plugin])}>
       Approve only {plugin}
     </button>
   );
@@ -124,7 +126,7 @@ function Decision({ review, status: { proposal, problems }, onward }: DecisionPr
             <button type="button" disabled={disabled} onClick={() => setRejecting(true)}>
               Reject…
             </button>
-            <button type="button" class="primary" disabled={disabled} onClick={() => approve()}>
+            <button type="button" class="primary" disabled={cannotApprove} onClick={() => approve()}>
               <Icon name="check" />
               {changes.length > 1 ? `Approve all ${changes.length}` : "Approve"}
             </button>

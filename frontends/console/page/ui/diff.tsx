@@ -2,8 +2,9 @@ import type { JSX } from "preact";
 import { useMemo } from "preact/hooks";
 import type { Change } from "../../../../app/upkeep.ts";
 import { escaped } from "../../../hidden.ts";
+import { hunksOf } from "../parsing/diff-rows.ts";
+import { useParsed } from "../parsing/queue.ts";
 import { Spans } from "./code.tsx";
-import { rowsOf } from "./diff-rows.ts";
 import { Badge, Fold, usePaged } from "./parts.tsx";
 
 const SIGNS = { same: "", added: "+", removed: "−", note: "" };
@@ -12,11 +13,9 @@ export const extensionOf = (file: string): string | undefined => /\.(\w+)$/.exec
 
 /** Long lines wrap, so that nothing can hide to the right. */
 export function Diff({ diff, language }: { diff: string; language?: string }): JSX.Element {
-  const [rows, more] = usePaged(
-    useMemo(() => rowsOf(diff, language), [diff, language]),
-    500,
-    "lines",
-  );
+  const plain = useMemo(() => hunksOf(diff).flat(), [diff]);
+  const parsed = useParsed("diff", diff, language);
+  const [rows, more] = usePaged((parsed?.text === diff && parsed.value) || plain, 500, "lines");
   return (
     <div class="diff">
       {rows.map(({ kind, old, now, spans }, index) => (

@@ -1,7 +1,8 @@
 import { decodeHTMLStrict } from "entities/decode";
-import { Lexer, type MarkedToken, type Token } from "marked";
+import type { MarkedToken, Token } from "marked";
 import { type ComponentChildren, Fragment, h, type JSX } from "preact";
 import { useMemo } from "preact/hooks";
+import { useParsed } from "../parsing/queue.ts";
 import { Code } from "./code.tsx";
 import { Scroll } from "./parts.tsx";
 
@@ -90,14 +91,14 @@ function one(token: MarkedToken, depth: number): ComponentChildren {
   }
 }
 
-function drawn(text: string): ComponentChildren {
-  try {
-    return elements(Lexer.lex(text), 0);
-  } catch {
-    return <p class="lines">{text}</p>; // Nested past what the stack holds.
-  }
+/** It is shown as it was written until it is parsed, and if it can't be. A reply that streams keeps its parsed start. */
+export function Markdown({ text }: { text: string }): JSX.Element {
+  const parsed = useParsed("markdown", text);
+  const tokens = parsed && text.startsWith(parsed.text) ? parsed.value : undefined;
+  const drawn = useMemo(() => tokens && elements(tokens, 0), [tokens]);
+  return (
+    <div class="markdown" aria-busy={text !== "" && parsed?.text !== text}>
+      {drawn ?? <p class="lines">{text}</p>}
+    </div>
+  );
 }
-
-export const Markdown = ({ text }: { text: string }): JSX.Element => (
-  <div class="markdown">{useMemo(() => drawn(text), [text])}</div>
-);

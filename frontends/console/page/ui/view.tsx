@@ -5,6 +5,7 @@ import type { Block, Button, Cell, Shown, View } from "../../../../app/screens.t
 import type { Json } from "../../../../kernel/errors.ts";
 import { api, Refusal } from "../data/client.ts";
 import { useAction } from "../data/hooks.ts";
+import { status } from "../data/live.ts";
 import { announce } from "../data/news.ts";
 import { titleOf } from "../format.ts";
 import { Chart } from "./chart.tsx";
@@ -137,10 +138,15 @@ function BlockView({ block, caller }: { block: Block; caller: Caller }): JSX.Ele
   }
 }
 
+interface Call {
+  tool: string;
+  input: Json;
+}
+
 interface ViewProps {
   view: View;
   /** A call gave another view. */
-  onView(view: View, call: { tool: string; input: Json }): void;
+  onView(view: View, call: Call): void;
   /** A call gave anything else, which may have changed what this view shows. */
   onDone?(): Promise<void>;
 }
@@ -180,14 +186,26 @@ export function ViewBlocks({ view, onView, onDone }: ViewProps): JSX.Element {
   );
 }
 
-/** A view inside another page. A view that one of its calls gives takes its place. */
-export function InlineView({ view: first }: { view: View }): JSX.Element {
-  const [next, setNext] = useState<{ after: View; view: View }>();
-  const view = next?.after === first ? next.view : first;
+/**
+ * A view inside another page, and the call that gave it. A view that one of its calls gives takes its place.
+ * After any other result that call is made again, but only if it is a screen's: another tool's may have effects.
+ */
+export function InlineView({ view: first, from }: { view: View; from: Call }): JSX.Element {
+  const [next, setNext] = useState<{ after: View; view: View; source: Call }>();
+  const { view, source } = next?.after === first ? next : { view: first, source: from };
+  const isScreen = ({ tool }: Call): boolean => status.value?.screens.some(({ name }) => name === tool) ?? false;
+  const again = async (): Promise<void> => {
+    const fresh = isScreen(source) && (await callTool(source.tool, source.input, view.plugin)).view;
+    if (fresh) setNext({ after: first, view: fresh, source });
+  };
   return (
     <div class="stack">
       {view.title && <h3>{view.title}</h3>}
-      <ViewBlocks view={view} onView={(given) => setNext({ after: first, view: given })} />
+      <ViewBlocks
+        view={view}
+        onView={(given, call) => setNext({ after: first, view: given, source: isScreen(call) ? call : source })}
+        onDone={again}
+      />
     </div>
   );
 }

@@ -1,18 +1,9 @@
 import { diffWordsWithSpace } from "diff";
-import { highlight, type Span } from "./code.tsx";
+import { hunksOf, type Row } from "./diff-rows.ts";
+import { highlight, type Span } from "./highlight.ts";
 
 /** Lines that differ by more words than this are shown as wholly changed. */
 const MAX_WORD_EDITS = 16;
-
-export interface Row {
-  kind: "same" | "added" | "removed" | "note";
-  old?: number;
-  now?: number;
-  text: string;
-  spans: Span[];
-}
-
-const KINDS: Record<string, Row["kind"]> = { " ": "same", "+": "added", "-": "removed" };
 
 /** Marks the characters from `start` to `end`. */
 function mark(spans: Span[], start: number, end: number): Span[] {
@@ -58,23 +49,8 @@ function colour(hunk: Row[], language: string | undefined): void {
   }
 }
 
-/** One row for each line of a unified diff. It may have been cut short, so nothing relies on a hunk's counts. */
-export function rowsOf(diff: string, language?: string): Row[] {
-  const hunks: Row[][] = [[]];
-  let next: { old: number; now: number } | undefined;
-  for (const line of diff.replace(/\r?\n?$/, "").split(/\r?\n/)) {
-    const [, old, now] = /^@@ -(\d+)(?:,\d+)? \+(\d+)/.exec(line) ?? [];
-    if (old) {
-      next = { old: Number(old), now: Number(now) };
-      hunks.push([]);
-    }
-    const kind = (next && KINDS[line.charAt(0)]) || "note";
-    const text = kind === "note" ? line : line.slice(1);
-    const row: Row = { kind, text, spans: [{ text }] };
-    if (next && (kind === "same" || kind === "removed")) row.old = next.old++;
-    if (next && (kind === "same" || kind === "added")) row.now = next.now++;
-    hunks.at(-1)?.push(row);
-  }
+export function colouredRows(diff: string, language?: string): Row[] {
+  const hunks = hunksOf(diff);
   for (const hunk of hunks) colour(hunk, language);
   return hunks.flat();
 }
