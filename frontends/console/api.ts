@@ -89,7 +89,7 @@ export interface Routes {
 
   "GET /api/chat": [Nothing, Chat & { items: Item[] }];
   "POST /api/prompt": [{ text: string; wait?: boolean }, Result];
-  "POST /api/steer": [{ text: string; followUp?: boolean }, { taken: boolean }];
+  "POST /api/steer": [{ text: string; followUp?: boolean }, { taken: boolean; text: string }];
   "POST /api/stop": [Nothing, Done];
   "POST /api/answer": [{ id: string; yes: boolean }, Done];
   "POST /api/compact": [Nothing, Compacted];

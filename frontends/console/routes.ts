@@ -120,7 +120,7 @@ export function routesOf(app: App, live: Live): { [Name in keyof Routes]: Route<
     "POST /api/steer": {
       fields: { text, followUp: flag },
       required: ["text"],
-      answer: (input) => ({ taken: input.followUp ? app.followUp(input.text) : app.steer(input.text) }),
+      answer: ({ text, followUp }) => ({ taken: followUp ? app.followUp(text) : app.steer(text), text }),
     },
     "POST /api/stop": {
       fields: {},

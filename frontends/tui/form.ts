@@ -38,6 +38,14 @@ export class Entry {
     return this.#typed === this.#shown ? this.field.initial : this.#typed;
   }
 
+  /** Ctrl-J and `\` with Enter read as Enter too, but start a new line here, as in the prompt. */
+  breaksLine(data: string): boolean {
+    const box = this.#box;
+    if (!(box instanceof Editor)) return false;
+    const { line, col } = box.getCursor();
+    return data === "\n" || box.getLines()[line]?.[col - 1] === "\\";
+  }
+
   press(data: string): void {
     if (this.#box) {
       this.#box.handleInput(data);

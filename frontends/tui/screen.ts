@@ -154,7 +154,7 @@ export class ScreenPage implements Page {
     if (this.#isBusy) return;
     const isInLines = focus instanceof Entry && focus.field.kind === "lines";
     const arrow = isInLines ? undefined : key;
-    if (isTyping && key === "enter") {
+    if (isTyping && key === "enter" && !focus.breaksLine(data)) {
       this.#move(1);
       if (this.#focus && !(this.#focus instanceof Entry)) this.#use(this.#focus);
     } else if (key === "tab" || arrow === "down") this.#move(1);
@@ -172,7 +172,14 @@ export class ScreenPage implements Page {
   rows(width: number, height: number): Text[] {
     const { name, plugin } = this.#screen;
     const uses = this.#controls.length > 0;
-    const keys = [uses && "Tab moves", uses && "Enter presses", "↑ ↓ scroll", "Ctrl-R runs it again", "Esc closes"];
+    const isInLines = this.#focus instanceof Entry && this.#focus.field.kind === "lines";
+    const keys = [
+      uses && "Tab moves",
+      uses && "Enter presses",
+      isInLines ? "Ctrl-J starts a line" : "↑ ↓ scroll",
+      "Ctrl-R runs it again",
+      "Esc closes",
+    ];
     const told = this.#isBusy ? { mark: yellow("○ "), words: t`Running…` } : this.#result;
     const end = this.#question?.rows(width, height - 3, true) ?? [
       rule("", width, cyan),

@@ -155,7 +155,7 @@ test("a program prompts, steers, answers, stops, compacts, and changes the model
   await eventually(() => expect(model.requests).toHaveLength(3));
   expect(await api("prompt", { text: "Again" })).toEqual(failure("busy"));
   expect(await api("model", { model: "second" })).toEqual(failure("busy"));
-  expect(await api("steer", { text: "Also this" })).toEqual({ taken: true });
+  expect(await api("steer", { text: "Also this" })).toEqual({ taken: true, text: "Also this" });
   held.resolve({ text: "Done." });
   expect(await answered).toEqual({ ok: true, output: "Steered." });
   expect(model.requests[2].results[0]).toContain("rho-secret-console-token");

@@ -53,7 +53,9 @@ export default defineCapability({
     ctx.tool({
       name: "card", description: "Shows a card", screen: true, parameters: Type.Object({ text: Type.String() }),
       examples: [{ input: { text: "a" }, output: { title: "Card a" } }],
-      run: ({ text }) => ({ title: "Card " + text, view: [{ type: "text", text: "The back of " + text }] }),
+      run: ({ text }) => ({ title: "Card " + text, view: text === "stars"
+        ? ["**Before**\\n\\n" + "*a ".repeat(30_000) + "a*", "**After**"].map((text) => ({ type: "markdown", text }))
+        : [{ type: "text", text: "The back of " + text }] }),
     });
   },
 });

@@ -23,7 +23,7 @@ describe.skipIf(isSkipped)("the console, in Chromium", () => {
   let rho: Awaited<ReturnType<typeof startRho>>;
   let model: Awaited<ReturnType<typeof startModel>>;
   let served: ReturnType<typeof rho.begin>;
-  let address: { url: string; origin: string };
+  let address: { url: string; origin: string; token: string };
   let tab: Awaited<ReturnType<typeof openTab>>;
   let page: Page;
   let main: Locator;
@@ -39,7 +39,7 @@ describe.skipIf(isSkipped)("the console, in Chromium", () => {
   /** It has these plantings as text, and none as an element or with its hidden character. It is also accessible. */
   async function isSound(...plantings) {
     await shows(main, ...plantings.map(asRead));
-    await page.locator(".loading").first().waitFor({ state: "detached" });
+    await page.locator(".loading, .markdown[aria-busy=true]").first().waitFor({ state: "detached" });
     expect(await page.locator("[data-planted], body script, main img[src=x]").count()).toBe(0);
     expect((await page.locator("body").textContent()) + (await page.title())).not.toMatch(/[\u202e\u200b]/);
     expect(await tab.findings()).toEqual([]);
@@ -88,6 +88,20 @@ describe.skipIf(isSkipped)("the console, in Chromium", () => {
     await page.unroute("**/api/events");
     await go("Plugins");
     await shows(main, "No plugin is active");
+    // Out of sight, a tab gives up its stream if another holds the lock, and catches up when it is seen again.
+    const setHidden = (value) =>
+      page.evaluate((value) => {
+        Object.defineProperty(document, "hidden", { value, configurable: true });
+        document.dispatchEvent(new Event("visibilitychange"));
+      }, value);
+    await page.addInitScript(() => void navigator.locks.request("/api/events", () => new Promise(() => undefined)));
+    await page.reload();
+    await shows(main, "No plugin is active");
+    await Promise.all([
+      page.waitForEvent("requestfailed", (one) => one.url().endsWith("/api/events")),
+      setHidden(true),
+    ]);
+    await Promise.all([page.waitForResponse("**/api/events"), setHidden(false)]);
   });
 
   test("a proposal is noticed from another page, and approved one plugin at a time", async () => {
@@ -118,6 +132,7 @@ describe.skipIf(isSkipped)("the console, in Chromium", () => {
     rmSync(join(rho.plugins, "broken.ts"));
     const added = page.locator(".file .line.added", { hasText: "boom" });
     expect(await added.locator(".line-number").allInnerTexts()).toEqual(["", "13"]);
+    await added.locator(".hljs-keyword").first().waitFor();
     expect(await added.locator(".hljs-keyword").allInnerTexts()).toEqual(["if", "throw", "new"]);
 
     await page.route(
@@ -187,13 +202,14 @@ describe.skipIf(isSkipped)("the console, in Chromium", () => {
         reached.resolve();
         return held.promise;
       },
+      { calls: [{ tool: "pin", input: { text: "" } }] },
       { text: "All done." },
     );
     await go("Chat");
     await say("Tidy the notes");
     await reached.promise;
-    await say("And be brief");
-    await shows(page.getByRole("log"), "The agent reads this after its current step");
+    await say(`And be brief ${address.token}`);
+    await shows(page.getByRole("log"), "The agent reads this after its current step", "rho-secret-console-token");
     await main.locator("summary", { hasText: "sub-agent" }).click();
     await shows(main.locator(".lane"), "The sub-agent's report");
     await shows(main.locator(".line.removed"), "two");
@@ -207,7 +223,8 @@ describe.skipIf(isSkipped)("the console, in Chromium", () => {
     await isSound();
     await button("No").click();
     await go("Chat");
-    await shows(main, "A person refused this call of pin", "And be brief", "All done.");
+    await button("Yes").click();
+    await shows(main, "A person refused this call of pin", asRead("refusal"), "And be brief", "All done.");
     expect(JSON.stringify(model.requests.at(-1).body)).toContain("And be brief");
     expect(readFileSync(join(rho.root, "notes.txt"), "utf8")).toContain("written");
   });
@@ -233,6 +250,9 @@ describe.skipIf(isSkipped)("the console, in Chromium", () => {
     await isSound();
     await button(/Tidy the notes/).click();
     await shows(main, "All done.");
+    turns.push({ text: "A summary." });
+    await say("/compact");
+    await shows(main, "Compacted the conversation");
   });
 
   test("a rollback shows what is regained first, and safe mode is said on every page", async () => {
@@ -290,6 +310,20 @@ describe.skipIf(isSkipped)("the console, in Chromium", () => {
     await main.getByLabel("Text").fill("Ace");
     await button("Show").click();
     await shows(main, "The back of Ace");
+    // Markdown that would hold the parser for minutes stays as it was written, and what follows it is parsed.
+    await main.getByLabel("Text").fill("stars");
+    await button("Show").click();
+    await shows(main.locator(".markdown strong"), "After");
+    await shows(main, "**Before**");
+
+    // Inside another page too, a screen is run again after its buttons.
+    await main.getByRole("link", { name: "board" }).click();
+    await main.locator("summary", { hasText: /^board/ }).click();
+    await button("Call board").click();
+    const result = page.getByLabel("Result of board");
+    await result.getByLabel("Text").fill("inline");
+    await page.keyboard.press("Enter");
+    await shows(result, "1 cards");
   });
 
   test("spending is plotted, and the audit log is filtered, live and verified", async () => {
@@ -303,9 +337,17 @@ describe.skipIf(isSkipped)("the console, in Chromium", () => {
     await main.getByLabel("Kind of event").selectOption("Tool calls");
     await main.getByLabel("Only failures").check();
     const types = () => page.locator(".event-type").allInnerTexts();
-    await eventually(async () => expect(await types()).toEqual(["tool.end", "tool.refused"]));
+    const lists = (ends) =>
+      eventually(async () => expect(await types()).toEqual([...Array(ends).fill("tool.end"), "tool.refused"]));
+    await lists(2);
     await rho.call("pin", { text: "" });
-    await eventually(async () => expect(await types()).toEqual(["tool.end", "tool.end", "tool.refused"]));
+    await lists(3);
+    const closed = page.waitForEvent("requestfailed", (one) => one.url().includes("/audit/events"));
+    await Promise.all([closed, button("Pause").click()]);
+    await rho.call("pin", { text: "" });
+    await lists(3);
+    await button("Resume").click();
+    await lists(4);
     await button("Verify").click();
     await shows(main, "The log is whole", asRead("refusal"));
   });

@@ -57,6 +57,11 @@ export default defineCapability({
       run: ({ title }, call) => call.storage.delete(title),
     });
     ctx.tool({
+      name: "memo", description: X, screen: true, parameters: Type.Object({ text: Type.String({ maxLength: 1000 }) }),
+      examples: [{ input: { text: "a" }, output: {} }],
+      run: ({ text }) => ({ view: [{ type: "text", text: text.split("\\n").join(" | ") }] }),
+    });
+    ctx.tool({
       name: "about", description: X, parameters: Type.Object({}), examples: [{ input: {}, output: {} }],
       run: () => ({ view: [{ type: "text", text: "Another view" }] }),
     });

@@ -88,6 +88,7 @@ test("a person chats, steers and stops, and finds it all again in the next run",
   ]);
   await using terminal = openTerminal(at, [...flagsFor(model), "--budget-tokens", "900000"]);
   await terminal.sees("mock", "0 of 900k tokens", "of $25.00 today");
+  await terminal.runs("/budget", "No model was called today.");
   await terminal.runs("/secret set TOKEN", "not shown");
   await terminal.does("hunter2-hunter2", "(hidden)");
   await terminal.does("\r", "TOKEN");
@@ -129,7 +130,7 @@ test("a person chats, steers and stops, and finds it all again in the next run",
   await terminal.sees(/^─{24}\n› unread\n─{24}$/m, "generation 0");
   terminal.resize(100, 36);
   await terminal.runs('\x15/call grep {"pattern": "hunter2-hunter2"}', "› /call grep");
-  await terminal.runs("/caps", "Trusted capabilities", "read, write, edit");
+  await terminal.runs("/caps", /audit +no tools/, "read, write, edit");
   await terminal.runs("/budget", "So far: ");
   await terminal.runs("/help", "/compact", "/rollback");
   await terminal.runs("/model other", "The model is now", /other.* · generation 0/);
@@ -144,6 +145,9 @@ test("a person chats, steers and stops, and finds it all again in the next run",
   await using again = openTerminal(at, [...flagsFor(model), "--continue"], { env: { NO_COLOR: "1" }, rows: 80 });
   await again.sees("› edit notes.txt", "✓ edit notes.txt", "• Done");
   await again.does(KEY.up.repeat(3), "› /model other");
+  await again.runs("\x03/clear", "This is a new session");
+  await again.runs("/resume", "▸ edit notes.txt");
+  await again.does("\r", /› \/resume\s+Carrying on session/);
   again.pty.kill("SIGTERM");
   await again.done;
   again.expectRestored();
@@ -162,7 +166,12 @@ test("a screen's forms and buttons work, a view is drawn in the agent's card, an
   await rho.approveAll();
   for (let crash = 0; crash < 3; crash++) await rho.call("plugin_list"); // A person now stands in for the gate.
   const go = Promise.withResolvers();
-  await using model = await startModel([{ calls: [{ tool: "board" }] }, () => go.promise, { text: "Shown." }]);
+  await using model = await startModel([
+    { calls: [{ tool: "board" }] },
+    () => go.promise,
+    { text: "Shown." },
+    { text: "Summed." },
+  ]);
   await using terminal = openTerminal(rho, flagsFor(model), { rows: 70 });
   await terminal.sees("generation 2");
   await terminal.runs("/board", `Board ${ESCAPED}`, "Strong", "0 in all", "████", "30 ┤", "No rows.", "[ Add ]");
@@ -174,14 +183,26 @@ test("a screen's forms and buttons work, a view is drawn in the agent's card, an
   await terminal.does("y\r", "✓ Done.", "0 in all");
   await terminal.does(`${KEY.shiftTab}\r`, "Another view");
   await terminal.does(KEY.esc, "› /board");
+  await terminal.runs("/memo", "▸ text*", "Ctrl-J starts a line");
+  await terminal.does("one\ntwo\\\rthree\r", "one | two | three");
+  await terminal.does(KEY.esc, "› /memo");
   await terminal.runs("show the board", "✓ board", `│ Board ${ESCAPED}`);
 
   await terminal.does("ye", "› ye");
   go.resolve({ calls: [{ tool: "plugin_list" }] });
   await terminal.sees("Allow plugin_list {}?", "Shift-Tab to answer");
   await terminal.does("s\r", "queued: yes", "Allow plugin_list {}?");
-  await terminal.does(`${KEY.shiftTab}\r`, "Allow plugin_list {}? No.", "A person refused", "Shown.");
+  await terminal.does("/then sum up\r", "queued: sum up");
+  await terminal.does(
+    `${KEY.shiftTab}\r`,
+    "Allow plugin_list {}? No.",
+    "A person refused",
+    /Shown\..*› sum up.*Summed/s,
+  );
   terminal.expectNothingPlanted();
+  terminal.pty.kill("SIGQUIT");
+  await terminal.done;
+  terminal.expectRestored();
 
   const [listed, printed, json, unknown] = await Promise.all([
     rho.json("screen"),
@@ -189,7 +210,7 @@ test("a screen's forms and buttons work, a view is drawn in the agent's card, an
     rho.json("screen", "board", "{}"),
     rho.json("screen", "about"),
   ]);
-  expect(listed.screens).toMatchObject([{ name: "board", plugin: "board" }]);
+  expect(listed.screens).toMatchObject([{ name: "board", plugin: "board" }, { name: "memo" }]);
   expect(printed.stdout).toMatch(/Plain \\u001b.*Strong.*0 in all.*\[ Add \]/s);
   expect(printed.stdout).not.toMatch(/[^\P{Cc}\n]/u);
   expect(json).toMatchObject({ ok: true, output: { title: `Board ${PLANTED}` } });

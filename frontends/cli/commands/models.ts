@@ -92,7 +92,9 @@ export const modelCommands: Commands = (program, session) => {
     .description("show what models have cost, by day and model, in all projects")
     .option("--days <n>", `how many days, today among them (default: ${USUAL_DAYS})`, days)
     .action(async (options: { days?: number }) => {
-      const report = await (await session.app()).models.usage(options.days ?? USUAL_DAYS);
-      session.show(report, (await import("../views/models.ts")).usageView);
+      const span = options.days ?? USUAL_DAYS;
+      const report = await (await session.app()).models.usage(span);
+      const { usageView } = await import("../views/models.ts");
+      session.show(report, () => usageView(report, span));
     });
 };

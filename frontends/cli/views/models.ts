@@ -42,8 +42,8 @@ export function modelsView({ default: usual, models }: ModelList, isSearch: bool
   );
 }
 
-function spendingView({ spending }: UsageReport): Part {
-  if (spending.length === 0) return "No model was called in those days.";
+function spendingView({ spending }: UsageReport, days: number): Part {
+  if (spending.length === 0) return `No model was called ${days === 1 ? "today" : `in the last ${days} days`}.`;
   const rows = spending.map(({ day, model, subscription, requests, unpriced, tokens, usd }): Part[] => {
     const isPriced = unpriced < requests;
     const total = dollars(KINDS.reduce((sum, kind) => sum + usd[kind], 0));
@@ -83,12 +83,12 @@ const windowsView = ({ windows }: UsageReport): Text =>
     ]),
   );
 
-export function usageView(report: UsageReport): Text {
+export function usageView(report: UsageReport, days: number): Text {
   const { usd, tokens, limitUsd, limitTokens } = report.today;
   const ofUsd = limitUsd === null ? "" : ` of ${dollars(limitUsd)}`;
   const ofTokens = limitTokens === null ? "" : ` of ${limitTokens.toLocaleString("en")}`;
   return paragraphs(
-    spendingView(report),
+    spendingView(report, days),
     lines(
       report.unsettled.map(
         (held) =>

@@ -2,7 +2,7 @@
 import type { JSX } from "preact";
 import type { ProjectStatus, Question } from "../api.ts";
 import { api } from "./data/client.ts";
-import { useAction, useArmed } from "./data/hooks.ts";
+import { useAction, useSteady } from "./data/hooks.ts";
 import { chat, link } from "./data/live.ts";
 import { dismiss, news } from "./data/news.ts";
 import { useStore } from "./data/store.ts";
@@ -11,7 +11,7 @@ import { Callout, ICONS, Message, Problem, Scroll } from "./ui/parts.tsx";
 
 export function Banners({ status: { safeMode, safeModeReason = "" } }: { status: ProjectStatus }): JSX.Element {
   const { busy, error, run } = useAction();
-  const disabled = !useArmed(safeMode) || busy;
+  const disabled = !useSteady() || busy;
   const turnOff = (
     <button type="button" disabled={disabled} onClick={() => run(() => api("POST /api/safe-mode", { on: false }))}>
       Turn safe mode off
@@ -37,7 +37,7 @@ export function Banners({ status: { safeMode, safeModeReason = "" } }: { status:
 
 function Asked({ question: { id, text }, waiting }: { question: Question; waiting: number }): JSX.Element {
   const { busy, error, run } = useAction();
-  const disabled = !useArmed(id) || busy;
+  const disabled = !useSteady() || busy;
   const answer = (yes: boolean) => () => run(() => api("POST /api/answer", { id, yes }));
   const buttons = (
     <div class="actions">

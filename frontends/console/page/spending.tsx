@@ -168,7 +168,7 @@ function Report({ report, days }: { report: UsageReport; days: number }): JSX.El
         </Callout>
       ))}
       {spending.length === 0 ? (
-        <Empty icon="spending" title="No model was called in those days">
+        <Empty icon="spending" title={`No model was called in the last ${days} days`}>
           Each request is counted here, and none is sent past the budget.
         </Empty>
       ) : (

@@ -16,9 +16,10 @@ const COMPACT = { name: "compact", description: "Sums the conversation up, to ma
 
 async function deliver(text: string, running: boolean, followUp: boolean): Promise<void> {
   if (text === `/${COMPACT.name}`) return void (await api("POST /api/compact", {}));
-  if (running && (await api("POST /api/steer", { text, followUp })).taken) {
+  const steered = running ? await api("POST /api/steer", { text, followUp }) : undefined;
+  if (steered?.taken) {
     const title = followUp ? "The agent turns to this when it is done" : "The agent reads this after its current step";
-    return announce({ topic: "steer", tone: "plain", title, text: clip(text, 120) });
+    return announce({ topic: "steer", tone: "plain", title, text: clip(steered.text, 120) });
   }
   const result = await api("POST /api/prompt", { text, wait: false });
   if (!result.ok) throw new Refusal(result.error);

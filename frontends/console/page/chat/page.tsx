@@ -19,7 +19,7 @@ import { Sessions } from "./sessions.tsx";
 const NEAR_PX = 80;
 
 /** Keeps the end in sight as the page grows, unless the reader has scrolled up or has just opened something. */
-function useFollowing(epoch: number): void {
+function useFollowing(epoch: number, isRunning: boolean): void {
   const following = useRef(true);
   const { items } = useStore(conversation);
   useStore(reflows);
@@ -38,6 +38,9 @@ function useFollowing(epoch: number): void {
     following.current = true;
   }, [epoch, prompts]);
   useLayoutEffect(() => {
+    following.current ||= isRunning; // A compaction starts with no prompt.
+  }, [isRunning]);
+  useLayoutEffect(() => {
     requestAnimationFrame(() => following.current && scrollTo(0, document.documentElement.scrollHeight));
   });
 }
@@ -48,7 +51,7 @@ export function ChatPage({ status: { proposal, project } }: { status: ProjectSta
   const [isPicking, setPicking] = useState(false);
   const [newest, more] = usePaged(items.toReversed(), 100, "earlier steps");
   const { error, run } = useAction();
-  useFollowing(epoch);
+  useFollowing(epoch, chat?.running ?? false);
   if (!chat) return <Loading />;
   const { running, modelProblem } = chat;
   const review = (

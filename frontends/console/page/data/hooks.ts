@@ -2,11 +2,14 @@ import { useEffect, useLayoutEffect, useRef, useState } from "preact/hooks";
 import type { Failure } from "../../../../kernel/errors.ts";
 import type { Routes } from "../../api.ts";
 import { api, failureOf } from "./client.ts";
-import { activity, link } from "./live.ts";
+import { activity, chat, link, status } from "./live.ts";
+import { news } from "./news.ts";
 import { useStore } from "./store.ts";
 
 /** Longer than a double click, and than the time between deciding to click and clicking. */
 const ARMING_MS = 600;
+/** As in shell.css. */
+const NEWS_COVERS = "(width < 760px)";
 const REFRESH_MS = 1000;
 /** Other processes' calls send no event. */
 const POLL_MS = 15_000;
@@ -70,6 +73,13 @@ export function useArmed(subject: unknown): boolean {
     return () => clearTimeout(timer);
   }, [subject]);
   return armed !== undefined && armed.subject === subject;
+}
+
+/** The same, after a banner has moved the page, or news that lay over it has gone: other buttons are then under the pointer. */
+export function useSteady(): boolean {
+  const banners = [useStore(chat)?.questions[0]?.id, useStore(status)?.safeMode, useStore(link)];
+  const { length } = useStore(news);
+  return useArmed(JSON.stringify([banners, matchMedia(NEWS_COVERS).matches && length]));
 }
 
 /** A number that rises soon after calls end, but not with each of a burst. */

@@ -4,7 +4,7 @@ import type { Review } from "../../../../app/upkeep.ts";
 import { count } from "../../../words.ts";
 import type { ProjectStatus } from "../../api.ts";
 import { api } from "../data/client.ts";
-import { useAction, useApi, useArmed } from "../data/hooks.ts";
+import { useAction, useApi, useArmed, useSteady } from "../data/hooks.ts";
 import { announce, dismiss } from "../data/news.ts";
 import { Confirm } from "../ui/dialog.tsx";
 import { Icon } from "../ui/icon.tsx";
@@ -73,7 +73,7 @@ function Decision({ review, status: { proposal, problems }, onward }: DecisionPr
   const isOutdated = proposal?.digest !== digest || proposal.generation !== generation;
   const disabled = !useArmed(review) || isOutdated || busy;
   // The second half of a double click that closes the dialog must not approve what is behind it.
-  const cannotApprove = !useArmed(isRejecting) || disabled;
+  const cannotApprove = [useArmed(isRejecting), useSteady()].includes(false) || disabled;
   const approve = (only?: string[]): Promise<void> =>
     run(() => api("POST /api/approve", { digest, only }).then(onward));
   const approveOne = (plugin: string): JSX.Element => (
