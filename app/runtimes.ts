@@ -1,7 +1,7 @@
 // Which runtimes a run has, and which gets what. Flags and the user's own settings decide it: a project has no say.
 import type { AcpOptions, Guest } from "../capabilities/acp/acp.ts";
 import { AGENT_SETTINGS, type AgentSettings, type Spec, specOf } from "../capabilities/acp/settings.ts";
-import { OWN, ROUTES, type Route } from "../capabilities/routing/routes.ts";
+import { followed, OWN, ROUTES, type Route } from "../capabilities/routing/routes.ts";
 import type { RoutingOptions } from "../capabilities/routing/routing.ts";
 import { RhoError } from "../kernel/errors.ts";
 import type { App, AppOptions } from "./app.ts";
@@ -39,8 +39,9 @@ const OWN_FLAGS = {
   thinking: "--thinking",
 } as const;
 
-function routingOf(options: AppOptions, { runtime: usual = OWN, routes = [] }: RuntimeSettings): RoutingOptions {
+function routingOf(options: AppOptions, settings: RuntimeSettings): RoutingOptions {
   const { runtime, model, script, ownAgentFor } = options;
+  const routes = followed(script ? [] : (settings.routes ?? []), ownAgentFor !== undefined);
   const own = Object.entries(OWN_FLAGS).find(([key]) => options[key as keyof typeof OWN_FLAGS] !== undefined)?.[1];
   if (runtime?.trim() === "") throw new RhoError("usage", { problem: "--runtime names no agent." });
   if (runtime !== undefined && runtime !== OWN) {
@@ -51,11 +52,7 @@ function routingOf(options: AppOptions, { runtime: usual = OWN, routes = [] }: R
     });
   }
   const isFixed = Boolean(runtime ?? model ?? own ?? script);
-  if (ownAgentFor) {
-    const staysHere = (route: Route): boolean => [route, route.fallback].every((one) => (one?.runtime ?? OWN) === OWN);
-    return { usual: {}, isFixed, routes: routes.every(staysHere) ? routes : [] };
-  }
-  return { usual: isFixed ? {} : { runtime: usual }, isFixed, routes: script ? [] : routes };
+  return { usual: isFixed || ownAgentFor ? {} : { runtime: settings.runtime ?? OWN }, isFixed, routes };
 }
 
 /** The other agents that this run may come to start. */

@@ -47,8 +47,19 @@ export function faultsOf(routes: Route[]): string[] {
 
 export const isFor = (route: Route, kind: "prompt" | "task"): boolean => (route.for ?? kind) === kind;
 
+/** `number` is its place in the settings, from 1. */
+export type Numbered = Route & { number: number };
+
+/** The routes to follow. With `staysHere`, whatever names another agent is left out: a route, or only its fallback. */
+export function followed(routes: Route[], staysHere: boolean): Numbered[] {
+  const isOpen = ({ runtime = OWN }: Target): boolean => !staysHere || runtime === OWN;
+  return routes.flatMap(({ fallback, ...route }, index) =>
+    isOpen(route) ? { ...route, ...(fallback && isOpen(fallback) && { fallback }), number: index + 1 } : [],
+  );
+}
+
 /** The first that fits. */
-export const routeOf = (routes: Route[], kind: "prompt" | "task", text: string): Route | undefined =>
+export const routeOf = (routes: Numbered[], kind: "prompt" | "task", text: string): Numbered | undefined =>
   routes.find((route) => isFor(route, kind) && patternOf(route).test(text));
 
 export const nameOf = ({ runtime = OWN, model }: Target): string =>

@@ -2,7 +2,7 @@ import type { Job } from "../../agent/callers.ts";
 import type {} from "../../agent/events.ts";
 import type { Capability, Context, PromptOptions, Runtime } from "../../kernel/capability.ts";
 import { failureOf, type Result, RhoError } from "../../kernel/errors.ts";
-import { isFor, nameOf, OWN, type Route, routeOf, type Target } from "./routes.ts";
+import { isFor, type Numbered, nameOf, OWN, routeOf, type Target } from "./routes.ts";
 
 declare module "../../kernel/events.ts" {
   interface Events {
@@ -16,7 +16,7 @@ export interface RoutingOptions {
   usual: Target;
   /** A flag named it, so no route takes a prompt. */
   isFixed: boolean;
-  routes: Route[];
+  routes: Numbered[];
 }
 
 /** A fallback would mend none of these. */
@@ -73,7 +73,7 @@ class Router {
 
   /** Never rejects. The fallback gets only work of which nothing can have been done. */
   async #follow(
-    route: Route,
+    route: Partial<Numbered>,
     attempt: (target: Target) => Promise<Result>,
     signal: AbortSignal | undefined,
     agent?: string,
@@ -81,9 +81,8 @@ class Router {
     const by = agent === undefined ? {} : { agent };
     const tried = (target: Target): Promise<Result> =>
       Promise.try(attempt, target).catch((error) => ({ ok: false, error: failureOf(error, "internal") }));
-    const number = this.#options.routes.indexOf(route) + 1;
-    if (number > 0) this.#ctx.emit("route.chosen", { route: number, to: nameOf(route), ...by });
-    const { fallback } = route;
+    const { number, fallback } = route;
+    if (number) this.#ctx.emit("route.chosen", { route: number, to: nameOf(route), ...by });
     if (!fallback) return tried(route);
 
     let [hasCalled, hasSpoken] = [false, false];

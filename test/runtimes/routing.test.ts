@@ -36,11 +36,18 @@ test("prompts and tasks go where the first route that fits says, and a project's
 });
 
 test("the fallback gets only what can have had no effect, and a flag comes before the routes", async () => {
-  await using model = await startModel([{ text: "One" }, { text: "Two" }, { text: "Three" }]);
+  await using model = await startModel([
+    { text: "One" },
+    { text: "Two" },
+    { text: "Three" },
+    { text: "Four" },
+    { error: { status: 400, message: "No" } },
+  ]);
   const fallback = { model: "spare" };
   const routes = [
     { match: "missing", runtime: "no-such-agent", fallback },
     { runtime: "test", fallback },
+    { model: "planner", fallback: { runtime: "test" } },
   ];
   using at = withAgents({ routes, model: "usual", baseUrl: model.baseUrl });
   await using rho = await at.open();
@@ -56,7 +63,13 @@ test("the fallback gets only what can have had no effect, and a flag comes befor
 
   await using fixed = await at.open({ runtime: "rho" });
   expect(await fixed.app.prompt("It is missing")).toEqual({ ok: true, output: "Three" });
-  expect(model.requests.map(({ model }) => model)).toEqual(["spare", "spare", "usual"]);
+
+  // Where no other agent may work, the routes to models still hold.
+  await using planning = await at.open({ ownAgentFor: "Plan mode" });
+  expect(await planning.app.prompt("It is missing")).toEqual({ ok: true, output: "Four" });
+  expect(await planning.play({ say: "Here" })).toMatchObject({ error: { code: "model_error" } });
+  expect(planning.seen("route.chosen", "agent.retry")).toMatchObject(Array(2).fill({ route: 3, to: "planner" }));
+  expect(model.requests.map(({ model }) => model)).toEqual(["spare", "spare", "usual", "planner", "planner"]);
 });
 
 test.for([
