@@ -144,12 +144,14 @@ export class Authorship {
       throw denied(`${name} holds uncommitted work of the user's.`, remedy);
   }
 
-  #record(): void {
+  /** So that after a kill, the next run finds what a call, the checks or the benchmark had done to others' files. */
+  #record(isMeasuring = false): void {
     const writers = [...this.#running.values()];
     const isNamed = namedBy(writers);
-    const files = [...this.#files].filter(([name]) => isNamed(name) || this.#isOthers(name));
+    const isAtRisk = (name: string): boolean => this.#isOthers(name) && !(isMeasuring && this.#lab.outputs.has(name));
+    const files = [...this.#files].filter(([name]) => isNamed(name) || isAtRisk(name));
     const open = { writers, files, persons: [...this.#persons], ignored: [...this.#ignored] };
-    this.#experiment.save({ open: writers.length > 0 ? open : undefined });
+    this.#experiment.save({ open: isMeasuring || writers.length > 0 ? open : undefined });
   }
 
   /** Resolves to the repositories inside the project. */
@@ -185,6 +187,7 @@ export class Authorship {
   async whileMeasuring<T>(measure: (spared: string[]) => Promise<T>): Promise<T> {
     const { spared, written, outputs, run } = this.#lab;
     await this.survey();
+    this.#record(true);
     const mayWrite = [...written].map((name) => `${join(run.place.root, name)}/`);
     const closed = this.#spared.filter((path) => !mayWrite.some((other) => other.startsWith(`${path}/`)));
     try {
@@ -199,6 +202,7 @@ export class Authorship {
         if (change.after) this.#experiment.setAside([{ name, before: change.before }]);
         else this.#experiment.rescue(change, false);
       }
+      this.#record();
     }
   }
 

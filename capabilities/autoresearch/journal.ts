@@ -23,7 +23,7 @@ export interface Pending {
   /** The folder that takes whatever is undone. */
   undone: string;
   changes: Change[];
-  /** What the calls that are running may have changed, as it was before them. */
+  /** What the calls that are running, or the checks and the benchmark, may have changed, as it was before them. */
   open?: { writers: Writer[]; files: [string, Version][]; persons: string[]; ignored: string[] };
   /** Its commit has been made, and HEAD may have been moved to it. */
   kept?: { parent: string; entry: Entry };

@@ -1,5 +1,4 @@
 import { join, relative } from "node:path";
-import { isWithin } from "../../sandbox/paths.ts";
 import type { Run } from "../unattended/run.ts";
 import { Copies, type Scan } from "./copies.ts";
 import type { Git } from "./git.ts";
@@ -28,9 +27,11 @@ export class Lab {
   isConfined = false;
   /** As of the last scan. */
   files: Scan["files"] = new Map();
+  /** Names from the root, each with a slash at its end. */
+  readonly #leftOut: string[];
 
   constructor(run: Run, git: Git) {
-    const { root, cwd, state } = run.place;
+    const { root, cwd, state, pluginsFolder } = run.place;
     this.run = run;
     this.git = git;
     this.folder = join(state, "autoresearch");
@@ -39,18 +40,13 @@ export class Lab {
     this.logPath = join(cwd, "autoresearch.jsonl");
     this.reportPath = join(cwd, "autoresearch.md");
     this.spared = [...git.folders, this.logPath];
+    const own = [this.logPath, this.reportPath, ...run.stopFile.paths, join(root, "rho.lock")];
+    this.#leftOut = [...own, pluginsFolder, join(root, ".rho"), state].map((path) => `${this.nameOf(path)}/`);
   }
 
   /** The run's own files, and plugins, which are proposed and not measured. */
-  isLeftOut = (name: string): boolean => {
-    const { root, pluginsFolder } = this.run.place;
-    const path = join(root, name).replace(/\/$/, "");
-    const own = [this.logPath, this.reportPath, ...this.run.stopFile.paths, join(root, "rho.lock")];
-    const folders = [pluginsFolder, join(root, ".rho"), this.run.place.state];
-    return (
-      own.includes(path) || TEMPORARY.test(name) || folders.some((folder) => folder !== root && isWithin(folder, path))
-    );
-  };
+  isLeftOut = (name: string): boolean =>
+    TEMPORARY.test(name) || (name !== "/" && this.#leftOut.some((start) => `${name}/`.startsWith(start)));
 
   nameOf(path: string): string {
     return relative(this.run.place.root, path);

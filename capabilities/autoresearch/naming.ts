@@ -1,4 +1,5 @@
-import { basename, matchesGlob } from "node:path";
+import { basename } from "node:path";
+import { Minimatch } from "minimatch";
 import type { Writer } from "./journal.ts";
 
 /** Whether a command, or another call's input, names that file: by its path, by its name alone, or with a wildcard. */
@@ -7,10 +8,11 @@ function namer(words: string): (name: string) => boolean {
   const names = new Set(tokens.map((token) => basename(token)));
   // A bare `*` is as likely to be a product or a pattern, and would name everything.
   const globs = tokens.filter((token) => /^[\w./-]*\*[\w./*-]*$/.test(token) && /\w/.test(token) && token.length < 200);
+  const patterns = [...new Set(globs)].map((glob) => new Minimatch(glob)); // Once: each meets every file.
   return (name) =>
     names.has(basename(name)) ||
     (/[^\w./-]/.test(name) && words.includes(name)) ||
-    globs.some((glob) => matchesGlob(name, glob));
+    patterns.some((pattern) => pattern.match(name));
 }
 
 export function namedBy(writers: Writer[]): (name: string) => boolean {
