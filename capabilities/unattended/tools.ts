@@ -3,12 +3,15 @@ import type { Call } from "../../kernel/capability.ts";
 import type { Json } from "../../kernel/errors.ts";
 import { realPath } from "../../sandbox/paths.ts";
 
-/** By owner as well as by name, since a plugin's tool can have a built-in's name. A sub-agent's calls pass the gates too. */
+/**
+ * By owner as well as by name, since a plugin's tool can have a built-in's name. The calls of a sub-agent or a
+ * consulted model pass the gates too.
+ */
 const CHANGES_NO_FILE = new Map([
   ["files", ["read", "grep", "find"]],
   ["web", ["web_fetch", "web_search"]],
   ["loop-tools", ["task", "todo", "read_artifact", "tool_search", "tool_call"]],
-  ["pi-runtime", ["skill"]],
+  ["pi-runtime", ["skill", "ask_model"]],
   ["authoring", ["plugin_guide", "plugin_list", "plugin_read", "plugin_status", "plugin_wait"]],
 ]);
 

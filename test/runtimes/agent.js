@@ -1,8 +1,9 @@
-// A small real agent on the protocol's own SDK. The last line of a prompt is a JSON list of the steps that it plays.
+// A small real agent on the protocol's own SDK. A prompt's last line like `[{...}]` lists the steps that it plays.
 // Its argument, if any, is a way to fail at the start.
 import { spawn } from "node:child_process";
 import { once } from "node:events";
-import { appendFileSync } from "node:fs";
+import { appendFileSync, readFileSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
 import { Readable, Writable } from "node:stream";
 import { agent, ndJsonStream, PROTOCOL_VERSION, RequestError } from "@agentclientprotocol/sdk/unstable";
 
@@ -61,6 +62,12 @@ async function play({ params: { sessionId, prompt }, client }) {
     think: (text) => say(text, "thought"),
     ask: (fields) => call(fields, true),
     do: (fields) => call(fields, false),
+    async replace([name, from, to]) {
+      const path = join(state.cwd, name);
+      const content = readFileSync(path, "utf8").replace(from, to);
+      if ((await call({ kind: "edit", rawInput: { path, content } }, true)) === "allow_once")
+        writeFileSync(path, content);
+    },
     state: () => state,
     blocks: () => prompt.slice(0, -1),
     cost: (amount) => update("usage_update", { used: 1, size: 10, cost: { amount, currency: "USD" } }),
@@ -79,7 +86,7 @@ async function play({ params: { sessionId, prompt }, client }) {
   const { text } = prompt.at(-1);
   state.prompts.push(text);
   const found = [];
-  for (const step of JSON.parse(text.split("\n").at(-1))) {
+  for (const step of JSON.parse(text.split("\n").findLast((line) => /^\[[{\]]/.test(line)))) {
     const [[name, argument]] = Object.entries(step);
     found.push(await steps[name](argument));
   }

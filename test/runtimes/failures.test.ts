@@ -1,6 +1,7 @@
 import { chmodSync, globSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
+import { runLoop, unattendedOptions } from "../../app/unattended.ts";
 import { eventually } from "../support/rho.ts";
 import { AGENT, command, steps, withAgents } from "./support.ts";
 
@@ -55,6 +56,18 @@ test.concurrent("the budget refuses the turn after the one that passed it; --mod
     today: { tokens: 1500, usd: expect.closeTo(1.5) },
     spending: [{ model: "runtime:test/large" }],
   });
+});
+
+test.concurrent("it works through a plan, in a new process for each item", async ({ expect }) => {
+  using at = withAgents({}, { "plan.md": "- [TODO] A\n- [TODO] B\n" });
+  await using rho = await at.open({ ...unattendedOptions(false), runtime: "test" });
+  const goal = steps({ replace: ["plan.md", "TODO", "DONE"] });
+  const request = { mode: "build", plan: "plan.md", maxIterations: 5, goal } as const;
+  expect(await runLoop(rho.app, request, new AbortController().signal)).toMatchObject({
+    reason: "done",
+    iterations: 2,
+  });
+  expect([at.pids().length, at.alive().length]).toEqual([2, 1]);
 });
 
 test("the command streams its events, and kill -9 leaves nothing", async () => {

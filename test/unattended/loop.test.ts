@@ -2,6 +2,7 @@ import { existsSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { startModel } from "../support/model.ts";
+import { writeFiles } from "../support/scratch.ts";
 import { bash, jsonLines, on, promptOf, repository, write } from "./support.ts";
 
 const PLAN = "IMPLEMENTATION_PLAN.md";
@@ -49,6 +50,7 @@ test("loop finishes a three-item plan, which is not done while validation fails"
 
 test("plan mode writes only the plan, and each ending has its own reason", async () => {
   using at = repository({ "a.txt": "a" });
+  writeFiles(at.home, { "settings.json": JSON.stringify({ consult: { models: ["other"] } }) });
   await using model = await startModel([
     {
       calls: [
@@ -60,6 +62,9 @@ test("plan mode writes only the plan, and each ending has its own reason", async
     { calls: [{ tool: "task", input: { prompt: "Write a.txt" } }] },
     { calls: [write("a.txt", "x")] },
     { text: "I can't." },
+    { calls: [{ tool: "ask_model", input: { model: "other", prompt: "Write a.txt", tools: ["write"] } }] },
+    { calls: [write("a.txt", "x")] },
+    { text: "Nor can I." },
     { calls: [write("docs/plan.md", plan(0))] },
     { text: "Planned." },
     // Saving a file as it was, and wiping the plan, are not progress.
@@ -70,8 +75,9 @@ test("plan mode writes only the plan, and each ending has its own reason", async
   ]);
   const loop = (...args: string[]) => at.json("loop", "--plan", "docs/plan.md", ...on(model), ...args);
   expect(await loop("--mode", "plan", "Write three files")).toMatchObject({ ok: true, reason: "planned" });
-  const refusals = [...model.requests[1].results, ...model.requests[3].results];
-  expect(refusals).toEqual(Array(4).fill(expect.stringContaining("In plan mode only docs/plan.md can be written")));
+  const refusals = [1, 3, 6].flatMap((place) => model.requests[place].results);
+  expect(refusals).toEqual(Array(5).fill(expect.stringContaining("In plan mode only docs/plan.md can be written")));
+  expect(model.requests[7].results).toEqual([expect.stringContaining("Nor can I.")]);
   expect(at.git("status", "--porcelain", "-uall")).toBe("?? docs/plan.md");
 
   expect(await loop()).toMatchObject({ ok: false, reason: "no_progress", iterations: 3 });
