@@ -16,7 +16,7 @@ function addFlags(program: Command, session: Session): void {
     .option("--json", "print the result as one JSON object")
     .option("--plugins <dir>", "the plugins folder, if it is not .rho/plugins")
     .option("--safe", "safe mode, for this run alone")
-    .option("--unconfined", "run plugins' programs without asking, where they can't be confined")
+    .option("--unconfined", "run commands and programs without asking, where they can't be confined")
     .addOption(
       new Option(
         "--approve <policy>",

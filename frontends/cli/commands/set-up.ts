@@ -60,7 +60,9 @@ export const setUpCommands: Commands = (program, session) => {
       const report = await (await import("../../../app/doctor.ts")).doctor(session.options);
       session.show(report, ({ ok, checks }) =>
         paragraphs(
-          table(checks.map(({ name, status, detail }) => [t`${MARKS[status]} ${bold(name)}`, detail])),
+          table(
+            checks.map(({ name, status, detail }) => [t`${MARKS[status]} ${bold(name)}`, lines(...detail.split("\n"))]),
+          ),
           ok ? next("rho demo", "shows rho at work.") : next("rho doctor", "again, once what failed is mended."),
         ),
       );
