@@ -105,7 +105,7 @@ async function openScreen(rest: string, { app, session, display }: Parts): Promi
 async function showCapabilities(_: string, { app, session, display }: Parts): Promise<void> {
   const active = new Set((await app.rho.status()).plugins.flatMap(({ tools }) => tools));
   const builtIn = Map.groupBy(
-    (await app.rho.tools()).tools.filter(({ name }) => !active.has(name)),
+    app.ctx.tools().filter(({ name }) => !active.has(name)),
     ({ owner }) => owner,
   );
   const rows = [...new Set([...app.capabilities, ...builtIn.keys()])].map((owner) => [

@@ -74,7 +74,8 @@ export class Display {
     this.close();
     this.tui.renderNow();
     await this.tui.terminal.drainInput(200, 20); // Or the release of the last key could reach the shell.
-    this.tui.stop();
+    // The cursor is on the empty last row. Left to move it, pi-tui writes a space over whatever is under it.
+    this.tui.stop({ preserveScreen: true });
   }
 
   #suspend(): void {
@@ -152,7 +153,7 @@ export class Display {
   }
 
   #frame({ editor, activity, footer }: Fixtures, width: number): string[] {
-    if (this.#isLeaving) return this.log.rows(width);
+    if (this.#isLeaving) return [...this.log.rows(width), ""];
     const height = this.tui.terminal.rows;
     if (this.#page) return this.#pageFrame(this.#page, footer(width), width, height);
     editor.focused = !this.#focus;

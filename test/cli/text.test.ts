@@ -1,6 +1,7 @@
 import * as fc from "fast-check";
 import { expect, test } from "vitest";
 import { block, bold, indent, jsonText, plain, t, table } from "../../frontends/cli/text.ts";
+import { inputView } from "../../frontends/cli/views/calls.ts";
 
 test("what could redraw a terminal or hide words is shown as an escape", () => {
   const shown = (text) => t`${text}`.safe;
@@ -33,4 +34,17 @@ test("a table aligns by what is seen, and keeps a cell's lines in its column", (
       ]),
     ),
   ).toBe("a     1\n      2\nlong  3");
+});
+
+test.each([
+  [
+    "ask_model",
+    { model: "opus", prompt: "Is it right?\nSay why.", purpose: "critique" },
+    "opus: Is it right? (and 1 more line)",
+  ],
+  ["generate_image", { prompt: "A logo", size: "auto" }, "A logo"],
+  ["task", { prompt: "Look at all of it", description: "Look" }, "Look"],
+  ["a_plugins", { path: "a", more: 1 }, '{"path":"a","more":1}'],
+])("a call of %s is told in one line", (tool, input, line) => {
+  expect(plain(inputView(tool, input))).toBe(line);
 });

@@ -130,13 +130,14 @@ test("a person chats, steers and stops, and finds it all again in the next run",
   await terminal.sees(/^─{24}\n› unread\n─{24}$/m, "generation 0");
   terminal.resize(100, 36);
   await terminal.runs('\x15/call grep {"pattern": "hunter2-hunter2"}', "› /call grep");
-  await terminal.runs("/caps", /audit +no tools/, "read, write, edit");
-  await terminal.runs("/budget", "So far: ");
+  await terminal.runs("/caps", /audit +no tools/, "read, write, edit", /loop-tools +task, todo/);
+  await terminal.runs("/budget", /^model +calls/m, "So far: ");
   await terminal.runs("/help", "/compact", "/rollback");
   await terminal.runs("/model other", "The model is now", /other.* · generation 0/);
   await terminal.runs("/compact", "Compacted the conversation");
   await terminal.runs("/quit", "To carry on later: rho --resume");
   expect(await terminal.done).toMatchObject({ exitCode: 0 });
+  expect(terminal.all().trimEnd()).toMatch(/\nTo carry on later: rho --resume \S+$/);
   terminal.expectNothingPlanted();
   terminal.expectRestored();
   const typed = readdirSync(at.home, { recursive: true }).find((file) => file.endsWith("typed.jsonl"));

@@ -8,8 +8,8 @@ import { problemsView } from "./proposing.ts";
 const MAX_SHOWN_CHARS = 160;
 const MAX_DIFF_LINES = 40;
 /** The field that says most of a built-in tool's call. The audit log has the rest. */
-const TELLING = ["command", "pattern", "url", "query", "description", "path"];
-const BUILT_IN = /^(plugin_(?!try)|(read|write|edit|bash|grep|find|task|web_fetch|web_search)$)/;
+const TELLING = ["command", "pattern", "url", "query", "description", "path", "prompt"];
+const BUILT_IN = /^(plugin_(?!try)|(read|write|edit|bash|grep|find|task|web_fetch|web_search|generate_image)$)/;
 
 function brief(value: Json | undefined): Text {
   if (typeof value !== "string") return dim(clip(jsonText(value).safe, MAX_SHOWN_CHARS));
@@ -20,6 +20,9 @@ function brief(value: Json | undefined): Text {
 /** The input in one line, unless it is empty. */
 export function inputView(tool: string, input: Json | undefined): Text | false {
   const fields = isRecord(input) ? input : undefined;
+  const { model, prompt } = fields ?? {};
+  if (tool === "ask_model" && typeof model === "string" && typeof prompt === "string")
+    return brief(`${model}: ${prompt}`);
   const telling = BUILT_IN.test(tool)
     ? TELLING.map((key) => fields?.[key]).find((value) => value !== undefined)
     : undefined;

@@ -57,8 +57,9 @@ function spendingView({ spending }: UsageReport, days: number): Part {
       isPriced ? t`${bold(total)}${unpriced > 0 && yellow(` and ${unpriced} with no price`)}` : yellow("no price"),
     ];
   });
+  const headings = ["day", "model", "calls", "input", "output", "cache read", "cache write", "cost"];
   return lines(
-    table([["day", "model", "calls", "input", "output", "cache read", "cache write", "cost"].map(dim), ...rows]),
+    table([headings.map(dim), ...rows].map((row) => (days === 1 ? row.slice(1) : row))),
     spending.some(({ subscription }) => subscription) &&
       dim("* On a subscription: the dollars are what an API key would have paid."),
   );
