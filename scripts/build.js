@@ -19,6 +19,8 @@ import {
 } from "./host-plugins.js";
 import { thirdPartyNotices } from "./third-party.js";
 
+process.env.GOGC ??= "400"; // esbuild and tsc are Go programs, and by default spend a third of a build on garbage.
+
 const DIST = join(ROOT, "dist");
 const ENTRIES = {
   index: "app/index.ts",

@@ -2,6 +2,7 @@ import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { join } from "node:path";
 import { createInterface } from "node:readline";
+import { COMPILE_CACHE } from "../support/scratch.ts";
 import { family } from "./processes.ts";
 
 export type Host = Awaited<ReturnType<typeof startHost>>;
@@ -11,7 +12,11 @@ export async function startHost({ root, env }, wrapper: string[] = []) {
   const { command, members } = family();
   const main = join(import.meta.dirname, "host-main.ts");
   const [program, ...args] = command(...wrapper, process.execPath, "--expose-gc", main);
-  const child = spawn(program, args, { cwd: root, env, stdio: ["pipe", "pipe", "inherit"] });
+  const child = spawn(program, args, {
+    cwd: root,
+    env: { ...env, ...COMPILE_CACHE },
+    stdio: ["pipe", "pipe", "inherit"],
+  });
   child.stdin.on("error", () => undefined);
   const closed = once(child, "exit");
   const lines = createInterface({ input: child.stdout })[Symbol.asyncIterator]();

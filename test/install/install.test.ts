@@ -65,7 +65,7 @@ beforeAll(async () => {
 
 afterAll(() => rmSync(scratch, { recursive: true, force: true }));
 
-test.concurrent.for([
+test.for([
   { source: "git", major: 20, global: false },
   { source: "git", major: 24, global: false },
   { source: "tarball", major: 20, global: true },

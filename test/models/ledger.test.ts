@@ -9,7 +9,7 @@ import { usageReport } from "../../capabilities/budget/report.ts";
 import { budget } from "../../capabilities/budget.ts";
 import { startKernel } from "../agent/support.ts";
 import { start } from "../support/rho.ts";
-import { scratch } from "../support/scratch.ts";
+import { COMPILE_CACHE, scratch } from "../support/scratch.ts";
 import { refusal } from "./support.ts";
 
 afterEach(() => vi.useRealTimers());
@@ -47,7 +47,10 @@ function startSpender({ root, home, env }, limits, calls, hang = false) {
     await Promise.allSettled(Array.from({ length: ${calls} }, () => kernel.context("t").callModel(${JSON.stringify(request)}, send)));
     await kernel[Symbol.asyncDispose]();
     process.exit(0);`;
-  return start([process.execPath, "--input-type=module", "-e", source], { cwd: root, env });
+  return start([process.execPath, "--input-type=module", "-e", source], {
+    cwd: root,
+    env: { ...env, ...COMPILE_CACHE },
+  });
 }
 
 test("a dollar limit lowers the reply to fit, and a hair less refuses it", async () => {

@@ -1,12 +1,11 @@
 import { defineConfig } from "vitest/config";
-import usual from "../../vitest.config.ts";
+import { common } from "../../vitest.config.ts";
 
 // Apart from `npm test`, because these tests need the packages of this folder.
 export default defineConfig({
   test: {
-    ...usual.test,
+    ...common,
     include: ["test/peers/*.test.ts"],
-    exclude: [],
     globalSetup: ["test/setup/build.ts", "test/peers/install.ts"],
   },
 });

@@ -2,8 +2,9 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { describe, expect, test } from "vitest";
 import { RhoError } from "../../kernel/errors.ts";
 import { bundle } from "../../sandbox/compile/bundle.ts";
+import { workersOf } from "../support/processes.ts";
 import { snapshotOf } from "../support/sandbox.ts";
-import { callWith, ending, FS, hasProc, SLEEP, serve, sharedSandbox, workersOf } from "./support.ts";
+import { callWith, ending, FS, hasProc, SLEEP, serve, sharedSandbox } from "./support.ts";
 
 const box = sharedSandbox();
 const never = () => new Promise(() => {});

@@ -3,9 +3,10 @@
 import { monitorEventLoopDelay } from "node:perf_hooks";
 import { setTimeout as sleep } from "node:timers/promises";
 import { DEFAULT_LIMITS } from "../../sandbox/limits.ts";
+import { cpuTicks, procFile, workersOf } from "../support/processes.ts";
 import { startSandbox } from "../support/sandbox.ts";
 import { RUNAWAY } from "./runaway-bodies.ts";
-import { cpuTicks, ending, FS, procFile, workersOf } from "./support.ts";
+import { ending, FS } from "./support.ts";
 
 const timeoutMs = Number(process.argv[2] ?? DEFAULT_LIMITS.timeoutMs);
 const options = { imports: FS, limits: { timeoutMs }, permissions: { read: ["a"], write: ["a"] } };

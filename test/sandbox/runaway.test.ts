@@ -2,7 +2,8 @@ import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { describe, expect, test } from "vitest";
-import { callWith, cpuTicks, ending, FS, hasProc, PATIENT, sharedSandbox, workersOf } from "./support.ts";
+import { cpuTicks, workersOf } from "../support/processes.ts";
+import { callWith, ending, FS, hasProc, PATIENT, sharedSandbox } from "./support.ts";
 
 const box = sharedSandbox({ "a.txt": "a" });
 const permissions = { read: ["**"], write: ["**"] };

@@ -1,5 +1,4 @@
 import { once } from "node:events";
-import { existsSync, readFileSync } from "node:fs";
 import { createServer } from "node:http";
 import { afterAll, onTestFinished } from "vitest";
 import { NO_EFFECTS } from "../../sandbox/host/no-effects.ts";
@@ -57,29 +56,3 @@ export async function serve(handler = (_request, response) => response.end("hell
 }
 
 export const toLoopback = async () => [{ address: "127.0.0.1", family: 4 }];
-
-export function procFile(pid, name) {
-  try {
-    return readFileSync(`/proc/${pid}/${name}`, "utf8");
-  } catch {
-    return ""; // It has ended.
-  }
-}
-
-const statOf = (pid) =>
-  procFile(pid, "stat")
-    .replace(/^.*\) /, "")
-    .split(" ");
-export const isRunning = (pid) => existsSync(`/proc/${pid}`) && !["", "Z", "X"].includes(statOf(pid)[0]);
-export const cpuTicks = (pid) => Number(statOf(pid)[11] ?? 0) + Number(statOf(pid)[12] ?? 0);
-
-export const descendants = (pid = process.pid) =>
-  (procFile(pid, `task/${pid}/children`).match(/\d+/g) ?? [])
-    .map(Number)
-    .flatMap((child) => [child, ...descendants(child)]);
-
-/** The worker processes under a host, without bubblewrap's own. */
-export const workersOf = (pid = process.pid) =>
-  descendants(pid).filter(
-    (child) => /^[^\0]*node\0.*worker\.cjs/s.test(procFile(child, "cmdline")) && isRunning(child),
-  );

@@ -8,8 +8,9 @@ import { hostCanValidate } from "../../sandbox/host/plain-schema.ts";
 import { POOL } from "../../sandbox/host/pool.ts";
 import { Sandbox } from "../../sandbox/host/sandbox.ts";
 import { writeFiles } from "../setup/files.ts";
+import { descendants, isRunning, procFile, workersOf } from "../support/processes.ts";
 import { startSandbox } from "../support/sandbox.ts";
-import { callWith, descendants, ending, hasProc, isRunning, PATIENT, procFile, workersOf } from "./support.ts";
+import { callWith, ending, hasProc, PATIENT } from "./support.ts";
 
 const named = (build, name) => ({ ...build, id: build.id + name, declaration: { ...build.declaration, name } });
 const COUNTER = "globalThis.calls = (globalThis.calls ?? 0) + 1; return calls;";

@@ -1,9 +1,12 @@
-// Keeps each test file away from the developer's own settings, state and keys.
+// Keeps each test file away from the developer's own settings, state and keys, and from the file before it.
 import { mkdtempSync, rmSync } from "node:fs";
 import { flushCompileCache } from "node:module";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
-import { afterAll } from "vitest";
+import { stop as stopEsbuild } from "esbuild";
+import { afterAll, expect, vi } from "vitest";
+import { descendants, isRunning, procFile } from "../support/processes.ts";
+import { LAZY_GO } from "../support/scratch.ts";
 
 for (const name of Object.keys(process.env)) {
   if (/^(RHO|ANTHROPIC|OPENAI|AWS|AZURE|GOOGLE|GCLOUD|CLOUDFLARE)_|_API_KEY$|^HF_TOKEN$/.test(name))
@@ -22,7 +25,21 @@ globalThis.fetch = (input, init) => {
   return Promise.reject(new Error(`A test may reach only loopback, not ${host}.`));
 };
 
+Object.assign(process.env, LAZY_GO);
+
 const scratch = mkdtempSync(join(tmpdir(), "rho-test-"));
 process.env.RHO_HOME = join(scratch, "home");
 process.env.RHO_CACHE = join(scratch, "cache");
 afterAll(() => rmSync(scratch, { recursive: true, force: true }));
+
+afterAll(async () => {
+  await stopEsbuild(); // Its service is the process's, and a test that bundles by itself has no compiler to stop it.
+  vi.useRealTimers();
+  vi.unstubAllEnvs();
+  vi.unstubAllGlobals();
+  const left = () =>
+    descendants()
+      .filter(isRunning)
+      .map((pid) => procFile(pid, "cmdline"));
+  await vi.waitFor(() => expect(left(), "processes that this file left running").toEqual([]), { timeout: 20_000 });
+});

@@ -2,6 +2,12 @@ import { mkdirSync, mkdtempSync, realpathSync, rmSync, writeFileSync } from "nod
 import { tmpdir } from "node:os";
 import { dirname, join } from "node:path";
 
+/** The type checker and esbuild are Go programs. A test's are short-lived, and would spend a third of that on garbage. */
+export const LAZY_GO = { GOGC: "off", GOMEMLIMIT: "1GiB" };
+
+/** For a process that loads rho's source, which it would otherwise strip and compile each time. */
+export const COMPILE_CACHE = { NODE_COMPILE_CACHE: join(import.meta.dirname, "../../node_modules/.cache/tests") };
+
 export function writeFiles(folder: string, files: Record<string, string | Uint8Array>) {
   for (const [path, content] of Object.entries(files)) {
     mkdirSync(dirname(join(folder, path)), { recursive: true });
@@ -17,6 +23,6 @@ export function scratch(files: Record<string, string | Uint8Array> = {}, project
   const plugins = join(root, ".rho/plugins");
   mkdirSync(plugins, { recursive: true });
   writeFiles(root, files);
-  const env = { PATH: process.env.PATH, HOME: base, RHO_HOME: home, RHO_CACHE: join(base, "cache") };
+  const env = { PATH: process.env.PATH, HOME: base, RHO_HOME: home, RHO_CACHE: join(base, "cache"), ...LAZY_GO };
   return { base, root, home, plugins, env, [Symbol.dispose]: () => rmSync(base, { recursive: true, force: true }) };
 }
