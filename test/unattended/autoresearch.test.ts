@@ -91,3 +91,22 @@ test("autoresearch keeps a speed-up, drops the rest, spares a person's work, and
   expect(at.read("autoresearch.md")).toMatch(/100 ┤◆.*\| Loop \\\| again \|.*## Strategy notes\n\nFormulas pay.\n$/s);
   expect(promptOf(model.requests[7])).toMatch(/Skip the work.*The checks failed.*Formulas pay/);
 });
+
+test("what the benchmark did to a person's ignored files before a kill can be had back", async () => {
+  using at = repository({ "bench.sh": "true\n", ".gitignore": "*.db\n" });
+  writeFiles(at.root, { "deleted.db": "rows", "emptied.db": "more" });
+  await using model = await startModel([
+    { calls: [write("bench.sh", "rm deleted.db; echo > emptied.db; touch half; sleep 60")] },
+    { text: "Tidy up" },
+    { calls: [write(".stop", "EXHAUSTED")] },
+    { text: "No more" },
+  ]);
+  const args = ["autoresearch", "--benchmark", "bash bench.sh", "--metric", "ms", "--sleep", "0", ...on(model)];
+  await using killed = at.begin(args);
+  await eventually(() => expect(existsSync(join(at.root, "half"))).toBe(true));
+  killed.child.kill("SIGKILL");
+  await killed.done;
+  expect(await at.cli(...args)).toMatchObject({ status: 0 });
+  const copies = globSync(join(at.home, "projects/*/autoresearch/undone/*/before/*.db")).sort();
+  expect(copies.map((file) => readFileSync(file, "utf8"))).toEqual(["rows", "more"]);
+});
