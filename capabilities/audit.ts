@@ -1,4 +1,5 @@
 import { randomBytes } from "node:crypto";
+import pino, { type Logger } from "pino";
 import type {} from "../agent/events.ts";
 import type {} from "../generations/events.ts";
 import type { Capability } from "../kernel/capability.ts";
@@ -27,20 +28,17 @@ export interface AuditOptions {
 export function audit({ file, redact, rotation = ROTATION }: AuditOptions): Capability {
   return {
     name: "audit",
-    async setup(ctx) {
-      const { default: pino } = await import("pino");
+    setup(ctx) {
       const run = randomBytes(8).toString("hex");
       const onRotationFailed = (error: unknown): void =>
         ctx.emit("upkeep.failed", { task: "rotating the audit log", message: messageOf(error) });
       const destination = new AuditWriter({ file, run, rotation, onRotationFailed });
-      const logger = pino(
-        {
-          base: { run },
-          timestamp: false, // The event has its own.
-          formatters: { level: () => ({ v: 1 }) }, // Events have no level, so the version takes its place.
-        },
-        destination,
-      );
+      const format = {
+        base: { run },
+        timestamp: false, // The event has its own.
+        formatters: { level: () => ({ v: 1 }) }, // Events have no level, so the version takes its place.
+      };
+      let logger: Logger | undefined; // A command that only looks has no event, and never loads pino.
       destination.flush(); // Finds a file that can't be opened before the first call does.
       ctx.defer(() => destination[Symbol.dispose]());
 
@@ -48,6 +46,7 @@ export function audit({ file, redact, rotation = ROTATION }: AuditOptions): Capa
         if (event.type === "agent.delta" || event.type === "agent.thinking") return;
         const line: Record<string, unknown> = { seq: event.seq, time: event.time, type: event.type };
         for (const name of Object.keys(event) as (keyof typeof event)[]) line[name] ??= recorded(event[name], redact);
+        logger ??= pino(format, destination);
         logger.info(line);
       });
 

@@ -77,8 +77,8 @@ export function allowsEndpoint(entries: readonly string[], wanted: Endpoint): bo
   });
 }
 
-const GLOBAL_IPV6 = ipaddr.parseCIDR("2000::/3");
-const NAT64 = ipaddr.parseCIDR("64:ff9b::/96");
+const GLOBAL_IPV6 = "2000::/3";
+const NAT64 = "64:ff9b::/96";
 
 /** Loopback, link-local, private and reserved ranges: anything that is not the public internet. */
 export function isPrivateAddress(host: string): boolean {
@@ -86,6 +86,6 @@ export function isPrivateAddress(host: string): boolean {
   const address = ipaddr.process(host);
   if (address.kind() === "ipv4") return address.range() !== "unicast";
   // On a network with only IPv6, this is how every IPv4 address is reached.
-  if (address.match(NAT64)) return isPrivateAddress(address.toByteArray().slice(-4).join("."));
-  return address.range() !== "unicast" || !address.match(GLOBAL_IPV6);
+  if (address.match(ipaddr.parseCIDR(NAT64))) return isPrivateAddress(address.toByteArray().slice(-4).join("."));
+  return address.range() !== "unicast" || !address.match(ipaddr.parseCIDR(GLOBAL_IPV6));
 }

@@ -13,6 +13,7 @@ import {
   fewChunks,
   installedTypeScript,
   lazyBuiltins,
+  lazyFunctions,
   lazyUnicode,
   requireDefaultImports,
   visibleImports,
@@ -73,7 +74,15 @@ async function buildInto(outdir) {
       splitting: true,
       // These bring a binary. The rest is bundled, which makes a start much quicker, and is not installed with rho.
       external: ["esbuild", "@lydell/*", "@vscode/*"],
-      plugins: [visibleImports, catalogAsJson, installedTypeScript, lazyBuiltins, lazyUnicode, fewChunks],
+      plugins: [
+        visibleImports,
+        catalogAsJson,
+        installedTypeScript,
+        lazyBuiltins,
+        lazyFunctions,
+        lazyUnicode,
+        fewChunks,
+      ],
       banner: {
         js: 'import { createRequire as __createRequire } from "node:module"; const require = __createRequire(import.meta.url);',
       },

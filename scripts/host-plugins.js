@@ -126,6 +126,24 @@ export const lazyBuiltins = {
   },
 };
 
+/**
+ * These CommonJS modules are each one function, which most commands never call. Now each runs at its first call, so
+ * rho's files can use none of its properties.
+ * @type {import("esbuild").Plugin}
+ */
+export const lazyFunctions = {
+  name: "lazy-functions",
+  setup(bundler) {
+    bundler.onResolve({ filter: /^(pino|semver\/functions\/.*)$/ }, ({ importer, namespace, path }) =>
+      namespace === "file" && isOurs(importer) ? { namespace: "function", path } : undefined,
+    );
+    bundler.onLoad({ filter: /./, namespace: "function" }, ({ path }) => ({
+      contents: `export default (...args) => require(${JSON.stringify(path)})(...args);`,
+      resolveDir: ROOT,
+    }));
+  },
+};
+
 /** These run in a process or a thread of their own, without the rest of rho. */
 const APART = /\/(warden|html-thread)\.ts$/;
 
