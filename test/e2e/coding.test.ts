@@ -185,6 +185,24 @@ test("a prompt comes from a file or from stdin, and flags shape the request and 
   expect(model.requests[1].tools).not.toContain("bash");
 });
 
+test("thinking shows only with --show-thinking: on stderr, or as lines of the stream", async () => {
+  using at = project();
+  await using model = await startModel(Array(4).fill({ thinking: "Two and two.", text: "Four." }));
+  const ask = (...flags) => at.cli("add them", ...endpoint(model), ...flags);
+  const streamed = async (...flags) =>
+    linesOf((await ask(...STREAM, ...flags)).stdout)
+      .filter(({ type }) => type === "thinking_delta")
+      .map(({ text }) => text)
+      .join("");
+  expect(await ask()).toMatchObject({ stdout: "Four.\n", stderr: expect.not.stringContaining("Two and two.") });
+  expect(await ask("--show-thinking")).toMatchObject({
+    stdout: "Four.\n",
+    stderr: expect.stringContaining("Two and two."),
+  });
+  expect([await streamed(), await streamed("--show-thinking")]).toEqual(["", "Two and two."]);
+  expect(model.requests).toHaveLength(4);
+});
+
 test("on a terminal, a line steers the agent, and /then waits for it to be done", async () => {
   using at = project({ "a.txt": "text" });
   const typed = Promise.withResolvers();

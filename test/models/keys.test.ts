@@ -203,6 +203,8 @@ test("a key is taken from a pipe, and from a terminal without being shown", asyn
     expect({ status, shown: stdout.includes(KEY) }).toEqual({ status: 0, shown: false });
   }
   expect(await new CredentialFile(at.home).read()).toEqual({ anthropic: apiKey(KEY), xai: apiKey(`${KEY}-typed`) });
+  expect((await at.cli("logout", "xai")).status).toBe(0);
+  expect(await new CredentialFile(at.home).read()).toEqual({ anthropic: apiKey(KEY) });
 });
 
 test("the built command reads models.toml, and names a misspelt key", async () => {

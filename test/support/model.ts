@@ -2,6 +2,7 @@ import { type ChatCompletionRequest, type Fixture, type FixtureResponse, LLMock 
 
 export interface ModelTurn {
   text?: string;
+  thinking?: string;
   /** `raw` is sent in place of the input's JSON. */
   calls?: { tool: string; input?: unknown; raw?: string }[];
   /** What the provider reports. 100 and 20 unless given. */
@@ -72,11 +73,12 @@ function seen(body: ChatCompletionRequest): SeenRequest {
   };
 }
 
-function responseOf({ text, calls = [], usage, atLimit, error }: ModelTurn): FixtureResponse {
+function responseOf({ text, thinking, calls = [], usage, atLimit, error }: ModelTurn): FixtureResponse {
   if (error) return { error: { message: error.message }, status: error.status };
   const { input, output } = usage ?? { input: 100, output: 20 };
   const overrides = {
     usage: { prompt_tokens: input, completion_tokens: output, input_tokens: input, output_tokens: output },
+    ...(thinking && { reasoning: thinking }),
     ...(atLimit && { finishReason: "length" }),
   };
   const toolCalls = calls.map(({ tool, input = {}, raw }) => ({ name: tool, arguments: raw ?? JSON.stringify(input) }));
