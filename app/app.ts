@@ -106,7 +106,10 @@ export class App implements AsyncDisposable {
     this.#kernel = new Kernel({ validate, ask, redact: this.redact });
     this.ctx = this.#kernel.context("user");
     const ctx = this.#kernel.context("plugins");
-    this.keeper = this.#parts.use(new Keeper({ ctx, store, sandbox, folder: project.folder, safe, unconfined }));
+    const checkpoint = async (): Promise<AsyncDisposable> => new AsyncDisposableStack();
+    this.keeper = this.#parts.use(
+      new Keeper({ ctx, store, sandbox, folder: project.folder, safe, unconfined, checkpoint }),
+    );
     const { env } = model;
     const settings = readSettings(project.home);
     this.shell = this.#parts.use(shellFor(project, { env, unconfined, settings: settings.shell }));

@@ -44,8 +44,15 @@ const BUILT_IN = new Map<string, (parts: Parts) => Capability>([
   ["budget", (parts) => budget(parts.budget)],
   [
     "files",
-    ({ keeper: { sandbox, folder, store }, redact }) =>
-      files({ bounds: sandbox.bounds, pluginsFolder: folder, state: store.folder, locks: store.locks, redact }),
+    ({ keeper: { sandbox, folder, store, checkpoint }, redact }) =>
+      files({
+        bounds: sandbox.bounds,
+        pluginsFolder: folder,
+        state: store.folder,
+        locks: store.locks,
+        checkpoint,
+        redact,
+      }),
   ],
   ["shell", ({ shell, redact }) => bash(shell, redact)],
   ["web", ({ web: settings, shell, redact }) => web({ ...settings, hosts: shell.hosts, redact })],

@@ -8,6 +8,7 @@ import { FolderReader } from "../sandbox/compile/folder-reader.ts";
 import type { Sandbox } from "../sandbox/host/sandbox.ts";
 import { isWithin } from "../sandbox/paths.ts";
 import { ActiveGeneration } from "./active.ts";
+import type { Checkpointer } from "./checkpointer.ts";
 import type {} from "./events.ts";
 import type { Step } from "./lifecycle/state.ts";
 import type { StoredBuild } from "./store/builds.ts";
@@ -24,6 +25,7 @@ export interface KeeperOptions {
   safe: boolean;
   /** Programs may run where they can't be confined, without asking. */
   unconfined: boolean;
+  checkpoint: Checkpointer;
 }
 
 interface CommitExtras {
@@ -43,12 +45,13 @@ export class Keeper implements AsyncDisposable {
   readonly lockfile: Lockfile;
   readonly reader: FolderReader;
   readonly unconfined: boolean;
+  readonly checkpoint: Checkpointer;
   readonly journal: Journal;
   readonly forcedSafe: boolean;
   #compiler: Promise<Compiler> | undefined;
   #active: ActiveGeneration | undefined;
 
-  constructor({ ctx, store, sandbox, folder, safe, unconfined }: KeeperOptions) {
+  constructor({ ctx, store, sandbox, folder, safe, unconfined, checkpoint }: KeeperOptions) {
     this.ctx = ctx;
     this.store = store;
     this.sandbox = sandbox;
@@ -57,6 +60,7 @@ export class Keeper implements AsyncDisposable {
     this.lockfile = new Lockfile(this.root);
     this.reader = new FolderReader(folder);
     this.unconfined = unconfined;
+    this.checkpoint = checkpoint;
     this.forcedSafe = safe;
     this.journal = new Journal(store, (error) => this.report("keeping logs and recorded calls", error));
   }

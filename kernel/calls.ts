@@ -87,10 +87,16 @@ export class Calls {
     const ungated = options.standIn && options.ungated;
     for (const { gate } of ungated ? [] : gates) await gate({ tool: name, input }, call);
     if (signal.aborted) throw cancelled();
+    const run = [...this.#registry.wrappers].reduceRight(
+      (inner, { wrapper }) =>
+        () =>
+          wrapper({ tool: name, input }, call, inner),
+      (): unknown => tool.run(input as never, call),
+    );
     return () => {
-      const running = tool.remote ? Promise.try(() => tool.run(input as never, call)) : undefined;
+      const running = tool.remote ? Promise.try(run) : undefined;
       this.#bus.emit("tool.start", { call: id, tool: name, caller, input, ...(ungated && { ungated }) });
-      return running ?? tool.run(input as never, call);
+      return running ?? run();
     };
   }
 

@@ -12,6 +12,8 @@ export interface Context {
   tool<Input = Json>(tool: Tool<Input>): Disposable;
   /** Vetoes calls of these tools by throwing. Gates run in the order added. */
   gate(tools: readonly string[] | "*", gate: ToolGate): Disposable;
+  /** Stands around the run of every tool, once the gates have passed it. The first added is outermost. */
+  wrap(wrapper: ToolWrapper): Disposable;
   /** Vetoes a model request by throwing, or lowers its `maxOutputTokens`. */
   gateModel(gate: ModelGate): Disposable;
   on<T extends EventType>(type: T, listener: (event: Event<T>) => unknown): Disposable;
@@ -93,6 +95,7 @@ export interface CallOptions {
 export type Ask = (question: string, signal: AbortSignal) => Promise<boolean | undefined>;
 
 export type ToolGate = (action: { tool: string; input: Json }, call: Call) => unknown;
+export type ToolWrapper = (action: { tool: string; input: Json }, call: Call, run: () => unknown) => unknown;
 export type ModelGate = (request: ModelRequest & { readonly id: number }) => unknown;
 
 export interface ModelRequest {

@@ -38,6 +38,7 @@ export class Kernel implements AsyncDisposable {
     return {
       tool: (tool) => scope.own(registry.addTool({ owner, tool: tool as Tool<never> })),
       gate: (tools, gate) => scope.own(registry.add(registry.toolGates, { tools, gate })),
+      wrap: (wrapper) => scope.own(registry.add(registry.wrappers, { wrapper })),
       gateModel: (gate) => scope.own(registry.add(registry.modelGates, { gate })),
       on: (type: EventType | "*", listener: (event: never) => unknown) =>
         scope.own(this.#bus.subscribe({ owner, type, listener: listener as (event: Event) => unknown })),

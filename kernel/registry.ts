@@ -1,4 +1,4 @@
-import type { ModelGate, Runtime, Tool, ToolGate } from "./capability.ts";
+import type { ModelGate, Runtime, Tool, ToolGate, ToolWrapper } from "./capability.ts";
 import { RhoError } from "./errors.ts";
 
 export interface Registered {
@@ -9,6 +9,7 @@ export interface Registered {
 /** What capabilities have registered. Each `add` returns its undo. */
 export class Registry {
   readonly toolGates = new Set<{ tools: readonly string[] | "*"; gate: ToolGate }>();
+  readonly wrappers = new Set<{ wrapper: ToolWrapper }>();
   readonly modelGates = new Set<{ gate: ModelGate }>();
   readonly refreshers = new Set<{ refresh: (tool?: string) => void }>();
   readonly #tools = new Map<string, Registered>();

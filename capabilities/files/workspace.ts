@@ -5,6 +5,7 @@ import { closest, distance } from "fastest-levenshtein";
 import { callerOf } from "../../agent/callers.ts";
 import type {} from "../../agent/events.ts";
 import type { Redact } from "../../agent/redact.ts";
+import type { Checkpointer } from "../../generations/checkpointer.ts";
 import { unifiedDiff } from "../../generations/review/diff.ts";
 import type { Locks } from "../../generations/store/locks.ts";
 import type { Call, Context } from "../../kernel/capability.ts";
@@ -30,6 +31,7 @@ export interface FilesOptions {
   /** The project's folder under RHO_HOME. */
   state: string;
   locks: Locks;
+  checkpoint: Checkpointer;
   redact: Redact;
 }
 
@@ -50,16 +52,18 @@ export class Workspace {
   readonly redact: Redact;
   readonly #ctx: Context;
   readonly #locks: Locks;
+  readonly #checkpoint: Checkpointer;
   readonly #state: string;
   /** For each conversation, and under the workspace itself for all other callers. */
   readonly #served = new WeakMap<object, Served>();
 
-  constructor(ctx: Context, { bounds, pluginsFolder, state, locks, redact }: FilesOptions) {
+  constructor(ctx: Context, { bounds, pluginsFolder, state, locks, checkpoint, redact }: FilesOptions) {
     this.root = bounds.root;
     this.rules = new Rules(bounds, pluginsFolder);
     this.redact = redact;
     this.#ctx = ctx;
     this.#locks = locks;
+    this.#checkpoint = checkpoint;
     this.#state = state;
   }
 
@@ -97,6 +101,7 @@ export class Workspace {
 
   async save(real: string, bytes: Buffer, call: Call): Promise<void> {
     requireSize(bytes.length, this.nameOf(real));
+    await using _kept = await this.#checkpoint({ by: "a file tool", call, paths: [real] });
     if (real !== this.root && dirname(real) !== this.root) makeFolder(dirname(real), true);
     using entry = pinEntry(real);
     await writeAtomically(entry.path, bytes, false, call.signal);
