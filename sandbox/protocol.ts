@@ -58,12 +58,21 @@ export type Job =
   | { type: "gate"; index: number }
   | { type: "event"; index: number };
 
-/** The clock and the randomness that a job sees. */
+/** A time zone and a locale, as `TZ` and `LC_ALL` would name them. */
+export interface Region {
+  /** Absent if the system's zone has no name. */
+  timeZone?: string;
+  locale: string;
+}
+
+/** The clock, the region and the randomness that a job sees. */
 export interface World {
   /** Seeds `Math.random`. */
   seed: number;
-  /** Where the clock starts, if not at the real time. */
-  now?: number;
+  /** Where the clock starts, if not at the real time. Text with no offset is a time in the job's region. */
+  now?: number | string;
+  /** The default is the sandbox's own. */
+  region?: Region;
   /** Readings to give first, each as [time, how many times in a row]. */
   clock?: [number, number][];
 }

@@ -53,7 +53,7 @@ const random = (): number => {
 };
 
 export function enterWorld({ seed, now: startsAt, clock = [] }: World): void {
-  offsetMs = startsAt === undefined ? 0 : startsAt - realNow();
+  offsetMs = startsAt === undefined ? 0 : new RealDate(startsAt).getTime() - realNow();
   script = clock;
   readings = [];
   unusedSeed = seed;

@@ -6,6 +6,8 @@ import { findIsolatedVm, ISOLATED_VM_VERSION } from "../../bin/locate.js";
 import { RhoError } from "../../kernel/errors.ts";
 import { builtFile, INSTALLATION } from "../installation.ts";
 import { realPath } from "../paths.ts";
+import type { Region } from "../protocol.ts";
+import { SYSTEM_ZONE_FILE } from "../region.ts";
 
 /** Where Node's shared libraries may be. A worker sees these, and its own three files. */
 const SYSTEM_PATHS = ["/usr", "/lib", "/lib64", "/nix/store", "/gnu/store", "/etc/ld.so.cache"];
@@ -28,28 +30,31 @@ export function addonPath(env: NodeJS.ProcessEnv): string {
 }
 
 /**
- * Starts a worker with an empty environment and Node's permission model, inside `bubblewrap` if that is given.
+ * Starts a worker under Node's permission model, inside `bubblewrap` if that is given. Its environment is only `region`.
  * Its descriptors: 0 closes when the host dies, 2 tells why it died, 3 is the channel, and 4 is bubblewrap's report.
  */
-export function launch(addon: string, bubblewrap: string | undefined): ChildProcess {
+export function launch(addon: string, bubblewrap: string | undefined, region?: Region): ChildProcess {
   const node = realpathSync(process.execPath);
   const [script, libraries] = [builtFile("worker.cjs"), builtFile("guest")];
   const files = [script, libraries, addon];
   const flags = ["--no-node-snapshot", "--no-warnings", "--permission", "--allow-addons", ROOM_FOR_NEW_OBJECTS];
   const args = [...flags, ...files.map((file) => `--allow-fs-read=${file}`), script, addon, libraries];
   // Its own process group: Ctrl-C is the host's to handle, and must not look like a crash.
-  const options = { env: {}, cwd: "/", detached: true };
+  const options = { env: { TZ: region?.timeZone, LC_ALL: region?.locale }, cwd: "/", detached: true };
   if (!bubblewrap) {
     const stdio = ["pipe", "ignore", "pipe", "pipe"] as const;
     return spawn(node, ["--allow-worker", ...args, "lifeline"], { ...options, stdio: [...stdio] });
   }
-  const visible = [...SYSTEM_PATHS, join(dirname(node), "../lib"), node, ...files];
-  const zone = realPath("/etc/localtime");
+  const systemZone = realPath(SYSTEM_ZONE_FILE);
+  // `TZ` may name a file, as in TZ=:/etc/localtime.
+  const namedZone = /^:?(\/.+)/.exec(region?.timeZone ?? "")?.[1] ?? SYSTEM_ZONE_FILE;
+  const zones = namedZone === SYSTEM_ZONE_FILE ? [systemZone] : [systemZone, namedZone];
+  const visible = [...zones, ...SYSTEM_PATHS, join(dirname(node), "../lib"), node, ...files];
   const confinement = [
     ["--unshare-all", "--die-with-parent", "--new-session", "--as-pid-1", "--cap-drop", "ALL", "--info-fd", "4"],
     visible.flatMap((path) => ["--ro-bind-try", path, path]),
     // The time zone's name is read from where this link points.
-    zone.startsWith("/usr/") ? ["--symlink", zone, "/etc/localtime"] : [],
+    systemZone === SYSTEM_ZONE_FILE ? [] : ["--symlink", systemZone, SYSTEM_ZONE_FILE],
     // A Node with libraries beside it finds them through this link, and needs nothing else of /proc.
     ["--symlink", node, "/proc/self/exe"],
     ["--remount-ro", "/"],

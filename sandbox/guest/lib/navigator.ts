@@ -1,7 +1,11 @@
 export const navigator = {
   userAgent: "rho",
   platform: "linux",
-  language: "en-US",
-  languages: ["en-US"],
+  get language(): string {
+    return new Intl.Collator().resolvedOptions().locale;
+  },
+  get languages(): string[] {
+    return [this.language];
+  },
   hardwareConcurrency: 1,
 };

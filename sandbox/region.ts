@@ -1,0 +1,29 @@
+// The time zone and the locale that `Date` and `Intl` use. V8 takes both from its process, so each region has its own workers.
+import { existsSync } from "node:fs";
+import { realPath } from "./paths.ts";
+import type { Region } from "./protocol.ts";
+
+export const SYSTEM_ZONE_FILE = "/etc/localtime";
+
+/** What an example runs in unless it names another, so that it gives the same result on every machine. */
+export const EXAMPLE_REGION = { timeZone: "UTC", locale: "en-US" } as const satisfies Region;
+
+function systemTimeZone(): string | undefined {
+  if (!existsSync(SYSTEM_ZONE_FILE)) return "UTC";
+  // The file is nearly always a link that holds the name. Asking Intl would add 20 ms to a command's start.
+  const linked = /\/zoneinfo\/(?:posix\/|right\/)?(.+)$/.exec(realPath(SYSTEM_ZONE_FILE))?.[1];
+  return linked ?? Intl.DateTimeFormat().resolvedOptions().timeZone;
+}
+
+/** The region that Node would use in this environment. Other spellings of the examples' region share its workers. */
+export function findRegion({ TZ, LC_ALL, LC_MESSAGES, LANG }: NodeJS.ProcessEnv): Region {
+  const timeZone = TZ ?? systemTimeZone();
+  const locale = LC_ALL ?? LC_MESSAGES ?? LANG ?? "C";
+  return {
+    timeZone: timeZone === "Etc/UTC" ? EXAMPLE_REGION.timeZone : timeZone,
+    locale: /^(C|POSIX|en_US)(\.[\w-]+)?$/.test(locale) ? EXAMPLE_REGION.locale : locale,
+  };
+}
+
+/** Equal for equal regions. */
+export const regionKey = ({ timeZone, locale }: Region): string => `${timeZone} ${locale}`;
