@@ -1,10 +1,12 @@
 import type { Failure, Json } from "../../kernel/errors.ts";
 import type { FailedOutcome, Outcome } from "../../sandbox/host/outcome.ts";
+import type { Job } from "../../sandbox/protocol.ts";
 import type { Crash } from "../events.ts";
 import type { Keeper } from "../keeper.ts";
 import type { Verdict } from "../lifecycle/health.ts";
 import { type Ended, judge, type Regained } from "../lifecycle/transitions.ts";
 import { clipped } from "../replay/compare.ts";
+import type { CallRecord } from "../replay/record.ts";
 import { describeGrant, grantsAdded, grantsOf } from "../review/grants.ts";
 import { type StoredBuild, unlessCorrupt } from "../store/builds.ts";
 
@@ -16,6 +18,11 @@ export interface Run {
   input: Json;
   /** What it counts as if it succeeded. */
   success: Verdict | undefined;
+  /** What was running, for a crash to be replayed. */
+  job?: Job;
+  /** A tool's call as it was recorded. Null if it was too large. */
+  record?: CallRecord | null;
+  signal?: AbortSignal;
 }
 
 const regainedIn =
