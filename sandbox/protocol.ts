@@ -40,7 +40,7 @@ export interface Frame {
   id: number;
   json: string;
   payload?: Payload;
-  /** From the host: what is left of the job's time. */
+  /** From the host: when the worker interrupts the guest by itself, to tell where it was. With 0 it never does. */
   remainingMs?: number;
 }
 

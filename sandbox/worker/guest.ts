@@ -52,7 +52,7 @@ export class Guest {
 
   /** Gives the guest a frame, and returns once its promises have run as far as they can. */
   turn({ kind, id, json, payload, remainingMs = 0 }: Frame): unknown {
-    const timeout = Math.max(1, remainingMs);
+    const timeout = remainingMs; // isolated-vm takes 0 for no timeout.
     if (kind === Kind.load) {
       const script = this.#isolate.compileScriptSync(String(payload), { filename: BUNDLE_FILE });
       script.runSync(this.#context, { release: true, timeout });
