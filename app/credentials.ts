@@ -1,10 +1,11 @@
 import { randomUUID } from "node:crypto";
-import { chmodSync, mkdirSync, readFileSync, renameSync, rmSync, statSync, writeFileSync } from "node:fs";
+import { chmodSync, mkdirSync, readFileSync, statSync } from "node:fs";
 import { join } from "node:path";
 import type { Credential, CredentialStore } from "../agent/credentials.ts";
 import { explain } from "../generations/store/database.ts";
 import { Locks } from "../generations/store/locks.ts";
 import { codeOf, RhoError } from "../kernel/errors.ts";
+import { writeDurably } from "../sandbox/durable.ts";
 import { isObject } from "../sandbox/validate.ts";
 
 export const CREDENTIALS_FILE = "credentials.json";
@@ -90,12 +91,9 @@ export class CredentialFile implements CredentialStore {
     const before = JSON.stringify(contents);
     await change(contents);
     if (JSON.stringify(contents) === before) return;
-    const draft = `${this.#file}.new`;
     try {
       mkdirSync(this.#home, { recursive: true, mode: 0o700 });
-      rmSync(draft, { force: true }); // One that is there would keep its mode.
-      writeFileSync(draft, `${JSON.stringify(contents, null, 2)}\n`, { mode: 0o600, flag: "wx", flush: true });
-      renameSync(draft, this.#file);
+      writeDurably(this.#file, `${JSON.stringify(contents, null, 2)}\n`, `${this.#file}.new`);
     } catch (error) {
       throw explain(error, this.#file);
     }

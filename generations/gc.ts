@@ -9,12 +9,9 @@ export interface Collected {
   freedBytes: number;
 }
 
-/** Prunes builds. It never takes one that is active or proposed, or that a revert or a plain rollback could need. */
-export function collect({ store }: Keeper, keep: number = GENERATIONS_KEPT): Promise<Collected> {
+/** Returns how many it pruned. It never takes one that is active or proposed, or that a revert or a plain rollback could need. */
+function pruneBuilds({ store }: Keeper, keep: number): Promise<number> {
   const { db } = store;
-  const sizeBytes = (): number =>
-    db.get<{ bytes: number }>("SELECT page_count * page_size AS bytes FROM pragma_page_count, pragma_page_size")
-      ?.bytes ?? 0;
   return db.write(() => {
     const { generation, slots, damaged } = store.head;
     const oldest = Math.max(0, generation - keep + 1);
@@ -27,7 +24,6 @@ export function collect({ store }: Keeper, keep: number = GENERATIONS_KEPT): Pro
       for (const ref of [build, proposed?.build, ...earlier.map((entry) => entry.build)]) needed.add(ref?.id);
       needed.add(db.get<{ id: string }>(replaced, plugin, origin)?.id);
     }
-    const before = sizeBytes();
     const unneeded = db
       .all<{ id: string; plugin: string }>("SELECT id, plugin FROM builds")
       .filter(({ id, plugin }) => !needed.has(id) && !damaged.has(plugin));
@@ -35,8 +31,27 @@ export function collect({ store }: Keeper, keep: number = GENERATIONS_KEPT): Pro
       for (const table of ["builds", "build_files"]) db.run(`DELETE FROM ${table} WHERE id = ?`, id);
     db.run("DELETE FROM replays WHERE source_hash NOT IN (SELECT source_hash FROM builds)");
     db.all("PRAGMA incremental_vacuum");
-    return { builds: unneeded.length, freedBytes: Math.max(0, before - sizeBytes()) };
+    return unneeded.length;
   });
+}
+
+/** Drops the copies of storage from before the newest `keep` generations, except those that a plain rollback could need. */
+function pruneCopies({ store }: Keeper, keep: number): Promise<void> {
+  return store.db.write(() => {
+    const { generation, slots } = store.head;
+    // The copy that was kept for generation N is the storage as generation N - 1 left it.
+    for (const [plugin, { origin }] of slots) store.copies.dropBefore(plugin, Math.min(origin, generation - keep + 2));
+  });
+}
+
+/** Prunes builds, and gives all free space back to the file system. Copies of storage go only if `keep` is given. */
+export async function collect(keeper: Keeper, keep?: number): Promise<Collected> {
+  const { db } = keeper.store;
+  const bytesBefore = db.bytes();
+  const builds = await pruneBuilds(keeper, keep ?? GENERATIONS_KEPT);
+  if (keep !== undefined) await pruneCopies(keeper, keep);
+  await db.shrink();
+  return { builds, freedBytes: Math.max(0, bytesBefore - db.bytes()) };
 }
 
 /** Collects once enough builds have been stored since the last time. */
@@ -45,7 +60,7 @@ export async function collectNowAndThen(keeper: Keeper): Promise<void> {
   const sql = "SELECT (SELECT max(rowid) FROM builds) - collected_at AS since FROM head";
   if ((db.get<{ since: number }>(sql)?.since ?? 0) < BUILDS_BETWEEN_COLLECTIONS) return;
   try {
-    await collect(keeper);
+    await pruneBuilds(keeper, GENERATIONS_KEPT);
     await db.write(() => db.run("UPDATE head SET collected_at = coalesce((SELECT max(rowid) FROM builds), 0)"));
   } catch (error) {
     keeper.report("pruning old builds", error);

@@ -12,6 +12,7 @@ import type { Checkpointer } from "./checkpointer.ts";
 import type {} from "./events.ts";
 import type { Step } from "./lifecycle/state.ts";
 import type { StoredBuild } from "./store/builds.ts";
+import type { WriteOptions } from "./store/database.ts";
 import { Journal } from "./store/journal.ts";
 import type { Head, Store } from "./store/store.ts";
 
@@ -28,7 +29,7 @@ export interface KeeperOptions {
   checkpoint: Checkpointer;
 }
 
-interface CommitExtras {
+interface CommitExtras extends WriteOptions {
   /** What was approved, for the record. */
   digest?: string;
   /** More to write in the same transaction, once the step is applied. */
@@ -80,9 +81,9 @@ export class Keeper implements AsyncDisposable {
       const decided = decide(head);
       if (decided) this.store.apply(head, decided);
       alongside?.();
-      for (const plugin of decided?.cause ? decided.slots.keys() : []) this.store.storage.dropOldCopies(plugin);
+      for (const plugin of decided?.cause ? decided.slots.keys() : []) this.store.copies.dropOld(plugin);
       return { step: decided, generation: head.generation + 1 };
-    });
+    }, extras);
     if (step?.cause) {
       this.ctx.emit("generation.activated", { generation, ...step.cause, digest });
       await this.writeLockfile();

@@ -187,21 +187,24 @@ export class Proposer {
     if (!before && changes.size === 0 && propose(store.head, new Map(), present, retry).slots.size === 0) return [];
 
     const built: string[] = [];
-    await keeper.commit((head) => {
-      const wanted = new Map<string, Proposed>();
-      for (const [plugin, build] of changes) {
-        const { proposed } = slotOf(head, plugin);
-        const isNew = !proposed || proposed.build?.id !== build?.id;
-        if (isNew) built.push(plugin);
-        if (build && (isNew || retry || !store.builds.isWhole(build.id))) store.builds.put(build);
-        const note = (isNew ? undefined : proposed.note) ?? options.note?.slice(0, MAX_NOTE_CHARS);
-        wanted.set(plugin, { build: build && refOf(build), note });
-        this.#compiled.delete(plugin);
-      }
-      for (const [build, replayed] of replays)
-        journal.records.putReplay(build.declaration.name, build.sourceHash, replayed);
-      return propose(head, wanted, present, retry);
-    });
+    await keeper.commit(
+      (head) => {
+        const wanted = new Map<string, Proposed>();
+        for (const [plugin, build] of changes) {
+          const { proposed } = slotOf(head, plugin);
+          const isNew = !proposed || proposed.build?.id !== build?.id;
+          if (isNew) built.push(plugin);
+          if (build && (isNew || retry || !store.builds.isWhole(build.id))) store.builds.put(build);
+          const note = (isNew ? undefined : proposed.note) ?? options.note?.slice(0, MAX_NOTE_CHARS);
+          wanted.set(plugin, { build: build && refOf(build), note });
+          this.#compiled.delete(plugin);
+        }
+        for (const [build, replayed] of replays)
+          journal.records.putReplay(build.declaration.name, build.sourceHash, replayed);
+        return propose(head, wanted, present, retry);
+      },
+      { durable: false },
+    ); // A proposal that a power cut loses can be made again.
     const after = proposalOf(store.head);
     if (after && after.digest !== before?.digest) {
       const { generation, digest } = after;

@@ -1,7 +1,8 @@
 import { hash } from "node:crypto";
-import { existsSync, mkdirSync, rmSync, writeFileSync } from "node:fs";
-import { join } from "node:path";
+import { existsSync, rmSync } from "node:fs";
+import { dirname, join } from "node:path";
 import type { Ask } from "../../kernel/capability.ts";
+import { makeFolderDurably, syncFolder, writeDurably } from "../../sandbox/durable.ts";
 import type { Request } from "./settings.ts";
 
 const WANTS: Record<Request["kind"], string> = {
@@ -34,12 +35,14 @@ export class Accepted {
   }
 
   add({ kind, text }: Request): void {
-    mkdirSync(this.#folder, { recursive: true, mode: 0o700 });
-    writeFileSync(join(this.#folder, digestOf([{ kind, text }])), JSON.stringify({ kind, text }));
+    makeFolderDurably(this.#folder);
+    writeDurably(join(this.#folder, digestOf([{ kind, text }])), JSON.stringify({ kind, text }));
   }
 
   forgetAll(): void {
+    if (!existsSync(this.#folder)) return;
     rmSync(this.#folder, { recursive: true, force: true });
+    syncFolder(dirname(this.#folder));
   }
 
   /** Whether a person has accepted exactly this text, asking now if need be. */

@@ -1,4 +1,4 @@
-import { mkdirSync } from "node:fs";
+import { mkdirSync, statSync } from "node:fs";
 import { dirname } from "node:path";
 import { DatabaseSync, type SQLInputValue, type StatementSync } from "node:sqlite";
 import { setTimeout as sleep } from "node:timers/promises";
@@ -6,6 +6,13 @@ import { codeOf, messageOf, RhoError } from "../../kernel/errors.ts";
 import { MIGRATIONS } from "./schema.ts";
 
 const BUSY_LIMIT_MS = 30_000;
+/** A large transaction would otherwise leave the write-ahead log at its size for as long as any process runs. */
+const LOG_LIMIT_BYTES = 8 * 2 ** 20;
+
+export interface WriteOptions {
+  /** Waits for the disk, so that the transaction, and all before it, survives a power cut. */
+  durable?: boolean;
+}
 
 const SQLITE = { error: 1, busy: 5, locked: 6, corrupt: 11, protocol: 15, notADatabase: 26 } as const;
 /** PERM, READONLY, IOERR, FULL and CANTOPEN. */
@@ -87,7 +94,10 @@ export class Database implements Disposable {
     const found = await this.#patiently(() => {
       const version = this.#version();
       if (version === 0) this.#db.exec("PRAGMA auto_vacuum = INCREMENTAL");
-      this.#db.exec("PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL; PRAGMA secure_delete = FAST");
+      this.#db.exec(
+        `PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL; PRAGMA fullfsync = ON; PRAGMA secure_delete = FAST;
+         PRAGMA journal_size_limit = ${LOG_LIMIT_BYTES}`,
+      );
       return version;
     });
     if (found === known) return;
@@ -131,8 +141,46 @@ export class Database implements Disposable {
   }
 
   /** Runs `work` in one transaction, once this process may write. It must not await. */
-  write<T>(work: () => T): Promise<T> {
-    return this.#patiently(() => this.#transaction("BEGIN IMMEDIATE", work));
+  write<T>(work: () => T, { durable = false }: WriteOptions = {}): Promise<T> {
+    return this.#patiently(() => {
+      if (!durable) return this.#transaction("BEGIN IMMEDIATE", work);
+      try {
+        return this.#transaction("PRAGMA synchronous = FULL; BEGIN IMMEDIATE", work);
+      } finally {
+        if (this.#db.isOpen) this.#db.exec("PRAGMA synchronous = NORMAL");
+      }
+    });
+  }
+
+  /** The size on disk, with the write-ahead log. */
+  bytes(): number {
+    const sizeOf = (file: string): number => statSync(file, { throwIfNoEntry: false })?.size ?? 0;
+    return sizeOf(this.file) + sizeOf(`${this.file}-wal`);
+  }
+
+  /** Gives free pages and the write-ahead log back to the file system. */
+  async shrink(): Promise<void> {
+    await this.write(() => this.all("PRAGMA incremental_vacuum"));
+    await this.#emptyLog();
+  }
+
+  /** Writes the file anew, so that nothing that was deleted is left in a free page, a page's gaps or the log. */
+  async eraseDeleted(): Promise<void> {
+    await this.#patiently(() => {
+      this.#requireOpen();
+      this.#db.exec("VACUUM");
+    });
+    await this.#emptyLog();
+  }
+
+  /** Waits until no other process is reading from the log. */
+  #emptyLog(): Promise<void> {
+    return this.#patiently(() => {
+      this.#requireOpen();
+      const { busy } = this.#statement("PRAGMA wal_checkpoint(TRUNCATE)").get() ?? {};
+      // This pragma reports in a column what other statements throw.
+      if (busy) throw Object.assign(new Error("database is locked"), { errcode: SQLITE.busy });
+    });
   }
 
   /** Whether another connection is in the middle of a write. True also if that can't be told. */

@@ -49,4 +49,50 @@ export const MIGRATIONS: readonly string[] = [
   -- What replaying gave for the source that has this hash.
   CREATE TABLE replays (source_hash TEXT PRIMARY KEY, plugin TEXT NOT NULL, replay TEXT NOT NULL) STRICT;
   `,
+  `
+  -- When a plugin's recorded calls were last cleared. The plugin '' stands for all of them.
+  CREATE TABLE clearings (plugin TEXT PRIMARY KEY, time INTEGER NOT NULL) STRICT;
+
+  -- A copy of storage holds only the keys that changed before the next copy was kept. NULL means that the key was absent.
+  CREATE TABLE copied_values (
+    plugin TEXT NOT NULL, generation INTEGER NOT NULL, key TEXT NOT NULL, value TEXT,
+    PRIMARY KEY (plugin, generation, key)
+  ) STRICT;
+
+  -- Whole copies become differences, each from the next copy or else from the storage itself (generation NULL).
+  CREATE TEMP TABLE whole (plugin TEXT, generation INTEGER, key TEXT, value TEXT);
+  INSERT INTO whole SELECT plugin, generation, value ->> 0, value ->> 1 FROM storage_copies, json_each(entries);
+  INSERT INTO whole SELECT plugin, NULL, key, value FROM storage;
+  CREATE INDEX temp.whole_by_key ON whole (plugin, generation, key);
+  WITH steps AS (
+    SELECT plugin, generation, lead(generation) OVER (PARTITION BY plugin ORDER BY generation) AS next
+    FROM storage_copies)
+  INSERT INTO copied_values
+    SELECT s.plugin, s.generation, old.key, old.value
+    FROM steps s JOIN whole old ON old.plugin = s.plugin AND old.generation = s.generation
+    WHERE old.value IS NOT (SELECT value FROM whole WHERE plugin = s.plugin AND generation IS s.next AND key = old.key)
+    UNION ALL
+    SELECT s.plugin, s.generation, new.key, NULL
+    FROM steps s JOIN whole new ON new.plugin = s.plugin AND new.generation IS s.next
+    WHERE NOT EXISTS (SELECT 1 FROM whole WHERE plugin = s.plugin AND generation = s.generation AND key = new.key);
+  DROP TABLE whole;
+  ALTER TABLE storage_copies DROP COLUMN entries;
+
+  -- Before a key first changes, the plugin's newest copy takes its value. Inserting into this view does that.
+  CREATE VIEW about_to_change (plugin, key) AS SELECT NULL, NULL WHERE 0;
+  CREATE TRIGGER copy_value INSTEAD OF INSERT ON about_to_change BEGIN
+    INSERT INTO copied_values
+      SELECT new.plugin, newest, new.key, (SELECT value FROM storage WHERE plugin = new.plugin AND key = new.key)
+      FROM (SELECT max(generation) AS newest FROM storage_copies WHERE plugin = new.plugin)
+      WHERE newest IS NOT NULL
+        AND NOT EXISTS (SELECT 1 FROM copied_values WHERE plugin = new.plugin AND generation = newest AND key = new.key);
+  END;
+  CREATE TRIGGER copy_before_insert BEFORE INSERT ON storage
+    WHEN new.value IS NOT (SELECT value FROM storage WHERE plugin = new.plugin AND key = new.key)
+    BEGIN INSERT INTO about_to_change VALUES (new.plugin, new.key); END;
+  CREATE TRIGGER copy_before_update BEFORE UPDATE ON storage WHEN new.value IS NOT old.value
+    BEGIN INSERT INTO about_to_change VALUES (old.plugin, old.key); END;
+  CREATE TRIGGER copy_before_delete BEFORE DELETE ON storage
+    BEGIN INSERT INTO about_to_change VALUES (old.plugin, old.key); END;
+  `,
 ];

@@ -3,7 +3,8 @@ import { Redactor } from "../../sandbox/host/secrets.ts";
 import type { Policy } from "../lifecycle/policy.ts";
 import { type Cause, type Placement, type State, type Step, slotOf } from "../lifecycle/state.ts";
 import { Builds } from "./builds.ts";
-import { Database, damagedDatabase } from "./database.ts";
+import { StorageCopies } from "./copies.ts";
+import { Database, damagedDatabase, type WriteOptions } from "./database.ts";
 import { Locks } from "./locks.ts";
 import { readSecrets } from "./secrets.ts";
 import { type PlacementRow, parseSlot, recoveredSlot } from "./slots.ts";
@@ -44,6 +45,7 @@ export class Store implements Disposable {
   readonly db: Database;
   readonly builds: Builds;
   readonly storage: Storage;
+  readonly copies: StorageCopies;
   readonly locks: Locks;
   #head: Head | undefined;
 
@@ -51,7 +53,13 @@ export class Store implements Disposable {
     this.folder = folder;
     this.db = db;
     this.builds = new Builds(db);
-    this.storage = new Storage(db);
+    const copies = new StorageCopies(db);
+    this.copies = copies;
+    this.storage = Object.assign(new Storage(db), {
+      hasCopy: copies.has.bind(copies),
+      restoreCopy: copies.restore.bind(copies),
+      dropOldCopies: copies.dropOld.bind(copies),
+    });
     this.locks = new Locks(join(folder, "locks"));
   }
 
@@ -100,13 +108,17 @@ export class Store implements Disposable {
     };
   }
 
-  /** One transaction, of which every process learns at its next call. `work` is given the state to decide on. */
-  change<T>(work: (head: Head) => T): Promise<T> {
-    return this.db.write(() => {
+  /**
+   * One transaction, of which every process learns at its next call. `work` is given the state to decide on.
+   * It is durable by default, since most changes are a person's decisions.
+   */
+  change<T>(work: (head: Head) => T, { durable = true }: WriteOptions = {}): Promise<T> {
+    const revise = (): T => {
       const result = work(this.head);
       this.db.run("UPDATE head SET revision = revision + 1");
       return result;
-    });
+    };
+    return this.db.write(revise, { durable });
   }
 
   /** Inside `change`. */
@@ -130,7 +142,7 @@ export class Store implements Disposable {
   place(plugin: string, generation: number, { build, origin }: Placement): void {
     const ref = build ? JSON.stringify(build) : null;
     this.db.run("INSERT INTO placements VALUES (?, ?, ?, ?)", plugin, generation, origin, ref);
-    this.storage.keepCopy(plugin, generation);
+    this.copies.keep(plugin, generation);
   }
 
   /** Oldest first. */

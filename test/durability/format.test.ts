@@ -19,7 +19,7 @@ async function storedProject() {
 }
 
 test("a migration that has been released never changes", () => {
-  expect(MIGRATIONS.map((text) => hash("sha256", text).slice(0, 12))).toEqual(["1e02a6af1c15"]);
+  expect(hash("sha256", MIGRATIONS[0]).slice(0, 12)).toBe("1e02a6af1c15");
 });
 
 test("a newer format is refused clearly, and left as it is", async () => {

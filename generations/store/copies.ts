@@ -1,0 +1,60 @@
+import type { Database } from "./database.ts";
+
+export const COPIES_KEPT = 10;
+
+/**
+ * Each plugin's storage as it stood just before a generation changed that plugin. A copy starts empty, and triggers
+ * (in schema.ts) give the newest copy a key's old value when that key first changes. So a copy shares every other value
+ * with the later copies and with the storage itself, and only the oldest copies can be dropped.
+ * All that writes is for use inside a transaction.
+ */
+export class StorageCopies {
+  readonly #db: Database;
+
+  constructor(db: Database) {
+    this.#db = db;
+  }
+
+  keep(plugin: string, generation: number): void {
+    const bytes = "coalesce((SELECT bytes FROM storage_sizes WHERE plugin = ?1), 0)";
+    this.#db.run(`INSERT INTO storage_copies VALUES (?1, ?2, ${bytes})`, plugin, generation);
+  }
+
+  has(plugin: string, generation: number): boolean {
+    const sql = "SELECT 1 FROM storage_copies WHERE plugin = ? AND generation = ?";
+    return this.#db.get(sql, plugin, generation) !== undefined;
+  }
+
+  /** The caller keeps the plugin's calls away from its storage meanwhile. */
+  restore(plugin: string, generation: number): void {
+    // For each key that has changed since, the earliest copy that holds it has the value that it had then.
+    const changed = this.#db.all<{ key: string; id: number; wasAbsent: number }>(
+      `SELECT key, rowid AS id, value IS NULL AS wasAbsent, min(generation) FROM copied_values
+       WHERE plugin = ? AND generation >= ? GROUP BY key`,
+      plugin,
+      generation,
+    );
+    for (const { key, id, wasAbsent } of changed) {
+      if (wasAbsent) this.#db.run("DELETE FROM storage WHERE plugin = ? AND key = ?", plugin, key);
+      else this.#db.run("REPLACE INTO storage SELECT plugin, key, value FROM copied_values WHERE rowid = ?", id);
+    }
+    this.#db.run(
+      "REPLACE INTO storage_sizes SELECT plugin, bytes FROM storage_copies WHERE plugin = ? AND generation = ?",
+      plugin,
+      generation,
+    );
+  }
+
+  /** Leaves the newest `COPIES_KEPT`. */
+  dropOld(plugin: string): void {
+    const sql = "SELECT generation FROM storage_copies WHERE plugin = ? ORDER BY generation DESC LIMIT 1 OFFSET ?";
+    const oldestKept = this.#db.get<{ generation: number }>(sql, plugin, COPIES_KEPT - 1);
+    if (oldestKept) this.dropBefore(plugin, oldestKept.generation);
+  }
+
+  dropBefore(plugin: string, generation: number): void {
+    for (const table of ["storage_copies", "copied_values"]) {
+      this.#db.run(`DELETE FROM ${table} WHERE plugin = ? AND generation < ?`, plugin, generation);
+    }
+  }
+}

@@ -1,0 +1,101 @@
+import { statSync } from "node:fs";
+import { join } from "node:path";
+import * as fc from "fast-check";
+import { expect, test } from "vitest";
+import { StorageCopies } from "../../generations/store/copies.ts";
+import { Database } from "../../generations/store/database.ts";
+import { MIGRATIONS } from "../../generations/store/schema.ts";
+import { startRho } from "../support/rho.ts";
+import { scratch } from "../support/scratch.ts";
+import { statePath } from "./state.ts";
+
+const MB = 2 ** 20;
+const contents = (db) =>
+  Object.fromEntries(db.all("SELECT key, value FROM storage WHERE plugin = 'p'").map(({ key, value }) => [key, value]));
+
+/** A copy as format 1 kept it: whole. */
+const keepWhole = (db, plugin, generation) =>
+  db.run(
+    "INSERT INTO storage_copies SELECT ?1, ?2, 0, json_group_array(json_array(key, value)) FROM storage WHERE plugin = ?1",
+    plugin,
+    generation,
+  );
+
+const key = fc.constantFrom('"a"', '"b"', '"é\\u0000"');
+const step = fc.oneof(
+  fc.record({ set: key, value: fc.constantFrom("1", "null", '"x"', '{"y":[1.0]}'), plugin: fc.constantFrom("p", "q") }),
+  fc.record({ remove: key }),
+  fc.record({ keep: fc.constant(true) }),
+  fc.record({ restore: fc.nat() }),
+);
+
+test("each copy gives back the storage as it stood, whether it was kept before the migration or after", async () => {
+  using at = scratch();
+  let run = 0;
+  const steps = fc.array(step, { maxLength: 40, size: "max" });
+  const property = fc.asyncProperty(steps, steps, async (before, after) => {
+    const file = join(at.home, `${run++}.db`);
+    const kept = [];
+    function play(db, { set, value, plugin, remove, keep, restore }, copies = undefined) {
+      if (set) db.run("REPLACE INTO storage VALUES (?, ?, ?)", plugin, set, value);
+      if (remove) db.run("DELETE FROM storage WHERE plugin = 'p' AND key = ?", remove);
+      if (keep) {
+        const generation = kept.push(contents(db));
+        for (const name of ["p", "q"]) copies ? copies.keep(name, generation) : keepWhole(db, name, generation);
+        copies?.dropOld("p");
+      }
+      if (restore === undefined || !copies || kept.length === 0) return;
+      const generation = kept.length - (restore % Math.min(kept.length, 10));
+      copies.restore("p", generation);
+      expect(contents(db)).toEqual(kept[generation - 1]);
+    }
+    {
+      using old = await Database.open(file, MIGRATIONS.slice(0, 1));
+      await old.write(() => before.map((one) => play(old, one)));
+    }
+    using db = await Database.open(file);
+    const everyCopy = Array.from({ length: 10 }, (_, restore) => ({ restore }));
+    await db.write(() => [...after, ...everyCopy].map((one) => play(db, one, new StorageCopies(db))));
+  });
+  await fc.assert(property, { seed: 20261230, numRuns: 40 });
+});
+
+const FILL = `
+  for (let n = 0; n < input.keys; n++) await call.storage.set("key" + n, String(input.fill).repeat(100_000));
+  return (await call.storage.get<string>("key0"))?.[0] ?? null;`;
+
+test("copies share what is unchanged, and gc gives back the space of those that it drops", async () => {
+  await using rho = await startRho();
+  const sizeMb = () => (statSync(statePath(rho, "state.db")).size + statSync(statePath(rho, "state.db-wal")).size) / MB;
+  await rho.install("p", FILL);
+  await rho.call("p", { keys: 40, fill: 1 });
+  await rho.install("p", FILL, { version: "2.0.0" });
+  for (let n = 0; n < 10; n++) await rho.rollback({ generation: 1 + (n % 2) });
+  await rho.json("gc");
+  expect(sizeMb()).toBeLessThan(5);
+
+  await rho.call("p", { keys: 40, fill: 2 });
+  await rho.install("p", FILL, { version: "3.0.0" });
+  await rho.call("p", { keys: 1, fill: 3 });
+  await rho.json("gc");
+  expect(sizeMb()).toBeGreaterThan(7);
+  expect((await rho.json("gc", "--keep", "1")).freedBytes).toBeGreaterThan(3 * MB);
+  expect(sizeMb()).toBeLessThan(5);
+  await rho.rollback({ storage: true });
+  expect(await rho.call("p", { keys: 0 })).toEqual({ ok: true, output: "2" });
+});
+
+test("gc gives back the space of the whole copies that format 1 kept", async () => {
+  using at = scratch();
+  {
+    using old = await Database.open(join(at.home, "state.db"), MIGRATIONS.slice(0, 1));
+    await old.write(() => {
+      for (let n = 0; n < 10; n++) old.run("INSERT INTO storage VALUES ('p', ?, ?)", `"${n}"`, "1".repeat(100_000));
+      for (let generation = 1; generation <= 10; generation++) keepWhole(old, "p", generation);
+    });
+    expect(old.bytes()).toBeGreaterThan(10 * MB);
+  }
+  using db = await Database.open(join(at.home, "state.db"));
+  await db.shrink();
+  expect(db.bytes()).toBeLessThan(1.3 * MB);
+});
