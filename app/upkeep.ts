@@ -1,3 +1,4 @@
+import { clearRecords } from "../generations/clear.ts";
 import { approve, setEnabled, setPolicy } from "../generations/decide.ts";
 import { follow, ticks } from "../generations/follow.ts";
 import { type Collected, collect } from "../generations/gc.ts";
@@ -98,7 +99,7 @@ export function upkeepOf(app: App): Upkeep {
       await journal.flush();
       if (recording !== undefined)
         await store.change(() => store.db.run("UPDATE head SET recording = ?", Number(recording)));
-      if (clear) await store.change(() => journal.records.clear(clear.plugin));
+      if (clear) await clearRecords(keeper, clear.plugin);
       return { recording: store.head.recording, records: journal.records.counts() };
     },
     requireSecretName,

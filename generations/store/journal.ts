@@ -108,7 +108,8 @@ export class Journal {
 
   #write(plugin: string, { lines, tools }: Batch): void {
     const { db, head } = this.#store;
-    for (const line of lines) {
+    const clearedAt = this.records.clearedAt(plugin);
+    for (const line of lines.filter(({ time }) => time > clearedAt)) {
       db.run("INSERT INTO logs (plugin, line) VALUES (?, ?)", plugin, JSON.stringify(head.redactor.json(line)));
     }
     if (lines.length > 0) this.#trim("logs", plugin, LOG_LINES_KEPT);
@@ -164,11 +165,12 @@ export class Journal {
     return new Map(rows.map(({ tool, usage }) => [tool, JSON.parse(usage)]));
   }
 
-  /** Inside a transaction. Drops whatever was kept with this text in it. */
-  forget(text: string): void {
+  /** Inside a transaction. Drops whatever was kept with this text in it, and says whether there was any. */
+  forget(text: string): boolean {
     const columns = { logs: "line", crashes: "crash", records: "record", replays: "replay" };
-    for (const [table, column] of Object.entries(columns)) {
-      this.#store.db.run(`DELETE FROM ${table} WHERE instr(${column}, ?)`, JSON.stringify(text).slice(1, -1));
-    }
+    const escaped = JSON.stringify(text).slice(1, -1);
+    return Object.entries(columns)
+      .map(([table, column]) => this.#store.db.run(`DELETE FROM ${table} WHERE instr(${column}, ?)`, escaped))
+      .some((rows) => rows > 0);
   }
 }

@@ -26,7 +26,8 @@ export class Records {
 
   /** Inside a transaction. */
   add(plugin: string, tool: string, records: CallRecord[], redactor: Redactor): void {
-    for (const record of records) {
+    const clearedAt = this.clearedAt(plugin);
+    for (const record of records.filter(({ time }) => time > clearedAt)) {
       const json = JSON.stringify(redactor.json(record));
       const inputHash = hash("sha1", JSON.stringify(record.input));
       const row = [plugin, tool, Number(record.crashed), inputHash, json.length, json];
@@ -60,11 +61,19 @@ export class Records {
     return this.#db.all<ReturnType<Records["counts"]>[number]>(sql).map((row) => ({ ...row }));
   }
 
-  /** Inside a transaction. Reports go too, as they quote the records. */
+  /** Inside a transaction. Reports, crashes and logs go too, as they quote the calls. */
   clear(plugin: string | undefined): void {
-    for (const table of ["records", "replays"]) {
+    for (const table of ["records", "replays", "crashes", "logs"]) {
       this.#db.run(`DELETE FROM ${table} WHERE ?1 IS NULL OR plugin = ?1`, plugin ?? null);
     }
+    this.#db.run("REPLACE INTO clearings VALUES (?, ?)", plugin ?? "", Date.now());
+  }
+
+  /** When the plugin's calls were last cleared, or 0. What any process still holds from before then is not written. */
+  clearedAt(plugin: string): number {
+    // A time in the future comes from a clock that was set back since, and must not stop recording.
+    const sql = "SELECT max(time) AS time FROM clearings WHERE plugin IN ('', ?) AND time <= ?";
+    return this.#db.get<{ time: number | null }>(sql, plugin, Date.now())?.time ?? 0;
   }
 
   replayOf(sourceHash: string): Replayed | undefined {
@@ -74,6 +83,8 @@ export class Records {
 
   /** Inside a transaction. */
   putReplay(plugin: string, sourceHash: string, replayed: Replayed): void {
+    const clearedAt = this.clearedAt(plugin);
+    if ([...replayed.report.calls, ...replayed.report.crashes].some(({ time }) => time <= clearedAt)) return;
     this.#db.run("REPLACE INTO replays VALUES (?, ?, ?)", sourceHash, plugin, JSON.stringify(replayed));
   }
 }

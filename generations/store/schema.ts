@@ -50,6 +50,9 @@ export const MIGRATIONS: readonly string[] = [
   CREATE TABLE replays (source_hash TEXT PRIMARY KEY, plugin TEXT NOT NULL, replay TEXT NOT NULL) STRICT;
   `,
   `
+  -- Calls whose storage is committed while their undo log is still on disk. A recovery keeps their files.
+  CREATE TABLE commits (id TEXT PRIMARY KEY) STRICT;
+
   -- When a plugin's recorded calls were last cleared. The plugin '' stands for all of them.
   CREATE TABLE clearings (plugin TEXT PRIMARY KEY, time INTEGER NOT NULL) STRICT;
 

@@ -60,12 +60,17 @@ function secretCommands(secret: Command, session: Session): void {
     });
 }
 
+const CLEARED: Text = lines(
+  "The recorded calls are erased, with the crashes, logs and replays that quote them.",
+  "The audit log and the agent's sessions still hold inputs and results, and plugins keep what they stored.",
+);
+
 const recordsView = ({ recording, records }: Recordings): Text =>
   paragraphs(
     table(records.map(({ plugin, tool, calls, bytes }) => [bold(plugin), tool, count(calls, "call"), size(bytes)])),
     lines(
       `${recording ? "Calls are recorded, for replay." : "Calls are not recorded."}${records.length > 0 ? "" : " None is kept now."}`,
-      recording ? next("rho records off", "stops that, and `rho records clear` forgets them.") : next("rho records on"),
+      recording ? next("rho records off", "stops that, and `rho records clear` erases them.") : next("rho records on"),
     ),
   );
 
@@ -110,12 +115,14 @@ export const upkeepCommands: Commands = (program, session) => {
         command.error("Recording is on or off for the whole project", { exitCode: 2 });
       const change =
         action === "clear" ? { clear: { plugin } } : { recording: action === undefined ? undefined : action === "on" };
-      session.show(await (await session.app()).upkeep.records(change), recordsView);
+      session.show(await (await session.app()).upkeep.records(change), (recordings) =>
+        paragraphs(action === "clear" && CLEARED, recordsView(recordings)),
+      );
     });
 
   program
     .command("gc")
-    .description("prune old builds that no revert could need")
+    .description("prune old builds that no revert could need, and give the space back")
     .option("--keep <n>", "keep all that the newest N generations hold (default: 100)", wholeNumber)
     .action(async ({ keep }: { keep?: number }) => {
       session.show(await (await session.app()).upkeep.gc(keep), ({ builds, freedBytes }) =>
