@@ -2,6 +2,7 @@ import { errorOf, type Failure, type Json, type Result } from "../../kernel/erro
 import type { Declaration } from "../../sandbox/build.ts";
 import type { Outcome } from "../../sandbox/host/outcome.ts";
 import { MAX } from "../../sandbox/limits.ts";
+import { findRegion } from "../../sandbox/region.ts";
 import type { Keeper } from "../keeper.ts";
 import type { StoredBuild } from "../store/builds.ts";
 import type { StoredRecord } from "../store/records.ts";
@@ -83,7 +84,9 @@ async function attempt(
   const tool = build.declaration.tools.find(({ name }) => name === record.tool);
   if (!tool)
     return { deeds: recorder.noted.deeds, obstacle: { in: "output", text: `the tool ${record.tool} is gone` } };
-  const options = { approved: false, warm: true, world: record.world, signal };
+  // A record that names no region was made in a worker with an empty environment.
+  const region = record.world.region ?? findRegion({});
+  const options = { approved: false, warm: true, world: { ...record.world, region }, signal };
   const valid = await sandbox.validate(build, tool.parameters, record.input, options);
   const outcome = valid.ok
     ? await sandbox.run(build, { type: "tool", name: tool.name }, valid.output, recorder, options)

@@ -1,5 +1,6 @@
 import { availableParallelism } from "node:os";
 import { RhoError } from "../../kernel/errors.ts";
+import type { Region } from "../protocol.ts";
 import { cancelled } from "./effects.ts";
 import type { Worker } from "./worker.ts";
 
@@ -16,6 +17,8 @@ export const POOL = {
 /** What a job asks of the pool. */
 export interface Need {
   lane: string;
+  /** The same for all jobs of one lane. */
+  region: Region;
   /** Its isolate. A worker in which that is warm is preferred. */
   key: string;
   /** The tool, gate or subscriber that it runs. Workers are shared out fairly among these. */
@@ -29,6 +32,7 @@ interface Waiter extends Need {
 
 /** Workers that may serve the same code. Lanes never share a worker. */
 interface Lane {
+  region: Region;
   idle: Map<Worker, number>;
   waiters: Waiter[];
   /** How many workers each user has. */
@@ -44,7 +48,7 @@ export const closed = (): RhoError => new RhoError("cancelled", { problem: "rho 
 
 /** Hands out workers, starting one only when waiting for one would be slower. */
 export class Pool implements AsyncDisposable {
-  readonly #start: () => Promise<Worker>;
+  readonly #start: (region: Region) => Promise<Worker>;
   readonly #lanes = new Map<string, Lane>();
   readonly #workers = new Set<Worker>();
   readonly #starts = new Set<Promise<void>>();
@@ -52,22 +56,23 @@ export class Pool implements AsyncDisposable {
   #sweeper: NodeJS.Timeout | undefined;
   #closed = false;
 
-  constructor(start: () => Promise<Worker>) {
+  constructor(start: (region: Region) => Promise<Worker>) {
     this.#start = start;
   }
 
-  #lane(name: string): Lane {
+  #lane({ lane: name, region }: Need): Lane {
     let lane = this.#lanes.get(name);
     if (!lane) {
-      lane = { idle: new Map(), waiters: [], held: new Map(), running: 0, starting: 0, movedAt: 0 };
+      lane = { region, idle: new Map(), waiters: [], held: new Map(), running: 0, starting: 0, movedAt: 0 };
       this.#lanes.set(name, lane);
     }
     return lane;
   }
 
   /** Takes an idle worker, if there is one. A user that has one for each core leaves the last to the others. */
-  idle({ lane: name, key, user }: Need): Worker | undefined {
-    const { idle, held } = this.#lane(name);
+  idle(need: Need): Worker | undefined {
+    const { key, user } = need;
+    const { idle, held } = this.#lane(need);
     const has = held.get(user) ?? 0;
     if (has >= this.#cores && idle.size < 2) return undefined;
     let found: Worker | undefined;
@@ -84,7 +89,7 @@ export class Pool implements AsyncDisposable {
   async next(need: Need, signal?: AbortSignal): Promise<Worker> {
     if (this.#closed) throw closed();
     if (signal?.aborted) throw cancelled();
-    const lane = this.#lane(need.lane);
+    const lane = this.#lane(need);
     if (lane.waiters.length === 0) lane.movedAt = performance.now();
     const waiter = { ...need, ...Promise.withResolvers<Worker>() };
     const giveUp = (): void => {
@@ -101,8 +106,9 @@ export class Pool implements AsyncDisposable {
     }
   }
 
-  release({ lane: name, user }: Need, worker: Worker): void {
-    const lane = this.#lane(name);
+  release(need: Need, worker: Worker): void {
+    const { user } = need;
+    const lane = this.#lane(need);
     const left = (lane.held.get(user) ?? 0) - 1;
     if (left > 0) lane.held.set(user, left);
     else lane.held.delete(user);
@@ -157,7 +163,7 @@ export class Pool implements AsyncDisposable {
   async #add(lane: Lane): Promise<void> {
     lane.starting++;
     try {
-      const worker = await this.#start();
+      const worker = await this.#start(lane.region);
       lane.running++;
       this.#workers.add(worker);
       void worker.exited.then(() => {

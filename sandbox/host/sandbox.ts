@@ -3,7 +3,8 @@ import type { Runnable } from "../build.ts";
 import { inputText } from "../json.ts";
 import { MAX } from "../limits.ts";
 import { findProgram } from "../paths.ts";
-import { type Job, Kind, type Load, type Run, type World } from "../protocol.ts";
+import { type Job, Kind, type Load, type Region, type Run, type World } from "../protocol.ts";
+import { findRegion, regionKey } from "../region.ts";
 import { validate } from "../validate.ts";
 import { cancelled, type Effects } from "./effects.ts";
 import type { Bounds } from "./file-rules.ts";
@@ -30,19 +31,20 @@ export interface RunOptions {
 export const newSeed = (): number => Math.floor(Math.random() * 2 ** 53);
 
 /** Workers of different lanes never mix: a plugin that has secrets or runs programs has a lane to itself. */
-function laneOf({ declaration: { name, permissions } }: Runnable, approved: boolean): string {
+function laneOf({ declaration: { name, permissions } }: Runnable, approved: boolean, region: Region): string {
   const alone = permissions.exec.length > 0 || Object.keys(permissions.secrets).length > 0;
-  return `${approved ? "approved" : "unapproved"} ${alone ? name : ""}`;
+  return `${approved ? "approved" : "unapproved"} ${regionKey(region)} ${alone ? name : ""}`;
 }
 
 /** Runs a build against the effects that it is handed, and returns an outcome. It keeps no records. */
 export class Sandbox implements AsyncDisposable {
   readonly bounds: Bounds;
   readonly env: NodeJS.ProcessEnv;
-  readonly #pool = new Pool(() => this.#startWorker());
+  readonly #pool = new Pool((region) => this.#startWorker(region));
   readonly #places = new Places();
   #addon: string | undefined;
   #bubblewrap: { path?: string; works?: boolean; fault?: string } | undefined;
+  #region: Region | undefined;
   #closed = false;
 
   constructor(bounds: Bounds, env: NodeJS.ProcessEnv) {
@@ -55,18 +57,25 @@ export class Sandbox implements AsyncDisposable {
     return { works: this.#bubblewrap?.works ?? false, fault: this.#bubblewrap?.fault };
   }
 
-  async #startWorker(): Promise<Worker> {
+  /** The user's time zone and locale. */
+  get region(): Region {
+    this.#region ??= findRegion(this.env);
+    return this.#region;
+  }
+
+  async #startWorker(region: Region): Promise<Worker> {
     this.#addon ??= addonPath(this.env);
     this.#bubblewrap ??= { path: findProgram("bwrap", this.env, this.bounds.root) };
     const bubblewrap = this.#bubblewrap;
-    if (!bubblewrap.path || (bubblewrap.fault && !bubblewrap.works)) return Worker.start(this.#addon, undefined);
+    if (!bubblewrap.path || (bubblewrap.fault && !bubblewrap.works))
+      return Worker.start(this.#addon, undefined, region);
     try {
-      const worker = await Worker.start(this.#addon, bubblewrap.path);
+      const worker = await Worker.start(this.#addon, bubblewrap.path, region);
       Object.assign(bubblewrap, { works: true, fault: undefined });
       return worker;
     } catch (error) {
       if (bubblewrap.works) throw error; // A layer that has worked is never dropped.
-      const worker = await Worker.start(this.#addon, undefined);
+      const worker = await Worker.start(this.#addon, undefined, region);
       // Only now is it known to be bubblewrap's fault, and not a passing lack of memory or descriptors.
       bubblewrap.fault = messageOf(error);
       return worker;
@@ -107,7 +116,13 @@ export class Sandbox implements AsyncDisposable {
   async #inWorker(build: Runnable, job: Job, input: string, effects: Effects, options: RunOptions): Promise<Outcome> {
     const { approved, warm = approved, signal, world = { seed: newSeed() } } = options;
     const { id: key, declaration: plugin } = build;
-    const need = { lane: laneOf(build, approved), key, user: `${plugin.name} ${job.type === "tool" ? job.name : ""}` };
+    const region = world.region ?? this.region;
+    const need = {
+      lane: laneOf(build, approved, region),
+      region,
+      key,
+      user: `${plugin.name} ${job.type === "tool" ? job.name : ""}`,
+    };
     const worker = this.#pool.idle(need) ?? (await this.#pool.next(need, signal));
     try {
       if (!warm || !worker.warm.has(key)) {

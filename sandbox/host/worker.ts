@@ -5,7 +5,7 @@ import { json } from "node:stream/consumers";
 import { messageOf } from "../../kernel/errors.ts";
 import { decode, encode, frameBytes, HEADER_BYTES, MAX_JSON_BYTES, MAX_PAYLOAD_BYTES } from "../frames.ts";
 import { KB } from "../limits.ts";
-import { type Frame, Kind } from "../protocol.ts";
+import { type Frame, Kind, type Region } from "../protocol.ts";
 import { launch, unavailable } from "./launch.ts";
 import { type Meter, meter } from "./resident.ts";
 
@@ -76,10 +76,10 @@ export class Worker {
     );
   }
 
-  static async start(addon: string, bubblewrap: string | undefined): Promise<Worker> {
+  static async start(addon: string, bubblewrap: string | undefined, region: Region): Promise<Worker> {
     let child: ChildProcess;
     try {
-      child = launch(addon, bubblewrap);
+      child = launch(addon, bubblewrap, region);
       await once(child, "spawn");
     } catch (error) {
       throw couldNotStart(error);
