@@ -5,7 +5,7 @@ import { rollback as decide } from "./lifecycle/transitions.ts";
 import { describeGrant } from "./review/grants.ts";
 import { permissionChanges, providersOf, withChanges } from "./review/permissions.ts";
 import { storageLock } from "./run/storage-lease.ts";
-import { COPIES_KEPT } from "./store/storage.ts";
+import { COPIES_KEPT } from "./store/copies.ts";
 import type { Head } from "./store/store.ts";
 
 export interface RollbackOptions {
@@ -66,7 +66,7 @@ function prepare(keeper: Keeper, head: Head, options: RollbackOptions): { step: 
   for (const plugin of options.storage ? new Set([...step.slots.keys(), ...held.map(([name]) => name)]) : []) {
     const replacedAt = changedAt(keeper, plugin, target);
     if (replacedAt === undefined) continue;
-    if (!store.storage.hasCopy(plugin, replacedAt)) {
+    if (!store.copies.has(plugin, replacedAt)) {
       const problem = `There is no copy of the storage of ${plugin} from generation ${target}: the last ${COPIES_KEPT} are kept.`;
       throw new RhoError("pruned", { problem, remedy: "Roll back without --storage, or name a later generation." });
     }
@@ -108,9 +108,9 @@ export async function rollback(keeper: Keeper, options: RollbackOptions): Promis
     alongside: () => {
       const made = head.generation + 1;
       for (const [plugin, generation] of copies) {
-        if (!store.storage.hasCopy(plugin, made)) store.place(plugin, made, slotOf(head, plugin));
-        store.storage.restoreCopy(plugin, generation);
-        store.storage.dropOldCopies(plugin);
+        if (!store.copies.has(plugin, made)) store.place(plugin, made, slotOf(head, plugin));
+        store.copies.restore(plugin, generation);
+        store.copies.dropOld(plugin);
       }
     },
   });

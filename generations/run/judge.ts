@@ -76,7 +76,7 @@ export async function settle(
     const verdict = outcome.ok ? run.success : isAnswer ? "answer" : undefined;
     // A proven build that does well changes nothing, and writes nothing.
     if (verdict && judge(keeper.store.lastHead, ended(verdict), regained)) {
-      await keeper.commit((head) => judge(head, ended(verdict), regained)).catch(failed);
+      await keeper.commit((head) => judge(head, ended(verdict), regained), { durable: false }).catch(failed);
     }
     return undefined;
   }
