@@ -1,6 +1,7 @@
 import { setMaxListeners } from "node:events";
 import type { ResolveAttachment } from "../agent/attachments/given.ts";
 import type { LoopOptions, ModelOptions } from "../agent/options.ts";
+import { Checkpoints } from "../capabilities/checkpoints/checkpoints.ts";
 import type { McpServers } from "../capabilities/mcp/mcp.ts";
 import type { Shell } from "../capabilities/shell/shell.ts";
 import { Keeper } from "../generations/keeper.ts";
@@ -70,6 +71,7 @@ export class App implements AsyncDisposable {
   readonly project: Project;
   readonly keeper: Keeper;
   readonly proposer: Proposer;
+  readonly checkpoints: Checkpoints;
   readonly ctx: Context;
   readonly rho: Rho;
   readonly upkeep: Upkeep;
@@ -88,7 +90,7 @@ export class App implements AsyncDisposable {
   readonly #kernel: Kernel;
   readonly #closing = new AbortController();
   readonly #running = new Set<Promise<unknown>>();
-  /** Disposed last to first: the watcher, the capabilities, the keeper, the sandbox and the store. */
+  /** Disposed last to first: the watcher, the capabilities, the keeper, the checkpoints, the sandbox and the store. */
   readonly #parts = new AsyncDisposableStack();
   #closed: Promise<void> | undefined;
   #toAttach: string[];
@@ -106,7 +108,18 @@ export class App implements AsyncDisposable {
     this.#kernel = new Kernel({ validate, ask, redact: this.redact });
     this.ctx = this.#kernel.context("user");
     const ctx = this.#kernel.context("plugins");
-    const checkpoint = async (): Promise<AsyncDisposable> => new AsyncDisposableStack();
+    this.checkpoints = this.#parts.use(
+      new Checkpoints({
+        ctx: this.#kernel.context("checkpoints"),
+        root: project.root,
+        hidden: [project.home],
+        state: project.state,
+        pluginsFolder: project.folder,
+        locks: store.locks,
+        redact: this.redact,
+      }),
+    );
+    const { checkpoint } = this.checkpoints;
     this.keeper = this.#parts.use(
       new Keeper({ ctx, store, sandbox, folder: project.folder, safe, unconfined, checkpoint }),
     );
@@ -164,6 +177,7 @@ export class App implements AsyncDisposable {
         },
         accepted: app.accepted,
         shell: app.shell,
+        checkpoint: app.checkpoints.checkpoint,
         servers: app.servers,
         web: settings.web,
         ...runtimesOf(app, options, settings, unfinishedSecretAt),

@@ -2,6 +2,8 @@ import { type Attachment, MAX_ATTACHED, type ResolveAttachment } from "../agent/
 import type { Consulted, Question } from "../agent/consult/question.ts";
 import type { CredentialStore } from "../agent/credentials.ts";
 import type { Author } from "../agent/relayed.ts";
+import type { Checkpoint, UndoPlan } from "../capabilities/checkpoints/report.ts";
+import type { UndoChoice, Undone } from "../capabilities/checkpoints/undo.ts";
 import { approve, reject, setSafeMode } from "../generations/decide.ts";
 import type { Policy } from "../generations/lifecycle/policy.ts";
 import type { ProposeOptions, Proposing } from "../generations/propose.ts";
@@ -12,6 +14,8 @@ import type { Capability, ToolInfo } from "../kernel/capability.ts";
 import { errorOf, type Result, RhoError } from "../kernel/errors.ts";
 import { isObject, mismatches } from "../sandbox/validate.ts";
 import type { App } from "./app.ts";
+
+export type { Checkpoint, UndoChoice, Undone, UndoPlan };
 
 export interface RhoOptions {
   /** A folder in the project. The default is the working directory. */
@@ -71,6 +75,11 @@ export interface Rho extends AsyncDisposable {
   generations(): Promise<History>;
   rollback(options?: RollbackOptions): Promise<Status>;
   safeMode(on: boolean): Promise<Status>;
+  /** The points that the project's files can go back to, oldest first. */
+  checkpoints(): Promise<{ checkpoints: Checkpoint[] }>;
+  /** What `undo` would do, with a diff of each file. It changes nothing. */
+  planUndo(choice?: Omit<UndoChoice, "digest">): Promise<UndoPlan>;
+  undo(choice?: UndoChoice): Promise<Undone>;
   /** Cancels running calls, drains subscribers, and leaves nothing running. */
   close(): Promise<void>;
 }
@@ -99,6 +108,8 @@ function choiceOf<T>(given: T): T {
 }
 
 const APPROVAL = { digest: text, only: { type: "array", items: text } };
+
+const UNDO = { checkpoint: whole, only: { type: "array", items: text, minItems: 1 }, overwrite: flag };
 
 export const RHO_OPTIONS: Record<keyof RhoOptions, object> = {
   cwd: text,
@@ -220,6 +231,10 @@ export function libraryOf(app: App, hasAgent: boolean): Rho {
           remedy: "Pass true or false.",
         });
       }),
+    checkpoints: () => run(async (signal) => ({ checkpoints: await app.checkpoints.list(signal) })),
+    planUndo: (choice = {}) => run((signal) => app.checkpoints.preview(checked("planUndo", choice, UNDO), signal)),
+    undo: (choice = {}) =>
+      run((signal) => app.checkpoints.undo(checked("undo", choice, { ...UNDO, digest: text }), signal)),
     close: () => app.close(),
     [Symbol.asyncDispose]: () => app.close(),
   };

@@ -94,6 +94,7 @@ export function runtimesOf(
     tools,
     unconfined,
     ask,
+    checkpoint: app.checkpoints.checkpoint,
     serveTools: serveTools && ((socket, guest) => serveTools(app, socket, guest)),
     redact: app.redact,
     unfinishedSecretAt,

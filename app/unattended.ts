@@ -30,6 +30,7 @@ function workplaceOf(app: App): Workplace {
     state,
     pluginsFolder: folder,
     shell: app.shell,
+    checkpoints: app.checkpoints,
     redact: app.redact,
     readText: (path) =>
       existsSync(path) ? readText(path, relative(root, path), { folder: root, hidden: [home] }) : undefined,

@@ -4,6 +4,7 @@ import { join } from "node:path";
 import { ripgrep } from "../../capabilities/files/ripgrep.ts";
 import { type Ran, runCommand } from "../../capabilities/shell/command.ts";
 import type { Shell } from "../../capabilities/shell/shell.ts";
+import type { Checkpointer } from "../../generations/checkpointer.ts";
 import type { Ask, Context } from "../../kernel/capability.ts";
 import { RhoError } from "../../kernel/errors.ts";
 import type { Accepted } from "./accepted.ts";
@@ -17,6 +18,7 @@ const MAX_OUTPUT_CHARS = 8000;
 export interface HookParts {
   root: string;
   shell: Shell;
+  checkpoint: Checkpointer;
   accepted: Accepted;
   ask: Ask;
   redact(text: string): string;
@@ -62,7 +64,7 @@ export class Hooks {
 
   /** Undefined if it was not run. */
   async #run(hook: Hook, signal: AbortSignal): Promise<Ran | undefined> {
-    const { shell, accepted, ask, redact } = this.#parts;
+    const { shell, checkpoint, accepted, ask, redact } = this.#parts;
     const { kind, name, command, timeoutMs } = hook;
     if (signal.aborted) return undefined;
     if (!(await accepted.accepted(kind, hook.text, ask, signal))) {
@@ -72,6 +74,7 @@ export class Hooks {
       this.#ctx.emit("project.warning", { message });
       return undefined;
     }
+    await using _kept = await checkpoint({ by: `the ${kind} ${name}` });
     this.#ctx.emit("hook.start", { kind, name, command });
     const startedAt = performance.now();
     const ran = await runCommand(shell, command, { who: `The project's ${kind}`, timeoutMs, signal, ask });

@@ -1,5 +1,6 @@
 import type { Job } from "../../agent/callers.ts";
 import type { AgentOptions } from "../../agent/options.ts";
+import type { Checkpointer } from "../../generations/checkpointer.ts";
 import type { Ask, Capability, Context, Runtime } from "../../kernel/capability.ts";
 import { failureOf, type Result } from "../../kernel/errors.ts";
 import type { Bounds } from "../../sandbox/host/file-rules.ts";
@@ -32,6 +33,7 @@ export interface AcpOptions extends Place {
   /** Its commands need no person's word. */
   unconfined: boolean;
   ask: Ask;
+  checkpoint: Checkpointer;
   serveTools?: ServeTools;
   attaching?: Pick<AgentOptions, "pdfReader" | "resolveAttachment" | "resolveTimeoutMs">;
   redact<T>(value: T): T;

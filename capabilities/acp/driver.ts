@@ -120,6 +120,8 @@ export class Driver implements AsyncDisposable {
       let error: Failure | undefined;
       this.#turnSignal = during;
       try {
+        // It has tools of its own, and need not ask or say when it uses one.
+        await using _kept = await this.#options.checkpoint({ by: this.#spec.name });
         response = await open.session.prompt(prompt, turn, signal);
         open.isNew = false;
         error = signal.aborted ? CANCELLED : this.#failureOf(response, calls.refusal);

@@ -9,6 +9,7 @@ import type { Experiment } from "./experiment.ts";
 import type { Change, Writer } from "./journal.ts";
 import type { Lab } from "./lab.ts";
 import { namedBy } from "./naming.ts";
+import { rescueUncopied } from "./uncopied.ts";
 
 export const CLAIM_TOOL = "claim_files";
 const BEAT_MS = 250;
@@ -37,6 +38,9 @@ export class Authorship {
   readonly #running = new Map<number, Writer>();
   /** All that have run since the last scan began. */
   #writers: Writer[] = [];
+  readonly #allWriters: Writer[] = [];
+  /** The files that this iteration has had a copy of. */
+  readonly #copied = new Set<string>();
   #queue: Promise<unknown> = Promise.resolve();
   #failure: unknown;
 
@@ -74,6 +78,7 @@ export class Authorship {
   #began(call: number, writer: Writer): void {
     this.#running.set(call, writer);
     this.#writers.push(writer);
+    this.#allWriters.push(writer);
   }
 
   #ended(call: number): void {
@@ -162,6 +167,7 @@ export class Authorship {
     const writers = [...ran, ...this.#writers];
     this.#files = files;
     for (const name of ignored) this.#ignored.add(name);
+    for (const [name, { copy }] of last) if (copy) this.#copied.add(name);
     const isNamed = namedBy(writers);
     const mayBeAgents = writers.some((writer) => "words" in writer);
     for (const name of new Set([...last.keys(), ...files.keys()])) {
@@ -203,7 +209,21 @@ export class Authorship {
         else this.#experiment.rescue(change, false);
       }
       this.#record();
+      await this.rescueUncopied(false);
     }
+  }
+
+  /** Treats a person's large files as `#guard` treats the small ones. What the measuring did to them is only named. */
+  async rescueUncopied(isAgentsWork: boolean): Promise<void> {
+    const isNamed = namedBy(this.#allWriters);
+    await rescueUncopied(this.#lab, {
+      iteration: this.#experiment.pending.id,
+      ignored: this.#ignored,
+      isAtRisk: (name) => this.#isOthers(name) && !this.#copied.has(name) && !this.#lab.outputs.has(name),
+      putsBack: (name, isDeleted) => isAgentsWork && (isDeleted || isNamed(name)),
+    });
+    // Or what was put back would pass for the next call's change.
+    this.#files = (await this.#lab.scan()).files;
   }
 
   #takeAsOthers(name: string): void {

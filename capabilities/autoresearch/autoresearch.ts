@@ -190,6 +190,7 @@ class Research {
       return words;
     } finally {
       await authorship.settle();
+      await authorship.rescueUncopied(true);
       const left = [...authorship.doubts.keys()];
       if (left.length > 0)
         run.note(`These changed while the agent's commands ran, and are left as they are: ${listed(left)}.`);
@@ -221,7 +222,7 @@ class Research {
     const [lab, run, log] = [this.#lab, this.#run, this.#log];
     const { benchmark, checks = "", metric } = this.#options;
     const [iteration, head] = [log.nextIteration, await lab.git.head()];
-    run.iterations++;
+    const id = run.beginIteration(`rho autoresearch, experiment ${iteration}`);
     run.ctx.emit("autoresearch.iteration", { iteration });
     lab.copies.keepOnly(lab.files.values());
     const undone = join(
@@ -230,7 +231,7 @@ class Research {
       `${new Date().toISOString().replace(/\D/g, "").slice(0, 17)}-${iteration}`,
     );
     const logged = { path: lab.logPath, text: log.text, isSpared: lab.isConfined };
-    const experiment = new Experiment(lab, { iteration, head, log: logged, undone, changes: [] });
+    const experiment = new Experiment(lab, { id, iteration, head, log: logged, undone, changes: [] });
     const authorship = new Authorship(lab, experiment);
     const words = await this.#askAgent(authorship);
     const { names } = experiment;

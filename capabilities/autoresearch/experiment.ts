@@ -8,6 +8,7 @@ import type { Change, Pending } from "./journal.ts";
 import type { Lab } from "./lab.ts";
 import type { Entry } from "./log.ts";
 import { namedBy } from "./naming.ts";
+import { rescueUncopied } from "./uncopied.ts";
 
 /** How long after a killed run's last sign of life its call may still have written. */
 const DYING_MS = 750;
@@ -62,20 +63,25 @@ export class Experiment {
       else if (isAmong(others, name)) this.rescue(change, isNamed(name) && !change.after);
       else if (isNamed(name)) this.add(change);
     }
+    await rescueUncopied(this.#lab, {
+      iteration: this.pending.id,
+      ignored: new Set(open.ignored),
+      isAtRisk: (name) => isAmong(others, name) && !before.get(name)?.copy,
+      putsBack: (_, isDeleted) => isDeleted && open.writers.length > 0,
+    });
     this.save({ open: undefined });
   }
 
   /** Keeps both versions of a file that isn't the experiment's. Gives the file as it is, if it was put back. */
   rescue({ name, before, after }: Change, putsBack: boolean): Version | undefined {
-    if (!before) return undefined;
+    if (!before?.copy) return undefined; // `rescueUncopied` sees to the large ones.
     const { copies, run } = this.#lab;
     const { undone } = this.pending;
     const tell = (outcome: string): void => {
       const what = `${name}, which is not part of the experiment, was ${after ? "changed" : "deleted"} while it ran`;
-      if (++this.#rescues <= MAX_RESCUES_TOLD || !before.copy) run.note(`${what}. ${outcome}`);
+      if (++this.#rescues <= MAX_RESCUES_TOLD) run.note(`${what}. ${outcome}`);
       else if (this.#rescues === MAX_RESCUES_TOLD + 1) run.note(`So were more files. See ${undone}.`);
     };
-    if (!before.copy) return void tell("It was too large to copy.");
     const saved = copies.saveAs(join(undone, "before", name), before);
     if (!putsBack) return void tell(`What it held is in ${saved}.`);
     const other = copies.saveAs(join(undone, "after", name), after);
@@ -129,7 +135,8 @@ export class Experiment {
 
   /** Commits the experiment's files, and no others, on top of HEAD. */
   async keep(parent: string, message: string, entry: Entry): Promise<Entry> {
-    const { git, copies, folder } = this.#lab;
+    const { git, copies, folder, run } = this.#lab;
+    await using _kept = await run.place.checkpoints.checkpoint({ by: "a commit of rho autoresearch" });
     const files = this.#inOrder("after").map(
       ({ name, before, after }): Staged => ({
         name,
@@ -156,7 +163,11 @@ export class Experiment {
   /** Takes the agent's changes out of the files, but for those in `committed`. It can be done twice. */
   async undo(committed: string[]): Promise<void> {
     const { copies, run } = this.#lab;
+    const { checkpoints, root } = run.place;
     this.setAside();
+    await this.#undoLarge(committed);
+    const paths = this.names.map((name) => join(root, name));
+    await using _kept = await checkpoints.checkpoint({ by: "rho autoresearch, undoing an experiment", paths });
     await this.#outwaitCaches("before");
     for (const change of this.#inOrder("before")) {
       const { name, before, after } = change;
@@ -173,6 +184,20 @@ export class Experiment {
           `${name} is left as it is, and may hold the agent's change. ${messageOf(error)} See ${this.pending.undone}.`,
         );
       }
+    }
+  }
+
+  /** Files that are too large for the experiment's own copies are put back from its checkpoint. */
+  async #undoLarge(committed: string[]): Promise<void> {
+    const { checkpoints } = this.#lab.run.place;
+    const { id, changes } = this.pending;
+    const isLarge = ({ before, after }: Change): boolean => [before, after].some((side) => side && !side.copy);
+    const only = changes.filter(isLarge).flatMap(({ name }) => (committed.includes(name) ? [] : name));
+    const checkpoint = id && only.length > 0 ? await checkpoints.numberOf(id) : undefined;
+    if (!checkpoint) return;
+    const undone = await checkpoints.undo({ checkpoint, only }).catch(() => undefined); // `undo` names what is left.
+    for (const change of changes) {
+      if (undone?.files.some(({ path }) => path === change.name)) change.before = this.#lab.copies.look(change.name);
     }
   }
 

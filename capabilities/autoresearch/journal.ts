@@ -16,6 +16,8 @@ export type Writer = { file: string } | { words: string };
 
 /** The experiment that is under way. It is written before each step, so a kill at any point can be cleaned up after. */
 export interface Pending {
+  /** Leads to its checkpoint. */
+  id?: string;
   iteration: number;
   head: Head;
   /** The log's path, and its text, from before the agent ran. `isSpared` if no command could change it. */

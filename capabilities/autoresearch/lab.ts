@@ -23,6 +23,8 @@ export class Lab {
   readonly outputs = new Set<string>();
   /** Those that changed while they ran later. */
   readonly written = new Set<string>();
+  /** Files and folders of a person's that a note has already named as changed. */
+  readonly namedAsChanged = new Set<string>();
   /** Whether `spared` holds. */
   isConfined = false;
   /** As of the last scan. */
@@ -50,6 +52,11 @@ export class Lab {
 
   nameOf(path: string): string {
     return relative(this.run.place.root, path);
+  }
+
+  /** A name as a person would type it where the run was started. */
+  fromCwd(name: string): string {
+    return relative(this.run.place.cwd, join(this.run.place.root, name));
   }
 
   async scan(): Promise<Scan> {

@@ -153,7 +153,8 @@ class PlanLoop {
 
   async #iterate(promptOf: (briefing: Briefing) => string): Promise<void> {
     const run = this.#run;
-    const iteration = ++run.iterations;
+    const iteration = run.iterations + 1;
+    run.beginIteration(`rho loop, iteration ${iteration}`);
     const open = this.#items.filter(({ state }) => state !== "done");
     const up = this.#options.mode === "build" ? (open.find(({ state }) => state === "current") ?? open[0]) : undefined;
     run.ctx.emit("loop.iteration", { iteration, ...tallyOf(this.#items), item: up && run.place.redact(up.text) });

@@ -23,6 +23,7 @@ export interface Outcome {
 
 /** Runs it confined like the agent's shell, since it runs the agent's code. Nobody is asked anything. */
 export async function runUnattended({ place, signal }: Run, { who, line, timeoutMs }: Command): Promise<Outcome> {
+  await using _kept = await place.checkpoints.checkpoint({ by: `${who} of an unattended run` });
   const startedAt = performance.now();
   const options = { who, timeoutMs, signal, ask: async () => undefined };
   const { code, output, failure } = await runCommand(place.shell, line, options);

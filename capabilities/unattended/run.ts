@@ -1,6 +1,7 @@
 // What `rho loop` and `rho autoresearch` share: the frame of a run, and the ways in which it can end.
 import type { Capability, Context } from "../../kernel/capability.ts";
 import { type Failure, failureOf, type Result, RhoError } from "../../kernel/errors.ts";
+import type { Checkpoints } from "../checkpoints/checkpoints.ts";
 import type { Shell } from "../shell/shell.ts";
 import { StopFile } from "./stop-file.ts";
 
@@ -44,6 +45,7 @@ export interface Workplace {
   state: string;
   pluginsFolder: string;
   shell: Shell;
+  checkpoints: Checkpoints;
   redact(text: string): string;
   /** The text of a file of the project, with LF for line ends. Undefined if there is none. */
   readText(path: string): string | undefined;
@@ -73,12 +75,21 @@ export class Run {
   readonly signal: AbortSignal;
   readonly stopFile: StopFile;
   iterations = 0;
+  #iteration: Disposable | undefined;
 
   constructor(ctx: Context, place: Workplace, signal: AbortSignal) {
     this.ctx = ctx;
     this.place = place;
     this.signal = signal;
     this.stopFile = new StopFile(place);
+  }
+
+  /** All that changes files from here to the next iteration goes into one checkpoint. Gives the iteration's id. */
+  beginIteration(label: string): string {
+    const iteration = this.place.checkpoints.beginIteration(label);
+    this.iterations++;
+    this.#iteration = iteration;
+    return iteration.id;
   }
 
   note(message: string): void {
@@ -113,6 +124,7 @@ export class Run {
     } catch (thrown) {
       reason = this.reasonOf(thrown);
     }
+    this.#iteration?.[Symbol.dispose]();
     const ending = { ...reason, message: this.place.redact(reason.message), iterations: this.iterations };
     this.ctx.emit("unattended.end", ending);
     return ending;

@@ -14,6 +14,7 @@ import { sessionCommands } from "./commands/sessions.ts";
 import { setUpCommands } from "./commands/set-up.ts";
 import { trialCommands } from "./commands/trials.ts";
 import { unattendedCommands } from "./commands/unattended.ts";
+import { undoCommands } from "./commands/undo.ts";
 import { upkeepCommands } from "./commands/upkeep.ts";
 import { type Session, usage } from "./session.ts";
 import { block } from "./text.ts";
@@ -25,7 +26,7 @@ const GROUPS: [string, Commands[]][] = [
   ["From a file to a tool:", [trialCommands, proposalCommands, callCommands, screenCommands]],
   ["In a browser, and in other agents:", [consoleCommands, mcpCommands]],
   ["Unattended:", [unattendedCommands]],
-  ["History:", [historyCommands, auditCommands, sessionCommands]],
+  ["History:", [undoCommands, historyCommands, auditCommands, sessionCommands]],
   ["Models:", [modelCommands]],
   ["Upkeep:", [upkeepCommands, hostCommands, projectCommands]],
   ["Set-up:", [setUpCommands, addCommands]],

@@ -88,7 +88,7 @@ export class Session implements AsyncDisposable {
 
   #hear(event: Event): void {
     if (event.type === "mcp.failed") this.notice(event.error.message);
-    if (event.type === "project.warning") this.notice(event.message);
+    if (event.type === "project.warning" || event.type === "checkpoint.warning") this.notice(event.message);
     if (event.type === "upkeep.failed") this.notice(`Something failed while ${event.task}: ${event.message}`);
   }
 

@@ -77,7 +77,13 @@ test("validation is for prompts that changed files, its rounds are bounded, and 
   await using kernel = await startKernel();
   kernel.tool("change", ({ path }) => writeFiles(at.root, { [path]: "" }));
   // Only what is run when is at stake here. The test above runs real commands.
-  const parts = { root: at.root, shell: { start: async () => 1 }, accepted: new Accepted(at.place().state) };
+  const checkpoint = async () => new AsyncDisposableStack();
+  const parts = {
+    root: at.root,
+    shell: { start: async () => 1 },
+    checkpoint,
+    accepted: new Accepted(at.place().state),
+  };
   const hooks = new Hooks(kernel.ctx, (await at.settings()).hooks, { ...parts, redact: (text) => text });
   const { signal } = new AbortController();
   const endAfter = (path) => kernel.ctx.call("change", { path }).then(() => hooks.beforeEnd(signal));

@@ -1,0 +1,207 @@
+// The capability: it says which work belongs to which turn or call. All else is loaded when a file is about to change.
+import { randomUUID } from "node:crypto";
+import type {} from "../../agent/events.ts";
+import type { Checkpointer, FileWork } from "../../generations/checkpointer.ts";
+import { isPluginOwner } from "../../generations/register.ts";
+import type { Call, Context } from "../../kernel/capability.ts";
+import { type Json, messageOf, RhoError } from "../../kernel/errors.ts";
+import type { Cause } from "./journal.ts";
+import { LIMITS } from "./limits.ts";
+import type { Recorder, RecorderOptions } from "./recorder.ts";
+import type { Checkpoint, UndoPlan } from "./report.ts";
+import type { Swept } from "./sweep.ts";
+import type { UndoChoice, Undone, UndoOptions } from "./undo.ts";
+
+declare module "../../kernel/events.ts" {
+  interface Events {
+    /** A turn, a call or an undo has changed files for the first time. */
+    "checkpoint.taken": { checkpoint: number; kind: Cause["kind"]; by: string };
+    /** Something can't be kept, or has been lost. A person should read it. */
+    "checkpoint.warning": { message: string };
+    "checkpoint.restored": { checkpoint: number; redo: number; files: number };
+  }
+}
+
+const MAX_LABEL_CHARS = 200;
+
+/** Their tools change no file of the project, or say which they change before they do. Plugins say so too. */
+const SELF_REPORTING = ["files", "web", "images", "loop-tools", "pi-runtime", "autoresearch"];
+const WRITE_PLUGINS = ["plugin_write", "plugin_edit", "plugin_delete"];
+
+export interface CheckpointOptions extends Omit<RecorderOptions, "limits"> {
+  pluginsFolder: string;
+  redact(text: string): string;
+}
+
+interface Action {
+  tool: string;
+  input: Json;
+  cause?: Cause;
+}
+
+/** Work that may change any file shares one span, since its changes can't be told apart anyway. */
+interface SharedSpan {
+  opening: Promise<AsyncDisposable>;
+  /** That of the call which opened it. */
+  signal: AbortSignal | undefined;
+  users: number;
+}
+
+export class Checkpoints implements AsyncDisposable {
+  readonly #options: CheckpointOptions;
+  readonly #actions = new WeakMap<Call, Action>();
+  #recorder: Promise<Recorder> | undefined;
+  #turn: Cause | undefined;
+  #iteration: Cause | undefined;
+  #shared: SharedSpan | undefined;
+
+  constructor(options: CheckpointOptions) {
+    this.#options = options;
+    const { ctx } = options;
+    ctx.on("agent.start", ({ prompt }) => (this.#turn = this.#newCause("turn", prompt)));
+    ctx.on("agent.end", () => (this.#turn = undefined));
+    ctx.wrap((action, call, run) => {
+      if (!call.parent) this.#actions.set(call, action);
+      const work = this.#workOf(action.tool, call, ctx);
+      return work ? this.#during(work, run) : run();
+    });
+  }
+
+  /** Undefined if the call needs nothing done for it here. */
+  #workOf(tool: string, call: Call, ctx: Context): FileWork | undefined {
+    const { owner } = call;
+    if (isPluginOwner(owner) || SELF_REPORTING.includes(owner)) return undefined;
+    if (owner === "authoring") {
+      return WRITE_PLUGINS.includes(tool) ? { by: tool, call, paths: [this.#options.pluginsFolder] } : undefined;
+    }
+    const isReadOnly =
+      owner !== "shell" && ctx.tools().some((one) => one.name === tool && one.owner === owner && one.hints?.readOnly);
+    return isReadOnly ? undefined : { by: tool, call };
+  }
+
+  async #during(work: FileWork, run: () => unknown): Promise<unknown> {
+    await using _kept = await this.checkpoint(work);
+    return await run();
+  }
+
+  #newCause(kind: Cause["kind"], label: string): Cause {
+    const by = this.#options.redact(label).replace(/\s+/g, " ").trim().slice(0, MAX_LABEL_CHARS).toWellFormed();
+    return { id: randomUUID(), kind, by, time: Date.now() };
+  }
+
+  #causeOf({ by, call }: FileWork): Cause {
+    let first = call;
+    while (first?.parent) first = first.parent;
+    const turn = this.#iteration ?? this.#turn;
+    // A person can call a tool, or use a screen, while the agent works.
+    if (turn && first?.caller !== "user") return turn;
+    const action = first && this.#actions.get(first);
+    if (!action) return this.#newCause("call", by);
+    action.cause ??= this.#newCause("call", `${action.tool} ${JSON.stringify(action.input)}`);
+    return action.cause;
+  }
+
+  /** Until the next one, or the result's disposal, all work goes into one checkpoint, whatever turns it has. */
+  beginIteration(label: string): Disposable & { id: string } {
+    this.#iteration = this.#newCause("turn", label);
+    return { id: this.#iteration.id, [Symbol.dispose]: () => (this.#iteration = undefined) };
+  }
+
+  /** The number of an iteration's checkpoint, if it has changed a file. It may be that of a run that was killed. */
+  async numberOf(iteration: string): Promise<number | undefined> {
+    const [{ findCheckpoint }, options] = await this.#undoing(undefined);
+    return findCheckpoint(iteration, options);
+  }
+
+  readonly checkpoint: Checkpointer = async (work) => {
+    if (work.paths) return this.#begin(work);
+    const shared = this.#shared ?? { opening: this.#begin(work), signal: work.call?.signal, users: 0 };
+    this.#shared = shared;
+    shared.users++;
+    const leave = async (): Promise<void> => {
+      if (--shared.users > 0) return;
+      this.#shared = undefined;
+      await (await shared.opening)[Symbol.asyncDispose]();
+    };
+    try {
+      await shared.opening;
+    } catch (error) {
+      if (this.#shared === shared) this.#shared = undefined;
+      // It was another call that was cancelled.
+      if (shared.signal?.aborted && !work.call?.signal.aborted) return this.checkpoint(work);
+      throw error;
+    }
+    return { [Symbol.asyncDispose]: leave };
+  };
+
+  async #begin(work: FileWork): Promise<AsyncDisposable> {
+    const cause = this.#causeOf(work);
+    // Work that names its files is short, and may be putting things right after a cancellation.
+    const signal = work.paths ? undefined : work.call?.signal;
+    const recorder = await this.#open();
+    const names = work.paths?.flatMap((path) => recorder.tree.nameOf(path) ?? []);
+    try {
+      using _lock = await recorder.lock(signal);
+      const held = await recorder.begin(cause, names, signal);
+      return {
+        [Symbol.asyncDispose]: async () => {
+          // The work is done, so a failure here is not its failure. The next look finds the span, and ends it.
+          try {
+            using _again = await recorder.lock();
+            using _span = held;
+            await recorder.end(held);
+          } catch (error) {
+            held[Symbol.dispose]();
+            this.#options.ctx.emit("upkeep.failed", { task: "recording a checkpoint", message: messageOf(error) });
+          }
+        },
+      };
+    } catch (error) {
+      throw signal?.aborted ? new RhoError("cancelled", { problem: "The call was cancelled." }) : error;
+    }
+  }
+
+  #open(): Promise<Recorder> {
+    this.#recorder ??= import("./recorder.ts")
+      .then(({ Recorder }) => Recorder.open({ ...this.#options, limits: LIMITS }))
+      .catch((error) => {
+        this.#recorder = undefined;
+        throw error;
+      });
+    return this.#recorder;
+  }
+
+  async #undoing(signal: AbortSignal | undefined): Promise<[typeof import("./undo.ts"), UndoOptions]> {
+    return [await import("./undo.ts"), { recorder: await this.#open(), redact: this.#options.redact, signal }];
+  }
+
+  /** Oldest first. */
+  async list(signal?: AbortSignal): Promise<Checkpoint[]> {
+    const [{ listCheckpoints }, options] = await this.#undoing(signal);
+    return listCheckpoints(options);
+  }
+
+  async preview(choice: UndoChoice, signal?: AbortSignal): Promise<UndoPlan> {
+    const [{ previewUndo }, options] = await this.#undoing(signal);
+    return previewUndo(choice, options);
+  }
+
+  async undo(choice: UndoChoice, signal?: AbortSignal): Promise<Undone> {
+    const [{ undo }, options] = await this.#undoing(signal);
+    const undone = await undo(choice, options);
+    const { checkpoint, redo, files } = undone;
+    if (redo !== null) this.#options.ctx.emit("checkpoint.restored", { checkpoint, redo, files: files.length });
+    return undone;
+  }
+
+  /** Drops the checkpoints that are past their bounds, and the copies that nothing needs. */
+  async collect(): Promise<Swept> {
+    const [{ sweep }, recorder] = await Promise.all([import("./sweep.ts"), this.#open()]);
+    using _lock = await recorder.lock();
+    return await sweep(recorder.journal, LIMITS);
+  }
+
+  async [Symbol.asyncDispose](): Promise<void> {
+    await (await this.#recorder?.catch(() => undefined))?.[Symbol.asyncDispose]();
+  }
+}

@@ -1,0 +1,188 @@
+// checkpoints.db: what is known of the project's files, the work that is under way, and what each checkpoint changed.
+import { join } from "node:path";
+import { CONTENTS_TABLE, ContentStore } from "../../generations/store/contents.ts";
+import { Database } from "../../generations/store/database.ts";
+import type { Entry, Findings, Stamp } from "./scan.ts";
+import { type Change, foldersAbove, type Version } from "./versions.ts";
+
+const JOURNAL_FILE = "checkpoints.db";
+
+/** The format's version is this list's length. A released entry never changes: add another. */
+const MIGRATIONS = [
+  `
+  ${CONTENTS_TABLE}
+  -- One row. "revision" rises when "entries" changes. "unswept_bytes" counts the copies made since the last sweep.
+  CREATE TABLE head (revision INTEGER NOT NULL, is_whole INTEGER NOT NULL, unswept_bytes INTEGER NOT NULL) STRICT;
+  INSERT INTO head VALUES (1, 0, 0);
+  CREATE TABLE entries (
+    name TEXT PRIMARY KEY, ino REAL NOT NULL, size REAL NOT NULL, mtime_ms REAL NOT NULL, ctime_ms REAL NOT NULL,
+    version TEXT NOT NULL
+  ) STRICT, WITHOUT ROWID;
+  -- Work that is under way. Its process holds a lock that is named for "slot".
+  CREATE TABLE spans (slot INTEGER PRIMARY KEY, span TEXT NOT NULL) STRICT;
+  -- An undo has "undoes" once it has put back all that it set out to.
+  CREATE TABLE checkpoints (
+    id INTEGER PRIMARY KEY AUTOINCREMENT, time INTEGER NOT NULL, cause TEXT NOT NULL, kind TEXT NOT NULL,
+    by TEXT NOT NULL, undoes INTEGER
+  ) STRICT;
+  CREATE TABLE changes (
+    id INTEGER PRIMARY KEY, checkpoint INTEGER NOT NULL, name TEXT NOT NULL, before TEXT, after TEXT,
+    is_unsure INTEGER NOT NULL
+  ) STRICT;
+  CREATE INDEX changes_by_checkpoint ON changes (checkpoint);
+  `,
+];
+
+/** A turn, a call or an undo. All that it changes goes into one checkpoint. */
+export interface Cause {
+  id: string;
+  kind: "turn" | "call" | "undo";
+  by: string;
+  time: number;
+}
+
+/** A stretch of time in which some work may change files. */
+export interface Span {
+  slot: number;
+  cause: Cause;
+  /** It may change these and what is under them. Without a list, anything. */
+  names?: string[];
+  /** The file whose time says when its process died. */
+  deathMark: string;
+}
+
+export interface StoredCheckpoint extends Omit<Cause, "id"> {
+  id: number;
+  undoes: number | null;
+}
+
+export interface StoredChange extends Change {
+  checkpoint: number;
+  /** It was found after rho was killed, and is newer than that. A person may have made it. */
+  isUnsure: boolean;
+}
+
+type EntryRow = Stamp & { name: string; version: string };
+type ChangeRow = { checkpoint: number; name: string; before: string | null; after: string | null; is_unsure: number };
+
+const ENTRIES = "SELECT name, ino, size, mtime_ms AS mtimeMs, ctime_ms AS ctimeMs, version FROM entries";
+
+const toColumn = (version: Version | undefined): string | null => (version ? JSON.stringify(version) : null);
+const fromColumn = (column: string | null): Version | undefined => (column ? JSON.parse(column) : undefined);
+
+const parseEntry = ({ name, ino, size, mtimeMs, ctimeMs, version }: EntryRow): [string, Entry] => [
+  name,
+  { ino, size, mtimeMs, ctimeMs, version: JSON.parse(version), metIn: 0 },
+];
+
+/** Methods that write are called inside a transaction of `db`. */
+export class Journal implements Disposable {
+  readonly db: Database;
+  readonly contents: ContentStore;
+
+  private constructor(db: Database, state: string) {
+    this.db = db;
+    this.contents = new ContentStore(db, join(state, "contents"));
+  }
+
+  /** `state` is the project's folder under RHO_HOME. */
+  static async open(state: string): Promise<Journal> {
+    return new Journal(await Database.open(join(state, JOURNAL_FILE), MIGRATIONS), state);
+  }
+
+  /** `isWhole` says whether the whole project has ever been scanned. */
+  get head(): { revision: number; isWhole: boolean; unsweptBytes: number } {
+    const row = this.db.get<{ revision: number; is_whole: number; unswept_bytes: number }>("SELECT * FROM head");
+    return { revision: row?.revision ?? 0, isWhole: row?.is_whole === 1, unsweptBytes: row?.unswept_bytes ?? 0 };
+  }
+
+  /** Those at, above and under some names, or else all. */
+  entries(names?: readonly string[]): Map<string, Entry> {
+    if (!names) return new Map(this.db.all<EntryRow>(ENTRIES).map(parseEntry));
+    const exact = new Set(names.flatMap((name) => [name, ...foldersAbove(name)]));
+    const rows = [
+      ...[...exact].flatMap((name) => this.db.all<EntryRow>(`${ENTRIES} WHERE name = ?`, name)),
+      // "0" is the character after "/".
+      ...names.flatMap((name) =>
+        this.db.all<EntryRow>(`${ENTRIES} WHERE name > ? AND name < ?`, `${name}/`, `${name}0`),
+      ),
+    ];
+    return new Map(rows.map(parseEntry));
+  }
+
+  saveFindings(findings: Findings, isWhole: boolean): void {
+    this.contents.save();
+    let bytes = 0;
+    for (const [name, entry] of findings) {
+      if (!entry) this.db.run("DELETE FROM entries WHERE name = ?", name);
+      else {
+        const { ino, size, mtimeMs, ctimeMs, version } = entry;
+        const row = [name, ino, size, mtimeMs, ctimeMs, toColumn(version)];
+        this.db.run("REPLACE INTO entries VALUES (?, ?, ?, ?, ?, ?)", ...row);
+        bytes += size;
+      }
+    }
+    const sql = "UPDATE head SET revision = revision + 1, is_whole = is_whole OR ?, unswept_bytes = unswept_bytes + ?";
+    this.db.run(sql, Number(isWhole), bytes);
+  }
+
+  spans(): Span[] {
+    return this.db.all<{ span: string }>("SELECT span FROM spans").map(({ span }) => JSON.parse(span));
+  }
+
+  addSpan(span: Span): void {
+    this.db.run("INSERT INTO spans VALUES (?, ?)", span.slot, JSON.stringify(span));
+  }
+
+  removeSpan({ slot }: Span): void {
+    this.db.run("DELETE FROM spans WHERE slot = ?", slot);
+  }
+
+  /** The checkpoint that takes a cause's changes. What a turn changes after an undo starts a new one. */
+  checkpointOf(cause: string): number | undefined {
+    const sql = `SELECT id FROM checkpoints WHERE cause = ?
+                 AND id >= coalesce((SELECT max(id) FROM checkpoints WHERE undoes IS NOT NULL), 0)`;
+    return this.db.get<{ id: number }>(sql, cause)?.id;
+  }
+
+  addCheckpoint({ id, time, kind, by }: Cause): number {
+    const sql = "INSERT INTO checkpoints VALUES (NULL, ?, ?, ?, ?, NULL) RETURNING id";
+    return Number(this.db.get<{ id: number }>(sql, time, id, kind, by)?.id);
+  }
+
+  markAsUndoing(undo: number, undone: number): void {
+    this.db.run("UPDATE checkpoints SET undoes = ? WHERE id = ?", undone, undo);
+  }
+
+  /** Newest first. */
+  checkpoints(): StoredCheckpoint[] {
+    return this.db.all<StoredCheckpoint>("SELECT id, time, kind, by, undoes FROM checkpoints ORDER BY id DESC");
+  }
+
+  addChange({ checkpoint, name, before, after, isUnsure }: StoredChange): void {
+    const row = [checkpoint, name, toColumn(before), toColumn(after), Number(isUnsure)];
+    this.db.run("INSERT INTO changes VALUES (NULL, ?, ?, ?, ?, ?)", ...row);
+  }
+
+  /** Those of a range of checkpoints, in the order in which they were made. */
+  changes(first: number, last: number = Number.MAX_SAFE_INTEGER): StoredChange[] {
+    const sql = "SELECT * FROM changes WHERE checkpoint BETWEEN ? AND ? ORDER BY id";
+    return this.db.all<ChangeRow>(sql, first, last).map(({ checkpoint, name, before, after, is_unsure }) => ({
+      checkpoint,
+      name,
+      before: fromColumn(before),
+      after: fromColumn(after),
+      isUnsure: is_unsure === 1,
+    }));
+  }
+
+  /** The newest checkpoint that changed something in a git folder. */
+  lastWithGitChange(): number | undefined {
+    const sql = "SELECT max(checkpoint) AS id FROM changes WHERE name LIKE '%.git/%'";
+    return this.db.get<{ id: number | null }>(sql)?.id ?? undefined;
+  }
+
+  [Symbol.dispose](): void {
+    this.db[Symbol.dispose]();
+  }
+}

@@ -1,0 +1,210 @@
+// Decides what an undo does. It is pure: it is given the recorded changes and the files as they are now.
+import { posix } from "node:path";
+import { gitRoleOf, splitRef } from "./git-files.ts";
+import type { StoredChange } from "./journal.ts";
+import { foldersAbove, isAtOrUnder, isSameVersion, type Version } from "./versions.ts";
+
+/** Makes what is at one name `to`. */
+export interface Step {
+  name: string;
+  from: Version | undefined;
+  to: Version | undefined;
+  /** It takes away something that a person changed. */
+  overwrites?: boolean;
+}
+
+/** Why a name doesn't go all the way back. */
+export type Hindrance = "changed_since" | "unsure" | "goes_with" | "other_worktree" | "in_the_way";
+
+export interface Plan {
+  steps: Step[];
+  /** `other` is the name that holds this one back. */
+  kept: { name: string; why: Hindrance; other?: string }[];
+  /** What rho has no copy of, on one side or the other. */
+  uncovered: Step[];
+}
+
+export interface PlanInput {
+  /** Oldest first. */
+  changes: StoredChange[];
+  /** At least what is at, above and under the names of the changes. */
+  current: ReadonlyMap<string, { version: Version }>;
+  /** The names that belong to working trees outside the project. */
+  othersNames: ReadonlySet<string>;
+  canRestore(version: Version | undefined): boolean;
+  /** Also takes back what a person has changed since, in the files that the undo is about. */
+  overwrite: boolean;
+}
+
+const roleOf = ({ name, from, to }: Step): ReturnType<typeof gitRoleOf> =>
+  gitRoleOf(name, (to ?? from)?.kind === "folder");
+
+/** Follows a file back through the recorded changes. It stops at a version that none of them made: a person's. */
+function rewind(now: Version | undefined, changes: StoredChange[]): Version | undefined {
+  let version = now;
+  for (let end = changes.length; ; ) {
+    end = changes.findIndex(({ after, isUnsure }, at) => at < end && !isUnsure && isSameVersion(after, version));
+    if (end < 0) return version;
+    version = changes[end]?.before;
+  }
+}
+
+class Planner {
+  readonly steps = new Map<string, Step>();
+  readonly kept = new Map<string, Plan["kept"][number]>();
+  readonly uncovered: Step[] = [];
+  readonly #input: PlanInput;
+
+  constructor(input: PlanInput) {
+    this.#input = input;
+  }
+
+  #now(name: string): Version | undefined {
+    return this.#input.current.get(name)?.version;
+  }
+
+  #afterwards(name: string): Version | undefined {
+    const step = this.steps.get(name);
+    return step ? step.to : this.#now(name);
+  }
+
+  #keep(name: string, why: Hindrance, other?: string): void {
+    this.steps.delete(name);
+    if (!this.kept.has(name)) this.kept.set(name, { name, why, other });
+  }
+
+  add(name: string, changes: StoredChange[]): void {
+    const { overwrite, othersNames, canRestore } = this.#input;
+    const step: Step = { name, from: this.#now(name), to: changes[0]?.before };
+    if (isSameVersion(step.from, step.to)) return;
+    const role = roleOf(step);
+    if (role === "history" && step.from) return;
+    if (role && step.from && isAtOrUnder(othersNames, name)) {
+      this.#keep(name, "other_worktree");
+      return;
+    }
+    const rewound = role === "history" ? step.to : rewind(step.from, changes);
+    if (overwrite) step.overwrites = !isSameVersion(rewound, step.to);
+    else if (!isSameVersion(rewound, step.to)) {
+      const isUnsure = changes.some((change) => change.isUnsure && isSameVersion(change.after, rewound));
+      this.#keep(name, isUnsure ? "unsure" : "changed_since");
+      step.to = rewound;
+      if (isSameVersion(step.from, step.to)) return;
+    }
+    // What is taken away must have a copy too, or this undo couldn't be undone.
+    const isModeOnly = step.from?.kind === "folder" && step.to?.kind === "folder";
+    if (isModeOnly || (canRestore(step.to) && canRestore(step.from))) this.steps.set(name, step);
+    else this.uncovered.push(step);
+  }
+
+  /** Half of a database, or of a checkout, would be worse than either whole. */
+  keepTogether(): void {
+    const names = [...this.steps.keys(), ...this.kept.keys(), ...this.uncovered.map(({ name }) => name)];
+    const checkoutOf = new Map<string, string>();
+    const groups = Map.groupBy(new Set(names), (name) => {
+      const role = gitRoleOf(name);
+      if (role === "checkout") return name.replace(/\/((rebase-\w+|sequencer|reftable)(\/.*)?|[^/]+)$/s, "/HEAD");
+      const { folder, ref } = (role === "ref" && splitRef(name)) || {};
+      return folder ? `${folder}/${ref}` : name.replace(/-(wal|shm|journal)$/, "");
+    });
+    for (const head of this.#input.current.keys().filter((name) => /\.git\/(.+\/)?HEAD$/.test(name))) {
+      for (const version of [this.#now(head), this.#afterwards(head)]) {
+        const branch = version?.kind === "ref" && /^ref: (refs\/heads\/.+)/.exec(version.value)?.[1];
+        if (branch) checkoutOf.set(`${head.replace(/(\/worktrees\/[^/]+)?\/HEAD$/, "")}/${branch}`, head);
+      }
+    }
+    const merged = Map.groupBy(groups, ([key]) => checkoutOf.get(key) ?? key);
+    const uncovered = new Set(this.uncovered.map(({ name }) => name));
+    for (const [key, parts] of merged) {
+      const members = parts.flatMap(([, some]) => some);
+      const other = members.find((name) => this.kept.has(name) || uncovered.has(name)) ?? this.#newerLog(key, members);
+      if (other === undefined || (members.length === 1 && members[0] === other)) continue;
+      for (const name of members) if (this.steps.has(name)) this.#keep(name, "goes_with", other);
+    }
+  }
+
+  /** SQLite's log of a database, if a person's program has written one since. It holds changes that the file lacks. */
+  #newerLog(database: string, members: string[]): string | undefined {
+    const log = `${database}-wal`;
+    const version = this.#now(log);
+    return !this.#input.overwrite && !members.includes(log) && version?.kind === "file" && version.size > 0
+      ? log
+      : undefined;
+  }
+
+  /** A repository that the undone work made goes whole, with its history, or not at all. */
+  removeRepositories(): void {
+    const heads = [...this.steps.values()].filter(({ name, to }) => !to && name.endsWith("/HEAD") && gitRoleOf(name));
+    for (const folder of heads.map(({ name }) => posix.dirname(name))) {
+      const inside = [...this.#input.current]
+        .filter(([name]) => name === folder || name.startsWith(`${folder}/`))
+        .map(([name, { version }]): Step => ({ name, from: version, to: undefined }));
+      const isLeft = (step: Step): boolean => roleOf(step) !== "history" && this.#afterwards(step.name) !== undefined;
+      const other = inside.find(
+        (step) => (isLeft(step) && !this.#input.overwrite) || !this.#input.canRestore(step.from),
+      );
+      for (const name of this.steps.keys().filter((one) => one.startsWith(`${folder}/`))) {
+        if (other && roleOf(this.steps.get(name) as Step) !== "history") this.#keep(name, "goes_with", other.name);
+        else this.steps.delete(name);
+      }
+      if (!other) for (const step of inside) this.steps.set(step.name, { ...step, overwrites: isLeft(step) });
+    }
+  }
+
+  /** A deleted ref's log would keep a later ref from having a folder of that name. */
+  removeReflogs(): void {
+    for (const { name, to } of [...this.steps.values()]) {
+      const { folder, ref } = (!to && splitRef(name)) || {};
+      const log = `${folder}/logs/${ref}`;
+      if (this.#now(log)?.kind === "file" && !this.kept.has(log))
+        this.steps.set(log, { name: log, from: this.#now(log), to: undefined });
+    }
+  }
+
+  /** A folder stays while something in it does, and nothing can be put under what isn't a folder. */
+  fitFolders(): void {
+    const occupied = new Map<string, string>();
+    for (const name of new Set([...this.#input.current.keys(), ...this.steps.keys()])) {
+      const stays = this.#afterwards(name) !== undefined && !(this.steps.has(name) && this.#isBlocked(name));
+      if (stays) for (const folder of foldersAbove(name)) occupied.set(folder, name);
+    }
+    for (const { name, from, to } of [...this.steps.values()]) {
+      if (from?.kind !== "folder" || to?.kind === "folder" || !occupied.has(name)) continue;
+      if (to) this.#keep(name, "in_the_way", occupied.get(name));
+      else this.steps.delete(name);
+    }
+    for (const { name, to } of [...this.steps.values()]) {
+      const other = to && this.#isBlocked(name);
+      if (other) this.#keep(name, "in_the_way", other);
+    }
+  }
+
+  #isBlocked(name: string): string | undefined {
+    return foldersAbove(name).find((folder) => (this.#afterwards(folder)?.kind ?? "folder") !== "folder");
+  }
+}
+
+/** Deletions come first, the deepest first. Then folders, files, and last the refs, so that none names a missing object. */
+function inOrder(steps: Step[]): Step[] {
+  const rank = (step: Step): number => {
+    if (!step.to) return 0;
+    return step.to.kind === "folder" ? 1 : roleOf(step) === "checkout" ? 4 : step.to.kind === "ref" ? 3 : 2;
+  };
+  const ranked = steps.map((step) => ({ step, rank: rank(step) }));
+  ranked.sort((a, b) => a.rank - b.rank || (a.step.name < b.step.name === (a.rank !== 0) ? -1 : 1));
+  return ranked.map(({ step }) => step);
+}
+
+export function planUndo(input: PlanInput): Plan {
+  const planner = new Planner(input);
+  for (const [name, changes] of Map.groupBy(input.changes, (change) => change.name)) planner.add(name, changes);
+  planner.keepTogether();
+  planner.removeRepositories();
+  planner.removeReflogs();
+  planner.fitFolders();
+  return {
+    steps: inOrder([...planner.steps.values()]),
+    kept: [...planner.kept.values()],
+    uncovered: planner.uncovered,
+  };
+}

@@ -1,0 +1,116 @@
+// Where the names in a checkpoint are on disk, and which folders a checkpoint leaves out.
+import { existsSync, readdirSync, readFileSync, realpathSync, statSync } from "node:fs";
+import { dirname, join, relative, resolve } from "node:path";
+import { denied } from "../../sandbox/host/effects.ts";
+import { pinEntry } from "../../sandbox/host/pinned.ts";
+import { isWithin, realPath } from "../../sandbox/paths.ts";
+
+/** The name of the git folder of a worktree or a submodule, which lies outside it. No other name starts with a slash. */
+export const OUTER_GIT = "/.git";
+
+/** A package manager or a build makes these again. */
+const REGENERABLE =
+  /(^|\/)(node_modules|bower_components|__pycache__|\.(pnpm-store|next|nuxt|svelte-kit|turbo|parcel-cache|gradle|tox|nox))(\/|$)/;
+/** Cargo's `target`, many caches, and Python's virtual environments each hold one of these. */
+const REGENERABLE_MARKS = ["CACHEDIR.TAG", "pyvenv.cfg"];
+
+export const hasRegenerableName = (name: string): boolean => REGENERABLE.test(name) && !name.includes(".git/");
+export const hasRegenerableMark = (entries: string[]): boolean =>
+  REGENERABLE_MARKS.some((mark) => entries.includes(mark));
+
+/** A file's name that is not UTF-8 is written as this character, and then its bytes in hex. */
+const RAW = "\uFFFD";
+
+const toBytes = (path: string): Buffer =>
+  Buffer.concat(
+    path
+      .split(/(?<=\/)\uFFFD([\da-f]+)(?=\/|$)/)
+      .map((part, index) => Buffer.from(part, index % 2 === 0 ? "utf8" : "hex")),
+  );
+
+/** A name as a person would read it. */
+export const shownName = (name: string): string =>
+  toBytes(`/${name.replace(/^\//, "")}`)
+    .toString()
+    .slice(1);
+
+export function listFolder(path: string | Buffer): string[] {
+  const names = readdirSync(path);
+  if (!names.some((name) => name.includes(RAW))) return names;
+  return readdirSync(path, "buffer").map((bytes) =>
+    `${bytes}`.includes(RAW) ? RAW + bytes.toString("hex") : `${bytes}`,
+  );
+}
+
+/** The line of a small file such as `HEAD`, or nothing if it isn't one. */
+export function readPointer(path: string): string {
+  try {
+    const stats = statSync(path);
+    return stats.isFile() && stats.size < 4096 ? readFileSync(path, "utf8").trim() : "";
+  } catch {
+    return "";
+  }
+}
+
+/** A path that stays the place that it was, for as long as this is held. */
+export interface PinnedPath extends Disposable {
+  path: string | Buffer;
+}
+
+/** One project's files, by their names: paths from its root. */
+export class Tree {
+  readonly root: string;
+  /** The git folder outside the root, and the name of this working tree's own part of it. */
+  outerGit: { path: string; own: string } | undefined;
+  readonly #hidden: string[];
+
+  /** `hidden` are rho's own folders, which may lie in the project. */
+  constructor(root: string, hidden: string[]) {
+    this.root = root;
+    this.#hidden = hidden.flatMap((path) => this.nameOf(path) ?? []);
+  }
+
+  /** Follows the `.git` file, if there is one. While it is missing, what it led to before stays in force. */
+  findOuterGit(): void {
+    const pointer = /^gitdir: (.+)/.exec(readPointer(join(this.root, ".git")))?.[1];
+    if (!pointer) return;
+    const own = realPath(resolve(this.root, pointer));
+    const path = realPath(resolve(own, readPointer(join(own, "commondir"))));
+    const isRepository = existsSync(join(own, "HEAD")) && existsSync(join(path, "objects")) && isWithin(path, own);
+    if (isRepository && !isWithin(this.root, path)) this.outerGit = { path, own: join(OUTER_GIT, relative(path, own)) };
+  }
+
+  /** Undefined for the root, and for what is outside it. */
+  nameOf(real: string): string | undefined {
+    return (isWithin(this.root, real) && relative(this.root, real)) || undefined;
+  }
+
+  isHidden(name: string): boolean {
+    return this.#hidden.includes(name) || /(^|\/)\.rho-([\da-f-]{36}|undo)\.tmp$/.test(name);
+  }
+
+  /** False for a name in a git folder that the project no longer leads to. */
+  reaches(name: string): boolean {
+    return name[0] !== "/" || this.outerGit !== undefined;
+  }
+
+  textPathOf(name: string): string {
+    if (name[0] !== "/") return `${this.root}/${name}`;
+    if (!this.outerGit) throw denied("The project's .git file no longer leads to its repository.");
+    return this.outerGit.path + name.slice(OUTER_GIT.length);
+  }
+
+  pathOf(name: string): string | Buffer {
+    return name.includes(RAW) ? toBytes(this.textPathOf(name)) : this.textPathOf(name);
+  }
+
+  // Boundary: agent -> host. A command can put a link in a folder's place, and the host would follow it out.
+  /** Throws if a folder above the name is a link. */
+  pin(name: string): PinnedPath {
+    const path = this.textPathOf(name);
+    if (!name.includes(RAW)) return pinEntry(path);
+    const folder = toBytes(dirname(path));
+    if (!realpathSync.native(folder, "buffer").equals(folder)) throw denied("A folder above it has become a link.");
+    return { path: toBytes(path), [Symbol.dispose]: () => undefined };
+  }
+}

@@ -1,0 +1,46 @@
+import { resolve } from "node:path";
+import { RhoError } from "../../../kernel/errors.ts";
+import { repeated, wholeNumber } from "../arguments.ts";
+import type { Commands } from "../program.ts";
+import { t } from "../text.ts";
+import { checkpointsView, undoneView, undoPlanView } from "../views/undo.ts";
+
+interface UndoFlags {
+  only?: string[];
+  overwrite?: boolean;
+  yes?: boolean;
+}
+
+export const undoCommands: Commands = (program, session) => {
+  program
+    .command("checkpoints")
+    .description("list the points that the project's files can go back to")
+    .action(async () => session.show(await (await session.app()).rho.checkpoints(), checkpointsView));
+
+  program
+    .command("undo")
+    .description("put the project's files back to before the latest turn or call, or to checkpoint N")
+    .argument("[n]", "a checkpoint's number", wholeNumber)
+    .option("--only <path>", "just this file or folder; may be repeated", repeated)
+    .option("--overwrite", "also take back your own later changes to those files")
+    .option("--yes", "don't ask")
+    .action(async (checkpoint: number | undefined, { only, overwrite, yes }: UndoFlags) => {
+      const { rho, project } = await session.app();
+      const choice = { only: only?.map((path) => resolve(project.cwd, path)), overwrite };
+      const plan = await rho.planUndo({ ...choice, checkpoint });
+      if (plan.isEmpty) {
+        const [exception] = [...plan.kept, ...plan.uncovered];
+        if (!exception || !session.flags.json) session.show({ ...plan, redo: null }, undoPlanView);
+        if (!exception) return;
+        throw new RhoError("undo_incomplete", {
+          problem: `Nothing was put back. ${exception.path}: ${exception.why}`,
+          remedy: plan.canOverwrite
+            ? `\`rho undo ${plan.checkpoint} --overwrite\` takes your change back too.`
+            : undefined,
+        });
+      }
+      await session.requireYes(yes, "Undo?", undoPlanView(plan));
+      const undone = await rho.undo({ ...choice, checkpoint: plan.checkpoint, digest: plan.digest });
+      session.show(undone, () => t`\n${undoneView(undone)}`);
+    });
+};
