@@ -9,7 +9,7 @@ import type { CallRecord } from "../replay/record.ts";
 import { Recorder } from "../replay/recorder.ts";
 import type { StoredBuild } from "../store/builds.ts";
 import { RECORDS } from "../store/records.ts";
-import { settle } from "./judge.ts";
+import { type Run, settle } from "./judge.ts";
 import { LiveEffects } from "./live.ts";
 import { runMending } from "./mend.ts";
 
@@ -80,7 +80,15 @@ export class Runner {
       durationMs: performance.now() - startedAt,
       record,
     });
-    const failure = await settle(keeper, build, outcome, { in: name, input: given, success: "success" });
+    const run: Run = {
+      in: name,
+      input: given,
+      success: "success",
+      job: { type: "tool", name },
+      record,
+      signal: call.signal,
+    };
+    const failure = await settle(keeper, build, outcome, run);
     if (outcome.ok) return outcome.output;
     throw errorOf(failure ?? outcome.error);
   }
@@ -111,7 +119,13 @@ export class Runner {
     // A plugin that has tools is proven by them, and its gate's yes says nothing of how its own tool goes on to fare.
     const success =
       tools.length === 0 ? "success" : tools.some((tool) => tool.name === action.tool) ? undefined : "answer";
-    const crash = await settle(this.#keeper, build, outcome, { in: "gate", input, success });
+    const crash = await settle(this.#keeper, build, outcome, {
+      in: "gate",
+      input,
+      success,
+      job: { type: "gate", index },
+      signal: call.signal,
+    });
     if (outcome.ok) return;
     const { code, message } = crash ?? outcome.error;
     if (call.signal.aborted) throw errorOf({ code: "cancelled", message: "The call was cancelled." });
@@ -126,7 +140,13 @@ export class Runner {
     const { name, version, tools, gates } = build.declaration;
     const outcome = await this.#aside(build, { type: "event", index }, event, undefined, signal);
     const success = tools.length + gates.length === 0 ? "success" : undefined;
-    const crash = await settle(this.#keeper, build, outcome, { in: "subscriber", input: event, success });
+    const crash = await settle(this.#keeper, build, outcome, {
+      in: "subscriber",
+      input: event,
+      success,
+      job: { type: "event", index },
+      signal,
+    });
     if (outcome.ok) return;
     const text = `A subscriber failed: ${(crash ?? outcome.error).message}`; // Nobody else would hear of it.
     this.#keeper.journal.log(name, { time: Date.now(), version, level: "error", text });
@@ -177,7 +197,7 @@ function recordOf(
   const bytes = JSON.stringify([input, result]).length;
   if (!recorder.fits(bytes) && (!crashed || bytes > RECORDS.callBytes)) return null;
   const { sourceHash, declaration } = build;
-  const seen = { seed: world.seed, now: time, clock: outcome.clock };
+  const seen = { ...world, now: time, clock: outcome.clock };
   const { answers, random, stored, deeds } = recorder.noted;
   return {
     tool,
