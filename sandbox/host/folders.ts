@@ -48,11 +48,12 @@ function* walk(top: Entry): Generator<Entry> {
 export async function forEachPaced<T>(
   items: Iterable<T>,
   signal: AbortSignal | undefined,
-  use: (item: T) => void,
+  use: (item: T) => unknown,
 ): Promise<void> {
   let count = 0;
   for (const item of items) {
-    use(item);
+    const work = use(item);
+    if (work instanceof Promise) await work;
     if (++count % ENTRIES_PER_TURN > 0) continue;
     await nextTurn();
     signal?.throwIfAborted();

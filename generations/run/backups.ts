@@ -1,0 +1,100 @@
+// Keeps what is at a path, and puts it back. Every path here is pinned, or lies in rho's own state.
+import * as fs from "node:fs";
+import { open } from "node:fs/promises";
+import { dirname, join } from "node:path";
+import { pipeline } from "node:stream/promises";
+import { codeOf } from "../../kernel/errors.ts";
+import { denied } from "../../sandbox/host/effects.ts";
+import { pinEntry } from "../../sandbox/host/pinned.ts";
+import { statsAt } from "./file-versions.ts";
+
+const { O_RDONLY, O_NOFOLLOW, O_NONBLOCK } = fs.constants;
+
+export type Backup =
+  | { kind: "absent" }
+  | { kind: "folder"; mode: number }
+  | { kind: "symlink"; target: string }
+  /** `kept` is a hard link or a copy. A link grows with an append to the file, hence the size. */
+  | { kind: "file"; kept: string; size: number; mtimeMs: number };
+
+// Boundary: other processes -> host. `copyFile` would follow a link that a program has swapped in, to any file at all.
+async function copy(from: string, to: string): Promise<void> {
+  await using source = await open(from, O_RDONLY | O_NOFOLLOW | O_NONBLOCK);
+  const stats = await source.stat();
+  if (!stats.isFile()) throw denied("Only a regular file can be copied.");
+  await using target = await open(to, "wx", 0o600);
+  await pipeline(source.createReadStream({ autoClose: false }), (chunks) => target.writeFile(chunks));
+  await target.chmod(stats.mode & 0o777);
+  await target.utimes(stats.atimeMs / 1000, stats.mtimeMs / 1000);
+}
+
+/** Makes a hard link if `mayShare` and the file system allows one, and otherwise a copy. */
+export async function duplicate(from: string, to: string, mayShare: boolean): Promise<void> {
+  try {
+    if (mayShare) return fs.linkSync(from, to);
+  } catch {
+    // They are on different file systems, or this one has no hard links.
+  }
+  await copy(from, to);
+}
+
+export async function backUp(real: string, kept: string, mayShare: boolean): Promise<Backup> {
+  const stats = statsAt(real);
+  if (!stats) return { kind: "absent" };
+  if (stats.isDirectory()) return { kind: "folder", mode: Number(stats.mode) & 0o7777 };
+  using entry = pinEntry(real);
+  if (stats.isSymbolicLink()) return { kind: "symlink", target: fs.readlinkSync(entry.path) };
+  await duplicate(entry.path, kept, mayShare);
+  return { kind: "file", kept, size: Number(stats.size), mtimeMs: Number(stats.mtimeNs) / 1e6 };
+}
+
+export function removeEntry(real: string, isFolder: boolean): void {
+  using entry = pinEntry(real);
+  if (isFolder) fs.rmdirSync(entry.path);
+  else fs.unlinkSync(entry.path);
+}
+
+/** A folder that is there already is left as it is. */
+export function addFolder(real: string, mode?: number): void {
+  using entry = pinEntry(real);
+  try {
+    fs.mkdirSync(entry.path);
+  } catch (error) {
+    if (codeOf(error) === "EEXIST" && statsAt(real)?.isDirectory()) return;
+    throw error;
+  }
+  if (mode === undefined) return;
+  const fd = fs.openSync(entry.path, O_RDONLY | O_NOFOLLOW | fs.constants.O_DIRECTORY);
+  using _open = { [Symbol.dispose]: () => fs.closeSync(fd) };
+  fs.fchmodSync(fd, mode & 0o7777);
+}
+
+/** Puts what `make` leaves at a temporary path in the place of `real`, in one step. */
+export async function replaceEntry(
+  real: string,
+  temporaryName: string,
+  make: (temporary: string) => void | Promise<void>,
+): Promise<void> {
+  using entry = pinEntry(real);
+  const temporary = join(dirname(entry.path), temporaryName);
+  try {
+    await make(temporary);
+    fs.renameSync(temporary, entry.path);
+  } finally {
+    fs.rmSync(temporary, { force: true });
+  }
+}
+
+/** Anything of another kind must be gone from the path. */
+export async function putBack(real: string, backup: Backup, temporaryName: string, mayShare: boolean): Promise<void> {
+  if (backup.kind === "folder") addFolder(real, backup.mode);
+  if (backup.kind === "symlink") await replaceEntry(real, temporaryName, (path) => fs.symlinkSync(backup.target, path));
+  if (backup.kind !== "file") return;
+  const [kept, current] = [fs.lstatSync(backup.kept, { bigint: true }), statsAt(real)];
+  if (kept.ino !== current?.ino || kept.dev !== current.dev) {
+    await replaceEntry(real, temporaryName, (path) => duplicate(backup.kept, path, mayShare));
+  } else if (kept.isFile() && kept.size > backup.size) {
+    fs.truncateSync(backup.kept, backup.size);
+    fs.lutimesSync(backup.kept, new Date(), backup.mtimeMs / 1000);
+  }
+}

@@ -1,0 +1,43 @@
+// Finishes with the calls that a killed rho left half done. Each has a folder in `pending/`, named SLOT-UUID.
+import { randomUUID } from "node:crypto";
+import { existsSync, readdirSync } from "node:fs";
+import { join } from "node:path";
+import type { Keeper } from "../keeper.ts";
+import type { Store } from "../store/store.ts";
+
+const pendingFolder = (store: Store): string => join(store.folder, "pending");
+
+const pendingIds = (store: Store): string[] =>
+  existsSync(pendingFolder(store)) ? readdirSync(pendingFolder(store)) : [];
+
+/** Where the undo log of this owner of turns goes. */
+export const newLogFolder = (store: Store, owner: string): string =>
+  join(pendingFolder(store), `${Number.parseInt(owner, 10)}-${randomUUID()}`);
+
+/** Inside the transaction that commits a call's storage. From then on, a recovery keeps the call's files. */
+export function markCommitted(store: Store, id: string): void {
+  store.db.run(
+    "DELETE FROM commits WHERE id NOT IN (SELECT value FROM json_each(?))",
+    JSON.stringify(pendingIds(store)),
+  );
+  store.db.run("INSERT INTO commits VALUES (?)", id);
+}
+
+/** The caller holds the lock of the slot, so its last process is dead. A log that can't be undone stays, for the next try. */
+export async function recoverSlot(keeper: Keeper, slot: number): Promise<void> {
+  const { store } = keeper;
+  for (const id of pendingIds(store).filter((name) => name.startsWith(`${slot}-`))) {
+    try {
+      const { UndoLog } = await import("./undo-log.ts");
+      const log = UndoLog.read(join(pendingFolder(store), id), keeper.root);
+      using _open = { [Symbol.dispose]: () => log.close() };
+      if (log.paths.length > 0 && !store.db.get("SELECT 1 FROM commits WHERE id = ?", id)) {
+        await using _kept = await keeper.checkpoint({ by: "the recovery of a killed call", paths: log.paths });
+        await log.undo();
+      }
+      await log.discard();
+    } catch (error) {
+      keeper.report("undoing the file writes of a call that was killed", error);
+    }
+  }
+}

@@ -1,0 +1,160 @@
+// What a call has changed on disk before its commit, and how to take that back: in its own process, or after a kill.
+import { randomUUID } from "node:crypto";
+import * as fs from "node:fs";
+import { rm } from "node:fs/promises";
+import { basename, dirname, join, relative } from "node:path";
+import { codeOf } from "../../kernel/errors.ts";
+import { forEachPaced } from "../../sandbox/host/folders.ts";
+import { type Backup, backUp, putBack, removeEntry } from "./backups.ts";
+import { ABSENT, stampAt, stampOf, statsAt } from "./file-versions.ts";
+
+const LOG_FILE = "log";
+
+interface Change {
+  before: Backup;
+  /** The stamps that the call's own work gives the path. With any other, someone else has changed it since. */
+  stamps: string[];
+}
+
+/** The stamp of a file once it has been appended to, when its new time can't be known yet. */
+export const grownStamp = (ino: bigint, size: bigint): string => `${ino} ${size} `;
+
+/**
+ * A top-level call's log is also a folder on disk, where each line is written before the step that it describes.
+ * A nested call has a log of its own in memory, and enters everything in its callers' too.
+ */
+export class UndoLog {
+  readonly folder: string;
+  readonly #root: string;
+  readonly #changes = new Map<string, Change>();
+  /** This log, and then those of its callers. */
+  readonly #chain: UndoLog[];
+  #fd: number | undefined;
+  #isClosed = false;
+
+  /** `place` is the folder to make, or the caller's log. On disk, paths start at `root`, since a project can move. */
+  constructor(place: string | UndoLog, root: string) {
+    this.#root = root;
+    this.folder = typeof place === "string" ? place : place.folder;
+    this.#chain = typeof place === "string" ? [this] : [this, ...place.#chain];
+  }
+
+  /** The log that a dead process left. */
+  static read(folder: string, root: string): UndoLog {
+    const log = new UndoLog(folder, root);
+    const file = join(folder, LOG_FILE);
+    const text = fs.existsSync(file) ? fs.readFileSync(file, "utf8") : "";
+    // A line with no end was cut short, and its step never began.
+    const whole = text.slice(0, text.lastIndexOf("\n") + 1);
+    if (whole !== text) fs.truncateSync(file, Buffer.byteLength(whole));
+    for (const line of whole.split("\n").slice(0, -1)) {
+      const [path, change]: [string, Change] = JSON.parse(line);
+      if (change.before.kind === "file") change.before.kept = join(folder, basename(change.before.kept));
+      log.#changes.set(join(root, path), change);
+    }
+    return log;
+  }
+
+  get id(): string {
+    return basename(this.folder);
+  }
+
+  /** The one name of its temporary files, so that a recovery knows what to look for. */
+  get temporaryName(): string {
+    return `.rho-${this.id.slice(-36)}.tmp`;
+  }
+
+  get paths(): string[] {
+    return [...this.#changes.keys()];
+  }
+
+  /** Whether the path is as this call, or one nested in it, left it. */
+  isOwn(real: string): boolean {
+    const stamps = this.#changes.get(real)?.stamps;
+    const now = stamps && stampAt(real);
+    return stamps?.some((stamp) => (stamp.endsWith(" ") ? now?.startsWith(stamp) : now === stamp)) ?? false;
+  }
+
+  #open(): number {
+    if (this.#isClosed) throw new Error("The call has ended.");
+    const [, caller] = this.#chain;
+    if (caller) return caller.#open();
+    if (this.#fd === undefined) fs.mkdirSync(this.folder, { recursive: true, mode: 0o700 });
+    this.#fd ??= fs.openSync(join(this.folder, LOG_FILE), "a", 0o600);
+    return this.#fd;
+  }
+
+  #enter(real: string, change: Change): void {
+    const line = `${JSON.stringify([relative(this.#root, real), change])}\n`;
+    if (this.#chain.length === 1) fs.writeFileSync(this.#open(), line);
+    this.#changes.set(real, change);
+  }
+
+  /** A backup that lasts as long as the log. `mayShare` allows a hard link, for a file that nothing will write into. */
+  backUp(real: string, mayShare: boolean): Promise<Backup> {
+    this.#open();
+    return backUp(real, join(this.folder, randomUUID()), mayShare);
+  }
+
+  /** Keeps what is at a path that is about to change, unless that is the call's own work. */
+  async keep(real: string, mayShare: boolean): Promise<void> {
+    const lacking = this.#chain.filter((log) => !log.isOwn(real));
+    if (lacking.length === 0) return;
+    const stamps = [stampAt(real)];
+    const before = await this.backUp(real, mayShare);
+    for (const log of lacking) log.#enter(real, { before, stamps });
+  }
+
+  /** Says which stamps a kept path may have from now on, as the call's own work. */
+  expect(real: string, ...stamps: string[]): void {
+    for (const log of this.#chain) {
+      const change = log.#changes.get(real);
+      if (change) log.#enter(real, { before: change.before, stamps });
+    }
+  }
+
+  /** Puts back each path that nobody else has changed since. It can be cut short at any point, and run again. */
+  async undo(): Promise<void> {
+    const isTopLevel = this.#chain.length === 1;
+    const failures: unknown[] = [];
+    const eachOf = <T>(items: Iterable<T>, step: (item: T) => unknown): Promise<void> =>
+      forEachPaced(items, undefined, (item) => Promise.try(step, item).catch((error) => failures.push(error)));
+
+    await eachOf(new Set(this.paths.map(dirname)), (folder) => {
+      const temporary = join(folder, this.temporaryName);
+      if (isTopLevel && statsAt(temporary)) removeEntry(temporary, false);
+    });
+    const own = [...this.#changes].filter(([real]) => this.isOwn(real)).sort(([a], [b]) => a.length - b.length);
+    await eachOf(own.toReversed(), ([real, { before }]) => this.#makeRoom(real, before));
+    await eachOf(own, async ([real, { before }]) => {
+      await putBack(real, before, this.temporaryName, isTopLevel);
+      if (!isTopLevel) this.expect(real, stampAt(real));
+    });
+    if (failures.length > 0) throw failures[0];
+  }
+
+  #makeRoom(real: string, before: Backup): void {
+    const stats = statsAt(real);
+    if (!stats || (before.kind !== "absent" && stats.isDirectory() === (before.kind === "folder"))) return;
+    if (before.kind !== "absent") this.expect(real, stampOf(stats), ABSENT);
+    try {
+      removeEntry(real, stats.isDirectory());
+    } catch (error) {
+      // Someone else has put a file in a folder that the call made.
+      if (codeOf(error) !== "ENOTEMPTY" || before.kind !== "absent") throw error;
+    }
+  }
+
+  /** Takes no more entries, and leaves the folder for a recovery. */
+  close(): void {
+    if (this.#fd !== undefined && !this.#isClosed) fs.closeSync(this.#fd);
+    this.#isClosed = true;
+  }
+
+  /** For a top-level call. Once the log's file is gone, the files stay as they are. */
+  async discard(): Promise<void> {
+    this.close();
+    fs.rmSync(join(this.folder, LOG_FILE), { force: true });
+    await rm(this.folder, { recursive: true, force: true });
+  }
+}
