@@ -7,6 +7,14 @@ const MAX_LINKS = 40;
 export const isWithin = (folder: string, path: string): boolean =>
   path === folder || path.startsWith(folder.endsWith(sep) ? folder : folder + sep);
 
+/** One spelling for all that some file system takes as the same name: "ſ" is "s" to APFS, and HFS+ skips joiners. */
+export const fold = (path: string): string =>
+  path
+    .normalize("NFC")
+    .toUpperCase()
+    .toLowerCase()
+    .replace(/\p{Default_Ignorable_Code_Point}/gu, "");
+
 /** Where an absolute path really leads, whether or not anything is there yet. A dangling link is followed too. */
 export function realPath(path: string, links = 0): string {
   try {

@@ -1,7 +1,7 @@
 import { existsSync } from "node:fs";
 import { homedir } from "node:os";
 import { delimiter, dirname, isAbsolute, join } from "node:path";
-import { expandHome } from "../../sandbox/confine/git.ts";
+import { expandHome } from "../../sandbox/confine/git-settings.ts";
 import type { ShellTraits } from "../../sandbox/confine/job.ts";
 import { realPath } from "../../sandbox/paths.ts";
 

@@ -1,7 +1,7 @@
 import { existsSync, lstatSync, mkdirSync, mkdtempSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join, resolve } from "node:path";
-import { expandHome, type GitSetting } from "../../sandbox/confine/git.ts";
+import { expandHome, type GitSetting } from "../../sandbox/confine/git-settings.ts";
 import { isRunning } from "../../sandbox/confine/kill.ts";
 import { removeTree } from "../../sandbox/confine/remove-tree.ts";
 import { isWithin, realPath } from "../../sandbox/paths.ts";
@@ -36,7 +36,7 @@ function removeAbandoned(shared: string): void {
 /** Without it, `git add -A` would add what the user ignores everywhere, such as `.env`. */
 function usersIgnoreFile(root: string, settings: GitSetting[], env: NodeJS.ProcessEnv): string {
   // Boundary: project -> host. A project's own configuration must not pick a file to be copied in.
-  const named = settings.findLast(({ key, file }) => key === "core.excludesfile" && !isWithin(root, file))?.value;
+  const named = settings.findLast(({ key, file = "/" }) => key === "core.excludesfile" && !isWithin(root, file))?.value;
   const file = resolve(root, expandHome(named ?? join(env.XDG_CONFIG_HOME || "~/.config", "git/ignore"), env));
   return existsSync(file) && !isWithin(root, file) && lstatSync(realPath(file)).isFile()
     ? readFileSync(file, "utf8")

@@ -1,6 +1,7 @@
-import { mkdirSync, readdirSync, rmSync, writeFileSync } from "node:fs";
+import { readdirSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { codeOf, RhoError } from "../../kernel/errors.ts";
+import { makeFolderDurably, syncFolder } from "../../sandbox/durable.ts";
 import {
   allowsEndpoint,
   type Endpoint,
@@ -50,8 +51,9 @@ export class Hosts {
   /** All of them, or none. */
   allow(given: string[]): void {
     const entries = given.map(entryOf);
-    mkdirSync(this.#folder, { recursive: true, mode: 0o700 });
+    makeFolderDurably(this.#folder);
     for (const entry of entries) writeFileSync(join(this.#folder, encodeURIComponent(entry)), "");
+    syncFolder(this.#folder);
   }
 
   forget(given: string[]): void {
@@ -64,6 +66,7 @@ export class Hosts {
       });
     }
     for (const entry of entries) rmSync(join(this.#folder, encodeURIComponent(entry)), { force: true });
+    if (entries.length > 0) syncFolder(this.#folder);
   }
 
   // Boundary: command -> person. The command picks the name, so only one that is a plain host name is shown.

@@ -1,7 +1,8 @@
 import { existsSync } from "node:fs";
 import { join } from "node:path";
 import { type ConfineOptions, runConfined } from "../../sandbox/confine/confine.ts";
-import { type GitSetting, gitPaths, gitSettings, treesUnder } from "../../sandbox/confine/git.ts";
+import { gitPaths, treesUnder } from "../../sandbox/confine/git.ts";
+import { type GitSetting, gitSettings } from "../../sandbox/confine/git-settings.ts";
 import type { Rules } from "../../sandbox/confine/job.ts";
 import { removeTree } from "../../sandbox/confine/remove-tree.ts";
 import type { Bounds } from "../../sandbox/host/file-rules.ts";
@@ -73,7 +74,7 @@ export class Shell implements AsyncDisposable {
   async #perform({ args, variables, isServer = false, onRefusal, ...job }: ShellJob): Promise<number> {
     const { bounds, env, hosts, settings = {}, unconfined = false } = this.#options;
     const signal = AbortSignal.any([job.signal, this.#closing.signal]);
-    const git = await gitSettings(bounds.root, env);
+    const git = gitSettings(bounds.root, env);
     signal.throwIfAborted();
     // A cleaner of temporary files may have taken it, in a long run.
     if (!this.#home || !existsSync(this.#home)) this.#home = makeHome(bounds.root, git, env);

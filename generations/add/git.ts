@@ -4,6 +4,7 @@ import { mkdtempSync, readdirSync, rmSync, statSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { basename, join } from "node:path";
 import { messageOf, RhoError } from "../../kernel/errors.ts";
+import { LIST_KEYS, settingsAsVariables, withoutPrograms } from "../../sandbox/confine/git-programs.ts";
 import { killGroup } from "../../sandbox/confine/kill.ts";
 import { formatBytes } from "../../sandbox/limits.ts";
 import { findProgram } from "../../sandbox/paths.ts";
@@ -21,7 +22,6 @@ export interface Surroundings {
 
 /** How the user reaches and signs in to a host. Others, such as a hook's GIT_DIR, would aim git at their repository. */
 const GIT_VARIABLES_KEPT = /^GIT_(SSH|SSL_|ASKPASS|PROXY_|EXEC_PATH|CONFIG_)/;
-const SETTINGS = ["core.hooksPath=/dev/null", "fetch.unpackLimit=1", "gc.auto=0", "maintenance.auto=false"];
 const LISTED = /^(\d+) blob (\w+) +(\d+)\t(.+)$/s;
 const LINK_MODE = "120000";
 const SIZE_CHECK_MS = 50;
@@ -29,7 +29,8 @@ const MAX_SAID_CHARS = 1000;
 
 type Git = (args: string[], signal?: AbortSignal) => Promise<Buffer>;
 
-function gitIn(folder: string, { env, root, signal }: Surroundings): Git {
+/** `keys` are those of the configuration that applies in `folder`. */
+function gitIn(folder: string, { env, root, signal }: Surroundings, keys: string[] = []): Git {
   const program = findProgram("git", env, root);
   if (!program) {
     throw new RhoError("fetch_failed", {
@@ -38,13 +39,18 @@ function gitIn(folder: string, { env, root, signal }: Surroundings): Git {
     });
   }
   const kept = Object.entries(env).filter(([name]) => !name.startsWith("GIT_") || GIT_VARIABLES_KEPT.test(name));
-  const own = { GIT_DIR: folder, GIT_TERMINAL_PROMPT: "0", GIT_ALLOW_PROTOCOL: GIT_PROTOCOLS.join(":") };
+  const own = {
+    ...settingsAsVariables({ ...withoutPrograms(keys), "fetch.unpackLimit": "1" }, env),
+    GIT_DIR: folder,
+    GIT_TERMINAL_PROMPT: "0",
+    GIT_ALLOW_PROTOCOL: GIT_PROTOCOLS.join(":"),
+    GIT_NO_LAZY_FETCH: "1", // A source on this machine could name a program to fetch its missing objects with.
+  };
   const options = { cwd: folder, env: { ...Object.fromEntries(kept), ...own }, detached: true };
   return async (args, stop = signal) => {
     stop.throwIfAborted();
-    const all = [...SETTINGS.flatMap((setting) => ["-c", setting]), ...args];
     // In a group of its own: the helper that talks to the server would outlive git.
-    const child = spawn(program, all, { ...options, stdio: ["ignore", "pipe", "pipe"] });
+    const child = spawn(program, args, { ...options, stdio: ["ignore", "pipe", "pipe"] });
     const over = new AbortController();
     using _onStop = addAbortListener(AbortSignal.any([stop, over.signal]), () => child.pid && killGroup(child.pid));
     const output: Buffer[] = [];
@@ -99,8 +105,11 @@ export async function openGit(url: string, ref: string, surroundings: Surroundin
   const folder = mkdtempSync(join(tmpdir(), "rho-add-"));
   const remove = (): void => rmSync(folder, { recursive: true, force: true, maxRetries: 3 });
   try {
-    const git = gitIn(folder, surroundings);
-    await git(["init", "--quiet", "--bare", "--template="]);
+    const withoutHooks = async (): Promise<Git> =>
+      gitIn(folder, surroundings, String(await gitIn(folder, surroundings)(LIST_KEYS)).split("\0"));
+    await (await withoutHooks())(["init", "--quiet", "--bare", "--template="]);
+    // Listed again, since `includeIf` applies only once there is a repository.
+    const git = await withoutHooks();
     await fetchCommit(git, folder, url, ref, surroundings.signal);
     const commit = String(await git(["rev-parse", "FETCH_HEAD^{commit}"])).trim();
     const label = `${withoutCredentials(url)}#${commit}`;

@@ -1,26 +1,33 @@
-import { execFile } from "node:child_process";
-import { existsSync, lstatSync, readdirSync, readFileSync, statSync } from "node:fs";
-import { homedir } from "node:os";
+// Finds the paths that tell git which programs to run.
+import { existsSync, lstatSync, readdirSync, readFileSync } from "node:fs";
 import { basename, dirname, join, resolve } from "node:path";
-import { promisify } from "node:util";
-import { RhoError } from "../../kernel/errors.ts";
-import { findProgram, isWithin, realPath } from "../paths.ts";
+import { isWithin, realPath } from "../paths.ts";
+import {
+  commonFolderOf,
+  expandHome,
+  type GitSetting,
+  gitFolderOf,
+  gitSettings,
+  isFile,
+  readPointer,
+  settingsFiles,
+} from "./git-settings.ts";
 import { repositoryOf } from "./surroundings.ts";
 
-const CONFIG_MS = 20_000;
+export { gitSettings };
+
 /** How far down repositories inside the project are sought. */
 const MAX_DEPTH = 3;
-const MAX_POINTER_BYTES = 4096;
 /** Each of these, in a git folder, is its configuration or names another folder that has it. */
 const FILES = ["config", "config.worktree", "commondir", "gitdir"];
-
-/** One line of git's configuration. */
-export interface GitSetting {
-  file: string;
-  /** Section and name in lower case, as in `core.hookspath`. */
-  key: string;
-  value: string;
-}
+/** As githooks(5) lists them. */
+const HOOK_NAMES =
+  `applypatch-msg pre-applypatch post-applypatch pre-commit pre-merge-commit prepare-commit-msg commit-msg
+  post-commit pre-rebase post-checkout post-merge pre-push pre-receive update proc-receive post-receive post-update
+  reference-transaction push-to-checkout pre-auto-gc post-rewrite sendemail-validate fsmonitor-watchman p4-changelist
+  p4-prepare-changelist p4-post-changelist p4-pre-submit post-index-change`.split(/\s+/);
+/** A command's first word, if that is a path. */
+const SCRIPT = /^\s*["']?([^\s"']*\/[^\s"']+)/;
 
 /** What tells git which programs to run, and so would run them outside the confinement. Paths may hold links. */
 export interface GitPaths {
@@ -32,9 +39,10 @@ export interface GitPaths {
   isNew: boolean;
 }
 
-function entriesOf(folder: string): string[] {
+function linksIn(folder: string): string[] {
   try {
-    return readdirSync(folder).map((name) => join(folder, name));
+    const entries = readdirSync(folder, { withFileTypes: true });
+    return entries.filter((entry) => entry.isSymbolicLink()).map(({ name }) => join(folder, name));
   } catch {
     return [];
   }
@@ -47,40 +55,6 @@ function foldersIn(folder: string): string[] {
   } catch {
     return [];
   }
-}
-
-const isFile = (path: string): boolean => existsSync(path) && statSync(path).isFile();
-
-/** The folder that `.git` is, or names. */
-function gitFolderOf(tree: string): string {
-  const entry = join(tree, ".git");
-  const text = isFile(entry) && statSync(entry).size <= MAX_POINTER_BYTES ? readFileSync(entry, "utf8") : "";
-  return resolve(tree, /^gitdir: ([^\0\r\n]+)/.exec(text)?.[1] ?? ".git");
-}
-
-export const expandHome = (path: string, env: NodeJS.ProcessEnv): string =>
-  path.replace(/^~(?=\/|$)/, () => env.HOME || homedir());
-
-/** As the user's own git sees it in this project. Listing it runs nothing that it names. */
-export async function gitSettings(root: string, env: NodeJS.ProcessEnv): Promise<GitSetting[]> {
-  const git = findProgram("git", env, root);
-  if (!git) return [];
-  const passed = Object.entries(env).filter(([name]) =>
-    /^(HOME|XDG_CONFIG_HOME|GIT_CONFIG_(GLOBAL|SYSTEM))$/.test(name),
-  );
-  const args = [`--git-dir=${gitFolderOf(root)}`, "config", "--list", "--includes", "--show-origin", "--null"];
-  const options = { cwd: root, env: Object.fromEntries(passed), timeout: CONFIG_MS };
-  const { stdout } = await promisify(execFile)(git, args, options).catch((error) => {
-    throw new RhoError("exec_failed", {
-      problem: `git can't read its configuration, so rho can't tell where its hooks are: ${error.stderr?.trim() || error.message}.`,
-      remedy: "A person must mend that file.",
-    });
-  });
-  return [...stdout.matchAll(/file:([^\0]*)\0([^\n\0]*)\n?([^\0]*)\0/g)].map(([, file = "", key = "", value = ""]) => ({
-    file: resolve(root, file),
-    key,
-    value,
-  }));
 }
 
 /** The repositories inside a folder. */
@@ -102,10 +76,75 @@ function withInner(folder: string): string[] {
 function submoduleOf(root: string, settings: GitSetting[]): string[] {
   const folder = realPath(gitFolderOf(root));
   const isOurs = settings.some(
-    ({ file, key, value }) =>
+    ({ file = "/", key, value }) =>
       key === "core.worktree" && realPath(dirname(file)) === folder && realPath(resolve(folder, value)) === root,
   );
   return isOurs && !isWithin(root, folder) ? [folder] : [];
+}
+
+/** The `.git` files of a repository's linked worktrees, wherever those are. */
+export const worktreeLinks = (tree: string): string[] =>
+  foldersIn(join(commonFolderOf(tree), "worktrees"))
+    .map((folder) => ({ folder, link: resolve(folder, readPointer(join(folder, "gitdir"))) }))
+    .filter(
+      ({ folder, link }) => basename(link) === ".git" && realPath(gitFolderOf(dirname(link))) === realPath(folder),
+    )
+    .map(({ link }) => link);
+
+/** The working trees that hold `folder`, nearest first. */
+export function treesAround(folder: string): string[] {
+  const outer = dirname(folder) === folder ? [] : treesAround(dirname(folder));
+  return existsSync(join(folder, ".git")) ? [folder, ...outer] : outer;
+}
+
+/** The checked-out submodules of a working tree, at any depth. */
+function submoduleTrees(tree: string): string[] {
+  const file = join(tree, ".gitmodules");
+  const paths = isFile(file) ? [...readFileSync(file, "utf8").matchAll(/^\s*path\s*=\s*"?(.+?)"?\s*$/gm)] : [];
+  return paths
+    .map(([, path = ""]) => realPath(resolve(tree, path)))
+    .filter((inner) => inner !== tree && isWithin(tree, inner) && existsSync(join(inner, ".git")))
+    .flatMap((inner) => [inner, ...submoduleTrees(inner)]);
+}
+
+/** Another repository's broken configuration must not stop work on the project. git runs nothing there. */
+function settingsIfReadable(tree: string, env: NodeJS.ProcessEnv, root: string): GitSetting[] {
+  try {
+    return gitSettings(tree, env, root);
+  } catch {
+    return [];
+  }
+}
+
+/** The hooks of one working tree, and the files that its settings come from. Some may lie outside it. */
+export function hooksAndSettings(
+  tree: string,
+  env: NodeJS.ProcessEnv,
+  root: string,
+): Pick<GitPaths, "folders" | "files"> {
+  const settings = tree === root ? gitSettings(root, env) : settingsIfReadable(tree, env, root);
+  const values = (key: RegExp): string[] =>
+    settings.flatMap((one) => (key.test(one.key) && one.value ? one.value : []));
+  const place = (path: string): string => resolve(tree, expandHome(path, env));
+  // husky's are in .husky/_, and each runs its namesake in the folder above.
+  const named = values(/^core\.hookspath$/).flatMap((path) => [place(path), place(path.replace(/\/_\/?$/, ""))]);
+  const all = [...new Set([join(commonFolderOf(tree), "hooks"), ...named])];
+  // A folder that holds the whole project can't be closed, so only the hooks' names are.
+  const holdsProject = (folder: string): boolean => isWithin(realPath(folder), root);
+  const folders = all.filter((folder) => !holdsProject(folder));
+  const files = [
+    ...all.filter(holdsProject).flatMap((folder) => HOOK_NAMES.map((name) => join(folder, name))),
+    ...folders.flatMap(linksIn),
+    ...values(/^(hook\..*\.command|core\.fsmonitor)$/s).flatMap((line) => SCRIPT.exec(line)?.slice(1).map(place) ?? []),
+    ...new Set(settingsFiles(settings, env)),
+  ];
+  return { folders, files };
+}
+
+/** The working trees whose hooks could lie anywhere in the project: its own, those around it, and their relatives. */
+export function relatedTrees(root: string): string[] {
+  const worktrees = worktreeLinks(root).map((link) => dirname(link));
+  return [...new Set([root, ...treesAround(root), ...worktrees, ...submoduleTrees(root)])];
 }
 
 export function gitPaths(
@@ -119,19 +158,19 @@ export function gitPaths(
   const repository = [...repositoryOf(root), ...submoduleOf(root, settings)];
   const trees = [...(isNew ? [] : [root]), ...inner.filter((tree) => existsSync(join(tree, ".git")))];
   const gitFolders = [...new Set([...trees.map(gitFolderOf), ...repository].flatMap(withInner))];
-  const named = (key: RegExp): GitSetting[] => settings.filter((setting) => key.test(setting.key) && setting.value);
-  const hooks = [
-    ...gitFolders.filter((folder) => !isFile(join(folder, "commondir"))).map((folder) => join(folder, "hooks")),
-    // husky's are in .husky/_, and each runs its namesake in the folder above.
-    ...named(/^core\.hookspath$/).map(({ value }) => resolve(root, expandHome(value, env).replace(/\/_\/?$/, ""))),
-  ];
+  const hooks = gitFolders
+    .filter((folder) => !isFile(join(folder, "commondir")))
+    .map((folder) => join(folder, "hooks"));
+  const named = [...new Set([...relatedTrees(root), ...trees])].map((tree) => hooksAndSettings(tree, env, root));
+  const folders = [...hooks, ...named.flatMap((one) => one.folders)].filter(
+    (folder) => !(isNew && isWithin(join(root, ".git"), folder)),
+  );
   const files = [
     join(root, "HEAD"), // With it, git could take the root itself for a repository, and ./config for its own.
     ...trees.map((tree) => join(tree, ".git")).filter(isFile),
     ...gitFolders.flatMap((folder) => FILES.map((name) => join(folder, name))),
-    ...hooks.flatMap(entriesOf).filter((hook) => lstatSync(hook, { throwIfNoEntry: false })?.isSymbolicLink()),
-    ...settings.map(({ file }) => file),
-    ...named(/^include(if\..*)?\.path$/).map(({ file, value }) => resolve(dirname(file), expandHome(value, env))),
+    ...hooks.flatMap(linksIn),
+    ...named.flatMap((one) => one.files),
   ];
-  return { folders: hooks.filter((folder) => folder !== root), files: [...new Set(files)], repository, isNew };
+  return { folders: [...new Set(folders)], files: [...new Set(files)], repository, isNew };
 }

@@ -2,7 +2,8 @@ import { join, relative, resolve, sep } from "node:path";
 import type { Minimatch } from "minimatch";
 import type { RhoError } from "../../kernel/errors.ts";
 import type { Runnable } from "../build.ts";
-import { isWithin, realEntry, realPath } from "../paths.ts";
+import { GitHooks } from "../confine/git-hooks.ts";
+import { fold, isWithin, realEntry, realPath } from "../paths.ts";
 import { compileGlob, type Permissions } from "../permissions.ts";
 import { denied, undeclared } from "./effects.ts";
 
@@ -34,13 +35,8 @@ const MAX_PATH_CHARS = 4096;
 const MAX_DEPTH = 64;
 const MAX_NAME_CHARS = 255;
 
-/** One spelling for all that some file system takes as the same name: "ſ" is "s" to APFS, and HFS+ skips joiners. */
-export const fold = (path: string): string =>
-  path
-    .normalize("NFC")
-    .toUpperCase()
-    .toLowerCase()
-    .replace(/\p{Default_Ignorable_Code_Point}/gu, "");
+export { fold };
+
 const protectedNames = new Set(PROTECTED_NAMES.map(fold));
 
 /** What a plugin never writes, beside the protected names. One of those may itself be a link to somewhere else. */
@@ -71,6 +67,7 @@ export class FileRules {
   readonly #globs: Record<Access, Minimatch[]>;
   readonly #bounds: Bounds;
   #readOnly: string[] | undefined;
+  #gitHooks: GitHooks | undefined;
   /** The folder that stands for the project's root. It differs from the root in a made-up world. */
   readonly disk: string;
 
@@ -136,10 +133,13 @@ export class FileRules {
 
   #isProtected(access: Access, real: string): boolean {
     const { root, hidden } = this.#bounds;
-    const path = fold(this.disk === root ? real : this.present(real));
+    const inProject = this.disk === root ? real : this.present(real);
+    const path = fold(inProject);
     if (hidden.some((folder) => isWithin(fold(folder), path))) return true;
     if (access === "read") return false;
     this.#readOnly ??= readOnlyPlaces(this.#bounds);
-    return hasProtectedName(root, path) || this.#readOnly.some((folder) => isWithin(folder, path));
+    if (hasProtectedName(root, path) || this.#readOnly.some((folder) => isWithin(folder, path))) return true;
+    this.#gitHooks ??= new GitHooks(root);
+    return this.#gitHooks.has(inProject);
   }
 }

@@ -1,0 +1,45 @@
+import { readlinkSync } from "node:fs";
+import { dirname, resolve } from "node:path";
+import { fold, isWithin, realEntry, realPath } from "../paths.ts";
+import { hooksAndSettings, relatedTrees, treesAround } from "./git.ts";
+
+/** The real places of the links that are followed to reach `path`. */
+function linksOnTheWay(path: string, found = new Set<string>()): Set<string> {
+  if (dirname(path) === path || realPath(path) === path) return found;
+  linksOnTheWay(dirname(path), found);
+  const entry = realEntry(path);
+  if (found.has(entry) || realPath(entry) === entry) return found;
+  return linksOnTheWay(resolve(dirname(entry), readlinkSync(entry)), found.add(entry));
+}
+
+/** Tells whether a path is one of git's hooks or settings files. Make one for each call, since the settings can change. */
+export class GitHooks {
+  readonly #root: string;
+  readonly #env: NodeJS.ProcessEnv;
+  readonly #trees = new Set<string>();
+  readonly #folders = new Set<string>();
+  readonly #places = new Set<string>();
+
+  constructor(root: string, env: NodeJS.ProcessEnv = process.env) {
+    this.#root = root;
+    this.#env = env;
+    this.#add(relatedTrees(root));
+  }
+
+  #add(trees: string[]): void {
+    for (const tree of trees.filter((one) => !this.#trees.has(one))) {
+      const { folders, files } = hooksAndSettings(tree, this.#env, this.#root);
+      // With a link on the way removed, a folder of the plugin's own could take its place.
+      const places = [...folders, ...files].flatMap((path) => [realPath(path), ...linksOnTheWay(path)]);
+      for (const place of places) this.#places.add(fold(place));
+      this.#trees.add(tree);
+    }
+  }
+
+  has(real: string): boolean {
+    if (!this.#folders.has(dirname(real))) this.#add(treesAround(dirname(real)));
+    this.#folders.add(dirname(real));
+    const path = fold(real);
+    return this.#places.values().some((place) => isWithin(place, path));
+  }
+}

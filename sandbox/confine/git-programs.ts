@@ -1,0 +1,46 @@
+// Boundary: project -> host. Where rho runs git itself, that git is not confined, while git's configuration names
+// programs, and the agent writes the files that they run.
+
+/** `core.hooksPath` turns off only the hooks that are files. A switch for a whole event is newer than git 2.54. */
+const ALWAYS = {
+  "core.hooksPath": "/dev/null",
+  "hook.reference-transaction.enabled": "false",
+  "hook.post-index-change.enabled": "false",
+  "core.fsmonitor": "false",
+  "core.alternateRefsCommand": "true",
+  "log.showSignature": "false",
+  "gc.auto": "0",
+  "maintenance.auto": "false",
+};
+
+/** What `git config` takes to list the keys for `withoutPrograms`, each ended by a NUL. */
+export const LIST_KEYS = ["config", "--list", "--name-only", "-z"];
+
+/**
+ * Settings that turn off every hook, filter and monitor, given the keys of git's configuration. They don't cover a
+ * command that signs, merges or shows a patch, so rho's own git runs none of those.
+ */
+export function withoutPrograms(keys: string[]): Record<string, string> {
+  const overrides = keys.flatMap((key) => {
+    const [, section, name] = /^(hook|filter)\.(.*)\.\w+$/s.exec(key) ?? [];
+    if (section === "hook") return [[`hook.${name}.enabled`, "false"]];
+    if (section !== "filter") return [];
+    const commands = ["clean", "smudge", "process"].map((command) => [`filter.${name}.${command}`, ""]);
+    return [...commands, [`filter.${name}.required`, "false"]];
+  });
+  return { ...ALWAYS, ...Object.fromEntries(overrides) };
+}
+
+/** Variables that override git's configuration, after those that `env` has. Unlike `-c`, they can spell any key. */
+export function settingsAsVariables(
+  settings: Record<string, string>,
+  env: NodeJS.ProcessEnv = {},
+): Record<string, string> {
+  const first = Number(env.GIT_CONFIG_COUNT) || 0;
+  const entries = Object.entries(settings);
+  const variables = entries.flatMap(([key, value], place) => [
+    [`GIT_CONFIG_KEY_${first + place}`, key],
+    [`GIT_CONFIG_VALUE_${first + place}`, value],
+  ]);
+  return { ...Object.fromEntries(variables), GIT_CONFIG_COUNT: String(first + entries.length) };
+}

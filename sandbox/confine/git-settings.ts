@@ -1,0 +1,107 @@
+// Reads git's configuration, as the user's own git sees it. Listing it runs nothing that it names.
+import { spawnSync } from "node:child_process";
+import { existsSync, readFileSync, statSync } from "node:fs";
+import { homedir } from "node:os";
+import { dirname, join, resolve } from "node:path";
+import { RhoError } from "../../kernel/errors.ts";
+import { findProgram } from "../paths.ts";
+
+const LISTING_MS = 20_000;
+const MAX_POINTER_BYTES = 4096;
+const MAX_CACHED = 256;
+/** A file changed this recently could change again and keep its time. */
+const CLOCK_TICK_MS = 20;
+const CHOOSES_SETTINGS = /^(HOME|XDG_CONFIG_HOME|GIT_CONFIG_(GLOBAL|SYSTEM|NOSYSTEM|COUNT|(KEY|VALUE)_\d+))$/;
+const LISTED = /(\w+)\0(?:file:([^\0]*)|[^\0]*)\0([^\n\0]*)(?:\n([^\0]*))?\0/g;
+
+/** One line of git's configuration. */
+export interface GitSetting {
+  /** `system`, `global`, `local`, `worktree` or `command`. An included file has the scope of the one that includes it. */
+  scope: string;
+  /** Absent if the setting comes from the environment. */
+  file?: string;
+  /** Section and name in lower case, as in `core.hookspath`. */
+  key: string;
+  value: string;
+}
+
+export const isFile = (path: string): boolean => existsSync(path) && statSync(path).isFile();
+
+/** The text of a small file that holds a path. */
+export const readPointer = (file: string): string =>
+  isFile(file) && statSync(file).size <= MAX_POINTER_BYTES ? readFileSync(file, "utf8").trim() : "";
+
+/** The folder that `.git` is, or names. */
+export const gitFolderOf = (tree: string): string =>
+  resolve(tree, /^gitdir: ([^\0\r\n]+)/.exec(readPointer(join(tree, ".git")))?.[1] ?? ".git");
+
+/** The git folder that all of a repository's worktrees share. */
+export function commonFolderOf(tree: string): string {
+  const folder = gitFolderOf(tree);
+  return resolve(folder, readPointer(join(folder, "commondir")));
+}
+
+export const expandHome = (path: string, env: NodeJS.ProcessEnv): string =>
+  path.replace(/^~(?=\/|$)/, () => env.HOME || homedir());
+
+/** The files that hold these settings, and those that they include, which need not exist. */
+export const settingsFiles = (settings: GitSetting[], env: NodeJS.ProcessEnv): string[] =>
+  settings.flatMap(({ file, key, value }) => [
+    ...(file ? [file] : []),
+    ...(value && /^include(if\..*)?\.path$/.test(key) ? [resolve(dirname(file ?? "/"), expandHome(value, env))] : []),
+  ]);
+
+/** Runs `git ARGS --list`, where ARGS end with `config` and its options. */
+export function listSettings(git: string, args: string[], cwd: string, env: NodeJS.ProcessEnv): GitSetting[] {
+  const all = [...args, "--list", "--show-scope", "--show-origin", "--null"];
+  const { status, stdout, stderr, error } = spawnSync(git, all, { cwd, env, timeout: LISTING_MS, encoding: "utf8" });
+  if (status !== 0) {
+    throw new RhoError("exec_failed", {
+      problem: `git can't read its configuration, so rho can't tell where its hooks are: ${stderr?.trim() || error?.message}.`,
+      remedy: "A person must fix that file.",
+    });
+  }
+  // A key with no value means true.
+  return [...stdout.matchAll(LISTED)].map(([, scope = "", file, key = "", value = "true"]) => ({
+    scope,
+    file: file && resolve(cwd, file),
+    key,
+    value,
+  }));
+}
+
+/** Where a setting could appear, besides the files that have some. HEAD decides `includeIf "onbranch:"`. */
+function usualFiles(git: string, tree: string, env: NodeJS.ProcessEnv): string[] {
+  const users = ["~/.gitconfig", join(env.XDG_CONFIG_HOME || "~/.config", "git/config"), env.GIT_CONFIG_GLOBAL];
+  const systems = ["/etc/gitconfig", join(git, "../../etc/gitconfig"), env.GIT_CONFIG_SYSTEM];
+  const own = ["config.worktree", "HEAD"].map((name) => join(gitFolderOf(tree), name));
+  const named = [...users, ...systems].flatMap((file) => (file ? [resolve(tree, expandHome(file, env))] : []));
+  return [...named, ...own, join(commonFolderOf(tree), "config")];
+}
+
+const changeTimes = (files: string[]): number[] => files.map((file) => (existsSync(file) ? statSync(file).ctimeMs : 0));
+
+const cache = new Map<string, { settings: GitSetting[]; files: string[]; times: string }>();
+
+/**
+ * The settings that apply in the working tree `tree`, in order. git is asked again only when one of its files has
+ * changed. A git that `project` supplies is never run.
+ */
+export function gitSettings(tree: string, env: NodeJS.ProcessEnv, project: string = tree): GitSetting[] {
+  const passed = Object.entries(env).filter(([name]) => CHOOSES_SETTINGS.test(name));
+  const folder = gitFolderOf(tree);
+  const id = JSON.stringify([tree, folder, passed, env.PATH]);
+  const cached = cache.get(id);
+  if (cached && cached.times === changeTimes(cached.files).join()) return cached.settings;
+
+  const git = findProgram("git", env, project);
+  if (!git) return [];
+  const startedAt = Date.now();
+  const args = [`--git-dir=${folder}`, "config", "--includes"];
+  const settings = listSettings(git, args, tree, Object.fromEntries(passed));
+  const files = [...new Set([...usualFiles(git, tree, env), ...settingsFiles(settings, env)])];
+  const times = changeTimes(files);
+  if (cache.size >= MAX_CACHED) cache.clear();
+  if (Math.max(...times) < startedAt - CLOCK_TICK_MS) cache.set(id, { settings, files, times: times.join() });
+  return settings;
+}
