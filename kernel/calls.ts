@@ -1,6 +1,7 @@
 import type { Ask, Call, CallOptions, ModelReply, ModelRequest } from "./capability.ts";
 import { errorOf, failureOf, type Json, messageOf, type Result, RhoError } from "./errors.ts";
 import type { Bus } from "./events.ts";
+import { describeJsonLoss } from "./json-loss.ts";
 import type { Registry } from "./registry.ts";
 
 export interface Host {
@@ -13,13 +14,18 @@ export interface Host {
 
 const cancelled = (): RhoError => new RhoError("cancelled", { problem: "The call was cancelled." });
 
-/** A private copy, so that what the gates saw is what runs. */
-function toJson(value: unknown, code: string): Json {
+/** A private copy, so that what the gates saw is what runs. A value that the copy would change is refused. */
+function toJson(value: unknown, name: "input" | "result"): Json {
+  let problem: string | undefined;
   try {
-    return JSON.parse(JSON.stringify(value) ?? "null");
+    // A plugin's numbers were judged in its isolate, and a trusted tool may quote any, such as a schema's maximum.
+    problem = describeJsonLoss(value, name, { trustsNumbers: name === "result" });
+    if (problem === undefined) return JSON.parse(JSON.stringify(value) ?? "null");
   } catch (error) {
-    throw new RhoError(code, { problem: `This value can't be written as JSON: ${messageOf(error)}` });
+    if (error instanceof RhoError) throw error;
+    problem = `This value can't be written as JSON: ${messageOf(error)}`;
   }
+  throw new RhoError(name === "input" ? "invalid_input" : "crashed", { problem });
 }
 
 /** The one path of every tool call, and of every model call. */
@@ -48,7 +54,7 @@ export class Calls {
     const startedAt = performance.now();
     let result: Result;
     try {
-      result = { ok: true, output: toJson(await run(), "crashed") };
+      result = { ok: true, output: toJson(await run(), "result") };
     } catch (thrown) {
       result = { ok: false, error: failureOf(thrown, "crashed") };
     }
@@ -82,7 +88,7 @@ export class Calls {
     // Taken with the tool, so that a call meets the gates of the moment it was made.
     const gates = [...this.#registry.toolGates].filter(({ tools }) => tools === "*" || tools.includes(name));
 
-    const copy = toJson(given, "invalid_input");
+    const copy = toJson(given, "input");
     const input = await (tool.validate ? tool.validate(copy, call) : this.#host.validate(tool.parameters, copy));
     const ungated = options.standIn && options.ungated;
     for (const { gate } of ungated ? [] : gates) await gate({ tool: name, input }, call);

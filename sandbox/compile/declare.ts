@@ -71,7 +71,7 @@ function parsePermissions(given: Partial<Permissions>, complain: (entry: string,
 }
 
 function* toolFaults({ tools, gates }: Registered, locate: Locate): Generator<Fault> {
-  for (const [index, { name, parameters, examples, stack }] of tools.entries()) {
+  for (const [index, { name, parameters, examples, examplesFault, stack }] of tools.entries()) {
     const place = locate({ stack });
     if (!TOOL_NAME.test(name))
       yield invalid(`The tool name "${name}" must match [a-z][a-z0-9_]{0,63}. Rename it.`, place);
@@ -89,10 +89,13 @@ function* toolFaults({ tools, gates }: Registered, locate: Locate): Generator<Fa
       const problem = `The parameters of "${name}" are not valid JSON Schema: ${phrase}.`;
       yield invalid(`${problem} Correct that, or build them with Type.`, locate({ stack, word: "parameters" }));
     }
-    if (!examples?.length) {
+    if (!examples?.length && !examplesFault) {
       const message = `The tool "${name}" has no example. Add examples: [{ input: { ... }, output: ... }].`;
       yield { code: "missing_example", message, ...place };
     }
+  }
+  for (const { examplesFault, stack } of [...tools, ...gates]) {
+    if (examplesFault) yield invalid(examplesFault, locate({ stack, word: "examples" }));
   }
   for (const { tools: gated, examples = [], stack } of gates) {
     for (const { tool } of examples.filter(({ tool }) => !gated.includes(tool))) {

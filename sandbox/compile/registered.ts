@@ -37,6 +37,8 @@ const World = {
   tools: Optional(MapOf(Unknown())),
   storage: Optional(MapOf(Unknown())),
   now: Optional(Text),
+  timeZone: Optional(Text),
+  locale: Optional(Text),
 };
 const ToolExample = Type.Object({ ...World, output: Optional(Unknown()) }, closed);
 const GateExample = Type.Object({ ...World, tool: Text }, closed);
@@ -50,11 +52,17 @@ const Tool = Type.Object(
     parameters: MapOf(Unknown()),
     screen: Optional(Type.Boolean()),
     examples: Optional(ExamplesOf(ToolExample)),
+    examplesFault: Optional(Text),
     stack: Optional(Text),
   },
   closed,
 );
-const Gate = Type.Object({ tools: Entries, examples: Optional(ExamplesOf(GateExample)), stack: Optional(Text) });
+const Gate = Type.Object({
+  tools: Entries,
+  examples: Optional(ExamplesOf(GateExample)),
+  examplesFault: Optional(Text),
+  stack: Optional(Text),
+});
 const Subscription = Type.Object({ type: Type.Enum(PLUGIN_EVENTS), stack: Optional(Text) });
 export const Registered = Type.Object(
   {

@@ -1,4 +1,5 @@
 import type { Json } from "../../kernel/errors.ts";
+import { describeJsonLoss } from "../../kernel/json-loss.ts";
 import { fromBroker, note, perform, performSync } from "./bridge.ts";
 
 const { parse, stringify } = JSON;
@@ -8,13 +9,20 @@ function text(value: unknown, what: string): string {
   return value;
 }
 
+function requireJson(value: unknown, name: string, refusal: string): void {
+  const loss = describeJsonLoss(value, name);
+  if (loss) throw new TypeError(`${refusal}: ${loss}`);
+}
+
 const storage = {
   async get(key: string): Promise<unknown> {
     const { payload } = await perform({ op: "storage.get", key: text(key, "A storage key") });
     return payload === undefined ? undefined : parse(payload as string);
   },
-  async set(key: string, value: unknown): Promise<void> {
-    await perform({ op: "storage.set", key: text(key, "A storage key") }, stringify(value) ?? "null");
+  /** Throws at once, so that a write that nobody awaits can't be refused unnoticed. */
+  set(key: string, value: unknown): Promise<void> {
+    requireJson(value, "value", `${stringify(text(key, "A storage key"))} can't be stored`);
+    return perform({ op: "storage.set", key }, stringify(value) ?? "null").then(() => undefined);
   },
   async delete(key: string): Promise<void> {
     await perform({ op: "storage.delete", key: text(key, "A storage key") });
@@ -36,7 +44,8 @@ async function exec(
 }
 
 async function tool(name: string, input: Json = {}): Promise<unknown> {
-  return (await perform({ op: "tool", name: text(name, "A tool's name"), input })).value;
+  requireJson(input, "input", `${text(name, "A tool's name")} can't be called`);
+  return (await perform({ op: "tool", name, input })).value;
 }
 
 const secret = (name: string): unknown => performSync({ op: "secret", name: text(name, "A secret's name") }).value;

@@ -1,4 +1,5 @@
 import type { Json } from "../../kernel/errors.ts";
+import { describeJsonLoss } from "../../kernel/json-loss.ts";
 import { formatBytes, MAX } from "../limits.ts";
 import { type End, type Job, Kind, type Load, type Payload, type Run } from "../protocol.ts";
 import { connect, deliver, flushes, type Port } from "./bridge.ts";
@@ -95,7 +96,9 @@ async function run(job: Job, inputJson: string, state: { abort?(): void }): Prom
   state.abort = abort;
   const output = await handler(input, call);
   for (const flush of flushes) await flush();
-  return job.type === "tool" ? output : null;
+  if (job.type !== "tool") return null;
+  const loss = describeJsonLoss(output, "result");
+  return loss && current === state ? end({ status: "crash", message: loss }) : output;
 }
 
 function turn(kind: number, id: number, json: string, payload?: Payload): number | undefined {
@@ -129,6 +132,7 @@ function rehearse(): void {
   const parameters = Type.Object({ text: Type.String(), number: Type.Optional(Type.Number()) });
   void register({ setup: (ctx: { tool(tool: object): void }) => ctx.tool({ parameters, run: createCall }) });
   createCall(true);
+  describeJsonLoss({ list: [1] }, "result");
 }
 
 export function boot(send: Port["send"], loadLibrary: Port["load"]): typeof turn {

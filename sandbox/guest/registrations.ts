@@ -1,3 +1,4 @@
+import { describeJsonLoss } from "../../kernel/json-loss.ts";
 import { library } from "./libraries.ts";
 
 // Runs a plugin's `setup` and keeps what it registered. The host parses the declaration, so little is checked here.
@@ -60,7 +61,12 @@ function withFilesAsJson(example: unknown): unknown {
   return { ...(example as Fields), files: Object.fromEntries(entries) };
 }
 
-const examplesOf = (examples: unknown): unknown => (Array.isArray(examples) ? examples.map(withFilesAsJson) : examples);
+/** The examples, or what JSON would change in them: an expected Set would become `{}`, which every object matches. */
+function examplesAsJson(given: unknown): { examples?: unknown; examplesFault?: string } {
+  const examples = Array.isArray(given) ? given.map(withFilesAsJson) : given;
+  const examplesFault = describeJsonLoss(examples, "examples");
+  return { examples: examplesFault ? undefined : examples, examplesFault };
+}
 
 export function declare({ plugin, tools, gates, subscriptions }: Registrations): object {
   return {
@@ -69,10 +75,14 @@ export function declare({ plugin, tools, gates, subscriptions }: Registrations):
     tools: tools.map(({ tool, site }) => ({
       ...tool,
       run: undefined,
-      examples: examplesOf(tool.examples),
+      ...examplesAsJson(tool.examples),
       stack: site.stack,
     })),
-    gates: gates.map(({ tools, examples, site }) => ({ tools, examples: examplesOf(examples), stack: site.stack })),
+    gates: gates.map(({ tools, examples, site }) => ({
+      tools,
+      ...examplesAsJson(examples),
+      stack: site.stack,
+    })),
     subscriptions: subscriptions.map(({ type, site }) => ({ type, stack: site.stack })),
   };
 }

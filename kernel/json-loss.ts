@@ -1,0 +1,180 @@
+// Finds what `JSON.stringify` would silently change, such as a Set or NaN. It runs in the host, the guest and the console's page.
+import { fitsDouble, isUnsafeInteger } from "./numbers.ts";
+
+/** Whatever is nested deeper is refused for its depth. */
+const MAX_DEPTH = 1000;
+const MAX_SHOWN_CHARS = 60;
+/** What a regular expression's match has beside its items. */
+const MATCH_FIELDS = ["index", "input", "groups", "indices"];
+
+interface Loss {
+  /** From the value that was looked at, such as `.items[2]`. */
+  path: string;
+  /** Follows the path in a sentence, and ends with a remedy. */
+  text: string;
+}
+
+export interface LossOptions {
+  /** Lets whole numbers beyond 2^53 pass. Otherwise they are taken to have been rounded on their way here. */
+  trustsNumbers?: boolean;
+}
+
+const REMEDIES: [kind: RegExp, remedy: string][] = [
+  [/^Promise$/, "Await it, or a list of them with Promise.all()."],
+  [/^(Map|Headers|URLSearchParams|FormData)$/, "Use Object.fromEntries(value), or [...value] for its pairs."],
+  [/^Set$|^Generator$|^(?!Async).*Iterator|\dArray$|ClampedArray$/, "Use [...value]."],
+  [/^(Async.*|ReadableStream)$/, "Use await Array.fromAsync(value)."],
+  [/^ArrayBuffer$/, 'Use Buffer.from(value).toString("base64").'],
+  [/^(Request|Response|Blob|File)$/, "Use await value.text(), or the fields that you need."],
+  [/^Error$/, "Use its message, or throw it."],
+  [/^(RegExp|BigInt|Symbol)$/, "Use String(value)."],
+];
+const OTHER_REMEDY = "Use a plain object with the fields that you need, or give it a toJSON().";
+
+const clipped = (text: string): string =>
+  text.length > MAX_SHOWN_CHARS ? `${text.slice(0, MAX_SHOWN_CHARS).toWellFormed()}...` : text;
+
+const cannotHold = (what: string, remedy: string): Loss => ({
+  path: "",
+  text: `is ${what}, which JSON can't hold. ${remedy}`,
+});
+
+const lossOfKind = (kind: string): Loss =>
+  cannotHold(
+    `${/^[AEIO]/.test(kind) ? "an" : "a"} ${clipped(kind)}`,
+    REMEDIES.find(([kinds]) => kinds.test(kind))?.[1] ?? OTHER_REMEDY,
+  );
+
+function lossOfLiteral(literal: string): Loss | undefined {
+  if (fitsDouble(literal)) return undefined;
+  // The sender's own JSON library prints a number in this way once it has rounded it.
+  const why =
+    literal === `${Number(literal)}`
+      ? "which may have been rounded on its way here. Take the exact digits from their source, and put them in quotes"
+      : "which JavaScript can't hold exactly. Put it in quotes";
+  return { path: "", text: `is the number ${clipped(literal)}, ${why}, for a tool that takes it as a string.` };
+}
+
+function lossOfNumber(value: number, { trustsNumbers }: LossOptions): Loss | undefined {
+  if (!Number.isFinite(value)) return cannotHold(`${value}`, "Use null or a string in its place.");
+  if (trustsNumbers || !isUnsafeInteger(value)) return undefined;
+  const parse = 'JSON.parse(text, (_, v, c) => (typeof v === "number" && Math.abs(v) >= 2 ** 53 ? c.source : v))';
+  const remedy = `Keep such a number as a string from the start, as ${parse} does. If rounding is fine, use String(value).`;
+  return { path: "", text: `is about ${value}: beyond 2^53, JavaScript rounds whole numbers. ${remedy}` };
+}
+
+/** `Object.prototype`, of any realm, or no prototype at all. */
+const isRoot = (prototype: object | null): boolean => prototype === null || Object.getPrototypeOf(prototype) === null;
+
+/** What instances get from their prototypes. */
+interface Inherited {
+  isAny: boolean;
+  /** The names of data: fields of a prototype, and getters that read a private field. */
+  data: string[];
+}
+
+const inheritedByPrototype = new WeakMap<object, Inherited>();
+
+const isData = ({ get, value, enumerable }: PropertyDescriptor): boolean =>
+  get ? /\bthis\.#[\w$]+(?![\w$(])/.test(`${get}`) : !!enumerable && typeof value !== "function";
+
+function listInherited(prototype: object): Inherited {
+  const members: [string, PropertyDescriptor][] = [];
+  for (let parent = prototype; !isRoot(parent); parent = Object.getPrototypeOf(parent)) {
+    members.push(...Object.entries(Object.getOwnPropertyDescriptors(parent)).filter(([key]) => key !== "constructor"));
+  }
+  return { isAny: members.length > 0, data: members.flatMap(([key, member]) => (isData(member) ? key : [])) };
+}
+
+/** Whether an instance keeps its data where JSON doesn't look. */
+function hidesData(instance: object): boolean {
+  const prototype = Object.getPrototypeOf(instance);
+  const inherited = inheritedByPrototype.get(prototype) ?? listInherited(prototype);
+  inheritedByPrototype.set(prototype, inherited);
+  if (inherited.data.some((key) => !Object.hasOwn(instance, key))) return true;
+  return inherited.isAny && Object.keys(instance).length === 0;
+}
+
+function lossOfInstance(instance: object): Loss | undefined {
+  if (instance instanceof Error) return lossOfKind("Error");
+  const tag = Object.prototype.toString.call(instance).slice("[object ".length, -1);
+  if (tag !== "Object") return lossOfKind(tag);
+  if (!hidesData(instance)) return undefined;
+  const name = clipped(`${instance.constructor?.name}`);
+  return { path: "", text: `is an instance of ${name}, whose data is not in fields of its own. ${OTHER_REMEDY}` };
+}
+
+const stepTo = (key: string): string =>
+  /^[A-Za-z_$][\w$]{0,59}$/.test(key) ? `.${key}` : `[${JSON.stringify(clipped(key))}]`;
+
+/** One walk over a value, in the order in which `JSON.stringify` takes it. */
+class Search {
+  readonly #options: LossOptions;
+  readonly #ancestors: object[] = [];
+
+  constructor(options: LossOptions) {
+    this.#options = options;
+  }
+
+  find(given: unknown, key: string | number): Loss | undefined {
+    if (typeof given === "string" || typeof given === "boolean" || given == null) return undefined;
+    if (typeof given === "number") return lossOfNumber(given, this.#options);
+    const { toJSON } = given as { toJSON?: unknown };
+    if (typeof toJSON !== "function") return this.#findAfterToJson(given);
+    if (!(given instanceof Date)) return this.#findAfterToJson(toJSON.call(given, `${key}`));
+    return Number.isNaN(given.getTime()) ? cannotHold("an invalid Date", "Check what it was made from.") : undefined;
+  }
+
+  #findAfterToJson(value: unknown): Loss | undefined {
+    if (typeof value === "function") return cannotHold("a function", "Call it, or leave it out.");
+    if (typeof value === "bigint") return lossOfKind("BigInt");
+    if (typeof value === "symbol") return lossOfKind("Symbol");
+    if (typeof value !== "object" || value === null) return this.find(value, "");
+    const prototype = Object.getPrototypeOf(value);
+    if (prototype === null && JSON.isRawJSON(value))
+      return /^-?\d/.test(value.rawJSON) ? lossOfLiteral(value.rawJSON) : undefined;
+    if (!Array.isArray(value) && !isRoot(prototype)) {
+      if ([Number, String, Boolean].some((Box) => value instanceof Box)) return this.find(value.valueOf(), "");
+      const loss = lossOfInstance(value);
+      if (loss) return loss;
+    }
+    if (this.#ancestors.includes(value)) return cannotHold("a circular reference", "Leave it out.");
+    if (this.#ancestors.length >= MAX_DEPTH) return undefined;
+    this.#ancestors.push(value);
+    const loss = Array.isArray(value) ? this.#findInArray(value) : this.#findInObject(value);
+    this.#ancestors.pop();
+    return loss;
+  }
+
+  #findInArray(items: unknown[]): Loss | undefined {
+    for (let index = 0; index < items.length; index++) {
+      const item = items[index];
+      const isHole = item === undefined && !(index in items);
+      const loss = isHole ? cannotHold("a hole in an array", "Fill it, or use an object.") : this.find(item, index);
+      if (loss) return { ...loss, path: `[${index}]${loss.path}` };
+    }
+    if (Object.values(items).length === items.length) return undefined;
+    const field = Object.keys(items)
+      .slice(items.length)
+      .find((key) => !("input" in items && MATCH_FIELDS.includes(key)));
+    if (field === undefined) return undefined;
+    return { ...cannotHold("a field of an array", "Use an object in place of the array."), path: stepTo(field) };
+  }
+
+  #findInObject(fields: object): Loss | undefined {
+    for (const key of Object.keys(fields)) {
+      const loss = this.find((fields as Record<string, unknown>)[key], key);
+      if (loss) return { ...loss, path: stepTo(key) + loss.path };
+    }
+    return undefined;
+  }
+}
+
+/**
+ * Names the first part of `value` that would not survive as JSON, by its path from `name`, with a remedy. What JSON
+ * treats as people expect passes: `undefined`, whatever has a `toJSON`, and an instance with public fields.
+ */
+export function describeJsonLoss(value: unknown, name: string, options: LossOptions = {}): string | undefined {
+  const loss = new Search(options).find(value, "");
+  return loss && `${name}${loss.path} ${loss.text}`;
+}

@@ -1,0 +1,49 @@
+// Which numbers survive as a double, and a JSON parser that rounds none. It runs in the host, the guest and the console's page.
+
+/** A double holds every decimal of up to this many digits. */
+const SAFE_DIGITS = 15;
+/** Many languages print a double with this many, as in 0.10000000000000001. */
+const PRINTED_DIGITS = 17;
+/** From here on a number is written with an exponent, so it no longer passes for an exact whole number. */
+const EXPONENT_FROM = 1e21;
+
+/** What could be a number that doesn't survive. It may also match inside a string. */
+const LONG_LITERAL = /[\d.]{16,}(?:e[+-]?\d+)?|[\d.]+e[+-]?\d{3,}/gi;
+
+/** "1205" for "-0.012050e3". */
+function significantDigits(literal: string): string {
+  const [mantissa = ""] = literal.split(/e/i);
+  return /[1-9](?:\d*[1-9])?/.exec(mantissa.replace(".", ""))?.[0] ?? "";
+}
+
+/** Whether it reads as an exact whole number, such as an id, but its neighbours would round to it as well. */
+export function isUnsafeInteger(value: number): boolean {
+  const size = Math.abs(value);
+  return size > Number.MAX_SAFE_INTEGER && size < EXPONENT_FROM && significantDigits(`${size}`).length > SAFE_DIGITS;
+}
+
+/** Whether a decimal literal still says the same once it is a double. 0.1 does, and 9007199254740993 doesn't. */
+export function fitsDouble(literal: string): boolean {
+  const value = Number(literal);
+  if (!Number.isFinite(value) || isUnsafeInteger(value)) return false;
+  const digits = significantDigits(literal);
+  if (digits === significantDigits(`${value}`)) return true;
+  // With few decimal places it is more likely an amount, whose last digit counts.
+  const isMeasurement = /e|\.\d{5}/i.test(literal) && digits.length > 0 && digits.length <= PRINTED_DIGITS;
+  return isMeasurement && digits === significantDigits(value.toPrecision(digits.length));
+}
+
+/** A quick test of JSON text. If it is false, `JSON.parse` changes no number. */
+export const mayLoseDigits = (json: string): boolean =>
+  json.matchAll(LONG_LITERAL).some(([literal]) => !fitsDouble(literal) && !Number.isNaN(Number(literal)));
+
+/**
+ * `JSON.parse`, except that a number that doesn't fit a double becomes what `keep` makes of its literal. By default that
+ * is raw JSON, which `JSON.stringify` writes back as it was, and which a tool call refuses by its path.
+ */
+export function parseKeepingDigits(json: string, keep: (literal: string) => unknown = JSON.rawJSON): unknown {
+  if (!mayLoseDigits(json)) return JSON.parse(json);
+  return JSON.parse(json, (_key, value, { source = "" }) =>
+    typeof value === "number" && !fitsDouble(source) ? keep(source) : value,
+  );
+}
