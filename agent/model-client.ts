@@ -11,6 +11,7 @@ import {
 import type { Context, ModelReply, ModelRequest } from "../kernel/capability.ts";
 import { type Failure, failureOf } from "../kernel/errors.ts";
 import { CANCELLED, unlessAborted } from "./abort.ts";
+import { ToolArguments } from "./arguments.ts";
 import { hasPdfFormat, withPdfs } from "./attachments/wire.ts";
 import { chooseModel, type RemoteChoice } from "./choose-model.ts";
 import { type Connection, connect } from "./connection.ts";
@@ -170,10 +171,11 @@ export class ModelClient {
         response = received;
       },
     });
-    for await (const { type, text } of deltasOf(stream, this.#options)) {
+    const toolArguments = new ToolArguments();
+    for await (const { type, text } of deltasOf(toolArguments.collect(stream), this.#options)) {
       if (purpose === "turn" || purpose === "retry") this.#ctx.emit(type, { text, ...(agent && { agent }) });
     }
-    const message = await stream.result();
+    const message = toolArguments.refuseRounded(await stream.result());
     if (withheld) return this.#unsent(withheld);
     const windows = access.signIn && response ? windowsIn(response.headers) : [];
     if (windows.length > 0) this.#ctx.emit("model.windows", { subscription: CHATGPT, windows });

@@ -40,7 +40,7 @@ export interface Bench {
 /** The kernel refuses it, on the record, whatever the tool's schema allows. */
 const notJson = (reason: string): object => ({
   toJSON(): never {
-    throw new Error(reason);
+    throw new RhoError("invalid_input", { problem: reason });
   },
 });
 

@@ -1,5 +1,7 @@
 // A form for a tool's input, from its schema. It also runs in the console's page, so it imports nothing that needs Node.
 import type { Json } from "../kernel/errors.ts";
+import { describeJsonLoss } from "../kernel/json-loss.ts";
+import { fitsDouble, parseKeepingDigits } from "../kernel/numbers.ts";
 import { isRecord } from "./cli/record.ts";
 
 // Boundary: plugin -> form. The schema is only read for its shape. Checking the input against it is the sandbox's work.
@@ -57,8 +59,15 @@ export function fieldsOf(parameters: object, values: Record<string, Json> = {}, 
   });
 }
 
+function parseNumber(typed: string): { value?: Json; fault?: string } {
+  const value = Number(typed);
+  if (Number.isNaN(value)) return { fault: "Give a number, such as 2.5." };
+  const decimal = /^\s*0[box]/i.test(typed) ? `${BigInt(typed)}` : typed;
+  return fitsDouble(decimal) ? { value } : { fault: "This number would be rounded. Give one of up to 15 digits." };
+}
+
 /** The value of what was typed, or what is wrong with it. An empty field that may be left out gives neither. */
-export function parseField({ kind, required, choices }: Field, typed: string): { value?: Json; fault?: string } {
+export function parseField({ name, kind, required, choices }: Field, typed: string): { value?: Json; fault?: string } {
   const isText = kind === "text" || kind === "lines";
   if ((isText ? typed : typed.trim()) === "")
     return !required ? {} : isText ? { value: "" } : { fault: "This is needed." };
@@ -69,10 +78,11 @@ export function parseField({ kind, required, choices }: Field, typed: string): {
       ? { value: chosen.value }
       : { fault: `Choose one of: ${choices.map(({ text }) => text).join(", ")}.` };
   }
-  if (kind === "number")
-    return Number.isFinite(Number(typed)) ? { value: Number(typed) } : { fault: "Give a number, such as 2.5." };
+  if (kind === "number") return parseNumber(typed);
   try {
-    return { value: JSON.parse(typed) };
+    const value = parseKeepingDigits(typed) as Json;
+    const fault = describeJsonLoss(value, name);
+    return fault ? { fault } : { value };
   } catch {
     return { fault: 'Give JSON, such as ["a", "b"] or "text".' };
   }

@@ -1,6 +1,7 @@
 import { ReadableStream } from "node:stream/web";
 import type { FetchLike } from "@modelcontextprotocol/client";
 import { MB } from "../../sandbox/limits.ts";
+import { keepDigitsInBody, keepDigitsInEvents } from "./digits.ts";
 import { MAX_MESSAGE_BYTES } from "./pipes.ts";
 
 const EVENT_ENDS = ["\n\n", "\r\n\r\n"];
@@ -24,7 +25,8 @@ export class Http {
     const headers = [...new Headers(init.headers)];
     const reply = await fetch(url, { method, headers, body: init.body as string, signal, redirect, dispatcher });
     const isStream = reply.headers.get("content-type")?.startsWith("text/event-stream") ?? false;
-    const body = reply.body && ReadableStream.from(this.#bounded(reply.body, isStream, init));
+    const keepingDigits = isStream ? keepDigitsInEvents : keepDigitsInBody;
+    const body = reply.body && ReadableStream.from(keepingDigits(this.#bounded(reply.body, isStream, init)));
     return new Response(body as ConstructorParameters<typeof Response>[0], {
       status: reply.status,
       statusText: reply.statusText,

@@ -9,6 +9,8 @@ import { messageOf } from "../../kernel/errors.ts";
 import { killGroup } from "../../sandbox/confine/kill.ts";
 import { MB } from "../../sandbox/limits.ts";
 import { isWithin, realPath } from "../../sandbox/paths.ts";
+import { LineRewriter } from "../line-rewriter.ts";
+import { keepDigits } from "./digits.ts";
 import type { Launch, Plumbing } from "./launch.ts";
 import type { ServerSettings } from "./settings.ts";
 
@@ -63,6 +65,7 @@ export class Pipes implements Transport {
   readonly #input = new PassThrough();
   readonly #stop = new AbortController();
   readonly #buffer = new ReadBuffer({ maxBufferSize: MAX_MESSAGE_BYTES });
+  readonly #lines = new LineRewriter(keepDigits, MAX_MESSAGE_BYTES);
   #ended: Promise<void> | undefined;
   #stderr = "";
 
@@ -77,7 +80,7 @@ export class Pipes implements Transport {
 
   async start(): Promise<void> {
     const onOutput: Plumbing["onOutput"] = (stream, chunk) => {
-      if (stream === "stdout") this.#receive(Buffer.from(chunk));
+      if (stream === "stdout") for (const line of this.#lines.push(Buffer.from(chunk))) this.#receive(line);
       else this.#stderr = (this.#stderr + Buffer.from(chunk)).slice(-20 * STDERR_CHARS);
     };
     this.#ended = this.#run({ input: this.#input, onOutput, signal: this.#stop.signal })

@@ -1,6 +1,8 @@
 import { addAbortSignal, type Readable } from "node:stream";
 import { InvalidArgumentError } from "commander";
-import { messageOf, RhoError } from "../../kernel/errors.ts";
+import { type Json, messageOf, RhoError } from "../../kernel/errors.ts";
+import { describeJsonLoss } from "../../kernel/json-loss.ts";
+import { parseKeepingDigits } from "../../kernel/numbers.ts";
 import { type Session, usage } from "./session.ts";
 
 /** Twice the limit on a tool's input, which leaves room for white space. */
@@ -46,15 +48,21 @@ export async function readStdin({ signal, isRepl }: Session): Promise<string> {
   return readText(process.stdin, "stdin", signal);
 }
 
+/** Parses JSON that a person or a program sent, and refuses a number that would be rounded, by its path from `name`. */
+export function parseInput(text: string, name: string, remedy: string): Json {
+  let value: unknown;
+  try {
+    value = parseKeepingDigits(text);
+  } catch (error) {
+    throw new RhoError("invalid_input", { problem: `The ${name} is not JSON: ${messageOf(error)}.`, remedy });
+  }
+  const problem = describeJsonLoss(value, name);
+  if (problem) throw new RhoError("invalid_input", { problem });
+  return value as Json;
+}
+
 /** A tool's input: JSON, or `-` for JSON on stdin. */
 export async function readInput(given: string | undefined, session: Session): Promise<unknown> {
   const text = given === "-" ? await readStdin(session) : (given ?? "{}");
-  try {
-    return JSON.parse(text);
-  } catch (error) {
-    throw new RhoError("invalid_input", {
-      problem: `The input is not JSON: ${messageOf(error)}.`,
-      remedy: `Put it in single quotes, like '{"path": "docs/a.md"}'.`,
-    });
-  }
+  return parseInput(text, "input", `Put it in single quotes, like '{"path": "docs/a.md"}'.`);
 }

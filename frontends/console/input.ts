@@ -2,27 +2,20 @@
 import type { IncomingMessage } from "node:http";
 import { PassThrough } from "node:stream";
 import { validate } from "../../app/serving.ts";
-import { type Json, messageOf, RhoError } from "../../kernel/errors.ts";
-import { readText } from "../cli/arguments.ts";
+import type { Json } from "../../kernel/errors.ts";
+import { parseInput, readText } from "../cli/arguments.ts";
 import type { Route } from "./routes.ts";
 
 /** A query has only text. What doesn't read as its field's type stays text, and is refused as such. */
 function typed(text: string, type: string | undefined): Json {
-  if (type === "integer" && /^\d{1,16}$/.test(text)) return Number(text);
+  if (type === "integer" && /^\d{1,15}$/.test(text)) return Number(text);
   return type === "boolean" && /^(true|false)$/.test(text) ? text === "true" : text;
 }
 
 async function bodyOf(request: IncomingMessage, signal: AbortSignal): Promise<Json> {
   // A refusal destroys the stream that was read, and the request must stay open for its answer.
   const text = await readText(request.pipe(new PassThrough()), "The request", signal);
-  try {
-    return JSON.parse(text.trim() || "{}");
-  } catch (error) {
-    throw new RhoError("invalid_input", {
-      problem: `The body is not JSON: ${messageOf(error)}.`,
-      remedy: "Send one object.",
-    });
-  }
+  return parseInput(text.trim() || "{}", "body", "Send one object.");
 }
 
 /** The query of a GET or the body of a POST, if it is what the route takes. */

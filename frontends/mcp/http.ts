@@ -2,6 +2,7 @@ import type { ServerResponse } from "node:http";
 import { setTimeout as sleep } from "node:timers/promises";
 import { toNodeHandler } from "@modelcontextprotocol/node";
 import { createMcpHandler, isLegacyRequest } from "@modelcontextprotocol/server";
+import { parseKeepingDigits } from "../../kernel/numbers.ts";
 import { LOOPBACK_NAMES, listen, strangerRefusal, tokenRefusal } from "../listener.ts";
 import { MAX_MESSAGE_BYTES, type Service } from "./service.ts";
 import { Sessions } from "./sessions.ts";
@@ -28,6 +29,16 @@ function refuse(response: ServerResponse, status: number, message: string): void
   response.end(JSON.stringify({ jsonrpc: "2.0", id: null, error: { code: -32000, message } }));
 }
 
+/** The SDK would round large numbers. A body that is no JSON is left for it to refuse. */
+async function parseBody(request: Request): Promise<unknown> {
+  if (request.method !== "POST") return undefined;
+  try {
+    return parseKeepingDigits(await request.clone().text());
+  } catch {
+    return undefined;
+  }
+}
+
 /** Serves Streamable HTTP until the result is disposed. A frozen server keeps nothing from one request to the next. */
 export async function serveOnHttp(service: Service, options: HttpOptions): Promise<{ url: string } & AsyncDisposable> {
   const hosts = [...LOOPBACK_NAMES, ...options.hosts];
@@ -35,8 +46,11 @@ export async function serveOnHttp(service: Service, options: HttpOptions): Promi
   const sessions = service.options.frozen ? undefined : new Sessions(service);
   const handler = createMcpHandler((context) => service.server(context, context.era === "modern"), bound);
   const telling = service.onToolsChanged(() => handler.notify.toolsChanged());
-  const fetch = async (request: Request): Promise<Response> =>
-    sessions && (await isLegacyRequest(request, undefined, bound)) ? sessions.fetch(request) : handler.fetch(request);
+  const fetch = async (request: Request): Promise<Response> => {
+    const parsedBody = await parseBody(request);
+    const isInSession = sessions && (await isLegacyRequest(request, parsedBody, bound));
+    return isInSession ? sessions.fetch(request, parsedBody) : handler.fetch(request, { parsedBody });
+  };
   const serve = toNodeHandler({ fetch }, bound);
   const running = new Set<Promise<unknown>>();
 

@@ -9,6 +9,7 @@ import {
   type Transport,
 } from "@modelcontextprotocol/server";
 import { messageOf } from "../../kernel/errors.ts";
+import { parseKeepingDigits } from "../../kernel/numbers.ts";
 import { isRecord } from "../cli/record.ts";
 import { size } from "../cli/text.ts";
 import { MAX_MESSAGE_BYTES } from "./service.ts";
@@ -98,7 +99,7 @@ export class LineTransport implements Transport {
     let untrusted: unknown;
     let message: JSONRPCMessage;
     try {
-      untrusted = JSON.parse(line);
+      untrusted = parseKeepingDigits(line);
       message = parseJSONRPCMessage(untrusted);
     } catch (error) {
       // The id of a broken answer is one of ours, and would be taken for one of the client's.

@@ -28,9 +28,9 @@ export class Sessions implements AsyncDisposable {
     this.#service = service;
   }
 
-  async fetch(request: Request): Promise<Response> {
+  async fetch(request: Request, parsedBody: unknown): Promise<Response> {
     const id = request.headers.get("mcp-session-id");
-    if (id === null) return this.#begin(request);
+    if (id === null) return this.#begin(request, parsedBody);
     const transport = this.#open.get(id);
     if (!transport) {
       const error = { code: -32001, message: "That session has ended. Send initialize again." };
@@ -38,10 +38,10 @@ export class Sessions implements AsyncDisposable {
     }
     this.#open.delete(id);
     this.#open.set(id, transport);
-    return transport.handleRequest(request);
+    return transport.handleRequest(request, { parsedBody });
   }
 
-  async #begin(request: Request): Promise<Response> {
+  async #begin(request: Request, parsedBody: unknown): Promise<Response> {
     const transport = new SessionTransport({
       sessionIdGenerator: randomUUID,
       maxRequestBodySize: MAX_MESSAGE_BYTES,
@@ -52,7 +52,7 @@ export class Sessions implements AsyncDisposable {
     });
     transport.onclose = () => void this.#open.delete(transport.sessionId ?? "");
     await this.#service.telling(this.#service.server({ era: "legacy" })).connect(transport);
-    const response = await transport.handleRequest(request);
+    const response = await transport.handleRequest(request, { parsedBody });
     if (transport.sessionId === undefined) await transport.close(); // It was no `initialize`, and has been told so.
     return response;
   }

@@ -1,0 +1,37 @@
+const NEWLINE = 0x0a;
+
+/** Changes each line of a program's output before a protocol's library parses it. */
+export class LineRewriter {
+  readonly #rewrite: (line: string) => string;
+  readonly #maxBytes: number;
+  #held: Buffer[] = [];
+  #heldBytes = 0;
+
+  /** A line of over `maxBytes` is passed on unfinished, for the library to refuse. */
+  constructor(rewrite: (line: string) => string, maxBytes: number) {
+    this.#rewrite = rewrite;
+    this.#maxBytes = maxBytes;
+  }
+
+  /** Gives the lines that `chunk` completes. */
+  push(chunk: Buffer): Buffer[] {
+    const lines: Buffer[] = [];
+    let from = 0;
+    for (let end = chunk.indexOf(NEWLINE); end >= 0; end = chunk.indexOf(NEWLINE, from)) {
+      this.#held.push(chunk.subarray(from, end));
+      lines.push(Buffer.from(`${this.#rewrite(this.rest().toString())}\n`));
+      from = end + 1;
+    }
+    this.#held.push(chunk.subarray(from));
+    this.#heldBytes += chunk.length - from;
+    return this.#heldBytes > this.#maxBytes ? [...lines, this.rest()] : lines;
+  }
+
+  /** Takes out the line that is not yet complete. */
+  rest(): Buffer {
+    const rest = Buffer.concat(this.#held);
+    this.#held = [];
+    this.#heldBytes = 0;
+    return rest;
+  }
+}

@@ -1,0 +1,45 @@
+// The MCP library rounds long numbers as it parses a server's message, so they are saved from the text before it does.
+import { createParser } from "eventsource-parser";
+import { mayLoseDigits, parseKeepingDigits } from "../../kernel/numbers.ts";
+import { isObject } from "../../sandbox/validate.ts";
+
+/** Gives a result that has only `structuredContent` the same as text, with every digit. Text is what a caller gets. */
+export function keepDigits(json: string): string {
+  if (!json.includes('"structuredContent"') || !mayLoseDigits(json)) return json;
+  try {
+    const message = parseKeepingDigits(json);
+    for (const one of [message].flat()) {
+      const result = isObject(one) ? one.result : undefined;
+      if (!isObject(result) || result.structuredContent === undefined) continue;
+      const content: unknown[] = Array.isArray(result.content) ? result.content : [];
+      if (content.some((block) => isObject(block) && block.type === "text")) continue;
+      result.content = [...content, { type: "text", text: JSON.stringify(result.structuredContent) }];
+    }
+    return JSON.stringify(message);
+  } catch {
+    return json; // The library says what is wrong with it.
+  }
+}
+
+/** The same for a reply over HTTP that is one JSON message. */
+export async function* keepDigitsInBody(body: AsyncIterable<Uint8Array>): AsyncGenerator<Uint8Array> {
+  yield Buffer.from(keepDigits(new TextDecoder().decode(Buffer.concat(await Array.fromAsync(body)))));
+}
+
+/** The same for each message in a stream of server-sent events. */
+export async function* keepDigitsInEvents(body: AsyncIterable<Uint8Array>): AsyncGenerator<Uint8Array> {
+  const decoder = new TextDecoder();
+  const lines: string[] = [];
+  const parser = createParser({
+    onRetry: (delayMs) => lines.push(`retry: ${delayMs}`),
+    onEvent({ id, event, data }) {
+      if (id !== undefined) lines.push(`id: ${id}`);
+      if (event !== undefined) lines.push(`event: ${event}`);
+      lines.push(`data: ${keepDigits(data).replaceAll("\n", "\ndata: ")}`, "");
+    },
+  });
+  for await (const chunk of body) {
+    parser.feed(decoder.decode(chunk, { stream: true }));
+    if (lines.length > 0) yield Buffer.from(`${lines.splice(0).join("\n")}\n`);
+  }
+}
