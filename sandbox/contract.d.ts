@@ -77,7 +77,7 @@ declare module "rho:plugin" {
     screen?: boolean;
     /** The tool's selftest. At least one is needed. */
     examples: readonly Example[];
-    /** Returns a string or any JSON value. */
+    /** Returns a string or any JSON value. What JSON would change, such as a Set or NaN, is a crash. */
     run(input: Input<Schema>, call: Call): unknown;
   }
 
@@ -130,6 +130,10 @@ declare module "rho:plugin" {
     storage?: Readonly<Record<string, unknown>>;
     /** An ISO time at which the clock starts. */
     now?: string;
+    /** "UTC" unless given, whatever the machine's. */
+    timeZone?: string;
+    /** "en-US" unless given, whatever the machine's. */
+    locale?: string;
     /** Part of the message that the call should fail with. */
     error?: string;
     /** Path to the text that the file should hold afterwards. */
@@ -151,6 +155,7 @@ declare module "rho:plugin" {
     /** The plugin's own key-value store. A call's writes commit together, and only if it succeeds. */
     storage: {
       get<T = Untyped>(key: string): Promise<T | undefined>;
+      /** Throws if JSON would change the value. */
       set(key: string, value: unknown): Promise<void>;
       delete(key: string): Promise<void>;
       /** Sorted keys. */

@@ -16,11 +16,12 @@ import { placeFinder } from "../host/place.ts";
 import type { Sandbox } from "../host/sandbox.ts";
 import { DEFAULT_LIMITS, MAX } from "../limits.ts";
 import { NO_PERMISSIONS } from "../permissions.ts";
+import { EXAMPLE_REGION, regionKey } from "../region.ts";
 import { type Fit, FOR_BROWSERS, withFirstFit } from "./attempts.ts";
 import { bundle } from "./bundle.ts";
 import { Checker } from "./check.ts";
-import { type Locate, parseDeclaration } from "./declare.ts";
-import { runExamples } from "./examples.ts";
+import { type Locate, parseDeclaration, requireShape } from "./declare.ts";
+import { declareForExamples, runExamples } from "./examples.ts";
 import { Imports } from "./imports.ts";
 import type { Onlooker } from "./made-up.ts";
 import type { Installed } from "./packages/install.ts";
@@ -136,13 +137,18 @@ export class Compiler implements AsyncDisposable {
     });
 
     const powerless = as({ name, permissions: NO_PERMISSIONS, limits: { ...DEFAULT_LIMITS, timeoutMs: MAX.loadMs } });
-    const [findings, outcome] = await Promise.all([
+    // A schema's default may be the user's time zone, so the declaration itself is made in the user's region.
+    const isDeclaredTwice = examples !== false && regionKey(this.#sandbox.region) !== regionKey(EXAMPLE_REGION);
+    const [findings, outcome, forExamples = outcome] = await Promise.all([
       this.#checker.check(snapshot, installed),
       this.#sandbox.run(powerless, { type: "declare" }, null, NO_EFFECTS, { approved: false }),
+      isDeclaredTwice ? declareForExamples(powerless, this.#sandbox) : undefined,
     ]);
     refuseAny(findings.faults);
     if (!outcome.ok) throw loadRefusal(outcome, locate);
-    const { registered, declared } = parseDeclaration(outcome.output, name, locate);
+    if (!forExamples.ok) throw loadRefusal(forExamples, locate);
+    const { declared } = parseDeclaration(outcome.output, name, locate);
+    const registered = requireShape(forExamples.output, locate);
     refuseAny(unpermitted(findings.uses, declared.permissions));
 
     const { passed, faults } =

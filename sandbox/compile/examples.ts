@@ -1,10 +1,14 @@
 import { codeOf, errorOf, type Json, messageOf, RhoError } from "../../kernel/errors.ts";
 import type { Runnable } from "../build.ts";
+import { NO_EFFECTS } from "../host/no-effects.ts";
 import type { Outcome } from "../host/outcome.ts";
 import type { Place } from "../host/place.ts";
-import { newSeed, type Sandbox } from "../host/sandbox.ts";
+import { newSeed, type RunOptions, type Sandbox } from "../host/sandbox.ts";
+import type { Region, World } from "../protocol.ts";
+import { EXAMPLE_REGION, regionKey } from "../region.ts";
 import { isObject } from "../validate.ts";
 import type { Locate } from "./declare.ts";
+import { ExampleRegions } from "./example-region.ts";
 import { MadeUpWorld, type Onlooker } from "./made-up.ts";
 import type { Fault } from "./problem.ts";
 import type { Example, Registered } from "./registered.ts";
@@ -56,19 +60,28 @@ interface Subject {
   label: string;
   examples: Example[];
   stack?: string;
-  run(example: Example, world: MadeUpWorld, now: number | undefined): Promise<Outcome>;
+  run(example: Example, world: MadeUpWorld, region: Region): Promise<Outcome>;
 }
 
+const unapproved = (world: Omit<World, "seed">): RunOptions => ({
+  approved: false,
+  world: { seed: newSeed(), ...world },
+});
+
+/** What a build registers in the examples' region, where the values that they expect come out the same everywhere. */
+export const declareForExamples = (build: Runnable, sandbox: Sandbox): Promise<Outcome> =>
+  sandbox.run(build, { type: "declare" }, null, NO_EFFECTS, unapproved({ region: EXAMPLE_REGION }));
+
 function subjectsOf({ tools, gates }: Registered, build: Runnable, sandbox: Sandbox): Subject[] {
-  const options = (now: number | undefined) => ({ approved: false, world: { seed: newSeed(), now } }) as const;
   const ofTools = tools.map(
     ({ name, parameters, examples = [], stack }): Subject => ({
       label: name,
       examples,
       stack,
-      async run({ input = {} }, { effects }, now) {
-        const valid = await sandbox.validate(build, parameters, input as Json, options(now));
-        return valid.ok ? sandbox.run(build, { type: "tool", name }, valid.output, effects, options(now)) : valid;
+      async run({ input = {}, now }, { effects }, region) {
+        const options = unapproved({ now, region });
+        const valid = await sandbox.validate(build, parameters, input as Json, options);
+        return valid.ok ? sandbox.run(build, { type: "tool", name }, valid.output, effects, options) : valid;
       },
     }),
   );
@@ -77,24 +90,32 @@ function subjectsOf({ tools, gates }: Registered, build: Runnable, sandbox: Sand
       label: `the gate on ${gated.join(", ")}`,
       examples,
       stack,
-      run: ({ tool = "", input = {} }, { effects }, now) =>
-        sandbox.run(build, { type: "gate", index }, { tool, input: input as Json }, effects, options(now)),
+      run: ({ tool = "", input = {}, now }, { effects }, region) =>
+        sandbox.run(
+          build,
+          { type: "gate", index },
+          { tool, input: input as Json },
+          effects,
+          unapproved({ now, region }),
+        ),
     }),
   );
   return [...ofTools, ...ofGates];
 }
 
-async function runOne(
-  subject: Subject,
-  example: Example,
-  world: MadeUpWorld,
-): Promise<{ complaint?: string; place?: Place }> {
-  const now = example.now === undefined ? undefined : Date.parse(example.now);
-  if (Number.isNaN(now)) return { complaint: 'has a "now" that is not a time. Write it like "2030-01-31T12:00:00Z".' };
+interface Verdict {
+  /** The rest of a sentence about the example, if it failed. */
+  complaint?: string;
+  place?: Place;
+}
+
+async function runOne(subject: Subject, example: Example, world: MadeUpWorld, region: Region): Promise<Verdict> {
+  if (example.now !== undefined && Number.isNaN(Date.parse(example.now)))
+    return { complaint: 'has a "now" that is not a time. Write it like "2030-01-31T12:00:00Z".' };
   let outcome: Outcome | undefined;
   try {
     for (const [path, content] of Object.entries(example.files ?? {})) world.put(path, content);
-    outcome = await subject.run(example, world, now);
+    outcome = await subject.run(example, world, region);
     if (outcome.ok || !/^(cancelled|sandbox_unavailable)$/.test(outcome.error.code)) {
       return { complaint: judge(example, outcome, world), place: outcome.ok ? undefined : outcome.place };
     }
@@ -105,6 +126,8 @@ async function runOne(
   throw errorOf(outcome.error); // No fault of the plugin's.
 }
 
+const NEEDS_REGION = `It passes in this machine's time zone and locale, but an example runs in ${EXAMPLE_REGION.timeZone} and ${EXAMPLE_REGION.locale} unless it sets "timeZone" and "locale".`;
+
 /** Runs a plugin's examples, each in a fresh isolate and a fresh made-up world. */
 export async function runExamples(
   registered: Registered,
@@ -113,13 +136,30 @@ export async function runExamples(
   locate: Locate,
   onlooker?: Onlooker,
 ): Promise<{ passed: number; faults: Fault[] }> {
+  const regions = new ExampleRegions();
+  async function runIn(region: Region, subject: Subject, example: Example, watcher?: Onlooker): Promise<Verdict> {
+    await using world = new MadeUpWorld(example, build.declaration, sandbox.bounds, watcher);
+    return await runOne(subject, example, world, region);
+  }
+  async function check(subject: Subject, example: Example): Promise<Verdict> {
+    let region: Region;
+    try {
+      region = regions.parse(example);
+    } catch (error) {
+      return { complaint: messageOf(error) };
+    }
+    const verdict = await runIn(region, subject, example, onlooker);
+    if (!verdict.complaint || regionKey(region) === regionKey(sandbox.region)) return verdict;
+    const here = await runIn(sandbox.region, subject, example);
+    return here.complaint ? verdict : { ...verdict, complaint: `${verdict.complaint} ${NEEDS_REGION}` };
+  }
+
   const faults: Fault[] = [];
   let passed = 0;
   for (const subject of subjectsOf(registered, build, sandbox)) {
     for (const [index, example] of subject.examples.entries()) {
       if (faults.length >= MAX_FAILURES) break;
-      await using world = new MadeUpWorld(example, build.declaration, sandbox.bounds, onlooker);
-      const { complaint, place = locate({ stack: subject.stack }) } = await runOne(subject, example, world);
+      const { complaint, place = locate({ stack: subject.stack }) } = await check(subject, example);
       const label = `Example ${example.name ? show(example.name) : index + 1} of ${subject.label}`;
       if (complaint) faults.push({ code: "example_failed", message: `${label} ${complaint}`, ...place });
       else passed++;

@@ -1,9 +1,8 @@
 import { errorOf } from "../../kernel/errors.ts";
 import type { Declaration, Runnable } from "../build.ts";
-import { NO_EFFECTS } from "../host/no-effects.ts";
 import type { Sandbox } from "../host/sandbox.ts";
 import { requireShape } from "./declare.ts";
-import { runExamples } from "./examples.ts";
+import { declareForExamples, runExamples } from "./examples.ts";
 import { Refusal } from "./problem.ts";
 
 /** No problem is shown from here: a build that fails is built again, and that finds the line. */
@@ -14,7 +13,7 @@ const nowhere = (): { file: string; line: number } => ({ file: "", line: 1 });
  * are not applied to it. Rejects only for what is no fault of the plugin's, such as a sandbox that can't start.
  */
 export async function stillPasses(build: Runnable & { declaration: Declaration }, sandbox: Sandbox): Promise<boolean> {
-  const outcome = await sandbox.run(build, { type: "declare" }, null, NO_EFFECTS, { approved: false });
+  const outcome = await declareForExamples(build, sandbox);
   if (!outcome.ok && outcome.blame === "none") throw errorOf(outcome.error);
   if (!outcome.ok) return false;
   try {

@@ -43,13 +43,15 @@ function programOf(client: Client, { project, env, user }: Request): string[] {
   return [process.execPath, launcher];
 }
 
-function environmentOf({ project, env }: Request): Record<string, string> {
+function environmentOf({ project, env, user }: Request): Record<string, string> {
   const carried: Record<string, string> = {};
   // Some clients pass on little of their environment, and an editor may never have had the shell's.
   if (project.home !== realPath(join(homedir(), ".rho"))) carried.RHO_HOME = project.home;
   if (env.RHO_CACHE) carried.RHO_CACHE = resolve(env.RHO_CACHE);
   if (env.RHO_NODE) carried.RHO_NODE = process.execPath;
   if (env.RHO_NO_DOWNLOAD) carried.RHO_NO_DOWNLOAD = env.RHO_NO_DOWNLOAD;
+  // Plugins' time zone and locale. They are one person's, so they stay out of a file that a team shares.
+  for (const name of user ? ["TZ", "LC_ALL", "LC_MESSAGES", "LANG"] : []) if (env[name]) carried[name] = env[name];
   return carried;
 }
 
