@@ -76,6 +76,8 @@ export interface AgentOptions extends ModelOptions, LoopOptions {
   sleep?(ms: number, signal: AbortSignal): Promise<unknown>;
   /** Runs after each batch of calls, a sub-agent's too, with the tools that succeeded. Its text goes to the model. */
   afterTools?(tools: string[], signal: AbortSignal): Promise<string | undefined>;
+  /** What the model must learn of before it reads the next prompt, given the time of its last reply. */
+  beforePrompt?(lastMessageAt: number): Promise<string | undefined>;
   /** Runs when the agent, but not a sub-agent, would stop. Its text goes to the model, and keeps the run going. */
   beforeEnd?(signal: AbortSignal): Promise<string | undefined>;
 }
