@@ -60,8 +60,11 @@ export class Run {
 
   /** Rejects when a gate refuses a request, or the session can't be written. */
   async play(text: string, { attachments = [], from, instruction }: PromptOptions): Promise<Result> {
-    const { fitting, signal } = this.#parts;
+    const { options, fitting, signal } = this.#parts;
     if (signal.aborted) return { ok: false, error: CANCELLED };
+    const lastReply = fitting.history.messages.findLast(({ role }) => role === "assistant");
+    const news = lastReply && (await options.beforePrompt?.(lastReply.timestamp));
+    if (news) fitting.history.note("news", news);
     const config: AgentLoopConfig = {
       model: fitting.sender.client.model,
       convertToLlm: (messages) => messages,

@@ -177,7 +177,7 @@ export class App implements AsyncDisposable {
         },
         accepted: app.accepted,
         shell: app.shell,
-        checkpoint: app.checkpoints.checkpoint,
+        checkpoints: app.checkpoints,
         servers: app.servers,
         web: settings.web,
         ...runtimesOf(app, options, settings, unfinishedSecretAt),

@@ -1,4 +1,5 @@
 import type { AgentOptions } from "../../agent/options.ts";
+import type { Checkpoints } from "../../capabilities/checkpoints/checkpoints.ts";
 import { piRuntime } from "../../capabilities/pi-runtime.ts";
 import type { Capability } from "../../kernel/capability.ts";
 import type { Project } from "../project.ts";
@@ -7,7 +8,8 @@ import { Memories, memoryList, memoryTool } from "./memories.ts";
 import type { ProjectSettings } from "./settings.ts";
 import { skillList, skillTool } from "./skills.ts";
 
-export interface ProjectParts extends Omit<HookParts, "root"> {
+export interface ProjectParts extends Omit<HookParts, "root" | "checkpoint"> {
+  checkpoints: Checkpoints;
   project: Project;
   projectSettings: ProjectSettings;
   /** The user's words, which come after the project's. */
@@ -18,15 +20,16 @@ export interface ProjectParts extends Omit<HookParts, "root"> {
 export const projectRuntime = (options: AgentOptions, parts: ProjectParts): Capability => ({
   name: "pi-runtime",
   setup(ctx) {
-    const { project, projectSettings: settings, redact } = parts;
+    const { project, projectSettings: settings, checkpoints, redact } = parts;
     const memories = settings.memories ? new Memories(project.state) : undefined;
     if (memories) ctx.tool(memoryTool(memories, redact));
     if (settings.skills.length > 0) ctx.tool(skillTool(settings.skills, project));
-    const hooks = new Hooks(ctx, settings.hooks, { ...parts, root: project.root });
+    const hooks = new Hooks(ctx, settings.hooks, { ...parts, root: project.root, checkpoint: checkpoints.checkpoint });
     const added = [settings.instructions, skillList(settings.skills), memories && memoryList(memories.list())];
     return piRuntime({
       ...options,
       instructions: [options.instructions, ...added, parts.systemAppend].filter(Boolean).join("\n\n"),
+      beforePrompt: (lastMessageAt) => checkpoints.describeUndosSince(lastMessageAt),
       afterTools: (tools, signal) => hooks.afterTools(tools, signal),
       beforeEnd: (signal) => hooks.beforeEnd(signal),
     }).setup(ctx);

@@ -181,6 +181,12 @@ export class Checkpoints implements AsyncDisposable {
     return listCheckpoints(options);
   }
 
+  /** What an agent must be told of the undos since that time, or it would take its changes to be still there. */
+  async describeUndosSince(time: number): Promise<string | undefined> {
+    const [{ describeUndosSince }, { recorder }] = await this.#undoing(undefined);
+    return describeUndosSince(recorder.journal, time);
+  }
+
   async preview(choice: UndoChoice, signal?: AbortSignal): Promise<UndoPlan> {
     const [{ previewUndo }, options] = await this.#undoing(signal);
     return previewUndo(choice, options);

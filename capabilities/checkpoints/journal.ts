@@ -1,7 +1,7 @@
 // checkpoints.db: what is known of the project's files, the work that is under way, and what each checkpoint changed.
 import { join } from "node:path";
 import { CONTENTS_TABLE, ContentStore } from "../../generations/store/contents.ts";
-import { Database } from "../../generations/store/database.ts";
+import { Database, explain } from "../../generations/store/database.ts";
 import type { Entry, Findings, Stamp } from "./scan.ts";
 import { type Change, foldersAbove, type Version } from "./versions.ts";
 
@@ -87,7 +87,13 @@ export class Journal implements Disposable {
 
   /** `state` is the project's folder under RHO_HOME. */
   static async open(state: string): Promise<Journal> {
-    return new Journal(await Database.open(join(state, JOURNAL_FILE), MIGRATIONS), state);
+    const db = await Database.open(join(state, JOURNAL_FILE), MIGRATIONS);
+    try {
+      return new Journal(db, state);
+    } catch (error) {
+      db[Symbol.dispose]();
+      throw explain(error, db.file);
+    }
   }
 
   /** `isWhole` says whether the whole project has ever been scanned. */

@@ -4,7 +4,7 @@ import { posix } from "node:path";
 import { setImmediate as nextTurn } from "node:timers/promises";
 import type { ContentStore } from "../../generations/store/contents.ts";
 import { codeOf, messageOf, RhoError } from "../../kernel/errors.ts";
-import { gitRoleOf, splitRef, withoutPackedRef } from "./git-files.ts";
+import { gitRoleOf, parsePackedRefs, splitRef, withoutPackedRef } from "./git-files.ts";
 import type { Step } from "./plan.ts";
 import type { Entry } from "./scan.ts";
 import type { Tree } from "./tree.ts";
@@ -88,6 +88,7 @@ class Restorer {
     using lock = tree.pin(`${folder}/packed-refs.lock`); // As git itself does it.
     fs.writeFileSync(lock.path, rest, { encoding: "latin1", flag: "wx" });
     fs.renameSync(lock.path, packed.path);
+    if (parsePackedRefs(rest).length === 0) fs.unlinkSync(packed.path); // Or it would outlast its repository.
   }
 
   async #replace(name: string, write: (path: fs.PathLike) => Promise<void>): Promise<void> {

@@ -75,6 +75,21 @@ export async function findCheckpoint(cause: string, options: UndoOptions): Promi
   return options.recorder.journal.checkpointOf(cause);
 }
 
+export function describeUndosSince(journal: Journal, time: number): string | undefined {
+  const undos = journal.checkpoints().filter((stored) => stored.kind === "undo" && stored.time >= time);
+  const net =
+    undos[0] &&
+    describeCheckpoint(
+      undos[0],
+      undos.toReversed().flatMap(({ id }) => journal.changes(id, id)),
+      false,
+    );
+  if (!net) return undefined;
+  const more = net.files > net.paths.length && `${net.files - net.paths.length} more files`;
+  const what = [...net.paths.map((path) => JSON.stringify(path)), more, net.git && "git's branches or index"];
+  return `Since your last reply, the user has undone earlier work. That changed ${what.filter(Boolean).join(", ")}. Look at them again before you rely on them, and redo nothing unless you are asked to.`;
+}
+
 function chooseCheckpoint(journal: Journal, wanted: number | undefined): StoredCheckpoint {
   const all = journal.checkpoints();
   const id = wanted ?? describeAll(journal).find(({ kind, undone }) => kind !== "undo" && !undone)?.checkpoint;
