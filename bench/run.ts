@@ -8,7 +8,19 @@ import peers from "./package.json" with { type: "json" };
 import { holds, type Row, table } from "./table.ts";
 
 /** Files in scenarios/, in the table's order. Each exports `measure`, which gives its rows. */
-const SCENARIOS = ["warm", "first", "work", "together", "reload", "commands", "agent", "replay", "many", "aged"];
+const SCENARIOS = [
+  "warm",
+  "first",
+  "work",
+  "together",
+  "reload",
+  "commands",
+  "agent",
+  "replay",
+  "checkpoint",
+  "many",
+  "aged",
+];
 
 /** A process for each scenario, so that none inherits another's heap, and a scratch folder for all that it makes. */
 async function rowsOf(scenario: string): Promise<Row[]> {
