@@ -39,7 +39,8 @@ export async function settledFolder(keeper: Keeper, graceMs: number, signal?: Ab
   }
 }
 
-const markOf = (found: Snapshot | Problem[] | undefined): unknown => Array.isArray(found) || found?.sourceHash;
+/** Equal for the same source. */
+export const markOf = (found: Snapshot | Problem[] | undefined): unknown => Array.isArray(found) || found?.sourceHash;
 
 export function isSameFolder(a: Folder | Problem, b: Folder | Problem): boolean {
   if (!(a instanceof Map && b instanceof Map)) return a instanceof Map === b instanceof Map;

@@ -7,7 +7,7 @@ import type { Folder } from "./folder.ts";
 const mismatch = (plugin: string, how: string): Problem => ({
   plugin,
   code: "lockfile_mismatch",
-  message: `${how} Approve the change and commit ${LOCKFILE} with it, or undo the change.`,
+  message: `${how} Run \`rho propose\` and commit ${LOCKFILE} with the change, or undo it.`,
 });
 
 /** Where the folder's sources and the lockfile disagree. */

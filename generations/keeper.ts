@@ -36,7 +36,7 @@ interface CommitExtras extends WriteOptions {
   alongside?(): void;
 }
 
-/** Keeps one project's generations: takes each decided step to the store, the lockfile and the event stream. */
+/** Keeps one project's generations: takes each decided step to the store and the event stream. */
 export class Keeper implements AsyncDisposable {
   readonly ctx: Context;
   readonly store: Store;
@@ -84,10 +84,7 @@ export class Keeper implements AsyncDisposable {
       for (const plugin of decided?.cause ? decided.slots.keys() : []) this.store.copies.dropOld(plugin);
       return { step: decided, generation: head.generation + 1 };
     }, extras);
-    if (step?.cause) {
-      this.ctx.emit("generation.activated", { generation, ...step.cause, digest });
-      await this.writeLockfile();
-    }
+    if (step?.cause) this.ctx.emit("generation.activated", { generation, ...step.cause, digest });
     return step;
   }
 
@@ -96,19 +93,17 @@ export class Keeper implements AsyncDisposable {
     this.ctx.emit("safe-mode.changed", { on: reason !== undefined, reason });
   }
 
-  /** Does nothing if the lockfile was written for this generation. After a kill, the next start catches up. */
-  async writeLockfile(): Promise<void> {
-    const { store } = this;
-    if (store.head.lockedGeneration === store.head.generation) return;
+  /** Takes away the half-written rho.lock that a kill during a proposal can leave in the project. */
+  removeLockfileDraft(): void {
     try {
-      using _lock = await store.locks.take("lockfile");
-      const { active } = this;
-      const { generation } = active.head;
-      await this.lockfile.write(this.#readable(active));
-      await store.change(() => store.db.run("UPDATE head SET locked_generation = ?", generation));
+      if (this.lockfile.hasDraft()) this.store.locks.ifFree("propose", () => this.lockfile.removeDraft());
     } catch (error) {
-      this.report("writing rho.lock", error);
+      this.report("removing a draft of rho.lock", error);
     }
+  }
+
+  async writeLockfile(): Promise<void> {
+    this.removeLockfileDraft();
   }
 
   /** Loaded on first use: it brings esbuild and the type checker. */

@@ -1,5 +1,4 @@
-import { isDeepStrictEqual } from "node:util";
-import type { Locked } from "../lockfile/lockfile.ts";
+import { conflictedLockfile, findEntry, type Locked, type Sides } from "../lockfile/lockfile.ts";
 import type { Build } from "../sandbox/build.ts";
 import type { Compiled } from "../sandbox/compile/compiler.ts";
 import type { Problem } from "../sandbox/compile/problem.ts";
@@ -13,6 +12,7 @@ import { type Conflict, conflictsOf } from "./lifecycle/conflicts.ts";
 import type { Policy } from "./lifecycle/policy.ts";
 import { type Hold, type Proposed, proposalOf, refOf, type Slot, slotOf } from "./lifecycle/state.ts";
 import { differs, holdOn, propose } from "./lifecycle/transitions.ts";
+import { isPinnedOtherwise, LockWriter } from "./lock-writer.ts";
 import { type Replayed, replay } from "./replay/replay.ts";
 import { runnableOf } from "./store/builds.ts";
 
@@ -43,21 +43,27 @@ const MAX_NOTE_CHARS = 2000;
 interface Plan {
   /** `undefined` is a removal. */
   changes: Map<string, Build | undefined>;
+  /** Whether a change has the active source, and differs only in the packages that rho.lock pins. */
+  isRepinned: boolean;
+  /** All that was built, also what can't be proposed. */
+  builds: Map<string, Build>;
   problems: Problem[];
   held: Proposing["held"];
 }
 
-/** Turns the plugins folder into the proposal. */
+/** Turns the plugins folder into the proposal, and into rho.lock. */
 export class Proposer {
   readonly #keeper: Keeper;
   readonly #policy: Policy | undefined;
   /** What each plugin's latest source compiled to, for as long as it is in no proposal. */
-  readonly #compiled = new Map<string, { sourceHash: string; result: Compiled }>();
+  readonly #compiled = new Map<string, { key: string; result: Compiled }>();
+  readonly #lockWriter: LockWriter;
 
   /** `policy` takes the place of the standing one. */
   constructor(keeper: Keeper, policy: Policy | undefined) {
     this.#keeper = keeper;
     this.#policy = policy;
+    this.#lockWriter = new LockWriter(keeper);
   }
 
   get policy(): Policy {
@@ -74,17 +80,23 @@ export class Proposer {
     }
     let folder: Folder | Problem;
     let plan: Plan | undefined;
+    let lock: Sides | undefined;
     for (let round = 1; ; round++) {
       folder = await settledFolder(keeper, REMOVAL_GRACE_MS[occasion], options.signal);
       if (!(folder instanceof Map)) return this.#result({ problems: [folder], held: [] }, []);
-      plan = await this.#plan(folder, options);
+      lock = this.#readLockfile(options.frozen);
+      plan = await this.#plan(folder, lock ?? [], options);
       // Files that changed meanwhile may have been half of a save.
       if (round === MAX_ROUNDS || plan.changes.size + plan.problems.length === 0) break;
       if (isSameFolder(readFolder(keeper), folder)) break;
     }
     const problems = plan.problems.map((found) => (found.file ? { ...found, file: keeper.pathOf(found.file) } : found));
     if (options.frozen && problems.length > 0) return this.#result({ problems, held: plan.held }, []);
-    const built = await this.#store(plan.changes, new Set(folder.keys()), options);
+    if (lock && !options.frozen) {
+      const reading = { folder, lock, builds: plan.builds, failed: new Set(problems.map(({ plugin }) => plugin)) };
+      await this.#lockWriter.update(reading, occasion).catch((error) => keeper.report("writing rho.lock", error));
+    }
+    const built = await this.#store(plan, new Set(folder.keys()), options);
     const activated = await approveByPolicy(keeper, this.policy);
     if (built.length > 0) await collectNowAndThen(keeper);
     return { ...this.#result({ problems, held: plan.held }, built), ...(activated && { activated }) };
@@ -97,25 +109,24 @@ export class Proposer {
     return { proposal: waiting ? { generation: waiting.generation, digest: waiting.digest } : null, problems, held };
   }
 
-  #lockfile(frozen: boolean | undefined): ReadonlyMap<string, Locked> {
+  /** `undefined` for a file that can't be read. That is left as it is, since it may hold pins or be a newer rho's. */
+  #readLockfile(frozen: boolean | undefined): Sides | undefined {
     try {
-      return this.#keeper.lockfile.read() ?? new Map();
+      const sides = this.#keeper.lockfile.read();
+      if (frozen && sides.length > 1) throw conflictedLockfile();
+      return sides;
     } catch (error) {
       if (frozen) throw error;
       this.#keeper.report("reading the versions of packages", error);
-      return new Map();
+      return undefined;
     }
   }
 
-  async #plan(folder: Folder, options: ProposeOptions): Promise<Plan> {
+  async #plan(folder: Folder, lock: Sides, options: ProposeOptions): Promise<Plan> {
     const keeper = this.#keeper;
     const { head } = keeper.store;
-    const locked = this.#lockfile(options.frozen);
-    const plan: Plan = {
-      changes: new Map(),
-      problems: options.frozen ? sourceMismatches(folder, locked) : [],
-      held: [],
-    };
+    const problems = options.frozen ? sourceMismatches(folder, lock[0] ?? new Map()) : [];
+    const plan: Plan = { changes: new Map(), isRepinned: false, builds: new Map(), problems, held: [] };
     if (plan.problems.length > 0) return plan;
 
     for (const plugin of [...new Set([...folder.keys(), ...head.slots.keys()])].sort()) {
@@ -127,14 +138,24 @@ export class Proposer {
       }
       const source = found?.sourceHash ?? null;
       const isWaiting = slot.proposed !== undefined && (slot.proposed.build?.sourceHash ?? null) === source;
-      const isRetried = options.retry && this.#isWorthRetrying(plugin, slot, locked.get(plugin));
+      const locked = findEntry(lock, plugin, found?.sourceHash);
+      const isRetried = options.retry && this.#isWorthRetrying(slot);
+      const isRepinned = slot.build?.sourceHash === source && isPinnedOtherwise(locked, keeper.buildOf(plugin));
       const hold = options.retry || isWaiting ? undefined : holdOn(slot, source);
       if (hold && (differs(slot, source) || slot.suspended))
         plan.held.push({ plugin, why: hold.why, reason: hold.reason });
-      if (hold || !(isWaiting || isRetried || differs(slot, source))) continue;
-      const result = found && (await this.#build(found, options.retry ? undefined : slot, locked.get(plugin)));
-      if (result && "problems" in result) plan.problems.push(...result.problems);
-      else plan.changes.set(plugin, result?.build);
+      const isWanted = isWaiting || isRetried || differs(slot, source);
+      if (hold || !(isWanted || isRepinned)) continue;
+      const result = found && (await this.#build(found, options.retry ? undefined : slot, locked));
+      if (result && "problems" in result) {
+        plan.problems.push(...result.problems);
+        continue;
+      }
+      if (result) plan.builds.set(plugin, result.build);
+      // Other pins can still lead to the build that is active.
+      if (!isWanted && result?.build.id === slot.build?.id) continue;
+      plan.changes.set(plugin, result?.build);
+      plan.isRepinned ||= isRepinned;
     }
 
     const members = new Map([...plan.changes].map(([plugin, build]) => [plugin, build?.declaration]));
@@ -145,18 +166,15 @@ export class Proposer {
     for (const [plugin, found] of options.frozen ? folder : []) {
       const build = plan.changes.get(plugin) ?? keeper.buildOf(plugin);
       if (build && "sourceHash" in found && build.sourceHash === found.sourceHash) {
-        plan.problems.push(...buildMismatches(build, locked.get(plugin)));
+        plan.problems.push(...buildMismatches(build, lock[0]?.get(plugin)));
       }
     }
     return plan;
   }
 
   /** Whether building the active source again could help. */
-  #isWorthRetrying(plugin: string, slot: Slot, locked: Locked | undefined): boolean {
-    if (!slot.build) return false;
-    const packages = this.#keeper.buildOf(plugin)?.declaration.packages;
-    const isPinnedOtherwise = locked !== undefined && !isDeepStrictEqual(locked.packages ?? [], packages);
-    return slot.suspended !== undefined || isPinnedOtherwise || !this.#keeper.store.builds.isWhole(slot.build.id);
+  #isWorthRetrying({ build, suspended }: Slot): boolean {
+    return build !== undefined && (suspended !== undefined || !this.#keeper.store.builds.isWhole(build.id));
   }
 
   async #build(snapshot: Snapshot, slot: Slot | undefined, locked: Locked | undefined): Promise<Compiled> {
@@ -164,17 +182,18 @@ export class Proposer {
     const { name, sourceHash } = snapshot;
     const waiting = slot?.proposed?.build;
     const stored = waiting?.sourceHash === sourceHash ? keeper.store.builds.whole(waiting.id) : undefined;
-    if (stored) return { build: stored };
-    const known = this.#compiled.get(name);
-    if (known?.sourceHash === sourceHash) return known.result;
+    if (stored && !isPinnedOtherwise(locked, stored)) return { build: stored };
     const pinned = locked?.packages ?? keeper.buildOf(name)?.declaration.packages;
+    const key = JSON.stringify([sourceHash, pinned]);
+    const known = this.#compiled.get(name);
+    if (known?.key === key) return known.result;
     const result = await (await keeper.compiler()).compile(snapshot, { pinned });
-    this.#compiled.set(name, { sourceHash, result });
+    this.#compiled.set(name, { key, result });
     return result;
   }
 
   /** Replays, and writes builds, reports and the proposal in one transaction. Returns the plugins that are new in it. */
-  async #store(changes: Plan["changes"], present: Set<string>, options: ProposeOptions): Promise<string[]> {
+  async #store({ changes, isRepinned }: Plan, present: Set<string>, options: ProposeOptions): Promise<string[]> {
     const keeper = this.#keeper;
     const { store, journal } = keeper;
     await journal.flush();
@@ -201,7 +220,7 @@ export class Proposer {
         }
         for (const [build, replayed] of replays)
           journal.records.putReplay(build.declaration.name, build.sourceHash, replayed);
-        return propose(head, wanted, present, retry);
+        return propose(head, wanted, present, retry || isRepinned);
       },
       { durable: false },
     ); // A proposal that a power cut loses can be made again.

@@ -39,18 +39,19 @@ class Watcher implements AsyncDisposable {
 
   /** From above, for the folder comes and goes itself in a checkout. Once all is watched it looks, so nothing is missed. */
   #watch(): FSWatcher {
-    const { folder, root } = this.#keeper;
+    const { folder, root, lockfile } = this.#keeper;
     return watch(isWithin(root, folder) ? root : dirname(folder), {
       ignoreInitial: true,
       followSymlinks: false,
       atomic: false,
       ignored: (path, stats) => {
+        if (path === lockfile.file) return false;
         if (isIgnored(folder, path, stats)) return true;
         if (stats?.isFile() && stats.nlink > 1) this.#poll(); // A write through its other name is no event here.
         return false;
       },
     })
-      .on("all", () => this.#lookSoon())
+      .on("all", (_, path) => (path !== lockfile.file || !lockfile.isAsLastSeen()) && this.#lookSoon())
       .on("ready", () => this.#lookSoon())
       .on("error", (error) => {
         if (!this.#polling)

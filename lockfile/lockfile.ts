@@ -1,4 +1,4 @@
-import { readFileSync, rmSync } from "node:fs";
+import { existsSync, readFileSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import { Check } from "typebox/schema";
 import { codeOf, messageOf, RhoError } from "../kernel/errors.ts";
@@ -15,7 +15,7 @@ export interface Locked {
   packages?: Package[];
 }
 
-type Lockable = Pick<Build, "sourceHash" | "declaration">;
+export type Lockable = Pick<Build, "sourceHash" | "declaration">;
 
 const text = { type: "string" } as const;
 const record = <const T extends object>(properties: T, required: string[] = Object.keys(properties)) =>
@@ -35,6 +35,7 @@ const withoutEmpty = (fields: Record<string, object>): object =>
 const sortedByKey = <T>(entries: [string, T][]): Record<string, T> =>
   Object.fromEntries(entries.toSorted(([a], [b]) => byName(a, b)));
 
+/** The same build gives the same entry, on any machine and in any folder. */
 export function lockEntry({ sourceHash, declaration }: Lockable): Locked {
   const { version, permissions, limits, gates, subscriptions, requires, packages } = declaration;
   const rest = withoutEmpty({
@@ -47,7 +48,7 @@ export function lockEntry({ sourceHash, declaration }: Lockable): Locked {
   return entry;
 }
 
-const invalid = (why: string, remedy = "Mend it, or delete it: the next approval writes it again."): RhoError =>
+const invalid = (why: string, remedy = "Fix it, or delete it: `rho propose` writes it again."): RhoError =>
   new RhoError("invalid_lockfile", { problem: `${LOCKFILE} can't be read: ${why}.`, remedy });
 
 // Boundary: project -> host. Whoever wrote the repository wrote this file, so it can ask for things and approve none.
@@ -56,7 +57,7 @@ function parse(content: string): Map<string, Locked> {
   try {
     untrusted = JSON.parse(content);
   } catch {
-    throw invalid(/^<{7} /m.test(content) ? "it holds a merge conflict" : "it is not JSON in UTF-8");
+    throw invalid("it is not JSON in UTF-8");
   }
   if (isObject(untrusted) && Number(untrusted.lockfileVersion) > LOCKFILE_VERSION) {
     throw invalid(`its format, version ${Number(untrusted.lockfileVersion)}, is a newer rho's`, "Upgrade rho.");
@@ -65,42 +66,83 @@ function parse(content: string): Map<string, Locked> {
   return new Map(Object.entries((untrusted as { plugins: Record<string, Locked> }).plugins));
 }
 
+/** A conflict as git marks it. The part after `|||||||`, if there is one, is what both sides started from. */
+const CONFLICT = /^<{7} [^\n]*\n(.*?)(?:^\|{7}[^\n]*\n.*?)?^={7}\r?\n(.*?)^>{7} [^\n]*\n?/gms;
+
+/** What a lockfile lists, by plugin. With a merge conflict there are two sides, and with no file there is none. */
+export type Sides = readonly ReadonlyMap<string, Locked>[];
+
+const CONFLICT_MARK = /^[<=>|]{7}(?: |\r?$)/m;
+
+function parseSides(content: string): Sides {
+  if (!CONFLICT_MARK.test(content)) return [parse(content)];
+  const sides = ["$1", "$2"].map((side) => content.replace(CONFLICT, side));
+  if (sides.some((side) => CONFLICT_MARK.test(side))) throw invalid("it holds part of a merge conflict");
+  return sides.map(parse);
+}
+
+export const conflictedLockfile = (): RhoError =>
+  invalid("it holds a merge conflict", "`rho propose`, without --frozen, resolves it from the plugins folder.");
+
+/** The entry for this source if a side has one, and otherwise the plugin's entry for another source. */
+export function findEntry(sides: Sides, plugin: string, sourceHash: string | undefined): Locked | undefined {
+  const entries = sides.flatMap((side) => side.get(plugin) ?? []);
+  return entries.find((entry) => entry.sourceHash === sourceHash) ?? entries[0];
+}
+
 /** One project's lockfile. It is read each time, and parsed only if it is not the text that was last read or written. */
 export class Lockfile {
-  readonly #root: string;
-  readonly #entries = new WeakMap<Lockable, Locked>();
-  #known: { content: string; plugins: ReadonlyMap<string, Locked> } | undefined;
+  readonly file: string;
+  /** It has one name, so that what a killed writer left can be found. */
+  readonly #draft: string;
+  #known: { content?: string; sides: Sides } = { sides: [] };
 
   constructor(root: string) {
-    this.#root = root;
+    this.file = join(root, LOCKFILE);
+    this.#draft = join(root, ".rho-lock.tmp");
   }
 
-  /** What it lists, by plugin, or `undefined` if there is none. */
-  read(): ReadonlyMap<string, Locked> | undefined {
-    let content: string;
+  #content(): string | undefined {
     try {
-      content = new TextDecoder().decode(readFileSync(join(this.#root, LOCKFILE)));
+      return new TextDecoder().decode(readFileSync(this.file));
     } catch (error) {
       // While a confined program runs, an empty folder can stand in the place of a protected name.
       if (codeOf(error) === "ENOENT" || codeOf(error) === "EISDIR") return undefined;
       throw invalid(messageOf(error));
     }
-    if (this.#known?.content !== content) this.#known = { content, plugins: parse(content) };
-    return this.#known.plugins;
   }
 
-  /** One writer at a time. The same builds give the same text, on any machine and in any folder. */
-  async write(builds: Lockable[]): Promise<void> {
-    const entries = builds.map((build): [string, Locked] => {
-      const entry = this.#entries.get(build) ?? lockEntry(build);
-      this.#entries.set(build, entry);
-      return [build.declaration.name, entry];
-    });
-    const content = `${JSON.stringify({ lockfileVersion: LOCKFILE_VERSION, plugins: sortedByKey(entries) }, null, 2)}\n`;
-    this.#known = { content, plugins: new Map(entries) };
-    // The temporary file has one name, so that this clears away what a killed writer left.
-    const temporary = join(this.#root, ".rho-lock.tmp");
-    rmSync(temporary, { force: true });
-    await writeAtomically(join(this.#root, LOCKFILE), content, false, undefined, temporary);
+  /** Returns the same object for as long as the text is the same. */
+  read(): Sides {
+    const content = this.#content();
+    if (content !== this.#known.content)
+      this.#known = { content, sides: content === undefined ? [] : parseSides(content) };
+    return this.#known.sides;
+  }
+
+  /** Whether it holds what was last read or written. */
+  isAsLastSeen(): boolean {
+    try {
+      return this.#content() === this.#known.content;
+    } catch {
+      return false;
+    }
+  }
+
+  /** One writer at a time. */
+  async write(plugins: ReadonlyMap<string, Locked>): Promise<void> {
+    const content = `${JSON.stringify({ lockfileVersion: LOCKFILE_VERSION, plugins: sortedByKey([...plugins]) }, null, 2)}\n`;
+    this.#known = { content, sides: [plugins] };
+    this.removeDraft();
+    await writeAtomically(this.file, content, false, undefined, this.#draft);
+  }
+
+  hasDraft(): boolean {
+    return existsSync(this.#draft);
+  }
+
+  /** Only for the one who may write. */
+  removeDraft(): void {
+    rmSync(this.#draft, { force: true });
   }
 }

@@ -29,6 +29,8 @@ export interface Package {
   name: string;
   version: string;
   integrity: string;
+  /** Where a build has several versions of the package: the entries that this one meets, like `glob@9.0.0 > minimatch`. */
+  usedBy?: string[];
 }
 
 /** A plugin's files as text, by path from the plugins folder. */

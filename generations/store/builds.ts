@@ -79,7 +79,13 @@ export class Builds {
     return id === undefined ? undefined : this.findAll([id]).get(id);
   }
 
-  /** The same, by id. One query for a thousand is much quicker than a thousand. */
+  /** The newest build that was made from this source, if one is still kept. */
+  findBySource(sourceHash: string): StoredBuild | undefined {
+    const sql = "SELECT id FROM builds WHERE source_hash = ? ORDER BY time DESC";
+    return this.find(this.#db.get<{ id: string }>(sql, sourceHash)?.id);
+  }
+
+  /** Builds by id, leaving out damaged ones. One query for a thousand is much quicker than a thousand. */
   findAll(ids: string[]): Map<string, StoredBuild> {
     const sql =
       "SELECT id, source_hash, bundle_hash, declaration FROM builds WHERE id IN (SELECT value FROM json_each(?))";

@@ -50,6 +50,8 @@ export const MIGRATIONS: readonly string[] = [
   CREATE TABLE replays (source_hash TEXT PRIMARY KEY, plugin TEXT NOT NULL, replay TEXT NOT NULL) STRICT;
   `,
   `
+  ALTER TABLE head DROP COLUMN locked_generation;
+
   -- Calls whose storage is committed while their undo log is still on disk. A recovery keeps their files.
   CREATE TABLE commits (id TEXT PRIMARY KEY) STRICT;
 

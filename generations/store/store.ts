@@ -15,8 +15,6 @@ export const DATABASE_FILE = "state.db";
 /** All that a call needs to know, as of one revision. */
 export interface Head extends State {
   readonly revision: number;
-  /** The generation that rho.lock was last written for. */
-  readonly lockedGeneration: number;
   readonly policy: Policy;
   readonly recording: boolean;
   readonly secrets: ReadonlyMap<string, string>;
@@ -28,7 +26,6 @@ export interface Head extends State {
 interface HeadRow {
   revision: number;
   generation: number;
-  locked_generation: number;
   safe_mode: string | null;
   policy: Policy;
   recording: number;
@@ -97,7 +94,6 @@ export class Store implements Disposable {
     return {
       revision: row.revision,
       generation: row.generation,
-      lockedGeneration: row.locked_generation,
       safeMode: row.safe_mode ?? undefined,
       policy: row.policy,
       recording: row.recording === 1,

@@ -1,4 +1,5 @@
 import { RhoError } from "../../kernel/errors.ts";
+import { findEntry } from "../../lockfile/lockfile.ts";
 import type { Build, Package } from "../../sandbox/build.ts";
 import type { Compiled, CompileOptions } from "../../sandbox/compile/compiler.ts";
 import type { Problem } from "../../sandbox/compile/problem.ts";
@@ -16,10 +17,10 @@ export function requireFolder(keeper: Keeper): Folder {
 }
 
 /** The versions that proposing would keep. */
-function pinnedFor(keeper: Keeper, plugin: string): Package[] | undefined {
+function pinnedFor(keeper: Keeper, { name: plugin, sourceHash }: Snapshot): Package[] | undefined {
   const active = keeper.buildOf(plugin)?.declaration.packages;
   try {
-    return keeper.lockfile.read()?.get(plugin)?.packages ?? active;
+    return findEntry(keeper.lockfile.read(), plugin, sourceHash)?.packages ?? active;
   } catch (error) {
     keeper.report("reading the versions of packages", error);
     return active;
@@ -47,7 +48,7 @@ export async function buildForTrial(
   const same = [slot.proposed?.build, slot.build].find((ref) => ref?.sourceHash === sourceHash);
   const stored = options.examples === false && same && !builds.needsCheck(same.id) ? builds.whole(same.id) : undefined;
   if (stored) return { build: stored };
-  const compiled = await (await keeper.compiler()).compile(found, { ...options, pinned: pinnedFor(keeper, plugin) });
+  const compiled = await (await keeper.compiler()).compile(found, { ...options, pinned: pinnedFor(keeper, found) });
   return "problems" in compiled ? placed(compiled.problems) : compiled;
 }
 

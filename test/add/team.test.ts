@@ -35,7 +35,7 @@ test("a teammate gets the same sources and packages, and must approve them too",
   expect(await mate.json("call", "padded")).toMatchObject({ ok: false, error: { code: "unknown_tool" } });
   await mate.approve(proposing);
   expect(await mate.json("call", "padded")).toEqual({ ok: true, output: "1.0.0" });
-  expect(lockOf(mate)).toBe(lockOf(author));
+  expect(git(mate.root, "status", "--porcelain")).toBe("");
 });
 
 const inLock = (change) => (at) => {

@@ -137,11 +137,10 @@ test("a running call finishes on its old build, and another rho sees the new one
   expect(await running).toEqual({ ok: true, output: "old" });
 });
 
-test("rho.lock is sorted, and follows the active generation", async () => {
+test("rho.lock is sorted, and lists what is in the folder, also what can't be proposed", async () => {
   await using rho = await startRho();
   const lock = () => readFileSync(join(rho.root, "rho.lock"), "utf8");
   await rho.install("b", "return 1;", { fields: 'permissions: { read: ["z/**", "a/**"], net: ["example.com"] },' });
-  const withB = lock();
   await rho.install("a", "return 1;", { fields: 'requires: { b: "^1.0.0" },' });
   const { plugins } = JSON.parse(lock());
   expect(Object.keys(plugins)).toEqual(["a", "b"]);
@@ -152,6 +151,5 @@ test("rho.lock is sorted, and follows the active generation", async () => {
   });
   rho.save("b.ts", plugin("b", "return 2;", { version: "2.0.0" }));
   expect((await rho.propose()).problems).toMatchObject([{ plugin: "b", code: "unmet_requirement" }]);
-  await rho.rollback();
-  expect(lock()).toBe(withB);
+  expect(JSON.parse(lock()).plugins.b.version).toBe("2.0.0");
 });

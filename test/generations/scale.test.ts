@@ -66,17 +66,16 @@ test("the lockfile is what is on disk, and not what was last written", async () 
   using at = project();
   const file = join(at.root, "rho.lock");
   const lockfile = new Lockfile(at.root);
-  const rest = { permissions: {}, limits: {}, gates: [], subscriptions: [], requires: {}, packages: [] };
   for (const version of ["1.0.0", "2.0.0"]) {
-    await lockfile.write([{ sourceHash: "h", declaration: { name: "a", version, ...rest } }]);
+    await lockfile.write(new Map([["a", { sourceHash: "h", version }]]));
     expect(lockfile.read()).toEqual(new Lockfile(at.root).read());
   }
   fs.writeFileSync(file, fs.readFileSync(file, "utf8").replace("2.0.0", "3.0.0"));
-  expect(lockfile.read().get("a").version).toBe("3.0.0");
+  expect(lockfile.read()[0].get("a").version).toBe("3.0.0");
   fs.writeFileSync(file, "{");
   for (let time = 0; time < 2; time++) expect(() => lockfile.read()).toThrow("not JSON");
   fs.rmSync(file);
-  expect(lockfile.read()).toBeUndefined();
+  expect(lockfile.read()).toEqual([]);
 });
 
 test("a type check sees nothing of the one before it, and nothing of this machine", async () => {

@@ -1,6 +1,7 @@
+import { isDeepStrictEqual } from "node:util";
 import pLimit from "p-limit";
 import semver from "semver";
-import type { Package } from "../../build.ts";
+import { byName, type Package } from "../../build.ts";
 import { formatBytes } from "../../limits.ts";
 import { isObject } from "../../validate.ts";
 import { Refusal } from "../problem.ts";
@@ -15,19 +16,23 @@ export interface Dependent {
   dependencies: Map<string, Chosen>;
 }
 
-export type Chosen = Release & Dependent;
+export type Chosen = Release & Dependent & { usedBy: string[] };
 
 /** `entry` is the one in the plugin's package.json that leads to it. */
 type Need = Wanted & { by: Dependent; entry: string };
 
 export const labelOf = ({ name, version }: Package): string => `${name}@${version}`;
 
+/** Names one entry of one package.json, the plugin's or a package's. */
+const labelOfNeed = ({ by, alias }: Need): string => `${by.trail.at(-1) ?? "package.json"} > ${alias}`;
+
 /** Boundary: project -> host. A pin only picks among the versions that a range allows, and can only fail a hash. */
 function parsePins(untrusted: unknown): Package[] {
   const isPin = (pin: unknown): pin is Package =>
     isObject(pin) &&
     [pin.name, pin.version, pin.integrity].every((field) => typeof field === "string") &&
-    semver.valid(String(pin.version)) === pin.version;
+    semver.valid(String(pin.version)) === pin.version &&
+    (pin.usedBy === undefined || Array.isArray(pin.usedBy));
   if (Array.isArray(untrusted) && untrusted.length <= MAX_PACKAGES.count && untrusted.every(isPin)) return untrusted;
   const problem = `The pinned packages must be ${MAX_PACKAGES.count} at most, each with a name, an exact version and an integrity.`;
   throw new Refusal({ code: "invalid_pin", message: `${problem} Restore rho.lock, or remove this plugin's entry.` });
@@ -51,6 +56,7 @@ class Graph {
   #count = 0;
   #bytes = 0;
 
+  /** Of the `pins` that fit a range, earlier ones are preferred. */
   constructor(cache: PackageCache, pins: Package[]) {
     this.#cache = cache;
     this.#pins = pins;
@@ -76,16 +82,24 @@ class Graph {
         throw blame(error, blamed, need.entry);
       }
       need.by.dependencies.set(need.alias, chosen);
+      chosen.usedBy.push(labelOfNeed(need));
     }
     return further;
   }
 
-  /** Pins come first, and then copies already chosen. A peer must share its copy, so for it the order is reversed. */
-  #prefer({ name, range, isPeer }: Need, known: Chosen[]): string | undefined {
+  /**
+   * The pin that names this need comes first, then other pins, and then copies already chosen. A peer must share its
+   * copy, so for it any copy already chosen comes before a pin that is not one.
+   */
+  #prefer(need: Need, known: Chosen[]): string | undefined {
     const fitting = (packages: Package[]): string[] =>
-      packages.filter((other) => other.name === name && fits(other.version, range)).map(({ version }) => version);
-    const [shared, pinned] = [fitting(known), semver.rsort(fitting(this.#pins))];
-    return shared.find((version) => isPeer || pinned.includes(version)) ?? pinned[0] ?? shared[0];
+      packages
+        .filter(({ name, version }) => name === need.name && fits(version, need.range))
+        .map(({ version }) => version);
+    const [shared, pinned] = [fitting(known), fitting(this.#pins)];
+    const [own] = fitting(this.#pins.filter(({ usedBy }) => usedBy?.includes(labelOfNeed(need))));
+    if (need.isPeer && shared.length > 0) return shared.find((version) => version === own) ?? shared[0];
+    return own ?? shared.find((version) => pinned.includes(version)) ?? pinned[0] ?? shared[0];
   }
 
   #add(release: Release, by: Dependent): Chosen {
@@ -100,19 +114,22 @@ class Graph {
     if (++this.#count > MAX_PACKAGES.count) throw overLimit(`${MAX_PACKAGES.count} packages`);
     if (this.#bytes > MAX_PACKAGES.downloadBytes)
       throw overLimit(`${formatBytes(MAX_PACKAGES.downloadBytes)} to download`);
-    const chosen = { ...release, trail: [...by.trail, label], dependencies: new Map() };
+    const chosen = { ...release, trail: [...by.trail, label], dependencies: new Map(), usedBy: [] };
     this.chosen.set(release.name, [...(this.chosen.get(release.name) ?? []), chosen]);
     return chosen;
   }
 }
 
-/** Chooses a version for all that the plugin needs, breadth first. For each name, the nearest copy is listed first. */
-export async function choosePackages(
-  wanted: Wanted[],
-  pinned: unknown,
-  cache: PackageCache,
-): Promise<{ plugin: Dependent; packages: Chosen[] }> {
-  const graph = new Graph(cache, parsePins(pinned));
+export interface Choice {
+  plugin: Dependent;
+  /** For each name, the nearest copy is listed first. */
+  packages: Chosen[];
+  /** Sorted. Given back as pins, these make the same choice on any machine. */
+  pins: Package[];
+}
+
+/** Chooses a version for all that the plugin needs, breadth first. */
+async function choose(wanted: Wanted[], graph: Graph): Promise<Choice> {
   const plugin: Dependent = { trail: [], dependencies: new Map() };
   const atOnce = pLimit(8);
   let needs: Need[] = wanted.map((entry) => ({ ...entry, by: plugin, entry: entry.alias }));
@@ -127,5 +144,24 @@ export async function choosePackages(
     needs = further.flatMap((more) => more ?? []);
   }
   const names = [...graph.chosen.keys()].sort();
-  return { plugin, packages: names.flatMap((name) => graph.chosen.get(name) ?? []) };
+  const packages = names.flatMap((name) => graph.chosen.get(name) ?? []);
+  const pins = packages.map(({ name, version, integrity, usedBy }) => {
+    const isOnlyVersion = graph.chosen.get(name)?.length === 1;
+    return isOnlyVersion ? { name, version, integrity } : { name, version, integrity, usedBy: usedBy.toSorted() };
+  });
+  return { plugin, packages, pins: pins.sort((a, b) => byName(a.name, b.name) || byName(a.version, b.version)) };
+}
+
+/** Chooses the plugin's packages, keeping what is pinned wherever package.json still allows it. */
+export async function choosePackages(wanted: Wanted[], pinned: unknown, cache: PackageCache): Promise<Choice> {
+  const pins = parsePins(pinned);
+  const newestFirst = pins.toSorted((a, b) => semver.rcompare(a.version, b.version));
+  const choice = await choose(wanted, new Graph(cache, newestFirst));
+  const isAmbiguous = pins.some(({ name, usedBy }, at) => !usedBy && pins[at - 1]?.name === name);
+  if (!isAmbiguous) return choice;
+  // A lockfile may list two versions without saying who uses which. The choice that uses every pin is the one meant.
+  const usesEveryPin = ({ pins: used }: Choice): boolean => isDeepStrictEqual(used.map(labelOf), pins.map(labelOf));
+  const exact = usesEveryPin(choice) ? choice : await choose(wanted, new Graph(cache, newestFirst.toReversed()));
+  if (!usesEveryPin(exact)) return choice;
+  return { ...exact, pins: exact.pins.map(({ name, version, integrity }) => ({ name, version, integrity })) };
 }

@@ -1,8 +1,8 @@
-import { byName, type Package } from "../../build.ts";
+import type { Package } from "../../build.ts";
 import { Refusal } from "../problem.ts";
 import { PLUGINS_ROOT, placeOfWord, type Snapshot } from "../snapshot.ts";
 import { PackageCache } from "./cache.ts";
-import { choosePackages, labelOf } from "./graph.ts";
+import { choosePackages } from "./graph.ts";
 import { Registry } from "./registry.ts";
 import { type Builds, PackageResolver } from "./resolver.ts";
 import { PackageTree } from "./tree.ts";
@@ -32,12 +32,10 @@ export async function install(snapshot: Snapshot, options: InstallOptions): Prom
     const wanted = wantedByPlugin(snapshot.sources[file] ?? "{}");
     if (wanted.length === 0) return undefined;
     const cache = new PackageCache(options.env, await Registry.ofUser(options.env, options.project, options.signal));
-    const { plugin, packages } = await choosePackages(wanted, options.pinned, cache);
+    const { plugin, packages, pins } = await choosePackages(wanted, options.pinned, cache);
     const tree = await PackageTree.unpack(PLUGINS_ROOT + snapshot.name, plugin, packages);
     return {
-      packages: packages
-        .map(({ name, version, integrity }) => ({ name, version, integrity }))
-        .sort((a, b) => byName(a.name, b.name) || byName(labelOf(a), labelOf(b))),
+      packages: pins,
       direct: new Set(plugin.dependencies.keys()),
       tree,
       resolver: (builds) => new PackageResolver(tree, builds),
