@@ -51,8 +51,8 @@ export class OverlaidFiles {
     return { value: effect.op === "fs.stat" ? stat : real };
   }
 
-  /** A link that the trial has removed or replaced is no longer followed. */
-  #locate(given: string, follow: boolean): string {
+  /** A link that the run has removed or replaced is no longer followed. */
+  locate(given: string, follow: boolean): string {
     const onDisk = this.#rules.locate(given, { follow });
     const absolute = resolve(this.#rules.disk, given);
     if (onDisk === absolute) return onDisk;
@@ -72,7 +72,7 @@ export class OverlaidFiles {
   }
 
   #locateVisible(given: string, follow: boolean): string {
-    const [rules, real] = [this.#rules, this.#locate(given, follow)];
+    const [rules, real] = [this.#rules, this.locate(given, follow)];
     if (rules.may("read", real)) return real;
     const onTheWay = rules.leadsTo("read", real) || rules.leadsTo("write", real);
     if (onTheWay && !this.#isNoFolder(real)) return real;
@@ -80,7 +80,7 @@ export class OverlaidFiles {
   }
 
   #locateChangeable(given: string): Entry {
-    const real = this.#locate(given, false);
+    const real = this.locate(given, false);
     requireChangeable(this.#rules, { real, kind: "directory" }, given);
     const entry = { real, kind: this.#overlay.get(real).stat.kind };
     requireChangeable(this.#rules, entry, given);
@@ -88,7 +88,7 @@ export class OverlaidFiles {
   }
 
   async #read({ path, text }: Of<"fs.read">): Promise<Answer> {
-    const [rules, real] = [this.#rules, this.#locate(path, true)];
+    const [rules, real] = [this.#rules, this.locate(path, true)];
     if (!rules.may("read", real) && !(rules.leadsTo("read", real) && this.#isFolder(real))) {
       throw rules.refusal("read", real, path);
     }
@@ -98,8 +98,13 @@ export class OverlaidFiles {
     return { payload: text ? bytes.toString() : bytes };
   }
 
-  #write({ path, append, exclusive }: Of<"fs.write">, content: Buffer): Answer {
-    const [overlay, real] = [this.#overlay, this.#locate(path, true)];
+  /** So that a folder which can't be changed is an error now, as on the disk, and not when the overlay is written. */
+  #requireRoomFor(real: string): void {
+    if (!this.#overlay.covers(dirname(real))) accessSync(dirname(real), constants.W_OK);
+  }
+
+  async #write({ path, append, exclusive }: Of<"fs.write">, content: Buffer): Promise<Answer> {
+    const [overlay, real] = [this.#overlay, this.locate(path, true)];
     this.#rules.require("write", real, path);
     overlay.requireFolder(dirname(real));
     const old = overlay.kindOf(real) ? overlay.get(real) : undefined;
@@ -107,12 +112,15 @@ export class OverlaidFiles {
     if (old?.stat.kind === "directory") throw fault("EISDIR");
     if (old && append && old.stat.kind !== "file") throw denied(`${path} is not a regular file.`);
     if (old?.base) accessSync(old.base, constants.W_OK);
+    if (!old || !append) this.#requireRoomFor(real);
     const fresh = newNode("file");
     const file = append && old ? old : fresh;
     const size = file.stat.size + content.length;
     if (size > MAX.fileBytes) throw fileTooLarge(path);
-    file.chunks.push(content);
-    overlay.set(real, { ...file, stat: { ...fresh.stat, size, mode: (old ?? fresh).stat.mode } });
+    file.chunks.push(await overlay.hold(content));
+    const stat = { ...fresh.stat, size, mode: constants.S_IFREG | ((old ?? fresh).stat.mode & 0o7777) };
+    const writtenBytes = (file.writtenBytes ?? 0) + content.length;
+    overlay.set(real, { ...file, stat, writtenBytes, hasOwnMode: old?.hasOwnMode });
     return {};
   }
 
@@ -135,12 +143,13 @@ export class OverlaidFiles {
     overlay.requireFolder(dirname(real));
     if (recursive && this.#isFolder(real)) return first;
     if (overlay.kindOf(real)) throw fault("EEXIST");
+    this.#requireRoomFor(real);
     overlay.set(real, newNode("directory"));
     return first ?? real;
   }
 
   #mkdir({ path, recursive }: Of<"fs.mkdir">): Answer {
-    const real = this.#locate(path, true);
+    const real = this.locate(path, true);
     if (!this.#rules.leadsTo("write", real)) throw this.#rules.refusal("write", real, path);
     const first = this.#makeFolder(real, recursive);
     return { value: (recursive && first) || null };
@@ -156,6 +165,7 @@ export class OverlaidFiles {
       const judged: string[] = [];
       await forEachPaced(overlay.walk(top), signal, (entry) => {
         requireChangeable(this.#rules, entry, join(path, relative(top.real, entry.real)));
+        this.#requireRoomFor(entry.real);
         judged.push(entry.real);
       });
       for (const real of judged) overlay.set(real, null);
@@ -167,7 +177,7 @@ export class OverlaidFiles {
 
   #rename(effect: Of<"fs.rename">): Answer {
     const overlay = this.#overlay;
-    const [top, target] = [this.#locateChangeable(effect.path), this.#locate(effect.to, false)];
+    const [top, target] = [this.#locateChangeable(effect.path), this.locate(effect.to, false)];
     requireMovable(this.#rules, effect, { top, target }, overlay.walk(top));
     overlay.requireFolder(dirname(target));
     if (target === top.real) return {};
@@ -175,6 +185,7 @@ export class OverlaidFiles {
     if (isWithin(target, top.real)) throw fault("ENOTEMPTY");
     if (top.kind !== "directory" && this.#isFolder(target)) throw fault("EISDIR");
     if (top.kind === "directory" && overlay.kindOf(target) && !overlay.isEmpty(target)) throw fault("ENOTEMPTY");
+    for (const real of [top.real, target]) this.#requireRoomFor(real);
     const moved = [...overlay.walk(top)].map(({ real }) => ({ real, node: overlay.get(real) }));
     for (const { real, node } of moved) {
       overlay.set(real, null);

@@ -69,6 +69,6 @@ export class TrialWorld implements AsyncDisposable {
   }
 
   async [Symbol.asyncDispose](): Promise<void> {
-    await this.#live?.end(false);
+    await this.#live?.close();
   }
 }
