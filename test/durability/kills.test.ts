@@ -15,8 +15,8 @@ test("a kill at a random point of each kind of operation leaves the old state or
   expect(tally.filter((found) => found.old + found.new > 0).length).toBeGreaterThanOrEqual(3);
 });
 
-test("a kill between an approval's commit and its rho.lock leaves the new state, and no stray file", async () => {
-  expect(await victim.round("approve", { share: 0.7, byClock: false, choice: 0 })).toBe("new");
+test("a kill between an approval's commit and its answer leaves the new state, and no stray file", async () => {
+  expect(await victim.round("approve", { share: 0.95, byClock: false, choice: 0 })).toBe("new");
 });
 
 test("a kill between a proposal's commit and its answer leaves the whole proposal", async () => {

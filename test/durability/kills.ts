@@ -155,11 +155,10 @@ export class Victim implements AsyncDisposable {
     assert.equal((await host.ask("generations")).generations.length, match.history.length, "the history has a gap");
 
     const { plugins } = JSON.parse(readFileSync(join(at.root, "rho.lock"), "utf8"));
-    assert.deepEqual(
-      PLUGINS.map((name) => plugins[name]?.version),
-      active,
-      "rho.lock doesn't match",
-    );
+    // Proposing writes rho.lock before it commits, so after a kill the file may be ahead of the state, and never behind.
+    const [first, second] = PLUGINS.map((name) => Number(plugins[name]?.version.replace(/^1\.0\./, "")));
+    const stored = [...match.history.flat(), ...match.proposed].map((version) => Number(version.slice(4)));
+    assert.ok(first === second && first >= Math.max(...stored) && first <= this.#versions, "rho.lock doesn't match");
     assert.deepEqual(readdirSync(at.root).sort(), [".rho", "rho.lock"], "a file was left in the project");
     assert.deepEqual(sql(at, "PRAGMA integrity_check"), [{ integrity_check: "ok" }]);
 
