@@ -11,10 +11,12 @@ import { ActiveGeneration } from "./active.ts";
 import type { Checkpointer } from "./checkpointer.ts";
 import type {} from "./events.ts";
 import type { Step } from "./lifecycle/state.ts";
+import { recoverSlot } from "./run/recover.ts";
 import type { StoredBuild } from "./store/builds.ts";
 import type { WriteOptions } from "./store/database.ts";
 import { Journal } from "./store/journal.ts";
 import type { Head, Store } from "./store/store.ts";
+import { Turns } from "./store/turns.ts";
 
 export interface KeeperOptions {
   ctx: Context;
@@ -47,6 +49,7 @@ export class Keeper implements AsyncDisposable {
   readonly reader: FolderReader;
   readonly unconfined: boolean;
   readonly checkpoint: Checkpointer;
+  readonly turns: Turns;
   readonly journal: Journal;
   readonly forcedSafe: boolean;
   #compiler: Promise<Compiler> | undefined;
@@ -63,6 +66,7 @@ export class Keeper implements AsyncDisposable {
     this.unconfined = unconfined;
     this.checkpoint = checkpoint;
     this.forcedSafe = safe;
+    this.turns = new Turns(store.folder, store.locks, (slot) => recoverSlot(this, slot));
     this.journal = new Journal(store, (error) => this.report("keeping logs and recorded calls", error));
   }
 
@@ -143,5 +147,6 @@ export class Keeper implements AsyncDisposable {
   async [Symbol.asyncDispose](): Promise<void> {
     await this.journal.flush();
     await (await this.#compiler)?.[Symbol.asyncDispose]();
+    this.turns[Symbol.dispose]();
   }
 }

@@ -1,6 +1,7 @@
 import { mkdirSync, readdirSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import type { Keeper } from "./keeper.ts";
+import { recoverAtStart } from "./run/recover.ts";
 import { explain } from "./store/database.ts";
 
 const DEATHS_TO_SAFE_MODE = 2;
@@ -11,6 +12,7 @@ const DEATHS_TO_SAFE_MODE = 2;
  */
 export async function launch(keeper: Keeper, load: () => void): Promise<void> {
   const { store } = keeper;
+  await recoverAtStart(keeper);
   const { generation, safeMode } = store.head;
   if (generation === 0 || safeMode || keeper.forcedSafe) return load();
   const folder = join(store.folder, "launches");

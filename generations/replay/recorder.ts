@@ -83,8 +83,8 @@ export class Recorder implements Effects {
     return asked;
   }
 
-  file(effect: FileEffect, payload: Payload = "", signal?: AbortSignal): Promise<Answer> {
-    const work = this.#inner.file(effect, payload, signal);
+  file(effect: FileEffect, payload: Payload = "", signal?: AbortSignal, wait?: OffTheClock): Promise<Answer> {
+    const work = this.#inner.file(effect, payload, signal, wait);
     if (this.#roomBytes < 0) return work;
     return this.#answered(askedOfFile(this.#root, effect), work, (answer) => {
       const path = pathIn(this.#root, effect.path);
@@ -97,8 +97,8 @@ export class Recorder implements Effects {
     });
   }
 
-  async fetch(request: HttpRequest, signal: AbortSignal): Promise<HttpResponse> {
-    const work = this.#inner.fetch(request, signal);
+  async fetch(request: HttpRequest, signal: AbortSignal, wait?: OffTheClock): Promise<HttpResponse> {
+    const work = this.#inner.fetch(request, signal, wait);
     if (!this.fits(sizeOf(request.body))) return work;
     const asked = this.#requested(askedOfServer(request), detailOfRequest(request));
     let value: RecordedResponse | undefined;

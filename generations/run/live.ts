@@ -20,9 +20,17 @@ import { MAX } from "../../sandbox/limits.ts";
 import type { Note, Payload } from "../../sandbox/protocol.ts";
 import type { Keeper } from "../keeper.ts";
 import { withoutSecrets } from "../store/storage.ts";
-import { StorageLease } from "./storage-lease.ts";
+import type { Waiting } from "./footprint.ts";
+import { Transaction } from "./transaction.ts";
+
+/** A request that changes nothing on its server, by the rules of HTTP. */
+const SAFE_METHODS = new Set(["GET", "HEAD"]);
+/** The built-in tools whose work is undone with their caller's. */
+const FILE_TOOLS = new Set(["read", "write", "edit", "grep", "find"]);
 
 export interface Occasion {
+  /** What a checkpoint calls the run, if not by its plugin's name. */
+  by?: string;
   /** The call that this run is, or that it gates. A subscriber has none. */
   call?: Call;
   isTool: boolean;
@@ -41,51 +49,108 @@ export function requireSecret(secrets: ReadonlyMap<string, string>, name: string
 /** The real world, for one run of an approved build. Whatever it needs is made on first use. */
 export class LiveEffects implements Effects {
   readonly plugin: Declaration;
-  readonly lease: StorageLease;
+  readonly transaction: Transaction;
   readonly #keeper: Keeper;
   readonly #occasion: Occasion;
   #rules: FileRules | undefined;
   #network: Network | undefined;
+  /** Programs and tools that are running. They work on the disk, so meanwhile each write goes there at once. */
+  #helpers = 0;
 
   constructor(keeper: Keeper, plugin: Declaration, occasion: Occasion) {
     this.plugin = plugin;
     this.#keeper = keeper;
     this.#occasion = occasion;
-    this.lease = new StorageLease(
-      keeper.store,
-      plugin.name,
-      occasion.callers.map(({ lease }) => lease),
-    );
+    const { call, isTool, callers, by = plugin.name } = occasion;
+    const caller = callers[0]?.transaction;
+    // What a gate has counted or noted stays, whatever becomes of the call, unless its storage is in use by that call.
+    const standsAlone =
+      !isTool && !callers.some((one) => one.plugin.name === plugin.name) && !caller?.storage.uses(plugin.name);
+    this.transaction = new Transaction(keeper, { by, call, caller, standsAlone });
   }
 
-  file(effect: FileEffect, payload?: Payload, signal?: AbortSignal): Promise<Answer> {
+  file(effect: FileEffect, payload?: Payload, signal?: AbortSignal, wait?: OffTheClock): Promise<Answer> {
     this.#rules ??= new FileRules(this.plugin, this.#keeper.sandbox.bounds);
-    return performFile(this.#rules, effect, payload, signal);
+    const [rules, { transaction }] = [this.#rules, this];
+    if (this.plugin.permissions.write.length === 0) return performFile(rules, effect, payload, signal);
+    return transaction.track(async () => {
+      const files = transaction.files ?? (await transaction.openFiles(rules));
+      const waiting = transaction.waiting(signal, wait);
+      const answer = await files.perform(effect, payload, waiting);
+      if (this.#helpers > 0) await files.flush(waiting);
+      return answer;
+    });
   }
 
-  fetch(request: HttpRequest, signal: AbortSignal): Promise<HttpResponse> {
+  async fetch(request: HttpRequest, signal: AbortSignal, wait?: OffTheClock): Promise<HttpResponse> {
+    const { transaction } = this;
+    await transaction.footprint.leave(SAFE_METHODS.has(request.method), transaction.waiting(signal, wait));
     this.#network ??= new Network(this.plugin, this.#keeper.store.lastHead.secrets);
     return this.#network.fetch(request, signal);
   }
 
-  async storage(
+  storage(
     effect: StorageEffect,
     payload: Payload | undefined,
     signal: AbortSignal,
     wait: OffTheClock,
   ): Promise<Answer> {
-    const draft = await this.lease.draft(signal, wait);
-    return draft.perform(...withoutSecrets(this.#keeper.store.lastHead.redactor, draft, effect, payload));
+    const { transaction } = this;
+    const { name } = this.plugin;
+    return transaction.track(async () => {
+      const clean = withoutSecrets(
+        this.#keeper.store.lastHead.redactor,
+        transaction.storage.draft(name),
+        effect,
+        payload,
+      );
+      return transaction.storage.perform(name, ...clean, transaction.waiting(signal, wait));
+    });
   }
 
-  async exec(command: Command, signal: AbortSignal, wait: OffTheClock): Promise<CommandResult> {
-    const { execForPlugin } = await import("../../sandbox/confine/exec.ts");
+  /** Runs a program or a tool, which finds this run's writes on the disk. */
+  #withHelper<T>(isRepeatable: boolean, waiting: Waiting, work: () => Promise<T>): Promise<T> {
+    const { transaction } = this;
+    const { offTheClock = (wait) => wait() } = waiting;
+    return transaction.track(async () => {
+      this.#helpers++;
+      try {
+        await transaction.footprint.leave(true, waiting);
+        await offTheClock(async () => transaction.files?.flush(waiting));
+        await transaction.footprint.leave(isRepeatable, waiting);
+        return await work();
+      } finally {
+        this.#helpers--;
+      }
+    });
+  }
+
+  /** Programs may write only under the `DIR/**` entries of the permission. */
+  #programRules(): FileRules | undefined {
+    const { permissions } = this.plugin;
+    const write = permissions.write.filter((glob) => /\*\*(?=$|[,}])/.test(glob));
+    const narrowed = { ...this.plugin, permissions: { ...permissions, write } };
+    return write.length > 0 ? new FileRules(narrowed, this.#keeper.sandbox.bounds) : undefined;
+  }
+
+  exec(command: Command, signal: AbortSignal, wait: OffTheClock): Promise<CommandResult> {
+    const { plugin, transaction } = this;
     const { sandbox, unconfined, store } = this.#keeper;
     const { call } = this.#occasion;
     const confirm = (question: string): Promise<boolean | undefined> => wait(async () => call?.ask(question, signal));
     const { bounds, env } = sandbox;
-    const result = await execForPlugin(command, { plugin: this.plugin, bounds, env, signal, unconfined, confirm });
-    return store.lastHead.redactor.json(result);
+    return this.#withHelper(false, transaction.waiting(signal, wait), async () => {
+      const { execForPlugin } = await import("../../sandbox/confine/exec.ts");
+      await using kept = new AsyncDisposableStack();
+      if (plugin.permissions.write.length > 0) {
+        const checkpoint = await wait(() => transaction.checkpoint());
+        kept.defer(() => wait(async () => checkpoint[Symbol.asyncDispose]()));
+      }
+      const rules = this.#programRules();
+      using _adopted = transaction.adoptChanges((real) => rules?.may("write", real) === true);
+      const result = await execForPlugin(command, { plugin, bounds, env, signal, unconfined, confirm });
+      return store.lastHead.redactor.json(result);
+    });
   }
 
   async tool(name: string, input: Json, signal: AbortSignal, wait: OffTheClock): Promise<Json> {
@@ -94,8 +159,18 @@ export class LiveEffects implements Effects {
     if (callers.length >= MAX.nesting) {
       throw denied(`Calls nest ${MAX.nesting} deep at most, and ${name} would be deeper.`, "Call it from higher up.");
     }
+    const { transaction } = this;
+    const { ctx, active } = this.#keeper;
     const ask: Call["ask"] = (question, asking) => wait(() => call.ask(question, asking));
-    const result = await this.#keeper.ctx.call(name, input, { parent: call, signal, ask });
+    // Another plugin says for itself when it does something lasting. Any other tool is taken to.
+    const canBeUndone =
+      FILE_TOOLS.has(name) ||
+      active.declarations.values().some(({ tools }) => tools.some((tool) => tool.name === name));
+    transaction.offTheClock = wait;
+    const result = await this.#withHelper(canBeUndone, transaction.waiting(signal, wait), () =>
+      ctx.call(name, input, { parent: call, signal, ask }),
+    );
+    if (!canBeUndone) transaction.files?.forgetChanged(() => true);
     if (result.ok) return result.output;
     throw errorOf(result.error);
   }
@@ -109,18 +184,16 @@ export class LiveEffects implements Effects {
   }
 
   note(note: Note): void {
+    if (this.transaction.footprint.conflict) return; // It would tell of errors that only rho caused.
     const { journal, store } = this.#keeper;
     const { name, version } = this.plugin;
     if (note.type === "log") journal.log(name, { time: Date.now(), version, level: note.level, text: note.text });
     else this.#occasion.call?.progress(store.lastHead.redactor.text(note.text));
   }
 
-  /** Commits storage if the run succeeded, and lets go of everything. */
-  async end(succeeded: boolean): Promise<void> {
-    try {
-      await this.lease.end(succeeded);
-    } finally {
-      await this.#network?.[Symbol.asyncDispose]();
-    }
+  /** Undoes whatever was not committed, and lets go of everything. */
+  async close(): Promise<void> {
+    await this.transaction.close();
+    await this.#network?.[Symbol.asyncDispose]();
   }
 }

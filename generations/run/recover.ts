@@ -41,3 +41,9 @@ export async function recoverSlot(keeper: Keeper, slot: number): Promise<void> {
     }
   }
 }
+
+export async function recoverAtStart(keeper: Keeper): Promise<void> {
+  for (const slot of new Set(pendingIds(keeper.store).map((id) => Number.parseInt(id, 10)))) {
+    await keeper.turns.clearIfDead(slot).catch((error) => keeper.report("looking for calls that were killed", error));
+  }
+}

@@ -1,5 +1,5 @@
 import type { Call } from "../../kernel/capability.ts";
-import { errorOf, failureOf, type Json, type Result, RhoError } from "../../kernel/errors.ts";
+import { errorOf, type Json, type Result, RhoError } from "../../kernel/errors.ts";
 import { denied } from "../../sandbox/host/effects.ts";
 import type { Outcome } from "../../sandbox/host/outcome.ts";
 import { newSeed } from "../../sandbox/host/sandbox.ts";
@@ -9,6 +9,7 @@ import type { CallRecord } from "../replay/record.ts";
 import { Recorder } from "../replay/recorder.ts";
 import type { StoredBuild } from "../store/builds.ts";
 import { RECORDS } from "../store/records.ts";
+import { runAllOrNothing } from "./attempts.ts";
 import { type Run, settle } from "./judge.ts";
 import { LiveEffects } from "./live.ts";
 import { runMending } from "./mend.ts";
@@ -58,18 +59,22 @@ export class Runner {
 
   async tool(build: StoredBuild, name: string, input: Json, call: Call): Promise<Json> {
     const keeper = this.#keeper;
-    const live = new LiveEffects(keeper, build.declaration, { call, isTool: true, callers: this.#callersOf(call) });
-    const recorder = keeper.store.lastHead.recording ? new Recorder(live, keeper.root, RECORDS.callBytes) : undefined;
-    const [time, startedAt] = [Date.now(), performance.now()];
-    const world: World = { seed: newSeed() };
-    this.#running.set(call, live);
-    const options = { approved: true, nested: call.parent !== undefined, signal: call.signal, world };
-    const outcome = await ended(
-      live,
-      await runMending(keeper, build, call.signal, (current) =>
+    const occasion = { by: name, call, isTool: true, callers: this.#callersOf(call) };
+    const startedAt = performance.now();
+    let time = Date.now();
+    let recorder: Recorder | undefined;
+    const world: World = { seed: newSeed(), region: keeper.sandbox.region };
+    const begin = (): LiveEffects => new LiveEffects(keeper, build.declaration, occasion);
+    const outcome = await runAllOrNothing(call.signal, begin, (live, holdsTurns) => {
+      this.#running.set(call, live);
+      live.transaction.standFor(call);
+      time = Date.now();
+      recorder = keeper.store.lastHead.recording ? new Recorder(live, keeper.root, RECORDS.callBytes) : undefined;
+      const options = { approved: true, nested: holdsTurns || call.parent !== undefined, signal: call.signal, world };
+      return runMending(keeper, build, call.signal, (current) =>
         keeper.sandbox.run(current, { type: "tool", name }, input, recorder ?? live, options),
-      ),
-    );
+      );
+    });
 
     const crashed = !outcome.ok && outcome.blame !== "none";
     const given = this.#given.get(call) ?? input;
@@ -100,15 +105,14 @@ export class Runner {
     call: Call | undefined,
     signal: AbortSignal,
   ): Promise<Outcome> {
-    const live = new LiveEffects(this.#keeper, build.declaration, {
-      call,
-      isTool: false,
-      callers: this.#callersOf(call),
+    const keeper = this.#keeper;
+    const by = `a ${job.type === "gate" ? "gate" : "subscriber"} of ${build.declaration.name}`;
+    const occasion = { by, call, isTool: false, callers: this.#callersOf(call) };
+    const begin = (): LiveEffects => new LiveEffects(keeper, build.declaration, occasion);
+    return runAllOrNothing(signal, begin, (live, holdsTurns) => {
+      const options = { approved: true, nested: holdsTurns || call?.parent !== undefined, signal };
+      return runMending(keeper, build, signal, (current) => keeper.sandbox.run(current, job, input, live, options));
     });
-    const options = { approved: true, nested: call?.parent !== undefined, signal };
-    const run = (current: StoredBuild): Promise<Outcome> =>
-      this.#keeper.sandbox.run(current, job, input, live, options);
-    return ended(live, await runMending(this.#keeper, build, signal, run));
   }
 
   /** Whatever keeps a gate from saying yes refuses the call. */
@@ -153,21 +157,12 @@ export class Runner {
   }
 }
 
-/** A call whose storage can't be committed has failed, and through no fault of the plugin's. */
-async function ended(live: LiveEffects, outcome: Outcome): Promise<Outcome> {
-  try {
-    await live.end(outcome.ok);
-    return outcome;
-  } catch (error) {
-    return { ok: false, error: failureOf(error, "state_unwritable"), blame: "none" };
-  }
-}
-
 /** Endings that came from outside the plugin, which another build can't be held to. */
 const CIRCUMSTANCES = new Set([
   "cancelled",
   "timeout",
   "busy",
+  "stale",
   "paused",
   "needs_rebuild",
   "too_large",

@@ -16,8 +16,8 @@ interface Change {
   stamps: string[];
 }
 
-/** The stamp of a file once it has been appended to, when its new time can't be known yet. */
-export const grownStamp = (ino: bigint, size: bigint): string => `${ino} ${size} `;
+/** Stands for any stamp of a file that is being appended to. */
+export const grownStamp = (ino: bigint): string => `${ino} `;
 
 /**
  * A top-level call's log is also a folder on disk, where each line is written before the step that it describes.
@@ -113,6 +113,11 @@ export class UndoLog {
     }
   }
 
+  /** Takes whatever is at a kept path now as the call's own work. */
+  adopt(real: string): void {
+    if (!this.isOwn(real)) this.expect(real, stampAt(real));
+  }
+
   /** Puts back each path that nobody else has changed since. It can be cut short at any point, and run again. */
   async undo(): Promise<void> {
     const isTopLevel = this.#chain.length === 1;
@@ -151,10 +156,15 @@ export class UndoLog {
     this.#isClosed = true;
   }
 
-  /** For a top-level call. Once the log's file is gone, the files stay as they are. */
-  async discard(): Promise<void> {
+  /** For a top-level call. From this moment, the files stay as they are. */
+  forget(): void {
     this.close();
     fs.rmSync(join(this.folder, LOG_FILE), { force: true });
+  }
+
+  /** The same, and removes the backups. */
+  async discard(): Promise<void> {
+    this.forget();
     await rm(this.folder, { recursive: true, force: true });
   }
 }

@@ -1,10 +1,8 @@
 import type { StorageEffect } from "../../sandbox/effect.ts";
 import type { Redactor } from "../../sandbox/host/secrets.ts";
-import type { StorageDraft, StorageView } from "../../sandbox/host/storage.ts";
+import { StorageDraft, type StorageView } from "../../sandbox/host/storage.ts";
 import type { Payload } from "../../sandbox/protocol.ts";
 import type { Database } from "./database.ts";
-
-export const COPIES_KEPT = 10;
 
 // Boundary: plugin -> database. A plugin can come by a secret's value in a file or its input, and storage is for good.
 /** The same request, with placeholders in its key and its value. A key that is older than the secret stays in reach. */
@@ -29,7 +27,7 @@ export class Storage {
     this.#db = db;
   }
 
-  /** It holds still only for whoever has the plugin's lock. */
+  /** A key holds still only for whoever has its turn. */
   view(plugin: string): StorageView {
     const db = this.#db;
     return {
@@ -42,55 +40,15 @@ export class Storage {
     };
   }
 
-  commit(plugin: string, draft: StorageDraft): Promise<void> {
+  /** Inside a transaction. The size is worked out here, since other calls may have written other keys meanwhile. */
+  write(plugin: string, writes: ReadonlyMap<string, string | undefined>): void {
     const db = this.#db;
-    return db.write(() => {
-      for (const [key, value] of draft.writes) {
-        if (value === undefined)
-          db.run("DELETE FROM storage WHERE plugin = ? AND key = ?", plugin, JSON.stringify(key));
-        else db.run("REPLACE INTO storage VALUES (?, ?, ?)", plugin, JSON.stringify(key), value);
-      }
-      db.run("REPLACE INTO storage_sizes VALUES (?, ?)", plugin, draft.bytes());
-    });
-  }
-
-  /** Inside the transaction that makes `generation`. */
-  keepCopy(plugin: string, generation: number): void {
-    this.#db.run(
-      `INSERT INTO storage_copies
-       SELECT ?1, ?2, ?3, json_group_array(json_array(key, value)) FROM storage WHERE plugin = ?1`,
-      plugin,
-      generation,
-      this.view(plugin).bytes(),
-    );
-  }
-
-  dropOldCopies(plugin: string): void {
-    this.#db.run(
-      `DELETE FROM storage_copies WHERE plugin = ?1 AND generation NOT IN
-       (SELECT generation FROM storage_copies WHERE plugin = ?1 ORDER BY generation DESC LIMIT ${COPIES_KEPT})`,
-      plugin,
-    );
-  }
-
-  hasCopy(plugin: string, generation: number): boolean {
-    const sql = "SELECT 1 FROM storage_copies WHERE plugin = ? AND generation = ?";
-    return this.#db.get(sql, plugin, generation) !== undefined;
-  }
-
-  /** Inside a transaction, with the plugin's lock. */
-  restoreCopy(plugin: string, generation: number): void {
-    const copy = "storage_copies.plugin = ? AND generation = ?";
-    this.#db.run("DELETE FROM storage WHERE plugin = ?", plugin);
-    this.#db.run(
-      `INSERT INTO storage SELECT plugin, value ->> 0, value ->> 1 FROM storage_copies, json_each(entries) WHERE ${copy}`,
-      plugin,
-      generation,
-    );
-    this.#db.run(
-      `REPLACE INTO storage_sizes SELECT plugin, bytes FROM storage_copies WHERE ${copy}`,
-      plugin,
-      generation,
-    );
+    const draft = new StorageDraft(this.view(plugin));
+    draft.writeAll(writes);
+    for (const [key, value] of writes) {
+      if (value === undefined) db.run("DELETE FROM storage WHERE plugin = ? AND key = ?", plugin, JSON.stringify(key));
+      else db.run("REPLACE INTO storage VALUES (?, ?, ?)", plugin, JSON.stringify(key), value);
+    }
+    db.run("REPLACE INTO storage_sizes VALUES (?, ?)", plugin, draft.bytes());
   }
 }

@@ -47,7 +47,7 @@ export class Broker {
     this.#plugin = plugin;
     this.#effects = effects;
     this.#offTheClock = offTheClock;
-    this.#requests = new Requests(plugin, effects);
+    this.#requests = new Requests(plugin, effects, offTheClock);
     setMaxListeners(0, this.#ended.signal);
   }
 
@@ -123,7 +123,7 @@ export class Broker {
       case "random":
         return { payload: this.#effects.random(effect.bytes) };
       default:
-        return this.#effects.file(effect, payload, signal);
+        return this.#effects.file(effect, payload, signal, this.#offTheClock);
     }
   }
 

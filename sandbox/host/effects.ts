@@ -37,9 +37,9 @@ export type OffTheClock = <T>(wait: () => Promise<T>) => Promise<T>;
  * Each `signal` aborts when the effect is cancelled, and at the end of the call at the latest.
  */
 export interface Effects {
-  file(effect: FileEffect, payload?: Payload, signal?: AbortSignal): Promise<Answer>;
+  file(effect: FileEffect, payload?: Payload, signal?: AbortSignal, offTheClock?: OffTheClock): Promise<Answer>;
   /** One request: the broker follows redirects. */
-  fetch(request: HttpRequest, signal: AbortSignal): Promise<HttpResponse>;
+  fetch(request: HttpRequest, signal: AbortSignal, offTheClock?: OffTheClock): Promise<HttpResponse>;
   storage(
     effect: StorageEffect,
     payload: Payload | undefined,

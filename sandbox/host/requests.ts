@@ -9,6 +9,7 @@ import {
   type Effects,
   type HttpRequest,
   type HttpResponse,
+  type OffTheClock,
   SystemError,
   tooLarge,
   undeclared,
@@ -49,10 +50,12 @@ function redirected(request: HttpRequest, status: number, to: URL): HttpRequest 
 export class Requests {
   readonly #plugin: Runnable["declaration"];
   readonly #effects: Effects;
+  readonly #offTheClock: OffTheClock | undefined;
   readonly #bodies = new Map<number, Body>();
   #lastBody = 0;
 
-  constructor(plugin: Runnable["declaration"], effects: Effects) {
+  constructor(plugin: Runnable["declaration"], effects: Effects, offTheClock?: OffTheClock) {
+    this.#offTheClock = offTheClock;
     this.#plugin = plugin;
     this.#effects = effects;
   }
@@ -84,7 +87,7 @@ export class Requests {
     let request: HttpRequest = { url: this.#allowed(URL.parse(first.url)).href, method, headers, body };
     for (let hops = 0; hops <= MAX.redirects; hops++) {
       const stop = new AbortController();
-      const response = await this.#effects.fetch(request, AbortSignal.any([signal, stop.signal]));
+      const response = await this.#effects.fetch(request, AbortSignal.any([signal, stop.signal]), this.#offTheClock);
       const location = REDIRECTS.has(response.status) ? headerOf(response, "location") : undefined;
       if (location === undefined || mode === "manual") {
         return { ...response, url: request.url, redirected: hops > 0, body: this.#open(response, request, stop) };

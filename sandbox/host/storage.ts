@@ -47,13 +47,19 @@ export class StorageDraft implements StorageView {
   }
 
   write(key: string, value: string | undefined): void {
-    const bytes = this.bytes() - bytesOf(key, this.get(key)) + bytesOf(key, value);
-    if (bytes > MAX.storageBytes && bytes > this.bytes()) {
+    this.writeAll(new Map([[key, value]]));
+  }
+
+  /** All of them, or none if together they would pass the limit. */
+  writeAll(writes: ReadonlyMap<string, string | undefined>): void {
+    let growth = 0;
+    for (const [key, value] of writes) growth += bytesOf(key, value) - bytesOf(key, this.get(key));
+    if (growth > 0 && this.bytes() + growth > MAX.storageBytes) {
       const problem = `This would take the plugin's storage over its limit of ${formatBytes(MAX.storageBytes)}.`;
       throw tooLarge(problem, "Delete keys that are no longer needed.");
     }
-    this.#bytes = bytes;
-    this.writes.set(key, value);
+    this.#bytes = this.bytes() + growth;
+    for (const [key, value] of writes) this.writes.set(key, value);
   }
 
   perform(effect: StorageEffect, payload?: Payload): Answer {

@@ -1,0 +1,131 @@
+// Writes an overlay's changes to the disk, entering each step in an undo log before it is taken.
+import * as fs from "node:fs";
+import { relative } from "node:path";
+import { getSystemErrorMessage, promisify } from "node:util";
+import { codeOf, RhoError } from "../../kernel/errors.ts";
+import { fault } from "../../sandbox/host/files.ts";
+import { forEachPaced } from "../../sandbox/host/folders.ts";
+import { pinEntry } from "../../sandbox/host/pinned.ts";
+import { KB } from "../../sandbox/limits.ts";
+import { bytesOf, type Chunk, type Overlay, type OwnFile } from "../trial/overlay.ts";
+import { addFolder, duplicate, removeEntry, replaceEntry } from "./backups.ts";
+import { ABSENT, FOLDER, stampAt, stampOf, statsAt } from "./file-versions.ts";
+import { grownStamp, type UndoLog } from "./undo-log.ts";
+
+const { O_WRONLY, O_APPEND, O_CREAT, O_EXCL, O_NOFOLLOW, O_NONBLOCK } = fs.constants;
+const SMALL_BYTES = 64 * KB;
+const writeAll = promisify(fs.writeFile);
+
+/** What the disk says when it is no longer as the call saw it. */
+const SIGNS_OF_CHANGE = new Set(["ENOENT", "EEXIST", "ENOTEMPTY", "ENOTDIR", "EISDIR", "ELOOP", "ESTALE"]);
+
+export interface ApplyOptions {
+  root: string;
+  log: UndoLog;
+  /** Nothing runs between this and the commit, so a backup may share its content with a file in the project. */
+  isLast: boolean;
+  signal?: AbortSignal;
+  /** Throws. */
+  changedByOthers(real: string): never;
+}
+
+interface Step {
+  real: string;
+  node: OwnFile | null;
+  found: fs.BigIntStats | undefined;
+}
+
+const isFolderNode = (node: OwnFile | null): boolean => node?.stat.kind === "directory";
+
+/** Leaves out what is on disk already. Folders come before what is in them. */
+export function stepsOf(overlay: Overlay): Step[] {
+  const steps = [...overlay.changes()].map(([real, node]) => ({ real, node, found: statsAt(real) }));
+  const isDone = ({ real, node, found }: Step): boolean => {
+    if (!node) return !found;
+    return isFolderNode(node) ? found?.isDirectory() === true : node.base === real && node.chunks.length === 0;
+  };
+  return steps.filter((step) => !isDone(step)).sort((a, b) => a.real.length - b.real.length);
+}
+
+async function writeChunks(path: string, flags: number, chunks: Chunk[], mode?: number): Promise<void> {
+  const fd = fs.openSync(path, O_WRONLY | O_APPEND | O_NOFOLLOW | O_NONBLOCK | flags);
+  using _open = { [Symbol.dispose]: () => fs.closeSync(fd) };
+  if (mode !== undefined) fs.fchmodSync(fd, mode & 0o777);
+  await forEachPaced(chunks, undefined, (chunk) => {
+    const bytes = bytesOf(chunk);
+    return bytes.length <= SMALL_BYTES ? fs.writeFileSync(fd, bytes) : writeAll(fd, bytes);
+  });
+}
+
+/** In place, since a program that logs to the file or follows it has it open. */
+async function append(log: UndoLog, real: string, { chunks }: OwnFile): Promise<void> {
+  const found = statsAt(real);
+  if (!found?.isFile()) throw fault("ESTALE");
+  log.expect(real, stampOf(found), grownStamp(found.ino));
+  using entry = pinEntry(real);
+  try {
+    await writeChunks(entry.path, 0, chunks);
+  } finally {
+    log.expect(real, stampAt(real));
+  }
+}
+
+export async function applySteps(steps: Step[], options: ApplyOptions): Promise<void> {
+  const { root, log, isLast, signal } = options;
+  const each = (some: Step[], take: (step: Step) => unknown): Promise<void> =>
+    forEachPaced(some, signal, async (step) => {
+      try {
+        await take(step);
+      } catch (error) {
+        if (SIGNS_OF_CHANGE.has(codeOf(error) ?? "")) options.changedByOthers(step.real);
+        const { errno } = error as NodeJS.ErrnoException;
+        if (!errno) throw error;
+        // Node's own message would name a descriptor or a temporary file.
+        const problem = `${relative(root, step.real)} can't be changed: ${getSystemErrorMessage(errno)} (${codeOf(error)}).`;
+        throw new RhoError("tool_error", { problem, remedy: "Fix that, then try again." });
+      }
+    });
+
+  // A moved file is taken from a backup, since its old place may be gone or filled by the time that it is needed.
+  const moved = new Map<string, string>();
+  await each(steps, async ({ real, node, found }) => {
+    if (stampAt(real) !== stampOf(found)) throw fault("ESTALE");
+    await log.keep(real, isLast || node?.base !== real);
+    if (node?.base === undefined || node.base === real || isFolderNode(node)) return;
+    const backup = await log.backUp(node.base, true);
+    if (backup.kind !== "file") throw fault("ESTALE");
+    moved.set(real, backup.kept);
+  });
+
+  const stampsNow = new Map(steps.map(({ real, found }) => [real, stampOf(found)]));
+  /** The last look before a step, so that an editor's save during a long commit isn't replaced. */
+  function announce(real: string, next: string): void {
+    const now = stampAt(real);
+    if (now !== stampsNow.get(real) && !(now === FOLDER && next === FOLDER)) throw fault("ESTALE");
+    log.expect(real, now, next);
+    stampsNow.set(real, next);
+  }
+
+  const inTheWay = steps.filter(({ node, found }) => found && (!node || found.isDirectory() !== isFolderNode(node)));
+  await each(inTheWay.reverse(), ({ real, found }) => {
+    announce(real, ABSENT);
+    removeEntry(real, found?.isDirectory() === true);
+  });
+
+  await each(steps, async ({ real, node }) => {
+    if (!node) return;
+    const mode = node.hasOwnMode ? node.stat.mode : undefined;
+    if (isFolderNode(node)) {
+      announce(real, FOLDER);
+      return addFolder(real, mode);
+    }
+    if (node.base === real) return append(log, real, node);
+    await replaceEntry(real, log.temporaryName, async (temporary) => {
+      const source = moved.get(real);
+      if (source) await duplicate(source, temporary, isLast && node.chunks.length === 0);
+      if (!source) await writeChunks(temporary, O_CREAT | O_EXCL, node.chunks, mode);
+      else if (node.chunks.length > 0) await writeChunks(temporary, 0, node.chunks);
+      announce(real, stampOf(fs.lstatSync(temporary, { bigint: true })));
+    });
+  });
+}

@@ -1,0 +1,50 @@
+// Runs a build until its writes can be committed, or it fails. Only a run that has done nothing lasting starts again.
+import { failureOf } from "../../kernel/errors.ts";
+import { cancelled } from "../../sandbox/host/effects.ts";
+import type { Outcome } from "../../sandbox/host/outcome.ts";
+import type { LiveEffects } from "./live.ts";
+
+/** Each new run first takes the turns that the earlier ones lacked, so nearly always the second is the last. */
+export const MAX_RUNS = 25;
+
+/** Endings that a consistent view of files and storage would not have changed, or that took too long to repeat. */
+const FINAL_CODES = new Set(["cancelled", "timeout", "memory", "busy"]);
+
+/** A call that can't be committed has failed, and through no fault of the plugin's. */
+const failed = (error: unknown, signal: AbortSignal): Outcome => ({
+  ok: false,
+  error: failureOf(signal.aborted ? cancelled() : error, "state_unwritable"),
+  blame: "none",
+});
+
+/**
+ * `begin` makes the world for one run. `run` is told whether that holds turns already: it must then not queue for a place
+ * behind calls that may be waiting for them.
+ */
+export async function runAllOrNothing(
+  signal: AbortSignal,
+  begin: () => LiveEffects,
+  run: (live: LiveEffects, holdsTurns: boolean) => Promise<Outcome>,
+): Promise<Outcome> {
+  let wanted: Set<string> | undefined;
+  for (let runs = 1; ; runs++) {
+    const live = begin();
+    const { transaction } = live;
+    const { footprint } = transaction;
+    try {
+      if (wanted) await footprint.takeFirst(wanted, transaction.waiting(signal));
+      const outcome = await run(live, wanted !== undefined);
+      footprint.requireAlive();
+      if (outcome.ok) await transaction.commit(signal);
+      else if (!FINAL_CODES.has(outcome.error.code)) transaction.checkReadings();
+      return outcome;
+    } catch (error) {
+      const { conflict, isRepeatable } = footprint;
+      if (!conflict?.isWorthRetrying || !isRepeatable || signal.aborted || runs === MAX_RUNS)
+        return failed(error, signal);
+      wanted = footprint.wanted;
+    } finally {
+      await live.close();
+    }
+  }
+}

@@ -1,0 +1,34 @@
+// Lets the built-in file tools take turns with plugins, and join the call of a plugin that calls them.
+import { existsSync } from "node:fs";
+import { dirname } from "node:path";
+import type { Call } from "../../kernel/capability.ts";
+import type { Keeper } from "../keeper.ts";
+import { fileName, stampAt } from "./file-versions.ts";
+import { Transaction } from "./transaction.ts";
+
+/** Waits until no other call is using the file. Change the file, and only then dispose the result. */
+export type TakeFileTurn = (real: string, call: Call) => Promise<AsyncDisposable>;
+
+export const fileTurns =
+  (keeper: Keeper): TakeFileTurn =>
+  async (real, call) => {
+    const caller = Transaction.callerOf(call);
+    const transaction = new Transaction(keeper, { by: "a file tool", call, caller });
+    const waiting = transaction.waiting(call.signal);
+    await using turn = new AsyncDisposableStack();
+    turn.defer(() => transaction.close());
+    await transaction.footprint.takeToWrite([fileName(keeper.root, real)], waiting);
+    if (!caller) return turn.move();
+
+    // If the plugin's call fails, this change is undone with the rest, and so are the folders made on the way.
+    const log = await caller.openUndoLog();
+    const paths = [real];
+    for (let folder = dirname(real); !existsSync(folder); folder = dirname(folder)) paths.push(folder);
+    for (const path of paths) await log.keep(path, false);
+    const stamps = paths.map(stampAt);
+    turn.defer(async () => {
+      for (const [index, path] of paths.entries()) if (stampAt(path) !== stamps[index]) log.adopt(path);
+      await transaction.footprint.handOver();
+    });
+    return turn.move();
+  };

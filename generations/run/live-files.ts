@@ -1,0 +1,206 @@
+// The files of a run that may write some: its changes, held in an overlay, and a note of what it read.
+import { basename, dirname, relative } from "node:path";
+import pLimit from "p-limit";
+import type { FileEffect } from "../../sandbox/effect.ts";
+import type { Answer } from "../../sandbox/host/effects.ts";
+import type { FileRules } from "../../sandbox/host/file-rules.ts";
+import { entriesOf } from "../../sandbox/host/folders.ts";
+import { isWithin } from "../../sandbox/paths.ts";
+import type { Payload } from "../../sandbox/protocol.ts";
+import { turnName } from "../store/turns.ts";
+import { OverlaidFiles } from "../trial/files.ts";
+import { Overlay } from "../trial/overlay.ts";
+import { applySteps, stepsOf } from "./apply.ts";
+import { ABSENT, fileName, stampAt, statsAt, watchForChange } from "./file-versions.ts";
+import type { Waiting } from "./footprint.ts";
+import { Spill } from "./spill.ts";
+import type { Transaction } from "./transaction.ts";
+
+function namesIn(folder: string): Set<string> {
+  try {
+    return new Set(entriesOf(folder).map(({ name }) => name));
+  } catch {
+    return new Set(); // It isn't there, or is no folder.
+  }
+}
+
+/** Only what the plugin may write is noted: nothing else can lose an update. */
+export class LiveFiles {
+  readonly #transaction: Transaction;
+  readonly #rules: FileRules;
+  readonly #spill: Spill;
+  readonly #overlay: Overlay;
+  readonly #files: OverlaidFiles;
+  readonly #inOrder = pLimit(1);
+  /** Appended to, and otherwise untouched. These need their turn only at the commit, whatever they hold by then. */
+  readonly #appended = new Set<string>();
+  /** Each noted path, and whether the run has read its content. */
+  readonly #noted = new Map<string, boolean>();
+  readonly #listed = new Map<string, Set<string>>();
+  /** A program or a tool has run, so reading a file again is how the run learns what that did. */
+  #hasHandedOver = false;
+
+  constructor(transaction: Transaction, rules: FileRules) {
+    this.#transaction = transaction;
+    this.#rules = rules;
+    this.#spill = new Spill(transaction.keeper.store.folder);
+    this.#overlay = new Overlay((bytes) => this.#spill.hold(bytes));
+    this.#files = new OverlaidFiles(rules, this.#overlay);
+  }
+
+  #name(real: string): string {
+    return fileName(this.#rules.disk, real);
+  }
+
+  perform(effect: FileEffect, payload: Payload | undefined, waiting: Waiting): Promise<Answer> {
+    return this.#inOrder(async () => {
+      await this.#prepare(effect, waiting);
+      try {
+        return await this.#files.perform(effect, payload, waiting.signal);
+      } finally {
+        // What is under a folder that was moved or removed.
+        for (const real of this.#overlay.takeTouched()) {
+          const isMadeFolder = effect.op === "fs.mkdir";
+          if (!isMadeFolder && !this.#noted.has(real) && !this.#appended.has(real)) this.#note(real);
+        }
+      }
+    });
+  }
+
+  /** Nothing for a path that the effect itself will refuse. */
+  #locate(given: string, follow: boolean): string | undefined {
+    try {
+      const real = this.#files.locate(given, follow);
+      return this.#rules.leadsTo("write", real) ? real : undefined;
+    } catch {
+      return undefined;
+    }
+  }
+
+  async #prepare(effect: FileEffect, waiting: Waiting): Promise<void> {
+    const moves = effect.op === "fs.remove" || effect.op === "fs.rename";
+    const follow = effect.op === "fs.stat" ? effect.follow : !moves;
+    const paths = effect.op === "fs.rename" ? [effect.path, effect.to] : [effect.path];
+    for (const real of paths.flatMap((path) => this.#locate(path, follow) ?? [])) {
+      const isFolder = this.#overlay.kindOf(real) === "directory";
+      if (moves) {
+        for (const file of this.#appended) if (isWithin(real, file)) await this.#read(file, false, waiting);
+        await this.#replace(real, waiting);
+      } else if (effect.op === "fs.list") await this.#list(real, waiting);
+      else if (effect.op === "fs.mkdir") {
+        if (!effect.recursive && !isFolder) await this.#replace(real, waiting);
+      } else if (isFolder || !this.#rules.may("write", real)) continue;
+      else if (effect.op !== "fs.write") await this.#read(real, effect.op === "fs.read", waiting);
+      else if (!effect.append || effect.exclusive) await this.#replace(real, waiting);
+      else if (!this.#noted.has(real)) this.#appended.add(real);
+    }
+  }
+
+  #note(real: string, isBlind = false): void {
+    const changed = watchForChange(real);
+    const hasChanged = (): boolean => changed() && !this.#transaction.undoLog?.isOwn(real);
+    this.#transaction.footprint.note(this.#name(real), { hasChanged, isBlind });
+    this.#noted.set(real, false);
+    if (this.#appended.delete(real)) this.#overlay.rebase(real);
+  }
+
+  async #read(real: string, isContent: boolean, waiting: Waiting): Promise<void> {
+    const isAgain = isContent && this.#hasHandedOver && !this.#overlay.covers(real);
+    if (!this.#noted.has(real) || isAgain) {
+      await this.#transaction.footprint.takeToRead(() => [this.#name(real)], waiting);
+      this.#note(real);
+    }
+    if (isContent && !this.#overlay.covers(real)) this.#noted.set(real, true);
+  }
+
+  /** It takes the turn at once, so that any later change is known to be a person's or another program's. */
+  async #replace(real: string, waiting: Waiting): Promise<void> {
+    if (this.#noted.has(real)) return;
+    const { footprint } = this.#transaction;
+    if (this.#listed.get(dirname(real))?.has(basename(real)) === false) {
+      // A list that lacked it has told the run that it is absent.
+      const hasChanged = (): boolean => stampAt(real) !== ABSENT && !this.#transaction.undoLog?.isOwn(real);
+      footprint.note(this.#name(real), { hasChanged }, false);
+      this.#noted.set(real, false);
+      this.#appended.delete(real);
+      return;
+    }
+    await footprint.takeToWrite([this.#name(real)], waiting);
+    this.#note(real, true);
+  }
+
+  #listName(folder: string): string {
+    return turnName("the list of files in", relative(this.#rules.disk, folder) || ".");
+  }
+
+  async #list(folder: string, waiting: Waiting): Promise<void> {
+    if (this.#listed.has(folder)) return;
+    const { footprint } = this.#transaction;
+    await footprint.takeToRead(() => [this.#listName(folder)], waiting);
+    const names = namesIn(folder);
+    this.#listed.set(folder, names);
+    const matters = (name: string): boolean => {
+      const real = `${folder}/${name}`;
+      return this.#rules.may("write", real) && !this.#transaction.undoLog?.isOwn(real);
+    };
+    const hasChanged = (): boolean => namesIn(folder).symmetricDifference(names).values().some(matters);
+    footprint.note(this.#listName(folder), { hasChanged, isList: true });
+  }
+
+  /** The names of the turns on what it has changed and not yet written to disk. A folder that it made needs none. */
+  written(): string[] {
+    const changed = [...this.#overlay.changes()].map(([real]) => real);
+    return changed.filter((real) => this.#noted.has(real) || this.#appended.has(real)).map((real) => this.#name(real));
+  }
+
+  get hasChanges(): boolean {
+    return this.#overlay.changes().some(() => true);
+  }
+
+  /** Writes the changes to disk, where the undo log can still take them back. `then` runs inside the same checkpoint. */
+  flush(waiting: Waiting, isLast = false, then?: () => Promise<void>): Promise<void> {
+    return this.#inOrder(async () => {
+      if (!this.hasChanges) return then?.();
+      const [transaction, written] = [this.#transaction, this.written()];
+      const { footprint } = transaction;
+      await footprint.takeToCommit(written, waiting);
+      footprint.check(written);
+      await using _kept = await transaction.checkpoint([...this.#overlay.changes()].map(([real]) => real));
+      const log = await transaction.openUndoLog();
+      for (const real of this.#appended) this.#overlay.rebase(real);
+      const steps = stepsOf(this.#overlay);
+      footprint.check(written); // The checkpoint took time.
+      const changedByOthers = (real: string): never => footprint.loseToChange(this.#name(real));
+      try {
+        await applySteps(steps, { root: this.#rules.disk, log, isLast, signal: waiting.signal, changedByOthers });
+        this.#overlay.clear();
+        this.#appended.clear();
+        await then?.();
+      } catch (error) {
+        await transaction.giveUp(error);
+        throw error;
+      }
+    });
+  }
+
+  /**
+   * After a program or a tool, which may have changed the paths that pass `mayHaveChanged`. The run may write over those,
+   * unless it had read one: then it has to read it again, since the change could as well be a person's.
+   */
+  forgetChanged(mayHaveChanged: (real: string) => boolean): void {
+    const { footprint } = this.#transaction;
+    this.#hasHandedOver = true;
+    for (const folder of this.#listed.keys()) footprint.forget(this.#listName(folder));
+    this.#listed.clear();
+    for (const [real, wasRead] of this.#noted) {
+      if (this.#overlay.covers(real) || !mayHaveChanged(real) || (wasRead && statsAt(real))) continue;
+      footprint.forget(this.#name(real));
+      this.#noted.delete(real);
+    }
+  }
+
+  /** Waits for the effect that is under way. */
+  close(): Promise<void> {
+    return this.#inOrder(() => this.#spill[Symbol.dispose]());
+  }
+}

@@ -1,0 +1,120 @@
+// One run's use of storage: its writes, held until the commit, and a note of all that it read.
+import { hash } from "node:crypto";
+import type { StorageEffect } from "../../sandbox/effect.ts";
+import type { Answer } from "../../sandbox/host/effects.ts";
+import { StorageDraft, type StorageView } from "../../sandbox/host/storage.ts";
+import type { Payload } from "../../sandbox/protocol.ts";
+import type { Store } from "../store/store.ts";
+import { turnName } from "../store/turns.ts";
+import type { Footprint, Waiting } from "./footprint.ts";
+
+/** The scope of the turns on a plugin's keys. */
+export const keysOf = (plugin: string): string => `${plugin}'s storage key`;
+
+const keyName = (plugin: string, key: string): string => turnName(keysOf(plugin), JSON.stringify(key));
+
+const listName = (plugin: string, prefix: string): string =>
+  turnName(`${plugin}'s list of storage keys that start with`, JSON.stringify(prefix));
+
+const SHORT_CHARS = 256;
+
+/** Stands for a value, without holding a long one in memory. */
+const digest = (value: string | undefined): string | undefined =>
+  value !== undefined && value.length > SHORT_CHARS ? hash("sha1", value) : value;
+
+export class LiveStorage {
+  readonly #store: Store;
+  readonly #footprint: Footprint;
+  readonly #caller: LiveStorage | undefined;
+  /** By plugin, since the writes of nested calls are among them. */
+  readonly #drafts = new Map<string, StorageDraft>();
+  readonly #listed = new Map<string, Set<string>>();
+
+  /** With a `caller`, it reads through that run's writes. */
+  constructor(store: Store, footprint: Footprint, caller: LiveStorage | undefined) {
+    this.#store = store;
+    this.#footprint = footprint;
+    this.#caller = caller;
+  }
+
+  #base(plugin: string): StorageView {
+    return this.#caller?.draft(plugin) ?? this.#store.storage.view(plugin);
+  }
+
+  draft(plugin: string): StorageDraft {
+    const draft = this.#drafts.get(plugin) ?? new StorageDraft(this.#base(plugin));
+    this.#drafts.set(plugin, draft);
+    return draft;
+  }
+
+  /** Whether this run, or one that it is nested in, has used that plugin's storage. */
+  uses(plugin: string): boolean {
+    return this.#drafts.has(plugin) || this.#caller?.uses(plugin) === true;
+  }
+
+  async perform(
+    plugin: string,
+    effect: StorageEffect,
+    payload: Payload | undefined,
+    waiting: Waiting,
+  ): Promise<Answer> {
+    const draft = this.draft(plugin);
+    if ("prefix" in effect) return this.#list(plugin, effect, waiting);
+    const { key } = effect;
+    const name = keyName(plugin, key);
+    if (draft.writes.has(key) || this.#footprint.has(name)) return draft.perform(effect, payload);
+    if (effect.op === "storage.get") {
+      await this.#footprint.takeToRead(() => [name], waiting);
+      const answer = draft.perform(effect);
+      this.#note(plugin, key, answer.payload as string | undefined);
+      return answer;
+    }
+    // A list that lacked the key has told the run that it is absent.
+    const wasAbsent = this.#listed.entries().some(([prefix, keys]) => key.startsWith(prefix) && !keys.has(key));
+    if (wasAbsent) this.#note(plugin, key, undefined, false);
+    return draft.perform(effect, payload);
+  }
+
+  #note(plugin: string, key: string, value: string | undefined, isCurrent = true): void {
+    const seen = digest(value);
+    const hasChanged = (): boolean => digest(this.#base(plugin).get(key)) !== seen;
+    this.#footprint.note(keyName(plugin, key), { hasChanged }, isCurrent);
+  }
+
+  async #list(plugin: string, effect: Extract<StorageEffect, { prefix: string }>, waiting: Waiting): Promise<Answer> {
+    const [footprint, base, draft] = [this.#footprint, this.#base(plugin), this.draft(plugin)];
+    const { prefix } = effect;
+    const name = listName(plugin, prefix);
+    const hasValues = effect.op === "storage.entries";
+    const findKeys = (): string[] => [...base.keys()].filter((key) => key.startsWith(prefix));
+    await footprint.takeToRead(() => [name], waiting);
+    if (hasValues) await footprint.takeToRead(() => findKeys().map((key) => keyName(plugin, key)), waiting);
+    return this.#store.db.read(() => {
+      const keys = new Set(findKeys());
+      if (!footprint.has(name)) {
+        this.#listed.set(prefix, keys);
+        footprint.note(name, {
+          isList: true,
+          hasChanged: () => new Set(findKeys()).symmetricDifference(keys).size > 0,
+        });
+      }
+      for (const key of hasValues ? keys : []) {
+        if (!draft.writes.has(key) && !footprint.has(keyName(plugin, key))) this.#note(plugin, key, base.get(key));
+      }
+      return draft.perform(effect);
+    });
+  }
+
+  /** The names of the turns on what it has written. */
+  written(): string[] {
+    return [...this.#drafts].flatMap(([plugin, { writes }]) => [...writes.keys()].map((key) => keyName(plugin, key)));
+  }
+
+  /** Writes into the caller's drafts, or else, inside a transaction, into the database. */
+  commit(): void {
+    for (const [plugin, { writes }] of this.#drafts) {
+      if (this.#caller) this.#caller.draft(plugin).writeAll(writes);
+      else if (writes.size > 0) this.#store.storage.write(plugin, writes);
+    }
+  }
+}

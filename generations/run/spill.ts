@@ -1,0 +1,52 @@
+import { randomUUID } from "node:crypto";
+import * as fs from "node:fs";
+import { join } from "node:path";
+import { promisify } from "node:util";
+import { MB } from "../../sandbox/limits.ts";
+import { explain } from "../store/database.ts";
+import type { Chunk } from "../trial/overlay.ts";
+
+const IN_MEMORY_BYTES = 4 * MB;
+const writeAll = promisify(fs.writeFile);
+
+/** Holds what a call has written until its commit: the first few megabytes in memory, and the rest in a file with no name. */
+export class Spill implements Disposable {
+  readonly #folder: string;
+  #memoryBytes = 0;
+  #fd: number | undefined;
+
+  constructor(folder: string) {
+    this.#folder = folder;
+  }
+
+  /** One at a time. */
+  async hold(bytes: Buffer): Promise<Chunk> {
+    const { length } = bytes;
+    if (this.#memoryBytes + length <= IN_MEMORY_BYTES) {
+      this.#memoryBytes += length;
+      return bytes;
+    }
+    const path = join(this.#folder, `spill-${randomUUID()}`);
+    try {
+      if (this.#fd === undefined) {
+        this.#fd = fs.openSync(path, "ax+", 0o600);
+        fs.unlinkSync(path);
+      }
+      const fd = this.#fd;
+      const start = fs.fstatSync(fd).size;
+      await writeAll(fd, bytes);
+      return () => {
+        const read = Buffer.allocUnsafe(length);
+        if (fs.readSync(fd, read, 0, length, start) !== length) throw new Error("A held write was cut short.");
+        return read;
+      };
+    } catch (error) {
+      throw explain(error, path);
+    }
+  }
+
+  [Symbol.dispose](): void {
+    if (this.#fd !== undefined) fs.closeSync(this.#fd);
+    this.#fd = undefined;
+  }
+}

@@ -1,0 +1,195 @@
+// Makes one run all or nothing. Its files go to disk under an undo log, then its storage is committed, and that commit
+// is the moment at which both count. A nested call's writes become its caller's, to be kept or undone with those.
+import { setTimeout as sleep } from "node:timers/promises";
+import type { Call } from "../../kernel/capability.ts";
+import { errorOf, failureOf } from "../../kernel/errors.ts";
+import type { OffTheClock } from "../../sandbox/host/effects.ts";
+import type { FileRules } from "../../sandbox/host/file-rules.ts";
+import type { Keeper } from "../keeper.ts";
+import { Footprint, type Waiting } from "./footprint.ts";
+import type { LiveFiles } from "./live-files.ts";
+import { LiveStorage } from "./live-storage.ts";
+import { markCommitted, newLogFolder } from "./recover.ts";
+import type { UndoLog } from "./undo-log.ts";
+
+/** How long an ended run waits for its programs and nested calls to stop, before it undoes its files regardless. */
+const STOP_MS = 10_000;
+
+export interface TransactionOptions {
+  /** What a checkpoint calls the run. */
+  by: string;
+  call?: Call;
+  /** The run that waits for this one. */
+  caller?: Transaction;
+  /** It commits by itself, although it has a caller. */
+  standsAlone?: boolean;
+}
+
+const running = new WeakMap<Call, Transaction>();
+
+export class Transaction {
+  readonly keeper: Keeper;
+  readonly footprint: Footprint;
+  readonly storage: LiveStorage;
+  /** Present once it, or a call nested in it, has changed a file on disk. */
+  undoLog: UndoLog | undefined;
+  /** Present once the run has used the files of a plugin that may write. */
+  files: LiveFiles | undefined;
+  /** Stops this run's clock, for as long as a nested call waits for a turn. */
+  offTheClock: OffTheClock | undefined;
+  readonly #options: TransactionOptions;
+  /** The run that its writes go to. */
+  readonly #heir: Transaction | undefined;
+  readonly #underWay = new Set<Promise<unknown>>();
+  #isCommitted = false;
+
+  constructor(keeper: Keeper, options: TransactionOptions) {
+    this.keeper = keeper;
+    this.#options = options;
+    this.#heir = options.standsAlone ? undefined : options.caller;
+    this.footprint = new Footprint(keeper.turns, options.caller?.footprint);
+    this.storage = new LiveStorage(keeper.store, this.footprint, this.#heir?.storage);
+  }
+
+  /** The transaction of the nearest plugin that waits for this call. */
+  static callerOf({ parent }: Call): Transaction | undefined {
+    return parent && (running.get(parent) ?? Transaction.callerOf(parent));
+  }
+
+  /** Makes it the caller of whatever this call calls. */
+  standFor(call: Call): void {
+    running.set(call, this);
+  }
+
+  /** Waiting for a turn is being queued, so it stops the clock of this run and of those that wait for it. */
+  waiting(signal: AbortSignal | undefined, own?: OffTheClock): Waiting {
+    const { caller } = this.#options;
+    const outer = caller?.waiting(signal, caller.offTheClock).offTheClock;
+    return { signal, offTheClock: own && outer ? (wait) => own(() => outer(wait)) : (own ?? outer) };
+  }
+
+  async openFiles(rules: FileRules): Promise<LiveFiles> {
+    const { LiveFiles } = await import("./live-files.ts");
+    this.files ??= new LiveFiles(this, rules);
+    return this.files;
+  }
+
+  async openUndoLog(): Promise<UndoLog> {
+    const { UndoLog } = await import("./undo-log.ts");
+    const place = (await this.#heir?.openUndoLog()) ?? newLogFolder(this.keeper.store, await this.footprint.owner());
+    this.undoLog ??= new UndoLog(place, this.keeper.root);
+    return this.undoLog;
+  }
+
+  checkpoint(paths?: readonly string[]): Promise<AsyncDisposable> {
+    const { by, call } = this.#options;
+    return this.keeper.checkpoint({ by, call, paths });
+  }
+
+  /**
+   * Stands around a program. What it does to a file that the call has written is undone with that write. Nothing can tell
+   * its changes from a person's in the same folder, so a checkpoint is kept before they are undone.
+   */
+  adoptChanges(mayWrite: (real: string) => boolean): Disposable {
+    const own = this.undoLog?.paths.filter((real) => mayWrite(real) && this.undoLog?.isOwn(real)) ?? [];
+    const adopt = (): void => {
+      for (const real of own) this.undoLog?.adopt(real);
+      this.files?.forgetChanged(mayWrite);
+    };
+    return { [Symbol.dispose]: adopt };
+  }
+
+  /** Does work that must have stopped before the run is committed or undone. */
+  async track<T>(work: () => Promise<T>): Promise<T> {
+    this.footprint.requireAlive();
+    const started = work();
+    this.#underWay.add(started);
+    try {
+      return await started;
+    } finally {
+      this.#underWay.delete(started);
+    }
+  }
+
+  async #untilStopped(): Promise<void> {
+    const stopped = new AbortController();
+    const patience = sleep(STOP_MS, undefined, { signal: stopped.signal }).catch(() => undefined);
+    await Promise.race([Promise.allSettled(this.#underWay), patience]);
+    stopped.abort();
+    this.#underWay.clear();
+  }
+
+  /** Throws if it can't. `footprint.conflict` then says whether a new run could. */
+  async commit(signal: AbortSignal): Promise<void> {
+    if (this.#underWay.size > 0) await this.#untilStopped();
+    const { footprint, storage, files } = this;
+    footprint.requireAlive();
+    const keys = storage.written();
+    if (keys.length === 0 && !files?.hasChanges && !this.undoLog) return this.checkReadings();
+    const waiting = this.waiting(signal);
+    await footprint.takeToCommit([...keys, ...(files?.written() ?? [])], waiting);
+    const finish = (): Promise<void> => this.#finish(keys, signal);
+    if (!files?.hasChanges) return finish();
+    footprint.check(keys);
+    await files.flush(waiting, !this.#heir, finish);
+  }
+
+  /** For a run that keeps nothing. It may have seen part of another call's commit, and is then worth starting again. */
+  checkReadings(): void {
+    if (this.footprint.readings > 1 && this.footprint.isRepeatable) this.footprint.check();
+  }
+
+  async #finish(keys: string[], signal: AbortSignal): Promise<void> {
+    const { footprint, storage, undoLog } = this;
+    const { store } = this.keeper;
+    signal.throwIfAborted();
+    if (this.#heir) {
+      footprint.check(keys);
+      await footprint.handOver();
+      storage.commit();
+    } else if (keys.length > 0) {
+      await store.db.write(() => {
+        footprint.check(keys);
+        storage.commit();
+        if (undoLog) markCommitted(store, undoLog.id);
+      });
+    } else undoLog?.forget();
+    this.#isCommitted = true;
+  }
+
+  /** For a run whose files were written only in part. They are put back, and it can no longer commit. */
+  async giveUp(error: unknown): Promise<void> {
+    this.footprint.conflict ??= { error: errorOf(failureOf(error, "cancelled")), isWorthRetrying: false };
+    await this.#undo();
+  }
+
+  /** A log that can't be undone stays on disk, for the next start to try again. */
+  async #undo(): Promise<void> {
+    const log = this.undoLog;
+    this.undoLog = undefined;
+    try {
+      await log?.undo();
+      if (!this.#heir) await log?.discard();
+    } catch (error) {
+      this.keeper.report(`undoing the file writes of ${this.#options.by}`, error);
+    } finally {
+      log?.close();
+    }
+  }
+
+  /** Undoes whatever was not committed, and ends its turns. It never rejects. */
+  async close(): Promise<void> {
+    if (this.#underWay.size > 0) await this.#untilStopped();
+    if (this.files) await this.files.close();
+    const { keeper, undoLog } = this;
+    if (undoLog && !this.#isCommitted) {
+      const report = (error: unknown): undefined => void keeper.report("keeping a checkpoint", error);
+      const kept = undoLog.paths.length > 0 ? await this.checkpoint(undoLog.paths).catch(report) : undefined;
+      await this.#undo();
+      await Promise.try(() => kept?.[Symbol.asyncDispose]()).catch(report);
+    } else if (undoLog && !this.#heir) {
+      await undoLog.discard().catch((error) => keeper.report("removing an undo log", error));
+    }
+    await this.footprint.release();
+  }
+}
