@@ -5,6 +5,7 @@ import type { ResolveAttachment } from "./attachments/given.ts";
 import type { ConsultSettings } from "./consult/question.ts";
 import type { CredentialStore } from "./credentials.ts";
 import type { ModelsFile } from "./models/entry.ts";
+import type { Redact } from "./redact.ts";
 import type { SessionPlace } from "./sessions/find.ts";
 
 export const SCRIPT_LABEL = "scripted model";
@@ -30,7 +31,7 @@ export interface ModelOptions {
   /** Stands in for a model, with no socket. */
   script?: Script;
   /** Applied to all text that is sent to a model, or streamed from one. */
-  redact?(text: string): string;
+  redact?: Redact;
   /** Where the end of a text starts to look like a secret that has yet to arrive whole, or else its length. */
   unfinishedSecretAt?(text: string): number;
 }
@@ -59,7 +60,7 @@ export interface AgentOptions extends ModelOptions, LoopOptions {
   /** The system prompt. It is fixed for the run. */
   instructions: string;
   /** Applied to all text that is sent to a model or kept on disk. */
-  redact?(text: string): string;
+  redact?: Redact;
   /** Without it, the conversation is kept only in memory. */
   sessions?: SessionPlace;
   /** Without it, the middle of a result that is too long is lost. */

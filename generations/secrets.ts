@@ -30,11 +30,15 @@ export async function setSecret({ store, journal, ctx }: Keeper, name: string, v
     );
   }
   await journal.flush();
+  let wasRecorded = false;
   await changeSecrets(
     store,
     (secrets) => secrets.set(name, value),
-    () => journal.forget(value),
+    () => {
+      wasRecorded = journal.forget(value);
+    },
   );
+  if (wasRecorded) await store.db.eraseDeleted();
   ctx.emit("secret.changed", { name, set: true });
 }
 

@@ -2,7 +2,7 @@ import { randomBytes, randomUUID } from "node:crypto";
 import * as fs from "node:fs";
 import { join } from "node:path";
 import { messageOf, RhoError } from "../../kernel/errors.ts";
-import { type Redact, redactJson } from "../redact.ts";
+import { type Redact, redactMessage } from "../redact.ts";
 import { fileName, type SessionPlace, sessionFiles } from "./find.ts";
 import { type Entry, type Header, parseSession, readSessionBytes, SESSION_VERSION } from "./format.ts";
 
@@ -144,7 +144,7 @@ export function openSession(place: SessionPlace, given: string | undefined, reda
   using owned = new DisposableStack();
   const lock = owned.use(isWritable(file) ? place.tryLock(`session ${id}`) : undefined);
   if (!lock) {
-    const entries = redactJson(read.entries, redact);
+    const entries = redactMessage(read.entries, redact);
     return { log: create(place, entries, file), entries, copiedFrom: id };
   }
   // Its last holder may have written more between the read and the lock.

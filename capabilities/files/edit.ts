@@ -123,7 +123,7 @@ export function edit(workspace: Workspace, { path, edits }: EditInput, call: Cal
     requireAnchors(path, view, lineEdits);
     const { text, spans, hasShifted } = applySplices(before, splices);
     if (text === before.text) return `${path} is already so. Nothing was changed.`;
-    requireNoStandIns(path, before, text, workspace.redact);
+    requireNoStandIns(path, before, text);
     const bytes = Buffer.from(before.bom + text);
     await workspace.save(real, bytes, call);
     workspace.tellDiff("edit", call, real, before.text, text);

@@ -17,6 +17,7 @@ import { readBytes } from "../../sandbox/host/files.ts";
 import { makeFolder } from "../../sandbox/host/folders.ts";
 import { pinEntry } from "../../sandbox/host/pinned.ts";
 import { formatBytes, MB } from "../../sandbox/limits.ts";
+import { requireNoPlaceholder } from "../../sandbox/secrets/placeholders.ts";
 import type { Lines } from "./lines.ts";
 import { Rules } from "./rules.ts";
 import { Served } from "./served.ts";
@@ -89,6 +90,7 @@ export class Workspace {
   /** Runs `work` while no other call, in any rho of this project, changes a file. */
   async changing<T>(path: string, call: Call, work: (real: string) => Promise<T>): Promise<T> {
     if (/\/\.?$/.test(path)) throw refused(`${path} names a folder.`, "Give a file's path.");
+    requireNoPlaceholder("The path", path, "Use a shell command, with a wildcard in its place.");
     return this.onDisk(path, call, async () => {
       using _turn = await this.#locks.take("file tools", call.signal);
       const real = await this.rules.toWrite(path, call.parent ? "plugin" : "agent");

@@ -37,7 +37,7 @@ export function write(workspace: Workspace, { path, content }: WriteInput, call:
   return workspace.changing(path, call, async (real) => {
     const existed = statSync(real, { throwIfNoEntry: false }) !== undefined;
     const before = new Lines(existed ? await workspace.bytes(real) : Buffer.alloc(0));
-    requireNoStandIns(path, before, content, workspace.redact);
+    requireNoStandIns(path, before, content);
     const bytes = Buffer.from(content);
     await workspace.save(real, bytes, call);
     const after = new Lines(bytes);

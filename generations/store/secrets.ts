@@ -2,6 +2,7 @@ import { readFileSync, renameSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { codeOf, RhoError } from "../../kernel/errors.ts";
 import { byName } from "../../sandbox/build.ts";
+import { syncFolder } from "../../sandbox/durable.ts";
 import { isObject } from "../../sandbox/validate.ts";
 import { explain } from "./database.ts";
 import type { Store } from "./store.ts";
@@ -45,6 +46,7 @@ export async function changeSecrets(
       writeFileSync(staged, JSON.stringify(sorted), { mode: 0o600, flush: true });
       await store.change(alongside);
       renameSync(staged, file);
+      syncFolder(store.folder);
     } finally {
       rmSync(staged, { force: true });
     }

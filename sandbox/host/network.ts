@@ -5,7 +5,15 @@ import type { Agent } from "undici";
 import { codeOf, messageOf, RhoError } from "../../kernel/errors.ts";
 import type { Runnable } from "../build.ts";
 import type { HeaderList } from "../effect.ts";
-import { allowsEndpoint, canonicalHost, endpointOf, formatEndpoint, isPrivateAddress } from "../permissions.ts";
+import {
+  allowsEndpoint,
+  canonicalHost,
+  type Endpoint,
+  endpointOf,
+  formatEndpoint,
+  isPrivateAddress,
+} from "../permissions.ts";
+import { isWordLike } from "../secrets/spellings.ts";
 import { cancelled, denied, type HttpRequest, type HttpResponse, SystemError } from "./effects.ts";
 import { placeholderFor, Redactor } from "./secrets.ts";
 
@@ -59,7 +67,8 @@ function isReadable(headers: { get(name: string): string | null }): boolean {
 export class Network implements AsyncDisposable {
   readonly #plugin: Runnable["declaration"];
   readonly #secrets: ReadonlyMap<string, string>;
-  readonly #redactor: Redactor;
+  /** By endpoint. */
+  readonly #redactors = new Map<string, Redactor>();
   readonly #resolve: Resolver;
   /** By port. Connections are the call's own: another plugin's could lead to an address that this one may not reach. */
   readonly #agents = new Map<number, Agent>();
@@ -68,14 +77,15 @@ export class Network implements AsyncDisposable {
   constructor(plugin: Runnable["declaration"], secrets: ReadonlyMap<string, string>, resolve = systemResolver) {
     this.#plugin = plugin;
     this.#secrets = secrets;
-    this.#redactor = new Redactor(secrets);
     this.#resolve = resolve;
   }
 
   async fetch(request: HttpRequest, signal: AbortSignal): Promise<HttpResponse> {
     const { default: undici } = await import("undici");
     signal.throwIfAborted();
-    const { port } = endpointOf(new URL(request.url));
+    const endpoint = endpointOf(new URL(request.url));
+    const { port } = endpoint;
+    const redactor = this.#redactorFor(endpoint);
     const dispatcher = this.#agents.get(port) ?? new undici.Agent(this.#agentOptions(port));
     this.#agents.set(port, dispatcher);
     const body = typeof request.body === "string" ? Buffer.from(request.body) : request.body;
@@ -83,15 +93,26 @@ export class Network implements AsyncDisposable {
       const { url, headers } = this.#withSecrets(request);
       const init = { method: request.method, headers, body, signal, dispatcher, redirect: "manual" as const };
       const { status, statusText, headers: replied, body: stream } = await undici.fetch(url, init);
-      if (stream && !this.#redactor.isEmpty && !isReadable(replied)) {
+      if (stream && !redactor.isEmpty && !isReadable(replied)) {
         await stream.cancel();
         throw denied("The response is in an encoding that rho can't search for secrets.", "Ask for gzip, br or none.");
       }
-      const head = this.#redactor.json({ status, statusText, headers: [...replied] });
-      return { ...head, body: stream ? this.#chunks(stream) : undefined };
+      const head = redactor.json({ status, statusText, headers: [...replied] });
+      return { ...head, body: stream ? this.#chunks(stream, redactor) : undefined };
     } catch (error) {
-      throw this.#failure(error);
+      throw this.#failure(error, redactor);
     }
+  }
+
+  /** A server that is never sent a word-like secret says that word only by chance, so its replies keep it. */
+  #redactorFor(endpoint: Endpoint): Redactor {
+    const key = formatEndpoint(endpoint);
+    const isSent = (name: string): boolean => allowsEndpoint(this.#plugin.permissions.secrets[name] ?? [], endpoint);
+    const redactor =
+      this.#redactors.get(key) ??
+      new Redactor([...this.#secrets].filter(([name, value]) => !isWordLike(value) || isSent(name)));
+    this.#redactors.set(key, redactor);
+    return redactor;
   }
 
   /** The call's deadline is the only timeout. */
@@ -99,19 +120,19 @@ export class Network implements AsyncDisposable {
     return { connect: { lookup: this.#lookupFor(port) }, headersTimeout: 0, bodyTimeout: 0 };
   }
 
-  async *#chunks(stream: AsyncIterable<Uint8Array>): AsyncGenerator<Uint8Array> {
+  async *#chunks(stream: AsyncIterable<Uint8Array>, redactor: Redactor): AsyncGenerator<Uint8Array> {
     try {
-      yield* this.#redactor.isEmpty ? stream : this.#redactor.stream(stream);
+      yield* redactor.isEmpty ? stream : redactor.stream(stream);
     } catch (error) {
-      throw this.#failure(error);
+      throw this.#failure(error, redactor);
     }
   }
 
-  #failure(error: unknown): Error {
+  #failure(error: unknown, redactor: Redactor): Error {
     const cause = error instanceof Error && error.cause instanceof Error ? error.cause : error;
     if (cause instanceof RhoError) return cause;
     const code = codeOf(cause) ?? "ERR_NETWORK";
-    return new SystemError({ code, message: this.#redactor.text(messageOf(cause) || code) });
+    return new SystemError({ code, message: redactor.text(messageOf(cause) || code) });
   }
 
   #lookupFor(port: number): LookupFunction {

@@ -1,0 +1,77 @@
+import { createCipheriv, createDecipheriv, createHmac, randomBytes } from "node:crypto";
+import { existsSync, readFileSync, renameSync, writeFileSync } from "node:fs";
+import { dirname, join } from "node:path";
+import { RhoError } from "../../kernel/errors.ts";
+import { syncFolder } from "../../sandbox/durable.ts";
+import type { Redactor } from "../../sandbox/host/secrets.ts";
+
+export const SEAL_FILE = "storage.key";
+
+/** No JSON text starts like this. */
+const PREFIX = "sealed:";
+const CIPHER = "aes-256-gcm";
+const KEY_BYTES = 32;
+const IV_BYTES = 12;
+const TAG_BYTES = 16;
+
+// Boundary: plugin -> database. A plugin can come by a secret in a file or its input. The database must not hold it,
+// and the plugin must get back what it stored, even after the secret has changed.
+/** Encrypts those keys and values of plugins' storage that hold a secret. Its own key is in a file beside the secrets. */
+export class Seal {
+  readonly #file: string;
+  readonly #redactor: () => Redactor;
+  #key: Buffer | undefined;
+
+  constructor(folder: string, redactor: () => Redactor) {
+    this.#file = join(folder, SEAL_FILE);
+    this.#redactor = redactor;
+  }
+
+  /** JSON text as the database should hold it. Call it inside a write transaction, so that one process makes the key. */
+  close(json: string): string {
+    if (this.#redactor().text(json) === json) return json;
+    return this.#encrypt(json, this.#findKey() ?? this.#makeKey());
+  }
+
+  /** The other form in which the database could hold this text, if anything was ever sealed. */
+  sealedForm(json: string): string | undefined {
+    const key = this.#findKey();
+    return key && this.#encrypt(json, key);
+  }
+
+  /** The JSON text that was stored. */
+  open(stored: string): string {
+    if (!stored.startsWith(PREFIX)) return stored;
+    const bytes = Buffer.from(stored.slice(PREFIX.length), "base64");
+    try {
+      const decipher = createDecipheriv(CIPHER, this.#findKey() ?? "", bytes.subarray(0, IV_BYTES));
+      decipher.setAuthTag(bytes.subarray(-TAG_BYTES));
+      return Buffer.concat([decipher.update(bytes.subarray(IV_BYTES, -TAG_BYTES)), decipher.final()]).toString();
+    } catch {
+      throw new RhoError("corrupt", {
+        problem: `An entry of this plugin's storage is encrypted, and ${this.#file} is missing or is not its key.`,
+        remedy: "Restore that file from the backup that state.db came from.",
+      });
+    }
+  }
+
+  /** The same text always gives the same result, so that a sealed storage key can be looked up. */
+  #encrypt(json: string, key: Buffer): string {
+    const iv = createHmac("sha256", key).update(json).digest().subarray(0, IV_BYTES);
+    const cipher = createCipheriv(CIPHER, key, iv);
+    return PREFIX + Buffer.concat([iv, cipher.update(json), cipher.final(), cipher.getAuthTag()]).toString("base64");
+  }
+
+  #findKey(): Buffer | undefined {
+    if (!this.#key && existsSync(this.#file)) this.#key = readFileSync(this.#file);
+    return this.#key;
+  }
+
+  #makeKey(): Buffer {
+    const key = randomBytes(KEY_BYTES);
+    writeFileSync(`${this.#file}.new`, key, { mode: 0o600, flush: true });
+    renameSync(`${this.#file}.new`, this.#file);
+    syncFolder(dirname(this.#file));
+    return key;
+  }
+}

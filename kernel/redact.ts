@@ -1,0 +1,48 @@
+// Which strings of a JSON value are structure, and which are text. A secret can be a plain word such as "output", and
+// replacing that word in a key or an enumeration would break whatever reads the value.
+
+/** Where a string stands: in the structure (a key, an enumeration, a name, a schema), or as the text of a field. */
+export type Position = "structure" | { field: string };
+
+export type RedactText = (text: string, position?: Position) => string;
+
+/** Fields of rho's messages under which everything is a user's, a model's or a plugin's. */
+const DATA_FIELDS = /^(input|output|arguments|value|details|stored|storage|headers|chunks|unread)$/;
+
+/** Fields of rho's messages whose text can be a single word. */
+const TEXT_FIELDS =
+  /^(text|content|message|errorMessage|prompt|instruction|thinking|summary|title|note|command|std(out|err)|statusText)$/;
+
+/** Fields that hold an enumeration or a name even in data, such as a view's blocks or a list of problems. */
+export const LABEL_FIELDS: RegExp = /^(type|kind|code|role|state|status|tool|fields)$/;
+
+const isName = (text: string): boolean => !/[\s@=]/.test(text);
+
+const isSchema = (value: object): boolean => "properties" in value && "type" in value && value.type === "object";
+
+type Area = "message" | "data" | "schema";
+
+function isStructure(text: string, field: string, area: Area): boolean {
+  if (area === "schema") return true;
+  if (area === "data") return LABEL_FIELDS.test(field) && isName(text);
+  return field === "description" || (isName(text) && !TEXT_FIELDS.test(field));
+}
+
+function walk(value: unknown, redact: RedactText, field: string, area: Area): unknown {
+  if (typeof value === "string") return redact(value, isStructure(value, field, area) ? "structure" : { field });
+  if (typeof value !== "object" || value === null) return value;
+  if (Array.isArray(value)) return value.map((item) => walk(item, redact, field, area));
+  const inner = isSchema(value) ? "schema" : area;
+  return Object.fromEntries(
+    Object.entries(value).map(([key, item]) => [
+      redact(key, isName(key) ? "structure" : undefined),
+      walk(item, redact, key, inner === "message" && DATA_FIELDS.test(key) ? "data" : inner),
+    ]),
+  );
+}
+
+/** Redacts each string and key of a tool's input or output. In JSON text, escapes could hide a secret. */
+export const redactJson = <T>(value: T, redact: RedactText): T => walk(value, redact, "", "data") as T;
+
+/** The same for one of rho's own messages: a result, an event, a record or a session's entry. A lone string is text. */
+export const redactMessage = <T>(value: T, redact: RedactText): T => walk(value, redact, "text", "message") as T;

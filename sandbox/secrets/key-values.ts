@@ -1,0 +1,124 @@
+// Picks the secrets out of a file of keys. Most of what such a file holds is plain configuration, such as `3000`,
+// `localhost` or a URL, and taking that out of output would mangle everything else that mentions it.
+import { basename } from "node:path";
+import { parseEnv } from "node:util";
+import type { Secret } from "../host/secrets.ts";
+import { isWordLike } from "./spellings.ts";
+
+const MIN_LABELLED_CHARS = 3;
+/** A shorter value is taken out only after its name. */
+const MIN_UNLABELLED_CHARS = 7;
+const MIN_RANDOM_CHARS = 12;
+
+const SECRET_NAME =
+  /KEY(?![A-RT-Z])|TOKEN|SECRET|PASSW|PASSPHRASE|CREDENTIAL|(^|_)(AUTH|SALT|PEPPER|PAT|PIN|PW|SIG)(_|$)|(PASS|PWD)(_|$)/;
+/** `TOKEN_TTL` and `KEY_PATH` describe a secret, and are none. */
+const DESCRIPTIVE_NAME =
+  /_(PATH|FILE|DIR|URL|URI|HOST|DOMAIN|PORT|NAME|USER|USERNAME|EMAIL|TYPE|MODE|PROVIDER|ALGORITHM|HEADER|PREFIX|ID|REGION|ISSUER|AUDIENCE|SCOPES?|TTL|IN|EXPIRY|TIMEOUT|LENGTH|ROUNDS|LIMIT)$|MAX_/;
+/** A switch, a path, or a reference to a variable or a command. */
+const PLAIN_VALUE =
+  /^(true|false|yes|no|on|off|null|none|undefined|[|>]-?|(\.{0,2}|~)(\/[a-z_.-]+)+\d*(\.\w+)?|\$\{?[A-Z_]+\}?|\$\(.*)$/i;
+
+/** `NAME=value`, `name: value` or `"name": "value"`, also in a comment, where old keys are often left. */
+const SETTING = /([\w.-]+)"?[ \t]*(?:=|:(?=[ \t"]))[ \t]*(.*)$/;
+const URLS = /[a-z][a-z\d+.-]{0,30}:\/\/[^\s"'`]+/gi;
+const PEM_BODY = /-----BEGIN [A-Z ]*PRIVATE KEY[A-Z ]*-----(.*?)-----END/gs;
+
+const escaped = (text: string): string => text.replace(/[^\w]/g, "\\$&");
+const count = (text: string, pattern: RegExp): number => text.match(pattern)?.length ?? 0;
+
+function isSecretName(name: string): boolean {
+  const words = name
+    .replace(/([a-z])([A-Z])/g, "$1_$2")
+    .replace(/\W/g, "_")
+    .toUpperCase();
+  return SECRET_NAME.test(words) && !DESCRIPTIVE_NAME.test(words);
+}
+
+/** Whether it looks generated, as `sk_live_4eC39HqLyjWD` does and `claude-sonnet-4-5-20250929` doesn't. */
+function looksRandom(value: string): boolean {
+  if (value.length < MIN_RANDOM_CHARS || /\s/.test(value)) return false;
+  const runs = value.match(/[a-z\d]{16,}/gi) ?? [];
+  return (
+    runs.some((run) => /[a-z]/i.test(run) && (count(run, /\d/g) > 2 || run.length >= 32)) ||
+    count(value, /\d[a-z]/gi) >= 3 ||
+    count(value, /[a-z][A-Z]/g) >= 5
+  );
+}
+
+/** A password such as "postgres" is also a user, an image and a folder, so it counts only after its label. */
+function* password(name: string, value: string, label: string): Generator<Secret> {
+  if (value.length < MIN_LABELLED_CHARS || PLAIN_VALUE.test(value)) return;
+  if (value.length >= MIN_UNLABELLED_CHARS && !isWordLike(value)) yield [name, value];
+  else yield [name, value, new RegExp(`${label}$`)];
+}
+
+const assignedTo = (name: string): string => `${escaped(name)}[\\\\"']*\\s*[=:]\\s*[\\\\"'\`]*`;
+
+function* inUrl(name: string, url: string): Generator<Secret> {
+  // Split by hand: the URL class re-encodes a password, and output has it as the file does.
+  const [, user = "", secret, rest = ""] = /:\/\/(?:([^:/@]*)(?::(?!\d+[/?])(.*))?@)?[^/?]*(.*)/.exec(url) ?? [];
+  if (looksRandom(user)) yield [name, user];
+  if (secret) {
+    const decoded = new URLSearchParams(`v=${secret.replace(/[+&]/g, encodeURIComponent)}`).get("v") ?? secret;
+    for (const form of new Set([secret, decoded])) yield* password(name, form, `//${escaped(user)}:`);
+  }
+  const [path = "", query = ""] = rest.split("?");
+  // A webhook's address is its key.
+  for (const step of path.split("/")) if (step.length >= 20 && looksRandom(step)) yield [name, step];
+  yield* inPairs(name, query);
+}
+
+/** A query, or a connection string such as `Server=db;Password=x`. */
+function* inPairs(name: string, text: string): Generator<Secret> {
+  for (const [, key = "", value = ""] of text.matchAll(/(?:^|[;& ])([\w-]+)=([^;& ]+)/g)) {
+    if (isSecretName(key)) yield* password(name, value, assignedTo(key));
+  }
+}
+
+function* inSetting(name: string, value: string): Generator<Secret> {
+  // The body of a private key and the parts of a URL are found in the file as a whole.
+  if (value.includes("-----BEGIN") || /^[\w+.:-]+:\/\//.test(value)) return;
+  for (const [, key = "", inner = ""] of value.matchAll(/"([\w-]+)"\s*:\s*"([^"]+)"/g)) yield* inSetting(key, inner);
+  const inside = [...inPairs(name, value)];
+  yield* inside;
+  // Output is read line by line, so each line of a value is a secret by itself.
+  for (const line of value.split("\n").map((part) => part.trim())) {
+    if (isSecretName(name)) yield* password(name, line, assignedTo(name));
+    else if (inside.length > 0 || /^[[{]/.test(line) || PLAIN_VALUE.test(line)) continue;
+    for (const word of line.split(/[\s,]+/))
+      if (looksRandom(word) && !/\.[a-z]{2,}(:\d+)?$/.test(word)) yield [name, word];
+  }
+}
+
+/** A value as the file spells it. A parser would stop at a `#` or at an escaped quote, and `cat` doesn't. */
+const asWritten = (text: string): string =>
+  /^(["'`])((?:\\.|.)*?)\1/.exec(text)?.[2] ?? text.replace(/\s+#.*|^["'`]/g, "");
+
+function* inLine(file: string, line: string): Generator<Secret> {
+  const [, setting, value] = SETTING.exec(line) ?? [];
+  const name = setting ?? file;
+  for (const [url] of line.matchAll(URLS)) yield* inUrl(name, url);
+  // The rest of git's configuration is names of branches and programs.
+  const isGitNoise = /^config/.test(file) && /^(merge|fetch|signingkey|path|worktree|.*-base)$/i.test(name);
+  if (value !== undefined && !isGitNoise) yield* inSetting(name, asWritten(value));
+  if (file === ".netrc") yield* password(file, /\bpassword\s+"?([^\s"]+)/.exec(line)?.[1] ?? "", 'password\\s+"?');
+  if (file === ".pgpass") {
+    const [, user = "", secret = ""] = /^(?:[^:]*:){3}([^:]*):(.*)/.exec(line) ?? [];
+    yield* password(file, secret, `:${escaped(user)}:`);
+  }
+}
+
+/** The secrets in the text of the file of keys at `path`, each under the name of its variable or of the file. */
+export function findSecrets(path: string, text: string): Secret[] {
+  const file = basename(path).toLowerCase();
+  if (/\.pub$|^(known_hosts|authorized_keys)/.test(file)) return [];
+  const keyLines = [...text.matchAll(PEM_BODY)].flatMap(([, body = ""]) => body.split(/\s|\\+[nr]/));
+  const variables = /^\.(env|dev\.vars)/.test(file) ? Object.entries(parseEnv(text)) : [];
+  const found: Secret[] = [
+    ...keyLines.filter((line) => /^[\w+/=]{8,}$/.test(line)).map((line): Secret => ["PRIVATE_KEY", line]),
+    ...variables.flatMap(([name, value = ""]) => (/^[\w.-]+$/.test(name) ? [...inSetting(name, value)] : [])),
+    ...text.split(/\r\n?|\n/).flatMap((line) => [...inLine(file, line.trim())]),
+  ];
+  return found.map(([name, ...rest]) => [name.replace(/^\W+|[^\w.-]/g, "").slice(0, 80) || "key", ...rest]);
+}
