@@ -15,11 +15,11 @@ export async function* deltasOf(
   for await (const event of stream) {
     if (event.type !== "text_delta" && event.type !== "thinking_delta") continue;
     const type = event.type === "text_delta" ? "agent.delta" : "agent.thinking";
-    if (held.text && held.type !== type) yield held;
-    const text = redact((held.type === type ? held.text : "") + event.delta);
+    if (held.text && held.type !== type) yield { ...held, text: redact(held.text) };
+    const text = (held.type === type ? held.text : "") + event.delta;
     const cut = unfinishedSecretAt(text);
     held = { type, text: text.slice(cut) };
-    if (cut > 0) yield { type, text: text.slice(0, cut) };
+    if (cut > 0) yield { type, text: redact(text.slice(0, cut)) };
   }
-  if (held.text) yield held;
+  if (held.text) yield { ...held, text: redact(held.text) };
 }

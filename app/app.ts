@@ -31,6 +31,7 @@ import { modelFor } from "./project-settings/model.ts";
 import type { Prompt } from "./project-settings/prompts.ts";
 import { NO_PROJECT_SETTINGS, type ProjectSettings, readProjectSettings } from "./project-settings/settings.ts";
 import { expandSlashCommand, slashCommands } from "./project-settings/slash-commands.ts";
+import { Redaction } from "./redaction.ts";
 import { type RuntimeOptions, runtimesOf } from "./runtimes.ts";
 import { budgetOf, readSettings } from "./settings.ts";
 import { shellFor } from "./shell.ts";
@@ -79,7 +80,7 @@ export class App implements AsyncDisposable {
   readonly shell: Shell;
   readonly servers: McpServers;
   readonly models: Models;
-  /** Takes the project's secrets and the models' keys out of text, or of any JSON value. */
+  /** Takes the project's secrets and keys, and the models' keys, out of text, or of any JSON value. */
   readonly redact: <T>(value: T) => T;
   /** Has `redact` take this value out too, from now on. */
   readonly keepSecret: (name: string, value: string) => void;
@@ -88,6 +89,7 @@ export class App implements AsyncDisposable {
   /** The names of those that were loaded, in order. */
   capabilities: string[] = [];
   readonly #kernel: Kernel;
+  readonly #redaction: Redaction;
   readonly #closing = new AbortController();
   readonly #running = new Set<Promise<unknown>>();
   /** Disposed last to first: the watcher, the capabilities, the keeper, the checkpoints, the sandbox and the store. */
@@ -103,9 +105,11 @@ export class App implements AsyncDisposable {
     this.accepted = new Accepted(project.state);
     this.#parts.use(store);
     const sandbox = this.#parts.use(new Sandbox(boundsOf(project, model.env), model.env));
-    this.redact = (value) => keys.redactor.json(store.lastHead.redactor.json(value));
+    this.#redaction = new Redaction(project.root, store, keys);
+    this.redact = this.#redaction.redact;
     this.keepSecret = (name, value) => keys.add(name, value);
     this.#kernel = new Kernel({ validate, ask, redact: this.redact });
+    this.#redaction.guardTools(this.#kernel.context("secrets"));
     this.ctx = this.#kernel.context("user");
     const ctx = this.#kernel.context("plugins");
     this.checkpoints = this.#parts.use(
@@ -162,8 +166,7 @@ export class App implements AsyncDisposable {
     const store = await Store.open(project.state);
     const app = new App(project, store, { model: chosen, keys, budget }, options);
     app.projectSettings = projectSettings;
-    const unfinishedSecretAt = (text: string): number =>
-      Math.min(keys.redactor.unfinishedAt(text), store.lastHead.redactor.unfinishedAt(text));
+    const unfinishedSecretAt = app.#redaction.unfinishedAt;
     try {
       noteRoot(project);
       if (onEvent) app.ctx.on("*", onEvent);

@@ -1,7 +1,7 @@
 import { type Credential, type CredentialStore, secretsOf } from "../agent/credentials.ts";
 import { MODELS_FILE, type ModelsFile } from "../agent/models/entry.ts";
 import { RhoError } from "../kernel/errors.ts";
-import { Redactor } from "../sandbox/host/secrets.ts";
+import type { Secret } from "../sandbox/host/secrets.ts";
 import { isObject } from "../sandbox/validate.ts";
 import { isCredential } from "./credentials.ts";
 
@@ -17,7 +17,7 @@ export class ModelKeys {
   /** The user's store. Whatever is read from it or written to it becomes known. */
   readonly store: CredentialStore;
   readonly #values = new Map<string, string>();
-  #redactor: Redactor | undefined;
+  #secrets: readonly Secret[] = [];
 
   constructor(store: CredentialStore) {
     const note = (name: string, credential: Credential): void => {
@@ -61,11 +61,10 @@ export class ModelKeys {
     const value = given?.trim() ?? "";
     if (value.length < MIN_KEY_CHARS || this.#values.values().some((known) => known === value)) return;
     this.#values.set(this.#values.has(source) ? `${source}-${this.#values.size}` : source, value);
-    this.#redactor = undefined;
+    this.#secrets = [...this.#values];
   }
 
-  get redactor(): Redactor {
-    this.#redactor ??= new Redactor(this.#values);
-    return this.#redactor;
+  get secrets(): readonly Secret[] {
+    return this.#secrets;
   }
 }

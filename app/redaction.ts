@@ -1,49 +1,91 @@
 import { isPluginOwner } from "../generations/register.ts";
 import type { Store } from "../generations/store/store.ts";
-import type { ToolWrapper } from "../kernel/capability.ts";
-import { type Position, redactMessage } from "../kernel/redact.ts";
-import type { Redactor } from "../sandbox/host/secrets.ts";
+import type { Context } from "../kernel/capability.ts";
+import type { Position } from "../kernel/redact.ts";
+import type { Secret } from "../sandbox/host/secrets.ts";
+import { requireRealCommand, requireRealInput } from "../sandbox/secrets/placeholders.ts";
 import { type ProjectKeys, projectKeys } from "../sandbox/secrets/project-keys.ts";
 import type { ModelKeys } from "./model-keys.ts";
 
-/** These read no file of keys, and run no program that could. */
-const CONTAINED = new Set(["files", "authoring", "loop-tools", "web"]);
+/** Their tools run no program that could print a file of keys, or say so when they do. */
+const CONTAINED = new Set(["files", "authoring", "loop-tools", "web", "images"]);
+
+/** What another runtime's own tools are called, where they can change a file. */
+const WRITING_TOOLS = new Set(["bash", "write", "edit"]);
+
+/** Progress comes in bursts of lines, and one search serves a burst. */
+const BURST_MS = 50;
 
 /** What every exit takes out: the values of `rho secret`, the models' keys, and the keys in the project's files. */
 export class Redaction {
   readonly #store: Store;
-  readonly #modelKeys: ModelKeys;
   readonly #projectKeys: ProjectKeys;
+  /** How many calls are running that may make a file of keys at any moment. */
+  #running = 0;
+  #searchedAt = 0;
+  #hasLooked = false;
 
   constructor(root: string, store: Store, modelKeys: ModelKeys) {
     this.#store = store;
-    this.#modelKeys = modelKeys;
     this.#projectKeys = projectKeys(root);
-  }
-
-  #redactors(): Redactor[] {
-    const all = [this.#store.lastHead.redactor, this.#modelKeys.redactor, this.#projectKeys.redactor];
-    return all.filter(({ isEmpty }) => !isEmpty);
+    let last: { ofModels?: unknown; ofProject?: unknown; all: Secret[] } = { all: [] };
+    store.otherSecrets = () => {
+      const [ofModels, ofProject] = [modelKeys.secrets, this.#projectKeys.secrets];
+      if (ofModels !== last.ofModels || ofProject !== last.ofProject) {
+        last = { ofModels, ofProject, all: [...ofModels, ...ofProject] };
+      }
+      return last.all;
+    };
   }
 
   /** Cleans text, or one of rho's messages. `position` says where a text stands, if it is part of a JSON value. */
   readonly redact = <T>(value: T, position?: Position): T => {
-    // A plugin's warm call passes only messages, so it never waits for a search.
-    if (typeof value === "string") this.#projectKeys.expireIfOld();
-    const redactors = this.#redactors();
-    if (redactors.length === 0) return value;
-    const clean = (text: string, at?: Position): string => redactors.reduce((out, one) => one.text(out, at), text);
-    return typeof value === "string" ? (clean(value, position) as T) : redactMessage(value, clean);
+    const { redactor } = this.#store.lastHead;
+    // A plugin's call passes only messages, and its effects say when to look.
+    if (typeof value !== "string") return redactor.json(value);
+    this.#lookAgain();
+    return redactor.text(value, position) as T;
   };
 
   /** Where the word starts from which the rest of `text` could still become a secret, or else its length. */
-  readonly unfinishedAt = (text: string): number =>
-    Math.min(text.length, ...this.#redactors().map((redactor) => redactor.unfinishedAt(text)));
+  readonly unfinishedAt = (text: string): number => this.#store.lastHead.redactor.unfinishedAt(text);
 
-  /** Has the project's keys looked up before a tool's result leaves. A plugin's effects see to that themselves. */
-  readonly aroundTools: ToolWrapper = (_action, { owner }, run) => {
-    if (isPluginOwner(owner)) return run();
-    const keys = this.#projectKeys;
-    return Promise.try(run).finally(() => (CONTAINED.has(owner) ? keys.expireIfOld() : keys.expire()));
-  };
+  /** Once for all the texts that are cleaned in one go, such as the lines of a file. */
+  #lookAgain(): void {
+    if (this.#hasLooked) return;
+    this.#hasLooked = true;
+    queueMicrotask(() => (this.#hasLooked = false));
+    if (this.#running === 0 || performance.now() - this.#searchedAt < BURST_MS) this.#projectKeys.doubt();
+    else this.#search();
+  }
+
+  #search(): void {
+    this.#projectKeys.search();
+    this.#searchedAt = performance.now();
+  }
+
+  /** Keeps the project's keys up to date around tools, and placeholders away from those that can't tell what they are. */
+  guardTools(ctx: Context): void {
+    ctx.gate("*", ({ tool, input }, { owner }) => {
+      if (isPluginOwner(owner) || CONTAINED.has(owner)) return;
+      if (owner === "shell") requireRealCommand(JSON.stringify(input));
+      else if (owner === "mcp" || WRITING_TOOLS.has(tool)) requireRealInput(input);
+      // Before as well as after: a command can print a file and then delete it.
+      this.#search();
+    });
+    ctx.wrap((_action, { owner }, run) => (isPluginOwner(owner) ? run() : this.#during(owner, run)));
+    ctx.on("trial.start", () => this.#search());
+  }
+
+  async #during(owner: string, run: () => unknown): Promise<unknown> {
+    const runsPrograms = owner === "shell" || owner === "mcp";
+    if (runsPrograms) this.#running++;
+    try {
+      return await run();
+    } finally {
+      if (runsPrograms) this.#running--;
+      if (CONTAINED.has(owner)) this.#projectKeys.doubt();
+      else this.#projectKeys.expire();
+    }
+  }
 }

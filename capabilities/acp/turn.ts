@@ -65,13 +65,13 @@ export class Turn implements Listener {
   #say(kind: Kind, piece: string): void {
     if (kind !== this.#held.kind) this.#release(this.#held.text.length);
     this.#saidTokens += tokensIn(piece);
-    this.#held = { kind, text: this.#options.redact(this.#held.text + piece) };
+    this.#held = { kind, text: this.#held.text + piece };
     this.#release(this.#options.unfinishedSecretAt(this.#held.text));
   }
 
   #release(chars: number): void {
     const { kind, text: whole } = this.#held;
-    const text = whole.slice(0, chars);
+    const text = this.#options.redact(whole.slice(0, chars));
     this.#held.text = whole.slice(chars);
     if (!text) return;
     this.#message = (this.#message ?? "") + (kind === "agent.delta" ? text : "");

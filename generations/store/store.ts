@@ -1,5 +1,6 @@
 import { join } from "node:path";
-import { Redactor } from "../../sandbox/host/secrets.ts";
+import { isDeepStrictEqual } from "node:util";
+import { noSecrets, Redactor, type SecretSource } from "../../sandbox/host/secrets.ts";
 import type { Policy } from "../lifecycle/policy.ts";
 import { type Cause, type Placement, type State, type Step, slotOf } from "../lifecycle/state.ts";
 import { Builds } from "./builds.ts";
@@ -18,6 +19,7 @@ export interface Head extends State {
   readonly policy: Policy;
   readonly recording: boolean;
   readonly secrets: ReadonlyMap<string, string>;
+  /** Takes out `secrets`, and the store's `otherSecrets`. */
   readonly redactor: Redactor;
   /** Plugins whose slots can't be read. Each has what the history knows of it. */
   readonly damaged: ReadonlySet<string>;
@@ -44,6 +46,8 @@ export class Store implements Disposable {
   readonly storage: Storage;
   readonly copies: StorageCopies;
   readonly locks: Locks;
+  /** Those that are not set with `rho secret`, and must be kept out of records and logs all the same. */
+  otherSecrets: SecretSource = noSecrets;
   #head: Head | undefined;
 
   private constructor(folder: string, db: Database) {
@@ -100,7 +104,10 @@ export class Store implements Disposable {
       slots,
       damaged,
       secrets,
-      redactor: new Redactor(secrets),
+      redactor:
+        known && isDeepStrictEqual(known.secrets, secrets)
+          ? known.redactor
+          : new Redactor(secrets, () => this.otherSecrets()),
     };
   }
 

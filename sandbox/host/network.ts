@@ -122,7 +122,7 @@ export class Network implements AsyncDisposable {
 
   async *#chunks(stream: AsyncIterable<Uint8Array>, redactor: Redactor): AsyncGenerator<Uint8Array> {
     try {
-      yield* redactor.isEmpty ? stream : redactor.stream(stream);
+      yield* redactor.stream(stream);
     } catch (error) {
       throw this.#failure(error, redactor);
     }

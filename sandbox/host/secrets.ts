@@ -26,6 +26,23 @@ function swapsFor([name, value, label]: Secret): Swap[] {
     .map((spelling) => ({ spelling, placeholder, isWord: spelling === trimmed && isWordLike(trimmed) }));
 }
 
+/** Says whether a spelling that was found at an offset of this text counts as its secret there. */
+const judgeIn =
+  (text: string, position?: Position) =>
+  ({ spelling, isWord, label }: Swap, at: number): boolean => {
+    const to = at + spelling.length;
+    if (isWord) {
+      // A number, such as a PIN under "code", names nothing.
+      if (position === "structure") return !label && spelling === text && /^\d+$/.test(text);
+      const before = text.slice(Math.max(0, at - CONTEXT_CHARS.before), at);
+      const after = text.slice(to, to + CONTEXT_CHARS.after);
+      const labelled = at === 0 && position ? `${position.field}=` : before;
+      if (label ? /^\w/.test(after) || !label.test(labelled) : !standsAlone(before, after)) return false;
+    }
+    // Text passes several exits, and a secret such as "secret" is part of every placeholder.
+    return !isInPlaceholder(text, at, to);
+  };
+
 /**
  * Swaps what starts from `from` and before `end`, in one pass. Returns the clean text from `from` on, and the offset
  * at which it ends.
@@ -37,18 +54,7 @@ function swapAll(
   from = 0,
   end = text.length,
 ): [string, number] {
-  const accepts = ({ spelling, isWord, label }: Swap, at: number): boolean => {
-    const to = at + spelling.length;
-    if (isWord) {
-      if (position === "structure") return false;
-      const before = text.slice(Math.max(0, at - CONTEXT_CHARS.before), at);
-      const after = text.slice(to, to + CONTEXT_CHARS.after);
-      const labelled = at === 0 && position ? `${position.field}=` : before;
-      if (label ? /^\w/.test(after) || !label.test(labelled) : !standsAlone(before, after)) return false;
-    }
-    // Text passes several exits, and a secret such as "secret" is part of every placeholder.
-    return !isInPlaceholder(text, at, to);
-  };
+  const accepts = judgeIn(text, position);
   let clean = "";
   let done = from;
   for (let found = finder.find(text, done, end, accepts); found; found = finder.find(text, done, end, accepts)) {
@@ -61,29 +67,41 @@ function swapAll(
 
 const latin1 = (data: string | Uint8Array): string => Buffer.from(data).toString("latin1");
 
+/** Gives secrets that come and go. It returns the same list for as long as they are the same. */
+export type SecretSource = () => readonly Secret[];
+
+const NONE: readonly Secret[] = [];
+export const noSecrets: SecretSource = () => NONE;
+
 /** Puts each secret's placeholder where its value stands. */
 export class Redactor {
-  readonly #secrets: Secret[];
+  readonly #fixed: Secret[];
+  readonly #source: SecretSource;
+  #changing = NONE;
   #inText: Finder<Swap> | undefined;
   #inBytes: Finder<Swap> | undefined;
 
-  constructor(secrets: Iterable<Secret>) {
-    this.#secrets = [...secrets].filter(([, value]) => value !== "");
+  constructor(secrets: Iterable<Secret>, source: SecretSource = noSecrets) {
+    this.#fixed = [...secrets].filter(([, value]) => value !== "");
+    this.#source = source;
   }
 
+  /** Every use starts here, which is when it asks its source. */
   get isEmpty(): boolean {
-    return this.#secrets.length === 0;
+    const changing = this.#source();
+    if (changing !== this.#changing) [this.#changing, this.#inText, this.#inBytes] = [changing, undefined, undefined];
+    return this.#fixed.length + changing.length === 0;
   }
 
   get #textFinder(): Finder<Swap> {
-    this.#inText ??= new Finder(this.#secrets.flatMap(swapsFor));
+    this.#inText ??= new Finder([...this.#fixed, ...this.#changing].flatMap(swapsFor));
     return this.#inText;
   }
 
   /** The same spellings, with a character for each byte. */
   get #byteFinder(): Finder<Swap> {
     this.#inBytes ??= new Finder(
-      this.#secrets.flatMap(swapsFor).flatMap((swap) => {
+      this.#textFinder.entries.flatMap((swap) => {
         const inUtf8 = { ...swap, spelling: latin1(swap.spelling) };
         // Headers travel as Latin-1, and may be repeated as they came.
         return inUtf8.spelling === swap.spelling || /[\u0100-\uffff]/.test(swap.spelling) ? [inUtf8] : [swap, inUtf8];
@@ -98,17 +116,23 @@ export class Redactor {
 
   /** Cleans one of rho's messages, and keeps its structure. Pass a tool's data inside one, as `{ input }`. */
   json<T>(value: T): T {
-    return this.isEmpty ? value : redactMessage(value, (text, position) => this.text(text, position));
+    if (this.isEmpty) return value;
+    const finder = this.#textFinder;
+    return redactMessage(value, (text, position) => swapAll(text, finder, position)[0]);
   }
 
-  /** Where the word starts from which the rest of `text` could still become a secret, or else its length. */
+  /**
+   * Where the word starts from which the rest of `text` could still become a secret, or else its length. It is never
+   * inside a secret, so what comes before it can be redacted by itself.
+   */
   unfinishedAt(text: string): number {
     if (this.isEmpty) return text.length;
-    const { entries, longestChars } = this.#textFinder;
-    for (let at = Math.max(0, text.length - longestChars); at < text.length; at++) {
+    const finder = this.#textFinder;
+    for (let at = Math.max(0, text.length - finder.longestChars); at < text.length; at++) {
       if (/[a-z\d]/i.test(text.charAt(at - 1))) continue;
       const rest = text.slice(at);
-      if (entries.some(({ spelling }) => spelling.startsWith(rest))) return at;
+      if (!finder.entries.some(({ spelling }) => spelling.startsWith(rest))) continue;
+      return finder.find(text, 0, at, ({ spelling }, start) => start + spelling.length > at)?.at ?? at;
     }
     return text.length;
   }
@@ -118,6 +142,7 @@ export class Redactor {
    * whether it looks like a secret's start, or a server of the plugin's could guess one letter by letter.
    */
   async *stream(chunks: AsyncIterable<Uint8Array>): AsyncGenerator<Uint8Array> {
+    if (this.isEmpty) return yield* chunks;
     const finder = this.#byteFinder;
     const heldChars = finder.longestChars + CONTEXT_CHARS.after;
     const spansLines = finder.entries.some(({ spelling }) => spelling.includes("\n"));

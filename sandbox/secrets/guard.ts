@@ -2,52 +2,60 @@
 // placeholders in them, and a placeholder must not end up in a file in place of the real text.
 import { readFileSync, statSync } from "node:fs";
 import { resolve } from "node:path";
-import type { FileEffect } from "../effect.ts";
+import type { CommandResult, FileEffect } from "../effect.ts";
 import type { Command } from "../host/effects.ts";
 import type { FileRules } from "../host/file-rules.ts";
+import { Redactor } from "../host/secrets.ts";
 import { MAX } from "../limits.ts";
 import { realPath } from "../paths.ts";
 import type { Permissions } from "../permissions.ts";
 import type { Payload } from "../protocol.ts";
-import { requireNoPlaceholder } from "./placeholders.ts";
+import { findNewPlaceholder, requireNoPlaceholder } from "./placeholders.ts";
 import { projectKeys } from "./project-keys.ts";
+import { isWordLike } from "./spellings.ts";
 
 const REMEDY =
   "Write only text that holds no secret, or take the text from a file with node:fs, which gives it as it is.";
 
-function readIfSmall(path: string): Uint8Array | string {
+function readIfSmall(path: string): string {
   const stats = statSync(path, { throwIfNoEntry: false });
-  return stats?.isFile() && stats.size <= MAX.fileBytes ? readFileSync(path) : "";
+  return stats?.isFile() && stats.size <= MAX.fileBytes ? readFileSync(path, "utf8") : "";
 }
 
-/** Call it before a file effect. It refuses to write a placeholder, and learns the keys of a file that is read. */
-export function guardFileEffect(rules: FileRules, effect: FileEffect, payload: Payload = ""): void {
+/**
+ * Call it before a file effect. It refuses to write a placeholder, and learns the keys of a file that is read.
+ * A gate or a subscriber is told of calls with placeholders in them, and may log those. For one of them, pass the
+ * `redactor`: it is refused only where the text would replace a file that holds a secret.
+ */
+export function guardFileEffect(
+  rules: FileRules,
+  effect: FileEffect,
+  payload: Payload = "",
+  redactor?: Redactor,
+): void {
   const path = resolve(rules.disk, effect.path);
-  if (effect.op === "fs.read") {
-    projectKeys(rules.disk).noteRead(path);
-    return;
-  }
-  if (effect.op === "fs.rename") {
-    projectKeys(rules.disk).noteRead(path);
-    requireNoPlaceholder("The new path", effect.to, REMEDY);
-  }
+  if (effect.op === "fs.read" || effect.op === "fs.rename") projectKeys(rules.disk).noteRead(path);
+  if (effect.op === "fs.rename") requireNoPlaceholder("The new path", effect.to, REMEDY);
   if (effect.op === "fs.write" || effect.op === "fs.mkdir") requireNoPlaceholder("The path", effect.path, REMEDY);
-  if (effect.op !== "fs.write") return;
-  const before = (): Uint8Array | string =>
-    !effect.append && rules.may("read", realPath(path)) ? readIfSmall(path) : "";
-  requireNoPlaceholder(`The text for ${effect.path}`, payload, REMEDY, before);
+  if (effect.op !== "fs.write" || !findNewPlaceholder(payload)) return;
+  const before = !effect.append && rules.may("write", realPath(path)) ? readIfSmall(path) : "";
+  if (redactor?.text(before) === before) return;
+  requireNoPlaceholder(`The text for ${effect.path}`, payload, REMEDY, () => before);
 }
 
-/** Runs a plugin's program. One that may write files is given no placeholder, and any may have printed a key. */
-export async function guardProgram<T>(
-  root: string,
+/**
+ * Runs a plugin's program. One that may write files is given no placeholder, and any may have printed a key.
+ * A program is never given a secret, so it prints a word-like one only by chance, and the plugin gets that word.
+ */
+export async function guardProgram(
+  { root, secrets }: { root: string; secrets: ReadonlyMap<string, string> },
   { write }: Permissions,
   { args, stdin = "" }: Command,
-  run: () => Promise<T>,
-): Promise<T> {
+  run: () => Promise<CommandResult>,
+): Promise<CommandResult> {
   if (write.length > 0) for (const part of [...args, stdin]) requireNoPlaceholder("The program's input", part, REMEDY);
   try {
-    return await run();
+    return new Redactor([...secrets].filter(([, value]) => !isWordLike(value))).json(await run());
   } finally {
     projectKeys(root).expire();
   }

@@ -3,26 +3,45 @@
 import { basename } from "node:path";
 import { parseEnv } from "node:util";
 import type { Secret } from "../host/secrets.ts";
+import { isKeyFile } from "../key-files.ts";
 import { isWordLike } from "./spellings.ts";
 
 const MIN_LABELLED_CHARS = 3;
 /** A shorter value is taken out only after its name. */
 const MIN_UNLABELLED_CHARS = 7;
 const MIN_RANDOM_CHARS = 12;
+const MIN_OWN_WORD_CHARS = 8;
 
 const SECRET_NAME =
   /KEY(?![A-RT-Z])|TOKEN|SECRET|PASSW|PASSPHRASE|CREDENTIAL|(^|_)(AUTH|SALT|PEPPER|PAT|PIN|PW|SIG)(_|$)|(PASS|PWD)(_|$)/;
 /** `TOKEN_TTL` and `KEY_PATH` describe a secret, and are none. */
 const DESCRIPTIVE_NAME =
-  /_(PATH|FILE|DIR|URL|URI|HOST|DOMAIN|PORT|NAME|USER|USERNAME|EMAIL|TYPE|MODE|PROVIDER|ALGORITHM|HEADER|PREFIX|ID|REGION|ISSUER|AUDIENCE|SCOPES?|TTL|IN|EXPIRY|TIMEOUT|LENGTH|ROUNDS|LIMIT)$|MAX_/;
+  /_(PATH|FILE|DIR|URL|URI|HOST|DOMAIN|PORT|NAME|USER|USERNAME|EMAIL|TYPE|MODE|PROVIDER|ALGORITHM|HEADER|PREFIX|(?<!ACCESS_KEY_)ID|REGION|ISSUER|AUDIENCE|SCOPES?|TTL|IN|EXPIRY|TIMEOUT|LENGTH|ROUNDS|LIMIT)$|MAX_|(SORT|PARTITION|CACHE|ROUTING|FOREIGN|OBJECT)_KEY/;
 /** A switch, a path, or a reference to a variable or a command. */
 const PLAIN_VALUE =
   /^(true|false|yes|no|on|off|null|none|undefined|[|>]-?|(\.{0,2}|~)(\/[a-z_.-]+)+\d*(\.\w+)?|\$\{?[A-Z_]+\}?|\$\(.*)$/i;
+
+/** How well-known issuers start their tokens. */
+const TOKEN_PREFIX =
+  /^((sk|rk|gh[pousr]|github_pat|glpat|xox[a-z]|whsec|hf)[-_][\w-]{12}|A[KS]IA[A-Z\d]{16}|eyJ[\w-]{12})/;
+/** Passwords that nobody chose, and that are ordinary words in output. */
+const STOCK_PASSWORD =
+  /^(password|postgres(ql)?|change_?-?me|development|production|localhost|database|rabbitmq|wordpress|keycloak|minioadmin|placeholder|required|optional|disabled|\d+)$/i;
 
 /** `NAME=value`, `name: value` or `"name": "value"`, also in a comment, where old keys are often left. */
 const SETTING = /([\w.-]+)"?[ \t]*(?:=|:(?=[ \t"]))[ \t]*(.*)$/;
 const URLS = /[a-z][a-z\d+.-]{0,30}:\/\/[^\s"'`]+/gi;
 const PEM_BODY = /-----BEGIN [A-Z ]*PRIVATE KEY[A-Z ]*-----(.*?)-----END/gs;
+
+const PEM_FILE = /\.(pem|key)$|^id_(rsa|ecdsa|ed25519)$/;
+/** The agent may read and change these, unlike `.env`, but is not shown their keys. */
+const OTHER_FILE = /\.env$|^(secrets?|credentials)\.(json|ya?ml|toml)$|^service[-_]?account.*\.json$/;
+
+/** Whether keys are looked for in a file of this name, in whatever folder it is. */
+export function mayHoldKeys(name: string): boolean {
+  if (name.startsWith(".")) return isKeyFile(name);
+  return PEM_FILE.test(name) || (OTHER_FILE.test(name) && !/example|sample|template/.test(name));
+}
 
 const escaped = (text: string): string => text.replace(/[^\w]/g, "\\$&");
 const count = (text: string, pattern: RegExp): number => text.match(pattern)?.length ?? 0;
@@ -40,6 +59,7 @@ function looksRandom(value: string): boolean {
   if (value.length < MIN_RANDOM_CHARS || /\s/.test(value)) return false;
   const runs = value.match(/[a-z\d]{16,}/gi) ?? [];
   return (
+    TOKEN_PREFIX.test(value) ||
     runs.some((run) => /[a-z]/i.test(run) && (count(run, /\d/g) > 2 || run.length >= 32)) ||
     count(value, /\d[a-z]/gi) >= 3 ||
     count(value, /[a-z][A-Z]/g) >= 5
@@ -49,8 +69,10 @@ function looksRandom(value: string): boolean {
 /** A password such as "postgres" is also a user, an image and a folder, so it counts only after its label. */
 function* password(name: string, value: string, label: string): Generator<Secret> {
   if (value.length < MIN_LABELLED_CHARS || PLAIN_VALUE.test(value)) return;
-  if (value.length >= MIN_UNLABELLED_CHARS && !isWordLike(value)) yield [name, value];
-  else yield [name, value, new RegExp(`${label}$`)];
+  if (value.length >= MIN_UNLABELLED_CHARS && !isWordLike(value)) return yield [name, value];
+  yield [name, value, new RegExp(`${label}$`)];
+  const isChosen = value.length >= MIN_OWN_WORD_CHARS && !STOCK_PASSWORD.test(value);
+  if (isChosen && /PASS|PWD|SECRET|TOKEN|API_?KEY|UR[LI]$/i.test(name)) yield [name, value];
 }
 
 const assignedTo = (name: string): string => `${escaped(name)}[\\\\"']*\\s*[=:]\\s*[\\\\"'\`]*`;
@@ -97,7 +119,8 @@ const asWritten = (text: string): string =>
 
 function* inLine(file: string, line: string): Generator<Secret> {
   const [, setting, value] = SETTING.exec(line) ?? [];
-  const name = setting ?? file;
+  // In a comment, "API key: see the dashboard" is prose.
+  const name = setting === undefined || /^#[^=]*$/.test(line) ? file : setting;
   for (const [url] of line.matchAll(URLS)) yield* inUrl(name, url);
   // The rest of git's configuration is names of branches and programs.
   const isGitNoise = /^config/.test(file) && /^(merge|fetch|signingkey|path|worktree|.*-base)$/i.test(name);
@@ -114,11 +137,20 @@ export function findSecrets(path: string, text: string): Secret[] {
   const file = basename(path).toLowerCase();
   if (/\.pub$|^(known_hosts|authorized_keys)/.test(file)) return [];
   const keyLines = [...text.matchAll(PEM_BODY)].flatMap(([, body = ""]) => body.split(/\s|\\+[nr]/));
-  const variables = /^\.(env|dev\.vars)/.test(file) ? Object.entries(parseEnv(text)) : [];
+  const variables = /^\.(env|dev\.vars)|\.env$/.test(file) ? Object.entries(parseEnv(text)) : [];
+  const lines = PEM_FILE.test(file) ? [] : text.split(/\r\n?|\n/);
   const found: Secret[] = [
     ...keyLines.filter((line) => /^[\w+/=]{8,}$/.test(line)).map((line): Secret => ["PRIVATE_KEY", line]),
     ...variables.flatMap(([name, value = ""]) => (/^[\w.-]+$/.test(name) ? [...inSetting(name, value)] : [])),
-    ...text.split(/\r\n?|\n/).flatMap((line) => [...inLine(file, line.trim())]),
+    ...lines.flatMap((line) => [...inLine(file, line.trim())]),
   ];
-  return found.map(([name, ...rest]) => [name.replace(/^\W+|[^\w.-]/g, "").slice(0, 80) || "key", ...rest]);
+  // A password that is also the user's or the database's name turns up everywhere.
+  const plainWords = new Set(
+    variables.flatMap(([name, value = ""]) =>
+      isSecretName(name) ? [] : value.replace(/:[^:/]*@/, "@").split(/[^\w-]/),
+    ),
+  );
+  return found
+    .filter(([, value, label]) => label || !isWordLike(value) || !plainWords.has(value))
+    .map(([name, ...rest]) => [name.replace(/^\W+|[^\w.-]/g, "").slice(0, 80) || "key", ...rest]);
 }

@@ -1,15 +1,17 @@
 import { type Dirent, readdirSync, readFileSync, type Stats, statSync } from "node:fs";
-import { dirname, join, relative } from "node:path";
-import { Redactor, type Secret } from "../host/secrets.ts";
+import { basename, dirname, join, relative } from "node:path";
+import type { Secret } from "../host/secrets.ts";
 import { isKeyFile } from "../key-files.ts";
 import { MB } from "../limits.ts";
 import { isWithin } from "../paths.ts";
-import { findSecrets } from "./key-values.ts";
+import { findSecrets, mayHoldKeys } from "./key-values.ts";
 
 /** The search goes breadth first, and stops after this many folders. */
 const MAX_FOLDERS = 20_000;
 const MAX_FILE_BYTES = MB;
-const MAX_AGE_MS = 2000;
+/** A search that no program has called for waits this many times as long as the last one took, up to `MAX_REST_MS`. */
+const REST_PER_SEARCH = 50;
+const MAX_REST_MS = 5000;
 /** File times are coarse, so what changed this recently could change again and keep its time. */
 const SETTLED_MS = 2000;
 
@@ -42,54 +44,91 @@ function readText(path: string): string {
   }
 }
 
+/** How much has to be looked at again before the secrets are next used. */
+type Due = "nothing" | "known places" | "everything";
+
 /**
  * The secrets in a project's files of keys. It touches the disk only when it is told that it may be out of date, so a
- * call that runs no program and reads no such file pays nothing. A secret stays known after its file has changed.
+ * warm call that runs no program and reads no file pays nothing. A secret stays known after its file has changed.
  */
 export class ProjectKeys {
   readonly #root: string;
   readonly #listings = new Map<string, Listing>();
+  /** The root, and each folder that has had a file of keys. */
+  readonly #places: Set<string>;
   readonly #versions = new Map<string, string | undefined>();
-  readonly #secrets = new Map<string, Secret>();
-  #redactor: Redactor | undefined;
-  #isExpired = false;
-  #searchedAt = Number.NEGATIVE_INFINITY;
+  readonly #ids = new Set<string>();
+  #secrets: readonly Secret[] = [];
+  #due: Due = "known places";
+  #nextSearchAt = 0;
 
   constructor(root: string) {
     this.#root = root;
+    this.#places = new Set([root]);
   }
 
-  get redactor(): Redactor {
-    if (this.#isExpired) this.search();
-    this.#redactor ??= new Redactor(this.#secrets.values());
-    return this.#redactor;
+  /** The same list, for as long as no secret is added. */
+  get secrets(): readonly Secret[] {
+    if (this.#due === "everything") this.search();
+    else if (this.#due === "known places") for (const folder of this.#places) this.#visit(folder);
+    this.#due = "nothing";
+    return this.#secrets;
   }
 
   /** A program has printed something, perhaps from a file that it has just made. */
   expire(): void {
-    this.#isExpired = true;
+    this.#due = "everything";
   }
 
   /** For text that comes from no file of keys, and may still hold a copy of a key. */
-  expireIfOld(): void {
-    this.#isExpired ||= performance.now() - this.#searchedAt > MAX_AGE_MS;
+  doubt(): void {
+    if (performance.now() >= this.#nextSearchAt) this.#due = "everything";
+    else if (this.#due === "nothing") this.#due = "known places";
   }
 
   /** Reads the files of keys that are new or have changed. */
   search(): void {
+    const startedAt = performance.now();
     const folders = [this.#root];
     for (const folder of folders) {
-      const listing = this.#list(folder);
-      for (const file of listing.keyFiles) this.#read(file);
-      for (const inner of listing.folders) if (folders.length < MAX_FOLDERS) folders.push(inner);
+      for (const inner of this.#visit(folder)) if (folders.length < MAX_FOLDERS) folders.push(inner);
     }
-    this.#isExpired = false;
-    this.#searchedAt = performance.now();
+    this.#due = "nothing";
+    const now = performance.now();
+    this.#nextSearchAt = now + Math.min(MAX_REST_MS, (now - startedAt) * REST_PER_SEARCH);
   }
 
   /** A plugin is reading the file at this absolute path. */
   noteRead(path: string): void {
-    if (isWithin(this.#root, path) && isKeyFile(relative(this.#root, path))) this.#read(path);
+    this.doubt();
+    if (isWithin(this.#root, path) && this.#holdsKeys(path)) this.#read(path);
+  }
+
+  /** Takes the keys from a text that the file at this absolute path has, or had. `text` is called only if it may hold any. */
+  learn(path: string, text: () => string | undefined): void {
+    if (!this.#holdsKeys(path)) return;
+    const example = join(dirname(path), ".env.example");
+    const published = statOf(example)?.isFile() ? readText(example) : "";
+    const added = findSecrets(path, text() ?? "").filter(([, value, label]) => {
+      const id = `${value}\n${label ?? ""}`;
+      // What was copied from the example and not filled in, such as "your-key-here", is no secret.
+      if (this.#ids.has(id) || (published.includes(`=${value}`) && /^[a-z_ <>-]+$/i.test(value))) return false;
+      this.#ids.add(id);
+      return true;
+    });
+    if (added.length > 0) this.#secrets = [...this.#secrets, ...added];
+  }
+
+  #holdsKeys(path: string): boolean {
+    return isKeyFile(relative(this.#root, path)) || mayHoldKeys(basename(path));
+  }
+
+  /** Reads a folder's files of keys, and returns the folders in it. */
+  #visit(folder: string): string[] {
+    const { keyFiles, folders } = this.#list(folder);
+    if (keyFiles.length > 0) this.#places.add(folder);
+    for (const file of keyFiles) this.#read(file);
+    return folders;
   }
 
   #list(folder: string): Listing {
@@ -109,7 +148,7 @@ export class ProjectKeys {
     for (const entry of entries) {
       const { name } = entry;
       if (!entry.isDirectory()) {
-        if (holdsKeys || (name.startsWith(".") && isKeyFile(name))) listing.keyFiles.push(join(folder, name));
+        if (holdsKeys || mayHoldKeys(name)) listing.keyFiles.push(join(folder, name));
       } else if (name === ".git") listing.keyFiles.push(join(folder, name, "config"));
       else if (!SKIPPED.test(name)) listing.folders.push(join(folder, name));
     }
@@ -123,16 +162,7 @@ export class ProjectKeys {
     const version = versionOf(stats);
     if (version && this.#versions.get(file) === version) return;
     this.#versions.set(file, version);
-    const example = join(dirname(file), ".env.example");
-    const published = statOf(example)?.isFile() ? readText(example) : "";
-    for (const secret of findSecrets(file, readText(file))) {
-      const [, value, label] = secret;
-      const id = `${value}\n${label ?? ""}`;
-      // What was copied from the example and not filled in, such as "your-key-here", is no secret.
-      if (this.#secrets.has(id) || (published.includes(`=${value}`) && /^[a-z_ <>-]+$/i.test(value))) continue;
-      this.#secrets.set(id, secret);
-      this.#redactor = undefined;
-    }
+    this.learn(file, () => readText(file));
   }
 }
 
