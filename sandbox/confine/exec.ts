@@ -40,7 +40,7 @@ function isFolderOrMissing(path: string): boolean {
   }
 }
 
-async function writableFolders(plugin: Runnable["declaration"], bounds: Bounds): Promise<string[]> {
+export async function writableFolders(plugin: Runnable["declaration"], bounds: Bounds): Promise<string[]> {
   const entries = plugin.permissions.write.flatMap((entry) => braceExpand(entry));
   const named = (await Promise.all(entries.map((entry) => foldersOf(entry, bounds.root)))).flat();
   const rules = new FileRules(plugin, bounds);
