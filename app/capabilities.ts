@@ -16,6 +16,7 @@ import { type WebSettings, web } from "../capabilities/web/web.ts";
 import type { Keeper } from "../generations/keeper.ts";
 import type { Proposer } from "../generations/propose.ts";
 import { plugins } from "../generations/register.ts";
+import { fileTurns } from "../generations/run/file-turns.ts";
 import type { Capability } from "../kernel/capability.ts";
 import { RhoError } from "../kernel/errors.ts";
 import type { Loop } from "./loop.ts";
@@ -44,13 +45,13 @@ const BUILT_IN = new Map<string, (parts: Parts) => Capability>([
   ["budget", (parts) => budget(parts.budget)],
   [
     "files",
-    ({ keeper: { sandbox, folder, store, checkpoint }, redact }) =>
+    ({ keeper, redact }) =>
       files({
-        bounds: sandbox.bounds,
-        pluginsFolder: folder,
-        state: store.folder,
-        locks: store.locks,
-        checkpoint,
+        bounds: keeper.sandbox.bounds,
+        pluginsFolder: keeper.folder,
+        state: keeper.store.folder,
+        takeTurn: fileTurns(keeper),
+        checkpoint: keeper.checkpoint,
         redact,
       }),
   ],

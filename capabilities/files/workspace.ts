@@ -7,7 +7,7 @@ import type {} from "../../agent/events.ts";
 import type { Redact } from "../../agent/redact.ts";
 import type { Checkpointer } from "../../generations/checkpointer.ts";
 import { unifiedDiff } from "../../generations/review/diff.ts";
-import type { Locks } from "../../generations/store/locks.ts";
+import type { TakeFileTurn } from "../../generations/run/file-turns.ts";
 import type { Call, Context } from "../../kernel/capability.ts";
 import { codeOf, RhoError } from "../../kernel/errors.ts";
 import { writeAtomically } from "../../sandbox/atomic-write.ts";
@@ -31,7 +31,7 @@ export interface FilesOptions {
   pluginsFolder: string;
   /** The project's folder under RHO_HOME. */
   state: string;
-  locks: Locks;
+  takeTurn: TakeFileTurn;
   checkpoint: Checkpointer;
   redact: Redact;
 }
@@ -52,18 +52,18 @@ export class Workspace {
   readonly rules: Rules;
   readonly redact: Redact;
   readonly #ctx: Context;
-  readonly #locks: Locks;
+  readonly #takeTurn: TakeFileTurn;
   readonly #checkpoint: Checkpointer;
   readonly #state: string;
   /** For each conversation, and under the workspace itself for all other callers. */
   readonly #served = new WeakMap<object, Served>();
 
-  constructor(ctx: Context, { bounds, pluginsFolder, state, locks, checkpoint, redact }: FilesOptions) {
+  constructor(ctx: Context, { bounds, pluginsFolder, state, takeTurn, checkpoint, redact }: FilesOptions) {
     this.root = bounds.root;
     this.rules = new Rules(bounds, pluginsFolder);
     this.redact = redact;
     this.#ctx = ctx;
-    this.#locks = locks;
+    this.#takeTurn = takeTurn;
     this.#checkpoint = checkpoint;
     this.#state = state;
   }
@@ -87,13 +87,13 @@ export class Workspace {
     return readBytes(real, name);
   }
 
-  /** Runs `work` while no other call, in any rho of this project, changes a file. */
+  /** Runs `work` while no other call, in any rho of this project, changes the file. */
   async changing<T>(path: string, call: Call, work: (real: string) => Promise<T>): Promise<T> {
     if (/\/\.?$/.test(path)) throw refused(`${path} names a folder.`, "Give a file's path.");
     requireNoPlaceholder("The path", path, "Use a shell command, with a wildcard in its place.");
     return this.onDisk(path, call, async () => {
-      using _turn = await this.#locks.take("file tools", call.signal);
       const real = await this.rules.toWrite(path, call.parent ? "plugin" : "agent");
+      await using _turn = await this.#takeTurn(real, call);
       const stats = statSync(real, { throwIfNoEntry: false });
       if (stats?.isDirectory()) throw refused(`${path} is a folder.`, "Give a file's path.");
       if (stats && !stats.isFile()) throw denied(`${path} is not a regular file.`);
