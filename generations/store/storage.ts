@@ -3,6 +3,7 @@ import type { Redactor } from "../../sandbox/host/secrets.ts";
 import { StorageDraft, type StorageView } from "../../sandbox/host/storage.ts";
 import type { Payload } from "../../sandbox/protocol.ts";
 import type { Database } from "./database.ts";
+import type { Seal } from "./seal.ts";
 
 // Boundary: plugin -> database. A plugin can come by a secret's value in a file or its input, and storage is for good.
 /** The same request, with placeholders in its key and its value. A key that is older than the secret stays in reach. */
@@ -22,32 +23,46 @@ export function withoutSecrets(
 /** Each plugin's key-value store. It belongs to the plugin's name, and outlives its builds. */
 export class Storage {
   readonly #db: Database;
+  readonly #seal: Seal;
 
-  constructor(db: Database) {
+  constructor(db: Database, seal: Seal) {
     this.#db = db;
+    this.#seal = seal;
   }
 
   /** A key holds still only for whoever has its turn. */
   view(plugin: string): StorageView {
-    const db = this.#db;
+    const [db, seal] = [this.#db, this.#seal];
+    const find = (stored: string | undefined): string | undefined =>
+      stored &&
+      db.get<{ value: string }>("SELECT value FROM storage WHERE plugin = ? AND key = ?", plugin, stored)?.value;
     return {
-      get: (key) =>
-        db.get<{ value: string }>("SELECT value FROM storage WHERE plugin = ? AND key = ?", plugin, JSON.stringify(key))
-          ?.value,
+      get(key) {
+        const json = JSON.stringify(key);
+        const value = find(json) ?? find(seal.sealedForm(json));
+        return value && seal.open(value);
+      },
       keys: () =>
-        db.all<{ key: string }>("SELECT key FROM storage WHERE plugin = ?", plugin).map(({ key }) => JSON.parse(key)),
+        db
+          .all<{ key: string }>("SELECT key FROM storage WHERE plugin = ?", plugin)
+          .map(({ key }) => JSON.parse(seal.open(key))),
       bytes: () => db.get<{ bytes: number }>("SELECT bytes FROM storage_sizes WHERE plugin = ?", plugin)?.bytes ?? 0,
     };
   }
 
   /** Inside a transaction. The size is worked out here, since other calls may have written other keys meanwhile. */
   write(plugin: string, writes: ReadonlyMap<string, string | undefined>): void {
-    const db = this.#db;
+    const [db, seal] = [this.#db, this.#seal];
     const draft = new StorageDraft(this.view(plugin));
     draft.writeAll(writes);
     for (const [key, value] of writes) {
-      if (value === undefined) db.run("DELETE FROM storage WHERE plugin = ? AND key = ?", plugin, JSON.stringify(key));
-      else db.run("REPLACE INTO storage VALUES (?, ?, ?)", plugin, JSON.stringify(key), value);
+      const json = JSON.stringify(key);
+      const stored = value === undefined ? undefined : seal.close(json);
+      // Secrets come and go, so the key may be there in its other form.
+      for (const form of [json, seal.sealedForm(json)]) {
+        if (form && form !== stored) db.run("DELETE FROM storage WHERE plugin = ? AND key = ?", plugin, form);
+      }
+      if (stored && value) db.run("REPLACE INTO storage VALUES (?, ?, ?)", plugin, stored, seal.close(value));
     }
     db.run("REPLACE INTO storage_sizes VALUES (?, ?)", plugin, draft.bytes());
   }

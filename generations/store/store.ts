@@ -7,6 +7,7 @@ import { Builds } from "./builds.ts";
 import { StorageCopies } from "./copies.ts";
 import { Database, damagedDatabase, type WriteOptions } from "./database.ts";
 import { Locks } from "./locks.ts";
+import { Seal } from "./seal.ts";
 import { readSecrets } from "./secrets.ts";
 import { type PlacementRow, parseSlot, recoveredSlot } from "./slots.ts";
 import { Storage } from "./storage.ts";
@@ -56,7 +57,7 @@ export class Store implements Disposable {
     this.builds = new Builds(db);
     const copies = new StorageCopies(db);
     this.copies = copies;
-    this.storage = Object.assign(new Storage(db), {
+    this.storage = Object.assign(new Storage(db, new Seal(folder, () => this.lastHead.redactor)), {
       hasCopy: copies.has.bind(copies),
       restoreCopy: copies.restore.bind(copies),
       dropOldCopies: copies.dropOld.bind(copies),

@@ -109,7 +109,7 @@ export async function tryTool(keeper: Keeper, tool: string, input: Json, trier: 
   await using world = new TrialWorld(keeper, declaration, observer, leave);
 
   const trial = { by, plugin, sourceHash, tool };
-  keeper.ctx.emit("trial.start", { ...trial, input: redactor.json(input), live });
+  keeper.ctx.emit("trial.start", { ...trial, ...redactor.json({ input }), live });
   const outcome = await run(keeper, build, tool, input, world.effects, signal);
   const place = !outcome.ok && outcome.place && { ...outcome.place, file: keeper.pathOf(outcome.place.file) };
   const tried: Result & TrialReport = {
