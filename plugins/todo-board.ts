@@ -11,7 +11,7 @@ interface Note {
 }
 
 const KINDS = ["FIXME", "HACK", "TODO"];
-const IN_COMMENT = new RegExp(`(?://|#|/\\*|^\\s*\\*|--)\\s*(${KINDS.join("|")})\\b[:\\s]*(.{0,160})`);
+const IN_COMMENT = new RegExp(`(?://|#|/\\*|^\\s*\\*|--)\\s*(${KINDS.join("|")})\\b[:\\s]*(.{0,160})`, "u");
 const SOURCES =
   "**/*.{c,cc,cpp,cs,css,go,h,html,java,js,jsx,kt,lua,mjs,php,py,rb,rs,sh,sql,swift,toml,ts,tsx,yaml,yml}";
 const SKIPPED = ["**/node_modules", "**/vendor", "**/dist", "**/target"];
@@ -39,10 +39,13 @@ async function scan(): Promise<{ notes: Note[]; stoppedAt?: string }> {
 // By its words and not its line, so that it stays hidden when the code around it changes.
 const keyOf = ({ file, text }: Pick<Note, "file" | "text">): string => `hidden:${file.slice(-100)}:${text}`;
 
+/** In the user's time zone. `toISOString` alone gives the day in UTC. */
+const today = (): string => new Date(Date.now() - new Date().getTimezoneOffset() * 60_000).toISOString().slice(0, 10);
+
 /** Notes today's count, and gives those of the days on which the board was opened. */
 async function trend(call: Call, count: number): Promise<Block[]> {
   const known = (await call.storage.get<Record<string, number>>("counts")) ?? {};
-  const days = Object.entries({ ...known, [new Date().toISOString().slice(0, 10)]: count }).slice(-DAYS_KEPT);
+  const days = Object.entries({ ...known, [today()]: count }).slice(-DAYS_KEPT);
   await call.storage.set("counts", Object.fromEntries(days));
   const series = [{ name: "notes", values: days.map(([, notes]) => notes) }];
   return days.length > 1
@@ -73,7 +76,7 @@ const tableOf = (notes: Note[]): Block => ({
 
 export default defineCapability({
   name: "todo-board",
-  version: "1.0.0",
+  version: "1.0.1",
   description: "Shows the TODO, FIXME and HACK comments in the code, and how their number changes",
   permissions: { read: ["**"] },
   setup(ctx) {
@@ -94,6 +97,13 @@ export default defineCapability({
               { rows: [["FIXME", "src/a.py:2", "too slow", { label: "Hide" }]] },
             ],
           },
+        },
+        {
+          now: "2026-03-02T08:00:00+09:00",
+          timeZone: "Asia/Tokyo",
+          storage: { counts: { "2026-03-01": 4 } },
+          input: {},
+          output: { view: [{}, {}, { labels: ["2026-03-01", "2026-03-02"] }, {}] },
         },
       ],
       async run({ search }, call): Promise<View> {
