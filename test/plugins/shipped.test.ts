@@ -54,7 +54,10 @@ test("`rho add` lists them, and keeps the user's edits to one", async () => {
     yaml: "same",
   });
   for (const listed of plugins)
-    expect(listed).toMatchObject({ version: "1.0.0", description: expect.stringMatching(/\w/) });
+    expect(listed).toMatchObject({
+      version: expect.stringMatching(/^1\.\d+\.\d+$/),
+      description: expect.stringMatching(/\w/),
+    });
   expect(await at.json("add", "github")).toEqual(failure("already_exists", "--force"));
   expect(read(".rho/plugins/github.ts")).toContain("127.0.0.1");
 });
@@ -79,12 +82,24 @@ test("secret-scan finds a key's place, reads no dot file, and lets the key be ta
   expect(await replace(KEY, "")).toMatchObject({ ok: true });
 });
 
-test("yaml changes one value, and leaves comments, line ends and long numbers", async () => {
-  const text = "# Settings\r\nid: 12345678901234567891\r\nweb:\r\n  image: app:1 # Pinned\r\n";
+test("yaml changes one value, and leaves every other byte", async () => {
+  const text =
+    "\ufeff# Settings\r\nid: 12345678901234567891\r\nmode: 0644\r\nsha: 1234e56\r\nweb:\r\n    image: app:1  # Pinned";
   writeFiles(at.root, { "a.yml": text, ".github/ci.yml": "on: [push]" });
   expect(await call("yaml_set", { file: "a.yml", keys: ["web", "image"], value: "app:2" })).toMatchObject({ ok: true });
   expect(read("a.yml")).toBe(text.replace("app:1", "app:2"));
   expect((await call("yaml_get", { file: ".github/ci.yml", keys: ["on", 0] })).output).toEqual({ value: "push" });
+});
+
+test("yaml takes the one document that can be meant, and refuses what it would misread", async () => {
+  const text = "kind: Service\n---\nkind: Pod\nmode: 0644\n";
+  writeFiles(at.root, { "two.yml": text, "latin.yml": Buffer.from("# caf\xe9\na: 1\n", "latin1") });
+  const set = (keys, value, more = {}) => call("yaml_set", { file: "two.yml", keys, value, ...more });
+  expect(await set(["kind"], "Job")).toEqual(failure("tool_error", 'Give "document", from 0 to 1'));
+  expect((await set(["mode"], "0755", { asNumber: true })).output).toEqual({ file: "two.yml", document: 1 });
+  await set(["kind"], "Job", { document: 1 });
+  expect(read("two.yml")).toBe(text.replace("Pod", "Job").replace("0644", "0755"));
+  expect(await set(["a"], 2, { file: "latin.yml" })).toEqual(failure("tool_error", "not UTF-8"));
 });
 
 test("todo-board's buttons hide a note and bring it back", async () => {

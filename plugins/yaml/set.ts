@@ -1,0 +1,150 @@
+// Sets one value, then reads the new text back. An edit that would change any other value is refused.
+import { isDeepStrictEqual } from "node:util";
+import { type Alias, type Document, isAlias, isCollection, isMap, isNode, isScalar, isSeq } from "yaml";
+import { applySplices, Editor, hasEntries, type Splice } from "./edit.ts";
+import { Digits } from "./format.ts";
+import { detectStyle, type Entry, endsInOpenBlock, listEntries, rangeOf } from "./layout.ts";
+import { isEmpty, type Key, keyName, parse, Reader } from "./read.ts";
+
+/** As far as the keys lead in the file. */
+interface Place {
+  /** Absent for the document itself. */
+  entry?: Entry;
+  node: unknown;
+  missing: Key[];
+  /** The nodes on the way there, with this one. */
+  passed: unknown[];
+}
+
+/** The value with the lists and maps around it that the keys call for. */
+function nest(keys: Key[], value: unknown): unknown {
+  return keys.reduceRight((inner, key) => {
+    if (typeof key === "string") return { [key]: inner };
+    if (key === 0) return [inner];
+    throw new Error(`A new list starts at 0, not at ${key}. For a map's key, give "${key}".`);
+  }, value);
+}
+
+function locate(text: string, reader: Reader, keys: Key[]): Place {
+  const place: Place = { node: reader.root, missing: [...keys], passed: [reader.root] };
+  while (place.missing.length > 0 && hasEntries(place.node)) {
+    const entry = listEntries(text, place.node).find(({ name }) => name === String(place.missing[0]));
+    if (!entry) break;
+    Object.assign(place, { entry, node: entry.node, missing: place.missing.slice(1) });
+    place.passed.push(entry.node);
+  }
+  const { node, missing } = place;
+  const [key] = missing;
+  if (key === undefined || isEmpty(node)) return place;
+  const here = JSON.stringify(keys.slice(0, -missing.length));
+  const remedy = "Set the value where its anchor is, which changes every use, or set all of";
+  if (isAlias(node)) throw new Error(`${here} is the alias *${node.source}. ${remedy} ${here}.`);
+  if (!isCollection(node)) throw new Error(`${here} is neither a map nor a list. Set all of it.`);
+  if (node.items.length > 0 && !hasEntries(node)) throw new Error(`${here} has no braces. Set all of it.`);
+  if (isSeq(node) && String(key) !== String(node.items.length))
+    throw new Error(`${here} is a list of ${node.items.length}. To add an item, give ${node.items.length}.`);
+  if (isMap(node) && missing.length > 1 && reader.inherited(node).has(String(key))) {
+    const merged = JSON.stringify(keys.slice(0, 1 - missing.length));
+    throw new Error(`${merged} comes from a << merge. ${remedy} ${merged}.`);
+  }
+  return place;
+}
+
+function plan(editor: Editor, text: string, { entry, node, missing }: Place, value: unknown): Splice[] {
+  const [key, ...deeper] = missing;
+  if (key !== undefined && hasEntries(node)) return editor.add(node, key, nest(deeper, value));
+  const keys = key === undefined || isEmpty(node) ? missing : [isSeq(node) ? 0 : String(key), ...deeper];
+  if (entry) return editor.change(entry, nest(keys, value));
+  const [start, end] = node ? rangeOf(node) : [text.length, text.length];
+  return editor.fill(start, end, nest(keys, value) as object);
+}
+
+/** All that a node says, except for what `skipped` leads to. An alias counts by its name. */
+function outline(node: unknown, skipped?: Key[]): unknown {
+  if (!isNode(node) || skipped?.length === 0) return null;
+  if (isAlias(node)) return `*${node.source}`;
+  if (isScalar(node)) return [node.anchor, node.tag, typeof node.value, node.source];
+  const children = isMap(node)
+    ? node.items.map(({ key, value }) => ({ name: keyName(key), key, value }))
+    : node.items.map((value, index) => ({ name: String(index), key: null, value }));
+  const kept = children.flatMap(({ name, key, value }) => {
+    const inner = skipped && name === String(skipped[0]) ? skipped.slice(1) : undefined;
+    return inner?.length === 0 ? [] : [[outline(key), outline(value, inner)]];
+  });
+  return [node.anchor, node.tag, kept];
+}
+
+const outlineAll = (documents: Document.Parsed[], index: number, skipped: Key[]): string =>
+  JSON.stringify(documents.map(({ contents }, at) => outline(contents, at === index ? skipped : undefined)));
+
+export interface Change {
+  index: number;
+  keys: Key[];
+  value: unknown;
+}
+
+/** The aliases outside a value that stand for a part of it. */
+function findUsers(reader: Reader, { entry, missing }: Place): [Alias, unknown][] {
+  if (!entry || missing.length > 0) return [];
+  const isInside = (node: unknown): boolean => entry.start <= rangeOf(node)[0] && rangeOf(node)[0] <= entry.end;
+  return [...reader.aliases].filter(([alias, target]) => target && isInside(target) && !isInside(alias));
+}
+
+/** Says which aliases follow the change, and refuses one that takes an anchor from under them. */
+function describeAliases(text: string, reader: Reader, place: Place, written: string): string[] {
+  const changed = [...reader.aliases].filter(([, target]) => place.passed.includes(target)).map(([alias]) => alias);
+  const words = written.split(/[\s,[\]{}]/);
+  for (const [alias, target] of findUsers(reader, place)) {
+    if (!words.includes(`&${alias.source}`))
+      throw new Error(`That would remove the anchor &${alias.source}, which is in use. Change its uses first.`);
+    const [start, end] = rangeOf(target);
+    if (!written.includes(text.slice(start, end).trimEnd())) changed.push(alias);
+  }
+  return [...new Set(changed.map(({ source }) => `Every use of *${source} has the new value too`))];
+}
+
+/** The new text, and what else the change means. `documents` is used up: a large file's tree doesn't fit in memory twice. */
+export function setValue(
+  text: string,
+  documents: Document.Parsed[],
+  change: Change,
+): { text: string; notes: string[] } {
+  const { candidates, skipped, notes } = prepare(text, documents[change.index], change);
+  const before = documents.length > 0 ? outlineAll(documents, change.index, skipped) : "[null]";
+  documents.length = 0;
+  const written = candidates.find((candidate) => candidate === text || readsBack(candidate, change, skipped, before));
+  if (written !== undefined) return { text: written, notes };
+  throw new Error("That can't be set without changing other values, so the file is as it was. Edit its text.");
+}
+
+function prepare(text: string, document: Document.Parsed | undefined, { keys, value }: Change) {
+  const reader = new Reader(document);
+  const place = locate(text, reader, keys);
+  const style = detectStyle(text, reader.root);
+  // A `|` block would take in a comment below it that is indented as far. Quotes are the second choice.
+  const plans = [true, false].map((allowsTextBlocks) =>
+    plan(new Editor(text, reader, { ...style, allowsTextBlocks }), text, place, value),
+  );
+  const candidates = plans.map((splices) => applySplices(text, splices));
+  const written = applySplices(text, plans[0], place.entry?.start, place.entry?.end);
+  const notes = candidates[0] === text ? [] : describeAliases(text, reader, place, written);
+  if (candidates[0].startsWith(text) && candidates[0] !== text && endsInOpenBlock(text, reader.root))
+    notes.push("The block of text that ended the file had no final line break, and has one now");
+  const isAdded = place.missing.length > 0 && hasEntries(place.node);
+  return { candidates, notes, skipped: keys.slice(0, keys.length - place.missing.length + (isAdded ? 1 : 0)) };
+}
+
+function readsBack(text: string, { index, keys, value }: Change, skipped: Key[], before: string): boolean {
+  try {
+    const documents = parse(text, "The new text");
+    const reader = new Reader(documents[index]);
+    const node = reader.find(keys);
+    const isSet =
+      value instanceof Digits
+        ? isScalar(node) && node.type === "PLAIN" && node.source === value.text
+        : node !== undefined && isDeepStrictEqual(reader.toJson(node), value);
+    return isSet && outlineAll(documents, index, skipped) === before;
+  } catch {
+    return false; // It no longer parses.
+  }
+}
