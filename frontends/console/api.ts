@@ -44,6 +44,10 @@ export interface Chat {
   /** What the last prompt failed with. */
   error?: Failure;
   questions: Question[];
+  /** Steering and follow-ups that the running prompt has yet to read. */
+  queued: string[];
+  /** What an earlier prompt ended without reading. It stays until a client clears it. */
+  unread: { id: string; text: string }[];
   /** By this process. */
   spent: { tokens: number; usd: number; limitTokens: number | null };
   /** The project's own prompts, which a text such as `/review src` stands for. */
@@ -90,6 +94,7 @@ export interface Routes {
   "GET /api/chat": [Nothing, Chat & { items: Item[] }];
   "POST /api/prompt": [{ text: string; wait?: boolean }, Result];
   "POST /api/steer": [{ text: string; followUp?: boolean }, { taken: boolean; text: string }];
+  "POST /api/unread/clear": [{ ids: string[] }, Done];
   "POST /api/stop": [Nothing, Done];
   "POST /api/answer": [{ id: string; yes: boolean }, Done];
   "POST /api/compact": [Nothing, Compacted];

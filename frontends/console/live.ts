@@ -1,3 +1,4 @@
+import { randomUUID } from "node:crypto";
 import { basename } from "node:path";
 import type { App } from "../../app/app.ts";
 import { type Compacted, compact, conversationOf, openSession } from "../../app/chat.ts";
@@ -6,6 +7,7 @@ import type { Status } from "../../app/upkeep.ts";
 import { errorOf, type Failure, type Json, messageOf, type Result, RhoError } from "../../kernel/errors.ts";
 import type { Event } from "../../kernel/events.ts";
 import { clip } from "../cli/text.ts";
+import { Outbox } from "../outbox.ts";
 import { type Item, type Told, Transcript } from "../transcript.ts";
 import type { Chat, Messages, ProjectStatus } from "./api.ts";
 import type { Questions } from "./questions.ts";
@@ -32,6 +34,8 @@ export class Live implements AsyncDisposable {
   #model: Pick<Chat, "model" | "modelProblem"> = { model: null };
   #problems: ProjectStatus["problems"] = [];
   #running: AbortController | undefined;
+  #outbox: Outbox | undefined;
+  #unread: Chat["unread"] = [];
   #error: Failure | undefined;
 
   private constructor(app: App, questions: Questions) {
@@ -91,6 +95,8 @@ export class Live implements AsyncDisposable {
       running: this.#running !== undefined,
       error: this.#error,
       questions: this.questions.open,
+      queued: this.#outbox?.unread.map(({ typed }) => typed) ?? [],
+      unread: this.#unread,
       spent: this.#spent,
       commands: this.#app.slashCommands(),
     });
@@ -167,15 +173,35 @@ export class Live implements AsyncDisposable {
     });
   }
 
-  /** It goes on if whoever asked has gone. */
-  prompt(text: string): Promise<Result> {
+  /** It goes on if whoever asked has gone. A prompt that is refused is handed back, unless its sender waits to hear that. */
+  prompt(text: string, isAwaited: boolean): Promise<Result> {
     if (!text.trim())
       throw errorOf({ code: "invalid_input", message: "The prompt is empty. Say what the agent should do." });
     return this.#alone(async (signal) => {
+      using outbox = new Outbox(this.#app, () => this.#tellChat());
+      this.#outbox = outbox;
       const result = await this.#app.prompt(this.#app.slashCommand(text) ?? text, signal);
+      this.#outbox = undefined;
       if (!result.ok) this.#error = result.error;
+      const refused = !isAwaited && outbox.wasRefused(result) ? [text] : [];
+      for (const unread of [...refused, ...outbox.unread.map(({ typed }) => typed)])
+        this.#unread.push({ id: randomUUID(), text: unread });
       return result;
     });
+  }
+
+  /** False if no prompt is running that can take it. */
+  steer(typed: string, isForLater: boolean): boolean {
+    const message = { typed, text: this.#app.slashCommand(typed) ?? typed };
+    const isTaken = this.#outbox?.send(message, isForLater) ?? false;
+    if (!isTaken || !typed.trim()) this.#outbox?.withdraw(message);
+    this.#tellChat();
+    return isTaken;
+  }
+
+  clearUnread(ids: string[]): void {
+    this.#unread = this.#unread.filter(({ id }) => !ids.includes(id));
+    this.#tellChat();
   }
 
   compact(): Promise<Compacted> {

@@ -113,14 +113,22 @@ export function routesOf(app: App, live: Live): { [Name in keyof Routes]: Route<
       fields: { text, wait: flag },
       required: ["text"],
       answer(input) {
-        const done = live.prompt(input.text);
+        const done = live.prompt(input.text, input.wait !== false);
         return input.wait === false ? { ok: true, output: null } : done;
       },
     },
     "POST /api/steer": {
       fields: { text, followUp: flag },
       required: ["text"],
-      answer: ({ text, followUp }) => ({ taken: followUp ? app.followUp(text) : app.steer(text), text }),
+      answer: ({ text, followUp }) => ({ taken: live.steer(text, followUp ?? false), text }),
+    },
+    "POST /api/unread/clear": {
+      fields: { ids: names },
+      required: ["ids"],
+      answer({ ids }) {
+        live.clearUnread(ids);
+        return DONE;
+      },
     },
     "POST /api/stop": {
       fields: {},

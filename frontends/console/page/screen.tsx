@@ -3,8 +3,10 @@ import { useEffect, useRef, useState } from "preact/hooks";
 import type { Screen, View } from "../../../app/screens.ts";
 import type { Json } from "../../../kernel/errors.ts";
 import { fieldsOf } from "../../fields.ts";
+import { type Edits, editsSince } from "../../form-drafts.ts";
 import type { ProjectStatus } from "../api.ts";
 import { useAction } from "./data/hooks.ts";
+import { useKept } from "./data/kept.ts";
 import { linkTo } from "./data/route.ts";
 import { titleOf } from "./format.ts";
 import { Value } from "./ui/code.tsx";
@@ -19,13 +21,21 @@ function OpenScreen({ screen: { name, plugin, description, parameters, paused } 
   const input = useRef<Json | undefined>(needsInput ? undefined : {});
   const [shown, setShown] = useState<{ output?: Json; view?: View; isFurther?: boolean }>();
   const { busy, error, run } = useAction();
-  const open = (): Promise<void> => run(async () => setShown(await callTool(name, input.current, plugin)));
+  const edits = useKept<Edits>(`options ${name}`, []);
+  const opening = useRef<Promise<void>>(Promise.resolve());
+  const load = async (): Promise<void> => setShown(await callTool(name, input.current, plugin));
+  // A run that is under way may have read the records before they changed, so this one follows it.
+  const open = (): Promise<void> => (opening.current = opening.current.then(() => run(load)));
   useEffect(() => {
     if (!paused && input.current) void open();
   }, [paused]);
-  const submit = (typed: Json): Promise<void> => {
+  const submit = (typed: Json): void => {
+    const sent = edits.value;
     input.current = typed;
-    return open();
+    opening.current = run(async () => {
+      await load();
+      edits.set(editsSince(sent, edits.value));
+    });
   };
   // A view may call its own screen, as a search does. That is then the input to run it again with.
   const follow = (view: View, call: { tool: string; input: Json }): void => {
@@ -42,7 +52,7 @@ function OpenScreen({ screen: { name, plugin, description, parameters, paused } 
     <div class="page">
       <Head title={shown?.view?.title || titleOf(name)} about={about}>
         {input.current && !paused && (
-          <button type="button" aria-disabled={busy} onClick={open}>
+          <button type="button" aria-disabled={busy} onClick={() => busy || open()}>
             <Icon name={shown?.isFurther ? "undo" : "refresh"} />
             {shown?.isFurther ? "Back" : "Refresh"}
           </button>
@@ -62,6 +72,8 @@ function OpenScreen({ screen: { name, plugin, description, parameters, paused } 
                 values={input.current as Record<string, Json>}
                 label="Show"
                 disabled={busy}
+                edits={edits.value}
+                onEdit={(changed) => edits.set(changed)}
                 onSubmit={submit}
               />
             </div>
@@ -72,7 +84,11 @@ function OpenScreen({ screen: { name, plugin, description, parameters, paused } 
       {!shown && busy && <Loading />}
       {shown &&
         !paused &&
-        (shown.view ? <ViewBlocks view={shown.view} onView={follow} onDone={open} /> : <Value value={shown.output} />)}
+        (shown.view ? (
+          <ViewBlocks view={shown.view} place={`screen ${name}`} onView={follow} onDone={open} />
+        ) : (
+          <Value value={shown.output} />
+        ))}
     </div>
   );
 }

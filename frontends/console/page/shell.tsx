@@ -18,6 +18,7 @@ import { ReviewPage } from "./review/page.tsx";
 import { ScreenPage } from "./screen.tsx";
 import { SpendingPage } from "./spending.tsx";
 import { Empty, Head, Loading, Problem } from "./ui/parts.tsx";
+import { ClickCover } from "./ui/repeats.tsx";
 
 function Page({ parts: [section, name], status }: { parts: string[]; status: ProjectStatus }): JSX.Element {
   const [error, retry] = useErrorBoundary();
@@ -104,6 +105,7 @@ export function Shell(): JSX.Element {
         </div>
         <Page key={address} parts={parts} status={status} />
       </main>
+      <ClickCover />
     </div>
   );
 }

@@ -5,13 +5,13 @@ import type { Chat } from "../../api.ts";
 import { api, Refusal } from "../data/client.ts";
 import { useAction, useApi } from "../data/hooks.ts";
 import { announce } from "../data/news.ts";
-import { Store, useStore } from "../data/store.ts";
+import { useStore } from "../data/store.ts";
 import { compact, dollars } from "../format.ts";
 import { Icon } from "../ui/icon.tsx";
-import { Choice, Problem } from "../ui/parts.tsx";
+import { Choice, Problem, Scroll } from "../ui/parts.tsx";
+import { noteKeyPress } from "../ui/repeats.tsx";
+import { draftStore, sendDraft, takeBack } from "./draft.ts";
 
-/** It outlives the page, so a look at the review loses nothing. */
-const draft = new Store("");
 const COMPACT = { name: "compact", description: "Sums the conversation up, to make room" };
 
 async function deliver(text: string, running: boolean, followUp: boolean): Promise<void> {
@@ -41,7 +41,8 @@ function ModelPicker({ chat: { model, running }, onPick }: { chat: Chat; onPick(
 }
 
 export function Composer({ chat }: { chat: Chat }): JSX.Element {
-  const { running, spent, commands } = chat;
+  const { running, spent, commands, queued, unread } = chat;
+  const draft = draftStore();
   const text = useStore(draft);
   const box = useRef<HTMLTextAreaElement>(null);
   const { busy, error, run } = useAction();
@@ -49,21 +50,17 @@ export function Composer({ chat }: { chat: Chat }): JSX.Element {
   useLayoutEffect(() => {
     if (matchMedia("(pointer: fine)").matches) box.current?.focus({ preventScroll: true });
   }, []);
+  useLayoutEffect(() => takeBack(unread), [unread]);
   const stop = (): unknown => running && stopping.run(() => api("POST /api/stop", {}));
   const send = (followUp: boolean): unknown =>
-    text.trim() &&
-    run(async () => {
-      draft.set("");
-      await deliver(text.trim(), running, followUp).catch((failure) => {
-        draft.set(text + draft.value); // What couldn't be sent is not lost.
-        throw failure;
-      });
-    });
+    draft.value.trim() && run(() => sendDraft((typed) => deliver(typed, running, followUp)));
   const onKeyDown = (event: KeyboardEvent): void => {
     if (event.isComposing) return;
     if (event.key === "Escape") stop();
     if (event.key !== "Enter" || event.shiftKey) return;
     event.preventDefault();
+    if (event.repeat) return;
+    noteKeyPress();
     send(event.altKey);
   };
   const complete = (name: string): void => {
@@ -76,6 +73,15 @@ export function Composer({ chat }: { chat: Chat }): JSX.Element {
   return (
     <>
       <Problem error={error ?? stopping.error} />
+      {queued.length > 0 && (
+        <Scroll label="Queued messages">
+          {queued.map((message, index) => (
+            <p key={index} class="muted small lines">
+              Queued: {message}
+            </p>
+          ))}
+        </Scroll>
+      )}
       <div class="composer">
         <textarea
           ref={box}

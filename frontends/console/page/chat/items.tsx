@@ -27,7 +27,7 @@ const Part = ({ label, children }: { label: string } & Parent): JSX.Element => (
   </div>
 );
 
-function Body({ tool, input, state, progress, output, error, diff, view, task }: CallItem): JSX.Element {
+function Body({ call, tool, input, state, progress, output, error, diff, view, task }: CallItem): JSX.Element {
   const path = isRecord(input) ? input.path : undefined;
   // Pictures are for the model. Their base64 says nothing to a reader.
   const said = isRecord(output) && Array.isArray(output.pictures) && "text" in output ? output.text : output;
@@ -35,7 +35,7 @@ function Body({ tool, input, state, progress, output, error, diff, view, task }:
     diff !== undefined ? (
       <Diff diff={diff} language={extensionOf(String(path))} />
     ) : view ? (
-      <InlineView view={view} from={{ tool, input }} />
+      <InlineView view={view} from={{ tool, input }} place={`call ${call} ${tool}`} />
     ) : (
       task && (
         <div class="lane">

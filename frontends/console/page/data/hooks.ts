@@ -1,13 +1,12 @@
 import { useEffect, useLayoutEffect, useRef, useState } from "preact/hooks";
 import type { Failure } from "../../../../kernel/errors.ts";
 import type { Routes } from "../../api.ts";
+import { ARMING_MS, restartRepeatWait } from "../ui/repeats.tsx";
 import { api, failureOf } from "./client.ts";
 import { activity, chat, link, status } from "./live.ts";
 import { news } from "./news.ts";
 import { useStore } from "./store.ts";
 
-/** Longer than a double click, and than the time between deciding to click and clicking. */
-const ARMING_MS = 600;
 /** As in shell.css. */
 const NEWS_COVERS = "(width < 760px)";
 const REFRESH_MS = 1000;
@@ -61,6 +60,7 @@ export function useAction(): Action {
     const error = await work().then(() => undefined, failureOf);
     isRunning.current = false;
     setState({ busy: false, error });
+    restartRepeatWait();
   }
   return { ...state, run };
 }
@@ -69,17 +69,29 @@ export function useAction(): Action {
 export function useArmed(subject: unknown): boolean {
   const [armed, setArmed] = useState<{ subject: unknown }>();
   useLayoutEffect(() => {
+    setArmed(undefined); // Or a subject that changes back would count as armed.
     const timer = setTimeout(() => setArmed({ subject }), ARMING_MS);
     return () => clearTimeout(timer);
   }, [subject]);
   return armed !== undefined && armed.subject === subject;
 }
 
-/** The same, after a banner has moved the page, or news that lay over it has gone: other buttons are then under the pointer. */
-export function useSteady(): boolean {
+/** Changes when a banner moves the page, or news that lay over it goes: other buttons are then under the pointer. */
+function useBanners(): string {
   const banners = [useStore(chat)?.questions[0]?.id, useStore(status)?.safeMode, useStore(link)];
   const { length } = useStore(news);
-  return useArmed(JSON.stringify([banners, matchMedia(NEWS_COVERS).matches && length]));
+  return JSON.stringify([banners, matchMedia(NEWS_COVERS).matches && length]);
+}
+
+/** False for a moment at first, and after a banner has moved the page. */
+export const useSteady = (): boolean => useArmed(useBanners());
+
+/** True for a moment after `layout` changes or a banner moves the page, but not when it is first drawn. */
+export function useJustMoved(layout: string): boolean {
+  const now = useBanners() + layout;
+  const first = useRef<string | undefined>(now);
+  if (first.current !== now) first.current = undefined;
+  return !useArmed(now) && first.current === undefined;
 }
 
 /** A number that rises soon after calls end, but not with each of a burst. */

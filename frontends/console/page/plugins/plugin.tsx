@@ -3,7 +3,7 @@ import type { Crash, LogLine, PluginDetails } from "../../../../app/upkeep.ts";
 import { count, dateTime, size } from "../../../words.ts";
 import type { ProjectStatus } from "../../api.ts";
 import { api } from "../data/client.ts";
-import { useAction, useActivity, useApi } from "../data/hooks.ts";
+import { useAction, useActivity, useApi, useJustMoved } from "../data/hooks.ts";
 import { linkTo } from "../data/route.ts";
 import { clock, duration, sentence } from "../format.ts";
 import { Point } from "../review/point.tsx";
@@ -135,6 +135,8 @@ export function PluginPage({ name, status }: { name: string; status: ProjectStat
   const { busy, error, run } = useAction();
   const { data } = loaded;
   const isPaused = current?.state === "paused";
+  // Enable takes the place of Disable, also when the plugin is paused from elsewhere.
+  const mustWait = useJustMoved(String(isPaused)) || busy;
   return (
     <div class="page">
       <Head
@@ -153,8 +155,8 @@ export function PluginPage({ name, status }: { name: string; status: ProjectStat
         {current && !status.safeMode && (
           <button
             type="button"
-            aria-disabled={busy}
-            onClick={() => run(() => api("POST /api/enable", { plugin: name, on: isPaused }))}
+            aria-disabled={mustWait}
+            onClick={() => mustWait || run(() => api("POST /api/enable", { plugin: name, on: isPaused }))}
           >
             {isPaused ? "Enable" : "Disable"}
           </button>

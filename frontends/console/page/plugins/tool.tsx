@@ -3,8 +3,10 @@ import { useState } from "preact/hooks";
 import type { Shown } from "../../../../app/screens.ts";
 import type { PluginDetails } from "../../../../app/upkeep.ts";
 import type { Json } from "../../../../kernel/errors.ts";
+import type { Edits } from "../../../form-drafts.ts";
 import { count } from "../../../words.ts";
 import { useAction } from "../data/hooks.ts";
+import { useKept } from "../data/kept.ts";
 import { linkTo } from "../data/route.ts";
 import { Value } from "../ui/code.tsx";
 import { SchemaForm } from "../ui/form.tsx";
@@ -26,6 +28,7 @@ export function ToolPanel({
   isScreen,
 }: ToolProps): JSX.Element {
   const [result, setResult] = useState<Shown & { ok: true; input: Json }>();
+  const edits = useKept<Edits>(`tool ${name}`, []);
   const { busy, error, run } = useAction();
   const call = (input: Json): Promise<void> =>
     run(async () => {
@@ -49,12 +52,19 @@ export function ToolPanel({
             {isScreen && <a href={linkTo("screens", name)}>Open its screen</a>}
             <a href={linkTo("audit", name)}>See its calls</a>
           </div>
-          <SchemaForm parameters={parameters} label={`Call ${name}`} disabled={busy} onSubmit={call} />
+          <SchemaForm
+            parameters={parameters}
+            label={`Call ${name}`}
+            disabled={busy}
+            edits={edits.value}
+            onEdit={(changed) => edits.set(changed)}
+            onSubmit={call}
+          />
           <Problem error={error} />
           <div role="status" class="result" aria-label={`Result of ${name}`}>
             {result &&
               (result.view ? (
-                <InlineView view={result.view} from={{ tool: name, input: result.input }} />
+                <InlineView view={result.view} from={{ tool: name, input: result.input }} place={`result ${name}`} />
               ) : (
                 <Value value={result.output} />
               ))}

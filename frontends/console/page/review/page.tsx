@@ -5,7 +5,9 @@ import { count } from "../../../words.ts";
 import type { ProjectStatus } from "../../api.ts";
 import { api } from "../data/client.ts";
 import { useAction, useApi, useArmed, useSteady } from "../data/hooks.ts";
+import { useKept } from "../data/kept.ts";
 import { announce, dismiss } from "../data/news.ts";
+import type { Store } from "../data/store.ts";
 import { Confirm } from "../ui/dialog.tsx";
 import { Icon } from "../ui/icon.tsx";
 import { Badge, Callout, Head, Loading, Problem } from "../ui/parts.tsx";
@@ -22,19 +24,21 @@ interface DecisionProps {
 
 function Reject({
   digest,
+  reason,
   disabled,
   onClose,
   onward,
 }: {
   digest: string;
+  reason: Store<string>;
   disabled: boolean;
   onClose(): void;
   onward(): void;
 }): JSX.Element {
-  const [reason, setReason] = useState("");
   const action = useAction();
   const reject = async (): Promise<void> => {
-    await api("POST /api/reject", { digest, reason: reason.trim() || undefined });
+    await api("POST /api/reject", { digest, reason: reason.value.trim() || undefined });
+    reason.set("");
     announce({ topic: "generation", tone: "plain", title: "The proposal was rejected" });
     onward();
   };
@@ -54,9 +58,10 @@ function Reject({
         </span>
         <textarea
           rows={4}
-          value={reason}
+          value={reason.value}
+          readOnly={action.busy}
           placeholder="What should be different?"
-          onInput={({ currentTarget }) => setReason(currentTarget.value)}
+          onInput={({ currentTarget }) => reason.set(currentTarget.value)}
         />
       </label>
       <p class="muted">The agent reads your reason. This source isn't proposed again until it changes.</p>
@@ -69,13 +74,19 @@ function Reject({
 function Decision({ review, status: { proposal, problems }, onward }: DecisionProps): JSX.Element {
   const { generation, digest, changes } = review;
   const [isRejecting, setRejecting] = useState(false);
+  // By its plugins, so that the reason is still there when their author proposes again meanwhile.
+  const reason = useKept(`reason ${changes.map(({ plugin }) => plugin)}`, "");
   const { busy, error, run } = useAction();
   const isOutdated = proposal?.digest !== digest || proposal.generation !== generation;
   const disabled = !useArmed(review) || isOutdated || busy;
   // The second half of a double click that closes the dialog must not approve what is behind it.
   const cannotApprove = [useArmed(isRejecting), useSteady()].includes(false) || disabled;
   const approve = (only?: string[]): Promise<void> =>
-    run(() => api("POST /api/approve", { digest, only }).then(onward));
+    run(async () => {
+      await api("POST /api/approve", { digest, only });
+      if (!only) reason.set("");
+      onward();
+    });
   const approveOne = (plugin: string): JSX.Element => (
     <button type="button" disabled={cannotApprove} onClick={() => approve([plugin])}>
       Approve only {plugin}
@@ -134,7 +145,13 @@ function Decision({ review, status: { proposal, problems }, onward }: DecisionPr
         </div>
       </section>
       {isRejecting && (
-        <Reject digest={digest} disabled={isOutdated} onClose={() => setRejecting(false)} onward={onward} />
+        <Reject
+          digest={digest}
+          reason={reason}
+          disabled={isOutdated}
+          onClose={() => setRejecting(false)}
+          onward={onward}
+        />
       )}
     </>
   );

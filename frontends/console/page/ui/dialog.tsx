@@ -3,6 +3,7 @@ import { useId, useLayoutEffect, useRef } from "preact/hooks";
 import type { Action } from "../data/hooks.ts";
 import { Icon } from "./icon.tsx";
 import { type Parent, Problem } from "./parts.tsx";
+import { ClickCover } from "./repeats.tsx";
 
 interface DialogProps extends Parent {
   title: string;
@@ -30,6 +31,7 @@ export function Dialog({ title, onClose, children }: DialogProps): JSX.Element {
         </button>
       </header>
       {children}
+      <ClickCover />
     </dialog>
   );
 }

@@ -1,7 +1,8 @@
 import type { JSX } from "preact";
-import { useId, useState } from "preact/hooks";
+import { useId, useLayoutEffect, useState } from "preact/hooks";
 import type { Json } from "../../../../kernel/errors.ts";
 import { type Field, fieldsOf, inputOf } from "../../../fields.ts";
+import type { Edits } from "../../../form-drafts.ts";
 import { escapedLines } from "../../../hidden.ts";
 import { titleOf } from "../format.ts";
 
@@ -71,24 +72,36 @@ interface FormProps {
   only?: string[];
   label: string;
   disabled?: boolean;
-  /** Resolves to true if the form should start afresh. */
+  /** The form's owner keeps them, so that they outlive the form. */
+  edits: Edits;
+  onEdit(edits: Edits): void;
   onSubmit(input: Record<string, Json>): unknown;
 }
 
 /** A form for a tool's input. A schema that names no field, but allows some, takes its whole input as JSON. */
-export function SchemaForm({ parameters, values, only, label, disabled, onSubmit }: FormProps): JSX.Element {
+export function SchemaForm({
+  parameters,
+  values,
+  only,
+  label,
+  disabled,
+  edits,
+  onEdit,
+  onSubmit,
+}: FormProps): JSX.Element {
   const isFree = !("properties" in parameters) && !only;
   const fields = isFree ? fieldsOf({ properties: { input: {} } }) : fieldsOf(parameters, values, only);
-  const [edits, setEdits] = useState(new Map<string, string>());
   const [faults, setFaults] = useState(new Map<string, string>());
-  const typed = fields.map(({ name, initial }) => edits.get(name) ?? initial);
-  async function submit(event: Event): Promise<void> {
+  useLayoutEffect(() => setFaults(new Map()), [JSON.stringify(values)]);
+  const edited = new Map(edits);
+  const typed = fields.map(({ name, initial }) => edited.get(name) ?? initial);
+  const hidesAValue = fields.some(({ initial }, index) => initial !== "" && typed[index] !== initial);
+  function submit(event: Event): void {
     event.preventDefault();
     const { input, faults: found } = inputOf(fields, typed, isFree ? {} : values);
     setFaults(found);
     if (found.size > 0 || disabled) return;
-    const whole = isFree ? ((input.input as typeof input | undefined) ?? values ?? {}) : input;
-    if ((await onSubmit(whole)) === true) setEdits(new Map());
+    onSubmit(isFree ? ((input.input as typeof input | undefined) ?? values ?? {}) : input);
   }
   return (
     <form
@@ -101,13 +114,18 @@ export function SchemaForm({ parameters, values, only, label, disabled, onSubmit
           field={field}
           text={typed[index] ?? ""}
           fault={faults.get(field.name)}
-          onChange={(text) => setEdits((old) => new Map(old).set(field.name, text))}
+          onChange={(text) => onEdit([...edited.set(field.name, text)])}
         />
       ))}
       <div class="actions">
         <button type="submit" class="primary" aria-disabled={disabled}>
           {label}
         </button>
+        {hidesAValue && (
+          <button type="button" class="quiet" onClick={() => onEdit([])}>
+            Start over
+          </button>
+        )}
       </div>
     </form>
   );

@@ -1,31 +1,25 @@
 // A view that a plugin's tool returned. Its forms and buttons call only that plugin's tools, which the server checks.
 import type { JSX } from "preact";
-import { useState } from "preact/hooks";
+import { useMemo, useState } from "preact/hooks";
 import type { Block, Button, Cell, Shown, View } from "../../../../app/screens.ts";
 import type { Json } from "../../../../kernel/errors.ts";
+import { type FormDraft, strayDrafts } from "../../../form-drafts.ts";
 import { api, Refusal } from "../data/client.ts";
-import { useAction } from "../data/hooks.ts";
+import { useAction, useJustMoved } from "../data/hooks.ts";
+import { useKept } from "../data/kept.ts";
 import { status } from "../data/live.ts";
 import { announce } from "../data/news.ts";
-import { titleOf } from "../format.ts";
 import { Chart } from "./chart.tsx";
 import { Confirm } from "./dialog.tsx";
-import { SchemaForm } from "./form.tsx";
 import { Markdown } from "./markdown.tsx";
 import { Card, Figures, Problem, Table, usePaged } from "./parts.tsx";
+import { type Caller, FormBlock, StrayDrafts } from "./view-form.tsx";
 
 /** Throws what the call failed with. */
 export async function callTool(tool: string, input: Json = {}, from?: string): Promise<Shown & { ok: true }> {
   const result = await api("POST /api/call", { tool, input, from });
   if (!result.ok) throw new Refusal(result.error);
   return result;
-}
-
-interface Caller {
-  view: View;
-  busy: boolean;
-  /** Resolves to whether it succeeded. A failure is shown by the block that called. */
-  call(tool: string, input?: Json): Promise<boolean>;
 }
 
 function CallButton({
@@ -38,14 +32,15 @@ function CallButton({
   const [asked, setAsked] = useState<() => void>();
   const call = (): void => void caller.call(tool, input);
   const close = (): void => setAsked(undefined);
+  const press = ({ detail }: MouseEvent): void => {
+    const isByPointer = detail > 0; // The focus moves with its button, and the pointer doesn't.
+    if (caller.busy || (caller.hasMoved && isByPointer)) return;
+    if (confirm) setAsked(() => call);
+    else call();
+  };
   return (
     <>
-      <button
-        type="button"
-        title={`Calls ${tool}`}
-        aria-disabled={caller.busy}
-        onClick={() => caller.busy || (confirm ? setAsked(() => call) : call())}
-      >
+      <button type="button" title={`Calls ${tool}`} aria-disabled={caller.busy || caller.hasMoved} onClick={press}>
         {label}
       </button>
       {asked && (
@@ -76,8 +71,15 @@ function TableBlock({
   const areNumbers = columns.map(
     (_, at) => rows.length > 0 && rows.every((row) => typeof row[at] === "number" || row[at] === null),
   );
+  // The key keeps the focus, a click that has begun and an open question from passing to the row that moves up.
   const drawn = (cell: Cell): JSX.Element | string =>
-    cell === null ? "" : typeof cell === "object" ? <CallButton button={cell} caller={caller} /> : String(cell);
+    cell === null ? (
+      ""
+    ) : typeof cell === "object" ? (
+      <CallButton key={JSON.stringify(cell)} button={cell} caller={caller} />
+    ) : (
+      String(cell)
+    );
   return (
     <Card title={title}>
       <Table
@@ -118,24 +120,19 @@ function BlockView({ block, caller }: { block: Block; caller: Caller }): JSX.Ele
       );
     case "button":
       return <CallButton button={block} caller={caller} />;
-    case "form": {
-      const { tool, title, label = titleOf(tool), input, fields } = block;
-      return (
-        <Card title={title}>
-          <div class="pad">
-            <SchemaForm
-              parameters={caller.view.schemas[tool] ?? {}}
-              values={input}
-              only={fields}
-              label={label}
-              disabled={caller.busy}
-              onSubmit={(typed) => caller.call(tool, typed)}
-            />
-          </div>
-        </Card>
-      );
-    }
+    case "form":
+      return <FormBlock form={block} {...caller} />;
   }
+}
+
+/** A block keeps its element, and so the focus, while others come and go. A form for another record gets a new one. */
+function blockKeys({ blocks }: View): string[] {
+  const kinds = blocks.map((block) => {
+    if (block.type !== "form") return block.type === "button" ? JSON.stringify(block) : block.type;
+    const hidden = Object.entries(block.input ?? {}).filter(([name]) => block.fields?.includes(name) === false);
+    return JSON.stringify([block.tool, hidden]);
+  });
+  return kinds.map((kind, place) => `${kinds.slice(0, place).filter((other) => other === kind).length} ${kind}`);
 }
 
 interface Call {
@@ -145,22 +142,30 @@ interface Call {
 
 interface ViewProps {
   view: View;
+  /** Names where it is drawn. What is typed into its forms is kept under that name. */
+  place: string;
   /** A call gave another view. */
   onView(view: View, call: Call): void;
   /** A call gave anything else, which may have changed what this view shows. */
   onDone?(): Promise<void>;
 }
 
-export function ViewBlocks({ view, onView, onDone }: ViewProps): JSX.Element {
+export function ViewBlocks({ view, place, onView, onDone }: ViewProps): JSX.Element {
   const { busy, error, run } = useAction();
-  const [calling, setCalling] = useState<number>();
-  const callerFor = (place: number): Caller => ({
+  const [calling, setCalling] = useState<string>();
+  const drafts = useKept<FormDraft[]>(`view ${place}`, []);
+  const strays = strayDrafts(drafts.value, view);
+  const keys = blockKeys(view);
+  const hasMoved = useJustMoved(`${useMemo(() => JSON.stringify(view), [view])} ${strays.length} ${error?.message}`);
+  const callerFor = (key: string | undefined): Caller => ({
     view,
+    drafts,
     busy,
+    hasMoved,
     async call(tool, input = {}) {
       let succeeded = false;
       await run(async () => {
-        setCalling(place);
+        setCalling(key);
         const { output, view: next } = await callTool(tool, input, view.plugin);
         succeeded = true;
         if (next) return onView(next, { tool, input });
@@ -173,13 +178,10 @@ export function ViewBlocks({ view, onView, onDone }: ViewProps): JSX.Element {
   });
   return (
     <div class="view" aria-busy={busy}>
-      {view.blocks.flatMap((block, place) => [
-        <BlockView
-          key={`${place} ${block.type} ${"tool" in block && block.tool}`}
-          block={block}
-          caller={callerFor(place)}
-        />,
-        place === calling && <Problem key="problem" error={error} />,
+      <StrayDrafts strays={strays} drafts={drafts} />
+      {view.blocks.flatMap((block, index) => [
+        <BlockView key={keys[index]} block={block} caller={callerFor(keys[index])} />,
+        keys[index] === calling && <Problem key="problem" error={error} />,
       ])}
       {view.blocks.length === 0 && <p class="muted">This view is empty.</p>}
     </div>
@@ -190,7 +192,7 @@ export function ViewBlocks({ view, onView, onDone }: ViewProps): JSX.Element {
  * A view inside another page, and the call that gave it. A view that one of its calls gives takes its place.
  * After any other result that call is made again, but only if it is a screen's: another tool's may have effects.
  */
-export function InlineView({ view: first, from }: { view: View; from: Call }): JSX.Element {
+export function InlineView({ view: first, from, place }: { view: View; from: Call; place: string }): JSX.Element {
   const [next, setNext] = useState<{ after: View; view: View; source: Call }>();
   const { view, source } = next?.after === first ? next : { view: first, source: from };
   const isScreen = ({ tool }: Call): boolean => status.value?.screens.some(({ name }) => name === tool) ?? false;
@@ -203,6 +205,7 @@ export function InlineView({ view: first, from }: { view: View; from: Call }): J
       {view.title && <h3>{view.title}</h3>}
       <ViewBlocks
         view={view}
+        place={place}
         onView={(given, call) => setNext({ after: first, view: given, source: isScreen(call) ? call : source })}
         onDone={again}
       />

@@ -1,0 +1,72 @@
+// Makes a double click, a double Enter or a held Enter count once, for every control of the page.
+// The first press often redraws the page, so that the second would land on another row or undo the first.
+import type { JSX } from "preact";
+import { Store, useStore } from "../data/store.ts";
+
+/** Longer than a double click, and than the time between deciding to click and clicking. */
+export const ARMING_MS = 600;
+const CONTROLS = "button, a, summary, input[type=checkbox]";
+const PRESSING_KEYS = ["Enter", " ", "Escape"];
+
+type Press = { x: number; y: number } | "key";
+
+/** The latest press, unless the person has typed or scrolled since. */
+let latest: Press | undefined;
+/** The same, for as long as another like it would be a repeat. */
+const recent = new Store<Press | undefined>(undefined);
+let timer: ReturnType<typeof setTimeout> | undefined;
+
+function note(press: Press | undefined): void {
+  latest = press;
+  if (recent.value !== press) recent.set(press);
+  clearTimeout(timer);
+  if (press) timer = setTimeout(() => recent.set(undefined), ARMING_MS);
+}
+
+/** For when the result of a press is drawn, which may be long after the press. */
+export const restartRepeatWait = (): void => note(latest);
+
+/** For a key that acts without clicking anything. */
+export const noteKeyPress = (): void => note("key");
+
+function swallow(event: Event): void {
+  event.preventDefault();
+  event.stopPropagation();
+}
+
+export function ignoreRepeats(): void {
+  let pressedIn: EventTarget | null = null;
+  const onClick = (event: MouseEvent): void => {
+    if (!(event.target instanceof Element && event.target.closest(CONTROLS))) return;
+    const isByKey = event.detail === 0;
+    // The system's double-click time, which `detail` follows, may be longer than ours.
+    if (isByKey ? recent.value === "key" : event.detail > 1) swallow(event);
+    note(isByKey ? "key" : { x: event.clientX, y: event.clientY });
+  };
+  const onKeyDown = (event: KeyboardEvent): void => {
+    const { key, repeat, target } = event;
+    if (!repeat) pressedIn = target;
+    if (!PRESSING_KEYS.includes(key)) note(undefined);
+    else if (key === "Enter" && recent.value === "key") {
+      swallow(event);
+      restartRepeatWait();
+    } else if (key !== " " && repeat && !(target === pressedIn && target instanceof HTMLTextAreaElement))
+      swallow(event);
+  };
+  addEventListener("click", onClick, true);
+  addEventListener("keydown", onKeyDown, true);
+  for (const name of ["beforeinput", "wheel"]) addEventListener(name, () => note(undefined), { passive: true });
+}
+
+/** An invisible cover on the spot that was just clicked. A modal dialog lies over the page's, so it draws its own. */
+export function ClickCover(): JSX.Element | null {
+  const press = useStore(recent);
+  if (typeof press !== "object") return null;
+  const absorb = (event: Event): void => {
+    event.preventDefault(); // The focus stays where the first click put it.
+    restartRepeatWait();
+  };
+  return (
+    <span class="cover" aria-hidden="true" style={{ left: `${press.x}px`, top: `${press.y}px` }} onMouseDown={absorb} />
+  );
+}

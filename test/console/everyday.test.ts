@@ -1,0 +1,254 @@
+// What hands do to the console, in a real Chromium: double clicks, held keys, typing that goes on, reloads and undos.
+import type { Locator, Page } from "playwright-core";
+import { afterAll, afterEach, beforeAll, describe, expect, test } from "vitest";
+import { BROWSER, launch, openTab, shows } from "../support/browser.ts";
+import { startModel } from "../support/model.ts";
+import { installRecords } from "../support/records.ts";
+import { eventually, startRho } from "../support/rho.ts";
+
+describe.skipIf(!BROWSER && !process.env.TEST_NEEDS_BROWSER)("the console in everyday use", () => {
+  const parts = new AsyncDisposableStack();
+  const turns = [];
+  let rho: Awaited<ReturnType<typeof startRho>>;
+  let model: Awaited<ReturnType<typeof startModel>>;
+  let records: Awaited<ReturnType<typeof installRecords>>;
+  let tab: Awaited<ReturnType<typeof openTab>>;
+  let page: Page;
+  let main: Locator;
+  let origin: string;
+
+  const button = (name) => page.getByRole("button", { name, exact: true });
+  const field = () => main.getByRole("textbox", { name: "Text" });
+  const box = () => page.getByLabel("Message", { exact: true });
+  const holds = (where, text) => eventually(async () => expect(await where.inputValue()).toBe(text));
+  const isIdle = () => page.locator(".view[aria-busy=false]").waitFor();
+  /** Moves the page's clock past the time in which a press counts as a repeat. */
+  const pause = () => page.clock.runFor(700);
+  const click = (where) => pause().then(() => where.click());
+
+  async function open(path, ...texts) {
+    await page.evaluate(() => (location.hash = "#/nowhere"));
+    await shows(main, "There is no such page");
+    await page.goto(`${origin}/#/${path}`);
+    await shows(main, ...texts);
+    await pause();
+  }
+
+  /** Stops the page's clock, so that a busy machine can't stretch the time between two presses. */
+  async function stopClock() {
+    await page.clock.pauseAt((await page.evaluate(() => Date.now())) + 10_000);
+    return { [Symbol.asyncDispose]: () => page.clock.resume() };
+  }
+
+  async function spotOf(where) {
+    const { x, y, width, height } = await where.boundingBox();
+    return [x + width / 2, y + height / 2];
+  }
+
+  async function say(text, key = "Enter") {
+    await box().fill(text);
+    await page.keyboard.press(key);
+  }
+
+  /** A reply that the model holds back. */
+  function holdReply() {
+    const [reached, reply] = [Promise.withResolvers(), Promise.withResolvers()];
+    turns.push(() => {
+      reached.resolve();
+      return reply.promise;
+    });
+    return { reached: reached.promise, give: reply.resolve };
+  }
+
+  beforeAll(async () => {
+    const launching = launch();
+    parts.defer(async () => (await launching).close());
+    model = parts.use(await startModel(turns));
+    rho = parts.use(await startRho());
+    records = parts.use(await installRecords(rho));
+    const served = parts.use(
+      rho.begin(["console", "--json", "--no-open"], { env: { ...rho.env, ...model.anthropicEnv } }),
+    );
+    const address = await eventually(() => JSON.parse(served.seen.stdout));
+    origin = address.origin;
+    tab = await openTab(await launching, origin);
+    page = tab.page;
+    main = page.getByRole("main");
+    await page.clock.install();
+    await page.goto(address.url);
+    await shows(main, "What should happen");
+  });
+  afterEach(() => expect(tab.faults.splice(0)).toEqual([]));
+  afterAll(() => parts.disposeAsync());
+
+  test("a double click on Delete removes one record, however slow the hand or the save", async () => {
+    await records.reset(..."abcdef");
+    await open("screens/list", "[a,b,c,d,e,f]");
+    await using _stopped = await stopClock();
+    const [x, y] = await spotOf(button("Delete").first());
+    await page.mouse.dblclick(x, y);
+    await shows(main, "[b,c,d,e,f]");
+    await isIdle();
+
+    // The second click comes half a second after the rows have moved, which is long after the first.
+    await pause();
+    const save = records.hold();
+    await page.mouse.click(x, y);
+    await save.reached;
+    await page.clock.runFor(3000);
+    save.release();
+    await shows(main, "[c,d,e,f]");
+    await isIdle();
+    await page.clock.runFor(500);
+    await page.mouse.click(x + 3, y + 2);
+
+    // The system counts it as a double click, though it is slower still.
+    await pause();
+    await page.mouse.down({ clickCount: 2 });
+    await page.mouse.up({ clickCount: 2 });
+    await isIdle();
+    expect(records.writes).toEqual(["remove", "remove"]);
+  });
+
+  test("a click that was aimed at a row doesn't hit the one that has taken its place", async () => {
+    await records.reset(..."abcd");
+    await open("screens/list", "[a,b,c,d]");
+    await using _stopped = await stopClock();
+    const atC = await spotOf(button("Delete").nth(2));
+    await page.mouse.click(...(await spotOf(button("Delete").first())));
+    await shows(main, "[b,c,d]");
+    await isIdle();
+    await page.mouse.click(...atC);
+    await isIdle();
+    expect(await records.stored()).toBe("[b,c,d]");
+    await pause();
+    await page.mouse.click(...atC);
+    await shows(main, "[b,c]");
+  });
+
+  test("a key that is held or pressed twice acts once, on a button and in a form", async () => {
+    await records.reset(..."abcd");
+    await open("screens/list", "[a,b,c,d]");
+    await using _stopped = await stopClock();
+    await button("Delete").first().focus();
+    await page.keyboard.down("Enter");
+    await shows(main, "[b,c,d]");
+    await isIdle();
+    await pause();
+    await page.keyboard.down("Enter"); // It is still down, so this is a repeat.
+    await page.keyboard.up("Enter");
+    await isIdle();
+    await pause();
+    await page.keyboard.press("Space");
+    await shows(main, "[c,d]");
+    await isIdle();
+    await page.keyboard.press("Space");
+    await field().fill("e");
+    await page.keyboard.press("Enter");
+    await shows(main, "[c,d,e]");
+    await isIdle();
+    await page.keyboard.press("Enter");
+    await isIdle();
+    expect(records.writes).toEqual(["remove", "remove", "put"]);
+  });
+
+  test("a double click on Disable disables, and one on a checkbox's label ticks it", async () => {
+    await open("plugins/records", "Disable");
+    {
+      await using _stopped = await stopClock();
+      const spot = await spotOf(button("Disable"));
+      await page.mouse.click(...spot);
+      await button("Enable").waitFor();
+      await page.clock.runFor(400);
+      await page.mouse.click(...spot);
+      await pause();
+      await button("Enable").click();
+      await button("Disable").waitFor();
+    }
+    await open("audit", "Only failures");
+    await page.mouse.dblclick(...(await spotOf(main.getByText("Only failures"))));
+    expect(await main.getByLabel("Only failures").isChecked()).toBe(true);
+  });
+
+  test("text that was typed for one record is not saved into another, and is there again for its own", async () => {
+    await records.reset("a", "b");
+    await open("screens/list", "[a,b]");
+    await click(button("Edit").first());
+    await holds(field(), "a");
+    await field().fill("for a");
+    await click(button("Edit").last());
+    await shows(main, "Editing 2", "Not saved", "for a");
+    await holds(field(), "b");
+    await click(button("Edit").first());
+    await holds(field(), "for a");
+    await click(button("Save"));
+    await eventually(async () => expect(await records.stored()).toBe("[for a,b]"));
+    await isIdle();
+  });
+
+  test("text that is typed during a save stays with its record", async () => {
+    async function typeDuringSave(before, during) {
+      const save = records.hold();
+      await field().fill(before);
+      await page.keyboard.press("Enter");
+      await save.reached;
+      await field().fill(during);
+      save.release();
+    }
+    await records.reset("a", "", "");
+    await open("screens/list", "[a,,]");
+    await typeDuringSave("milk", "eggs");
+    await shows(main, "[a,,,milk]");
+    await isIdle();
+    await page.keyboard.type("!");
+    await page.reload();
+    await holds(field(), "eggs!");
+    await field().press("Enter");
+    await shows(main, "[a,,,milk,eggs!]");
+    await holds(field(), "");
+
+    await open("screens/queue", "Next is 2");
+    await typeDuringSave("two", "two and more");
+    await shows(main, "Next is 3", "Not saved", "two and more");
+    await holds(field(), "");
+    await click(button("Discard"));
+    expect(await main.innerText()).not.toContain("Not saved");
+  });
+
+  test("the chat's draft outlives a reload, and Stop hands back what the agent has not read", async () => {
+    await open("chat", "What should happen");
+    await box().fill("Half a\nthought");
+    await page.reload();
+    await holds(box(), "Half a\nthought");
+    const reply = holdReply();
+    await box().press("Enter");
+    await reply.reached;
+    await say("first");
+    await shows(main, "Queued: first");
+    await say("second", "Alt+Enter");
+    await shows(main, "Queued: second");
+    await box().fill("third");
+    await page.reload();
+    await shows(main, "Queued: first", "Queued: second");
+    await page.mouse.dblclick(...(await spotOf(button("Stop"))));
+    await shows(main, "Stopped.");
+    await holds(box(), "first\n\nsecond\n\nthird");
+    await page.reload();
+    await shows(main, "Stopped.");
+    await holds(box(), "first\n\nsecond\n\nthird");
+    reply.give({ text: "Too late" });
+    expect(model.requests).toHaveLength(1);
+  });
+
+  test("a run that fails while another page is open hands back its prompt and its queue", async () => {
+    const reply = holdReply();
+    await say("Do it");
+    await reply.reached;
+    await say("quickly");
+    await shows(main, "Queued: quickly");
+    await open("plugins", "records");
+    reply.give({ error: { status: 400, message: "Not today" } });
+    await open("chat", "Not today");
+    await holds(box(), "Do it\n\nquickly");
+  });
+});
