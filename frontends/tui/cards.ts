@@ -79,6 +79,10 @@ export class LineCard implements Card {
     this.cancel = () => answer(undefined);
   }
 
+  get text(): string {
+    return this.#input.getValue();
+  }
+
   press(data: string): void {
     this.#input.handleInput(data);
   }

@@ -25,6 +25,7 @@ import {
 import { Transcript } from "../transcript.ts";
 import type { Display } from "./display.ts";
 import type { Footer } from "./footer.ts";
+import type { Typed } from "./forms.ts";
 import type { AutocompleteItem, SlashCommand } from "./kit.ts";
 import { loadMarkdown } from "./markdown.ts";
 import { pick } from "./picker.ts";
@@ -36,6 +37,8 @@ export interface Parts {
   display: Display;
   footer: Footer;
   proposals: Proposals;
+  /** By the screen's name. */
+  typedInScreens: Map<string, Typed>;
 }
 
 interface Command {
@@ -90,7 +93,7 @@ async function resume(given: string, parts: Parts): Promise<void> {
   await showPast(parts);
 }
 
-async function openScreen(rest: string, { app, session, display }: Parts): Promise<void> {
+async function openScreen(rest: string, { app, session, display, typedInScreens }: Parts): Promise<void> {
   const [, given, json] = /^(\S*)\s*(.*)$/s.exec(rest) ?? [];
   const options = screensOf(app).map(({ name, description }) => ({ value: name, label: name, detail: description }));
   if (!given && options.length === 0) return runCommand(app, session, "/screen");
@@ -99,7 +102,9 @@ async function openScreen(rest: string, { app, session, display }: Parts): Promi
   const screen = screenNamed(screensOf(app), name);
   const input = json ? await readInput(json, session) : undefined;
   const [{ ScreenPage }] = await Promise.all([import("./screen.ts"), loadMarkdown()]);
-  display.open(new ScreenPage(app, display, screen, input));
+  const typed = typedInScreens.get(screen.name) ?? { drafts: [] };
+  typedInScreens.set(screen.name, typed);
+  display.open(new ScreenPage(app, display, screen, input, typed));
 }
 
 async function showCapabilities(_: string, { app, session, display }: Parts): Promise<void> {

@@ -2,6 +2,7 @@ import type { Form } from "../../app/screens.ts";
 import type { Json } from "../../kernel/errors.ts";
 import { block, bold, clip, cyan, dim, plain, red, Text, t } from "../cli/text.ts";
 import { type Field, fieldsOf, inputOf } from "../fields.ts";
+import type { Edits } from "../form-drafts.ts";
 import { CURSOR_MARKER, Editor, Input, parseKey, type TUI } from "./kit.ts";
 import { beside, cut, padded, widthOf, wrap } from "./layout.ts";
 import { EDITOR_THEME } from "./prompt.ts";
@@ -9,23 +10,35 @@ import { EDITOR_THEME } from "./prompt.ts";
 /** One field of a form, and what has been typed into it. */
 export class Entry {
   readonly field: Field;
-  readonly #box: Input | Editor | undefined;
+  #box: Input | Editor | undefined;
   /** What the box held at first: the plugin's value, escaped. */
   readonly #shown: string;
-  #choice: string;
+  #choice = "";
 
-  constructor(field: Field, tui: TUI) {
+  /** `edit` is what was typed into this field when it was drawn before. */
+  constructor(field: Field, tui: TUI, edit: string | undefined) {
     const { kind, initial } = field;
     this.field = field;
-    this.#choice = initial;
-    if (kind === "lines") {
-      this.#box = new Editor(tui, EDITOR_THEME);
-      this.#box.setText(block(initial).safe);
-    } else if (kind !== "choice") {
-      this.#box = new Input({ prompt: "" });
-      this.#box.setValue(plain(t`${initial}`));
-    }
+    if (kind !== "choice") this.#box = kind === "lines" ? new Editor(tui, EDITOR_THEME) : new Input({ prompt: "" });
+    this.#fill(kind === "choice" ? initial : kind === "lines" ? block(initial).safe : plain(t`${initial}`));
     this.#shown = this.#typed;
+    if (edit !== undefined) this.#fill(edit);
+  }
+
+  #fill(text: string): void {
+    const box = this.#box;
+    if (box instanceof Editor) box.setText(text);
+    else if (box) box.setValue(text);
+    else this.#choice = text;
+  }
+
+  /** Takes over the cursor of the entry that this one replaces, so that typing goes on where it was. */
+  continueFrom(earlier: Entry): void {
+    if (earlier.field.kind === this.field.kind && earlier.#typed === this.#typed) this.#box = earlier.#box;
+  }
+
+  get isEdited(): boolean {
+    return this.#typed !== this.#shown;
   }
 
   get #typed(): string {
@@ -35,7 +48,7 @@ export class Entry {
 
   /** A value that was left alone goes back exactly as it came. */
   get value(): string {
-    return this.#typed === this.#shown ? this.field.initial : this.#typed;
+    return this.isEdited ? this.#typed : this.field.initial;
   }
 
   /** Ctrl-J and `\` with Enter read as Enter too, but start a new line here, as in the prompt. */
@@ -70,12 +83,19 @@ export class Entry {
 
 export class FilledForm {
   readonly entries: Entry[];
-  readonly #form: Form;
+  readonly form: Form;
   #faults = new Map<string, string>();
 
-  constructor(form: Form, schema: object, tui: TUI) {
-    this.#form = form;
-    this.entries = fieldsOf(schema, form.input, form.fields).map((field) => new Entry(field, tui));
+  constructor(form: Form, schema: object, tui: TUI, edits: Edits) {
+    const edited = new Map(edits);
+    this.form = form;
+    this.entries = fieldsOf(schema, form.input, form.fields).map(
+      (field) => new Entry(field, tui, edited.get(field.name)),
+    );
+  }
+
+  get edits(): Edits {
+    return this.entries.filter(({ isEdited }) => isEdited).map(({ field, value }) => [field.name, value]);
   }
 
   /** The tool's input, or the first entry that needs mending. */
@@ -85,7 +105,7 @@ export class FilledForm {
     const { input, faults } = inputOf(
       fields,
       entries.map(({ value }) => value),
-      this.#form.input,
+      this.form.input,
     );
     this.#faults = faults;
     return entries.find(({ field }) => faults.has(field.name)) ?? input;

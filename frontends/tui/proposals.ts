@@ -51,6 +51,8 @@ export class Proposals {
   #digest: string | undefined;
   /** What takes away each thing that is up for that digest. */
   #undo: (() => void)[] = [];
+  /** A reason that was typed and not sent, as when its proposal was replaced meanwhile. */
+  #unsent: { plugins: string; card: LineCard } | undefined;
 
   constructor(app: App, display: Display, fail: (error: unknown) => void) {
     this.#app = app;
@@ -101,7 +103,7 @@ export class Proposals {
     display.open(page);
   }
 
-  #answers({ digest }: Review): Choice[] {
+  #answers({ digest, changes }: Review): Choice[] {
     const { rho, upkeep } = this.#app;
     const display = this.#display;
     const decide = (deciding: Promise<Status>): void => {
@@ -120,10 +122,14 @@ export class Proposals {
     };
     const reject = (): void => {
       display.close();
+      const plugins = changes.map(({ plugin }) => plugin).join();
       const why = new LineCard("Why do you reject it? Its author reads this.", false, (reason) => {
         remove();
+        this.#unsent = undefined;
         if (reason !== undefined) decide(rho.reject({ digest, reason: reason.trim() || undefined }));
       });
+      if (this.#unsent?.plugins === plugins) why.press(this.#unsent.card.text);
+      this.#unsent = { plugins, card: why };
       const remove = display.add(why, "focused");
       this.#undo.push(remove);
     };

@@ -1,20 +1,22 @@
 import type { App } from "../../app/app.ts";
 import { type Button, type Form, type Screen, show, type View } from "../../app/screens.ts";
-import type { Json } from "../../kernel/errors.ts";
 import { block, bold, clip, cyan, dim, green, red, Text, t, yellow } from "../cli/text.ts";
 import { fieldsOf } from "../fields.ts";
 import { type ChoiceCard, yesOrNo } from "./cards.ts";
 import type { Choices } from "./choices.ts";
 import type { Display, Page } from "./display.ts";
-import { Entry, FilledForm } from "./form.ts";
-import { CURSOR_MARKER, isKeyRepeat, parseKey } from "./kit.ts";
-import { beside, byWidth, hints, rule, Scroller, wrap } from "./layout.ts";
+import { Entry } from "./form.ts";
+import { Forms, type Submission, type Typed } from "./forms.ts";
+import { CURSOR_MARKER, parseKey } from "./kit.ts";
+import { BLANK, beside, byWidth, hints, rule, Scroller, wrap } from "./layout.ts";
+import { RepeatedEnter } from "./repeats.ts";
 import { viewRows } from "./view.ts";
 
 /** A form stands for its own button. */
 type Control = Button | Form | Entry;
 
 const MAX_RESULT_CHARS = 300;
+const PASTE_START = "\x1b[200~";
 
 /** A tool's view, whose forms and buttons work. Nothing has the focus at first, so no stray key calls a tool. */
 export class ScreenPage implements Page {
@@ -24,27 +26,32 @@ export class ScreenPage implements Page {
   /** What the screen's own tool was last given. */
   #input: unknown;
   readonly #closing = new AbortController();
+  readonly #forms: Forms;
+  readonly #repeats = new RepeatedEnter();
   #scroller = new Scroller();
   #view: View | undefined;
   #body: (width: number) => Text[] = () => [];
-  #forms = new Map<Form, FilledForm>();
   #controls: Control[] = [];
   #focus: Control | undefined;
+  /** The field that last had the focus. */
+  #lastEntry: Entry | undefined;
   #mustReveal = false;
   #result: { mark: Text; words: Text } | undefined;
   #isBusy = false;
   #question: ChoiceCard | undefined;
 
-  constructor(app: App, display: Display, screen: Screen, input: unknown) {
+  constructor(app: App, display: Display, screen: Screen, input: unknown, typed: Typed) {
     this.#app = app;
     this.#display = display;
     this.#screen = screen;
     this.#input = input ?? {};
+    this.#forms = new Forms(display.tui, typed);
+    this.#repeats.start(); // Enter has opened the screen.
     const { name, plugin, parameters, description } = screen;
     if (input === undefined && fieldsOf(parameters).some(({ required }) => required)) {
       const form = { type: "form", tool: name, label: "Open" } as const;
       this.#draw({ plugin, blocks: [{ type: "text", text: description }, form], schemas: { [name]: parameters } });
-      this.#move(1);
+      this.#focus = this.#neighbour(1);
     } else this.#call(name, this.#input);
   }
 
@@ -63,12 +70,12 @@ export class ScreenPage implements Page {
     return question !== undefined;
   }
 
-  #draw(view: View): void {
-    const { tui } = this.#display;
-    const forms = view.blocks.filter((one) => one.type === "form");
+  /** Only a field that has text left in it keeps the focus. No button does, as another row's may have taken its place. */
+  #draw(view: View, saved?: Submission): void {
+    const isTyping = this.#focus instanceof Entry;
     this.#view = view;
-    this.#focus = undefined;
-    this.#forms = new Map(forms.map((form) => [form, new FilledForm(form, view.schemas[form.tool] ?? {}, tui)]));
+    this.#lastEntry = this.#forms.show(view, this.#lastEntry, saved);
+    this.#focus = isTyping && this.#lastEntry?.isEdited ? this.#lastEntry : undefined;
     this.#controls = view.blocks.flatMap((one): Control[] => {
       if (one.type === "form") return [...(this.#forms.get(one)?.entries ?? []), one];
       if (one.type === "table") return one.rows.flat().filter((cell) => typeof cell === "object" && cell !== null);
@@ -87,7 +94,11 @@ export class ScreenPage implements Page {
       ...(this.#forms.get(one)?.rows(width, this.#focus) ?? []),
       button(one),
     ];
-    this.#body = byWidth((width) => beside(" ", view ? viewRows(view, width - 2, { button, form }) : []));
+    const rows = (width: number): Text[] => [
+      ...this.#forms.strayView.flatMap((stray) => [...wrap(stray, width), BLANK]),
+      ...(view ? viewRows(view, width, { button, form }) : []),
+    ];
+    this.#body = byWidth((width) => beside(" ", view ? rows(width - 2) : []));
     this.#display.redraw();
   }
 
@@ -102,13 +113,11 @@ export class ScreenPage implements Page {
     return isYes;
   }
 
-  /** Never rejects. A view replaces this one. Any other result is told, and the screen is run again. */
-  async #call(tool: string, input: unknown): Promise<void> {
+  /** Never rejects. Resolves to whether the call succeeded, and to its view. Any other result is told. */
+  async #run(tool: string, input: unknown): Promise<{ ok: boolean; view?: View }> {
     const { name, plugin } = this.#screen;
-    this.#isBusy = true;
     const showing = { signal: this.#closing.signal, from: plugin, ask: (question: string) => this.#ask(question) };
     const shown = await show(this.#app, tool, input, showing);
-    this.#isBusy = false;
     this.back();
     if (!shown.ok) {
       this.#result = {
@@ -117,54 +126,86 @@ export class ScreenPage implements Page {
       };
     } else if (shown.view) {
       if (tool === name) this.#input = input;
-      if (shown.view.title !== this.#view?.title) this.#scroller = new Scroller();
-      this.#draw(shown.view);
     } else {
       const { output } = shown;
       const words = output === null ? "Done." : typeof output === "string" ? output : JSON.stringify(output);
       this.#result = { mark: green("✓ "), words: t`${clip(words, MAX_RESULT_CHARS)}` };
-      if (tool !== name) await this.#call(name, this.#input);
     }
+    return shown;
+  }
+
+  /** Never rejects. A view replaces this one. After any other result, the screen is run again. */
+  async #call(tool: string, input: unknown, submission?: Submission): Promise<void> {
+    const { name } = this.#screen;
+    this.#isBusy = true;
+    this.#result = undefined;
+    const { ok, view: given } = await this.#run(tool, input);
+    const fresh = ok && !given && tool !== name ? (await this.#run(name, this.#input)).view : given;
+    const view = fresh ?? this.#view;
+    if (view?.title !== this.#view?.title) this.#scroller = new Scroller();
+    if (ok && view) this.#draw(view, submission);
+    this.#isBusy = false;
+    this.#repeats.restart();
     this.#display.redraw();
   }
 
   async #use(control: Button | Form): Promise<void> {
-    const input: Record<string, Json> | Entry | undefined =
-      control.type === "form" ? this.#forms.get(control)?.read() : control.input;
+    if (this.#isBusy) return;
+    const filled = control.type === "form" ? this.#forms.get(control) : undefined;
+    const input = (filled ? filled.read() : control.input) ?? {};
+    const question = control.type === "button" && control.confirm?.replaceAll("\n", " ");
     this.#result = undefined;
     if (input instanceof Entry) this.#focus = input;
-    else if (control.type === "form" || !control.confirm || (await this.#ask(control.confirm.replaceAll("\n", " "))))
-      await this.#call(control.tool, input ?? {});
+    else if (!question || (await this.#ask(question))) {
+      this.#repeats.start();
+      await this.#call(control.tool, input, filled && { form: filled.form, input, edits: filled.edits });
+    }
   }
 
-  #move(step: 1 | -1): void {
+  #neighbour(step: 1 | -1): Control | undefined {
     const place = this.#focus ? this.#controls.indexOf(this.#focus) + step : Math.min(0, step);
-    this.#focus = this.#controls.at(place % this.#controls.length);
+    return this.#controls.at(place % this.#controls.length);
+  }
+
+  /** In a form's last field it sends the form, and the focus stays, so that typing can go on meanwhile. */
+  #enterField(): void {
+    const next = this.#neighbour(1);
+    if (next instanceof Entry) this.#focus = next;
+    else if (next) this.#use(next);
+  }
+
+  /** Text that comes just after a form was sent goes to the field that was last in use. */
+  #resumeTyping(data: string): void {
+    const isText = data.startsWith(PASTE_START) || /^[^\p{Cc} ]/u.test(data);
+    const owner = this.#forms.ownerOf(this.#lastEntry);
+    if (isText && owner && (!this.#focus || this.#focus === owner.form)) this.#focus = this.#lastEntry;
   }
 
   press(data: string): void {
-    const key = parseKey(data);
-    const focus = this.#focus;
     if (this.#question) {
       this.#question.press(data);
       return;
     }
+    if (this.#repeats.isRepeat(data)) return;
+    this.#resumeTyping(data);
+    const key = parseKey(data);
+    const focus = this.#focus;
     const isTyping = focus instanceof Entry && key !== "pageUp" && key !== "pageDown";
     if (!isTyping && this.#scroller.press(key)) return;
-    if (this.#isBusy) return;
     const isInLines = focus instanceof Entry && focus.field.kind === "lines";
     const arrow = isInLines ? undefined : key;
-    if (isTyping && key === "enter" && !focus.breaksLine(data)) {
-      this.#move(1);
-      if (this.#focus && !(this.#focus instanceof Entry)) this.#use(this.#focus);
-    } else if (key === "tab" || arrow === "down") this.#move(1);
-    else if (key === "shift+tab" || arrow === "up") this.#move(-1);
+    if (isTyping && key === "enter" && !focus.breaksLine(data)) this.#enterField();
+    else if (key === "tab" || arrow === "down") this.#focus = this.#neighbour(1);
+    else if (key === "shift+tab" || arrow === "up") this.#focus = this.#neighbour(-1);
     else if (key === "ctrl+r") {
-      this.#result = undefined;
-      this.#call(this.#screen.name, this.#input);
-    } else if (focus instanceof Entry) focus.press(data);
-    else if (key === "left" || key === "right") this.#move(key === "left" ? -1 : 1);
-    else if (focus && key === "enter" && !isKeyRepeat(data)) this.#use(focus);
+      if (!this.#isBusy) this.#call(this.#screen.name, this.#input);
+    } else if (key === "ctrl+x") {
+      this.#forms.discard();
+      if (this.#view) this.#draw(this.#view);
+    } else if (focus instanceof Entry) this.#forms.type(focus, data);
+    else if (key === "left" || key === "right") this.#focus = this.#neighbour(key === "left" ? -1 : 1);
+    else if (focus && key === "enter") this.#use(focus);
+    if (this.#focus instanceof Entry) this.#lastEntry = this.#focus;
     this.#mustReveal = true;
     this.#changed();
   }
@@ -178,6 +219,7 @@ export class ScreenPage implements Page {
       uses && "Enter presses",
       isInLines ? "Ctrl-J starts a line" : "↑ ↓ scroll",
       "Ctrl-R runs it again",
+      this.#forms.discardHint,
       "Esc closes",
     ];
     const told = this.#isBusy ? { mark: yellow("○ "), words: t`Running…` } : this.#result;

@@ -10,6 +10,7 @@ import { News } from "../cli/news.ts";
 import type { Session } from "../cli/session.ts";
 import { bold, clip, cyan, dim, type Text, t, yellow } from "../cli/text.ts";
 import { folderReporter, warnings } from "../cli/watch.ts";
+import { type Message, Outbox } from "../outbox.ts";
 import { completions, type Parts, promptFor, run, showPast } from "./commands.ts";
 import { Display } from "./display.ts";
 import { Footer } from "./footer.ts";
@@ -43,10 +44,10 @@ class Interface {
   readonly #leaving = Promise.withResolvers<void>();
   /** Resolves once a prompt can run. */
   #ready: Promise<void> = Promise.resolve();
-  #turn: (Work & { stop: AbortController }) | undefined;
+  #turn: (Work & { stop: AbortController; outbox: Outbox }) | undefined;
   #command: Work | undefined;
-  /** What was typed for the agent, and it hasn't read yet. */
-  #queued: string[] = [];
+  /** What the editor held when unread messages last went back to it. */
+  #handedBack: string | undefined;
   #spinner: NodeJS.Timeout | undefined;
   #isAboutToQuit = false;
   #sessionId: string | undefined;
@@ -54,7 +55,8 @@ class Interface {
   constructor(app: App, session: Session) {
     const display = new Display(new Log(session.flags.showThinking ?? false));
     const proposals = new Proposals(app, display, this.#fail);
-    this.#parts = { app, session, display, proposals, footer: new Footer(app, session.flags) };
+    const footer = new Footer(app, session.flags);
+    this.#parts = { app, session, display, proposals, footer, typedInScreens: new Map() };
     this.#terminal = new DisplayTerminal(display, () => !!this.#command && !this.#turn);
     this.#editor = new Prompt(display.tui, app.project.cwd, () => completions(this.#parts));
     this.#editor.onSubmit = (line) => this.#submit(line);
@@ -165,7 +167,6 @@ class Interface {
     if (event.type === "agent.session") this.#sessionId = event.id;
     if (event.type === "budget.spent") this.#countToday().catch(() => undefined); // /budget says why it can't be read.
     if (event.type === "login.changed") this.#findModel();
-    if (event.type === "agent.input") this.#queued = this.#queued.filter((text) => !event.text.includes(text));
     display.redraw();
   }
 
@@ -184,7 +185,7 @@ class Interface {
       this.#editor.setText(line);
       display.print(dim("A command is still running. Esc stops it."));
     } else if (prompt) {
-      this.#say(prompt, name === "then");
+      this.#say({ typed: name === "then" ? prompt : line, text: prompt }, name === "then");
     } else if (name === "then") {
       display.print(dim("/then takes the prompt to queue, as in: /then run the tests"));
     } else if (name) {
@@ -205,30 +206,35 @@ class Interface {
     this.#spin();
   }
 
-  #say(text: string, isForLater: boolean): void {
-    const { app } = this.#parts;
-    if (!this.#turn) {
-      const stop = new AbortController();
-      this.#turn = { stop, startedAt: Date.now(), done: this.#runTurn(text, stop.signal) };
-    } else {
-      this.#queued.push(app.redact(text));
-      if (!this.#turn.stop.signal.aborted) isForLater ? app.followUp(text) : app.steer(text);
-    }
+  #say(message: Message, isForLater: boolean): void {
+    if (this.#turn) this.#turn.outbox.send(message, isForLater);
+    else this.#startTurn(message.text);
   }
 
-  async #runTurn(text: string, signal: AbortSignal): Promise<void> {
+  #startTurn(text: string): void {
     const { app, display } = this.#parts;
+    const [stop, outbox] = [new AbortController(), new Outbox(app, display.redraw)];
+    this.#turn = { stop, outbox, startedAt: Date.now(), done: this.#runTurn(text, stop.signal, outbox) };
+  }
+
+  async #runTurn(text: string, signal: AbortSignal, outbox: Outbox): Promise<void> {
+    const { app, display } = this.#parts;
+    using _outbox = outbox;
     const drawn = loadMarkdown().then(() => display.log.forget());
     await this.#ready.catch(() => undefined);
     const result: Result = await app.prompt(text, signal);
     await drawn.catch(this.#fail);
-    const unread = this.#queued.splice(0);
+    const { unread } = outbox;
     this.#turn = undefined;
     if (signal.aborted) display.print(yellow("Stopped."), true);
     else if (!result.ok) this.#fail(errorOf(result.error));
     // What came too late to be read is the next prompt. After a stop or a failure, it goes back to the editor.
-    if (unread.length > 0 && result.ok && !signal.aborted) this.#say(unread.join("\n\n"), false);
-    else if (unread.length > 0) this.#editor.setText([...unread, this.#editor.getExpandedText()].join("\n").trim());
+    if (unread.length > 0 && result.ok && !signal.aborted) this.#startTurn(unread.map((one) => one.text).join("\n\n"));
+    else if (unread.length > 0) {
+      const lines = [...unread.map(({ typed }) => app.redact(typed)), this.#editor.getExpandedText()];
+      this.#editor.setText(lines.join("\n").trim());
+      this.#handedBack = this.#editor.getExpandedText();
+    }
     this.#spin();
   }
 
@@ -247,10 +253,17 @@ class Interface {
     const isWaiting = this.#parts.display.log.running.some(({ tool }) => tool === "plugin_wait");
     const doing = this.#turn?.stop.signal.aborted ? "Stopping" : isWaiting ? "Waiting for your decision" : "Working";
     const keys = `${seconds(ms)} · Esc stops${this.#command ? "" : " · type to steer"}`;
+    const queued = this.#turn?.outbox.unread.slice(-SHOWN_QUEUED) ?? [];
     return [
-      ...this.#queued.slice(-SHOWN_QUEUED).map((text) => dim(`  queued: ${clip(text, 300)}`)),
+      ...queued.map(({ typed }) => dim(`  queued: ${clip(this.#parts.app.redact(typed), 300)}`)),
       t`${cyan(SPINNER[Math.floor(ms / SPIN_MS) % SPINNER.length])} ${doing} ${dim(keys)}`,
     ];
+  }
+
+  /** A second Ctrl-C may clear what the first has just handed back, so ↑ brings it back again. */
+  #clearLine(): void {
+    if (this.#editor.getExpandedText() === this.#handedBack) this.#editor.addToHistory(this.#handedBack);
+    this.#editor.setText("");
   }
 
   #shortcut(key: string | undefined): boolean {
@@ -261,7 +274,7 @@ class Interface {
     if (key === "ctrl+o") display.log.isOpen = !display.log.isOpen;
     else if (key === "ctrl+l") display.tui.requestRender(true);
     else if (key === "ctrl+d" && isEmpty) this.#leaving.resolve();
-    else if (key === "ctrl+c" && !isEmpty) this.#editor.setText("");
+    else if (key === "ctrl+c" && !isEmpty) this.#clearLine();
     else if (key !== "ctrl+c" && key !== "escape") return false;
     else if (this.#command) {
       if (key === "ctrl+c" || !session.signal.aborted) session.interrupt();
