@@ -47,7 +47,7 @@ export interface Upkeep {
   restore(plugin: string, generation?: number): Promise<Restored>;
   /** Sets the standing policy, if one is given. */
   policy(policy?: string): Promise<{ policy: Policy }>;
-  gc(keep?: number): Promise<Collected>;
+  gc(keep?: number): Promise<Collected & { checkpoints: number }>;
   records(change: { recording?: boolean; clear?: { plugin?: string } }): Promise<Recordings>;
   requireSecretName(name: string): void;
   secrets(): Secrets;
@@ -93,7 +93,11 @@ export function upkeepOf(app: App): Upkeep {
       if (policy !== undefined) await setPolicy(keeper, parsePolicy(policy));
       return { policy: store.head.policy };
     },
-    gc: (keep) => collect(keeper, keep),
+    async gc(keep) {
+      const { builds, freedBytes } = await collect(keeper, keep);
+      const swept = await app.checkpoints.collect();
+      return { builds, checkpoints: swept.checkpoints, freedBytes: freedBytes + swept.freedBytes };
+    },
     async records({ recording, clear }) {
       if (clear?.plugin !== undefined) requireKnown(keeper, clear.plugin);
       await journal.flush();

@@ -122,12 +122,12 @@ export const upkeepCommands: Commands = (program, session) => {
 
   program
     .command("gc")
-    .description("prune old builds that no revert could need, and give the space back")
+    .description("prune old builds and checkpoints, and give the space back")
     .option("--keep <n>", "keep all that the newest N generations hold (default: 100)", wholeNumber)
     .action(async ({ keep }: { keep?: number }) => {
-      session.show(await (await session.app()).upkeep.gc(keep), ({ builds, freedBytes }) =>
+      session.show(await (await session.app()).upkeep.gc(keep), ({ builds, checkpoints, freedBytes }) =>
         lines(
-          `Pruned ${count(builds, "build")}, and freed ${size(freedBytes)}.`,
+          `Pruned ${count(builds, "build")} and ${count(checkpoints, "checkpoint")}, and freed ${size(freedBytes)}.`,
           next("rho generations", "still lists the whole history."),
         ),
       );
