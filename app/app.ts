@@ -16,6 +16,7 @@ import { Sandbox } from "../sandbox/host/sandbox.ts";
 import { validate } from "../sandbox/validate.ts";
 import { chooseCapabilities } from "./capabilities.ts";
 import { CredentialFile } from "./credentials.ts";
+import { ProjectGuard } from "./identity/guard.ts";
 import { instructionsFor } from "./instructions.ts";
 import { libraryOf, type Rho, type RhoOptions } from "./library.ts";
 import { loopOf } from "./loop.ts";
@@ -23,7 +24,7 @@ import { mcpServersOf } from "./mcp.ts";
 import { ModelKeys } from "./model-keys.ts";
 import { Models, type UsersModels } from "./models.ts";
 import { modelsFileIn } from "./models-file.ts";
-import { noteRoot } from "./moved.ts";
+import { noteProject, setAsideNotice } from "./moved.ts";
 import { boundsOf, findProject, type Project, type ProjectOptions } from "./project.ts";
 import { Accepted } from "./project-settings/accepted.ts";
 import type {} from "./project-settings/events.ts";
@@ -111,6 +112,7 @@ export class App implements AsyncDisposable {
     this.#kernel = new Kernel({ validate, ask, redact: this.redact });
     this.#redaction.guardTools(this.#kernel.context("secrets"));
     this.ctx = this.#kernel.context("user");
+    const guard = new ProjectGuard(this.#kernel.context("project"), project);
     const ctx = this.#kernel.context("plugins");
     this.checkpoints = this.#parts.use(
       new Checkpoints({
@@ -132,7 +134,7 @@ export class App implements AsyncDisposable {
     this.shell = this.#parts.use(shellFor(project, { env, unconfined, settings: settings.shell }));
     this.servers = mcpServersOf(this, settings.mcpServers, ask, options);
     this.#parts.use(this.#kernel);
-    this.proposer = new Proposer(this.keeper, approve);
+    this.proposer = new Proposer(this.keeper, approve, guard.require);
     this.models = new Models(this.ctx, users);
     this.rho = libraryOf(this, options.agent ?? false);
     this.upkeep = upkeepOf(this);
@@ -168,7 +170,7 @@ export class App implements AsyncDisposable {
     app.projectSettings = projectSettings;
     const unfinishedSecretAt = app.#redaction.unfinishedAt;
     try {
-      noteRoot(project);
+      noteProject(project);
       if (onEvent) app.ctx.on("*", onEvent);
       const capabilities = chooseCapabilities(options.capabilities ?? [], settings.capabilities, {
         keeper: app.keeper,
@@ -199,7 +201,8 @@ export class App implements AsyncDisposable {
       app.capabilities = capabilities.map(({ name }) => name);
       // That capability looks at the store before each call. Without it, a secret set meanwhile would not be redacted.
       if (!capabilities.some(({ name }) => name === "plugins")) app.ctx.refresh(() => void store.head);
-      await app.keeper.writeLockfile();
+      app.keeper.removeLockfileDraft();
+      if (project.displaced) app.ctx.emit("project.warning", { message: setAsideNotice(project, project.displaced) });
       if (options.watch) await app.watch();
       return app;
     } catch (error) {

@@ -1,21 +1,28 @@
 import { cpSync, existsSync, mkdirSync, readdirSync, readFileSync, renameSync, rmSync, writeFileSync } from "node:fs";
-import { basename, join, resolve } from "node:path";
+import { basename, dirname, join, resolve } from "node:path";
 import { explain } from "../generations/store/database.ts";
 import { DATABASE_FILE, Store } from "../generations/store/store.ts";
 import { RhoError } from "../kernel/errors.ts";
 import { LOCKFILE } from "../lockfile/lockfile.ts";
+import { syncFolder } from "../sandbox/durable.ts";
 import { realPath } from "../sandbox/paths.ts";
-import { type Project, stateFolder } from "./project.ts";
+import { belongsTo, noteIdentity } from "./identity/identity.ts";
+import { findState, statesAt } from "./identity/states.ts";
+import type { Project } from "./project.ts";
 
-// State is found by the project's path, so a project that has moved starts empty until a person adopts its state.
+// State is found by the project's path and identity. A project that has moved, or has taken another's place, starts
+// empty until a person adopts that state.
 
 /** Holds the path of the project that a state folder belongs to. */
 const ROOT_FILE = "project.txt";
 const GUESSES = 3;
 
-export function noteRoot({ state, root }: Project): void {
+/** Records in the state folder whose it is. */
+export function noteProject(project: Project): void {
+  const { state, root } = project;
   const file = join(state, ROOT_FILE);
   try {
+    noteIdentity(project, process.env);
     if (!existsSync(file) || readFileSync(file, "utf8") !== root) writeFileSync(file, root);
   } catch (error) {
     throw explain(error, file);
@@ -27,10 +34,17 @@ function goneProjects({ home, root }: Project): string[] {
   const files = readdirSync(join(home, "projects")).map((name) => join(home, "projects", name, ROOT_FILE));
   const gone = files.flatMap((file) => (existsSync(file) ? [readFileSync(file, "utf8")] : []));
   const rank = (path: string): number => Number(basename(path) !== basename(root));
-  return gone.filter((path) => path && !existsSync(path)).sort((a, b) => rank(a) - rank(b));
+  return [...new Set(gone)].filter((path) => path && !existsSync(path)).sort((a, b) => rank(a) - rank(b));
 }
 
+export const setAsideNotice = ({ root }: Project, state: string): string =>
+  "Another project was at this path before, so this one starts empty. " +
+  `That project's approvals, secrets, sessions and checkpoints are set aside in ${state}. ` +
+  `If this is the same project, \`rho adopt\` brings them back. If it has moved, run \`rho adopt\` there with ${root} as the old path.`;
+
 export function emptyNotice(project: Project): string | undefined {
+  const setAside = statesAt(project.home, project.root).find((state) => state !== project.state);
+  if (setAside) return setAsideNotice(project, setAside);
   if (!existsSync(join(project.root, LOCKFILE))) return undefined;
   const guesses = goneProjects(project).slice(0, GUESSES);
   return (
@@ -43,7 +57,7 @@ export function emptyNotice(project: Project): string | undefined {
 export interface Adopted {
   from: string;
   generation: number;
-  /** True if the old path is still there, and so keeps its state too. */
+  /** True if the project at the old path is still there, and so keeps its state too. */
   copied: boolean;
   /** Where the state that this path had was put. */
   setAside: string | null;
@@ -57,18 +71,39 @@ async function seize(folder: string): Promise<Store> {
   throw new RhoError("busy", { problem: `A running rho is using ${folder}.`, remedy: "Stop it, and adopt again." });
 }
 
+/** The path that state is wanted from, and its state folders, newest first. A state folder can be named itself. */
+function sourcesFor({ cwd, home }: Project, given: string): { from: string; states: string[] } {
+  const path = realPath(resolve(cwd, given));
+  if (dirname(path) !== join(home, "projects") || !existsSync(join(path, ROOT_FILE))) {
+    return { from: path, states: statesAt(home, path) };
+  }
+  return { from: readFileSync(join(path, ROOT_FILE), "utf8"), states: [path] };
+}
+
+/** Of several, this very project's comes first, then one with approvals, and then the newest. */
+async function chooseState({ root }: Project, states: string[]): Promise<string | undefined> {
+  const own = states.filter((state) => belongsTo({ state, root }, process.env));
+  const candidates = own.length > 0 ? own : states;
+  for (const state of candidates) {
+    using store = await Store.open(state);
+    if (store.head.generation > 0) return state;
+  }
+  return candidates[0];
+}
+
 /** Gives this project the state that `oldPath` had. Whatever state it had itself is set aside, never deleted. */
-export async function adopt(project: Project, oldPath: string): Promise<Adopted> {
+export async function adopt(project: Project, oldPath: string = project.root): Promise<Adopted> {
   const { state, root, home } = project;
-  const from = realPath(resolve(project.cwd, oldPath));
-  const old = stateFolder(home, from);
-  if (from === root || !existsSync(join(old, DATABASE_FILE))) {
+  const { from, states } = sourcesFor(project, oldPath);
+  const others = states.filter((other) => other !== state && existsSync(join(other, DATABASE_FILE)));
+  const old = await chooseState(project, others);
+  if (!old) {
     throw new RhoError("invalid_input", {
-      problem: from === root ? "That is where the project is now." : `rho has no state for a project at ${from}.`,
+      problem: from === root ? "No state is set aside for this path." : `rho has no state for a project at ${from}.`,
       remedy: "Give the path that the project's root had before it moved.",
     });
   }
-  const copied = existsSync(from);
+  const copied = existsSync(from) && findState(home, from, process.env).state === old;
   const setAside = existsSync(state) ? `${state}.before-${Date.now()}` : null;
   let generation: number;
   {
@@ -76,7 +111,7 @@ export async function adopt(project: Project, oldPath: string): Promise<Adopted>
     using own = setAside ? await seize(state) : undefined;
     if (own && own.head.generation > 0) {
       throw new RhoError("denied", {
-        problem: `This path has a history of its own, up to generation ${own.head.generation}, and two can't be merged.`,
+        problem: `This project has a history of its own, up to generation ${own.head.generation}, and two can't be merged.`,
         remedy: `To give that one up, move ${state} away, and adopt again.`,
       });
     }
@@ -91,7 +126,10 @@ export async function adopt(project: Project, oldPath: string): Promise<Adopted>
     }
     if (setAside) renameSync(state, setAside);
     renameSync(staged, state);
-    noteRoot(project);
+    // A kill before this line leaves the state set aside at this path, and `rho adopt` finishes the work.
+    noteIdentity(project, process.env, true);
+    noteProject(project);
+    syncFolder(dirname(state));
   } catch (error) {
     throw explain(error, state);
   }

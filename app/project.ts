@@ -1,12 +1,14 @@
-import { hash } from "node:crypto";
 import { existsSync, statSync } from "node:fs";
 import { homedir } from "node:os";
-import { basename, dirname, join, resolve } from "node:path";
+import { dirname, join, resolve } from "node:path";
 import { cacheDir } from "../bin/locate.js";
 import { RhoError } from "../kernel/errors.ts";
 import type { Bounds } from "../sandbox/host/file-rules.ts";
 import { INSTALLATION } from "../sandbox/installation.ts";
 import { isWithin, realPath } from "../sandbox/paths.ts";
+import { type FoundState, findState } from "./identity/states.ts";
+
+export { stateFolder } from "./identity/states.ts";
 
 export interface ProjectOptions {
   cwd?: string;
@@ -15,14 +17,12 @@ export interface ProjectOptions {
 }
 
 /** Where everything is. All are real paths, and only `cwd` and `root` need exist. */
-export interface Project {
+export interface Project extends FoundState {
   cwd: string;
   root: string;
   home: string;
   /** The plugins folder. */
   folder: string;
-  /** This project's folder under `home`. */
-  state: string;
 }
 
 function isFolder(path: string): boolean {
@@ -41,11 +41,6 @@ function rootOf(cwd: string, home: string): string {
     if (isMarked || existsSync(join(folder, ".git"))) return folder;
     if (folder === dirname(folder)) return cwd;
   }
-}
-
-export function stateFolder(home: string, root: string): string {
-  const name = basename(root).replace(/[^\w.-]+/g, "-");
-  return join(home, "projects", `${name.slice(0, 40)}-${hash("sha256", root).slice(0, 16)}`);
 }
 
 // Boundary: project -> host. A repository can hold a link, and rho and its agent write in the plugins folder.
@@ -69,7 +64,7 @@ export function findProject(options: ProjectOptions, env: NodeJS.ProcessEnv): Pr
   const home = realPath(resolve(options.home || env.RHO_HOME || join(homedir(), ".rho")));
   const root = rootOf(cwd, home);
   const folder = options.plugins === undefined ? defaultFolder(root) : realPath(resolve(cwd, options.plugins));
-  return { cwd, root, home, folder, state: stateFolder(home, root) };
+  return { cwd, root, home, folder, ...findState(home, root, env) };
 }
 
 export const boundsOf = ({ root, home, folder }: Project, env: NodeJS.ProcessEnv): Bounds => ({

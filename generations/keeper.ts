@@ -106,10 +106,6 @@ export class Keeper implements AsyncDisposable {
     }
   }
 
-  async writeLockfile(): Promise<void> {
-    this.removeLockfileDraft();
-  }
-
   /** Loaded on first use: it brings esbuild and the type checker. */
   compiler(): Promise<Compiler> {
     this.#compiler ??= import("../sandbox/compile/compiler.ts").then(({ Compiler }) => new Compiler(this.sandbox));

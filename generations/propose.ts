@@ -58,9 +58,11 @@ export class Proposer {
   /** What each plugin's latest source compiled to, for as long as it is in no proposal. */
   readonly #compiled = new Map<string, { key: string; result: Compiled }>();
   readonly #lockWriter: LockWriter;
+  readonly #requireSameProject: () => void;
 
-  /** `policy` takes the place of the standing one. */
-  constructor(keeper: Keeper, policy: Policy | undefined) {
+  /** `policy` takes the place of the standing one. `requireSameProject` throws if the folder is now another project's. */
+  constructor(keeper: Keeper, policy: Policy | undefined, requireSameProject: () => void = () => undefined) {
+    this.#requireSameProject = requireSameProject;
     this.#keeper = keeper;
     this.#policy = policy;
     this.#lockWriter = new LockWriter(keeper);
@@ -83,6 +85,7 @@ export class Proposer {
     let lock: Sides | undefined;
     for (let round = 1; ; round++) {
       folder = await settledFolder(keeper, REMOVAL_GRACE_MS[occasion], options.signal);
+      this.#requireSameProject();
       if (!(folder instanceof Map)) return this.#result({ problems: [folder], held: [] }, []);
       lock = this.#readLockfile(options.frozen);
       plan = await this.#plan(folder, lock ?? [], options);

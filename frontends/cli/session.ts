@@ -96,6 +96,11 @@ export class Session implements AsyncDisposable {
     if (text) this.terminal.warn(t`${yellow("Note:")} ${text}`);
   }
 
+  /** Says why nothing is active, unless opening the project has just said it. */
+  noticeIfEmpty({ project, upkeep }: App): void {
+    if (!project.displaced) this.notice(upkeep.notice());
+  }
+
   /** Prints a command's result: as one JSON object, or as `view` shows it to a person. */
   show<T extends object>(result: T, view: (result: T) => Part): void {
     this.terminal.print(this.flags.json ? jsonText(result) : view(result));

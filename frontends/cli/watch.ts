@@ -12,7 +12,7 @@ import { heldView, problemsView } from "./views/proposing.ts";
 export async function warnings(app: App, session: Session, proposes = true): Promise<void> {
   const { policy } = app.proposer;
   const { safeModeReason } = await app.rho.status();
-  session.notice(app.upkeep.notice());
+  session.noticeIfEmpty(app);
   session.notice(safeModeReason && `Safe mode is on, so no plugin runs. ${safeModeReason}`);
   if (policy === "ask" || !proposes) return;
   const scope = "That covers what is in the plugins folder now, and whatever anyone saves there while this runs.";

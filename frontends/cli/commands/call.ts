@@ -13,9 +13,10 @@ export const callCommands: Commands = (program, session) => {
     .argument("[json]", "its input, or - to read that from stdin")
     .action(async (tool: string, json: string | undefined) => {
       const input = await readInput(json, session);
-      const { rho, ctx, upkeep } = await session.app();
+      const app = await session.app();
+      const { rho, ctx } = app;
       using _progress = ctx.on("tool.progress", ({ text }) => session.terminal.warn(dim(text)));
-      using _refusals = ctx.on("tool.refused", () => session.notice(upkeep.notice()));
+      using _refusals = ctx.on("tool.refused", () => session.noticeIfEmpty(app));
       const result = await rho.call(tool, input, { signal: session.signal });
       if (!result.ok) throw errorOf(result.error);
       const { output } = result;
@@ -43,9 +44,8 @@ export const callCommands: Commands = (program, session) => {
     .command("status")
     .description("show what is active, and what waits")
     .action(async () => {
-      const { rho, upkeep } = await session.app();
-      const notice = upkeep.notice();
-      if (!session.flags.json) session.notice(notice);
-      session.show({ ...(await rho.status()), notice }, statusView);
+      const app = await session.app();
+      if (!session.flags.json) session.noticeIfEmpty(app);
+      session.show({ ...(await app.rho.status()), notice: app.upkeep.notice() }, statusView);
     });
 };

@@ -40,9 +40,9 @@ export const setUpCommands: Commands = (program, session) => {
 
   program
     .command("adopt")
-    .description("carry over the state of a project that has moved here")
-    .argument("<old-path>")
-    .action(async (oldPath: string) => {
+    .description("bring back state that was set aside, or that of a project which has moved here")
+    .argument("[old-path]", "where the project was, or one of rho's state folders (default: this path)")
+    .action(async (oldPath: string | undefined) => {
       const { adopt } = await import("../../../app/moved.ts");
       session.show(await adopt(await projectOf(session), oldPath), ({ from, generation, copied, setAside }) =>
         lines(
