@@ -8,10 +8,34 @@ export interface FileWork {
   call?: Call;
   /** The real paths that it may change, with all that is under them. Without a list, it may change any. */
   paths?: readonly string[];
+  /** Earlier work that it goes on with, or takes back. The two share a checkpoint. */
+  continues?: WorkStart;
+}
+
+/** The moment at which some work began. It can be stored, and used by another process. */
+export interface WorkStart {
+  cause: { id: string; kind: "turn" | "call" | "undo"; by: string; time: number };
+  lastChange: number;
+}
+
+/** What was at a path before some work changed it. `writeTo` makes a new file with the old bytes and mode. */
+export type Earlier =
+  | { kind: "absent" }
+  | { kind: "folder"; mode: number }
+  | { kind: "symlink"; target: string }
+  | { kind: "file"; writeTo(path: string): Promise<void> };
+
+export interface Kept extends AsyncDisposable {
+  readonly start: WorkStart;
+  /**
+   * By real path, what some work that has ended, or died, had found. It leaves out a path that has changed again since,
+   * and one of which no copy could be kept.
+   */
+  changedSince(start: WorkStart): Map<string, Earlier>;
 }
 
 /**
  * Keeps what the work may change, so that it can be undone. Await it before the first change, and dispose the result
  * after the last. It rejects if no copy can be kept, and the work must then not start.
  */
-export type Checkpointer = (work: FileWork) => Promise<AsyncDisposable>;
+export type Checkpointer = (work: FileWork) => Promise<Kept>;

@@ -1,7 +1,7 @@
 // The capability: it says which work belongs to which turn or call. All else is loaded when a file is about to change.
 import { randomUUID } from "node:crypto";
 import type {} from "../../agent/events.ts";
-import type { Checkpointer, FileWork } from "../../generations/checkpointer.ts";
+import type { Checkpointer, FileWork, Kept } from "../../generations/checkpointer.ts";
 import { isPluginOwner } from "../../generations/register.ts";
 import type { Call, Context } from "../../kernel/capability.ts";
 import { type Json, messageOf, RhoError } from "../../kernel/errors.ts";
@@ -41,7 +41,7 @@ interface Action {
 
 /** Work that may change any file shares one span, since its changes can't be told apart anyway. */
 interface SharedSpan {
-  opening: Promise<AsyncDisposable>;
+  opening: Promise<Kept>;
   /** That of the call which opened it. */
   signal: AbortSignal | undefined;
   users: number;
@@ -124,26 +124,29 @@ export class Checkpoints implements AsyncDisposable {
       await (await shared.opening)[Symbol.asyncDispose]();
     };
     try {
-      await shared.opening;
+      return { ...(await shared.opening), [Symbol.asyncDispose]: leave };
     } catch (error) {
       if (this.#shared === shared) this.#shared = undefined;
       // It was another call that was cancelled.
       if (shared.signal?.aborted && !work.call?.signal.aborted) return this.checkpoint(work);
       throw error;
     }
-    return { [Symbol.asyncDispose]: leave };
   };
 
-  async #begin(work: FileWork): Promise<AsyncDisposable> {
-    const cause = this.#causeOf(work);
+  async #begin(work: FileWork): Promise<Kept> {
+    const cause = work.continues?.cause ?? this.#causeOf(work);
     // Work that names its files is short, and may be putting things right after a cancellation.
     const signal = work.paths ? undefined : work.call?.signal;
     const recorder = await this.#open();
-    const names = work.paths?.flatMap((path) => recorder.tree.nameOf(path) ?? []);
+    const { changedSince, workStart } = await import("./earlier.ts");
+    const { journal, tree } = recorder;
+    const names = work.paths?.includes(tree.root) ? undefined : work.paths?.flatMap((path) => tree.nameOf(path) ?? []);
     try {
       using _lock = await recorder.lock(signal);
       const held = await recorder.begin(cause, names, signal);
       return {
+        start: workStart(journal, cause),
+        changedSince: (start) => changedSince(journal, tree, start),
         [Symbol.asyncDispose]: async () => {
           // The work is done, so a failure here is not its failure. The next look finds the span, and ends it.
           try {

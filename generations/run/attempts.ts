@@ -36,7 +36,7 @@ export async function runAllOrNothing(
       const outcome = await run(live, wanted !== undefined);
       footprint.requireAlive();
       if (outcome.ok) await transaction.commit(signal);
-      else if (!FINAL_CODES.has(outcome.error.code)) transaction.checkReadings();
+      else if (!FINAL_CODES.has(outcome.error.code)) transaction.checkReadings(true);
       return outcome;
     } catch (error) {
       const { conflict, isRepeatable } = footprint;

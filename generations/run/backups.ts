@@ -6,6 +6,7 @@ import { pipeline } from "node:stream/promises";
 import { codeOf } from "../../kernel/errors.ts";
 import { denied } from "../../sandbox/host/effects.ts";
 import { pinEntry } from "../../sandbox/host/pinned.ts";
+import type { Earlier } from "../checkpointer.ts";
 import { statsAt } from "./file-versions.ts";
 
 const { O_RDONLY, O_NOFOLLOW, O_NONBLOCK } = fs.constants;
@@ -46,6 +47,14 @@ export async function backUp(real: string, kept: string, mayShare: boolean): Pro
   if (stats.isSymbolicLink()) return { kind: "symlink", target: fs.readlinkSync(entry.path) };
   await duplicate(entry.path, kept, mayShare);
   return { kind: "file", kept, size: Number(stats.size), mtimeMs: Number(stats.mtimeNs) / 1e6 };
+}
+
+/** The same, for a version that only a checkpoint still has. */
+export async function keepEarlier(earlier: Earlier, kept: string): Promise<Backup> {
+  if (earlier.kind !== "file") return earlier;
+  await earlier.writeTo(kept);
+  const { size, mtimeMs } = fs.lstatSync(kept);
+  return { kind: "file", kept, size, mtimeMs };
 }
 
 export function removeEntry(real: string, isFolder: boolean): void {

@@ -3,7 +3,8 @@ import { existsSync } from "node:fs";
 import { dirname } from "node:path";
 import type { Call } from "../../kernel/capability.ts";
 import type { Keeper } from "../keeper.ts";
-import { fileName, stampAt } from "./file-versions.ts";
+import { fileTurn } from "../store/turn-names.ts";
+import { stampAt } from "./file-versions.ts";
 import { Transaction } from "./transaction.ts";
 
 /** Waits until no other call is using the file. Change the file, and only then dispose the result. */
@@ -17,10 +18,11 @@ export const fileTurns =
     const waiting = transaction.waiting(call.signal);
     await using turn = new AsyncDisposableStack();
     turn.defer(() => transaction.close());
-    await transaction.footprint.takeToWrite([fileName(keeper.root, real)], waiting);
+    await transaction.footprint.takeToWrite([fileTurn(keeper.root, real)], waiting);
     if (!caller) return turn.move();
 
     // If the plugin's call fails, this change is undone with the rest, and so are the folders made on the way.
+    turn.use(await caller.checkpoint([real]));
     const log = await caller.openUndoLog();
     const paths = [real];
     for (let folder = dirname(real); !existsSync(folder); folder = dirname(folder)) paths.push(folder);

@@ -1,14 +1,9 @@
 // Tells whether a file is still what it was, without following a link.
 import { hash } from "node:crypto";
 import * as fs from "node:fs";
-import { relative } from "node:path";
 import { codeOf } from "../../kernel/errors.ts";
 import { pinEntry } from "../../sandbox/host/pinned.ts";
 import { MB } from "../../sandbox/limits.ts";
-import { turnName } from "../store/turns.ts";
-
-/** The name of the turn on a file. */
-export const fileName = (root: string, real: string): string => turnName("the file", relative(root, real));
 
 export const ABSENT = "absent";
 export const FOLDER = "folder";

@@ -5,10 +5,11 @@
 import pLimit from "p-limit";
 import { RhoError } from "../../kernel/errors.ts";
 import type { OffTheClock } from "../../sandbox/host/effects.ts";
+import { isPathTurn, phrase } from "../store/turn-names.ts";
 import type { Turns } from "../store/turns.ts";
 
 export const TURN_WAIT_MS = {
-  /** For any one other call. */
+  /** For any one other call, beyond that call's own time limit. */
   holder: 60_000,
   /** In all, for what a run has only read, while it can still be started again. After that it goes on without. */
   toRead: 2000,
@@ -36,14 +37,20 @@ export interface Conflict {
   isWorthRetrying: boolean;
 }
 
-/** A turn's name is a scope and an item, which together read as a phrase. */
-const phrase = (name: string): string => name.replace("\n", " ");
+/** What is known of a run before it starts. */
+export interface Needs {
+  timeoutMs?: number;
+  /** The turns that it would need to run a program. */
+  programTurns?(): Promise<string[]>;
+}
 
-export const busy = (name: string): RhoError =>
+const busy = (name: string): RhoError =>
   new RhoError("busy", {
-    problem: `Another call has been using ${phrase(name)} for over ${TURN_WAIT_MS.holder / 1000} seconds.`,
+    problem: `Another call has been using ${phrase(name)} for ${TURN_WAIT_MS.holder / 1000} seconds more than its time limit. It may be waiting for a person, or its rho may be suspended.`,
     remedy: "Try again when it has ended.",
   });
+
+type Purpose = "read" | "write" | "commit";
 
 export class Footprint {
   /** False once it, or a call nested in it, has done what can't be undone or safely done twice. */
@@ -53,6 +60,7 @@ export class Footprint {
   readonly wanted = new Set<string>();
   readonly #turns: Turns;
   readonly #caller: Footprint | undefined;
+  readonly #needs: Needs;
   readonly #readings = new Map<string, Reading>();
   /** Read, and not yet found unchanged while holding the turn. */
   readonly #unsettled = new Set<string>();
@@ -62,7 +70,8 @@ export class Footprint {
   #takesTurnsToRead = false;
   #readWaitLeftMs: number = TURN_WAIT_MS.toRead;
 
-  constructor(turns: Turns, caller: Footprint | undefined) {
+  constructor(turns: Turns, caller: Footprint | undefined, needs: Needs) {
+    this.#needs = needs;
     this.#turns = turns;
     this.#caller = caller;
   }
@@ -134,7 +143,7 @@ export class Footprint {
   async takeToCommit(written: string[], waiting: Waiting): Promise<void> {
     const required = [...written, ...[...this.#unsettled].filter((name) => this.#readings.get(name)?.isList)];
     for (const name of required) this.wanted.add(name);
-    await this.#take(required, [...this.#unsettled], waiting, "write");
+    await this.#take(required, [...this.#unsettled], waiting, "commit");
   }
 
   /** For a run that starts again. */
@@ -154,24 +163,43 @@ export class Footprint {
     for (let run: Footprint | undefined = this; run; run = isRepeatable ? undefined : run.#caller) chain.unshift(run);
     for (const run of chain) {
       run.#takesTurnsToRead = true;
-      if (run.#unsettled.size === 0 || !run.isRepeatable) continue;
-      await run.#take([...run.#unsettled], [], waiting, isRepeatable ? "read" : "write");
+      if (!run.isRepeatable) continue;
+      const names = [...run.#unsettled];
+      if (!isRepeatable) names.push(...(await run.#programTurnsBeside([...names, ...run.#held])));
+      if (isRepeatable) await run.#take(names, [], waiting, "read");
+      else await run.takeToWrite(names, waiting);
       run.check();
     }
     this.requireAlive();
     for (const run of chain) run.isRepeatable &&= isRepeatable;
   }
 
-  async #take(names: string[], optional: string[], waiting: Waiting, purpose: "read" | "write"): Promise<void> {
-    if (names.every((name) => this.#held.has(name)) && optional.every((name) => this.#held.has(name))) return;
+  /**
+   * Two runs that each hold a file would wait for each other for ever to run a program in its folder. One that can't start
+   * again, to give way, takes the folder with the file.
+   */
+  async #programTurnsBeside(names: string[]): Promise<string[]> {
+    return (names.some(isPathTurn) && (await this.#needs.programTurns?.())) || [];
+  }
+
+  async #take(asked: string[], optional: string[], waiting: Waiting, purpose: Purpose): Promise<void> {
+    if (asked.every((name) => this.#held.has(name)) && optional.every((name) => this.#held.has(name))) return;
     this.#inOrder ??= pLimit(1);
     await this.#inOrder(async () => {
       const owner = await this.owner();
+      const isEarly = !this.isRepeatable && purpose !== "commit";
+      const names = isEarly ? [...asked, ...(await this.#programTurnsBeside(asked))] : asked;
       const lacking = (list: string[]): string[] => list.filter((name) => !this.#held.has(name));
       const mayGoOn = purpose === "read" && this.isRepeatable;
       const { signal, offTheClock: whileWaiting } = waiting;
       const cost = this.#top.isRepeatable ? 0 : purpose === "read" ? 1 : 2;
-      const request = { cost, signal, whileWaiting, patienceMs: TURN_WAIT_MS.holder };
+      const request = {
+        cost,
+        holdsMs: this.#needs.timeoutMs ?? 0,
+        signal,
+        whileWaiting,
+        patienceMs: TURN_WAIT_MS.holder,
+      };
       const startedAt = performance.now();
       const limitMs = mayGoOn ? this.#readWaitLeftMs : undefined;
       const result = await this.#turns.take(owner, {

@@ -7,11 +7,11 @@ import type { FileRules } from "../../sandbox/host/file-rules.ts";
 import { entriesOf } from "../../sandbox/host/folders.ts";
 import { isWithin } from "../../sandbox/paths.ts";
 import type { Payload } from "../../sandbox/protocol.ts";
-import { turnName } from "../store/turns.ts";
+import { fileTurn, turnName } from "../store/turn-names.ts";
 import { OverlaidFiles } from "../trial/files.ts";
 import { Overlay } from "../trial/overlay.ts";
 import { applySteps, stepsOf } from "./apply.ts";
-import { ABSENT, fileName, stampAt, statsAt, watchForChange } from "./file-versions.ts";
+import { ABSENT, stampAt, statsAt, watchForChange } from "./file-versions.ts";
 import type { Waiting } from "./footprint.ts";
 import { Spill } from "./spill.ts";
 import type { Transaction } from "./transaction.ts";
@@ -34,6 +34,8 @@ export class LiveFiles {
   readonly #inOrder = pLimit(1);
   /** Appended to, and otherwise untouched. These need their turn only at the commit, whatever they hold by then. */
   readonly #appended = new Set<string>();
+  /** Replaced unseen by a run that can't start again. Taking these turns one by one could end in a deadlock. */
+  readonly #replaced = new Set<string>();
   /** Each noted path, and whether the run has read its content. */
   readonly #noted = new Map<string, boolean>();
   readonly #listed = new Map<string, Set<string>>();
@@ -49,7 +51,17 @@ export class LiveFiles {
   }
 
   #name(real: string): string {
-    return fileName(this.#rules.disk, real);
+    return fileTurn(this.#rules.disk, real);
+  }
+
+  #needsTurn(real: string): boolean {
+    return this.#noted.has(real) || this.#appended.has(real) || this.#replaced.has(real);
+  }
+
+  /** Whether the path is as this run, or a call nested in it, wrote it. */
+  #isOwnWrite(real: string): boolean {
+    const log = this.#transaction.undoLog;
+    return log?.isOwn(real) === true && !log.isFromProgram(real);
   }
 
   perform(effect: FileEffect, payload: Payload | undefined, waiting: Waiting): Promise<Answer> {
@@ -61,7 +73,7 @@ export class LiveFiles {
         // What is under a folder that was moved or removed.
         for (const real of this.#overlay.takeTouched()) {
           const isMadeFolder = effect.op === "fs.mkdir";
-          if (!isMadeFolder && !this.#noted.has(real) && !this.#appended.has(real)) this.#note(real);
+          if (!isMadeFolder && !this.#needsTurn(real)) this.#note(real);
         }
       }
     });
@@ -91,14 +103,14 @@ export class LiveFiles {
         if (!effect.recursive && !isFolder) await this.#replace(real, waiting);
       } else if (isFolder || !this.#rules.may("write", real)) continue;
       else if (effect.op !== "fs.write") await this.#read(real, effect.op === "fs.read", waiting);
-      else if (!effect.append || effect.exclusive) await this.#replace(real, waiting);
-      else if (!this.#noted.has(real)) this.#appended.add(real);
+      else if (!effect.append || effect.exclusive) await this.#replace(real, waiting, !effect.exclusive);
+      else if (!this.#needsTurn(real)) this.#appended.add(real);
     }
   }
 
   #note(real: string, isBlind = false): void {
     const changed = watchForChange(real);
-    const hasChanged = (): boolean => changed() && !this.#transaction.undoLog?.isOwn(real);
+    const hasChanged = (): boolean => changed() && !this.#isOwnWrite(real);
     this.#transaction.footprint.note(this.#name(real), { hasChanged, isBlind });
     this.#noted.set(real, false);
     if (this.#appended.delete(real)) this.#overlay.rebase(real);
@@ -114,7 +126,7 @@ export class LiveFiles {
   }
 
   /** It takes the turn at once, so that any later change is known to be a person's or another program's. */
-  async #replace(real: string, waiting: Waiting): Promise<void> {
+  async #replace(real: string, waiting: Waiting, canWaitForCommit = false): Promise<void> {
     if (this.#noted.has(real)) return;
     const { footprint } = this.#transaction;
     if (this.#listed.get(dirname(real))?.has(basename(real)) === false) {
@@ -122,6 +134,11 @@ export class LiveFiles {
       const hasChanged = (): boolean => stampAt(real) !== ABSENT && !this.#transaction.undoLog?.isOwn(real);
       footprint.note(this.#name(real), { hasChanged }, false);
       this.#noted.set(real, false);
+      this.#appended.delete(real);
+      return;
+    }
+    if (canWaitForCommit && !footprint.isRepeatable) {
+      this.#replaced.add(real);
       this.#appended.delete(real);
       return;
     }
@@ -150,7 +167,7 @@ export class LiveFiles {
   /** The names of the turns on what it has changed and not yet written to disk. A folder that it made needs none. */
   written(): string[] {
     const changed = [...this.#overlay.changes()].map(([real]) => real);
-    return changed.filter((real) => this.#noted.has(real) || this.#appended.has(real)).map((real) => this.#name(real));
+    return changed.filter((real) => this.#needsTurn(real)).map((real) => this.#name(real));
   }
 
   get hasChanges(): boolean {
@@ -173,7 +190,9 @@ export class LiveFiles {
       const changedByOthers = (real: string): never => footprint.loseToChange(this.#name(real));
       try {
         await applySteps(steps, { root: this.#rules.disk, log, isLast, signal: waiting.signal, changedByOthers });
+        for (const { real } of steps) if (this.#noted.has(real)) this.#noted.set(real, false);
         this.#overlay.clear();
+        this.#replaced.clear();
         this.#appended.clear();
         await then?.();
       } catch (error) {

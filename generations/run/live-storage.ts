@@ -5,7 +5,7 @@ import type { Answer } from "../../sandbox/host/effects.ts";
 import { StorageDraft, type StorageView } from "../../sandbox/host/storage.ts";
 import type { Payload } from "../../sandbox/protocol.ts";
 import type { Store } from "../store/store.ts";
-import { turnName } from "../store/turns.ts";
+import { turnName } from "../store/turn-names.ts";
 import type { Footprint, Waiting } from "./footprint.ts";
 
 /** The scope of the turns on a plugin's keys. */

@@ -18,8 +18,9 @@ import { Network } from "../../sandbox/host/network.ts";
 import { placeholderFor } from "../../sandbox/host/secrets.ts";
 import { MAX } from "../../sandbox/limits.ts";
 import type { Note, Payload } from "../../sandbox/protocol.ts";
+import { guardFileEffect, guardProgram } from "../../sandbox/secrets/guard.ts";
 import type { Keeper } from "../keeper.ts";
-import { withoutSecrets } from "../store/storage.ts";
+import { folderTurn } from "../store/turn-names.ts";
 import type { Waiting } from "./footprint.ts";
 import { Transaction } from "./transaction.ts";
 
@@ -66,12 +67,15 @@ export class LiveEffects implements Effects {
     // What a gate has counted or noted stays, whatever becomes of the call, unless its storage is in use by that call.
     const standsAlone =
       !isTool && !callers.some((one) => one.plugin.name === plugin.name) && !caller?.storage.uses(plugin.name);
-    this.transaction = new Transaction(keeper, { by, call, caller, standsAlone });
+    const { timeoutMs } = plugin.limits;
+    const programTurns = async (): Promise<string[]> => this.#turnsOn(await this.#programFolders());
+    this.transaction = new Transaction(keeper, { by, call, caller, standsAlone, timeoutMs, programTurns });
   }
 
-  file(effect: FileEffect, payload?: Payload, signal?: AbortSignal, wait?: OffTheClock): Promise<Answer> {
+  async file(effect: FileEffect, payload?: Payload, signal?: AbortSignal, wait?: OffTheClock): Promise<Answer> {
     this.#rules ??= new FileRules(this.plugin, this.#keeper.sandbox.bounds);
     const [rules, { transaction }] = [this.#rules, this];
+    guardFileEffect(rules, effect, payload, this.#occasion.isTool ? undefined : this.#keeper.store.lastHead.redactor);
     if (this.plugin.permissions.write.length === 0) return performFile(rules, effect, payload, signal);
     return transaction.track(async () => {
       const files = transaction.files ?? (await transaction.openFiles(rules));
@@ -97,15 +101,9 @@ export class LiveEffects implements Effects {
   ): Promise<Answer> {
     const { transaction } = this;
     const { name } = this.plugin;
-    return transaction.track(async () => {
-      const clean = withoutSecrets(
-        this.#keeper.store.lastHead.redactor,
-        transaction.storage.draft(name),
-        effect,
-        payload,
-      );
-      return transaction.storage.perform(name, ...clean, transaction.waiting(signal, wait));
-    });
+    return transaction.track(() =>
+      transaction.storage.perform(name, effect, payload, transaction.waiting(signal, wait)),
+    );
   }
 
   /** Runs a program or a tool, which finds this run's writes on the disk. */
@@ -125,31 +123,55 @@ export class LiveEffects implements Effects {
     });
   }
 
-  /** Programs may write only under the `DIR/**` entries of the permission. */
-  #programRules(): FileRules | undefined {
-    const { permissions } = this.plugin;
-    const write = permissions.write.filter((glob) => /\*\*(?=$|[,}])/.test(glob));
-    const narrowed = { ...this.plugin, permissions: { ...permissions, write } };
-    return write.length > 0 ? new FileRules(narrowed, this.#keeper.sandbox.bounds) : undefined;
+  /** The folders in which its programs may write. */
+  async #programFolders(): Promise<string[]> {
+    const { plugin } = this;
+    if (plugin.permissions.exec.length === 0 || plugin.permissions.write.length === 0) return [];
+    const { writableFolders } = await import("../../sandbox/confine/exec.ts");
+    return writableFolders(plugin, this.#keeper.sandbox.bounds);
+  }
+
+  #turnsOn(folders: string[]): string[] {
+    return folders.map((folder) => folderTurn(this.#keeper.root, folder));
   }
 
   exec(command: Command, signal: AbortSignal, wait: OffTheClock): Promise<CommandResult> {
     const { plugin, transaction } = this;
-    const { sandbox, unconfined, store } = this.#keeper;
-    const { call } = this.#occasion;
-    const confirm = (question: string): Promise<boolean | undefined> => wait(async () => call?.ask(question, signal));
+    const { sandbox, unconfined, store, checkpoint } = this.#keeper;
+    const { call, by = plugin.name } = this.#occasion;
     const { bounds, env } = sandbox;
-    return this.#withHelper(false, transaction.waiting(signal, wait), async () => {
+    const waiting = transaction.waiting(signal, wait);
+    const { offTheClock = wait } = waiting;
+    return transaction.track(async () => {
       const { execForPlugin } = await import("../../sandbox/confine/exec.ts");
-      await using kept = new AsyncDisposableStack();
-      if (plugin.permissions.write.length > 0) {
-        const checkpoint = await wait(() => transaction.checkpoint());
-        kept.defer(() => wait(async () => checkpoint[Symbol.asyncDispose]()));
-      }
-      const rules = this.#programRules();
-      using _adopted = transaction.adoptChanges((real) => rules?.may("write", real) === true);
-      const result = await execForPlugin(command, { plugin, bounds, env, signal, unconfined, confirm });
-      return store.lastHead.redactor.json(result);
+      const folders = await this.#programFolders();
+      // Nothing says which files a program reads and writes, so it has its turn on all that it could.
+      await transaction.footprint.takeToWrite(this.#turnsOn(folders), waiting);
+      return this.#withHelper(false, waiting, async () => {
+        await using kept = new AsyncDisposableStack();
+        const keep = async (begin: () => Promise<AsyncDisposable>): Promise<void> => {
+          const begun = await offTheClock(begin);
+          kept.defer(() => offTheClock(async () => begun[Symbol.asyncDispose]()));
+        };
+        // A program that is not confined can change any file.
+        const keepAll = (): Promise<void> => keep(() => checkpoint({ by, call }));
+        const confirm = async (question: string): Promise<boolean | undefined> => {
+          const agrees = await wait(async () => call?.ask(question, signal));
+          if (agrees) await keepAll();
+          return agrees;
+        };
+        if (unconfined) await keepAll();
+        if (folders.length > 0) await keep(() => transaction.aroundProgram(folders));
+        signal.throwIfAborted();
+        const run = (): Promise<CommandResult> =>
+          execForPlugin(command, { plugin, bounds, env, signal, unconfined, confirm });
+        return await guardProgram(
+          { root: bounds.root, secrets: store.lastHead.secrets },
+          plugin.permissions,
+          command,
+          run,
+        );
+      });
     });
   }
 

@@ -28,14 +28,9 @@ export async function recoverSlot(keeper: Keeper, slot: number): Promise<void> {
   const { store } = keeper;
   for (const id of pendingIds(store).filter((name) => name.startsWith(`${slot}-`))) {
     try {
-      const { UndoLog } = await import("./undo-log.ts");
-      const log = UndoLog.read(join(pendingFolder(store), id), keeper.root);
-      using _open = { [Symbol.dispose]: () => log.close() };
-      if (log.paths.length > 0 && !store.db.get("SELECT 1 FROM commits WHERE id = ?", id)) {
-        await using _kept = await keeper.checkpoint({ by: "the recovery of a killed call", paths: log.paths });
-        await log.undo();
-      }
-      await log.discard();
+      const { recoverCall } = await import("./recover-call.ts");
+      const isCommitted = store.db.get("SELECT 1 FROM commits WHERE id = ?", id) !== undefined;
+      await recoverCall(keeper, join(pendingFolder(store), id), isCommitted);
     } catch (error) {
       keeper.report("undoing the file writes of a call that was killed", error);
     }

@@ -5,17 +5,19 @@ import type { Call } from "../../kernel/capability.ts";
 import { errorOf, failureOf } from "../../kernel/errors.ts";
 import type { OffTheClock } from "../../sandbox/host/effects.ts";
 import type { FileRules } from "../../sandbox/host/file-rules.ts";
+import type { Kept, WorkStart } from "../checkpointer.ts";
 import type { Keeper } from "../keeper.ts";
-import { Footprint, type Waiting } from "./footprint.ts";
+import { Footprint, type Needs, type Waiting } from "./footprint.ts";
 import type { LiveFiles } from "./live-files.ts";
 import { LiveStorage } from "./live-storage.ts";
+import type { Programs } from "./programs.ts";
 import { markCommitted, newLogFolder } from "./recover.ts";
 import type { UndoLog } from "./undo-log.ts";
 
 /** How long an ended run waits for its programs and nested calls to stop, before it undoes its files regardless. */
 const STOP_MS = 10_000;
 
-export interface TransactionOptions {
+export interface TransactionOptions extends Needs {
   /** What a checkpoint calls the run. */
   by: string;
   call?: Call;
@@ -41,13 +43,15 @@ export class Transaction {
   /** The run that its writes go to. */
   readonly #heir: Transaction | undefined;
   readonly #underWay = new Set<Promise<unknown>>();
+  #programs: Programs | undefined;
+  #start: WorkStart | undefined;
   #isCommitted = false;
 
   constructor(keeper: Keeper, options: TransactionOptions) {
     this.keeper = keeper;
     this.#options = options;
     this.#heir = options.standsAlone ? undefined : options.caller;
-    this.footprint = new Footprint(keeper.turns, options.caller?.footprint);
+    this.footprint = new Footprint(keeper.turns, options.caller?.footprint, options);
     this.storage = new LiveStorage(keeper.store, this.footprint, this.#heir?.storage);
   }
 
@@ -81,22 +85,22 @@ export class Transaction {
     return this.undoLog;
   }
 
-  checkpoint(paths?: readonly string[]): Promise<AsyncDisposable> {
+  /** All of a run's changes go into one checkpoint, and so does their undoing: a failed call then has none to show. */
+  async checkpoint(paths: readonly string[]): Promise<Kept> {
     const { by, call } = this.#options;
-    return this.keeper.checkpoint({ by, call, paths });
+    await using unnoted = new AsyncDisposableStack();
+    const kept = unnoted.use(await this.keeper.checkpoint({ by, call, paths, continues: this.#start }));
+    if (!this.#start) (await this.openUndoLog()).noteStart(kept.start);
+    this.#start ??= kept.start;
+    unnoted.move();
+    return kept;
   }
 
-  /**
-   * Stands around a program. What it does to a file that the call has written is undone with that write. Nothing can tell
-   * its changes from a person's in the same folder, so a checkpoint is kept before they are undone.
-   */
-  adoptChanges(mayWrite: (real: string) => boolean): Disposable {
-    const own = this.undoLog?.paths.filter((real) => mayWrite(real) && this.undoLog?.isOwn(real)) ?? [];
-    const adopt = (): void => {
-      for (const real of own) this.undoLog?.adopt(real);
-      this.files?.forgetChanged(mayWrite);
-    };
-    return { [Symbol.dispose]: adopt };
+  /** Stands around a program that may write in these folders. What changes there meanwhile is undone with the run. */
+  async aroundProgram(folders: string[]): Promise<AsyncDisposable> {
+    const { Programs } = await import("./programs.ts");
+    this.#programs ??= new Programs(this);
+    return this.#programs.begin(folders);
   }
 
   /** Does work that must have stopped before the run is committed or undone. */
@@ -116,6 +120,7 @@ export class Transaction {
     const patience = sleep(STOP_MS, undefined, { signal: stopped.signal }).catch(() => undefined);
     await Promise.race([Promise.allSettled(this.#underWay), patience]);
     stopped.abort();
+    await this.#programs?.close();
     this.#underWay.clear();
   }
 
@@ -125,7 +130,7 @@ export class Transaction {
     const { footprint, storage, files } = this;
     footprint.requireAlive();
     const keys = storage.written();
-    if (keys.length === 0 && !files?.hasChanges && !this.undoLog) return this.checkReadings();
+    if (keys.length === 0 && !files?.hasChanges && !this.undoLog) return this.checkReadings(false);
     const waiting = this.waiting(signal);
     await footprint.takeToCommit([...keys, ...(files?.written() ?? [])], waiting);
     const finish = (): Promise<void> => this.#finish(keys, signal);
@@ -135,8 +140,9 @@ export class Transaction {
   }
 
   /** For a run that keeps nothing. It may have seen part of another call's commit, and is then worth starting again. */
-  checkReadings(): void {
-    if (this.footprint.readings > 1 && this.footprint.isRepeatable) this.footprint.check();
+  checkReadings(hasFailed: boolean): void {
+    // One reading is consistent by itself, but may be of a file that a program was in the middle of.
+    if (this.footprint.readings > (hasFailed ? 0 : 1) && this.footprint.isRepeatable) this.footprint.check();
   }
 
   async #finish(keys: string[], signal: AbortSignal): Promise<void> {
@@ -168,6 +174,10 @@ export class Transaction {
     const log = this.undoLog;
     this.undoLog = undefined;
     try {
+      if (log) {
+        const { saveDiscarded } = await import("./discarded.ts");
+        await saveDiscarded(this.keeper, log, `The work of ${this.#options.by} failed`);
+      }
       await log?.undo();
       if (!this.#heir) await log?.discard();
     } catch (error) {

@@ -5,7 +5,9 @@ import { rm } from "node:fs/promises";
 import { basename, dirname, join, relative } from "node:path";
 import { codeOf } from "../../kernel/errors.ts";
 import { forEachPaced } from "../../sandbox/host/folders.ts";
-import { type Backup, backUp, putBack, removeEntry } from "./backups.ts";
+import { isWithin } from "../../sandbox/paths.ts";
+import type { Earlier, WorkStart } from "../checkpointer.ts";
+import { type Backup, backUp, keepEarlier, putBack, removeEntry } from "./backups.ts";
 import { ABSENT, stampAt, stampOf, statsAt } from "./file-versions.ts";
 
 const LOG_FILE = "log";
@@ -14,7 +16,21 @@ interface Change {
   before: Backup;
   /** The stamps that the call's own work gives the path. With any other, someone else has changed it since. */
   stamps: string[];
+  /** It last changed while a program of the call ran. A person may have done that. */
+  isFromProgram?: boolean;
 }
+
+/** Programs that are running, whose changes are not in the log yet. */
+export interface ProgramsAtWork {
+  id: string;
+  start: WorkStart;
+  folders: string[];
+  /** The paths there that were the call's own work when they started: for its log, and for each of its callers'. */
+  own: string[][];
+}
+
+/** The start of the call's checkpoint, a path's change, the start of some programs, or by their id their end. */
+type Line = WorkStart | [string, Change] | ProgramsAtWork | string;
 
 /** Stands for any stamp of a file that is being appended to. */
 export const grownStamp = (ino: bigint): string => `${ino} `;
@@ -25,8 +41,11 @@ export const grownStamp = (ino: bigint): string => `${ino} `;
  */
 export class UndoLog {
   readonly folder: string;
+  /** In a log that was read: the checkpoint that has the call's changes. */
+  start: WorkStart | undefined;
   readonly #root: string;
   readonly #changes = new Map<string, Change>();
+  readonly #programs = new Map<string, ProgramsAtWork>();
   /** This log, and then those of its callers. */
   readonly #chain: UndoLog[];
   #fd: number | undefined;
@@ -48,11 +67,24 @@ export class UndoLog {
     const whole = text.slice(0, text.lastIndexOf("\n") + 1);
     if (whole !== text) fs.truncateSync(file, Buffer.byteLength(whole));
     for (const line of whole.split("\n").slice(0, -1)) {
-      const [path, change]: [string, Change] = JSON.parse(line);
-      if (change.before.kind === "file") change.before.kept = join(folder, basename(change.before.kept));
-      log.#changes.set(join(root, path), change);
+      // A power cut can leave a stretch of zeros.
+      if (!line.includes("\0")) log.#takeIn(JSON.parse(line));
     }
     return log;
+  }
+
+  #takeIn(line: Line): void {
+    const toReal = (path: string): string => join(this.#root, path);
+    if (typeof line === "string") this.#programs.delete(line);
+    else if (Array.isArray(line)) {
+      const [path, change] = line;
+      if (change.before.kind === "file") change.before.kept = join(this.folder, basename(change.before.kept));
+      this.#changes.set(toReal(path), change);
+    } else if ("cause" in line) this.start = line;
+    else {
+      const own = line.own.map((paths) => paths.map(toReal));
+      this.#programs.set(line.id, { ...line, folders: line.folders.map(toReal), own });
+    }
   }
 
   get id(): string {
@@ -66,6 +98,15 @@ export class UndoLog {
 
   get paths(): string[] {
     return [...this.#changes.keys()];
+  }
+
+  /** In a log that was read: the programs that were running when its process died. */
+  get programsAtWork(): ProgramsAtWork[] {
+    return [...this.#programs.values()];
+  }
+
+  isFromProgram(real: string): boolean {
+    return this.#changes.get(real)?.isFromProgram === true;
   }
 
   /** Whether the path is as this call, or one nested in it, left it. */
@@ -84,10 +125,17 @@ export class UndoLog {
     return this.#fd;
   }
 
+  #write(line: Line): void {
+    fs.writeFileSync(this.#open(), `${JSON.stringify(line)}\n`);
+  }
+
   #enter(real: string, change: Change): void {
-    const line = `${JSON.stringify([relative(this.#root, real), change])}\n`;
-    if (this.#chain.length === 1) fs.writeFileSync(this.#open(), line);
+    if (this.#chain.length === 1) this.#write([relative(this.#root, real), change]);
     this.#changes.set(real, change);
+  }
+
+  noteStart(start: WorkStart): void {
+    this.#write(start);
   }
 
   /** A backup that lasts as long as the log. `mayShare` allows a hard link, for a file that nothing will write into. */
@@ -116,6 +164,40 @@ export class UndoLog {
   /** Takes whatever is at a kept path now as the call's own work. */
   adopt(real: string): void {
     if (!this.isOwn(real)) this.expect(real, stampAt(real));
+  }
+
+  /** Before a program starts. `running` are those of the call that have not ended. */
+  expectPrograms(start: WorkStart, folders: string[], running?: ProgramsAtWork): ProgramsAtWork {
+    const isInside = (real: string): boolean => folders.some((folder) => isWithin(folder, real));
+    const atWork = running
+      ? { ...running, folders: [...new Set([...running.folders, ...folders])] }
+      : {
+          id: randomUUID(),
+          start,
+          folders,
+          own: this.#chain.map((log) => log.paths.filter((real) => isInside(real) && log.isOwn(real))),
+        };
+    const fromRoot = (paths: string[] = []): string[] => paths.map((real) => relative(this.#root, real));
+    this.#write({ ...atWork, folders: fromRoot(atWork.folders), own: [fromRoot(atWork.own.at(-1))] });
+    return atWork;
+  }
+
+  /** Takes what the programs changed as the call's own work. `changed` has what each path held when they started. */
+  async enterPrograms({ id, own }: ProgramsAtWork, changed: [string, Earlier][]): Promise<void> {
+    const logs = this.#chain.map((log, level) => ({ log, own: new Set(own[level]) }));
+    await forEachPaced(changed, undefined, async ([real, earlier]) => {
+      const stamps = [stampAt(real)];
+      let backup: Backup | undefined;
+      for (const { log, own } of logs) {
+        let before = own.has(real) ? log.#changes.get(real)?.before : backup;
+        if (!before) {
+          backup = await keepEarlier(earlier, join(this.folder, randomUUID()));
+          before = backup;
+        }
+        log.#enter(real, { before, stamps, isFromProgram: true });
+      }
+    });
+    this.#write(id);
   }
 
   /** Puts back each path that nobody else has changed since. It can be cut short at any point, and run again. */

@@ -1,24 +1,6 @@
-import type { StorageEffect } from "../../sandbox/effect.ts";
-import type { Redactor } from "../../sandbox/host/secrets.ts";
 import { StorageDraft, type StorageView } from "../../sandbox/host/storage.ts";
-import type { Payload } from "../../sandbox/protocol.ts";
 import type { Database } from "./database.ts";
 import type { Seal } from "./seal.ts";
-
-// Boundary: plugin -> database. A plugin can come by a secret's value in a file or its input, and storage is for good.
-/** The same request, with placeholders in its key and its value. A key that is older than the secret stays in reach. */
-export function withoutSecrets(
-  redactor: Redactor,
-  view: StorageView,
-  effect: StorageEffect,
-  payload: Payload | undefined,
-): [StorageEffect, Payload | undefined] {
-  if (redactor.isEmpty || "prefix" in effect) return [effect, payload];
-  const clean = redactor.text(effect.key);
-  const key = clean === effect.key || view.get(effect.key) === undefined ? clean : effect.key;
-  const holdsOne = typeof payload === "string" && redactor.text(payload) !== payload;
-  return [{ ...effect, key }, holdsOne ? JSON.stringify(redactor.json(JSON.parse(payload))) : payload];
-}
 
 /** Each plugin's key-value store. It belongs to the plugin's name, and outlives its builds. */
 export class Storage {

@@ -1,24 +1,20 @@
 // Which running call has its turn on which file or storage key, across all of a project's processes.
-import { hash } from "node:crypto";
 import { join } from "node:path";
 import { Database } from "./database.ts";
 import { isDeadlockVictim, type Wait } from "./deadlock.ts";
 import type { Locks } from "./locks.ts";
+import { covering, isFolderTurn, stored, turnName } from "./turn-names.ts";
 
 const SCHEMA = `
-  CREATE TABLE turns (name TEXT NOT NULL, owner TEXT NOT NULL, PRIMARY KEY (name, owner)) STRICT, WITHOUT ROWID;
+  CREATE TABLE turns (
+    name TEXT NOT NULL, owner TEXT NOT NULL, holds_ms INTEGER NOT NULL, PRIMARY KEY (name, owner)
+  ) STRICT, WITHOUT ROWID;
   CREATE INDEX turns_by_owner ON turns (owner);
   CREATE TABLE waits (owner TEXT PRIMARY KEY, name TEXT NOT NULL, cost INTEGER NOT NULL) STRICT;`;
 
 const POLL_MS = { first: 2, last: 40 } as const;
 /** How often a waiter looks for a holder that has died, and for a deadlock. */
 const INSPECT_MS = 50;
-
-/** The name of something that calls take turns on. */
-export const turnName = (scope: string, item: string): string => `${scope}\n${item}`;
-
-/** A key can be private, and a path long. */
-const stored = (name: string): string => name.replace(/\n.*/s, (item) => `\n${hash("sha1", item, "base64")}`);
 
 export interface TurnRequest {
   /** Taken together, once all of them are free. */
@@ -27,7 +23,9 @@ export interface TurnRequest {
   optional?: readonly string[];
   /** What the owner loses by giving way. In a deadlock, the lowest cost gives way. */
   cost: number;
-  /** How long to wait for any one holder. */
+  /** How long the owner may well keep them. */
+  holdsMs: number;
+  /** How long to wait for any one holder, beyond its own `holdsMs`. */
   patienceMs: number;
   /** How long to wait in all. */
   limitMs?: number;
@@ -39,6 +37,9 @@ export interface TurnRequest {
 interface Blocked {
   name: string;
   holder: string;
+  /** The stored name of the holder's turn: the same one, a folder above it, or a path under it. */
+  held: string;
+  holdsMs: number;
 }
 
 export type TurnResult = { taken: string[] } | (Blocked & { refused: "deadlock" | "timeout" });
@@ -115,7 +116,7 @@ export class Turns implements Disposable {
     try {
       return await whileWaiting(async () => {
         for (let blocked = first; ; ) {
-          const until = Math.min(deadline, performance.now() + request.patienceMs);
+          const until = Math.min(deadline, performance.now() + blocked.holdsMs + request.patienceMs);
           const refused = await this.#waitFor(db, owner, blocked, until, request.signal);
           if (refused) return { ...blocked, refused };
           const next = await this.#attempt(owner, request);
@@ -128,30 +129,36 @@ export class Turns implements Disposable {
     }
   }
 
-  #holderOf(db: Database, name: string, asker: string): string | undefined {
-    const holders = db.all<{ owner: string }>("SELECT owner FROM turns WHERE name = ?", stored(name));
-    return holders.find(({ owner }) => !asker.startsWith(owner))?.owner;
+  #findBlock(db: Database, name: string, asker: string): Blocked | undefined {
+    const others = `SELECT owner AS holder, name AS held, holds_ms AS holdsMs FROM turns
+                    WHERE substr(?1, 1, length(owner)) != owner`;
+    const find = (condition: string, ...values: string[]): Omit<Blocked, "name"> | undefined =>
+      db.get(`${others} AND ${condition} LIMIT 1`, asker, ...values);
+    // "0" is the character after "/".
+    let found = isFolderTurn(name) ? find("name > ?2 AND name < ?3", name, `${name.slice(0, -1)}0`) : undefined;
+    for (const one of covering(name)) found ??= find("name = ?2", one);
+    return found && { ...found, name };
   }
 
   async #attempt(owner: string, request: TurnRequest): Promise<{ taken: string[] } | Blocked> {
-    const { required, optional = [], cost } = request;
+    const { required, optional = [], cost, holdsMs } = request;
     const db = await this.#open();
     for (const ended of this.#ended) await this.release(ended);
     const passed = new Set<number>();
     const result = await db.write(() => {
       for (const name of required) {
-        const holder = this.#holderOf(db, name, owner);
-        if (!holder) continue;
-        db.run("REPLACE INTO waits VALUES (?, ?, ?)", owner, stored(name), cost);
-        return { name, holder };
+        const blocked = this.#findBlock(db, name, owner);
+        if (!blocked) continue;
+        db.run("REPLACE INTO waits VALUES (?, ?, ?)", owner, blocked.held, cost);
+        return blocked;
       }
       const taken = [...required];
       for (const name of optional) {
-        const holder = this.#holderOf(db, name, owner);
+        const holder = this.#findBlock(db, name, owner)?.holder;
         if (holder) passed.add(slotOf(holder));
         else taken.push(name);
       }
-      for (const name of taken) db.run("INSERT OR IGNORE INTO turns VALUES (?, ?)", stored(name), owner);
+      for (const name of taken) db.run("INSERT OR IGNORE INTO turns VALUES (?, ?, ?)", stored(name), owner, holdsMs);
       return { taken };
     });
     // What the owner read there may be a dead call's write, which it must see undone before it commits.
@@ -163,14 +170,14 @@ export class Turns implements Disposable {
   async #waitFor(
     db: Database,
     owner: string,
-    { name, holder }: Blocked,
+    { held, holder }: Blocked,
     until: number,
     signal?: AbortSignal,
   ): Promise<"deadlock" | "timeout" | undefined> {
     let inspectAt = 0;
     for (let pollMs: number = POLL_MS.first; ; pollMs = Math.min(2 * pollMs, POLL_MS.last)) {
       signal?.throwIfAborted();
-      if (this.#holderOf(db, name, owner) !== holder) return undefined;
+      if (!db.get("SELECT 1 FROM turns WHERE name = ? AND owner = ?", held, holder)) return undefined;
       if (performance.now() >= inspectAt) {
         inspectAt = performance.now() + INSPECT_MS;
         if (slotOf(holder) !== slotOf(owner) && (await this.clearIfDead(slotOf(holder)))) return undefined;

@@ -1,0 +1,46 @@
+// A file that a person saves while a plugin's program runs can't be told from the program's work, and is put back with
+// it if the call fails. So what is put back is first copied to where that person can get it.
+import { randomUUID } from "node:crypto";
+import { mkdirSync, readdirSync } from "node:fs";
+import { rm } from "node:fs/promises";
+import { dirname, join, relative } from "node:path";
+import { MB } from "../../sandbox/limits.ts";
+import type { Keeper } from "../keeper.ts";
+import { backUp } from "./backups.ts";
+import { statsAt } from "./file-versions.ts";
+import type { UndoLog } from "./undo-log.ts";
+
+export const DISCARDED = { calls: 30, callBytes: 32 * MB } as const;
+const NAMED_FILES = 5;
+
+/** Call it just before the log is undone. `whose` starts a sentence, such as "lint failed". */
+export async function saveDiscarded({ store, root, ctx }: Keeper, log: UndoLog, whose: string): Promise<void> {
+  const files = log.paths
+    .filter((real) => log.isFromProgram(real) && log.isOwn(real))
+    .flatMap((real) => {
+      const stats = statsAt(real);
+      return stats?.isFile() ? [{ real, name: relative(root, real), size: Number(stats.size) }] : [];
+    });
+  if (files.length === 0) return;
+  const all = join(store.folder, "discarded");
+  const folder = join(all, `${new Date().toISOString().replaceAll(":", "")}-${randomUUID().slice(0, 8)}`);
+  mkdirSync(folder, { recursive: true, mode: 0o700 });
+  let roomBytes: number = DISCARDED.callBytes;
+  let saved = 0;
+  // What a person writes is small, so the smallest come first.
+  for (const { real, name, size } of files.toSorted((a, b) => a.size - b.size)) {
+    roomBytes -= size;
+    if (roomBytes < 0) break;
+    mkdirSync(dirname(join(folder, name)), { recursive: true });
+    await backUp(real, join(folder, name), false);
+    saved++;
+  }
+  for (const old of readdirSync(all).sort().slice(0, -DISCARDED.calls)) {
+    await rm(join(all, old), { recursive: true, force: true });
+  }
+  const names = files.slice(0, NAMED_FILES).map(({ name }) => name);
+  if (files.length > NAMED_FILES) names.push(`${files.length - NAMED_FILES} more`);
+  const which = saved === files.length ? "The discarded versions" : `The smallest ${saved} of the discarded versions`;
+  const message = `${whose}, so what changed while its programs ran is taken back: ${names.join(", ")}. ${which} are in ${folder}.`;
+  ctx.emit("checkpoint.warning", { message });
+}

@@ -1,0 +1,62 @@
+// The programs of a run that may write. They work on the disk, so rho learns from a checkpoint what they changed.
+import pLimit from "p-limit";
+import { type Bounds, fold, hasProtectedName, readOnlyPlaces } from "../../sandbox/host/file-rules.ts";
+import { isWithin } from "../../sandbox/paths.ts";
+import type { Earlier, Kept, WorkStart } from "../checkpointer.ts";
+import type { Transaction } from "./transaction.ts";
+import type { ProgramsAtWork, UndoLog } from "./undo-log.ts";
+
+/** What programs can have changed since `start`. A folder above theirs is among it if it was made for them. */
+export function changedByPrograms(
+  kept: Kept,
+  { start, folders }: { start: WorkStart; folders: string[] },
+  bounds: Bounds,
+): [string, Earlier][] {
+  const closed = readOnlyPlaces(bounds);
+  const isInReach = (real: string): boolean =>
+    folders.some((folder) => isWithin(folder, real) || isWithin(real, folder)) &&
+    !hasProtectedName(bounds.root, real) &&
+    !closed.some((place) => isWithin(place, fold(real)));
+  return [...kept.changedSince(start)].filter(([real]) => isInReach(real));
+}
+
+/** Programs that overlap in time count as one, since their changes can't be told apart. */
+export class Programs {
+  readonly #transaction: Transaction;
+  readonly #inOrder = pLimit(1);
+  #running = 0;
+  #atWork: ProgramsAtWork | undefined;
+
+  constructor(transaction: Transaction) {
+    this.#transaction = transaction;
+  }
+
+  /** The run has the turns on these folders. Dispose the result once the program has ended. */
+  begin(folders: string[]): Promise<AsyncDisposable> {
+    return this.#inOrder(async () => {
+      const log = await this.#transaction.openUndoLog();
+      await using unstarted = new AsyncDisposableStack();
+      const kept = unstarted.use(await this.#transaction.checkpoint(folders));
+      const atWork = log.expectPrograms(kept.start, folders, this.#atWork);
+      unstarted.move();
+      this.#atWork = atWork;
+      this.#running++;
+      return { [Symbol.asyncDispose]: () => this.#inOrder(() => this.#end(kept, log)) };
+    });
+  }
+
+  async #end(kept: Kept, log: UndoLog): Promise<void> {
+    await kept[Symbol.asyncDispose]();
+    const atWork = this.#atWork;
+    if (--this.#running > 0 || !atWork) return;
+    this.#atWork = undefined;
+    const { keeper, files } = this.#transaction;
+    await log.enterPrograms(atWork, changedByPrograms(kept, atWork, keeper.sandbox.bounds));
+    files?.forgetChanged((real) => atWork.folders.some((folder) => isWithin(folder, real)));
+  }
+
+  /** Waits for the checkpoint that is being taken or read. */
+  async close(): Promise<void> {
+    while (this.#inOrder.activeCount + this.#inOrder.pendingCount > 0) await this.#inOrder(() => undefined);
+  }
+}

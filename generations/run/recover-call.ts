@@ -1,0 +1,20 @@
+// Undoes the files of one call that a killed rho left half done. It is loaded only when there is one.
+import type { Keeper } from "../keeper.ts";
+import { saveDiscarded } from "./discarded.ts";
+import { changedByPrograms } from "./programs.ts";
+import { UndoLog } from "./undo-log.ts";
+
+export async function recoverCall(keeper: Keeper, folder: string, isCommitted: boolean): Promise<void> {
+  const log = UndoLog.read(folder, keeper.root);
+  using _open = { [Symbol.dispose]: () => log.close() };
+  const paths = [...log.paths, ...log.programsAtWork.flatMap(({ folders }) => folders)];
+  if (paths.length > 0 && !isCommitted) {
+    await using kept = await keeper.checkpoint({ by: "the recovery of a killed call", paths, continues: log.start });
+    for (const atWork of log.programsAtWork) {
+      await log.enterPrograms(atWork, changedByPrograms(kept, atWork, keeper.sandbox.bounds));
+    }
+    await saveDiscarded(keeper, log, "A call was killed");
+    await log.undo();
+  }
+  await log.discard();
+}

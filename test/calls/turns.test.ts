@@ -1,0 +1,204 @@
+import { readdirSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { afterAll, describe, expect, test } from "vitest";
+import { overStdio } from "../mcp/support.ts";
+import { errorsOf, startWorld } from "./support.ts";
+
+const world = await startWorld();
+afterAll(() => world[Symbol.asyncDispose]());
+const { run, read, reset, server } = world;
+server.open("now");
+
+const bump = (path) => [
+  ["load", path],
+  ["save", path],
+];
+
+describe("files", () => {
+  test("20 calls of two plugins that read and write one file all land", async () => {
+    reset({ n: "0" });
+    expect(await errorsOf(20, (i) => run(i % 2 ? "work" : "peer", ...bump("data/n")))).toEqual([]);
+    expect(read("data/n")).toBe("20");
+  });
+
+  test("so do calls through the library, an MCP server and the command, together", async () => {
+    reset({ n: "0" });
+    await using client = await overStdio(world);
+    const input = {
+      steps: [
+        ["load", "data/n"],
+        ["POST", "mixed"],
+        ["save", "data/n"],
+      ],
+    };
+    const viaMcp = async () => ({ error: (await client.call("peer", input)).isError || undefined });
+    const ways = [
+      () => world.call("work", input),
+      viaMcp,
+      viaMcp,
+      () => world.json("call", "work", JSON.stringify(input)),
+    ];
+    const errors = errorsOf(8, (i) => ways[i % 4]());
+    await server.reached("mixed");
+    server.open("mixed");
+    expect(await errors).toEqual([]);
+    expect([read("data/n"), server.count("POST mixed")]).toEqual(["8", 8]);
+  });
+
+  test("calls that use two files in opposite orders all land, and each makes its request once", async () => {
+    reset({ a: "0", b: "0" });
+    server.open("opposite");
+    const errors = await errorsOf(8, (i) => {
+      const [first, second] = i % 2 ? ["data/a", "data/b"] : ["data/b", "data/a"];
+      return run("work", ...bump(first), ["GET", "now"], ...bump(second), ["POST", "opposite"]);
+    });
+    expect(errors).toEqual([]);
+    expect([read("data/a"), read("data/b"), server.count("POST opposite")]).toEqual(["8", "8", 8]);
+  });
+
+  test("calls that have posted replace two files in opposite orders, and the files match", async () => {
+    reset();
+    const calls = ["ab", "ba"].map((order) =>
+      run(
+        "work",
+        ["POST", "now"],
+        ["write", `data/${order[0]}`, order],
+        ["GET", order],
+        ["write", `data/${order[1]}`, order],
+      ),
+    );
+    await Promise.all([server.reached("ab"), server.reached("ba")]);
+    for (const name of ["ab", "ba"]) server.open(name);
+    expect(await errorsOf(2, (i) => calls[i])).toEqual([]);
+    expect(read("data/a")).toBe(read("data/b"));
+  });
+
+  test("of two that have posted and each hold what the other needs, one fails and is not run again", async () => {
+    reset({ a: "0", b: "0" });
+    const calls = ["xab", "xba"].map((name) =>
+      run("work", ...bump(`data/${name[1]}`), ["POST", name], ...bump(`data/${name[2]}`)),
+    );
+    await Promise.all([server.reached("xab"), server.reached("xba")]);
+    for (const name of ["xab", "xba"]) server.open(name);
+    expect(await errorsOf(2, (i) => calls[i])).toEqual([
+      { code: "busy", message: expect.stringContaining("None of its writes were kept, and it was not run again") },
+    ]);
+    expect([read("data/a"), read("data/b")]).toEqual(["1", "1"]);
+    expect([server.count("POST xab"), server.count("POST xba")]).toEqual([1, 1]);
+  });
+
+  test("a call and the call nested in it share a turn", async () => {
+    reset({ n: "0" });
+    const nested = () => run("work", ...bump("data/n"), ["tool", "peer", { steps: bump("data/n") }], ...bump("data/n"));
+    expect(await errorsOf(8, (i) => (i % 2 ? nested() : run("peer", ...bump("data/n"))))).toEqual([]);
+    expect(read("data/n")).toBe("16");
+  });
+
+  test("appends all land, whole, and so do files that are named by counting a folder", async () => {
+    reset({ log: "start\n", "items/0": "" });
+    const call = (i) =>
+      run("work", ["append", "data/log", `${i}`], ["addFile", "data/items"], ["append", "data/log", "\n"]);
+    expect(await errorsOf(8, call)).toEqual([]);
+    expect(read("data/log").split("\n").sort()).toEqual(["", ..."01234567", "start"]);
+    expect(readdirSync(join(world.root, "data/items")).sort()).toEqual([..."012345678"]);
+  });
+
+  test("programs take turns with each other and with other calls, and each runs once", async () => {
+    reset({ n: "0" });
+    const sh = ["sh", "n=$(cat data/n); echo ran >> data/runs; printf $((n + 1)) > data/n"];
+    const ways = [
+      (i) => run("runner", ["write", `data/in-${i}`, ""], sh),
+      (i) => run("runner", ["POST", "now"], ["load", "data/n"], ["write", `data/in-${i}`, ""], sh),
+      () => run("peer", ...bump("data/n")),
+    ];
+    expect(await errorsOf(9, (i) => ways[i % 3](i))).toEqual([]);
+    expect([read("data/n"), read("data/runs")]).toEqual(["9", "ran\n".repeat(6)]);
+  });
+
+  test("a call on another file doesn't wait, and `write` on the same one does", async () => {
+    reset({ a: "0", b: "0" });
+    const slow = run("work", ["load", "data/a"], ["POST", "files"], ["save", "data/a"]);
+    await server.reached("files");
+    const written = world.call("write", { path: "data/a", content: "written" });
+    expect(await run("work", ...bump("data/b"), ["POST", "now"])).toMatchObject({ ok: true });
+    expect(read("data/a")).toBe("0");
+    server.open("files");
+    expect(await errorsOf(2, (i) => [slow, written][i])).toEqual([]);
+    expect(read("data/a")).toBe("written");
+  });
+
+  test("a person's save is never lost: the call starts again, or is stale if it has posted", async () => {
+    const saveDuring = async (method) => {
+      reset({ n: "0" });
+      const call = run("work", ["load", "data/n"], [method, `save-${method}`], ["save", "data/n"]);
+      await server.reached(`save-${method}`);
+      writeFileSync(join(world.root, "data/n"), "7");
+      server.open(`save-${method}`);
+      return [(await call).error?.code, read("data/n")];
+    };
+    expect(await saveDuring("GET")).toEqual([undefined, "8"]);
+    expect(await saveDuring("POST")).toEqual(["stale", "7"]);
+    expect(server.count("POST save-POST")).toBe(1);
+  });
+
+  test("a call that waits for its turn can be cancelled, and its time limit doesn't run meanwhile", async () => {
+    reset({ n: "0" });
+    const slow = run("work", ["load", "data/n"], ["POST", "clock"], ["save", "data/n"]);
+    await server.reached("clock");
+    const brief = run("brief", ["write", "data/n", "brief"]);
+    const signal = AbortSignal.timeout(600); // Twice the other waiter's limit.
+    const cancelled = await world.call("peer", { steps: [["write", "data/n", "cancelled"]] }, { signal });
+    expect(cancelled.error.code).toBe("cancelled");
+    server.open("clock");
+    expect(await errorsOf(2, (i) => [slow, brief][i])).toEqual([]);
+    expect(read("data/n")).toBe("brief");
+  });
+});
+
+describe("storage", () => {
+  test("while a call waits on a server, others read, list and write, also in another process", async () => {
+    await run("work", ["set", "cache/hit", 5]);
+    const slow = run("work", ["keys", "cache/"], ["get", "cache/miss"], ["POST", "miss"], ["set", "cache/miss"]);
+    await server.reached("miss");
+    expect(await run("work", ["get", "cache/hit"])).toEqual({ ok: true, output: 5 });
+    expect(await run("work", ["get", "cache/miss"])).toEqual({ ok: true, output: 0 });
+    expect(await run("work", ["keys", "cache/"])).toEqual({ ok: true, output: ["cache/hit"] });
+    const other = {
+      steps: [
+        ["get", "cache/other"],
+        ["POST", "now"],
+        ["set", "cache/other"],
+      ],
+    };
+    expect(await world.json("call", "work", JSON.stringify(other))).toMatchObject({ ok: true });
+    server.open("miss");
+    expect(await slow).toMatchObject({ ok: true });
+    expect((await run("work", ["keys", "cache/"])).output).toEqual(["cache/hit", "cache/miss", "cache/other"]);
+  });
+
+  test("a count of hits goes on while a miss waits on a server", async () => {
+    const count = [
+      ["get", "uses"],
+      ["set", "uses"],
+    ];
+    const slow = run("peer", ["get", "slow"], ["GET", "count"], ["set", "slow"], ...count);
+    await server.reached("count");
+    expect(await errorsOf(8, () => run("peer", ...count))).toEqual([]);
+    server.open("count");
+    expect(await slow).toMatchObject({ ok: true });
+    expect([(await run("peer", ["get", "uses"])).output, server.count("GET count")]).toEqual([9, 1]);
+  });
+
+  test.each(["GET", "POST"])("no update is lost around a %s, which is made once for each call", async (method) => {
+    server.open(`key-${method}`);
+    expect(await errorsOf(8, () => run("work", ["get", method], [method, `key-${method}`], ["set", method]))).toEqual(
+      [],
+    );
+    expect([(await run("work", ["get", method])).output, server.count(`${method} key-${method}`)]).toEqual([8, 8]);
+  });
+
+  test("keys that are named by counting a list all land", async () => {
+    expect(await errorsOf(8, (i) => run("work", ...(i % 2 ? [["POST", "now"]] : []), ["addKey", "id/"]))).toEqual([]);
+    expect((await run("work", ["keys", "id/"])).output).toHaveLength(8);
+  });
+});
