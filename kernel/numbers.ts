@@ -1,7 +1,7 @@
 // Which numbers survive as a double, and a JSON parser that rounds none. It runs in the host, the guest and the console's page.
 
-/** A double holds every decimal of up to this many digits. */
-const SAFE_DIGITS = 15;
+/** A large number with up to this many digits before its zeros is taken as meant, like a time in ms scaled to ns. */
+const ROUND_DIGITS = 13;
 /** Many languages print a double with this many, as in 0.10000000000000001. */
 const PRINTED_DIGITS = 17;
 /** From here on a number is written with an exponent, so it no longer passes for an exact whole number. */
@@ -19,7 +19,7 @@ function significantDigits(literal: string): string {
 /** Whether it reads as an exact whole number, such as an id, but its neighbours would round to it as well. */
 export function isUnsafeInteger(value: number): boolean {
   const size = Math.abs(value);
-  return size > Number.MAX_SAFE_INTEGER && size < EXPONENT_FROM && significantDigits(`${size}`).length > SAFE_DIGITS;
+  return size > Number.MAX_SAFE_INTEGER && size < EXPONENT_FROM && significantDigits(`${size}`).length > ROUND_DIGITS;
 }
 
 /** Whether a decimal literal still says the same once it is a double. 0.1 does, and 9007199254740993 doesn't. */

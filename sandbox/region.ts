@@ -18,7 +18,7 @@ function systemTimeZone(): string | undefined {
 /** The region that Node would use in this environment. Other spellings of the examples' region share its workers. */
 export function findRegion({ TZ, LC_ALL, LC_MESSAGES, LANG }: NodeJS.ProcessEnv): Region {
   const timeZone = TZ ?? systemTimeZone();
-  const locale = LC_ALL ?? LC_MESSAGES ?? LANG ?? "C";
+  const locale = LC_ALL || LC_MESSAGES || LANG || "C"; // To POSIX, an empty one is unset.
   return {
     timeZone: timeZone === "Etc/UTC" ? EXAMPLE_REGION.timeZone : timeZone,
     locale: /^(C|POSIX|en_US)(\.[\w-]+)?$/.test(locale) ? EXAMPLE_REGION.locale : locale,

@@ -3,6 +3,7 @@ import type { Tool as Offered } from "@modelcontextprotocol/client";
 import { unlessAborted } from "../../agent/abort.ts";
 import type { Ask, Call, Context } from "../../kernel/capability.ts";
 import { codeOf, failureOf, type Json, messageOf, RhoError } from "../../kernel/errors.ts";
+import { describeJsonLoss } from "../../kernel/json-loss.ts";
 import { cancelled } from "../../sandbox/host/effects.ts";
 import { hostCanValidate } from "../../sandbox/host/plain-schema.ts";
 import { Redactor } from "../../sandbox/host/secrets.ts";
@@ -26,7 +27,10 @@ const MAX_SCHEMA_CHARS = 64_000;
 function admit(schema: object, input: Json): Json {
   const object = validate({ type: "object" }, input);
   try {
-    return hostCanValidate(schema, inputText(object).length) ? validate(schema, object) : object;
+    if (!hostCanValidate(schema, inputText(object).length)) return object;
+    const filled = validate(schema, object);
+    // A default that is a long number was rounded with the schema, so the server is left to fill in its own.
+    return describeJsonLoss(filled, "input") ? object : filled;
   } catch (error) {
     if (error instanceof RhoError) throw error;
     return object;

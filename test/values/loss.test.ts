@@ -39,6 +39,7 @@ const REFUSED = [
   ["Object.assign(Object.create({ inherited: 1 }), { own: 1 })", "is an instance of Object"],
   ["({ toJSON: () => new Set() })", "is a Set"],
   ["JSON.parse('1917043659912705296')", "is about 1917043659912705300"],
+  ["JSON.parse('1917043659912709999')", "is about 1917043659912710000"],
   ["JSON.rawJSON('0.123456789012345678901')", "is the number 0.123456789012345678901"],
 ];
 
@@ -51,6 +52,7 @@ const KEPT = [
   ["new (class Point { x = 1; #seen = 0; get double() { return this.x * 2; } see() { this.#seen++; } })()", { x: 1 }],
   ["Object.groupBy([1], () => 'a')", { a: [1] }],
   ["'ab'.match(/(?<x>b)/d)", ["b", "b"]],
+  ["1767225600123 * 1e6", 1767225600123000000],
   ["((shared) => [shared, shared])({})", [{}, {}]],
   [
     "[2 ** 53 - 1, 1e18, 1e21, 6.02214076e23, 2 ** 70, 0.1 + 0.2]",

@@ -179,5 +179,6 @@ test.each([
   const t = await open(["mcp"], {}, { settings: { mcpServers: { s: await settings() } } });
   expect(await t.output("mcp__s__get")).toBe(STRUCTURED);
   expect(await t.output("mcp__s__get", { asText: true })).toBe(STRUCTURED);
+  expect(await t.output("mcp__s__get", { echoes: true })).toBe('{"echoes":true}'); // Not its default, rounded.
   expect(await t.call("mcp__s__get", parseKeepingDigits(INPUT))).toEqual(failure("invalid_input", REFUSAL));
 });

@@ -3,12 +3,15 @@ import { createInterface } from "node:readline";
 
 export const STRUCTURED = '{"id":1917043659912705296,"total":12345678901234567.89,"n":0.5,"name":"é"}';
 
-const SCHEMA = '{"type":"object","properties":{"id":{"type":"integer","maximum":9223372036854775807}}}';
+const SCHEMA =
+  '{"type":"object","properties":{"id":{"type":"integer","maximum":9223372036854775807,"default":1917043659912705296}}}';
 
 export function answer(line) {
   const { id, method, params } = JSON.parse(line);
   if (id === undefined) return undefined;
-  const content = params?.arguments?.asText ? [{ type: "text", text: STRUCTURED }] : [];
+  const { asText, echoes } = params?.arguments ?? {};
+  const content =
+    asText || echoes ? [{ type: "text", text: echoes ? JSON.stringify(params.arguments) : STRUCTURED }] : [];
   const result = {
     initialize: '{"protocolVersion":"2025-06-18","capabilities":{"tools":{}},"serverInfo":{"name":"s","version":"1"}}',
     "tools/list": `{"tools":[{"name":"get","inputSchema":${SCHEMA}}]}`,
