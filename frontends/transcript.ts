@@ -242,6 +242,14 @@ export class Transcript {
         this.#touch(path);
         break;
       }
+      case "checkpoint.warning":
+        this.add({ kind: "notice", tone: "warning", text: event.message });
+        return;
+      case "checkpoint.restored": {
+        const text = `The files are back to before checkpoint ${event.checkpoint}. /undo ${event.redo} takes that back.`;
+        this.add({ kind: "notice", tone: "info", text });
+        return;
+      }
       case "hook.start":
         this.add({ kind: "notice", tone: "info", text: `Running the hook: ${event.command}` });
         break;

@@ -2,7 +2,7 @@
 import type { Activity } from "../../app/activity.ts";
 import type { AuditEvent, Verified } from "../../app/audit.ts";
 import type { Compacted } from "../../app/chat.ts";
-import type { Rho } from "../../app/library.ts";
+import type { Checkpoint, Rho, Undone, UndoPlan } from "../../app/library.ts";
 import type { ModelList, UsageReport } from "../../app/models.ts";
 import type { Screen, Shown } from "../../app/screens.ts";
 import type { SessionInfo } from "../../app/sessions.ts";
@@ -63,6 +63,13 @@ export interface AuditFilter {
   last?: number;
 }
 
+/** `only` is one file or folder, by its path from the project's root. */
+export interface UndoAim {
+  checkpoint?: number;
+  only?: string;
+  overwrite?: boolean;
+}
+
 type Nothing = Record<string, never>;
 type Done = { ok: true };
 
@@ -79,6 +86,10 @@ export interface Routes {
   "GET /api/rollback": [{ generation?: number; storage?: boolean }, RollbackPlan];
   "POST /api/rollback": [{ from: number; generation?: number; storage?: boolean }, Status];
   "POST /api/safe-mode": [{ on: boolean }, Status];
+
+  "GET /api/checkpoints": [Nothing, { checkpoints: Checkpoint[] }];
+  "GET /api/undo": [UndoAim, UndoPlan];
+  "POST /api/undo": [UndoAim & { checkpoint: number; digest: string }, Undone];
 
   "GET /api/plugin": [{ name: string }, PluginDetails];
   "GET /api/activity": [{ plugin: string; hours?: number }, Activity];

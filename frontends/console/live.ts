@@ -2,6 +2,7 @@ import { randomUUID } from "node:crypto";
 import { basename } from "node:path";
 import type { App } from "../../app/app.ts";
 import { type Compacted, compact, conversationOf, openSession } from "../../app/chat.ts";
+import type { UndoChoice, Undone } from "../../app/library.ts";
 import { screensOf, viewOf } from "../../app/screens.ts";
 import type { Status } from "../../app/upkeep.ts";
 import { errorOf, type Failure, type Json, messageOf, type Result, RhoError } from "../../kernel/errors.ts";
@@ -9,6 +10,7 @@ import type { Event } from "../../kernel/events.ts";
 import { clip } from "../cli/text.ts";
 import { Outbox } from "../outbox.ts";
 import { type Item, type Told, Transcript } from "../transcript.ts";
+import { TURN_IS_RUNNING } from "../undo-words.ts";
 import type { Chat, Messages, ProjectStatus } from "./api.ts";
 import type { Questions } from "./questions.ts";
 import type { EventStream } from "./stream.ts";
@@ -34,6 +36,7 @@ export class Live implements AsyncDisposable {
   #model: Pick<Chat, "model" | "modelProblem"> = { model: null };
   #problems: ProjectStatus["problems"] = [];
   #running: AbortController | undefined;
+  #undos = 0;
   #outbox: Outbox | undefined;
   #unread: Chat["unread"] = [];
   #error: Failure | undefined;
@@ -164,6 +167,8 @@ export class Live implements AsyncDisposable {
       const remedy = "Steer it, stop it, or wait for it.";
       throw new RhoError("busy", { problem: "The agent is still at work on a prompt.", remedy });
     }
+    if (this.#undos > 0)
+      throw new RhoError("busy", { problem: "An undo is putting files back.", remedy: "Try again when it is done." });
     this.#running = new AbortController();
     this.#error = undefined;
     this.#tellChat();
@@ -202,6 +207,13 @@ export class Live implements AsyncDisposable {
   clearUnread(ids: string[]): void {
     this.#unread = this.#unread.filter(({ id }) => !ids.includes(id));
     this.#tellChat();
+  }
+
+  /** No prompt runs meanwhile. */
+  async undo(choice: UndoChoice): Promise<Undone> {
+    if (this.#running) throw errorOf(TURN_IS_RUNNING);
+    this.#undos++;
+    return await this.#app.rho.undo(choice).finally(() => this.#undos--);
   }
 
   compact(): Promise<Compacted> {

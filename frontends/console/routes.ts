@@ -2,9 +2,10 @@ import { activityOf } from "../../app/activity.ts";
 import type { App } from "../../app/app.ts";
 import { type AuditQuery, auditLogOf } from "../../app/audit.ts";
 import { useModel } from "../../app/chat.ts";
+import type { UndoChoice } from "../../app/library.ts";
 import { show } from "../../app/screens.ts";
 import { sessionsOf } from "../../app/sessions.ts";
-import type { AuditFilter, Routes } from "./api.ts";
+import type { AuditFilter, Routes, UndoAim } from "./api.ts";
 import type { Live } from "./live.ts";
 
 const PLACE = "the console";
@@ -41,6 +42,11 @@ export const auditQuery = ({ type, tool, last = 200, ...rest }: AuditFilter): Au
   tool: tool || undefined,
 });
 
+const UNDO_AIM: Fields<UndoAim> = { checkpoint: whole(0), only: text, overwrite: flag };
+
+const undoChoice = ({ only, ...rest }: UndoAim & { digest?: string }): UndoChoice =>
+  only === undefined ? rest : { ...rest, only: [only] };
+
 export function routesOf(app: App, live: Live): { [Name in keyof Routes]: Route<Routes[Name][0], Routes[Name][1]> } {
   const { rho, upkeep, models } = app;
   const audit = auditLogOf(app.place);
@@ -75,6 +81,14 @@ export function routesOf(app: App, live: Live): { [Name in keyof Routes]: Route<
       answer: (aim) => rho.rollback(aim),
     },
     "POST /api/safe-mode": { fields: { on: flag }, required: ["on"], answer: ({ on }) => rho.safeMode(on) },
+
+    "GET /api/checkpoints": { fields: {}, answer: () => rho.checkpoints() },
+    "GET /api/undo": { fields: UNDO_AIM, answer: (aim) => rho.planUndo(undoChoice(aim)) },
+    "POST /api/undo": {
+      fields: { ...UNDO_AIM, digest: text },
+      required: ["checkpoint", "digest"],
+      answer: (aim) => live.undo(undoChoice(aim)),
+    },
 
     "GET /api/plugin": { fields: { name: text }, required: ["name"], answer: ({ name }) => upkeep.show(name) },
     "GET /api/activity": {

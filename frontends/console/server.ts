@@ -33,7 +33,9 @@ const HEADERS = new Map([
 
 const STATUSES = new Map([
   ...["invalid_input", "usage"].map((code) => [code, 400] as const),
-  ...["no_proposal", "no_session", "unknown_plugin", "unknown_route", "pruned"].map((code) => [code, 404] as const),
+  ...["no_checkpoint", "no_proposal", "no_session", "unknown_plugin", "unknown_route", "pruned"].map(
+    (code) => [code, 404] as const,
+  ),
   ["denied", 403],
   ["too_large", 413],
   ["internal", 500],

@@ -3,6 +3,7 @@
 import type { App } from "../../app/app.ts";
 import { compact, conversationOf, openSession, useModel } from "../../app/chat.ts";
 import { screensOf } from "../../app/screens.ts";
+import { errorOf } from "../../kernel/errors.ts";
 import { NOT_IN_REPL, runCommand } from "../cli/agent/repl.ts";
 import { readInput } from "../cli/arguments.ts";
 import { screenNamed } from "../cli/commands/screens.ts";
@@ -23,6 +24,7 @@ import {
   table,
 } from "../cli/text.ts";
 import { Transcript } from "../transcript.ts";
+import { TURN_IS_RUNNING } from "../undo-words.ts";
 import type { Display } from "./display.ts";
 import type { Footer } from "./footer.ts";
 import type { Typed } from "./forms.ts";
@@ -37,6 +39,7 @@ export interface Parts {
   display: Display;
   footer: Footer;
   proposals: Proposals;
+  isTurnRunning(): boolean;
   /** By the screen's name. */
   typedInScreens: Map<string, Typed>;
 }
@@ -132,12 +135,27 @@ async function showBudget(_: string, { app, session, display, footer }: Parts): 
 const review: Command["run"] = (rest, { app, session, proposals }) =>
   rest ? runCommand(app, session, `/review ${rest}`) : proposals.review();
 
+/** With flags it is rho's own command, which asks on a card. */
+async function undo(rest: string, { app, session, display, isTurnRunning }: Parts): Promise<void> {
+  if (isTurnRunning()) throw errorOf(TURN_IS_RUNNING);
+  if (!/^\d{0,15}$/.test(rest)) return runCommand(app, session, `/undo ${rest}`);
+  const { undoWithPage } = await import("./undo.ts");
+  await undoWithPage(app, display, rest ? Number(rest) : undefined, session.signal);
+}
+
 const OWN: Command[] = [
   { name: "help", description: "keys and commands", run: showHelp },
   { name: "review", description: "read the proposal in full, and answer it", run: review },
   { name: "caps", description: "the capabilities and plugins, and their tools", run: showCapabilities },
   { name: "call", takes: "TOOL [JSON]", description: "call a tool" },
   { name: "screen", takes: "[NAME] [JSON]", description: "open a plugin's screen", run: openScreen },
+  {
+    name: "undo",
+    takes: "[N]",
+    description: "put the files back to before the latest turn, or checkpoint N",
+    run: undo,
+  },
+  { name: "checkpoints", description: "list the points that the files can go back to" },
   { name: "generations", description: "list the generations, and why each exists" },
   { name: "rollback", takes: "[N]", description: "undo the latest approval, or go back to generation N" },
   { name: "model", takes: "[NAME]", description: "change the model", run: chooseModel },

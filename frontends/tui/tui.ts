@@ -56,7 +56,8 @@ class Interface {
     const display = new Display(new Log(session.flags.showThinking ?? false));
     const proposals = new Proposals(app, display, this.#fail);
     const footer = new Footer(app, session.flags);
-    this.#parts = { app, session, display, proposals, footer, typedInScreens: new Map() };
+    const isTurnRunning = (): boolean => this.#turn !== undefined;
+    this.#parts = { app, session, display, proposals, footer, isTurnRunning, typedInScreens: new Map() };
     this.#terminal = new DisplayTerminal(display, () => !!this.#command && !this.#turn);
     this.#editor = new Prompt(display.tui, app.project.cwd, () => completions(this.#parts));
     this.#editor.onSubmit = (line) => this.#submit(line);
@@ -162,7 +163,8 @@ class Interface {
     const { app, display, footer } = this.#parts;
     const event = app.redact(heard);
     const view = event.type === "tool.end" ? viewOf(app, event.tool, event.output) : undefined;
-    display.log.apply(view ? { ...event, view } : event);
+    // The session prints a checkpoint's warning for every command, and /undo prints its own result.
+    if (!event.type.startsWith("checkpoint.")) display.log.apply(view ? { ...event, view } : event);
     footer.hear(event);
     if (event.type === "agent.session") this.#sessionId = event.id;
     if (event.type === "budget.spent") this.#countToday().catch(() => undefined); // /budget says why it can't be read.

@@ -1,10 +1,13 @@
 // What hands do to the console, in a real Chromium: double clicks, held keys, typing that goes on, reloads and undos.
+import { existsSync, readFileSync, truncateSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
 import type { Locator, Page } from "playwright-core";
 import { afterAll, afterEach, beforeAll, describe, expect, test } from "vitest";
 import { BROWSER, launch, openTab, shows } from "../support/browser.ts";
 import { startModel } from "../support/model.ts";
 import { installRecords } from "../support/records.ts";
 import { eventually, startRho } from "../support/rho.ts";
+import { asRead, planted } from "./browser-plugins.ts";
 
 describe.skipIf(!BROWSER && !process.env.TEST_NEEDS_BROWSER)("the console in everyday use", () => {
   const parts = new AsyncDisposableStack();
@@ -16,6 +19,7 @@ describe.skipIf(!BROWSER && !process.env.TEST_NEEDS_BROWSER)("the console in eve
   let page: Page;
   let main: Locator;
   let origin: string;
+  let token: string;
 
   const button = (name) => page.getByRole("button", { name, exact: true });
   const field = () => main.getByRole("textbox", { name: "Text" });
@@ -70,7 +74,7 @@ describe.skipIf(!BROWSER && !process.env.TEST_NEEDS_BROWSER)("the console in eve
       rho.begin(["console", "--json", "--no-open"], { env: { ...rho.env, ...model.anthropicEnv } }),
     );
     const address = await eventually(() => JSON.parse(served.seen.stdout));
-    origin = address.origin;
+    ({ origin, token } = address);
     tab = await openTab(await launching, origin);
     page = tab.page;
     main = page.getByRole("main");
@@ -250,5 +254,78 @@ describe.skipIf(!BROWSER && !process.env.TEST_NEEDS_BROWSER)("the console in eve
     reply.give({ error: { status: 400, message: "Not today" } });
     await open("chat", "Not today");
     await holds(box(), "Do it\n\nquickly");
+  });
+
+  const at = (name) => join(rho.root, name);
+  const read = (name) => existsSync(at(name)) && readFileSync(at(name), "utf8");
+  const write = (path, content) => ({ tool: "write", input: { path, content } });
+  const dialog = () => page.getByRole("dialog");
+
+  test("/undo is refused during a turn, shows the diff, restores only what it showed, and keeps a person's change", async () => {
+    const odd = `${planted("name")}.txt`;
+    writeFileSync(at("big.bin"), "");
+    truncateSync(at("big.bin"), 257 * 2 ** 20);
+    turns.push(
+      { calls: [write(odd, `${planted("line")}\n`), write("a.txt", "agent\n"), write("b.txt", "agent\n")] },
+      { calls: [{ tool: "bash", input: { command: "true" } }] },
+    );
+    const reply = holdReply();
+    await say("Make files");
+    await reply.reached;
+    await shows(main, "Checkpoints can't fully cover big.bin");
+    await say("/undo");
+    await shows(main.getByRole("alert"), "The agent is still at work");
+    const post = (body) =>
+      page.request.post(`${origin}/api/undo`, { headers: { authorization: `Bearer ${token}` }, data: body });
+    const refused = await post({ checkpoint: 1, digest: (await rho.planUndo()).digest });
+    expect([refused.status(), (await refused.json()).error.code]).toEqual([409, "busy"]);
+    expect((await post({ checkpoint: 1 })).status()).toBe(400);
+    reply.give({ text: "Made them." });
+    await button("Send").waitFor();
+
+    writeFileSync(at("a.txt"), "mine\n");
+    await say("/undo");
+    await shows(dialog(), "Back to before checkpoint 1", "Make files", asRead("name"), asRead("line"), "is deleted");
+    await shows(dialog(), "a.txt You have changed it since.");
+    expect(await page.locator("[data-planted]").count()).toBe(0);
+    expect(await tab.findings()).toEqual([]);
+    writeFileSync(at("b.txt"), "mine too\n");
+    await click(button("Undo"));
+    await shows(dialog(), "The files have changed since that diff was shown");
+    expect(read(odd)).toBeTruthy();
+    await click(button("Show the new diff"));
+    await shows(dialog(), "b.txt You have changed it since.");
+    await click(button("Undo"));
+    await shows(main, "The files are back to before checkpoint 1. /undo 2 takes that back.");
+    expect([odd, "a.txt", "b.txt"].map(read)).toEqual([false, "mine\n", "mine too\n"]);
+  });
+
+  test("the Checkpoints page overwrites one file when asked to, takes an undo back, and the audit log says so", async () => {
+    await say("/checkpoints");
+    await shows(main, "Checkpoint 1", "Undone", "undo of 1", asRead("name"));
+    expect(await tab.findings()).toEqual([]);
+    await click(button("Go back to before 1…"));
+    await shows(dialog(), "Nothing would be put back.");
+    await click(page.getByLabel("Overwrite my own changes too"));
+    await shows(dialog(), "with your own change to it", "mine too");
+    await click(button("Put back only this…").first());
+    await button("Put back all the files…").waitFor();
+    await click(button("Undo and overwrite"));
+    await shows(main, "Checkpoint 3");
+    expect(["a.txt", "b.txt"].map(read)).toEqual([false, "mine too\n"]);
+    await click(button("Go back to before 3…"));
+    await shows(dialog(), "comes back");
+    await click(button("Undo"));
+    await shows(main, "Checkpoint 4");
+    expect(read("a.txt")).toBe("mine\n");
+
+    await open("audit", "Only failures");
+    await main.getByLabel("Kind of event").selectOption("Checkpoints and undos");
+    await shows(
+      main,
+      "Checkpoint 1 keeps the files as they were before this turn: Make files",
+      "Checkpoints can't fully cover big.bin",
+      "Put 1 file back to before checkpoint 1. Checkpoint 2 takes that back.",
+    );
   });
 });

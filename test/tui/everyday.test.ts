@@ -1,9 +1,11 @@
 // What hands do to the terminal interface, on a real PTY: held keys, typing that goes on, stops and undos.
+import { existsSync, readFileSync, truncateSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
 import { expect, test } from "vitest";
 import { startModel } from "../support/model.ts";
 import { installRecords } from "../support/records.ts";
 import { eventually, project, startRho } from "../support/rho.ts";
-import { KEY, openTerminal } from "./terminal.ts";
+import { ESCAPED, KEY, openTerminal, PLANTED } from "./terminal.ts";
 
 const flagsFor = (model) => ["--model", "mock", "--base-url", model.baseUrl];
 const LEFT = "\x1b[D";
@@ -76,4 +78,77 @@ test("a stop hands back every unread message as it was typed, and a second Ctrl-
   await terminal.does("\x03", "Stopped.", /─\n› test\n {2}\/tidy src\n─/);
   await terminal.does("\x03", /─\n›\n─/);
   await terminal.does(KEY.up, /─\n› test\n {2}\/tidy src\n─/);
+});
+
+const write = (path, content) => ({ tool: "write", input: { path, content } });
+const BASH = { calls: [{ tool: "bash", input: { command: "true" } }] };
+
+/** A project with a file that is too large to copy, and a way to read its files. */
+function withLargeFile() {
+  const at = project({ "big.bin": "" });
+  const path = (name) => join(at.root, name);
+  truncateSync(path("big.bin"), 257 * 2 ** 20);
+  return { ...at, path, read: (name) => existsSync(path(name)) && readFileSync(path(name), "utf8") };
+}
+
+test("/undo is refused during a turn, shows the whole diff, and restores only what it showed", async () => {
+  using at = withLargeFile();
+  const [odd, last] = [`odd${PLANTED}`, Promise.withResolvers()];
+  const long = `${"row\n".repeat(200)}the end ${PLANTED}\n`;
+  await using model = await startModel([
+    { calls: [write(odd, long), write("a.txt", "agent\n"), write("b.txt", "agent\n")] },
+    BASH,
+    () => last.promise,
+  ]);
+  await using terminal = openTerminal(at, flagsFor(model));
+  await terminal.sees("generation 0");
+  await terminal.runs("Make files", "Checkpoints can't fully cover big.bin");
+  await eventually(() => expect(model.requests).toHaveLength(3));
+  await terminal.does("/undo 1 --yes\r", "The agent is still at work");
+  last.resolve({ text: "Made them." });
+  await terminal.runs("/checkpoints", /1 .* Make files/, "Next: /undo N");
+  expect(terminal.all().match(/can't fully cover/g)).toHaveLength(1);
+
+  writeFileSync(at.path("a.txt"), "mine\n");
+  const armed = "Enter takes the choice";
+  await terminal.runs("/undo", /is deleted +odd\\u001b/, /a.txt +You have changed it since/, armed);
+  await terminal.does(KEY.end, `-the end ${ESCAPED}`);
+  await terminal.does("\r", "Nothing was changed.");
+  await terminal.runs("/undo", armed);
+  writeFileSync(at.path("b.txt"), "mine too\n");
+  await terminal.does("y\r", "The files have changed since that diff was shown");
+  expect(at.read(odd)).toBe(long);
+  await terminal.runs("/undo", armed);
+  await terminal.does("y\r", "Undone.", "Not put back: 2", "Next: /undo 2");
+  expect([odd, "a.txt", "b.txt"].map(at.read)).toEqual([false, "mine\n", "mine too\n"]);
+
+  await terminal.runs("/undo 1", "Nothing would be put back.", armed);
+  await terminal.does("o\r", "a.txt with your own change to it", "-mine too", armed);
+  await terminal.does("y\r", "Next: /undo 3");
+  expect(["a.txt", "b.txt"].map(at.read)).toEqual([false, false]);
+  terminal.expectNothingPlanted();
+});
+
+test("the line REPL names what can't be kept, and undoes after its diff, which a pipe may only list", async () => {
+  using at = withLargeFile();
+  const turn = [{ calls: [write("a.txt", `${PLANTED}\n`)] }, BASH, { text: "Made it." }];
+  await using model = await startModel(turn);
+  await using terminal = openTerminal(at, [...flagsFor(model), "--plain"]);
+  await terminal.sees("rho>");
+  await terminal.does("Make it\r", "Checkpoints can't fully cover big.bin", /Made it.*rho>\n*$/s);
+  const piped = await at.begin([], { input: "/checkpoints\n/undo --yes\n" }).done;
+  expect(piped.stdout).toContain("Make it");
+  expect(piped.stderr).toContain("/undo doesn't run from a pipe");
+  await terminal.does("/undo\r", `-${ESCAPED}`, "Undo? [y/N]");
+  expect(at.read("a.txt")).toBeTruthy();
+  await terminal.does("y\r", "Next: /undo 2");
+  expect(at.read("a.txt")).toBe(false);
+  terminal.expectNothingPlanted();
+});
+
+test("stream-json has a line for a checkpoint's warning", async () => {
+  using at = withLargeFile();
+  await using model = await startModel([BASH, { text: "Done." }]);
+  const { stdout } = await at.cli("run a command", ...flagsFor(model), "--output-format", "stream-json");
+  expect(stdout).toContain('{"type":"checkpoint_warning","message":"Checkpoints can\'t fully cover big.bin');
 });

@@ -11,7 +11,7 @@ import { Turns } from "./turns.ts";
 /** Commands that the REPL does by itself, or that need the project to themselves. */
 export const NOT_IN_REPL = new Set(["watch", "adopt"]);
 export const QUIT = ["quit", "exit"];
-const LOOKING = "help status tools review generations diff show logs sessions models usage".split(" ");
+const LOOKING = "help status tools review generations checkpoints diff show logs sessions models usage".split(" ");
 const LIKE_THE_AGENT = "call try test new propose".split(" ");
 
 // Boundary: piped text -> rho's commands. It may be a stranger's, such as a bug report with `/policy all` on a line.

@@ -56,6 +56,8 @@ function* linesOf(event: Event, showThinking: boolean): Generator<object> {
     }
     case "attachment.problem":
       return yield { type: "attachment_problem", name: event.name, message: event.message, agent: event.agent };
+    case "checkpoint.warning":
+      return yield { type: "checkpoint_warning", message: event.message };
     case "hook.start":
       return yield { type: "hook_start", hook_name: event.name, kind: event.kind, command: event.command };
     case "hook.end": {

@@ -3,7 +3,7 @@ import { RhoError } from "../../../kernel/errors.ts";
 import { repeated, wholeNumber } from "../arguments.ts";
 import type { Commands } from "../program.ts";
 import { t } from "../text.ts";
-import { checkpointsView, undoneView, undoPlanView } from "../views/undo.ts";
+import { checkpointsView, type Prefix, undoneView, undoPlanView } from "../views/undo.ts";
 
 interface UndoFlags {
   only?: string[];
@@ -12,10 +12,14 @@ interface UndoFlags {
 }
 
 export const undoCommands: Commands = (program, session) => {
+  const prefix: Prefix = session.isRepl ? "/" : "rho ";
   program
     .command("checkpoints")
     .description("list the points that the project's files can go back to")
-    .action(async () => session.show(await (await session.app()).rho.checkpoints(), checkpointsView));
+    .action(async () => {
+      const { rho } = await session.app();
+      session.show(await rho.checkpoints(), (all) => checkpointsView(all, prefix));
+    });
 
   program
     .command("undo")
@@ -35,12 +39,12 @@ export const undoCommands: Commands = (program, session) => {
         throw new RhoError("undo_incomplete", {
           problem: `Nothing was put back. ${exception.path}: ${exception.why}`,
           remedy: plan.canOverwrite
-            ? `\`rho undo ${plan.checkpoint} --overwrite\` takes your change back too.`
+            ? `\`${prefix}undo ${plan.checkpoint} --overwrite\` takes your change back too.`
             : undefined,
         });
       }
       await session.requireYes(yes, "Undo?", undoPlanView(plan));
       const undone = await rho.undo({ ...choice, checkpoint: plan.checkpoint, digest: plan.digest });
-      session.show(undone, () => t`\n${undoneView(undone)}`);
+      session.show(undone, () => t`\n${undoneView(undone, prefix)}`);
     });
 };

@@ -1,5 +1,14 @@
 import type { Checkpoint, Undone, UndoPlan } from "../../../app/library.ts";
 import {
+  describeChanges,
+  describeReach,
+  describeUndone,
+  KEPT,
+  OVERWRITES,
+  UNCOVERED,
+  VERBS,
+} from "../../undo-words.ts";
+import {
   bold,
   clip,
   count,
@@ -19,33 +28,34 @@ import {
 } from "../text.ts";
 import { diffView } from "./diff.ts";
 
-const SHOWN = { paths: 3, labelChars: 60, files: 200, diffLines: 80 } as const;
-const VERBS = { added: green("comes back"), removed: red("is deleted"), changed: yellow("changes") } as const;
+const SHOWN = { labelChars: 60, files: 200, diffLines: 80 } as const;
+const COLOURS = { added: green, removed: red, changed: yellow } as const;
 
-function changedBy({ files, paths, git }: Checkpoint): string {
-  const named = paths.slice(0, SHOWN.paths);
-  const more = files > named.length && `${files - named.length} more`;
-  return [...named, more, git && "git"].filter(Boolean).join(", ");
-}
+/** What a command starts with where the reader is: in a shell, or inside rho. */
+export type Prefix = "rho " | "/";
 
-export function checkpointsView({ checkpoints }: { checkpoints: Checkpoint[] }): Text {
+export function checkpointsView({ checkpoints }: { checkpoints: Checkpoint[] }, prefix: Prefix): Text {
   if (checkpoints.length === 0) return t`No turn or call has changed a file here yet.`;
   const rows = checkpoints.map((one) => [
     bold(one.checkpoint),
     dim(dateTime(one.time)),
-    lines(t`${clip(one.by, SHOWN.labelChars)}${one.undone && yellow(" (undone)")}`, dim(changedBy(one))),
+    lines(t`${clip(one.by, SHOWN.labelChars)}${one.undone && yellow(" (undone)")}`, dim(describeChanges(one))),
   ]);
-  return paragraphs(table(rows), next("rho undo N", "shows what going back to before N would change, and asks."));
+  const hint = next(`${prefix}undo N`, "shows what going back to before N would change, and asks.");
+  return paragraphs(table(rows), hint);
 }
 
-function fileView({ path, diff = "" }: UndoPlan["files"][number]): Text {
+function fileView({ path, diff = "" }: UndoPlan["files"][number], mostLines: number): Text {
   const all = diff.split("\n");
-  const more = all.length - SHOWN.diffLines;
+  const more = all.length - mostLines;
   return lines(
     bold(path),
-    indent([diffView(all.slice(0, SHOWN.diffLines).join("\n")), more > 0 && dim(`… ${count(more, "more line")}`)]),
+    indent([diffView(all.slice(0, mostLines).join("\n")), more > 0 && dim(`… ${count(more, "more line")}`)]),
   );
 }
+
+export const undoDiffsView = ({ files }: UndoPlan, mostLines: number = Number.POSITIVE_INFINITY): Text =>
+  paragraphs(files.filter(({ diff }) => diff).map((file) => fileView(file, mostLines)));
 
 function listView(heading: Part, rows: Part[][]): Part {
   const more = rows.length - SHOWN.files;
@@ -55,46 +65,45 @@ function listView(heading: Part, rows: Part[][]): Part {
   );
 }
 
-const exceptionsView = ({ kept, uncovered }: UndoPlan): Part => [
+const exceptionsView = (heading: string, all: UndoPlan["kept"]): Part =>
   listView(
-    yellow("Left, so that no change of yours is lost:"),
-    kept.map(({ path, why }) => [path, why]),
-  ),
-  listView(
-    yellow("rho has no copy, so these can't be undone:"),
-    uncovered.map(({ path, why }) => [path, why]),
-  ),
-];
+    yellow(heading),
+    all.map(({ path, why }) => [path, why]),
+  );
 
-/** The diffs come first, so that the summary is on the screen beside the question. */
-export function undoPlanView(plan: UndoPlan): Text {
-  const { checkpoint, time, by, later, files, git } = plan;
+/** All of a plan but its diffs. */
+export function undoSummaryView(plan: UndoPlan): Text {
+  const { checkpoint, time, by, files, git, kept, uncovered } = plan;
   const rows = files.map(({ path, status, note, overwrites }) => [
-    VERBS[status],
-    t`${path}${note && dim(` (${note})`)}${overwrites && red(" with your own change to it")}`,
+    COLOURS[status](VERBS[status]),
+    t`${path}${note && dim(` (${note})`)}${overwrites && red(` ${OVERWRITES}`)}`,
   ]);
   return paragraphs(
-    files.filter(({ diff }) => diff).map(fileView),
-    lines(
-      t`${bold(`Back to before checkpoint ${checkpoint}`)}, of ${dateTime(time)}: ${by}`,
-      later.length > 0 && `That also takes back ${count(later.length, "later checkpoint")}.`,
-    ),
+    lines(t`${bold(`Back to before checkpoint ${checkpoint}`)}, of ${dateTime(time)}: ${by}`, describeReach(plan)),
     listView(bold("Files"), rows),
     listView(
       bold("git"),
       git.map((sentence) => [sentence]),
     ),
-    exceptionsView(plan),
-    plan.isEmpty && plan.kept.length + plan.uncovered.length === 0 && "The files are like that already.",
+    exceptionsView(KEPT, kept),
+    exceptionsView(UNCOVERED, uncovered),
   );
 }
 
-export function undoneView({ checkpoint, files, git, kept, uncovered, canOverwrite, redo }: Undone): Text {
-  const what = [files.length > 0 && count(files.length, "file"), git.length > 0 && "git's state"].filter(Boolean);
+/** The diffs come first, so that the summary is on the screen beside the question. */
+export const undoPlanView = (plan: UndoPlan): Text =>
+  paragraphs(
+    undoDiffsView(plan, SHOWN.diffLines),
+    undoSummaryView(plan),
+    plan.canOverwrite && dim("With --overwrite, your own changes to those go back too."),
+  );
+
+export function undoneView(undone: Undone, prefix: Prefix): Text {
+  const { checkpoint, kept, uncovered, canOverwrite, redo } = undone;
   const left = kept.length + uncovered.length;
   return lines(
-    t`${green("Undone.")} Put back to before checkpoint ${checkpoint}: ${what.join(" and ") || "folders"}.${left > 0 && yellow(` Not put back: ${left}, as listed above.`)}`,
-    redo !== null && next(`rho undo ${redo}`, "takes this undo back."),
-    canOverwrite && next(`rho undo ${checkpoint} --overwrite`, "also takes back your own changes to those files."),
+    t`${green("Undone.")} ${describeUndone(undone)}${left > 0 && yellow(` Not put back: ${left}, as listed above.`)}`,
+    redo !== null && next(`${prefix}undo ${redo}`, "takes this undo back."),
+    canOverwrite && next(`${prefix}undo ${checkpoint} --overwrite`, "also takes back your own changes to those files."),
   );
 }

@@ -22,6 +22,7 @@ const TYPES: [string, string][] = [
   ["tool", "Tool calls"],
   ["model,budget", "Model requests"],
   ["agent,task,hook", "The agent"],
+  ["checkpoint", "Checkpoints and undos"],
   ["proposal,generation,folder", "Proposals and generations"],
   ["plugin,trial", "Plugins and trials"],
   ["safe-mode,policy,secret,login", "Settings"],
@@ -50,24 +51,34 @@ const NOT_SHOWN = new Set([
   "digest",
 ]);
 
-function Row({ event }: { event: AuditEvent }): JSX.Element {
-  const { time, type, tool, error, durationMs, ok } = event;
+function describeEvent(event: AuditEvent): string {
+  const { type, error, checkpoint, kind, by, message, files, redo } = event;
+  if (isRecord(error)) return `${error.code}: ${error.message}`;
+  if (type === "checkpoint.taken")
+    return `Checkpoint ${checkpoint} keeps the files as they were before this ${kind}: ${by}`;
+  if (type === "checkpoint.warning") return String(message);
+  if (type === "checkpoint.restored")
+    return `Put ${count(Number(files), "file")} back to before checkpoint ${checkpoint}. Checkpoint ${redo} takes that back.`;
   const fields = Object.entries(event).filter(
     ([name, value]) => !NOT_SHOWN.has(name) && !(Array.isArray(value) && value.length === 0),
   );
-  const words = isRecord(error)
-    ? `${error.code}: ${error.message}`
-    : fields.map(([name, value]) => `${name}=${clip(JSON.stringify(value), 200)}`).join(" ");
+  return fields.map(([name, value]) => `${name}=${clip(JSON.stringify(value), 200)}`).join(" ");
+}
+
+function Row({ event }: { event: AuditEvent }): JSX.Element {
+  const { time, type, tool, error, durationMs, ok } = event;
   const summary = (
     <>
       <time class="muted" title={dateTime(time)}>
         {day(time) !== day(Date.now()) && `${day(time)} `}
         {clock(time)}
       </time>
-      <span class={error || ok === false ? "event-type bad" : "event-type"}>{type}</span>
+      <span class={error || ok === false || type === "checkpoint.warning" ? "event-type bad" : "event-type"}>
+        {type}
+      </span>
       <span class="grow clip">
         {typeof tool === "string" && <b>{tool} </b>}
-        <span class="muted">{clip(words, 300)}</span>
+        <span class="muted">{clip(describeEvent(event), 300)}</span>
       </span>
       {typeof durationMs === "number" && <span class="muted">{duration(durationMs)}</span>}
     </>

@@ -60,6 +60,7 @@ export function Navigation({ parts, status }: { parts: string[]; status: Project
             running && <i class="spinner" role="img" aria-label="at work" />
           ),
         )}
+        {item(["checkpoints"], "undo")}
         {item(["review"], "review", proposal && <span class="count">{proposal.plugins.length}</span>)}
         {item(["generations"], "generations")}
         {item(["plugins"], "plugins", plugins.length > 0 && <span class="muted small">{plugins.length}</span>)}

@@ -4,6 +4,7 @@ import { useErrorBoundary, useLayoutEffect, useRef } from "preact/hooks";
 import type { ProjectStatus } from "../api.ts";
 import { AuditPage } from "./audit.tsx";
 import { ChatPage } from "./chat/page.tsx";
+import { CheckpointsPage } from "./checkpoints/page.tsx";
 import { failureOf, locked } from "./data/client.ts";
 import { link, status as liveStatus } from "./data/live.ts";
 import { linkTo, route } from "./data/route.ts";
@@ -31,6 +32,7 @@ function Page({ parts: [section, name], status }: { parts: string[]; status: Pro
     );
   if (section === "review") return <ReviewPage status={status} />;
   if (section === "chat") return <ChatPage status={status} />;
+  if (section === "checkpoints") return <CheckpointsPage />;
   if (section === "generations")
     return name ? <GenerationPage number={Number(name)} status={status} /> : <GenerationsPage status={status} />;
   if (section === "plugins") return name ? <PluginPage name={name} status={status} /> : <PluginsPage status={status} />;

@@ -10,12 +10,10 @@ import { compact, dollars } from "../format.ts";
 import { Icon } from "../ui/icon.tsx";
 import { Choice, Problem, Scroll } from "../ui/parts.tsx";
 import { noteKeyPress } from "../ui/repeats.tsx";
+import { type OnUndo, OWN_COMMANDS, runOwnCommand } from "./commands.ts";
 import { draftStore, sendDraft, takeBack } from "./draft.ts";
 
-const COMPACT = { name: "compact", description: "Sums the conversation up, to make room" };
-
 async function deliver(text: string, running: boolean, followUp: boolean): Promise<void> {
-  if (text === `/${COMPACT.name}`) return void (await api("POST /api/compact", {}));
   const steered = running ? await api("POST /api/steer", { text, followUp }) : undefined;
   if (steered?.taken) {
     const title = followUp ? "The agent turns to this when it is done" : "The agent reads this after its current step";
@@ -40,7 +38,7 @@ function ModelPicker({ chat: { model, running }, onPick }: { chat: Chat; onPick(
   );
 }
 
-export function Composer({ chat }: { chat: Chat }): JSX.Element {
+export function Composer({ chat, onUndo }: { chat: Chat; onUndo: OnUndo }): JSX.Element {
   const { running, spent, commands, queued, unread } = chat;
   const draft = draftStore();
   const text = useStore(draft);
@@ -52,8 +50,11 @@ export function Composer({ chat }: { chat: Chat }): JSX.Element {
   }, []);
   useLayoutEffect(() => takeBack(unread), [unread]);
   const stop = (): unknown => running && stopping.run(() => api("POST /api/stop", {}));
+  const take = async (typed: string, followUp: boolean): Promise<void> => {
+    if (!(await runOwnCommand(typed, onUndo))) await deliver(typed, running, followUp);
+  };
   const send = (followUp: boolean): unknown =>
-    draft.value.trim() && run(() => sendDraft((typed) => deliver(typed, running, followUp)));
+    draft.value.trim() && run(() => sendDraft((typed) => take(typed, followUp)));
   const onKeyDown = (event: KeyboardEvent): void => {
     if (event.isComposing) return;
     if (event.key === "Escape") stop();
@@ -67,8 +68,9 @@ export function Composer({ chat }: { chat: Chat }): JSX.Element {
     draft.set(`/${name} `);
     box.current?.focus();
   };
+  const projects = commands.filter(({ name }) => !OWN_COMMANDS.some((own) => own.name === name));
   const offered = /^\/\S*$/.test(text)
-    ? [COMPACT, ...commands].filter(({ name }) => name.startsWith(text.slice(1))).slice(0, 8)
+    ? [...OWN_COMMANDS, ...projects].filter(({ name }) => name.startsWith(text.slice(1))).slice(0, 8)
     : [];
   return (
     <>

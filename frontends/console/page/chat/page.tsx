@@ -2,6 +2,7 @@ import type { JSX } from "preact";
 import { useLayoutEffect, useRef, useState } from "preact/hooks";
 import { clip } from "../../../words.ts";
 import type { ProjectStatus } from "../../api.ts";
+import { Undo } from "../checkpoints/undo.tsx";
 import { api } from "../data/client.ts";
 import { useAction } from "../data/hooks.ts";
 import { conversation, chat as liveChat } from "../data/live.ts";
@@ -49,6 +50,7 @@ export function ChatPage({ status: { proposal, project } }: { status: ProjectSta
   const chat = useStore(liveChat);
   const { epoch, items } = useStore(conversation);
   const [isPicking, setPicking] = useState(false);
+  const [undoing, setUndoing] = useState<{ checkpoint?: number }>();
   const [newest, more] = usePaged(items.toReversed(), 100, "earlier steps");
   const { error, run } = useAction();
   useFollowing(epoch, chat?.running ?? false);
@@ -62,6 +64,10 @@ export function ChatPage({ status: { proposal, project } }: { status: ProjectSta
   return (
     <div class="page chat">
       <Head title="Chat">
+        <button type="button" onClick={() => setUndoing({})}>
+          <Icon name="undo" />
+          Undo…
+        </button>
         <button type="button" onClick={() => setPicking(true)}>
           <Icon name="audit" />
           Sessions
@@ -107,8 +113,9 @@ export function ChatPage({ status: { proposal, project } }: { status: ProjectSta
           </Callout>
         )}
         <Questions />
-        <Composer chat={chat} />
+        <Composer chat={chat} onUndo={(checkpoint) => setUndoing({ checkpoint })} />
       </div>
+      {undoing && <Undo {...undoing} onClose={() => setUndoing(undefined)} />}
       {isPicking && <Sessions chat={chat} onClose={() => setPicking(false)} />}
     </div>
   );

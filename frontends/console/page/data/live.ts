@@ -2,19 +2,20 @@
 import { type Item, Transcript } from "../../../transcript.ts";
 import type { Chat, Messages, ProjectStatus } from "../../api.ts";
 import { listen, signIn } from "./client.ts";
-import { tellNews } from "./news.ts";
+import { tellEvent, tellNews } from "./news.ts";
 import type { Entry } from "./route.ts";
 import { batched, Store } from "./store.ts";
 
 /** A fast stream of words is drawn at most this often. */
 const DRAW_MS = 40;
+const ACTIVITY = ["tool.end", "model.end", "checkpoint.restored"];
 
 export const link = new Store<"connecting" | "live" | "lost">("connecting");
 export const status = new Store<ProjectStatus | undefined>(undefined);
 export const chat = new Store<Chat | undefined>(undefined);
 /** Items change in place, and `epoch` rises when all are replaced, as ids then start again. */
 export const conversation = new Store<{ epoch: number; items: Item[] }>({ epoch: 0, items: [] });
-/** How many calls and model requests have ended, for pages that count them. */
+/** How many calls, model requests and undos have ended, for pages that show them. */
 export const activity = new Store(0);
 
 let connection: AbortController | undefined;
@@ -45,7 +46,8 @@ export async function connect(entry: Entry): Promise<void> {
       chat: (now) => chat.set(now),
       event(event) {
         transcript.apply(event);
-        if (event.type === "tool.end" || event.type === "model.end") activity.set(activity.value + 1);
+        tellEvent(event);
+        if (ACTIVITY.includes(event.type)) activity.set(activity.value + 1);
         draw();
       },
     },

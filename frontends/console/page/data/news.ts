@@ -1,4 +1,5 @@
 // What has just happened, whichever page is open and whichever process did it.
+import type { Told } from "../../../transcript.ts";
 import { clip } from "../../../words.ts";
 import type { ProjectStatus } from "../../api.ts";
 import { sentence } from "../format.ts";
@@ -33,6 +34,19 @@ export function announce(one: News): void {
   news.set([...kept, { ...one, text: one.text && clip(one.text, 300) }]);
   const added = news.value.at(-1);
   if (!one.stays) setTimeout(() => news.set(news.value.filter((other) => other !== added)), SHOWN_MS);
+}
+
+export function tellEvent(event: Told): void {
+  if (event.type !== "checkpoint.warning" || route.value[0] === "chat") return; // The conversation has it.
+  const link = { href: linkTo("chat"), label: "Read it in the chat" };
+  announce({
+    topic: "checkpoint",
+    tone: "warn",
+    title: "Not all can be undone",
+    text: event.message,
+    link,
+    stays: true,
+  });
 }
 
 export async function tellNews(before: ProjectStatus, now: ProjectStatus): Promise<void> {

@@ -7,11 +7,13 @@ import { ClickCover } from "./repeats.tsx";
 
 interface DialogProps extends Parent {
   title: string;
+  /** For diffs. Its `Scroll` takes the room that is left, so that the buttons stay in sight. */
+  isWide?: boolean;
   onClose(): void;
 }
 
 /** Open for as long as it is drawn. The browser keeps the focus inside, closes it on Esc and gives the focus back. */
-export function Dialog({ title, onClose, children }: DialogProps): JSX.Element {
+export function Dialog({ title, isWide, onClose, children }: DialogProps): JSX.Element {
   const ref = useRef<HTMLDialogElement>(null);
   const id = useId();
   useLayoutEffect(() => {
@@ -21,7 +23,7 @@ export function Dialog({ title, onClose, children }: DialogProps): JSX.Element {
     return () => void setTimeout(() => opener instanceof HTMLElement && opener.focus());
   }, []);
   return (
-    <dialog ref={ref} aria-labelledby={id} onClose={onClose}>
+    <dialog ref={ref} class={isWide ? "wide" : undefined} aria-labelledby={id} onClose={onClose}>
       <header class="row">
         <h2 id={id} class="grow">
           {title}
@@ -46,6 +48,7 @@ interface ConfirmProps extends DialogProps {
 
 export function Confirm({
   title,
+  isWide,
   label,
   action,
   disabled,
@@ -55,7 +58,7 @@ export function Confirm({
   children,
 }: ConfirmProps): JSX.Element {
   return (
-    <Dialog title={title} onClose={onClose}>
+    <Dialog title={title} isWide={isWide} onClose={onClose}>
       {children}
       <Problem error={action?.error} />
       <div class="actions end">
