@@ -1,9 +1,7 @@
-/** A call's time. It stops while the call waits for a person, and knows how much went on waiting for the broker. */
+/** A command's time. It stops while the command waits for a person. */
 export class Clock {
   readonly limitMs: number;
   #spentMs = 0;
-  #waitedMs = 0;
-  #sinceLastWaitMs = 0;
   #since = performance.now();
   #stops = 0;
   #waiting = false;
@@ -14,11 +12,7 @@ export class Clock {
 
   #tally(): void {
     const now = performance.now();
-    // A guest that computes while a person is being asked is not waiting for that person.
-    const passedMs = this.#stops > 0 && this.#waiting ? 0 : now - this.#since;
-    this.#spentMs += passedMs;
-    if (this.#waiting) this.#waitedMs += passedMs;
-    this.#sinceLastWaitMs = this.#waiting ? 0 : this.#sinceLastWaitMs + passedMs;
+    if (this.#stops === 0 || !this.#waiting) this.#spentMs += now - this.#since;
     this.#since = now;
   }
 
@@ -28,16 +22,10 @@ export class Clock {
     return this.limitMs - this.#spentMs;
   }
 
-  /** True only while the guest runs nothing and an effect is unanswered. */
+  /** Only a command that waits is stopped by `stoppedFor`. */
   waitsForBroker(waiting: boolean): void {
     this.#tally();
     this.#waiting = waiting;
-  }
-
-  /** Most of the time went on waiting, and the call did not go on to spin afterwards. */
-  wentOnWaiting(): boolean {
-    this.#tally();
-    return this.#waitedMs > this.#spentMs / 2 && this.#sinceLastWaitMs < this.limitMs / 10;
   }
 
   async stoppedFor<T>(wait: () => Promise<T>): Promise<T> {

@@ -3,7 +3,7 @@ import type { Runnable } from "../build.ts";
 import { inputText } from "../json.ts";
 import { MAX } from "../limits.ts";
 import { findProgram } from "../paths.ts";
-import { type Job, Kind, type Load, type Region, type Run, type World } from "../protocol.ts";
+import { type Frame, type Job, Kind, type Load, type Region, type Run, type World } from "../protocol.ts";
 import { findRegion, regionKey } from "../region.ts";
 import { validate } from "../validate.ts";
 import { cancelled, type Effects } from "./effects.ts";
@@ -13,8 +13,8 @@ import { NO_EFFECTS } from "./no-effects.ts";
 import { blameless, checkedIfScreen, type Outcome, outcomeOf } from "./outcome.ts";
 import { Places } from "./places.ts";
 import { hostCanValidate } from "./plain-schema.ts";
-import { closed, Pool } from "./pool.ts";
-import { type Ending, Supervisor } from "./supervisor.ts";
+import { closed, type Need, Pool } from "./pool.ts";
+import { type Assignment, type Copy, type Ending, Supervisor } from "./supervisor.ts";
 import { Worker } from "./worker.ts";
 
 export interface RunOptions {
@@ -45,6 +45,7 @@ export class Sandbox implements AsyncDisposable {
   #addon: string | undefined;
   #bubblewrap: { path?: string; works?: boolean; fault?: string } | undefined;
   #region: Region | undefined;
+  #isRetracing = false;
   #closed = false;
 
   constructor(bounds: Bounds, env: NodeJS.ProcessEnv) {
@@ -123,26 +124,66 @@ export class Sandbox implements AsyncDisposable {
       key,
       user: `${plugin.name} ${job.type === "tool" ? job.name : ""}`,
     };
+    const loadAs = (isolate: string): Frame => {
+      const load: Load = { key: isolate, memoryMb: plugin.limits.memoryMb, cwd: this.bounds.root, world };
+      return { kind: Kind.load, id: 0, json: JSON.stringify(load), payload: build.bundle().code };
+    };
+    const runIn = (isolate: string): Frame => ({
+      kind: Kind.run,
+      id: 0,
+      json: JSON.stringify({ key: isolate, job, world } satisfies Run),
+      payload: input,
+    });
     const worker = this.#pool.idle(need) ?? (await this.#pool.next(need, signal));
     try {
       if (!warm || !worker.warm.has(key)) {
-        const load: Load = { key, memoryMb: plugin.limits.memoryMb, cwd: this.bounds.root, world };
-        const frame = { kind: Kind.load, id: 0, json: JSON.stringify(load), payload: build.bundle().code };
         const quiet = { ...NO_EFFECTS, note: effects.note.bind(effects) };
-        const assignment = { plugin, effects: quiet, timeoutMs: MAX.loadMs, signal };
-        const ending = await new Supervisor(worker, assignment).run(frame);
+        const retrace: Assignment["retrace"] = (copy, stop) => this.#retrace(need, plugin, [loadAs], copy, stop);
+        const assignment = { plugin, effects: quiet, timeoutMs: MAX.loadMs, signal, retrace };
+        const ending = await new Supervisor(worker, assignment).run(loadAs(key));
         worker.ran(key, ending.kept === true && ending.status === "ok");
         if (ending.status !== "ok") return outcomeOf(ending, build, true);
         if (!ending.kept) return outcomeOf(LEFT_WAITING, build, true);
       }
       if (signal?.aborted) throw cancelled();
-      const frame = { kind: Kind.run, id: 0, json: JSON.stringify({ key, job, world } satisfies Run), payload: input };
       const { timeoutMs } = plugin.limits;
-      const ending = await new Supervisor(worker, { plugin, effects, timeoutMs, signal }).run(frame);
+      const retrace: Assignment["retrace"] = (copy, stop) => this.#retrace(need, plugin, [loadAs, runIn], copy, stop);
+      const ending = await new Supervisor(worker, { plugin, effects, timeoutMs, signal, retrace }).run(runIn(key));
       worker.ran(key, ending.kept === true && warm && ending.status !== "crash");
       return checkedIfScreen(outcomeOf(ending, build, false), build, job);
     } finally {
       this.#pool.release(need, worker);
+    }
+  }
+
+  /** Takes a copy of a job through its steps, in an isolate of its own, and interrupts the last. One runs at a time. */
+  async #retrace(
+    original: Need,
+    plugin: Runnable["declaration"],
+    steps: ((isolate: string) => Frame)[],
+    copy: Copy,
+    signal: AbortSignal,
+  ): Promise<string | undefined> {
+    if (this.#isRetracing) return undefined;
+    this.#isRetracing = true;
+    const need = { ...original, key: "a copy", user: "a copy" };
+    let worker: Worker | undefined;
+    try {
+      worker = this.#pool.idle(need) ?? (await this.#pool.next(need, signal));
+      const assignment = { plugin, effects: NO_EFFECTS, timeoutMs: MAX.loadMs, signal };
+      for (const step of steps) {
+        const isLast = step === steps.at(-1);
+        const supervisor = new Supervisor(worker, { ...assignment, copy: isLast ? copy : { ...copy, interruptMs: 0 } });
+        const { status, code, stack, kept } = await supervisor.run(step(need.key));
+        if (status !== "ok" || !kept) return isLast && code === "timeout" ? stack : undefined;
+      }
+      return undefined;
+    } catch {
+      return undefined; // The job's crash is then told without its line.
+    } finally {
+      this.#isRetracing = false;
+      worker?.ran(need.key, false);
+      if (worker) this.#pool.release(need, worker);
     }
   }
 

@@ -1,20 +1,26 @@
+import { setTimeout as sleep } from "node:timers/promises";
 import type { Runnable } from "../build.ts";
 import { sizeOf } from "../frames.ts";
 import { formatBytes, MAX } from "../limits.ts";
 import { type End, type Frame, Kind, type Note, type Payload, type Reply } from "../protocol.ts";
 import { Broker } from "./broker.ts";
-import { Clock } from "./clock.ts";
 import type { Effects } from "./effects.ts";
+import { JobClock } from "./job-clock.ts";
 import { parseEnd, parseNote } from "./reports.ts";
 import { Ticker } from "./ticker.ts";
+import { Transcript } from "./transcript.ts";
 import type { Listener, Worker } from "./worker.ts";
 
 const POLL_MS = 20;
 const polls = new Ticker(POLL_MS);
-/** Time for the worker to stop a job by itself, which keeps its other isolates and tells the line. */
-const GRACE_MS = 120;
+/** A job that computes with this little time left is retraced, to find the line that it is busy at. */
+const RETRACE_LEAD_MS = 1500;
+/** How long the news of a timeout waits for that line. */
+const GRACE_MS = 100;
 /** Time for a cancelled call to hear its signal. */
 const CANCEL_GRACE_MS = 200;
+
+const RUNS_ELSEWHERE = /^\{"op":"(exec|tool)"/;
 
 /** A heap at its limit, the collector's copy of it, and the bytes in transit. */
 export const growthLimitMb = (memoryMb: number): number => 2 * memoryMb + 128;
@@ -24,6 +30,20 @@ export interface Assignment {
   effects: Effects;
   timeoutMs: number;
   signal?: AbortSignal;
+  /** Runs a copy of the job in another worker, and gives the stack at which that was interrupted. Never rejects. */
+  retrace?(copy: Copy, signal: AbortSignal): Promise<string | undefined>;
+  /** Makes this job such a copy. */
+  copy?: Copy;
+}
+
+/**
+ * Only isolated-vm's timeout tells where a guest is. But that ends the job, and goes by the wall clock, which also
+ * counts time that the job didn't have. So it is used on a copy, which performs no effect.
+ */
+export interface Copy {
+  transcript: Transcript;
+  /** The copy is interrupted once it has computed this long without a break. */
+  interruptMs: number;
 }
 
 export interface Ending extends End {
@@ -32,18 +52,27 @@ export interface Ending extends End {
   kept?: boolean;
 }
 
+const CANCELLED: Ending = { status: "answer", code: "cancelled" };
+const STARVED: Ending = {
+  status: "answer",
+  code: "timeout",
+  message:
+    "The call was given up, as its worker got too little of the processor. Try again when the machine is less busy.",
+};
+
 /** Watches one job in one worker. The host owns the deadline and the memory limit, and enforces both with SIGKILL. */
 export class Supervisor implements Listener {
   readonly #worker: Worker;
   readonly #assignment: Assignment;
-  readonly #clock: Clock;
+  readonly #clock: JobClock;
   readonly #done = Promise.withResolvers<Ending>();
   #broker: Broker | undefined;
+  #transcript: Transcript | undefined;
+  #retracing: { stack: Promise<string | undefined>; stop: AbortController } | undefined;
   #wake: NodeJS.Timeout | undefined;
   #given = 0;
   #unanswered = 0;
   #blockedOn: number | undefined;
-  #idle = false;
   #hostCalls = 0;
   #sentBytes = 0;
   #noteBytes = 0;
@@ -54,12 +83,13 @@ export class Supervisor implements Listener {
   constructor(worker: Worker, assignment: Assignment) {
     this.#worker = worker;
     this.#assignment = assignment;
-    this.#clock = new Clock(assignment.timeoutMs);
+    this.#clock = new JobClock(assignment.timeoutMs);
   }
 
   async run(first: Frame): Promise<Ending> {
     const { signal } = this.#assignment;
     const cancel = (): void => {
+      if (this.#assignment.copy) this.#stop(CANCELLED);
       this.#cancelledAt = performance.now();
       this.#give({ kind: Kind.abort, id: 0, json: "" });
     };
@@ -71,7 +101,7 @@ export class Supervisor implements Listener {
     else signal?.addEventListener("abort", cancel);
     try {
       const ending = await this.#done.promise;
-      return this.#cancelledAt === undefined ? ending : { status: "answer", code: "cancelled", kept: ending.kept };
+      return this.#cancelledAt === undefined ? ending : { ...CANCELLED, kept: ending.kept };
     } finally {
       this.#guestEnded = true;
       this.#worker.listener = undefined;
@@ -79,6 +109,8 @@ export class Supervisor implements Listener {
       polls.delete(poll);
       clearTimeout(this.#wake);
       this.#broker?.end();
+      this.#retracing?.stop.abort();
+      this.#clock[Symbol.dispose]();
     }
   }
 
@@ -88,32 +120,41 @@ export class Supervisor implements Listener {
       return;
     }
     this.#given++;
-    this.#idle = false;
-    this.#worker.send({ kind, id, json, payload, remainingMs: Math.max(1, this.#clock.remainingMs()) }, flushed);
+    if (this.#blockedOn === undefined) this.#clock.enter("computing");
+    this.#worker.send({ kind, id, json, payload, remainingMs: this.#assignment.copy?.interruptMs }, flushed);
   }
 
-  #stop(ending: Ending): void {
+  #stop(ending: Ending | Promise<Ending>): void {
     if (!this.#guestEnded) this.#worker.kill();
     this.#guestEnded = true;
     this.#done.resolve(ending);
   }
 
   /** A deadline that was mostly spent waiting for the broker is not the plugin's fault. */
-  #timedOut(stack?: string): Ending {
-    return { status: this.#clock.wentOnWaiting() ? "answer" : "crash", code: "timeout", stack };
+  async #timedOut(): Promise<Ending> {
+    if (this.#clock.wentOnWaiting) return { status: "answer", code: "timeout" };
+    const stack = this.#retracing && (await Promise.race([this.#retracing.stack, sleep(GRACE_MS, undefined)]));
+    return { status: "crash", code: "timeout", stack };
   }
 
   #poll(): void {
-    const { memoryMb } = this.#assignment.plugin.limits;
-    const isRunning = !this.#idle && !this.#guestEnded && this.#blockedOn === undefined;
-    if (this.#clock.remainingMs() < (isRunning ? -GRACE_MS : 0)) {
+    const clock = this.#clock;
+    const { plugin, timeoutMs, retrace } = this.#assignment;
+    const leadMs = Math.min(RETRACE_LEAD_MS, timeoutMs * 0.75);
+    clock.charge(this.#worker.usage());
+    if (clock.remainingMs < 0) {
       // If it is the host that was held up, the call may have ended in time: what has arrived is read first.
-      const ending = this.#timedOut();
-      setImmediate(() => this.#stop(ending));
-    } else if (this.#worker.residentMb() - this.#worker.idleMb > growthLimitMb(memoryMb)) {
+      setImmediate(() => this.#stop(this.#timedOut()));
+    } else if (this.#worker.residentMb() - this.#worker.idleMb > growthLimitMb(plugin.limits.memoryMb)) {
       this.#stop({ status: "crash", code: "memory" });
     } else if (this.#cancelledAt !== undefined && performance.now() - this.#cancelledAt > CANCEL_GRACE_MS) {
-      this.#stop({ status: "answer", code: "cancelled" });
+      this.#stop(CANCELLED);
+    } else if (clock.isStarved) {
+      this.#stop(STARVED);
+    } else if (retrace && !this.#retracing && clock.remainingMs < leadMs && clock.phase === "computing") {
+      const stop = new AbortController();
+      const copy = { transcript: this.#transcript ?? new Transcript(), interruptMs: leadMs / 3 };
+      this.#retracing = { stack: retrace(copy, stop.signal), stop };
     }
   }
 
@@ -148,34 +189,39 @@ export class Supervisor implements Listener {
   #effect(frame: Frame): void {
     if (!this.#count(frame)) return;
     const { id } = frame;
+    const { plugin, effects, copy } = this.#assignment;
+    if (copy) {
+      const reply = copy.transcript.take(frame.json);
+      if (reply) this.#give({ kind: Kind.reply, id, ...reply });
+      else this.#stop(CANCELLED);
+      return;
+    }
+    const programs = Number(RUNS_ELSEWHERE.test(frame.json));
     this.#unanswered++;
+    this.#clock.programs += programs;
     if (frame.kind === Kind.blockingEffect) {
       this.#blockedOn = id;
-      this.#clock.waitsForBroker(true);
+      this.#clock.enter("waiting");
     }
     const respond = (reply: Reply, payload?: Payload): Promise<void> => {
       this.#unanswered--;
+      this.#clock.programs -= programs;
       if (this.#blockedOn === id) this.#blockedOn = undefined;
-      if (!this.#guestEnded) this.#clock.waitsForBroker(this.#blockedOn !== undefined);
-      return new Promise((flushed) =>
-        this.#give({ kind: Kind.reply, id, json: JSON.stringify(reply), payload }, flushed),
-      );
+      const json = JSON.stringify(reply);
+      this.#transcript ??= new Transcript();
+      this.#transcript.add(frame.json, { json, payload });
+      return new Promise((flushed) => this.#give({ kind: Kind.reply, id, json, payload }, flushed));
     };
-    const { plugin, effects } = this.#assignment;
     this.#broker ??= new Broker(plugin, effects, (wait) => this.#clock.stoppedFor(wait));
     this.#broker.serve(id, frame.json, frame.payload, respond);
   }
 
   #becameIdle({ id: given, json }: Frame): void {
     if (given !== this.#given) return; // A frame is on its way to it.
-    this.#idle = true;
-    this.#clock.waitsForBroker(this.#unanswered > 0);
+    this.#clock.enter(this.#unanswered > 0 ? "waiting" : "sleeping");
     clearTimeout(this.#wake);
     const wakeMs = Number(json);
-    const wake = (): void => {
-      if (this.#blockedOn === undefined && !this.#guestEnded) this.#clock.waitsForBroker(false);
-      this.#give({ kind: Kind.wake, id: 0, json: "" });
-    };
+    const wake = (): void => this.#give({ kind: Kind.wake, id: 0, json: "" });
     if (wakeMs === 0) wake();
     else if (wakeMs > 0) this.#wake = setTimeout(wake, Math.min(wakeMs, MAX.timeoutMs));
   }
@@ -197,10 +243,8 @@ export class Supervisor implements Listener {
     const end: Ending = parseEnd(json);
     end.output = payload;
     end.kept = id === 1;
-    if (end.status === "crash" && end.code === "timeout") {
-      this.#done.resolve({ ...this.#timedOut(end.stack), kept: end.kept });
-    } else if (end.status === "ok" && this.#broker) {
-      this.#clock.waitsForBroker(true);
+    if (end.status === "ok" && this.#broker) {
+      this.#clock.enter("waiting");
       void this.#broker.finishWrites().then(() => this.#done.resolve(end));
     } else this.#done.resolve(end);
   }

@@ -7,7 +7,7 @@ import { decode, encode, frameBytes, HEADER_BYTES, MAX_JSON_BYTES, MAX_PAYLOAD_B
 import { KB } from "../limits.ts";
 import { type Frame, Kind, type Region } from "../protocol.ts";
 import { launch, unavailable } from "./launch.ts";
-import { type Meter, meter } from "./resident.ts";
+import { type Meter, meter, type Usage } from "./resident.ts";
 
 const START_MS = 20_000;
 /** How long one worker's frames may hold the host before everything else gets a turn. */
@@ -159,6 +159,10 @@ export class Worker {
 
   residentMb(): number {
     return this.#meter?.residentMb() ?? 0;
+  }
+
+  usage(): Usage | undefined {
+    return this.#meter?.usage();
   }
 
   kill(): void {

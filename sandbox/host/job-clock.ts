@@ -1,0 +1,153 @@
+// The time that a job is charged for. Time in which rho or the machine held it up is not the plugin's.
+import { readFileSync } from "node:fs";
+import { availableParallelism } from "node:os";
+import { performance } from "node:perf_hooks";
+import { PLACES } from "./places.ts";
+import type { Usage } from "./resident.ts";
+
+/** The guest computes, sleeps until a timer, or waits for the broker and runs nothing meanwhile. */
+export type Phase = "computing" | "sleeping" | "waiting";
+
+/** The host reads each clock more often than this. In a longer gap it was suspended, or busy. */
+const GAP_MS = 50;
+/** The longest that one of the job's own effects keeps the host busy. */
+const EFFECT_MS = 300;
+/** What it takes to pass a frame to a worker and hear back, beside the worker's processor time. */
+const HANDOVER_MS = 0.2;
+/** A worker that should compute, and has slept this long, is not waiting for a processor. */
+const STUCK_MS = 500;
+/** With a full pool on one core, a job still gets its whole limit in this much real time. */
+const patienceMs = (limitMs: number): number => 600_000 + PLACES.all * limitMs;
+
+const running = new Set<JobClock>();
+
+/** The share of a core that a job's program gets. Only rho's other jobs count as a crowd, so a job can't stretch its own time. */
+function shareOfCore(): number {
+  const cores = availableParallelism();
+  if (running.size <= cores || process.platform !== "linux") return 1;
+  try {
+    const othersRunnable = Number(/(\d+)\//.exec(readFileSync("/proc/loadavg", "latin1"))?.[1] ?? 1) - 1;
+    return Math.min(1, cores / Math.min(running.size, othersRunnable));
+  } catch {
+    return 1;
+  }
+}
+
+/**
+ * Computing is charged by the worker's processor time, and sleeping and waiting by the time that passed while the host
+ * was there to end them. A change of phase only notes the time: `charge` does the sums, so a short call pays for none.
+ */
+export class JobClock implements Disposable {
+  /** How many programs and tools the job has under way. */
+  programs = 0;
+  readonly #limitMs: number;
+  #phase: Phase = "computing";
+  #stops = 0;
+  #changedAt = performance.now();
+  /** Real time since the last charge. */
+  #passed = { computing: 0, sleeping: 0, waiting: 0, sinceWaiting: 0, handovers: 0 };
+  #chargedAt = this.#changedAt;
+  #hostIdleMs = performance.nodeTiming.idleTime;
+  #cpuMs: number | undefined;
+  #asleepMs = 0;
+  #usesHost = false;
+  #realMs = 0;
+  /** Computing is charged as the lesser of these. */
+  #computing = { realMs: 0, usedMs: 0 };
+  #sleptMs = 0;
+  #waitedMs = 0;
+  #sinceWaitingMs = 0;
+
+  constructor(limitMs: number) {
+    this.#limitMs = limitMs;
+    running.add(this);
+  }
+
+  get phase(): Phase {
+    return this.#phase;
+  }
+
+  #tally(): void {
+    const now = performance.now();
+    const passed = this.#passed;
+    const isWaiting = this.#phase === "waiting";
+    // A guest that computes while a person is being asked is not waiting for that person.
+    if (!isWaiting || this.#stops === 0) passed[this.#phase] += now - this.#changedAt;
+    passed.sinceWaiting = isWaiting ? 0 : passed.sinceWaiting + now - this.#changedAt;
+    this.#changedAt = now;
+  }
+
+  enter(phase: Phase): void {
+    if (phase === this.#phase) return;
+    this.#tally();
+    this.#phase = phase;
+    if (phase === "computing") this.#passed.handovers++;
+  }
+
+  async stoppedFor<T>(wait: () => Promise<T>): Promise<T> {
+    this.#tally();
+    this.#stops++;
+    try {
+      return await wait();
+    } finally {
+      this.#tally();
+      this.#stops--;
+    }
+  }
+
+  /** Charges for the time since the last charge. Without the worker's `usage`, computing goes by real time. */
+  charge(usage: Usage | undefined): void {
+    this.#tally();
+    const { computing, sleeping, waiting, sinceWaiting, handovers } = this.#passed;
+    this.#passed = { computing: 0, sleeping: 0, waiting: 0, sinceWaiting: 0, handovers: 0 };
+    const spanMs = this.#changedAt - this.#chargedAt;
+    const { idleTime } = performance.nodeTiming;
+    const busyMs = Math.max(0, spanMs - (idleTime - this.#hostIdleMs));
+    [this.#chargedAt, this.#hostIdleMs] = [this.#changedAt, idleTime];
+    if (spanMs <= 0) return;
+    const spentBeforeMs = this.#spentMs;
+    const attended = Math.min(1, GAP_MS / spanMs);
+    this.#realMs += (computing + sleeping + waiting) * attended;
+
+    const usedMs = usage ? usage.cpuMs - (this.#cpuMs ?? usage.cpuMs) : 0;
+    this.#cpuMs = usage?.cpuMs ?? this.#cpuMs;
+    this.#asleepMs = usage?.isAsleep && usedMs === 0 && handovers === 0 ? this.#asleepMs + computing * attended : 0;
+    const goesByRealTime = !usage || this.#asleepMs > STUCK_MS;
+    this.#computing.realMs += computing;
+    this.#computing.usedMs += goesByRealTime ? computing * attended : usedMs + handovers * HANDOVER_MS;
+    this.#sleptMs += sleeping * attended;
+
+    this.#usesHost = waiting > 0 || handovers > 0;
+    if (waiting > 0) {
+      // The host has one thread, and the time in which it was busy is split among the jobs that use it.
+      const users = running.values().reduce((count, clock) => count + Number(clock.#usesHost), 0);
+      const ownMs = Math.min(spanMs - busyMs, GAP_MS) + Math.min(busyMs, EFFECT_MS) / users;
+      this.#waitedMs += waiting * (ownMs / spanMs) * (this.programs > 0 ? shareOfCore() : 1);
+    }
+    const chargedMs = this.#spentMs - spentBeforeMs;
+    this.#sinceWaitingMs = waiting > 0 ? Math.min(sinceWaiting, chargedMs) : this.#sinceWaitingMs + chargedMs;
+  }
+
+  get #spentMs(): number {
+    return Math.min(this.#computing.realMs, this.#computing.usedMs) + this.#sleptMs + this.#waitedMs;
+  }
+
+  /** As of the last charge. Negative once the deadline has passed. */
+  get remainingMs(): number {
+    return this.#limitMs - this.#spentMs;
+  }
+
+  /** Whether it has been held up for so long that it may never get its time. */
+  get isStarved(): boolean {
+    return this.#realMs > patienceMs(this.#limitMs);
+  }
+
+  /** Most of the time went on waiting, and the job did not go on to spin afterwards. */
+  get wentOnWaiting(): boolean {
+    return this.#waitedMs > this.#spentMs / 2 && this.#sinceWaitingMs < this.#limitMs / 10;
+  }
+
+  [Symbol.dispose](): void {
+    running.delete(this);
+  }
+}

@@ -1,0 +1,78 @@
+// Time that a call lost to rho's load, or to a suspended machine, is not its plugin's.
+import { availableParallelism } from "node:os";
+import { setTimeout as sleep } from "node:timers/promises";
+import { expect, test } from "vitest";
+import { callWith, ending, FS, hasProc, SLEEP, serve, sharedSandbox } from "../sandbox/support.ts";
+import { cpuTicks, descendants, workersOf } from "../support/processes.ts";
+import { startRho } from "../support/rho.ts";
+
+const box = sharedSandbox();
+const SPIN =
+  "const spin = (rounds) => { let x = 1; for (let i = 0; i < rounds; i++) x = (x * 31 + i) % 1000003; return x; };";
+const block = (ms) => Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, ms);
+const together = (count, call) => Promise.all(Array.from({ length: count }, call)).then((all) => all.map(ending));
+
+/** How many rounds of `spin` take about this much of the processor. */
+async function roundsFor(ms) {
+  const build = await box.prepare("return spin(input.rounds);", { imports: SPIN });
+  const ticks = () => workersOf().reduce((sum, pid) => sum + cpuTicks(pid), 0);
+  await box.call(build, { input: { rounds: 1 } });
+  const before = ticks();
+  await box.call(build, { input: { rounds: 2e7 } });
+  return (2e7 * ms) / (10 * (ticks() - before));
+}
+
+test.runIf(hasProc)("calls that share the cores each get their whole limit", async () => {
+  const count = Math.min(24, 6 * availableParallelism());
+  const body = `await call.storage.list(); return spin(${await roundsFor(300)});`;
+  const build = await box.prepare(body, { imports: SPIN, limits: { timeoutMs: 800 } });
+  const all = Promise.withResolvers();
+  let arrived = 0;
+  const storage = (_effect, _payload, _signal, offTheClock) => {
+    if (++arrived === count) all.resolve({ value: [] });
+    return offTheClock(() => all.promise);
+  };
+  expect(await together(count, () => callWith(box, build, { storage }))).toEqual(Array(count).fill("ok"));
+});
+
+test("so do calls that share the host", async () => {
+  const body = "for (let i = 0; i < 30; i++) fs.readFileSync('slow');";
+  const build = await box.prepare(body, { imports: FS, limits: { timeoutMs: 800 } });
+  const file = async () => ({ value: block(5), payload: "" });
+  expect(await together(10, () => callWith(box, build, { file }))).toEqual(Array(10).fill("ok"));
+});
+
+test("a timer that a busy host fires late is not a timeout", async () => {
+  const body = "call.progress('now'); await sleep(50); await sleep(50);";
+  const build = await box.prepare(body, { imports: SLEEP, limits: { timeoutMs: 500 } });
+  expect(ending(await callWith(box, build, { note: () => setImmediate(block, 700) }))).toBe("ok");
+});
+
+test("an endless loop after effects is traced to its line, and no effect is performed twice", async () => {
+  const body = "await call.storage.list();\nwhile (true);";
+  const build = await box.prepare(body, { limits: { timeoutMs: 600 } });
+  const placeOfLoop = async () => {
+    let performed = 0;
+    const outcome = await callWith(box, build, { storage: async () => ({ value: [performed++] }) });
+    expect([ending(outcome), performed]).toEqual(["timeout, crash", 1]);
+    return outcome.place;
+  };
+  await expect.poll(placeOfLoop, { timeout: 20_000 }).toBeDefined();
+});
+
+test.runIf(hasProc)("a call goes on when rho and its workers were suspended for longer than its limit", async () => {
+  const rounds = await roundsFor(300);
+  const asked = Promise.withResolvers();
+  const server = await serve((_request, response) => response.end("", asked.resolve));
+  await using rho = await startRho();
+  const body = `await fetch("${server.url}"); spin(${rounds}); await sleep(100); return "done";`;
+  const fields = `permissions: { net: ["${server.host}"] }, limits: { timeoutMs: 1500 },`;
+  await rho.install("p", body, { top: SPIN + SLEEP, fields });
+  await using call = rho.begin(["call", "p", "--json"]);
+  await asked.promise;
+  const all = [call.child.pid, ...descendants(call.child.pid)];
+  for (const pid of all) process.kill(pid, "SIGSTOP");
+  await sleep(1700); // The suspension itself.
+  for (const pid of all) process.kill(pid, "SIGCONT");
+  expect(JSON.parse((await call.done).stdout)).toEqual({ ok: true, output: "done" });
+});
