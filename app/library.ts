@@ -109,6 +109,8 @@ function choiceOf<T>(given: T): T {
 
 const APPROVAL = { digest: text, only: { type: "array", items: text } };
 
+const ROLLBACK = { generation: whole, storage: flag, only: { type: "array", items: text, minItems: 1 }, from: whole };
+
 const UNDO = { checkpoint: whole, only: { type: "array", items: text, minItems: 1 }, overwrite: flag };
 
 export const RHO_OPTIONS: Record<keyof RhoOptions, object> = {
@@ -191,7 +193,7 @@ export function libraryOf(app: App, hasAgent: boolean): Rho {
       checked("propose", options, { retry: flag, frozen: flag, note: text, signal: {} });
       return run((signal) => proposer.propose({ ...options, signal }), options.signal);
     },
-    review: () => run(() => review(keeper)),
+    review: () => run((signal) => review(keeper, signal)),
     approve: (choice) => deciding(() => approve(keeper, checked("approve", choiceOf(choice), APPROVAL, ["digest"]))),
     reject: (choice = {}) =>
       deciding(() => reject(keeper, checked("reject", choiceOf(choice), { digest: text, reason: text }))),
@@ -221,8 +223,7 @@ export function libraryOf(app: App, hasAgent: boolean): Rho {
       }, question?.signal),
     status: () => run(() => status(keeper)),
     generations: () => run(() => history(keeper)),
-    rollback: (options = {}) =>
-      deciding(() => rollback(keeper, checked("rollback", options, { generation: whole, storage: flag, from: whole }))),
+    rollback: (options = {}) => deciding(() => rollback(keeper, checked("rollback", options, ROLLBACK))),
     safeMode: (on) =>
       deciding(() => {
         if (typeof on === "boolean") return setSafeMode(keeper, on);

@@ -1,7 +1,8 @@
 import { byName, type Declaration } from "../sandbox/build.ts";
 import { strandedOf } from "./lifecycle/conflicts.ts";
-import { CRASHES_TO_PAUSE, isWaiting } from "./lifecycle/health.ts";
+import { crashesInARow, isWaiting } from "./lifecycle/health.ts";
 import { type Slot, slotOf } from "./lifecycle/state.ts";
+import { DISABLED } from "./lifecycle/transitions.ts";
 import type { Builds, StoredBuild } from "./store/builds.ts";
 import type { Head } from "./store/store.ts";
 
@@ -12,6 +13,7 @@ const runsAlike = (a: Slot, b: Slot | undefined): boolean =>
   (a.build?.id === b?.build?.id &&
     a.origin === b?.origin &&
     a.suspended === b.suspended &&
+    a.disabled === b.disabled &&
     String(a.lostGates) === String(b.lostGates));
 
 /** Whether the same builds run, for the same reasons. Most revisions only count a call, or change the proposal. */
@@ -71,7 +73,7 @@ export class ActiveGeneration {
       const build = known ?? read.get(id);
       if (build) this.builds.set(plugin, build);
       else this.unreadable.push(plugin);
-      if (slot.suspended) suspended.add(plugin);
+      if (slot.suspended || slot.disabled) suspended.add(plugin);
     }
     this.safeMode = asked ?? (this.unreadable.length > 0 ? cannotRead(head.generation, this.unreadable) : undefined);
     if (this.safeMode) this.builds.clear();
@@ -83,15 +85,17 @@ export class ActiveGeneration {
 
   /** Why the plugin won't run until something is done, if that is so. */
   stopped(plugin: string): string | undefined {
-    return this.safeMode ? IN_SAFE_MODE : (slotOf(this.head, plugin).suspended ?? this.#stranded.get(plugin));
+    if (this.safeMode) return IN_SAFE_MODE;
+    const { disabled, suspended } = slotOf(this.head, plugin);
+    return disabled ? DISABLED : (suspended ?? this.#stranded.get(plugin));
   }
 
   /** The same, or why it is waiting out a row of crashes. */
   paused(plugin: string, now: number): string | undefined {
     const { health } = slotOf(this.head, plugin);
-    if (health.state !== "proven" || !isWaiting(health, now)) return this.stopped(plugin);
+    if (!isWaiting(health, now)) return this.stopped(plugin);
     const minutes = Math.ceil(((health.retryAt ?? now) - now) / 60_000);
-    const row = `It crashed ${Math.max(health.crashes, CRASHES_TO_PAUSE)} times in a row`;
+    const row = `It crashed ${crashesInARow(health)} times in a row`;
     return this.stopped(plugin) ?? `${row}, and is tried again in ${minutes} minute${minutes === 1 ? "" : "s"}.`;
   }
 }

@@ -7,8 +7,10 @@ import { type Policy, passes } from "./lifecycle/policy.ts";
 import { type Proposal, proposalOf, slotOf } from "./lifecycle/state.ts";
 import * as rules from "./lifecycle/transitions.ts";
 import { isPluginOwner } from "./register.ts";
-import { replaysSame } from "./replay/replay.ts";
+import { type ReplayReport, replaysSame } from "./replay/replay.ts";
+import { withCurrentReplays } from "./replay/waiting.ts";
 import { permissionChanges, providersOf, withChanges } from "./review/permissions.ts";
+import type { Head } from "./store/store.ts";
 
 // What a person decides, or a policy that a person set. No tool reaches anything in this file but `approveByPolicy`,
 // and that only with the policy that was already in force.
@@ -46,38 +48,45 @@ export async function approve(
   return generation;
 }
 
-/** Approves those changes of the proposal that the policy passes. The rest wait. */
-export async function approveByPolicy(
+/** The changes of the proposal that the policy passes. */
+function chooseByPolicy(
   keeper: Keeper,
   policy: Policy,
-): Promise<{ generation: number; plugins: string[] } | undefined> {
-  const { head } = keeper.store;
-  const proposal = policy === "ask" ? undefined : proposalOf(head);
+  head: Head,
+  reports: ReadonlyMap<string, ReplayReport>,
+): { digest: string; only: string[] } | undefined {
+  const proposal = proposalOf(head);
   if (!proposal) return undefined;
   const active = keeper.declarations();
   const proposed = declarationsOf(keeper, proposal.changes);
   const providers = { before: providersOf(active), after: providersOf(withChanges(active, proposed)) };
   const passing = new Map(proposed);
-  for (const { plugin, build } of proposal.changes) {
+  for (const { plugin } of proposal.changes) {
     const [slot, from, to] = [slotOf(head, plugin), active.get(plugin), proposed.get(plugin)];
-    const report = build && keeper.journal.records.replayOf(build.sourceHash)?.report;
+    const report = reports.get(plugin);
     const facts = {
       isUpgrade: from !== undefined && to !== undefined,
       addsPermission: permissionChanges(from, to, providers).added.length > 0,
       touchesGate: [from?.gates, to?.gates, slot.lostGates].some((gates) => gates?.length),
-      isSuspended: slot.suspended !== undefined,
+      isSuspended: slot.suspended !== undefined || slot.disabled === true,
       replaysSame: report !== undefined && replaysSame(report),
     };
     if (!passes(policy, facts)) passing.delete(plugin);
   }
   for (const { plugin } of conflictsOf(active, passing, new Set())) passing.delete(plugin);
-  const plugins = [...passing.keys()];
-  if (plugins.length === 0) return undefined;
+  return passing.size > 0 ? { digest: proposal.digest, only: [...passing.keys()] } : undefined;
+}
+
+/** Approves those changes of the proposal that the policy passes. The rest wait. */
+export async function approveByPolicy(
+  keeper: Keeper,
+  policy: Policy,
+): Promise<{ generation: number; plugins: string[] } | undefined> {
+  if (policy === "ask") return undefined;
+  const choice = await withCurrentReplays(keeper, (head, reports) => chooseByPolicy(keeper, policy, head, reports));
+  if (!choice) return undefined;
   try {
-    return {
-      generation: await approve(keeper, { digest: proposal.digest, only: plugins }, `policy ${policy}`),
-      plugins,
-    };
+    return { generation: await approve(keeper, choice, `policy ${policy}`), plugins: choice.only };
   } catch (error) {
     if (!(error instanceof RhoError && /^(stale|no_proposal)$/.test(error.code))) throw error;
     return approveByPolicy(keeper, policy); // A person or a revert came first.

@@ -35,6 +35,8 @@ declare module "../kernel/events.ts" {
     /** Its files were copied into the plugins folder. That approves nothing. */
     "plugin.added": { plugin: string; source: string };
     "plugin.crashed": Omit<Crash, "time">;
+    /** Its third crash on probation didn't revert it, as there is nothing better to go back to. */
+    "plugin.kept": { plugin: string; version: string; reason: string };
     "plugin.paused": { plugin: string; reason: string };
     /** A build from another version of rho was tested under this one. */
     "plugin.rechecked": Rechecked;

@@ -24,8 +24,9 @@ type Finding = { build?: Build; fault?: string };
 /** The plugin's active build, if it was last tested under another rho. A pause of any other kind is left alone. */
 function dueBuild(keeper: Keeper, plugin: string): StoredBuild | undefined {
   const { builds, head } = keeper.active; // In safe mode it has none.
-  const [build, { suspended = UNFIT }] = [builds.get(plugin), slotOf(head, plugin)];
-  return build && suspended.startsWith(UNFIT) && keeper.store.builds.needsCheck(build.id) ? build : undefined;
+  const [build, { suspended = UNFIT, disabled }] = [builds.get(plugin), slotOf(head, plugin)];
+  const mayRun = !disabled && suspended.startsWith(UNFIT);
+  return build && mayRun && keeper.store.builds.needsCheck(build.id) ? build : undefined;
 }
 
 function fieldsThatDiffer(approved: Declaration, made: Declaration): string[] {

@@ -1,10 +1,10 @@
 import { RhoError } from "../kernel/errors.ts";
 import type { Keeper } from "./keeper.ts";
 import { type Step, slotOf } from "./lifecycle/state.ts";
-import { rollback as decide } from "./lifecycle/transitions.ts";
+import { rollback as decide, listed, withStorageRestored } from "./lifecycle/transitions.ts";
 import { describeGrant } from "./review/grants.ts";
 import { permissionChanges, providersOf, withChanges } from "./review/permissions.ts";
-import { storageLock } from "./run/storage-lease.ts";
+import { keysOf } from "./run/live-storage.ts";
 import { COPIES_KEPT } from "./store/copies.ts";
 import type { Head } from "./store/store.ts";
 
@@ -13,6 +13,8 @@ export interface RollbackOptions {
   generation?: number;
   /** Also puts back the storage of each plugin that was changed since, as it stood just before that change. */
   storage?: boolean;
+  /** Leaves every other plugin as it is. */
+  only?: string[];
   /** The active generation as it was shown to the person. If another is active by now, nothing is done. */
   from?: number;
 }
@@ -26,6 +28,7 @@ export interface RollbackPlan {
     to: string | null;
     permissionsRegained: string[];
     gatesLost: string[];
+    staysDisabled?: true;
   }[];
   /** The plugins whose storage goes back. */
   storage: string[];
@@ -46,10 +49,11 @@ function prepare(keeper: Keeper, head: Head, options: RollbackOptions): { step: 
     throw new RhoError("stale", { problem, remedy: "Run `rho rollback` again." });
   }
   let target = 0;
-  const step = decide(head, options.generation, (generation) => {
+  const history = (generation: number): ReturnType<typeof store.heldBy> => {
     target = generation;
     return store.heldBy(generation);
-  });
+  };
+  const step = decide(head, options.generation, history, options.only);
   // Writing a slot that can't be read mends it.
   for (const plugin of head.damaged) if (!step.slots.has(plugin)) step.slots.set(plugin, slotOf(head, plugin));
   for (const [plugin, { build }] of step.slots) {
@@ -65,7 +69,7 @@ function prepare(keeper: Keeper, head: Head, options: RollbackOptions): { step: 
   const held = options.generation === undefined ? [] : [...store.heldBy(target)].filter(([, { build }]) => build);
   for (const plugin of options.storage ? new Set([...step.slots.keys(), ...held.map(([name]) => name)]) : []) {
     const replacedAt = changedAt(keeper, plugin, target);
-    if (replacedAt === undefined) continue;
+    if (replacedAt === undefined || options.only?.includes(plugin) === false) continue;
     if (!store.copies.has(plugin, replacedAt)) {
       const problem = `There is no copy of the storage of ${plugin} from generation ${target}: the last ${COPIES_KEPT} are kept.`;
       throw new RhoError("pruned", { problem, remedy: "Roll back without --storage, or name a later generation." });
@@ -91,6 +95,7 @@ export function planRollback(keeper: Keeper, options: RollbackOptions): Rollback
         describeGrant,
       ),
       gatesLost: [...(slot.build?.gated ?? []), ...slot.lostGates].filter((tool) => !build?.gated.includes(tool)),
+      ...(build && slot.disabled && { staysDisabled: slot.disabled }),
     };
   });
   return { from: head.generation, reason: step.cause?.reason ?? "", changes, storage: [...copies.keys()] };
@@ -100,10 +105,17 @@ export async function rollback(keeper: Keeper, options: RollbackOptions): Promis
   const { store } = keeper;
   const { head } = store;
   const { copies } = prepare(keeper, head, options);
-  using locks = new DisposableStack();
-  for (const plugin of copies.keys()) locks.use(await store.locks.take(storageLock(plugin)));
+  for (const plugin of copies.keys()) await keeper.turns.untilUnused(keysOf(plugin));
   const pinned = copies.size > 0 ? { ...options, from: head.generation } : options;
-  await keeper.commit((now) => prepare(keeper, now, pinned).step, {
+  const decideOn = (now: Head): Step => {
+    const { step } = prepare(keeper, now, pinned);
+    for (const plugin of copies.keys())
+      step.slots.set(plugin, withStorageRestored(step.slots.get(plugin) ?? slotOf(now, plugin)));
+    if (step.cause && copies.size > 0)
+      step.cause.reason += `; the storage of ${listed([...copies.keys()])} was put back`;
+    return step;
+  };
+  await keeper.commit(decideOn, {
     // After the step has kept a copy of what is being replaced, so that this too can be undone.
     alongside: () => {
       const made = head.generation + 1;
@@ -114,4 +126,8 @@ export async function rollback(keeper: Keeper, options: RollbackOptions): Promis
       }
     },
   });
+  for (const plugin of copies.keys()) {
+    if (slotOf(head, plugin).storage === "unreadable" && !keeper.active.stopped(plugin))
+      keeper.ctx.emit("plugin.resumed", { plugin });
+  }
 }

@@ -1,6 +1,7 @@
 import type { Package } from "../sandbox/build.ts";
 import type { Crash } from "./events.ts";
 import type { Keeper } from "./keeper.ts";
+import { whyKept } from "./lifecycle/crashes.ts";
 import { SUCCESSES_TO_PROVE } from "./lifecycle/health.ts";
 import { proposalOf, slotOf, sortedSlots } from "./lifecycle/state.ts";
 import { unknownPlugin } from "./lifecycle/transitions.ts";
@@ -13,9 +14,11 @@ export interface PluginStatus {
   state: "probation" | "proven" | "paused";
   /** Why it is paused. */
   reason?: string;
+  /** A person turned it off. */
+  disabled?: true;
   tools: string[];
-  /** While it is on probation. */
-  probation?: { successes: number; needed: number; crashes: number };
+  /** While it is on probation. `kept` says why three crashes didn't revert it. */
+  probation?: { successes: number; needed: number; crashes: number; kept?: string };
 }
 
 export interface Status {
@@ -33,13 +36,16 @@ export function status(keeper: Keeper): Status {
   const { head, safeMode } = active;
   const proposal = proposalOf(head);
   const slots = sortedSlots(head);
-  const plugins = slots.flatMap(([name, { build, health }]): PluginStatus[] => {
+  const plugins = slots.flatMap(([name, slot]): PluginStatus[] => {
+    const { build, health, disabled } = slot;
     if (!build) return [];
     const { version, tools } = build;
     const reason = active.paused(name, Date.now());
-    if (reason) return [{ name, version, state: "paused", reason, tools }];
+    if (reason) return [{ name, version, state: "paused", reason, ...(disabled && { disabled }), tools }];
     if (health.state === "proven") return [{ name, version, state: "proven", tools }];
-    const probation = { successes: health.successes, needed: SUCCESSES_TO_PROVE, crashes: health.crashes };
+    const { successes, crashes } = health;
+    const kept = whyKept(slot);
+    const probation = { successes, needed: SUCCESSES_TO_PROVE, crashes, ...(kept && { kept }) };
     return [{ name, version, state: "probation", tools, probation }];
   });
   return {
@@ -69,7 +75,7 @@ export function history({ store }: Keeper): History {
 }
 
 export interface PluginDetails extends Omit<PluginStatus, "version" | "state" | "tools"> {
-  /** Null for a plugin that was removed or dropped. */
+  /** Null for a plugin that was removed. */
   version: string | null;
   state: PluginStatus["state"] | "inactive";
   description: string;

@@ -86,7 +86,7 @@ function proposalTools(ctx: Context, keeper: Keeper, proposer: Proposer, waitSec
     parameters: object({ note: text("What the change is for, in a sentence. The person reads it first.") }, []),
     async run({ note }, { signal }) {
       const { proposal, problems } = await proposer.propose({ note, signal });
-      const waiting = (proposal ? review(keeper).changes : []).map(
+      const waiting = (proposal ? (await review(keeper, signal)).changes : []).map(
         ({ plugin, from, to, permissionsAdded, warnings, replay }) => ({
           plugin,
           from,

@@ -4,10 +4,17 @@ export const CRASHES_TO_PAUSE = 5;
 const PAUSE_MINUTES = [1, 5];
 const LONGEST_PAUSE_MINUTES = 30;
 
-export type Health =
-  | { state: "probation"; successes: number; crashes: number }
-  /** `crashes` counts those in a row. While `retryAt` is set, the build is paused. */
-  | { state: "proven"; crashes: number; retryAt?: number };
+interface Probation {
+  state: "probation";
+  successes: number;
+  crashes: number;
+  /** How many of those crashes the earlier build was shown to have too. */
+  shared?: number;
+  inARow?: number;
+}
+
+/** A proven build's `crashes` are those in a row. While `retryAt` is ahead, a build of either kind is paused. */
+export type Health = (Probation | { state: "proven"; crashes: number }) & { retryAt?: number };
 
 export const NEW: Health = { state: "probation", successes: 0, crashes: 0 };
 export const PROVEN: Health = { state: "proven", crashes: 0 };
@@ -15,22 +22,36 @@ export const PROVEN: Health = { state: "proven", crashes: 0 };
 /** How a call ended. An `answer` is a ToolError: it proves nothing, and it ends a row of crashes. */
 export type Verdict = "success" | "answer" | "crash" | "load";
 
-export const isWaiting = (health: Health, now: number): boolean =>
-  health.state === "proven" && health.retryAt !== undefined && now < health.retryAt;
+/** What going back would give for a crash. `maybe better` includes an earlier build that couldn't be tried. */
+export type Fallback = "none" | "crashes too" | "maybe better";
+
+export const isWaiting = ({ retryAt }: Health, now: number): boolean => retryAt !== undefined && now < retryAt;
+
+export const crashesInARow = (health: Health): number =>
+  health.state === "proven" ? health.crashes : (health.inARow ?? 0);
+
+function pauseAfter(inARow: number, now: number): Pick<Health, "retryAt"> {
+  if (inARow < CRASHES_TO_PAUSE) return {};
+  return { retryAt: now + (PAUSE_MINUTES[inARow - CRASHES_TO_PAUSE] ?? LONGEST_PAUSE_MINUTES) * 60_000 };
+}
 
 /** Returns the same object when nothing changes, which lets the caller skip a write. */
-export function afterCall(health: Health, verdict: Verdict, now: number): Health | "reverted" {
-  const crashed = verdict === "crash" || verdict === "load";
-  if (health.state === "probation") {
-    const { successes, crashes } = health;
-    if (verdict === "answer") return health;
-    if (!crashed) return successes + 1 < SUCCESSES_TO_PROVE ? { ...health, successes: successes + 1 } : PROVEN;
-    return verdict === "crash" && crashes + 1 < CRASHES_TO_REVERT ? { ...health, crashes: crashes + 1 } : "reverted";
-  }
+export function afterCall(health: Health, verdict: Verdict, now: number, fallback: Fallback): Health | "reverted" {
   if (isWaiting(health, now)) return health; // This call began before the pause.
-  if (!crashed) return health.crashes === 0 ? health : PROVEN;
+  if (verdict === "success" || verdict === "answer") {
+    if (health.state === "proven") return health.crashes === 0 ? health : PROVEN;
+    const { inARow, retryAt: _, ...rest } = health;
+    if (verdict === "answer") return inARow ? rest : health;
+    return health.successes + 1 < SUCCESSES_TO_PROVE ? { ...rest, successes: health.successes + 1 } : PROVEN;
+  }
+  const inARow = crashesInARow(health) + 1;
+  if (health.state === "proven") return { state: "proven", crashes: inARow, ...pauseAfter(inARow, now) };
+
   const crashes = health.crashes + 1;
-  if (crashes < CRASHES_TO_PAUSE) return { state: "proven", crashes };
-  const minutes = PAUSE_MINUTES[crashes - CRASHES_TO_PAUSE] ?? LONGEST_PAUSE_MINUTES;
-  return { state: "proven", crashes, retryAt: now + minutes * 60_000 };
+  const shared = (health.shared ?? 0) + Number(fallback === "crashes too");
+  // The third crash reverts it, unless the earlier build has all three. After that, only crashes of its own count.
+  const own = crashes - shared;
+  const hasFailed = own >= CRASHES_TO_REVERT || (crashes === CRASHES_TO_REVERT && own > 0);
+  if (fallback !== "none" && (hasFailed || (verdict === "load" && fallback === "maybe better"))) return "reverted";
+  return { ...health, crashes, shared, inARow, ...pauseAfter(inARow, now) };
 }

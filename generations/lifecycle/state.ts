@@ -56,6 +56,13 @@ export interface Slot extends Placement {
   lostGates: string[];
   /** Why it is paused until a person acts. */
   suspended?: string;
+  /** A person turned the plugin off. That holds for whichever build it has, until they enable it. */
+  disabled?: true;
+  /**
+   * For a build that came back to another's storage. It is suspended while that is `unreadable`. Once a person has
+   * put a copy back or enabled it, that is `settled`, and its crashes are its own.
+   */
+  storage?: "unreadable" | "settled";
   proposed?: Proposed;
 }
 

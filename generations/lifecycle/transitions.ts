@@ -1,5 +1,5 @@
 import { RhoError } from "../../kernel/errors.ts";
-import { afterCall, NEW, type Verdict } from "./health.ts";
+import { NEW, PROVEN } from "./health.ts";
 import {
   type Approved,
   type BuildRef,
@@ -15,7 +15,7 @@ import {
   slotOf,
 } from "./state.ts";
 
-// Every rule of the lifecycle. Each takes a state and returns a step; none reads a clock, a disk or a plugin.
+// The rules of the lifecycle, but for those in crashes.ts. Each takes a state and returns a step; none reads a clock, a disk or a plugin.
 
 const MAX_HOLDS = 50;
 /** A revert goes back through this many builds at most. */
@@ -23,7 +23,8 @@ export const MAX_EARLIER = 20;
 
 const sourceOf = (build: BuildRef | undefined): string | null => build?.sourceHash ?? null;
 const without = (holds: Hold[], source: string | null): Hold[] => holds.filter((hold) => hold.sourceHash !== source);
-const withHold = (holds: Hold[], hold: Hold): Hold[] => [...without(holds, hold.sourceHash), hold].slice(-MAX_HOLDS);
+export const withHold = (holds: Hold[], hold: Hold): Hold[] =>
+  [...without(holds, hold.sourceHash), hold].slice(-MAX_HOLDS);
 
 export const holdOn = (slot: Slot, source: string | null): Hold | undefined =>
   slot.holds.find(({ sourceHash }) => sourceHash === source);
@@ -33,7 +34,7 @@ export const differs = (slot: Slot, source: string | null): boolean =>
   source !== sourceOf(slot.build) || slot.lostGates.length > 0;
 
 /** A waiting change outlives a change of generation, unless that made it pointless or held its source. */
-function carriedOver(slot: Slot): Slot {
+export function carriedOver(slot: Slot): Slot {
   const source = sourceOf(slot.proposed?.build);
   return slot.proposed && differs(slot, source) && !holdOn(slot, source) ? slot : { ...slot, proposed: undefined };
 }
@@ -49,7 +50,7 @@ export function describeChange(plugin: string, from: BuildRef | undefined, to: B
   return from ? `${plugin} ${from.version} → ${to.version}` : `${plugin} ${to.version} added`;
 }
 
-const listed = (phrases: string[]): string =>
+export const listed = (phrases: string[]): string =>
   phrases.length > 6 ? `${phrases.slice(0, 5).join(", ")} and ${phrases.length - 5} more` : phrases.join(", ");
 
 /**
@@ -106,7 +107,15 @@ export function approve(
     const slot = slotOf(state, plugin);
     const earlier = build ? stackOf(slot).filter((entry) => entry.build.sourceHash !== build.sourceHash) : [];
     const holds = without(slot.holds, sourceOf(build));
-    slots.set(plugin, { ...EMPTY_SLOT, build, origin: generation, earlier: earlier.slice(-MAX_EARLIER), holds });
+    const { disabled } = slot;
+    slots.set(plugin, {
+      ...EMPTY_SLOT,
+      build,
+      origin: generation,
+      earlier: earlier.slice(-MAX_EARLIER),
+      holds,
+      disabled,
+    });
     phrases.push(describeChange(plugin, slot.build, build));
   }
   const reason = `approved by ${by === "person" ? "a person" : by}${place ? ` in ${place}` : ""}: ${listed(phrases)}`;
@@ -125,48 +134,6 @@ export function reject(state: State, { digest, reason }: { digest?: string; reas
     return [plugin, { ...slot, holds, proposed: undefined }];
   });
   return { slots: new Map(entries) };
-}
-
-export interface Ended {
-  plugin: string;
-  buildId: string;
-  verdict: Verdict;
-  now: number;
-  /** For a crash, what went wrong. */
-  message?: string;
-}
-
-/** The permissions that the second build has and the first has not, in words. */
-export type Regained = (from: BuildRef, to: BuildRef) => string[];
-
-export function judge(state: State, ended: Ended, regained: Regained): Step | undefined {
-  const { plugin, buildId, verdict, now, message } = ended;
-  const slot = slotOf(state, plugin);
-  const { build } = slot;
-  if (build?.id !== buildId || slot.suspended) return undefined; // A late call.
-  const health = afterCall(slot.health, verdict, now);
-  if (health === slot.health) return undefined;
-  const only = (next: Slot): Step["slots"] => new Map([[plugin, next]]);
-  if (health !== "reverted") return { slots: only({ ...slot, health }) };
-
-  const fault = verdict === "load" ? "failed to load" : "crashed three times";
-  const holds = withHold(slot.holds, { sourceHash: build.sourceHash, why: "reverted", reason: message });
-  const fallback = slot.earlier.at(-1);
-  const back = fallback ? regained(build, fallback.build) : [];
-  if (fallback && back.length > 0) {
-    const suspended =
-      `${build.version} ${fault}, and going back to ${fallback.build.version} would let it ${listed(back)} again. ` +
-      "Approve a mended version, or run `rho rollback`.";
-    return { slots: only(carriedOver({ ...slot, holds, suspended })) };
-  }
-  const lostGates = [...new Set([...slot.lostGates, ...build.gated])].filter(
-    (tool) => !fallback?.build.gated.includes(tool),
-  );
-  const { proposed } = slot;
-  const next = { ...EMPTY_SLOT, ...fallback, earlier: slot.earlier.slice(0, -1), holds, lostGates, proposed };
-  const outcome = fallback ? `${fallback.build.version} is back` : "it had no earlier build, so it was dropped";
-  const reason = `reverted: ${plugin} ${build.version} ${fault}; ${outcome}`;
-  return { slots: only(carriedOver(next)), cause: { kind: "revert", by: "rho", reason } };
 }
 
 /** What the generation of that number held. A plugin that it never held may be left out. */
@@ -189,22 +156,31 @@ function rolledBack(slot: Slot, target: Placement): Slot {
     earlier: build ? stack.filter((entry) => entry.origin < origin && entry.build.id !== build.id) : [],
     holds: without(holds, sourceOf(build)),
     proposed: slot.proposed,
+    disabled: slot.disabled,
   });
 }
 
-/** Makes a generation that holds what `to` held. Without `to`, it undoes the latest approval still in effect. */
-export function rollback(state: State, to: number | undefined, history: History): Step {
+/**
+ * Makes a generation that holds what `to` held. Without `to`, it undoes the latest approval still in effect.
+ * With `only`, every other plugin stays as it is.
+ */
+export function rollback(state: State, to: number | undefined, history: History, only?: string[]): Step {
+  const stranger = only?.find((plugin) => !state.slots.has(plugin));
+  if (stranger !== undefined) throw unknownPlugin(stranger);
+  const isChosen = (plugin: string): boolean => only?.includes(plugin) ?? true;
   if (to !== undefined && !(Number.isInteger(to) && to >= 0 && to <= state.generation)) {
     throw new RhoError("invalid_input", {
       problem: `There is no generation ${to}.`,
       remedy: `Name one from 0 to ${state.generation}: \`rho generations\` lists them.`,
     });
   }
-  const latest = state.slots.values().reduce((highest, { origin }) => Math.max(highest, origin), 0);
+  const latest = state.slots
+    .entries()
+    .reduce((highest, [plugin, { origin }]) => (isChosen(plugin) ? Math.max(highest, origin) : highest), 0);
   const held = history(to ?? Math.max(0, latest - 1));
   const slots = new Map<string, Slot>();
   const phrases: string[] = [];
-  for (const plugin of [...new Set([...state.slots.keys(), ...held.keys()])].sort()) {
+  for (const plugin of [...new Set([...state.slots.keys(), ...held.keys()])].filter(isChosen).sort()) {
     const slot = slotOf(state, plugin);
     const target = held.get(plugin) ?? { origin: 0 };
     if (to === undefined ? latest === 0 || slot.origin !== latest : target.build?.id === slot.build?.id) continue;
@@ -218,24 +194,34 @@ export function rollback(state: State, to: number | undefined, history: History)
     });
   }
   const aim = to === undefined ? `rolled back the approval of generation ${latest}` : `rolled back to generation ${to}`;
-  return { slots, cause: { kind: "rollback", by: "person", reason: `${aim}: ${listed(phrases) || "no change"}` } };
+  const reason = `${aim}${only ? `, for ${listed(only)} alone` : ""}: ${listed(phrases) || "no change of builds"}`;
+  return { slots, cause: { kind: "rollback", by: "person", reason } };
 }
+
+/** A person put back a copy of the plugin's storage, which ends a pause for storage that it couldn't read. */
+export const withStorageRestored = (slot: Slot): Slot => ({
+  ...slot,
+  suspended: slot.storage === "unreadable" ? undefined : slot.suspended,
+  storage: "settled",
+});
 
 export const DISABLED = "A person disabled it. `rho enable` turns it on again.";
 
 /** Enabling also ends a pause of any other kind, and starts the count of crashes again. */
 export function setEnabled(state: State, plugin: string, enabled: boolean): Step {
   const slot = slotOf(state, plugin);
-  if (!slot.build) throw unknownPlugin(plugin);
-  const { state: standing } = slot.health;
+  const { build, health } = slot;
+  if (!build && !slot.disabled) throw unknownPlugin(plugin);
   const next: Slot = enabled
     ? {
         ...slot,
+        disabled: undefined,
         suspended: undefined,
-        holds: without(slot.holds, slot.build.sourceHash),
-        health: standing === "proven" ? { state: standing, crashes: 0 } : { ...slot.health, crashes: 0 },
+        storage: slot.storage && "settled",
+        holds: build ? without(slot.holds, build.sourceHash) : slot.holds,
+        health: health.state === "proven" ? PROVEN : { state: "probation", successes: health.successes, crashes: 0 },
       }
-    : { ...slot, suspended: DISABLED };
+    : { ...slot, disabled: true };
   return { slots: new Map([[plugin, next]]) };
 }
 

@@ -1,16 +1,14 @@
-import { errorOf, type Failure, type Json, type Result } from "../../kernel/errors.ts";
+import { randomUUID } from "node:crypto";
+import type { Failure, Json, Result } from "../../kernel/errors.ts";
 import type { Declaration } from "../../sandbox/build.ts";
 import type { Outcome } from "../../sandbox/host/outcome.ts";
-import { MAX } from "../../sandbox/limits.ts";
-import { findRegion } from "../../sandbox/region.ts";
 import type { Keeper } from "../keeper.ts";
+import { type Slot, slotOf } from "../lifecycle/state.ts";
 import type { StoredBuild } from "../store/builds.ts";
 import type { StoredRecord } from "../store/records.ts";
+import { type Attempt, attempt } from "./attempt.ts";
 import { clipped, type Difference, differences } from "./compare.ts";
 import { readsHidden } from "./for-agent.ts";
-import type { Deeds } from "./record.ts";
-import { RecordedWorld } from "./recorded-world.ts";
-import { Recorder } from "./recorder.ts";
 
 /** No further call is started after this long. Each might take its whole time limit. */
 export const REPLAY_MS = 20_000;
@@ -39,6 +37,8 @@ export interface Replayed {
   report: ReplayReport;
   /** Which records were replayed, and against which source. */
   covered: string;
+  /** The id of the build that was active, which the report compares with. */
+  against: string | null;
   /** The records that this source gives the same result for, or no longer crashes on. */
   vouched: number[];
 }
@@ -48,52 +48,35 @@ export const NOTHING_REPLAYED: ReplayReport = { same: 0, different: 0, calls: []
 export const replaysSame = ({ different, crashes }: ReplayReport): boolean =>
   different === 0 && crashes.every(({ now }) => now !== "crashes");
 
+interface Selection {
+  records: StoredRecord[];
+  /** The crashes that the active build gets through. */
+  mended: Set<number>;
+  /** Calls of builds that a rollback or a revert has undone. What the active build gives for them isn't recorded. */
+  undone: Set<number>;
+}
+
 /**
  * What the plugin does today is the baseline: calls that its active source made, or was shown to repeat. To those come
- * the crashes of any source, of which the `mended` are those that the active one gets through.
+ * the crashes of any source, and other inputs that were used while the active build was away.
  */
-function recordsFor(
-  keeper: Keeper,
-  { name: plugin, tools }: Declaration,
-): { records: StoredRecord[]; mended: Set<number> } {
+function selectRecords(keeper: Keeper, { name: plugin, tools }: Declaration, { build, origin }: Slot): Selection {
   const { records } = keeper.journal;
   const all = records.of(plugin);
-  const baseline = keeper.store.head.slots.get(plugin)?.build?.sourceHash ?? all.at(-1)?.sourceHash ?? "";
+  const baseline = build?.sourceHash ?? all.at(-1)?.sourceHash ?? "";
   const vouched = new Set(records.replayOf(baseline)?.vouched);
   const isWanted = ({ id, tool, crashed, sourceHash }: StoredRecord): boolean =>
     crashed ? tools.some(({ name }) => name === tool) : sourceHash === baseline || vouched.has(id);
-  return { records: all.filter(isWanted), mended: vouched };
-}
 
-interface Attempt {
-  outcome?: Outcome;
-  deeds: Deeds;
-  /** Why the outcome says nothing of what the build would really do. */
-  obstacle?: Difference;
-}
-
-async function attempt(
-  keeper: Keeper,
-  build: StoredBuild,
-  record: StoredRecord,
-  signal?: AbortSignal,
-): Promise<Attempt> {
-  const { sandbox, root } = keeper;
-  const world = new RecordedWorld(record, build.declaration, sandbox.bounds);
-  const recorder = new Recorder(world, root, MAX.sentBytes);
-  const tool = build.declaration.tools.find(({ name }) => name === record.tool);
-  if (!tool)
-    return { deeds: recorder.noted.deeds, obstacle: { in: "output", text: `the tool ${record.tool} is gone` } };
-  // A record that names no region was made in a worker with an empty environment.
-  const region = record.world.region ?? findRegion({});
-  const options = { approved: false, warm: true, world: { ...record.world, region }, signal };
-  const valid = await sandbox.validate(build, tool.parameters, record.input, options);
-  const outcome = valid.ok
-    ? await sandbox.run(build, { type: "tool", name: tool.name }, valid.output, recorder, options)
-    : valid;
-  if (!outcome.ok && (signal?.aborted || outcome.error.code === "sandbox_unavailable")) throw errorOf(outcome.error);
-  const text = `it needs what the recorded call didn't do: ${clipped(world.unrecorded ?? "")}`;
-  return { outcome, deeds: recorder.noted.deeds, obstacle: world.unrecorded ? { in: "unrecorded", text } : undefined };
+  const sql = "SELECT build ->> 'sourceHash' AS source FROM placements WHERE plugin = ? AND generation > ?";
+  const since = build ? keeper.store.db.all<{ source: string | null }>(sql, plugin, origin) : [];
+  const later = new Set(since.map(({ source }) => source));
+  const callOf = ({ tool, input }: StoredRecord): string => JSON.stringify([tool, input]);
+  const known = new Set(later.size > 0 ? all.filter((record) => !record.crashed && isWanted(record)).map(callOf) : []);
+  const isUndone = (record: StoredRecord): boolean =>
+    !record.crashed && later.has(record.sourceHash) && !known.has(callOf(record));
+  const undone = new Set(all.filter(isUndone).map(({ id }) => id));
+  return { records: all.filter((record) => isWanted(record) || undone.has(record.id)), mended: vouched, undone };
 }
 
 const resultOf = (outcome: Outcome): Result =>
@@ -113,6 +96,11 @@ function fateOfCrash({ outcome, obstacle }: Attempt): Pick<ReplayReport["crashes
   return outcome.blame === "none" ? { now: "fixed", detail: `it answers ${detail}` } : { now: "crashes", detail };
 }
 
+const UNKNOWN_TODAY: Difference = {
+  in: "unrecorded",
+  text: "a version that was undone made this call, and the active one can't be replayed on it",
+};
+
 const OUT_OF_TIME: Attempt = {
   deeds: { files: [], requests: [], storage: [] },
   obstacle: {
@@ -121,20 +109,44 @@ const OUT_OF_TIME: Attempt = {
   },
 };
 
+/** Under an id of its own, so that forgetting its isolate leaves the live ones of the same build warm. */
+const forReplay = (build: StoredBuild): StoredBuild => ({
+  id: randomUUID(),
+  sourceHash: build.sourceHash,
+  declaration: build.declaration,
+  bundle: () => build.bundle(),
+  sources: () => build.sources(),
+});
+
 /** Runs a plugin's recorded calls against another build of it, with no real effect. */
 export async function replay(keeper: Keeper, build: StoredBuild, signal?: AbortSignal): Promise<Replayed> {
-  const { records, mended } = recordsFor(keeper, build.declaration);
+  const slot = slotOf(keeper.store.head, build.declaration.name);
+  const { records, mended, undone } = selectRecords(keeper, build.declaration, slot);
   const covered = `${build.id} ${records.map(({ id }) => id)}`;
+  const against = slot.build?.id ?? null;
   const known = keeper.journal.records.replayOf(build.sourceHash);
-  if (known?.covered === covered) return known;
+  if (known?.covered === covered && known.against === against) return known;
 
+  const stored = undone.size > 0 ? keeper.store.builds.find(slot.build?.id) : undefined;
+  const [proposed, active] = [forReplay(build), stored && forReplay(stored)];
   const report: ReplayReport = structuredClone(NOTHING_REPLAYED);
   const vouched: number[] = [];
   const deadline = performance.now() + REPLAY_MS;
   const { redactor } = keeper.store.head;
+  const run = async (one: StoredBuild, record: StoredRecord): Promise<Attempt> =>
+    performance.now() < deadline ? attempt(keeper, one, record, { warm: true, signal }) : OUT_OF_TIME;
+  /** How the active build goes on that call, or nothing if that can't be told. */
+  const expectedOf = async (record: StoredRecord): Promise<Pick<StoredRecord, "result" | "deeds"> | undefined> => {
+    if (!undone.has(record.id)) return record;
+    const today = active && (await run(active, record));
+    if (today === OUT_OF_TIME) return record; // It counts as different, like any call that is left.
+    if (!today?.outcome || today.obstacle) return undefined;
+    return redactor.json({ result: resultOf(today.outcome), deeds: today.deeds });
+  };
   try {
     for (const record of records.toSorted((a, b) => Number(a.crashed) - Number(b.crashed))) {
-      const tried = performance.now() < deadline ? await attempt(keeper, build, record, signal) : OUT_OF_TIME;
+      const expected = await expectedOf(record);
+      const tried = await run(proposed, record);
       if (record.crashed && !record.result.ok) {
         const fate = fateOfCrash(tried);
         // A crash that was mended before is news only if it is back.
@@ -145,20 +157,19 @@ export async function replay(keeper: Keeper, build: StoredBuild, signal?: AbortS
         continue;
       }
       const { outcome, deeds, obstacle } = tried;
-      const found = obstacle
-        ? [obstacle]
-        : outcome
-          ? [...differences(record, redactor.json({ result: resultOf(outcome), deeds }))]
-          : [];
-      if (found.length === 0) vouched.push(record.id);
-      else {
+      const seen = outcome && redactor.json({ result: resultOf(outcome), deeds });
+      const compare = (before: typeof expected): Difference[] =>
+        obstacle ? [obstacle] : before && seen ? [...differences(before, seen)] : [UNKNOWN_TODAY];
+      const found = compare(expected);
+      if ((expected === record ? found : compare(record)).length === 0) vouched.push(record.id);
+      if (found.length > 0) {
         const more = found.length > MAX_DIFFERENCES ? found.length - MAX_DIFFERENCES : undefined;
         report.calls.push({ ...pastCall(record), differences: found.slice(0, MAX_DIFFERENCES), more });
       }
       report[found.length === 0 ? "same" : "different"]++;
     }
   } finally {
-    keeper.sandbox.forget(build.id);
+    for (const one of [proposed, active]) if (one) keeper.sandbox.forget(one.id);
   }
-  return { report: redactor.json(report), covered, vouched };
+  return { report: redactor.json(report), covered, against, vouched };
 }

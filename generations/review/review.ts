@@ -4,7 +4,9 @@ import type { Keeper } from "../keeper.ts";
 import { type BuildRef, type Placement, slotOf } from "../lifecycle/state.ts";
 import { requireProposal } from "../lifecycle/transitions.ts";
 import { NOTHING_REPLAYED, type ReplayReport } from "../replay/replay.ts";
+import { withCurrentReplays } from "../replay/waiting.ts";
 import { unlessCorrupt } from "../store/builds.ts";
+import type { Head } from "../store/store.ts";
 import { diffSources, type FileDiff } from "./diff.ts";
 import { describeGrant, type Grant, riskOf, riskyPairs } from "./grants.ts";
 import { type Declarations, type Providers, permissionChanges, providersOf, withChanges } from "./permissions.ts";
@@ -87,9 +89,11 @@ function changeOf(
   };
 }
 
-export function review(keeper: Keeper): Review {
+export const review = (keeper: Keeper, signal?: AbortSignal): Promise<Review> =>
+  withCurrentReplays(keeper, (head, reports) => describeProposal(keeper, head, reports), signal);
+
+function describeProposal(keeper: Keeper, head: Head, reports: ReadonlyMap<string, ReplayReport>): Review {
   const { store, journal } = keeper;
-  const { head } = store;
   const { generation, digest, changes } = requireProposal(head);
   const active = keeper.declarations();
   const proposed = new Map(changes.map(({ plugin, build }) => [plugin, store.builds.find(build?.id)?.declaration]));
@@ -106,7 +110,9 @@ export function review(keeper: Keeper): Review {
       const callers = change.permissionsAdded.length > 0 ? callersOf(plugin, after) : [];
       if (callers.length > 0)
         change.warnings.push(`Its tools can be called by ${callers.join(", ")}, which gains the same.`);
-      const report = (build && journal.records.replayOf(build.sourceHash)?.report) || NOTHING_REPLAYED;
+      if (build && slot.disabled)
+        change.warnings.push(`A person disabled it. It stays off until \`rho enable ${plugin}\`.`);
+      const report = reports.get(plugin) ?? NOTHING_REPLAYED;
       const unrecorded = journal
         .usage(plugin)
         .values()

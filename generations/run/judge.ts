@@ -3,9 +3,11 @@ import type { FailedOutcome, Outcome } from "../../sandbox/host/outcome.ts";
 import type { Job } from "../../sandbox/protocol.ts";
 import type { Crash } from "../events.ts";
 import type { Keeper } from "../keeper.ts";
-import type { Verdict } from "../lifecycle/health.ts";
-import { type Ended, judge, type Regained } from "../lifecycle/transitions.ts";
+import { type Ended, type Evidence, judge, type Regained, whyKept } from "../lifecycle/crashes.ts";
+import { CRASHES_TO_REVERT, type Verdict } from "../lifecycle/health.ts";
+import type { Step } from "../lifecycle/state.ts";
 import { clipped } from "../replay/compare.ts";
+import { gatherEvidence } from "../replay/evidence.ts";
 import type { CallRecord } from "../replay/record.ts";
 import { describeGrant, grantsAdded, grantsOf } from "../review/grants.ts";
 import { type StoredBuild, unlessCorrupt } from "../store/builds.ts";
@@ -36,7 +38,7 @@ const regainedIn =
 function crashOf(keeper: Keeper, build: StoredBuild, { error, place }: FailedOutcome, run: Run): Crash {
   const { name: plugin, version } = build.declaration;
   const { redactor } = keeper.store.lastHead;
-  const input = redactor.json(run.input);
+  const { input } = redactor.json({ input: run.input });
   const json = JSON.stringify(input);
   const lines = place && unlessCorrupt(() => build.sources())?.[place.file]?.split("\n");
   const at = place && {
@@ -51,6 +53,30 @@ function crashOf(keeper: Keeper, build: StoredBuild, { error, place }: FailedOut
 function describe({ plugin, version, error, file, line, source }: Crash): string {
   const place = file ? `\n  at ${file}:${line}${source ? `: ${source}` : ""}` : "";
   return `${plugin} ${version} crashed: ${error.message}${place}`;
+}
+
+/** `undefined` if a cancellation cut the replays short. One that can't run for another reason has shown nothing. */
+async function weigh(keeper: Keeper, build: StoredBuild, { job, ...call }: Run): Promise<Evidence | undefined> {
+  try {
+    return job ? await gatherEvidence(keeper, build, { job, ...call }) : {};
+  } catch (error) {
+    if (call.signal?.aborted) return undefined;
+    keeper.report(`replaying a crash of ${build.declaration.name}`, error);
+    return {};
+  }
+}
+
+/** Emits what a crash led to, and returns the same in words for the caller. */
+function announce(keeper: Keeper, { plugin, version }: Crash, step: Step | undefined): string[] {
+  const slot = step?.slots.get(plugin);
+  if (step?.cause) return [`It was ${step.cause.reason}.`];
+  if (!slot) return [];
+  const kept = slot.suspended ? undefined : whyKept(slot);
+  if (kept && slot.health.crashes === CRASHES_TO_REVERT)
+    keeper.ctx.emit("plugin.kept", { plugin, version, reason: kept });
+  const paused = keeper.active.paused(plugin, Date.now());
+  if (paused) keeper.ctx.emit("plugin.paused", { plugin, reason: paused });
+  return [...(kept ? [kept] : []), ...(paused ? [`It is now paused. ${paused}`] : [])];
 }
 
 /** Counts a run towards its build's health. For a crash, it returns the failure with its place and what came of it. */
@@ -85,15 +111,14 @@ export async function settle(
   const { time: _, ...event } = crash;
   const verdict = outcome.blame;
   keeper.ctx.emit("plugin.crashed", event);
-  await keeper.journal.flush(); // Whoever mends this will want its logs and its record.
+  await keeper.journal.flush(); // Whoever fixes this will want its logs and its record.
+  const evidence = await weigh(keeper, build, run);
   const step = await keeper
     .commit((head) => {
       keeper.journal.addCrash(crash);
-      return judge(head, ended(verdict, crash.error.message), regained);
+      return evidence && judge(head, { ...ended(verdict, crash.error.message), ...evidence }, regained);
     })
     .catch(failed);
-  const paused = step && !step.cause ? keeper.active.paused(plugin, Date.now()) : undefined;
-  if (paused) keeper.ctx.emit("plugin.paused", { plugin, reason: paused });
-  const sequel = step?.cause ? `\nIt was ${step.cause.reason}.` : paused ? `\nIt is now paused. ${paused}` : "";
-  return { code: crash.error.code === "corrupt" ? "crashed" : crash.error.code, message: describe(crash) + sequel };
+  const message = [describe(crash), ...announce(keeper, crash, step)].join("\n");
+  return { code: crash.error.code === "corrupt" ? "crashed" : crash.error.code, message };
 }

@@ -1,4 +1,6 @@
+import { StorageDraft, type StorageView } from "../../sandbox/host/storage.ts";
 import type { Database } from "./database.ts";
+import type { Seal } from "./seal.ts";
 
 export const COPIES_KEPT = 10;
 
@@ -10,9 +12,11 @@ export const COPIES_KEPT = 10;
  */
 export class StorageCopies {
   readonly #db: Database;
+  readonly #seal: Seal;
 
-  constructor(db: Database) {
+  constructor(db: Database, seal: Seal) {
     this.#db = db;
+    this.#seal = seal;
   }
 
   keep(plugin: string, generation: number): void {
@@ -23,6 +27,27 @@ export class StorageCopies {
   has(plugin: string, generation: number): boolean {
     const sql = "SELECT 1 FROM storage_copies WHERE plugin = ? AND generation = ?";
     return this.#db.get(sql, plugin, generation) !== undefined;
+  }
+
+  /** Whether both copies are kept, and some key was changed between them. */
+  changedBetween(plugin: string, earlier: number, later: number): boolean {
+    const sql = "SELECT 1 FROM copied_values WHERE plugin = ? AND generation >= ? AND generation < ?";
+    return this.has(plugin, earlier) && this.#db.get(sql, plugin, earlier, later) !== undefined;
+  }
+
+  /** The storage as that copy has it, to read. `today` is the plugin's storage, which the copy shares values with. */
+  view(plugin: string, generation: number, today: StorageView): StorageView {
+    const seal = this.#seal;
+    const changed = this.#db.all<{ key: string; value: string | null }>(
+      `SELECT key, value, min(generation) FROM copied_values WHERE plugin = ? AND generation >= ? GROUP BY key
+       ORDER BY value IS NOT NULL`, // A key can be there sealed and plain. The form that has a value comes last.
+      plugin,
+      generation,
+    );
+    const copy = new StorageDraft(today);
+    for (const { key, value } of changed)
+      copy.writes.set(JSON.parse(seal.open(key)), value === null ? undefined : seal.open(value));
+    return copy;
   }
 
   /** The caller keeps the plugin's calls away from its storage meanwhile. */

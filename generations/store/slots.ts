@@ -31,6 +31,8 @@ const slot = shape({
   holds: listOf(shape({ why: text })),
   lostGates: listOf(text),
   suspended: optional(text),
+  disabled: optional((value) => value === true),
+  storage: optional((value) => value === "unreadable" || value === "settled"),
   proposed: optional(shape({ build: optional(build) })),
 });
 
@@ -43,7 +45,13 @@ function parse<T>(json: string, test: Test): T | undefined {
   }
 }
 
-export const parseSlot = (json: string): Slot | undefined => parse(json, slot);
+/** How format 1 stored that a person disabled the plugin: as the reason for a pause. */
+const DISABLED_IN_FORMAT_1 = "A person disabled it. `rho enable` turns it on again.";
+
+export function parseSlot(json: string): Slot | undefined {
+  const parsed = parse<Slot>(json, slot);
+  return parsed?.suspended === DISABLED_IN_FORMAT_1 ? { ...parsed, suspended: undefined, disabled: true } : parsed;
+}
 
 export interface PlacementRow {
   origin: number;

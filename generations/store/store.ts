@@ -55,13 +55,9 @@ export class Store implements Disposable {
     this.folder = folder;
     this.db = db;
     this.builds = new Builds(db);
-    const copies = new StorageCopies(db);
-    this.copies = copies;
-    this.storage = Object.assign(new Storage(db, new Seal(folder, () => this.lastHead.redactor)), {
-      hasCopy: copies.has.bind(copies),
-      restoreCopy: copies.restore.bind(copies),
-      dropOldCopies: copies.dropOld.bind(copies),
-    });
+    const seal = new Seal(folder, () => this.lastHead.redactor);
+    this.storage = new Storage(db, seal);
+    this.copies = new StorageCopies(db, seal);
     this.locks = new Locks(join(folder, "locks"));
   }
 

@@ -198,7 +198,7 @@ test("a program prompts, steers, answers, stops, compacts, and changes the model
   expect(resumed.items.at(-1)).toMatchObject({ tool: "bash", state: "failed", error: { code: "cancelled" } });
 });
 
-test("a screen is listed and drawn, calls only its own plugin, and is reverted when it gives no view", async () => {
+test("a screen is listed and drawn, calls only its own plugin, and crashes when it gives no view", async () => {
   const screen = (body, version = "1.0.0") =>
     plugin("board", body, { version })
       .replace('parameters: { type: "object" },', 'parameters: { type: "object" }, screen: true,')
@@ -236,5 +236,5 @@ test("a screen is listed and drawn, calls only its own plugin, and is reverted w
     [{ type: "chart", kind: "bar", labels: [], series: [{ name: "a", values: [1] }] }, "one value for each label"],
   ])
     expect(await call("board", { view: [block] })).toEqual(failure("crashed", fault));
-  expect((await server.api("status")).screens).toEqual([]);
+  expect((await server.api("status")).plugins[0]).toMatchObject({ name: "board", probation: { crashes: 3 } });
 });

@@ -3,8 +3,11 @@
 import assert from "node:assert/strict";
 import * as fc from "fast-check";
 import { expect, test } from "vitest";
+import { judge } from "../../generations/lifecycle/crashes.ts";
 import { applyStep, proposalOf, type State, type Step, slotOf } from "../../generations/lifecycle/state.ts";
 import * as rules from "../../generations/lifecycle/transitions.ts";
+
+type Judge = typeof judge;
 
 const PLUGINS = ["a", "b"];
 /** Each plugin has these sources, with these permissions. Few, so that histories keep coming back to them. */
@@ -33,10 +36,12 @@ class World {
   readonly failed = new Set<string>();
   /** For each plugin, the permissions of the build that a person chose last, less any that have gone since. */
   readonly allowed = new Map<string, string[]>();
+  /** The plugins that a person has turned off. */
+  readonly off = new Set<string>();
   now = 0;
 
   readonly seen: Record<string, number>;
-  readonly judge: typeof rules.judge;
+  readonly judge: Judge;
 
   constructor(seen, judge) {
     this.seen = seen;
@@ -66,6 +71,7 @@ class World {
         assert.deepEqual(gained, [], "a permission came back without a person");
       }
       this.allowed.set(plugin, permissionsOf(build));
+      assert.equal(slotOf(this.state, plugin).disabled ?? false, this.off.has(plugin), "it was turned on or off");
       assert.ok(!this.failed.has(build?.id) || slotOf(this.state, plugin).suspended, "a reverted build runs again");
     }
     const proposal = proposalOf(this.state);
@@ -126,7 +132,9 @@ class World {
   }
 
   enable(plugin, enabled) {
-    if (this.#build(plugin)) this.#apply(rules.setEnabled(this.state, plugin, enabled), enabled);
+    if (!this.#build(plugin)) return;
+    this.off[enabled ? "delete" : "add"](plugin);
+    this.#apply(rules.setEnabled(this.state, plugin, enabled), enabled);
   }
 
   /** Calls end, of the active build or, late, of some `source`. */
@@ -141,6 +149,7 @@ class World {
       if (!step) continue;
       assert.deepEqual([...step.slots.keys()], [plugin], "a call's end touched another plugin");
       const after = step.slots.get(plugin);
+      assert.ok(after.build, "a crash removed a plugin");
       if (step.cause) {
         assert.ok(before.health.state === "probation" && /crash|load/.test(verdict), "a revert had no cause");
         const shut = [...after.lostGates, ...(after.build?.gated ?? [])];
@@ -186,7 +195,7 @@ const moves = fc.array(
   { maxLength: 60, size: "max" },
 );
 
-function play(judge: typeof rules.judge) {
+function play(judge: Judge) {
   const seen = {};
   const property = fc.property(moves, (history) => {
     const world = new World(seen, judge);
@@ -197,21 +206,21 @@ function play(judge: typeof rules.judge) {
 }
 
 test("no history runs an unapproved build, reverts a bystander, loops, or regains a permission", async () => {
-  const { seen, property, options } = play(rules.judge);
+  const { seen, property, options } = play(judge);
   await fc.assert(property, options);
   for (const what of ["approval", "revert", "rollback", "suspension", "stale"]) expect(seen[what]).toBeGreaterThan(100);
 });
 
 const tampered =
-  (change): typeof rules.judge =>
+  (change): Judge =>
   (state, ended, regains) => {
-    const step = rules.judge(state, ended, regains);
+    const step = judge(state, ended, regains);
     if (step?.cause) change(step.slots, ended.plugin);
     return step;
   };
 
 test.each([
-  ["a permission came back", (state, ended) => rules.judge(state, ended, () => [])],
+  ["a permission came back", (state, ended) => judge(state, ended, () => [])],
   ["go round in a loop", tampered((slots, name) => slots.set(name, { ...slots.get(name), holds: [] }))],
   ["touched another plugin", tampered((slots, name) => slots.set(name === "a" ? "b" : "a", slots.get(name)))],
   ["an unapproved build", tampered((slots, name) => slots.set(name, { ...slots.get(name), build: refOf(name, 9) }))],

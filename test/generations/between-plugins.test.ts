@@ -13,7 +13,8 @@ const GATE = `ctx.gate(["target", "absent"], ({ input }) => {
 async function gated() {
   const rho = await startRho();
   rho.save("target.ts", plugin("target", 'return "ran";'));
-  await rho.install("guard", "return 1;", { setup: GATE });
+  await rho.install("guard", "return 1;");
+  await rho.install("guard", "return 1;", { setup: GATE, version: "1.1.0" });
   return rho;
 }
 
@@ -34,7 +35,7 @@ test("a gate vetoes, also a call that another plugin makes, and a gate that cras
 test("a gate that is lost to a crash asks a person, until its removal is approved", async () => {
   await using rho = await gated();
   for (let i = 0; i < 3; i++) await rho.call("target", { crash: true });
-  expect(await rho.status()).toMatchObject({ plugins: [{ name: "target" }], lostGates: [{ plugin: "guard" }] });
+  expect(await rho.status()).toMatchObject({ plugins: [{ version: "1.0.0" }, {}], lostGates: [{ plugin: "guard" }] });
   expect((await rho.call("target")).error.code).toBe("needs_approval");
 
   for (const [answer, shown] of [

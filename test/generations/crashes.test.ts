@@ -13,7 +13,7 @@ async function times(count: number, call: () => Promise<unknown>) {
 
 test("the third crash on probation brings back that plugin's build before it, and touches no other", async () => {
   await using rho = await startRho();
-  await rho.install("p", fragile("one"));
+  await rho.install("p", 'return "one";');
   await rho.install("p", fragile("two"), { version: "2.0.0" });
   await rho.install("later", "return 1;");
   const [first] = await times(2, () => rho.call("p", CRASH));
@@ -32,9 +32,6 @@ test("the third crash on probation brings back that plugin's build before it, an
       crashes: Array(3).fill({ version: "2.0.0", line: 12, input: CRASH, source: fragile("two") }),
     },
   ]);
-
-  await times(3, () => rho.call("p", CRASH));
-  expect((await rho.status()).plugins.map(({ name }) => name)).toEqual(["later"]);
 });
 
 test("late crashes of a build that was reverted change nothing", async () => {

@@ -17,7 +17,10 @@ const crasher = (patch) =>
   );
 
 test("two clients and a watcher lose no call to a healthy tool, among reloads and crashes", async () => {
-  await using rho = await startRho({ ".rho/plugins/double.ts": doubler(0), ".rho/plugins/crash.ts": crasher(0) });
+  await using rho = await startRho({
+    ".rho/plugins/double.ts": doubler(0),
+    ".rho/plugins/crash.ts": plugin("crash", "return 1;"),
+  });
   await rho.approveAll();
   await using watch = rho.begin(["watch", "--approve", "all"]);
   await using old = await overStdio(rho, { era: "legacy" });

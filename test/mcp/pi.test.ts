@@ -23,7 +23,7 @@ async function* story(at): AsyncGenerator<ModelTurn, ModelTurn, SeenRequest> {
   expect(proposed.tools).not.toContain("mcp__rho__greet");
 
   const { digest } = await at.json("review");
-  expect(await at.json("approve", "--digest", digest)).toMatchObject({ generation: 1 });
+  expect(await at.json("approve", "--digest", digest)).toMatchObject({ generation: 2 });
   yield* untilOffered(true);
   expect((yield call("greet", { name: "Ada" })).results).toEqual(["Hello, Ada"]);
 
@@ -35,6 +35,8 @@ async function* story(at): AsyncGenerator<ModelTurn, ModelTurn, SeenRequest> {
 
 test("pi writes a plugin, calls it once a person has approved it, and sees it go after a revert", async () => {
   using at = project();
+  at.save("greet.ts", plugin("greet", "return 1;", { version: "0.1.0", tool: "wave" }));
+  await at.cli("approve", "--digest", (await at.json("propose")).proposal.digest);
   const turns = story(at);
   await using model = await startModel(Array(MAX_TURNS).fill(async (request) => (await turns.next(request)).value));
   const mock = { baseUrl: model.baseUrl, api: "openai-completions", apiKey: "none", models: [{ id: "scripted" }] };
@@ -49,5 +51,5 @@ test("pi writes a plugin, calls it once a person has approved it, and sees it go
   // What fails in the story reaches pi as the model's error, which it prints.
   expect(await pi.done).toEqual({ status: 0, stdout: "It was reverted.\n", stderr: "" });
   expect(model.requests[0].tools).toContain("mcp__rho__plugin_guide");
-  expect((await at.json("status")).plugins).toEqual([]);
+  expect((await at.json("status")).plugins).toMatchObject([{ version: "0.1.0" }]);
 });

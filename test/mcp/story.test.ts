@@ -35,6 +35,7 @@ describe.each(WAYS)("a $era client, over $way", (how) => {
     expect(await mcp.names()).toEqual(FIXED);
     expect(await mcp.text("plugin_guide")).toContain("defineCapability");
 
+    await mcp.told(() => rho.install("greet", "return 1;", { version: "0.1.0", tool: "wave" }));
     await write(mcp, greeter().replace("input.name;", "nme;"));
     expect((await mcp.data("plugin_propose")).problems).toMatchObject([{ file: ".rho/plugins/greet.ts", line: 12 }]);
     await write(mcp);
@@ -59,7 +60,7 @@ describe.each(WAYS)("a $era client, over $way", (how) => {
         expect([isError, content[0].text]).toEqual([true, expect.stringMatching(/^crashed: .*Oh no\n.*greet.ts:12/)]);
       }
     });
-    expect(await mcp.names()).toEqual(FIXED);
+    expect(await mcp.names()).toEqual([...FIXED, "wave"]);
     expect((await mcp.data("plugin_status")).plugins).toMatchObject([{ name: "greet", source: "reverted" }]);
     expect(mcp.seen.errors).toEqual([]);
   });

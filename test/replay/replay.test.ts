@@ -189,7 +189,6 @@ test("inputs that crashed show whether the fix works, and come back if it is und
   };
   await t.install(version("1.0.0", 'throw new Error("boom");'));
   for (const n of [1, 2, 3]) await t.rho.call("work", { n });
-  expect((await t.rho.status()).plugins).toEqual([]);
 
   expect(
     await fates("1.0.1", 'if (input.n === 2) throw new Error("still"); return input.n === 3 && fs.existsSync("in/a");'),

@@ -1,6 +1,6 @@
 import { Argument } from "commander";
 import type { LogLine } from "../../../app/upkeep.ts";
-import { wholeNumber } from "../arguments.ts";
+import { repeated, wholeNumber } from "../arguments.ts";
 import type { Commands } from "../program.ts";
 import {
   block,
@@ -52,14 +52,20 @@ export const historyCommands: Commands = (program, session) => {
     .description("undo the latest approval, or go back to what generation N held")
     .argument("[n]", "a generation's number", wholeNumber)
     .option("--storage", "also put back each changed plugin's storage")
+    .option("--only <plugin>", "roll back this plugin alone; may be repeated", repeated)
     .option("--yes", "don't ask")
-    .action(async (generation: number | undefined, { storage, yes }: { storage?: boolean; yes?: boolean }) => {
-      const { rho, upkeep } = await session.app();
-      const plan = upkeep.planRollback({ generation, storage });
-      await session.requireYes(yes, "Roll back?", rollbackView(plan));
-      const status = await rho.rollback({ generation, storage, from: plan.from });
-      session.show({ ...status, changes: plan.changes }, () => t`\n${statusView(status)}`);
-    });
+    .action(
+      async (
+        generation: number | undefined,
+        { storage, only, yes }: { storage?: boolean; only?: string[]; yes?: boolean },
+      ) => {
+        const { rho, upkeep } = await session.app();
+        const plan = upkeep.planRollback({ generation, storage, only });
+        await session.requireYes(yes, "Roll back?", rollbackView(plan));
+        const status = await rho.rollback({ generation, storage, only, from: plan.from });
+        session.show({ ...status, changes: plan.changes }, () => t`\n${statusView(status)}`);
+      },
+    );
 
   program
     .command("restore")

@@ -47,7 +47,11 @@ export function statusView(status: Status): Text {
     bold(plugin.name),
     plugin.version,
     stateOf(plugin),
-    lines(plugin.tools.join(", "), !safeMode && plugin.reason && dim(plugin.reason)),
+    lines(
+      plugin.tools.join(", "),
+      !safeMode && plugin.reason && dim(plugin.reason),
+      plugin.probation?.kept && dim(plugin.probation.kept),
+    ),
   ]);
   return paragraphs(
     lines(
@@ -84,12 +88,13 @@ export const historyView = (history: History): Text =>
 
 export const rollbackView = ({ changes, storage }: RollbackPlan): Text =>
   lines(
-    changes.length > 0 ? "Rolling back changes:" : "That generation holds what is active now.",
+    changes.length > 0 ? "Rolling back changes:" : "That changes no build.",
     indent(
       changes.map((change) => [
         t`${bold(change.plugin)} ${versions(change)}`,
         indent([
           change.permissionsRegained.map((text) => yellow(`+ it may again ${text}`)),
+          change.staysDisabled && dim("it stays disabled, until `rho enable`"),
           change.gatesLost.length > 0 &&
             yellow(`! calls of ${change.gatesLost.join(", ")} will no longer pass its gate`),
         ]),
@@ -114,7 +119,7 @@ export function detailsView(details: PluginDetails): Text {
     indent(dim(schemaView(tool.parameters)), "    "),
   ]);
   const rows = table([
-    [dim("State"), lines(stateOf(details), reason)],
+    [dim("State"), lines(stateOf(details), reason, details.probation?.kept)],
     approvedIn !== null && [dim("Approved"), `in generation ${approvedIn}`],
     [dim("Permissions"), permissions.length > 0 ? lines(permissions) : "none"],
     tools.length > 0 && [dim("Tools"), lines(toolLines)],

@@ -1,0 +1,78 @@
+import { afterCall, CRASHES_TO_REVERT, type Verdict } from "./health.ts";
+import { type BuildRef, EMPTY_SLOT, type Slot, type State, type Step, slotOf } from "./state.ts";
+import { carriedOver, listed, withHold } from "./transitions.ts";
+
+// What the end of a call does to its plugin. As with the other transitions, nothing here reads a clock, a disk or a plugin.
+
+/** What replaying a crash showed. */
+export interface Evidence {
+  /** The id of an earlier build that crashes on the same call. */
+  sharedWith?: string;
+  /** The build came back to storage that it can't read, and can read it as this generation left it. */
+  readsStorageOf?: number;
+}
+
+export interface Ended extends Evidence {
+  plugin: string;
+  buildId: string;
+  verdict: Verdict;
+  now: number;
+  /** For a crash, what went wrong. */
+  message?: string;
+}
+
+/** The permissions that the second build has and the first has not, in words. */
+export type Regained = (from: BuildRef, to: BuildRef) => string[];
+
+/** A call that ends after its build was replaced or stopped changes nothing. */
+export const isJudged = (slot: Slot, buildId: string): boolean =>
+  slot.build?.id === buildId && !slot.suspended && !slot.disabled;
+
+const cannotReadStorage = (plugin: string, { version }: BuildRef, generation: number): string =>
+  `${version} can't read the storage that another version left. ` +
+  `\`rho rollback ${generation} --storage --only ${plugin}\` puts back the copy that was saved when ${version} was ` +
+  "replaced, and saves a copy of today's. Or approve a version that reads it.";
+
+export function judge(state: State, ended: Ended, regained: Regained): Step | undefined {
+  const { plugin, buildId, verdict, now, message, sharedWith, readsStorageOf } = ended;
+  const slot = slotOf(state, plugin);
+  const { build } = slot;
+  if (!build || !isJudged(slot, buildId)) return undefined;
+  const only = (next: Slot): Step["slots"] => new Map([[plugin, next]]);
+  if (readsStorageOf !== undefined && !slot.storage) {
+    const suspended = cannotReadStorage(plugin, build, readsStorageOf);
+    return { slots: only({ ...slot, suspended, storage: "unreadable" }) };
+  }
+  const fallback = slot.earlier.at(-1);
+  const prospect = !fallback ? "none" : fallback.build.id === sharedWith ? "crashes too" : "maybe better";
+  const health = afterCall(slot.health, verdict, now, prospect);
+  if (health === slot.health) return undefined;
+  if (health !== "reverted") return { slots: only({ ...slot, health }) };
+  if (!fallback) throw new Error(`${plugin} has no build to revert to.`);
+
+  const fault = verdict === "load" ? "failed to load" : "crashed three times";
+  const holds = withHold(slot.holds, { sourceHash: build.sourceHash, why: "reverted", reason: message });
+  const back = regained(build, fallback.build);
+  if (back.length > 0) {
+    const suspended =
+      `${build.version} ${fault}, and going back to ${fallback.build.version} would let it ${listed(back)} again. ` +
+      "Approve a fixed version, or run `rho rollback`.";
+    return { slots: only(carriedOver({ ...slot, holds, suspended })) };
+  }
+  const lostGates = [...new Set([...slot.lostGates, ...build.gated])].filter(
+    (tool) => !fallback.build.gated.includes(tool),
+  );
+  const { proposed } = slot;
+  const next = { ...EMPTY_SLOT, ...fallback, earlier: slot.earlier.slice(0, -1), holds, lostGates, proposed };
+  const reason = `reverted: ${plugin} ${build.version} ${fault}; ${fallback.build.version} is back`;
+  return { slots: only(carriedOver(next)), cause: { kind: "revert", by: "rho", reason } };
+}
+
+/** Why a build that has crashed three times on probation is still the active one. */
+export function whyKept({ health, earlier }: Slot): string | undefined {
+  if (health.state !== "probation" || health.crashes < CRASHES_TO_REVERT) return undefined;
+  const fallback = earlier.at(-1);
+  if (!fallback) return "It was not reverted, because it has no earlier build to go back to.";
+  const calls = health.shared === health.crashes ? "the same calls" : `${health.shared} of the same calls`;
+  return `It was not reverted, because ${fallback.build.version} crashes on ${calls}.`;
+}

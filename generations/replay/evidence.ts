@@ -1,0 +1,98 @@
+// Finds out whose fault a crash is, by replaying the call with another build or other storage. Nothing has a real effect.
+import type { Json } from "../../kernel/errors.ts";
+import { newSeed } from "../../sandbox/host/sandbox.ts";
+import type { StorageView } from "../../sandbox/host/storage.ts";
+import type { Job } from "../../sandbox/protocol.ts";
+import { isObject } from "../../sandbox/validate.ts";
+import type { Keeper } from "../keeper.ts";
+import { type Evidence, isJudged } from "../lifecycle/crashes.ts";
+import { slotOf } from "../lifecycle/state.ts";
+import type { StoredBuild } from "../store/builds.ts";
+import { COPIES_KEPT } from "../store/copies.ts";
+import { type Attempt, attempt } from "./attempt.ts";
+import type { CallRecord } from "./record.ts";
+
+export interface CrashedCall {
+  job: Job;
+  input: Json;
+  /** Absent for a gate or a subscriber, when recording is off, and for a call that was too large. */
+  record?: CallRecord | null;
+  signal?: AbortSignal;
+}
+
+/** A call of which only the input is known. Its replay can tell something if it asks for no effect. */
+function inputAlone({ sandbox }: Keeper, { sourceHash, declaration }: StoredBuild, input: Json): CallRecord {
+  return {
+    tool: "",
+    time: Date.now(),
+    version: declaration.version,
+    sourceHash,
+    globs: declaration.permissions,
+    input,
+    world: { seed: newSeed(), region: sandbox.region },
+    random: [],
+    answers: [],
+    stored: { values: [], listed: [], keys: [] },
+    deeds: { files: [], requests: [], storage: [] },
+    result: { ok: true, output: null },
+    crashed: true,
+  };
+}
+
+const crashes = ({ outcome, obstacle }: Attempt): boolean =>
+  !obstacle && outcome?.ok === false && outcome.blame !== "none";
+
+/** What the other build would run in this job's place. Its gates and subscribers may come in another order. */
+function jobsIn(other: StoredBuild, build: StoredBuild, { job, input }: CrashedCall): Job[] {
+  const { gates, subscriptions } = other.declaration;
+  if (job.type === "gate") {
+    const gated = isObject(input) ? String(input.tool) : "";
+    return gates.flatMap(({ tools }, index) => (tools.includes(gated) ? [{ ...job, index }] : []));
+  }
+  if (job.type !== "event") return [job];
+  const heard = build.declaration.subscriptions[job.index]?.type;
+  return subscriptions.flatMap(({ type }, index) => (type === heard ? [{ ...job, index }] : []));
+}
+
+/** For a build that came back: the generation that replaced it, and the one that brought it back. */
+function findAbsence({ store }: Keeper, build: StoredBuild): { left: number; returned: number } | undefined {
+  const plugin = build.declaration.name;
+  const newestFirst = store.db.all<{ generation: number; source: string | null }>(
+    `SELECT generation, build ->> 'sourceHash' AS source FROM placements WHERE plugin = ?
+     ORDER BY generation DESC LIMIT ${COPIES_KEPT + 1}`,
+    plugin,
+  );
+  const lastAway = newestFirst.findIndex(({ source }) => source !== build.sourceHash);
+  const lastHere = newestFirst.findIndex(({ source }, index) => index > lastAway && source === build.sourceHash);
+  const [returned, left] = [newestFirst[lastAway - 1]?.generation, newestFirst[lastHere - 1]?.generation];
+  return returned && left && store.copies.changedBetween(plugin, left, returned) ? { left, returned } : undefined;
+}
+
+export async function gatherEvidence(keeper: Keeper, build: StoredBuild, call: CrashedCall): Promise<Evidence> {
+  const { store } = keeper;
+  const plugin = build.declaration.name;
+  const slot = slotOf(store.head, plugin);
+  if (!isJudged(slot, build.id)) return {};
+  const { signal } = call;
+  const record = call.record ?? inputAlone(keeper, build, call.input);
+
+  const absence = slot.storage ? undefined : findAbsence(keeper, build);
+  if (absence) {
+    const crashesWith = async (storage: StorageView): Promise<boolean> =>
+      crashes(await attempt(keeper, build, record, { job: call.job, storage, signal }));
+    const today = store.storage.view(plugin);
+    const copy = (generation: number): StorageView => store.copies.view(plugin, generation, today);
+    const isStorageAtFault =
+      !(await crashesWith(copy(absence.left))) &&
+      (await crashesWith(copy(absence.returned))) &&
+      (await crashesWith(today));
+    if (isStorageAtFault) return { readsStorageOf: absence.left - 1 };
+  }
+
+  const earlier = slot.health.state === "probation" ? store.builds.find(slot.earlier.at(-1)?.build.id) : undefined;
+  if (!earlier) return {};
+  for (const job of jobsIn(earlier, build, call)) {
+    if (crashes(await attempt(keeper, earlier, record, { job, signal }))) return { sharedWith: earlier.id };
+  }
+  return {};
+}

@@ -1,1 +1,0 @@
-export const storageLock = (plugin: string): string => `storage of ${plugin}`;
