@@ -1,5 +1,6 @@
 // Decides whose work each change was. One that no open span covers is a person's, and is never undone.
-import { gitRoleOf, isGitObject } from "./git-files.ts";
+import { databaseFiles, isDatabase, mainFileOf } from "./databases.ts";
+import { gitRoleOf, isGitObject, isHead, splitRef } from "./git-files.ts";
 import type { Span } from "./journal.ts";
 import type { Entry, Findings } from "./scan.ts";
 import { type Change, foldersAbove, isAtOrUnder, isSameVersion } from "./versions.ts";
@@ -56,5 +57,30 @@ export function attribute(findings: Findings, { known, spans, othersNames, chang
     const isUnsure = span.diedAt !== undefined && change.after?.kind !== "folder" && changedAt(name) > span.diedAt;
     attributed.push({ ...change, span, isUnsure });
   }
-  return attributed;
+  return withSurroundings(attributed, known);
+}
+
+/** Adds the unchanged files that an undo must know of: the rest of a database, and the HEADs beside a branch. */
+function withSurroundings(all: Attributed[], known: Situation["known"]): Attributed[] {
+  const added = new Map<string, Attributed>();
+  const changed = new Map(all.map((change) => [change.name, change]));
+  const isOfDatabase = (name: string): boolean =>
+    [known.get(mainFileOf(name))?.version, changed.get(mainFileOf(name))?.after].some(isDatabase);
+  // Merely reading a database changes its shared memory.
+  const isRead = (name: string): boolean =>
+    name.endsWith("-shm") &&
+    isOfDatabase(name) &&
+    databaseFiles(name).every((one) => one === name || !changed.has(one));
+  const changes = all.filter(({ name }) => !isRead(name));
+  let heads: string[] | undefined;
+  for (const { name, span } of changes) {
+    const isBranch = splitRef(name)?.ref.startsWith("refs/heads/");
+    if (isBranch) heads ??= [...known.keys()].filter(isHead);
+    for (const other of (isBranch ? heads : isOfDatabase(name) && databaseFiles(name)) || []) {
+      const version = known.get(other)?.version;
+      if (!changed.has(other))
+        added.set(other, { name: other, before: version, after: version, span, isUnsure: false });
+    }
+  }
+  return [...changes, ...added.values()];
 }

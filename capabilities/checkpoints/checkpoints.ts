@@ -4,7 +4,7 @@ import type {} from "../../agent/events.ts";
 import type { Checkpointer, FileWork, Kept } from "../../generations/checkpointer.ts";
 import { isPluginOwner } from "../../generations/register.ts";
 import type { Call, Context } from "../../kernel/capability.ts";
-import { type Json, messageOf, RhoError } from "../../kernel/errors.ts";
+import { codeOf, type Json, messageOf, RhoError } from "../../kernel/errors.ts";
 import type { Cause } from "./journal.ts";
 import { LIMITS } from "./limits.ts";
 import type { Recorder, RecorderOptions } from "./recorder.ts";
@@ -155,7 +155,12 @@ export class Checkpoints implements AsyncDisposable {
             await recorder.end(held);
           } catch (error) {
             held[Symbol.dispose]();
-            this.#options.ctx.emit("upkeep.failed", { task: "recording a checkpoint", message: messageOf(error) });
+            const why =
+              codeOf(error) === "state_unwritable"
+                ? "The disk of RHO_HOME refuses it: free some space."
+                : messageOf(error);
+            const message = `What that ${cause.kind} changed can't be recorded yet, but the copies from before it are kept. ${why}`;
+            this.#options.ctx.emit("checkpoint.warning", { message });
           }
         },
       };

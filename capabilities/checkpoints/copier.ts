@@ -2,6 +2,7 @@
 import * as fs from "node:fs";
 import { type ContentStore, MAX_ROW_BYTES } from "../../generations/store/contents.ts";
 import { codeOf } from "../../kernel/errors.ts";
+import { hasDatabaseHeader } from "./databases.ts";
 import { gitRoleOf, isGitObject, isRefFile, readIndex } from "./git-files.ts";
 import type { Limits } from "./limits.ts";
 import type { PinnedPath, Tree } from "./tree.ts";
@@ -65,6 +66,7 @@ export class Copier {
     const { fileBytes, projectBytes, smallBytes } = this.#limits;
     const isObject = isGitObject(name);
     const bare: FileVersion = { kind: "file", mode: stats.mode & 0o7777, size };
+    if (hasDatabaseHeader(path, size)) bare.isDatabase = true;
     const byLink = (): FileVersion => {
       const mtimeMs = isObject ? undefined : stats.mtimeMs;
       const link = `${ino}-${size}-${mtimeMs ?? "object"}`;

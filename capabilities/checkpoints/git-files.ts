@@ -7,8 +7,9 @@ import { promisify } from "node:util";
 import { MB } from "../../sandbox/limits.ts";
 import { findProgram, isWithin, realPath } from "../../sandbox/paths.ts";
 import { hasRegenerableName, OUTER_GIT, readPointer, type Tree } from "./tree.ts";
+import type { Version } from "./versions.ts";
 
-const LIST_INDEX_MS = 20_000;
+const LISTING_MS = 20_000;
 
 /**
  * - `ref`: a branch, a tag or the stash.
@@ -48,6 +49,15 @@ export const isGitObject = (name: string): boolean =>
 export const isRefFile = (name: string): boolean =>
   gitRoleOf(name) !== undefined && /\/HEAD$|\.git\/(.+\/)?refs\/./.test(name) && !/\/logs\/(HEAD$|refs\/)/.test(name);
 
+/** The HEAD of a working tree. */
+export const isHead = (name: string): boolean => name.endsWith("/HEAD") && gitRoleOf(name) === "checkout";
+
+/** The name of the branch that a HEAD with that version has checked out. */
+export function branchOf(head: string, version: Version | undefined): string | undefined {
+  const branch = version?.kind === "ref" && /^ref: (refs\/heads\/.+)/.exec(version.value)?.[1];
+  return branch ? `${head.replace(/(\/worktrees\/[^/]+)?\/HEAD$/, "")}/${branch}` : undefined;
+}
+
 /** A ref's git folder, and its name in there. */
 export function splitRef(name: string): { folder: string; ref: string } | undefined {
   const [, folder, ref] =
@@ -73,20 +83,31 @@ export interface IndexSummary {
   tracked: string[];
 }
 
-/** Undefined if git is missing or can't read it. */
-export async function readIndex(tree: Tree, name: string): Promise<IndexSummary | undefined> {
+/** What a command of git's prints that only reads the git folder of `name`. Undefined if git is missing or fails. */
+async function askGit(tree: Tree, name: string, command: string[]): Promise<string | undefined> {
   const git = findProgram("git", process.env, tree.root);
   if (!git) return undefined;
   // Boundary: project -> host. These two settings are the only ones by which a listing could start another program.
   const inert = ["-c", "core.fsmonitor=false", "-c", "protocol.allow=never"];
-  const args = [...inert, `--git-dir=${dirname(tree.textPathOf(name))}`, "ls-files", "--stage", "-v", "-z"];
+  const args = [...inert, `--git-dir=${dirname(tree.textPathOf(name))}`, ...command];
   const env = { GIT_CONFIG_NOSYSTEM: "1", GIT_NO_LAZY_FETCH: "1", GIT_ALLOW_PROTOCOL: "", GIT_OPTIONAL_LOCKS: "0" };
-  const options = { cwd: tree.root, env, timeout: LIST_INDEX_MS, maxBuffer: 256 * MB };
-  const listed = await promisify(execFile)(git, args, options).catch(() => undefined);
-  if (!listed) return undefined;
-  const paths = listed.stdout.split("\0").map((line) => line.slice(line.indexOf("\t") + 1));
+  const options = { cwd: tree.root, env, timeout: LISTING_MS, maxBuffer: 256 * MB };
+  return (await promisify(execFile)(git, args, options).catch(() => undefined))?.stdout;
+}
+
+export async function readIndex(tree: Tree, name: string): Promise<IndexSummary | undefined> {
+  const listed = await askGit(tree, name, ["ls-files", "--stage", "-v", "-z"]);
+  if (listed === undefined) return undefined;
+  const paths = listed.split("\0").map((line) => line.slice(line.indexOf("\t") + 1));
   const tracked = paths.filter((path) => hasRegenerableName(path) && !path.split("/").includes(".."));
-  return { staged: hash("sha256", listed.stdout), tracked };
+  return { staged: hash("sha256", listed), tracked };
+}
+
+/** The files that differ between two commits of the repository that has that HEAD. */
+export async function filesBetween(tree: Tree, head: string, commits: [string, string]): Promise<string[]> {
+  if (!commits.every((commit) => /^[\da-f]{40,}$/.test(commit))) return [];
+  const listed = await askGit(tree, head, ["diff-tree", "-r", "--name-only", "-z", ...commits]);
+  return listed?.split("\0").filter(Boolean) ?? [];
 }
 
 /**

@@ -1,6 +1,7 @@
 // Decides what an undo does. It is pure: it is given the recorded changes and the files as they are now.
 import { posix } from "node:path";
-import { gitRoleOf, splitRef } from "./git-files.ts";
+import { databaseFiles, isDatabase, mainFileOf } from "./databases.ts";
+import { branchOf, gitRoleOf, isHead, splitRef } from "./git-files.ts";
 import type { StoredChange } from "./journal.ts";
 import { foldersAbove, isAtOrUnder, isSameVersion, type Version } from "./versions.ts";
 
@@ -14,14 +15,20 @@ export interface Step {
 }
 
 /** Why a name doesn't go all the way back. */
-export type Hindrance = "changed_since" | "unsure" | "goes_with" | "other_worktree" | "in_the_way";
+export type Hindrance =
+  "changed_since" | "unsure" | "goes_with" | "other_worktree" | "in_the_way" | "in_use" | "checked_out";
 
 export interface Plan {
   steps: Step[];
-  /** `other` is the name that holds this one back. */
+  /** `other` is the name, or the program, that holds this one back. */
   kept: { name: string; why: Hindrance; other?: string }[];
   /** What rho has no copy of, on one side or the other. */
   uncovered: Step[];
+}
+
+export interface Switch {
+  head: string;
+  files: string[];
 }
 
 export interface PlanInput {
@@ -31,7 +38,11 @@ export interface PlanInput {
   current: ReadonlyMap<string, { version: Version }>;
   /** The names that belong to working trees outside the project. */
   othersNames: ReadonlySet<string>;
+  /** If the work checked out another branch, the project's HEAD and the files in which the two differ. */
+  switched?: Switch;
   canRestore(version: Version | undefined): boolean;
+  /** A program that has that database open. */
+  findHolder(name: string): string | undefined;
   /** Also takes back what a person has changed since, in the files that the undo is about. */
   overwrite: boolean;
 }
@@ -54,9 +65,17 @@ class Planner {
   readonly kept = new Map<string, Plan["kept"][number]>();
   readonly uncovered: Step[] = [];
   readonly #input: PlanInput;
+  readonly #changesOf: Map<string, StoredChange[]>;
+  readonly #heads: string[];
 
   constructor(input: PlanInput) {
     this.#input = input;
+    this.#changesOf = Map.groupBy(input.changes, (change) => change.name);
+    this.#heads = [...input.current.keys().filter(isHead)];
+    for (const [name, changes] of this.#changesOf) {
+      const own = isHead(name) ? changes.filter(({ before, after }) => !isSameVersion(before, after)) : changes;
+      if (own.length > 0) this.#add(name, own);
+    }
   }
 
   #now(name: string): Version | undefined {
@@ -73,7 +92,7 @@ class Planner {
     if (!this.kept.has(name)) this.kept.set(name, { name, why, other });
   }
 
-  add(name: string, changes: StoredChange[]): void {
+  #add(name: string, changes: StoredChange[]): void {
     const { overwrite, othersNames, canRestore } = this.#input;
     const step: Step = { name, from: this.#now(name), to: changes[0]?.before };
     if (isSameVersion(step.from, step.to)) return;
@@ -105,49 +124,72 @@ class Planner {
       const role = gitRoleOf(name);
       if (role === "checkout") return name.replace(/\/((rebase-\w+|sequencer|reftable)(\/.*)?|[^/]+)$/s, "/HEAD");
       const { folder, ref } = (role === "ref" && splitRef(name)) || {};
-      return folder ? `${folder}/${ref}` : name.replace(/-(wal|shm|journal)$/, "");
+      return folder ? `${folder}/${ref}` : mainFileOf(name);
     });
-    for (const head of this.#input.current.keys().filter((name) => /\.git\/(.+\/)?HEAD$/.test(name))) {
+    for (const head of this.#heads) {
       for (const version of [this.#now(head), this.#afterwards(head)]) {
-        const branch = version?.kind === "ref" && /^ref: (refs\/heads\/.+)/.exec(version.value)?.[1];
-        if (branch) checkoutOf.set(`${head.replace(/(\/worktrees\/[^/]+)?\/HEAD$/, "")}/${branch}`, head);
+        const branch = branchOf(head, version);
+        if (branch) checkoutOf.set(branch, head);
       }
     }
     const merged = Map.groupBy(groups, ([key]) => checkoutOf.get(key) ?? key);
     const uncovered = new Set(this.uncovered.map(({ name }) => name));
-    for (const [key, parts] of merged) {
+    for (const parts of merged.values()) {
       const members = parts.flatMap(([, some]) => some);
-      const other = members.find((name) => this.kept.has(name) || uncovered.has(name)) ?? this.#newerLog(key, members);
+      const other = members.find((name) => this.kept.has(name) || uncovered.has(name));
       if (other === undefined || (members.length === 1 && members[0] === other)) continue;
       for (const name of members) if (this.steps.has(name)) this.#keep(name, "goes_with", other);
     }
   }
 
-  /** SQLite's log of a database, if a person's program has written one since. It holds changes that the file lacks. */
-  #newerLog(database: string, members: string[]): string | undefined {
-    const log = `${database}-wal`;
-    const version = this.#now(log);
-    return !this.#input.overwrite && !members.includes(log) && version?.kind === "file" && version.size > 0
-      ? log
-      : undefined;
+  /** A program would go on with the files that it has open, and write its own version back when it ends. */
+  keepDatabasesInUse(): void {
+    const changing = new Set([...this.steps.keys(), ...this.kept.keys()].map(mainFileOf));
+    for (const database of changing) {
+      const holder = isDatabase(this.#now(database)) && this.#input.findHolder(database);
+      if (!holder) continue;
+      for (const name of databaseFiles(database)) {
+        this.steps.delete(name);
+        this.kept.delete(name);
+      }
+      this.#keep(database, "in_use", holder);
+    }
+  }
+
+  /** A branch that a person has checked out since can't move or go without their index and their files. */
+  keepBranchesCheckedOut(): void {
+    for (const head of this.#heads) {
+      const branch = branchOf(head, this.#afterwards(head));
+      if (!branch || !this.steps.has(branch) || this.steps.has(head)) continue;
+      const first = this.#changesOf.get(branch)?.[0]?.checkpoint;
+      const then = this.#changesOf.get(head)?.find(({ checkpoint }) => checkpoint === first);
+      if (then && branchOf(head, then.before) !== branch) this.#keep(branch, "checked_out");
+    }
+  }
+
+  /** If a switch of branches stays, the first branch's files would land on the second. */
+  keepSwitchedFiles(): void {
+    const { head = "", files = [] } = this.#input.switched ?? {};
+    if (!this.kept.has(head)) return;
+    for (const name of files) if (this.steps.has(name)) this.#keep(name, "goes_with", head);
   }
 
   /** A repository that the undone work made goes whole, with its history, or not at all. */
   removeRepositories(): void {
-    const heads = [...this.steps.values()].filter(({ name, to }) => !to && name.endsWith("/HEAD") && gitRoleOf(name));
-    for (const folder of heads.map(({ name }) => posix.dirname(name))) {
+    const isNew = (head: string): boolean => this.#changesOf.has(head) && !this.#changesOf.get(head)?.[0]?.before;
+    for (const folder of this.#heads.filter(isNew).map(posix.dirname)) {
+      const isInside = (name: string): boolean => name === folder || name.startsWith(`${folder}/`);
       const inside = [...this.#input.current]
-        .filter(([name]) => name === folder || name.startsWith(`${folder}/`))
+        .filter(([name]) => isInside(name))
         .map(([name, { version }]): Step => ({ name, from: version, to: undefined }));
       const isLeft = (step: Step): boolean => roleOf(step) !== "history" && this.#afterwards(step.name) !== undefined;
+      const isOthers = (step: Step): boolean => this.kept.get(step.name)?.why === "other_worktree";
       const other = inside.find(
-        (step) => (isLeft(step) && !this.#input.overwrite) || !this.#input.canRestore(step.from),
+        (step) => (isLeft(step) && !this.#input.overwrite) || isOthers(step) || !this.#input.canRestore(step.from),
       );
-      for (const name of this.steps.keys().filter((one) => one.startsWith(`${folder}/`))) {
-        if (other && roleOf(this.steps.get(name) as Step) !== "history") this.#keep(name, "goes_with", other.name);
-        else this.steps.delete(name);
-      }
-      if (!other) for (const step of inside) this.steps.set(step.name, { ...step, overwrites: isLeft(step) });
+      for (const name of this.steps.keys().filter(isInside)) this.steps.delete(name);
+      if (other) this.#keep(folder, "goes_with", other.name);
+      else for (const step of inside) this.steps.set(step.name, { ...step, overwrites: isLeft(step) });
     }
   }
 
@@ -197,8 +239,10 @@ function inOrder(steps: Step[]): Step[] {
 
 export function planUndo(input: PlanInput): Plan {
   const planner = new Planner(input);
-  for (const [name, changes] of Map.groupBy(input.changes, (change) => change.name)) planner.add(name, changes);
+  planner.keepDatabasesInUse();
   planner.keepTogether();
+  planner.keepBranchesCheckedOut();
+  planner.keepSwitchedFiles();
   planner.removeRepositories();
   planner.removeReflogs();
   planner.fitFolders();

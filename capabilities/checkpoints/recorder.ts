@@ -1,11 +1,12 @@
 // Looks at the project before and after each piece of work, and writes down what the work changed.
-import { lstatSync, rmSync } from "node:fs";
+import { existsSync, lstatSync, rmSync } from "node:fs";
 import { join, posix } from "node:path";
 import { explain } from "../../generations/store/database.ts";
 import type { Locks } from "../../generations/store/locks.ts";
 import type { Context } from "../../kernel/capability.ts";
 import { type Attributed, attribute, type OpenSpan } from "./attribute.ts";
 import { Copier, canRestore } from "./copier.ts";
+import { databaseFiles } from "./databases.ts";
 import { DeathMark, removeDeathMarks, timeOfDeath } from "./death-mark.ts";
 import { namesOfOtherWorktrees } from "./git-files.ts";
 import { type Cause, Journal, type Span } from "./journal.ts";
@@ -111,7 +112,7 @@ export class Recorder implements AsyncDisposable {
       const spans = this.openSpans().sort((a, b) => rank(a) - rank(b));
       const dead = spans.filter(({ diedAt }) => diedAt !== undefined);
       const names = dead.every((span) => span.names)
-        ? wanted?.concat(dead.flatMap((span) => span.names ?? []))
+        ? wanted && this.#withRestOfDatabases([...wanted, ...dead.flatMap((span) => span.names ?? [])])
         : undefined;
       const known = this.#entries(names);
       const copier = new Copier(tree, journal.contents, limits, () => copiedBytes(known));
@@ -149,6 +150,11 @@ export class Recorder implements AsyncDisposable {
     } catch (error) {
       throw explain(error, journal.db.file);
     }
+  }
+
+  #withRestOfDatabases(names: string[]): string[] {
+    const isThere = (name: string): boolean => this.tree.reaches(name) && existsSync(this.tree.pathOf(name));
+    return [...new Set(names.flatMap((name) => databaseFiles(name).filter((one) => one === name || isThere(one))))];
   }
 
   #entries(names: readonly string[] | undefined): Map<string, Entry> {

@@ -1,11 +1,13 @@
 // Checkpoints and undos as people and programs are shown them.
 import { isUtf8 } from "node:buffer";
 import { hash } from "node:crypto";
+import { join } from "node:path";
 import { unifiedDiff } from "../../generations/review/diff.ts";
 import type { ContentStore } from "../../generations/store/contents.ts";
 import { byName } from "../../sandbox/build.ts";
 import { isKeyFile } from "../../sandbox/key-files.ts";
 import { formatBytes, KB, MB } from "../../sandbox/limits.ts";
+import { projectKeys } from "../../sandbox/secrets/project-keys.ts";
 import { gitRoleOf, splitRef } from "./git-files.ts";
 import type { StoredChange, StoredCheckpoint } from "./journal.ts";
 import type { Hindrance, Plan, Step } from "./plan.ts";
@@ -51,6 +53,10 @@ export interface Exception {
 export interface UndoPlan extends Pick<Checkpoint, "checkpoint" | "time" | "kind" | "by"> {
   /** The later checkpoints that are taken back with it. */
   later: number[];
+  /** The turn or call before it that is still in effect. */
+  earlier: number | null;
+  /** The paths that it was asked to keep to. */
+  only?: string[];
   files: UndoneFile[];
   /** What changes in git, a sentence each. */
   git: string[];
@@ -137,6 +143,8 @@ const REASONS: Record<Hindrance, (other: string) => string> = {
   goes_with: (other) => `It belongs with ${other}, which stays.`,
   other_worktree: () => "It belongs to a worktree outside the project.",
   in_the_way: (other) => `${other} is in its way.`,
+  in_use: (holder) => `${holder} has it open. Stop that, and undo again.`,
+  checked_out: () => "You have checked it out since. Switch to another branch, and undo again.",
 };
 
 function describeGap({ from, to }: Step): string {
@@ -149,7 +157,11 @@ function describeGap({ from, to }: Step): string {
   return "It is too large to keep, or can't be read.";
 }
 
+/** Where a plan stands among the checkpoints, and what was asked of it. */
+export type Extent = Pick<UndoPlan, "later" | "earlier" | "only">;
+
 export interface Describing {
+  root: string;
   contents: ContentStore;
   redact(text: string): string;
 }
@@ -177,8 +189,14 @@ function describeContents(
   return { note: `binary or large, ${sizes.join(" to ")}` };
 }
 
-export function describePlan(plan: Plan, target: StoredCheckpoint, later: number[], describing: Describing): UndoPlan {
+export function describePlan(plan: Plan, target: StoredCheckpoint, extent: Extent, describing: Describing): UndoPlan {
   const { id: checkpoint, time, kind, by } = target;
+  // A file of keys may be gone by now, and another file may hold a copy of one.
+  const keys = projectKeys(describing.root);
+  for (const { name, from, to } of plan.steps) {
+    for (const version of [from, to])
+      keys.learn(join(describing.root, name), () => textOf(version, describing.contents));
+  }
   let diffChars = 0;
   const files = filesAmong(plan.steps).map((step, index): UndoneFile => {
     const status = !step.from ? "added" : step.to ? "changed" : "removed";
@@ -202,7 +220,7 @@ export function describePlan(plan: Plan, target: StoredCheckpoint, later: number
     time,
     kind,
     by,
-    later,
+    ...extent,
     files,
     git: describeGitSteps(plan.steps),
     kept: [...new Map(kept)].map(([path, why]) => ({ path, why })),

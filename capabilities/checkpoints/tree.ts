@@ -11,12 +11,16 @@ export const OUTER_GIT = "/.git";
 /** A package manager or a build makes these again. */
 const REGENERABLE =
   /(^|\/)(node_modules|bower_components|__pycache__|\.(pnpm-store|next|nuxt|svelte-kit|turbo|parcel-cache|gradle|tox|nox))(\/|$)/;
-/** Cargo's `target`, many caches, and Python's virtual environments each hold one of these. */
-const REGENERABLE_MARKS = ["CACHEDIR.TAG", "pyvenv.cfg"];
+/** What a Python environment holds. One that holds more was made in a folder of sources. */
+const PYTHON_ENVIRONMENT =
+  /^(pyvenv\.cfg|CACHEDIR\.TAG|\.gitignore|\.lock|\.DS_Store|bin|Scripts|lib(64)?|include|share|etc|man)$/i;
 
 export const hasRegenerableName = (name: string): boolean => REGENERABLE.test(name) && !name.includes(".git/");
+/** Cargo's `target` and many caches hold a CACHEDIR.TAG. */
 export const hasRegenerableMark = (entries: string[]): boolean =>
-  REGENERABLE_MARKS.some((mark) => entries.includes(mark));
+  entries.includes("pyvenv.cfg")
+    ? entries.every((entry) => PYTHON_ENVIRONMENT.test(entry))
+    : entries.includes("CACHEDIR.TAG");
 
 /** A file's name that is not UTF-8 is written as this character, and then its bytes in hex. */
 const RAW = "\uFFFD";

@@ -1,20 +1,21 @@
 // Lists the checkpoints, and goes back to one.
 import { randomUUID } from "node:crypto";
-import { resolve } from "node:path";
+import { relative, resolve } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { RhoError } from "../../kernel/errors.ts";
 import { realEntry } from "../../sandbox/paths.ts";
 import { listed } from "../unattended/run.ts";
 import { canRestore } from "./copier.ts";
-import { namesOfOtherWorktrees } from "./git-files.ts";
-import type { Cause, Journal, StoredCheckpoint } from "./journal.ts";
-import { type Plan, planUndo } from "./plan.ts";
+import { databaseFiles, findHolder, isDatabase, mainFileOf } from "./databases.ts";
+import { branchOf, filesBetween, gitRoleOf, namesOfOtherWorktrees } from "./git-files.ts";
+import type { Cause, Journal, StoredChange, StoredCheckpoint } from "./journal.ts";
+import { type Plan, planUndo, type Switch } from "./plan.ts";
 import type { Recorder } from "./recorder.ts";
 import { type Checkpoint, describeCheckpoint, describePlan, type UndoPlan } from "./report.ts";
 import { restore } from "./restore.ts";
 import type { Entry } from "./scan.ts";
-import { shownName } from "./tree.ts";
-import { foldersAbove, isAtOrUnder } from "./versions.ts";
+import { shownName, type Tree } from "./tree.ts";
+import { foldersAbove, isAtOrUnder, isSameVersion, type Version } from "./versions.ts";
 
 /** How long an undo waits for a call that is changing files. */
 const PATIENCE_MS = 2000;
@@ -90,9 +91,13 @@ export function describeUndosSince(journal: Journal, time: number): string | und
   return `Since your last reply, the user has undone earlier work. That changed ${what.filter(Boolean).join(", ")}. Look at them again before you rely on them, and redo nothing unless you are asked to.`;
 }
 
+const latestInEffect = (journal: Journal, before: number = Number.POSITIVE_INFINITY): number | undefined =>
+  describeAll(journal).find(({ checkpoint, kind, undone }) => checkpoint < before && kind !== "undo" && !undone)
+    ?.checkpoint;
+
 function chooseCheckpoint(journal: Journal, wanted: number | undefined): StoredCheckpoint {
   const all = journal.checkpoints();
-  const id = wanted ?? describeAll(journal).find(({ kind, undone }) => kind !== "undo" && !undone)?.checkpoint;
+  const id = wanted ?? latestInEffect(journal);
   const found = all.find((stored) => stored.id === id);
   if (found) return found;
   if (wanted === undefined) {
@@ -109,6 +114,42 @@ interface Prepared {
   current: ReadonlyMap<string, Entry>;
 }
 
+/** The changes at or under those names. An empty name stands for all that is outside git's folders. */
+function narrow(changes: StoredChange[], names: string[], checkpoint: number): StoredChange[] {
+  const wanted = new Set(names);
+  const databases = new Set(
+    changes.flatMap(({ name, before, after }) => ([before, after].some(isDatabase) ? name : [])),
+  );
+  for (const name of names)
+    if (databases.has(mainFileOf(name))) for (const file of databaseFiles(name)) wanted.add(file);
+  const chosen = changes.filter(({ name }) => isAtOrUnder(wanted, name) || (wanted.has("") && !gitRoleOf(name, true)));
+  const touched = new Set(chosen.flatMap(({ name }) => [name, ...foldersAbove(name), ""]));
+  const untouched = names.filter((name) => !touched.has(name));
+  if (untouched.length === 0) return chosen;
+  throw new RhoError("invalid_input", {
+    problem: `No turn or call has changed ${listed(untouched.map((name) => name || "a file"))} since checkpoint ${checkpoint}.`,
+    remedy: "`rho checkpoints` shows what each one changed.",
+  });
+}
+
+async function findSwitch(
+  tree: Tree,
+  changes: StoredChange[],
+  current: Prepared["current"],
+): Promise<Switch | undefined> {
+  const head = `${tree.outerGit?.own ?? ".git"}/HEAD`;
+  const moves = changes.filter(({ name, before, after }) => name === head && !isSameVersion(before, after));
+  const earliest = (name: string): Version | undefined =>
+    (changes.find((change) => change.name === name) ?? { before: current.get(name)?.version }).before;
+  // A new branch starts where the old one is, unless git made it from a remote one.
+  const [from, to] = [moves[0]?.before, moves.at(-1)?.after].map((version) => {
+    const branch = branchOf(head, version);
+    const tip = branch ? (earliest(branch) ?? earliest(branch.replace("/heads/", "/remotes/origin/"))) : version;
+    return tip?.kind === "ref" ? tip.value : undefined;
+  });
+  return from && to ? { head, files: await filesBetween(tree, head, [from, to]) } : undefined;
+}
+
 async function prepare(choice: UndoChoice, options: UndoOptions): Promise<Prepared> {
   const { recorder, redact, signal } = options;
   const { journal, tree } = recorder;
@@ -116,38 +157,27 @@ async function prepare(choice: UndoChoice, options: UndoOptions): Promise<Prepar
   // A whole scan also finds the git objects that have been pruned since.
   const whole = journal.head.isWhole ? await recorder.sync({ signal }) : undefined;
   const target = chooseCheckpoint(journal, choice.checkpoint);
-  let changes = journal.changes(target.id).filter(({ name }) => tree.reaches(name));
-  if (choice.only) {
-    const wanted = new Set(choice.only.map((path) => tree.nameOf(realEntry(resolve(tree.root, path))) ?? path));
-    changes = changes.filter(({ name }) => isAtOrUnder(wanted, name));
-    const untouched = wanted.difference(new Set(changes.flatMap(({ name }) => [name, ...foldersAbove(name)])));
-    if (untouched.size > 0) {
-      throw new RhoError("invalid_input", {
-        problem: `No turn or call has changed ${listed([...untouched])} since checkpoint ${target.id}.`,
-        remedy: "`rho checkpoints` shows what each one changed.",
-      });
-    }
-  }
-  const names = [...new Set(changes.flatMap(({ name }) => [name, `${name}-wal`]))];
-  const current = whole ?? (await recorder.sync({ names, signal }));
+  const only = choice.only?.map((path) => relative(tree.root, realEntry(resolve(tree.root, path))));
+  const all = journal.changes(target.id).filter(({ name }) => tree.reaches(name));
+  const changes = only ? narrow(all, only, target.id) : all;
+  const current = whole ?? (await recorder.sync({ names: [...new Set(changes.map(({ name }) => name))], signal }));
   const plan = planUndo({
     changes,
     current,
     othersNames: namesOfOtherWorktrees(tree),
+    switched: await findSwitch(tree, changes, current),
     canRestore: (version) => canRestore(journal.contents, version),
+    findHolder: (name) => findHolder(tree.textPathOf(name), tree.root),
     overwrite: choice.overwrite ?? false,
   });
   const later = [...new Set(changes.map(({ checkpoint }) => checkpoint))].filter((id) => id > target.id);
-  return {
-    plan,
-    current,
-    described: describePlan(
-      plan,
-      target,
-      later.sort((a, b) => a - b),
-      { contents: journal.contents, redact },
-    ),
+  const extent = {
+    later: later.sort((a, b) => a - b),
+    earlier: latestInEffect(journal, target.id) ?? null,
+    ...(only && { only: only.map((name) => name || ".") }),
   };
+  const describing = { root: tree.root, contents: journal.contents, redact };
+  return { plan, current, described: describePlan(plan, target, extent, describing) };
 }
 
 /** What `undo` would do. */
@@ -185,7 +215,7 @@ export async function undo(choice: UndoChoice, options: UndoOptions): Promise<Un
   }
   if (plan.steps.length === 0) return { ...described, redo: null };
 
-  const by = `undo of ${checkpoint}${choice.only ? `, for ${listed(choice.only, 3)}` : ""}`;
+  const by = `undo of ${checkpoint}${described.only ? `, for ${listed(described.only, 3)}` : ""}`;
   const cause: Cause = { id: randomUUID(), kind: "undo", by, time: Date.now() };
   const planned = new Map(plan.steps.map(({ name }) => [name, current.get(name)]));
   using held = await recorder.begin(cause, [...planned.keys()], signal);
@@ -199,7 +229,7 @@ export async function undo(choice: UndoChoice, options: UndoOptions): Promise<Un
     );
     throw new RhoError("undo_incomplete", {
       problem: `${failures.length} of ${plan.steps.length} paths were not put back: ${named}.`,
-      remedy: `Fix the cause, then run \`rho undo ${checkpoint}\` again.`,
+      remedy: `Fix the cause, then run \`rho undo ${checkpoint}\` again${choice.only ? ", with the same --only" : ""}.`,
     });
   }
   if (redo !== null && !choice.only) await journal.db.write(() => journal.markAsUndoing(redo, checkpoint));

@@ -13,6 +13,8 @@ export interface FileVersion {
   mtimeMs?: number;
   /** For git's index: a hash of what is staged. Its bytes also change whenever git merely looks at the files. */
   staged?: string;
+  /** It is SQLite's. */
+  isDatabase?: true;
 }
 
 export interface FolderVersion {
@@ -34,7 +36,7 @@ export interface RefVersion {
   value: string;
 }
 
-/** One path's step from one version to the next. */
+/** One path's step from one version to the next. If they are the same, it says what stood beside another change. */
 export interface Change {
   name: string;
   before: Version | undefined;

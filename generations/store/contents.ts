@@ -7,7 +7,7 @@ import { promisify } from "node:util";
 import { RhoError } from "../../kernel/errors.ts";
 import { syncFolder } from "../../sandbox/durable.ts";
 import { MB } from "../../sandbox/limits.ts";
-import type { Database } from "./database.ts";
+import { type Database, explain } from "./database.ts";
 
 /** A larger content has a file of its own. Smaller ones are rows, since many rows take one flush to the disk. */
 export const MAX_ROW_BYTES: number = MB;
@@ -75,8 +75,10 @@ export class ContentStore {
       fs.renameSync(partial, join(this.#folder, id));
       syncFolder(this.#folder);
       return id;
-    } finally {
-      fs.rmSync(partial, { force: true });
+    } catch (error) {
+      await fs.promises.unlink(partial).catch(() => undefined); // It may never have been made.
+      // As it is, an ENOENT would pass for that of the file that was to be copied.
+      throw explain(error, this.#db.file);
     }
   }
 

@@ -1,4 +1,6 @@
-import { existsSync, globSync, readFileSync, rmSync, statSync, truncateSync, writeFileSync } from "node:fs";
+import { spawn } from "node:child_process";
+import { once } from "node:events";
+import { existsSync, globSync, mkdirSync, readFileSync, rmSync, statSync, truncateSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { DatabaseSync } from "node:sqlite";
 import * as fc from "fast-check";
@@ -107,20 +109,94 @@ test("an undo writes nothing through a link that has taken a folder's place", as
   expect(snapshot(join(at.base, "elsewhere"))).toEqual({});
 });
 
-test("a database goes back with its log or not at all", async () => {
-  await using at = await startProject();
-  const open = () => new DatabaseSync(join(at.root, "app.db"));
-  const script = (sql) => `${process.execPath} -e "new (require('node:sqlite').DatabaseSync)('app.db').exec('${sql}')"`;
-  at.person(script("PRAGMA journal_mode = WAL; CREATE TABLE t (v); INSERT INTO t VALUES (1)"));
-  await at.work(script("DELETE FROM t"));
-  {
-    using db = open();
-    db.exec("INSERT INTO t VALUES (2)");
-    expect((await at.rho.undo()).kept).toEqual([{ path: "app.db", why: "It belongs with app.db-wal, which stays." }]);
+const sql = (text) => `${process.execPath} -e "new (require('node:sqlite').DatabaseSync)('app.db').exec('${text}')"`;
+const NEW_DATABASE = "PRAGMA journal_mode = WAL; CREATE TABLE t (v); CREATE INDEX i ON t (v); INSERT INTO t VALUES (1)";
+
+function rowsOf({ root }) {
+  using db = new DatabaseSync(join(root, "app.db"));
+  expect(db.prepare("PRAGMA integrity_check").get()).toEqual({ integrity_check: "ok" });
+  return db
+    .prepare("SELECT v FROM t")
+    .all()
+    .map(({ v }) => v);
+}
+
+/** Another process that runs a statement, and keeps the database open. */
+async function holdDatabase({ root }, text) {
+  const script = `globalThis.db = new (require("node:sqlite").DatabaseSync)("app.db"); db.exec("${text}"); console.log(); process.stdin.resume().on("end", () => db.close())`;
+  const child = spawn(process.execPath, ["-e", script], { cwd: root, stdio: ["pipe", "pipe", "ignore"] });
+  const ended = once(child, "exit");
+  await once(child.stdout, "data");
+  async function stop(signal) {
+    if (signal) child.kill(signal);
+    else child.stdin.end();
+    await ended;
   }
+  return { pid: child.pid, stop, [Symbol.asyncDispose]: () => stop("SIGKILL") };
+}
+
+test("a database stays while a program has it open, and then goes back whole", async () => {
+  await using at = await startProject();
+  at.person(sql(NEW_DATABASE));
+  await using server = await holdDatabase(at, "INSERT INTO t VALUES (2)");
+  await at.work(sql("SELECT * FROM t"));
+  expect(await at.rho.checkpoints()).toEqual({ checkpoints: [] });
+  await at.work(sql("DELETE FROM t")); // This changes the log alone.
+  expect(await at.rho.undo({ overwrite: true })).toMatchObject({
+    files: [],
+    kept: [{ path: "app.db", why: `Process ${server.pid} (node) has it open. Stop that, and undo again.` }],
+  });
+  await server.stop();
+  at.person(sql("INSERT INTO t VALUES (3)"));
+  expect(await at.rho.undo()).toMatchObject({ files: [], canOverwrite: true });
+  const { redo } = await at.rho.undo({ overwrite: true, only: ["app.db"] });
+  expect(rowsOf(at)).toEqual([1, 2]);
+  await at.rho.undo({ checkpoint: redo, overwrite: true });
+  expect(rowsOf(at)).toEqual([3]);
+});
+
+test("a database doesn't go back under a newer log", async () => {
+  await using at = await startProject();
+  at.person(sql(NEW_DATABASE));
+  await at.work(sql("DELETE FROM t"));
+  await using server = await holdDatabase(at, "INSERT INTO t VALUES (2)");
+  await server.stop("SIGKILL");
+  const { files, kept } = await at.rho.undo();
+  expect([files, kept.map(({ path }) => path).sort()]).toEqual([[], ["app.db", "app.db-shm", "app.db-wal"]]);
+  const { redo } = await at.rho.undo({ overwrite: true });
+  expect(rowsOf(at)).toEqual([1]);
+  await at.rho.undo({ checkpoint: redo });
+  expect(rowsOf(at)).toEqual([2]);
+});
+
+test("sources beside a Python environment's own files are kept", async () => {
+  await using at = await startProject({ "app/pyvenv.cfg": "", "app/bin/python": "", "app/main.py": "code" });
+  await at.work("rm app/main.py");
+  await at.rho.undo();
+  expect(at.read("app/main.py")).toBe("code");
+});
+
+test("the root stands for every file, and for nothing of git's", async () => {
+  await using at = await startProject({ "a/b": "0" }, { git: true });
+  await at.work("git branch first");
+  await at.work("echo 1 > a/b; git branch made");
+  expect(await at.rho.undo({ only: ["."] })).toMatchObject({
+    only: ["."],
+    earlier: 1,
+    files: [{ path: "a/b" }],
+    git: [],
+  });
+});
+
+test("work whose changes can't be recorded says so, and can be undone later", async () => {
+  await using at = await startProject({ f: "0" });
+  const contents = join(at.app.project.state, "contents");
+  await at.work(`head -c 1M /dev/urandom > f; rm -rf ${contents}; touch ${contents}`);
+  expect(at.warnings()).toEqual([expect.stringMatching(/can't be recorded yet, but the copies.*free some space/)]);
+  rmSync(contents);
+  mkdirSync(contents);
   await at.rho.undo({ overwrite: true });
-  using db = open();
-  expect(db.prepare("SELECT v FROM t").all()).toEqual([{ v: 1 }]);
+  expect(at.read("f")).toBe("0");
 });
 
 test("what can be regenerated is left out and named, but not what git tracks in there", async () => {

@@ -72,6 +72,32 @@ test("a branch that a person has committed to since stays, with HEAD and the ind
   expect(at.person("git status -sb; git log --format=%s")).toBe("## feature\n M a.txt\nMine\nAgent\nStart\n");
 });
 
+test.each(["git branch feature", "git commit -q --allow-empty -m Next; git branch -f feature"])(
+  "after `%s`, a branch that the person has checked out since stays",
+  async (command) => {
+    await using at = await startProject(FILES, { git: true });
+    if (command.includes("-f")) at.person("git branch feature");
+    await at.work(command);
+    at.person("git switch -q feature");
+    const tip = at.person("git rev-parse HEAD");
+    const { kept } = await at.rho.undo({ overwrite: true });
+    expect(kept).toEqual([{ path: "the branch feature", why: expect.stringContaining("checked it out") }]);
+    expect(at.person("git status -sb; git rev-parse HEAD")).toBe(`## feature\n${tip}`);
+    at.person("git switch -q main");
+    expect(await at.rho.undo({ checkpoint: 1 })).toMatchObject({ kept: [], git: [expect.stringContaining("feature")] });
+  },
+);
+
+test("if a switch of branches stays, so do the files in which they differ, and the rest comes back", async () => {
+  await using at = await startProject(FILES, { git: true });
+  at.person("git switch -qc dev; echo dev | tee a.txt dev.txt; git add -A; git commit -qm Dev; echo 0 > draft");
+  await at.work("git switch -q main; git clean -fdq");
+  at.person("echo mine > b.txt; git commit -qam Mine");
+  const { kept } = await at.rho.undo();
+  expect(kept).toContainEqual({ path: "dev.txt", why: "It belongs with HEAD, which stays." });
+  expect(at.person("git status -sb")).toBe("## main\n?? draft\n");
+});
+
 test("a commit comes back even after the person's own git has pruned it", async () => {
   await using at = await startProject(FILES, { git: true });
   at.person(PERSONS_WORK);
@@ -93,6 +119,10 @@ test("undoing git init removes the repository, unless the person has worked in i
   const state = at.gitState();
   expect((await at.rho.undo()).kept.length).toBeGreaterThan(0);
   expect(at.gitState()).toBe(state);
+  at.person("echo mine > a.txt; git commit -qam Mine");
+  const repository = snapshot(join(at.root, ".git"));
+  expect(await at.rho.undo({ checkpoint: 1 })).toMatchObject({ isEmpty: true });
+  expect(snapshot(join(at.root, ".git"))).toEqual(repository);
 });
 
 test("in a linked worktree, its own branch and index go back, and another worktree's work stays", async () => {

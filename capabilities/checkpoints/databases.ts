@@ -1,0 +1,57 @@
+// A SQLite database is up to four files that make sense only together, and a program that has it open trusts them to stay.
+import { spawnSync } from "node:child_process";
+import * as fs from "node:fs";
+import { basename } from "node:path";
+import { findProgram } from "../../sandbox/paths.ts";
+import type { Version } from "./versions.ts";
+
+const HEADER = "SQLite format 3\0";
+const SMALLEST_PAGE_BYTES = 512;
+
+/** The main file's name, given that of any of the four. */
+export const mainFileOf = (name: string): string => name.replace(/-(wal|shm|journal)$/, "");
+
+export const databaseFiles = (name: string): string[] =>
+  ["", "-wal", "-shm", "-journal"].map((suffix) => mainFileOf(name) + suffix);
+
+export const isDatabase = (version: Version | undefined): boolean =>
+  version?.kind === "file" && version.isDatabase === true;
+
+export function hasDatabaseHeader(path: fs.PathLike, size: number): boolean {
+  if (size === 0 || size % SMALLEST_PAGE_BYTES !== 0) return false;
+  let fd: number | undefined;
+  try {
+    fd = fs.openSync(path, fs.constants.O_RDONLY | fs.constants.O_NOFOLLOW | fs.constants.O_NONBLOCK);
+    const start = Buffer.alloc(HEADER.length);
+    fs.readSync(fd, start);
+    return start.toString("latin1") === HEADER;
+  } catch {
+    return false; // Then it can't be copied either.
+  } finally {
+    if (fd !== undefined) fs.closeSync(fd);
+  }
+}
+
+/** Undefined for another user's process, and for one that has just ended. */
+function readProcess<T>(read: () => T): T | undefined {
+  try {
+    return read();
+  } catch {
+    return undefined;
+  }
+}
+
+/** A program that has that file open, as a person would name it. */
+export function findHolder(path: string, root: string): string | undefined {
+  if (process.platform !== "linux") {
+    const lsof = findProgram("lsof", process.env, root);
+    const pid = lsof && spawnSync(lsof, ["-t", "--", path], { encoding: "utf8" }).stdout.split("\n")[0];
+    return pid ? `Process ${pid}` : undefined;
+  }
+  const holds = (pid: string): boolean | undefined =>
+    readProcess(() => fs.readdirSync(`/proc/${pid}/fd`))?.some(
+      (fd) => readProcess(() => fs.readlinkSync(`/proc/${pid}/fd/${fd}`)) === path,
+    );
+  const pid = fs.readdirSync("/proc").find((name) => /^\d+$/.test(name) && holds(name));
+  return pid && `Process ${pid} (${basename(readProcess(() => fs.readlinkSync(`/proc/${pid}/exe`)) ?? "ended")})`;
+}
