@@ -1,7 +1,7 @@
-import { mkdirSync, readFileSync } from "node:fs";
+import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { codeOf, RhoError } from "../../kernel/errors.ts";
-import { writeAtomically } from "../../sandbox/atomic-write.ts";
+import { makeFolderDurably, writeDurably } from "../../sandbox/durable.ts";
 import { isObject } from "../../sandbox/validate.ts";
 import type { ProjectSettings } from "./settings.ts";
 
@@ -55,8 +55,8 @@ export class HeldBudget {
     return lowest;
   }
 
-  set(budget: Budget): Promise<void> {
-    mkdirSync(this.#state, { recursive: true, mode: 0o700 });
-    return writeAtomically(join(this.#state, FILE), JSON.stringify(budget));
+  async set(budget: Budget): Promise<void> {
+    makeFolderDurably(this.#state);
+    writeDurably(join(this.#state, FILE), JSON.stringify(budget));
   }
 }

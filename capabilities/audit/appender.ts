@@ -1,4 +1,4 @@
-import { closeSync, constants, fstatSync, openSync, readSync, writeSync } from "node:fs";
+import { closeSync, constants, fdatasyncSync, fstatSync, openSync, readSync, writeSync } from "node:fs";
 import { Chain, linksOf, seal } from "./chain.ts";
 import { type LogFiles, openIfThere } from "./files.ts";
 import { Lines } from "./lines.ts";
@@ -72,6 +72,11 @@ export class Appender {
       // If it is not there, it ran into the torn line of a killed process, and is written again.
       if (this.#readOn(sealed.hash).isFound) return;
     }
+  }
+
+  /** Waits until all lines so far would survive a power cut. */
+  sync(): void {
+    fdatasyncSync(this.#lines.fd);
   }
 
   /** Always after the line, so that a kill between the two leaves no head without its line. */

@@ -2,8 +2,10 @@ import { randomUUID } from "node:crypto";
 import * as fs from "node:fs";
 import { basename, dirname, join } from "node:path";
 import { codeOf } from "../../kernel/errors.ts";
+import { syncFolder } from "../../sandbox/durable.ts";
 import { isObject } from "../../sandbox/validate.ts";
 import { LINE_START, linksOf, ORIGIN, seal } from "./chain.ts";
+import { hashDecisions, keepDecisions } from "./decisions.ts";
 import { Lines } from "./lines.ts";
 
 /** In a project's state folder. */
@@ -15,6 +17,8 @@ export interface Header {
   file: number;
   /** Those before this one were pruned. */
   oldestFile: number;
+  /** The hash of the decisions that were kept from those. Absent if they had none. */
+  decisions?: string;
 }
 
 /** Opens a file, unless it isn't there. */
@@ -31,12 +35,14 @@ export function headerOf(fd: number): Header | undefined {
   const [line] = new Lines(fd).read(1024);
   const event: unknown = line && linksOf(line) && JSON.parse(line.toString());
   if (!isObject(event) || event.type !== "audit.file") return undefined;
-  return { file: Number(event.file), oldestFile: Number(event.oldestFile) };
+  const decisions = typeof event.decisions === "string" ? event.decisions : undefined;
+  return { file: Number(event.file), oldestFile: Number(event.oldestFile), decisions };
 }
 
 /**
  * The files of one log. `audit.jsonl` is the current one, and `audit.3.jsonl` what file 3 became when it was rotated.
  * `audit.3.heads` lists the chain's state after each of that file's lines, so that a log cut short can't pass for whole.
+ * `audit.3.decisions` is what is left of that file once it is pruned.
  */
 export class LogFiles {
   readonly current: string;
@@ -57,8 +63,17 @@ export class LogFiles {
     return join(this.folder, `${this.#stem}.${file}.heads`);
   }
 
+  #decisions(file: number): string {
+    return join(this.folder, `${this.#stem}.${file}.decisions`);
+  }
+
+  /** The files of decisions that were kept from the files before this one, oldest first. */
+  decisionsBefore(oldestFile: number): string[] {
+    return this.numbers("decisions").flatMap((file) => (file < oldestFile ? this.#decisions(file) : []));
+  }
+
   /** The numbers of the files with this ending, lowest first. */
-  numbers(ending: "jsonl" | "heads"): number[] {
+  numbers(ending: "jsonl" | "heads" | "decisions"): number[] {
     const names = fs.existsSync(this.folder) ? fs.readdirSync(this.folder) : [];
     return names
       .filter((name) => name.startsWith(`${this.#stem}.`) && name.endsWith(`.${ending}`))
@@ -106,13 +121,18 @@ export class LogFiles {
   }
 
   #start(run: string, file: number, keptFiles: number, prev: string, put: typeof fs.renameSync): Header {
-    const header = { file, oldestFile: Math.max(1, file - keptFiles + 1) };
+    const oldestFile = Math.max(1, file - keptFiles + 1);
+    // First, since readers pass over those files as soon as the new one is in place.
+    for (const old of this.numbers("jsonl"))
+      if (old < oldestFile) keepDecisions(this.rotated(old), this.#decisions(old));
+    const header = { file, oldestFile, decisions: hashDecisions(this.decisionsBefore(oldestFile)) };
     const fields = JSON.stringify({ seq: 0, time: Date.now(), type: "audit.file", ...header }).slice(1, -1);
     const temporary = join(this.folder, `.${this.#stem}-${randomUUID()}.tmp`);
     try {
-      fs.writeFileSync(temporary, seal(`${LINE_START}${run}",${fields}`, prev).line, { mode: 0o600 });
+      fs.writeFileSync(temporary, seal(`${LINE_START}${run}",${fields}`, prev).line, { mode: 0o600, flush: true });
       fs.appendFileSync(this.heads(file), "", { mode: 0o600 });
       put(temporary, this.current);
+      syncFolder(this.folder);
     } finally {
       fs.rmSync(temporary, { force: true });
     }

@@ -13,6 +13,8 @@ export interface Part {
 /** The whole log at one moment, oldest file first. What is open can be read to its end, whatever is rotated or pruned. */
 export class OpenLog implements Disposable {
   readonly parts: Part[] = [];
+  /** The files of decisions that come before the parts. They never change, so they need not be held open. */
+  decisions: string[] = [];
 
   static of(files: LogFiles): OpenLog {
     for (;;) {
@@ -39,6 +41,7 @@ export class OpenLog implements Disposable {
     current.number = fd === undefined ? (rotated.at(-1) ?? 0) + 1 : files.numberOf(fd);
     current.headsFd = openIfThere(files.heads(current.number));
     const oldest = (fd === undefined ? undefined : headerOf(fd)?.oldestFile) ?? rotated[0] ?? current.number;
+    this.decisions = files.decisionsBefore(oldest);
     const older = Array.from({ length: current.number - oldest }, (_, index) => oldest + index);
     // There are newer ones only if an old copy was put in the current file's place.
     const newer = [...new Set([...rotated, lastUsed])].filter((number) => number > current.number);

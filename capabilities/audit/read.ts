@@ -1,4 +1,4 @@
-import { closeSync, fstatSync, statSync } from "node:fs";
+import { closeSync, fstatSync, openSync, statSync } from "node:fs";
 import { setImmediate as letOthersRun, setTimeout as sleep } from "node:timers/promises";
 import type { Json } from "../../kernel/errors.ts";
 import { isObject } from "../../sandbox/validate.ts";
@@ -69,9 +69,9 @@ interface Source {
 }
 
 /** Reads the newest file first, and no more files than it takes. */
-function lastEvents(sources: Source[], query: AuditQuery, count: number): AuditEvent[] {
+function lastEvents(files: Lines[], query: AuditQuery, count: number): AuditEvent[] {
   let newest: AuditEvent[] = [];
-  for (const { lines } of sources.toReversed()) {
+  for (const lines of files.toReversed()) {
     const wanted = count - newest.length;
     if (wanted === 0) {
       lines.offset = fstatSync(lines.fd).size;
@@ -138,8 +138,11 @@ export async function* readAudit(file: string, query: AuditQuery = {}): AsyncGen
   const files = new LogFiles(file);
   using log = OpenLog.of(files);
   const sources = log.parts.flatMap(({ number, fd }) => (fd === undefined ? [] : { number, lines: new Lines(fd) }));
-  if (last !== undefined) yield* lastEvents(sources, query, last);
-  for (const { lines } of last === undefined ? sources : []) {
+  using opened = new DisposableStack();
+  const decisions = log.decisions.map((path) => new Lines(opened.adopt(openSync(path, "r"), closeSync)));
+  const all = [...decisions, ...sources.map(({ lines }) => lines)];
+  if (last !== undefined) yield* lastEvents(all, query, last);
+  for (const lines of last === undefined ? all : []) {
     yield* eventsOf(lines, query);
     await letOthersRun();
     if (signal?.aborted) return;

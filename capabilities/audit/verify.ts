@@ -1,6 +1,7 @@
-import { readSync } from "node:fs";
+import { closeSync, openSync, readSync } from "node:fs";
 import { setImmediate as letOthersRun } from "node:timers/promises";
 import { Chain, claimedLinks, HASH_CHARS, isTorn, type Links, linksOf, ORIGIN, startsLikeLine } from "./chain.ts";
+import { hashDecisions } from "./decisions.ts";
 import { headerOf, LogFiles } from "./files.ts";
 import { Lines } from "./lines.ts";
 import { OpenLog, type Part } from "./open.ts";
@@ -15,6 +16,7 @@ const FAULTS = {
   truncated: "The file ends too soon: this line was written, and it is gone or cut short.",
   missing_file: "This file is gone, and rho didn't prune it.",
   wrong_file: "This file doesn't carry on from the one before it.",
+  lost_decisions: "The decisions that were kept from pruned files are not those that this line names.",
 } as const;
 
 export interface AuditFault {
@@ -114,11 +116,27 @@ function startFault(part: Part & { fd: number }, { first }: FileCheck, before?: 
   return header.file === part.number && carriesOn ? undefined : fault("wrong_file", part.path, 1);
 }
 
+/** Kept decisions have left their chain. Each still has its own hash, and each later file's first line covers them all. */
+function decisionFaults(files: LogFiles, log: OpenLog): AuditFault[] {
+  const edited = log.decisions.flatMap((path) => {
+    using opened = new DisposableStack();
+    const lines = [...new Lines(opened.adopt(openSync(path, "r"), closeSync)).read()];
+    return lines.flatMap((line, at) => (linksOf(line) || isTorn(line) ? [] : fault("edited", path, at + 1)));
+  });
+  if (edited.length > 0) return edited;
+  const namesOthers = ({ fd }: Part): boolean => {
+    const header = fd === undefined ? undefined : headerOf(fd);
+    return header !== undefined && header.decisions !== hashDecisions(files.decisionsBefore(header.oldestFile));
+  };
+  const witness = log.parts.findLast(namesOthers);
+  return witness ? [fault("lost_decisions", witness.path, 1)] : [];
+}
+
 /** Reads one file at a time, and may run while other processes write and rotate the log. */
 export async function verifyAudit(file: string): Promise<Verified> {
   const files = new LogFiles(file);
   using log = OpenLog.of(files);
-  const verified: Verified = { ok: true, files: 0, lines: 0, lastHash: null, problems: [] };
+  const verified: Verified = { ok: true, files: 0, lines: 0, lastHash: null, problems: decisionFaults(files, log) };
   let before: FileCheck | undefined;
   for (const { number, path, fd, headsFd } of log.parts) {
     const found: AuditFault[] = [];

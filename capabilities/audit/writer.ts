@@ -4,6 +4,7 @@ import { Locks } from "../../generations/store/locks.ts";
 import { messageOf } from "../../kernel/errors.ts";
 import { MB } from "../../sandbox/limits.ts";
 import { Appender } from "./appender.ts";
+import { isDecision } from "./decisions.ts";
 import { LogFiles } from "./files.ts";
 
 export const MAX_HELD_LINES = 1000;
@@ -59,6 +60,7 @@ export class AuditWriter implements Disposable {
       for (let line = this.#held[0]; line !== undefined; line = this.#held[0]) {
         appender.append(line);
         this.#held.shift();
+        if (isDecision(line)) appender.sync();
         appender.recordHead();
       }
       this.problem = undefined;

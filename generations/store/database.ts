@@ -1,8 +1,9 @@
-import { mkdirSync, statSync } from "node:fs";
+import { statSync } from "node:fs";
 import { dirname } from "node:path";
 import { DatabaseSync, type SQLInputValue, type StatementSync } from "node:sqlite";
 import { setTimeout as sleep } from "node:timers/promises";
 import { codeOf, messageOf, RhoError } from "../../kernel/errors.ts";
+import { makeFolderDurably } from "../../sandbox/durable.ts";
 import { MIGRATIONS } from "./schema.ts";
 
 const BUSY_LIMIT_MS = 30_000;
@@ -61,7 +62,7 @@ export class Database implements Disposable {
   private constructor(file: string, migrations: readonly string[]) {
     this.file = file;
     this.#migrations = migrations;
-    mkdirSync(dirname(file), { recursive: true, mode: 0o700 });
+    makeFolderDurably(dirname(file));
     this.#db = new DatabaseSync(file);
   }
 
