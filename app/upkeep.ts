@@ -94,9 +94,9 @@ export function upkeepOf(app: App): Upkeep {
       return { policy: store.head.policy };
     },
     async gc(keep) {
-      const { builds, freedBytes } = await collect(keeper, keep);
+      const { freedBytes, ...pruned } = await collect(keeper, keep);
       const swept = await app.checkpoints.collect();
-      return { builds, checkpoints: swept.checkpoints, freedBytes: freedBytes + swept.freedBytes };
+      return { ...pruned, checkpoints: swept.checkpoints, freedBytes: freedBytes + swept.freedBytes };
     },
     async records({ recording, clear }) {
       if (clear?.plugin !== undefined) requireKnown(keeper, clear.plugin);

@@ -1,11 +1,17 @@
+import { MB } from "../sandbox/limits.ts";
 import type { Keeper } from "./keeper.ts";
+import type { Database } from "./store/database.ts";
 
 /** Every build of this many of the newest generations is kept, to roll back to. */
 export const GENERATIONS_KEPT = 100;
+/** For each plugin, of values that are only in copies of its storage. */
+export const COPY_BYTES_KEPT: number = 32 * MB;
 const BUILDS_BETWEEN_COLLECTIONS = 25;
 
 export interface Collected {
   builds: number;
+  /** Copies of storage. */
+  copies: number;
   freedBytes: number;
 }
 
@@ -35,23 +41,45 @@ function pruneBuilds({ store }: Keeper, keep: number): Promise<number> {
   });
 }
 
-/** Drops the copies of storage from before the newest `keep` generations, except those that a plain rollback could need. */
-function pruneCopies({ store }: Keeper, keep: number): Promise<void> {
-  return store.db.write(() => {
+/** The generation of a plugin's oldest copy that fits in `COPY_BYTES_KEPT` with the newer ones. */
+function oldestCopyThatFits(db: Database, plugin: string): number {
+  const sql = `SELECT generation, sum(octet_length(key) + coalesce(octet_length(value), 0)) AS bytes
+               FROM copied_values WHERE plugin = ? GROUP BY generation ORDER BY generation DESC`;
+  let total = 0;
+  for (const { generation, bytes } of db.all<{ generation: number; bytes: number }>(sql, plugin)) {
+    total += bytes;
+    if (total > COPY_BYTES_KEPT) return generation + 1;
+  }
+  return 0;
+}
+
+/**
+ * Drops the copies of storage from before the newest `keep` generations, or without `keep` those that take too much room.
+ * Those that a plain rollback could need stay. Returns how many went.
+ */
+function pruneCopies({ store }: Keeper, keep: number | undefined): Promise<number> {
+  const { db, copies } = store;
+  const count = (): number => db.get<{ copies: number }>("SELECT count(*) AS copies FROM storage_copies")?.copies ?? 0;
+  return db.write(() => {
     const { generation, slots } = store.head;
-    // The copy that was kept for generation N is the storage as generation N - 1 left it.
-    for (const [plugin, { origin }] of slots) store.copies.dropBefore(plugin, Math.min(origin, generation - keep + 2));
+    const before = count();
+    for (const [plugin, { origin }] of slots) {
+      // The copy that was kept for generation N is the storage as generation N - 1 left it.
+      const oldest = keep === undefined ? oldestCopyThatFits(db, plugin) : generation - keep + 2;
+      copies.dropBefore(plugin, Math.min(origin, oldest));
+    }
+    return before - count();
   });
 }
 
-/** Prunes builds, and gives all free space back to the file system. Copies of storage go only if `keep` is given. */
+/** Prunes builds and copies of storage, and gives all free space back to the file system. */
 export async function collect(keeper: Keeper, keep?: number): Promise<Collected> {
   const { db } = keeper.store;
   const bytesBefore = db.bytes();
   const builds = await pruneBuilds(keeper, keep ?? GENERATIONS_KEPT);
-  if (keep !== undefined) await pruneCopies(keeper, keep);
+  const copies = await pruneCopies(keeper, keep);
   await db.shrink();
-  return { builds, freedBytes: Math.max(0, bytesBefore - db.bytes()) };
+  return { builds, copies, freedBytes: Math.max(0, bytesBefore - db.bytes()) };
 }
 
 /** Collects once enough builds have been stored since the last time. */

@@ -1,13 +1,14 @@
-import { statSync } from "node:fs";
+import { readdirSync, rmSync, statSync } from "node:fs";
 import { join } from "node:path";
 import * as fc from "fast-check";
 import { expect, test } from "vitest";
+import { App } from "../../app/app.ts";
 import { StorageCopies } from "../../generations/store/copies.ts";
 import { Database } from "../../generations/store/database.ts";
 import { MIGRATIONS } from "../../generations/store/schema.ts";
-import { startRho } from "../support/rho.ts";
+import { project, startRho } from "../support/rho.ts";
 import { scratch } from "../support/scratch.ts";
-import { statePath } from "./state.ts";
+import { sql, statePath } from "./state.ts";
 
 const MB = 2 ** 20;
 const contents = (db) =>
@@ -98,4 +99,32 @@ test("gc gives back the space of the whole copies that format 1 kept", async () 
   using db = await Database.open(join(at.home, "state.db"));
   await db.shrink();
   expect(db.bytes()).toBeLessThan(1.3 * MB);
+});
+
+test("gc bounds the copies of storage that every version rewrote", async () => {
+  await using rho = await startRho();
+  for (let fill = 1; fill <= 4; fill++) {
+    await rho.install("p", FILL, { version: `${fill}.0.0` });
+    // 20 MB, without the time that calls would take to write it.
+    sql(rho, `REPLACE INTO storage VALUES ('p', '"key0"', '"' || printf('%.20000000c', '${fill}') || '"')`);
+  }
+  expect(await rho.json("gc", "--keep", "100")).toMatchObject({ copies: 0 });
+  const { freedBytes, copies } = await rho.json("gc");
+  expect(copies).toBe(3);
+  expect(freedBytes).toBeGreaterThan(38 * MB);
+  expect(statSync(statePath(rho, "state.db")).size).toBeLessThan(41 * MB);
+  await rho.rollback({ storage: true });
+  expect(sql(rho, "SELECT substr(value, 2, 1) AS fill FROM storage")).toEqual([{ fill: "3" }]);
+});
+
+test("gc gives back the copies that no checkpoint needs, and counts them", async () => {
+  using at = project({ "big.txt": "x".repeat(2 * MB) });
+  await using app = await App.open({ cwd: at.root, home: at.home });
+  const look = async () => (await app.checkpoints.checkpoint({ by: "a test" }))[Symbol.asyncDispose]();
+  await look();
+  rmSync(join(at.root, "big.txt"));
+  await look();
+  expect(readdirSync(statePath(at, "contents"))).toHaveLength(1);
+  expect((await at.cli("gc")).stdout).toMatch(/and 0 checkpoints, and freed 2(\.\d)? MB/);
+  expect(readdirSync(statePath(at, "contents"))).toEqual([]);
 });

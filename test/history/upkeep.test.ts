@@ -107,7 +107,7 @@ test("gc prunes what nothing needs, and never what a revert or a rollback could"
   expect(t.keeper.store.builds.has(superseded), "it prunes by itself").toBe(false);
   expect(await t.upkeep.gc()).toMatchObject({ builds: 0 });
   expect(await t.upkeep.gc(1)).toMatchObject({ builds: 1 });
-  expect(await t.upkeep.gc(1)).toEqual({ builds: 0, checkpoints: 0, freedBytes: 0 });
+  expect(await t.upkeep.gc(1)).toEqual({ builds: 0, copies: 0, checkpoints: 0, freedBytes: 0 });
   await expect(t.rho.rollback({ generation: 2 })).rejects.toMatchObject({ code: "pruned" });
   await expect(t.upkeep.restore("demo", 2)).rejects.toMatchObject({ code: "pruned" });
   expect(t.upkeep.planRollback({}).changes.map(({ to }) => to)).toEqual(["1.0.0", "1.0.0"]);

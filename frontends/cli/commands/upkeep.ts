@@ -62,7 +62,7 @@ function secretCommands(secret: Command, session: Session): void {
 
 const CLEARED: Text = lines(
   "The recorded calls are erased, with the crashes, logs and replays that quote them.",
-  "The audit log and the agent's sessions still hold inputs and results, and plugins keep what they stored.",
+  "The audit log and the agent's sessions still hold inputs and results. A checkpoint's label quotes its call, and plugins keep what they stored.",
 );
 
 const recordsView = ({ recording, records }: Recordings): Text =>
@@ -122,12 +122,16 @@ export const upkeepCommands: Commands = (program, session) => {
 
   program
     .command("gc")
-    .description("prune old builds and checkpoints, and give the space back")
-    .option("--keep <n>", "keep all that the newest N generations hold (default: 100)", wholeNumber)
+    .description("prune old builds, copies of storage and checkpoints, and give the space back")
+    .option(
+      "--keep <n>",
+      "keep all that the newest N generations hold (default: builds of 100, and 32 MB of each plugin's copies)",
+      wholeNumber,
+    )
     .action(async ({ keep }: { keep?: number }) => {
-      session.show(await (await session.app()).upkeep.gc(keep), ({ builds, checkpoints, freedBytes }) =>
+      session.show(await (await session.app()).upkeep.gc(keep), ({ builds, copies, checkpoints, freedBytes }) =>
         lines(
-          `Pruned ${count(builds, "build")} and ${count(checkpoints, "checkpoint")}, and freed ${size(freedBytes)}.`,
+          `Pruned ${count(builds, "build")}, ${copies === 1 ? "1 copy" : `${copies} copies`} of storage and ${count(checkpoints, "checkpoint")}, and freed ${size(freedBytes)}.`,
           next("rho generations", "still lists the whole history."),
         ),
       );
