@@ -59,8 +59,16 @@ export class Editor {
     }
   }
 
-  /** Gives an entry a value. The parts of a list or a map that are the same stay as they are written. */
-  change(entry: Entry, value: unknown): Splice[] {
+  /** Gives an entry a value. Text gets the quotes that it needs, so setting a bare `3.10` to "3.10" is a change. */
+  set(entry: Entry, value: unknown): Splice[] {
+    const { node } = entry;
+    const isBare = isScalar(node) && node.type === "PLAIN" && !node.tag && node.source === value;
+    const needsQuotes = isBare && formatLine(value, false) !== value;
+    return needsQuotes ? this.#replace(entry, value) : this.#change(entry, value);
+  }
+
+  /** The parts of a list or a map that are the same stay as they are written. */
+  #change(entry: Entry, value: unknown): Splice[] {
     const { node } = entry;
     if (this.#holds(node, value)) return [];
     if (hasEntries(node) && Object.keys(value ?? {}).length > 0) {
@@ -93,7 +101,7 @@ export class Editor {
     const keepsMerge = inherited.size > 0 && [...inherited.keys()].every(isWanted);
     const kept = entries.flatMap((entry) => {
       if (entry.pair && isMerge(entry.pair)) return keepsMerge ? [{ entry, splices: [] }] : [];
-      return isWanted(entry.name) ? [{ entry, splices: this.change(entry, value[entry.name]) }] : [];
+      return isWanted(entry.name) ? [{ entry, splices: this.#change(entry, value[entry.name]) }] : [];
     });
     const names = new Set(kept.map(({ entry }) => entry.name));
     const isInherited = (key: string): boolean =>
@@ -117,7 +125,7 @@ export class Editor {
       const entry = same[key] ?? (unused.delete(entries[next]) ? entries[next] : undefined);
       if (!entry) return { key, value };
       next = Number(entry.name) + 1;
-      return { entry, splices: this.change(entry, value) };
+      return { entry, splices: this.#change(entry, value) };
     });
   }
 

@@ -129,7 +129,7 @@ export class Reader {
     }
     const { value } = node;
     if (value === null || typeof value === "string" || typeof value === "boolean" || isExact(node)) return value;
-    if (typeof value === "number") this.notes.push(`${JSON.stringify(keys)} is an unquoted number, given as text`);
+    if (typeof value === "number") this.notes.push(`${JSON.stringify(keys)} is a number in the file, with no quotes`);
     return node.source;
   }
 }

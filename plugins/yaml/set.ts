@@ -54,7 +54,7 @@ function plan(editor: Editor, text: string, { entry, node, missing }: Place, val
   const [key, ...deeper] = missing;
   if (key !== undefined && hasEntries(node)) return editor.add(node, key, nest(deeper, value));
   const keys = key === undefined || isEmpty(node) ? missing : [isSeq(node) ? 0 : String(key), ...deeper];
-  if (entry) return editor.change(entry, nest(keys, value));
+  if (entry) return editor.set(entry, nest(keys, value));
   const [start, end] = node ? rangeOf(node) : [text.length, text.length];
   return editor.fill(start, end, nest(keys, value) as object);
 }
@@ -112,12 +112,22 @@ export function setValue(
   const { candidates, skipped, notes } = prepare(text, documents[change.index], change);
   const before = documents.length > 0 ? outlineAll(documents, change.index, skipped) : "[null]";
   documents.length = 0;
-  const written = candidates.find((candidate) => candidate === text || readsBack(candidate, change, skipped, before));
-  if (written !== undefined) return { text: written, notes };
+  for (const candidate of candidates) {
+    const remarks = readBack(candidate, change, skipped, before);
+    if (remarks) return { text: candidate, notes: [...notes, ...remarks] };
+  }
   throw new Error("That can't be set without changing other values, so the file is as it was. Edit its text.");
 }
 
-function prepare(text: string, document: Document.Parsed | undefined, { keys, value }: Change) {
+interface Prepared {
+  /** New texts, the best first. */
+  candidates: string[];
+  notes: string[];
+  /** The keys of the part that may differ afterwards. */
+  skipped: Key[];
+}
+
+function prepare(text: string, document: Document.Parsed | undefined, { keys, value }: Change): Prepared {
   const reader = new Reader(document);
   const place = locate(text, reader, keys);
   const style = detectStyle(text, reader.root);
@@ -134,7 +144,8 @@ function prepare(text: string, document: Document.Parsed | undefined, { keys, va
   return { candidates, notes, skipped: keys.slice(0, keys.length - place.missing.length + (isAdded ? 1 : 0)) };
 }
 
-function readsBack(text: string, { index, keys, value }: Change, skipped: Key[], before: string): boolean {
+/** The notes on the value as it now reads, or undefined if the text is not right. */
+function readBack(text: string, { index, keys, value }: Change, skipped: Key[], before: string): string[] | undefined {
   try {
     const documents = parse(text, "The new text");
     const reader = new Reader(documents[index]);
@@ -142,9 +153,9 @@ function readsBack(text: string, { index, keys, value }: Change, skipped: Key[],
     const isSet =
       value instanceof Digits
         ? isScalar(node) && node.type === "PLAIN" && node.source === value.text
-        : node !== undefined && isDeepStrictEqual(reader.toJson(node), value);
-    return isSet && outlineAll(documents, index, skipped) === before;
+        : node !== undefined && isDeepStrictEqual(reader.toJson(node, keys), value);
+    return isSet && outlineAll(documents, index, skipped) === before ? reader.notes : undefined;
   } catch {
-    return false; // It no longer parses.
+    return undefined; // It no longer parses.
   }
 }

@@ -23,6 +23,7 @@ test.each([
   ['a: [1, «2¦"22:22"» ]\n', ["a", 1], "22:22"],
   ['a: «0644¦"0755"»\n', ["a"], "0755"],
   ["a: «0644¦0755»\n", ["a"], new Digits("0755")],
+  ['a: «3.10¦"3.10"»\n', ["a"], "3.10"],
   ["a: «1¦1.0e-7»\n", ["a"], 1e-7],
   ["a:«¦ 1» # Empty\nb:\n", ["a"], 1],
   ["a: &x «1¦2»\nb: *x\n", ["a"], 2],
@@ -76,13 +77,15 @@ test("a change says what else follows from it", () => {
   const both = ["Every use of *x has the new value too", "Every use of *env has the new value too"];
   expect(set(SHARED, ["x", "env", "A"], 2).notes).toEqual(both);
   expect(set(SHARED, ["x"], { env: { A: 2 } }).notes).toEqual(both);
+  expect(set("a: [3.10]", ["a"], ["3.10", "3.11"]).notes).toEqual(['["a",0] is a number in the file, with no quotes']);
+  expect(set("a: !Ref x", ["a"], "z").notes).toEqual(['["a"] has the tag !Ref']);
   expect(set("a: |\n  text", ["b"], 1).notes).toEqual([expect.stringContaining("had no final line break")]);
 });
 
 test("a number that JSON would write in another way is read as its text", () => {
   const changed = ["0644", "1234e56", "3.10", "1917043659912705296", "1917043659912705300", "0x1F", ".inf", "+1", "-0"];
   for (const text of changed)
-    expect(get(`a: ${text}`)).toEqual({ value: { a: text }, notes: ['["a"] is an unquoted number, given as text'] });
+    expect(get(`a: ${text}`)).toEqual({ value: { a: text }, notes: ['["a"] is a number in the file, with no quotes'] });
   expect(get("[1, -2.5, 1.0e+21, true, ~, on, 2001-01-01, '1']")).toEqual({
     value: [1, -2.5, 1e21, true, null, "on", "2001-01-01", "1"],
     notes: [],
