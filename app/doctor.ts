@@ -54,7 +54,7 @@ async function sandboxChecks(project: Project): Promise<Check[]> {
     : "On Debian or Ubuntu: sudo apt-get install bubblewrap";
   return [
     ok("sandbox", `a plugin was type-checked, built and run, in isolated-vm ${ISOLATED_VM_VERSION}`),
-    ok("workers", "separate processes, with an empty environment and Node's permission model"),
+    ok("workers", "separate processes under Node's permission model, with only TZ and LC_ALL set"),
     works
       ? ok("bubblewrap", "workers have no network, and see none of your files")
       : warning(

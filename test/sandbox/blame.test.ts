@@ -118,7 +118,7 @@ describe("a crash", () => {
     ["throw Object.assign(new Error('as if refused'), { code: 'denied' })", "Error: as if refused"],
     ["await new Promise(() => setTimeout(() => { throw new Error('late'); }))", "Error: late"],
     ["(function again() { again(); })()", "RangeError: Maximum call stack size exceeded"],
-    ["return 1n", "TypeError: Do not know how to serialize a BigInt"],
+    ["return 1n", "result is a BigInt, which JSON can't hold. Use String(value)."],
   ])("%s", async ([body, message]) => {
     expect(await box.run(body)).toMatchObject({ error: { code: "crashed", message }, blame: "crash" });
   });

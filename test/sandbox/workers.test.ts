@@ -16,12 +16,12 @@ const named = (build, name) => ({ ...build, id: build.id + name, declaration: { 
 const COUNTER = "globalThis.calls = (globalThis.calls ?? 0) + 1; return calls;";
 
 describe.runIf(hasProc)("a worker", () => {
-  test("has an empty environment, and Node's permission model", async () => {
+  test("has only a time zone and a locale in its environment, and Node's permission model", async () => {
     await using box = startSandbox();
     await box.run("");
     const [pid] = workersOf();
     // Bubblewrap sets PWD.
-    expect(procFile(pid, "environ").replace("PWD=/\0", "")).toBe("");
+    expect(procFile(pid, "environ").replace("PWD=/\0", "")).toMatch(/^TZ=[^\0]+\0LC_ALL=en-US\0$/);
     expect(procFile(pid, "cmdline").split("\0")).toContain("--permission");
     expect(procFile(process.pid, "maps")).not.toContain("isolated-vm");
   });
