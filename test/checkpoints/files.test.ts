@@ -191,7 +191,7 @@ test("the root stands for every file, and for nothing of git's", async () => {
 test("work whose changes can't be recorded says so, and can be undone later", async () => {
   await using at = await startProject({ f: "0" });
   const contents = join(at.app.project.state, "contents");
-  await at.work(`head -c 1M /dev/urandom > f; rm -rf ${contents}; touch ${contents}`);
+  await at.work(`head -c 3M /dev/urandom > f; rm -rf ${contents}; touch ${contents}`);
   expect(at.warnings()).toEqual([expect.stringMatching(/can't be recorded yet, but the copies.*free some space/)]);
   rmSync(contents);
   mkdirSync(contents);
