@@ -202,7 +202,8 @@ export class App implements AsyncDisposable {
       // That capability looks at the store before each call. Without it, a secret set meanwhile would not be redacted.
       if (!capabilities.some(({ name }) => name === "plugins")) app.ctx.refresh(() => void store.head);
       app.keeper.removeLockfileDraft();
-      if (project.displaced) app.ctx.emit("project.warning", { message: setAsideNotice(project, project.displaced) });
+      const setAside = project.displaced && setAsideNotice(project);
+      if (setAside) app.ctx.emit("project.warning", { message: setAside });
       if (options.watch) await app.watch();
       return app;
     } catch (error) {

@@ -37,14 +37,23 @@ function goneProjects({ home, root }: Project): string[] {
   return [...new Set(gone)].filter((path) => path && !existsSync(path)).sort((a, b) => rank(a) - rank(b));
 }
 
-export const setAsideNotice = ({ root }: Project, state: string): string =>
-  "Another project was at this path before, so this one starts empty. " +
-  `That project's approvals, secrets, sessions and checkpoints are set aside in ${state}. ` +
-  `If this is the same project, \`rho adopt\` brings them back. If it has moved, run \`rho adopt\` there with ${root} as the old path.`;
+/** Says where the state of this path's earlier projects is, if it has had any. */
+export function setAsideNotice({ home, root, state }: Project): string | undefined {
+  const earlier = statesAt(home, root).filter((other) => other !== state);
+  if (earlier.length === 0) return undefined;
+  const kept = "approvals, secrets, sessions and checkpoints are set aside in";
+  const own = earlier.find((other) => belongsTo({ state: other, root }, process.env));
+  const why = "Another project was at this path before, so this one starts empty.";
+  if (own) return `${why} Its own earlier ${kept} ${own}, and \`rho adopt\` brings them back.`;
+  return (
+    `${why} That project's ${kept} ${earlier[0]}. If this is the same project, \`rho adopt\` brings them back. ` +
+    `If it has moved, run \`rho adopt\` there with ${root} as the old path.`
+  );
+}
 
 export function emptyNotice(project: Project): string | undefined {
-  const setAside = statesAt(project.home, project.root).find((state) => state !== project.state);
-  if (setAside) return setAsideNotice(project, setAside);
+  const setAside = setAsideNotice(project);
+  if (setAside) return setAside;
   if (!existsSync(join(project.root, LOCKFILE))) return undefined;
   const guesses = goneProjects(project).slice(0, GUESSES);
   return (

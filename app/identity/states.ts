@@ -38,8 +38,8 @@ export const stateFolder = (home: string, root: string): string => statesAt(home
 export interface FoundState {
   /** This project's folder under `home`. */
   state: string;
-  /** The state of the project that was at this path until now. Only until `state` has been made. */
-  displaced?: string;
+  /** Another project was the last at this path, and `state` has yet to be made. */
+  displaced?: true;
 }
 
 /** Writes nothing. */
@@ -47,5 +47,5 @@ export function findState(home: string, root: string, env: NodeJS.ProcessEnv): F
   const [last] = numbersInUse(home, root);
   const state = numbered(home, root, last ?? 1);
   if (last === undefined || belongsTo({ state, root }, env)) return { state };
-  return { state: numbered(home, root, last + 1), displaced: state };
+  return { state: numbered(home, root, last + 1), displaced: true };
 }

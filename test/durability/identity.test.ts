@@ -155,6 +155,21 @@ test("another repository gets nothing of the old one's, which follows it to its 
   expect(await found()).toEqual(all);
 });
 
+test("a project that comes back is told of its own state, and adopts that and not the newest", async () => {
+  using at = startPlace();
+  at.sh(CLONE);
+  await at.policy("all");
+  const own = statePath(at);
+  at.sh("reclone theirs");
+  await at.policy("same-permissions");
+  at.sh("reclone ours");
+  const warnings = [];
+  await (await at.open({ onEvent: ({ message }) => warnings.push(message) })).close();
+  expect(warnings).toEqual([expect.stringMatching(`Its own earlier approvals.* ${own}, and`)]);
+  await adopt(findProject({ cwd: at.root, home: at.home }, process.env));
+  expect(await at.policy()).toBe("all");
+});
+
 test("a rho that outlives its project neither calls nor approves for the next one, which starts beside it", async () => {
   using at = startPlace();
   at.sh(CLONE);
