@@ -47,7 +47,7 @@ export class Output {
     const room = KEPT_CHARS - this.#head.length;
     this.#head += text.slice(0, room);
     this.#tail += text.slice(room);
-    this.#unseen = (this.#unseen + text).slice(-MAX_PROGRESS_CHARS);
+    this.#unseen = lastChars(this.#unseen + text);
     if (this.#tail.length > 2 * KEPT_CHARS) this.#trim();
   }
 
@@ -59,7 +59,7 @@ export class Output {
   /** The last lines that were printed since this was last called. */
   news(): string[] {
     // While lines keep coming, the open one is only cut short, and will be given whole.
-    const open = this.#unseen ? "" : cleaned(this.#open).slice(-MAX_PROGRESS_CHARS);
+    const open = this.#unseen ? "" : lastChars(cleaned(this.#open));
     const text = this.#unseen + (open === this.#seenOpen ? "" : open);
     [this.#unseen, this.#seenOpen] = ["", open];
     return text
@@ -82,4 +82,11 @@ export class Output {
   }
 }
 
-const wordLength = (text: string): number => Math.max(0, text.slice(0, KB).search(/\s/));
+const wordLength = (text: string): number => Math.max(0, text.slice(0, KB).search(/[\s"',;]/));
+
+/** The end of a long text, from a word's start. */
+function lastChars(text: string): string {
+  if (text.length <= MAX_PROGRESS_CHARS) return text;
+  const end = text.slice(-MAX_PROGRESS_CHARS);
+  return end.slice(wordLength(end));
+}
