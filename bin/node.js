@@ -50,18 +50,25 @@ export function identifyNode(program, env) {
 }
 
 /**
+ * @param {NodeJS.ProcessEnv} env
+ * @returns {string | undefined}
+ */
+export const findCondaClient = (env) => CONDA_CLIENTS.flatMap((name) => programsOnPath(name, env))[0];
+
+/**
+ * Installs a package in the folder `env` of the one that it is given.
  * @param {string} client
- * @param {number} major
+ * @param {string} spec
  * @param {NodeJS.ProcessEnv} env
  * @returns {Source}
  */
-const condaForge = (client, major, env) => ({
+export const condaForge = (client, spec, env) => ({
   name: "conda-forge",
   async install(folder) {
     // A package cache of its own: racing launches share nothing, and nothing stays behind.
     const packages = join(folder, "packages");
     const only = ["--override-channels", "--channel", "conda-forge"];
-    await runStep(client, ["create", "--yes", "--quiet", "--prefix", join(folder, "env"), ...only, `nodejs=${major}`], {
+    await runStep(client, ["create", "--yes", "--quiet", "--prefix", join(folder, "env"), ...only, spec], {
       cwd: folder,
       env: { ...env, CONDA_PKGS_DIRS: packages, CONDA_ALWAYS_SOFTLINK: "false", MAMBA_ALWAYS_SOFTLINK: "false" },
     });
@@ -102,8 +109,8 @@ export async function cachedNode(major, why, env) {
   if (downloadsAreOff(env)) throw new SetupError(`${why} RHO_NO_DOWNLOAD is set, so none is downloaded. ${REMEDY}`);
 
   say(`${why} Setting up Node ${major} in ${place}, once. RHO_NO_DOWNLOAD=1 turns this off.`);
-  const [conda] = CONDA_CLIENTS.flatMap((name) => programsOnPath(name, env));
-  for (const source of [...(conda ? [condaForge(conda, major, env)] : []), npmPackage(major, env)]) {
+  const conda = findCondaClient(env);
+  for (const source of [...(conda ? [condaForge(conda, `nodejs=${major}`, env)] : []), npmPackage(major, env)]) {
     try {
       await publish(place, NODE_FILE, async (folder) => {
         say(`Downloading it from ${source.name}.`);

@@ -47,5 +47,11 @@ export const MAX = {
   nesting: 4,
 } as const;
 
+export const PROGRAM_MEMORY_FACTOR = 8;
+
+/** For one program of `call.exec`, with all that it starts. A plugin that asks for less than the default loses none. */
+export const programMemoryMb = (memoryMb: number): number =>
+  PROGRAM_MEMORY_FACTOR * Math.max(memoryMb, DEFAULT_LIMITS.memoryMb);
+
 export const formatBytes = (bytes: number): string =>
   bytes >= MB ? `${Number((bytes / MB).toFixed(1))} MB` : `${Math.ceil(bytes / KB)} KB`;

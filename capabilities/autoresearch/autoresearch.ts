@@ -203,8 +203,6 @@ class Research {
     if (changes.length === 0) return dropped("No file was changed.");
     const large = changes.filter(({ before, after }) => [before, after].some((side) => side && !side.copy));
     if (large.length > 0) return dropped(`${listed(large.map(({ name }) => name))} is too large for an experiment.`);
-    const filtered = await this.#lab.git.filtered(experiment.names);
-    if (filtered.length > 0) return dropped(`${listed(filtered)} needs a git filter, and rho runs none.`);
     try {
       const compared = experiment.isIntact()
         ? await authorship.whileMeasuring((spared) => this.#bench.compare(experiment, spared))
@@ -272,7 +270,7 @@ class Research {
 }
 
 async function research(run: Run, options: AutoresearchOptions): Promise<Reason> {
-  const lab = new Lab(run, await Git.open(run.place.root));
+  const lab = new Lab(run, await Git.open(run.place.root, run.place.shell));
   await cleanUp(lab);
   const research = new Research(lab, options);
   const reason = await research.work().catch((thrown) => run.reasonOf(thrown));

@@ -1,18 +1,27 @@
 import { spawn } from "node:child_process";
 import { once } from "node:events";
-import { existsSync, rmSync } from "node:fs";
+import { createReadStream, existsSync, rmSync } from "node:fs";
 import { join, relative, resolve } from "node:path";
+import type { Readable } from "node:stream";
 import { text } from "node:stream/consumers";
 import { setTimeout as sleep } from "node:timers/promises";
 import { RhoError } from "../../kernel/errors.ts";
+import { settingsAsVariables, withoutPrograms } from "../../sandbox/confine/git-programs.ts";
+import { gitSettings } from "../../sandbox/confine/git-settings.ts";
 import { findProgram, realPath } from "../../sandbox/paths.ts";
+import { runWithFilters } from "../shell/git-filters.ts";
+import type { Shell } from "../shell/shell.ts";
 
 const PASSED_ON =
   /^(PATH|HOME|XDG_CONFIG_HOME|EMAIL|TZ|GIT_CONFIG_(GLOBAL|SYSTEM|NOSYSTEM)|GIT_(AUTHOR|COMMITTER)_(NAME|EMAIL))$/;
-const NO_PROGRAMS = { "core.hooksPath": "/dev/null", "core.fsmonitor": "false", "protocol.allow": "never" };
 const STAND_IN = { "user.name": "rho", "user.email": "rho@localhost" };
 const UNFINISHED = ["MERGE_HEAD", "CHERRY_PICK_HEAD", "REVERT_HEAD", "BISECT_LOG", "rebase-merge", "rebase-apply"];
 const INDEX_TRIES = 20;
+const STATUS = ["status", "--porcelain", "-z", "--no-renames", "--untracked-files=normal", "--ignore-submodules=all"];
+/** Prints what git would store for its input at the path $1. The object is written to a folder of its own. */
+const CLEAN = `objects=$(mktemp -d) && trap 'rm -rf "$objects"' EXIT &&
+  export GIT_ALTERNATE_OBJECT_DIRECTORIES="$(git rev-parse --git-path objects)" GIT_OBJECT_DIRECTORY="$objects" &&
+  id=$(git hash-object -w --stdin --path="$1") && git cat-file blob "$id"`;
 
 export interface Head {
   commit: string;
@@ -29,7 +38,7 @@ export interface Staged {
 }
 
 interface Extras {
-  input?: string;
+  input?: string | Buffer;
   settings?: Record<string, string>;
   index?: string;
 }
@@ -39,23 +48,26 @@ const records = (output: string): string[] => output.split("\0").filter(Boolean)
 
 // Boundary: project -> host. This git is not confined, and the agent writes the files that hooks and filters would run.
 // So it runs no hook, filter, monitor, signing program or transport, and never looks into a submodule.
+// What needs a filter is done by a git in the shell's confinement.
 /** The project's repository. Names are paths from the project's root, which may lie below the repository's. */
 export class Git {
   /** The repository's own folders. */
   folders: string[] = [];
   readonly #program: string;
   readonly #root: string;
+  readonly #shell: Shell;
   #top: string;
 
-  private constructor(program: string, root: string) {
+  private constructor(program: string, root: string, shell: Shell) {
     this.#program = program;
+    this.#shell = shell;
     [this.#root, this.#top] = [root, root];
   }
 
-  static async open(root: string): Promise<Git> {
+  static async open(root: string, shell: Shell): Promise<Git> {
     const program = findProgram("git", process.env, root);
     if (!program) throw unusable("git is not installed, and improvements are kept as commits.", "Install it.");
-    const git = new Git(program, root);
+    const git = new Git(program, root, shell);
     const found = await git.#run(["rev-parse", "--show-toplevel", "--git-dir", "--git-common-dir"]).catch((error) => {
       throw unusable(
         `Improvements are kept as commits. ${error.message}`,
@@ -69,16 +81,11 @@ export class Git {
   }
 
   async #run(args: string[], { input = "", settings, index }: Extras = {}, cwd = this.#top): Promise<string> {
-    const all = Object.entries({ ...NO_PROGRAMS, ...settings });
+    const keys = gitSettings(this.#top, process.env, this.#root).map(({ key }) => key);
     const env = {
       ...Object.fromEntries(Object.entries(process.env).filter(([name]) => PASSED_ON.test(name))),
-      ...Object.fromEntries(
-        all.flatMap(([key, value], place) => [
-          [`GIT_CONFIG_KEY_${place}`, key],
-          [`GIT_CONFIG_VALUE_${place}`, value],
-        ]),
-      ),
-      GIT_CONFIG_COUNT: String(all.length),
+      ...settingsAsVariables({ ...withoutPrograms(keys), "protocol.allow": "never", ...settings }),
+      GIT_ALLOW_PROTOCOL: "",
       GIT_OPTIONAL_LOCKS: "0",
       GIT_LITERAL_PATHSPECS: "1",
       GIT_INDEX_FILE: index,
@@ -97,13 +104,6 @@ export class Git {
 
   async #line(args: string[], extras?: Extras): Promise<string> {
     return (await this.#run(args, extras)).trim();
-  }
-
-  /** Settings that turn off each filter that the configuration names. */
-  async #noFilters(): Promise<Extras["settings"]> {
-    const keys = records(await this.#run(["config", "--list", "--name-only", "-z"]));
-    const filters = keys.filter((key) => /^filter\..*\.(clean|smudge|process|required)$/s.test(key));
-    return Object.fromEntries(filters.map((key) => [key, key.endsWith("required") ? "false" : ""]));
   }
 
   #fromTop = (name: string): string => relative(this.#top, join(this.#root, name));
@@ -127,11 +127,15 @@ export class Git {
 
   /** What is staged, unstaged or untracked, or may be without git's saying so. An untracked folder ends in a slash. */
   async uncommitted(): Promise<string[]> {
-    const args = ["status", "--porcelain", "-z", "--no-renames", "--untracked-files=normal", "--ignore-submodules=all"];
-    const status = await this.#run([...args, "--", this.#root], { settings: await this.#noFilters() });
-    const changed = records(status).map((line) => {
-      return relative(this.#root, join(this.#top, line.slice(3))) + (line.endsWith("/") ? "/" : "");
-    });
+    const namesIn = (status: string): string[] =>
+      records(status).map(
+        (line) => relative(this.#root, join(this.#top, line.slice(3))) + (line.endsWith("/") ? "/" : ""),
+      );
+    const args = [...STATUS, "--", this.#root];
+    let changed = namesIn(await this.#run(args));
+    // Unfiltered, a file that was only touched differs from what git has of it.
+    if (changed.length > 0 && (await this.#filtered(changed)).length > 0)
+      changed = namesIn(String(await this.#withFilters('git --literal-pathspecs --no-optional-locks "$@"', args)));
     const overlooked = (await this.files("-v")).filter((line) => /^[a-zS]/.test(line)).map((line) => line.slice(2));
     return [...changed, ...overlooked];
   }
@@ -143,8 +147,8 @@ export class Git {
     return names.filter((name) => changed.has(this.#fromTop(name)));
   }
 
-  /** Those that git would pass through a program, such as LFS or git-crypt. Without it, they'd be committed wrongly. */
-  async filtered(names: string[]): Promise<string[]> {
+  /** Those that git would pass through a program, such as LFS or git-crypt. */
+  async #filtered(names: string[]): Promise<string[]> {
     const input = names.map((name) => `${name}\0`).join("");
     const fields = (await this.#run(["check-attr", "-z", "--stdin", "filter"], { input }, this.#root)).split("\0");
     return names.filter((_, place) => !["unspecified", "unset"].includes(fields[3 * place + 2] ?? ""));
@@ -156,16 +160,28 @@ export class Git {
     return (await Promise.allSettled(asked)).every(({ status }) => status === "fulfilled");
   }
 
+  #withFilters(script: string, args: string[], input?: Readable): Promise<Buffer> {
+    return runWithFilters(this.#shell, { top: this.#top, gitFolders: this.folders, script, args, input });
+  }
+
+  /** Stores what git makes of the file `content` at `path`, and gives the blob's id. */
+  async #store(content: string, path: string, isLink: boolean, isFiltered: boolean, extras: Extras): Promise<string> {
+    if (isLink || !isFiltered)
+      return this.#line(["hash-object", "-w", isLink ? "--no-filters" : `--path=${path}`, "--", content], extras);
+    const input = await this.#withFilters(CLEAN, [path], createReadStream(content));
+    return this.#line(["hash-object", "-w", "--no-filters", "--stdin"], { input });
+  }
+
   /** Makes a commit of just these files, which nothing points at yet. `index` is a path for its own use. */
   async makeCommit(parent: string, files: Staged[], message: string, index: string): Promise<string> {
     for (const left of [index, `${index}.lock`]) rmSync(left, { force: true });
-    const extras = { index, settings: { ...(await this.#noFilters()), "core.splitIndex": "false" } };
+    const extras = { index, settings: { "core.splitIndex": "false" } };
     await this.#run(["read-tree", parent], extras);
+    const filtered = await this.#filtered(files.map(({ name }) => name));
     let input = "";
     for (const { name, content, mode } of files) {
       const path = this.#fromTop(name);
-      const how = mode === "120000" ? "--no-filters" : `--path=${path}`;
-      const blob = content && (await this.#line(["hash-object", "-w", how, "--", content], extras));
+      const blob = content && (await this.#store(content, path, mode === "120000", filtered.includes(name), extras));
       const kept = mode ?? (await this.#run(["ls-tree", parent, "--", path])).slice(0, 6);
       input += blob ? `${kept || "100644"} ${blob}\t${path}\0` : `0 ${"0".repeat(parent.length)}\t${path}\0`;
     }
@@ -201,7 +217,7 @@ export class Git {
     ];
     for (let tries = 1; input; tries++) {
       try {
-        return void (await this.#run(args, { input, settings: await this.#noFilters() }));
+        return void (await this.#run(args, { input }));
       } catch (error) {
         if (tries === INDEX_TRIES) throw error;
         await sleep(100); // An editor's own git holds the index for a moment, now and then.

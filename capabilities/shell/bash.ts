@@ -14,7 +14,7 @@ const LOOP_TIMEOUT_MS = 24 * MAX_SECONDS * 1000;
 
 const DESCRIPTION = `Runs a command with bash in the project's root, and gives what it printed. Each call is a new shell: cd and variables don't carry over, \
 and whatever it leaves running is killed, so start a server and use it in one command. Nobody can type: stdin is empty.
-It can write the project and $TMPDIR, which lasts between commands (/tmp does not). git works, but its hooks and \
+It can write the project and $TMPDIR, which lasts between commands. /tmp, ~ and all else are read-only. git works, but its hooks and \
 configuration can't be changed. A person is asked before a new host is reached.`;
 
 const PARAMETERS = {
@@ -32,15 +32,6 @@ const PARAMETERS = {
   },
   additionalProperties: false,
 };
-
-/** What the confinement looks like to a command that runs into it, and what it means. */
-const WALLS: [RegExp, string][] = [
-  [
-    /Read-only file system|Device or resource busy|EROFS/,
-    "Commands write only the project and $TMPDIR, and never git's hooks or configuration, or rho's own files.",
-  ],
-  [/EPERM.*(\.pipe|\.sock)\b/, "Commands can't use Unix sockets. TCP on 127.0.0.1 works."],
-];
 
 /** The tool `bash`. The kernel redacts its result, and `redact` its progress. */
 export function bash(shell: Shell, redact = (text: string): string => text): Capability {
@@ -63,8 +54,7 @@ export function bash(shell: Shell, redact = (text: string): string => text): Cap
           const { output, failure } = await runCommand(shell, command, options);
           if (!failure) return output || "(no output)";
           const remedy = failure.code === "timeout" ? ` Give it a longer timeout, of up to ${MAX_SECONDS}.` : "";
-          const walls = WALLS.filter(([sign]) => sign.test(output.slice(-4 * KB))).map(([, note]) => `[rho: ${note}]`);
-          const lines = [failure.message + remedy, output.trimEnd(), ...walls];
+          const lines = [failure.message + remedy, output.trimEnd()];
           throw new RhoError(failure.code, { problem: lines.filter(Boolean).join("\n") });
         },
       });

@@ -1,11 +1,27 @@
 import type { Ask } from "../../kernel/capability.ts";
 import { type Failure, failureOf } from "../../kernel/errors.ts";
 import { Clock } from "../../sandbox/host/clock.ts";
+import { KB } from "../../sandbox/limits.ts";
 import { Output } from "./output.ts";
 import type { Shell } from "./shell.ts";
 
 const TICK_MS = 200;
 const MAX_REFUSALS_TOLD = 5;
+
+/** What the confinement looks like to a command that runs into it, and what it means. */
+const WALLS: [RegExp, string][] = [
+  [
+    /Read-only file system|Device or resource busy|EROFS/i,
+    "Commands write only the project and $TMPDIR, and never git's hooks or configuration, or rho's own files. " +
+      "Keep what must last in the project, or ask the user to run this. For scratch files use $TMPDIR, which ends " +
+      "with rho, and for a tool that must write its home, HOME=$TMPDIR.",
+  ],
+  [/EPERM.*(\.pipe|\.sock)\b/, "Commands can't use Unix sockets. TCP on 127.0.0.1 works."],
+  [
+    /external filter .* failed|(clean|smudge) filter \S+ failed/,
+    "git's filters run confined too. If one needs a file outside the project, the user can name that in shell.read, in RHO_HOME/settings.json.",
+  ],
+];
 
 export interface CommandOptions {
   /** As the start of a sentence: `The agent`. */
@@ -19,7 +35,7 @@ export interface CommandOptions {
 export interface Ran {
   /** Null if the command did not end by itself. */
   code: number | null;
-  /** Both streams as plain text, and then why any host was not reached. */
+  /** Both streams as plain text, and then why any host or file was not reached. */
   output: string;
   /** Absent if it ended with status 0. */
   failure?: Failure;
@@ -61,5 +77,8 @@ export async function runCommand(shell: Shell, command: string, options: Command
   }
   over.abort();
   const text = output.end();
-  return { ...ending, output: refusals.size > 0 ? [text.trimEnd(), ...refusals].join("\n").trimStart() : text };
+  // Also after a success, since only the last step of a line gives it its status.
+  const walls = WALLS.filter(([sign]) => sign.test(text.slice(-4 * KB))).map(([, note]) => `[rho: ${note}]`);
+  const notes = [...refusals, ...walls];
+  return { ...ending, output: notes.length > 0 ? [text.trimEnd(), ...notes].join("\n").trimStart() : text };
 }

@@ -1,23 +1,30 @@
-import { existsSync, lstatSync, mkdirSync, mkdtempSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
+import { lstatSync, mkdirSync, mkdtempSync, readdirSync, symlinkSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
-import { join, resolve } from "node:path";
-import { expandHome, type GitSetting } from "../../sandbox/confine/git-settings.ts";
+import { join } from "node:path";
+import type { PrivateFolders } from "../../sandbox/confine/job.ts";
 import { isRunning } from "../../sandbox/confine/kill.ts";
 import { removeTree } from "../../sandbox/confine/remove-tree.ts";
-import { isWithin, realPath } from "../../sandbox/paths.ts";
-
-/** In the home, and first on the PATH. */
-export const STAND_INS = ".stand-ins";
+import { realPath } from "../../sandbox/paths.ts";
 
 const NAME = /^rho-shell-(\d+)-\w{6}$/;
-/** What a commit needs of the user's git configuration. The rest may hold tokens, or name programs that can't run. */
-const GIT_KEYS = /^(user\.(name|email)|init\.defaultbranch|core\.(autocrlf|eol)|pull\.(rebase|ff))$/;
-const DEFAULTS = [
-  { key: "user.name", value: "rho" },
-  { key: "user.email", value: "rho@localhost" },
-  // Or `git switch` to a remote's branch would fail, for want of writing the configuration.
-  { key: "branch.autosetupmerge", value: "false" },
-];
+
+/** Where toolchains keep what they can download or build again. The rest of the home is read-only. */
+const CACHES = `.cache .npm .yarn .pnpm-store .bun .deno .node-gyp .electron-gyp .nvm .cargo go .m2 .gradle .ivy2 .sbt
+  .kotlin .konan .java .android .gem .bundle .nuget .dotnet .templateengine .composer .hex .mix .stack .cabal .pub-cache
+  .dart-tool .swiftpm .conan2 .ccache .conda .ipython .jupyter .matplotlib .julia .terraform.d .pki Library`.split(
+  /\s+/,
+);
+/** Programs that go by these variables write among the caches, and not in `~/.config` and `~/.local`. */
+const XDG = { XDG_CONFIG_HOME: "config", XDG_DATA_HOME: "data", XDG_STATE_HOME: "state" };
+
+/** The folders that all commands of one run share, so that caches outlast a command. */
+export interface ShellHome extends PrivateFolders {
+  /** Holds all the others. */
+  base: string;
+  /** First on the PATH. */
+  standIns: string;
+  variables: Record<string, string>;
+}
 
 /** Those of a rho that was killed. */
 function removeAbandoned(shared: string): void {
@@ -33,34 +40,19 @@ function removeAbandoned(shared: string): void {
   }
 }
 
-/** Without it, `git add -A` would add what the user ignores everywhere, such as `.env`. */
-function usersIgnoreFile(root: string, settings: GitSetting[], env: NodeJS.ProcessEnv): string {
-  // Boundary: project -> host. A project's own configuration must not pick a file to be copied in.
-  const named = settings.findLast(({ key, file = "/" }) => key === "core.excludesfile" && !isWithin(root, file))?.value;
-  const file = resolve(root, expandHome(named ?? join(env.XDG_CONFIG_HOME || "~/.config", "git/ignore"), env));
-  return existsSync(file) && !isWithin(root, file) && lstatSync(realPath(file)).isFile()
-    ? readFileSync(file, "utf8")
-    : "";
-}
-
-/**
- * Makes the folder that is HOME and TMPDIR for every command of one run, so that caches outlast a command. The host
- * writes in it only now, before any command can have put a link there.
- */
-export function makeHome(root: string, settings: GitSetting[], env: NodeJS.ProcessEnv): string {
+/** The home is not the user's, and ends with rho. So a command that saves something in `~` fails, and loses nothing. */
+export function makeHome(): ShellHome {
   const shared = realPath(tmpdir());
   removeAbandoned(shared);
-  const ignored = usersIgnoreFile(root, settings, env);
-  const home = mkdtempSync(join(shared, `rho-shell-${process.pid}-`));
-  const lines = [...DEFAULTS, ...settings.filter(({ key }) => GIT_KEYS.test(key))].map(
-    ({ key, value }) =>
-      `[${key.replace(".", "]\n\t")} = "${value.replace(/["\\]/g, "\\$&").replaceAll("\n", "\\n")}"\n`,
-  );
-  writeFileSync(join(home, ".gitconfig"), lines.join(""));
-  mkdirSync(join(home, ".config/git"), { recursive: true });
-  writeFileSync(join(home, ".config/git/ignore"), ignored);
+  const base = mkdtempSync(join(shared, `rho-shell-${process.pid}-`));
+  const make = (...steps: string[]): string => {
+    mkdirSync(join(base, ...steps));
+    return join(base, ...steps);
+  };
+  const [home, caches, standIns] = [make("home"), make("caches"), make("home", ".stand-ins")];
+  for (const name of CACHES) symlinkSync(make("caches", name), join(home, name));
+  const variables = Object.fromEntries(Object.entries(XDG).map(([name, folder]) => [name, make("caches", folder)]));
   // No setting keeps `more` from waiting at the end of a file, and Ctrl-D doesn't end it.
-  mkdirSync(join(home, STAND_INS));
-  writeFileSync(join(home, STAND_INS, "more"), '#!/bin/sh\nexec cat "$@"\n', { mode: 0o755 });
-  return home;
+  writeFileSync(join(standIns, "more"), '#!/bin/sh\nexec cat "$@"\n', { mode: 0o755 });
+  return { base, home, caches, standIns, variables, temp: make("tmp"), sharedMemory: make("shm") };
 }

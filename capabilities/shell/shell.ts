@@ -1,14 +1,15 @@
 import { existsSync } from "node:fs";
 import { join } from "node:path";
 import { type ConfineOptions, runConfined } from "../../sandbox/confine/confine.ts";
-import { gitPaths, treesUnder } from "../../sandbox/confine/git.ts";
+import { gitPaths, treesUnder, worktreeLinks } from "../../sandbox/confine/git.ts";
 import { type GitSetting, gitSettings } from "../../sandbox/confine/git-settings.ts";
+import { gitViewFor } from "../../sandbox/confine/git-view.ts";
 import type { Rules } from "../../sandbox/confine/job.ts";
 import { removeTree } from "../../sandbox/confine/remove-tree.ts";
 import type { Bounds } from "../../sandbox/host/file-rules.ts";
 import { isWithin, realPath } from "../../sandbox/paths.ts";
 import { type ShellSettings, surroundingsOf } from "./environment.ts";
-import { makeHome, STAND_INS } from "./home.ts";
+import { makeHome, type ShellHome } from "./home.ts";
 import type { Hosts } from "./hosts.ts";
 
 export interface ShellOptions {
@@ -28,6 +29,8 @@ export interface ShellJob extends Pick<ConfineOptions, "who" | "signal" | "confi
   variables?: Record<string, string>;
   /** It is talked to, and runs for long. It has pipes in place of a terminal. */
   isServer?: boolean;
+  /** In place of the project, it runs in this working tree, and writes only these folders of it. */
+  readOnlyTree?: { root: string; writable: string[] };
   /** Hears why a host was not reached. */
   onRefusal(reason: string): void;
 }
@@ -40,7 +43,7 @@ export class Shell implements AsyncDisposable {
   readonly #options: ShellOptions;
   readonly #closing = new AbortController();
   readonly #running = new Set<Promise<unknown>>();
-  #home: string | undefined;
+  #home: ShellHome | undefined;
   /** Sought once, so that a command can delete what an earlier one cloned. */
   #innerTrees: string[] | undefined;
 
@@ -71,14 +74,20 @@ export class Shell implements AsyncDisposable {
     };
   }
 
-  async #perform({ args, variables, isServer = false, onRefusal, ...job }: ShellJob): Promise<number> {
+  async #perform({ args, variables, isServer = false, readOnlyTree, onRefusal, ...job }: ShellJob): Promise<number> {
     const { bounds, env, hosts, settings = {}, unconfined = false } = this.#options;
     const signal = AbortSignal.any([job.signal, this.#closing.signal]);
-    const git = gitSettings(bounds.root, env);
+    const git = gitSettings(readOnlyTree?.root ?? bounds.root, env, bounds.root);
     signal.throwIfAborted();
     // A cleaner of temporary files may have taken it, in a long run.
-    if (!this.#home || !existsSync(this.#home)) this.#home = makeHome(bounds.root, git, env);
-    const { readable, upstream, ...usual } = surroundingsOf(env, settings, join(this.#home, STAND_INS));
+    if (!this.#home || !existsSync(this.#home.home)) this.#home = makeHome();
+    const home = this.#home;
+    const { readable, upstream, ...usual } = surroundingsOf(env, settings, home.standIns);
+    const rules: Rules = readOnlyTree
+      ? { ...bounds, ...readOnlyTree, protectedNames: [], hosts: [] }
+      : this.#rules(git, isServer);
+    // Without these, `git worktree prune` and `git gc` would take the user's other worktrees for deleted.
+    const worktrees = worktreeLinks(rules.root).map((link) => realPath(link));
     const judge = hosts.judge(job.confirm);
     const { code } = await runConfined(
       { program: "bash", args: ["-c", ...args] },
@@ -87,8 +96,14 @@ export class Shell implements AsyncDisposable {
         signal,
         env,
         unconfined,
-        rules: { ...this.#rules(git, isServer), readable },
-        shell: { temp: this.#home, variables: { ...usual.variables, ...variables }, terminal: !isServer, upstream },
+        rules: { ...rules, readable: [...readable, ...worktrees] },
+        git: gitViewFor(rules, git, env, { commits: true }),
+        shell: {
+          folders: home,
+          variables: { ...home.variables, ...usual.variables, ...variables },
+          terminal: !isServer,
+          upstream,
+        },
         async refusalOf(endpoint) {
           const reason = await judge(endpoint);
           if (reason) onRefusal(reason);
@@ -109,6 +124,6 @@ export class Shell implements AsyncDisposable {
   async [Symbol.asyncDispose](): Promise<void> {
     this.#closing.abort();
     await Promise.allSettled(this.#running);
-    if (this.#home && existsSync(this.#home)) removeTree(this.#home);
+    if (this.#home && existsSync(this.#home.base)) removeTree(this.#home.base);
   }
 }

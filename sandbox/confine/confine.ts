@@ -7,19 +7,18 @@ import { type Command, denied } from "../host/effects.ts";
 import { findProgram, isWithin, realEntry, realPath } from "../paths.ts";
 import { confinementFor, confinementStatus, type Unavailable } from "./available.ts";
 import { guardingHome } from "./held-home.ts";
-import type { Job, Rules, ShellTraits } from "./job.ts";
+import type { Job, Rules } from "./job.ts";
 import { checkArguments, runJob, type Streams } from "./run.ts";
 import { minimalEnvironment } from "./surroundings.ts";
 
 const MAX_SHOWN_CHARS = 2000;
 
-export interface ConfineOptions extends Omit<Streams, "stdin"> {
+export interface ConfineOptions extends Omit<Streams, "stdin">, Pick<Job, "shell" | "git" | "memoryMb"> {
   /** Who wants the command run, as the start of a sentence: `Plugin "lint"`, `The agent`. */
   who: string;
   rules: Rules;
   /** The user's. Only its PATH and locale reach the program. */
   env: NodeJS.ProcessEnv;
-  shell?: ShellTraits;
   /** In place of the command's own `stdin`, for a program that is talked to. */
   input?: Readable;
   /** Where confinement can't run, go ahead without asking. Where it can, it still applies. */
@@ -79,8 +78,9 @@ async function askToRunUnconfined(
 
 /** Runs a program from outside the project under `rules`, with no shell. An abort rejects with the signal's reason. */
 export async function runConfined(command: Command, options: ConfineOptions): Promise<CommandResult> {
-  const { env, signal, onOutput, refusalOf } = options;
-  const rules = guardingHome(options.rules, env);
+  const { env, signal, onOutput, refusalOf, shell, git, memoryMb } = options;
+  const readable = [...(options.rules.readable ?? []), ...(git?.programs ?? [])];
+  const rules = guardingHome({ ...options.rules, readable }, env);
   const { program, args, stdin } = command;
   checkArguments(args);
   const cwd = workingFolder(command.cwd ?? ".", options);
@@ -96,7 +96,9 @@ export async function runConfined(command: Command, options: ConfineOptions): Pr
     argv: [file, ...args],
     cwd,
     env: minimalEnvironment(env, rules.root),
-    shell: options.shell,
+    shell,
+    git,
+    memoryMb,
   };
   const streams = { stdin: options.input ?? stdin, signal, onOutput, refusalOf };
   const notStarted = (reason: string): RhoError =>

@@ -1,14 +1,31 @@
-import { statSync } from "node:fs";
+import { existsSync, statSync } from "node:fs";
 import { glob } from "node:fs/promises";
 import { basename, join } from "node:path";
 import { braceExpand } from "minimatch";
 import type { Runnable } from "../build.ts";
 import type { CommandResult } from "../effect.ts";
 import type { Command } from "../host/effects.ts";
-import { type Bounds, FileRules, PROTECTED_NAMES, protectedInRoot } from "../host/file-rules.ts";
+import { type Bounds, FileRules, hasProtectedName, PROTECTED_NAMES, protectedInRoot } from "../host/file-rules.ts";
+import { KB, programMemoryMb } from "../limits.ts";
 import { isWithin, realPath } from "../paths.ts";
 import { compileGlob } from "../permissions.ts";
 import { runConfined } from "./confine.ts";
+import { gitPaths } from "./git.ts";
+import { gitSettings } from "./git-settings.ts";
+import { gitViewFor } from "./git-view.ts";
+import type { Rules } from "./job.ts";
+
+/** What the confinement looks like to a program that runs into it, and what it means. */
+const WALLS: [RegExp, string][] = [
+  [
+    /Read-only file system|EROFS/i,
+    'A program writes only $TMPDIR and the folders that permissions.write grants as "DIR/**".',
+  ],
+  [
+    /^(?=.*(Permission denied|EACCES|unsupported file type)).*\.(env|npmrc|netrc|pypirc|pgpass|git-credentials|dev\.vars)/im,
+    "A program opens a file of keys only if permissions.read names it.",
+  ],
+];
 
 export interface ExecOptions {
   plugin: Runnable["declaration"];
@@ -58,8 +75,31 @@ export async function execForPlugin(
   { plugin, bounds, ...options }: ExecOptions,
 ): Promise<CommandResult> {
   const writable = await writableFolders(plugin, bounds);
-  const inRoot = protectedInRoot(bounds.root).filter((path) => writable.some((folder) => isWithin(folder, path)));
-  const readOnly = [...bounds.readOnly, ...inRoot];
-  const rules = { ...bounds, readOnly, writable, protectedNames: PROTECTED_NAMES, hosts: plugin.permissions.net };
-  return runConfined(command, { ...options, who: `Plugin "${plugin.name}"`, rules });
+  const isWritable = (path: string): boolean => writable.some((folder) => isWithin(folder, path));
+  const { root } = bounds;
+  const settings = gitSettings(root, options.env);
+  const { folders, files } = writable.length > 0 ? gitPaths(root, settings, options.env) : { folders: [], files: [] };
+  // What is in a `.git` is protected by that name.
+  const watched = [...folders, ...files].filter((path) => !hasProtectedName(root, path));
+  const hooks = [...folders, ...files.filter(existsSync)].map((path) => realPath(path));
+  const rules: Rules = {
+    ...bounds,
+    readOnly: [...bounds.readOnly, ...[...protectedInRoot(root), ...hooks].filter(isWritable)],
+    readableKeys: plugin.permissions.read,
+    writable,
+    watched,
+    protectedNames: PROTECTED_NAMES,
+    hosts: plugin.permissions.net,
+  };
+  const result = await runConfined(command, {
+    ...options,
+    who: `Plugin "${plugin.name}"`,
+    rules,
+    git: gitViewFor({ ...rules, writable: [] }, settings, options.env, { commits: false }),
+    memoryMb: programMemoryMb(plugin.limits.memoryMb),
+  });
+  if (result.code === 0) return result;
+  const ending = result.stderr.slice(-4 * KB);
+  const notes = WALLS.filter(([sign]) => sign.test(ending)).map(([, note]) => `[rho: ${note}]\n`);
+  return { ...result, stderr: result.stderr + notes.join("") };
 }

@@ -1,7 +1,7 @@
-import { readlinkSync } from "node:fs";
-import { dirname, resolve } from "node:path";
+import { existsSync, readlinkSync } from "node:fs";
+import { dirname, join, resolve } from "node:path";
 import { fold, isWithin, realEntry, realPath } from "../paths.ts";
-import { hooksAndSettings, relatedTrees, treesAround } from "./git.ts";
+import { hooksAndSettings, relatedTrees, treesAround, treesUnder } from "./git.ts";
 
 /** The real places of the links that are followed to reach `path`. */
 function linksOnTheWay(path: string, found = new Set<string>()): Set<string> {
@@ -11,6 +11,9 @@ function linksOnTheWay(path: string, found = new Set<string>()): Set<string> {
   if (found.has(entry) || realPath(entry) === entry) return found;
   return linksOnTheWay(resolve(dirname(entry), readlinkSync(entry)), found.add(entry));
 }
+
+/** For each project, the repositories inside it. Sought once: a later one is found when a path in it is asked about. */
+const innerTrees = new Map<string, string[]>();
 
 /** Tells whether a path is one of git's hooks or settings files. Make one for each call, since the settings can change. */
 export class GitHooks {
@@ -23,7 +26,9 @@ export class GitHooks {
   constructor(root: string, env: NodeJS.ProcessEnv = process.env) {
     this.#root = root;
     this.#env = env;
-    this.#add(relatedTrees(root));
+    const inner = innerTrees.get(root) ?? treesUnder(root);
+    innerTrees.set(root, inner);
+    this.#add([...relatedTrees(root), ...inner.filter((tree) => existsSync(join(tree, ".git")))]);
   }
 
   #add(trees: string[]): void {

@@ -70,6 +70,16 @@ export function listSettings(git: string, args: string[], cwd: string, env: Node
   }));
 }
 
+/** The text of a configuration file with these keys and values. */
+export function formatSettings(settings: (readonly [string, string])[]): string {
+  const quoted = (text: string): string => `"${text.replace(/["\\]/g, "\\$&").replaceAll("\n", "\\n")}"`;
+  const lines = settings.map(([key, value]) => {
+    const [, section, subsection, name] = /^([^.]+)\.(?:(.*)\.)?([^.]+)$/s.exec(key) ?? [];
+    return `[${section}${subsection === undefined ? "" : ` ${quoted(subsection)}`}]\n\t${name} = ${quoted(value)}\n`;
+  });
+  return lines.join("");
+}
+
 /** Where a setting could appear, besides the files that have some. HEAD decides `includeIf "onbranch:"`. */
 function usualFiles(git: string, tree: string, env: NodeJS.ProcessEnv): string[] {
   const users = ["~/.gitconfig", join(env.XDG_CONFIG_HOME || "~/.config", "git/config"), env.GIT_CONFIG_GLOBAL];

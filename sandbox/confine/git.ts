@@ -26,8 +26,12 @@ const HOOK_NAMES =
   post-commit pre-rebase post-checkout post-merge pre-push pre-receive update proc-receive post-receive post-update
   reference-transaction push-to-checkout pre-auto-gc post-rewrite sendemail-validate fsmonitor-watchman p4-changelist
   p4-prepare-changelist p4-post-changelist p4-pre-submit post-index-change`.split(/\s+/);
-/** A command's first word, if that is a path. */
-const SCRIPT = /^\s*["']?([^\s"']*\/[^\s"']+)/;
+/** The settings that are commands which git runs in the course of ordinary work. */
+const COMMAND =
+  /^(hook\..*\.command|core\.fsmonitor|filter\..*\.(clean|smudge|process)|merge\..*\.driver|diff\..*\.(textconv|command))$/s;
+/** The script that a command starts with: its first word if that is a path, or the file given to an interpreter. */
+const SCRIPT =
+  /^\s*(?:(?:\S*\/)?(?:(?:ba|da|z)?sh|node|python[\d.]*|ruby|perl)\s+["']?(?!-)|["']?(?=[^\s"']*\/))([^\s"']+)/;
 
 /** What tells git which programs to run, and so would run them outside the confinement. Paths may hold links. */
 export interface GitPaths {
@@ -135,7 +139,7 @@ export function hooksAndSettings(
   const files = [
     ...all.filter(holdsProject).flatMap((folder) => HOOK_NAMES.map((name) => join(folder, name))),
     ...folders.flatMap(linksIn),
-    ...values(/^(hook\..*\.command|core\.fsmonitor)$/s).flatMap((line) => SCRIPT.exec(line)?.slice(1).map(place) ?? []),
+    ...values(COMMAND).flatMap((line) => SCRIPT.exec(line)?.slice(1).map(place) ?? []),
     ...new Set(settingsFiles(settings, env)),
   ];
   return { folders, files };

@@ -8,6 +8,8 @@ export interface Rules {
   hidden: string[];
   /** More that it can read, in the user's own folders. */
   readable?: string[];
+  /** If present, the project's files of keys are closed, but for those that one of these globs matches. */
+  readableKeys?: string[];
   /** Folders. One that is missing is made. */
   writable: string[];
   /** Not written, even inside a writable folder, and whether they exist or not. */
@@ -38,10 +40,35 @@ export interface Confinement {
   toolchains: string[];
 }
 
+/** What a program has in place of the user's folders. */
+export interface PrivateFolders {
+  /** Read-only, unless it is also `temp`. */
+  home: string;
+  temp: string;
+  sharedMemory: string;
+  /** What the links in `home` lead to. */
+  caches?: string;
+}
+
+/** The part of the user's git configuration that a program gets. */
+export interface GitView {
+  /** For every repository. A repository's own settings win over these. */
+  settings: Record<string, string>;
+  /** These win over the repository's own. */
+  overrides: Record<string, string>;
+  /** The user's ignore and attributes files: the setting that names each, and whether the repository has it too. */
+  lists: { key: string; name: string; text?: string; overrides: boolean }[];
+  systemFile?: string;
+  /** The filters and merge drivers that the settings name by path, which the program must be able to read. */
+  programs: string[];
+  /** The git folder, if the program can't write the store of Git LFS in it. */
+  readOnlyLfs?: string;
+}
+
 /** What a shell command has that a plugin's program doesn't. It also has its own loopback, and may ask for hosts. */
 export interface ShellTraits {
-  /** Its home and temporary folder, which outlasts it. */
-  temp: string;
+  /** These outlast it. */
+  folders: PrivateFolders;
   /** Set only once the confinement is up, so anyone may choose them. */
   variables: Record<string, string>;
   /** Its stdout and stderr are a terminal, whose output comes as stdout. */
@@ -58,6 +85,9 @@ export interface Job {
   env: Record<string, string>;
   confinement?: Confinement;
   shell?: ShellTraits;
+  git?: GitView;
+  /** For the program and all that it starts, together. */
+  memoryMb?: number;
   /** For the user's own program, unconfined, which keeps the HOME of `env`. `scratch` is removed when it has ended. */
   asUser?: { scratch: string };
 }

@@ -9,11 +9,15 @@ import { enableCompileCache, flushCompileCache } from "node:module";
 import { constants, tmpdir } from "node:os";
 import { join } from "node:path";
 import { codeCacheDir } from "../../bin/locate.js";
-import { failureOf, messageOf } from "../../kernel/errors.ts";
+import { type Failure, failureOf, messageOf } from "../../kernel/errors.ts";
 import { INSTALLATION } from "../installation.ts";
+import { installGitView } from "./git-view.ts";
 import { Holds } from "./holds.ts";
-import type { HostAnswer, HostQuestion, Job, Report } from "./job.ts";
+import type { HostAnswer, HostQuestion, Job, PrivateFolders, Report } from "./job.ts";
+import { closeKeys } from "./keys.ts";
 import { killGroup, killTree } from "./kill.ts";
+import { watchMemory } from "./memory.ts";
+import { ProcessTree } from "./processes.ts";
 import { ProtectedPaths } from "./protected.ts";
 import { removeTree } from "./remove-tree.ts";
 import { openTerminal } from "./terminal.ts";
@@ -37,7 +41,7 @@ function killNamespace(bubblewrap: number): void {
 
 async function runToEnd(job: Job, stop: AbortSignal): Promise<Report> {
   const [file, ...args] = job.argv;
-  const { cwd, env, confinement, shell } = job;
+  const { cwd, env, confinement, shell, memoryMb } = job;
   using terminal = shell?.terminal ? await openTerminal() : undefined;
   stop.throwIfAborted();
   const streams = terminal ? (["ignore", terminal.fd, terminal.fd] as const) : [0, 1, 2];
@@ -47,16 +51,25 @@ async function runToEnd(job: Job, stop: AbortSignal): Promise<Report> {
     started = true;
   });
   const { pid } = child;
+  let error: Failure | undefined;
   if (pid !== undefined) {
-    const killRest = (): void => (confinement ? killGroup(pid) : killTree(pid, `RHO_JOB=${env.RHO_JOB}`));
+    const tree = new ProcessTree(pid, confinement ? undefined : `RHO_JOB=${env.RHO_JOB}`);
+    const killRest = (): void => (confinement ? killGroup(pid) : killTree(pid, tree));
     const kill = (): void => (confinement?.helpers.bwrap ? killNamespace(pid) : killRest());
     stop.addEventListener("abort", kill);
+    const fail = (thrown: unknown): void => {
+      error = failureOf(thrown, "exec_failed");
+      kill();
+    };
+    const watch = memoryMb === undefined ? undefined : watchMemory(memoryMb, pid, tree, fail);
     child.on("exit", () => {
+      watch?.[Symbol.dispose]();
       stop.removeEventListener("abort", kill);
       killRest();
     });
   }
   await once(child, "close");
+  if (error) return { type: "failed", error };
   const code = child.signalCode ? 128 + constants.signals[child.signalCode] : (child.exitCode ?? 1);
   return started ? { type: "ended", code } : { type: "not_started" };
 }
@@ -76,6 +89,13 @@ function hostAsker(): AskForHost {
     });
 }
 
+/** A plugin's program has one folder for all it needs, which ends with it. */
+function foldersIn(scratch: string): PrivateFolders {
+  const [temp, sharedMemory] = [join(scratch, "tmp"), join(scratch, "shm")];
+  for (const folder of [temp, sharedMemory]) mkdirSync(folder);
+  return { home: temp, temp, sharedMemory };
+}
+
 async function perform(job: Job, stop: AbortSignal): Promise<Report> {
   const { confinement, shell, asUser } = job;
   using cleanup = new DisposableStack();
@@ -85,10 +105,13 @@ async function perform(job: Job, stop: AbortSignal): Promise<Report> {
   }
   const shared = realpathSync(tmpdir());
   const scratch = cleanup.adopt(mkdtempSync(join(shared, "rho-run-")), removeTree);
-  const folders = { own: join(scratch, "own"), temp: shell?.temp ?? join(scratch, "tmp") };
-  for (const folder of Object.values(folders)) mkdirSync(folder, { recursive: true });
+  const folders = { ...(shell?.folders ?? foldersIn(scratch)), own: join(scratch, "own") };
+  mkdirSync(folders.own);
+  const { home, temp } = folders;
+  const git = job.git && (await installGitView(job.git, home, temp));
+  const variables = { HOME: home, TMPDIR: temp, ...git, ...shell?.variables };
   if (!confinement) {
-    const env = { ...job.env, HOME: folders.temp, TMPDIR: folders.temp, ...shell?.variables, RHO_JOB: randomUUID() };
+    const env = { ...job.env, ...variables, RHO_JOB: randomUUID() };
     return await runToEnd({ ...job, env }, stop);
   }
 
@@ -98,7 +121,9 @@ async function perform(job: Job, stop: AbortSignal): Promise<Report> {
   // sandbox-runtime puts files in all three, and would leave them in the project if that were the working directory.
   process.chdir(folders.own);
   Object.assign(process.env, { HOME: folders.own, TMPDIR: folders.own });
-  const wrapped = await wrap(job, confinement, guarded.paths, folders, hostAsker()).catch(messageOf);
+  const keys = closeKeys(confinement.rules, job.env, folders.own);
+  const setting = { readOnly: guarded.paths, keys, folders, variables };
+  const wrapped = await wrap(job, confinement, setting, hostAsker()).catch(messageOf);
   if (typeof wrapped === "string") return { type: "not_started", reason: wrapped };
   cleanup.use(wrapped);
   const watched = new WatchedPaths(confinement.rules);

@@ -10,11 +10,19 @@ const MAX_LINKS = 40;
 
 /** The lines that `git init`, `git remote add` and setting one's name write. None of them names a program. */
 const PLAIN_CONFIG = [
-  /^(\[(core|user|extensions|(remote|branch) "[\w./-]+")\])?$/,
+  /^(\[(core|user|extensions|lfs|(remote|branch) "[\w./-]+")\])?$/,
   /^(repositoryformatversion|filemode|logallrefupdates|symlinks|ignorecase|precomposeunicode|autocrlf) = \w+$/,
   /^(bare = false|(objectformat|refstorage|remote|merge|fetch) = [\w.+*:/-]+)$/,
   /^((name|email) = [^\\\r]*|url = (https?:\/\/|ssh:\/\/\w|git@)[\w.@:/~-]+)$/,
 ];
+
+/** The hooks that Git LFS installs the first time that it filters a file. */
+const LFS_HOOK =
+  /^#!\/bin\/sh\ncommand -v git-lfs >\/dev\/null 2>&1 \|\| \{ (echo|printf) >&2( "([^"$`\\\n]|\\n)*")+; exit 2; \}\ngit lfs [a-z-]+ "\$@"\n?$/;
+
+const isSmallFile = (path: string): boolean => lstatSync(path).isFile() && lstatSync(path).size < 64 * KB;
+const isPlainHook = (path: string): boolean =>
+  path.endsWith(".sample") || (isSmallFile(path) && LFS_HOOK.test(readFileSync(path, "utf8")));
 
 /** What was at a path. A folder may come and go, as long as no link takes its place. */
 type Was = { kind: "link"; target: string } | { kind: "nothing" | "folder" };
@@ -44,10 +52,9 @@ function unusualIn(repository: string): string[] {
   const isPlain: Record<string, (path: string) => boolean> = {
     commondir: () => false,
     "config.worktree": () => false,
-    hooks: (path) => lstatSync(path).isDirectory() && readdirSync(path).every((name) => name.endsWith(".sample")),
+    hooks: (path) => lstatSync(path).isDirectory() && readdirSync(path).every((name) => isPlainHook(join(path, name))),
     config: (path) =>
-      lstatSync(path).isFile() &&
-      lstatSync(path).size < 64 * KB &&
+      isSmallFile(path) &&
       readFileSync(path, "utf8")
         .split("\n")
         .every((line) => PLAIN_CONFIG.some((plain) => plain.test(line.trim()))),

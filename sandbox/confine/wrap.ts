@@ -11,7 +11,9 @@ import {
   isPrivateAddress,
   parseHostEntry,
 } from "../permissions.ts";
-import type { Confinement, Job } from "./job.ts";
+import type { Confinement, Job, PrivateFolders } from "./job.ts";
+import type { ClosedKeys } from "./keys.ts";
+import { withExtraMounts } from "./mounts.ts";
 
 /** sandbox-runtime keeps names from leading to loopback and link-local addresses. These are the other private ones. */
 const PRIVATE_RANGES = ["10.0.0.0/8", "100.64.0.0/10", "172.16.0.0/12", "192.168.0.0/16", "198.18.0.0/15", "fc00::/7"];
@@ -22,7 +24,6 @@ const LAUNCHER = [
   // Whatever rho itself was handed open must not come along.
   'for fd in /dev/fd/*; do fd=${fd##*/}; [[ $fd == [0-3] || $fd == *[!0-9]* ]] || eval "exec $fd>&-"; done',
   'words=(); while IFS= read -r -d "" word; do words+=("$word"); done < "$RHO_OWN/words"',
-  'export HOME="$RHO_TEMP" TMPDIR="$RHO_TEMP"',
   '[ -z "$RHO_PROXY_ALL" ] || unset NO_PROXY no_proxy',
   // The program's loopback is its own. Each allowed port of the host's is relayed to it, through the proxy.
   "for port in $RHO_RELAYED; do",
@@ -33,7 +34,9 @@ const LAUNCHER = [
   "done",
   'cd "$RHO_CWD" || exit',
   'while IFS= read -r -d "" word; do export -- "$word"; done < "$RHO_OWN/variables"',
-  "unset RHO_OWN RHO_TEMP RHO_PROXY_ALL RHO_RELAYED RHO_SOCAT RHO_CWD OLDPWD",
+  // Java ignores HOME and TMPDIR, and can't write the folders that it would use.
+  `export JAVA_TOOL_OPTIONS="-Duser.home='$HOME' -Djava.io.tmpdir='$TMPDIR' $JAVA_TOOL_OPTIONS"`,
+  "unset RHO_OWN RHO_PROXY_ALL RHO_RELAYED RHO_SOCAT RHO_CWD OLDPWD",
   "echo >&3",
   'exec "${words[@]}" 3>&-',
 ].join("\n");
@@ -44,11 +47,14 @@ const OWN_LOOPBACK = "localhost,127.0.0.1,::1,0.0.0.0";
 /** Resolves to the reason for a refusal, or to nothing. */
 export type AskForHost = (endpoint: Required<Endpoint>) => Promise<string | undefined>;
 
-export interface Folders {
-  /** The warden's own, which the program can read. */
-  own: string;
-  /** The program's home and temporary folder. */
-  temp: string;
+/** What the warden has made ready for a job. */
+export interface Prepared {
+  readOnly: string[];
+  keys: ClosedKeys;
+  /** `own` is the warden's, which the program can read. */
+  folders: PrivateFolders & { own: string };
+  /** Set once the confinement is up. */
+  variables: Record<string, string>;
 }
 
 export interface Wrapped extends Disposable {
@@ -63,8 +69,7 @@ const literal = (paths: string[]) => paths.map((path) => ({ path, literal: true 
 export async function wrap(
   job: Job,
   confinement: Confinement,
-  readOnly: string[],
-  folders: Folders,
+  { readOnly, keys, folders, variables }: Prepared,
   askForHost: AskForHost,
 ): Promise<Wrapped> {
   const { shell } = job;
@@ -83,9 +88,9 @@ export async function wrap(
     filesystem: {
       // Inside a closed folder, readable ones are mounted last, and would cover the writable ones in them. Closing and
       // opening each writable folder by itself puts it back on top.
-      denyRead: literal([...personal, ...rules.hidden, ...rules.writable]),
-      allowRead: literal([rules.root, ...rules.writable, ...toolchains, vendored, folders.own]),
-      allowWrite: literal([...rules.writable, folders.temp]),
+      denyRead: literal([...personal, ...rules.hidden, ...keys.hidden, ...rules.writable]),
+      allowRead: literal([rules.root, ...rules.writable, ...toolchains, vendored, folders.own, folders.home]),
+      allowWrite: literal([...rules.writable, folders.temp, ...(folders.caches ? [folders.caches] : [])]),
       denyWrite: literal([...readOnly, ...shared]),
     },
     network: {
@@ -116,15 +121,17 @@ export async function wrap(
   const gap = SandboxManager.checkDependencies().warnings.find((warning) => warning.includes("seccomp"));
   if (gap) throw new Error(gap);
 
-  const chosen = shell ? { NO_PROXY: OWN_LOOPBACK, no_proxy: OWN_LOOPBACK, ...shell.variables } : {};
-  const variables = Object.entries(chosen).map(([name, value]) => `${name}=${value}`);
-  for (const [name, words] of Object.entries({ words: job.argv, variables })) {
+  const chosen = { ...(shell && { NO_PROXY: OWN_LOOPBACK, no_proxy: OWN_LOOPBACK }), ...variables };
+  const assignments = Object.entries(chosen).map(([name, value]) => `${name}=${value}`);
+  for (const [name, words] of Object.entries({ words: job.argv, variables: assignments })) {
     writeFileSync(join(folders.own, name), words.map((word) => `${word}\0`).join(""));
   }
   const relayed = endpoints.flatMap(({ host, port }) => (shell && helpers.socat && host === "127.0.0.1" && port) || []);
   const line = await SandboxManager.wrapWithSandbox(LAUNCHER, helpers.bash);
   return {
-    argv: [helpers.bash, "-c", `exec ${line}`],
+    argv: helpers.bwrap
+      ? withExtraMounts(helpers.bash, line, { sharedMemory: folders.sharedMemory, copies: keys.copies })
+      : [helpers.bash, "-c", `exec ${line}`],
     env: {
       ...job.env,
       // A top-level bash whose stdin is a socket reads ~/.bashrc.
@@ -133,7 +140,6 @@ export async function wrap(
       RHO_OWN: folders.own,
       RHO_SOCAT: helpers.socat ?? "",
       RHO_RELAYED: relayed.join(" "),
-      RHO_TEMP: folders.temp,
       RHO_CWD: job.cwd,
       RHO_PROXY_ALL: endpoints.some(({ host }) => isPrivateAddress(host)) ? "1" : "",
     },

@@ -21,8 +21,8 @@ export const PROTECTED_NAMES: readonly string[] = [".git", ".rho", "node_modules
 
 /** In the project's root, these stand in for RHO.md, and for the skills and commands in `.rho`. */
 const STAND_INS = ["CLAUDE.md", "AGENTS.md", ".claude", ".agents"];
-/** Either may be a link to a place outside `.git`. */
-const RUN_BY_GIT = [".git/hooks", ".git/config"];
+/** The first two may be links to a place outside `.git`. husky makes its folder git's at the next `npm install`. */
+const RUN_BY_GIT = [".git/hooks", ".git/config", ".husky"];
 
 /** These name programs that other agents start unconfined, `rho mcp` and its flags among them. */
 const RUN_BY_CLIENTS = [".mcp.json", ".codex", ".pi", ".cursor/mcp.json", ".vscode/mcp.json"];

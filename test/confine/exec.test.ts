@@ -52,8 +52,8 @@ test("git reads the history, also of a worktree, and can't change it", async () 
   expect(result).toMatchObject({ code: 128, stdout: "First\n", stderr: expect.stringContaining("Read-only") });
 });
 
-test("it reads the whole project, but not rho's state or the user's home", async () => {
-  using project = startProject({ ".env": "project\n", "state/key": "state\n" });
+test("it reads the project, but not rho's state or the user's home", async () => {
+  using project = startProject({ ".notes": "project\n", "state/key": "state\n" });
   writeFiles(project.base, {
     ".ssh/id": "home\n",
     "home/key": "state\n",
@@ -63,7 +63,7 @@ test("it reads the whole project, but not rho's state or the user's home", async
   symlinkSync(join(project.home, "key"), join(project.root, "link"));
   const bounds = { ...project.bounds, hidden: [project.home, join(project.root, "state")] };
   const env = { ...project.env, PATH: `${project.base}/.local/bin:${project.base}:${project.env.PATH}` };
-  const files = [".env", "state/key", "link", "../.ssh/id", "../home/key", "../.local/share/key"];
+  const files = [".notes", "state/key", "link", "../.ssh/id", "../home/key", "../.local/share/key"];
   for (const write of [[], ["**"]]) {
     expect(await project.exec("cat", files, { bounds, env, write })).toMatchObject({ code: 1, stdout: "project\n" });
   }

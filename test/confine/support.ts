@@ -1,3 +1,4 @@
+import { execFileSync } from "node:child_process";
 import { once } from "node:events";
 import { mkdirSync, readdirSync, readFileSync, symlinkSync } from "node:fs";
 import { createServer } from "node:http";
@@ -13,8 +14,12 @@ export function startProject(files = {}, name = undefined) {
   const project = scratch(files, name);
   mkdirSync(project.home);
   const bounds = { root: project.root, hidden: [project.home], readOnly: [project.plugins] };
-  const optionsFor = ({ write = [], net = [], ...rest } = {}) => ({
-    plugin: { name: "probe", permissions: { ...NO_PERMISSIONS, write, net }, limits: DEFAULT_LIMITS },
+  const optionsFor = ({ read = [], write = [], net = [], memoryMb = DEFAULT_LIMITS.memoryMb, ...rest } = {}) => ({
+    plugin: {
+      name: "probe",
+      permissions: { ...NO_PERMISSIONS, read, write, net },
+      limits: { ...DEFAULT_LIMITS, memoryMb },
+    },
     bounds,
     env: project.env,
     signal: new AbortController().signal,
@@ -40,6 +45,12 @@ export function startProject(files = {}, name = undefined) {
       return { ...project.env, PATH: bin };
     },
   };
+}
+
+/** The user's own git in a scratch project, unconfined. */
+export function gitIn({ root, env }) {
+  const identity = ["-c", "user.name=Ada", "-c", "user.email=ada@example.com"];
+  return (...args) => execFileSync("git", [...identity, ...args], { cwd: root, env, encoding: "utf8", stdio: "pipe" });
 }
 
 /** A loopback server that answers with `text`, and counts its requests. */

@@ -58,7 +58,11 @@ test("hooks follow their tools, confined, and validation keeps the agent going u
   const { result, heard, of } = await at.run([writing("a"), { text: "Done?" }, mending]);
   expect(result).toEqual({ ok: true, output: "Done." });
   expect(heard.slice(1).map(({ said }) => said)).toEqual([
-    [expect.stringMatching(/hook "lint" failed with exit code 2.*\nuntidy/)],
+    [
+      expect.stringMatching(
+        /hook "lint" failed with exit code 2.*\n.*Read-only file system\nuntidy\n.*Keep what must last/,
+      ),
+    ],
     [expect.stringContaining('validation "grep mended a" failed with exit code 1')],
     [],
   ]);

@@ -1,0 +1,52 @@
+// A filter is a program, and may be one that the agent wrote, so a git that runs filters is confined.
+import { join } from "node:path";
+import type { Readable } from "node:stream";
+import { RhoError } from "../../kernel/errors.ts";
+import { KB, MAX } from "../../sandbox/limits.ts";
+import type { Shell } from "./shell.ts";
+
+const TIMEOUT_MS = 300_000;
+
+export interface FilterJob {
+  /** The repository's working tree. */
+  top: string;
+  /** The last is the one that its worktrees share. */
+  gitFolders: string[];
+  /** Shell that runs git, with `args` as `$1` and on. */
+  script: string;
+  args: string[];
+  input?: Readable;
+}
+
+/** Gives what the script printed. It reads the repository, reaches no host, and writes only the store of Git LFS. */
+export async function runWithFilters(shell: Shell, job: FilterJob): Promise<Buffer> {
+  const { top, gitFolders, script, args, input } = job;
+  const failed = (why: string): RhoError =>
+    new RhoError("git_failed", {
+      problem: `A git filter failed: ${why}`,
+      remedy:
+        "Filters run confined. Name the files outside the project that it needs in shell.read, in RHO_HOME/settings.json.",
+    });
+  const stop = new AbortController();
+  using _late = setTimeout(() => stop.abort(failed(`it ran for over ${TIMEOUT_MS / 1000} s.`)), TIMEOUT_MS);
+  const chunks: Buffer[] = [];
+  let [bytes, said] = [0, ""];
+  const code = await shell.start({
+    who: "git, to apply its filters,",
+    args: [script, "bash", ...args],
+    isServer: true,
+    readOnlyTree: { root: top, writable: gitFolders.slice(-1).map((folder) => join(folder, "lfs")) },
+    input,
+    signal: stop.signal,
+    confirm: async () => undefined,
+    onRefusal: () => undefined,
+    onOutput(stream, chunk) {
+      bytes += chunk.length;
+      if (bytes > MAX.sentBytes) stop.abort(failed("it printed without end."));
+      else if (stream === "stdout") chunks.push(chunk);
+      else said = (said + chunk).slice(-KB);
+    },
+  });
+  if (code !== 0) throw failed(said.trim() || `status ${code}.`);
+  return Buffer.concat(chunks);
+}

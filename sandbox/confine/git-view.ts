@@ -1,0 +1,142 @@
+// A confined git can't read the user's configuration, which may hold tokens. It is given the part that decides what
+// git stores and checks out, so that it makes the same commits and files as the user's own.
+import { existsSync, readFileSync, statSync } from "node:fs";
+import { isAbsolute, join, resolve } from "node:path";
+import { writeAtomically } from "../atomic-write.ts";
+import { isWithin, realPath } from "../paths.ts";
+import { settingsAsVariables } from "./git-programs.ts";
+import { commonFolderOf, expandHome, formatSettings, type GitSetting, isFile } from "./git-settings.ts";
+import type { GitView, Rules } from "./job.ts";
+
+const CARRIED = [
+  /^filter\..+\.(clean|smudge|process|required)$/s,
+  /^merge\.(.+\.(name|driver|recursive)|default|renormalize|conflictstyle|ff|renames|directoryrenames)$/s,
+  /^core\.(autocrlf|eol|safecrlf|checkroundtripencoding|filemode|symlinks|ignorecase|precomposeunicode)$/,
+  /^(core\.(whitespace|commentchar|commentstring|sharedrepository)|apply\.whitespace|commit\.cleanup|attr\.tree)$/,
+  /^(i18n\.commitencoding|init\.default(branch|objectformat)|pull\.(rebase|ff)|lfs\.(storage|fetch(in|ex)clude))$/,
+];
+const IDENTITY = /^(user|author|committer)\.(name|email)$/;
+const COMMAND = /^(filter\..+\.(clean|smudge|process)|merge\..+\.driver)$/s;
+const HOME_IN_COMMAND = /(?<=^|\s)~(?=\/)|\$HOME\b|\$\{HOME\}/g;
+const WORD = /"([^"]*)"|'([^']*)'|[^\s"']+/g;
+const ATTRIBUTE_LINE = /\s[-!]?(filter|merge|diff|text|eol|crlf|binary|ident|working-tree-encoding)(=\S+)?(\s|$)/;
+
+const DEFAULTS = {
+  "user.name": "rho",
+  "user.email": "rho@localhost",
+  // Or `git switch` to a remote's branch would fail, for want of writing the configuration.
+  "branch.autosetupmerge": "false",
+};
+
+const lastValues = (settings: GitSetting[]): Record<string, string> =>
+  Object.fromEntries(settings.map(({ key, value }) => [key, value]));
+
+/**
+ * When a filter that is not `required` fails, git stores the file unfiltered and succeeds. A filter can fail here that
+ * works for the user, so each is made required, with `cat` for a direction that it leaves out.
+ */
+function requiredFilters(values: Record<string, string>): Record<string, string> {
+  const names = new Set(Object.keys(values).flatMap((key) => /^filter\..+(?=\.\w+$)/s.exec(key) ?? []));
+  const entries = [...names].flatMap((name) => {
+    const [process, clean, smudge] = ["process", "clean", "smudge"].map((part) => values[`${name}.${part}`]);
+    if (!(process ?? (clean || smudge))) return [];
+    const missing = process ? [] : ["clean", "smudge"].filter((part) => !values[`${name}.${part}`]);
+    return [[`${name}.required`, "true"], ...missing.map((part) => [`${name}.${part}`, "cat"])];
+  });
+  return Object.fromEntries(entries);
+}
+
+/** The executable files that a command names by their whole path. */
+const programsIn = (command: string): string[] =>
+  [...command.matchAll(WORD)]
+    .map(([word, double, single]) => double ?? single ?? word)
+    .filter((word) => isAbsolute(word) && isFile(word) && statSync(word).mode & 0o111)
+    .map((word) => realPath(word));
+
+/** What a git that runs under `rules` is given. With `commits`, that includes the user's name. */
+export function gitViewFor(
+  { root, writable, readOnly }: Rules,
+  settings: GitSetting[],
+  env: NodeJS.ProcessEnv,
+  { commits }: { commits: boolean },
+): GitView {
+  const common = realPath(commonFolderOf(root));
+  const isProjects = ({ file }: GitSetting): boolean =>
+    file !== undefined && [root, common].some((folder) => isWithin(folder, realPath(file)));
+  const isUsers = (setting: GitSetting): boolean => /^(system|global)$/.test(setting.scope) || !isProjects(setting);
+  const relevant = settings.filter(
+    ({ key }) => CARRIED.some((one) => one.test(key)) || (commits && IDENTITY.test(key)),
+  );
+  const actual = lastValues(relevant);
+  const inUsersHome = (key: string, value: string): string =>
+    COMMAND.test(key) ? value.replace(HOME_IN_COMMAND, () => expandHome("~", env)) : value;
+  const wanted = Object.entries({ ...actual, ...requiredFilters(actual) }).map(
+    ([key, value]) => [key, inUsersHome(key, value)] as const,
+  );
+  // The repository's own files are read in the confinement too, and win over a file in the home folder.
+  const own = lastValues(settings.filter((setting) => !isUsers(setting)));
+  const users = lastValues(relevant.filter(isUsers));
+
+  // Boundary: project -> host. A project's own configuration must not pick just any file to be copied in.
+  const copyOf = (key: string, usual: string): string | undefined => {
+    const setting = settings.findLast((one) => one.key === key);
+    const named = setting?.value ?? join(env.XDG_CONFIG_HOME || "~/.config", "git", usual);
+    const given = resolve(root, expandHome(named, env));
+    const file = realPath(given);
+    // A command could have made a path in the project a link to any file.
+    if (!isFile(file) || (isWithin(root, given) && !isWithin(root, file))) return undefined;
+    if (!setting || !isProjects(setting)) return readFileSync(file, "utf8");
+    if (usual !== "attributes" || isWithin(root, file)) return undefined;
+    const lines = readFileSync(file, "utf8").split("\n");
+    return lines.filter((line) => ATTRIBUTE_LINE.test(line)).join("\n");
+  };
+  const listOf = (key: string, name: string): GitView["lists"][number] => ({
+    key,
+    name,
+    text: copyOf(key, name),
+    overrides: key in own,
+  });
+
+  const lfs = join(common, "lfs");
+  const isInside = (folders: string[]): boolean => folders.some((folder) => isWithin(folder, lfs));
+  const usesLfs = Object.keys(actual).some((key) => key.startsWith("filter.lfs.")) && !actual["lfs.storage"];
+  const commands = wanted.filter(([key]) => COMMAND.test(key) && key in users && !(key in own));
+  return {
+    settings: {
+      ...(commits && DEFAULTS),
+      ...Object.fromEntries(wanted.filter(([key]) => key in users || !(key in own))),
+    },
+    overrides: Object.fromEntries(wanted.filter(([key, value]) => key in own && own[key] !== value)),
+    lists: [listOf("core.excludesfile", "ignore"), listOf("core.attributesfile", "attributes")],
+    systemFile: settings.find(({ scope }) => scope === "system")?.file,
+    programs: commands.flatMap(([, command]) => programsIn(command)),
+    readOnlyLfs: usesLfs && existsSync(lfs) && (!isInside(writable) || isInside(readOnly)) ? common : undefined,
+  };
+}
+
+/** Writes the view into a home folder that no confined program has been able to write. Returns git's variables. */
+export async function installGitView(view: GitView, home: string, temp: string): Promise<Record<string, string>> {
+  const write = async (name: string, text: string): Promise<string> => {
+    const file = join(home, name);
+    // Another command of the same shell may be reading it.
+    if (!isFile(file) || readFileSync(file, "utf8") !== text) await writeAtomically(file, text);
+    return file;
+  };
+  const [settings, overrides] = [{ ...view.settings }, { ...view.overrides }];
+  for (const list of view.lists) {
+    if (list.text === undefined) continue;
+    (list.overrides ? overrides : settings)[list.key] = await write(`.git${list.name}`, list.text);
+  }
+  const config = await write(".gitconfig", formatSettings(Object.entries(settings)));
+  // So that the settings also reach a git that is run with another HOME.
+  const included = [view.systemFile ?? [], config].flat().map((file) => ["include.path", file] as const);
+  const variables: Record<string, string> = {
+    GIT_CONFIG_SYSTEM: await write(".gitconfig-system", formatSettings(included)),
+  };
+  if (view.readOnlyLfs) {
+    // Git LFS writes its store even for `git status`. It finds the real one beside an alternate folder of objects.
+    overrides["lfs.storage"] = join(temp, ".git-lfs");
+    variables.GIT_ALTERNATE_OBJECT_DIRECTORIES = JSON.stringify(join(view.readOnlyLfs, "objects"));
+  }
+  return { ...variables, ...(Object.keys(overrides).length > 0 && settingsAsVariables(overrides)) };
+}

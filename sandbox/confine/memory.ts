@@ -1,0 +1,67 @@
+// Bounds the memory of a program and all that it starts. A limit on address space would break V8, Go and the JVM,
+// which reserve far more than they use, and few users may make a cgroup. So the warden reads what is in use.
+import { execFileSync } from "node:child_process";
+import { readFileSync } from "node:fs";
+import { RhoError } from "../../kernel/errors.ts";
+import { KB, MAX, PROGRAM_MEMORY_FACTOR, programMemoryMb } from "../limits.ts";
+import type { ProcessTree } from "./processes.ts";
+
+const READ_EVERY_MS = process.platform === "linux" ? 20 : 200;
+/** Pages of files are left out: the system takes those back when it needs to. */
+const RESIDENT = /^(?:RssAnon|RssShmem|VmSwap):\s+(\d+)/gm;
+/** The same, with a page that several processes share divided among them. It is slow to read. */
+const PROPORTIONAL = /^(?:Pss_Anon|Pss_Shmem|SwapPss):\s+(\d+)/gm;
+
+/** Undefined if the process has ended, or keeps this file closed. */
+function readMb(file: string, fields: RegExp): number | undefined {
+  try {
+    const sizes = [...readFileSync(file, "latin1").matchAll(fields)].map(([, size]) => Number(size) / KB);
+    return sizes.length === 3 ? sum(sizes) : undefined;
+  } catch {
+    return undefined;
+  }
+}
+
+const sum = (sizes: number[]): number => sizes.reduce((total, size) => total + size, 0);
+const residentMb = (pid: number): number => readMb(`/proc/${pid}/status`, RESIDENT) ?? 0;
+const proportionalMb = (pid: number): number => readMb(`/proc/${pid}/smaps_rollup`, PROPORTIONAL) ?? residentMb(pid);
+
+/** Without /proc, the program is its process group. */
+function groupMb(leader: number): number {
+  const rows = execFileSync("/bin/ps", ["-axo", "pgid=,rss="], { encoding: "utf8" }).matchAll(/(\d+) +(\d+)/g);
+  return sum([...rows].map(([, group, size]) => (Number(group) === leader ? Number(size) / KB : 0)));
+}
+
+function isOver(limitMb: number, leader: number, tree: ProcessTree): boolean {
+  if (process.platform !== "linux") return groupMb(leader) > limitMb;
+  const pids = tree.list();
+  const sizes = pids.map(residentMb);
+  if (sum(sizes) <= limitMb) return false;
+  // After a fork, each process counts the pages that they share.
+  return sizes.some((size) => size > limitMb) || sum(pids.map(proportionalMb)) > limitMb;
+}
+
+function overLimit(limitMb: number): RhoError {
+  const canRaise = limitMb < programMemoryMb(MAX.memoryMb);
+  const raise = `, or raise limits.memoryMb above ${limitMb / PROGRAM_MEMORY_FACTOR}: a program gets ${PROGRAM_MEMORY_FACTOR} times that`;
+  return new RhoError("memory", {
+    problem: `The program and those that it started used more than ${limitMb} MB of memory, and were killed.`,
+    remedy: `Give it less to do at once${canRaise ? raise : ""}.`,
+  });
+}
+
+/** Calls `onFailure` when the program is over its limit, or can't be measured. */
+export function watchMemory(
+  limitMb: number,
+  leader: number,
+  tree: ProcessTree,
+  onFailure: (error: unknown) => void,
+): Disposable {
+  return setInterval(() => {
+    try {
+      if (isOver(limitMb, leader, tree)) onFailure(overLimit(limitMb));
+    } catch (error) {
+      onFailure(error);
+    }
+  }, READ_EVERY_MS);
+}

@@ -1,0 +1,51 @@
+// Adds to the command line that sandbox-runtime makes for bubblewrap the mounts that it has no setting for.
+import { execFileSync } from "node:child_process";
+import { readFileSync } from "node:fs";
+import { isWithin } from "../paths.ts";
+import type { Job } from "./job.ts";
+
+/** sandbox-runtime puts this right after its last mount. */
+const AFTER_MOUNTS = "--unshare-pid";
+/** Comes before the file that holds the mounts, when they are too many for a command line. */
+const BEFORE_MOUNTS_FILE = "srt-args";
+
+export interface ExtraMounts {
+  /** The folder that is `/dev/shm`, which would otherwise be memory that no process is charged for. */
+  sharedMemory: string;
+  /** For each of these files, the copy that is read in its place. */
+  copies: Map<string, string>;
+}
+
+const splitAtNuls = (text: string): string[] => text.split("\0").slice(0, -1);
+
+/** The places where an empty file system is the last thing mounted. */
+function emptyFolders(words: string[]): string[] {
+  let folders: string[] = [];
+  for (const [index, word] of words.entries()) {
+    const isEmpty = word === "--tmpfs" || word === "--dev";
+    const place = isEmpty ? words[index + 1] : /^--(ro-)?bind$/.test(word) && words[index + 2];
+    if (!place) continue;
+    folders = folders.filter((folder) => !isWithin(place, folder));
+    if (isEmpty) folders.push(place);
+  }
+  return folders;
+}
+
+/**
+ * sandbox-runtime hides a folder under an empty file system in memory, where a write succeeds and is lost when the
+ * command ends. This makes each of those read-only, so that the write fails.
+ */
+export function withExtraMounts(bash: string, line: string, { sharedMemory, copies }: ExtraMounts): Job["argv"] {
+  const split = execFileSync(bash, ["--norc", "-c", `printf '%s\\0' ${line}`], { env: {}, encoding: "utf8" });
+  const [program, ...args] = splitAtNuls(split);
+  const end = args.indexOf(AFTER_MOUNTS);
+  if (!program || end < 0) throw new Error("sandbox-runtime made a command line that rho doesn't know");
+  const file = args[2] === BEFORE_MOUNTS_FILE && args[3];
+  const mounts = [...(file ? splitAtNuls(readFileSync(file, "utf8")) : []), ...args.slice(0, end)];
+  const extra = [
+    ...["--bind", sharedMemory, "/dev/shm"],
+    ...[...copies].flatMap(([original, copy]) => ["--ro-bind", copy, original]),
+    ...emptyFolders(mounts).flatMap((folder) => ["--remount-ro", folder]),
+  ];
+  return [program, ...args.toSpliced(end, 0, ...extra)];
+}

@@ -1,0 +1,43 @@
+// Finds the processes of one program in /proc.
+import { existsSync, readdirSync, readFileSync } from "node:fs";
+
+/** A program's processes are known by their session, their parent, or a variable that they inherited. */
+export class ProcessTree {
+  readonly #leader: number;
+  readonly #variable: string | undefined;
+  /** Whether each process seen at the last look is the program's, so that only new ones are read. */
+  #known = new Map<number, boolean>();
+
+  /** `variable` is a `NAME=value` that no other process has. A namespace needs none, since it adopts its orphans. */
+  constructor(leader: number, variable?: string) {
+    this.#leader = leader;
+    this.#variable = variable;
+  }
+
+  /** Empty where there is no /proc. */
+  list(): number[] {
+    if (!existsSync("/proc/self/stat")) return [];
+    const pids = readdirSync("/proc").map(Number).filter(Boolean);
+    this.#known = new Map(pids.map((pid) => [pid, this.#belongs(pid)]));
+    return pids.filter((pid) => this.#known.get(pid));
+  }
+
+  #belongs(pid: number): boolean {
+    if (!this.#known.has(pid)) this.#known.set(pid, this.#read(pid));
+    return this.#known.get(pid) === true;
+  }
+
+  #read(pid: number): boolean {
+    try {
+      const stat = readFileSync(`/proc/${pid}/stat`, "utf8");
+      const [, parent, , session] = stat.slice(stat.lastIndexOf(")") + 2).split(" ");
+      if (Number(session) === this.#leader || this.#belongs(Number(parent))) return true;
+      // The parent may have ended just now, and left this process to another.
+      if (Number(parent) > 0 && !existsSync(`/proc/${parent}`) && stat !== readFileSync(`/proc/${pid}/stat`, "utf8"))
+        return this.#read(pid);
+      return !!this.#variable && readFileSync(`/proc/${pid}/environ`, "utf8").split("\0").includes(this.#variable);
+    } catch {
+      return false; // It has ended, or is another user's.
+    }
+  }
+}

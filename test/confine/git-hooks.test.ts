@@ -1,0 +1,89 @@
+import { existsSync, rmSync, symlinkSync } from "node:fs";
+import { join } from "node:path";
+import { beforeAll, expect, test } from "vitest";
+import { writeFiles } from "../setup/files.ts";
+import { trying } from "../shell/support.ts";
+import { startModel } from "../support/model.ts";
+import { plugin, project, startRho } from "../support/rho.ts";
+import { on, write } from "../unattended/support.ts";
+import { pathWithNewGit, SETUP_MS } from "./programs.ts";
+import { gitIn, startProject } from "./support.ts";
+
+let PATH: string;
+beforeAll(async () => {
+  PATH = await pathWithNewGit();
+}, SETUP_MS);
+
+const FILES = { "tools/check.sh": "", "tools/clean": "", "tools/git.ini": "", "lib/a": "", "real/a": "" };
+const GUARDED = ["hooks/pre-commit", "real/pre-push", ".husky/pre-commit", ...Object.keys(FILES).slice(0, 3)];
+
+/** Names a hooks folder that is missing, one behind a link in an inner repository, two scripts and an included file. */
+function nameHooks(at) {
+  const git = gitIn(at);
+  git("init");
+  git("config", "core.hooksPath", "hooks");
+  git("config", "hook.check.command", "sh tools/check.sh --all");
+  git("config", "filter.tidy.clean", "./tools/clean");
+  git("config", "include.path", "../tools/git.ini");
+  git("init", "lib");
+  git("-C", "lib", "config", "core.hooksPath", "linked");
+  symlinkSync("../real", join(at.root, "lib/linked"));
+}
+
+test("a plugin that may write everything can't write what git runs", async () => {
+  await using rho = await startRho(FILES);
+  nameHooks(rho);
+  const body = `fs.mkdirSync(dirname(input.path), { recursive: true }); fs.writeFileSync(input.path, "x"); return null;`;
+  const top = 'import fs from "node:fs"; import { dirname } from "node:path";';
+  await rho.install("put", body, { top, fields: 'permissions: { write: ["**", ".husky/**"] },' });
+  for (const path of [...GUARDED, "HOOKS/pre-commit", "lib/linked/pre-push"])
+    expect([path, await rho.call("put", { path })]).toMatchObject([path, { error: { code: "denied" } }]);
+  expect(await rho.call("put", { path: "tools/other" })).toMatchObject({ ok: true });
+  gitIn(rho)("config", "core.hooksPath", "tools");
+  expect(await rho.call("put", { path: "tools/other" })).toMatchObject({ error: { code: "denied" } });
+});
+
+test("nor can its programs", async () => {
+  using at = startProject(FILES);
+  nameHooks(at);
+  const writes = [...GUARDED, "tools/other"].map((path) => [path, `mkdir -p $(dirname ${path}) && echo x > ${path}`]);
+  const attempts = trying({ ...Object.fromEntries(writes), rename: "mv tools old" });
+  expect((await at.sh(attempts, { write: ["**"] })).stdout).toBe("did: tools/other\ntried\n");
+  expect((await at.sh("mkdir -p hooks && echo x > hooks/pre-commit", { write: ["hooks/**"] })).code).not.toBe(0);
+  await expect(at.sh("rm lib/linked; mkdir lib/linked", { write: ["**"] })).rejects.toMatchObject({ code: "denied" });
+  expect(existsSync(join(at.root, "hooks"))).toBe(false);
+});
+
+/** A repository with a git that runs hooks from its configuration. It has one for each event, which leaves a mark. */
+function withConfiguredHooks(files, scope) {
+  const at = project(files);
+  at.env.PATH = PATH;
+  const [git, mark] = [gitIn(at), join(at.base, "hooked")];
+  git("init");
+  git("add", "-A");
+  git("commit", "-m", "First");
+  git("config", scope, "hook.my.mark=x.command", `touch ${mark}; true`);
+  for (const event of ["reference-transaction", "post-index-change", "pre-commit", "post-commit", "pre-auto-gc"])
+    git("config", scope, "--add", "hook.my.mark=x.event", event);
+  git("branch", "proof");
+  rmSync(mark); // It throws unless the user's own git ran the hook.
+  return { ...at, git, hasRun: () => existsSync(mark) };
+}
+
+test("rho add runs no hook that git's configuration names", async () => {
+  using at = withConfiguredHooks({ "hello.ts": plugin("hello", "return 1;") }, "--global");
+  expect(await at.json("add", `git+file://${at.root}`)).toMatchObject({ problems: [] });
+  expect(at.hasRun()).toBe(false);
+});
+
+test("nor does autoresearch, which keeps a change to a file that has a filter", async () => {
+  using at = withConfiguredHooks({ cost: "ops: 9\n" }, "--local");
+  at.git("config", "filter.loud.clean", "tr o O");
+  writeFiles(at.root, { ".git/info/attributes": "extra filter=loud\n" });
+  const experiment = (text) => [{ calls: [write("cost", text), write("extra", text)] }, { text: "Do less" }];
+  await using model = await startModel([...experiment("ops: 5\n"), ...experiment("ops: 1\n")]);
+  const flags = ["--benchmark", "cat cost", "--metric", "ops", "--metric-regex", "ops: (\\S+)", "--sleep", "0"];
+  expect(await at.cli("autoresearch", ...flags, "--max-iterations", "2", ...on(model))).toMatchObject({ status: 0 });
+  expect(at.hasRun()).toBe(false);
+  expect(at.git("show", "HEAD~:extra", "HEAD:extra")).toBe("Ops: 5\nOps: 1\n");
+});
