@@ -8,8 +8,10 @@ export async function recoverCall(keeper: Keeper, folder: string, isCommitted: b
   const log = UndoLog.read(folder, keeper.root);
   using _open = { [Symbol.dispose]: () => log.close() };
   const paths = [...log.paths, ...log.programsAtWork.flatMap(({ folders }) => folders)];
-  if (paths.length > 0 && !isCommitted) {
-    await using kept = await keeper.checkpoint({ by: "the recovery of a killed call", paths, continues: log.start });
+  // Also for a committed call, whose own checkpoint this completes. A backup can be a hard link to a file in the project,
+  // and removing it first would make that file look as if a person had changed it after the kill.
+  await using kept = await keeper.checkpoint({ by: "the recovery of a killed call", paths, continues: log.start });
+  if (!isCommitted) {
     for (const atWork of log.programsAtWork) {
       await log.enterPrograms(atWork, changedByPrograms(kept, atWork, keeper.sandbox.bounds));
     }
