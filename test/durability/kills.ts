@@ -12,7 +12,7 @@ import { scratch, writeFiles } from "../support/scratch.ts";
 import { type Host, startHost } from "./host.ts";
 import { COUNT, sql, statePath } from "./state.ts";
 
-export const KINDS = ["propose", "approve", "call", "revert", "rollback", "start"] as const;
+const KINDS = ["propose", "approve", "call", "revert", "rollback", "start"] as const;
 type Kind = (typeof KINDS)[number];
 
 /** Two plugins that are always proposed together, so that half a generation would show. */
@@ -39,7 +39,27 @@ interface Operation {
 
 const visible = ({ history, ...rest }: Model) => ({ generation: history.length - 1, active: history.at(-1), ...rest });
 
+/** When to kill: once this share of an operation is done, by the clock or by its steps. */
+export interface Point {
+  share: number;
+  byClock: boolean;
+  choice: number;
+}
+
+/** Returns the host's answer, if it came before the kill. */
+export async function orderToDie(host: Host, [method, args], { steps, ms }, { share, byClock }: Point) {
+  await host.order(method, args, byClock ? undefined : Math.ceil(steps * share));
+  if (byClock) {
+    Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, ms * share); // Finer than a timer.
+    await host.kill();
+  }
+  const answer = await host.next();
+  await host.kill();
+  return answer;
+}
+
 export class Victim implements AsyncDisposable {
+  readonly kinds = KINDS;
   readonly at = scratch();
   host: Host;
   model: Model = { history: [[]], proposed: [], count: 0 };
@@ -106,21 +126,14 @@ export class Victim implements AsyncDisposable {
     this.#acknowledge(kind, operation, await this.host.next());
   }
 
-  /** Kills the host when this share of the operation is done, by the clock or by its steps. Returns what was found. */
-  async round(kind: Kind, { share, byClock, choice }) {
+  /** Returns what was found. */
+  async round(kind: Kind, point: Point) {
     if (kind === "start") {
       await this.host[Symbol.asyncDispose]();
       this.host = await startHost(this.at);
     }
-    const operation = await this.#prepare(kind, choice);
-    const { steps, ms } = this.#lengths.get(kind);
-    await this.host.order(operation.method, operation.args, byClock ? undefined : Math.ceil(steps * share));
-    if (byClock) {
-      Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, ms * share); // Finer than a timer.
-      await this.host.kill();
-    }
-    const answer = await this.host.next();
-    await this.host.kill();
+    const operation = await this.#prepare(kind, point.choice);
+    const answer = await orderToDie(this.host, [operation.method, operation.args], this.#lengths.get(kind), point);
     if (answer) this.#acknowledge(kind, operation, answer);
     await requireGone(this.host);
 
@@ -183,13 +196,13 @@ export async function requireGone({ members }: Pick<Host, "members">, patienceMs
   assert.deepEqual(left, [], `processes were left behind: ${left.map(({ command }) => command)}`);
 }
 
-/** For each kind of operation, what the next start found: `old` and `new` are of kills that came before its answer. */
-export async function killRounds(victim: Victim, { seed, rounds }) {
+/** For each kind of operation, what the next start found: `old`, `part` and `new` are of kills that came before its answer. */
+export async function killRounds(victim, { seed, rounds, among = victim.kinds }) {
   const point = fc.record({ permille: fc.integer({ min: 1, max: 1100 }), byClock: fc.boolean(), choice: fc.nat(5) });
-  const tally = Object.fromEntries(KINDS.map((kind) => [kind, { old: 0, new: 0, acknowledged: 0 }]));
-  const orders = fc.shuffledSubarray([...KINDS], { minLength: KINDS.length });
+  const tally = Object.fromEntries(among.map((kind) => [kind, { old: 0, part: 0, new: 0, acknowledged: 0 }]));
+  const orders = fc.shuffledSubarray([...among], { minLength: among.length });
   const sample = (of, numRuns) => fc.sample(of, { seed, numRuns, unbiased: true });
-  const kinds = (await sample(orders, Math.ceil(rounds / KINDS.length))).flat();
+  const kinds = (await sample(orders, Math.ceil(rounds / among.length))).flat();
   for (const [index, { permille, ...rest }] of (await sample(point, rounds)).entries()) {
     const kind = kinds[index];
     const found = await victim.round(kind, { share: permille / 1000, ...rest }).catch((cause) => {

@@ -1,20 +1,31 @@
-// The long runs: `npm run soak -- kills [--seed N] [--rounds N]` and `npm run soak -- growth`.
+// The long runs: `npm run soak -- kills [--seed N] [--rounds N] [--only state|files]` and `npm run soak -- growth`.
 import { randomInt } from "node:crypto";
 import { parseArgs } from "node:util";
 import { grown, measureGrowth } from "./growth.ts";
 import { killRounds, Victim } from "./kills.ts";
+import { FileVictim } from "./kills-files.ts";
+
+const VICTIMS = { state: Victim, files: FileVictim };
 
 const { positionals, values } = parseArgs({
   allowPositionals: true,
-  options: { seed: { type: "string", default: String(randomInt(1e6)) }, rounds: { type: "string", default: "360" } },
+  options: {
+    seed: { type: "string", default: String(randomInt(1e6)) },
+    rounds: { type: "string", default: "360" },
+    only: { type: "string" },
+  },
 });
 const [seed, rounds] = [Number(values.seed), Number(values.rounds)];
 
-if (positionals.join() === "kills" && Number.isInteger(seed) && Number.isInteger(rounds) && rounds > 0) {
+const isKnown = values.only === undefined || Object.hasOwn(VICTIMS, values.only);
+
+if (positionals.join() === "kills" && isKnown && Number.isInteger(seed) && Number.isInteger(rounds) && rounds > 0) {
   console.log(`${rounds} rounds, seed ${seed}`);
-  await using victim = new Victim();
-  await victim.warmUp();
-  console.table(await killRounds(victim, { seed, rounds }));
+  for (const Kind of values.only ? [VICTIMS[values.only]] : Object.values(VICTIMS)) {
+    await using victim = new Kind();
+    await victim.warmUp();
+    console.table(await killRounds(victim, { seed, rounds }));
+  }
   console.log("Nothing was lost.");
 } else if (positionals.join() === "growth") {
   const samples = await measureGrowth({ reloads: 500, calls: 100_000, stretches: 10 });
@@ -25,6 +36,8 @@ if (positionals.join() === "kills" && Number.isInteger(seed) && Number.isInteger
   console.log(faults.join("\n") || "All is flat.");
   process.exitCode = faults.length > 0 ? 1 : 0;
 } else {
-  console.error("Usage: npm run soak -- kills [--seed N] [--rounds N]\n       npm run soak -- growth");
+  console.error(
+    "Usage: npm run soak -- kills [--seed N] [--rounds N] [--only state|files]\n       npm run soak -- growth",
+  );
   process.exitCode = 2;
 }
