@@ -58,6 +58,11 @@ const bodyFor = (host: string, more = "") => `
     GET: request("GET"),
     POST: request("POST"),
     ${more}
+    each: async (some) => {
+      const answers = [];
+      for (const [name, ...args] of some) answers.push(await Promise.try(steps[name], ...args).catch((e) => e.code));
+      return answers;
+    },
     together: (...some) => Promise.all(some.map(([name, ...args]) => steps[name](...args))),
     fail() { throw new ToolError("Asked to fail."); },
     crash() { throw new Error("Asked to crash."); },
@@ -68,9 +73,9 @@ const bodyFor = (host: string, more = "") => `
   return (last ?? null) as any;`;
 
 /** `work` and `peer` use files and storage, `runner` also runs programs, and `brief` has little time. */
-export async function startWorld() {
+export async function startWorld(options = {}) {
   const server = await startServer();
-  const rho = await startRho();
+  const rho = await startRho({}, options);
   const common = `read: ["**"], write: ["data/**"], net: ["${server.host}"]`;
   for (const [name, fields] of Object.entries({
     work: `permissions: { ${common}, tools: ["peer", "runner", "write"] },`,

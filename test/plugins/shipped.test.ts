@@ -6,6 +6,7 @@ import { afterAll, beforeAll, expect, test } from "vitest";
 import { SHIPPED } from "../../generations/add/source.ts";
 import { commit, withRegistry } from "../add/support.ts";
 import { failure } from "../agent/support.ts";
+import { overStdio } from "../mcp/support.ts";
 import { writeFiles } from "../support/scratch.ts";
 
 const TOKEN = "a-token-for-the-mock";
@@ -89,6 +90,16 @@ test("yaml changes one value, and leaves every other byte", async () => {
   expect(await call("yaml_set", { file: "a.yml", keys: ["web", "image"], value: "app:2" })).toMatchObject({ ok: true });
   expect(read("a.yml")).toBe(text.replace("app:1", "app:2"));
   expect((await call("yaml_get", { file: ".github/ci.yml", keys: ["on", 0] })).output).toEqual({ value: "push" });
+});
+
+test("20 calls of yaml_set on one file, at once through two servers, all land", async () => {
+  writeFiles(at.root, { "busy.yml": "first: 0\n" });
+  await using one = await overStdio(at);
+  await using two = await overStdio(at);
+  const numbers = [...Array(20).keys()];
+  const set = (n) => (n % 2 ? one : two).data("yaml_set", { file: "busy.yml", keys: [`k${n}`], value: n });
+  expect(await Promise.all(numbers.map(set))).toMatchObject(numbers.map(() => ({ file: "busy.yml" })));
+  expect(read("busy.yml").trim().split("\n").sort()).toEqual(["first: 0", ...numbers.map((n) => `k${n}: ${n}`)].sort());
 });
 
 test("yaml takes the one document that can be meant, and refuses what it would misread", async () => {
