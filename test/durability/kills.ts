@@ -19,7 +19,7 @@ type Kind = (typeof KINDS)[number];
 const PLUGINS = ["counter", "twin"];
 
 const bodyOf = (version: string) => `
-  if (input.crash) throw new Error("asked to");
+  if (input.crash === "${version}") throw new Error("asked to");
   if (input.look) return ["${version}", (await call.storage.get("count")) ?? 0, (await call.storage.get("copy")) ?? 0];
   ${COUNT}`;
 
@@ -101,7 +101,7 @@ export class Victim implements AsyncDisposable {
         return { method: "approve", args: [{ digest }], after: { ...activating(model.proposed), proposed: [] } };
       }
       case "revert": {
-        const args = ["counter", { crash: true }];
+        const args = ["counter", { crash: model.history.at(-1)[0] }];
         for (let crash = 0; crash < 2; crash++) assert.equal((await host.ask("call", ...args)).error.code, "crashed");
         return { method: "call", args, after: activating([model.history.at(-2)[0], model.history.at(-1)[1]]) };
       }
