@@ -127,7 +127,7 @@ export async function rollback(keeper: Keeper, options: RollbackOptions): Promis
     },
   });
   for (const plugin of copies.keys()) {
-    if (slotOf(head, plugin).storage === "unreadable" && !keeper.active.stopped(plugin))
+    if (slotOf(head, plugin).savedCopy !== undefined && !keeper.active.stopped(plugin))
       keeper.ctx.emit("plugin.resumed", { plugin });
   }
 }

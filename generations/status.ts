@@ -16,6 +16,8 @@ export interface PluginStatus {
   reason?: string;
   /** A person turned it off. */
   disabled?: true;
+  /** It can't read its storage. A rollback of it alone to this generation, with its storage, ends the pause. */
+  savedCopy?: number;
   tools: string[];
   /** While it is on probation. `kept` says why three crashes didn't revert it. */
   probation?: { successes: number; needed: number; crashes: number; kept?: string };
@@ -37,11 +39,22 @@ export function status(keeper: Keeper): Status {
   const proposal = proposalOf(head);
   const slots = sortedSlots(head);
   const plugins = slots.flatMap(([name, slot]): PluginStatus[] => {
-    const { build, health, disabled } = slot;
+    const { build, health, disabled, savedCopy } = slot;
     if (!build) return [];
     const { version, tools } = build;
     const reason = active.paused(name, Date.now());
-    if (reason) return [{ name, version, state: "paused", reason, ...(disabled && { disabled }), tools }];
+    if (reason)
+      return [
+        {
+          name,
+          version,
+          state: "paused",
+          reason,
+          ...(disabled && { disabled }),
+          ...(savedCopy && { savedCopy }),
+          tools,
+        },
+      ];
     if (health.state === "proven") return [{ name, version, state: "proven", tools }];
     const { successes, crashes } = health;
     const kept = whyKept(slot);

@@ -39,9 +39,9 @@ export function judge(state: State, ended: Ended, regained: Regained): Step | un
   const { build } = slot;
   if (!build || !isJudged(slot, buildId)) return undefined;
   const only = (next: Slot): Step["slots"] => new Map([[plugin, next]]);
-  if (readsStorageOf !== undefined && !slot.storage) {
+  if (readsStorageOf !== undefined && !slot.isStorageSettled) {
     const suspended = cannotReadStorage(plugin, build, readsStorageOf);
-    return { slots: only({ ...slot, suspended, storage: "unreadable" }) };
+    return { slots: only({ ...slot, suspended, savedCopy: readsStorageOf }) };
   }
   const fallback = slot.earlier.at(-1);
   const prospect = !fallback ? "none" : fallback.build.id === sharedWith ? "crashes too" : "maybe better";

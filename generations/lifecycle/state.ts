@@ -58,11 +58,10 @@ export interface Slot extends Placement {
   suspended?: string;
   /** A person turned the plugin off. That holds for whichever build it has, until they enable it. */
   disabled?: true;
-  /**
-   * For a build that came back to another's storage. It is suspended while that is `unreadable`. Once a person has
-   * put a copy back or enabled it, that is `settled`, and its crashes are its own.
-   */
-  storage?: "unreadable" | "settled";
+  /** It is suspended for storage that it can't read, and could read it as this generation left it. */
+  savedCopy?: number;
+  /** A person put a copy of its storage back, or chose to run it on what is there. Its crashes are now its own. */
+  isStorageSettled?: true;
   proposed?: Proposed;
 }
 

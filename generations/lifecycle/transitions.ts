@@ -201,8 +201,9 @@ export function rollback(state: State, to: number | undefined, history: History,
 /** A person put back a copy of the plugin's storage, which ends a pause for storage that it couldn't read. */
 export const withStorageRestored = (slot: Slot): Slot => ({
   ...slot,
-  suspended: slot.storage === "unreadable" ? undefined : slot.suspended,
-  storage: "settled",
+  suspended: slot.savedCopy === undefined ? slot.suspended : undefined,
+  savedCopy: undefined,
+  isStorageSettled: true,
 });
 
 export const DISABLED = "A person disabled it. `rho enable` turns it on again.";
@@ -217,7 +218,8 @@ export function setEnabled(state: State, plugin: string, enabled: boolean): Step
         ...slot,
         disabled: undefined,
         suspended: undefined,
-        storage: slot.storage && "settled",
+        savedCopy: undefined,
+        isStorageSettled: slot.savedCopy === undefined ? slot.isStorageSettled : true,
         holds: build ? without(slot.holds, build.sourceHash) : slot.holds,
         health: health.state === "proven" ? PROVEN : { state: "probation", successes: health.successes, crashes: 0 },
       }

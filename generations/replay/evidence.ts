@@ -76,7 +76,7 @@ export async function gatherEvidence(keeper: Keeper, build: StoredBuild, call: C
   const { signal } = call;
   const record = call.record ?? inputAlone(keeper, build, call.input);
 
-  const absence = slot.storage ? undefined : findAbsence(keeper, build);
+  const absence = slot.isStorageSettled ? undefined : findAbsence(keeper, build);
   if (absence) {
     const crashesWith = async (storage: StorageView): Promise<boolean> =>
       crashes(await attempt(keeper, build, record, { job: call.job, storage, signal }));

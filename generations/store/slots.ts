@@ -32,7 +32,7 @@ const slot = shape({
   lostGates: listOf(text),
   suspended: optional(text),
   disabled: optional((value) => value === true),
-  storage: optional((value) => value === "unreadable" || value === "settled"),
+  savedCopy: optional(whole),
   proposed: optional(shape({ build: optional(build) })),
 });
 

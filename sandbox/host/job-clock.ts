@@ -21,16 +21,24 @@ const patienceMs = (limitMs: number): number => 600_000 + PLACES.all * limitMs;
 
 const running = new Set<JobClock>();
 
+/** The number that the pattern finds in a file of /proc, or 0 where there is none. */
+function readProc(file: string, pattern: RegExp): number {
+  try {
+    return process.platform === "linux" ? Number(pattern.exec(readFileSync(`/proc/${file}`, "latin1"))?.[1] ?? 0) : 0;
+  } catch {
+    return 0;
+  }
+}
+
+/** How long the host's thread has waited for a processor so far. */
+const hostQueuedMs = (): number => readProc("thread-self/schedstat", /^\d+ (\d+)/) / 1e6;
+
 /** The share of a core that a job's program gets. Only rho's other jobs count as a crowd, so a job can't stretch its own time. */
 function shareOfCore(): number {
   const cores = availableParallelism();
-  if (running.size <= cores || process.platform !== "linux") return 1;
-  try {
-    const othersRunnable = Number(/(\d+)\//.exec(readFileSync("/proc/loadavg", "latin1"))?.[1] ?? 1) - 1;
-    return Math.min(1, cores / Math.min(running.size, othersRunnable));
-  } catch {
-    return 1;
-  }
+  if (running.size <= cores) return 1;
+  const othersRunnable = readProc("loadavg", /(\d+)\//) - 1;
+  return cores / Math.max(cores, Math.min(running.size, othersRunnable));
 }
 
 /**
@@ -38,8 +46,8 @@ function shareOfCore(): number {
  * was there to end them. A change of phase only notes the time: `charge` does the sums, so a short call pays for none.
  */
 export class JobClock implements Disposable {
-  /** How many programs and tools the job has under way. */
-  programs = 0;
+  /** The job's unanswered effects, by who does the work. Another tool counts as a program. */
+  readonly unanswered = { host: 0, program: 0, server: 0 };
   readonly #limitMs: number;
   #phase: Phase = "computing";
   #stops = 0;
@@ -48,6 +56,7 @@ export class JobClock implements Disposable {
   #passed = { computing: 0, sleeping: 0, waiting: 0, sinceWaiting: 0, handovers: 0 };
   #chargedAt = this.#changedAt;
   #hostIdleMs = performance.nodeTiming.idleTime;
+  #hostQueuedMs: number | undefined;
   #cpuMs: number | undefined;
   #asleepMs = 0;
   #usesHost = false;
@@ -95,15 +104,30 @@ export class JobClock implements Disposable {
     }
   }
 
+  /**
+   * The parts of that span that count for a job that depends on the host: when the host was idle, and the job's share of when
+   * it was busy. What is left went to other jobs, to waiting for a processor, or to a suspension.
+   */
+  #shareOfHost(spanMs: number, isNeeded: boolean): { idle: number; busy: number } {
+    const [idleBeforeMs, queuedBeforeMs] = [this.#hostIdleMs, this.#hostQueuedMs];
+    this.#hostIdleMs = performance.nodeTiming.idleTime;
+    this.#hostQueuedMs = isNeeded ? hostQueuedMs() : undefined;
+    if (this.#hostQueuedMs === undefined) return { idle: 0, busy: 0 };
+    const idleMs = Math.min(spanMs, this.#hostIdleMs - idleBeforeMs);
+    const busyMs = Math.max(0, spanMs - idleMs - (this.#hostQueuedMs - (queuedBeforeMs ?? this.#hostQueuedMs)));
+    const users = running.values().reduce((count, clock) => count + Number(clock === this || clock.#usesHost), 0);
+    return { idle: Math.min(idleMs, GAP_MS) / spanMs, busy: Math.min(busyMs, EFFECT_MS) / users / spanMs };
+  }
+
   /** Charges for the time since the last charge. Without the worker's `usage`, computing goes by real time. */
   charge(usage: Usage | undefined): void {
     this.#tally();
     const { computing, sleeping, waiting, sinceWaiting, handovers } = this.#passed;
     this.#passed = { computing: 0, sleeping: 0, waiting: 0, sinceWaiting: 0, handovers: 0 };
     const spanMs = this.#changedAt - this.#chargedAt;
-    const { idleTime } = performance.nodeTiming;
-    const busyMs = Math.max(0, spanMs - (idleTime - this.#hostIdleMs));
-    [this.#chargedAt, this.#hostIdleMs] = [this.#changedAt, idleTime];
+    this.#chargedAt = this.#changedAt;
+    this.#usesHost = handovers > 0 || (waiting > 0 && this.unanswered.host > 0);
+    const host = this.#shareOfHost(spanMs, handovers > 0 || waiting > 0);
     if (spanMs <= 0) return;
     const spentBeforeMs = this.#spentMs;
     const attended = Math.min(1, GAP_MS / spanMs);
@@ -114,16 +138,11 @@ export class JobClock implements Disposable {
     this.#asleepMs = usage?.isAsleep && usedMs === 0 && handovers === 0 ? this.#asleepMs + computing * attended : 0;
     const goesByRealTime = !usage || this.#asleepMs > STUCK_MS;
     this.#computing.realMs += computing;
-    this.#computing.usedMs += goesByRealTime ? computing * attended : usedMs + handovers * HANDOVER_MS;
+    this.#computing.usedMs += goesByRealTime
+      ? computing * attended
+      : usedMs + handovers * HANDOVER_MS + computing * host.busy;
     this.#sleptMs += sleeping * attended;
-
-    this.#usesHost = waiting > 0 || handovers > 0;
-    if (waiting > 0) {
-      // The host has one thread, and the time in which it was busy is split among the jobs that use it.
-      const users = running.values().reduce((count, clock) => count + Number(clock.#usesHost), 0);
-      const ownMs = Math.min(spanMs - busyMs, GAP_MS) + Math.min(busyMs, EFFECT_MS) / users;
-      this.#waitedMs += waiting * (ownMs / spanMs) * (this.programs > 0 ? shareOfCore() : 1);
-    }
+    this.#waitedMs += waiting * (host.idle + host.busy) * (this.unanswered.program > 0 ? shareOfCore() : 1);
     const chargedMs = this.#spentMs - spentBeforeMs;
     this.#sinceWaitingMs = waiting > 0 ? Math.min(sinceWaiting, chargedMs) : this.#sinceWaitingMs + chargedMs;
   }

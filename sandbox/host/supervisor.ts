@@ -20,7 +20,11 @@ const GRACE_MS = 100;
 /** Time for a cancelled call to hear its signal. */
 const CANCEL_GRACE_MS = 200;
 
-const RUNS_ELSEWHERE = /^\{"op":"(exec|tool)"/;
+/** Only for the clock, so it needn't parse the effect: a guest that misleads it gains nothing that asking wouldn't. */
+function performerOf(effect: string): keyof JobClock["unanswered"] {
+  if (effect.startsWith('{"op":"net.')) return "server";
+  return /^\{"op":"(exec|tool)"/.test(effect) ? "program" : "host";
+}
 
 /** A heap at its limit, the collector's copy of it, and the bytes in transit. */
 export const growthLimitMb = (memoryMb: number): number => 2 * memoryMb + 128;
@@ -196,16 +200,16 @@ export class Supervisor implements Listener {
       else this.#stop(CANCELLED);
       return;
     }
-    const programs = Number(RUNS_ELSEWHERE.test(frame.json));
+    const performer = performerOf(frame.json);
     this.#unanswered++;
-    this.#clock.programs += programs;
+    this.#clock.unanswered[performer]++;
     if (frame.kind === Kind.blockingEffect) {
       this.#blockedOn = id;
       this.#clock.enter("waiting");
     }
     const respond = (reply: Reply, payload?: Payload): Promise<void> => {
       this.#unanswered--;
-      this.#clock.programs -= programs;
+      this.#clock.unanswered[performer]--;
       if (this.#blockedOn === id) this.#blockedOn = undefined;
       const json = JSON.stringify(reply);
       this.#transcript ??= new Transcript();

@@ -9,7 +9,7 @@ import { type Frame, Kind, type Region } from "../protocol.ts";
 import { launch, unavailable } from "./launch.ts";
 import { type Meter, meter, type Usage } from "./resident.ts";
 
-const START_MS = 20_000;
+const START_SECONDS = 20;
 /** How long one worker's frames may hold the host before everything else gets a turn. */
 const SLICE_MS = 4;
 /** Reading a worker's memory costs as much as a small call, and it can't grow far in this time. */
@@ -85,7 +85,9 @@ export class Worker {
       throw couldNotStart(error);
     }
     const worker = new Worker(child);
-    const deadline = setTimeout(() => worker.kill(), START_MS);
+    // Counted in ticks, so that a suspension of any length takes one second of it.
+    let seconds = 0;
+    const deadline = setInterval(() => ++seconds >= START_SECONDS && worker.kill(), 1000);
     try {
       // The worker's own word for its pid is not taken: bubblewrap reports it.
       const report = bubblewrap ? json(child.stdio[4] as Socket).catch(() => undefined) : undefined;
@@ -102,7 +104,7 @@ export class Worker {
       worker.kill();
       throw couldNotStart(error);
     } finally {
-      clearTimeout(deadline);
+      clearInterval(deadline);
     }
   }
 

@@ -28,8 +28,8 @@ test("after a revert it is paused, and the command that is offered restores that
   expect(await standing(rho)).toMatchObject({ version: "1.0.0", state: "probation" });
 
   expect((await rho.call("p")).error.message).toContain("It is now paused. 1.0.0 can't read the storage");
-  const { state, reason } = await standing(rho);
-  expect(state).toBe("paused");
+  const { state, reason, savedCopy } = await standing(rho);
+  expect({ state, savedCopy }).toEqual({ state: "paused", savedCopy: 1 });
   expect(await audited(rho, "plugin.paused")).toMatchObject([{ plugin: "p", reason }]);
   const command = /`rho (.*?)`/.exec(reason)[1].split(" ");
   expect(await rho.cli(...command, "--yes")).toMatchObject({ status: 0 });

@@ -1,7 +1,8 @@
 // Time that a call lost to rho's load, or to a suspended machine, is not its plugin's.
 import { availableParallelism } from "node:os";
 import { setTimeout as sleep } from "node:timers/promises";
-import { expect, test } from "vitest";
+import { expect, onTestFinished, test, vi } from "vitest";
+import { JobClock } from "../../sandbox/host/job-clock.ts";
 import { callWith, ending, FS, hasProc, SLEEP, serve, sharedSandbox } from "../sandbox/support.ts";
 import { cpuTicks, descendants, workersOf } from "../support/processes.ts";
 import { startRho } from "../support/rho.ts";
@@ -46,6 +47,25 @@ test("a timer that a busy host fires late is not a timeout", async () => {
   const body = "call.progress('now'); await sleep(50); await sleep(50);";
   const build = await box.prepare(body, { imports: SLEEP, limits: { timeoutMs: 500 } });
   expect(ending(await callWith(box, build, { note: () => setImmediate(block, 700) }))).toBe("ok");
+});
+
+test.for([
+  ["spins", (ms) => ({ cpuMs: ms, isAsleep: false }), "timeout", 10_040],
+  ["gets a quarter of a core", (ms) => ({ cpuMs: ms / 4, isAsleep: false }), "timeout", 40_040],
+  ["is stuck without using the processor", () => ({ cpuMs: 0, isAsleep: true }), "timeout", 10_520],
+  ["can't be metered", () => undefined, "timeout", 10_020],
+  ["never gets the processor", () => ({ cpuMs: 0, isAsleep: false }), "starved", 920_020],
+])("with a limit of 10 s, the clock ends a job whose worker %s", ([, usageAt, ...expected]) => {
+  let now = 0;
+  const realNow = vi.spyOn(performance, "now").mockImplementation(() => now);
+  onTestFinished(() => realNow.mockRestore());
+  using clock = new JobClock(10_000);
+  while (clock.remainingMs >= 0 && !clock.isStarved) {
+    now += 20;
+    clock.charge(usageAt(now));
+    if (now % 20_000 === 0) realNow.mockClear();
+  }
+  expect([clock.isStarved ? "starved" : "timeout", now]).toEqual(expected);
 });
 
 test("an endless loop after effects is traced to its line, and no effect is performed twice", async () => {
