@@ -42,7 +42,12 @@ declare module "../kernel/capability.ts" {
 export interface Caller {
   /** Calls that are made through it are the conversation's own. */
   readonly ctx: Context;
-  readonly history: { todos: readonly Todo[] };
+  readonly history: {
+    todos: readonly Todo[];
+    readonly sessionId: string | undefined;
+    /** When it began or, if it was resumed, when it last did anything. */
+    readonly awareAt: number;
+  };
   /** The longest result that its model reads whole. */
   readonly maxResultChars: number;
   /** Throws if it may not call that tool. */

@@ -16,6 +16,9 @@ export interface Compaction {
 
 /** What a model reads of one conversation. With a session, each change is an entry, and resuming gives the same. */
 export class History {
+  readonly sessionId: string | undefined;
+  /** When it began or, if it was resumed, when it last did anything. */
+  readonly awareAt: number;
   readonly #redact: Redact;
   readonly #log: SessionLog | undefined;
   #items: Item[];
@@ -23,6 +26,8 @@ export class History {
 
   constructor(redact: Redact, session?: Opened) {
     const { items, todos, missing } = restore(session?.entries ?? []);
+    this.sessionId = session?.log.id;
+    this.awareAt = items.at(-1)?.message.timestamp ?? Date.now();
     this.#redact = redact;
     this.#log = session?.log;
     this.#items = items;

@@ -7,6 +7,7 @@ import { audit } from "../capabilities/audit.ts";
 import { authoring } from "../capabilities/authoring/authoring.ts";
 import { type BudgetOptions, budget } from "../capabilities/budget.ts";
 import { files } from "../capabilities/files/files.ts";
+import { Readers } from "../capabilities/files/readers.ts";
 import { type ImageSettings, images } from "../capabilities/images/images.ts";
 import { loopTools } from "../capabilities/loop-tools/loop-tools.ts";
 import type { McpServers } from "../capabilities/mcp/mcp.ts";
@@ -21,6 +22,7 @@ import type { Capability } from "../kernel/capability.ts";
 import { RhoError } from "../kernel/errors.ts";
 import type { Loop } from "./loop.ts";
 import { type ProjectParts, projectRuntime } from "./project-settings/runtime.ts";
+import { withoutUnfinished } from "./redaction.ts";
 import type { RuntimeParts } from "./runtimes.ts";
 
 export interface Parts extends ProjectParts, RuntimeParts {
@@ -40,26 +42,27 @@ export interface Parts extends ProjectParts, RuntimeParts {
 }
 
 /** In their usual order: the log first, so that it misses nothing, and plugins last, so that their gates are. */
-const BUILT_IN = new Map<string, (parts: Parts) => Capability>([
+const BUILT_IN = new Map<string, (parts: Parts & { readers: Readers }) => Capability>([
   ["audit", ({ keeper, redact }) => audit({ file: join(keeper.store.folder, AUDIT_FILE), redact })],
   ["budget", (parts) => budget(parts.budget)],
   [
     "files",
-    ({ keeper, redact }) =>
+    ({ keeper, readers, redact }) =>
       files({
         bounds: keeper.sandbox.bounds,
         pluginsFolder: keeper.folder,
         state: keeper.store.folder,
+        readers,
         takeTurn: fileTurns(keeper),
         checkpoint: keeper.checkpoint,
         redact,
       }),
   ],
-  ["shell", ({ shell, redact }) => bash(shell, redact)],
+  ["shell", ({ shell, redact, model }) => bash(shell, (line) => withoutUnfinished(redact(line), model))],
   ["web", ({ web: settings, shell, redact }) => web({ ...settings, hosts: shell.hosts, redact })],
   ["images", ({ model, redact, images: settings }) => images({ ...model, redact }, settings)],
   ["mcp", ({ servers }) => servers],
-  ["authoring", ({ keeper, proposer, waitSeconds }) => authoring(keeper, proposer, waitSeconds)],
+  ["authoring", ({ keeper, proposer, readers, waitSeconds }) => authoring(keeper, proposer, readers, waitSeconds)],
   ["loop-tools", ({ loop }) => loopTools(loop.artifacts)],
   ["acp", (parts) => acp({ ...parts.acp, attaching: parts.loop })],
   [
@@ -85,8 +88,9 @@ export function chooseCapabilities(
   const usual: (string | Capability)[] = configured ?? [...BUILT_IN.keys()];
   const place = usual.includes("plugins") ? usual.indexOf("plugins") : usual.length;
   const entries = given.some((entry) => typeof entry === "string") ? given : usual.toSpliced(place, 0, ...given);
+  const withReaders = { ...parts, readers: new Readers(parts.keeper.ctx, parts.keeper.store.folder) };
   const chosen = entries.map((entry) => {
-    const capability = typeof entry === "string" ? BUILT_IN.get(entry)?.(parts) : entry;
+    const capability = typeof entry === "string" ? BUILT_IN.get(entry)?.(withReaders) : entry;
     if (typeof capability?.name === "string" && typeof capability.setup === "function") return capability;
     throw invalid(
       `${typeof entry === "string" ? JSON.stringify(entry) : "An entry of the list"} is not a capability.`,

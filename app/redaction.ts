@@ -1,3 +1,4 @@
+import type { ModelOptions } from "../agent/options.ts";
 import { isPluginOwner } from "../generations/register.ts";
 import type { Store } from "../generations/store/store.ts";
 import type { Context } from "../kernel/capability.ts";
@@ -15,6 +16,15 @@ const WRITING_TOOLS = new Set(["bash", "write", "edit"]);
 
 /** Progress comes in bursts of lines, and one search serves a burst. */
 const BURST_MS = 50;
+
+/** Fewer of a secret's first characters tell nothing, and end many ordinary lines. */
+const MIN_TELLING_CHARS = 4;
+
+/** For a line of progress, which may be shown while a program is halfway through printing a secret. */
+export function withoutUnfinished(line: string, { unfinishedSecretAt }: ModelOptions): string {
+  const at = unfinishedSecretAt?.(line) ?? line.length;
+  return line.length - at < MIN_TELLING_CHARS ? line : `${line.slice(0, at)}…`;
+}
 
 /** What every exit takes out: the values of `rho secret`, the models' keys, and the keys in the project's files. */
 export class Redaction {

@@ -9,6 +9,7 @@ import { review } from "../../generations/review/review.ts";
 import type { Capability, Context, Tool } from "../../kernel/capability.ts";
 import { cancelled } from "../../sandbox/host/effects.ts";
 import { INSTALLATION } from "../../sandbox/installation.ts";
+import type { Readers } from "../files/readers.ts";
 import { object, text } from "../schema.ts";
 import { PluginFiles } from "./files.ts";
 import { type Overview, overview, standings } from "./standing.ts";
@@ -26,7 +27,7 @@ const path = text('A path in the plugins folder, like "word-count.ts" or "word-c
 /** No plugin may call these: it could write the plugins folder through them. */
 const offer = <Input>(ctx: Context, tool: Tool<Input>): Disposable => ctx.tool({ ...tool, topLevelOnly: true });
 
-function fileTools(ctx: Context, keeper: Keeper): void {
+function fileTools(ctx: Context, keeper: Keeper, readers: Readers): void {
   const files = new PluginFiles(keeper);
   offer(ctx, {
     name: "plugin_guide",
@@ -40,21 +41,24 @@ function fileTools(ctx: Context, keeper: Keeper): void {
     hints: { readOnly: true },
     description: "Lists the plugins, with their files and tools.",
     parameters: object({}),
-    run: () => ({ plugins: standings(keeper) }),
+    run(_input, call) {
+      readers.of(call).looks();
+      return { plugins: standings(keeper) };
+    },
   });
   offer<{ path: string }>(ctx, {
     name: "plugin_read",
     hints: { readOnly: true },
     description: "Reads a file in the plugins folder.",
     parameters: object({ path }),
-    run: (input) => files.read(input.path),
+    run: (input, call) => files.read(input.path, readers.of(call)),
   });
   offer<{ path: string; content: string }>(ctx, {
     name: "plugin_write",
     hints: { exclusive: true },
     description: "Writes a whole file in the plugins folder. Its tools can be called once it is proposed and approved.",
     parameters: object({ path, content: text("The file's text") }),
-    run: (input) => files.write(input.path, input.content),
+    run: (input, call) => files.write(input.path, input.content, readers.of(call)),
   });
   offer<{ path: string; old: string; new: string }>(ctx, {
     name: "plugin_edit",
@@ -65,7 +69,7 @@ function fileTools(ctx: Context, keeper: Keeper): void {
       old: { ...text("Text that the file holds exactly once"), minLength: 1 },
       new: text("What to put in its place"),
     }),
-    run: (input) => files.edit(input.path, input.old, input.new),
+    run: (input, call) => files.edit(input.path, input.old, input.new, readers.of(call)),
   });
   offer<{ path: string }>(ctx, {
     name: "plugin_delete",
@@ -153,10 +157,10 @@ function proposalTools(ctx: Context, keeper: Keeper, proposer: Proposer, waitSec
 }
 
 /** The tools with which an agent writes its own. None of them approves, rolls back or sets a policy. */
-export const authoring = (keeper: Keeper, proposer: Proposer, waitSeconds = 300): Capability => ({
+export const authoring = (keeper: Keeper, proposer: Proposer, readers: Readers, waitSeconds = 300): Capability => ({
   name: AUTHORING,
   setup(ctx) {
-    fileTools(ctx, keeper);
+    fileTools(ctx, keeper, readers);
     ctx.tool(trialTool(keeper));
     proposalTools(ctx, keeper, proposer, waitSeconds);
   },

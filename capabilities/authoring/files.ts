@@ -7,6 +7,9 @@ import { isSourceFile, isSourceFolder } from "../../sandbox/compile/snapshot.ts"
 import { denied, tooLarge } from "../../sandbox/host/effects.ts";
 import { formatBytes, MAX } from "../../sandbox/limits.ts";
 import { isWithin, realPath } from "../../sandbox/paths.ts";
+import { requireNoPlaceholder } from "../../sandbox/secrets/placeholders.ts";
+import type { Reader } from "../files/readers.ts";
+import { standings } from "./standing.ts";
 
 const refused = (problem: string, remedy: string): RhoError => new RhoError("tool_error", { problem, remedy });
 
@@ -60,33 +63,64 @@ export class PluginFiles {
     return new TextDecoder("utf-8", { fatal: true, ignoreBOM: true }).decode(readFileSync(file));
   }
 
-  read(path: string): Promise<string> {
-    return this.#onDisk(path, () =>
-      this.#text(this.#locate(path))
+  read(path: string, reader: Reader): Promise<string> {
+    return this.#onDisk(path, () => {
+      const file = this.#locate(path);
+      const bytes = bytesIfAny(file);
+      if (bytes) reader.knows(file, bytes);
+      else reader.sawNone(file);
+      return this.#text(file)
         .replace(/^\uFEFF/, "")
-        .replaceAll("\r\n", "\n"),
-    );
+        .replaceAll("\r\n", "\n");
+    });
   }
 
-  write(path: string, content: string): Promise<string> {
-    return this.#onDisk(path, () => this.#save(path, content));
+  write(path: string, content: string, reader: Reader): Promise<string> {
+    return this.#onDisk(path, async () => {
+      const file = this.#locate(path);
+      const old = bytesIfAny(file);
+      if (old && !reader.isUpToDate(file, old) && !old.equals(Buffer.from(content)) && !this.#isRejected(file)) {
+        reader.requireUpToDate(file, old, this.#shown(file), "plugin_read");
+      }
+      const answer = await this.#save(file, old?.toString() ?? "", content);
+      reader.knows(file, content);
+      return answer;
+    });
   }
 
-  async #save(path: string, content: string): Promise<string> {
-    const file = this.#locate(path);
+  /** A person has seen the source as it is now and turned it down, so it holds no change of theirs that should stay. */
+  #isRejected(file: string): boolean {
+    const name = relative(this.#keeper.folder, file);
+    return standings(this.#keeper).some(({ source, files }) => source === "rejected" && files.includes(name));
+  }
+
+  async #save(file: string, before: string, content: string): Promise<string> {
     requireSize(Buffer.byteLength(content));
+    // An example may expect what `call.secret` gives, which is a placeholder.
+    if (!content.includes(".secret(") || this.#keeper.store.lastHead.redactor.text(before) !== before) {
+      const remedy = "Change only the text around it, with plugin_edit. A plugin gets a secret from call.secret.";
+      requireNoPlaceholder(`The new text for ${this.#shown(file)}`, content, remedy, () => before);
+    }
     mkdirSync(dirname(file), { recursive: true });
     await writeAtomically(file, content);
     return `Wrote ${this.#shown(file)}.`;
   }
 
   /** The file keeps its line ends, whichever the model used. */
-  edit(path: string, old: string, replacement: string): Promise<string> {
-    return this.#onDisk(path, () => {
-      const text = this.#text(this.#locate(path));
+  edit(path: string, old: string, replacement: string, reader: Reader): Promise<string> {
+    return this.#onDisk(path, async () => {
+      const file = this.#locate(path);
+      const text = this.#text(file);
       const asSaved = (part: string): string => part.replace(/\r?\n/g, text.includes("\r\n") ? "\r\n" : "\n");
       const pieces = text.split(asSaved(old));
-      if (pieces.length === 2) return this.#save(path, pieces.join(asSaved(replacement)));
+      if (pieces.length === 2) {
+        const content = pieces.join(asSaved(replacement));
+        // An edit keeps what others changed elsewhere in the file, and the caller has still not seen that.
+        const wasUpToDate = reader.isUpToDate(file, text);
+        const answer = await this.#save(file, text, content);
+        if (wasUpToDate) reader.knows(file, content);
+        return answer;
+      }
       throw pieces.length === 1
         ? refused(`${path} doesn't hold that text.`, "Read the file, and copy the text exactly.")
         : refused(`${path} holds that text ${pieces.length - 1} times.`, "Give more of what is around it.");
@@ -106,6 +140,13 @@ export class PluginFiles {
   #shown(file: string): string {
     return this.#keeper.pathOf(relative(this.#keeper.folder, file));
   }
+}
+
+function bytesIfAny(file: string): Buffer | undefined {
+  const stats = statSync(file, { throwIfNoEntry: false });
+  if (!stats?.isFile()) return undefined;
+  requireSize(stats.size);
+  return readFileSync(file);
 }
 
 function requireSize(bytes: number): void {

@@ -111,7 +111,8 @@ function requireNoPastedRows(view: View, { index, text }: LineEdit): void {
 export function edit(workspace: Workspace, { path, edits }: EditInput, call: Call): Promise<string> {
   const lineEdits = edits.flatMap(parseEdit);
   return workspace.changing(path, call, async (real) => {
-    const before = new Lines(await workspace.bytes(real));
+    const old = await workspace.bytes(real);
+    const before = new Lines(old);
     requireText(before, path);
     if (!before.isExact) throw notUtf8(path, before);
     const view = workspace.view(real, before, call);
@@ -125,7 +126,11 @@ export function edit(workspace: Workspace, { path, edits }: EditInput, call: Cal
     if (text === before.text) return `${path} is already so. Nothing was changed.`;
     requireNoStandIns(path, before, text);
     const bytes = Buffer.from(before.bom + text);
-    await workspace.save(real, bytes, call);
+    // An edit keeps what others changed elsewhere in the file, and the caller has still not seen that.
+    const reader = workspace.readers.of(call);
+    const wasUpToDate = reader.isUpToDate(real, old);
+    await workspace.save(real, old, bytes, call);
+    if (wasUpToDate) reader.knows(real, bytes);
     workspace.tellDiff("edit", call, real, before.text, text);
 
     const after = new Lines(bytes);

@@ -1,4 +1,4 @@
-import { statSync } from "node:fs";
+import { existsSync, statSync } from "node:fs";
 import { readdir } from "node:fs/promises";
 import { join } from "node:path";
 import type { Pictured } from "../../agent/hints.ts";
@@ -9,6 +9,7 @@ import { formatBytes } from "../../sandbox/limits.ts";
 import { asPictured } from "../pictures.ts";
 import { handoverOf } from "./handover.ts";
 import { Lines } from "./lines.ts";
+import type { Reader } from "./readers.ts";
 import { refused, type Workspace } from "./workspace.ts";
 
 export interface ReadInput {
@@ -37,9 +38,11 @@ const rest = ({ offset }: ReadInput, shown: number, count: number, units: string
   offset + shown <= count &&
   `${units} ${offset} to ${offset + shown - 1} of ${count}. Go on with offset ${offset + shown}.`;
 
-async function list(workspace: Workspace, real: string, input: ReadInput): Promise<string> {
+async function list(workspace: Workspace, real: string, input: ReadInput, reader: Reader): Promise<string> {
   using folder = pinFolder(real);
-  const names = (await readdir(folder.path, { withFileTypes: true }))
+  const entries = await readdir(folder.path, { withFileTypes: true });
+  reader.looks({ folder: real, names: entries.map(({ name }) => name) });
+  const names = entries
     .filter(({ name }) => !workspace.rules.isHidden(join(real, name)))
     .map((entry) => entry.name + (entry.isDirectory() ? "/" : ""))
     .sort(byName);
@@ -57,19 +60,24 @@ export function read(workspace: Workspace, input: ReadInput, call: Call): Promis
   return workspace.onDisk(path, call, async () => {
     const real = workspace.rules.toRead(path);
     const { take } = handoverOf(call);
+    const reader = workspace.readers.of(call);
+    if (!existsSync(real)) reader.sawNone(real);
     if (statSync(real).isDirectory()) {
       if (take) throw refused(`${path} is a folder.`, "Give a file's path.");
-      return list(workspace, real, input);
+      return list(workspace, real, input, reader);
     }
     const bytes = await workspace.bytes(real);
     take?.(bytes);
     if (take) return `${path} (${formatBytes(bytes.length)}) is attached.`;
     const pictured = asPictured(bytes, path);
-    if (pictured) return pictured;
     const lines = new Lines(bytes);
+    // There is no more to be seen of it.
+    if (pictured || lines.isBinary) reader.knows(real, bytes);
+    if (pictured) return pictured;
     requireText(lines, path);
     requireOffset(input, lines.count, "line");
     const rows = workspace.view(real, lines, call).show(lines.range(offset, offset + limit - 1));
+    reader.sawPart(real, bytes, { first: offset, last: offset + rows.length - 1, count: lines.count });
     return withNotes(
       rows,
       lines.count === 0 && "The file is empty.",

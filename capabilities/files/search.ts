@@ -58,6 +58,7 @@ function scopeOf(workspace: Workspace, path: string, given: string | undefined):
 export function find(workspace: Workspace, { pattern, path, limit }: FindInput, call: Call): Promise<string> {
   return workspace.onDisk(path, call, async () => {
     const { args, has } = scopeOf(workspace, path, pattern);
+    workspace.readers.of(call).looks();
     const rows: string[] = [];
     for await (const [, real = ""] of ripgrep(workspace.root, ["--files", ...args], /^([^\0]*)\0/, call.signal)) {
       if (!has(real)) continue;
@@ -76,6 +77,8 @@ export function grep(workspace: Workspace, input: GrepInput, call: Call): Promis
   if (pattern.includes("\0")) throw new RhoError("invalid_input", { problem: "The pattern can't hold a NUL." });
   return workspace.onDisk(path, call, async () => {
     const { args, has } = scopeOf(workspace, path, glob);
+    const reader = workspace.readers.of(call);
+    reader.looks();
     const flags = [
       ...["--line-number", "--with-filename", "--no-heading", "--crlf", "--max-columns=1"],
       ...[`--max-filesize=${MAX_FILE_BYTES}`, `--max-count=${limit + 1}`, `--regexp=${pattern}`],
@@ -106,6 +109,7 @@ export function grep(workspace: Workspace, input: GrepInput, call: Call): Promis
       const numbers = [...surrounding(lines, spans, context)];
       const prefix = (number: number): string => name + (matches.has(number) ? ":" : "-");
       const shown = workspace.view(real, lines, call).show(numbers, { chars, lineChars: MATCH_CHARS, prefix });
+      if (bytes) reader.sawPart(real, bytes);
       rows.push(...shown);
       chars -= shown.join("\n").length + 1;
       if (shown.length === numbers.length && chars > 0) continue;

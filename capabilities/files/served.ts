@@ -1,9 +1,7 @@
 import { createHash, hash } from "node:crypto";
-import { mkdirSync, readdirSync, readFileSync, renameSync, rmSync, statSync, writeFileSync } from "node:fs";
-import { join } from "node:path";
 import type { Lines } from "./lines.ts";
+import { FILES_KEPT, keepNewest, type Notes } from "./notes.ts";
 
-const FILES_KEPT = 500;
 const LINES_KEPT = 20_000;
 const NEIGHBOURS = 2;
 
@@ -73,23 +71,19 @@ export class Sight {
   }
 }
 
-function keepNewest<K, V>(map: Map<K, V>, key: K, value: V, most: number): void {
-  map.delete(key);
-  map.set(key, value);
-  if (map.size > most) map.delete(map.keys().next().value as K);
-}
-
 /**
- * The lines that one reader has been shown, as digests. For a file that it has not seen, it starts from what the last
- * reader left on disk. Losing any of it costs only a refused edit and a second look.
+ * The lines that one reader has been shown, as digests. For a file that it has not seen in this run, it starts from what
+ * its session left on disk, or else the last reader. Losing any of it costs only a refused edit and a second look.
  */
 export class Served {
-  readonly #folder: string;
+  readonly #notes: Notes;
+  /** What its notes' keys start with, its own first. */
+  readonly #prefixes: string[];
   readonly #files = new Map<string, Map<number, Mark>>();
-  #isTidy = false;
 
-  constructor(folder: string) {
-    this.#folder = folder;
+  constructor(notes: Notes, sessionId: string | undefined) {
+    this.#notes = notes;
+    this.#prefixes = sessionId ? [sessionId, ""] : [""];
   }
 
   sight(key: string, lines: Lines): Sight {
@@ -99,34 +93,15 @@ export class Served {
   }
 
   save(key: string): void {
-    const file = this.#fileOf(key);
-    try {
-      mkdirSync(this.#folder, { recursive: true, mode: 0o700 });
-      writeFileSync(`${file}.${process.pid}`, JSON.stringify([...(this.#files.get(key) ?? [])]));
-      renameSync(`${file}.${process.pid}`, file);
-      if (!this.#isTidy) this.#tidy();
-    } catch {
-      // This reader still knows.
-    }
-  }
-
-  #fileOf(key: string): string {
-    return join(this.#folder, hash("sha256", key).slice(0, 32));
+    const marks = [...(this.#files.get(key) ?? [])];
+    for (const prefix of this.#prefixes) this.#notes.save(prefix + key, marks);
   }
 
   #load(key: string): Map<number, Mark> {
-    try {
-      return new Map(JSON.parse(readFileSync(this.#fileOf(key), "utf8")));
-    } catch {
-      return new Map();
+    for (const prefix of this.#prefixes) {
+      const marks = this.#notes.load(prefix + key);
+      if (Array.isArray(marks) && marks.every(Array.isArray)) return new Map(marks as [number, Mark][]);
     }
-  }
-
-  #tidy(): void {
-    this.#isTidy = true;
-    const files = readdirSync(this.#folder).map((name) => join(this.#folder, name));
-    if (files.length < 2 * FILES_KEPT) return;
-    const dated = files.map((file) => ({ file, time: statSync(file).mtimeMs })).sort((a, b) => b.time - a.time);
-    for (const { file } of dated.slice(FILES_KEPT)) rmSync(file, { force: true });
+    return new Map();
   }
 }

@@ -19,6 +19,8 @@ import { pinEntry } from "../../sandbox/host/pinned.ts";
 import { formatBytes, MB } from "../../sandbox/limits.ts";
 import { requireNoPlaceholder } from "../../sandbox/secrets/placeholders.ts";
 import type { Lines } from "./lines.ts";
+import { Notes } from "./notes.ts";
+import type { Readers } from "./readers.ts";
 import { Rules } from "./rules.ts";
 import { Served } from "./served.ts";
 import { View } from "./view.ts";
@@ -31,6 +33,7 @@ export interface FilesOptions {
   pluginsFolder: string;
   /** The project's folder under RHO_HOME. */
   state: string;
+  readers: Readers;
   takeTurn: TakeFileTurn;
   checkpoint: Checkpointer;
   redact: Redact;
@@ -51,21 +54,23 @@ export class Workspace {
   readonly root: string;
   readonly rules: Rules;
   readonly redact: Redact;
+  readonly readers: Readers;
   readonly #ctx: Context;
   readonly #takeTurn: TakeFileTurn;
   readonly #checkpoint: Checkpointer;
-  readonly #state: string;
+  readonly #notes: Notes;
   /** For each conversation, and under the workspace itself for all other callers. */
   readonly #served = new WeakMap<object, Served>();
 
-  constructor(ctx: Context, { bounds, pluginsFolder, state, takeTurn, checkpoint, redact }: FilesOptions) {
+  constructor(ctx: Context, { bounds, pluginsFolder, state, readers, takeTurn, checkpoint, redact }: FilesOptions) {
     this.root = bounds.root;
     this.rules = new Rules(bounds, pluginsFolder);
     this.redact = redact;
     this.#ctx = ctx;
     this.#takeTurn = takeTurn;
     this.#checkpoint = checkpoint;
-    this.#state = state;
+    this.readers = readers;
+    this.#notes = new Notes(join(state, "served"));
   }
 
   nameOf(real: string): string {
@@ -75,8 +80,9 @@ export class Workspace {
   /** What a plugin or a sub-agent was shown vouches for none of the agent's anchors, nor the other way round. */
   view(real: string, lines: Lines, call: Call): View {
     const key = JSON.stringify([call.parent?.owner, real]);
-    const reader = callerOf(call)?.history ?? this;
-    const served = this.#served.get(reader) ?? new Served(join(this.#state, "served"));
+    const history = callerOf(call)?.history;
+    const reader = history ?? this;
+    const served = this.#served.get(reader) ?? new Served(this.#notes, history?.sessionId);
     this.#served.set(reader, served);
     return new View(lines, served.sight(key, lines), this.redact, () => served.save(key));
   }
@@ -101,9 +107,23 @@ export class Workspace {
     });
   }
 
-  async save(real: string, bytes: Buffer, call: Call): Promise<void> {
+  /** What the file holds, if there is one. */
+  async bytesIfAny(real: string): Promise<Buffer | undefined> {
+    return statSync(real, { throwIfNoEntry: false }) && this.bytes(real);
+  }
+
+  /** Replaces `before`, which is what the file held when the call looked. */
+  async save(real: string, before: Buffer | undefined, bytes: Buffer, call: Call): Promise<void> {
     requireSize(bytes.length, this.nameOf(real));
     await using _kept = await this.#checkpoint({ by: "a file tool", call, paths: [real] });
+    // A checkpoint can take seconds, and a person's editor takes no turn.
+    const now = await this.bytesIfAny(real);
+    if (now && !before?.equals(now)) {
+      throw new RhoError("stale", {
+        problem: `${this.nameOf(real)} was saved by someone else during this call. Nothing was written.`,
+        remedy: "Read it again.",
+      });
+    }
     if (real !== this.root && dirname(real) !== this.root) makeFolder(dirname(real), true);
     using entry = pinEntry(real);
     await writeAtomically(entry.path, bytes, false, call.signal);

@@ -1,4 +1,3 @@
-import { statSync } from "node:fs";
 import type { Call } from "../../kernel/capability.ts";
 import { handoverOf } from "./handover.ts";
 import { Lines } from "./lines.ts";
@@ -19,14 +18,22 @@ function lost(before: Lines, after: Lines): string {
   return traits.length > 0 ? ` It no longer has ${traits.join(" or ")}, which edit would have kept.` : "";
 }
 
+/** What is about to be replaced, if the caller knows of all that was done to it. */
+async function toReplace(workspace: Workspace, real: string, call: Call, by?: Buffer): Promise<Buffer | undefined> {
+  const old = await workspace.bytesIfAny(real);
+  if (old && !by?.equals(old)) workspace.readers.of(call).requireUpToDate(real, old, workspace.nameOf(real), "read");
+  return old;
+}
+
 /** The path is judged before the bytes are made, and again after. Other writers don't wait meanwhile. */
 async function writeMade(workspace: Workspace, path: string, call: Call, make: () => Promise<Buffer>): Promise<string> {
-  await workspace.changing(path, call, async () => undefined);
+  await workspace.changing(path, call, (real) => toReplace(workspace, real, call));
   const bytes = await make();
   return workspace.changing(path, call, async (real) => {
-    const existed = statSync(real, { throwIfNoEntry: false }) !== undefined;
-    await workspace.save(real, bytes, call);
-    return `${existed ? "Replaced" : "Created"} ${workspace.nameOf(real)}.`;
+    const old = await toReplace(workspace, real, call);
+    await workspace.save(real, old, bytes, call);
+    workspace.readers.of(call).knows(real, bytes);
+    return `${old ? "Replaced" : "Created"} ${workspace.nameOf(real)}.`;
   });
 }
 
@@ -35,14 +42,15 @@ export function write(workspace: Workspace, { path, content }: WriteInput, call:
   if (make) return writeMade(workspace, path, call, make);
   requireSize(Buffer.byteLength(content), path);
   return workspace.changing(path, call, async (real) => {
-    const existed = statSync(real, { throwIfNoEntry: false }) !== undefined;
-    const before = new Lines(existed ? await workspace.bytes(real) : Buffer.alloc(0));
-    requireNoStandIns(path, before, content);
     const bytes = Buffer.from(content);
-    await workspace.save(real, bytes, call);
+    const old = await toReplace(workspace, real, call, bytes);
+    const before = new Lines(old ?? Buffer.alloc(0));
+    requireNoStandIns(path, before, content);
+    await workspace.save(real, old, bytes, call);
+    workspace.readers.of(call).knows(real, bytes);
     const after = new Lines(bytes);
     workspace.tellDiff("write", call, real, before.isBinary ? "" : before.text, after.text);
     const size = `${after.count} ${after.count === 1 ? "line" : "lines"}`;
-    return `${existed ? "Replaced" : "Created"} ${workspace.nameOf(real)} (${size}).${lost(before, after)}`;
+    return `${old ? "Replaced" : "Created"} ${workspace.nameOf(real)} (${size}).${lost(before, after)}`;
   });
 }
