@@ -45,7 +45,8 @@ export function audit({ file, redact, rotation = ROTATION }: AuditOptions): Capa
       ctx.on("*", (event) => {
         if (event.type === "agent.delta" || event.type === "agent.thinking") return;
         const line: Record<string, unknown> = { seq: event.seq, time: event.time, type: event.type };
-        for (const name of Object.keys(event) as (keyof typeof event)[]) line[name] ??= recorded(event[name], redact);
+        for (const name of Object.keys(event) as (keyof typeof event)[])
+          line[name] ??= recorded(name, event[name], redact);
         logger ??= pino(format, destination);
         logger.info(line);
       });
@@ -70,10 +71,11 @@ export function audit({ file, redact, rotation = ROTATION }: AuditOptions): Capa
 }
 
 // Boundary: plugin or model -> log. They pick a value's size and depth, and neither may cost the event its line.
-function recorded(value: unknown, redact: Redact | undefined): unknown {
+function recorded(name: string, value: unknown, redact: Redact | undefined): unknown {
   if (typeof value !== "string" && typeof value !== "object") return value;
   try {
-    const clean = redact ? redact(value) : value;
+    // A field's name says whether it holds text or structure.
+    const clean = redact ? (redact({ [name]: value }) as Record<string, unknown>)[name] : value;
     const text = typeof clean === "string" ? clean : JSON.stringify(clean);
     if (text.length <= MAX_FIELD_CHARS) return clean;
     return { cut: text.slice(0, MAX_FIELD_CHARS).toWellFormed(), chars: text.length };

@@ -3,6 +3,7 @@ import { errorOf, type Json, type Result, RhoError } from "../../kernel/errors.t
 import { denied } from "../../sandbox/host/effects.ts";
 import type { Outcome } from "../../sandbox/host/outcome.ts";
 import { newSeed } from "../../sandbox/host/sandbox.ts";
+import { Redactor } from "../../sandbox/host/secrets.ts";
 import type { Job, World } from "../../sandbox/protocol.ts";
 import type { Keeper } from "../keeper.ts";
 import type { CallRecord } from "../replay/record.ts";
@@ -118,7 +119,8 @@ export class Runner {
   /** Whatever keeps a gate from saying yes refuses the call. */
   async gate(build: StoredBuild, index: number, action: Gated, call: Call): Promise<void> {
     const { name, tools } = build.declaration;
-    const input = this.#keeper.store.lastHead.redactor.json(action);
+    // A gate that watches for keys has to see those from the project's files, so only `rho secret`'s are taken out.
+    const input = new Redactor(this.#keeper.store.lastHead.secrets).json(action);
     const outcome = await this.#aside(build, { type: "gate", index }, input, call, call.signal);
     // A plugin that has tools is proven by them, and its gate's yes says nothing of how its own tool goes on to fare.
     const success =

@@ -90,7 +90,7 @@ test("they reach nothing but the plugins' sources", async () => {
 });
 
 test("a replay shows the agent each difference, but not in a call that read a file of keys", async () => {
-  await using rho = await startRho({ ".env": "KEY=hunter2", "open.txt": "for all" });
+  await using rho = await startRho({ ".env": "KEY=hunter2\nUSER=ada", "open.txt": "for all" });
   const parts = { fields: 'permissions: { read: [".env", "*.txt"] },', top: 'import { readFileSync } from "node:fs";' };
   await rho.install("p", "return readFileSync(input.path).length;", parts);
   for (const path of [".env", "open.txt"]) await rho.call("p", { path });
@@ -98,6 +98,6 @@ test("a replay shows the agent each difference, but not in a call that read a fi
   const { replay } = (await rho.call("plugin_propose")).output.waiting[0];
   expect(replay).toMatchObject({ same: 0, different: 2 });
   expect(JSON.stringify(replay)).toContain("for all");
-  expect(JSON.stringify(replay)).not.toContain("hunter2");
-  expect(JSON.stringify(await rho.review())).toContain("hunter2");
+  expect(JSON.stringify(replay)).not.toMatch(/hunter2|USER=ada/);
+  expect(JSON.stringify(await rho.review())).toMatch(/KEY=rho-secret-KEY.*USER=ada/);
 });

@@ -1,9 +1,10 @@
 import { once } from "node:events";
-import { readdirSync, readFileSync, statSync } from "node:fs";
+import { readFileSync, statSync } from "node:fs";
 import { createServer } from "node:http";
-import { join, relative } from "node:path";
+import { relative } from "node:path";
 import { expect, test } from "vitest";
 import { placeholderFor } from "../../sandbox/host/secrets.ts";
+import { filesWith } from "../secrets/support.ts";
 import { startModel } from "../support/model.ts";
 import { plugin, project, startRho } from "../support/rho.ts";
 import { writeFiles } from "../support/scratch.ts";
@@ -15,14 +16,6 @@ const VALUE = `${NEEDLE}/+"\\end`;
 const MARK = placeholderFor("TOKEN");
 
 const stored = (at) => JSON.parse(readFileSync(statePath(at, "secrets.json"), "utf8"));
-
-function filesWith(folder, text) {
-  return readdirSync(folder, { recursive: true, withFileTypes: true })
-    .filter((entry) => entry.isFile())
-    .map(({ parentPath, name }) => join(parentPath, name))
-    .filter((file) => readFileSync(file).includes(text))
-    .map((file) => relative(folder, file));
-}
 
 /** Repeats a request's token and URL in every part of its reply. */
 async function startEcho() {
