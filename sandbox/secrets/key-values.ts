@@ -139,7 +139,10 @@ export function findSecrets(path: string, text: string): Secret[] {
   const keyLines = [...text.matchAll(PEM_BODY)].flatMap(([, body = ""]) => body.split(/\s|\\+[nr]/));
   const variables = /^\.(env|dev\.vars)|\.env$/.test(file) ? Object.entries(parseEnv(text)) : [];
   const lines = PEM_FILE.test(file) ? [] : text.split(/\r\n?|\n/);
+  // Rails's master.key, for one, holds nothing but its key.
+  const bareKeys = /^\s*[\w+/.-]+=*\s*$/.test(text) && looksRandom(text.trim()) ? [text.trim()] : [];
   const found: Secret[] = [
+    ...bareKeys.map((key): Secret => [file, key]),
     ...keyLines.filter((line) => /^[\w+/=]{8,}$/.test(line)).map((line): Secret => ["PRIVATE_KEY", line]),
     ...variables.flatMap(([name, value = ""]) => (/^[\w.-]+$/.test(name) ? [...inSetting(name, value)] : [])),
     ...lines.flatMap((line) => [...inLine(file, line.trim())]),

@@ -37,6 +37,7 @@ test.each([
   [".aws/credentials", "[default]\naws_secret_access_key = wJalr/K7MDENG+bPx", ["wJalr/K7MDENG+bPx"]],
   [".git/config", '[remote "origin"]\n\turl = https://me:git-token-1@example.com/a.git', ["git-token-1"]],
   ["secrets.json", '{\n  "apiKey": "json-key-123",\n  "port": 80\n}', ["json-key-123"]],
+  ["config/master.key", "0f3a9c1e5b7d2468ace013579bdf2468\n", ["0f3a9c1e5b7d2468ace013579bdf2468"]],
   ["tls/server.key", PEM, PEM_LINES],
 ])("the keys in %s are found, case %#", (path, text, keys) => {
   const redactor = redactorFor(path, text);

@@ -49,8 +49,8 @@ test("a key that a command makes, prints in pieces and deletes is in neither its
   const command = `mkdir new; echo API_KEY=made-9f3a""Q7Zx-1234 > new/.env
     head -c 22 new/.env; ${reported(1)}; tail -c +23 new/.env; ${reported(2)}; rm -r new; exit 1`;
   const lines = [];
-  const progress = (line) => t.put(`reported${lines.push(line)}`, "");
-  expect(await t.call("bash", { command }, { progress })).toEqual(failure("command_failed", `API_KEY=${MARK}`));
+  t.app.ctx.on("tool.progress", ({ text }) => t.put(`reported${lines.push(text)}`, ""));
+  expect(await t.call("bash", { command, timeout: 30 })).toEqual(failure("command_failed", `API_KEY=${MARK}`));
   expect(lines).toEqual(["API_KEY=…", `API_KEY=${MARK}`]);
   await t.app.close();
   expect(leaks(t)).toEqual([]);

@@ -4,7 +4,7 @@ import { expect, test } from "vitest";
 import { removeSecret, setSecret } from "../../generations/secrets.ts";
 import { placeholderFor } from "../../sandbox/host/secrets.ts";
 import { statePath } from "../durability/state.ts";
-import { eventually, plugin } from "../support/rho.ts";
+import { plugin } from "../support/rho.ts";
 import { failure, open, serve } from "../tools/support.ts";
 import { filesWith } from "./support.ts";
 
@@ -76,7 +76,7 @@ test("storage gives back what was stored, whatever secrets come and go, and the 
 
 test("a plugin writes the real text or nothing, and may still log what it was told", async () => {
   const files = { words: "image: postgres\n", keyed: `key: ${TOKEN}\n`, "out/kept": `key: ${TOKEN}\n` };
-  const logs = 'ctx.on("tool.end", (event) => fs.appendFileSync("out/log", JSON.stringify(event)));';
+  const logs = 'ctx.gate(["read"], (action) => fs.appendFileSync("out/log", JSON.stringify(action)));';
   const t = await start({ PW: "postgres", TOKEN }, files, logs);
   await t.p("cat", "a", "words");
   await t.p("fetch", "b", `${t.url}/${encodeURIComponent(files.words)}`);
@@ -88,8 +88,8 @@ test("a plugin writes the real text or nothing, and may still log what it was to
   expect(await t.p("own", "kept")).toMatchObject(REFUSED);
   expect([t.text("out/kept"), existsSync(join(t.root, "out/new"))]).toEqual([files.keyed, false]);
 
-  await t.p("echo", "", TOKEN);
-  await eventually(() => expect(t.text("out/log")).toContain(`"output":"${MARK}"`));
+  await t.call("read", { path: TOKEN });
+  expect(t.text("out/log")).toContain(`"path":"${MARK}"`);
 });
 
 test("the agent writes no placeholder, with any tool", async () => {
