@@ -113,7 +113,8 @@ test("an agent writes a tool, a person approves it elsewhere, and a crash takes 
   expect(await at.json("call", "other")).toEqual({ ok: true, output: "undisturbed" });
   await watch.sees("reverted: word-count 2.0.0 crashed three times; 1.0.0 is back");
   expect(await at.json("status")).toMatchObject({ generation: 4, proposal: null });
-  expect(JSON.parse(readFileSync(join(at.root, "rho.lock"), "utf8")).plugins["word-count"].version).toBe("1.0.0");
+  // The folder still holds the version that was reverted, and rho.lock describes the folder.
+  expect(JSON.parse(readFileSync(join(at.root, "rho.lock"), "utf8")).plugins["word-count"].version).toBe("2.0.0");
 
   expect(await at.json("safe-mode", "on")).toMatchObject({ safeMode: true });
   expect(await count()).toMatchObject({ error: { code: "paused" } });
