@@ -4,6 +4,8 @@ import type { Failure } from "../kernel/errors.ts";
 import { count } from "./words.ts";
 
 const SHOWN_PATHS = 3;
+/** More than a reader counts at a glance. */
+const MANY_FILES = 10;
 
 /** What an undo does to a file. */
 export const VERBS = { added: "comes back", removed: "is deleted", changed: "changes" } as const;
@@ -25,10 +27,14 @@ export function describeChanges({ files, paths, git }: Checkpoint): string {
 }
 
 /** What else a reader must know of the plan as a whole. */
-export function describeReach({ later, isEmpty, kept, uncovered }: UndoPlan): string | false {
+export function describeReach({ files, later, isEmpty, kept, uncovered }: UndoPlan): string | false {
   if (isEmpty)
     return kept.length + uncovered.length > 0 ? "Nothing would be put back." : "The files are like that already.";
-  return later.length > 0 && `That also takes back ${count(later.length, "later checkpoint")}.`;
+  const sentences = [
+    files.length > MANY_FILES && `That changes ${files.length} files.`,
+    later.length > 0 && `That also takes back ${count(later.length, "later checkpoint")}.`,
+  ];
+  return sentences.filter(Boolean).join(" ") || false;
 }
 
 export function describeUndone({ checkpoint, files, git }: Undone): string {

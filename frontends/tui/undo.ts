@@ -1,8 +1,15 @@
 // `/undo`: the plan and its whole diff on a page, and then the undo of exactly that plan.
 import type { App } from "../../app/app.ts";
 import type { UndoPlan } from "../../app/library.ts";
-import { bold, cyan, dim, paragraphs, type Text, t } from "../cli/text.ts";
-import { undoDiffsView, undoneView, undoSummaryView } from "../cli/views/undo.ts";
+import { bold, cyan, dim, lines, paragraphs, type Text, t } from "../cli/text.ts";
+import {
+  type Reader,
+  suggestionsView,
+  undoneView,
+  undoSummaryView,
+  waysOnward,
+  wholeUndoView,
+} from "../cli/views/undo.ts";
 import { type Choice, Choices } from "./choices.ts";
 import type { Display } from "./display.ts";
 import { parseKey } from "./kit.ts";
@@ -29,7 +36,7 @@ function ask(display: Display, plan: UndoPlan, overwrite: boolean): Promise<Answ
   ].filter((one) => one !== false);
   const choices = new Choices(offered, display.redraw);
   const scroller = new Scroller();
-  const body = byWidth((width) => wrap(paragraphs(undoSummaryView(plan), undoDiffsView(plan)), width));
+  const body = byWidth((width) => wrap(wholeUndoView(plan), width));
   display.open({
     choices,
     closed: () => resolve("cancel"),
@@ -51,23 +58,25 @@ function ask(display: Display, plan: UndoPlan, overwrite: boolean): Promise<Answ
 
 /** Without a `checkpoint`, it is the latest turn or call that is still in effect. */
 export async function undoWithPage(
-  { rho }: App,
+  { rho, project }: App,
   display: Display,
   checkpoint: number | undefined,
   signal: AbortSignal,
 ): Promise<void> {
+  const reader: Reader = { prefix: "/", project };
   let overwrite = false;
   let plan = await rho.planUndo({ checkpoint });
-  if (plan.isEmpty && !plan.canOverwrite) return display.print(undoSummaryView(plan));
+  if (plan.isEmpty && !plan.canOverwrite)
+    return display.print(paragraphs(undoSummaryView(plan), suggestionsView(waysOnward(plan, reader))));
   while (!signal.aborted) {
     const answer = await ask(display, plan, overwrite);
     if (answer === "cancel") break;
     if (answer === "undo") {
       const undone = await rho.undo({ checkpoint: plan.checkpoint, overwrite, digest: plan.digest });
-      return display.print(paragraphs(undoSummaryView(undone), undoneView(undone, "/")));
+      return display.print(paragraphs(undoSummaryView(undone), undoneView(undone, reader)));
     }
     overwrite = !overwrite;
     plan = await rho.planUndo({ checkpoint: plan.checkpoint, overwrite });
   }
-  display.print(dim("Nothing was changed."));
+  display.print(lines(dim("Nothing was changed."), plan.isEmpty && suggestionsView(waysOnward(plan, reader))));
 }

@@ -1,5 +1,5 @@
 // What hands do to the terminal interface, on a real PTY: held keys, typing that goes on, stops and undos.
-import { existsSync, readFileSync, truncateSync, writeFileSync } from "node:fs";
+import { existsSync, mkdirSync, readFileSync, truncateSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { startModel } from "../support/model.ts";
@@ -151,4 +151,17 @@ test("stream-json has a line for a checkpoint's warning", async () => {
   await using model = await startModel([BASH, { text: "Done." }]);
   const { stdout } = await at.cli("run a command", ...flagsFor(model), "--output-format", "stream-json");
   expect(stdout).toContain('{"type":"checkpoint_warning","message":"Checkpoints can\'t fully cover big.bin');
+});
+
+test("an undo's hints keep to the paths that were asked for, and lead past a checkpoint that is left", async () => {
+  await using rho = await startRho();
+  const save = (name) => writeFileSync(join(rho.root, name), "mine");
+  mkdirSync(join(rho.root, "src"));
+  await rho.call("write", { path: "first.txt", content: "agent" });
+  await rho.call("bash", { command: "echo agent | tee 'src/a b' src/c other" });
+  for (const name of ["src/a b", "other"]) save(name);
+  const undo = (...args) => rho.begin(["undo", "--yes", ...args], { cwd: join(rho.root, "src") }).done;
+  expect((await undo("--only", "a b")).stderr).toContain("`rho undo 2 --only 'a b' --overwrite`");
+  expect((await undo("--only", ".")).stdout).toContain("Next: rho undo 2 --only . --overwrite");
+  expect((await undo("2")).stderr).toContain("`rho undo 1` leaves it and goes further back.");
 });

@@ -2,8 +2,16 @@ import { resolve } from "node:path";
 import { RhoError } from "../../../kernel/errors.ts";
 import { repeated, wholeNumber } from "../arguments.ts";
 import type { Commands } from "../program.ts";
-import { t } from "../text.ts";
-import { checkpointsView, type Prefix, undoneView, undoPlanView } from "../views/undo.ts";
+import { paragraphs, t } from "../text.ts";
+import {
+  checkpointsView,
+  type Reader,
+  suggestionsView,
+  undoneView,
+  undoPlanView,
+  undoSummaryView,
+  waysOnward,
+} from "../views/undo.ts";
 
 interface UndoFlags {
   only?: string[];
@@ -12,13 +20,13 @@ interface UndoFlags {
 }
 
 export const undoCommands: Commands = (program, session) => {
-  const prefix: Prefix = session.isRepl ? "/" : "rho ";
+  const prefix: Reader["prefix"] = session.isRepl ? "/" : "rho ";
   program
     .command("checkpoints")
     .description("list the points that the project's files can go back to")
     .action(async () => {
-      const { rho } = await session.app();
-      session.show(await rho.checkpoints(), (all) => checkpointsView(all, prefix));
+      const { rho, project } = await session.app();
+      session.show(await rho.checkpoints(), (all) => checkpointsView(all, { prefix, project }));
     });
 
   program
@@ -30,21 +38,22 @@ export const undoCommands: Commands = (program, session) => {
     .option("--yes", "don't ask")
     .action(async (checkpoint: number | undefined, { only, overwrite, yes }: UndoFlags) => {
       const { rho, project } = await session.app();
+      const reader = { prefix, project };
       const choice = { only: only?.map((path) => resolve(project.cwd, path)), overwrite };
       const plan = await rho.planUndo({ ...choice, checkpoint });
       if (plan.isEmpty) {
         const [exception] = [...plan.kept, ...plan.uncovered];
-        if (!exception || !session.flags.json) session.show({ ...plan, redo: null }, undoPlanView);
-        if (!exception) return;
+        const onward = waysOnward(plan, reader);
+        if (!exception)
+          return session.show({ ...plan, redo: null }, () => paragraphs(undoPlanView(plan), suggestionsView(onward)));
+        if (!session.flags.json) session.terminal.print(undoSummaryView(plan));
         throw new RhoError("undo_incomplete", {
           problem: `Nothing was put back. ${exception.path}: ${exception.why}`,
-          remedy: plan.canOverwrite
-            ? `\`${prefix}undo ${plan.checkpoint} --overwrite\` takes your change back too.`
-            : undefined,
+          remedy: onward.map(([command, purpose]) => `\`${command}\` ${purpose}`).join(" ") || undefined,
         });
       }
       await session.requireYes(yes, "Undo?", undoPlanView(plan));
       const undone = await rho.undo({ ...choice, checkpoint: plan.checkpoint, digest: plan.digest });
-      session.show(undone, () => t`\n${undoneView(undone, prefix)}`);
+      session.show(undone, () => t`\n${undoneView(undone, reader)}`);
     });
 };

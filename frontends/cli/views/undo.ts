@@ -1,3 +1,4 @@
+import { join, relative } from "node:path";
 import type { Checkpoint, Undone, UndoPlan } from "../../../app/library.ts";
 import {
   describeChanges,
@@ -20,6 +21,7 @@ import {
   next,
   type Part,
   paragraphs,
+  quoted,
   red,
   type Text,
   t,
@@ -31,10 +33,31 @@ import { diffView } from "./diff.ts";
 const SHOWN = { labelChars: 60, files: 200, diffLines: 80 } as const;
 const COLOURS = { added: green, removed: red, changed: yellow } as const;
 
-/** What a command starts with where the reader is: in a shell, or inside rho. */
-export type Prefix = "rho " | "/";
+/** Where the reader would type a command. */
+export interface Reader {
+  /** In a shell, or inside rho. */
+  prefix: "rho " | "/";
+  project: { root: string; cwd: string };
+}
 
-export function checkpointsView({ checkpoints }: { checkpoints: Checkpoint[] }, prefix: Prefix): Text {
+type Suggestion = [command: string, purpose: string];
+
+/** The same undo, for the same paths, with the reader's own changes overwritten. */
+function overwriting({ checkpoint, only = [], canOverwrite }: UndoPlan, { prefix, project }: Reader): Suggestion[] {
+  const paths = only.map((path) => ` --only ${quoted(relative(project.cwd, join(project.root, path)) || ".")}`);
+  const command = `${prefix}undo ${checkpoint}${paths.join("")} --overwrite`;
+  return canOverwrite ? [[command, "also takes back your own changes to those files."]] : [];
+}
+
+/** For a plan that puts nothing back. A plain undo would only choose its checkpoint again. */
+export function waysOnward(plan: UndoPlan, reader: Reader): Suggestion[] {
+  const further: Suggestion = [`${reader.prefix}undo ${plan.earlier}`, "leaves it and goes further back."];
+  return [...overwriting(plan, reader), ...(plan.earlier !== null && !plan.only ? [further] : [])];
+}
+
+export const suggestionsView = (all: Suggestion[]): Text => lines(all.map((one) => next(...one)));
+
+export function checkpointsView({ checkpoints }: { checkpoints: Checkpoint[] }, { prefix }: Reader): Text {
   if (checkpoints.length === 0) return t`No turn or call has changed a file here yet.`;
   const rows = checkpoints.map((one) => [
     bold(one.checkpoint),
@@ -54,56 +77,62 @@ function fileView({ path, diff = "" }: UndoPlan["files"][number], mostLines: num
   );
 }
 
-export const undoDiffsView = ({ files }: UndoPlan, mostLines: number = Number.POSITIVE_INFINITY): Text =>
+const diffsView = ({ files }: UndoPlan, mostLines: number): Text =>
   paragraphs(files.filter(({ diff }) => diff).map((file) => fileView(file, mostLines)));
 
-function listView(heading: Part, rows: Part[][]): Part {
-  const more = rows.length - SHOWN.files;
+function listView(heading: Part, rows: Part[][], mostRows: number): Part {
+  const more = rows.length - mostRows;
   return (
-    rows.length > 0 &&
-    lines(heading, indent([table(rows.slice(0, SHOWN.files)), more > 0 && dim(`… and ${more} more`)]))
+    rows.length > 0 && lines(heading, indent([table(rows.slice(0, mostRows)), more > 0 && dim(`… and ${more} more`)]))
   );
 }
 
-const exceptionsView = (heading: string, all: UndoPlan["kept"]): Part =>
-  listView(
-    yellow(heading),
-    all.map(({ path, why }) => [path, why]),
-  );
-
-/** All of a plan but its diffs. */
-export function undoSummaryView(plan: UndoPlan): Text {
+function sectionsOf(plan: UndoPlan, mostRows: number): Record<"heading" | "files" | "git" | "exceptions", Part> {
   const { checkpoint, time, by, files, git, kept, uncovered } = plan;
   const rows = files.map(({ path, status, note, overwrites }) => [
     COLOURS[status](VERBS[status]),
     t`${path}${note && dim(` (${note})`)}${overwrites && red(` ${OVERWRITES}`)}`,
   ]);
-  return paragraphs(
-    lines(t`${bold(`Back to before checkpoint ${checkpoint}`)}, of ${dateTime(time)}: ${by}`, describeReach(plan)),
-    listView(bold("Files"), rows),
-    listView(
-      bold("git"),
-      git.map((sentence) => [sentence]),
-    ),
-    exceptionsView(KEPT, kept),
-    exceptionsView(UNCOVERED, uncovered),
-  );
+  const sentences = git.map((sentence) => [sentence]);
+  const reasons = (all: UndoPlan["kept"]): Part[][] => all.map(({ path, why }) => [path, why]);
+  const title = t`${bold(`Back to before checkpoint ${checkpoint}`)}, of ${dateTime(time)}: ${by}`;
+  return {
+    heading: lines(title, describeReach(plan)),
+    files: listView(bold("Files"), rows, mostRows),
+    git: listView(bold("git"), sentences, mostRows),
+    exceptions: [
+      listView(yellow(KEPT), reasons(kept), mostRows),
+      listView(yellow(UNCOVERED), reasons(uncovered), mostRows),
+    ],
+  };
+}
+
+/** All of a plan but its diffs. */
+export function undoSummaryView(plan: UndoPlan): Text {
+  const { heading, files, git, exceptions } = sectionsOf(plan, SHOWN.files);
+  return paragraphs(heading, files, git, exceptions);
+}
+
+/** For a page that is read from its top: what is easy to miss comes first, and nothing is left out. */
+export function wholeUndoView(plan: UndoPlan): Text {
+  const { heading, files, git, exceptions } = sectionsOf(plan, Number.POSITIVE_INFINITY);
+  return paragraphs(heading, exceptions, git, files, diffsView(plan, Number.POSITIVE_INFINITY));
 }
 
 /** The diffs come first, so that the summary is on the screen beside the question. */
 export const undoPlanView = (plan: UndoPlan): Text =>
   paragraphs(
-    undoDiffsView(plan, SHOWN.diffLines),
+    diffsView(plan, SHOWN.diffLines),
     undoSummaryView(plan),
     plan.canOverwrite && dim("With --overwrite, your own changes to those go back too."),
   );
 
-export function undoneView(undone: Undone, prefix: Prefix): Text {
-  const { checkpoint, kept, uncovered, canOverwrite, redo } = undone;
+export function undoneView(undone: Undone, reader: Reader): Text {
+  const { kept, uncovered, redo } = undone;
   const left = kept.length + uncovered.length;
   return lines(
     t`${green("Undone.")} ${describeUndone(undone)}${left > 0 && yellow(` Not put back: ${left}, as listed above.`)}`,
-    redo !== null && next(`${prefix}undo ${redo}`, "takes this undo back."),
-    canOverwrite && next(`${prefix}undo ${checkpoint} --overwrite`, "also takes back your own changes to those files."),
+    redo !== null && next(`${reader.prefix}undo ${redo}`, "takes this undo back."),
+    overwriting(undone, reader).map((one) => next(...one)),
   );
 }

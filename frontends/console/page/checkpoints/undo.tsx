@@ -150,6 +150,11 @@ export function Undo({ checkpoint, onClose }: { checkpoint?: number; onClose(): 
           Overwrite my own changes too
         </label>
       )}
+      {plan?.isEmpty && plan.earlier !== null && (
+        <button type="button" onClick={() => setChoice({ checkpoint: plan.earlier ?? undefined })}>
+          Leave it, and go back to before {plan.earlier}…
+        </button>
+      )}
       {isOutdated && (
         <button type="button" onClick={loaded.reload}>
           Show the new diff
