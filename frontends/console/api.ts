@@ -26,6 +26,8 @@ export interface ProjectStatus extends Status {
   screens: Screen[];
   /** What was wrong in the plugins folder when this process last read it. */
   problems: Proposing["problems"];
+  /** Why the project starts empty, if its state may be elsewhere. */
+  notice?: string;
 }
 
 /** A yes or no that a call waits for. */
@@ -63,6 +65,13 @@ export interface AuditFilter {
   last?: number;
 }
 
+/** `only` is one plugin's name. */
+export interface RollbackAim {
+  generation?: number;
+  storage?: boolean;
+  only?: string;
+}
+
 /** `only` is one file or folder, by its path from the project's root. */
 export interface UndoAim {
   checkpoint?: number;
@@ -83,8 +92,8 @@ export interface Routes {
 
   "GET /api/generations": [Nothing, History];
   "GET /api/diff": [{ from: number; to: number }, { from: number; to: number; changes: Change[] }];
-  "GET /api/rollback": [{ generation?: number; storage?: boolean }, RollbackPlan];
-  "POST /api/rollback": [{ from: number; generation?: number; storage?: boolean }, Status];
+  "GET /api/rollback": [RollbackAim, RollbackPlan];
+  "POST /api/rollback": [RollbackAim & { from: number }, Status];
   "POST /api/safe-mode": [{ on: boolean }, Status];
 
   "GET /api/checkpoints": [Nothing, { checkpoints: Checkpoint[] }];

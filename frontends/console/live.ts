@@ -82,8 +82,13 @@ export class Live implements AsyncDisposable {
   }
 
   #statusOf(status: Status): ProjectStatus {
-    const { project, proposer } = this.#app;
-    const more = { policy: proposer.policy, screens: screensOf(this.#app), problems: this.#problems };
+    const { project, proposer, upkeep } = this.#app;
+    const more = {
+      policy: proposer.policy,
+      screens: screensOf(this.#app),
+      problems: this.#problems,
+      notice: upkeep.notice(),
+    };
     return this.#app.redact({ ...status, project: { name: basename(project.root), root: project.root }, ...more });
   }
 

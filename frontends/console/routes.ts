@@ -2,10 +2,9 @@ import { activityOf } from "../../app/activity.ts";
 import type { App } from "../../app/app.ts";
 import { type AuditQuery, auditLogOf } from "../../app/audit.ts";
 import { useModel } from "../../app/chat.ts";
-import type { UndoChoice } from "../../app/library.ts";
 import { show } from "../../app/screens.ts";
 import { sessionsOf } from "../../app/sessions.ts";
-import type { AuditFilter, Routes, UndoAim } from "./api.ts";
+import type { AuditFilter, RollbackAim, Routes, UndoAim } from "./api.ts";
 import type { Live } from "./live.ts";
 
 const PLACE = "the console";
@@ -42,10 +41,14 @@ export const auditQuery = ({ type, tool, last = 200, ...rest }: AuditFilter): Au
   tool: tool || undefined,
 });
 
+const ROLLBACK_AIM: Fields<RollbackAim> = { generation: whole(0), storage: flag, only: text };
 const UNDO_AIM: Fields<UndoAim> = { checkpoint: whole(0), only: text, overwrite: flag };
 
-const undoChoice = ({ only, ...rest }: UndoAim & { digest?: string }): UndoChoice =>
-  only === undefined ? rest : { ...rest, only: [only] };
+/** A query has no lists, so a route takes one name where the library takes several. */
+const withOnlyAsList = <Aim extends { only?: string }>({
+  only,
+  ...rest
+}: Aim): Omit<Aim, "only"> & { only?: string[] } => (only === undefined ? rest : { ...rest, only: [only] });
 
 export function routesOf(app: App, live: Live): { [Name in keyof Routes]: Route<Routes[Name][0], Routes[Name][1]> } {
   const { rho, upkeep, models } = app;
@@ -74,20 +77,20 @@ export function routesOf(app: App, live: Live): { [Name in keyof Routes]: Route<
       required: ["from", "to"],
       answer: ({ from, to }) => upkeep.diff(from, to),
     },
-    "GET /api/rollback": { fields: { generation: whole(0), storage: flag }, answer: (aim) => upkeep.planRollback(aim) },
+    "GET /api/rollback": { fields: ROLLBACK_AIM, answer: (aim) => upkeep.planRollback(withOnlyAsList(aim)) },
     "POST /api/rollback": {
-      fields: { from: whole(0), generation: whole(0), storage: flag },
+      fields: { ...ROLLBACK_AIM, from: whole(0) },
       required: ["from"],
-      answer: (aim) => rho.rollback(aim),
+      answer: (aim) => rho.rollback(withOnlyAsList(aim)),
     },
     "POST /api/safe-mode": { fields: { on: flag }, required: ["on"], answer: ({ on }) => rho.safeMode(on) },
 
     "GET /api/checkpoints": { fields: {}, answer: () => rho.checkpoints() },
-    "GET /api/undo": { fields: UNDO_AIM, answer: (aim) => rho.planUndo(undoChoice(aim)) },
+    "GET /api/undo": { fields: UNDO_AIM, answer: (aim) => rho.planUndo(withOnlyAsList(aim)) },
     "POST /api/undo": {
       fields: { ...UNDO_AIM, digest: text },
       required: ["checkpoint", "digest"],
-      answer: (aim) => live.undo(undoChoice(aim)),
+      answer: (aim) => live.undo(withOnlyAsList(aim)),
     },
 
     "GET /api/plugin": { fields: { name: text }, required: ["name"], answer: ({ name }) => upkeep.show(name) },

@@ -6,7 +6,7 @@ import { afterAll, afterEach, beforeAll, describe, expect, test } from "vitest";
 import { BROWSER, launch, openTab, shows } from "../support/browser.ts";
 import { startModel } from "../support/model.ts";
 import { installRecords } from "../support/records.ts";
-import { eventually, startRho } from "../support/rho.ts";
+import { eventually, project, startRho } from "../support/rho.ts";
 import { asRead, planted } from "./browser-plugins.ts";
 
 describe.skipIf(!BROWSER && !process.env.TEST_NEEDS_BROWSER)("the console in everyday use", () => {
@@ -327,5 +327,37 @@ describe.skipIf(!BROWSER && !process.env.TEST_NEEDS_BROWSER)("the console in eve
       "Checkpoints can't fully cover big.bin",
       "Put 1 file back to before checkpoint 1. Checkpoint 2 takes that back.",
     );
+  });
+
+  test("a plugin's page says why crashes left it in place, and offers the saved copy of storage that it can't read", async () => {
+    const readsTexts = `if (input.bug) throw new Error("a bug");
+      if (input.add) await call.storage.set("note", "a text");
+      return (await call.storage.get("note")).toUpperCase();`;
+    await rho.install("notes", readsTexts);
+    await rho.call("notes", { add: true });
+    for (let crash = 0; crash < 3; crash++) await rho.call("notes", { bug: true });
+    const { kept } = (await rho.status()).plugins[0].probation;
+    await open("plugins", kept);
+    await open("plugins/notes", kept.replaceAll("`", ""));
+
+    await rho.install("notes", 'await call.storage.set("note", { text: 1 });', { version: "2.0.0" });
+    await rho.call("notes");
+    await rho.rollback();
+    await rho.call("notes");
+    await click(button("Put back the saved copy…"));
+    await shows(dialog(), "The storage of notes goes back too.");
+    await click(button("Roll back"));
+    await eventually(async () => expect(await rho.call("notes")).toEqual({ ok: true, output: "A TEXT" }));
+  });
+
+  test("a project that starts empty says where its state may be, until that is dismissed", async () => {
+    using other = project({ "rho.lock": "{}" });
+    await using served = other.begin(["console", "--json", "--no-open"]);
+    const address = await eventually(() => JSON.parse(served.seen.stdout));
+    const { page: first } = await openTab(page.context().browser(), address.origin);
+    await first.goto(address.url);
+    await shows(first.getByRole("main"), "starts empty", "rho adopt");
+    await first.getByRole("button", { name: "Dismiss" }).click();
+    expect(await first.getByRole("main").innerText()).not.toContain("starts empty");
   });
 });

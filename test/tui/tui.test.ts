@@ -2,7 +2,7 @@ import { readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { startModel } from "../support/model.ts";
-import { BIN, eventually, plugin, project, start, startRho } from "../support/rho.ts";
+import { BIN, eventually, project, start, startRho } from "../support/rho.ts";
 import { BOARD, greeter } from "./plugins.ts";
 import { ESCAPED, KEY, openTerminal, PLANTED } from "./terminal.ts";
 
@@ -162,9 +162,10 @@ test("a person chats, steers and stops, and finds it all again in the next run",
 });
 
 test("a screen's forms and buttons work, a view is drawn in the agent's card, and a call's question waits", async () => {
-  const guard = plugin("guard", "return 1;", { setup: 'ctx.gate(["plugin_list"], () => { throw new Error("x"); });' });
-  await using rho = await startRho({ ".rho/plugins/board.ts": BOARD, ".rho/plugins/guard.ts": guard });
-  await rho.approveAll();
+  await using rho = await startRho({ ".rho/plugins/board.ts": BOARD });
+  await rho.install("guard", "return 1;");
+  const setup = 'ctx.gate(["plugin_list"], () => { throw new Error("x"); });';
+  await rho.install("guard", "return 1;", { version: "2.0.0", setup });
   for (let crash = 0; crash < 3; crash++) await rho.call("plugin_list"); // A person now stands in for the gate.
   const go = Promise.withResolvers();
   await using model = await startModel([
@@ -174,7 +175,7 @@ test("a screen's forms and buttons work, a view is drawn in the agent's card, an
     { text: "Summed." },
   ]);
   await using terminal = openTerminal(rho, flagsFor(model), { rows: 70 });
-  await terminal.sees("generation 2");
+  await terminal.sees("generation 3");
   await terminal.runs("/board", `Board ${ESCAPED}`, "Strong", "0 in all", "████", "30 ┤", "No rows.", "[ Add ]");
   await terminal.does("\tmilk\rmany\t\t\t\r", "Give a number");
   await terminal.does(`\x153\t${KEY.right}\t\t\r`, '✓ {"added":"milk","isNoteKept":true', "1 in all", '[3,"big"]');

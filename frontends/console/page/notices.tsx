@@ -3,13 +3,29 @@ import type { JSX } from "preact";
 import type { ProjectStatus, Question } from "../api.ts";
 import { api } from "./data/client.ts";
 import { useAction, useSteady } from "./data/hooks.ts";
+import { useKept } from "./data/kept.ts";
 import { chat, link } from "./data/live.ts";
 import { dismiss, news } from "./data/news.ts";
 import { useStore } from "./data/store.ts";
 import { Icon } from "./ui/icon.tsx";
 import { Callout, ICONS, Message, Problem, Scroll } from "./ui/parts.tsx";
 
-export function Banners({ status: { safeMode, safeModeReason = "" } }: { status: ProjectStatus }): JSX.Element {
+function EmptyNotice({ text }: { text: string }): JSX.Element | null {
+  const dismissed = useKept("dismissed notice", "");
+  const close = (
+    <button type="button" onClick={() => dismissed.set(text)}>
+      Dismiss
+    </button>
+  );
+  return dismissed.value === text ? null : (
+    <Callout tone="warn" role="status" action={close}>
+      <Message text={text} />
+    </Callout>
+  );
+}
+
+export function Banners({ status }: { status: ProjectStatus }): JSX.Element {
+  const { safeMode, safeModeReason = "", notice } = status;
   const { busy, error, run } = useAction();
   const disabled = !useSteady() || busy;
   const turnOff = (
@@ -25,6 +41,7 @@ export function Banners({ status: { safeMode, safeModeReason = "" } }: { status:
           stopped, start it and open its new address.
         </Callout>
       )}
+      {notice && <EmptyNotice text={notice} />}
       {safeMode && (
         <Callout tone="warn" role="status" action={turnOff}>
           <b>Safe mode is on, so no plugin runs.</b> <Message text={safeModeReason} />

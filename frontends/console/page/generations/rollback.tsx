@@ -19,7 +19,7 @@ function Plan({ changes, storage }: RollbackPlan): JSX.Element {
   return (
     <>
       {changes.length === 0 ? (
-        <p>That generation holds what is active now.</p>
+        <p>That changes no build.</p>
       ) : (
         <ul class="card list">
           {[...gaining, ...shown].map((change) => (
@@ -36,6 +36,11 @@ function Plan({ changes, storage }: RollbackPlan): JSX.Element {
               {change.to !== null && change.permissionsRegained.length === 0 && (
                 <Point tone="good" icon="check">
                   It regains no permission
+                </Point>
+              )}
+              {change.staysDisabled && (
+                <Point tone="plain" icon="dot">
+                  It stays disabled, until you enable it
                 </Point>
               )}
               {change.gatesLost.length > 0 && (
@@ -55,23 +60,25 @@ function Plan({ changes, storage }: RollbackPlan): JSX.Element {
 
 interface RollbackProps {
   generation: number;
+  /** The one plugin to roll back, with its storage. */
+  storageOf?: string;
   status: ProjectStatus;
 }
 
 /** The plan names the generation that it starts from, so rho does nothing if another has become active. */
-function Rollback({ generation, status, onClose }: RollbackProps & { onClose(): void }): JSX.Element {
-  const [storage, setStorage] = useState(false);
-  const loaded = useApi("GET /api/rollback", { generation, storage });
+function Rollback({ generation, storageOf: only, status, onClose }: RollbackProps & { onClose(): void }): JSX.Element {
+  const [storage, setStorage] = useState(only !== undefined);
+  const loaded = useApi("GET /api/rollback", { generation, storage, only });
   const plan = loaded.data;
   const action = useAction();
   const isOutdated = plan !== undefined && plan.from < status.generation && !action.busy;
   const isArmed = useArmed(plan);
   const hasEffect = plan !== undefined && plan.changes.length + plan.storage.length > 0;
   const rollBack = (): unknown =>
-    plan && action.run(() => api("POST /api/rollback", { from: plan.from, generation, storage }).then(onClose));
+    plan && action.run(() => api("POST /api/rollback", { from: plan.from, generation, storage, only }).then(onClose));
   return (
     <Confirm
-      title={`Roll back to generation ${generation}`}
+      title={`Roll ${only ? `${only} ` : ""}back to generation ${generation}`}
       label="Roll back"
       action={action}
       disabled={!hasEffect || !isArmed || isOutdated}
@@ -106,7 +113,7 @@ export function RollbackButton(props: RollbackProps): JSX.Element {
     <>
       <button type="button" onClick={() => setOpen(true)}>
         <Icon name="undo" />
-        Roll back to {props.generation}…
+        {props.storageOf ? "Put back the saved copy…" : `Roll back to ${props.generation}…`}
       </button>
       {isOpen && <Rollback {...props} onClose={() => setOpen(false)} />}
     </>

@@ -9,7 +9,12 @@ import { FolderProblems } from "../review/folder.tsx";
 import { Icon } from "../ui/icon.tsx";
 import { Badge, Callout, Choice, Empty, Head, Search, usePaged } from "../ui/parts.tsx";
 
-export function State({ state, probation }: Pick<PluginDetails, "state" | "probation">): JSX.Element {
+export function State({
+  state,
+  probation,
+  disabled,
+}: Pick<PluginDetails, "state" | "probation" | "disabled">): JSX.Element {
+  if (disabled) return <Badge>Disabled</Badge>;
   if (!probation)
     return <Badge tone={state === "proven" ? "good" : state === "paused" ? "bad" : "plain"}>{sentence(state)}</Badge>;
   const { successes, needed, crashes } = probation;
@@ -81,6 +86,7 @@ export function PluginsPage({
                     <b>{plugin.name}</b> <span class="muted small">{plugin.version}</span>
                     <span class="muted mono clip">{clip(plugin.tools.join(", "), 200) || "no tools"}</span>
                     {!safeMode && plugin.reason && <span class="bad small">{plugin.reason}</span>}
+                    {plugin.probation?.kept && <span class="warn small">{plugin.probation.kept}</span>}
                   </span>
                   <State {...plugin} />
                 </a>

@@ -6,6 +6,7 @@ import { api } from "../data/client.ts";
 import { useAction, useActivity, useApi, useJustMoved } from "../data/hooks.ts";
 import { linkTo } from "../data/route.ts";
 import { clock, duration, sentence } from "../format.ts";
+import { RollbackButton } from "../generations/rollback.tsx";
 import { Point } from "../review/point.tsx";
 import { InlineCode, Value } from "../ui/code.tsx";
 import { Await, Callout, Card, Fact, Figures, Head, Message, Problem, usePaged, When } from "../ui/parts.tsx";
@@ -136,7 +137,19 @@ export function PluginPage({ name, status }: { name: string; status: ProjectStat
   const { data } = loaded;
   const isPaused = current?.state === "paused";
   // Enable takes the place of Disable, also when the plugin is paused from elsewhere.
-  const mustWait = useJustMoved(String(isPaused)) || busy;
+  const mustWait = useJustMoved(`${isPaused} ${current?.disabled}`) || busy;
+  const turn = (on: boolean): JSX.Element => (
+    <button
+      type="button"
+      aria-disabled={mustWait}
+      onClick={() => mustWait || run(() => api("POST /api/enable", { plugin: name, on }))}
+    >
+      {on ? "Enable" : "Disable"}
+    </button>
+  );
+  const offer = current?.savedCopy !== undefined && (
+    <RollbackButton generation={current.savedCopy} storageOf={name} status={status} />
+  );
   return (
     <div class="page">
       <Head
@@ -153,13 +166,10 @@ export function PluginPage({ name, status }: { name: string; status: ProjectStat
         }
       >
         {current && !status.safeMode && (
-          <button
-            type="button"
-            aria-disabled={mustWait}
-            onClick={() => mustWait || run(() => api("POST /api/enable", { plugin: name, on: isPaused }))}
-          >
-            {isPaused ? "Enable" : "Disable"}
-          </button>
+          <>
+            {turn(isPaused)}
+            {isPaused && !current.disabled && turn(false)}
+          </>
         )}
       </Head>
       <Problem error={error} />
@@ -167,8 +177,13 @@ export function PluginPage({ name, status }: { name: string; status: ProjectStat
         {(details) => (
           <>
             {details.reason && !status.safeMode && (
-              <Callout tone="warn">
+              <Callout tone="warn" action={offer}>
                 <Message text={details.reason} />
+              </Callout>
+            )}
+            {details.probation?.kept && (
+              <Callout tone="warn">
+                <Message text={details.probation.kept} />
               </Callout>
             )}
             {details.state === "inactive" && (
