@@ -47,7 +47,6 @@ export async function runCommand(shell: Shell, command: string, options: Command
   const output = new Output();
   const refusals = new Set<string>();
   const clock = new Clock(timeoutMs);
-  clock.waitsForBroker(true); // So that it stands still while a person is asked.
   // Also when the command ends, which calls off a question about its hosts.
   const over = new AbortController();
   const stop = AbortSignal.any([signal, over.signal]);

@@ -4,7 +4,6 @@ export class Clock {
   #spentMs = 0;
   #since = performance.now();
   #stops = 0;
-  #waiting = false;
 
   constructor(limitMs: number) {
     this.limitMs = limitMs;
@@ -12,7 +11,7 @@ export class Clock {
 
   #tally(): void {
     const now = performance.now();
-    if (this.#stops === 0 || !this.#waiting) this.#spentMs += now - this.#since;
+    if (this.#stops === 0) this.#spentMs += now - this.#since;
     this.#since = now;
   }
 
@@ -20,12 +19,6 @@ export class Clock {
   remainingMs(): number {
     this.#tally();
     return this.limitMs - this.#spentMs;
-  }
-
-  /** Only a command that waits is stopped by `stoppedFor`. */
-  waitsForBroker(waiting: boolean): void {
-    this.#tally();
-    this.#waiting = waiting;
   }
 
   async stoppedFor<T>(wait: () => Promise<T>): Promise<T> {
