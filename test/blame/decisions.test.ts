@@ -2,6 +2,7 @@
 import { rmSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
+import { accept, overStdio } from "../mcp/support.ts";
 import { plugin, startRho } from "../support/rho.ts";
 import { CRASH, standing, times, V2 } from "./support.ts";
 
@@ -67,7 +68,17 @@ test("after a rollback, a waiting review compares with what is now active, on ca
   expect((await rho.review()).changes[0].replay).toMatchObject({ same: 15, different: 0 });
 });
 
-test("so it does after a revert, and no policy approves on the old replay", async () => {
+test("over MCP, a yes to the old replay approves nothing, and the person is asked again with the new one", async () => {
+  await using rho = await waiting(0);
+  const answers = [() => rho.rollback().then(() => accept({ approve: true })), () => accept({ approve: false })];
+  await using mcp = await overStdio(rho, { era: "modern", answer: () => answers.shift()() });
+  await mcp.data("plugin_propose");
+  await mcp.data("plugin_wait", { seconds: 0 });
+  expect(mcp.seen.questions.map(({ message }) => /\d+ of 15/.exec(message)[0])).toEqual(["15 of 15", "12 of 15"]);
+  expect(await standing(rho)).toMatchObject({ version: "1.0.0" });
+});
+
+test("a revert renews the replay too, and no policy approves on the old replay", async () => {
   await using rho = await waiting(15);
   await times(3, () => rho.call("p", CRASH));
   expect((await rho.review()).changes).toMatchObject([{ from: "1.0.0", replay: { same: 12, different: 3 } }]);
