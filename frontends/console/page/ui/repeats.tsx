@@ -53,8 +53,8 @@ export function ignoreRepeats(): void {
     } else if (key !== " " && repeat && !(target === pressedIn && target instanceof HTMLTextAreaElement))
       swallow(event);
   };
-  addEventListener("click", onClick, true);
-  addEventListener("keydown", onKeyDown, true);
+  document.addEventListener("click", onClick, true);
+  document.addEventListener("keydown", onKeyDown, true);
   for (const name of ["beforeinput", "wheel"]) addEventListener(name, () => note(undefined), { passive: true });
 }
 
