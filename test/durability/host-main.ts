@@ -11,7 +11,8 @@ const say = (message) => writeSync(1, `${JSON.stringify(message)}\n`);
 
 // A step is the moment before or after something that writes. A timer would seldom hit those inside a transaction.
 let steps = 0;
-let fatalStep: number | undefined;
+/** Its number, or a pattern for the function that has just returned and its arguments. */
+let fatalStep: number | string | undefined;
 const step = () => ++steps === fatalStep && process.kill(process.pid, "SIGKILL");
 for (const [owner, names] of [
   [DatabaseSync.prototype, ["exec"]],
@@ -24,6 +25,7 @@ for (const [owner, names] of [
       step();
       const result = real.apply(this, args);
       step();
+      if (typeof fatalStep === "string" && `${name} ${args}`.match(fatalStep)) process.kill(process.pid, "SIGKILL");
       return result;
     };
   }

@@ -24,7 +24,7 @@ export async function startHost({ root, env }, wrapper: string[] = []) {
   const next = async () => JSON.parse((await lines.next()).value ?? "null") ?? undefined;
 
   /** Resolves when the host has begun. */
-  async function order(method: string, args: unknown[], dieAtStep?: number) {
+  async function order(method: string, args: unknown[], dieAtStep?: number | string) {
     child.stdin.write(`${JSON.stringify({ method, args, dieAtStep })}\n`);
     await next();
   }

@@ -44,11 +44,13 @@ export interface Point {
   share: number;
   byClock: boolean;
   choice: number;
+  /** In place of the share: a pattern for the step. */
+  after?: string;
 }
 
 /** Returns the host's answer, if it came before the kill. */
-export async function orderToDie(host: Host, [method, args], { steps, ms }, { share, byClock }: Point) {
-  await host.order(method, args, byClock ? undefined : Math.ceil(steps * share));
+export async function orderToDie(host: Host, [method, args], { steps, ms }, { share, byClock, after }: Point) {
+  await host.order(method, args, byClock ? undefined : (after ?? Math.ceil(steps * share)));
   if (byClock) {
     Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, ms * share); // Finer than a timer.
     await host.kill();
