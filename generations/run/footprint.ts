@@ -40,6 +40,8 @@ export interface Conflict {
 /** What is known of a run before it starts. */
 export interface Needs {
   timeoutMs?: number;
+  /** It commits by itself, although it has a caller. */
+  standsAlone?: boolean;
   /** The turns that it would need to run a program. */
   programTurns?(): Promise<string[]>;
 }
@@ -64,6 +66,8 @@ export class Footprint {
   readonly #readings = new Map<string, Reading>();
   /** Read, and not yet found unchanged while holding the turn. */
   readonly #unsettled = new Set<string>();
+  /** Read on its behalf by a nested call. These are dropped once settled, as they can't tell its own writes. */
+  readonly #inherited = new Set<string>();
   readonly #held = new Set<string>();
   #inOrder: ReturnType<typeof pLimit> | undefined;
   #owner: Promise<string> | undefined;
@@ -94,12 +98,31 @@ export class Footprint {
   }
 
   note(name: string, reading: Reading, isCurrent = true): void {
+    if (this.#inherited.delete(name) && this.#readings.get(name)?.hasChanged()) this.loseToChange(name);
     this.#readings.set(name, reading);
     if (isCurrent && this.#held.has(name)) this.#unsettled.delete(name);
     else this.#unsettled.add(name);
   }
 
+  /** For what a nested call has read, and this run may go on to write. */
+  inherit(name: string, reading: Reading): void {
+    if (this.has(name) || this.#holds(name)) return;
+    this.note(name, reading);
+    this.#inherited.add(name);
+  }
+
+  #holds(name: string): boolean {
+    return this.#held.has(name) || (this.#caller ? this.#caller.#holds(name) : false);
+  }
+
+  /** Whether a read that turns out to be old can be put right by starting again, this run and those that use its result. */
+  get #canReadAgain(): boolean {
+    const caller = this.#needs.standsAlone ? undefined : this.#caller;
+    return this.isRepeatable && (!caller || caller.#canReadAgain);
+  }
+
   forget(name: string): void {
+    this.#inherited.delete(name);
     this.#readings.delete(name);
     this.#unsettled.delete(name);
   }
@@ -128,7 +151,9 @@ export class Footprint {
   check(written: Iterable<string> = []): void {
     for (const name of new Set([...written, ...this.#unsettled])) {
       if (this.#readings.get(name)?.hasChanged()) this.loseToChange(name);
-      if (this.#held.has(name)) this.#unsettled.delete(name);
+      if (!this.#held.has(name)) continue;
+      if (this.#inherited.has(name)) this.forget(name);
+      this.#unsettled.delete(name);
     }
   }
 
@@ -154,7 +179,7 @@ export class Footprint {
 
   /** Returns nothing if there is no need to wait. */
   takeToRead(names: () => string[], waiting: Waiting): Promise<void> | undefined {
-    return this.#takesTurnsToRead ? this.#take(names(), [], waiting, "read") : undefined;
+    return this.#takesTurnsToRead || !this.#canReadAgain ? this.#take(names(), [], waiting, "read") : undefined;
   }
 
   /** Before a request, a program or a call of a tool. Until this resolves, the run may still be started again. */
@@ -190,7 +215,7 @@ export class Footprint {
       const isEarly = !this.isRepeatable && purpose !== "commit";
       const names = isEarly ? [...asked, ...(await this.#programTurnsBeside(asked))] : asked;
       const lacking = (list: string[]): string[] => list.filter((name) => !this.#held.has(name));
-      const mayGoOn = purpose === "read" && this.isRepeatable;
+      const mayGoOn = purpose === "read" && this.#canReadAgain;
       const { signal, offTheClock: whileWaiting } = waiting;
       const cost = this.#top.isRepeatable ? 0 : purpose === "read" ? 1 : 2;
       const request = {
@@ -225,10 +250,12 @@ export class Footprint {
     });
   }
 
-  /** For a nested call whose writes now belong to its caller. */
+  /** For a nested call whose writes and readings now belong to its caller. */
   async handOver(): Promise<void> {
     const caller = this.#caller;
-    if (!caller || !this.#owner) return;
+    if (!caller) return;
+    for (const [name, reading] of this.#readings) if (this.#unsettled.has(name)) caller.inherit(name, reading);
+    if (!this.#owner) return;
     await this.#turns.handOver(await this.#owner, await caller.owner());
     for (const name of this.#held) caller.#held.add(name);
     for (const name of this.wanted) caller.wanted.add(name);

@@ -17,6 +17,7 @@ import { performFile } from "../../sandbox/host/files.ts";
 import { Network } from "../../sandbox/host/network.ts";
 import { placeholderFor } from "../../sandbox/host/secrets.ts";
 import { MAX } from "../../sandbox/limits.ts";
+import { isWithin } from "../../sandbox/paths.ts";
 import type { Note, Payload } from "../../sandbox/protocol.ts";
 import { guardFileEffect, guardProgram } from "../../sandbox/secrets/guard.ts";
 import type { Keeper } from "../keeper.ts";
@@ -72,10 +73,33 @@ export class LiveEffects implements Effects {
     this.transaction = new Transaction(keeper, { by, call, caller, standsAlone, timeoutMs, programTurns });
   }
 
-  async file(effect: FileEffect, payload?: Payload, signal?: AbortSignal, wait?: OffTheClock): Promise<Answer> {
+  get #fileRules(): FileRules {
     this.#rules ??= new FileRules(this.plugin, this.#keeper.sandbox.bounds);
-    const [rules, { transaction }] = [this.#rules, this];
+    return this.#rules;
+  }
+
+  /** Nothing for a path that can't be read anyway. */
+  #locate(path: unknown): string | undefined {
+    try {
+      const real = typeof path === "string" ? this.#fileRules.locate(path, { follow: true }) : undefined;
+      return real && isWithin(this.#keeper.root, real) ? real : undefined;
+    } catch {
+      return undefined;
+    }
+  }
+
+  /** What a tool reads for this run counts as its own reading, if it could write that file. */
+  async #expectRead(real: string, waiting: Waiting): Promise<void> {
+    const hasFileTool = this.plugin.permissions.tools.some((tool) => tool === "write" || tool === "edit");
+    if (hasFileTool || this.#fileRules.may("write", real)) await this.transaction.expectRead(real, waiting);
+  }
+
+  async file(effect: FileEffect, payload?: Payload, signal?: AbortSignal, wait?: OffTheClock): Promise<Answer> {
+    const [rules, { transaction }] = [this.#fileRules, this];
     guardFileEffect(rules, effect, payload, this.#occasion.isTool ? undefined : this.#keeper.store.lastHead.redactor);
+    const [caller] = this.#occasion.callers;
+    const real = caller && this.#occasion.isTool && effect.op === "fs.read" ? this.#locate(effect.path) : undefined;
+    if (caller && real && !rules.may("write", real)) await caller.#expectRead(real, transaction.waiting(signal, wait));
     if (this.plugin.permissions.write.length === 0) return performFile(rules, effect, payload, signal);
     return transaction.track(async () => {
       const files = transaction.files ?? (await transaction.openFiles(rules));
@@ -189,9 +213,12 @@ export class LiveEffects implements Effects {
       FILE_TOOLS.has(name) ||
       active.declarations.values().some(({ tools }) => tools.some((tool) => tool.name === name));
     transaction.offTheClock = wait;
-    const result = await this.#withHelper(canBeUndone, transaction.waiting(signal, wait), () =>
-      ctx.call(name, input, { parent: call, signal, ask }),
-    );
+    const waiting = transaction.waiting(signal, wait);
+    const result = await this.#withHelper(canBeUndone, waiting, async () => {
+      const real = name === "read" ? this.#locate((input as { path?: unknown } | null)?.path) : undefined;
+      if (real) await this.#expectRead(real, waiting);
+      return ctx.call(name, input, { parent: call, signal, ask });
+    });
     if (!canBeUndone) transaction.files?.forgetChanged(() => true);
     if (result.ok) return result.output;
     throw errorOf(result.error);

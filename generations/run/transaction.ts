@@ -7,6 +7,7 @@ import type { OffTheClock } from "../../sandbox/host/effects.ts";
 import type { FileRules } from "../../sandbox/host/file-rules.ts";
 import type { Kept, WorkStart } from "../checkpointer.ts";
 import type { Keeper } from "../keeper.ts";
+import { fileTurn } from "../store/turn-names.ts";
 import { Footprint, type Needs, type Waiting } from "./footprint.ts";
 import type { LiveFiles } from "./live-files.ts";
 import { LiveStorage } from "./live-storage.ts";
@@ -23,8 +24,6 @@ export interface TransactionOptions extends Needs {
   call?: Call;
   /** The run that waits for this one. */
   caller?: Transaction;
-  /** It commits by itself, although it has a caller. */
-  standsAlone?: boolean;
 }
 
 const running = new WeakMap<Call, Transaction>();
@@ -96,6 +95,14 @@ export class Transaction {
     return kept;
   }
 
+  /** Before a nested call that takes no turns itself reads a file which this run could write. */
+  async expectRead(real: string, waiting: Waiting): Promise<void> {
+    const { watchForChange } = await import("./file-versions.ts");
+    const name = fileTurn(this.keeper.root, real);
+    if (!this.footprint.isRepeatable) await this.footprint.takeToRead(() => [name], waiting);
+    this.footprint.inherit(name, { hasChanged: watchForChange(real) });
+  }
+
   /** Stands around a program that may write in these folders. What changes there meanwhile is undone with the run. */
   async aroundProgram(folders: string[]): Promise<AsyncDisposable> {
     const { Programs } = await import("./programs.ts");
@@ -130,7 +137,10 @@ export class Transaction {
     const { footprint, storage, files } = this;
     footprint.requireAlive();
     const keys = storage.written();
-    if (keys.length === 0 && !files?.hasChanges && !this.undoLog) return this.checkReadings(false);
+    if (keys.length === 0 && !files?.hasChanges && !this.undoLog) {
+      this.checkReadings(false);
+      return this.#heir && footprint.handOver();
+    }
     const waiting = this.waiting(signal);
     await footprint.takeToCommit([...keys, ...(files?.written() ?? [])], waiting);
     const finish = (): Promise<void> => this.#finish(keys, signal);

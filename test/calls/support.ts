@@ -34,8 +34,13 @@ async function startServer() {
 const MORE_STEPS = {
   runner: 'sh: async (script) => (await call.exec("sh", ["-c", script])).stdout,',
   work: `tool: (name, input) => call.tool(name, input),
+    // Keeps the last number that the tool gave, as if it had been loaded from that path.
+    via: async (path, name, input) => void (seen[path] = Number(/(\\d+)\\D*$/.exec(JSON.stringify(await call.tool(name, input)))?.[1])),
+    setVia: (name, key) => call.tool(name, { steps: [["set", key, seen[key] + 1]] }),
     attempt: (name, input) => call.tool(name, input).catch(() => "failed"),`,
 };
+
+const VIEWER = 'return fs.readFile(input.path as string, "utf8");';
 
 const bodyFor = (host: string, more = "") => `
   const request = (method: string) => async (name: string) => void (await fetch("http://${host}/" + name, { method }));
@@ -72,19 +77,21 @@ const bodyFor = (host: string, more = "") => `
   for (const [name, ...args] of input.steps as any[]) last = await steps[name](...args);
   return (last ?? null) as any;`;
 
-/** `work` and `peer` use files and storage, `runner` also runs programs, and `brief` has little time. */
+/** `work` and `peer` use files and storage, `runner` also runs programs, `viewer` can't write files, and `brief` has little time. */
 export async function startWorld(options = {}) {
   const server = await startServer();
   const rho = await startRho({}, options);
   const common = `read: ["**"], write: ["data/**"], net: ["${server.host}"]`;
   for (const [name, fields] of Object.entries({
-    work: `permissions: { ${common}, tools: ["peer", "runner", "write"] },`,
+    work: `permissions: { ${common}, tools: ["peer", "runner", "viewer", "read", "write"] },`,
     peer: `permissions: { ${common} },`,
+    viewer: `permissions: { read: ["**"] },`,
     runner: `permissions: { ${common}, exec: ["sh"] }, limits: { timeoutMs: 50_000 },`,
     brief: `permissions: { ${common} }, limits: { timeoutMs: 300 },`,
   })) {
     const top = 'import * as fs from "node:fs/promises";';
-    rho.save(`${name}.ts`, plugin(name, bodyFor(server.host, MORE_STEPS[name]), { fields, top }));
+    const body = name === "viewer" ? VIEWER : bodyFor(server.host, MORE_STEPS[name]);
+    rho.save(`${name}.ts`, plugin(name, body, { fields, top }));
   }
   await rho.approveAll();
   const data = join(rho.root, "data");

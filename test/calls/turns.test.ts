@@ -94,6 +94,18 @@ describe("files", () => {
     expect(read("data/n")).toBe("16");
   });
 
+  test.each([
+    ["peer", { steps: [["read", "data/n"]] }],
+    ["viewer", { path: "data/n" }],
+    ["read", { path: "data/n" }],
+  ])("what a call reads through %s counts as its own reading, before a POST and after one", async (tool, input) => {
+    reset({ n: "0" });
+    const call = (i) =>
+      run("work", ...(i % 2 ? [["POST", "now"]] : []), ["via", "data/n", tool, input], ["save", "data/n"]);
+    expect(await errorsOf(8, call)).toEqual([]);
+    expect(read("data/n")).toBe("8");
+  });
+
   test("appends all land, whole, and so do files that are named by counting a folder", async () => {
     reset({ log: "start\n", "items/0": "" });
     const call = (i) =>
@@ -195,6 +207,15 @@ describe("storage", () => {
       [],
     );
     expect([(await run("work", ["get", method])).output, server.count(`${method} key-${method}`)]).toEqual([8, 8]);
+  });
+
+  test("no update is lost between one nested call that gets a key and another that sets it", async () => {
+    const steps = [
+      ["via", "nested", "peer", { steps: [["get", "nested"]] }],
+      ["setVia", "peer", "nested"],
+    ];
+    expect(await errorsOf(8, (i) => run("work", ...(i % 2 ? [["POST", "now"]] : []), ...steps))).toEqual([]);
+    expect((await run("peer", ["get", "nested"])).output).toBe(8);
   });
 
   test("keys that are named by counting a list all land", async () => {
