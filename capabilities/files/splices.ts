@@ -55,14 +55,14 @@ function placesOf(lines: Lines, wanted: string): [number, number][] {
   return again < 0 ? places : [...places, [offsetOf(again), offsetOf(again + part.length)]];
 }
 
-/** A secret that is cut into is damaged, and its remains would no longer be redacted. */
+/** A secret that is cut into is damaged, and its remains would no longer be redacted. A whole one may go. */
 function touchesSecret(text: string, places: [number, number][], wanted: string, redact: Redact): boolean {
   const shown = redact(text);
   if (shown === text) return false;
   if (places.length === 0) return withEnds(shown, "\n").includes(withEnds(wanted, "\n"));
   const cuts = [0, ...places.flat().sort((a, b) => a - b)];
   const pieces = cuts.map((from, index) => text.slice(from, cuts[index + 1]));
-  return redact(wanted) !== wanted || pieces.map((piece) => redact(piece)).join("") !== shown;
+  return pieces.map((piece) => redact(piece)).join("") !== shown;
 }
 
 export function textSplices(lines: Lines, edit: number, replacement: Replacement, redact: Redact): Splice[] {
@@ -70,8 +70,8 @@ export function textSplices(lines: Lines, edit: number, replacement: Replacement
   const places = placesOf(lines, old_text);
   if (touchesSecret(lines.text, places, old_text, redact)) {
     throw refused(
-      `edits[${edit}]: old_text takes in a secret or its placeholder, or a part of one.`,
-      "Replace the text before or after it.",
+      `edits[${edit}]: old_text takes in a part of a secret, or its placeholder.`,
+      "Replace the text before or after it. To drop the secret, replace its whole line by its anchor.",
     );
   }
   if (places.length === 0) {

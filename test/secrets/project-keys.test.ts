@@ -3,6 +3,7 @@ import { expect, test } from "vitest";
 import { placeholderFor } from "../../sandbox/host/secrets.ts";
 import { statePath } from "../durability/state.ts";
 import { calling, frontMatter, startProject } from "../project-settings/support.ts";
+import { steps, withAgents } from "../runtimes/support.ts";
 import { startModel } from "../support/model.ts";
 import { plugin, project } from "../support/rho.ts";
 import { writeFiles } from "../support/scratch.ts";
@@ -111,6 +112,15 @@ test("a hook's and an MCP server's output lose the keys too, and a server is sen
   await at.acceptAll();
   const { heard } = await at.run([calling("find", { pattern: "*" })]);
   expect(heard[1].said.join()).toContain(`API_KEY=${MARK}`);
+  expect(leaks(at)).toEqual([]);
+});
+
+test("what another runtime says loses the keys, though they come in pieces", async () => {
+  using at = withAgents({ runtime: "test" }, { "deep/.env": ENV });
+  await using rho = await at.open();
+  await rho.app.prompt(steps({ say: [`It is ${KEY.slice(0, 7)}`, `${KEY.slice(7)}.`] }));
+  await rho.app.close();
+  expect(rho.seen("agent.message")[0].text).toContain(`It is ${MARK}.`);
   expect(leaks(at)).toEqual([]);
 });
 
