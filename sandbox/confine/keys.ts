@@ -126,11 +126,10 @@ function markUnchanged(git: string, tree: string, files: string[], copy: string)
 /** Says how to close the keys that `rules.readableKeys` doesn't name. Copies are written in `folder`. */
 export function closeKeys(rules: Rules, env: NodeJS.ProcessEnv, folder: string): ClosedKeys {
   const closed: ClosedKeys = { hidden: [], copies: new Map() };
-  if (!rules.readableKeys) return closed;
   const git = findProgram("git", env, rules.root);
   const nextCopy = (): string => join(folder, `copy-${closed.copies.size}`);
   const canCopy = process.platform === "linux";
-  for (const [path, name] of findKeys(rules, rules.readableKeys)) {
+  for (const [path, name] of findKeys(rules, rules.readableKeys ?? [])) {
     const open = openPart(path, name, git);
     if (open === "all") continue;
     if (open === "nothing" || !canCopy) closed.hidden.push(path);

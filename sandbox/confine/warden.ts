@@ -14,7 +14,6 @@ import { INSTALLATION } from "../installation.ts";
 import { installGitView } from "./git-view.ts";
 import { Holds } from "./holds.ts";
 import type { HostAnswer, HostQuestion, Job, PrivateFolders, Report } from "./job.ts";
-import { closeKeys } from "./keys.ts";
 import { killGroup, killTree } from "./kill.ts";
 import { watchMemory } from "./memory.ts";
 import { ProcessTree } from "./processes.ts";
@@ -121,7 +120,10 @@ async function perform(job: Job, stop: AbortSignal): Promise<Report> {
   // sandbox-runtime puts files in all three, and would leave them in the project if that were the working directory.
   process.chdir(folders.own);
   Object.assign(process.env, { HOME: folders.own, TMPDIR: folders.own });
-  const keys = closeKeys(confinement.rules, job.env, folders.own);
+  // Loaded only for a plugin's program, so that a shell command starts no later.
+  const keys = confinement.rules.readableKeys
+    ? (await import("./keys.ts")).closeKeys(confinement.rules, job.env, folders.own)
+    : { hidden: [], copies: new Map() };
   const setting = { readOnly: guarded.paths, keys, folders, variables };
   const wrapped = await wrap(job, confinement, setting, hostAsker()).catch(messageOf);
   if (typeof wrapped === "string") return { type: "not_started", reason: wrapped };

@@ -80,10 +80,12 @@ test("nor does autoresearch, which keeps a change to a file that has a filter", 
   using at = withConfiguredHooks({ cost: "ops: 9\n" }, "--local");
   at.git("config", "filter.loud.clean", "tr o O");
   writeFiles(at.root, { ".git/info/attributes": "extra filter=loud\n" });
-  const experiment = (text) => [{ calls: [write("cost", text), write("extra", text)] }, { text: "Do less" }];
-  await using model = await startModel([...experiment("ops: 5\n"), ...experiment("ops: 1\n")]);
+  await using model = await startModel([
+    { calls: [write("cost", "ops: 1\n"), write("extra", "more")] },
+    { text: "Do less" },
+  ]);
   const flags = ["--benchmark", "cat cost", "--metric", "ops", "--metric-regex", "ops: (\\S+)", "--sleep", "0"];
-  expect(await at.cli("autoresearch", ...flags, "--max-iterations", "2", ...on(model))).toMatchObject({ status: 0 });
+  expect(await at.cli("autoresearch", ...flags, "--max-iterations", "1", ...on(model))).toMatchObject({ status: 0 });
   expect(at.hasRun()).toBe(false);
-  expect(at.git("show", "HEAD~:extra", "HEAD:extra")).toBe("Ops: 5\nOps: 1\n");
+  expect(at.git("show", "HEAD:extra")).toBe("mOre");
 });

@@ -35,9 +35,10 @@ async function lfsRepository() {
 
 test("with Git LFS, a commit stores a pointer and a checkout gives the file", async () => {
   await using at = await lfsRepository();
-  const commands =
-    "git switch -qc topic; printf second > a.bin; HOME=$TMPDIR git commit -qam Second; git switch -q main";
-  expect(await at.text(`set -e; ${commands}; cat a.bin; git status --short`)).toBe("first");
+  const commands = "git switch -qc topic; printf second > a.bin; git commit -qam Second; git switch -q main";
+  // Debian's package sets the filter in /etc/gitconfig, which a command can read. Elsewhere only the user's file has it.
+  const withoutSystem = `(export GIT_CONFIG_NOSYSTEM=1; ${commands})`;
+  expect(await at.text(`set -e; ${withoutSystem}; cat a.bin; git status --short`)).toBe("first");
   expect(at.git("show", "topic:a.bin")).toMatch(POINTER);
   at.git("switch", "topic");
   expect(at.read("a.bin")).toBe("second");
@@ -76,10 +77,12 @@ test("settings that change what git stores come from every scope, and from inclu
   expect(stored).toEqual(["S\n", "I\n", "O\n", "a\n", "ours\n"]);
   expect((await at.sh("echo a | git hash-object --stdin --path=a.inc")).stdout).toBe(at.git("rev-parse", ":a.inc"));
 
-  // A change applies to the next command.
+  // A change applies to the next command, also under another HOME.
   at.git("config", "--global", "filter.sys.clean", "tr a G");
   expect(
-    await at.text("echo a > b.sys; git add b.sys; git show :b.sys; git config --list | grep -c a-token; true"),
+    await at.text(
+      "echo a > b.sys; HOME=$TMPDIR git add b.sys; git show :b.sys; git config --list | grep -c a-token; true",
+    ),
   ).toBe("G\n0\n");
 });
 

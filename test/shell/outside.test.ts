@@ -48,7 +48,7 @@ test("a command does not take the user's worktree outside the project for delete
   at.git("init");
   await at.text("git add a && git commit -m first");
   at.git("worktree", "add", "../other");
-  await at.text("git worktree prune");
+  expect(await at.text("git worktree prune --verbose")).toBe("(no output)");
   expect(at.git("-C", "../other", "log", "--format=%s")).toBe("first\n");
 });
 
