@@ -115,8 +115,8 @@ export class Lockfile {
   /** Returns the same object for as long as the text is the same. */
   read(): Sides {
     const content = this.#content();
-    if (content !== this.#known.content)
-      this.#known = { content, sides: content === undefined ? [] : parseSides(content) };
+    // An empty file, as a power cut can leave, holds no pin to protect.
+    if (content !== this.#known.content) this.#known = { content, sides: content?.trim() ? parseSides(content) : [] };
     return this.#known.sides;
   }
 
