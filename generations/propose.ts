@@ -36,7 +36,7 @@ export interface Proposing {
   activated?: { generation: number; plugins: string[] };
 }
 
-const REMOVAL_GRACE_MS = { asked: 100, watching: 1000 };
+export const REMOVAL_GRACE_MS = { asked: 100, watching: 1000 };
 const MAX_ROUNDS = 5;
 const MAX_NOTE_CHARS = 2000;
 

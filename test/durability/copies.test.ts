@@ -65,6 +65,12 @@ const FILL = `
   for (let n = 0; n < input.keys; n++) await call.storage.set("key" + n, String(input.fill).repeat(100_000));
   return (await call.storage.get<string>("key0"))?.[0] ?? null;`;
 
+/** As another rho, beside the one that is open. */
+async function gc({ root, home }, keep = undefined) {
+  await using app = await App.open({ cwd: root, home });
+  return await app.upkeep.gc(keep);
+}
+
 test("copies share what is unchanged, and gc gives back the space of those that it drops", async () => {
   await using rho = await startRho();
   const sizeMb = () => (statSync(statePath(rho, "state.db")).size + statSync(statePath(rho, "state.db-wal")).size) / MB;
@@ -72,13 +78,13 @@ test("copies share what is unchanged, and gc gives back the space of those that 
   await rho.call("p", { keys: 40, fill: 1 });
   await rho.install("p", FILL, { version: "2.0.0" });
   for (let n = 0; n < 10; n++) await rho.rollback({ generation: 1 + (n % 2) });
-  await rho.json("gc");
+  await gc(rho);
   expect(sizeMb()).toBeLessThan(5);
 
   await rho.call("p", { keys: 40, fill: 2 });
   await rho.install("p", FILL, { version: "3.0.0" });
   await rho.call("p", { keys: 1, fill: 3 });
-  await rho.json("gc");
+  await gc(rho);
   expect(sizeMb()).toBeGreaterThan(7);
   expect((await rho.json("gc", "--keep", "1")).freedBytes).toBeGreaterThan(3 * MB);
   expect(sizeMb()).toBeLessThan(5);
@@ -108,8 +114,8 @@ test("gc bounds the copies of storage that every version rewrote", async () => {
     // 20 MB, without the time that calls would take to write it.
     sql(rho, `REPLACE INTO storage VALUES ('p', '"key0"', '"' || printf('%.20000000c', '${fill}') || '"')`);
   }
-  expect(await rho.json("gc", "--keep", "100")).toMatchObject({ copies: 0 });
-  const { freedBytes, copies } = await rho.json("gc");
+  expect(await gc(rho, 100)).toMatchObject({ copies: 0 });
+  const { freedBytes, copies } = await gc(rho);
   expect(copies).toBe(3);
   expect(freedBytes).toBeGreaterThan(38 * MB);
   expect(statSync(statePath(rho, "state.db")).size).toBeLessThan(41 * MB);

@@ -4,9 +4,11 @@ import { existsSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { App } from "../../app/app.ts";
+import { auditLogOf } from "../../app/audit.ts";
 import { normaliseRemote } from "../../app/identity/evidence.ts";
 import { adopt } from "../../app/moved.ts";
 import { findProject } from "../../app/project.ts";
+import { sessionsOf } from "../../app/sessions.ts";
 import { snapshot } from "../checkpoints/support.ts";
 import { startModel } from "../support/model.ts";
 import { eventually, plugin, project } from "../support/rho.ts";
@@ -32,7 +34,8 @@ function startPlace() {
     await using app = await open();
     return (await app.upkeep.policy(given)).policy;
   }
-  return { ...at, sh, open, policy };
+  const adoptHere = (from = undefined) => adopt(findProject({ cwd: at.root, home: at.home }, process.env), from);
+  return { ...at, sh, open, policy, adopt: adoptHere };
 }
 
 const CLONE = "git clone -q ../ours .";
@@ -103,7 +106,7 @@ test.each([
     at.sh(step);
   }
   expect(await at.policy()).toBe("ask");
-  await adopt(findProject({ cwd: at.root, home: at.home }, process.env));
+  await at.adopt();
   expect(await at.policy()).toBe("all");
 });
 
@@ -114,15 +117,18 @@ test("another repository gets nothing of the old one's, which follows it to its 
   at.sh(CLONE);
   const repository = snapshot(join(at.root, ".git"));
   saveTool();
-  await at.json("approve", "--digest", (await at.json("propose")).proposal.digest);
-  await at.begin(["secret", "set", "KEY"], { input: "a secret value" }).done;
-  await at.json("hosts", "allow", "packages.example.org");
-  await at.begin(["Remember this."], { env: { ...at.env, ...model.anthropicEnv } }).done;
-  const found = async (...where) => {
+  {
+    await using app = await at.open({ agent: true, approve: "all", model: "any", baseUrl: model.baseUrl });
+    await app.rho.propose();
+    await app.upkeep.setSecret("KEY", "a secret value");
+    app.shell.hosts.allow(["packages.example.org"]);
+    await app.prompt("Remember this.");
+  }
+  const found = async (cwd = at.root) => {
     // These two read the state without opening it, so they go first.
-    const { sessions } = await at.json(...where, "sessions");
-    const { events } = await at.json(...where, "audit", "--type", "generation.activated");
-    await using app = await at.open({ cwd: where[1] ?? at.root });
+    const { sessions } = sessionsOf({ cwd, home: at.home }, {});
+    const events = await Array.fromAsync(auditLogOf({ cwd, home: at.home }).read({ types: ["generation.activated"] }));
+    await using app = await at.open({ cwd });
     const lists = [sessions, events, app.upkeep.secrets().secrets, app.shell.hosts.list()];
     return [(await app.rho.call("tool")).ok, ...lists.map(({ length }) => length)];
   };
@@ -136,22 +142,24 @@ test("another repository gets nothing of the old one's, which follows it to its 
 
   at.sh("mv ../project ../moved; git clone -q ../theirs ../project");
   saveTool();
-  expect((await at.json("sessions")).sessions).toEqual([]);
+  expect(sessionsOf({ cwd: at.root, home: at.home }, {}).sessions).toEqual([]);
   const { stderr } = await at.cli("status");
   expect(stderr.match(/Another project was at this path/g)).toHaveLength(1);
-  expect((await at.json("status")).notice).toContain(`set aside in ${old}. If this is the same project, \`rho adopt\``);
   expect(await found()).toEqual(nothing);
-  await at.json("approve", "--digest", (await at.json("propose")).proposal.digest);
-  expect(await at.json("adopt")).toMatchObject({ error: { code: "denied" } });
+  {
+    await using app = await at.open({ approve: "all" });
+    expect(app.upkeep.notice()).toContain(`set aside in ${old}. If this is the same project, \`rho adopt\``);
+    await app.rho.propose();
+  }
+  await expect(at.adopt()).rejects.toMatchObject({ code: "denied" });
 
   // Each of the two finds its own state among those that the path has had.
   const moved = join(at.base, "moved");
   expect(await at.json("-C", moved, "adopt", at.root)).toMatchObject({ generation: 1, copied: false });
-  expect(await found("-C", moved)).toEqual(all);
-  expect(await at.json("status")).toMatchObject({ generation: 1 });
-  expect((await at.json("secret", "list")).secrets).toEqual([]);
+  expect(await found(moved)).toEqual(all);
+  expect(await found()).toEqual([true, 0, 1, 0, 0]);
   at.sh("mv ../project ../second; mv ../moved ../project");
-  expect(await at.json("adopt", moved)).toMatchObject({ generation: 1, copied: false });
+  expect(await at.adopt(moved)).toMatchObject({ generation: 1, copied: false });
   expect(await found()).toEqual(all);
 });
 
@@ -166,7 +174,7 @@ test("a project that comes back is told of its own state, and adopts that and no
   const warnings = [];
   await (await at.open({ onEvent: ({ message }) => warnings.push(message) })).close();
   expect(warnings).toEqual([expect.stringMatching(`Its own earlier approvals.* ${own}, and`)]);
-  await adopt(findProject({ cwd: at.root, home: at.home }, process.env));
+  await at.adopt();
   expect(await at.policy()).toBe("all");
 });
 
@@ -188,7 +196,8 @@ test("a rho that outlives its project neither calls nor approves for the next on
   await eventually(() => expect(failures[0]).toContain("now holds another project"));
   expect(app.upkeep.status()).toMatchObject({ generation: 1, plugins: [{ name: "tool" }] });
   expect(existsSync(join(at.root, "rho.lock"))).toBe(false);
-  expect(await at.json("status")).toMatchObject({ generation: 0 });
+  await using next = await at.open();
+  expect(next.upkeep.status()).toMatchObject({ generation: 0 });
 });
 
 test.each([
@@ -196,7 +205,7 @@ test.each([
   ["clear_out"],
   ["clear_out; git init -q; save new"],
   ["clear_out; git clone -q ../theirs ."],
-])("after the agent's `%s`, rho undo finds the checkpoint and brings the repository back", async (command) => {
+])("after the agent's `%s`, an undo finds the checkpoint and brings the repository back", async (command) => {
   using at = startPlace();
   at.sh(CLONE);
   const log = at.sh("git log");
@@ -208,7 +217,12 @@ test.each([
     await using app = await at.open({ agent: true, capabilities, model: "any", baseUrl: model.baseUrl });
     expect(await app.prompt("Start again.")).toEqual({ ok: true, output: "Done." });
   }
-  expect(await at.cli("undo", "--yes")).toMatchObject({ status: 0, stderr: "" });
+  const warnings = [];
+  {
+    await using app = await at.open({ onEvent: ({ message }) => message && warnings.push(message) });
+    await app.rho.undo();
+  }
+  expect(warnings).toEqual([]);
   expect(at.sh("git log; git status --porcelain")).toBe(log);
   expect(await at.policy()).toBe("all");
 });
@@ -224,7 +238,7 @@ test("state with no identity is the first opener's, and a damaged identity is no
   await expect(at.policy()).rejects.toMatchObject({ code: "newer_format" });
   writeFileSync(file, "{");
   expect(await at.policy()).toBe("ask");
-  expect(await at.json("adopt", state)).toMatchObject({ from: at.root, copied: false });
+  expect(await at.adopt(state)).toMatchObject({ from: at.root, copied: false });
   expect(await at.policy()).toBe("all");
 });
 

@@ -1,13 +1,16 @@
 // rho.lock describes the plugins folder, and nothing of what this machine has approved.
 import { existsSync, readFileSync, rmSync, statSync } from "node:fs";
 import { join } from "node:path";
-import { expect, test } from "vitest";
+import { afterEach, expect, onTestFinished, test, vi } from "vitest";
 import { App } from "../../app/app.ts";
+import { createRho } from "../../app/index.ts";
+import { REMOVAL_GRACE_MS } from "../../generations/propose.ts";
 import { commit, git, withRegistry } from "../add/support.ts";
 import { eventually, plugin, project, startRho } from "../support/rho.ts";
 import { writeFiles } from "../support/scratch.ts";
 
 const { registry, newProject } = await withRegistry();
+afterEach(() => vi.unstubAllEnvs());
 const lockFile = (at) => join(at.root, "rho.lock");
 const lockText = (at) => readFileSync(lockFile(at), "utf8");
 const versions = (at) =>
@@ -40,6 +43,9 @@ test("proposing writes it, and no decision changes it", async () => {
     await rho.propose();
     expect(lockText(rho)).toBe(written);
   }
+  writeFiles(rho.root, { "rho.lock": "" });
+  await rho.propose();
+  expect(lockText(rho)).toBe(written);
 });
 
 test("a plugin that doesn't build keeps its entry, one that is gone loses it, and an unreadable file stays", async () => {
@@ -59,6 +65,9 @@ test("a plugin that doesn't build keeps its entry, one that is gone loses it, an
 
 /** A repository under `rho watch`. */
 async function startWatched(at) {
+  // Each checkout here ends before the watcher can look, so it need not wait for a file to come back.
+  const grace = vi.spyOn(REMOVAL_GRACE_MS, "watching", "get").mockReturnValue(0);
+  onTestFinished(() => grace.mockRestore());
   const app = await App.open({ cwd: at.root, home: at.home, approve: "all" });
   let looks = 0;
   const failures = [];
@@ -150,10 +159,29 @@ const padded = (dependencies) => ({
   }),
 });
 
+/** One rho at a time, on the machine that has this project: with its own state and cache. */
+function openOn(at) {
+  for (const name of ["HOME", "RHO_CACHE"]) vi.stubEnv(name, at.env[name]);
+  vi.stubEnv("npm_config_registry", registry.url); // `npm test` names the developer's own .npmrc.
+  return createRho({ cwd: at.root, home: at.home });
+}
+
+/** Proposes, approves and calls. */
+async function buildOn(at, options = {}) {
+  await using rho = await openOn(at);
+  const { proposal, problems } = await rho.propose(options);
+  expect(problems).toEqual([]);
+  await rho.approve({ digest: proposal.digest });
+  return { digest: proposal.digest, ...(await rho.call("padded")) };
+}
+
 test("with two versions of a package pinned, the same lock gives the same build anywhere", async () => {
   publishPad("1.0.0");
   using author = newProject(padded({ pad: "^1" }));
-  await author.json("propose");
+  {
+    await using rho = await openOn(author);
+    await rho.propose();
+  }
   publishPad("1.1.0");
   registry.publish(
     { name: "wrap", dependencies: { pad: "^1.1.0" } },
@@ -161,8 +189,7 @@ test("with two versions of a package pinned, the same lock gives the same build 
   );
   const files = padded({ pad: "^1", wrap: "^1" });
   writeFiles(author.root, files);
-  const authors = await author.json("propose");
-  await author.approve(authors);
+  const authors = await buildOn(author);
   const lock = JSON.parse(lockText(author));
   expect(lock.plugins.padded.packages).toMatchObject([
     { version: "1.0.0", usedBy: ["package.json > pad"] },
@@ -171,19 +198,17 @@ test("with two versions of a package pinned, the same lock gives the same build 
   ]);
 
   using mate = newProject({ ...files, "rho.lock": lockText(author) });
-  expect(await mate.json("propose", "--frozen")).toEqual(authors); // The digest covers the build's id.
+  expect(await buildOn(mate, { frozen: true })).toEqual(authors); // The digest covers the build's id.
 
   // The release wrote no `usedBy`.
   const released = JSON.stringify(lock, (key, value) => (key === "usedBy" ? undefined : value));
   using late = newProject({ ...files, "rho.lock": released });
-  await late.approve(await late.json("propose"));
-  expect(await late.json("call", "padded")).toEqual({ ok: true, output: ["1.0.0", "1.1.0"] });
+  expect(await buildOn(late)).toMatchObject({ ok: true, output: ["1.0.0", "1.1.0"] });
   expect(lockText(late)).toBe(released);
 
   // A lock that arrives with other pins for the active source is proposed, and is not put back.
   lock.plugins.padded.packages = lock.plugins.padded.packages.slice(1).map(({ usedBy: _, ...pin }) => pin);
   writeFiles(author.root, { "rho.lock": JSON.stringify(lock) });
-  await author.approve(await author.json("propose"));
-  expect(await author.json("call", "padded")).toEqual({ ok: true, output: ["1.1.0", "1.1.0"] });
+  expect(await buildOn(author)).toMatchObject({ ok: true, output: ["1.1.0", "1.1.0"] });
   expect(lockText(author)).toBe(JSON.stringify(lock));
 });
