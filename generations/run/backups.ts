@@ -72,7 +72,11 @@ export function addFolder(real: string, mode?: number): void {
     if (codeOf(error) === "EEXIST" && statsAt(real)?.isDirectory()) return;
     throw error;
   }
-  if (mode === undefined) return;
+  if (mode !== undefined) setFolderMode(real, mode);
+}
+
+export function setFolderMode(real: string, mode: number): void {
+  using entry = pinEntry(real);
   const fd = fs.openSync(entry.path, O_RDONLY | O_NOFOLLOW | fs.constants.O_DIRECTORY);
   using _open = { [Symbol.dispose]: () => fs.closeSync(fd) };
   fs.fchmodSync(fd, mode & 0o7777);

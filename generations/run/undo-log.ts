@@ -7,7 +7,7 @@ import { codeOf } from "../../kernel/errors.ts";
 import { forEachPaced } from "../../sandbox/host/folders.ts";
 import { isWithin } from "../../sandbox/paths.ts";
 import type { Earlier, WorkStart } from "../checkpointer.ts";
-import { type Backup, backUp, keepEarlier, putBack, removeEntry } from "./backups.ts";
+import { type Backup, backUp, keepEarlier, putBack, removeEntry, setFolderMode } from "./backups.ts";
 import { ABSENT, stampAt, stampOf, statsAt } from "./file-versions.ts";
 
 const LOG_FILE = "log";
@@ -212,6 +212,11 @@ export class UndoLog {
       if (isTopLevel && statsAt(temporary)) removeEntry(temporary, false);
     });
     const own = [...this.#changes].filter(([real]) => this.isOwn(real)).sort(([a], [b]) => a.length - b.length);
+    // First, since a folder that a program made read-only can't be emptied.
+    await eachOf(own, ([real, { before, isFromProgram }]) => {
+      if (isFromProgram && statsAt(real)?.isDirectory())
+        setFolderMode(real, before.kind === "folder" ? before.mode : 0o755);
+    });
     await eachOf(own.toReversed(), ([real, { before }]) => this.#makeRoom(real, before));
     await eachOf(own, async ([real, { before }]) => {
       await putBack(real, before, this.temporaryName, isTopLevel);

@@ -141,6 +141,12 @@ test("a call and its programs see each other's writes, in turn, and all are take
   expect(await run("runner", ...steps)).toEqual({ ok: true, output: "abcc" });
 });
 
+test("modes that a program changed are put back, also those of folders", async () => {
+  const script = "cd data; mkdir sealed; touch sealed/file; chmod 500 sealed from kept";
+  expect((await run("runner", ["sh", script], ["fail"])).error.code).toBe("tool_error");
+  expect(tree()).toEqual(before);
+});
+
 test("a nested call that fails takes back only its own writes", async () => {
   const steps = [["sh", SCRIPT], ["fail"]];
   expect(await run("work", ["write", "data/kept", "outer"], ["attempt", "runner", { steps }])).toMatchObject({
