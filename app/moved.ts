@@ -105,6 +105,8 @@ export async function adopt(project: Project, oldPath: string = project.root): P
   const { state, root, home } = project;
   const { from, states } = sourcesFor(project, oldPath);
   const others = states.filter((other) => other !== state && existsSync(join(other, DATABASE_FILE)));
+  // Before any state is opened, which would count as a run of the project that is at that path now.
+  const inUse = existsSync(from) ? findState(home, from, process.env).state : undefined;
   const old = await chooseState(project, others);
   if (!old) {
     throw new RhoError("invalid_input", {
@@ -112,7 +114,7 @@ export async function adopt(project: Project, oldPath: string = project.root): P
       remedy: "Give the path that the project's root had before it moved.",
     });
   }
-  const copied = existsSync(from) && findState(home, from, process.env).state === old;
+  const copied = inUse === old;
   const setAside = existsSync(state) ? `${state}.before-${Date.now()}` : null;
   let generation: number;
   {

@@ -20,7 +20,7 @@ function statIfThere(path: string): Stats | undefined {
 let birthsAreReal: boolean | undefined;
 
 /** 0 where it isn't known. Where `statx` is refused, Node gives the time of the last change instead, even for /proc. */
-function birthMs(stats: Stats): number {
+export function birthMs(stats: Stats): number {
   birthsAreReal ??= process.platform !== "linux" || !statIfThere("/proc")?.birthtimeMs;
   return birthsAreReal ? stats.birthtimeMs : 0;
 }
@@ -111,6 +111,11 @@ export class History {
     // Some versions of git stop at the first commit that a partial clone lacks, unless they are told that it may be absent.
     const args = ["rev-list", "--no-walk", "--ignore-missing", "--missing=allow-any", ...commits, "--"];
     return commits.length > 0 && this.#git(args).length > 0;
+  }
+
+  hasAnyBlobOf(ids: string[]): boolean {
+    const args = ["rev-list", "--objects", "--ignore-missing", "--missing=allow-any", ...new Set(ids), "--"];
+    return ids.length > 0 && this.#git(args).length > 0;
   }
 
   /** Where `origin` is, or else the first remote. */

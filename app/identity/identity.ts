@@ -14,6 +14,7 @@ import {
   isShallow,
   repositoryVersion,
 } from "./evidence.ts";
+import { isNewcomer } from "./newcomer.ts";
 
 export const IDENTITY_FILE = "identity.json";
 const FORMAT = 1;
@@ -92,10 +93,9 @@ function isSameWork(known: Identity, { state, root }: Claim, repository: Reposit
   return came === "by commit" && holdsEntryFrom(root, statSync(state).mtimeMs);
 }
 
-/** State with no identity yet belongs to whichever project opens it first. */
 export function belongsTo(claim: Claim, env: NodeJS.ProcessEnv): boolean {
   const known = readIdentity(claim.state);
-  if (!known) return true;
+  if (!known) return !isNewcomer(claim.state, claim.root, env);
   const isSameFolder = folderStamp(claim.root) === known.folder;
   const repository = findRepository(claim.root);
   if (!repository) return isSameFolder;

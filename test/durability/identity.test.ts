@@ -227,13 +227,11 @@ test.each([
   expect(await at.policy()).toBe("all");
 });
 
-test("state with no identity is the first opener's, and a damaged identity is nobody's", async () => {
+test("a damaged identity is nobody's", async () => {
   using at = startPlace();
   at.sh(CLONE);
   await at.policy("all");
   const [state, file] = [statePath(at), statePath(at, "identity.json")];
-  at.sh(`rm '${file}'; reclone theirs`);
-  expect(await at.policy()).toBe("all");
   writeFileSync(file, '{ "version": 2 }');
   await expect(at.policy()).rejects.toMatchObject({ code: "newer_format" });
   writeFileSync(file, "{");
