@@ -6,7 +6,7 @@ import { LAYERS } from "../../scripts/layers.js";
 
 const ROOT = join(import.meta.dirname, "../..");
 const read = (file: string) => readFileSync(join(ROOT, file), "utf8");
-const pages = ["README.md", ...globSync("docs/*.md", { cwd: ROOT })];
+const pages = ["README.md", "CHANGELOG.md", ...globSync("docs/*.md", { cwd: ROOT })];
 
 test("every link leads to a page, and to a heading that it has", () => {
   const anchors = (page) =>
