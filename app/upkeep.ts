@@ -103,7 +103,10 @@ export function upkeepOf(app: App): Upkeep {
       await journal.flush();
       if (recording !== undefined)
         await store.change(() => store.db.run("UPDATE head SET recording = ?", Number(recording)));
-      if (clear) await clearRecords(keeper, clear.plugin);
+      if (clear) {
+        await app.checkpoints.eraseInputs(clear.plugin === undefined ? undefined : store.builds.toolsOf(clear.plugin));
+        await clearRecords(keeper, clear.plugin);
+      }
       return { recording: store.head.recording, records: journal.records.counts() };
     },
     requireSecretName,

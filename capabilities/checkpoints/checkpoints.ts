@@ -215,6 +215,15 @@ export class Checkpoints implements AsyncDisposable {
     return await sweep(recorder.journal, LIMITS);
   }
 
+  /** Erases the input that a checkpoint's label quotes, for the calls of these tools or of all. */
+  async eraseInputs(tools: readonly string[] | undefined): Promise<void> {
+    const recorder = await this.#open();
+    using _lock = await recorder.lock();
+    const { journal } = recorder;
+    await journal.db.write(() => journal.dropInputs(tools));
+    await journal.db.eraseDeleted();
+  }
+
   async [Symbol.asyncDispose](): Promise<void> {
     await (await this.#recorder?.catch(() => undefined))?.[Symbol.asyncDispose]();
   }

@@ -156,6 +156,14 @@ export class Journal implements Disposable {
     return Number(this.db.get<{ id: number }>(sql, time, id, kind, by)?.id);
   }
 
+  /** Cuts the labels of these tools' calls, or of all calls, to the tool's name. */
+  dropInputs(tools: readonly string[] | undefined): void {
+    const sql = `UPDATE checkpoints SET by = substr(by, 1, instr(by, ' ') - 1)
+                 WHERE kind = 'call' AND by GLOB '* [{[]*'
+                 AND (?1 IS NULL OR substr(by, 1, instr(by, ' ') - 1) IN (SELECT value FROM json_each(?1)))`;
+    this.db.run(sql, tools ? JSON.stringify(tools) : null);
+  }
+
   markAsUndoing(undo: number, undone: number): void {
     this.db.run("UPDATE checkpoints SET undoes = ? WHERE id = ?", undone, undo);
   }

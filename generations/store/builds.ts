@@ -85,6 +85,12 @@ export class Builds {
     return this.find(this.#db.get<{ id: string }>(sql, sourceHash)?.id);
   }
 
+  /** The names of the tools in any build of this plugin that is still kept. */
+  toolsOf(plugin: string): string[] {
+    const ids = this.#db.all<{ id: string }>("SELECT id FROM builds WHERE plugin = ?", plugin).map(({ id }) => id);
+    return [...this.findAll(ids).values()].flatMap(({ declaration }) => declaration.tools.map(({ name }) => name));
+  }
+
   /** Builds by id, leaving out damaged ones. One query for a thousand is much quicker than a thousand. */
   findAll(ids: string[]): Map<string, StoredBuild> {
     const sql =

@@ -57,6 +57,27 @@ test("what another rho has not yet written is cleared too, and a reader is waite
   expect(await databaseFilesHolding(rho, "later-word")).not.toEqual([]);
 });
 
+test("a checkpoint no longer quotes the call, and still undoes it", async () => {
+  await using rho = await startRho();
+  const parts = { top: 'import { writeFile } from "node:fs/promises";', fields: 'permissions: { write: ["*.txt"] },' };
+  for (const name of ["p", "other"])
+    rho.save(`${name}.ts`, plugin(name, `await writeFile("${name}.txt", "x");`, parts));
+  await rho.approveAll();
+  await rho.call("other", { text: "harmless-word" });
+  await rho.call("p", { text: "private-word" });
+  await using clearer = await App.open({ cwd: rho.root, home: rho.home });
+  const labels = async () => (await rho.checkpoints()).checkpoints.map(({ by }) => by);
+
+  await clearer.upkeep.records({ clear: { plugin: "p" } });
+  expect(await databaseFilesHolding(rho, "private-word")).toEqual([]);
+  expect(await labels()).toEqual(['other {"text":"harmless-word"}', "p"]);
+  await clearer.upkeep.records({ clear: {} });
+  expect(await databaseFilesHolding(rho, "harmless-word")).toEqual([]);
+  expect(await labels()).toEqual(["other", "p"]);
+  await rho.undo();
+  expect(readdirSync(rho.root).filter((name) => name.endsWith(".txt"))).toEqual(["other.txt"]);
+});
+
 test("calls that the release recorded are erased", async () => {
   using at = releasedProject();
   expect(readFileSync(statePath(at, "state.db"), "latin1")).toContain("a private word");

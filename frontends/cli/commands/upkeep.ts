@@ -62,7 +62,7 @@ function secretCommands(secret: Command, session: Session): void {
 
 const CLEARED: Text = lines(
   "The recorded calls are erased, with the crashes, logs and replays that quote them.",
-  "The audit log and the agent's sessions still hold inputs and results. A checkpoint's label quotes its call, and plugins keep what they stored.",
+  "The audit log and the agent's sessions still hold inputs and results. Plugins keep what they stored, and checkpoints the files.",
 );
 
 const recordsView = ({ recording, records }: Recordings): Text =>
