@@ -33,6 +33,11 @@ function readProc(file: string, pattern: RegExp): number {
 /** How long the host's thread has waited for a processor so far. */
 const hostQueuedMs = (): number => readProc("thread-self/schedstat", /^\d+ (\d+)/) / 1e6;
 
+function hostCpuMs(): number {
+  const { user, system } = process.cpuUsage();
+  return (user + system) / 1000;
+}
+
 /** The share of a core that a job's program gets. Only rho's other jobs count as a crowd, so a job can't stretch its own time. */
 function shareOfCore(): number {
   const cores = availableParallelism();
@@ -46,7 +51,7 @@ function shareOfCore(): number {
  * was there to end them. A change of phase only notes the time: `charge` does the sums, so a short call pays for none.
  */
 export class JobClock implements Disposable {
-  /** The job's unanswered effects, by who does the work. Another tool counts as a program. */
+  /** The job's effects whose replies haven't left the host, by who does the work. Another tool counts as a program. */
   readonly unanswered = { host: 0, program: 0, server: 0 };
   readonly #limitMs: number;
   #phase: Phase = "computing";
@@ -57,12 +62,15 @@ export class JobClock implements Disposable {
   #chargedAt = this.#changedAt;
   #hostIdleMs = performance.nodeTiming.idleTime;
   #hostQueuedMs: number | undefined;
+  #hostCpuMs: number | undefined;
   #cpuMs: number | undefined;
   #asleepMs = 0;
   #usesHost = false;
   #realMs = 0;
   /** Computing is charged as the lesser of these. */
   #computing = { realMs: 0, usedMs: 0 };
+  /** No less than the lesser of these is charged in all. So a job gains nothing by the load that it causes itself. */
+  #floor = { realMs: 0, usedMs: 0 };
   #sleptMs = 0;
   #waitedMs = 0;
   #sinceWaitingMs = 0;
@@ -105,18 +113,24 @@ export class JobClock implements Disposable {
   }
 
   /**
-   * The parts of that span that count for a job that depends on the host: when the host was idle, and the job's share of when
-   * it was busy. What is left went to other jobs, to waiting for a processor, or to a suspension.
+   * The part of that span that counts for a job that waits: when the host was idle, and the job's share of when it was
+   * busy. What is left went to other jobs, to waiting for a processor, or to a suspension. `cpuMs` is the job's share of
+   * the host's processor time.
    */
-  #shareOfHost(spanMs: number, isNeeded: boolean): { idle: number; busy: number } {
-    const [idleBeforeMs, queuedBeforeMs] = [this.#hostIdleMs, this.#hostQueuedMs];
+  #shareOfHost(spanMs: number, isNeeded: boolean): { part: number; cpuMs: number } {
+    const [idleBeforeMs, queuedBeforeMs, cpuBeforeMs] = [this.#hostIdleMs, this.#hostQueuedMs, this.#hostCpuMs];
     this.#hostIdleMs = performance.nodeTiming.idleTime;
     this.#hostQueuedMs = isNeeded ? hostQueuedMs() : undefined;
-    if (this.#hostQueuedMs === undefined) return { idle: 0, busy: 0 };
+    this.#hostCpuMs = hostCpuMs();
+    if (this.#hostQueuedMs === undefined) return { part: 0, cpuMs: 0 };
     const idleMs = Math.min(spanMs, this.#hostIdleMs - idleBeforeMs);
     const busyMs = Math.max(0, spanMs - idleMs - (this.#hostQueuedMs - (queuedBeforeMs ?? this.#hostQueuedMs)));
     const users = running.values().reduce((count, clock) => count + Number(clock === this || clock.#usesHost), 0);
-    return { idle: Math.min(idleMs, GAP_MS) / spanMs, busy: Math.min(busyMs, EFFECT_MS) / users / spanMs };
+    const share = (ms: number): number => Math.min(ms, EFFECT_MS) / users;
+    return {
+      part: (Math.min(idleMs, GAP_MS) + share(busyMs)) / spanMs,
+      cpuMs: this.#usesHost ? share(this.#hostCpuMs - (cpuBeforeMs ?? this.#hostCpuMs)) : 0,
+    };
   }
 
   /** Charges for the time since the last charge. Without the worker's `usage`, computing goes by real time. */
@@ -126,8 +140,8 @@ export class JobClock implements Disposable {
     this.#passed = { computing: 0, sleeping: 0, waiting: 0, sinceWaiting: 0, handovers: 0 };
     const spanMs = this.#changedAt - this.#chargedAt;
     this.#chargedAt = this.#changedAt;
-    this.#usesHost = handovers > 0 || (waiting > 0 && this.unanswered.host > 0);
-    const host = this.#shareOfHost(spanMs, handovers > 0 || waiting > 0);
+    this.#usesHost = handovers > 0 || this.unanswered.host > 0;
+    const host = this.#shareOfHost(spanMs, this.#usesHost || waiting > 0);
     if (spanMs <= 0) return;
     const spentBeforeMs = this.#spentMs;
     const attended = Math.min(1, GAP_MS / spanMs);
@@ -138,17 +152,18 @@ export class JobClock implements Disposable {
     this.#asleepMs = usage?.isAsleep && usedMs === 0 && handovers === 0 ? this.#asleepMs + computing * attended : 0;
     const goesByRealTime = !usage || this.#asleepMs > STUCK_MS;
     this.#computing.realMs += computing;
-    this.#computing.usedMs += goesByRealTime
-      ? computing * attended
-      : usedMs + handovers * HANDOVER_MS + computing * host.busy;
+    this.#computing.usedMs += goesByRealTime ? computing * attended : usedMs + handovers * HANDOVER_MS;
     this.#sleptMs += sleeping * attended;
-    this.#waitedMs += waiting * (host.idle + host.busy) * (this.unanswered.program > 0 ? shareOfCore() : 1);
+    this.#waitedMs += waiting * host.part * (this.unanswered.program > 0 ? shareOfCore() : 1);
+    this.#floor.realMs += computing + sleeping + waiting;
+    this.#floor.usedMs += usedMs + host.cpuMs * ((computing + waiting) / spanMs);
     const chargedMs = this.#spentMs - spentBeforeMs;
     this.#sinceWaitingMs = waiting > 0 ? Math.min(sinceWaiting, chargedMs) : this.#sinceWaitingMs + chargedMs;
   }
 
   get #spentMs(): number {
-    return Math.min(this.#computing.realMs, this.#computing.usedMs) + this.#sleptMs + this.#waitedMs;
+    const computedMs = Math.min(this.#computing.realMs, this.#computing.usedMs);
+    return Math.max(computedMs + this.#sleptMs + this.#waitedMs, Math.min(this.#floor.realMs, this.#floor.usedMs));
   }
 
   /** As of the last charge. Negative once the deadline has passed. */

@@ -16,7 +16,7 @@ const polls = new Ticker(POLL_MS);
 /** A job that computes with this little time left is retraced, to find the line that it is busy at. */
 const RETRACE_LEAD_MS = 1500;
 /** How long the news of a timeout waits for that line. */
-const GRACE_MS = 100;
+const GRACE_MS = 60;
 /** Time for a cancelled call to hear its signal. */
 const CANCEL_GRACE_MS = 200;
 
@@ -209,12 +209,16 @@ export class Supervisor implements Listener {
     }
     const respond = (reply: Reply, payload?: Payload): Promise<void> => {
       this.#unanswered--;
-      this.#clock.unanswered[performer]--;
       if (this.#blockedOn === id) this.#blockedOn = undefined;
       const json = JSON.stringify(reply);
       this.#transcript ??= new Transcript();
       this.#transcript.add(frame.json, { json, payload });
-      return new Promise((flushed) => this.#give({ kind: Kind.reply, id, json, payload }, flushed));
+      return new Promise((resolve) =>
+        this.#give({ kind: Kind.reply, id, json, payload }, () => {
+          this.#clock.unanswered[performer]--;
+          resolve();
+        }),
+      );
     };
     this.#broker ??= new Broker(plugin, effects, (wait) => this.#clock.stoppedFor(wait));
     this.#broker.serve(id, frame.json, frame.payload, respond);
