@@ -15,7 +15,7 @@ export const common = {
 
 export default defineConfig({
   test: {
-    globalSetup: ["test/setup/build.ts"],
+    globalSetup: ["test/setup/build.ts", "test/setup/programs.ts"],
     projects: [
       // Loading rho anew for each file would add a fifth to the suite's time. So a test puts back what it changes.
       {

@@ -1,18 +1,15 @@
 import { existsSync, rmSync, symlinkSync } from "node:fs";
 import { join } from "node:path";
-import { beforeAll, expect, test } from "vitest";
+import { expect, inject, test } from "vitest";
 import { writeFiles } from "../setup/files.ts";
 import { trying } from "../shell/support.ts";
 import { startModel } from "../support/model.ts";
 import { plugin, project, startRho } from "../support/rho.ts";
 import { on, write } from "../unattended/support.ts";
-import { pathWithNewGit, SETUP_MS } from "./programs.ts";
 import { gitIn, startProject } from "./support.ts";
 
-let PATH: string;
-beforeAll(async () => {
-  PATH = await pathWithNewGit();
-}, SETUP_MS);
+const PATH = inject("pathWithNewGit");
+const testWithNewGit = test.runIf(PATH);
 
 const FILES = { "tools/check.sh": "", "tools/clean": "", "tools/git.ini": "", "lib/a": "", "real/a": "" };
 const GUARDED = ["hooks/pre-commit", "real/pre-push", ".husky/pre-commit", ...Object.keys(FILES).slice(0, 3)];
@@ -70,13 +67,13 @@ function withConfiguredHooks(files, scope) {
   return { ...at, git, hasRun: () => existsSync(mark) };
 }
 
-test("rho add runs no hook that git's configuration names", async () => {
+testWithNewGit("rho add runs no hook that git's configuration names", async () => {
   using at = withConfiguredHooks({ "hello.ts": plugin("hello", "return 1;") }, "--global");
   expect(await at.json("add", `git+file://${at.root}`)).toMatchObject({ problems: [] });
   expect(at.hasRun()).toBe(false);
 });
 
-test("nor does autoresearch, which keeps a change to a file that has a filter", async () => {
+testWithNewGit("nor does autoresearch, which keeps a change to a file that has a filter", async () => {
   using at = withConfiguredHooks({ cost: "ops: 9\n" }, "--local");
   at.git("config", "filter.loud.clean", "tr o O");
   writeFiles(at.root, { ".git/info/attributes": "extra filter=loud\n" });

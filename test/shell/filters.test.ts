@@ -1,18 +1,15 @@
 import { readFileSync, rmSync, utimesSync } from "node:fs";
 import { join } from "node:path";
-import { beforeAll, expect, test, vi } from "vitest";
+import { expect, inject, test, vi } from "vitest";
 import { Git } from "../../capabilities/autoresearch/git.ts";
 import { failure } from "../agent/support.ts";
-import { pathWithLfs, SETUP_MS } from "../confine/programs.ts";
 import { writeFiles } from "../setup/files.ts";
 import { startShell } from "./support.ts";
 
 const POINTER = /^version https:\/\/git-lfs.*\noid sha256:/;
 const USER = "[user]\nname = Ada\nemail = ada@example.com\n";
-let PATH: string;
-beforeAll(async () => {
-  PATH = await pathWithLfs();
-}, SETUP_MS);
+const PATH = inject("pathWithLfs") ?? process.env.PATH;
+const testWithLfs = test.runIf(inject("pathWithLfs"));
 
 /** A repository whose user has these files in their home. The machine's own git configuration, with LFS in it, is off. */
 async function repository(files, home) {
@@ -33,7 +30,7 @@ async function lfsRepository() {
   return at;
 }
 
-test("with Git LFS, a commit stores a pointer and a checkout gives the file", async () => {
+testWithLfs("with Git LFS, a commit stores a pointer and a checkout gives the file", async () => {
   await using at = await lfsRepository();
   const commands = "git switch -qc topic; printf second > a.bin; git commit -qam Second; git switch -q main";
   // Debian's package sets the filter in /etc/gitconfig, which a command can read. Elsewhere only the user's file has it.
@@ -44,14 +41,14 @@ test("with Git LFS, a commit stores a pointer and a checkout gives the file", as
   expect(at.read("a.bin")).toBe("second");
 });
 
-test("a command can start a repository that uses Git LFS", async () => {
+testWithLfs("a command can start a repository that uses Git LFS", async () => {
   await using at = await lfsRepository();
   rmSync(join(at.root, ".git"), { recursive: true });
   expect(await at.call("git init -q && git add -A && git commit -qm First")).toMatchObject({ ok: true });
   expect(at.git("show", "HEAD:a.bin")).toMatch(POINTER);
 });
 
-test("a plugin's git sees LFS files as the user's does, though it can't write the repository", async () => {
+testWithLfs("a plugin's git sees LFS files as the user's does, though it can't write the repository", async () => {
   await using at = await lfsRepository();
   utimesSync(join(at.root, "a.bin"), 1, 1);
   const script = "git status --short && git cat-file --filters HEAD:a.bin";
@@ -96,7 +93,7 @@ test("a filter that can't work in the confinement fails the command, and nothing
   expect(at.git("ls-files")).toBe("");
 });
 
-test("autoresearch commits through filters, which run confined", async () => {
+testWithLfs("autoresearch commits through filters, which run confined", async () => {
   await using at = await lfsRepository();
   for (const [name, value] of Object.entries(at.env)) vi.stubEnv(name, value);
   using _restore = { [Symbol.dispose]: () => void vi.unstubAllEnvs() };
