@@ -1,6 +1,6 @@
 import { braceExpand } from "minimatch";
 import type { Declaration } from "../../sandbox/build.ts";
-import { DEFAULT_LIMITS } from "../../sandbox/limits.ts";
+import { DEFAULT_LIMITS, programMemoryMb } from "../../sandbox/limits.ts";
 import { allowsEndpoint, compileGlob, isPrivateAddress, parseHostEntry } from "../../sandbox/permissions.ts";
 import { BUILT_IN_POWERS, EVERYWHERE } from "./powers.ts";
 
@@ -10,6 +10,8 @@ export interface Grant {
   value: string;
   /** For a secret, the host that it may be sent to. */
   host?: string;
+  /** For a program, the memory that it may use. */
+  programMb?: number;
   /** The tool whose own permission this is, when the plugin has it by calling that tool. */
   through?: string;
 }
@@ -19,7 +21,7 @@ type Granted = Pick<Declaration, "permissions" | "limits" | "gates" | "subscript
 /** The plugin that provides a tool, among those of the same generation. */
 export type ProviderOf = (tool: string) => Granted | undefined;
 
-function effectGrants({ permissions: { read, write, net, secrets, exec, tools } }: Granted): Grant[] {
+function effectGrants({ permissions: { read, write, net, secrets, exec, tools }, limits }: Granted): Grant[] {
   const each = (kind: Grant["kind"], values: string[]): Grant[] => values.map((value) => ({ kind, value }));
   return [
     ...each("read", read),
@@ -28,7 +30,7 @@ function effectGrants({ permissions: { read, write, net, secrets, exec, tools } 
     ...Object.entries(secrets).flatMap(([value, hosts]) =>
       hosts.map((host): Grant => ({ kind: "secret", value, host })),
     ),
-    ...each("exec", exec),
+    ...exec.map((value): Grant => ({ kind: "exec", value, programMb: programMemoryMb(limits.memoryMb) })),
     ...each("tool", tools),
   ];
 }
@@ -86,6 +88,8 @@ function covers(held: Grant, wanted: Grant): boolean {
       return hostCovers(held.value, wanted.value);
     case "secret":
       return held.value === wanted.value && hostCovers(held.host, wanted.host);
+    case "exec":
+      return held.value === wanted.value && (held.programMb ?? 0) >= (wanted.programMb ?? 0);
     case "timeoutMs":
     case "memoryMb":
       return Number(held.value) >= Number(wanted.value);
@@ -108,7 +112,8 @@ const WORDS: Record<Grant["kind"], (grant: Grant) => string> = {
   write: ({ value }) => `write ${value}`,
   net: ({ value }) => `reach ${value} over the network`,
   secret: ({ value, host }) => `send the secret ${value} to ${host}`,
-  exec: ({ value }) => `run the program ${value}, which can read the whole project`,
+  exec: ({ value, programMb }) =>
+    `run the program ${value}, which can use ${programMb} MB and read the project, but no file of keys unless granted`,
   tool: ({ value }) => `call the tool ${value}`,
   gate: ({ value }) => `see and veto every call of ${value} (a gate)`,
   event: ({ value }) => EVENT_WORDS[value] ?? `run when a generation is activated (${value})`,

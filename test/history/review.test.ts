@@ -1,8 +1,26 @@
 import { rmSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
+import { describeGrant, grantsAdded, grantsOf } from "../../generations/review/grants.ts";
 import { breakingChanges, versionWarning } from "../../generations/review/tools.ts";
+import { DEFAULT_LIMITS } from "../../sandbox/limits.ts";
+import { NO_PERMISSIONS } from "../../sandbox/permissions.ts";
 import { HOSTILE, hiddenIn, start } from "../trial/support.ts";
+
+test("the review states the memory of a program, and a raised bound counts as a new permission", () => {
+  const granted = (memoryMb) =>
+    grantsOf({
+      permissions: { ...NO_PERMISSIONS, exec: ["tsc"] },
+      limits: { ...DEFAULT_LIMITS, memoryMb },
+      gates: [],
+      subscriptions: [],
+    });
+  expect(grantsAdded(granted(128), granted(256)).map(describeGrant)).toEqual([
+    expect.stringMatching(/^run the program tsc, which can use 2048 MB/),
+    "use up to 256 MB of memory (memoryMb)",
+  ]);
+  expect(grantsAdded(granted(256), granted(64))).toEqual([]);
+});
 
 test("the review says what a change is for, what it may do, and how its tools and source differ", async () => {
   const t = await start();
@@ -29,7 +47,10 @@ test("the review says what a change is for, what it may do, and how its tools an
       "call the tool put",
       "write out/**, through put",
     ],
-    permissionsRemoved: ["read docs/**", "run the program git, which can read the whole project"],
+    permissionsRemoved: [
+      "read docs/**",
+      "run the program git, which can use 1024 MB and read the project, but no file of keys unless granted",
+    ],
     permissionsKept: ["read docs/a.md"],
     riskyPairs: [
       "It reads files and reaches the network, so it could send them out.",
