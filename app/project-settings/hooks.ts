@@ -77,7 +77,9 @@ export class Hooks {
     await using _kept = await checkpoint({ by: `the ${kind} ${name}` });
     this.#ctx.emit("hook.start", { kind, name, command });
     const startedAt = performance.now();
-    const ran = await runCommand(shell, command, { who: `The project's ${kind}`, timeoutMs, signal, ask });
+    // Validation is run for its verdict, so nothing that it leaves in /tmp is missed.
+    const scratchTmp = kind === "validation";
+    const ran = await runCommand(shell, command, { who: `The project's ${kind}`, timeoutMs, signal, ask, scratchTmp });
     const { code, failure } = ran;
     // Redacted first: a cut could leave the end of a secret, which no longer matches.
     const whole = redact([ran.output.trimEnd(), code === null && failure?.message].filter(Boolean).join("\n"));

@@ -29,6 +29,10 @@ const PARAMETERS = {
       default: DEFAULT_SECONDS,
       description: "Seconds until it is killed.",
     },
+    scratch_tmp: {
+      type: "boolean",
+      description: "For a program that ignores $TMPDIR: makes /tmp writable, and discards it when the command ends.",
+    },
   },
   additionalProperties: false,
 };
@@ -38,19 +42,26 @@ export function bash(shell: Shell, redact = (text: string): string => text): Cap
   return {
     name: "shell",
     setup(ctx) {
-      ctx.tool<{ command: string; timeout: number }>({
+      ctx.tool<{ command: string; timeout: number; scratch_tmp?: boolean }>({
         name: "bash",
         description: DESCRIPTION,
         parameters: PARAMETERS,
         hints: { exclusive: true, timeoutMs: LOOP_TIMEOUT_MS },
         // It writes much that no plugin may. A plugin has `exec`.
         topLevelOnly: true,
-        async run({ command, timeout }, call) {
+        async run({ command, timeout, scratch_tmp: scratchTmp }, call) {
           if (Buffer.byteLength(command) > MAX_COMMAND_BYTES) {
             throw tooLarge(`A command may be ${formatBytes(MAX_COMMAND_BYTES)} long.`, "Write a script, and run that.");
           }
           const progress = (line: string): void => call.progress(redact(line));
-          const options = { who: "The agent", timeoutMs: timeout * 1000, signal: call.signal, ask: call.ask, progress };
+          const options = {
+            who: "The agent",
+            timeoutMs: timeout * 1000,
+            signal: call.signal,
+            ask: call.ask,
+            progress,
+            scratchTmp,
+          };
           const { output, failure } = await runCommand(shell, command, options);
           if (!failure) return output || "(no output)";
           const remedy = failure.code === "timeout" ? ` Give it a longer timeout, of up to ${MAX_SECONDS}.` : "";

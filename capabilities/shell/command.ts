@@ -3,7 +3,7 @@ import { type Failure, failureOf } from "../../kernel/errors.ts";
 import { Clock } from "../../sandbox/host/clock.ts";
 import { KB } from "../../sandbox/limits.ts";
 import { Output } from "./output.ts";
-import type { Shell } from "./shell.ts";
+import type { Shell, ShellJob } from "./shell.ts";
 
 const TICK_MS = 200;
 const MAX_REFUSALS_TOLD = 5;
@@ -14,16 +14,16 @@ const WALLS: [RegExp, string][] = [
     /Read-only file system|Device or resource busy|EROFS/i,
     "Commands write only the project and $TMPDIR, and never git's hooks or configuration, or rho's own files. " +
       "Keep what must last in the project, or ask the user to run this. For scratch files use $TMPDIR, which ends " +
-      "with rho, and for a tool that must write its home, HOME=$TMPDIR.",
+      "with rho, and for a tool that must write its home, HOME=$TMPDIR. If a program insists on /tmp, call bash with scratch_tmp.",
   ],
-  [/EPERM.*(\.pipe|\.sock)\b/, "Commands can't use Unix sockets. TCP on 127.0.0.1 works."],
+  [/EPERM.{0,300}(\.pipe|\.sock)\b/, "Commands can't use Unix sockets. TCP on 127.0.0.1 works."],
   [
-    /external filter .* failed|(clean|smudge) filter \S+ failed/,
+    /external filter .{1,300} failed|(clean|smudge) filter \S+ failed/,
     "git's filters run confined too. If one needs a file outside the project, the user can name that in shell.read, in RHO_HOME/settings.json.",
   ],
 ];
 
-export interface CommandOptions {
+export interface CommandOptions extends Pick<ShellJob, "scratchTmp"> {
   /** As the start of a sentence: `The agent`. */
   who: string;
   timeoutMs: number;
@@ -43,7 +43,7 @@ export interface Ran {
 
 /** Runs one line of shell on a terminal. It never rejects, so that no output is lost. */
 export async function runCommand(shell: Shell, command: string, options: CommandOptions): Promise<Ran> {
-  const { who, timeoutMs, signal, ask, progress } = options;
+  const { who, timeoutMs, signal, ask, progress, scratchTmp } = options;
   const output = new Output();
   const refusals = new Set<string>();
   const clock = new Clock(timeoutMs);
@@ -60,6 +60,7 @@ export async function runCommand(shell: Shell, command: string, options: Command
     const code = await shell.start({
       who,
       args: [command],
+      scratchTmp,
       signal: stop,
       confirm: (question) => clock.stoppedFor(() => ask(question, stop)),
       onOutput: (_, chunk) => output.add(chunk),
@@ -76,8 +77,9 @@ export async function runCommand(shell: Shell, command: string, options: Command
   }
   over.abort();
   const text = output.end();
-  // Also after a success, since only the last step of a line gives it its status.
-  const walls = WALLS.filter(([sign]) => sign.test(text.slice(-4 * KB))).map(([, note]) => `[rho: ${note}]`);
+  // Also at the end of a success, since only the last step of a line gives it its status.
+  const searched = ending.failure ? text : text.slice(-4 * KB);
+  const walls = WALLS.filter(([sign]) => sign.test(searched)).map(([, note]) => `[rho: ${note}]`);
   const notes = [...refusals, ...walls];
   return { ...ending, output: notes.length > 0 ? [text.trimEnd(), ...notes].join("\n").trimStart() : text };
 }

@@ -8,6 +8,7 @@ import type { Rules } from "../../sandbox/confine/job.ts";
 import { removeTree } from "../../sandbox/confine/remove-tree.ts";
 import type { Bounds } from "../../sandbox/host/file-rules.ts";
 import { isWithin, realPath } from "../../sandbox/paths.ts";
+import { projectKeys } from "../../sandbox/secrets/project-keys.ts";
 import { type ShellSettings, surroundingsOf } from "./environment.ts";
 import { makeHome, type ShellHome } from "./home.ts";
 import type { Hosts } from "./hosts.ts";
@@ -29,6 +30,8 @@ export interface ShellJob extends Pick<ConfineOptions, "who" | "signal" | "confi
   variables?: Record<string, string>;
   /** It is talked to, and runs for long. It has pipes in place of a terminal. */
   isServer?: boolean;
+  /** For programs that ignore `$TMPDIR`: it may write a `/tmp` that ends with it. */
+  scratchTmp?: boolean;
   /** In place of the project, it runs in this working tree, and writes only these folders of it. */
   readOnlyTree?: { root: string; writable: string[] };
   /** Hears why a host was not reached. */
@@ -74,7 +77,8 @@ export class Shell implements AsyncDisposable {
     };
   }
 
-  async #perform({ args, variables, isServer = false, readOnlyTree, onRefusal, ...job }: ShellJob): Promise<number> {
+  async #perform(shellJob: ShellJob): Promise<number> {
+    const { args, variables, isServer = false, scratchTmp = false, readOnlyTree, onRefusal, ...job } = shellJob;
     const { bounds, env, hosts, settings = {}, unconfined = false } = this.#options;
     const signal = AbortSignal.any([job.signal, this.#closing.signal]);
     const git = gitSettings(readOnlyTree?.root ?? bounds.root, env, bounds.root);
@@ -102,6 +106,7 @@ export class Shell implements AsyncDisposable {
           folders: home,
           variables: { ...home.variables, ...usual.variables, ...variables },
           terminal: !isServer,
+          scratchTmp,
           upstream,
         },
         async refusalOf(endpoint) {
@@ -116,7 +121,11 @@ export class Shell implements AsyncDisposable {
 
   /** Resolves to the exit status once nothing of the command runs. An abort rejects with the signal's reason. */
   start(job: ShellJob): Promise<number> {
-    const running = this.#perform(job).finally(() => this.#running.delete(running));
+    const running = this.#perform(job).finally(() => {
+      this.#running.delete(running);
+      // Whoever ran it, it may have made a file of keys and printed that.
+      projectKeys(this.#options.bounds.root).expire();
+    });
     this.#running.add(running);
     return running;
   }

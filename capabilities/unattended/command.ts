@@ -25,7 +25,8 @@ export interface Outcome {
 export async function runUnattended({ place, signal }: Run, { who, line, timeoutMs }: Command): Promise<Outcome> {
   await using _kept = await place.checkpoints.checkpoint({ by: `${who} of an unattended run` });
   const startedAt = performance.now();
-  const options = { who, timeoutMs, signal, ask: async () => undefined };
+  // It is run for its verdict, so nothing that it leaves in /tmp is missed.
+  const options = { who, timeoutMs, signal, ask: async () => undefined, scratchTmp: true };
   const { code, output, failure } = await runCommand(place.shell, line, options);
   if (failure && !VERDICTS.includes(failure.code)) throw errorOf(failure);
   return { code, output, problem: failure?.message, durationMs: performance.now() - startedAt };

@@ -73,6 +73,8 @@ export interface ShellTraits {
   variables: Record<string, string>;
   /** Its stdout and stderr are a terminal, whose output comes as stdout. */
   terminal: boolean;
+  /** It may write `/tmp`, which is its own and ends with it. */
+  scratchTmp: boolean;
   /** The user's own proxy, through which allowed hosts are reached. */
   upstream: { http?: string; https?: string; noProxy?: string };
 }

@@ -14,6 +14,8 @@ export interface ExtraMounts {
   sharedMemory: string;
   /** For each of these files, the copy that is read in its place. */
   copies: Map<string, string>;
+  /** Leaves the empty `/tmp` writable. */
+  scratchTmp?: boolean;
 }
 
 const splitAtNuls = (text: string): string[] => text.split("\0").slice(0, -1);
@@ -35,7 +37,8 @@ function emptyFolders(words: string[]): string[] {
  * sandbox-runtime hides a folder under an empty file system in memory, where a write succeeds and is lost when the
  * command ends. This makes each of those read-only, so that the write fails.
  */
-export function withExtraMounts(bash: string, line: string, { sharedMemory, copies }: ExtraMounts): Job["argv"] {
+export function withExtraMounts(bash: string, line: string, wanted: ExtraMounts): Job["argv"] {
+  const { sharedMemory, copies, scratchTmp } = wanted;
   const split = execFileSync(bash, ["--norc", "-c", `printf '%s\\0' ${line}`], { env: {}, encoding: "utf8" });
   const [program, ...args] = splitAtNuls(split);
   const end = args.indexOf(AFTER_MOUNTS);
@@ -45,7 +48,7 @@ export function withExtraMounts(bash: string, line: string, { sharedMemory, copi
   const extra = [
     ...["--bind", sharedMemory, "/dev/shm"],
     ...[...copies].flatMap(([original, copy]) => ["--ro-bind", copy, original]),
-    ...emptyFolders(mounts).flatMap((folder) => ["--remount-ro", folder]),
+    ...emptyFolders(mounts).flatMap((folder) => (scratchTmp && folder === "/tmp" ? [] : ["--remount-ro", folder])),
   ];
   return [program, ...args.toSpliced(end, 0, ...extra)];
 }

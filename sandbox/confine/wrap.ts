@@ -128,10 +128,9 @@ export async function wrap(
   }
   const relayed = endpoints.flatMap(({ host, port }) => (shell && helpers.socat && host === "127.0.0.1" && port) || []);
   const line = await SandboxManager.wrapWithSandbox(LAUNCHER, helpers.bash);
+  const mounts = { sharedMemory: folders.sharedMemory, copies: keys.copies, scratchTmp: shell?.scratchTmp };
   return {
-    argv: helpers.bwrap
-      ? withExtraMounts(helpers.bash, line, { sharedMemory: folders.sharedMemory, copies: keys.copies })
-      : [helpers.bash, "-c", `exec ${line}`],
+    argv: helpers.bwrap ? withExtraMounts(helpers.bash, line, mounts) : [helpers.bash, "-c", `exec ${line}`],
     env: {
       ...job.env,
       // A top-level bash whose stdin is a socket reads ~/.bashrc.

@@ -50,7 +50,7 @@ test("hooks follow their tools, confined, and validation keeps the agent going u
   using at = startProject({
     "RHO.md": frontMatter({
       post_tools_hooks: [{ name: "lint", command: "touch ../escaped; echo untidy; exit 2", trigger_tools: ["write"] }],
-      validation_commands: ["grep mended a"],
+      validation_commands: ["env -u TMPDIR mktemp && grep mended a"],
     }),
   });
   await at.acceptAll();
@@ -63,7 +63,7 @@ test("hooks follow their tools, confined, and validation keeps the agent going u
         /hook "lint" failed with exit code 2.*\n.*Read-only file system\nuntidy\n.*Keep what must last/,
       ),
     ],
-    [expect.stringContaining('validation "grep mended a" failed with exit code 1')],
+    [expect.stringContaining('grep mended a" failed with exit code 1')],
     [],
   ]);
   expect(of("hook.end").map(({ kind, code }) => [kind, code])).toEqual([

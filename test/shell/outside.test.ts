@@ -43,6 +43,17 @@ test("a command's write outside the project fails, and says what to do", async (
   );
 });
 
+test("a program that insists on /tmp has one on request, and pip has somewhere to install", async () => {
+  await using at = await startShell();
+  const command = "env -u TMPDIR mktemp";
+  // A test runner's summary puts the cause far from the end.
+  expect(await at.call(`${command} || { seq 3000; exit 1; }`)).toEqual(failure("command_failed", "scratch_tmp"));
+  const more = `mkdir -p "$PYTHONUSERBASE/lib"; ${trying({ "var/tmp": outside(at)["var/tmp"], "~": "touch ~/a" })}`;
+  const { output } = await at.kernel.ctx.call("bash", { command: `set -e; ${command}; ${more}`, scratch_tmp: true });
+  expect(output).toMatch(/^\/tmp\/tmp\.\w+\ntried\n$/);
+  expect(existsSync(output.split("\n")[0])).toBe(false);
+});
+
 test("a command does not take the user's worktree outside the project for deleted", async () => {
   await using at = await startShell({ a: "" });
   at.git("init");
