@@ -13,13 +13,23 @@ const MIN_RANDOM_CHARS = 12;
 const MIN_OWN_WORD_CHARS = 8;
 
 const SECRET_NAME =
-  /KEY(?![A-RT-Z])|TOKEN|SECRET|PASSW|PASSPHRASE|CREDENTIAL|(^|_)(AUTH|SALT|PEPPER|PAT|PIN|PW|SIG)(_|$)|(PASS|PWD)(_|$)/;
-/** `TOKEN_TTL` and `KEY_PATH` describe a secret, and are none. */
-const DESCRIPTIVE_NAME =
-  /_(PATH|FILE|DIR|URL|URI|HOST|DOMAIN|PORT|NAME|USER|USERNAME|EMAIL|TYPE|MODE|PROVIDER|ALGORITHM|HEADER|PREFIX|(?<!ACCESS_KEY_)ID|REGION|ISSUER|AUDIENCE|SCOPES?|TTL|IN|EXPIRY|TIMEOUT|LENGTH|ROUNDS|LIMIT)$|MAX_|(SORT|PARTITION|CACHE|ROUTING|FOREIGN|OBJECT)_KEY/;
-/** A switch, a path, or a reference to a variable or a command. */
-const PLAIN_VALUE =
-  /^(true|false|yes|no|on|off|null|none|undefined|[|>]-?|(\.{0,2}|~)(\/[a-z_.-]+)+\d*(\.\w+)?|\$\{?[A-Z_]+\}?|\$\(.*)$/i;
+  /KEYS?(?![A-Z])|TOKEN(?!I[SZ])|SECRET|PASSW|PASSPHRASE|CREDENTIAL|(^|_)(AUTH|SALT|PEPPER|PAT|PIN|PW|SIG)(_|$)|(PASS|PWD)(_|$)/;
+/** A name that ends in one of these, such as `TOKEN_TTL` or `KEY_PATH`, describes a secret, and is none. */
+const DESCRIPTIVE_WORDS = `PATH FILE DIR URL URI HOST DOMAIN PORT ENDPOINT ROUTE CALLBACK REDIRECT NAME USER USERNAME EMAIL
+  TYPE MODE PROVIDER ALGORITHM ALG METHOD STRATEGY SCHEME BACKEND DRIVER GUARD BROKER HASHER MODEL CLASS TABLE COLUMN FIELD
+  HEADER PREFIX FORMAT ENCODING VERSION (?<!ACCESS_KEY_)ID PROJECT REALM REGION ISSUER AUDIENCE SCOPE TTL IN EXPIRY EXPIRE
+  EXPIRATION LIFETIME TIME TIMEOUT INTERVAL DURATION MS SECOND MINUTE HOUR DAY LENGTH SIZE BIT COUNT ROUND LIMIT`;
+const DESCRIPTIVE_NAME = new RegExp(
+  `_(${DESCRIPTIVE_WORDS.split(/\s+/).join("|")})S?$|MAX_|(SORT|PARTITION|CACHE|ROUTING|FOREIGN|OBJECT)_KEY`,
+);
+/** These look generated, and git and the like print them all the time. */
+const VERSION_NAME = /(^|_)(SHA\d*|COMMIT(_HASH|_ID)?|REV(ISION)?|VERSION|DIGEST|CHECKSUM|TAG|IMAGE|MODEL)$/i;
+/** A switch, an address of this machine, or a reference to a variable or a command. */
+const PLAIN_WORD =
+  /^(true|false|yes|no|on|off|(en|dis)abled|null|none|undefined|[|>]-?|localhost:\d+|\$\{?[A-Z_]+\}?|\$\(.*)$/i;
+/** Its steps are words, so base64 that starts with a slash is none. */
+const PATH =
+  /^(\.{0,2}|~|\$\{?[A-Z_]+\}?)(\/[A-Za-z_.-][a-z_.-]*\d{0,5})+(\.\w+)?$|^[\w./~-]+\.(json|ya?ml|pem|key|crt|p8|p12|pfx|jks)$/;
 
 /** How well-known issuers start their tokens. */
 const TOKEN_PREFIX =
@@ -44,20 +54,22 @@ export function mayHoldKeys(name: string): boolean {
 }
 
 const escaped = (text: string): string => text.replace(/[^\w]/g, "\\$&");
+const isPlain = (value: string): boolean => PLAIN_WORD.test(value) || PATH.test(value);
 const count = (text: string, pattern: RegExp): number => text.match(pattern)?.length ?? 0;
 
-function isSecretName(name: string): boolean {
-  const words = name
+const wordsOf = (name: string): string =>
+  name
     .replace(/([a-z])([A-Z])/g, "$1_$2")
     .replace(/\W/g, "_")
     .toUpperCase();
-  return SECRET_NAME.test(words) && !DESCRIPTIVE_NAME.test(words);
-}
+const isSecretName = (name: string): boolean =>
+  SECRET_NAME.test(wordsOf(name)) && !DESCRIPTIVE_NAME.test(wordsOf(name));
 
 /** Whether it looks generated, as `sk_live_4eC39HqLyjWD` does and `claude-sonnet-4-5-20250929` doesn't. */
 function looksRandom(value: string): boolean {
   if (value.length < MIN_RANDOM_CHARS || /\s/.test(value)) return false;
-  const runs = value.match(/[a-z\d]{16,}/gi) ?? [];
+  // A name with a year in it, such as "mycompanyassets2024", is no key.
+  const runs = (value.match(/[a-z\d]{16,}/gi) ?? []).filter((run) => !/^[a-z]+20\d\d[a-z]*$/.test(run));
   return (
     TOKEN_PREFIX.test(value) ||
     runs.some((run) => /[a-z]/i.test(run) && (count(run, /\d/g) > 2 || run.length >= 32)) ||
@@ -68,7 +80,7 @@ function looksRandom(value: string): boolean {
 
 /** A password such as "postgres" is also a user, an image and a folder, so it counts only after its label. */
 function* password(name: string, value: string, label: string): Generator<Secret> {
-  if (value.length < MIN_LABELLED_CHARS || PLAIN_VALUE.test(value)) return;
+  if (value.length < MIN_LABELLED_CHARS || isPlain(value)) return;
   if (value.length >= MIN_UNLABELLED_CHARS && !isWordLike(value)) return yield [name, value];
   yield [name, value, new RegExp(`${label}$`)];
   const isChosen = value.length >= MIN_OWN_WORD_CHARS && !STOCK_PASSWORD.test(value);
@@ -106,8 +118,10 @@ function* inSetting(name: string, value: string): Generator<Secret> {
   yield* inside;
   // Output is read line by line, so each line of a value is a secret by itself.
   for (const line of value.split("\n").map((part) => part.trim())) {
-    if (isSecretName(name)) yield* password(name, line, assignedTo(name));
-    else if (inside.length > 0 || /^[[{]/.test(line) || PLAIN_VALUE.test(line)) continue;
+    // `API_KEY_BACKEND` may name a backend, or hold the backend's key.
+    const isKey = isSecretName(name) || (SECRET_NAME.test(wordsOf(name)) && /^(?=\w{10,}$)(.*?[a-z]\d){2}/i.test(line));
+    if (isKey) yield* password(name, line, assignedTo(name));
+    else if (inside.length > 0 || VERSION_NAME.test(name) || /^[[{]/.test(line) || isPlain(line)) continue;
     for (const word of line.split(/[\s,]+/))
       if (looksRandom(word) && !/\.[a-z]{2,}(:\d+)?$/.test(word)) yield [name, word];
   }
@@ -117,6 +131,15 @@ function* inSetting(name: string, value: string): Generator<Secret> {
 const asWritten = (text: string): string =>
   /^(["'`])((?:\\.|.)*?)\1/.exec(text)?.[2] ?? text.replace(/\s+#.*|^["'`]/g, "");
 
+/** What a shell leaves of a value: it drops the backslash of an escape, and takes a stray `$x` for a variable. */
+function* asSourced(name: string, text: string): Generator<Secret> {
+  if (text.startsWith("'") || text.includes("${") || !/[$\\]/.test(text)) return;
+  const parts = asWritten(text).split(/(?<!\\)\$(?:[a-z_]\w*|[\d$@*#?!-])/i);
+  for (const part of parts.map((one) => one.replace(/\\(["$`\\])/g, "$1"))) {
+    if (parts.length === 1 || (part.length >= MIN_UNLABELLED_CHARS && !isWordLike(part))) yield* inSetting(name, part);
+  }
+}
+
 function* inLine(file: string, line: string): Generator<Secret> {
   const [, setting, value] = SETTING.exec(line) ?? [];
   // In a comment, "API key: see the dashboard" is prose.
@@ -124,7 +147,7 @@ function* inLine(file: string, line: string): Generator<Secret> {
   for (const [url] of line.matchAll(URLS)) yield* inUrl(name, url);
   // The rest of git's configuration is names of branches and programs.
   const isGitNoise = /^config/.test(file) && /^(merge|fetch|signingkey|path|worktree|.*-base)$/i.test(name);
-  if (value !== undefined && !isGitNoise) yield* inSetting(name, asWritten(value));
+  if (value !== undefined && !isGitNoise) yield* [...inSetting(name, asWritten(value)), ...asSourced(name, value)];
   if (file === ".netrc") yield* password(file, /\bpassword\s+"?([^\s"]+)/.exec(line)?.[1] ?? "", 'password\\s+"?');
   if (file === ".pgpass") {
     const [, user = "", secret = ""] = /^(?:[^:]*:){3}([^:]*):(.*)/.exec(line) ?? [];

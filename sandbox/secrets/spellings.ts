@@ -26,6 +26,20 @@ function quotedForms(value: string): string[] {
   return forms;
 }
 
+/** The value as a shell (`export -p`, `set -x`, `printf %q`), Compose, YAML, CSV and XML escape it. */
+function escapedForms(value: string): string[] {
+  const forCompose = value.replaceAll("$", "$$$$");
+  return [
+    value.replace(/["$`\\]/g, "\\$&"),
+    value.replaceAll("'", "'\\''"),
+    value.replace(/[ !"$&'()*,;<>?[\\\]^`{|}]/g, "\\$&"),
+    forCompose,
+    ...[value, forCompose].map((form) => form.replaceAll("'", "''")),
+    value.replaceAll('"', '""'),
+    value.replaceAll("&", "&amp;").replaceAll("<", "&lt;").replaceAll(">", "&gt;"),
+  ];
+}
+
 /** The ways in which a server or a program commonly repeats a value. */
 export function spellings(value: string): string[] {
   const bytes = Buffer.from(value);
@@ -36,6 +50,7 @@ export function spellings(value: string): string[] {
   const hex = bytes.toString("hex");
   const encoded = [
     ...quotedForms(value),
+    ...escapedForms(value),
     ...[inJson.replaceAll("/", "\\/"), hex, hex.toUpperCase(), ...base64Forms(bytes)],
     ...inUrls.flatMap((form) => [form, form.replace(/%../g, (escaped) => escaped.toLowerCase())]),
   ];

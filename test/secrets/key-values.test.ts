@@ -19,6 +19,7 @@ test.each([
   [".env", 'DB_PASS = "p#ss\\"w0rd$x"', ['p#ss\\"w0rd$x']],
   [".env", "SMTP_PASSWORD=abc#123xyz", ["abc#123xyz"]],
   [".env", "DB_PASSWORD=swordfish", ["swordfish"]],
+  [".env", "API_KEY_BACKEND=abc123def4\nAWS_SECRET=/wJalrXUtnFEMI/bPxRfiCY", ["abc123def4", "/wJalrXUtnFEMI/bPxRfiCY"]],
   [".env", "# OLD_KEY=retired-key-77", ["retired-key-77"]],
   [".env", "STRIPE=sk_live_abcdefghijklmnop\nX=Zq8vN2mK9pL4xR7t", ["sk_live_abcdefghijklmnop", "Zq8vN2mK9pL4xR7t"]],
   [".env", "AWS_ACCESS_KEY_ID=AKIAIOSFODNN7EXAMPLE", ["AKIAIOSFODNN7EXAMPLE"]],
@@ -59,6 +60,16 @@ MAX_TOKENS=100000
 USE_AUTH=false
 KEY_PATH=/etc/ssl/private/server.key
 SORT_KEY=created_at_descending
+ACCESS_TOKEN_EXPIRE_MINUTES=11520
+KEY_SIZE=2048
+TOKEN_ENDPOINT=/oauth2/token
+AUTH_SUCCESS=\${BASE}/api/v1/auth
+AUTH_PASSWORD_RESET_TOKEN_TABLE=password_reset_tokens
+TOKENIZER=cl100k_base
+KEYSPACE=analytics_prod
+GOOGLE_APPLICATION_CREDENTIALS=config/service-account.json
+GIT_SHA=9a34acf03cb818ff3f8bc40e44176e277a25cbb9
+DB_NAME=myapplication2024
 API_KEY=
 OTHER_KEY=\${API_KEY}
 TZ=America/Los_Angeles

@@ -8,6 +8,7 @@ import { startModel } from "../support/model.ts";
 import { plugin, project } from "../support/rho.ts";
 import { writeFiles } from "../support/scratch.ts";
 import { failure, open } from "../tools/support.ts";
+import { on, promptOf, repository, write } from "../unattended/support.ts";
 import { filesWith } from "./support.ts";
 
 /** Every key in these tests has it. */
@@ -41,6 +42,43 @@ test("grep -r sends no key to the model, the session, the terminal or the audit 
   expect(read).toContain(MARK);
   expect(JSON.stringify([model.requests, ran])).not.toContain(NEEDLE);
   expect(leaks(at)).toEqual([]);
+});
+
+test("keys are taken out of git's history, and of what a shell or another program makes of them", async () => {
+  const env = `${ENV}DB_PASSWORD='pa$$ & <${NEEDLE}>'\nJWT_SECRET="it's \\"${NEEDLE}\\""\nSMTP_PASS=${NEEDLE}!$x`;
+  const t = await open(["audit", "shell"], { ".env": env });
+  const commands = [
+    "git init -q; git add .env; git commit -qm First; git show HEAD:.env; git log -p",
+    "set -a; . ./.env; env; export -p; printenv DB_PASSWORD JWT_SECRET SMTP_PASS",
+    `printf '%q\\n' "$DB_PASSWORD" "$JWT_SECRET"; (set -x; : "$JWT_SECRET")`,
+    // As Compose, YAML and XML escape them.
+    `printenv DB_PASSWORD JWT_SECRET | sed "s/[$']/&&/g"`,
+    `printenv DB_PASSWORD | sed 's/&/\\&amp;/; s/</\\&lt;/; s/>/\\&gt;/'`,
+  ];
+  const output = await t.output("bash", { command: ["set -e", ...commands].join("\n") });
+  expect(output).toContain(`+PORT=3000\n+DEBUG=true\n+API_KEY=${MARK}\n`);
+  expect(output.split("\n").filter((line) => line.includes(NEEDLE))).toEqual([]);
+  await t.app.close();
+  expect(leaks(t)).toEqual([]);
+});
+
+test.for([
+  ["loop", { "IMPLEMENTATION_PLAN.md": "- [TODO] Look\n" }, ["--max-iterations", "2"]],
+  ["autoresearch", {}, ["--max-iterations", "2", "--benchmark", "sh check", "--metric", "ops", "--sleep", "0"]],
+])("rho %s shows and keeps no key that its checks print", async ([command, files, flags]) => {
+  // It passes once, for the baseline. Then it makes a key, prints that and the project's, and fails.
+  const check = `[ -e changed ] || { exit; }
+    mkdir -p new/$$; echo TOKEN=made-9f3a""Q7Zx-$$ > new/$$/.env; cat new/$$/.env .env; exit 1`;
+  const settings = frontMatter({ validation_commands: command === "loop" ? ["sh check"] : [] });
+  using at = repository({ ...files, check, ".env": ENV, ".gitignore": ".env\n", "RHO.md": settings });
+  if (command === "loop") await at.cli("accept", "--digest", (await at.json("accept", "--show")).digest);
+  await using model = await startModel([{ calls: [write("changed", "")] }, { text: "Changed" }, { text: "Done" }]);
+  const ran = await at.cli(command, ...flags, ...on(model));
+  expect(promptOf(model.requests[2])).toContain(`TOKEN=${placeholderFor("TOKEN")}`);
+  expect(promptOf(model.requests[2])).toContain(`API_KEY=${MARK}`);
+  expect(JSON.stringify([model.requests, ran, at.git("log", "--all", "-p")])).not.toContain(NEEDLE);
+  expect(leaks(at)).toEqual([]);
+  expect(filesWith(at.root, NEEDLE).filter((file) => !file.endsWith(".env"))).toEqual([]);
 });
 
 test("a key that a command makes, prints in pieces and deletes is in neither its progress nor its result", async () => {
