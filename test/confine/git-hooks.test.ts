@@ -1,11 +1,12 @@
 import { existsSync, rmSync, symlinkSync } from "node:fs";
 import { join } from "node:path";
-import { expect, inject, test } from "vitest";
+import { expect, inject, test, vi } from "vitest";
+import { findProject } from "../../app/project.ts";
+import { shellFor } from "../../app/shell.ts";
+import { Git } from "../../capabilities/autoresearch/git.ts";
 import { writeFiles } from "../setup/files.ts";
 import { trying } from "../shell/support.ts";
-import { startModel } from "../support/model.ts";
 import { plugin, project, startRho } from "../support/rho.ts";
-import { on, write } from "../unattended/support.ts";
 import { gitIn, startProject } from "./support.ts";
 
 const PATH = inject("pathWithNewGit");
@@ -67,22 +68,26 @@ function withConfiguredHooks(files, scope) {
   return { ...at, git, hasRun: () => existsSync(mark) };
 }
 
-testWithNewGit("rho add runs no hook that git's configuration names", async () => {
+testWithNewGit("rho add, a checkpoint and an undo run no hook that git's configuration names", async () => {
   using at = withConfiguredHooks({ "hello.ts": plugin("hello", "return 1;") }, "--global");
   expect(await at.json("add", `git+file://${at.root}`)).toMatchObject({ problems: [] });
+  expect(await at.cli("call", "write", '{"path":"new","content":""}')).toMatchObject({ status: 0 });
+  expect(await at.cli("undo", "--yes")).toMatchObject({ status: 0 });
   expect(at.hasRun()).toBe(false);
 });
 
-testWithNewGit("nor does autoresearch, which keeps a change to a file that has a filter", async () => {
+testWithNewGit("nor does autoresearch's git, which keeps a change to a file that has a filter", async () => {
   using at = withConfiguredHooks({ cost: "ops: 9\n" }, "--local");
   at.git("config", "filter.loud.clean", "tr o O");
-  writeFiles(at.root, { ".git/info/attributes": "extra filter=loud\n" });
-  await using model = await startModel([
-    { calls: [write("cost", "ops: 1\n"), write("extra", "more")] },
-    { text: "Do less" },
-  ]);
-  const flags = ["--benchmark", "cat cost", "--metric", "ops", "--metric-regex", "ops: (\\S+)", "--sleep", "0"];
-  expect(await at.cli("autoresearch", ...flags, "--max-iterations", "1", ...on(model))).toMatchObject({ status: 0 });
+  writeFiles(at.root, { ".git/info/attributes": "extra filter=loud\n", cost: "ops: 1\n", extra: "more" });
+  for (const [name, value] of Object.entries(at.env)) vi.stubEnv(name, value);
+  using _restore = { [Symbol.dispose]: () => void vi.unstubAllEnvs() };
+  await using shell = shellFor(findProject({ cwd: at.root, home: at.home }, at.env), { env: at.env });
+  const git = await Git.open(at.root, shell);
+  const [{ commit: parent }, names] = [await git.head(), await git.uncommitted()];
+  const files = names.map((name) => ({ name, content: join(at.root, name) }));
+  await git.advance(parent, await git.makeCommit(parent, files, "Do less", join(at.base, "index")));
+  await git.settleIndex(parent, names);
   expect(at.hasRun()).toBe(false);
-  expect(at.git("show", "HEAD:extra")).toBe("mOre");
+  expect([at.git("show", ":cost"), at.git("show", "HEAD:extra")]).toEqual(["ops: 1\n", "mOre"]);
 });

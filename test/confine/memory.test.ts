@@ -1,11 +1,18 @@
 import { randomUUID } from "node:crypto";
 import { expect, test } from "vitest";
+import { runConfined } from "../../sandbox/confine/confine.ts";
 import { startRho } from "../support/rho.ts";
 import { processesWith, startProject } from "./support.ts";
 
 /** A script for Node that fills this much memory, and then does `then`. */
 const filling = (mb, then) => `globalThis.held = Buffer.alloc(${mb} * 2 ** 20, 1); ${then}`;
 const STAY = "setInterval(() => {}, 1000)";
+
+/** Runs it under a bound far below any plugin's, since filling memory takes time. */
+function runSmall(at, program, args, options = {}) {
+  const rules = { ...at.bounds, writable: [], protectedNames: [], hosts: [] };
+  return runConfined({ program, args }, { ...at.optionsFor(options), who: "The test", rules, memoryMb: 128 });
+}
 
 test("a program over 1 GB is killed, and the call says how to allow more", async () => {
   await using rho = await startRho();
@@ -19,12 +26,12 @@ test("a program over 1 GB is killed, and the call says how to allow more", async
 });
 
 test.for(["confined", "unconfined"])("the bound is for all of a program's processes together, %s", async (how) => {
-  using at = startProject({ "hog.js": filling(400, STAY) });
+  using at = startProject({ "hog.js": filling(45, STAY) });
   const mark = randomUUID();
   const options = how === "confined" ? {} : { env: at.envWith("sh", "node", "setsid"), unconfined: true };
   // A child, an orphan in a session of its own, and the program itself.
   const script = `node hog.js ${mark} & (setsid node hog.js ${mark} &); exec node hog.js ${mark}`;
-  await expect(at.sh(script, options)).rejects.toMatchObject({ code: "memory" });
+  await expect(runSmall(at, "sh", ["-c", script], options)).rejects.toMatchObject({ code: "memory" });
   await expect.poll(() => processesWith(mark), { timeout: 20_000 }).toEqual([]);
 });
 
@@ -33,6 +40,6 @@ test("a larger memoryMb raises it, and pages that forks share count once", async
   const script = filling(1100, "setTimeout(() => {}, 100)");
   expect(await at.exec("node", ["-e", script], { memoryMb: 160 })).toMatchObject({ code: 0 });
   const forks =
-    '$held = "x"; $held x= 300e6; for (1..5) { fork or select(undef, undef, undef, 0.2), exit } 1 while wait > 0';
-  expect(await at.exec("perl", ["-e", forks])).toMatchObject({ code: 0 });
+    '$held = "x"; $held x= 40e6; for (1..5) { fork or select(undef, undef, undef, 0.2), exit } 1 while wait > 0';
+  expect(await runSmall(at, "perl", ["-e", forks])).toMatchObject({ code: 0 });
 });

@@ -1,9 +1,11 @@
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { placeholderFor } from "../../sandbox/host/secrets.ts";
+import { projectKeys } from "../../sandbox/secrets/project-keys.ts";
 import { statePath } from "../durability/state.ts";
 import { calling, frontMatter, startProject } from "../project-settings/support.ts";
 import { steps, withAgents } from "../runtimes/support.ts";
+import { startShell } from "../shell/support.ts";
 import { startModel } from "../support/model.ts";
 import { plugin, project } from "../support/rho.ts";
 import { writeFiles } from "../support/scratch.ts";
@@ -67,7 +69,7 @@ test.for([
   ["autoresearch", {}, ["--max-iterations", "2", "--benchmark", "sh check", "--metric", "ops", "--sleep", "0"]],
 ])("rho %s shows and keeps no key that its checks print", async ([command, files, flags]) => {
   // It passes once, for the baseline. Then it makes a key, prints that and the project's, and fails.
-  const check = `[ -e changed ] || { exit; }
+  const check = `[ -e changed ] || exit 0
     mkdir -p new/$$; echo TOKEN=made-9f3a""Q7Zx-$$ > new/$$/.env; cat new/$$/.env .env; exit 1`;
   const settings = frontMatter({ validation_commands: command === "loop" ? ["sh check"] : [] });
   using at = repository({ ...files, check, ".env": ENV, ".gitignore": ".env\n", "RHO.md": settings });
@@ -79,6 +81,14 @@ test.for([
   expect(JSON.stringify([model.requests, ran, at.git("log", "--all", "-p")])).not.toContain(NEEDLE);
   expect(leaks(at)).toEqual([]);
   expect(filesWith(at.root, NEEDLE).filter((file) => !file.endsWith(".env"))).toEqual([]);
+});
+
+test("a key that any command makes is known at once, however long a search of the project takes", async () => {
+  await using at = await startShell();
+  const keys = projectKeys(at.root);
+  keys.search();
+  await at.text(`mkdir new; echo API_KEY=${KEY} > new/.env`);
+  expect(keys.secrets).toEqual([["API_KEY", KEY]]);
 });
 
 test("a key that a command makes, prints in pieces and deletes is in neither its progress nor its result", async () => {

@@ -64,7 +64,9 @@ test("a command does not take the user's worktree outside the project for delete
 });
 
 test("so does the write of a plugin's program, also with more mounts than a command line holds", async () => {
-  const folders = Array.from({ length: 300 }, (_, index) => [`${"long-name-".repeat(20)}${index}/RHO.md`, ""]);
+  // Each mount names its path twice, and a command line holds 128 KB.
+  const deep = `${"long-name-".repeat(24)}/`.repeat(12);
+  const folders = Array.from({ length: 30 }, (_, index) => [`${deep}${index}/RHO.md`, ""]);
   using at = startProject({ kept: "mine", ...Object.fromEntries(folders) });
   const attempts = trying({ ...outside(at), scratch: "touch $TMPDIR/a ~/b" });
   for (const write of [[], ["**"]]) expect((await at.sh(attempts, { write })).stdout).toBe("did: scratch\ntried\n");
