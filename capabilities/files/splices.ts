@@ -71,7 +71,7 @@ export function textSplices(lines: Lines, edit: number, replacement: Replacement
   if (touchesSecret(lines.text, places, old_text, redact)) {
     throw refused(
       `edits[${edit}]: old_text takes in a part of a secret, or its placeholder.`,
-      "Replace the text before or after it. To drop the secret, replace its whole line by its anchor.",
+      "Replace the text before or after it, or use a command such as sed. To drop the secret, replace its whole line by its anchor.",
     );
   }
   if (places.length === 0) {
