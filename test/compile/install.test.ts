@@ -36,7 +36,11 @@ describe("versions", () => {
     const top = 'import a from "leaf"; import b from "@org/middle"; import c from "other-name";';
     const dependencies = { leaf: "latest", "@org/middle": "1.0.0", "other-name": "npm:leaf@2" };
     const build = await accepted(withPackages(dependencies, giving(top, "[a, b, c]", ["2.0.0", "1.1.0", "2.0.0"])));
-    expect(build.declaration.packages).toEqual([middle, old, newer]);
+    expect(build.declaration.packages).toEqual([
+      middle,
+      { ...old, usedBy: ["@org/middle@1.0.0 > leaf"] },
+      { ...newer, usedBy: ["package.json > leaf", "package.json > other-name"] },
+    ]);
   });
 
   test("peers share the plugin's copy, cycles end, and what is optional, bundled or for development is not fetched", async () => {

@@ -133,7 +133,7 @@ test("a client that lists tools only once does the same through the fixed pair",
   expect(await mcp.text("call_tool", { name: "greet", input: { name: "Ada" } })).toBe("Hello, Ada");
   expect(JSON.stringify(await mcp.client.listTools())).toBe(listed);
 
-  for (let crash = 0; crash < 3; crash++) await mcp.call("call_tool", { name: "greet", input: { name: "boom" } });
+  await rho.rollback();
   expect((await mcp.data("find_tools")).tools).toEqual([]);
   expect(await mcp.text("call_tool", { name: "greet" })).toMatch(/^unknown_tool/);
   expect(await mcp.text("call_tool", { name: "greet", input: "{}" })).toMatch(

@@ -160,7 +160,7 @@ test.each(ERAS)("a %s client's person stands in for a gate that was lost, and th
   );
   own.save("guard.ts", plugin("guard", 'throw new Error("Oh");', { setup: 'ctx.gate(["count"], () => undefined);' }));
   await own.approveAll();
-  for (let crash = 0; crash < 3; crash++) await own.call("guard");
+  for (let crash = 0; crash < 5; crash++) await own.call("guard"); // That pauses it.
   const answers = [accept({ allow: false }), { action: "cancel" }, accept({ allow: true })];
   await using mcp = await overStdio(own, { era, answer: () => answers.shift() });
   expect(await mcp.text("count")).toMatch(/^vetoed/);

@@ -33,7 +33,7 @@ test("the agent can't approve its own plugin with rho's own command, or edit rho
     calling("mine", {}),
   ]);
   const [shell, write, mine] = heard.slice(1).map(({ results: [{ text }] }) => text);
-  expect(shell.match(/no_proposal/g)).toHaveLength(2);
+  expect(shell.match(/^(state_unwritable|no_proposal)/gm)).toEqual(["state_unwritable", "no_proposal"]);
   expect(shell).toMatch(/^(?!.*did:).*tried\n$/s);
   expect([write, mine]).toEqual([expect.stringMatching(/^denied/), expect.stringMatching(/^unknown_tool/)]);
   expect(await person.rho.status()).toMatchObject({ generation: 0, proposal });
