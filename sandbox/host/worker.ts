@@ -6,6 +6,7 @@ import { messageOf } from "../../kernel/errors.ts";
 import { decode, encode, frameBytes, HEADER_BYTES, MAX_JSON_BYTES, MAX_PAYLOAD_BYTES } from "../frames.ts";
 import { KB } from "../limits.ts";
 import { type Frame, Kind, type Region } from "../protocol.ts";
+import { followHost } from "./follower.ts";
 import { launch, unavailable } from "./launch.ts";
 import { type Meter, meter, type Usage } from "./resident.ts";
 
@@ -42,6 +43,7 @@ export class Worker {
   readonly #channel: Socket;
   #pid: number | undefined;
   #meter: Meter | undefined;
+  #endFollower: (() => Promise<void>) | undefined;
   #meteredAt = 0;
   #lacksSpare = false;
   #preparing: NodeJS.Timeout | undefined;
@@ -71,7 +73,7 @@ export class Worker {
         this.#meter?.[Symbol.dispose]();
         this.#meter = undefined;
         this.listener?.died(stderr.trim());
-        resolve();
+        resolve(this.#endFollower?.());
       }),
     );
   }
@@ -89,13 +91,11 @@ export class Worker {
     let seconds = 0;
     const deadline = setInterval(() => ++seconds >= START_SECONDS && worker.kill(), 1000);
     try {
-      // The worker's own word for its pid is not taken: bubblewrap reports it.
-      const report = bubblewrap ? json(child.stdio[4] as Socket).catch(() => undefined) : undefined;
-      await new Promise((resolve, reject) => {
+      const ready = new Promise((resolve, reject) => {
         worker.listener = { frame: resolve, died: (lastWords) => reject(new Error(lastWords || "it said nothing")) };
       });
+      [, worker.#pid] = await Promise.all([ready, worker.#follow(bubblewrap !== undefined)]);
       worker.listener = undefined;
-      worker.#pid = report ? ((await report) as { "child-pid": number })["child-pid"] : child.pid;
       worker.#meter = meter(Number(worker.#pid));
       worker.idleMb = worker.residentMb();
       worker.#holdsHostOpen(false);
@@ -106,6 +106,18 @@ export class Worker {
     } finally {
       clearInterval(deadline);
     }
+  }
+
+  /** Starts the follower while the worker is still booting, when the host has nothing else to do. Returns the worker's pid. */
+  async #follow(isInBubblewrap: boolean): Promise<number | undefined> {
+    let pid = this.#child.pid;
+    if (isInBubblewrap) {
+      // The worker's own word for its pid is not taken: bubblewrap reports it.
+      const report = await json(this.#child.stdio[4] as Socket).catch(() => undefined);
+      pid = (report as { "child-pid": number } | undefined)?.["child-pid"];
+    }
+    if (pid !== undefined && this.alive) this.#endFollower = followHost(pid);
+    return pid;
   }
 
   #holdsHostOpen(holds: boolean): void {

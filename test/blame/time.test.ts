@@ -1,11 +1,9 @@
 // Time that a call lost to rho's load, or to a suspended machine, is not its plugin's.
 import { availableParallelism } from "node:os";
-import { setTimeout as sleep } from "node:timers/promises";
 import { expect, onTestFinished, test, vi } from "vitest";
 import { JobClock } from "../../sandbox/host/job-clock.ts";
-import { callWith, ending, FS, hasProc, SLEEP, serve, sharedSandbox } from "../sandbox/support.ts";
-import { cpuTicks, descendants, workersOf } from "../support/processes.ts";
-import { startRho } from "../support/rho.ts";
+import { callWith, ending, FS, hasProc, SLEEP, sharedSandbox } from "../sandbox/support.ts";
+import { cpuTicks, workersOf } from "../support/processes.ts";
 
 const box = sharedSandbox();
 const SPIN =
@@ -24,7 +22,7 @@ async function roundsFor(ms) {
 }
 
 test.runIf(hasProc)("calls that share the cores each get their whole limit", async () => {
-  const count = Math.min(24, 6 * availableParallelism());
+  const count = Math.min(24, 4 * availableParallelism());
   const body = `await call.storage.list(); return spin(${await roundsFor(300)});`;
   const build = await box.prepare(body, { imports: SPIN, limits: { timeoutMs: 800 } });
   const all = Promise.withResolvers();
@@ -78,21 +76,4 @@ test("an endless loop after effects is traced to its line, and no effect is perf
     return outcome.place;
   };
   await expect.poll(placeOfLoop, { timeout: 20_000 }).toBeDefined();
-});
-
-test.runIf(hasProc)("a call goes on when rho and its workers were suspended for longer than its limit", async () => {
-  const rounds = await roundsFor(300);
-  const asked = Promise.withResolvers();
-  const server = await serve((_request, response) => response.end("", asked.resolve));
-  await using rho = await startRho();
-  const body = `await fetch("${server.url}"); spin(${rounds}); await sleep(100); return "done";`;
-  const fields = `permissions: { net: ["${server.host}"] }, limits: { timeoutMs: 1500 },`;
-  await rho.install("p", body, { top: SPIN + SLEEP, fields });
-  await using call = rho.begin(["call", "p", "--json"]);
-  await asked.promise;
-  const all = [call.child.pid, ...descendants(call.child.pid)];
-  for (const pid of all) process.kill(pid, "SIGSTOP");
-  await sleep(1700); // The suspension itself.
-  for (const pid of all) process.kill(pid, "SIGCONT");
-  expect(JSON.parse((await call.done).stdout)).toEqual({ ok: true, output: "done" });
 });

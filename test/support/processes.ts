@@ -14,6 +14,7 @@ const statOf = (pid) =>
     .replace(/^.*\) /, "")
     .split(" ");
 export const isRunning = (pid) => existsSync(`/proc/${pid}`) && !["", "Z", "X"].includes(statOf(pid)[0]);
+export const isStopped = (pid) => statOf(pid)[0] === "T";
 export const cpuTicks = (pid) => Number(statOf(pid)[11] ?? 0) + Number(statOf(pid)[12] ?? 0);
 
 export const descendants = (pid = process.pid) =>
