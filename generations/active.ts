@@ -2,7 +2,7 @@ import { byName, type Declaration } from "../sandbox/build.ts";
 import { strandedOf } from "./lifecycle/conflicts.ts";
 import { crashesInARow, isWaiting } from "./lifecycle/health.ts";
 import { type Slot, slotOf } from "./lifecycle/state.ts";
-import { DISABLED } from "./lifecycle/transitions.ts";
+import { whyDisabled } from "./lifecycle/transitions.ts";
 import type { Builds, StoredBuild } from "./store/builds.ts";
 import type { Head } from "./store/store.ts";
 
@@ -87,7 +87,7 @@ export class ActiveGeneration {
   stopped(plugin: string): string | undefined {
     if (this.safeMode) return IN_SAFE_MODE;
     const { disabled, suspended } = slotOf(this.head, plugin);
-    return disabled ? DISABLED : (suspended ?? this.#stranded.get(plugin));
+    return disabled ? whyDisabled(plugin) : (suspended ?? this.#stranded.get(plugin));
   }
 
   /** The same, or why it is waiting out a row of crashes. */

@@ -122,7 +122,7 @@ export async function setSafeMode(keeper: Keeper, on: boolean): Promise<void> {
 export async function setEnabled(keeper: Keeper, plugin: string, enabled: boolean): Promise<void> {
   await keeper.commit((head) => rules.setEnabled(head, plugin, enabled));
   if (enabled) keeper.ctx.emit("plugin.resumed", { plugin });
-  else keeper.ctx.emit("plugin.paused", { plugin, reason: rules.DISABLED });
+  else keeper.ctx.emit("plugin.paused", { plugin, reason: rules.whyDisabled(plugin) });
 }
 
 export async function setPolicy({ store, ctx }: Keeper, policy: Policy): Promise<void> {

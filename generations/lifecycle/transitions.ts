@@ -206,7 +206,8 @@ export const withStorageRestored = (slot: Slot): Slot => ({
   isStorageSettled: true,
 });
 
-export const DISABLED = "A person disabled it. `rho enable` turns it on again.";
+export const whyDisabled = (plugin: string): string =>
+  `A person disabled it. \`rho enable ${plugin}\` turns it on again.`;
 
 /** Enabling also ends a pause of any other kind, and starts the count of crashes again. */
 export function setEnabled(state: State, plugin: string, enabled: boolean): Step {

@@ -9,7 +9,10 @@ import { CRASH, standing, times, V2 } from "./support.ts";
 test("a disabled plugin stays off until a person enables it", async () => {
   await using rho = await startRho();
   const expectOff = async (one = rho) => {
-    expect((await one.call("p")).error).toEqual({ code: "paused", message: expect.stringContaining("disabled it") });
+    expect((await one.call("p")).error).toEqual({
+      code: "paused",
+      message: expect.stringContaining("disabled it. `rho enable p`"),
+    });
     expect(await standing(one)).toMatchObject({ state: "paused", disabled: true });
   };
   await rho.install("p", "return 1;");
