@@ -11,12 +11,13 @@ import type { StoredBuild } from "../store/builds.ts";
 import { COPIES_KEPT } from "../store/copies.ts";
 import { type Attempt, attempt } from "./attempt.ts";
 import type { CallRecord } from "./record.ts";
+import { noEffects } from "./recorder.ts";
 
 export interface CrashedCall {
   job: Job;
   input: Json;
-  /** Absent for a gate or a subscriber, when recording is off, and for a call that was too large. */
-  record?: CallRecord | null;
+  /** Absent for a gate or a subscriber, and for a tool's call that nothing recorded. */
+  record?: CallRecord;
   signal?: AbortSignal;
 }
 
@@ -30,10 +31,7 @@ function inputAlone({ sandbox }: Keeper, { sourceHash, declaration }: StoredBuil
     globs: declaration.permissions,
     input,
     world: { seed: newSeed(), region: sandbox.region },
-    random: [],
-    answers: [],
-    stored: { values: [], listed: [], keys: [] },
-    deeds: { files: [], requests: [], storage: [] },
+    ...noEffects(),
     result: { ok: true, output: null },
     crashed: true,
   };

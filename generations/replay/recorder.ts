@@ -20,10 +20,20 @@ import {
   type RecordedResponse,
 } from "./record.ts";
 
+type Noted = Pick<CallRecord, "answers" | "random" | "stored" | "deeds">;
+
+export const noEffects = (): Noted => ({
+  answers: [],
+  random: [],
+  stored: { values: [], listed: [], keys: [] },
+  deeds: { files: [], requests: [], storage: [] },
+});
+
 /** Stands between a call and its effects, and notes what passes. Past `roomBytes` it lets go of all that it noted. */
 export class Recorder implements Effects {
   readonly #inner: Effects;
   readonly #root: string;
+  readonly #limitBytes: number;
   #roomBytes: number;
   #answers: Answered[] = [];
   #random: Content[] = [];
@@ -36,7 +46,13 @@ export class Recorder implements Effects {
   constructor(inner: Effects, root: string, roomBytes: number) {
     this.#inner = inner;
     this.#root = root;
+    this.#limitBytes = roomBytes;
     this.#roomBytes = roomBytes;
+  }
+
+  /** All that it was asked to fit, until the room ran out. */
+  get usedBytes(): number {
+    return this.#limitBytes - this.#roomBytes;
   }
 
   /** Whether that much more still fits. */
@@ -50,7 +66,7 @@ export class Recorder implements Effects {
     return false;
   }
 
-  get noted(): Pick<CallRecord, "answers" | "random" | "stored" | "deeds"> {
+  get noted(): Noted {
     return {
       answers: this.#answers,
       random: this.#random,

@@ -22,8 +22,8 @@ export interface Run {
   success: Verdict | undefined;
   /** What was running, for a crash to be replayed. */
   job?: Job;
-  /** A tool's call as it was recorded. Null if it was too large. */
-  record?: CallRecord | null;
+  /** A tool's call as it was recorded. */
+  record?: CallRecord;
   signal?: AbortSignal;
 }
 

@@ -4,10 +4,12 @@ import { denied } from "../../sandbox/host/effects.ts";
 import type { Outcome } from "../../sandbox/host/outcome.ts";
 import { newSeed } from "../../sandbox/host/sandbox.ts";
 import { Redactor } from "../../sandbox/host/secrets.ts";
+import { MB } from "../../sandbox/limits.ts";
 import type { Job, World } from "../../sandbox/protocol.ts";
 import type { Keeper } from "../keeper.ts";
+import { slotOf } from "../lifecycle/state.ts";
 import type { CallRecord } from "../replay/record.ts";
-import { Recorder } from "../replay/recorder.ts";
+import { noEffects, Recorder } from "../replay/recorder.ts";
 import type { StoredBuild } from "../store/builds.ts";
 import { RECORDS } from "../store/records.ts";
 import { runAllOrNothing } from "./attempts.ts";
@@ -16,6 +18,9 @@ import { LiveEffects } from "./live.ts";
 import { runMending } from "./mend.ts";
 
 type Gated = { tool: string; input: Json };
+
+/** How much of a call is held in memory while a crash of it could revert its build. */
+const EVIDENCE_BYTES = 16 * MB;
 
 /** Runs approved builds against the real world, and has each outcome counted, recorded and judged. */
 export class Runner {
@@ -64,13 +69,17 @@ export class Runner {
     const startedAt = performance.now();
     let time = Date.now();
     let recorder: Recorder | undefined;
+    const { recording } = keeper.store.lastHead;
+    const { health, earlier } = slotOf(keeper.store.lastHead, build.declaration.name);
+    const mayBeReverted = health.state === "probation" && earlier.length > 0;
+    const roomBytes = mayBeReverted ? EVIDENCE_BYTES : RECORDS.callBytes;
     const world: World = { seed: newSeed(), region: keeper.sandbox.region };
     const begin = (): LiveEffects => new LiveEffects(keeper, build.declaration, occasion);
     const outcome = await runAllOrNothing(call.signal, begin, (live, holdsTurns) => {
       this.#running.set(call, live);
       live.transaction.standFor(call);
       time = Date.now();
-      recorder = keeper.store.lastHead.recording ? new Recorder(live, keeper.root, RECORDS.callBytes) : undefined;
+      recorder = recording || mayBeReverted ? new Recorder(live, keeper.root, roomBytes) : undefined;
       const options = { approved: true, nested: holdsTurns || call.parent !== undefined, signal: call.signal, world };
       return runMending(keeper, build, call.signal, (current) =>
         keeper.sandbox.run(current, { type: "tool", name }, input, recorder ?? live, options),
@@ -84,7 +93,7 @@ export class Runner {
       ok: outcome.ok,
       crashed,
       durationMs: performance.now() - startedAt,
-      record,
+      record: recording ? record && recordToKeep(record, recorder?.usedBytes ?? 0) : undefined,
     });
     const run: Run = {
       in: name,
@@ -182,17 +191,22 @@ interface Finished {
   outcome: Outcome;
 }
 
-/** Null if the call is too large. A crash is worth keeping for its input alone. */
-function recordOf(
-  recorder: Recorder,
-  { build, tool, input, time, world, outcome }: Finished,
-): CallRecord | null | undefined {
+const ownBytes = ({ input, result }: Pick<CallRecord, "input" | "result">): number =>
+  JSON.stringify([input, result]).length;
+
+/** Null if the call is too large to store. A crash is worth keeping for its input alone. */
+function recordToKeep(record: CallRecord, usedBytes: number): CallRecord | null {
+  if (usedBytes <= RECORDS.callBytes) return record;
+  return record.crashed && ownBytes(record) <= RECORDS.callBytes ? { ...record, ...noEffects() } : null;
+}
+
+/** It has no effects if the recorder ran out of room. */
+function recordOf(recorder: Recorder, { build, tool, input, time, world, outcome }: Finished): CallRecord | undefined {
   if (!outcome.ok && (outcome.blame === "load" || (outcome.blame === "none" && CIRCUMSTANCES.has(outcome.error.code))))
     return undefined;
   const result: Result = outcome.ok ? { ok: true, output: outcome.output } : { ok: false, error: outcome.error };
   const crashed = !outcome.ok && outcome.blame === "crash";
-  const bytes = JSON.stringify([input, result]).length;
-  if (!recorder.fits(bytes) && (!crashed || bytes > RECORDS.callBytes)) return null;
+  recorder.fits(ownBytes({ input, result }));
   const { sourceHash, declaration } = build;
   const seen = { ...world, now: time, clock: outcome.clock };
   const { answers, random, stored, deeds } = recorder.noted;
