@@ -64,6 +64,6 @@ export interface PlacementRow {
  */
 export function recoveredSlot(placed: PlacementRow | undefined): Slot {
   const ref = parse<Placement["build"]>(placed?.build ?? "", build);
-  const suspended = ref && "rho's record of it was damaged. `rho enable` turns it on again.";
+  const suspended = ref && "rho's record of it was damaged. `rho enable NAME` turns it on again.";
   return { ...EMPTY_SLOT, origin: placed?.origin ?? 0, build: ref, suspended };
 }

@@ -56,6 +56,8 @@ export interface Ending extends End {
   kept?: boolean;
 }
 
+const QUICK_JOB_MS = 100;
+
 const CANCELLED: Ending = { status: "answer", code: "cancelled" };
 const STARVED: Ending = {
   status: "answer",
@@ -146,6 +148,7 @@ export class Supervisor implements Listener {
     const { plugin, timeoutMs, retrace } = this.#assignment;
     const leadMs = Math.min(RETRACE_LEAD_MS, timeoutMs * 0.75);
     clock.charge(this.#worker.usage());
+    if (timeoutMs - clock.remainingMs > QUICK_JOB_MS) this.#worker.followHost();
     if (clock.remainingMs < 0) {
       // If it is the host that was held up, the call may have ended in time: what has arrived is read first.
       setImmediate(() => this.#stop(this.#timedOut()));

@@ -94,7 +94,7 @@ export class Worker {
       const ready = new Promise((resolve, reject) => {
         worker.listener = { frame: resolve, died: (lastWords) => reject(new Error(lastWords || "it said nothing")) };
       });
-      [, worker.#pid] = await Promise.all([ready, worker.#follow(bubblewrap !== undefined)]);
+      [, worker.#pid] = await Promise.all([ready, worker.#findPid(bubblewrap !== undefined)]);
       worker.listener = undefined;
       worker.#meter = meter(Number(worker.#pid));
       worker.idleMb = worker.residentMb();
@@ -108,16 +108,16 @@ export class Worker {
     }
   }
 
-  /** Starts the follower while the worker is still booting, when the host has nothing else to do. Returns the worker's pid. */
-  async #follow(isInBubblewrap: boolean): Promise<number | undefined> {
-    let pid = this.#child.pid;
-    if (isInBubblewrap) {
-      // The worker's own word for its pid is not taken: bubblewrap reports it.
-      const report = await json(this.#child.stdio[4] as Socket).catch(() => undefined);
-      pid = (report as { "child-pid": number } | undefined)?.["child-pid"];
-    }
-    if (pid !== undefined && this.alive) this.#endFollower = followHost(pid);
-    return pid;
+  async #findPid(isInBubblewrap: boolean): Promise<number | undefined> {
+    if (!isInBubblewrap) return this.#child.pid;
+    // The worker's own word for its pid is not taken: bubblewrap reports it.
+    const report = await json(this.#child.stdio[4] as Socket).catch(() => undefined);
+    return (report as { "child-pid": number } | undefined)?.["child-pid"];
+  }
+
+  /** From now on, the worker doesn't compute while the host is stopped. It costs a process, which quick jobs don't need. */
+  followHost(): void {
+    if (this.#pid !== undefined) this.#endFollower ??= followHost(this.#pid);
   }
 
   #holdsHostOpen(holds: boolean): void {

@@ -5,7 +5,8 @@ import { hasProc, SLEEP } from "../sandbox/support.ts";
 import { descendants, isRunning, isStopped, workersOf } from "../support/processes.ts";
 import { eventually, plugin, startRho } from "../support/rho.ts";
 
-const BODY = `const end = Date.now() + input.spinMs;
+const BODY = `await sleep(200); // No longer a quick call.
+  const end = Date.now() + input.spinMs;
   call.progress("started");
   while (Date.now() < end);
   await sleep(100);
