@@ -1,4 +1,13 @@
 import type { Call } from "../kernel/capability.ts";
+import type { Json } from "../kernel/errors.ts";
+
+/** The call that a gate or a subscriber was told of, and when. It may have ended since. */
+export interface Subject {
+  call: number;
+  tool: string;
+  input?: Json;
+  time: number;
+}
 
 /** Work that is about to change the project's files. */
 export interface FileWork {
@@ -6,6 +15,8 @@ export interface FileWork {
   by: string;
   /** The call that it is part of, if there is one. */
   call?: Call;
+  /** The call that it reacts to. The two share a checkpoint. */
+  subject?: Subject;
   /** The real paths that it may change, with all that is under them. Without a list, it may change any. */
   paths?: readonly string[];
   /** Earlier work that it goes on with, or takes back. The two share a checkpoint. */

@@ -23,6 +23,8 @@ declare module "../../kernel/events.ts" {
 }
 
 const MAX_LABEL_CHARS = 200;
+/** How far a subscriber may lag, in calls that changed files, and still share their checkpoints. */
+const REMEMBERED_CALLS = 1000;
 
 /** Their tools change no file of the project, or say which they change before they do. Plugins say so too. */
 const SELF_REPORTING = ["files", "web", "images", "loop-tools", "pi-runtime", "autoresearch"];
@@ -35,8 +37,7 @@ export interface CheckpointOptions extends Omit<RecorderOptions, "limits"> {
 
 interface Action {
   tool: string;
-  input: Json;
-  cause?: Cause;
+  input?: Json;
 }
 
 /** Work that may change any file shares one span, since its changes can't be told apart anyway. */
@@ -50,6 +51,9 @@ interface SharedSpan {
 export class Checkpoints implements AsyncDisposable {
   readonly #options: CheckpointOptions;
   readonly #actions = new WeakMap<Call, Action>();
+  /** By the call's id, oldest first. */
+  readonly #causes = new Map<number, Cause>();
+  #lastTurn: { cause: Cause; endedAt: number } | undefined;
   #recorder: Promise<Recorder> | undefined;
   #turn: Cause | undefined;
   #iteration: Cause | undefined;
@@ -59,7 +63,10 @@ export class Checkpoints implements AsyncDisposable {
     this.#options = options;
     const { ctx } = options;
     ctx.on("agent.start", ({ prompt }) => (this.#turn = this.#newCause("turn", prompt)));
-    ctx.on("agent.end", () => (this.#turn = undefined));
+    ctx.on("agent.end", () => {
+      this.#lastTurn = this.#turn && { cause: this.#iteration ?? this.#turn, endedAt: Date.now() };
+      this.#turn = undefined;
+    });
     ctx.wrap((action, call, run) => {
       if (!call.parent) this.#actions.set(call, action);
       const work = this.#workOf(action.tool, call, ctx);
@@ -89,16 +96,24 @@ export class Checkpoints implements AsyncDisposable {
     return { id: randomUUID(), kind, by, time: Date.now() };
   }
 
-  #causeOf({ by, call }: FileWork): Cause {
+  #causeOf({ by, call, subject }: FileWork): Cause {
     let first = call;
     while (first?.parent) first = first.parent;
+    const id = first?.id ?? subject?.call;
+    const known = id === undefined ? undefined : this.#causes.get(id);
+    if (known) return known;
+    const last = this.#lastTurn;
+    if (last && !call && subject && subject.time >= last.cause.time && subject.time <= last.endedAt) return last.cause;
     const turn = this.#iteration ?? this.#turn;
     // A person can call a tool, or use a screen, while the agent works.
     if (turn && first?.caller !== "user") return turn;
-    const action = first && this.#actions.get(first);
-    if (!action) return this.#newCause("call", by);
-    action.cause ??= this.#newCause("call", `${action.tool} ${JSON.stringify(action.input)}`);
-    return action.cause;
+    const action = (first && this.#actions.get(first)) ?? subject;
+    if (!action || id === undefined) return this.#newCause("call", by);
+    const cause = this.#newCause("call", `${action.tool} ${JSON.stringify(action.input) ?? ""}`);
+    this.#causes.set(id, cause);
+    const [oldest = id] = this.#causes.keys();
+    if (this.#causes.size > REMEMBERED_CALLS) this.#causes.delete(oldest);
+    return cause;
   }
 
   /** Until the next one, or the result's disposal, all work goes into one checkpoint, whatever turns it has. */

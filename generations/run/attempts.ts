@@ -1,11 +1,21 @@
-// Runs a build until its writes can be committed, or it fails. Only a run that has done nothing lasting starts again.
-import { failureOf } from "../../kernel/errors.ts";
+// Runs a build until its writes can be committed, or it fails. Nothing that lasts is done twice.
+import { failureOf, type RhoError } from "../../kernel/errors.ts";
 import { cancelled } from "../../sandbox/host/effects.ts";
 import type { Outcome } from "../../sandbox/host/outcome.ts";
+import type { Exchanges } from "./exchanges.ts";
 import type { LiveEffects } from "./live.ts";
+import type { Notes } from "./notes.ts";
 
 /** Each new run first takes the turns that the earlier ones lacked, so nearly always the second is the last. */
 export const MAX_RUNS = 25;
+
+/** What a call carries from one run to the next. Each part is made on first use. */
+export interface Carried {
+  exchanges?: Exchanges;
+  notes?: Notes;
+  /** Why the run that made a lasting request could not commit. The call fails with it if a new run goes another way. */
+  setback?: RhoError;
+}
 
 /** Endings that a consistent view of files and storage would not have changed, or that took too long to repeat. */
 const FINAL_CODES = new Set(["cancelled", "timeout", "memory", "busy"]);
@@ -23,27 +33,35 @@ const failed = (error: unknown, signal: AbortSignal): Outcome => ({
  */
 export async function runAllOrNothing(
   signal: AbortSignal,
-  begin: () => LiveEffects,
+  begin: (carried: Carried) => LiveEffects,
   run: (live: LiveEffects, holdsTurns: boolean) => Promise<Outcome>,
 ): Promise<Outcome> {
   let wanted: Set<string> | undefined;
+  const carried: Carried = {};
   for (let runs = 1; ; runs++) {
-    const live = begin();
+    const live = begin(carried);
     const { transaction } = live;
     const { footprint } = transaction;
     try {
       if (wanted) await footprint.takeFirst(wanted, transaction.waiting(signal));
       const outcome = await run(live, wanted !== undefined);
       footprint.requireAlive();
+      live.requireCaughtUp();
       if (outcome.ok) await transaction.commit(signal);
       else if (!FINAL_CODES.has(outcome.error.code)) transaction.checkReadings(true);
       return outcome;
     } catch (error) {
       const { conflict, isRepeatable } = footprint;
-      if (!conflict?.isWorthRetrying || !isRepeatable || signal.aborted || runs === MAX_RUNS)
-        return failed(error, signal);
+      const { exchanges, notes, setback } = carried;
+      const canStartAgain = (isRepeatable && !setback) || exchanges?.canAnswerAgain;
+      if (!conflict?.isWorthRetrying || !canStartAgain || signal.aborted || runs === MAX_RUNS)
+        return failed((exchanges?.isBehind && setback) || error, signal);
+      if (!isRepeatable) carried.setback = conflict.error;
       wanted = footprint.wanted;
+      exchanges?.rewind();
+      notes?.rewind();
     } finally {
+      carried.notes?.flush();
       await live.close();
     }
   }

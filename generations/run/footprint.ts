@@ -35,6 +35,8 @@ export interface Conflict {
   error: RhoError;
   /** Whether a new run, which takes its turns first, could succeed. */
   isWorthRetrying: boolean;
+  /** What changed under the run, if that is the reason. */
+  changed?: string;
 }
 
 /** What is known of a run before it starts. */
@@ -138,13 +140,17 @@ export class Footprint {
     const remedy = this.isRepeatable
       ? "None of its writes were kept. Try again."
       : "None of its writes were kept, and it was not run again, since its requests or programs had already run. Check what they did, then try again.";
-    this.conflict ??= { error: new RhoError(code, { problem, remedy }), isWorthRetrying };
+    const changed = code === "stale" ? name : undefined;
+    this.conflict ??= { error: new RhoError(code, { problem, remedy }), isWorthRetrying, changed };
     throw this.conflict.error;
   }
 
   loseToChange(name: string): never {
     const isBlind = this.#readings.get(name)?.isBlind === true;
-    this.#lose(name, "stale", `Something else changed ${phrase(name)} while the call was using it.`, !isBlind);
+    // A request has gone out on the strength of what a person has now changed. Only they can say what should follow.
+    const isOvertaken = !this.isRepeatable && isPathTurn(name) && !this.#unsettled.has(name);
+    const problem = `Something else changed ${phrase(name)} while the call was using it.`;
+    this.#lose(name, "stale", problem, !isBlind && !isOvertaken);
   }
 
   /** Throws if anything has changed that the run goes on to write, or that another call could have changed. */
@@ -179,7 +185,15 @@ export class Footprint {
 
   /** Returns nothing if there is no need to wait. */
   takeToRead(names: () => string[], waiting: Waiting): Promise<void> | undefined {
-    return this.#takesTurnsToRead || !this.#canReadAgain ? this.#take(names(), [], waiting, "read") : undefined;
+    // A caller that started again would repeat its nested calls, with their gates, hooks and events.
+    const isNested = this.#caller !== undefined && !this.#needs.standsAlone;
+    const waits = this.#takesTurnsToRead || isNested || !this.#canReadAgain;
+    return waits ? this.#take(names(), [], waiting, "read") : undefined;
+  }
+
+  /** Without taking its turn. The result says whether any other call has had that turn since. */
+  async watchTurn(name: string): Promise<() => boolean> {
+    return this.#turns.watch(await this.owner(), name);
   }
 
   /** Before a request, a program or a call of a tool. Until this resolves, the run may still be started again. */

@@ -34,8 +34,11 @@ export class LiveFiles {
   readonly #inOrder = pLimit(1);
   /** Appended to, and otherwise untouched. These need their turn only at the commit, whatever they hold by then. */
   readonly #appended = new Set<string>();
-  /** Replaced unseen by a run that can't start again. Taking these turns one by one could end in a deadlock. */
-  readonly #replaced = new Set<string>();
+  /**
+   * Replaced unseen by a run that has done something lasting. Taking these turns one by one could end in a deadlock, so
+   * each has a test of whether it has changed while no call had its turn: that is a person's save.
+   */
+  readonly #replaced = new Map<string, () => boolean>();
   /** Each noted path, and whether the run has read its content. */
   readonly #noted = new Map<string, boolean>();
   readonly #listed = new Map<string, Set<string>>();
@@ -108,8 +111,7 @@ export class LiveFiles {
     }
   }
 
-  #note(real: string, isBlind = false): void {
-    const changed = watchForChange(real);
+  #note(real: string, isBlind = false, changed = watchForChange(real)): void {
     const hasChanged = (): boolean => changed() && !this.#isOwnWrite(real);
     this.#transaction.footprint.note(this.#name(real), { hasChanged, isBlind });
     this.#noted.set(real, false);
@@ -117,9 +119,12 @@ export class LiveFiles {
   }
 
   async #read(real: string, isContent: boolean, waiting: Waiting): Promise<void> {
-    const isAgain = isContent && this.#hasHandedOver && !this.#overlay.covers(real);
+    const { footprint } = this.#transaction;
+    // A run that only saw whether a file was there may have had a server make it since.
+    const isNews = this.#hasHandedOver || (!footprint.isRepeatable && this.#noted.get(real) === false);
+    const isAgain = isContent && isNews && !this.#overlay.covers(real);
     if (!this.#noted.has(real) || isAgain) {
-      await this.#transaction.footprint.takeToRead(() => [this.#name(real)], waiting);
+      await footprint.takeToRead(() => [this.#name(real)], waiting);
       this.#note(real);
     }
     if (isContent && !this.#overlay.covers(real)) this.#noted.set(real, true);
@@ -138,7 +143,10 @@ export class LiveFiles {
       return;
     }
     if (canWaitForCommit && !footprint.isRepeatable) {
-      this.#replaced.add(real);
+      if (this.#replaced.has(real)) return;
+      const hasHadOthers = await footprint.watchTurn(this.#name(real));
+      const changed = watchForChange(real);
+      this.#replaced.set(real, () => changed() && !hasHadOthers());
       this.#appended.delete(real);
       return;
     }
@@ -181,6 +189,11 @@ export class LiveFiles {
       const [transaction, written] = [this.#transaction, this.written()];
       const { footprint } = transaction;
       await footprint.takeToCommit(written, waiting);
+      for (const [real] of this.#overlay.changes()) {
+        const wasSaved = this.#replaced.get(real);
+        if (wasSaved?.()) this.#note(real, true, wasSaved);
+        else if (wasSaved && !this.#noted.has(real)) this.#note(real, true);
+      }
       footprint.check(written);
       await using _kept = await transaction.checkpoint([...this.#overlay.changes()].map(([real]) => real));
       const log = await transaction.openUndoLog();
@@ -211,10 +224,12 @@ export class LiveFiles {
     this.#hasHandedOver = true;
     for (const folder of this.#listed.keys()) footprint.forget(this.#listName(folder));
     this.#listed.clear();
-    for (const [real, wasRead] of this.#noted) {
+    for (const [real, wasRead] of [...this.#noted]) {
       if (this.#overlay.covers(real) || !mayHaveChanged(real) || (wasRead && statsAt(real))) continue;
       footprint.forget(this.#name(real));
       this.#noted.delete(real);
+      // From here on, a change to what the run has written is someone else's.
+      if (this.#transaction.undoLog?.isOwn(real)) this.#note(real, true);
     }
   }
 

@@ -1,4 +1,3 @@
-import { randomBytes } from "node:crypto";
 import type { Call } from "../../kernel/capability.ts";
 import { errorOf, type Json, RhoError } from "../../kernel/errors.ts";
 import type { Declaration } from "../../sandbox/build.ts";
@@ -6,6 +5,7 @@ import type { CommandResult, FileEffect, StorageEffect } from "../../sandbox/eff
 import {
   type Answer,
   type Command,
+  cancelled,
   denied,
   type Effects,
   type HttpRequest,
@@ -20,13 +20,15 @@ import { MAX } from "../../sandbox/limits.ts";
 import { isWithin } from "../../sandbox/paths.ts";
 import type { Note, Payload } from "../../sandbox/protocol.ts";
 import { guardFileEffect, guardProgram } from "../../sandbox/secrets/guard.ts";
+import type { Subject } from "../checkpointer.ts";
 import type { Keeper } from "../keeper.ts";
 import { folderTurn } from "../store/turn-names.ts";
+import type { Carried } from "./attempts.ts";
+import { Exchanges, isSafe } from "./exchanges.ts";
 import type { Waiting } from "./footprint.ts";
+import { Notes } from "./notes.ts";
 import { Transaction } from "./transaction.ts";
 
-/** A request that changes nothing on its server, by the rules of HTTP. */
-const SAFE_METHODS = new Set(["GET", "HEAD"]);
 /** The built-in tools whose work is undone with their caller's. */
 const FILE_TOOLS = new Set(["read", "write", "edit", "grep", "find"]);
 
@@ -35,6 +37,8 @@ export interface Occasion {
   by?: string;
   /** The call that this run is, or that it gates. A subscriber has none. */
   call?: Call;
+  /** For a gate or a subscriber: the call that it was told of. */
+  subject?: Subject;
   isTool: boolean;
   /** The runs that are waiting for this one, nearest first. */
   callers: LiveEffects[];
@@ -54,28 +58,48 @@ export class LiveEffects implements Effects {
   readonly transaction: Transaction;
   readonly #keeper: Keeper;
   readonly #occasion: Occasion;
+  readonly #carried: Carried;
   #rules: FileRules | undefined;
   #network: Network | undefined;
   /** Programs and tools that are running. They work on the disk, so meanwhile each write goes there at once. */
   #helpers = 0;
 
-  constructor(keeper: Keeper, plugin: Declaration, occasion: Occasion) {
+  constructor(keeper: Keeper, plugin: Declaration, occasion: Occasion, carried: Carried = {}) {
+    this.#carried = carried;
     this.plugin = plugin;
     this.#keeper = keeper;
     this.#occasion = occasion;
-    const { call, isTool, callers, by = plugin.name } = occasion;
+    const { call, subject, isTool, callers, by = plugin.name } = occasion;
     const caller = callers[0]?.transaction;
     // What a gate has counted or noted stays, whatever becomes of the call, unless its storage is in use by that call.
     const standsAlone =
       !isTool && !callers.some((one) => one.plugin.name === plugin.name) && !caller?.storage.uses(plugin.name);
     const { timeoutMs } = plugin.limits;
     const programTurns = async (): Promise<string[]> => this.#turnsOn(await this.#programFolders());
-    this.transaction = new Transaction(keeper, { by, call, caller, standsAlone, timeoutMs, programTurns });
+    this.transaction = new Transaction(keeper, { by, call, subject, caller, standsAlone, timeoutMs, programTurns });
   }
 
   get #fileRules(): FileRules {
     this.#rules ??= new FileRules(this.plugin, this.#keeper.sandbox.bounds);
     return this.#rules;
+  }
+
+  get #exchanges(): Exchanges {
+    this.#carried.exchanges ??= new Exchanges();
+    return this.#carried.exchanges;
+  }
+
+  /** For a run that can't be squared with the requests that an earlier one sent. */
+  #goAstray(): never {
+    const { footprint } = this.transaction;
+    const error = this.#carried.setback ?? cancelled();
+    footprint.conflict ??= { error, isWorthRetrying: false };
+    throw error;
+  }
+
+  /** Before the run does something that lasts, or ends. */
+  requireCaughtUp(): void {
+    if (this.#carried.exchanges?.isBehind) this.#goAstray();
   }
 
   /** Nothing for a path that can't be read anyway. */
@@ -112,9 +136,13 @@ export class LiveEffects implements Effects {
 
   async fetch(request: HttpRequest, signal: AbortSignal, wait?: OffTheClock): Promise<HttpResponse> {
     const { transaction } = this;
-    await transaction.footprint.leave(SAFE_METHODS.has(request.method), transaction.waiting(signal, wait));
+    await transaction.footprint.leave(isSafe(request), transaction.waiting(signal, wait));
+    const earlier = this.#exchanges.answerAgain(request, () => this.#goAstray());
+    if (earlier) return earlier;
+    if (!isSafe(request)) this.requireCaughtUp();
     this.#network ??= new Network(this.plugin, this.#keeper.store.lastHead.secrets);
-    return this.#network.fetch(request, signal);
+    const network = this.#network;
+    return this.#exchanges.keep(request, () => network.fetch(request, signal));
   }
 
   storage(
@@ -140,6 +168,8 @@ export class LiveEffects implements Effects {
         await transaction.footprint.leave(true, waiting);
         await offTheClock(async () => transaction.files?.flush(waiting));
         await transaction.footprint.leave(isRepeatable, waiting);
+        this.requireCaughtUp();
+        this.#exchanges.stopKeeping();
         return await work();
       } finally {
         this.#helpers--;
@@ -162,7 +192,7 @@ export class LiveEffects implements Effects {
   exec(command: Command, signal: AbortSignal, wait: OffTheClock): Promise<CommandResult> {
     const { plugin, transaction } = this;
     const { sandbox, unconfined, store, checkpoint } = this.#keeper;
-    const { call, by = plugin.name } = this.#occasion;
+    const { call, subject, by = plugin.name } = this.#occasion;
     const { bounds, env } = sandbox;
     const waiting = transaction.waiting(signal, wait);
     const { offTheClock = wait } = waiting;
@@ -178,7 +208,7 @@ export class LiveEffects implements Effects {
           kept.defer(() => offTheClock(async () => begun[Symbol.asyncDispose]()));
         };
         // A program that is not confined can change any file.
-        const keepAll = (): Promise<void> => keep(() => checkpoint({ by, call }));
+        const keepAll = (): Promise<void> => keep(() => checkpoint({ by, call, subject }));
         const confirm = async (question: string): Promise<boolean | undefined> => {
           const agrees = await wait(async () => call?.ask(question, signal));
           if (agrees) await keepAll();
@@ -229,15 +259,22 @@ export class LiveEffects implements Effects {
   }
 
   random(bytes: number): Uint8Array {
-    return randomBytes(bytes);
+    return this.#exchanges.random(bytes);
   }
 
   note(note: Note): void {
     if (this.transaction.footprint.conflict) return; // It would tell of errors that only rho caused.
     const { journal, store } = this.#keeper;
     const { name, version } = this.plugin;
-    if (note.type === "log") journal.log(name, { time: Date.now(), version, level: note.level, text: note.text });
-    else this.#occasion.call?.progress(store.lastHead.redactor.text(note.text));
+    const { text } = note;
+    this.#carried.notes ??= new Notes();
+    if (note.type === "log") {
+      const line = { time: Date.now(), version, level: note.level, text };
+      this.#carried.notes.hold({ key: `${note.level} ${text}`, tell: () => journal.log(name, line) });
+    } else {
+      const tell = (): void => this.#occasion.call?.progress(store.lastHead.redactor.text(text));
+      this.#carried.notes.tell({ key: `progress ${text}`, tell });
+    }
   }
 
   /** Undoes whatever was not committed, and lets go of everything. */

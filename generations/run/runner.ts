@@ -6,15 +6,16 @@ import { newSeed } from "../../sandbox/host/sandbox.ts";
 import { Redactor } from "../../sandbox/host/secrets.ts";
 import { MB } from "../../sandbox/limits.ts";
 import type { Job, World } from "../../sandbox/protocol.ts";
+import type { Subject } from "../checkpointer.ts";
 import type { Keeper } from "../keeper.ts";
 import { slotOf } from "../lifecycle/state.ts";
 import type { CallRecord } from "../replay/record.ts";
 import { noEffects, Recorder } from "../replay/recorder.ts";
 import type { StoredBuild } from "../store/builds.ts";
 import { RECORDS } from "../store/records.ts";
-import { runAllOrNothing } from "./attempts.ts";
+import { type Carried, runAllOrNothing } from "./attempts.ts";
 import { type Run, settle } from "./judge.ts";
-import { LiveEffects } from "./live.ts";
+import { LiveEffects, type Occasion } from "./live.ts";
 import { runMending } from "./mend.ts";
 
 type Gated = { tool: string; input: Json };
@@ -74,7 +75,7 @@ export class Runner {
     const mayBeReverted = health.state === "probation" && earlier.length > 0;
     const roomBytes = mayBeReverted ? EVIDENCE_BYTES : RECORDS.callBytes;
     const world: World = { seed: newSeed(), region: keeper.sandbox.region };
-    const begin = (): LiveEffects => new LiveEffects(keeper, build.declaration, occasion);
+    const begin = (carried: Carried): LiveEffects => new LiveEffects(keeper, build.declaration, occasion, carried);
     const outcome = await runAllOrNothing(call.signal, begin, (live, holdsTurns) => {
       this.#running.set(call, live);
       live.transaction.standFor(call);
@@ -112,13 +113,13 @@ export class Runner {
     build: StoredBuild,
     job: Job,
     input: Json,
-    call: Call | undefined,
+    { call, subject }: Pick<Occasion, "call" | "subject">,
     signal: AbortSignal,
   ): Promise<Outcome> {
     const keeper = this.#keeper;
     const by = `a ${job.type === "gate" ? "gate" : "subscriber"} of ${build.declaration.name}`;
-    const occasion = { by, call, isTool: false, callers: this.#callersOf(call) };
-    const begin = (): LiveEffects => new LiveEffects(keeper, build.declaration, occasion);
+    const occasion = { by, call, subject, isTool: false, callers: this.#callersOf(call) };
+    const begin = (carried: Carried): LiveEffects => new LiveEffects(keeper, build.declaration, occasion, carried);
     return runAllOrNothing(signal, begin, (live, holdsTurns) => {
       const options = { approved: true, nested: holdsTurns || call?.parent !== undefined, signal };
       return runMending(keeper, build, signal, (current) => keeper.sandbox.run(current, job, input, live, options));
@@ -130,7 +131,8 @@ export class Runner {
     const { name, tools } = build.declaration;
     // A gate that watches for keys has to see those from the project's files, so only `rho secret`'s are taken out.
     const input = new Redactor(this.#keeper.store.lastHead.secrets).json(action);
-    const outcome = await this.#aside(build, { type: "gate", index }, input, call, call.signal);
+    const subject = { call: call.id, ...action, time: Date.now() };
+    const outcome = await this.#aside(build, { type: "gate", index }, input, { call, subject }, call.signal);
     // A plugin that has tools is proven by them, and its gate's yes says nothing of how its own tool goes on to fare.
     const success =
       tools.length === 0 ? "success" : tools.some((tool) => tool.name === action.tool) ? undefined : "answer";
@@ -151,9 +153,9 @@ export class Runner {
     throw new RhoError("vetoed", { problem });
   }
 
-  async event(build: StoredBuild, index: number, event: Json, signal: AbortSignal): Promise<void> {
+  async event(build: StoredBuild, index: number, event: Json, signal: AbortSignal, subject?: Subject): Promise<void> {
     const { name, version, tools, gates } = build.declaration;
-    const outcome = await this.#aside(build, { type: "event", index }, event, undefined, signal);
+    const outcome = await this.#aside(build, { type: "event", index }, event, { subject }, signal);
     const success = tools.length + gates.length === 0 ? "success" : undefined;
     const crash = await settle(this.#keeper, build, outcome, {
       in: "subscriber",

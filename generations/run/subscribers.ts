@@ -2,6 +2,7 @@ import type { Json } from "../../kernel/errors.ts";
 import type { Event } from "../../kernel/events.ts";
 import type { PluginEvent } from "../../sandbox/build.ts";
 import { MAX, MB } from "../../sandbox/limits.ts";
+import type { Subject } from "../checkpointer.ts";
 import type { Keeper } from "../keeper.ts";
 import type { StoredBuild } from "../store/builds.ts";
 import type { Runner } from "./runner.ts";
@@ -12,6 +13,7 @@ interface Delivery {
   build: StoredBuild;
   index: number;
   event: Json;
+  subject: Subject | undefined;
   bytes: number;
 }
 
@@ -26,6 +28,12 @@ function forPlugin(event: Event<PluginEvent>): Json {
   if (event.type === "tool.start") return { tool: event.tool, input: event.input };
   if (event.type === "tool.end") return { tool: event.tool, ok: event.ok, durationMs: event.durationMs };
   return { generation: event.generation };
+}
+
+function subjectOf(event: Event<PluginEvent>): Subject | undefined {
+  if (event.type === "generation.activated") return undefined;
+  const { call, tool } = event;
+  return { call, tool, input: event.type === "tool.start" ? event.input : undefined, time: Date.now() };
 }
 
 /** Hands events to plugins, in order for each plugin, and never in a call's way. */
@@ -50,7 +58,7 @@ export class Subscribers {
     if (queue.waiting.length >= QUEUE.events || queue.bytes + bytes > QUEUE.bytes || bytes > MAX.inputBytes)
       queue.dropped++;
     else {
-      queue.waiting.push({ build, index, event, bytes });
+      queue.waiting.push({ build, index, event, subject: subjectOf(raw), bytes });
       queue.bytes += bytes;
     }
     if (known) return;
@@ -77,7 +85,7 @@ export class Subscribers {
           build &&
           !active.paused(plugin, Date.now())
         ) {
-          await this.#runner.event(build, next.index, next.event, signal);
+          await this.#runner.event(build, next.index, next.event, signal, next.subject);
         }
       }
     } finally {

@@ -5,7 +5,7 @@ import type { Call } from "../../kernel/capability.ts";
 import { errorOf, failureOf } from "../../kernel/errors.ts";
 import type { OffTheClock } from "../../sandbox/host/effects.ts";
 import type { FileRules } from "../../sandbox/host/file-rules.ts";
-import type { Kept, WorkStart } from "../checkpointer.ts";
+import type { Kept, Subject, WorkStart } from "../checkpointer.ts";
 import type { Keeper } from "../keeper.ts";
 import { fileTurn } from "../store/turn-names.ts";
 import { Footprint, type Needs, type Waiting } from "./footprint.ts";
@@ -22,6 +22,7 @@ export interface TransactionOptions extends Needs {
   /** What a checkpoint calls the run. */
   by: string;
   call?: Call;
+  subject?: Subject;
   /** The run that waits for this one. */
   caller?: Transaction;
 }
@@ -86,9 +87,9 @@ export class Transaction {
 
   /** All of a run's changes go into one checkpoint, and so does their undoing: a failed call then has none to show. */
   async checkpoint(paths: readonly string[]): Promise<Kept> {
-    const { by, call } = this.#options;
+    const { by, call, subject } = this.#options;
     await using unnoted = new AsyncDisposableStack();
-    const kept = unnoted.use(await this.keeper.checkpoint({ by, call, paths, continues: this.#start }));
+    const kept = unnoted.use(await this.keeper.checkpoint({ by, call, subject, paths, continues: this.#start }));
     if (!this.#start) (await this.openUndoLog()).noteStart(kept.start);
     this.#start ??= kept.start;
     unnoted.move();
@@ -185,6 +186,10 @@ export class Transaction {
     this.undoLog = undefined;
     try {
       if (log) {
+        // The call failed so as not to replace what may be a person's save. Its undoing must not do that either.
+        const { changed } = this.footprint.conflict ?? {};
+        const spared = changed && log.paths.find((real) => fileTurn(this.keeper.root, real) === changed);
+        if (spared && log.isFromProgram(spared)) log.expect(spared);
         const { saveDiscarded } = await import("./discarded.ts");
         await saveDiscarded(this.keeper, log, `The work of ${this.#options.by} failed`);
       }

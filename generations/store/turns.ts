@@ -3,14 +3,16 @@ import { join } from "node:path";
 import { Database } from "./database.ts";
 import { isDeadlockVictim, type Wait } from "./deadlock.ts";
 import type { Locks } from "./locks.ts";
-import { covering, isFolderTurn, stored, turnName } from "./turn-names.ts";
+import { covering, isFolderTurn, isPathTurn, stored, turnName } from "./turn-names.ts";
 
 const SCHEMA = `
   CREATE TABLE turns (
     name TEXT NOT NULL, owner TEXT NOT NULL, holds_ms INTEGER NOT NULL, PRIMARY KEY (name, owner)
   ) STRICT, WITHOUT ROWID;
   CREATE INDEX turns_by_owner ON turns (owner);
-  CREATE TABLE waits (owner TEXT PRIMARY KEY, name TEXT NOT NULL, cost INTEGER NOT NULL) STRICT;`;
+  CREATE TABLE waits (owner TEXT PRIMARY KEY, name TEXT NOT NULL, cost INTEGER NOT NULL) STRICT;
+  -- A row lasts until another owner takes that turn.
+  CREATE TABLE watches (name TEXT NOT NULL, owner TEXT NOT NULL, PRIMARY KEY (name, owner)) STRICT, WITHOUT ROWID;`;
 
 const POLL_MS = { first: 2, last: 40 } as const;
 /** How often a waiter looks for a holder that has died, and for a deadlock. */
@@ -159,11 +161,24 @@ export class Turns implements Disposable {
         else taken.push(name);
       }
       for (const name of taken) db.run("INSERT OR IGNORE INTO turns VALUES (?, ?, ?)", stored(name), owner, holdsMs);
+      for (const name of taken.filter(isPathTurn)) {
+        const last = isFolderTurn(name) ? `${name.slice(0, -1)}0` : name;
+        db.run("DELETE FROM watches WHERE name BETWEEN ? AND ? AND owner != ?", name, last, owner);
+      }
       return { taken };
     });
     // What the owner read there may be a dead call's write, which it must see undone before it commits.
     for (const slot of passed) if (slot !== slotOf(owner)) await this.clearIfDead(slot);
     return result;
+  }
+
+  /** For a file. The result says whether any other owner has had its turn since. */
+  async watch(owner: string, name: string): Promise<() => boolean> {
+    const db = await this.#open();
+    await db.write(() => {
+      if (!this.#findBlock(db, name, owner)) db.run("INSERT OR IGNORE INTO watches VALUES (?, ?)", name, owner);
+    });
+    return () => !db.get("SELECT 1 FROM watches WHERE name = ? AND owner = ?", name, owner);
   }
 
   /** Resolves to nothing once the holder has let go. */
@@ -233,7 +248,7 @@ export class Turns implements Disposable {
   async #delete(prefix: string): Promise<void> {
     const db = await this.#open();
     await db.write(() => {
-      for (const table of ["turns", "waits"])
+      for (const table of ["turns", "waits", "watches"])
         db.run(`DELETE FROM ${table} WHERE owner >= ?1 AND owner < ?1 || '~'`, prefix);
     });
   }

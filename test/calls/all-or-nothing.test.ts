@@ -172,6 +172,20 @@ test("taking a call back spares what a person saved after its program, even in t
   expect(tree()).toEqual({ ...before, kept: "100750 saved", theirs: "100644 saved" });
 });
 
+test("a call won't write over what a person saved after its program, in a file that it wrote before", async () => {
+  const call = run(
+    "runner",
+    ["write", "data/kept", "first"],
+    ["sh", "true"],
+    ["GET", "after"],
+    ["write", "data/kept", "second"],
+  );
+  await server.reached("after");
+  fs.writeFileSync(inData("kept"), "saved");
+  server.open("after");
+  expect([(await call).error?.code, read("data/kept")]).toEqual(["stale", "saved"]);
+});
+
 test("a save in a program's folder while it runs is named and kept, and one elsewhere stays", async () => {
   const script = "touch data/started; until test -e data/go; do sleep 0.02; done";
   await using command = world.begin(["call", "runner", JSON.stringify({ steps: [["sh", script], ["fail"]] })]);
@@ -189,6 +203,7 @@ test("a call won't write over a change that it hasn't read, made while its progr
     ["sh", "printf formatted > data/kept"],
   ];
   expect((await run("runner", ...steps, ["write", "data/kept", "new"])).error.code).toBe("stale");
+  expect(read("data/kept")).toBe("formatted"); // It could as well be a person's save, so it is not taken back either.
   expect(await run("runner", ...steps, ["read", "data/kept"], ["write", "data/kept", "new"])).toMatchObject({
     ok: true,
   });

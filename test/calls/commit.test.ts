@@ -52,7 +52,7 @@ test.each([
 ])("with RHO_HOME on %s, any steps leave what Node would, or after a failure what was there", async (_, parent) => {
   const home = mkdtempSync(join(parent, "rho-test-"));
   using _home = { [Symbol.dispose]: () => rmSync(home, { recursive: true }) };
-  await using world = await startWorld({ home });
+  await using world = await startWorld({ home }, ["work", "peer"]);
   for (const stretches of await fc.sample(call, { seed: parent.length, numRuns: 12 })) {
     const shown = JSON.stringify(stretches);
     world.reset(FILES);

@@ -15,11 +15,11 @@ async function startServer() {
     return gates.get(name);
   };
   const server = createServer(async ({ method, url }, response) => {
-    const name = url.slice(1);
-    requests.push(`${method} ${name}`);
+    const [name] = url.slice(1).split("?");
+    const number = requests.push(`${method} ${name}`);
     gate(name).reached.resolve();
     await gate(name).opened.promise;
-    response.end();
+    response.end(String(number));
   });
   await once(server.listen(0, "127.0.0.1"), "listening");
   return {
@@ -62,6 +62,12 @@ const bodyFor = (host: string, more = "") => `
     addKey: async (prefix) => call.storage.set(prefix + (await call.storage.list(prefix)).length, 1),
     GET: request("GET"),
     POST: request("POST"),
+    // Its address has a random id, and its reply says how many requests the server has had.
+    order: async (name) => (await fetch("http://${host}/" + name + "?" + crypto.randomUUID(), { method: "POST" })).text(),
+    report: (name, key) => request("POST")(name + "?" + seen[key]),
+    log: (text, key) => console.log(text, seen[key]),
+    progress: (text) => call.progress(text),
+    exists: (path) => fs.access(path).then(() => true, () => false),
     ${more}
     each: async (some) => {
       const answers = [];
@@ -78,7 +84,7 @@ const bodyFor = (host: string, more = "") => `
   return (last ?? null) as any;`;
 
 /** `work` and `peer` use files and storage, `runner` also runs programs, `viewer` can't write files, and `brief` has little time. */
-export async function startWorld(options = {}) {
+export async function startWorld(options = {}, only?: string[]) {
   const server = await startServer();
   const rho = await startRho({}, options);
   const common = `read: ["**"], write: ["data/**"], net: ["${server.host}"]`;
@@ -89,6 +95,7 @@ export async function startWorld(options = {}) {
     runner: `permissions: { ${common}, exec: ["sh"] }, limits: { timeoutMs: 50_000 },`,
     brief: `permissions: { ${common} }, limits: { timeoutMs: 300 },`,
   })) {
+    if (only && !only.includes(name)) continue;
     const top = 'import * as fs from "node:fs/promises";';
     const body = name === "viewer" ? VIEWER : bodyFor(server.host, MORE_STEPS[name]);
     rho.save(`${name}.ts`, plugin(name, body, { fields, top }));

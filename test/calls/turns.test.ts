@@ -2,9 +2,13 @@ import { readdirSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { afterAll, describe, expect, test } from "vitest";
 import { overStdio } from "../mcp/support.ts";
+import { eventually } from "../support/rho.ts";
 import { errorsOf, startWorld } from "./support.ts";
 
-const world = await startWorld();
+const events = [];
+const world = await startWorld({
+  capabilities: [{ name: "listener", setup: (ctx) => void ctx.on("*", (event) => events.push(event)) }],
+});
 afterAll(() => world[Symbol.asyncDispose]());
 const { run, read, reset, server } = world;
 server.open("now");
@@ -73,10 +77,23 @@ describe("files", () => {
     expect(read("data/a")).toBe(read("data/b"));
   });
 
-  test("of two that have posted and each hold what the other needs, one fails and is not run again", async () => {
+  test("of two that have posted and each hold what the other needs, one starts again with the reply that it got", async () => {
+    reset({ a: "0", b: "0" });
+    const calls = ["yab", "yba"].map((name) =>
+      run("work", ...bump(`data/${name[1]}`), ["each", [["order", name], ...bump(`data/${name[2]}`)]]),
+    );
+    await Promise.all([server.reached("yab"), server.reached("yba")]);
+    for (const name of ["yab", "yba"]) server.open(name);
+    const [first, second] = (await Promise.all(calls)).map(({ output }) => output?.[0]);
+    expect(Math.abs(first - second)).toBe(1);
+    expect([read("data/a"), read("data/b")]).toEqual(["2", "2"]);
+    expect([server.count("POST yab"), server.count("POST yba")]).toEqual([1, 1]);
+  });
+
+  test("it fails instead, and sends nothing, if its request would now be another", async () => {
     reset({ a: "0", b: "0" });
     const calls = ["xab", "xba"].map((name) =>
-      run("work", ...bump(`data/${name[1]}`), ["POST", name], ...bump(`data/${name[2]}`)),
+      run("work", ...bump(`data/${name[1]}`), ["report", name, `data/${name[1]}`], ...bump(`data/${name[2]}`)),
     );
     await Promise.all([server.reached("xab"), server.reached("xba")]);
     for (const name of ["xab", "xba"]) server.open(name);
@@ -123,8 +140,8 @@ describe("files", () => {
       (i) => run("runner", ["POST", "now"], ["load", "data/n"], ["write", `data/in-${i}`, ""], sh),
       () => run("peer", ...bump("data/n")),
     ];
-    expect(await errorsOf(9, (i) => ways[i % 3](i))).toEqual([]);
-    expect([read("data/n"), read("data/runs")]).toEqual(["9", "ran\n".repeat(6)]);
+    expect(await errorsOf(6, (i) => ways[i % 3](i))).toEqual([]);
+    expect([read("data/n"), read("data/runs")]).toEqual(["6", "ran\n".repeat(4)]);
   });
 
   test("a call on another file doesn't wait, and `write` on the same one does", async () => {
@@ -153,6 +170,24 @@ describe("files", () => {
     expect(server.count("POST save-POST")).toBe(1);
   });
 
+  test("nor is a save of a file that a call has replaced unread, after a POST", async () => {
+    reset({ n: "0" });
+    const call = run("work", ["POST", "now"], ["write", "data/n", "call"], ["GET", "unread"]);
+    await server.reached("unread");
+    writeFileSync(join(world.root, "data/n"), "saved");
+    server.open("unread");
+    expect([(await call).error?.code, read("data/n")]).toEqual(["stale", "saved"]);
+  });
+
+  test("a call may read and change a file that its POST had a server make", async () => {
+    reset();
+    const call = run("work", ["exists", "data/n"], ["POST", "make"], ...bump("data/n"));
+    await server.reached("make");
+    writeFileSync(join(world.root, "data/n"), "7");
+    server.open("make");
+    expect([(await call).ok, read("data/n")]).toEqual([true, "8"]);
+  });
+
   test("a call that waits for its turn can be cancelled, and its time limit doesn't run meanwhile", async () => {
     reset({ n: "0" });
     const slow = run("work", ["load", "data/n"], ["POST", "clock"], ["save", "data/n"]);
@@ -165,6 +200,27 @@ describe("files", () => {
     expect(await errorsOf(2, (i) => [slow, brief][i])).toEqual([]);
     expect(read("data/n")).toBe("brief");
   });
+});
+
+test("a call that starts again logs only the run that counted, and reports its progress once", async () => {
+  reset({ n: "0" });
+  const steps = [
+    ["progress", "Counting"],
+    ["load", "data/n"],
+    ["log", "It is", "data/n"],
+    ["GET", "said"],
+    ["save", "data/n"],
+  ];
+  const earlier = events.length;
+  const call = run("peer", ...steps);
+  await server.reached("said");
+  writeFileSync(join(world.root, "data/n"), "7");
+  server.open("said");
+  await call;
+  expect(events.slice(earlier).filter(({ type }) => type === "tool.progress")).toMatchObject([{ text: "Counting" }]);
+  await eventually(async () =>
+    expect((await world.cli("logs", "peer")).stdout.match(/It is \d/g)).toEqual(["It is 7"]),
+  );
 });
 
 describe("storage", () => {
@@ -214,8 +270,24 @@ describe("storage", () => {
       ["via", "nested", "peer", { steps: [["get", "nested"]] }],
       ["setVia", "peer", "nested"],
     ];
+    const earlier = events.length;
     expect(await errorsOf(8, (i) => run("work", ...(i % 2 ? [["POST", "now"]] : []), ...steps))).toEqual([]);
+    // None of them had to start again, which would repeat its nested calls.
+    expect(events.slice(earlier).filter(({ type, tool }) => type === "tool.end" && tool === "peer")).toHaveLength(16);
     expect((await run("peer", ["get", "nested"])).output).toBe(8);
+  });
+
+  test("calls that post, and then change two keys in opposite orders, all land", async () => {
+    server.open("keys");
+    const change = (keys) =>
+      [...keys].flatMap((key) => [
+        ["get", key],
+        ["GET", "now"],
+        ["set", key],
+      ]);
+    expect(await errorsOf(6, (i) => run("work", ["POST", "keys"], ...change(i % 2 ? "AB" : "BA")))).toEqual([]);
+    const { output } = await run("work", ["together", ["get", "A"], ["get", "B"]]);
+    expect([output, server.count("POST keys")]).toEqual([[6, 6], 6]);
   });
 
   test("keys that are named by counting a list all land", async () => {

@@ -1,0 +1,98 @@
+// Lets a call start again after a POST without sending it twice: the new run gets the responses that the old one got.
+import { randomBytes } from "node:crypto";
+import { isDeepStrictEqual } from "node:util";
+import type { HttpRequest, HttpResponse } from "../../sandbox/host/effects.ts";
+import { MB } from "../../sandbox/limits.ts";
+
+/** Of one call's requests and responses. A call that needs more can't start again after a POST. */
+const KEPT_BYTES = 8 * MB;
+
+/** Whether a request changes nothing on its server, by the rules of HTTP. */
+export const isSafe = ({ method }: HttpRequest): boolean => method === "GET" || method === "HEAD";
+
+interface Exchange {
+  request: HttpRequest;
+  /** Absent until the server has answered, and for good if it didn't. */
+  response?: HttpResponse;
+  /** As much of the body as the run read. */
+  chunks: Uint8Array[];
+  isWhole: boolean;
+}
+
+/** One call's requests, through all of its runs. */
+export class Exchanges {
+  #kept: Exchange[] = [];
+  /** An earlier run made these, and this one has not yet. */
+  #unasked: Exchange[] = [];
+  /** Random bytes are given again too, since a request may carry an id that was made from them. */
+  #draws: Uint8Array[] = [];
+  #drawn = 0;
+  #roomBytes = KEPT_BYTES;
+  #isIncomplete = false;
+
+  /** Whether a new run could get an answer to each request that must not be sent again. */
+  get canAnswerAgain(): boolean {
+    return !this.#isIncomplete && this.#kept.every(({ request, response }) => response || isSafe(request));
+  }
+
+  /** Whether this run has yet to repeat a request that changed something. Until then, it may do nothing else that lasts. */
+  get isBehind(): boolean {
+    return this.#unasked.some(({ request }) => !isSafe(request));
+  }
+
+  /** Before a new run. If no request has changed anything, that run just asks the servers again. */
+  rewind(): void {
+    if (!this.isBehind && this.#kept.every(({ request }) => isSafe(request))) {
+      [this.#kept, this.#draws, this.#roomBytes, this.#isIncomplete] = [[], [], KEPT_BYTES, false];
+    }
+    this.#unasked = this.#kept.filter(({ response }) => response);
+    this.#drawn = 0;
+  }
+
+  /** For a run that does what can't be answered from here, such as running a program. */
+  stopKeeping(): void {
+    [this.#kept, this.#draws, this.#isIncomplete] = [[], [], true];
+  }
+
+  #fits(bytes: number): boolean {
+    this.#roomBytes -= bytes;
+    if (this.#roomBytes < 0) this.stopKeeping();
+    return !this.#isIncomplete;
+  }
+
+  random(size: number): Uint8Array {
+    const earlier = this.#draws[this.#drawn];
+    const bytes = earlier?.length === size ? earlier : randomBytes(size);
+    if (this.#fits(bytes === earlier ? 0 : size)) this.#draws[this.#drawn++] = bytes;
+    return bytes;
+  }
+
+  /** What an earlier run got for the very same request. `cannot` throws, if this run reads further than that one did. */
+  answerAgain(request: HttpRequest, cannot: () => never): HttpResponse | undefined {
+    const index = this.#unasked.findIndex((one) => isDeepStrictEqual(one.request, request));
+    const [exchange] = index < 0 ? [] : this.#unasked.splice(index, 1);
+    if (!exchange?.response?.body) return exchange?.response;
+    function* body({ chunks, isWhole }: Exchange): Generator<Uint8Array> {
+      yield* chunks;
+      if (!isWhole) cannot();
+    }
+    return { ...exchange.response, body: body(exchange) };
+  }
+
+  async keep(request: HttpRequest, send: () => Promise<HttpResponse>): Promise<HttpResponse> {
+    if (!this.#fits(JSON.stringify([request.url, request.headers]).length + (request.body?.length ?? 0))) return send();
+    const exchange: Exchange = { request, chunks: [], isWhole: false };
+    this.#kept.push(exchange);
+    const response = await send();
+    exchange.response = response;
+    return response.body ? { ...response, body: this.#tapped(response.body, exchange) } : response;
+  }
+
+  async *#tapped(body: NonNullable<HttpResponse["body"]>, exchange: Exchange): AsyncGenerator<Uint8Array> {
+    for await (const chunk of body) {
+      if (this.#fits(chunk.length)) exchange.chunks.push(chunk);
+      yield chunk;
+    }
+    exchange.isWhole = !this.#isIncomplete;
+  }
+}
