@@ -13,15 +13,19 @@ import type { UndoLog } from "./undo-log.ts";
 export const DISCARDED = { calls: 30, callBytes: 32 * MB } as const;
 const NAMED_FILES = 5;
 
-/** Call it just before the log is undone. `whose` starts a sentence, such as "lint failed". */
-export async function saveDiscarded({ store, root, ctx }: Keeper, log: UndoLog, whose: string): Promise<void> {
+/** Call it just before the log is undone. `whose` starts a sentence, such as "lint failed". Returns what it told the person. */
+export async function saveDiscarded(
+  { store, root, ctx }: Keeper,
+  log: UndoLog,
+  whose: string,
+): Promise<string | undefined> {
   const files = log.paths
     .filter((real) => log.isFromProgram(real) && log.isOwn(real))
     .flatMap((real) => {
       const stats = statsAt(real);
       return stats?.isFile() ? [{ real, name: relative(root, real), size: Number(stats.size) }] : [];
     });
-  if (files.length === 0) return;
+  if (files.length === 0) return undefined;
   const all = join(store.folder, "discarded");
   const folder = join(all, `${new Date().toISOString().replaceAll(":", "")}-${randomUUID().slice(0, 8)}`);
   mkdirSync(folder, { recursive: true, mode: 0o700 });
@@ -43,4 +47,5 @@ export async function saveDiscarded({ store, root, ctx }: Keeper, log: UndoLog, 
   const which = saved === files.length ? "The discarded versions" : `The smallest ${saved} of the discarded versions`;
   const message = `${whose}, so what changed while its programs ran is taken back: ${names.join(", ")}. ${which} are in ${folder}.`;
   ctx.emit("checkpoint.warning", { message });
+  return message;
 }

@@ -106,7 +106,10 @@ export class Runner {
     };
     const failure = await settle(keeper, build, outcome, run);
     if (outcome.ok) return outcome.output;
-    throw errorOf(failure ?? outcome.error);
+    const error = failure ?? outcome.error;
+    // An agent or an MCP client doesn't see rho's warnings, and may have saved one of those files itself.
+    const warning = call.parent || call.caller === "user" ? undefined : this.#running.get(call)?.transaction.warning;
+    throw errorOf(warning ? { ...error, message: `${error.message}\n${warning}` } : error);
   }
 
   async #aside(

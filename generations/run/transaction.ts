@@ -39,6 +39,8 @@ export class Transaction {
   files: LiveFiles | undefined;
   /** Stops this run's clock, for as long as a nested call waits for a turn. */
   offTheClock: OffTheClock | undefined;
+  /** Names the files that were put back although a person may have saved them. */
+  warning: string | undefined;
   readonly #options: TransactionOptions;
   /** The run that its writes go to. */
   readonly #heir: Transaction | undefined;
@@ -191,7 +193,7 @@ export class Transaction {
         const spared = changed && log.paths.find((real) => fileTurn(this.keeper.root, real) === changed);
         if (spared && log.isFromProgram(spared)) log.expect(spared);
         const { saveDiscarded } = await import("./discarded.ts");
-        await saveDiscarded(this.keeper, log, `The work of ${this.#options.by} failed`);
+        this.warning = await saveDiscarded(this.keeper, log, `The work of ${this.#options.by} failed`);
       }
       await log?.undo();
       if (!this.#heir) await log?.discard();

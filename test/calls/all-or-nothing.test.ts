@@ -2,6 +2,7 @@ import * as fs from "node:fs";
 import { join } from "node:path";
 import { afterAll, beforeEach, expect, test } from "vitest";
 import { statePath } from "../durability/state.ts";
+import { overStdio } from "../mcp/support.ts";
 import { eventually } from "../support/rho.ts";
 import { startWorld } from "./support.ts";
 
@@ -195,6 +196,12 @@ test("a save in a program's folder while it runs is named and kept, and one else
   expect([tree(), read("elsewhere")]).toEqual([before, "saved"]);
   expect(stderr).toContain("data/theirs");
   expect(fs.readFileSync(join(/versions are in (\S+)\./.exec(stderr)[1], "data/theirs"), "utf8")).toBe("saved");
+});
+
+test("an MCP client, which sees no warning, is told of such files in the error", async () => {
+  await using client = await overStdio(world);
+  const { content } = await client.call("runner", { steps: [["sh", "printf new > data/kept"], ["fail"]] });
+  expect(content[0].text).toMatch(/Asked to fail\.\n.*taken back: data\/kept\. The discarded versions are in/);
 });
 
 test("a call won't write over a change that it hasn't read, made while its program ran", async () => {
