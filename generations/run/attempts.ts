@@ -49,6 +49,8 @@ export async function runAllOrNothing(
       live.requireCaughtUp();
       if (outcome.ok) await transaction.commit(signal);
       else if (!FINAL_CODES.has(outcome.error.code)) transaction.checkReadings(true);
+      // Such as "the tests failed". The programs ran as they should, and a person may have saved files meanwhile.
+      if (!outcome.ok && outcome.error.code === "tool_error") transaction.undoLog?.spareProgramsChanges();
       return outcome;
     } catch (error) {
       const { conflict, isRepeatable } = footprint;

@@ -200,6 +200,11 @@ export class UndoLog {
     this.#write(id);
   }
 
+  /** What last changed while a program ran will stay when this log is undone. A caller's log still has it. */
+  spareProgramsChanges(): void {
+    for (const [real, { isFromProgram }] of this.#changes) if (isFromProgram) this.#changes.delete(real);
+  }
+
   /** Puts back each path that nobody else has changed since. It can be cut short at any point, and run again. */
   async undo(): Promise<void> {
     const isTopLevel = this.#chain.length === 1;

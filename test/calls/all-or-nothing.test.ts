@@ -13,7 +13,8 @@ const inData = (name) => join(world.root, "data", name);
 const latestCheckpoint = async () => (await world.checkpoints()).checkpoints.at(-1);
 
 let before: Record<string, string>;
-beforeEach(() => {
+beforeEach(async () => {
+  await Promise.all([run("work"), run("runner")]); // Or their crashes in a row would pause them.
   world.reset({ kept: "old", log: "1\n", gone: "old", "from/file": "moved", "tree/deep/file": "deep", theirs: "old" });
   fs.chmodSync(inData("kept"), 0o750);
   fs.symlinkSync("kept", inData("link"));
@@ -53,9 +54,9 @@ test.each(Object.keys(WAYS))("%s land with success, and `undo` takes them back",
   expect(tree()).toEqual(before);
 });
 
-test.each(Object.keys(WAYS))("%s are gone after a failure, with its storage, and leave no checkpoint", async (way) => {
+test.each(Object.keys(WAYS))("%s are gone after a crash, with its storage, and leave no checkpoint", async (way) => {
   const latest = await latestCheckpoint();
-  expect((await run(...WAYS[way], ["set", "key", 1], ["fail"])).error.code).toBe("tool_error");
+  expect((await run(...WAYS[way], ["set", "key", 1], ["crash"])).error.code).toBe("crashed");
   expect(tree()).toEqual(before);
   expect((await run(WAYS[way][0], ["get", "key"])).output).toBe(0);
   expect(await latestCheckpoint()).toEqual(latest);
@@ -135,8 +136,8 @@ test("a call and its programs see each other's writes, in turn, and all are take
     ["together", ["sh", "printf c >> data/kept"], ["sh", "printf c >> data/kept"]],
     ["read", "data/kept"],
   ];
-  expect(await run("runner", ...steps, ["write", "data/kept", "d"], ["sh", "rm data/kept"], ["fail"])).toMatchObject({
-    error: { code: "tool_error" },
+  expect(await run("runner", ...steps, ["write", "data/kept", "d"], ["sh", "rm data/kept"], ["crash"])).toMatchObject({
+    error: { code: "crashed" },
   });
   expect(tree()).toEqual(before);
   expect(await run("runner", ...steps)).toEqual({ ok: true, output: "abcc" });
@@ -144,12 +145,12 @@ test("a call and its programs see each other's writes, in turn, and all are take
 
 test("modes that a program changed are put back, also those of folders", async () => {
   const script = "cd data; mkdir sealed; touch sealed/file; chmod 500 sealed from kept";
-  expect((await run("runner", ["sh", script], ["fail"])).error.code).toBe("tool_error");
+  expect((await run("runner", ["sh", script], ["crash"])).error.code).toBe("crashed");
   expect(tree()).toEqual(before);
 });
 
 test("a nested call that fails takes back only its own writes", async () => {
-  const steps = [["sh", SCRIPT], ["fail"]];
+  const steps = [["sh", SCRIPT], ["crash"]];
   expect(await run("work", ["write", "data/kept", "outer"], ["attempt", "runner", { steps }])).toMatchObject({
     ok: true,
   });
@@ -165,7 +166,7 @@ test("what a call wrote through the `write` tool is taken back too", async () =>
 });
 
 test("taking a call back spares what a person saved after its program, even in the same file", async () => {
-  const call = run("runner", ["sh", "echo 2 >> data/log; printf new > data/kept"], ["GET", "spare"], ["fail"]);
+  const call = run("runner", ["sh", "echo 2 >> data/log; printf new > data/kept"], ["GET", "spare"], ["crash"]);
   await server.reached("spare");
   for (const name of ["kept", "theirs"]) fs.writeFileSync(inData(name), "saved");
   server.open("spare");
@@ -189,7 +190,7 @@ test("a call won't write over what a person saved after its program, in a file t
 
 test("a save in a program's folder while it runs is named and kept, and one elsewhere stays", async () => {
   const script = "touch data/started; until test -e data/go; do sleep 0.02; done";
-  await using command = world.begin(["call", "runner", JSON.stringify({ steps: [["sh", script], ["fail"]] })]);
+  await using command = world.begin(["call", "runner", JSON.stringify({ steps: [["sh", script], ["crash"]] })]);
   await programHangs();
   for (const path of ["data/theirs", "elsewhere", "data/go"]) fs.writeFileSync(join(world.root, path), "saved");
   const { stderr } = await command.done;
@@ -198,10 +199,28 @@ test("a save in a program's folder while it runs is named and kept, and one else
   expect(fs.readFileSync(join(/versions are in (\S+)\./.exec(stderr)[1], "data/theirs"), "utf8")).toBe("saved");
 });
 
+test("a ToolError takes back the call's own work, and leaves what changed while its program ran", async () => {
+  const script = "touch data/started; until test -e data/go; do sleep 0.02; done; rm data/started data/go";
+  const call = run("runner", ...CHANGES, ["set", "key", 1], ["sh", `${script}; printf 1 > data/report`], ["fail"]);
+  await programHangs();
+  for (const name of ["theirs", "go"]) fs.writeFileSync(inData(name), "saved");
+  expect((await call).error).toEqual({ code: "tool_error", message: "Asked to fail." });
+  expect(tree()).toEqual({ ...before, theirs: "100644 saved", report: "100644 1" });
+  expect((await run("runner", ["get", "key"])).output).toBe(0);
+  await world.undo({ only: ["data/report"] });
+  expect(tree()).toEqual({ ...before, theirs: "100644 saved" });
+});
+
+test("what a nested call's program left at a ToolError goes if its caller crashes", async () => {
+  const nested = ["attempt", "runner", { steps: [["sh", SCRIPT], ["fail"]] }];
+  expect((await run("work", nested, ["crash"])).error.code).toBe("crashed");
+  expect(tree()).toEqual(before);
+});
+
 test("an MCP client, which sees no warning, is told of such files in the error", async () => {
   await using client = await overStdio(world);
-  const { content } = await client.call("runner", { steps: [["sh", "printf new > data/kept"], ["fail"]] });
-  expect(content[0].text).toMatch(/Asked to fail\.\n.*taken back: data\/kept\. The discarded versions are in/);
+  const { content } = await client.call("runner", { steps: [["sh", "printf new > data/kept"], ["crash"]] });
+  expect(content[0].text).toMatch(/Asked to crash\..*taken back: data\/kept\. The discarded versions are in/s);
 });
 
 test("a call won't write over a change that it hasn't read, made while its program ran", async () => {
