@@ -153,14 +153,14 @@ export class Checkpoints implements AsyncDisposable {
     // Work that names its files is short, and may be putting things right after a cancellation.
     const signal = work.paths ? undefined : work.call?.signal;
     const recorder = await this.#open();
-    const { changedSince, workStart } = await import("./earlier.ts");
+    const { changedSince } = await import("./earlier.ts");
     const { journal, tree } = recorder;
     const names = work.paths?.includes(tree.root) ? undefined : work.paths?.flatMap((path) => tree.nameOf(path) ?? []);
     try {
       using _lock = await recorder.lock(signal);
       const held = await recorder.begin(cause, names, signal);
       return {
-        start: workStart(journal, cause),
+        start: { cause, lastChange: journal.lastChange() },
         changedSince: (start) => changedSince(journal, tree, start),
         [Symbol.asyncDispose]: async () => {
           // The work is done, so a failure here is not its failure. The next look finds the span, and ends it.

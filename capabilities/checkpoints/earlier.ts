@@ -3,13 +3,9 @@ import { chmodSync, linkSync } from "node:fs";
 import type { Earlier, WorkStart } from "../../generations/checkpointer.ts";
 import type { ContentStore } from "../../generations/store/contents.ts";
 import { canRestore } from "./copier.ts";
-import type { Cause, Journal } from "./journal.ts";
+import type { Journal } from "./journal.ts";
 import type { Tree } from "./tree.ts";
 import { isSameVersion, type Version } from "./versions.ts";
-
-export function workStart({ db }: Journal, cause: Cause): WorkStart {
-  return { cause, lastChange: db.get<{ id: number | null }>("SELECT max(id) AS id FROM changes")?.id ?? 0 };
-}
 
 function toEarlier(contents: ContentStore, version: Version | undefined): Earlier | undefined {
   if (!version) return { kind: "absent" };
@@ -24,20 +20,13 @@ function toEarlier(contents: ContentStore, version: Version | undefined): Earlie
   return { kind: "file", writeTo };
 }
 
-type Row = { name: string; before: string | null; after: string | null; is_unsure: number };
-
-const parse = (column: string | null | undefined): Version | undefined => (column ? JSON.parse(column) : undefined);
-
-export function changedSince({ db, contents }: Journal, tree: Tree, start: WorkStart): Map<string, Earlier> {
-  const sql = `SELECT name, before, after, is_unsure FROM changes
-               WHERE id > ? AND checkpoint IN (SELECT id FROM checkpoints WHERE cause = ?) ORDER BY id`;
+export function changedSince(journal: Journal, tree: Tree, start: WorkStart): Map<string, Earlier> {
   const found = new Map<string, Earlier>();
-  for (const [name, rows] of Map.groupBy(db.all<Row>(sql, start.lastChange, start.cause.id), (row) => row.name)) {
-    const now = db.get<{ version: string }>("SELECT version FROM entries WHERE name = ?", name)?.version;
-    const [before, after] = [parse(rows[0]?.before), parse(rows.at(-1)?.after)];
-    if (rows.some((row) => row.is_unsure) || !isSameVersion(after, parse(now)) || isSameVersion(before, after))
-      continue;
-    const [real, earlier] = [tree.reaches(name) && tree.pathOf(name), toEarlier(contents, before)];
+  for (const [name, changes] of Map.groupBy(journal.changesBy(start.cause.id, start.lastChange), (one) => one.name)) {
+    const [before, after] = [changes[0]?.before, changes.at(-1)?.after];
+    if (changes.some(({ isUnsure }) => isUnsure) || isSameVersion(before, after)) continue;
+    if (!isSameVersion(after, journal.versionAt(name))) continue;
+    const [real, earlier] = [tree.reaches(name) && tree.pathOf(name), toEarlier(journal.contents, before)];
     if (typeof real === "string" && earlier) found.set(real, earlier);
   }
   return found;

@@ -75,6 +75,14 @@ const parseEntry = ({ name, ino, size, mtimeMs, ctimeMs, version }: EntryRow): [
   { ino, size, mtimeMs, ctimeMs, version: JSON.parse(version), metIn: 0 },
 ];
 
+const parseChange = ({ checkpoint, name, before, after, is_unsure }: ChangeRow): StoredChange => ({
+  checkpoint,
+  name,
+  before: fromColumn(before),
+  after: fromColumn(after),
+  isUnsure: is_unsure === 1,
+});
+
 /** Methods that write are called inside a transaction of `db`. */
 export class Journal implements Disposable {
   readonly db: Database;
@@ -181,13 +189,24 @@ export class Journal implements Disposable {
   /** Those of a range of checkpoints, in the order in which they were made. */
   changes(first: number, last: number = Number.MAX_SAFE_INTEGER): StoredChange[] {
     const sql = "SELECT * FROM changes WHERE checkpoint BETWEEN ? AND ? ORDER BY id";
-    return this.db.all<ChangeRow>(sql, first, last).map(({ checkpoint, name, before, after, is_unsure }) => ({
-      checkpoint,
-      name,
-      before: fromColumn(before),
-      after: fromColumn(after),
-      isUnsure: is_unsure === 1,
-    }));
+    return this.db.all<ChangeRow>(sql, first, last).map(parseChange);
+  }
+
+  /** The id of the newest change, or zero. */
+  lastChange(): number {
+    return this.db.get<{ id: number | null }>("SELECT max(id) AS id FROM changes")?.id ?? 0;
+  }
+
+  /** What one cause has changed after the change with that id, in order. */
+  changesBy(cause: string, afterChange: number): StoredChange[] {
+    const sql = `SELECT * FROM changes
+                 WHERE id > ? AND checkpoint IN (SELECT id FROM checkpoints WHERE cause = ?) ORDER BY id`;
+    return this.db.all<ChangeRow>(sql, afterChange, cause).map(parseChange);
+  }
+
+  /** What was at one name at the last look. */
+  versionAt(name: string): Version | undefined {
+    return fromColumn(this.db.get<EntryRow>(`${ENTRIES} WHERE name = ?`, name)?.version ?? null);
   }
 
   /** The newest checkpoint that changed something in a git folder. */
