@@ -1,10 +1,10 @@
 import { contentText, type Message } from "@earendil-works/pi-ai";
 import { estimateMessageTokens } from "@earendil-works/pi-ai/utils/estimate";
 import type { Failure } from "../kernel/errors.ts";
+import { type Redact, redactJson } from "../kernel/redact.ts";
 import { abridged, leftOut } from "./artifacts.ts";
 import { labelOf, PAGE_TOKENS, type Part, pagesIn, wordsOf } from "./attachments/blocks.ts";
 import type { History } from "./history.ts";
-import { type Redact, redactJson } from "./redact.ts";
 import { authorOf } from "./relayed.ts";
 import type { Sender } from "./retry.ts";
 import { userMessage } from "./sessions/messages.ts";

@@ -1,12 +1,12 @@
 import type { Context } from "../kernel/capability.ts";
 import { errorOf, type Failure } from "../kernel/errors.ts";
 import type { Event } from "../kernel/events.ts";
+import type { Redact } from "../kernel/redact.ts";
 import type { Attachments } from "./attachments/attachments.ts";
 import { compact, cutPoint, tokenLimit, tokensOf } from "./compaction.ts";
 import type { Compacted } from "./events.ts";
 import type { History } from "./history.ts";
 import type { Reply, Request } from "./model-client.ts";
-import type { Redact } from "./redact.ts";
 import { type Sender, voided, wasStreamed } from "./retry.ts";
 
 /** A second one leaves little but the summary, so a third would gain nothing. */

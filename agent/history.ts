@@ -1,5 +1,5 @@
 import type { AssistantMessage, Message, Usage } from "@earendil-works/pi-ai";
-import { type Redact, redactJson } from "./redact.ts";
+import { type Redact, redactJson } from "../kernel/redact.ts";
 import { authorOf, RELAYED_ENTRY } from "./relayed.ts";
 import type { Opened, SessionLog } from "./sessions/log.ts";
 import { storedMessage, summaryText, userMessage } from "./sessions/messages.ts";

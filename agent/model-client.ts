@@ -10,6 +10,7 @@ import {
 } from "@earendil-works/pi-ai";
 import type { Context, ModelReply, ModelRequest } from "../kernel/capability.ts";
 import { type Failure, failureOf } from "../kernel/errors.ts";
+import { type Redact, redactJson } from "../kernel/redact.ts";
 import { CANCELLED, unlessAborted } from "./abort.ts";
 import { ToolArguments } from "./arguments.ts";
 import { hasPdfFormat, withPdfs } from "./attachments/wire.ts";
@@ -26,7 +27,6 @@ import { renewed } from "./models/sign-in.ts";
 import { windowsIn } from "./models/windows.ts";
 import { type ModelOptions, SCRIPT_LABEL, type Thinking } from "./options.ts";
 import { FREE } from "./price.ts";
-import { type Redact, redactJson } from "./redact.ts";
 import { scriptConnection } from "./script.ts";
 import { NO_USAGE, Spent } from "./spent.ts";
 

@@ -1,11 +1,11 @@
 import type { Ask } from "../kernel/capability.ts";
 import type { Json } from "../kernel/errors.ts";
+import type { Redact } from "../kernel/redact.ts";
 import type { Artifacts } from "./artifacts.ts";
 import type { ResolveAttachment } from "./attachments/given.ts";
 import type { ConsultSettings } from "./consult/question.ts";
 import type { CredentialStore } from "./credentials.ts";
 import type { ModelsFile } from "./models/entry.ts";
-import type { Redact } from "./redact.ts";
 import type { SessionPlace } from "./sessions/find.ts";
 
 export const SCRIPT_LABEL = "scripted model";

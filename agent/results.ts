@@ -1,8 +1,8 @@
 import type { ImageContent, TextContent } from "@earendil-works/pi-ai";
 import type { Result } from "../kernel/errors.ts";
+import { type Redact, redactJson } from "../kernel/redact.ts";
 import { type Artifacts, abridged, leftOut } from "./artifacts.ts";
 import { asPictures } from "./pictures.ts";
-import { type Redact, redactJson } from "./redact.ts";
 
 export const MAX_RESULT_CHARS = 50_000;
 const MIN_RESULT_CHARS = 4000;

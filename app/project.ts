@@ -8,8 +8,6 @@ import { INSTALLATION } from "../sandbox/installation.ts";
 import { isWithin, realPath } from "../sandbox/paths.ts";
 import { type FoundState, findState } from "./identity/states.ts";
 
-export { stateFolder } from "./identity/states.ts";
-
 export interface ProjectOptions {
   cwd?: string;
   home?: string;

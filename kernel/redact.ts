@@ -4,7 +4,7 @@
 /** Where a string stands: in the structure (a key, an enumeration, a name, a schema), or as the text of a field. */
 export type Position = "structure" | { field: string };
 
-export type RedactText = (text: string, position?: Position) => string;
+export type Redact = (text: string, position?: Position) => string;
 
 /** Fields of rho's messages under which everything is a user's, a model's or a plugin's. */
 const DATA_FIELDS = /^(input|output|arguments|value|details|stored|storage|headers|chunks|unread)$/;
@@ -28,7 +28,7 @@ function isStructure(text: string, field: string, area: Area): boolean {
   return field === "description" || (isName(text) && !TEXT_FIELDS.test(field));
 }
 
-function walk(value: unknown, redact: RedactText, field: string, area: Area): unknown {
+function walk(value: unknown, redact: Redact, field: string, area: Area): unknown {
   if (typeof value === "string") return redact(value, isStructure(value, field, area) ? "structure" : { field });
   if (typeof value !== "object" || value === null) return value;
   if (Array.isArray(value)) return value.map((item) => walk(item, redact, field, area));
@@ -42,7 +42,7 @@ function walk(value: unknown, redact: RedactText, field: string, area: Area): un
 }
 
 /** Redacts each string and key of a tool's input or output. In JSON text, escapes could hide a secret. */
-export const redactJson = <T>(value: T, redact: RedactText): T => walk(value, redact, "", "data") as T;
+export const redactJson = <T>(value: T, redact: Redact): T => walk(value, redact, "", "data") as T;
 
 /** The same for one of rho's own messages: a result, an event, a record or a session's entry. A lone string is text. */
-export const redactMessage = <T>(value: T, redact: RedactText): T => walk(value, redact, "text", "message") as T;
+export const redactMessage = <T>(value: T, redact: Redact): T => walk(value, redact, "text", "message") as T;

@@ -1,8 +1,8 @@
 import { constants } from "node:fs";
 import { open } from "node:fs/promises";
 import { getSystemErrorMessage } from "node:util";
+import type { Redact } from "../../kernel/redact.ts";
 import { isTorn, MAX_PICTURE_BYTES, pictureTypeOf } from "../pictures.ts";
-import type { Redact } from "../redact.ts";
 import { labelOf, type Part } from "./blocks.ts";
 import { MAX_ATTACHED, megabytes } from "./given.ts";
 import { isCutShort, isPdf } from "./pdf.ts";

@@ -2,10 +2,10 @@
 import type { Message } from "@earendil-works/pi-ai";
 import type { Context } from "../../kernel/capability.ts";
 import { RhoError } from "../../kernel/errors.ts";
+import type { Redact } from "../../kernel/redact.ts";
 import { CHARS_PER_TOKEN, tokenLimit, transcript } from "../compaction.ts";
 import { type ModelClient, openModel, otherModel } from "../model-client.ts";
 import type { AgentOptions } from "../options.ts";
-import type { Redact } from "../redact.ts";
 import { CONSULT_TOOL, modelsIn, purposeIn, type Question } from "./question.ts";
 
 const DEFAULT_MAX_TURNS = 20;

@@ -2,7 +2,7 @@ import { randomBytes, randomUUID } from "node:crypto";
 import * as fs from "node:fs";
 import { join } from "node:path";
 import { messageOf, RhoError } from "../../kernel/errors.ts";
-import { type Redact, redactMessage } from "../redact.ts";
+import { type Redact, redactMessage } from "../../kernel/redact.ts";
 import { fileName, type SessionPlace, sessionFiles } from "./find.ts";
 import { type Entry, type Header, parseSession, readSessionBytes, SESSION_VERSION } from "./format.ts";
 

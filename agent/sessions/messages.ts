@@ -7,8 +7,8 @@ import type {
   Usage,
   UserMessage,
 } from "@earendil-works/pi-ai";
+import { type Redact, redactJson } from "../../kernel/redact.ts";
 import { isObject } from "../is-object.ts";
-import { type Redact, redactJson } from "../redact.ts";
 import { parseAuthor, RELAYED_ENTRY } from "../relayed.ts";
 import type { Entry } from "./format.ts";
 

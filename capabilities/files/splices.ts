@@ -1,5 +1,5 @@
-import type { Redact } from "../../agent/redact.ts";
 import { RhoError } from "../../kernel/errors.ts";
+import type { Redact } from "../../kernel/redact.ts";
 import { tooLarge } from "../../sandbox/host/effects.ts";
 import { type Lines, withEnds } from "./lines.ts";
 import { refused, requireSize } from "./workspace.ts";

@@ -1,6 +1,6 @@
 import type {} from "../../agent/hints.ts";
-import type { Redact } from "../../agent/redact.ts";
 import type { Capability } from "../../kernel/capability.ts";
+import type { Redact } from "../../kernel/redact.ts";
 import type { Resolver } from "../../sandbox/host/network.ts";
 import { object, text, whole } from "../schema.ts";
 import type { Hosts } from "../shell/hosts.ts";

@@ -1,7 +1,7 @@
 import { existsSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import { stateFolder } from "../../app/project.ts";
+import { stateFolder } from "../../app/identity/states.ts";
 import { audit } from "../../capabilities/audit.ts";
 import { startKernel } from "../agent/support.ts";
 import { project } from "../support/rho.ts";

@@ -6,10 +6,10 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { promisify } from "node:util";
 import { afterEach, beforeEach, expect, test } from "vitest";
-import { redactJson } from "../../agent/redact.ts";
 import { verifyAudit } from "../../capabilities/audit/verify.ts";
 import { MAX_HELD_LINES } from "../../capabilities/audit/writer.ts";
 import { audit, MAX_FIELD_CHARS } from "../../capabilities/audit.ts";
+import { redactJson } from "../../kernel/redact.ts";
 import { failure, startAgent, startKernel } from "../agent/support.ts";
 
 let folder: string;

@@ -1,1 +1,0 @@
-export { type RedactText as Redact, redactJson, redactMessage } from "../kernel/redact.ts";
