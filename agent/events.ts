@@ -1,7 +1,8 @@
-import type { Failure, Json } from "../kernel/errors.ts";
+import type { Failure } from "../base/errors.ts";
+import type { Json } from "../base/json.ts";
 import type { Attachment } from "./attachments/given.ts";
 import type { Consulted, Question } from "./consult/question.ts";
-import type { Author } from "./relayed.ts";
+import type { Author } from "./context/relayed.ts";
 import type { Past } from "./sessions/past.ts";
 
 /** `agent` is a sub-agent's id, such as "task-1", or a consult's, such as "consult-1". It is absent for the agent itself. */
@@ -90,7 +91,7 @@ declare module "../kernel/capability.ts" {
     followUp?(text: string): boolean;
     /** At any time, also while a prompt runs. */
     consult?(question: Question, signal: AbortSignal): Promise<Consulted>;
-    // What a person can do between prompts. app/chat.ts describes each.
+    // What a person can do between prompts. app/chat/chat.ts describes each.
     useModel?(model: string): Promise<string>;
     compact?(signal: AbortSignal): Promise<Compacted>;
     openSession?(id: string | undefined): Promise<void>;

@@ -1,10 +1,10 @@
+import type { Json } from "../base/json.ts";
+import type { Redact } from "../base/secrets/json.ts";
 import type { Ask } from "../kernel/capability.ts";
-import type { Json } from "../kernel/errors.ts";
-import type { Redact } from "../kernel/redact.ts";
-import type { Artifacts } from "./artifacts.ts";
 import type { ResolveAttachment } from "./attachments/given.ts";
 import type { ConsultSettings } from "./consult/question.ts";
-import type { CredentialStore } from "./credentials.ts";
+import type { Artifacts } from "./context/artifacts.ts";
+import type { CredentialStore } from "./models/credentials.ts";
 import type { ModelsFile } from "./models/entry.ts";
 import type { SessionPlace } from "./sessions/find.ts";
 

@@ -1,6 +1,8 @@
 import { setMaxListeners } from "node:events";
 import type { ResolveAttachment } from "../agent/attachments/given.ts";
 import type { LoopOptions, ModelOptions } from "../agent/options.ts";
+import { type Result, RhoError, toFailure } from "../base/errors.ts";
+import { validate } from "../base/validate.ts";
 import { Checkpoints } from "../capabilities/checkpoints/checkpoints.ts";
 import type { McpServers } from "../capabilities/mcp/mcp.ts";
 import type { Shell } from "../capabilities/shell/shell.ts";
@@ -9,34 +11,32 @@ import { parsePolicy } from "../generations/lifecycle/policy.ts";
 import { Proposer } from "../generations/propose.ts";
 import { Store } from "../generations/store/store.ts";
 import type { Ask, Context, PromptOptions, Runtime } from "../kernel/capability.ts";
-import { failureOf, type Result, RhoError } from "../kernel/errors.ts";
 import type { Event } from "../kernel/events.ts";
 import { Kernel } from "../kernel/kernel.ts";
-import { Sandbox } from "../sandbox/host/sandbox.ts";
-import { validate } from "../sandbox/validate.ts";
-import { chooseCapabilities } from "./capabilities.ts";
-import { CredentialFile } from "./credentials.ts";
-import { ProjectGuard } from "./identity/guard.ts";
-import { instructionsFor } from "./instructions.ts";
+import { Sandbox } from "../sandbox/sandbox.ts";
 import { libraryOf, type Rho, type RhoOptions } from "./library.ts";
-import { loopOf } from "./loop.ts";
-import { mcpServersOf } from "./mcp.ts";
-import { ModelKeys } from "./model-keys.ts";
-import { Models, type UsersModels } from "./models.ts";
-import { modelsFileIn } from "./models-file.ts";
-import { noteProject, setAsideNotice } from "./moved.ts";
-import { boundsOf, findProject, type Project, type ProjectOptions } from "./project.ts";
+import { CredentialFile } from "./models/credentials.ts";
+import { ModelKeys } from "./models/keys.ts";
+import { Models, type UsersModels } from "./models/models.ts";
+import { modelsFileIn } from "./models/models-file.ts";
+import { ProjectGuard } from "./project/identity/guard.ts";
+import { noteProject, setAsideNotice } from "./project/moved.ts";
+import { boundsOf, findProject, type Project, type ProjectOptions } from "./project/project.ts";
 import { Accepted } from "./project-settings/accepted.ts";
 import type {} from "./project-settings/events.ts";
 import { modelFor } from "./project-settings/model.ts";
 import type { Prompt } from "./project-settings/prompts.ts";
 import { NO_PROJECT_SETTINGS, type ProjectSettings, readProjectSettings } from "./project-settings/settings.ts";
 import { expandSlashCommand, slashCommands } from "./project-settings/slash-commands.ts";
-import { Redaction } from "./redaction.ts";
-import { type RuntimeOptions, runtimesOf } from "./runtimes.ts";
+import { type Upkeep, upkeepOf } from "./service/upkeep.ts";
 import { budgetOf, readSettings } from "./settings.ts";
-import { shellFor } from "./shell.ts";
-import { type Upkeep, upkeepOf } from "./upkeep.ts";
+import { chooseCapabilities } from "./wiring/capabilities.ts";
+import { instructionsFor } from "./wiring/instructions.ts";
+import { loopOf } from "./wiring/loop.ts";
+import { mcpServersOf } from "./wiring/mcp.ts";
+import { Redaction } from "./wiring/redaction.ts";
+import { type RuntimeOptions, runtimesOf } from "./wiring/runtimes.ts";
+import { shellFor } from "./wiring/shell.ts";
 
 /** What rho's own front ends can set, beyond what any program can. */
 export interface AppOptions
@@ -243,7 +243,7 @@ export class App implements AsyncDisposable {
 
   /** The same, for work whose failure is a result. */
   attempt(work: (signal: AbortSignal) => Promise<Result>, signal?: AbortSignal): Promise<Result> {
-    return this.run(work, signal).catch((error) => ({ ok: false, error: failureOf(error, "internal") }));
+    return this.run(work, signal).catch((error) => ({ ok: false, error: toFailure(error, "internal") }));
   }
 
   /** For what finds the project by itself, such as its audit log and its sessions. */

@@ -2,9 +2,9 @@
 import { App } from "./app.ts";
 import { AGENT_OPTIONS, checked, RHO_OPTIONS, type Rho, type RhoOptions } from "./library.ts";
 
-export type { Credential, CredentialStore } from "../agent/credentials.ts";
+export type { Credential, CredentialStore } from "../agent/models/credentials.ts";
+export { RhoError } from "../base/errors.ts";
 export type { Capability } from "../kernel/capability.ts";
-export { RhoError } from "../kernel/errors.ts";
 export type { Rho, RhoOptions };
 
 /** Opens the project that `cwd` is in. */

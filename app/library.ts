@@ -1,7 +1,10 @@
 import { type Attachment, MAX_ATTACHED, type ResolveAttachment } from "../agent/attachments/given.ts";
 import type { Consulted, Question } from "../agent/consult/question.ts";
-import type { CredentialStore } from "../agent/credentials.ts";
-import type { Author } from "../agent/relayed.ts";
+import type { Author } from "../agent/context/relayed.ts";
+import type { CredentialStore } from "../agent/models/credentials.ts";
+import { type Result, RhoError, toError } from "../base/errors.ts";
+import { isObject } from "../base/json.ts";
+import { mismatches } from "../base/validate.ts";
 import type { Checkpoint, UndoPlan } from "../capabilities/checkpoints/report.ts";
 import type { UndoChoice, Undone } from "../capabilities/checkpoints/undo.ts";
 import { approve, reject, setSafeMode } from "../generations/decide.ts";
@@ -11,8 +14,6 @@ import { type Review, review } from "../generations/review/review.ts";
 import { type RollbackOptions, rollback } from "../generations/rollback.ts";
 import { type History, history, type Status, status } from "../generations/status.ts";
 import type { Capability, ToolInfo } from "../kernel/capability.ts";
-import { errorOf, type Result, RhoError } from "../kernel/errors.ts";
-import { isObject, mismatches } from "../sandbox/validate.ts";
 import type { App } from "./app.ts";
 
 export type { Checkpoint, UndoChoice, Undone, UndoPlan };
@@ -217,7 +218,7 @@ export function libraryOf(app: App, hasAgent: boolean): Rho {
         const { attachments, tools = [] } = checked("consult", question, QUESTION, ["model", "prompt"]);
         checkAttachments("consult", attachments);
         const consult = hasAgent ? ctx.runtimes().find((runtime) => runtime.consult)?.consult : undefined;
-        if (!consult) throw errorOf(NO_AGENT.error);
+        if (!consult) throw toError(NO_AGENT.error);
         if (tools.length > 0) await app.servers.start(signal);
         return consult(question, signal);
       }, question?.signal),

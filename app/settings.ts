@@ -2,17 +2,17 @@ import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import type { ConsultSettings } from "../agent/consult/question.ts";
 import { THINKING_LEVELS, type Thinking } from "../agent/options.ts";
+import { errorCode, errorMessage, RhoError } from "../base/errors.ts";
+import { mismatches } from "../base/validate.ts";
 import type { Limits } from "../capabilities/budget/limits.ts";
-import { CONSULT_SETTINGS } from "../capabilities/consult.ts";
 import { IMAGE_SETTINGS, type ImageSettings } from "../capabilities/images/images.ts";
 import { MCP_SETTINGS, type ServerSettings } from "../capabilities/mcp/settings.ts";
+import { CONSULT_SETTINGS } from "../capabilities/pi-runtime/consult.ts";
 import { faultsOf } from "../capabilities/routing/routes.ts";
 import type { ShellSettings } from "../capabilities/shell/environment.ts";
 import { WEB_SETTINGS, type WebSettings } from "../capabilities/web/web.ts";
-import { codeOf, messageOf, RhoError } from "../kernel/errors.ts";
-import { mismatches } from "../sandbox/validate.ts";
-import { LOOP_SETTINGS, type LoopSettings } from "./loop.ts";
-import { RUNTIME_SETTINGS, type RuntimeSettings } from "./runtimes.ts";
+import { LOOP_SETTINGS, type LoopSettings } from "./wiring/loop.ts";
+import { RUNTIME_SETTINGS, type RuntimeSettings } from "./wiring/runtimes.ts";
 
 /** The user's own, from `RHO_HOME/settings.json`. Flags and the library's options come before them. */
 export interface Settings extends LoopSettings, RuntimeSettings {
@@ -87,8 +87,8 @@ export function readSettings(home: string): Settings {
   try {
     untrusted = JSON.parse(new TextDecoder().decode(readFileSync(file)).trim() || "{}");
   } catch (error) {
-    if (codeOf(error) === "ENOENT" || codeOf(error) === "ENOTDIR") return {};
-    if (codeOf(error) !== "EACCES") throw invalid(messageOf(error));
+    if (errorCode(error) === "ENOENT" || errorCode(error) === "ENOTDIR") return {};
+    if (errorCode(error) !== "EACCES") throw invalid(errorMessage(error));
     throw new RhoError("denied", {
       problem: `This process may not read ${file}.`,
       remedy:

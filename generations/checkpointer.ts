@@ -1,5 +1,5 @@
+import type { Json } from "../base/json.ts";
 import type { Call } from "../kernel/capability.ts";
-import type { Json } from "../kernel/errors.ts";
 
 /** The call that a gate or a subscriber was told of, and when. It may have ended since. */
 export interface Subject {

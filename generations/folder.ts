@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import { codeOf, messageOf } from "../kernel/errors.ts";
+import { errorCode, errorMessage } from "../base/errors.ts";
 import type { Problem } from "../sandbox/compile/problem.ts";
 import type { Snapshot } from "../sandbox/compile/snapshot.ts";
 import type { Keeper } from "./keeper.ts";
@@ -16,8 +16,8 @@ export function readFolder(keeper: Keeper): Folder | Problem {
     return keeper.reader.read();
   } catch (error) {
     const file = keeper.pathOf(".");
-    if (codeOf(error) !== "ENOENT") {
-      const message = `The plugins folder can't be read: ${messageOf(error)}. Check that it is a folder of yours.`;
+    if (errorCode(error) !== "ENOENT") {
+      const message = `The plugins folder can't be read: ${errorMessage(error)}. Check that it is a folder of yours.`;
       return { plugin: "", code: "unreadable", message, file };
     }
     const message = "The plugins folder is not there, so nothing was proposed. `rho init` makes it.";

@@ -1,6 +1,6 @@
-import { MB } from "../sandbox/limits.ts";
+import { MB } from "../base/bytes.ts";
+import type { Database } from "../base/sqlite/database.ts";
 import type { Keeper } from "./keeper.ts";
-import type { Database } from "./store/database.ts";
 
 /** Every build of this many of the newest generations is kept, to roll back to. */
 export const GENERATIONS_KEPT = 100;

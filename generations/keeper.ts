@@ -1,19 +1,19 @@
 import { join, relative } from "node:path";
+import { errorMessage } from "../base/errors.ts";
+import { isWithin } from "../base/paths.ts";
+import type { WriteOptions } from "../base/sqlite/database.ts";
 import type { Context } from "../kernel/capability.ts";
-import { messageOf } from "../kernel/errors.ts";
 import { Lockfile } from "../lockfile/lockfile.ts";
 import type { Declaration } from "../sandbox/build.ts";
 import type { Compiler } from "../sandbox/compile/compiler.ts";
 import { FolderReader } from "../sandbox/compile/folder-reader.ts";
-import type { Sandbox } from "../sandbox/host/sandbox.ts";
-import { isWithin } from "../sandbox/paths.ts";
+import type { Sandbox } from "../sandbox/sandbox.ts";
 import { ActiveGeneration } from "./active.ts";
 import type { Checkpointer } from "./checkpointer.ts";
 import type {} from "./events.ts";
 import type { Step } from "./lifecycle/state.ts";
 import { recoverSlot } from "./run/recover.ts";
 import type { StoredBuild } from "./store/builds.ts";
-import type { WriteOptions } from "./store/database.ts";
 import { Journal } from "./store/journal.ts";
 import type { Head, Store } from "./store/store.ts";
 import { Turns } from "./store/turns.ts";
@@ -131,7 +131,7 @@ export class Keeper implements AsyncDisposable {
   }
 
   report(task: string, error: unknown): void {
-    this.ctx.emit("upkeep.failed", { task, message: messageOf(error) });
+    this.ctx.emit("upkeep.failed", { task, message: errorMessage(error) });
   }
 
   /** A path in the plugins folder, as a person would type it in the project's root. */

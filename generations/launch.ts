@@ -1,8 +1,8 @@
 import { mkdirSync, readdirSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
+import { explain } from "../base/sqlite/database.ts";
 import type { Keeper } from "./keeper.ts";
 import { recoverAtStart } from "./run/recover.ts";
-import { explain } from "./store/database.ts";
 
 const DEATHS_TO_SAFE_MODE = 2;
 

@@ -1,8 +1,8 @@
 import { isDeepStrictEqual } from "node:util";
+import { errorMessage, toError } from "../base/errors.ts";
 import type { Context } from "../kernel/capability.ts";
-import { errorOf, messageOf } from "../kernel/errors.ts";
 import type { Build, Declaration } from "../sandbox/build.ts";
-import { Sandbox } from "../sandbox/host/sandbox.ts";
+import { Sandbox } from "../sandbox/sandbox.ts";
 import type { Rechecked } from "./events.ts";
 import type { Keeper } from "./keeper.ts";
 import { refOf, type Step, slotOf } from "./lifecycle/state.ts";
@@ -49,7 +49,7 @@ async function rebuild(keeper: Keeper, old: StoredBuild, sandbox: Sandbox, signa
     return { fault: `${fault} Run \`rho propose --retry\`, and review that.` };
   }
   const [{ code = "", message = "", file, line } = {}] = compiled.problems;
-  if (code === "install_failed") throw errorOf({ code, message });
+  if (code === "install_failed") throw toError({ code, message });
   const place = file ? `${keeper.pathOf(file)}:${line ?? 1}: ` : "";
   const remedy = "Then approve the new version, or run it as it is with `rho enable`.";
   return { fault: `${place}${clipped(keeper.store.head.redactor.text(message), 1000)} ${remedy}` };
@@ -100,7 +100,7 @@ export async function recheck(keeper: Keeper, plugin: string, signal: AbortSigna
     rechecked = old && (await act(keeper, old, await examine(keeper, old, signal)));
   } catch (error) {
     signal.throwIfAborted();
-    rechecked = { plugin, result: "postponed", reason: messageOf(error) };
+    rechecked = { plugin, result: "postponed", reason: errorMessage(error) };
   }
   if (rechecked) keeper.ctx.emit("plugin.rechecked", rechecked);
   return rechecked;

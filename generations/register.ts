@@ -1,7 +1,7 @@
+import { RhoError } from "../base/errors.ts";
 import type { Call, Capability, Context } from "../kernel/capability.ts";
-import { RhoError } from "../kernel/errors.ts";
 import { advertised } from "../sandbox/advertise.ts";
-import { cancelled } from "../sandbox/host/effects.ts";
+import { cancelled } from "../sandbox/effects/effects.ts";
 import type { ActiveGeneration } from "./active.ts";
 import type { Keeper } from "./keeper.ts";
 import { launch } from "./launch.ts";

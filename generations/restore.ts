@@ -1,7 +1,7 @@
 import { copyFileSync, existsSync, mkdirSync, rmSync } from "node:fs";
 import { dirname, join } from "node:path";
-import { RhoError } from "../kernel/errors.ts";
-import { writeAtomically } from "../sandbox/atomic-write.ts";
+import { writeAtomically } from "../base/atomic-write.ts";
+import { RhoError } from "../base/errors.ts";
 import { readFolder } from "./folder.ts";
 import type { Keeper } from "./keeper.ts";
 import { liftHold } from "./lifecycle/transitions.ts";

@@ -1,4 +1,4 @@
-import { RhoError } from "../kernel/errors.ts";
+import { RhoError } from "../base/errors.ts";
 import type { Keeper } from "./keeper.ts";
 import { type Step, slotOf } from "./lifecycle/state.ts";
 import { rollback as decide, listed, withStorageRestored } from "./lifecycle/transitions.ts";

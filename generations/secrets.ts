@@ -1,5 +1,5 @@
-import { RhoError } from "../kernel/errors.ts";
-import { KB } from "../sandbox/limits.ts";
+import { KB } from "../base/bytes.ts";
+import { RhoError } from "../base/errors.ts";
 import { SECRET_NAME } from "../sandbox/permissions.ts";
 import type { Keeper } from "./keeper.ts";
 import { changeSecrets } from "./store/secrets.ts";

@@ -1,8 +1,8 @@
 import { existsSync, type Stats } from "node:fs";
 import { dirname, relative, sep } from "node:path";
 import { type FSWatcher, watch } from "chokidar";
+import { isWithin } from "../base/paths.ts";
 import { isSourceFile, isSourceFolder } from "../sandbox/compile/snapshot.ts";
-import { isWithin } from "../sandbox/paths.ts";
 import { isSameFolder, readFolder } from "./folder.ts";
 import type { Keeper } from "./keeper.ts";
 import type { Proposer } from "./propose.ts";

@@ -1,7 +1,8 @@
+import { errorMessage, type Result, RhoError, toError, toFailure } from "../base/errors.ts";
+import type { Json } from "../base/json.ts";
+import { describeJsonLoss } from "../base/json-loss.ts";
 import type { Ask, Call, CallOptions, ModelReply, ModelRequest } from "./capability.ts";
-import { errorOf, failureOf, type Json, messageOf, type Result, RhoError } from "./errors.ts";
 import type { Bus } from "./events.ts";
-import { describeJsonLoss } from "./json-loss.ts";
 import type { Registry } from "./registry.ts";
 
 export interface Host {
@@ -23,7 +24,7 @@ function toJson(value: unknown, name: "input" | "result"): Json {
     if (problem === undefined) return JSON.parse(JSON.stringify(value) ?? "null");
   } catch (error) {
     if (error instanceof RhoError) throw error;
-    problem = `This value can't be written as JSON: ${messageOf(error)}`;
+    problem = `This value can't be written as JSON: ${errorMessage(error)}`;
   }
   throw new RhoError(name === "input" ? "invalid_input" : "crashed", { problem });
 }
@@ -47,7 +48,7 @@ export class Calls {
     try {
       run = await this.#admit(id, caller, name, untrusted, options);
     } catch (thrown) {
-      const refusal = this.#redact({ ok: false, error: failureOf(thrown, "vetoed") });
+      const refusal = this.#redact({ ok: false, error: toFailure(thrown, "vetoed") });
       if (!refusal.ok) this.#bus.emit("tool.refused", { call: id, tool: name, caller, error: refusal.error });
       return refusal;
     }
@@ -56,7 +57,7 @@ export class Calls {
     try {
       result = { ok: true, output: toJson(await run(), "result") };
     } catch (thrown) {
-      result = { ok: false, error: failureOf(thrown, "crashed") };
+      result = { ok: false, error: toFailure(thrown, "crashed") };
     }
     result = this.#redact(result);
     this.#bus.emit("tool.end", { call: id, tool: name, durationMs: performance.now() - startedAt, ...result });
@@ -112,9 +113,9 @@ export class Calls {
     try {
       for (const { gate } of [...this.#registry.modelGates]) await gate(request);
     } catch (thrown) {
-      const error = failureOf(thrown, "vetoed");
+      const error = toFailure(thrown, "vetoed");
       this.#bus.emit("model.refused", { ...names, error });
-      throw errorOf(error);
+      throw toError(error);
     }
     const { inputTokens, maxOutputTokens } = request;
     this.#bus.emit("model.start", { ...names, inputTokens, maxOutputTokens });
@@ -126,7 +127,7 @@ export class Calls {
       end({ usage: reply.usage, error: reply.error });
       return reply;
     } catch (thrown) {
-      end({ error: failureOf(thrown, "model_error") });
+      end({ error: toFailure(thrown, "model_error") });
       throw thrown;
     }
   }

@@ -1,4 +1,5 @@
-import type { Failure, Json, Result } from "./errors.ts";
+import type { Failure, Result } from "../base/errors.ts";
+import type { Json } from "../base/json.ts";
 import type { Event, Events, EventType, Usage } from "./events.ts";
 
 /** Anything that registers with the kernel. All behaviour is a capability. */

@@ -1,4 +1,5 @@
-import { type Failure, type Json, messageOf } from "./errors.ts";
+import { errorMessage, type Failure } from "../base/errors.ts";
+import type { Json } from "../base/json.ts";
 
 export interface Usage {
   inputTokens: number;
@@ -56,7 +57,7 @@ export class Bus {
   #deliver({ owner, listener }: Subscriber, event: Event): void {
     const report = (error: unknown): void => {
       if (event.type === "subscriber.failed") return;
-      this.emit("subscriber.failed", { owner, event: event.type, message: messageOf(error) });
+      this.emit("subscriber.failed", { owner, event: event.type, message: errorMessage(error) });
     };
     try {
       const returned = listener(event);

@@ -1,5 +1,5 @@
+import { RhoError } from "../base/errors.ts";
 import type { ModelGate, Runtime, Tool, ToolGate, ToolWrapper } from "./capability.ts";
-import { RhoError } from "./errors.ts";
 
 export interface Registered {
   owner: string;

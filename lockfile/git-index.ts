@@ -4,8 +4,8 @@ import { hash } from "node:crypto";
 import { existsSync, readFileSync, statSync } from "node:fs";
 import { join } from "node:path";
 import { promisify } from "node:util";
-import { findProgram, isWithin } from "../sandbox/paths.ts";
-import { findRepository, type Repository } from "../sandbox/repository.ts";
+import { findProgram, isWithin } from "../base/paths.ts";
+import { findRepository, type Repository } from "../base/repository.ts";
 
 const LISTED = /^\d+ (\w+) (\d)\t(.+)$/s;
 const TIMEOUT_MS = 10_000;

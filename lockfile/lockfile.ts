@@ -1,10 +1,11 @@
 import { existsSync, readFileSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import { Check } from "typebox/schema";
-import { codeOf, messageOf, RhoError } from "../kernel/errors.ts";
-import { writeAtomically } from "../sandbox/atomic-write.ts";
+import { writeAtomically } from "../base/atomic-write.ts";
+import { errorCode, errorMessage, RhoError } from "../base/errors.ts";
+import { isObject } from "../base/json.ts";
+import { mismatches } from "../base/validate.ts";
 import { type Build, byName, type Package } from "../sandbox/build.ts";
-import { isObject, mismatches } from "../sandbox/validate.ts";
 
 export const LOCKFILE = "rho.lock";
 export const LOCKFILE_VERSION = 1;
@@ -107,8 +108,8 @@ export class Lockfile {
       return new TextDecoder().decode(readFileSync(this.file));
     } catch (error) {
       // While a confined program runs, an empty folder can stand in the place of a protected name.
-      if (codeOf(error) === "ENOENT" || codeOf(error) === "EISDIR") return undefined;
-      throw invalid(messageOf(error));
+      if (errorCode(error) === "ENOENT" || errorCode(error) === "EISDIR") return undefined;
+      throw invalid(errorMessage(error));
     }
   }
 

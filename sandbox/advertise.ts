@@ -1,4 +1,4 @@
-import { isObject } from "./validate.ts";
+import { isObject } from "../base/json.ts";
 
 const DIALECT = "https://json-schema.org/draft/2020-12/schema";
 

@@ -1,4 +1,5 @@
-import { MAX, MB } from "./limits.ts";
+import { MB } from "../base/bytes.ts";
+import { MAX } from "./limits.ts";
 import type { Frame, Payload } from "./protocol.ts";
 
 // A frame on the wire: kind, payload type, id, remaining time, two lengths, then the JSON and the payload.

@@ -1,5 +1,7 @@
-import { type Json, messageOf, RhoError } from "../kernel/errors.ts";
-import { formatBytes, MAX } from "./limits.ts";
+import { formatBytes } from "../base/bytes.ts";
+import { errorMessage, RhoError } from "../base/errors.ts";
+import type { Json } from "../base/json.ts";
+import { MAX } from "./limits.ts";
 
 const tooDeep = (): RhoError =>
   new RhoError("too_large", {
@@ -46,7 +48,7 @@ export function inputText(input: Json): string {
     text = JSON.stringify(input) ?? "null";
   } catch (error) {
     if (error instanceof RangeError) throw tooDeep();
-    throw new RhoError("invalid_input", { problem: `The input is not JSON: ${messageOf(error)}` });
+    throw new RhoError("invalid_input", { problem: `The input is not JSON: ${errorMessage(error)}` });
   }
   if (Buffer.byteLength(text) > MAX.inputBytes) {
     const problem = `The input is over the limit of ${formatBytes(MAX.inputBytes)}.`;

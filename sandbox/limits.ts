@@ -1,5 +1,4 @@
-export const KB: number = 1024;
-export const MB: number = 1024 * KB;
+import { KB, MB } from "../base/bytes.ts";
 
 /** What a plugin gets unless it declares `limits`. */
 export const DEFAULT_LIMITS: Limits = { timeoutMs: 10_000, memoryMb: 128 };
@@ -52,6 +51,3 @@ export const PROGRAM_MEMORY_FACTOR = 8;
 /** For one program of `call.exec`, with all that it starts. A plugin that asks for less than the default loses none. */
 export const programMemoryMb = (memoryMb: number): number =>
   PROGRAM_MEMORY_FACTOR * Math.max(memoryMb, DEFAULT_LIMITS.memoryMb);
-
-export const formatBytes = (bytes: number): string =>
-  bytes >= MB ? `${Number((bytes / MB).toFixed(1))} MB` : `${Math.ceil(bytes / KB)} KB`;

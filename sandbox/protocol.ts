@@ -1,4 +1,4 @@
-import type { Json } from "../kernel/errors.ts";
+import type { Json } from "../base/json.ts";
 
 /** What host, worker and guest say to each other. Only JSON text and bytes cross. */
 export const Kind = {

@@ -1,6 +1,6 @@
 // The time zone and the locale that `Date` and `Intl` use. V8 takes both from its process, so each region has its own workers.
 import { existsSync } from "node:fs";
-import { realPath } from "./paths.ts";
+import { realPath } from "../base/paths.ts";
 import type { Region } from "./protocol.ts";
 
 export const SYSTEM_ZONE_FILE = "/etc/localtime";

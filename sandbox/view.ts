@@ -1,5 +1,6 @@
-import type { Json } from "../kernel/errors.ts";
-import { isObject, mismatches } from "./validate.ts";
+import type { Json } from "../base/json.ts";
+import { isObject } from "../base/json.ts";
+import { mismatches } from "../base/validate.ts";
 
 // Boundary: plugin -> screen. A view is data of these few shapes. Its author picks every word, so each stays text.
 

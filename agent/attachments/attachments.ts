@@ -1,12 +1,12 @@
 import { subtle } from "node:crypto";
 import { basename, resolve } from "node:path";
 import type { Message } from "@earendil-works/pi-ai";
+import { CANCELLED, unlessAborted } from "../../base/abort.ts";
+import { errorMessage, toError } from "../../base/errors.ts";
+import type { Redact } from "../../base/secrets/json.ts";
 import type { Context } from "../../kernel/capability.ts";
-import { errorOf, messageOf } from "../../kernel/errors.ts";
-import type { Redact } from "../../kernel/redact.ts";
-import { CANCELLED, unlessAborted } from "../abort.ts";
 import type {} from "../events.ts";
-import type { ModelClient } from "../model-client.ts";
+import type { ModelClient } from "../models/client.ts";
 import type { AgentOptions } from "../options.ts";
 import { type Attached, attachedIn, labelOf, leftOutPart, PAGE_TOKENS, type Part, partsOf } from "./blocks.ts";
 import { type Attachment, MAX_ATTACHED, megabytes, RESOLVE_TIMEOUT_MS } from "./given.ts";
@@ -108,7 +108,7 @@ export class Attachments {
           const bytes = fetched.has(ref) ? await fetched.get(ref) : NO_ROOM;
           part = bytes ? await this.#partOf(name, bytes, signal) : leftOutPart(name, NOT_LOADED);
         }
-        if (signal.aborted) throw errorOf(CANCELLED);
+        if (signal.aborted) throw toError(CANCELLED);
         content.push(...this.#forModel(part, client, room));
       }
       prepared.set(message, { ...message, content } as Message);
@@ -148,7 +148,7 @@ export class Attachments {
       if (bytes instanceof Uint8Array) return bytes;
       throw new Error("resolveAttachment must give a Uint8Array");
     } catch (error) {
-      const said = late.signal.aborted ? `It took over ${resolveTimeoutMs / 1000} s` : redact(messageOf(error));
+      const said = late.signal.aborted ? `It took over ${resolveTimeoutMs / 1000} s` : redact(errorMessage(error));
       if (!stop.aborted)
         this.#tell(name, false, `${NOT_LOADED}. ${said.slice(0, MAX_DETAIL_CHARS).replace(/\.$/, "")}`);
       return undefined;
@@ -171,12 +171,12 @@ export class Attachments {
 
   /** `given` is its bytes, or why there are none. */
   async #partOf(name: string, given: Uint8Array | string, signal: AbortSignal): Promise<Part> {
-    const read = (pdf: Buffer): Promise<PdfText | string> => this.#read(pdf, signal).catch(messageOf);
+    const read = (pdf: Buffer): Promise<PdfText | string> => this.#read(pdf, signal).catch(errorMessage);
     const judged: Judged =
       typeof given === "string"
         ? { why: given }
         : await judge(name, Buffer.from(given.buffer, given.byteOffset, given.byteLength), this.#parts.redact, read);
-    if (signal.aborted) throw errorOf(CANCELLED); // What a stop made of it is not the file's fault.
+    if (signal.aborted) throw toError(CANCELLED); // What a stop made of it is not the file's fault.
     if ("why" in judged) return this.#leaveOut(name, judged.why);
     if (judged.caveat) this.#tell(name, true, judged.caveat);
     return judged.part;

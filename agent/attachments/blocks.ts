@@ -1,6 +1,6 @@
 // An attachment is one of pi's own blocks with a field more. So pi reads a picture as a picture, and a PDF as its text.
 import type { ImageContent, Message, TextContent } from "@earendil-works/pi-ai";
-import { isObject } from "../is-object.ts";
+import { isObject } from "../../base/json.ts";
 
 /** What a provider counts for the picture that it makes of a page, beside the page's text. */
 export const PAGE_TOKENS = 2000;

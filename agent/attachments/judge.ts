@@ -1,12 +1,12 @@
 import { constants } from "node:fs";
 import { open } from "node:fs/promises";
 import { getSystemErrorMessage } from "node:util";
-import type { Redact } from "../../kernel/redact.ts";
-import { isTorn, MAX_PICTURE_BYTES, pictureTypeOf } from "../pictures.ts";
+import type { Redact } from "../../base/secrets/json.ts";
 import { labelOf, type Part } from "./blocks.ts";
 import { MAX_ATTACHED, megabytes } from "./given.ts";
 import { isCutShort, isPdf } from "./pdf.ts";
 import type { PdfText } from "./pdf-reader.ts";
+import { isTorn, MAX_PICTURE_BYTES, pictureTypeOf } from "./pictures.ts";
 
 /** A block to send, or why there is none. `caveat` is why a PDF goes as text, whatever the model. */
 export type Judged = { part: Part; caveat?: string } | { why: string };

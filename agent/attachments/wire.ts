@@ -1,7 +1,7 @@
 // pi has no block for a PDF. So each goes through pi as a text that nobody can guess, and is put in the payload after.
 import { randomUUID } from "node:crypto";
 import type { Api, Message } from "@earendil-works/pi-ai";
-import { isObject } from "../is-object.ts";
+import { isObject } from "../../base/json.ts";
 import { attachedIn, labelOf, type Part, partsOf } from "./blocks.ts";
 
 const PDF = "application/pdf";

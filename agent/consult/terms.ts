@@ -1,10 +1,10 @@
 // What a consulted model is given, and what it is kept from.
 import type { Message } from "@earendil-works/pi-ai";
+import { RhoError } from "../../base/errors.ts";
+import type { Redact } from "../../base/secrets/json.ts";
 import type { Context } from "../../kernel/capability.ts";
-import { RhoError } from "../../kernel/errors.ts";
-import type { Redact } from "../../kernel/redact.ts";
-import { CHARS_PER_TOKEN, tokenLimit, transcript } from "../compaction.ts";
-import { type ModelClient, openModel, otherModel } from "../model-client.ts";
+import { CHARS_PER_TOKEN, tokenLimit, transcript } from "../context/compaction.ts";
+import { type ModelClient, openModel, otherModel } from "../models/client.ts";
 import type { AgentOptions } from "../options.ts";
 import { CONSULT_TOOL, modelsIn, purposeIn, type Question } from "./question.ts";
 

@@ -1,8 +1,8 @@
 // A picture is billed twice: for the tokens of the model that is asked, and for the hosted tool's own.
 import type { Usage } from "../../kernel/events.ts";
-import { PICTURE_TOKENS, tokensIn } from "../estimate.ts";
-import type { Price } from "../price.ts";
-import { NO_USAGE } from "../spent.ts";
+import { PICTURE_TOKENS, tokensIn } from "../context/estimate.ts";
+import type { Price } from "../models/price.ts";
+import { NO_USAGE } from "../models/spent.ts";
 import type { Order } from "./order.ts";
 import { type Heard, INSTRUCTIONS } from "./stream.ts";
 

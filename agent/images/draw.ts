@@ -1,17 +1,17 @@
 import { fauxAssistantMessage } from "@earendil-works/pi-ai";
+import { errorMessage, type Failure, RhoError, toError, toFailure } from "../../base/errors.ts";
+import { isObject } from "../../base/json.ts";
 import type { Context } from "../../kernel/capability.ts";
-import { errorOf, type Failure, failureOf, messageOf, RhoError } from "../../kernel/errors.ts";
-import { chooseModel, type RemoteChoice } from "../choose-model.ts";
-import { CHATGPT } from "../credentials.ts";
-import { isObject } from "../is-object.ts";
-import { accessNow, otherModel } from "../model-client.ts";
-import { isUnreachable, modelFailure } from "../model-failure.ts";
+import { pictureTypeOf } from "../attachments/pictures.ts";
 import type { Access } from "../models/access.ts";
 import { noModel, priceOf } from "../models/catalog.ts";
+import { chooseModel, type RemoteChoice } from "../models/choose.ts";
+import { accessNow, otherModel } from "../models/client.ts";
+import { CHATGPT } from "../models/credentials.ts";
+import { isUnreachable, modelFailure } from "../models/failure.ts";
+import { NO_USAGE, Spent } from "../models/spent.ts";
 import { windowsIn } from "../models/windows.ts";
 import type { ModelOptions } from "../options.ts";
-import { pictureTypeOf } from "../pictures.ts";
-import { NO_USAGE, Spent } from "../spent.ts";
 import { chargesFor, IMAGE_MODEL, IMAGE_PRICE, inputTokensOf, pictureTokensOf } from "./charges.ts";
 import type { Order } from "./order.ts";
 import { bodyOf, bounded, type Heard, hear, parsed, textOf } from "./stream.ts";
@@ -104,7 +104,7 @@ class Job {
         charges = chargesFor(order, heard, wasSent);
         return { usage: charges.driver, error };
       });
-      const { error } = await replied.catch((thrown) => ({ error: failureOf(thrown, "vetoed") }));
+      const { error } = await replied.catch((thrown) => ({ error: toFailure(thrown, "vetoed") }));
       return { usage: charges.picture, error };
     });
     spent(new Spent(label, price).add(charges.driver));
@@ -126,7 +126,7 @@ class Job {
       if (response.ok) progress(`${choice.label} is drawing.`);
       await hear(response, heard);
     } catch (thrown) {
-      broke = messageOf((thrown instanceof Error && thrown.cause) || thrown);
+      broke = errorMessage((thrown instanceof Error && thrown.cause) || thrown);
     }
     const { response, error: said, words } = heard;
     const windows = access.signIn && response ? windowsIn(response.headers) : [];
@@ -201,7 +201,7 @@ export async function draw(drawing: Drawing, order: Order): Promise<Drawn> {
     choice = other;
     ({ heard, error } = await job.attempt(choice));
   }
-  if (error) throw errorOf(drawing.signal.aborted ? STOPPED : error);
+  if (error) throw toError(drawing.signal.aborted ? STOPPED : error);
   const bytes = Buffer.from(textOf(heard.item?.result), "base64");
   const mimeType = pictureTypeOf(bytes);
   if (!mimeType)

@@ -1,7 +1,7 @@
 // One request to the Responses API for its hosted tool, which pi doesn't know.
 import { EventSourceParserStream } from "eventsource-parser/stream";
+import { isObject } from "../../base/json.ts";
 import type { Usage } from "../../kernel/events.ts";
-import { isObject } from "../is-object.ts";
 import type { Order } from "./order.ts";
 
 /** A picture comes twice, as an item and in the finished response. This holds one of 16 MB. */

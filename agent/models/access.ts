@@ -1,10 +1,10 @@
 import { existsSync } from "node:fs";
 import { homedir } from "node:os";
 import type { AuthContext, Provider, ProviderEnv, ProviderHeaders } from "@earendil-works/pi-ai";
-import { RhoError } from "../../kernel/errors.ts";
-import { CHATGPT, type Credential, requireUsableKey, type SignIn } from "../credentials.ts";
+import { RhoError } from "../../base/errors.ts";
 import type { ModelOptions } from "../options.ts";
 import { noModel } from "./catalog.ts";
+import { CHATGPT, type Credential, requireUsableKey, type SignIn } from "./credentials.ts";
 import { endpointOf } from "./entry.ts";
 
 /** What lets a request in. It holds a key: show its `source`, and never the whole. */

@@ -1,8 +1,8 @@
 import type { Api, Model, Provider } from "@earendil-works/pi-ai";
 import { builtinProviders } from "@earendil-works/pi-ai/providers/all";
 import { closest } from "fastest-levenshtein";
-import { RhoError } from "../../kernel/errors.ts";
-import type { Price, Split } from "../price.ts";
+import { RhoError } from "../../base/errors.ts";
+import type { Price, Split } from "./price.ts";
 
 /** pi reaches these only by presenting itself as another product. */
 const LEFT_OUT = new Map([

@@ -1,5 +1,5 @@
-import { RhoError } from "../../kernel/errors.ts";
-import type { Price } from "../price.ts";
+import { RhoError } from "../../base/errors.ts";
+import type { Price } from "./price.ts";
 
 export const MODELS_FILE = "models.toml";
 

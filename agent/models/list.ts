@@ -1,8 +1,8 @@
-import { failureOf } from "../../kernel/errors.ts";
-import { choose, ofProvider, type RemoteChoice, readSources } from "../choose-model.ts";
+import { toFailure } from "../../base/errors.ts";
 import type { ModelOptions } from "../options.ts";
-import { mapSplit, type Split } from "../price.ts";
 import { PROVIDERS } from "./catalog.ts";
+import { choose, ofProvider, type RemoteChoice, readSources } from "./choose.ts";
+import { mapSplit, type Split } from "./price.ts";
 
 export interface ModelInfo {
   /** What `--model` takes. */
@@ -62,7 +62,7 @@ export async function listModels(options: ModelOptions, { all = false, search = 
     }
   }
   const usual = await choose(sources).catch((error) => {
-    if (!["no_model", "no_key"].includes(failureOf(error, "").code)) throw error;
+    if (!["no_model", "no_key"].includes(toFailure(error, "").code)) throw error;
   });
   return { default: usual?.label ?? null, models: [...models.values()] };
 }

@@ -1,7 +1,7 @@
 import type { OAuthAuth, OAuthCredential } from "@earendil-works/pi-ai";
-import { messageOf, RhoError } from "../../kernel/errors.ts";
-import { CHATGPT, type CredentialStore, type SignIn } from "../credentials.ts";
+import { errorMessage, RhoError } from "../../base/errors.ts";
 import { PROVIDERS } from "./catalog.ts";
+import { CHATGPT, type CredentialStore, type SignIn } from "./credentials.ts";
 
 const REFRESH_TIMEOUT_MS = 15_000;
 const SIGN_IN_TIMEOUT_MS = 600_000;
@@ -51,7 +51,7 @@ export async function signInWithChatGpt(deviceId: string, browser: Browser, stop
     return signInOf(credential);
   } catch (error) {
     if (stop.aborted) throw new RhoError("cancelled", { problem: "Nothing was changed." });
-    const said = signal.aborted ? "it was not finished within ten minutes" : oneLine(messageOf(error));
+    const said = signal.aborted ? "it was not finished within ten minutes" : oneLine(errorMessage(error));
     const port = /^Port (\d+) is in use/.exec(said)?.[1];
     throw new RhoError("sign_in_failed", {
       problem: `The ChatGPT sign-in failed: ${port ? `port ${port} is in use, most likely by another sign-in` : said.replace(/\.$/, "")}.`,
@@ -67,7 +67,7 @@ async function refreshed(signIn: SignIn): Promise<SignIn> {
     // No stop may interrupt this: by then the old token could be spent, and the new one would be lost.
     return signInOf(await chatGpt().refresh({ ...signIn }, AbortSignal.timeout(REFRESH_TIMEOUT_MS)));
   } catch (error) {
-    const said = oneLine(messageOf(error).replaceAll(signIn.refresh, "[token]"));
+    const said = oneLine(errorMessage(error).replaceAll(signIn.refresh, "[token]"));
     if (/failed \(40[013]\)/.test(said)) throw signedOut(`has ended (${said})`);
     throw new RhoError("sign_in_failed", {
       problem: `The ChatGPT sign-in could not be renewed (${said}).`,

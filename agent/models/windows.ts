@@ -1,4 +1,4 @@
-import type { Window } from "../price.ts";
+import type { Window } from "./price.ts";
 
 /** The last moment that a Date can hold. */
 const MAX_TIME_MS = 8.64e15;

@@ -1,7 +1,7 @@
 import { closeSync, existsSync, mkdirSync, openSync, rmSync } from "node:fs";
 import { dirname } from "node:path";
 import { DatabaseSync } from "node:sqlite";
-import { messageOf, RhoError } from "../../kernel/errors.ts";
+import { errorMessage, RhoError } from "../../base/errors.ts";
 import { digestOf } from "./digest.ts";
 import { type SessionFile, sessionFiles } from "./find.ts";
 
@@ -76,7 +76,7 @@ export function listSessions(catalog: Catalog, query: SessionQuery): SessionInfo
       const isDamaged = error instanceof Error && "errcode" in error && DAMAGED.includes(Number(error.errcode) & 0xff);
       if (!isDamaged || !isOurs || isSecondTry) {
         throw new RhoError("index_unusable", {
-          problem: `The session index ${index} can't be used: ${messageOf(error)}.`,
+          problem: `The session index ${index} can't be used: ${errorMessage(error)}.`,
           remedy: "Set RHO_SESSION_DB to a new file that you can write. No session is lost: the index is only a cache.",
         });
       }

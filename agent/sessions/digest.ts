@@ -1,5 +1,5 @@
+import { isObject } from "../../base/json.ts";
 import { attachedIn } from "../attachments/blocks.ts";
-import { isObject } from "../is-object.ts";
 import { type Parsed, parseSession, readSessionBytes } from "./format.ts";
 
 const MAX_TITLE_CHARS = 100;

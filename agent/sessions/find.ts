@@ -1,6 +1,6 @@
 import { existsSync, readdirSync, statSync } from "node:fs";
 import { join, resolve } from "node:path";
-import { RhoError } from "../../kernel/errors.ts";
+import { RhoError } from "../../base/errors.ts";
 import type { LoopOptions } from "../options.ts";
 
 /** In a project's state folder. */

@@ -1,7 +1,7 @@
 // pi's session format, version 3: a header, then entries that form a tree by `id` and `parentId`.
 import { readFileSync, statSync } from "node:fs";
-import { messageOf, RhoError } from "../../kernel/errors.ts";
-import { isObject } from "../is-object.ts";
+import { errorMessage, RhoError } from "../../base/errors.ts";
+import { isObject } from "../../base/json.ts";
 
 export const SESSION_VERSION = 3;
 export const MAX_SESSION_BYTES: number = 2 ** 30;
@@ -84,7 +84,7 @@ export function readSessionBytes(file: string): Buffer {
     if (stats.size > MAX_SESSION_BYTES) throw invalidSession(file, "it is over 1 GB");
     return readFileSync(file);
   } catch (error) {
-    throw error instanceof RhoError ? error : invalidSession(file, messageOf(error));
+    throw error instanceof RhoError ? error : invalidSession(file, errorMessage(error));
   }
 }
 

@@ -1,14 +1,14 @@
 import { randomBytes, randomUUID } from "node:crypto";
 import * as fs from "node:fs";
 import { join } from "node:path";
-import { messageOf, RhoError } from "../../kernel/errors.ts";
-import { type Redact, redactMessage } from "../../kernel/redact.ts";
+import { errorMessage, RhoError } from "../../base/errors.ts";
+import { type Redact, redactMessage } from "../../base/secrets/json.ts";
 import { fileName, type SessionPlace, sessionFiles } from "./find.ts";
 import { type Entry, type Header, parseSession, readSessionBytes, SESSION_VERSION } from "./format.ts";
 
 const unwritable = (file: string, error: unknown): RhoError =>
   new RhoError("state_unwritable", {
-    problem: `The session ${file} can't be written (${messageOf(error)}).`,
+    problem: `The session ${file} can't be written (${errorMessage(error)}).`,
     remedy: "Free some disk space or mend the permissions, and prompt again.",
   });
 

@@ -7,9 +7,9 @@ import type {
   Usage,
   UserMessage,
 } from "@earendil-works/pi-ai";
-import { type Redact, redactJson } from "../../kernel/redact.ts";
-import { isObject } from "../is-object.ts";
-import { parseAuthor, RELAYED_ENTRY } from "../relayed.ts";
+import { isObject } from "../../base/json.ts";
+import { type Redact, redactJson } from "../../base/secrets/json.ts";
+import { parseAuthor, RELAYED_ENTRY } from "../context/relayed.ts";
 import type { Entry } from "./format.ts";
 
 type Fields = Record<string, unknown>;

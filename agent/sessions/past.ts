@@ -1,7 +1,7 @@
 import { contentText } from "@earendil-works/pi-ai";
-import type { Json } from "../../kernel/errors.ts";
+import type { Json } from "../../base/json.ts";
 import { wordsOf } from "../attachments/blocks.ts";
-import { type Author, authorOf, RELAYED_ENTRY, unframed } from "../relayed.ts";
+import { type Author, authorOf, RELAYED_ENTRY, unframed } from "../context/relayed.ts";
 import { activeBranch, parseSession, readSessionBytes } from "./format.ts";
 import { messageOfEntry } from "./messages.ts";
 

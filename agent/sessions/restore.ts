@@ -1,6 +1,6 @@
 import type { Message, ToolCall } from "@earendil-works/pi-ai";
-import { isObject } from "../is-object.ts";
-import { parseTodos, TODO_ENTRY, type Todo } from "../todos.ts";
+import { isObject } from "../../base/json.ts";
+import { parseTodos, TODO_ENTRY, type Todo } from "../loop/todos.ts";
 import { activeBranch, type Entry } from "./format.ts";
 import { messageOfEntry, resultMessage } from "./messages.ts";
 

@@ -1,8 +1,8 @@
 import { hash } from "node:crypto";
 import { existsSync, rmSync } from "node:fs";
 import { dirname, join } from "node:path";
+import { makeFolderDurably, syncFolder, writeDurably } from "../../base/durable.ts";
 import type { Ask } from "../../kernel/capability.ts";
-import { makeFolderDurably, syncFolder, writeDurably } from "../../sandbox/durable.ts";
 import type { Request } from "./settings.ts";
 
 const WANTS: Record<Request["kind"], string> = {

@@ -1,5 +1,5 @@
-import { RhoError } from "../../kernel/errors.ts";
-import type { Project } from "../project.ts";
+import { RhoError } from "../../base/errors.ts";
+import type { Project } from "../project/project.ts";
 import { Accepted, digestOf } from "./accepted.ts";
 import { HeldBudget } from "./held-budget.ts";
 import { type ProjectSettings, type Request, readSettingsFile } from "./settings.ts";

@@ -1,10 +1,10 @@
 import { readFileSync, statSync } from "node:fs";
 import { relative } from "node:path";
+import { formatBytes, KB } from "../../base/bytes.ts";
+import { errorMessage, RhoError } from "../../base/errors.ts";
+import { isObject } from "../../base/json.ts";
+import { isWithin, realPath } from "../../base/paths.ts";
 import { agentMayRead } from "../../generations/trial/reach.ts";
-import { messageOf, RhoError } from "../../kernel/errors.ts";
-import { formatBytes, KB } from "../../sandbox/limits.ts";
-import { isWithin, realPath } from "../../sandbox/paths.ts";
-import { isObject } from "../../sandbox/validate.ts";
 
 export const MAX_DOCUMENT_BYTES = 128 * KB;
 
@@ -43,7 +43,7 @@ export function readText(path: string, name: string, confines: Confines): string
     if (!entry.isFile()) throw new Error("it is not a file");
     if (entry.size <= MAX_DOCUMENT_BYTES) bytes = readFileSync(real);
   } catch (error) {
-    throw unusable(name, messageOf(error), "Mend or remove it.");
+    throw unusable(name, errorMessage(error), "Mend or remove it.");
   }
   if (!bytes) {
     const remedy = "Move what is seldom needed to other files, and say in this one where they are.";
@@ -72,7 +72,7 @@ export async function parseDocument(
   try {
     untrusted = parse(linesBefore + mend(yaml), { logLevel: "error" }) ?? {};
   } catch (error) {
-    const why = messageOf(error).replace(/:?\n.*/s, "");
+    const why = errorMessage(error).replace(/:?\n.*/s, "");
     throw unusable(name, `its front matter is not YAML: ${why}`, "Mend that line. Quotes keep a value as it is.");
   }
   if (!isObject(untrusted)) {

@@ -1,8 +1,8 @@
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
-import { codeOf, RhoError } from "../../kernel/errors.ts";
-import { makeFolderDurably, writeDurably } from "../../sandbox/durable.ts";
-import { isObject } from "../../sandbox/validate.ts";
+import { makeFolderDurably, writeDurably } from "../../base/durable.ts";
+import { errorCode, RhoError } from "../../base/errors.ts";
+import { isObject } from "../../base/json.ts";
 import type { ProjectSettings } from "./settings.ts";
 
 type Budget = ProjectSettings["budget"];
@@ -33,7 +33,7 @@ export class HeldBudget {
       const untrusted: unknown = JSON.parse(readFileSync(file, "utf8"));
       if (isObject(untrusted) && Object.values(untrusted).every((limit) => typeof limit === "number")) return untrusted;
     } catch (error) {
-      if (codeOf(error) === "ENOENT" || codeOf(error) === "ENOTDIR") return {};
+      if (errorCode(error) === "ENOENT" || errorCode(error) === "ENOTDIR") return {};
     }
     throw new RhoError("corrupt", { problem: `${file} can't be read as limits in JSON.`, remedy: "Delete it." });
   }

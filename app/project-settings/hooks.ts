@@ -1,12 +1,12 @@
 import { hash } from "node:crypto";
 import { lstatSync } from "node:fs";
 import { join } from "node:path";
+import { RhoError } from "../../base/errors.ts";
 import { ripgrep } from "../../capabilities/files/ripgrep.ts";
 import { type Ran, runCommand } from "../../capabilities/shell/command.ts";
 import type { Shell } from "../../capabilities/shell/shell.ts";
 import type { Checkpointer } from "../../generations/checkpointer.ts";
 import type { Ask, Context } from "../../kernel/capability.ts";
-import { RhoError } from "../../kernel/errors.ts";
 import type { Accepted } from "./accepted.ts";
 import type {} from "./events.ts";
 import type { Hook } from "./settings.ts";

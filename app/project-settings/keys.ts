@@ -1,6 +1,7 @@
 import { closest } from "fastest-levenshtein";
 import { THINKING_LEVELS, type Thinking } from "../../agent/options.ts";
-import { isObject, mismatches } from "../../sandbox/validate.ts";
+import { isObject } from "../../base/json.ts";
+import { mismatches } from "../../base/validate.ts";
 import { unusable } from "./document.ts";
 
 const MAX_COMMANDS = 20;

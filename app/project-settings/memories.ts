@@ -1,10 +1,10 @@
 import { hash } from "node:crypto";
 import { existsSync, mkdirSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import type {} from "../../agent/hints.ts";
+import type {} from "../../agent/loop/hints.ts";
+import { RhoError } from "../../base/errors.ts";
 import type { Tool } from "../../kernel/capability.ts";
-import { RhoError } from "../../kernel/errors.ts";
-import { tooLarge } from "../../sandbox/host/effects.ts";
+import { tooLarge } from "../../sandbox/effects/effects.ts";
 
 export const MAX_MEMORIES = 100;
 const MAX_NOTE_CHARS = 500;

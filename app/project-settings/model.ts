@@ -1,13 +1,13 @@
 import type { ModelOptions } from "../../agent/options.ts";
-import { messageOf } from "../../kernel/errors.ts";
+import { errorMessage } from "../../base/errors.ts";
 import type { ProjectSettings } from "./settings.ts";
 
 async function objectionTo(model: string, users: ModelOptions): Promise<string | undefined> {
   if (model.includes("://")) return "A project can't name an endpoint.";
   if (users.baseUrl !== undefined) return users.model ? "You chose an endpoint, and a model for it." : undefined;
   if (users.apiKey !== undefined && !users.model) return "It would decide which company gets your --api-key.";
-  const { chooseModel } = await import("../../agent/choose-model.ts");
-  const wanted = await chooseModel({ ...users, model }).catch(messageOf);
+  const { chooseModel } = await import("../../agent/models/choose.ts");
+  const wanted = await chooseModel({ ...users, model }).catch(errorMessage);
   if (typeof wanted === "string") return wanted;
   if (!users.model) return undefined;
   const own = await chooseModel(users).catch(() => undefined);

@@ -1,8 +1,8 @@
 import { existsSync, readdirSync } from "node:fs";
 import { dirname, join, relative } from "node:path";
-import { messageOf } from "../../kernel/errors.ts";
-import { isWithin, realPath } from "../../sandbox/paths.ts";
-import type { Project } from "../project.ts";
+import { errorMessage } from "../../base/errors.ts";
+import { isWithin, realPath } from "../../base/paths.ts";
+import type { Project } from "../project/project.ts";
 import { type Confines, isInside, parseDocument, readText, unusable } from "./document.ts";
 
 /** In the project, after the user's own in RHO_HOME. The first to have a name keeps it. */
@@ -101,7 +101,7 @@ export async function discoverPrompts({
           if (!isInside(confines, prompt.folder)) throw unusable(shown, "its folder is a link", "Copy the folder.");
           prompts.set(name, prompt);
         } catch (error) {
-          warnings.push(messageOf(error));
+          warnings.push(errorMessage(error));
         }
       }
     }

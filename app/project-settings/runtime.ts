@@ -1,8 +1,8 @@
 import type { AgentOptions } from "../../agent/options.ts";
 import type { Checkpoints } from "../../capabilities/checkpoints/checkpoints.ts";
-import { piRuntime } from "../../capabilities/pi-runtime.ts";
+import { piRuntime } from "../../capabilities/pi-runtime/pi-runtime.ts";
 import type { Capability } from "../../kernel/capability.ts";
-import type { Project } from "../project.ts";
+import type { Project } from "../project/project.ts";
 import { type HookParts, Hooks } from "./hooks.ts";
 import { Memories, memoryList, memoryTool } from "./memories.ts";
 import type { ProjectSettings } from "./settings.ts";

@@ -1,6 +1,6 @@
 import { lstatSync } from "node:fs";
 import { join } from "node:path";
-import type { Project } from "../project.ts";
+import type { Project } from "../project/project.ts";
 import type { Settings } from "../settings.ts";
 import { parseDocument, readText } from "./document.ts";
 import { HeldBudget } from "./held-budget.ts";

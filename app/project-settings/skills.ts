@@ -1,9 +1,9 @@
 import { glob } from "node:fs/promises";
 import { join, relative, resolve } from "node:path";
+import { errorMessage, RhoError } from "../../base/errors.ts";
+import { isWithin } from "../../base/paths.ts";
 import type { Tool } from "../../kernel/capability.ts";
-import { messageOf, RhoError } from "../../kernel/errors.ts";
-import { isWithin } from "../../sandbox/paths.ts";
-import type { Project } from "../project.ts";
+import type { Project } from "../project/project.ts";
 import { readText } from "./document.ts";
 import type { Prompt } from "./prompts.ts";
 
@@ -59,7 +59,7 @@ export const skillTool = (skills: Prompt[], { root, home }: Project): Tool<{ nam
     try {
       return readText(resolve(folder, file), file, { folder, hidden });
     } catch (error) {
-      throw new RhoError("invalid_input", { problem: messageOf(error) });
+      throw new RhoError("invalid_input", { problem: errorMessage(error) });
     }
   },
 });

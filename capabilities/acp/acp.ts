@@ -1,9 +1,9 @@
-import type { Job } from "../../agent/callers.ts";
+import type { Job } from "../../agent/loop/callers.ts";
 import type { AgentOptions } from "../../agent/options.ts";
+import { type Result, toFailure } from "../../base/errors.ts";
 import type { Checkpointer } from "../../generations/checkpointer.ts";
 import type { Ask, Capability, Context, Runtime } from "../../kernel/capability.ts";
-import { failureOf, type Result } from "../../kernel/errors.ts";
-import type { Bounds } from "../../sandbox/host/file-rules.ts";
+import type { Bounds } from "../../sandbox/effects/files/rules.ts";
 import type { Driver } from "./driver.ts";
 import { launchOf, type Place, programOf } from "./locate.ts";
 import type { Spec } from "./settings.ts";
@@ -47,7 +47,7 @@ export function installed(spec: Spec, place: Place): string {
   return argv[0];
 }
 
-const failed = (thrown: unknown): Result => ({ ok: false, error: failureOf(thrown, "runtime_failed") });
+const failed = (thrown: unknown): Result => ({ ok: false, error: toFailure(thrown, "runtime_failed") });
 
 function runtimeOf(ctx: Context, spec: Spec, options: AcpOptions): Runtime {
   const { ask, tools } = options;

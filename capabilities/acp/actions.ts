@@ -1,9 +1,9 @@
 // Boundary: another agent -> gates. Its call is put in the words of rho's tools, so that a gate on those holds for it.
 import { isAbsolute, relative } from "node:path";
 import type { ToolCallUpdate } from "@agentclientprotocol/sdk/unstable";
-import type { Json } from "../../kernel/errors.ts";
-import { isWithin } from "../../sandbox/paths.ts";
-import { isObject } from "../../sandbox/validate.ts";
+import type { Json } from "../../base/json.ts";
+import { isObject } from "../../base/json.ts";
+import { isWithin } from "../../base/paths.ts";
 
 /** Not "rho", which is the name of a `rho mcp` that the user may have set up in that agent. */
 export const SERVER = "rho_host";

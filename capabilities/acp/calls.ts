@@ -1,9 +1,9 @@
 import type { ToolCallUpdate } from "@agentclientprotocol/sdk/unstable";
+import { type Failure, type Result, toError } from "../../base/errors.ts";
+import { isObject } from "../../base/json.ts";
 import { unifiedDiff } from "../../generations/review/diff.ts";
 import type { Ask, Call, Context } from "../../kernel/capability.ts";
-import { errorOf, type Failure, type Result } from "../../kernel/errors.ts";
-import { denied } from "../../sandbox/host/effects.ts";
-import { isObject } from "../../sandbox/validate.ts";
+import { denied } from "../../sandbox/effects/effects.ts";
 import type { AcpOptions } from "./acp.ts";
 import { type Action, actionsOf, isServed } from "./actions.ts";
 import type { Judge } from "./judge.ts";
@@ -126,7 +126,7 @@ export class Calls {
     const run = async (_: unknown, call: Call): Promise<string> => {
       await check?.(call);
       const result = await end;
-      if (!result.ok) throw errorOf({ ...result.error, message: clipped(result.error.message) });
+      if (!result.ok) throw toError({ ...result.error, message: clipped(result.error.message) });
       const path = String(input.path);
       const diff = (one.call.content ?? [])
         .flatMap((part) => (part.type === "diff" && part.path.endsWith(path) ? [part] : []))

@@ -1,10 +1,10 @@
 import type { ContentBlock, PromptResponse } from "@agentclientprotocol/sdk/unstable";
-import { CANCELLED } from "../../agent/abort.ts";
-import { tokensIn } from "../../agent/estimate.ts";
-import { Inbox } from "../../agent/inbox.ts";
-import type { Price } from "../../agent/price.ts";
+import { tokensIn } from "../../agent/context/estimate.ts";
+import { Inbox } from "../../agent/loop/inbox.ts";
+import type { Price } from "../../agent/models/price.ts";
+import { CANCELLED } from "../../base/abort.ts";
+import { type Failure, type Result, RhoError, toError, toFailure } from "../../base/errors.ts";
 import type { ModelReply, PromptOptions } from "../../kernel/capability.ts";
-import { errorOf, type Failure, failureOf, type Result, RhoError } from "../../kernel/errors.ts";
 import type { AcpOptions } from "./acp.ts";
 import { Calls, type Member } from "./calls.ts";
 import { Judge } from "./judge.ts";
@@ -78,7 +78,7 @@ export class Driver implements AsyncDisposable {
     const { ctx, agent, name, ask, allows } = this.#self;
     const { model, from, instruction } = given;
     if (this.#open?.session.isOver) await this.#leave();
-    if (signal.aborted) throw errorOf(CANCELLED);
+    if (signal.aborted) throw toError(CANCELLED);
     const guest = { name, ask, allows, signal: () => this.#turnSignal };
     this.#open ??= { session: await Session.open(this.#spec, this.#options, guest, signal), isNew: true, billedUsd: 0 };
     const open = this.#open;
@@ -88,7 +88,7 @@ export class Driver implements AsyncDisposable {
     const turn = (text: string, files: ContentBlock[] = []): Promise<Result> =>
       this.#turn(open, label, text, files, signal).catch((error) => ({
         ok: false,
-        error: failureOf(error, "runtime_failed"),
+        error: toFailure(error, "runtime_failed"),
       }));
 
     if (!agent) ctx.emit("agent.start", { prompt, model: label, ...(from && { from, instruction }) });
@@ -126,7 +126,7 @@ export class Driver implements AsyncDisposable {
         open.isNew = false;
         error = signal.aborted ? CANCELLED : this.#failureOf(response, calls.refusal);
       } catch (thrown) {
-        error = failureOf(thrown, "runtime_failed");
+        error = toFailure(thrown, "runtime_failed");
       }
       ended.abort();
       turn.endMessage([]);

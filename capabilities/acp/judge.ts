@@ -1,11 +1,11 @@
 // Boundary: another agent -> the user's machine. It acts by itself, so rho can judge only what its request shows.
 import { homedir } from "node:os";
 import { relative } from "node:path";
+import { RhoError } from "../../base/errors.ts";
+import { isWithin } from "../../base/paths.ts";
 import type { Call } from "../../kernel/capability.ts";
-import { RhoError } from "../../kernel/errors.ts";
-import { cancelled, denied } from "../../sandbox/host/effects.ts";
-import { fold, protectedInRoot } from "../../sandbox/host/file-rules.ts";
-import { isWithin } from "../../sandbox/paths.ts";
+import { cancelled, denied } from "../../sandbox/effects/effects.ts";
+import { fold, protectedInRoot } from "../../sandbox/effects/files/rules.ts";
 import { Rules } from "../files/rules.ts";
 import type { AcpOptions } from "./acp.ts";
 import type { Action } from "./actions.ts";

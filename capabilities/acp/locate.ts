@@ -2,8 +2,8 @@
 import { accessSync, constants, statSync } from "node:fs";
 import { homedir } from "node:os";
 import { delimiter, isAbsolute, resolve } from "node:path";
-import { RhoError } from "../../kernel/errors.ts";
-import { findProgram, isWithin, realEntry, realPath } from "../../sandbox/paths.ts";
+import { RhoError } from "../../base/errors.ts";
+import { findProgram, isWithin, realEntry, realPath } from "../../base/paths.ts";
 import type { Spec } from "./settings.ts";
 
 export interface Place {

@@ -2,7 +2,7 @@
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import type { McpServerStdio, ToolCallUpdate, ToolKind } from "@agentclientprotocol/sdk/unstable";
-import { isObject } from "../../sandbox/validate.ts";
+import { isObject } from "../../base/json.ts";
 import { type Launch, type Place, programOf } from "./locate.ts";
 import type { Spec } from "./settings.ts";
 

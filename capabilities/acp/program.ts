@@ -1,8 +1,8 @@
 import { PassThrough, Readable } from "node:stream";
 import { type AnyMessage, ndJsonStream, type Stream } from "@agentclientprotocol/sdk/unstable";
-import { messageOf } from "../../kernel/errors.ts";
+import { MB } from "../../base/bytes.ts";
+import { errorMessage } from "../../base/errors.ts";
 import { runJob } from "../../sandbox/confine/run.ts";
-import { MB } from "../../sandbox/limits.ts";
 import type { Launch } from "./locate.ts";
 
 const MAX_MESSAGE_BYTES = 32 * MB;
@@ -34,7 +34,7 @@ export class Program {
     output.on("error", () => undefined); // The library has stopped reading.
     const job = { argv, env, cwd: scratch, asUser: { scratch } };
     this.ended = runJob(job, { stdin: this.#input, signal: this.#stop.signal, onOutput })
-      .then((end) => ("code" in end ? `it ended with status ${end.code}` : end.reason), messageOf)
+      .then((end) => ("code" in end ? `it ended with status ${end.code}` : end.reason), errorMessage)
       .finally(() => output.end());
 
     const write = (line: Uint8Array): void => {

@@ -1,7 +1,7 @@
 import type { ContentBlock } from "@agentclientprotocol/sdk/unstable";
 import { Attachments } from "../../agent/attachments/attachments.ts";
 import { leftOutPart, partsOf } from "../../agent/attachments/blocks.ts";
-import { framed } from "../../agent/relayed.ts";
+import { framed } from "../../agent/context/relayed.ts";
 import type { Context, PromptOptions } from "../../kernel/capability.ts";
 import type { AcpOptions } from "./acp.ts";
 

@@ -17,9 +17,9 @@ import {
   type SessionUpdate,
   type ToolCallUpdate,
 } from "@agentclientprotocol/sdk/unstable";
-import { CANCELLED } from "../../agent/abort.ts";
-import { errorOf, messageOf, RhoError } from "../../kernel/errors.ts";
-import { rhoVersion } from "../../sandbox/installation.ts";
+import { CANCELLED } from "../../base/abort.ts";
+import { errorMessage, RhoError, toError } from "../../base/errors.ts";
+import { rhoVersion } from "../../base/installation.ts";
 import type { AcpOptions, Guest } from "./acp.ts";
 import { SERVER } from "./actions.ts";
 import { launchOf, unavailable } from "./locate.ts";
@@ -54,7 +54,7 @@ async function requireTrust(
   if (!obeys || trustProjects || !existsSync(join(root, obeys))) return;
   const problem = `The runtime "${name}" would obey this project's ${obeys}/, which can name programs to run as you.`;
   if (await ask(`${problem}\nStart it all the same?`, signal)) return;
-  if (signal.aborted) throw errorOf(CANCELLED);
+  if (signal.aborted) throw toError(CANCELLED);
   throw unavailable(
     problem,
     'Read it, and agree on a terminal, or set "trustProjects" for that runtime in your settings.',
@@ -168,7 +168,7 @@ export class Session implements AsyncDisposable {
     try {
       await work();
     } catch (error) {
-      if (signal.aborted) throw errorOf(CANCELLED);
+      if (signal.aborted) throw toError(CANCELLED);
       this.#requireSignIn(error);
       const remedy = this.isOver ? "Check that its command runs an agent that speaks the Agent Client Protocol." : "";
       throw unavailable(`The runtime "${name}" did not start: ${await this.#why(error)}.`, this.#withLastWords(remedy));
@@ -191,7 +191,7 @@ export class Session implements AsyncDisposable {
       const why = await this.#why(error);
       const lost = "The next prompt starts it again, without this conversation.";
       if (signal.aborted)
-        throw errorOf(this.isOver ? { ...CANCELLED, message: `${CANCELLED.message} ${lost}` } : CANCELLED);
+        throw toError(this.isOver ? { ...CANCELLED, message: `${CANCELLED.message} ${lost}` } : CANCELLED);
       this.#requireSignIn(error);
       if (!this.isOver) throw new RhoError("model_error", { problem: `The runtime "${name}" failed: ${why}.` });
       throw new RhoError("runtime_failed", {
@@ -211,10 +211,10 @@ export class Session implements AsyncDisposable {
   }
 
   async #why(error: unknown): Promise<string> {
-    if (this.isOver) return this.#program.close(messageOf(error));
+    if (this.isOver) return this.#program.close(errorMessage(error));
     const details = error instanceof RequestError && error.data ? ` ${JSON.stringify(error.data)}` : "";
     return this.#options
-      .redact(`${messageOf(error)}${details}`)
+      .redact(`${errorMessage(error)}${details}`)
       .slice(0, 2000)
       .replace(/\.$/, "");
   }

@@ -1,4 +1,4 @@
-import type { Price } from "../../agent/price.ts";
+import type { Price } from "../../agent/models/price.ts";
 import { object } from "../schema.ts";
 
 /** An agent that speaks the Agent Client Protocol on its stdin and stdout. Only the user's own settings hold these. */

@@ -1,5 +1,5 @@
 import type { Usage as Reported, SessionUpdate, ToolCallUpdate } from "@agentclientprotocol/sdk/unstable";
-import { tokensIn } from "../../agent/estimate.ts";
+import { tokensIn } from "../../agent/context/estimate.ts";
 import type {} from "../../agent/events.ts";
 import type { Usage } from "../../kernel/events.ts";
 import type { AcpOptions } from "./acp.ts";

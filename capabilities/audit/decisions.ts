@@ -1,7 +1,7 @@
 // The lines that say who allowed what. They are synced when they are written, and outlive the file that they are in.
 import { createHash } from "node:crypto";
 import { closeSync, existsSync, openSync, readFileSync } from "node:fs";
-import { writeDurably } from "../../sandbox/durable.ts";
+import { writeDurably } from "../../base/durable.ts";
 import { HASH_CHARS } from "./chain.ts";
 import { Lines } from "./lines.ts";
 

@@ -1,9 +1,9 @@
 import { randomUUID } from "node:crypto";
 import * as fs from "node:fs";
 import { basename, dirname, join } from "node:path";
-import { codeOf } from "../../kernel/errors.ts";
-import { syncFolder } from "../../sandbox/durable.ts";
-import { isObject } from "../../sandbox/validate.ts";
+import { syncFolder } from "../../base/durable.ts";
+import { errorCode } from "../../base/errors.ts";
+import { isObject } from "../../base/json.ts";
 import { LINE_START, linksOf, ORIGIN, seal } from "./chain.ts";
 import { hashDecisions, keepDecisions } from "./decisions.ts";
 import { Lines } from "./lines.ts";
@@ -26,7 +26,7 @@ export function openIfThere(path: string, flags: number | string = "r"): number 
   try {
     return fs.openSync(path, flags);
   } catch (error) {
-    if (codeOf(error) === "ENOENT") return undefined;
+    if (errorCode(error) === "ENOENT") return undefined;
     throw error;
   }
 }
@@ -100,7 +100,7 @@ export class LogFiles {
     try {
       this.#start(run, this.lastUsed() + 1, keptFiles, ORIGIN, fs.linkSync);
     } catch (error) {
-      if (codeOf(error) !== "EEXIST") throw error; // Else another process made it.
+      if (errorCode(error) !== "EEXIST") throw error; // Else another process made it.
     }
   }
 

@@ -1,7 +1,7 @@
 import { closeSync, fstatSync, openSync, statSync } from "node:fs";
 import { setImmediate as letOthersRun, setTimeout as sleep } from "node:timers/promises";
-import type { Json } from "../../kernel/errors.ts";
-import { isObject } from "../../sandbox/validate.ts";
+import type { Json } from "../../base/json.ts";
+import { isObject } from "../../base/json.ts";
 import { LogFiles, openIfThere } from "./files.ts";
 import { Lines } from "./lines.ts";
 import { OpenLog } from "./open.ts";

@@ -1,8 +1,8 @@
 import { statSync } from "node:fs";
 import { join } from "node:path";
-import { Locks } from "../../generations/store/locks.ts";
-import { messageOf } from "../../kernel/errors.ts";
-import { MB } from "../../sandbox/limits.ts";
+import { MB } from "../../base/bytes.ts";
+import { errorMessage } from "../../base/errors.ts";
+import { Locks } from "../../base/sqlite/locks.ts";
 import { Appender } from "./appender.ts";
 import { isDecision } from "./decisions.ts";
 import { LogFiles } from "./files.ts";
@@ -66,7 +66,7 @@ export class AuditWriter implements Disposable {
       this.problem = undefined;
       if (appender.bytes >= this.#rotateAtBytes) this.#rotate(appender);
     } catch (error) {
-      this.problem = messageOf(error);
+      this.problem = errorMessage(error);
       this.#close();
     }
   }

@@ -1,5 +1,6 @@
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
+import { INSTALLATION } from "../../base/installation.ts";
 import { follow } from "../../generations/follow.ts";
 import type { Keeper } from "../../generations/keeper.ts";
 import { proposalOf } from "../../generations/lifecycle/state.ts";
@@ -7,8 +8,7 @@ import type { Proposer } from "../../generations/propose.ts";
 import { forAgent } from "../../generations/replay/for-agent.ts";
 import { review } from "../../generations/review/review.ts";
 import type { Capability, Context, Tool } from "../../kernel/capability.ts";
-import { cancelled } from "../../sandbox/host/effects.ts";
-import { INSTALLATION } from "../../sandbox/installation.ts";
+import { cancelled } from "../../sandbox/effects/effects.ts";
 import type { Readers } from "../files/readers.ts";
 import { object, text } from "../schema.ts";
 import { PluginFiles } from "./files.ts";

@@ -1,13 +1,14 @@
 import { existsSync, mkdirSync, readFileSync, rmSync, statSync } from "node:fs";
 import { dirname, relative, resolve, sep } from "node:path";
+import { writeAtomically } from "../../base/atomic-write.ts";
+import { formatBytes } from "../../base/bytes.ts";
+import { errorCode, errorMessage, RhoError } from "../../base/errors.ts";
+import { isWithin, realPath } from "../../base/paths.ts";
+import { requireNoPlaceholder } from "../../base/secrets/placeholders.ts";
 import type { Keeper } from "../../generations/keeper.ts";
-import { codeOf, messageOf, RhoError } from "../../kernel/errors.ts";
-import { writeAtomically } from "../../sandbox/atomic-write.ts";
 import { isSourceFile, isSourceFolder } from "../../sandbox/compile/snapshot.ts";
-import { denied, tooLarge } from "../../sandbox/host/effects.ts";
-import { formatBytes, MAX } from "../../sandbox/limits.ts";
-import { isWithin, realPath } from "../../sandbox/paths.ts";
-import { requireNoPlaceholder } from "../../sandbox/secrets/placeholders.ts";
+import { denied, tooLarge } from "../../sandbox/effects/effects.ts";
+import { MAX } from "../../sandbox/limits.ts";
 import type { Reader } from "../files/readers.ts";
 import { standings } from "./standing.ts";
 
@@ -51,7 +52,7 @@ export class PluginFiles {
       return await done;
     } catch (error) {
       if (error instanceof RhoError) throw error;
-      const problem = codeOf(error) === "ENOENT" ? `There is no ${path}.` : `${messageOf(error)}.`;
+      const problem = errorCode(error) === "ENOENT" ? `There is no ${path}.` : `${errorMessage(error)}.`;
       throw refused(problem, "plugin_list shows what is there.");
     }
   }

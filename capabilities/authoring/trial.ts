@@ -1,7 +1,8 @@
+import { RhoError } from "../../base/errors.ts";
+import type { Json } from "../../base/json.ts";
 import type { Keeper } from "../../generations/keeper.ts";
 import { agentMayRead, type Reach } from "../../generations/trial/reach.ts";
 import type { Tool } from "../../kernel/capability.ts";
-import { type Json, RhoError } from "../../kernel/errors.ts";
 import { MAX } from "../../sandbox/limits.ts";
 
 interface Input {

@@ -1,5 +1,5 @@
 import { join } from "node:path";
-import { RhoError } from "../../kernel/errors.ts";
+import { RhoError } from "../../base/errors.ts";
 import { object, text } from "../schema.ts";
 import { quoted, runUnattended } from "../unattended/command.ts";
 import { type Ending, listed, type Reason, Run, type Unattended, type Workplace } from "../unattended/run.ts";

@@ -3,10 +3,10 @@ import { hash, randomUUID } from "node:crypto";
 import * as fs from "node:fs";
 import { dirname, join } from "node:path";
 import { setImmediate as breathe } from "node:timers/promises";
-import { codeOf } from "../../kernel/errors.ts";
-import { denied } from "../../sandbox/host/effects.ts";
-import { MB } from "../../sandbox/limits.ts";
-import { realPath } from "../../sandbox/paths.ts";
+import { MB } from "../../base/bytes.ts";
+import { errorCode } from "../../base/errors.ts";
+import { realPath } from "../../base/paths.ts";
+import { denied } from "../../sandbox/effects/effects.ts";
 import type { Git } from "./git.ts";
 
 const MAX_COPY_BYTES = 32 * MB;
@@ -48,7 +48,7 @@ export function entryAt(path: string): fs.Stats | undefined {
   try {
     return fs.lstatSync(path, { throwIfNoEntry: false });
   } catch (error) {
-    if (["ENOTDIR", "EACCES", "ELOOP"].includes(codeOf(error) ?? "")) return undefined;
+    if (["ENOTDIR", "EACCES", "ELOOP"].includes(errorCode(error) ?? "")) return undefined;
     throw error;
   }
 }
@@ -90,7 +90,7 @@ export class Copies {
     try {
       bytes = isLink ? fs.readlinkSync(path, "buffer") : fs.readFileSync(path);
     } catch (error) {
-      return codeOf(error) === "ENOENT" ? undefined : version;
+      return errorCode(error) === "ENOENT" ? undefined : version;
     }
     return { ...version, copy: this.keep(bytes) };
   }

@@ -1,7 +1,7 @@
 import { copyFileSync, readFileSync, statSync } from "node:fs";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
-import { messageOf } from "../../kernel/errors.ts";
+import { errorMessage } from "../../base/errors.ts";
 import { entryAt, isAmong, isSame, type Version } from "./copies.ts";
 import type { Staged } from "./git.ts";
 import type { Change, Pending } from "./journal.ts";
@@ -181,7 +181,7 @@ export class Experiment {
         else copies.put(name, before);
       } catch (error) {
         run.note(
-          `${name} is left as it is, and may hold the agent's change. ${messageOf(error)} See ${this.pending.undone}.`,
+          `${name} is left as it is, and may hold the agent's change. ${errorMessage(error)} See ${this.pending.undone}.`,
         );
       }
     }

@@ -5,10 +5,10 @@ import { join, relative, resolve } from "node:path";
 import type { Readable } from "node:stream";
 import { text } from "node:stream/consumers";
 import { setTimeout as sleep } from "node:timers/promises";
-import { RhoError } from "../../kernel/errors.ts";
+import { RhoError } from "../../base/errors.ts";
+import { findProgram, realPath } from "../../base/paths.ts";
 import { settingsAsVariables, withoutPrograms } from "../../sandbox/confine/git-programs.ts";
 import { gitSettings } from "../../sandbox/confine/git-settings.ts";
-import { findProgram, realPath } from "../../sandbox/paths.ts";
 import { runWithFilters } from "../shell/git-filters.ts";
 import type { Shell } from "../shell/shell.ts";
 

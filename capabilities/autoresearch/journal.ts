@@ -1,6 +1,6 @@
 import { existsSync, readFileSync, renameSync, rmSync, statSync, utimesSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { messageOf, RhoError } from "../../kernel/errors.ts";
+import { errorMessage, RhoError } from "../../base/errors.ts";
 import type { Version } from "./copies.ts";
 import type { Head } from "./git.ts";
 import type { Entry } from "./log.ts";
@@ -49,7 +49,7 @@ export class Journal {
       return { ...pending, aliveAt: statSync(this.#file).mtimeMs };
     } catch (error) {
       throw new RhoError("corrupt", {
-        problem: `${this.#file}, the record of an unfinished experiment, can't be read: ${messageOf(error)}.`,
+        problem: `${this.#file}, the record of an unfinished experiment, can't be read: ${errorMessage(error)}.`,
         remedy: "Look at `git status` for what that experiment left, and then delete the record.",
       });
     }

@@ -1,9 +1,9 @@
 // autoresearch.jsonl. It tells the story: no verdict is ever taken from it.
 import { readFileSync } from "node:fs";
 import { basename } from "node:path";
-import { RhoError } from "../../kernel/errors.ts";
-import { writeAtomically } from "../../sandbox/atomic-write.ts";
-import { mismatches } from "../../sandbox/validate.ts";
+import { writeAtomically } from "../../base/atomic-write.ts";
+import { RhoError } from "../../base/errors.ts";
+import { mismatches } from "../../base/validate.ts";
 import { entryAt } from "./copies.ts";
 
 const STATUSES = ["baseline", "improved", "regressed", "no_change", "checks_failed", "benchmark_failed"] as const;

@@ -1,5 +1,5 @@
 // autoresearch.md. rho writes what is between two marks, and all else in it is the agent's or a person's.
-import { writeAtomically } from "../../sandbox/atomic-write.ts";
+import { writeAtomically } from "../../base/atomic-write.ts";
 import { type Entry, readOwn } from "./log.ts";
 import type { AutoresearchOptions } from "./options.ts";
 import { figure, plotOf } from "./plot.ts";

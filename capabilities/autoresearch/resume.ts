@@ -1,7 +1,7 @@
 // Ends an experiment that was cut short, whether by this run's own failure or by another's kill.
 import { rmSync } from "node:fs";
 import { join } from "node:path";
-import { writeAtomically } from "../../sandbox/atomic-write.ts";
+import { writeAtomically } from "../../base/atomic-write.ts";
 import { listed } from "../unattended/run.ts";
 import { Experiment } from "./experiment.ts";
 import { type Lab, TEMPORARY } from "./lab.ts";

@@ -1,5 +1,5 @@
 // An experiment has no copy of its own of large files, or of large ignored folders. The project's checkpoints do.
-import { messageOf } from "../../kernel/errors.ts";
+import { errorMessage } from "../../base/errors.ts";
 import { quoted } from "../unattended/command.ts";
 import { listed } from "../unattended/run.ts";
 import { isAmong } from "./copies.ts";
@@ -34,7 +34,7 @@ export async function rescueUncopied(lab: Lab, { iteration, isAtRisk, ignored, p
     run.note(`${listed(places)}, which is not part of the experiment, was changed or deleted while it ran. ${outcome}`);
   if (back.length > 0) {
     const undoing = checkpoints.undo({ checkpoint, only: back.map(({ path }) => path) });
-    tell(placesOf(back), await undoing.then(() => "It is put back.", messageOf));
+    tell(placesOf(back), await undoing.then(() => "It is put back.", errorMessage));
   }
   // A build writes the same folder in every experiment.
   const fresh = placesOf(left).filter((place) => !namedAsChanged.has(place));

@@ -1,7 +1,7 @@
 import { join } from "node:path";
-import { mapSplit, type Split, type Window } from "../../agent/price.ts";
-import { Database } from "../../generations/store/database.ts";
-import { codeOf, RhoError } from "../../kernel/errors.ts";
+import { mapSplit, type Split, type Window } from "../../agent/models/price.ts";
+import { errorCode, RhoError } from "../../base/errors.ts";
+import { Database } from "../../base/sqlite/database.ts";
 import type { Amounts } from "./limits.ts";
 
 export const LEDGER_FILE = "usage.db";
@@ -85,7 +85,7 @@ export class Ledger implements Disposable {
   }
 
   static #fail(error: unknown, file: string): never {
-    if (codeOf(error) !== "corrupt") throw error;
+    if (errorCode(error) !== "corrupt") throw error;
     throw new RhoError("corrupt", {
       problem: `${file}, the record of what models have cost, is damaged.`,
       remedy: "Restore it from a backup, or move it away: today's spending then counts from nothing.",

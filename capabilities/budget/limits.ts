@@ -1,6 +1,6 @@
-import { ratesOf, type Split } from "../../agent/price.ts";
+import { ratesOf, type Split } from "../../agent/models/price.ts";
+import { RhoError } from "../../base/errors.ts";
 import type { ModelRequest } from "../../kernel/capability.ts";
-import { RhoError } from "../../kernel/errors.ts";
 
 /** `tokens` and `usd` are for a run, which is one process. `Infinity` is no limit. */
 export interface Limits {

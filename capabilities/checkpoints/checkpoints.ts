@@ -1,10 +1,11 @@
 // The capability: it says which work belongs to which turn or call. All else is loaded when a file is about to change.
 import { randomUUID } from "node:crypto";
 import type {} from "../../agent/events.ts";
+import { errorCode, errorMessage, RhoError } from "../../base/errors.ts";
+import type { Json } from "../../base/json.ts";
 import type { Checkpointer, FileWork, Kept } from "../../generations/checkpointer.ts";
 import { isPluginOwner } from "../../generations/register.ts";
 import type { Call, Context } from "../../kernel/capability.ts";
-import { codeOf, type Json, messageOf, RhoError } from "../../kernel/errors.ts";
 import type { Cause } from "./journal.ts";
 import { LIMITS } from "./limits.ts";
 import type { Recorder, RecorderOptions } from "./recorder.ts";
@@ -171,9 +172,9 @@ export class Checkpoints implements AsyncDisposable {
           } catch (error) {
             held[Symbol.dispose]();
             const why =
-              codeOf(error) === "state_unwritable"
+              errorCode(error) === "state_unwritable"
                 ? "The disk of RHO_HOME refuses it: free some space."
-                : messageOf(error);
+                : errorMessage(error);
             const message = `What that ${cause.kind} changed can't be recorded yet, but the copies from before it are kept. ${why}`;
             this.#options.ctx.emit("checkpoint.warning", { message });
           }

@@ -1,7 +1,7 @@
 // Keeps one version of a file: as a copy, or by a hard link if it is too large for that.
 import * as fs from "node:fs";
-import { type ContentStore, MAX_ROW_BYTES } from "../../generations/store/contents.ts";
-import { codeOf } from "../../kernel/errors.ts";
+import { errorCode } from "../../base/errors.ts";
+import { type ContentStore, MAX_ROW_BYTES } from "../../base/sqlite/content-store.ts";
 import { hasDatabaseHeader } from "./databases.ts";
 import { gitRoleOf, isGitObject, isRefFile, readIndex } from "./git-files.ts";
 import type { Limits } from "./limits.ts";
@@ -12,7 +12,7 @@ const { O_RDONLY, O_NOFOLLOW, O_NONBLOCK } = fs.constants;
 const MAX_REF_BYTES = 4096;
 
 /** The path is gone or has become something else, or a folder above it has. */
-const isGone = (error: unknown): boolean => ["ENOENT", "ENOTDIR", "ELOOP", "denied"].includes(codeOf(error) ?? "");
+const isGone = (error: unknown): boolean => ["ENOENT", "ENOTDIR", "ELOOP", "denied"].includes(errorCode(error) ?? "");
 
 /** Whether the store can give that version back. A write in place changes a linked file under both of its names. */
 export function canRestore(contents: ContentStore, version: Version | undefined): boolean {

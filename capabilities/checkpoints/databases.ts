@@ -2,7 +2,7 @@
 import { spawnSync } from "node:child_process";
 import * as fs from "node:fs";
 import { basename } from "node:path";
-import { findProgram } from "../../sandbox/paths.ts";
+import { findProgram } from "../../base/paths.ts";
 import type { Version } from "./versions.ts";
 
 const HEADER = "SQLite format 3\0";

@@ -1,7 +1,7 @@
 // Tells a call that has failed what its programs replaced, so that it can put that back.
 import { chmodSync, linkSync } from "node:fs";
+import type { ContentStore } from "../../base/sqlite/content-store.ts";
 import type { Earlier, WorkStart } from "../../generations/checkpointer.ts";
-import type { ContentStore } from "../../generations/store/contents.ts";
 import { canRestore } from "./copier.ts";
 import type { Journal } from "./journal.ts";
 import type { Tree } from "./tree.ts";

@@ -4,8 +4,8 @@ import { hash } from "node:crypto";
 import { existsSync, readdirSync } from "node:fs";
 import { dirname, resolve } from "node:path";
 import { promisify } from "node:util";
-import { MB } from "../../sandbox/limits.ts";
-import { findProgram, isWithin, realPath } from "../../sandbox/paths.ts";
+import { MB } from "../../base/bytes.ts";
+import { findProgram, isWithin, realPath } from "../../base/paths.ts";
 import { hasRegenerableName, OUTER_GIT, readPointer, type Tree } from "./tree.ts";
 import type { Version } from "./versions.ts";
 

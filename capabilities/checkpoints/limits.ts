@@ -1,4 +1,4 @@
-import { KB, MB } from "../../sandbox/limits.ts";
+import { KB, MB } from "../../base/bytes.ts";
 
 /** docs/checkpoints.md lists the same ones. */
 export const LIMITS = {

@@ -1,8 +1,8 @@
 // Looks at the project before and after each piece of work, and writes down what the work changed.
 import { existsSync, lstatSync, rmSync } from "node:fs";
 import { join, posix } from "node:path";
-import { explain } from "../../generations/store/database.ts";
-import type { Locks } from "../../generations/store/locks.ts";
+import { explain } from "../../base/sqlite/database.ts";
+import type { Locks } from "../../base/sqlite/locks.ts";
 import type { Context } from "../../kernel/capability.ts";
 import { type Attributed, attribute, type OpenSpan } from "./attribute.ts";
 import { Copier, canRestore } from "./copier.ts";

@@ -2,11 +2,11 @@
 import { isUtf8 } from "node:buffer";
 import { hash } from "node:crypto";
 import { join } from "node:path";
+import { formatBytes, KB, MB } from "../../base/bytes.ts";
+import type { ContentStore } from "../../base/sqlite/content-store.ts";
 import { unifiedDiff } from "../../generations/review/diff.ts";
-import type { ContentStore } from "../../generations/store/contents.ts";
 import { byName } from "../../sandbox/build.ts";
-import { isKeyFile } from "../../sandbox/key-files.ts";
-import { formatBytes, KB, MB } from "../../sandbox/limits.ts";
+import { isKeyFile } from "../../sandbox/secrets/key-files.ts";
 import { projectKeys } from "../../sandbox/secrets/project-keys.ts";
 import { gitRoleOf, splitRef } from "./git-files.ts";
 import type { StoredChange, StoredCheckpoint } from "./journal.ts";

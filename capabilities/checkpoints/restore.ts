@@ -2,8 +2,8 @@
 import * as fs from "node:fs";
 import { posix } from "node:path";
 import { setImmediate as nextTurn } from "node:timers/promises";
-import type { ContentStore } from "../../generations/store/contents.ts";
-import { codeOf, messageOf, RhoError } from "../../kernel/errors.ts";
+import { errorCode, errorMessage, RhoError } from "../../base/errors.ts";
+import type { ContentStore } from "../../base/sqlite/content-store.ts";
 import { gitRoleOf, parsePackedRefs, splitRef, withoutPackedRef } from "./git-files.ts";
 import type { Step } from "./plan.ts";
 import type { Entry } from "./scan.ts";
@@ -147,8 +147,8 @@ export async function restore(steps: Step[], options: RestoreOptions): Promise<U
       await work();
     } catch (error) {
       // Something that checkpoints leave out, such as a socket, is still in a folder that was to go.
-      if (!step.to && codeOf(error) === "ENOTEMPTY") return;
-      const why = error instanceof RhoError ? messageOf(error) : `The disk refused (${codeOf(error)}).`;
+      if (!step.to && errorCode(error) === "ENOTEMPTY") return;
+      const why = error instanceof RhoError ? errorMessage(error) : `The disk refused (${errorCode(error)}).`;
       if (!failures.has(step.name)) failures.set(step.name, { name: step.name, why });
     }
   };

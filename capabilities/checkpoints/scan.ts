@@ -2,7 +2,7 @@
 import * as fs from "node:fs";
 import { posix } from "node:path";
 import { setImmediate as nextTurn } from "node:timers/promises";
-import { codeOf } from "../../kernel/errors.ts";
+import { errorCode } from "../../base/errors.ts";
 import type { Copier } from "./copier.ts";
 import { gitRoleOf, isGitObject, isRefFile, parsePackedRefs, splitRef } from "./git-files.ts";
 import { hasRegenerableMark, hasRegenerableName, listFolder, OUTER_GIT, type Tree } from "./tree.ts";
@@ -105,7 +105,7 @@ export class Scan {
       tree.pin(name)[Symbol.dispose]();
       return true;
     } catch (error) {
-      if (codeOf(error) !== "EACCES") this.#foundNothing(name);
+      if (errorCode(error) !== "EACCES") this.#foundNothing(name);
       return false;
     }
   }
@@ -135,7 +135,7 @@ export class Scan {
     try {
       stats = fs.lstatSync(tree.pathOf(name), MAY_BE_MISSING);
     } catch (error) {
-      if (codeOf(error) === "EACCES") return; // It may well be there.
+      if (errorCode(error) === "EACCES") return; // It may well be there.
     }
     if (stats?.isDirectory()) return void this.#lookAtFolder(name, stats, descends);
     if (stats && entry && hasStamp(entry, stats)) return;

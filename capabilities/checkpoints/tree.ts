@@ -1,9 +1,9 @@
 // Where the names in a checkpoint are on disk, and which folders a checkpoint leaves out.
 import { existsSync, readdirSync, readFileSync, realpathSync, statSync } from "node:fs";
 import { dirname, join, relative, resolve } from "node:path";
-import { denied } from "../../sandbox/host/effects.ts";
-import { pinEntry } from "../../sandbox/host/pinned.ts";
-import { isWithin, realPath } from "../../sandbox/paths.ts";
+import { isWithin, realPath } from "../../base/paths.ts";
+import { denied } from "../../sandbox/effects/effects.ts";
+import { pinEntry } from "../../sandbox/effects/files/pinned.ts";
 
 /** The name of the git folder of a worktree or a submodule, which lies outside it. No other name starts with a slash. */
 export const OUTER_GIT = "/.git";

@@ -2,8 +2,8 @@
 import { randomUUID } from "node:crypto";
 import { relative, resolve } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
-import { RhoError } from "../../kernel/errors.ts";
-import { realEntry } from "../../sandbox/paths.ts";
+import { RhoError } from "../../base/errors.ts";
+import { realEntry } from "../../base/paths.ts";
 import { listed } from "../unattended/run.ts";
 import { canRestore } from "./copier.ts";
 import { databaseFiles, findHolder, isDatabase, mainFileOf } from "./databases.ts";

@@ -1,5 +1,5 @@
+import { RhoError } from "../../base/errors.ts";
 import type { Call } from "../../kernel/capability.ts";
-import { RhoError } from "../../kernel/errors.ts";
 import { Lines } from "./lines.ts";
 import { requireText, withNotes } from "./read.ts";
 import { applySplices, lineSplice, type Replacement, type Splice, textSplices } from "./splices.ts";

@@ -1,4 +1,4 @@
-import type {} from "../../agent/hints.ts";
+import type {} from "../../agent/loop/hints.ts";
 import type { Call, Capability, Tool } from "../../kernel/capability.ts";
 import { object, text, whole } from "../schema.ts";
 import type { EditInput } from "./edit.ts";

@@ -1,8 +1,9 @@
 // Another built-in tool reaches a file by a real call of `read` or `write`, so the caller's list of tools, every gate,
 // the file rules and the audit log all apply. The bytes go beside the call, where neither the log nor a model gets them.
-import { callerOf, setCaller } from "../../agent/callers.ts";
+import { callerOf, setCaller } from "../../agent/loop/callers.ts";
+import { RhoError, toError } from "../../base/errors.ts";
+import type { Json } from "../../base/json.ts";
 import type { Call, Context } from "../../kernel/capability.ts";
-import { errorOf, type Json, RhoError } from "../../kernel/errors.ts";
 
 interface Handover {
   take?(bytes: Buffer): void;
@@ -25,7 +26,7 @@ async function through(ctx: Context, call: Call, tool: string, input: Json, hand
   if (caller) setCaller(signal, caller);
   handovers.set(signal, handover);
   const result = await (caller?.ctx ?? ctx).call(tool, input, { signal, ask: call.ask });
-  if (!result.ok) throw errorOf(result.error);
+  if (!result.ok) throw toError(result.error);
   return result.output;
 }
 

@@ -1,12 +1,12 @@
 import { existsSync, statSync } from "node:fs";
 import { readdir } from "node:fs/promises";
 import { join } from "node:path";
-import type { Pictured } from "../../agent/hints.ts";
+import type { Pictured } from "../../agent/loop/hints.ts";
+import { formatBytes } from "../../base/bytes.ts";
 import type { Call } from "../../kernel/capability.ts";
 import { byName } from "../../sandbox/build.ts";
-import { pinFolder } from "../../sandbox/host/pinned.ts";
-import { formatBytes } from "../../sandbox/limits.ts";
-import { asPictured } from "../pictures.ts";
+import { pinFolder } from "../../sandbox/effects/files/pinned.ts";
+import { asPictured } from "../images/pictures.ts";
 import { handoverOf } from "./handover.ts";
 import { Lines } from "./lines.ts";
 import type { Reader } from "./readers.ts";

@@ -2,10 +2,10 @@
 import { hash } from "node:crypto";
 import { statSync } from "node:fs";
 import { basename, dirname, join } from "node:path";
-import { callerOf } from "../../agent/callers.ts";
+import { callerOf } from "../../agent/loop/callers.ts";
+import { RhoError } from "../../base/errors.ts";
 import { isPluginOwner } from "../../generations/register.ts";
 import type { Call, Context } from "../../kernel/capability.ts";
-import { RhoError } from "../../kernel/errors.ts";
 import { FILES_KEPT, keepNewest, Notes } from "./notes.ts";
 
 const VERSIONS_KEPT = 20_000;

@@ -1,8 +1,8 @@
 import { spawn } from "node:child_process";
 import { existsSync } from "node:fs";
 import { join } from "node:path";
-import { messageOf, RhoError } from "../../kernel/errors.ts";
-import { cancelled } from "../../sandbox/host/effects.ts";
+import { errorMessage, RhoError } from "../../base/errors.ts";
+import { cancelled } from "../../sandbox/effects/effects.ts";
 
 const TIMEOUT_MS = 60_000;
 const MAX_STDERR_CHARS = 2000;
@@ -46,7 +46,7 @@ export async function* ripgrep(
     const status = await ended;
     if (signal.aborted) throw cancelled();
     if (status instanceof Error)
-      throw new RhoError("exec_failed", { problem: `ripgrep can't run: ${messageOf(status)}.` });
+      throw new RhoError("exec_failed", { problem: `ripgrep can't run: ${errorMessage(status)}.` });
     if (status === null) {
       throw new RhoError("timeout", {
         problem: `The search took more than ${TIMEOUT_MS / 1000} seconds.`,

@@ -1,10 +1,10 @@
 import { statSync } from "node:fs";
 import { basename, relative } from "node:path";
 import { Minimatch } from "minimatch";
+import { formatBytes } from "../../base/bytes.ts";
+import { RhoError } from "../../base/errors.ts";
 import type { Call } from "../../kernel/capability.ts";
-import { RhoError } from "../../kernel/errors.ts";
-import { denied } from "../../sandbox/host/effects.ts";
-import { formatBytes } from "../../sandbox/limits.ts";
+import { denied } from "../../sandbox/effects/effects.ts";
 import { globFault } from "../../sandbox/permissions.ts";
 import { Lines } from "./lines.ts";
 import { withNotes } from "./read.ts";

@@ -1,6 +1,6 @@
-import { RhoError } from "../../kernel/errors.ts";
-import type { Redact } from "../../kernel/redact.ts";
-import { tooLarge } from "../../sandbox/host/effects.ts";
+import { RhoError } from "../../base/errors.ts";
+import type { Redact } from "../../base/secrets/json.ts";
+import { tooLarge } from "../../sandbox/effects/effects.ts";
 import { type Lines, withEnds } from "./lines.ts";
 import { refused, requireSize } from "./workspace.ts";
 

@@ -1,5 +1,5 @@
-import { RhoError } from "../../kernel/errors.ts";
-import { findNewPlaceholder } from "../../sandbox/secrets/placeholders.ts";
+import { RhoError } from "../../base/errors.ts";
+import { findNewPlaceholder } from "../../base/secrets/placeholders.ts";
 import type { Lines } from "./lines.ts";
 import { CUT } from "./view.ts";
 import { refused } from "./workspace.ts";

@@ -1,4 +1,4 @@
-import type { Redact } from "../../kernel/redact.ts";
+import type { Redact } from "../../base/secrets/json.ts";
 import { type Lines, lineHash } from "./lines.ts";
 import type { Sight } from "./served.ts";
 

@@ -2,22 +2,22 @@ import { readdirSync, statSync } from "node:fs";
 import { basename, dirname, join, relative } from "node:path";
 import { getSystemErrorMessage } from "node:util";
 import { closest, distance } from "fastest-levenshtein";
-import { callerOf } from "../../agent/callers.ts";
 import type {} from "../../agent/events.ts";
+import { callerOf } from "../../agent/loop/callers.ts";
+import { writeAtomically } from "../../base/atomic-write.ts";
+import { formatBytes, MB } from "../../base/bytes.ts";
+import { errorCode, RhoError } from "../../base/errors.ts";
+import type { Redact } from "../../base/secrets/json.ts";
+import { requireNoPlaceholder } from "../../base/secrets/placeholders.ts";
 import type { Checkpointer } from "../../generations/checkpointer.ts";
 import { unifiedDiff } from "../../generations/review/diff.ts";
 import type { TakeFileTurn } from "../../generations/run/file-turns.ts";
 import type { Call, Context } from "../../kernel/capability.ts";
-import { codeOf, RhoError } from "../../kernel/errors.ts";
-import type { Redact } from "../../kernel/redact.ts";
-import { writeAtomically } from "../../sandbox/atomic-write.ts";
-import { cancelled, denied, tooLarge } from "../../sandbox/host/effects.ts";
-import type { Bounds } from "../../sandbox/host/file-rules.ts";
-import { readBytes } from "../../sandbox/host/files.ts";
-import { makeFolder } from "../../sandbox/host/folders.ts";
-import { pinEntry } from "../../sandbox/host/pinned.ts";
-import { formatBytes, MB } from "../../sandbox/limits.ts";
-import { requireNoPlaceholder } from "../../sandbox/secrets/placeholders.ts";
+import { cancelled, denied, tooLarge } from "../../sandbox/effects/effects.ts";
+import { readBytes } from "../../sandbox/effects/files/disk.ts";
+import { makeFolder } from "../../sandbox/effects/files/folders.ts";
+import { pinEntry } from "../../sandbox/effects/files/pinned.ts";
+import type { Bounds } from "../../sandbox/effects/files/rules.ts";
 import type { Lines } from "./lines.ts";
 import { Notes } from "./notes.ts";
 import type { Readers } from "./readers.ts";
@@ -141,10 +141,10 @@ export class Workspace {
       return await work();
     } catch (error) {
       if (call.signal.aborted) throw cancelled();
-      if (codeOf(error) === "ENOENT") throw refused(`There is no ${path}.`, this.#hint(path));
+      if (errorCode(error) === "ENOENT") throw refused(`There is no ${path}.`, this.#hint(path));
       const { errno } = error as NodeJS.ErrnoException;
       // Node's own message would name a descriptor or a temporary file.
-      throw errno ? refused(`${path} can't be used: ${getSystemErrorMessage(errno)} (${codeOf(error)}).`) : error;
+      throw errno ? refused(`${path} can't be used: ${getSystemErrorMessage(errno)} (${errorCode(error)}).`) : error;
     }
   }
 

@@ -1,14 +1,14 @@
 import { extname } from "node:path";
-import { callerOf } from "../../agent/callers.ts";
-import type { Pictured } from "../../agent/hints.ts";
+import { MAX_PICTURE_BYTES } from "../../agent/attachments/pictures.ts";
 import { type Drawing, type Drawn, draw } from "../../agent/images/draw.ts";
 import { DEFAULT_DRIVER, IMAGE_FORMATS, type Order } from "../../agent/images/order.ts";
-import { MAX_PICTURE_BYTES } from "../../agent/pictures.ts";
+import { callerOf } from "../../agent/loop/callers.ts";
+import type { Pictured } from "../../agent/loop/hints.ts";
+import { formatBytes } from "../../base/bytes.ts";
+import { errorMessage, RhoError } from "../../base/errors.ts";
 import type { Call } from "../../kernel/capability.ts";
-import { messageOf, RhoError } from "../../kernel/errors.ts";
-import { formatBytes } from "../../sandbox/limits.ts";
 import { readThrough, writeThrough } from "../files/handover.ts";
-import { pictureOf } from "../pictures.ts";
+import { pictureOf } from "./pictures.ts";
 
 export interface ImageInput extends Pick<Order, "prompt" | "size" | "quality"> {
   format?: Order["format"];
@@ -67,7 +67,7 @@ export async function generate(
     return drawn.bytes;
   }).catch((error) => {
     if (!drawn) throw error;
-    return `It could not be saved: ${messageOf(error)}`;
+    return `It could not be saved: ${errorMessage(error)}`;
   });
   return resultOf(drawn as Drawn, String(saving));
 }

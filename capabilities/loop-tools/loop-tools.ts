@@ -1,11 +1,11 @@
-import type { Artifacts } from "../../agent/artifacts.ts";
-import { type Caller, callerOf, type Task } from "../../agent/callers.ts";
-import type {} from "../../agent/hints.ts";
-import { MAX_RESULT_CHARS } from "../../agent/results.ts";
-import { openTodos, TODO_STATUSES, type Todo, todoText } from "../../agent/todos.ts";
-import { CALL_TOOL, SEARCH_TOOL } from "../../agent/toolbox.ts";
+import type { Artifacts } from "../../agent/context/artifacts.ts";
+import { type Caller, callerOf, type Task } from "../../agent/loop/callers.ts";
+import type {} from "../../agent/loop/hints.ts";
+import { MAX_RESULT_CHARS } from "../../agent/loop/results.ts";
+import { openTodos, TODO_STATUSES, type Todo, todoText } from "../../agent/loop/todos.ts";
+import { CALL_TOOL, SEARCH_TOOL } from "../../agent/loop/toolbox.ts";
+import { RhoError, toError } from "../../base/errors.ts";
 import type { Call, Capability, Tool } from "../../kernel/capability.ts";
-import { errorOf, RhoError } from "../../kernel/errors.ts";
 import { pageOf } from "./page.ts";
 import { searchTools } from "./search.ts";
 
@@ -47,7 +47,7 @@ const task: Tool<Omit<Task, "description"> & { description?: string }> = {
   async run(input, call) {
     const description = input.description || input.prompt.trim().replace(/\s+/g, " ").slice(0, 80).toWellFormed();
     const result = await agentOf(call, "task").delegate({ ...input, description }, call);
-    if (!result.ok) throw errorOf(result.error);
+    if (!result.ok) throw toError(result.error);
     return result.output || "The sub-agent ended without a report.";
   },
 };

@@ -1,4 +1,4 @@
-import { RhoError } from "../../kernel/errors.ts";
+import { RhoError } from "../../base/errors.ts";
 
 /** Room for the line that ends a page, so that a page is never itself too long. */
 const FOOTER_CHARS = 120;

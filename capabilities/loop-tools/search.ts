@@ -1,5 +1,5 @@
 import { DatabaseSync } from "node:sqlite";
-import { CALL_TOOL, schemaOf } from "../../agent/toolbox.ts";
+import { CALL_TOOL, schemaOf } from "../../agent/loop/toolbox.ts";
 import type { ToolInfo } from "../../kernel/capability.ts";
 
 export const MAX_FOUND = 8;

@@ -8,10 +8,11 @@ import {
   StreamableHTTPClientTransport,
   type Tool,
 } from "@modelcontextprotocol/client";
+import { errorCode, errorMessage, RhoError } from "../../base/errors.ts";
+import { rhoVersion } from "../../base/installation.ts";
+import type { Json } from "../../base/json.ts";
 import type { Call } from "../../kernel/capability.ts";
-import { codeOf, type Json, messageOf, RhoError } from "../../kernel/errors.ts";
-import { cancelled } from "../../sandbox/host/effects.ts";
-import { rhoVersion } from "../../sandbox/installation.ts";
+import { cancelled } from "../../sandbox/effects/effects.ts";
 import { Http } from "./http.ts";
 import type { Launch } from "./launch.ts";
 import { Pipes } from "./pipes.ts";
@@ -145,5 +146,5 @@ export class Connection {
 
 function reasonOf(error: unknown): string {
   const cause = error instanceof Error && error.cause instanceof Error ? error.cause : undefined;
-  return cause ? `${messageOf(error)} (${codeOf(cause) ?? messageOf(cause)})` : messageOf(error);
+  return cause ? `${errorMessage(error)} (${errorCode(cause) ?? errorMessage(cause)})` : errorMessage(error);
 }

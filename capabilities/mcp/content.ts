@@ -1,7 +1,7 @@
 import type { CallToolResult, ContentBlock } from "@modelcontextprotocol/client";
-import type { Pictured } from "../../agent/hints.ts";
-import { messageOf, RhoError } from "../../kernel/errors.ts";
-import { pictureOf } from "../pictures.ts";
+import type { Pictured } from "../../agent/loop/hints.ts";
+import { errorMessage, RhoError } from "../../base/errors.ts";
+import { pictureOf } from "../images/pictures.ts";
 
 const MAX_PICTURES = 10;
 
@@ -14,7 +14,7 @@ export function outputOf(result: CallToolResult, redact: (text: string) => strin
       if (picture && pictures.length < MAX_PICTURES) return `[Picture ${pictures.push(picture)}]`;
       return `[Left out: ${kind.slice(0, 100)}]`;
     } catch (error) {
-      return `[Left out. ${messageOf(error)}]`;
+      return `[Left out. ${errorMessage(error)}]`;
     }
   }
   function textOf(block: ContentBlock): string {

@@ -1,7 +1,7 @@
 // The MCP library rounds long numbers as it parses a server's message, so they are saved from the text before it does.
 import { createParser } from "eventsource-parser";
-import { mayLoseDigits, parseKeepingDigits } from "../../kernel/numbers.ts";
-import { isObject } from "../../sandbox/validate.ts";
+import { isObject } from "../../base/json.ts";
+import { mayLoseDigits, parseKeepingDigits } from "../../base/numbers.ts";
 
 /** Gives a result that has only `structuredContent` the same as text, with every digit. Text is what a caller gets. */
 export function keepDigits(json: string): string {

@@ -1,6 +1,6 @@
 import { ReadableStream } from "node:stream/web";
 import type { FetchLike } from "@modelcontextprotocol/client";
-import { MB } from "../../sandbox/limits.ts";
+import { MB } from "../../base/bytes.ts";
 import { keepDigitsInBody, keepDigitsInEvents } from "./digits.ts";
 import { MAX_MESSAGE_BYTES } from "./pipes.ts";
 

@@ -1,6 +1,6 @@
+import { type Failure, toFailure } from "../../base/errors.ts";
 import { MCP_PREFIX } from "../../generations/lifecycle/conflicts.ts";
 import type { Ask, Capability, Context } from "../../kernel/capability.ts";
-import { type Failure, failureOf } from "../../kernel/errors.ts";
 import type { Launch } from "./launch.ts";
 import { prefixOf } from "./names.ts";
 import type { Server } from "./server.ts";
@@ -109,7 +109,7 @@ export class McpServers implements Capability {
     return [...Map.groupBy(sources, ({ name }) => prefixOf(name))].flatMap(([prefix, [source, ...others]]) => {
       for (const { name } of others) {
         const problem = `The MCP server "${name}" is left out: "${source?.name}" has the names that start ${prefix}.`;
-        ctx.emit("mcp.failed", { server: name, error: failureOf(unavailable(problem, "Rename it."), "internal") });
+        ctx.emit("mcp.failed", { server: name, error: toFailure(unavailable(problem, "Rename it."), "internal") });
       }
       return source ? [new Server(ctx, prefix, source, this.#options)] : [];
     });

@@ -5,11 +5,11 @@ import { delimiter, isAbsolute, resolve } from "node:path";
 import { PassThrough } from "node:stream";
 import { setTimeout as sleep } from "node:timers/promises";
 import { type JSONRPCMessage, ReadBuffer, serializeMessage, type Transport } from "@modelcontextprotocol/client";
-import { messageOf } from "../../kernel/errors.ts";
+import { MB } from "../../base/bytes.ts";
+import { errorMessage } from "../../base/errors.ts";
+import { LineRewriter } from "../../base/line-rewriter.ts";
+import { isWithin, realPath } from "../../base/paths.ts";
 import { killGroup } from "../../sandbox/confine/kill.ts";
-import { MB } from "../../sandbox/limits.ts";
-import { isWithin, realPath } from "../../sandbox/paths.ts";
-import { LineRewriter } from "../line-rewriter.ts";
 import { keepDigits } from "./digits.ts";
 import type { Launch, Plumbing } from "./launch.ts";
 import type { ServerSettings } from "./settings.ts";
@@ -84,7 +84,7 @@ export class Pipes implements Transport {
       else this.#stderr = (this.#stderr + Buffer.from(chunk)).slice(-20 * STDERR_CHARS);
     };
     this.#ended = this.#run({ input: this.#input, onOutput, signal: this.#stop.signal })
-      .then((status) => `it ended with status ${status}`, messageOf)
+      .then((status) => `it ended with status ${status}`, errorMessage)
       .then((ending) => {
         this.ending ??= ending;
         this.onclose?.();

@@ -1,14 +1,15 @@
 import { addAbortListener } from "node:events";
 import type { Tool as Offered } from "@modelcontextprotocol/client";
-import { unlessAborted } from "../../agent/abort.ts";
+import { unlessAborted } from "../../base/abort.ts";
+import { errorCode, errorMessage, RhoError, toFailure } from "../../base/errors.ts";
+import type { Json } from "../../base/json.ts";
+import { describeJsonLoss } from "../../base/json-loss.ts";
+import { Redactor } from "../../base/secrets/redactor.ts";
+import { validate } from "../../base/validate.ts";
 import type { Ask, Call, Context } from "../../kernel/capability.ts";
-import { codeOf, failureOf, type Json, messageOf, RhoError } from "../../kernel/errors.ts";
-import { describeJsonLoss } from "../../kernel/json-loss.ts";
-import { cancelled } from "../../sandbox/host/effects.ts";
-import { hostCanValidate } from "../../sandbox/host/plain-schema.ts";
-import { Redactor } from "../../sandbox/host/secrets.ts";
+import { cancelled } from "../../sandbox/effects/effects.ts";
 import { inputText } from "../../sandbox/json.ts";
-import { validate } from "../../sandbox/validate.ts";
+import { hostCanValidate } from "../../sandbox/pool/plain-schema.ts";
 import { Connection } from "./connection.ts";
 import { outputOf } from "./content.ts";
 import type { McpOptions, Source } from "./mcp.ts";
@@ -66,7 +67,7 @@ export class Server {
   }
 
   report(error: unknown): void {
-    this.#ctx.emit("mcp.failed", { server: this.#source.name, error: failureOf(error, "mcp_unavailable") });
+    this.#ctx.emit("mcp.failed", { server: this.#source.name, error: toFailure(error, "mcp_unavailable") });
   }
 
   async requireAccepted(ask: Ask, signal: AbortSignal): Promise<void> {
@@ -108,7 +109,7 @@ export class Server {
       this.#current = made;
       return made;
     } catch (error) {
-      const why = connection?.why(error) ?? messageOf(error);
+      const why = connection?.why(error) ?? errorMessage(error);
       if (connection) await this.#release(connection);
       throw unavailable(`${this.#title} did not start: ${why}`);
     }
@@ -198,10 +199,10 @@ export class Server {
       await unlessAborted(this.#listing, call.signal);
       return outputOf(result, (text) => this.#redactor.text(text));
     } catch (error) {
-      if (codeOf(error) !== "mcp_unavailable") throw error;
-      this.#lose(connection, messageOf(error));
+      if (errorCode(error) !== "mcp_unavailable") throw error;
+      this.#lose(connection, errorMessage(error));
       throw unavailable(
-        `${this.#title} failed during the call: ${messageOf(error)}`,
+        `${this.#title} failed during the call: ${errorMessage(error)}`,
         "The call may have taken effect. The next one connects again.",
       );
     }

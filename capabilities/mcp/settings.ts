@@ -1,4 +1,4 @@
-import { RhoError } from "../../kernel/errors.ts";
+import { RhoError } from "../../base/errors.ts";
 import { object } from "../schema.ts";
 
 /** One server: a program, or the URL of one that speaks Streamable HTTP. */

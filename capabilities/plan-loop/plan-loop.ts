@@ -1,9 +1,9 @@
 import { mkdirSync } from "node:fs";
 import { dirname, join, relative } from "node:path";
-import { messageOf, RhoError } from "../../kernel/errors.ts";
-import { writeAtomically } from "../../sandbox/atomic-write.ts";
-import { denied } from "../../sandbox/host/effects.ts";
-import { realPath } from "../../sandbox/paths.ts";
+import { writeAtomically } from "../../base/atomic-write.ts";
+import { errorMessage, RhoError } from "../../base/errors.ts";
+import { realPath } from "../../base/paths.ts";
+import { denied } from "../../sandbox/effects/effects.ts";
 import { type Command, endOf, runUnattended } from "../unattended/command.ts";
 import { listed, type Reason, Run, type Unattended, type Workplace } from "../unattended/run.ts";
 import { stoppedBy } from "../unattended/stop-file.ts";
@@ -165,7 +165,7 @@ class PlanLoop {
     } finally {
       this.#problems = await this.#reread().then(
         () => [],
-        (error) => [messageOf(error)],
+        (error) => [errorMessage(error)],
       );
       for (const problem of this.#problems) run.note(problem);
     }

@@ -1,6 +1,6 @@
 // Reads the items of a plan: Markdown as people and models write it.
 import { lexer, type MarkedToken, type Token } from "marked";
-import { RhoError } from "../../kernel/errors.ts";
+import { RhoError } from "../../base/errors.ts";
 
 export interface Item {
   state: "todo" | "current" | "done";

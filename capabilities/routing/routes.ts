@@ -1,4 +1,4 @@
-import { messageOf } from "../../kernel/errors.ts";
+import { errorMessage } from "../../base/errors.ts";
 import { object } from "../schema.ts";
 
 /** The runtime of rho's own agent. */
@@ -40,7 +40,7 @@ export function faultsOf(routes: Route[]): string[] {
       patternOf(route);
       return [];
     } catch (error) {
-      return `the match of ${name} is wrong (${messageOf(error)})`;
+      return `the match of ${name} is wrong (${errorMessage(error)})`;
     }
   });
 }

@@ -1,7 +1,7 @@
-import type { Job } from "../../agent/callers.ts";
 import type {} from "../../agent/events.ts";
+import type { Job } from "../../agent/loop/callers.ts";
+import { type Result, RhoError, toFailure } from "../../base/errors.ts";
 import type { Capability, Context, PromptOptions, Runtime } from "../../kernel/capability.ts";
-import { failureOf, type Result, RhoError } from "../../kernel/errors.ts";
 import { isFor, type Numbered, nameOf, OWN, routeOf, type Target } from "./routes.ts";
 
 declare module "../../kernel/events.ts" {
@@ -80,7 +80,7 @@ class Router {
   ): Promise<Result> {
     const by = agent === undefined ? {} : { agent };
     const tried = (target: Target): Promise<Result> =>
-      Promise.try(attempt, target).catch((error) => ({ ok: false, error: failureOf(error, "internal") }));
+      Promise.try(attempt, target).catch((error) => ({ ok: false, error: toFailure(error, "internal") }));
     const { number, fallback } = route;
     if (number) this.#ctx.emit("route.chosen", { route: number, to: nameOf(route), ...by });
     if (!fallback) return tried(route);

@@ -1,8 +1,8 @@
-import type {} from "../../agent/hints.ts";
+import type {} from "../../agent/loop/hints.ts";
+import { formatBytes, KB } from "../../base/bytes.ts";
+import { RhoError } from "../../base/errors.ts";
 import type { Capability } from "../../kernel/capability.ts";
-import { RhoError } from "../../kernel/errors.ts";
-import { tooLarge } from "../../sandbox/host/effects.ts";
-import { formatBytes, KB } from "../../sandbox/limits.ts";
+import { tooLarge } from "../../sandbox/effects/effects.ts";
 import { runCommand } from "./command.ts";
 import type { Shell } from "./shell.ts";
 

@@ -1,7 +1,7 @@
+import { KB } from "../../base/bytes.ts";
+import { type Failure, toFailure } from "../../base/errors.ts";
 import type { Ask } from "../../kernel/capability.ts";
-import { type Failure, failureOf } from "../../kernel/errors.ts";
-import { Clock } from "../../sandbox/host/clock.ts";
-import { KB } from "../../sandbox/limits.ts";
+import { Clock } from "../../sandbox/pool/clock.ts";
 import { Output } from "./output.ts";
 import type { Shell, ShellJob } from "./shell.ts";
 
@@ -70,7 +70,7 @@ export async function runCommand(shell: Shell, command: string, options: Command
     ending = code === 0 ? { code } : { code, failure };
   } catch (error) {
     const late = `The command was still running after ${timeoutMs / 1000} s, and was killed with all that it had started.`;
-    let failure = failureOf(error, "exec_failed");
+    let failure = toFailure(error, "exec_failed");
     if (signal.aborted) failure = { code: "cancelled", message: "The command was stopped." };
     else if (over.signal.aborted) failure = { code: "timeout", message: late };
     ending = { code: null, failure };

@@ -1,9 +1,9 @@
 import { existsSync } from "node:fs";
 import { homedir } from "node:os";
 import { delimiter, dirname, isAbsolute, join } from "node:path";
+import { realPath } from "../../base/paths.ts";
 import { expandHome } from "../../sandbox/confine/git-settings.ts";
 import type { ShellTraits } from "../../sandbox/confine/job.ts";
-import { realPath } from "../../sandbox/paths.ts";
 
 /** From the user's own settings. */
 export interface ShellSettings {

@@ -1,8 +1,9 @@
 // A filter is a program, and may be one that the agent wrote, so a git that runs filters is confined.
 import { join } from "node:path";
 import type { Readable } from "node:stream";
-import { RhoError } from "../../kernel/errors.ts";
-import { KB, MAX } from "../../sandbox/limits.ts";
+import { KB } from "../../base/bytes.ts";
+import { RhoError } from "../../base/errors.ts";
+import { MAX } from "../../sandbox/limits.ts";
 import type { Shell } from "./shell.ts";
 
 const TIMEOUT_MS = 300_000;

@@ -1,7 +1,7 @@
 import { readdirSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { codeOf, RhoError } from "../../kernel/errors.ts";
-import { makeFolderDurably, syncFolder } from "../../sandbox/durable.ts";
+import { makeFolderDurably, syncFolder } from "../../base/durable.ts";
+import { errorCode, RhoError } from "../../base/errors.ts";
 import {
   allowsEndpoint,
   type Endpoint,
@@ -43,7 +43,7 @@ export class Hosts {
     try {
       return readdirSync(this.#folder).map(decodeURIComponent).filter(parseHostEntry).sort();
     } catch (error) {
-      if (codeOf(error) === "ENOENT") return [];
+      if (errorCode(error) === "ENOENT") return [];
       throw error;
     }
   }

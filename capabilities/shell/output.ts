@@ -1,5 +1,5 @@
 import { StringDecoder } from "node:string_decoder";
-import { KB } from "../../sandbox/limits.ts";
+import { KB } from "../../base/bytes.ts";
 
 /** Of longer output, this much of the start is kept, and this much of the end. */
 export const KEPT_CHARS = 256 * KB;

@@ -1,4 +1,4 @@
-import { errorOf } from "../../kernel/errors.ts";
+import { toError } from "../../base/errors.ts";
 import { runCommand } from "../shell/command.ts";
 import type { Run } from "./run.ts";
 
@@ -28,7 +28,7 @@ export async function runUnattended({ place, signal }: Run, { who, line, timeout
   // It is run for its verdict, so nothing that it leaves in /tmp is missed.
   const options = { who, timeoutMs, signal, ask: async () => undefined, scratchTmp: true };
   const { code, output, failure } = await runCommand(place.shell, line, options);
-  if (failure && !VERDICTS.includes(failure.code)) throw errorOf(failure);
+  if (failure && !VERDICTS.includes(failure.code)) throw toError(failure);
   return { code, output, problem: failure?.message, durationMs: performance.now() - startedAt };
 }
 

@@ -1,6 +1,7 @@
 // What `rho loop` and `rho autoresearch` share: the frame of a run, and the ways in which it can end.
+
+import { type Failure, type Result, RhoError, toFailure } from "../../base/errors.ts";
 import type { Capability, Context } from "../../kernel/capability.ts";
-import { type Failure, failureOf, type Result, RhoError } from "../../kernel/errors.ts";
 import type { Checkpoints } from "../checkpoints/checkpoints.ts";
 import type { Shell } from "../shell/shell.ts";
 import { StopFile } from "./stop-file.ts";
@@ -132,7 +133,7 @@ export class Run {
 
   reasonOf(thrown: unknown): Reason {
     if (this.signal.aborted) return { reason: "cancelled", ok: false, message: "It was cancelled." };
-    const error = failureOf(thrown, thrown instanceof Error && "syscall" in thrown ? "io_error" : "internal");
+    const error = toFailure(thrown, thrown instanceof Error && "syscall" in thrown ? "io_error" : "internal");
     return { reason: error.code === "budget_exceeded" ? "budget" : "failed", ok: false, message: error.message, error };
   }
 }

@@ -1,7 +1,7 @@
 import { resolve } from "node:path";
+import type { Json } from "../../base/json.ts";
+import { realPath } from "../../base/paths.ts";
 import type { Call } from "../../kernel/capability.ts";
-import type { Json } from "../../kernel/errors.ts";
-import { realPath } from "../../sandbox/paths.ts";
 
 /**
  * By owner as well as by name, since a plugin's tool can have a built-in's name. The calls of a sub-agent or a

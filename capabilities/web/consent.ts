@@ -1,6 +1,6 @@
+import { RhoError } from "../../base/errors.ts";
 import type { Call } from "../../kernel/capability.ts";
-import { RhoError } from "../../kernel/errors.ts";
-import { cancelled, denied } from "../../sandbox/host/effects.ts";
+import { cancelled, denied } from "../../sandbox/effects/effects.ts";
 import { allowsEndpoint, endpointOf, formatEndpoint } from "../../sandbox/permissions.ts";
 import type { Hosts } from "../shell/hosts.ts";
 

@@ -1,11 +1,12 @@
 import { MIMEType } from "node:util";
 import { Agent, fetch, type Response } from "undici";
-import { codeOf, messageOf, RhoError } from "../../kernel/errors.ts";
-import { cancelled, denied, tooLarge } from "../../sandbox/host/effects.ts";
-import { guardedLookup, type Resolver, systemResolver } from "../../sandbox/host/network.ts";
-import { REDIRECTS } from "../../sandbox/host/requests.ts";
-import { rhoVersion } from "../../sandbox/installation.ts";
-import { formatBytes, MAX, MB } from "../../sandbox/limits.ts";
+import { formatBytes, MB } from "../../base/bytes.ts";
+import { errorCode, errorMessage, RhoError } from "../../base/errors.ts";
+import { rhoVersion } from "../../base/installation.ts";
+import { cancelled, denied, tooLarge } from "../../sandbox/effects/effects.ts";
+import { guardedLookup, type Resolver, systemResolver } from "../../sandbox/effects/http/network.ts";
+import { REDIRECTS } from "../../sandbox/effects/http/requests.ts";
+import { MAX } from "../../sandbox/limits.ts";
 import { allowsEndpoint, endpointOf, formatEndpoint, isPrivateAddress } from "../../sandbox/permissions.ts";
 
 export const MAX_BODY_BYTES: number = 5 * MB;
@@ -102,7 +103,7 @@ async function get(
     if (cause instanceof RhoError) throw cause;
     if (signal.aborted) throw cancelled();
     if (late.aborted) throw new RhoError("timeout", { problem: `${url} took more than ${TIMEOUT_MS / 1000} seconds.` });
-    throw failed(`${url} can't be fetched: ${messageOf(cause) || codeOf(cause)}.`);
+    throw failed(`${url} can't be fetched: ${errorMessage(cause) || errorCode(cause)}.`);
   } finally {
     await dispatcher.destroy();
   }

@@ -1,10 +1,10 @@
-import type { Pictured } from "../../agent/hints.ts";
+import type { Pictured } from "../../agent/loop/hints.ts";
+import { formatBytes } from "../../base/bytes.ts";
+import { RhoError } from "../../base/errors.ts";
 import type { Call } from "../../kernel/capability.ts";
-import { RhoError } from "../../kernel/errors.ts";
-import { denied } from "../../sandbox/host/effects.ts";
-import { formatBytes } from "../../sandbox/limits.ts";
+import { denied } from "../../sandbox/effects/effects.ts";
 import { allowsEndpoint, endpointOf, formatEndpoint, parseHostEntry } from "../../sandbox/permissions.ts";
-import { asPictured } from "../pictures.ts";
+import { asPictured } from "../images/pictures.ts";
 import type { Consent } from "./consent.ts";
 import { type Downloaded, download, failed, privateRefusal } from "./download.ts";
 import { readHtml } from "./html.ts";

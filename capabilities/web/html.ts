@@ -1,8 +1,8 @@
 import { once } from "node:events";
 import { Worker } from "node:worker_threads";
-import { codeOf } from "../../kernel/errors.ts";
-import { cancelled, tooLarge } from "../../sandbox/host/effects.ts";
-import { builtFile } from "../../sandbox/installation.ts";
+import { errorCode } from "../../base/errors.ts";
+import { builtFile } from "../../base/installation.ts";
+import { cancelled, tooLarge } from "../../sandbox/effects/effects.ts";
 import type { Page, Readers } from "./html-thread.ts";
 
 const TIMEOUT_MS = 20_000;
@@ -27,7 +27,7 @@ export async function readHtml<Kind extends keyof Readers>(
     return answer;
   } catch (error) {
     if (signal.aborted) throw cancelled();
-    const isSpent = error instanceof RangeError || /ABORT_ERR|OUT_OF_MEMORY/.test(codeOf(error) ?? "");
+    const isSpent = error instanceof RangeError || /ABORT_ERR|OUT_OF_MEMORY/.test(errorCode(error) ?? "");
     throw isSpent ? tooLarge(`${page.url} is too intricate to convert.`, 'Fetch it with "raw": true.') : error;
   } finally {
     await thread.terminate();

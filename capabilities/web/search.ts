@@ -1,5 +1,5 @@
+import { RhoError } from "../../base/errors.ts";
 import type { Call } from "../../kernel/capability.ts";
-import { RhoError } from "../../kernel/errors.ts";
 import { download, failed } from "./download.ts";
 import { requireNoSecret } from "./fetch.ts";
 import { readHtml } from "./html.ts";

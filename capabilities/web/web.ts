@@ -1,7 +1,7 @@
-import type {} from "../../agent/hints.ts";
+import type {} from "../../agent/loop/hints.ts";
+import type { Redact } from "../../base/secrets/json.ts";
 import type { Capability } from "../../kernel/capability.ts";
-import type { Redact } from "../../kernel/redact.ts";
-import type { Resolver } from "../../sandbox/host/network.ts";
+import type { Resolver } from "../../sandbox/effects/http/network.ts";
 import { object, text, whole } from "../schema.ts";
 import type { Hosts } from "../shell/hosts.ts";
 import { Consent } from "./consent.ts";

@@ -1,8 +1,9 @@
 import { addAbortSignal, type Readable } from "node:stream";
 import { InvalidArgumentError } from "commander";
-import { type Json, messageOf, RhoError } from "../../kernel/errors.ts";
-import { describeJsonLoss } from "../../kernel/json-loss.ts";
-import { parseKeepingDigits } from "../../kernel/numbers.ts";
+import { errorMessage, RhoError } from "../../base/errors.ts";
+import type { Json } from "../../base/json.ts";
+import { describeJsonLoss } from "../../base/json-loss.ts";
+import { parseKeepingDigits } from "../../base/numbers.ts";
 import { type Session, usage } from "./session.ts";
 
 /** Twice the limit on a tool's input, which leaves room for white space. */
@@ -54,7 +55,7 @@ export function parseInput(text: string, name: string, remedy: string): Json {
   try {
     value = parseKeepingDigits(text);
   } catch (error) {
-    throw new RhoError("invalid_input", { problem: `The ${name} is not JSON: ${messageOf(error)}.`, remedy });
+    throw new RhoError("invalid_input", { problem: `The ${name} is not JSON: ${errorMessage(error)}.`, remedy });
   }
   const problem = describeJsonLoss(value, name);
   if (problem) throw new RhoError("invalid_input", { problem });

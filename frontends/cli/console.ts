@@ -1,13 +1,13 @@
 import { spawn } from "node:child_process";
 import { once } from "node:events";
 import type { App } from "../../app/app.ts";
-import { findProgram } from "../../app/paths.ts";
+import { findProgram } from "../../base/paths.ts";
 import { Live } from "../console/live.ts";
 import { Questions } from "../console/questions.ts";
 import { ConsoleServer } from "../console/server.ts";
-import { News } from "./news.ts";
+import { News } from "../shared/news.ts";
+import { bold, dim, lines, t } from "../shared/text.ts";
 import { type Session, usage } from "./session.ts";
-import { bold, dim, lines, t } from "./text.ts";
 import { warnings } from "./watch.ts";
 
 function openBrowser({ project }: App, server: ConsoleServer, session: Session): void {

@@ -1,11 +1,11 @@
 import { type Command, Option } from "commander";
-import { rhoVersion } from "../../app/constants.ts";
-import { codeOf } from "../../kernel/errors.ts";
+import { errorCode } from "../../base/errors.ts";
+import { rhoVersion } from "../../base/installation.ts";
+import { clip } from "../shared/text.ts";
 import { agentOptions } from "./agent/flags.ts";
 import { JsonStream } from "./agent/stream.ts";
 import { createProgram, runProgram } from "./program.ts";
 import { Session, usage } from "./session.ts";
-import { clip } from "./text.ts";
 
 function addFlags(program: Command, session: Session): void {
   program
@@ -82,7 +82,7 @@ export async function main(args: string[]): Promise<void> {
   process.stdout.on("error", () => session.quit());
   process.stderr.on("error", () => undefined); // Only notes are lost, and a server goes on without them.
   process.stdout.once("error", (error) => {
-    if (codeOf(error) === "EPIPE" || process.stdout.isTTY) return;
+    if (errorCode(error) === "EPIPE" || process.stdout.isTTY) return;
     process.stderr.write(`io_error: The result could not be written: ${error.message}\n`);
     process.once("exit", () => {
       process.exitCode = 1;

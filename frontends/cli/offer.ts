@@ -1,9 +1,9 @@
 import type { App } from "../../app/app.ts";
-import { codeOf, failureOf } from "../../kernel/errors.ts";
+import { errorCode, toFailure } from "../../base/errors.ts";
+import { dim, lines, next, t } from "../shared/text.ts";
+import { failureView } from "../shared/views/failure.ts";
+import { reviewView } from "../shared/views/review.ts";
 import type { Terminal } from "./terminal.ts";
-import { dim, lines, next, t } from "./text.ts";
-import { failureView } from "./views/failure.ts";
-import { reviewView } from "./views/review.ts";
 
 /** Puts each proposal before the person, once. A question is withdrawn as soon as its proposal changes. */
 export class Offers {
@@ -22,7 +22,7 @@ export class Offers {
       const { proposal } = await this.#app.rho.status();
       if (proposal && proposal.digest !== this.#offered && !signal.aborted) await this.#offer(signal);
     } catch (error) {
-      if (codeOf(error) !== "no_proposal") this.#terminal.warn(failureView(failureOf(error, "internal")));
+      if (errorCode(error) !== "no_proposal") this.#terminal.warn(failureView(toFailure(error, "internal")));
     }
   }
 

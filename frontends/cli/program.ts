@@ -1,4 +1,5 @@
 import { Command, CommanderError } from "commander";
+import { block } from "../shared/text.ts";
 import { addCommands } from "./commands/add.ts";
 import { auditCommands } from "./commands/audit.ts";
 import { callCommands } from "./commands/call.ts";
@@ -17,7 +18,6 @@ import { unattendedCommands } from "./commands/unattended.ts";
 import { undoCommands } from "./commands/undo.ts";
 import { upkeepCommands } from "./commands/upkeep.ts";
 import { type Session, usage } from "./session.ts";
-import { block } from "./text.ts";
 
 /** Adds some commands. Each imports what is heavy only when it runs. */
 export type Commands = (program: Command, session: Session) => void;

@@ -3,14 +3,14 @@ import { existsSync, realpathSync } from "node:fs";
 import { homedir } from "node:os";
 import { isatty } from "node:tty";
 import type { App } from "../../app/app.ts";
-import { mcpTokenOf } from "../../app/mcp-token.ts";
-import type { Failure } from "../../kernel/errors.ts";
-import { hostnameOf, LOOPBACK_NAMES } from "../listener.ts";
+import { mcpTokenOf } from "../../app/service/mcp-token.ts";
+import type { Failure } from "../../base/errors.ts";
 import { PATIENCE_SECONDS } from "../mcp/catalog.ts";
 import { Service } from "../mcp/service.ts";
 import { serveOnStdio } from "../mcp/stdio.ts";
+import { hostnameOf, LOOPBACK_NAMES } from "../shared/listener.ts";
+import { bold, lines, t } from "../shared/text.ts";
 import { type Session, usage } from "./session.ts";
-import { bold, lines, t } from "./text.ts";
 import { attend, warnings } from "./watch.ts";
 
 const DEFAULT_PORT = 7460;

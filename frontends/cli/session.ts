@@ -1,10 +1,10 @@
 import type { App, AppOptions } from "../../app/app.ts";
-import { codeOf, failureOf, RhoError } from "../../kernel/errors.ts";
+import { errorCode, RhoError, toFailure } from "../../base/errors.ts";
 import type { Event } from "../../kernel/events.ts";
+import { block, jsonText, type Part, type Text, t, yellow } from "../shared/text.ts";
+import { failureView } from "../shared/views/failure.ts";
 import type { JsonStream } from "./agent/stream.ts";
 import { Terminal } from "./terminal.ts";
-import { block, jsonText, type Part, type Text, t, yellow } from "./text.ts";
-import { failureView } from "./views/failure.ts";
 
 /** The flags that every command takes, and those of the agent. */
 export interface Flags extends AppOptions {
@@ -123,9 +123,9 @@ export class Session implements AsyncDisposable {
   fail(thrown: unknown): void {
     const isOfDisk = thrown instanceof Error && "syscall" in thrown;
     const error =
-      codeOf(thrown) === "ABORT_ERR"
+      errorCode(thrown) === "ABORT_ERR"
         ? { code: "cancelled", message: "It was cancelled." }
-        : failureOf(thrown, isOfDisk ? "io_error" : "internal");
+        : toFailure(thrown, isOfDisk ? "io_error" : "internal");
     if (error.code === "io_error") error.message += ". Check that path, its permissions and the space on its disk.";
     this.status = error.code === "usage" ? 2 : 1;
     if (this.stream) this.stream.complete({ ok: false, error });

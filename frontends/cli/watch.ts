@@ -1,12 +1,12 @@
 import { relative } from "node:path";
 import type { App } from "../../app/app.ts";
 import type { Event } from "../../kernel/events.ts";
+import { News } from "../shared/news.ts";
+import { bold, lines, type Text, t, yellow } from "../shared/text.ts";
+import { heldView, problemsView } from "../shared/views/proposing.ts";
 import { POLICY_WORDS } from "./commands/upkeep.ts";
-import { News } from "./news.ts";
 import { Offers } from "./offer.ts";
 import { type Session, usage } from "./session.ts";
-import { bold, lines, type Text, t, yellow } from "./text.ts";
-import { heldView, problemsView } from "./views/proposing.ts";
 
 /** What a person should know before rho starts to act by itself. */
 export async function warnings(app: App, session: Session, proposes = true): Promise<void> {

@@ -1,11 +1,12 @@
 // The console's HTTP API, as types that the server and the page share. docs/api.md describes it.
-import type { Activity } from "../../app/activity.ts";
-import type { AuditEvent, Verified } from "../../app/audit.ts";
-import type { Compacted } from "../../app/chat.ts";
+
+import type { Compacted } from "../../app/chat/chat.ts";
 import type { Checkpoint, Rho, Undone, UndoPlan } from "../../app/library.ts";
-import type { ModelList, UsageReport } from "../../app/models.ts";
-import type { Screen, Shown } from "../../app/screens.ts";
-import type { SessionInfo } from "../../app/sessions.ts";
+import type { ModelList, UsageReport } from "../../app/models/models.ts";
+import type { Activity } from "../../app/service/activity.ts";
+import type { AuditEvent, Verified } from "../../app/service/audit.ts";
+import type { Screen, Shown } from "../../app/service/screens.ts";
+import type { SessionInfo } from "../../app/service/sessions.ts";
 import type {
   Change,
   History,
@@ -16,9 +17,10 @@ import type {
   Review,
   RollbackPlan,
   Status,
-} from "../../app/upkeep.ts";
-import type { Failure, Json, Result } from "../../kernel/errors.ts";
-import type { Item, Told } from "../transcript.ts";
+} from "../../app/service/upkeep.ts";
+import type { Failure, Result } from "../../base/errors.ts";
+import type { Json } from "../../base/json.ts";
+import type { Item, UiEvent } from "../shared/transcript.ts";
 
 export interface ProjectStatus extends Status {
   project: { name: string; root: string };
@@ -132,7 +134,7 @@ export interface Messages {
   status: ProjectStatus;
   chat: Chat;
   /** One of this process's. `Transcript` folds them into `items`. */
-  event: Told;
+  event: UiEvent;
 }
 
 /** The server-sent events of `GET /api/audit/events`, which takes an `AuditFilter`. They are of every process. */

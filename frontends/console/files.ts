@@ -1,6 +1,6 @@
 import { existsSync, readdirSync, readFileSync } from "node:fs";
 import { extname, join } from "node:path";
-import { INSTALLATION } from "../../app/paths.ts";
+import { INSTALLATION } from "../../base/installation.ts";
 
 const TYPES = new Map([
   [".html", "text/html; charset=utf-8"],

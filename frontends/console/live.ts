@@ -1,16 +1,17 @@
 import { randomUUID } from "node:crypto";
 import { basename } from "node:path";
 import type { App } from "../../app/app.ts";
-import { type Compacted, compact, conversationOf, openSession } from "../../app/chat.ts";
+import { type Compacted, compact, conversationOf, openSession } from "../../app/chat/chat.ts";
 import type { UndoChoice, Undone } from "../../app/library.ts";
-import { screensOf, viewOf } from "../../app/screens.ts";
-import type { Status } from "../../app/upkeep.ts";
-import { errorOf, type Failure, type Json, messageOf, type Result, RhoError } from "../../kernel/errors.ts";
+import { screensOf, viewOf } from "../../app/service/screens.ts";
+import type { Status } from "../../app/service/upkeep.ts";
+import { errorMessage, type Failure, type Result, RhoError, toError } from "../../base/errors.ts";
+import type { Json } from "../../base/json.ts";
 import type { Event } from "../../kernel/events.ts";
-import { clip } from "../cli/text.ts";
-import { Outbox } from "../outbox.ts";
-import { type Item, type Told, Transcript } from "../transcript.ts";
-import { TURN_IS_RUNNING } from "../undo-words.ts";
+import { Outbox } from "../shared/outbox.ts";
+import { clip } from "../shared/text.ts";
+import { type Item, Transcript, type UiEvent } from "../shared/transcript.ts";
+import { TURN_IS_RUNNING } from "../shared/undo-words.ts";
 import type { Chat, Messages, ProjectStatus } from "./api.ts";
 import type { Questions } from "./questions.ts";
 import type { EventStream } from "./stream.ts";
@@ -53,7 +54,7 @@ export class Live implements AsyncDisposable {
     const live = new Live(app, questions);
     await live.#load();
     live.#following = live.#follow().catch((error) => {
-      app.ctx.emit("upkeep.failed", { task: "following the project", message: messageOf(error) });
+      app.ctx.emit("upkeep.failed", { task: "following the project", message: errorMessage(error) });
     });
     return live;
   }
@@ -77,7 +78,7 @@ export class Live implements AsyncDisposable {
   async #lookUpModel(): Promise<void> {
     this.#model = await this.#app.modelLabel().then(
       (model) => ({ model }),
-      (error) => ({ model: null, modelProblem: messageOf(error) }),
+      (error) => ({ model: null, modelProblem: errorMessage(error) }),
     );
   }
 
@@ -142,7 +143,7 @@ export class Live implements AsyncDisposable {
     signal.addEventListener("abort", () => this.#streams.delete(stream));
   }
 
-  #told(event: Event): Told {
+  #told(event: Event): UiEvent {
     const clean = this.#app.redact(event);
     if (clean.type === "tool.start") return { ...clean, input: short(clean.input) };
     if (clean.type !== "tool.end" || clean.output === undefined) return clean;
@@ -186,7 +187,7 @@ export class Live implements AsyncDisposable {
   /** It goes on if whoever asked has gone. A prompt that is refused is handed back, unless its sender waits to hear that. */
   prompt(text: string, isAwaited: boolean): Promise<Result> {
     if (!text.trim())
-      throw errorOf({ code: "invalid_input", message: "The prompt is empty. Say what the agent should do." });
+      throw toError({ code: "invalid_input", message: "The prompt is empty. Say what the agent should do." });
     return this.#alone(async (signal) => {
       using outbox = new Outbox(this.#app, () => this.#tellChat());
       this.#outbox = outbox;
@@ -216,7 +217,7 @@ export class Live implements AsyncDisposable {
 
   /** No prompt runs meanwhile. */
   async undo(choice: UndoChoice): Promise<Undone> {
-    if (this.#running) throw errorOf(TURN_IS_RUNNING);
+    if (this.#running) throw toError(TURN_IS_RUNNING);
     this.#undos++;
     return await this.#app.rho.undo(choice).finally(() => this.#undos--);
   }

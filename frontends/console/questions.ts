@@ -1,5 +1,5 @@
 import { randomUUID } from "node:crypto";
-import { RhoError } from "../../kernel/errors.ts";
+import { RhoError } from "../../base/errors.ts";
 import type { Question } from "./api.ts";
 
 /** The yes-or-no questions that calls wait on. */

@@ -1,9 +1,9 @@
-import { activityOf } from "../../app/activity.ts";
 import type { App } from "../../app/app.ts";
-import { type AuditQuery, auditLogOf } from "../../app/audit.ts";
-import { useModel } from "../../app/chat.ts";
-import { show } from "../../app/screens.ts";
-import { sessionsOf } from "../../app/sessions.ts";
+import { useModel } from "../../app/chat/chat.ts";
+import { activityOf } from "../../app/service/activity.ts";
+import { type AuditQuery, auditLogOf } from "../../app/service/audit.ts";
+import { show } from "../../app/service/screens.ts";
+import { sessionsOf } from "../../app/service/sessions.ts";
 import type { AuditFilter, RollbackAim, Routes, UndoAim } from "./api.ts";
 import type { Live } from "./live.ts";
 

@@ -1,9 +1,9 @@
 import { randomBytes } from "node:crypto";
 import type { IncomingMessage, ServerResponse } from "node:http";
 import type { App } from "../../app/app.ts";
-import { auditLogOf } from "../../app/audit.ts";
-import { type Failure, failureOf } from "../../kernel/errors.ts";
-import { isSame, LOOPBACK_NAMES, listen, strangerRefusal, tokenRefusal } from "../listener.ts";
+import { auditLogOf } from "../../app/service/audit.ts";
+import { type Failure, toFailure } from "../../base/errors.ts";
+import { isSame, LOOPBACK_NAMES, listen, strangerRefusal, tokenRefusal } from "../shared/listener.ts";
 import type { AuditMessages } from "./api.ts";
 import { pageFiles } from "./files.ts";
 import { inputOf } from "./input.ts";
@@ -78,7 +78,7 @@ export class ConsoleServer implements Disposable {
       self.#answer(request, response, gone.signal).catch((error) => {
         // What is left of its body would be taken for the next request.
         if (!request.complete && !response.headersSent) response.setHeader("connection", "close");
-        refuse(response, app.redact(failureOf(error, "internal")));
+        refuse(response, app.redact(toFailure(error, "internal")));
       });
     });
     self.origin = origin;

@@ -1,10 +1,10 @@
 // Boundary: model -> approval. Only the answer to an elicitation decides, and only on the digest that it showed.
 // Nothing here reads a tool's arguments.
 import type { App } from "../../app/app.ts";
+import { errorCode, type Failure, RhoError, toFailure } from "../../base/errors.ts";
 import type { Ask } from "../../kernel/capability.ts";
-import { codeOf, type Failure, failureOf, RhoError } from "../../kernel/errors.ts";
-import { block, indent, lines, paragraphs, plain, type Text, t } from "../cli/text.ts";
-import { summaryView } from "../cli/views/review.ts";
+import { block, indent, lines, paragraphs, plain, type Text, t } from "../shared/text.ts";
+import { summaryView } from "../shared/views/review.ts";
 import type { Form, Person } from "./exchange.ts";
 import { sendable } from "./sendable.ts";
 
@@ -69,5 +69,5 @@ export const offer = (app: App, person: Person): Promise<Failure | undefined> =>
     .run((closing) => askAbout(app, person, closing))
     .then(
       () => undefined,
-      (error) => (codeOf(error) === "no_proposal" ? undefined : failureOf(error, "internal")),
+      (error) => (errorCode(error) === "no_proposal" ? undefined : toFailure(error, "internal")),
     );

@@ -1,8 +1,9 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import type { App } from "../../app/app.ts";
-import { type Serving, validate } from "../../app/serving.ts";
-import type { Status } from "../../app/upkeep.ts";
-import { type Failure, failureOf, type Json, type Result } from "../../kernel/errors.ts";
+import { type Serving, validate } from "../../app/service/serving.ts";
+import type { Status } from "../../app/service/upkeep.ts";
+import { type Failure, type Result, toFailure } from "../../base/errors.ts";
+import type { Json } from "../../base/json.ts";
 import { askerOf, offer } from "./approval.ts";
 import { CALLER, FINDER, findTools, PATIENCE_SECONDS } from "./catalog.ts";
 import type { Exchange, Person } from "./exchange.ts";
@@ -46,7 +47,7 @@ export class Calls {
       const inner = validate(CALLER.parameters, input) as { name: string; input?: Json };
       return await this.#named(inner.name, inner.input ?? {}, exchange);
     } catch (error) {
-      return { ok: false, error: failureOf(error, "internal") };
+      return { ok: false, error: toFailure(error, "internal") };
     }
   }
 

@@ -2,8 +2,8 @@ import type { ServerResponse } from "node:http";
 import { setTimeout as sleep } from "node:timers/promises";
 import { toNodeHandler } from "@modelcontextprotocol/node";
 import { createMcpHandler, isLegacyRequest } from "@modelcontextprotocol/server";
-import { parseKeepingDigits } from "../../kernel/numbers.ts";
-import { LOOPBACK_NAMES, listen, strangerRefusal, tokenRefusal } from "../listener.ts";
+import { parseKeepingDigits } from "../../base/numbers.ts";
+import { LOOPBACK_NAMES, listen, strangerRefusal, tokenRefusal } from "../shared/listener.ts";
 import { MAX_MESSAGE_BYTES, type Service } from "./service.ts";
 import { Sessions } from "./sessions.ts";
 

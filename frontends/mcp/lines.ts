@@ -8,10 +8,10 @@ import {
   type RequestId,
   type Transport,
 } from "@modelcontextprotocol/server";
-import { messageOf } from "../../kernel/errors.ts";
-import { parseKeepingDigits } from "../../kernel/numbers.ts";
-import { isRecord } from "../cli/record.ts";
-import { size } from "../cli/text.ts";
+import { errorMessage } from "../../base/errors.ts";
+import { isObject } from "../../base/json.ts";
+import { parseKeepingDigits } from "../../base/numbers.ts";
+import { size } from "../shared/text.ts";
 import { MAX_MESSAGE_BYTES } from "./service.ts";
 
 const NEWLINE = 0x0a;
@@ -103,8 +103,8 @@ export class LineTransport implements Transport {
       message = parseJSONRPCMessage(untrusted);
     } catch (error) {
       // The id of a broken answer is one of ours, and would be taken for one of the client's.
-      const id = isRecord(untrusted) && !("result" in untrusted || "error" in untrusted) ? untrusted.id : null;
-      if (untrusted === undefined) this.#refuse(null, PARSE_ERROR, `This line is not JSON: ${messageOf(error)}.`);
+      const id = isObject(untrusted) && !("result" in untrusted || "error" in untrusted) ? untrusted.id : null;
+      if (untrusted === undefined) this.#refuse(null, PARSE_ERROR, `This line is not JSON: ${errorMessage(error)}.`);
       else
         this.#refuse(id, INVALID_REQUEST, "This is not a JSON-RPC 2.0 message. Send one object a line, with no batch.");
       return;

@@ -1,8 +1,9 @@
 import type { CallToolResult } from "@modelcontextprotocol/server";
-import { asPictures, FIND_TOOLS } from "../../app/serving.ts";
-import type { Failure, Json, Result } from "../../kernel/errors.ts";
-import { isRecord } from "../cli/record.ts";
-import { size } from "../cli/text.ts";
+import { asPictures, FIND_TOOLS } from "../../app/service/serving.ts";
+import type { Failure, Result } from "../../base/errors.ts";
+import type { Json } from "../../base/json.ts";
+import { isObject } from "../../base/json.ts";
+import { size } from "../shared/text.ts";
 
 /** The official client drops its connection at a message of 10 MB. */
 const MAX_RESULT_BYTES = 9 * 2 ** 20;
@@ -23,7 +24,7 @@ function succeeded(output: Json): CallToolResult {
   // Clients that have structured content show it to the model in place of the rest, so it can't stand beside pictures.
   const isData = !pictured && typeof output !== "string";
   // Older revisions take only an object. One shape for all, so that a result doesn't depend on the client's.
-  const whole = isData ? { content, structuredContent: isRecord(output) ? output : { result: output } } : { content };
+  const whole = isData ? { content, structuredContent: isObject(output) ? output : { result: output } } : { content };
   if (JSON.stringify(whole).length < MAX_RESULT_BYTES / 3) return whole;
   const bytesOf = (result: CallToolResult): number => Buffer.byteLength(JSON.stringify(result));
   return (

@@ -6,10 +6,11 @@ import {
   Server,
 } from "@modelcontextprotocol/server";
 import type { App } from "../../app/app.ts";
-import { rhoVersion } from "../../app/constants.ts";
-import type { Guest } from "../../app/runtimes.ts";
-import { Serving } from "../../app/serving.ts";
-import type { Failure, Json } from "../../kernel/errors.ts";
+import { Serving } from "../../app/service/serving.ts";
+import type { Guest } from "../../app/wiring/runtimes.ts";
+import type { Failure } from "../../base/errors.ts";
+import { rhoVersion } from "../../base/installation.ts";
+import type { Json } from "../../base/json.ts";
 import { Calls } from "./calls.ts";
 import { pageOf } from "./catalog.ts";
 import { askingDirectly, type Exchange, progressOf } from "./exchange.ts";

@@ -1,5 +1,5 @@
 // What waits for the person, above the editor.
-import { bold, cyan, dim, type Part, Text, yellow } from "../cli/text.ts";
+import { bold, cyan, dim, type Part, Text, yellow } from "../shared/text.ts";
 import { Choices } from "./choices.ts";
 import type { Card } from "./display.ts";
 import { CURSOR_MARKER, Input, parseKey } from "./kit.ts";

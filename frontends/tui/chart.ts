@@ -1,5 +1,5 @@
-import type { Block } from "../../app/screens.ts";
-import { cyan, dim, green, type Text, t, yellow } from "../cli/text.ts";
+import type { Block } from "../../app/service/screens.ts";
+import { cyan, dim, green, type Text, t, yellow } from "../shared/text.ts";
 import { beside, cut, padded, spaces, widthOf } from "./layout.ts";
 
 type Chart = Extract<Block, { type: "chart" }>;

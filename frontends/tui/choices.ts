@@ -1,4 +1,4 @@
-import { bold, cyan, dim, type Text } from "../cli/text.ts";
+import { bold, cyan, dim, type Text } from "../shared/text.ts";
 import { isKeyRepeat, parseKey } from "./kit.ts";
 import { flow } from "./layout.ts";
 

@@ -1,9 +1,9 @@
 // What can follow a slash: the interface's own commands, then rho's, the project's prompts, and last the screens.
 // That order settles a name that two of them have, so no repository or plugin can take /approve.
 import type { App } from "../../app/app.ts";
-import { compact, conversationOf, openSession, useModel } from "../../app/chat.ts";
-import { screensOf } from "../../app/screens.ts";
-import { errorOf } from "../../kernel/errors.ts";
+import { compact, conversationOf, openSession, useModel } from "../../app/chat/chat.ts";
+import { screensOf } from "../../app/service/screens.ts";
+import { toError } from "../../base/errors.ts";
 import { NOT_IN_REPL, runCommand } from "../cli/agent/repl.ts";
 import { readInput } from "../cli/arguments.ts";
 import { screenNamed } from "../cli/commands/screens.ts";
@@ -22,9 +22,9 @@ import {
   type Text,
   t,
   table,
-} from "../cli/text.ts";
-import { Transcript } from "../transcript.ts";
-import { TURN_IS_RUNNING } from "../undo-words.ts";
+} from "../shared/text.ts";
+import { Transcript } from "../shared/transcript.ts";
+import { TURN_IS_RUNNING } from "../shared/undo-words.ts";
 import type { Display } from "./display.ts";
 import type { Footer } from "./footer.ts";
 import type { Typed } from "./forms.ts";
@@ -83,7 +83,7 @@ async function chooseModel(given: string, { app, session, display }: Parts): Pro
 }
 
 async function resume(given: string, parts: Parts): Promise<void> {
-  const { sessionsOf } = await import("../../app/sessions.ts");
+  const { sessionsOf } = await import("../../app/service/sessions.ts");
   const { sessions } = given ? { sessions: [] } : sessionsOf(parts.session.options, { words: [], last: 200 });
   const options = sessions.map(({ id, title, updatedAt, messages }) => ({
     value: id,
@@ -137,7 +137,7 @@ const review: Command["run"] = (rest, { app, session, proposals }) =>
 
 /** With flags it is rho's own command, which asks on a card. */
 async function undo(rest: string, { app, session, display, isTurnRunning }: Parts): Promise<void> {
-  if (isTurnRunning()) throw errorOf(TURN_IS_RUNNING);
+  if (isTurnRunning()) throw toError(TURN_IS_RUNNING);
   if (!/^\d{0,15}$/.test(rest)) return runCommand(app, session, `/undo ${rest}`);
   const { undoWithPage } = await import("./undo.ts");
   await undoWithPage(app, display, rest ? Number(rest) : undefined, session.signal);

@@ -1,4 +1,4 @@
-import { type Part, Text, t, yellow } from "../cli/text.ts";
+import { type Part, Text, t, yellow } from "../shared/text.ts";
 import type { Choices } from "./choices.ts";
 import { type Editor, isKeyRelease, ProcessTerminal, parseKey, TuiMainScreen } from "./kit.ts";
 import { BLANK, paint } from "./layout.ts";

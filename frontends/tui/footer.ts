@@ -1,9 +1,9 @@
 import type { App } from "../../app/app.ts";
-import { dollars, type UsageReport } from "../../app/models.ts";
-import type { Status } from "../../app/upkeep.ts";
+import { dollars, type UsageReport } from "../../app/models/models.ts";
+import type { Status } from "../../app/service/upkeep.ts";
 import type { Event } from "../../kernel/events.ts";
 import type { Flags } from "../cli/session.ts";
-import { bold, dim, red, type Text, yellow } from "../cli/text.ts";
+import { bold, dim, red, type Text, yellow } from "../shared/text.ts";
 import { beside, flow } from "./layout.ts";
 
 /** A budget is shown as a warning from this share on. */

@@ -1,8 +1,8 @@
-import type { Form } from "../../app/screens.ts";
-import type { Json } from "../../kernel/errors.ts";
-import { block, bold, clip, cyan, dim, plain, red, Text, t } from "../cli/text.ts";
-import { type Field, fieldsOf, inputOf } from "../fields.ts";
-import type { Edits } from "../form-drafts.ts";
+import type { Form } from "../../app/service/screens.ts";
+import type { Json } from "../../base/json.ts";
+import { type Field, fieldsOf, inputOf } from "../shared/fields.ts";
+import type { Edits } from "../shared/form-drafts.ts";
+import { block, bold, clip, cyan, dim, plain, red, Text, t } from "../shared/text.ts";
 import { CURSOR_MARKER, Editor, Input, parseKey, type TUI } from "./kit.ts";
 import { beside, cut, padded, widthOf, wrap } from "./layout.ts";
 import { EDITOR_THEME } from "./prompt.ts";

@@ -1,7 +1,6 @@
 // The forms of the view that a screen shows. What is typed into them outlives each drawing, and the screen itself.
-import type { Form, View } from "../../app/screens.ts";
-import type { Json } from "../../kernel/errors.ts";
-import { block, clip, indent, lines, type Text, t, yellow } from "../cli/text.ts";
+import type { Form, View } from "../../app/service/screens.ts";
+import type { Json } from "../../base/json.ts";
 import {
   type Edits,
   editsIn,
@@ -11,7 +10,8 @@ import {
   withEdits,
   withoutSaved,
   withSent,
-} from "../form-drafts.ts";
+} from "../shared/form-drafts.ts";
+import { block, clip, indent, lines, type Text, t, yellow } from "../shared/text.ts";
 import { type Entry, FilledForm } from "./form.ts";
 import type { TUI } from "./kit.ts";
 

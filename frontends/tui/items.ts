@@ -1,10 +1,10 @@
 // Draws the conversation's items. Each has a margin, so that nothing in one can pass for a card or for rho's own lines.
-import type { Json } from "../../kernel/errors.ts";
-import { isRecord } from "../cli/record.ts";
-import { block, bold, clip, count, cyan, dim, green, joined, red, type Text, t, yellow } from "../cli/text.ts";
-import { inputView, outputView } from "../cli/views/calls.ts";
-import { diffView } from "../cli/views/diff.ts";
-import type { CallItem, Item } from "../transcript.ts";
+import type { Json } from "../../base/json.ts";
+import { isObject } from "../../base/json.ts";
+import { block, bold, clip, count, cyan, dim, green, joined, red, type Text, t, yellow } from "../shared/text.ts";
+import type { CallItem, Item } from "../shared/transcript.ts";
+import { inputView, outputView } from "../shared/views/calls.ts";
+import { diffView } from "../shared/views/diff.ts";
 import { beside, cut, more, type Style, widthOf, wrap } from "./layout.ts";
 import { markdown } from "./markdown.ts";
 import { viewRows } from "./view.ts";
@@ -27,7 +27,7 @@ const MARKS = { running: yellow("○"), done: green("✓"), failed: red("✗") }
 const FOLDED_AWAY = /^(read|read_artifact|plugin_(?!try).*)$/;
 
 const textOf = (value: Json | undefined): string => {
-  if (isRecord(value) && "pictures" in value && typeof value.text === "string") return value.text;
+  if (isObject(value) && "pictures" in value && typeof value.text === "string") return value.text;
   if (typeof value === "string") return value;
   const flat = JSON.stringify(value) ?? "";
   return flat.length > 100 ? JSON.stringify(value, null, 2) : flat;

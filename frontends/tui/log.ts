@@ -1,5 +1,5 @@
-import { dim, lines, plain, Text } from "../cli/text.ts";
-import { type CallItem, type Item, type Told, Transcript } from "../transcript.ts";
+import { dim, lines, plain, Text } from "../shared/text.ts";
+import { type CallItem, type Item, Transcript, type UiEvent } from "../shared/transcript.ts";
 import { itemRows, type Look, liveRows } from "./items.ts";
 import { BLANK, more, paint, wrap } from "./layout.ts";
 
@@ -57,7 +57,7 @@ export class Log {
     this.#settle();
   }
 
-  apply(event: Told): void {
+  apply(event: UiEvent): void {
     this.#transcript.apply(event);
     this.#settle();
   }

@@ -1,7 +1,7 @@
 import { styleText } from "node:util";
 import { createContext, Script } from "node:vm";
 import type { Markdown, MarkdownTheme } from "@earendil-works/pi-tui/dist/components/markdown.js";
-import { block, Text } from "../cli/text.ts";
+import { block, Text } from "../shared/text.ts";
 import { wrap } from "./layout.ts";
 
 /** Longer text is shown as it was written. So is text that takes longer, as a few thousand unclosed stars do. */

@@ -1,4 +1,4 @@
-import { bold, cyan, dim, Text, t } from "../cli/text.ts";
+import { bold, cyan, dim, Text, t } from "../shared/text.ts";
 import type { Display } from "./display.ts";
 import { fuzzyFilter, Input, parseKey } from "./kit.ts";
 import { BLANK, cut, hints, padded, rule, Scroller, widthOf } from "./layout.ts";

@@ -1,4 +1,4 @@
-import { block, cyan, dim, Text, t } from "../cli/text.ts";
+import { block, cyan, dim, Text, t } from "../shared/text.ts";
 import {
   type AutocompleteSuggestions,
   CombinedAutocompleteProvider,

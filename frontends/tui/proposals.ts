@@ -1,8 +1,8 @@
 import type { App } from "../../app/app.ts";
-import type { Review, Status } from "../../app/upkeep.ts";
-import { codeOf } from "../../kernel/errors.ts";
-import { bold, cyan, dim, type Text, t, yellow } from "../cli/text.ts";
-import { glanceView, reviewView } from "../cli/views/review.ts";
+import type { Review, Status } from "../../app/service/upkeep.ts";
+import { errorCode } from "../../base/errors.ts";
+import { bold, cyan, dim, type Text, t, yellow } from "../shared/text.ts";
+import { glanceView, reviewView } from "../shared/views/review.ts";
 import { ChoiceCard, LineCard } from "./cards.ts";
 import { type Choice, Choices } from "./choices.ts";
 import type { Display, Page } from "./display.ts";
@@ -63,7 +63,8 @@ export class Proposals {
   follow({ proposal }: Status): void {
     if (proposal?.digest === this.#digest) return;
     this.#turnTo(proposal?.digest);
-    if (proposal) this.#offer(proposal.digest).catch((error) => codeOf(error) === "no_proposal" || this.#fail(error));
+    if (proposal)
+      this.#offer(proposal.digest).catch((error) => errorCode(error) === "no_proposal" || this.#fail(error));
   }
 
   #turnTo(digest: string | undefined): void {

@@ -1,7 +1,7 @@
 import type { App } from "../../app/app.ts";
-import { type Button, type Form, type Screen, show, type View } from "../../app/screens.ts";
-import { block, bold, clip, cyan, dim, green, red, Text, t, yellow } from "../cli/text.ts";
-import { fieldsOf } from "../fields.ts";
+import { type Button, type Form, type Screen, show, type View } from "../../app/service/screens.ts";
+import { fieldsOf } from "../shared/fields.ts";
+import { block, bold, clip, cyan, dim, green, red, Text, t, yellow } from "../shared/text.ts";
 import { type ChoiceCard, yesOrNo } from "./cards.ts";
 import type { Choices } from "./choices.ts";
 import type { Display, Page } from "./display.ts";

@@ -1,16 +1,16 @@
 // The terminal interface: what a line does, what is running, and how it all starts and ends.
 import { setTimeout as sleep } from "node:timers/promises";
 import type { App } from "../../app/app.ts";
-import { viewOf } from "../../app/screens.ts";
-import { TypedLines } from "../../app/typed-lines.ts";
-import { errorOf, type Result } from "../../kernel/errors.ts";
+import { TypedLines } from "../../app/chat/typed-lines.ts";
+import { viewOf } from "../../app/service/screens.ts";
+import { type Result, toError } from "../../base/errors.ts";
 import type { Event } from "../../kernel/events.ts";
 import { nameIn, QUIT, withoutModel } from "../cli/agent/repl.ts";
-import { News } from "../cli/news.ts";
 import type { Session } from "../cli/session.ts";
-import { bold, clip, cyan, dim, type Text, t, yellow } from "../cli/text.ts";
 import { folderReporter, warnings } from "../cli/watch.ts";
-import { type Message, Outbox } from "../outbox.ts";
+import { News } from "../shared/news.ts";
+import { type Message, Outbox } from "../shared/outbox.ts";
+import { bold, clip, cyan, dim, type Text, t, yellow } from "../shared/text.ts";
 import { completions, type Parts, promptFor, run, showPast } from "./commands.ts";
 import { Display } from "./display.ts";
 import { Footer } from "./footer.ts";
@@ -229,7 +229,7 @@ class Interface {
     const { unread } = outbox;
     this.#turn = undefined;
     if (signal.aborted) display.print(yellow("Stopped."), true);
-    else if (!result.ok) this.#fail(errorOf(result.error));
+    else if (!result.ok) this.#fail(toError(result.error));
     // What came too late to be read is the next prompt. After a stop or a failure, it goes back to the editor.
     if (unread.length > 0 && result.ok && !signal.aborted) this.#startTurn(unread.map((one) => one.text).join("\n\n"));
     else if (unread.length > 0) {

@@ -1,7 +1,7 @@
 // `/undo`: the plan and its whole diff on a page, and then the undo of exactly that plan.
 import type { App } from "../../app/app.ts";
 import type { UndoPlan } from "../../app/library.ts";
-import { bold, cyan, dim, lines, paragraphs, type Text, t } from "../cli/text.ts";
+import { bold, cyan, dim, lines, paragraphs, type Text, t } from "../shared/text.ts";
 import {
   type Reader,
   suggestionsView,
@@ -9,7 +9,7 @@ import {
   undoSummaryView,
   waysOnward,
   wholeUndoView,
-} from "../cli/views/undo.ts";
+} from "../shared/views/undo.ts";
 import { type Choice, Choices } from "./choices.ts";
 import type { Display } from "./display.ts";
 import { parseKey } from "./kit.ts";

@@ -1,7 +1,8 @@
 import { extname } from "node:path";
-import { RhoError } from "../../kernel/errors.ts";
+import { formatBytes } from "../../base/bytes.ts";
+import { RhoError } from "../../base/errors.ts";
 import { CODE_FILE, isPluginName } from "../../sandbox/compile/snapshot.ts";
-import { formatBytes, MAX } from "../../sandbox/limits.ts";
+import { MAX } from "../../sandbox/limits.ts";
 import { type Opened, PROJECT_PLUGINS, type Tree, tooLarge } from "./tree.ts";
 
 /** A plugin's files, by their paths in the plugins folder. */

@@ -3,11 +3,11 @@ import { addAbortListener, once } from "node:events";
 import { mkdtempSync, readdirSync, rmSync, statSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { basename, join } from "node:path";
-import { messageOf, RhoError } from "../../kernel/errors.ts";
+import { formatBytes } from "../../base/bytes.ts";
+import { errorMessage, RhoError } from "../../base/errors.ts";
+import { findProgram } from "../../base/paths.ts";
 import { LIST_KEYS, settingsAsVariables, withoutPrograms } from "../../sandbox/confine/git-programs.ts";
 import { killGroup } from "../../sandbox/confine/kill.ts";
-import { formatBytes } from "../../sandbox/limits.ts";
-import { findProgram } from "../../sandbox/paths.ts";
 import { GIT_PROTOCOLS, withoutCredentials } from "./source.ts";
 import { isKept, MAX_SOURCE, type Opened, type Tree, tooLarge } from "./tree.ts";
 
@@ -96,7 +96,7 @@ async function fetchCommit(git: Git, folder: string, url: string, ref: string, s
     checkSize();
   } catch (error) {
     stop.throwIfAborted();
-    throw failed(messageOf(error));
+    throw failed(errorMessage(error));
   }
   stop.throwIfAborted();
 }

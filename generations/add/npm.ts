@@ -1,10 +1,10 @@
 import { basename } from "node:path";
 import npa from "npm-package-arg";
 import { entries } from "tar";
-import { messageOf, RhoError } from "../../kernel/errors.ts";
+import { formatBytes } from "../../base/bytes.ts";
+import { errorMessage, RhoError } from "../../base/errors.ts";
 import { Registry } from "../../sandbox/compile/packages/registry.ts";
 import { Refusal } from "../../sandbox/compile/problem.ts";
-import { formatBytes } from "../../sandbox/limits.ts";
 import type { Surroundings } from "./git.ts";
 import { invalidSource } from "./source.ts";
 import { isKept, MAX_SOURCE, type Opened, type Tree, tooLarge } from "./tree.ts";
@@ -53,7 +53,7 @@ export async function openNpm(spec: string, { env, root, signal }: Surroundings)
       .replace("propose again", "try again")
       .replace("Propose", "Try");
     throw new RhoError(fault?.code ?? "install_failed", {
-      problem: problem ?? `${name} can't be unpacked: ${messageOf(error)}.`,
+      problem: problem ?? `${name} can't be unpacked: ${errorMessage(error)}.`,
       remedy: fault?.code === "package_not_found" ? "`rho add` lists the plugins that come with rho." : undefined,
     });
   }

@@ -1,6 +1,6 @@
 import { existsSync, mkdirSync, mkdtempSync, readdirSync, renameSync, rmSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
-import { RhoError } from "../../kernel/errors.ts";
+import { RhoError } from "../../base/errors.ts";
 import { snapshotFolder } from "../../sandbox/compile/snapshot.ts";
 import type { Keeper } from "../keeper.ts";
 import { savedFolder } from "../restore.ts";

@@ -1,8 +1,8 @@
 import { existsSync, lstatSync, realpathSync } from "node:fs";
 import { join, resolve } from "node:path";
-import { RhoError } from "../../kernel/errors.ts";
+import { RhoError } from "../../base/errors.ts";
+import { INSTALLATION } from "../../base/installation.ts";
 import { snapshotFolder } from "../../sandbox/compile/snapshot.ts";
-import { INSTALLATION } from "../../sandbox/installation.ts";
 
 export const SHIPPED: string = join(INSTALLATION, "plugins");
 

@@ -1,9 +1,9 @@
 import { lstatSync, readdirSync, type Stats } from "node:fs";
 import { readFile } from "node:fs/promises";
 import { basename, join } from "node:path";
-import { RhoError } from "../../kernel/errors.ts";
+import { MB } from "../../base/bytes.ts";
+import { RhoError } from "../../base/errors.ts";
 import { isSourceFile, isSourceFolder } from "../../sandbox/compile/snapshot.ts";
-import { MB } from "../../sandbox/limits.ts";
 
 /** Bounds on a whole source. The plugin in it has the usual, smaller ones. docs/sharing.md lists the same. */
 export const MAX_SOURCE = { bytes: 128 * MB, files: 50_000, fetchMs: 120_000 } as const;

@@ -1,4 +1,4 @@
-import { RhoError } from "../../kernel/errors.ts";
+import { RhoError } from "../../base/errors.ts";
 
 export const POLICIES = ["ask", "same-permissions", "all"] as const;
 export type Policy = (typeof POLICIES)[number];

@@ -1,4 +1,4 @@
-import { RhoError } from "../../kernel/errors.ts";
+import { RhoError } from "../../base/errors.ts";
 import { NEW, PROVEN } from "./health.ts";
 import {
   type Approved,

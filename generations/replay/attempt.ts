@@ -1,22 +1,23 @@
 // Runs a build in the world of a recorded call, with no real effect.
-import { errorOf, type Json } from "../../kernel/errors.ts";
-import type { StorageEffect } from "../../sandbox/effect.ts";
-import type { Answer } from "../../sandbox/host/effects.ts";
-import type { Outcome } from "../../sandbox/host/outcome.ts";
-import { StorageDraft, type StorageView } from "../../sandbox/host/storage.ts";
+import { toError } from "../../base/errors.ts";
+import type { Json } from "../../base/json.ts";
+import type { Answer } from "../../sandbox/effects/effects.ts";
+import type { StorageEffect } from "../../sandbox/effects/requests.ts";
+import { StorageDraft, type StorageView } from "../../sandbox/effects/storage/draft.ts";
 import { MAX } from "../../sandbox/limits.ts";
+import type { Outcome } from "../../sandbox/pool/outcome.ts";
 import type { Job, Payload } from "../../sandbox/protocol.ts";
 import { findRegion } from "../../sandbox/region.ts";
 import type { Keeper } from "../keeper.ts";
 import type { StoredBuild } from "../store/builds.ts";
 import { clipped, type Difference } from "./compare.ts";
-import type { CallRecord, Deeds } from "./record.ts";
+import type { CallRecord, SideEffects } from "./record.ts";
 import { RecordedWorld } from "./recorded-world.ts";
 import { Recorder } from "./recorder.ts";
 
 export interface Attempt {
   outcome?: Outcome;
-  deeds: Deeds;
+  deeds: SideEffects;
   /** Why the outcome says nothing of what the build would really do. */
   obstacle?: Difference;
 }
@@ -64,7 +65,7 @@ export async function attempt(
   const run = (input: Json): Promise<Outcome> => sandbox.run(build, job, input, recorder, options);
   const valid = tool && (await sandbox.validate(build, tool.parameters, record.input, options));
   const outcome = !valid ? await run(record.input) : valid.ok ? await run(valid.output) : valid;
-  if (!outcome.ok && (signal?.aborted || outcome.error.code === "sandbox_unavailable")) throw errorOf(outcome.error);
+  if (!outcome.ok && (signal?.aborted || outcome.error.code === "sandbox_unavailable")) throw toError(outcome.error);
   const text = `it needs what the recorded call didn't do: ${clipped(world.unrecorded ?? "")}`;
   return { outcome, deeds: recorder.noted.deeds, obstacle: world.unrecorded ? { in: "unrecorded", text } : undefined };
 }

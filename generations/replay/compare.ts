@@ -1,8 +1,9 @@
 import { isDeepStrictEqual } from "node:util";
-import type { Json, Result } from "../../kernel/errors.ts";
-import { isObject } from "../../sandbox/validate.ts";
+import type { Result } from "../../base/errors.ts";
+import type { Json } from "../../base/json.ts";
+import { isObject } from "../../base/json.ts";
 import { unifiedDiff } from "../review/diff.ts";
-import { bytesOf, type Deeds } from "./record.ts";
+import { bytesOf, type SideEffects } from "./record.ts";
 
 /** One way in which a replayed call differs from the recorded one. */
 export interface Difference {
@@ -61,7 +62,7 @@ function* resultChanges(before: Result, after: Result): Generator<Difference> {
 type Fate = { how: "written" | "appended to"; bytes: Buffer } | { how: "removed" | `moved from ${string}` };
 
 /** What became of each file in the end, however many steps that took. */
-function fatesOf(files: Deeds["files"]): Map<string, Fate> {
+function fatesOf(files: SideEffects["files"]): Map<string, Fate> {
   const fates = new Map<string, Fate>();
   const made = new Set<string>();
   for (const { op, path, content = "", to = "" } of files) {
@@ -81,7 +82,7 @@ function fatesOf(files: Deeds["files"]): Map<string, Fate> {
   return fates;
 }
 
-function* fileChanges(before: Deeds["files"], after: Deeds["files"]): Generator<Difference> {
+function* fileChanges(before: SideEffects["files"], after: SideEffects["files"]): Generator<Difference> {
   const [old, now] = [fatesOf(before), fatesOf(after)];
   for (const path of new Set([...old.keys(), ...now.keys()])) {
     const [was, is] = [old.get(path), now.get(path)];
@@ -96,11 +97,11 @@ function* fileChanges(before: Deeds["files"], after: Deeds["files"]): Generator<
   }
 }
 
-function* requestChanges(before: Deeds["requests"], after: Deeds["requests"]): Generator<Difference> {
+function* requestChanges(before: SideEffects["requests"], after: SideEffects["requests"]): Generator<Difference> {
   const [old, now] = [Map.groupBy(before, ({ asked }) => asked), Map.groupBy(after, ({ asked }) => asked)];
   for (const asked of new Set([...old.keys(), ...now.keys()])) {
     const [was, is] = [old.get(asked) ?? [], now.get(asked) ?? []];
-    const details = (list: Deeds["requests"]): string =>
+    const details = (list: SideEffects["requests"]): string =>
       [...new Set(list.map(({ detail }) => detail))].sort().join(" | ");
     const name = clipped(asked);
     if (is.length === 0) yield { in: "requests", text: `no longer asks: ${name}` };
@@ -112,7 +113,7 @@ function* requestChanges(before: Deeds["requests"], after: Deeds["requests"]): G
   }
 }
 
-function* storageChanges(before: Deeds["storage"], after: Deeds["storage"]): Generator<Difference> {
+function* storageChanges(before: SideEffects["storage"], after: SideEffects["storage"]): Generator<Difference> {
   const [old, now] = [new Map(before), new Map(after)];
   for (const key of new Set([...old.keys(), ...now.keys()])) {
     const [was, is] = [old.get(key), now.get(key)];
@@ -126,7 +127,7 @@ function* storageChanges(before: Deeds["storage"], after: Deeds["storage"]): Gen
 
 interface Seen {
   result: Result;
-  deeds: Deeds;
+  deeds: SideEffects;
 }
 
 export function* differences(before: Seen, after: Seen): Generator<Difference> {
@@ -134,6 +135,6 @@ export function* differences(before: Seen, after: Seen): Generator<Difference> {
   yield* fileChanges(before.deeds.files, after.deeds.files);
   yield* requestChanges(before.deeds.requests, after.deeds.requests);
   // A call that fails commits nothing.
-  const committed = ({ result, deeds }: Seen): Deeds["storage"] => (result.ok ? deeds.storage : []);
+  const committed = ({ result, deeds }: Seen): SideEffects["storage"] => (result.ok ? deeds.storage : []);
   yield* storageChanges(committed(before), committed(after));
 }

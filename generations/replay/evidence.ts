@@ -1,9 +1,9 @@
 // Finds out whose fault a crash is, by replaying the call with another build or other storage. Nothing has a real effect.
-import type { Json } from "../../kernel/errors.ts";
-import { newSeed } from "../../sandbox/host/sandbox.ts";
-import type { StorageView } from "../../sandbox/host/storage.ts";
+import type { Json } from "../../base/json.ts";
+import { isObject } from "../../base/json.ts";
+import type { StorageView } from "../../sandbox/effects/storage/draft.ts";
 import type { Job } from "../../sandbox/protocol.ts";
-import { isObject } from "../../sandbox/validate.ts";
+import { newSeed } from "../../sandbox/sandbox.ts";
 import type { Keeper } from "../keeper.ts";
 import { type Evidence, isJudged } from "../lifecycle/crashes.ts";
 import { slotOf } from "../lifecycle/state.ts";

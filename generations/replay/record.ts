@@ -1,7 +1,8 @@
 import { relative, resolve } from "node:path";
-import { type Json, messageOf, type Result, RhoError } from "../../kernel/errors.ts";
-import type { CommandResult, FileEffect, HeaderList } from "../../sandbox/effect.ts";
-import { type Command, type HttpRequest, SystemError } from "../../sandbox/host/effects.ts";
+import { errorMessage, type Result, RhoError } from "../../base/errors.ts";
+import type { Json } from "../../base/json.ts";
+import { type Command, type HttpRequest, SystemError } from "../../sandbox/effects/effects.ts";
+import type { CommandResult, FileEffect, HeaderList } from "../../sandbox/effects/requests.ts";
 import type { EffectError, Payload, World } from "../../sandbox/protocol.ts";
 
 /** Text as it is, and other bytes in base64. */
@@ -33,7 +34,7 @@ export interface Answered {
 }
 
 /** What a call did to the world. */
-export interface Deeds {
+export interface SideEffects {
   /** In order. */
   files: { op: "write" | "append" | "remove" | "rename"; path: string; content?: Content; to?: string }[];
   /** Requests, commands and calls of other tools. `detail` holds what `asked` leaves out. */
@@ -57,7 +58,7 @@ export interface CallRecord {
   answers: Answered[];
   /** What it saw of storage as that stood before the call: values (null if absent), and the keys under the prefixes that it listed. */
   stored: { values: [string, string | null][]; listed: string[]; keys: string[] };
-  deeds: Deeds;
+  deeds: SideEffects;
   result: Result;
   crashed: boolean;
 }
@@ -112,4 +113,4 @@ export const askedOfTool = (name: string, input: Json): string => `call ${name} 
 export const errorFields = (error: unknown): EffectError =>
   error instanceof SystemError
     ? error.fields
-    : { code: error instanceof RhoError ? error.code : "EIO", message: messageOf(error) };
+    : { code: error instanceof RhoError ? error.code : "EIO", message: errorMessage(error) };

@@ -1,9 +1,10 @@
 import { randomBytes } from "node:crypto";
 import { join } from "node:path";
 import type { Minimatch } from "minimatch";
-import type { Json } from "../../kernel/errors.ts";
+import type { Json } from "../../base/json.ts";
+import { isWithin, realPath } from "../../base/paths.ts";
+import { placeholderFor } from "../../base/secrets/redactor.ts";
 import type { Runnable } from "../../sandbox/build.ts";
-import type { CommandResult, FileEffect, FileEntry, StorageEffect } from "../../sandbox/effect.ts";
 import {
   type Answer,
   type Command,
@@ -12,12 +13,11 @@ import {
   type HttpRequest,
   type HttpResponse,
   SystemError,
-} from "../../sandbox/host/effects.ts";
-import { type Access, type Bounds, FileRules } from "../../sandbox/host/file-rules.ts";
-import { fileFailure, systemError } from "../../sandbox/host/files.ts";
-import { placeholderFor } from "../../sandbox/host/secrets.ts";
-import { StorageDraft } from "../../sandbox/host/storage.ts";
-import { isWithin, realPath } from "../../sandbox/paths.ts";
+} from "../../sandbox/effects/effects.ts";
+import { fileFailure, systemError } from "../../sandbox/effects/files/disk.ts";
+import { type Access, type Bounds, FileRules } from "../../sandbox/effects/files/rules.ts";
+import type { CommandResult, FileEffect, FileEntry, StorageEffect } from "../../sandbox/effects/requests.ts";
+import { StorageDraft } from "../../sandbox/effects/storage/draft.ts";
 import { compileGlob } from "../../sandbox/permissions.ts";
 import type { Payload } from "../../sandbox/protocol.ts";
 import { globsAdded } from "../review/grants.ts";

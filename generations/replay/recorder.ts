@@ -1,8 +1,15 @@
 import { isUtf8 } from "node:buffer";
-import type { Json } from "../../kernel/errors.ts";
-import type { CommandResult, FileEffect, StorageEffect } from "../../sandbox/effect.ts";
+import type { Json } from "../../base/json.ts";
+import type {
+  Answer,
+  Command,
+  Effects,
+  HttpRequest,
+  HttpResponse,
+  OffTheClock,
+} from "../../sandbox/effects/effects.ts";
+import type { CommandResult, FileEffect, StorageEffect } from "../../sandbox/effects/requests.ts";
 import { sizeOf } from "../../sandbox/frames.ts";
-import type { Answer, Command, Effects, HttpRequest, HttpResponse, OffTheClock } from "../../sandbox/host/effects.ts";
 import type { Note, Payload } from "../../sandbox/protocol.ts";
 import {
   type Answered,
@@ -13,11 +20,11 @@ import {
   type CallRecord,
   type Content,
   contentOf,
-  type Deeds,
   detailOfRequest,
   errorFields,
   pathIn,
   type RecordedResponse,
+  type SideEffects,
 } from "./record.ts";
 
 type Noted = Pick<CallRecord, "answers" | "random" | "stored" | "deeds">;
@@ -37,7 +44,7 @@ export class Recorder implements Effects {
   #roomBytes: number;
   #answers: Answered[] = [];
   #random: Content[] = [];
-  #deeds: Omit<Deeds, "storage"> = { files: [], requests: [] };
+  #deeds: Omit<SideEffects, "storage"> = { files: [], requests: [] };
   readonly #stored = new Map<string, string | null>();
   readonly #written = new Map<string, string | null>();
   readonly #keys = new Set<string>();

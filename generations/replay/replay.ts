@@ -1,7 +1,8 @@
 import { randomUUID } from "node:crypto";
-import type { Failure, Json, Result } from "../../kernel/errors.ts";
+import type { Failure, Result } from "../../base/errors.ts";
+import type { Json } from "../../base/json.ts";
 import type { Declaration } from "../../sandbox/build.ts";
-import type { Outcome } from "../../sandbox/host/outcome.ts";
+import type { Outcome } from "../../sandbox/pool/outcome.ts";
 import type { Keeper } from "../keeper.ts";
 import { type Slot, slotOf } from "../lifecycle/state.ts";
 import type { StoredBuild } from "../store/builds.ts";

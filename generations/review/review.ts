@@ -1,4 +1,4 @@
-import { RhoError } from "../../kernel/errors.ts";
+import { RhoError } from "../../base/errors.ts";
 import type { Declaration } from "../../sandbox/build.ts";
 import type { Keeper } from "../keeper.ts";
 import { type BuildRef, type Placement, slotOf } from "../lifecycle/state.ts";

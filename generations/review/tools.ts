@@ -3,8 +3,8 @@ import inc from "semver/functions/inc.js";
 import lt from "semver/functions/lt.js";
 import lte from "semver/functions/lte.js";
 import major from "semver/functions/major.js";
+import { isObject } from "../../base/json.ts";
 import type { Declaration } from "../../sandbox/build.ts";
-import { isObject } from "../../sandbox/validate.ts";
 import { unifiedDiff } from "./diff.ts";
 
 export interface ToolChange {

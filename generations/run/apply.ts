@@ -2,12 +2,12 @@
 import * as fs from "node:fs";
 import { relative } from "node:path";
 import { getSystemErrorMessage, promisify } from "node:util";
-import { codeOf, RhoError } from "../../kernel/errors.ts";
-import { fault } from "../../sandbox/host/files.ts";
-import { forEachPaced } from "../../sandbox/host/folders.ts";
-import { pinEntry } from "../../sandbox/host/pinned.ts";
-import { KB } from "../../sandbox/limits.ts";
-import { bytesOf, type Chunk, type Overlay, type OwnFile } from "../trial/overlay.ts";
+import { KB } from "../../base/bytes.ts";
+import { errorCode, RhoError } from "../../base/errors.ts";
+import { fault } from "../../sandbox/effects/files/disk.ts";
+import { forEachPaced } from "../../sandbox/effects/files/folders.ts";
+import { bytesOf, type Chunk, type Overlay, type OwnFile } from "../../sandbox/effects/files/overlay.ts";
+import { pinEntry } from "../../sandbox/effects/files/pinned.ts";
 import { addFolder, duplicate, removeEntry, replaceEntry } from "./backups.ts";
 import { ABSENT, FOLDER, stampAt, stampOf, statsAt } from "./file-versions.ts";
 import { grownStamp, type UndoLog } from "./undo-log.ts";
@@ -77,11 +77,11 @@ export async function applySteps(steps: Step[], options: ApplyOptions): Promise<
       try {
         await take(step);
       } catch (error) {
-        if (SIGNS_OF_CHANGE.has(codeOf(error) ?? "")) options.changedByOthers(step.real);
+        if (SIGNS_OF_CHANGE.has(errorCode(error) ?? "")) options.changedByOthers(step.real);
         const { errno } = error as NodeJS.ErrnoException;
         if (!errno) throw error;
         // Node's own message would name a descriptor or a temporary file.
-        const problem = `${relative(root, step.real)} can't be changed: ${getSystemErrorMessage(errno)} (${codeOf(error)}).`;
+        const problem = `${relative(root, step.real)} can't be changed: ${getSystemErrorMessage(errno)} (${errorCode(error)}).`;
         throw new RhoError("tool_error", { problem, remedy: "Fix that, then try again." });
       }
     });

@@ -1,7 +1,7 @@
 // Runs a build until its writes can be committed, or it fails. Nothing that lasts is done twice.
-import { failureOf, type RhoError } from "../../kernel/errors.ts";
-import { cancelled } from "../../sandbox/host/effects.ts";
-import type { Outcome } from "../../sandbox/host/outcome.ts";
+import { type RhoError, toFailure } from "../../base/errors.ts";
+import { cancelled } from "../../sandbox/effects/effects.ts";
+import type { Outcome } from "../../sandbox/pool/outcome.ts";
 import type { Exchanges } from "./exchanges.ts";
 import type { LiveEffects } from "./live.ts";
 import type { Notes } from "./notes.ts";
@@ -23,7 +23,7 @@ const FINAL_CODES = new Set(["cancelled", "timeout", "memory", "busy"]);
 /** A call that can't be committed has failed, and through no fault of the plugin's. */
 const failed = (error: unknown, signal: AbortSignal): Outcome => ({
   ok: false,
-  error: failureOf(signal.aborted ? cancelled() : error, "state_unwritable"),
+  error: toFailure(signal.aborted ? cancelled() : error, "state_unwritable"),
   blame: "none",
 });
 

@@ -3,9 +3,9 @@ import * as fs from "node:fs";
 import { open } from "node:fs/promises";
 import { dirname, join } from "node:path";
 import { pipeline } from "node:stream/promises";
-import { codeOf } from "../../kernel/errors.ts";
-import { denied } from "../../sandbox/host/effects.ts";
-import { pinEntry } from "../../sandbox/host/pinned.ts";
+import { errorCode } from "../../base/errors.ts";
+import { denied } from "../../sandbox/effects/effects.ts";
+import { pinEntry } from "../../sandbox/effects/files/pinned.ts";
 import type { Earlier } from "../checkpointer.ts";
 import { statsAt } from "./file-versions.ts";
 
@@ -69,7 +69,7 @@ export function addFolder(real: string, mode?: number): void {
   try {
     fs.mkdirSync(entry.path);
   } catch (error) {
-    if (codeOf(error) === "EEXIST" && statsAt(real)?.isDirectory()) return;
+    if (errorCode(error) === "EEXIST" && statsAt(real)?.isDirectory()) return;
     throw error;
   }
   if (mode !== undefined) setFolderMode(real, mode);

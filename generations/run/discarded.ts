@@ -4,7 +4,7 @@ import { randomUUID } from "node:crypto";
 import { mkdirSync, readdirSync } from "node:fs";
 import { rm } from "node:fs/promises";
 import { dirname, join, relative } from "node:path";
-import { MB } from "../../sandbox/limits.ts";
+import { MB } from "../../base/bytes.ts";
 import type { Keeper } from "../keeper.ts";
 import { backUp } from "./backups.ts";
 import { statsAt } from "./file-versions.ts";

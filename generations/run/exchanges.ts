@@ -1,8 +1,8 @@
 // Lets a call start again after a POST without sending it twice: the new run gets the responses that the old one got.
 import { randomBytes } from "node:crypto";
 import { isDeepStrictEqual } from "node:util";
-import type { HttpRequest, HttpResponse } from "../../sandbox/host/effects.ts";
-import { MB } from "../../sandbox/limits.ts";
+import { MB } from "../../base/bytes.ts";
+import type { HttpRequest, HttpResponse } from "../../sandbox/effects/effects.ts";
 
 /** Of one call's requests and responses. A call that needs more can't start again after a POST. */
 const KEPT_BYTES = 8 * MB;

@@ -1,9 +1,9 @@
 // Tells whether a file is still what it was, without following a link.
 import { hash } from "node:crypto";
 import * as fs from "node:fs";
-import { codeOf } from "../../kernel/errors.ts";
-import { pinEntry } from "../../sandbox/host/pinned.ts";
-import { MB } from "../../sandbox/limits.ts";
+import { MB } from "../../base/bytes.ts";
+import { errorCode } from "../../base/errors.ts";
+import { pinEntry } from "../../sandbox/effects/files/pinned.ts";
 
 export const ABSENT = "absent";
 export const FOLDER = "folder";
@@ -18,7 +18,7 @@ export function statsAt(real: string): fs.BigIntStats | undefined {
     using entry = pinEntry(real);
     return fs.lstatSync(entry.path, { bigint: true, throwIfNoEntry: false });
   } catch (error) {
-    if (["ENOENT", "ENOTDIR", "ELOOP", "denied"].includes(codeOf(error) ?? "")) return undefined;
+    if (["ENOENT", "ENOTDIR", "ELOOP", "denied"].includes(errorCode(error) ?? "")) return undefined;
     throw error;
   }
 }

@@ -3,8 +3,8 @@
 // A run that has touched only files and storage can be undone and started again, so it reads without waiting, and is
 // checked when it commits. Before it acts on the outside, it takes a turn on all that it has read, and keeps it.
 import pLimit from "p-limit";
-import { RhoError } from "../../kernel/errors.ts";
-import type { OffTheClock } from "../../sandbox/host/effects.ts";
+import { RhoError } from "../../base/errors.ts";
+import type { OffTheClock } from "../../sandbox/effects/effects.ts";
 import { isPathTurn, phrase } from "../store/turn-names.ts";
 import type { Turns } from "../store/turns.ts";
 

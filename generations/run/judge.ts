@@ -1,5 +1,6 @@
-import type { Failure, Json } from "../../kernel/errors.ts";
-import type { FailedOutcome, Outcome } from "../../sandbox/host/outcome.ts";
+import type { Failure } from "../../base/errors.ts";
+import type { Json } from "../../base/json.ts";
+import type { FailedOutcome, Outcome } from "../../sandbox/pool/outcome.ts";
 import type { Job } from "../../sandbox/protocol.ts";
 import type { Crash } from "../events.ts";
 import type { Keeper } from "../keeper.ts";

@@ -1,15 +1,15 @@
 // The files of a run that may write some: its changes, held in an overlay, and a note of what it read.
 import { basename, dirname, relative } from "node:path";
 import pLimit from "p-limit";
-import type { FileEffect } from "../../sandbox/effect.ts";
-import type { Answer } from "../../sandbox/host/effects.ts";
-import type { FileRules } from "../../sandbox/host/file-rules.ts";
-import { entriesOf } from "../../sandbox/host/folders.ts";
-import { isWithin } from "../../sandbox/paths.ts";
+import { isWithin } from "../../base/paths.ts";
+import type { Answer } from "../../sandbox/effects/effects.ts";
+import { entriesOf } from "../../sandbox/effects/files/folders.ts";
+import { Overlay } from "../../sandbox/effects/files/overlay.ts";
+import type { FileRules } from "../../sandbox/effects/files/rules.ts";
+import type { FileEffect } from "../../sandbox/effects/requests.ts";
 import type { Payload } from "../../sandbox/protocol.ts";
 import { fileTurn, turnName } from "../store/turn-names.ts";
 import { OverlaidFiles } from "../trial/files.ts";
-import { Overlay } from "../trial/overlay.ts";
 import { applySteps, stepsOf } from "./apply.ts";
 import { ABSENT, stampAt, statsAt, watchForChange } from "./file-versions.ts";
 import type { Waiting } from "./footprint.ts";

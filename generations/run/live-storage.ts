@@ -1,8 +1,8 @@
 // One run's use of storage: its writes, held until the commit, and a note of all that it read.
 import { hash } from "node:crypto";
-import type { StorageEffect } from "../../sandbox/effect.ts";
-import type { Answer } from "../../sandbox/host/effects.ts";
-import { StorageDraft, type StorageView } from "../../sandbox/host/storage.ts";
+import type { Answer } from "../../sandbox/effects/effects.ts";
+import type { StorageEffect } from "../../sandbox/effects/requests.ts";
+import { StorageDraft, type StorageView } from "../../sandbox/effects/storage/draft.ts";
 import type { Payload } from "../../sandbox/protocol.ts";
 import type { Store } from "../store/store.ts";
 import { turnName } from "../store/turn-names.ts";

@@ -1,7 +1,9 @@
+import { RhoError, toError } from "../../base/errors.ts";
+import type { Json } from "../../base/json.ts";
+import { isWithin } from "../../base/paths.ts";
+import { placeholderFor } from "../../base/secrets/redactor.ts";
 import type { Call } from "../../kernel/capability.ts";
-import { errorOf, type Json, RhoError } from "../../kernel/errors.ts";
 import type { Declaration } from "../../sandbox/build.ts";
-import type { CommandResult, FileEffect, StorageEffect } from "../../sandbox/effect.ts";
 import {
   type Answer,
   type Command,
@@ -11,13 +13,12 @@ import {
   type HttpRequest,
   type HttpResponse,
   type OffTheClock,
-} from "../../sandbox/host/effects.ts";
-import { FileRules } from "../../sandbox/host/file-rules.ts";
-import { performFile } from "../../sandbox/host/files.ts";
-import { Network } from "../../sandbox/host/network.ts";
-import { placeholderFor } from "../../sandbox/host/secrets.ts";
+} from "../../sandbox/effects/effects.ts";
+import { performFile } from "../../sandbox/effects/files/disk.ts";
+import { FileRules } from "../../sandbox/effects/files/rules.ts";
+import { Network } from "../../sandbox/effects/http/network.ts";
+import type { CommandResult, FileEffect, StorageEffect } from "../../sandbox/effects/requests.ts";
 import { MAX } from "../../sandbox/limits.ts";
-import { isWithin } from "../../sandbox/paths.ts";
 import type { Note, Payload } from "../../sandbox/protocol.ts";
 import { guardFileEffect, guardProgram } from "../../sandbox/secrets/guard.ts";
 import type { Subject } from "../checkpointer.ts";
@@ -251,7 +252,7 @@ export class LiveEffects implements Effects {
     });
     if (!canBeUndone) transaction.files?.forgetChanged(() => true);
     if (result.ok) return result.output;
-    throw errorOf(result.error);
+    throw toError(result.error);
   }
 
   secret(name: string): string {

@@ -1,5 +1,5 @@
-import { cancelled } from "../../sandbox/host/effects.ts";
-import { blameless, type Outcome } from "../../sandbox/host/outcome.ts";
+import { cancelled } from "../../sandbox/effects/effects.ts";
+import { blameless, type Outcome } from "../../sandbox/pool/outcome.ts";
 import type { Keeper } from "../keeper.ts";
 import { recheck } from "../recheck.ts";
 import type { StoredBuild } from "../store/builds.ts";

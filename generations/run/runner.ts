@@ -1,11 +1,12 @@
+import { MB } from "../../base/bytes.ts";
+import { type Result, RhoError, toError } from "../../base/errors.ts";
+import type { Json } from "../../base/json.ts";
+import { Redactor } from "../../base/secrets/redactor.ts";
 import type { Call } from "../../kernel/capability.ts";
-import { errorOf, type Json, type Result, RhoError } from "../../kernel/errors.ts";
-import { denied } from "../../sandbox/host/effects.ts";
-import type { Outcome } from "../../sandbox/host/outcome.ts";
-import { newSeed } from "../../sandbox/host/sandbox.ts";
-import { Redactor } from "../../sandbox/host/secrets.ts";
-import { MB } from "../../sandbox/limits.ts";
+import { denied } from "../../sandbox/effects/effects.ts";
+import type { Outcome } from "../../sandbox/pool/outcome.ts";
 import type { Job, World } from "../../sandbox/protocol.ts";
+import { newSeed } from "../../sandbox/sandbox.ts";
 import type { Subject } from "../checkpointer.ts";
 import type { Keeper } from "../keeper.ts";
 import { slotOf } from "../lifecycle/state.ts";
@@ -58,8 +59,8 @@ export class Runner {
       this.#keeper.sandbox.validate(current, schema, input, options),
     );
     if (outcome.ok) return outcome.output;
-    if (outcome.blame === "none") throw errorOf(outcome.error);
-    throw errorOf(
+    if (outcome.blame === "none") throw toError(outcome.error);
+    throw toError(
       (await settle(this.#keeper, build, outcome, { in: "its schema", input, success: undefined })) ?? outcome.error,
     );
   }
@@ -109,7 +110,7 @@ export class Runner {
     const error = failure ?? outcome.error;
     // An agent or an MCP client doesn't see rho's warnings, and may have saved one of those files itself.
     const warning = call.parent || call.caller === "user" ? undefined : this.#running.get(call)?.transaction.warning;
-    throw errorOf(warning ? { ...error, message: `${error.message}\n${warning}` } : error);
+    throw toError(warning ? { ...error, message: `${error.message}\n${warning}` } : error);
   }
 
   async #aside(
@@ -148,7 +149,7 @@ export class Runner {
     });
     if (outcome.ok) return;
     const { code, message } = crash ?? outcome.error;
-    if (call.signal.aborted) throw errorOf({ code: "cancelled", message: "The call was cancelled." });
+    if (call.signal.aborted) throw toError({ code: "cancelled", message: "The call was cancelled." });
     const problem =
       code === "tool_error"
         ? `"${name}" vetoed this call: ${message}`

@@ -2,9 +2,9 @@ import { randomUUID } from "node:crypto";
 import * as fs from "node:fs";
 import { join } from "node:path";
 import { promisify } from "node:util";
-import { MB } from "../../sandbox/limits.ts";
-import { explain } from "../store/database.ts";
-import type { Chunk } from "../trial/overlay.ts";
+import { MB } from "../../base/bytes.ts";
+import { explain } from "../../base/sqlite/database.ts";
+import type { Chunk } from "../../sandbox/effects/files/overlay.ts";
 
 const IN_MEMORY_BYTES = 4 * MB;
 const writeAll = promisify(fs.writeFile);

@@ -1,7 +1,8 @@
-import type { Json } from "../../kernel/errors.ts";
+import { MB } from "../../base/bytes.ts";
+import type { Json } from "../../base/json.ts";
 import type { Event } from "../../kernel/events.ts";
 import type { PluginEvent } from "../../sandbox/build.ts";
-import { MAX, MB } from "../../sandbox/limits.ts";
+import { MAX } from "../../sandbox/limits.ts";
 import type { Subject } from "../checkpointer.ts";
 import type { Keeper } from "../keeper.ts";
 import type { StoredBuild } from "../store/builds.ts";

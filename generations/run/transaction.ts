@@ -1,10 +1,10 @@
 // Makes one run all or nothing. Its files go to disk under an undo log, then its storage is committed, and that commit
 // is the moment at which both count. A nested call's writes become its caller's, to be kept or undone with those.
 import { setTimeout as sleep } from "node:timers/promises";
+import { toError, toFailure } from "../../base/errors.ts";
 import type { Call } from "../../kernel/capability.ts";
-import { errorOf, failureOf } from "../../kernel/errors.ts";
-import type { OffTheClock } from "../../sandbox/host/effects.ts";
-import type { FileRules } from "../../sandbox/host/file-rules.ts";
+import type { OffTheClock } from "../../sandbox/effects/effects.ts";
+import type { FileRules } from "../../sandbox/effects/files/rules.ts";
 import type { Kept, Subject, WorkStart } from "../checkpointer.ts";
 import type { Keeper } from "../keeper.ts";
 import { fileTurn } from "../store/turn-names.ts";
@@ -178,7 +178,7 @@ export class Transaction {
 
   /** For a run whose files were written only in part. They are put back, and it can no longer commit. */
   async giveUp(error: unknown): Promise<void> {
-    this.footprint.conflict ??= { error: errorOf(failureOf(error, "cancelled")), isWorthRetrying: false };
+    this.footprint.conflict ??= { error: toError(toFailure(error, "cancelled")), isWorthRetrying: false };
     await this.#undo();
   }
 

@@ -3,9 +3,9 @@ import { randomUUID } from "node:crypto";
 import * as fs from "node:fs";
 import { rm } from "node:fs/promises";
 import { basename, dirname, join, relative } from "node:path";
-import { codeOf } from "../../kernel/errors.ts";
-import { forEachPaced } from "../../sandbox/host/folders.ts";
-import { isWithin } from "../../sandbox/paths.ts";
+import { errorCode } from "../../base/errors.ts";
+import { isWithin } from "../../base/paths.ts";
+import { forEachPaced } from "../../sandbox/effects/files/folders.ts";
 import type { Earlier, WorkStart } from "../checkpointer.ts";
 import { type Backup, backUp, keepEarlier, putBack, removeEntry, setFolderMode } from "./backups.ts";
 import { ABSENT, stampAt, stampOf, statsAt } from "./file-versions.ts";
@@ -238,7 +238,7 @@ export class UndoLog {
       removeEntry(real, stats.isDirectory());
     } catch (error) {
       // Someone else has put a file in a folder that the call made.
-      if (codeOf(error) !== "ENOTEMPTY" || before.kind !== "absent") throw error;
+      if (errorCode(error) !== "ENOTEMPTY" || before.kind !== "absent") throw error;
     }
   }
 

@@ -1,4 +1,6 @@
-import { RhoError } from "../../kernel/errors.ts";
+import { RhoError } from "../../base/errors.ts";
+import { thisRho } from "../../base/installation.ts";
+import type { Database } from "../../base/sqlite/database.ts";
 import {
   type Build,
   type Bundle,
@@ -9,8 +11,6 @@ import {
   type Runnable,
   type Sources,
 } from "../../sandbox/build.ts";
-import { thisRho } from "../../sandbox/installation.ts";
-import type { Database } from "./database.ts";
 
 /** A build as it is stored. Its declaration has been checked against its id, and the rest is when it is asked for. */
 export interface StoredBuild extends Runnable {

@@ -1,9 +1,9 @@
 import { hash } from "node:crypto";
-import type { Redactor } from "../../sandbox/host/secrets.ts";
-import { MB } from "../../sandbox/limits.ts";
+import { MB } from "../../base/bytes.ts";
+import type { Redactor } from "../../base/secrets/redactor.ts";
+import type { Database } from "../../base/sqlite/database.ts";
 import type { CallRecord } from "../replay/record.ts";
 import type { Replayed } from "../replay/replay.ts";
-import type { Database } from "./database.ts";
 
 export const RECORDS = {
   /** For each tool. */

@@ -1,9 +1,9 @@
 import { createCipheriv, createDecipheriv, createHmac, randomBytes } from "node:crypto";
 import { existsSync, readFileSync, renameSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
-import { RhoError } from "../../kernel/errors.ts";
-import { syncFolder } from "../../sandbox/durable.ts";
-import type { Redactor } from "../../sandbox/host/secrets.ts";
+import { syncFolder } from "../../base/durable.ts";
+import { RhoError } from "../../base/errors.ts";
+import type { Redactor } from "../../base/secrets/redactor.ts";
 
 export const SEAL_FILE = "storage.key";
 

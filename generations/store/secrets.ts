@@ -1,10 +1,10 @@
 import { readFileSync, renameSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { codeOf, RhoError } from "../../kernel/errors.ts";
+import { syncFolder } from "../../base/durable.ts";
+import { errorCode, RhoError } from "../../base/errors.ts";
+import { isObject } from "../../base/json.ts";
+import { explain } from "../../base/sqlite/database.ts";
 import { byName } from "../../sandbox/build.ts";
-import { syncFolder } from "../../sandbox/durable.ts";
-import { isObject } from "../../sandbox/validate.ts";
-import { explain } from "./database.ts";
 import type { Store } from "./store.ts";
 
 // Secrets have a file of their own, so that the database, and any copy of it, holds none.
@@ -16,7 +16,7 @@ export function readSecrets(folder: string): Map<string, string> {
   try {
     untrusted = JSON.parse(new TextDecoder().decode(readFileSync(file)));
   } catch (error) {
-    if (codeOf(error) === "ENOENT") return new Map(); // The parser's message would quote the file, so none is passed on.
+    if (errorCode(error) === "ENOENT") return new Map(); // The parser's message would quote the file, so none is passed on.
   }
   const entries = isObject(untrusted) ? Object.entries(untrusted) : undefined;
   if (entries?.every(([, value]) => typeof value === "string")) return new Map(entries as [string, string][]);

@@ -1,4 +1,4 @@
-import { isObject } from "../../sandbox/validate.ts";
+import { isObject } from "../../base/json.ts";
 import { EMPTY_SLOT, type Placement, type Slot } from "../lifecycle/state.ts";
 
 // Boundary: disk -> host. A slot says which build runs and which tools are gated, so one that is not whole is not used.

@@ -1,5 +1,5 @@
-import { StorageDraft, type StorageView } from "../../sandbox/host/storage.ts";
-import type { Database } from "./database.ts";
+import type { Database } from "../../base/sqlite/database.ts";
+import { StorageDraft, type StorageView } from "../../sandbox/effects/storage/draft.ts";
 import type { Seal } from "./seal.ts";
 
 /** Each plugin's key-value store. It belongs to the plugin's name, and outlives its builds. */

@@ -1,12 +1,13 @@
 import { join } from "node:path";
 import { isDeepStrictEqual } from "node:util";
-import { noSecrets, Redactor, type SecretSource } from "../../sandbox/host/secrets.ts";
+import { noSecrets, Redactor, type SecretSource } from "../../base/secrets/redactor.ts";
+import { Database, damagedDatabase, type WriteOptions } from "../../base/sqlite/database.ts";
+import { Locks } from "../../base/sqlite/locks.ts";
 import type { Policy } from "../lifecycle/policy.ts";
 import { type Cause, type Placement, type State, type Step, slotOf } from "../lifecycle/state.ts";
 import { Builds } from "./builds.ts";
 import { StorageCopies } from "./copies.ts";
-import { Database, damagedDatabase, type WriteOptions } from "./database.ts";
-import { Locks } from "./locks.ts";
+import { MIGRATIONS } from "./schema.ts";
 import { Seal } from "./seal.ts";
 import { readSecrets } from "./secrets.ts";
 import { type PlacementRow, parseSlot, recoveredSlot } from "./slots.ts";
@@ -62,7 +63,7 @@ export class Store implements Disposable {
   }
 
   static async open(folder: string): Promise<Store> {
-    return new Store(folder, await Database.open(join(folder, DATABASE_FILE)));
+    return new Store(folder, await Database.open(join(folder, DATABASE_FILE), MIGRATIONS));
   }
 
   /** The state as it is now. While nothing has changed, this is one small query and returns the same object. */

@@ -1,8 +1,8 @@
 // Which running call has its turn on which file or storage key, across all of a project's processes.
 import { join } from "node:path";
-import { Database } from "./database.ts";
+import { Database } from "../../base/sqlite/database.ts";
+import type { Locks } from "../../base/sqlite/locks.ts";
 import { isDeadlockVictim, type Wait } from "./deadlock.ts";
-import type { Locks } from "./locks.ts";
 import { covering, isFolderTurn, isPathTurn, stored, turnName } from "./turn-names.ts";
 
 const SCHEMA = `

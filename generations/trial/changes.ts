@@ -1,11 +1,11 @@
 import { isUtf8 } from "node:buffer";
 import { relative } from "node:path";
+import { formatBytes, MB } from "../../base/bytes.ts";
+import type { Redactor } from "../../base/secrets/redactor.ts";
 import { byName } from "../../sandbox/build.ts";
-import type { Redactor } from "../../sandbox/host/secrets.ts";
-import { formatBytes, MB } from "../../sandbox/limits.ts";
+import { Overlay, type OwnFile } from "../../sandbox/effects/files/overlay.ts";
 import { clipped } from "../replay/compare.ts";
 import { type FileDiff, unifiedDiff } from "../review/diff.ts";
-import { Overlay, type OwnFile } from "./overlay.ts";
 
 export const SHOWN = { files: 100, fileBytes: MB, diffChars: 20_000 } as const;
 

@@ -1,4 +1,5 @@
-import type { Failure, Json } from "../../kernel/errors.ts";
+import type { Failure } from "../../base/errors.ts";
+import type { Json } from "../../base/json.ts";
 
 interface Trial {
   by: "person" | "agent";

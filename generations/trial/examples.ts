@@ -1,4 +1,4 @@
-import { RhoError } from "../../kernel/errors.ts";
+import { RhoError } from "../../base/errors.ts";
 import type { Problem } from "../../sandbox/compile/problem.ts";
 import type { Keeper } from "../keeper.ts";
 import type {} from "./events.ts";

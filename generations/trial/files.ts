@@ -1,11 +1,10 @@
 import { accessSync, constants } from "node:fs";
 import { dirname, join, relative, resolve, sep } from "node:path";
-import { codeOf } from "../../kernel/errors.ts";
+import { errorCode } from "../../base/errors.ts";
+import { isWithin, realPath } from "../../base/paths.ts";
 import { byName } from "../../sandbox/build.ts";
-import type { FileEffect, FileEntry } from "../../sandbox/effect.ts";
-import { type Answer, denied } from "../../sandbox/host/effects.ts";
-import type { FileRules } from "../../sandbox/host/file-rules.ts";
-import { fault, fileFailure, fileTooLarge, requireFolderIfSlashed } from "../../sandbox/host/files.ts";
+import { type Answer, denied } from "../../sandbox/effects/effects.ts";
+import { fault, fileFailure, fileTooLarge, requireFolderIfSlashed } from "../../sandbox/effects/files/disk.ts";
 import {
   type Entry,
   forEachPaced,
@@ -13,11 +12,12 @@ import {
   type Of,
   requireChangeable,
   requireMovable,
-} from "../../sandbox/host/folders.ts";
+} from "../../sandbox/effects/files/folders.ts";
+import { newNode, type Overlay } from "../../sandbox/effects/files/overlay.ts";
+import type { FileRules } from "../../sandbox/effects/files/rules.ts";
+import type { FileEffect, FileEntry } from "../../sandbox/effects/requests.ts";
 import { MAX } from "../../sandbox/limits.ts";
-import { isWithin, realPath } from "../../sandbox/paths.ts";
 import type { Payload } from "../../sandbox/protocol.ts";
-import { newNode, type Overlay } from "./overlay.ts";
 
 /** File effects on the project as an overlay shows it. They are judged, and they fail, as those on the disk do. */
 export class OverlaidFiles {
@@ -170,7 +170,7 @@ export class OverlaidFiles {
       });
       for (const real of judged) overlay.set(real, null);
     } catch (error) {
-      if (!force || codeOf(error) !== "ENOENT") throw error;
+      if (!force || errorCode(error) !== "ENOENT") throw error;
     }
     return {};
   }

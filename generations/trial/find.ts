@@ -1,4 +1,4 @@
-import { RhoError } from "../../kernel/errors.ts";
+import { RhoError } from "../../base/errors.ts";
 import { findEntry } from "../../lockfile/lockfile.ts";
 import type { Build, Package } from "../../sandbox/build.ts";
 import type { Compiled, CompileOptions } from "../../sandbox/compile/compiler.ts";

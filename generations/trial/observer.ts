@@ -1,9 +1,9 @@
 import { relative } from "node:path";
-import type { RhoError } from "../../kernel/errors.ts";
+import type { RhoError } from "../../base/errors.ts";
+import { isWithin } from "../../base/paths.ts";
 import type { Onlooker } from "../../sandbox/compile/made-up.ts";
-import { denied, type Effects } from "../../sandbox/host/effects.ts";
-import { type Access, FileRules } from "../../sandbox/host/file-rules.ts";
-import { isWithin } from "../../sandbox/paths.ts";
+import { denied, type Effects } from "../../sandbox/effects/effects.ts";
+import { type Access, FileRules } from "../../sandbox/effects/files/rules.ts";
 import type { LogLevel } from "../../sandbox/protocol.ts";
 import type { Reach } from "./reach.ts";
 

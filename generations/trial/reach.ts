@@ -1,4 +1,4 @@
-import { isKeyFile } from "../../sandbox/key-files.ts";
+import { isKeyFile } from "../../sandbox/secrets/key-files.ts";
 
 /** Whether a trial may touch this path at all, whatever its plugin declares. It is a real path from the project's root. */
 export type Reach = (path: string) => boolean;

@@ -1,9 +1,10 @@
+import type { Failure, Result } from "../../base/errors.ts";
+import type { Json } from "../../base/json.ts";
 import type { Ask, Call } from "../../kernel/capability.ts";
-import type { Failure, Json, Result } from "../../kernel/errors.ts";
 import { type Build, type Declaration, runnable } from "../../sandbox/build.ts";
 import type { Problem } from "../../sandbox/compile/problem.ts";
-import type { Effects } from "../../sandbox/host/effects.ts";
-import type { Outcome } from "../../sandbox/host/outcome.ts";
+import type { Effects } from "../../sandbox/effects/effects.ts";
+import type { Outcome } from "../../sandbox/pool/outcome.ts";
 import type { Keeper } from "../keeper.ts";
 import type { FileDiff } from "../review/diff.ts";
 import { describeGrant, grantsOf, riskyPairs } from "../review/grants.ts";
@@ -14,7 +15,7 @@ import { findTool } from "./find.ts";
 import { type Needs, needsOf } from "./needs.ts";
 import { Observer } from "./observer.ts";
 import { type Reach, WHOLE_PROJECT } from "./reach.ts";
-import { type Leave, TrialWorld } from "./world.ts";
+import { type TrialPermissions, TrialWorld } from "./world.ts";
 
 export type Trier =
   /** Unless `live` is given, a person is asked whether requests, secrets, programs and other tools may be real. */
@@ -94,7 +95,7 @@ export async function tryTool(keeper: Keeper, tool: string, input: Json, trier: 
   const { declaration, sourceHash } = build;
   const { name: plugin, version } = declaration;
   const live = await isLive(keeper, declaration, trier, signal);
-  const leave: Leave = { storage: by === "person", remedy: REMEDIES[by] };
+  const leave: TrialPermissions = { storage: by === "person", remedy: REMEDIES[by] };
   if (live && trier.by === "person") {
     leave.live = {
       id: 0,

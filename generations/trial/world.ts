@@ -1,20 +1,20 @@
 import { randomBytes } from "node:crypto";
+import type { Json } from "../../base/json.ts";
 import type { Call } from "../../kernel/capability.ts";
-import type { Json } from "../../kernel/errors.ts";
 import type { Declaration } from "../../sandbox/build.ts";
-import { denied, type Effects } from "../../sandbox/host/effects.ts";
-import { StorageDraft, viewOf } from "../../sandbox/host/storage.ts";
+import { denied, type Effects } from "../../sandbox/effects/effects.ts";
+import { Overlay } from "../../sandbox/effects/files/overlay.ts";
+import { StorageDraft, viewOf } from "../../sandbox/effects/storage/draft.ts";
 import type { Keeper } from "../keeper.ts";
 import { clipped } from "../replay/compare.ts";
 import { askedOfProgram } from "../replay/record.ts";
 import { LiveEffects } from "../run/live.ts";
 import { OverlaidFiles } from "./files.ts";
 import type { Observer } from "./observer.ts";
-import { Overlay } from "./overlay.ts";
 
 const MAX_WITHHELD = 20;
 
-export interface Leave {
+export interface TrialPermissions {
   /** The call that real requests, programs and tool calls are made for. Without one, they are refused. */
   live?: Call;
   /** Whether the plugin's real storage may be read. Otherwise it starts empty. */
@@ -33,7 +33,7 @@ export class TrialWorld implements AsyncDisposable {
   readonly #draft: StorageDraft;
   readonly #live: LiveEffects | undefined;
 
-  constructor(keeper: Keeper, plugin: Declaration, observer: Observer, leave: Leave) {
+  constructor(keeper: Keeper, plugin: Declaration, observer: Observer, leave: TrialPermissions) {
     const files = new OverlaidFiles(observer.rules(plugin, keeper.sandbox.bounds), this.overlay);
     const draft = new StorageDraft(leave.storage ? keeper.store.storage.view(plugin.name) : viewOf(new Map()));
     const readOnly = { ...plugin, permissions: { ...plugin.permissions, write: [] } }; // For its programs.

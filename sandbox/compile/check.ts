@@ -4,8 +4,8 @@ import type { Socket } from "node:net";
 import { join } from "node:path";
 import * as ts from "typescript/async";
 import { createFileSystemLayer, createFileSystemWithLib } from "typescript/fs";
-import { messageOf } from "../../kernel/errors.ts";
-import { INSTALLATION, packageFolder } from "../installation.ts";
+import { errorMessage } from "../../base/errors.ts";
+import { INSTALLATION, packageFolder } from "../../base/installation.ts";
 import { packageNameOf } from "./missing.ts";
 import type { Installed } from "./packages/install.ts";
 import { type Fault, Refusal } from "./problem.ts";
@@ -118,7 +118,7 @@ export class Checker implements AsyncDisposable {
       return await Promise.race([this.#run(snapshot, installed), overrun.promise]);
     } catch (error) {
       await this[Symbol.asyncDispose]();
-      const message = `The type check did not finish: ${messageOf(error).split("\n")[0]}. Simplify the types, or try again.`;
+      const message = `The type check did not finish: ${errorMessage(error).split("\n")[0]}. Simplify the types, or try again.`;
       throw new Refusal({ code: "check_failed", message, file: entryOf(snapshot), line: 1 });
     } finally {
       clearTimeout(deadline);

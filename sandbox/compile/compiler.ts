@@ -1,6 +1,6 @@
 import { stop as stopEsbuild } from "esbuild";
 import pLimit from "p-limit";
-import { errorOf } from "../../kernel/errors.ts";
+import { toError } from "../../base/errors.ts";
 import {
   type Build,
   type Bundle,
@@ -10,13 +10,13 @@ import {
   type Package,
   type Runnable,
 } from "../build.ts";
-import { NO_EFFECTS } from "../host/no-effects.ts";
-import type { FailedOutcome } from "../host/outcome.ts";
-import { placeFinder } from "../host/place.ts";
-import type { Sandbox } from "../host/sandbox.ts";
+import { placeFinder } from "../effects/files/place.ts";
+import { NO_EFFECTS } from "../effects/no-effects.ts";
 import { DEFAULT_LIMITS, MAX } from "../limits.ts";
 import { NO_PERMISSIONS } from "../permissions.ts";
+import type { FailedOutcome } from "../pool/outcome.ts";
 import { EXAMPLE_REGION, regionKey } from "../region.ts";
+import type { Sandbox } from "../sandbox.ts";
 import { type Fit, FOR_BROWSERS, withFirstFit } from "./attempts.ts";
 import { bundle } from "./bundle.ts";
 import { Checker } from "./check.ts";
@@ -54,7 +54,7 @@ function locator(snapshot: Snapshot, bundled: Bundle): Locate {
 }
 
 function loadRefusal({ error, blame, place }: FailedOutcome, locate: Locate): Error {
-  if (blame === "none") return errorOf(error);
+  if (blame === "none") return toError(error);
   const at = place ?? locate({ word: error.code === "no_export" ? undefined : "setup" });
   if (error.code === "no_export") {
     const remedy = "Add export default defineCapability({ ... }). A helper belongs inside its plugin's folder.";

@@ -1,9 +1,12 @@
 import semver from "semver";
 import { Check, Meta } from "typebox/schema";
-import type { Json } from "../../kernel/errors.ts";
+import { formatBytes } from "../../base/bytes.ts";
+import type { Json } from "../../base/json.ts";
+import { isObject } from "../../base/json.ts";
+import { mismatches } from "../../base/validate.ts";
 import type { Declaration } from "../build.ts";
-import type { Place } from "../host/place.ts";
-import { DEFAULT_LIMITS, formatBytes, MAX } from "../limits.ts";
+import type { Place } from "../effects/files/place.ts";
+import { DEFAULT_LIMITS, MAX } from "../limits.ts";
 import {
   allowsEndpoint,
   formatEndpoint,
@@ -13,7 +16,6 @@ import {
   parseHostEntry,
   SECRET_NAME,
 } from "../permissions.ts";
-import { isObject, mismatches } from "../validate.ts";
 import { type Fault, Refusal, refuseAny } from "./problem.ts";
 import { Registered } from "./registered.ts";
 

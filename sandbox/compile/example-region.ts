@@ -1,4 +1,4 @@
-import { RhoError } from "../../kernel/errors.ts";
+import { RhoError } from "../../base/errors.ts";
 import type { Region } from "../protocol.ts";
 import { EXAMPLE_REGION, regionKey } from "../region.ts";
 import type { Example } from "./registered.ts";

@@ -1,12 +1,12 @@
-import { codeOf, errorOf, type Json, messageOf, RhoError } from "../../kernel/errors.ts";
+import { errorCode, errorMessage, RhoError, toError } from "../../base/errors.ts";
+import { isObject, type Json } from "../../base/json.ts";
 import type { Runnable } from "../build.ts";
-import { NO_EFFECTS } from "../host/no-effects.ts";
-import type { Outcome } from "../host/outcome.ts";
-import type { Place } from "../host/place.ts";
-import { newSeed, type RunOptions, type Sandbox } from "../host/sandbox.ts";
+import type { Place } from "../effects/files/place.ts";
+import { NO_EFFECTS } from "../effects/no-effects.ts";
+import type { Outcome } from "../pool/outcome.ts";
 import type { Region, World } from "../protocol.ts";
 import { EXAMPLE_REGION, regionKey } from "../region.ts";
-import { isObject } from "../validate.ts";
+import { newSeed, type RunOptions, type Sandbox } from "../sandbox.ts";
 import type { Locate } from "./declare.ts";
 import { ExampleRegions } from "./example-region.ts";
 import { MadeUpWorld, type Onlooker } from "./made-up.ts";
@@ -120,10 +120,10 @@ async function runOne(subject: Subject, example: Example, world: MadeUpWorld, re
       return { complaint: judge(example, outcome, world), place: outcome.ok ? undefined : outcome.place };
     }
   } catch (error) {
-    const why = error instanceof RhoError ? messageOf(error) : `${codeOf(error)}.`;
+    const why = error instanceof RhoError ? errorMessage(error) : `${errorCode(error)}.`;
     return { complaint: `has a path that can't be used: ${why} Give files' paths from the project's root.` };
   }
-  throw errorOf(outcome.error); // No fault of the plugin's.
+  throw toError(outcome.error); // No fault of the plugin's.
 }
 
 const NEEDS_REGION = `It passes in this machine's time zone and locale, but an example runs in ${EXAMPLE_REGION.timeZone} and ${EXAMPLE_REGION.locale} unless it sets "timeZone" and "locale".`;
@@ -146,7 +146,7 @@ export async function runExamples(
     try {
       region = regions.parse(example);
     } catch (error) {
-      return { complaint: messageOf(error) };
+      return { complaint: errorMessage(error) };
     }
     const verdict = await runIn(region, subject, example, onlooker);
     if (!verdict.complaint || regionKey(region) === regionKey(sandbox.region)) return verdict;

@@ -1,6 +1,6 @@
-import { errorOf } from "../../kernel/errors.ts";
+import { toError } from "../../base/errors.ts";
 import type { Declaration, Runnable } from "../build.ts";
-import type { Sandbox } from "../host/sandbox.ts";
+import type { Sandbox } from "../sandbox.ts";
 import { requireShape } from "./declare.ts";
 import { declareForExamples, runExamples } from "./examples.ts";
 import { Refusal } from "./problem.ts";
@@ -14,7 +14,7 @@ const nowhere = (): { file: string; line: number } => ({ file: "", line: 1 });
  */
 export async function stillPasses(build: Runnable & { declaration: Declaration }, sandbox: Sandbox): Promise<boolean> {
   const outcome = await declareForExamples(build, sandbox);
-  if (!outcome.ok && outcome.blame === "none") throw errorOf(outcome.error);
+  if (!outcome.ok && outcome.blame === "none") throw toError(outcome.error);
   if (!outcome.ok) return false;
   try {
     const registered = requireShape(outcome.output, nowhere);

@@ -1,9 +1,10 @@
 import { type Dirent, lstatSync, readdirSync, readFileSync, type Stats } from "node:fs";
 import { join } from "node:path";
-import { codeOf, messageOf } from "../../kernel/errors.ts";
+import { formatBytes } from "../../base/bytes.ts";
+import { errorCode, errorMessage } from "../../base/errors.ts";
 import { byName, hashSources, type Sources } from "../build.ts";
-import type { Place } from "../host/place.ts";
-import { formatBytes, MAX } from "../limits.ts";
+import type { Place } from "../effects/files/place.ts";
+import { MAX } from "../limits.ts";
 import { type Problem, Refusal } from "./problem.ts";
 
 /** A plugin's files, read once. Every later step reads only this. */
@@ -143,8 +144,8 @@ export function snapshotOf(
   try {
     return snapshot(folder, name, paths, meet);
   } catch (error) {
-    const remedy = codeOf(error) === "ENOENT" ? "It was changing: propose again." : "Check its owner and mode.";
-    const unreadable = refusal("unreadable", paths[0] ?? name, `${messageOf(error)}. ${remedy}`);
+    const remedy = errorCode(error) === "ENOENT" ? "It was changing: propose again." : "Check its owner and mode.";
+    const unreadable = refusal("unreadable", paths[0] ?? name, `${errorMessage(error)}. ${remedy}`);
     return (error instanceof Refusal ? error : unreadable).problemsOf(name);
   }
 }

@@ -1,5 +1,5 @@
-import { messageOf } from "../../kernel/errors.ts";
-import { findProgram, realEntry, realPath } from "../paths.ts";
+import { errorMessage } from "../../base/errors.ts";
+import { findProgram, realEntry, realPath } from "../../base/paths.ts";
 import type { Confinement, Helpers, Rules } from "./job.ts";
 import { runJob } from "./run.ts";
 import { minimalEnvironment, readableParts } from "./surroundings.ts";
@@ -54,7 +54,7 @@ export async function confinementStatus(env: NodeJS.ProcessEnv, project: string)
   ).then((result) => {
     if ("reason" in result) return result.reason;
     return result.stdout === "confined\n" ? undefined : result.stderr.trim() || `a trial ended with ${result.code}`;
-  }, messageOf);
+  }, errorMessage);
   if (reason === undefined) return { works: true };
   return unavailable(
     reason,

@@ -1,6 +1,6 @@
 import { existsSync, readlinkSync } from "node:fs";
 import { dirname, join, resolve } from "node:path";
-import { fold, isWithin, realEntry, realPath } from "../paths.ts";
+import { fold, isWithin, realEntry, realPath } from "../../base/paths.ts";
 import { hooksAndSettings, relatedTrees, treesAround, treesUnder } from "./git.ts";
 
 /** The real places of the links that are followed to reach `path`. */

@@ -3,8 +3,8 @@ import { spawnSync } from "node:child_process";
 import { existsSync, readFileSync, statSync } from "node:fs";
 import { homedir } from "node:os";
 import { dirname, join, resolve } from "node:path";
-import { RhoError } from "../../kernel/errors.ts";
-import { findProgram } from "../paths.ts";
+import { RhoError } from "../../base/errors.ts";
+import { findProgram } from "../../base/paths.ts";
 
 const LISTING_MS = 20_000;
 const MAX_POINTER_BYTES = 4096;

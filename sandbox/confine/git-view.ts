@@ -2,8 +2,8 @@
 // git stores and checks out, so that it makes the same commits and files as the user's own.
 import { existsSync, readFileSync, statSync } from "node:fs";
 import { isAbsolute, join, resolve } from "node:path";
-import { writeAtomically } from "../atomic-write.ts";
-import { isWithin, realPath } from "../paths.ts";
+import { writeAtomically } from "../../base/atomic-write.ts";
+import { isWithin, realPath } from "../../base/paths.ts";
 import { settingsAsVariables } from "./git-programs.ts";
 import { commonFolderOf, expandHome, formatSettings, type GitSetting, isFile } from "./git-settings.ts";
 import type { GitView, Rules } from "./job.ts";

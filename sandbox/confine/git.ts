@@ -1,7 +1,7 @@
 // Finds the paths that tell git which programs to run.
 import { existsSync, lstatSync, readdirSync, readFileSync } from "node:fs";
 import { basename, dirname, join, resolve } from "node:path";
-import { isWithin, realPath } from "../paths.ts";
+import { isWithin, realPath } from "../../base/paths.ts";
 import {
   commonFolderOf,
   expandHome,

@@ -1,7 +1,7 @@
 import { existsSync, readdirSync } from "node:fs";
 import { homedir } from "node:os";
 import { join } from "node:path";
-import { isWithin, realPath } from "../paths.ts";
+import { isWithin, realPath } from "../../base/paths.ts";
 import type { Rules } from "./job.ts";
 
 const KEYS = [".ssh", ".aws", ".gnupg", ".kube", ".netrc", ".npmrc", ".pypirc", ".pgpass", ".git-credentials"];

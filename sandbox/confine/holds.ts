@@ -1,7 +1,7 @@
 import { hash } from "node:crypto";
 import { existsSync, mkdirSync, readdirSync, rmdirSync } from "node:fs";
 import { dirname, join } from "node:path";
-import { codeOf } from "../../kernel/errors.ts";
+import { errorCode } from "../../base/errors.ts";
 import { isRunning } from "./kill.ts";
 
 function removeIfEmpty(folder: string): boolean {
@@ -39,7 +39,7 @@ export class Holds implements Disposable {
       mkdirSync(path);
     } catch (error) {
       // Something is there, or a file is on the way: sandbox-runtime keeps either in place.
-      if (codeOf(error) !== "EEXIST" && codeOf(error) !== "ENOTDIR") throw error;
+      if (errorCode(error) !== "EEXIST" && errorCode(error) !== "ENOTDIR") throw error;
     }
   }
 

@@ -1,4 +1,4 @@
-import type { Failure } from "../../kernel/errors.ts";
+import type { Failure } from "../../base/errors.ts";
 import type { Endpoint } from "../permissions.ts";
 
 /** What a confined program may do. All paths are real. It can always read `root`, and the system's own files. */

@@ -2,10 +2,10 @@
 import { spawnSync } from "node:child_process";
 import { copyFileSync, type Dirent, readdirSync, readFileSync, statSync, utimesSync, writeFileSync } from "node:fs";
 import { basename, dirname, join, relative } from "node:path";
-import { isKeyFile } from "../key-files.ts";
-import { MB } from "../limits.ts";
-import { findProgram, isWithin, realPath } from "../paths.ts";
+import { MB } from "../../base/bytes.ts";
+import { findProgram, isWithin, realPath } from "../../base/paths.ts";
 import { compileGlob } from "../permissions.ts";
+import { isKeyFile } from "../secrets/key-files.ts";
 import { treesAround } from "./git.ts";
 import { settingsAsVariables, withoutPrograms } from "./git-programs.ts";
 import { formatSettings, gitFolderOf, isFile, listSettings } from "./git-settings.ts";

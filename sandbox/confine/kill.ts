@@ -1,4 +1,4 @@
-import { codeOf } from "../../kernel/errors.ts";
+import { errorCode } from "../../base/errors.ts";
 import type { ProcessTree } from "./processes.ts";
 
 function signal(pid: number, name: NodeJS.Signals): void {
@@ -13,7 +13,7 @@ export function isRunning(pid: number): boolean {
   try {
     return process.kill(pid, 0);
   } catch (error) {
-    return codeOf(error) === "EPERM";
+    return errorCode(error) === "EPERM";
   }
 }
 

@@ -2,8 +2,9 @@
 // which reserve far more than they use, and few users may make a cgroup. So the warden reads what is in use.
 import { execFileSync } from "node:child_process";
 import { readFileSync } from "node:fs";
-import { RhoError } from "../../kernel/errors.ts";
-import { KB, MAX, PROGRAM_MEMORY_FACTOR, programMemoryMb } from "../limits.ts";
+import { KB } from "../../base/bytes.ts";
+import { RhoError } from "../../base/errors.ts";
+import { MAX, PROGRAM_MEMORY_FACTOR, programMemoryMb } from "../limits.ts";
 import type { ProcessTree } from "./processes.ts";
 
 const READ_EVERY_MS = process.platform === "linux" ? 20 : 200;

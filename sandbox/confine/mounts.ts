@@ -1,7 +1,7 @@
 // Adds to the command line that sandbox-runtime makes for bubblewrap the mounts that it has no setting for.
 import { execFileSync } from "node:child_process";
 import { readFileSync } from "node:fs";
-import { isWithin } from "../paths.ts";
+import { isWithin } from "../../base/paths.ts";
 import type { Job } from "./job.ts";
 
 /** sandbox-runtime puts this right after its last mount. */

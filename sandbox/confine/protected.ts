@@ -1,8 +1,8 @@
 import { randomBytes } from "node:crypto";
 import { chmodSync, lstatSync, readdirSync, readlinkSync, renameSync, symlinkSync } from "node:fs";
 import { join, relative } from "node:path";
-import { codeOf, RhoError } from "../../kernel/errors.ts";
-import { isWithin, realPath } from "../paths.ts";
+import { errorCode, RhoError } from "../../base/errors.ts";
+import { isWithin, realPath } from "../../base/paths.ts";
 import type { Holds } from "./holds.ts";
 import type { Rules } from "./job.ts";
 
@@ -58,7 +58,7 @@ export class ProtectedPaths {
       try {
         step(path);
       } catch (error) {
-        changed.push(`${shown(path)} (left as it is: ${codeOf(error)})`);
+        changed.push(`${shown(path)} (left as it is: ${errorCode(error)})`);
       }
     };
     const onFound = carryingOn((path) => {
@@ -95,8 +95,8 @@ export class ProtectedPaths {
         // Through ".", which also needs the right to enter the folder.
         return readdirSync(Buffer.concat([folder, Buffer.from("/.")]), { withFileTypes: true, encoding: "buffer" });
       } catch (error) {
-        if (codeOf(error) === "EACCES") onClosed(folder);
-        else if (!UNREACHABLE.has(codeOf(error))) throw error;
+        if (errorCode(error) === "EACCES") onClosed(folder);
+        else if (!UNREACHABLE.has(errorCode(error))) throw error;
         return [];
       }
     };

@@ -2,10 +2,11 @@ import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { tmpdir } from "node:os";
 import { Readable } from "node:stream";
-import { errorOf, messageOf, RhoError } from "../../kernel/errors.ts";
-import type { CommandResult } from "../effect.ts";
-import { tooLarge } from "../host/effects.ts";
-import { formatBytes, KB, MAX, MB } from "../limits.ts";
+import { formatBytes, KB, MB } from "../../base/bytes.ts";
+import { errorMessage, RhoError, toError } from "../../base/errors.ts";
+import { tooLarge } from "../effects/effects.ts";
+import type { CommandResult } from "../effects/requests.ts";
+import { MAX } from "../limits.ts";
 import type { Endpoint } from "../permissions.ts";
 import type { Payload } from "../protocol.ts";
 import type { HostAnswer, HostQuestion, Job, Report } from "./job.ts";
@@ -81,7 +82,7 @@ export async function runJob(job: Job, streams: Streams): Promise<CommandResult 
       return;
     }
     const { id, host, port } = message;
-    const answer: HostAnswer = { id, refusal: await refusalOf({ host, port }).catch(messageOf) };
+    const answer: HostAnswer = { id, refusal: await refusalOf({ host, port }).catch(errorMessage) };
     if (warden.connected) warden.send(answer, () => {});
   });
   warden.on("exit", () => warden.pid && killGroup(warden.pid));
@@ -101,7 +102,7 @@ export async function runJob(job: Job, streams: Streams): Promise<CommandResult 
 
   const [stdout, stderr] = [Buffer.concat(output.stdout).toString(), Buffer.concat(output.stderr).toString()];
   if (report?.type === "ended") return { code: report.code, stdout, stderr };
-  if (report?.type === "failed") throw errorOf(report.error);
+  if (report?.type === "failed") throw toError(report.error);
   const said = stderr.trim().slice(-KB);
   if (report) return { reason: report.reason ?? (said || "it ended without saying why") };
   throw new RhoError("exec_failed", { problem: `The process that watched over the program died. ${said}`.trim() });

@@ -1,7 +1,7 @@
 import { existsSync, readFileSync } from "node:fs";
 import { homedir, tmpdir } from "node:os";
 import { basename, delimiter, dirname, isAbsolute, join, resolve } from "node:path";
-import { isWithin, realPath } from "../paths.ts";
+import { isWithin, realPath } from "../../base/paths.ts";
 import type { Confinement, Rules } from "./job.ts";
 
 const PASSED_ON = /^(LANG|LANGUAGE|LC_(ALL|COLLATE|CTYPE|MESSAGES|MONETARY|NUMERIC|TIME)|TZ)$/;

@@ -1,6 +1,6 @@
 import { closeSync, constants, openSync, readSync, writeFileSync, writeSync } from "node:fs";
 import type { ReadStream } from "node:tty";
-import { KB } from "../limits.ts";
+import { KB } from "../../base/bytes.ts";
 
 /** Wide, so that programs cut few lines short. */
 const SIZE = { cols: 200, rows: 50 };

@@ -8,9 +8,9 @@ import { mkdirSync, mkdtempSync, readFileSync, realpathSync } from "node:fs";
 import { enableCompileCache, flushCompileCache } from "node:module";
 import { constants, tmpdir } from "node:os";
 import { join } from "node:path";
+import { errorMessage, type Failure, toFailure } from "../../base/errors.ts";
+import { INSTALLATION } from "../../base/installation.ts";
 import { codeCacheDir } from "../../bin/locate.js";
-import { type Failure, failureOf, messageOf } from "../../kernel/errors.ts";
-import { INSTALLATION } from "../installation.ts";
 import { installGitView } from "./git-view.ts";
 import { Holds } from "./holds.ts";
 import type { HostAnswer, HostQuestion, Job, PrivateFolders, Report } from "./job.ts";
@@ -57,7 +57,7 @@ async function runToEnd(job: Job, stop: AbortSignal): Promise<Report> {
     const kill = (): void => (confinement?.helpers.bwrap ? killNamespace(pid) : killRest());
     stop.addEventListener("abort", kill);
     const fail = (thrown: unknown): void => {
-      error = failureOf(thrown, "exec_failed");
+      error = toFailure(thrown, "exec_failed");
       kill();
     };
     const watch = memoryMb === undefined ? undefined : watchMemory(memoryMb, pid, tree, fail);
@@ -125,7 +125,7 @@ async function perform(job: Job, stop: AbortSignal): Promise<Report> {
     ? (await import("./keys.ts")).closeKeys(confinement.rules, job.env, folders.own)
     : { hidden: [], copies: new Map() };
   const setting = { readOnly: guarded.paths, keys, folders, variables };
-  const wrapped = await wrap(job, confinement, setting, hostAsker()).catch(messageOf);
+  const wrapped = await wrap(job, confinement, setting, hostAsker()).catch(errorMessage);
   if (typeof wrapped === "string") return { type: "not_started", reason: wrapped };
   cleanup.use(wrapped);
   const watched = new WatchedPaths(confinement.rules);
@@ -145,7 +145,7 @@ function serve(): void {
   for (const event of ["disconnect", "SIGTERM", "SIGINT", "SIGHUP"]) process.on(event, () => stop.abort());
   process.once("message", async (job: Job) => {
     const report = await perform(job, stop.signal).catch(
-      (error): Report => ({ type: "failed", error: failureOf(error, "exec_failed") }),
+      (error): Report => ({ type: "failed", error: toFailure(error, "exec_failed") }),
     );
     flushCompileCache(); // Node would at exit, which a kill skips.
     // The proxy's relays are in the warden's process group, and end with it.

@@ -1,9 +1,9 @@
 import { randomBytes } from "node:crypto";
 import { chmodSync, lstatSync, readdirSync, readFileSync, readlinkSync, renameSync, symlinkSync } from "node:fs";
 import { dirname, join, relative, resolve, sep } from "node:path";
-import { codeOf, RhoError } from "../../kernel/errors.ts";
-import { KB } from "../limits.ts";
-import { isWithin, realPath } from "../paths.ts";
+import { KB } from "../../base/bytes.ts";
+import { errorCode, RhoError } from "../../base/errors.ts";
+import { isWithin, realPath } from "../../base/paths.ts";
 import type { Rules } from "./job.ts";
 
 const MAX_LINKS = 40;
@@ -31,7 +31,7 @@ function entryAt(path: string): ReturnType<typeof lstatSync> {
   try {
     return lstatSync(path);
   } catch (error) {
-    if (codeOf(error) === "ENOENT" || codeOf(error) === "ENOTDIR") return undefined;
+    if (errorCode(error) === "ENOENT" || errorCode(error) === "ENOTDIR") return undefined;
     throw error;
   }
 }
@@ -144,7 +144,7 @@ export class WatchedPaths {
         if (was.kind === "link") symlinkSync(was.target, path);
         changed.push(relative(root, path) + (aside ? ` (now ${relative(root, aside)})` : ""));
       } catch (error) {
-        changed.push(`${relative(root, path)} (left as it is: ${codeOf(error)})`);
+        changed.push(`${relative(root, path)} (left as it is: ${errorCode(error)})`);
       }
     };
     for (const [path, was] of this.#before) putRight(path, was);

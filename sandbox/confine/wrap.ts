@@ -2,7 +2,7 @@
 import { existsSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import type { SandboxRuntimeConfig } from "@anthropic-ai/sandbox-runtime";
-import { packageFolder } from "../installation.ts";
+import { packageFolder } from "../../base/installation.ts";
 import {
   allowsEndpoint,
   canonicalHost,

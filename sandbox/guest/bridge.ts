@@ -1,6 +1,7 @@
-import type { Json } from "../../kernel/errors.ts";
-import type { Effect } from "../effect.ts";
-import { formatBytes, MAX } from "../limits.ts";
+import { formatBytes } from "../../base/bytes.ts";
+import type { Json } from "../../base/json.ts";
+import type { Effect } from "../effects/requests.ts";
+import { MAX } from "../limits.ts";
 import { type EffectError, Kind, type LogLevel, type Note, type Payload, type Reply } from "../protocol.ts";
 
 // The guest's only way out. None of this is a defence: a plugin shares this realm, so the worker and the host

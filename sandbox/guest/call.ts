@@ -1,5 +1,5 @@
-import type { Json } from "../../kernel/errors.ts";
-import { describeJsonLoss } from "../../kernel/json-loss.ts";
+import type { Json } from "../../base/json.ts";
+import { describeJsonLoss } from "../../base/json-loss.ts";
 import { fromBroker, note, perform, performSync } from "./bridge.ts";
 
 const { parse, stringify } = JSON;

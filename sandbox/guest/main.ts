@@ -1,6 +1,7 @@
-import type { Json } from "../../kernel/errors.ts";
-import { describeJsonLoss } from "../../kernel/json-loss.ts";
-import { formatBytes, MAX } from "../limits.ts";
+import { formatBytes } from "../../base/bytes.ts";
+import type { Json } from "../../base/json.ts";
+import { describeJsonLoss } from "../../base/json-loss.ts";
+import { MAX } from "../limits.ts";
 import { type End, type Job, Kind, type Load, type Payload, type Run } from "../protocol.ts";
 import { connect, deliver, flushes, type Port } from "./bridge.ts";
 import { createCall } from "./call.ts";
@@ -77,7 +78,7 @@ function handlerFor(job: Job): Handler | undefined {
 }
 
 function validateInput(schema: object, input: Json): unknown {
-  const { validate } = library("validate") as typeof import("../validate.ts");
+  const { validate } = library("validate") as typeof import("../../base/validate.ts");
   try {
     return validate(schema, input);
   } catch (error) {

@@ -1,4 +1,4 @@
-import { describeJsonLoss } from "../../kernel/json-loss.ts";
+import { describeJsonLoss } from "../../base/json-loss.ts";
 import { library } from "./libraries.ts";
 
 // Runs a plugin's `setup` and keeps what it registered. The host parses the declaration, so little is checked here.

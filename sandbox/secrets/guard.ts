@@ -2,17 +2,17 @@
 // placeholders in them, and a placeholder must not end up in a file in place of the real text.
 import { readFileSync, statSync } from "node:fs";
 import { resolve } from "node:path";
-import type { CommandResult, FileEffect } from "../effect.ts";
-import type { Command } from "../host/effects.ts";
-import type { FileRules } from "../host/file-rules.ts";
-import { Redactor } from "../host/secrets.ts";
+import { realPath } from "../../base/paths.ts";
+import { findNewPlaceholder, requireNoPlaceholder } from "../../base/secrets/placeholders.ts";
+import { Redactor } from "../../base/secrets/redactor.ts";
+import { isWordLike } from "../../base/secrets/spellings.ts";
+import type { Command } from "../effects/effects.ts";
+import type { FileRules } from "../effects/files/rules.ts";
+import type { CommandResult, FileEffect } from "../effects/requests.ts";
 import { MAX } from "../limits.ts";
-import { realPath } from "../paths.ts";
 import type { Permissions } from "../permissions.ts";
 import type { Payload } from "../protocol.ts";
-import { findNewPlaceholder, requireNoPlaceholder } from "./placeholders.ts";
 import { projectKeys } from "./project-keys.ts";
-import { isWordLike } from "./spellings.ts";
 
 const REMEDY =
   "Write only text that holds no secret, or take the text from a file with node:fs, which gives it as it is.";

@@ -2,9 +2,9 @@
 // `localhost` or a URL, and taking that out of output would mangle everything else that mentions it.
 import { basename } from "node:path";
 import { parseEnv } from "node:util";
-import type { Secret } from "../host/secrets.ts";
-import { isKeyFile } from "../key-files.ts";
-import { isWordLike } from "./spellings.ts";
+import type { Secret } from "../../base/secrets/redactor.ts";
+import { isWordLike } from "../../base/secrets/spellings.ts";
+import { isKeyFile } from "./key-files.ts";
 
 const MIN_LABELLED_CHARS = 3;
 /** A shorter value is taken out only after its name. */

@@ -1,9 +1,9 @@
 import { type Dirent, readdirSync, readFileSync, type Stats, statSync } from "node:fs";
 import { basename, dirname, join, relative } from "node:path";
-import type { Secret } from "../host/secrets.ts";
-import { isKeyFile } from "../key-files.ts";
-import { MB } from "../limits.ts";
-import { isWithin } from "../paths.ts";
+import { MB } from "../../base/bytes.ts";
+import { isWithin } from "../../base/paths.ts";
+import type { Secret } from "../../base/secrets/redactor.ts";
+import { isKeyFile } from "./key-files.ts";
 import { findSecrets, mayHoldKeys } from "./key-values.ts";
 
 /** The search goes breadth first, and stops after this many folders. */

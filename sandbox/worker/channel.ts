@@ -1,6 +1,6 @@
 import { readSync, writeSync } from "node:fs";
+import { KB } from "../../base/bytes.ts";
 import { decode, encode, frameBytes, HEADER_BYTES } from "../frames.ts";
-import { KB } from "../limits.ts";
 import type { Frame } from "../protocol.ts";
 
 // The worker's end of its pipe. It blocks: a worker does one thing at a time, and this way a guest's synchronous

@@ -1,4 +1,4 @@
-import { messageOf } from "../../kernel/errors.ts";
+import { errorMessage } from "../../base/errors.ts";
 import { MAX_JSON_BYTES, MAX_PAYLOAD_BYTES, sizeOf } from "../frames.ts";
 import { MAX } from "../limits.ts";
 import { type End, type Frame, Kind, type Note, type Payload } from "../protocol.ts";
@@ -57,7 +57,7 @@ export class RunningJob {
       turn();
     } catch (thrown) {
       if (guest.isDisposed) return { status: "crash", code: "memory" };
-      const message = messageOf(thrown).slice(0, MAX.logLineChars);
+      const message = errorMessage(thrown).slice(0, MAX.logLineChars);
       const stack = thrown instanceof Error ? thrown.stack?.slice(-MAX.errorChars) : undefined;
       if (message === TIMED_OUT) return { status: "crash", code: "timeout", stack };
       if (!guest.hasBundle) return { status: "crash", message: `Its bundle can't run: ${message}`, stack };

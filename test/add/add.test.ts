@@ -2,7 +2,7 @@ import * as fs from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { App } from "../../app/app.ts";
-import { addPlugin } from "../../app/sharing.ts";
+import { addPlugin } from "../../app/service/sharing.ts";
 import { plugin } from "../support/rho.ts";
 import { writeFiles } from "../support/scratch.ts";
 import { commit, filesIn, withRegistry } from "./support.ts";

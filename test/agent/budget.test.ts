@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { budget, MIN_REPLY_TOKENS } from "../../capabilities/budget.ts";
+import { budget, MIN_REPLY_TOKENS } from "../../capabilities/budget/budget.ts";
 import { startModel } from "../support/model.ts";
 import { failure, startAgent, startKernel } from "./support.ts";
 

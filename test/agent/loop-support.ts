@@ -1,8 +1,8 @@
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
-import { Artifacts } from "../../agent/artifacts.ts";
+import { Artifacts } from "../../agent/context/artifacts.ts";
+import { Locks } from "../../base/sqlite/locks.ts";
 import { loopTools } from "../../capabilities/loop-tools/loop-tools.ts";
-import { Locks } from "../../generations/store/locks.ts";
 import { startAgent } from "./support.ts";
 
 export const call = (tool, input = {}) => ({ tool, input });

@@ -1,5 +1,5 @@
 import { afterEach, describe, expect, test, vi } from "vitest";
-import { budget } from "../../capabilities/budget.ts";
+import { budget } from "../../capabilities/budget/budget.ts";
 import { startModel } from "../support/model.ts";
 import { FORMATS, failure, startAgent, startWire } from "./support.ts";
 

@@ -1,5 +1,5 @@
 import { describe, expect, test } from "vitest";
-import { budget } from "../../capabilities/budget.ts";
+import { budget } from "../../capabilities/budget/budget.ts";
 import { startModel } from "../support/model.ts";
 import { scratch } from "../support/scratch.ts";
 import { call, conversationOf, startKept } from "./loop-support.ts";

@@ -2,9 +2,9 @@ import { once } from "node:events";
 import { createServer } from "node:http";
 import { text } from "node:stream/consumers";
 import { expect } from "vitest";
-import { piRuntime } from "../../capabilities/pi-runtime.ts";
+import { validate } from "../../base/validate.ts";
+import { piRuntime } from "../../capabilities/pi-runtime/pi-runtime.ts";
 import { Kernel } from "../../kernel/kernel.ts";
-import { validate } from "../../sandbox/validate.ts";
 
 export const FORMATS = [
   { name: "Anthropic Messages", optionsFor: (model) => ({ env: model.anthropicEnv }) },

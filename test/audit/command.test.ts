@@ -1,8 +1,8 @@
 import { existsSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import { stateFolder } from "../../app/identity/states.ts";
-import { audit } from "../../capabilities/audit.ts";
+import { stateFolder } from "../../app/project/identity/states.ts";
+import { audit } from "../../capabilities/audit/audit.ts";
 import { startKernel } from "../agent/support.ts";
 import { project } from "../support/rho.ts";
 import { linesOf, writeLines } from "./support.ts";

@@ -1,7 +1,7 @@
 import { mkdirSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
+import { audit } from "../../capabilities/audit/audit.ts";
 import { verifyAudit } from "../../capabilities/audit/verify.ts";
-import { audit } from "../../capabilities/audit.ts";
 import { startKernel } from "../agent/support.ts";
 import { scratch } from "../support/scratch.ts";
 

@@ -1,9 +1,9 @@
 import * as fs from "node:fs";
 import { describe, expect, test } from "vitest";
+import { Locks } from "../../base/sqlite/locks.ts";
 import { Appender } from "../../capabilities/audit/appender.ts";
 import { LogFiles } from "../../capabilities/audit/files.ts";
 import { verifyAudit } from "../../capabilities/audit/verify.ts";
-import { Locks } from "../../generations/store/locks.ts";
 import { linesOf, scratchLog, writeLines } from "./support.ts";
 
 /** Each way to change one line of `lines`, with the number of the first line that differs. */

@@ -6,10 +6,10 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { promisify } from "node:util";
 import { afterEach, beforeEach, expect, test } from "vitest";
+import { redactJson } from "../../base/secrets/json.ts";
+import { audit, MAX_FIELD_CHARS } from "../../capabilities/audit/audit.ts";
 import { verifyAudit } from "../../capabilities/audit/verify.ts";
 import { MAX_HELD_LINES } from "../../capabilities/audit/writer.ts";
-import { audit, MAX_FIELD_CHARS } from "../../capabilities/audit.ts";
-import { redactJson } from "../../kernel/redact.ts";
 import { failure, startAgent, startKernel } from "../agent/support.ts";
 
 let folder: string;
@@ -26,7 +26,7 @@ const lines = () => rawLines().map((line) => JSON.parse(line));
 
 /** A program that has an audited `echo` tool, and then runs `body`. */
 const program = (body, rotation = undefined) => `
-  import { audit } from "${new URL("../../capabilities/audit.ts", import.meta.url)}";
+  import { audit } from "${new URL("../../capabilities/audit/audit.ts", import.meta.url)}";
   import { Kernel } from "${new URL("../../kernel/kernel.ts", import.meta.url)}";
   const kernel = new Kernel({ validate: (_, input) => input });
   await kernel.load(audit(${JSON.stringify({ file, rotation })}));

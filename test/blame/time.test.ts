@@ -1,7 +1,7 @@
 // Time that a call lost to rho's load, or to a suspended machine, is not its plugin's.
 import { availableParallelism } from "node:os";
 import { expect, onTestFinished, test, vi } from "vitest";
-import { JobClock } from "../../sandbox/host/job-clock.ts";
+import { JobClock } from "../../sandbox/pool/job-clock.ts";
 import { callWith, ending, FS, hasProc, SLEEP, sharedSandbox } from "../sandbox/support.ts";
 import { cpuTicks, workersOf } from "../support/processes.ts";
 

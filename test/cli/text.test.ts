@@ -1,7 +1,7 @@
 import * as fc from "fast-check";
 import { expect, test } from "vitest";
-import { block, bold, indent, jsonText, plain, t, table } from "../../frontends/cli/text.ts";
-import { inputView } from "../../frontends/cli/views/calls.ts";
+import { block, bold, indent, jsonText, plain, t, table } from "../../frontends/shared/text.ts";
+import { inputView } from "../../frontends/shared/views/calls.ts";
 
 test("what could redraw a terminal or hide words is shown as an escape", () => {
   const shown = (text) => t`${text}`.safe;

@@ -6,7 +6,7 @@ import { join, relative } from "node:path";
 import { gzipSync } from "node:zlib";
 import semver from "semver";
 import { createSync, WriteEntry } from "tar";
-import { packageFolder } from "../../sandbox/installation.ts";
+import { packageFolder } from "../../base/installation.ts";
 
 export const integrityOf = (bytes) => `sha512-${hash("sha512", bytes, "base64")}`;
 

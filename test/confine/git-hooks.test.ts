@@ -1,8 +1,8 @@
 import { existsSync, rmSync, symlinkSync } from "node:fs";
 import { join } from "node:path";
 import { expect, inject, test, vi } from "vitest";
-import { findProject } from "../../app/project.ts";
-import { shellFor } from "../../app/shell.ts";
+import { findProject } from "../../app/project/project.ts";
+import { shellFor } from "../../app/wiring/shell.ts";
 import { Git } from "../../capabilities/autoresearch/git.ts";
 import { writeFiles } from "../setup/files.ts";
 import { trying } from "../shell/support.ts";

@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { fieldsOf, inputOf } from "../../frontends/fields.ts";
+import { fieldsOf, inputOf } from "../../frontends/shared/fields.ts";
 
 const SCHEMA = {
   type: "object",

@@ -1,8 +1,8 @@
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { pastOf } from "../../agent/sessions/past.ts";
-import { Transcript } from "../../frontends/transcript.ts";
-import { RhoError } from "../../kernel/errors.ts";
+import { RhoError } from "../../base/errors.ts";
+import { Transcript } from "../../frontends/shared/transcript.ts";
 import { PNG } from "../attachments/files.ts";
 import { startWorld } from "../attachments/support.ts";
 import { hello, refusal } from "../models/support.ts";

@@ -3,8 +3,8 @@ import { join } from "node:path";
 import * as fc from "fast-check";
 import { expect, test } from "vitest";
 import { App } from "../../app/app.ts";
+import { Database } from "../../base/sqlite/database.ts";
 import { StorageCopies } from "../../generations/store/copies.ts";
-import { Database } from "../../generations/store/database.ts";
 import { MIGRATIONS } from "../../generations/store/schema.ts";
 import { project, startRho } from "../support/rho.ts";
 import { scratch } from "../support/scratch.ts";
@@ -54,7 +54,7 @@ test("each copy gives back the storage as it stood, whether it was kept before t
       using old = await Database.open(file, MIGRATIONS.slice(0, 1));
       await old.write(() => before.map((one) => play(old, one)));
     }
-    using db = await Database.open(file);
+    using db = await Database.open(file, MIGRATIONS);
     const everyCopy = Array.from({ length: 10 }, (_, restore) => ({ restore }));
     await db.write(() => [...after, ...everyCopy].map((one) => play(db, one, new StorageCopies(db))));
   });
@@ -102,7 +102,7 @@ test("gc gives back the space of the whole copies that format 1 kept", async () 
     });
     expect(old.bytes()).toBeGreaterThan(10 * MB);
   }
-  using db = await Database.open(join(at.home, "state.db"));
+  using db = await Database.open(join(at.home, "state.db"), MIGRATIONS);
   await db.shrink();
   expect(db.bytes()).toBeLessThan(1.3 * MB);
 });

@@ -1,7 +1,7 @@
 import { hash } from "node:crypto";
 import { readdirSync, readFileSync } from "node:fs";
 import { expect, test } from "vitest";
-import { Database } from "../../generations/store/database.ts";
+import { Database } from "../../base/sqlite/database.ts";
 import { MIGRATIONS } from "../../generations/store/schema.ts";
 import { project, startRho } from "../support/rho.ts";
 import { sql, statePath } from "./state.ts";
@@ -13,7 +13,7 @@ const NEXT = [
 
 async function storedProject() {
   const at = project();
-  using db = await Database.open(statePath(at, "state.db"));
+  using db = await Database.open(statePath(at, "state.db"), MIGRATIONS);
   await db.write(() => db.run("INSERT INTO storage VALUES ('notes', '\"key\"', '1')"));
   return at;
 }

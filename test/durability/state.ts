@@ -1,7 +1,7 @@
 // A project's state, as someone who goes behind rho's back finds it.
 import { join } from "node:path";
 import { DatabaseSync } from "node:sqlite";
-import { stateFolder } from "../../app/identity/states.ts";
+import { stateFolder } from "../../app/project/identity/states.ts";
 
 export const statePath = ({ home, root }, file = "") => join(stateFolder(home, root), file);
 

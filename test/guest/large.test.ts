@@ -3,7 +3,7 @@ import { once } from "node:events";
 import { createServer } from "node:http";
 import { gzipSync } from "node:zlib";
 import { afterAll, beforeAll, expect, test } from "vitest";
-import { MB } from "../../sandbox/limits.ts";
+import { MB } from "../../base/bytes.ts";
 import { startSandbox } from "../support/sandbox.ts";
 
 // The euro sign makes V8 keep the text at two bytes a character, which is the costly case.

@@ -1,7 +1,7 @@
 import { describe, expect, test } from "vitest";
-import { RhoError } from "../../kernel/errors.ts";
+import { RhoError } from "../../base/errors.ts";
+import { validate } from "../../base/validate.ts";
 import { Kernel } from "../../kernel/kernel.ts";
-import { validate } from "../../sandbox/validate.ts";
 
 function start(host = {}) {
   const kernel = new Kernel({ validate, ask: async () => undefined, ...host });

@@ -1,8 +1,8 @@
 import { afterEach, expect, test, vi } from "vitest";
-import { chooseModel } from "../../agent/choose-model.ts";
 import { variablesOf } from "../../agent/models/access.ts";
 import { DEFAULT_MODELS, listed, PROVIDERS } from "../../agent/models/catalog.ts";
-import { KEY_VARIABLE } from "../../app/model-keys.ts";
+import { chooseModel } from "../../agent/models/choose.ts";
+import { KEY_VARIABLE } from "../../app/models/keys.ts";
 import { entries, memoryStore, refusal, signIn } from "./support.ts";
 
 // Choosing sends nothing.

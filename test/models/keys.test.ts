@@ -2,9 +2,9 @@ import { chmodSync, existsSync, globSync, readFileSync, statSync, writeFileSync 
 import { join } from "node:path";
 import { afterEach, expect, test, vi } from "vitest";
 import { App } from "../../app/app.ts";
-import { CredentialFile } from "../../app/credentials.ts";
 import { createRho } from "../../app/index.ts";
-import { MAX_FILE_BYTES, modelsFileIn } from "../../app/models-file.ts";
+import { CredentialFile } from "../../app/models/credentials.ts";
+import { MAX_FILE_BYTES, modelsFileIn } from "../../app/models/models-file.ts";
 import { project } from "../support/rho.ts";
 import { scratch, writeFiles } from "../support/scratch.ts";
 import { hello, memoryStore, refusal, signIn, startEveryHost } from "./support.ts";

@@ -3,10 +3,10 @@ import { join } from "node:path";
 import { DatabaseSync } from "node:sqlite";
 import { setImmediate } from "node:timers/promises";
 import { afterEach, expect, test, vi } from "vitest";
-import { costOf } from "../../agent/price.ts";
+import { costOf } from "../../agent/models/price.ts";
+import { budget } from "../../capabilities/budget/budget.ts";
 import { limitsOf } from "../../capabilities/budget/limits.ts";
 import { usageReport } from "../../capabilities/budget/report.ts";
-import { budget } from "../../capabilities/budget.ts";
 import { startKernel } from "../agent/support.ts";
 import { start } from "../support/rho.ts";
 import { COMPILE_CACHE, scratch } from "../support/scratch.ts";
@@ -31,7 +31,7 @@ async function call(options, wanted = request, send = spendAll) {
 function startSpender({ root, home, env }, limits, calls, hang = false) {
   const module = (path) => JSON.stringify(join(import.meta.dirname, "../..", path));
   const source = `
-    import { budget } from ${module("capabilities/budget.ts")};
+    import { budget } from ${module("capabilities/budget/budget.ts")};
     import { Kernel } from ${module("kernel/kernel.ts")};
     const kernel = new Kernel({});
     await kernel.load(budget(${JSON.stringify({ home, ...limits })}));

@@ -3,7 +3,7 @@ import { once } from "node:events";
 import { createServer } from "node:http";
 import { text } from "node:stream/consumers";
 import { expect, vi } from "vitest";
-import { openModel } from "../../agent/model-client.ts";
+import { openModel } from "../../agent/models/client.ts";
 import { startKernel } from "../agent/support.ts";
 
 export const refusal = (code, message = "") =>

@@ -1,8 +1,8 @@
 import { afterEach, describe, expect, test, vi } from "vitest";
-import { PICTURE_TOKENS, tokensIn } from "../../agent/estimate.ts";
+import { PICTURE_TOKENS, tokensIn } from "../../agent/context/estimate.ts";
 import { PROVIDERS } from "../../agent/models/catalog.ts";
 import { limitIn } from "../../agent/models/reply-limit.ts";
-import { budget } from "../../capabilities/budget.ts";
+import { budget } from "../../capabilities/budget/budget.ts";
 import { startAgent } from "../agent/support.ts";
 import { entries, hello, refusal, startClient, startEveryHost } from "./support.ts";
 

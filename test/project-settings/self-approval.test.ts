@@ -1,9 +1,9 @@
 import { existsSync, readFileSync, rmSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { expect, test } from "vitest";
-import { shellFor } from "../../app/shell.ts";
+import { shellFor } from "../../app/wiring/shell.ts";
+import { INSTALLATION } from "../../base/installation.ts";
 import { runCommand } from "../../capabilities/shell/command.ts";
-import { INSTALLATION } from "../../sandbox/installation.ts";
 import { failure } from "../agent/support.ts";
 import { trying } from "../shell/support.ts";
 import { BIN, plugin } from "../support/rho.ts";

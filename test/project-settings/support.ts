@@ -1,5 +1,5 @@
 import { App } from "../../app/app.ts";
-import { findProject } from "../../app/project.ts";
+import { findProject } from "../../app/project/project.ts";
 import { acceptRequests, listRequests } from "../../app/project-settings/accepting.ts";
 import { readProjectSettings } from "../../app/project-settings/settings.ts";
 import { project } from "../support/rho.ts";

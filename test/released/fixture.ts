@@ -2,7 +2,7 @@
 import { execFileSync } from "node:child_process";
 import { renameSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { stateFolder } from "../../app/identity/states.ts";
+import { stateFolder } from "../../app/project/identity/states.ts";
 import { startRegistry } from "../compile/registry.ts";
 import { statePath } from "../durability/state.ts";
 import { plugin, project } from "../support/rho.ts";

@@ -4,8 +4,8 @@ import { readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { App } from "../../app/app.ts";
-import { adopt } from "../../app/moved.ts";
-import { findProject } from "../../app/project.ts";
+import { adopt } from "../../app/project/moved.ts";
+import { findProject } from "../../app/project/project.ts";
 import { statePath } from "../durability/state.ts";
 import { releasedProject } from "./fixture.ts";
 

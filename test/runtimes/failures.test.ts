@@ -1,7 +1,7 @@
 import { chmodSync, globSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import { runLoop, unattendedOptions } from "../../app/unattended.ts";
+import { runLoop, unattendedOptions } from "../../app/service/unattended.ts";
 import { eventually } from "../support/rho.ts";
 import { AGENT, command, steps, withAgents } from "./support.ts";
 

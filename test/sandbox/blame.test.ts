@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { describe, expect, test } from "vitest";
-import { RhoError } from "../../kernel/errors.ts";
+import { RhoError } from "../../base/errors.ts";
 import { bundle } from "../../sandbox/compile/bundle.ts";
 import { workersOf } from "../support/processes.ts";
 import { snapshotOf } from "../support/sandbox.ts";

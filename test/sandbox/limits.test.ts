@@ -1,8 +1,9 @@
 import { mkdirSync, statSync, truncateSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import { StorageDraft, viewOf } from "../../sandbox/host/storage.ts";
-import { DEFAULT_LIMITS, KB, MAX, MB } from "../../sandbox/limits.ts";
+import { KB, MB } from "../../base/bytes.ts";
+import { StorageDraft, viewOf } from "../../sandbox/effects/storage/draft.ts";
+import { DEFAULT_LIMITS, MAX } from "../../sandbox/limits.ts";
 import { attempts, callWith, ending, FS, serve, sharedSandbox } from "./support.ts";
 
 const box = sharedSandbox();

@@ -2,7 +2,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import * as zlib from "node:zlib";
 import * as fc from "fast-check";
 import { describe, expect, test } from "vitest";
-import { placeholderFor, Redactor } from "../../sandbox/host/secrets.ts";
+import { placeholderFor, Redactor } from "../../base/secrets/redactor.ts";
 import { serve, sharedSandbox, toLoopback } from "./support.ts";
 
 const box = sharedSandbox();

@@ -1,7 +1,7 @@
 // A host for a test to kill. It prints a line once it has one idle worker and one that V8 can't interrupt.
 
-import { NO_EFFECTS } from "../../sandbox/host/no-effects.ts";
-import { Sandbox } from "../../sandbox/host/sandbox.ts";
+import { NO_EFFECTS } from "../../sandbox/effects/no-effects.ts";
+import { Sandbox } from "../../sandbox/sandbox.ts";
 
 const { bounds, env, build } = JSON.parse(process.argv[2]);
 const sandbox = new Sandbox(bounds, env);

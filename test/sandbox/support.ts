@@ -1,7 +1,7 @@
 import { once } from "node:events";
 import { createServer } from "node:http";
 import { afterAll, onTestFinished } from "vitest";
-import { NO_EFFECTS } from "../../sandbox/host/no-effects.ts";
+import { NO_EFFECTS } from "../../sandbox/effects/no-effects.ts";
 import { startSandbox } from "../support/sandbox.ts";
 
 export const FS = 'import * as fs from "node:fs"; import * as fsp from "node:fs/promises";';

@@ -1,8 +1,8 @@
 import { generateKeyPairSync } from "node:crypto";
 import * as fc from "fast-check";
 import { expect, test } from "vitest";
-import { deltasOf } from "../../agent/deltas.ts";
-import { placeholderFor, Redactor } from "../../sandbox/host/secrets.ts";
+import { deltasOf } from "../../agent/loop/deltas.ts";
+import { placeholderFor, Redactor } from "../../base/secrets/redactor.ts";
 import { findSecrets } from "../../sandbox/secrets/key-values.ts";
 
 const redactorFor = (path, text) => new Redactor(findSecrets(path, text));

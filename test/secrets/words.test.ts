@@ -1,8 +1,8 @@
 import { existsSync, readFileSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
+import { placeholderFor } from "../../base/secrets/redactor.ts";
 import { removeSecret, setSecret } from "../../generations/secrets.ts";
-import { placeholderFor } from "../../sandbox/host/secrets.ts";
 import { statePath } from "../durability/state.ts";
 import { plugin } from "../support/rho.ts";
 import { failure, open, serve } from "../tools/support.ts";

@@ -1,8 +1,8 @@
 import { execFileSync } from "node:child_process";
 import { existsSync, mkdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
-import { findProject } from "../../app/project.ts";
-import { shellFor } from "../../app/shell.ts";
+import { findProject } from "../../app/project/project.ts";
+import { shellFor } from "../../app/wiring/shell.ts";
 import { bash } from "../../capabilities/shell/bash.ts";
 import { startKernel } from "../agent/support.ts";
 import { startProject } from "../confine/support.ts";

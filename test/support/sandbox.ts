@@ -1,16 +1,16 @@
 import { randomBytes } from "node:crypto";
+import { placeholderFor } from "../../base/secrets/redactor.ts";
 import { buildId, hashBundle, hashSources } from "../../sandbox/build.ts";
 import { bundle } from "../../sandbox/compile/bundle.ts";
 import { Compiler } from "../../sandbox/compile/compiler.ts";
-import { FileRules } from "../../sandbox/host/file-rules.ts";
-import { performFile } from "../../sandbox/host/files.ts";
-import { Network } from "../../sandbox/host/network.ts";
-import { NO_EFFECTS } from "../../sandbox/host/no-effects.ts";
-import { Sandbox } from "../../sandbox/host/sandbox.ts";
-import { placeholderFor } from "../../sandbox/host/secrets.ts";
-import { StorageDraft, viewOf } from "../../sandbox/host/storage.ts";
+import { performFile } from "../../sandbox/effects/files/disk.ts";
+import { FileRules } from "../../sandbox/effects/files/rules.ts";
+import { Network } from "../../sandbox/effects/http/network.ts";
+import { NO_EFFECTS } from "../../sandbox/effects/no-effects.ts";
+import { StorageDraft, viewOf } from "../../sandbox/effects/storage/draft.ts";
 import { DEFAULT_LIMITS } from "../../sandbox/limits.ts";
 import { NO_PERMISSIONS } from "../../sandbox/permissions.ts";
+import { Sandbox } from "../../sandbox/sandbox.ts";
 import { scratch } from "./scratch.ts";
 
 export const snapshotOf = (name, sources) => ({ name, sources, sourceHash: hashSources(sources) });

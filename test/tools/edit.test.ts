@@ -2,8 +2,8 @@ import { chmodSync, readlinkSync, statSync, symlinkSync } from "node:fs";
 import { join } from "node:path";
 import * as fc from "fast-check";
 import { expect, test } from "vitest";
+import { placeholderFor } from "../../base/secrets/redactor.ts";
 import { lineHash } from "../../capabilities/files/lines.ts";
-import { placeholderFor } from "../../sandbox/host/secrets.ts";
 import { anchorsIn, failure, open } from "./support.ts";
 
 const start = (files, options = {}) => open(["files"], files, options);

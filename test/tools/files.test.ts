@@ -4,7 +4,7 @@ import { join } from "node:path";
 import { expect, onTestFinished, test, vi } from "vitest";
 import { Rules } from "../../capabilities/files/rules.ts";
 import { MAX_FILE_BYTES } from "../../capabilities/files/workspace.ts";
-import { MAX_PICTURE_BYTES } from "../../capabilities/pictures.ts";
+import { MAX_PICTURE_BYTES } from "../../capabilities/images/pictures.ts";
 import { agentMayRead } from "../../generations/trial/reach.ts";
 import { scratch, writeFiles } from "../support/scratch.ts";
 import { anchorsIn, failure, open, PNG } from "./support.ts";

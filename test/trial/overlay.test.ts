@@ -1,14 +1,14 @@
 import { lstatSync, readdirSync, readFileSync, symlinkSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
+import { Redactor } from "../../base/secrets/redactor.ts";
 import { changesIn, SHOWN } from "../../generations/trial/changes.ts";
 import { OverlaidFiles } from "../../generations/trial/files.ts";
 import { needsOf } from "../../generations/trial/needs.ts";
 import { Observer } from "../../generations/trial/observer.ts";
-import { Overlay } from "../../generations/trial/overlay.ts";
 import { WHOLE_PROJECT } from "../../generations/trial/reach.ts";
-import { performFile } from "../../sandbox/host/files.ts";
-import { Redactor } from "../../sandbox/host/secrets.ts";
+import { performFile } from "../../sandbox/effects/files/disk.ts";
+import { Overlay } from "../../sandbox/effects/files/overlay.ts";
 import { NO_PERMISSIONS } from "../../sandbox/permissions.ts";
 import { scratch } from "../support/scratch.ts";
 

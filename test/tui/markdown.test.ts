@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { plain } from "../../frontends/cli/text.ts";
+import { plain } from "../../frontends/shared/text.ts";
 import { loadMarkdown, markdown } from "../../frontends/tui/markdown.ts";
 
 test("Markdown that would hold the parser for minutes is shown as it was written", async () => {

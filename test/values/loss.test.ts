@@ -1,7 +1,7 @@
 // What JSON would silently change is refused by its path, wherever a value crosses.
 import * as fc from "fast-check";
 import { afterAll, beforeAll, expect, test } from "vitest";
-import { describeJsonLoss } from "../../kernel/json-loss.ts";
+import { describeJsonLoss } from "../../base/json-loss.ts";
 import { failure, startKernel } from "../agent/support.ts";
 import { plugin, startRho } from "../support/rho.ts";
 import { startSandbox } from "../support/sandbox.ts";

@@ -1,8 +1,8 @@
 import type { App } from "../../../app/app.ts";
-import { errorOf } from "../../../kernel/errors.ts";
-import { News } from "../news.ts";
+import { toError } from "../../../base/errors.ts";
+import { News } from "../../shared/news.ts";
+import { dim } from "../../shared/text.ts";
 import { type Session, usage } from "../session.ts";
-import { dim } from "../text.ts";
 import { warnings } from "../watch.ts";
 import { readPrompt } from "./input.ts";
 import { runRepl } from "./repl.ts";
@@ -17,7 +17,7 @@ async function forProgram(app: App, session: Session, prompt: string): Promise<v
   });
   app.ctx.on("attachment.problem", ({ message }) => session.notice(message));
   const result = await app.prompt(prompt, session.signal);
-  if (!result.ok) throw errorOf(result.error);
+  if (!result.ok) throw toError(result.error);
   if (stream) stream.complete(result);
   else session.show(result, () => "");
 }

@@ -2,10 +2,10 @@ import { createReadStream } from "node:fs";
 import { resolve } from "node:path";
 import { createInterface } from "node:readline";
 import { setTimeout as sleep } from "node:timers/promises";
-import { RhoError } from "../../../kernel/errors.ts";
+import { RhoError } from "../../../base/errors.ts";
+import { cyan, dim, t } from "../../shared/text.ts";
 import { readStdin, readText } from "../arguments.ts";
 import type { Session } from "../session.ts";
-import { cyan, dim, t } from "../text.ts";
 
 /** Piped lines that come closer together than this belong together. */
 const PIPE_GAP_MS = 250;

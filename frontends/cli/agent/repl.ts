@@ -1,9 +1,9 @@
 import type { App } from "../../../app/app.ts";
-import { messageOf } from "../../../kernel/errors.ts";
-import { News } from "../news.ts";
+import { errorMessage } from "../../../base/errors.ts";
+import { News } from "../../shared/news.ts";
+import { bold, cyan, dim, indent, lines, type Text, t, table, yellow } from "../../shared/text.ts";
 import { createProgram, runProgram } from "../program.ts";
 import { type Session, usage } from "../session.ts";
-import { bold, cyan, dim, indent, lines, type Text, t, table, yellow } from "../text.ts";
 import { folderReporter } from "../watch.ts";
 import { replInput } from "./input.ts";
 import { Turns } from "./turns.ts";
@@ -29,7 +29,7 @@ function wordsOf(line: string): string[] {
 
 export const withoutModel = (error: unknown): Text =>
   lines(
-    yellow(messageOf(error)),
+    yellow(errorMessage(error)),
     t`Without a model, ${cyan("/demo")} shows rho at work, and you can write plugins yourself:`,
     t`${cyan("/new hello")}, ${cyan("/propose")}, ${cyan("/approve")} and ${cyan("/call hello")}. /help lists the rest.`,
   );

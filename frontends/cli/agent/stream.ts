@@ -1,8 +1,8 @@
+import type { Result } from "../../../base/errors.ts";
 import type { Context } from "../../../kernel/capability.ts";
-import type { Result } from "../../../kernel/errors.ts";
 import type { Event } from "../../../kernel/events.ts";
+import { jsonText } from "../../shared/text.ts";
 import type { Terminal } from "../terminal.ts";
-import { jsonText } from "../text.ts";
 import { Spending } from "./spending.ts";
 
 /** A sub-agent's calls have its id as their caller. */

@@ -1,9 +1,9 @@
 import type { App } from "../../../app/app.ts";
-import { errorOf } from "../../../kernel/errors.ts";
-import type { News } from "../news.ts";
+import { toError } from "../../../base/errors.ts";
+import type { News } from "../../shared/news.ts";
+import { dim } from "../../shared/text.ts";
 import { Offers } from "../offer.ts";
 import type { Session } from "../session.ts";
-import { dim } from "../text.ts";
 import { steerByTyping } from "./input.ts";
 import { Spending } from "./spending.ts";
 import { showPrompt } from "./transcript.ts";
@@ -37,7 +37,7 @@ export class Turns {
     if (this.#sessionId)
       terminal.warn(dim(`${this.#spending} in this run. To carry on later: rho --resume ${this.#sessionId}`));
     else if (result.ok) terminal.warn(dim(`${this.#spending} in this run.`)); // Another agent keeps its own sessions.
-    if (!result.ok) throw errorOf(result.error);
+    if (!result.ok) throw toError(result.error);
     await this.#offers.current(signal);
     await this.#news.tell();
   }

@@ -1,8 +1,8 @@
-import type { Added, Shipped } from "../../../app/sharing.ts";
+import type { Added, Shipped } from "../../../app/service/sharing.ts";
+import { bold, count, dim, green, lines, next, paragraphs, type Text, t, table, yellow } from "../../shared/text.ts";
+import { proposingView } from "../../shared/views/proposing.ts";
 import type { Commands } from "../program.ts";
 import { type Session, usage } from "../session.ts";
-import { bold, count, dim, green, lines, next, paragraphs, type Text, t, table, yellow } from "../text.ts";
-import { proposingView } from "../views/proposing.ts";
 
 const IN_FOLDER = { same: green("added"), different: yellow("yours differs") };
 
@@ -21,8 +21,8 @@ const addedView = ({ plugin, source, files, saved }: Added["added"]): Text =>
   );
 
 async function listShipped(session: Session): Promise<void> {
-  const { shipped } = await import("../../../app/sharing.ts");
-  const { findProject } = await import("../../../app/project.ts");
+  const { shipped } = await import("../../../app/service/sharing.ts");
+  const { findProject } = await import("../../../app/project/project.ts");
   session.show(await shipped(findProject(session.options, process.env).folder), shippedView);
 }
 
@@ -38,7 +38,7 @@ export const addCommands: Commands = (program, session) => {
         if (Object.keys(options).length > 0) throw usage("There is no source to add.", "Write `rho add SOURCE`.");
         return listShipped(session);
       }
-      const [app, { addPlugin }] = await Promise.all([session.app(), import("../../../app/sharing.ts")]);
+      const [app, { addPlugin }] = await Promise.all([session.app(), import("../../../app/service/sharing.ts")]);
       const result = await addPlugin(app, source, { ...options, signal: session.signal });
       const { proposal } = await app.rho.status();
       session.show(result, ({ added }) => paragraphs(addedView(added), proposingView(result, proposal?.plugins ?? [])));

@@ -1,11 +1,11 @@
 import { once } from "node:events";
 import { InvalidArgumentError } from "commander";
-import type { AuditLog, AuditQuery } from "../../../app/audit.ts";
+import type { AuditLog, AuditQuery } from "../../../app/service/audit.ts";
+import { dim, jsonText, lines, next, t } from "../../shared/text.ts";
+import { eventView, verifiedView } from "../../shared/views/audit.ts";
 import { repeated, wholeNumber } from "../arguments.ts";
 import type { Commands } from "../program.ts";
 import { type Session, usage } from "../session.ts";
-import { dim, jsonText, lines, next, t } from "../text.ts";
-import { eventView, verifiedView } from "../views/audit.ts";
 
 const UNIT_MS: Record<string, number> = { s: 1000, m: 60_000, h: 3_600_000, d: 86_400_000 };
 const FOLLOW_FROM_LAST = 10;
@@ -20,7 +20,7 @@ function moment(text: string): number {
 }
 
 const logOf = async (session: Session): Promise<AuditLog> =>
-  (await import("../../../app/audit.ts")).auditLogOf(session.options);
+  (await import("../../../app/service/audit.ts")).auditLogOf(session.options);
 
 /** Prints each event as it is read, and no faster than it is taken, so that a large log is never held. */
 async function printEvents(session: Session, query: AuditQuery): Promise<void> {

@@ -1,9 +1,9 @@
-import { errorOf } from "../../../kernel/errors.ts";
+import { toError } from "../../../base/errors.ts";
+import { block, bold, dim, indent, jsonText, lines, next, paragraphs, t } from "../../shared/text.ts";
+import { schemaView } from "../../shared/views/review.ts";
+import { statusView } from "../../shared/views/status.ts";
 import { readInput } from "../arguments.ts";
 import type { Commands } from "../program.ts";
-import { block, bold, dim, indent, jsonText, lines, next, paragraphs, t } from "../text.ts";
-import { schemaView } from "../views/review.ts";
-import { statusView } from "../views/status.ts";
 
 export const callCommands: Commands = (program, session) => {
   program
@@ -18,7 +18,7 @@ export const callCommands: Commands = (program, session) => {
       using _progress = ctx.on("tool.progress", ({ text }) => session.terminal.warn(dim(text)));
       using _refusals = ctx.on("tool.refused", () => session.noticeIfEmpty(app));
       const result = await rho.call(tool, input, { signal: session.signal });
-      if (!result.ok) throw errorOf(result.error);
+      if (!result.ok) throw toError(result.error);
       const { output } = result;
       session.show(result, () => (typeof output === "string" ? block(output.replace(/\n$/, "")) : jsonText(output, 2)));
     });

@@ -1,7 +1,5 @@
 import { Argument } from "commander";
-import type { LogLine } from "../../../app/upkeep.ts";
-import { repeated, wholeNumber } from "../arguments.ts";
-import type { Commands } from "../program.ts";
+import type { LogLine } from "../../../app/service/upkeep.ts";
 import {
   block,
   bold,
@@ -16,9 +14,11 @@ import {
   t,
   table,
   yellow,
-} from "../text.ts";
-import { changesView } from "../views/review.ts";
-import { detailsView, historyView, rollbackView, statusView } from "../views/status.ts";
+} from "../../shared/text.ts";
+import { changesView } from "../../shared/views/review.ts";
+import { detailsView, historyView, rollbackView, statusView } from "../../shared/views/status.ts";
+import { repeated, wholeNumber } from "../arguments.ts";
+import type { Commands } from "../program.ts";
 
 export const historyCommands: Commands = (program, session) => {
   program

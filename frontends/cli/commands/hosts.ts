@@ -1,5 +1,5 @@
+import { bold, lines, next, paragraphs, type Text } from "../../shared/text.ts";
 import type { Commands } from "../program.ts";
-import { bold, lines, next, paragraphs, type Text } from "../text.ts";
 
 const hostsView = ({ hosts }: { hosts: string[] }): Text =>
   hosts.length === 0

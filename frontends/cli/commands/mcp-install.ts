@@ -1,8 +1,8 @@
 import { Argument, type Command } from "commander";
 import { CLIENTS, type ClientName } from "../../mcp/install/clients.ts";
 import type { Installed } from "../../mcp/install/install.ts";
+import { block, dim, green, lines, type Text, t, yellow } from "../../shared/text.ts";
 import { type Session, usage } from "../session.ts";
-import { block, dim, green, lines, type Text, t, yellow } from "../text.ts";
 
 const DONE = { added: "Added rho to", updated: "Updated rho's entry in", none: "rho is already in" };
 
@@ -31,7 +31,7 @@ export function addInstall(mcp: Command, session: Session): void {
     .option("--user", "write your own file, for every project, and not this project's")
     .option("--print", "print the entry, and write nothing")
     .action(async (client: ClientName, options: { user?: boolean; print?: boolean }) => {
-      const { findProject } = await import("../../../app/project.ts");
+      const { findProject } = await import("../../../app/project/project.ts");
       const { install, print } = await import("../../mcp/install/install.ts");
       const request = {
         project: findProject(session.options, process.env),

@@ -1,10 +1,10 @@
 import { InvalidArgumentError } from "commander";
-import type { Models } from "../../../app/models.ts";
-import { RhoError } from "../../../kernel/errors.ts";
+import type { Models } from "../../../app/models/models.ts";
+import { RhoError } from "../../../base/errors.ts";
+import { bold, cyan, green, lines, next, t } from "../../shared/text.ts";
 import { readStdin, wholeNumber } from "../arguments.ts";
 import type { Commands } from "../program.ts";
 import { type Session, usage } from "../session.ts";
-import { bold, cyan, green, lines, next, t } from "../text.ts";
 
 const USUAL_DAYS = 7;
 
@@ -53,7 +53,7 @@ export const modelCommands: Commands = (program, session) => {
     .option("--all", "those without a key too")
     .action(async (words: string[], { all }: { all?: boolean }) => {
       const list = await (await session.app()).models.list({ all, search: words.join(" ") });
-      const { modelsView } = await import("../views/models.ts");
+      const { modelsView } = await import("../../shared/views/models.ts");
       session.show(list, () => modelsView(list, words.length > 0));
     });
 
@@ -94,7 +94,7 @@ export const modelCommands: Commands = (program, session) => {
     .action(async (options: { days?: number }) => {
       const span = options.days ?? USUAL_DAYS;
       const report = await (await session.app()).models.usage(span);
-      const { usageView } = await import("../views/models.ts");
+      const { usageView } = await import("../../shared/views/models.ts");
       session.show(report, () => usageView(report, span));
     });
 };

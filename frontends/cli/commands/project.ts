@@ -2,9 +2,9 @@ import { Option } from "commander";
 import { quoted } from "../../../app/project-settings/accepted.ts";
 import type { Requests } from "../../../app/project-settings/accepting.ts";
 import type { Memory } from "../../../app/project-settings/memories.ts";
+import { block, bold, dim, green, lines, next, paragraphs, type Text, t, table, yellow } from "../../shared/text.ts";
 import type { Commands } from "../program.ts";
 import type { Session } from "../session.ts";
-import { block, bold, dim, green, lines, next, paragraphs, type Text, t, table, yellow } from "../text.ts";
 
 const KINDS: Record<Requests["requests"][number]["kind"], string> = {
   hook: "After the agent's tools",

@@ -1,11 +1,11 @@
-import type { Proposing } from "../../../app/upkeep.ts";
+import type { Proposing } from "../../../app/service/upkeep.ts";
+import { dim, green, lines, next, paragraphs, quoted, t } from "../../shared/text.ts";
+import { proposingView } from "../../shared/views/proposing.ts";
+import { reviewView } from "../../shared/views/review.ts";
+import { statusView } from "../../shared/views/status.ts";
 import { repeated } from "../arguments.ts";
 import type { Commands } from "../program.ts";
 import type { Session } from "../session.ts";
-import { dim, green, lines, next, paragraphs, quoted, t } from "../text.ts";
-import { proposingView } from "../views/proposing.ts";
-import { reviewView } from "../views/review.ts";
-import { statusView } from "../views/status.ts";
 
 /** Prints what proposing gave. Any problem makes the exit status 1. */
 export async function showProposing(session: Session, result: Proposing): Promise<void> {

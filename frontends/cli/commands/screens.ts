@@ -1,8 +1,8 @@
-import type { Screen } from "../../../app/screens.ts";
-import { errorOf, RhoError } from "../../../kernel/errors.ts";
+import type { Screen } from "../../../app/service/screens.ts";
+import { RhoError, toError } from "../../../base/errors.ts";
+import { bold, clip, dim, jsonText, lines, next, paragraphs, type Text, table, yellow } from "../../shared/text.ts";
 import { readInput } from "../arguments.ts";
 import type { Commands } from "../program.ts";
-import { bold, clip, dim, jsonText, lines, next, paragraphs, type Text, table, yellow } from "../text.ts";
 
 const USUAL_COLUMNS = 100;
 
@@ -38,11 +38,11 @@ export const screenCommands: Commands = (program, session) => {
     .action(async (name: string | undefined, json: string | undefined) => {
       const input = await readInput(json, session);
       const app = await session.app();
-      const { screensOf, show } = await import("../../../app/screens.ts");
+      const { screensOf, show } = await import("../../../app/service/screens.ts");
       const screens = screensOf(app);
       if (name === undefined) return session.show({ screens }, screensView);
       const shown = await show(app, screenNamed(screens, name).name, input, { signal: session.signal });
-      if (!shown.ok) throw errorOf(shown.error);
+      if (!shown.ok) throw toError(shown.error);
       const { view, ...result } = shown;
       if (session.flags.json || !view) return session.show(result, () => jsonText(result.output, 2));
       const { wholeView } = await import("../../tui/view.ts");

@@ -1,7 +1,7 @@
-import type { SessionInfo } from "../../../app/sessions.ts";
+import type { SessionInfo } from "../../../app/service/sessions.ts";
+import { clip, count, cyan, dateTime, dim, lines, next, paragraphs, type Text, t, table } from "../../shared/text.ts";
 import { wholeNumber } from "../arguments.ts";
 import type { Commands } from "../program.ts";
-import { clip, count, cyan, dateTime, dim, lines, next, paragraphs, type Text, t, table } from "../text.ts";
 
 const SHOWN_BY_DEFAULT = 20;
 const SHORT_ID_CHARS = 8;
@@ -34,7 +34,7 @@ export const sessionCommands: Commands = (program, session) => {
     .option("-n, --last <n>", `the latest N; ${SHOWN_BY_DEFAULT} by default, and all with --json`, wholeNumber)
     .option("--rebuild", "make the index anew from the session files")
     .action(async (words: string[], { last: wanted, rebuild }: { last?: number; rebuild?: boolean }) => {
-      const { sessionsOf } = await import("../../../app/sessions.ts");
+      const { sessionsOf } = await import("../../../app/service/sessions.ts");
       const last = wanted ?? (session.flags.json ? undefined : SHOWN_BY_DEFAULT);
       session.show(sessionsOf(session.options, { words, last, rebuild }), ({ sessions }) =>
         sessionsView(sessions, words.length > 0, sessions.length === last),

@@ -1,13 +1,13 @@
 import { relative } from "node:path";
-import type { Project } from "../../../app/project.ts";
+import type { Project } from "../../../app/project/project.ts";
+import { bold, green, lines, next, paragraphs, red, t, table, yellow } from "../../shared/text.ts";
 import type { Commands } from "../program.ts";
 import type { Session } from "../session.ts";
-import { bold, green, lines, next, paragraphs, red, t, table, yellow } from "../text.ts";
 
 const MARKS = { ok: green("✓"), warning: yellow("!"), failed: red("✗") };
 
 async function projectOf(session: Session): Promise<Project> {
-  return (await import("../../../app/project.ts")).findProject(session.options, process.env);
+  return (await import("../../../app/project/project.ts")).findProject(session.options, process.env);
 }
 
 export const setUpCommands: Commands = (program, session) => {
@@ -15,7 +15,7 @@ export const setUpCommands: Commands = (program, session) => {
     .command("init")
     .description("make the plugins folder, with types for your editor")
     .action(async () => {
-      const [project, { init }] = [await projectOf(session), await import("../../../app/scaffold.ts")];
+      const [project, { init }] = [await projectOf(session), await import("../../../app/project/scaffold.ts")];
       session.show(init(project), ({ folder }) =>
         lines(
           t`${green("✓")} ${relative(project.cwd, folder) || "."} is ready, and your editor knows the types of rho:plugin there.`,
@@ -29,7 +29,7 @@ export const setUpCommands: Commands = (program, session) => {
     .description("write a plugin that works as it is")
     .argument("<name>")
     .action(async (name: string) => {
-      const [project, { newPlugin }] = [await projectOf(session), await import("../../../app/scaffold.ts")];
+      const [project, { newPlugin }] = [await projectOf(session), await import("../../../app/project/scaffold.ts")];
       session.show(newPlugin(project, name), ({ file, tool }) =>
         lines(
           t`${green("✓")} Wrote ${relative(project.cwd, file)}, with the tool ${bold(tool)}.`,
@@ -43,7 +43,7 @@ export const setUpCommands: Commands = (program, session) => {
     .description("bring back state that was set aside, or that of a project which has moved here")
     .argument("[old-path]", "where the project was, or one of rho's state folders (default: this path)")
     .action(async (oldPath: string | undefined) => {
-      const { adopt } = await import("../../../app/moved.ts");
+      const { adopt } = await import("../../../app/project/moved.ts");
       session.show(await adopt(await projectOf(session), oldPath), ({ from, generation, copied, setAside }) =>
         lines(
           t`${green("✓")} ${copied ? "Copied" : "Moved"} the state of ${from} here. Generation ${generation} is active.`,
@@ -57,7 +57,7 @@ export const setUpCommands: Commands = (program, session) => {
     .command("doctor")
     .description("say what works on this machine, and how to mend the rest")
     .action(async () => {
-      const report = await (await import("../../../app/doctor.ts")).doctor(session.options);
+      const report = await (await import("../../../app/service/doctor.ts")).doctor(session.options);
       session.show(report, ({ ok, checks }) =>
         paragraphs(
           table(

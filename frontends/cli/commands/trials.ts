@@ -1,7 +1,7 @@
-import type { Json } from "../../../kernel/errors.ts";
+import type { Json } from "../../../base/json.ts";
+import { testedView, triedView } from "../../shared/views/trials.ts";
 import { readInput } from "../arguments.ts";
 import type { Commands } from "../program.ts";
-import { testedView, triedView } from "../views/trials.ts";
 
 export const trialCommands: Commands = (program, session) => {
   program
@@ -13,7 +13,7 @@ export const trialCommands: Commands = (program, session) => {
     .option("--no-live", "refuse it those, without asking")
     .action(async (tool: string, json: string | undefined, { live }: { live?: boolean }) => {
       const input = (await readInput(json, session)) as Json;
-      const { tryIn } = await import("../../../app/trials.ts");
+      const { tryIn } = await import("../../../app/service/trials.ts");
       const options = { live, ask: session.options.ask, signal: session.signal };
       const tried = await tryIn(await session.app(), tool, input, options);
       session.show(tried, (result) => triedView(result, tool));
@@ -25,7 +25,7 @@ export const trialCommands: Commands = (program, session) => {
     .description("check plugins and run their examples, without proposing")
     .argument("[plugin]", "the default is every one in the plugins folder")
     .action(async (plugin: string | undefined) => {
-      const { testIn } = await import("../../../app/trials.ts");
+      const { testIn } = await import("../../../app/service/trials.ts");
       const tested = await testIn(await session.app(), plugin, session.signal);
       session.show(tested, testedView);
       if (!tested.ok) session.status = 1;

@@ -1,5 +1,5 @@
 import { InvalidArgumentError, Option } from "commander";
-import type { LoopRequest, ResearchRequest } from "../../../app/unattended.ts";
+import type { LoopRequest, ResearchRequest } from "../../../app/service/unattended.ts";
 import { wholeNumber } from "../arguments.ts";
 import type { Commands } from "../program.ts";
 

@@ -1,8 +1,6 @@
 import { resolve } from "node:path";
-import { RhoError } from "../../../kernel/errors.ts";
-import { repeated, wholeNumber } from "../arguments.ts";
-import type { Commands } from "../program.ts";
-import { paragraphs, t } from "../text.ts";
+import { RhoError } from "../../../base/errors.ts";
+import { paragraphs, t } from "../../shared/text.ts";
 import {
   checkpointsView,
   type Reader,
@@ -11,7 +9,9 @@ import {
   undoPlanView,
   undoSummaryView,
   waysOnward,
-} from "../views/undo.ts";
+} from "../../shared/views/undo.ts";
+import { repeated, wholeNumber } from "../arguments.ts";
+import type { Commands } from "../program.ts";
 
 interface UndoFlags {
   only?: string[];

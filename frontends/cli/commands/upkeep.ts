@@ -1,11 +1,24 @@
 import { Argument, type Command } from "commander";
-import type { Policy, Recordings, Secrets } from "../../../app/upkeep.ts";
-import { RhoError } from "../../../kernel/errors.ts";
+import type { Policy, Recordings, Secrets } from "../../../app/service/upkeep.ts";
+import { RhoError } from "../../../base/errors.ts";
+import {
+  bold,
+  count,
+  dim,
+  green,
+  lines,
+  next,
+  paragraphs,
+  size,
+  type Text,
+  t,
+  table,
+  yellow,
+} from "../../shared/text.ts";
+import { statusView } from "../../shared/views/status.ts";
 import { readStdin, wholeNumber } from "../arguments.ts";
 import type { Commands } from "../program.ts";
 import type { Session } from "../session.ts";
-import { bold, count, dim, green, lines, next, paragraphs, size, type Text, t, table, yellow } from "../text.ts";
-import { statusView } from "../views/status.ts";
 
 export const POLICY_WORDS: Record<Policy, string> = {
   ask: "Every change waits for a person.",

@@ -2,15 +2,16 @@ import { mkdirSync, mkdtempSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { App } from "../../../app/app.ts";
-import { errorOf, type Json, RhoError } from "../../../kernel/errors.ts";
+import { RhoError, toError } from "../../../base/errors.ts";
+import type { Json } from "../../../base/json.ts";
+import { News } from "../../shared/news.ts";
+import { bold, cyan, dim, indent, jsonText, lines, next, t, yellow } from "../../shared/text.ts";
+import { failureView } from "../../shared/views/failure.ts";
+import { reviewView } from "../../shared/views/review.ts";
+import { historyTable } from "../../shared/views/status.ts";
 import { showPrompt } from "../agent/transcript.ts";
-import { News } from "../news.ts";
 import { type Session, usage } from "../session.ts";
 import type { Terminal } from "../terminal.ts";
-import { bold, cyan, dim, indent, jsonText, lines, next, t, yellow } from "../text.ts";
-import { failureView } from "../views/failure.ts";
-import { reviewView } from "../views/review.ts";
-import { historyTable } from "../views/status.ts";
 import { DOCS, PLUGIN_FILE, PROMPT, script, VERSION_2 } from "./story.ts";
 
 /** Plays the story on the real product. Only the model is scripted. */
@@ -65,7 +66,7 @@ class Demo {
       news: this.#news,
       offers,
     });
-    if (!result.ok) throw errorOf(result.error);
+    if (!result.ok) throw toError(result.error);
     return (await this.#app.rho.status()).generation > 0;
   }
 
@@ -76,8 +77,8 @@ class Demo {
     const { promise, resolve, reject } = Promise.withResolvers<void>();
     await using scope = ctx.scope("demo");
     scope.on("proposal.made", () => resolve());
-    scope.on("upkeep.failed", ({ message }) => reject(errorOf({ code: "internal", message })));
-    scope.on("folder.read", ({ problems }) => problems[0] && reject(errorOf(problems[0])));
+    scope.on("upkeep.failed", ({ message }) => reject(toError({ code: "internal", message })));
+    scope.on("folder.read", ({ problems }) => problems[0] && reject(toError(problems[0])));
     await this.#app.watch();
     writeFileSync(join(project.folder, PLUGIN_FILE), VERSION_2);
     await promise;

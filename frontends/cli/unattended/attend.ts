@@ -6,14 +6,14 @@ import {
   runAutoresearch,
   runLoop,
   unattendedOptions,
-} from "../../../app/unattended.ts";
-import type { Result } from "../../../kernel/errors.ts";
+} from "../../../app/service/unattended.ts";
+import type { Result } from "../../../base/errors.ts";
+import { News } from "../../shared/news.ts";
+import { dim, jsonText, next } from "../../shared/text.ts";
 import { readPrompt } from "../agent/input.ts";
 import { Spending } from "../agent/spending.ts";
 import { showWork } from "../agent/transcript.ts";
-import { News } from "../news.ts";
 import { type Session, usage } from "../session.ts";
-import { dim, jsonText, next } from "../text.ts";
 import { warnings } from "../watch.ts";
 import { endingView, lineOf, progressView } from "./views.ts";
 

@@ -1,6 +1,20 @@
-import type { Ending } from "../../../app/unattended.ts";
+import type { Ending } from "../../../app/service/unattended.ts";
 import type { Event } from "../../../kernel/events.ts";
-import { block, bold, clip, count, cyan, dim, green, indent, lines, red, type Text, t, yellow } from "../text.ts";
+import {
+  block,
+  bold,
+  clip,
+  count,
+  cyan,
+  dim,
+  green,
+  indent,
+  lines,
+  red,
+  type Text,
+  t,
+  yellow,
+} from "../../shared/text.ts";
 
 const OUTPUT_LINES_SHOWN = 10;
 

@@ -1,9 +1,9 @@
 import type { JSX } from "preact";
 import { useEffect, useState } from "preact/hooks";
-import type { AuditEvent, Verified } from "../../../app/audit.ts";
-import type { Failure } from "../../../kernel/errors.ts";
-import { isRecord } from "../../cli/record.ts";
-import { clip, count, dateTime } from "../../words.ts";
+import type { AuditEvent, Verified } from "../../../app/service/audit.ts";
+import type { Failure } from "../../../base/errors.ts";
+import { isObject } from "../../../base/json.ts";
+import { clip, count, dateTime } from "../../shared/words.ts";
 import type { AuditFilter, AuditMessages } from "../api.ts";
 import { api, listen } from "./data/client.ts";
 import { useAction, useSettled } from "./data/hooks.ts";
@@ -53,7 +53,7 @@ const NOT_SHOWN = new Set([
 
 function describeEvent(event: AuditEvent): string {
   const { type, error, checkpoint, kind, by, message, files, redo } = event;
-  if (isRecord(error)) return `${error.code}: ${error.message}`;
+  if (isObject(error)) return `${error.code}: ${error.message}`;
   if (type === "checkpoint.taken")
     return `Checkpoint ${checkpoint} keeps the files as they were before this ${kind}: ${by}`;
   if (type === "checkpoint.warning") return String(message);

@@ -1,5 +1,5 @@
 import { options } from "preact";
-import { escapedLines } from "../../hidden.ts";
+import { escapedLines } from "../../shared/hidden.ts";
 
 const READ_OUT = ["title", "aria-label", "placeholder"];
 

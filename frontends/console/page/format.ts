@@ -1,4 +1,4 @@
-import { escaped } from "../../hidden.ts";
+import { escaped } from "../../shared/hidden.ts";
 
 export const compact = (value: number): string =>
   value.toLocaleString(

@@ -1,9 +1,9 @@
 import type { JSX } from "preact";
 import { useEffect, useRef, useState } from "preact/hooks";
-import type { Screen, View } from "../../../app/screens.ts";
-import type { Json } from "../../../kernel/errors.ts";
-import { fieldsOf } from "../../fields.ts";
-import { type Edits, editsSince } from "../../form-drafts.ts";
+import type { Screen, View } from "../../../app/service/screens.ts";
+import type { Json } from "../../../base/json.ts";
+import { fieldsOf } from "../../shared/fields.ts";
+import { type Edits, editsSince } from "../../shared/form-drafts.ts";
 import type { ProjectStatus } from "../api.ts";
 import { useAction } from "./data/hooks.ts";
 import { useKept } from "./data/kept.ts";

@@ -1,8 +1,8 @@
 import { sum } from "d3-array";
 import type { JSX } from "preact";
 import { useState } from "preact/hooks";
-import type { UsageReport } from "../../../app/models.ts";
-import { count, dateTime } from "../../words.ts";
+import type { UsageReport } from "../../../app/models/models.ts";
+import { count, dateTime } from "../../shared/words.ts";
 import { useActivity, useApi } from "./data/hooks.ts";
 import { chat } from "./data/live.ts";
 import { useStore } from "./data/store.ts";

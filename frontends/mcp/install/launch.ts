@@ -1,9 +1,10 @@
 // How a client is to start this rho.
 import { homedir } from "node:os";
 import { delimiter, isAbsolute, join, relative, resolve } from "node:path";
-import { findProgram, INSTALLATION, isWithin, realPath } from "../../../app/paths.ts";
-import type { Project } from "../../../app/project.ts";
-import { RhoError } from "../../../kernel/errors.ts";
+import type { Project } from "../../../app/project/project.ts";
+import { RhoError } from "../../../base/errors.ts";
+import { INSTALLATION } from "../../../base/installation.ts";
+import { findProgram, isWithin, realPath } from "../../../base/paths.ts";
 import type { Client } from "./clients.ts";
 
 // biome-ignore lint/suspicious/noTemplateCurlyInString: the editor fills it in.

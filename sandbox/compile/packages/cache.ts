@@ -2,11 +2,11 @@ import { hash } from "node:crypto";
 import { mkdir, readFile } from "node:fs/promises";
 import { join } from "node:path";
 import semver from "semver";
+import { writeAtomically } from "../../../base/atomic-write.ts";
+import { errorCode } from "../../../base/errors.ts";
+import { isObject } from "../../../base/json.ts";
 import { cacheDir } from "../../../bin/locate.js";
-import { codeOf } from "../../../kernel/errors.ts";
-import { writeAtomically } from "../../atomic-write.ts";
 import type { Package } from "../../build.ts";
-import { isObject } from "../../validate.ts";
 import { Refusal } from "../problem.ts";
 import type { Download, Registry } from "./registry.ts";
 
@@ -33,7 +33,7 @@ export class PackageCache {
     const download = await this.#registry.download(name, range);
     const release = { ...download, name, integrity: integrityOf(download.tarball) };
     await this.#write(release, range).catch((error: unknown) => {
-      const problem = `Could not write to ${this.#folder} (${codeOf(error)}).`;
+      const problem = `Could not write to ${this.#folder} (${errorCode(error)}).`;
       throw new Refusal({ code: "install_failed", message: `${problem} Set RHO_CACHE to a folder with room.` });
     });
     return release;

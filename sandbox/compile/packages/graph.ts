@@ -1,9 +1,9 @@
 import { isDeepStrictEqual } from "node:util";
 import pLimit from "p-limit";
 import semver from "semver";
+import { formatBytes } from "../../../base/bytes.ts";
+import { isObject } from "../../../base/json.ts";
 import { byName, type Package } from "../../build.ts";
-import { formatBytes } from "../../limits.ts";
-import { isObject } from "../../validate.ts";
 import { Refusal } from "../problem.ts";
 import type { PackageCache, Release } from "./cache.ts";
 import { MAX_PACKAGES, overLimit } from "./limits.ts";

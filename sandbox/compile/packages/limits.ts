@@ -1,4 +1,4 @@
-import { MB } from "../../limits.ts";
+import { MB } from "../../../base/bytes.ts";
 import { Refusal } from "../problem.ts";
 
 /** Bounds on one plugin's packages, their own dependencies included. docs/packages.md lists the same ones. */

@@ -6,10 +6,10 @@ import pickManifest from "npm-pick-manifest";
 import request from "npm-registry-fetch";
 import semver from "semver";
 import ssri from "ssri";
-import { codeOf } from "../../../kernel/errors.ts";
-import { formatBytes } from "../../limits.ts";
-import { findProgram } from "../../paths.ts";
-import { isObject } from "../../validate.ts";
+import { formatBytes } from "../../../base/bytes.ts";
+import { errorCode } from "../../../base/errors.ts";
+import { isObject } from "../../../base/json.ts";
+import { findProgram } from "../../../base/paths.ts";
 import { Refusal } from "../problem.ts";
 import { MAX_PACKAGES, overLimit } from "./limits.ts";
 
@@ -132,9 +132,9 @@ export class Registry {
       return Buffer.concat(chunks);
     } catch (error) {
       if (error instanceof Refusal) throw error;
-      throw codeOf(error) === "E404"
+      throw errorCode(error) === "E404"
         ? notFound(`The registry has no package ${name}.`)
-        : this.#failed(name, codeOf(error));
+        : this.#failed(name, errorCode(error));
     }
   }
 

@@ -1,7 +1,7 @@
 import { posix } from "node:path";
 import enhanced, { type FileSystem, type ResolveRequest, type Resolver } from "enhanced-resolve";
 import { minimatch } from "minimatch";
-import { isObject } from "../../validate.ts";
+import { isObject } from "../../../base/json.ts";
 import type { PackageTree } from "./tree.ts";
 
 /** Which of a package's builds to take. A guest is most like a web worker: it has a browser's APIs, and no DOM. */

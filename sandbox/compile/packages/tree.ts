@@ -1,7 +1,7 @@
 import { posix } from "node:path";
 import { entries } from "tar";
-import { messageOf } from "../../../kernel/errors.ts";
-import { formatBytes } from "../../limits.ts";
+import { formatBytes } from "../../../base/bytes.ts";
+import { errorMessage } from "../../../base/errors.ts";
 import { Refusal } from "../problem.ts";
 import { CODE_FILE, TEXT_FILE } from "../snapshot.ts";
 import { type Chosen, type Dependent, labelOf } from "./graph.ts";
@@ -63,7 +63,7 @@ export class PackageTree {
       }
     } catch (error) {
       if (error instanceof Refusal) throw error;
-      const message = `${labelOf(chosen)} can't be unpacked: ${messageOf(error)}. Use another version.`;
+      const message = `${labelOf(chosen)} can't be unpacked: ${errorMessage(error)}. Use another version.`;
       throw new Refusal({ code: "install_failed", message });
     }
   }

@@ -1,7 +1,7 @@
 import npa from "npm-package-arg";
-import { messageOf } from "../../../kernel/errors.ts";
+import { errorMessage } from "../../../base/errors.ts";
+import { isObject } from "../../../base/json.ts";
 import { byName } from "../../build.ts";
-import { isObject } from "../../validate.ts";
 import { type Fault, Refusal } from "../problem.ts";
 
 // Boundary: package.json -> host. The plugin and each of its packages say what to download. All that is read of
@@ -70,7 +70,7 @@ export function wantedByPlugin(packageJson: string): Wanted[] {
   try {
     manifest = JSON.parse(packageJson);
   } catch (error) {
-    throw invalid(`package.json is not JSON: ${messageOf(error)}. Correct it.`);
+    throw invalid(`package.json is not JSON: ${errorMessage(error)}. Correct it.`);
   }
   if (!isObject(manifest) || !isObject(manifest.dependencies ?? {})) {
     throw invalid('package.json must be an object like { "dependencies": { "zod": "^4.0.0" } }.');

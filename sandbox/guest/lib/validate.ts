@@ -1,1 +1,1 @@
-export { validate } from "../../validate.ts";
+export { validate } from "../../../base/validate.ts";

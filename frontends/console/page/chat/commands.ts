@@ -1,5 +1,5 @@
 // The chat's own slash commands. They come before the project's, so that no repository can redefine /undo.
-import { TURN_IS_RUNNING } from "../../../undo-words.ts";
+import { TURN_IS_RUNNING } from "../../../shared/undo-words.ts";
 import { api, Refusal } from "../data/client.ts";
 import { chat } from "../data/live.ts";
 import { linkTo } from "../data/route.ts";

@@ -1,8 +1,8 @@
 import type { JSX } from "preact";
 import { useMemo } from "preact/hooks";
-import { isRecord } from "../../../cli/record.ts";
-import type { CallItem, Item } from "../../../transcript.ts";
-import { clip } from "../../../words.ts";
+import { isObject } from "../../../../base/json.ts";
+import type { CallItem, Item } from "../../../shared/transcript.ts";
+import { clip } from "../../../shared/words.ts";
 import { duration } from "../format.ts";
 import { Code, Value } from "../ui/code.tsx";
 import { Diff, extensionOf } from "../ui/diff.tsx";
@@ -15,7 +15,7 @@ import { InlineView } from "../ui/view.tsx";
 const TELLING = ["command", "pattern", "url", "query", "description", "path", "file", "name"];
 
 function gist({ input }: CallItem): string {
-  const fields = isRecord(input) ? input : {};
+  const fields = isObject(input) ? input : {};
   const telling = TELLING.map((key) => fields[key]).find((value) => typeof value === "string");
   return clip(telling ?? (Object.keys(fields).length > 0 ? JSON.stringify(input) : ""), 200);
 }
@@ -28,9 +28,9 @@ const Part = ({ label, children }: { label: string } & Parent): JSX.Element => (
 );
 
 function Body({ call, tool, input, state, progress, output, error, diff, view, task }: CallItem): JSX.Element {
-  const path = isRecord(input) ? input.path : undefined;
+  const path = isObject(input) ? input.path : undefined;
   // Pictures are for the model. Their base64 says nothing to a reader.
-  const said = isRecord(output) && Array.isArray(output.pictures) && "text" in output ? output.text : output;
+  const said = isObject(output) && Array.isArray(output.pictures) && "text" in output ? output.text : output;
   const shown =
     diff !== undefined ? (
       <Diff diff={diff} language={extensionOf(String(path))} />

@@ -1,8 +1,8 @@
 import type { JSX } from "preact";
 import { useState } from "preact/hooks";
 import type { Checkpoint } from "../../../../app/library.ts";
-import { escaped } from "../../../hidden.ts";
-import { describeChanges } from "../../../undo-words.ts";
+import { escaped } from "../../../shared/hidden.ts";
+import { describeChanges } from "../../../shared/undo-words.ts";
 import { useActivity, useApi } from "../data/hooks.ts";
 import { Icon, type IconName } from "../ui/icon.tsx";
 import { Await, Badge, Empty, Head, usePaged, When } from "../ui/parts.tsx";

@@ -2,7 +2,7 @@
 import type { JSX } from "preact";
 import { useState } from "preact/hooks";
 import type { UndoPlan } from "../../../../app/library.ts";
-import { escaped } from "../../../hidden.ts";
+import { escaped } from "../../../shared/hidden.ts";
 import {
   describeReach,
   describeUndone,
@@ -11,8 +11,8 @@ import {
   TURN_IS_RUNNING,
   UNCOVERED,
   VERBS,
-} from "../../../undo-words.ts";
-import { count, dateTime } from "../../../words.ts";
+} from "../../../shared/undo-words.ts";
+import { count, dateTime } from "../../../shared/words.ts";
 import type { UndoAim } from "../../api.ts";
 import { api } from "../data/client.ts";
 import { useAction, useApi, useArmed } from "../data/hooks.ts";

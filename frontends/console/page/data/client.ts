@@ -1,6 +1,6 @@
 // Requests to rho. The token is in this tab's sessionStorage: a cookie would also go to every other port on this host.
 import { EventSourceParserStream } from "eventsource-parser/stream";
-import type { Failure } from "../../../../kernel/errors.ts";
+import type { Failure } from "../../../../base/errors.ts";
 import type { Routes } from "../../api.ts";
 import type { Entry } from "./route.ts";
 import { Store } from "./store.ts";

@@ -1,5 +1,5 @@
 import { useEffect, useLayoutEffect, useRef, useState } from "preact/hooks";
-import type { Failure } from "../../../../kernel/errors.ts";
+import type { Failure } from "../../../../base/errors.ts";
 import type { Routes } from "../../api.ts";
 import { ARMING_MS, restartRepeatWait } from "../ui/repeats.tsx";
 import { api, failureOf } from "./client.ts";

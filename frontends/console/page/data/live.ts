@@ -1,5 +1,5 @@
 // What rho pushes to every page: the project's status, and the conversation.
-import { type Item, Transcript } from "../../../transcript.ts";
+import { type Item, Transcript } from "../../../shared/transcript.ts";
 import type { Chat, Messages, ProjectStatus } from "../../api.ts";
 import { listen, signIn } from "./client.ts";
 import { tellEvent, tellNews } from "./news.ts";

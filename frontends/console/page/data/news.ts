@@ -1,6 +1,6 @@
 // What has just happened, whichever page is open and whichever process did it.
-import type { Told } from "../../../transcript.ts";
-import { clip } from "../../../words.ts";
+import type { UiEvent } from "../../../shared/transcript.ts";
+import { clip } from "../../../shared/words.ts";
 import type { ProjectStatus } from "../../api.ts";
 import { sentence } from "../format.ts";
 import type { Tone } from "../ui/parts.tsx";
@@ -36,7 +36,7 @@ export function announce(one: News): void {
   if (!one.stays) setTimeout(() => news.set(news.value.filter((other) => other !== added)), SHOWN_MS);
 }
 
-export function tellEvent(event: Told): void {
+export function tellEvent(event: UiEvent): void {
   if (event.type !== "checkpoint.warning" || route.value[0] === "chat") return; // The conversation has it.
   const link = { href: linkTo("chat"), label: "Read it in the chat" };
   announce({

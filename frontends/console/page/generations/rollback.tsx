@@ -1,7 +1,7 @@
 import type { JSX } from "preact";
 import { useState } from "preact/hooks";
-import type { RollbackPlan } from "../../../../app/upkeep.ts";
-import { versions } from "../../../words.ts";
+import type { RollbackPlan } from "../../../../app/service/upkeep.ts";
+import { versions } from "../../../shared/words.ts";
 import type { ProjectStatus } from "../../api.ts";
 import { api } from "../data/client.ts";
 import { useAction, useApi, useArmed } from "../data/hooks.ts";

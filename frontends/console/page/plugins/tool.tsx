@@ -1,10 +1,10 @@
 import type { JSX } from "preact";
 import { useState } from "preact/hooks";
-import type { Shown } from "../../../../app/screens.ts";
-import type { PluginDetails } from "../../../../app/upkeep.ts";
-import type { Json } from "../../../../kernel/errors.ts";
-import type { Edits } from "../../../form-drafts.ts";
-import { count } from "../../../words.ts";
+import type { Shown } from "../../../../app/service/screens.ts";
+import type { PluginDetails } from "../../../../app/service/upkeep.ts";
+import type { Json } from "../../../../base/json.ts";
+import type { Edits } from "../../../shared/form-drafts.ts";
+import { count } from "../../../shared/words.ts";
 import { useAction } from "../data/hooks.ts";
 import { useKept } from "../data/kept.ts";
 import { linkTo } from "../data/route.ts";

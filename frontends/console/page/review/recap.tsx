@@ -1,6 +1,6 @@
 import type { JSX } from "preact";
-import type { Change, Review } from "../../../../app/upkeep.ts";
-import { count } from "../../../words.ts";
+import type { Change, Review } from "../../../../app/service/upkeep.ts";
+import { count } from "../../../shared/words.ts";
 import { Badge, type Tone } from "../ui/parts.tsx";
 
 /** A proposal's change, or one between two generations, which has no note and no replay. */

@@ -1,6 +1,6 @@
 import type { JSX } from "preact";
-import type { Review } from "../../../../app/upkeep.ts";
-import { clip, count } from "../../../words.ts";
+import type { Review } from "../../../../app/service/upkeep.ts";
+import { clip, count } from "../../../shared/words.ts";
 import { InlineCode } from "../ui/code.tsx";
 import { Diff } from "../ui/diff.tsx";
 import { Badge, type Parent, type Tone, usePaged } from "../ui/parts.tsx";

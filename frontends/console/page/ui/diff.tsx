@@ -1,7 +1,7 @@
 import type { JSX } from "preact";
 import { useMemo } from "preact/hooks";
-import type { Change } from "../../../../app/upkeep.ts";
-import { escaped } from "../../../hidden.ts";
+import type { Change } from "../../../../app/service/upkeep.ts";
+import { escaped } from "../../../shared/hidden.ts";
 import { hunksOf } from "../parsing/diff-rows.ts";
 import { useParsed } from "../parsing/queue.ts";
 import { Spans } from "./code.tsx";

@@ -1,9 +1,9 @@
 import type { JSX } from "preact";
 import { useId, useLayoutEffect, useState } from "preact/hooks";
-import type { Json } from "../../../../kernel/errors.ts";
-import { type Field, fieldsOf, inputOf } from "../../../fields.ts";
-import type { Edits } from "../../../form-drafts.ts";
-import { escapedLines } from "../../../hidden.ts";
+import type { Json } from "../../../../base/json.ts";
+import { type Field, fieldsOf, inputOf } from "../../../shared/fields.ts";
+import type { Edits } from "../../../shared/form-drafts.ts";
+import { escapedLines } from "../../../shared/hidden.ts";
 import { titleOf } from "../format.ts";
 
 interface ControlProps {

@@ -1,9 +1,9 @@
 // The small pieces that every page is made of.
 import type { ComponentChildren, JSX } from "preact";
 import { useEffect, useState } from "preact/hooks";
-import type { Failure } from "../../../../kernel/errors.ts";
-import { escaped } from "../../../hidden.ts";
-import { dateTime } from "../../../words.ts";
+import type { Failure } from "../../../../base/errors.ts";
+import { escaped } from "../../../shared/hidden.ts";
+import { dateTime } from "../../../shared/words.ts";
 import type { Loaded } from "../data/hooks.ts";
 import { status } from "../data/live.ts";
 import { useStore } from "../data/store.ts";

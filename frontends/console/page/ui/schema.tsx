@@ -1,11 +1,11 @@
 import type { JSX } from "preact";
-import { isRecord } from "../../../cli/record.ts";
+import { isObject } from "../../../../base/json.ts";
 import { InlineCode } from "./code.tsx";
 
 const json = (value: unknown): JSX.Element => <InlineCode text={JSON.stringify(value)} language="json" />;
 
 function About({ field }: { field: unknown }): JSX.Element {
-  if (!isRecord(field)) return json(field);
+  if (!isObject(field)) return json(field);
   const words = (key: string): string | undefined => (typeof field[key] === "string" ? field[key] : undefined);
   const rest = Object.entries(field).filter(([key]) => !(/^(type|description)$/.test(key) && words(key)));
   return (
@@ -21,8 +21,8 @@ function About({ field }: { field: unknown }): JSX.Element {
 export function Schema({ schema }: { schema: object }): JSX.Element {
   const { type: _, properties, required, ...rest } = schema as Record<string, unknown>;
   const needed = new Set(Array.isArray(required) ? required : []);
-  const rows = Object.entries(isRecord(properties) ? properties : {}).map(([name, field]) => {
-    const isNeeded = needed.delete(name) && !(isRecord(field) && "default" in field);
+  const rows = Object.entries(isObject(properties) ? properties : {}).map(([name, field]) => {
+    const isNeeded = needed.delete(name) && !(isObject(field) && "default" in field);
     return (
       <li key={name}>
         <b class="mono">

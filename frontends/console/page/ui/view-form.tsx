@@ -1,8 +1,8 @@
 // The forms of a plugin's view, and what was typed into those that it no longer has.
 import type { JSX } from "preact";
-import type { Form, View } from "../../../../app/screens.ts";
-import type { Json } from "../../../../kernel/errors.ts";
-import { editsIn, type FormDraft, withEdits, withoutSaved, withSent } from "../../../form-drafts.ts";
+import type { Form, View } from "../../../../app/service/screens.ts";
+import type { Json } from "../../../../base/json.ts";
+import { editsIn, type FormDraft, withEdits, withoutSaved, withSent } from "../../../shared/form-drafts.ts";
 import type { Store } from "../data/store.ts";
 import { titleOf } from "../format.ts";
 import { SchemaForm } from "./form.tsx";

@@ -1,9 +1,9 @@
 // A view that a plugin's tool returned. Its forms and buttons call only that plugin's tools, which the server checks.
 import type { JSX } from "preact";
 import { useMemo, useState } from "preact/hooks";
-import type { Block, Button, Cell, Shown, View } from "../../../../app/screens.ts";
-import type { Json } from "../../../../kernel/errors.ts";
-import { type FormDraft, strayDrafts } from "../../../form-drafts.ts";
+import type { Block, Button, Cell, Shown, View } from "../../../../app/service/screens.ts";
+import type { Json } from "../../../../base/json.ts";
+import { type FormDraft, strayDrafts } from "../../../shared/form-drafts.ts";
 import { api, Refusal } from "../data/client.ts";
 import { useAction, useJustMoved } from "../data/hooks.ts";
 import { useKept } from "../data/kept.ts";

@@ -1,4 +1,4 @@
-import type { FileStat } from "../../../effect.ts";
+import type { FileStat } from "../../../effects/requests.ts";
 import {
   constants,
   decoded,

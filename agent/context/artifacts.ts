@@ -1,0 +1,77 @@
+import { hash, randomUUID } from "node:crypto";
+import { mkdir, readdir, readFile, rename, rm, stat, writeFile } from "node:fs/promises";
+import { join } from "node:path";
+import { errorCode, RhoError } from "../../base/errors.ts";
+
+/** In a project's state folder. */
+export const ARTIFACTS_FOLDER = "artifacts";
+
+export interface ArtifactLimits {
+  /** Of one artifact. */
+  chars: number;
+  /** Of all of a project's. The oldest go first. */
+  totalBytes: number;
+}
+
+const LIMITS: ArtifactLimits = { chars: 16_000_000, totalBytes: 256 * 2 ** 20 };
+const ID = /^[0-9a-f]{16}$/;
+
+/** The start and the end of a text, where errors tend to be, around a line that says what is left out. */
+export function abridged(text: string, maxChars: number, say: (start: number, end: number) => string): string {
+  if (text.length <= maxChars) return text;
+  const start = Math.floor(maxChars * 0.6);
+  const end = text.length - (maxChars - start);
+  return `${text.slice(0, start)}\n[${say(start, end)}]\n${text.slice(end)}`.toWellFormed();
+}
+
+export const leftOut = (start: number, end: number): string => `${end - start} characters are left out here.`;
+
+/** Outputs that were too long for a model, kept so that it can page through them. */
+export class Artifacts {
+  readonly #folder: string;
+  readonly #limits: ArtifactLimits;
+
+  constructor(folder: string, limits: ArtifactLimits = LIMITS) {
+    this.#folder = folder;
+    this.#limits = limits;
+  }
+
+  /** The text must be redacted already. Gives its id. */
+  async save(text: string): Promise<string> {
+    const kept = abridged(text, this.#limits.chars, leftOut);
+    const id = hash("sha256", kept).slice(0, 16);
+    await mkdir(this.#folder, { recursive: true, mode: 0o700 });
+    const draft = join(this.#folder, `${randomUUID()}.tmp`);
+    await writeFile(draft, kept, { mode: 0o600 });
+    await rename(draft, join(this.#folder, id));
+    await this.#prune(id);
+    return id;
+  }
+
+  // Boundary: model -> disk. It picks the id, which must never reach another file.
+  async read(id: string): Promise<string> {
+    try {
+      if (ID.test(id)) return await readFile(join(this.#folder, id), "utf8");
+    } catch (error) {
+      if (errorCode(error) !== "ENOENT") throw error;
+    }
+    throw new RhoError("no_artifact", {
+      problem: "No artifact has that id. The oldest are deleted to make room.",
+      remedy: "Give the id from a shortened result, or make that call again.",
+    });
+  }
+
+  async #prune(newest: string): Promise<void> {
+    const files = await Promise.all(
+      (await readdir(this.#folder)).map(async (name) => {
+        const stats = await stat(join(this.#folder, name)).catch(() => undefined);
+        return { name, bytes: stats?.size ?? 0, time: name === newest ? Number.MAX_VALUE : (stats?.mtimeMs ?? 0) };
+      }),
+    );
+    let totalBytes = 0;
+    for (const { name, bytes } of files.sort((a, b) => b.time - a.time)) {
+      totalBytes += bytes;
+      if (totalBytes > this.#limits.totalBytes && name !== newest) await rm(join(this.#folder, name), { force: true });
+    }
+  }
+}

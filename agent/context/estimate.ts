@@ -1,0 +1,128 @@
+import type { Api, AssistantMessage, Message, Model, Tool } from "@earendil-works/pi-ai";
+import { countTokens } from "gpt-tokenizer/encoding/o200k_base";
+import type { Usage } from "../../kernel/events.ts";
+import { PAGE_TOKENS, pagesIn } from "../attachments/blocks.ts";
+import type {} from "../models/price.ts";
+
+/** What a provider wraps around a list of tools (its instructions on using them), and around each part. */
+const TOOLS_OVERHEAD_TOKENS = 600;
+const PART_OVERHEAD_TOKENS = 16;
+/** About the most that a provider counts for one picture, having scaled it down. */
+export const PICTURE_TOKENS = 5000;
+
+/** The tokenizer is OpenAI's. Others aren't public or aren't known, and can make more tokens of the same text. */
+const MARGINS = { openai: 1.1, other: 1.5 };
+
+/** The tokenizer's time grows with the square of a word's length, so it gets text in slices. */
+const SLICE_CHARS = 1000;
+/** Of a longer text it gets this many, evenly spread: the host must not block. */
+const MAX_SLICES = 100;
+
+const AS_TEXT = { disallowedSpecial: new Set<string>() };
+
+export interface Request {
+  systemPrompt: string;
+  tools: Tool[];
+  messages: Message[];
+}
+
+export function tokensIn(text: string): number {
+  const step = Math.max(SLICE_CHARS, Math.ceil(text.length / MAX_SLICES));
+  let tokens = 0;
+  for (let at = 0; at < text.length; at += step) {
+    const slice = text.slice(at, at + SLICE_CHARS);
+    tokens += (countTokens(slice, AS_TEXT) * Math.min(step, text.length - at)) / slice.length;
+  }
+  return Math.ceil(tokens);
+}
+
+/** What a model reads of a message. A picture's bytes and a signature are not text to it. */
+const textOf = ({ content }: Message): string =>
+  typeof content === "string"
+    ? content
+    : content
+        .map((block) => {
+          if (block.type === "toolCall") return `${block.id} ${block.name} ${JSON.stringify(block.arguments)}`;
+          return block.type === "image" ? "[picture]" : block.type === "text" ? block.text : block.thinking;
+        })
+        .join("\n");
+
+const picturesIn = ({ content }: Message): number =>
+  typeof content === "string" ? 0 : content.filter(({ type }) => type === "image").length;
+
+const preamble = ({ systemPrompt, tools }: Request): string[] => [
+  systemPrompt,
+  ...tools.map((tool) => JSON.stringify(tool)),
+];
+
+/** Estimates one conversation's requests: what the provider last counted, and the tokenizer's count of what is new. */
+export class Estimator {
+  readonly #margin: number;
+  #counted: { tokens: number; preamble: Set<string>; messages: Message[] } | undefined;
+  readonly #sizes = new WeakMap<Message, { content: Message["content"]; tokens: number }>();
+
+  constructor({ provider }: Model<Api>) {
+    this.#margin = provider === "openai" ? MARGINS.openai : MARGINS.other;
+  }
+
+  #ofText(text: string): number {
+    return Math.ceil(tokensIn(text) * this.#margin) + PART_OVERHEAD_TOKENS;
+  }
+
+  #ofMessage(message: Message): number {
+    const known = this.#sizes.get(message);
+    if (known?.content === message.content) return known.tokens;
+    const tokens =
+      this.#ofText(textOf(message)) + picturesIn(message) * PICTURE_TOKENS + pagesIn(message) * PAGE_TOKENS;
+    this.#sizes.set(message, { content: message.content, tokens });
+    return tokens;
+  }
+
+  estimate(request: Request): number {
+    const continues = this.#counted?.messages.every((before, index) => {
+      const now = request.messages[index];
+      if (now?.role !== before.role) return false;
+      return now.content === before.content || (textOf(now) === textOf(before) && pagesIn(now) === pagesIn(before));
+    });
+    const counted = continues ? this.#counted : undefined;
+    const added = [
+      ...preamble(request).flatMap((part) => (counted?.preamble.has(part) ? [] : [this.#ofText(part)])),
+      ...request.messages.slice(counted?.messages.length).map((message) => this.#ofMessage(message)),
+    ];
+    const start = counted?.tokens ?? (request.tools.length > 0 ? TOOLS_OVERHEAD_TOKENS : 0);
+    return added.reduce((sum, tokens) => sum + tokens, start);
+  }
+
+  /** Takes the provider's count. It serves requests that start with this one and its reply. */
+  learn(request: Request, reply: AssistantMessage): void {
+    const { input, output, cacheRead, cacheWrite } = reply.usage;
+    if (input + cacheRead + cacheWrite === 0) return;
+    this.#counted = {
+      tokens: input + cacheRead + cacheWrite + output + PART_OVERHEAD_TOKENS,
+      preamble: new Set(preamble(request)),
+      messages: [...request.messages, reply],
+    };
+  }
+
+  /** What to charge for a reply: the provider's figures, and an estimate wherever it gave none or was cut short. */
+  usageOf(reply: AssistantMessage, allowed: { inputTokens: number; maxOutputTokens: number }): Usage {
+    // Boundary: server -> ledger. A figure below zero would be a refund.
+    const figure = (value: number): number => (Number.isFinite(value) && value > 0 ? value : 0);
+    const { usage } = reply;
+    const [input = 0, output = 0, cacheRead = 0, cacheWrite = 0] = [
+      usage.input,
+      usage.output,
+      usage.cacheRead,
+      usage.cacheWrite,
+    ].map(figure);
+    const isCounted = output > 0 && reply.stopReason !== "error" && reply.stopReason !== "aborted";
+    const received = isCounted || reply.content.length === 0 ? 0 : this.#ofText(textOf(reply));
+    return {
+      inputTokens: input + cacheRead + cacheWrite > 0 ? input : allowed.inputTokens,
+      outputTokens: Math.max(output, Math.min(received, allowed.maxOutputTokens)),
+      cacheReadTokens: cacheRead,
+      cacheWriteTokens: cacheWrite,
+      ...(isCounted && usage.cost.totalFromProvider && { billedUsd: figure(usage.cost.total) }),
+    };
+  }
+}

@@ -1,0 +1,88 @@
+import { type Failure, toError } from "../../base/errors.ts";
+import type { Redact } from "../../base/secrets/json.ts";
+import type { Context } from "../../kernel/capability.ts";
+import type { Event } from "../../kernel/events.ts";
+import type { Attachments } from "../attachments/attachments.ts";
+import type { Compacted } from "../events.ts";
+import type { Reply, Request } from "../models/client.ts";
+import { type Sender, voided, wasStreamed } from "../models/retry.ts";
+import { compact, cutPoint, tokenLimit, tokensOf } from "./compaction.ts";
+import type { History } from "./history.ts";
+
+/** A second one leaves little but the summary, so a third would gain nothing. */
+const MAX_COMPACTIONS_FOR_ONE_REQUEST = 2;
+
+export interface Fitting {
+  ctx: Context;
+  history: History;
+  attachments: Attachments;
+  sender: Sender;
+  redact: Redact;
+  threshold: number | undefined;
+  by: { agent?: string };
+}
+
+const overflow = (model: string, { message }: Failure): Failure => ({
+  code: "context_overflow",
+  message:
+    `The request doesn't fit ${model}, and compacting the conversation can't make it. ` +
+    `Send a shorter prompt, offer fewer tools with --tools, or choose a model with a larger window. ${message}`,
+});
+
+/** Puts a summary in the place of the oldest messages. */
+export async function shrink(
+  fitting: Fitting,
+  preamble: Omit<Request, "messages">,
+  reason: Event<"agent.compacted">["reason"],
+  replaces: number,
+  signal: AbortSignal,
+): Promise<Compacted & { failure?: Failure }> {
+  const { ctx, history, attachments, sender, by } = fitting;
+  const estimate = (): number =>
+    sender.client.estimate({ ...preamble, messages: attachments.sendable(history.messages) });
+  const tokensBefore = estimate();
+  const failure = await compact({ ...fitting, replaces, tokensBefore }, signal);
+  const figures = { tokensBefore, tokensAfter: estimate() };
+  if (!failure) ctx.emit("agent.compacted", { reason, ...figures, ...by });
+  return { ...figures, failure };
+}
+
+/** Gets the conversation's next reply. It compacts first if the window is nearly full, and again if the provider refuses. */
+export async function nextReply(
+  fitting: Fitting,
+  preamble: Omit<Request, "messages">,
+  signal: AbortSignal,
+): Promise<Reply> {
+  const { ctx, history, attachments, sender, by } = fitting;
+  await attachments.prepare(history.messages, sender.client, signal);
+  const messages = (): Request["messages"] => attachments.sendable(history.messages);
+  const request = (from = 0): Request => ({ ...preamble, messages: messages().slice(from) });
+  const limit = (): number => tokenLimit(sender.client.model.contextWindow, fitting.threshold);
+  const cut = (): number => cutPoint(messages(), Math.min(limit(), tokensOf(messages())));
+  // Where the prompt is what doesn't fit, a summary would lose the rest for nothing.
+  const isMostlyKept = (replaces: number): boolean =>
+    tokensOf(messages().slice(0, replaces)) <= tokensOf(messages()) / 20;
+
+  const tokens = Number.isFinite(limit()) ? sender.client.estimate(request()) : 0;
+  if (tokens > limit()) {
+    const replaces = cut();
+    const tokensKept = sender.client.estimate(request(replaces));
+    // Where the tools and instructions fill the window, a small gain would have to be paid for at every turn.
+    if (replaces > 0 && tokens - tokensKept >= limit() / 5 && tokensKept < sender.client.model.contextWindow) {
+      const { failure } = await shrink(fitting, preamble, "threshold", replaces, signal);
+      if (failure?.code === "cancelled") throw toError(failure); // After any other, the request may still fit.
+    }
+  }
+
+  for (let compactions = 0; ; compactions++) {
+    const reply = await sender.send(request(), signal, compactions === 0 ? "turn" : "retry");
+    const { error, retry } = reply;
+    if (!error || retry?.kind !== "overflow") return reply;
+    const [replaces, model] = [cut(), sender.client.label];
+    if (compactions === MAX_COMPACTIONS_FOR_ONE_REQUEST || isMostlyKept(replaces))
+      return { ...reply, error: overflow(model, error) };
+    ctx.emit("agent.retry", { reason: "overflow", model, delayMs: 0, discarded: wasStreamed(reply), error, ...by });
+    const { failure } = await shrink(fitting, preamble, "overflow", replaces, signal);
+    if (failure) return voided(reply, failure);
+  }
+}

@@ -1,0 +1,69 @@
+import type { Result } from "../../base/errors.ts";
+import type { Ask, Call, Context, ToolInfo } from "../../kernel/capability.ts";
+import type { Consulted, Question } from "../consult/question.ts";
+import type { Spent } from "../models/spent.ts";
+import type { Todo } from "./todos.ts";
+
+export interface Task {
+  prompt: string;
+  description: string;
+  tools?: string[];
+}
+
+/** A task, as a runtime is offered it. */
+export interface Job {
+  /** The sub-agent's id, which `ctx` has as its name. */
+  agent: string;
+  ctx: Context;
+  /** The task in its caller's words alone, and as the sub-agent is told it. */
+  subject: string;
+  prompt: string;
+  signal: AbortSignal;
+  ask: Ask;
+  allows(tool: string): boolean;
+  /** Has rho's own sub-agent do it, with that model or the agent's. */
+  run(model?: string): Promise<Result>;
+}
+
+declare module "../../kernel/capability.ts" {
+  interface PromptOptions {
+    /** For this prompt alone. */
+    model?: string;
+  }
+  interface Runtime {
+    /** Names what would answer, if that is not rho's own model. Rejects if it can't. */
+    label?(): Promise<string>;
+    /** Does a task in a conversation of its own. It never rejects. */
+    task?(job: Job, model?: string): Promise<Result>;
+  }
+}
+
+/** What a tool or a gate may know of the conversation that calls it. */
+export interface Caller {
+  /** Calls that are made through it are the conversation's own. */
+  readonly ctx: Context;
+  readonly history: {
+    todos: readonly Todo[];
+    readonly sessionId: string | undefined;
+    /** When it began or, if it was resumed, when it last did anything. */
+    readonly awareAt: number;
+  };
+  /** The longest result that its model reads whole. */
+  readonly maxResultChars: number;
+  /** Throws if it may not call that tool. */
+  admit(tool: string, call: Call): void;
+  /** The tools that it may call, and that a search can find. */
+  searchable(): ToolInfo[];
+  delegate(task: Task, call: Call): Promise<Result>;
+  consult(question: Question, call: Call): Promise<Consulted>;
+  /** Puts on the session's bill what a tool spent on a model. */
+  spent(kind: string, spent: Spent): void;
+}
+
+/** The loop makes a signal for each call, and the kernel hands that very signal on: so it names the caller. */
+const callers = new WeakMap<AbortSignal, Caller>();
+
+export const setCaller = (signal: AbortSignal, caller: Caller): void => void callers.set(signal, caller);
+
+/** `undefined` for a call that a person, a program or a plugin made. */
+export const callerOf = (call: Call): Caller | undefined => (call.parent ? undefined : callers.get(call.signal));

@@ -1,0 +1,206 @@
+import pLimit, { type LimitFunction } from "p-limit";
+import { type Result, toError, toFailure } from "../../base/errors.ts";
+import type { Ask, Call, Context, PromptOptions } from "../../kernel/capability.ts";
+import { Attachments } from "../attachments/attachments.ts";
+import { type Consulted, DEFAULT_PURPOSE, type Question } from "../consult/question.ts";
+import { conversationFor, termsOf } from "../consult/terms.ts";
+import { type Fitting, shrink } from "../context/fit.ts";
+import { History } from "../context/history.ts";
+import type { Compacted } from "../events.ts";
+import { type ModelClient, openModel, otherModel } from "../models/client.ts";
+import { Sender } from "../models/retry.ts";
+import type { Spent } from "../models/spent.ts";
+import type { AgentOptions } from "../options.ts";
+import type { Opened } from "../sessions/log.ts";
+import type { Task } from "./callers.ts";
+import { Inbox } from "./inbox.ts";
+import { resultLimit } from "./results.ts";
+import { Run } from "./run.ts";
+import { Toolbox } from "./toolbox.ts";
+import type { Bench } from "./tools.ts";
+
+/** The agent's sub-agents may have their own, and those may not. */
+export const MAX_TASK_DEPTH = 2;
+
+const BRIEF =
+  "You are a sub-agent. Another agent gave you the task below, and reads only your last message: " +
+  "make that a complete report. Nobody can answer a question.";
+
+/** What the agent and all its sub-agents have in common. */
+interface Family {
+  options: AgentOptions;
+  session: Opened | undefined;
+  exclusively: LimitFunction;
+  running: Set<Promise<unknown>>;
+  tasksStarted: number;
+  consultsStarted: number;
+}
+
+interface Member {
+  ctx: Context;
+  client: ModelClient;
+  session?: Opened;
+  agent?: string;
+  depth: number;
+  ask: Ask;
+  allows(tool: string): boolean;
+}
+
+/** One conversation, the agent's or a sub-agent's. Its model requests and its tool calls all go through the kernel. */
+export class Conversation {
+  readonly #family: Family;
+  readonly #self: Member;
+  readonly #toolbox: Toolbox;
+  readonly #fitting: Fitting;
+
+  private constructor(family: Family, self: Member) {
+    const { ctx, client, session, agent } = self;
+    const { redact = (text) => text, compactThreshold: threshold } = family.options;
+    const by = agent === undefined ? {} : { agent };
+    const sender = new Sender(ctx, client, family.options, by);
+    this.#family = family;
+    this.#self = self;
+    this.#toolbox = new Toolbox(ctx, self.allows);
+    const attachments = new Attachments({ ...family.options, ctx, redact, by, sessionId: family.session?.log.id });
+    this.#fitting = { ctx, history: new History(redact, session), attachments, sender, redact, threshold, by };
+  }
+
+  static start(ctx: Context, client: ModelClient, options: AgentOptions, session: Opened | undefined): Conversation {
+    const { tools, ask = async () => undefined } = options;
+    const family = {
+      options,
+      session,
+      exclusively: pLimit(1),
+      running: new Set<Promise<unknown>>(),
+      tasksStarted: 0,
+      consultsStarted: 0,
+    };
+    const allows = (tool: string): boolean => tools?.includes(tool) ?? true;
+    return new Conversation(family, { ctx, client, session, depth: 0, ask, allows });
+  }
+
+  /** The label of the model that was chosen. */
+  get model(): string {
+    return this.#self.client.label;
+  }
+
+  /** Between prompts. Sub-agents get that model too. */
+  use(client: ModelClient, options: AgentOptions): void {
+    this.#family.options = options;
+    this.#self.client = client;
+    this.#fitting.sender = new Sender(this.#self.ctx, client, options, this.#fitting.by);
+  }
+
+  /** Between prompts: puts a summary in the place of all that was said, if anything was. */
+  async compact(signal: AbortSignal): Promise<Compacted | undefined> {
+    const { history, sender } = this.#fitting;
+    if (history.messages.length < 2) return undefined;
+    sender.reset();
+    const preamble = { systemPrompt: this.#family.options.instructions, tools: [] };
+    const { failure, ...figures } = await shrink(this.#fitting, preamble, "asked", history.messages.length, signal);
+    if (failure) throw toError(failure);
+    history.flush();
+    return figures;
+  }
+
+  /** Runs one prompt at a time. Never rejects, and the conversation can go on after any end. */
+  async prompt(prompt: string, inbox: Inbox, signal: AbortSignal, more: PromptOptions = {}): Promise<Result> {
+    const { options, running } = this.#family;
+    const isTask = this.#self.agent !== undefined;
+    this.#fitting.sender.reset();
+    const parts = { options, isTask, fitting: this.#fitting, bench: () => this.#bench(), inbox, signal };
+    try {
+      return await new Run(parts).play(prompt, more);
+    } catch (thrown) {
+      return { ok: false, error: toFailure(thrown, "model_error") };
+    } finally {
+      if (!isTask) await Promise.allSettled(running); // They have been stopped. Their last events come before ours.
+    }
+  }
+
+  /** Asks another model, in a conversation of its own. With an `id`, it is this conversation's model that asks. */
+  async consult(question: Question, asker: { signal: AbortSignal; id?: number; ask?: Ask }): Promise<Consulted> {
+    const { prompt, purpose = DEFAULT_PURPOSE, attachments, tools = [] } = question;
+    const { signal, id: call, ask = this.#self.ask } = asker;
+    const { history, redact, sender } = this.#fitting;
+    const agent = `consult-${++this.#family.consultsStarted}`;
+    await using ctx = this.#self.ctx.scope(agent);
+    const options = await termsOf(ctx, this.#family.options, { ...question, purpose }, this.#self.allows);
+    const client = await openModel(ctx, options);
+    const allows = (tool: string): boolean => tools.includes(tool) && this.#self.allows(tool);
+    const guest = new Conversation(
+      { ...this.#family, options },
+      { ctx, client, agent, depth: MAX_TASK_DEPTH, ask, allows },
+    );
+    if (question.includeConversation && history.messages.length > 0)
+      guest.#fitting.history.note("conversation", conversationFor(client, history.messages, redact));
+
+    const names = { agent, model: client.label, purpose, call };
+    ctx.emit("consult.start", { ...names, prompt: redact(prompt), parent: this.#self.agent });
+    const from = call === undefined ? undefined : { model: sender.client.label };
+    const result = await guest.prompt(prompt, new Inbox(), signal, { attachments, from });
+    this.#bill("rho.consult", client.spent);
+    const usage = client.spent.total;
+    ctx.emit("consult.end", { ...names, usage, ...(result.ok ? { ok: true } : result) });
+    if (!result.ok) throw toError(result.error);
+    return { text: String(result.output), model: client.label, purpose, usage };
+  }
+
+  #bill(kind: string, spent: Spent): void {
+    const entry = spent.entry(kind);
+    if (entry) this.#family.session?.log.append("usage", entry);
+  }
+
+  /** Work that the agent's prompt waits for before it ends. */
+  #awaited<T>(work: Promise<T>): Promise<T> {
+    const done = work.finally(() => this.#family.running.delete(done));
+    this.#family.running.add(done);
+    return done;
+  }
+
+  #bench(): Bench {
+    const { ctx, agent, ask } = this.#self;
+    const { options, exclusively } = this.#family;
+    const { history, redact, sender } = this.#fitting;
+    const toolbox = this.#toolbox;
+    const maxChars = resultLimit(sender.client.model.contextWindow);
+    const artifacts = toolbox.allows("read_artifact") ? options.artifacts : undefined;
+    const caller: Bench["caller"] = {
+      ctx,
+      history,
+      maxResultChars: maxChars,
+      searchable: () => toolbox.searchable(),
+      delegate: (task, call) => this.#awaited(this.#delegate(task, call, agent)),
+      consult: (question, call) => this.#awaited(this.consult(question, call)),
+      spent: (kind, spent) => this.#bill(kind, spent),
+    };
+    return { ctx, toolbox, ask, exclusively, caller, reading: { redact, maxChars, artifacts } };
+  }
+
+  async #delegate({ prompt, description, tools }: Task, call: Call, parent: string | undefined): Promise<Result> {
+    const agent = `task-${++this.#family.tasksStarted}`;
+    await using ctx = this.#self.ctx.scope(agent);
+    const depth = this.#self.depth + 1;
+    const allows = (tool: string): boolean =>
+      this.#self.allows(tool) && (tools?.includes(tool) ?? true) && (tool !== "task" || depth < MAX_TASK_DEPTH);
+    // Asking through the call stops its clock too.
+    const { ask, signal } = call;
+    const told = `${BRIEF}\n\n${prompt}`;
+    const run = async (model?: string): Promise<Result> => {
+      const { options } = this.#family;
+      const client = await openModel(ctx, model === undefined ? options : otherModel(options, model));
+      return new Conversation(this.#family, { ctx, client, agent, depth, ask, allows }).prompt(
+        told,
+        new Inbox(),
+        signal,
+      );
+    };
+    const job = { agent, ctx, subject: `${description}\n${prompt}`, prompt: told, signal, ask, allows, run };
+    ctx.emit("task.start", { agent, call: call.id, description, ...(parent && { parent }) });
+    const result = await (ctx.runtimes().at(-1)?.task?.(job) ?? run()).catch(
+      (thrown): Result => ({ ok: false, error: toFailure(thrown, "model_error") }),
+    );
+    ctx.emit("task.end", { agent, call: call.id, ...(result.ok ? { ok: true } : result) });
+    return result;
+  }
+}

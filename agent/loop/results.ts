@@ -1,0 +1,46 @@
+import type { ImageContent, TextContent } from "@earendil-works/pi-ai";
+import type { Result } from "../../base/errors.ts";
+import { type Redact, redactJson } from "../../base/secrets/json.ts";
+import { asPictures } from "../attachments/pictures.ts";
+import { type Artifacts, abridged, leftOut } from "../context/artifacts.ts";
+
+export const MAX_RESULT_CHARS = 50_000;
+const MIN_RESULT_CHARS = 4000;
+
+/** One result may fill about a quarter of the context window, which is 0 where it is not known. */
+export const resultLimit = (contextWindow: number): number =>
+  Math.min(MAX_RESULT_CHARS, Math.max(MIN_RESULT_CHARS, contextWindow || MAX_RESULT_CHARS));
+
+export interface Reading {
+  redact: Redact;
+  maxChars: number;
+  /** Absent if the model has no way to read them. */
+  artifacts: Artifacts | undefined;
+}
+
+/** Shortens a text that is too long, and keeps the whole of it. Redacts first: a part of a secret no longer matches. */
+export async function fitted(plain: string, { redact, maxChars, artifacts }: Reading): Promise<string> {
+  const text = redact(plain);
+  if (text.length <= maxChars) return text;
+  const id = await artifacts?.save(text).catch(() => undefined); // A full disk should not cost the result too.
+  return abridged(text, maxChars, (start, end) => {
+    const more = id ? ` read_artifact ${JSON.stringify({ id, offset: start })} gives them.` : "";
+    return leftOut(start, end) + more;
+  });
+}
+
+/** What a model reads of a result: a string as it is, other output as JSON, and a failure as `code: message`. */
+export async function contentOf(
+  result: Result,
+  mayHavePictures: boolean,
+  reading: Reading,
+): Promise<(TextContent | ImageContent)[]> {
+  const output: unknown = result.ok ? result.output : `${result.error.code}: ${result.error.message}`;
+  const pictured = mayHavePictures ? asPictures(output) : undefined;
+  const value = pictured?.text ?? output;
+  const text = await fitted(
+    typeof value === "string" ? value : JSON.stringify(redactJson(value, reading.redact)),
+    reading,
+  );
+  return [{ type: "text", text }, ...(pictured?.blocks ?? [])];
+}

@@ -1,0 +1,82 @@
+import type { Tool } from "@earendil-works/pi-ai";
+import { isObject } from "../../base/json.ts";
+import type { Context, ToolInfo } from "../../kernel/capability.ts";
+import type {} from "./hints.ts";
+
+export const SEARCH_TOOL = "tool_search";
+export const CALL_TOOL = "tool_call";
+
+/** Past either, the searchable tools' schemas give way to a search. */
+export const MAX_OFFERED = { tools: 64, chars: 100_000 } as const;
+const MAX_NEWS = { names: 50, chars: 8000 } as const;
+
+export const schemaOf = ({ name, description, parameters }: ToolInfo): Tool => ({ name, description, parameters });
+
+const isSearchable = ({ hints }: ToolInfo): boolean => hints?.searchable === true;
+const isForSearch = (tool: ToolInfo): boolean => [SEARCH_TOOL, CALL_TOOL].includes(tool.name) && !isSearchable(tool);
+
+export interface Offer {
+  /** In the order of their names, so that the same tools always make the same bytes. */
+  tools: Tool[];
+  /** Tells of tools that changed since the last offer, where `tools` doesn't show it. */
+  news?: string;
+}
+
+/** The tools of one conversation: which it may call, and which its model is shown. */
+export class Toolbox {
+  readonly #ctx: Context;
+  readonly #allows: (tool: string) => boolean;
+  /** The searchable tools of the last offer, each with its schema as JSON. */
+  #known: Map<string, string> | undefined;
+  #isSearching = false;
+
+  constructor(ctx: Context, allows: (tool: string) => boolean) {
+    this.#ctx = ctx;
+    this.#allows = allows;
+  }
+
+  /** A search finds only what is allowed, so the list need not name it. */
+  allows(tool: string): boolean {
+    return this.#allows(tool) || (this.#isSearching && [SEARCH_TOOL, CALL_TOOL].includes(tool));
+  }
+
+  searchable(): ToolInfo[] {
+    return this.#ctx.tools().filter((tool) => isSearchable(tool) && this.#allows(tool.name));
+  }
+
+  offer(): Offer {
+    const all = this.#ctx.tools().sort((a, b) => (a.name < b.name ? -1 : 1));
+    const allowed = all.filter((tool) => this.#allows(tool.name) && !isForSearch(tool));
+    const before = this.#known;
+    this.#known = new Map(allowed.filter(isSearchable).map((tool) => [tool.name, JSON.stringify(schemaOf(tool))]));
+    const chars = this.#known.values().reduce((sum, schema) => sum + schema.length, 0);
+    const forSearch = all.filter(isForSearch);
+    this.#isSearching = forSearch.length === 2 && (this.#known.size > MAX_OFFERED.tools || chars > MAX_OFFERED.chars);
+    if (!this.#isSearching) return { tools: allowed.map(schemaOf) };
+    const tools = [...allowed.filter((tool) => !isSearchable(tool)), ...forSearch].map(schemaOf);
+    return { tools, news: before && newsOf(before, this.#known) };
+  }
+
+  /** Sees through `tool_call`, so that gates, events and hints are those of the tool that it names. */
+  resolve(name: string, input: unknown): { name: string; input: unknown; info: ToolInfo | undefined } {
+    const tools = this.#ctx.tools();
+    const info = tools.find((tool) => tool.name === name);
+    if (name !== CALL_TOOL || !info || !isForSearch(info) || !isObject(input) || typeof input.name !== "string")
+      return { name, input, info };
+    return { name: input.name, input: input.input ?? {}, info: tools.find((tool) => tool.name === input.name) };
+  }
+}
+
+function newsOf(before: Map<string, string>, now: Map<string, string>): string | undefined {
+  const changed = [...now].filter(([name, schema]) => before.get(name) !== schema);
+  const gone = [...before.keys()].filter((name) => !now.has(name));
+  const named = (names: string[]): string =>
+    names.slice(0, MAX_NEWS.names).join(", ") + (names.length > MAX_NEWS.names ? ", and more" : "");
+  const schemas = changed.map(([, schema]) => schema).join("\n");
+  const shown = schemas.length <= MAX_NEWS.chars ? schemas : named(changed.map(([name]) => name));
+  const parts = [
+    changed.length > 0 && `These tools are new or have changed. Call them with ${CALL_TOOL}:\n${shown}`,
+    gone.length > 0 && `These tools are gone: ${named(gone)}.`,
+  ];
+  return parts.filter(Boolean).join("\n") || undefined;
+}

@@ -1,0 +1,240 @@
+import type { Api, Model, Provider } from "@earendil-works/pi-ai";
+import { RhoError } from "../../base/errors.ts";
+import type { ModelOptions } from "../options.ts";
+import { type Access, accessTo, firstKey, movedTo, noKey, requireEndpoint, type Stored } from "./access.ts";
+import { DEFAULT_MODELS, listed, nameModel, noModel, PROVIDERS, priceOf, providerNamed } from "./catalog.ts";
+import { type Entry, MODELS_FILE, priceIn, unusableModels } from "./entry.ts";
+import { FREE, type Price } from "./price.ts";
+
+/** A model behind a socket. */
+export interface RemoteChoice {
+  label: string;
+  model: Model<Api>;
+  /** Absent for a server of the user's own. */
+  provider?: Provider;
+  price: Price | undefined;
+  howToPrice: string;
+  /** As files. Any other model gets their text. */
+  takesPdfs: boolean;
+  /** Looks afresh each time, so that a login in any process counts at once. Rejects if there is no key. */
+  access(stored: Stored): Promise<Access>;
+}
+
+const UNLISTED_MAX_TOKENS = 8192;
+const LOOPBACK = /^(localhost|127\.\d+\.\d+\.\d+|\[::1\])$/;
+const FORMAT_OF: Record<string, Api> = { anthropic: "anthropic-messages", google: "google-generative-ai" };
+
+/** The catalog doesn't say who takes PDFs. These do, with each model that takes pictures. */
+const PDF_PROVIDERS = ["anthropic", "openai", "google"];
+
+const HOW_TO_ADD =
+  "Set ANTHROPIC_API_KEY or OPENAI_API_KEY, run `rho login`, or name an OpenAI-compatible endpoint with " +
+  "`--model ID --base-url URL` (for Ollama, the URL is http://localhost:11434/v1).";
+
+const isLocal = (baseUrl: string): boolean => LOOPBACK.test(URL.parse(baseUrl)?.hostname ?? "");
+
+/** What is there to choose from. */
+export interface Sources {
+  options: ModelOptions;
+  entries: Entry[];
+  stored: Stored;
+}
+
+export const readSources = async (options: ModelOptions): Promise<Sources> => ({
+  options,
+  entries: (await options.modelsFile?.read()) ?? [],
+  stored: (await options.credentials?.read()) ?? {},
+});
+
+/** Rejects, saying how to mend it, unless there is a model and a key for it. It sends nothing. */
+export async function chooseModel(options: ModelOptions): Promise<RemoteChoice> {
+  const sources = await readSources(options);
+  const choice = await (options.standsIn ? chooseStandIn(sources, options.standsIn) : choose(sources));
+  await choice.access(sources.stored);
+  return choice;
+}
+
+/** A model that has a way of its own takes that. Any other is looked for where the first one is, with its key. */
+async function chooseStandIn(sources: Sources, model: string): Promise<RemoteChoice> {
+  const { options, entries, stored } = sources;
+  const given = { ...sources, options: { ...options, model } };
+  const alone = { ...sources, options: { ...options, model, apiKey: undefined, baseUrl: undefined } };
+  if (options.baseUrl === undefined) {
+    const [first, second] = await Promise.all([choose(sources), choose(alone)]);
+    return first.provider && first.provider === second.provider ? choose(given) : second;
+  }
+  const provider = model.includes("/") ? PROVIDERS.get(model.split("/")[0] ?? "") : undefined;
+  const hasOwnWay = entries.some(({ id }) => id === model) || (provider && (await accessTo(provider, options, stored)));
+  return choose(hasOwnWay ? alone : given);
+}
+
+export async function choose(sources: Sources): Promise<RemoteChoice> {
+  const { options, entries } = sources;
+  if (options.baseUrl !== undefined) {
+    const url = requireEndpoint(options.baseUrl, "--base-url");
+    const { model: id } = options;
+    if (!id) throw noModel("--base-url needs the name of a model.", "Add `--model ID`.");
+    const entry = entries.find((one) => one.base_url === url && (one.id === id || one.model_id === id));
+    return endpoint(options, entry ?? { id }, url, entry?.id);
+  }
+  const name = options.model?.trim() || (await usualModel(sources));
+  const entry = entries.find(({ id }) => id === name);
+  if (entry?.base_url) return endpoint(options, entry, entry.base_url, entry.id);
+  const hasKey = async (provider: Provider): Promise<boolean> =>
+    // A key that is given outright says nothing of whose it is, and a guess could hand it to another company.
+    !options.apiKey && (await accessTo(provider, options, sources.stored)) !== undefined;
+  const meant = [entry?.provider, entry?.model_id ?? name].filter(Boolean).join("/");
+  const { provider, id } = await nameModel(
+    meant,
+    hasKey,
+    entries.map((one) => one.id),
+  );
+  const amending = entry ?? entries.find((one) => !one.base_url && one.id === `${provider.id}/${id}`);
+  return ofProvider(options, provider, id, amending);
+}
+
+async function usualModel({ options, entries, stored }: Sources): Promise<string> {
+  if (options.apiKey) throw noModel("--api-key doesn't say whose key it is.", "Add `--model PROVIDER/ID`.");
+  for (const name of DEFAULT_MODELS.keys()) {
+    const provider = PROVIDERS.get(name);
+    if (provider && (await accessTo(provider, options, stored))) return `${name}/`;
+  }
+  const own = entries.find((entry) => entry.base_url);
+  if (own) return own.id;
+  const other = Object.keys(stored).find((name) => PROVIDERS.has(name));
+  if (other) throw noModel("No model is chosen.", `Pass --model: \`rho models ${other}\` lists them.`);
+  throw noModel("No model is configured.", HOW_TO_ADD);
+}
+
+const unlisted = (
+  id: string,
+  provider: string,
+  { thinking = "off" }: ModelOptions,
+): Omit<Model<Api>, "api" | "baseUrl"> => ({
+  id,
+  name: id,
+  provider,
+  reasoning: thinking !== "off", // Nobody but the user can say that it does.
+  input: ["text"],
+  cost: FREE,
+  contextWindow: 0, // Unknown.
+  maxTokens: UNLISTED_MAX_TOKENS,
+});
+
+/** The model with what the user says of it. One on this machine that has no price costs nothing. */
+function amended(model: Model<Api>, entry: Entry | undefined): Pick<RemoteChoice, "model" | "price" | "takesPdfs"> {
+  const price = priceIn(entry) ?? priceOf(model) ?? (isLocal(model.baseUrl) ? FREE : undefined);
+  const hasPictures = entry?.pictures ?? model.input.includes("image");
+  return {
+    price,
+    takesPdfs: entry?.pdfs ?? (hasPictures && PDF_PROVIDERS.includes(model.provider)),
+    model: {
+      ...model,
+      cost: price ?? FREE,
+      reasoning: entry?.thinking ?? model.reasoning,
+      input: hasPictures ? ["text", "image"] : ["text"],
+      contextWindow: entry?.context_window ?? model.contextWindow,
+      maxTokens: entry?.max_tokens ?? model.maxTokens,
+    },
+  };
+}
+
+function howToPrice({ modelsFile }: ModelOptions, entryId: string | undefined, fields: Record<string, string>): string {
+  const file = modelsFile?.path ?? MODELS_FILE;
+  const named = Object.entries(fields).map(([key, value]) => `${key} = ${JSON.stringify(value)}`);
+  const where = entryId
+    ? `To the [[model]] "${entryId}" in ${file}, add`
+    : `In ${file}, add a [[model]] with ${named.join(", ")},`;
+  return `${where} input_price and output_price, in dollars for a million tokens (0 if it is free).`;
+}
+
+function entryKey({ apiKey, env }: ModelOptions, entry: Entry | undefined): Access | undefined {
+  const variable = entry?.api_key_env;
+  const key = firstKey({
+    "--api-key": apiKey,
+    ...(variable && { [variable]: env[variable] }),
+    [MODELS_FILE]: entry?.api_key,
+  });
+  if (key || !variable) return key;
+  throw new RhoError("no_key", { problem: `There is no API key for ${entry?.id}.`, remedy: `Set ${variable}.` });
+}
+
+export function ofProvider(
+  options: ModelOptions,
+  provider: Provider,
+  id: string,
+  entry: Entry | undefined,
+): RemoteChoice {
+  const label = `${provider.id}/${id}`;
+  let model = listed(provider, id);
+  if (!model) {
+    const byFormat = [...Map.groupBy(provider.getModels(), ({ api }) => api).values()];
+    const [commonest = []] = byFormat.sort((a, b) => b.length - a.length);
+    const { api, baseUrl, headers } = commonest[0] as Model<Api>;
+    model = { ...unlisted(id, provider.id, options), api, baseUrl, headers };
+    // It is newer than the catalog, and Claude's newer models refuse a fixed budget for thinking.
+    if (provider.id === "anthropic") model.compat = { forceAdaptiveThinking: true };
+  }
+  return {
+    label,
+    provider,
+    ...amended({ ...model, baseUrl: movedTo(provider, options.env) ?? model.baseUrl }, entry),
+    howToPrice: howToPrice(options, entry?.id, { id: label }),
+    async access(stored) {
+      const access = await accessTo(provider, options, stored, entryKey(options, entry));
+      if (access) return access;
+      throw await noKey(provider, label);
+    },
+  };
+}
+
+// Boundary: rho -> any server that a flag or a file names. A provider's key goes to that provider alone.
+function endpoint(options: ModelOptions, entry: Entry, url: string, entryId: string | undefined): RemoteChoice {
+  const { provider: like = "openai", model_id: id = entry.id } = entry;
+  if (!providerNamed(like)) {
+    const remedy = 'Write "openai" for an OpenAI-compatible server, or "anthropic" or "google".';
+    throw unusableModels(
+      options.modelsFile?.path ?? MODELS_FILE,
+      `in model "${entry.id}", there is no provider "${like}"`,
+      remedy,
+    );
+  }
+  const { host, hostname, origin } = new URL(url);
+  const owners = [...PROVIDERS.values()].filter((one) =>
+    one.getModels().some(({ baseUrl }) => URL.parse(baseUrl)?.origin === origin),
+  );
+  const known = owners.map((owner) => listed(owner, id)).find(Boolean);
+  const api = entry.api ?? FORMAT_OF[like] ?? "openai-completions";
+  // OpenAI's own servers have dropped `max_tokens`, and others may ignore its successor, and with it the budget.
+  const maxTokensField = /\.openai(\.azure)?\.com$/.test(hostname) ? "max_completion_tokens" : "max_tokens";
+  const model: Model<Api> = {
+    ...unlisted(id, "endpoint", options),
+    ...(known && { cost: known.cost, contextWindow: known.contextWindow, maxTokens: known.maxTokens }),
+    api,
+    baseUrl: api === "anthropic-messages" ? url.replace(/\/v1$/, "") : url, // Anthropic's SDK adds that.
+    ...(api === "openai-completions" && {
+      compat: { maxTokensField, supportsStore: false, supportsDeveloperRole: false },
+    }),
+  };
+  return {
+    label: entryId ?? `${id} at ${host}`,
+    ...amended(model, entry),
+    howToPrice: howToPrice(options, entryId, { id, base_url: url }),
+    async access(stored) {
+      const isNamedByFlag = options.baseUrl !== undefined;
+      const own = entryKey(options, entry) ?? firstKey(isNamedByFlag ? { RHO_API_KEY: options.env.RHO_API_KEY } : {});
+      if (own) return own;
+      for (const owner of owners) {
+        const access = await accessTo(owner, options, { [owner.id]: stored[owner.id] } as Stored);
+        if (access?.apiKey) return access;
+      }
+      if (isLocal(url)) return {};
+      throw new RhoError("no_key", {
+        problem: `There is no API key for ${host}.`,
+        remedy:
+          `${isNamedByFlag ? "Set RHO_API_KEY" : `Give "${entry.id}" an api_key_env or an api_key in ${MODELS_FILE},`} ` +
+          "or pass --api-key; any text will do if the server checks none. A provider's key is never sent to another endpoint.",
+      });
+    },
+  };
+}

@@ -1,0 +1,215 @@
+import {
+  type Api,
+  type AssistantMessage,
+  clampThinkingLevel,
+  isContextOverflow,
+  type Message,
+  type Model,
+  normalizeContext,
+  type ProviderResponse,
+} from "@earendil-works/pi-ai";
+import { CANCELLED, unlessAborted } from "../../base/abort.ts";
+import { type Failure, toFailure } from "../../base/errors.ts";
+import { type Redact, redactJson } from "../../base/secrets/json.ts";
+import type { Context, ModelReply, ModelRequest } from "../../kernel/capability.ts";
+import { hasPdfFormat, withPdfs } from "../attachments/wire.ts";
+import { Estimator, type Request } from "../context/estimate.ts";
+import type {} from "../events.ts";
+import { ToolArguments } from "../loop/arguments.ts";
+import { deltasOf } from "../loop/deltas.ts";
+import { type ModelOptions, SCRIPT_LABEL, type Thinking } from "../options.ts";
+import type { Access } from "./access.ts";
+import { chooseModel, type RemoteChoice } from "./choose.ts";
+import { type Connection, connect } from "./connection.ts";
+import { CHATGPT } from "./credentials.ts";
+import { cutOff, isUnreachable, modelFailure, notHeld, type Retry, retryOf } from "./failure.ts";
+import { FREE } from "./price.ts";
+import { limitIn, replyLimit } from "./reply-limit.ts";
+import { scriptConnection } from "./script.ts";
+import { renewed } from "./sign-in.ts";
+import { NO_USAGE, Spent } from "./spent.ts";
+import { windowsIn } from "./windows.ts";
+
+export type { Request };
+
+export interface Reply extends ModelReply {
+  message: AssistantMessage;
+  /** Set when the request failed in a way that may pass. */
+  retry?: Retry;
+}
+
+export interface Occasion {
+  /** A "turn" and its "retry" stream their reply as events. Any other, such as "compaction", is silent. */
+  purpose: string;
+  /** The sub-agent that asks. */
+  agent?: string;
+}
+
+/** The only way to a model. Rejects, saying how to add one, if `options` name none that can be used. */
+export async function openModel(ctx: Context, options: ModelOptions): Promise<ModelClient> {
+  if (options.script) return new ModelClient(ctx, options, scriptConnection(options.script));
+  const choice = await chooseModel(options);
+  return new ModelClient(ctx, options, connect(choice), choice);
+}
+
+/** Options for another model, such as a fallback. The first one's key goes only where the first one's requests do. */
+export const otherModel = (options: ModelOptions, model: string): ModelOptions => ({ ...options, standsIn: model });
+
+/** The key or the sign-in of this moment, renewed if need be. */
+export async function accessNow(choice: RemoteChoice | undefined, { credentials }: ModelOptions): Promise<Access> {
+  const access = (await choice?.access((await credentials?.read()) ?? {})) ?? {};
+  return access.signIn ? { ...access, apiKey: (await renewed(access.signIn, credentials)).access } : access;
+}
+
+/** Sends one conversation's requests, each through the kernel's gates. */
+export class ModelClient {
+  /** `contextWindow` is 0 where it is not known. */
+  readonly model: Model<Api>;
+  /** The model's name for people and for events. */
+  readonly label: string;
+  /** The level that is asked for. With "off", none is. */
+  readonly thinking: Thinking;
+  readonly takesPdfs: boolean;
+  /** By all its requests so far. */
+  readonly spent: Spent;
+  readonly #ctx: Context;
+  readonly #options: ModelOptions;
+  readonly #connection: Connection;
+  /** Absent for a script. */
+  readonly #choice: RemoteChoice | undefined;
+  readonly #estimator: Estimator;
+
+  constructor(ctx: Context, options: ModelOptions, connection: Connection, choice?: RemoteChoice) {
+    this.model = connection.model;
+    this.label = choice?.label ?? SCRIPT_LABEL;
+    this.thinking = options.thinking ? clampThinkingLevel(this.model, options.thinking) : "off";
+    this.takesPdfs = !!choice?.takesPdfs && hasPdfFormat(this.model.api);
+    this.spent = new Spent(this.label, choice ? choice.price : FREE);
+    this.#ctx = ctx;
+    this.#options = options;
+    this.#connection = connection;
+    this.#choice = choice;
+    this.#estimator = new Estimator(this.model);
+  }
+
+  /** The request's input, in tokens. */
+  estimate(request: Request): number {
+    return this.#estimator.estimate(request);
+  }
+
+  /** Rejects when a gate refuses; any other failure is in the reply. */
+  async request(plain: Request, signal: AbortSignal, occasion: Occasion): Promise<Reply> {
+    let access: Access | undefined;
+    try {
+      access = await unlessAborted(accessNow(this.#choice, this.#options), signal);
+    } catch (thrown) {
+      const error = toFailure(thrown, "no_key");
+      return { ...this.#unsent(error), ...(error.code === "sign_in_failed" && { retry: { kind: "transient" } }) };
+    }
+    if (!access || signal.aborted) return this.#unsent(CANCELLED);
+
+    const inputTokens = this.estimate(plain);
+    const { isByContext, ...limit } = replyLimit(this.model, this.thinking, inputTokens, !access.signIn);
+    const { price, howToPrice } = this.#choice ?? { price: FREE };
+    const wanted = { model: this.label, inputTokens, ...limit, price, howToPrice, subscription: !!access.signIn };
+    const passed = Promise.withResolvers<true>();
+    const replied = this.#ctx.callModel(wanted, async (allowed): Promise<Reply> => {
+      passed.resolve(true);
+      if (signal.aborted) return this.#unsent(CANCELLED);
+      const reply = await this.#send(plain, { allowed, access, signal, ...occasion });
+      this.spent.add(reply.usage);
+      if (reply.message.stopReason !== "length") return reply;
+      const isLowered = allowed.maxOutputTokens < wanted.maxOutputTokens;
+      const overflows = !isLowered && (isByContext || isContextOverflow(reply.message, this.model.contextWindow));
+      return { ...reply, error: cutOff(allowed, isLowered), ...(overflows && { retry: { kind: "overflow" } }) };
+    });
+    // A stop doesn't wait for a gate that is waiting for another process.
+    return (await unlessAborted(Promise.race([passed.promise, replied]), signal)) ? replied : this.#unsent(CANCELLED);
+  }
+
+  #unsent(error: Failure): Reply {
+    const { api, provider, id } = this.model;
+    const nothing = { input: 0, output: 0, cacheRead: 0, cacheWrite: 0 };
+    const message: AssistantMessage = {
+      role: "assistant",
+      content: [],
+      api,
+      provider,
+      model: id,
+      usage: { ...nothing, totalTokens: 0, cost: { ...nothing, total: 0 } },
+      stopReason: error === CANCELLED ? "aborted" : "error",
+      errorMessage: error.message,
+      timestamp: Date.now(),
+    };
+    return { message, usage: NO_USAGE, error };
+  }
+
+  async #send(
+    plain: Request,
+    sending: Occasion & { allowed: ModelRequest; access: Access; signal: AbortSignal },
+  ): Promise<Reply> {
+    const { allowed, access, signal, purpose, agent } = sending;
+    const { redact } = this.#options;
+    let response: ProviderResponse | undefined;
+    let isBuilt = false;
+    let withheld: Failure | undefined;
+    const clean = redact ? redactRequest(plain, redact) : plain;
+    const pdfs = this.takesPdfs ? withPdfs(clean.messages, this.model.api) : undefined;
+    const stream = this.#connection.stream(normalizeContext({ ...clean, messages: pdfs?.messages ?? clean.messages }), {
+      signal,
+      access,
+      maxTokens: allowed.maxOutputTokens,
+      reasoning: this.thinking === "off" ? undefined : this.thinking,
+      onPayload: (payload) => {
+        pdfs?.fill(payload);
+        isBuilt = true;
+        if ((limitIn(payload) ?? this.model.maxTokens) <= allowed.maxOutputTokens) return;
+        withheld = notHeld(allowed);
+        throw new Error(withheld.message);
+      },
+      onResponse(received) {
+        response = received;
+      },
+    });
+    const toolArguments = new ToolArguments();
+    for await (const { type, text } of deltasOf(toolArguments.collect(stream), this.#options)) {
+      if (purpose === "turn" || purpose === "retry") this.#ctx.emit(type, { text, ...(agent && { agent }) });
+    }
+    const message = toolArguments.refuseRounded(await stream.result());
+    if (withheld) return this.#unsent(withheld);
+    const windows = access.signIn && response ? windowsIn(response.headers) : [];
+    if (windows.length > 0) this.#ctx.emit("model.windows", { subscription: CHATGPT, windows });
+    const usage = this.#estimator.usageOf(message, allowed);
+    if (message.stopReason === "aborted") return { message, usage, error: CANCELLED };
+    if (message.stopReason === "error") {
+      const isFree = response ? response.status >= 400 : !isBuilt || isUnreachable(message);
+      const error = modelFailure(message, { choice: this.#choice, access, response, isBuilt, windows });
+      return { message, usage: isFree ? NO_USAGE : usage, error, retry: retryOf(message, response, windows) };
+    }
+    if (purpose === "turn" || purpose === "retry") this.#estimator.learn(plain, message);
+    return { message, usage };
+  }
+}
+
+/** Ids and signed thinking stay as they are: the provider made them, and checks them. */
+function redactRequest({ systemPrompt, tools, messages }: Request, redact: Redact): Request {
+  const redactMessage = <M extends Message>(message: M): M => ({
+    ...message,
+    content:
+      typeof message.content === "string"
+        ? redact(message.content)
+        : message.content.map((block) => {
+            if (block.type === "text") return { ...block, text: redact(block.text) };
+            return block.type === "toolCall" ? { ...block, arguments: redactJson(block.arguments, redact) } : block;
+          }),
+  });
+  return {
+    systemPrompt: redact(systemPrompt),
+    tools: tools.map(({ name, description, parameters }) => ({
+      name,
+      description: redact(description),
+      parameters: redactJson(parameters, redact),
+    })),
+    messages: messages.map(redactMessage),
+  };
+}

@@ -1,0 +1,102 @@
+import { randomUUID } from "node:crypto";
+import type {
+  Api,
+  AssistantMessageEventStream,
+  Model,
+  ProviderResponse,
+  ProviderStreams,
+  SimpleStreamOptions,
+  TranscriptContext,
+} from "@earendil-works/pi-ai";
+import { anthropicMessagesApi } from "@earendil-works/pi-ai/api/anthropic-messages.lazy";
+import { googleGenerativeAIApi } from "@earendil-works/pi-ai/api/google-generative-ai.lazy";
+import { openAICompletionsApi } from "@earendil-works/pi-ai/api/openai-completions.lazy";
+import { openAIResponsesApi } from "@earendil-works/pi-ai/api/openai-responses.lazy";
+import { getOpenCodeSessionHeaders } from "@earendil-works/pi-ai/utils/identity";
+import type { Access } from "./access.ts";
+import type { RemoteChoice } from "./choose.ts";
+import type { FORMATS } from "./entry.ts";
+
+export interface Sending extends SimpleStreamOptions {
+  maxTokens: number;
+  access: Access;
+  onResponse(response: ProviderResponse): void;
+}
+
+/** A model, and the means to send it one request. */
+export interface Connection {
+  model: Model<Api>;
+  stream(context: TranscriptContext, options: Sending): AssistantMessageEventStream;
+}
+
+const APIS: Record<(typeof FORMATS)[number], () => ProviderStreams> = {
+  "openai-completions": openAICompletionsApi,
+  "openai-responses": openAIResponsesApi,
+  "anthropic-messages": anthropicMessagesApi,
+  "google-generative-ai": googleGenerativeAIApi,
+};
+
+const PLAIN = {
+  // Each request lists the tools of its moment, so it needs none of the newer ways to announce a change in them.
+  supportsMidConvoToolChanges: false,
+  supportsAdditionalTools: false,
+  supportsToolSearch: false,
+  // The server would pick another model, at a price that no gate saw.
+  allowedFallbackModels: undefined,
+};
+
+export function connect({ model, provider }: RemoteChoice): Connection {
+  const api = provider ?? APIS[model.api as keyof typeof APIS]();
+  // Providers route by it, so that a conversation meets its own cache.
+  const sessionId = provider && randomUUID();
+  return {
+    model,
+    stream(context, { access, onResponse, ...options }) {
+      // pi adds a budget for thinking to `maxTokens`, up to the model's own limit: so that limit is lowered too.
+      // And it keeps 4,096 tokens of the window free, which leaves a small model no room to reply: so it gets none.
+      const held = { ...model, maxTokens: options.maxTokens, contextWindow: 0, compat: { ...model.compat, ...PLAIN } };
+      return api.streamSimple(held, context, {
+        ...options,
+        apiKey: access.source === undefined ? "none" : access.apiKey, // pi insists on one.
+        headers: { ...getOpenCodeSessionHeaders(model, sessionId), ...access.headers },
+        env: access.env,
+        sessionId,
+        disableContinuation: true,
+        identity: { userAgent: { custom: "rho" }, attribution: null },
+        maxRetries: 0, // A retry down there would pass no gate.
+        // Amazon's SDK has its own way of sending.
+        ...(model.api === "bedrock-converse-stream"
+          ? { onResponse }
+          : { fetch: watchedFetch(model, access, onResponse) }),
+      });
+    },
+  };
+}
+
+// Boundary: rho -> another company's server. The SDKs that pi uses for many providers add headers from `process.env`
+// that are meant for their own makers.
+function dropStrayHeaders(headers: Headers, provider: string): void {
+  for (const maker of ["openai", "anthropic"].filter((name) => name !== provider)) {
+    for (const name of ["organization", "project"]) headers.delete(`${maker}-${name}`);
+    for (const line of process.env[`${maker.toUpperCase()}_CUSTOM_HEADERS`]?.split("\n") ?? []) {
+      const [, name = "", value] = /^\s*([^\s:]+)\s*:(.*)$/s.exec(line) ?? [];
+      for (const [sent, text] of [...headers]) {
+        if (sent === name.toLowerCase() && text === value?.trim()) headers.delete(sent);
+      }
+    }
+  }
+}
+
+/** Not all of pi's formats report a response's status and headers. */
+const watchedFetch =
+  ({ provider }: Model<Api>, access: Access, onResponse: Sending["onResponse"]): typeof fetch =>
+  async (url, init) => {
+    const headers = new Headers(init?.headers);
+    dropStrayHeaders(headers, provider);
+    if (access.source === undefined)
+      for (const name of ["authorization", "x-api-key", "x-goog-api-key"]) headers.delete(name);
+    headers.set("user-agent", "rho");
+    const response = await fetch(url, { ...init, headers });
+    onResponse({ status: response.status, headers: Object.fromEntries(response.headers) });
+    return response;
+  };

@@ -1,0 +1,55 @@
+import { RhoError } from "../../base/errors.ts";
+
+export interface SignIn {
+  type: "oauth";
+  access: string;
+  refresh: string;
+  /** When `access` ends, in milliseconds since 1970. */
+  expires: number;
+  clientId: string;
+}
+
+/** Plain JSON. A store keeps it whole, also fields that it doesn't know. */
+export type Credential = { type: "api_key"; key: string } | SignIn;
+
+/** Where model keys and sign-ins are kept, each under its provider's name. */
+export interface CredentialStore {
+  /** It is asked before each request to a model. */
+  read(): Promise<Record<string, Credential>>;
+  /**
+   * Replaces one credential by what `change` makes of it; `undefined` removes it, and a rejection changes nothing.
+   * No two changes may overlap, in any process that shares the store: a refresh token works only once.
+   */
+  update(name: string, change: (current: Credential | undefined) => Promise<Credential | undefined>): Promise<void>;
+}
+
+/** The name of ChatGPT's sign-in. It is not "openai", so that it can be kept beside an API key. */
+export const CHATGPT = "chatgpt";
+
+export const MAX_KEY_CHARS = 16_384;
+
+export const FOR_CLAUDE_SUBSCRIBERS =
+  "A Claude subscription is for Claude Code, and rho doesn't present itself as another product. Use it in Claude Code, " +
+  "to which `rho mcp` serves rho's tools: `rho mcp install claude` sets that up. " +
+  "rho's own agent needs an API key from the Anthropic Console: `rho login anthropic`.";
+
+/** What of a credential is secret. */
+export const secretsOf = (credential: Credential): string[] =>
+  credential.type === "oauth" ? [credential.access, credential.refresh] : [credential.key];
+
+/** `source` says where it came from. No message holds the key. */
+export function requireUsableKey(key: string, source: string): void {
+  if (/[^ -~]/.test(key) || key.length > MAX_KEY_CHARS) {
+    throw new RhoError("no_key", {
+      problem: `${source} holds a line break, or something else that no API key has.`,
+      remedy: "Copy the key again.",
+    });
+  }
+  // Given such a token, pi presents itself as Claude Code.
+  if (key.includes("sk-ant-oat")) {
+    throw new RhoError("no_key", {
+      problem: `${source} holds a Claude subscription token.`,
+      remedy: FOR_CLAUDE_SUBSCRIBERS,
+    });
+  }
+}

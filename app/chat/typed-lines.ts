@@ -1,0 +1,50 @@
+import { appendFileSync, readFileSync, renameSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { errorCode } from "../../base/errors.ts";
+import type { App } from "../app.ts";
+
+const FILE = "typed.jsonl";
+const KEPT_LINES = 100;
+/** A longer one is a paste, which the session has. */
+const MAX_LINE_CHARS = 10_000;
+
+/** What a person has typed at this project's prompt, for the arrow keys of a later run. Known secrets are left out. */
+export class TypedLines {
+  readonly #file: string;
+  readonly #redact: App["redact"];
+
+  constructor({ project, redact }: App) {
+    this.#file = join(project.state, FILE);
+    this.#redact = redact;
+  }
+
+  /** Oldest first. A line that a crash cut short is passed over, and a file that has grown long is cut back. */
+  read(): string[] {
+    let stored: string[];
+    try {
+      stored = readFileSync(this.#file, "utf8").split("\n");
+    } catch (error) {
+      if (errorCode(error) === "ENOENT") return [];
+      throw error;
+    }
+    const kept = stored.slice(-KEPT_LINES - 1).flatMap((line) => {
+      try {
+        const text: unknown = JSON.parse(line);
+        return typeof text === "string" ? this.#redact(text) : [];
+      } catch {
+        return [];
+      }
+    });
+    if (stored.length > KEPT_LINES * 2) {
+      const fresh = `${this.#file}.${process.pid}`;
+      writeFileSync(fresh, kept.map((text) => `${JSON.stringify(text)}\n`).join(""), { mode: 0o600 });
+      renameSync(fresh, this.#file);
+    }
+    return kept;
+  }
+
+  add(text: string): void {
+    if (text.length > MAX_LINE_CHARS) return;
+    appendFileSync(this.#file, `${JSON.stringify(this.#redact(text))}\n`, { mode: 0o600 });
+  }
+}

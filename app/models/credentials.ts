@@ -1,0 +1,122 @@
+import { randomUUID } from "node:crypto";
+import { chmodSync, mkdirSync, readFileSync, statSync } from "node:fs";
+import { join } from "node:path";
+import type { Credential, CredentialStore } from "../../agent/models/credentials.ts";
+import { writeDurably } from "../../base/durable.ts";
+import { errorCode, RhoError } from "../../base/errors.ts";
+import { isObject } from "../../base/json.ts";
+import { explain } from "../../base/sqlite/database.ts";
+import { Locks } from "../../base/sqlite/locks.ts";
+
+export const CREDENTIALS_FILE = "credentials.json";
+const FORMAT = 1;
+/** Longer than a refresh may take. */
+const LOCK_WAIT_MS = 30_000;
+
+interface Contents {
+  format: number;
+  /** What OpenAI knows this installation by. It is random. */
+  deviceId?: string;
+  credentials: Record<string, Credential>;
+}
+
+const isText = (value: unknown): boolean => typeof value === "string" && value !== "";
+
+export const isCredential = (value: unknown): value is Credential =>
+  isObject(value) &&
+  (value.type === "api_key"
+    ? isText(value.key)
+    : value.type === "oauth" &&
+      [value.access, value.refresh, value.clientId].every(isText) &&
+      typeof value.expires === "number");
+
+/** One JSON file in RHO_HOME, which only the user can read. */
+export class CredentialFile implements CredentialStore {
+  readonly #home: string;
+  readonly #file: string;
+  readonly #locks: Locks;
+
+  constructor(home: string) {
+    this.#home = home;
+    this.#file = join(home, CREDENTIALS_FILE);
+    this.#locks = new Locks(join(home, "locks"));
+  }
+
+  #contents(): Contents {
+    let text: string;
+    try {
+      text = new TextDecoder().decode(readFileSync(this.#file));
+    } catch (error) {
+      if (errorCode(error) === "ENOENT" || errorCode(error) === "ENOTDIR") return { format: FORMAT, credentials: {} };
+      throw new RhoError("io_error", {
+        problem: `${this.#file} can't be read (${errorCode(error)}).`,
+        remedy: "Check its permissions.",
+      });
+    }
+    let untrusted: unknown;
+    try {
+      if (statSync(this.#file).mode & 0o077) chmodSync(this.#file, 0o600); // As a copy or a restore can leave it.
+    } catch {
+      // A read-only mount is its owner's business.
+    }
+    try {
+      untrusted = JSON.parse(text);
+    } catch {
+      // The parser's message would quote the file, so none is passed on.
+    }
+    const { format, credentials } = isObject(untrusted) ? untrusted : ({} as Record<string, unknown>);
+    if (typeof format === "number" && format > FORMAT) {
+      throw new RhoError("newer_format", {
+        problem: `${this.#file} was written by a newer rho.`,
+        remedy: "Upgrade rho. The file was left as it is.",
+      });
+    }
+    if (format === FORMAT && isObject(credentials) && Object.values(credentials).every(isCredential)) {
+      return untrusted as Contents;
+    }
+    throw new RhoError("corrupt", {
+      problem: `${this.#file} can't be read as rho's keys and sign-ins.`,
+      remedy: "Delete it, and run `rho login` again.",
+    });
+  }
+
+  async #change(change: (contents: Contents) => Promise<void>): Promise<void> {
+    const patience = AbortSignal.timeout(LOCK_WAIT_MS);
+    using _lock = await this.#locks.take(CREDENTIALS_FILE, patience).catch((error) => {
+      if (!patience.aborted) throw error;
+      const remedy = "Try again. If it lasts, look for a rho process that was suspended.";
+      throw new RhoError("busy", { problem: `Another process is holding ${this.#file}.`, remedy });
+    });
+    const contents = this.#contents();
+    const before = JSON.stringify(contents);
+    await change(contents);
+    if (JSON.stringify(contents) === before) return;
+    try {
+      mkdirSync(this.#home, { recursive: true, mode: 0o700 });
+      writeDurably(this.#file, `${JSON.stringify(contents, null, 2)}\n`, `${this.#file}.new`);
+    } catch (error) {
+      throw explain(error, this.#file);
+    }
+  }
+
+  async read(): Promise<Record<string, Credential>> {
+    return this.#contents().credentials;
+  }
+
+  update(name: string, change: Parameters<CredentialStore["update"]>[1]): Promise<void> {
+    return this.#change(async ({ credentials }) => {
+      const next = await change(Object.hasOwn(credentials, name) ? credentials[name] : undefined);
+      if (next) credentials[name] = next;
+      else delete credentials[name];
+    });
+  }
+
+  async deviceId(): Promise<string> {
+    let id = "";
+    await this.#change(async (contents) => {
+      contents.deviceId ??= randomUUID();
+      id = contents.deviceId;
+    });
+    return id;
+  }
+}

@@ -1,0 +1,110 @@
+import { readFileSync, statSync } from "node:fs";
+import { join } from "node:path";
+import { closest } from "fastest-levenshtein";
+import {
+  type Entry,
+  endpointOf,
+  FORMATS,
+  MODELS_FILE,
+  type ModelsFile,
+  priceIn,
+  unusableModels,
+} from "../../agent/models/entry.ts";
+import { KB } from "../../base/bytes.ts";
+import { errorCode, errorMessage } from "../../base/errors.ts";
+import { isObject } from "../../base/json.ts";
+import { mismatches } from "../../base/validate.ts";
+
+export const MAX_FILE_BYTES: number = 256 * KB;
+
+const name = { type: "string", minLength: 1 };
+const tokens = { type: "integer", minimum: 16 };
+const flag = { type: "boolean" };
+const price = { type: "number", minimum: 0, maximum: 100_000 };
+
+const FIELDS: Record<keyof Entry, object> = {
+  id: name,
+  provider: name,
+  model_id: name,
+  base_url: name,
+  api: { enum: FORMATS },
+  api_key: { type: "string" },
+  api_key_env: { type: "string", pattern: "^[A-Za-z_]\\w*$" },
+  context_window: tokens,
+  max_tokens: tokens,
+  thinking: flag,
+  pictures: flag,
+  pdfs: flag,
+  input_price: price,
+  output_price: price,
+  cache_read_price: price,
+  cache_write_price: price,
+};
+
+function faultIn(untrusted: unknown): string | undefined {
+  const stray = isObject(untrusted) ? Object.keys(untrusted).find((key) => !Object.hasOwn(FIELDS, key)) : undefined;
+  if (stray !== undefined) {
+    const shown = stray.slice(0, 40);
+    return `${JSON.stringify(shown)} is not a known key, and the nearest is "${closest(shown, Object.keys(FIELDS))}"`;
+  }
+  const faults = mismatches({ type: "object", properties: FIELDS, required: ["id"] }, untrusted, "it");
+  if (faults.length > 0) return faults.join("; ");
+  const entry = untrusted as Entry;
+  if (Object.keys(entry).some((key) => key.endsWith("_price")) && !priceIn(entry)) {
+    return 'a price needs both "input_price" and "output_price"';
+  }
+  if (entry.base_url === undefined) return entry.api && '"api" needs a "base_url"';
+  if (endpointOf(entry.base_url)) return undefined;
+  return '"base_url" must be an http or https URL with no password or query, like http://localhost:11434/v1';
+}
+
+async function parseFile(file: string): Promise<Record<string, unknown>> {
+  let text: string;
+  try {
+    const found = statSync(file);
+    if (!found.isFile() || found.size > MAX_FILE_BYTES) throw new Error("it is not a file of at most 256 KB");
+    text = new TextDecoder("utf-8", { fatal: true }).decode(readFileSync(file));
+  } catch (error) {
+    if (errorCode(error) === "ENOENT" || errorCode(error) === "ENOTDIR") return {};
+    throw unusableModels(file, errorMessage(error), "Save it as UTF-8 text that you can read, or remove it.");
+  }
+  const { parse, TomlError } = await import("smol-toml");
+  try {
+    return parse(text);
+  } catch (error) {
+    if (!(error instanceof TomlError)) throw error;
+    // The rest of the message quotes the file, which may hold a key.
+    const why = error.message.replace(/^Invalid TOML document: |\n.*/gs, "");
+    throw unusableModels(
+      file,
+      `line ${error.line} is not TOML (${why})`,
+      'Mend it. Text goes in quotes: id = "gemma".',
+    );
+  }
+}
+
+async function readEntries(file: string): Promise<Entry[]> {
+  const { model = [], ...rest } = await parseFile(file);
+  if (!Array.isArray(model) || Object.keys(rest).length > 0) {
+    throw unusableModels(file, "it holds something that is not under a [[model]]", "Start each model with that line.");
+  }
+  const entries = new Map<string, Entry>();
+  for (const [index, untrusted] of model.entries()) {
+    const entry = untrusted as Entry;
+    const fault = faultIn(untrusted) ?? (entries.has(entry.id) ? "an earlier one has that id" : undefined);
+    const which = typeof entry?.id === "string" ? JSON.stringify(entry.id.slice(0, 80)) : `number ${index + 1}`;
+    if (fault) throw unusableModels(file, `in model ${which}, ${fault}`, "Mend that [[model]].");
+    entries.set(entry.id, {
+      ...entry,
+      provider: entry.provider?.toLowerCase(),
+      base_url: endpointOf(entry.base_url ?? ""),
+    });
+  }
+  return [...entries.values()];
+}
+
+/** The user's own models. The file is read each time that it is asked for. */
+export function modelsFileIn(home: string): ModelsFile {
+  const path = join(home, MODELS_FILE);
+  return { path, read: () => readEntries(path) };
+}

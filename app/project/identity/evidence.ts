@@ -1,0 +1,127 @@
+// What tells one project from another at the same path. All of it is read, and nothing is written to the project.
+import { spawnSync } from "node:child_process";
+import { closeSync, lstatSync, openSync, readdirSync, readSync, type Stats, statSync } from "node:fs";
+import { join, posix } from "node:path";
+import { findProgram } from "../../../base/paths.ts";
+import type { Repository } from "../../../base/repository.ts";
+
+/** A walk this long reaches the first commit of a small history, and in a large one a commit that was pushed long ago. */
+const COMMITS_WALKED = 1000;
+const GIT_TIMEOUT_MS = 10_000;
+
+function statIfThere(path: string): Stats | undefined {
+  try {
+    return statSync(path, { throwIfNoEntry: false });
+  } catch {
+    return undefined;
+  }
+}
+
+let birthsAreReal: boolean | undefined;
+
+/** 0 where it isn't known. Where `statx` is refused, Node gives the time of the last change instead, even for /proc. */
+export function birthMs(stats: Stats): number {
+  birthsAreReal ??= process.platform !== "linux" || !statIfThere("/proc")?.birthtimeMs;
+  return birthsAreReal ? stats.birthtimeMs : 0;
+}
+
+/** Stays the same when a folder is changed or moved. An inode's number alone is soon given to another folder. */
+export function folderStamp(folder: string): string | undefined {
+  const stats = statIfThere(folder);
+  return stats && `${stats.ino}@${birthMs(stats)}`;
+}
+
+/** Whether an equal stamp proves that it is the same folder. */
+export const isDated = (stamp: string): boolean => !stamp.endsWith("@0");
+
+/** Changes when HEAD moves or a remote is set, which is when git has something new to say. */
+export function repositoryVersion({ gitDir, commonDir }: Repository): string {
+  const files = [join(commonDir, "config"), join(gitDir, "logs/HEAD"), join(gitDir, "index")];
+  const [config, reflog, index] = files.map(statIfThere);
+  return [config, reflog ?? index].map((stats) => `${stats?.ctimeMs} ${stats?.size}`).join(" ");
+}
+
+/** Whether something in the folder, other than .git, was there at that time. */
+export function holdsEntryFrom(folder: string, timeMs: number): boolean {
+  return readdirSync(folder).some((name) => {
+    const stats = name === ".git" ? undefined : lstatSync(join(folder, name), { throwIfNoEntry: false });
+    return stats !== undefined && birthMs(stats) <= timeMs;
+  });
+}
+
+/** How the repository got its first commit, as the first line of its reflog tells. */
+export function firstCommitCame({ gitDir }: Repository): "by commit" | "by clone" | "otherwise" {
+  const file = join(gitDir, "logs/HEAD");
+  if (!statIfThere(file)?.isFile()) return "otherwise";
+  const start = Buffer.alloc(1024);
+  const fd = openSync(file, "r");
+  try {
+    readSync(fd, start);
+  } finally {
+    closeSync(fd);
+  }
+  const action = /^[^\t\n]*\t(clone|commit)\b/.exec(start.toString())?.[1];
+  return action === "clone" ? "by clone" : action === "commit" ? "by commit" : "otherwise";
+}
+
+export const isShallow = ({ commonDir }: Repository): boolean => statIfThere(join(commonDir, "shallow")) !== undefined;
+
+/** Drops the protocol, the port and any credentials, so that `git@host:a/b.git` and `https://host/a/b` are equal. */
+export function normaliseRemote(url: string): string {
+  const parsed = url.includes("://") ? URL.parse(url) : null;
+  const [, host = "", path = url] = parsed
+    ? [url, parsed.hostname, parsed.pathname]
+    : (/^(?:[^/]*@)?([^/:]+):(.*)$/s.exec(url) ?? []);
+  const bare = posix.normalize(path).replace(/^\/+|\/*(\.git)?\/*$/g, "");
+  return host ? `${host}/${bare}`.toLowerCase() : `/${bare}`;
+}
+
+export const isOnThisMachine = (remote: string): boolean => remote.startsWith("/");
+
+/** Asks git about one repository. Without git, or if it fails, the repository has no commits and no remote. */
+export class History {
+  readonly #repository: Repository;
+  readonly #env: NodeJS.ProcessEnv;
+
+  constructor(repository: Repository, env: NodeJS.ProcessEnv) {
+    this.#repository = repository;
+    this.#env = env;
+  }
+
+  // Boundary: repository -> host. Its configuration can name programs. These commands run none, and may fetch nothing.
+  #git(args: string[]): string[] {
+    const { top, gitDir } = this.#repository;
+    const git = findProgram("git", this.#env, top);
+    if (!git) return [];
+    const env = { GIT_CONFIG_NOSYSTEM: "1", GIT_NO_LAZY_FETCH: "1", GIT_ALLOW_PROTOCOL: "" };
+    const options = { cwd: "/", env, encoding: "utf8", timeout: GIT_TIMEOUT_MS } as const;
+    const { stdout } = spawnSync(git, [`--git-dir=${gitDir}`, "-c", "core.fsmonitor=false", ...args], options);
+    return (stdout ?? "").split("\n").filter(Boolean);
+  }
+
+  /** The commits that another clone is likeliest to have too: the oldest, those without parents, and the newest. */
+  landmarks(): string[] {
+    const from = ["--ignore-missing", "HEAD", "--branches", "--remotes=origin", "--"];
+    const walked = this.#git(["rev-list", "--parents", `--max-count=${COMMITS_WALKED}`, ...from]);
+    const chosen = [walked.at(-1), ...walked.filter((line) => !line.includes(" ")).slice(-4), walked[0]];
+    return [...new Set(chosen.flatMap((line) => line?.split(" ")[0] ?? []))];
+  }
+
+  hasAnyOf(commits: string[]): boolean {
+    // Some versions of git stop at the first commit that a partial clone lacks, unless they are told that it may be absent.
+    const args = ["rev-list", "--no-walk", "--ignore-missing", "--missing=allow-any", ...commits, "--"];
+    return commits.length > 0 && this.#git(args).length > 0;
+  }
+
+  hasAnyBlobOf(ids: string[]): boolean {
+    const args = ["rev-list", "--objects", "--ignore-missing", "--missing=allow-any", ...new Set(ids), "--"];
+    return ids.length > 0 && this.#git(args).length > 0;
+  }
+
+  /** Where `origin` is, or else the first remote. */
+  remote(): string | undefined {
+    const lines = this.#git(["config", "--local", "--get-regexp", "^remote\\..*\\.url$"]);
+    const line = lines.find((one) => one.startsWith("remote.origin.url ")) ?? lines[0];
+    return line && normaliseRemote(line.slice(line.indexOf(" ") + 1));
+  }
+}

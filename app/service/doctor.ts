@@ -1,0 +1,150 @@
+import { existsSync } from "node:fs";
+import { errorMessage } from "../../base/errors.ts";
+import { rhoVersion } from "../../base/installation.ts";
+import { ISOLATED_VM_VERSION } from "../../bin/locate.js";
+import { installed } from "../../capabilities/acp/acp.ts";
+import type { Rechecked } from "../../generations/events.ts";
+import { recheckAll } from "../../generations/recheck.ts";
+import { hashSources } from "../../sandbox/build.ts";
+import { Compiler } from "../../sandbox/compile/compiler.ts";
+import { confinementStatus } from "../../sandbox/confine/available.ts";
+import { Sandbox } from "../../sandbox/sandbox.ts";
+import { App, type AppOptions } from "../app.ts";
+import { boundsOf, findProject, type Project } from "../project/project.ts";
+import { readSettings } from "../settings.ts";
+import { agentsOf } from "../wiring/runtimes.ts";
+
+export interface Check {
+  name: string;
+  /** With a `warning`, rho works, and some part of it doesn't. */
+  status: "ok" | "warning" | "failed";
+  /** For any but `ok`, it ends with how to mend it. */
+  detail: string;
+}
+
+const ok = (name: string, detail: string): Check => ({ name, status: "ok", detail });
+const warning = (name: string, detail: string): Check => ({ name, status: "warning", detail });
+const failed = (name: string, detail: string): Check => ({ name, status: "failed", detail });
+
+const PROBE = `import { defineCapability, Type } from "rho:plugin";
+export default defineCapability({
+  name: "probe", version: "1.0.0", description: "Shows that plugins run",
+  setup: (ctx) => ctx.tool({
+    name: "probe", description: "Adds one", parameters: Type.Object({ n: Type.Number() }),
+    examples: [{ input: { n: 1 }, output: 2 }], run: ({ n }) => n + 1,
+  }),
+});`;
+
+/** Builds and runs a plugin, and looks at which layers were around it. */
+async function sandboxChecks(project: Project): Promise<Check[]> {
+  await using sandbox = new Sandbox(boundsOf(project, process.env), process.env);
+  await using compiler = new Compiler(sandbox);
+  const sources = { "probe.ts": PROBE };
+  const fault = await compiler
+    .compile({ name: "probe", sources, sourceHash: hashSources(sources) })
+    .then((result) => ("problems" in result ? result.problems[0]?.message : undefined), errorMessage);
+  if (fault) {
+    const remedy =
+      "Install rho again under Node 24 or 26, on Linux or on macOS with Apple silicon, without RHO_NO_DOWNLOAD.";
+    return [failed("sandbox", `${fault.replace(/ `rho doctor`.*/, "")} ${remedy}`)];
+  }
+  const { works, fault: why } = sandbox.bubblewrap;
+  const mend = why
+    ? `It doesn't start (${why}). Let it make user namespaces.`
+    : "On Debian or Ubuntu: sudo apt-get install bubblewrap";
+  return [
+    ok("sandbox", `a plugin was type-checked, built and run, in isolated-vm ${ISOLATED_VM_VERSION}`),
+    ok("workers", "separate processes under Node's permission model, with only TZ and LC_ALL set"),
+    works
+      ? ok("bubblewrap", "workers have no network, and see none of your files")
+      : warning(
+          "bubblewrap",
+          `Workers run without it, so code that escaped an isolate could use the network. ${process.platform === "linux" ? mend : "It is for Linux only."}`,
+        ),
+  ];
+}
+
+async function confinementCheck({ root }: Project): Promise<Check> {
+  const found = await confinementStatus(process.env, root);
+  if (found.works) return ok("confinement", "a program was run confined, as those of `exec` are");
+  return warning("confinement", `${found.problem} Each program that a plugin runs will ask a person. ${found.remedy}`);
+}
+
+async function* projectChecks(app: App): AsyncGenerator<Check> {
+  const { store, active } = app.keeper;
+  const { state, folder } = app.project;
+  const verdict = store.db.get<{ quick_check: string }>("PRAGMA quick_check")?.quick_check;
+  yield verdict === "ok"
+    ? ok("state", `generation ${store.head.generation}, in ${state}`)
+    : failed("state", `The database is damaged (${verdict}). Restore ${state} from a backup, or move it away.`);
+  const held = [...store.head.slots].flatMap(([plugin, { build }]) => (build ? [{ plugin, build }] : []));
+  const damaged = held.filter(({ build }) => !store.builds.isWhole(build.id)).map(({ plugin }) => plugin);
+  const paused = held.filter(({ plugin }) => active.paused(plugin, Date.now())).map(({ plugin }) => plugin);
+  if (damaged.length > 0) {
+    yield failed("plugins", `The stored builds of ${damaged.join(", ")} are damaged. Run \`rho propose --retry\`.`);
+  } else if (active.safeMode)
+    yield warning("plugins", `Safe mode is on. ${active.safeMode} \`rho safe-mode off\` ends it.`);
+  else if (paused.length > 0) yield warning("plugins", `Paused: ${paused.join(", ")}. \`rho status\` says why.`);
+  else if (!existsSync(folder)) yield warning("plugins", `${folder} is not there. \`rho init\` makes it.`);
+  else yield ok("plugins", `${held.length} active, from ${folder}`);
+  const unset = app.upkeep.secrets().secrets.filter(({ set }) => !set);
+  for (const { name, usedBy } of unset) {
+    yield warning("secrets", `${usedBy.join(", ")} needs ${name}. Run \`rho secret set ${name}\`.`);
+  }
+  try {
+    yield ok("model", `${await app.modelLabel()} (no request was sent)`);
+  } catch (error) {
+    yield warning("model", errorMessage(error));
+  }
+}
+
+const OTHER_AGENTS =
+  "The budget is enforced only between its turns, and its shell is its own: rho doesn't confine it, and its gates hold only for what the agent asks about.";
+
+/** One for each agent that a flag, the settings or a route names. */
+function runtimeChecks({ project }: App, options: AppOptions): Check[] {
+  return agentsOf(options, readSettings(project.home)).map((spec) => {
+    try {
+      const program = installed(spec, { ...project, env: process.env });
+      return warning(
+        "runtime",
+        `${spec.name} is ${program} (it was not started). ${OTHER_AGENTS} \`--runtime rho\` has neither limit.`,
+      );
+    } catch (error) {
+      return warning("runtime", `${errorMessage(error)}\n${OTHER_AGENTS}`);
+    }
+  });
+}
+
+function upgradeCheck({ plugin, result, reason }: Rechecked): Check {
+  if (result === "paused") return warning("upgrade", `${plugin} is paused. ${reason}`);
+  if (result === "postponed") return warning("upgrade", `${plugin} can't be tested or rebuilt just now. ${reason}`);
+  return ok("upgrade", `${plugin} ${result === "rebuilt" ? "was rebuilt for" : "passes under"} this version of rho`);
+}
+
+async function stateChecks(options: AppOptions): Promise<Check[]> {
+  try {
+    await using app = await App.open(options);
+    await app.keeper.store.change(() => undefined); // Finds a disk that can't be written.
+    const rechecked = await app.run((signal) => recheckAll(app.keeper, signal));
+    return [
+      ...rechecked.map(upgradeCheck),
+      ...(await Array.fromAsync(projectChecks(app))),
+      ...runtimeChecks(app, options),
+    ];
+  } catch (error) {
+    return [failed("state", errorMessage(error))];
+  }
+}
+
+/** Tries each part of rho for real. It works where the project's state can't be opened. */
+export async function doctor(options: AppOptions): Promise<{ ok: boolean; checks: Check[] }> {
+  const project = findProject(options, process.env);
+  const checks = [
+    ok("rho", `${rhoVersion()}, under Node ${process.versions.node} on ${process.platform} ${process.arch}`),
+    ...(await sandboxChecks(project)),
+    await confinementCheck(project),
+    ...(await stateChecks(options)),
+  ];
+  return { ok: checks.every(({ status }) => status !== "failed"), checks };
+}

@@ -1,0 +1,144 @@
+// What rho offers to another agent: the plugins' tools, and those with which it writes more.
+
+import { type Result, RhoError, toFailure } from "../../base/errors.ts";
+import type { Guest } from "../../capabilities/acp/acp.ts";
+import { AUTHORING } from "../../capabilities/authoring/authoring.ts";
+import { type Overview, overview } from "../../capabilities/authoring/standing.ts";
+import { follow } from "../../generations/follow.ts";
+import { isPluginOwner, pluginOf } from "../../generations/register.ts";
+import { type Grant, grantsOf } from "../../generations/review/grants.ts";
+import { providersOf } from "../../generations/review/permissions.ts";
+import type { CallOptions, Context, ToolInfo } from "../../kernel/capability.ts";
+import type { App } from "../app.ts";
+
+export { asPictures } from "../../agent/attachments/pictures.ts";
+export { validate } from "../../base/validate.ts";
+export { matchingTools } from "../../capabilities/loop-tools/search.ts";
+export { object, text } from "../../capabilities/schema.ts";
+export { CALL_TOOL, FIND_TOOLS } from "../../generations/lifecycle/conflicts.ts";
+
+export interface ServedTool extends Pick<ToolInfo, "name" | "description" | "parameters"> {
+  /** Absent for an authoring tool. */
+  plugin?: string;
+  /** It can change nothing but its plugin's own storage. */
+  readOnly: boolean;
+  /** It can reach something outside the project. */
+  openWorld: boolean;
+}
+
+/** A request can change what it is sent to, and the plugin picks a program's arguments. */
+const REACHES_OUT: Grant["kind"][] = ["net", "exec"];
+
+const unknownTool = (name: string): RhoError =>
+  new RhoError("unknown_tool", { problem: `There is no tool named "${name}".` });
+
+export class Serving implements AsyncDisposable {
+  readonly #app: App;
+  readonly #ctx: Context & AsyncDisposable;
+  readonly #guest: Guest | undefined;
+  readonly #withAuthoring: boolean;
+  #known: { builds: unknown; tools: ServedTool[]; withheld: Set<string> } | undefined;
+
+  /** A `guest` is an agent that rho itself drives. */
+  constructor(app: App, withAuthoring: boolean, guest?: Guest) {
+    const name = guest?.name ?? "mcp";
+    this.#guest = guest;
+    this.#app = app;
+    this.#ctx = app.ctx.scope(name);
+    this.#withAuthoring = withAuthoring;
+    // Boundary: another agent -> host. A name can pass from a plugin to a built-in between a look at the list and a call.
+    this.#ctx.gate("*", ({ tool }, { owner, caller }) => {
+      // A guest's own calls meet the gates too, and it is their owner.
+      if (caller === name && owner !== guest?.name && !this.#serves(owner, tool)) throw unknownTool(tool);
+    });
+  }
+
+  #serves(owner: string, tool: string): boolean {
+    if (this.#guest?.allows(tool) === false) return false;
+    return isPluginOwner(owner) || (this.#withAuthoring && owner === AUTHORING);
+  }
+
+  #list(): { tools: ServedTool[]; withheld: Set<string> } {
+    const { keeper } = this.#app;
+    const all = this.#ctx.tools();
+    const declarations = keeper.declarations();
+    const providerOf = providersOf(declarations);
+    const served = ({ owner, hints, ...tool }: ToolInfo): ServedTool => {
+      if (!isPluginOwner(owner)) return { ...tool, readOnly: !!hints?.readOnly, openWorld: !!hints?.openWorld };
+      const plugin = pluginOf(owner);
+      const kinds = grantsOf(declarations.get(plugin), providerOf).map(({ kind }) => kind);
+      const openWorld = REACHES_OUT.some((kind) => kinds.includes(kind));
+      return { ...tool, plugin, readOnly: !openWorld && !kinds.includes("write"), openWorld };
+    };
+    return {
+      tools: all.flatMap((tool) => (this.#serves(tool.owner, tool.name) ? served(tool) : [])),
+      withheld: new Set(all.flatMap(({ name, owner }) => (this.#serves(owner, name) ? [] : name))),
+    };
+  }
+
+  #current(): { tools: ServedTool[]; withheld: Set<string> } {
+    const { builds } = this.#app.keeper.active;
+    if (this.#known?.builds !== builds) this.#known = { builds, ...this.#list() };
+    return this.#known;
+  }
+
+  tools(): ServedTool[] {
+    return this.#current().tools;
+  }
+
+  /** False where a plugin has the name of an authoring tool. */
+  isAuthoring(name: string): boolean {
+    return this.tools().some((tool) => tool.name === name && tool.plugin === undefined);
+  }
+
+  overview(): Overview {
+    return overview(this.#app.keeper);
+  }
+
+  /** The plugins whose active builds were approved after that generation. */
+  changedSince(generation: number): Set<string> {
+    const { slots } = this.#app.keeper.store.head;
+    return new Set([...slots].flatMap(([plugin, { origin }]) => (origin > generation ? plugin : [])));
+  }
+
+  /** Never rejects. */
+  async call(name: string, input: unknown, options: Omit<CallOptions, "parent">): Promise<Result> {
+    // Or its schema would answer, before the gate does.
+    if ((this.#known ?? this.#current()).withheld.has(name) && this.#current().withheld.has(name))
+      return { ok: false, error: toFailure(unknownTool(name), "unknown_tool") };
+    const guest = this.#guest;
+    const ask = guest?.ask ?? options.ask;
+    const stop = guest ? AbortSignal.any([guest.signal(), options.signal ?? []].flat()) : options.signal;
+    return this.#app.attempt((signal) => this.#ctx.call(name, input, { ...options, ask, signal }), stop);
+  }
+
+  [Symbol.asyncDispose](): PromiseLike<void> {
+    return this.#ctx[Symbol.asyncDispose]();
+  }
+
+  /** Tells whenever other builds have come to run, whichever process caused it, until `signal` aborts. */
+  async onChange(listener: () => void, signal: AbortSignal): Promise<void> {
+    const { keeper } = this.#app;
+    // Within one generation, the list changes only when a plugin that has tools stops or starts.
+    const now = (): string => {
+      const { active } = keeper;
+      const running = [...active.declarations.values()].filter(
+        ({ name, tools }) => tools.length > 0 && !active.stopped(name),
+      );
+      return `${active.head.generation} ${running.map(({ name }) => name)}`;
+    };
+    let seen = now();
+    const look = (): void => {
+      const before = seen;
+      seen = now();
+      if (seen !== before) listener();
+    };
+    // At once for this process's own, so that a client hears before the call that caused it has ended.
+    using _own = this.#ctx.on("generation.activated", look);
+    try {
+      for await (const _ of follow(keeper, signal)) look();
+    } catch (error) {
+      keeper.report("following the active generation", error);
+    }
+  }
+}

@@ -1,0 +1,101 @@
+import type { ModelOptions } from "../../agent/options.ts";
+import type { Position } from "../../base/secrets/json.ts";
+import { requireRealCommand, requireRealInput } from "../../base/secrets/placeholders.ts";
+import type { Secret } from "../../base/secrets/redactor.ts";
+import { isPluginOwner } from "../../generations/register.ts";
+import type { Store } from "../../generations/store/store.ts";
+import type { Context } from "../../kernel/capability.ts";
+import { type ProjectKeys, projectKeys } from "../../sandbox/secrets/project-keys.ts";
+import type { ModelKeys } from "../models/keys.ts";
+
+/** Their tools run no program that could print a file of keys, or say so when they do. */
+const CONTAINED = new Set(["files", "authoring", "loop-tools", "web", "images"]);
+
+/** What another runtime's own tools are called, where they can change a file. */
+const WRITING_TOOLS = new Set(["bash", "write", "edit"]);
+
+/** Progress comes in bursts of lines, and one search serves a burst. */
+const BURST_MS = 50;
+
+/** Fewer of a secret's first characters tell nothing, and end many ordinary lines. */
+const MIN_TELLING_CHARS = 4;
+
+/** For a line of progress, which may be shown while a program is halfway through printing a secret. */
+export function withoutUnfinished(line: string, { unfinishedSecretAt }: ModelOptions): string {
+  const at = unfinishedSecretAt?.(line) ?? line.length;
+  return line.length - at < MIN_TELLING_CHARS ? line : `${line.slice(0, at)}…`;
+}
+
+/** What every exit takes out: the values of `rho secret`, the models' keys, and the keys in the project's files. */
+export class Redaction {
+  readonly #store: Store;
+  readonly #projectKeys: ProjectKeys;
+  /** How many calls are running that may make a file of keys at any moment. */
+  #running = 0;
+  #searchedAt = 0;
+  #hasLooked = false;
+
+  constructor(root: string, store: Store, modelKeys: ModelKeys) {
+    this.#store = store;
+    this.#projectKeys = projectKeys(root);
+    let last: { ofModels?: unknown; ofProject?: unknown; all: Secret[] } = { all: [] };
+    store.otherSecrets = () => {
+      const [ofModels, ofProject] = [modelKeys.secrets, this.#projectKeys.secrets];
+      if (ofModels !== last.ofModels || ofProject !== last.ofProject) {
+        last = { ofModels, ofProject, all: [...ofModels, ...ofProject] };
+      }
+      return last.all;
+    };
+  }
+
+  /** Cleans text, or one of rho's messages. `position` says where a text stands, if it is part of a JSON value. */
+  readonly redact = <T>(value: T, position?: Position): T => {
+    const { redactor } = this.#store.lastHead;
+    // A plugin's call passes only messages, and its effects say when to look.
+    if (typeof value !== "string") return redactor.json(value);
+    this.#lookAgain();
+    return redactor.text(value, position) as T;
+  };
+
+  /** Where the word starts from which the rest of `text` could still become a secret, or else its length. */
+  readonly unfinishedAt = (text: string): number => this.#store.lastHead.redactor.unfinishedAt(text);
+
+  /** Once for all the texts that are cleaned in one go, such as the lines of a file. */
+  #lookAgain(): void {
+    if (this.#hasLooked) return;
+    this.#hasLooked = true;
+    queueMicrotask(() => (this.#hasLooked = false));
+    if (this.#running === 0 || performance.now() - this.#searchedAt < BURST_MS) this.#projectKeys.doubt();
+    else this.#search();
+  }
+
+  #search(): void {
+    this.#projectKeys.search();
+    this.#searchedAt = performance.now();
+  }
+
+  /** Keeps the project's keys up to date around tools, and placeholders away from those that can't tell what they are. */
+  guardTools(ctx: Context): void {
+    ctx.gate("*", ({ tool, input }, { owner }) => {
+      if (isPluginOwner(owner) || CONTAINED.has(owner)) return;
+      if (owner === "shell") requireRealCommand(JSON.stringify(input));
+      else if (owner === "mcp" || WRITING_TOOLS.has(tool)) requireRealInput(input);
+      // Before as well as after: a command can print a file and then delete it.
+      this.#search();
+    });
+    ctx.wrap((_action, { owner }, run) => (isPluginOwner(owner) ? run() : this.#during(owner, run)));
+    ctx.on("trial.start", () => this.#search());
+  }
+
+  async #during(owner: string, run: () => unknown): Promise<unknown> {
+    const runsPrograms = owner === "shell" || owner === "mcp";
+    if (runsPrograms) this.#running++;
+    try {
+      return await run();
+    } finally {
+      if (runsPrograms) this.#running--;
+      if (CONTAINED.has(owner)) this.#projectKeys.doubt();
+      else this.#projectKeys.expire();
+    }
+  }
+}

@@ -1,0 +1,36 @@
+// Writes to rho's own files that survive a power cut. They wait for the disk, so they are for what a person decides.
+import { randomUUID } from "node:crypto";
+import { closeSync, fsyncSync, mkdirSync, openSync, renameSync, rmSync, writeFileSync } from "node:fs";
+import { dirname } from "node:path";
+import { errorCode } from "./errors.ts";
+
+/** Makes the names that were added to a folder, renamed in it or removed from it last. */
+export function syncFolder(folder: string): void {
+  const fd = openSync(folder, "r");
+  try {
+    fsyncSync(fd);
+  } catch (error) {
+    if (errorCode(error) !== "EINVAL") throw error; // Some file systems have no way to sync a folder.
+  } finally {
+    closeSync(fd);
+  }
+}
+
+/** Makes a folder that only the user can enter, and any that are missing above it. */
+export function makeFolderDurably(folder: string): void {
+  const first = mkdirSync(folder, { recursive: true, mode: 0o700 });
+  if (first === undefined) return;
+  for (let made = folder; made.length >= first.length; made = dirname(made)) syncFolder(dirname(made));
+}
+
+/** Replaces a file in one step, with mode 0600. A caller that holds a lock can name the `draft`, so none is ever left over. */
+export function writeDurably(path: string, content: string | Uint8Array, draft = `${path}.${randomUUID()}.tmp`): void {
+  try {
+    rmSync(draft, { force: true }); // One that is there would keep its mode.
+    writeFileSync(draft, content, { mode: 0o600, flag: "wx", flush: true });
+    renameSync(draft, path);
+  } finally {
+    rmSync(draft, { force: true });
+  }
+  syncFolder(dirname(path));
+}

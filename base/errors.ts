@@ -1,0 +1,40 @@
+import type { Json } from "./json.ts";
+
+/** A failure as data: a stable code, and a message that names the cause and the remedy. */
+export interface Failure {
+  code: string;
+  message: string;
+}
+
+export type Result = { ok: true; output: Json } | { ok: false; error: Failure };
+
+export class RhoError extends Error {
+  override readonly name: string = "RhoError";
+  readonly code: string;
+
+  constructor(code: string, { problem, remedy }: { problem: string; remedy?: string }) {
+    super(remedy ? `${problem} ${remedy}` : problem);
+    this.code = code;
+  }
+}
+
+/** Never throws, whatever was thrown. */
+export function errorMessage(error: unknown): string {
+  try {
+    return error instanceof Error ? error.message : String(error);
+  } catch {
+    return "Something was thrown that can't be shown as text.";
+  }
+}
+
+/** The `code` of a RhoError or of one of Node's errors. */
+export const errorCode = (error: unknown): string | undefined =>
+  error instanceof Error && "code" in error && typeof error.code === "string" ? error.code : undefined;
+
+/** Host stacks stay in the host: only a code and a message leave. */
+export const toFailure = (error: unknown, fallbackCode: string): Failure => ({
+  code: error instanceof RhoError ? error.code : fallbackCode,
+  message: errorMessage(error),
+});
+
+export const toError = ({ code, message }: Failure): RhoError => new RhoError(code, { problem: message });

@@ -1,0 +1,161 @@
+import { Finder } from "./finder.ts";
+import { type Position, redactMessage } from "./json.ts";
+import { isInPlaceholder, placeholderFor } from "./placeholders.ts";
+import { CONTEXT_CHARS, isWordLike, spellings, standsAlone } from "./spellings.ts";
+
+export { placeholderFor };
+
+/** With a `label`, the value is a secret only where that matches the text before it, as in `DB_PASSWORD=postgres`. */
+export type Secret = readonly [name: string, value: string, label?: RegExp];
+
+interface Swap {
+  spelling: string;
+  placeholder: string;
+  /** A word counts only where it stands alone in text. Any other spelling counts wherever it is. */
+  isWord: boolean;
+  label?: RegExp;
+}
+
+function swapsFor([name, value, label]: Secret): Swap[] {
+  const placeholder = placeholderFor(name);
+  if (label) return [{ spelling: value, placeholder, isWord: true, label }];
+  // A header's value is sent without the white space around it.
+  const trimmed = value.trim();
+  return [...new Set([value, trimmed].flatMap(spellings))]
+    .filter((spelling) => spelling !== "")
+    .map((spelling) => ({ spelling, placeholder, isWord: spelling === trimmed && isWordLike(trimmed) }));
+}
+
+/** Says whether a spelling that was found at an offset of this text counts as its secret there. */
+const judgeIn =
+  (text: string, position?: Position) =>
+  ({ spelling, isWord, label }: Swap, at: number): boolean => {
+    const to = at + spelling.length;
+    if (isWord) {
+      // A number, such as a PIN under "code", names nothing.
+      if (position === "structure") return !label && spelling === text && /^\d+$/.test(text);
+      const before = text.slice(Math.max(0, at - CONTEXT_CHARS.before), at);
+      const after = text.slice(to, to + CONTEXT_CHARS.after);
+      const labelled = at === 0 && position ? `${position.field}=` : before;
+      if (label ? /^\w/.test(after) || !label.test(labelled) : !standsAlone(before, after)) return false;
+    }
+    // Text passes several exits, and a secret such as "secret" is part of every placeholder.
+    return !isInPlaceholder(text, at, to);
+  };
+
+/**
+ * Swaps what starts from `from` and before `end`, in one pass. Returns the clean text from `from` on, and the offset
+ * at which it ends.
+ */
+function swapAll(
+  text: string,
+  finder: Finder<Swap>,
+  position?: Position,
+  from = 0,
+  end = text.length,
+): [string, number] {
+  const accepts = judgeIn(text, position);
+  let clean = "";
+  let done = from;
+  for (let found = finder.find(text, done, end, accepts); found; found = finder.find(text, done, end, accepts)) {
+    clean += text.slice(done, found.at) + found.entry.placeholder;
+    done = found.at + found.entry.spelling.length;
+  }
+  const cut = Math.max(done, end);
+  return [clean + text.slice(done, cut), cut];
+}
+
+const latin1 = (data: string | Uint8Array): string => Buffer.from(data).toString("latin1");
+
+/** Gives secrets that come and go. It returns the same list for as long as they are the same. */
+export type SecretSource = () => readonly Secret[];
+
+const NONE: readonly Secret[] = [];
+export const noSecrets: SecretSource = () => NONE;
+
+/** Puts each secret's placeholder where its value stands. */
+export class Redactor {
+  readonly #fixed: Secret[];
+  readonly #source: SecretSource;
+  #changing = NONE;
+  #inText: Finder<Swap> | undefined;
+  #inBytes: Finder<Swap> | undefined;
+
+  constructor(secrets: Iterable<Secret>, source: SecretSource = noSecrets) {
+    this.#fixed = [...secrets].filter(([, value]) => value !== "");
+    this.#source = source;
+  }
+
+  /** Every use starts here, which is when it asks its source. */
+  get isEmpty(): boolean {
+    const changing = this.#source();
+    if (changing !== this.#changing) [this.#changing, this.#inText, this.#inBytes] = [changing, undefined, undefined];
+    return this.#fixed.length + changing.length === 0;
+  }
+
+  get #textFinder(): Finder<Swap> {
+    this.#inText ??= new Finder([...this.#fixed, ...this.#changing].flatMap(swapsFor));
+    return this.#inText;
+  }
+
+  /** The same spellings, with a character for each byte. */
+  get #byteFinder(): Finder<Swap> {
+    this.#inBytes ??= new Finder(
+      this.#textFinder.entries.flatMap((swap) => {
+        const inUtf8 = { ...swap, spelling: latin1(swap.spelling) };
+        // Headers travel as Latin-1, and may be repeated as they came.
+        return inUtf8.spelling === swap.spelling || /[\u0100-\uffff]/.test(swap.spelling) ? [inUtf8] : [swap, inUtf8];
+      }),
+    );
+    return this.#inBytes;
+  }
+
+  text(text: string, position?: Position): string {
+    return this.isEmpty ? text : swapAll(text, this.#textFinder, position)[0];
+  }
+
+  /** Cleans one of rho's messages, and keeps its structure. Pass a tool's data inside one, as `{ input }`. */
+  json<T>(value: T): T {
+    if (this.isEmpty) return value;
+    const finder = this.#textFinder;
+    return redactMessage(value, (text, position) => swapAll(text, finder, position)[0]);
+  }
+
+  /**
+   * Where the word starts from which the rest of `text` could still become a secret, or else its length. It is never
+   * inside a secret, so what comes before it can be redacted by itself.
+   */
+  unfinishedAt(text: string): number {
+    if (this.isEmpty) return text.length;
+    const finder = this.#textFinder;
+    for (let at = Math.max(0, text.length - finder.longestChars); at < text.length; at++) {
+      if (/[a-z\d]/i.test(text.charAt(at - 1))) continue;
+      const rest = text.slice(at);
+      if (!finder.entries.some(({ spelling }) => spelling.startsWith(rest))) continue;
+      return finder.find(text, 0, at, ({ spelling }, start) => start + spelling.length > at)?.at ?? at;
+    }
+    return text.length;
+  }
+
+  /**
+   * Holds back the end of an unfinished line, where a secret could be split. How much is held must not depend on
+   * whether it looks like a secret's start, or a server of the plugin's could guess one letter by letter.
+   */
+  async *stream(chunks: AsyncIterable<Uint8Array>): AsyncGenerator<Uint8Array> {
+    if (this.isEmpty) return yield* chunks;
+    const finder = this.#byteFinder;
+    const heldChars = finder.longestChars + CONTEXT_CHARS.after;
+    const spansLines = finder.entries.some(({ spelling }) => spelling.includes("\n"));
+    // `text` keeps some of what was given out already, up to `from`, as context.
+    let [text, from] = ["", 0];
+    for await (const chunk of chunks) {
+      text += latin1(chunk);
+      const end = Math.max(text.length - heldChars, spansLines ? 0 : text.lastIndexOf("\n") + 1);
+      const [clean, done] = swapAll(text, finder, undefined, from, end);
+      from = Math.min(done, CONTEXT_CHARS.before);
+      text = text.slice(done - from);
+      if (clean) yield Buffer.from(clean, "latin1");
+    }
+    if (from < text.length) yield Buffer.from(swapAll(text, finder, undefined, from)[0], "latin1");
+  }
+}

@@ -1,0 +1,85 @@
+import { randomBytes } from "node:crypto";
+import pino, { type Logger } from "pino";
+import type {} from "../../agent/events.ts";
+import { errorMessage, RhoError } from "../../base/errors.ts";
+import type {} from "../../generations/events.ts";
+import type { Capability } from "../../kernel/capability.ts";
+import { AuditWriter, ROTATION, type Rotation } from "./writer.ts";
+
+declare module "../../kernel/events.ts" {
+  interface Events {
+    /** The log could not be written for a while, and this many events are missing from it. */
+    "audit.gap": { lostEvents: number };
+  }
+}
+
+export const MAX_FIELD_CHARS = 16_384;
+
+/** Takes secrets out of each string and key of a JSON value. */
+type Redact = (value: unknown) => unknown;
+
+export interface AuditOptions {
+  file: string;
+  redact?: Redact;
+  rotation?: Rotation;
+}
+
+/** Appends every event to a hash-chained JSONL log, and refuses tool and model calls while it can't. */
+export function audit({ file, redact, rotation = ROTATION }: AuditOptions): Capability {
+  return {
+    name: "audit",
+    setup(ctx) {
+      const run = randomBytes(8).toString("hex");
+      const onRotationFailed = (error: unknown): void =>
+        ctx.emit("upkeep.failed", { task: "rotating the audit log", message: errorMessage(error) });
+      const destination = new AuditWriter({ file, run, rotation, onRotationFailed });
+      const format = {
+        base: { run },
+        timestamp: false, // The event has its own.
+        formatters: { level: () => ({ v: 1 }) }, // Events have no level, so the version takes its place.
+      };
+      let logger: Logger | undefined; // A command that only looks has no event, and never loads pino.
+      destination.flush(); // Finds a file that can't be opened before the first call does.
+      ctx.defer(() => destination[Symbol.dispose]());
+
+      ctx.on("*", (event) => {
+        if (event.type === "agent.delta" || event.type === "agent.thinking") return;
+        const line: Record<string, unknown> = { seq: event.seq, time: event.time, type: event.type };
+        for (const name of Object.keys(event) as (keyof typeof event)[])
+          line[name] ??= recorded(name, event[name], redact);
+        logger ??= pino(format, destination);
+        logger.info(line);
+      });
+
+      function requireLog(): void {
+        if (destination.problem) destination.flush();
+        if (destination.lostLines > 0 && !destination.problem) {
+          const lostEvents = destination.lostLines;
+          destination.lostLines = 0;
+          ctx.emit("audit.gap", { lostEvents });
+        }
+        if (!destination.problem) return;
+        throw new RhoError("audit_failed", {
+          problem: `The audit log ${file} can't be written (${destination.problem}), so rho makes no calls.`,
+          remedy: "Free some disk space or mend the file's permissions, and try again.",
+        });
+      }
+      ctx.gate("*", requireLog);
+      ctx.gateModel(requireLog);
+    },
+  };
+}
+
+// Boundary: plugin or model -> log. They pick a value's size and depth, and neither may cost the event its line.
+function recorded(name: string, value: unknown, redact: Redact | undefined): unknown {
+  if (typeof value !== "string" && typeof value !== "object") return value;
+  try {
+    // A field's name says whether it holds text or structure.
+    const clean = redact ? (redact({ [name]: value }) as Record<string, unknown>)[name] : value;
+    const text = typeof clean === "string" ? clean : JSON.stringify(clean);
+    if (text.length <= MAX_FIELD_CHARS) return clean;
+    return { cut: text.slice(0, MAX_FIELD_CHARS).toWellFormed(), chars: text.length };
+  } catch (error) {
+    return { unrecorded: error instanceof RangeError ? "too deep" : "not redactable" };
+  }
+}

@@ -1,0 +1,146 @@
+import { randomUUID } from "node:crypto";
+import { costOf, type Price, type Split, sumOf, tokensOf } from "../../agent/models/price.ts";
+import { errorMessage } from "../../base/errors.ts";
+import type {} from "../../generations/events.ts";
+import type { Capability, Context, ModelRequest } from "../../kernel/capability.ts";
+import type { Usage } from "../../kernel/events.ts";
+import { type Charge, dayOf, Ledger, type Reservation } from "./ledger.ts";
+import { type Amounts, allow, type Limit, type Limits, limitsOf, type ProjectLimits, worstRates } from "./limits.ts";
+
+export { DEFAULT_BUDGET_TOKENS, MIN_REPLY_TOKENS } from "./limits.ts";
+
+declare module "../../kernel/events.ts" {
+  interface Events {
+    /** `usd` is what this request cost, if its model has a price. The other figures are the run's. */
+    "budget.spent": { request: number; usd?: Split; spentTokens: number; spentUsd: number; limitTokens: number };
+  }
+}
+
+export interface BudgetOptions extends Limits {
+  /** Where the days' spending is kept. Without it none is, and no daily limit holds. */
+  home?: string;
+  project?: ProjectLimits;
+}
+
+interface Held extends Reservation {
+  price: Price | undefined;
+  /** What is charged if nothing is ever known of the request: all that it was allowed. */
+  atMost: Charge;
+}
+
+const NOTHING: Amounts = { tokens: 0, usd: 0 };
+const plus = (a: Amounts, b: Amounts): Amounts => ({ tokens: a.tokens + b.tokens, usd: a.usd + b.usd });
+const amountsOf = ({ tokens, usd }: Charge): Amounts => ({ tokens: sumOf(tokens), usd: usd ? sumOf(usd) : 0 });
+
+function worstCase(request: ModelRequest): Charge {
+  const tokens = { input: request.inputTokens, output: request.maxOutputTokens, cacheRead: 0, cacheWrite: 0 };
+  const rates = worstRates(request);
+  return {
+    tokens,
+    usd: rates && { ...tokens, input: tokens.input * rates.input, output: tokens.output * rates.output },
+  };
+}
+
+/** A request reserves the most that it can cost, and settles when it ends. */
+class Budget {
+  readonly #ctx: Context;
+  readonly #limits: Limit[];
+  readonly #home: string | undefined;
+  readonly #held = new Map<number, Held>();
+  #spent = NOTHING;
+  #ledger: Promise<Ledger> | undefined;
+  /** Writes that nobody waits for yet, in order. It never rejects. */
+  #writing: Promise<unknown> = Promise.resolve();
+
+  constructor(ctx: Context, limits: Limit[], home: string | undefined) {
+    this.#ctx = ctx;
+    this.#limits = limits.filter(({ period }) => home !== undefined || period === "run");
+    this.#home = home;
+  }
+
+  /** On first use, so that a rho that calls no model opens nothing. */
+  #open(): Promise<Ledger> | undefined {
+    if (this.#home === undefined) return undefined;
+    this.#ledger ??= Ledger.open(this.#home).catch((error) => {
+      this.#ledger = undefined;
+      throw error;
+    });
+    return this.#ledger;
+  }
+
+  /** If it fails, a reservation stays in the ledger, and counts in the charge's place. */
+  record(write: (ledger: Ledger) => Promise<void>): void {
+    const opening = this.#open();
+    if (!opening) return;
+    this.#writing = Promise.all([opening, this.#writing])
+      .then(([ledger]) => write(ledger))
+      .catch((error) => this.#ctx.emit("upkeep.failed", { task: "recording usage", message: errorMessage(error) }));
+  }
+
+  async reserve(request: ModelRequest & { id: number }): Promise<void> {
+    const ledger = await this.#open();
+    await this.#writing;
+    // Synchronous, so that no other call comes between the check and the reservation.
+    const decide = (): Reservation => {
+      this.#held.delete(request.id); // From a transaction that could not commit.
+      const day = dayOf(new Date());
+      const standing = {
+        run: { spent: this.#spent, held: this.#held.values().reduce<Amounts>(plus, NOTHING) },
+        day: ledger?.standing(day) ?? { spent: NOTHING, held: NOTHING },
+      };
+      Object.assign(request, allow(request, this.#limits, standing));
+      const { model, subscription = false, price } = request;
+      const atMost = worstCase(request);
+      const held = { id: randomUUID(), day, model, subscription, ...amountsOf(atMost), price, atMost };
+      this.#held.set(request.id, held);
+      return held;
+    };
+    await (ledger ? ledger.reserve(decide) : decide());
+  }
+
+  release(request: number): void {
+    const held = this.#held.get(request);
+    this.#held.delete(request);
+    if (held) this.record((ledger) => ledger.settle(held));
+  }
+
+  settle(request: number, usage: Usage | undefined): void {
+    const held = this.#held.get(request);
+    if (!held) return;
+    this.#held.delete(request);
+    const charge = usage ? { tokens: tokensOf(usage), usd: costOf(held.price, usage) } : held.atMost;
+    this.#spent = plus(this.#spent, amountsOf(charge));
+    this.record((ledger) => ledger.settle(held, charge));
+    const limit = this.#limits.find(({ period, unit }) => period === "run" && unit === "tokens");
+    this.#ctx.emit("budget.spent", {
+      request,
+      ...(charge.usd && { usd: charge.usd }),
+      spentTokens: this.#spent.tokens,
+      spentUsd: this.#spent.usd,
+      limitTokens: limit?.amount ?? Number.MAX_SAFE_INTEGER,
+    });
+  }
+
+  async close(): Promise<void> {
+    await this.#writing;
+    (await this.#ledger?.catch(() => undefined))?.[Symbol.dispose]();
+  }
+}
+
+/** Limits the tokens and dollars that a run spends, and that all runs spend in a day. */
+export function budget({ home, project, ...users }: BudgetOptions = {}): Capability {
+  const limits = limitsOf(users, project);
+  return {
+    name: "budget",
+    setup(ctx) {
+      const budget = new Budget(ctx, limits, home);
+      ctx.defer(() => budget.close());
+      ctx.gateModel((request) => budget.reserve(request));
+      ctx.on("model.refused", ({ request }) => budget.release(request));
+      ctx.on("model.end", ({ request, usage }) => budget.settle(request, usage));
+      ctx.on("model.windows", ({ subscription, windows, time }) =>
+        budget.record((ledger) => ledger.noteWindows(subscription, windows, time)),
+      );
+    },
+  };
+}

@@ -1,0 +1,22 @@
+import { MAX_PICTURE_BYTES, pictureTypeOf } from "../../agent/attachments/pictures.ts";
+import type { Pictured } from "../../agent/loop/hints.ts";
+import { formatBytes, MB } from "../../base/bytes.ts";
+import { tooLarge } from "../../sandbox/effects/effects.ts";
+
+export { MAX_PICTURE_BYTES };
+
+export function pictureOf(bytes: Buffer, name: string): Pictured["pictures"][number] | undefined {
+  const mimeType = pictureTypeOf(bytes);
+  if (!mimeType) return undefined;
+  if (bytes.length <= MAX_PICTURE_BYTES) return { mimeType, data: bytes.toString("base64") };
+  throw tooLarge(
+    `${name} is a picture of ${formatBytes(bytes.length)}, and the limit is ${MAX_PICTURE_BYTES / MB} MB.`,
+    "Scale it down first.",
+  );
+}
+
+/** A tool's whole output, if these bytes are a picture. */
+export function asPictured(bytes: Buffer, name: string): Pictured | undefined {
+  const picture = pictureOf(bytes, name);
+  return picture && { text: `${name} (${picture.mimeType}, ${formatBytes(bytes.length)})`, pictures: [picture] };
+}

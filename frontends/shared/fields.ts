@@ -1,0 +1,106 @@
+// A form for a tool's input, from its schema. It also runs in the console's page, so it imports nothing that needs Node.
+import type { Json } from "../../base/json.ts";
+import { isObject } from "../../base/json.ts";
+import { describeJsonLoss } from "../../base/json-loss.ts";
+import { fitsDouble, parseKeepingDigits } from "../../base/numbers.ts";
+
+// Boundary: plugin -> form. The schema is only read for its shape. Checking the input against it is the sandbox's work.
+
+export interface Field {
+  name: string;
+  description?: string;
+  /** `json` is for whatever the others can't hold. */
+  kind: "text" | "lines" | "number" | "choice" | "json";
+  required: boolean;
+  /** For `choice`: each as it is shown, and its value. A boolean is the choice of `true` or `false`. */
+  choices: { text: string; value: Json }[];
+  /** What the field holds at first. */
+  initial: string;
+}
+
+/** Longer text than this is likely to have lines. */
+const LINE_CHARS = 500;
+
+const shown = (value: unknown): string => (typeof value === "string" ? value : JSON.stringify(value));
+
+function choicesOf(schema: Record<string, unknown>): Json[] {
+  const options = schema.anyOf ?? schema.oneOf;
+  if (schema.type === "boolean") return [true, false];
+  if (Array.isArray(schema.enum)) return schema.enum;
+  if ("const" in schema) return [schema.const as Json];
+  const areLiterals = Array.isArray(options) && options.every((option) => isObject(option) && "const" in option);
+  return areLiterals ? options.map((option) => option.const) : [];
+}
+
+function kindOf({ type, maxLength }: Record<string, unknown>, start: unknown): Field["kind"] {
+  if (type === "string") return Number(maxLength) > LINE_CHARS || String(start).includes("\n") ? "lines" : "text";
+  return type === "number" || type === "integer" ? "number" : "json";
+}
+
+/** `values` take the place of the schema's defaults, and `only` picks the fields and their order. */
+export function fieldsOf(parameters: object, values: Record<string, Json> = {}, only?: string[]): Field[] {
+  const { properties, required } = parameters as Record<string, unknown>;
+  const schemas = new Map(Object.entries(isObject(properties) ? properties : {}));
+  return [...new Set(only ?? schemas.keys())].flatMap((name) => {
+    const given = schemas.get(name);
+    if (given === undefined) return [];
+    const schema = isObject(given) ? given : {};
+    const start = Object.hasOwn(values, name) ? values[name] : schema.default;
+    const choices = choicesOf(schema).map((value) => ({ text: shown(value), value }));
+    const kind = choices.length > 0 ? "choice" : kindOf(schema, start);
+    return {
+      name,
+      description: typeof schema.description === "string" ? schema.description : undefined,
+      kind,
+      required: Array.isArray(required) && required.includes(name) && !("default" in schema),
+      choices,
+      initial: start === undefined ? "" : kind === "json" ? JSON.stringify(start) : shown(start),
+    };
+  });
+}
+
+function parseNumber(typed: string): { value?: Json; fault?: string } {
+  const value = Number(typed);
+  if (Number.isNaN(value)) return { fault: "Give a number, such as 2.5." };
+  const decimal = /^\s*0[box]/i.test(typed) ? `${BigInt(typed)}` : typed;
+  return fitsDouble(decimal) ? { value } : { fault: "This number would be rounded. Give one of up to 15 digits." };
+}
+
+/** The value of what was typed, or what is wrong with it. An empty field that may be left out gives neither. */
+export function parseField({ name, kind, required, choices }: Field, typed: string): { value?: Json; fault?: string } {
+  const isText = kind === "text" || kind === "lines";
+  if ((isText ? typed : typed.trim()) === "")
+    return !required ? {} : isText ? { value: "" } : { fault: "This is needed." };
+  if (isText) return { value: typed };
+  if (kind === "choice") {
+    const chosen = choices.find(({ text }) => text === typed);
+    return chosen
+      ? { value: chosen.value }
+      : { fault: `Choose one of: ${choices.map(({ text }) => text).join(", ")}.` };
+  }
+  if (kind === "number") return parseNumber(typed);
+  try {
+    const value = parseKeepingDigits(typed) as Json;
+    const fault = describeJsonLoss(value, name);
+    return fault ? { fault } : { value };
+  } catch {
+    return { fault: 'Give JSON, such as ["a", "b"] or "text".' };
+  }
+}
+
+/** The tool's input: what was typed into each field, in order, over the values that the form doesn't show. */
+export function inputOf(
+  fields: Field[],
+  typed: string[],
+  fixed: Record<string, Json> = {},
+): { input: Record<string, Json>; faults: Map<string, string> } {
+  const input = new Map(Object.entries(fixed));
+  const faults = new Map<string, string>();
+  for (const [index, field] of fields.entries()) {
+    const { value, fault } = parseField(field, typed[index] ?? "");
+    if (fault) faults.set(field.name, fault);
+    if (value === undefined) input.delete(field.name);
+    else input.set(field.name, value);
+  }
+  return { input: Object.fromEntries(input), faults };
+}

@@ -1,0 +1,88 @@
+// What a person has typed into a view's forms, kept with the record that each form was drawn for.
+// It also runs in the console's page, so it imports only types.
+import type { Form, View } from "../../app/service/screens.ts";
+import type { Json } from "../../base/json.ts";
+
+/** The name and the text of each field that has been changed. */
+export type Edits = [field: string, text: string][];
+
+export interface FormDraft {
+  /** From `recordKey`. */
+  key: string;
+  form: Form;
+  edits: Edits;
+  /** The input that the form was last saved with, or is being saved with. */
+  sent?: Record<string, Json>;
+}
+
+const formsIn = (view: View): Form[] => view.blocks.filter((block) => block.type === "form");
+
+/** A view gives its records no ids, so a form is for the same record only if it starts from the same values. */
+function recordKey(view: View, form: Form): string {
+  const describe = ({ tool, title, input = {} }: Form): string =>
+    JSON.stringify([tool, title, Object.entries(input).sort(([a], [b]) => (a < b ? -1 : 1))]);
+  const description = describe(form);
+  const twins = formsIn(view).filter((other) => describe(other) === description);
+  return `${twins.indexOf(form)} ${description}`;
+}
+
+/** Whether `form` shows the record as this draft saved it. Many tools trim what they save. */
+function showsSaved({ form: before, sent }: FormDraft, form: Form): boolean {
+  const comparable = (value: Json = ""): string => JSON.stringify(typeof value === "string" ? value.trim() : value);
+  const values = Object.entries(form.input ?? {});
+  const showsAValue = values.some(([name]) => form.fields?.includes(name) ?? true);
+  return (
+    sent !== undefined &&
+    form.tool === before.tool &&
+    showsAValue &&
+    values.every(([name, value]) => comparable(value) === comparable(sent[name]))
+  );
+}
+
+function findDraft(drafts: FormDraft[], view: View, form: Form): FormDraft | undefined {
+  const key = recordKey(view, form);
+  const isShown = (draft: FormDraft): boolean => formsIn(view).some((other) => recordKey(view, other) === draft.key);
+  return (
+    drafts.find((draft) => draft.key === key) ?? drafts.find((draft) => showsSaved(draft, form) && !isShown(draft))
+  );
+}
+
+export const editsIn = (drafts: FormDraft[], view: View, form: Form): Edits =>
+  findDraft(drafts, view, form)?.edits ?? [];
+
+/** The drafts, with these as the form's edits. */
+export function withEdits(drafts: FormDraft[], view: View, form: Form, edits: Edits): FormDraft[] {
+  const old = findDraft(drafts, view, form);
+  const others = drafts.filter((draft) => draft !== old);
+  return edits.length > 0 ? [...others, { key: recordKey(view, form), form, edits, sent: old?.sent }] : others;
+}
+
+/** The drafts once the form is being saved with `sent`. With none, its save has failed. */
+export function withSent(drafts: FormDraft[], view: View, form: Form, sent?: Record<string, Json>): FormDraft[] {
+  const old = findDraft(drafts, view, form);
+  const saving = { key: recordKey(view, form), form, edits: old?.edits ?? [], sent };
+  return [...drafts.filter((draft) => draft !== old), saving];
+}
+
+/** What was typed since `saved` was sent. */
+export const editsSince = (saved: Edits, edits: Edits): Edits =>
+  edits.filter(([field, text]) => new Map(saved).get(field) !== text);
+
+/** The drafts once a form of `view` has been saved with these edits. */
+export const withoutSaved = (drafts: FormDraft[], view: View, form: Form, saved: Edits): FormDraft[] =>
+  withEdits(drafts, view, form, editsSince(saved, editsIn(drafts, view, form)));
+
+/** The form of `next` that is for the same record as `form`, which was saved with `sent` if that is given. */
+export function sameFormIn(next: View, view: View, form: Form, sent?: Record<string, Json>): Form | undefined {
+  const drafts = withSent([], view, form, sent);
+  return formsIn(next).find((other) => findDraft(drafts, next, other));
+}
+
+/** The drafts with words in them whose forms this view doesn't have. */
+export function strayDrafts(drafts: FormDraft[], view: View): FormDraft[] {
+  if (drafts.length === 0) return [];
+  const placed = new Set(formsIn(view).map((form) => findDraft(drafts, view, form)));
+  const hasWords = ({ form, edits }: FormDraft): boolean =>
+    edits.some(([field, text]) => text.trim() !== "" && text !== form.input?.[field]);
+  return drafts.filter((draft) => !placed.has(draft) && hasWords(draft));
+}

@@ -1,0 +1,69 @@
+import type { App } from "../../app/app.ts";
+import type { Status } from "../../app/service/upkeep.ts";
+import { bold, green, lines, type Part, type Text, t, yellow } from "./text.ts";
+
+type Audience = Record<"print" | "warn", (text: Text) => void>;
+
+/** Tells what changes in the project while rho runs, whichever process changed it. */
+export class News implements AsyncDisposable {
+  readonly #app: App;
+  readonly #terminal: Audience;
+  readonly #onStatus: ((status: Status) => void) | undefined;
+  readonly #stopped = new AbortController();
+  readonly #following: Promise<void>;
+  #known: Status | undefined;
+  #isQuiet = false;
+
+  constructor(app: App, terminal: Audience, onStatus?: (status: Status) => void) {
+    this.#onStatus = onStatus;
+    this.#app = app;
+    this.#terminal = terminal;
+    this.#following = this.#follow().catch((error) => terminal.warn(yellow(`Changes can't be followed: ${error}`)));
+  }
+
+  async #follow(): Promise<void> {
+    for await (const _ of this.#app.upkeep.follow(this.#stopped.signal)) await this.tell();
+  }
+
+  /** For work that prints what it changes. */
+  async quietly(work: () => Promise<void>): Promise<void> {
+    this.#isQuiet = true;
+    try {
+      await work();
+      await this.tell();
+    } finally {
+      this.#isQuiet = false;
+    }
+  }
+
+  /** Prints what has changed since the last time. */
+  async tell(): Promise<void> {
+    const { rho, upkeep } = this.#app;
+    const now = await rho.status();
+    const before = this.#known ?? now;
+    this.#known = now;
+    this.#onStatus?.(now);
+    const made = upkeep.generationsAfter(before.generation).filter(({ generation }) => generation <= now.generation);
+    const wasPaused = (name: string): boolean =>
+      before.plugins.some((old) => old.name === name && old.state === "paused");
+    const news: Part[] = [
+      ...made.map(
+        ({ generation, kind, reason }) =>
+          t`${(kind === "revert" ? yellow : green)("●")} ${bold(`Generation ${generation}`)} is active, ${reason}`,
+      ),
+      ...now.plugins.flatMap(({ name, reason }) =>
+        reason && !now.safeMode && !wasPaused(name) ? [yellow(`● ${name} is paused. ${reason}`)] : [],
+      ),
+    ];
+    if (now.safeMode !== before.safeMode)
+      news.push(yellow(now.safeMode ? `● Safe mode is on. ${now.safeModeReason}` : "● Safe mode is off."));
+    if (before.proposal && !now.proposal && made.length === 0) news.push("● The proposal was rejected or withdrawn.");
+    if (news.length > 0 && !this.#isQuiet) this.#terminal.print(lines(news));
+  }
+
+  async [Symbol.asyncDispose](): Promise<void> {
+    this.#stopped.abort();
+    await this.#following;
+    await this.tell();
+  }
+}

@@ -1,0 +1,103 @@
+import { dollars, type ModelList, type UsageReport } from "../../../app/models/models.ts";
+import {
+  bold,
+  count,
+  dateTime,
+  dim,
+  green,
+  lines,
+  next,
+  type Part,
+  paragraphs,
+  type Text,
+  t,
+  table,
+  yellow,
+} from "../text.ts";
+
+const KINDS = ["input", "output", "cacheRead", "cacheWrite"] as const;
+
+const compact = (tokens: number): string =>
+  tokens.toLocaleString("en", { notation: "compact", maximumFractionDigits: 1 });
+
+export function modelsView({ default: usual, models }: ModelList, isSearch: boolean): Text {
+  if (models.length === 0) {
+    return isSearch
+      ? lines("No model has such a name.", next("rho models --all"))
+      : lines(
+          "No model has a key yet.",
+          next("rho login", "stores one, or signs in with ChatGPT. `rho models --all` lists the catalog."),
+        );
+  }
+  const rows = models.map(({ name, contextWindow, price, thinking, pictures, ready, keyFrom }): Part[] => [
+    name === usual ? bold(name) : name,
+    contextWindow ? compact(contextWindow) : "?",
+    price ? `${+price.input.toFixed(4)} / ${+price.output.toFixed(4)}` : yellow("unknown"),
+    [thinking && "thinking", pictures && "pictures"].filter(Boolean).join(", "),
+    ready ? green(keyFrom ?? "needs none") : dim("none"),
+  ]);
+  return paragraphs(
+    table([["model", "context", "$/M in / out", "has", "key"].map(dim), ...rows]),
+    lines(usual && t`With no --model, rho uses ${bold(usual)}.`, next('rho --model NAME "PROMPT"')),
+  );
+}
+
+function spendingView({ spending }: UsageReport, days: number): Part {
+  if (spending.length === 0) return `No model was called ${days === 1 ? "today" : `in the last ${days} days`}.`;
+  const rows = spending.map(({ day, model, subscription, requests, unpriced, tokens, usd }): Part[] => {
+    const isPriced = unpriced < requests;
+    const total = dollars(KINDS.reduce((sum, kind) => sum + usd[kind], 0));
+    return [
+      day,
+      t`${model}${subscription && "*"}`,
+      requests,
+      ...KINDS.map(
+        (kind) => t`${compact(tokens[kind])}${isPriced && tokens[kind] > 0 && dim(` ${dollars(usd[kind])}`)}`,
+      ),
+      isPriced ? t`${bold(total)}${unpriced > 0 && yellow(` and ${unpriced} with no price`)}` : yellow("no price"),
+    ];
+  });
+  const headings = ["day", "model", "calls", "input", "output", "cache read", "cache write", "cost"];
+  return lines(
+    table([headings.map(dim), ...rows].map((row) => (days === 1 ? row.slice(1) : row))),
+    spending.some(({ subscription }) => subscription) &&
+      dim("* On a subscription: the dollars are what an API key would have paid."),
+  );
+}
+
+const span = (minutes: number): string =>
+  minutes % 1440 === 0
+    ? count(minutes / 1440, "day")
+    : minutes % 60 === 0
+      ? count(minutes / 60, "hour")
+      : count(minutes, "minute");
+
+const windowsView = ({ windows }: UsageReport): Text =>
+  table(
+    windows.map(({ subscription, name, usedPercent, minutes, resetsAt, seenAt }) => [
+      bold(subscription),
+      minutes ? span(minutes) : name,
+      resetsAt !== null && resetsAt <= Date.now()
+        ? `has reset since ${usedPercent}% were used`
+        : `${usedPercent}% used${resetsAt === null ? "" : `, until ${dateTime(resetsAt)}`}`,
+      dim(`as of ${dateTime(seenAt)}`),
+    ]),
+  );
+
+export function usageView(report: UsageReport, days: number): Text {
+  const { usd, tokens, limitUsd, limitTokens } = report.today;
+  const ofUsd = limitUsd === null ? "" : ` of ${dollars(limitUsd)}`;
+  const ofTokens = limitTokens === null ? "" : ` of ${limitTokens.toLocaleString("en")}`;
+  return paragraphs(
+    spendingView(report, days),
+    lines(
+      report.unsettled.map(
+        (held) =>
+          `${held.day}: ${dollars(held.usd)} and ${compact(held.tokens)} tokens also count, the most that ` +
+          `${count(held.requests, "call")} to ${held.model} can cost: under way, or killed.`,
+      ),
+    ),
+    windowsView(report),
+    t`Today: ${bold(dollars(usd))}${ofUsd}, and ${tokens.toLocaleString("en")}${ofTokens} tokens.`,
+  );
+}

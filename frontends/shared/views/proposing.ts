@@ -1,0 +1,36 @@
+import type { Proposing } from "../../../app/service/upkeep.ts";
+import { block, bold, green, indent, lines, next, paragraphs, red, type Text, t, yellow } from "../text.ts";
+
+export const problemsView = (problems: Proposing["problems"]): Text =>
+  lines(
+    problems.map(({ plugin, code, message, file, line }) => [
+      t`${red("✗")} ${bold(file ? `${file}${line ? `:${line}` : ""}` : plugin)} ${red(code)}`,
+      indent(block(message)),
+    ]),
+  );
+
+export const heldView = (held: { plugin: string; why: string; reason?: string }[]): Text =>
+  lines(
+    held.map(
+      ({ plugin, why, reason }) =>
+        t`${yellow(plugin)} as it is in the folder was ${why}${reason && ` (${reason})`}. Change it, or run \`rho propose --retry\`.`,
+    ),
+  );
+
+/** `waiting` names the plugins in the proposal. */
+export function proposingView({ proposal, problems, held, activated }: Proposing, waiting: string[]): Text {
+  const isQuiet = !proposal && !activated && problems.length === 0;
+  return paragraphs(
+    problemsView(problems),
+    heldView(held),
+    lines(
+      activated &&
+        t`${green("✓")} The policy approved ${activated.plugins.join(", ")}. Generation ${activated.generation} is active.`,
+      proposal && t`${green("✓")} Proposed for generation ${proposal.generation}: ${waiting.join(", ")}.`,
+      isQuiet && "There is nothing new to propose.",
+      problems.length > 0 && next("rho propose", "again, once that is mended. What was active still is."),
+      proposal && next("rho approve", "shows what it does, and asks."),
+      !proposal && problems.length === 0 && next("rho status", "shows what is active."),
+    ),
+  );
+}

@@ -1,0 +1,41 @@
+import type { Review } from "../../../app/service/upkeep.ts";
+import { clip, count, dim, green, indent, joined, jsonText, lines, red, type Text, t, yellow } from "../text.ts";
+import { diffView } from "./diff.ts";
+
+type Replay = Review["changes"][number]["replay"];
+
+const callOf = (tool: string, input: unknown): Text => t`${tool} ${clip(jsonText(input).safe, 300)}`;
+
+export function replaySummary({ same, different }: Replay): Text {
+  const all = same + different;
+  if (all === 0) return dim("no past calls to replay");
+  const words = `${same} of ${count(all, "past call")} ${all === 1 ? "gives" : "give"} the same result`;
+  return different > 0 ? yellow(words) : green(words);
+}
+
+const FATES = { fixed: green("fixed"), crashes: red("still crashes"), unknown: yellow("can't tell") };
+
+export function replayView(replay: Replay): Text {
+  const { calls, crashes, unrecorded } = replay;
+  return lines(
+    joined(
+      "; ",
+      replaySummary(replay),
+      unrecorded > 0 && `${count(unrecorded, "call was", "calls were")} too large to record`,
+    ),
+    calls.map(({ tool, input, differences, more }) => [
+      t`${yellow("≠")} ${callOf(tool, input)}`,
+      indent(
+        [
+          differences.map(({ text, diff }) => [text, diff !== undefined && indent(diffView(diff))]),
+          more !== undefined && dim(`and ${more} more`),
+        ],
+        "    ",
+      ),
+    ]),
+    crashes.map(({ tool, input, version, was, now, detail }) => [
+      t`${FATES[now]}: ${callOf(tool, input)}`,
+      indent(`it crashed ${version} (${was.code}), and now: ${detail}`, "    "),
+    ]),
+  );
+}

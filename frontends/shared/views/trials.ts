@@ -1,0 +1,108 @@
+import type { Needs, Tested, TrialReport, Tried } from "../../../app/service/trials.ts";
+import {
+  block,
+  bold,
+  clip,
+  count,
+  dim,
+  green,
+  indent,
+  jsonText,
+  lines,
+  next,
+  type Part,
+  paragraphs,
+  quoted,
+  red,
+  type Text,
+  t,
+  table,
+  yellow,
+} from "../text.ts";
+import { diffView } from "./diff.ts";
+import { failureView } from "./failure.ts";
+import { problemsView } from "./proposing.ts";
+
+type Row = [Part, Part] | false;
+
+const isEmpty = (permissions: Needs["used"]): boolean => Object.keys(permissions).length === 0;
+
+/** As they are written in a plugin's source. */
+const declared = (permissions: Needs["used"]): Text =>
+  isEmpty(permissions)
+    ? t`no permission`
+    : lines(Object.entries(permissions).map(([key, entries]) => t`${key}: ${jsonText(entries)}`));
+
+const needsRows = ({ used, unused, smallest }: Needs): Row[] => [
+  [dim("Used"), declared(used)],
+  !isEmpty(unused) && [dim("Not used"), yellow(declared(unused))],
+  JSON.stringify(smallest) !== JSON.stringify(used) && [dim("Smallest set"), declared(smallest)],
+];
+
+const logsRow = (logs: TrialReport["logs"]): Row =>
+  logs.length > 0 && [
+    dim("Printed"),
+    lines(logs.map(({ level, text }) => (/warn|error/.test(level) ? yellow(block(text)) : block(text)))),
+  ];
+
+/** A run that failed may have stopped short of what it needs, so it gives no advice on permissions. */
+function reportView(report: TrialReport & { ok: boolean }): Text {
+  const { logs, withheld, storage, files, moreFiles, permissions } = report;
+  const stored = storage.map(({ key, value }) =>
+    value === undefined ? t`delete ${jsonText(key)}` : t`set ${jsonText(key)} to ${clip(JSON.stringify(value), 200)}`,
+  );
+  return paragraphs(
+    indent(
+      table([
+        logsRow(logs),
+        withheld.length > 0 && [dim("Refused"), yellow(lines(withheld))],
+        stored.length > 0 && [dim("Would store"), lines(stored)],
+        ...needsRows(permissions).slice(0, report.ok ? undefined : 1),
+      ]),
+    ),
+    files.map(({ file, status, diff }) => lines(bold(`${file} (would be ${status})`), diff !== "" && diffView(diff))),
+    moreFiles > 0 && `${count(moreFiles, "more file")} would change.`,
+  );
+}
+
+export function triedView(tried: Tried, tool: string): Text {
+  const again = `rho try ${quoted(tool)} '{...}'`;
+  if ("problems" in tried) return paragraphs(problemsView(tried.problems), next(again, "again, once that is mended."));
+  const { plugin, version, live, withheld, file, line } = tried;
+  const what = live ? "Its own writes were not saved, and all else was real." : "Nothing was changed.";
+  const result = tried.ok
+    ? typeof tried.output === "string"
+      ? block(tried.output.replace(/\n$/, ""))
+      : jsonText(tried.output, 2)
+    : lines(failureView(tried.error), file && indent(`at ${file}:${line}`));
+  return paragraphs(
+    lines(
+      t`${tried.ok ? green("✓") : red("✗")} Tried ${bold(tool)} of ${plugin} ${version}. ${what}`,
+      indent(result, dim("│ ")),
+    ),
+    reportView(tried),
+    withheld.length > 0
+      ? next(`${again} --live`, "lets it do what was refused, for real.")
+      : tried.ok
+        ? next("rho propose", "proposes it.")
+        : next(again, "again, once that is mended."),
+  );
+}
+
+export function testedView({ ok, plugins, problems }: Tested): Text {
+  if (plugins.length === 0) return lines("The plugins folder has no plugin.", next("rho new NAME", "writes one."));
+  return paragraphs(
+    plugins.map((tested) =>
+      tested.ok
+        ? lines(
+            t`${green("✓")} ${bold(tested.plugin)} ${tested.version}: ${count(tested.examples, "example passes", "examples pass")}`,
+            indent(table([logsRow(tested.logs), ...needsRows(tested.permissions)])),
+          )
+        : lines(
+            problemsView(problems.filter(({ plugin }) => plugin === tested.plugin)),
+            tested.logs.length > 0 && indent(table([logsRow(tested.logs)])),
+          ),
+    ),
+    ok ? next("rho propose", "proposes what changed.") : next("rho test", "again, once that is mended."),
+  );
+}

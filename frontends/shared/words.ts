@@ -1,0 +1,27 @@
+// Wording that the terminal and the console's page share, so it imports only types.
+import type { Change } from "../../app/service/upkeep.ts";
+
+export const count = (amount: number, noun: string, plural = `${noun}s`): string =>
+  `${amount} ${amount === 1 ? noun : plural}`;
+
+export const clip = (text: string, most: number): string =>
+  text.length > most ? `${text.slice(0, most).toWellFormed()}…` : text;
+
+export const versions = ({ from, to }: Pick<Change, "from" | "to">): string =>
+  from === null ? `${to}, new` : to === null ? `${from}, removed` : `${from} → ${to}`;
+
+const two = (value: number): string => String(value).padStart(2, "0");
+
+/** In the machine's time zone. */
+export function dateTime(time: number): string {
+  const date = new Date(time);
+  const day = [date.getFullYear(), date.getMonth() + 1, date.getDate()].map(two).join("-");
+  return `${day} ${date.toTimeString().slice(0, 8)}`;
+}
+
+export const size = (bytes: number): string =>
+  bytes >= 2 ** 20
+    ? `${(bytes / 2 ** 20).toFixed(1)} MB`
+    : bytes >= 1024
+      ? `${Math.round(bytes / 1024)} KB`
+      : count(bytes, "byte");

@@ -1,0 +1,145 @@
+import { join, relative, resolve, sep } from "node:path";
+import type { Minimatch } from "minimatch";
+import type { RhoError } from "../../../base/errors.ts";
+import { fold, isWithin, realEntry, realPath } from "../../../base/paths.ts";
+import type { Runnable } from "../../build.ts";
+import { GitHooks } from "../../confine/git-hooks.ts";
+import { compileGlob, type Permissions } from "../../permissions.ts";
+import { denied, undeclared } from "../effects.ts";
+
+/** Where a project is, and what no permission reaches. All are real paths. */
+export interface Bounds {
+  root: string;
+  /** Never read or written: rho's state. */
+  hidden: string[];
+  /** Never written: the plugins folder, rho's installation and its cache. */
+  readOnly: string[];
+}
+
+/** Never written, at any depth and in any letter case. */
+export const PROTECTED_NAMES: readonly string[] = [".git", ".rho", "node_modules", "rho.lock", "RHO.md"];
+
+/** In the project's root, these stand in for RHO.md, and for the skills and commands in `.rho`. */
+const STAND_INS = ["CLAUDE.md", "AGENTS.md", ".claude", ".agents"];
+/** The first two may be links to a place outside `.git`. husky makes its folder git's at the next `npm install`. */
+const RUN_BY_GIT = [".git/hooks", ".git/config", ".husky"];
+
+/** These name programs that other agents start unconfined, `rho mcp` and its flags among them. */
+const RUN_BY_CLIENTS = [".mcp.json", ".codex", ".pi", ".cursor/mcp.json", ".vscode/mcp.json"];
+
+/** Where those really are. No plugin writes there. */
+export const protectedInRoot = (root: string): string[] =>
+  [...STAND_INS, ...RUN_BY_GIT, ...RUN_BY_CLIENTS].map((name) => realPath(join(root, name)));
+
+const MAX_PATH_CHARS = 4096;
+const MAX_DEPTH = 64;
+const MAX_NAME_CHARS = 255;
+
+export { fold };
+
+const protectedNames = new Set(PROTECTED_NAMES.map(fold));
+
+/** What a plugin never writes, beside the protected names. One of those may itself be a link to somewhere else. */
+export const readOnlyPlaces = ({ root, readOnly }: Bounds): string[] =>
+  [...readOnly, ...protectedInRoot(root), ...PROTECTED_NAMES.map((name) => realPath(join(root, name)))].map(fold);
+
+export const hasProtectedName = (root: string, real: string): boolean =>
+  relative(fold(root), fold(real))
+    .split(sep)
+    .some((step) => protectedNames.has(step));
+
+/** An installation in a `node_modules` loads its dependencies from beside itself. */
+const withDependencies = (folder: string): string => /^.*?\/node_modules(?=\/)/.exec(folder)?.[0] ?? folder;
+
+/** What rho runs from, which not even the agent writes. */
+export const rhosOwn = ({ readOnly }: Bounds, pluginsFolder: string): string[] => [
+  ...readOnly.filter((folder) => folder !== pluginsFolder).map(withDependencies),
+  process.execPath,
+];
+
+const compiled = new WeakMap<Permissions, Record<Access, Minimatch[]>>();
+
+export type Access = "read" | "write";
+
+/** Judges one plugin's file effects, by real path. */
+export class FileRules {
+  readonly #plugin: string;
+  readonly #globs: Record<Access, Minimatch[]>;
+  readonly #bounds: Bounds;
+  #readOnly: string[] | undefined;
+  #gitHooks: GitHooks | undefined;
+  /** The folder that stands for the project's root. It differs from the root in a made-up world. */
+  readonly disk: string;
+
+  constructor({ name, permissions }: Runnable["declaration"], bounds: Bounds, disk: string = bounds.root) {
+    this.#plugin = name;
+    this.#bounds = bounds;
+    this.disk = disk;
+    this.#globs = compiled.get(permissions) ?? {
+      read: permissions.read.map(compileGlob),
+      write: permissions.write.map(compileGlob),
+    };
+    compiled.set(permissions, this.#globs);
+  }
+
+  /** The real place on disk of a path that the guest gave. */
+  locate(given: string, { follow }: { follow: boolean }): string {
+    const { root } = this.#bounds;
+    const absolute = resolve(root, given.slice(0, MAX_PATH_CHARS + 1));
+    const steps = absolute.split(sep);
+    if (given.length > MAX_PATH_CHARS || steps.length > MAX_DEPTH || steps.some((s) => s.length > MAX_NAME_CHARS)) {
+      throw Object.assign(new Error("name too long"), { code: "ENAMETOOLONG" });
+    }
+    const onDisk = this.disk === root ? absolute : join(this.disk, relative(root, absolute));
+    return follow ? realPath(onDisk) : realEntry(onDisk);
+  }
+
+  /** The path as the guest knows it. */
+  present(real: string): string {
+    return join(this.#bounds.root, relative(this.disk, real));
+  }
+
+  may(access: Access, real: string): boolean {
+    return this.#matches(access, real, false);
+  }
+
+  /** Whether this could be a folder on the way to something that the plugin may read or write. */
+  leadsTo(access: Access, real: string): boolean {
+    return this.#matches(access, real, true);
+  }
+
+  require(access: Access, real: string, given: string): void {
+    if (!this.may(access, real)) throw this.refusal(access, real, given);
+  }
+
+  refusal(access: Access, real: string, given: string): RhoError {
+    const problem = `Plugin "${this.#plugin}" may not ${access} ${given}.`;
+    if (!isWithin(this.disk, real)) return denied(problem, "It leads outside the project, which no permission covers.");
+    if (this.#isProtected(access, real)) return denied(problem, "rho protects it, and no permission covers it.");
+    return undeclared(
+      this.#plugin,
+      `${access} ${given}`,
+      `a glob that covers "${relative(this.disk, real) || "."}"`,
+      access,
+    );
+  }
+
+  #matches(access: Access, real: string, partial: boolean): boolean {
+    if (!isWithin(this.disk, real) || this.#isProtected(access, real)) return false;
+    if (real === this.disk) return partial;
+    const path = real.slice(this.disk.length).replace(/^\//, "").normalize("NFC");
+    return this.#globs[access].some((glob) => glob.match(path, partial));
+  }
+
+  #isProtected(access: Access, real: string): boolean {
+    const { root, hidden } = this.#bounds;
+    const inProject = this.disk === root ? real : this.present(real);
+    const path = fold(inProject);
+    if (hidden.some((folder) => isWithin(fold(folder), path))) return true;
+    if (access === "read") return false;
+    this.#readOnly ??= readOnlyPlaces(this.#bounds);
+    if (hasProtectedName(root, path) || this.#readOnly.some((folder) => isWithin(folder, path))) return true;
+    this.#gitHooks ??= new GitHooks(root);
+    return this.#gitHooks.has(inProject);
+  }
+}

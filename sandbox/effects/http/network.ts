@@ -1,0 +1,178 @@
+import type { LookupAddress } from "node:dns";
+import { lookup } from "node:dns/promises";
+import type { LookupFunction } from "node:net";
+import type { Agent } from "undici";
+import { errorCode, errorMessage, RhoError } from "../../../base/errors.ts";
+import { placeholderFor, Redactor } from "../../../base/secrets/redactor.ts";
+import { isWordLike } from "../../../base/secrets/spellings.ts";
+import type { Runnable } from "../../build.ts";
+import {
+  allowsEndpoint,
+  canonicalHost,
+  type Endpoint,
+  endpointOf,
+  formatEndpoint,
+  isPrivateAddress,
+} from "../../permissions.ts";
+import { cancelled, denied, type HttpRequest, type HttpResponse, SystemError } from "../effects.ts";
+import type { HeaderList } from "../requests.ts";
+
+export type Resolver = (hostname: string) => Promise<LookupAddress[]>;
+
+export const systemResolver: Resolver = (hostname) => lookup(hostname, { all: true });
+
+/**
+ * Gives only public addresses, and the private ones that `entries` name. The addresses that are judged are the ones
+ * that are dialled, so a name can't change its answer in between. An address in a URL is never looked up.
+ */
+export function guardedLookup(
+  resolve: Resolver,
+  port: number,
+  entries: readonly string[],
+  refusal: (hostname: string, address: string, entry: string) => Error,
+): LookupFunction {
+  const allowedAddresses = async (hostname: string): Promise<[LookupAddress, ...LookupAddress[]]> => {
+    const found = await resolve(hostname);
+    const [first, ...rest] = found.filter(({ address }) => {
+      const host = canonicalHost(address);
+      return !isPrivateAddress(host) || allowsEndpoint(entries, { host, port });
+    });
+    if (first) return [first, ...rest];
+    const address = (found.find(({ family }) => family === 4) ?? found[0])?.address ?? hostname;
+    throw refusal(hostname, address, formatEndpoint({ host: canonicalHost(address), port }));
+  };
+  return (hostname, options, callback) =>
+    void allowedAddresses(hostname).then(
+      (all) => (options.all ? callback(null, all) : callback(null, all[0].address, all[0].family)),
+      (error) => callback(error, []),
+    );
+}
+
+/** What undici decodes. A body in any other coding would pass the redactor unread. */
+const DECODED = /^(gzip|x-gzip|deflate|br|zstd)$/;
+
+function isReadable(headers: { get(name: string): string | null }): boolean {
+  const codings = (name: string): string[] =>
+    headers
+      .get(name)
+      ?.toLowerCase()
+      .split(/\s*,\s*/) ?? [];
+  const content = codings("content-encoding");
+  const isPlain = content.every((coding) => /^(identity|none|utf-8|)$/.test(coding));
+  const isDecoded = content.every((coding) => DECODED.test(coding));
+  return (isPlain || isDecoded) && codings("transfer-encoding").every((coding) => coding === "chunked");
+}
+
+/** One call's real requests. Secrets go in here and come out here, so nothing above this class ever holds one. */
+export class Network implements AsyncDisposable {
+  readonly #plugin: Runnable["declaration"];
+  readonly #secrets: ReadonlyMap<string, string>;
+  /** By endpoint. */
+  readonly #redactors = new Map<string, Redactor>();
+  readonly #resolve: Resolver;
+  /** By port. Connections are the call's own: another plugin's could lead to an address that this one may not reach. */
+  readonly #agents = new Map<number, Agent>();
+  #closed = false;
+
+  constructor(plugin: Runnable["declaration"], secrets: ReadonlyMap<string, string>, resolve = systemResolver) {
+    this.#plugin = plugin;
+    this.#secrets = secrets;
+    this.#resolve = resolve;
+  }
+
+  async fetch(request: HttpRequest, signal: AbortSignal): Promise<HttpResponse> {
+    const { default: undici } = await import("undici");
+    signal.throwIfAborted();
+    const endpoint = endpointOf(new URL(request.url));
+    const { port } = endpoint;
+    const redactor = this.#redactorFor(endpoint);
+    const dispatcher = this.#agents.get(port) ?? new undici.Agent(this.#agentOptions(port));
+    this.#agents.set(port, dispatcher);
+    const body = typeof request.body === "string" ? Buffer.from(request.body) : request.body;
+    try {
+      const { url, headers } = this.#withSecrets(request);
+      const init = { method: request.method, headers, body, signal, dispatcher, redirect: "manual" as const };
+      const { status, statusText, headers: replied, body: stream } = await undici.fetch(url, init);
+      if (stream && !redactor.isEmpty && !isReadable(replied)) {
+        await stream.cancel();
+        throw denied("The response is in an encoding that rho can't search for secrets.", "Ask for gzip, br or none.");
+      }
+      const head = redactor.json({ status, statusText, headers: [...replied] });
+      return { ...head, body: stream ? this.#chunks(stream, redactor) : undefined };
+    } catch (error) {
+      throw this.#failure(error, redactor);
+    }
+  }
+
+  /** A server that is never sent a word-like secret says that word only by chance, so its replies keep it. */
+  #redactorFor(endpoint: Endpoint): Redactor {
+    const key = formatEndpoint(endpoint);
+    const isSent = (name: string): boolean => allowsEndpoint(this.#plugin.permissions.secrets[name] ?? [], endpoint);
+    const redactor =
+      this.#redactors.get(key) ??
+      new Redactor([...this.#secrets].filter(([name, value]) => !isWordLike(value) || isSent(name)));
+    this.#redactors.set(key, redactor);
+    return redactor;
+  }
+
+  /** The call's deadline is the only timeout. */
+  #agentOptions(port: number): Agent.Options {
+    return { connect: { lookup: this.#lookupFor(port) }, headersTimeout: 0, bodyTimeout: 0 };
+  }
+
+  async *#chunks(stream: AsyncIterable<Uint8Array>, redactor: Redactor): AsyncGenerator<Uint8Array> {
+    try {
+      yield* redactor.stream(stream);
+    } catch (error) {
+      throw this.#failure(error, redactor);
+    }
+  }
+
+  #failure(error: unknown, redactor: Redactor): Error {
+    const cause = error instanceof Error && error.cause instanceof Error ? error.cause : error;
+    if (cause instanceof RhoError) return cause;
+    const code = errorCode(cause) ?? "ERR_NETWORK";
+    return new SystemError({ code, message: redactor.text(errorMessage(cause) || code) });
+  }
+
+  #lookupFor(port: number): LookupFunction {
+    const { name, permissions } = this.#plugin;
+    const resolve: Resolver = async (hostname) => {
+      const found = await this.#resolve(hostname);
+      if (this.#closed) throw cancelled();
+      return found;
+    };
+    return guardedLookup(resolve, port, permissions.net, (hostname, address, entry) =>
+      denied(
+        `Plugin "${name}" may not fetch from ${hostname}, which leads to the private address ${address}.`,
+        `If that is meant, add "${entry}" to its permissions.net too.`,
+      ),
+    );
+  }
+
+  #withSecrets(request: HttpRequest): { url: URL; headers: HeaderList } {
+    const url = new URL(request.url);
+    const swaps = Object.entries(this.#plugin.permissions.secrets)
+      .filter(([, hosts]) => allowsEndpoint(hosts, endpointOf(url)))
+      .map(([name]) => [placeholderFor(name), this.#secrets.get(name)] as const);
+    const swap = (text: string, encode: (value: string) => string = String): string =>
+      swaps.reduce((out, [mark, value]) => (value ? out.replaceAll(mark, () => encode(value)) : out), text);
+    const swapHeader = (value: string): string => {
+      const credentials = /^Basic ([\w+/]+=*)$/i.exec(value)?.[1];
+      const plain = Buffer.from(credentials ?? "", "base64").toString();
+      return swap(plain) === plain ? swap(value) : `Basic ${Buffer.from(swap(plain)).toString("base64")}`;
+    };
+    if (swaps.length > 0) {
+      url.pathname = swap(url.pathname, encodeURIComponent);
+      url.search = swap(url.search, encodeURIComponent);
+    }
+    // A Host header of the plugin's choosing would reach another site behind the same address.
+    const headers = request.headers.filter(([name]) => name.toLowerCase() !== "host");
+    return { url, headers: headers.map(([name, value]) => [name, swapHeader(value)]) };
+  }
+
+  async [Symbol.asyncDispose](): Promise<void> {
+    this.#closed = true;
+    await Promise.all([...this.#agents.values()].map((agent) => agent.destroy()));
+  }
+}

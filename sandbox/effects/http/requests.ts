@@ -1,0 +1,147 @@
+import { formatBytes } from "../../../base/bytes.ts";
+import type { Runnable } from "../../build.ts";
+import { MAX } from "../../limits.ts";
+import { allowsEndpoint, endpointOf, formatEndpoint } from "../../permissions.ts";
+import type { Payload } from "../../protocol.ts";
+import {
+  type Answer,
+  denied,
+  type Effects,
+  type HttpRequest,
+  type HttpResponse,
+  type OffTheClock,
+  SystemError,
+  tooLarge,
+  undeclared,
+} from "../effects.ts";
+import type { FetchHead, NetEffect } from "../requests.ts";
+
+export const REDIRECTS: ReadonlySet<number> = new Set([301, 302, 303, 307, 308]);
+const CREDENTIALS = /^(authorization|proxy-authorization|cookie)$/i;
+const MAX_OPEN_BODIES = 1000;
+
+interface Body {
+  chunks: AsyncIterator<Uint8Array> | Iterator<Uint8Array>;
+  bytes: number;
+  stop: AbortController;
+}
+
+const failed = (message: string): SystemError => new SystemError({ code: "ERR_NETWORK", message });
+
+const responseTooLarge = (): Error =>
+  tooLarge(
+    `The response is over the limit of ${formatBytes(MAX.responseBytes)}.`,
+    "Ask the server for less at a time.",
+  );
+
+export const headerOf = ({ headers }: Pick<HttpResponse, "headers">, name: string): string | undefined =>
+  headers.find(([key]) => key.toLowerCase() === name)?.[1];
+
+/** The request that a redirect leads to, as the Fetch standard has it. */
+function redirected(request: HttpRequest, status: number, to: URL): HttpRequest {
+  const becomesGet = status === 303 ? request.method !== "HEAD" : status <= 302 && request.method === "POST";
+  const leavesOrigin = to.origin !== new URL(request.url).origin;
+  const headers = request.headers.filter(
+    ([name]) => !(leavesOrigin && CREDENTIALS.test(name)) && !(becomesGet && /^content-/i.test(name)),
+  );
+  return becomesGet ? { url: to.href, method: "GET", headers } : { ...request, url: to.href, headers };
+}
+
+/** One call's use of `fetch`: checks each host on the way, and meters the bodies. */
+export class Requests {
+  readonly #plugin: Runnable["declaration"];
+  readonly #effects: Effects;
+  readonly #offTheClock: OffTheClock | undefined;
+  readonly #bodies = new Map<number, Body>();
+  #lastBody = 0;
+
+  constructor(plugin: Runnable["declaration"], effects: Effects, offTheClock?: OffTheClock) {
+    this.#offTheClock = offTheClock;
+    this.#plugin = plugin;
+    this.#effects = effects;
+  }
+
+  async perform(effect: NetEffect, payload: Payload | undefined, signal: AbortSignal): Promise<Answer> {
+    if (effect.op === "net.read") return this.#read(effect.body, signal);
+    if (effect.op === "net.close") this.#close(effect.body);
+    else return { value: await this.#fetch({ ...effect, body: payload }, effect.redirect, signal) };
+    return {};
+  }
+
+  #allowed(url: URL | null): URL {
+    if (!url) throw failed("The URL can't be parsed.");
+    if (url.protocol !== "http:" && url.protocol !== "https:") {
+      throw denied(`A plugin can fetch only http: and https: URLs, not ${url.protocol}`);
+    }
+    const { name, permissions } = this.#plugin;
+    const endpoint = endpointOf(url);
+    if (!allowsEndpoint(permissions.net, endpoint)) {
+      const entry = formatEndpoint(url.port ? endpoint : { host: endpoint.host });
+      throw undeclared(name, `fetch from ${entry}`, `"${entry}"`, "net");
+    }
+    url.hash = "";
+    return url;
+  }
+
+  async #fetch(first: HttpRequest, mode: string, signal: AbortSignal): Promise<FetchHead> {
+    const { method, headers, body } = first;
+    let request: HttpRequest = { url: this.#allowed(URL.parse(first.url)).href, method, headers, body };
+    for (let hops = 0; hops <= MAX.redirects; hops++) {
+      const stop = new AbortController();
+      const response = await this.#effects.fetch(request, AbortSignal.any([signal, stop.signal]), this.#offTheClock);
+      const location = REDIRECTS.has(response.status) ? headerOf(response, "location") : undefined;
+      if (location === undefined || mode === "manual") {
+        return { ...response, url: request.url, redirected: hops > 0, body: this.#open(response, request, stop) };
+      }
+      stop.abort();
+      if (mode === "error") throw failed("unexpected redirect");
+      request = redirected(request, response.status, this.#allowed(URL.parse(location, request.url)));
+    }
+    throw failed("redirect count exceeded");
+  }
+
+  #open(response: HttpResponse, { method }: HttpRequest, stop: AbortController): number | null {
+    const { body } = response;
+    if (!body || method === "HEAD") return null;
+    if (Number(headerOf(response, "content-length")) > MAX.responseBytes) {
+      stop.abort();
+      throw responseTooLarge();
+    }
+    const [oldest = 0] = this.#bodies.keys();
+    if (this.#bodies.size >= MAX_OPEN_BODIES) this.#close(oldest); // Each unread body holds a connection.
+    const chunks = Symbol.asyncIterator in body ? body[Symbol.asyncIterator]() : body[Symbol.iterator]();
+    this.#bodies.set(++this.#lastBody, { chunks, bytes: 0, stop });
+    return this.#lastBody;
+  }
+
+  async #read(id: number, signal: AbortSignal): Promise<Answer> {
+    const body = this.#bodies.get(id);
+    if (!body) throw failed("The response's body is closed: it does not outlive its call.");
+    const cancel = (): void => this.#close(id);
+    signal.addEventListener("abort", cancel);
+    try {
+      const next = await body.chunks.next();
+      if (next.done) {
+        this.#bodies.delete(id);
+        return {};
+      }
+      body.bytes += next.value.byteLength;
+      if (body.bytes > MAX.responseBytes) throw responseTooLarge();
+      return { payload: next.value };
+    } catch (error) {
+      cancel();
+      throw error;
+    } finally {
+      signal.removeEventListener("abort", cancel);
+    }
+  }
+
+  #close(id: number): void {
+    this.#bodies.get(id)?.stop.abort();
+    this.#bodies.delete(id);
+  }
+
+  closeAll(): void {
+    for (const id of this.#bodies.keys()) this.#close(id);
+  }
+}

@@ -1,0 +1,87 @@
+import { formatBytes } from "../../base/bytes.ts";
+import { type Failure, toFailure } from "../../base/errors.ts";
+import type { Json } from "../../base/json.ts";
+import type { Runnable } from "../build.ts";
+import { type Place, placeFinder } from "../effects/files/place.ts";
+import { sizeOf } from "../frames.ts";
+import { parseGuestJson } from "../json.ts";
+import { MAX } from "../limits.ts";
+import type { Job } from "../protocol.ts";
+import { viewFault } from "../view.ts";
+import type { Ending } from "./supervisor.ts";
+
+export type Outcome = { clock?: [number, number][] } & ({ ok: true; output: Json } | FailedOutcome);
+
+export interface FailedOutcome {
+  ok: false;
+  error: Failure;
+  /** A crash counts against the build. A failure to load is a crash before any call began. */
+  blame: "none" | "crash" | "load";
+  place?: Place;
+}
+
+/** What a guest may report. Anything else, such as ENOENT, is the tool's own answer. */
+const ANSWER_CODES = new Set([
+  ...["invalid_input", "unknown_tool", "denied", "vetoed", "needs_approval", "crashed", "timeout", "memory"],
+  ...["too_large", "busy", "paused", "cancelled", "secret_missing", "exec_unavailable"],
+]);
+const CRASH_CODES = new Set(["timeout", "memory", "too_large"]);
+const LOAD_CODES = new Set(["no_export", "invalid_declaration"]);
+
+export const blameless = (error: unknown): FailedOutcome => ({
+  ok: false,
+  error: toFailure(error, "sandbox_unavailable"),
+  blame: "none",
+});
+
+function explain({ status, code, message }: Ending, build: Runnable, loading: boolean): Failure {
+  const { timeoutMs, memoryMb } = build.declaration.limits;
+  if (status === "answer") {
+    if (code === "cancelled") return { code, message: "The call was cancelled." };
+    if (code === "timeout" && message === undefined) {
+      const problem = `The call spent its ${timeoutMs} ms mostly waiting for a server, a program, a tool or storage.`;
+      return { code, message: `${problem} Try again, or raise limits.timeoutMs.` };
+    }
+    return { code: code && ANSWER_CODES.has(code) ? code : "tool_error", message: message ?? "" };
+  }
+  if (code === "timeout") {
+    const remedy = loading
+      ? "Move the work into a tool's run."
+      : "Look for an endless loop, or raise limits.timeoutMs.";
+    return { code, message: `It ran past its limit of ${loading ? MAX.loadMs : timeoutMs} ms. ${remedy}` };
+  }
+  if (code === "memory") {
+    return { code, message: `It ran past its limit of ${memoryMb} MB. Hold less at once, or raise limits.memoryMb.` };
+  }
+  const isKnown = code !== undefined && (CRASH_CODES.has(code) || (loading && LOAD_CODES.has(code)));
+  return { code: isKnown ? code : "crashed", message: message ?? "It ended without a result." };
+}
+
+export function outcomeOf(ending: Ending, build: Runnable, loading: boolean): Outcome {
+  const { status, output, stack, clock } = ending;
+  if (status === "ok") {
+    try {
+      if (sizeOf(output) <= MAX.outputBytes) return { ok: true, output: parseGuestJson(String(output)), clock };
+      const message = `The result is over the limit of ${formatBytes(MAX.outputBytes)}. Return less, or write it to a file.`;
+      return { ok: false, error: { code: "too_large", message }, blame: "crash" };
+    } catch (error) {
+      return { ok: false, error: toFailure(error, "crashed"), blame: "crash" };
+    }
+  }
+  const error = explain(ending, build, loading);
+  const blame = error.code === "cancelled" ? "none" : loading ? "load" : status === "crash" ? "crash" : "none";
+  return { ok: false, error, blame, clock, place: stack ? placeFinder(build.bundle())(stack) : undefined };
+}
+
+/** A screen that gives anything but a view has crashed, in an example or a replay as in a real call. */
+export function checkedIfScreen(outcome: Outcome, { declaration: { tools = [] } }: Runnable, job: Job): Outcome {
+  if (!outcome.ok || job.type !== "tool" || !tools.some(({ name, screen }) => screen && name === job.name))
+    return outcome;
+  const fault = viewFault(
+    outcome.output,
+    tools.map(({ name }) => name),
+  );
+  if (fault === undefined) return outcome;
+  const message = `A screen must return a view, and this is none: ${fault}. The plugin guide has the shapes.`;
+  return { ok: false, error: { code: "crashed", message }, blame: "crash", clock: outcome.clock };
+}

@@ -1,0 +1,34 @@
+import { isObject } from "../../base/json.ts";
+
+// Boundary: plugin -> host. A schema is a program: `pattern`, `format`, `$ref` and `uniqueItems` can each take
+// unbounded time. The host runs one only if its cost is a small product of sizes, and leaves the rest to an isolate.
+
+const SIMPLE = new Set([
+  ...["type", "title", "description", "default", "examples", "$schema", "required", "enum", "const"],
+  ...["minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum", "minItems", "maxItems", "minLength", "maxLength"],
+]);
+const MAX_WORK = 2_000_000;
+const MAX_DEPTH = 6;
+
+const hasParts = (value: unknown): boolean => typeof value === "object" && Object.keys(value ?? {}).length > 0;
+
+function isPlain(schema: unknown, depth: number): boolean {
+  if (typeof schema === "boolean") return true;
+  if (!isObject(schema) || depth > MAX_DEPTH) return false;
+  const inner = (part: unknown): boolean => isPlain(part, depth + 1);
+  return Object.entries(schema).every(([keyword, value]) => {
+    if (keyword === "properties") return isObject(value) && Object.values(value).every(inner);
+    if (keyword === "anyOf") return Array.isArray(value) && value.every(inner);
+    if (keyword === "items" || keyword === "additionalProperties") return inner(value);
+    // A default that holds other values gets defaults of its own, and so multiplies at each level.
+    return SIMPLE.has(keyword) && (keyword !== "default" || !hasParts(value));
+  });
+}
+
+const sizes = new WeakMap<object, number>();
+
+export function hostCanValidate(schema: object, inputChars: number): boolean {
+  const size = sizes.get(schema) ?? (isPlain(schema, 0) ? JSON.stringify(schema).length : Number.POSITIVE_INFINITY);
+  sizes.set(schema, size);
+  return size * Math.max(inputChars, 100) <= MAX_WORK;
+}

@@ -1,0 +1,80 @@
+import { execFile } from "node:child_process";
+import { closeSync, openSync, readSync } from "node:fs";
+import { KB } from "../../base/bytes.ts";
+
+export interface Usage {
+  /** Processor time so far, of all its threads. */
+  cpuMs: number;
+  /** It is neither running, nor ready to run, nor stopped by a signal. */
+  isAsleep: boolean;
+}
+
+/** Tells a process's resident memory and processor time, from outside it. */
+export interface Meter extends Disposable {
+  residentMb(): number;
+  usage(): Usage | undefined;
+}
+
+/** /proc counts processor time in hundredths of a second. */
+const TICK_MS = 10;
+const isAsleep = (state: string): boolean => !/^[RTt]/.test(state);
+
+const status = Buffer.alloc(4 * KB);
+
+function read(fd: number): string {
+  try {
+    return status.toString("latin1", 0, readSync(fd, status, 0, status.length, 0));
+  } catch {
+    return ""; // It has just ended.
+  }
+}
+
+function procMeter(pid: number): Meter {
+  const statusFd = openSync(`/proc/${pid}/status`, "r");
+  let statFd: number | undefined;
+  return {
+    residentMb: () => Number(/VmRSS:\s+(\d+)/.exec(read(statusFd))?.[1] ?? 0) / KB,
+    usage() {
+      try {
+        statFd ??= openSync(`/proc/${pid}/stat`, "r");
+      } catch {
+        return undefined;
+      }
+      const text = read(statFd);
+      const fields = text.slice(text.lastIndexOf(")") + 2).split(" ");
+      const cpuMs = (Number(fields[11]) + Number(fields[12])) * TICK_MS;
+      return Number.isFinite(cpuMs) ? { cpuMs, isAsleep: isAsleep(fields[0] ?? "") } : undefined;
+    },
+    [Symbol.dispose]() {
+      closeSync(statusFd);
+      if (statFd !== undefined) closeSync(statFd);
+    },
+  };
+}
+
+/** Without /proc, each reading is the one that `ps` gave last, and asks for the next. */
+function psMeter(pid: number): Meter {
+  let lastMb = 0;
+  let lastUsage: Usage | undefined;
+  let asking = false;
+  return {
+    residentMb() {
+      if (!asking) {
+        asking = true;
+        execFile("/bin/ps", ["-o", "rss=", "-o", "time=", "-o", "state=", "-p", String(pid)], (_error, stdout) => {
+          const [residentKb, time = "", state] = stdout.trim().split(/\s+/);
+          const seconds = time.split(":").reduce((sum, part) => sum * 60 + Number(part), 0);
+          lastMb = Number(residentKb) / KB || 0;
+          lastUsage =
+            state && Number.isFinite(seconds) ? { cpuMs: seconds * 1000, isAsleep: isAsleep(state) } : undefined;
+          asking = false;
+        });
+      }
+      return lastMb;
+    },
+    usage: () => lastUsage,
+    [Symbol.dispose]: () => undefined,
+  };
+}
+
+export const meter: (pid: number) => Meter = process.platform === "linux" ? procMeter : psMeter;

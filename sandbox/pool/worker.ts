@@ -1,0 +1,215 @@
+import type { ChildProcess } from "node:child_process";
+import { once } from "node:events";
+import type { Socket } from "node:net";
+import { json } from "node:stream/consumers";
+import { KB } from "../../base/bytes.ts";
+import { errorMessage } from "../../base/errors.ts";
+import { decode, encode, frameBytes, HEADER_BYTES, MAX_JSON_BYTES, MAX_PAYLOAD_BYTES } from "../frames.ts";
+import { type Frame, Kind, type Region } from "../protocol.ts";
+import { followHost } from "./follower.ts";
+import { launch, unavailable } from "./launch.ts";
+import { type Meter, meter, type Usage } from "./resident.ts";
+
+const START_SECONDS = 20;
+/** How long one worker's frames may hold the host before everything else gets a turn. */
+const SLICE_MS = 4;
+/** Reading a worker's memory costs as much as a small call, and it can't grow far in this time. */
+const METERED_EVERY_MS = 5;
+/** Freeing more than this is slow and incomplete, and would be charged to the next call. A new process is cheaper. */
+const DISCARD_MB = 64;
+/** By then the call's caller has its answer, and a job that follows at once has begun. */
+const PREPARE_AFTER_MS = 3;
+
+export interface Listener {
+  frame(frame: Frame): void;
+  /** `lastWords` is the start of what the worker wrote to stderr. */
+  died(lastWords: string): void;
+}
+
+const couldNotStart = (error: unknown): Error => unavailable(`A worker could not start: ${errorMessage(error)}`);
+
+/** The host's handle on one worker process. */
+export class Worker {
+  /** The isolates that it holds, least recently used first. */
+  readonly warm = new Set<string>();
+  /** Isolates to dispose of once no call is running. */
+  readonly unwanted = new Set<string>();
+  readonly exited: Promise<void>;
+  listener: Listener | undefined;
+  alive = true;
+  /** Resident memory when it was last idle. */
+  idleMb = 0;
+  readonly #child: ChildProcess;
+  readonly #channel: Socket;
+  #pid: number | undefined;
+  #meter: Meter | undefined;
+  #endFollower: (() => Promise<void>) | undefined;
+  #meteredAt = 0;
+  #lacksSpare = false;
+  #preparing: NodeJS.Timeout | undefined;
+  #chunks: Buffer[] = [];
+  #buffered = 0;
+  #needed: number = HEADER_BYTES;
+
+  private constructor(child: ChildProcess) {
+    this.#child = child;
+    this.#channel = child.stdio[3] as Socket;
+    let stderr = "";
+    child.stderr?.on("data", (chunk: Buffer) => {
+      if (stderr.length < 2 * KB) stderr += chunk.toString();
+    });
+    child.on("error", (error) => {
+      stderr += error.message;
+    });
+    this.#channel.on("data", (chunk: Buffer) => this.#receive(chunk)).on("error", () => this.kill());
+    child.once("exit", () => {
+      this.alive = false;
+      this.#pid = undefined;
+      child.stdin?.destroy();
+    });
+    this.exited = new Promise((resolve) =>
+      child.once("close", () => {
+        this.alive = false;
+        this.#meter?.[Symbol.dispose]();
+        this.#meter = undefined;
+        this.listener?.died(stderr.trim());
+        resolve(this.#endFollower?.());
+      }),
+    );
+  }
+
+  static async start(addon: string, bubblewrap: string | undefined, region: Region): Promise<Worker> {
+    let child: ChildProcess;
+    try {
+      child = launch(addon, bubblewrap, region);
+      await once(child, "spawn");
+    } catch (error) {
+      throw couldNotStart(error);
+    }
+    const worker = new Worker(child);
+    // Counted in ticks, so that a suspension of any length takes one second of it.
+    let seconds = 0;
+    const deadline = setInterval(() => ++seconds >= START_SECONDS && worker.kill(), 1000);
+    try {
+      const ready = new Promise((resolve, reject) => {
+        worker.listener = { frame: resolve, died: (lastWords) => reject(new Error(lastWords || "it said nothing")) };
+      });
+      [, worker.#pid] = await Promise.all([ready, worker.#findPid(bubblewrap !== undefined)]);
+      worker.listener = undefined;
+      worker.#meter = meter(Number(worker.#pid));
+      worker.idleMb = worker.residentMb();
+      worker.#holdsHostOpen(false);
+      return worker;
+    } catch (error) {
+      worker.kill();
+      throw couldNotStart(error);
+    } finally {
+      clearInterval(deadline);
+    }
+  }
+
+  async #findPid(isInBubblewrap: boolean): Promise<number | undefined> {
+    if (!isInBubblewrap) return this.#child.pid;
+    // The worker's own word for its pid is not taken: bubblewrap reports it.
+    const report = await json(this.#child.stdio[4] as Socket).catch(() => undefined);
+    return (report as { "child-pid": number } | undefined)?.["child-pid"];
+  }
+
+  /** From now on, the worker doesn't compute while the host is stopped. It costs a process, which quick jobs don't need. */
+  followHost(): void {
+    if (this.#pid !== undefined) this.#endFollower ??= followHost(this.#pid);
+  }
+
+  #holdsHostOpen(holds: boolean): void {
+    for (const handle of [this.#child, ...(this.#child.stdio as (Socket | null)[])]) {
+      if (holds) handle?.ref();
+      else handle?.unref();
+    }
+  }
+
+  /** `flushed` runs once the frame has left the host, or never will. */
+  send(frame: Frame, flushed?: () => void): void {
+    if (frame.kind === Kind.load) this.#lacksSpare = true;
+    if (this.alive) this.#channel.write(encode(frame), flushed);
+    else flushed?.();
+  }
+
+  /** Records that a job ran in the isolate `key`, which is then kept warm or disposed of. */
+  ran(key: string, keep: boolean): void {
+    this.warm.delete(key);
+    if (keep) this.warm.add(key);
+    else if (this.residentMb() - this.idleMb > DISCARD_MB) this.kill();
+    else this.#evict(key);
+  }
+
+  /** Between calls: disposes of what is unwanted or one too many, has a spare made, and takes note of its memory. */
+  tidy(maxIsolates: number): void {
+    for (const key of this.unwanted) {
+      this.unwanted.delete(key);
+      this.#evict(key);
+    }
+    for (const key of this.warm) {
+      if (this.warm.size <= maxIsolates) break;
+      this.#evict(key);
+    }
+    if (this.#lacksSpare) this.#preparing ??= setTimeout(() => this.#prepare(), PREPARE_AFTER_MS).unref();
+    const now = performance.now();
+    if (now - this.#meteredAt < METERED_EVERY_MS) return;
+    this.#meteredAt = now;
+    this.idleMb = this.residentMb();
+  }
+
+  #prepare(): void {
+    this.#preparing = undefined;
+    if (this.listener) return; // It is at work, and will be tidied again.
+    this.#lacksSpare = false;
+    this.send({ kind: Kind.prepare, id: 0, json: "" });
+  }
+
+  #evict(key: string): void {
+    this.warm.delete(key);
+    this.send({ kind: Kind.evict, id: 0, json: key });
+  }
+
+  residentMb(): number {
+    return this.#meter?.residentMb() ?? 0;
+  }
+
+  usage(): Usage | undefined {
+    return this.#meter?.usage();
+  }
+
+  kill(): void {
+    if (!this.alive) return;
+    this.alive = false;
+    this.#holdsHostOpen(true); // Until it is reaped.
+    try {
+      // Bubblewrap then reaps the worker and ends, which leaves no orphan.
+      process.kill(this.#pid ?? Number(this.#child.pid), "SIGKILL");
+    } catch {
+      // It has ended already.
+    }
+  }
+
+  // Boundary: worker -> host. A worker that a plugin has taken over picks these lengths.
+  #receive(chunk: Buffer): void {
+    if (!this.alive) return;
+    this.#chunks.push(chunk);
+    this.#buffered += chunk.length;
+    if (this.#buffered < this.#needed) return;
+    const startedAt = performance.now();
+    let unread = this.#chunks.length === 1 ? chunk : Buffer.concat(this.#chunks);
+    for (;;) {
+      this.#needed = unread.length < HEADER_BYTES ? HEADER_BYTES : frameBytes(unread);
+      if (this.#needed > HEADER_BYTES + MAX_JSON_BYTES + MAX_PAYLOAD_BYTES) this.kill();
+      if (!this.alive || unread.length < this.#needed) break;
+      this.listener?.frame(decode(unread.subarray(0, this.#needed)));
+      unread = unread.subarray(this.#needed);
+    }
+    this.#chunks = unread.length > 0 ? [unread] : [];
+    this.#buffered = unread.length;
+    if (performance.now() - startedAt < SLICE_MS) return;
+    this.#channel.pause();
+    setImmediate(() => this.#channel.resume());
+  }
+}
