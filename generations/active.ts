@@ -54,9 +54,11 @@ export class ActiveGeneration {
   /** The plugins that the generation holds and that can't be read. */
   readonly unreadable: string[];
   readonly #stranded: Map<string, string>;
+  readonly #stored: Builds;
 
   constructor(head: Head, stored: Builds, forcedSafe: boolean, before?: ActiveGeneration) {
     this.head = head;
+    this.#stored = stored;
     this.unreadable = [...head.damaged];
     if (before && !before.safeMode && headsRunAlike(head, before.head)) {
       this.builds = before.builds;
@@ -81,6 +83,18 @@ export class ActiveGeneration {
     this.builds.forEach(({ declaration }, plugin) => void declarations.set(plugin, declaration));
     this.declarations = declarations;
     this.#stranded = strandedOf(declarations, suspended);
+  }
+
+  /** The plugin's build, also in safe mode, unless it is damaged. */
+  findBuild(plugin: string): StoredBuild | undefined {
+    return this.builds.get(plugin) ?? this.#stored.find(this.head.slots.get(plugin)?.build?.id);
+  }
+
+  /** What every undamaged build declares, also in safe mode. */
+  allDeclarations(): ReadonlyMap<string, Declaration> {
+    if (!this.safeMode) return this.declarations;
+    const builds = this.#stored.findAll([...this.head.slots.values()].flatMap(({ build }) => build?.id ?? []));
+    return new Map(builds.values().map(({ declaration }) => [declaration.name, declaration]));
   }
 
   /** Why the plugin won't run until something is done, if that is so. */

@@ -168,6 +168,17 @@ export class Store implements Disposable {
     return this.db.get<{ next: number | null }>(sql, plugin, generation)?.next ?? undefined;
   }
 
+  /** Returns what SQLite finds wrong with the database, if anything. */
+  checkIntegrity(): string | undefined {
+    const verdict = this.db.get<{ quick_check: string }>("PRAGMA quick_check")?.quick_check;
+    return verdict === "ok" ? undefined : String(verdict);
+  }
+
+  /** Keeps every other process out until this one closes the store. Returns false if another has it open. */
+  seize(): boolean {
+    return this.db.seize();
+  }
+
   [Symbol.dispose](): void {
     this.db[Symbol.dispose]();
   }
