@@ -1,24 +1,17 @@
-import { type AgentContext, type AgentLoopConfig, type AgentTool, runAgentLoop } from "@earendil-works/pi-agent-core";
-import {
-  type AssistantMessage,
-  type AssistantMessageEventStream,
-  contentText,
-  createAssistantMessageEventStream,
-  type Message,
-  type ToolCall,
-} from "@earendil-works/pi-ai";
+// The agent's loop: ask the model, run the tools that it calls, and repeat until it stops calling them.
+import { contentText, type Message, type ToolCall } from "@earendil-works/pi-ai";
 import { CANCELLED, unlessAborted } from "../../base/abort.ts";
 import { type Failure, type Result, toError } from "../../base/errors.ts";
-import type { PromptOptions } from "../../kernel/capability.ts";
 import type { Events } from "../../kernel/events.ts";
 import { type Fitting, nextReply } from "../context/fit.ts";
 import { framed } from "../context/relayed.ts";
 import type { AgentOptions } from "../options.ts";
+import type { AgentPromptOptions } from "../runtime.ts";
 import { resultMessage, userMessage } from "../sessions/messages.ts";
 import type { Inbox, Source } from "./inbox.ts";
 import { fitted } from "./results.ts";
 import { openTodos, todoText } from "./todos.ts";
-import { type Answer, type Bench, inTurn, startCalls } from "./tools.ts";
+import { type Bench, inTurn, startCalls } from "./tools.ts";
 
 export const DEFAULT_MAX_TURNS = 200;
 
@@ -31,110 +24,104 @@ export interface RunParts {
   options: AgentOptions;
   isTask: boolean;
   fitting: Fitting;
-  /** For the model of the moment. */
+  /** A function, because the limits on results follow the model, and a fallback model may take over. */
   bench(): Bench;
   inbox: Inbox;
   signal: AbortSignal;
 }
 
-/**
- * One prompt, taken through pi's loop. pi decides what comes next; requests, calls and the conversation are ours, since
- * the kernel must see the first two, and the third may be compacted between any two turns.
- */
+/** Takes one prompt to its end. */
 export class Run {
   readonly #parts: RunParts;
-  /** What pi may run. The model is offered the kernel's tools, so between replies this is empty. */
-  readonly #context: AgentContext = { messages: [], tools: [] };
-  #isAnswered = false;
-  /** Since a person last spoke. */
+  #hasReply = false;
+  /** The number of model requests since a person last spoke. */
   #turns = 0;
   #lastWords = "";
-  #error: Failure | undefined;
-  /** The tools whose calls succeeded in this turn. */
-  #succeeded: string[] = [];
-  #openAtReminder = Number.POSITIVE_INFINITY;
+  #openTodosAtReminder = Number.POSITIVE_INFINITY;
 
   constructor(parts: RunParts) {
     this.#parts = parts;
   }
 
   /** Rejects when a gate refuses a request, or the session can't be written. */
-  async play(text: string, { attachments = [], from, instruction }: PromptOptions): Promise<Result> {
+  async play(text: string, { attachments = [], from, instruction }: AgentPromptOptions): Promise<Result> {
     const { options, fitting, signal } = this.#parts;
+    const { history } = fitting;
     if (signal.aborted) return { ok: false, error: CANCELLED };
-    const lastReply = fitting.history.messages.findLast(({ role }) => role === "assistant");
+    const lastReply = history.messages.findLast(({ role }) => role === "assistant");
     const news = lastReply && (await options.beforePrompt?.(lastReply.timestamp));
-    if (news) fitting.history.note("news", news);
-    const config: AgentLoopConfig = {
-      model: fitting.sender.client.model,
-      convertToLlm: (messages) => messages,
-      toolExecution: "sequential", // The order in which results are taken. The calls themselves overlap.
-      prepareRequest: ({ context: { messages } }) => ({ context: Object.assign(this.#context, { messages }) }),
-      finishTurn: () => this.#finishTurn(),
-      getSteeringMessages: async () => this.#hear("steer"),
-      getFollowUpMessages: () => this.#beforeEnd(),
-    };
+    if (news) history.note("news", news);
     const words = from ? framed(text, from) : text;
     const files = await fitting.attachments.take(attachments, signal);
     const prompt: Message[] = [
       { ...userMessage(files.length > 0 ? [{ type: "text", text: words }, ...files] : words), ...(from && { from }) },
       ...(instruction ? [userMessage(instruction)] : []),
     ];
-    const forget = (): void => {
-      if (!this.#isAnswered) for (const message of prompt) fitting.history.forget(message);
+    for (const message of prompt) history.add(message);
+
+    // A prompt that is too large for the budget or the model, or has a file that the provider refuses, would make
+    // every later request fail too.
+    const forgetPrompt = (): void => {
+      if (!this.#hasReply) for (const message of prompt) history.forget(message);
     };
-    for (const message of prompt) fitting.history.add(message);
-    try {
-      // pi gets no signal, as it would then answer for calls that have run.
-      await runAgentLoop(
-        prompt,
-        this.#context,
-        config,
-        () => undefined,
-        undefined,
-        () => this.#turn(),
-      );
-    } catch (thrown) {
-      forget(); // Too large for the budget, it would block every later one.
+    const error = await this.#loop().catch((thrown) => {
+      forgetPrompt();
       throw thrown;
-    }
-    // So would a file that the provider refuses.
-    if (this.#error?.code === "context_overflow" || (this.#error?.code === "model_error" && files.length > 0)) forget();
-    fitting.history.flush();
-    return this.#error ? { ok: false, error: this.#error } : { ok: true, output: this.#lastWords };
+    });
+    if (error?.code === "context_overflow" || (error?.code === "model_error" && files.length > 0)) forgetPrompt();
+    history.flush();
+    return error ? { ok: false, error } : { ok: true, output: this.#lastWords };
   }
 
-  async #turn(): Promise<AssistantMessageEventStream> {
+  /** Returns the failure that ended the run, if any. */
+  async #loop(): Promise<Failure | undefined> {
+    const { inbox, signal } = this.#parts;
+    for (;;) {
+      this.#readInbox("steer");
+      const { calls, error } = await this.#askModel();
+      if (error) return error;
+      await this.#runCalls(calls);
+      if (signal.aborted) return CANCELLED;
+      if (calls.length > 0 || this.#readInbox("steer") || this.#remindOfTodos() || (await this.#runEndHook())) continue;
+      if (this.#readInbox("steer") || this.#readInbox("follow_up")) continue;
+      inbox.close(); // No await comes between the last read and this, so no text can arrive unnoticed.
+      return signal.aborted ? CANCELLED : undefined;
+    }
+  }
+
+  /** Adds the model's next reply to the conversation, and returns its tool calls. After an error, they must not run. */
+  async #askModel(): Promise<{ calls: ToolCall[]; error?: Failure }> {
     const { options, fitting, signal } = this.#parts;
     const { ctx, history, by } = fitting;
     const { maxTurns = DEFAULT_MAX_TURNS } = options;
     if (signal.aborted) throw toError(CANCELLED);
     const { tools, news } = this.#parts.bench().toolbox.offer();
-    if (news) this.#say(news, "tools");
+    if (news) this.#addInput(news, "tools");
     const isLast = this.#turns++ >= maxTurns;
-    if (isLast) this.#say(WRAP_UP, "limit"); // The tools stay on offer, or the whole request would miss the cache.
+    if (isLast) this.#addInput(WRAP_UP, "limit"); // The tools stay on offer, or the whole request would miss the cache.
     history.flush();
 
-    const { message, error } = await nextReply(fitting, { systemPrompt: options.instructions, tools }, signal);
-    const isWhole = !error || message.stopReason === "length";
+    const { message, error: failed } = await nextReply(fitting, { systemPrompt: options.instructions, tools }, signal);
     const calls = message.content.filter((block) => block.type === "toolCall");
-    this.#isAnswered ||= isWhole;
     this.#lastWords = fitting.redact(contentText(message.content, ""));
-    this.#error = error ?? (isLast ? this.#limitReached(maxTurns) : undefined);
-    if (isWhole) history.add(message);
-    else if (message.content.length > 0)
-      history.record({ ...message, stopReason: signal.aborted ? "aborted" : "error", errorMessage: error.message });
-    if (!error || this.#lastWords) {
-      const toolCalls = this.#error ? [] : calls.map(({ name }) => name);
+    const error = failed ?? (isLast ? this.#describeLimit(maxTurns) : undefined);
+    if (!failed || message.stopReason === "length") {
+      this.#hasReply = true;
+      history.add(message);
+      // Providers refuse a conversation in which a call has no result.
+      const text = `${error?.code}: This call did not run.`;
+      if (error) for (const call of calls) history.add(resultMessage(call, [{ type: "text", text }], true));
+    } else if (message.content.length > 0) {
+      history.record({ ...message, stopReason: signal.aborted ? "aborted" : "error", errorMessage: failed.message });
+    }
+    if (!failed || this.#lastWords) {
+      const toolCalls = error ? [] : calls.map(({ name }) => name);
       ctx.emit("agent.message", { text: this.#lastWords, toolCalls, ...by });
     }
-    if (!this.#error) return this.#withCalls(message, calls);
-    const text = `${this.#error.code}: This call did not run.`;
-    if (isWhole) for (const call of calls) history.add(resultMessage(call, [{ type: "text", text }], true));
-    return finished({ ...message, stopReason: "error" });
+    return { calls, error };
   }
 
-  #limitReached(maxTurns: number): Failure {
+  #describeLimit(maxTurns: number): Failure {
     const stopped = `was stopped after ${maxTurns} model calls for one prompt.`;
     const message = this.#parts.isTask
       ? `The ${this.#parts.fitting.by.agent?.startsWith("consult-") ? "consulted model" : "sub-agent"} ${stopped} Its last words: ${this.#lastWords}`
@@ -142,92 +129,59 @@ export class Run {
     return { code: "iteration_limit", message };
   }
 
-  /**
-   * Starts the calls, and gives pi a stand-in that only waits for each. With the real tool, pi would validate and coerce
-   * against its schema in the host, where a plugin's `pattern` can run for ever.
-   */
-  #withCalls(message: AssistantMessage, calls: ToolCall[]): AssistantMessageEventStream {
-    const answers = startCalls(this.#parts.bench(), calls, this.#parts.signal);
-    const standIn: AgentTool = {
-      name: "call",
-      label: "call",
-      description: "",
-      parameters: {},
-      execute: async (place) => {
-        const { tool, message: result } = await (answers[Number(place)] as Promise<Answer>);
-        this.#parts.fitting.history.add(result);
-        if (!result.isError) this.#succeeded.push(tool);
-        return { content: [], details: undefined };
-      },
-    };
-    this.#context.tools = [standIn];
-    const content = calls.map(
-      (_, place): ToolCall => ({ type: "toolCall", id: `${place}`, name: "call", arguments: {} }),
-    );
-    return finished({ ...message, content });
-  }
-
-  async #finishTurn(): Promise<{ action: "end" } | undefined> {
-    const { options, signal } = this.#parts;
-    const tools = [...new Set(this.#succeeded)];
-    this.#succeeded = [];
-    this.#context.tools = [];
-    if (options.afterTools && tools.length > 0) {
-      // Alone, like a tool that changes things: a sub-agent's edit would spoil a run of the tests.
-      const hook = (): Promise<string | undefined> =>
-        unlessAborted(Promise.resolve(options.afterTools?.(tools, signal)), signal);
-      await this.#sayForHook(await inTurn(this.#parts.bench().exclusively, hook, signal));
+  /** The calls overlap, but their results join the conversation in call order. */
+  async #runCalls(calls: ToolCall[]): Promise<void> {
+    const { options, fitting, signal } = this.#parts;
+    const bench = this.#parts.bench();
+    const succeeded = new Set<string>();
+    for (const running of startCalls(bench, calls, signal)) {
+      const { tool, message } = await running;
+      fitting.history.add(message);
+      if (!message.isError) succeeded.add(tool);
     }
-    if (signal.aborted) this.#error ??= CANCELLED;
-    return this.#error ? { action: "end" } : undefined;
+    const { afterTools } = options;
+    if (!afterTools || succeeded.size === 0) return;
+    // The hook runs alone, like a tool that changes files: a sub-agent's edit would spoil a run of the tests.
+    const hook = (): Promise<string | undefined> => unlessAborted(afterTools([...succeeded], signal), signal);
+    await this.#addHookText(await inTurn(bench.exclusively, hook, signal));
   }
 
-  /** The model would stop here. Whatever this gives keeps it going. */
-  async #beforeEnd(): Promise<Message[]> {
-    const { options, isTask, fitting, inbox, signal } = this.#parts;
-    const { todos } = fitting.history;
+  /** Reminds the model again only after progress, so that one that can't finish its list may still stop. */
+  #remindOfTodos(): boolean {
+    const { todos } = this.#parts.fitting.history;
     const open = openTodos(todos).length;
-    // Again only after progress, so that a model that can't finish is let go.
-    if (open > 0 && open < this.#openAtReminder) {
-      this.#openAtReminder = open;
-      return [this.#say(`${REMINDER}\n${todoText(todos)}`, "todo")];
-    }
-    if (options.beforeEnd && !isTask) {
-      const said = await this.#sayForHook(await unlessAborted(options.beforeEnd(signal), signal));
-      if (said) return [said];
-    }
-    if (signal.aborted) this.#error ??= CANCELLED;
-    const steering = this.#hear("steer");
-    const heard = steering.length > 0 ? steering : this.#hear("follow_up");
-    if (heard.length === 0) inbox.close(); // In the same step as the last look, so that nothing slips in between.
-    return heard;
+    if (open === 0 || open >= this.#openTodosAtReminder) return false;
+    this.#openTodosAtReminder = open;
+    this.#addInput(`${REMINDER}\n${todoText(todos)}`, "todo");
+    return true;
   }
 
-  #hear(from: Source): Message[] {
+  /** Returns whether the hook gave the model more to do. */
+  async #runEndHook(): Promise<boolean> {
+    const { options, isTask, signal } = this.#parts;
+    if (!options.beforeEnd || isTask) return false;
+    return this.#addHookText(await unlessAborted(options.beforeEnd(signal), signal));
+  }
+
+  /** Moves what a person has typed into the conversation, and returns whether there was any. */
+  #readInbox(from: Source): boolean {
     const { inbox, signal } = this.#parts;
     const texts = signal.aborted ? [] : inbox.take(from);
+    for (const text of texts) this.#addInput(text, from);
     if (texts.length > 0) this.#turns = 0;
-    return texts.map((text) => this.#say(text, from));
+    return texts.length > 0;
   }
 
-  async #sayForHook(text: string | undefined): Promise<Message | undefined> {
-    if (!text || this.#parts.signal.aborted) return undefined;
-    return this.#say(await fitted(text, this.#parts.bench().reading), "hook");
+  async #addHookText(text: string | undefined): Promise<boolean> {
+    if (!text || this.#parts.signal.aborted) return false;
+    this.#addInput(await fitted(text, this.#parts.bench().reading), "hook");
+    return true;
   }
 
-  #say(text: string, from: Events["agent.input"]["from"]): Message {
+  #addInput(text: string, from: Events["agent.input"]["from"]): void {
     const { ctx, history, by } = this.#parts.fitting;
-    const message = userMessage(text);
-    if (from === "steer" || from === "follow_up") history.add(message);
+    if (from === "steer" || from === "follow_up") history.add(userMessage(text));
     else history.note(from, text);
     ctx.emit("agent.input", { text, from, ...by });
-    return message;
   }
-}
-
-/** The reply has been streamed and charged by now, so pi's loop gets it whole. */
-function finished(message: AssistantMessage): AssistantMessageEventStream {
-  const stream = createAssistantMessageEventStream();
-  stream.end(message);
-  return stream;
 }

@@ -1,0 +1,72 @@
+// What rho's own runtimes offer beyond the kernel's `Runtime`, which only takes prompts. Each interface has one kind
+// of user, and a runtime that a program registers needs none of them.
+import { RhoError } from "../base/errors.ts";
+import type { PromptOptions, Runtime } from "../kernel/capability.ts";
+import type { Attachment } from "./attachments/given.ts";
+import type { Consulted, Question } from "./consult/question.ts";
+import type { Author } from "./context/relayed.ts";
+import type { Past } from "./sessions/past.ts";
+
+export interface AgentPromptOptions extends PromptOptions {
+  attachments?: readonly Attachment[];
+  /** The prompt is this model's words, and not the user's. */
+  from?: Author;
+  /** The user's own words, which follow the prompt. */
+  instruction?: string;
+  /** The model for this prompt alone. */
+  model?: string;
+}
+
+/** The estimated size of a conversation before and after it was compacted. */
+export interface Compacted {
+  tokensBefore: number;
+  tokensAfter: number;
+}
+
+export interface SessionView {
+  /** Null until a new session has its first prompt. */
+  id: string | null;
+  past: Past[];
+}
+
+/** What a person can do to a conversation. `useModel`, `compact` and `openSession` reject with `busy` during a prompt. */
+export interface ConversationControls {
+  /** Adds text that the model reads at its next request. Returns false if no prompt is running. */
+  steer(text: string): boolean;
+  /** Like `steer`, but the model reads the text only when it would otherwise stop. */
+  followUp(text: string): boolean;
+  /** Names what will take the next prompt, unless that is rho's own model. Rejects if it isn't installed. */
+  describeModel(): Promise<string | undefined>;
+  /** Continues the conversation with another model, and returns that model's label. */
+  useModel(model: string): Promise<string>;
+  compact(signal: AbortSignal): Promise<Compacted>;
+  /** Leaves this session for the one with that id, or for a new one. */
+  openSession(id: string | undefined): Promise<void>;
+  /** Returns the session that the next prompt goes to. */
+  readSession(): Promise<SessionView>;
+}
+
+/** Asks another model a question, also while a prompt runs. */
+export interface Consultant {
+  consult(question: Question, signal: AbortSignal): Promise<Consulted>;
+}
+
+/** Returns a runtime's controls. Those that it lacks do nothing, or reject with `no_runtime`. */
+export function getControls(runtime: Runtime | undefined): ConversationControls {
+  const refuse = (action: string) => async (): Promise<never> => {
+    const problem = runtime ? `The runtime "${runtime.name}" can't ${action}.` : "There is no agent.";
+    throw new RhoError("no_runtime", { problem });
+  };
+  return {
+    steer: runtime?.steer ?? (() => false),
+    followUp: runtime?.followUp ?? (() => false),
+    describeModel: runtime?.label ?? (async () => undefined),
+    useModel: runtime?.useModel ?? refuse("change its model"),
+    compact: runtime?.compact ?? refuse("compact its conversation"),
+    openSession: runtime?.openSession ?? refuse("change its session"),
+    readSession: runtime?.conversation ?? (async () => ({ id: null, past: [] })),
+  };
+}
+
+export const findConsultant = (runtimes: Runtime[]): Consultant | undefined =>
+  runtimes.find((runtime): runtime is Runtime & Consultant => runtime.consult !== undefined);
