@@ -16,7 +16,6 @@ const NARROWER = { agent: ["base", "kernel"], frontends: ["base", "kernel", "app
 /** @type {Record<string, string>} Packages that only one folder may import. */
 const OWNERS = {
   "@earendil-works/pi-ai": "agent/",
-  "@earendil-works/pi-agent-core": "agent/",
   "isolated-vm": "sandbox/worker/",
 };
 

@@ -37,7 +37,7 @@ test("each violation fails the check, whatever form the import takes", () => {
     "agent/lockfile.ts": 'export type { A } from "../lockfile/a.ts";',
     "agent/generations.js": '/** @type {import("../generations/a.ts").A} */\nexport let a;',
     "capabilities/pi.ts": 'import type { Model } from "@earendil-works/pi-ai/compat";',
-    "app/pi.ts": 'import "@earendil-works/pi-agent-core";',
+    "app/pi.ts": 'import "@earendil-works/pi-ai";',
     "app/launcher.ts": 'import "../bin/node.js";',
     "frontends/cli/skip.ts": 'import "../../app/../generations/a.ts";',
     "frontends/tui/other.ts": 'import type { A } from "../cli/a.ts";',
