@@ -8,7 +8,7 @@ export interface Limits {
   memoryMb: number;
 }
 
-/** Every fixed bound of the sandbox. docs/limits.md lists the same ones. */
+/** Every fixed bound of the sandbox. docs/reference/limits.md lists the same ones. */
 export const MAX = {
   timeoutMs: 3_600_000,
   memoryMb: 2048,

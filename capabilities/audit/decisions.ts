@@ -5,7 +5,7 @@ import { writeDurably } from "../../base/durable.ts";
 import { HASH_CHARS } from "./chain.ts";
 import { Lines } from "./lines.ts";
 
-/** docs/audit.md lists the same ones. */
+/** docs/reference/audit.md lists the same ones. */
 const DECISIONS = new Set([
   "generation.activated",
   "proposal.rejected",

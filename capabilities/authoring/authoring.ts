@@ -34,7 +34,7 @@ function fileTools(ctx: Context, keeper: Keeper, readers: Readers): void {
     hints: { readOnly: true },
     description: "How to write a plugin, with examples. Read it before you write your first.",
     parameters: object({}),
-    run: () => readFileSync(join(INSTALLATION, "docs/plugins.md"), "utf8"),
+    run: () => readFileSync(join(INSTALLATION, "docs/reference/plugins.md"), "utf8"),
   });
   offer(ctx, {
     name: "plugin_list",

@@ -1,6 +1,6 @@
 import { KB, MB } from "../../base/bytes.ts";
 
-/** docs/checkpoints.md lists the same ones. */
+/** docs/reference/checkpoints.md lists the same ones. */
 export const LIMITS = {
   /** A larger file is kept by a hard link. */
   fileBytes: 256 * MB,

@@ -1,4 +1,4 @@
-// The console's HTTP API, as types that the server and the page share. docs/api.md describes it.
+// The console's HTTP API, as types that the server and the page share. docs/reference/console.md describes it.
 
 import type { Compacted } from "../../app/chat/chat.ts";
 import type { Checkpoint, Rho, Undone, UndoPlan } from "../../app/library.ts";

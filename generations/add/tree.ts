@@ -5,7 +5,7 @@ import { MB } from "../../base/bytes.ts";
 import { RhoError } from "../../base/errors.ts";
 import { isSourceFile, isSourceFolder } from "../../sandbox/compile/snapshot.ts";
 
-/** Bounds on a whole source. The plugin in it has the usual, smaller ones. docs/sharing.md lists the same. */
+/** Bounds on a whole source, as docs/reference/sharing.md lists them. The plugin in it has the usual, smaller ones. */
 export const MAX_SOURCE = { bytes: 128 * MB, files: 50_000, fetchMs: 120_000 } as const;
 
 export interface Entry {

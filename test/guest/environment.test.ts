@@ -177,7 +177,7 @@ test("process shows nothing of the host, and doesn't pass for Node", async () =>
 });
 
 test("the manual names every module and global", () => {
-  const manual = readFileSync(new URL("../../docs/environment.md", import.meta.url), "utf8");
+  const manual = readFileSync(new URL("../../docs/reference/environment.md", import.meta.url), "utf8");
   const names = [...Object.keys(MODULES), ...Object.keys(GLOBALS)];
   const streamParts = /(Reader|Writer|Controller|Strategy|BYOBRequest)$/;
   expect(names.filter((name) => !manual.includes(`\`${name}\``) && !streamParts.test(name))).toEqual([]);

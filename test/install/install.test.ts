@@ -91,7 +91,8 @@ test.for([
 
   const demo = await inProject(rho, "demo");
   expect(demo.stdout).toContain("The demo is over");
-  for (const file of ["docs/install.md", "sandbox/contract.d.ts"]) expect(existsSync(join(installed, file))).toBe(true);
+  for (const file of ["docs/reference/install.md", "sandbox/contract.d.ts"])
+    expect(existsSync(join(installed, file))).toBe(true);
   expect(readFileSync(join(installed, "dist/THIRD-PARTY.md"), "utf8")).toMatch(/## typebox [^#]+Copyright/);
   if (major === 20) return;
 

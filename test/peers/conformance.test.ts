@@ -1,4 +1,4 @@
-// MCP's own suite, against `rho mcp --http`. docs/mcp-conformance.md says what must pass.
+// MCP's own suite, against `rho mcp --http`. docs/reference/mcp-conformance.md says what must pass.
 import { once } from "node:events";
 import { globSync, mkdtempSync, readFileSync } from "node:fs";
 import { createServer, type RequestListener, request } from "node:http";
@@ -13,7 +13,7 @@ const SUITE = join(import.meta.dirname, "node_modules/@modelcontextprotocol/conf
 const REVISIONS = ["2025-11-25", "2026-07-28"];
 const TOKEN = "a-token-for-the-conformance-suite";
 
-const PAGE = readFileSync(join(import.meta.dirname, "../../docs/mcp-conformance.md"), "utf8");
+const PAGE = readFileSync(join(import.meta.dirname, "../../docs/reference/mcp-conformance.md"), "utf8");
 
 /** The names in the first column of the table under that heading. */
 function named(heading: string) {

@@ -1,4 +1,5 @@
-// The examples of docs/library.md, unchanged, each in a program of its own: one that hangs must not hang the test.
+// Runs the examples of docs/reference/library.md, unchanged.
+// Each is a program of its own, so that one that hangs cannot hang the test.
 import { mkdirSync, readFileSync, symlinkSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { afterAll, test } from "vitest";
@@ -7,7 +8,7 @@ import { eventually, plugin, start, startRho } from "../support/rho.ts";
 import { scratch } from "../support/scratch.ts";
 
 const ROOT = join(import.meta.dirname, "../..");
-const PAGE = readFileSync(join(ROOT, "docs/library.md"), "utf8");
+const PAGE = readFileSync(join(ROOT, "docs/reference/library.md"), "utf8");
 const example = (heading: string) => PAGE.split(`### ${heading}\n`)[1].match(/```ts\n(.*?)```/s)[1];
 
 const PREAMBLE = `const baseUrl = String(process.argv[2]);

@@ -1,4 +1,5 @@
-// Measures how runaway code ends, for docs/limits.md. It takes minutes and judges by the clock, so it is no test.
+// Measures how runaway code ends, for docs/reference/performance.md.
+// It takes minutes and judges by the clock, so it is no test.
 // Usage, on Linux and after a build: node test/sandbox/measure-runaway.ts [TIMEOUT_MS]
 import { monitorEventLoopDelay } from "node:perf_hooks";
 import { setTimeout as sleep } from "node:timers/promises";

@@ -11,7 +11,7 @@ const installedView = ({ client, file, change, notes, next }: Installed): Text =
     t`${green("✓")} ${DONE[change]} ${file}`,
     notes.map((note) => t`${yellow("Note:")} ${note}`),
     t`${dim("Next:")} ${next}`,
-    `${CLIENTS[client].title}'s own shell can run \`rho approve\`. rho's docs/mcp-clients.md has the rule that stops it.`,
+    `${CLIENTS[client].title}'s own shell can run \`rho approve\`. rho's docs/reference/mcp-clients.md has the rule that stops it.`,
   );
 
 /** The flags that were given for the server, which the entry carries. */

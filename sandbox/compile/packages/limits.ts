@@ -1,7 +1,7 @@
 import { MB } from "../../../base/bytes.ts";
 import { Refusal } from "../problem.ts";
 
-/** Bounds on one plugin's packages, their own dependencies included. docs/packages.md lists the same ones. */
+/** Bounds on one plugin's packages, their own dependencies included. docs/reference/limits.md lists the same ones. */
 export const MAX_PACKAGES = {
   count: 500,
   /** For one reply of the registry, and for all the tarballs together. */
