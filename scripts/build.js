@@ -25,7 +25,7 @@ process.env.GOGC ??= "400"; // esbuild and tsc are Go programs, and by default s
 const DIST = join(ROOT, "dist");
 const ENTRIES = {
   index: "app/index.ts",
-  cli: "frontends/cli/main.ts",
+  cli: "frontends/main.ts",
   "html-thread": "capabilities/web/html-thread.ts",
   "pdf-reader": "agent/attachments/pdf-reader.ts",
 };

@@ -160,7 +160,7 @@ export const fewChunks = {
       return { namespace: "lazy", path: inProject(resolve(resolveDir, path)) };
     });
     bundler.onLoad({ filter: /./, namespace: "lazy" }, ({ path }) => {
-      const shared = ["app/app.ts", ...(path.startsWith("frontends/") ? ["frontends/cli/main.ts"] : [])];
+      const shared = ["app/app.ts", ...(path.startsWith("frontends/") ? ["frontends/main.ts"] : [])];
       const imports = shared.map((file) => `import "./${file}";`).join("");
       return { contents: `${imports} export * from "./${path}";`, resolveDir: ROOT };
     });

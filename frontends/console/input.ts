@@ -3,7 +3,7 @@ import type { IncomingMessage } from "node:http";
 import { PassThrough } from "node:stream";
 import { validate } from "../../app/service/serving.ts";
 import type { Json } from "../../base/json.ts";
-import { parseInput, readText } from "../cli/arguments.ts";
+import { parseInput, readText } from "../shared/command-line/arguments.ts";
 import type { Route } from "./routes.ts";
 
 /** A query has only text. What doesn't read as its field's type stays text, and is refused as such. */

@@ -4,11 +4,9 @@ import type { App } from "../../app/app.ts";
 import { compact, conversationOf, openSession, useModel } from "../../app/chat/chat.ts";
 import { screensOf } from "../../app/service/screens.ts";
 import { toError } from "../../base/errors.ts";
-import { NOT_IN_REPL, runCommand } from "../cli/agent/repl.ts";
-import { readInput } from "../cli/arguments.ts";
-import { screenNamed } from "../cli/commands/screens.ts";
-import { createProgram } from "../cli/program.ts";
-import { type Session, usage } from "../cli/session.ts";
+import { readInput } from "../shared/command-line/arguments.ts";
+import { type Cli, usage } from "../shared/command-line/cli.ts";
+import { NOT_IN_REPL, runCommand } from "../shared/command-line/slash.ts";
 import {
   bold,
   count,
@@ -32,10 +30,11 @@ import type { AutocompleteItem, SlashCommand } from "./kit.ts";
 import { loadMarkdown } from "./markdown.ts";
 import { pick } from "./picker.ts";
 import type { Proposals } from "./proposals.ts";
+import { screenNamed } from "./screen-command.ts";
 
 export interface Parts {
   app: App;
-  session: Session;
+  cli: Cli;
   display: Display;
   footer: Footer;
   proposals: Proposals;
@@ -69,7 +68,7 @@ export async function showPast({ app, display }: Parts): Promise<void> {
   display.redraw();
 }
 
-async function chooseModel(given: string, { app, session, display }: Parts): Promise<void> {
+async function chooseModel(given: string, { app, cli, display }: Parts): Promise<void> {
   const { models } = given ? { models: [] } : await app.models.list({});
   if (!given && models.length === 0)
     throw usage("No model has a key yet.", "/login stores one. /model NAME names one.");
@@ -79,12 +78,12 @@ async function chooseModel(given: string, { app, session, display }: Parts): Pro
     detail: price ? `$${+price.input.toFixed(4)} in, $${+price.output.toFixed(4)} out, for 1M tokens` : undefined,
   }));
   const name = given || (await pick(display, "Models", options));
-  if (name && !session.signal.aborted) await useModel(app, name);
+  if (name && !cli.signal.aborted) await useModel(app, name);
 }
 
 async function resume(given: string, parts: Parts): Promise<void> {
   const { sessionsOf } = await import("../../app/service/sessions.ts");
-  const { sessions } = given ? { sessions: [] } : sessionsOf(parts.session.options, { words: [], last: 200 });
+  const { sessions } = given ? { sessions: [] } : sessionsOf(parts.cli.options, { words: [], last: 200 });
   const options = sessions.map(({ id, title, updatedAt, messages }) => ({
     value: id,
     label: parts.app.redact(title) || id,
@@ -96,21 +95,21 @@ async function resume(given: string, parts: Parts): Promise<void> {
   await showPast(parts);
 }
 
-async function openScreen(rest: string, { app, session, display, typedInScreens }: Parts): Promise<void> {
+async function openScreen(rest: string, { app, cli, display, typedInScreens }: Parts): Promise<void> {
   const [, given, json] = /^(\S*)\s*(.*)$/s.exec(rest) ?? [];
   const options = screensOf(app).map(({ name, description }) => ({ value: name, label: name, detail: description }));
-  if (!given && options.length === 0) return runCommand(app, session, "/screen");
+  if (!given && options.length === 0) return runCommand(app, cli, "/screen");
   const name = given || (await pick(display, "Screens", options));
   if (!name) return;
   const screen = screenNamed(screensOf(app), name);
-  const input = json ? await readInput(json, session) : undefined;
+  const input = json ? await readInput(json, cli) : undefined;
   const [{ ScreenPage }] = await Promise.all([import("./screen.ts"), loadMarkdown()]);
   const typed = typedInScreens.get(screen.name) ?? { drafts: [] };
   typedInScreens.set(screen.name, typed);
   display.open(new ScreenPage(app, display, screen, input, typed));
 }
 
-async function showCapabilities(_: string, { app, session, display }: Parts): Promise<void> {
+async function showCapabilities(_: string, { app, cli, display }: Parts): Promise<void> {
   const active = new Set((await app.rho.status()).plugins.flatMap(({ tools }) => tools));
   const builtIn = Map.groupBy(
     app.ctx.tools().filter(({ name }) => !active.has(name)),
@@ -124,23 +123,23 @@ async function showCapabilities(_: string, { app, session, display }: Parts): Pr
       .join(", ") ?? dim("no tools of its own"),
   ]);
   display.print(lines("Trusted capabilities, and their tools:", indent(table(rows)), ""));
-  await runCommand(app, session, "/status");
+  await runCommand(app, cli, "/status");
 }
 
-async function showBudget(_: string, { app, session, display, footer }: Parts): Promise<void> {
-  await runCommand(app, session, "/usage --days 1");
+async function showBudget(_: string, { app, cli, display, footer }: Parts): Promise<void> {
+  await runCommand(app, cli, "/usage --days 1");
   display.print(t`So far: ${joined(", ", footer.run)}.`);
 }
 
-const review: Command["run"] = (rest, { app, session, proposals }) =>
-  rest ? runCommand(app, session, `/review ${rest}`) : proposals.review();
+const review: Command["run"] = (rest, { app, cli, proposals }) =>
+  rest ? runCommand(app, cli, `/review ${rest}`) : proposals.review();
 
 /** With flags it is rho's own command, which asks on a card. */
-async function undo(rest: string, { app, session, display, isTurnRunning }: Parts): Promise<void> {
+async function undo(rest: string, { app, cli, display, isTurnRunning }: Parts): Promise<void> {
   if (isTurnRunning()) throw toError(TURN_IS_RUNNING);
-  if (!/^\d{0,15}$/.test(rest)) return runCommand(app, session, `/undo ${rest}`);
+  if (!/^\d{0,15}$/.test(rest)) return runCommand(app, cli, `/undo ${rest}`);
   const { undoWithPage } = await import("./undo.ts");
-  await undoWithPage(app, display, rest ? Number(rest) : undefined, session.signal);
+  await undoWithPage(app, display, rest ? Number(rest) : undefined, cli.signal);
 }
 
 const OWN: Command[] = [
@@ -163,7 +162,7 @@ const OWN: Command[] = [
   {
     name: "compact",
     description: "summarize the conversation so far",
-    run: (_, { app, session }) => compact(app, session.signal),
+    run: (_, { app, cli }) => compact(app, cli.signal),
   },
   { name: "then", takes: "TEXT", description: "queue a prompt for when the agent is done" },
   { name: "resume", takes: "[ID]", description: "carry on another session", run: resume },
@@ -178,23 +177,23 @@ const OWN: Command[] = [
   { name: "quit", description: "leave rho" },
 ];
 
-const rhosCommands = (session: Session): Command[] =>
-  createProgram(session).commands.map((command) => ({ name: command.name(), description: command.description() }));
+const rhosCommands = (cli: Cli): Command[] =>
+  cli.createProgram().commands.map((command) => ({ name: command.name(), description: command.description() }));
 
 /** Each name once, with whoever has the first claim on it. */
-function groupsOf({ app, session }: Parts): Record<"own" | "rhos" | "prompts" | "screens", Command[]> {
+function groupsOf({ app, cli }: Parts): Record<"own" | "rhos" | "prompts" | "screens", Command[]> {
   const taken = new Set(["exit"]);
   const free = (commands: Command[]): Command[] => commands.filter(({ name }) => !taken.has(name) && taken.add(name));
   return {
     own: free(OWN),
-    rhos: free(rhosCommands(session)).filter(({ name }) => !NOT_IN_REPL.has(name) && name !== "console"),
+    rhos: free(rhosCommands(cli)).filter(({ name }) => !NOT_IN_REPL.has(name) && name !== "console"),
     prompts: free(app.slashCommands()),
     screens: free(screensOf(app)),
   };
 }
 
 async function showHelp(rest: string, parts: Parts): Promise<void> {
-  if (rest) return runCommand(parts.app, parts.session, `/help ${rest}`);
+  if (rest) return runCommand(parts.app, parts.cli, `/help ${rest}`);
   const { own, rhos, prompts, screens } = groupsOf(parts);
   const listed = (title: string, commands: Command[]): Text | false =>
     commands.length > 0 &&
@@ -226,8 +225,7 @@ export async function run(name: string, line: string, parts: Parts): Promise<voi
   const command = own.find((one) => one.name === (name === "approve" && !rest ? "review" : name));
   if (command?.run) await command.run(rest, parts);
   else if (screens.some((one) => one.name === name)) await openScreen(`${name} ${rest}`, parts);
-  else if (rhosCommands(parts.session).some((one) => one.name === name))
-    await runCommand(parts.app, parts.session, line);
+  else if (rhosCommands(parts.cli).some((one) => one.name === name)) await runCommand(parts.app, parts.cli, line);
   else throw usage(`There is no command /${name}.`, "/help lists them.");
 }
 

@@ -2,7 +2,7 @@ import type { App } from "../../app/app.ts";
 import { dollars, type UsageReport } from "../../app/models/models.ts";
 import type { Status } from "../../app/service/upkeep.ts";
 import type { Event } from "../../kernel/events.ts";
-import type { Flags } from "../cli/session.ts";
+import type { Flags } from "../shared/command-line/cli.ts";
 import { bold, dim, red, type Text, yellow } from "../shared/text.ts";
 import { beside, flow } from "./layout.ts";
 

@@ -1,5 +1,5 @@
 import { addAbortListener } from "node:events";
-import { type Asking, Terminal } from "../cli/terminal.ts";
+import { type Asking, Terminal } from "../shared/command-line/terminal.ts";
 import { dim, lines, type Part, Text, t } from "../shared/text.ts";
 import { LineCard, yesOrNo } from "./cards.ts";
 import type { Card, Display } from "./display.ts";

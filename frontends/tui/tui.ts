@@ -5,9 +5,9 @@ import { TypedLines } from "../../app/chat/typed-lines.ts";
 import { viewOf } from "../../app/service/screens.ts";
 import { type Result, toError } from "../../base/errors.ts";
 import type { Event } from "../../kernel/events.ts";
-import { nameIn, QUIT, withoutModel } from "../cli/agent/repl.ts";
-import type { Session } from "../cli/session.ts";
-import { folderReporter, warnings } from "../cli/watch.ts";
+import type { Cli } from "../shared/command-line/cli.ts";
+import { nameIn, QUIT, withoutModel } from "../shared/command-line/slash.ts";
+import { folderReporter, warnings } from "../shared/command-line/watch.ts";
 import { News } from "../shared/news.ts";
 import { type Message, Outbox } from "../shared/outbox.ts";
 import { bold, clip, cyan, dim, type Text, t, yellow } from "../shared/text.ts";
@@ -52,12 +52,12 @@ class Interface {
   #isAboutToQuit = false;
   #sessionId: string | undefined;
 
-  constructor(app: App, session: Session) {
-    const display = new Display(new Log(session.flags.showThinking ?? false));
+  constructor(app: App, cli: Cli) {
+    const display = new Display(new Log(cli.flags.showThinking ?? false));
     const proposals = new Proposals(app, display, this.#fail);
-    const footer = new Footer(app, session.flags);
+    const footer = new Footer(app, cli.flags);
     const isTurnRunning = (): boolean => this.#turn !== undefined;
-    this.#parts = { app, session, display, proposals, footer, isTurnRunning, typedInScreens: new Map() };
+    this.#parts = { app, cli, display, proposals, footer, isTurnRunning, typedInScreens: new Map() };
     this.#terminal = new DisplayTerminal(display, () => !!this.#command && !this.#turn);
     this.#editor = new Prompt(display.tui, app.project.cwd, () => completions(this.#parts));
     this.#editor.onSubmit = (line) => this.#submit(line);
@@ -66,31 +66,31 @@ class Interface {
 
   /** It is shown, and is no reason for a failing exit status. */
   readonly #fail = (error: unknown): void => {
-    const { session } = this.#parts;
-    session.fail(error);
-    session.status = 0;
+    const { cli } = this.#parts;
+    cli.fail(error);
+    cli.status = 0;
   };
 
   async run(): Promise<void> {
-    const { app, session, display, footer, proposals } = this.#parts;
-    const bare = session.terminal;
+    const { app, cli, display, footer, proposals } = this.#parts;
+    const bare = cli.terminal;
     await using stack = new AsyncDisposableStack();
-    session.terminal = this.#terminal;
-    session.isRepl = true;
+    cli.terminal = this.#terminal;
+    cli.isRepl = true;
     stack.defer(() => {
-      session.terminal = bare;
+      cli.terminal = bare;
     });
     display.print(
       t`${bold("rho")} in ${app.project.root}\n${dim("Type a prompt, or / for commands. /help has the keys.")}`,
     );
-    for (const warning of app.projectSettings.warnings) session.notice(warning);
-    await warnings(app, session);
+    for (const warning of app.projectSettings.warnings) cli.notice(warning);
+    await warnings(app, cli);
     const earlier = await Promise.try(() => this.#typed.read()).catch(this.#fail);
     for (const line of earlier ?? []) this.#editor.addToHistory(line);
     footer.status = await app.rho.status();
 
-    for (const name of OTHER_SIGNALS) process.on(name, () => session.quit());
-    for (const name of ["end", "error"]) process.stdin.on(name, () => session.quit());
+    for (const name of OTHER_SIGNALS) process.on(name, () => cli.quit());
+    for (const name of ["end", "error"]) process.stdin.on(name, () => cli.quit());
     this.#watchSignal();
     display.start({
       editor: this.#editor,
@@ -113,7 +113,7 @@ class Interface {
         display.redraw();
       }),
     );
-    const { resume, continue: latest } = session.flags;
+    const { resume, continue: latest } = cli.flags;
     if (resume !== undefined || latest) this.#ready = showPast(this.#parts);
     const warm = sleep(WARM_UP_MS)
       .then(() => this.#warmUp())
@@ -121,7 +121,7 @@ class Interface {
     // A session that can't be opened ends rho, or the next prompt would quietly go to another.
     await Promise.all([this.#ready, this.#leaving.promise]).finally(async () => {
       this.#turn?.stop.abort();
-      if (this.#command) session.quit();
+      if (this.#command) cli.quit();
       display.close();
       await Promise.all([warm, this.#turn?.done, this.#command?.done]);
     });
@@ -153,10 +153,10 @@ class Interface {
 
   /** A signal stops the command that is running, if one is, and otherwise ends rho. */
   #watchSignal(): void {
-    const { session, display } = this.#parts;
+    const { cli, display } = this.#parts;
     const stopped = (): void => (this.#command ? display.close() : this.#leaving.resolve());
-    if (session.signal.aborted) stopped();
-    else session.signal.onabort = stopped;
+    if (cli.signal.aborted) stopped();
+    else cli.signal.onabort = stopped;
   }
 
   #hear(heard: Event): void {
@@ -198,12 +198,12 @@ class Interface {
   }
 
   async #runCommand(name: string, line: string): Promise<void> {
-    const { session } = this.#parts;
+    const { cli } = this.#parts;
     await run(name, line, this.#parts).catch(this.#fail);
     this.#terminal.flush();
     this.#command = undefined;
-    session.status = 0;
-    session.resume();
+    cli.status = 0;
+    cli.resume();
     this.#watchSignal();
     this.#spin();
   }
@@ -269,7 +269,7 @@ class Interface {
   }
 
   #shortcut(key: string | undefined): boolean {
-    const { session, display } = this.#parts;
+    const { cli, display } = this.#parts;
     const isEmpty = this.#editor.getText() === "";
     const wasAboutToQuit = this.#isAboutToQuit;
     this.#isAboutToQuit = false;
@@ -279,7 +279,7 @@ class Interface {
     else if (key === "ctrl+c" && !isEmpty) this.#clearLine();
     else if (key !== "ctrl+c" && key !== "escape") return false;
     else if (this.#command) {
-      if (key === "ctrl+c" || !session.signal.aborted) session.interrupt();
+      if (key === "ctrl+c" || !cli.signal.aborted) cli.interrupt();
     } else if (this.#turn) this.#turn.stop.abort();
     else if (key === "ctrl+c" && wasAboutToQuit) this.#leaving.resolve();
     else this.#isAboutToQuit = key === "ctrl+c";
@@ -287,4 +287,4 @@ class Interface {
   }
 }
 
-export const runInterface = (app: App, session: Session): Promise<void> => new Interface(app, session).run();
+export const runInterface = (app: App, cli: Cli): Promise<void> => new Interface(app, cli).run();

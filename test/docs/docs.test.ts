@@ -1,7 +1,7 @@
 import { existsSync, globSync, readFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { expect, test } from "vitest";
-import { createProgram } from "../../frontends/cli/program.ts";
+import { createProgram } from "../../frontends/program.ts";
 import { LAYERS } from "../../scripts/layers.js";
 
 const ROOT = join(import.meta.dirname, "../..");

@@ -1,6 +1,6 @@
 import { Option } from "commander";
 import { THINKING_LEVELS } from "../../../app/constants.ts";
-import { dollarAmount, wholeNumber } from "../arguments.ts";
+import { dollarAmount, wholeNumber } from "../../shared/command-line/arguments.ts";
 
 const names = (text: string): string[] => text.split(/[\s,]+/).filter(Boolean);
 

@@ -3,21 +3,21 @@ import { resolve } from "node:path";
 import { createInterface } from "node:readline";
 import { setTimeout as sleep } from "node:timers/promises";
 import { RhoError } from "../../../base/errors.ts";
+import { readStdin, readText } from "../../shared/command-line/arguments.ts";
+import type { Cli } from "../../shared/command-line/cli.ts";
 import { cyan, dim, t } from "../../shared/text.ts";
-import { readStdin, readText } from "../arguments.ts";
-import type { Session } from "../session.ts";
 
 /** Piped lines that come closer together than this belong together. */
 const PIPE_GAP_MS = 250;
 
 /** The one prompt of a run that is no REPL: the argument, and then the file. */
-export async function readPrompt(session: Session, argument: string | undefined): Promise<string | undefined> {
-  const { promptFile, directory: cwd = "." } = session.flags;
-  const needsOne = !session.isForPeople && argument === undefined && !process.stdin.isTTY;
+export async function readPrompt(cli: Cli, argument: string | undefined): Promise<string | undefined> {
+  const { promptFile, directory: cwd = "." } = cli.flags;
+  const needsOne = !cli.isForPeople && argument === undefined && !process.stdin.isTTY;
   const file = promptFile ?? (needsOne ? "-" : undefined);
   if (file === undefined) return argument;
-  const { signal } = session;
-  const text = await (file === "-" ? readStdin(session) : readText(createReadStream(resolve(cwd, file)), file, signal));
+  const { signal } = cli;
+  const text = await (file === "-" ? readStdin(cli) : readText(createReadStream(resolve(cwd, file)), file, signal));
   const prompt = [argument, text.replaceAll("\r\n", "\n").trim()].filter(Boolean).join("\n\n");
   if (prompt) return prompt;
   throw new RhoError("invalid_input", {
@@ -51,19 +51,19 @@ async function* pipedBursts(signal: AbortSignal): AsyncGenerator<string[]> {
   }
 }
 
-async function* typedBursts(session: Session): AsyncGenerator<string[]> {
+async function* typedBursts(cli: Cli): AsyncGenerator<string[]> {
   for (;;) {
-    const asking = { signal: session.signal, preface: t`` };
-    const pasted = await session.terminal.questionWithPaste(t`${cyan("rho>")} `, asking);
+    const asking = { signal: cli.signal, preface: t`` };
+    const pasted = await cli.terminal.questionWithPaste(t`${cyan("rho>")} `, asking);
     if (!pasted) return;
     yield pasted;
   }
 }
 
 /** What the REPL is given. Lines that are pasted or piped together are one prompt, but for those that are commands. */
-export async function* replInput(session: Session, isCommand: (line: string) => boolean): AsyncGenerator<string> {
-  for await (const burst of session.terminal.interactive ? typedBursts(session) : pipedBursts(session.signal)) {
-    const { signal } = session;
+export async function* replInput(cli: Cli, isCommand: (line: string) => boolean): AsyncGenerator<string> {
+  for await (const burst of cli.terminal.interactive ? typedBursts(cli) : pipedBursts(cli.signal)) {
+    const { signal } = cli;
     const groups: string[][] = [[]];
     for (const line of burst) {
       if (isCommand(line)) groups.push([line], []);
@@ -79,7 +79,7 @@ interface Steerable {
 }
 
 /** Until it is disposed, a line that is typed while nothing is asked goes to the running agent. */
-export function steerByTyping({ terminal }: Session, agent: Steerable): Disposable | undefined {
+export function steerByTyping({ terminal }: Cli, agent: Steerable): Disposable | undefined {
   if (!terminal.interactive) return undefined;
   const reader = terminal.listen();
   const hand = (line: string): string => {

@@ -1,13 +1,13 @@
 import type { App } from "../../../app/app.ts";
 import type { Result } from "../../../base/errors.ts";
 import type { Context } from "../../../kernel/capability.ts";
+import type { Offers } from "../../shared/command-line/offer.ts";
+import type { Terminal } from "../../shared/command-line/terminal.ts";
 import type { News } from "../../shared/news.ts";
 import { block, clip, cyan, dim, green, indent, lines, red, t, yellow } from "../../shared/text.ts";
 import { noticeOf } from "../../shared/transcript.ts";
 import { callView, detailsView, outputView } from "../../shared/views/calls.ts";
 import { failureView } from "../../shared/views/failure.ts";
-import type { Offers } from "../offer.ts";
-import type { Terminal } from "../terminal.ts";
 
 const HOOK_LINES_SHOWN = 10;
 

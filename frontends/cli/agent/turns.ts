@@ -1,27 +1,27 @@
 import type { App } from "../../../app/app.ts";
 import { toError } from "../../../base/errors.ts";
+import type { Cli } from "../../shared/command-line/cli.ts";
+import { Offers } from "../../shared/command-line/offer.ts";
+import { Spending } from "../../shared/command-line/spending.ts";
 import type { News } from "../../shared/news.ts";
 import { dim } from "../../shared/text.ts";
-import { Offers } from "../offer.ts";
-import type { Session } from "../session.ts";
 import { steerByTyping } from "./input.ts";
-import { Spending } from "./spending.ts";
 import { showPrompt } from "./transcript.ts";
 
 /** Runs prompts before a person, who can steer each one, and then hears what it cost. */
 export class Turns {
   readonly #app: App;
-  readonly #session: Session;
+  readonly #session: Cli;
   readonly #news: News;
   readonly #offers: Offers;
   readonly #spending = new Spending();
   #sessionId: string | undefined;
 
-  constructor(app: App, session: Session, news: News) {
+  constructor(app: App, cli: Cli, news: News) {
     this.#app = app;
-    this.#session = session;
+    this.#session = cli;
     this.#news = news;
-    this.#offers = new Offers(app, session.terminal);
+    this.#offers = new Offers(app, cli.terminal);
     this.#spending.follow(app.ctx);
     app.ctx.on("agent.session", ({ id }) => {
       this.#sessionId = id;

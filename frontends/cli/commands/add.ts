@@ -1,8 +1,8 @@
 import type { Added, Shipped } from "../../../app/service/sharing.ts";
+import { type Cli, usage } from "../../shared/command-line/cli.ts";
+import type { Commands } from "../../shared/command-line/commands.ts";
 import { bold, count, dim, green, lines, next, paragraphs, type Text, t, table, yellow } from "../../shared/text.ts";
 import { proposingView } from "../../shared/views/proposing.ts";
-import type { Commands } from "../program.ts";
-import { type Session, usage } from "../session.ts";
 
 const IN_FOLDER = { same: green("added"), different: yellow("yours differs") };
 
@@ -20,13 +20,13 @@ const addedView = ({ plugin, source, files, saved }: Added["added"]): Text =>
     saved && t`${dim("What had that name is now in")} ${saved}`,
   );
 
-async function listShipped(session: Session): Promise<void> {
+async function listShipped(cli: Cli): Promise<void> {
   const { shipped } = await import("../../../app/service/sharing.ts");
   const { findProject } = await import("../../../app/project/project.ts");
-  session.show(await shipped(findProject(session.options, process.env).folder), shippedView);
+  cli.show(await shipped(findProject(cli.options, process.env).folder), shippedView);
 }
 
-export const addCommands: Commands = (program, session) => {
+export const addCommands: Commands = (program, cli) => {
   program
     .command("add")
     .description("copy a plugin in and propose it, or list those that come with rho")
@@ -36,12 +36,12 @@ export const addCommands: Commands = (program, session) => {
     .action(async (source: string | undefined, options: { name?: string; force?: boolean }) => {
       if (source === undefined) {
         if (Object.keys(options).length > 0) throw usage("There is no source to add.", "Write `rho add SOURCE`.");
-        return listShipped(session);
+        return listShipped(cli);
       }
-      const [app, { addPlugin }] = await Promise.all([session.app(), import("../../../app/service/sharing.ts")]);
-      const result = await addPlugin(app, source, { ...options, signal: session.signal });
+      const [app, { addPlugin }] = await Promise.all([cli.app(), import("../../../app/service/sharing.ts")]);
+      const result = await addPlugin(app, source, { ...options, signal: cli.signal });
       const { proposal } = await app.rho.status();
-      session.show(result, ({ added }) => paragraphs(addedView(added), proposingView(result, proposal?.plugins ?? [])));
-      if (result.problems.length > 0) session.status = 1;
+      cli.show(result, ({ added }) => paragraphs(addedView(added), proposingView(result, proposal?.plugins ?? [])));
+      if (result.problems.length > 0) cli.status = 1;
     });
 };

@@ -1,11 +1,11 @@
 import { once } from "node:events";
 import { InvalidArgumentError } from "commander";
 import type { AuditLog, AuditQuery } from "../../../app/service/audit.ts";
+import { repeated, wholeNumber } from "../../shared/command-line/arguments.ts";
+import { type Cli, usage } from "../../shared/command-line/cli.ts";
+import type { Commands } from "../../shared/command-line/commands.ts";
 import { dim, jsonText, lines, next, t } from "../../shared/text.ts";
 import { eventView, verifiedView } from "../../shared/views/audit.ts";
-import { repeated, wholeNumber } from "../arguments.ts";
-import type { Commands } from "../program.ts";
-import { type Session, usage } from "../session.ts";
 
 const UNIT_MS: Record<string, number> = { s: 1000, m: 60_000, h: 3_600_000, d: 86_400_000 };
 const FOLLOW_FROM_LAST = 10;
@@ -19,15 +19,15 @@ function moment(text: string): number {
   throw new InvalidArgumentError("Give an age like 15m, 2h or 7d, or a time like 2026-12-25 or 2026-12-25T09:30.");
 }
 
-const logOf = async (session: Session): Promise<AuditLog> =>
-  (await import("../../../app/service/audit.ts")).auditLogOf(session.options);
+const logOf = async (cli: Cli): Promise<AuditLog> =>
+  (await import("../../../app/service/audit.ts")).auditLogOf(cli.options);
 
 /** Prints each event as it is read, and no faster than it is taken, so that a large log is never held. */
-async function printEvents(session: Session, query: AuditQuery): Promise<void> {
-  const { terminal, flags, signal } = session;
+async function printEvents(cli: Cli, query: AuditQuery): Promise<void> {
+  const { terminal, flags, signal } = cli;
   const isOneObject = flags.json && !query.follow;
   let printed = 0;
-  for await (const event of (await logOf(session)).read({ ...query, signal })) {
+  for await (const event of (await logOf(cli)).read({ ...query, signal })) {
     if (isOneObject) terminal.stream(t`${printed === 0 ? t`{"events":[` : ","}${jsonText(event)}`);
     else terminal.print(flags.json ? jsonText(event) : eventView(event));
     printed++;
@@ -36,7 +36,7 @@ async function printEvents(session: Session, query: AuditQuery): Promise<void> {
   }
   if (query.follow) return;
   if (signal.aborted) {
-    session.status = 1; // With no word: the reader may be `head`, which has all that it wanted.
+    cli.status = 1; // With no word: the reader may be `head`, which has all that it wanted.
     return;
   }
   if (isOneObject) return terminal.stream(t`${printed === 0 && t`{"events":[`}]}\n`);
@@ -44,7 +44,7 @@ async function printEvents(session: Session, query: AuditQuery): Promise<void> {
   terminal.warn(lines(printed === 0 && dim("No event matches."), next("rho audit verify", "checks the log.")));
 }
 
-export const auditCommands: Commands = (program, session) => {
+export const auditCommands: Commands = (program, cli) => {
   const audit = program
     .command("audit")
     .description("show, follow or verify the log of all that happened")
@@ -56,7 +56,7 @@ export const auditCommands: Commands = (program, session) => {
     .option("-f, --follow", "go on with new events, until Ctrl-C")
     .action(({ type: types, ...query }: AuditQuery & { type?: string[] }) => {
       const last = query.last ?? (query.follow && query.since === undefined ? FOLLOW_FROM_LAST : undefined);
-      return printEvents(session, { ...query, types, last });
+      return printEvents(cli, { ...query, types, last });
     });
 
   audit
@@ -64,8 +64,8 @@ export const auditCommands: Commands = (program, session) => {
     .description("find lines that were edited, removed, inserted or moved")
     .action(async () => {
       if (Object.keys(audit.opts()).length > 0) throw usage("verify checks the whole log.", "Leave the filters out.");
-      const verified = await (await logOf(session)).verify();
-      session.show(verified, verifiedView);
-      if (!verified.ok) session.status = 1;
+      const verified = await (await logOf(cli)).verify();
+      cli.show(verified, verifiedView);
+      if (!verified.ok) cli.status = 1;
     });
 };

@@ -1,26 +1,26 @@
 import { toError } from "../../../base/errors.ts";
+import { readInput } from "../../shared/command-line/arguments.ts";
+import type { Commands } from "../../shared/command-line/commands.ts";
 import { block, bold, dim, indent, jsonText, lines, next, paragraphs, t } from "../../shared/text.ts";
 import { schemaView } from "../../shared/views/review.ts";
 import { statusView } from "../../shared/views/status.ts";
-import { readInput } from "../arguments.ts";
-import type { Commands } from "../program.ts";
 
-export const callCommands: Commands = (program, session) => {
+export const callCommands: Commands = (program, cli) => {
   program
     .command("call")
     .description("call a tool")
     .argument("<tool>")
     .argument("[json]", "its input, or - to read that from stdin")
     .action(async (tool: string, json: string | undefined) => {
-      const input = await readInput(json, session);
-      const app = await session.app();
+      const input = await readInput(json, cli);
+      const app = await cli.app();
       const { rho, ctx } = app;
-      using _progress = ctx.on("tool.progress", ({ text }) => session.terminal.warn(dim(text)));
-      using _refusals = ctx.on("tool.refused", () => session.noticeIfEmpty(app));
-      const result = await rho.call(tool, input, { signal: session.signal });
+      using _progress = ctx.on("tool.progress", ({ text }) => cli.terminal.warn(dim(text)));
+      using _refusals = ctx.on("tool.refused", () => cli.noticeIfEmpty(app));
+      const result = await rho.call(tool, input, { signal: cli.signal });
       if (!result.ok) throw toError(result.error);
       const { output } = result;
-      session.show(result, () => (typeof output === "string" ? block(output.replace(/\n$/, "")) : jsonText(output, 2)));
+      cli.show(result, () => (typeof output === "string" ? block(output.replace(/\n$/, "")) : jsonText(output, 2)));
     });
 
   program
@@ -28,9 +28,9 @@ export const callCommands: Commands = (program, session) => {
     .description("list the tools that can be called, with their input")
     .option("--mcp", "start the MCP servers, and list their tools too")
     .action(async ({ mcp }: { mcp?: boolean }) => {
-      const app = await session.app();
-      if (mcp) await app.run((signal) => app.servers.start(signal), session.signal);
-      session.show(await app.rho.tools(), ({ tools }) =>
+      const app = await cli.app();
+      if (mcp) await app.run((signal) => app.servers.start(signal), cli.signal);
+      cli.show(await app.rho.tools(), ({ tools }) =>
         paragraphs(
           tools.map(({ name, description, parameters, owner }) =>
             lines(t`${bold(name)} ${dim(`(${owner})`)}`, indent([description, dim(schemaView(parameters))])),
@@ -44,8 +44,8 @@ export const callCommands: Commands = (program, session) => {
     .command("status")
     .description("show what is active, and what waits")
     .action(async () => {
-      const app = await session.app();
-      if (!session.flags.json) session.noticeIfEmpty(app);
-      session.show({ ...(await app.rho.status()), notice: app.upkeep.notice() }, statusView);
+      const app = await cli.app();
+      if (!cli.flags.json) cli.noticeIfEmpty(app);
+      cli.show({ ...(await app.rho.status()), notice: app.upkeep.notice() }, statusView);
     });
 };

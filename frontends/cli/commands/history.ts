@@ -1,5 +1,7 @@
 import { Argument } from "commander";
 import type { LogLine } from "../../../app/service/upkeep.ts";
+import { repeated, wholeNumber } from "../../shared/command-line/arguments.ts";
+import type { Commands } from "../../shared/command-line/commands.ts";
 import {
   block,
   bold,
@@ -17,14 +19,12 @@ import {
 } from "../../shared/text.ts";
 import { changesView } from "../../shared/views/review.ts";
 import { detailsView, historyView, rollbackView, statusView } from "../../shared/views/status.ts";
-import { repeated, wholeNumber } from "../arguments.ts";
-import type { Commands } from "../program.ts";
 
-export const historyCommands: Commands = (program, session) => {
+export const historyCommands: Commands = (program, cli) => {
   program
     .command("generations")
     .description("list the generations, and why each exists")
-    .action(async () => session.show(await (await session.app()).rho.generations(), historyView));
+    .action(async () => cli.show(await (await cli.app()).rho.generations(), historyView));
 
   program
     .command("diff")
@@ -32,7 +32,7 @@ export const historyCommands: Commands = (program, session) => {
     .argument("<a>", "a generation's number", wholeNumber)
     .argument("<b>", "another", wholeNumber)
     .action(async (a: number, b: number) => {
-      session.show((await session.app()).upkeep.diff(a, b), ({ changes }) =>
+      cli.show((await cli.app()).upkeep.diff(a, b), ({ changes }) =>
         paragraphs(
           bold(`From generation ${a} to generation ${b}`),
           changes.length > 0 ? changesView(changes) : "They hold the same builds.",
@@ -45,7 +45,7 @@ export const historyCommands: Commands = (program, session) => {
     .command("show")
     .description("show a plugin's permissions, calls, failures, latency and last crash")
     .argument("<plugin>")
-    .action(async (plugin: string) => session.show(await (await session.app()).upkeep.show(plugin), detailsView));
+    .action(async (plugin: string) => cli.show(await (await cli.app()).upkeep.show(plugin), detailsView));
 
   program
     .command("rollback")
@@ -59,11 +59,11 @@ export const historyCommands: Commands = (program, session) => {
         generation: number | undefined,
         { storage, only, yes }: { storage?: boolean; only?: string[]; yes?: boolean },
       ) => {
-        const { rho, upkeep } = await session.app();
+        const { rho, upkeep } = await cli.app();
         const plan = upkeep.planRollback({ generation, storage, only });
-        await session.requireYes(yes, "Roll back?", rollbackView(plan));
+        await cli.requireYes(yes, "Roll back?", rollbackView(plan));
         const status = await rho.rollback({ generation, storage, only, from: plan.from });
-        session.show({ ...status, changes: plan.changes }, () => t`\n${statusView(status)}`);
+        cli.show({ ...status, changes: plan.changes }, () => t`\n${statusView(status)}`);
       },
     );
 
@@ -73,7 +73,7 @@ export const historyCommands: Commands = (program, session) => {
     .argument("<plugin>")
     .argument("[n]", "a generation's number; the default is the last that held it", wholeNumber)
     .action(async (name: string, generation: number | undefined) => {
-      session.show(await (await session.app()).upkeep.restore(name, generation), ({ plugin, version, files, saved }) =>
+      cli.show(await (await cli.app()).upkeep.restore(name, generation), ({ plugin, version, files, saved }) =>
         lines(
           files.length > 0 || saved
             ? t`${green("Restored")} ${plugin} ${version}.`
@@ -91,7 +91,7 @@ export const historyCommands: Commands = (program, session) => {
     .addArgument(new Argument("<state>").choices(["on", "off"]))
     .option("--yes", "don't ask before turning it off")
     .action(async (state: string, { yes }: { yes?: boolean }) => {
-      const { rho } = await session.app();
+      const { rho } = await cli.app();
       if (state === "off") {
         const { plugins, safeModeReason } = await rho.status();
         const preface = lines(
@@ -99,9 +99,9 @@ export const historyCommands: Commands = (program, session) => {
           plugins.length > 0 &&
             `Without it, these run: ${plugins.map(({ name, version }) => `${name} ${version}`).join(", ")}.`,
         );
-        await session.requireYes(yes || !safeModeReason, "Turn safe mode off?", preface);
+        await cli.requireYes(yes || !safeModeReason, "Turn safe mode off?", preface);
       }
-      session.show(await rho.safeMode(state === "on"), statusView);
+      cli.show(await rho.safeMode(state === "on"), statusView);
     });
 
   program
@@ -110,15 +110,15 @@ export const historyCommands: Commands = (program, session) => {
     .argument("<plugin>")
     .option("-f, --follow", "go on printing, until Ctrl-C")
     .action(async (plugin: string, { follow }: { follow?: boolean }) => {
-      const { upkeep } = await session.app();
+      const { upkeep } = await cli.app();
       if (!follow) {
-        return session.show({ logs: upkeep.logs(plugin) }, ({ logs }) =>
+        return cli.show({ logs: upkeep.logs(plugin) }, ({ logs }) =>
           logs.length > 0
             ? logs.map(logView)
             : `${plugin} has printed nothing. What it gives console.log appears here.`,
         );
       }
-      for await (const line of upkeep.followLogs(plugin, session.signal)) session.show(line, logView);
+      for await (const line of upkeep.followLogs(plugin, cli.signal)) cli.show(line, logView);
     });
 };
 

@@ -1,5 +1,5 @@
+import type { Commands } from "../../shared/command-line/commands.ts";
 import { bold, lines, next, paragraphs, type Text } from "../../shared/text.ts";
-import type { Commands } from "../program.ts";
 
 const hostsView = ({ hosts }: { hosts: string[] }): Text =>
   hosts.length === 0
@@ -9,14 +9,14 @@ const hostsView = ({ hosts }: { hosts: string[] }): Text =>
         next("rho hosts forget HOST", "takes one back."),
       );
 
-export const hostCommands: Commands = (program, session) => {
+export const hostCommands: Commands = (program, cli) => {
   const group = program.command("hosts").description("list, allow or forget the hosts that shell commands may reach");
   const doing =
     (change?: "allow" | "forget") =>
     async (given: string[]): Promise<void> => {
-      const { hosts } = (await session.app()).shell;
+      const { hosts } = (await cli.app()).shell;
       if (change) hosts[change](given);
-      session.show({ hosts: hosts.list() }, hostsView);
+      cli.show({ hosts: hosts.list() }, hostsView);
     };
   group.command("list", { isDefault: true }).description("list them").action(doing());
   group

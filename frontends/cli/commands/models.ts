@@ -1,10 +1,10 @@
 import { InvalidArgumentError } from "commander";
 import type { Models } from "../../../app/models/models.ts";
 import { RhoError } from "../../../base/errors.ts";
+import { readStdin, wholeNumber } from "../../shared/command-line/arguments.ts";
+import { type Cli, usage } from "../../shared/command-line/cli.ts";
+import type { Commands } from "../../shared/command-line/commands.ts";
 import { bold, cyan, green, lines, next, t } from "../../shared/text.ts";
-import { readStdin, wholeNumber } from "../arguments.ts";
-import type { Commands } from "../program.ts";
-import { type Session, usage } from "../session.ts";
 
 const USUAL_DAYS = 7;
 
@@ -17,7 +17,7 @@ function days(text: string): number {
   throw new InvalidArgumentError("Give at least 1.");
 }
 
-async function askProvider({ canAsk, terminal, signal }: Session): Promise<string> {
+async function askProvider({ canAsk, terminal, signal }: Cli): Promise<string> {
   if (!canAsk) throw usage("`rho login` needs a provider.", `Name ${WAYS}.`);
   const preface = lines(`Name ${WAYS}.`, "With a Claude subscription, name claude.");
   const answer = await terminal.question("Provider: ", { preface, signal });
@@ -25,7 +25,7 @@ async function askProvider({ canAsk, terminal, signal }: Session): Promise<strin
   return answer;
 }
 
-function signIn(models: Models, { canAsk, terminal, signal }: Session): Promise<void> {
+function signIn(models: Models, { canAsk, terminal, signal }: Cli): Promise<void> {
   const question = "If the browser is on another machine, paste the address that it ends at: ";
   return models.signIn(
     {
@@ -36,25 +36,25 @@ function signIn(models: Models, { canAsk, terminal, signal }: Session): Promise<
   );
 }
 
-async function storeKey(models: Models, provider: string, session: Session): Promise<void> {
+async function storeKey(models: Models, provider: string, cli: Cli): Promise<void> {
   const key = process.stdin.isTTY
-    ? await session.terminal.secret(`API key for ${provider} (not shown): `, session.signal)
-    : await readStdin(session);
+    ? await cli.terminal.secret(`API key for ${provider} (not shown): `, cli.signal)
+    : await readStdin(cli);
   if (key === undefined) throw calledOff();
   const before = await models.setKey(provider, key);
-  if (before) session.notice(`The stored key is not used for as long as there is one from ${before}.`);
+  if (before) cli.notice(`The stored key is not used for as long as there is one from ${before}.`);
 }
 
-export const modelCommands: Commands = (program, session) => {
+export const modelCommands: Commands = (program, cli) => {
   program
     .command("models")
     .description("list the models that have a key, or search the whole catalog")
     .argument("[words...]", "parts of a name")
     .option("--all", "those without a key too")
     .action(async (words: string[], { all }: { all?: boolean }) => {
-      const list = await (await session.app()).models.list({ all, search: words.join(" ") });
+      const list = await (await cli.app()).models.list({ all, search: words.join(" ") });
       const { modelsView } = await import("../../shared/views/models.ts");
-      session.show(list, () => modelsView(list, words.length > 0));
+      cli.show(list, () => modelsView(list, words.length > 0));
     });
 
   program
@@ -62,11 +62,11 @@ export const modelCommands: Commands = (program, session) => {
     .description("store a provider's API key, from the terminal or stdin, or sign in with ChatGPT")
     .argument("[provider]", "chatgpt, anthropic, openai, google, xai, ...")
     .action(async (given: string | undefined) => {
-      const { models } = await session.app();
-      const provider = await models.providerFor(given ?? (await askProvider(session)));
+      const { models } = await cli.app();
+      const provider = await models.providerFor(given ?? (await askProvider(cli)));
       const isSignIn = provider === "chatgpt";
-      await (isSignIn ? signIn(models, session) : storeKey(models, provider, session));
-      session.show(await models.logins(), () =>
+      await (isSignIn ? signIn(models, cli) : storeKey(models, provider, cli));
+      cli.show(await models.logins(), () =>
         lines(
           t`${green("✓")} ${isSignIn ? "Signed in with ChatGPT." : t`Stored the key for ${bold(provider)}. It has not been tried.`}`,
           next(`rho models ${isSignIn ? "openai" : provider}/`, "lists the names for --model."),
@@ -79,9 +79,9 @@ export const modelCommands: Commands = (program, session) => {
     .description("forget a stored key or sign-in")
     .argument("[provider]")
     .action(async (given: string | undefined) => {
-      const { models } = await session.app();
+      const { models } = await cli.app();
       const provider = await models.logout(given);
-      session.show(
+      cli.show(
         await models.logins(),
         () => t`${green("✓")} Forgot ${bold(provider)}. Only the provider can revoke what was stored.`,
       );
@@ -93,8 +93,8 @@ export const modelCommands: Commands = (program, session) => {
     .option("--days <n>", `how many days, today among them (default: ${USUAL_DAYS})`, days)
     .action(async (options: { days?: number }) => {
       const span = options.days ?? USUAL_DAYS;
-      const report = await (await session.app()).models.usage(span);
+      const report = await (await cli.app()).models.usage(span);
       const { usageView } = await import("../../shared/views/models.ts");
-      session.show(report, () => usageView(report, span));
+      cli.show(report, () => usageView(report, span));
     });
 };

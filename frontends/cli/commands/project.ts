@@ -2,9 +2,9 @@ import { Option } from "commander";
 import { quoted } from "../../../app/project-settings/accepted.ts";
 import type { Requests } from "../../../app/project-settings/accepting.ts";
 import type { Memory } from "../../../app/project-settings/memories.ts";
+import type { Cli } from "../../shared/command-line/cli.ts";
+import type { Commands } from "../../shared/command-line/commands.ts";
 import { block, bold, dim, green, lines, next, paragraphs, type Text, t, table, yellow } from "../../shared/text.ts";
-import type { Commands } from "../program.ts";
-import type { Session } from "../session.ts";
 
 const KINDS: Record<Requests["requests"][number]["kind"], string> = {
   hook: "After the agent's tools",
@@ -30,19 +30,19 @@ function requestsView(asked: Requests): Text {
   );
 }
 
-async function accept(session: Session, flags: { digest?: string; show?: true; forget?: true }): Promise<void> {
-  const app = await session.app();
+async function accept(cli: Cli, flags: { digest?: string; show?: true; forget?: true }): Promise<void> {
+  const app = await cli.app();
   const { acceptRequests, listRequests } = await import("../../../app/project-settings/accepting.ts");
   if (flags.forget) app.accepted.forgetAll();
   const asked = await listRequests(app.project);
-  for (const warning of asked.warnings) session.notice(warning);
+  for (const warning of asked.warnings) cli.notice(warning);
   if (flags.show || flags.forget || (flags.digest === undefined && !waits(asked))) {
-    return session.show(asked, requestsView);
+    return cli.show(asked, requestsView);
   }
   const isGiven = flags.digest !== undefined;
-  if (!isGiven) await session.requireYes(false, "Accept all of it?", requestsView(asked), `--digest ${asked.digest}`);
+  if (!isGiven) await cli.requireYes(false, "Accept all of it?", requestsView(asked), `--digest ${asked.digest}`);
   const result = await acceptRequests(app.project, flags.digest ?? asked.digest);
-  session.show(result, () =>
+  cli.show(result, () =>
     lines("Accepted, from the agent's next start.", next("rho accept --forget", "takes it back.")),
   );
 }
@@ -52,14 +52,14 @@ const memoriesView = ({ memories }: { memories: Memory[] }): Text =>
     ? t`The agent has no notes on this project. It keeps some where RHO.md has \`memories: true\`.`
     : paragraphs(table(memories.map(({ id, note }) => [dim(id), note])), next("rho memories --forget ID"));
 
-export const projectCommands: Commands = (program, session) => {
+export const projectCommands: Commands = (program, cli) => {
   program
     .command("accept")
     .description("show the commands that RHO.md names, and accept them")
     .option("--digest <digest>", "accept without asking, if this is still their digest")
     .addOption(new Option("--show", "only show them").conflicts("digest"))
     .addOption(new Option("--forget", "take back all that was accepted in this project").conflicts(["digest", "show"]))
-    .action((flags) => accept(session, flags));
+    .action((flags) => accept(cli, flags));
 
   program
     .command("memories")
@@ -67,8 +67,8 @@ export const projectCommands: Commands = (program, session) => {
     .option("--forget <id...>", "delete these notes, or `all`")
     .action(async ({ forget }: { forget?: string[] }) => {
       const { Memories } = await import("../../../app/project-settings/memories.ts");
-      const memories = new Memories((await session.app()).project.state);
+      const memories = new Memories((await cli.app()).project.state);
       if (forget) memories.change({ forget: forget.includes("all") ? memories.list().map(({ id }) => id) : forget });
-      session.show({ memories: memories.list() }, memoriesView);
+      cli.show({ memories: memories.list() }, memoriesView);
     });
 };

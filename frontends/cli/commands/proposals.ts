@@ -1,20 +1,20 @@
 import type { Proposing } from "../../../app/service/upkeep.ts";
+import { repeated } from "../../shared/command-line/arguments.ts";
+import type { Cli } from "../../shared/command-line/cli.ts";
+import type { Commands } from "../../shared/command-line/commands.ts";
 import { dim, green, lines, next, paragraphs, quoted, t } from "../../shared/text.ts";
 import { proposingView } from "../../shared/views/proposing.ts";
 import { reviewView } from "../../shared/views/review.ts";
 import { statusView } from "../../shared/views/status.ts";
-import { repeated } from "../arguments.ts";
-import type { Commands } from "../program.ts";
-import type { Session } from "../session.ts";
 
 /** Prints what proposing gave. Any problem makes the exit status 1. */
-export async function showProposing(session: Session, result: Proposing): Promise<void> {
-  const { proposal } = await (await session.app()).rho.status();
-  session.show(result, () => proposingView(result, proposal?.plugins ?? []));
-  if (result.problems.length > 0) session.status = 1;
+export async function showProposing(cli: Cli, result: Proposing): Promise<void> {
+  const { proposal } = await (await cli.app()).rho.status();
+  cli.show(result, () => proposingView(result, proposal?.plugins ?? []));
+  if (result.problems.length > 0) cli.status = 1;
 }
 
-export const proposalCommands: Commands = (program, session) => {
+export const proposalCommands: Commands = (program, cli) => {
   program
     .command("propose")
     .description("build and test what changed in the plugins folder")
@@ -22,15 +22,15 @@ export const proposalCommands: Commands = (program, session) => {
     .option("--frozen", "fail if the folder and rho.lock disagree")
     .option("--note <text>", "say what the change is for")
     .action(async (options: { retry?: boolean; frozen?: boolean; note?: string }) => {
-      const { rho } = await session.app();
-      await showProposing(session, await rho.propose({ ...options, signal: session.signal }));
+      const { rho } = await cli.app();
+      await showProposing(cli, await rho.propose({ ...options, signal: cli.signal }));
     });
 
   program
     .command("review")
     .description("show what the proposal would change")
     .action(async () => {
-      session.show(await (await session.app()).rho.review(), (review) =>
+      cli.show(await (await cli.app()).rho.review(), (review) =>
         paragraphs(
           reviewView(review),
           lines(
@@ -47,17 +47,17 @@ export const proposalCommands: Commands = (program, session) => {
     .option("--digest <digest>", "approve without asking, if this is the proposal's digest")
     .option("--only <plugin>", "approve this plugin's change alone; may be repeated", repeated)
     .action(async ({ digest, only }: { digest?: string; only?: string[] }) => {
-      const { rho } = await session.app();
+      const { rho } = await cli.app();
       if (digest === undefined) {
         const review = await rho.review();
         const changes = review.changes.filter(({ plugin }) => !only || only.includes(plugin));
         const flags = [`--digest ${review.digest}`, ...(only ?? []).map((name) => `--only ${quoted(name)}`)];
         // With no change left to show, a name is wrong, and approving says which.
         if (changes.length > 0)
-          await session.requireYes(false, "Approve?", reviewView({ ...review, changes }), flags.join(" "));
+          await cli.requireYes(false, "Approve?", reviewView({ ...review, changes }), flags.join(" "));
         digest = review.digest;
       }
-      session.show(await rho.approve({ digest, only }), (status) => t`${green("Approved.")} ${statusView(status)}`);
+      cli.show(await rho.approve({ digest, only }), (status) => t`${green("Approved.")} ${statusView(status)}`);
     });
 
   program
@@ -66,11 +66,11 @@ export const proposalCommands: Commands = (program, session) => {
     .option("--reason <text>", "what the agent will read")
     .option("--digest <digest>", "only if this is the proposal's digest")
     .action(async (options: { reason?: string; digest?: string }) => {
-      session.show(await (await session.app()).rho.reject(options), (status) => t`Rejected. ${statusView(status)}`);
+      cli.show(await (await cli.app()).rho.reject(options), (status) => t`Rejected. ${statusView(status)}`);
     });
 
   program
     .command("watch")
     .description("propose each save in the plugins folder, until Ctrl-C")
-    .action(async () => (await import("../watch.ts")).runWatch(session));
+    .action(async () => (await import("../../shared/command-line/watch.ts")).runWatch(cli));
 };

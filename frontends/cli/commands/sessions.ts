@@ -1,7 +1,7 @@
 import type { SessionInfo } from "../../../app/service/sessions.ts";
+import { wholeNumber } from "../../shared/command-line/arguments.ts";
+import type { Commands } from "../../shared/command-line/commands.ts";
 import { clip, count, cyan, dateTime, dim, lines, next, paragraphs, type Text, t, table } from "../../shared/text.ts";
-import { wholeNumber } from "../arguments.ts";
-import type { Commands } from "../program.ts";
 
 const SHOWN_BY_DEFAULT = 20;
 const SHORT_ID_CHARS = 8;
@@ -26,7 +26,7 @@ function sessionsView(sessions: SessionInfo[], isSearch: boolean, isFull: boolea
   );
 }
 
-export const sessionCommands: Commands = (program, session) => {
+export const sessionCommands: Commands = (program, cli) => {
   program
     .command("sessions")
     .description("list the agent's sessions, or search them")
@@ -35,8 +35,8 @@ export const sessionCommands: Commands = (program, session) => {
     .option("--rebuild", "make the index anew from the session files")
     .action(async (words: string[], { last: wanted, rebuild }: { last?: number; rebuild?: boolean }) => {
       const { sessionsOf } = await import("../../../app/service/sessions.ts");
-      const last = wanted ?? (session.flags.json ? undefined : SHOWN_BY_DEFAULT);
-      session.show(sessionsOf(session.options, { words, last, rebuild }), ({ sessions }) =>
+      const last = wanted ?? (cli.flags.json ? undefined : SHOWN_BY_DEFAULT);
+      cli.show(sessionsOf(cli.options, { words, last, rebuild }), ({ sessions }) =>
         sessionsView(sessions, words.length > 0, sessions.length === last),
       );
     });

@@ -1,22 +1,22 @@
 import { relative } from "node:path";
 import type { Project } from "../../../app/project/project.ts";
+import type { Cli } from "../../shared/command-line/cli.ts";
+import type { Commands } from "../../shared/command-line/commands.ts";
 import { bold, green, lines, next, paragraphs, red, t, table, yellow } from "../../shared/text.ts";
-import type { Commands } from "../program.ts";
-import type { Session } from "../session.ts";
 
 const MARKS = { ok: green("✓"), warning: yellow("!"), failed: red("✗") };
 
-async function projectOf(session: Session): Promise<Project> {
-  return (await import("../../../app/project/project.ts")).findProject(session.options, process.env);
+async function projectOf(cli: Cli): Promise<Project> {
+  return (await import("../../../app/project/project.ts")).findProject(cli.options, process.env);
 }
 
-export const setUpCommands: Commands = (program, session) => {
+export const setUpCommands: Commands = (program, cli) => {
   program
     .command("init")
     .description("make the plugins folder, with types for your editor")
     .action(async () => {
-      const [project, { init }] = [await projectOf(session), await import("../../../app/project/scaffold.ts")];
-      session.show(init(project), ({ folder }) =>
+      const [project, { init }] = [await projectOf(cli), await import("../../../app/project/scaffold.ts")];
+      cli.show(init(project), ({ folder }) =>
         lines(
           t`${green("✓")} ${relative(project.cwd, folder) || "."} is ready, and your editor knows the types of rho:plugin there.`,
           next("rho new NAME", "writes a plugin."),
@@ -29,8 +29,8 @@ export const setUpCommands: Commands = (program, session) => {
     .description("write a plugin that works as it is")
     .argument("<name>")
     .action(async (name: string) => {
-      const [project, { newPlugin }] = [await projectOf(session), await import("../../../app/project/scaffold.ts")];
-      session.show(newPlugin(project, name), ({ file, tool }) =>
+      const [project, { newPlugin }] = [await projectOf(cli), await import("../../../app/project/scaffold.ts")];
+      cli.show(newPlugin(project, name), ({ file, tool }) =>
         lines(
           t`${green("✓")} Wrote ${relative(project.cwd, file)}, with the tool ${bold(tool)}.`,
           next("rho propose", `builds it. Then \`rho approve\`, and \`rho call ${tool}\`.`),
@@ -44,7 +44,7 @@ export const setUpCommands: Commands = (program, session) => {
     .argument("[old-path]", "where the project was, or one of rho's state folders (default: this path)")
     .action(async (oldPath: string | undefined) => {
       const { adopt } = await import("../../../app/project/moved.ts");
-      session.show(await adopt(await projectOf(session), oldPath), ({ from, generation, copied, setAside }) =>
+      cli.show(await adopt(await projectOf(cli), oldPath), ({ from, generation, copied, setAside }) =>
         lines(
           t`${green("✓")} ${copied ? "Copied" : "Moved"} the state of ${from} here. Generation ${generation} is active.`,
           setAside && `What rho had kept for this path, with nothing approved, is in ${setAside}.`,
@@ -57,8 +57,8 @@ export const setUpCommands: Commands = (program, session) => {
     .command("doctor")
     .description("say what works on this machine, and how to mend the rest")
     .action(async () => {
-      const report = await (await import("../../../app/service/doctor.ts")).doctor(session.options);
-      session.show(report, ({ ok, checks }) =>
+      const report = await (await import("../../../app/service/doctor.ts")).doctor(cli.options);
+      cli.show(report, ({ ok, checks }) =>
         paragraphs(
           table(
             checks.map(({ name, status, detail }) => [t`${MARKS[status]} ${bold(name)}`, lines(...detail.split("\n"))]),
@@ -66,11 +66,11 @@ export const setUpCommands: Commands = (program, session) => {
           ok ? next("rho demo", "shows rho at work.") : next("rho doctor", "again, once what failed is mended."),
         ),
       );
-      if (!report.ok) session.status = 1;
+      if (!report.ok) cli.status = 1;
     });
 
   program
     .command("demo")
     .description("see rho at work in a scratch folder, with no key and no network")
-    .action(async () => (await import("../demo/demo.ts")).runDemo(session));
+    .action(async () => (await import("../demo/demo.ts")).runDemo(cli));
 };

@@ -1,9 +1,9 @@
 import type { Json } from "../../../base/json.ts";
+import { readInput } from "../../shared/command-line/arguments.ts";
+import type { Commands } from "../../shared/command-line/commands.ts";
 import { testedView, triedView } from "../../shared/views/trials.ts";
-import { readInput } from "../arguments.ts";
-import type { Commands } from "../program.ts";
 
-export const trialCommands: Commands = (program, session) => {
+export const trialCommands: Commands = (program, cli) => {
   program
     .command("try")
     .description("run a tool as it is in the plugins folder, and only show what it would write")
@@ -12,12 +12,12 @@ export const trialCommands: Commands = (program, session) => {
     .option("--live", "let it use its network, secrets, programs and tools for real, without asking")
     .option("--no-live", "refuse it those, without asking")
     .action(async (tool: string, json: string | undefined, { live }: { live?: boolean }) => {
-      const input = (await readInput(json, session)) as Json;
+      const input = (await readInput(json, cli)) as Json;
       const { tryIn } = await import("../../../app/service/trials.ts");
-      const options = { live, ask: session.options.ask, signal: session.signal };
-      const tried = await tryIn(await session.app(), tool, input, options);
-      session.show(tried, (result) => triedView(result, tool));
-      if (!tried.ok) session.status = 1;
+      const options = { live, ask: cli.options.ask, signal: cli.signal };
+      const tried = await tryIn(await cli.app(), tool, input, options);
+      cli.show(tried, (result) => triedView(result, tool));
+      if (!tried.ok) cli.status = 1;
     });
 
   program
@@ -26,8 +26,8 @@ export const trialCommands: Commands = (program, session) => {
     .argument("[plugin]", "the default is every one in the plugins folder")
     .action(async (plugin: string | undefined) => {
       const { testIn } = await import("../../../app/service/trials.ts");
-      const tested = await testIn(await session.app(), plugin, session.signal);
-      session.show(tested, testedView);
-      if (!tested.ok) session.status = 1;
+      const tested = await testIn(await cli.app(), plugin, cli.signal);
+      cli.show(tested, testedView);
+      if (!tested.ok) cli.status = 1;
     });
 };

@@ -1,7 +1,7 @@
 import { InvalidArgumentError, Option } from "commander";
 import type { LoopRequest, ResearchRequest } from "../../../app/service/unattended.ts";
-import { wholeNumber } from "../arguments.ts";
-import type { Commands } from "../program.ts";
+import { wholeNumber } from "../../shared/command-line/arguments.ts";
+import type { Commands } from "../../shared/command-line/commands.ts";
 
 type ResearchFlags = Omit<ResearchRequest, "sleepMs" | "benchmarkTimeoutMs"> & {
   sleep: number;
@@ -26,7 +26,7 @@ function words(text: string): string {
   throw new InvalidArgumentError("It is empty.");
 }
 
-export const unattendedCommands: Commands = (program, session) => {
+export const unattendedCommands: Commands = (program, cli) => {
   program
     .command("loop")
     .description("let the agent work through a plan, or write one")
@@ -40,7 +40,7 @@ export const unattendedCommands: Commands = (program, session) => {
     .option("--max-iterations <n>", "the most iterations of this run", wholeNumber, 50)
     .addHelpText("after", AGENTS_FLAGS)
     .action(async (goal: string | undefined, flags: LoopRequest) => {
-      await (await import("../unattended/attend.ts")).loop(session, { ...flags, goal });
+      await (await import("../unattended/attend.ts")).loop(cli, { ...flags, goal });
     });
   program
     .command("autoresearch")
@@ -57,6 +57,6 @@ export const unattendedCommands: Commands = (program, session) => {
     .addHelpText("after", AGENTS_FLAGS)
     .action(async ({ sleep, benchmarkTimeout, ...flags }: ResearchFlags) => {
       const request = { ...flags, sleepMs: sleep * 1000, benchmarkTimeoutMs: benchmarkTimeout * 1000 };
-      await (await import("../unattended/attend.ts")).autoresearch(session, request);
+      await (await import("../unattended/attend.ts")).autoresearch(cli, request);
     });
 };

@@ -1,5 +1,7 @@
 import { resolve } from "node:path";
 import { RhoError } from "../../../base/errors.ts";
+import { repeated, wholeNumber } from "../../shared/command-line/arguments.ts";
+import type { Commands } from "../../shared/command-line/commands.ts";
 import { paragraphs, t } from "../../shared/text.ts";
 import {
   checkpointsView,
@@ -10,8 +12,6 @@ import {
   undoSummaryView,
   waysOnward,
 } from "../../shared/views/undo.ts";
-import { repeated, wholeNumber } from "../arguments.ts";
-import type { Commands } from "../program.ts";
 
 interface UndoFlags {
   only?: string[];
@@ -19,14 +19,14 @@ interface UndoFlags {
   yes?: boolean;
 }
 
-export const undoCommands: Commands = (program, session) => {
-  const prefix: Reader["prefix"] = session.isRepl ? "/" : "rho ";
+export const undoCommands: Commands = (program, cli) => {
+  const prefix: Reader["prefix"] = cli.isRepl ? "/" : "rho ";
   program
     .command("checkpoints")
     .description("list the points that the project's files can go back to")
     .action(async () => {
-      const { rho, project } = await session.app();
-      session.show(await rho.checkpoints(), (all) => checkpointsView(all, { prefix, project }));
+      const { rho, project } = await cli.app();
+      cli.show(await rho.checkpoints(), (all) => checkpointsView(all, { prefix, project }));
     });
 
   program
@@ -37,7 +37,7 @@ export const undoCommands: Commands = (program, session) => {
     .option("--overwrite", "also take back your own later changes to those files")
     .option("--yes", "don't ask")
     .action(async (checkpoint: number | undefined, { only, overwrite, yes }: UndoFlags) => {
-      const { rho, project } = await session.app();
+      const { rho, project } = await cli.app();
       const reader = { prefix, project };
       const choice = { only: only?.map((path) => resolve(project.cwd, path)), overwrite };
       const plan = await rho.planUndo({ ...choice, checkpoint });
@@ -45,15 +45,15 @@ export const undoCommands: Commands = (program, session) => {
         const [exception] = [...plan.kept, ...plan.uncovered];
         const onward = waysOnward(plan, reader);
         if (!exception)
-          return session.show({ ...plan, redo: null }, () => paragraphs(undoPlanView(plan), suggestionsView(onward)));
-        if (!session.flags.json) session.terminal.print(undoSummaryView(plan));
+          return cli.show({ ...plan, redo: null }, () => paragraphs(undoPlanView(plan), suggestionsView(onward)));
+        if (!cli.flags.json) cli.terminal.print(undoSummaryView(plan));
         throw new RhoError("undo_incomplete", {
           problem: `Nothing was put back. ${exception.path}: ${exception.why}`,
           remedy: onward.map(([command, purpose]) => `\`${command}\` ${purpose}`).join(" ") || undefined,
         });
       }
-      await session.requireYes(yes, "Undo?", undoPlanView(plan));
+      await cli.requireYes(yes, "Undo?", undoPlanView(plan));
       const undone = await rho.undo({ ...choice, checkpoint: plan.checkpoint, digest: plan.digest });
-      session.show(undone, () => t`\n${undoneView(undone, reader)}`);
+      cli.show(undone, () => t`\n${undoneView(undone, reader)}`);
     });
 };

@@ -1,6 +1,9 @@
 import { Argument, type Command } from "commander";
-import type { Policy, Recordings, Secrets } from "../../../app/service/upkeep.ts";
+import type { Recordings, Secrets } from "../../../app/service/upkeep.ts";
 import { RhoError } from "../../../base/errors.ts";
+import { readStdin, wholeNumber } from "../../shared/command-line/arguments.ts";
+import type { Cli } from "../../shared/command-line/cli.ts";
+import type { Commands } from "../../shared/command-line/commands.ts";
 import {
   bold,
   count,
@@ -15,17 +18,8 @@ import {
   table,
   yellow,
 } from "../../shared/text.ts";
+import { POLICY_WORDS } from "../../shared/views/proposing.ts";
 import { statusView } from "../../shared/views/status.ts";
-import { readStdin, wholeNumber } from "../arguments.ts";
-import type { Commands } from "../program.ts";
-import type { Session } from "../session.ts";
-
-export const POLICY_WORDS: Record<Policy, string> = {
-  ask: "Every change waits for a person.",
-  "same-permissions":
-    "A change to an active plugin is approved with no review if it adds no permission and its past calls replay the same.",
-  all: "Every plugin that passes its checks is approved with no review, whatever permissions it asks for.",
-};
 
 const secretsView = ({ secrets }: Secrets): Text =>
   paragraphs(
@@ -43,33 +37,33 @@ const secretsView = ({ secrets }: Secrets): Text =>
       : next(`rho secret set ${secrets.find(({ set }) => !set)?.name ?? "NAME"}`),
   );
 
-function secretCommands(secret: Command, session: Session): void {
+function secretCommands(secret: Command, cli: Cli): void {
   secret
     .command("set")
     .description("read a secret's value from the terminal or stdin")
     .argument("<name>")
     .action(async (name: string) => {
-      const { upkeep } = await session.app();
+      const { upkeep } = await cli.app();
       upkeep.requireSecretName(name);
       const value = process.stdin.isTTY
-        ? await session.terminal.secret(`Value of ${name} (not shown): `, session.signal)
-        : await readStdin(session);
+        ? await cli.terminal.secret(`Value of ${name} (not shown): `, cli.signal)
+        : await readStdin(cli);
       if (value === undefined) throw new RhoError("cancelled", { problem: "Nothing was changed." });
       await upkeep.setSecret(name, value.trim());
-      session.show(upkeep.secrets(), secretsView);
+      cli.show(upkeep.secrets(), secretsView);
     });
   secret
     .command("list")
     .description("list the secrets' names, and the plugins that use them")
-    .action(async () => session.show((await session.app()).upkeep.secrets(), secretsView));
+    .action(async () => cli.show((await cli.app()).upkeep.secrets(), secretsView));
   secret
     .command("remove")
     .description("forget a secret")
     .argument("<name>")
     .action(async (name: string) => {
-      const { upkeep } = await session.app();
+      const { upkeep } = await cli.app();
       await upkeep.removeSecret(name);
-      session.show(upkeep.secrets(), secretsView);
+      cli.show(upkeep.secrets(), secretsView);
     });
 }
 
@@ -87,15 +81,15 @@ const recordsView = ({ recording, records }: Recordings): Text =>
     ),
   );
 
-export const upkeepCommands: Commands = (program, session) => {
-  secretCommands(program.command("secret").description("set, list or remove this project's secrets"), session);
+export const upkeepCommands: Commands = (program, cli) => {
+  secretCommands(program.command("secret").description("set, list or remove this project's secrets"), cli);
 
   program
     .command("policy")
     .description("show or set what is approved without asking")
     .addArgument(new Argument("[policy]").choices(Object.keys(POLICY_WORDS)))
     .action(async (given: string | undefined) => {
-      session.show(await (await session.app()).upkeep.policy(given), ({ policy }) =>
+      cli.show(await (await cli.app()).upkeep.policy(given), ({ policy }) =>
         lines(
           t`The standing policy is ${bold(policy)}. ${POLICY_WORDS[policy]}`,
           policy === "ask"
@@ -114,7 +108,7 @@ export const upkeepCommands: Commands = (program, session) => {
       .description(description)
       .argument("<plugin>")
       .action(async (plugin: string) => {
-        session.show(await (await session.app()).upkeep.setEnabled(plugin, name === "enable"), statusView);
+        cli.show(await (await cli.app()).upkeep.setEnabled(plugin, name === "enable"), statusView);
       });
   }
 
@@ -128,7 +122,7 @@ export const upkeepCommands: Commands = (program, session) => {
         command.error("Recording is on or off for the whole project", { exitCode: 2 });
       const change =
         action === "clear" ? { clear: { plugin } } : { recording: action === undefined ? undefined : action === "on" };
-      session.show(await (await session.app()).upkeep.records(change), (recordings) =>
+      cli.show(await (await cli.app()).upkeep.records(change), (recordings) =>
         paragraphs(action === "clear" && CLEARED, recordsView(recordings)),
       );
     });
@@ -142,7 +136,7 @@ export const upkeepCommands: Commands = (program, session) => {
       wholeNumber,
     )
     .action(async ({ keep }: { keep?: number }) => {
-      session.show(await (await session.app()).upkeep.gc(keep), ({ builds, copies, checkpoints, freedBytes }) =>
+      cli.show(await (await cli.app()).upkeep.gc(keep), ({ builds, copies, checkpoints, freedBytes }) =>
         lines(
           `Pruned ${count(builds, "build")}, ${copies === 1 ? "1 copy" : `${copies} copies`} of storage and ${count(checkpoints, "checkpoint")}, and freed ${size(freedBytes)}.`,
           next("rho generations", "still lists the whole history."),

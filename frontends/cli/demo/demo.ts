@@ -4,14 +4,14 @@ import { join } from "node:path";
 import { App } from "../../../app/app.ts";
 import { RhoError, toError } from "../../../base/errors.ts";
 import type { Json } from "../../../base/json.ts";
+import { type Cli, usage } from "../../shared/command-line/cli.ts";
+import type { Terminal } from "../../shared/command-line/terminal.ts";
 import { News } from "../../shared/news.ts";
 import { bold, cyan, dim, indent, jsonText, lines, next, t, yellow } from "../../shared/text.ts";
 import { failureView } from "../../shared/views/failure.ts";
 import { reviewView } from "../../shared/views/review.ts";
 import { historyTable } from "../../shared/views/status.ts";
 import { showPrompt } from "../agent/transcript.ts";
-import { type Session, usage } from "../session.ts";
-import type { Terminal } from "../terminal.ts";
 import { DOCS, PLUGIN_FILE, PROMPT, script, VERSION_2 } from "./story.ts";
 
 /** Plays the story on the real product. Only the model is scripted. */
@@ -21,7 +21,7 @@ class Demo {
   readonly #news: News;
   readonly #signal: AbortSignal;
 
-  constructor(app: App, news: News, { terminal, signal }: Session) {
+  constructor(app: App, news: News, { terminal, signal }: Cli) {
     this.#app = app;
     this.#terminal = terminal;
     this.#news = news;
@@ -109,9 +109,9 @@ class Demo {
   }
 }
 
-export async function runDemo(session: Session): Promise<void> {
-  if (session.flags.json) throw usage("`rho demo` has no JSON form.", "Leave --json out.");
-  const { terminal } = session;
+export async function runDemo(cli: Cli): Promise<void> {
+  if (cli.flags.json) throw usage("`rho demo` has no JSON form.", "Leave --json out.");
+  const { terminal } = cli;
   const scratch = mkdtempSync(join(tmpdir(), "rho-demo-"));
   try {
     const cwd = join(scratch, "project");
@@ -122,7 +122,7 @@ export async function runDemo(session: Session): Promise<void> {
     );
     await using app = await App.open({ cwd, home: join(scratch, "home"), script });
     await using news = new News(app, terminal);
-    await new Demo(app, news, session).play();
+    await new Demo(app, news, cli).play();
   } finally {
     rmSync(scratch, { recursive: true, force: true });
   }

@@ -8,39 +8,38 @@ import {
   unattendedOptions,
 } from "../../../app/service/unattended.ts";
 import type { Result } from "../../../base/errors.ts";
+import { type Cli, usage } from "../../shared/command-line/cli.ts";
+import { Spending } from "../../shared/command-line/spending.ts";
+import { warnings } from "../../shared/command-line/watch.ts";
 import { News } from "../../shared/news.ts";
 import { dim, jsonText, next } from "../../shared/text.ts";
 import { readPrompt } from "../agent/input.ts";
-import { Spending } from "../agent/spending.ts";
 import { showWork } from "../agent/transcript.ts";
-import { type Session, usage } from "../session.ts";
-import { warnings } from "../watch.ts";
 import { endingView, lineOf, progressView } from "./views.ts";
 
-async function open(session: Session, isPlanning: boolean, ownAgentFor?: string): Promise<App> {
-  if (session.isRepl) throw usage("An unattended run can't start in here.", "Quit, and run it as `rho COMMAND`.");
-  if (session.flags.resume !== undefined || session.flags.continue) {
+async function open(cli: Cli, isPlanning: boolean, ownAgentFor?: string): Promise<App> {
+  if (cli.isRepl) throw usage("An unattended run can't start in here.", "Quit, and run it as `rho COMMAND`.");
+  if (cli.flags.resume !== undefined || cli.flags.continue) {
     throw usage(
       "Each iteration is a new session, so there is none to carry on.",
       "Run the same command again: its files say where it was.",
     );
   }
-  const app = await session.app({
+  const app = await cli.app({
     ...unattendedOptions(isPlanning),
     ownAgentFor: isPlanning ? "Plan mode" : ownAgentFor,
   });
-  for (const warning of app.projectSettings.warnings) session.notice(warning);
-  await warnings(app, session, !isPlanning);
+  for (const warning of app.projectSettings.warnings) cli.notice(warning);
+  await warnings(app, cli, !isPlanning);
   const label = await app.modelLabel();
-  if (session.isForPeople)
-    session.terminal.warn(dim(`Model: ${label}. \`touch .stop\` ends the run after its iteration.`));
+  if (cli.isForPeople) cli.terminal.warn(dim(`Model: ${label}. \`touch .stop\` ends the run after its iteration.`));
   if (!isPlanning) await app.watch();
   return app;
 }
 
 /** Shows a run as it goes, in the form that was asked for, and then why it ended. */
-async function attend(session: Session, app: App, run: () => Promise<Ending>): Promise<void> {
-  const { terminal, stream, flags, isForPeople } = session;
+async function attend(cli: Cli, app: App, run: () => Promise<Ending>): Promise<void> {
+  const { terminal, stream, flags, isForPeople } = cli;
   const spending = new Spending();
   spending.follow(app.ctx);
   stream?.follow(app.ctx, flags.showThinking ?? false, app.redact);
@@ -56,31 +55,31 @@ async function attend(session: Session, app: App, run: () => Promise<Ending>): P
     if (line) terminal.print(jsonText(app.redact(line)));
     const shown = isForPeople && progressView(event);
     if (shown) terminal.print(shown);
-    if (event.type === "unattended.note" && !stream) session.notice(event.message);
+    if (event.type === "unattended.note" && !stream) cli.notice(event.message);
   });
 
   const ending = await run();
   const { ok, reason, message, iterations } = ending;
   const result: Result = ok ? { ok, output: message } : { ok, error: { code: ending.error?.code ?? reason, message } };
-  session.status = ok ? 0 : 1;
+  cli.status = ok ? 0 : 1;
   if (stream) return stream.complete(result, { reason, iterations });
-  session.show({ ...result, reason, iterations }, () => endingView(ending, String(spending)));
+  cli.show({ ...result, reason, iterations }, () => endingView(ending, String(spending)));
   if (isForPeople && (await app.rho.status()).proposal)
     terminal.print(next("rho approve", "decides on the proposal that waits."));
 }
 
 /** The words of a flag or an argument, and then those of --prompt-file. */
-const withPromptFile = async (session: Session, words: string | undefined): Promise<string | undefined> =>
-  session.flags.promptFile === undefined ? words : readPrompt(session, words);
+const withPromptFile = async (cli: Cli, words: string | undefined): Promise<string | undefined> =>
+  cli.flags.promptFile === undefined ? words : readPrompt(cli, words);
 
-export async function loop(session: Session, request: LoopRequest): Promise<void> {
-  const goal = await withPromptFile(session, request.goal);
-  const app = await open(session, request.mode === "plan");
-  await attend(session, app, () => runLoop(app, { ...request, goal }, session.signal));
+export async function loop(cli: Cli, request: LoopRequest): Promise<void> {
+  const goal = await withPromptFile(cli, request.goal);
+  const app = await open(cli, request.mode === "plan");
+  await attend(cli, app, () => runLoop(app, { ...request, goal }, cli.signal));
 }
 
-export async function autoresearch(session: Session, request: ResearchRequest): Promise<void> {
-  const objective = await withPromptFile(session, request.objective);
-  const app = await open(session, false, "`rho autoresearch`");
-  await attend(session, app, () => runAutoresearch(app, { ...request, objective }, session.signal));
+export async function autoresearch(cli: Cli, request: ResearchRequest): Promise<void> {
+  const objective = await withPromptFile(cli, request.objective);
+  const app = await open(cli, false, "`rho autoresearch`");
+  await attend(cli, app, () => runAutoresearch(app, { ...request, objective }, cli.signal));
 }

@@ -32,3 +32,6 @@ export const sentence = (text: string): string => escaped(text.charAt(0).toUpper
 export const titleOf = (name: string): string => sentence(name.replaceAll("_", " "));
 
 export const pretty = (value: unknown): string => JSON.stringify(value, null, 2) ?? "null";
+
+/** The colour of a badge or a notice. */
+export type Tone = "plain" | "accent" | "good" | "warn" | "bad";

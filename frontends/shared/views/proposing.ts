@@ -1,4 +1,4 @@
-import type { Proposing } from "../../../app/service/upkeep.ts";
+import type { Policy, Proposing } from "../../../app/service/upkeep.ts";
 import { block, bold, green, indent, lines, next, paragraphs, red, type Text, t, yellow } from "../text.ts";
 
 export const problemsView = (problems: Proposing["problems"]): Text =>
@@ -34,3 +34,10 @@ export function proposingView({ proposal, problems, held, activated }: Proposing
     ),
   );
 }
+
+export const POLICY_WORDS: Record<Policy, string> = {
+  ask: "Every change waits for a person.",
+  "same-permissions":
+    "A change to an active plugin is approved with no review if it adds no permission and its past calls replay the same.",
+  all: "Every plugin that passes its checks is approved with no review, whatever permissions it asks for.",
+};

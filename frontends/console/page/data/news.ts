@@ -2,8 +2,8 @@
 import type { UiEvent } from "../../../shared/transcript.ts";
 import { clip } from "../../../shared/words.ts";
 import type { ProjectStatus } from "../../api.ts";
+import type { Tone } from "../format.ts";
 import { sentence } from "../format.ts";
-import type { Tone } from "../ui/parts.tsx";
 import { api } from "./client.ts";
 import { linkTo, route } from "./route.ts";
 import { Store } from "./store.ts";

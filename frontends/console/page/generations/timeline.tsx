@@ -5,10 +5,10 @@ import type { ProjectStatus } from "../../api.ts";
 import { api } from "../data/client.ts";
 import { useAction, useApi } from "../data/hooks.ts";
 import { linkTo } from "../data/route.ts";
-import { sentence } from "../format.ts";
+import { sentence, type Tone } from "../format.ts";
 import { Confirm } from "../ui/dialog.tsx";
 import { Icon, type IconName } from "../ui/icon.tsx";
-import { Await, Badge, Empty, Head, Search, type Tone, usePaged, When } from "../ui/parts.tsx";
+import { Await, Badge, Empty, Head, Search, usePaged, When } from "../ui/parts.tsx";
 import { RollbackButton } from "./rollback.tsx";
 
 const MARKS: Record<string, [Tone, IconName]> = {

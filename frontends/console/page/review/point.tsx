@@ -1,6 +1,7 @@
 import type { ComponentChildren, JSX } from "preact";
+import type { Tone } from "../format.ts";
 import { Icon, type IconName } from "../ui/icon.tsx";
-import type { Parent, Tone } from "../ui/parts.tsx";
+import type { Parent } from "../ui/parts.tsx";
 
 /** One finding: a mark, a line, and what there is to say under it. */
 export const Point = ({

@@ -1,7 +1,8 @@
 import type { JSX } from "preact";
 import type { Change, Review } from "../../../../app/service/upkeep.ts";
 import { count } from "../../../shared/words.ts";
-import { Badge, type Tone } from "../ui/parts.tsx";
+import type { Tone } from "../format.ts";
+import { Badge } from "../ui/parts.tsx";
 
 /** A proposal's change, or one between two generations, which has no note and no replay. */
 export type AnyChange = Change & Partial<Review["changes"][number]>;

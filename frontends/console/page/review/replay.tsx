@@ -1,9 +1,10 @@
 import type { JSX } from "preact";
 import type { Review } from "../../../../app/service/upkeep.ts";
 import { clip, count } from "../../../shared/words.ts";
+import type { Tone } from "../format.ts";
 import { InlineCode } from "../ui/code.tsx";
 import { Diff } from "../ui/diff.tsx";
-import { Badge, type Parent, type Tone, usePaged } from "../ui/parts.tsx";
+import { Badge, type Parent, usePaged } from "../ui/parts.tsx";
 import { Point } from "./point.tsx";
 
 const FATES = { fixed: ["good", "Fixed"], crashes: ["bad", "Still crashes"], unknown: ["warn", "Can't tell"] } as const;

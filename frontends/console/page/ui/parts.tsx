@@ -7,10 +7,9 @@ import { dateTime } from "../../../shared/words.ts";
 import type { Loaded } from "../data/hooks.ts";
 import { status } from "../data/live.ts";
 import { useStore } from "../data/store.ts";
-import { clock, day, grouped } from "../format.ts";
+import { clock, day, grouped, type Tone } from "../format.ts";
 import { Icon, type IconName } from "./icon.tsx";
 
-export type Tone = "plain" | "accent" | "good" | "warn" | "bad";
 export type Parent = { children?: ComponentChildren };
 
 export const ICONS: Record<Tone, IconName> = { plain: "info", accent: "info", good: "good", warn: "warn", bad: "bad" };

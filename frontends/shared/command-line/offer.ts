@@ -1,8 +1,8 @@
-import type { App } from "../../app/app.ts";
-import { errorCode, toFailure } from "../../base/errors.ts";
-import { dim, lines, next, t } from "../shared/text.ts";
-import { failureView } from "../shared/views/failure.ts";
-import { reviewView } from "../shared/views/review.ts";
+import type { App } from "../../../app/app.ts";
+import { errorCode, toFailure } from "../../../base/errors.ts";
+import { dim, lines, next, t } from "../text.ts";
+import { failureView } from "../views/failure.ts";
+import { reviewView } from "../views/review.ts";
 import type { Terminal } from "./terminal.ts";
 
 /** Puts each proposal before the person, once. A question is withdrawn as soon as its proposal changes. */

@@ -1,13 +1,15 @@
+// The entry point of `rho`: the flags and signals of the whole process, and telling a prompt from a command.
 import { type Command, Option } from "commander";
-import { errorCode } from "../../base/errors.ts";
-import { rhoVersion } from "../../base/installation.ts";
-import { clip } from "../shared/text.ts";
-import { agentOptions } from "./agent/flags.ts";
-import { JsonStream } from "./agent/stream.ts";
-import { createProgram, runProgram } from "./program.ts";
-import { Session, usage } from "./session.ts";
+import { errorCode } from "../base/errors.ts";
+import { rhoVersion } from "../base/installation.ts";
+import { agentOptions } from "./cli/agent/flags.ts";
+import { createProgram } from "./program.ts";
+import { Cli, usage } from "./shared/command-line/cli.ts";
+import { runProgram } from "./shared/command-line/commands.ts";
+import { JsonStream } from "./shared/command-line/json-stream.ts";
+import { clip } from "./shared/text.ts";
 
-function addFlags(program: Command, session: Session): void {
+function addFlags(program: Command, cli: Cli): void {
   program
     .description("An agent writes its own tools. rho checks them, shows you what they do, and runs them in a sandbox.")
     .usage('[options] ["PROMPT" | COMMAND]')
@@ -28,13 +30,13 @@ function addFlags(program: Command, session: Session): void {
   const ofAgent = agentOptions();
   for (const option of ofAgent) program.addOption(option);
   program.hook("preAction", (_, command) => {
-    session.flags = program.opts();
+    cli.flags = program.opts();
     if (command === program || ["loop", "autoresearch"].includes(command.name())) return;
     const stray = ofAgent.find(
-      (option) => option.attributeName() in session.flags && !["doctor", "console"].includes(command.name()),
+      (option) => option.attributeName() in cli.flags && !["doctor", "console"].includes(command.name()),
     );
     if (stray) throw usage(`${stray.long} is for the agent, not for \`rho ${command.name()}\`.`, "Leave it out.");
-    if (session.flags.approve && !["watch", "mcp", "console"].includes(command.name())) {
+    if (cli.flags.approve && !["watch", "mcp", "console"].includes(command.name())) {
       throw usage(
         "--approve is for the agent, `rho watch`, `rho mcp` and `rho console`.",
         "Use `rho approve`, or set a standing policy with `rho policy`.",
@@ -65,7 +67,10 @@ function hasOperand({ options }: Command, args: string[]): boolean {
 }
 
 export async function main(args: string[]): Promise<void> {
-  const session = new Session();
+  const cli = new Cli({
+    createProgram,
+    serveTools: async (...given) => (await import("./mcp/guest.ts")).serveGuest(...given),
+  });
   let signalled: number | undefined;
   for (const [name, status] of [
     ["SIGINT", 130],
@@ -74,12 +79,12 @@ export async function main(args: string[]): Promise<void> {
   ] as const) {
     process.on(name, () => {
       signalled = status;
-      if (name === "SIGINT") session.interrupt();
-      else session.quit();
+      if (name === "SIGINT") cli.interrupt();
+      else cli.quit();
     });
   }
   // Whoever was reading has gone, as `head` does. A result that is lost any other way, as to a full disk, is a failure.
-  process.stdout.on("error", () => session.quit());
+  process.stdout.on("error", () => cli.quit());
   process.stderr.on("error", () => undefined); // Only notes are lost, and a server goes on without them.
   process.stdout.once("error", (error) => {
     if (errorCode(error) === "EPIPE" || process.stdout.isTTY) return;
@@ -89,25 +94,25 @@ export async function main(args: string[]): Promise<void> {
     });
   });
 
-  const program = createProgram(session);
+  const program = createProgram(cli);
   const dashes = args.includes("--") ? args.indexOf("--") : args.length;
   // Known before parsing, so that a line that doesn't parse fails in the form that was asked for.
-  session.flags.json = args.slice(0, dashes).includes("--json");
+  cli.flags.json = args.slice(0, dashes).includes("--json");
   if (/\0--output-format[\0=]stream-json\0/.test(`\0${args.slice(0, dashes).join("\0")}\0`)) {
-    session.stream = new JsonStream(session.terminal);
+    cli.stream = new JsonStream(cli.terminal);
     // A second Ctrl-C, or a crash, ends the process with the run unfinished.
     process.once("exit", (status) => {
       const error = { code: signalled ? "cancelled" : "internal", message: "rho ended before the run did." };
-      if (status !== 0) session.stream?.complete({ ok: false, error });
+      if (status !== 0) cli.stream?.complete({ ok: false, error });
     });
   }
-  addFlags(program, session);
+  addFlags(program, cli);
   const hasCommand = hasOperand(program, args.slice(0, dashes));
   program.argument("[prompt...]").action(async (operands: string[]) => {
     const prompt = promptOf(operands, hasCommand ? [] : args.slice(dashes + 1));
-    await (await import("./agent/agent.ts")).runAgent(session, prompt);
+    await (await import("./agent.ts")).runAgent(cli, prompt);
   });
-  await runProgram(program, hasCommand ? args : args.slice(0, dashes), session);
-  await session[Symbol.asyncDispose]().catch((error) => session.notice(`rho did not close cleanly: ${error}`));
-  process.exitCode = session.status !== 0 && session.signal.aborted ? (signalled ?? 130) : session.status;
+  await runProgram(program, hasCommand ? args : args.slice(0, dashes), cli);
+  await cli[Symbol.asyncDispose]().catch((error) => cli.notice(`rho did not close cleanly: ${error}`));
+  process.exitCode = cli.status !== 0 && cli.signal.aborted ? (signalled ?? 130) : cli.status;
 }

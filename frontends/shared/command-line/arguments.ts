@@ -1,10 +1,10 @@
 import { addAbortSignal, type Readable } from "node:stream";
 import { InvalidArgumentError } from "commander";
-import { errorMessage, RhoError } from "../../base/errors.ts";
-import type { Json } from "../../base/json.ts";
-import { describeJsonLoss } from "../../base/json-loss.ts";
-import { parseKeepingDigits } from "../../base/numbers.ts";
-import { type Session, usage } from "./session.ts";
+import { errorMessage, RhoError } from "../../../base/errors.ts";
+import type { Json } from "../../../base/json.ts";
+import { describeJsonLoss } from "../../../base/json-loss.ts";
+import { parseKeepingDigits } from "../../../base/numbers.ts";
+import { type Cli, usage } from "./cli.ts";
 
 /** Twice the limit on a tool's input, which leaves room for white space. */
 const MAX_TEXT_BYTES = 16 * 2 ** 20;
@@ -44,7 +44,7 @@ export async function readText(stream: Readable, name: string, signal: AbortSign
   }
 }
 
-export async function readStdin({ signal, isRepl }: Session): Promise<string> {
+export async function readStdin({ signal, isRepl }: Cli): Promise<string> {
   if (isRepl) throw usage("A command can't read stdin in here.", "Quit, and run it as `rho COMMAND`.");
   return readText(process.stdin, "stdin", signal);
 }
@@ -63,7 +63,7 @@ export function parseInput(text: string, name: string, remedy: string): Json {
 }
 
 /** A tool's input: JSON, or `-` for JSON on stdin. */
-export async function readInput(given: string | undefined, session: Session): Promise<unknown> {
-  const text = given === "-" ? await readStdin(session) : (given ?? "{}");
+export async function readInput(given: string | undefined, cli: Cli): Promise<unknown> {
+  const text = given === "-" ? await readStdin(cli) : (given ?? "{}");
   return parseInput(text, "input", `Put it in single quotes, like '{"path": "docs/a.md"}'.`);
 }

@@ -1,9 +1,9 @@
-import { portNumber, repeated } from "../arguments.ts";
-import type { Commands } from "../program.ts";
-import type { ServeFlags } from "../serve.ts";
-import { addInstall } from "./mcp-install.ts";
+import { portNumber, repeated } from "../shared/command-line/arguments.ts";
+import type { Commands } from "../shared/command-line/commands.ts";
+import { addInstall } from "./install/command.ts";
+import type { ServeFlags } from "./run.ts";
 
-export const mcpCommands: Commands = (program, session) => {
+export const mcpCommands: Commands = (program, cli) => {
   const mcp = program
     .command("mcp")
     .description("serve the plugins' tools, and those that write more, to another agent")
@@ -14,6 +14,6 @@ export const mcpCommands: Commands = (program, session) => {
     .option("--host <address>", "with --http: where to listen (default: 127.0.0.1)")
     .option("--port <port>", "with --http: 0 takes any that is free (default: 7460)", portNumber)
     .option("--allow-host <name>", "with --http: a name by which it is reached; may be repeated", repeated)
-    .action(async (flags: ServeFlags) => (await import("../serve.ts")).runMcp(session, flags));
-  addInstall(mcp, session);
+    .action(async (flags: ServeFlags) => (await import("./run.ts")).runMcp(cli, flags));
+  addInstall(mcp, cli);
 };

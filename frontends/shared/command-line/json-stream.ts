@@ -1,9 +1,9 @@
 import type { Result } from "../../../base/errors.ts";
 import type { Context } from "../../../kernel/capability.ts";
 import type { Event } from "../../../kernel/events.ts";
-import { jsonText } from "../../shared/text.ts";
-import type { Terminal } from "../terminal.ts";
+import { jsonText } from "../text.ts";
 import { Spending } from "./spending.ts";
+import type { Terminal } from "./terminal.ts";
 
 /** A sub-agent's calls have its id as their caller. */
 const agentOf = (caller: string): string | undefined => (/^(task|consult)-/.test(caller) ? caller : undefined);

@@ -1,22 +1,21 @@
 import { relative } from "node:path";
-import type { App } from "../../app/app.ts";
-import type { Event } from "../../kernel/events.ts";
-import { News } from "../shared/news.ts";
-import { bold, lines, type Text, t, yellow } from "../shared/text.ts";
-import { heldView, problemsView } from "../shared/views/proposing.ts";
-import { POLICY_WORDS } from "./commands/upkeep.ts";
+import type { App } from "../../../app/app.ts";
+import type { Event } from "../../../kernel/events.ts";
+import { News } from "../news.ts";
+import { bold, lines, type Text, t, yellow } from "../text.ts";
+import { heldView, POLICY_WORDS, problemsView } from "../views/proposing.ts";
+import { type Cli, usage } from "./cli.ts";
 import { Offers } from "./offer.ts";
-import { type Session, usage } from "./session.ts";
 
 /** What a person should know before rho starts to act by itself. */
-export async function warnings(app: App, session: Session, proposes = true): Promise<void> {
+export async function warnings(app: App, cli: Cli, proposes = true): Promise<void> {
   const { policy } = app.proposer;
   const { safeModeReason } = await app.rho.status();
-  session.noticeIfEmpty(app);
-  session.notice(safeModeReason && `Safe mode is on, so no plugin runs. ${safeModeReason}`);
+  cli.noticeIfEmpty(app);
+  cli.notice(safeModeReason && `Safe mode is on, so no plugin runs. ${safeModeReason}`);
   if (policy === "ask" || !proposes) return;
   const scope = "That covers what is in the plugins folder now, and whatever anyone saves there while this runs.";
-  session.terminal.warn(t`${yellow(`Policy ${policy}:`)} ${POLICY_WORDS[policy]} ${scope}`);
+  cli.terminal.warn(t`${yellow(`Policy ${policy}:`)} ${POLICY_WORDS[policy]} ${scope}`);
 }
 
 /** Prints what each reading of the folder found wrong, unless the one before found the same. */
@@ -29,17 +28,16 @@ export function folderReporter(print: (text: Text) => void): (event: Event<"fold
   };
 }
 
-export async function runWatch(session: Session): Promise<void> {
-  if (session.flags.json)
-    throw usage("`rho watch` has no JSON form.", "`rho audit --follow --json` prints each event.");
-  const app = await session.app();
-  await warnings(app, session);
-  await attend(session, app);
+export async function runWatch(cli: Cli): Promise<void> {
+  if (cli.flags.json) throw usage("`rho watch` has no JSON form.", "`rho audit --follow --json` prints each event.");
+  const app = await cli.app();
+  await warnings(app, cli);
+  await attend(cli, app);
 }
 
 /** Watches the folder, tells what happens and offers each proposal, until Ctrl-C. */
-export async function attend(session: Session, app: App): Promise<void> {
-  const { terminal } = session;
+export async function attend(cli: Cli, app: App): Promise<void> {
+  const { terminal } = cli;
   await using _news = new News(app, terminal);
   using _reports = app.ctx.on(
     "folder.read",
@@ -50,5 +48,5 @@ export async function attend(session: Session, app: App): Promise<void> {
     t`Watching ${bold(relative(app.project.cwd, app.project.folder) || ".")}. Each save is built, tested and proposed. Ctrl-C stops.`,
   );
   if (terminal.interactive) terminal.listen();
-  await new Offers(app, terminal).each(AbortSignal.any([session.signal, terminal.ended]));
+  await new Offers(app, terminal).each(AbortSignal.any([cli.signal, terminal.ended]));
 }

@@ -1,9 +1,10 @@
-import type { App, AppOptions } from "../../app/app.ts";
-import { errorCode, RhoError, toFailure } from "../../base/errors.ts";
-import type { Event } from "../../kernel/events.ts";
-import { block, jsonText, type Part, type Text, t, yellow } from "../shared/text.ts";
-import { failureView } from "../shared/views/failure.ts";
-import type { JsonStream } from "./agent/stream.ts";
+import type { Command } from "commander";
+import type { App, AppOptions } from "../../../app/app.ts";
+import { errorCode, RhoError, toFailure } from "../../../base/errors.ts";
+import type { Event } from "../../../kernel/events.ts";
+import { block, jsonText, type Part, type Text, t, yellow } from "../text.ts";
+import { failureView } from "../views/failure.ts";
+import type { JsonStream } from "./json-stream.ts";
 import { Terminal } from "./terminal.ts";
 
 /** The flags that every command takes, and those of the agent. */
@@ -18,8 +19,14 @@ export interface Flags extends AppOptions {
 
 export const usage = (problem: string, remedy?: string): RhoError => new RhoError("usage", { problem, remedy });
 
-/** What a command works with. In the REPL, one session runs many commands. */
-export class Session implements AsyncDisposable {
+/** What only the entry point can supply, because it comes from a particular front end. */
+export interface FrontEnds {
+  createProgram(cli: Cli): Command;
+  serveTools: AppOptions["serveTools"];
+}
+
+/** One run of `rho`: its flags, terminal, exit status and open project. In a chat, it runs many commands. */
+export class Cli implements AsyncDisposable {
   /** The terminal interface puts its own here while it runs. */
   terminal: Terminal = new Terminal(() => this.interrupt());
   flags: Flags = {};
@@ -32,6 +39,16 @@ export class Session implements AsyncDisposable {
   #stop = new AbortController();
   #isQuitting = false;
   #app: Promise<App> | undefined;
+  readonly #frontEnds: FrontEnds;
+
+  constructor(frontEnds: FrontEnds) {
+    this.#frontEnds = frontEnds;
+  }
+
+  /** A fresh parser of rho's commands, which run in this process. */
+  createProgram(): Command {
+    return this.#frontEnds.createProgram(this);
+  }
 
   /** Aborts at Ctrl-C. */
   get signal(): AbortSignal {
@@ -60,7 +77,7 @@ export class Session implements AsyncDisposable {
     return {
       ...rest,
       cwd,
-      serveTools: async (...given) => (await import("../mcp/guest.ts")).serveGuest(...given),
+      serveTools: this.#frontEnds.serveTools,
       onEvent: (event) => this.#hear(event),
       ask: async (question, signal) => {
         const [last = "", ...before] = question.split("\n").reverse();
@@ -72,7 +89,7 @@ export class Session implements AsyncDisposable {
 
   /** Opens rho on first use. */
   app(more?: AppOptions): Promise<App> {
-    this.#app ??= import("../../app/app.ts").then(({ App }) => App.open({ ...this.options, ...more }));
+    this.#app ??= import("../../../app/app.ts").then(({ App }) => App.open({ ...this.options, ...more }));
     return this.#app;
   }
 

@@ -1,8 +1,8 @@
 import { Argument, type Command } from "commander";
-import { CLIENTS, type ClientName } from "../../mcp/install/clients.ts";
-import type { Installed } from "../../mcp/install/install.ts";
+import { type Cli, usage } from "../../shared/command-line/cli.ts";
 import { block, dim, green, lines, type Text, t, yellow } from "../../shared/text.ts";
-import { type Session, usage } from "../session.ts";
+import { CLIENTS, type ClientName } from "./clients.ts";
+import type { Installed } from "./install.ts";
 
 const DONE = { added: "Added rho to", updated: "Updated rho's entry in", none: "rho is already in" };
 
@@ -15,7 +15,7 @@ const installedView = ({ client, file, change, notes, next }: Installed): Text =
   );
 
 /** The flags that were given for the server, which the entry carries. */
-function switchesOf(mcp: Command, { flags }: Session): string[] {
+function switchesOf(mcp: Command, { flags }: Cli): string[] {
   const given = mcp.options.filter((option) => mcp.getOptionValueSource(option.attributeName()) === "cli");
   const ofHttp = given.find((option) => option.required || option.long === "--http");
   if (ofHttp) throw usage(`${ofHttp.long} is for serving over HTTP, and the entry uses stdio.`, "Leave it out.");
@@ -23,7 +23,7 @@ function switchesOf(mcp: Command, { flags }: Session): string[] {
   return switches.filter((flag) => typeof flag === "string");
 }
 
-export function addInstall(mcp: Command, session: Session): void {
+export function addInstall(mcp: Command, cli: Cli): void {
   mcp
     .command("install")
     .description("add rho to a client's MCP servers, with any of --fixed-tools, --frozen and --no-ask")
@@ -32,17 +32,17 @@ export function addInstall(mcp: Command, session: Session): void {
     .option("--print", "print the entry, and write nothing")
     .action(async (client: ClientName, options: { user?: boolean; print?: boolean }) => {
       const { findProject } = await import("../../../app/project/project.ts");
-      const { install, print } = await import("../../mcp/install/install.ts");
+      const { install, print } = await import("./install.ts");
       const request = {
-        project: findProject(session.options, process.env),
+        project: findProject(cli.options, process.env),
         env: process.env,
         user: options.user ?? false,
-        namesPlugins: session.flags.plugins !== undefined,
-        switches: switchesOf(mcp, session),
+        namesPlugins: cli.flags.plugins !== undefined,
+        switches: switchesOf(mcp, cli),
       };
-      if (!options.print) return session.show(await install(client, request), installedView);
+      if (!options.print) return cli.show(await install(client, request), installedView);
       const printed = print(client, request);
-      session.show(printed, ({ text }) => block(text.trimEnd()));
-      if (session.isForPeople) session.terminal.warn(dim(t`It belongs in ${printed.file}`));
+      cli.show(printed, ({ text }) => block(text.trimEnd()));
+      if (cli.isForPeople) cli.terminal.warn(dim(t`It belongs in ${printed.file}`));
     });
 }

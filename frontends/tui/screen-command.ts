@@ -1,8 +1,8 @@
-import type { Screen } from "../../../app/service/screens.ts";
-import { RhoError, toError } from "../../../base/errors.ts";
-import { bold, clip, dim, jsonText, lines, next, paragraphs, type Text, table, yellow } from "../../shared/text.ts";
-import { readInput } from "../arguments.ts";
-import type { Commands } from "../program.ts";
+import type { Screen } from "../../app/service/screens.ts";
+import { RhoError, toError } from "../../base/errors.ts";
+import { readInput } from "../shared/command-line/arguments.ts";
+import type { Commands } from "../shared/command-line/commands.ts";
+import { bold, clip, dim, jsonText, lines, next, paragraphs, type Text, table, yellow } from "../shared/text.ts";
 
 const USUAL_COLUMNS = 100;
 
@@ -29,23 +29,23 @@ function screensView({ screens }: { screens: Screen[] }): Text {
   );
 }
 
-export const screenCommands: Commands = (program, session) => {
+export const screenCommands: Commands = (program, cli) => {
   program
     .command("screen")
     .description("list the plugins' screens, or print one")
     .argument("[name]")
     .argument("[json]", "its input, or - to read that from stdin")
     .action(async (name: string | undefined, json: string | undefined) => {
-      const input = await readInput(json, session);
-      const app = await session.app();
-      const { screensOf, show } = await import("../../../app/service/screens.ts");
+      const input = await readInput(json, cli);
+      const app = await cli.app();
+      const { screensOf, show } = await import("../../app/service/screens.ts");
       const screens = screensOf(app);
-      if (name === undefined) return session.show({ screens }, screensView);
-      const shown = await show(app, screenNamed(screens, name).name, input, { signal: session.signal });
+      if (name === undefined) return cli.show({ screens }, screensView);
+      const shown = await show(app, screenNamed(screens, name).name, input, { signal: cli.signal });
       if (!shown.ok) throw toError(shown.error);
       const { view, ...result } = shown;
-      if (session.flags.json || !view) return session.show(result, () => jsonText(result.output, 2));
-      const { wholeView } = await import("../../tui/view.ts");
-      session.terminal.print(await wholeView(view, process.stdout.columns || USUAL_COLUMNS));
+      if (cli.flags.json || !view) return cli.show(result, () => jsonText(result.output, 2));
+      const { wholeView } = await import("./view.ts");
+      cli.terminal.print(await wholeView(view, process.stdout.columns || USUAL_COLUMNS));
     });
 };

@@ -2,7 +2,7 @@ import { createInterface, type Interface } from "node:readline/promises";
 import { setTimeout as sleep } from "node:timers/promises";
 import { isatty } from "node:tty";
 import { styleText } from "node:util";
-import { joined, lines, type Part, plain, type Text, t } from "../shared/text.ts";
+import { joined, lines, type Part, plain, type Text, t } from "../text.ts";
 
 /** The lines of one paste come closer together than this, and typed ones don't. */
 const PASTE_GAP_MS = 15;

@@ -5,13 +5,13 @@ import { isatty } from "node:tty";
 import type { App } from "../../app/app.ts";
 import { mcpTokenOf } from "../../app/service/mcp-token.ts";
 import type { Failure } from "../../base/errors.ts";
-import { PATIENCE_SECONDS } from "../mcp/catalog.ts";
-import { Service } from "../mcp/service.ts";
-import { serveOnStdio } from "../mcp/stdio.ts";
+import { type Cli, usage } from "../shared/command-line/cli.ts";
+import { attend, warnings } from "../shared/command-line/watch.ts";
 import { hostnameOf, LOOPBACK_NAMES } from "../shared/listener.ts";
 import { bold, lines, t } from "../shared/text.ts";
-import { type Session, usage } from "./session.ts";
-import { attend, warnings } from "./watch.ts";
+import { PATIENCE_SECONDS } from "./catalog.ts";
+import { Service } from "./service.ts";
+import { serveOnStdio } from "./stdio.ts";
 
 const DEFAULT_PORT = 7460;
 
@@ -25,12 +25,12 @@ export interface ServeFlags {
   allowHost?: string[];
 }
 
-function checkFlags(session: Session, { http, host, port, allowHost, frozen }: ServeFlags): void {
+function checkFlags(cli: Cli, { http, host, port, allowHost, frozen }: ServeFlags): void {
   if (!http && (host ?? port ?? allowHost) !== undefined)
     throw usage("--host, --port and --allow-host are for `rho mcp --http`.", "Add --http, or leave them out.");
-  if (!http && session.flags.json) throw usage("On stdio, `rho mcp` prints only the protocol.", "Leave out --json.");
-  if (session.isRepl) throw usage("`rho mcp` can't run in here.", "Quit, and run it by itself.");
-  if (frozen && session.flags.approve)
+  if (!http && cli.flags.json) throw usage("On stdio, `rho mcp` prints only the protocol.", "Leave out --json.");
+  if (cli.isRepl) throw usage("`rho mcp` can't run in here.", "Quit, and run it by itself.");
+  if (frozen && cli.flags.approve)
     throw usage("--frozen proposes nothing, so --approve has nothing to cover.", "Leave one of them out.");
 }
 
@@ -52,36 +52,36 @@ function noProjectIn({ project: { root, folder } }: App): Failure | undefined {
   };
 }
 
-async function onHttp(session: Session, app: App, service: Service, flags: ServeFlags): Promise<void> {
+async function onHttp(cli: Cli, app: App, service: Service, flags: ServeFlags): Promise<void> {
   const { host = "127.0.0.1", port = DEFAULT_PORT, allowHost = [], frozen } = flags;
   const hosts = [host, ...allowHost].map(requireHostname).filter((name) => !["0.0.0.0", "[::]"].includes(name));
   const { token, file } = mcpTokenOf(app.project, process.env);
-  const { serveOnHttp } = await import("../mcp/http.ts");
+  const { serveOnHttp } = await import("./http.ts");
   await using server = await serveOnHttp(service, { host, port, hosts, token });
   // A token that was given is not printed: this output may be a service's log.
-  session.show({ url: server.url, ...(file && { token }) }, ({ url }) =>
+  cli.show({ url: server.url, ...(file && { token }) }, ({ url }) =>
     lines(t`Serving MCP at ${bold(url)}`, file ? t`Bearer token: ${token}` : "The bearer token is RHO_MCP_TOKEN."),
   );
   if (!LOOPBACK_NAMES.includes(requireHostname(host)))
-    session.notice(
+    cli.notice(
       `This is plain HTTP, so put TLS in front of it. It answers to: ${[...LOOPBACK_NAMES, ...hosts].join(", ")}. --allow-host adds a name.`,
     );
-  if (!frozen && !session.flags.json) return await attend(session, app);
+  if (!frozen && !cli.flags.json) return await attend(cli, app);
   if (!frozen) await app.watch();
-  if (!session.signal.aborted) await once(session.signal, "abort");
+  if (!cli.signal.aborted) await once(cli.signal, "abort");
 }
 
-export async function runMcp(session: Session, flags: ServeFlags): Promise<void> {
-  checkFlags(session, flags);
+export async function runMcp(cli: Cli, flags: ServeFlags): Promise<void> {
+  checkFlags(cli, flags);
   const { http = false, frozen = false, fixedTools = false, ask } = flags;
-  const app = await session.app({ waitSeconds: PATIENCE_SECONDS });
-  await warnings(app, session, !frozen);
+  const app = await cli.app({ waitSeconds: PATIENCE_SECONDS });
+  await warnings(app, cli, !frozen);
   const noProject = frozen ? undefined : noProjectIn(app);
-  session.notice(noProject?.message);
+  cli.notice(noProject?.message);
   // An answer could come to another replica than the one that asked.
   await using service = new Service(app, { frozen, fixedTools, ask: ask && !(frozen && http), noProject });
-  if (http) return await onHttp(session, app, service, flags);
-  if (isatty(0)) session.notice("This waits for an MCP client on stdin. `rho mcp install CLIENT` sets one up.");
+  if (http) return await onHttp(cli, app, service, flags);
+  if (isatty(0)) cli.notice("This waits for an MCP client on stdin. `rho mcp install CLIENT` sets one up.");
   if (!frozen) await app.watch();
-  await serveOnStdio(service, session.signal);
+  await serveOnStdio(service, cli.signal);
 }

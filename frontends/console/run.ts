@@ -1,0 +1,45 @@
+import { spawn } from "node:child_process";
+import { once } from "node:events";
+import type { App } from "../../app/app.ts";
+import { findProgram } from "../../base/paths.ts";
+import { type Cli, usage } from "../shared/command-line/cli.ts";
+import { warnings } from "../shared/command-line/watch.ts";
+import { News } from "../shared/news.ts";
+import { bold, dim, lines, t } from "../shared/text.ts";
+import { Live } from "./live.ts";
+import { Questions } from "./questions.ts";
+import { ConsoleServer } from "./server.ts";
+
+function openBrowser({ project }: App, server: ConsoleServer, cli: Cli): void {
+  const failed = (): void => cli.notice("No browser could be started. Open that address in one.");
+  const opener = findProgram(process.platform === "darwin" ? "open" : "xdg-open", process.env, project.root);
+  if (!opener) failed();
+  else {
+    const child = spawn(opener, [server.ticketUrl()], { stdio: "ignore", detached: true });
+    child
+      .on("error", failed)
+      .on("exit", (status) => status && failed())
+      .unref();
+  }
+}
+
+export async function runConsole(cli: Cli, { port = 0, open }: { port?: number; open: boolean }): Promise<void> {
+  if (cli.isRepl) throw usage("`rho console` can't run in here.", "Run it in another terminal.");
+  const { promptFile, outputFormat, json } = cli.flags;
+  if (promptFile ?? outputFormat)
+    throw usage("--prompt-file and --output-format are for one prompt.", "Leave them out, and prompt in the console.");
+  const questions = new Questions();
+  const app = await cli.app({ agent: true, ask: (text, signal) => questions.ask(text, signal) });
+  for (const warning of app.projectSettings.warnings) cli.notice(warning);
+  await warnings(app, cli);
+  await using live = await Live.start(app, questions);
+  using server = await ConsoleServer.start(app, live, port);
+  await app.watch();
+  const { origin, token } = server;
+  cli.show({ url: `${origin}/#token=${token}`, origin, token }, ({ url }) =>
+    lines(t`The console is at ${bold(url)}`, dim("Whoever has that address can approve plugins. Ctrl-C stops.")),
+  );
+  if (open) openBrowser(app, server, cli);
+  await using _news = json ? undefined : new News(app, cli.terminal);
+  if (!cli.signal.aborted) await once(cli.signal, "abort");
+}

@@ -1,0 +1,47 @@
+// Gathers the commands of every front end into the one `rho` program.
+import { Command } from "commander";
+import { addCommands } from "./cli/commands/add.ts";
+import { auditCommands } from "./cli/commands/audit.ts";
+import { callCommands } from "./cli/commands/call.ts";
+import { historyCommands } from "./cli/commands/history.ts";
+import { hostCommands } from "./cli/commands/hosts.ts";
+import { modelCommands } from "./cli/commands/models.ts";
+import { projectCommands } from "./cli/commands/project.ts";
+import { proposalCommands } from "./cli/commands/proposals.ts";
+import { sessionCommands } from "./cli/commands/sessions.ts";
+import { setUpCommands } from "./cli/commands/set-up.ts";
+import { trialCommands } from "./cli/commands/trials.ts";
+import { unattendedCommands } from "./cli/commands/unattended.ts";
+import { undoCommands } from "./cli/commands/undo.ts";
+import { upkeepCommands } from "./cli/commands/upkeep.ts";
+import { consoleCommands } from "./console/command.ts";
+import { mcpCommands } from "./mcp/command.ts";
+import type { Cli } from "./shared/command-line/cli.ts";
+import type { Commands } from "./shared/command-line/commands.ts";
+import { block } from "./shared/text.ts";
+import { screenCommands } from "./tui/screen-command.ts";
+
+const GROUPS: [string, Commands[]][] = [
+  ["From a file to a tool:", [trialCommands, proposalCommands, callCommands, screenCommands]],
+  ["In a browser, and in other agents:", [consoleCommands, mcpCommands]],
+  ["Unattended:", [unattendedCommands]],
+  ["History:", [undoCommands, historyCommands, auditCommands, sessionCommands]],
+  ["Models:", [modelCommands]],
+  ["Upkeep:", [upkeepCommands, hostCommands, projectCommands]],
+  ["Set-up:", [setUpCommands, addCommands]],
+];
+
+/** The commands, without the flags that belong to the whole process. */
+export function createProgram(cli: Cli): Command {
+  const program = new Command("rho").exitOverride().configureOutput({
+    writeOut: (text) => cli.terminal.stream(block(text)),
+    writeErr: (text) => cli.terminal.stream(block(text), process.stderr),
+    outputError: () => undefined, // It is thrown too, and reported like any other.
+    getOutHasColors: () => false,
+  });
+  for (const [heading, groups] of GROUPS) {
+    program.commandsGroup(heading);
+    for (const add of groups) add(program, cli);
+  }
+  return program;
+}

@@ -1,0 +1,24 @@
+// How a front end adds commands to `rho`, and how a command line is run.
+import { type Command, CommanderError } from "commander";
+import { type Cli, usage } from "./cli.ts";
+
+/** Adds some commands. Each imports what is heavy only when it runs. */
+export type Commands = (program: Command, cli: Cli) => void;
+
+/** Runs one command line. Whatever fails is reported, and sets the exit status. */
+export async function runProgram(program: Command, args: string[], cli: Cli): Promise<void> {
+  try {
+    await program.parseAsync(args, { from: "user" });
+  } catch (error) {
+    if (!(error instanceof CommanderError)) return cli.fail(error);
+    if (error.exitCode === 0) return;
+    const problem =
+      error.code === "commander.help" ? "Name one of those commands" : error.message.replace(/^error: /, "");
+    const sentence = problem
+      .replace(/^(unknown option '--[^=]*)=.*'/, "$1'") // Its value may be a key.
+      .replace(/^./, (first) => first.toUpperCase())
+      .replace(/\.?(\n|$)/, ". ")
+      .trim();
+    cli.fail(usage(sentence, "`--help` lists what can be given."));
+  }
+}
