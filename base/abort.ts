@@ -1,18 +1,25 @@
 import { addAbortListener } from "node:events";
-import type { Failure } from "./errors.ts";
+import { type Failure, RhoError } from "./errors.ts";
 
 export const CANCELLED: Failure = { code: "cancelled", message: "The agent was stopped." };
+
+export const cancelled = (problem = "The call was cancelled."): RhoError => new RhoError("cancelled", { problem });
 
 /** Long enough for work that heeds its signal to report how it ended. */
 const GRACE_MS = 250;
 
-/** Stops waiting for work that ignores its signal, and gives `undefined`. */
-export async function unlessAborted<T>(work: Promise<T>, signal: AbortSignal | undefined): Promise<T | undefined> {
+/** Waits for `work`, but returns `undefined` if it is still running `graceMs` after `signal` aborts. */
+export async function unlessAborted<T>(
+  work: Promise<T>,
+  signal: AbortSignal | undefined,
+  graceMs: number = GRACE_MS,
+): Promise<T | undefined> {
   if (!signal) return work;
   const { promise: givenUp, resolve } = Promise.withResolvers<undefined>();
   let timer: NodeJS.Timeout | undefined;
   using _listener = addAbortListener(signal, () => {
-    timer = setTimeout(resolve, GRACE_MS, undefined);
+    if (graceMs === 0) resolve(undefined);
+    else timer = setTimeout(resolve, graceMs, undefined);
   });
   try {
     return await Promise.race([work, givenUp]);

@@ -1,35 +1,69 @@
+// Replaces a file in one step, so that a reader sees the old content or the new, never a part.
 import { randomUUID } from "node:crypto";
 import * as fs from "node:fs";
 import { dirname, join } from "node:path";
 import { promisify } from "node:util";
 
-const writeAll = promisify(fs.writeFile);
+/** Writes to a file descriptor, which `fs.promises.writeFile` can't. */
+export const writeAll: (fd: number, content: string | Uint8Array) => Promise<void> = promisify(fs.writeFile);
+
+/** Checkpoints and experiments skip files with such a name. */
+export const temporaryBeside = (path: string): string => join(dirname(path), `.rho-${randomUUID()}.tmp`);
 
 /**
- * A reader sees the old content or the new, never a part. The file keeps its mode.
- * With `exclusive`, a file that exists is an error. Once `signal` has aborted, the old content stays.
+ * A file's next version, which the caller makes at `path`. Disposing removes it unless it was committed.
+ * A caller that holds a lock can use one fixed `path`, so that crashes leave at most one draft behind.
  */
+export class Draft<Path extends fs.PathLike = string> implements Disposable {
+  readonly path: Path;
+  readonly #target: Path;
+
+  constructor(target: Path, path: Path) {
+    this.#target = target;
+    this.path = path;
+  }
+
+  /** If the target is a link, the link itself is replaced. */
+  commit(): void {
+    fs.renameSync(this.path, this.#target);
+  }
+
+  [Symbol.dispose](): void {
+    fs.rmSync(this.path, { force: true });
+  }
+}
+
+/** For a person's files: an existing file keeps its mode, and a read-only one is refused. */
 export async function writeAtomically(
   path: string,
   content: string | Uint8Array,
   exclusive = false,
   signal?: AbortSignal,
-  temporary: string = join(dirname(path), `.rho-${randomUUID()}.tmp`),
+  draftPath: string = temporaryBeside(path),
 ): Promise<void> {
   const old = fs.statSync(path, { throwIfNoEntry: false });
-  if (old && !exclusive) fs.accessSync(path, fs.constants.W_OK); // A rename would not ask.
-  const fd = fs.openSync(temporary, "wx");
+  if (old && !exclusive) fs.accessSync(path, fs.constants.W_OK); // A rename would not check this.
+  const fd = fs.openSync(draftPath, "wx");
+  using draft = new Draft(path, draftPath);
   try {
-    try {
-      if (old) fs.fchmodSync(fd, old.mode & 0o777);
-      await writeAll(fd, content);
-    } finally {
-      fs.closeSync(fd);
-    }
-    signal?.throwIfAborted();
-    if (exclusive) fs.linkSync(temporary, path);
-    else fs.renameSync(temporary, path);
+    if (old) fs.fchmodSync(fd, old.mode & 0o777);
+    await writeAll(fd, content);
   } finally {
-    fs.rmSync(temporary, { force: true });
+    fs.closeSync(fd);
   }
+  signal?.throwIfAborted();
+  if (exclusive) fs.linkSync(draft.path, path);
+  else draft.commit();
+}
+
+/** For rho's own files: the file gets `mode`, whatever it had. `flush` waits until the content is on the disk. */
+export function replaceFile(
+  path: string,
+  content: string | Uint8Array,
+  { draft: draftPath = temporaryBeside(path), ...options }: { mode?: number; flush?: boolean; draft?: string } = {},
+): void {
+  fs.rmSync(draftPath, { force: true }); // A draft that a crash left would keep its mode.
+  using draft = new Draft(path, draftPath);
+  fs.writeFileSync(draft.path, content, { ...options, flag: "wx" });
+  draft.commit();
 }

@@ -1,7 +1,8 @@
 // Writes to rho's own files that survive a power cut. They wait for the disk, so they are for what a person decides.
-import { randomUUID } from "node:crypto";
-import { closeSync, fsyncSync, mkdirSync, openSync, renameSync, rmSync, writeFileSync } from "node:fs";
+
+import { closeSync, fsyncSync, mkdirSync, openSync } from "node:fs";
 import { dirname } from "node:path";
+import { replaceFile } from "./atomic-write.ts";
 import { errorCode } from "./errors.ts";
 
 /** Makes the names that were added to a folder, renamed in it or removed from it last. */
@@ -23,14 +24,8 @@ export function makeFolderDurably(folder: string): void {
   for (let made = folder; made.length >= first.length; made = dirname(made)) syncFolder(dirname(made));
 }
 
-/** Replaces a file in one step, with mode 0600. A caller that holds a lock can name the `draft`, so none is ever left over. */
-export function writeDurably(path: string, content: string | Uint8Array, draft = `${path}.${randomUUID()}.tmp`): void {
-  try {
-    rmSync(draft, { force: true }); // One that is there would keep its mode.
-    writeFileSync(draft, content, { mode: 0o600, flag: "wx", flush: true });
-    renameSync(draft, path);
-  } finally {
-    rmSync(draft, { force: true });
-  }
+/** Replaces a file in one step, with mode 0600. A caller that holds a lock can name the `draft`. */
+export function writeDurably(path: string, content: string | Uint8Array, draft?: string): void {
+  replaceFile(path, content, { mode: 0o600, flush: true, draft });
   syncFolder(dirname(path));
 }

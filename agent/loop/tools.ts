@@ -1,16 +1,23 @@
 import type { ToolCall, ToolResultMessage } from "@earendil-works/pi-ai";
 import pLimit, { type LimitFunction } from "p-limit";
 import { unlessAborted } from "../../base/abort.ts";
-import { type Failure, type Result, RhoError, toFailure } from "../../base/errors.ts";
+import { Deadline } from "../../base/clock.ts";
+import { type Failure, type Result, RhoError } from "../../base/errors.ts";
 import type { Ask, Context, ToolInfo } from "../../kernel/capability.ts";
 import type {} from "../events.ts";
 import { resultMessage } from "../sessions/messages.ts";
 import { type Caller, setCaller } from "./callers.ts";
-import { Deadline } from "./deadline.ts";
 import { contentOf, type Reading } from "./results.ts";
 import type { Toolbox } from "./toolbox.ts";
 
 export const MAX_PARALLEL_CALLS = 8;
+
+const DEFAULT_TIMEOUT_MS = 120_000;
+
+const timedOut = (tool: string, limitMs: number): Failure => ({
+  code: "timeout",
+  message: `${tool} did not end within ${limitMs / 1000} s. It may have taken effect. Check, and ask for less at a time.`,
+});
 
 const NOT_RUN: Result = {
   ok: false,
@@ -90,7 +97,8 @@ async function runCall(bench: Bench, name: string, input: unknown, stop: AbortSi
   if (stop.aborted) return [NOT_RUN];
   const { ctx, toolbox } = bench;
   const { info } = toolbox.resolve(name, undefined);
-  using deadline = new Deadline(name, info?.hints?.timeoutMs);
+  const limitMs = info?.hints?.timeoutMs ?? DEFAULT_TIMEOUT_MS;
+  using deadline = new Deadline(limitMs);
   const signal = AbortSignal.any([stop, deadline.signal]);
   let id: number | undefined;
   setCaller(signal, {
@@ -104,8 +112,9 @@ async function runCall(bench: Bench, name: string, input: unknown, stop: AbortSi
       });
     },
   });
-  const result = await unlessAborted(ctx.call(name, input, { signal, ask: deadline.offTheClock(bench.ask) }), signal);
-  const timeout = deadline.signal.aborted && !stop.aborted ? toFailure(deadline.signal.reason, "timeout") : undefined;
+  const ask: Ask = (...question) => deadline.pausedFor(() => bench.ask(...question));
+  const result = await unlessAborted(ctx.call(name, input, { signal, ask }), signal);
+  const timeout = deadline.signal.aborted && !stop.aborted ? timedOut(name, limitMs) : undefined;
   // What a tool says when it is cut short is of the stop, not of the deadline that caused it.
   if (result) return [timeout && !result.ok ? { ok: false, error: timeout } : result, info];
   const error = timeout ?? ABANDONED;

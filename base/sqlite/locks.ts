@@ -2,6 +2,7 @@ import { hash } from "node:crypto";
 import { mkdirSync } from "node:fs";
 import { join } from "node:path";
 import { DatabaseSync } from "node:sqlite";
+import { unlessAborted } from "../abort.ts";
 import { backOff, explain, isBusy } from "./database.ts";
 
 /**
@@ -31,7 +32,7 @@ export class Locks {
       released.resolve();
     };
     try {
-      if (before) await unlessAborted(before, signal);
+      if (before) await unlessAborted(before, signal, 0);
       signal?.throwIfAborted();
       db = this.#open(name);
       while (!tryLock(db)) await backOff(signal);
@@ -68,12 +69,4 @@ function tryLock(db: DatabaseSync): boolean {
     if (isBusy(error)) return false;
     throw error;
   }
-}
-
-function unlessAborted(turn: Promise<unknown>, signal: AbortSignal | undefined): Promise<unknown> {
-  if (!signal) return turn;
-  const { promise, resolve } = Promise.withResolvers<unknown>();
-  signal.addEventListener("abort", resolve);
-  void turn.then(resolve);
-  return signal.aborted ? Promise.resolve() : promise.finally(() => signal.removeEventListener("abort", resolve));
 }

@@ -1,7 +1,7 @@
 import { KB } from "../../base/bytes.ts";
+import { Deadline } from "../../base/clock.ts";
 import { type Failure, toFailure } from "../../base/errors.ts";
 import type { Ask } from "../../kernel/capability.ts";
-import { Clock } from "../../sandbox/pool/clock.ts";
 import { Output } from "./output.ts";
 import type { Shell, ShellJob } from "./shell.ts";
 
@@ -46,13 +46,12 @@ export async function runCommand(shell: Shell, command: string, options: Command
   const { who, timeoutMs, signal, ask, progress, scratchTmp } = options;
   const output = new Output();
   const refusals = new Set<string>();
-  const clock = new Clock(timeoutMs);
+  using deadline = new Deadline(timeoutMs);
   // Also when the command ends, which calls off a question about its hosts.
   const over = new AbortController();
-  const stop = AbortSignal.any([signal, over.signal]);
+  const stop = AbortSignal.any([signal, deadline.signal, over.signal]);
   using _ticks = setInterval(() => {
     for (const line of output.news()) progress?.(line);
-    if (clock.remainingMs() < 0) over.abort();
   }, TICK_MS);
 
   let ending: Omit<Ran, "output">;
@@ -62,7 +61,7 @@ export async function runCommand(shell: Shell, command: string, options: Command
       args: [command],
       scratchTmp,
       signal: stop,
-      confirm: (question) => clock.stoppedFor(() => ask(question, stop)),
+      confirm: (question) => deadline.pausedFor(() => ask(question, stop)),
       onOutput: (_, chunk) => output.add(chunk),
       onRefusal: (reason) => void (refusals.size < MAX_REFUSALS_TOLD && refusals.add(`[rho: ${reason}]`)),
     });
@@ -72,7 +71,7 @@ export async function runCommand(shell: Shell, command: string, options: Command
     const late = `The command was still running after ${timeoutMs / 1000} s, and was killed with all that it had started.`;
     let failure = toFailure(error, "exec_failed");
     if (signal.aborted) failure = { code: "cancelled", message: "The command was stopped." };
-    else if (over.signal.aborted) failure = { code: "timeout", message: late };
+    else if (deadline.signal.aborted) failure = { code: "timeout", message: late };
     ending = { code: null, failure };
   }
   over.abort();

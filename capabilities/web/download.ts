@@ -1,11 +1,13 @@
 import { MIMEType } from "node:util";
 import { Agent, fetch, type Response } from "undici";
+import { cancelled } from "../../base/abort.ts";
 import { formatBytes, MB } from "../../base/bytes.ts";
 import { errorCode, errorMessage, RhoError } from "../../base/errors.ts";
+import { orUndefined } from "../../base/fallback.ts";
 import { rhoVersion } from "../../base/installation.ts";
-import { cancelled, denied, tooLarge } from "../../sandbox/effects/effects.ts";
+import { followRedirects, Redirect } from "../../base/redirects.ts";
+import { denied, tooLarge } from "../../sandbox/effects/effects.ts";
 import { guardedLookup, type Resolver, systemResolver } from "../../sandbox/effects/http/network.ts";
-import { REDIRECTS } from "../../sandbox/effects/http/requests.ts";
 import { MAX } from "../../sandbox/limits.ts";
 import { allowsEndpoint, endpointOf, formatEndpoint, isPrivateAddress } from "../../sandbox/permissions.ts";
 
@@ -50,14 +52,6 @@ function requireFetchable(url: URL | null, { privateEntries }: Route): URL {
   return url;
 }
 
-function typeOf(response: Response): MIMEType | undefined {
-  try {
-    return new MIMEType(response.headers.get("content-type") ?? "");
-  } catch {
-    return undefined;
-  }
-}
-
 function decode(bytes: Buffer, charset = "utf-8"): string {
   try {
     return new TextDecoder(charset).decode(bytes);
@@ -67,7 +61,7 @@ function decode(bytes: Buffer, charset = "utf-8"): string {
 }
 
 /** Counted as it is unpacked, so a small download can't grow past the limit. */
-async function bodyOf(response: Response, url: URL): Promise<Buffer> {
+async function readBody(response: Response, url: URL): Promise<Buffer> {
   const chunks: Uint8Array[] = [];
   let bytes = 0;
   for await (const chunk of response.body ?? []) {
@@ -78,11 +72,11 @@ async function bodyOf(response: Response, url: URL): Promise<Buffer> {
   return Buffer.concat(chunks);
 }
 
-/** One request. Gives the reply, or where it redirects to. */
+/** One request. Returns the response, or the redirect. */
 async function get(
   url: URL,
   { privateEntries, resolve = systemResolver, signal }: Route,
-): Promise<Downloaded | string> {
+): Promise<Downloaded | Redirect> {
   const lookup = privateEntries && guardedLookup(resolve, endpointOf(url).port, privateEntries, privateRefusal);
   const dispatcher = new Agent({ connect: { lookup } });
   const late = AbortSignal.timeout(TIMEOUT_MS);
@@ -93,9 +87,12 @@ async function get(
       dispatcher,
       signal: AbortSignal.any([signal, late]),
     });
-    const location = REDIRECTS.has(response.status) ? response.headers.get("location") : null;
-    if (location !== null) return location;
-    const [type, bytes] = [typeOf(response), await bodyOf(response, url)];
+    const redirect = Redirect.from(response.status, response.headers.get("location"));
+    if (redirect) return redirect;
+    const [type, bytes] = [
+      orUndefined(() => new MIMEType(response.headers.get("content-type") ?? "")),
+      await readBody(response, url),
+    ];
     const text = (): string => decode(bytes, type?.params.get("charset") ?? undefined);
     return { url, status: response.status, type: type?.essence ?? "", bytes, text };
   } catch (error) {
@@ -111,13 +108,15 @@ async function get(
 
 // Boundary: model and server -> network. One picks the first URL and the other the rest, and all are judged alike.
 export async function download(first: URL, route: Route): Promise<Downloaded> {
-  let next: URL | null = first;
-  for (let hops = 0; hops <= MAX.redirects; hops++) {
-    const url = requireFetchable(next, route);
-    await route.admit(url);
-    const answer = await get(url, route);
-    if (typeof answer !== "string") return answer;
-    next = URL.parse(answer, url.href);
-  }
-  throw failed(`${first} redirects more than ${MAX.redirects} times.`);
+  const downloaded = await followRedirects(
+    first.href,
+    MAX.redirects,
+    (url) => requireFetchable(url, route),
+    async (url) => {
+      await route.admit(url);
+      return get(url, route);
+    },
+  );
+  if (!downloaded) throw failed(`${first} redirects more than ${MAX.redirects} times.`);
+  return downloaded;
 }

@@ -1,7 +1,9 @@
 // The time that a job is charged for. Time in which rho or the machine held it up is not the plugin's.
-import { readFileSync } from "node:fs";
+
 import { availableParallelism } from "node:os";
 import { performance } from "node:perf_hooks";
+import { type Clock, Stopwatch, systemClock } from "../../base/clock.ts";
+import { tryReadText } from "../../base/files.ts";
 import { CALL_SLOTS } from "./call-limiter.ts";
 import type { Usage } from "./resident.ts";
 
@@ -22,13 +24,8 @@ const patienceMs = (limitMs: number): number => 600_000 + CALL_SLOTS.all * limit
 const running = new Set<JobClock>();
 
 /** The number that the pattern finds in a file of /proc, or 0 where there is none. */
-function readProc(file: string, pattern: RegExp): number {
-  try {
-    return process.platform === "linux" ? Number(pattern.exec(readFileSync(`/proc/${file}`, "latin1"))?.[1] ?? 0) : 0;
-  } catch {
-    return 0;
-  }
-}
+const readProc = (file: string, pattern: RegExp): number =>
+  process.platform === "linux" ? Number(pattern.exec(tryReadText(`/proc/${file}`) ?? "")?.[1] ?? 0) : 0;
 
 /** How long the host's thread has waited for a processor so far. */
 const hostQueuedMs = (): number => readProc("thread-self/schedstat", /^\d+ (\d+)/) / 1e6;
@@ -55,11 +52,13 @@ export class JobClock implements Disposable {
   readonly unanswered = { host: 0, program: 0, server: 0 };
   readonly #limitMs: number;
   #phase: Phase = "computing";
-  #stops = 0;
-  #changedAt = performance.now();
+  readonly #clock: Clock;
+  readonly #stopwatch: Stopwatch;
+  #unpausedMs = 0;
+  #changedAt: number;
   /** Real time since the last charge. */
   #passed = { computing: 0, sleeping: 0, waiting: 0, sinceWaiting: 0, handovers: 0 };
-  #chargedAt = this.#changedAt;
+  #chargedAt: number;
   #hostIdleMs = performance.nodeTiming.idleTime;
   #hostQueuedMs: number | undefined;
   #hostCpuMs: number | undefined;
@@ -75,7 +74,10 @@ export class JobClock implements Disposable {
   #waitedMs = 0;
   #sinceWaitingMs = 0;
 
-  constructor(limitMs: number) {
+  constructor(limitMs: number, clock: Clock = systemClock) {
+    this.#clock = clock;
+    this.#stopwatch = new Stopwatch(clock);
+    this.#changedAt = this.#chargedAt = clock.now();
     this.#limitMs = limitMs;
     running.add(this);
   }
@@ -85,11 +87,13 @@ export class JobClock implements Disposable {
   }
 
   #tally(): void {
-    const now = performance.now();
+    const now = this.#clock.now();
+    const unpausedMs = this.#stopwatch.elapsedMs(now);
     const passed = this.#passed;
     const isWaiting = this.#phase === "waiting";
     // A guest that computes while a person is being asked is not waiting for that person.
-    if (!isWaiting || this.#stops === 0) passed[this.#phase] += now - this.#changedAt;
+    passed[this.#phase] += isWaiting ? unpausedMs - this.#unpausedMs : now - this.#changedAt;
+    this.#unpausedMs = unpausedMs;
     passed.sinceWaiting = isWaiting ? 0 : passed.sinceWaiting + now - this.#changedAt;
     this.#changedAt = now;
   }
@@ -101,15 +105,8 @@ export class JobClock implements Disposable {
     if (phase === "computing") this.#passed.handovers++;
   }
 
-  async stoppedFor<T>(wait: () => Promise<T>): Promise<T> {
-    this.#tally();
-    this.#stops++;
-    try {
-      return await wait();
-    } finally {
-      this.#tally();
-      this.#stops--;
-    }
+  pausedFor<T>(wait: () => Promise<T>): Promise<T> {
+    return this.#stopwatch.pausedFor(wait);
   }
 
   /**

@@ -224,7 +224,7 @@ export class Supervisor implements Listener {
         }),
       );
     };
-    this.#broker ??= new Broker(plugin, effects, (wait) => this.#clock.stoppedFor(wait));
+    this.#broker ??= new Broker(plugin, effects, (wait) => this.#clock.pausedFor(wait));
     this.#broker.serve(id, frame.json, frame.payload, respond);
   }
 

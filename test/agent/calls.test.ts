@@ -3,7 +3,6 @@ import { join } from "node:path";
 import { setImmediate as tick } from "node:timers/promises";
 import { afterEach, describe, expect, test, vi } from "vitest";
 import { Artifacts } from "../../agent/context/artifacts.ts";
-import { Deadline } from "../../agent/loop/deadline.ts";
 import { MAX_RESULT_CHARS } from "../../agent/loop/results.ts";
 import { MAX_OFFERED } from "../../agent/loop/toolbox.ts";
 import { MAX_PARALLEL_CALLS } from "../../agent/loop/tools.ts";
@@ -65,14 +64,19 @@ describe("a reply's calls", () => {
   });
 
   test("have two minutes by default, not counting the time that a person takes", async () => {
-    vi.useFakeTimers();
-    using deadline = new Deadline("any");
-    vi.advanceTimersByTime(100_000);
-    await deadline.offTheClock(async () => void vi.advanceTimersByTime(3_600_000))("?", deadline.signal);
-    vi.advanceTimersByTime(19_999);
-    expect(deadline.signal.aborted).toBe(false);
-    vi.advanceTimersByTime(1);
-    expect(deadline.signal.reason.code).toBe("timeout");
+    const { script, texts } = playing([call("slow")]);
+    await using agent = await startAgent({ script, ask: async () => void vi.advanceTimersByTime(3_600_000) });
+    const aborted = [];
+    agent.tool("slow", async (_, { ask, signal }) => {
+      vi.advanceTimersByTime(100_000);
+      await ask("?", signal);
+      for (const ms of [19_999, 1]) aborted.push(vi.advanceTimersByTime(ms) && signal.aborted);
+      signal.throwIfAborted();
+    });
+    vi.useFakeTimers({ toFake: ["setTimeout", "clearTimeout", "performance"] });
+    await agent.prompt("Go");
+    expect(aborted).toEqual([false, true]);
+    expect(texts(1)).toEqual([expect.stringContaining("timeout: slow did not end within 120 s")]);
   });
 
   test("a sub-agent's question stops the clock of its call and of its task", async () => {

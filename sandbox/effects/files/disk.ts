@@ -1,6 +1,6 @@
 import * as fs from "node:fs";
 import { getSystemErrorMap, promisify } from "node:util";
-import { writeAtomically } from "../../../base/atomic-write.ts";
+import { writeAll, writeAtomically } from "../../../base/atomic-write.ts";
 import { formatBytes, KB } from "../../../base/bytes.ts";
 import { errorCode, RhoError } from "../../../base/errors.ts";
 import { MAX } from "../../limits.ts";
@@ -16,7 +16,6 @@ import type { FileRules } from "./rules.ts";
 const { O_RDONLY, O_WRONLY, O_APPEND, O_CREAT, O_EXCL, O_NOFOLLOW, O_NONBLOCK } = fs.constants;
 const SMALL_BYTES = 64 * KB;
 const readAll = promisify(fs.readFile);
-const writeAll = promisify(fs.writeFile);
 
 export const fault = (code: string): Error => Object.assign(new Error(code), { code });
 

@@ -1,4 +1,5 @@
 import { formatBytes } from "../../../base/bytes.ts";
+import { followRedirects, Redirect } from "../../../base/redirects.ts";
 import type { Runnable } from "../../build.ts";
 import { MAX } from "../../limits.ts";
 import { allowsEndpoint, endpointOf, formatEndpoint } from "../../permissions.ts";
@@ -16,7 +17,6 @@ import {
 } from "../effects.ts";
 import type { FetchHead, NetEffect } from "../requests.ts";
 
-export const REDIRECTS: ReadonlySet<number> = new Set([301, 302, 303, 307, 308]);
 const CREDENTIALS = /^(authorization|proxy-authorization|cookie)$/i;
 const MAX_OPEN_BODIES = 1000;
 
@@ -84,20 +84,23 @@ export class Requests {
   }
 
   async #fetch(first: HttpRequest, mode: string, signal: AbortSignal): Promise<FetchHead> {
-    const { method, headers, body } = first;
-    let request: HttpRequest = { url: this.#allowed(URL.parse(first.url)).href, method, headers, body };
-    for (let hops = 0; hops <= MAX.redirects; hops++) {
+    let request = first;
+    const send = async (url: URL, cause?: Redirect): Promise<FetchHead | Redirect> => {
+      const { method, headers, body } = request;
+      request = cause ? redirected(request, cause.status, url) : { url: url.href, method, headers, body };
       const stop = new AbortController();
       const response = await this.#effects.fetch(request, AbortSignal.any([signal, stop.signal]), this.#offTheClock);
-      const location = REDIRECTS.has(response.status) ? headerOf(response, "location") : undefined;
-      if (location === undefined || mode === "manual") {
-        return { ...response, url: request.url, redirected: hops > 0, body: this.#open(response, request, stop) };
+      const redirect = Redirect.from(response.status, headerOf(response, "location"));
+      if (!redirect || mode === "manual") {
+        return { ...response, url: request.url, redirected: !!cause, body: this.#open(response, request, stop) };
       }
       stop.abort();
       if (mode === "error") throw failed("unexpected redirect");
-      request = redirected(request, response.status, this.#allowed(URL.parse(location, request.url)));
-    }
-    throw failed("redirect count exceeded");
+      return redirect;
+    };
+    const head = await followRedirects(first.url, MAX.redirects, (url) => this.#allowed(url), send);
+    if (!head) throw failed("redirect count exceeded");
+    return head;
   }
 
   #open(response: HttpResponse, { method }: HttpRequest, stop: AbortController): number | null {

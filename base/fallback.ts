@@ -1,0 +1,20 @@
+// For work whose failure only means that there is nothing to find.
+import { errorCode } from "./errors.ts";
+
+/** Returns what `work` returns, or `undefined` if it throws. With `codes`, an error with any other code is thrown on. */
+export function orUndefined<T>(work: () => T, ...codes: string[]): T | undefined {
+  try {
+    return work();
+  } catch (error) {
+    if (codes.length > 0 && !codes.includes(errorCode(error) ?? "")) throw error;
+    return undefined;
+  }
+}
+
+/** Whether `work` ran without throwing. */
+export function succeeds(work: () => unknown): boolean {
+  return orUndefined(() => [work()]) !== undefined;
+}
+
+/** Returns `undefined` for text that is not JSON. */
+export const tryParseJson = (text: string): unknown => orUndefined(() => JSON.parse(text));

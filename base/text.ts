@@ -1,0 +1,20 @@
+// Small pieces of wording. The guest and the console's page use them too, so this file imports nothing.
+
+/** "1 file" or "2 files". */
+export const count = (amount: number, noun: string, plural = `${noun}s`): string =>
+  `${amount} ${amount === 1 ? noun : plural}`;
+
+/** Keeps the start of a long text, and ends it with `mark`. */
+export const clip = (text: string, maxChars: number, mark = "…"): string =>
+  text.length > maxChars ? text.slice(0, maxChars).toWellFormed() + mark : text;
+
+/** Keeps the end of a long text, and starts it with `mark`. */
+export const clipStart = (text: string, maxChars: number, mark = "[...]"): string =>
+  text.length > maxChars ? mark + text.slice(-maxChars).toWellFormed() : text;
+
+/** "a, b and 3 more". */
+export const listSome = (names: string[], max = 10): string =>
+  names.slice(0, max).join(", ") + (names.length > max ? ` and ${names.length - max} more` : "");
+
+/** Compares by code unit, so that the order is the same in every locale. */
+export const byName = (a: string, b: string): number => (a < b ? -1 : a > b ? 1 : 0);
