@@ -5,7 +5,7 @@ import { formatBytes } from "../../base/bytes.ts";
 import { RhoError } from "../../base/errors.ts";
 import type { Call } from "../../kernel/capability.ts";
 import { denied } from "../../sandbox/effects/effects.ts";
-import { globFault } from "../../sandbox/permissions.ts";
+import { globFault } from "../../sandbox/effects/files/globs.ts";
 import { Lines } from "./lines.ts";
 import { withNotes } from "./read.ts";
 import { ripgrep } from "./ripgrep.ts";

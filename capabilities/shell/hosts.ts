@@ -8,7 +8,7 @@ import {
   formatEndpoint,
   isPrivateAddress,
   parseHostEntry,
-} from "../../sandbox/permissions.ts";
+} from "../../sandbox/effects/http/hosts.ts";
 
 const MAX_ENTRY_CHARS = 200;
 /** For one command, so that a loop over names can't bury a person in questions. */

@@ -1,7 +1,7 @@
 import { RhoError } from "../../base/errors.ts";
 import type { Call } from "../../kernel/capability.ts";
 import { cancelled, denied } from "../../sandbox/effects/effects.ts";
-import { allowsEndpoint, endpointOf, formatEndpoint } from "../../sandbox/permissions.ts";
+import { allowsEndpoint, endpointOf, formatEndpoint } from "../../sandbox/effects/http/hosts.ts";
 import type { Hosts } from "../shell/hosts.ts";
 
 /** Asks a person about each host once. A yes is kept with the project's hosts, and a no holds for the run. */

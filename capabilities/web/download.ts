@@ -7,9 +7,9 @@ import { orUndefined } from "../../base/fallback.ts";
 import { rhoVersion } from "../../base/installation.ts";
 import { followRedirects, Redirect } from "../../base/redirects.ts";
 import { denied, tooLarge } from "../../sandbox/effects/effects.ts";
+import { allowsEndpoint, endpointOf, formatEndpoint, isPrivateAddress } from "../../sandbox/effects/http/hosts.ts";
 import { guardedLookup, type Resolver, systemResolver } from "../../sandbox/effects/http/network.ts";
 import { MAX } from "../../sandbox/limits.ts";
-import { allowsEndpoint, endpointOf, formatEndpoint, isPrivateAddress } from "../../sandbox/permissions.ts";
 
 export const MAX_BODY_BYTES: number = 5 * MB;
 const TIMEOUT_MS = 30_000;

@@ -15,10 +15,10 @@ import {
   SystemError,
 } from "../../sandbox/effects/effects.ts";
 import { fileFailure, systemError } from "../../sandbox/effects/files/disk.ts";
+import { compileGlob } from "../../sandbox/effects/files/globs.ts";
 import { type Access, type Bounds, FileRules } from "../../sandbox/effects/files/rules.ts";
 import type { CommandResult, FileEffect, FileEntry, StorageEffect } from "../../sandbox/effects/requests.ts";
 import { StorageDraft } from "../../sandbox/effects/storage/draft.ts";
-import { compileGlob } from "../../sandbox/permissions.ts";
 import type { Payload } from "../../sandbox/protocol.ts";
 import { globsAdded } from "../review/grants.ts";
 import {

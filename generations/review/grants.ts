@@ -1,7 +1,8 @@
 import { braceExpand } from "minimatch";
 import type { Declaration } from "../../sandbox/build.ts";
+import { compileGlob } from "../../sandbox/effects/files/globs.ts";
+import { allowsEndpoint, isPrivateAddress, parseHostEntry } from "../../sandbox/effects/http/hosts.ts";
 import { DEFAULT_LIMITS, programMemoryMb } from "../../sandbox/limits.ts";
-import { allowsEndpoint, compileGlob, isPrivateAddress, parseHostEntry } from "../../sandbox/permissions.ts";
 import { BUILT_IN_POWERS, EVERYWHERE } from "./powers.ts";
 
 /** One thing that a plugin is allowed. Gates, subscriptions and raised limits count. */

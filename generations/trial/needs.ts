@@ -1,17 +1,16 @@
 import { isIP } from "node:net";
 import { dirname } from "node:path";
 import { byName } from "../../sandbox/build.ts";
+import { compileGlob, globFault } from "../../sandbox/effects/files/globs.ts";
 import {
   allowsEndpoint,
-  compileGlob,
   type Endpoint,
   endpointOf,
   formatEndpoint,
-  globFault,
   isPrivateAddress,
-  type Permissions,
   parseHostEntry,
-} from "../../sandbox/permissions.ts";
+} from "../../sandbox/effects/http/hosts.ts";
+import type { Permissions } from "../../sandbox/permissions.ts";
 import type { Seen } from "./observer.ts";
 
 /** A glob that was used for more paths than this stands for them. */

@@ -1,8 +1,8 @@
 import { type BuildFailure, build, type Message } from "esbuild";
 import { formatBytes } from "../../base/bytes.ts";
 import type { Bundle } from "../build.ts";
-import { OWN_NAMESPACE } from "../effects/files/place.ts";
 import { MAX } from "../limits.ts";
+import { OWN_NAMESPACE } from "../place.ts";
 import { FOR_BROWSERS } from "./attempts.ts";
 import { onePerImport } from "./gaps.ts";
 import { Imports, PACKAGE_NAMESPACE } from "./imports.ts";

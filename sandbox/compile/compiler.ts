@@ -10,10 +10,10 @@ import {
   type Package,
   type Runnable,
 } from "../build.ts";
-import { placeFinder } from "../effects/files/place.ts";
 import { NO_EFFECTS } from "../effects/no-effects.ts";
 import { DEFAULT_LIMITS, MAX } from "../limits.ts";
 import { NO_PERMISSIONS } from "../permissions.ts";
+import { placeFinder } from "../place.ts";
 import type { FailedOutcome } from "../pool/outcome.ts";
 import { EXAMPLE_REGION, regionKey } from "../region.ts";
 import type { Sandbox } from "../sandbox.ts";

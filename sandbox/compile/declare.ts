@@ -5,17 +5,11 @@ import type { Json } from "../../base/json.ts";
 import { isObject } from "../../base/json.ts";
 import { mismatches } from "../../base/validate.ts";
 import type { Declaration } from "../build.ts";
-import type { Place } from "../effects/files/place.ts";
+import { globFault } from "../effects/files/globs.ts";
+import { allowsEndpoint, formatEndpoint, parseHostEntry } from "../effects/http/hosts.ts";
 import { DEFAULT_LIMITS, MAX } from "../limits.ts";
-import {
-  allowsEndpoint,
-  formatEndpoint,
-  globFault,
-  NO_PERMISSIONS,
-  type Permissions,
-  parseHostEntry,
-  SECRET_NAME,
-} from "../permissions.ts";
+import { NO_PERMISSIONS, type Permissions, SECRET_NAME } from "../permissions.ts";
+import type { Place } from "../place.ts";
 import { type Fault, Refusal, refuseAny } from "./problem.ts";
 import { Registered } from "./registered.ts";
 

@@ -1,8 +1,8 @@
 import { errorCode, errorMessage, RhoError, toError } from "../../base/errors.ts";
 import { isObject, type Json } from "../../base/json.ts";
 import type { Runnable } from "../build.ts";
-import type { Place } from "../effects/files/place.ts";
 import { NO_EFFECTS } from "../effects/no-effects.ts";
+import type { Place } from "../place.ts";
 import type { Outcome } from "../pool/outcome.ts";
 import type { Region, World } from "../protocol.ts";
 import { EXAMPLE_REGION, regionKey } from "../region.ts";

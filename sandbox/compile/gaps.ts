@@ -1,6 +1,6 @@
 import type { Metafile } from "esbuild";
 import { byName } from "../build.ts";
-import type { Place } from "../effects/files/place.ts";
+import type { Place } from "../place.ts";
 import type { Fault } from "./problem.ts";
 
 // Packages often name a module that they never use in a guest: behind a try, a test for Node, or an export that the

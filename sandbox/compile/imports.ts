@@ -1,8 +1,8 @@
 import { isBuiltin } from "node:module";
 import { posix } from "node:path";
 import type { ImportKind, Loader, OnLoadResult, OnResolveArgs, OnResolveResult, Plugin } from "esbuild";
-import { OWN_NAMESPACE } from "../effects/files/place.ts";
 import { MODULES } from "../guest/manifest.ts";
+import { OWN_NAMESPACE } from "../place.ts";
 import type { Fit } from "./attempts.ts";
 import { GAP_NAMESPACE, ImportGraph } from "./gaps.ts";
 import { missingModule, missingPackage, packageNameOf } from "./missing.ts";

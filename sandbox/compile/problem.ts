@@ -1,4 +1,4 @@
-import type { Place } from "../effects/files/place.ts";
+import type { Place } from "../place.ts";
 
 /** Why a plugin can't be proposed. The message names the cause and the remedy. */
 export interface Problem extends Partial<Place> {

@@ -3,10 +3,10 @@ import { runInNewContext } from "node:vm";
 import { type Node, type SourceFile, SyntaxKind } from "typescript/ast";
 import * as is from "typescript/ast/is";
 import { builtFile } from "../../base/installation.ts";
-import type { Place } from "../effects/files/place.ts";
 import { CORE_GLOBALS, GLOBALS, MODULES, REMOVED_GLOBALS } from "../guest/manifest.ts";
 import { pluginModule } from "../guest/plugin.ts";
 import type { Permissions } from "../permissions.ts";
+import type { Place } from "../place.ts";
 import { missingGlobal, missingMember, missingMeta } from "./missing.ts";
 import type { Fault } from "./problem.ts";
 

@@ -3,8 +3,8 @@ import { join } from "node:path";
 import { formatBytes } from "../../base/bytes.ts";
 import { errorCode, errorMessage } from "../../base/errors.ts";
 import { byName, hashSources, type Sources } from "../build.ts";
-import type { Place } from "../effects/files/place.ts";
 import { MAX } from "../limits.ts";
+import type { Place } from "../place.ts";
 import { type Problem, Refusal } from "./problem.ts";
 
 /** A plugin's files, read once. Every later step reads only this. */

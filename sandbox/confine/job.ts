@@ -1,5 +1,5 @@
 import type { Failure } from "../../base/errors.ts";
-import type { Endpoint } from "../permissions.ts";
+import type { Endpoint } from "../effects/http/hosts.ts";
 
 /** What a confined program may do. All paths are real. It can always read `root`, and the system's own files. */
 export interface Rules {

@@ -4,7 +4,7 @@ import { copyFileSync, type Dirent, readdirSync, readFileSync, statSync, utimesS
 import { basename, dirname, join, relative } from "node:path";
 import { MB } from "../../base/bytes.ts";
 import { findProgram, isWithin, realPath } from "../../base/paths.ts";
-import { compileGlob } from "../permissions.ts";
+import { compileGlob } from "../effects/files/globs.ts";
 import { isKeyFile } from "../secrets/key-files.ts";
 import { treesAround } from "./git.ts";
 import { settingsAsVariables, withoutPrograms } from "./git-programs.ts";

@@ -10,7 +10,7 @@ import {
   formatEndpoint,
   isPrivateAddress,
   parseHostEntry,
-} from "../permissions.ts";
+} from "../effects/http/hosts.ts";
 import type { Confinement, Job, PrivateFolders } from "./job.ts";
 import type { ClosedKeys } from "./keys.ts";
 import { withExtraMounts } from "./mounts.ts";

@@ -4,8 +4,9 @@ import * as fs from "node:fs";
 import { join } from "node:path";
 import { beforeEach, describe, expect, onTestFinished, test } from "vitest";
 import { performFile } from "../../sandbox/effects/files/disk.ts";
+import { globFault } from "../../sandbox/effects/files/globs.ts";
 import { FileRules } from "../../sandbox/effects/files/rules.ts";
-import { globFault, NO_PERMISSIONS } from "../../sandbox/permissions.ts";
+import { NO_PERMISSIONS } from "../../sandbox/permissions.ts";
 import { writeFiles } from "../support/scratch.ts";
 import { attempts, FS, hasProc, sharedSandbox } from "./support.ts";
 

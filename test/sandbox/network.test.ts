@@ -1,7 +1,7 @@
 import { gzipSync } from "node:zlib";
 import { expect, test } from "vitest";
+import { allowsEndpoint, endpointOf, isPrivateAddress } from "../../sandbox/effects/http/hosts.ts";
 import { MAX } from "../../sandbox/limits.ts";
-import { allowsEndpoint, endpointOf, isPrivateAddress } from "../../sandbox/permissions.ts";
 import { attempts, ending, PATIENT, serve, sharedSandbox, toLoopback } from "./support.ts";
 
 const box = sharedSandbox();

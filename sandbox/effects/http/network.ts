@@ -6,16 +6,9 @@ import { errorCode, errorMessage, RhoError } from "../../../base/errors.ts";
 import { placeholderFor, Redactor } from "../../../base/secrets/redactor.ts";
 import { isWordLike } from "../../../base/secrets/spellings.ts";
 import type { Runnable } from "../../build.ts";
-import {
-  allowsEndpoint,
-  canonicalHost,
-  type Endpoint,
-  endpointOf,
-  formatEndpoint,
-  isPrivateAddress,
-} from "../../permissions.ts";
 import { cancelled, denied, type HttpRequest, type HttpResponse, SystemError } from "../effects.ts";
 import type { HeaderList } from "../requests.ts";
+import { allowsEndpoint, canonicalHost, type Endpoint, endpointOf, formatEndpoint, isPrivateAddress } from "./hosts.ts";
 
 export type Resolver = (hostname: string) => Promise<LookupAddress[]>;
 

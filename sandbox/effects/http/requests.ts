@@ -2,7 +2,6 @@ import { formatBytes } from "../../../base/bytes.ts";
 import { followRedirects, Redirect } from "../../../base/redirects.ts";
 import type { Runnable } from "../../build.ts";
 import { MAX } from "../../limits.ts";
-import { allowsEndpoint, endpointOf, formatEndpoint } from "../../permissions.ts";
 import type { Payload } from "../../protocol.ts";
 import {
   type Answer,
@@ -16,6 +15,7 @@ import {
   undeclared,
 } from "../effects.ts";
 import type { FetchHead, NetEffect } from "../requests.ts";
+import { allowsEndpoint, endpointOf, formatEndpoint } from "./hosts.ts";
 
 const CREDENTIALS = /^(authorization|proxy-authorization|cookie)$/i;
 const MAX_OPEN_BODIES = 1000;

@@ -1,6 +1,6 @@
 import { SourceMap } from "node:module";
-import type { Bundle } from "../../build.ts";
-import { BUNDLE_FILE } from "../../protocol.ts";
+import type { Bundle } from "./build.ts";
+import { BUNDLE_FILE } from "./protocol.ts";
 
 /** A line of a plugin's source. `file` is a path from the plugins folder. */
 export interface Place {

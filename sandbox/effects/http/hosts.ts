@@ -1,0 +1,56 @@
+// The entries of the `net` permission, and the addresses that they allow.
+import { isIP } from "node:net";
+import ipaddr from "ipaddr.js";
+
+/** A host and a port in one spelling each. No port means any port. */
+export interface Endpoint {
+  host: string;
+  port?: number;
+}
+
+/** Takes a URL's `hostname`, or an address from a resolver. */
+export function canonicalHost(hostname: string): string {
+  const bare = hostname.replace(/^\[(.*)\]$/, "$1").replace(/\.$/, "");
+  return isIP(bare) ? ipaddr.process(bare).toString() : bare;
+}
+
+export const endpointOf = (url: URL): Required<Endpoint> => ({
+  host: canonicalHost(url.hostname),
+  port: Number(url.port || (url.protocol === "https:" ? 443 : 80)),
+});
+
+export function parseHostEntry(entry: string): Endpoint | undefined {
+  const [, wildcard = "", name, port] = /^(\*\.)?(\[[\da-f:.]+\]|[^\s/\\:@?#*[\]]+)(?::(\d{1,5}))?$/i.exec(entry) ?? [];
+  const url = name ? URL.parse(`http://${name}`) : null;
+  if (!url || Number(port) > 65_535) return undefined;
+  const host = canonicalHost(url.hostname);
+  if (wildcard && (isIP(host) || !host.includes("."))) return undefined;
+  return { host: wildcard + host, port: port === undefined ? undefined : Number(port) };
+}
+
+export const formatEndpoint = ({ host, port }: Endpoint): string =>
+  (host.includes(":") ? `[${host}]` : host) + (port === undefined ? "" : `:${port}`);
+
+/** Whether one of the entries allows all that `wanted` stands for. */
+export function allowsEndpoint(entries: readonly string[], wanted: Endpoint): boolean {
+  return entries.some((entry) => {
+    const allowed = parseHostEntry(entry);
+    if (!allowed || (allowed.port !== undefined && allowed.port !== wanted.port)) return false;
+    return (
+      allowed.host === wanted.host || (allowed.host.startsWith("*.") && wanted.host.endsWith(allowed.host.slice(1)))
+    );
+  });
+}
+
+const GLOBAL_IPV6 = "2000::/3";
+const NAT64 = "64:ff9b::/96";
+
+/** Loopback, link-local, private and reserved ranges: anything that is not the public internet. */
+export function isPrivateAddress(host: string): boolean {
+  if (isIP(host) === 0) return false;
+  const address = ipaddr.process(host);
+  if (address.kind() === "ipv4") return address.range() !== "unicast";
+  // On a network with only IPv6, this is how every IPv4 address is reached.
+  if (address.match(ipaddr.parseCIDR(NAT64))) return isPrivateAddress(address.toByteArray().slice(-4).join("."));
+  return address.range() !== "unicast" || !address.match(ipaddr.parseCIDR(GLOBAL_IPV6));
+}
