@@ -6,7 +6,7 @@ import { LAYERS } from "../../scripts/layers.js";
 
 const ROOT = join(import.meta.dirname, "../..");
 const read = (file: string) => readFileSync(join(ROOT, file), "utf8");
-const pages = ["README.md", "CHANGELOG.md", ...globSync("docs/*.md", { cwd: ROOT })];
+const pages = globSync(["*.md", "docs/**/*.md"], { cwd: ROOT });
 
 test("every link leads to a page, and to a heading that it has", () => {
   const anchors = (page) =>
@@ -46,7 +46,7 @@ test("every error code has an entry", () => {
 test("every command is in the reference", () => {
   const names = createProgram({}).commands.map((command) => command.name());
   expect(names).toContain("propose");
-  expect(names.filter((name) => !new RegExp(`\`rho (\\w+\\\\\\|)?${name}\\b`).test(read("docs/commands.md")))).toEqual(
-    [],
-  );
+  expect(
+    names.filter((name) => !new RegExp(`\`rho (\\w+\\\\\\|)?${name}\\b`).test(read("docs/reference/commands.md"))),
+  ).toEqual([]);
 });
