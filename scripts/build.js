@@ -7,17 +7,8 @@ import { build } from "esbuild";
 import { codeCacheDir } from "../bin/locate.js";
 import { buildConsole } from "./build-console.js";
 import { buildGuest } from "./build-guest.js";
+import { fewChunks, requireDefaultImports } from "./chunks.js";
 import { BUILD_STAMP, CLEAN_STAMP, filesUnder, hashOfSources, ROOT } from "./fresh.js";
-import {
-  catalogAsJson,
-  fewChunks,
-  installedTypeScript,
-  lazyBuiltins,
-  lazyFunctions,
-  lazyUnicode,
-  requireDefaultImports,
-  visibleImports,
-} from "./host-plugins.js";
 import { thirdPartyNotices } from "./third-party.js";
 
 process.env.GOGC ??= "400"; // esbuild and tsc are Go programs, and by default spend a third of a build on garbage.
@@ -73,16 +64,8 @@ async function buildInto(outdir) {
       format: "esm",
       splitting: true,
       // These bring a binary. The rest is bundled, which makes a start much quicker, and is not installed with rho.
-      external: ["esbuild", "@lydell/*", "@vscode/*"],
-      plugins: [
-        visibleImports,
-        catalogAsJson,
-        installedTypeScript,
-        lazyBuiltins,
-        lazyFunctions,
-        lazyUnicode,
-        fewChunks,
-      ],
+      external: ["esbuild", "typescript", "@lydell/*", "@vscode/*"],
+      plugins: [fewChunks],
       banner: {
         js: 'import { createRequire as __createRequire } from "node:module"; const require = __createRequire(import.meta.url);',
       },

@@ -1,8 +1,14 @@
 import type { Api, Model, Provider } from "@earendil-works/pi-ai";
+import { registerLazyBedrockProvider } from "@earendil-works/pi-ai/lazy-bedrock-provider";
+import { registerLazyOAuthFlows } from "@earendil-works/pi-ai/lazy-oauth";
 import { builtinProviders } from "@earendil-works/pi-ai/providers/all";
 import { closest } from "fastest-levenshtein";
 import { RhoError } from "../../base/errors.ts";
 import type { Price, Split } from "./price.ts";
+
+// pi-ai otherwise imports these by computed paths, which a bundler can't follow.
+registerLazyOAuthFlows();
+registerLazyBedrockProvider();
 
 /** pi reaches these only by presenting itself as another product. */
 const LEFT_OUT = new Map([

@@ -1,0 +1,57 @@
+// How the host's bundle is split into files. Nothing here changes the code of a module.
+import { readFileSync } from "node:fs";
+import { relative, resolve, sep } from "node:path";
+import { ROOT } from "./fresh.js";
+import { LAYERS } from "./layers.js";
+
+/**
+ * @param {string} path
+ * @returns {string} relative to the root, with forward slashes
+ */
+const inProject = (path) => relative(ROOT, path).replaceAll(sep, "/");
+
+/** @param {string} path */
+const isOurs = (path) => LAYERS.includes(inProject(path).split("/")[0] ?? "");
+
+/** These run in a process or a thread of their own, without the rest of rho. */
+const APART = /\/(warden|html-thread)\.ts$/;
+
+/**
+ * esbuild makes a chunk for each set of lazy modules that share a file, which would cut what every start loads into
+ * some eighty files. If each lazy module imports all of that, it stays together.
+ * @type {import("esbuild").Plugin}
+ */
+export const fewChunks = {
+  name: "few-chunks",
+  setup(bundler) {
+    bundler.onResolve({ filter: /^\..*\.ts$/ }, ({ kind, importer, path, resolveDir }) => {
+      if (kind !== "dynamic-import" || !isOurs(importer) || APART.test(importer) || APART.test(path)) return undefined;
+      return { namespace: "lazy", path: inProject(resolve(resolveDir, path)) };
+    });
+    bundler.onLoad({ filter: /./, namespace: "lazy" }, ({ path }) => {
+      const shared = ["app/app.ts", ...(path.startsWith("frontends/") ? ["frontends/main.ts"] : [])];
+      const imports = shared.map((file) => `import "./${file}";`).join("");
+      return { contents: `${imports} export * from "./${path}";`, resolveDir: ROOT };
+    });
+  },
+};
+
+/**
+ * Once bundled, a CommonJS package that is imported lazily has only its default export. Tests that run the source can't
+ * see that, so the build refuses any other use.
+ * @param {import("esbuild").Metafile} metafile
+ * @returns {void}
+ */
+export function requireDefaultImports({ inputs }) {
+  for (const [file, { imports }] of Object.entries(inputs)) {
+    if (!isOurs(resolve(ROOT, file))) continue;
+    for (const { kind, path, original } of imports) {
+      if (kind !== "dynamic-import" || inputs[path]?.format !== "cjs") continue;
+      const lines = readFileSync(resolve(ROOT, file), "utf8").split("\n");
+      const line = lines.findIndex(
+        (text) => text.includes(`import("${original}")`) && !/\b(default|typeof)\b/.test(text),
+      );
+      if (line >= 0) throw new Error(`${file}:${line + 1}: "${original}" is CommonJS. Take its default export.`);
+    }
+  }
+}
