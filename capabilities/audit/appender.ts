@@ -1,32 +1,29 @@
-import { closeSync, constants, fdatasyncSync, fstatSync, openSync, readSync, writeSync } from "node:fs";
-import { Chain, linksOf, seal } from "./chain.ts";
+import { closeSync, constants, fdatasyncSync, fstatSync, openSync, readSync, writeFileSync } from "node:fs";
+import { Chain, linksOf } from "./chain.ts";
 import { type LogFiles, openIfThere } from "./files.ts";
 import { Lines } from "./lines.ts";
+import { ChainLogger, type Entry } from "./logger.ts";
 
 const APPEND = constants.O_RDWR | constants.O_APPEND;
 /** With more than this to catch up on, it is quicker to pick the chain up near the file's end. */
 const CATCH_UP_BYTES = 4096;
 const PROBE = Buffer.alloc(1);
 
-function writeWhole(fd: number, text: string): number {
-  const bytes = writeSync(fd, text);
-  if (bytes < Buffer.byteLength(text)) throw new Error("only part of a line fitted");
-  return bytes;
-}
-
 /** One file of the log, which other processes append to as well. It never waits for them. */
 export class Appender {
   readonly number: number;
   readonly inode: number;
   readonly #lines: Lines;
+  readonly #logger: ChainLogger;
   /** Heads that were deleted are not made again, which would hide that they were. */
   readonly #heads: number | undefined;
   /** The state of the lines that have been read. */
   #chain = new Chain();
 
-  constructor(files: LogFiles) {
+  constructor(files: LogFiles, run: string) {
     const fd = openSync(files.current, APPEND);
     this.#lines = new Lines(fd);
+    this.#logger = new ChainLogger(fd, run);
     try {
       this.inode = fstatSync(fd).ino;
       this.number = files.numberOf(fd);
@@ -57,12 +54,11 @@ export class Appender {
     }
   }
 
-  /** Appends a line, given as a JSON object without its closing brace. */
-  append(open: string): void {
+  append(entry: Entry): void {
     const { fd } = this.#lines;
     for (;;) {
-      const sealed = seal(open, this.#chain.state);
-      const end = this.#lines.offset + writeWhole(fd, sealed.line);
+      const sealed = this.#logger.write(entry, this.#chain.state);
+      const end = this.#lines.offset + sealed.bytes;
       if (readSync(fd, PROBE, 0, 1, end) === 0) {
         // The file grew by this line alone.
         this.#lines.offset = end;
@@ -81,7 +77,7 @@ export class Appender {
 
   /** Always after the line, so that a kill between the two leaves no head without its line. */
   recordHead(): void {
-    if (this.#heads !== undefined) writeWhole(this.#heads, `${this.#chain.state}\n`);
+    if (this.#heads !== undefined) writeFileSync(this.#heads, `${this.#chain.state}\n`);
   }
 
   #readOn(wanted?: string): { isAnchored: boolean; isFound: boolean } {

@@ -1,9 +1,9 @@
 import { randomBytes } from "node:crypto";
-import pino, { type Logger } from "pino";
 import type {} from "../../agent/events.ts";
 import { errorMessage, RhoError } from "../../base/errors.ts";
 import type {} from "../../generations/events.ts";
 import type { Capability } from "../../kernel/capability.ts";
+import type { Entry } from "./logger.ts";
 import { AuditWriter, ROTATION, type Rotation } from "./writer.ts";
 
 declare module "../../kernel/events.ts" {
@@ -32,35 +32,27 @@ export function audit({ file, redact, rotation = ROTATION }: AuditOptions): Capa
       const run = randomBytes(8).toString("hex");
       const onRotationFailed = (error: unknown): void =>
         ctx.emit("upkeep.failed", { task: "rotating the audit log", message: errorMessage(error) });
-      const destination = new AuditWriter({ file, run, rotation, onRotationFailed });
-      const format = {
-        base: { run },
-        timestamp: false, // The event has its own.
-        formatters: { level: () => ({ v: 1 }) }, // Events have no level, so the version takes its place.
-      };
-      let logger: Logger | undefined; // A command that only looks has no event, and never loads pino.
-      destination.flush(); // Finds a file that can't be opened before the first call does.
-      ctx.defer(() => destination[Symbol.dispose]());
+      const writer = new AuditWriter({ file, run, rotation, onRotationFailed });
+      writer.flush(); // Finds a file that can't be opened before the first call does.
+      ctx.defer(() => writer[Symbol.dispose]());
 
       ctx.on("*", (event) => {
         if (event.type === "agent.delta" || event.type === "agent.thinking") return;
-        const line: Record<string, unknown> = { seq: event.seq, time: event.time, type: event.type };
-        for (const name of Object.keys(event) as (keyof typeof event)[])
-          line[name] ??= recorded(name, event[name], redact);
-        logger ??= pino(format, destination);
-        logger.info(line);
+        const line: Entry = { seq: event.seq, time: event.time, type: event.type };
+        for (const [name, value] of Object.entries(event)) line[name] ??= recorded(name, value, redact);
+        writer.write(line);
       });
 
       function requireLog(): void {
-        if (destination.problem) destination.flush();
-        if (destination.lostLines > 0 && !destination.problem) {
-          const lostEvents = destination.lostLines;
-          destination.lostLines = 0;
+        if (writer.problem) writer.flush();
+        if (writer.lostLines > 0 && !writer.problem) {
+          const lostEvents = writer.lostLines;
+          writer.lostLines = 0;
           ctx.emit("audit.gap", { lostEvents });
         }
-        if (!destination.problem) return;
+        if (!writer.problem) return;
         throw new RhoError("audit_failed", {
-          problem: `The audit log ${file} can't be written (${destination.problem}), so rho makes no calls.`,
+          problem: `The audit log ${file} can't be written (${writer.problem}), so rho makes no calls.`,
           remedy: "Free some disk space or mend the file's permissions, and try again.",
         });
       }

@@ -8,7 +8,7 @@ export const HASH_CHARS = 32;
 /** The state before the first line of a log. */
 export const ORIGIN: string = "0".repeat(HASH_CHARS);
 /** How every line starts. */
-export const LINE_START = '{"v":1,"run":"';
+const LINE_START = '{"v":1,"run":"';
 
 const LINKS = /^,"prev":"([0-9a-f]{32})","hash":"([0-9a-f]{32})"\}$/;
 const LINKS_BYTES = ',"prev":"","hash":""}'.length + 2 * HASH_CHARS;
@@ -21,9 +21,9 @@ export interface Links {
   hash: string;
 }
 
-/** `open` is a JSON object without its closing brace. */
-export function seal(open: string, prev: string): Links & { line: string } {
-  const hashed = `${open},"prev":"${prev}"`;
+/** Adds `prev` and `hash` to a line that holds one JSON object. */
+export function seal(json: string, prev: string): Links & { line: string } {
+  const hashed = `${json.slice(0, -"}\n".length)},"prev":"${prev}"`;
   const own = digest(hashed);
   return { prev, hash: own, line: `${hashed},"hash":"${own}"}\n` };
 }

@@ -6,7 +6,7 @@ import { HASH_CHARS } from "./chain.ts";
 import { Lines } from "./lines.ts";
 
 /** docs/reference/audit.md lists the same ones. */
-const DECISIONS = new Set([
+export const DECISIONS: ReadonlySet<string> = new Set([
   "generation.activated",
   "proposal.rejected",
   "plugin.added",
@@ -20,8 +20,8 @@ const DECISIONS = new Set([
 /** Only rho's own fields come before the type, so it is within this many characters of a line's start. */
 const START_CHARS = 160;
 
-export function isDecision(line: string | Buffer): boolean {
-  const start = typeof line === "string" ? line.slice(0, START_CHARS) : line.toString("latin1", 0, START_CHARS);
+function isDecision(line: Buffer): boolean {
+  const start = line.toString("latin1", 0, START_CHARS);
   return DECISIONS.has(/"type":"([^"]*)"/.exec(start)?.[1] ?? "");
 }
 

@@ -4,9 +4,10 @@ import { basename, dirname, join } from "node:path";
 import { syncFolder } from "../../base/durable.ts";
 import { errorCode } from "../../base/errors.ts";
 import { isObject } from "../../base/json.ts";
-import { LINE_START, linksOf, ORIGIN, seal } from "./chain.ts";
+import { linksOf, ORIGIN } from "./chain.ts";
 import { hashDecisions, keepDecisions } from "./decisions.ts";
 import { Lines } from "./lines.ts";
+import { ChainLogger } from "./logger.ts";
 
 /** In a project's state folder. */
 export const AUDIT_FILE = "audit.jsonl";
@@ -126,14 +127,16 @@ export class LogFiles {
     for (const old of this.numbers("jsonl"))
       if (old < oldestFile) keepDecisions(this.rotated(old), this.#decisions(old));
     const header = { file, oldestFile, decisions: hashDecisions(this.decisionsBefore(oldestFile)) };
-    const fields = JSON.stringify({ seq: 0, time: Date.now(), type: "audit.file", ...header }).slice(1, -1);
     const temporary = join(this.folder, `.${this.#stem}-${randomUUID()}.tmp`);
+    const fd = fs.openSync(temporary, "w", 0o600);
     try {
-      fs.writeFileSync(temporary, seal(`${LINE_START}${run}",${fields}`, prev).line, { mode: 0o600, flush: true });
+      new ChainLogger(fd, run).write({ seq: 0, time: Date.now(), type: "audit.file", ...header }, prev);
+      fs.fsyncSync(fd);
       fs.appendFileSync(this.heads(file), "", { mode: 0o600 });
       put(temporary, this.current);
       syncFolder(this.folder);
     } finally {
+      fs.closeSync(fd);
       fs.rmSync(temporary, { force: true });
     }
     return header;

@@ -4,8 +4,9 @@ import { MB } from "../../base/bytes.ts";
 import { errorMessage } from "../../base/errors.ts";
 import { Locks } from "../../base/sqlite/locks.ts";
 import { Appender } from "./appender.ts";
-import { isDecision } from "./decisions.ts";
+import { DECISIONS } from "./decisions.ts";
 import { LogFiles } from "./files.ts";
+import type { Entry } from "./logger.ts";
 
 export const MAX_HELD_LINES = 1000;
 
@@ -25,10 +26,7 @@ export interface WriterOptions {
   onRotationFailed(error: unknown): void;
 }
 
-/**
- * pino's destination: each line is one synchronous write. pino's own would finish a short write with a second one,
- * and join held lines, without bound.
- */
+/** Keeps the log's current file open, rotates it when it is full, and holds entries while it can't be written. */
 export class AuditWriter implements Disposable {
   /** Why the log can't be written, for as long as it can't. */
   problem: string | undefined;
@@ -36,7 +34,7 @@ export class AuditWriter implements Disposable {
   lostLines = 0;
   readonly #options: WriterOptions;
   readonly #files: LogFiles;
-  readonly #held: string[] = [];
+  readonly #held: Entry[] = [];
   #appender: Appender | undefined;
   #rotateAtBytes = 0;
   #reportedFile: number | undefined;
@@ -46,10 +44,10 @@ export class AuditWriter implements Disposable {
     this.#files = new LogFiles(options.file);
   }
 
-  /** Never throws: a line that can't be written is held until it can. */
-  write(line: string): void {
+  /** Never throws: an entry that can't be written is held until it can. */
+  write(entry: Entry): void {
     if (this.problem) this.flush();
-    if (this.#held.length < MAX_HELD_LINES) this.#held.push(line.slice(0, -"}\n".length));
+    if (this.#held.length < MAX_HELD_LINES) this.#held.push(entry);
     else this.lostLines++;
     if (!this.problem) this.flush();
   }
@@ -57,10 +55,10 @@ export class AuditWriter implements Disposable {
   flush(): void {
     try {
       const appender = this.#current();
-      for (let line = this.#held[0]; line !== undefined; line = this.#held[0]) {
-        appender.append(line);
+      for (let entry = this.#held[0]; entry; entry = this.#held[0]) {
+        appender.append(entry);
         this.#held.shift();
-        if (isDecision(line)) appender.sync();
+        if (DECISIONS.has(entry.type)) appender.sync();
         appender.recordHead();
       }
       this.problem = undefined;
@@ -82,7 +80,7 @@ export class AuditWriter implements Disposable {
       this.#close();
       const { run, rotation } = this.#options;
       if (!found) this.#files.create(run, rotation.keptFiles);
-      this.#appender = new Appender(this.#files);
+      this.#appender = new Appender(this.#files, run);
       this.#rotateAtBytes = rotation.fileBytes;
     }
   }

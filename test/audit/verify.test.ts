@@ -44,10 +44,10 @@ test("any line that is edited, removed, inserted or moved is found, at its place
 test("the same holds where processes wrote without having seen each other's lines", async () => {
   using log = scratchLog();
   await log.run(0);
-  const appenders = [1, 2, 3].map(() => new Appender(new LogFiles(log.file)));
+  const appenders = [1, 2, 3].map((run) => new Appender(new LogFiles(log.file), `${run}`));
   for (const appender of appenders) appender.catchUp(fs.statSync(log.file).size);
   for (const [seq, turn] of [0, 1, 2, 2, 0, 1, 0, 0, 2, 1].entries()) {
-    appenders[turn].append(`{"v":1,"run":"${turn}","seq":${seq},"pad":"${"x".repeat(900)}"`);
+    appenders[turn].append({ type: "test", seq, pad: "x".repeat(900) });
     appenders[turn].recordHead();
   }
   for (const appender of appenders) appender.close();
@@ -159,10 +159,10 @@ describe("rotation", () => {
   test("a line that lands in a file just rotated is kept, and missed", async () => {
     using log = scratchLog(rotation);
     await log.run(1);
-    const late = new Appender(new LogFiles(log.file));
+    const late = new Appender(new LogFiles(log.file), "late");
     late.catchUp(fs.statSync(log.file).size);
     await log.run(5);
-    late.append('{"v":1,"run":"late"');
+    late.append({ type: "test" });
     late.recordHead();
     late.close();
     expect(await log.faults()).toEqual([]);
