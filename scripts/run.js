@@ -9,7 +9,7 @@ import { buildIfStale, CLEAN_STAMP, install, installIfStale, isBuilt, ROOT } fro
 /** @type {Record<string, { command: string[], before?: string[], needsBuild?: true }>} */
 const TASKS = {
   start: { command: [join(ROOT, "bin/start.js")], needsBuild: true },
-  test: { command: ["node_modules/.bin/vitest", "run"], needsBuild: true },
+  test: { command: ["node_modules/.bin/vitest", "run"] }, // Its set-up builds, unless only unit tests run.
   "test:install": { command: ["node_modules/.bin/vitest", "run", "--config", "test/install/vitest.config.ts"] },
   "test:peers": { command: ["node_modules/.bin/vitest", "run", "--config", "test/peers/vitest.config.ts"] },
   bench: { command: ["bench/run.ts"], needsBuild: true },
