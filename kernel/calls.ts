@@ -1,8 +1,9 @@
 import { errorMessage, type Result, RhoError, toError, toFailure } from "../base/errors.ts";
 import type { Json } from "../base/json.ts";
 import { describeJsonLoss } from "../base/json-loss.ts";
-import type { Ask, Call, CallOptions, ModelReply, ModelRequest } from "./capability.ts";
-import type { Bus } from "./events.ts";
+import type { Action, Ask, Call, CallOptions, ModelReply, ModelRequest } from "./capability.ts";
+import type { Bus, CallHeader } from "./events.ts";
+import { type Origin, requireAllowed } from "./origin.ts";
 import type { Registry } from "./registry.ts";
 
 export interface Host {
@@ -13,7 +14,12 @@ export interface Host {
   redact?(result: Result): Result;
 }
 
-const cancelled = (): RhoError => new RhoError("cancelled", { problem: "The call was cancelled." });
+function unknownTool(name: string): never {
+  throw new RhoError("unknown_tool", {
+    problem: `There is no tool named "${name}".`,
+    remedy: "A plugin's tools appear once it is approved; `rho status` shows what is active.",
+  });
+}
 
 /** A private copy, so that what the gates saw is what runs. A value that the copy would change is refused. */
 function toJson(value: unknown, name: "input" | "result"): Json {
@@ -29,6 +35,15 @@ function toJson(value: unknown, name: "input" | "result"): Json {
   throw new RhoError(name === "input" ? "invalid_input" : "crashed", { problem });
 }
 
+/** A call that has passed its checks. */
+interface Admitted {
+  call: Call;
+  input: Json;
+  run(): unknown;
+  remote?: boolean;
+  ungated?: boolean;
+}
+
 /** The one path of every tool call, and of every model call. */
 export class Calls {
   readonly #registry: Registry;
@@ -42,69 +57,101 @@ export class Calls {
     this.#host = host;
   }
 
-  async tool(caller: string, name: string, untrusted: unknown, options: CallOptions = {}): Promise<Result> {
+  /** `caller` is the capability that makes the call. It is also the origin, unless the options give one. */
+  tool(caller: Origin, name: string, given: unknown, options: CallOptions = {}): Promise<Result> {
+    return this.#perform(caller, name, options, async (createCall) => {
+      this.#registry.refresh(name);
+      const { tool, owner } = this.#registry.tool(name) ?? unknownTool(name);
+      const call = createCall(owner);
+      if (call.parent && tool.topLevelOnly) throw new RhoError("denied", { problem: `A tool may not call "${name}".` });
+      const input = await this.#check(name, call, () => {
+        const copy = toJson(given, "input");
+        return tool.validate ? tool.validate(copy, call) : this.#host.validate(tool.parameters, copy);
+      });
+      return { call, input, run: () => tool.run(input as never, call), remote: tool.remote };
+    });
+  }
+
+  external(
+    caller: Origin,
+    action: Action,
+    run: (call: Call) => unknown,
+    options: CallOptions,
+    ungated: boolean,
+  ): Promise<Result> {
+    return this.#perform(caller, action.tool, options, async (createCall) => {
+      const call = createCall(caller.name);
+      const copy = (): Json => toJson(action.input, "input");
+      this.#registry.refresh(action.tool);
+      const input = ungated ? copy() : await this.#check(action.tool, call, copy);
+      return { call, input, run: () => run(call), ungated };
+    });
+  }
+
+  /** Checks the origin, validates the input and passes the gates, in that order. Returns the validated input. */
+  async #check(tool: string, call: Call, validate: () => Json | Promise<Json>): Promise<Json> {
+    requireAllowed(tool, call);
+    // Taken before the first wait, so that a call meets the gates of the moment it was made.
+    const gates = [...this.#registry.toolGates].filter(({ tools }) => tools === "*" || tools.includes(tool));
+    const input = await validate();
+    for (const { gate } of gates) await gate({ tool, input }, call);
+    if (call.signal.aborted) throw new RhoError("cancelled", { problem: "The call was cancelled." });
+    return input;
+  }
+
+  /** Runs a call and emits its events. Whatever `admit` throws refuses the call, so the checks fail closed. */
+  async #perform(
+    caller: Origin,
+    tool: string,
+    options: CallOptions,
+    admit: (createCall: (owner: string) => Call) => Promise<Admitted>,
+  ): Promise<Result> {
     const id = ++this.#lastId;
-    let run: () => unknown;
+    const { parent } = options;
+    const { origin = parent?.origin ?? caller, ask = parent?.ask ?? this.#host.ask } = options;
+    const header: CallHeader = { call: id, tool, caller: caller.name, origin: { kind: origin.kind, name: origin.name } };
+    if (parent?.id) header.parent = parent.id;
+    const progress = (text: string): void => {
+      this.#bus.emit("tool.progress", { call: id, tool, text });
+      options.progress?.(text);
+    };
+    let admitted: Admitted;
     try {
-      run = await this.#admit(id, caller, name, untrusted, options);
+      admitted = await admit((owner) => {
+        const signal = options.signal ?? parent?.signal ?? new AbortController().signal;
+        const call = { id, owner, caller: caller.name, origin, parent, signal, ask, progress };
+        options.onCreated?.(call);
+        return call;
+      });
     } catch (thrown) {
       const refusal = this.#redact({ ok: false, error: toFailure(thrown, "vetoed") });
-      if (!refusal.ok) this.#bus.emit("tool.refused", { call: id, tool: name, caller, error: refusal.error });
+      if (!refusal.ok) this.#bus.emit("tool.refused", { ...header, error: refusal.error });
       return refusal;
     }
+
+    const { call, input, remote, ungated } = admitted;
+    const run = [...this.#registry.wrappers].reduceRight(
+      (inner, { wrapper }) =>
+        () =>
+          wrapper({ tool, input }, call, inner),
+      admitted.run,
+    );
     const startedAt = performance.now();
+    const running = remote ? Promise.try(run) : undefined;
+    this.#bus.emit("tool.start", { ...header, input, ...(ungated && { ungated }) });
     let result: Result;
     try {
-      result = { ok: true, output: toJson(await run(), "result") };
+      result = { ok: true, output: toJson(await (running ?? run()), "result") };
     } catch (thrown) {
       result = { ok: false, error: toFailure(thrown, "crashed") };
     }
     result = this.#redact(result);
-    this.#bus.emit("tool.end", { call: id, tool: name, durationMs: performance.now() - startedAt, ...result });
+    this.#bus.emit("tool.end", { call: id, tool, durationMs: performance.now() - startedAt, ...result });
     return result;
   }
 
   #redact(result: Result): Result {
     return this.#host.redact?.(result) ?? result;
-  }
-
-  /** Validates and passes the gates. Whatever throws in here refuses the call: the chain fails closed. */
-  async #admit(id: number, caller: string, name: string, given: unknown, options: CallOptions): Promise<() => unknown> {
-    this.#registry.refresh(name);
-    const found = options.standIn ? { tool: options.standIn, owner: caller } : this.#registry.tool(name);
-    if (!found) {
-      throw new RhoError("unknown_tool", {
-        problem: `There is no tool named "${name}".`,
-        remedy: "A plugin's tools appear once it is approved; `rho status` shows what is active.",
-      });
-    }
-    const { tool, owner } = found;
-    const { parent, signal = new AbortController().signal, ask = this.#host.ask } = options;
-    if (parent && tool.topLevelOnly) throw new RhoError("denied", { problem: `A tool may not call "${name}".` });
-    const progress = (text: string): void => {
-      this.#bus.emit("tool.progress", { call: id, tool: name, text });
-      options.progress?.(text);
-    };
-    const call: Call = { id, owner, caller, parent, signal, ask, progress };
-    // Taken with the tool, so that a call meets the gates of the moment it was made.
-    const gates = [...this.#registry.toolGates].filter(({ tools }) => tools === "*" || tools.includes(name));
-
-    const copy = toJson(given, "input");
-    const input = await (tool.validate ? tool.validate(copy, call) : this.#host.validate(tool.parameters, copy));
-    const ungated = options.standIn && options.ungated;
-    for (const { gate } of ungated ? [] : gates) await gate({ tool: name, input }, call);
-    if (signal.aborted) throw cancelled();
-    const run = [...this.#registry.wrappers].reduceRight(
-      (inner, { wrapper }) =>
-        () =>
-          wrapper({ tool: name, input }, call, inner),
-      (): unknown => tool.run(input as never, call),
-    );
-    return () => {
-      const running = tool.remote ? Promise.try(run) : undefined;
-      this.#bus.emit("tool.start", { call: id, tool: name, caller, input, ...(ungated && { ungated }) });
-      return running ?? run();
-    };
   }
 
   async model<T extends ModelReply>(wanted: ModelRequest, send: (allowed: ModelRequest) => Promise<T>): Promise<T> {

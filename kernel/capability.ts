@@ -1,6 +1,7 @@
 import type { Failure, Result } from "../base/errors.ts";
 import type { Json } from "../base/json.ts";
 import type { Event, Events, EventType, Usage } from "./events.ts";
+import type { Origin } from "./origin.ts";
 
 /** Anything that registers with the kernel. All behaviour is a capability. */
 export interface Capability {
@@ -34,6 +35,7 @@ export interface Context {
   runtimes(): Runtime[];
   /** The one path of a tool call: validate, gates, run, events. It never rejects. */
   call(tool: string, input: unknown, options?: CallOptions): Promise<Result>;
+  readonly external: ExternalCalls;
   /** The one path of a model call: gates, send, events. It rejects when a gate refuses. */
   callModel<T extends ModelReply>(request: ModelRequest, send: (allowed: ModelRequest) => Promise<T>): Promise<T>;
 }
@@ -73,6 +75,7 @@ export interface Call {
   readonly owner: string;
   /** The capability that calls it. */
   readonly caller: string;
+  readonly origin: Origin;
   /** The call that made this one. */
   readonly parent?: Call;
   readonly signal: AbortSignal;
@@ -81,22 +84,36 @@ export interface Call {
 }
 
 export interface CallOptions {
-  signal?: AbortSignal;
+  /** Makes this a nested call. It inherits the parent's origin, signal and `ask`, unless they are given here. */
   parent?: Call;
+  /** A nested call stays limited to the tools that its parent's origin allows. */
+  origin?: Origin;
+  signal?: AbortSignal;
   ask?: Ask;
-  /** Hears this call's own progress. */
+  /** Receives this call's own progress. */
   progress?(text: string): void;
-  /** For what the caller performs by its own means: this runs in place of the registered tool, behind the same gates. */
-  standIn?: Tool;
-  /** The stand-in only reports what is already under way, which no gate could stop. Its `tool.start` says so. */
-  ungated?: boolean;
+  /** Receives the call as soon as it exists, before any check. */
+  onCreated?(call: Call): void;
+}
+
+/** For actions that another agent performs with its own tools. `run` takes the place of the registered tool. */
+export interface ExternalCalls {
+  /** For an action that is waiting for permission. `run` is reached only if the origin and the gates allow it. */
+  call(action: Action, run: (call: Call) => unknown, options: CallOptions): Promise<Result>;
+  /** For an action that is already running, which no gate could stop. It is only recorded. */
+  record(action: Action, run: (call: Call) => unknown, options: CallOptions): Promise<Result>;
+}
+
+export interface Action {
+  tool: string;
+  input: Json;
 }
 
 /** Asks a person a yes-or-no question. Resolves to `undefined` when nobody is there to answer. */
 export type Ask = (question: string, signal: AbortSignal) => Promise<boolean | undefined>;
 
-export type ToolGate = (action: { tool: string; input: Json }, call: Call) => unknown;
-export type ToolWrapper = (action: { tool: string; input: Json }, call: Call, run: () => unknown) => unknown;
+export type ToolGate = (action: Action, call: Call) => unknown;
+export type ToolWrapper = (action: Action, call: Call, run: () => unknown) => unknown;
 export type ModelGate = (request: ModelRequest & { readonly id: number }) => unknown;
 
 export interface ModelRequest {

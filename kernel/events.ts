@@ -1,5 +1,6 @@
 import { errorMessage, type Failure } from "../base/errors.ts";
 import type { Json } from "../base/json.ts";
+import type { OriginId } from "./origin.ts";
 
 export interface Usage {
   inputTokens: number;
@@ -8,10 +9,22 @@ export interface Usage {
   cacheWriteTokens: number;
 }
 
+/** What the first event of a tool call says about it. */
+export interface CallHeader {
+  call: number;
+  tool: string;
+  /** The capability that made the call. */
+  caller: string;
+  origin: OriginId;
+  /** The call that made this one. */
+  parent?: number;
+}
+
 /** Every event, by type. Other folders add theirs by declaration merging. */
 export interface Events {
-  "tool.refused": { call: number; tool: string; caller: string; error: Failure };
-  "tool.start": { call: number; tool: string; caller: string; input: Json; ungated?: true };
+  "tool.refused": CallHeader & { error: Failure };
+  /** `ungated` marks an external call that was already running when rho learned of it. */
+  "tool.start": CallHeader & { input: Json; ungated?: true };
   "tool.progress": { call: number; tool: string; text: string };
   "tool.end": { call: number; tool: string; ok: boolean; durationMs: number; output?: Json; error?: Failure };
   "model.refused": { request: number; model: string; error: Failure };

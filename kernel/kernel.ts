@@ -1,6 +1,7 @@
 import { Calls, type Host } from "./calls.ts";
 import type { Capability, Context, Runtime, Tool } from "./capability.ts";
 import { Bus, type Event, type EventType } from "./events.ts";
+import type { Origin } from "./origin.ts";
 import { Registry } from "./registry.ts";
 import { Scope } from "./scope.ts";
 
@@ -32,7 +33,13 @@ export class Kernel implements AsyncDisposable {
     return ctx;
   }
 
-  context(owner: string, parent: Scope = this.#root): Context & AsyncDisposable {
+  /** A context for code that is not loaded as a capability. `kind` is the origin of the calls made through it. */
+  context(owner: string, kind: Origin["kind"] = "capability"): Context & AsyncDisposable {
+    return this.#createContext({ kind, name: owner }, this.#root);
+  }
+
+  #createContext(caller: Origin, parent: Scope): Context & AsyncDisposable {
+    const owner = caller.name;
     const scope = parent.child();
     const registry = this.#registry;
     return {
@@ -45,7 +52,7 @@ export class Kernel implements AsyncDisposable {
       runtime: (runtime) => scope.own(registry.addRuntime(runtime)),
       refresh: (refresh) => scope.own(registry.add(registry.refreshers, { refresh })),
       defer: (cleanUp) => void scope.own(cleanUp),
-      scope: (name) => this.context(name, scope),
+      scope: (name) => this.#createContext({ kind: "capability", name }, scope),
 
       emit: (type, data) => this.#bus.emit(type, data),
       tools: () => {
@@ -59,7 +66,11 @@ export class Kernel implements AsyncDisposable {
         }));
       },
       runtimes: () => [...registry.runtimes.values()],
-      call: (tool, input, options) => this.#calls.tool(owner, tool, input, options),
+      call: (tool, input, options) => this.#calls.tool(caller, tool, input, options),
+      external: {
+        call: (action, run, options) => this.#calls.external(caller, action, run, options, false),
+        record: (action, run, options) => this.#calls.external(caller, action, run, options, true),
+      },
       callModel: (request, send) => this.#calls.model(request, send),
       [Symbol.asyncDispose]: () => scope[Symbol.asyncDispose](),
     };

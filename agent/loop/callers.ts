@@ -1,5 +1,6 @@
 import type { Result } from "../../base/errors.ts";
 import type { Ask, Call, Context, ToolInfo } from "../../kernel/capability.ts";
+import type { Origin } from "../../kernel/origin.ts";
 import type { Consulted, Question } from "../consult/question.ts";
 import type { Spent } from "../models/spent.ts";
 import type { Todo } from "./todos.ts";
@@ -50,8 +51,6 @@ export interface Caller {
   };
   /** The longest result that its model reads whole. */
   readonly maxResultChars: number;
-  /** Throws if it may not call that tool. */
-  admit(tool: string, call: Call): void;
   /** The tools that it may call, and that a search can find. */
   searchable(): ToolInfo[];
   delegate(task: Task, call: Call): Promise<Result>;
@@ -60,10 +59,21 @@ export interface Caller {
   spent(kind: string, spent: Spent): void;
 }
 
-/** The loop makes a signal for each call, and the kernel hands that very signal on: so it names the caller. */
-const callers = new WeakMap<AbortSignal, Caller>();
+/** The origin of the calls that rho's own agent, a sub-agent or a consulted model makes. */
+export class AgentOrigin implements Origin {
+  readonly kind = "agent";
+  readonly name: string;
+  readonly allows: (tool: string) => boolean;
+  readonly conversation: Caller;
 
-export const setCaller = (signal: AbortSignal, caller: Caller): void => void callers.set(signal, caller);
+  /** `id` is undefined for the main agent. */
+  constructor(id: string | undefined, allows: (tool: string) => boolean, conversation: Caller) {
+    this.name = id ?? "rho";
+    this.allows = allows;
+    this.conversation = conversation;
+  }
+}
 
-/** `undefined` for a call that a person, a program or a plugin made. */
-export const callerOf = (call: Call): Caller | undefined => (call.parent ? undefined : callers.get(call.signal));
+/** The conversation that made a call. It is undefined if a person, a program, an MCP client or a plugin did. */
+export const callerOf = ({ origin }: Call): Caller | undefined =>
+  origin instanceof AgentOrigin ? origin.conversation : undefined;

@@ -12,7 +12,7 @@ import { Sender } from "../models/retry.ts";
 import type { Spent } from "../models/spent.ts";
 import type { AgentOptions } from "../options.ts";
 import type { Opened } from "../sessions/log.ts";
-import type { Task } from "./callers.ts";
+import { AgentOrigin, type Task } from "./callers.ts";
 import { Inbox } from "./inbox.ts";
 import { resultLimit } from "./results.ts";
 import { Run } from "./run.ts";
@@ -165,7 +165,7 @@ export class Conversation {
     const toolbox = this.#toolbox;
     const maxChars = resultLimit(sender.client.model.contextWindow);
     const artifacts = toolbox.allows("read_artifact") ? options.artifacts : undefined;
-    const caller: Bench["caller"] = {
+    const origin = new AgentOrigin(agent, (tool) => toolbox.allows(tool), {
       ctx,
       history,
       maxResultChars: maxChars,
@@ -173,8 +173,8 @@ export class Conversation {
       delegate: (task, call) => this.#awaited(this.#delegate(task, call, agent)),
       consult: (question, call) => this.#awaited(this.consult(question, call)),
       spent: (kind, spent) => this.#bill(kind, spent),
-    };
-    return { ctx, toolbox, ask, exclusively, caller, reading: { redact, maxChars, artifacts } };
+    });
+    return { ctx, toolbox, ask, exclusively, origin, reading: { redact, maxChars, artifacts } };
   }
 
   async #delegate({ prompt, description, tools }: Task, call: Call, parent: string | undefined): Promise<Result> {

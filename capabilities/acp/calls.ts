@@ -3,7 +3,6 @@ import { type Failure, type Result, toError } from "../../base/errors.ts";
 import { isObject } from "../../base/json.ts";
 import { unifiedDiff } from "../../generations/review/diff.ts";
 import type { Ask, Call, Context } from "../../kernel/capability.ts";
-import { denied } from "../../sandbox/effects/effects.ts";
 import type { AcpOptions } from "./acp.ts";
 import { type Action, actionsOf, isServed } from "./actions.ts";
 import type { Judge } from "./judge.ts";
@@ -92,7 +91,6 @@ export class Calls {
     for (const action of actionsOf(one.call, this.#options.root)) {
       const allowed = Promise.withResolvers<undefined>();
       const done = this.#call(action, one, end, async (call) => {
-        if (!this.#self.allows(action.tool)) throw denied(`"${action.tool}" is not among this agent's tools.`);
         await this.#judge.require(action, call);
         allowed.resolve(undefined);
       });
@@ -119,11 +117,11 @@ export class Calls {
   }
 
   #call(action: Action, one: Reported, end: Promise<Result>, check?: (call: Call) => Promise<void>): Promise<Result> {
-    const { ctx, ask } = this.#self;
+    const { ctx, ask, name, allows } = this.#self;
     const { tool, input } = action;
     const { redact } = this.#options;
     const clipped = (text: string): string => redact(text).slice(0, MAX_OUTPUT_CHARS).toWellFormed();
-    const run = async (_: unknown, call: Call): Promise<string> => {
+    const run = async (call: Call): Promise<string> => {
       await check?.(call);
       const result = await end;
       if (!result.ok) throw toError({ ...result.error, message: clipped(result.error.message) });
@@ -135,8 +133,10 @@ export class Calls {
       if (diff) ctx.emit("tool.details", { call: call.id, tool, details: { path, diff: clipped(diff) } });
       return clipped(String(result.output));
     };
-    const standIn = { name: tool, description: "", parameters: {}, validate: <T>(given: T): T => given, run };
-    const done = ctx.call(tool, input, check ? { standIn, ask, signal: this.#signal } : { standIn, ungated: true });
+    const origin = { kind: "agent", name, allows } as const;
+    const done = check
+      ? ctx.external.call({ tool, input }, run, { origin, ask, signal: this.#signal })
+      : ctx.external.record({ tool, input }, run, { origin });
     this.#running.push(done);
     return done;
   }

@@ -1,19 +1,21 @@
-// Another built-in tool reaches a file by a real call of `read` or `write`, so the caller's list of tools, every gate,
-// the file rules and the audit log all apply. The bytes go beside the call, where neither the log nor a model gets them.
-import { callerOf, setCaller } from "../../agent/loop/callers.ts";
+// Lets another built-in tool reach a file through a nested call of `read` or `write`, so that the caller's list of
+// tools, the gates, the file rules and the audit log all apply. The bytes travel beside the call, so neither the log
+// nor a model receives them.
+import { callerOf } from "../../agent/loop/callers.ts";
 import { RhoError, toError } from "../../base/errors.ts";
 import type { Json } from "../../base/json.ts";
 import type { Call, Context } from "../../kernel/capability.ts";
 
 interface Handover {
+  /** Receives the bytes that were read. */
   take?(bytes: Buffer): void;
-  /** Asked once the path is known to be allowed. */
+  /** Produces the bytes to write. It runs only once the path is known to be allowed. */
   make?(): Promise<Buffer>;
 }
 
-const handovers = new WeakMap<AbortSignal, Handover>();
+const handovers = new WeakMap<Call, Handover>();
 
-export const handoverOf = (call: Call): Handover => (!call.parent && handovers.get(call.signal)) || {};
+export const findHandover = (call: Call): Handover => handovers.get(call) ?? {};
 
 async function through(ctx: Context, call: Call, tool: string, input: Json, handover: Handover): Promise<Json> {
   if (ctx.tools().find(({ name }) => name === tool)?.owner !== "files")
@@ -21,11 +23,8 @@ async function through(ctx: Context, call: Call, tool: string, input: Json, hand
       problem: `This needs rho's own ${tool} tool, which is not loaded.`,
       remedy: "Name no file.",
     });
-  const signal = AbortSignal.any([call.signal]);
-  const caller = callerOf(call);
-  if (caller) setCaller(signal, caller);
-  handovers.set(signal, handover);
-  const result = await (caller?.ctx ?? ctx).call(tool, input, { signal, ask: call.ask });
+  const onCreated = (nested: Call): void => void handovers.set(nested, handover);
+  const result = await (callerOf(call)?.ctx ?? ctx).call(tool, input, { parent: call, onCreated });
   if (!result.ok) throw toError(result.error);
   return result.output;
 }

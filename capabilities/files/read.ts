@@ -7,7 +7,7 @@ import type { Call } from "../../kernel/capability.ts";
 import { byName } from "../../sandbox/build.ts";
 import { pinFolder } from "../../sandbox/effects/files/pinned.ts";
 import { asPictured } from "../images/pictures.ts";
-import { handoverOf } from "./handover.ts";
+import { findHandover } from "./handover.ts";
 import { Lines } from "./lines.ts";
 import type { Reader } from "./readers.ts";
 import { refused, type Workspace } from "./workspace.ts";
@@ -59,7 +59,7 @@ export function read(workspace: Workspace, input: ReadInput, call: Call): Promis
   const { path, offset, limit } = input;
   return workspace.onDisk(path, call, async () => {
     const real = workspace.rules.toRead(path);
-    const { take } = handoverOf(call);
+    const { take } = findHandover(call);
     const reader = workspace.readers.of(call);
     if (!existsSync(real)) reader.sawNone(real);
     if (statSync(real).isDirectory()) {

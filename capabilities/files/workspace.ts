@@ -79,7 +79,7 @@ export class Workspace {
 
   /** What a plugin or a sub-agent was shown vouches for none of the agent's anchors, nor the other way round. */
   view(real: string, lines: Lines, call: Call): View {
-    const key = JSON.stringify([call.parent?.owner, real]);
+    const key = JSON.stringify([call.origin.kind === "plugin" ? call.origin.name : undefined, real]);
     const history = callerOf(call)?.history;
     const reader = history ?? this;
     const served = this.#served.get(reader) ?? new Served(this.#notes, history?.sessionId);
@@ -98,7 +98,7 @@ export class Workspace {
     if (/\/\.?$/.test(path)) throw refused(`${path} names a folder.`, "Give a file's path.");
     requireNoPlaceholder("The path", path, "Use a shell command, with a wildcard in its place.");
     return this.onDisk(path, call, async () => {
-      const real = await this.rules.toWrite(path, call.parent ? "plugin" : "agent");
+      const real = await this.rules.toWrite(path, call.origin.kind === "plugin" ? "plugin" : "agent");
       await using _turn = await this.#takeTurn(real, call);
       const stats = statSync(real, { throwIfNoEntry: false });
       if (stats?.isDirectory()) throw refused(`${path} is a folder.`, "Give a file's path.");

@@ -1,5 +1,5 @@
 import type { Call } from "../../kernel/capability.ts";
-import { handoverOf } from "./handover.ts";
+import { findHandover } from "./handover.ts";
 import { Lines } from "./lines.ts";
 import { requireNoStandIns } from "./stand-ins.ts";
 import { requireSize, type Workspace } from "./workspace.ts";
@@ -38,7 +38,7 @@ async function writeMade(workspace: Workspace, path: string, call: Call, make: (
 }
 
 export function write(workspace: Workspace, { path, content }: WriteInput, call: Call): Promise<string> {
-  const { make } = handoverOf(call);
+  const { make } = findHandover(call);
   if (make) return writeMade(workspace, path, call, make);
   requireSize(Buffer.byteLength(content), path);
   return workspace.changing(path, call, async (real) => {

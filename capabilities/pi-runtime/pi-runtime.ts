@@ -1,7 +1,6 @@
 import { closest } from "fastest-levenshtein";
 import type { Consulted, Question } from "../../agent/consult/question.ts";
 import type { Compacted, Conversing } from "../../agent/events.ts";
-import { callerOf } from "../../agent/loop/callers.ts";
 import type { Conversation } from "../../agent/loop/conversation.ts";
 import { Inbox } from "../../agent/loop/inbox.ts";
 import type { AgentOptions } from "../../agent/options.ts";
@@ -188,7 +187,6 @@ export const piRuntime = (options: AgentOptions): Capability => ({
   name: "pi-runtime",
   setup(ctx) {
     const agent = new Agent(ctx, options);
-    ctx.gate("*", ({ tool }, call) => callerOf(call)?.admit(tool, call));
     ctx.runtime({
       name: "rho",
       prompt: (text, more) => agent.prompt(text, more),

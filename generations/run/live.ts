@@ -248,7 +248,7 @@ export class LiveEffects implements Effects {
     const result = await this.#withHelper(canBeUndone, waiting, async () => {
       const real = name === "read" ? this.#locate((input as { path?: unknown } | null)?.path) : undefined;
       if (real) await this.#expectRead(real, waiting);
-      return ctx.call(name, input, { parent: call, signal, ask });
+      return ctx.call(name, input, { parent: call, origin: { kind: "plugin", name: this.plugin.name }, signal, ask });
     });
     if (!canBeUndone) transaction.files?.forgetChanged(() => true);
     if (result.ok) return result.output;

@@ -101,6 +101,7 @@ export async function tryTool(keeper: Keeper, tool: string, input: Json, trier: 
       id: 0,
       owner: `trial:${plugin}`,
       caller: "trial",
+      origin: { kind: "user", name: "user" },
       signal,
       ask: trier.ask,
       progress: () => undefined,

@@ -195,10 +195,9 @@ describe("registrations", () => {
     const { ctx } = start();
     ctx.tool(tool("t"));
     ctx.gate(["t"], () => Promise.reject(new Error("No.")));
-    const standIn = { ...tool("t"), run: () => "elsewhere" };
-    expect(await ctx.call("t", {}, { standIn })).toMatchObject({ error: { code: "vetoed" } });
-    expect(await ctx.call("t", {}, { ungated: true })).toMatchObject({ error: { code: "vetoed" } });
-    expect(await ctx.call("t", {}, { standIn, ungated: true })).toEqual({ ok: true, output: "elsewhere" });
+    const [action, elsewhere] = [{ tool: "t", input: {} }, () => "elsewhere"];
+    expect(await ctx.external.call(action, elsewhere, {})).toMatchObject({ error: { code: "vetoed" } });
+    expect(await ctx.external.record(action, elsewhere, {})).toEqual({ ok: true, output: "elsewhere" });
   });
 
   test("a shadow hides a tool for as long as it is there", async () => {

@@ -24,6 +24,10 @@ function fieldView(name: string, value: unknown): Text | undefined {
   if (NOT_SHOWN.has(name) || (Array.isArray(value) && value.length === 0 && !/^(in|out)put$/.test(name)))
     return undefined;
   if (name === "durationMs") return dim(`${Number(value).toFixed(1)} ms`);
+  if (name === "origin" && isObject(value)) {
+    const who = value.kind === "user" ? "user" : `${value.kind}:${value.name}`;
+    return t`${dim("origin=")}${clip(who, MAX_VALUE_CHARS)}`;
+  }
   if (name === "error" && isObject(value)) return red(clip(`${value.code}: ${value.message}`, MAX_VALUE_CHARS));
   return t`${dim(`${name}=`)}${clip(JSON.stringify(value), MAX_VALUE_CHARS)}`;
 }

@@ -1,0 +1,37 @@
+// Who made a call, and which tools they may use.
+import { RhoError } from "../base/errors.ts";
+
+/** An origin as events and the audit log record it. */
+export interface OriginId {
+  /** A `user` is a person or a program that uses rho. A `capability` is trusted code that acts for itself. */
+  readonly kind: "user" | "agent" | "mcp" | "plugin" | "capability";
+  /** Which one: for example a plugin's name, a sub-agent's id, or the name that an MCP client gives. */
+  readonly name: string;
+}
+
+export interface Origin extends OriginId {
+  /** Whether it may use this tool, directly or through a nested call. Without this method it may use any. */
+  allows?(tool: string): boolean;
+}
+
+interface Chain {
+  readonly origin: Origin;
+  readonly parent?: Chain;
+}
+
+/** Throws unless the origin of this call, and of every call above it, allows the tool. So nesting can only narrow. */
+export function requireAllowed(tool: string, call: Chain): void {
+  for (let link: Chain | undefined = call; link; link = link.parent) {
+    if (link.origin.allows?.(tool) ?? true) continue;
+    const { kind, name } = call.origin;
+    const isDirect = link.origin === call.origin;
+    throw new RhoError("denied", {
+      problem: isDirect
+        ? `"${tool}" is not among your tools.`
+        : `The ${kind} "${name}" called "${tool}", which is not among the tools of its caller, "${link.origin.name}".`,
+      remedy: isDirect
+        ? "Use those you were given."
+        : `Add "${tool}" to --tools, or to the \`tools\` of the task or consult that made the call.`,
+    });
+  }
+}
