@@ -2,7 +2,7 @@ import { errorMessage, type Result, RhoError, toError, toFailure } from "../base
 import type { Json } from "../base/json.ts";
 import { describeJsonLoss } from "../base/json-loss.ts";
 import type { Action, Ask, Call, CallOptions, ModelReply, ModelRequest } from "./capability.ts";
-import type { Bus, CallHeader } from "./events.ts";
+import type { Bus, CallHeader, Redact } from "./events.ts";
 import { type Origin, requireAllowed } from "./origin.ts";
 import type { Registry } from "./registry.ts";
 
@@ -10,8 +10,8 @@ export interface Host {
   /** Checks input against a trusted tool's schema. Returns it with its defaults, or throws `invalid_input`. */
   validate(schema: object, input: Json): Json | Promise<Json>;
   ask: Ask;
-  /** Takes secrets out of whatever a tool hands back. */
-  redact?(result: Result): Result;
+  /** Applied to every event, every result and all progress. */
+  redact?: Redact;
 }
 
 function unknownTool(name: string): never {
@@ -106,14 +106,16 @@ export class Calls {
     options: CallOptions,
     admit: (createCall: (owner: string) => Call) => Promise<Admitted>,
   ): Promise<Result> {
+    const bus = this.#bus;
     const id = ++this.#lastId;
     const { parent } = options;
     const { origin = parent?.origin ?? caller, ask = parent?.ask ?? this.#host.ask } = options;
     const header: CallHeader = { call: id, tool, caller: caller.name, origin: { kind: origin.kind, name: origin.name } };
     if (parent?.id) header.parent = parent.id;
     const progress = (text: string): void => {
-      this.#bus.emit("tool.progress", { call: id, tool, text });
-      options.progress?.(text);
+      const event = bus.redact({ call: id, tool, text });
+      bus.emitRedacted("tool.progress", event);
+      options.progress?.(event.text);
     };
     let admitted: Admitted;
     try {
@@ -124,9 +126,9 @@ export class Calls {
         return call;
       });
     } catch (thrown) {
-      const refusal = this.#redact({ ok: false, error: toFailure(thrown, "vetoed") });
-      if (!refusal.ok) this.#bus.emit("tool.refused", { ...header, error: refusal.error });
-      return refusal;
+      const event = bus.redact({ ...header, error: toFailure(thrown, "vetoed") });
+      bus.emitRedacted("tool.refused", event);
+      return { ok: false, error: event.error };
     }
 
     const { call, input, remote, ungated } = admitted;
@@ -138,20 +140,17 @@ export class Calls {
     );
     const startedAt = performance.now();
     const running = remote ? Promise.try(run) : undefined;
-    this.#bus.emit("tool.start", { ...header, input, ...(ungated && { ungated }) });
+    bus.emit("tool.start", { ...header, input, ...(ungated && { ungated }) });
     let result: Result;
     try {
       result = { ok: true, output: toJson(await (running ?? run()), "result") };
+      // An output that can't be redacted fails the call, where an event would only lose that field.
+      result = this.#host.redact?.(result) ?? result;
     } catch (thrown) {
-      result = { ok: false, error: toFailure(thrown, "crashed") };
+      result = bus.redact({ ok: false, error: toFailure(thrown, "crashed") });
     }
-    result = this.#redact(result);
-    this.#bus.emit("tool.end", { call: id, tool, durationMs: performance.now() - startedAt, ...result });
+    bus.emitRedacted("tool.end", { call: id, tool, durationMs: performance.now() - startedAt, ...result });
     return result;
-  }
-
-  #redact(result: Result): Result {
-    return this.#host.redact?.(result) ?? result;
   }
 
   async model<T extends ModelReply>(wanted: ModelRequest, send: (allowed: ModelRequest) => Promise<T>): Promise<T> {

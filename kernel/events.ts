@@ -45,11 +45,22 @@ interface Subscriber {
   listener: (event: Event) => unknown;
 }
 
-/** One ordered stream: every subscriber sees every event in the same order, even those emitted by a subscriber. */
+/** Takes secrets out of a JSON value, and keeps its shape. */
+export type Redact = <T extends object>(value: T) => T;
+
+/**
+ * One ordered stream: every subscriber sees every event in the same order, even those emitted by a subscriber.
+ * No subscriber sees a secret, so neither an emitter nor a subscriber needs to redact.
+ */
 export class Bus {
   readonly #subscribers = new Set<Subscriber>();
   readonly #queue: Event[] = [];
+  readonly #redact: Redact;
   #seq = 0;
+
+  constructor(redact: Redact) {
+    this.#redact = redact;
+  }
 
   subscribe(subscriber: Subscriber): () => void {
     this.#subscribers.add(subscriber);
@@ -57,6 +68,28 @@ export class Bus {
   }
 
   emit<T extends EventType>(type: T, data: Events[T]): void {
+    this.emitRedacted(type, this.redact(data));
+  }
+
+  // Boundary: plugin or model -> subscribers. They pick a value's depth, which must not cost the whole event.
+  redact<T extends object>(data: T): T {
+    try {
+      return this.#redact(data);
+    } catch {
+      return Object.assign({}, ...Object.entries(data).map(([name, value]) => this.#redactField(name, value)));
+    }
+  }
+
+  #redactField(name: string, value: unknown): object {
+    try {
+      return this.#redact({ [name]: value });
+    } catch (error) {
+      return { [name]: { unrecorded: error instanceof RangeError ? "too deep" : "not redactable" } };
+    }
+  }
+
+  /** For data that has already been through `redact`, so that a large result is searched only once. */
+  emitRedacted<T extends EventType>(type: T, data: Events[T]): void {
     const queued = this.#queue.push({ type, seq: ++this.#seq, time: Date.now(), ...data } as Event);
     if (queued > 1) return; // An emit further up the stack is delivering, and will reach this one.
     for (const event of this.#queue) {

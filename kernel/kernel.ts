@@ -7,12 +7,13 @@ import { Scope } from "./scope.ts";
 
 /** An event stream and registries. It does nothing until a capability is loaded. */
 export class Kernel implements AsyncDisposable {
-  readonly #bus = new Bus();
+  readonly #bus: Bus;
   readonly #registry = new Registry();
   readonly #root = new Scope();
   readonly #calls: Calls;
 
   constructor(host: Host) {
+    this.#bus = new Bus(host.redact ?? ((value) => value));
     this.#calls = new Calls(this.#registry, this.#bus, host);
   }
 

@@ -92,12 +92,45 @@ describe("a tool call", () => {
     expect(await codeOf("big", {})).toBe("crashed");
     expect((await ctx.call("nests", {})).output.error.code).toBe("denied");
   });
+});
 
-  test("is redacted before its caller or a subscriber sees the result", async () => {
-    const { ctx, events } = start({ redact: () => ({ ok: true, output: "***" }) });
-    ctx.tool(tool("t", () => "secret"));
-    expect(await ctx.call("t", {})).toEqual({ ok: true, output: "***" });
-    expect(events.at(-1).output).toBe("***");
+describe("secrets", () => {
+  const hide = (value) => JSON.parse(JSON.stringify(value).replaceAll("hunter2", "***"));
+
+  test("reach no caller and no subscriber, though the tool and the gates get them", async () => {
+    const { ctx, events } = start({ redact: hide });
+    const progress = [];
+    ctx.gate(["gated"], ({ input }) => fail(`Not with ${input}.`)());
+    ctx.tool(tool("gated"));
+    ctx.tool(tool("broken", fail("hunter2")));
+    ctx.tool(tool("t", (input, call) => call.progress(input) ?? [input, input.length]));
+    expect(await ctx.call("t", "hunter2", { progress: (text) => progress.push(text) })).toEqual({
+      ok: true,
+      output: ["***", 7],
+    });
+    expect(progress).toEqual(["***"]);
+    expect((await ctx.call("gated", "hunter2")).error.message).toBe("Not with ***.");
+    expect((await ctx.call("broken", {})).error.message).toBe("***");
+    say(ctx, "hunter2");
+    expect(events[2].output).toEqual(["***", 7]);
+    expect(JSON.stringify(events)).not.toContain("hunter2");
+  });
+
+  test("are looked for once in a call's input and once in its result, however many subscribe", async () => {
+    const searched = [];
+    const { ctx } = start({ redact: (value) => searched.push(value) && value });
+    ctx.on("*", () => undefined);
+    ctx.tool(tool("t"));
+    await ctx.call("t", "in");
+    expect(searched).toMatchObject([{ input: "in" }, { output: "t" }]);
+  });
+
+  test("can't get out in a value that can't be redacted", async () => {
+    const redact = (value) => (JSON.stringify(value).includes("hunter2") ? fail("Broken.")() : value);
+    const { ctx, events } = start({ redact });
+    ctx.tool(tool("t", (input) => input));
+    expect(await ctx.call("t", "hunter2")).toMatchObject({ error: { code: "crashed" } });
+    expect(events[0]).toMatchObject({ tool: "t", input: { unrecorded: "not redactable" } });
   });
 });
 
