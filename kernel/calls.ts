@@ -74,7 +74,7 @@ export class Calls {
 
   external(
     caller: Origin,
-    action: Action,
+    action: Action<unknown>,
     run: (call: Call) => unknown,
     options: CallOptions,
     ungated: boolean,
@@ -110,7 +110,12 @@ export class Calls {
     const id = ++this.#lastId;
     const { parent } = options;
     const { origin = parent?.origin ?? caller, ask = parent?.ask ?? this.#host.ask } = options;
-    const header: CallHeader = { call: id, tool, caller: caller.name, origin: { kind: origin.kind, name: origin.name } };
+    const header: CallHeader = {
+      call: id,
+      tool,
+      caller: caller.name,
+      origin: { kind: origin.kind, name: origin.name },
+    };
     if (parent?.id) header.parent = parent.id;
     const progress = (text: string): void => {
       const event = bus.redact({ call: id, tool, text });

@@ -99,14 +99,14 @@ export interface CallOptions {
 /** For actions that another agent performs with its own tools. `run` takes the place of the registered tool. */
 export interface ExternalCalls {
   /** For an action that is waiting for permission. `run` is reached only if the origin and the gates allow it. */
-  call(action: Action, run: (call: Call) => unknown, options: CallOptions): Promise<Result>;
+  call(action: Action<unknown>, run: (call: Call) => unknown, options: CallOptions): Promise<Result>;
   /** For an action that is already running, which no gate could stop. It is only recorded. */
-  record(action: Action, run: (call: Call) => unknown, options: CallOptions): Promise<Result>;
+  record(action: Action<unknown>, run: (call: Call) => unknown, options: CallOptions): Promise<Result>;
 }
 
-export interface Action {
+export interface Action<Input = Json> {
   tool: string;
-  input: Json;
+  input: Input;
 }
 
 /** Asks a person a yes-or-no question. Resolves to `undefined` when nobody is there to answer. */

@@ -3,10 +3,10 @@ import pLimit, { type LimitFunction } from "p-limit";
 import { unlessAborted } from "../../base/abort.ts";
 import { Deadline } from "../../base/clock.ts";
 import { type Failure, type Result, RhoError } from "../../base/errors.ts";
-import type { Ask, Context, ToolInfo } from "../../kernel/capability.ts";
+import type { Ask, Call, Context, ToolInfo } from "../../kernel/capability.ts";
+import type { Origin } from "../../kernel/origin.ts";
 import type {} from "../events.ts";
 import { resultMessage } from "../sessions/messages.ts";
-import { type Caller, setCaller } from "./callers.ts";
 import { contentOf, type Reading } from "./results.ts";
 import type { Toolbox } from "./toolbox.ts";
 
@@ -41,7 +41,7 @@ export interface Bench {
   ask: Ask;
   /** Shared with every sub-agent: of all their exclusive calls, one runs at a time. */
   exclusively: LimitFunction;
-  caller: Omit<Caller, "admit">;
+  origin: Origin;
 }
 
 /** The kernel refuses it, on the record, whatever the tool's schema allows. */
@@ -95,25 +95,17 @@ export async function inTurn<T>(
 
 async function runCall(bench: Bench, name: string, input: unknown, stop: AbortSignal): Promise<[Result, ToolInfo?]> {
   if (stop.aborted) return [NOT_RUN];
-  const { ctx, toolbox } = bench;
+  const { ctx, toolbox, origin } = bench;
   const { info } = toolbox.resolve(name, undefined);
   const limitMs = info?.hints?.timeoutMs ?? DEFAULT_TIMEOUT_MS;
   using deadline = new Deadline(limitMs);
   const signal = AbortSignal.any([stop, deadline.signal]);
   let id: number | undefined;
-  setCaller(signal, {
-    ...bench.caller,
-    admit(tool, call) {
-      id ??= call.id; // A later one is a call that this one makes of `read` or `write`.
-      if (toolbox.allows(tool)) return;
-      throw new RhoError("denied", {
-        problem: `"${tool}" is not among your tools.`,
-        remedy: "Use those you were given.",
-      });
-    },
-  });
   const ask: Ask = (...question) => deadline.pausedFor(() => bench.ask(...question));
-  const result = await unlessAborted(ctx.call(name, input, { signal, ask }), signal);
+  const onCreated = (call: Call): void => {
+    id = call.id;
+  };
+  const result = await unlessAborted(ctx.call(name, input, { origin, signal, ask, onCreated }), signal);
   const timeout = deadline.signal.aborted && !stop.aborted ? timedOut(name, limitMs) : undefined;
   // What a tool says when it is cut short is of the stop, not of the deadline that caused it.
   if (result) return [timeout && !result.ok ? { ok: false, error: timeout } : result, info];

@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
-import { plugin, project } from "../support/rho.ts";
 import { startModel } from "../support/model.ts";
+import { plugin, project } from "../support/rho.ts";
 import { call } from "./loop-support.ts";
 
 const PEEK = plugin("peek", 'return call.tool("read", { path: "a.txt" });', {
@@ -10,8 +10,7 @@ const PEEK = plugin("peek", 'return call.tool("read", { path: "a.txt" });', {
 test("a plugin's own calls are held to --tools and to a task's tools, and the audit log says who made them", async () => {
   using at = project({ "a.txt": "The text." });
   at.save("peek.ts", PEEK);
-  await at.cli("propose");
-  await at.cli("approve", "--yes");
+  await at.cli("approve", "--digest", (await at.json("propose")).proposal.digest);
   await using model = await startModel([
     { calls: [call("peek")] },
     { text: "Done." },
@@ -21,7 +20,7 @@ test("a plugin's own calls are held to --tools and to a task's tools, and the au
     { calls: [call("peek")] },
     { text: "Done." },
   ]);
-  const prompt = (tools) => at.cli("--model", "local", "--base-url", model.baseUrl, "--tools", tools, "Go");
+  const prompt = (tools) => at.cli("--model", "local", "--base-url", model.baseUrl, "--tools", tools, "Look at it");
   await prompt("peek");
   await prompt("peek,read,task");
   const refusal = (caller) => `not among the tools of its caller, "${caller}". Add "read" to --tools`;

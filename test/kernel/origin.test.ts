@@ -14,7 +14,8 @@ function start(nestedOrigin = undefined) {
   add("relay", ({ tool, input = {} }, call) =>
     ctx.call(tool, input, { parent: call, origin: nestedOrigin, signal: AbortSignal.any([call.signal]) }),
   );
-  const relay = async (tool, origin, input = undefined) => (await ctx.call("relay", { tool, input }, { origin })).output;
+  const relay = async (tool, origin, input = undefined) =>
+    (await ctx.call("relay", { tool, input }, { origin })).output;
   return { ctx, events, relay };
 }
 
