@@ -1,6 +1,7 @@
 // The package's one public entry. Whatever is exported here is a promise for good.
-import { App } from "./app.ts";
-import { AGENT_OPTIONS, checked, RHO_OPTIONS, type Rho, type RhoOptions } from "./library.ts";
+import { AGENT_OPTIONS, checked, createLibrary, RHO_OPTIONS, type Rho } from "./library.ts";
+import type { RhoOptions } from "./options.ts";
+import { openService } from "./wiring/open.ts";
 
 export type { Credential, CredentialStore } from "../agent/models/credentials.ts";
 export { RhoError } from "../base/errors.ts";
@@ -10,11 +11,11 @@ export type { Rho, RhoOptions };
 /** Opens the project that `cwd` is in. */
 export async function createRho(options: RhoOptions = {}): Promise<Rho> {
   const { agent, ...rest } = checked("createRho", options, RHO_OPTIONS);
-  const app = await App.open({
+  const service = await openService({
     ...rest,
     ...checked("createRho's agent", agent ?? {}, AGENT_OPTIONS),
     agent: agent !== undefined,
   });
-  for (const message of app.projectSettings.warnings) app.ctx.emit("project.warning", { message });
-  return app.rho;
+  for (const message of service.agent.warnings) service.events.warn(message);
+  return createLibrary(service, agent !== undefined);
 }

@@ -1,51 +1,17 @@
-import { type Attachment, MAX_ATTACHED, type ResolveAttachment } from "../agent/attachments/given.ts";
+import { type Attachment, MAX_ATTACHED } from "../agent/attachments/given.ts";
 import type { Consulted, Question } from "../agent/consult/question.ts";
 import type { Author } from "../agent/context/relayed.ts";
-import type { CredentialStore } from "../agent/models/credentials.ts";
-import { type Result, RhoError, toError } from "../base/errors.ts";
+import { type Result, RhoError, toFailure } from "../base/errors.ts";
 import { isObject } from "../base/json.ts";
 import { mismatches } from "../base/validate.ts";
-import type { Checkpoint, UndoPlan } from "../capabilities/checkpoints/report.ts";
-import type { UndoChoice, Undone } from "../capabilities/checkpoints/undo.ts";
-import { approve, reject, setSafeMode } from "../generations/decide.ts";
-import type { Policy } from "../generations/lifecycle/policy.ts";
-import type { ProposeOptions, Proposing } from "../generations/propose.ts";
-import { type Review, review } from "../generations/review/review.ts";
-import { type RollbackOptions, rollback } from "../generations/rollback.ts";
-import { type History, history, type Status, status } from "../generations/status.ts";
-import type { Capability, ToolInfo } from "../kernel/capability.ts";
-import type { App } from "./app.ts";
+import type { ToolInfo } from "../kernel/capability.ts";
+import type { RhoOptions } from "./options.ts";
+import type { Checkpoint, UndoChoice, Undone, UndoPlan } from "./service/checkpoints.ts";
+import type { History, RollbackOptions, Status } from "./service/generations.ts";
+import type { ProposeOptions, Proposing, Review } from "./service/proposals.ts";
+import type { Service } from "./service/service.ts";
 
 export type { Checkpoint, UndoChoice, Undone, UndoPlan };
-
-export interface RhoOptions {
-  /** A folder in the project. The default is the working directory. */
-  cwd?: string;
-  /** Where state is kept. The default is `RHO_HOME`, or else `~/.rho`. */
-  home?: string;
-  /** The plugins folder, if it is not the project's `.rho/plugins`. */
-  plugins?: string;
-  /** Built-in ones by name and your own, in the order in which they load. With no name, yours join the usual ones. */
-  capabilities?: readonly (string | Capability)[];
-  /** Proposes whatever is saved in the plugins folder. */
-  watch?: boolean;
-  /** Takes the place of the project's standing policy, for what this rho proposes. */
-  approve?: Policy;
-  /** Safe mode, for this rho alone. */
-  safe?: boolean;
-  /** Keeps model keys and sign-ins, in place of the file in `home`. */
-  credentials?: CredentialStore;
-  /** Needed for `prompt`, even if it is empty. Each field is the flag of that name. The project's settings are read. */
-  agent?: {
-    model?: string;
-    baseUrl?: string;
-    budgetTokens?: number;
-    budgetUsd?: number;
-    resume?: string;
-    /** Gives the bytes of an attachment that has a `ref`, before each model call that sends it. */
-    resolveAttachment?: ResolveAttachment;
-  };
-}
 
 /** Each method returns what its command prints with `--json`, or rejects with an error that has a `code`. */
 export interface Rho extends AsyncDisposable {
@@ -174,70 +140,54 @@ const QUESTION: Record<keyof Question | "signal", object> = {
   signal: {},
 };
 
-const NO_AGENT: Extract<Result, { ok: false }> = {
-  ok: false,
-  error: { code: "no_runtime", message: "This rho was opened with no agent. Pass `agent: {}` to createRho." },
-};
-
-export function libraryOf(app: App, hasAgent: boolean): Rho {
-  const { keeper, proposer, ctx } = app;
-  /** A copy, so that a caller who sorts or edits a result doesn't edit rho's state. */
-  const run = <T>(work: (signal: AbortSignal) => T | Promise<T>, signal?: AbortSignal): Promise<T> =>
-    app.run(work, signal).then((result) => structuredClone(result));
-  const deciding = (decide: () => Promise<unknown>): Promise<Status> =>
-    run(async () => {
-      await decide();
-      return status(keeper);
+export function createLibrary(service: Service, hasAgent: boolean): Rho {
+  const { proposals, generations, tools, checkpoints, agent, closing, close } = service;
+  /** Returns a copy, so that a caller who sorts or edits a result doesn't edit rho's state. */
+  async function run<T>(method: () => T | Promise<T>): Promise<T> {
+    closing.throwIfAborted();
+    return structuredClone(await method());
+  }
+  function requireAgent(): Service["agent"] {
+    if (hasAgent) return agent;
+    throw new RhoError("no_runtime", {
+      problem: "This rho was opened with no agent.",
+      remedy: "Pass `agent: {}` to createRho.",
     });
+  }
   return {
-    async propose(options = {}) {
-      checked("propose", options, { retry: flag, frozen: flag, note: text, signal: {} });
-      return run((signal) => proposer.propose({ ...options, signal }), options.signal);
-    },
-    review: () => run((signal) => review(keeper, signal)),
-    approve: (choice) => deciding(() => approve(keeper, checked("approve", choiceOf(choice), APPROVAL, ["digest"]))),
+    propose: (options = {}) =>
+      run(() => proposals.propose(checked("propose", options, { retry: flag, frozen: flag, note: text, signal: {} }))),
+    review: () => run(proposals.review),
+    approve: (choice) => run(() => proposals.approve(checked("approve", choiceOf(choice), APPROVAL, ["digest"]))),
     reject: (choice = {}) =>
-      deciding(() => reject(keeper, checked("reject", choiceOf(choice), { digest: text, reason: text }))),
-    tools: () =>
-      run(() => ({
-        tools: ctx.tools().flatMap(({ hints, ...tool }) => (hints?.conversational ? [] : [tool])),
-      })),
-    call: (tool, input = {}, options) =>
-      app.attempt(async (signal) => {
-        const starting = app.servers.startFor(String(tool), signal);
-        if (starting) await starting;
-        return ctx.call(tool, input, { signal });
-      }, options?.signal),
+      run(() => proposals.reject(checked("reject", choiceOf(choice), { digest: text, reason: text }))),
+    tools: () => run(tools.list),
+    call: (tool, input = {}, options) => tools.call(tool, input, { signal: options?.signal }),
     prompt: (prompt, options = {}) =>
-      app.attempt(async (signal) => {
+      run(() => {
         checkPrompt(options);
-        return hasAgent ? app.prompt(String(prompt ?? ""), signal, options) : NO_AGENT;
-      }, options?.signal),
+        return requireAgent().prompt(String(prompt ?? ""), options);
+      }).catch((error) => ({ ok: false, error: toFailure(error, "internal") })),
     consult: (question) =>
-      run(async (signal) => {
-        const { attachments, tools = [] } = checked("consult", question, QUESTION, ["model", "prompt"]);
-        checkAttachments("consult", attachments);
-        const consult = hasAgent ? ctx.runtimes().find((runtime) => runtime.consult)?.consult : undefined;
-        if (!consult) throw toError(NO_AGENT.error);
-        if (tools.length > 0) await app.servers.start(signal);
-        return consult(question, signal);
-      }, question?.signal),
-    status: () => run(() => status(keeper)),
-    generations: () => run(() => history(keeper)),
-    rollback: (options = {}) => deciding(() => rollback(keeper, checked("rollback", options, ROLLBACK))),
+      run(() => {
+        checkAttachments("consult", checked("consult", question, QUESTION, ["model", "prompt"]).attachments);
+        return requireAgent().consult(question, question.signal);
+      }),
+    status: () => run(generations.status),
+    generations: () => run(generations.list),
+    rollback: (options = {}) => run(() => generations.rollback(checked("rollback", options, ROLLBACK))),
     safeMode: (on) =>
-      deciding(() => {
-        if (typeof on === "boolean") return setSafeMode(keeper, on);
+      run(() => {
+        if (typeof on === "boolean") return generations.setSafeMode(on);
         throw new RhoError("invalid_input", {
           problem: "safeMode can't take this argument.",
           remedy: "Pass true or false.",
         });
       }),
-    checkpoints: () => run(async (signal) => ({ checkpoints: await app.checkpoints.list(signal) })),
-    planUndo: (choice = {}) => run((signal) => app.checkpoints.preview(checked("planUndo", choice, UNDO), signal)),
-    undo: (choice = {}) =>
-      run((signal) => app.checkpoints.undo(checked("undo", choice, { ...UNDO, digest: text }), signal)),
-    close: () => app.close(),
-    [Symbol.asyncDispose]: () => app.close(),
+    checkpoints: () => run(checkpoints.list),
+    planUndo: (choice = {}) => run(() => checkpoints.planUndo(checked("planUndo", choice, UNDO))),
+    undo: (choice = {}) => run(() => checkpoints.undo(checked("undo", choice, { ...UNDO, digest: text }))),
+    close,
+    [Symbol.asyncDispose]: close,
   };
 }

@@ -1,21 +1,33 @@
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import type { ConsultSettings } from "../agent/consult/question.ts";
-import { THINKING_LEVELS, type Thinking } from "../agent/options.ts";
+import { type LoopOptions, THINKING_LEVELS, type Thinking } from "../agent/options.ts";
 import { errorCode, errorMessage, RhoError } from "../base/errors.ts";
 import { mismatches } from "../base/validate.ts";
-import type { Limits } from "../capabilities/budget/limits.ts";
+import { AGENT_SETTINGS, type AgentSettings } from "../capabilities/acp/settings.ts";
 import { IMAGE_SETTINGS, type ImageSettings } from "../capabilities/images/images.ts";
 import { MCP_SETTINGS, type ServerSettings } from "../capabilities/mcp/settings.ts";
 import { CONSULT_SETTINGS } from "../capabilities/pi-runtime/consult.ts";
-import { faultsOf } from "../capabilities/routing/routes.ts";
+import { faultsOf, ROUTES, type Route } from "../capabilities/routing/routes.ts";
 import type { ShellSettings } from "../capabilities/shell/environment.ts";
 import { WEB_SETTINGS, type WebSettings } from "../capabilities/web/web.ts";
-import { LOOP_SETTINGS, type LoopSettings } from "./wiring/loop.ts";
-import { RUNTIME_SETTINGS, type RuntimeSettings } from "./wiring/runtimes.ts";
+
+/** Those of the loop's options that the user's settings can hold. */
+export type LoopSettings = Omit<LoopOptions, "tools" | "resume" | "continue">;
+
+export const LOOP_SETTINGS: Record<keyof LoopSettings, object> = {
+  fallbackModel: { type: "string" },
+  compactThreshold: { type: "number", exclusiveMinimum: 0, maximum: 1 },
+  maxTurns: { type: "integer", minimum: 1 },
+  maxRetries: { type: "integer", minimum: 0 },
+  rateLimitWaitMs: { type: "integer", minimum: 0, maximum: 86_400_000 },
+};
 
 /** The user's own, from `RHO_HOME/settings.json`. Flags and the library's options come before them. */
-export interface Settings extends LoopSettings, RuntimeSettings {
+export interface Settings extends LoopSettings {
+  runtime?: string;
+  runtimes?: Record<string, AgentSettings>;
+  routes?: Route[];
   capabilities?: string[];
   web?: WebSettings;
   consult?: ConsultSettings;
@@ -58,30 +70,19 @@ const SHAPE = {
     dailyTokens: { type: "integer", minimum: 0 },
     dailyUsd: { type: ["number", "null"], minimum: 0 },
     ...LOOP_SETTINGS,
-    ...RUNTIME_SETTINGS,
+    runtime: { type: "string", minLength: 1 },
+    runtimes: AGENT_SETTINGS,
+    routes: ROUTES,
   },
   additionalProperties: false,
 };
-
-type Budgets = Pick<Settings, "budgetTokens" | "budgetUsd" | "dailyTokens" | "dailyUsd">;
-
-/** The user's limits. */
-export function budgetOf(flags: Budgets, settings: Budgets): Limits {
-  const dailyUsd = flags.dailyUsd ?? settings.dailyUsd;
-  return {
-    tokens: flags.budgetTokens ?? settings.budgetTokens,
-    usd: flags.budgetUsd ?? settings.budgetUsd,
-    dailyTokens: flags.dailyTokens ?? settings.dailyTokens,
-    dailyUsd: dailyUsd === null ? Number.POSITIVE_INFINITY : dailyUsd,
-  };
-}
 
 export function readSettings(home: string): Settings {
   const file = join(home, "settings.json");
   const invalid = (why: string): RhoError =>
     new RhoError("invalid_settings", {
       problem: `${file} can't be used: ${why}.`,
-      remedy: `Mend or delete it. It is a JSON object in UTF-8, with any of: ${Object.keys(SHAPE.properties).join(", ")}.`,
+      remedy: `Fix or delete it. It is a JSON object in UTF-8, with any of: ${Object.keys(SHAPE.properties).join(", ")}.`,
     });
   let untrusted: unknown;
   try {
@@ -92,7 +93,7 @@ export function readSettings(home: string): Settings {
     throw new RhoError("denied", {
       problem: `This process may not read ${file}.`,
       remedy:
-        "If it is in an agent's sandbox, a person should run rho outside it. Otherwise mend that file's permissions.",
+        "If it is in an agent's sandbox, a person should run rho outside it. Otherwise fix that file's permissions.",
     });
   }
   const faults = mismatches(SHAPE, untrusted, "it");

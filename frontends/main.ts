@@ -67,9 +67,9 @@ function hasOperand({ options }: Command, args: string[]): boolean {
 }
 
 export async function main(args: string[]): Promise<void> {
-  const cli = new Cli({
+  const cli: Cli = new Cli({
     createProgram,
-    serveTools: async (...given) => (await import("./mcp/guest.ts")).serveGuest(...given),
+    serveTools: async (socket, guest) => (await import("./mcp/guest.ts")).serveGuest(await cli.app(), socket, guest),
   });
   let signalled: number | undefined;
   for (const [name, status] of [

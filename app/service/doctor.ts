@@ -4,21 +4,23 @@ import { rhoVersion } from "../../base/installation.ts";
 import { ISOLATED_VM_VERSION } from "../../bin/locate.js";
 import { installed } from "../../capabilities/acp/acp.ts";
 import type { Rechecked } from "../../generations/events.ts";
-import { recheckAll } from "../../generations/recheck.ts";
 import { hashSources } from "../../sandbox/build.ts";
 import { Compiler } from "../../sandbox/compile/compiler.ts";
 import { confinementStatus } from "../../sandbox/confine/available.ts";
 import { Sandbox } from "../../sandbox/sandbox.ts";
-import { App, type AppOptions } from "../app.ts";
+import type { ServiceOptions } from "../options.ts";
 import { boundsOf, findProject, type Project } from "../project/project.ts";
-import { readSettings } from "../settings.ts";
-import { agentsOf } from "../wiring/runtimes.ts";
+import { loadConfiguration } from "../wiring/configuration.ts";
+import { startService } from "../wiring/open.ts";
+import { openParts, type Parts } from "../wiring/parts.ts";
+import { listOtherAgents } from "../wiring/runtimes.ts";
+import type { Service } from "./service.ts";
 
 export interface Check {
   name: string;
   /** With a `warning`, rho works, and some part of it doesn't. */
   status: "ok" | "warning" | "failed";
-  /** For any but `ok`, it ends with how to mend it. */
+  /** For any but `ok`, it ends with how to fix it. */
   detail: string;
 }
 
@@ -49,7 +51,7 @@ async function sandboxChecks(project: Project): Promise<Check[]> {
     return [failed("sandbox", `${fault.replace(/ `rho doctor`.*/, "")} ${remedy}`)];
   }
   const { works, fault: why } = sandbox.bubblewrap;
-  const mend = why
+  const remedy = why
     ? `It doesn't start (${why}). Let it make user namespaces.`
     : "On Debian or Ubuntu: sudo apt-get install bubblewrap";
   return [
@@ -59,7 +61,7 @@ async function sandboxChecks(project: Project): Promise<Check[]> {
       ? ok("bubblewrap", "workers have no network, and see none of your files")
       : warning(
           "bubblewrap",
-          `Workers run without it, so code that escaped an isolate could use the network. ${process.platform === "linux" ? mend : "It is for Linux only."}`,
+          `Workers run without it, so code that escaped an isolate could use the network. ${process.platform === "linux" ? remedy : "It is for Linux only."}`,
         ),
   ];
 }
@@ -70,13 +72,13 @@ async function confinementCheck({ root }: Project): Promise<Check> {
   return warning("confinement", `${found.problem} Each program that a plugin runs will ask a person. ${found.remedy}`);
 }
 
-async function* projectChecks(app: App): AsyncGenerator<Check> {
-  const { store, active } = app.keeper;
-  const { state, folder } = app.project;
-  const verdict = store.db.get<{ quick_check: string }>("PRAGMA quick_check")?.quick_check;
-  yield verdict === "ok"
+async function* projectChecks({ store, generations, project }: Parts, service: Service): AsyncGenerator<Check> {
+  const active = generations.active();
+  const { state, folder } = project;
+  const damage = store.checkIntegrity();
+  yield damage === undefined
     ? ok("state", `generation ${store.head.generation}, in ${state}`)
-    : failed("state", `The database is damaged (${verdict}). Restore ${state} from a backup, or move it away.`);
+    : failed("state", `The database is damaged (${damage}). Restore ${state} from a backup, or move it away.`);
   const held = [...store.head.slots].flatMap(([plugin, { build }]) => (build ? [{ plugin, build }] : []));
   const damaged = held.filter(({ build }) => !store.builds.isWhole(build.id)).map(({ plugin }) => plugin);
   const paused = held.filter(({ plugin }) => active.paused(plugin, Date.now())).map(({ plugin }) => plugin);
@@ -87,12 +89,12 @@ async function* projectChecks(app: App): AsyncGenerator<Check> {
   else if (paused.length > 0) yield warning("plugins", `Paused: ${paused.join(", ")}. \`rho status\` says why.`);
   else if (!existsSync(folder)) yield warning("plugins", `${folder} is not there. \`rho init\` makes it.`);
   else yield ok("plugins", `${held.length} active, from ${folder}`);
-  const unset = app.upkeep.secrets().secrets.filter(({ set }) => !set);
+  const unset = service.secrets.list().secrets.filter(({ set }) => !set);
   for (const { name, usedBy } of unset) {
     yield warning("secrets", `${usedBy.join(", ")} needs ${name}. Run \`rho secret set ${name}\`.`);
   }
   try {
-    yield ok("model", `${await app.modelLabel()} (no request was sent)`);
+    yield ok("model", `${await service.agent.modelLabel()} (no request was sent)`);
   } catch (error) {
     yield warning("model", errorMessage(error));
   }
@@ -102,8 +104,8 @@ const OTHER_AGENTS =
   "The budget is enforced only between its turns, and its shell is its own: rho doesn't confine it, and its gates hold only for what the agent asks about.";
 
 /** One for each agent that a flag, the settings or a route names. */
-function runtimeChecks({ project }: App, options: AppOptions): Check[] {
-  return agentsOf(options, readSettings(project.home)).map((spec) => {
+function runtimeChecks({ project, options, settings }: Parts): Check[] {
+  return listOtherAgents(options, settings).map((spec) => {
     try {
       const program = installed(spec, { ...project, env: process.env });
       return warning(
@@ -122,15 +124,16 @@ function upgradeCheck({ plugin, result, reason }: Rechecked): Check {
   return ok("upgrade", `${plugin} ${result === "rebuilt" ? "was rebuilt for" : "passes under"} this version of rho`);
 }
 
-async function stateChecks(options: AppOptions): Promise<Check[]> {
+async function stateChecks(options: ServiceOptions): Promise<Check[]> {
   try {
-    await using app = await App.open(options);
-    await app.keeper.store.change(() => undefined); // Finds a disk that can't be written.
-    const rechecked = await app.run((signal) => recheckAll(app.keeper, signal));
+    const parts = await openParts(await loadConfiguration(options));
+    await using service = await startService(parts);
+    await parts.store.change(() => undefined); // Finds a disk that can't be written.
+    const rechecked = await parts.generations.plugins.recheck(service.closing);
     return [
       ...rechecked.map(upgradeCheck),
-      ...(await Array.fromAsync(projectChecks(app))),
-      ...runtimeChecks(app, options),
+      ...(await Array.fromAsync(projectChecks(parts, service))),
+      ...runtimeChecks(parts),
     ];
   } catch (error) {
     return [failed("state", errorMessage(error))];
@@ -138,7 +141,7 @@ async function stateChecks(options: AppOptions): Promise<Check[]> {
 }
 
 /** Tries each part of rho for real. It works where the project's state can't be opened. */
-export async function doctor(options: AppOptions): Promise<{ ok: boolean; checks: Check[] }> {
+export async function doctor(options: ServiceOptions): Promise<{ ok: boolean; checks: Check[] }> {
   const project = findProject(options, process.env);
   const checks = [
     ok("rho", `${rhoVersion()}, under Node ${process.versions.node} on ${process.platform} ${process.arch}`),

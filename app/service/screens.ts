@@ -1,12 +1,14 @@
 // The views that plugins' tools return, and the tools that are marked as screens.
 
-import { type Failure, RhoError } from "../../base/errors.ts";
+import { type Failure, RhoError, toFailure } from "../../base/errors.ts";
 import type { Json } from "../../base/json.ts";
+import type { ActiveGeneration } from "../../generations/active.ts";
 import type { Ask } from "../../kernel/capability.ts";
 import { advertised } from "../../sandbox/advertise.ts";
 import type { Declaration } from "../../sandbox/build.ts";
 import { type Block, type ViewOutput, viewFault } from "../../sandbox/view.ts";
-import type { App } from "../app.ts";
+import type { Parts } from "../wiring/parts.ts";
+import type { ToolService } from "./tools.ts";
 
 export type { Block, Button, Cell, Form } from "../../sandbox/view.ts";
 
@@ -32,65 +34,73 @@ export interface Screen {
 /** A call's result, with its view if it gave one. */
 export type Shown = { ok: true; output: Json; view?: View } | { ok: false; error: Failure };
 
-export interface Showing {
-  signal?: AbortSignal;
-  ask?: Ask;
-  /** For a form or a button: the plugin of its view, whose tools alone it may call. */
-  from?: string;
+export interface ScreenService {
+  /** The screens of the active generation, sorted by name. */
+  list(): Screen[];
+  /** Gives the view in a tool's output, if the tool is a plugin's and the output is a valid view. */
+  view(tool: string, output: unknown): View | undefined;
+  /** Calls a tool for a person, and never rejects. A form or a button may call only the tools of the plugin that it is `from`. */
+  show(tool: string, input: unknown, options?: { signal?: AbortSignal; ask?: Ask; from?: string }): Promise<Shown>;
 }
 
-function providerOf({ keeper }: App, tool: string): Declaration | undefined {
-  const { active } = keeper;
+function findProvider(active: ActiveGeneration, tool: string): Declaration | undefined {
   const [plugin] = active.head.slots.entries().find(([, { build }]) => build?.tools.includes(tool)) ?? [];
-  return plugin === undefined ? undefined : keeper.buildOf(plugin, active)?.declaration;
+  return plugin === undefined ? undefined : active.findBuild(plugin)?.declaration;
 }
 
-/** Those of the active generation, by name. */
-export function screensOf({ keeper }: App): Screen[] {
-  const { active } = keeper;
-  const screens = [...keeper.declarations()].flatMap(([plugin, { tools }]) =>
-    tools.flatMap(({ name, description, parameters, screen }) =>
-      screen
-        ? { name, plugin, description, parameters: advertised(parameters), paused: active.paused(plugin, Date.now()) }
-        : [],
-    ),
-  );
-  return screens.sort((a, b) => (a.name < b.name ? -1 : 1));
+export function createScreenService(
+  { generations, redaction }: Pick<Parts, "generations" | "redaction">,
+  { call }: Pick<ToolService, "call">,
+): ScreenService {
+  function view(tool: string, output: unknown): View | undefined {
+    if (typeof output !== "object" || output === null || !("view" in output)) return undefined;
+    const { name: plugin, tools = [] } = findProvider(generations.active(), tool) ?? {};
+    const names = tools.map(({ name }) => name);
+    if (plugin === undefined || viewFault(output, names)) return undefined;
+    const { title, view: blocks } = output as ViewOutput;
+    const withForms = tools.filter(({ name }) => blocks.some((one) => one.type === "form" && one.tool === name));
+    const schemas = Object.fromEntries(withForms.map(({ name, parameters }) => [name, advertised(parameters)]));
+    return { plugin, title, blocks, schemas: redaction.redact(schemas) };
+  }
+
+  return {
+    list() {
+      const active = generations.active();
+      const screens = [...active.allDeclarations()].flatMap(([plugin, { tools }]) =>
+        tools.flatMap(({ name, description, parameters, screen }) =>
+          screen
+            ? {
+                name,
+                plugin,
+                description,
+                parameters: advertised(parameters),
+                paused: active.paused(plugin, Date.now()),
+              }
+            : [],
+        ),
+      );
+      return screens.sort((a, b) => (a.name < b.name ? -1 : 1));
+    },
+    view,
+    async show(tool, input, { from, ...options } = {}) {
+      if (from !== undefined && findProvider(generations.active(), tool)?.name !== from) {
+        const problem = `"${tool}" is not a tool of the plugin "${from}", whose view this is.`;
+        return {
+          ok: false,
+          error: toFailure(new RhoError("denied", { problem, remedy: "Open the screen again." }), "denied"),
+        };
+      }
+      const result = await call(tool, input, options);
+      const shown = result.ok ? view(tool, result.output) : undefined;
+      return result.ok && shown ? { ...result, view: shown } : result;
+    },
+  };
 }
 
-/** What a tool's output shows, if it is a plugin's, and a view. */
-export function viewOf(app: App, tool: string, output: unknown): View | undefined {
-  if (typeof output !== "object" || output === null || !("view" in output)) return undefined;
-  const { name: plugin, tools = [] } = providerOf(app, tool) ?? {};
-  if (
-    plugin === undefined ||
-    viewFault(
-      output,
-      tools.map(({ name }) => name),
-    )
-  )
-    return undefined;
-  const { title, view: blocks } = output as ViewOutput;
-  const withForms = tools.filter(({ name }) => blocks.some((one) => one.type === "form" && one.tool === name));
-  const schemas = Object.fromEntries(withForms.map(({ name, parameters }) => [name, advertised(parameters)]));
-  return { plugin, title, blocks, schemas: app.redact(schemas) };
-}
-
-/** Calls a tool for a person. Never rejects. */
-export async function show(
-  app: App,
-  tool: string,
-  input: unknown,
-  { signal, ask, from }: Showing = {},
-): Promise<Shown> {
-  const result = await app.attempt(async (stop) => {
-    if (from === undefined) await app.servers.startFor(tool, stop);
-    else if (providerOf(app, tool)?.name !== from) {
-      const problem = `"${tool}" is not a tool of the plugin "${from}", whose view this is.`;
-      throw new RhoError("denied", { problem, remedy: "Open the screen again." });
-    }
-    return app.ctx.call(tool, input, { signal: stop, ask });
-  }, signal);
-  const view = result.ok ? viewOf(app, tool, result.output) : undefined;
-  return result.ok && view ? { ...result, view } : result;
-}
+// These go with `App`.
+type HasScreens = { screens: ScreenService };
+export const screensOf = (app: HasScreens): Screen[] => app.screens.list();
+export const viewOf = (app: HasScreens, tool: string, output: unknown): View | undefined =>
+  app.screens.view(tool, output);
+export const show = (app: HasScreens, ...given: Parameters<ScreenService["show"]>): Promise<Shown> =>
+  app.screens.show(...given);

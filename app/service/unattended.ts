@@ -1,4 +1,4 @@
-// `rho loop` and `rho autoresearch`. Each runs on an app that was opened with `unattendedOptions`.
+// `rho loop` and `rho autoresearch`. Each runs on a service that was opened with `unattendedOptions`.
 import { existsSync } from "node:fs";
 import { relative, resolve } from "node:path";
 import { errorMessage, RhoError } from "../../base/errors.ts";
@@ -6,50 +6,37 @@ import { realPath } from "../../base/paths.ts";
 import type { AutoresearchOptions } from "../../capabilities/autoresearch/options.ts";
 import type { PlanLoopOptions } from "../../capabilities/plan-loop/plan-loop.ts";
 import type { Ending, Unattended, Workplace } from "../../capabilities/unattended/run.ts";
-import type { App, AppOptions } from "../app.ts";
-import { openSession } from "../chat/chat.ts";
+import type { ServiceOptions } from "../options.ts";
 import { isInside, readText } from "../project-settings/document.ts";
+import type { Parts } from "../wiring/parts.ts";
+import type { AgentService } from "./agent.ts";
+import type { Work } from "./work.ts";
 
 export type { Ending };
 export type LoopRequest = Omit<PlanLoopOptions, "validation">;
 export type ResearchRequest = Omit<AutoresearchOptions, "metricRegex"> & { metricRegex?: string };
 
 /** Nothing waits for a person. The run validates by itself, and in plan mode no hook may write. */
-export const unattendedOptions = (isPlanning: boolean): AppOptions => ({
+export const unattendedOptions = (isPlanning: boolean): ServiceOptions => ({
   agent: true,
   ask: async () => undefined,
   waitSeconds: 0,
   hookKinds: isPlanning ? [] : ["hook"],
 });
 
-function workplaceOf(app: App): Workplace {
-  const { root, cwd, state, home, folder } = app.project;
-  return {
-    root,
-    cwd,
-    state,
-    pluginsFolder: folder,
-    shell: app.shell,
-    checkpoints: app.checkpoints,
-    redact: app.redact,
-    readText: (path) =>
-      existsSync(path) ? readText(path, relative(root, path), { folder: root, hidden: [home] }) : undefined,
-    tryLock: (name) => app.keeper.store.locks.tryTake(name),
-    freshContext: () => openSession(app, undefined),
-    prompt: (text, signal) => app.prompt(app.redact(text), signal),
-  };
+export interface UnattendedService {
+  /** `request.plan` is a path from the working directory. */
+  loop(request: LoopRequest, signal: AbortSignal): Promise<Ending>;
+  autoresearch(request: ResearchRequest, signal: AbortSignal): Promise<Ending>;
 }
 
-function play(app: App, capability: Unattended, signal: AbortSignal): Promise<Ending> {
-  return app.run(async (stop) => {
-    await using ctx = app.ctx.scope(capability.name);
-    await capability.setup(ctx);
-    return await capability.run(ctx, stop);
-  }, signal);
-}
+type UnattendedParts = Pick<
+  Parts,
+  "project" | "projectSettings" | "accepted" | "ctx" | "shell" | "checkpoints" | "store" | "redaction"
+>;
 
-/** The project's `validation_commands`. To skip one would let work pass for checked that isn't. */
-function validationOf({ projectSettings, accepted }: App): PlanLoopOptions["validation"] {
+/** The project's `validation_commands`. Skipping one would make unchecked work look checked. */
+function requireValidation({ projectSettings, accepted }: UnattendedParts): PlanLoopOptions["validation"] {
   return projectSettings.hooks
     .filter(({ kind }) => kind === "validation")
     .map((hook) => {
@@ -61,22 +48,7 @@ function validationOf({ projectSettings, accepted }: App): PlanLoopOptions["vali
     });
 }
 
-/** `request.plan` is a path from the working directory. */
-export async function runLoop(app: App, request: LoopRequest, signal: AbortSignal): Promise<Ending> {
-  const { root, cwd, home } = app.project;
-  const plan = realPath(resolve(cwd, request.plan));
-  if (plan === root || !isInside({ folder: root, hidden: [home] }, plan)) {
-    throw new RhoError("invalid_plan", {
-      problem: `The agent can't write ${plan}.`,
-      remedy: `Name a file in the project, ${root}.`,
-    });
-  }
-  const validation = request.mode === "build" ? validationOf(app) : [];
-  const { planLoop } = await import("../../capabilities/plan-loop/plan-loop.ts");
-  return play(app, planLoop(workplaceOf(app), { ...request, plan, validation }), signal);
-}
-
-function regexOf(source: string): RegExp {
+function parseMetricRegex(source: string): RegExp {
   const unusable = (problem: string): RhoError =>
     new RhoError("usage", {
       problem: `--metric-regex ${problem}.`,
@@ -92,8 +64,58 @@ function regexOf(source: string): RegExp {
   return regex;
 }
 
-export async function runAutoresearch(app: App, request: ResearchRequest, signal: AbortSignal): Promise<Ending> {
-  const metricRegex = request.metricRegex === undefined ? undefined : regexOf(request.metricRegex);
-  const { autoresearch } = await import("../../capabilities/autoresearch/autoresearch.ts");
-  return play(app, autoresearch(workplaceOf(app), { ...request, metricRegex }), signal);
+export function createUnattendedService(
+  work: Work,
+  parts: UnattendedParts,
+  agent: Pick<AgentService, "prompt" | "openSession">,
+): UnattendedService {
+  const { root, cwd, state, home, folder } = parts.project;
+  const { redact } = parts.redaction;
+  const inProject = { folder: root, hidden: [home] };
+  const workplace: Workplace = {
+    root,
+    cwd,
+    state,
+    pluginsFolder: folder,
+    shell: parts.shell,
+    checkpoints: parts.checkpoints,
+    redact,
+    readText: (path) => (existsSync(path) ? readText(path, relative(root, path), inProject) : undefined),
+    tryLock: (name) => parts.store.locks.tryTake(name),
+    freshContext: () => agent.openSession(undefined),
+    prompt: (text, signal) => agent.prompt(redact(text), { signal }),
+  };
+  const run = (capability: Unattended, cancelled: AbortSignal): Promise<Ending> =>
+    work.run(async (signal) => {
+      await using ctx = parts.ctx.scope(capability.name);
+      await capability.setup(ctx);
+      return await capability.run(ctx, signal);
+    }, cancelled);
+
+  return {
+    async loop(request, signal) {
+      const plan = realPath(resolve(cwd, request.plan));
+      if (plan === root || !isInside(inProject, plan)) {
+        throw new RhoError("invalid_plan", {
+          problem: `The agent can't write ${plan}.`,
+          remedy: `Name a file in the project, ${root}.`,
+        });
+      }
+      const validation = request.mode === "build" ? requireValidation(parts) : [];
+      const { planLoop } = await import("../../capabilities/plan-loop/plan-loop.ts");
+      return run(planLoop(workplace, { ...request, plan, validation }), signal);
+    },
+    async autoresearch(request, signal) {
+      const metricRegex = request.metricRegex === undefined ? undefined : parseMetricRegex(request.metricRegex);
+      const { autoresearch } = await import("../../capabilities/autoresearch/autoresearch.ts");
+      return run(autoresearch(workplace, { ...request, metricRegex }), signal);
+    },
+  };
 }
+
+// These go with `App`.
+type HasRuns = { unattended: UnattendedService };
+export const runLoop = (app: HasRuns, request: LoopRequest, signal: AbortSignal): Promise<Ending> =>
+  app.unattended.loop(request, signal);
+export const runAutoresearch = (app: HasRuns, request: ResearchRequest, signal: AbortSignal): Promise<Ending> =>
+  app.unattended.autoresearch(request, signal);

@@ -1,10 +1,10 @@
 import type { Launch } from "../../capabilities/mcp/launch.ts";
 import { McpServers, type Source } from "../../capabilities/mcp/mcp.ts";
-import type { ServerSettings } from "../../capabilities/mcp/settings.ts";
 import type { Shell } from "../../capabilities/shell/shell.ts";
 import type { Ask } from "../../kernel/capability.ts";
-import type { App, AppOptions } from "../app.ts";
+import type { Accepted } from "../project-settings/accepted.ts";
 import { type ProjectSettings, readSettingsFile } from "../project-settings/settings.ts";
+import type { Configuration } from "./configuration.ts";
 
 // Boundary: project -> host. Accepted text can name a script that the agent rewrites, so it runs as the agent's shell does.
 const confinedBy =
@@ -21,24 +21,20 @@ const confinedBy =
     });
 
 /** The user's MCP servers, and then the project's. Outside the agent, RHO.md is read only once one is needed. */
-export function mcpServersOf(
-  app: App,
-  own: Record<string, ServerSettings> | undefined,
-  ask: Ask,
-  { agent, tools }: AppOptions,
-): McpServers {
+export function createMcpServers(configuration: Configuration, shell: Shell, accepted: Accepted): McpServers {
+  const { options, project, settings: userSettings, projectSettings, ask } = configuration;
   const withProjects = ({ mcpServers }: ProjectSettings): Source[] => [
-    ...Object.entries(own ?? {}).map(([name, settings]) => ({ name, settings })),
+    ...Object.entries(userSettings.mcpServers ?? {}).map(([name, settings]) => ({ name, settings })),
     ...Object.entries(mcpServers).map(
       ([name, { kind, text, command, args, env, url, headers }]): Source => ({
         name,
         settings: { command, args, env, url, headers },
-        isAccepted: (asker, signal) => app.accepted.accepted(kind, text, asker, signal),
-        launch: confinedBy(app.shell, ask, name),
+        isAccepted: (asker, signal) => accepted.accepted(kind, text, asker, signal),
+        launch: confinedBy(shell, ask, name),
       }),
     ),
   ];
   const sources = (): Source[] | Promise<Source[]> =>
-    agent ? withProjects(app.projectSettings) : readSettingsFile(app.project).then(withProjects);
-  return new McpServers({ sources, wanted: tools, root: app.project.root, env: process.env, ask });
+    options.agent ? withProjects(projectSettings) : readSettingsFile(project).then(withProjects);
+  return new McpServers({ sources, wanted: options.tools, root: project.root, env: process.env, ask });
 }

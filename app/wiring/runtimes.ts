@@ -1,34 +1,13 @@
 // Which runtimes a run has, and which gets what. Flags and the user's own settings decide it: a project has no say.
 
 import { RhoError } from "../../base/errors.ts";
-import type { AcpOptions, Guest } from "../../capabilities/acp/acp.ts";
-import { AGENT_SETTINGS, type AgentSettings, type Spec, specOf } from "../../capabilities/acp/settings.ts";
-import { followed, OWN, ROUTES, type Route } from "../../capabilities/routing/routes.ts";
+import type { AcpOptions } from "../../capabilities/acp/acp.ts";
+import { type Spec, specOf } from "../../capabilities/acp/settings.ts";
+import { followed, OWN } from "../../capabilities/routing/routes.ts";
 import type { RoutingOptions } from "../../capabilities/routing/routing.ts";
-import type { App, AppOptions } from "../app.ts";
-
-export type { Guest };
-
-export interface RuntimeSettings {
-  runtime?: string;
-  runtimes?: Record<string, AgentSettings>;
-  routes?: Route[];
-}
-
-export const RUNTIME_SETTINGS: Record<keyof RuntimeSettings, object> = {
-  runtime: { type: "string", minLength: 1 },
-  runtimes: AGENT_SETTINGS,
-  routes: ROUTES,
-};
-
-export interface RuntimeOptions {
-  /** rho, claude, codex, pi, a name from the settings, or a command line. */
-  runtime?: string;
-  /** Names work whose promises hold only if every call passes the gates, and so only with rho's own agent. */
-  ownAgentFor?: string;
-  /** The MCP server is a front end, so a front end supplies it. Without it another agent gets none of rho's tools. */
-  serveTools?(app: App, socket: string, guest: Guest): Promise<AsyncDisposable>;
-}
+import type { ServiceOptions } from "../options.ts";
+import type { Settings } from "../settings.ts";
+import type { Parts } from "./parts.ts";
 
 /** Flags that mean something only to rho's own agent. */
 const OWN_FLAGS = {
@@ -40,7 +19,7 @@ const OWN_FLAGS = {
   thinking: "--thinking",
 } as const;
 
-function routingOf(options: AppOptions, settings: RuntimeSettings): RoutingOptions {
+function chooseRouting(options: ServiceOptions, settings: Settings): RoutingOptions {
   const { runtime, model, script, ownAgentFor } = options;
   const routes = followed(script ? [] : (settings.routes ?? []), ownAgentFor !== undefined);
   const own = Object.entries(OWN_FLAGS).find(([key]) => options[key as keyof typeof OWN_FLAGS] !== undefined)?.[1];
@@ -57,26 +36,17 @@ function routingOf(options: AppOptions, settings: RuntimeSettings): RoutingOptio
 }
 
 /** The other agents that this run may come to start. */
-export function agentsOf(options: AppOptions, settings: RuntimeSettings): Spec[] {
-  const { usual, routes } = routingOf(options, settings);
+export function listOtherAgents(options: ServiceOptions, settings: Settings): Spec[] {
+  const { usual, routes } = chooseRouting(options, settings);
   const names = [usual, ...routes.flatMap((route) => [route, route.fallback])].map((one) => one?.runtime ?? OWN);
   return [...new Set(names)].filter((name) => name !== OWN).map((name) => specOf(name, settings.runtimes));
 }
 
-export interface RuntimeParts {
-  acp: AcpOptions;
-  routing: RoutingOptions;
-}
-
-export function runtimesOf(
-  app: App,
-  options: AppOptions,
-  settings: RuntimeSettings & { capabilities?: string[] },
-  unfinishedSecretAt: (text: string) => number,
-): RuntimeParts {
-  const { root, cwd, folder } = app.project;
-  const { serveTools, tools, systemAppend, unconfined = false, ask = async () => undefined } = options;
-  const routing = routingOf(options, settings);
+export function runtimeOptions(parts: Parts): { acp: AcpOptions; routing: RoutingOptions } {
+  const { options, settings, project, projectSettings, sandbox, checkpoints, redaction, ask } = parts;
+  const { root, cwd, folder } = project;
+  const { serveTools, tools, systemAppend, unconfined = false } = options;
+  const routing = chooseRouting(options, settings);
   // Or the prompt would quietly go to rho's own agent.
   if (options.agent && (routing.usual.runtime ?? OWN) !== OWN && settings.capabilities?.includes("routing") === false) {
     throw new RhoError("no_runtime", {
@@ -85,20 +55,20 @@ export function runtimesOf(
     });
   }
   const acp: AcpOptions = {
-    agents: agentsOf(options, settings),
+    agents: listOtherAgents(options, settings),
     root,
     cwd,
     env: process.env,
-    bounds: app.keeper.sandbox.bounds,
+    bounds: sandbox.bounds,
     pluginsFolder: folder,
-    instructions: [app.projectSettings.instructions, systemAppend].filter(Boolean).join("\n\n"),
+    instructions: [projectSettings.instructions, systemAppend].filter(Boolean).join("\n\n"),
     tools,
     unconfined,
     ask,
-    checkpoint: app.checkpoints.checkpoint,
-    serveTools: serveTools && ((socket, guest) => serveTools(app, socket, guest)),
-    redact: app.redact,
-    unfinishedSecretAt,
+    checkpoint: checkpoints.checkpoint,
+    serveTools,
+    redact: redaction.redact,
+    unfinishedSecretAt: redaction.unfinishedAt,
   };
   return { acp, routing };
 }

@@ -1,8 +1,8 @@
 // Boundary: network -> host. What a request says is `unknown` until it has passed through here.
 import type { IncomingMessage } from "node:http";
 import { PassThrough } from "node:stream";
-import { validate } from "../../app/service/serving.ts";
 import type { Json } from "../../base/json.ts";
+import { validate } from "../../base/validate.ts";
 import { parseInput, readText } from "../shared/command-line/arguments.ts";
 import type { Route } from "./routes.ts";
 

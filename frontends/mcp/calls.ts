@@ -1,9 +1,10 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import type { App } from "../../app/app.ts";
-import { type Serving, validate } from "../../app/service/serving.ts";
+import type { ServedTools } from "../../app/service/served-tools.ts";
 import type { Status } from "../../app/service/upkeep.ts";
 import { type Failure, type Result, toFailure } from "../../base/errors.ts";
 import type { Json } from "../../base/json.ts";
+import { validate } from "../../base/validate.ts";
 import { askerOf, offer } from "./approval.ts";
 import { CALLER, FINDER, findTools, PATIENCE_SECONDS } from "./catalog.ts";
 import type { Exchange, Person } from "./exchange.ts";
@@ -26,14 +27,14 @@ interface Question {
 /** Does what one client's calls ask. */
 export class Calls {
   readonly #app: App;
-  readonly #serving: Serving;
+  readonly #serving: ServedTools;
   readonly #noProject: Failure | undefined;
   /** The last one about a proposal. */
   #question: Question | undefined;
   /** The generation that the client last heard of. A person or a policy often approves between two of its calls. */
   #told: number;
 
-  constructor(app: App, serving: Serving, noProject: Failure | undefined) {
+  constructor(app: App, serving: ServedTools, noProject: Failure | undefined) {
     this.#noProject = noProject;
     this.#app = app;
     this.#serving = serving;

@@ -1,6 +1,6 @@
 // The tools as a client is shown them.
 import type { ListToolsResult, Tool } from "@modelcontextprotocol/server";
-import { CALL_TOOL, FIND_TOOLS, matchingTools, object, type ServedTool, text } from "../../app/service/serving.ts";
+import { CALL_TOOL, FIND_TOOLS, matchingTools, object, type ServedTool, text } from "../../app/service/served-tools.ts";
 
 /** Many clients give up on a call after a minute. */
 export const PATIENCE_SECONDS = 45;

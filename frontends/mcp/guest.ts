@@ -3,7 +3,7 @@ import { once } from "node:events";
 import { createServer } from "node:net";
 import { serveStdio } from "@modelcontextprotocol/server/stdio";
 import type { App } from "../../app/app.ts";
-import type { Guest } from "../../app/wiring/runtimes.ts";
+import type { Guest } from "../../app/service/served-tools.ts";
 import { LineTransport } from "./lines.ts";
 import { Service } from "./service.ts";
 

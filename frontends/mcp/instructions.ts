@@ -1,4 +1,4 @@
-import { CALL_TOOL, FIND_TOOLS } from "../../app/service/serving.ts";
+import { CALL_TOOL, FIND_TOOLS } from "../../app/service/served-tools.ts";
 
 const REACHING = `${FIND_TOOLS} lists this project's tools, and ${CALL_TOOL} calls any of them, also one that is not in your own list.`;
 

@@ -1,5 +1,5 @@
 import type { CallToolResult } from "@modelcontextprotocol/server";
-import { asPictures, FIND_TOOLS } from "../../app/service/serving.ts";
+import { asPictures, FIND_TOOLS } from "../../app/service/served-tools.ts";
 import type { Failure, Result } from "../../base/errors.ts";
 import type { Json } from "../../base/json.ts";
 import { isObject } from "../../base/json.ts";

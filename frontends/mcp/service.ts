@@ -6,8 +6,7 @@ import {
   Server,
 } from "@modelcontextprotocol/server";
 import type { App } from "../../app/app.ts";
-import { Serving } from "../../app/service/serving.ts";
-import type { Guest } from "../../app/wiring/runtimes.ts";
+import type { Guest, ServedTools } from "../../app/service/served-tools.ts";
 import type { Failure } from "../../base/errors.ts";
 import { rhoVersion } from "../../base/installation.ts";
 import type { Json } from "../../base/json.ts";
@@ -43,7 +42,7 @@ const hasForms = ({ elicitation }: ClientCapabilities = {}): boolean =>
 export class Service implements AsyncDisposable {
   readonly options: ServiceOptions;
   readonly #app: App;
-  readonly #serving: Serving;
+  readonly #serving: ServedTools;
   /** From the revision of 2026 on, nothing tells one client from another. */
   readonly #calls: Calls;
   readonly #rounds = new Rounds();
@@ -54,7 +53,7 @@ export class Service implements AsyncDisposable {
   constructor(app: App, options: ServiceOptions) {
     this.options = options;
     this.#app = app;
-    this.#serving = new Serving(app, !options.frozen, options.guest);
+    this.#serving = app.tools.serve({ authoring: !options.frozen, guest: options.guest });
     this.#calls = new Calls(app, this.#serving, options.noProject);
     const tell = (): void => {
       for (const listener of this.#listeners) listener();

@@ -35,7 +35,7 @@ export function withAgents(settings = {}, files = {}) {
       cwd: at.root,
       home: at.home,
       agent: true,
-      serveTools: serveGuest,
+      serveTools: (socket, guest) => serveGuest(app, socket, guest),
       onEvent,
       ...options,
     });

@@ -1,5 +1,6 @@
 import type { Command } from "commander";
 import type { App, AppOptions } from "../../../app/app.ts";
+import type { Service } from "../../../app/service/service.ts";
 import { errorCode, RhoError, toFailure } from "../../../base/errors.ts";
 import type { Event } from "../../../kernel/events.ts";
 import { block, jsonText, type Part, type Text, t, yellow } from "../text.ts";
@@ -88,6 +89,10 @@ export class Cli implements AsyncDisposable {
   }
 
   /** Opens rho on first use. */
+  service(more?: AppOptions): Promise<Service> {
+    return this.app(more);
+  }
+
   app(more?: AppOptions): Promise<App> {
     this.#app ??= import("../../../app/app.ts").then(({ App }) => App.open({ ...this.options, ...more }));
     return this.#app;

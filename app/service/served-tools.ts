@@ -1,21 +1,29 @@
 // What rho offers to another agent: the plugins' tools, and those with which it writes more.
 
-import { type Result, RhoError, toFailure } from "../../base/errors.ts";
+import { errorMessage, type Result, RhoError, toFailure } from "../../base/errors.ts";
 import type { Guest } from "../../capabilities/acp/acp.ts";
 import { AUTHORING } from "../../capabilities/authoring/authoring.ts";
 import { type Overview, overview } from "../../capabilities/authoring/standing.ts";
-import { follow } from "../../generations/follow.ts";
+import type { Generations } from "../../generations/generations.ts";
 import { isPluginOwner, pluginOf } from "../../generations/register.ts";
 import { type Grant, grantsOf } from "../../generations/review/grants.ts";
 import { providersOf } from "../../generations/review/permissions.ts";
 import type { CallOptions, Context, ToolInfo } from "../../kernel/capability.ts";
-import type { App } from "../app.ts";
+import type { Work } from "./work.ts";
 
 export { asPictures } from "../../agent/attachments/pictures.ts";
-export { validate } from "../../base/validate.ts";
 export { matchingTools } from "../../capabilities/loop-tools/search.ts";
 export { object, text } from "../../capabilities/schema.ts";
 export { CALL_TOOL, FIND_TOOLS } from "../../generations/lifecycle/conflicts.ts";
+
+export type { Guest };
+
+export interface ServeOptions {
+  /** Whether the tools that write plugins are served too. */
+  authoring: boolean;
+  /** The client, if it is an agent that rho itself drives. */
+  guest?: Guest;
+}
 
 export interface ServedTool extends Pick<ToolInfo, "name" | "description" | "parameters"> {
   /** Absent for an authoring tool. */
@@ -32,20 +40,21 @@ const REACHES_OUT: Grant["kind"][] = ["net", "exec"];
 const unknownTool = (name: string): RhoError =>
   new RhoError("unknown_tool", { problem: `There is no tool named "${name}".` });
 
-export class Serving implements AsyncDisposable {
-  readonly #app: App;
+export class ServedTools implements AsyncDisposable {
+  readonly #work: Work;
+  readonly #generations: Generations;
   readonly #ctx: Context & AsyncDisposable;
   readonly #guest: Guest | undefined;
   readonly #withAuthoring: boolean;
   #known: { builds: unknown; tools: ServedTool[]; withheld: Set<string> } | undefined;
 
-  /** A `guest` is an agent that rho itself drives. */
-  constructor(app: App, withAuthoring: boolean, guest?: Guest) {
+  constructor(work: Work, ctx: Context, generations: Generations, { authoring, guest }: ServeOptions) {
     const name = guest?.name ?? "mcp";
     this.#guest = guest;
-    this.#app = app;
-    this.#ctx = app.ctx.scope(name);
-    this.#withAuthoring = withAuthoring;
+    this.#work = work;
+    this.#generations = generations;
+    this.#ctx = ctx.scope(name);
+    this.#withAuthoring = authoring;
     // Boundary: another agent -> host. A name can pass from a plugin to a built-in between a look at the list and a call.
     this.#ctx.gate("*", ({ tool }, { owner, caller }) => {
       // A guest's own calls meet the gates too, and it is their owner.
@@ -59,9 +68,8 @@ export class Serving implements AsyncDisposable {
   }
 
   #list(): { tools: ServedTool[]; withheld: Set<string> } {
-    const { keeper } = this.#app;
     const all = this.#ctx.tools();
-    const declarations = keeper.declarations();
+    const declarations = this.#generations.active().allDeclarations();
     const providerOf = providersOf(declarations);
     const served = ({ owner, hints, ...tool }: ToolInfo): ServedTool => {
       if (!isPluginOwner(owner)) return { ...tool, readOnly: !!hints?.readOnly, openWorld: !!hints?.openWorld };
@@ -77,7 +85,7 @@ export class Serving implements AsyncDisposable {
   }
 
   #current(): { tools: ServedTool[]; withheld: Set<string> } {
-    const { builds } = this.#app.keeper.active;
+    const { builds } = this.#generations.active();
     if (this.#known?.builds !== builds) this.#known = { builds, ...this.#list() };
     return this.#known;
   }
@@ -92,36 +100,35 @@ export class Serving implements AsyncDisposable {
   }
 
   overview(): Overview {
-    return overview(this.#app.keeper);
+    return overview(this.#generations.keeper);
   }
 
   /** The plugins whose active builds were approved after that generation. */
   changedSince(generation: number): Set<string> {
-    const { slots } = this.#app.keeper.store.head;
+    const { slots } = this.#generations.active().head;
     return new Set([...slots].flatMap(([plugin, { origin }]) => (origin > generation ? plugin : [])));
   }
 
   /** Never rejects. */
   async call(name: string, input: unknown, options: Omit<CallOptions, "parent">): Promise<Result> {
-    // Or its schema would answer, before the gate does.
+    // Input is validated before the gates run, so a withheld tool's schema would otherwise show in the error.
     if ((this.#known ?? this.#current()).withheld.has(name) && this.#current().withheld.has(name))
       return { ok: false, error: toFailure(unknownTool(name), "unknown_tool") };
     const guest = this.#guest;
     const ask = guest?.ask ?? options.ask;
     const stop = guest ? AbortSignal.any([guest.signal(), options.signal ?? []].flat()) : options.signal;
-    return this.#app.attempt((signal) => this.#ctx.call(name, input, { ...options, ask, signal }), stop);
+    return this.#work.attempt((signal) => this.#ctx.call(name, input, { ...options, ask, signal }), stop);
   }
 
   [Symbol.asyncDispose](): PromiseLike<void> {
     return this.#ctx[Symbol.asyncDispose]();
   }
 
-  /** Tells whenever other builds have come to run, whichever process caused it, until `signal` aborts. */
+  /** Calls `listener` whenever the running builds change, whichever process caused it, until `signal` aborts. */
   async onChange(listener: () => void, signal: AbortSignal): Promise<void> {
-    const { keeper } = this.#app;
     // Within one generation, the list changes only when a plugin that has tools stops or starts.
     const now = (): string => {
-      const { active } = keeper;
+      const active = this.#generations.active();
       const running = [...active.declarations.values()].filter(
         ({ name, tools }) => tools.length > 0 && !active.stopped(name),
       );
@@ -133,12 +140,12 @@ export class Serving implements AsyncDisposable {
       seen = now();
       if (seen !== before) listener();
     };
-    // At once for this process's own, so that a client hears before the call that caused it has ended.
+    // This process's own changes are reported at once, so that a client knows before the call that caused one ends.
     using _own = this.#ctx.on("generation.activated", look);
     try {
-      for await (const _ of follow(keeper, signal)) look();
+      for await (const _ of this.#generations.follow(signal)) look();
     } catch (error) {
-      keeper.report("following the active generation", error);
+      this.#ctx.emit("upkeep.failed", { task: "following the active generation", message: errorMessage(error) });
     }
   }
 }

@@ -1,0 +1,94 @@
+import type { Consulted, Question } from "../../agent/consult/question.ts";
+import {
+  type AgentPromptOptions,
+  type Compacted,
+  type ConversationControls,
+  findConsultant,
+  getControls,
+  type SessionView,
+} from "../../agent/runtime.ts";
+import { type Result, RhoError } from "../../base/errors.ts";
+import type { Models } from "../models/models.ts";
+import type { Prompt } from "../project-settings/prompts.ts";
+import type { ProjectSettings } from "../project-settings/settings.ts";
+import { expandSlashCommand, slashCommands } from "../project-settings/slash-commands.ts";
+import type { Parts } from "../wiring/parts.ts";
+import type { Work } from "./work.ts";
+
+export type { Past } from "../../agent/sessions/past.ts";
+export type { Compacted, SessionView };
+
+/** `warnings` and `budget` come from the project's settings. A front end shows the warnings. */
+export interface AgentService extends Pick<ProjectSettings, "warnings" | "budget"> {
+  /** Never rejects: its output is the agent's last words. */
+  prompt(text: string, options?: AgentPromptOptions): Promise<Result>;
+  /** Gives the running prompt more text, which the model reads at its next call. False if none is running. */
+  steer(text: string): boolean;
+  /** Like `steer`, but the model reads the text only when it would otherwise stop. */
+  followUp(text: string): boolean;
+  /** Asks another model, also while a prompt runs. */
+  consult(question: Question, signal?: AbortSignal): Promise<Consulted>;
+  /** Names the model that a prompt would use. Rejects, saying how to add one, if there is none. */
+  modelLabel(): Promise<string>;
+  /** The project's slash commands, skills among them. */
+  slashCommands(): Pick<Prompt, "name" | "description">[];
+  /** The prompt that a line such as `/review src` stands for, if it names one of them. */
+  expandSlashCommand(line: string): string | undefined;
+  /** The session that the next prompt goes to, and what is in it. */
+  readSession(): Promise<SessionView>;
+
+  // These three reject with `busy` while a prompt runs.
+  /** Continues the conversation with another model, and resolves to that model's label. */
+  useModel(model: string): Promise<string>;
+  /** Leaves this session for the one with that id, or for a new one. */
+  openSession(id: string | undefined): Promise<void>;
+  compact(signal?: AbortSignal): Promise<Compacted>;
+}
+
+export function createAgentService(
+  work: Work,
+  parts: Pick<Parts, "kernel" | "ctx" | "servers" | "projectSettings" | "options">,
+  models: Pick<Models, "label">,
+): AgentService {
+  const { kernel, ctx, servers, projectSettings } = parts;
+  const controls = (): ConversationControls => getControls(kernel.runtime);
+  /** The files of `--attach`. They go with each prompt until one has started. */
+  let toAttach = (parts.options.attach ?? []).map((path) => ({ path }));
+
+  return {
+    warnings: projectSettings.warnings,
+    budget: projectSettings.budget,
+    prompt: (text, options = {}) =>
+      work.attempt(async (signal) => {
+        const { runtime } = kernel;
+        if (!runtime) {
+          throw new RhoError("no_runtime", {
+            problem: "No capability provides a runtime, so there is no agent.",
+            remedy: 'Add "pi-runtime" to the capabilities in your settings.',
+          });
+        }
+        const starting = servers.start(signal);
+        if (starting) await starting;
+        const attachments = [...toAttach, ...(options.attachments ?? [])];
+        using _started = toAttach.length > 0 ? ctx.on("agent.start", () => (toAttach = [])) : undefined;
+        const whole: AgentPromptOptions = { ...options, attachments, signal };
+        return await runtime.prompt(text, whole);
+      }, options.signal),
+    steer: (text) => controls().steer(text),
+    followUp: (text) => controls().followUp(text),
+    consult: (question, cancelled) =>
+      work.run(async (signal) => {
+        const consultant = findConsultant(ctx.runtimes());
+        if (!consultant) throw new RhoError("no_runtime", { problem: "No loaded runtime can consult a model." });
+        if (question.tools?.length) await servers.start(signal);
+        return consultant.consult(question, signal);
+      }, cancelled),
+    modelLabel: async () => (await controls().describeModel()) ?? models.label(),
+    slashCommands: () => slashCommands(projectSettings).map(({ name, description }) => ({ name, description })),
+    expandSlashCommand: (line) => expandSlashCommand(projectSettings, line),
+    readSession: () => work.run(() => controls().readSession()),
+    useModel: (model) => work.run(() => controls().useModel(model)),
+    openSession: (id) => work.run(() => controls().openSession(id)),
+    compact: (cancelled) => work.run((signal) => controls().compact(signal), cancelled),
+  };
+}

@@ -1,0 +1,72 @@
+import type { Json } from "../../base/json.ts";
+import type { Added, AddOptions } from "../../generations/add/add.ts";
+import type { Generations } from "../../generations/generations.ts";
+import type { Restored } from "../../generations/restore.ts";
+import type { PluginDetails, Status } from "../../generations/status.ts";
+import type { LogLine } from "../../generations/store/journal.ts";
+import type { Tested } from "../../generations/trial/examples.ts";
+import type { Tried } from "../../generations/trial/trial.ts";
+import type { Parts } from "../wiring/parts.ts";
+import type { Work } from "./work.ts";
+
+export type { Crash } from "../../generations/events.ts";
+export type { Needs } from "../../generations/trial/needs.ts";
+export type { TrialReport } from "../../generations/trial/trial.ts";
+export type { Added, LogLine, PluginDetails, Restored, Tested, Tried };
+
+export type Recordings = ReturnType<Generations["records"]["list"]>;
+
+export interface PluginService {
+  show(plugin: string): Promise<PluginDetails>;
+  setEnabled(plugin: string, enabled: boolean): Promise<Status>;
+  /** Puts a plugin's source back in the folder, by default from the last generation that held it. */
+  restore(plugin: string, generation?: number): Promise<Restored>;
+  logs(plugin: string): Promise<{ logs: LogLine[] }>;
+  followLogs(plugin: string, signal: AbortSignal): AsyncIterable<LogLine>;
+  /** Counts the calls that are recorded for replay, after making any change that is given. */
+  records(change?: { recording?: boolean; clear?: { plugin?: string } }): Promise<Recordings>;
+  /** Copies a plugin into the folder, and proposes it. */
+  add(source: string, options?: Partial<Omit<AddOptions, "cwd">>): Promise<Added>;
+  /** Runs a tool as it is in the folder. `live` lets it use real requests, secrets and programs; without it, a person is asked. */
+  try(tool: string, input: Json, options?: { live?: boolean; signal?: AbortSignal }): Promise<Tried>;
+  /** Checks one plugin in the folder, or all of them, and runs their examples. */
+  test(plugin?: string, signal?: AbortSignal): Promise<Tested>;
+}
+
+export function createPluginService(
+  work: Work,
+  { generations, checkpoints, project, ask }: Pick<Parts, "generations" | "checkpoints" | "project" | "ask">,
+): PluginService {
+  const { plugins, history, logs, records, proposals, trials, status } = generations;
+  return {
+    show: (plugin) => work.run(() => plugins.show(plugin)),
+    setEnabled: (plugin, enabled) => work.run(() => plugins.setEnabled(plugin, enabled).then(status)),
+    restore: (plugin, generation) => work.run(() => history.restore(plugin, generation)),
+    logs: (plugin) =>
+      work.run(async () => {
+        plugins.requireKnown(plugin);
+        await logs.flush();
+        return { logs: logs.read(plugin) };
+      }),
+    followLogs(plugin, signal) {
+      plugins.requireKnown(plugin);
+      return logs.follow(plugin, signal);
+    },
+    records: ({ recording, clear } = {}) =>
+      work.run(async () => {
+        if (clear?.plugin !== undefined) plugins.requireKnown(clear.plugin);
+        await logs.flush();
+        if (recording !== undefined) await records.setRecording(recording);
+        if (clear) {
+          await checkpoints.eraseInputs(clear.plugin === undefined ? undefined : plugins.toolNames(clear.plugin));
+          await records.clear(clear.plugin);
+        }
+        return records.list();
+      }),
+    add: (source, options) =>
+      work.run((signal) => proposals.add(source, { ...options, cwd: project.cwd, signal }), options?.signal),
+    try: (tool, input, { live, signal: cancelled } = {}) =>
+      work.run((signal) => trials.tryTool(tool, input, { by: "person", live, ask, signal }), cancelled),
+    test: (plugin, cancelled) => work.run((signal) => trials.testPlugins(plugin, { by: "person", signal }), cancelled),
+  };
+}

@@ -1,0 +1,58 @@
+import { type Policy, parsePolicy } from "../../generations/lifecycle/policy.ts";
+import { proposalOf } from "../../generations/lifecycle/state.ts";
+import type { ProposeOptions, Proposing } from "../../generations/propose.ts";
+import type { Review } from "../../generations/review/review.ts";
+import type { Status } from "../../generations/status.ts";
+import type { Parts } from "../wiring/parts.ts";
+import type { Work } from "./work.ts";
+
+export type { ReplayReport } from "../../generations/replay/replay.ts";
+export type { Change } from "../../generations/review/review.ts";
+export type { Policy, ProposeOptions, Proposing, Review };
+
+export interface ProposalService {
+  /** A plugin's problems are part of the result. */
+  propose(options?: ProposeOptions): Promise<Proposing>;
+  /** Proposes each save in the plugins folder, until rho closes. */
+  watch(): Promise<void>;
+  review(): Promise<Review>;
+  /** A person's approval. The history names the `place` where they gave it. */
+  approve(choice: { digest: string; only?: string[]; place?: string }): Promise<Status>;
+  reject(choice: { digest?: string; reason?: string }): Promise<Status>;
+  /** Runs `task` with a signal that also aborts as soon as the proposal with that digest is decided or replaced. */
+  whileProposed<T>(digest: string, signal: AbortSignal, task: (signal: AbortSignal) => Promise<T>): Promise<T>;
+  /** The policy for what this rho proposes: that of its `approve` option, or else the standing one. */
+  activePolicy(): Policy;
+  /** Gives the project's standing policy, after setting it if one is given. */
+  standingPolicy(policy?: string): Promise<{ policy: Policy }>;
+}
+
+export function createProposalService(
+  work: Work,
+  { generations, resources }: Pick<Parts, "generations" | "resources">,
+): ProposalService {
+  const { proposals, status } = generations;
+  return {
+    propose: (options) => work.run((signal) => proposals.propose({ ...options, signal }), options?.signal),
+    watch: async () => void resources.use(await proposals.watch()),
+    review: () => work.run(proposals.review),
+    approve: (choice) => work.run(() => proposals.approve(choice).then(status)),
+    reject: (choice) => work.run(() => proposals.reject(choice).then(status)),
+    whileProposed: (digest, signal, task) =>
+      work.run(async (cancelled) => {
+        const over = new AbortController();
+        const stop = AbortSignal.any([cancelled, over.signal]);
+        const following = (async () => {
+          for await (const head of generations.follow(stop)) if (proposalOf(head)?.digest !== digest) break;
+        })().finally(() => over.abort());
+        const [result] = await Promise.all([task(stop).finally(() => over.abort()), following]);
+        return result;
+      }, signal),
+    activePolicy: proposals.policy,
+    standingPolicy: (policy) =>
+      work.run(async () => {
+        if (policy !== undefined) await proposals.setPolicy(parsePolicy(policy));
+        return { policy: generations.active().head.policy };
+      }),
+  };
+}

@@ -1,0 +1,36 @@
+import { requireSecretName } from "../../generations/secrets.ts";
+import type { Parts } from "../wiring/parts.ts";
+import type { Work } from "./work.ts";
+
+/** The secrets that are set, and those that an active plugin needs. It never holds a value. */
+export interface Secrets {
+  secrets: { name: string; set: boolean; usedBy: string[] }[];
+}
+
+export interface SecretService {
+  list(): Secrets;
+  /** Throws unless `name` is a secret's name, so that a person is not asked for a value in vain. */
+  requireName(name: string): void;
+  /** White space around the value is dropped. */
+  set(name: string, value: string): Promise<Secrets>;
+  remove(name: string): Promise<Secrets>;
+  /** Takes the project's secrets and keys, and the models' keys, out of text or of any JSON value. */
+  redact<T>(value: T): T;
+  /** Makes `redact` take this value out too, until rho closes. It is not stored. */
+  hide(name: string, value: string): void;
+}
+
+export function createSecretService(
+  work: Work,
+  { generations: { secrets }, redaction, keys }: Pick<Parts, "generations" | "redaction" | "keys">,
+): SecretService {
+  const list = (): Secrets => ({ secrets: secrets.list() });
+  return {
+    list,
+    requireName: requireSecretName,
+    set: (name, value) => work.run(() => secrets.set(name, value.trim()).then(list)),
+    remove: (name) => work.run(() => secrets.remove(name).then(list)),
+    redact: redaction.redact,
+    hide: (name, value) => keys.add(name, value),
+  };
+}

@@ -1,0 +1,82 @@
+// Opens the parts of one running rho, in order. Only app/ sees them: front ends get the service that is built from them.
+
+import { validate } from "../../base/validate.ts";
+import { Checkpoints } from "../../capabilities/checkpoints/checkpoints.ts";
+import type { McpServers } from "../../capabilities/mcp/mcp.ts";
+import type { Shell } from "../../capabilities/shell/shell.ts";
+import { type Generations, openGenerations } from "../../generations/generations.ts";
+import { Store } from "../../generations/store/store.ts";
+import type { Context } from "../../kernel/capability.ts";
+import { Kernel } from "../../kernel/kernel.ts";
+import { Sandbox } from "../../sandbox/sandbox.ts";
+import { ProjectGuard } from "../project/identity/guard.ts";
+import { boundsOf } from "../project/project.ts";
+import { Accepted } from "../project-settings/accepted.ts";
+import type { Configuration } from "./configuration.ts";
+import { createMcpServers } from "./mcp.ts";
+import { Redaction } from "./redaction.ts";
+import { shellFor } from "./shell.ts";
+
+export interface Parts extends Configuration {
+  kernel: Kernel;
+  /** The context of the person or the program that opened rho. */
+  ctx: Context;
+  store: Store;
+  sandbox: Sandbox;
+  generations: Generations;
+  checkpoints: Checkpoints;
+  accepted: Accepted;
+  shell: Shell;
+  servers: McpServers;
+  redaction: Redaction;
+  /** Closes the parts, and whatever is added to it later, last to first. */
+  resources: AsyncDisposableStack;
+}
+
+/** No capability is loaded yet. If a part fails to open, those before it are closed. */
+export async function openParts(configuration: Configuration): Promise<Parts> {
+  const { options, project, settings, keys, ask } = configuration;
+  const { safe = false, unconfined = false } = options;
+  const { root, home, state, folder } = project;
+  const { env } = process;
+
+  await using resources = new AsyncDisposableStack();
+  const store = resources.use(await Store.open(state));
+  const sandbox = resources.use(new Sandbox(boundsOf(project, env), env));
+  const redaction = new Redaction(root, store, keys);
+  const { redact } = redaction;
+  const kernel = new Kernel({ validate, ask, redact });
+  redaction.guardTools(kernel.context("secrets"));
+  const ctx = kernel.context("user");
+  const guard = new ProjectGuard(kernel.context("project"), project);
+  const checkpoints = resources.use(
+    new Checkpoints({
+      ctx: kernel.context("checkpoints"),
+      root,
+      hidden: [home],
+      state,
+      pluginsFolder: folder,
+      locks: store.locks,
+      redact,
+    }),
+  );
+  const generations = resources.use(
+    openGenerations({
+      ctx: kernel.context("plugins"),
+      store,
+      sandbox,
+      folder,
+      safe,
+      unconfined,
+      checkpoint: checkpoints.checkpoint,
+      policy: options.approve,
+      requireSameProject: guard.require,
+    }),
+  );
+  const shell = resources.use(shellFor(project, { env, unconfined, settings: settings.shell }));
+  const accepted = new Accepted(state);
+  const servers = createMcpServers(configuration, shell, accepted);
+  resources.use(kernel); // Added last, so that the capabilities unload while the parts that they use are still open.
+  const parts = { kernel, ctx, store, sandbox, generations, checkpoints, accepted, shell, servers, redaction };
+  return { ...configuration, ...parts, resources: resources.move() };
+}
