@@ -3,6 +3,7 @@ import { randomUUID } from "node:crypto";
 import * as fs from "node:fs";
 import { dirname, join } from "node:path";
 import { promisify } from "node:util";
+import { orUndefined } from "./fallback.ts";
 
 /** Writes to a file descriptor, which `fs.promises.writeFile` can't. */
 export const writeAll: (fd: number, content: string | Uint8Array) => Promise<void> = promisify(fs.writeFile);
@@ -29,7 +30,8 @@ export class Draft<Path extends fs.PathLike = string> implements Disposable {
   }
 
   [Symbol.dispose](): void {
-    fs.rmSync(this.path, { force: true });
+    // An error here would hide the one that ended the write.
+    orUndefined(() => fs.rmSync(this.path, { force: true }));
   }
 }
 

@@ -1,5 +1,7 @@
 // Finds what `JSON.stringify` would silently change, such as a Set or NaN. It runs in the host, the guest and the console's page.
+
 import { fitsDouble, isUnsafeInteger } from "./numbers.ts";
+import { clip } from "./text.ts";
 
 /** Whatever is nested deeper is refused for its depth. */
 const MAX_DEPTH = 1000;
@@ -31,8 +33,7 @@ const REMEDIES: [kind: RegExp, remedy: string][] = [
 ];
 const OTHER_REMEDY = "Use a plain object with the fields that you need, or give it a toJSON().";
 
-const clipped = (text: string): string =>
-  text.length > MAX_SHOWN_CHARS ? `${text.slice(0, MAX_SHOWN_CHARS).toWellFormed()}...` : text;
+const clipped = (text: string): string => clip(text, MAX_SHOWN_CHARS, "...");
 
 const cannotHold = (what: string, remedy: string): Loss => ({
   path: "",

@@ -1,5 +1,7 @@
-import { accessSync, constants, readlinkSync, realpathSync, statSync } from "node:fs";
+import { accessSync, constants, readlinkSync, realpathSync } from "node:fs";
 import { basename, delimiter, dirname, isAbsolute, join, resolve, sep } from "node:path";
+import { orUndefined, succeeds } from "./fallback.ts";
+import { isFile } from "./files.ts";
 
 const MAX_LINKS = 40;
 
@@ -21,11 +23,8 @@ export function realPath(path: string, links = 0): string {
     return realpathSync.native(path);
   } catch {
     const entry = realEntry(path, links);
-    try {
-      return links < MAX_LINKS ? realPath(resolve(dirname(entry), readlinkSync(entry)), links + 1) : entry;
-    } catch {
-      return entry; // Not a link.
-    }
+    const target = links < MAX_LINKS ? orUndefined(() => readlinkSync(entry)) : undefined;
+    return target === undefined ? entry : realPath(resolve(dirname(entry), target), links + 1);
   }
 }
 
@@ -33,18 +32,17 @@ export function realPath(path: string, links = 0): string {
 export const realEntry = (path: string, links = 0): string =>
   dirname(path) === path ? path : join(realPath(dirname(path), links > 0 ? links + 1 : 0), basename(path));
 
+/** Whether the path lies in `folder`, or is a link that leads there. */
+export const isSuppliedBy = (folder: string, path: string): boolean =>
+  isWithin(folder, realEntry(path)) || isWithin(folder, realPath(path));
+
+export const isProgram = (path: string): boolean => isFile(path) && succeeds(() => accessSync(path, constants.X_OK));
+
 /** A program on the PATH that the project did not supply. */
 export function findProgram(name: string, env: NodeJS.ProcessEnv, project: string): string | undefined {
   return (env.PATH ?? "")
     .split(delimiter)
     .filter((folder) => isAbsolute(folder))
     .map((folder) => join(folder, name))
-    .find((file) => {
-      try {
-        accessSync(file, constants.X_OK);
-        return statSync(file).isFile() && !isWithin(project, realEntry(file)) && !isWithin(project, realPath(file));
-      } catch {
-        return false;
-      }
-    });
+    .find((file) => isProgram(file) && !isSuppliedBy(project, file));
 }

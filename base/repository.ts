@@ -1,6 +1,9 @@
 // Finds a folder's git repository by reading files, since starting git would cost more than the rest of a command.
+
 import { readFileSync, statSync } from "node:fs";
 import { dirname, join, resolve } from "node:path";
+import { orUndefined } from "./fallback.ts";
+import { tryStat } from "./files.ts";
 
 export interface Repository {
   /** The top of the working tree. */
@@ -11,26 +14,28 @@ export interface Repository {
   commonDir: string;
 }
 
-/** The path in a file that names another folder, like `commondir`. */
-function pathNamedIn(file: string, prefix = ""): string | undefined {
-  const stats = statSync(file, { throwIfNoEntry: false });
-  if (!stats?.isFile() || stats.size > 4096) return undefined;
-  const text = readFileSync(file, "utf8").trim();
-  return text.startsWith(prefix) ? resolve(dirname(file), text.slice(prefix.length)) : undefined;
+const MAX_POINTER_BYTES = 4096;
+
+/** The line in a small file such as `HEAD` or `commondir`, or "" if there is no such file. Throws if it can't be read. */
+export function readPointer(file: string): string {
+  const stats = tryStat(file);
+  return stats?.isFile() && stats.size <= MAX_POINTER_BYTES ? readFileSync(file, "utf8").trim() : "";
+}
+
+/** The folder that a working tree's `.git` is, or names. */
+export const findGitFolder = (tree: string): string =>
+  resolve(tree, /^gitdir: ([^\0\r\n]+)/.exec(readPointer(join(tree, ".git")))?.[1] ?? ".git");
+
+/** The git folder that all of a repository's worktrees share. */
+export const findCommonFolder = (gitDir: string): string => resolve(gitDir, readPointer(join(gitDir, "commondir")));
+
+function searchUpwards(top: string): Repository | undefined {
+  const gitDir = findGitFolder(top);
+  // A confined program's stand-in for a missing .git is an empty folder.
+  const hasHead = statSync(join(gitDir, "HEAD"), { throwIfNoEntry: false });
+  if (hasHead) return { top, gitDir, commonDir: findCommonFolder(gitDir) };
+  return top === dirname(top) ? undefined : searchUpwards(dirname(top));
 }
 
 /** The nearest repository at or above `folder`. One that can't be read counts as none. */
-export function findRepository(folder: string): Repository | undefined {
-  try {
-    for (let top = folder; ; top = dirname(top)) {
-      const gitDir = pathNamedIn(join(top, ".git"), "gitdir: ") ?? join(top, ".git");
-      // A confined program's stand-in for a missing .git is an empty folder.
-      if (statSync(join(gitDir, "HEAD"), { throwIfNoEntry: false })) {
-        return { top, gitDir, commonDir: pathNamedIn(join(gitDir, "commondir")) ?? gitDir };
-      }
-      if (top === dirname(top)) return undefined;
-    }
-  } catch {
-    return undefined;
-  }
-}
+export const findRepository = (folder: string): Repository | undefined => orUndefined(() => searchUpwards(folder));

@@ -3,6 +3,7 @@ import { join } from "node:path";
 import { Check } from "typebox/schema";
 import { writeAtomically } from "../base/atomic-write.ts";
 import { errorCode, errorMessage, RhoError } from "../base/errors.ts";
+import { orUndefined } from "../base/fallback.ts";
 import { isObject } from "../base/json.ts";
 import { mismatches } from "../base/validate.ts";
 import { type Build, byName, type Package } from "../sandbox/build.ts";
@@ -123,11 +124,7 @@ export class Lockfile {
 
   /** Whether it holds what was last read or written. */
   isAsLastSeen(): boolean {
-    try {
-      return this.#content() === this.#known.content;
-    } catch {
-      return false;
-    }
+    return orUndefined(() => this.#content() === this.#known.content) ?? false;
   }
 
   /** One writer at a time. */

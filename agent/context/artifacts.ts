@@ -1,6 +1,7 @@
-import { hash, randomUUID } from "node:crypto";
-import { mkdir, readdir, readFile, rename, rm, stat, writeFile } from "node:fs/promises";
+import { hash } from "node:crypto";
+import { mkdir, readdir, readFile, rm, stat } from "node:fs/promises";
 import { join } from "node:path";
+import { replaceFile } from "../../base/atomic-write.ts";
 import { errorCode, RhoError } from "../../base/errors.ts";
 
 /** In a project's state folder. */
@@ -41,9 +42,7 @@ export class Artifacts {
     const kept = abridged(text, this.#limits.chars, leftOut);
     const id = hash("sha256", kept).slice(0, 16);
     await mkdir(this.#folder, { recursive: true, mode: 0o700 });
-    const draft = join(this.#folder, `${randomUUID()}.tmp`);
-    await writeFile(draft, kept, { mode: 0o600 });
-    await rename(draft, join(this.#folder, id));
+    replaceFile(join(this.#folder, id), kept, { mode: 0o600 });
     await this.#prune(id);
     return id;
   }

@@ -1,5 +1,7 @@
 // One request to the Responses API for its hosted tool, which pi doesn't know.
+
 import { EventSourceParserStream } from "eventsource-parser/stream";
+import { tryParseJson } from "../../base/fallback.ts";
 import { isObject } from "../../base/json.ts";
 import type { Usage } from "../../kernel/events.ts";
 import type { Order } from "./order.ts";
@@ -107,11 +109,7 @@ export function bounded({ body }: Response): ReadableStream<string> {
 }
 
 export function parsed(text: string): Record<string, unknown> {
-  try {
-    return fields(JSON.parse(text));
-  } catch {
-    return {}; // Such as a proxy's page, or "[DONE]".
-  }
+  return fields(tryParseJson(text)); // A proxy's page or "[DONE]" gives no fields.
 }
 
 /** Fills `heard` as the answer arrives. */

@@ -1,6 +1,7 @@
+import { orUndefined } from "../../base/fallback.ts";
 import { isObject } from "../../base/json.ts";
 import { attachedIn } from "../attachments/blocks.ts";
-import { type Parsed, parseSession, readSessionBytes } from "./format.ts";
+import { parseSession, readSessionBytes } from "./format.ts";
 
 const MAX_TITLE_CHARS = 100;
 
@@ -24,12 +25,8 @@ function textOf(content: unknown): string {
 
 /** `undefined` for a file that can't be resumed. */
 export function digestOf(file: string): Digest | undefined {
-  let parsed: Parsed;
-  try {
-    parsed = parseSession(readSessionBytes(file), file);
-  } catch {
-    return undefined;
-  }
+  const parsed = orUndefined(() => parseSession(readSessionBytes(file), file));
+  if (!parsed) return undefined;
   const said = parsed.entries
     .map(({ type, message }) => type === "message" && message)
     .filter(isObject)

@@ -1,6 +1,7 @@
-import { appendFileSync, readFileSync, renameSync, writeFileSync } from "node:fs";
+import { appendFileSync, readFileSync } from "node:fs";
 import { join } from "node:path";
-import { errorCode } from "../../base/errors.ts";
+import { replaceFile } from "../../base/atomic-write.ts";
+import { orUndefined, tryParseJson } from "../../base/fallback.ts";
 import type { App } from "../app.ts";
 
 const FILE = "typed.jsonl";
@@ -20,25 +21,11 @@ export class TypedLines {
 
   /** Oldest first. A line that a crash cut short is passed over, and a file that has grown long is cut back. */
   read(): string[] {
-    let stored: string[];
-    try {
-      stored = readFileSync(this.#file, "utf8").split("\n");
-    } catch (error) {
-      if (errorCode(error) === "ENOENT") return [];
-      throw error;
-    }
-    const kept = stored.slice(-KEPT_LINES - 1).flatMap((line) => {
-      try {
-        const text: unknown = JSON.parse(line);
-        return typeof text === "string" ? this.#redact(text) : [];
-      } catch {
-        return [];
-      }
-    });
+    const stored = orUndefined(() => readFileSync(this.#file, "utf8").split("\n"), "ENOENT") ?? [];
+    const parsed = stored.slice(-KEPT_LINES - 1).map(tryParseJson);
+    const kept = parsed.flatMap((text) => (typeof text === "string" ? this.#redact(text) : []));
     if (stored.length > KEPT_LINES * 2) {
-      const fresh = `${this.#file}.${process.pid}`;
-      writeFileSync(fresh, kept.map((text) => `${JSON.stringify(text)}\n`).join(""), { mode: 0o600 });
-      renameSync(fresh, this.#file);
+      replaceFile(this.#file, kept.map((text) => `${JSON.stringify(text)}\n`).join(""), { mode: 0o600 });
     }
     return kept;
   }

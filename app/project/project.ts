@@ -1,7 +1,8 @@
-import { existsSync, statSync } from "node:fs";
+import { existsSync } from "node:fs";
 import { homedir } from "node:os";
 import { dirname, join, resolve } from "node:path";
 import { RhoError } from "../../base/errors.ts";
+import { isFolder } from "../../base/files.ts";
 import { INSTALLATION } from "../../base/installation.ts";
 import { isWithin, realPath } from "../../base/paths.ts";
 import { cacheDir } from "../../bin/locate.js";
@@ -21,14 +22,6 @@ export interface Project extends FoundState {
   home: string;
   /** The plugins folder. */
   folder: string;
-}
-
-function isFolder(path: string): boolean {
-  try {
-    return statSync(path).isDirectory();
-  } catch {
-    return false;
-  }
 }
 
 function rootOf(cwd: string, home: string): string {

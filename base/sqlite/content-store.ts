@@ -1,4 +1,5 @@
 // The content-addressed store: files' bytes, each kept once, under their SHA-256.
+
 import { createHash, hash, randomUUID } from "node:crypto";
 import * as fs from "node:fs";
 import { join } from "node:path";
@@ -7,6 +8,7 @@ import { promisify } from "node:util";
 import { MB } from "../bytes.ts";
 import { syncFolder } from "../durable.ts";
 import { RhoError } from "../errors.ts";
+import { succeeds } from "../fallback.ts";
 import { type Database, explain } from "./database.ts";
 
 /** A larger content has a file of its own. Smaller ones are rows, since many rows take one flush to the disk. */
@@ -91,12 +93,7 @@ export class ContentStore {
 
   /** Gives a file a second name here, which takes no space and outlasts the first. False if the disk can't. */
   link(path: fs.PathLike, id: string): boolean {
-    try {
-      if (!fs.existsSync(this.pathOf(id))) fs.linkSync(path, this.pathOf(id));
-      return true;
-    } catch {
-      return false;
-    }
+    return fs.existsSync(this.pathOf(id)) || succeeds(() => fs.linkSync(path, this.pathOf(id)));
   }
 
   /** Where a large content or a link is. */

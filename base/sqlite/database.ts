@@ -4,6 +4,7 @@ import { DatabaseSync, type SQLInputValue, type StatementSync } from "node:sqlit
 import { setTimeout as sleep } from "node:timers/promises";
 import { makeFolderDurably } from "../durable.ts";
 import { errorCode, errorMessage, RhoError } from "../errors.ts";
+import { succeeds } from "../fallback.ts";
 
 const BUSY_LIMIT_MS = 30_000;
 /** A large transaction would otherwise leave the write-ahead log at its size for as long as any process runs. */
@@ -188,12 +189,7 @@ export class Database implements Disposable {
 
   /** Whether another connection is in the middle of a write. True also if that can't be told. */
   isBeingWritten(): boolean {
-    try {
-      this.#db.exec("BEGIN IMMEDIATE; ROLLBACK");
-      return false;
-    } catch {
-      return true;
-    }
+    return !succeeds(() => this.#db.exec("BEGIN IMMEDIATE; ROLLBACK"));
   }
 
   /** Keeps every other process out until this one closes the file. False if another has it open. */

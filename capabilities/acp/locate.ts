@@ -1,9 +1,10 @@
 // Boundary: project -> host. An agent runs as the user, so nothing that a repository holds may decide what starts.
-import { accessSync, constants, statSync } from "node:fs";
+
 import { homedir } from "node:os";
 import { delimiter, isAbsolute, resolve } from "node:path";
 import { RhoError } from "../../base/errors.ts";
-import { findProgram, isWithin, realEntry, realPath } from "../../base/paths.ts";
+import { isFile } from "../../base/files.ts";
+import { findProgram, isProgram, isSuppliedBy } from "../../base/paths.ts";
 import type { Spec } from "./settings.ts";
 
 export interface Place {
@@ -21,25 +22,13 @@ export interface Launch {
 export const unavailable = (problem: string, remedy?: string): RhoError =>
   new RhoError("runtime_unavailable", { problem, remedy });
 
-const isInside = (root: string, path: string): boolean =>
-  isWithin(root, realEntry(path)) || isWithin(root, realPath(path));
-
-function isFile(path: string, access: number): boolean {
-  try {
-    accessSync(path, access);
-    return statSync(path).isFile();
-  } catch {
-    return false;
-  }
-}
-
 const absolute = (path: string, cwd: string): string => resolve(cwd, path.replace(/^~(?=\/)/, homedir));
 
 /** Throws, saying what to install, unless the user has this program outside the project. */
 export function programOf(command: string, { name, install }: Spec, { root, cwd, env }: Place): string {
   const path = command.includes("/") ? absolute(command, cwd) : findProgram(command, env, root);
-  if (path && isInside(root, path)) throw inProject(command, root);
-  if (path && isFile(path, constants.X_OK)) return path;
+  if (path && isSuppliedBy(root, path)) throw inProject(command, root);
+  if (path && isProgram(path)) return path;
   const why = path ? "is not a program that can be run" : "is not on the PATH, outside the project";
   throw unavailable(
     `The runtime "${name}" needs ${command}, which ${why}.`,
@@ -62,11 +51,11 @@ export function launchOf(spec: Spec, place: Place): Launch {
   // It starts in an empty folder, so a script that it is given needs its whole path.
   const args = (spec.args ?? []).map((arg) => {
     const path = absolute(arg, cwd);
-    if (!/[./]/.test(arg) || !isFile(path, constants.F_OK)) return arg;
-    if (isInside(root, path)) throw inProject(arg, root);
+    if (!/[./]/.test(arg) || !isFile(path)) return arg;
+    if (isSuppliedBy(root, path)) throw inProject(arg, root);
     return path;
   });
   // For its `#!/usr/bin/env node`, and for whatever it starts in turn.
-  const folders = (env.PATH ?? "").split(delimiter).filter((one) => isAbsolute(one) && !isInside(root, one));
+  const folders = (env.PATH ?? "").split(delimiter).filter((one) => isAbsolute(one) && !isSuppliedBy(root, one));
   return { argv: [program, ...args], env: { ...(env as Launch["env"]), PATH: folders.join(delimiter) } };
 }

@@ -3,6 +3,7 @@ import * as fs from "node:fs";
 import { basename, dirname, join } from "node:path";
 import { syncFolder } from "../../base/durable.ts";
 import { errorCode } from "../../base/errors.ts";
+import { orUndefined } from "../../base/fallback.ts";
 import { isObject } from "../../base/json.ts";
 import { linksOf, ORIGIN } from "./chain.ts";
 import { hashDecisions, keepDecisions } from "./decisions.ts";
@@ -24,12 +25,7 @@ export interface Header {
 
 /** Opens a file, unless it isn't there. */
 export function openIfThere(path: string, flags: number | string = "r"): number | undefined {
-  try {
-    return fs.openSync(path, flags);
-  } catch (error) {
-    if (errorCode(error) === "ENOENT") return undefined;
-    throw error;
-  }
+  return orUndefined(() => fs.openSync(path, flags), "ENOENT");
 }
 
 export function headerOf(fd: number): Header | undefined {

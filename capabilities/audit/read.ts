@@ -1,5 +1,6 @@
 import { closeSync, fstatSync, openSync, statSync } from "node:fs";
 import { setImmediate as letOthersRun, setTimeout as sleep } from "node:timers/promises";
+import { tryParseJson } from "../../base/fallback.ts";
 import type { Json } from "../../base/json.ts";
 import { isObject } from "../../base/json.ts";
 import { LogFiles, openIfThere } from "./files.ts";
@@ -47,13 +48,9 @@ function matches(event: AuditEvent, { types, tool, since, failed }: AuditQuery):
 
 /** A line that is no event, such as a torn one, is for `verifyAudit` to judge. */
 function parse(line: Buffer): AuditEvent | undefined {
-  try {
-    const event: unknown = JSON.parse(line.toString());
-    const isEvent = isObject(event) && typeof event.type === "string" && typeof event.time === "number";
-    return isEvent ? (event as AuditEvent) : undefined;
-  } catch {
-    return undefined;
-  }
+  const event = tryParseJson(line.toString());
+  const isEvent = isObject(event) && typeof event.type === "string" && typeof event.time === "number";
+  return isEvent ? (event as AuditEvent) : undefined;
 }
 
 function* eventsOf(lines: Lines, query: AuditQuery): Generator<AuditEvent> {

@@ -1,10 +1,13 @@
 // Byte-exact copies of the project's files, kept where no tool reaches.
-import { hash, randomUUID } from "node:crypto";
+
+import { hash } from "node:crypto";
 import * as fs from "node:fs";
 import { dirname, join } from "node:path";
 import { setImmediate as breathe } from "node:timers/promises";
+import { Draft, replaceFile, temporaryBeside } from "../../base/atomic-write.ts";
 import { MB } from "../../base/bytes.ts";
 import { errorCode } from "../../base/errors.ts";
+import { orUndefined } from "../../base/fallback.ts";
 import { realPath } from "../../base/paths.ts";
 import { denied } from "../../sandbox/effects/effects.ts";
 import type { Git } from "./git.ts";
@@ -45,12 +48,7 @@ export function isAmong(names: ReadonlySet<string>, name: string): boolean {
 }
 
 export function entryAt(path: string): fs.Stats | undefined {
-  try {
-    return fs.lstatSync(path, { throwIfNoEntry: false });
-  } catch (error) {
-    if (["ENOTDIR", "EACCES", "ELOOP"].includes(errorCode(error) ?? "")) return undefined;
-    throw error;
-  }
+  return orUndefined(() => fs.lstatSync(path, { throwIfNoEntry: false }), "ENOTDIR", "EACCES", "ELOOP");
 }
 
 export class Copies {
@@ -70,8 +68,7 @@ export class Copies {
   keep(bytes: Buffer): string {
     const copy = hash("sha256", bytes);
     if (fs.existsSync(this.pathOf(copy))) return copy;
-    fs.writeFileSync(this.pathOf("partial"), bytes);
-    fs.renameSync(this.pathOf("partial"), this.pathOf(copy));
+    replaceFile(this.pathOf(copy), bytes, { draft: this.pathOf("partial") });
     return copy;
   }
 
@@ -157,19 +154,15 @@ export class Copies {
     if (!version.copy) throw denied(`${name} can't be put back: it was too large to copy.`);
     fs.mkdirSync(dirname(path), { recursive: true });
     if (entryAt(path)?.isDirectory()) fs.rmdirSync(path); // Only if it is empty.
-    const temporary = join(dirname(path), `.rho-${randomUUID()}.tmp`);
-    try {
-      const bytes = fs.readFileSync(this.pathOf(version.copy));
-      if (version.isLink) fs.symlinkSync(bytes, temporary);
-      else {
-        fs.writeFileSync(temporary, bytes, { flag: "wx", mode: version.mode });
-        fs.chmodSync(temporary, version.mode);
-      }
-      if (keepsItsTime) fs.lutimesSync(temporary, new Date(), new Date(version.mtimeMs));
-      fs.renameSync(temporary, path);
-    } finally {
-      fs.rmSync(temporary, { force: true });
+    const bytes = fs.readFileSync(this.pathOf(version.copy));
+    using draft = new Draft(path, temporaryBeside(path));
+    if (version.isLink) fs.symlinkSync(bytes, draft.path);
+    else {
+      fs.writeFileSync(draft.path, bytes, { flag: "wx", mode: version.mode });
+      fs.chmodSync(draft.path, version.mode);
     }
+    if (keepsItsTime) fs.lutimesSync(draft.path, new Date(), new Date(version.mtimeMs));
+    draft.commit();
   }
 
   /** Writes a version where a person can find it, beside any other there. A link becomes a file that holds its target. */

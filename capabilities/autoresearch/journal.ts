@@ -1,5 +1,6 @@
-import { existsSync, readFileSync, renameSync, rmSync, statSync, utimesSync, writeFileSync } from "node:fs";
+import { existsSync, readFileSync, rmSync, statSync, utimesSync } from "node:fs";
 import { join } from "node:path";
+import { replaceFile } from "../../base/atomic-write.ts";
 import { errorMessage, RhoError } from "../../base/errors.ts";
 import type { Version } from "./copies.ts";
 import type { Head } from "./git.ts";
@@ -56,8 +57,8 @@ export class Journal {
   }
 
   write(pending: Pending): void {
-    writeFileSync(`${this.#file}.new`, JSON.stringify({ ...pending, version: VERSION }), { flush: true });
-    renameSync(`${this.#file}.new`, this.#file);
+    const text = JSON.stringify({ ...pending, version: VERSION });
+    replaceFile(this.#file, text, { flush: true, draft: `${this.#file}.new` });
   }
 
   beat(): void {

@@ -1,8 +1,10 @@
 // autoresearch.jsonl. It tells the story: no verdict is ever taken from it.
+
 import { readFileSync } from "node:fs";
 import { basename } from "node:path";
 import { writeAtomically } from "../../base/atomic-write.ts";
 import { RhoError } from "../../base/errors.ts";
+import { tryParseJson } from "../../base/fallback.ts";
 import { mismatches } from "../../base/validate.ts";
 import { entryAt } from "./copies.ts";
 
@@ -31,14 +33,6 @@ const ENTRY = {
   },
 };
 
-function parsed(line: string): unknown {
-  try {
-    return JSON.parse(line);
-  } catch {
-    return undefined;
-  }
-}
-
 // Boundary: project -> host. A link in the file's place must not bring the user's own files into the project.
 /** The text of one of the run's two files, with LF for line ends. */
 export function readOwn(path: string): string {
@@ -61,7 +55,7 @@ export class Log {
     const lines = text.trimEnd().split("\n");
     for (const [index, line] of lines.entries()) {
       if (!line.trim()) continue;
-      const value = parsed(line);
+      const value = tryParseJson(line);
       if (value === undefined && index === lines.length - 1 && /^[{\0]+("|$)/.test(line)) {
         this.torn = line;
         break;

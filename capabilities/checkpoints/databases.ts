@@ -1,7 +1,9 @@
 // A SQLite database is up to four files that make sense only together, and a program that has it open trusts them to stay.
+
 import { spawnSync } from "node:child_process";
 import * as fs from "node:fs";
 import { basename } from "node:path";
+import { orUndefined } from "../../base/fallback.ts";
 import { findProgram } from "../../base/paths.ts";
 import type { Version } from "./versions.ts";
 
@@ -32,15 +34,6 @@ export function hasDatabaseHeader(path: fs.PathLike, size: number): boolean {
   }
 }
 
-/** Undefined for another user's process, and for one that has just ended. */
-function readProcess<T>(read: () => T): T | undefined {
-  try {
-    return read();
-  } catch {
-    return undefined;
-  }
-}
-
 /** A program that has that file open, as a person would name it. */
 export function findHolder(path: string, root: string): string | undefined {
   if (process.platform !== "linux") {
@@ -48,10 +41,11 @@ export function findHolder(path: string, root: string): string | undefined {
     const pid = lsof && spawnSync(lsof, ["-t", "--", path], { encoding: "utf8" }).stdout.split("\n")[0];
     return pid ? `Process ${pid}` : undefined;
   }
+  // Another user's process can't be read, nor can one that has just ended.
   const holds = (pid: string): boolean | undefined =>
-    readProcess(() => fs.readdirSync(`/proc/${pid}/fd`))?.some(
-      (fd) => readProcess(() => fs.readlinkSync(`/proc/${pid}/fd/${fd}`)) === path,
+    orUndefined(() => fs.readdirSync(`/proc/${pid}/fd`))?.some(
+      (fd) => orUndefined(() => fs.readlinkSync(`/proc/${pid}/fd/${fd}`)) === path,
     );
   const pid = fs.readdirSync("/proc").find((name) => /^\d+$/.test(name) && holds(name));
-  return pid && `Process ${pid} (${basename(readProcess(() => fs.readlinkSync(`/proc/${pid}/exe`)) ?? "ended")})`;
+  return pid && `Process ${pid} (${basename(orUndefined(() => fs.readlinkSync(`/proc/${pid}/exe`)) ?? "ended")})`;
 }

@@ -6,7 +6,7 @@ import { dirname, resolve } from "node:path";
 import { promisify } from "node:util";
 import { MB } from "../../base/bytes.ts";
 import { findProgram, isWithin, realPath } from "../../base/paths.ts";
-import { hasRegenerableName, OUTER_GIT, readPointer, type Tree } from "./tree.ts";
+import { hasRegenerableName, OUTER_GIT, type Tree, tryReadPointer } from "./tree.ts";
 import type { Version } from "./versions.ts";
 
 const LISTING_MS = 20_000;
@@ -119,7 +119,7 @@ export function namesOfOtherWorktrees(tree: Tree): Set<string> {
   const linked = tree.textPathOf(`${folder}/worktrees`);
   const others = (existsSync(linked) ? readdirSync(linked) : [])
     .filter((name) => {
-      const pointer = readPointer(`${linked}/${name}/gitdir`);
+      const pointer = tryReadPointer(`${linked}/${name}/gitdir`);
       return pointer && !isWithin(tree.root, realPath(resolve(linked, name, pointer)));
     })
     .map((name) => `${folder}/worktrees/${name}`);
@@ -131,7 +131,7 @@ export function namesOfOtherWorktrees(tree: Tree): Set<string> {
     }
   }
   for (const other of others) {
-    const branch = /^ref: (.+)/.exec(readPointer(tree.textPathOf(`${other}/HEAD`)))?.[1];
+    const branch = /^ref: (.+)/.exec(tryReadPointer(tree.textPathOf(`${other}/HEAD`)))?.[1];
     if (branch) names.add(`${folder}/${branch}`);
   }
   return names;

@@ -1,8 +1,10 @@
 // checkpoints.db: what is known of the project's files, the work that is under way, and what each checkpoint changed.
+
 import { join } from "node:path";
+import type { Stamp } from "../../base/file-stamp.ts";
 import { CONTENTS_TABLE, ContentStore } from "../../base/sqlite/content-store.ts";
 import { Database, explain } from "../../base/sqlite/database.ts";
-import type { Entry, Findings, Stamp } from "./scan.ts";
+import type { Entry, Findings } from "./scan.ts";
 import { type Change, foldersAbove, type Version } from "./versions.ts";
 
 const JOURNAL_FILE = "checkpoints.db";

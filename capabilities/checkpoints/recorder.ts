@@ -1,6 +1,8 @@
 // Looks at the project before and after each piece of work, and writes down what the work changed.
+
 import { existsSync, lstatSync, rmSync } from "node:fs";
 import { join, posix } from "node:path";
+import { orUndefined } from "../../base/fallback.ts";
 import { explain } from "../../base/sqlite/database.ts";
 import type { Locks } from "../../base/sqlite/locks.ts";
 import type { Context } from "../../kernel/capability.ts";
@@ -191,11 +193,8 @@ export class Recorder implements AsyncDisposable {
   }
 
   #changedAt(name: string): number {
-    try {
-      return lstatSync(this.tree.pathOf(name)).ctimeMs;
-    } catch {
-      return 0; // To put back a deleted file overwrites nothing, so it doesn't matter who deleted it.
-    }
+    // Putting back a deleted file overwrites nothing, so it doesn't matter who deleted it.
+    return orUndefined(() => lstatSync(this.tree.pathOf(name)).ctimeMs) ?? 0;
   }
 
   /** An undo that was killed may have been writing a file. */

@@ -1,7 +1,9 @@
 // Carries out the steps of an undo on disk. Each file changes in one step.
+
 import * as fs from "node:fs";
 import { posix } from "node:path";
 import { setImmediate as nextTurn } from "node:timers/promises";
+import { Draft } from "../../base/atomic-write.ts";
 import { errorCode, errorMessage, RhoError } from "../../base/errors.ts";
 import type { ContentStore } from "../../base/sqlite/content-store.ts";
 import { gitRoleOf, parsePackedRefs, splitRef, withoutPackedRef } from "./git-files.ts";
@@ -96,13 +98,10 @@ class Restorer {
     using entry = tree.pin(name);
     using temporary = tree.pin(posix.join(posix.dirname(name), TEMPORARY_NAME));
     fs.rmSync(temporary.path, { force: true });
-    try {
-      await write(temporary.path);
-      this.#requireAsPlanned(name, fs.lstatSync(entry.path, { throwIfNoEntry: false }));
-      fs.renameSync(temporary.path, entry.path);
-    } finally {
-      fs.rmSync(temporary.path, { force: true });
-    }
+    using draft = new Draft(entry.path, temporary.path);
+    await write(draft.path);
+    this.#requireAsPlanned(name, fs.lstatSync(entry.path, { throwIfNoEntry: false }));
+    draft.commit();
   }
 
   /** A copy gets the time of now, so that a build tool sees that the file has changed. */

@@ -1,8 +1,10 @@
 // Finds what has changed in the project since the last look, and has a copy made of each new version.
+
 import * as fs from "node:fs";
 import { posix } from "node:path";
 import { setImmediate as nextTurn } from "node:timers/promises";
 import { errorCode } from "../../base/errors.ts";
+import { hasStamp, type Stamp, takeStamp } from "../../base/file-stamp.ts";
 import type { Copier } from "./copier.ts";
 import { gitRoleOf, isGitObject, isRefFile, parsePackedRefs, splitRef } from "./git-files.ts";
 import { hasRegenerableMark, hasRegenerableName, listFolder, OUTER_GIT, type Tree } from "./tree.ts";
@@ -10,15 +12,6 @@ import { type FolderVersion, foldersAbove, type Version } from "./versions.ts";
 
 /** How long a scan may hold the host, which has other calls' deadlines to enforce. */
 const SLICE_MS = 10;
-
-/** What the disk says of a path without its being read. */
-export interface Stamp {
-  ino: number;
-  size: number;
-  mtimeMs: number;
-  /** Zero if the path must be read again whatever the disk says. */
-  ctimeMs: number;
-}
 
 /** The latest that is known of one path. */
 export interface Entry extends Stamp {
@@ -32,18 +25,6 @@ export type Findings = Map<string, Entry | undefined>;
 
 const NO_STAMP: Stamp = { ino: 0, size: 0, mtimeMs: 0, ctimeMs: 0 };
 const MAY_BE_MISSING = { throwIfNoEntry: false } as const;
-
-export const hasStamp = (known: Stamp, stats: fs.Stats): boolean =>
-  known.ctimeMs === stats.ctimeMs &&
-  known.mtimeMs === stats.mtimeMs &&
-  known.size === stats.size &&
-  known.ino === stats.ino;
-
-/** A second write within one tick of the disk's clock would leave the same stamp, so a fresh one vouches for nothing. */
-function stampOf({ ino, size, mtimeMs, ctimeMs }: fs.Stats): Stamp {
-  const tickMs = ctimeMs % 1000 === 0 ? 2000 : 20;
-  return { ino, size, mtimeMs, ctimeMs: Math.abs(Date.now() - ctimeMs) < tickMs ? 0 : ctimeMs };
-}
 
 /** What one process remembers between scans, so that it reads only the folders and the packed refs that changed. */
 export class ScanCache {
@@ -147,7 +128,7 @@ export class Scan {
   async #read(name: string, stats: fs.Stats): Promise<void> {
     const { known, copier, signal } = this.#options;
     const earlier = known.get(name)?.version;
-    const stamp = stampOf(stats);
+    const stamp = takeStamp(stats);
     const version = earlier && isGitObject(name) ? earlier : await copier.keep(name, stats, earlier, signal);
     if (version) this.#findings.set(name, { ...stamp, version, metIn: 0 });
     else this.#foundNothing(name);
@@ -176,7 +157,7 @@ export class Scan {
       if (cached && hasStamp(cached, stats)) return cached.refs;
       const lines = stats.isFile() ? parsePackedRefs(fs.readFileSync(file.path, "utf8")) : [];
       const refs = new Map(lines.map(([ref, value]) => [`${folder}/${ref}`, value]));
-      cache.packedRefs.set(folder, { ...stampOf(stats), refs });
+      cache.packedRefs.set(folder, { ...takeStamp(stats), refs });
       return refs;
     } catch {
       return new Map(); // A new repository has none.
@@ -206,7 +187,7 @@ export class Scan {
     let listing = cache.listings.get(folder);
     if (!listing || !hasStamp(listing, stats)) {
       try {
-        const [stamp, inside] = [stampOf(stats), listFolder(tree.pathOf(folder))];
+        const [stamp, inside] = [takeStamp(stats), listFolder(tree.pathOf(folder))];
         const names = inside.map((name) => posix.join(folder, name));
         listing = { ...stamp, names, isMarked: hasRegenerableMark(inside) };
       } catch {

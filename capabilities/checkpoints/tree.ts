@@ -1,7 +1,10 @@
 // Where the names in a checkpoint are on disk, and which folders a checkpoint leaves out.
-import { existsSync, readdirSync, readFileSync, realpathSync, statSync } from "node:fs";
-import { dirname, join, relative, resolve } from "node:path";
+
+import { existsSync, readdirSync, realpathSync } from "node:fs";
+import { dirname, join, relative } from "node:path";
+import { orUndefined } from "../../base/fallback.ts";
 import { isWithin, realPath } from "../../base/paths.ts";
+import { findCommonFolder, findGitFolder, readPointer } from "../../base/repository.ts";
 import { denied } from "../../sandbox/effects/effects.ts";
 import { pinEntry } from "../../sandbox/effects/files/pinned.ts";
 
@@ -46,15 +49,8 @@ export function listFolder(path: string | Buffer): string[] {
   );
 }
 
-/** The line of a small file such as `HEAD`, or nothing if it isn't one. */
-export function readPointer(path: string): string {
-  try {
-    const stats = statSync(path);
-    return stats.isFile() && stats.size < 4096 ? readFileSync(path, "utf8").trim() : "";
-  } catch {
-    return "";
-  }
-}
+/** A checkpoint is still taken when one of git's files can't be read. */
+export const tryReadPointer = (path: string): string => orUndefined(() => readPointer(path)) ?? "";
 
 /** A path that stays the place that it was, for as long as this is held. */
 export interface PinnedPath extends Disposable {
@@ -76,10 +72,10 @@ export class Tree {
 
   /** Follows the `.git` file, if there is one. While it is missing, what it led to before stays in force. */
   findOuterGit(): void {
-    const pointer = /^gitdir: (.+)/.exec(readPointer(join(this.root, ".git")))?.[1];
-    if (!pointer) return;
-    const own = realPath(resolve(this.root, pointer));
-    const path = realPath(resolve(own, readPointer(join(own, "commondir"))));
+    const named = orUndefined(() => findGitFolder(this.root));
+    if (!named || named === join(this.root, ".git")) return;
+    const own = realPath(named);
+    const path = realPath(orUndefined(() => findCommonFolder(own)) ?? own);
     const isRepository = existsSync(join(own, "HEAD")) && existsSync(join(path, "objects")) && isWithin(path, own);
     if (isRepository && !isWithin(this.root, path)) this.outerGit = { path, own: join(OUTER_GIT, relative(path, own)) };
   }

@@ -1,6 +1,9 @@
 import { hash } from "node:crypto";
-import { mkdirSync, readdirSync, readFileSync, renameSync, rmSync, statSync, writeFileSync } from "node:fs";
+import { mkdirSync, readdirSync, rmSync, statSync } from "node:fs";
 import { join } from "node:path";
+import { replaceFile } from "../../base/atomic-write.ts";
+import { tryParseJson } from "../../base/fallback.ts";
+import { tryReadText } from "../../base/files.ts";
 
 export const FILES_KEPT = 500;
 
@@ -20,19 +23,13 @@ export class Notes {
   }
 
   load(key: string): unknown {
-    try {
-      return JSON.parse(readFileSync(this.#fileOf(key), "utf8"));
-    } catch {
-      return undefined;
-    }
+    return tryParseJson(tryReadText(this.#fileOf(key)) ?? "");
   }
 
   save(key: string, note: unknown): void {
-    const file = this.#fileOf(key);
     try {
       mkdirSync(this.#folder, { recursive: true, mode: 0o700 });
-      writeFileSync(`${file}.${process.pid}`, JSON.stringify(note));
-      renameSync(`${file}.${process.pid}`, file);
+      replaceFile(this.#fileOf(key), JSON.stringify(note));
       if (!this.#isTidy) this.#tidy();
     } catch {
       // This process still knows.

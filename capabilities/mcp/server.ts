@@ -1,13 +1,11 @@
-import { addAbortListener } from "node:events";
 import type { Tool as Offered } from "@modelcontextprotocol/client";
-import { unlessAborted } from "../../base/abort.ts";
+import { cancelled, unlessAborted } from "../../base/abort.ts";
 import { errorCode, errorMessage, RhoError, toFailure } from "../../base/errors.ts";
 import type { Json } from "../../base/json.ts";
 import { describeJsonLoss } from "../../base/json-loss.ts";
 import { Redactor } from "../../base/secrets/redactor.ts";
 import { validate } from "../../base/validate.ts";
 import type { Ask, Call, Context } from "../../kernel/capability.ts";
-import { cancelled } from "../../sandbox/effects/effects.ts";
 import { inputText } from "../../sandbox/json.ts";
 import { hostCanValidate } from "../../sandbox/pool/plain-schema.ts";
 import { Connection } from "./connection.ts";
@@ -84,9 +82,9 @@ export class Server {
       this.#connecting = undefined;
       throw error;
     });
-    const givenUp = Promise.withResolvers<never>();
-    using _listener = addAbortListener(signal, () => givenUp.reject(cancelled()));
-    return await Promise.race([this.#connecting, givenUp.promise]);
+    const connection = await unlessAborted(this.#connecting, signal, 0);
+    if (!connection) throw cancelled();
+    return connection;
   }
 
   async #connect(): Promise<Connection> {

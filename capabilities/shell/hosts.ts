@@ -1,7 +1,8 @@
 import { readdirSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { makeFolderDurably, syncFolder } from "../../base/durable.ts";
-import { errorCode, RhoError } from "../../base/errors.ts";
+import { RhoError } from "../../base/errors.ts";
+import { orUndefined } from "../../base/fallback.ts";
 import {
   allowsEndpoint,
   type Endpoint,
@@ -40,12 +41,8 @@ export class Hosts {
   }
 
   list(): string[] {
-    try {
-      return readdirSync(this.#folder).map(decodeURIComponent).filter(parseHostEntry).sort();
-    } catch (error) {
-      if (errorCode(error) === "ENOENT") return [];
-      throw error;
-    }
+    const names = orUndefined(() => readdirSync(this.#folder), "ENOENT") ?? [];
+    return names.map(decodeURIComponent).filter(parseHostEntry).sort();
   }
 
   /** All of them, or none. */

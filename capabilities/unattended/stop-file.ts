@@ -1,6 +1,7 @@
 import { lstatSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
+import { orUndefined } from "../../base/fallback.ts";
 import type { Workplace } from "./run.ts";
 
 const MAX_WORDS_CHARS = 500;
@@ -21,11 +22,7 @@ export class StopFile {
   }
 
   #wordsOf(path: string): string {
-    try {
-      return this.#place.readText(path) ?? "";
-    } catch {
-      return ""; // It is there, which is what counts.
-    }
+    return orUndefined(() => this.#place.readText(path)) ?? ""; // A file that can't be read still stops the run.
   }
 
   /** Removes it, so that it ends only one run, and gives what it said. Undefined if there is none. */

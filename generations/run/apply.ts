@@ -1,7 +1,9 @@
 // Writes an overlay's changes to the disk, entering each step in an undo log before it is taken.
+
 import * as fs from "node:fs";
 import { relative } from "node:path";
-import { getSystemErrorMessage, promisify } from "node:util";
+import { getSystemErrorMessage } from "node:util";
+import { writeAll } from "../../base/atomic-write.ts";
 import { KB } from "../../base/bytes.ts";
 import { errorCode, RhoError } from "../../base/errors.ts";
 import { fault } from "../../sandbox/effects/files/disk.ts";
@@ -14,7 +16,6 @@ import { grownStamp, type UndoLog } from "./undo-log.ts";
 
 const { O_WRONLY, O_APPEND, O_CREAT, O_EXCL, O_NOFOLLOW, O_NONBLOCK } = fs.constants;
 const SMALL_BYTES = 64 * KB;
-const writeAll = promisify(fs.writeFile);
 
 /** What the disk says when it is no longer as the call saw it. */
 const SIGNS_OF_CHANGE = new Set(["ENOENT", "EEXIST", "ENOTEMPTY", "ENOTDIR", "EISDIR", "ELOOP", "ESTALE"]);

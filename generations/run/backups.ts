@@ -1,8 +1,10 @@
 // Keeps what is at a path, and puts it back. Every path here is pinned, or lies in rho's own state.
+
 import * as fs from "node:fs";
 import { open } from "node:fs/promises";
 import { dirname, join } from "node:path";
 import { pipeline } from "node:stream/promises";
+import { Draft } from "../../base/atomic-write.ts";
 import { errorCode } from "../../base/errors.ts";
 import { denied } from "../../sandbox/effects/effects.ts";
 import { pinEntry } from "../../sandbox/effects/files/pinned.ts";
@@ -89,13 +91,9 @@ export async function replaceEntry(
   make: (temporary: string) => void | Promise<void>,
 ): Promise<void> {
   using entry = pinEntry(real);
-  const temporary = join(dirname(entry.path), temporaryName);
-  try {
-    await make(temporary);
-    fs.renameSync(temporary, entry.path);
-  } finally {
-    fs.rmSync(temporary, { force: true });
-  }
+  using draft = new Draft(entry.path, join(dirname(entry.path), temporaryName));
+  await make(draft.path);
+  draft.commit();
 }
 
 /** Anything of another kind must be gone from the path. */

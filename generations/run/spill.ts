@@ -1,13 +1,12 @@
 import { randomUUID } from "node:crypto";
 import * as fs from "node:fs";
 import { join } from "node:path";
-import { promisify } from "node:util";
+import { writeAll } from "../../base/atomic-write.ts";
 import { MB } from "../../base/bytes.ts";
 import { explain } from "../../base/sqlite/database.ts";
 import type { Chunk } from "../../sandbox/effects/files/overlay.ts";
 
 const IN_MEMORY_BYTES = 4 * MB;
-const writeAll = promisify(fs.writeFile);
 
 /** Holds what a call has written until its commit: the first few megabytes in memory, and the rest in a file with no name. */
 export class Spill implements Disposable {

@@ -1,7 +1,7 @@
 import { createCipheriv, createDecipheriv, createHmac, randomBytes } from "node:crypto";
-import { existsSync, readFileSync, renameSync, writeFileSync } from "node:fs";
-import { dirname, join } from "node:path";
-import { syncFolder } from "../../base/durable.ts";
+import { existsSync, readFileSync } from "node:fs";
+import { join } from "node:path";
+import { writeDurably } from "../../base/durable.ts";
 import { RhoError } from "../../base/errors.ts";
 import type { Redactor } from "../../base/secrets/redactor.ts";
 
@@ -69,9 +69,7 @@ export class Seal {
 
   #makeKey(): Buffer {
     const key = randomBytes(KEY_BYTES);
-    writeFileSync(`${this.#file}.new`, key, { mode: 0o600, flush: true });
-    renameSync(`${this.#file}.new`, this.#file);
-    syncFolder(dirname(this.#file));
+    writeDurably(this.#file, key, `${this.#file}.new`);
     return key;
   }
 }

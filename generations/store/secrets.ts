@@ -1,5 +1,6 @@
-import { readFileSync, renameSync, rmSync, writeFileSync } from "node:fs";
+import { readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
+import { Draft } from "../../base/atomic-write.ts";
 import { syncFolder } from "../../base/durable.ts";
 import { errorCode, RhoError } from "../../base/errors.ts";
 import { isObject } from "../../base/json.ts";
@@ -36,20 +37,16 @@ export async function changeSecrets(
   alongside: () => void = () => undefined,
 ): Promise<void> {
   const file = join(store.folder, SECRETS_FILE);
-  const staged = `${file}.new`;
   using _lock = await store.locks.take("secrets");
   const secrets = readSecrets(store.folder);
   change(secrets);
   const sorted = Object.fromEntries([...secrets].sort(([a], [b]) => byName(a, b)));
   try {
-    try {
-      writeFileSync(staged, JSON.stringify(sorted), { mode: 0o600, flush: true });
-      await store.change(alongside);
-      renameSync(staged, file);
-      syncFolder(store.folder);
-    } finally {
-      rmSync(staged, { force: true });
-    }
+    using draft = new Draft(file, `${file}.new`);
+    writeFileSync(draft.path, JSON.stringify(sorted), { mode: 0o600, flush: true });
+    await store.change(alongside);
+    draft.commit();
+    syncFolder(store.folder);
   } catch (error) {
     throw explain(error, file);
   }

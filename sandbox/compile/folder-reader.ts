@@ -1,9 +1,8 @@
 import { lstatSync, type Stats } from "node:fs";
+import { orUndefined } from "../../base/fallback.ts";
+import { COARSEST_TICK_MS, hasStamp } from "../../base/file-stamp.ts";
 import type { Problem } from "./problem.ts";
 import { claimsIn, type Snapshot, snapshotOf } from "./snapshot.ts";
-
-/** The coarsest clock of a file system, FAT's, ticks every two seconds. A second write in one tick leaves no trace. */
-export const TICK_MS = 2100;
 
 interface Reading {
   paths: string;
@@ -12,17 +11,11 @@ interface Reading {
   seen: [string, Stats][] | undefined;
 }
 
-/** No program can set `ctime`, so this also sees a copy that keeps the size and the date. */
-function isUnchanged([path, then]: [string, Stats]): boolean {
-  try {
-    const now = lstatSync(path);
-    return (
-      now.ctimeMs === then.ctimeMs && now.mtimeMs === then.mtimeMs && now.size === then.size && now.ino === then.ino
-    );
-  } catch {
-    return false;
-  }
-}
+const isUnchanged = ([path, then]: [string, Stats]): boolean =>
+  hasStamp(
+    then,
+    orUndefined(() => lstatSync(path)),
+  );
 
 /** Reads a plugins folder again and again. Each time it looks at every file, as git does, and opens only what changed. */
 export class FolderReader {
@@ -50,7 +43,7 @@ export class FolderReader {
 
   #take(name: string, paths: string[]): Reading {
     const seen: [string, Stats][] = [];
-    const settledBy = Date.now() - TICK_MS;
+    const settledBy = Date.now() - COARSEST_TICK_MS;
     const found = snapshotOf(this.#folder, name, paths, (path, stats) => seen.push([path, stats]));
     const isSure =
       !Array.isArray(found) && seen.every(([, { ctimeMs, mtimeMs }]) => Math.max(ctimeMs, mtimeMs) < settledBy);

@@ -3,6 +3,7 @@ import { glob } from "node:fs/promises";
 import { basename, join } from "node:path";
 import { braceExpand } from "minimatch";
 import { KB } from "../../base/bytes.ts";
+import { orUndefined } from "../../base/fallback.ts";
 import { isWithin, realPath } from "../../base/paths.ts";
 import type { Runnable } from "../build.ts";
 import type { Command } from "../effects/effects.ts";
@@ -51,11 +52,7 @@ async function foldersOf(entry: string, root: string): Promise<string[]> {
 }
 
 function isFolderOrMissing(path: string): boolean {
-  try {
-    return statSync(path, { throwIfNoEntry: false })?.isDirectory() ?? true;
-  } catch {
-    return false;
-  }
+  return orUndefined(() => statSync(path, { throwIfNoEntry: false })?.isDirectory() ?? true) ?? false;
 }
 
 export async function writableFolders(plugin: Runnable["declaration"], bounds: Bounds): Promise<string[]> {

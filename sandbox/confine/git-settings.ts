@@ -1,13 +1,14 @@
 // Reads git's configuration, as the user's own git sees it. Listing it runs nothing that it names.
+
 import { spawnSync } from "node:child_process";
-import { existsSync, readFileSync, statSync } from "node:fs";
 import { homedir } from "node:os";
 import { dirname, join, resolve } from "node:path";
 import { RhoError } from "../../base/errors.ts";
+import { tryStat } from "../../base/files.ts";
 import { findProgram } from "../../base/paths.ts";
+import { findCommonFolder, findGitFolder } from "../../base/repository.ts";
 
 const LISTING_MS = 20_000;
-const MAX_POINTER_BYTES = 4096;
 const MAX_CACHED = 256;
 /** A file changed this recently could change again and keep its time. */
 const CLOCK_TICK_MS = 20;
@@ -23,22 +24,6 @@ export interface GitSetting {
   /** Section and name in lower case, as in `core.hookspath`. */
   key: string;
   value: string;
-}
-
-export const isFile = (path: string): boolean => existsSync(path) && statSync(path).isFile();
-
-/** The text of a small file that holds a path. */
-export const readPointer = (file: string): string =>
-  isFile(file) && statSync(file).size <= MAX_POINTER_BYTES ? readFileSync(file, "utf8").trim() : "";
-
-/** The folder that `.git` is, or names. */
-export const gitFolderOf = (tree: string): string =>
-  resolve(tree, /^gitdir: ([^\0\r\n]+)/.exec(readPointer(join(tree, ".git")))?.[1] ?? ".git");
-
-/** The git folder that all of a repository's worktrees share. */
-export function commonFolderOf(tree: string): string {
-  const folder = gitFolderOf(tree);
-  return resolve(folder, readPointer(join(folder, "commondir")));
 }
 
 export const expandHome = (path: string, env: NodeJS.ProcessEnv): string =>
@@ -84,12 +69,12 @@ export function formatSettings(settings: (readonly [string, string])[]): string 
 function usualFiles(git: string, tree: string, env: NodeJS.ProcessEnv): string[] {
   const users = ["~/.gitconfig", join(env.XDG_CONFIG_HOME || "~/.config", "git/config"), env.GIT_CONFIG_GLOBAL];
   const systems = ["/etc/gitconfig", join(git, "../../etc/gitconfig"), env.GIT_CONFIG_SYSTEM];
-  const own = ["config.worktree", "HEAD"].map((name) => join(gitFolderOf(tree), name));
+  const own = ["config.worktree", "HEAD"].map((name) => join(findGitFolder(tree), name));
   const named = [...users, ...systems].flatMap((file) => (file ? [resolve(tree, expandHome(file, env))] : []));
-  return [...named, ...own, join(commonFolderOf(tree), "config")];
+  return [...named, ...own, join(findCommonFolder(findGitFolder(tree)), "config")];
 }
 
-const changeTimes = (files: string[]): number[] => files.map((file) => (existsSync(file) ? statSync(file).ctimeMs : 0));
+const changeTimes = (files: string[]): number[] => files.map((file) => tryStat(file)?.ctimeMs ?? 0);
 
 const cache = new Map<string, { settings: GitSetting[]; files: string[]; times: string }>();
 
@@ -99,7 +84,7 @@ const cache = new Map<string, { settings: GitSetting[]; files: string[]; times: 
  */
 export function gitSettings(tree: string, env: NodeJS.ProcessEnv, project: string = tree): GitSetting[] {
   const passed = Object.entries(env).filter(([name]) => CHOOSES_SETTINGS.test(name));
-  const folder = gitFolderOf(tree);
+  const folder = findGitFolder(tree);
   const id = JSON.stringify([tree, folder, passed, env.PATH]);
   const cached = cache.get(id);
   if (cached && cached.times === changeTimes(cached.files).join()) return cached.settings;

@@ -1,11 +1,14 @@
 // A confined git can't read the user's configuration, which may hold tokens. It is given the part that decides what
 // git stores and checks out, so that it makes the same commits and files as the user's own.
+
 import { existsSync, readFileSync, statSync } from "node:fs";
 import { isAbsolute, join, resolve } from "node:path";
 import { writeAtomically } from "../../base/atomic-write.ts";
+import { isFile } from "../../base/files.ts";
 import { isWithin, realPath } from "../../base/paths.ts";
+import { findCommonFolder, findGitFolder } from "../../base/repository.ts";
 import { settingsAsVariables } from "./git-programs.ts";
-import { commonFolderOf, expandHome, formatSettings, type GitSetting, isFile } from "./git-settings.ts";
+import { expandHome, formatSettings, type GitSetting } from "./git-settings.ts";
 import type { GitView, Rules } from "./job.ts";
 
 const CARRIED = [
@@ -60,7 +63,7 @@ export function gitViewFor(
   env: NodeJS.ProcessEnv,
   { commits }: { commits: boolean },
 ): GitView {
-  const common = realPath(commonFolderOf(root));
+  const common = realPath(findCommonFolder(findGitFolder(root)));
   const isProjects = ({ file }: GitSetting): boolean =>
     file !== undefined && [root, common].some((folder) => isWithin(folder, realPath(file)));
   const isUsers = (setting: GitSetting): boolean => /^(system|global)$/.test(setting.scope) || !isProjects(setting);

@@ -1,17 +1,12 @@
 // Finds the paths that tell git which programs to run.
+
 import { existsSync, lstatSync, readdirSync, readFileSync } from "node:fs";
 import { basename, dirname, join, resolve } from "node:path";
+import { orUndefined } from "../../base/fallback.ts";
+import { isFile, tryListFolder } from "../../base/files.ts";
 import { isWithin, realPath } from "../../base/paths.ts";
-import {
-  commonFolderOf,
-  expandHome,
-  type GitSetting,
-  gitFolderOf,
-  gitSettings,
-  isFile,
-  readPointer,
-  settingsFiles,
-} from "./git-settings.ts";
+import { findCommonFolder, findGitFolder, readPointer } from "../../base/repository.ts";
+import { expandHome, type GitSetting, gitSettings, settingsFiles } from "./git-settings.ts";
 import { repositoryOf } from "./surroundings.ts";
 
 export { gitSettings };
@@ -43,23 +38,10 @@ export interface GitPaths {
   isNew: boolean;
 }
 
-function linksIn(folder: string): string[] {
-  try {
-    const entries = readdirSync(folder, { withFileTypes: true });
-    return entries.filter((entry) => entry.isSymbolicLink()).map(({ name }) => join(folder, name));
-  } catch {
-    return [];
-  }
-}
-
-function foldersIn(folder: string): string[] {
-  try {
-    const entries = readdirSync(folder, { withFileTypes: true });
-    return entries.filter((entry) => entry.isDirectory()).map(({ name }) => join(folder, name));
-  } catch {
-    return [];
-  }
-}
+const listPaths = (folder: string, kind: "isSymbolicLink" | "isDirectory"): string[] =>
+  tryListFolder(folder).flatMap((entry) => (entry[kind]() ? join(folder, entry.name) : []));
+const linksIn = (folder: string): string[] => listPaths(folder, "isSymbolicLink");
+const foldersIn = (folder: string): string[] => listPaths(folder, "isDirectory");
 
 /** The repositories inside a folder. */
 export function treesUnder(folder: string, depth: number = MAX_DEPTH): string[] {
@@ -78,7 +60,7 @@ function withInner(folder: string): string[] {
 
 /** A submodule's history is in the repository around it, which must name this folder too. */
 function submoduleOf(root: string, settings: GitSetting[]): string[] {
-  const folder = realPath(gitFolderOf(root));
+  const folder = realPath(findGitFolder(root));
   const isOurs = settings.some(
     ({ file = "/", key, value }) =>
       key === "core.worktree" && realPath(dirname(file)) === folder && realPath(resolve(folder, value)) === root,
@@ -88,10 +70,10 @@ function submoduleOf(root: string, settings: GitSetting[]): string[] {
 
 /** The `.git` files of a repository's linked worktrees, wherever those are. */
 export const worktreeLinks = (tree: string): string[] =>
-  foldersIn(join(commonFolderOf(tree), "worktrees"))
+  foldersIn(join(findCommonFolder(findGitFolder(tree)), "worktrees"))
     .map((folder) => ({ folder, link: resolve(folder, readPointer(join(folder, "gitdir"))) }))
     .filter(
-      ({ folder, link }) => basename(link) === ".git" && realPath(gitFolderOf(dirname(link))) === realPath(folder),
+      ({ folder, link }) => basename(link) === ".git" && realPath(findGitFolder(dirname(link))) === realPath(folder),
     )
     .map(({ link }) => link);
 
@@ -112,13 +94,8 @@ function submoduleTrees(tree: string): string[] {
 }
 
 /** Another repository's broken configuration must not stop work on the project. git runs nothing there. */
-function settingsIfReadable(tree: string, env: NodeJS.ProcessEnv, root: string): GitSetting[] {
-  try {
-    return gitSettings(tree, env, root);
-  } catch {
-    return [];
-  }
-}
+const settingsIfReadable = (tree: string, env: NodeJS.ProcessEnv, root: string): GitSetting[] =>
+  orUndefined(() => gitSettings(tree, env, root)) ?? [];
 
 /** The hooks of one working tree, and the files that its settings come from. Some may lie outside it. */
 export function hooksAndSettings(
@@ -132,7 +109,7 @@ export function hooksAndSettings(
   const place = (path: string): string => resolve(tree, expandHome(path, env));
   // husky's are in .husky/_, and each runs its namesake in the folder above.
   const named = values(/^core\.hookspath$/).flatMap((path) => [place(path), place(path.replace(/\/_\/?$/, ""))]);
-  const all = [...new Set([join(commonFolderOf(tree), "hooks"), ...named])];
+  const all = [...new Set([join(findCommonFolder(findGitFolder(tree)), "hooks"), ...named])];
   // A folder that holds the whole project can't be closed, so only the hooks' names are.
   const holdsProject = (folder: string): boolean => isWithin(realPath(folder), root);
   const folders = all.filter((folder) => !holdsProject(folder));
@@ -161,7 +138,7 @@ export function gitPaths(
   const isNew = !entry || (entry.isDirectory() && readdirSync(join(root, ".git")).length === 0);
   const repository = [...repositoryOf(root), ...submoduleOf(root, settings)];
   const trees = [...(isNew ? [] : [root]), ...inner.filter((tree) => existsSync(join(tree, ".git")))];
-  const gitFolders = [...new Set([...trees.map(gitFolderOf), ...repository].flatMap(withInner))];
+  const gitFolders = [...new Set([...trees.map(findGitFolder), ...repository].flatMap(withInner))];
   const hooks = gitFolders
     .filter((folder) => !isFile(join(folder, "commondir")))
     .map((folder) => join(folder, "hooks"));

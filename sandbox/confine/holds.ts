@@ -2,16 +2,10 @@ import { hash } from "node:crypto";
 import { existsSync, mkdirSync, readdirSync, rmdirSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { errorCode } from "../../base/errors.ts";
+import { succeeds } from "../../base/fallback.ts";
 import { isRunning } from "./kill.ts";
 
-function removeIfEmpty(folder: string): boolean {
-  try {
-    rmdirSync(folder);
-    return true;
-  } catch {
-    return false;
-  }
-}
+const removeIfEmpty = (folder: string): boolean => succeeds(() => rmdirSync(folder));
 
 /**
  * Empty folders that stand at missing paths while a program runs, since only what exists can be mounted. Removing one

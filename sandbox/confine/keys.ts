@@ -1,14 +1,17 @@
 // Keeps a plugin's program from the project's files of keys.
+
 import { spawnSync } from "node:child_process";
-import { copyFileSync, type Dirent, readdirSync, readFileSync, statSync, utimesSync, writeFileSync } from "node:fs";
+import { copyFileSync, readFileSync, statSync, utimesSync, writeFileSync } from "node:fs";
 import { basename, dirname, join, relative } from "node:path";
 import { MB } from "../../base/bytes.ts";
+import { isFile, tryListFolder } from "../../base/files.ts";
 import { findProgram, isWithin, realPath } from "../../base/paths.ts";
+import { findGitFolder } from "../../base/repository.ts";
 import { compileGlob } from "../effects/files/globs.ts";
 import { isKeyFile } from "../secrets/key-files.ts";
 import { treesAround } from "./git.ts";
 import { settingsAsVariables, withoutPrograms } from "./git-programs.ts";
-import { formatSettings, gitFolderOf, isFile, listSettings } from "./git-settings.ts";
+import { formatSettings, listSettings } from "./git-settings.ts";
 import type { Rules } from "./job.ts";
 import { repositoryOf } from "./surroundings.ts";
 
@@ -32,14 +35,6 @@ export interface ClosedKeys {
   copies: Map<string, string>;
 }
 
-function entriesIn(folder: string): Dirent[] {
-  try {
-    return readdirSync(folder, { withFileTypes: true });
-  } catch {
-    return []; // It is gone, or closed to the program too.
-  }
-}
-
 /** The files and folders of keys that none of the globs matches: the real place of each, and its name. */
 function findKeys({ root, hidden }: Rules, readable: string[]): [string, string][] {
   const globs = readable.map(compileGlob);
@@ -49,7 +44,7 @@ function findKeys({ root, hidden }: Rules, readable: string[]): [string, string]
   const visit = (folder: string, prefix: string): void => {
     // Every path of a key has a step that starts with a dot, and most paths have none.
     const isUnderDot = /(^|\/)\./.test(prefix);
-    for (const entry of entriesIn(folder)) {
+    for (const entry of tryListFolder(folder)) {
       const hasDot = isUnderDot || entry.name.startsWith(".");
       if (!hasDot && !entry.isDirectory()) continue;
       const [path, name] = [`${folder}/${entry.name}`, prefix + entry.name];
@@ -99,10 +94,10 @@ function openPart(path: string, name: string, git: string | undefined): "all" | 
  * of `files` that are unchanged are marked so, and says whether there were any.
  */
 function markUnchanged(git: string, tree: string, files: string[], copy: string): boolean {
-  const index = join(gitFolderOf(tree), "index");
+  const index = join(findGitFolder(tree), "index");
   if (!isFile(index)) return false;
   const run = (args: string[], env: NodeJS.ProcessEnv, input = ""): string[] => {
-    const all = [`--git-dir=${gitFolderOf(tree)}`, `--work-tree=${tree}`, "--literal-pathspecs", ...args];
+    const all = [`--git-dir=${findGitFolder(tree)}`, `--work-tree=${tree}`, "--literal-pathspecs", ...args];
     const { status, stdout } = spawnSync(git, all, { cwd: tree, env, input, timeout: GIT_MS, maxBuffer: 16 * MB });
     return status === 0 ? String(stdout).split("\0").filter(Boolean) : [];
   };
@@ -140,7 +135,7 @@ export function closeKeys(rules: Rules, env: NodeJS.ProcessEnv, folder: string):
   }
   if (!git || !canCopy) return closed;
   for (const [tree, files] of Map.groupBy(closed.hidden, (path) => treesAround(dirname(path))[0])) {
-    const index = tree && isWithin(rules.root, tree) && realPath(join(gitFolderOf(tree), "index"));
+    const index = tree && isWithin(rules.root, tree) && realPath(join(findGitFolder(tree), "index"));
     const isVisible = index && [rules.root, ...repositoryOf(rules.root)].some((place) => isWithin(place, index));
     if (tree && isVisible && markUnchanged(git, tree, files, nextCopy())) closed.copies.set(index, nextCopy());
   }

@@ -1,13 +1,9 @@
 import { errorCode } from "../../base/errors.ts";
+import { succeeds } from "../../base/fallback.ts";
 import type { ProcessTree } from "./processes.ts";
 
-function signal(pid: number, name: NodeJS.Signals): void {
-  try {
-    process.kill(pid, name);
-  } catch {
-    // It has ended.
-  }
-}
+/** False if the process has ended. */
+const signal = (pid: number, name: NodeJS.Signals): boolean => succeeds(() => process.kill(pid, name));
 
 export function isRunning(pid: number): boolean {
   try {
@@ -18,7 +14,7 @@ export function isRunning(pid: number): boolean {
 }
 
 /** Ends the process group that `leader` started, if anything is left of it. */
-export const killGroup = (leader: number): void => signal(-leader, "SIGKILL");
+export const killGroup = (leader: number): void => void signal(-leader, "SIGKILL");
 
 /** For a program with no namespace to end. Each process is stopped first, so that none forks while they are sought. */
 export function killTree(leader: number, tree: ProcessTree): void {

@@ -1,9 +1,10 @@
 // Bounds the memory of a program and all that it starts. A limit on address space would break V8, Go and the JVM,
 // which reserve far more than they use, and few users may make a cgroup. So the warden reads what is in use.
+
 import { execFileSync } from "node:child_process";
-import { readFileSync } from "node:fs";
 import { KB } from "../../base/bytes.ts";
 import { RhoError } from "../../base/errors.ts";
+import { tryReadText } from "../../base/files.ts";
 import { MAX, PROGRAM_MEMORY_FACTOR, programMemoryMb } from "../limits.ts";
 import type { ProcessTree } from "./processes.ts";
 
@@ -15,12 +16,8 @@ const PROPORTIONAL = /^(?:Pss_Anon|Pss_Shmem|SwapPss):\s+(\d+)/gm;
 
 /** Undefined if the process has ended, or keeps this file closed. */
 function readMb(file: string, fields: RegExp): number | undefined {
-  try {
-    const sizes = [...readFileSync(file, "latin1").matchAll(fields)].map(([, size]) => Number(size) / KB);
-    return sizes.length === 3 ? sum(sizes) : undefined;
-  } catch {
-    return undefined;
-  }
+  const sizes = [...(tryReadText(file) ?? "").matchAll(fields)].map(([, size]) => Number(size) / KB);
+  return sizes.length === 3 ? sum(sizes) : undefined;
 }
 
 const sum = (sizes: number[]): number => sizes.reduce((total, size) => total + size, 0);

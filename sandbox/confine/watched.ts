@@ -3,6 +3,8 @@ import { chmodSync, lstatSync, readdirSync, readFileSync, readlinkSync, renameSy
 import { dirname, join, relative, resolve, sep } from "node:path";
 import { KB } from "../../base/bytes.ts";
 import { errorCode, RhoError } from "../../base/errors.ts";
+import { orUndefined } from "../../base/fallback.ts";
+import { entryAt } from "../../base/files.ts";
 import { isWithin, realPath } from "../../base/paths.ts";
 import type { Rules } from "./job.ts";
 
@@ -26,15 +28,6 @@ const isPlainHook = (path: string): boolean =>
 
 /** What was at a path. A folder may come and go, as long as no link takes its place. */
 type Was = { kind: "link"; target: string } | { kind: "nothing" | "folder" };
-
-function entryAt(path: string): ReturnType<typeof lstatSync> {
-  try {
-    return lstatSync(path);
-  } catch (error) {
-    if (errorCode(error) === "ENOENT" || errorCode(error) === "ENOTDIR") return undefined;
-    throw error;
-  }
-}
 
 const targetOf = (path: string): string | undefined =>
   entryAt(path)?.isSymbolicLink() ? readlinkSync(path) : undefined;
@@ -60,11 +53,7 @@ function unusualIn(repository: string): string[] {
         .every((line) => PLAIN_CONFIG.some((plain) => plain.test(line.trim()))),
   };
   const passes = (path: string, check: (path: string) => boolean): boolean => {
-    try {
-      return !entryAt(path) || check(path);
-    } catch {
-      return false; // It was made unreadable.
-    }
+    return orUndefined(() => !entryAt(path) || check(path)) ?? false; // A path that was made unreadable fails.
   };
   return Object.entries(isPlain).flatMap(([name, check]) => {
     const path = join(repository, name);
@@ -119,11 +108,8 @@ export class WatchedPaths {
 
   /** A path that can't be looked at counts as changed. */
   hasChanged(): boolean {
-    try {
-      return this.#unmounted() !== undefined || this.#before.entries().some(([path, was]) => this.#differs(path, was));
-    } catch {
-      return true;
-    }
+    const differs = (): boolean => this.#before.entries().some(([path, was]) => this.#differs(path, was));
+    return orUndefined(() => this.#unmounted() !== undefined || differs()) ?? true;
   }
 
   /** Call it when nothing of the program runs any more. Throws if there was something to put right. */

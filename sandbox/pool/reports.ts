@@ -1,3 +1,4 @@
+import { tryParseJson } from "../../base/fallback.ts";
 import { isObject } from "../../base/json.ts";
 import { MAX } from "../limits.ts";
 import type { End, LogLevel, Note } from "../protocol.ts";
@@ -11,12 +12,8 @@ const text = (value: unknown, maxChars: number): string | undefined =>
   typeof value === "string" ? value.slice(0, maxChars) : undefined;
 
 function fields(json: string): Record<string, unknown> {
-  try {
-    const untrusted: unknown = JSON.parse(json);
-    return isObject(untrusted) ? untrusted : {};
-  } catch {
-    return {};
-  }
+  const untrusted = tryParseJson(json);
+  return isObject(untrusted) ? untrusted : {};
 }
 
 export function parseNote(json: string): Note {

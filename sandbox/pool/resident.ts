@@ -1,6 +1,7 @@
 import { execFile } from "node:child_process";
 import { closeSync, openSync, readSync } from "node:fs";
 import { KB } from "../../base/bytes.ts";
+import { orUndefined } from "../../base/fallback.ts";
 
 export interface Usage {
   /** Processor time so far, of all its threads. */
@@ -22,11 +23,8 @@ const isAsleep = (state: string): boolean => !/^[RTt]/.test(state);
 const status = Buffer.alloc(4 * KB);
 
 function read(fd: number): string {
-  try {
-    return status.toString("latin1", 0, readSync(fd, status, 0, status.length, 0));
-  } catch {
-    return ""; // It has just ended.
-  }
+  // Reading fails once the process has ended.
+  return orUndefined(() => status.toString("latin1", 0, readSync(fd, status, 0, status.length, 0))) ?? "";
 }
 
 function procMeter(pid: number): Meter {
@@ -35,11 +33,8 @@ function procMeter(pid: number): Meter {
   return {
     residentMb: () => Number(/VmRSS:\s+(\d+)/.exec(read(statusFd))?.[1] ?? 0) / KB,
     usage() {
-      try {
-        statFd ??= openSync(`/proc/${pid}/stat`, "r");
-      } catch {
-        return undefined;
-      }
+      statFd ??= orUndefined(() => openSync(`/proc/${pid}/stat`, "r"));
+      if (statFd === undefined) return undefined;
       const text = read(statFd);
       const fields = text.slice(text.lastIndexOf(")") + 2).split(" ");
       const cpuMs = (Number(fields[11]) + Number(fields[12])) * TICK_MS;

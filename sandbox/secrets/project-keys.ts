@@ -1,6 +1,9 @@
-import { type Dirent, readdirSync, readFileSync, type Stats, statSync } from "node:fs";
+import { readFileSync } from "node:fs";
 import { basename, dirname, join, relative } from "node:path";
 import { MB } from "../../base/bytes.ts";
+import { orUndefined } from "../../base/fallback.ts";
+import { COARSEST_TICK_MS, hasStamp, type Stamp, takeStamp } from "../../base/file-stamp.ts";
+import { isFile, tryListFolder, tryStat } from "../../base/files.ts";
 import { isWithin } from "../../base/paths.ts";
 import type { Secret } from "../../base/secrets/redactor.ts";
 import { isKeyFile } from "./key-files.ts";
@@ -12,37 +15,18 @@ const MAX_FILE_BYTES = MB;
 /** A search that no program has called for waits this many times as long as the last one took, up to `MAX_REST_MS`. */
 const REST_PER_SEARCH = 50;
 const MAX_REST_MS = 5000;
-/** File times are coarse, so what changed this recently could change again and keep its time. */
-const SETTLED_MS = 2000;
 
 /** Other people's code, whose `.env` files are fixtures. */
 const SKIPPED = /^(node_modules|\.venv|venv|site-packages|__pycache__)$/;
 
 interface Listing {
-  version: string | undefined;
+  stamp: Stamp | undefined;
   folders: string[];
   keyFiles: string[];
 }
 
-function statOf(path: string): Stats | undefined {
-  try {
-    return statSync(path, { throwIfNoEntry: false });
-  } catch {
-    return undefined; // What rho can't open, no command of its own can print.
-  }
-}
-
-/** Differs after any change. Undefined while that can't be relied on. */
-const versionOf = ({ ino, size, ctimeMs }: Stats): string | undefined =>
-  Date.now() - ctimeMs > SETTLED_MS ? `${ino} ${size} ${ctimeMs}` : undefined;
-
-function readText(path: string): string {
-  try {
-    return new TextDecoder().decode(readFileSync(path));
-  } catch {
-    return "";
-  }
-}
+/** What rho can't read, no command of its own can print. */
+const readText = (path: string): string => orUndefined(() => new TextDecoder().decode(readFileSync(path))) ?? "";
 
 /** How much has to be looked at again before the secrets are next used. */
 type Due = "nothing" | "known places" | "everything";
@@ -56,7 +40,7 @@ export class ProjectKeys {
   readonly #listings = new Map<string, Listing>();
   /** The root, and each folder that has had a file of keys. */
   readonly #places: Set<string>;
-  readonly #versions = new Map<string, string | undefined>();
+  readonly #stamps = new Map<string, Stamp>();
   readonly #ids = new Set<string>();
   #secrets: readonly Secret[] = [];
   #due: Due = "known places";
@@ -108,7 +92,7 @@ export class ProjectKeys {
   learn(path: string, text: () => string | undefined): void {
     if (!this.#holdsKeys(path)) return;
     const example = join(dirname(path), ".env.example");
-    const published = statOf(example)?.isFile() ? readText(example) : "";
+    const published = isFile(example) ? readText(example) : "";
     const added = findSecrets(path, text() ?? "").filter(([, value, label]) => {
       const id = `${value}\n${label ?? ""}`;
       // What was copied from the example and not filled in, such as "your-key-here", is no secret.
@@ -132,20 +116,13 @@ export class ProjectKeys {
   }
 
   #list(folder: string): Listing {
-    const stats = statOf(folder);
-    const version = stats && versionOf(stats);
+    const stats = tryStat(folder);
     const known = this.#listings.get(folder);
-    if (version && known?.version === version) return known;
-    const listing: Listing = { version, folders: [], keyFiles: [] };
-    let entries: Dirent[] = [];
-    try {
-      entries = readdirSync(folder, { withFileTypes: true });
-    } catch {
-      // It is gone, or not ours to read.
-    }
+    if (known?.stamp && hasStamp(known.stamp, stats)) return known;
+    const listing: Listing = { stamp: stats && takeStamp(stats, COARSEST_TICK_MS), folders: [], keyFiles: [] };
     const fromRoot = relative(this.#root, folder);
     const holdsKeys = isKeyFile(`${fromRoot}/`);
-    for (const entry of entries) {
+    for (const entry of tryListFolder(folder)) {
       const { name } = entry;
       if (!entry.isDirectory()) {
         if (holdsKeys || mayHoldKeys(name)) listing.keyFiles.push(join(folder, name));
@@ -157,11 +134,11 @@ export class ProjectKeys {
   }
 
   #read(file: string): void {
-    const stats = statOf(file);
+    const stats = tryStat(file);
     if (!stats?.isFile() || stats.size > MAX_FILE_BYTES) return;
-    const version = versionOf(stats);
-    if (version && this.#versions.get(file) === version) return;
-    this.#versions.set(file, version);
+    const known = this.#stamps.get(file);
+    if (known && hasStamp(known, stats)) return;
+    this.#stamps.set(file, takeStamp(stats, COARSEST_TICK_MS));
     this.learn(file, () => readText(file));
   }
 }

@@ -1,15 +1,17 @@
 // What is kept or waited for to stay quick among many plugins can't go stale.
+
 import * as fs from "node:fs";
 import { join } from "node:path";
 import { DatabaseSync } from "node:sqlite";
 import { afterEach, expect, test, vi } from "vitest";
+import { COARSEST_TICK_MS } from "../../base/file-stamp.ts";
 import { overview } from "../../capabilities/authoring/standing.ts";
 import { follow } from "../../generations/follow.ts";
 import { EMPTY_SLOT } from "../../generations/lifecycle/state.ts";
 import { Store } from "../../generations/store/store.ts";
 import { Lockfile } from "../../lockfile/lockfile.ts";
 import { Checker } from "../../sandbox/compile/check.ts";
-import { FolderReader, TICK_MS } from "../../sandbox/compile/folder-reader.ts";
+import { FolderReader } from "../../sandbox/compile/folder-reader.ts";
 import { snapshotFolder } from "../../sandbox/compile/snapshot.ts";
 import { eventually, project, startRho } from "../support/rho.ts";
 
@@ -35,7 +37,7 @@ test("the folder's reader keeps what is unchanged, and sees each kind of change"
   const reader = new FolderReader(at.plugins);
   // A file this new could be written again with the same times.
   expect(reader.read().get("kept")).not.toBe(reader.read().get("kept"));
-  vi.useFakeTimers({ toFake: ["Date"], now: Date.now() + 100 * TICK_MS });
+  vi.useFakeTimers({ toFake: ["Date"], now: Date.now() + 100 * COARSEST_TICK_MS });
   const kept = reader.read().get("kept");
   await new Promise((resolve) => setTimeout(resolve, 20)); // Past a tick of the real file system's clock.
   const changes = [

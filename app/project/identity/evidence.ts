@@ -1,7 +1,9 @@
 // What tells one project from another at the same path. All of it is read, and nothing is written to the project.
+
 import { spawnSync } from "node:child_process";
-import { closeSync, lstatSync, openSync, readdirSync, readSync, type Stats, statSync } from "node:fs";
+import { closeSync, lstatSync, openSync, readdirSync, readSync, type Stats } from "node:fs";
 import { join, posix } from "node:path";
+import { isFile, tryStat } from "../../../base/files.ts";
 import { findProgram } from "../../../base/paths.ts";
 import type { Repository } from "../../../base/repository.ts";
 
@@ -9,25 +11,17 @@ import type { Repository } from "../../../base/repository.ts";
 const COMMITS_WALKED = 1000;
 const GIT_TIMEOUT_MS = 10_000;
 
-function statIfThere(path: string): Stats | undefined {
-  try {
-    return statSync(path, { throwIfNoEntry: false });
-  } catch {
-    return undefined;
-  }
-}
-
 let birthsAreReal: boolean | undefined;
 
 /** 0 where it isn't known. Where `statx` is refused, Node gives the time of the last change instead, even for /proc. */
 export function birthMs(stats: Stats): number {
-  birthsAreReal ??= process.platform !== "linux" || !statIfThere("/proc")?.birthtimeMs;
+  birthsAreReal ??= process.platform !== "linux" || !tryStat("/proc")?.birthtimeMs;
   return birthsAreReal ? stats.birthtimeMs : 0;
 }
 
 /** Stays the same when a folder is changed or moved. An inode's number alone is soon given to another folder. */
 export function folderStamp(folder: string): string | undefined {
-  const stats = statIfThere(folder);
+  const stats = tryStat(folder);
   return stats && `${stats.ino}@${birthMs(stats)}`;
 }
 
@@ -37,7 +31,7 @@ export const isDated = (stamp: string): boolean => !stamp.endsWith("@0");
 /** Changes when HEAD moves or a remote is set, which is when git has something new to say. */
 export function repositoryVersion({ gitDir, commonDir }: Repository): string {
   const files = [join(commonDir, "config"), join(gitDir, "logs/HEAD"), join(gitDir, "index")];
-  const [config, reflog, index] = files.map(statIfThere);
+  const [config, reflog, index] = files.map(tryStat);
   return [config, reflog ?? index].map((stats) => `${stats?.ctimeMs} ${stats?.size}`).join(" ");
 }
 
@@ -52,7 +46,7 @@ export function holdsEntryFrom(folder: string, timeMs: number): boolean {
 /** How the repository got its first commit, as the first line of its reflog tells. */
 export function firstCommitCame({ gitDir }: Repository): "by commit" | "by clone" | "otherwise" {
   const file = join(gitDir, "logs/HEAD");
-  if (!statIfThere(file)?.isFile()) return "otherwise";
+  if (!isFile(file)) return "otherwise";
   const start = Buffer.alloc(1024);
   const fd = openSync(file, "r");
   try {
@@ -64,7 +58,7 @@ export function firstCommitCame({ gitDir }: Repository): "by commit" | "by clone
   return action === "clone" ? "by clone" : action === "commit" ? "by commit" : "otherwise";
 }
 
-export const isShallow = ({ commonDir }: Repository): boolean => statIfThere(join(commonDir, "shallow")) !== undefined;
+export const isShallow = ({ commonDir }: Repository): boolean => tryStat(join(commonDir, "shallow")) !== undefined;
 
 /** Drops the protocol, the port and any credentials, so that `git@host:a/b.git` and `https://host/a/b` are equal. */
 export function normaliseRemote(url: string): string {

@@ -1,8 +1,9 @@
 // The state folders of one path. Each project that has been there has its own, numbered, and the last is the current one.
 // So setting state aside renames nothing, and a rho that is still running never finds another project's files under it.
+
 import { hash } from "node:crypto";
-import { readdirSync } from "node:fs";
 import { basename, join } from "node:path";
+import { tryListFolder } from "../../../base/files.ts";
 import { belongsTo } from "./identity.ts";
 
 function firstName(root: string): string {
@@ -16,12 +17,8 @@ const numbered = (home: string, root: string, number: number): string =>
 /** Highest first. */
 function numbersInUse(home: string, root: string): number[] {
   const first = firstName(root);
-  let names: string[];
-  try {
-    names = readdirSync(join(home, "projects"));
-  } catch {
-    return []; // There is no state yet, or opening it will say what is wrong.
-  }
+  // If the folder can't be read, opening the state will say what is wrong.
+  const names = tryListFolder(join(home, "projects")).map(({ name }) => name);
   return names
     .filter((name) => name.startsWith(first) && /^(\.[1-9]\d*)?$/.test(name.slice(first.length)))
     .map((name) => Number(name.slice(first.length + 1) || 1))

@@ -1,10 +1,12 @@
 // Puts rho's entry into a client's file, and leaves every other byte as it is.
+
 import { isUtf8 } from "node:buffer";
 import { chmodSync, mkdirSync, readFileSync, statSync } from "node:fs";
 import { dirname, join, relative, resolve, sep } from "node:path";
 import { isDeepStrictEqual } from "node:util";
 import { writeAtomically } from "../../../base/atomic-write.ts";
 import { RhoError } from "../../../base/errors.ts";
+import { tryParseJson } from "../../../base/fallback.ts";
 import { isWithin, realPath } from "../../../base/paths.ts";
 import { CLIENTS, type Client, type ClientName } from "./clients.ts";
 import { changesOf, entryOf } from "./entry.ts";
@@ -67,14 +69,7 @@ function entryIn(tree: unknown, { servers: key }: Client): Table | undefined {
   throw new Unusable(`its server "${NAME}" is not a set of fields`);
 }
 
-function isStrictJson(text: string): boolean {
-  try {
-    JSON.parse(text);
-    return true;
-  } catch {
-    return false;
-  }
-}
+const isStrictJson = (text: string): boolean => tryParseJson(text) !== undefined;
 
 function notesOf(client: Client, request: Request, launch: Launch, old: Table, text: string): string[] {
   const notes = [

@@ -1,5 +1,7 @@
 // smol-toml gives no positions, so a statement is found as the fewest lines that it accepts by themselves.
+
 import { parse, stringify, TomlError } from "smol-toml";
+import { orUndefined } from "../../../base/fallback.ts";
 import { type Format, isTable, lineEndOf, Unusable, withValue } from "./format.ts";
 
 interface Statement {
@@ -15,13 +17,7 @@ interface Statement {
 
 const read = (text: string): unknown => parse(text, { integersAsBigInt: "asNeeded" });
 
-function attempt(text: string): unknown {
-  try {
-    return read(text);
-  } catch {
-    return undefined;
-  }
-}
+const tryRead = (text: string): unknown => orUndefined(() => read(text));
 
 /** The keys of a document that holds one header or one pair. */
 function keysOf(tree: unknown): string[] {
@@ -31,14 +27,14 @@ function keysOf(tree: unknown): string[] {
 
 /** The first of these characters that is outside every string: what comes before it parses, given this ending. */
 const firstBare = (source: string, mark: RegExp, ending: string): number | undefined =>
-  source.matchAll(mark).find(({ index }) => attempt(source.slice(0, index) + ending))?.index;
+  source.matchAll(mark).find(({ index }) => tryRead(source.slice(0, index) + ending))?.index;
 
 function statementsOf(text: string): Statement[] {
   const statements: Statement[] = [];
   let [start, table]: [number, string[]] = [0, []];
   for (const { index: end, 0: eol } of text.matchAll(/\r?\n|$/g)) {
     const source = text.slice(start, end);
-    const tree = attempt(source);
+    const tree = tryRead(source);
     if (!tree) continue;
     if (source.trimStart().startsWith("[")) {
       table = keysOf(tree);

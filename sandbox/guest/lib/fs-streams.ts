@@ -2,7 +2,8 @@ import { Readable, Writable } from "node:stream";
 import { flushes } from "../bridge.ts";
 import { setImmediate } from "../timers.ts";
 import { type Common, type PathLike, pathOf } from "./fs/arguments.ts";
-import { closeSync, open, read, write } from "./fs.ts";
+import { open, read, write } from "./fs/callbacks.ts";
+import { close } from "./fs/descriptors.ts";
 
 type Done = (error?: Error | null) => void;
 type Handle = { fd: number; close(): Promise<void> };
@@ -35,7 +36,7 @@ function attach(stream: FileStream, { fd, flags }: StreamOptions, defaultFlags: 
 
 function detach(stream: FileStream, { fd }: StreamOptions): void {
   if (typeof fd === "object" && fd !== null) void fd.close();
-  else if (stream.fd !== null) closeSync(stream.fd);
+  else if (stream.fd !== null) close(stream.fd);
   stream.fd = null;
 }
 

@@ -3,13 +3,13 @@ import * as descriptors from "./fs/descriptors.ts";
 import * as files from "./fs/files.ts";
 import * as folders from "./fs/folders.ts";
 import { glob as globSteps } from "./fs/glob.ts";
-import { readArguments, streams } from "./fs/handle.ts";
+import { streams } from "./fs/handle.ts";
 import * as promised from "./fs/promises.ts";
-import { blocking, callingBack, run } from "./fs/steps.ts";
-import { type Callback, callBack, withCallback } from "./shared/callback.ts";
-import { requireFunction } from "./shared/errors.ts";
+import { blocking, callingBack } from "./fs/steps.ts";
+import { type Callback, withCallback } from "./shared/callback.ts";
 
 export { constants } from "./fs/arguments.ts";
+export { open, read, write } from "./fs/callbacks.ts";
 export { close as closeSync, fsync as fdatasyncSync, fsync as fsyncSync } from "./fs/descriptors.ts";
 export { Dir, Dirent, Stats } from "./fs/entries.ts";
 export const promises = { ...promised };
@@ -59,7 +59,6 @@ export const rm = callingBack(folders.rm);
 export const rmdir = callingBack(folders.rmdir);
 export const fstat = callingBack(descriptors.fstat);
 export const ftruncate = callingBack(descriptors.ftruncate);
-export const open = callingBack(descriptors.open);
 export const fsync = withCallback(descriptors.fsync);
 export const fdatasync = fsync;
 export const glob = callingBack(globSteps);
@@ -67,23 +66,6 @@ export const realpath = Object.assign(callingBack(files.realpath), { native: cal
 
 export function close(fd: number, callback: Callback = () => {}): void {
   withCallback(descriptors.close)(fd, callback);
-}
-
-export function read(fd: number, ...args: unknown[]): void {
-  const callback = requireFunction("cb", args.pop() as Callback);
-  const [buffer, ...range] = readArguments(args);
-  callBack(
-    run(descriptors.read(fd, buffer, ...range)).then((count) => [count, buffer]),
-    callback,
-  );
-}
-
-export function write(fd: number, data: unknown, ...args: unknown[]): void {
-  const callback = requireFunction("cb", args.pop() as Callback);
-  callBack(
-    run(descriptors.write(fd, data, ...args)).then((count) => [count, data]),
-    callback,
-  );
 }
 
 export const createReadStream = (path: PathLike, options?: Options): NodeJS.ReadableStream =>

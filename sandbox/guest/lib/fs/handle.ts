@@ -1,20 +1,12 @@
 import type { Readable } from "node:stream";
 import type { Options } from "./arguments.ts";
+import { readArguments } from "./callbacks.ts";
 import * as descriptors from "./descriptors.ts";
 import type { Stats } from "./entries.ts";
 import { readFile, writeFile } from "./files.ts";
 import { run } from "./steps.ts";
 
 export const streams = (): typeof import("../fs-streams.ts") => require("../fs-streams.ts");
-
-const DEFAULT_READ_BYTES = 16_384;
-
-/** `read` may be given a buffer and a range, one object with both, or nothing. */
-export function readArguments(args: unknown[]): [unknown, ...unknown[]] {
-  if (ArrayBuffer.isView(args[0])) return [args[0], ...args.slice(1)];
-  const options = (args[0] ?? {}) as { buffer?: unknown };
-  return [options.buffer ?? Buffer.alloc(DEFAULT_READ_BYTES), options];
-}
 
 export class FileHandle {
   fd: number;

@@ -1,0 +1,33 @@
+// The descriptor functions that take a callback. The file streams are built on them.
+import { type Callback, callBack } from "../shared/callback.ts";
+import { requireFunction } from "../shared/errors.ts";
+import * as descriptors from "./descriptors.ts";
+import { callingBack, run } from "./steps.ts";
+
+const DEFAULT_READ_BYTES = 16_384;
+
+export const open = callingBack(descriptors.open);
+
+/** `read` may be given a buffer and a range, one object with both, or nothing. */
+export function readArguments(args: unknown[]): [unknown, ...unknown[]] {
+  if (ArrayBuffer.isView(args[0])) return [args[0], ...args.slice(1)];
+  const options = (args[0] ?? {}) as { buffer?: unknown };
+  return [options.buffer ?? Buffer.alloc(DEFAULT_READ_BYTES), options];
+}
+
+export function read(fd: number, ...args: unknown[]): void {
+  const callback = requireFunction("cb", args.pop() as Callback);
+  const [buffer, ...range] = readArguments(args);
+  callBack(
+    run(descriptors.read(fd, buffer, ...range)).then((count) => [count, buffer]),
+    callback,
+  );
+}
+
+export function write(fd: number, data: unknown, ...args: unknown[]): void {
+  const callback = requireFunction("cb", args.pop() as Callback);
+  callBack(
+    run(descriptors.write(fd, data, ...args)).then((count) => [count, data]),
+    callback,
+  );
+}
