@@ -18,6 +18,10 @@ export class RhoError extends Error {
   }
 }
 
+export const denied = (problem: string, remedy?: string): RhoError => new RhoError("denied", { problem, remedy });
+
+export const tooLarge = (problem: string, remedy?: string): RhoError => new RhoError("too_large", { problem, remedy });
+
 /** Never throws, whatever was thrown. */
 export function errorMessage(error: unknown): string {
   try {

@@ -1,7 +1,7 @@
+import { cancelled } from "../base/abort.ts";
 import { RhoError } from "../base/errors.ts";
 import type { Call, Capability, Context } from "../kernel/capability.ts";
 import { advertised } from "../sandbox/advertise.ts";
-import { cancelled } from "../sandbox/effects/effects.ts";
 import type { ActiveGeneration } from "./active.ts";
 import type { Keeper } from "./keeper.ts";
 import { launch } from "./launch.ts";

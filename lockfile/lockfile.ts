@@ -5,8 +5,9 @@ import { writeAtomically } from "../base/atomic-write.ts";
 import { errorCode, errorMessage, RhoError } from "../base/errors.ts";
 import { orUndefined } from "../base/fallback.ts";
 import { isObject } from "../base/json.ts";
+import { byName } from "../base/text.ts";
 import { mismatches } from "../base/validate.ts";
-import { type Build, byName, type Package } from "../sandbox/build.ts";
+import type { Build, Package } from "../sandbox/build.ts";
 
 export const LOCKFILE = "rho.lock";
 export const LOCKFILE_VERSION = 1;

@@ -1,9 +1,10 @@
+import { cancelled } from "../base/abort.ts";
 import { errorMessage, RhoError, toFailure } from "../base/errors.ts";
 import type { Json } from "../base/json.ts";
 import { findProgram } from "../base/paths.ts";
 import { validate } from "../base/validate.ts";
 import type { Runnable } from "./build.ts";
-import { cancelled, type Effects } from "./effects/effects.ts";
+import type { Effects } from "./effects/effects.ts";
 import type { Bounds } from "./effects/files/rules.ts";
 import { NO_EFFECTS } from "./effects/no-effects.ts";
 import { inputText } from "./json.ts";

@@ -6,10 +6,9 @@ import { dirname, join } from "node:path";
 import { setImmediate as breathe } from "node:timers/promises";
 import { Draft, replaceFile, temporaryBeside } from "../../base/atomic-write.ts";
 import { MB } from "../../base/bytes.ts";
-import { errorCode } from "../../base/errors.ts";
+import { denied, errorCode } from "../../base/errors.ts";
 import { orUndefined } from "../../base/fallback.ts";
 import { realPath } from "../../base/paths.ts";
-import { denied } from "../../sandbox/effects/effects.ts";
 import type { Git } from "./git.ts";
 
 const MAX_COPY_BYTES = 32 * MB;

@@ -1,8 +1,8 @@
 import { randomUUID } from "node:crypto";
 import { join } from "node:path";
 import { runInNewContext } from "node:vm";
+import { clip } from "../../base/text.ts";
 import { endOf, type Outcome, quoted, runUnattended } from "../unattended/command.ts";
-import { clipped } from "../unattended/run.ts";
 import { entryAt } from "./copies.ts";
 import type { Experiment } from "./experiment.ts";
 import type { Lab } from "./lab.ts";
@@ -60,7 +60,7 @@ export function metricIn(output: string, regex: RegExp): number | string {
       .find((group) => group !== undefined)
       ?.trim() ?? "";
   if (NUMBER.test(text) && Number.isFinite(Number(text))) return Number(text);
-  return `--metric-regex captured ${JSON.stringify(clipped(text, 60))}, which is not a number like 1234.5.`;
+  return `--metric-regex captured ${JSON.stringify(clip(text, 60))}, which is not a number like 1234.5.`;
 }
 
 /** Runs the checks and the benchmark. Each method throws `Failed` if one of them does. */

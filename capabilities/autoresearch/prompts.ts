@@ -1,4 +1,4 @@
-import { clipped, listed } from "../unattended/run.ts";
+import { clip, listSome } from "../../base/text.ts";
 import { CLAIM_TOOL } from "./authorship.ts";
 import type { Lab } from "./lab.ts";
 import type { Entry } from "./log.ts";
@@ -26,7 +26,7 @@ export function experimentPrompt(lab: Lab, options: AutoresearchOptions, briefin
     .slice(-MAX_HISTORY)
     .map(
       (entry) =>
-        `${entry.iteration}. ${entry.status}, ${entry.metric_value ?? "no value"}: ${clipped(entry.description, 400)}`,
+        `${entry.iteration}. ${entry.status}, ${entry.metric_value ?? "no value"}: ${clip(entry.description, 400)}`,
     );
   return [
     `This is one experiment of an unattended run. Make ${metric} ${direction}, with one focused change to the code. \
@@ -43,7 +43,7 @@ your change. rho commits a clear gain and undoes all else, so you need not measu
 - Add what the next experiment should know to the end of ${lab.nameOf(lab.reportPath)}. That is never undone.
 - Start your last message with one line that describes the change. It becomes the commit's subject.
 - If no idea is left, change nothing, and write EXHAUSTED to the file .stop.`,
-    closed.length > 0 && `These hold the user's uncommitted work, and you can't change them: ${listed(closed, 50)}.`,
+    closed.length > 0 && `These hold the user's uncommitted work, and you can't change them: ${listSome(closed, 50)}.`,
     `# So far\n\n${standingOf(entries, options)}\n\n${history.join("\n")}`,
     problem && `# Why the last experiment failed\n\nIt was undone. ${problem}`,
     notes && `# Strategy notes\n\n${notes.slice(-MAX_NOTES_CHARS).toWellFormed()}`,
@@ -61,5 +61,5 @@ Call ${CLAIM_TOOL} with those that your commands changed, if any, and stop. The 
 export function descriptionIn(words: string): string | undefined {
   const line = words.split("\n").find((some) => /[\p{L}\p{N}]/u.test(some));
   const text = line?.replace(/\p{C}+/gu, " ").replace(/^[\s#>*-]+|\*\*|\s+$/g, "");
-  return text && clipped(text, MAX_DESCRIPTION_CHARS);
+  return text && clip(text, MAX_DESCRIPTION_CHARS);
 }

@@ -1,8 +1,9 @@
 // Ends an experiment that was cut short, whether by this run's own failure or by another's kill.
+
 import { rmSync } from "node:fs";
 import { join } from "node:path";
 import { writeAtomically } from "../../base/atomic-write.ts";
-import { listed } from "../unattended/run.ts";
+import { listSome } from "../../base/text.ts";
 import { Experiment } from "./experiment.ts";
 import { type Lab, TEMPORARY } from "./lab.ts";
 import { Log } from "./log.ts";
@@ -37,7 +38,7 @@ export async function cleanUp(lab: Lab): Promise<void> {
     const names = experiment.names.filter((name) => !committed.includes(name));
     if (names.length > 0)
       run.note(
-        `Experiment ${iteration} was cut short. Its change to ${listed(names)} is undone, and kept in ${undone}.`,
+        `Experiment ${iteration} was cut short. Its change to ${listSome(names)} is undone, and kept in ${undone}.`,
       );
   }
   journal.clear();

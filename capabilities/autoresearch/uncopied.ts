@@ -1,7 +1,8 @@
 // An experiment has no copy of its own of large files, or of large ignored folders. The project's checkpoints do.
+
 import { errorMessage } from "../../base/errors.ts";
+import { listSome } from "../../base/text.ts";
 import { quoted } from "../unattended/command.ts";
-import { listed } from "../unattended/run.ts";
 import { isAmong } from "./copies.ts";
 import type { Lab } from "./lab.ts";
 
@@ -31,7 +32,9 @@ export async function rescueUncopied(lab: Lab, { iteration, isAtRisk, ignored, p
     putsBack(path, status === "added") ? "back" : "left",
   );
   const tell = (places: string[], outcome: string): void =>
-    run.note(`${listed(places)}, which is not part of the experiment, was changed or deleted while it ran. ${outcome}`);
+    run.note(
+      `${listSome(places)}, which is not part of the experiment, was changed or deleted while it ran. ${outcome}`,
+    );
   if (back.length > 0) {
     const undoing = checkpoints.undo({ checkpoint, only: back.map(({ path }) => path) });
     tell(placesOf(back), await undoing.then(() => "It is put back.", errorMessage));

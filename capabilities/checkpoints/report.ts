@@ -1,11 +1,12 @@
 // Checkpoints and undos as people and programs are shown them.
+
 import { isUtf8 } from "node:buffer";
 import { hash } from "node:crypto";
 import { join } from "node:path";
 import { formatBytes, KB, MB } from "../../base/bytes.ts";
 import type { ContentStore } from "../../base/sqlite/content-store.ts";
+import { byName } from "../../base/text.ts";
 import { unifiedDiff } from "../../generations/review/diff.ts";
-import { byName } from "../../sandbox/build.ts";
 import { isKeyFile } from "../../sandbox/secrets/key-files.ts";
 import { projectKeys } from "../../sandbox/secrets/project-keys.ts";
 import { gitRoleOf, splitRef } from "./git-files.ts";

@@ -2,10 +2,10 @@
 
 import { existsSync, readdirSync, realpathSync } from "node:fs";
 import { dirname, join, relative } from "node:path";
+import { denied } from "../../base/errors.ts";
 import { orUndefined } from "../../base/fallback.ts";
 import { isWithin, realPath } from "../../base/paths.ts";
 import { findCommonFolder, findGitFolder, readPointer } from "../../base/repository.ts";
-import { denied } from "../../sandbox/effects/effects.ts";
 import { pinEntry } from "../../sandbox/effects/files/pinned.ts";
 
 /** The name of the git folder of a worktree or a submodule, which lies outside it. No other name starts with a slash. */

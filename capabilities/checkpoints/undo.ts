@@ -1,10 +1,11 @@
 // Lists the checkpoints, and goes back to one.
+
 import { randomUUID } from "node:crypto";
 import { relative, resolve } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { RhoError } from "../../base/errors.ts";
 import { realEntry } from "../../base/paths.ts";
-import { listed } from "../unattended/run.ts";
+import { listSome } from "../../base/text.ts";
 import { canRestore } from "./copier.ts";
 import { databaseFiles, findHolder, isDatabase, mainFileOf } from "./databases.ts";
 import { branchOf, filesBetween, gitRoleOf, namesOfOtherWorktrees } from "./git-files.ts";
@@ -127,7 +128,7 @@ function narrow(changes: StoredChange[], names: string[], checkpoint: number): S
   const untouched = names.filter((name) => !touched.has(name));
   if (untouched.length === 0) return chosen;
   throw new RhoError("invalid_input", {
-    problem: `No turn or call has changed ${listed(untouched.map((name) => name || "a file"))} since checkpoint ${checkpoint}.`,
+    problem: `No turn or call has changed ${listSome(untouched.map((name) => name || "a file"))} since checkpoint ${checkpoint}.`,
     remedy: "`rho checkpoints` shows what each one changed.",
   });
 }
@@ -215,7 +216,7 @@ export async function undo(choice: UndoChoice, options: UndoOptions): Promise<Un
   }
   if (plan.steps.length === 0) return { ...described, redo: null };
 
-  const by = `undo of ${checkpoint}${described.only ? `, for ${listed(described.only, 3)}` : ""}`;
+  const by = `undo of ${checkpoint}${described.only ? `, for ${listSome(described.only, 3)}` : ""}`;
   const cause: Cause = { id: randomUUID(), kind: "undo", by, time: Date.now() };
   const planned = new Map(plan.steps.map(({ name }) => [name, current.get(name)]));
   using held = await recorder.begin(cause, [...planned.keys()], signal);
@@ -223,7 +224,7 @@ export async function undo(choice: UndoChoice, options: UndoOptions): Promise<Un
   await recorder.end(held);
   const redo = journal.checkpointOf(cause.id) ?? null;
   if (failures.length > 0) {
-    const named = listed(
+    const named = listSome(
       failures.map(({ name, why }) => `${shownName(name)} (${why})`),
       5,
     );

@@ -1,5 +1,5 @@
 // Names what a checkpoint can't keep: when it is first met, and again if it is lost.
-import { listed } from "../unattended/run.ts";
+import { listSome } from "../../base/text.ts";
 import { gitRoleOf } from "./git-files.ts";
 import type { Entry, Findings } from "./scan.ts";
 import { shownName } from "./tree.ts";
@@ -39,7 +39,7 @@ export class Warnings {
         : [];
     });
     for (const [gap, some] of Map.groupBy(fresh, (one) => one.gap)) {
-      this.#warn(`Checkpoints can't fully cover ${listed(some.map(({ name }) => name))}: ${GAPS[gap]}.`);
+      this.#warn(`Checkpoints can't fully cover ${listSome(some.map(({ name }) => name))}: ${GAPS[gap]}.`);
     }
   }
 
@@ -54,6 +54,6 @@ export class Warnings {
         return show(name, before);
       });
     if (names.length > 0)
-      this.#warn(`rho has no copy of what was in ${listed(names)}, so this change can't be undone.`);
+      this.#warn(`rho has no copy of what was in ${listSome(names)}, so this change can't be undone.`);
   }
 }

@@ -1,8 +1,8 @@
 import { spawn } from "node:child_process";
 import { existsSync } from "node:fs";
 import { join } from "node:path";
+import { cancelled } from "../../base/abort.ts";
 import { errorMessage, RhoError } from "../../base/errors.ts";
-import { cancelled } from "../../sandbox/effects/effects.ts";
 
 const TIMEOUT_MS = 60_000;
 const MAX_STDERR_CHARS = 2000;

@@ -1,6 +1,5 @@
-import { RhoError } from "../../base/errors.ts";
+import { RhoError, tooLarge } from "../../base/errors.ts";
 import type { Redact } from "../../base/secrets/json.ts";
-import { tooLarge } from "../../sandbox/effects/effects.ts";
 import { type Lines, withEnds } from "./lines.ts";
 import { refused, requireSize } from "./workspace.ts";
 

@@ -8,11 +8,11 @@ import {
   StreamableHTTPClientTransport,
   type Tool,
 } from "@modelcontextprotocol/client";
+import { cancelled } from "../../base/abort.ts";
 import { errorCode, errorMessage, RhoError } from "../../base/errors.ts";
 import { rhoVersion } from "../../base/installation.ts";
 import type { Json } from "../../base/json.ts";
 import type { Call } from "../../kernel/capability.ts";
-import { cancelled } from "../../sandbox/effects/effects.ts";
 import { Http } from "./http.ts";
 import type { Launch } from "./launch.ts";
 import { Pipes } from "./pipes.ts";

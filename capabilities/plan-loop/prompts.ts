@@ -1,4 +1,4 @@
-import { clipped } from "../unattended/run.ts";
+import { clip } from "../../base/text.ts";
 
 const MAX_WORDS_CHARS = 4000;
 
@@ -23,7 +23,7 @@ function promptOf(task: string, { name, text, goal, iteration, problems, lastWor
     task,
     goal && `# What the user asks\n\n${goal}`,
     `# ${name}\n\n${text?.trim() || "(There is nothing in it yet.)"}`,
-    lastWords && `# The last iteration's report\n\n${clipped(lastWords, MAX_WORDS_CHARS)}`,
+    lastWords && `# The last iteration's report\n\n${clip(lastWords, MAX_WORDS_CHARS)}`,
     problems.length > 0 && `# Mend this first\n\n${problems.join("\n\n")}`,
   ]
     .filter(Boolean)

@@ -1,6 +1,6 @@
-import { RhoError } from "../../base/errors.ts";
+import { cancelled } from "../../base/abort.ts";
+import { denied, RhoError } from "../../base/errors.ts";
 import type { Call } from "../../kernel/capability.ts";
-import { cancelled, denied } from "../../sandbox/effects/effects.ts";
 import { allowsEndpoint, endpointOf, formatEndpoint } from "../../sandbox/effects/http/hosts.ts";
 import type { Hosts } from "../shell/hosts.ts";
 

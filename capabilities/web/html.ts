@@ -1,8 +1,8 @@
 import { once } from "node:events";
 import { Worker } from "node:worker_threads";
-import { errorCode } from "../../base/errors.ts";
+import { cancelled } from "../../base/abort.ts";
+import { errorCode, tooLarge } from "../../base/errors.ts";
 import { builtFile } from "../../base/installation.ts";
-import { cancelled, tooLarge } from "../../sandbox/effects/effects.ts";
 import type { Page, Readers } from "./html-thread.ts";
 
 const TIMEOUT_MS = 20_000;

@@ -1,7 +1,8 @@
 // What the terminal and the console's page both say of checkpoints and undos, so it imports only types.
+
 import type { Checkpoint, Undone, UndoPlan } from "../../app/library.ts";
 import type { Failure } from "../../base/errors.ts";
-import { count } from "./words.ts";
+import { count } from "../../base/text.ts";
 
 const SHOWN_PATHS = 3;
 /** More than a reader counts at a glance. */

@@ -1,6 +1,7 @@
 import { randomBytes } from "node:crypto";
 import { join } from "node:path";
 import type { Minimatch } from "minimatch";
+import { denied } from "../../base/errors.ts";
 import type { Json } from "../../base/json.ts";
 import { isWithin, realPath } from "../../base/paths.ts";
 import { placeholderFor } from "../../base/secrets/redactor.ts";
@@ -8,7 +9,6 @@ import type { Runnable } from "../../sandbox/build.ts";
 import {
   type Answer,
   type Command,
-  denied,
   type Effects,
   type HttpRequest,
   type HttpResponse,

@@ -1,5 +1,6 @@
 import { structuredPatch } from "diff";
-import { byName, type Sources } from "../../sandbox/build.ts";
+import { byName } from "../../base/text.ts";
+import type { Sources } from "../../sandbox/build.ts";
 
 /** Past this many edits, finding the shortest diff would hold the host up. */
 const MAX_EDITS = 2000;

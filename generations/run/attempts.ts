@@ -1,6 +1,6 @@
 // Runs a build until its writes can be committed, or it fails. Nothing that lasts is done twice.
+import { cancelled } from "../../base/abort.ts";
 import { type RhoError, toFailure } from "../../base/errors.ts";
-import { cancelled } from "../../sandbox/effects/effects.ts";
 import type { Outcome } from "../../sandbox/pool/outcome.ts";
 import type { Exchanges } from "./exchanges.ts";
 import type { LiveEffects } from "./live.ts";

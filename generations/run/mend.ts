@@ -1,4 +1,4 @@
-import { cancelled } from "../../sandbox/effects/effects.ts";
+import { cancelled } from "../../base/abort.ts";
 import { blameless, type Outcome } from "../../sandbox/pool/outcome.ts";
 import type { Keeper } from "../keeper.ts";
 import { recheck } from "../recheck.ts";

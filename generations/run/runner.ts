@@ -1,9 +1,8 @@
 import { MB } from "../../base/bytes.ts";
-import { type Result, RhoError, toError } from "../../base/errors.ts";
+import { denied, type Result, RhoError, toError } from "../../base/errors.ts";
 import type { Json } from "../../base/json.ts";
 import { Redactor } from "../../base/secrets/redactor.ts";
 import type { Call } from "../../kernel/capability.ts";
-import { denied } from "../../sandbox/effects/effects.ts";
 import type { Outcome } from "../../sandbox/pool/outcome.ts";
 import type { Job, World } from "../../sandbox/protocol.ts";
 import { newSeed } from "../../sandbox/sandbox.ts";

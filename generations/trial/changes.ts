@@ -2,7 +2,7 @@ import { isUtf8 } from "node:buffer";
 import { relative } from "node:path";
 import { formatBytes, MB } from "../../base/bytes.ts";
 import type { Redactor } from "../../base/secrets/redactor.ts";
-import { byName } from "../../sandbox/build.ts";
+import { byName } from "../../base/text.ts";
 import { Overlay, type OwnFile } from "../../sandbox/effects/files/overlay.ts";
 import { clipped } from "../replay/compare.ts";
 import { type FileDiff, unifiedDiff } from "../review/diff.ts";

@@ -1,9 +1,9 @@
 import { accessSync, constants } from "node:fs";
 import { dirname, join, relative, resolve, sep } from "node:path";
-import { errorCode } from "../../base/errors.ts";
+import { denied, errorCode } from "../../base/errors.ts";
 import { isWithin, realPath } from "../../base/paths.ts";
-import { byName } from "../../sandbox/build.ts";
-import { type Answer, denied } from "../../sandbox/effects/effects.ts";
+import { byName } from "../../base/text.ts";
+import type { Answer } from "../../sandbox/effects/effects.ts";
 import { fault, fileFailure, fileTooLarge, requireFolderIfSlashed } from "../../sandbox/effects/files/disk.ts";
 import {
   type Entry,

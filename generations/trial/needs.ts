@@ -1,6 +1,6 @@
 import { isIP } from "node:net";
 import { dirname } from "node:path";
-import { byName } from "../../sandbox/build.ts";
+import { byName } from "../../base/text.ts";
 import { compileGlob, globFault } from "../../sandbox/effects/files/globs.ts";
 import {
   allowsEndpoint,

@@ -1,8 +1,8 @@
 import { relative } from "node:path";
-import type { RhoError } from "../../base/errors.ts";
+import { denied, type RhoError } from "../../base/errors.ts";
 import { isWithin } from "../../base/paths.ts";
 import type { Onlooker } from "../../sandbox/compile/made-up.ts";
-import { denied, type Effects } from "../../sandbox/effects/effects.ts";
+import type { Effects } from "../../sandbox/effects/effects.ts";
 import { type Access, FileRules } from "../../sandbox/effects/files/rules.ts";
 import type { LogLevel } from "../../sandbox/protocol.ts";
 import type { Reach } from "./reach.ts";

@@ -1,8 +1,9 @@
 import { randomBytes } from "node:crypto";
+import { denied } from "../../base/errors.ts";
 import type { Json } from "../../base/json.ts";
 import type { Call } from "../../kernel/capability.ts";
 import type { Declaration } from "../../sandbox/build.ts";
-import { denied, type Effects } from "../../sandbox/effects/effects.ts";
+import type { Effects } from "../../sandbox/effects/effects.ts";
 import { Overlay } from "../../sandbox/effects/files/overlay.ts";
 import { StorageDraft, viewOf } from "../../sandbox/effects/storage/draft.ts";
 import type { Keeper } from "../keeper.ts";

@@ -1,5 +1,5 @@
 import type { Metafile } from "esbuild";
-import { byName } from "../build.ts";
+import { byName } from "../../base/text.ts";
 import type { Place } from "../place.ts";
 import type { Fault } from "./problem.ts";
 

@@ -2,7 +2,8 @@ import { type Dirent, lstatSync, readdirSync, readFileSync, type Stats } from "n
 import { join } from "node:path";
 import { formatBytes } from "../../base/bytes.ts";
 import { errorCode, errorMessage } from "../../base/errors.ts";
-import { byName, hashSources, type Sources } from "../build.ts";
+import { byName } from "../../base/text.ts";
+import { hashSources, type Sources } from "../build.ts";
 import { MAX } from "../limits.ts";
 import type { Place } from "../place.ts";
 import { type Problem, Refusal } from "./problem.ts";

@@ -1,9 +1,9 @@
 import { statSync } from "node:fs";
 import { relative, resolve } from "node:path";
 import type { Readable } from "node:stream";
-import { RhoError } from "../../base/errors.ts";
+import { denied, RhoError } from "../../base/errors.ts";
 import { findProgram, isWithin, realEntry, realPath } from "../../base/paths.ts";
-import { type Command, denied } from "../effects/effects.ts";
+import type { Command } from "../effects/effects.ts";
 import type { CommandResult } from "../effects/requests.ts";
 import { confinementFor, confinementStatus, type Unavailable } from "./available.ts";
 import { guardingHome } from "./held-home.ts";

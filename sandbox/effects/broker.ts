@@ -1,10 +1,11 @@
 import { setMaxListeners } from "node:events";
 import { setImmediate as nextTurn } from "node:timers/promises";
 import pLimit, { type LimitFunction } from "p-limit";
+import { cancelled } from "../../base/abort.ts";
 import { errorMessage, RhoError } from "../../base/errors.ts";
 import type { Runnable } from "../build.ts";
 import type { EffectError, Payload, Reply } from "../protocol.ts";
-import { type Answer, cancelled, type Effects, type OffTheClock, SystemError, undeclared } from "./effects.ts";
+import { type Answer, type Effects, type OffTheClock, SystemError, undeclared } from "./effects.ts";
 import { Requests } from "./http/requests.ts";
 import { parseEffect } from "./parse-effect.ts";
 import type { Effect } from "./requests.ts";

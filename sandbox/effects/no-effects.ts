@@ -1,5 +1,6 @@
 import { randomBytes } from "node:crypto";
-import { denied, type Effects } from "./effects.ts";
+import { denied } from "../../base/errors.ts";
+import type { Effects } from "./effects.ts";
 
 const refuse = (): never => {
   throw denied("A plugin has no permissions while it loads.", "Move this into a tool's run: setup only registers.");

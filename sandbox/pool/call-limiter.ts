@@ -1,4 +1,4 @@
-import { cancelled } from "../effects/effects.ts";
+import { cancelled } from "../../base/abort.ts";
 
 /** Top-level calls that run at once. Nested calls and their gates take no place, so they can't deadlock the pool. */
 export const CALL_SLOTS = {

@@ -1,6 +1,6 @@
 import { availableParallelism } from "node:os";
+import { cancelled } from "../../base/abort.ts";
 import { RhoError } from "../../base/errors.ts";
-import { cancelled } from "../effects/effects.ts";
 import type { Region } from "../protocol.ts";
 import type { Worker } from "./worker.ts";
 

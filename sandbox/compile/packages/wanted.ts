@@ -1,7 +1,7 @@
 import npa from "npm-package-arg";
 import { errorMessage } from "../../../base/errors.ts";
 import { isObject } from "../../../base/json.ts";
-import { byName } from "../../build.ts";
+import { byName } from "../../../base/text.ts";
 import { type Fault, Refusal } from "../problem.ts";
 
 // Boundary: package.json -> host. The plugin and each of its packages say what to download. All that is read of

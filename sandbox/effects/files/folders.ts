@@ -1,11 +1,11 @@
 import * as fs from "node:fs";
 import { dirname, join, relative } from "node:path";
 import { setImmediate as nextTurn } from "node:timers/promises";
-import { errorCode } from "../../../base/errors.ts";
+import { denied, errorCode, tooLarge } from "../../../base/errors.ts";
 import { realPath } from "../../../base/paths.ts";
-import { byName } from "../../build.ts";
+import { byName } from "../../../base/text.ts";
 import { MAX } from "../../limits.ts";
-import { type Answer, denied, SystemError, tooLarge } from "../effects.ts";
+import { type Answer, SystemError } from "../effects.ts";
 import type { FileEffect, FileEntry, FileKind } from "../requests.ts";
 import { pinEntry, pinFolder } from "./pinned.ts";
 import type { FileRules } from "./rules.ts";

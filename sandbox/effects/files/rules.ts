@@ -1,11 +1,11 @@
 import { join, relative, resolve, sep } from "node:path";
 import type { Minimatch } from "minimatch";
-import type { RhoError } from "../../../base/errors.ts";
+import { denied, type RhoError } from "../../../base/errors.ts";
 import { fold, isWithin, realEntry, realPath } from "../../../base/paths.ts";
 import type { Runnable } from "../../build.ts";
 import { GitHooks } from "../../confine/git-hooks.ts";
 import type { Permissions } from "../../permissions.ts";
-import { denied, undeclared } from "../effects.ts";
+import { undeclared } from "../effects.ts";
 import { compileGlob } from "./globs.ts";
 
 /** Where a project is, and what no permission reaches. All are real paths. */

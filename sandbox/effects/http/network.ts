@@ -2,11 +2,12 @@ import type { LookupAddress } from "node:dns";
 import { lookup } from "node:dns/promises";
 import type { LookupFunction } from "node:net";
 import type { Agent } from "undici";
-import { errorCode, errorMessage, RhoError } from "../../../base/errors.ts";
+import { cancelled } from "../../../base/abort.ts";
+import { denied, errorCode, errorMessage, RhoError } from "../../../base/errors.ts";
 import { placeholderFor, Redactor } from "../../../base/secrets/redactor.ts";
 import { isWordLike } from "../../../base/secrets/spellings.ts";
 import type { Runnable } from "../../build.ts";
-import { cancelled, denied, type HttpRequest, type HttpResponse, SystemError } from "../effects.ts";
+import { type HttpRequest, type HttpResponse, SystemError } from "../effects.ts";
 import type { HeaderList } from "../requests.ts";
 import { allowsEndpoint, canonicalHost, type Endpoint, endpointOf, formatEndpoint, isPrivateAddress } from "./hosts.ts";
 

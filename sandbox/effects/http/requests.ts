@@ -1,17 +1,16 @@
 import { formatBytes } from "../../../base/bytes.ts";
+import { denied, tooLarge } from "../../../base/errors.ts";
 import { followRedirects, Redirect } from "../../../base/redirects.ts";
 import type { Runnable } from "../../build.ts";
 import { MAX } from "../../limits.ts";
 import type { Payload } from "../../protocol.ts";
 import {
   type Answer,
-  denied,
   type Effects,
   type HttpRequest,
   type HttpResponse,
   type OffTheClock,
   SystemError,
-  tooLarge,
   undeclared,
 } from "../effects.ts";
 import type { FetchHead, NetEffect } from "../requests.ts";

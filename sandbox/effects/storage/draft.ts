@@ -1,9 +1,9 @@
 import { formatBytes } from "../../../base/bytes.ts";
-import { RhoError } from "../../../base/errors.ts";
-import { byName } from "../../build.ts";
+import { RhoError, tooLarge } from "../../../base/errors.ts";
+import { byName } from "../../../base/text.ts";
 import { MAX } from "../../limits.ts";
 import type { Payload } from "../../protocol.ts";
-import { type Answer, tooLarge } from "../effects.ts";
+import type { Answer } from "../effects.ts";
 import type { StorageEffect } from "../requests.ts";
 
 /** A plugin's storage as it stands. Values are JSON text. */

@@ -1,6 +1,6 @@
 import type { JSX } from "preact";
 import { useLayoutEffect, useRef } from "preact/hooks";
-import { clip } from "../../../shared/words.ts";
+import { clip } from "../../../../base/text.ts";
 import type { Chat } from "../../api.ts";
 import { api, Refusal } from "../data/client.ts";
 import { useAction, useApi } from "../data/hooks.ts";

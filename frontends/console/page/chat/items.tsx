@@ -1,8 +1,8 @@
 import type { JSX } from "preact";
 import { useMemo } from "preact/hooks";
 import { isObject } from "../../../../base/json.ts";
+import { clip } from "../../../../base/text.ts";
 import type { CallItem, Item } from "../../../shared/transcript.ts";
-import { clip } from "../../../shared/words.ts";
 import { duration } from "../format.ts";
 import { Code, Value } from "../ui/code.tsx";
 import { Diff, extensionOf } from "../ui/diff.tsx";

@@ -1,6 +1,6 @@
 import type { JSX } from "preact";
 import { useLayoutEffect, useRef, useState } from "preact/hooks";
-import { clip } from "../../../shared/words.ts";
+import { clip } from "../../../../base/text.ts";
 import type { ProjectStatus } from "../../api.ts";
 import { Undo } from "../checkpoints/undo.tsx";
 import { api } from "../data/client.ts";

@@ -1,7 +1,7 @@
 import type { JSX } from "preact";
 import { useState } from "preact/hooks";
 import type { SessionInfo } from "../../../../app/service/sessions.ts";
-import { count } from "../../../shared/words.ts";
+import { count } from "../../../../base/text.ts";
 import type { Chat } from "../../api.ts";
 import { api } from "../data/client.ts";
 import { useAction, useApi, useSettled } from "../data/hooks.ts";

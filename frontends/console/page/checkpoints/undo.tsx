@@ -1,7 +1,9 @@
 // Shows what an undo would do, and then does exactly that.
+
 import type { JSX } from "preact";
 import { useState } from "preact/hooks";
 import type { UndoPlan } from "../../../../app/library.ts";
+import { count } from "../../../../base/text.ts";
 import { escaped } from "../../../shared/hidden.ts";
 import {
   describeReach,
@@ -12,7 +14,7 @@ import {
   UNCOVERED,
   VERBS,
 } from "../../../shared/undo-words.ts";
-import { count, dateTime } from "../../../shared/words.ts";
+import { dateTime } from "../../../shared/words.ts";
 import type { UndoAim } from "../../api.ts";
 import { api } from "../data/client.ts";
 import { useAction, useApi, useArmed } from "../data/hooks.ts";

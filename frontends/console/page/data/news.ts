@@ -1,6 +1,6 @@
 // What has just happened, whichever page is open and whichever process did it.
+import { clip } from "../../../../base/text.ts";
 import type { UiEvent } from "../../../shared/transcript.ts";
-import { clip } from "../../../shared/words.ts";
 import type { ProjectStatus } from "../../api.ts";
 import type { Tone } from "../format.ts";
 import { sentence } from "../format.ts";

@@ -1,7 +1,7 @@
 import type { JSX } from "preact";
 import { useState } from "preact/hooks";
 import type { PluginDetails } from "../../../../app/service/upkeep.ts";
-import { clip, count } from "../../../shared/words.ts";
+import { clip, count } from "../../../../base/text.ts";
 import type { ProjectStatus } from "../../api.ts";
 import { linkTo } from "../data/route.ts";
 import { sentence } from "../format.ts";

@@ -1,6 +1,7 @@
 import type { JSX } from "preact";
 import type { Crash, LogLine, PluginDetails } from "../../../../app/service/upkeep.ts";
-import { count, dateTime, size } from "../../../shared/words.ts";
+import { count } from "../../../../base/text.ts";
+import { dateTime, size } from "../../../shared/words.ts";
 import type { ProjectStatus } from "../../api.ts";
 import { api } from "../data/client.ts";
 import { useAction, useActivity, useApi, useJustMoved } from "../data/hooks.ts";

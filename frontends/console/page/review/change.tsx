@@ -1,8 +1,10 @@
 // What a change to one plugin does, and then its source.
+
 import type { ComponentChildren, JSX } from "preact";
 import { useMemo } from "preact/hooks";
 import type { Change } from "../../../../app/service/upkeep.ts";
-import { count, versions } from "../../../shared/words.ts";
+import { count } from "../../../../base/text.ts";
+import { versions } from "../../../shared/words.ts";
 import { sentence } from "../format.ts";
 import { Diff, FileDiff } from "../ui/diff.tsx";
 import { Icon } from "../ui/icon.tsx";

@@ -1,8 +1,9 @@
 // The plugins folder, when it has given nothing to review.
+
 import type { JSX } from "preact";
 import { useState } from "preact/hooks";
 import type { Policy, Proposing } from "../../../../app/service/upkeep.ts";
-import { count } from "../../../shared/words.ts";
+import { count } from "../../../../base/text.ts";
 import { api } from "../data/client.ts";
 import { useAction } from "../data/hooks.ts";
 import { linkTo } from "../data/route.ts";

@@ -1,7 +1,7 @@
 import type { JSX } from "preact";
 import { useLayoutEffect, useState } from "preact/hooks";
 import type { Review } from "../../../../app/service/upkeep.ts";
-import { count } from "../../../shared/words.ts";
+import { count } from "../../../../base/text.ts";
 import type { ProjectStatus } from "../../api.ts";
 import { api } from "../data/client.ts";
 import { useAction, useApi, useArmed, useSteady } from "../data/hooks.ts";

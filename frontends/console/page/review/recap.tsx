@@ -1,6 +1,6 @@
 import type { JSX } from "preact";
 import type { Change, Review } from "../../../../app/service/upkeep.ts";
-import { count } from "../../../shared/words.ts";
+import { count } from "../../../../base/text.ts";
 import type { Tone } from "../format.ts";
 import { Badge } from "../ui/parts.tsx";
 

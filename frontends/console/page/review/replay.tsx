@@ -1,6 +1,6 @@
 import type { JSX } from "preact";
 import type { Review } from "../../../../app/service/upkeep.ts";
-import { clip, count } from "../../../shared/words.ts";
+import { clip, count } from "../../../../base/text.ts";
 import type { Tone } from "../format.ts";
 import { InlineCode } from "../ui/code.tsx";
 import { Diff } from "../ui/diff.tsx";

@@ -1,7 +1,7 @@
 import { extent, nice, ticks } from "d3-array";
 import type { JSX } from "preact";
 import { useLayoutEffect, useRef, useState } from "preact/hooks";
-import { clip } from "../../../shared/words.ts";
+import { clip } from "../../../../base/text.ts";
 import { compact, grouped } from "../format.ts";
 import { Fold, Table } from "./parts.tsx";
 
