@@ -5,15 +5,16 @@ import { auditCommands } from "./cli/commands/audit.ts";
 import { callCommands } from "./cli/commands/call.ts";
 import { historyCommands } from "./cli/commands/history.ts";
 import { hostCommands } from "./cli/commands/hosts.ts";
+import { maintenanceCommands } from "./cli/commands/maintenance.ts";
 import { modelCommands } from "./cli/commands/models.ts";
 import { projectCommands } from "./cli/commands/project.ts";
 import { proposalCommands } from "./cli/commands/proposals.ts";
+import { secretCommands } from "./cli/commands/secrets.ts";
 import { sessionCommands } from "./cli/commands/sessions.ts";
 import { setUpCommands } from "./cli/commands/set-up.ts";
 import { trialCommands } from "./cli/commands/trials.ts";
 import { unattendedCommands } from "./cli/commands/unattended.ts";
 import { undoCommands } from "./cli/commands/undo.ts";
-import { upkeepCommands } from "./cli/commands/upkeep.ts";
 import { consoleCommands } from "./console/command.ts";
 import { mcpCommands } from "./mcp/command.ts";
 import type { Cli } from "./shared/command-line/cli.ts";
@@ -27,7 +28,7 @@ const GROUPS: [string, Commands[]][] = [
   ["Unattended:", [unattendedCommands]],
   ["History:", [undoCommands, historyCommands, auditCommands, sessionCommands]],
   ["Models:", [modelCommands]],
-  ["Upkeep:", [upkeepCommands, hostCommands, projectCommands]],
+  ["Upkeep:", [secretCommands, maintenanceCommands, hostCommands, projectCommands]],
   ["Set-up:", [setUpCommands, addCommands]],
 ];
 

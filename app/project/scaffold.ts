@@ -2,9 +2,16 @@ import { copyFileSync, existsSync, mkdirSync, rmSync, symlinkSync, writeFileSync
 import { dirname, join } from "node:path";
 import { RhoError } from "../../base/errors.ts";
 import { INSTALLATION, packageFolder } from "../../base/installation.ts";
+import type { Shipped } from "../../generations/add/add.ts";
 import { isPluginName } from "../../sandbox/compile/snapshot.ts";
 import { TYPE_RULES } from "../../sandbox/compile/type-rules.ts";
 import type { Project } from "./project.ts";
+
+export type { Shipped };
+
+/** Lists the plugins that come with rho, and how the project's own of those names compare. */
+export const listShipped = async ({ folder }: Project): Promise<Shipped> =>
+  (await import("../../generations/add/add.ts")).shipped(folder);
 
 /** What an editor needs and git doesn't: it leads to this machine's copy of rho. */
 const TYPES = ".types";

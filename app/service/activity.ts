@@ -1,8 +1,8 @@
-import type { App } from "../app.ts";
-import { auditLogOf } from "./audit.ts";
+import { openAuditLog } from "../project/audit-log.ts";
+import type { Project } from "../project/project.ts";
 
 const BUCKETS = 48;
-/** Of all tools. It bounds how much of the audit log one answer reads. */
+/** Bounds how much of the audit log is read. It counts the calls of all tools. */
 const MAX_CALLS = 50_000;
 
 export interface Activity {
@@ -11,13 +11,12 @@ export interface Activity {
   buckets: { time: number; calls: number; failures: number; medianMs: number | null; p95Ms: number | null }[];
 }
 
-/** The calls of a plugin's tools in the last `hours`, by any process, as the audit log has them. */
-export async function activityOf(app: App, plugin: string, hours: number): Promise<Activity> {
-  const tools = new Set((await app.upkeep.show(plugin)).tools.map(({ name }) => name));
+/** Sums up the calls of these tools in the last `hours`, by any process, from the audit log. */
+export async function readActivity(project: Project, tools: ReadonlySet<string>, hours: number): Promise<Activity> {
   const bucketMs = (hours * 3_600_000) / BUCKETS;
   const since = (Math.floor(Date.now() / bucketMs) - BUCKETS + 1) * bucketMs;
   const found = Array.from({ length: BUCKETS }, () => ({ failures: 0, durationsMs: [] as number[] }));
-  const ends = auditLogOf(app.place).read({ types: ["tool.end"], since, last: MAX_CALLS });
+  const ends = openAuditLog(project).read({ types: ["tool.end"], since, last: MAX_CALLS });
   for await (const { tool, time, ok, durationMs } of ends) {
     const bucket = tools.has(String(tool)) ? found[Math.floor((time - since) / bucketMs)] : undefined;
     bucket?.durationsMs.push(Number(durationMs));

@@ -7,6 +7,7 @@ import type { LogLine } from "../../generations/store/journal.ts";
 import type { Tested } from "../../generations/trial/examples.ts";
 import type { Tried } from "../../generations/trial/trial.ts";
 import type { Parts } from "../wiring/parts.ts";
+import type { Activity } from "./activity.ts";
 import type { Work } from "./work.ts";
 
 export type { Crash } from "../../generations/events.ts";
@@ -18,6 +19,8 @@ export type Recordings = ReturnType<Generations["records"]["list"]>;
 
 export interface PluginService {
   show(plugin: string): Promise<PluginDetails>;
+  /** The calls of the plugin's tools in the last `hours`, over time. */
+  activity(plugin: string, hours: number): Promise<Activity>;
   setEnabled(plugin: string, enabled: boolean): Promise<Status>;
   /** Puts a plugin's source back in the folder, by default from the last generation that held it. */
   restore(plugin: string, generation?: number): Promise<Restored>;
@@ -40,6 +43,11 @@ export function createPluginService(
   const { plugins, history, logs, records, proposals, trials, status } = generations;
   return {
     show: (plugin) => work.run(() => plugins.show(plugin)),
+    activity: (plugin, hours) =>
+      work.run(async () => {
+        const tools = new Set((await plugins.show(plugin)).tools.map(({ name }) => name));
+        return (await import("./activity.ts")).readActivity(project, tools, hours);
+      }),
     setEnabled: (plugin, enabled) => work.run(() => plugins.setEnabled(plugin, enabled).then(status)),
     restore: (plugin, generation) => work.run(() => history.restore(plugin, generation)),
     logs: (plugin) =>

@@ -1,7 +1,9 @@
-// The one API of a running rho. Every front end and the library use it, and each group is in the file of its name.
+// The one API of a running rho. Every front end and the library use it.
+
 import type { Hosts } from "../../capabilities/shell/hosts.ts";
 import { Models } from "../models/models.ts";
 import type { Project } from "../project/project.ts";
+import { Memories } from "../project-settings/memories.ts";
 import type { Parts } from "../wiring/parts.ts";
 import { type AgentService, createAgentService } from "./agent.ts";
 import { type CheckpointService, createCheckpointService } from "./checkpoints.ts";
@@ -9,6 +11,7 @@ import { createEventService, type EventService } from "./events.ts";
 import { createGenerationService, type GenerationService } from "./generations.ts";
 import { createPluginService, type PluginService } from "./plugins.ts";
 import { createProposalService, type ProposalService } from "./proposals.ts";
+import { createRequestService, type RequestService } from "./requests.ts";
 import { createScreenService, type ScreenService } from "./screens.ts";
 import { createSecretService, type SecretService } from "./secrets.ts";
 import { createToolService, type ToolService } from "./tools.ts";
@@ -26,6 +29,9 @@ export interface Service extends AsyncDisposable {
   readonly checkpoints: CheckpointService;
   /** The hosts that shell commands may reach without asking. */
   readonly hosts: Pick<Hosts, "list" | "allow" | "forget">;
+  readonly requests: RequestService;
+  /** The notes that the agent keeps on this project. */
+  readonly memories: Pick<Memories, "list" | "change">;
   readonly models: Models;
   readonly agent: AgentService;
   readonly unattended: UnattendedService;
@@ -54,6 +60,8 @@ export function createService(parts: Parts, capabilities: readonly string[]): Se
     secrets: createSecretService(work, parts),
     checkpoints: createCheckpointService(work, parts.checkpoints),
     hosts: parts.shell.hosts,
+    requests: createRequestService(parts),
+    memories: new Memories(parts.project.state),
     models,
     agent,
     unattended: createUnattendedService(work, parts, agent),

@@ -47,7 +47,7 @@ export async function openParts(configuration: Configuration): Promise<Parts> {
   const { redact } = redaction;
   const kernel = new Kernel({ validate, ask, redact });
   redaction.guardTools(kernel.context("secrets"));
-  const ctx = kernel.context("user");
+  const ctx = kernel.context("user", "user");
   const guard = new ProjectGuard(kernel.context("project"), project);
   const checkpoints = resources.use(
     new Checkpoints({

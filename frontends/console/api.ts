@@ -1,23 +1,16 @@
 // The console's HTTP API, as types that the server and the page share. docs/reference/console.md describes it.
 
-import type { Compacted } from "../../app/chat/chat.ts";
-import type { Checkpoint, Rho, Undone, UndoPlan } from "../../app/library.ts";
 import type { ModelList, UsageReport } from "../../app/models/models.ts";
+import type { AuditEvent, Verified } from "../../app/project/audit-log.ts";
+import type { SessionInfo } from "../../app/project/sessions.ts";
 import type { Activity } from "../../app/service/activity.ts";
-import type { AuditEvent, Verified } from "../../app/service/audit.ts";
+import type { Compacted } from "../../app/service/agent.ts";
+import type { Checkpoint, Undone, UndoPlan } from "../../app/service/checkpoints.ts";
+import type { History, RollbackPlan, Status } from "../../app/service/generations.ts";
+import type { LogLine, PluginDetails } from "../../app/service/plugins.ts";
+import type { Change, Policy, Proposing, Review } from "../../app/service/proposals.ts";
 import type { Screen, Shown } from "../../app/service/screens.ts";
-import type { SessionInfo } from "../../app/service/sessions.ts";
-import type {
-  Change,
-  History,
-  LogLine,
-  PluginDetails,
-  Policy,
-  Proposing,
-  Review,
-  RollbackPlan,
-  Status,
-} from "../../app/service/upkeep.ts";
+import type { ToolService } from "../../app/service/tools.ts";
 import type { Failure, Result } from "../../base/errors.ts";
 import type { Json } from "../../base/json.ts";
 import type { Item, UiEvent } from "../shared/transcript.ts";
@@ -106,7 +99,7 @@ export interface Routes {
   "GET /api/activity": [{ plugin: string; hours?: number }, Activity];
   "GET /api/logs": [{ plugin: string }, { lines: LogLine[] }];
   "POST /api/enable": [{ plugin: string; on: boolean }, Status];
-  "GET /api/tools": [Nothing, Awaited<ReturnType<Rho["tools"]>>];
+  "GET /api/tools": [Nothing, ReturnType<ToolService["list"]>];
   "POST /api/call": [{ tool: string; input?: Json; from?: string }, Shown];
 
   "GET /api/audit": [AuditFilter, { events: AuditEvent[] }];

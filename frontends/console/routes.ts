@@ -1,13 +1,8 @@
-import type { App } from "../../app/app.ts";
-import { useModel } from "../../app/chat/chat.ts";
-import { activityOf } from "../../app/service/activity.ts";
-import { type AuditQuery, auditLogOf } from "../../app/service/audit.ts";
-import { show } from "../../app/service/screens.ts";
-import { sessionsOf } from "../../app/service/sessions.ts";
+import { type AuditQuery, openAuditLog } from "../../app/project/audit-log.ts";
+import { listProjectSessions } from "../../app/project/sessions.ts";
+import type { Service } from "../../app/service/service.ts";
 import type { AuditFilter, RollbackAim, Routes, UndoAim } from "./api.ts";
 import type { Live } from "./live.ts";
-
-const PLACE = "the console";
 
 /** Each field's JSON Schema. */
 export type Fields<Input> = { [Name in keyof Input]-?: { type?: string } };
@@ -50,70 +45,73 @@ const withOnlyAsList = <Aim extends { only?: string }>({
   ...rest
 }: Aim): Omit<Aim, "only"> & { only?: string[] } => (only === undefined ? rest : { ...rest, only: [only] });
 
-export function routesOf(app: App, live: Live): { [Name in keyof Routes]: Route<Routes[Name][0], Routes[Name][1]> } {
-  const { rho, upkeep, models } = app;
-  const audit = auditLogOf(app.place);
+export function routesOf(
+  service: Service,
+  live: Live,
+): { [Name in keyof Routes]: Route<Routes[Name][0], Routes[Name][1]> } {
+  const { project, proposals, generations, plugins, tools, screens, checkpoints, models, agent } = service;
+  const audit = openAuditLog(project);
   return {
     "GET /api/status": { fields: {}, answer: () => live.status() },
     "POST /api/propose": {
       fields: { retry: flag, note: text },
-      answer: (input, signal) => rho.propose({ ...input, signal }),
+      answer: (input, signal) => proposals.propose({ ...input, signal }),
     },
-    "GET /api/review": { fields: {}, answer: () => rho.review() },
+    "GET /api/review": { fields: {}, answer: () => proposals.review() },
     "POST /api/approve": {
       fields: { digest: text, only: names },
       required: ["digest"],
-      answer: (choice) => upkeep.approveIn(PLACE, choice),
+      answer: (choice) => proposals.approve({ ...choice, place: "the console" }),
     },
     "POST /api/reject": {
       fields: { digest: text, reason: text },
       required: ["digest"],
-      answer: (choice) => rho.reject(choice),
+      answer: (choice) => proposals.reject(choice),
     },
 
-    "GET /api/generations": { fields: {}, answer: () => rho.generations() },
+    "GET /api/generations": { fields: {}, answer: () => generations.list() },
     "GET /api/diff": {
       fields: { from: whole(0), to: whole(0) },
       required: ["from", "to"],
-      answer: ({ from, to }) => upkeep.diff(from, to),
+      answer: ({ from, to }) => generations.diff(from, to),
     },
-    "GET /api/rollback": { fields: ROLLBACK_AIM, answer: (aim) => upkeep.planRollback(withOnlyAsList(aim)) },
+    "GET /api/rollback": { fields: ROLLBACK_AIM, answer: (aim) => generations.planRollback(withOnlyAsList(aim)) },
     "POST /api/rollback": {
       fields: { ...ROLLBACK_AIM, from: whole(0) },
       required: ["from"],
-      answer: (aim) => rho.rollback(withOnlyAsList(aim)),
+      answer: (aim) => generations.rollback(withOnlyAsList(aim)),
     },
-    "POST /api/safe-mode": { fields: { on: flag }, required: ["on"], answer: ({ on }) => rho.safeMode(on) },
+    "POST /api/safe-mode": { fields: { on: flag }, required: ["on"], answer: ({ on }) => generations.setSafeMode(on) },
 
-    "GET /api/checkpoints": { fields: {}, answer: () => rho.checkpoints() },
-    "GET /api/undo": { fields: UNDO_AIM, answer: (aim) => rho.planUndo(withOnlyAsList(aim)) },
+    "GET /api/checkpoints": { fields: {}, answer: () => checkpoints.list() },
+    "GET /api/undo": { fields: UNDO_AIM, answer: (aim) => checkpoints.planUndo(withOnlyAsList(aim)) },
     "POST /api/undo": {
       fields: { ...UNDO_AIM, digest: text },
       required: ["checkpoint", "digest"],
       answer: (aim) => live.undo(withOnlyAsList(aim)),
     },
 
-    "GET /api/plugin": { fields: { name: text }, required: ["name"], answer: ({ name }) => upkeep.show(name) },
+    "GET /api/plugin": { fields: { name: text }, required: ["name"], answer: ({ name }) => plugins.show(name) },
     "GET /api/activity": {
       fields: { plugin: text, hours: whole(1, 24 * 90) },
       required: ["plugin"],
-      answer: ({ plugin, hours = 24 }) => activityOf(app, plugin, hours),
+      answer: ({ plugin, hours = 24 }) => plugins.activity(plugin, hours),
     },
     "GET /api/logs": {
       fields: { plugin: text },
       required: ["plugin"],
-      answer: ({ plugin }) => ({ lines: upkeep.logs(plugin) }),
+      answer: async ({ plugin }) => ({ lines: (await plugins.logs(plugin)).logs }),
     },
     "POST /api/enable": {
       fields: { plugin: text, on: flag },
       required: ["plugin", "on"],
-      answer: ({ plugin, on }) => upkeep.setEnabled(plugin, on),
+      answer: ({ plugin, on }) => plugins.setEnabled(plugin, on),
     },
-    "GET /api/tools": { fields: {}, answer: () => rho.tools() },
+    "GET /api/tools": { fields: {}, answer: () => tools.list() },
     "POST /api/call": {
       fields: { tool: text, input: {}, from: text },
       required: ["tool"],
-      answer: ({ tool, input = {}, from }, signal) => show(app, tool, input, { from, signal }),
+      answer: ({ tool, input = {}, from }, signal) => screens.show(tool, input, { from, signal }),
     },
 
     "GET /api/audit": {
@@ -167,11 +165,12 @@ export function routesOf(app: App, live: Live): { [Name in keyof Routes]: Route<
     "POST /api/model": {
       fields: { model: text },
       required: ["model"],
-      answer: async ({ model }) => ({ model: await useModel(app, model) }),
+      answer: async ({ model }) => ({ model: await agent.useModel(model) }),
     },
     "GET /api/sessions": {
       fields: { search: text },
-      answer: ({ search = "" }) => sessionsOf(app.place, { words: search.split(/\s+/).filter(Boolean), last: 100 }),
+      answer: ({ search = "" }) =>
+        listProjectSessions(project, { words: search.split(/\s+/).filter(Boolean), last: 100 }),
     },
     "POST /api/session": { fields: { id: text }, answer: ({ id }) => live.openSession(id).then(() => DONE) },
   };

@@ -1,6 +1,6 @@
 // Boundary: model -> approval. Only the answer to an elicitation decides, and only on the digest that it showed.
 // Nothing here reads a tool's arguments.
-import type { App } from "../../app/app.ts";
+import type { Service } from "../../app/service/service.ts";
 import { errorCode, type Failure, RhoError, toFailure } from "../../base/errors.ts";
 import type { Ask } from "../../kernel/capability.ts";
 import { block, indent, lines, paragraphs, plain, type Text, t } from "../shared/text.ts";
@@ -30,22 +30,23 @@ const YES_OR_NO: Form["requestedSchema"] = {
 const verbatim = (text: Text): Text => indent(text, "    ");
 
 /** For the questions that a call can raise, as when a gate is lost. */
-export const askerOf =
-  (app: App, person: Person | undefined): Ask =>
+export const createAsk =
+  (secrets: Service["secrets"], person: Person | undefined): Ask =>
   async (question, signal) => {
-    const message = plain(paragraphs("rho needs your answer:", verbatim(block(sendable(app, question)))));
+    const message = plain(paragraphs("rho needs your answer:", verbatim(block(sendable(secrets, question)))));
     const answer = await person?.ask({ message, requestedSchema: YES_OR_NO }, signal);
     return answer && answer.allow === true;
   };
 
-async function askAbout(app: App, person: Person, closing: AbortSignal): Promise<void> {
-  const { rho, upkeep, project } = app;
-  const review = await rho.review();
+type OfferService = Pick<Service, "project" | "proposals" | "secrets" | "closing">;
+
+async function askAbout({ project, proposals, secrets, closing }: OfferService, person: Person): Promise<void> {
+  const review = await proposals.review();
   const { digest } = review;
   const message = plain(
     paragraphs(
       "Approve this change to the project's tools?",
-      verbatim(summaryView(sendable(app, review))),
+      verbatim(summaryView(sendable(secrets, review))),
       lines(
         t`Digest: ${digest}`,
         t`\`rho review\` in ${project.root} shows the source. If you don't answer here, it waits for \`rho approve\`.`,
@@ -53,21 +54,19 @@ async function askAbout(app: App, person: Person, closing: AbortSignal): Promise
     ),
   );
   if (message.length > MAX_SUMMARY_CHARS) return;
-  const answer = await upkeep.whileProposed(digest, closing, (stands) =>
+  const answer = await proposals.whileProposed(digest, closing, (stands) =>
     person.ask({ message, requestedSchema: APPROVAL }, stands),
   );
   const reason = typeof answer?.reason === "string" ? answer.reason.trim() : "";
-  if (answer?.approve === true) await upkeep.approveIn("an MCP client", { digest });
-  else if (reason) await rho.reject({ digest, reason });
-  else if ((await rho.review()).digest !== digest)
+  if (answer?.approve === true) await proposals.approve({ digest, place: "an MCP client" });
+  else if (reason) await proposals.reject({ digest, reason });
+  else if ((await proposals.review()).digest !== digest)
     throw new RhoError("stale", { problem: "The proposal changed while they were being asked." });
 }
 
 /** Puts the proposal before a person, and does as they say. Gives the reason if that could not be done. */
-export const offer = (app: App, person: Person): Promise<Failure | undefined> =>
-  app
-    .run((closing) => askAbout(app, person, closing))
-    .then(
-      () => undefined,
-      (error) => (errorCode(error) === "no_proposal" ? undefined : toFailure(error, "internal")),
-    );
+export const offer = (service: OfferService, person: Person): Promise<Failure | undefined> =>
+  askAbout(service, person).then(
+    () => undefined,
+    (error) => (errorCode(error) === "no_proposal" ? undefined : toFailure(error, "internal")),
+  );

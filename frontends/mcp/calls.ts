@@ -1,11 +1,11 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import type { App } from "../../app/app.ts";
+import type { Status } from "../../app/service/generations.ts";
 import type { ServedTools } from "../../app/service/served-tools.ts";
-import type { Status } from "../../app/service/upkeep.ts";
+import type { Service } from "../../app/service/service.ts";
 import { type Failure, type Result, toFailure } from "../../base/errors.ts";
 import type { Json } from "../../base/json.ts";
 import { validate } from "../../base/validate.ts";
-import { askerOf, offer } from "./approval.ts";
+import { createAsk, offer } from "./approval.ts";
 import { CALLER, FINDER, findTools, PATIENCE_SECONDS } from "./catalog.ts";
 import type { Exchange, Person } from "./exchange.ts";
 
@@ -24,21 +24,23 @@ interface Question {
   isOpen: boolean;
 }
 
+type CallService = Pick<Service, "project" | "proposals" | "generations" | "secrets" | "closing">;
+
 /** Does what one client's calls ask. */
 export class Calls {
-  readonly #app: App;
-  readonly #serving: ServedTools;
+  readonly #service: CallService;
+  readonly #served: ServedTools;
   readonly #noProject: Failure | undefined;
   /** The last one about a proposal. */
   #question: Question | undefined;
-  /** The generation that the client last heard of. A person or a policy often approves between two of its calls. */
-  #told: number;
+  /** The generation that the client last knew of. A person or a policy often approves between two of its calls. */
+  #reported: number;
 
-  constructor(app: App, serving: ServedTools, noProject: Failure | undefined) {
+  constructor(service: CallService, served: ServedTools, noProject: Failure | undefined) {
     this.#noProject = noProject;
-    this.#app = app;
-    this.#serving = serving;
-    this.#told = app.keeper.store.head.generation;
+    this.#service = service;
+    this.#served = served;
+    this.#reported = service.generations.status().generation;
   }
 
   /** Never rejects. */
@@ -55,35 +57,35 @@ export class Calls {
   async #named(name: string, input: Json, exchange: Exchange): Promise<Result> {
     if (name === FINDER.name) {
       const { query } = validate(FINDER.parameters, input) as { query?: string };
-      return { ok: true, output: this.#find(query, await this.#app.rho.status()) };
+      return { ok: true, output: this.#find(query, this.#service.generations.status()) };
     }
-    if (this.#noProject && this.#serving.isAuthoring(name)) return { ok: false, error: this.#noProject };
-    const isAuthoring = (tool: string): boolean => name === tool && this.#serving.isAuthoring(tool);
+    if (this.#noProject && this.#served.isAuthoring(name)) return { ok: false, error: this.#noProject };
+    const isAuthoring = (tool: string): boolean => name === tool && this.#served.isAuthoring(tool);
     if (!isAuthoring("plugin_propose") && !isAuthoring("plugin_wait")) return this.#run(name, input, exchange);
     using _heartbeat = setInterval(() => exchange.progress("Still waiting."), HEARTBEAT_MS);
     return await (name === "plugin_wait" ? this.#wait(input, exchange) : this.#propose(input, exchange));
   }
 
   #run(name: string, input: Json, { signal, progress, person }: Exchange): Promise<Result> {
-    return this.#serving.call(name, input, { signal, progress, ask: askerOf(this.#app, person) });
+    return this.#served.call(name, input, { signal, progress, ask: createAsk(this.#service.secrets, person) });
   }
 
   #find(query: string | undefined, { safeModeReason, plugins }: Status): Json {
-    const found = findTools(this.#serving.tools(), query);
+    const found = findTools(this.#served.tools(), query);
     const paused = plugins.flatMap(({ name, state, reason }) =>
       state === "paused" ? `${name} is paused. ${reason}` : [],
     );
     const why = safeModeReason ? inSafeMode(safeModeReason) : paused.join(" ");
     if (why && found.tools.length === 0) found.next = `No tool that can run was found. ${why}`;
-    return this.#app.redact(found) as Json;
+    return this.#service.secrets.redact(found) as Json;
   }
 
   async #propose(input: Json, exchange: Exchange): Promise<Result> {
-    const [since, deadline] = [this.#told, performance.now() + PATIENCE_SECONDS * 1000];
+    const [since, deadline] = [this.#reported, performance.now() + PATIENCE_SECONDS * 1000];
     const result = await this.#run("plugin_propose", input, exchange);
     if (!result.ok) return result;
     const { problems, waiting } = result.output as { problems: Json[]; waiting: Json[] };
-    const { proposal } = await this.#app.rho.status();
+    const { proposal } = this.#service.generations.status();
     const failure = proposal && problems.length === 0 ? await this.#offer(proposal, exchange, deadline) : undefined;
     const outcome = await this.#outcome(since, failure, exchange);
     const next = problems.length > 0 ? `Mend the problems, and propose again. ${outcome.next}` : outcome.next;
@@ -91,8 +93,8 @@ export class Calls {
   }
 
   async #wait(input: Json, exchange: Exchange): Promise<Result> {
-    const [since, deadline] = [this.#told, performance.now() + PATIENCE_SECONDS * 1000];
-    const { proposal } = await this.#app.rho.status();
+    const [since, deadline] = [this.#reported, performance.now() + PATIENCE_SECONDS * 1000];
+    const { proposal } = this.#service.generations.status();
     const asks = exchange.person && proposal && proposal.digest !== this.#question?.digest;
     // The question takes the place of the wait.
     const result = await this.#run(
@@ -119,7 +121,7 @@ export class Calls {
   }
 
   #ask(digest: string, person: Person, call: AbortSignal): Question {
-    const answered = offer(this.#app, person).finally(() => {
+    const answered = offer(this.#service, person).finally(() => {
       question.isOpen = false;
     });
     const question = { digest, call, answered, isOpen: true };
@@ -139,12 +141,12 @@ export class Calls {
     failure: Failure | undefined,
     { person, signal }: Exchange,
   ): Promise<{ decided: boolean; next: string }> {
-    const { proposal, generation, safeModeReason } = await this.#app.rho.status();
-    const changed = this.#serving.changedSince(since);
-    if (!signal.aborted) this.#told = generation;
-    const { plugins, unlisted } = this.#serving.overview();
-    const { tools, more } = findTools(this.#serving.tools().filter(({ plugin }) => changed.has(plugin ?? "")));
-    const approving = `run \`rho approve\` in a terminal in ${this.#app.project.root}`;
+    const { proposal, generation, safeModeReason } = this.#service.generations.status();
+    const changed = this.#served.changedSince(since);
+    if (!signal.aborted) this.#reported = generation;
+    const { plugins, unlisted } = this.#served.overview();
+    const { tools, more } = findTools(this.#served.tools().filter(({ plugin }) => changed.has(plugin ?? "")));
+    const approving = `run \`rho approve\` in a terminal in ${this.#service.project.root}`;
     const waiting =
       proposal && person?.onTheClock && this.#shown(proposal.digest)
         ? `The user is being asked in your client, and has not answered yet. They can also ${approving}`
@@ -162,7 +164,7 @@ export class Calls {
       plugins.some(({ source }) => !UNHELD.includes(source)) &&
         "A source that was rejected, reverted or rolled back must change to be proposed again.",
     ];
-    return this.#app.redact({
+    return this.#service.secrets.redact({
       decided: !proposal,
       plugins,
       ...(unlisted && { unlisted }),

@@ -2,20 +2,20 @@
 import { once } from "node:events";
 import { createServer } from "node:net";
 import { serveStdio } from "@modelcontextprotocol/server/stdio";
-import type { App } from "../../app/app.ts";
 import type { Guest } from "../../app/service/served-tools.ts";
+import type { Service } from "../../app/service/service.ts";
+import { Endpoint } from "./endpoint.ts";
 import { LineTransport } from "./lines.ts";
-import { Service } from "./service.ts";
 
 /** Each connection to the Unix socket is a client, as on stdio. */
-export async function serveGuest(app: App, path: string, guest: Guest): Promise<AsyncDisposable> {
+export async function serveGuest(service: Service, path: string, guest: Guest): Promise<AsyncDisposable> {
   await using parts = new AsyncDisposableStack();
   // Boundary: agent -> approval. This client is no person, so it is asked nothing, whatever it says that it can show.
-  const service = parts.use(new Service(app, { frozen: false, fixedTools: false, ask: false, guest }));
+  const endpoint = parts.use(new Endpoint(service, { frozen: false, fixedTools: false, ask: false, guest }));
   const clients = new Set<{ close(): Promise<void> }>();
   const server = createServer((socket) => {
     const transport = new LineTransport(socket, socket);
-    const client = serveStdio((context) => service.telling(service.server(context)), { transport });
+    const client = serveStdio((context) => endpoint.notifying(endpoint.server(context)), { transport });
     clients.add(client);
     socket.on("close", () => clients.delete(client) && client.close());
   });

@@ -4,7 +4,7 @@ import { toNodeHandler } from "@modelcontextprotocol/node";
 import { createMcpHandler, isLegacyRequest } from "@modelcontextprotocol/server";
 import { parseKeepingDigits } from "../../base/numbers.ts";
 import { LOOPBACK_NAMES, listen, strangerRefusal, tokenRefusal } from "../shared/listener.ts";
-import { MAX_MESSAGE_BYTES, type Service } from "./service.ts";
+import { type Endpoint, MAX_MESSAGE_BYTES } from "./endpoint.ts";
 import { Sessions } from "./sessions.ts";
 
 const PATH = "/mcp";
@@ -40,12 +40,15 @@ async function parseBody(request: Request): Promise<unknown> {
 }
 
 /** Serves Streamable HTTP until the result is disposed. A frozen server keeps nothing from one request to the next. */
-export async function serveOnHttp(service: Service, options: HttpOptions): Promise<{ url: string } & AsyncDisposable> {
+export async function serveOnHttp(
+  endpoint: Endpoint,
+  options: HttpOptions,
+): Promise<{ url: string } & AsyncDisposable> {
   const hosts = [...LOOPBACK_NAMES, ...options.hosts];
   const bound = { maxRequestBodySize: MAX_MESSAGE_BYTES };
-  const sessions = service.options.frozen ? undefined : new Sessions(service);
-  const handler = createMcpHandler((context) => service.server(context, context.era === "modern"), bound);
-  const telling = service.onToolsChanged(() => handler.notify.toolsChanged());
+  const sessions = endpoint.options.frozen ? undefined : new Sessions(endpoint);
+  const handler = createMcpHandler((context) => endpoint.server(context, context.era === "modern"), bound);
+  const telling = endpoint.onToolsChanged(() => handler.notify.toolsChanged());
   const fetch = async (request: Request): Promise<Response> => {
     const parsedBody = await parseBody(request);
     const isInSession = sessions && (await isLegacyRequest(request, parsedBody, bound));

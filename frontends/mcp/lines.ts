@@ -12,7 +12,7 @@ import { errorMessage } from "../../base/errors.ts";
 import { isObject } from "../../base/json.ts";
 import { parseKeepingDigits } from "../../base/numbers.ts";
 import { size } from "../shared/text.ts";
-import { MAX_MESSAGE_BYTES } from "./service.ts";
+import { MAX_MESSAGE_BYTES } from "./endpoint.ts";
 
 const NEWLINE = 0x0a;
 /** Of a line that is too long, this much of each end is kept. */

@@ -3,14 +3,15 @@ import { existsSync, realpathSync } from "node:fs";
 import { homedir } from "node:os";
 import { isatty } from "node:tty";
 import type { App } from "../../app/app.ts";
-import { mcpTokenOf } from "../../app/service/mcp-token.ts";
+import { loadMcpToken } from "../../app/project/mcp-token.ts";
+import type { Project } from "../../app/project/project.ts";
 import type { Failure } from "../../base/errors.ts";
 import { type Cli, usage } from "../shared/command-line/cli.ts";
 import { attend, warnings } from "../shared/command-line/watch.ts";
 import { hostnameOf, LOOPBACK_NAMES } from "../shared/listener.ts";
 import { bold, lines, t } from "../shared/text.ts";
 import { PATIENCE_SECONDS } from "./catalog.ts";
-import { Service } from "./service.ts";
+import { Endpoint } from "./endpoint.ts";
 import { serveOnStdio } from "./stdio.ts";
 
 const DEFAULT_PORT = 7460;
@@ -41,7 +42,7 @@ function requireHostname(given: string): string {
 }
 
 /** Some clients start their servers in `/` or the home folder. As a project, that would let a trial read nearly everything. */
-function noProjectIn({ project: { root, folder } }: App): Failure | undefined {
+function checkIsProject({ root, folder }: Project): Failure | undefined {
   const isHome = existsSync(homedir()) && root === realpathSync(homedir());
   if ((root !== "/" && !isHome) || existsSync(folder)) return undefined;
   const remedy =
@@ -52,12 +53,12 @@ function noProjectIn({ project: { root, folder } }: App): Failure | undefined {
   };
 }
 
-async function onHttp(cli: Cli, app: App, service: Service, flags: ServeFlags): Promise<void> {
+async function onHttp(cli: Cli, app: App, endpoint: Endpoint, flags: ServeFlags): Promise<void> {
   const { host = "127.0.0.1", port = DEFAULT_PORT, allowHost = [], frozen } = flags;
   const hosts = [host, ...allowHost].map(requireHostname).filter((name) => !["0.0.0.0", "[::]"].includes(name));
-  const { token, file } = mcpTokenOf(app.project, process.env);
+  const { token, file } = loadMcpToken(app.project, process.env);
   const { serveOnHttp } = await import("./http.ts");
-  await using server = await serveOnHttp(service, { host, port, hosts, token });
+  await using server = await serveOnHttp(endpoint, { host, port, hosts, token });
   // A token that was given is not printed: this output may be a service's log.
   cli.show({ url: server.url, ...(file && { token }) }, ({ url }) =>
     lines(t`Serving MCP at ${bold(url)}`, file ? t`Bearer token: ${token}` : "The bearer token is RHO_MCP_TOKEN."),
@@ -67,7 +68,7 @@ async function onHttp(cli: Cli, app: App, service: Service, flags: ServeFlags): 
       `This is plain HTTP, so put TLS in front of it. It answers to: ${[...LOOPBACK_NAMES, ...hosts].join(", ")}. --allow-host adds a name.`,
     );
   if (!frozen && !cli.flags.json) return await attend(cli, app);
-  if (!frozen) await app.watch();
+  if (!frozen) await app.proposals.watch();
   if (!cli.signal.aborted) await once(cli.signal, "abort");
 }
 
@@ -76,12 +77,12 @@ export async function runMcp(cli: Cli, flags: ServeFlags): Promise<void> {
   const { http = false, frozen = false, fixedTools = false, ask } = flags;
   const app = await cli.app({ waitSeconds: PATIENCE_SECONDS });
   await warnings(app, cli, !frozen);
-  const noProject = frozen ? undefined : noProjectIn(app);
+  const noProject = frozen ? undefined : checkIsProject(app.project);
   cli.notice(noProject?.message);
   // An answer could come to another replica than the one that asked.
-  await using service = new Service(app, { frozen, fixedTools, ask: ask && !(frozen && http), noProject });
-  if (http) return await onHttp(cli, app, service, flags);
+  await using endpoint = new Endpoint(app, { frozen, fixedTools, ask: ask && !(frozen && http), noProject });
+  if (http) return await onHttp(cli, app, endpoint, flags);
   if (isatty(0)) cli.notice("This waits for an MCP client on stdin. `rho mcp install CLIENT` sets one up.");
-  if (!frozen) await app.watch();
-  await serveOnStdio(service, cli.signal);
+  if (!frozen) await app.proposals.watch();
+  await serveOnStdio(endpoint, cli.signal);
 }

@@ -1,4 +1,4 @@
-import type { App } from "../../app/app.ts";
+import type { SecretService } from "../../app/service/secrets.ts";
 
 /** `JSON.stringify` escapes a surrogate only if it is alone. Other escapes are matched so as to be passed over. */
 const ESCAPE = /\\(?:(ud[89a-f][\da-f]{2})|.)/g;
@@ -10,5 +10,5 @@ export function wellFormed<T>(value: T): T {
   return JSON.parse(json.replace(ESCAPE, (whole, half) => (half ? "\\ufffd" : whole)));
 }
 
-// Boundary: host -> client. The kernel takes secrets out of a call's result, and of nothing else.
-export const sendable = <T>({ redact }: App, value: T): T => wellFormed(redact(value));
+// Boundary: host -> client. The kernel takes secrets out of results and events. Whatever else is sent is redacted here.
+export const sendable = <T>({ redact }: Pick<SecretService, "redact">, value: T): T => wellFormed(redact(value));

@@ -4,7 +4,7 @@ import {
   type RequestId,
   WebStandardStreamableHTTPServerTransport,
 } from "@modelcontextprotocol/server";
-import { MAX_MESSAGE_BYTES, type Service } from "./service.ts";
+import { type Endpoint, MAX_MESSAGE_BYTES } from "./endpoint.ts";
 
 /** Many clients go without ending theirs. Past this, the one that was used longest ago ends. */
 const MAX_SESSIONS = 256;
@@ -20,12 +20,12 @@ class SessionTransport extends WebStandardStreamableHTTPServerTransport {
 
 /** Before the revision of 2026, only a session lets a server tell of changes, ask, or hear of a cancellation. */
 export class Sessions implements AsyncDisposable {
-  readonly #service: Service;
+  readonly #endpoint: Endpoint;
   /** Least recently used first. */
   readonly #open = new Map<string, WebStandardStreamableHTTPServerTransport>();
 
-  constructor(service: Service) {
-    this.#service = service;
+  constructor(endpoint: Endpoint) {
+    this.#endpoint = endpoint;
   }
 
   async fetch(request: Request, parsedBody: unknown): Promise<Response> {
@@ -51,7 +51,7 @@ export class Sessions implements AsyncDisposable {
       },
     });
     transport.onclose = () => void this.#open.delete(transport.sessionId ?? "");
-    await this.#service.telling(this.#service.server({ era: "legacy" })).connect(transport);
+    await this.#endpoint.notifying(this.#endpoint.server({ era: "legacy" })).connect(transport);
     const response = await transport.handleRequest(request, { parsedBody });
     if (transport.sessionId === undefined) await transport.close(); // It was no `initialize`, and has been told so.
     return response;

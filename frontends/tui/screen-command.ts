@@ -37,11 +37,10 @@ export const screenCommands: Commands = (program, cli) => {
     .argument("[json]", "its input, or - to read that from stdin")
     .action(async (name: string | undefined, json: string | undefined) => {
       const input = await readInput(json, cli);
-      const app = await cli.app();
-      const { screensOf, show } = await import("../../app/service/screens.ts");
-      const screens = screensOf(app);
+      const service = await cli.service();
+      const screens = service.screens.list();
       if (name === undefined) return cli.show({ screens }, screensView);
-      const shown = await show(app, screenNamed(screens, name).name, input, { signal: cli.signal });
+      const shown = await service.screens.show(screenNamed(screens, name).name, input, { signal: cli.signal });
       if (!shown.ok) throw toError(shown.error);
       const { view, ...result } = shown;
       if (cli.flags.json || !view) return cli.show(result, () => jsonText(result.output, 2));

@@ -1,5 +1,6 @@
-import type { Added, Shipped } from "../../../app/service/sharing.ts";
-import { type Cli, usage } from "../../shared/command-line/cli.ts";
+import type { Shipped } from "../../../app/project/scaffold.ts";
+import type { Added } from "../../../app/service/plugins.ts";
+import { usage } from "../../shared/command-line/cli.ts";
 import type { Commands } from "../../shared/command-line/commands.ts";
 import { bold, count, dim, green, lines, next, paragraphs, type Text, t, table, yellow } from "../../shared/text.ts";
 import { proposingView } from "../../shared/views/proposing.ts";
@@ -20,12 +21,6 @@ const addedView = ({ plugin, source, files, saved }: Added["added"]): Text =>
     saved && t`${dim("What had that name is now in")} ${saved}`,
   );
 
-async function listShipped(cli: Cli): Promise<void> {
-  const { shipped } = await import("../../../app/service/sharing.ts");
-  const { findProject } = await import("../../../app/project/project.ts");
-  cli.show(await shipped(findProject(cli.options, process.env).folder), shippedView);
-}
-
 export const addCommands: Commands = (program, cli) => {
   program
     .command("add")
@@ -36,11 +31,12 @@ export const addCommands: Commands = (program, cli) => {
     .action(async (source: string | undefined, options: { name?: string; force?: boolean }) => {
       if (source === undefined) {
         if (Object.keys(options).length > 0) throw usage("There is no source to add.", "Write `rho add SOURCE`.");
-        return listShipped(cli);
+        const { listShipped } = await import("../../../app/project/scaffold.ts");
+        return cli.show(await listShipped(await cli.project()), shippedView);
       }
-      const [app, { addPlugin }] = await Promise.all([cli.app(), import("../../../app/service/sharing.ts")]);
-      const result = await addPlugin(app, source, { ...options, signal: cli.signal });
-      const { proposal } = await app.rho.status();
+      const { plugins, generations } = await cli.service();
+      const result = await plugins.add(source, { ...options, signal: cli.signal });
+      const { proposal } = generations.status();
       cli.show(result, ({ added }) => paragraphs(addedView(added), proposingView(result, proposal?.plugins ?? [])));
       if (result.problems.length > 0) cli.status = 1;
     });

@@ -1,6 +1,6 @@
 import { once } from "node:events";
 import { InvalidArgumentError } from "commander";
-import type { AuditLog, AuditQuery } from "../../../app/service/audit.ts";
+import type { AuditLog, AuditQuery } from "../../../app/project/audit-log.ts";
 import { repeated, wholeNumber } from "../../shared/command-line/arguments.ts";
 import { type Cli, usage } from "../../shared/command-line/cli.ts";
 import type { Commands } from "../../shared/command-line/commands.ts";
@@ -10,7 +10,7 @@ import { eventView, verifiedView } from "../../shared/views/audit.ts";
 const UNIT_MS: Record<string, number> = { s: 1000, m: 60_000, h: 3_600_000, d: 86_400_000 };
 const FOLLOW_FROM_LAST = 10;
 
-function moment(text: string): number {
+function parseTime(text: string): number {
   const [, amount, unit = ""] = /^(\d+)([smhd])$/.exec(text) ?? [];
   if (amount) return Date.now() - Number(amount) * (UNIT_MS[unit] ?? 0);
   const [, day, time = "00:00"] = /^(\d{4}-\d\d-\d\d)(?:[T ](.+))?$/.exec(text) ?? [];
@@ -19,15 +19,15 @@ function moment(text: string): number {
   throw new InvalidArgumentError("Give an age like 15m, 2h or 7d, or a time like 2026-12-25 or 2026-12-25T09:30.");
 }
 
-const logOf = async (cli: Cli): Promise<AuditLog> =>
-  (await import("../../../app/service/audit.ts")).auditLogOf(cli.options);
+const openLog = async (cli: Cli): Promise<AuditLog> =>
+  (await import("../../../app/project/audit-log.ts")).openAuditLog(await cli.project());
 
 /** Prints each event as it is read, and no faster than it is taken, so that a large log is never held. */
 async function printEvents(cli: Cli, query: AuditQuery): Promise<void> {
   const { terminal, flags, signal } = cli;
   const isOneObject = flags.json && !query.follow;
   let printed = 0;
-  for await (const event of (await logOf(cli)).read({ ...query, signal })) {
+  for await (const event of (await openLog(cli)).read({ ...query, signal })) {
     if (isOneObject) terminal.stream(t`${printed === 0 ? t`{"events":[` : ","}${jsonText(event)}`);
     else terminal.print(flags.json ? jsonText(event) : eventView(event));
     printed++;
@@ -50,7 +50,7 @@ export const auditCommands: Commands = (program, cli) => {
     .description("show, follow or verify the log of all that happened")
     .option("--type <type>", "such as tool.end, or tool for all of those; may be repeated", repeated)
     .option("--tool <name>", "this tool's calls and crashes")
-    .option("--since <when>", "an age like 15m, 2h or 7d, or a date and time", moment)
+    .option("--since <when>", "an age like 15m, 2h or 7d, or a date and time", parseTime)
     .option("--failed", "only what went wrong")
     .option("-n, --last <n>", "the newest N that match", wholeNumber)
     .option("-f, --follow", "go on with new events, until Ctrl-C")
@@ -64,7 +64,7 @@ export const auditCommands: Commands = (program, cli) => {
     .description("find lines that were edited, removed, inserted or moved")
     .action(async () => {
       if (Object.keys(audit.opts()).length > 0) throw usage("verify checks the whole log.", "Leave the filters out.");
-      const verified = await (await logOf(cli)).verify();
+      const verified = await (await openLog(cli)).verify();
       cli.show(verified, verifiedView);
       if (!verified.ok) cli.status = 1;
     });

@@ -13,11 +13,11 @@ export const callCommands: Commands = (program, cli) => {
     .argument("[json]", "its input, or - to read that from stdin")
     .action(async (tool: string, json: string | undefined) => {
       const input = await readInput(json, cli);
-      const app = await cli.app();
-      const { rho, ctx } = app;
-      using _progress = ctx.on("tool.progress", ({ text }) => cli.terminal.warn(dim(text)));
-      using _refusals = ctx.on("tool.refused", () => cli.noticeIfEmpty(app));
-      const result = await rho.call(tool, input, { signal: cli.signal });
+      const service = await cli.service();
+      const { tools, events } = service;
+      using _progress = events.on("tool.progress", ({ text }) => cli.terminal.warn(dim(text)));
+      using _refusals = events.on("tool.refused", () => cli.noticeIfEmpty(service));
+      const result = await tools.call(tool, input, { signal: cli.signal });
       if (!result.ok) throw toError(result.error);
       const { output } = result;
       cli.show(result, () => (typeof output === "string" ? block(output.replace(/\n$/, "")) : jsonText(output, 2)));
@@ -28,9 +28,9 @@ export const callCommands: Commands = (program, cli) => {
     .description("list the tools that can be called, with their input")
     .option("--mcp", "start the MCP servers, and list their tools too")
     .action(async ({ mcp }: { mcp?: boolean }) => {
-      const app = await cli.app();
-      if (mcp) await app.run((signal) => app.servers.start(signal), cli.signal);
-      cli.show(await app.rho.tools(), ({ tools }) =>
+      const service = await cli.service();
+      if (mcp) await service.tools.startServers(cli.signal);
+      cli.show(service.tools.list(), ({ tools }) =>
         paragraphs(
           tools.map(({ name, description, parameters, owner }) =>
             lines(t`${bold(name)} ${dim(`(${owner})`)}`, indent([description, dim(schemaView(parameters))])),
@@ -44,8 +44,8 @@ export const callCommands: Commands = (program, cli) => {
     .command("status")
     .description("show what is active, and what waits")
     .action(async () => {
-      const app = await cli.app();
-      if (!cli.flags.json) cli.noticeIfEmpty(app);
-      cli.show({ ...(await app.rho.status()), notice: app.upkeep.notice() }, statusView);
+      const service = await cli.service();
+      if (!cli.flags.json) cli.noticeIfEmpty(service);
+      cli.show({ ...service.generations.status(), notice: service.generations.emptyNotice() }, statusView);
     });
 };

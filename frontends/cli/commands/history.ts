@@ -1,5 +1,5 @@
 import { Argument } from "commander";
-import type { LogLine } from "../../../app/service/upkeep.ts";
+import type { LogLine } from "../../../app/service/plugins.ts";
 import { repeated, wholeNumber } from "../../shared/command-line/arguments.ts";
 import type { Commands } from "../../shared/command-line/commands.ts";
 import {
@@ -24,7 +24,7 @@ export const historyCommands: Commands = (program, cli) => {
   program
     .command("generations")
     .description("list the generations, and why each exists")
-    .action(async () => cli.show(await (await cli.app()).rho.generations(), historyView));
+    .action(async () => cli.show((await cli.service()).generations.list(), historyView));
 
   program
     .command("diff")
@@ -32,7 +32,7 @@ export const historyCommands: Commands = (program, cli) => {
     .argument("<a>", "a generation's number", wholeNumber)
     .argument("<b>", "another", wholeNumber)
     .action(async (a: number, b: number) => {
-      cli.show((await cli.app()).upkeep.diff(a, b), ({ changes }) =>
+      cli.show((await cli.service()).generations.diff(a, b), ({ changes }) =>
         paragraphs(
           bold(`From generation ${a} to generation ${b}`),
           changes.length > 0 ? changesView(changes) : "They hold the same builds.",
@@ -45,7 +45,7 @@ export const historyCommands: Commands = (program, cli) => {
     .command("show")
     .description("show a plugin's permissions, calls, failures, latency and last crash")
     .argument("<plugin>")
-    .action(async (plugin: string) => cli.show(await (await cli.app()).upkeep.show(plugin), detailsView));
+    .action(async (plugin: string) => cli.show(await (await cli.service()).plugins.show(plugin), detailsView));
 
   program
     .command("rollback")
@@ -59,10 +59,10 @@ export const historyCommands: Commands = (program, cli) => {
         generation: number | undefined,
         { storage, only, yes }: { storage?: boolean; only?: string[]; yes?: boolean },
       ) => {
-        const { rho, upkeep } = await cli.app();
-        const plan = upkeep.planRollback({ generation, storage, only });
+        const { generations } = await cli.service();
+        const plan = generations.planRollback({ generation, storage, only });
         await cli.requireYes(yes, "Roll back?", rollbackView(plan));
-        const status = await rho.rollback({ generation, storage, only, from: plan.from });
+        const status = await generations.rollback({ generation, storage, only, from: plan.from });
         cli.show({ ...status, changes: plan.changes }, () => t`\n${statusView(status)}`);
       },
     );
@@ -73,7 +73,7 @@ export const historyCommands: Commands = (program, cli) => {
     .argument("<plugin>")
     .argument("[n]", "a generation's number; the default is the last that held it", wholeNumber)
     .action(async (name: string, generation: number | undefined) => {
-      cli.show(await (await cli.app()).upkeep.restore(name, generation), ({ plugin, version, files, saved }) =>
+      cli.show(await (await cli.service()).plugins.restore(name, generation), ({ plugin, version, files, saved }) =>
         lines(
           files.length > 0 || saved
             ? t`${green("Restored")} ${plugin} ${version}.`
@@ -91,9 +91,9 @@ export const historyCommands: Commands = (program, cli) => {
     .addArgument(new Argument("<state>").choices(["on", "off"]))
     .option("--yes", "don't ask before turning it off")
     .action(async (state: string, { yes }: { yes?: boolean }) => {
-      const { rho } = await cli.app();
+      const { generations } = await cli.service();
       if (state === "off") {
-        const { plugins, safeModeReason } = await rho.status();
+        const { plugins, safeModeReason } = generations.status();
         const preface = lines(
           safeModeReason ? `Safe mode is on. ${safeModeReason}` : "Safe mode is off already.",
           plugins.length > 0 &&
@@ -101,7 +101,7 @@ export const historyCommands: Commands = (program, cli) => {
         );
         await cli.requireYes(yes || !safeModeReason, "Turn safe mode off?", preface);
       }
-      cli.show(await rho.safeMode(state === "on"), statusView);
+      cli.show(await generations.setSafeMode(state === "on"), statusView);
     });
 
   program
@@ -110,15 +110,15 @@ export const historyCommands: Commands = (program, cli) => {
     .argument("<plugin>")
     .option("-f, --follow", "go on printing, until Ctrl-C")
     .action(async (plugin: string, { follow }: { follow?: boolean }) => {
-      const { upkeep } = await cli.app();
+      const { plugins } = await cli.service();
       if (!follow) {
-        return cli.show({ logs: upkeep.logs(plugin) }, ({ logs }) =>
+        return cli.show(await plugins.logs(plugin), ({ logs }) =>
           logs.length > 0
             ? logs.map(logView)
             : `${plugin} has printed nothing. What it gives console.log appears here.`,
         );
       }
-      for await (const line of upkeep.followLogs(plugin, cli.signal)) cli.show(line, logView);
+      for await (const line of plugins.followLogs(plugin, cli.signal)) cli.show(line, logView);
     });
 };
 

@@ -14,7 +14,7 @@ export const hostCommands: Commands = (program, cli) => {
   const doing =
     (change?: "allow" | "forget") =>
     async (given: string[]): Promise<void> => {
-      const { hosts } = (await cli.app()).shell;
+      const { hosts } = await cli.service();
       if (change) hosts[change](given);
       cli.show({ hosts: hosts.list() }, hostsView);
     };

@@ -52,7 +52,7 @@ export const modelCommands: Commands = (program, cli) => {
     .argument("[words...]", "parts of a name")
     .option("--all", "those without a key too")
     .action(async (words: string[], { all }: { all?: boolean }) => {
-      const list = await (await cli.app()).models.list({ all, search: words.join(" ") });
+      const list = await (await cli.service()).models.list({ all, search: words.join(" ") });
       const { modelsView } = await import("../../shared/views/models.ts");
       cli.show(list, () => modelsView(list, words.length > 0));
     });
@@ -62,7 +62,7 @@ export const modelCommands: Commands = (program, cli) => {
     .description("store a provider's API key, from the terminal or stdin, or sign in with ChatGPT")
     .argument("[provider]", "chatgpt, anthropic, openai, google, xai, ...")
     .action(async (given: string | undefined) => {
-      const { models } = await cli.app();
+      const { models } = await cli.service();
       const provider = await models.providerFor(given ?? (await askProvider(cli)));
       const isSignIn = provider === "chatgpt";
       await (isSignIn ? signIn(models, cli) : storeKey(models, provider, cli));
@@ -79,7 +79,7 @@ export const modelCommands: Commands = (program, cli) => {
     .description("forget a stored key or sign-in")
     .argument("[provider]")
     .action(async (given: string | undefined) => {
-      const { models } = await cli.app();
+      const { models } = await cli.service();
       const provider = await models.logout(given);
       cli.show(
         await models.logins(),
@@ -93,7 +93,7 @@ export const modelCommands: Commands = (program, cli) => {
     .option("--days <n>", `how many days, today among them (default: ${USUAL_DAYS})`, days)
     .action(async (options: { days?: number }) => {
       const span = options.days ?? USUAL_DAYS;
-      const report = await (await cli.app()).models.usage(span);
+      const report = await (await cli.service()).models.usage(span);
       const { usageView } = await import("../../shared/views/models.ts");
       cli.show(report, () => usageView(report, span));
     });

@@ -1,7 +1,6 @@
 import { Option } from "commander";
 import { quoted } from "../../../app/project-settings/accepted.ts";
-import type { Requests } from "../../../app/project-settings/accepting.ts";
-import type { Memory } from "../../../app/project-settings/memories.ts";
+import type { Requests } from "../../../app/service/requests.ts";
 import type { Cli } from "../../shared/command-line/cli.ts";
 import type { Commands } from "../../shared/command-line/commands.ts";
 import { block, bold, dim, green, lines, next, paragraphs, type Text, t, table, yellow } from "../../shared/text.ts";
@@ -31,23 +30,22 @@ function requestsView(asked: Requests): Text {
 }
 
 async function accept(cli: Cli, flags: { digest?: string; show?: true; forget?: true }): Promise<void> {
-  const app = await cli.app();
-  const { acceptRequests, listRequests } = await import("../../../app/project-settings/accepting.ts");
-  if (flags.forget) app.accepted.forgetAll();
-  const asked = await listRequests(app.project);
+  const { requests } = await cli.service();
+  if (flags.forget) requests.forgetAll();
+  const asked = await requests.list();
   for (const warning of asked.warnings) cli.notice(warning);
   if (flags.show || flags.forget || (flags.digest === undefined && !waits(asked))) {
     return cli.show(asked, requestsView);
   }
   const isGiven = flags.digest !== undefined;
   if (!isGiven) await cli.requireYes(false, "Accept all of it?", requestsView(asked), `--digest ${asked.digest}`);
-  const result = await acceptRequests(app.project, flags.digest ?? asked.digest);
+  const result = await requests.accept(flags.digest ?? asked.digest);
   cli.show(result, () =>
     lines("Accepted, from the agent's next start.", next("rho accept --forget", "takes it back.")),
   );
 }
 
-const memoriesView = ({ memories }: { memories: Memory[] }): Text =>
+const memoriesView = ({ memories }: { memories: { id: string; note: string }[] }): Text =>
   memories.length === 0
     ? t`The agent has no notes on this project. It keeps some where RHO.md has \`memories: true\`.`
     : paragraphs(table(memories.map(({ id, note }) => [dim(id), note])), next("rho memories --forget ID"));
@@ -66,8 +64,7 @@ export const projectCommands: Commands = (program, cli) => {
     .description("list the notes that the agent keeps on this project")
     .option("--forget <id...>", "delete these notes, or `all`")
     .action(async ({ forget }: { forget?: string[] }) => {
-      const { Memories } = await import("../../../app/project-settings/memories.ts");
-      const memories = new Memories((await cli.app()).project.state);
+      const { memories } = await cli.service();
       if (forget) memories.change({ forget: forget.includes("all") ? memories.list().map(({ id }) => id) : forget });
       cli.show({ memories: memories.list() }, memoriesView);
     });

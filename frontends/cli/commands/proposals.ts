@@ -1,18 +1,9 @@
-import type { Proposing } from "../../../app/service/upkeep.ts";
 import { repeated } from "../../shared/command-line/arguments.ts";
-import type { Cli } from "../../shared/command-line/cli.ts";
 import type { Commands } from "../../shared/command-line/commands.ts";
 import { dim, green, lines, next, paragraphs, quoted, t } from "../../shared/text.ts";
 import { proposingView } from "../../shared/views/proposing.ts";
 import { reviewView } from "../../shared/views/review.ts";
 import { statusView } from "../../shared/views/status.ts";
-
-/** Prints what proposing gave. Any problem makes the exit status 1. */
-export async function showProposing(cli: Cli, result: Proposing): Promise<void> {
-  const { proposal } = await (await cli.app()).rho.status();
-  cli.show(result, () => proposingView(result, proposal?.plugins ?? []));
-  if (result.problems.length > 0) cli.status = 1;
-}
 
 export const proposalCommands: Commands = (program, cli) => {
   program
@@ -22,15 +13,17 @@ export const proposalCommands: Commands = (program, cli) => {
     .option("--frozen", "fail if the folder and rho.lock disagree")
     .option("--note <text>", "say what the change is for")
     .action(async (options: { retry?: boolean; frozen?: boolean; note?: string }) => {
-      const { rho } = await cli.app();
-      await showProposing(cli, await rho.propose({ ...options, signal: cli.signal }));
+      const { proposals, generations } = await cli.service();
+      const result = await proposals.propose({ ...options, signal: cli.signal });
+      cli.show(result, () => proposingView(result, generations.status().proposal?.plugins ?? []));
+      if (result.problems.length > 0) cli.status = 1;
     });
 
   program
     .command("review")
     .description("show what the proposal would change")
     .action(async () => {
-      cli.show(await (await cli.app()).rho.review(), (review) =>
+      cli.show(await (await cli.service()).proposals.review(), (review) =>
         paragraphs(
           reviewView(review),
           lines(
@@ -47,9 +40,9 @@ export const proposalCommands: Commands = (program, cli) => {
     .option("--digest <digest>", "approve without asking, if this is the proposal's digest")
     .option("--only <plugin>", "approve this plugin's change alone; may be repeated", repeated)
     .action(async ({ digest, only }: { digest?: string; only?: string[] }) => {
-      const { rho } = await cli.app();
+      const { proposals } = await cli.service();
       if (digest === undefined) {
-        const review = await rho.review();
+        const review = await proposals.review();
         const changes = review.changes.filter(({ plugin }) => !only || only.includes(plugin));
         const flags = [`--digest ${review.digest}`, ...(only ?? []).map((name) => `--only ${quoted(name)}`)];
         // With no change left to show, a name is wrong, and approving says which.
@@ -57,7 +50,7 @@ export const proposalCommands: Commands = (program, cli) => {
           await cli.requireYes(false, "Approve?", reviewView({ ...review, changes }), flags.join(" "));
         digest = review.digest;
       }
-      cli.show(await rho.approve({ digest, only }), (status) => t`${green("Approved.")} ${statusView(status)}`);
+      cli.show(await proposals.approve({ digest, only }), (status) => t`${green("Approved.")} ${statusView(status)}`);
     });
 
   program
@@ -66,7 +59,7 @@ export const proposalCommands: Commands = (program, cli) => {
     .option("--reason <text>", "what the agent will read")
     .option("--digest <digest>", "only if this is the proposal's digest")
     .action(async (options: { reason?: string; digest?: string }) => {
-      cli.show(await (await cli.app()).rho.reject(options), (status) => t`Rejected. ${statusView(status)}`);
+      cli.show(await (await cli.service()).proposals.reject(options), (status) => t`Rejected. ${statusView(status)}`);
     });
 
   program

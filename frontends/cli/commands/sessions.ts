@@ -1,4 +1,4 @@
-import type { SessionInfo } from "../../../app/service/sessions.ts";
+import type { SessionInfo } from "../../../app/project/sessions.ts";
 import { wholeNumber } from "../../shared/command-line/arguments.ts";
 import type { Commands } from "../../shared/command-line/commands.ts";
 import { clip, count, cyan, dateTime, dim, lines, next, paragraphs, type Text, t, table } from "../../shared/text.ts";
@@ -34,9 +34,9 @@ export const sessionCommands: Commands = (program, cli) => {
     .option("-n, --last <n>", `the latest N; ${SHOWN_BY_DEFAULT} by default, and all with --json`, wholeNumber)
     .option("--rebuild", "make the index anew from the session files")
     .action(async (words: string[], { last: wanted, rebuild }: { last?: number; rebuild?: boolean }) => {
-      const { sessionsOf } = await import("../../../app/service/sessions.ts");
+      const { listProjectSessions } = await import("../../../app/project/sessions.ts");
       const last = wanted ?? (cli.flags.json ? undefined : SHOWN_BY_DEFAULT);
-      cli.show(sessionsOf(cli.options, { words, last, rebuild }), ({ sessions }) =>
+      cli.show(listProjectSessions(await cli.project(), { words, last, rebuild }), ({ sessions }) =>
         sessionsView(sessions, words.length > 0, sessions.length === last),
       );
     });

@@ -1,21 +1,15 @@
 import { relative } from "node:path";
-import type { Project } from "../../../app/project/project.ts";
-import type { Cli } from "../../shared/command-line/cli.ts";
 import type { Commands } from "../../shared/command-line/commands.ts";
 import { bold, green, lines, next, paragraphs, red, t, table, yellow } from "../../shared/text.ts";
 
 const MARKS = { ok: green("✓"), warning: yellow("!"), failed: red("✗") };
-
-async function projectOf(cli: Cli): Promise<Project> {
-  return (await import("../../../app/project/project.ts")).findProject(cli.options, process.env);
-}
 
 export const setUpCommands: Commands = (program, cli) => {
   program
     .command("init")
     .description("make the plugins folder, with types for your editor")
     .action(async () => {
-      const [project, { init }] = [await projectOf(cli), await import("../../../app/project/scaffold.ts")];
+      const [project, { init }] = [await cli.project(), await import("../../../app/project/scaffold.ts")];
       cli.show(init(project), ({ folder }) =>
         lines(
           t`${green("✓")} ${relative(project.cwd, folder) || "."} is ready, and your editor knows the types of rho:plugin there.`,
@@ -29,7 +23,7 @@ export const setUpCommands: Commands = (program, cli) => {
     .description("write a plugin that works as it is")
     .argument("<name>")
     .action(async (name: string) => {
-      const [project, { newPlugin }] = [await projectOf(cli), await import("../../../app/project/scaffold.ts")];
+      const [project, { newPlugin }] = [await cli.project(), await import("../../../app/project/scaffold.ts")];
       cli.show(newPlugin(project, name), ({ file, tool }) =>
         lines(
           t`${green("✓")} Wrote ${relative(project.cwd, file)}, with the tool ${bold(tool)}.`,
@@ -44,7 +38,7 @@ export const setUpCommands: Commands = (program, cli) => {
     .argument("[old-path]", "where the project was, or one of rho's state folders (default: this path)")
     .action(async (oldPath: string | undefined) => {
       const { adopt } = await import("../../../app/project/moved.ts");
-      cli.show(await adopt(await projectOf(cli), oldPath), ({ from, generation, copied, setAside }) =>
+      cli.show(await adopt(await cli.project(), oldPath), ({ from, generation, copied, setAside }) =>
         lines(
           t`${green("✓")} ${copied ? "Copied" : "Moved"} the state of ${from} here. Generation ${generation} is active.`,
           setAside && `What rho had kept for this path, with nothing approved, is in ${setAside}.`,
@@ -55,7 +49,7 @@ export const setUpCommands: Commands = (program, cli) => {
 
   program
     .command("doctor")
-    .description("say what works on this machine, and how to mend the rest")
+    .description("say what works on this machine, and how to fix the rest")
     .action(async () => {
       const report = await (await import("../../../app/service/doctor.ts")).doctor(cli.options);
       cli.show(report, ({ ok, checks }) =>
@@ -63,7 +57,7 @@ export const setUpCommands: Commands = (program, cli) => {
           table(
             checks.map(({ name, status, detail }) => [t`${MARKS[status]} ${bold(name)}`, lines(...detail.split("\n"))]),
           ),
-          ok ? next("rho demo", "shows rho at work.") : next("rho doctor", "again, once what failed is mended."),
+          ok ? next("rho demo", "shows rho at work.") : next("rho doctor", "again, once what failed is fixed."),
         ),
       );
       if (!report.ok) cli.status = 1;

@@ -13,9 +13,7 @@ export const trialCommands: Commands = (program, cli) => {
     .option("--no-live", "refuse it those, without asking")
     .action(async (tool: string, json: string | undefined, { live }: { live?: boolean }) => {
       const input = (await readInput(json, cli)) as Json;
-      const { tryIn } = await import("../../../app/service/trials.ts");
-      const options = { live, ask: cli.options.ask, signal: cli.signal };
-      const tried = await tryIn(await cli.app(), tool, input, options);
+      const tried = await (await cli.service()).plugins.try(tool, input, { live, signal: cli.signal });
       cli.show(tried, (result) => triedView(result, tool));
       if (!tried.ok) cli.status = 1;
     });
@@ -25,8 +23,7 @@ export const trialCommands: Commands = (program, cli) => {
     .description("check plugins and run their examples, without proposing")
     .argument("[plugin]", "the default is every one in the plugins folder")
     .action(async (plugin: string | undefined) => {
-      const { testIn } = await import("../../../app/service/trials.ts");
-      const tested = await testIn(await cli.app(), plugin, cli.signal);
+      const tested = await (await cli.service()).plugins.test(plugin, cli.signal);
       cli.show(tested, testedView);
       if (!tested.ok) cli.status = 1;
     });

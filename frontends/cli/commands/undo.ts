@@ -25,8 +25,8 @@ export const undoCommands: Commands = (program, cli) => {
     .command("checkpoints")
     .description("list the points that the project's files can go back to")
     .action(async () => {
-      const { rho, project } = await cli.app();
-      cli.show(await rho.checkpoints(), (all) => checkpointsView(all, { prefix, project }));
+      const { checkpoints, project } = await cli.service();
+      cli.show(await checkpoints.list(), (all) => checkpointsView(all, { prefix, project }));
     });
 
   program
@@ -37,10 +37,10 @@ export const undoCommands: Commands = (program, cli) => {
     .option("--overwrite", "also take back your own later changes to those files")
     .option("--yes", "don't ask")
     .action(async (checkpoint: number | undefined, { only, overwrite, yes }: UndoFlags) => {
-      const { rho, project } = await cli.app();
+      const { checkpoints, project } = await cli.service();
       const reader = { prefix, project };
       const choice = { only: only?.map((path) => resolve(project.cwd, path)), overwrite };
-      const plan = await rho.planUndo({ ...choice, checkpoint });
+      const plan = await checkpoints.planUndo({ ...choice, checkpoint });
       if (plan.isEmpty) {
         const [exception] = [...plan.kept, ...plan.uncovered];
         const onward = waysOnward(plan, reader);
@@ -53,7 +53,7 @@ export const undoCommands: Commands = (program, cli) => {
         });
       }
       await cli.requireYes(yes, "Undo?", undoPlanView(plan));
-      const undone = await rho.undo({ ...choice, checkpoint: plan.checkpoint, digest: plan.digest });
+      const undone = await checkpoints.undo({ ...choice, checkpoint: plan.checkpoint, digest: plan.digest });
       cli.show(undone, () => t`\n${undoneView(undone, reader)}`);
     });
 };

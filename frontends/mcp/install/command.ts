@@ -31,10 +31,9 @@ export function addInstall(mcp: Command, cli: Cli): void {
     .option("--user", "write your own file, for every project, and not this project's")
     .option("--print", "print the entry, and write nothing")
     .action(async (client: ClientName, options: { user?: boolean; print?: boolean }) => {
-      const { findProject } = await import("../../../app/project/project.ts");
       const { install, print } = await import("./install.ts");
       const request = {
-        project: findProject(cli.options, process.env),
+        project: await cli.project(),
         env: process.env,
         user: options.user ?? false,
         namesPlugins: cli.flags.plugins !== undefined,

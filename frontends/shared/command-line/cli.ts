@@ -1,5 +1,6 @@
 import type { Command } from "commander";
 import type { App, AppOptions } from "../../../app/app.ts";
+import type { Project } from "../../../app/project/project.ts";
 import type { Service } from "../../../app/service/service.ts";
 import { errorCode, RhoError, toFailure } from "../../../base/errors.ts";
 import type { Event } from "../../../kernel/events.ts";
@@ -88,6 +89,11 @@ export class Cli implements AsyncDisposable {
     };
   }
 
+  /** Finds the project without opening it, for commands that must work where rho can't start. */
+  async project(): Promise<Project> {
+    return (await import("../../../app/project/project.ts")).findProject(this.options, process.env);
+  }
+
   /** Opens rho on first use. */
   service(more?: AppOptions): Promise<Service> {
     return this.app(more);
@@ -119,8 +125,8 @@ export class Cli implements AsyncDisposable {
   }
 
   /** Says why nothing is active, unless opening the project has just said it. */
-  noticeIfEmpty({ project, upkeep }: App): void {
-    if (!project.displaced) this.notice(upkeep.notice());
+  noticeIfEmpty({ project, generations }: Pick<Service, "project" | "generations">): void {
+    if (!project.displaced) this.notice(generations.emptyNotice());
   }
 
   /** Prints a command's result: as one JSON object, or as `view` shows it to a person. */

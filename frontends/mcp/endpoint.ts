@@ -5,8 +5,8 @@ import {
   type McpRequestContext,
   Server,
 } from "@modelcontextprotocol/server";
-import type { App } from "../../app/app.ts";
 import type { Guest, ServedTools } from "../../app/service/served-tools.ts";
+import type { Service } from "../../app/service/service.ts";
 import type { Failure } from "../../base/errors.ts";
 import { rhoVersion } from "../../base/installation.ts";
 import type { Json } from "../../base/json.ts";
@@ -18,10 +18,10 @@ import { toolResultOf } from "./results.ts";
 import { Rounds } from "./rounds.ts";
 import { sendable, wellFormed } from "./sendable.ts";
 
-/** Twice the limit on a tool's input, so that input past that limit is told so by the tool. */
+/** Twice the limit on a tool's input, so that input past that limit gets the tool's own error. */
 export const MAX_MESSAGE_BYTES: number = 16 * 2 ** 20;
 
-export interface ServiceOptions {
+export interface EndpointOptions {
   /** No authoring tools. */
   frozen: boolean;
   /** Plugins' tools are not listed, so the list never changes. */
@@ -39,10 +39,10 @@ const hasForms = ({ elicitation }: ClientCapabilities = {}): boolean =>
   elicitation !== undefined && (elicitation.form !== undefined || elicitation.url === undefined);
 
 /** What every connection shares, whichever transport it came by. */
-export class Service implements AsyncDisposable {
-  readonly options: ServiceOptions;
-  readonly #app: App;
-  readonly #serving: ServedTools;
+export class Endpoint implements AsyncDisposable {
+  readonly options: EndpointOptions;
+  readonly #service: Service;
+  readonly #served: ServedTools;
   /** From the revision of 2026 on, nothing tells one client from another. */
   readonly #calls: Calls;
   readonly #rounds = new Rounds();
@@ -50,15 +50,15 @@ export class Service implements AsyncDisposable {
   readonly #stopped = new AbortController();
   readonly #following: Promise<void> | undefined;
 
-  constructor(app: App, options: ServiceOptions) {
+  constructor(service: Service, options: EndpointOptions) {
     this.options = options;
-    this.#app = app;
-    this.#serving = app.tools.serve({ authoring: !options.frozen, guest: options.guest });
-    this.#calls = new Calls(app, this.#serving, options.noProject);
-    const tell = (): void => {
+    this.#service = service;
+    this.#served = service.tools.serve({ authoring: !options.frozen, guest: options.guest });
+    this.#calls = new Calls(service, this.#served, options.noProject);
+    const notify = (): void => {
       for (const listener of this.#listeners) listener();
     };
-    this.#following = options.fixedTools ? undefined : this.#serving.onChange(tell, this.#stopped.signal);
+    this.#following = options.fixedTools ? undefined : this.#served.onChange(notify, this.#stopped.signal);
   }
 
   onToolsChanged(listener: () => void): Disposable {
@@ -66,25 +66,25 @@ export class Service implements AsyncDisposable {
     return { [Symbol.dispose]: () => void this.#listeners.delete(listener) };
   }
 
-  /** Has a server that holds a connection tell it of changes, for as long as that lasts. */
-  telling(server: Server): Server {
+  /** Makes a server notify its client whenever the tools change, until the connection closes. */
+  notifying(server: Server): Server {
     const listening = this.onToolsChanged(() => void server.sendToolListChanged().catch(() => undefined));
     server.onclose = () => listening[Symbol.dispose]();
     return server;
   }
 
   /** The SDK's low-level server, which only advertises a schema: its high-level one would run a plugin's in the host. */
-  server({ era }: Pick<McpRequestContext, "era">, canTell = true): Server {
+  server({ era }: Pick<McpRequestContext, "era">, canNotify = true): Server {
     const { frozen, fixedTools, ask } = this.options;
-    const calls = era === "legacy" ? new Calls(this.#app, this.#serving, this.options.noProject) : this.#calls;
+    const calls = era === "legacy" ? new Calls(this.#service, this.#served, this.options.noProject) : this.#calls;
     const personOf = askingDirectly();
     const server = new Server(
       { name: "rho", version: rhoVersion() },
-      { capabilities: { tools: { listChanged: canTell && !fixedTools } }, instructions: instructionsFor(frozen) },
+      { capabilities: { tools: { listChanged: canNotify && !fixedTools } }, instructions: instructionsFor(frozen) },
     );
     server.setRequestHandler("tools/list", ({ params }) => {
-      const listed = this.#serving.tools().filter(({ plugin }) => !fixedTools || plugin === undefined);
-      return sendable(this.#app, pageOf(listed, params?.cursor));
+      const listed = this.#served.tools().filter(({ plugin }) => !fixedTools || plugin === undefined);
+      return sendable(this.#service.secrets, pageOf(listed, params?.cursor));
     });
     server.setRequestHandler("tools/call", ({ params }, ctx) => {
       const { signal, envelope, requestState } = ctx.mcpReq;
@@ -106,6 +106,6 @@ export class Service implements AsyncDisposable {
   async [Symbol.asyncDispose](): Promise<void> {
     this.#stopped.abort();
     await this.#following;
-    if (this.options.guest) await this.#serving[Symbol.asyncDispose](); // rho goes on without it.
+    if (this.options.guest) await this.#served[Symbol.asyncDispose](); // rho goes on without it.
   }
 }

@@ -1,71 +1,10 @@
 import { Argument, type Command } from "commander";
-import type { Recordings, Secrets } from "../../../app/service/upkeep.ts";
-import { RhoError } from "../../../base/errors.ts";
-import { readStdin, wholeNumber } from "../../shared/command-line/arguments.ts";
-import type { Cli } from "../../shared/command-line/cli.ts";
+import type { Recordings } from "../../../app/service/plugins.ts";
+import { wholeNumber } from "../../shared/command-line/arguments.ts";
 import type { Commands } from "../../shared/command-line/commands.ts";
-import {
-  bold,
-  count,
-  dim,
-  green,
-  lines,
-  next,
-  paragraphs,
-  size,
-  type Text,
-  t,
-  table,
-  yellow,
-} from "../../shared/text.ts";
+import { bold, count, lines, next, paragraphs, size, type Text, t, table } from "../../shared/text.ts";
 import { POLICY_WORDS } from "../../shared/views/proposing.ts";
 import { statusView } from "../../shared/views/status.ts";
-
-const secretsView = ({ secrets }: Secrets): Text =>
-  paragraphs(
-    secrets.length === 0
-      ? "This project has no secrets."
-      : table(
-          secrets.map(({ name, set, usedBy }) => [
-            bold(name),
-            set ? green("set") : yellow("not set"),
-            dim(usedBy.join(", ")),
-          ]),
-        ),
-    secrets.length > 0 && secrets.every(({ set }) => set)
-      ? next("rho status", "lists the tools.")
-      : next(`rho secret set ${secrets.find(({ set }) => !set)?.name ?? "NAME"}`),
-  );
-
-function secretCommands(secret: Command, cli: Cli): void {
-  secret
-    .command("set")
-    .description("read a secret's value from the terminal or stdin")
-    .argument("<name>")
-    .action(async (name: string) => {
-      const { upkeep } = await cli.app();
-      upkeep.requireSecretName(name);
-      const value = process.stdin.isTTY
-        ? await cli.terminal.secret(`Value of ${name} (not shown): `, cli.signal)
-        : await readStdin(cli);
-      if (value === undefined) throw new RhoError("cancelled", { problem: "Nothing was changed." });
-      await upkeep.setSecret(name, value.trim());
-      cli.show(upkeep.secrets(), secretsView);
-    });
-  secret
-    .command("list")
-    .description("list the secrets' names, and the plugins that use them")
-    .action(async () => cli.show((await cli.app()).upkeep.secrets(), secretsView));
-  secret
-    .command("remove")
-    .description("forget a secret")
-    .argument("<name>")
-    .action(async (name: string) => {
-      const { upkeep } = await cli.app();
-      await upkeep.removeSecret(name);
-      cli.show(upkeep.secrets(), secretsView);
-    });
-}
 
 const CLEARED: Text = lines(
   "The recorded calls are erased, with the crashes, logs and replays that quote them.",
@@ -81,15 +20,13 @@ const recordsView = ({ recording, records }: Recordings): Text =>
     ),
   );
 
-export const upkeepCommands: Commands = (program, cli) => {
-  secretCommands(program.command("secret").description("set, list or remove this project's secrets"), cli);
-
+export const maintenanceCommands: Commands = (program, cli) => {
   program
     .command("policy")
     .description("show or set what is approved without asking")
     .addArgument(new Argument("[policy]").choices(Object.keys(POLICY_WORDS)))
     .action(async (given: string | undefined) => {
-      cli.show(await (await cli.app()).upkeep.policy(given), ({ policy }) =>
+      cli.show(await (await cli.service()).proposals.standingPolicy(given), ({ policy }) =>
         lines(
           t`The standing policy is ${bold(policy)}. ${POLICY_WORDS[policy]}`,
           policy === "ask"
@@ -108,7 +45,7 @@ export const upkeepCommands: Commands = (program, cli) => {
       .description(description)
       .argument("<plugin>")
       .action(async (plugin: string) => {
-        cli.show(await (await cli.app()).upkeep.setEnabled(plugin, name === "enable"), statusView);
+        cli.show(await (await cli.service()).plugins.setEnabled(plugin, name === "enable"), statusView);
       });
   }
 
@@ -122,7 +59,7 @@ export const upkeepCommands: Commands = (program, cli) => {
         command.error("Recording is on or off for the whole project", { exitCode: 2 });
       const change =
         action === "clear" ? { clear: { plugin } } : { recording: action === undefined ? undefined : action === "on" };
-      cli.show(await (await cli.app()).upkeep.records(change), (recordings) =>
+      cli.show(await (await cli.service()).plugins.records(change), (recordings) =>
         paragraphs(action === "clear" && CLEARED, recordsView(recordings)),
       );
     });
@@ -136,7 +73,7 @@ export const upkeepCommands: Commands = (program, cli) => {
       wholeNumber,
     )
     .action(async ({ keep }: { keep?: number }) => {
-      cli.show(await (await cli.app()).upkeep.gc(keep), ({ builds, copies, checkpoints, freedBytes }) =>
+      cli.show(await (await cli.service()).generations.gc(keep), ({ builds, copies, checkpoints, freedBytes }) =>
         lines(
           `Pruned ${count(builds, "build")}, ${copies === 1 ? "1 copy" : `${copies} copies`} of storage and ${count(checkpoints, "checkpoint")}, and freed ${size(freedBytes)}.`,
           next("rho generations", "still lists the whole history."),
