@@ -1,24 +1,11 @@
 import type { Failure } from "../base/errors.ts";
 import type { Json } from "../base/json.ts";
-import type { Attachment } from "./attachments/given.ts";
-import type { Consulted, Question } from "./consult/question.ts";
+import type { Consulted } from "./consult/question.ts";
 import type { Author } from "./context/relayed.ts";
-import type { Past } from "./sessions/past.ts";
+import type { Compacted } from "./runtime.ts";
 
 /** `agent` is a sub-agent's id, such as "task-1", or a consult's, such as "consult-1". It is absent for the agent itself. */
 type Attributed<T> = T & { agent?: string };
-
-/** Estimates. */
-export interface Compacted {
-  tokensBefore: number;
-  tokensAfter: number;
-}
-
-export interface Conversing {
-  /** Null until a new session has its first prompt. */
-  id: string | null;
-  past: Past[];
-}
 
 declare module "../kernel/events.ts" {
   interface Events {
@@ -32,7 +19,7 @@ declare module "../kernel/events.ts" {
     "agent.start": { prompt: string; model: string; from?: Author; instruction?: string };
     /** A prompt has taken a file. Of a reference, only the name is known by then. */
     "attachment.added": Attributed<{ name: string; ref?: string; bytes?: number; pages?: number }>;
-    /** The model gets less than the whole file, and is told so. The run goes on. */
+    /** The model gets less than the whole file, and its prompt says so. The run goes on. */
     "attachment.problem": Attributed<{ name: string; message: string }>;
     /** A person has chosen another model. */
     "agent.model": { model: string };
@@ -73,28 +60,5 @@ declare module "../kernel/events.ts" {
       error?: Failure;
     };
     "task.end": { agent: string; call: number; ok: boolean; error?: Failure };
-  }
-}
-
-declare module "../kernel/capability.ts" {
-  interface PromptOptions {
-    attachments?: readonly Attachment[];
-    /** The prompt is this model's words, and not the user's. */
-    from?: Author;
-    /** The user's own words, which follow the prompt. */
-    instruction?: string;
-  }
-  interface Runtime {
-    /** The model reads it at its next call. False if no prompt is running: the text should then be one. */
-    steer?(text: string): boolean;
-    /** The same, but the model reads it only when it would otherwise stop. */
-    followUp?(text: string): boolean;
-    /** At any time, also while a prompt runs. */
-    consult?(question: Question, signal: AbortSignal): Promise<Consulted>;
-    // What a person can do between prompts. app/chat/chat.ts describes each.
-    useModel?(model: string): Promise<string>;
-    compact?(signal: AbortSignal): Promise<Compacted>;
-    openSession?(id: string | undefined): Promise<void>;
-    conversation?(): Promise<Conversing>;
   }
 }

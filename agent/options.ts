@@ -1,12 +1,14 @@
+import type { Clock } from "../base/clock.ts";
 import type { Json } from "../base/json.ts";
 import type { Redact } from "../base/secrets/json.ts";
 import type { Ask } from "../kernel/capability.ts";
 import type { ResolveAttachment } from "./attachments/given.ts";
 import type { ConsultSettings } from "./consult/question.ts";
 import type { Artifacts } from "./context/artifacts.ts";
+import type { LoopExtension } from "./loop/extensions.ts";
 import type { CredentialStore } from "./models/credentials.ts";
 import type { ModelsFile } from "./models/entry.ts";
-import type { SessionPlace } from "./sessions/find.ts";
+import type { SessionChoice, SessionPlace } from "./sessions/find.ts";
 
 export const SCRIPT_LABEL = "scripted model";
 
@@ -30,14 +32,14 @@ export interface ModelOptions {
   credentials?: CredentialStore;
   /** Stands in for a model, with no socket. */
   script?: Script;
-  /** Applied to all text that is sent to a model, or streamed from one. */
+  /** Applied to all text that is sent to a model, streamed from one, or kept on disk. */
   redact?: Redact;
   /** Where the end of a text starts to look like a secret that has yet to arrive whole, or else its length. */
   unfinishedSecretAt?(text: string): number;
 }
 
 /** What a user may choose of the loop. */
-export interface LoopOptions {
+export interface LoopOptions extends SessionChoice {
   /** The only tools that the agent and its sub-agents are offered, and may call. */
   tools?: string[];
   /** Takes over when the model stays rate limited or keeps failing. */
@@ -50,17 +52,13 @@ export interface LoopOptions {
   maxRetries?: number;
   /** How long one request may wait out rate limits, in all. */
   rateLimitWaitMs?: number;
-  /** A session to carry on: its id, the start of its id, or its file. */
-  resume?: string;
-  /** Carries on this project's latest session. */
-  continue?: boolean;
 }
 
 export interface AgentOptions extends ModelOptions, LoopOptions {
-  /** The system prompt. It is fixed for the run. */
+  /** The start of the system prompt. The extensions' sections follow it. */
   instructions: string;
-  /** Applied to all text that is sent to a model or kept on disk. */
-  redact?: Redact;
+  /** The user's own words, which end the system prompt. */
+  systemAppend?: string;
   /** Without it, the conversation is kept only in memory. */
   sessions?: SessionPlace;
   /** Without it, the middle of a result that is too long is lost. */
@@ -73,14 +71,12 @@ export interface AgentOptions extends ModelOptions, LoopOptions {
   resolveAttachment?: ResolveAttachment;
   resolveTimeoutMs?: number;
   consult?: ConsultSettings;
+  /** Measures the time limits of tool calls. */
+  clock?: Clock;
   /** Pauses before a retry, until the signal aborts at the latest. */
   sleep?(ms: number, signal: AbortSignal): Promise<unknown>;
-  /** Runs after each batch of calls, a sub-agent's too, with the tools that succeeded. Its text goes to the model. */
-  afterTools?(tools: string[], signal: AbortSignal): Promise<string | undefined>;
-  /** What the model must learn of before it reads the next prompt, given the time of its last reply. */
-  beforePrompt?(lastMessageAt: number): Promise<string | undefined>;
-  /** Runs when the agent, but not a sub-agent, would stop. Its text goes to the model, and keeps the run going. */
-  beforeEnd?(signal: AbortSignal): Promise<string | undefined>;
+  /** What other capabilities add to the agent. */
+  extensions?: Iterable<LoopExtension>;
 }
 
 export type Script = (turn: ScriptTurn) => ScriptReply | Promise<ScriptReply>;

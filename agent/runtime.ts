@@ -1,7 +1,7 @@
 // What rho's own runtimes offer beyond the kernel's `Runtime`, which only takes prompts. Each interface has one kind
 // of user, and a runtime that a program registers needs none of them.
-import { RhoError } from "../base/errors.ts";
-import type { PromptOptions, Runtime } from "../kernel/capability.ts";
+import { type Result, RhoError } from "../base/errors.ts";
+import type { Ask, Context, PromptOptions, Runtime } from "../kernel/capability.ts";
 import type { Attachment } from "./attachments/given.ts";
 import type { Consulted, Question } from "./consult/question.ts";
 import type { Author } from "./context/relayed.ts";
@@ -51,6 +51,41 @@ export interface Consultant {
   consult(question: Question, signal: AbortSignal): Promise<Consulted>;
 }
 
+/** A sub-agent's task, as a runtime is offered it. */
+export interface Job {
+  /** The sub-agent's id, which is also the name of `ctx`. */
+  agent: string;
+  ctx: Context;
+  /** The task in its caller's words, which routes are matched against. */
+  subject: string;
+  /** The task as the sub-agent reads it. */
+  prompt: string;
+  signal: AbortSignal;
+  ask: Ask;
+  allows(tool: string): boolean;
+  /** Has rho's own sub-agent do the task, with that model or the agent's. */
+  run(model?: string): Promise<Result>;
+}
+
+/** Does a task in a conversation of its own. */
+export interface TaskRunner {
+  /** Never rejects. */
+  runTask(job: Job, model?: string): Promise<Result>;
+}
+
+export interface AgentRuntime extends Runtime {
+  prompt(text: string, options: AgentPromptOptions): Promise<Result>;
+  /** Only those that it supports. `getControls` fills in the rest. */
+  controls: Partial<ConversationControls>;
+}
+
+export const isAgentRuntime = (runtime: Runtime): runtime is AgentRuntime => "controls" in runtime;
+
+export const isTaskRunner = (runtime: Runtime): runtime is Runtime & TaskRunner => "runTask" in runtime;
+
+export const findConsultant = (runtimes: Runtime[]): Consultant | undefined =>
+  runtimes.find((runtime): runtime is Runtime & Consultant => "consult" in runtime);
+
 /** Returns a runtime's controls. Those that it lacks do nothing, or reject with `no_runtime`. */
 export function getControls(runtime: Runtime | undefined): ConversationControls {
   const refuse = (action: string) => async (): Promise<never> => {
@@ -58,15 +93,13 @@ export function getControls(runtime: Runtime | undefined): ConversationControls 
     throw new RhoError("no_runtime", { problem });
   };
   return {
-    steer: runtime?.steer ?? (() => false),
-    followUp: runtime?.followUp ?? (() => false),
-    describeModel: runtime?.label ?? (async () => undefined),
-    useModel: runtime?.useModel ?? refuse("change its model"),
-    compact: runtime?.compact ?? refuse("compact its conversation"),
-    openSession: runtime?.openSession ?? refuse("change its session"),
-    readSession: runtime?.conversation ?? (async () => ({ id: null, past: [] })),
+    steer: () => false,
+    followUp: () => false,
+    describeModel: async () => undefined,
+    useModel: refuse("change its model"),
+    compact: refuse("compact its conversation"),
+    openSession: refuse("change its session"),
+    readSession: async () => ({ id: null, past: [] }),
+    ...(runtime && isAgentRuntime(runtime) && runtime.controls),
   };
 }
-
-export const findConsultant = (runtimes: Runtime[]): Consultant | undefined =>
-  runtimes.find((runtime): runtime is Runtime & Consultant => runtime.consult !== undefined);

@@ -1,6 +1,8 @@
 // The old API, over the service. It goes when its last user has moved.
+
+import type { AgentPromptOptions } from "../agent/runtime.ts";
 import type { Result } from "../base/errors.ts";
-import type { PromptOptions, Runtime } from "../kernel/capability.ts";
+import type { Runtime } from "../kernel/capability.ts";
 import { createLibrary, type Rho } from "./library.ts";
 import type { ServiceOptions } from "./options.ts";
 import type { ProjectOptions } from "./project/project.ts";
@@ -42,7 +44,7 @@ export interface App
   place: ProjectOptions;
   runtime: Runtime | undefined;
   watch(): Promise<void>;
-  prompt(text: string, signal?: AbortSignal, more?: PromptOptions): Promise<Result>;
+  prompt(text: string, signal?: AbortSignal, more?: AgentPromptOptions): Promise<Result>;
   slashCommand(line: string): string | undefined;
 }
 

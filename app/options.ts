@@ -1,7 +1,7 @@
 import type { ResolveAttachment } from "../agent/attachments/given.ts";
 import type { CredentialStore } from "../agent/models/credentials.ts";
 import type { LoopOptions, ModelOptions } from "../agent/options.ts";
-import type { AcpOptions } from "../capabilities/acp/acp.ts";
+import type { AcpOptions } from "../capabilities/acp/options.ts";
 import type { Policy } from "../generations/lifecycle/policy.ts";
 import type { Ask, Capability } from "../kernel/capability.ts";
 import type { Event } from "../kernel/events.ts";

@@ -128,7 +128,6 @@ export interface ModelReply {
   error?: Failure;
 }
 
-/** Other folders add to it by merging. */
 export interface PromptOptions {
   signal?: AbortSignal;
 }

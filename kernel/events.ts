@@ -7,6 +7,8 @@ export interface Usage {
   outputTokens: number;
   cacheReadTokens: number;
   cacheWriteTokens: number;
+  /** What the provider says that it charged, if it says. */
+  billedUsd?: number;
 }
 
 /** What the first event of a tool call says about it. */

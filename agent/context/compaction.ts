@@ -1,13 +1,14 @@
 import { contentText, type Message } from "@earendil-works/pi-ai";
 import { estimateMessageTokens } from "@earendil-works/pi-ai/utils/estimate";
 import type { Failure } from "../../base/errors.ts";
-import { type Redact, redactJson } from "../../base/secrets/json.ts";
+import type { Redact } from "../../base/secrets/json.ts";
 import { labelOf, PAGE_TOKENS, type Part, pagesIn, wordsOf } from "../attachments/blocks.ts";
 import { openTodos, todoText } from "../loop/todos.ts";
 import type { Sender } from "../models/retry.ts";
 import { userMessage } from "../sessions/messages.ts";
 import { abridged, leftOut } from "./artifacts.ts";
 import type { History } from "./history.ts";
+import { redactContent } from "./redaction.ts";
 import { authorOf } from "./relayed.ts";
 
 export const DEFAULT_COMPACT_THRESHOLD = 0.8;
@@ -60,20 +61,21 @@ export function cutPoint(messages: readonly Message[], roomTokens: number): numb
   return cut;
 }
 
-/** A conversation as one text, for a model that is no party to it. */
+/** Writes a conversation as one text, for another model. It redacts first, because a cut could split a secret. */
 export function transcript(messages: readonly Message[], redact: Redact): string {
-  const short = (text: string): string => abridged(redact(text), MAX_TOOL_CHARS, leftOut);
+  const short = (text: string): string => abridged(text, MAX_TOOL_CHARS, leftOut);
   const attached = (name: string, part: Part): string =>
-    part.type === "text" ? abridged(redact(part.text), MAX_ATTACHMENT_CHARS, leftOut) : labelOf(name);
-  const lines = messages.flatMap((message) => {
+    part.type === "text" ? abridged(part.text, MAX_ATTACHMENT_CHARS, leftOut) : labelOf(name);
+  const lines = messages.flatMap((original) => {
+    const message = redactContent(original, redact);
     const text = contentText(message.content);
     if (message.role === "toolResult") return [`[Result of ${message.toolName}] ${short(text)}`];
     if (message.role !== "assistant")
-      return [`[${authorOf(message) ? "Another model" : "User"}] ${redact(wordsOf(message, attached))}`];
+      return [`[${authorOf(message) ? "Another model" : "User"}] ${wordsOf(message, attached)}`];
     const calls = message.content.filter((block) => block.type === "toolCall");
     return [
-      ...(text ? [`[Agent] ${redact(text)}`] : []),
-      ...calls.map((call) => `[Call of ${call.name}] ${short(JSON.stringify(redactJson(call.arguments, redact)))}`),
+      ...(text ? [`[Agent] ${text}`] : []),
+      ...calls.map((call) => `[Call of ${call.name}] ${short(JSON.stringify(call.arguments))}`),
     ];
   });
   return lines.join("\n\n");

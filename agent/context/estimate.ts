@@ -2,7 +2,6 @@ import type { Api, AssistantMessage, Message, Model, Tool } from "@earendil-work
 import { countTokens } from "gpt-tokenizer/encoding/o200k_base";
 import type { Usage } from "../../kernel/events.ts";
 import { PAGE_TOKENS, pagesIn } from "../attachments/blocks.ts";
-import type {} from "../models/price.ts";
 
 /** What a provider wraps around a list of tools (its instructions on using them), and around each part. */
 const TOOLS_OVERHEAD_TOKENS = 600;

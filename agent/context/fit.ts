@@ -3,9 +3,10 @@ import type { Redact } from "../../base/secrets/json.ts";
 import type { Context } from "../../kernel/capability.ts";
 import type { Event } from "../../kernel/events.ts";
 import type { Attachments } from "../attachments/attachments.ts";
-import type { Compacted } from "../events.ts";
+import type {} from "../events.ts";
 import type { Reply, Request } from "../models/client.ts";
 import { type Sender, voided, wasStreamed } from "../models/retry.ts";
+import type { Compacted } from "../runtime.ts";
 import { compact, cutPoint, tokenLimit, tokensOf } from "./compaction.ts";
 import type { History } from "./history.ts";
 

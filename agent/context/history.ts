@@ -1,8 +1,7 @@
 import type { AssistantMessage, Message, Usage } from "@earendil-works/pi-ai";
-import { type Redact, redactJson } from "../../base/secrets/json.ts";
 import { TODO_ENTRY, type Todo } from "../loop/todos.ts";
 import type { Opened, SessionLog } from "../sessions/log.ts";
-import { storedMessage, summaryText, userMessage } from "../sessions/messages.ts";
+import { summaryText, userMessage } from "../sessions/messages.ts";
 import { type Item, restore } from "../sessions/restore.ts";
 import { authorOf, RELAYED_ENTRY } from "./relayed.ts";
 
@@ -19,16 +18,14 @@ export class History {
   readonly sessionId: string | undefined;
   /** When it began or, if it was resumed, when it last did anything. */
   readonly awareAt: number;
-  readonly #redact: Redact;
   readonly #log: SessionLog | undefined;
   #items: Item[];
   #todos: readonly Todo[];
 
-  constructor(redact: Redact, session?: Opened) {
+  constructor(session?: Opened) {
     const { items, todos, missing } = restore(session?.entries ?? []);
     this.sessionId = session?.log.id;
     this.awareAt = items.at(-1)?.message.timestamp ?? Date.now();
-    this.#redact = redact;
     this.#log = session?.log;
     this.#items = items;
     this.#todos = todos;
@@ -45,33 +42,25 @@ export class History {
 
   set todos(todos: readonly Todo[]) {
     this.#todos = todos;
-    const items = todos.map(({ text, status }) => ({ text: this.#redact(text), status }));
-    this.#log?.append("custom", { customType: TODO_ENTRY, data: { items } });
+    this.#log?.append("custom", { customType: TODO_ENTRY, data: { items: todos } });
   }
 
   add(message: Message): void {
     const from = authorOf(message);
-    const stored = this.#log && storedMessage(message, this.#redact);
-    const id = from
-      ? this.#log?.append("custom_message", {
-          customType: RELAYED_ENTRY,
-          content: stored?.content,
-          display: true,
-          details: redactJson(from, this.#redact),
-        })
-      : this.#log?.append("message", { message: stored });
+    const relayed = { customType: RELAYED_ENTRY, content: message.content, display: true, details: from };
+    const id = from ? this.#log?.append("custom_message", relayed) : this.#log?.append("message", { message });
     this.#items.push({ id, message });
   }
 
   /** Words of rho's own, which a session keeps apart from the user's. */
   note(kind: string, text: string): void {
-    const fields = { customType: `rho.${kind}`, content: this.#redact(text), display: false };
+    const fields = { customType: `rho.${kind}`, content: text, display: false };
     this.#items.push({ id: this.#log?.append("custom_message", fields), message: userMessage(text) });
   }
 
   /** A reply that broke off stays on record, and is never sent. */
   record(broken: AssistantMessage): void {
-    this.#log?.append("message", { message: storedMessage(broken, this.#redact) });
+    this.#log?.append("message", { message: broken });
   }
 
   /** Takes a message out of what is sent, if it is still there. */
@@ -84,7 +73,7 @@ export class History {
   compact({ summary, replaces, tokensBefore, usage }: Compaction): void {
     const kept = this.#items.slice(replaces);
     const id = this.#log?.append("compaction", (own: string) => ({
-      summary: this.#redact(summary),
+      summary,
       firstKeptEntryId: kept[0]?.id ?? own,
       tokensBefore,
       usage,

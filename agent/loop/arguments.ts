@@ -1,4 +1,4 @@
-import { type AssistantMessage, type AssistantMessageEvent, type JsonObject, repairJson } from "@earendil-works/pi-ai";
+import { type AssistantMessage, type JsonObject, repairJson } from "@earendil-works/pi-ai";
 import { describeJsonLoss } from "../../base/json-loss.ts";
 import { mayLoseDigits, parseKeepingDigits } from "../../base/numbers.ts";
 
@@ -7,13 +7,8 @@ export class ToolArguments {
   /** By the call's place in the reply. */
   readonly #texts = new Map<number, string>();
 
-  /** Passes every event on. */
-  async *collect(stream: AsyncIterable<AssistantMessageEvent>): AsyncGenerator<AssistantMessageEvent> {
-    for await (const event of stream) {
-      if (event.type === "toolcall_delta")
-        this.#texts.set(event.contentIndex, (this.#texts.get(event.contentIndex) ?? "") + event.delta);
-      yield event;
-    }
+  append(place: number, piece: string): void {
+    this.#texts.set(place, (this.#texts.get(place) ?? "") + piece);
   }
 
   /** Marks each call that holds a number which would be rounded, so that it is refused. */

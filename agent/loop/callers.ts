@@ -1,5 +1,5 @@
 import type { Result } from "../../base/errors.ts";
-import type { Ask, Call, Context, ToolInfo } from "../../kernel/capability.ts";
+import type { Call, Context, ToolInfo } from "../../kernel/capability.ts";
 import type { Origin } from "../../kernel/origin.ts";
 import type { Consulted, Question } from "../consult/question.ts";
 import type { Spent } from "../models/spent.ts";
@@ -9,34 +9,6 @@ export interface Task {
   prompt: string;
   description: string;
   tools?: string[];
-}
-
-/** A task, as a runtime is offered it. */
-export interface Job {
-  /** The sub-agent's id, which `ctx` has as its name. */
-  agent: string;
-  ctx: Context;
-  /** The task in its caller's words alone, and as the sub-agent is told it. */
-  subject: string;
-  prompt: string;
-  signal: AbortSignal;
-  ask: Ask;
-  allows(tool: string): boolean;
-  /** Has rho's own sub-agent do it, with that model or the agent's. */
-  run(model?: string): Promise<Result>;
-}
-
-declare module "../../kernel/capability.ts" {
-  interface PromptOptions {
-    /** For this prompt alone. */
-    model?: string;
-  }
-  interface Runtime {
-    /** Names what would answer, if that is not rho's own model. Rejects if it can't. */
-    label?(): Promise<string>;
-    /** Does a task in a conversation of its own. It never rejects. */
-    task?(job: Job, model?: string): Promise<Result>;
-  }
 }
 
 /** What a tool or a gate may know of the conversation that calls it. */

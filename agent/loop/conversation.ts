@@ -1,21 +1,22 @@
 import pLimit, { type LimitFunction } from "p-limit";
 import { type Result, toError, toFailure } from "../../base/errors.ts";
-import type { Ask, Call, Context, PromptOptions } from "../../kernel/capability.ts";
+import type { Ask, Call, Context } from "../../kernel/capability.ts";
 import { Attachments } from "../attachments/attachments.ts";
 import { type Consulted, DEFAULT_PURPOSE, type Question } from "../consult/question.ts";
 import { conversationFor, termsOf } from "../consult/terms.ts";
 import { type Fitting, shrink } from "../context/fit.ts";
 import { History } from "../context/history.ts";
-import type { Compacted } from "../events.ts";
+import type {} from "../events.ts";
 import { type ModelClient, openModel, otherModel } from "../models/client.ts";
 import { Sender } from "../models/retry.ts";
 import type { Spent } from "../models/spent.ts";
 import type { AgentOptions } from "../options.ts";
+import { type AgentPromptOptions, type Compacted, isTaskRunner } from "../runtime.ts";
 import type { Opened } from "../sessions/log.ts";
 import { AgentOrigin, type Task } from "./callers.ts";
 import { Inbox } from "./inbox.ts";
 import { resultLimit } from "./results.ts";
-import { Run } from "./run.ts";
+import { Run, type RunParts } from "./run.ts";
 import { Toolbox } from "./toolbox.ts";
 import type { Bench } from "./tools.ts";
 
@@ -36,7 +37,7 @@ interface Family {
   consultsStarted: number;
 }
 
-interface Member {
+interface Member extends Pick<RunParts, "role" | "systemPrompt"> {
   ctx: Context;
   client: ModelClient;
   session?: Opened;
@@ -62,7 +63,7 @@ export class Conversation {
     this.#self = self;
     this.#toolbox = new Toolbox(ctx, self.allows);
     const attachments = new Attachments({ ...family.options, ctx, redact, by, sessionId: family.session?.log.id });
-    this.#fitting = { ctx, history: new History(redact, session), attachments, sender, redact, threshold, by };
+    this.#fitting = { ctx, history: new History(session), attachments, sender, redact, threshold, by };
   }
 
   static start(ctx: Context, client: ModelClient, options: AgentOptions, session: Opened | undefined): Conversation {
@@ -76,7 +77,9 @@ export class Conversation {
       consultsStarted: 0,
     };
     const allows = (tool: string): boolean => tools?.includes(tool) ?? true;
-    return new Conversation(family, { ctx, client, session, depth: 0, ask, allows });
+    const sections = Array.from(options.extensions ?? [], ({ instructions }) => instructions);
+    const systemPrompt = [options.instructions, ...sections, options.systemAppend].filter(Boolean).join("\n\n");
+    return new Conversation(family, { role: "agent", systemPrompt, ctx, client, session, depth: 0, ask, allows });
   }
 
   /** The label of the model that was chosen. */
@@ -96,7 +99,7 @@ export class Conversation {
     const { history, sender } = this.#fitting;
     if (history.messages.length < 2) return undefined;
     sender.reset();
-    const preamble = { systemPrompt: this.#family.options.instructions, tools: [] };
+    const preamble = { systemPrompt: this.#self.systemPrompt, tools: [] };
     const { failure, ...figures } = await shrink(this.#fitting, preamble, "asked", history.messages.length, signal);
     if (failure) throw toError(failure);
     history.flush();
@@ -104,17 +107,17 @@ export class Conversation {
   }
 
   /** Runs one prompt at a time. Never rejects, and the conversation can go on after any end. */
-  async prompt(prompt: string, inbox: Inbox, signal: AbortSignal, more: PromptOptions = {}): Promise<Result> {
+  async prompt(prompt: string, inbox: Inbox, signal: AbortSignal, more: AgentPromptOptions = {}): Promise<Result> {
     const { options, running } = this.#family;
-    const isTask = this.#self.agent !== undefined;
+    const { role, systemPrompt } = this.#self;
     this.#fitting.sender.reset();
-    const parts = { options, isTask, fitting: this.#fitting, bench: () => this.#bench(), inbox, signal };
+    const parts = { options, role, systemPrompt, fitting: this.#fitting, bench: () => this.#bench(), inbox, signal };
     try {
       return await new Run(parts).play(prompt, more);
     } catch (thrown) {
       return { ok: false, error: toFailure(thrown, "model_error") };
     } finally {
-      if (!isTask) await Promise.allSettled(running); // They have been stopped. Their last events come before ours.
+      if (role === "agent") await Promise.allSettled(running); // They have been stopped. Their last events come before ours.
     }
   }
 
@@ -128,17 +131,26 @@ export class Conversation {
     const options = await termsOf(ctx, this.#family.options, { ...question, purpose }, this.#self.allows);
     const client = await openModel(ctx, options);
     const allows = (tool: string): boolean => tools.includes(tool) && this.#self.allows(tool);
-    const guest = new Conversation(
+    const consulted = new Conversation(
       { ...this.#family, options },
-      { ctx, client, agent, depth: MAX_TASK_DEPTH, ask, allows },
+      {
+        role: "consulted model",
+        systemPrompt: options.instructions,
+        ctx,
+        client,
+        agent,
+        depth: MAX_TASK_DEPTH,
+        ask,
+        allows,
+      },
     );
     if (question.includeConversation && history.messages.length > 0)
-      guest.#fitting.history.note("conversation", conversationFor(client, history.messages, redact));
+      consulted.#fitting.history.note("conversation", conversationFor(client, history.messages, redact));
 
     const names = { agent, model: client.label, purpose, call };
-    ctx.emit("consult.start", { ...names, prompt: redact(prompt), parent: this.#self.agent });
+    ctx.emit("consult.start", { ...names, prompt, parent: this.#self.agent });
     const from = call === undefined ? undefined : { model: sender.client.label };
-    const result = await guest.prompt(prompt, new Inbox(), signal, { attachments, from });
+    const result = await consulted.prompt(prompt, new Inbox(), signal, { attachments, from });
     this.#bill("rho.consult", client.spent);
     const usage = client.spent.total;
     ctx.emit("consult.end", { ...names, usage, ...(result.ok ? { ok: true } : result) });
@@ -174,7 +186,7 @@ export class Conversation {
       consult: (question, call) => this.#awaited(this.consult(question, call)),
       spent: (kind, spent) => this.#bill(kind, spent),
     });
-    return { ctx, toolbox, ask, exclusively, origin, reading: { redact, maxChars, artifacts } };
+    return { ctx, toolbox, ask, exclusively, origin, clock: options.clock, reading: { redact, maxChars, artifacts } };
   }
 
   async #delegate({ prompt, description, tools }: Task, call: Call, parent: string | undefined): Promise<Result> {
@@ -185,19 +197,26 @@ export class Conversation {
       this.#self.allows(tool) && (tools?.includes(tool) ?? true) && (tool !== "task" || depth < MAX_TASK_DEPTH);
     // Asking through the call stops its clock too.
     const { ask, signal } = call;
-    const told = `${BRIEF}\n\n${prompt}`;
+    const briefing = `${BRIEF}\n\n${prompt}`;
     const run = async (model?: string): Promise<Result> => {
       const { options } = this.#family;
       const client = await openModel(ctx, model === undefined ? options : otherModel(options, model));
-      return new Conversation(this.#family, { ctx, client, agent, depth, ask, allows }).prompt(
-        told,
-        new Inbox(),
-        signal,
-      );
+      const member: Member = {
+        role: "sub-agent",
+        systemPrompt: this.#self.systemPrompt,
+        ctx,
+        client,
+        agent,
+        depth,
+        ask,
+        allows,
+      };
+      return new Conversation(this.#family, member).prompt(briefing, new Inbox(), signal);
     };
-    const job = { agent, ctx, subject: `${description}\n${prompt}`, prompt: told, signal, ask, allows, run };
+    const job = { agent, ctx, subject: `${description}\n${prompt}`, prompt: briefing, signal, ask, allows, run };
     ctx.emit("task.start", { agent, call: call.id, description, ...(parent && { parent }) });
-    const result = await (ctx.runtimes().at(-1)?.task?.(job) ?? run()).catch(
+    const runtime = ctx.runtimes().at(-1);
+    const result = await (runtime && isTaskRunner(runtime) ? runtime.runTask(job) : run()).catch(
       (thrown): Result => ({ ok: false, error: toFailure(thrown, "model_error") }),
     );
     ctx.emit("task.end", { agent, call: call.id, ...(result.ok ? { ok: true } : result) });

@@ -1,4 +1,3 @@
-import type { AssistantMessageEvent } from "@earendil-works/pi-ai";
 import type { ModelOptions } from "../options.ts";
 
 export interface Delta {
@@ -6,20 +5,31 @@ export interface Delta {
   text: string;
 }
 
-/** A reply's words and thinking as they arrive, redacted. A secret comes in pieces, so what could start one waits. */
-export async function* deltasOf(
-  stream: AsyncIterable<AssistantMessageEvent>,
-  { redact = (text) => text, unfinishedSecretAt = (text) => text.length }: ModelOptions,
-): AsyncGenerator<Delta> {
-  let held: Delta = { type: "agent.delta", text: "" };
-  for await (const event of stream) {
-    if (event.type !== "text_delta" && event.type !== "thinking_delta") continue;
-    const type = event.type === "text_delta" ? "agent.delta" : "agent.thinking";
-    if (held.text && held.type !== type) yield { ...held, text: redact(held.text) };
-    const text = (held.type === type ? held.text : "") + event.delta;
-    const cut = unfinishedSecretAt(text);
-    held = { type, text: text.slice(cut) };
-    if (cut > 0) yield { type, text: redact(text.slice(0, cut)) };
+/**
+ * Redacts a reply's words and thinking as they stream in. A secret arrives in pieces that no later exit could
+ * recognise, so text that could be the start of one is held back.
+ */
+export class DeltaRedactor {
+  readonly #secrets: Pick<ModelOptions, "redact" | "unfinishedSecretAt">;
+  readonly #emit: (delta: Delta) => void;
+  #held: Delta = { type: "agent.delta", text: "" };
+
+  constructor(secrets: Pick<ModelOptions, "redact" | "unfinishedSecretAt">, emit: (delta: Delta) => void) {
+    this.#secrets = secrets;
+    this.#emit = emit;
   }
-  if (held.text) yield { ...held, text: redact(held.text) };
+
+  write(type: Delta["type"], piece: string): void {
+    if (type !== this.#held.type) this.flush();
+    this.#held = { type, text: this.#held.text + piece };
+    this.flush(this.#secrets.unfinishedSecretAt?.(this.#held.text));
+  }
+
+  /** Emits the text that is held back, or its first `chars` characters. */
+  flush(chars: number = this.#held.text.length): void {
+    const { type, text } = this.#held;
+    const ready = text.slice(0, chars);
+    this.#held = { type, text: text.slice(chars) };
+    if (ready) this.#emit({ type, text: this.#secrets.redact?.(ready) ?? ready });
+  }
 }

@@ -38,9 +38,8 @@ export async function contentOf(
   const output: unknown = result.ok ? result.output : `${result.error.code}: ${result.error.message}`;
   const pictured = mayHavePictures ? asPictures(output) : undefined;
   const value = pictured?.text ?? output;
-  const text = await fitted(
-    typeof value === "string" ? value : JSON.stringify(redactJson(value, reading.redact)),
-    reading,
-  );
+  // Redacts before encoding, because JSON's escapes could hide a secret.
+  const encoded = typeof value === "string" ? value : JSON.stringify(redactJson(value, reading.redact));
+  const text = await fitted(encoded, reading);
   return [{ type: "text", text }, ...(pictured?.blocks ?? [])];
 }

@@ -8,6 +8,7 @@ import { framed } from "../context/relayed.ts";
 import type { AgentOptions } from "../options.ts";
 import type { AgentPromptOptions } from "../runtime.ts";
 import { resultMessage, userMessage } from "../sessions/messages.ts";
+import { runExtensions } from "./extensions.ts";
 import type { Inbox, Source } from "./inbox.ts";
 import { fitted } from "./results.ts";
 import { openTodos, todoText } from "./todos.ts";
@@ -22,7 +23,8 @@ const REMINDER = "Your todo list has open items. Go on with them, update the lis
 
 export interface RunParts {
   options: AgentOptions;
-  isTask: boolean;
+  systemPrompt: string;
+  role: "agent" | "sub-agent" | "consulted model";
   fitting: Fitting;
   /** A function, because the limits on results follow the model, and a fallback model may take over. */
   bench(): Bench;
@@ -49,7 +51,8 @@ export class Run {
     const { history } = fitting;
     if (signal.aborted) return { ok: false, error: CANCELLED };
     const lastReply = history.messages.findLast(({ role }) => role === "assistant");
-    const news = lastReply && (await options.beforePrompt?.(lastReply.timestamp));
+    const news =
+      lastReply && (await runExtensions(options.extensions, (one) => one.beforePrompt?.(lastReply.timestamp)));
     if (news) history.note("news", news);
     const words = from ? framed(text, from) : text;
     const files = await fitting.attachments.take(attachments, signal);
@@ -82,7 +85,8 @@ export class Run {
       if (error) return error;
       await this.#runCalls(calls);
       if (signal.aborted) return CANCELLED;
-      if (calls.length > 0 || this.#readInbox("steer") || this.#remindOfTodos() || (await this.#runEndHook())) continue;
+      if (calls.length > 0 || this.#readInbox("steer") || this.#remindOfTodos() || (await this.#runEndHooks()))
+        continue;
       if (this.#readInbox("steer") || this.#readInbox("follow_up")) continue;
       inbox.close(); // No await comes between the last read and this, so no text can arrive unnoticed.
       return signal.aborted ? CANCELLED : undefined;
@@ -91,7 +95,7 @@ export class Run {
 
   /** Adds the model's next reply to the conversation, and returns its tool calls. After an error, they must not run. */
   async #askModel(): Promise<{ calls: ToolCall[]; error?: Failure }> {
-    const { options, fitting, signal } = this.#parts;
+    const { options, systemPrompt, fitting, signal } = this.#parts;
     const { ctx, history, by } = fitting;
     const { maxTurns = DEFAULT_MAX_TURNS } = options;
     if (signal.aborted) throw toError(CANCELLED);
@@ -101,7 +105,7 @@ export class Run {
     if (isLast) this.#addInput(WRAP_UP, "limit"); // The tools stay on offer, or the whole request would miss the cache.
     history.flush();
 
-    const { message, error: failed } = await nextReply(fitting, { systemPrompt: options.instructions, tools }, signal);
+    const { message, error: failed } = await nextReply(fitting, { systemPrompt, tools }, signal);
     const calls = message.content.filter((block) => block.type === "toolCall");
     this.#lastWords = fitting.redact(contentText(message.content, ""));
     const error = failed ?? (isLast ? this.#describeLimit(maxTurns) : undefined);
@@ -122,10 +126,12 @@ export class Run {
   }
 
   #describeLimit(maxTurns: number): Failure {
-    const stopped = `was stopped after ${maxTurns} model calls for one prompt.`;
-    const message = this.#parts.isTask
-      ? `The ${this.#parts.fitting.by.agent?.startsWith("consult-") ? "consulted model" : "sub-agent"} ${stopped} Its last words: ${this.#lastWords}`
-      : `The agent ${stopped} Prompt it again to let it go on, or raise maxTurns in your settings.`;
+    const { role } = this.#parts;
+    const next =
+      role === "agent"
+        ? "Prompt it again to let it go on, or raise maxTurns in your settings."
+        : `Its last words: ${this.#lastWords}`;
+    const message = `The ${role} was stopped after ${maxTurns} model calls for one prompt. ${next}`;
     return { code: "iteration_limit", message };
   }
 
@@ -139,11 +145,11 @@ export class Run {
       fitting.history.add(message);
       if (!message.isError) succeeded.add(tool);
     }
-    const { afterTools } = options;
-    if (!afterTools || succeeded.size === 0) return;
-    // The hook runs alone, like a tool that changes files: a sub-agent's edit would spoil a run of the tests.
-    const hook = (): Promise<string | undefined> => unlessAborted(afterTools([...succeeded], signal), signal);
-    await this.#addHookText(await inTurn(bench.exclusively, hook, signal));
+    if (succeeded.size === 0) return;
+    const afterTools = (): Promise<string> =>
+      runExtensions(options.extensions, (one) => one.afterTools?.([...succeeded], signal));
+    // A hook runs alone, like a tool that changes files: a sub-agent's edit would spoil a run of the tests.
+    await this.#addHookText(await inTurn(bench.exclusively, () => unlessAborted(afterTools(), signal), signal));
   }
 
   /** Reminds the model again only after progress, so that one that can't finish its list may still stop. */
@@ -156,11 +162,12 @@ export class Run {
     return true;
   }
 
-  /** Returns whether the hook gave the model more to do. */
-  async #runEndHook(): Promise<boolean> {
-    const { options, isTask, signal } = this.#parts;
-    if (!options.beforeEnd || isTask) return false;
-    return this.#addHookText(await unlessAborted(options.beforeEnd(signal), signal));
+  /** Returns whether an extension gave the model more to do. */
+  async #runEndHooks(): Promise<boolean> {
+    const { options, role, signal } = this.#parts;
+    if (role !== "agent") return false;
+    const text = runExtensions(options.extensions, (one) => one.beforeEnd?.(signal));
+    return this.#addHookText(await unlessAborted(text, signal));
   }
 
   /** Moves what a person has typed into the conversation, and returns whether there was any. */

@@ -1,7 +1,7 @@
 import type { ToolCall, ToolResultMessage } from "@earendil-works/pi-ai";
 import pLimit, { type LimitFunction } from "p-limit";
 import { unlessAborted } from "../../base/abort.ts";
-import { Deadline } from "../../base/clock.ts";
+import { type Clock, Deadline } from "../../base/clock.ts";
 import { type Failure, type Result, RhoError } from "../../base/errors.ts";
 import type { Ask, Call, Context, ToolInfo } from "../../kernel/capability.ts";
 import type { Origin } from "../../kernel/origin.ts";
@@ -39,6 +39,7 @@ export interface Bench {
   toolbox: Toolbox;
   reading: Reading;
   ask: Ask;
+  clock: Clock | undefined;
   /** Shared with every sub-agent: of all their exclusive calls, one runs at a time. */
   exclusively: LimitFunction;
   origin: Origin;
@@ -98,7 +99,7 @@ async function runCall(bench: Bench, name: string, input: unknown, stop: AbortSi
   const { ctx, toolbox, origin } = bench;
   const { info } = toolbox.resolve(name, undefined);
   const limitMs = info?.hints?.timeoutMs ?? DEFAULT_TIMEOUT_MS;
-  using deadline = new Deadline(limitMs);
+  using deadline = new Deadline(limitMs, bench.clock);
   const signal = AbortSignal.any([stop, deadline.signal]);
   let id: number | undefined;
   const ask: Ask = (...question) => deadline.pausedFor(() => bench.ask(...question));

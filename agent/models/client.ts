@@ -3,20 +3,19 @@ import {
   type AssistantMessage,
   clampThinkingLevel,
   isContextOverflow,
-  type Message,
   type Model,
   normalizeContext,
   type ProviderResponse,
 } from "@earendil-works/pi-ai";
 import { CANCELLED, unlessAborted } from "../../base/abort.ts";
 import { type Failure, toFailure } from "../../base/errors.ts";
-import { type Redact, redactJson } from "../../base/secrets/json.ts";
 import type { Context, ModelReply, ModelRequest } from "../../kernel/capability.ts";
 import { hasPdfFormat, withPdfs } from "../attachments/wire.ts";
 import { Estimator, type Request } from "../context/estimate.ts";
+import { redactRequest } from "../context/redaction.ts";
 import type {} from "../events.ts";
 import { ToolArguments } from "../loop/arguments.ts";
-import { deltasOf } from "../loop/deltas.ts";
+import { DeltaRedactor } from "../loop/deltas.ts";
 import { type ModelOptions, SCRIPT_LABEL, type Thinking } from "../options.ts";
 import type { Access } from "./access.ts";
 import { chooseModel, type RemoteChoice } from "./choose.ts";
@@ -172,9 +171,16 @@ export class ModelClient {
       },
     });
     const toolArguments = new ToolArguments();
-    for await (const { type, text } of deltasOf(toolArguments.collect(stream), this.#options)) {
-      if (purpose === "turn" || purpose === "retry") this.#ctx.emit(type, { text, ...(agent && { agent }) });
+    const isTurn = purpose === "turn" || purpose === "retry";
+    const deltas = new DeltaRedactor(this.#options, ({ type, text }) => {
+      if (isTurn) this.#ctx.emit(type, { text, ...(agent && { agent }) });
+    });
+    for await (const event of stream) {
+      if (event.type === "text_delta") deltas.write("agent.delta", event.delta);
+      else if (event.type === "thinking_delta") deltas.write("agent.thinking", event.delta);
+      else if (event.type === "toolcall_delta") toolArguments.append(event.contentIndex, event.delta);
     }
+    deltas.flush();
     const message = toolArguments.refuseRounded(await stream.result());
     if (withheld) return this.#unsent(withheld);
     const windows = access.signIn && response ? windowsIn(response.headers) : [];
@@ -186,30 +192,7 @@ export class ModelClient {
       const error = modelFailure(message, { choice: this.#choice, access, response, isBuilt, windows });
       return { message, usage: isFree ? NO_USAGE : usage, error, retry: retryOf(message, response, windows) };
     }
-    if (purpose === "turn" || purpose === "retry") this.#estimator.learn(plain, message);
+    if (isTurn) this.#estimator.learn(plain, message);
     return { message, usage };
   }
-}
-
-/** Ids and signed thinking stay as they are: the provider made them, and checks them. */
-function redactRequest({ systemPrompt, tools, messages }: Request, redact: Redact): Request {
-  const redactMessage = <M extends Message>(message: M): M => ({
-    ...message,
-    content:
-      typeof message.content === "string"
-        ? redact(message.content)
-        : message.content.map((block) => {
-            if (block.type === "text") return { ...block, text: redact(block.text) };
-            return block.type === "toolCall" ? { ...block, arguments: redactJson(block.arguments, redact) } : block;
-          }),
-  });
-  return {
-    systemPrompt: redact(systemPrompt),
-    tools: tools.map(({ name, description, parameters }) => ({
-      name,
-      description: redact(description),
-      parameters: redactJson(parameters, redact),
-    })),
-    messages: messages.map(redactMessage),
-  };
 }

@@ -5,10 +5,9 @@ import {
   type ProviderResponse,
 } from "@earendil-works/pi-ai";
 import type { Failure } from "../../base/errors.ts";
-import type { ModelRequest } from "../../kernel/capability.ts";
 import type { Access } from "./access.ts";
 import type { RemoteChoice } from "./choose.ts";
-import type { Window } from "./price.ts";
+import type { PricedRequest, Window } from "./price.ts";
 
 const MAX_DETAIL_CHARS = 500;
 
@@ -123,14 +122,14 @@ function explain(
   return `The reply from ${label} ended before it was complete. Try again.`;
 }
 
-export const notHeld = ({ model, maxOutputTokens }: ModelRequest): Failure => ({
+export const notHeld = ({ model, maxOutputTokens }: PricedRequest): Failure => ({
   code: "model_error",
   message:
     `A reply from ${model} can't be held to ${maxOutputTokens} tokens, so the request was not sent. ` +
     "Check that the key is an API key and not a sign-in token, or choose another --model.",
 });
 
-export function cutOff({ maxOutputTokens, ifCutOff }: ModelRequest, isLowered: boolean): Failure {
+export function cutOff({ maxOutputTokens, ifCutOff }: PricedRequest, isLowered: boolean): Failure {
   const cut = `The reply was cut off at its limit of ${maxOutputTokens.toLocaleString("en")} tokens`;
   return isLowered
     ? { code: "budget_exceeded", message: `${cut}. ${ifCutOff ?? "A gate allowed no more."}` }

@@ -1,3 +1,4 @@
+import type { ModelRequest } from "../../kernel/capability.ts";
 import type { Usage } from "../../kernel/events.ts";
 
 /** An amount for each kind of token. */
@@ -22,26 +23,21 @@ export interface Window {
   resetsAt: number | null;
 }
 
-declare module "../../kernel/capability.ts" {
-  interface ModelRequest {
-    /** Absent if it is not known. */
-    readonly price?: Price;
-    /** A remedy, for a model with no price. */
-    readonly howToPrice?: string;
-    /** A subscription pays for it, so its price is notional. */
-    readonly subscription?: boolean;
-    /** The request is no use with a lower limit on its reply, or the provider takes none. */
-    readonly leastOutputTokens?: number;
-    /** What a gate that lowered `maxOutputTokens` has to say, should the reply be cut off there. */
-    ifCutOff?: string;
-  }
+/** What rho's own senders tell the budget about a request. A request from a program's runtime may have none of it. */
+export interface PricedRequest extends ModelRequest {
+  /** Absent if it is not known. */
+  readonly price?: Price;
+  /** A remedy, for a model with no price. */
+  readonly howToPrice?: string;
+  /** A subscription pays for it, so its price is notional. */
+  readonly subscription?: boolean;
+  /** The request is no use with a lower limit on its reply, or the provider takes none. */
+  readonly leastOutputTokens?: number;
+  /** A gate that lowers `maxOutputTokens` explains why here, in case the reply is cut off at that limit. */
+  ifCutOff?: string;
 }
 
 declare module "../../kernel/events.ts" {
-  interface Usage {
-    /** What the provider says that it charged, where it says. */
-    billedUsd?: number;
-  }
   interface Events {
     "model.windows": { subscription: string; windows: Window[] };
   }

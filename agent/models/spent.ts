@@ -31,7 +31,7 @@ export class Spent {
   }
 
   /** The fields of a session's `usage` entry, which pi adds to its totals. `undefined` if nothing was spent. */
-  entry(kind: string): object | undefined {
+  entry(kind: string): Record<string, unknown> | undefined {
     const totalTokens = sumOf(this.#tokens);
     if (totalTokens === 0) return undefined;
     const [, provider = "endpoint", model] = /^(?:([\w-]+)\/)?(.*)$/s.exec(this.model) ?? [];

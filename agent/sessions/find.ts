@@ -1,7 +1,6 @@
 import { existsSync, readdirSync, statSync } from "node:fs";
 import { join, resolve } from "node:path";
 import { RhoError } from "../../base/errors.ts";
-import type { LoopOptions } from "../options.ts";
 
 /** In a project's state folder. */
 export const SESSIONS_FOLDER = "sessions";
@@ -13,6 +12,13 @@ export interface SessionPlace {
   cwd: string;
   /** A lock across processes, or `undefined` if another has it. */
   tryLock(name: string): Disposable | undefined;
+}
+
+export interface SessionChoice {
+  /** A session to carry on: its id, the start of its id, or its file. */
+  resume?: string;
+  /** Carries on this project's latest session. */
+  continue?: boolean;
 }
 
 export interface SessionFile {
@@ -42,7 +48,7 @@ const noSession = (problem: string, remedy = "`rho sessions` lists this project'
 /** The file that the options ask to carry on, if any. It needs no index. */
 export function findSession(
   { folder, cwd }: SessionPlace,
-  { resume, continue: latest }: LoopOptions,
+  { resume, continue: latest }: SessionChoice,
 ): string | undefined {
   if (resume !== undefined && latest) {
     throw new RhoError("invalid_input", {

@@ -3,13 +3,14 @@ import * as fs from "node:fs";
 import { join } from "node:path";
 import { errorMessage, RhoError } from "../../base/errors.ts";
 import { type Redact, redactMessage } from "../../base/secrets/json.ts";
+import { type EntryFields, redactEntry } from "../context/redaction.ts";
 import { fileName, type SessionPlace, sessionFiles } from "./find.ts";
 import { type Entry, type Header, parseSession, readSessionBytes, SESSION_VERSION } from "./format.ts";
 
 const unwritable = (file: string, error: unknown): RhoError =>
   new RhoError("state_unwritable", {
     problem: `The session ${file} can't be written (${errorMessage(error)}).`,
-    remedy: "Free some disk space or mend the permissions, and prompt again.",
+    remedy: "Free some disk space or fix the permissions, and prompt again.",
   });
 
 interface Start {
@@ -18,6 +19,7 @@ interface Start {
   lock: Disposable | undefined;
   entries: Entry[];
   isTorn: boolean;
+  redact: Redact;
 }
 
 export interface Opened {
@@ -27,11 +29,12 @@ export interface Opened {
   copiedFrom?: string;
 }
 
-/** One session's file, which this process alone appends to. What is in it is never changed. */
+/** One session's file, which this process alone appends to. Each entry is redacted as it is written, and never changed. */
 export class SessionLog implements Disposable {
   readonly id: string;
   readonly file: string;
   readonly #fd: number;
+  readonly #redact: Redact;
   readonly #held = new DisposableStack();
   readonly #ids: Set<string>;
   /** Lines that the disk has not taken yet. */
@@ -39,9 +42,10 @@ export class SessionLog implements Disposable {
   #leaf: string | null;
   #isTorn: boolean;
 
-  constructor({ id, file, lock, entries, isTorn }: Start) {
+  constructor({ id, file, lock, entries, isTorn, redact }: Start) {
     this.id = id;
     this.file = file;
+    this.#redact = redact;
     this.#fd = fs.openSync(file, fs.constants.O_WRONLY | fs.constants.O_APPEND);
     this.#held.use(lock);
     this.#held.adopt(this.#fd, fs.closeSync);
@@ -51,11 +55,11 @@ export class SessionLog implements Disposable {
   }
 
   /** Gives the entry's id, which `fields` may need. If the write fails, the entry waits for `flush`. */
-  append(type: string, fields: object | ((id: string) => object)): string {
+  append(type: string, fields: EntryFields | ((id: string) => EntryFields)): string {
     let id: string;
     do id = randomBytes(4).toString("hex");
     while (this.#ids.has(id));
-    const own = typeof fields === "function" ? fields(id) : fields;
+    const own = redactEntry(typeof fields === "function" ? fields(id) : fields, this.#redact);
     this.#waiting.push(JSON.stringify({ type, id, parentId: this.#leaf, timestamp: new Date().toISOString(), ...own }));
     this.#ids.add(id);
     this.#leaf = id;
@@ -85,7 +89,7 @@ export class SessionLog implements Disposable {
   }
 }
 
-function create(place: SessionPlace, entries: Entry[], parentSession?: string): SessionLog {
+function create(place: SessionPlace, redact: Redact, entries: Entry[], parentSession?: string): SessionLog {
   const id = randomUUID();
   const file = join(place.folder, fileName(id));
   const timestamp = new Date().toISOString();
@@ -103,7 +107,7 @@ function create(place: SessionPlace, entries: Entry[], parentSession?: string): 
       fs.closeSync(fd);
     }
     fs.renameSync(draft, file);
-    const log = new SessionLog({ id, file, lock, entries, isTorn: false });
+    const log = new SessionLog({ id, file, lock, entries, isTorn: false, redact });
     owned.move();
     return log;
   } catch (error) {
@@ -136,7 +140,7 @@ function isWritable(file: string): boolean {
  * carried on in a copy: two writers would hide each other's work on a branch.
  */
 export function openSession(place: SessionPlace, given: string | undefined, redact: Redact): Opened {
-  if (given === undefined) return { log: create(place, []), entries: [] };
+  if (given === undefined) return { log: create(place, redact, []), entries: [] };
   const bytes = readSessionBytes(given);
   const file = fs.realpathSync(given);
   const read = parseSession(bytes, file);
@@ -145,13 +149,13 @@ export function openSession(place: SessionPlace, given: string | undefined, reda
   const lock = owned.use(isWritable(file) ? place.tryLock(`session ${id}`) : undefined);
   if (!lock) {
     const entries = redactMessage(read.entries, redact);
-    return { log: create(place, entries, file), entries, copiedFrom: id };
+    return { log: create(place, redact, entries, file), entries, copiedFrom: id };
   }
   // Its last holder may have written more between the read and the lock.
   const { entries, isTorn } =
     fs.statSync(file).size === bytes.length ? read : parseSession(readSessionBytes(file), file);
   adopt(place, id, file);
-  const log = new SessionLog({ id, file, lock, entries, isTorn });
+  const log = new SessionLog({ id, file, lock, entries, isTorn, redact });
   owned.move();
   return { log, entries };
 }

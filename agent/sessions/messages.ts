@@ -8,7 +8,6 @@ import type {
   UserMessage,
 } from "@earendil-works/pi-ai";
 import { isObject } from "../../base/json.ts";
-import { type Redact, redactJson } from "../../base/secrets/json.ts";
 import { parseAuthor, RELAYED_ENTRY } from "../context/relayed.ts";
 import type { Entry } from "./format.ts";
 
@@ -112,17 +111,4 @@ export function messageOfEntry(entry: Entry, edit?: Fields): Message | undefined
   if (type === "compaction") return said(summaryText(summary), timestamp);
   if (type !== "branch_summary") return undefined;
   return said(`This conversation came back from a branch, in which:\n\n<summary>\n${summary}\n</summary>`, timestamp);
-}
-
-/** A message as it is written. Thinking that holds a secret is left out, as its signature may hold it too. */
-export function storedMessage(message: Message, redact: Redact): Fields {
-  if (typeof message.content === "string") return { ...message, content: redact(message.content) };
-  const content = message.content.flatMap((block): unknown[] => {
-    if (block.type === "text") return [{ ...block, text: redact(block.text) }];
-    if (block.type === "toolCall") return [{ ...block, arguments: redactJson(block.arguments, redact) }];
-    return block.type === "thinking" && redact(block.thinking) !== block.thinking ? [] : [block];
-  });
-  if (message.role !== "assistant") return { ...message, content };
-  const { diagnostics: _, errorMessage, ...rest } = message;
-  return { ...rest, content, errorMessage: errorMessage && redact(errorMessage) };
 }

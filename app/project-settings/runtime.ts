@@ -29,9 +29,7 @@ export const projectRuntime = (options: AgentOptions, parts: ProjectParts): Capa
     return piRuntime({
       ...options,
       instructions: [options.instructions, ...added, parts.systemAppend].filter(Boolean).join("\n\n"),
-      beforePrompt: (lastMessageAt) => checkpoints.describeUndosSince(lastMessageAt),
-      afterTools: (tools, signal) => hooks.afterTools(tools, signal),
-      beforeEnd: (signal) => hooks.beforeEnd(signal),
+      extensions: [{ beforePrompt: (lastMessageAt) => checkpoints.describeUndosSince(lastMessageAt) }, hooks],
     }).setup(ctx);
   },
 });

@@ -1,7 +1,7 @@
 // What rho offers to another agent: the plugins' tools, and those with which it writes more.
 
 import { errorMessage, type Result, RhoError, toFailure } from "../../base/errors.ts";
-import type { Guest } from "../../capabilities/acp/acp.ts";
+import type { Guest } from "../../capabilities/acp/options.ts";
 import { AUTHORING } from "../../capabilities/authoring/authoring.ts";
 import { type Overview, overview } from "../../capabilities/authoring/standing.ts";
 import type { Generations } from "../../generations/generations.ts";

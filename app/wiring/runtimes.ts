@@ -1,7 +1,7 @@
 // Which runtimes a run has, and which gets what. Flags and the user's own settings decide it: a project has no say.
 
 import { RhoError } from "../../base/errors.ts";
-import type { AcpOptions } from "../../capabilities/acp/acp.ts";
+import type { AcpOptions } from "../../capabilities/acp/options.ts";
 import { type Spec, specOf } from "../../capabilities/acp/settings.ts";
 import { followed, OWN } from "../../capabilities/routing/routes.ts";
 import type { RoutingOptions } from "../../capabilities/routing/routing.ts";

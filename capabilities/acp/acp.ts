@@ -1,44 +1,12 @@
-import type { Job } from "../../agent/loop/callers.ts";
-import type { AgentOptions } from "../../agent/options.ts";
+import type { AgentRuntime, Job, TaskRunner } from "../../agent/runtime.ts";
 import { type Result, toFailure } from "../../base/errors.ts";
-import type { Checkpointer } from "../../generations/checkpointer.ts";
-import type { Ask, Capability, Context, Runtime } from "../../kernel/capability.ts";
-import type { Bounds } from "../../sandbox/effects/files/rules.ts";
+import type { Capability, Context } from "../../kernel/capability.ts";
 import type { Driver } from "./driver.ts";
 import { launchOf, type Place, programOf } from "./locate.ts";
+import type { AcpOptions } from "./options.ts";
 import type { Spec } from "./settings.ts";
 
-/** The agent to which rho's tools are served. */
-export interface Guest {
-  /** The caller that its calls have. */
-  name: string;
-  /** Reaches rho's own person. The agent is never asked. */
-  ask: Ask;
-  allows(tool: string): boolean;
-  /** Aborts when its turn ends. Between turns it already has. */
-  signal(): AbortSignal;
-}
-
-/** Serves the plugins and the authoring tools over MCP, on that Unix socket. */
-export type ServeTools = (socket: string, guest: Guest) => Promise<AsyncDisposable>;
-
-export interface AcpOptions extends Place {
-  agents: Spec[];
-  bounds: Bounds;
-  pluginsFolder: string;
-  /** Goes before a session's first prompt. */
-  instructions: string;
-  /** The only tools that it may use. */
-  tools?: string[];
-  /** Its commands need no person's word. */
-  unconfined: boolean;
-  ask: Ask;
-  checkpoint: Checkpointer;
-  serveTools?: ServeTools;
-  attaching?: Pick<AgentOptions, "pdfReader" | "resolveAttachment" | "resolveTimeoutMs">;
-  redact<T>(value: T): T;
-  unfinishedSecretAt(text: string): number;
-}
+export type { AcpOptions };
 
 /** Where the agent's program is. Throws, saying what to install, if any part of it is missing. */
 export function installed(spec: Spec, place: Place): string {
@@ -49,7 +17,7 @@ export function installed(spec: Spec, place: Place): string {
 
 const failed = (thrown: unknown): Result => ({ ok: false, error: toFailure(thrown, "runtime_failed") });
 
-function runtimeOf(ctx: Context, spec: Spec, options: AcpOptions): Runtime {
+function createRuntime(ctx: Context, spec: Spec, options: AcpOptions): AgentRuntime & TaskRunner {
   const { ask, tools } = options;
   const name = `runtime:${spec.name}`;
   const self = { name, ctx: ctx.scope(name), ask, allows: (tool: string) => tools?.includes(tool) ?? true };
@@ -62,18 +30,20 @@ function runtimeOf(ctx: Context, spec: Spec, options: AcpOptions): Runtime {
     await using own = new (await import("./driver.ts")).Driver(spec, options, { ...job, name: agent, agent });
     return await own.prompt(prompt, { signal, model });
   }
+  const followUp = (text: string): boolean => driver?.guard.deliver(text, "follow_up") ?? false;
   return {
     name: spec.name,
-    label: async () => installed(spec, options) && `${spec.name} (another agent)`,
     prompt: (text, given) =>
       loaded()
         .then((one) => one.prompt(text, given))
         .catch(failed),
-    task: (job, model) => task(job, model).catch(failed),
-    // The protocol has no way into a running turn, so both wait for its end.
-    steer: (text) => driver?.inbox?.add(text, "follow_up") ?? false,
-    followUp: (text) => driver?.inbox?.add(text, "follow_up") ?? false,
-    openSession: async (id) => (await loaded()).openSession(id),
+    runTask: (job, model) => task(job, model).catch(failed),
+    controls: {
+      describeModel: async () => installed(spec, options) && `${spec.name} (another agent)`,
+      steer: followUp, // The protocol has no way into a running turn, so steering waits for its end too.
+      followUp,
+      openSession: async (id) => (await loaded()).openSession(id),
+    },
   };
 }
 
@@ -81,6 +51,6 @@ function runtimeOf(ctx: Context, spec: Spec, options: AcpOptions): Runtime {
 export const acp = (options: AcpOptions): Capability => ({
   name: "acp",
   setup(ctx) {
-    for (const spec of options.agents) ctx.runtime(runtimeOf(ctx, spec, options));
+    for (const spec of options.agents) ctx.runtime(createRuntime(ctx, spec, options));
   },
 });

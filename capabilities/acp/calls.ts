@@ -3,9 +3,9 @@ import { type Failure, type Result, toError } from "../../base/errors.ts";
 import { isObject } from "../../base/json.ts";
 import { unifiedDiff } from "../../generations/review/diff.ts";
 import type { Ask, Call, Context } from "../../kernel/capability.ts";
-import type { AcpOptions } from "./acp.ts";
 import { type Action, actionsOf, isServed } from "./actions.ts";
 import type { Judge } from "./judge.ts";
+import type { AcpOptions } from "./options.ts";
 
 /** Some agents say that a call is running, and only then ask whether it may. */
 const MAY_YET_ASK_MS = 1500;

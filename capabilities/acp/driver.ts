@@ -1,13 +1,15 @@
 import type { ContentBlock, PromptResponse } from "@agentclientprotocol/sdk/unstable";
 import { tokensIn } from "../../agent/context/estimate.ts";
-import { Inbox } from "../../agent/loop/inbox.ts";
+import type { Inbox } from "../../agent/loop/inbox.ts";
+import { PromptGuard } from "../../agent/loop/prompt-guard.ts";
 import type { Price } from "../../agent/models/price.ts";
+import type { AgentPromptOptions } from "../../agent/runtime.ts";
 import { CANCELLED } from "../../base/abort.ts";
 import { type Failure, type Result, RhoError, toError, toFailure } from "../../base/errors.ts";
-import type { ModelReply, PromptOptions } from "../../kernel/capability.ts";
-import type { AcpOptions } from "./acp.ts";
+import type { ModelReply } from "../../kernel/capability.ts";
 import { Calls, type Member } from "./calls.ts";
 import { Judge } from "./judge.ts";
+import type { AcpOptions } from "./options.ts";
 import { attachedOf, wordsOf } from "./prompt.ts";
 import { Session } from "./session.ts";
 import type { Spec } from "./settings.ts";
@@ -35,14 +37,12 @@ interface Open {
 
 /** One conversation with another agent. Each of its turns takes the kernel's path for a model call. */
 export class Driver implements AsyncDisposable {
-  inbox: Inbox | undefined;
+  readonly guard = new PromptGuard();
   readonly #spec: Spec;
   readonly #options: AcpOptions;
   readonly #self: Member;
   readonly #judge: Judge;
-  readonly #closing = new AbortController();
   #open: Open | undefined;
-  #running: Promise<unknown> | undefined;
   #turnSignal = AbortSignal.abort();
 
   constructor(spec: Spec, options: AcpOptions, self: Member) {
@@ -52,29 +52,12 @@ export class Driver implements AsyncDisposable {
     this.#judge = new Judge(spec.name, options);
   }
 
-  #requireIdle(): void {
-    if (!this.#running) return;
-    throw new RhoError("busy", {
-      problem: "The agent is still at work on a prompt.",
-      remedy: "Wait for it, or stop it.",
-    });
-  }
-
   /** Rejects if the agent never got the prompt. */
-  prompt(text: string, given: PromptOptions): Promise<Result> {
-    this.#requireIdle();
-    if (!text.trim())
-      throw new RhoError("invalid_input", { problem: "The prompt is empty.", remedy: "Say what the agent should do." });
-    const signal = AbortSignal.any([this.#closing.signal, ...(given.signal ? [given.signal] : [])]);
-    this.inbox = new Inbox();
-    const done = this.#converse(text, given, this.inbox, signal).finally(() => {
-      [this.#running, this.inbox] = [undefined, undefined];
-    });
-    this.#running = done;
-    return done;
+  prompt(text: string, given: AgentPromptOptions): Promise<Result> {
+    return this.guard.prompt(text, (inbox, stop) => this.#converse(text, given, inbox, stop), given.signal);
   }
 
-  async #converse(prompt: string, given: PromptOptions, inbox: Inbox, signal: AbortSignal): Promise<Result> {
+  async #converse(prompt: string, given: AgentPromptOptions, inbox: Inbox, signal: AbortSignal): Promise<Result> {
     const { ctx, agent, name, ask, allows } = this.#self;
     const { model, from, instruction } = given;
     if (this.#open?.session.isOver) await this.#leave();
@@ -155,7 +138,7 @@ export class Driver implements AsyncDisposable {
 
   /** Only a new one: its past sessions are its own. */
   async openSession(id: string | undefined): Promise<void> {
-    this.#requireIdle();
+    this.guard.requireIdle();
     if (id === undefined) return this.#leave();
     throw new RhoError("no_runtime", {
       problem: `The runtime "${this.#spec.name}" can't carry on one of rho's sessions.`,
@@ -170,8 +153,8 @@ export class Driver implements AsyncDisposable {
   }
 
   async [Symbol.asyncDispose](): Promise<void> {
-    this.#closing.abort();
-    await Promise.allSettled([this.#running]);
+    this.guard.stop();
+    await this.guard.idle();
     await this.#leave();
   }
 }

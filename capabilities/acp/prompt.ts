@@ -2,17 +2,18 @@ import type { ContentBlock } from "@agentclientprotocol/sdk/unstable";
 import { Attachments } from "../../agent/attachments/attachments.ts";
 import { leftOutPart, partsOf } from "../../agent/attachments/blocks.ts";
 import { framed } from "../../agent/context/relayed.ts";
-import type { Context, PromptOptions } from "../../kernel/capability.ts";
-import type { AcpOptions } from "./acp.ts";
+import type { AgentPromptOptions } from "../../agent/runtime.ts";
+import type { Context } from "../../kernel/capability.ts";
+import type { AcpOptions } from "./options.ts";
 
 /** Another model's words say whose they are. */
-export const wordsOf = (text: string, { from, instruction }: PromptOptions): string =>
+export const wordsOf = (text: string, { from, instruction }: AgentPromptOptions): string =>
   [from ? framed(text, from) : text, instruction].filter(Boolean).join("\n\n");
 
 /** A prompt's files, within the limits that hold for any model. A PDF goes as its text. */
 export async function attachedOf(
   ctx: Context,
-  { attachments = [] }: PromptOptions,
+  { attachments = [] }: AgentPromptOptions,
   { cwd, redact, attaching }: AcpOptions,
   { label, sees }: { label: string; sees: boolean },
   signal: AbortSignal,

@@ -20,9 +20,9 @@ import {
 import { CANCELLED } from "../../base/abort.ts";
 import { errorMessage, RhoError, toError } from "../../base/errors.ts";
 import { rhoVersion } from "../../base/installation.ts";
-import type { AcpOptions, Guest } from "./acp.ts";
 import { SERVER } from "./actions.ts";
 import { launchOf, unavailable } from "./locate.ts";
+import type { AcpOptions, Guest } from "./options.ts";
 import { unwrapped, withExtension } from "./pi.ts";
 import { Program } from "./program.ts";
 import type { Spec } from "./settings.ts";

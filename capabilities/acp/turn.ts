@@ -1,12 +1,11 @@
 import type { Usage as Reported, SessionUpdate, ToolCallUpdate } from "@agentclientprotocol/sdk/unstable";
 import { tokensIn } from "../../agent/context/estimate.ts";
 import type {} from "../../agent/events.ts";
+import { type Delta, DeltaRedactor } from "../../agent/loop/deltas.ts";
 import type { Usage } from "../../kernel/events.ts";
-import type { AcpOptions } from "./acp.ts";
 import type { Calls, Member } from "./calls.ts";
+import type { AcpOptions } from "./options.ts";
 import type { Listener } from "./session.ts";
-
-type Kind = "agent.delta" | "agent.thinking";
 
 // Boundary: another agent -> budget. A negative figure would give spending back.
 const amount = (value: unknown): number => (typeof value === "number" && value > 0 && value < 2 ** 40 ? value : 0);
@@ -18,19 +17,17 @@ export class Turn implements Listener {
   /** What the agent says that its whole session has cost. */
   sessionUsd: number | undefined;
   readonly #self: Member;
-  readonly #options: AcpOptions;
+  readonly #deltas: DeltaRedactor;
   readonly #calls: Calls;
   readonly #by: { agent?: string };
   /** The message so far, if one is open. */
   #message: string | undefined;
-  /** A secret comes in pieces, so what could start one waits. */
-  #held: { kind: Kind; text: string } = { kind: "agent.delta", text: "" };
   #saidTokens = 0;
   #contextTokens = 0;
 
   constructor(self: Member, options: AcpOptions, calls: Calls) {
     this.#self = self;
-    this.#options = options;
+    this.#deltas = new DeltaRedactor(options, (delta) => this.#emit(delta));
     this.#calls = calls;
     this.#by = self.agent === undefined ? {} : { agent: self.agent };
   }
@@ -41,7 +38,8 @@ export class Turn implements Listener {
       case "agent_thought_chunk": {
         const { content, sessionUpdate } = update;
         const text = content.type === "text" ? content.text : `[${"uri" in content ? content.uri : content.type}]`;
-        this.#say(sessionUpdate === "agent_message_chunk" ? "agent.delta" : "agent.thinking", text);
+        this.#saidTokens += tokensIn(text);
+        this.#deltas.write(sessionUpdate === "agent_message_chunk" ? "agent.delta" : "agent.thinking", text);
         break;
       }
       case "tool_call":
@@ -62,24 +60,13 @@ export class Turn implements Listener {
     return this.#calls.permits(call);
   }
 
-  #say(kind: Kind, piece: string): void {
-    if (kind !== this.#held.kind) this.#release(this.#held.text.length);
-    this.#saidTokens += tokensIn(piece);
-    this.#held = { kind, text: this.#held.text + piece };
-    this.#release(this.#options.unfinishedSecretAt(this.#held.text));
-  }
-
-  #release(chars: number): void {
-    const { kind, text: whole } = this.#held;
-    const text = this.#options.redact(whole.slice(0, chars));
-    this.#held.text = whole.slice(chars);
-    if (!text) return;
-    this.#message = (this.#message ?? "") + (kind === "agent.delta" ? text : "");
-    this.#self.ctx.emit(kind, { text, ...this.#by });
+  #emit({ type, text }: Delta): void {
+    this.#message = (this.#message ?? "") + (type === "agent.delta" ? text : "");
+    this.#self.ctx.emit(type, { text, ...this.#by });
   }
 
   endMessage(toolCalls: string[]): void {
-    this.#release(this.#held.text.length);
+    this.#deltas.flush();
     if (this.#message === undefined) return;
     this.output = this.#message || this.output;
     this.#self.ctx.emit("agent.message", { text: this.#message, toolCalls, ...this.#by });
@@ -89,15 +76,15 @@ export class Turn implements Listener {
   /** As the agent reports it, or else a low estimate from what rho saw. */
   usage(reported: Reported | null | undefined, promptTokens: number): Usage {
     const tokens = (value: unknown): number => Math.round(amount(value));
-    const told = {
+    const counted = {
       inputTokens: tokens(reported?.inputTokens),
       outputTokens: tokens(reported?.outputTokens),
       cacheReadTokens: tokens(reported?.cachedReadTokens),
       cacheWriteTokens: tokens(reported?.cachedWriteTokens),
     };
-    if (Object.values(told).some(Boolean)) return told;
+    if (Object.values(counted).some(Boolean)) return counted;
     return {
-      ...told,
+      ...counted,
       inputTokens: tokens(this.#contextTokens || promptTokens),
       outputTokens: tokens(this.#saidTokens),
     };

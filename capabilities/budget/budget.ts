@@ -1,8 +1,8 @@
 import { randomUUID } from "node:crypto";
-import { costOf, type Price, type Split, sumOf, tokensOf } from "../../agent/models/price.ts";
+import { costOf, type Price, type PricedRequest, type Split, sumOf, tokensOf } from "../../agent/models/price.ts";
 import { errorMessage } from "../../base/errors.ts";
 import type {} from "../../generations/events.ts";
-import type { Capability, Context, ModelRequest } from "../../kernel/capability.ts";
+import type { Capability, Context } from "../../kernel/capability.ts";
 import type { Usage } from "../../kernel/events.ts";
 import { type Charge, dayOf, Ledger, type Reservation } from "./ledger.ts";
 import { type Amounts, allow, type Limit, type Limits, limitsOf, type ProjectLimits, worstRates } from "./limits.ts";
@@ -32,7 +32,7 @@ const NOTHING: Amounts = { tokens: 0, usd: 0 };
 const plus = (a: Amounts, b: Amounts): Amounts => ({ tokens: a.tokens + b.tokens, usd: a.usd + b.usd });
 const amountsOf = ({ tokens, usd }: Charge): Amounts => ({ tokens: sumOf(tokens), usd: usd ? sumOf(usd) : 0 });
 
-function worstCase(request: ModelRequest): Charge {
+function worstCase(request: PricedRequest): Charge {
   const tokens = { input: request.inputTokens, output: request.maxOutputTokens, cacheRead: 0, cacheWrite: 0 };
   const rates = worstRates(request);
   return {
@@ -77,7 +77,7 @@ class Budget {
       .catch((error) => this.#ctx.emit("upkeep.failed", { task: "recording usage", message: errorMessage(error) }));
   }
 
-  async reserve(request: ModelRequest & { id: number }): Promise<void> {
+  async reserve(request: PricedRequest & { id: number }): Promise<void> {
     const ledger = await this.#open();
     await this.#writing;
     // Synchronous, so that no other call comes between the check and the reservation.

@@ -1,6 +1,5 @@
-import { ratesOf, type Split } from "../../agent/models/price.ts";
+import { type PricedRequest, ratesOf, type Split } from "../../agent/models/price.ts";
 import { RhoError } from "../../base/errors.ts";
-import type { ModelRequest } from "../../kernel/capability.ts";
 
 /** `tokens` and `usd` are for a run, which is one process. `Infinity` is no limit. */
 export interface Limits {
@@ -71,7 +70,7 @@ const nameOf = (limit: Limit): string =>
   `${limit.period === "day" ? "daily " : ""}budget of ${figure(limit, limit.amount)}${limit.unit === "usd" ? "" : " tokens"}`;
 
 /** The most that a token of a request can cost: any of its input may be written to the cache. */
-export function worstRates({ price, inputTokens }: ModelRequest): Pick<Split, "input" | "output"> | undefined {
+export function worstRates({ price, inputTokens }: PricedRequest): Pick<Split, "input" | "output"> | undefined {
   if (!price) return undefined;
   const { input, output, cacheRead, cacheWrite } = ratesOf(price, inputTokens);
   return { input: Math.max(input, cacheRead, cacheWrite), output };
@@ -79,10 +78,10 @@ export function worstRates({ price, inputTokens }: ModelRequest): Pick<Split, "i
 
 /** The longest reply that every limit covers. Throws if that is too short to be of use. */
 export function allow(
-  request: ModelRequest,
+  request: PricedRequest,
   limits: Limit[],
   standing: Standing,
-): Pick<ModelRequest, "maxOutputTokens" | "ifCutOff"> {
+): Pick<PricedRequest, "maxOutputTokens" | "ifCutOff"> {
   let { maxOutputTokens, ifCutOff } = request;
   const leastTokens = Math.min(maxOutputTokens, request.leastOutputTokens ?? MIN_REPLY_TOKENS);
   for (const limit of limits) {

@@ -1,17 +1,17 @@
 import { closest } from "fastest-levenshtein";
 import type { Consulted, Question } from "../../agent/consult/question.ts";
-import type { Compacted, Conversing } from "../../agent/events.ts";
+import type {} from "../../agent/events.ts";
 import type { Conversation } from "../../agent/loop/conversation.ts";
-import { Inbox } from "../../agent/loop/inbox.ts";
+import type { Inbox } from "../../agent/loop/inbox.ts";
+import { PromptGuard } from "../../agent/loop/prompt-guard.ts";
 import type { AgentOptions } from "../../agent/options.ts";
+import type { AgentPromptOptions, AgentRuntime, Compacted, Consultant, SessionView } from "../../agent/runtime.ts";
 import { findSession } from "../../agent/sessions/find.ts";
 import type { Opened } from "../../agent/sessions/log.ts";
 import { errorMessage, type Result, RhoError, toFailure } from "../../base/errors.ts";
 import type {} from "../../generations/events.ts";
-import type { Capability, Context, PromptOptions } from "../../kernel/capability.ts";
+import type { Capability, Context } from "../../kernel/capability.ts";
 import { offerConsults } from "./consult.ts";
-
-export type { AgentOptions, Script, ScriptReply, ScriptTurn } from "../../agent/options.ts";
 
 /** A misspelt name would leave the agent without that tool, and nobody the wiser. */
 function requireTools(ctx: Context, allowed: readonly string[]): void {
@@ -24,8 +24,9 @@ function requireTools(ctx: Context, allowed: readonly string[]): void {
   });
 }
 
-/** The agent, with its model and its session. The model is chosen, and pi imported, when they are first needed. */
+/** The agent, with its model and its session. The model is chosen, and the loop imported, when they are first needed. */
 class Agent {
+  readonly guard = new PromptGuard();
   readonly #ctx: Context;
   readonly #unloaded = new AbortController();
   readonly #checkConsults: () => Promise<void>;
@@ -37,8 +38,6 @@ class Agent {
   /** The model that a route gave the last prompt, which the conversation still has. */
   #routed: string | undefined;
   #starting: Promise<Conversation> | undefined;
-  #running: Promise<unknown> | undefined;
-  inbox: Inbox | undefined;
 
   constructor(ctx: Context, options: AgentOptions) {
     this.#ctx = ctx;
@@ -89,43 +88,18 @@ class Agent {
     return Conversation.start(ctx, client, options, this.#session);
   }
 
-  /** Throws `busy` if other work is running. */
-  #alone<T>(work: (stop: AbortSignal) => T | Promise<T>, signal?: AbortSignal): Promise<T> {
-    if (this.#running)
-      throw new RhoError("busy", {
-        problem: "The agent is still at work on a prompt.",
-        remedy: "Wait for it, or stop it.",
-      });
-    const stop = AbortSignal.any(signal ? [signal, this.#unloaded.signal] : [this.#unloaded.signal]);
-    // A step later, so that a listener of the first event already finds it running.
-    const done = Promise.resolve(stop)
-      .then(work)
-      .finally(() => {
-        [this.#running, this.inbox] = [undefined, undefined];
-      });
-    this.#running = done;
-    return done;
-  }
-
-  async prompt(prompt: string, { signal, model, ...more }: PromptOptions): Promise<Result> {
-    const inbox = new Inbox();
+  async prompt(prompt: string, { signal, model, ...more }: AgentPromptOptions): Promise<Result> {
+    const converse = async (inbox: Inbox, stop: AbortSignal): Promise<Result> => {
+      const conversation = await this.#withModel(model);
+      const { from, instruction } = more;
+      this.#ctx.emit("agent.start", { prompt, model: conversation.model, ...(from && { from, instruction }) });
+      const result = await conversation.prompt(prompt, inbox, stop, more);
+      const unread = inbox.close();
+      this.#ctx.emit("agent.end", { ...(result.ok ? { ok: true } : result), ...(unread.length > 0 && { unread }) });
+      return result;
+    };
     try {
-      if (!prompt.trim())
-        throw new RhoError("invalid_input", {
-          problem: "The prompt is empty.",
-          remedy: "Say what the agent should do.",
-        });
-      const done = this.#alone(async (stop) => {
-        this.#conversation = await this.#withModel(model);
-        const { from, instruction } = more;
-        this.#ctx.emit("agent.start", { prompt, model: this.#conversation.model, ...(from && { from, instruction }) });
-        const result = await this.#conversation.prompt(prompt, inbox, stop, more);
-        const unread = inbox.close();
-        this.#ctx.emit("agent.end", { ...(result.ok ? { ok: true } : result), ...(unread.length > 0 && { unread }) });
-        return result;
-      }, signal);
-      this.inbox = inbox;
-      return await done;
+      return await this.guard.prompt(prompt, converse, signal);
     } catch (thrown) {
       return { ok: false, error: toFailure(thrown, "model_error") };
     }
@@ -137,7 +111,7 @@ class Agent {
   }
 
   useModel(name: string): Promise<string> {
-    return this.#alone(async () => {
+    return this.guard.run(async () => {
       if (!name.trim())
         throw new RhoError("invalid_input", { problem: "No model was named.", remedy: "`rho models` lists them." });
       const { openModel, otherModel } = await import("../../agent/models/client.ts");
@@ -152,7 +126,7 @@ class Agent {
   }
 
   compact(signal: AbortSignal): Promise<Compacted> {
-    return this.#alone(async (stop) => {
+    return this.guard.run(async (stop) => {
       if (this.#resumed !== undefined) this.#conversation ??= await this.#start();
       const compacted = await this.#conversation?.compact(stop);
       if (compacted) return compacted;
@@ -161,7 +135,7 @@ class Agent {
   }
 
   openSession(id: string | undefined): Promise<void> {
-    return this.#alone(() => {
+    return this.guard.run(() => {
       const { sessions } = this.#options;
       this.#resumed = sessions && findSession(sessions, { resume: id });
       this.#session?.log[Symbol.dispose]();
@@ -169,7 +143,7 @@ class Agent {
     });
   }
 
-  async conversation(): Promise<Conversing> {
+  async readSession(): Promise<SessionView> {
     const file = this.#session?.log.file ?? this.#resumed;
     if (file === undefined) return { id: null, past: [] };
     return (await import("../../agent/sessions/past.ts")).pastOf(file);
@@ -177,27 +151,31 @@ class Agent {
 
   async close(): Promise<void> {
     this.#unloaded.abort();
-    await Promise.allSettled([this.#running]);
+    this.guard.stop();
+    await this.guard.idle();
     this.#session?.log[Symbol.dispose]();
   }
 }
 
-/** Provides rho's own agent, which runs on pi's loop. */
+/** Provides rho's own agent as the runtime "rho". */
 export const piRuntime = (options: AgentOptions): Capability => ({
   name: "pi-runtime",
   setup(ctx) {
     const agent = new Agent(ctx, options);
-    ctx.runtime({
+    const runtime: AgentRuntime & Consultant = {
       name: "rho",
       prompt: (text, more) => agent.prompt(text, more),
-      steer: (text) => agent.inbox?.add(text, "steer") ?? false,
-      followUp: (text) => agent.inbox?.add(text, "follow_up") ?? false,
       consult: (question, signal) => agent.consult(question, signal),
-      useModel: (name) => agent.useModel(name),
-      compact: (signal) => agent.compact(signal),
-      openSession: (id) => agent.openSession(id),
-      conversation: () => agent.conversation(),
-    });
+      controls: {
+        steer: (text) => agent.guard.deliver(text, "steer"),
+        followUp: (text) => agent.guard.deliver(text, "follow_up"),
+        useModel: (name) => agent.useModel(name),
+        compact: (signal) => agent.compact(signal),
+        openSession: (id) => agent.openSession(id),
+        readSession: () => agent.readSession(),
+      },
+    };
+    ctx.runtime(runtime);
     ctx.defer(() => agent.close());
   },
 });

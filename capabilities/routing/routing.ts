@@ -1,7 +1,16 @@
+import { BusyGuard } from "../../agent/busy-guard.ts";
 import type {} from "../../agent/events.ts";
-import type { Job } from "../../agent/loop/callers.ts";
+import {
+  type AgentPromptOptions,
+  type AgentRuntime,
+  getControls,
+  isAgentRuntime,
+  isTaskRunner,
+  type Job,
+  type TaskRunner,
+} from "../../agent/runtime.ts";
 import { type Result, RhoError, toFailure } from "../../base/errors.ts";
-import type { Capability, Context, PromptOptions, Runtime } from "../../kernel/capability.ts";
+import type { Capability, Context, Runtime } from "../../kernel/capability.ts";
 import { isFor, type Numbered, nameOf, OWN, routeOf, type Target } from "./routes.ts";
 
 declare module "../../kernel/events.ts" {
@@ -19,16 +28,16 @@ export interface RoutingOptions {
   routes: Numbered[];
 }
 
-/** A fallback would mend none of these. */
+/** A fallback would fix none of these. */
 const FINAL = ["cancelled", "busy", "invalid_input", "audit_failed"];
 
 /** Stands before the other runtimes, and hands each prompt and task to one of them. */
 class Router {
   readonly #ctx: Context;
   readonly #options: RoutingOptions;
-  /** The one that has the running prompt. */
+  /** The runtime that has the latest prompt. */
   active: Runtime | undefined;
-  #isBusy = false;
+  readonly #guard = new BusyGuard();
 
   constructor(ctx: Context, options: RoutingOptions) {
     this.#ctx = ctx;
@@ -48,24 +57,26 @@ class Router {
     });
   }
 
-  async prompt(text: string, given: PromptOptions): Promise<Result> {
-    if (this.#isBusy) return { ok: false, error: { code: "busy", message: "The agent is still at work on a prompt." } };
+  async prompt(text: string, given: AgentPromptOptions): Promise<Result> {
     const { usual, isFixed, routes } = this.#options;
     const attempt = (target: Target): Promise<Result> => {
+      const options: AgentPromptOptions = { ...given, model: target.model };
       this.active = this.#require(target);
-      return this.active.prompt(text, { ...given, model: target.model });
+      return this.active.prompt(text, options);
     };
-    this.#isBusy = true;
-    const result = await this.#follow((!isFixed && routeOf(routes, "prompt", text)) || usual, attempt, given.signal);
-    [this.#isBusy, this.active] = [false, undefined];
-    return result;
+    const route = (!isFixed && routeOf(routes, "prompt", text)) || usual;
+    try {
+      return await this.#guard.run(() => this.#follow(route, attempt, given.signal));
+    } catch (thrown) {
+      return { ok: false, error: toFailure(thrown, "internal") };
+    }
   }
 
-  task(job: Job): Promise<Result> {
+  runTask(job: Job): Promise<Result> {
     const attempt = (target: Target): Promise<Result> => {
       const runtime = this.#require(target);
       if (runtime.name === OWN) return job.run(target.model);
-      if (runtime.task) return runtime.task(job, target.model);
+      if (isTaskRunner(runtime)) return runtime.runTask(job, target.model);
       throw new RhoError("no_runtime", { problem: `The runtime "${runtime.name}" takes no tasks.` });
     };
     return this.#follow(routeOf(this.#options.routes, "task", job.subject) ?? {}, attempt, job.signal, job.agent);
@@ -111,22 +122,27 @@ export const routing = (options: RoutingOptions): Capability => ({
     const { usual, isFixed, routes } = options;
     if ((usual.runtime ?? OWN) === OWN && routes.length === 0) return;
     const router = new Router(ctx, options);
-    const others = ctx.runtimes();
     const main = router.find(usual);
+    const others = ctx
+      .runtimes()
+      .filter((runtime) => runtime !== main)
+      .filter(isAgentRuntime);
     const isRouted = !isFixed && routes.some((route) => isFor(route, "prompt"));
-    ctx.runtime({
-      ...main, // What a person does between prompts is done to that one.
+    const runtime: AgentRuntime & TaskRunner = {
       name: `${usual.runtime ?? OWN} (routed)`,
-      ...(isRouted && { label: async () => "chosen by your routes" }),
       prompt: (text, given) => router.prompt(text, given),
-      consult: router.find({})?.consult, // Models are asked by rho itself, whichever agent has the prompts.
-      task: (job) => router.task(job),
-      steer: (text) => router.active?.steer?.(text) ?? false,
-      followUp: (text) => router.active?.followUp?.(text) ?? false,
-      async openSession(id) {
-        await main?.openSession?.(id);
-        for (const other of others) if (other !== main) await other.openSession?.(undefined);
+      runTask: (job) => router.runTask(job),
+      controls: {
+        ...getControls(main), // What a person does between prompts is done to the usual runtime.
+        ...(isRouted && { describeModel: async () => "chosen by your routes" }),
+        steer: (text) => getControls(router.active).steer(text),
+        followUp: (text) => getControls(router.active).followUp(text),
+        async openSession(id) {
+          if (main) await getControls(main).openSession(id);
+          for (const { controls } of others) await controls.openSession?.(undefined);
+        },
       },
-    });
+    };
+    ctx.runtime(runtime);
   },
 });

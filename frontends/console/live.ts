@@ -64,7 +64,7 @@ export class Live implements AsyncDisposable {
   }
 
   async #load(): Promise<void> {
-    const { id, past } = this.#app.runtime?.conversation ? await conversationOf(this.#app) : { id: null, past: [] };
+    const { id, past } = await conversationOf(this.#app);
     this.#session = id;
     this.#transcript = Transcript.of(this.#app.redact(past));
     for (const item of this.#transcript.items) {

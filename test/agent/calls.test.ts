@@ -111,14 +111,14 @@ describe("a run", () => {
     await using agent = await startAgent({ script });
     const { runtime } = agent.kernel;
     agent.tool("work", () => [
-      runtime.followUp("F1"),
-      runtime.steer("S1"),
-      runtime.followUp("F2"),
-      runtime.steer("S2"),
+      runtime.controls.followUp("F1"),
+      runtime.controls.steer("S1"),
+      runtime.controls.followUp("F2"),
+      runtime.controls.steer("S2"),
     ]);
     const late = [];
-    agent.ctx.on("agent.end", () => late.push(runtime.steer("Late")));
-    expect(runtime.steer("Early")).toBe(false);
+    agent.ctx.on("agent.end", () => late.push(runtime.controls.steer("Late")));
+    expect(runtime.controls.steer("Early")).toBe(false);
     await agent.prompt("Go");
     expect(seen.map(({ said }) => said)).toEqual([["Go"], ["S1", "S2"], ["F1"], ["F2"]]);
     expect(late).toEqual([false]);
@@ -127,7 +127,7 @@ describe("a run", () => {
   test("that is stopped hands back what it never read", async () => {
     const stop = new AbortController();
     await using agent = await startAgent(playing([call("work")]));
-    agent.tool("work", () => agent.kernel.runtime.steer("Wait") && stop.abort());
+    agent.tool("work", () => agent.kernel.runtime.controls.steer("Wait") && stop.abort());
     expect(await agent.prompt("Go", stop.signal)).toEqual(failure("cancelled"));
     expect(agent.of("agent.end")).toMatchObject([{ unread: ["Wait"] }]);
   });
@@ -137,8 +137,7 @@ describe("a run", () => {
     const checks = ["The tests fail."];
     await using agent = await startAgent({
       script,
-      afterTools: async (tools) => `After ${tools}`,
-      beforeEnd: async () => checks.pop(),
+      extensions: [{ afterTools: async (tools) => `After ${tools}` }, { beforeEnd: async () => checks.pop() }],
     });
     agent.tool("edit", () => "");
     expect(await agent.prompt("Go")).toEqual(DONE);
@@ -160,7 +159,11 @@ describe("a run", () => {
   });
 
   test("ends at the limit though a hook would keep it going for ever", async () => {
-    await using agent = await startAgent({ ...playing(), maxTurns: 3, beforeEnd: async () => "Again." });
+    await using agent = await startAgent({
+      ...playing(),
+      maxTurns: 3,
+      extensions: [{ beforeEnd: async () => "Again." }],
+    });
     expect(await agent.prompt("Go")).toEqual(failure("iteration_limit"));
   });
 

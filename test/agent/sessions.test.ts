@@ -170,7 +170,7 @@ test("a session is private, holds no secret, and brings its todo list back", asy
   const redact = (words) => words.replaceAll(secret, "***");
   const first = playing({ text: secret, calls: [call("todo", { items: [{ text: secret }] }), call("leak")] });
   {
-    await using agent = await startKept(place, { ...first, redact, afterTools: async () => secret });
+    await using agent = await startKept(place, { ...first, redact, extensions: [{ afterTools: async () => secret }] });
     agent.tool("leak", () => ({ [secret]: secret }));
     await agent.prompt(secret);
     const [{ file }] = agent.of("agent.session");
@@ -292,7 +292,7 @@ test("a session goes from the real pi to rho, and one of rho's to pi", async () 
     "user: Go on",
   ]);
 
-  await using agent = await startKept(place, { ...local, afterTools: async () => "A hook's words" });
+  await using agent = await startKept(place, { ...local, extensions: [{ afterTools: async () => "A hook's words" }] });
   for (const prompt of ["One", "Two"]) await agent.prompt(prompt);
   await pi(agent.of("agent.session")[0].file, "Three");
   const [, ...ours] = conversationOf(model.requests[7]);

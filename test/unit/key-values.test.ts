@@ -1,7 +1,7 @@
 import { generateKeyPairSync } from "node:crypto";
 import * as fc from "fast-check";
 import { expect, test } from "vitest";
-import { deltasOf } from "../../agent/loop/deltas.ts";
+import { DeltaRedactor } from "../../agent/loop/deltas.ts";
 import { placeholderFor, Redactor } from "../../base/secrets/redactor.ts";
 import { findSecrets } from "../../sandbox/secrets/key-values.ts";
 
@@ -92,8 +92,10 @@ test("a streamed reply loses its secrets and keeps its longer words, however it 
   const text = `See postgresql.conf, ${secrets.A} and postgres`;
   const property = fc.asyncProperty(fc.array(fc.nat(text.length), { maxLength: 20 }), async (places) => {
     const cuts = [0, ...places.toSorted((a, b) => a - b)];
-    const events = cuts.map((from, index) => ({ type: "text_delta", delta: text.slice(from, cuts[index + 1]) }));
-    const deltas = await Array.fromAsync(deltasOf(events, options));
+    const deltas = [];
+    const stream = new DeltaRedactor(options, (delta) => deltas.push(delta));
+    for (const [index, from] of cuts.entries()) stream.write("agent.delta", text.slice(from, cuts[index + 1]));
+    stream.flush();
     expect(deltas.map((delta) => delta.text).join("")).toBe(
       `See postgresql.conf, ${placeholderFor("A")} and ${placeholderFor("PW")}`,
     );
