@@ -1,6 +1,6 @@
 // What the terminal and the console's page both say of checkpoints and undos, so it imports only types.
 
-import type { Checkpoint, Undone, UndoPlan } from "../../app/library.ts";
+import type { Checkpoint, Undone, UndoPlan } from "../../app/service/checkpoints.ts";
 import type { Failure } from "../../base/errors.ts";
 import { count } from "../../base/text.ts";
 

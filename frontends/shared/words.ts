@@ -1,5 +1,5 @@
 // Wording that the terminal and the console's page share, so it imports only types.
-import type { Change } from "../../app/service/upkeep.ts";
+import type { Change } from "../../app/service/proposals.ts";
 
 export const count = (amount: number, noun: string, plural = `${noun}s`): string =>
   `${amount} ${amount === 1 ? noun : plural}`;

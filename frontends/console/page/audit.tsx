@@ -1,6 +1,6 @@
 import type { JSX } from "preact";
 import { useEffect, useState } from "preact/hooks";
-import type { AuditEvent, Verified } from "../../../app/service/audit.ts";
+import type { AuditEvent, Verified } from "../../../app/project/audit-log.ts";
 import type { Failure } from "../../../base/errors.ts";
 import { isObject } from "../../../base/json.ts";
 import { clip, count } from "../../../base/text.ts";

@@ -1,4 +1,4 @@
-import type { AuditEvent, Verified } from "../../../app/service/audit.ts";
+import type { AuditEvent, Verified } from "../../../app/project/audit-log.ts";
 import { isObject } from "../../../base/json.ts";
 import {
   bold,

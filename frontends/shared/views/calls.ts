@@ -1,4 +1,4 @@
-import type { Proposing } from "../../../app/service/upkeep.ts";
+import type { Proposing } from "../../../app/service/proposals.ts";
 import type { Json } from "../../../base/json.ts";
 import { isObject } from "../../../base/json.ts";
 import { clip, count, cyan, dim, joined, jsonText, lines, type Text } from "../text.ts";

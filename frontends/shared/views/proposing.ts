@@ -1,4 +1,4 @@
-import type { Policy, Proposing } from "../../../app/service/upkeep.ts";
+import type { Policy, Proposing } from "../../../app/service/proposals.ts";
 import { block, bold, green, indent, lines, next, paragraphs, red, type Text, t, yellow } from "../text.ts";
 
 export const problemsView = (problems: Proposing["problems"]): Text =>

@@ -1,4 +1,4 @@
-import type { Review } from "../../../app/service/upkeep.ts";
+import type { Review } from "../../../app/service/proposals.ts";
 import { clip, count, dim, green, indent, joined, jsonText, lines, red, type Text, t, yellow } from "../text.ts";
 import { diffView } from "./diff.ts";
 

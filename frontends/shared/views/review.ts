@@ -1,4 +1,4 @@
-import type { Change, Review } from "../../../app/service/upkeep.ts";
+import type { Change, Review } from "../../../app/service/proposals.ts";
 import { isObject } from "../../../base/json.ts";
 import {
   bold,

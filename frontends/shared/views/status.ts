@@ -1,4 +1,5 @@
-import type { Crash, History, PluginDetails, RollbackPlan, Status } from "../../../app/service/upkeep.ts";
+import type { History, RollbackPlan, Status } from "../../../app/service/generations.ts";
+import type { Crash, PluginDetails } from "../../../app/service/plugins.ts";
 import {
   bold,
   clip,

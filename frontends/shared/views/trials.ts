@@ -1,4 +1,4 @@
-import type { Needs, Tested, TrialReport, Tried } from "../../../app/service/trials.ts";
+import type { Needs, Tested, TrialReport, Tried } from "../../../app/service/plugins.ts";
 import {
   block,
   bold,

@@ -1,5 +1,5 @@
 import { join, relative } from "node:path";
-import type { Checkpoint, Undone, UndoPlan } from "../../../app/library.ts";
+import type { Checkpoint, Undone, UndoPlan } from "../../../app/service/checkpoints.ts";
 import {
   bold,
   clip,

@@ -1,6 +1,6 @@
 import type { JSX } from "preact";
 import { useState } from "preact/hooks";
-import type { SessionInfo } from "../../../../app/service/sessions.ts";
+import type { SessionInfo } from "../../../../app/project/sessions.ts";
 import { count } from "../../../../base/text.ts";
 import type { Chat } from "../../api.ts";
 import { api } from "../data/client.ts";

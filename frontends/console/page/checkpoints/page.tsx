@@ -1,6 +1,6 @@
 import type { JSX } from "preact";
 import { useState } from "preact/hooks";
-import type { Checkpoint } from "../../../../app/library.ts";
+import type { Checkpoint } from "../../../../app/service/checkpoints.ts";
 import { escaped } from "../../../shared/hidden.ts";
 import { describeChanges } from "../../../shared/undo-words.ts";
 import { useActivity, useApi } from "../data/hooks.ts";

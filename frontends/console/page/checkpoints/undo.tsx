@@ -2,7 +2,7 @@
 
 import type { JSX } from "preact";
 import { useState } from "preact/hooks";
-import type { UndoPlan } from "../../../../app/library.ts";
+import type { UndoPlan } from "../../../../app/service/checkpoints.ts";
 import { count } from "../../../../base/text.ts";
 import { escaped } from "../../../shared/hidden.ts";
 import {

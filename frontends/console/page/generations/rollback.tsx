@@ -1,6 +1,6 @@
 import type { JSX } from "preact";
 import { useState } from "preact/hooks";
-import type { RollbackPlan } from "../../../../app/service/upkeep.ts";
+import type { RollbackPlan } from "../../../../app/service/generations.ts";
 import { versions } from "../../../shared/words.ts";
 import type { ProjectStatus } from "../../api.ts";
 import { api } from "../data/client.ts";

@@ -1,6 +1,6 @@
 import type { JSX } from "preact";
 import { useState } from "preact/hooks";
-import type { History } from "../../../../app/service/upkeep.ts";
+import type { History } from "../../../../app/service/generations.ts";
 import type { ProjectStatus } from "../../api.ts";
 import { api } from "../data/client.ts";
 import { useAction, useApi } from "../data/hooks.ts";

@@ -1,6 +1,6 @@
 import type { JSX } from "preact";
 import { useState } from "preact/hooks";
-import type { PluginDetails } from "../../../../app/service/upkeep.ts";
+import type { PluginDetails } from "../../../../app/service/plugins.ts";
 import { clip, count } from "../../../../base/text.ts";
 import type { ProjectStatus } from "../../api.ts";
 import { linkTo } from "../data/route.ts";

@@ -1,5 +1,5 @@
 import type { JSX } from "preact";
-import type { Crash, LogLine, PluginDetails } from "../../../../app/service/upkeep.ts";
+import type { Crash, LogLine, PluginDetails } from "../../../../app/service/plugins.ts";
 import { count } from "../../../../base/text.ts";
 import { dateTime, size } from "../../../shared/words.ts";
 import type { ProjectStatus } from "../../api.ts";

@@ -1,7 +1,7 @@
 import type { JSX } from "preact";
 import { useState } from "preact/hooks";
+import type { PluginDetails } from "../../../../app/service/plugins.ts";
 import type { Shown } from "../../../../app/service/screens.ts";
-import type { PluginDetails } from "../../../../app/service/upkeep.ts";
 import type { Json } from "../../../../base/json.ts";
 import { count } from "../../../../base/text.ts";
 import type { Edits } from "../../../shared/form-drafts.ts";

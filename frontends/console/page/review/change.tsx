@@ -2,7 +2,7 @@
 
 import type { ComponentChildren, JSX } from "preact";
 import { useMemo } from "preact/hooks";
-import type { Change } from "../../../../app/service/upkeep.ts";
+import type { Change } from "../../../../app/service/proposals.ts";
 import { count } from "../../../../base/text.ts";
 import { versions } from "../../../shared/words.ts";
 import { sentence } from "../format.ts";

@@ -2,7 +2,7 @@
 
 import type { JSX } from "preact";
 import { useState } from "preact/hooks";
-import type { Policy, Proposing } from "../../../../app/service/upkeep.ts";
+import type { Policy, Proposing } from "../../../../app/service/proposals.ts";
 import { count } from "../../../../base/text.ts";
 import { api } from "../data/client.ts";
 import { useAction } from "../data/hooks.ts";

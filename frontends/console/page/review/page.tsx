@@ -1,6 +1,6 @@
 import type { JSX } from "preact";
 import { useLayoutEffect, useState } from "preact/hooks";
-import type { Review } from "../../../../app/service/upkeep.ts";
+import type { Review } from "../../../../app/service/proposals.ts";
 import { count } from "../../../../base/text.ts";
 import type { ProjectStatus } from "../../api.ts";
 import { api } from "../data/client.ts";

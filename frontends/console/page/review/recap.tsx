@@ -1,5 +1,5 @@
 import type { JSX } from "preact";
-import type { Change, Review } from "../../../../app/service/upkeep.ts";
+import type { Change, Review } from "../../../../app/service/proposals.ts";
 import { count } from "../../../../base/text.ts";
 import type { Tone } from "../format.ts";
 import { Badge } from "../ui/parts.tsx";

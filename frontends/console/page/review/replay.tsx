@@ -1,5 +1,5 @@
 import type { JSX } from "preact";
-import type { Review } from "../../../../app/service/upkeep.ts";
+import type { Review } from "../../../../app/service/proposals.ts";
 import { clip, count } from "../../../../base/text.ts";
 import type { Tone } from "../format.ts";
 import { InlineCode } from "../ui/code.tsx";

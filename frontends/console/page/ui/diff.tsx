@@ -1,6 +1,6 @@
 import type { JSX } from "preact";
 import { useMemo } from "preact/hooks";
-import type { Change } from "../../../../app/service/upkeep.ts";
+import type { Change } from "../../../../app/service/proposals.ts";
 import { escaped } from "../../../shared/hidden.ts";
 import { hunksOf } from "../parsing/diff-rows.ts";
 import { useParsed } from "../parsing/queue.ts";
