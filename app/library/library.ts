@@ -1,0 +1,100 @@
+// The library: each method checks its arguments, and calls the service.
+import { RhoError, toFailure } from "../../base/errors.ts";
+import type { Service } from "../service/service.ts";
+import {
+  checkGeneration,
+  checkJson,
+  checkName,
+  checkOptions,
+  checkPrompt,
+  checkQuestion,
+  checkValue,
+  flag,
+  natural,
+  text,
+  whole,
+  withoutProposalFields,
+} from "./checks.ts";
+import type { Rho } from "./rho.ts";
+
+const names = { type: "array", items: text, minItems: 1 };
+const PROPOSE = { retry: flag, frozen: flag, note: text, signal: {} };
+const APPROVAL = { digest: text, only: { type: "array", items: text } };
+const REJECTION = { digest: text, reason: text };
+const ROLLBACK = { generation: whole, storage: flag, only: names, from: whole };
+const UNDO = { checkpoint: whole, only: names, overwrite: flag };
+const ADD = { name: text, force: flag, signal: {} };
+const TRY = { live: flag, signal: {} };
+
+const optional = <T>(check: (method: string, value: T) => T, method: string, value: T | undefined): T | undefined =>
+  value === undefined ? undefined : check(method, value);
+
+export function createLibrary(service: Service, hasAgent: boolean): Rho {
+  const { proposals, generations, plugins, tools, secrets, checkpoints, agent, closing, close } = service;
+  /** Returns a copy, so that a caller who sorts or edits a result doesn't edit rho's state. */
+  async function run<T>(method: () => T | Promise<T>): Promise<T> {
+    closing.throwIfAborted();
+    return structuredClone(await method());
+  }
+  function requireAgent(): Service["agent"] {
+    if (hasAgent) return agent;
+    throw new RhoError("no_runtime", {
+      problem: "This rho was opened with no agent.",
+      remedy: "Pass `agent: {}` to createRho.",
+    });
+  }
+  return {
+    propose: (options = {}) => run(() => proposals.propose(checkOptions("propose", options, PROPOSE))),
+    review: () => run(proposals.review),
+    approve: (choice) =>
+      run(() => proposals.approve(checkOptions("approve", withoutProposalFields(choice), APPROVAL, ["digest"]))),
+    reject: (choice = {}) =>
+      run(() => proposals.reject(checkOptions("reject", withoutProposalFields(choice), REJECTION))),
+    tools: () => run(tools.list),
+    call: (tool, input = {}, options) => tools.call(tool, input, { signal: options?.signal }),
+    prompt: (prompt, options = {}) =>
+      run(() => {
+        checkPrompt(options);
+        return requireAgent().prompt(String(prompt ?? ""), options);
+      }).catch((error) => ({ ok: false, error: toFailure(error, "internal") })),
+    consult: (question) =>
+      run(() => {
+        checkQuestion(question);
+        return requireAgent().consult(question, question.signal);
+      }),
+    status: () => run(generations.status),
+    generations: () => run(generations.list),
+    rollback: (options = {}) => run(() => generations.rollback(checkOptions("rollback", options, ROLLBACK))),
+    diff: (from, to) => run(() => generations.diff(checkGeneration("diff", from), checkGeneration("diff", to))),
+    safeMode: (on) => run(() => generations.setSafeMode(checkValue("safeMode", on, flag, "Pass true or false."))),
+    policy: (policy) => run(() => proposals.standingPolicy(policy)),
+    gc: (options = {}) => run(() => generations.gc(checkOptions("gc", options, { keep: natural }).keep)),
+    add: (source, options = {}) => run(() => plugins.add(checkName("add", source), checkOptions("add", options, ADD))),
+    try: (tool, input = {}, options = {}) =>
+      run(() => plugins.try(checkName("try", tool), checkJson(input), checkOptions("try", options, TRY))),
+    test: (plugin, options = {}) =>
+      run(() =>
+        plugins.test(optional(checkName, "test", plugin), checkOptions("test", options, { signal: {} }).signal),
+      ),
+    show: (plugin) => run(() => plugins.show(checkName("show", plugin))),
+    logs: (plugin) => run(() => plugins.logs(checkName("logs", plugin))),
+    disable: (plugin) => run(() => plugins.setEnabled(checkName("disable", plugin), false)),
+    enable: (plugin) => run(() => plugins.setEnabled(checkName("enable", plugin), true)),
+    restore: (plugin, generation) =>
+      run(() => plugins.restore(checkName("restore", plugin), optional(checkGeneration, "restore", generation))),
+    records: (options = {}) => run(() => plugins.records(checkOptions("records", options, { recording: flag }))),
+    clearRecords: (plugin) =>
+      run(() => plugins.records({ clear: { plugin: optional(checkName, "clearRecords", plugin) } })),
+    secrets: () => run(secrets.list),
+    setSecret: (name, value) =>
+      run(() =>
+        secrets.set(checkName("setSecret", name), checkValue("setSecret", value, text, "Pass the value as a string.")),
+      ),
+    removeSecret: (name) => run(() => secrets.remove(checkName("removeSecret", name))),
+    checkpoints: () => run(checkpoints.list),
+    planUndo: (choice = {}) => run(() => checkpoints.planUndo(checkOptions("planUndo", choice, UNDO))),
+    undo: (choice = {}) => run(() => checkpoints.undo(checkOptions("undo", choice, { ...UNDO, digest: text }))),
+    close,
+    [Symbol.asyncDispose]: close,
+  };
+}

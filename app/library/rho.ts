@@ -1,0 +1,64 @@
+// The library's public interface. docs/reference/library.md describes it.
+import type { Consulted, Question } from "../../agent/consult/question.ts";
+import type { AgentPromptOptions } from "../../agent/runtime.ts";
+import type { Result } from "../../base/errors.ts";
+import type { ToolInfo } from "../../kernel/capability.ts";
+import type { Checkpoint, UndoChoice, Undone, UndoPlan } from "../service/checkpoints.ts";
+import type { History, Pruned, RollbackOptions, Status } from "../service/generations.ts";
+import type { Added, LogLine, PluginDetails, Recordings, Restored, Tested, Tried } from "../service/plugins.ts";
+import type { Change, Policy, ProposeOptions, Proposing, Review } from "../service/proposals.ts";
+import type { Secrets } from "../service/secrets.ts";
+
+/** Each method returns what its command prints with `--json`, or rejects with an error that has a `code`. */
+export interface Rho extends AsyncDisposable {
+  /** A plugin's problems are part of the result. */
+  propose(options?: ProposeOptions): Promise<Proposing>;
+  review(): Promise<Review>;
+  approve(choice: { digest: string; only?: string[] }): Promise<Status>;
+  reject(choice?: { digest?: string; reason?: string }): Promise<Status>;
+  /** Never rejects: a failed call is a result. */
+  call(tool: string, input?: unknown, options?: { signal?: AbortSignal }): Promise<Result>;
+  /** A plugin's `parameters` is its own data: advertise it, and never validate with it. */
+  tools(): Promise<{ tools: Omit<ToolInfo, "hints">[] }>;
+  /** Runs the agent, in one conversation. Never rejects: its output is the agent's last words. */
+  prompt(text: string, options?: Omit<AgentPromptOptions, "model">): Promise<Result>;
+  /** Asks another model, also while a prompt runs. Its cost counts in the session and the budget. */
+  consult(question: Question & { signal?: AbortSignal }): Promise<Consulted>;
+  status(): Promise<Status>;
+  generations(): Promise<History>;
+  diff(from: number, to: number): Promise<{ from: number; to: number; changes: Change[] }>;
+  rollback(options?: RollbackOptions): Promise<Status>;
+  safeMode(on: boolean): Promise<Status>;
+  /** Gives the project's standing policy, after setting it if one is given. */
+  policy(policy?: Policy): Promise<{ policy: Policy }>;
+  /** Prunes old builds, copies of storage and checkpoints. */
+  gc(options?: { keep?: number }): Promise<Pruned>;
+  /** Copies a plugin into the plugins folder, and proposes it. */
+  add(source: string, options?: { name?: string; force?: boolean; signal?: AbortSignal }): Promise<Added>;
+  /** Runs a tool as it is in the plugins folder. Only with `live` are its requests, secrets and programs real. */
+  try(tool: string, input?: unknown, options?: { live?: boolean; signal?: AbortSignal }): Promise<Tried>;
+  /** Checks one plugin in the folder, or all of them, and runs their examples. */
+  test(plugin?: string, options?: { signal?: AbortSignal }): Promise<Tested>;
+  /** A plugin's permissions, calls, failures, latency and last crash. */
+  show(plugin: string): Promise<PluginDetails>;
+  logs(plugin: string): Promise<{ logs: LogLine[] }>;
+  disable(plugin: string): Promise<Status>;
+  enable(plugin: string): Promise<Status>;
+  /** Puts a plugin's source back in the folder, by default from the last generation that held it. */
+  restore(plugin: string, generation?: number): Promise<Restored>;
+  /** Counts the calls that are recorded for replay, after turning recording on or off if `recording` is given. */
+  records(options?: { recording?: boolean }): Promise<Recordings>;
+  /** Erases one plugin's recorded calls, or every plugin's. */
+  clearRecords(plugin?: string): Promise<Recordings>;
+  /** No method gives a secret's value. */
+  secrets(): Promise<Secrets>;
+  setSecret(name: string, value: string): Promise<Secrets>;
+  removeSecret(name: string): Promise<Secrets>;
+  /** The points that the project's files can go back to, oldest first. */
+  checkpoints(): Promise<{ checkpoints: Checkpoint[] }>;
+  /** What `undo` would do, with a diff of each file. It changes nothing. */
+  planUndo(choice?: Omit<UndoChoice, "digest">): Promise<UndoPlan>;
+  undo(choice?: UndoChoice): Promise<Undone>;
+  /** Cancels running calls, drains subscribers, and leaves nothing running. */
+  close(): Promise<void>;
+}
