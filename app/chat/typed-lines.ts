@@ -2,7 +2,7 @@ import { appendFileSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { replaceFile } from "../../base/atomic-write.ts";
 import { orUndefined, tryParseJson } from "../../base/fallback.ts";
-import type { App } from "../app.ts";
+import type { Service } from "../service/service.ts";
 
 const FILE = "typed.jsonl";
 const KEPT_LINES = 100;
@@ -12,11 +12,11 @@ const MAX_LINE_CHARS = 10_000;
 /** What a person has typed at this project's prompt, for the arrow keys of a later run. Known secrets are left out. */
 export class TypedLines {
   readonly #file: string;
-  readonly #redact: App["redact"];
+  readonly #redact: (text: string) => string;
 
-  constructor({ project, redact }: App) {
+  constructor({ project, secrets }: Pick<Service, "project" | "secrets">) {
     this.#file = join(project.state, FILE);
-    this.#redact = redact;
+    this.#redact = secrets.redact;
   }
 
   /** Oldest first. A line that a crash cut short is passed over, and a file that has grown long is cut back. */

@@ -24,14 +24,12 @@ function openBrowser({ project }: App, server: ConsoleServer, cli: Cli): void {
 }
 
 export async function runConsole(cli: Cli, { port = 0, open }: { port?: number; open: boolean }): Promise<void> {
-  if (cli.isRepl) throw usage("`rho console` can't run in here.", "Run it in another terminal.");
   const { promptFile, outputFormat, json } = cli.flags;
   if (promptFile ?? outputFormat)
     throw usage("--prompt-file and --output-format are for one prompt.", "Leave them out, and prompt in the console.");
   const questions = new Questions();
   const app = await cli.app({ agent: true, ask: (text, signal) => questions.ask(text, signal) });
-  for (const warning of app.projectSettings.warnings) cli.notice(warning);
-  await warnings(app, cli);
+  warnings(app, cli);
   await using live = await Live.start(app, questions);
   using server = await ConsoleServer.start(app, live, port);
   await app.watch();
@@ -40,6 +38,6 @@ export async function runConsole(cli: Cli, { port = 0, open }: { port?: number; 
     lines(t`The console is at ${bold(url)}`, dim("Whoever has that address can approve plugins. Ctrl-C stops.")),
   );
   if (open) openBrowser(app, server, cli);
-  await using _news = json ? undefined : new News(app, cli.terminal);
+  await using _news = json ? undefined : new News(app.generations, cli.terminal);
   if (!cli.signal.aborted) await once(cli.signal, "abort");
 }

@@ -1,12 +1,11 @@
-import type { App } from "../../app/app.ts";
-import type { Status } from "../../app/service/upkeep.ts";
+import type { GenerationService, Status } from "../../app/service/generations.ts";
 import { bold, green, lines, type Part, type Text, t, yellow } from "./text.ts";
 
 type Audience = Record<"print" | "warn", (text: Text) => void>;
 
-/** Tells what changes in the project while rho runs, whichever process changed it. */
+/** Reports what changes in the project while rho runs, whichever process changed it. */
 export class News implements AsyncDisposable {
-  readonly #app: App;
+  readonly #generations: GenerationService;
   readonly #terminal: Audience;
   readonly #onStatus: ((status: Status) => void) | undefined;
   readonly #stopped = new AbortController();
@@ -14,36 +13,35 @@ export class News implements AsyncDisposable {
   #known: Status | undefined;
   #isQuiet = false;
 
-  constructor(app: App, terminal: Audience, onStatus?: (status: Status) => void) {
+  constructor(generations: GenerationService, terminal: Audience, onStatus?: (status: Status) => void) {
     this.#onStatus = onStatus;
-    this.#app = app;
+    this.#generations = generations;
     this.#terminal = terminal;
     this.#following = this.#follow().catch((error) => terminal.warn(yellow(`Changes can't be followed: ${error}`)));
   }
 
   async #follow(): Promise<void> {
-    for await (const _ of this.#app.upkeep.follow(this.#stopped.signal)) await this.tell();
+    for await (const _ of this.#generations.follow(this.#stopped.signal)) this.report();
   }
 
-  /** For work that prints what it changes. */
+  /** Reports nothing of what `work` changes, because it prints that itself. */
   async quietly(work: () => Promise<void>): Promise<void> {
     this.#isQuiet = true;
     try {
       await work();
-      await this.tell();
+      this.report();
     } finally {
       this.#isQuiet = false;
     }
   }
 
   /** Prints what has changed since the last time. */
-  async tell(): Promise<void> {
-    const { rho, upkeep } = this.#app;
-    const now = await rho.status();
+  report(): void {
+    const now = this.#generations.status();
     const before = this.#known ?? now;
     this.#known = now;
     this.#onStatus?.(now);
-    const made = upkeep.generationsAfter(before.generation).filter(({ generation }) => generation <= now.generation);
+    const made = this.#generations.after(before.generation).filter(({ generation }) => generation <= now.generation);
     const wasPaused = (name: string): boolean =>
       before.plugins.some((old) => old.name === name && old.state === "paused");
     const news: Part[] = [
@@ -64,6 +62,6 @@ export class News implements AsyncDisposable {
   async [Symbol.asyncDispose](): Promise<void> {
     this.#stopped.abort();
     await this.#following;
-    await this.tell();
+    this.report();
   }
 }

@@ -1,12 +1,11 @@
-// What can follow a slash: the interface's own commands, then rho's, the project's prompts, and last the screens.
-// That order settles a name that two of them have, so no repository or plugin can take /approve.
-import type { App } from "../../app/app.ts";
-import { compact, conversationOf, openSession, useModel } from "../../app/chat/chat.ts";
-import { screensOf } from "../../app/service/screens.ts";
-import { toError } from "../../base/errors.ts";
+// The terminal interface's own slash commands, its help and its completions.
+import type { CommandInfo, CommandInput } from "../../app/chat/commands.ts";
+import type { ChatSession } from "../../app/chat/session.ts";
+import type { Past } from "../../app/service/agent.ts";
+import type { Service } from "../../app/service/service.ts";
 import { readInput } from "../shared/command-line/arguments.ts";
 import { type Cli, usage } from "../shared/command-line/cli.ts";
-import { NOT_IN_REPL, runCommand } from "../shared/command-line/slash.ts";
+import { listCommands, NOT_IN_CHAT, runCommand } from "../shared/command-line/slash.ts";
 import {
   bold,
   count,
@@ -22,31 +21,28 @@ import {
   table,
 } from "../shared/text.ts";
 import { Transcript } from "../shared/transcript.ts";
-import { TURN_IS_RUNNING } from "../shared/undo-words.ts";
 import type { Display } from "./display.ts";
 import type { Footer } from "./footer.ts";
 import type { Typed } from "./forms.ts";
 import type { AutocompleteItem, SlashCommand } from "./kit.ts";
 import { loadMarkdown } from "./markdown.ts";
 import { pick } from "./picker.ts";
-import type { Proposals } from "./proposals.ts";
+import type { ProposalCards } from "./proposals.ts";
 import { screenNamed } from "./screen-command.ts";
 
 export interface Parts {
-  app: App;
+  service: Service;
   cli: Cli;
+  chat: ChatSession;
   display: Display;
   footer: Footer;
-  proposals: Proposals;
-  isTurnRunning(): boolean;
+  proposals: ProposalCards;
   /** By the screen's name. */
   typedInScreens: Map<string, Typed>;
 }
 
-interface Command {
-  name: string;
+interface Command extends CommandInfo {
   takes?: string;
-  description: string;
   /** Without it, the line is rho's own command, or is dealt with before it gets here. */
   run?(rest: string, parts: Parts): Promise<unknown>;
 }
@@ -61,15 +57,15 @@ const KEYS = [
   ["Ctrl-C, Ctrl-D", "clears the line, and quits"],
 ];
 
-export async function showPast({ app, display }: Parts): Promise<void> {
-  const [{ id, past }] = await Promise.all([conversationOf(app), loadMarkdown()]);
-  if (past.length > 0) display.print(dim(`Carrying on session ${id}.`), true);
-  display.log.open(Transcript.of(app.redact(past)));
+export async function showPast(reading: Promise<Past[]>, { chat, display }: Parts): Promise<void> {
+  const [past] = await Promise.all([reading, loadMarkdown()]);
+  if (past.length > 0) display.print(dim(`Carrying on session ${chat.sessionId}.`), true);
+  display.log.open(Transcript.of(past));
   display.redraw();
 }
 
-async function chooseModel(given: string, { app, cli, display }: Parts): Promise<void> {
-  const { models } = given ? { models: [] } : await app.models.list({});
+async function chooseModel(given: string, { service, cli, chat, display }: Parts): Promise<void> {
+  const { models } = given ? { models: [] } : await service.models.list({});
   if (!given && models.length === 0)
     throw usage("No model has a key yet.", "/login stores one. /model NAME names one.");
   const options = models.map(({ name, price }) => ({
@@ -78,7 +74,7 @@ async function chooseModel(given: string, { app, cli, display }: Parts): Promise
     detail: price ? `$${+price.input.toFixed(4)} in, $${+price.output.toFixed(4)} out, for 1M tokens` : undefined,
   }));
   const name = given || (await pick(display, "Models", options));
-  if (name && !cli.signal.aborted) await useModel(app, name);
+  if (name && !cli.signal.aborted) await chat.useModel(name);
 }
 
 async function resume(given: string, parts: Parts): Promise<void> {
@@ -86,60 +82,63 @@ async function resume(given: string, parts: Parts): Promise<void> {
   const { sessions } = given ? { sessions: [] } : sessionsOf(parts.cli.options, { words: [], last: 200 });
   const options = sessions.map(({ id, title, updatedAt, messages }) => ({
     value: id,
-    label: parts.app.redact(title) || id,
+    label: parts.service.secrets.redact(title) || id,
     detail: `${dateTime(updatedAt)}, ${count(messages, "message")}`,
   }));
   const id = given || (await pick(parts.display, "Sessions", options));
-  if (!id) return;
-  await openSession(parts.app, id);
-  await showPast(parts);
+  if (id) await showPast(parts.chat.openSession(id), parts);
 }
 
-async function openScreen(rest: string, { app, cli, display, typedInScreens }: Parts): Promise<void> {
+async function openScreen(rest: string, { service, cli, display, typedInScreens }: Parts): Promise<void> {
   const [, given, json] = /^(\S*)\s*(.*)$/s.exec(rest) ?? [];
-  const options = screensOf(app).map(({ name, description }) => ({ value: name, label: name, detail: description }));
-  if (!given && options.length === 0) return runCommand(app, cli, "/screen");
+  const options = service.screens
+    .list()
+    .map(({ name, description }) => ({ value: name, label: name, detail: description }));
+  if (!given && options.length === 0) return runCommand(cli, "screen");
   const name = given || (await pick(display, "Screens", options));
   if (!name) return;
-  const screen = screenNamed(screensOf(app), name);
+  const screen = screenNamed(service.screens.list(), name);
   const input = json ? await readInput(json, cli) : undefined;
   const [{ ScreenPage }] = await Promise.all([import("./screen.ts"), loadMarkdown()]);
   const typed = typedInScreens.get(screen.name) ?? { drafts: [] };
   typedInScreens.set(screen.name, typed);
-  display.open(new ScreenPage(app, display, screen, input, typed));
+  display.open(new ScreenPage(service.screens, display, screen, input, typed));
 }
 
-async function showCapabilities(_: string, { app, cli, display }: Parts): Promise<void> {
-  const active = new Set((await app.rho.status()).plugins.flatMap(({ tools }) => tools));
-  const builtIn = Map.groupBy(
-    app.ctx.tools().filter(({ name }) => !active.has(name)),
-    ({ owner }) => owner,
-  );
-  const rows = [...new Set([...app.capabilities, ...builtIn.keys()])].map((owner) => [
-    bold(owner),
-    builtIn
-      .get(owner)
-      ?.map(({ name }) => name)
-      .join(", ") ?? dim("no tools of its own"),
-  ]);
+async function showCapabilities(_: string, { service, cli, display }: Parts): Promise<void> {
+  const rows = service.tools
+    .capabilities()
+    .map(({ name, tools }) => [bold(name), tools.join(", ") || dim("no tools of its own")]);
   display.print(lines("Trusted capabilities, and their tools:", indent(table(rows)), ""));
-  await runCommand(app, cli, "/status");
+  await runCommand(cli, "status");
 }
 
-async function showBudget(_: string, { app, cli, display, footer }: Parts): Promise<void> {
-  await runCommand(app, cli, "/usage --days 1");
+async function showBudget(_: string, { cli, display, footer }: Parts): Promise<void> {
+  await runCommand(cli, "usage", "--days 1");
   display.print(t`So far: ${joined(", ", footer.run)}.`);
 }
 
-const review: Command["run"] = (rest, { app, cli, proposals }) =>
-  rest ? runCommand(app, cli, `/review ${rest}`) : proposals.review();
+async function review(rest: string, { service, cli, proposals }: Parts): Promise<void> {
+  if (rest) await runCommand(cli, "review", rest);
+  else proposals.read(await service.proposals.review());
+}
 
 /** With flags it is rho's own command, which asks on a card. */
-async function undo(rest: string, { app, cli, display, isTurnRunning }: Parts): Promise<void> {
-  if (isTurnRunning()) throw toError(TURN_IS_RUNNING);
-  if (!/^\d{0,15}$/.test(rest)) return runCommand(app, cli, `/undo ${rest}`);
-  const { undoWithPage } = await import("./undo.ts");
-  await undoWithPage(app, display, rest ? Number(rest) : undefined, cli.signal);
+const undo: Command["run"] = (rest, { service, cli, chat, display }) =>
+  chat.whileUndoing(async () => {
+    if (!/^\d{0,15}$/.test(rest)) return runCommand(cli, "undo", rest);
+    const { undoWithPage } = await import("./undo.ts");
+    await undoWithPage(service, display, rest ? Number(rest) : undefined, cli.signal);
+  });
+
+async function compact(rest: string, { cli, chat }: Parts): Promise<void> {
+  if (rest) throw usage("/compact takes nothing after it.", "Send it alone.");
+  await chat.compact(cli.signal);
+}
+
+async function clear(_: string, { chat, display }: Parts): Promise<void> {
+  await chat.openSession(undefined);
+  display.print(dim("This is a new session. /resume goes back to an earlier one."));
 }
 
 const OWN: Command[] = [
@@ -159,42 +158,25 @@ const OWN: Command[] = [
   { name: "rollback", takes: "[N]", description: "undo the latest approval, or go back to generation N" },
   { name: "model", takes: "[NAME]", description: "change the model", run: chooseModel },
   { name: "budget", description: "what is spent, against the limits", run: showBudget },
-  {
-    name: "compact",
-    description: "summarize the conversation so far",
-    run: (_, { app, cli }) => compact(app, cli.signal),
-  },
+  { name: "compact", description: "summarize the conversation so far", run: compact },
   { name: "then", takes: "TEXT", description: "queue a prompt for when the agent is done" },
   { name: "resume", takes: "[ID]", description: "carry on another session", run: resume },
-  {
-    name: "clear",
-    description: "start a new session",
-    async run(_, { app, display }) {
-      await openSession(app, undefined);
-      display.print(dim("This is a new session. /resume goes back to an earlier one."));
-    },
-  },
+  { name: "clear", description: "start a new session", run: clear },
   { name: "quit", description: "leave rho" },
 ];
 
-const rhosCommands = (cli: Cli): Command[] =>
-  cli.createProgram().commands.map((command) => ({ name: command.name(), description: command.description() }));
+export const builtInCommands = (cli: Cli): CommandInfo[] => [...OWN, ...listCommands(cli)];
 
-/** Each name once, with whoever has the first claim on it. */
-function groupsOf({ app, cli }: Parts): Record<"own" | "rhos" | "prompts" | "screens", Command[]> {
-  const taken = new Set(["exit"]);
-  const free = (commands: Command[]): Command[] => commands.filter(({ name }) => !taken.has(name) && taken.add(name));
-  return {
-    own: free(OWN),
-    rhos: free(rhosCommands(cli)).filter(({ name }) => !NOT_IN_REPL.has(name) && name !== "console"),
-    prompts: free(app.slashCommands()),
-    screens: free(screensOf(app)),
-  };
+/** What the help and the completions offer. */
+function groupCommands({ chat }: Parts): Record<"own" | "rhos" | "prompts" | "screens", Command[]> {
+  const { builtIn, ...others } = chat.commands.list();
+  const hidden = new Set([...OWN.map(({ name }) => name), ...NOT_IN_CHAT, "exit"]);
+  return { own: OWN, rhos: builtIn.filter(({ name }) => !hidden.has(name)), ...others };
 }
 
 async function showHelp(rest: string, parts: Parts): Promise<void> {
-  if (rest) return runCommand(parts.app, parts.cli, `/help ${rest}`);
-  const { own, rhos, prompts, screens } = groupsOf(parts);
+  if (rest) return runCommand(parts.cli, "help", rest);
+  const { own, rhos, prompts, screens } = groupCommands(parts);
   const listed = (title: string, commands: Command[]): Text | false =>
     commands.length > 0 &&
     lines(
@@ -215,29 +197,21 @@ async function showHelp(rest: string, parts: Parts): Promise<void> {
   );
 }
 
-/** The prompt that a line stands for, if it names one of the project's. */
-export const promptFor = (name: string, line: string, parts: Parts): string | undefined =>
-  groupsOf(parts).prompts.some((one) => one.name === name.normalize("NFC")) ? parts.app.slashCommand(line) : undefined;
-
-export async function run(name: string, line: string, parts: Parts): Promise<void> {
-  const rest = line.slice(name.length + 1).trim();
-  const { own, screens } = groupsOf(parts);
-  const command = own.find((one) => one.name === (name === "approve" && !rest ? "review" : name));
-  if (command?.run) await command.run(rest, parts);
-  else if (screens.some((one) => one.name === name)) await openScreen(`${name} ${rest}`, parts);
-  else if (rhosCommands(parts.cli).some((one) => one.name === name)) await runCommand(parts.app, parts.cli, line);
-  else throw usage(`There is no command /${name}.`, "/help lists them.");
+export async function runInput({ kind, name, rest }: CommandInput, parts: Parts): Promise<void> {
+  if (kind === "screen") return openScreen(`${name} ${rest}`, parts);
+  const own = OWN.find((one) => one.name === (name === "approve" && !rest ? "review" : name));
+  await (own?.run ? own.run(rest, parts) : runCommand(parts.cli, name, rest));
 }
 
 export function completions(parts: Parts): SlashCommand[] {
-  const { app } = parts;
-  const tools = async () => (await app.rho.tools()).tools;
-  const plugins = async () => (await app.rho.status()).plugins;
+  const { service } = parts;
+  const tools = async () => (await service.tools.list()).tools;
+  const plugins = async () => service.generations.status().plugins;
   const sources = new Map<string, () => Promise<{ name: string; description?: string }[]>>([
     ["call", tools],
     ["try", tools],
-    ["screen", async () => screensOf(app)],
-    ["model", async () => (await app.models.list({})).models],
+    ["screen", async () => service.screens.list()],
+    ["model", async () => (await service.models.list({})).models],
     ...["show", "logs", "test", "restore", "enable", "disable"].map((name) => [name, plugins] as const),
   ]);
   const starting = async (command: string, start: string): Promise<AutocompleteItem[]> => {
@@ -249,7 +223,7 @@ export function completions(parts: Parts): SlashCommand[] {
     const found = all.filter(({ name }) => name.startsWith(start) || name.includes(`/${start}`));
     return found.map(({ name, description }) => ({ value: name, label: name, description }));
   };
-  return Object.values(groupsOf(parts))
+  return Object.values(groupCommands(parts))
     .flat()
     .map(({ name, description }) => ({ name, description, getArgumentCompletions: (start) => starting(name, start) }));
 }

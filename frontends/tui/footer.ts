@@ -1,7 +1,7 @@
-import type { App } from "../../app/app.ts";
+import type { ChatSession } from "../../app/chat/session.ts";
 import { dollars, type UsageReport } from "../../app/models/models.ts";
-import type { Status } from "../../app/service/upkeep.ts";
-import type { Event } from "../../kernel/events.ts";
+import type { AgentService } from "../../app/service/agent.ts";
+import type { Status } from "../../app/service/generations.ts";
 import type { Flags } from "../shared/command-line/cli.ts";
 import { bold, dim, red, type Text, yellow } from "../shared/text.ts";
 import { beside, flow } from "./layout.ts";
@@ -20,26 +20,20 @@ function against(spent: number, limit: number | null, unit: (amount: number) => 
 
 /** The model, the budget, the generation and safe mode. */
 export class Footer {
-  /** Null if there is none. */
-  model: string | null | undefined;
   status: Status | undefined;
   today: UsageReport["today"] | undefined;
   readonly #limits: { tokens: number; usd: number };
-  #spent = { tokens: 0, usd: 0 };
+  readonly #chat: Pick<ChatSession, "model" | "spent">;
 
-  constructor({ projectSettings: { budget } }: App, { budgetTokens, budgetUsd }: Flags) {
+  constructor(chat: ChatSession, budget: AgentService["budget"], { budgetTokens, budgetUsd }: Flags) {
+    this.#chat = chat;
     const least = (...limits: (number | undefined)[]): number => Math.min(...limits.filter((one) => one !== undefined));
     this.#limits = { tokens: least(budgetTokens, budget.tokens), usd: least(budgetUsd, budget.usd) };
   }
 
-  hear(event: Event): void {
-    if (event.type === "agent.start" || event.type === "agent.model") this.model = event.model;
-    if (event.type === "budget.spent") this.#spent = { tokens: event.spentTokens, usd: event.spentUsd };
-  }
-
   /** What this run has spent, against its own limits. */
   get run(): Text[] {
-    const [spent, limits] = [this.#spent, this.#limits];
+    const [spent, limits] = [this.#chat.spent, this.#limits];
     const isPriced = spent.usd > 0 || Number.isFinite(limits.usd);
     return [
       against(spent.tokens, limits.tokens, tokens, "tokens"),
@@ -48,7 +42,8 @@ export class Footer {
   }
 
   rows(width: number): Text[] {
-    const { model, status, today } = this;
+    const { status, today } = this;
+    const model = this.#chat.model?.label;
     const paused = status?.safeMode ? 0 : status?.plugins.filter(({ state }) => state === "paused").length;
     const parts = [
       model === null ? yellow("no model") : model && dim(model),

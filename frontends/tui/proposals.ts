@@ -1,6 +1,6 @@
-import type { App } from "../../app/app.ts";
-import type { Review, Status } from "../../app/service/upkeep.ts";
-import { errorCode } from "../../base/errors.ts";
+import { addAbortListener } from "node:events";
+import type { Decision, Reviewer } from "../../app/chat/offers.ts";
+import type { Review } from "../../app/service/proposals.ts";
 import { bold, cyan, dim, type Text, t, yellow } from "../shared/text.ts";
 import { glanceView, reviewView } from "../shared/views/review.ts";
 import { ChoiceCard, LineCard } from "./cards.ts";
@@ -15,7 +15,7 @@ const SHOWN_DIGEST_CHARS = 12;
 class ReviewPage implements Page {
   readonly choices: Choices;
   /** Once its proposal is decided or replaced, it can still be read, but not answered. */
-  stands = true;
+  isOpen = true;
   readonly #digest: string;
   readonly #body: (width: number) => Text[];
   readonly #scroller = new Scroller();
@@ -27,13 +27,13 @@ class ReviewPage implements Page {
   }
 
   press(data: string): void {
-    if (!this.#scroller.press(parseKey(data)) && this.stands) this.choices.press(data);
+    if (!this.#scroller.press(parseKey(data)) && this.isOpen) this.choices.press(data);
   }
 
   rows(width: number, height: number): Text[] {
     const gone = "This proposal has been decided or replaced. Esc goes back.";
     const keys = ["↑ ↓ Space scroll", this.choices.isArmed && "Enter takes the choice", "Esc goes back"];
-    const end = this.stands ? [...this.choices.rows(width, true), ...hints(keys, width)] : wrap(yellow(gone), width, 0);
+    const end = this.isOpen ? [...this.choices.rows(width, true), ...hints(keys, width)] : wrap(yellow(gone), width, 0);
     return [
       rule(t`${bold("Review")} ${dim(this.#digest.slice(0, SHOWN_DIGEST_CHARS))}`, width, cyan),
       ...this.#scroller.window(this.#body(width), height - end.length - 2),
@@ -43,83 +43,65 @@ class ReviewPage implements Page {
   }
 }
 
-/** Keeps a card up for the proposal that waits. Each answer names the digest of the review that was drawn with it. */
-export class Proposals {
-  readonly #app: App;
+/** A proposal that the person is being asked about. */
+interface Offer {
+  digest: string;
+  decide(decision: Decision): void;
+  /** Takes away each thing that is drawn for it. */
+  drawn: DisposableStack;
+}
+
+/** Keeps a card up for the proposal that waits. */
+export class ProposalCards implements Reviewer {
+  readonly place = "the terminal";
   readonly #display: Display;
-  readonly #fail: (error: unknown) => void;
-  #digest: string | undefined;
-  /** What takes away each thing that is up for that digest. */
-  #undo: (() => void)[] = [];
+  #offer: Offer | undefined;
+  /** The digest of a review that the person asked to read just before its proposal was offered. */
+  #wanted: string | undefined;
   /** A reason that was typed and not sent, as when its proposal was replaced meanwhile. */
   #unsent: { plugins: string; card: LineCard } | undefined;
 
-  constructor(app: App, display: Display, fail: (error: unknown) => void) {
-    this.#app = app;
+  constructor(display: Display) {
     this.#display = display;
-    this.#fail = fail;
   }
 
-  follow({ proposal }: Status): void {
-    if (proposal?.digest === this.#digest) return;
-    this.#turnTo(proposal?.digest);
-    if (proposal)
-      this.#offer(proposal.digest).catch((error) => errorCode(error) === "no_proposal" || this.#fail(error));
-  }
-
-  #turnTo(digest: string | undefined): void {
-    this.#digest = digest;
-    for (const undo of this.#undo.splice(0)) undo();
-  }
-
-  async #offer(digest: string): Promise<void> {
-    const review = await this.#app.rho.review();
-    if (review.digest !== digest || this.#digest !== digest) return; // The next status brings the newer one.
+  async ask(review: Review, withdrawn: AbortSignal): Promise<Decision | undefined> {
     const display = this.#display;
-    const read = { key: "r", label: "Full review", take: () => this.#read(review) };
+    const { promise, resolve } = Promise.withResolvers<Decision | undefined>();
+    using drawn = new DisposableStack();
+    drawn.use(addAbortListener(withdrawn, () => resolve(undefined)));
+    const offer = { digest: review.digest, decide: resolve, drawn };
+    const read = { key: "r", label: "Full review", take: () => this.read(review) };
     const body = (width: number): Text[] =>
       wrap(
         glanceView(review, (words) => cut(words, width - 15)),
         width,
       );
-    const choices = new Choices([read, ...this.#answers(review)], display.redraw);
-    this.#undo.push(
-      display.add(new ChoiceCard(`Proposal for generation ${review.generation}`, body, choices), "waiting"),
-    );
+    const choices = new Choices([read, ...this.#answers(review, offer)], display.redraw);
+    drawn.defer(display.add(new ChoiceCard(`Proposal for generation ${review.generation}`, body, choices), "waiting"));
+    this.#offer = offer;
+    if (this.#wanted === review.digest) this.read(review);
+    return await promise;
   }
 
-  /** Opens the whole review. Rejects if no proposal waits. */
-  async review(): Promise<void> {
-    this.follow(await this.#app.rho.status());
-    this.#read(await this.#app.rho.review());
-  }
-
-  #read(review: Review): void {
-    const display = this.#display;
+  /** Opens the whole review. */
+  read(review: Review): void {
+    const [display, offer] = [this.#display, this.#offer];
+    this.#wanted = offer?.digest === review.digest && !offer.drawn.disposed ? undefined : review.digest;
+    if (!offer || this.#wanted) return;
     const later = { key: "l", label: "Later", take: () => display.close() };
-    const page = new ReviewPage(review, new Choices([later, ...this.#answers(review)], display.redraw));
-    this.#undo.push(() => {
-      page.stands = false;
+    const page = new ReviewPage(review, new Choices([later, ...this.#answers(review, offer)], display.redraw));
+    offer.drawn.defer(() => {
+      page.isOpen = false;
     });
     display.open(page);
   }
 
-  #answers({ digest, changes }: Review): Choice[] {
-    const { rho, upkeep } = this.#app;
+  #answers({ changes }: Review, { decide, drawn }: Offer): Choice[] {
     const display = this.#display;
-    const decide = (deciding: Promise<Status>): void => {
-      this.#turnTo(digest); // Its card goes at once, so that it can't be answered twice.
-      deciding
-        .catch(async (error) => {
-          this.#fail(error);
-          this.#turnTo(undefined);
-          this.follow(await rho.status());
-        })
-        .catch(this.#fail);
-    };
     const approve = (): void => {
       display.close();
-      decide(upkeep.approveIn("the terminal", { digest }));
+      decide({ approve: true });
     };
     const reject = (): void => {
       display.close();
@@ -127,12 +109,12 @@ export class Proposals {
       const why = new LineCard("Why do you reject it? Its author reads this.", false, (reason) => {
         remove();
         this.#unsent = undefined;
-        if (reason !== undefined) decide(rho.reject({ digest, reason: reason.trim() || undefined }));
+        if (reason !== undefined) decide({ approve: false, reason });
       });
       if (this.#unsent?.plugins === plugins) why.press(this.#unsent.card.text);
       this.#unsent = { plugins, card: why };
       const remove = display.add(why, "focused");
-      this.#undo.push(remove);
+      drawn.defer(remove);
     };
     return [
       { key: "y", label: "Approve", take: approve },

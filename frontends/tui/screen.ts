@@ -1,5 +1,4 @@
-import type { App } from "../../app/app.ts";
-import { type Button, type Form, type Screen, show, type View } from "../../app/service/screens.ts";
+import type { Button, Form, Screen, ScreenService, View } from "../../app/service/screens.ts";
 import { fieldsOf } from "../shared/fields.ts";
 import { block, bold, clip, cyan, dim, green, red, Text, t, yellow } from "../shared/text.ts";
 import { type ChoiceCard, yesOrNo } from "./cards.ts";
@@ -20,7 +19,7 @@ const PASTE_START = "\x1b[200~";
 
 /** A tool's view, whose forms and buttons work. Nothing has the focus at first, so no stray key calls a tool. */
 export class ScreenPage implements Page {
-  readonly #app: App;
+  readonly #screens: ScreenService;
   readonly #display: Display;
   readonly #screen: Screen;
   /** What the screen's own tool was last given. */
@@ -40,8 +39,8 @@ export class ScreenPage implements Page {
   #isBusy = false;
   #question: ChoiceCard | undefined;
 
-  constructor(app: App, display: Display, screen: Screen, input: unknown, typed: Typed) {
-    this.#app = app;
+  constructor(screens: ScreenService, display: Display, screen: Screen, input: unknown, typed: Typed) {
+    this.#screens = screens;
     this.#display = display;
     this.#screen = screen;
     this.#input = input ?? {};
@@ -117,7 +116,7 @@ export class ScreenPage implements Page {
   async #run(tool: string, input: unknown): Promise<{ ok: boolean; view?: View }> {
     const { name, plugin } = this.#screen;
     const showing = { signal: this.#closing.signal, from: plugin, ask: (question: string) => this.#ask(question) };
-    const shown = await show(this.#app, tool, input, showing);
+    const shown = await this.#screens.show(tool, input, showing);
     this.back();
     if (!shown.ok) {
       this.#result = {

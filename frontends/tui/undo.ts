@@ -1,6 +1,6 @@
 // `/undo`: the plan and its whole diff on a page, and then the undo of exactly that plan.
-import type { App } from "../../app/app.ts";
-import type { UndoPlan } from "../../app/library.ts";
+import type { UndoPlan } from "../../app/service/checkpoints.ts";
+import type { Service } from "../../app/service/service.ts";
 import { bold, cyan, dim, lines, paragraphs, type Text, t } from "../shared/text.ts";
 import {
   type Reader,
@@ -58,25 +58,25 @@ function ask(display: Display, plan: UndoPlan, overwrite: boolean): Promise<Answ
 
 /** Without a `checkpoint`, it is the latest turn or call that is still in effect. */
 export async function undoWithPage(
-  { rho, project }: App,
+  { checkpoints, project }: Pick<Service, "checkpoints" | "project">,
   display: Display,
   checkpoint: number | undefined,
   signal: AbortSignal,
 ): Promise<void> {
   const reader: Reader = { prefix: "/", project };
   let overwrite = false;
-  let plan = await rho.planUndo({ checkpoint });
+  let plan = await checkpoints.planUndo({ checkpoint });
   if (plan.isEmpty && !plan.canOverwrite)
     return display.print(paragraphs(undoSummaryView(plan), suggestionsView(waysOnward(plan, reader))));
   while (!signal.aborted) {
     const answer = await ask(display, plan, overwrite);
     if (answer === "cancel") break;
     if (answer === "undo") {
-      const undone = await rho.undo({ checkpoint: plan.checkpoint, overwrite, digest: plan.digest });
+      const undone = await checkpoints.undo({ checkpoint: plan.checkpoint, overwrite, digest: plan.digest });
       return display.print(paragraphs(undoSummaryView(undone), undoneView(undone, reader)));
     }
     overwrite = !overwrite;
-    plan = await rho.planUndo({ checkpoint: plan.checkpoint, overwrite });
+    plan = await checkpoints.planUndo({ checkpoint: plan.checkpoint, overwrite });
   }
   display.print(lines(dim("Nothing was changed."), plan.isEmpty && suggestionsView(waysOnward(plan, reader))));
 }

@@ -5,7 +5,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { RhoError } from "../../../base/errors.ts";
 import { readStdin, readText } from "../../shared/command-line/arguments.ts";
 import type { Cli } from "../../shared/command-line/cli.ts";
-import { cyan, dim, t } from "../../shared/text.ts";
+import { cyan, t } from "../../shared/text.ts";
 
 /** Piped lines that come closer together than this belong together. */
 const PIPE_GAP_MS = 250;
@@ -71,28 +71,4 @@ export async function* replInput(cli: Cli, isCommand: (line: string) => boolean)
     }
     for (const text of groups.map((group) => group.join("\n").trim())) if (text && !signal.aborted) yield text;
   }
-}
-
-interface Steerable {
-  steer(text: string): boolean;
-  followUp(text: string): boolean;
-}
-
-/** Until it is disposed, a line that is typed while nothing is asked goes to the running agent. */
-export function steerByTyping({ terminal }: Cli, agent: Steerable): Disposable | undefined {
-  if (!terminal.interactive) return undefined;
-  const reader = terminal.listen();
-  const hand = (line: string): string => {
-    const later = /^\/then\s+(.+)/.exec(line)?.[1];
-    if (!later && /^\/[\w-]+(\s|$)/.test(line)) {
-      return "Commands can't run while the agent does. Ctrl-C stops it, and `/then TEXT` queues a prompt.";
-    }
-    if (!(later ? agent.followUp(later) : agent.steer(line))) return "The agent had finished, and didn't read that.";
-    return later ? "It reads that when it is done." : "It reads that at its next step.";
-  };
-  const hear = (typed: string): void => {
-    if (typed.trim()) terminal.print(dim(hand(typed.trim())));
-  };
-  reader.on("line", hear);
-  return { [Symbol.dispose]: () => void reader.off("line", hear) };
 }

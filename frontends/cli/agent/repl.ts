@@ -1,60 +1,52 @@
-import type { App } from "../../../app/app.ts";
+import { splitCommand } from "../../../app/chat/commands.ts";
+import type { Service } from "../../../app/service/service.ts";
 import type { Cli } from "../../shared/command-line/cli.ts";
-import { mayRun, nameIn, QUIT, runCommand, withoutModel } from "../../shared/command-line/slash.ts";
+import { mayRun, noModelView, QUIT, runCommand } from "../../shared/command-line/slash.ts";
 import { folderReporter } from "../../shared/command-line/watch.ts";
-import { News } from "../../shared/news.ts";
-import { bold, cyan, dim, lines, type Text, t } from "../../shared/text.ts";
+import { bold, cyan, dim, indent, lines, t, table } from "../../shared/text.ts";
 import { replInput } from "./input.ts";
-import { Turns } from "./turns.ts";
-
-async function greeting(app: App): Promise<Text> {
-  const start = t`${bold("rho")} in ${app.project.root}`;
-  try {
-    return lines(start, dim(`Model: ${await app.modelLabel()}. Type a prompt, /help for commands, or /quit.`));
-  } catch (error) {
-    return lines(start, withoutModel(error));
-  }
-}
+import { LineChat } from "./line-chat.ts";
 
 /** Each line is a prompt, or after a slash any of rho's commands. Ctrl-C stops what is running, and at the prompt quits. */
-export async function runRepl(app: App, cli: Cli): Promise<void> {
+export async function runRepl(service: Service, cli: Cli): Promise<void> {
   const { terminal } = cli;
   cli.isRepl = true;
-  let isBusy = false;
-  await using news = new News(app, terminal);
-  await using ctx = app.ctx.scope("repl");
-  const turns = new Turns(app, cli, news);
+  let isAtPrompt = true;
+  await using lineChat = new LineChat(service, cli);
+  const { chat, news } = lineChat;
+  await using events = service.events.scope();
   // What runs shows its own results. These are for saves that the person makes meanwhile.
-  ctx.on(
-    "folder.read",
-    folderReporter((text) => isBusy || terminal.print(text)),
-  );
-  ctx.on("proposal.made", ({ plugins }) => {
-    if (isBusy) return;
-    terminal.print(t`● Proposed: ${plugins.join(", ")}. ${cyan("/approve")} shows what it does, and asks.`);
+  const reportFolder = folderReporter((text) => isAtPrompt && terminal.print(text));
+  events.on("folder.read", reportFolder);
+  events.on("proposal.made", ({ plugins }) => {
+    if (isAtPrompt)
+      terminal.print(t`● Proposed: ${plugins.join(", ")}. ${cyan("/approve")} shows what it does, and asks.`);
   });
-  terminal.print(await greeting(app), terminal.interactive ? process.stdout : process.stderr);
-  await app.watch();
+  await chat.lookUpModel();
+  const { label, problem } = chat.model ?? {};
+  const hint = problem ? noModelView(problem) : dim(`Model: ${label}. Type a prompt, /help for commands, or /quit.`);
+  const greeting = lines(t`${bold("rho")} in ${service.project.root}`, hint);
+  terminal.print(greeting, terminal.interactive ? process.stdout : process.stderr);
+  await service.proposals.watch();
 
-  // rho's own commands come first, so that no repository can redefine /approve.
-  const builtIn = new Set([...QUIT, "help", ...cli.createProgram().commands.map((command) => command.name())]);
-  const expanded = (line: string): string | undefined =>
-    builtIn.has(nameIn(line) ?? "") ? undefined : app.slashCommand(line);
-  const isCommand = (line: string): boolean => {
-    const name = nameIn(line) ?? "";
-    return builtIn.has(name) ? mayRun(cli, name) : expanded(line) !== undefined;
+  const standsAlone = (line: string): boolean => {
+    const name = splitCommand(line)?.name;
+    const kind = name && chat.commands.find(name);
+    return kind === "prompt" || (kind === "command" && mayRun(cli, name ?? ""));
   };
-  for await (const line of replInput(cli, isCommand)) {
-    const name = nameIn(line);
-    if (QUIT.includes(name ?? "")) break;
-    isBusy = true;
-    try {
-      const prompt = name ? expanded(line) : line;
-      await (prompt === undefined ? news.quietly(() => runCommand(app, cli, line)) : turns.run(prompt));
-    } catch (error) {
-      cli.fail(error);
-    }
-    isBusy = false;
+  const run = async (line: string): Promise<void> => {
+    const input = chat.commands.parse(line);
+    if (input.kind === "prompt") return lineChat.prompt(input);
+    await news.quietly(() => runCommand(cli, input.name, input.rest));
+    const prompts = line === "/help" ? chat.commands.list().prompts : [];
+    const rows = prompts.map(({ name, description }) => [name, description]);
+    if (rows.length > 0) terminal.print(["", "This project's prompts:", indent(table(rows))]);
+  };
+  for await (const line of replInput(cli, standsAlone)) {
+    if (QUIT.includes(splitCommand(line)?.name ?? "")) break;
+    isAtPrompt = false;
+    await run(line).catch((error) => cli.fail(error));
+    isAtPrompt = true;
     if (!terminal.interactive) continue; // A script's failure is its exit status, and a signal ends it.
     cli.status = 0;
     cli.resume();

@@ -1,7 +1,10 @@
 import { mkdirSync, mkdtempSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
-import { App } from "../../../app/app.ts";
+import { Offers, offerProposal, type Reviewer } from "../../../app/chat/offers.ts";
+import { ChatSession } from "../../../app/chat/session.ts";
+import type { Service } from "../../../app/service/service.ts";
+import { openService } from "../../../app/wiring/open.ts";
 import { RhoError, toError } from "../../../base/errors.ts";
 import type { Json } from "../../../base/json.ts";
 import { type Cli, usage } from "../../shared/command-line/cli.ts";
@@ -11,18 +14,18 @@ import { bold, cyan, dim, indent, jsonText, lines, next, t, yellow } from "../..
 import { failureView } from "../../shared/views/failure.ts";
 import { reviewView } from "../../shared/views/review.ts";
 import { historyTable } from "../../shared/views/status.ts";
-import { showPrompt } from "../agent/transcript.ts";
+import { showWork } from "../agent/transcript.ts";
 import { DOCS, PLUGIN_FILE, PROMPT, script, VERSION_2 } from "./story.ts";
 
 /** Plays the story on the real product. Only the model is scripted. */
 class Demo {
-  readonly #app: App;
+  readonly #service: Service;
   readonly #terminal: Terminal;
   readonly #news: News;
   readonly #signal: AbortSignal;
 
-  constructor(app: App, news: News, { terminal, signal }: Cli) {
-    this.#app = app;
+  constructor(service: Service, news: News, { terminal, signal }: Cli) {
+    this.#service = service;
     this.#terminal = terminal;
     this.#news = news;
     this.#signal = signal;
@@ -37,22 +40,20 @@ class Demo {
     await this.#terminal.question(dim("Press Enter to go on. "), { signal: this.#signal, preface: t`` });
   }
 
-  async #decide(): Promise<boolean> {
-    const { rho } = this.#app;
-    const review = await rho.review();
-    this.#terminal.print(t`\n${reviewView(review)}`);
-    if (!this.#terminal.interactive)
-      this.#terminal.print(dim("There is no terminal, so the demo approves in your place."));
-    const isYes = !this.#terminal.interactive || (await this.#terminal.confirm("Approve?", { signal: this.#signal }));
-    await (isYes ? rho.approve({ digest: review.digest }) : rho.reject());
-    await this.#news.tell();
-    return isYes === true;
-  }
+  /** The demo never leaves a proposal for later. */
+  readonly #reviewer: Reviewer = {
+    ask: async (review, signal) => {
+      const terminal = this.#terminal;
+      terminal.print(t`\n${reviewView(review)}`);
+      if (!terminal.interactive) terminal.print(dim("There is no terminal, so the demo approves in your place."));
+      return { approve: !terminal.interactive || (await terminal.confirm("Approve?", { signal })) === true };
+    },
+  };
 
   async #call(input: Json): Promise<void> {
     this.#terminal.print(cyan(t`$ rho call word_count '${jsonText(input)}'`));
     await this.#news.quietly(async () => {
-      const result = await this.#app.rho.call("word_count", input, { signal: this.#signal });
+      const result = await this.#service.tools.call("word_count", input, { signal: this.#signal });
       this.#terminal.print(indent(result.ok ? jsonText(result.output) : failureView(result.error)));
     });
   }
@@ -60,45 +61,52 @@ class Demo {
   async #agentWritesATool(): Promise<boolean> {
     this.#say("1. The agent writes a tool, and uses it once you approve.");
     this.#terminal.print(cyan(`$ rho "${PROMPT}"`));
-    const offers = { each: async () => void (await this.#decide()) };
-    const result = await showPrompt(this.#app, PROMPT, this.#signal, {
-      terminal: this.#terminal,
-      news: this.#news,
-      offers,
-    });
+    const failed = new AbortController();
+    await using events = this.#service.events.scope();
+    showWork(events, { terminal: this.#terminal, news: this.#news });
+    const offers = new Offers(this.#service, this.#reviewer, (error) => failed.abort(error));
+    await using chat = new ChatSession(this.#service, { offers });
+    const { result } = await chat.prompt(
+      { typed: PROMPT, text: PROMPT },
+      AbortSignal.any([this.#signal, failed.signal]),
+    );
+    failed.signal.throwIfAborted();
     if (!result.ok) throw toError(result.error);
-    return (await this.#app.rho.status()).generation > 0;
+    return this.#service.generations.status().generation > 0;
   }
 
   async #saveVersion2(): Promise<boolean> {
     this.#say("2. Someone saves a version 2, which skips comments. It loops for ever on one that is never closed.");
     this.#terminal.print(cyan("$ rho watch"));
-    const { ctx, project } = this.#app;
+    const { events, generations, project, proposals } = this.#service;
     const { promise, resolve, reject } = Promise.withResolvers<void>();
-    await using scope = ctx.scope("demo");
+    await using scope = events.scope();
     scope.on("proposal.made", () => resolve());
     scope.on("upkeep.failed", ({ message }) => reject(toError({ code: "internal", message })));
     scope.on("folder.read", ({ problems }) => problems[0] && reject(toError(problems[0])));
-    await this.#app.watch();
+    await proposals.watch();
     writeFileSync(join(project.folder, PLUGIN_FILE), VERSION_2);
     await promise;
-    return this.#decide();
+    const before = generations.status().generation;
+    await offerProposal(proposals, this.#reviewer, this.#signal);
+    this.#news.report();
+    return generations.status().generation > before;
   }
 
   async #crashAndRecover(): Promise<void> {
-    const { rho } = this.#app;
+    const { generations } = this.#service;
     this.#say("3. It is stopped at its time limit three times, and version 1 answers again.");
     for (let call = 1; call <= 4; call++) await this.#call({ path: "docs/draft.md" });
     await this.#pause();
     this.#say("4. Safe mode takes all plugin code out, and rolling back still works.");
     this.#terminal.print(cyan("$ rho safe-mode on"));
-    await rho.safeMode(true);
-    await this.#news.tell();
+    await generations.setSafeMode(true);
+    this.#news.report();
     await this.#call({});
     this.#terminal.print(cyan("$ rho rollback --yes"));
-    await rho.rollback();
-    await this.#news.tell();
-    this.#terminal.print([cyan("$ rho generations"), indent(historyTable(await rho.generations()))]);
+    await generations.rollback({});
+    this.#news.report();
+    this.#terminal.print([cyan("$ rho generations"), indent(historyTable(generations.list()))]);
   }
 
   async play(): Promise<void> {
@@ -120,9 +128,9 @@ export async function runDemo(cli: Cli): Promise<void> {
     terminal.print(
       t`${yellow("The model in this demo is scripted.")} All else is the real rho, in a scratch folder, with no key and no network.`,
     );
-    await using app = await App.open({ cwd, home: join(scratch, "home"), script });
-    await using news = new News(app, terminal);
-    await new Demo(app, news, cli).play();
+    await using service = await openService({ cwd, home: join(scratch, "home"), script });
+    await using news = new News(service.generations, terminal);
+    await new Demo(service, news, cli).play();
   } finally {
     rmSync(scratch, { recursive: true, force: true });
   }

@@ -1,4 +1,4 @@
-import type { AppOptions } from "../../../app/app.ts";
+import type { ServiceOptions } from "../../../app/options.ts";
 
 export const PROMPT = "write a tool that counts the words in docs/ and use it";
 export const PLUGIN_FILE = "word-count.ts";
@@ -55,7 +55,7 @@ function withoutComments(text: string): string {
 export const VERSION_2: string = source("2.0.0", WITHOUT_COMMENTS, `withoutComments(${RIGHT})`);
 
 /** Stands in for a model. Its last words quote what the tool really gave. */
-export const script: NonNullable<AppOptions["script"]> = ({ index, results }) => {
+export const script: NonNullable<ServiceOptions["script"]> = ({ index, results }) => {
   const last = results.at(-1);
   const propose = { tool: "plugin_propose", input: { note: "You asked for the number of words in docs/." } };
   switch (index) {

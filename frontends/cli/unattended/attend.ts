@@ -1,10 +1,8 @@
-import type { App } from "../../../app/app.ts";
+import type { Service } from "../../../app/service/service.ts";
 import {
   type Ending,
   type LoopRequest,
   type ResearchRequest,
-  runAutoresearch,
-  runLoop,
   unattendedOptions,
 } from "../../../app/service/unattended.ts";
 import type { Result } from "../../../base/errors.ts";
@@ -17,42 +15,35 @@ import { readPrompt } from "../agent/input.ts";
 import { showWork } from "../agent/transcript.ts";
 import { endingView, lineOf, progressView } from "./views.ts";
 
-async function open(cli: Cli, isPlanning: boolean, ownAgentFor?: string): Promise<App> {
-  if (cli.isRepl) throw usage("An unattended run can't start in here.", "Quit, and run it as `rho COMMAND`.");
+async function open(cli: Cli, isPlanning: boolean, ownAgentFor?: string): Promise<Service> {
   if (cli.flags.resume !== undefined || cli.flags.continue) {
     throw usage(
       "Each iteration is a new session, so there is none to carry on.",
       "Run the same command again: its files say where it was.",
     );
   }
-  const app = await cli.app({
+  const service = await cli.service({
     ...unattendedOptions(isPlanning),
     ownAgentFor: isPlanning ? "Plan mode" : ownAgentFor,
   });
-  for (const warning of app.projectSettings.warnings) cli.notice(warning);
-  await warnings(app, cli, !isPlanning);
-  const label = await app.modelLabel();
+  warnings(service, cli, !isPlanning);
+  const label = await service.agent.modelLabel();
   if (cli.isForPeople) cli.terminal.warn(dim(`Model: ${label}. \`touch .stop\` ends the run after its iteration.`));
-  if (!isPlanning) await app.watch();
-  return app;
+  if (!isPlanning) await service.proposals.watch();
+  return service;
 }
 
 /** Shows a run as it goes, in the form that was asked for, and then why it ended. */
-async function attend(cli: Cli, app: App, run: () => Promise<Ending>): Promise<void> {
+async function attend(cli: Cli, service: Service, run: () => Promise<Ending>): Promise<void> {
   const { terminal, stream, flags, isForPeople } = cli;
   const spending = new Spending();
-  spending.follow(app.ctx);
-  stream?.follow(app.ctx, flags.showThinking ?? false, app.redact);
-  await using news = isForPeople ? new News(app, terminal) : undefined;
-  if (news)
-    showWork(
-      app.ctx,
-      { terminal, news, offers: { each: async () => {} }, showThinking: flags.showThinking },
-      app.redact,
-    );
-  app.ctx.on("*", (event) => {
+  spending.follow(service.events);
+  stream?.follow(service.events, flags.showThinking);
+  await using news = isForPeople ? new News(service.generations, terminal) : undefined;
+  if (news) showWork(service.events, { terminal, news, showThinking: flags.showThinking });
+  service.events.on("*", (event) => {
     const line = stream && lineOf(event);
-    if (line) terminal.print(jsonText(app.redact(line)));
+    if (line) terminal.print(jsonText(line));
     const shown = isForPeople && progressView(event);
     if (shown) terminal.print(shown);
     if (event.type === "unattended.note" && !stream) cli.notice(event.message);
@@ -64,7 +55,7 @@ async function attend(cli: Cli, app: App, run: () => Promise<Ending>): Promise<v
   cli.status = ok ? 0 : 1;
   if (stream) return stream.complete(result, { reason, iterations });
   cli.show({ ...result, reason, iterations }, () => endingView(ending, String(spending)));
-  if (isForPeople && (await app.rho.status()).proposal)
+  if (isForPeople && service.generations.status().proposal)
     terminal.print(next("rho approve", "decides on the proposal that waits."));
 }
 
@@ -74,12 +65,12 @@ const withPromptFile = async (cli: Cli, words: string | undefined): Promise<stri
 
 export async function loop(cli: Cli, request: LoopRequest): Promise<void> {
   const goal = await withPromptFile(cli, request.goal);
-  const app = await open(cli, request.mode === "plan");
-  await attend(cli, app, () => runLoop(app, { ...request, goal }, cli.signal));
+  const service = await open(cli, request.mode === "plan");
+  await attend(cli, service, () => service.unattended.loop({ ...request, goal }, cli.signal));
 }
 
 export async function autoresearch(cli: Cli, request: ResearchRequest): Promise<void> {
   const objective = await withPromptFile(cli, request.objective);
-  const app = await open(cli, false, "`rho autoresearch`");
-  await attend(cli, app, () => runAutoresearch(app, { ...request, objective }, cli.signal));
+  const service = await open(cli, false, "`rho autoresearch`");
+  await attend(cli, service, () => service.unattended.autoresearch({ ...request, objective }, cli.signal));
 }

@@ -1,15 +1,15 @@
+import type { Listeners } from "../../../app/service/events.ts";
 import type { Result } from "../../../base/errors.ts";
-import type { Context } from "../../../kernel/capability.ts";
 import type { Event } from "../../../kernel/events.ts";
 import { jsonText } from "../text.ts";
 import { Spending } from "./spending.ts";
 import type { Terminal } from "./terminal.ts";
 
 /** A sub-agent's calls have its id as their caller. */
-const agentOf = (caller: string): string | undefined => (/^(task|consult)-/.test(caller) ? caller : undefined);
+const findSubAgent = (caller: string): string | undefined => (/^(task|consult)-/.test(caller) ? caller : undefined);
 
 /** The lines that an event makes. Their names and fields are a contract: add to them, and change none. */
-function* linesOf(event: Event, showThinking: boolean): Generator<object> {
+function* toLines(event: Event, showThinking: boolean): Generator<object> {
   switch (event.type) {
     case "agent.session":
       return yield { type: "session", session_id: event.id, file: event.file, resumed: event.resumed };
@@ -42,7 +42,7 @@ function* linesOf(event: Event, showThinking: boolean): Generator<object> {
         type: "tool_start",
         ...names,
         input: "input" in event ? event.input : null,
-        agent: agentOf(event.caller),
+        agent: findSubAgent(event.caller),
       };
       return "error" in event ? yield { type: "tool_result", ...names, success: false, error: event.error } : undefined;
     }
@@ -80,16 +80,14 @@ export class JsonStream {
     this.#terminal = terminal;
   }
 
-  /** `redact` takes known secrets out of each line, as a model can put one in a call's input. */
-  follow(ctx: Context, showThinking: boolean, redact: <T>(value: T) => T): void {
-    this.#spending.follow(ctx);
+  follow(events: Listeners, showThinking = false): void {
+    this.#spending.follow(events);
     const abandoned = new Set<number>();
-    ctx.on("*", (event) => {
+    events.on("*", (event) => {
       if (event.type === "tool.abandoned") abandoned.add(event.call);
       if (event.type === "tool.end" && abandoned.delete(event.call)) return; // It has had its one result.
       if (event.type === "agent.session") this.#sessionId = event.id;
-      for (const line of this.#isComplete ? [] : linesOf(event, showThinking))
-        this.#terminal.print(jsonText(redact(line)));
+      for (const line of this.#isComplete ? [] : toLines(event, showThinking)) this.#terminal.print(jsonText(line));
     });
   }
 

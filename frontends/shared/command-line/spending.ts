@@ -1,19 +1,19 @@
-import type { Context } from "../../../kernel/capability.ts";
+import type { Listeners } from "../../../app/service/events.ts";
 
 /** Adds up what this process's model requests used. */
 export class Spending {
   readonly total = { input_tokens: 0, output_tokens: 0, cache_read_tokens: 0, cache_write_tokens: 0, cost_usd: 0 };
 
-  follow(ctx: Context): void {
+  follow(events: Listeners): void {
     const { total } = this;
-    ctx.on("model.end", ({ usage }) => {
+    events.on("model.end", ({ usage }) => {
       if (!usage) return;
       total.input_tokens += usage.inputTokens;
       total.output_tokens += usage.outputTokens;
       total.cache_read_tokens += usage.cacheReadTokens;
       total.cache_write_tokens += usage.cacheWriteTokens;
     });
-    ctx.on("budget.spent", ({ spentUsd }) => {
+    events.on("budget.spent", ({ spentUsd }) => {
       total.cost_usd = Number(spentUsd.toFixed(10));
     });
   }
