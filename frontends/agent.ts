@@ -4,7 +4,7 @@ import { readPrompt } from "./cli/agent/input.ts";
 import { runOnce } from "./cli/agent/once.ts";
 import { runRepl } from "./cli/agent/repl.ts";
 import { type Cli, usage } from "./shared/command-line/cli.ts";
-import { warnings } from "./shared/command-line/watch.ts";
+import { printWarnings } from "./shared/command-line/watch.ts";
 
 export async function runAgent(cli: Cli, argument: string | undefined): Promise<void> {
   const prompt = await readPrompt(cli, argument);
@@ -14,6 +14,6 @@ export async function runAgent(cli: Cli, argument: string | undefined): Promise<
   const service = await cli.service({ agent: true });
   if (prompt === undefined && cli.terminal.interactive && !cli.flags.plain && process.env.TERM !== "dumb")
     return (await import("./tui/tui.ts")).runInterface(service, cli);
-  warnings(service, cli);
+  printWarnings(service, cli);
   await (prompt === undefined ? runRepl(service, cli) : runOnce(service, cli, prompt));
 }

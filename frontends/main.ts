@@ -69,7 +69,8 @@ function hasOperand({ options }: Command, args: string[]): boolean {
 export async function main(args: string[]): Promise<void> {
   const cli: Cli = new Cli({
     createProgram,
-    serveTools: async (socket, guest) => (await import("./mcp/guest.ts")).serveGuest(await cli.app(), socket, guest),
+    serveTools: async (socket, guest) =>
+      (await import("./mcp/guest.ts")).serveGuest(await cli.service(), socket, guest),
   });
   let signalled: number | undefined;
   for (const [name, status] of [

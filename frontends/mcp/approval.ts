@@ -1,7 +1,8 @@
 // Boundary: model -> approval. Only the answer to an elicitation decides, and only on the digest that it showed.
 // Nothing here reads a tool's arguments.
+import { offerProposal, type Reviewer } from "../../app/chat/offers.ts";
 import type { Service } from "../../app/service/service.ts";
-import { errorCode, type Failure, RhoError, toFailure } from "../../base/errors.ts";
+import { errorCode, type Failure, toFailure } from "../../base/errors.ts";
 import type { Ask } from "../../kernel/capability.ts";
 import { block, indent, lines, paragraphs, plain, type Text, t } from "../shared/text.ts";
 import { summaryView } from "../shared/views/review.ts";
@@ -40,33 +41,35 @@ export const createAsk =
 
 type OfferService = Pick<Service, "project" | "proposals" | "secrets" | "closing">;
 
-async function askAbout({ project, proposals, secrets, closing }: OfferService, person: Person): Promise<void> {
-  const review = await proposals.review();
-  const { digest } = review;
-  const message = plain(
-    paragraphs(
-      "Approve this change to the project's tools?",
-      verbatim(summaryView(sendable(secrets, review))),
-      lines(
-        t`Digest: ${digest}`,
-        t`\`rho review\` in ${project.root} shows the source. If you don't answer here, it waits for \`rho approve\`.`,
-      ),
-    ),
-  );
-  if (message.length > MAX_SUMMARY_CHARS) return;
-  const answer = await proposals.whileProposed(digest, closing, (stands) =>
-    person.ask({ message, requestedSchema: APPROVAL }, stands),
-  );
-  const reason = typeof answer?.reason === "string" ? answer.reason.trim() : "";
-  if (answer?.approve === true) await proposals.approve({ digest, place: "an MCP client" });
-  else if (reason) await proposals.reject({ digest, reason });
-  else if ((await proposals.review()).digest !== digest)
-    throw new RhoError("stale", { problem: "The proposal changed while they were being asked." });
-}
-
 /** Puts the proposal before a person, and does as they say. Gives the reason if that could not be done. */
-export const offer = (service: OfferService, person: Person): Promise<Failure | undefined> =>
-  askAbout(service, person).then(
-    () => undefined,
-    (error) => (errorCode(error) === "no_proposal" ? undefined : toFailure(error, "internal")),
-  );
+export async function offer(service: OfferService, person: Person): Promise<Failure | undefined> {
+  const { project, proposals, secrets, closing } = service;
+  let shown: string | undefined;
+  const ask: Reviewer["ask"] = async (review, withdrawn) => {
+    shown = review.digest;
+    const message = plain(
+      paragraphs(
+        "Approve this change to the project's tools?",
+        verbatim(summaryView(sendable(secrets, review))),
+        lines(
+          t`Digest: ${review.digest}`,
+          t`\`rho review\` in ${project.root} shows the source. If you don't answer here, it waits for \`rho approve\`.`,
+        ),
+      ),
+    );
+    if (message.length > MAX_SUMMARY_CHARS) return undefined;
+    const answer = await person.ask({ message, requestedSchema: APPROVAL }, withdrawn);
+    const [approve, reason] = [
+      answer?.approve === true,
+      typeof answer?.reason === "string" ? answer.reason.trim() : "",
+    ];
+    return approve || reason ? { approve, reason } : undefined;
+  };
+  try {
+    if (await offerProposal(proposals, { place: "an MCP client", ask }, closing)) return undefined;
+    if ((await proposals.review()).digest === shown) return undefined;
+    return { code: "stale", message: "The proposal changed while they were being asked." };
+  } catch (error) {
+    return errorCode(error) === "no_proposal" ? undefined : toFailure(error, "internal");
+  }
+}

@@ -2,12 +2,12 @@ import { once } from "node:events";
 import { existsSync, realpathSync } from "node:fs";
 import { homedir } from "node:os";
 import { isatty } from "node:tty";
-import type { App } from "../../app/app.ts";
 import { loadMcpToken } from "../../app/project/mcp-token.ts";
 import type { Project } from "../../app/project/project.ts";
+import type { Service } from "../../app/service/service.ts";
 import type { Failure } from "../../base/errors.ts";
 import { type Cli, usage } from "../shared/command-line/cli.ts";
-import { attend, warnings } from "../shared/command-line/watch.ts";
+import { attend, printWarnings } from "../shared/command-line/watch.ts";
 import { hostnameOf, LOOPBACK_NAMES } from "../shared/listener.ts";
 import { bold, lines, t } from "../shared/text.ts";
 import { PATIENCE_SECONDS } from "./catalog.ts";
@@ -30,7 +30,6 @@ function checkFlags(cli: Cli, { http, host, port, allowHost, frozen }: ServeFlag
   if (!http && (host ?? port ?? allowHost) !== undefined)
     throw usage("--host, --port and --allow-host are for `rho mcp --http`.", "Add --http, or leave them out.");
   if (!http && cli.flags.json) throw usage("On stdio, `rho mcp` prints only the protocol.", "Leave out --json.");
-  if (cli.isRepl) throw usage("`rho mcp` can't run in here.", "Quit, and run it by itself.");
   if (frozen && cli.flags.approve)
     throw usage("--frozen proposes nothing, so --approve has nothing to cover.", "Leave one of them out.");
 }
@@ -53,10 +52,10 @@ function checkIsProject({ root, folder }: Project): Failure | undefined {
   };
 }
 
-async function onHttp(cli: Cli, app: App, endpoint: Endpoint, flags: ServeFlags): Promise<void> {
+async function onHttp(cli: Cli, service: Service, endpoint: Endpoint, flags: ServeFlags): Promise<void> {
   const { host = "127.0.0.1", port = DEFAULT_PORT, allowHost = [], frozen } = flags;
   const hosts = [host, ...allowHost].map(requireHostname).filter((name) => !["0.0.0.0", "[::]"].includes(name));
-  const { token, file } = loadMcpToken(app.project, process.env);
+  const { token, file } = loadMcpToken(service.project, process.env);
   const { serveOnHttp } = await import("./http.ts");
   await using server = await serveOnHttp(endpoint, { host, port, hosts, token });
   // A token that was given is not printed: this output may be a service's log.
@@ -67,22 +66,22 @@ async function onHttp(cli: Cli, app: App, endpoint: Endpoint, flags: ServeFlags)
     cli.notice(
       `This is plain HTTP, so put TLS in front of it. It answers to: ${[...LOOPBACK_NAMES, ...hosts].join(", ")}. --allow-host adds a name.`,
     );
-  if (!frozen && !cli.flags.json) return await attend(cli, app);
-  if (!frozen) await app.proposals.watch();
+  if (!frozen && !cli.flags.json) return await attend(cli, service);
+  if (!frozen) await service.proposals.watch();
   if (!cli.signal.aborted) await once(cli.signal, "abort");
 }
 
 export async function runMcp(cli: Cli, flags: ServeFlags): Promise<void> {
   checkFlags(cli, flags);
   const { http = false, frozen = false, fixedTools = false, ask } = flags;
-  const app = await cli.app({ waitSeconds: PATIENCE_SECONDS });
-  await warnings(app, cli, !frozen);
-  const noProject = frozen ? undefined : checkIsProject(app.project);
+  const service = await cli.service({ waitSeconds: PATIENCE_SECONDS });
+  printWarnings(service, cli, !frozen);
+  const noProject = frozen ? undefined : checkIsProject(service.project);
   cli.notice(noProject?.message);
   // An answer could come to another replica than the one that asked.
-  await using endpoint = new Endpoint(app, { frozen, fixedTools, ask: ask && !(frozen && http), noProject });
-  if (http) return await onHttp(cli, app, endpoint, flags);
+  await using endpoint = new Endpoint(service, { frozen, fixedTools, ask: ask && !(frozen && http), noProject });
+  if (http) return await onHttp(cli, service, endpoint, flags);
   if (isatty(0)) cli.notice("This waits for an MCP client on stdin. `rho mcp install CLIENT` sets one up.");
-  if (!frozen) await app.proposals.watch();
+  if (!frozen) await service.proposals.watch();
   await serveOnStdio(endpoint, cli.signal);
 }

@@ -1,6 +1,7 @@
 // The conversation as a person sees it, folded from events. It also runs in the console's page, so it imports only types.
-import type { Past } from "../../app/chat/chat.ts";
+import type { Past } from "../../app/service/agent.ts";
 import type { View } from "../../app/service/screens.ts";
+import type {} from "../../app/wiring/open.ts"; // It brings in the events that capabilities declare.
 import type { Failure } from "../../base/errors.ts";
 import type { Json } from "../../base/json.ts";
 import type { Event } from "../../kernel/events.ts";

@@ -11,7 +11,7 @@ import { toError } from "../../base/errors.ts";
 import type { Event } from "../../kernel/events.ts";
 import type { Cli } from "../shared/command-line/cli.ts";
 import { noModelView, QUIT } from "../shared/command-line/slash.ts";
-import { folderReporter, warnings } from "../shared/command-line/watch.ts";
+import { folderReporter, printWarnings } from "../shared/command-line/watch.ts";
 import { News } from "../shared/news.ts";
 import { bold, clip, cyan, dim, type Text, t, yellow } from "../shared/text.ts";
 import { builtInCommands, completions, type Parts, runInput, showPast } from "./commands.ts";
@@ -89,7 +89,7 @@ class Interface {
     display.print(
       t`${bold("rho")} in ${service.project.root}\n${dim("Type a prompt, or / for commands. /help has the keys.")}`,
     );
-    warnings(service, cli);
+    printWarnings(service, cli);
     const earlier = await Promise.try(() => this.#typed.read()).catch(this.#fail);
     for (const line of earlier ?? []) this.#editor.addToHistory(line);
     footer.status = service.generations.status();

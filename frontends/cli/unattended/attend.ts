@@ -8,7 +8,7 @@ import {
 import type { Result } from "../../../base/errors.ts";
 import { type Cli, usage } from "../../shared/command-line/cli.ts";
 import { Spending } from "../../shared/command-line/spending.ts";
-import { warnings } from "../../shared/command-line/watch.ts";
+import { printWarnings } from "../../shared/command-line/watch.ts";
 import { News } from "../../shared/news.ts";
 import { dim, jsonText, next } from "../../shared/text.ts";
 import { readPrompt } from "../agent/input.ts";
@@ -26,7 +26,7 @@ async function open(cli: Cli, isPlanning: boolean, ownAgentFor?: string): Promis
     ...unattendedOptions(isPlanning),
     ownAgentFor: isPlanning ? "Plan mode" : ownAgentFor,
   });
-  warnings(service, cli, !isPlanning);
+  printWarnings(service, cli, !isPlanning);
   const label = await service.agent.modelLabel();
   if (cli.isForPeople) cli.terminal.warn(dim(`Model: ${label}. \`touch .stop\` ends the run after its iteration.`));
   if (!isPlanning) await service.proposals.watch();

@@ -8,7 +8,7 @@ import { type Cli, usage } from "./cli.ts";
 import { offerOnTerminal } from "./reviewer.ts";
 
 /** What a person should know before rho starts to act by itself. */
-export function warnings(service: Service, cli: Cli, proposes = true): void {
+export function printWarnings(service: Service, cli: Cli, proposes = true): void {
   const policy = service.proposals.activePolicy();
   const { safeModeReason } = service.generations.status();
   for (const warning of service.agent.warnings) cli.notice(warning);
@@ -32,7 +32,7 @@ export function folderReporter(print: (text: Text) => void): (event: Event<"fold
 export async function runWatch(cli: Cli): Promise<void> {
   if (cli.flags.json) throw usage("`rho watch` has no JSON form.", "`rho audit --follow --json` prints each event.");
   const service = await cli.service();
-  warnings(service, cli);
+  printWarnings(service, cli);
   await attend(cli, service);
 }
 
@@ -45,9 +45,9 @@ export async function attend(cli: Cli, service: Service): Promise<void> {
     folderReporter((text) => terminal.print(text)),
   );
   await service.proposals.watch();
+  if (terminal.interactive) terminal.listen();
   terminal.print(
     t`Watching ${bold(relative(service.project.cwd, service.project.folder) || ".")}. Each save is built, tested and proposed. Ctrl-C stops.`,
   );
-  if (terminal.interactive) terminal.listen();
   await offerOnTerminal(service, terminal).offerEach(AbortSignal.any([cli.signal, terminal.ended]));
 }
