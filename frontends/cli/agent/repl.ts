@@ -35,6 +35,9 @@ export async function runRepl(service: Service, cli: Cli): Promise<void> {
     return kind === "prompt" || (kind === "command" && mayRun(cli, name ?? ""));
   };
   const run = async (line: string): Promise<void> => {
+    const name = splitCommand(line)?.name;
+    // From a pipe, an unknown name gets the refusal that says how to pass such text as a prompt.
+    if (name && !terminal.interactive && !chat.commands.find(name)) return runCommand(cli, name);
     const input = chat.commands.parse(line);
     if (input.kind === "prompt") return lineChat.prompt(input);
     await news.quietly(() => runCommand(cli, input.name, input.rest));

@@ -31,7 +31,8 @@ export const noModelView = (problem: string): Text =>
     t`${cyan("/new hello")}, ${cyan("/propose")}, ${cyan("/approve")} and ${cyan("/call hello")}. /help lists the rest.`,
   );
 
-export async function runCommand(cli: Cli, name: string, rest = ""): Promise<void> {
+export async function runCommand(cli: Cli, command: string, rest = ""): Promise<void> {
+  const [name = "", ...args] = splitWords(`${command} ${rest}`);
   if (NOT_IN_CHAT.includes(name)) throw usage(`/${name} doesn't run in here.`, `Quit, and run \`rho ${name}\`.`);
   if (!mayRun(cli, name)) {
     throw usage(
@@ -41,5 +42,5 @@ export async function runCommand(cli: Cli, name: string, rest = ""): Promise<voi
   }
   const summary =
     "is the agent. Start a line with / to run one of these commands, or /quit. While it works, a line steers it.";
-  await runProgram(cli.createProgram().usage(summary), [name, ...splitWords(rest)], cli);
+  await runProgram(cli.createProgram().usage(summary), [name, ...args], cli);
 }
