@@ -1,8 +1,10 @@
 // Time that a call lost to rho's load, or to a suspended machine, is not its plugin's.
+
 import { availableParallelism } from "node:os";
-import { expect, onTestFinished, test, vi } from "vitest";
+import { expect, test } from "vitest";
 import { JobClock } from "../../sandbox/pool/job-clock.ts";
 import { callWith, ending, FS, hasProc, SLEEP, sharedSandbox } from "../sandbox/support.ts";
+import { ManualClock } from "../support/clock.ts";
 import { cpuTicks, workersOf } from "../support/processes.ts";
 
 const box = sharedSandbox();
@@ -23,8 +25,8 @@ async function roundsFor(ms) {
 
 test.runIf(hasProc)("calls that share the cores each get their whole limit", async () => {
   const count = Math.min(24, 4 * availableParallelism());
-  const body = `await call.storage.list(); return spin(${await roundsFor(300)});`;
-  const build = await box.prepare(body, { imports: SPIN, limits: { timeoutMs: 800 } });
+  const body = `await call.storage.list(); return spin(${await roundsFor(375)});`;
+  const build = await box.prepare(body, { imports: SPIN, limits: { timeoutMs: 1000 } });
   const all = Promise.withResolvers();
   let arrived = 0;
   const storage = (_effect, _payload, _signal, offTheClock) => {
@@ -35,16 +37,16 @@ test.runIf(hasProc)("calls that share the cores each get their whole limit", asy
 });
 
 test("so do calls that share the host", async () => {
-  const body = "for (let i = 0; i < 30; i++) fs.readFileSync('slow');";
-  const build = await box.prepare(body, { imports: FS, limits: { timeoutMs: 800 } });
+  const body = "for (let i = 0; i < 38; i++) fs.readFileSync('slow');";
+  const build = await box.prepare(body, { imports: FS, limits: { timeoutMs: 1000 } });
   const file = async () => ({ value: block(5), payload: "" });
   expect(await together(10, () => callWith(box, build, { file }))).toEqual(Array(10).fill("ok"));
 });
 
 test("a timer that a busy host fires late is not a timeout", async () => {
   const body = "call.progress('now'); await sleep(50); await sleep(50);";
-  const build = await box.prepare(body, { imports: SLEEP, limits: { timeoutMs: 500 } });
-  expect(ending(await callWith(box, build, { note: () => setImmediate(block, 700) }))).toBe("ok");
+  const build = await box.prepare(body, { imports: SLEEP, limits: { timeoutMs: 1000 } });
+  expect(ending(await callWith(box, build, { note: () => setImmediate(block, 1200) }))).toBe("ok");
 });
 
 test.for([
@@ -54,21 +56,18 @@ test.for([
   ["can't be metered", () => undefined, "timeout", 10_020],
   ["never gets the processor", () => ({ cpuMs: 0, isAsleep: false }), "starved", 920_020],
 ])("with a limit of 10 s, the clock ends a job whose worker %s", ([, usageAt, ...expected]) => {
-  let now = 0;
-  const realNow = vi.spyOn(performance, "now").mockImplementation(() => now);
-  onTestFinished(() => realNow.mockRestore());
-  using clock = new JobClock(10_000);
+  const time = new ManualClock();
+  using clock = new JobClock(10_000, time);
   while (clock.remainingMs >= 0 && !clock.isStarved) {
-    now += 20;
-    clock.charge(usageAt(now));
-    if (now % 20_000 === 0) realNow.mockClear();
+    time.advance(20);
+    clock.charge(usageAt(time.now()));
   }
-  expect([clock.isStarved ? "starved" : "timeout", now]).toEqual(expected);
+  expect([clock.isStarved ? "starved" : "timeout", time.now()]).toEqual(expected);
 });
 
 test("an endless loop after effects is traced to its line, and no effect is performed twice", async () => {
   const body = "await call.storage.list();\nwhile (true);";
-  const build = await box.prepare(body, { limits: { timeoutMs: 600 } });
+  const build = await box.prepare(body, { limits: { timeoutMs: 1000 } });
   const placeOfLoop = async () => {
     let performed = 0;
     const outcome = await callWith(box, build, { storage: async () => ({ value: [performed++] }) });

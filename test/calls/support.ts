@@ -93,7 +93,7 @@ export async function startWorld(options = {}, only?: string[]) {
     peer: `permissions: { ${common} },`,
     viewer: `permissions: { read: ["**"] },`,
     runner: `permissions: { ${common}, exec: ["sh"] }, limits: { timeoutMs: 50_000 },`,
-    brief: `permissions: { ${common} }, limits: { timeoutMs: 300 },`,
+    brief: `permissions: { ${common} }, limits: { timeoutMs: 1000 },`,
   })) {
     if (only && !only.includes(name)) continue;
     const top = 'import * as fs from "node:fs/promises";';

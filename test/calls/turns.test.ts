@@ -193,7 +193,7 @@ describe("files", () => {
     const slow = run("work", ["load", "data/n"], ["POST", "clock"], ["save", "data/n"]);
     await server.reached("clock");
     const brief = run("brief", ["write", "data/n", "brief"]);
-    const signal = AbortSignal.timeout(600); // Twice the other waiter's limit.
+    const signal = AbortSignal.timeout(1500); // Well past the other waiter's limit.
     const cancelled = await world.call("peer", { steps: [["write", "data/n", "cancelled"]] }, { signal });
     expect(cancelled.error.code).toBe("cancelled");
     server.open("clock");

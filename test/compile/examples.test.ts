@@ -164,10 +164,10 @@ test.each([
 
 test("examples run under the declared limits, and stop at the third failure", async () => {
   const problems = await refused(
-    plugin({ fields: "limits: { timeoutMs: 50 },", body: "for (;;);", examples: "{}, {}, {}, {}" }),
+    plugin({ fields: "limits: { timeoutMs: 1000 },", body: "for (;;);", examples: "{}, {}, {}, {}" }),
   );
   const line = expect.toBeOneOf([LINE.body, LINE.tool]); // The second if the worker was killed before it could tell.
-  expect(problems).toEqual([1, 2, 3].map((n) => problem("example_failed", "demo.ts", line, `Example ${n}`, "50 ms")));
+  expect(problems).toEqual([1, 2, 3].map((n) => problem("example_failed", "demo.ts", line, `Example ${n}`, "1000 ms")));
 });
 
 test("a gate's examples pass or veto", async () => {

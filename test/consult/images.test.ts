@@ -176,7 +176,7 @@ test("each failure names its cause, and only what may have been drawn is charged
 test("a drawing that never ends times out", async () => {
   await using world = await startWorld({
     answer: () => new Promise(() => undefined),
-    home: settings({ images: { timeoutMs: 50 } }),
+    home: settings({ images: { timeoutMs: 1000 } }),
   });
   const rho = await world.open();
   expect(await rho.call("generate_image", { prompt: "A fox" })).toMatchObject({

@@ -47,11 +47,13 @@ test("late crashes of a build that was reverted change nothing", async () => {
 });
 
 test("answers, invalid input, the broker's errors and cancellations are not crashes", async () => {
-  await using rho = await startRho();
+  const stop = new AbortController();
+  await using rho = await startRho({}, { onEvent: ({ type }) => type === "tool.progress" && stop.abort() });
   const body = `if (input.answer) throw new ToolError("no");
     if (input.path) await readFile(input.path);
     if (input.url) await fetch(input.url);
     if (input.tool) await call.tool(input.tool, {});
+    call.progress("waiting");
     await new Promise((resolve) => setTimeout(resolve, 5000));`;
   const fields = 'permissions: { read: ["docs/**"], net: ["127.0.0.1:1"], tools: ["absent"] },';
   await rho.install("p", body, { fields, top: 'import { readFile } from "node:fs/promises";' });
@@ -65,7 +67,7 @@ test("answers, invalid input, the broker's errors and cancellations are not cras
   ];
   const codes = [];
   for (const input of inputs) codes.push((await rho.call("p", input)).error.code);
-  codes.push((await rho.call("p", {}, { signal: AbortSignal.timeout(100) })).error.code);
+  codes.push((await rho.call("p", {}, { signal: stop.signal })).error.code);
   expect(codes).toEqual(["tool_error", "invalid_input", "tool_error", "denied", "denied", "unknown_tool", "cancelled"]);
   expect((await rho.status()).plugins).toMatchObject([{ probation: { successes: 0, crashes: 0 } }]);
 });

@@ -12,7 +12,7 @@ const crasher = (patch) =>
     'if (input.how) throw new Error("Oh"); for (const all = new Map(); ; ) all.set(all.size, [all.size]);',
     {
       version: `1.0.${patch}`,
-      fields: "limits: { memoryMb: 16, timeoutMs: 300 },",
+      fields: "limits: { memoryMb: 16, timeoutMs: 1000 },",
     },
   );
 

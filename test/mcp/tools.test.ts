@@ -24,7 +24,7 @@ const PLUGINS = {
     plugin("shaped", "return 1;"),
     `Type.Object({ example: Type.Optional(Type.Boolean()), word: Type.Optional(Type.String({ pattern: "^(a+)+$" })),
       pair: Type.Optional(Type.Tuple([Type.String(), Type.Number()])), any: Type.Optional(Type.Any()) })`,
-  ).replace("setup(", "limits: { timeoutMs: 500 }, setup("),
+  ).replace("setup(", "limits: { timeoutMs: 1000 }, setup("),
   either: withSchema(
     plugin("either", "return 1;"),
     `{ $schema: "http://json-schema.org/draft-07/schema#", type: "object", properties: { example: {} },

@@ -54,7 +54,7 @@ for (const [name, folder] of Object.entries({
 const SCHEMA = { type: "object", properties: { word: { type: "string", pattern: "^(a+)+$" } }, required: ["word"] };
 const SPELL = `import { defineCapability } from "rho:plugin";
 export default defineCapability({
-  name: "spell", version: "1.0.0", description: "A test", limits: { timeoutMs: 500 },
+  name: "spell", version: "1.0.0", description: "A test", limits: { timeoutMs: 1000 },
   setup(ctx) {
     ctx.tool({
       name: "spell", description: "A test", parameters: ${JSON.stringify(SCHEMA)},

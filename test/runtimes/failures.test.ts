@@ -7,7 +7,7 @@ import { AGENT, command, steps, withAgents } from "./support.ts";
 
 test.concurrent.for([
   ["dies", "runtime_unavailable", /status 3.*The licence has expired/s],
-  ["hangs", "runtime_unavailable", /no answer in 0.4 s/],
+  ["hangs", "runtime_unavailable", /no answer in 1 s/],
   ["junk", "runtime_unavailable", /not the Agent Client Protocol.*Usage: agent/s],
   ["signed-out", "runtime_sign_in", /sign in.*agent login/],
   ["no-such-agent --acp", "runtime_unavailable", /no-such-agent, which is not on the PATH/],

@@ -25,7 +25,7 @@ export function withAgents(settings = {}, files = {}) {
   const file = join(at.base, "pids");
   const entry = (...args) => ({ command: process.execPath, args: [AGENT, ...args], env: { PIDS: file } });
   const runtimes = { test: entry(), ...Object.fromEntries(FAULTS.map((fault) => [fault, entry(fault)])) };
-  runtimes.hangs.startTimeoutMs = 400;
+  runtimes.hangs.startTimeoutMs = 1000;
   writeFiles(at.home, { "settings.json": JSON.stringify({ runtimes, ...settings }) });
   const pids = () => (existsSync(file) ? readFileSync(file, "utf8").trim().split("\n") : []);
   async function open(options = {}) {

@@ -68,9 +68,9 @@ describe("not a crash", () => {
   });
 
   test("a deadline that passes while it is the host that is held up", async () => {
-    const note = () => setImmediate(() => Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 1200));
+    const note = () => setImmediate(() => Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 1400));
     const body = "call.progress('now'); for (const end = Date.now() + 30; Date.now() < end; );";
-    expect(ending(await callWith(box, await box.prepare(body, within(800)), { note }))).toBe("ok");
+    expect(ending(await callWith(box, await box.prepare(body, within(1000)), { note }))).toBe("ok");
   });
 
   test("a log that can't be written", async () => {
@@ -82,12 +82,12 @@ describe("not a crash", () => {
 });
 
 describe("the clock, while a person is asked", () => {
-  const options = within(500, { permissions: { tools: ["other"] } });
+  const options = within(1000, { permissions: { tools: ["other"] } });
   const asking = (wait) => ({ tool: (_name, _input, _signal, offTheClock) => offTheClock(wait) });
 
   test("stops for a call that waits", async () => {
     const build = await box.prepare("return call.tool('other')", options);
-    const slowly = asking(() => sleep(800, "yes"));
+    const slowly = asking(() => sleep(1300, "yes"));
     expect(await callWith(box, build, slowly)).toMatchObject({ output: "yes" });
   });
 
@@ -102,12 +102,12 @@ describe("a crash", () => {
     Object.entries({
       "at once": "await sleep(1); while (true);",
       "in slices": "while (true) { await sleep(1); for (const end = Date.now() + 20; Date.now() < end; ); }",
-      "after more than half of its time": "await sleep(330); while (true);",
+      "after more than half of its time": "await sleep(550); while (true);",
     }),
   )("spinning %s, with an effect kept pending", async ([, spin]) => {
-    const build = await box.prepare(`call.storage.get("k"); ${spin}`, within(600));
+    const build = await box.prepare(`call.storage.get("k"); ${spin}`, within(1000));
     expect(await callWith(box, build, { storage: never })).toMatchObject({
-      error: { message: "It ran past its limit of 600 ms. Look for an endless loop, or raise limits.timeoutMs." },
+      error: { message: "It ran past its limit of 1000 ms. Look for an endless loop, or raise limits.timeoutMs." },
       blame: "crash",
     });
   });
@@ -171,7 +171,7 @@ test.for([
     "probe/100% naïve.ts": `interface Erased {\n  a: number;\n}\n\nexport async function work(call: any): Promise<void> {\n  ${line}\n}`,
   };
   const bundled = await bundle(snapshotOf("probe", sources));
-  const build = { ...(await box.prepare("", { limits: { timeoutMs: 300 } })), id: name, bundle: () => bundled };
+  const build = { ...(await box.prepare("", { limits: { timeoutMs: 1000 } })), id: name, bundle: () => bundled };
   // Only a worker that stops the loop itself can tell the line, and a busy machine may not let it in time.
   await expect
     .poll(async () => (await box.call(build)).place, { timeout: 20_000 })

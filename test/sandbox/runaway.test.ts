@@ -35,7 +35,7 @@ describe("code that never ends is stopped at its deadline", () => {
       "a flood of logs": "while (true) console.log('line');",
     }),
   )("%s", async ([, body]) => {
-    expect(ending(await box.run(body, { limits: { timeoutMs: 150 } }))).toBe("timeout, crash");
+    expect(ending(await box.run(body, { limits: { timeoutMs: 1000 } }))).toBe("timeout, crash");
     await expectCalm();
   });
 });
@@ -112,7 +112,7 @@ test("a guest that asks and never listens can't pile answers up in the host", as
   let answered = 0;
   const payload = JSON.stringify("x".repeat(1e6));
   const storage = async () => ({ value: answered++, payload });
-  const outcome = await callWith(box, await box.prepare(body, { limits: { timeoutMs: 600 } }), { storage });
+  const outcome = await callWith(box, await box.prepare(body, { limits: { timeoutMs: 1000 } }), { storage });
   expect(ending(outcome)).toBe("timeout, crash");
   expect(answered).toBeLessThan(10);
 });

@@ -71,8 +71,9 @@ describe.runIf(hasProc)("a worker", () => {
     const held = () => [workersOf().length, readdirSync("/proc/self/fd").length];
     async function cycle() {
       await using box = startSandbox();
-      const stuck = await box.prepare("await new Promise(() => {})", { limits: { timeoutMs: 20 } });
-      for (let round = 0; round < 3; round++) expect(ending(await box.call(stuck))).toBe("timeout, crash");
+      const stuck = await box.prepare("await new Promise(() => {})", { limits: { timeoutMs: 1000 } });
+      const outcomes = await Promise.all([1, 2, 3].map(() => box.call(stuck)));
+      expect(outcomes.map(ending)).toEqual(Array(3).fill("timeout, crash"));
       expect(ending(await box.run(""))).toBe("ok");
     }
     await cycle();
@@ -152,7 +153,7 @@ describe("an isolate", () => {
 
   test("runs a schema's pattern, so that a catastrophic one can't hang the host", async () => {
     await using box = startSandbox();
-    const build = await box.prepare("", { limits: { timeoutMs: 200 } });
+    const build = await box.prepare("", { limits: { timeoutMs: 1000 } });
     const schema = { type: "object", properties: { name: { type: "string", pattern: "^(a+)+$" } } };
     const outcome = await box.sandbox.validate(build, schema, { name: `${"a".repeat(60)}!` }, { approved: true });
     expect(ending(outcome)).toBe("timeout, crash");
@@ -227,7 +228,7 @@ describe("the pool", () => {
     expect(await counts("abacab")).toEqual([1, 1, 2, 1, 3, 1]);
     await box.sandbox[Symbol.asyncDispose]();
 
-    POOL.idleMs = 200;
+    POOL.idleMs = 1000;
     await using brief = startSandbox();
     await brief.call(counter);
     expect(workersOf()).toHaveLength(1);

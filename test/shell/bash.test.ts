@@ -77,7 +77,7 @@ test("kill -9 of rho ends the command, and all that it started", async () => {
 test("limits: the time, the command's size, and no plugin as the caller", async () => {
   await using at = await startShell();
   const mark = randomUUID();
-  expect(await at.call(stubborn(mark), { timeout: 0.8 })).toEqual(failure("timeout", "still running after 0.8 s"));
+  expect(await at.call(stubborn(mark), { timeout: 1 })).toEqual(failure("timeout", "still running after 1 s"));
   expect(processesWith(mark)).toEqual([]);
   expect(await at.call("touch a", { timeout: 3601 })).toEqual(failure("invalid_input", "timeout"));
   expect(await at.call(`touch a #${"é".repeat(62_000)}`)).toEqual(failure("too_large", "120 KB"));

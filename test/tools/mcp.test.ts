@@ -135,12 +135,12 @@ test("a program has a clean environment, is started again when it dies, and ends
 test("an HTTP server gets its headers, and neither a cut nor a silence holds a call", async () => {
   const http = await serveHttp();
   const s = { url: http.url, headers: { authorization: "Bearer abc" } };
-  const t = await start({ s, hasty: { ...s, timeoutMs: 50 } });
+  const t = await start({ s, hasty: { ...s, timeoutMs: 1000 } });
   const { result } = await held(t);
   http.server.closeAllConnections();
   expect(await result).toEqual(failure("mcp_unavailable", "may have taken effect"));
   expect(await t.output("mcp__s__get_thing")).toBe("plain");
-  expect(await t.call("mcp__hasty__wait")).toEqual(failure("timeout", "50 ms"));
+  expect(await t.call("mcp__hasty__wait")).toEqual(failure("timeout", "1000 ms"));
   expect(new Set(http.requests.map(({ headers }) => headers.authorization))).toEqual(new Set(["Bearer abc"]));
 });
 
