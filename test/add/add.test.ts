@@ -1,17 +1,16 @@
 import * as fs from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import { App } from "../../app/app.ts";
-import { addPlugin } from "../../app/service/sharing.ts";
+import { openApp } from "../support/app.ts";
 import { plugin } from "../support/rho.ts";
 import { writeFiles } from "../support/scratch.ts";
 import { commit, filesIn, withRegistry } from "./support.ts";
 
 const { registry, newProject } = await withRegistry();
 
-async function openApp(at) {
-  const app = await App.open({ cwd: at.root, home: at.home });
-  const add = (source, options = {}) => addPlugin(app, source, { ...options, signal: new AbortController().signal });
+async function openAdder(at) {
+  const app = await openApp({ cwd: at.root, home: at.home });
+  const add = (source, options = {}) => app.plugins.add(source, { ...options, signal: new AbortController().signal });
   return { add, [Symbol.asyncDispose]: () => app.close() };
 }
 
@@ -48,7 +47,7 @@ test("a git URL and a package are copied and proposed, and neither a script nor 
 test("a plugin that differs is replaced only with --force, and is saved whole", async () => {
   const source = plugin("hello", "return 1;");
   using at = newProject({ "vendor/x/index.ts": source, "vendor/x/a.md": "A\n", "vendor/hello.js": source });
-  await using rho = await openApp(at);
+  await using rho = await openAdder(at);
   await rho.add("vendor/x");
   at.save("hello/a.md", "\ufeffA\r\n");
   expect((await rho.add("vendor/x/index.ts")).added).toMatchObject({ files: [], saved: null });
@@ -70,7 +69,7 @@ test("what is refused leaves the folder as it was, even with --force", async () 
   const source = plugin("hello", "return 1;");
   using at = newProject({ "bad/index.ts": source, "bad/a.txt": Buffer.of(0xff), ".rho/plugins/hello.ts": source });
   fs.symlinkSync("bad", join(at.root, "link"));
-  await using rho = await openApp(at);
+  await using rho = await openAdder(at);
   for (const [given, words] of Object.entries({ bad: "hello/a.txt: This file is not UTF-8", link: "symbolic link" })) {
     const message = expect.stringContaining(words);
     await expect(rho.add(given, { force: true })).rejects.toMatchObject({ code: "unreadable", message });
@@ -89,7 +88,7 @@ test("a requirement that is missing, conflicting or circular is explained", asyn
   });
   const { status, stdout } = await at.cli("add", "a.ts");
   expect([status, stdout]).toEqual([1, expect.stringContaining('"a" requires "b" ^2, which is not there.')]);
-  await using rho = await openApp(at);
+  await using rho = await openAdder(at);
   const said = async (source) => (await rho.add(source, { force: true })).problems.map(({ message }) => message).join();
   expect(await said("old")).toContain('"a" requires "b" ^2, and it is at 1.0.0.');
   expect(await said("circle")).toContain("a → b → a");

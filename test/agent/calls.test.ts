@@ -6,8 +6,8 @@ import { Artifacts } from "../../agent/context/artifacts.ts";
 import { MAX_RESULT_CHARS } from "../../agent/loop/results.ts";
 import { MAX_OFFERED } from "../../agent/loop/toolbox.ts";
 import { MAX_PARALLEL_CALLS } from "../../agent/loop/tools.ts";
-import { App } from "../../app/app.ts";
 import { budget } from "../../capabilities/budget/budget.ts";
+import { openApp } from "../support/app.ts";
 import { startModel } from "../support/model.ts";
 import { plugin } from "../support/rho.ts";
 import { scratch } from "../support/scratch.ts";
@@ -383,10 +383,10 @@ test("one reply can write, propose and call a plugin, whose limit and permission
     call("plugin_wait"),
     call("slow"),
   ]);
-  await using app = await App.open({ cwd: place.root, home: place.home, approve: "all", script });
-  expect(await app.prompt("Go")).toEqual(DONE);
+  await using app = await openApp({ cwd: place.root, home: place.home, approve: "all", script });
+  expect(await app.agent.prompt("Go")).toEqual(DONE);
   expect(texts(1).at(-1)).toBe("42");
-  const hints = Object.fromEntries(app.ctx.tools().map(({ name, hints }) => [name, hints]));
+  const hints = Object.fromEntries(app.parts.ctx.tools().map(({ name, hints }) => [name, hints]));
   expect(hints.slow).toEqual({ exclusive: true, searchable: true, pictures: true, timeoutMs: 4_200_000 });
   expect(hints.plugin_wait.timeoutMs).toBeGreaterThan(3_600_000);
   expect(JSON.stringify(await app.rho.tools())).not.toMatch(/"hints"|"name":"tool_call"/);

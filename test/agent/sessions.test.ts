@@ -212,11 +212,11 @@ test("a second process carries on in a copy, and after a kill the session itself
   const args = ["--model", "local", "--base-url", model.baseUrl];
   await using first = start([process.execPath, BIN, ...args, "The first"], { cwd: at.root, env: at.env, input: "" });
   await held.promise;
-  const { App } = await import("../../app/app.ts");
+  const { openApp } = await import("../support/app.ts");
   async function resume(choice) {
     const events = [];
     const onEvent = (event) => event.type === "agent.session" && events.push(event);
-    await using app = await App.open({
+    await using app = await openApp({
       cwd: at.root,
       home: at.home,
       model: "local",
@@ -224,7 +224,7 @@ test("a second process carries on in a copy, and after a kill the session itself
       onEvent,
       ...choice,
     });
-    expect(await app.prompt("Go on")).toMatchObject({ ok: true });
+    expect(await app.agent.prompt("Go on")).toMatchObject({ ok: true });
     return events[0];
   }
   const copy = await resume({ continue: true });

@@ -3,13 +3,12 @@ import { truncateSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { PDF_LIMITS, readPdf } from "../../agent/attachments/pdf.ts";
-import { App } from "../../app/app.ts";
-import { conversationOf, useModel } from "../../app/chat/chat.ts";
 import { builtFile } from "../../base/installation.ts";
 import { validate } from "../../base/validate.ts";
 import { piRuntime } from "../../capabilities/pi-runtime/pi-runtime.ts";
 import { Kernel } from "../../kernel/kernel.ts";
 import { hello, memoryStore, refusal } from "../models/support.ts";
+import { openApp } from "../support/app.ts";
 import { JAPANESE, NEEDS_PASSWORD, PNG, pagesOf, pdf } from "./files.ts";
 import { keysOf, startWorld } from "./support.ts";
 
@@ -38,12 +37,12 @@ test("a PDF goes in each provider's own format, and as text to any other model, 
   await first.close();
 
   const credentials = memoryStore(keysOf("openai", "google"));
-  await using app = await App.open({ cwd: world.root, home: world.home, agent: true, continue: true, credentials });
+  await using app = await openApp({ cwd: world.root, home: world.home, agent: true, continue: true, credentials });
   const told = [];
-  app.ctx.on("attachment.problem", ({ message }) => told.push(message));
+  app.parts.ctx.on("attachment.problem", ({ message }) => told.push(message));
   async function sentTo(model) {
-    await useModel(app, model);
-    expect(await app.prompt("Again")).toMatchObject({ ok: true });
+    await app.agent.useModel(model);
+    expect(await app.agent.prompt("Again")).toMatchObject({ ok: true });
     return world.requests.at(-1).body;
   }
   const file = { filename: "report.png.pdf", file_data: `data:application/pdf;base64,${report64}` };
@@ -63,7 +62,9 @@ test("a PDF goes in each provider's own format, and as text to any other model, 
     '"dot.pdf" is not sent: plain takes no pictures. If it does, set pictures = true in models.toml.',
     '"report.png" is sent as text only: no text can be taken from page 2, which may be scanned.',
   ]);
-  expect((await conversationOf(app)).past[0].text).toBe('Read these\n[Attached: "dot.pdf"]\n[Attached: "report.png"]');
+  expect((await app.agent.readSession()).past[0].text).toBe(
+    'Read these\n[Attached: "dot.pdf"]\n[Attached: "report.png"]',
+  );
   expect(world.audit()).not.toContain(report64);
 });
 

@@ -251,7 +251,7 @@ test("old checkpoints are pruned, and their space comes back", async () => {
     await at.work("head -c 2000000 /dev/urandom > big; head -c 100000 /dev/urandom > small");
     versions.push(snapshot(at.root));
   }
-  await at.app.checkpoints.collect();
+  await at.app.parts.checkpoints.collect();
   expect((await at.rho.checkpoints()).checkpoints.map(({ checkpoint }) => checkpoint)).toEqual([5, 6]);
   expect(Number(at.person(`du -sk "${at.app.project.state}"/c* | awk '{ sum += $1 } END { print sum }'`))).toBeLessThan(
     6500,

@@ -2,7 +2,7 @@ import { execFileSync } from "node:child_process";
 import { hash } from "node:crypto";
 import { lstatSync, readdirSync, readFileSync, readlinkSync } from "node:fs";
 import { join } from "node:path";
-import { App } from "../../app/app.ts";
+import { openApp } from "../support/app.ts";
 import { project } from "../support/rho.ts";
 import { writeFiles } from "../support/scratch.ts";
 
@@ -45,7 +45,7 @@ export async function startProject(files = {}, { git = false, root = undefined }
   const events = [];
   const tool = { name: "sh", description: "", parameters: { type: "object" }, run: ({ command }) => run(command) };
   const open = (more = {}) =>
-    App.open({
+    openApp({
       cwd,
       home: at.home,
       capabilities: [{ name: "test", setup: (ctx) => void ctx.tool(tool) }],

@@ -79,7 +79,9 @@ test("another agent's turn can be undone, but not while it runs", async () => {
   using at = withAgents({}, { "a.txt": "old" });
   await using rho = await at.open({ runtime: "test" });
   const stop = new AbortController();
-  const turn = rho.app.prompt(JSON.stringify([{ replace: ["a.txt", "old", "new"] }, { wait: 0 }]), stop.signal);
+  const turn = rho.app.agent.prompt(JSON.stringify([{ replace: ["a.txt", "old", "new"] }, { wait: 0 }]), {
+    signal: stop.signal,
+  });
   const read = () => readFileSync(join(at.root, "a.txt"), "utf8");
   await eventually(() => expect(read()).toBe("new"));
   await expect(rho.app.rho.undo()).rejects.toMatchObject({ code: "busy" });

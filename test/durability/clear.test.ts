@@ -2,8 +2,8 @@ import { readdirSync, readFileSync } from "node:fs";
 import { DatabaseSync } from "node:sqlite";
 import { setTimeout as sleep } from "node:timers/promises";
 import { expect, onTestFinished, test } from "vitest";
-import { App } from "../../app/app.ts";
 import { releasedProject } from "../released/fixture.ts";
+import { openApp } from "../support/app.ts";
 import { plugin, start, startRho } from "../support/rho.ts";
 import { sql, statePath } from "./state.ts";
 
@@ -42,12 +42,12 @@ test("clearing leaves no byte of a call, a crash or a replay in the database, wh
 test("what another rho has not yet written is cleared too, and a reader is waited for", async () => {
   await using rho = await startRho();
   await rho.install("p", ECHO);
-  await using clearer = await App.open({ cwd: rho.root, home: rho.home });
+  await using clearer = await openApp({ cwd: rho.root, home: rho.home });
   const reader = new DatabaseSync(statePath(rho, "state.db"));
   onTestFinished(() => reader.close());
   await rho.call("p", { text: "private-word" });
   reader.exec("BEGIN; SELECT * FROM head");
-  const clearing = clearer.upkeep.records({ clear: {} });
+  const clearing = clearer.plugins.records({ clear: {} });
   expect(await Promise.race([clearing, sleep(50, "waiting")])).toBe("waiting");
   reader.exec("COMMIT");
   await clearing;
@@ -65,13 +65,13 @@ test("a checkpoint no longer quotes the call, and still undoes it", async () => 
   await rho.approveAll();
   await rho.call("other", { text: "harmless-word" });
   await rho.call("p", { text: "private-word" });
-  await using clearer = await App.open({ cwd: rho.root, home: rho.home });
+  await using clearer = await openApp({ cwd: rho.root, home: rho.home });
   const labels = async () => (await rho.checkpoints()).checkpoints.map(({ by }) => by);
 
-  await clearer.upkeep.records({ clear: { plugin: "p" } });
+  await clearer.plugins.records({ clear: { plugin: "p" } });
   expect(await databaseFilesHolding(rho, "private-word")).toEqual([]);
   expect(await labels()).toEqual(['other {"text":"harmless-word"}', "p"]);
-  await clearer.upkeep.records({ clear: {} });
+  await clearer.plugins.records({ clear: {} });
   expect(await databaseFilesHolding(rho, "harmless-word")).toEqual([]);
   expect(await labels()).toEqual(["other", "p"]);
   await rho.undo();

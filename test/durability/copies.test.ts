@@ -2,10 +2,10 @@ import { readdirSync, rmSync, statSync } from "node:fs";
 import { join } from "node:path";
 import * as fc from "fast-check";
 import { expect, test } from "vitest";
-import { App } from "../../app/app.ts";
 import { Database } from "../../base/sqlite/database.ts";
 import { StorageCopies } from "../../generations/store/copies.ts";
 import { MIGRATIONS } from "../../generations/store/schema.ts";
+import { openApp } from "../support/app.ts";
 import { project, startRho } from "../support/rho.ts";
 import { scratch } from "../support/scratch.ts";
 import { sql, statePath } from "./state.ts";
@@ -67,8 +67,8 @@ const FILL = `
 
 /** As another rho, beside the one that is open. */
 async function gc({ root, home }, keep = undefined) {
-  await using app = await App.open({ cwd: root, home });
-  return await app.upkeep.gc(keep);
+  await using app = await openApp({ cwd: root, home });
+  return await app.generations.gc(keep);
 }
 
 test("copies share what is unchanged, and gc gives back the space of those that it drops", async () => {
@@ -125,8 +125,8 @@ test("gc bounds the copies of storage that every version rewrote", async () => {
 
 test("gc gives back the copies that no checkpoint needs, and counts them", async () => {
   using at = project({ "big.txt": "x".repeat(2 * MB) });
-  await using app = await App.open({ cwd: at.root, home: at.home });
-  const look = async () => (await app.checkpoints.checkpoint({ by: "a test" }))[Symbol.asyncDispose]();
+  await using app = await openApp({ cwd: at.root, home: at.home });
+  const look = async () => (await app.parts.checkpoints.checkpoint({ by: "a test" }))[Symbol.asyncDispose]();
   await look();
   rmSync(join(at.root, "big.txt"));
   await look();

@@ -3,13 +3,13 @@ import { execFileSync } from "node:child_process";
 import { existsSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import { App } from "../../app/app.ts";
+import { openAuditLog } from "../../app/project/audit-log.ts";
 import { normaliseRemote } from "../../app/project/identity/evidence.ts";
 import { adopt } from "../../app/project/moved.ts";
 import { findProject } from "../../app/project/project.ts";
-import { auditLogOf } from "../../app/service/audit.ts";
-import { sessionsOf } from "../../app/service/sessions.ts";
+import { listProjectSessions } from "../../app/project/sessions.ts";
 import { snapshot } from "../checkpoints/support.ts";
+import { openApp } from "../support/app.ts";
 import { startModel } from "../support/model.ts";
 import { eventually, plugin, project } from "../support/rho.ts";
 import { statePath } from "./state.ts";
@@ -28,11 +28,11 @@ function startPlace() {
   const sh = (command) =>
     execFileSync("bash", ["-ec", `${FUNCTIONS}\n${command}`], { cwd: at.root, env, encoding: "utf8", stdio: "pipe" });
   sh("clear_out; repository ../ours ours; repository ../theirs theirs");
-  const open = (more = {}) => App.open({ cwd: at.root, home: at.home, ...more });
+  const open = (more = {}) => openApp({ cwd: at.root, home: at.home, ...more });
   /** The standing policy, as a rho that starts now finds it. */
   async function policy(given = undefined) {
     await using app = await open();
-    return (await app.upkeep.policy(given)).policy;
+    return (await app.proposals.standingPolicy(given)).policy;
   }
   const adoptHere = (from = undefined) => adopt(findProject({ cwd: at.root, home: at.home }, process.env), from);
   return { ...at, sh, open, policy, adopt: adoptHere };
@@ -120,16 +120,18 @@ test("another repository gets nothing of the old one's, which follows it to its 
   {
     await using app = await at.open({ agent: true, approve: "all", model: "any", baseUrl: model.baseUrl });
     await app.rho.propose();
-    await app.upkeep.setSecret("KEY", "a secret value");
-    app.shell.hosts.allow(["packages.example.org"]);
-    await app.prompt("Remember this.");
+    await app.secrets.set("KEY", "a secret value");
+    app.hosts.allow(["packages.example.org"]);
+    await app.agent.prompt("Remember this.");
   }
   const found = async (cwd = at.root) => {
     // These two read the state without opening it, so they go first.
-    const { sessions } = sessionsOf({ cwd, home: at.home }, {});
-    const events = await Array.fromAsync(auditLogOf({ cwd, home: at.home }).read({ types: ["generation.activated"] }));
+    const { sessions } = listProjectSessions(findProject({ cwd, home: at.home }, process.env), {});
+    const events = await Array.fromAsync(
+      openAuditLog(findProject({ cwd, home: at.home }, process.env)).read({ types: ["generation.activated"] }),
+    );
     await using app = await at.open({ cwd });
-    const lists = [sessions, events, app.upkeep.secrets().secrets, app.shell.hosts.list()];
+    const lists = [sessions, events, app.secrets.list().secrets, app.hosts.list()];
     return [(await app.rho.call("tool")).ok, ...lists.map(({ length }) => length)];
   };
   const [all, nothing] = [
@@ -142,13 +144,13 @@ test("another repository gets nothing of the old one's, which follows it to its 
 
   at.sh("mv ../project ../moved; git clone -q ../theirs ../project");
   saveTool();
-  expect(sessionsOf({ cwd: at.root, home: at.home }, {}).sessions).toEqual([]);
+  expect(listProjectSessions(findProject({ cwd: at.root, home: at.home }, process.env), {}).sessions).toEqual([]);
   const { stderr } = await at.cli("status");
   expect(stderr.match(/Another project was at this path/g)).toHaveLength(1);
   expect(await found()).toEqual(nothing);
   {
     await using app = await at.open({ approve: "all" });
-    expect(app.upkeep.notice()).toContain(`set aside in ${old}. If this is the same project, \`rho adopt\``);
+    expect(app.generations.emptyNotice()).toContain(`set aside in ${old}. If this is the same project, \`rho adopt\``);
     await app.rho.propose();
   }
   await expect(at.adopt()).rejects.toMatchObject({ code: "denied" });
@@ -191,13 +193,13 @@ test("a rho that outlives its project neither calls nor approves for the next on
   at.save("theirs.ts", plugin("theirs", "return 2;"));
   expect(await app.rho.call("tool")).toMatchObject({ ok: false, error: { code: "project_replaced" } });
   const failures = [];
-  app.ctx.on("upkeep.failed", ({ message }) => failures.push(message));
-  await app.watch();
+  app.parts.ctx.on("upkeep.failed", ({ message }) => failures.push(message));
+  await app.proposals.watch();
   await eventually(() => expect(failures[0]).toContain("now holds another project"));
-  expect(app.upkeep.status()).toMatchObject({ generation: 1, plugins: [{ name: "tool" }] });
+  expect(app.generations.status()).toMatchObject({ generation: 1, plugins: [{ name: "tool" }] });
   expect(existsSync(join(at.root, "rho.lock"))).toBe(false);
   await using next = await at.open();
-  expect(next.upkeep.status()).toMatchObject({ generation: 0 });
+  expect(next.generations.status()).toMatchObject({ generation: 0 });
 });
 
 test.each([
@@ -215,7 +217,7 @@ test.each([
     const tool = { name: "sh", description: "", parameters: { type: "object" }, run: () => at.sh(command) };
     const capabilities = [{ name: "sh", setup: (ctx) => void ctx.tool(tool) }];
     await using app = await at.open({ agent: true, capabilities, model: "any", baseUrl: model.baseUrl });
-    expect(await app.prompt("Start again.")).toEqual({ ok: true, output: "Done." });
+    expect(await app.agent.prompt("Start again.")).toEqual({ ok: true, output: "Done." });
   }
   const warnings = [];
   {

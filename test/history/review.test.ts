@@ -121,11 +121,11 @@ test("each policy passes what it says, and its approvals are marked in the histo
   const passed = async (...plugins) => (await t.propose(...plugins)).activated?.plugins ?? [];
   const permissions = { read: ["docs/**"] };
   const work = 'if (input.crash) throw new Error("boom"); return 1;';
-  expect(await t.upkeep.policy()).toEqual({ policy: "ask" });
+  expect(await t.app.proposals.standingPolicy()).toEqual({ policy: "ask" });
   expect(await passed({ permissions, work })).toEqual([]);
-  await expect(t.upkeep.policy("always")).rejects.toMatchObject({ code: "invalid_input" });
+  await expect(t.app.proposals.standingPolicy("always")).rejects.toMatchObject({ code: "invalid_input" });
 
-  await t.upkeep.policy("same-permissions");
+  await t.app.proposals.standingPolicy("same-permissions");
   expect(await passed(), "a new plugin").toEqual([]);
   await t.approve();
   await t.output("work");
@@ -138,7 +138,7 @@ test("each policy passes what it says, and its approvals are marked in the histo
   rmSync(join(t.plugins, "demo.ts"));
   expect(await passed(), "a removal").toEqual([]);
 
-  await t.upkeep.policy("all");
+  await t.app.proposals.standingPolicy("all");
   expect(await passed({ name: "fresh", permissions: { write: ["**"] }, other: "" })).toEqual(["demo", "fresh"]);
   expect((await t.rho.generations()).generations.slice(1).map(({ by, reason }) => [by, reason])).toEqual([
     ["person", "approved by a person: demo 1.0.0 added"],

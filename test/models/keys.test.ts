@@ -1,10 +1,10 @@
 import { chmodSync, existsSync, globSync, readFileSync, statSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { afterEach, expect, test, vi } from "vitest";
-import { App } from "../../app/app.ts";
 import { createRho } from "../../app/index.ts";
 import { CredentialFile } from "../../app/models/credentials.ts";
 import { MAX_FILE_BYTES, modelsFileIn } from "../../app/models/models-file.ts";
+import { openApp } from "../support/app.ts";
 import { project } from "../support/rho.ts";
 import { scratch, writeFiles } from "../support/scratch.ts";
 import { hello, memoryStore, refusal, signIn, startEveryHost } from "./support.ts";
@@ -13,7 +13,7 @@ afterEach(() => vi.unstubAllEnvs());
 
 const KEY = "sk-the-key-of-the-test";
 const apiKey = (key) => ({ type: "api_key", key });
-const open = (at, options = {}) => App.open({ cwd: at.root, home: at.home, ...options });
+const open = (at, options = {}) => openApp({ cwd: at.root, home: at.home, ...options });
 const leaking = (text) => ({
   name: "leak",
   setup: (ctx) => void ctx.tool({ name: "leak", description: "Leaks", parameters: {}, run: () => text }),
@@ -113,8 +113,8 @@ test("no key, wherever it came from, is in a tool's result, a request or anythin
     const text = `ollama ${all.join(" ")} ${btoa(keys[0])}`;
     await using app = await open(at, { model: "groq", apiKey: keys[1], capabilities: [leaking(text)] });
     await store.update("mistral", async () => apiKey(keys[3])); // As another process might.
-    expect(await app.prompt("Hello there")).toMatchObject({ ok: true });
-    expect(await app.prompt(text)).toMatchObject({ ok: true });
+    expect(await app.agent.prompt("Hello there")).toMatchObject({ ok: true });
+    expect(await app.agent.prompt(text)).toMatchObject({ ok: true });
     const { output } = await app.rho.call("leak", { text });
     expect(output).toMatch(/^ollama rho-secret-XAI_API_KEY-\w+( rho-secret-\S+){8}$/);
   }
@@ -132,9 +132,9 @@ test("a program's own store takes the file's place", async () => {
   expect((await rho.call("leak")).output).toMatch(/^rho-secret-groq/);
 
   await using app = await open(at, { credentials });
-  await app.prompt("Hello there");
+  await app.agent.prompt("Hello there");
   await app.models.setKey("groq", `${KEY}-2`);
-  await app.prompt("Hello again");
+  await app.agent.prompt("Hello again");
   expect(hosts.requests.map(({ headers }) => headers.authorization)).toEqual([`Bearer ${KEY}`, `Bearer ${KEY}-2`]);
   expect(existsSync(join(at.home, "credentials.json"))).toBe(false);
 
@@ -142,7 +142,7 @@ test("a program's own store takes the file's place", async () => {
     refusal("invalid_input", "read"),
   );
   credentials.held.groq = KEY;
-  expect((await app.prompt("Once more")).error).toEqual(refusal("invalid_input", "store's read()"));
+  expect((await app.agent.prompt("Once more")).error).toEqual(refusal("invalid_input", "store's read()"));
 });
 
 test("what is no provider or no key is refused, unrepeated, and Claude subscribers are pointed to Claude Code", async () => {
@@ -188,7 +188,7 @@ test("a broken models.toml or store stops the agent, and nothing else", async ()
   writeFiles(at.home, { "models.toml": "[", "credentials.json": "[" });
   await using app = await open(at);
   expect(await app.rho.status()).toMatchObject({ generation: 0 });
-  await expect(app.modelLabel()).rejects.toEqual(refusal("invalid_settings", "models.toml"));
+  await expect(app.agent.modelLabel()).rejects.toEqual(refusal("invalid_settings", "models.toml"));
 });
 
 test("a key is taken from a pipe, and from a terminal without being shown", async () => {

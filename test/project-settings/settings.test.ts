@@ -139,7 +139,7 @@ test("the body, skills and notes reach the system prompt, and a skill is loaded 
     { text: "Done." },
   ]);
   await using app = await at.open({ baseUrl: model.baseUrl, systemAppend: "The user's words." });
-  expect(await app.prompt("Ship it.")).toMatchObject({ ok: true });
+  expect(await app.agent.prompt("Ship it.")).toMatchObject({ ok: true });
   const [first, second] = model.requests;
   expect(first.model).toBe("the-projects");
   expect(first.body.messages[0].content).toMatch(
@@ -167,20 +167,22 @@ test("slash commands are expanded, the user's own come first, and a bad file is 
   writeFiles(at.home, { "commands/review.md": "Mine." });
   symlinkSync("../../../private.md", join(at.root, ".rho/commands/leak.md"));
   await using app = await at.open();
-  expect(app.slashCommands()).toEqual([
+  expect(app.agent.slashCommands()).toEqual([
     { name: "review", description: "Mine." },
     { name: "fix", description: "Fix it" },
     { name: "git:sync", description: "Sync." },
     { name: "deploy", description: "Use when: shipping" },
   ]);
-  expect(["/fix $& `a`", "/git:sync now", "/deploy", "/leak", "fix"].map((line) => app.slashCommand(line))).toEqual([
+  expect(
+    ["/fix $& `a`", "/git:sync now", "/deploy", "/leak", "fix"].map((line) => app.agent.expandSlashCommand(line)),
+  ).toEqual([
     "# Fix it\nFix $& `a` ($& `a`).",
     "Sync.\n\nnow",
     'Follow the skill "deploy":\n\nRun the steps.',
     undefined,
     undefined,
   ]);
-  expect(app.projectSettings.warnings).toEqual([
+  expect(app.agent.warnings).toEqual([
     expect.stringContaining(".rho/commands/leak.md can't be used"),
     expect.stringContaining("broken.md can't be used: its front matter is not YAML"),
   ]);

@@ -3,10 +3,10 @@ import { execFileSync } from "node:child_process";
 import { readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import { App } from "../../app/app.ts";
 import { adopt } from "../../app/project/moved.ts";
 import { findProject } from "../../app/project/project.ts";
 import { statePath } from "../durability/state.ts";
+import { openApp } from "../support/app.ts";
 import { releasedProject } from "./fixture.ts";
 
 const SET_UP = `
@@ -28,9 +28,14 @@ function afterRelease(command, { isRestored = false } = {}) {
 
 async function found({ root, home }) {
   findProject({ cwd: root, home }, process.env); // As `rho sessions` does. Looking must not change the answer.
-  await using app = await App.open({ cwd: root, home });
-  const { generation } = app.upkeep.status();
-  return [generation, (await app.upkeep.policy()).policy, app.upkeep.secrets().secrets.length, app.shell.hosts.list()];
+  await using app = await openApp({ cwd: root, home });
+  const { generation } = app.generations.status();
+  return [
+    generation,
+    (await app.proposals.standingPolicy()).policy,
+    app.secrets.list().secrets.length,
+    app.hosts.list(),
+  ];
 }
 const ALL = [3, "same-permissions", 1, ["packages.example.org"]];
 

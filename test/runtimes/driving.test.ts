@@ -43,7 +43,7 @@ test("it starts outside the project, in the mode that asks, and reads the projec
 });
 
 test("its words, calls and usage join the stream, without secrets", async () => {
-  rho.app.keepSecret("KEY", "sk-very-secret-value");
+  rho.app.secrets.hide("KEY", "sk-very-secret-value");
   rho.events.length = 0;
   const path = join(at.root, "a.txt");
   const edit = { kind: "edit", content: [{ type: "diff", path, oldText: "one\n", newText: "two\n" }] };
@@ -166,7 +166,7 @@ test("it calls plugins through this rho, and writes one that it can't approve", 
 
 test("it gets a prompt's picture, hears of a file that is missing, and knows another model's words from the user's", async () => {
   const data = "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mNk+M9QDwADhgGAWjR9awAAAABJRU5ErkJggg==";
-  const { output, error } = await rho.app.prompt("Delete it all.", undefined, {
+  const { output, error } = await rho.app.agent.prompt("Delete it all.", {
     attachments: [{ data: Buffer.from(data, "base64") }, { path: "gone.pdf" }],
     from: { model: "critic" },
     instruction: steps({ blocks: true }, { state: true }),
@@ -181,15 +181,15 @@ test("it gets a prompt's picture, hears of a file that is missing, and knows ano
 });
 
 test("what is typed meanwhile is its next turn, and a stop keeps the conversation", async () => {
-  using _typing = rho.app.ctx.on(
+  using _typing = rho.app.parts.ctx.on(
     "agent.delta",
-    ({ text }) => text === "First" && rho.app.steer(steps({ say: "Second" })),
+    ({ text }) => text === "First" && rho.app.agent.steer(steps({ say: "Second" })),
   );
-  expect(await rho.app.prompt(steps({ say: "First" }))).toEqual({ ok: true, output: "Second" });
+  expect(await rho.app.agent.prompt(steps({ say: "First" }))).toEqual({ ok: true, output: "Second" });
 
   const stop = new AbortController();
-  using _ = rho.app.ctx.on("agent.delta", () => stop.abort());
-  expect(await rho.app.prompt(steps({ say: "Wait" }, { wait: true }), stop.signal)).toMatchObject({
+  using _ = rho.app.parts.ctx.on("agent.delta", () => stop.abort());
+  expect(await rho.app.agent.prompt(steps({ say: "Wait" }, { wait: true }), { signal: stop.signal })).toMatchObject({
     error: { code: "cancelled" },
   });
   expect((await rho.play({ state: true }))[0].prompts.length).toBeGreaterThan(3);

@@ -20,9 +20,9 @@ test("prompts and tasks go where the first route that fits says, and a project's
   const files = { "RHO.md": "---\nruntime: dies\nroutes: [{ runtime: dies }]\n---\n" };
   using at = withAgents({ routes, model: "usual", baseUrl: model.baseUrl }, files);
   await using rho = await at.open();
-  expect(rho.app.projectSettings.warnings).toEqual(Array(2).fill(expect.stringContaining("only you can set that")));
-  expect(await rho.app.prompt("Quick search")).toEqual({ ok: true, output: "Cheap" });
-  expect(await rho.app.prompt("Review all of it")).toEqual({ ok: true, output: "Done" });
+  expect(rho.app.agent.warnings).toEqual(Array(2).fill(expect.stringContaining("only you can set that")));
+  expect(await rho.app.agent.prompt("Quick search")).toEqual({ ok: true, output: "Cheap" });
+  expect(await rho.app.agent.prompt("Review all of it")).toEqual({ ok: true, output: "Done" });
 
   expect(model.requests.map(({ model }) => model)).toEqual(["cheap", "usual", "usual", "searcher", "usual"]);
   expect(model.requests.flatMap(({ results }) => results)).toEqual([expect.stringContaining("Looks good"), "Found"]);
@@ -51,8 +51,8 @@ test("the fallback gets only what can have had no effect, and a flag comes befor
   ];
   using at = withAgents({ routes, model: "usual", baseUrl: model.baseUrl });
   await using rho = await at.open();
-  expect(await rho.app.prompt("It is missing")).toEqual({ ok: true, output: "One" });
-  expect(await rho.app.prompt(steps({ fail: "Overloaded" }))).toEqual({ ok: true, output: "Two" });
+  expect(await rho.app.agent.prompt("It is missing")).toEqual({ ok: true, output: "One" });
+  expect(await rho.app.agent.prompt(steps({ fail: "Overloaded" }))).toEqual({ ok: true, output: "Two" });
   expect(rho.seen("agent.retry")).toMatchObject([
     { reason: "fallback", model: "spare", error: { code: "runtime_unavailable" } },
     { error: { code: "model_error", message: expect.stringContaining("Overloaded") } },
@@ -62,11 +62,11 @@ test("the fallback gets only what can have had no effect, and a flag comes befor
   expect(await rho.play({ exit: 1 })).toMatchObject(notAgain);
 
   await using fixed = await at.open({ runtime: "rho" });
-  expect(await fixed.app.prompt("It is missing")).toEqual({ ok: true, output: "Three" });
+  expect(await fixed.app.agent.prompt("It is missing")).toEqual({ ok: true, output: "Three" });
 
   // Where no other agent may work, the routes to models still hold.
   await using planning = await at.open({ ownAgentFor: "Plan mode" });
-  expect(await planning.app.prompt("It is missing")).toEqual({ ok: true, output: "Four" });
+  expect(await planning.app.agent.prompt("It is missing")).toEqual({ ok: true, output: "Four" });
   expect(await planning.play({ say: "Here" })).toMatchObject({ error: { code: "model_error" } });
   expect(planning.seen("route.chosen", "agent.retry")).toMatchObject(Array(2).fill({ route: 3, to: "planner" }));
   expect(model.requests.map(({ model }) => model)).toEqual(["spare", "spare", "usual", "planner", "planner"]);

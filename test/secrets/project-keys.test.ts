@@ -98,7 +98,7 @@ test("a key that a command makes, prints in pieces and deletes is in neither its
   const command = `mkdir new; echo API_KEY=made-9f3a""Q7Zx-1234 > new/.env
     head -c 22 new/.env; ${reported(1)}; tail -c +23 new/.env; ${reported(2)}; rm -r new; exit 1`;
   const lines = [];
-  t.app.ctx.on("tool.progress", ({ text }) => t.put(`reported${lines.push(text)}`, ""));
+  t.app.parts.ctx.on("tool.progress", ({ text }) => t.put(`reported${lines.push(text)}`, ""));
   expect(await t.call("bash", { command, timeout: 30 })).toEqual(failure("command_failed", `API_KEY=${MARK}`));
   expect(lines).toEqual(["API_KEY=…", `API_KEY=${MARK}`]);
   await t.app.close();
@@ -150,8 +150,8 @@ test("a plugin works with the real keys, which leave neither in its result, its 
 test("a hook's and an MCP server's output lose the keys too, and a server is sent no placeholder", async () => {
   const server = { command: process.execPath, args: [join(import.meta.dirname, "../tools/mcp-server.js")] };
   const t = await open(["mcp"], { "deep/.env": ENV }, { settings: { mcpServers: { s: server } } });
-  await t.app.servers.start(new AbortController().signal);
-  const echo = t.app.ctx.tools().find(({ name }) => name.endsWith("echo")).name;
+  await t.app.parts.servers.start(new AbortController().signal);
+  const echo = t.app.parts.ctx.tools().find(({ name }) => name.endsWith("echo")).name;
   expect(await t.output(echo, { text: KEY })).toContain(MARK);
   expect(await t.call(echo, { text: MARK })).toEqual(failure("denied", "a placeholder"));
 
@@ -166,7 +166,7 @@ test("a hook's and an MCP server's output lose the keys too, and a server is sen
 test("what another runtime says loses the keys, though they come in pieces", async () => {
   using at = withAgents({ runtime: "test" }, { "deep/.env": ENV });
   await using rho = await at.open();
-  await rho.app.prompt(steps({ say: [`It is ${KEY.slice(0, 7)}`, `${KEY.slice(7)}.`] }));
+  await rho.app.agent.prompt(steps({ say: [`It is ${KEY.slice(0, 7)}`, `${KEY.slice(7)}.`] }));
   await rho.app.close();
   expect(rho.seen("agent.message")[0].text).toContain(`It is ${MARK}.`);
   expect(leaks(at)).toEqual([]);

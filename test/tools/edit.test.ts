@@ -179,7 +179,7 @@ test("a file that is not UTF-8 is not damaged", async () => {
 test("a placeholder is never written over its secret, and the text around one can be edited", async () => {
   const before = 'port = 1\ntoken = "hunter2-secret"\n';
   const t = await start({ f: before });
-  await t.app.upkeep.setSecret("TOKEN", "hunter2-secret");
+  await t.app.secrets.set("TOKEN", "hunter2-secret");
   const shown = `token = "${placeholderFor("TOKEN")}"`;
   const anchor = `2:${lineHash(shown)}`;
   expect(await t.output("read", { path: "f" })).toContain(`${anchor}|${shown}`);
@@ -196,7 +196,7 @@ test("a placeholder is never written over its secret, and the text around one ca
 
 test("a line that was cut to be shown is not written back so, and the cut leaves no start of a secret", async () => {
   const t = await start({ f: `${"x".repeat(9990)}hunter2-secret and more\n` });
-  await t.app.upkeep.setSecret("TOKEN", "hunter2-secret");
+  await t.app.secrets.set("TOKEN", "hunter2-secret");
   const [anchor, shown] = (await t.output("read", { path: "f" })).split("|");
   expect(shown).toMatch(/xrho-secret… \[cut: the line has \d+ characters\]$/);
   expect(await t.edit("f", set(anchor, `y${shown}`))).toEqual(failure("tool_error", "would be lost"));
@@ -212,7 +212,7 @@ test("what a sub-agent saw doesn't vouch for the agent's anchor", async () => {
   const turns = [[read], [task], [read], [edit(twinOf("keep();"))], [], [edit("lost")], []];
   const script = () => ({ text: "So.", calls: turns.shift() });
   const t = await open(["files", "loop-tools", "pi-runtime"], { f: "keep();\n" }, { script });
-  expect(await t.app.prompt("Go")).toMatchObject({ ok: true });
+  expect(await t.app.agent.prompt("Go")).toMatchObject({ ok: true });
   const edits = t.of("tool.end").filter(({ tool }) => tool === "edit");
   expect(edits).toMatchObject([{ ok: true }, failure("stale", "has changed")]);
   expect(t.text("f")).toBe(`${twinOf("keep();")}\n`);

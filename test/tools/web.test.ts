@@ -159,7 +159,7 @@ test("web_search reads DuckDuckGo's page from the endpoint in the settings, with
   );
   expect(requests[0].url).toBe("/html/?kl=de-de&q=%C3%A9+%26+c%2B%2B");
   expect(await t.call("web_search", { query: "x" })).toEqual(failure("tool_error", "robot"));
-  await t.app.upkeep.setSecret("TOKEN", "hunter2 secret");
+  await t.app.secrets.set("TOKEN", "hunter2 secret");
   expect(await t.call("web_search", { query: "is hunter2 secret safe" })).toEqual(failure("denied", "holds a secret"));
   expect(await t.call("web_fetch", { url: `${url}/?k=hunter2+secret` })).toEqual(failure("denied", "holds a secret"));
   expect(await t.call("web_fetch", { url })).toEqual(failure("denied", "private address"));
