@@ -1,7 +1,7 @@
 import { chmodSync, globSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import { runLoop, unattendedOptions } from "../../app/service/unattended.ts";
+import { unattendedOptions } from "../../app/service/unattended.ts";
 import { eventually } from "../support/rho.ts";
 import { AGENT, command, steps, withAgents } from "./support.ts";
 
@@ -33,8 +33,10 @@ test.concurrent("one that dies or ignores a stop is ended with all that it start
   expect([at.pids().length, at.alive()]).toEqual([2, []]);
 
   const stop = new AbortController();
-  rho.app.ctx.on("agent.delta", () => stop.abort());
-  expect(await rho.app.prompt(steps({ child: true }, { say: "No" }, { hang: true }), stop.signal)).toMatchObject({
+  rho.app.parts.ctx.on("agent.delta", () => stop.abort());
+  expect(
+    await rho.app.agent.prompt(steps({ child: true }, { say: "No" }, { hang: true }), { signal: stop.signal }),
+  ).toMatchObject({
     error: { code: "cancelled" },
   });
   expect([at.pids().length, at.alive()]).toEqual([4, []]);
@@ -63,7 +65,7 @@ test.concurrent("it works through a plan, in a new process for each item", async
   await using rho = await at.open({ ...unattendedOptions(false), runtime: "test" });
   const goal = steps({ replace: ["plan.md", "TODO", "DONE"] });
   const request = { mode: "build", plan: "plan.md", maxIterations: 5, goal } as const;
-  expect(await runLoop(rho.app, request, new AbortController().signal)).toMatchObject({
+  expect(await rho.app.unattended.loop(request, new AbortController().signal)).toMatchObject({
     reason: "done",
     iterations: 2,
   });

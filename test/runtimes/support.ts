@@ -1,7 +1,7 @@
 import { existsSync, readFileSync } from "node:fs";
 import { join } from "node:path";
-import { App } from "../../app/app.ts";
 import { serveGuest } from "../../frontends/mcp/guest.ts";
+import { openApp } from "../support/app.ts";
 import { project } from "../support/rho.ts";
 import { writeFiles } from "../support/scratch.ts";
 
@@ -31,7 +31,7 @@ export function withAgents(settings = {}, files = {}) {
   async function open(options = {}) {
     const events = [];
     const onEvent = (event) => events.push(event);
-    const app = await App.open({
+    const app = await openApp({
       cwd: at.root,
       home: at.home,
       agent: true,
@@ -41,7 +41,7 @@ export function withAgents(settings = {}, files = {}) {
     });
     /** What the steps found. */
     async function play(...list) {
-      const result = await app.prompt(steps(...list));
+      const result = await app.agent.prompt(steps(...list));
       return result.ok ? JSON.parse(result.output) : result;
     }
     const seen = (...types) => events.filter(({ type }) => types.includes(type));

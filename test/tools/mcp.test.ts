@@ -14,7 +14,7 @@ import { failure, open, PNG, serve } from "./support.ts";
 
 const PROGRAM = { command: process.execPath, args: [join(import.meta.dirname, "mcp-server.js")] };
 const start = (mcpServers, options = {}) => open(["mcp"], {}, { settings: { mcpServers }, ...options });
-const names = (t) => t.app.ctx.tools().map(({ name }) => name);
+const names = (t) => t.app.parts.ctx.tools().map(({ name }) => name);
 
 function setEnv(variables) {
   for (const [name, value] of Object.entries(variables)) vi.stubEnv(name, value);
@@ -71,15 +71,17 @@ test.each([
   expect(await t.call("mcp__s__echo", {})).toEqual(failure("invalid_input", '"text" is required'));
   expect(await t.output("mcp__s__get_thing")).toBe("plain");
   expect(await t.output(names(t).find((name) => /get_thing_/.test(name)))).toBe("dashed");
-  expect(t.app.ctx.tools().slice(0, 2)).toMatchObject([
+  expect(t.app.parts.ctx.tools().slice(0, 2)).toMatchObject([
     { hints: { exclusive: false } },
     { hints: { exclusive: true } },
   ]);
   {
-    using _gate = t.app.ctx.gate(["mcp__s__echo"], () => Promise.reject(new Error("no")));
+    using _gate = t.app.parts.ctx.gate(["mcp__s__echo"], () => Promise.reject(new Error("no")));
     expect(await t.call("mcp__s__echo", { text: "" })).toEqual(failure("vetoed"));
   }
-  expect(await t.app.ctx.call("mcp__s__echo", {}, { parent: { id: 0, owner: "plugin:p" } })).toEqual(failure("denied"));
+  expect(await t.app.parts.ctx.call("mcp__s__echo", {}, { parent: { id: 0, owner: "plugin:p" } })).toEqual(
+    failure("denied"),
+  );
 
   // Either pattern would hold the host for years.
   const word = `${"a".repeat(80)}!`;
@@ -168,8 +170,8 @@ test("a prompt starts every server, and goes on without those that fail", async 
     setup: (ctx) => ctx.runtime({ prompt: async () => ({ ok: true, output: ctx.tools() }) }),
   };
   const t = await open(["mcp", runtime], {}, { settings: { mcpServers: servers } });
-  expect((await t.app.prompt("go")).output[0].name).toBe("mcp__new_one__echo");
-  await t.app.prompt("again");
+  expect((await t.app.agent.prompt("go")).output[0].name).toBe("mcp__new_one__echo");
+  await t.app.agent.prompt("again");
   expect(Object.fromEntries(t.of("mcp.failed").map(({ server, error }) => [server, error.message]))).toEqual({
     new_one: expect.stringContaining('"New One" has the names'),
     missing: expect.stringContaining("ENOENT"),
@@ -181,7 +183,7 @@ test("a prompt starts every server, and goes on without those that fail", async 
   expect(await t.call("mcp__missing__x")).toEqual(failure("mcp_unavailable", "did not start"));
 
   const narrow = await open(["mcp", runtime], {}, { settings: { mcpServers: servers }, tools: ["mcp__neither__x"] });
-  expect((await narrow.app.prompt("go")).output).toEqual([]);
+  expect((await narrow.app.agent.prompt("go")).output).toEqual([]);
   expect(narrow.of("mcp.failed").map(({ server }) => server)).toEqual(["new_one", "neither"]);
 });
 
