@@ -34,8 +34,7 @@ export interface App
     Pick<Service["agent"], "modelLabel" | "steer" | "followUp" | "slashCommands">,
     Pick<Work, "run"> {
   parts: Parts;
-  keeper: Parts["generations"]["keeper"];
-  proposer: Parts["generations"]["proposer"];
+  proposer: { policy: ReturnType<Service["proposals"]["activePolicy"]> };
   rho: Rho;
   upkeep: Upkeep;
   redact<T>(value: T): T;
@@ -57,8 +56,9 @@ export const App = {
     return {
       ...parts,
       parts,
-      keeper: parts.generations.keeper,
-      proposer: parts.generations.proposer,
+      get proposer() {
+        return { policy: proposals.activePolicy() };
+      },
       ...agent,
       ...service,
       checkpoints: Object.assign(service.checkpoints, {

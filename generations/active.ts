@@ -4,7 +4,7 @@ import { crashesInARow, isWaiting } from "./lifecycle/health.ts";
 import { type Slot, slotOf } from "./lifecycle/state.ts";
 import { whyDisabled } from "./lifecycle/transitions.ts";
 import type { Builds, StoredBuild } from "./store/builds.ts";
-import type { Head } from "./store/store.ts";
+import type { Head } from "./store/head.ts";
 
 const IN_SAFE_MODE = "Safe mode is on, so no plugin runs.";
 
@@ -12,7 +12,7 @@ const runsAlike = (a: Slot, b: Slot | undefined): boolean =>
   a === b ||
   (a.build?.id === b?.build?.id &&
     a.origin === b?.origin &&
-    a.suspended === b.suspended &&
+    a.suspended?.reason === b.suspended?.reason &&
     a.disabled === b.disabled &&
     String(a.lostGates) === String(b.lostGates));
 
@@ -23,24 +23,11 @@ function headsRunAlike(a: Head, b: Head): boolean {
   return true;
 }
 
-interface Held {
-  plugin: string;
-  slot: Slot;
-  id: string;
-  /** The build, if it has been read before. */
-  known: StoredBuild | undefined;
-}
-
-/** Oldest approval first. */
-function heldIn({ slots }: Head, before: ActiveGeneration | undefined): Held[] {
-  const held: Held[] = [];
-  slots.forEach((slot, plugin) => {
-    const known = before?.builds.get(plugin);
-    if (slot.build)
-      held.push({ plugin, slot, id: slot.build.id, known: known?.id === slot.build.id ? known : undefined });
-  });
-  return held.sort((a, b) => a.slot.origin - b.slot.origin || byName(a.plugin, b.plugin));
-}
+/** The id of each plugin's build, oldest approval first. */
+const listBuildIds = ({ slots }: Head): { plugin: string; id: string }[] =>
+  [...slots]
+    .flatMap(([plugin, { build, origin }]) => (build ? { plugin, id: build.id, origin } : []))
+    .sort((a, b) => a.origin - b.origin || byName(a.plugin, b.plugin));
 
 /** What one revision of the state means: which builds are loaded, and which of them may run. */
 export class ActiveGeneration {
@@ -67,12 +54,13 @@ export class ActiveGeneration {
       return;
     }
     const asked = head.safeMode ?? (forcedSafe ? "rho was started with --safe." : undefined);
-    const held = asked ? [] : heldIn(head, before);
-    const read = stored.findAll(held.filter(({ known }) => !known).map(({ id }) => id));
+    const held = asked ? [] : listBuildIds(head);
+    const known = new Map(before?.builds.values().map((build) => [build.id, build]));
+    const read = stored.findAll(held.flatMap(({ id }) => (known.has(id) ? [] : id)));
     this.builds = new Map();
     const suspended = new Set<string>();
-    for (const { plugin, slot, id, known } of held) {
-      const build = known ?? read.get(id);
+    for (const { plugin, id } of held) {
+      const [build, slot] = [known.get(id) ?? read.get(id), slotOf(head, plugin)];
       if (build) this.builds.set(plugin, build);
       else this.unreadable.push(plugin);
       if (slot.suspended || slot.disabled) suspended.add(plugin);
@@ -101,7 +89,7 @@ export class ActiveGeneration {
   stopped(plugin: string): string | undefined {
     if (this.safeMode) return IN_SAFE_MODE;
     const { disabled, suspended } = slotOf(this.head, plugin);
-    return disabled ? whyDisabled(plugin) : (suspended ?? this.#stranded.get(plugin));
+    return disabled ? whyDisabled(plugin) : (suspended?.reason ?? this.#stranded.get(plugin));
   }
 
   /** The same, or why it is waiting out a row of crashes. */

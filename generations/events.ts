@@ -1,5 +1,6 @@
-import type { Failure } from "../base/errors.ts";
+import { errorMessage, type Failure } from "../base/errors.ts";
 import type { Json } from "../base/json.ts";
+import type { Context } from "../kernel/capability.ts";
 import type { Problem } from "../sandbox/compile/problem.ts";
 import type { Cause } from "./lifecycle/state.ts";
 
@@ -43,9 +44,16 @@ declare module "../kernel/events.ts" {
     "plugin.rechecked": Rechecked;
     "plugin.resumed": { plugin: string };
     "safe-mode.changed": { on: boolean; reason?: string };
+    /** Without a plugin, every plugin's were. */
+    "records.cleared": { plugin?: string };
     "policy.changed": { policy: string };
     "secret.changed": { name: string; set: boolean };
     /** Something on the side failed, and the work that it belonged to went on. */
     "upkeep.failed": { task: string; message: string };
   }
 }
+
+export type Emitter = Pick<Context, "emit">;
+
+export const reportFailure = (events: Emitter, task: string, error: unknown): undefined =>
+  void events.emit("upkeep.failed", { task, message: errorMessage(error) });

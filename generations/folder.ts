@@ -1,48 +1,82 @@
-import { setTimeout as sleep } from "node:timers/promises";
+import { join, relative } from "node:path";
 import { errorCode, errorMessage } from "../base/errors.ts";
+import { isWithin } from "../base/paths.ts";
+import type { Locks } from "../base/sqlite/locks.ts";
+import { Lockfile } from "../lockfile/lockfile.ts";
+import { FolderReader } from "../sandbox/compile/folder-reader.ts";
 import type { Problem } from "../sandbox/compile/problem.ts";
 import type { Snapshot } from "../sandbox/compile/snapshot.ts";
-import type { Keeper } from "./keeper.ts";
-import { holdOn } from "./lifecycle/transitions.ts";
 
 /** Every plugin in the folder: its files, or why they can't be read. */
 export type Folder = Map<string, Snapshot | Problem[]>;
 
-const LOOK_AGAIN_MS = 25;
+/** The folder that holds the plugins' sources, and rho.lock, which describes it. */
+export class PluginsFolder {
+  /** The project's root. */
+  readonly root: string;
+  readonly path: string;
+  readonly lockfile: Lockfile;
+  readonly #reader: FolderReader;
+  readonly #locks: Locks;
 
-/** The folder as it is now, or the problem of its not being there. */
-export function readFolder(keeper: Keeper): Folder | Problem {
-  try {
-    return keeper.reader.read();
-  } catch (error) {
-    const file = keeper.pathOf(".");
-    if (errorCode(error) !== "ENOENT") {
-      const message = `The plugins folder can't be read: ${errorMessage(error)}. Check that it is a folder of yours.`;
-      return { plugin: "", code: "unreadable", message, file };
+  constructor(root: string, path: string, locks: Locks) {
+    this.root = root;
+    this.path = path;
+    this.lockfile = new Lockfile(root);
+    this.#reader = new FolderReader(path);
+    this.#locks = locks;
+  }
+
+  /** The folder as it is now, or why it can't be read. */
+  read(): Folder | Problem {
+    try {
+      return this.#reader.read();
+    } catch (error) {
+      const file = this.displayPath(".");
+      if (errorCode(error) !== "ENOENT") {
+        const message = `The plugins folder can't be read: ${errorMessage(error)}. Check that it is a folder of yours.`;
+        return { plugin: "", code: "unreadable", message, file };
+      }
+      const message = "The plugins folder is not there, so nothing was proposed. `rho init` makes it.";
+      return { plugin: "", code: "missing_folder", message, file };
     }
-    const message = "The plugins folder is not there, so nothing was proposed. `rho init` makes it.";
-    return { plugin: "", code: "missing_folder", message, file };
+  }
+
+  /** Makes the next `read` open every file, whatever its time says. */
+  dropCache(): void {
+    this.#reader.distrust();
+  }
+
+  /** Keeps proposals out, in every process, so that none sees a change to the folder half done. */
+  lock(signal?: AbortSignal): Promise<Disposable> {
+    return this.#locks.take("propose", signal);
+  }
+
+  /** Removes the half-written rho.lock that a kill during a proposal can leave in the project. */
+  removeLockfileDraft(): void {
+    if (this.lockfile.hasDraft()) this.#locks.ifFree("propose", () => this.lockfile.removeDraft());
+  }
+
+  /** A path in the folder, as a person would type it in the project's root. */
+  readonly displayPath = (file: string): string => {
+    const absolute = join(this.path, file);
+    return isWithin(this.root, absolute) ? relative(this.root, absolute) : absolute;
+  };
+
+  withDisplayPaths(problems: Problem[]): Problem[] {
+    return problems.map((problem) => (problem.file ? { ...problem, file: this.displayPath(problem.file) } : problem));
   }
 }
 
-/** Editors and git delete a file and then write it. A plugin counts as gone only if it stays away for `graceMs`. */
-export async function settledFolder(keeper: Keeper, graceMs: number, signal?: AbortSignal): Promise<Folder | Problem> {
-  const deadline = performance.now() + graceMs;
-  for (;;) {
-    const folder = readFolder(keeper);
-    const justLeft = keeper.store.head.slots.entries().some(([plugin, slot]) => {
-      if (folder instanceof Map && folder.has(plugin)) return false;
-      return slot.proposed ? slot.proposed.build : !holdOn(slot, null) && slot.build;
-    });
-    if (!justLeft || performance.now() >= deadline) return folder;
-    await sleep(LOOK_AGAIN_MS, undefined, { signal });
-  }
-}
+/** A new place in the folder for a plugin's files that are about to be replaced. */
+export const newBackupFolder = (plugin: string): string =>
+  join("_saved", `${plugin}-${new Date().toISOString().replace(/[:.]/g, "-")}`);
 
 /** Equal for the same source. */
-export const markOf = (found: Snapshot | Problem[] | undefined): unknown => Array.isArray(found) || found?.sourceHash;
+export const fingerprint = (found: Snapshot | Problem[] | undefined): unknown =>
+  Array.isArray(found) || found?.sourceHash;
 
 export function isSameFolder(a: Folder | Problem, b: Folder | Problem): boolean {
   if (!(a instanceof Map && b instanceof Map)) return a instanceof Map === b instanceof Map;
-  return a.size === b.size && a.entries().every(([name, found]) => markOf(found) === markOf(b.get(name)));
+  return a.size === b.size && a.entries().every(([name, found]) => fingerprint(found) === fingerprint(b.get(name)));
 }

@@ -1,28 +1,45 @@
 // The entry to this folder: it builds the parts, and groups their operations for app/ and the authoring tools.
+import { existsSync } from "node:fs";
 import type { Json } from "../base/json.ts";
 import type { Capability, Context } from "../kernel/capability.ts";
-import type { Sandbox } from "../sandbox/sandbox.ts";
+import type { Compiler } from "../sandbox/compile/compiler.ts";
+import { Sandbox } from "../sandbox/sandbox.ts";
 import type { ActiveGeneration } from "./active.ts";
 import type { Added, AddOptions } from "./add/add.ts";
 import type { Checkpointer } from "./checkpointer.ts";
-import { clearRecords } from "./clear.ts";
-import { approve, reject, setEnabled, setPolicy, setSafeMode } from "./decide.ts";
-import type { Crash, Rechecked } from "./events.ts";
-import { follow, ticks } from "./follow.ts";
-import { type Collected, collect } from "./gc.ts";
-import { Keeper } from "./keeper.ts";
+import { type Crash, type Rechecked, reportFailure } from "./events.ts";
+import { PluginsFolder } from "./folder.ts";
+import { launch } from "./launch.ts";
 import type { Policy } from "./lifecycle/policy.ts";
+import { type Approval, GenerationManager } from "./manager.ts";
 import { type ProposeOptions, Proposer, type Proposing } from "./propose.ts";
-import { recheckAll } from "./recheck.ts";
-import { plugins } from "./register.ts";
+import { Rechecker } from "./recheck.ts";
+import { isPluginOwner, plugins } from "./register.ts";
+import { withCurrentReplays } from "./replay/waiting.ts";
 import { type Restored, restore } from "./restore.ts";
-import { type Change, diffGenerations, type Review, review } from "./review/review.ts";
+import { type Change, diffGenerations, type Review, reviewProposal } from "./review/review.ts";
 import { planRollback, type RollbackOptions, type RollbackPlan, rollback } from "./rollback.ts";
 import { fileTurns, type TakeFileTurn } from "./run/file-turns.ts";
+import { settle } from "./run/judge.ts";
+import type { LiveContext } from "./run/live.ts";
+import { recoverAtStart, recoverSlot } from "./run/recover.ts";
+import { Runner } from "./run/runner.ts";
 import { listSecrets, removeSecret, setSecret } from "./secrets.ts";
-import { details, type History, history, type PluginDetails, requireKnown, type Status, status } from "./status.ts";
+import {
+  describePlugin,
+  getStatus,
+  type History,
+  listGenerations,
+  type PluginDetails,
+  requireKnown,
+  type Status,
+} from "./status.ts";
+import type { Head } from "./store/head.ts";
+import type { Generation } from "./store/history.ts";
 import type { LogLine } from "./store/journal.ts";
-import type { Generation, Head, Store } from "./store/store.ts";
+import type { Collected } from "./store/prune.ts";
+import type { Store } from "./store/store.ts";
+import { Turns } from "./store/turns.ts";
 import type { Tested } from "./trial/examples.ts";
 import type { Tried, Trier } from "./trial/trial.ts";
 
@@ -44,11 +61,10 @@ export interface GenerationsOptions {
 }
 
 export interface Generations extends AsyncDisposable {
-  /** Goes once the authoring tools use this entry. */
-  keeper: Keeper;
-  proposer: Proposer;
+  folder: PluginsFolder;
   /** Keeps the kernel's tools, gates and subscribers equal to the active generation's. */
   capability: Capability;
+  /** Lets the built-in file tools take turns on a file with plugins. */
   takeFileTurn: TakeFileTurn;
   /** The generation that is active now, whichever process activated it. */
   active(): ActiveGeneration;
@@ -58,19 +74,17 @@ export interface Generations extends AsyncDisposable {
   setSafeMode(on: boolean): Promise<void>;
   gc(keep?: number): Promise<Collected>;
   proposals: {
-    propose(options: ProposeOptions): Promise<Proposing>;
+    propose(options: ProposeOptions, occasion?: "asked" | "watching"): Promise<Proposing>;
     /** Copies a plugin into the plugins folder, and proposes it. */
     add(source: string, options: AddOptions): Promise<Added>;
     /** Proposes whatever is in the plugins folder now, and again after each save. */
     watch(): Promise<AsyncDisposable>;
     review(signal?: AbortSignal): Promise<Review>;
-    approve(choice: { digest: string; only?: string[]; place?: string }): Promise<unknown>;
+    approve(choice: Approval): Promise<number>;
     reject(choice: { digest?: string; reason?: string }): Promise<void>;
     /** The policy that applies to this process's proposals. */
     policy(): Policy;
     setPolicy(standing: Policy): Promise<void>;
-    /** Removes the half-written rho.lock that a kill during a proposal can leave in the project. */
-    removeLockfileDraft(): void;
   };
   history: {
     list(): History;
@@ -116,56 +130,100 @@ export interface Generations extends AsyncDisposable {
 }
 
 export function openGenerations(options: GenerationsOptions): Generations {
-  const keeper = new Keeper(options);
-  const { store, journal } = keeper;
-  const proposer = new Proposer(keeper, options.policy, options.requireSameProject);
+  const { ctx: events, store, sandbox, checkpoint, unconfined, policy, requireSameProject } = options;
+  const { builds, locks, journal } = store;
+  const { bounds, env } = sandbox;
+  store.onFailure = (task, error) => reportFailure(events, task, error);
+  const manager = new GenerationManager(store, events, options.safe);
+  const folder = new PluginsFolder(bounds.root, options.folder, locks);
+  const [{ active }, { displayPath }] = [manager, folder];
+  try {
+    folder.removeLockfileDraft();
+  } catch (error) {
+    reportFailure(events, "removing a draft of rho.lock", error);
+  }
+
+  let compiler: Promise<Compiler> | undefined;
+  const compile: Compiler["compile"] = async (...args) => {
+    // Loaded on first use, since it brings esbuild and the type checker.
+    compiler ??= import("../sandbox/compile/compiler.ts").then(({ Compiler }) => new Compiler(sandbox));
+    return (await compiler).compile(...args);
+  };
+  const builtInTools = (): Set<string> =>
+    new Set(events.tools().flatMap(({ name, owner }) => (isPluginOwner(owner) ? [] : name)));
+  const proposer = new Proposer({ store, manager, folder, sandbox, events, compile, builtInTools, requireSameProject });
+  const drafts = { folder, builds, active, compile, events };
+
+  const undo = { store, bounds, checkpoint, events };
+  const turns = new Turns(store.folder, locks, (slot) => recoverSlot(undo, slot));
+  const live: LiveContext = { ...undo, turns, env, unconfined, active, callTool: (...args) => events.call(...args) };
+  const openSandbox = (): Sandbox => new Sandbox(bounds, env);
+  const rechecker = new Rechecker({ builds, locks, manager, events, displayPath, openSandbox });
+  const judge = { store, manager, sandbox, events, displayPath };
+  const runner = new Runner({ store, sandbox, live, rechecker, settle: (...run) => settle(judge, ...run) });
+
   return {
-    keeper,
-    proposer,
-    capability: plugins(keeper),
-    takeFileTurn: fileTurns(keeper),
-    active: () => keeper.active,
-    status: () => status(keeper),
-    follow: (signal) => follow(keeper, signal),
-    setSafeMode: (on) => setSafeMode(keeper, on),
-    gc: (keep) => collect(keeper, keep),
+    folder,
+    capability: plugins({
+      active,
+      runner,
+      rechecker,
+      forget: (buildId) => sandbox.forget(buildId),
+      launch: (load) => recoverAtStart(live).then(() => launch(store, manager, load)),
+    }),
+    takeFileTurn: fileTurns(live),
+    active,
+    status: () => getStatus(active()),
+    follow: (signal) => store.follow(signal),
+    setSafeMode: (on) => manager.setSafeMode(on),
+    gc: (keep) => store.collect(keep),
     proposals: {
-      propose: (options) => proposer.propose(options),
-      add: async (source, options) => (await import("./add/add.ts")).add(keeper, source, options),
-      watch: async () => (await import("./watch.ts")).watchFolder(keeper, proposer),
-      review: (signal) => review(keeper, signal),
-      approve: (choice) => approve(keeper, choice),
-      reject: (choice) => reject(keeper, choice),
-      policy: () => proposer.policy,
-      setPolicy: (policy) => setPolicy(keeper, policy),
-      removeLockfileDraft: () => keeper.removeLockfileDraft(),
+      propose: (options, occasion) => proposer.propose(options, policy, occasion),
+      async add(source, options) {
+        const added = await (await import("./add/add.ts")).copyPlugin(folder, env, source, options);
+        if (added.files.length > 0) events.emit("plugin.added", { plugin: added.plugin, source: added.source });
+        // A standing policy was set with the user's own work in mind, not a stranger's.
+        return { added, ...(await proposer.propose({ signal: options.signal }, "ask")) };
+      },
+      watch: async () =>
+        new (await import("./watch.ts")).FolderWatcher(folder, events, async (signal) => {
+          // A project with no plugins and no folder for them has no problem yet.
+          if (existsSync(folder.path) || store.head.slots.size > 0)
+            await proposer.propose({ signal }, policy, "watching");
+        }),
+      review: (signal) =>
+        withCurrentReplays(store, sandbox, active, (...now) => reviewProposal(store, displayPath, ...now), signal),
+      approve: (choice) => manager.approve(choice),
+      reject: (choice) => manager.reject(choice),
+      policy: () => policy ?? store.head.policy,
+      setPolicy: (standing) => manager.setPolicy(standing),
     },
     history: {
-      list: () => history(keeper),
-      after: (generation) => store.generations(generation),
-      diff: (from, to) => diffGenerations(keeper, from, to),
-      planRollback: (options) => planRollback(keeper, options),
-      rollback: (options) => rollback(keeper, options),
-      restore: (plugin, generation) => restore(keeper, plugin, generation),
+      list: () => listGenerations(store.history),
+      after: (generation) => store.history.list(generation),
+      diff: (from, to) => diffGenerations(store, displayPath, from, to),
+      planRollback: (options) => planRollback(store, active(), options),
+      rollback: (options) => rollback({ store, manager, turns, events }, options),
+      restore: (plugin, generation) => restore({ store, manager, folder }, plugin, generation),
     },
     plugins: {
-      requireKnown: (plugin) => requireKnown(keeper, plugin),
-      show: (plugin) => details(keeper, plugin),
-      setEnabled: (plugin, enabled) => setEnabled(keeper, plugin, enabled),
-      toolNames: (plugin) => store.builds.toolsOf(plugin),
-      recheck: (signal) => recheckAll(keeper, signal),
+      requireKnown: (plugin) => requireKnown(store.history, plugin),
+      show: (plugin) => journal.flush().then(() => describePlugin(store, active(), plugin)),
+      setEnabled: (plugin, enabled) => manager.setEnabled(plugin, enabled),
+      toolNames: (plugin) => builds.toolsOf(plugin),
+      recheck: (signal) => rechecker.recheckAll(signal),
     },
     secrets: {
-      list: () => listSecrets(keeper),
-      set: (name, value) => setSecret(keeper, name, value),
-      remove: (name) => removeSecret(keeper, name),
+      list: () => listSecrets(active()),
+      set: (name, value) => setSecret(store, events, name, value),
+      remove: (name) => removeSecret(store, events, name),
     },
     logs: {
       flush: () => journal.flush(),
       read: (plugin) => journal.logs(plugin).map(({ id: _, ...line }) => line),
       async *follow(plugin, signal) {
         let after = 0;
-        for await (const _ of ticks(keeper, signal)) {
+        for await (const _ of store.watchWrites(signal)) {
           for (const { id, ...line } of journal.logs(plugin, after)) {
             after = id;
             yield line;
@@ -176,14 +234,18 @@ export function openGenerations(options: GenerationsOptions): Generations {
       crashedPlugins: () => journal.crashedPlugins(),
     },
     records: {
-      list: () => ({ recording: store.head.recording, records: journal.records.counts() }),
-      setRecording: (on) => store.change(() => void store.db.run("UPDATE head SET recording = ?", Number(on))),
-      clear: (plugin) => clearRecords(keeper, plugin),
+      list: () => ({ recording: store.head.recording, records: store.records.counts() }),
+      setRecording: (on) => store.set("recording", Number(on)),
+      clear: (plugin) => manager.clearRecords(plugin),
     },
     trials: {
-      tryTool: async (...args) => (await import("./trial/trial.ts")).tryTool(keeper, ...args),
-      testPlugins: async (...args) => (await import("./trial/examples.ts")).testPlugins(keeper, ...args),
+      tryTool: async (...args) => (await import("./trial/trial.ts")).tryTool({ ...drafts, sandbox, live }, ...args),
+      testPlugins: async (...args) => (await import("./trial/examples.ts")).testPlugins(drafts, ...args),
     },
-    [Symbol.asyncDispose]: () => keeper[Symbol.asyncDispose](),
+    async [Symbol.asyncDispose]() {
+      await journal.flush();
+      await (await compiler)?.[Symbol.asyncDispose]();
+      turns[Symbol.dispose]();
+    },
   };
 }

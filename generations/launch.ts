@@ -1,8 +1,8 @@
 import { mkdirSync, readdirSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { explain } from "../base/sqlite/database.ts";
-import type { Keeper } from "./keeper.ts";
-import { recoverAtStart } from "./run/recover.ts";
+import type { GenerationManager } from "./manager.ts";
+import type { Store } from "./store/store.ts";
 
 const DEATHS_TO_SAFE_MODE = 2;
 
@@ -10,11 +10,9 @@ const DEATHS_TO_SAFE_MODE = 2;
  * Loads the active generation, or starts safe mode. A mark lies in `launches/` only while its process is loading and
  * holds a lock, so whoever has that lock and finds a mark knows of a launch that died right there.
  */
-export async function launch(keeper: Keeper, load: () => void): Promise<void> {
-  const { store } = keeper;
-  await recoverAtStart(keeper);
+export async function launch(store: Store, manager: GenerationManager, load: () => void): Promise<void> {
   const { generation, safeMode } = store.head;
-  if (generation === 0 || safeMode || keeper.forcedSafe) return load();
+  if (generation === 0 || safeMode || manager.forcedSafe) return load();
   const folder = join(store.folder, "launches");
   let deaths = 0;
   try {
@@ -31,7 +29,8 @@ export async function launch(keeper: Keeper, load: () => void): Promise<void> {
       }
     });
     if (deaths >= DEATHS_TO_SAFE_MODE) {
-      await keeper.setSafeMode(
+      await manager.setSafeMode(
+        true,
         `Two launches in a row died while loading generation ${generation}. ` +
           "`rho rollback` undoes the latest approval, and `rho safe-mode off` tries again.",
       );
@@ -41,8 +40,8 @@ export async function launch(keeper: Keeper, load: () => void): Promise<void> {
     throw explain(error, folder);
   }
   load(); // It does nothing if that has been done.
-  const { active } = keeper;
-  if (active.safeMode && !active.head.safeMode) await keeper.setSafeMode(active.safeMode);
+  const active = manager.active();
+  if (active.safeMode) await manager.setSafeMode(true, active.safeMode);
 }
 
 function clear(folder: string): void {

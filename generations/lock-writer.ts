@@ -1,4 +1,5 @@
 // Keeps rho.lock a description of the plugins folder. What is active, held or rejected on this machine never shows in it.
+
 import { existsSync } from "node:fs";
 import { join, relative, sep } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
@@ -6,9 +7,11 @@ import { isDeepStrictEqual } from "node:util";
 import { GitIndex } from "../lockfile/git-index.ts";
 import { findEntry, type Lockable, type Locked, lockEntry, type Sides } from "../lockfile/lockfile.ts";
 import type { Build } from "../sandbox/build.ts";
+import type { Compiler } from "../sandbox/compile/compiler.ts";
 import type { Snapshot } from "../sandbox/compile/snapshot.ts";
-import { type Folder, isSameFolder, markOf, readFolder } from "./folder.ts";
-import type { Keeper } from "./keeper.ts";
+import type { ActiveGeneration } from "./active.ts";
+import { type Folder, fingerprint, isSameFolder, type PluginsFolder } from "./folder.ts";
+import type { Builds } from "./store/builds.ts";
 
 /** Long enough for an editor's `git status`. A checkout that takes longer wakes the watcher again. */
 const GIT_WAIT_MS = 1000;
@@ -29,15 +32,24 @@ export const isPinnedOtherwise = (locked: Locked | undefined, build: Lockable | 
   locked?.sourceHash === build.sourceHash &&
   !isDeepStrictEqual(locked.packages ?? [], build.declaration.packages);
 
+interface LockWriterOptions {
+  folder: PluginsFolder;
+  builds: Builds;
+  active(): ActiveGeneration;
+  compile: Compiler["compile"];
+  /** For running git. */
+  env: NodeJS.ProcessEnv;
+}
+
 export class LockWriter {
-  readonly #keeper: Keeper;
+  readonly #options: LockWriterOptions;
   readonly #entries = new WeakMap<Lockable, Locked>();
   /** The folder as it was when rho.lock was last written, or found to need no writing. */
   #settled: Folder = new Map();
   #index: GitIndex | undefined;
 
-  constructor(keeper: Keeper) {
-    this.#keeper = keeper;
+  constructor(options: LockWriterOptions) {
+    this.#options = options;
   }
 
   /** For the holder of the "propose" lock. A file that already says the same keeps its bytes. */
@@ -53,7 +65,7 @@ export class LockWriter {
     if (isConflicted || !isDeepStrictEqual(plugins, lock[0] ?? new Map())) {
       const cause = occasion === "asked" ? "person" : isConflicted ? "git" : await this.#causeOfChange(reading);
       if (cause === "unknown") return;
-      if (cause === "person") await this.#keeper.lockfile.write(plugins);
+      if (cause === "person") await this.#options.folder.lockfile.write(plugins);
     }
     this.#settled = folder;
   }
@@ -63,7 +75,7 @@ export class LockWriter {
     const locked = findEntry(lock, name, sourceHash);
     let build: Lockable | undefined = builds.get(name);
     if (!build && !failed.has(name)) {
-      const active = this.#keeper.buildOf(name);
+      const active = this.#options.active().findBuild(name);
       build = active?.sourceHash === sourceHash ? active : await this.#buildOfHeld(snapshot, locked);
       if (isPinnedOtherwise(locked, build)) return locked;
     }
@@ -78,9 +90,9 @@ export class LockWriter {
   /** A source that was reverted, rolled back or rejected is in no proposal, and is in the folder all the same. */
   async #buildOfHeld(snapshot: Snapshot, locked: Locked | undefined): Promise<Lockable | undefined> {
     if (locked?.sourceHash === snapshot.sourceHash) return undefined;
-    const stored = this.#keeper.store.builds.findBySource(snapshot.sourceHash);
+    const stored = this.#options.builds.findBySource(snapshot.sourceHash);
     if (stored) return stored;
-    const compiled = await (await this.#keeper.compiler()).compile(snapshot, { pinned: locked?.packages });
+    const compiled = await this.#options.compile(snapshot, { pinned: locked?.packages });
     return "build" in compiled ? compiled.build : undefined;
   }
 
@@ -89,17 +101,17 @@ export class LockWriter {
    * block the next checkout.
    */
   async #causeOfChange({ folder, lock }: Reading): Promise<"person" | "git" | "unknown"> {
-    const keeper = this.#keeper;
+    const { folder: plugins, env } = this.#options;
     const deadline = performance.now() + GIT_WAIT_MS;
     do {
       if (!this.#index?.isCurrent()) {
-        this.#index = await GitIndex.read(keeper.root, [keeper.lockfile.file, keeper.folder], keeper.sandbox.env);
+        this.#index = await GitIndex.read(plugins.root, [plugins.lockfile.file, plugins.path], env);
       }
       const index = this.#index;
       const isPersons =
-        !index || (!index.hasConflict && (!index.matches(keeper.lockfile.file) || this.#isEdited(folder, index)));
+        !index || (!index.hasConflict && (!index.matches(plugins.lockfile.file) || this.#isEdited(folder, index)));
       // What changed while the plugins were being built is for the next look.
-      if (keeper.lockfile.read() !== lock || !isSameFolder(readFolder(keeper), folder)) return "unknown";
+      if (plugins.lockfile.read() !== lock || !isSameFolder(plugins.read(), folder)) return "unknown";
       if (!index || index.isCurrent()) return isPersons ? "person" : "git";
       await sleep(LOOK_AGAIN_MS);
     } while (performance.now() < deadline);
@@ -108,8 +120,9 @@ export class LockWriter {
 
   /** Whether a plugin has changed since the last look, to something else than git's index holds. */
   #isEdited(folder: Folder, index: GitIndex): boolean {
-    const base = this.#keeper.folder;
-    const hasChanged = (plugin: string): boolean => markOf(folder.get(plugin)) !== markOf(this.#settled.get(plugin));
+    const base = this.#options.folder.path;
+    const hasChanged = (plugin: string): boolean =>
+      fingerprint(folder.get(plugin)) !== fingerprint(this.#settled.get(plugin));
     for (const [plugin, found] of folder) {
       const files = !Array.isArray(found) && hasChanged(plugin) ? Object.keys(found.sources) : [];
       if (files.some((file) => !index.matches(join(base, file)))) return true;

@@ -1,20 +1,26 @@
+import { setTimeout as sleep } from "node:timers/promises";
+import { errorCode } from "../base/errors.ts";
 import { conflictedLockfile, findEntry, type Locked, type Sides } from "../lockfile/lockfile.ts";
 import type { Build } from "../sandbox/build.ts";
-import type { Compiled } from "../sandbox/compile/compiler.ts";
+import type { Compiled, Compiler } from "../sandbox/compile/compiler.ts";
 import type { Problem } from "../sandbox/compile/problem.ts";
 import { entryOf, type Snapshot } from "../sandbox/compile/snapshot.ts";
-import { approveByPolicy, builtInTools } from "./decide.ts";
-import { type Folder, isSameFolder, readFolder, settledFolder } from "./folder.ts";
+import type { Sandbox } from "../sandbox/sandbox.ts";
+import { chooseByPolicy } from "./auto-approve.ts";
+import { type Emitter, reportFailure } from "./events.ts";
+import { type Folder, isSameFolder, type PluginsFolder } from "./folder.ts";
 import { buildMismatches, sourceMismatches } from "./frozen.ts";
-import { collectNowAndThen } from "./gc.ts";
-import type { Keeper } from "./keeper.ts";
 import { type Conflict, conflictsOf } from "./lifecycle/conflicts.ts";
 import type { Policy } from "./lifecycle/policy.ts";
 import { type Hold, type Proposed, proposalOf, refOf, type Slot, slotOf } from "./lifecycle/state.ts";
-import { differs, holdOn, propose } from "./lifecycle/transitions.ts";
+import { differs, holdOn, isProposed, propose } from "./lifecycle/transitions.ts";
 import { isPinnedOtherwise, LockWriter } from "./lock-writer.ts";
-import { type Replayed, replay } from "./replay/replay.ts";
+import type { GenerationManager } from "./manager.ts";
+import { replay } from "./replay/replay.ts";
+import type { Replayed } from "./replay/report.ts";
+import { withCurrentReplays } from "./replay/waiting.ts";
 import { runnableOf } from "./store/builds.ts";
+import type { Store } from "./store/store.ts";
 
 export interface ProposeOptions {
   /** Also builds what was reverted, rolled back or rejected, and what is paused or damaged. */
@@ -37,6 +43,7 @@ export interface Proposing {
 }
 
 export const REMOVAL_GRACE_MS = { asked: 100, watching: 1000 };
+const LOOK_AGAIN_MS = 25;
 const MAX_ROUNDS = 5;
 const MAX_NOTE_CHARS = 2000;
 
@@ -51,63 +58,110 @@ interface Plan {
   held: Proposing["held"];
 }
 
+interface ProposerOptions {
+  store: Store;
+  manager: GenerationManager;
+  folder: PluginsFolder;
+  sandbox: Sandbox;
+  events: Emitter;
+  compile: Compiler["compile"];
+  /** The names that no plugin's tool may take. */
+  builtInTools(): Set<string>;
+  /** Throws if the project's folder now holds another project. */
+  requireSameProject(): void;
+}
+
 /** Turns the plugins folder into the proposal, and into rho.lock. */
 export class Proposer {
-  readonly #keeper: Keeper;
-  readonly #policy: Policy | undefined;
+  readonly #options: ProposerOptions;
   /** What each plugin's latest source compiled to, for as long as it is in no proposal. */
   readonly #compiled = new Map<string, { key: string; result: Compiled }>();
   readonly #lockWriter: LockWriter;
-  readonly #requireSameProject: () => void;
 
-  /** `policy` takes the place of the standing one. `requireSameProject` throws if the folder is now another project's. */
-  constructor(keeper: Keeper, policy: Policy | undefined, requireSameProject: () => void = () => undefined) {
-    this.#requireSameProject = requireSameProject;
-    this.#keeper = keeper;
-    this.#policy = policy;
-    this.#lockWriter = new LockWriter(keeper);
+  constructor(options: ProposerOptions) {
+    const { folder, store, manager, compile, sandbox } = options;
+    this.#options = options;
+    this.#lockWriter = new LockWriter({
+      folder,
+      builds: store.builds,
+      active: manager.active,
+      compile,
+      env: sandbox.env,
+    });
   }
 
-  get policy(): Policy {
-    return this.#policy ?? this.#keeper.store.head.policy;
-  }
-
-  async propose(options: ProposeOptions, occasion: keyof typeof REMOVAL_GRACE_MS = "asked"): Promise<Proposing> {
-    const keeper = this.#keeper;
+  /** `policy` approves what it passes. Without one, the project's standing policy does. */
+  async propose(
+    options: ProposeOptions,
+    policy?: Policy,
+    occasion: "asked" | "watching" = "asked",
+  ): Promise<Proposing> {
+    const { folder: plugins, store, events, requireSameProject } = this.#options;
     // One at a time across processes, so that an older reading of the folder never replaces a newer one.
-    using _lock = await keeper.store.locks.take("propose", options.signal);
+    using _lock = await plugins.lock(options.signal);
     if (occasion === "asked") {
       this.#compiled.clear(); // A problem may have been the network's.
-      keeper.reader.distrust(); // Asking works even where a file system's times can't be relied on.
+      plugins.dropCache(); // Asking works even where a file system's times can't be relied on.
     }
     let folder: Folder | Problem;
     let plan: Plan | undefined;
     let lock: Sides | undefined;
     for (let round = 1; ; round++) {
-      folder = await settledFolder(keeper, REMOVAL_GRACE_MS[occasion], options.signal);
-      this.#requireSameProject();
+      folder = await this.#readSettled(REMOVAL_GRACE_MS[occasion], options.signal);
+      requireSameProject();
       if (!(folder instanceof Map)) return this.#result({ problems: [folder], held: [] }, []);
       lock = this.#readLockfile(options.frozen);
       plan = await this.#plan(folder, lock ?? [], options);
       // Files that changed meanwhile may have been half of a save.
       if (round === MAX_ROUNDS || plan.changes.size + plan.problems.length === 0) break;
-      if (isSameFolder(readFolder(keeper), folder)) break;
+      if (isSameFolder(plugins.read(), folder)) break;
     }
-    const problems = plan.problems.map((found) => (found.file ? { ...found, file: keeper.pathOf(found.file) } : found));
+    const problems = plugins.withDisplayPaths(plan.problems);
     if (options.frozen && problems.length > 0) return this.#result({ problems, held: plan.held }, []);
     if (lock && !options.frozen) {
       const reading = { folder, lock, builds: plan.builds, failed: new Set(problems.map(({ plugin }) => plugin)) };
-      await this.#lockWriter.update(reading, occasion).catch((error) => keeper.report("writing rho.lock", error));
+      await this.#lockWriter
+        .update(reading, occasion)
+        .catch((error) => reportFailure(events, "writing rho.lock", error));
     }
     const built = await this.#store(plan, new Set(folder.keys()), options);
-    const activated = await approveByPolicy(keeper, this.policy);
-    if (built.length > 0) await collectNowAndThen(keeper);
+    const activated = await this.#approveByPolicy(policy ?? store.head.policy);
+    if (built.length > 0) await store.pruneBuildsIfDue();
     return { ...this.#result({ problems, held: plan.held }, built), ...(activated && { activated }) };
   }
 
+  /** Editors and git delete a file and then write it. A plugin counts as gone only if it stays away for `graceMs`. */
+  async #readSettled(graceMs: number, signal?: AbortSignal): Promise<Folder | Problem> {
+    const deadline = performance.now() + graceMs;
+    for (;;) {
+      const folder = this.#options.folder.read();
+      const justLeft = this.#options.store.head.slots.entries().some(([plugin, slot]) => {
+        if (folder instanceof Map && folder.has(plugin)) return false;
+        return slot.proposed ? slot.proposed.build : !holdOn(slot, null) && slot.build;
+      });
+      if (!justLeft || performance.now() >= deadline) return folder;
+      await sleep(LOOK_AGAIN_MS, undefined, { signal });
+    }
+  }
+
+  /** This is the only approval that a tool can lead to, and only under a policy that a person has set. */
+  async #approveByPolicy(policy: Policy): Promise<Proposing["activated"]> {
+    if (policy === "ask") return undefined;
+    const { store, sandbox, manager } = this.#options;
+    const choice = await withCurrentReplays(store, sandbox, manager.active, (active, reports) =>
+      chooseByPolicy(policy, active, store.builds, reports),
+    );
+    try {
+      return choice && { generation: await manager.approve(choice, `policy ${policy}`), plugins: choice.only };
+    } catch (error) {
+      if (errorCode(error) !== "stale" && errorCode(error) !== "no_proposal") throw error;
+      return this.#approveByPolicy(policy); // A person or a revert came first.
+    }
+  }
+
   #result({ problems, held }: Pick<Plan, "problems" | "held">, built: string[]): Proposing {
-    const { ctx, store } = this.#keeper;
-    ctx.emit("folder.read", { built, problems, held });
+    const { events, store } = this.#options;
+    events.emit("folder.read", { built, problems, held });
     const waiting = proposalOf(store.head);
     return { proposal: waiting ? { generation: waiting.generation, digest: waiting.digest } : null, problems, held };
   }
@@ -115,19 +169,19 @@ export class Proposer {
   /** `undefined` for a file that can't be read. That is left as it is, since it may hold pins or be a newer rho's. */
   #readLockfile(frozen: boolean | undefined): Sides | undefined {
     try {
-      const sides = this.#keeper.lockfile.read();
+      const sides = this.#options.folder.lockfile.read();
       if (frozen && sides.length > 1) throw conflictedLockfile();
       return sides;
     } catch (error) {
       if (frozen) throw error;
-      this.#keeper.report("reading the versions of packages", error);
+      reportFailure(this.#options.events, "reading the versions of packages", error);
       return undefined;
     }
   }
 
   async #plan(folder: Folder, lock: Sides, options: ProposeOptions): Promise<Plan> {
-    const keeper = this.#keeper;
-    const { head } = keeper.store;
+    const { manager, store, builtInTools } = this.#options;
+    const { head } = store;
     const problems = options.frozen ? sourceMismatches(folder, lock[0] ?? new Map()) : [];
     const plan: Plan = { changes: new Map(), isRepinned: false, builds: new Map(), problems, held: [] };
     if (plan.problems.length > 0) return plan;
@@ -140,10 +194,11 @@ export class Proposer {
         continue;
       }
       const source = found?.sourceHash ?? null;
-      const isWaiting = slot.proposed !== undefined && (slot.proposed.build?.sourceHash ?? null) === source;
+      const isWaiting = isProposed(slot, source);
       const locked = findEntry(lock, plugin, found?.sourceHash);
       const isRetried = options.retry && this.#isWorthRetrying(slot);
-      const isRepinned = slot.build?.sourceHash === source && isPinnedOtherwise(locked, keeper.buildOf(plugin));
+      const isRepinned =
+        slot.build?.sourceHash === source && isPinnedOtherwise(locked, manager.active().findBuild(plugin));
       const hold = options.retry || isWaiting ? undefined : holdOn(slot, source);
       if (hold && (differs(slot, source) || slot.suspended))
         plan.held.push({ plugin, why: hold.why, reason: hold.reason });
@@ -162,12 +217,14 @@ export class Proposer {
     }
 
     const members = new Map([...plan.changes].map(([plugin, build]) => [plugin, build?.declaration]));
-    for (const conflict of members.size > 0 ? conflictsOf(keeper.declarations(), members, builtInTools(keeper)) : []) {
-      plan.problems.push(placed(conflict, plan.changes.get(conflict.plugin)));
+    for (const conflict of members.size > 0
+      ? conflictsOf(manager.active().allDeclarations(), members, builtInTools())
+      : []) {
+      plan.problems.push(locateConflict(conflict, plan.changes.get(conflict.plugin)));
     }
     for (const { plugin } of plan.problems) plan.changes.delete(plugin);
     for (const [plugin, found] of options.frozen ? folder : []) {
-      const build = plan.changes.get(plugin) ?? keeper.buildOf(plugin);
+      const build = plan.changes.get(plugin) ?? manager.active().findBuild(plugin);
       if (build && "sourceHash" in found && build.sourceHash === found.sourceHash) {
         plan.problems.push(...buildMismatches(build, lock[0]?.get(plugin)));
       }
@@ -177,39 +234,38 @@ export class Proposer {
 
   /** Whether building the active source again could help. */
   #isWorthRetrying({ build, suspended }: Slot): boolean {
-    return build !== undefined && (suspended !== undefined || !this.#keeper.store.builds.isWhole(build.id));
+    return build !== undefined && (suspended !== undefined || !this.#options.store.builds.isWhole(build.id));
   }
 
   async #build(snapshot: Snapshot, slot: Slot | undefined, locked: Locked | undefined): Promise<Compiled> {
-    const keeper = this.#keeper;
+    const { store, manager, compile } = this.#options;
     const { name, sourceHash } = snapshot;
     const waiting = slot?.proposed?.build;
-    const stored = waiting?.sourceHash === sourceHash ? keeper.store.builds.whole(waiting.id) : undefined;
+    const stored = waiting?.sourceHash === sourceHash ? store.builds.whole(waiting.id) : undefined;
     if (stored && !isPinnedOtherwise(locked, stored)) return { build: stored };
-    const pinned = locked?.packages ?? keeper.buildOf(name)?.declaration.packages;
+    const pinned = locked?.packages ?? manager.active().findBuild(name)?.declaration.packages;
     const key = JSON.stringify([sourceHash, pinned]);
     const known = this.#compiled.get(name);
     if (known?.key === key) return known.result;
-    const result = await (await keeper.compiler()).compile(snapshot, { pinned });
+    const result = await compile(snapshot, { pinned });
     this.#compiled.set(name, { key, result });
     return result;
   }
 
   /** Replays, and writes builds, reports and the proposal in one transaction. Returns the plugins that are new in it. */
   async #store({ changes, isRepinned }: Plan, present: Set<string>, options: ProposeOptions): Promise<string[]> {
-    const keeper = this.#keeper;
-    const { store, journal } = keeper;
-    await journal.flush();
+    const { store, manager, sandbox, events } = this.#options;
+    await store.journal.flush();
     const replays = new Map<Build, Replayed>();
     for (const build of changes.values()) {
-      if (build) replays.set(build, await replay(keeper, runnableOf(build), options.signal));
+      if (build) replays.set(build, await replay(store, sandbox, runnableOf(build), options.signal));
     }
     const before = proposalOf(store.head);
     const retry = options.retry ?? false;
     if (!before && changes.size === 0 && propose(store.head, new Map(), present, retry).slots.size === 0) return [];
 
     const built: string[] = [];
-    await keeper.commit(
+    await manager.commit(
       (head) => {
         const wanted = new Map<string, Proposed>();
         for (const [plugin, build] of changes) {
@@ -222,7 +278,7 @@ export class Proposer {
           this.#compiled.delete(plugin);
         }
         for (const [build, replayed] of replays)
-          journal.records.putReplay(build.declaration.name, build.sourceHash, replayed);
+          store.records.putReplay(build.declaration.name, build.sourceHash, replayed);
         return propose(head, wanted, present, retry || isRepinned);
       },
       { durable: false },
@@ -230,13 +286,14 @@ export class Proposer {
     const after = proposalOf(store.head);
     if (after && after.digest !== before?.digest) {
       const { generation, digest } = after;
-      keeper.ctx.emit("proposal.made", { generation, digest, plugins: after.changes.map(({ plugin }) => plugin) });
+      events.emit("proposal.made", { generation, digest, plugins: after.changes.map(({ plugin }) => plugin) });
     }
     return built;
   }
 }
 
-function placed({ word, ...problem }: Conflict, build: Build | undefined): Problem {
+/** Finds the line of the plugin's source that has the conflicting name. */
+function locateConflict({ word, ...problem }: Conflict, build: Build | undefined): Problem {
   if (!build) return problem;
   const entry = entryOf({ name: problem.plugin, sources: build.sources });
   const pattern = new RegExp(problem.code === "name_taken" ? `["'\`]${word}["'\`]` : `\\b${word}\\b`);

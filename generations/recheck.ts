@@ -1,33 +1,37 @@
+import { addAbortListener } from "node:events";
 import { isDeepStrictEqual } from "node:util";
-import { errorMessage, toError } from "../base/errors.ts";
+import { errorMessage, RhoError, toError } from "../base/errors.ts";
+import type { Locks } from "../base/sqlite/locks.ts";
 import type { Context } from "../kernel/capability.ts";
 import type { Build, Declaration } from "../sandbox/build.ts";
-import { Sandbox } from "../sandbox/sandbox.ts";
-import type { Rechecked } from "./events.ts";
-import type { Keeper } from "./keeper.ts";
-import { refOf, type Step, slotOf } from "./lifecycle/state.ts";
+import { cancelled } from "../sandbox/effects/effects.ts";
+import { blameless, type Outcome } from "../sandbox/pool/outcome.ts";
+import type { Sandbox } from "../sandbox/sandbox.ts";
+import { type Emitter, type Rechecked, reportFailure } from "./events.ts";
+import { refOf, slotOf } from "./lifecycle/state.ts";
 import { rebuilt, suspend } from "./lifecycle/transitions.ts";
+import type { GenerationManager } from "./manager.ts";
 import { clipped } from "./replay/compare.ts";
-import { type StoredBuild, unlessCorrupt } from "./store/builds.ts";
-import type { Head } from "./store/store.ts";
+import { type Builds, type StoredBuild, unlessCorrupt } from "./store/builds.ts";
 
-// Keeps active plugins working when rho itself changes: tests each build again, and rebuilds or pauses one that fails.
-
-/** A short command is over by then. */
+/** A short command is over by then, and so pays nothing for the tests. */
 const START_MS = 1000;
-/** Starts the reason for a pause that a later rho may end by itself. */
-const UNFIT = "It doesn't work under this version of rho.";
 
 /** What testing found: nothing wrong, a build to take its place, or why it can't run. */
 type Finding = { build?: Build; fault?: string };
 
-/** The plugin's active build, if it was last tested under another rho. A pause of any other kind is left alone. */
-function dueBuild(keeper: Keeper, plugin: string): StoredBuild | undefined {
-  const { builds, head } = keeper.active; // In safe mode it has none.
-  const [build, { suspended = UNFIT, disabled }] = [builds.get(plugin), slotOf(head, plugin)];
-  const mayRun = !disabled && suspended.startsWith(UNFIT);
-  return build && mayRun && keeper.store.builds.needsCheck(build.id) ? build : undefined;
+interface RecheckerOptions {
+  builds: Builds;
+  locks: Locks;
+  manager: GenerationManager;
+  events: Emitter;
+  displayPath(file: string): string;
+  /** Tests run in a sandbox of their own, so that they take no call's place, and can be stopped at once. */
+  openSandbox(): Sandbox;
 }
+
+export const pausedError = (plugin: string, reason: string): RhoError =>
+  new RhoError("paused", { problem: `The plugin "${plugin}" is paused. ${reason}` });
 
 function fieldsThatDiffer(approved: Declaration, made: Declaration): string[] {
   const [before, after] = [approved, made].map((one) => new Map(Object.entries(JSON.parse(JSON.stringify(one)))));
@@ -35,101 +39,144 @@ function fieldsThatDiffer(approved: Declaration, made: Declaration): string[] {
   return [...fields].filter((field) => !isDeepStrictEqual(before?.get(field), after?.get(field)));
 }
 
-async function rebuild(keeper: Keeper, old: StoredBuild, sandbox: Sandbox, signal: AbortSignal): Promise<Finding> {
-  const { name, packages } = old.declaration;
-  const sources = unlessCorrupt(() => old.sources());
-  if (!sources) return { fault: "Its stored sources are damaged. Build it again with `rho propose --retry`." };
-  const { Compiler } = await import("../sandbox/compile/compiler.ts");
-  await using compiler = new Compiler(sandbox);
-  const compiled = await compiler.compile({ name, sources, sourceHash: old.sourceHash }, { pinned: packages, signal });
-  if ("build" in compiled) {
-    const fields = fieldsThatDiffer(old.declaration, compiled.build.declaration);
-    if (fields.length === 0) return compiled;
-    const fault = `Built again, it differs from what was approved in: ${fields.join(", ")}.`;
-    return { fault: `${fault} Run \`rho propose --retry\`, and review that.` };
+/** Keeps active plugins working when rho itself changes: tests each build again, and rebuilds or pauses one that fails. */
+export class Rechecker {
+  readonly #options: RecheckerOptions;
+
+  constructor(options: RecheckerOptions) {
+    this.#options = options;
   }
-  const [{ code = "", message = "", file, line } = {}] = compiled.problems;
-  if (code === "install_failed") throw toError({ code, message });
-  const place = file ? `${keeper.pathOf(file)}:${line ?? 1}: ` : "";
-  const remedy = "Then approve the new version, or run it as it is with `rho enable`.";
-  return { fault: `${place}${clipped(keeper.store.head.redactor.text(message), 1000)} ${remedy}` };
-}
 
-/** In a sandbox of its own, so that it takes no call's place, and can be stopped at once. */
-async function examine(keeper: Keeper, old: StoredBuild, signal: AbortSignal): Promise<Finding> {
-  const { stillPasses } = await import("../sandbox/compile/retest.ts");
-  signal.throwIfAborted();
-  await using parts = new AsyncDisposableStack();
-  const sandbox = parts.use(new Sandbox(keeper.sandbox.bounds, keeper.sandbox.env));
-  const stop = (): void => void sandbox[Symbol.asyncDispose]();
-  signal.addEventListener("abort", stop);
-  parts.defer(() => signal.removeEventListener("abort", stop));
-  const finding = (await stillPasses(old, sandbox)) ? {} : await rebuild(keeper, old, sandbox, signal);
-  signal.throwIfAborted();
-  return finding;
-}
+  /** The plugin's active build, if it was last tested under another rho. A pause of any other kind is left alone. */
+  #findDueBuild(plugin: string): StoredBuild | undefined {
+    const { builds, head } = this.#options.manager.active(); // In safe mode it has none.
+    const [build, { suspended, disabled }] = [builds.get(plugin), slotOf(head, plugin)];
+    const mayRun = !disabled && (!suspended || suspended.cause === "incompatible");
+    return build && mayRun && this.#options.builds.needsCheck(build.id) ? build : undefined;
+  }
 
-async function act(keeper: Keeper, old: StoredBuild, { build, fault }: Finding): Promise<Rechecked | undefined> {
-  const { builds } = keeper.store;
-  const plugin = old.declaration.name;
-  const reason = fault && `${UNFIT} ${fault}`;
-  const isReplaced = build !== undefined && build.id !== old.id;
-  let wasPaused = false;
-  const step = await keeper.commit((head: Head): Step | undefined => {
-    if (dueBuild(keeper, plugin)?.id !== old.id) return undefined; // A person came first.
-    wasPaused = slotOf(head, plugin).suspended !== undefined;
-    if (build) builds.put(build);
-    // A build that is replaced stays due, for a rollback may bring it back.
-    if (isReplaced) return rebuilt(head, plugin, old.id, refOf(build));
-    builds.markChecked(old.id);
-    return suspend(head, plugin, old.id, reason);
-  });
-  if (!step) return undefined;
-  if (reason) keeper.ctx.emit("plugin.paused", { plugin, reason });
-  else if (wasPaused) keeper.ctx.emit("plugin.resumed", { plugin });
-  return reason ? { plugin, result: "paused", reason } : { plugin, result: isReplaced ? "rebuilt" : "passed" };
-}
+  async #rebuild(old: StoredBuild, sandbox: Sandbox, signal: AbortSignal): Promise<Finding> {
+    const { name, packages } = old.declaration;
+    const sources = unlessCorrupt(() => old.sources());
+    if (!sources) return { fault: "Its stored sources are damaged. Build it again with `rho propose --retry`." };
+    const { Compiler } = await import("../sandbox/compile/compiler.ts");
+    await using compiler = new Compiler(sandbox);
+    const compiled = await compiler.compile(
+      { name, sources, sourceHash: old.sourceHash },
+      { pinned: packages, signal },
+    );
+    if ("build" in compiled) {
+      const fields = fieldsThatDiffer(old.declaration, compiled.build.declaration);
+      if (fields.length === 0) return compiled;
+      const fault = `Built again, it differs from what was approved in: ${fields.join(", ")}.`;
+      return { fault: `${fault} Run \`rho propose --retry\`, and review that.` };
+    }
+    const [{ code = "", message = "", file, line } = {}] = compiled.problems;
+    if (code === "install_failed") throw toError({ code, message });
+    const { displayPath, manager } = this.#options;
+    const place = file ? `${displayPath(file)}:${line ?? 1}: ` : "";
+    // Redacted before it is cut, since half of a secret can't be recognised later.
+    const shown = clipped(manager.active().head.redactor.text(message), 1000);
+    return { fault: `${place}${shown} Then approve the new version, or run it as it is with \`rho enable\`.` };
+  }
 
-/** Does nothing if the plugin is not due, or if another process has dealt with it meanwhile. */
-export async function recheck(keeper: Keeper, plugin: string, signal: AbortSignal): Promise<Rechecked | undefined> {
-  if (!dueBuild(keeper, plugin)) return undefined;
-  let rechecked: Rechecked | undefined;
-  try {
-    using _lock = await keeper.store.locks.take("recheck", signal);
-    const old = dueBuild(keeper, plugin);
-    rechecked = old && (await act(keeper, old, await examine(keeper, old, signal)));
-  } catch (error) {
+  async #test(old: StoredBuild, signal: AbortSignal): Promise<Finding> {
+    const { stillPasses } = await import("../sandbox/compile/retest.ts");
     signal.throwIfAborted();
-    rechecked = { plugin, result: "postponed", reason: errorMessage(error) };
+    await using sandbox = this.#options.openSandbox();
+    using _stop = addAbortListener(signal, () => void sandbox[Symbol.asyncDispose]());
+    const finding = (await stillPasses(old, sandbox)) ? {} : await this.#rebuild(old, sandbox, signal);
+    signal.throwIfAborted();
+    return finding;
   }
-  if (rechecked) keeper.ctx.emit("plugin.rechecked", rechecked);
-  return rechecked;
-}
 
-export async function recheckAll(keeper: Keeper, signal: AbortSignal): Promise<Rechecked[]> {
-  const all: Rechecked[] = [];
-  const { builds } = keeper.active;
-  const due = keeper.store.builds.pluginsToCheck();
-  for (const plugin of builds.keys().filter((name) => due.has(name))) {
-    const rechecked = await recheck(keeper, plugin, signal);
-    if (rechecked) all.push(rechecked);
+  async #commit(old: StoredBuild, { build, fault }: Finding): Promise<Rechecked | undefined> {
+    const { builds, manager, events } = this.#options;
+    const plugin = old.declaration.name;
+    const reason = fault && `It doesn't work under this version of rho. ${fault}`;
+    const isReplaced = build !== undefined && build.id !== old.id;
+    const { step, head } = await manager.commit((head) => {
+      if (this.#findDueBuild(plugin)?.id !== old.id) return undefined; // A person came first.
+      if (build) builds.put(build);
+      // A build that is replaced stays due, since a rollback may bring it back.
+      if (isReplaced) return rebuilt(head, plugin, refOf(build));
+      builds.markChecked(old.id);
+      return suspend(head, plugin, reason ? { cause: "incompatible", reason } : undefined);
+    });
+    if (!step) return undefined;
+    if (reason) events.emit("plugin.paused", { plugin, reason });
+    else if (slotOf(head, plugin).suspended) events.emit("plugin.resumed", { plugin });
+    return reason ? { plugin, result: "paused", reason } : { plugin, result: isReplaced ? "rebuilt" : "passed" };
   }
-  return all;
-}
 
-/** Soon after rho opens, and after each activation, which may bring an old build back. Closing stops it. */
-export function recheckInBackground(ctx: Context, keeper: Keeper): void {
-  const stopped = new AbortController();
-  let working: Promise<unknown> = Promise.resolve();
-  const timer = setTimeout(() => {
-    working = working
-      .then(() => recheckAll(keeper, stopped.signal))
-      .catch((error) => stopped.signal.aborted || keeper.report("testing plugins under this version of rho", error));
-  }, START_MS).unref();
-  ctx.on("generation.activated", () => stopped.signal.aborted || timer.refresh());
-  ctx.defer(async () => {
-    stopped.abort();
-    clearTimeout(timer);
-    await working;
-  });
+  /** Does nothing if the plugin is not due, or if another process has dealt with it meanwhile. */
+  async #recheck(plugin: string, signal: AbortSignal): Promise<Rechecked | undefined> {
+    if (!this.#findDueBuild(plugin)) return undefined;
+    let rechecked: Rechecked | undefined;
+    try {
+      using _lock = await this.#options.locks.take("recheck", signal);
+      const old = this.#findDueBuild(plugin);
+      rechecked = old && (await this.#commit(old, await this.#test(old, signal)));
+    } catch (error) {
+      signal.throwIfAborted();
+      rechecked = { plugin, result: "postponed", reason: errorMessage(error) };
+    }
+    if (rechecked) this.#options.events.emit("plugin.rechecked", rechecked);
+    return rechecked;
+  }
+
+  async recheckAll(signal: AbortSignal): Promise<Rechecked[]> {
+    const all: Rechecked[] = [];
+    const due = this.#options.builds.pluginsToCheck();
+    for (const plugin of this.#options.manager.active().builds.keys()) {
+      const rechecked = due.has(plugin) && (await this.#recheck(plugin, signal));
+      if (rechecked) all.push(rechecked);
+    }
+    return all;
+  }
+
+  /** Rechecks soon after rho opens, and after each activation, which may bring an old build back, until `ctx` closes. */
+  startInBackground(ctx: Context): void {
+    const stopped = new AbortController();
+    let working: Promise<unknown> = Promise.resolve();
+    const timer = setTimeout(() => {
+      working = working
+        .then(() => this.recheckAll(stopped.signal))
+        .catch(
+          (error) => stopped.signal.aborted || reportFailure(ctx, "testing plugins under this version of rho", error),
+        );
+    }, START_MS).unref();
+    ctx.on("generation.activated", () => stopped.signal.aborted || timer.refresh());
+    ctx.defer(async () => {
+      stopped.abort();
+      clearTimeout(timer);
+      await working;
+    });
+  }
+
+  /**
+   * Runs a build. If it fails and was made by another rho, that may be the cause, so it is tested and rebuilt before
+   * the failure can count. A build that failed to load has done nothing yet, and the run starts again.
+   */
+  async runOrRebuild(
+    build: StoredBuild,
+    signal: AbortSignal,
+    run: (build: StoredBuild) => Promise<Outcome>,
+  ): Promise<Outcome> {
+    const outcome = await run(build);
+    if (outcome.ok || outcome.blame === "none" || !this.#options.builds.needsCheck(build.id)) return outcome;
+    const { name } = build.declaration;
+    const rechecked = await this.#recheck(name, signal).catch(() => undefined);
+    if (signal.aborted) return blameless(cancelled());
+    if (rechecked?.result === "postponed") {
+      const failure = `"${name}" was built by another version of rho, and failed under this one: ${outcome.error.message}`;
+      const problem = `${failure}\nIt can't be built again just now: ${rechecked.reason}`;
+      return blameless(new RhoError("needs_rebuild", { problem }));
+    }
+    if (outcome.blame === "crash") return outcome;
+    const active = this.#options.manager.active();
+    const [current, stopped] = [active.builds.get(name), active.stopped(name)];
+    if (stopped) return blameless(pausedError(name, stopped));
+    return current?.sourceHash === build.sourceHash ? run(current) : outcome;
+  }
 }

@@ -3,12 +3,10 @@ import { RhoError } from "../base/errors.ts";
 import type { Call, Capability, Context } from "../kernel/capability.ts";
 import { advertised } from "../sandbox/advertise.ts";
 import type { ActiveGeneration } from "./active.ts";
-import type { Keeper } from "./keeper.ts";
-import { launch } from "./launch.ts";
 import type { Slot } from "./lifecycle/state.ts";
-import { recheckInBackground } from "./recheck.ts";
+import { pausedError, type Rechecker } from "./recheck.ts";
 import { clipped } from "./replay/compare.ts";
-import { Runner } from "./run/runner.ts";
+import type { Runner } from "./run/runner.ts";
 import { Subscribers } from "./run/subscribers.ts";
 import type { StoredBuild } from "./store/builds.ts";
 
@@ -19,9 +17,6 @@ const MAX_ASKED_CHARS = 2000;
 const OWNER = "plugin:";
 export const isPluginOwner = (owner: string): boolean => owner.startsWith(OWNER);
 export const pluginOf = (owner: string): string => owner.slice(OWNER.length);
-
-const paused = (plugin: string, reason: string): RhoError =>
-  new RhoError("paused", { problem: `The plugin "${plugin}" is paused. ${reason}` });
 
 /** A gate that can't run does not fail open: a person stands in for it. */
 async function askInstead(
@@ -67,26 +62,34 @@ const canWait = ({ slot, build, stopped }: Registration): boolean =>
   !stopped &&
   slot.lostGates.length + build.declaration.gates.length + build.declaration.subscriptions.length === 0;
 
+interface PluginsOptions {
+  active(): ActiveGeneration;
+  runner: Runner;
+  rechecker: Rechecker;
+  /** Drops the warm isolate of a build that no longer runs. */
+  forget(buildId: string): void;
+  /** Calls `load` when rho opens, with whatever has to come before and after that. */
+  launch(load: () => void): Promise<void>;
+}
+
 /** Keeps the kernel's registrations equal to the active generation. A running call finishes on the build it began on. */
 class Registrar {
   readonly #ctx: Context;
-  readonly #keeper: Keeper;
-  readonly #runner: Runner;
+  readonly #options: PluginsOptions;
   readonly subscribers: Subscribers;
   readonly #registered = new Map<string, Registration>();
   /** By tool, those that are made only when somebody looks for them. */
   readonly #waiting = new Map<string, Registration>();
   #active: ActiveGeneration | undefined;
 
-  constructor(ctx: Context, keeper: Keeper) {
+  constructor(ctx: Context, options: PluginsOptions) {
     this.#ctx = ctx;
-    this.#keeper = keeper;
-    this.#runner = new Runner(keeper);
-    this.subscribers = new Subscribers(keeper, this.#runner);
+    this.#options = options;
+    this.subscribers = new Subscribers(options.runner, options.active, ctx);
   }
 
   sync(): void {
-    const { active } = this.#keeper;
+    const active = this.#options.active();
     const isSame = active.builds === this.#active?.builds;
     this.#active = active;
     if (isSame) return;
@@ -101,7 +104,7 @@ class Registrar {
       if (!old) continue;
       this.#stopWaiting(old);
       void old.scope?.[Symbol.asyncDispose]();
-      if (old.slot.build) this.#keeper.sandbox.forget(old.slot.build.id);
+      if (old.slot.build) this.#options.forget(old.slot.build.id);
     }
     for (const next of stale) {
       this.#registered.set(next.plugin, next);
@@ -154,16 +157,18 @@ class Registrar {
         remote: true, // The broker serves its effects from this thread, so none comes before the audit log has its line.
         validate: (input, call) => {
           const reason = pause();
-          if (reason) throw paused(plugin, reason);
-          return this.#runner.admit(build, parameters, input, call);
+          if (reason) throw pausedError(plugin, reason);
+          return this.#options.runner.admit(build, parameters, input, call);
         },
-        run: (input, call) => this.#runner.tool(build, name, input, call),
+        run: (input, call) => this.#options.runner.tool(build, name, input, call),
       });
     }
     for (const [index, gate] of gates.entries()) {
       scope.gate(gate.tools, (action, call) => {
         const reason = pause();
-        return reason ? askInstead(plugin, reason, action, call) : this.#runner.gate(build, index, action, call);
+        return reason
+          ? askInstead(plugin, reason, action, call)
+          : this.#options.runner.gate(build, index, action, call);
       });
     }
     for (const [index, { type }] of subscriptions.entries()) {
@@ -175,7 +180,7 @@ class Registrar {
 /** For a plugin that doesn't run: its tools say why, and its gates ask a person. */
 function standIn(scope: Context, plugin: string, { build, lostGates }: Slot, reason: string): void {
   const refuse = (): never => {
-    throw paused(plugin, reason);
+    throw pausedError(plugin, reason);
   };
   for (const name of build?.tools ?? []) {
     try {
@@ -189,15 +194,15 @@ function standIn(scope: Context, plugin: string, { build, lostGates }: Slot, rea
 }
 
 /** The capability that stands for the active generation. */
-export const plugins = (keeper: Keeper): Capability => ({
+export const plugins = (options: PluginsOptions): Capability => ({
   name: "plugins",
   async setup(ctx) {
-    const registrar = new Registrar(ctx, keeper);
+    const registrar = new Registrar(ctx, options);
     ctx.defer(() => registrar.subscribers.drain());
     // Before any plugin subscribes, so that a new generation's own subscribers hear of it.
     ctx.on("generation.activated", () => registrar.sync());
-    await launch(keeper, () => registrar.sync());
+    await options.launch(() => registrar.sync());
     ctx.refresh((tool) => registrar.refresh(tool));
-    recheckInBackground(ctx, keeper);
+    options.rechecker.startInBackground(ctx);
   },
 });

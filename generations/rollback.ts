@@ -1,12 +1,16 @@
 import { RhoError } from "../base/errors.ts";
-import type { Keeper } from "./keeper.ts";
-import { type Step, slotOf } from "./lifecycle/state.ts";
-import { rollback as decide, listed, withStorageRestored } from "./lifecycle/transitions.ts";
+import type { ActiveGeneration } from "./active.ts";
+import type { Emitter } from "./events.ts";
+import { type Placement, type Step, slotOf } from "./lifecycle/state.ts";
+import { rollback as decide, gatesLostBy, listed, withStorageRestored } from "./lifecycle/transitions.ts";
+import type { GenerationManager } from "./manager.ts";
 import { describeGrant } from "./review/grants.ts";
 import { permissionChanges, providersOf, withChanges } from "./review/permissions.ts";
 import { keysOf } from "./run/live-storage.ts";
 import { COPIES_KEPT } from "./store/copies.ts";
-import type { Head } from "./store/store.ts";
+import type { Head } from "./store/head.ts";
+import type { Store } from "./store/store.ts";
+import type { Turns } from "./store/turns.ts";
 
 export interface RollbackOptions {
   /** Without it, the latest approval still in effect is undone. */
@@ -34,27 +38,19 @@ export interface RollbackPlan {
   storage: string[];
 }
 
-/** The first generation after this one that changed the plugin. A rebuild of the same source is no change. */
-function changedAt({ store }: Keeper, plugin: string, after: number): number | undefined {
-  const sql = `SELECT min(generation) AS next FROM placements JOIN generations USING (generation)
-               WHERE plugin = ? AND generation > ? AND kind != 'rebuild'`;
-  return store.db.get<{ next: number | null }>(sql, plugin, after)?.next ?? undefined;
-}
-
 /** The step, and for each plugin whose storage goes back, the generation that its copy was kept for. */
-function prepare(keeper: Keeper, head: Head, options: RollbackOptions): { step: Step; copies: Map<string, number> } {
-  const { store } = keeper;
+function prepare(store: Store, head: Head, options: RollbackOptions): { step: Step; copies: Map<string, number> } {
   if (options.from !== undefined && options.from !== head.generation) {
     const problem = `Generation ${head.generation} became active meanwhile, so nothing was changed.`;
     throw new RhoError("stale", { problem, remedy: "Run `rho rollback` again." });
   }
   let target = 0;
-  const history = (generation: number): ReturnType<typeof store.heldBy> => {
+  const history = (generation: number): Map<string, Placement> => {
     target = generation;
-    return store.heldBy(generation);
+    return store.history.heldBy(generation);
   };
   const step = decide(head, options.generation, history, options.only);
-  // Writing a slot that can't be read mends it.
+  // Writing a slot that can't be read repairs it.
   for (const plugin of head.damaged) if (!step.slots.has(plugin)) step.slots.set(plugin, slotOf(head, plugin));
   for (const [plugin, { build }] of step.slots) {
     if (build && !store.builds.has(build.id)) {
@@ -66,9 +62,11 @@ function prepare(keeper: Keeper, head: Head, options: RollbackOptions): { step: 
   }
   const copies = new Map<string, number>();
   // A revert may have brought a build back already, and left it the storage of the one that crashed.
-  const held = options.generation === undefined ? [] : [...store.heldBy(target)].filter(([, { build }]) => build);
+  const held =
+    options.generation === undefined ? [] : [...store.history.heldBy(target)].filter(([, { build }]) => build);
   for (const plugin of options.storage ? new Set([...step.slots.keys(), ...held.map(([name]) => name)]) : []) {
-    const replacedAt = changedAt(keeper, plugin, target);
+    // A rebuild of the same source is no change.
+    const replacedAt = store.history.changesTo(plugin, target).findLast(({ kind }) => kind !== "rebuild")?.generation;
     if (replacedAt === undefined || options.only?.includes(plugin) === false) continue;
     if (!store.copies.has(plugin, replacedAt)) {
       const problem = `There is no copy of the storage of ${plugin} from generation ${target}: the last ${COPIES_KEPT} are kept.`;
@@ -79,10 +77,10 @@ function prepare(keeper: Keeper, head: Head, options: RollbackOptions): { step: 
   return { step, copies };
 }
 
-export function planRollback(keeper: Keeper, options: RollbackOptions): RollbackPlan {
-  const { head, builds } = keeper.store;
-  const { step, copies } = prepare(keeper, head, options);
-  const active = keeper.declarations();
+export function planRollback(store: Store, current: ActiveGeneration, options: RollbackOptions): RollbackPlan {
+  const [{ head }, { builds }] = [current, store];
+  const { step, copies } = prepare(store, head, options);
+  const active = current.allDeclarations();
   const targets = new Map([...step.slots].map(([plugin, { build }]) => [plugin, builds.find(build?.id)?.declaration]));
   const providers = { before: providersOf(active), after: providersOf(withChanges(active, targets)) };
   const changes = [...step.slots].map(([plugin, { build }]) => {
@@ -94,28 +92,30 @@ export function planRollback(keeper: Keeper, options: RollbackOptions): Rollback
       permissionsRegained: permissionChanges(active.get(plugin), targets.get(plugin), providers).added.map(
         describeGrant,
       ),
-      gatesLost: [...(slot.build?.gated ?? []), ...slot.lostGates].filter((tool) => !build?.gated.includes(tool)),
+      gatesLost: gatesLostBy(slot, build),
       ...(build && slot.disabled && { staysDisabled: slot.disabled }),
     };
   });
   return { from: head.generation, reason: step.cause?.reason ?? "", changes, storage: [...copies.keys()] };
 }
 
-export async function rollback(keeper: Keeper, options: RollbackOptions): Promise<void> {
-  const { store } = keeper;
+export async function rollback(
+  { store, manager, turns, events }: { store: Store; manager: GenerationManager; turns: Turns; events: Emitter },
+  options: RollbackOptions,
+): Promise<void> {
   const { head } = store;
-  const { copies } = prepare(keeper, head, options);
-  for (const plugin of copies.keys()) await keeper.turns.untilUnused(keysOf(plugin));
+  const { copies } = prepare(store, head, options);
+  for (const plugin of copies.keys()) await turns.untilUnused(keysOf(plugin));
   const pinned = copies.size > 0 ? { ...options, from: head.generation } : options;
   const decideOn = (now: Head): Step => {
-    const { step } = prepare(keeper, now, pinned);
+    const { step } = prepare(store, now, pinned);
     for (const plugin of copies.keys())
       step.slots.set(plugin, withStorageRestored(step.slots.get(plugin) ?? slotOf(now, plugin)));
     if (step.cause && copies.size > 0)
       step.cause.reason += `; the storage of ${listed([...copies.keys()])} was put back`;
     return step;
   };
-  await keeper.commit(decideOn, {
+  await manager.commit(decideOn, {
     // After the step has kept a copy of what is being replaced, so that this too can be undone.
     alongside: () => {
       const made = head.generation + 1;
@@ -127,7 +127,7 @@ export async function rollback(keeper: Keeper, options: RollbackOptions): Promis
     },
   });
   for (const plugin of copies.keys()) {
-    if (slotOf(head, plugin).savedCopy !== undefined && !keeper.active.stopped(plugin))
-      keeper.ctx.emit("plugin.resumed", { plugin });
+    if (slotOf(head, plugin).suspended?.cause === "storage" && !manager.active().stopped(plugin))
+      events.emit("plugin.resumed", { plugin });
   }
 }

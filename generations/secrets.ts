@@ -1,12 +1,14 @@
 import { KB } from "../base/bytes.ts";
 import { RhoError } from "../base/errors.ts";
 import { SECRET_NAME } from "../sandbox/permissions.ts";
-import type { Keeper } from "./keeper.ts";
+import type { ActiveGeneration } from "./active.ts";
+import type { Emitter } from "./events.ts";
 import { changeSecrets } from "./store/secrets.ts";
+import type { Store } from "./store/store.ts";
 
 /** A shorter value would turn up by chance in ordinary text, and be redacted there. */
-export const MIN_SECRET_CHARS = 6;
-export const MAX_SECRET_CHARS: number = 16 * KB;
+const MIN_SECRET_CHARS = 6;
+const MAX_SECRET_CHARS = 16 * KB;
 
 const invalid = (problem: string, remedy: string): RhoError => new RhoError("invalid_input", { problem, remedy });
 
@@ -15,7 +17,7 @@ export function requireSecretName(name: string): void {
     throw invalid("That is not a secret's name.", "Give a name like API_TOKEN: the value is asked for.");
 }
 
-export async function setSecret({ store, journal, ctx }: Keeper, name: string, value: string): Promise<void> {
+export async function setSecret(store: Store, events: Emitter, name: string, value: string): Promise<void> {
   requireSecretName(name);
   if (value.length < MIN_SECRET_CHARS || value.length > MAX_SECRET_CHARS) {
     throw invalid(
@@ -29,20 +31,20 @@ export async function setSecret({ store, journal, ctx }: Keeper, name: string, v
       "Give one line of UTF-8.",
     );
   }
-  await journal.flush();
+  await store.journal.flush();
   let wasRecorded = false;
   await changeSecrets(
     store,
     (secrets) => secrets.set(name, value),
     () => {
-      wasRecorded = journal.forget(value);
+      wasRecorded = store.journal.forget(value);
     },
   );
-  if (wasRecorded) await store.db.eraseDeleted();
-  ctx.emit("secret.changed", { name, set: true });
+  if (wasRecorded) await store.eraseDeleted();
+  events.emit("secret.changed", { name, set: true });
 }
 
-export async function removeSecret({ store, ctx }: Keeper, name: string): Promise<void> {
+export async function removeSecret(store: Store, events: Emitter, name: string): Promise<void> {
   await changeSecrets(store, (secrets) => {
     if (!secrets.delete(name)) {
       throw new RhoError("secret_missing", {
@@ -51,13 +53,13 @@ export async function removeSecret({ store, ctx }: Keeper, name: string): Promis
       });
     }
   });
-  ctx.emit("secret.changed", { name, set: false });
+  events.emit("secret.changed", { name, set: false });
 }
 
 /** Those that are set, and those that an active plugin needs. Never a value. */
-export function listSecrets(keeper: Keeper): { name: string; set: boolean; usedBy: string[] }[] {
-  const { secrets } = keeper.store.head;
-  const plugins = [...keeper.declarations().values()];
+export function listSecrets(active: ActiveGeneration): { name: string; set: boolean; usedBy: string[] }[] {
+  const { secrets } = active.head;
+  const plugins = [...active.allDeclarations().values()];
   const names = new Set([...secrets.keys(), ...plugins.flatMap(({ permissions }) => Object.keys(permissions.secrets))]);
   return [...names].sort().map((name) => ({
     name,

@@ -1,12 +1,14 @@
 import type { Package } from "../sandbox/build.ts";
+import type { ActiveGeneration } from "./active.ts";
 import type { Crash } from "./events.ts";
-import type { Keeper } from "./keeper.ts";
 import { whyKept } from "./lifecycle/crashes.ts";
 import { SUCCESSES_TO_PROVE } from "./lifecycle/health.ts";
 import { proposalOf, slotOf, sortedSlots } from "./lifecycle/state.ts";
 import { unknownPlugin } from "./lifecycle/transitions.ts";
 import { describeGrant, grantsOf } from "./review/grants.ts";
 import { providersOf } from "./review/permissions.ts";
+import type { GenerationLog } from "./store/history.ts";
+import type { Store } from "./store/store.ts";
 
 export interface PluginStatus {
   name: string;
@@ -33,46 +35,41 @@ export interface Status {
   lostGates: { plugin: string; tools: string[] }[];
 }
 
-export function status(keeper: Keeper): Status {
-  const { active } = keeper;
+function getPluginStatus(active: ActiveGeneration, name: string): PluginStatus | undefined {
+  const slot = slotOf(active.head, name);
+  const { build, health, disabled, suspended } = slot;
+  if (!build) return undefined;
+  const { version, tools } = build;
+  const reason = active.paused(name, Date.now());
+  const savedCopy = suspended?.savedCopy;
+  if (reason)
+    return {
+      name,
+      version,
+      state: "paused",
+      reason,
+      ...(disabled && { disabled }),
+      ...(savedCopy && { savedCopy }),
+      tools,
+    };
+  if (health.state === "proven") return { name, version, state: "proven", tools };
+  const { successes, crashes } = health;
+  const kept = whyKept(slot);
+  const probation = { successes, needed: SUCCESSES_TO_PROVE, crashes, ...(kept && { kept }) };
+  return { name, version, state: "probation", tools, probation };
+}
+
+export function getStatus(active: ActiveGeneration): Status {
   const { head, safeMode } = active;
   const proposal = proposalOf(head);
+  const proposed = proposal?.changes.map(({ plugin }) => plugin) ?? [];
   const slots = sortedSlots(head);
-  const plugins = slots.flatMap(([name, slot]): PluginStatus[] => {
-    const { build, health, disabled, savedCopy } = slot;
-    if (!build) return [];
-    const { version, tools } = build;
-    const reason = active.paused(name, Date.now());
-    if (reason)
-      return [
-        {
-          name,
-          version,
-          state: "paused",
-          reason,
-          ...(disabled && { disabled }),
-          ...(savedCopy && { savedCopy }),
-          tools,
-        },
-      ];
-    if (health.state === "proven") return [{ name, version, state: "proven", tools }];
-    const { successes, crashes } = health;
-    const kept = whyKept(slot);
-    const probation = { successes, needed: SUCCESSES_TO_PROVE, crashes, ...(kept && { kept }) };
-    return [{ name, version, state: "probation", tools, probation }];
-  });
   return {
     generation: head.generation,
     safeMode: safeMode !== undefined,
     ...(safeMode && { safeModeReason: safeMode }),
-    proposal: proposal
-      ? {
-          generation: proposal.generation,
-          digest: proposal.digest,
-          plugins: proposal.changes.map(({ plugin }) => plugin),
-        }
-      : null,
-    plugins,
+    proposal: proposal ? { generation: proposal.generation, digest: proposal.digest, plugins: proposed } : null,
+    plugins: slots.flatMap(([name]) => getPluginStatus(active, name) ?? []),
     lostGates: slots.flatMap(([plugin, { lostGates }]) => (lostGates.length > 0 ? [{ plugin, tools: lostGates }] : [])),
   };
 }
@@ -82,8 +79,8 @@ export interface History {
 }
 
 /** Oldest first. */
-export function history({ store }: Keeper): History {
-  const all = [{ generation: 0, kind: "empty", reason: "empty: no plugins" }, ...store.generations()];
+export function listGenerations(log: GenerationLog): History {
+  const all = [{ generation: 0, kind: "empty", reason: "empty: no plugins" }, ...log.list()];
   return { generations: all.map((entry, index) => ({ ...entry, active: index === all.length - 1 })) };
 }
 
@@ -108,16 +105,18 @@ export interface PluginDetails extends Omit<PluginStatus, "version" | "state" | 
 }
 
 /** Throws unless some generation has held the plugin. */
-export function requireKnown({ store }: Keeper, name: string): void {
-  if (store.nextChange(name, 0) === undefined) throw unknownPlugin(name);
+export function requireKnown(log: GenerationLog, name: string): void {
+  if (log.changesTo(name).length === 0) throw unknownPlugin(name);
 }
 
-export async function details(keeper: Keeper, name: string): Promise<PluginDetails> {
-  const { store, journal } = keeper;
-  await journal.flush();
-  const slot = slotOf(store.head, name);
-  requireKnown(keeper, name);
-  const declarations = keeper.declarations();
+export function describePlugin(
+  { history, journal, storage }: Store,
+  active: ActiveGeneration,
+  name: string,
+): PluginDetails {
+  requireKnown(history, name);
+  const slot = slotOf(active.head, name);
+  const declarations = active.allDeclarations();
   const declaration = declarations.get(name);
   const usage = journal.usage(name);
   const sum = (key: "calls" | "failures" | "crashes"): number =>
@@ -128,13 +127,13 @@ export async function details(keeper: Keeper, name: string): Promise<PluginDetai
     name,
     version: null,
     state: "inactive",
-    ...status(keeper).plugins.find((plugin) => plugin.name === name),
+    ...getPluginStatus(active, name),
     description: declaration?.description ?? "",
     approvedIn: slot.build ? slot.origin : null,
     permissions: grantsOf(declaration, providersOf(declarations)).map(describeGrant),
     packages: declaration?.packages ?? [],
     requires: declaration?.requires ?? {},
-    storageBytes: store.storage.view(name).bytes(),
+    storageBytes: storage.view(name).bytes(),
     tools: (declaration?.tools ?? []).map((tool) => ({
       ...tool,
       calls: usage.get(tool.name)?.calls ?? 0,

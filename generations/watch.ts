@@ -1,11 +1,10 @@
-import { existsSync, type Stats } from "node:fs";
+import type { Stats } from "node:fs";
 import { dirname, relative, sep } from "node:path";
 import { type FSWatcher, watch } from "chokidar";
 import { isWithin } from "../base/paths.ts";
 import { isSourceFile, isSourceFolder } from "../sandbox/compile/snapshot.ts";
-import { isSameFolder, readFolder } from "./folder.ts";
-import type { Keeper } from "./keeper.ts";
-import type { Proposer } from "./propose.ts";
+import { type Emitter, reportFailure } from "./events.ts";
+import { isSameFolder, type PluginsFolder } from "./folder.ts";
 
 /** The folder must be quiet for this long, so that the steps of one save or one checkout count as one. */
 const QUIET_MS = 40;
@@ -20,10 +19,11 @@ function isIgnored(folder: string, path: string, stats: Stats | undefined): bool
   return !steps.every(isSourceFolder) || (stats?.isFile() === true && !isSourceFile(steps.at(-1) ?? ""));
 }
 
-/** Events only say when to look. Each look covers the whole folder. */
-class Watcher implements AsyncDisposable {
-  readonly #keeper: Keeper;
-  readonly #proposer: Proposer;
+/** Calls `onChange` once it has started, and again after each save in the plugins folder, one call at a time. */
+export class FolderWatcher implements AsyncDisposable {
+  readonly #folder: PluginsFolder;
+  readonly #emitter: Emitter;
+  readonly #onChange: (signal: AbortSignal) => Promise<void>;
   readonly #stopped = new AbortController();
   readonly #events: FSWatcher;
   #timer: NodeJS.Timeout | undefined;
@@ -31,15 +31,16 @@ class Watcher implements AsyncDisposable {
   #looking: Promise<void> | undefined;
   #isDirty = false;
 
-  constructor(keeper: Keeper, proposer: Proposer) {
-    this.#keeper = keeper;
-    this.#proposer = proposer;
+  constructor(folder: PluginsFolder, emitter: Emitter, onChange: (signal: AbortSignal) => Promise<void>) {
+    this.#folder = folder;
+    this.#emitter = emitter;
+    this.#onChange = onChange;
     this.#events = this.#watch();
   }
 
   /** From above, for the folder comes and goes itself in a checkout. Once all is watched it looks, so nothing is missed. */
   #watch(): FSWatcher {
-    const { folder, root, lockfile } = this.#keeper;
+    const { path: folder, root, lockfile } = this.#folder;
     return watch(isWithin(root, folder) ? root : dirname(folder), {
       ignoreInitial: true,
       followSymlinks: false,
@@ -55,16 +56,16 @@ class Watcher implements AsyncDisposable {
       .on("ready", () => this.#lookSoon())
       .on("error", (error) => {
         if (!this.#polling)
-          this.#keeper.report("watching the plugins folder, which is now read every second instead", error);
+          reportFailure(this.#emitter, "watching the plugins folder, which is now read every second instead", error);
         this.#poll();
       });
   }
 
   #poll(): void {
     if (this.#polling || this.#stopped.signal.aborted) return;
-    let before: ReturnType<typeof readFolder> | undefined;
+    let before: ReturnType<PluginsFolder["read"]> | undefined;
     this.#polling = setInterval(() => {
-      const now = readFolder(this.#keeper);
+      const now = this.#folder.read();
       if (!before || !isSameFolder(before, now)) this.#lookSoon();
       before = now;
     }, POLL_MS);
@@ -82,17 +83,12 @@ class Watcher implements AsyncDisposable {
   }
 
   async #look(): Promise<void> {
-    const keeper = this.#keeper;
     const { signal } = this.#stopped;
     while (this.#isDirty && !signal.aborted) {
       this.#isDirty = false;
-      try {
-        // A project with no plugins and no folder for them has no problem yet.
-        if (existsSync(keeper.folder) || keeper.store.head.slots.size > 0)
-          await this.#proposer.propose({ signal }, "watching");
-      } catch (error) {
-        if (!signal.aborted) keeper.report("reading the plugins folder", error);
-      }
+      await this.#onChange(signal).catch(
+        (error) => signal.aborted || reportFailure(this.#emitter, "reading the plugins folder", error),
+      );
     }
   }
 
@@ -104,7 +100,3 @@ class Watcher implements AsyncDisposable {
     clearInterval(this.#polling);
   }
 }
-
-/** Proposes whatever is in the plugins folder now, and again after each save. */
-export const watchFolder = async (keeper: Keeper, proposer: Proposer): Promise<AsyncDisposable> =>
-  new Watcher(keeper, proposer);

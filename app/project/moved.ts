@@ -75,7 +75,7 @@ export interface Adopted {
 /** Opens the state and keeps every other process out of it. */
 async function seize(folder: string): Promise<Store> {
   const store = await Store.open(folder);
-  if (store.db.seize()) return store;
+  if (store.seize()) return store;
   store[Symbol.dispose]();
   throw new RhoError("busy", { problem: `A running rho is using ${folder}.`, remedy: "Stop it, and adopt again." });
 }

@@ -1,8 +1,8 @@
-import type { Collected } from "../../generations/gc.ts";
 import type { Change } from "../../generations/review/review.ts";
 import type { RollbackOptions, RollbackPlan } from "../../generations/rollback.ts";
 import type { History, Status } from "../../generations/status.ts";
-import type { Generation } from "../../generations/store/store.ts";
+import type { Generation } from "../../generations/store/history.ts";
+import type { Collected } from "../../generations/store/prune.ts";
 import { emptyNotice } from "../project/moved.ts";
 import type { Parts } from "../wiring/parts.ts";
 import type { Work } from "./work.ts";

@@ -6,7 +6,7 @@ import type { Status } from "../../generations/status.ts";
 import type { Parts } from "../wiring/parts.ts";
 import type { Work } from "./work.ts";
 
-export type { ReplayReport } from "../../generations/replay/replay.ts";
+export type { ReplayReport } from "../../generations/replay/report.ts";
 export type { Change } from "../../generations/review/review.ts";
 export type { Policy, ProposeOptions, Proposing, Review };
 

@@ -100,7 +100,7 @@ export class ServedTools implements AsyncDisposable {
   }
 
   overview(): Overview {
-    return overview(this.#generations.keeper);
+    return overview(this.#generations);
   }
 
   /** The plugins whose active builds were approved after that generation. */

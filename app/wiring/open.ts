@@ -13,7 +13,7 @@ export async function openService(options: ServiceOptions): Promise<Service> {
 
 /** Loads the capabilities. The service owns the parts from here on, and closes them if it can't start. */
 export async function startService(parts: Parts): Promise<Service> {
-  const { options, project, kernel, ctx, store, generations } = parts;
+  const { options, project, kernel, ctx, store } = parts;
   const loaded: string[] = [];
   const service = createService(parts, loaded);
   try {
@@ -25,7 +25,6 @@ export async function startService(parts: Parts): Promise<Service> {
     }
     // That capability reads the store before each call. Without it, a secret set meanwhile would not be redacted.
     if (!loaded.includes("plugins")) ctx.refresh(() => void store.head);
-    generations.proposals.removeLockfileDraft();
     const setAside = project.displaced && setAsideNotice(project);
     if (setAside) ctx.emit("project.warning", { message: setAside });
     if (options.watch) await service.proposals.watch();

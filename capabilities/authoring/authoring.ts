@@ -1,12 +1,9 @@
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { INSTALLATION } from "../../base/installation.ts";
-import { follow } from "../../generations/follow.ts";
-import type { Keeper } from "../../generations/keeper.ts";
+import type { Generations } from "../../generations/generations.ts";
 import { proposalOf } from "../../generations/lifecycle/state.ts";
-import type { Proposer } from "../../generations/propose.ts";
 import { forAgent } from "../../generations/replay/for-agent.ts";
-import { review } from "../../generations/review/review.ts";
 import type { Capability, Context, Tool } from "../../kernel/capability.ts";
 import { cancelled } from "../../sandbox/effects/effects.ts";
 import type { Readers } from "../files/readers.ts";
@@ -22,13 +19,18 @@ const MAX_WAIT_SECONDS = 3600;
 /** It may fetch packages, and runs examples and replays under each plugin's own limit. */
 const PROPOSE_TIMEOUT_MS = 3_600_000;
 
+/** What the authoring tools can reach. Nothing in it approves, rolls back or sets a policy. */
+interface Workbench extends Pick<Generations, "folder" | "active" | "follow" | "logs" | "trials"> {
+  proposals: Pick<Generations["proposals"], "propose" | "review">;
+}
+
 const path = text('A path in the plugins folder, like "word-count.ts" or "word-count/index.ts"');
 
 /** No plugin may call these: it could write the plugins folder through them. */
 const offer = <Input>(ctx: Context, tool: Tool<Input>): Disposable => ctx.tool({ ...tool, topLevelOnly: true });
 
-function fileTools(ctx: Context, keeper: Keeper, readers: Readers): void {
-  const files = new PluginFiles(keeper);
+function fileTools(ctx: Context, bench: Workbench, hidden: readonly string[], readers: Readers): void {
+  const files = new PluginFiles(bench, hidden);
   offer(ctx, {
     name: "plugin_guide",
     hints: { readOnly: true },
@@ -43,7 +45,7 @@ function fileTools(ctx: Context, keeper: Keeper, readers: Readers): void {
     parameters: object({}),
     run(_input, call) {
       readers.of(call).looks();
-      return { plugins: standings(keeper) };
+      return { plugins: standings(bench) };
     },
   });
   offer<{ path: string }>(ctx, {
@@ -80,7 +82,7 @@ function fileTools(ctx: Context, keeper: Keeper, readers: Readers): void {
   });
 }
 
-function proposalTools(ctx: Context, keeper: Keeper, proposer: Proposer, waitSeconds: number): void {
+function proposalTools(ctx: Context, bench: Workbench, waitSeconds: number): void {
   offer<{ note?: string }>(ctx, {
     name: "plugin_propose",
     hints: { exclusive: true, openWorld: true, timeoutMs: PROPOSE_TIMEOUT_MS },
@@ -89,8 +91,8 @@ function proposalTools(ctx: Context, keeper: Keeper, proposer: Proposer, waitSec
       "person. Returns at once, with any problems and with each call whose result would change.",
     parameters: object({ note: text("What the change is for, in a sentence. The person reads it first.") }, []),
     async run({ note }, { signal }) {
-      const { proposal, problems } = await proposer.propose({ note, signal });
-      const waiting = (proposal ? (await review(keeper, signal)).changes : []).map(
+      const { proposal, problems } = await bench.proposals.propose({ note, signal });
+      const waiting = (proposal ? (await bench.proposals.review(signal)).changes : []).map(
         ({ plugin, from, to, permissionsAdded, warnings, replay }) => ({
           plugin,
           from,
@@ -106,7 +108,7 @@ function proposalTools(ctx: Context, keeper: Keeper, proposer: Proposer, waitSec
           : proposal
             ? "If the replay and the warnings are what you meant, call plugin_wait."
             : "Nothing waits for a person. A source that was rejected or reverted must change to be proposed again.";
-      return { problems, waiting, ...overview(keeper), next };
+      return { problems, waiting, ...overview(bench), next };
     },
   });
   offer<{ seconds: number }>(ctx, {
@@ -121,11 +123,11 @@ function proposalTools(ctx: Context, keeper: Keeper, proposer: Proposer, waitSec
     async run({ seconds }, { signal }) {
       const patience = new AbortController();
       using _timer = setTimeout(() => patience.abort(), seconds * 1000);
-      for await (const head of follow(keeper, AbortSignal.any([signal, patience.signal]))) if (!proposalOf(head)) break;
+      for await (const head of bench.follow(AbortSignal.any([signal, patience.signal]))) if (!proposalOf(head)) break;
       if (signal.aborted) throw cancelled();
-      const decided = !proposalOf(keeper.store.head);
+      const decided = !proposalOf(bench.active().head);
       const next = decided ? undefined : "Nobody has decided. It stays proposed: tell the user to run `rho approve`.";
-      return { decided, ...overview(keeper), next };
+      return { decided, ...overview(bench), next };
     },
   });
   offer<{ name?: string }>(ctx, {
@@ -136,32 +138,42 @@ function proposalTools(ctx: Context, keeper: Keeper, proposer: Proposer, waitSec
       "line and input. For one plugin, it adds earlier crashes and console output.",
     parameters: object({ name: text("A plugin's name") }, []),
     async run({ name }) {
-      await keeper.journal.flush();
+      await bench.logs.flush();
       const shown: Overview =
         name === undefined
-          ? overview(keeper, keeper.journal.crashedPlugins())
-          : { plugins: standings(keeper).filter((plugin) => plugin.name === name) };
+          ? overview(bench, bench.logs.crashedPlugins())
+          : { plugins: standings(bench).filter((plugin) => plugin.name === name) };
       const plugins = shown.plugins.map((plugin) => ({
         ...plugin,
-        crashes: keeper.journal.crashes(plugin.name).slice(0, name ? 3 : 1),
+        crashes: bench.logs.crashes(plugin.name).slice(0, name ? 3 : 1),
         logs: name
-          ? keeper.journal
-              .logs(name)
+          ? bench.logs
+              .read(name)
               .slice(-LOG_LINES_SHOWN)
               .map((line) => line.text)
           : undefined,
       }));
-      return { generation: keeper.store.head.generation, safeMode: keeper.active.safeMode ?? false, ...shown, plugins };
+      return {
+        generation: bench.active().head.generation,
+        safeMode: bench.active().safeMode ?? false,
+        ...shown,
+        plugins,
+      };
     },
   });
 }
 
 /** The tools with which an agent writes its own. None of them approves, rolls back or sets a policy. */
-export const authoring = (keeper: Keeper, proposer: Proposer, readers: Readers, waitSeconds = 300): Capability => ({
+export const authoring = (
+  bench: Workbench,
+  hidden: readonly string[],
+  readers: Readers,
+  waitSeconds = 300,
+): Capability => ({
   name: AUTHORING,
   setup(ctx) {
-    fileTools(ctx, keeper, readers);
-    ctx.tool(trialTool(keeper));
-    proposalTools(ctx, keeper, proposer, waitSeconds);
+    fileTools(ctx, bench, hidden, readers);
+    ctx.tool(trialTool(bench.trials));
+    proposalTools(ctx, bench, waitSeconds);
   },
 });

@@ -5,30 +5,32 @@ import { formatBytes } from "../../base/bytes.ts";
 import { denied, errorCode, errorMessage, RhoError, tooLarge } from "../../base/errors.ts";
 import { isWithin, realPath } from "../../base/paths.ts";
 import { requireNoPlaceholder } from "../../base/secrets/placeholders.ts";
-import type { Keeper } from "../../generations/keeper.ts";
 import { isSourceFile, isSourceFolder } from "../../sandbox/compile/snapshot.ts";
 import { MAX } from "../../sandbox/limits.ts";
 import type { Reader } from "../files/readers.ts";
-import { standings } from "./standing.ts";
+import { type PluginSources, standings } from "./standing.ts";
 
 const refused = (problem: string, remedy: string): RhoError => new RhoError("tool_error", { problem, remedy });
 
 /** The source files of the plugins folder, and nothing else, for a model to read and change. */
 export class PluginFiles {
-  readonly #keeper: Keeper;
+  readonly #sources: PluginSources;
+  /** The folders of rho's own state. */
+  readonly #hidden: readonly string[];
   #turn: Promise<unknown> = Promise.resolve();
 
-  constructor(keeper: Keeper) {
-    this.#keeper = keeper;
+  constructor(sources: PluginSources, hidden: readonly string[]) {
+    this.#sources = sources;
+    this.#hidden = hidden;
   }
 
   // Boundary: model -> disk. The model picks the path, and a repository can hold links.
   #locate(path: string, kind: "file" | "file or folder" = "file"): string {
-    const { folder, root, sandbox } = this.#keeper;
+    const { path: folder, root } = this.#sources.folder;
     // Problems give paths from the project's root, so those are taken too.
     const fromRoot = resolve(root, path);
     const file = isWithin(folder, fromRoot) ? fromRoot : resolve(folder, path);
-    if (sandbox.bounds.hidden.some((hidden) => isWithin(hidden, file))) {
+    if (this.#hidden.some((hidden) => isWithin(hidden, file))) {
       throw denied(`${path} is in rho's own state.`, "A person should start rho in a project's folder.");
     }
     const steps = relative(folder, file).split(sep);
@@ -90,14 +92,14 @@ export class PluginFiles {
 
   /** A person has seen the source as it is now and turned it down, so it holds no change of theirs that should stay. */
   #isRejected(file: string): boolean {
-    const name = relative(this.#keeper.folder, file);
-    return standings(this.#keeper).some(({ source, files }) => source === "rejected" && files.includes(name));
+    const name = relative(this.#sources.folder.path, file);
+    return standings(this.#sources).some(({ source, files }) => source === "rejected" && files.includes(name));
   }
 
   async #save(file: string, before: string, content: string): Promise<string> {
     requireSize(Buffer.byteLength(content));
     // An example may expect what `call.secret` gives, which is a placeholder.
-    if (!content.includes(".secret(") || this.#keeper.store.lastHead.redactor.text(before) !== before) {
+    if (!content.includes(".secret(") || this.#sources.active().head.redactor.text(before) !== before) {
       const remedy = "Change only the text around it, with plugin_edit. A plugin gets a secret from call.secret.";
       requireNoPlaceholder(`The new text for ${this.#shown(file)}`, content, remedy, () => before);
     }
@@ -138,7 +140,7 @@ export class PluginFiles {
   }
 
   #shown(file: string): string {
-    return this.#keeper.pathOf(relative(this.#keeper.folder, file));
+    return this.#sources.folder.displayPath(relative(this.#sources.folder.path, file));
   }
 }
 

@@ -1,8 +1,7 @@
-import { readFolder } from "../../generations/folder.ts";
-import type { Keeper } from "../../generations/keeper.ts";
+import type { Generations } from "../../generations/generations.ts";
 import { type Hold, slotOf } from "../../generations/lifecycle/state.ts";
-import { holdOn } from "../../generations/lifecycle/transitions.ts";
-import { type PluginStatus, status } from "../../generations/status.ts";
+import { holdOn, isProposed } from "../../generations/lifecycle/transitions.ts";
+import { getStatus, type PluginStatus } from "../../generations/status.ts";
 
 /** Where one plugin stands, for its author. */
 export interface Standing {
@@ -16,16 +15,18 @@ export interface Standing {
   active?: Omit<PluginStatus, "name">;
 }
 
-export function standings(keeper: Keeper): Standing[] {
-  const found = readFolder(keeper);
+export type PluginSources = Pick<Generations, "folder" | "active">;
+
+export function standings(sources: PluginSources): Standing[] {
+  const [found, generation] = [sources.folder.read(), sources.active()];
   const folder = found instanceof Map ? found : undefined;
-  const active = new Map(status(keeper).plugins.map(({ name, ...rest }) => [name, rest]));
+  const active = new Map(getStatus(generation).plugins.map(({ name, ...rest }) => [name, rest]));
   return [...new Set([...(folder?.keys() ?? []), ...active.keys()])].sort().map((name) => {
     const entry = folder?.get(name);
     const known = { name, active: active.get(name) };
     if (Array.isArray(entry)) return { ...known, files: [], source: "not proposed", reason: entry[0]?.message };
-    const [slot, hash] = [slotOf(keeper.store.head, name), entry?.sourceHash ?? null];
-    const isWaiting = slot.proposed !== undefined && (slot.proposed.build?.sourceHash ?? null) === hash;
+    const [slot, hash] = [slotOf(generation.head, name), entry?.sourceHash ?? null];
+    const isWaiting = isProposed(slot, hash);
     const hold = isWaiting ? undefined : holdOn(slot, hash);
     const otherwise = slot.build?.sourceHash === hash ? "active" : "not proposed";
     const source = isWaiting ? "waiting for a person" : (hold?.why ?? otherwise);
@@ -43,9 +44,9 @@ export interface Overview {
 }
 
 /** For a model's context: each plugin that needs attention or is `wanted`, and of the rest those approved last. */
-export function overview(keeper: Keeper, wanted: ReadonlySet<string> = new Set()): Overview {
-  const all = standings(keeper);
-  const { head, safeMode } = keeper.active;
+export function overview(sources: PluginSources, wanted: ReadonlySet<string> = new Set()): Overview {
+  const all = standings(sources);
+  const { head, safeMode } = sources.active();
   const quiet = all
     .filter(
       ({ name, source, active }) =>

@@ -1,6 +1,6 @@
 import { RhoError } from "../../base/errors.ts";
 import type { Json } from "../../base/json.ts";
-import type { Keeper } from "../../generations/keeper.ts";
+import type { Generations } from "../../generations/generations.ts";
 import { agentMayRead, type Reach } from "../../generations/trial/reach.ts";
 import type { Tool } from "../../kernel/capability.ts";
 import { MAX } from "../../sandbox/limits.ts";
@@ -12,7 +12,7 @@ interface Input {
 }
 
 /** `reach` is what the agent may read. Its trials get no further, or writing a plugin would be a way around that. */
-export const trialTool = (keeper: Keeper, reach: Reach = agentMayRead): Tool<Input> => ({
+export const trialTool = (trials: Generations["trials"], reach: Reach = agentMayRead): Tool<Input> => ({
   name: "plugin_try",
   description:
     "Runs a tool as it is in the plugins folder now, with no approval, on the project's real files. Its writes are " +
@@ -32,13 +32,11 @@ export const trialTool = (keeper: Keeper, reach: Reach = agentMayRead): Tool<Inp
   topLevelOnly: true,
   async run({ tool, input, plugin }, { signal }) {
     if (tool !== undefined) {
-      const { tryTool } = await import("../../generations/trial/trial.ts");
-      return tryTool(keeper, tool, input ?? {}, { by: "agent", reach, signal });
+      return trials.tryTool(tool, input ?? {}, { by: "agent", reach, signal });
     }
     if (input !== undefined) {
       throw new RhoError("invalid_input", { problem: 'An "input" is for a tool.', remedy: 'Name it in "tool".' });
     }
-    const { testPlugins } = await import("../../generations/trial/examples.ts");
-    return testPlugins(keeper, plugin, { by: "agent", signal });
+    return trials.testPlugins(plugin, { by: "agent", signal });
   },
 });

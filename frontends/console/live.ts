@@ -83,9 +83,9 @@ export class Live implements AsyncDisposable {
   }
 
   #statusOf(status: Status): ProjectStatus {
-    const { project, proposer, upkeep } = this.#app;
+    const { project, proposals, upkeep } = this.#app;
     const more = {
-      policy: proposer.policy,
+      policy: proposals.activePolicy(),
       screens: screensOf(this.#app),
       problems: this.#problems,
       notice: upkeep.notice(),

@@ -1,9 +1,9 @@
 import { statSync } from "node:fs";
 import { basename, dirname } from "node:path";
 import { entryOf, snapshotFolder } from "../../sandbox/compile/snapshot.ts";
-import type { Keeper } from "../keeper.ts";
-import { Proposer, type Proposing } from "../propose.ts";
-import { declared, type Found, findPlugin } from "./find.ts";
+import type { PluginsFolder } from "../folder.ts";
+import type { Proposing } from "../propose.ts";
+import { declared, findPlugin } from "./find.ts";
 import { openGit, type Surroundings } from "./git.ts";
 import { differences, type Placed, place } from "./place.ts";
 import { parseSource, SHIPPED, type Source } from "./source.ts";
@@ -47,20 +47,16 @@ async function open(source: Source, surroundings: Surroundings): Promise<Opened>
   return { tree: treeOnDisk(dirname(path), [name]), label: path, name };
 }
 
-/** Copies a plugin into the folder, and proposes it. Nothing of the source's runs outside the sandbox. */
-export async function add(keeper: Keeper, given: string, { cwd, name, force, signal }: AddOptions): Promise<Added> {
-  const opened = await open(parseSource(given, cwd), { env: keeper.sandbox.env, root: keeper.root, signal });
-  let found: Found;
-  try {
-    found = await findPlugin(opened, name);
-  } finally {
-    opened[Symbol.dispose]?.();
-  }
-  const origin = { plugin: found.name, source: opened.label };
-  const placed = await place(keeper, found, force ?? false, signal);
-  if (placed.files.length > 0) keeper.ctx.emit("plugin.added", origin);
-  // A standing policy was set with the user's own work in mind, not a stranger's.
-  return { added: { ...origin, ...placed }, ...(await new Proposer(keeper, "ask").propose({ signal })) };
+/** Copies a plugin into the folder. Nothing of the source's runs outside the sandbox. */
+export async function copyPlugin(
+  folder: PluginsFolder,
+  env: NodeJS.ProcessEnv,
+  given: string,
+  { cwd, name, force = false, signal }: AddOptions,
+): Promise<Added["added"]> {
+  const opened = await open(parseSource(given, cwd), { env, root: folder.root, signal });
+  const found = await findPlugin(opened, name).finally(() => opened[Symbol.dispose]?.());
+  return { plugin: found.name, source: opened.label, ...(await place(folder, found, force, signal)) };
 }
 
 /** The plugins that come with rho. */

@@ -2,8 +2,7 @@ import { existsSync, mkdirSync, mkdtempSync, readdirSync, renameSync, rmSync, wr
 import { dirname, join } from "node:path";
 import { RhoError } from "../../base/errors.ts";
 import { snapshotFolder } from "../../sandbox/compile/snapshot.ts";
-import type { Keeper } from "../keeper.ts";
-import { savedFolder } from "../restore.ts";
+import { newBackupFolder, type PluginsFolder } from "../folder.ts";
 import type { Found } from "./find.ts";
 import { treeOnDisk } from "./tree.ts";
 
@@ -40,17 +39,22 @@ export async function differences(folder: string, { name, files }: Found): Promi
 }
 
 /** The plugin appears whole or not at all. With `force`, what had its name is moved to `_saved/` first. */
-export async function place(keeper: Keeper, found: Found, force: boolean, signal: AbortSignal): Promise<Placed> {
-  const { folder } = keeper;
-  using _lock = await keeper.store.locks.take("propose", signal); // No watcher sees it half done.
+export async function place(
+  plugins: PluginsFolder,
+  found: Found,
+  force: boolean,
+  signal: AbortSignal,
+): Promise<Placed> {
+  const { path: folder, displayPath } = plugins;
+  using _lock = await plugins.lock(signal);
   const differing = await differences(folder, found);
   if (differing?.length === 0) return { files: [], saved: null };
   if (differing && !force) {
-    const named = differing.slice(0, MAX_NAMED).map((file) => keeper.pathOf(file));
+    const named = differing.slice(0, MAX_NAMED).map(displayPath);
     const more = differing.length > MAX_NAMED ? ` and ${differing.length - MAX_NAMED} more` : "";
     throw new RhoError("already_exists", {
       problem: `The plugins folder has another "${found.name}", which differs in ${named.join(", ")}${more}. Nothing was changed.`,
-      remedy: `With --force, yours is moved to ${keeper.pathOf("_saved")} and this one takes its place.`,
+      remedy: `With --force, yours is moved to ${displayPath("_saved")} and this one takes its place.`,
     });
   }
   mkdirSync(folder, { recursive: true });
@@ -64,14 +68,14 @@ export async function place(keeper: Keeper, found: Found, force: boolean, signal
     const [problem] = Array.isArray(snapshot) ? snapshot : [];
     if (problem) throw new RhoError(problem.code, { problem: `${problem.file}: ${problem.message}` });
 
-    const saved = savedFolder(found.name);
+    const saved = newBackupFolder(found.name);
     for (const claim of claimsOn(folder, found.name)) {
       mkdirSync(join(folder, saved), { recursive: true });
       renameSync(join(folder, claim), join(folder, saved, claim));
     }
     for (const entry of readdirSync(staging)) renameSync(join(staging, entry), join(folder, entry));
-    const files = [...found.files.keys()].sort().map((file) => keeper.pathOf(file));
-    return { files, saved: differing ? keeper.pathOf(saved) : null };
+    const files = [...found.files.keys()].sort().map(displayPath);
+    return { files, saved: differing ? displayPath(saved) : null };
   } finally {
     rmSync(staging, { recursive: true, force: true });
   }

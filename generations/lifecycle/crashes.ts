@@ -1,5 +1,5 @@
 import { afterCall, CRASHES_TO_REVERT, type Verdict } from "./health.ts";
-import { type BuildRef, EMPTY_SLOT, type Slot, type State, type Step, slotOf } from "./state.ts";
+import { type BuildRef, EMPTY_SLOT, type Hold, type Slot, type State, type Step, slotOf } from "./state.ts";
 import { carriedOver, listed, withHold } from "./transitions.ts";
 
 // What the end of a call does to its plugin. As with the other transitions, nothing here reads a clock, a disk or a plugin.
@@ -40,8 +40,8 @@ export function judge(state: State, ended: Ended, regained: Regained): Step | un
   if (!build || !isJudged(slot, buildId)) return undefined;
   const only = (next: Slot): Step["slots"] => new Map([[plugin, next]]);
   if (readsStorageOf !== undefined && !slot.isStorageSettled) {
-    const suspended = cannotReadStorage(plugin, build, readsStorageOf);
-    return { slots: only({ ...slot, suspended, savedCopy: readsStorageOf }) };
+    const reason = cannotReadStorage(plugin, build, readsStorageOf);
+    return { slots: only({ ...slot, suspended: { cause: "storage", reason, savedCopy: readsStorageOf } }) };
   }
   const fallback = slot.earlier.at(-1);
   const prospect = !fallback ? "none" : fallback.build.id === sharedWith ? "crashes too" : "maybe better";
@@ -54,10 +54,10 @@ export function judge(state: State, ended: Ended, regained: Regained): Step | un
   const holds = withHold(slot.holds, { sourceHash: build.sourceHash, why: "reverted", reason: message });
   const back = regained(build, fallback.build);
   if (back.length > 0) {
-    const suspended =
+    const reason =
       `${build.version} ${fault}, and going back to ${fallback.build.version} would let it ${listed(back)} again. ` +
       "Approve a fixed version, or run `rho rollback`.";
-    return { slots: only(carriedOver({ ...slot, holds, suspended })) };
+    return { slots: only(carriedOver({ ...slot, holds, suspended: { cause: "crashes", reason } })) };
   }
   const lostGates = [...new Set([...slot.lostGates, ...build.gated])].filter(
     (tool) => !fallback.build.gated.includes(tool),
@@ -75,4 +75,16 @@ export function whyKept({ health, earlier }: Slot): string | undefined {
   if (!fallback) return "It was not reverted, because it has no earlier build to go back to.";
   const calls = health.shared === health.crashes ? "the same calls" : `${health.shared} of the same calls`;
   return `It was not reverted, because ${fallback.build.version} crashes on ${calls}.`;
+}
+
+/** Drops the crash messages that reverts have kept as their reasons, since those may quote a call's input. */
+export function forgetCrashMessages(state: State, plugin: string | undefined): Step {
+  const quotesCrash = ({ why, reason }: Hold): boolean => why === "reverted" && reason !== undefined;
+  const slots = new Map<string, Slot>();
+  for (const [name, slot] of state.slots) {
+    if ((plugin ?? name) !== name || !slot.holds.some(quotesCrash)) continue;
+    const holds = slot.holds.map((hold) => (quotesCrash(hold) ? { ...hold, reason: undefined } : hold));
+    slots.set(name, { ...slot, holds });
+  }
+  return { slots };
 }

@@ -46,6 +46,15 @@ export interface Proposed {
   note?: string;
 }
 
+/** A pause that lasts until a person acts or, if the build is `incompatible` with this rho, until it works under another. */
+export interface Suspension {
+  cause: "crashes" | "storage" | "incompatible" | "damaged";
+  /** What a person is shown. */
+  reason: string;
+  /** For `storage` that the build can't read: the generation whose copy it can. */
+  savedCopy?: number;
+}
+
 /** All that the lifecycle knows of one plugin's name. */
 export interface Slot extends Placement {
   health: Health;
@@ -54,12 +63,9 @@ export interface Slot extends Placement {
   holds: Hold[];
   /** Tools that a reverted build gated and the active one doesn't. They ask a person. */
   lostGates: string[];
-  /** Why it is paused until a person acts. */
-  suspended?: string;
+  suspended?: Suspension;
   /** A person turned the plugin off. That holds for whichever build it has, until they enable it. */
   disabled?: true;
-  /** It is suspended for storage that it can't read, and could read it as this generation left it. */
-  savedCopy?: number;
   /** A person put a copy of its storage back, or chose to run it on what is there. Its crashes are now its own. */
   isStorageSettled?: true;
   proposed?: Proposed;

@@ -12,6 +12,7 @@ import {
   type Slot,
   type State,
   type Step,
+  type Suspension,
   slotOf,
 } from "./state.ts";
 
@@ -38,6 +39,14 @@ export function carriedOver(slot: Slot): Slot {
   const source = sourceOf(slot.proposed?.build);
   return slot.proposed && differs(slot, source) && !holdOn(slot, source) ? slot : { ...slot, proposed: undefined };
 }
+
+/** The tools that the plugin gates today, or did before a revert, and that this build doesn't. */
+export const gatesLostBy = (slot: Slot, build: BuildRef | undefined): string[] =>
+  [...(slot.build?.gated ?? []), ...slot.lostGates].filter((tool) => !build?.gated.includes(tool));
+
+/** Whether this source, or with null the plugin's removal, is what waits for a person. */
+export const isProposed = ({ proposed }: Slot, source: string | null): boolean =>
+  proposed !== undefined && sourceOf(proposed.build) === source;
 
 /** The builds that a revert could bring back once this slot's build is replaced. */
 function stackOf({ build, origin, health, earlier, holds }: Slot): Approved[] {
@@ -136,6 +145,14 @@ export function reject(state: State, { digest, reason }: { digest?: string; reas
   return { slots: new Map(entries) };
 }
 
+export function requireGeneration({ generation: newest }: State, generation: number): void {
+  if (Number.isInteger(generation) && generation >= 0 && generation <= newest) return;
+  throw new RhoError("invalid_input", {
+    problem: `There is no generation ${generation}.`,
+    remedy: `Name one from 0 to ${newest}: \`rho generations\` lists them.`,
+  });
+}
+
 /** What the generation of that number held. A plugin that it never held may be left out. */
 export type History = (generation: number) => ReadonlyMap<string, Placement>;
 
@@ -168,12 +185,7 @@ export function rollback(state: State, to: number | undefined, history: History,
   const stranger = only?.find((plugin) => !state.slots.has(plugin));
   if (stranger !== undefined) throw unknownPlugin(stranger);
   const isChosen = (plugin: string): boolean => only?.includes(plugin) ?? true;
-  if (to !== undefined && !(Number.isInteger(to) && to >= 0 && to <= state.generation)) {
-    throw new RhoError("invalid_input", {
-      problem: `There is no generation ${to}.`,
-      remedy: `Name one from 0 to ${state.generation}: \`rho generations\` lists them.`,
-    });
-  }
+  if (to !== undefined) requireGeneration(state, to);
   const latest = state.slots
     .entries()
     .reduce((highest, [plugin, { origin }]) => (isChosen(plugin) ? Math.max(highest, origin) : highest), 0);
@@ -201,8 +213,7 @@ export function rollback(state: State, to: number | undefined, history: History,
 /** A person put back a copy of the plugin's storage, which ends a pause for storage that it couldn't read. */
 export const withStorageRestored = (slot: Slot): Slot => ({
   ...slot,
-  suspended: slot.savedCopy === undefined ? slot.suspended : undefined,
-  savedCopy: undefined,
+  suspended: slot.suspended?.cause === "storage" ? undefined : slot.suspended,
   isStorageSettled: true,
 });
 
@@ -219,8 +230,7 @@ export function setEnabled(state: State, plugin: string, enabled: boolean): Step
         ...slot,
         disabled: undefined,
         suspended: undefined,
-        savedCopy: undefined,
-        isStorageSettled: slot.savedCopy === undefined ? slot.isStorageSettled : true,
+        isStorageSettled: slot.suspended?.cause === "storage" || slot.isStorageSettled,
         holds: build ? without(slot.holds, build.sourceHash) : slot.holds,
         health: health.state === "proven" ? PROVEN : { state: "probation", successes: health.successes, crashes: 0 },
       }
@@ -229,9 +239,8 @@ export function setEnabled(state: State, plugin: string, enabled: boolean): Step
 }
 
 /** Swaps in a build that a newer rho made of the same source. It keeps its health and its approval. */
-export function rebuilt(state: State, plugin: string, oldId: string, build: BuildRef): Step | undefined {
+export function rebuilt(state: State, plugin: string, build: BuildRef): Step {
   const slot = slotOf(state, plugin);
-  if (slot.build?.id !== oldId) return undefined;
   const reason = `rebuilt for this version of rho, from the same source: ${plugin} ${build.version}`;
   return {
     slots: new Map([[plugin, { ...slot, build, suspended: undefined }]]),
@@ -239,11 +248,10 @@ export function rebuilt(state: State, plugin: string, oldId: string, build: Buil
   };
 }
 
-/** With no reason, it ends the pause. */
-export function suspend(state: State, plugin: string, buildId: string, reason: string | undefined): Step | undefined {
-  const slot = slotOf(state, plugin);
-  return slot.build?.id === buildId ? { slots: new Map([[plugin, { ...slot, suspended: reason }]]) } : undefined;
-}
+/** With no suspension, it ends the pause. */
+export const suspend = (state: State, plugin: string, suspended: Suspension | undefined): Step => ({
+  slots: new Map([[plugin, { ...slotOf(state, plugin), suspended }]]),
+});
 
 export function liftHold(state: State, plugin: string, sourceHash: string): Step {
   const slot = slotOf(state, plugin);

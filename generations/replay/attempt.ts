@@ -1,4 +1,5 @@
 // Runs a build in the world of a recorded call, with no real effect.
+
 import { toError } from "../../base/errors.ts";
 import type { Json } from "../../base/json.ts";
 import type { Answer } from "../../sandbox/effects/effects.ts";
@@ -8,7 +9,7 @@ import { MAX } from "../../sandbox/limits.ts";
 import type { Outcome } from "../../sandbox/pool/outcome.ts";
 import type { Job, Payload } from "../../sandbox/protocol.ts";
 import { findRegion } from "../../sandbox/region.ts";
-import type { Keeper } from "../keeper.ts";
+import type { Sandbox } from "../../sandbox/sandbox.ts";
 import type { StoredBuild } from "../store/builds.ts";
 import { clipped, type Difference } from "./compare.ts";
 import type { CallRecord, SideEffects } from "./record.ts";
@@ -47,14 +48,14 @@ class WorldWithStorage extends RecordedWorld {
 
 /** Throws if it is cancelled, or if the sandbox can't run anything. */
 export async function attempt(
-  { sandbox, root }: Keeper,
+  sandbox: Sandbox,
   build: StoredBuild,
   record: CallRecord,
   { job = { type: "tool", name: record.tool }, storage, warm, signal }: AttemptOptions,
 ): Promise<Attempt> {
   const recorded = [record, build.declaration, sandbox.bounds] as const;
   const world = storage ? new WorldWithStorage(storage, ...recorded) : new RecordedWorld(...recorded);
-  const recorder = new Recorder(world, root, MAX.sentBytes);
+  const recorder = new Recorder(world, sandbox.bounds.root, MAX.sentBytes);
   const tool = job.type === "tool" ? build.declaration.tools.find(({ name }) => name === job.name) : undefined;
   if (job.type === "tool" && !tool)
     return { deeds: recorder.noted.deeds, obstacle: { in: "output", text: `the tool ${job.name} is gone` } };

@@ -1,14 +1,15 @@
 // Finds out whose fault a crash is, by replaying the call with another build or other storage. Nothing has a real effect.
+
 import type { Json } from "../../base/json.ts";
 import { isObject } from "../../base/json.ts";
 import type { StorageView } from "../../sandbox/effects/storage/draft.ts";
 import type { Job } from "../../sandbox/protocol.ts";
-import { newSeed } from "../../sandbox/sandbox.ts";
-import type { Keeper } from "../keeper.ts";
+import { newSeed, type Sandbox } from "../../sandbox/sandbox.ts";
 import { type Evidence, isJudged } from "../lifecycle/crashes.ts";
 import { slotOf } from "../lifecycle/state.ts";
 import type { StoredBuild } from "../store/builds.ts";
 import { COPIES_KEPT } from "../store/copies.ts";
+import type { Store } from "../store/store.ts";
 import { type Attempt, attempt } from "./attempt.ts";
 import type { CallRecord } from "./record.ts";
 import { noEffects } from "./recorder.ts";
@@ -22,7 +23,7 @@ export interface CrashedCall {
 }
 
 /** A call of which only the input is known. Its replay can tell something if it asks for no effect. */
-function inputAlone({ sandbox }: Keeper, { sourceHash, declaration }: StoredBuild, input: Json): CallRecord {
+function inputAlone(sandbox: Sandbox, { sourceHash, declaration }: StoredBuild, input: Json): CallRecord {
   return {
     tool: "",
     time: Date.now(),
@@ -53,31 +54,33 @@ function jobsIn(other: StoredBuild, build: StoredBuild, { job, input }: CrashedC
 }
 
 /** For a build that came back: the generation that replaced it, and the one that brought it back. */
-function findAbsence({ store }: Keeper, build: StoredBuild): { left: number; returned: number } | undefined {
+function findAbsence(store: Store, build: StoredBuild): { left: number; returned: number } | undefined {
   const plugin = build.declaration.name;
-  const newestFirst = store.db.all<{ generation: number; source: string | null }>(
-    `SELECT generation, build ->> 'sourceHash' AS source FROM placements WHERE plugin = ?
-     ORDER BY generation DESC LIMIT ${COPIES_KEPT + 1}`,
-    plugin,
+  const newestFirst = store.history.changesTo(plugin).slice(0, COPIES_KEPT + 1);
+  const lastAway = newestFirst.findIndex(({ sourceHash }) => sourceHash !== build.sourceHash);
+  const lastHere = newestFirst.findIndex(
+    ({ sourceHash }, index) => index > lastAway && sourceHash === build.sourceHash,
   );
-  const lastAway = newestFirst.findIndex(({ source }) => source !== build.sourceHash);
-  const lastHere = newestFirst.findIndex(({ source }, index) => index > lastAway && source === build.sourceHash);
   const [returned, left] = [newestFirst[lastAway - 1]?.generation, newestFirst[lastHere - 1]?.generation];
   return returned && left && store.copies.changedBetween(plugin, left, returned) ? { left, returned } : undefined;
 }
 
-export async function gatherEvidence(keeper: Keeper, build: StoredBuild, call: CrashedCall): Promise<Evidence> {
-  const { store } = keeper;
+export async function gatherEvidence(
+  store: Store,
+  sandbox: Sandbox,
+  build: StoredBuild,
+  call: CrashedCall,
+): Promise<Evidence> {
   const plugin = build.declaration.name;
   const slot = slotOf(store.head, plugin);
   if (!isJudged(slot, build.id)) return {};
   const { signal } = call;
-  const record = call.record ?? inputAlone(keeper, build, call.input);
+  const record = call.record ?? inputAlone(sandbox, build, call.input);
 
-  const absence = slot.isStorageSettled ? undefined : findAbsence(keeper, build);
+  const absence = slot.isStorageSettled ? undefined : findAbsence(store, build);
   if (absence) {
     const crashesWith = async (storage: StorageView): Promise<boolean> =>
-      crashes(await attempt(keeper, build, record, { job: call.job, storage, signal }));
+      crashes(await attempt(sandbox, build, record, { job: call.job, storage, signal }));
     const today = store.storage.view(plugin);
     const copy = (generation: number): StorageView => store.copies.view(plugin, generation, today);
     const isStorageAtFault =
@@ -90,7 +93,7 @@ export async function gatherEvidence(keeper: Keeper, build: StoredBuild, call: C
   const earlier = slot.health.state === "probation" ? store.builds.find(slot.earlier.at(-1)?.build.id) : undefined;
   if (!earlier) return {};
   for (const job of jobsIn(earlier, build, call)) {
-    if (crashes(await attempt(keeper, earlier, record, { job, signal }))) return { sharedWith: earlier.id };
+    if (crashes(await attempt(sandbox, earlier, record, { job, signal }))) return { sharedWith: earlier.id };
   }
   return {};
 }

@@ -1,6 +1,6 @@
 import { agentMayRead } from "../trial/reach.ts";
 import type { CallRecord } from "./record.ts";
-import type { ReplayReport } from "./replay.ts";
+import type { ReplayReport } from "./report.ts";
 
 // Boundary: record -> model. A replay hands what a call once read to code that nobody has approved, and that code
 // picks what the differences say. So it could show its author a file that a trial would refuse it.

@@ -1,34 +1,38 @@
-import type { Keeper } from "../keeper.ts";
+import type { Sandbox } from "../../sandbox/sandbox.ts";
+import type { ActiveGeneration } from "../active.ts";
 import { proposalOf, slotOf } from "../lifecycle/state.ts";
-import type { Head } from "../store/store.ts";
-import { type ReplayReport, replay } from "./replay.ts";
+import type { Store } from "../store/store.ts";
+import { replay } from "./replay.ts";
+import type { ReplayReport } from "./report.ts";
 
 /**
  * Gives `use` each waiting plugin's replay against the build that is active now. One that was made before a rollback
- * or a revert is made again. `use` runs at once, with the state that the reports hold for.
+ * or a revert is made again. `use` runs at once, with the generation that the reports hold for.
  */
 export async function withCurrentReplays<T>(
-  keeper: Keeper,
-  use: (head: Head, reports: ReadonlyMap<string, ReplayReport>) => T,
+  store: Store,
+  sandbox: Sandbox,
+  active: () => ActiveGeneration,
+  use: (active: ActiveGeneration, reports: ReadonlyMap<string, ReplayReport>) => T,
   signal?: AbortSignal,
 ): Promise<T> {
-  const { store, journal } = keeper;
   for (;;) {
     const { head } = store;
     const reports = new Map<string, ReplayReport>();
     for (const { plugin, build } of proposalOf(head)?.changes ?? []) {
-      let replayed = build && journal.records.replayOf(build.sourceHash);
+      let replayed = build && store.records.replayOf(build.sourceHash);
       if (build && replayed?.against !== (slotOf(head, plugin).build?.id ?? null)) {
-        await journal.flush();
-        const fresh = await replay(keeper, store.builds.get(build.id), signal);
-        await store.db
-          .write(() => journal.records.putReplay(plugin, build.sourceHash, fresh))
-          .catch((error) => keeper.report(`keeping the replay of ${plugin}`, error));
-        replayed = fresh;
+        await store.journal.flush();
+        const fresh = await replay(store, sandbox, store.builds.get(build.id), signal);
+        await store
+          .write(() => store.records.putReplay(plugin, build.sourceHash, fresh))
+          .catch((error) => store.onFailure(`keeping the replay of ${plugin}`, error));
+        // This copy goes to the review without passing through the store.
+        replayed = { ...fresh, report: store.head.redactor.json(fresh.report) };
       }
       if (replayed) reports.set(plugin, replayed.report);
     }
-    const now = store.head;
-    if (now === head || proposalOf(now)?.digest === proposalOf(head)?.digest) return use(now, reports);
+    const now = active();
+    if (now.head === head || proposalOf(now.head)?.digest === proposalOf(head)?.digest) return use(now, reports);
   }
 }

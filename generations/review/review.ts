@@ -1,12 +1,10 @@
-import { RhoError } from "../../base/errors.ts";
 import type { Declaration } from "../../sandbox/build.ts";
-import type { Keeper } from "../keeper.ts";
+import type { ActiveGeneration } from "../active.ts";
 import { type BuildRef, type Placement, slotOf } from "../lifecycle/state.ts";
-import { requireProposal } from "../lifecycle/transitions.ts";
-import { NOTHING_REPLAYED, type ReplayReport } from "../replay/replay.ts";
-import { withCurrentReplays } from "../replay/waiting.ts";
-import { unlessCorrupt } from "../store/builds.ts";
-import type { Head } from "../store/store.ts";
+import { gatesLostBy, requireGeneration, requireProposal } from "../lifecycle/transitions.ts";
+import { NOTHING_REPLAYED, type ReplayReport } from "../replay/report.ts";
+import { type Builds, unlessCorrupt } from "../store/builds.ts";
+import type { Store } from "../store/store.ts";
 import { diffSources, type FileDiff } from "./diff.ts";
 import { describeGrant, type Grant, riskOf, riskyPairs } from "./grants.ts";
 import { type Declarations, type Providers, permissionChanges, providersOf, withChanges } from "./permissions.ts";
@@ -49,14 +47,17 @@ function packageChanges(from: Declaration | undefined, to: Declaration | undefin
   });
 }
 
-function changeOf(
-  keeper: Keeper,
+/** Gives a path in the plugins folder as a person would type it. */
+type DisplayPath = (file: string) => string;
+
+function describeChange(
+  builds: Builds,
+  displayPath: DisplayPath,
   plugin: string,
   fromRef: BuildRef | undefined,
   toRef: BuildRef | undefined,
   providers: Providers,
 ): Change {
-  const { builds } = keeper.store;
   // A damaged old build is shown as none. A damaged new one can't be reviewed at all.
   const [old, build] = [builds.find(fromRef?.id), toRef && builds.get(toRef.id)];
   const [from, to] = [old?.declaration, build?.declaration];
@@ -83,20 +84,20 @@ function changeOf(
     packages: packageChanges(from, to),
     examples: to?.examples ?? 0,
     warnings: warning ? [warning] : [],
-    files: diffSources(unlessCorrupt(() => old?.sources()) ?? {}, build?.sources() ?? {}, (file) =>
-      keeper.pathOf(file),
-    ),
+    files: diffSources(unlessCorrupt(() => old?.sources()) ?? {}, build?.sources() ?? {}, displayPath),
   };
 }
 
-export const review = (keeper: Keeper, signal?: AbortSignal): Promise<Review> =>
-  withCurrentReplays(keeper, (head, reports) => describeProposal(keeper, head, reports), signal);
-
-function describeProposal(keeper: Keeper, head: Head, reports: ReadonlyMap<string, ReplayReport>): Review {
-  const { store, journal } = keeper;
+export function reviewProposal(
+  { builds, journal }: Store,
+  displayPath: DisplayPath,
+  current: ActiveGeneration,
+  reports: ReadonlyMap<string, ReplayReport>,
+): Review {
+  const { head } = current;
   const { generation, digest, changes } = requireProposal(head);
-  const active = keeper.declarations();
-  const proposed = new Map(changes.map(({ plugin, build }) => [plugin, store.builds.find(build?.id)?.declaration]));
+  const active = current.allDeclarations();
+  const proposed = new Map(changes.map(({ plugin, build }) => [plugin, builds.find(build?.id)?.declaration]));
   const after = withChanges(active, proposed);
   const providers = { before: providersOf(active), after: providersOf(after) };
   return {
@@ -104,8 +105,8 @@ function describeProposal(keeper: Keeper, head: Head, reports: ReadonlyMap<strin
     digest,
     changes: changes.map(({ plugin, build, note }) => {
       const slot = slotOf(head, plugin);
-      const change = changeOf(keeper, plugin, slot.build, build, providers);
-      const ungated = [...(slot.build?.gated ?? []), ...slot.lostGates].filter((tool) => !build?.gated.includes(tool));
+      const change = describeChange(builds, displayPath, plugin, slot.build, build, providers);
+      const ungated = gatesLostBy(slot, build);
       if (ungated.length > 0) change.warnings.push(`Calls of ${ungated.join(", ")} will no longer pass its gate.`);
       const callers = change.permissionsAdded.length > 0 ? callersOf(plugin, after) : [];
       if (callers.length > 0)
@@ -129,40 +130,24 @@ function callersOf(plugin: string, plugins: Declarations): string[] {
   );
 }
 
-/** What a generation held. Throws if there is no such generation. */
-export function heldBy({ store }: Keeper, generation: number): Map<string, Placement> {
-  const newest = store.head.generation;
-  if (Number.isInteger(generation) && generation >= 0 && generation <= newest) return store.heldBy(generation);
-  throw new RhoError("invalid_input", {
-    problem: `There is no generation ${generation}.`,
-    remedy: `Name one from 0 to ${newest}: \`rho generations\` lists them.`,
-  });
-}
-
-export function requireKept({ store }: Keeper, plugin: string, build: BuildRef | undefined): void {
-  if (!build || store.builds.has(build.id)) return;
-  throw new RhoError("pruned", {
-    problem: `The build of ${plugin} ${build.version} has been pruned.`,
-    remedy: "Name a later generation, or look in your repository's history.",
-  });
-}
-
 export function diffGenerations(
-  keeper: Keeper,
+  { head, history, builds }: Store,
+  displayPath: DisplayPath,
   from: number,
   to: number,
 ): { from: number; to: number; changes: Change[] } {
-  const [before, after] = [heldBy(keeper, from), heldBy(keeper, to)];
+  for (const generation of [from, to]) requireGeneration(head, generation);
+  const [before, after] = [history.heldBy(from), history.heldBy(to)];
   const providersIn = (held: Map<string, Placement>): Providers["before"] => {
-    const builds = [...held.values()].flatMap(({ build }) => keeper.store.builds.find(build?.id) ?? []);
-    return providersOf(new Map(builds.map(({ declaration }) => [declaration.name, declaration])));
+    const kept = [...held.values()].flatMap(({ build }) => builds.find(build?.id) ?? []);
+    return providersOf(new Map(kept.map(({ declaration }) => [declaration.name, declaration])));
   };
   const providers = { before: providersIn(before), after: providersIn(after) };
   const changes = [...new Set([...before.keys(), ...after.keys()])].sort().flatMap((plugin) => {
     const [was, is] = [before.get(plugin)?.build, after.get(plugin)?.build];
     if (was?.id === is?.id) return [];
-    for (const build of [was, is]) requireKept(keeper, plugin, build);
-    return [{ ...changeOf(keeper, plugin, was, is, providers), warnings: [] }];
+    for (const build of [was, is]) builds.requireKept(plugin, build);
+    return [{ ...describeChange(builds, displayPath, plugin, was, is, providers), warnings: [] }];
   });
   return { from, to, changes };
 }

@@ -1,21 +1,22 @@
 // A file that a person saves while a plugin's program runs can't be told from the program's work, and is put back with
 // it if the call fails. So what is put back is first copied to where that person can get it.
+
 import { randomUUID } from "node:crypto";
 import { mkdirSync, readdirSync } from "node:fs";
 import { rm } from "node:fs/promises";
 import { dirname, join, relative } from "node:path";
 import { MB } from "../../base/bytes.ts";
-import type { Keeper } from "../keeper.ts";
 import { backUp } from "./backups.ts";
+import type { UndoContext } from "./context.ts";
 import { statsAt } from "./file-versions.ts";
 import type { UndoLog } from "./undo-log.ts";
 
 export const DISCARDED = { calls: 30, callBytes: 32 * MB } as const;
 const NAMED_FILES = 5;
 
-/** Call it just before the log is undone. `whose` starts a sentence, such as "lint failed". Returns what it told the person. */
+/** Call it just before the log is undone. `whose` starts a sentence, such as "lint failed". Returns the warning that it emitted. */
 export async function saveDiscarded(
-  { store, root, ctx }: Keeper,
+  { store, bounds: { root }, events }: UndoContext,
   log: UndoLog,
   whose: string,
 ): Promise<string | undefined> {
@@ -46,6 +47,6 @@ export async function saveDiscarded(
   if (files.length > NAMED_FILES) names.push(`${files.length - NAMED_FILES} more`);
   const which = saved === files.length ? "The discarded versions" : `The smallest ${saved} of the discarded versions`;
   const message = `${whose}, so what changed while its programs ran is taken back: ${names.join(", ")}. ${which} are in ${folder}.`;
-  ctx.emit("checkpoint.warning", { message });
+  events.emit("checkpoint.warning", { message });
   return message;
 }

@@ -1,9 +1,10 @@
 // Lets the built-in file tools take turns with plugins, and join the call of a plugin that calls them.
+
 import { existsSync } from "node:fs";
 import { dirname } from "node:path";
 import type { Call } from "../../kernel/capability.ts";
-import type { Keeper } from "../keeper.ts";
 import { fileTurn } from "../store/turn-names.ts";
+import type { TransactionContext } from "./context.ts";
 import { stampAt } from "./file-versions.ts";
 import { Transaction } from "./transaction.ts";
 
@@ -11,14 +12,14 @@ import { Transaction } from "./transaction.ts";
 export type TakeFileTurn = (real: string, call: Call) => Promise<AsyncDisposable>;
 
 export const fileTurns =
-  (keeper: Keeper): TakeFileTurn =>
+  (context: TransactionContext): TakeFileTurn =>
   async (real, call) => {
     const caller = Transaction.callerOf(call);
-    const transaction = new Transaction(keeper, { by: "a file tool", call, caller });
+    const transaction = new Transaction(context, { by: "a file tool", call, caller });
     const waiting = transaction.waiting(call.signal);
     await using turn = new AsyncDisposableStack();
     turn.defer(() => transaction.close());
-    await transaction.footprint.takeToWrite([fileTurn(keeper.root, real)], waiting);
+    await transaction.footprint.takeToWrite([fileTurn(context.bounds.root, real)], waiting);
     if (!caller) return turn.move();
 
     // If the plugin's call fails, this change is undone with the rest, and so are the folders made on the way.

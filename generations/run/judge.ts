@@ -2,16 +2,18 @@ import type { Failure } from "../../base/errors.ts";
 import type { Json } from "../../base/json.ts";
 import type { FailedOutcome, Outcome } from "../../sandbox/pool/outcome.ts";
 import type { Job } from "../../sandbox/protocol.ts";
-import type { Crash } from "../events.ts";
-import type { Keeper } from "../keeper.ts";
+import type { Sandbox } from "../../sandbox/sandbox.ts";
+import { type Crash, type Emitter, reportFailure } from "../events.ts";
 import { type Ended, type Evidence, judge, type Regained, whyKept } from "../lifecycle/crashes.ts";
 import { CRASHES_TO_REVERT, type Verdict } from "../lifecycle/health.ts";
 import type { Step } from "../lifecycle/state.ts";
+import type { GenerationManager } from "../manager.ts";
 import { clipped } from "../replay/compare.ts";
 import { gatherEvidence } from "../replay/evidence.ts";
 import type { CallRecord } from "../replay/record.ts";
 import { describeGrant, grantsAdded, grantsOf } from "../review/grants.ts";
-import { type StoredBuild, unlessCorrupt } from "../store/builds.ts";
+import { type Builds, type StoredBuild, unlessCorrupt } from "../store/builds.ts";
+import type { Store } from "../store/store.ts";
 
 const MAX_INPUT_CHARS = 16_384;
 
@@ -28,27 +30,41 @@ export interface Run {
   signal?: AbortSignal;
 }
 
+export interface JudgeContext {
+  store: Store;
+  manager: GenerationManager;
+  /** For replaying a crash. */
+  sandbox: Sandbox;
+  events: Emitter;
+  displayPath(file: string): string;
+}
+
 const regainedIn =
-  ({ store: { builds } }: Keeper): Regained =>
+  (builds: Builds): Regained =>
   (from, to) => {
     const fallback = builds.find(to.id);
     if (!fallback) return ["run from a stored copy that is damaged"];
     return grantsAdded(grantsOf(builds.find(from.id)?.declaration), grantsOf(fallback.declaration)).map(describeGrant);
   };
 
-function crashOf(keeper: Keeper, build: StoredBuild, { error, place }: FailedOutcome, run: Run): Crash {
+function createCrash(
+  { store, displayPath }: JudgeContext,
+  build: StoredBuild,
+  { error, place }: FailedOutcome,
+  run: Run,
+): Crash {
   const { name: plugin, version } = build.declaration;
-  const { redactor } = keeper.store.lastHead;
-  const { input } = redactor.json({ input: run.input });
+  // The input is redacted before it is cut, since half of a secret can't be recognised later.
+  const { input } = store.lastHead.redactor.json({ input: run.input });
   const json = JSON.stringify(input);
   const lines = place && unlessCorrupt(() => build.sources())?.[place.file]?.split("\n");
   const at = place && {
-    file: keeper.pathOf(place.file),
+    file: displayPath(place.file),
     line: place.line,
     source: clipped(lines?.[place.line - 1]?.trim() ?? ""),
   };
   const kept = json.length > MAX_INPUT_CHARS ? clipped(json, MAX_INPUT_CHARS) : input;
-  return { time: Date.now(), plugin, version, in: run.in, ...redactor.json({ error, ...at }), input: kept };
+  return { time: Date.now(), plugin, version, in: run.in, error, ...at, input: kept };
 }
 
 function describe({ plugin, version, error, file, line, source }: Crash): string {
@@ -57,32 +73,35 @@ function describe({ plugin, version, error, file, line, source }: Crash): string
 }
 
 /** `undefined` if a cancellation cut the replays short. One that can't run for another reason has shown nothing. */
-async function weigh(keeper: Keeper, build: StoredBuild, { job, ...call }: Run): Promise<Evidence | undefined> {
+async function weigh(
+  { store, sandbox, events }: JudgeContext,
+  build: StoredBuild,
+  { job, ...call }: Run,
+): Promise<Evidence | undefined> {
   try {
-    return job ? await gatherEvidence(keeper, build, { job, ...call }) : {};
+    return job ? await gatherEvidence(store, sandbox, build, { job, ...call }) : {};
   } catch (error) {
     if (call.signal?.aborted) return undefined;
-    keeper.report(`replaying a crash of ${build.declaration.name}`, error);
+    reportFailure(events, `replaying a crash of ${build.declaration.name}`, error);
     return {};
   }
 }
 
 /** Emits what a crash led to, and returns the same in words for the caller. */
-function announce(keeper: Keeper, { plugin, version }: Crash, step: Step | undefined): string[] {
+function announce({ manager, events }: JudgeContext, { plugin, version }: Crash, step: Step | undefined): string[] {
   const slot = step?.slots.get(plugin);
   if (step?.cause) return [`It was ${step.cause.reason}.`];
   if (!slot) return [];
   const kept = slot.suspended ? undefined : whyKept(slot);
-  if (kept && slot.health.crashes === CRASHES_TO_REVERT)
-    keeper.ctx.emit("plugin.kept", { plugin, version, reason: kept });
-  const paused = keeper.active.paused(plugin, Date.now());
-  if (paused) keeper.ctx.emit("plugin.paused", { plugin, reason: paused });
+  if (kept && slot.health.crashes === CRASHES_TO_REVERT) events.emit("plugin.kept", { plugin, version, reason: kept });
+  const paused = manager.active().paused(plugin, Date.now());
+  if (paused) events.emit("plugin.paused", { plugin, reason: paused });
   return [...(kept ? [kept] : []), ...(paused ? [`It is now paused. ${paused}`] : [])];
 }
 
 /** Counts a run towards its build's health. For a crash, it returns the failure with its place and what came of it. */
 export async function settle(
-  keeper: Keeper,
+  context: JudgeContext,
   build: StoredBuild,
   outcome: Outcome,
   run: Run,
@@ -95,31 +114,32 @@ export async function settle(
     now: Date.now(),
     message,
   });
-  const regained = regainedIn(keeper);
-  const failed = (error: unknown): undefined => void keeper.report(`counting a call of ${plugin}`, error);
+  const { store, manager, events } = context;
+  const regained = regainedIn(store.builds);
+  const failed = (error: unknown): undefined => reportFailure(events, `counting a call of ${plugin}`, error);
 
   if (outcome.ok || outcome.blame === "none") {
     const isAnswer = !outcome.ok && outcome.error.code === "tool_error" && run.success !== undefined;
     const verdict = outcome.ok ? run.success : isAnswer ? "answer" : undefined;
     // A proven build that does well changes nothing, and writes nothing.
-    if (verdict && judge(keeper.store.lastHead, ended(verdict), regained)) {
-      await keeper.commit((head) => judge(head, ended(verdict), regained), { durable: false }).catch(failed);
+    if (verdict && judge(store.lastHead, ended(verdict), regained)) {
+      await manager.commit((head) => judge(head, ended(verdict), regained), { durable: false }).catch(failed);
     }
     return undefined;
   }
 
-  const crash = crashOf(keeper, build, outcome, run);
+  const crash = createCrash(context, build, outcome, run);
   const { time: _, ...event } = crash;
   const verdict = outcome.blame;
-  keeper.ctx.emit("plugin.crashed", event);
-  await keeper.journal.flush(); // Whoever fixes this will want its logs and its record.
-  const evidence = await weigh(keeper, build, run);
-  const step = await keeper
+  events.emit("plugin.crashed", event);
+  await store.journal.flush(); // Whoever fixes this will want its logs and its record.
+  const evidence = await weigh(context, build, run);
+  const committed = await manager
     .commit((head) => {
-      keeper.journal.addCrash(crash);
+      store.journal.addCrash(crash);
       return evidence && judge(head, { ...ended(verdict, crash.error.message), ...evidence }, regained);
     })
     .catch(failed);
-  const message = [describe(crash), ...announce(keeper, crash, step)].join("\n");
+  const message = [describe(crash), ...announce(context, crash, committed?.step)].join("\n");
   return { code: crash.error.code === "corrupt" ? "crashed" : crash.error.code, message };
 }

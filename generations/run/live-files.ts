@@ -48,7 +48,7 @@ export class LiveFiles {
   constructor(transaction: Transaction, rules: FileRules) {
     this.#transaction = transaction;
     this.#rules = rules;
-    this.#spill = new Spill(transaction.keeper.store.folder);
+    this.#spill = new Spill(transaction.context.store.folder);
     this.#overlay = new Overlay((bytes) => this.#spill.hold(bytes));
     this.#files = new OverlaidFiles(rules, this.#overlay);
   }

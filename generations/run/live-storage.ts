@@ -89,7 +89,7 @@ export class LiveStorage {
     const findKeys = (): string[] => [...base.keys()].filter((key) => key.startsWith(prefix));
     await footprint.takeToRead(() => [name], waiting);
     if (hasValues) await footprint.takeToRead(() => findKeys().map((key) => keyName(plugin, key)), waiting);
-    return this.#store.db.read(() => {
+    return this.#store.read(() => {
       const keys = new Set(findKeys());
       if (!footprint.has(name)) {
         this.#listed.set(prefix, keys);

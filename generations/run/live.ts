@@ -2,7 +2,7 @@ import { RhoError, toError } from "../../base/errors.ts";
 import type { Json } from "../../base/json.ts";
 import { isWithin } from "../../base/paths.ts";
 import { placeholderFor } from "../../base/secrets/redactor.ts";
-import type { Call } from "../../kernel/capability.ts";
+import type { Call, Context } from "../../kernel/capability.ts";
 import type { Declaration } from "../../sandbox/build.ts";
 import {
   type Answer,
@@ -21,10 +21,11 @@ import type { CommandResult, FileEffect, StorageEffect } from "../../sandbox/eff
 import { MAX } from "../../sandbox/limits.ts";
 import type { Note, Payload } from "../../sandbox/protocol.ts";
 import { guardFileEffect, guardProgram } from "../../sandbox/secrets/guard.ts";
+import type { ActiveGeneration } from "../active.ts";
 import type { Subject } from "../checkpointer.ts";
-import type { Keeper } from "../keeper.ts";
 import { folderTurn } from "../store/turn-names.ts";
 import type { Carried } from "./attempts.ts";
+import type { TransactionContext } from "./context.ts";
 import { Exchanges, isSafe } from "./exchanges.ts";
 import type { Waiting } from "./footprint.ts";
 import { Notes } from "./notes.ts";
@@ -32,6 +33,16 @@ import { Transaction } from "./transaction.ts";
 
 /** The built-in tools whose work is undone with their caller's. */
 const FILE_TOOLS = new Set(["read", "write", "edit", "grep", "find"]);
+
+/** What real effects need, beyond their transaction. */
+export interface LiveContext extends TransactionContext {
+  /** The environment that programs are started from. */
+  env: NodeJS.ProcessEnv;
+  /** Programs may run where they can't be confined, without asking. */
+  unconfined: boolean;
+  active(): ActiveGeneration;
+  callTool: Context["call"];
+}
 
 export interface Occasion {
   /** What a checkpoint calls the run, if not by its plugin's name. */
@@ -57,7 +68,7 @@ export function requireSecret(secrets: ReadonlyMap<string, string>, name: string
 export class LiveEffects implements Effects {
   readonly plugin: Declaration;
   readonly transaction: Transaction;
-  readonly #keeper: Keeper;
+  readonly #context: LiveContext;
   readonly #occasion: Occasion;
   readonly #carried: Carried;
   #rules: FileRules | undefined;
@@ -65,10 +76,10 @@ export class LiveEffects implements Effects {
   /** Programs and tools that are running. They work on the disk, so meanwhile each write goes there at once. */
   #helpers = 0;
 
-  constructor(keeper: Keeper, plugin: Declaration, occasion: Occasion, carried: Carried = {}) {
+  constructor(context: LiveContext, plugin: Declaration, occasion: Occasion, carried: Carried = {}) {
     this.#carried = carried;
     this.plugin = plugin;
-    this.#keeper = keeper;
+    this.#context = context;
     this.#occasion = occasion;
     const { call, subject, isTool, callers, by = plugin.name } = occasion;
     const caller = callers[0]?.transaction;
@@ -77,11 +88,11 @@ export class LiveEffects implements Effects {
       !isTool && !callers.some((one) => one.plugin.name === plugin.name) && !caller?.storage.uses(plugin.name);
     const { timeoutMs } = plugin.limits;
     const programTurns = async (): Promise<string[]> => this.#turnsOn(await this.#programFolders());
-    this.transaction = new Transaction(keeper, { by, call, subject, caller, standsAlone, timeoutMs, programTurns });
+    this.transaction = new Transaction(context, { by, call, subject, caller, standsAlone, timeoutMs, programTurns });
   }
 
   get #fileRules(): FileRules {
-    this.#rules ??= new FileRules(this.plugin, this.#keeper.sandbox.bounds);
+    this.#rules ??= new FileRules(this.plugin, this.#context.bounds);
     return this.#rules;
   }
 
@@ -107,7 +118,7 @@ export class LiveEffects implements Effects {
   #locate(path: unknown): string | undefined {
     try {
       const real = typeof path === "string" ? this.#fileRules.locate(path, { follow: true }) : undefined;
-      return real && isWithin(this.#keeper.root, real) ? real : undefined;
+      return real && isWithin(this.#context.bounds.root, real) ? real : undefined;
     } catch {
       return undefined;
     }
@@ -121,7 +132,7 @@ export class LiveEffects implements Effects {
 
   async file(effect: FileEffect, payload?: Payload, signal?: AbortSignal, wait?: OffTheClock): Promise<Answer> {
     const [rules, { transaction }] = [this.#fileRules, this];
-    guardFileEffect(rules, effect, payload, this.#occasion.isTool ? undefined : this.#keeper.store.lastHead.redactor);
+    guardFileEffect(rules, effect, payload, this.#occasion.isTool ? undefined : this.#context.store.lastHead.redactor);
     const [caller] = this.#occasion.callers;
     const real = caller && this.#occasion.isTool && effect.op === "fs.read" ? this.#locate(effect.path) : undefined;
     if (caller && real && !rules.may("write", real)) await caller.#expectRead(real, transaction.waiting(signal, wait));
@@ -141,7 +152,7 @@ export class LiveEffects implements Effects {
     const earlier = this.#exchanges.answerAgain(request, () => this.#goAstray());
     if (earlier) return earlier;
     if (!isSafe(request)) this.requireCaughtUp();
-    this.#network ??= new Network(this.plugin, this.#keeper.store.lastHead.secrets);
+    this.#network ??= new Network(this.plugin, this.#context.store.lastHead.secrets);
     const network = this.#network;
     return this.#exchanges.keep(request, () => network.fetch(request, signal));
   }
@@ -183,18 +194,17 @@ export class LiveEffects implements Effects {
     const { plugin } = this;
     if (plugin.permissions.exec.length === 0 || plugin.permissions.write.length === 0) return [];
     const { writableFolders } = await import("../../sandbox/confine/exec.ts");
-    return writableFolders(plugin, this.#keeper.sandbox.bounds);
+    return writableFolders(plugin, this.#context.bounds);
   }
 
   #turnsOn(folders: string[]): string[] {
-    return folders.map((folder) => folderTurn(this.#keeper.root, folder));
+    return folders.map((folder) => folderTurn(this.#context.bounds.root, folder));
   }
 
   exec(command: Command, signal: AbortSignal, wait: OffTheClock): Promise<CommandResult> {
     const { plugin, transaction } = this;
-    const { sandbox, unconfined, store, checkpoint } = this.#keeper;
+    const { bounds, env, unconfined, store, checkpoint } = this.#context;
     const { call, subject, by = plugin.name } = this.#occasion;
-    const { bounds, env } = sandbox;
     const waiting = transaction.waiting(signal, wait);
     const { offTheClock = wait } = waiting;
     return transaction.track(async () => {
@@ -237,18 +247,20 @@ export class LiveEffects implements Effects {
       throw denied(`Calls nest ${MAX.nesting} deep at most, and ${name} would be deeper.`, "Call it from higher up.");
     }
     const { transaction } = this;
-    const { ctx, active } = this.#keeper;
+    const { callTool, active } = this.#context;
     const ask: Call["ask"] = (question, asking) => wait(() => call.ask(question, asking));
     // Another plugin says for itself when it does something lasting. Any other tool is taken to.
     const canBeUndone =
       FILE_TOOLS.has(name) ||
-      active.declarations.values().some(({ tools }) => tools.some((tool) => tool.name === name));
+      active()
+        .declarations.values()
+        .some(({ tools }) => tools.some((tool) => tool.name === name));
     transaction.offTheClock = wait;
     const waiting = transaction.waiting(signal, wait);
     const result = await this.#withHelper(canBeUndone, waiting, async () => {
       const real = name === "read" ? this.#locate((input as { path?: unknown } | null)?.path) : undefined;
       if (real) await this.#expectRead(real, waiting);
-      return ctx.call(name, input, { parent: call, origin: { kind: "plugin", name: this.plugin.name }, signal, ask });
+      return callTool(name, input, { parent: call, origin: { kind: "plugin", name: this.plugin.name }, signal, ask });
     });
     if (!canBeUndone) transaction.files?.forgetChanged(() => true);
     if (result.ok) return result.output;
@@ -256,7 +268,7 @@ export class LiveEffects implements Effects {
   }
 
   secret(name: string): string {
-    return requireSecret(this.#keeper.store.lastHead.secrets, name);
+    return requireSecret(this.#context.store.lastHead.secrets, name);
   }
 
   random(bytes: number): Uint8Array {
@@ -265,13 +277,13 @@ export class LiveEffects implements Effects {
 
   note(note: Note): void {
     if (this.transaction.footprint.conflict) return; // It would tell of errors that only rho caused.
-    const { journal, store } = this.#keeper;
+    const { store } = this.#context;
     const { name, version } = this.plugin;
     const { text } = note;
     this.#carried.notes ??= new Notes();
     if (note.type === "log") {
       const line = { time: Date.now(), version, level: note.level, text };
-      this.#carried.notes.hold({ key: `${note.level} ${text}`, tell: () => journal.log(name, line) });
+      this.#carried.notes.hold({ key: `${note.level} ${text}`, tell: () => store.journal.log(name, line) });
     } else {
       const tell = (): void => this.#occasion.call?.progress(store.lastHead.redactor.text(text));
       this.#carried.notes.tell({ key: `progress ${text}`, tell });

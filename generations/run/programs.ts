@@ -3,7 +3,6 @@ import pLimit from "p-limit";
 import { isWithin } from "../../base/paths.ts";
 import { type Bounds, fold, hasProtectedName, readOnlyPlaces } from "../../sandbox/effects/files/rules.ts";
 import type { Earlier, Kept, WorkStart } from "../checkpointer.ts";
-import type { Transaction } from "./transaction.ts";
 import type { ProgramsAtWork, UndoLog } from "./undo-log.ts";
 
 /** What programs can have changed since `start`. A folder above theirs is among it if it was made for them. */
@@ -20,14 +19,22 @@ export function changedByPrograms(
   return [...kept.changedSince(start)].filter(([real]) => isInReach(real));
 }
 
+/** The part of a transaction that its programs use. */
+interface ProgramsOwner {
+  context: { bounds: Bounds };
+  files: { forgetChanged(mayHaveChanged: (real: string) => boolean): void } | undefined;
+  openUndoLog(): Promise<UndoLog>;
+  checkpoint(paths: readonly string[]): Promise<Kept>;
+}
+
 /** Programs that overlap in time count as one, since their changes can't be told apart. */
 export class Programs {
-  readonly #transaction: Transaction;
+  readonly #transaction: ProgramsOwner;
   readonly #inOrder = pLimit(1);
   #running = 0;
   #atWork: ProgramsAtWork | undefined;
 
-  constructor(transaction: Transaction) {
+  constructor(transaction: ProgramsOwner) {
     this.#transaction = transaction;
   }
 
@@ -50,8 +57,8 @@ export class Programs {
     const atWork = this.#atWork;
     if (--this.#running > 0 || !atWork) return;
     this.#atWork = undefined;
-    const { keeper, files } = this.#transaction;
-    await log.enterPrograms(atWork, changedByPrograms(kept, atWork, keeper.sandbox.bounds));
+    const { context, files } = this.#transaction;
+    await log.enterPrograms(atWork, changedByPrograms(kept, atWork, context.bounds));
     files?.forgetChanged((real) => atWork.folders.some((folder) => isWithin(folder, real)));
   }
 

@@ -1,21 +1,21 @@
 // Undoes the files of one call that a killed rho left half done. It is loaded only when there is one.
-import type { Keeper } from "../keeper.ts";
+import type { UndoContext } from "./context.ts";
 import { saveDiscarded } from "./discarded.ts";
 import { changedByPrograms } from "./programs.ts";
 import { UndoLog } from "./undo-log.ts";
 
-export async function recoverCall(keeper: Keeper, folder: string, isCommitted: boolean): Promise<void> {
-  const log = UndoLog.read(folder, keeper.root);
+export async function recoverCall(context: UndoContext, folder: string, isCommitted: boolean): Promise<void> {
+  const log = UndoLog.read(folder, context.bounds.root);
   using _open = { [Symbol.dispose]: () => log.close() };
   const paths = [...log.paths, ...log.programsAtWork.flatMap(({ folders }) => folders)];
   // Also for a committed call, whose own checkpoint this completes. A backup can be a hard link to a file in the project,
   // and removing it first would make that file look as if a person had changed it after the kill.
-  await using kept = await keeper.checkpoint({ by: "the recovery of a killed call", paths, continues: log.start });
+  await using kept = await context.checkpoint({ by: "the recovery of a killed call", paths, continues: log.start });
   if (!isCommitted) {
     for (const atWork of log.programsAtWork) {
-      await log.enterPrograms(atWork, changedByPrograms(kept, atWork, keeper.sandbox.bounds));
+      await log.enterPrograms(atWork, changedByPrograms(kept, atWork, context.bounds));
     }
-    await saveDiscarded(keeper, log, "A call was killed");
+    await saveDiscarded(context, log, "A call was killed");
     await log.undo();
   }
   await log.discard();

@@ -2,43 +2,32 @@
 import { randomUUID } from "node:crypto";
 import { existsSync, readdirSync } from "node:fs";
 import { join } from "node:path";
-import type { Keeper } from "../keeper.ts";
-import type { Store } from "../store/store.ts";
+import { reportFailure } from "../events.ts";
+import type { TransactionContext, UndoContext } from "./context.ts";
 
-const pendingFolder = (store: Store): string => join(store.folder, "pending");
-
-const pendingIds = (store: Store): string[] =>
-  existsSync(pendingFolder(store)) ? readdirSync(pendingFolder(store)) : [];
+/** The ids of the undo logs in a state folder. */
+export const listUndoLogs = (state: string): string[] =>
+  existsSync(join(state, "pending")) ? readdirSync(join(state, "pending")) : [];
 
 /** Where the undo log of this owner of turns goes. */
-export const newLogFolder = (store: Store, owner: string): string =>
-  join(pendingFolder(store), `${Number.parseInt(owner, 10)}-${randomUUID()}`);
-
-/** Inside the transaction that commits a call's storage. From then on, a recovery keeps the call's files. */
-export function markCommitted(store: Store, id: string): void {
-  store.db.run(
-    "DELETE FROM commits WHERE id NOT IN (SELECT value FROM json_each(?))",
-    JSON.stringify(pendingIds(store)),
-  );
-  store.db.run("INSERT INTO commits VALUES (?)", id);
-}
+export const newLogFolder = (state: string, owner: string): string =>
+  join(state, "pending", `${Number.parseInt(owner, 10)}-${randomUUID()}`);
 
 /** The caller holds the lock of the slot, so its last process is dead. A log that can't be undone stays, for the next try. */
-export async function recoverSlot(keeper: Keeper, slot: number): Promise<void> {
-  const { store } = keeper;
-  for (const id of pendingIds(store).filter((name) => name.startsWith(`${slot}-`))) {
+export async function recoverSlot(context: UndoContext, slot: number): Promise<void> {
+  const { store, events } = context;
+  for (const id of listUndoLogs(store.folder).filter((name) => name.startsWith(`${slot}-`))) {
     try {
       const { recoverCall } = await import("./recover-call.ts");
-      const isCommitted = store.db.get("SELECT 1 FROM commits WHERE id = ?", id) !== undefined;
-      await recoverCall(keeper, join(pendingFolder(store), id), isCommitted);
+      await recoverCall(context, join(store.folder, "pending", id), store.storage.isCommitted(id));
     } catch (error) {
-      keeper.report("undoing the file writes of a call that was killed", error);
+      reportFailure(events, "undoing the file writes of a call that was killed", error);
     }
   }
 }
 
-export async function recoverAtStart(keeper: Keeper): Promise<void> {
-  for (const slot of new Set(pendingIds(keeper.store).map((id) => Number.parseInt(id, 10)))) {
-    await keeper.turns.clearIfDead(slot).catch((error) => keeper.report("looking for calls that were killed", error));
+export async function recoverAtStart({ store, turns, events }: TransactionContext): Promise<void> {
+  for (const slot of new Set(listUndoLogs(store.folder).map((id) => Number.parseInt(id, 10)))) {
+    await turns.clearIfDead(slot).catch((error) => reportFailure(events, "looking for calls that were killed", error));
   }
 }

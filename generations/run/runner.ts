@@ -1,37 +1,46 @@
 import { MB } from "../../base/bytes.ts";
-import { denied, type Result, RhoError, toError } from "../../base/errors.ts";
+import { denied, type Failure, type Result, RhoError, toError } from "../../base/errors.ts";
 import type { Json } from "../../base/json.ts";
 import { Redactor } from "../../base/secrets/redactor.ts";
 import type { Call } from "../../kernel/capability.ts";
 import type { Outcome } from "../../sandbox/pool/outcome.ts";
 import type { Job, World } from "../../sandbox/protocol.ts";
-import { newSeed } from "../../sandbox/sandbox.ts";
+import { newSeed, type Sandbox } from "../../sandbox/sandbox.ts";
 import type { Subject } from "../checkpointer.ts";
-import type { Keeper } from "../keeper.ts";
 import { slotOf } from "../lifecycle/state.ts";
+import type { Rechecker } from "../recheck.ts";
 import type { CallRecord } from "../replay/record.ts";
 import { noEffects, Recorder } from "../replay/recorder.ts";
 import type { StoredBuild } from "../store/builds.ts";
 import { RECORDS } from "../store/records.ts";
+import type { Store } from "../store/store.ts";
 import { type Carried, runAllOrNothing } from "./attempts.ts";
-import { type Run, settle } from "./judge.ts";
-import { LiveEffects, type Occasion } from "./live.ts";
-import { runMending } from "./mend.ts";
+import type { Run } from "./judge.ts";
+import { type LiveContext, LiveEffects, type Occasion } from "./live.ts";
 
 type Gated = { tool: string; input: Json };
 
 /** How much of a call is held in memory while a crash of it could revert its build. */
 const EVIDENCE_BYTES = 16 * MB;
 
-/** Runs approved builds against the real world, and has each outcome counted, recorded and judged. */
+interface RunnerOptions {
+  store: Pick<Store, "lastHead" | "journal">;
+  sandbox: Sandbox;
+  live: LiveContext;
+  rechecker: Rechecker;
+  /** Counts a run towards its build's health. For a crash, it returns the failure to give the caller. */
+  settle(build: StoredBuild, outcome: Outcome, run: Run): Promise<Failure | undefined>;
+}
+
+/** Runs approved builds with real effects, and has each outcome counted, recorded and judged. */
 export class Runner {
-  readonly #keeper: Keeper;
+  readonly #options: RunnerOptions;
   readonly #running = new WeakMap<Call, LiveEffects>();
   /** Each call's input before defaults, so that a replay meets the new build's. */
   readonly #given = new WeakMap<Call, Json>();
 
-  constructor(keeper: Keeper) {
-    this.#keeper = keeper;
+  constructor(options: RunnerOptions) {
+    this.#options = options;
   }
 
   #callersOf(call: Call | undefined): LiveEffects[] {
@@ -54,43 +63,44 @@ export class Runner {
     }
     this.#given.set(call, input);
     const options = { approved: true, nested: call.parent !== undefined, signal: call.signal };
-    const outcome = await runMending(this.#keeper, build, call.signal, (current) =>
-      this.#keeper.sandbox.validate(current, schema, input, options),
+    const outcome = await this.#options.rechecker.runOrRebuild(build, call.signal, (current) =>
+      this.#options.sandbox.validate(current, schema, input, options),
     );
     if (outcome.ok) return outcome.output;
     if (outcome.blame === "none") throw toError(outcome.error);
     throw toError(
-      (await settle(this.#keeper, build, outcome, { in: "its schema", input, success: undefined })) ?? outcome.error,
+      (await this.#options.settle(build, outcome, { in: "its schema", input, success: undefined })) ?? outcome.error,
     );
   }
 
   async tool(build: StoredBuild, name: string, input: Json, call: Call): Promise<Json> {
-    const keeper = this.#keeper;
+    const { store, sandbox, rechecker, settle } = this.#options;
     const occasion = { by: name, call, isTool: true, callers: this.#callersOf(call) };
     const startedAt = performance.now();
     let time = Date.now();
     let recorder: Recorder | undefined;
-    const { recording } = keeper.store.lastHead;
-    const { health, earlier } = slotOf(keeper.store.lastHead, build.declaration.name);
+    const { recording } = store.lastHead;
+    const { health, earlier } = slotOf(store.lastHead, build.declaration.name);
     const mayBeReverted = health.state === "probation" && earlier.length > 0;
     const roomBytes = mayBeReverted ? EVIDENCE_BYTES : RECORDS.callBytes;
-    const world: World = { seed: newSeed(), region: keeper.sandbox.region };
-    const begin = (carried: Carried): LiveEffects => new LiveEffects(keeper, build.declaration, occasion, carried);
+    const world: World = { seed: newSeed(), region: sandbox.region };
+    const begin = (carried: Carried): LiveEffects =>
+      new LiveEffects(this.#options.live, build.declaration, occasion, carried);
     const outcome = await runAllOrNothing(call.signal, begin, (live, holdsTurns) => {
       this.#running.set(call, live);
       live.transaction.standFor(call);
       time = Date.now();
-      recorder = recording || mayBeReverted ? new Recorder(live, keeper.root, roomBytes) : undefined;
+      recorder = recording || mayBeReverted ? new Recorder(live, sandbox.bounds.root, roomBytes) : undefined;
       const options = { approved: true, nested: holdsTurns || call.parent !== undefined, signal: call.signal, world };
-      return runMending(keeper, build, call.signal, (current) =>
-        keeper.sandbox.run(current, { type: "tool", name }, input, recorder ?? live, options),
+      return rechecker.runOrRebuild(build, call.signal, (current) =>
+        sandbox.run(current, { type: "tool", name }, input, recorder ?? live, options),
       );
     });
 
     const crashed = !outcome.ok && outcome.blame !== "none";
     const given = this.#given.get(call) ?? input;
     const record = recorder && recordOf(recorder, { build, tool: name, input: given, time, world, outcome });
-    keeper.journal.count(build.declaration.name, name, {
+    store.journal.count(build.declaration.name, name, {
       ok: outcome.ok,
       crashed,
       durationMs: performance.now() - startedAt,
@@ -104,7 +114,7 @@ export class Runner {
       record,
       signal: call.signal,
     };
-    const failure = await settle(keeper, build, outcome, run);
+    const failure = await settle(build, outcome, run);
     if (outcome.ok) return outcome.output;
     const error = failure ?? outcome.error;
     // An agent or an MCP client doesn't see rho's warnings, and may have saved one of those files itself.
@@ -119,13 +129,14 @@ export class Runner {
     { call, subject }: Pick<Occasion, "call" | "subject">,
     signal: AbortSignal,
   ): Promise<Outcome> {
-    const keeper = this.#keeper;
+    const { sandbox, rechecker } = this.#options;
     const by = `a ${job.type === "gate" ? "gate" : "subscriber"} of ${build.declaration.name}`;
     const occasion = { by, call, subject, isTool: false, callers: this.#callersOf(call) };
-    const begin = (carried: Carried): LiveEffects => new LiveEffects(keeper, build.declaration, occasion, carried);
+    const begin = (carried: Carried): LiveEffects =>
+      new LiveEffects(this.#options.live, build.declaration, occasion, carried);
     return runAllOrNothing(signal, begin, (live, holdsTurns) => {
       const options = { approved: true, nested: holdsTurns || call?.parent !== undefined, signal };
-      return runMending(keeper, build, signal, (current) => keeper.sandbox.run(current, job, input, live, options));
+      return rechecker.runOrRebuild(build, signal, (current) => sandbox.run(current, job, input, live, options));
     });
   }
 
@@ -133,13 +144,13 @@ export class Runner {
   async gate(build: StoredBuild, index: number, action: Gated, call: Call): Promise<void> {
     const { name, tools } = build.declaration;
     // A gate that watches for keys has to see those from the project's files, so only `rho secret`'s are taken out.
-    const input = new Redactor(this.#keeper.store.lastHead.secrets).json(action);
+    const input = new Redactor(this.#options.store.lastHead.secrets).json(action);
     const subject = { call: call.id, ...action, time: Date.now() };
     const outcome = await this.#aside(build, { type: "gate", index }, input, { call, subject }, call.signal);
     // A plugin that has tools is proven by them, and its gate's yes says nothing of how its own tool goes on to fare.
     const success =
       tools.length === 0 ? "success" : tools.some((tool) => tool.name === action.tool) ? undefined : "answer";
-    const crash = await settle(this.#keeper, build, outcome, {
+    const crash = await this.#options.settle(build, outcome, {
       in: "gate",
       input,
       success,
@@ -160,7 +171,7 @@ export class Runner {
     const { name, version, tools, gates } = build.declaration;
     const outcome = await this.#aside(build, { type: "event", index }, event, { subject }, signal);
     const success = tools.length + gates.length === 0 ? "success" : undefined;
-    const crash = await settle(this.#keeper, build, outcome, {
+    const crash = await this.#options.settle(build, outcome, {
       in: "subscriber",
       input: event,
       success,
@@ -169,7 +180,7 @@ export class Runner {
     });
     if (outcome.ok) return;
     const text = `A subscriber failed: ${(crash ?? outcome.error).message}`; // Nobody else would hear of it.
-    this.#keeper.journal.log(name, { time: Date.now(), version, level: "error", text });
+    this.#options.store.journal.log(name, { time: Date.now(), version, level: "error", text });
   }
 }
 

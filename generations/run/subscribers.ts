@@ -3,8 +3,9 @@ import type { Json } from "../../base/json.ts";
 import type { Event } from "../../kernel/events.ts";
 import type { PluginEvent } from "../../sandbox/build.ts";
 import { MAX } from "../../sandbox/limits.ts";
+import type { ActiveGeneration } from "../active.ts";
 import type { Subject } from "../checkpointer.ts";
-import type { Keeper } from "../keeper.ts";
+import { type Emitter, reportFailure } from "../events.ts";
 import type { StoredBuild } from "../store/builds.ts";
 import type { Runner } from "./runner.ts";
 
@@ -39,20 +40,22 @@ function subjectOf(event: Event<PluginEvent>): Subject | undefined {
 
 /** Hands events to plugins, in order for each plugin, and never in a call's way. */
 export class Subscribers {
-  readonly #keeper: Keeper;
+  readonly #active: () => ActiveGeneration;
+  readonly #events: Emitter;
   readonly #runner: Runner;
   readonly #queues = new Map<string, Queue>();
   readonly #working = new Set<Promise<void>>();
   readonly #gaveUp = new AbortController();
 
-  constructor(keeper: Keeper, runner: Runner) {
-    this.#keeper = keeper;
+  constructor(runner: Runner, active: () => ActiveGeneration, events: Emitter) {
+    this.#active = active;
+    this.#events = events;
     this.#runner = runner;
   }
 
   enqueue(build: StoredBuild, index: number, raw: Event<PluginEvent>): void {
     const plugin = build.declaration.name;
-    const event = this.#keeper.store.lastHead.redactor.json(forPlugin(raw));
+    const event = forPlugin(raw);
     const bytes = JSON.stringify(event).length;
     const known = this.#queues.get(plugin);
     const queue = known ?? { waiting: [], bytes: 0, dropped: 0 };
@@ -65,7 +68,7 @@ export class Subscribers {
     if (known) return;
     this.#queues.set(plugin, queue);
     const working: Promise<void> = this.#work(plugin, queue)
-      .catch((error) => this.#keeper.report(`handing events to ${plugin}`, error))
+      .catch((error) => reportFailure(this.#events, `handing events to ${plugin}`, error))
       .finally(() => this.#working.delete(working));
     this.#working.add(working);
   }
@@ -76,7 +79,7 @@ export class Subscribers {
       await new Promise(setImmediate); // The call that raised the event goes first.
       for (let next = queue.waiting.shift(); next; next = queue.waiting.shift()) {
         queue.bytes -= next.bytes;
-        const { active } = this.#keeper;
+        const active = this.#active();
         // A build that was replaced hands its backlog to the subscriber that took its place.
         const build = active.builds.get(plugin);
         const { type } = next.build.declaration.subscriptions[next.index] ?? {};

@@ -1,18 +1,20 @@
 // Makes one run all or nothing. Its files go to disk under an undo log, then its storage is committed, and that commit
 // is the moment at which both count. A nested call's writes become its caller's, to be kept or undone with those.
+
 import { setTimeout as sleep } from "node:timers/promises";
 import { toError, toFailure } from "../../base/errors.ts";
 import type { Call } from "../../kernel/capability.ts";
 import type { OffTheClock } from "../../sandbox/effects/effects.ts";
 import type { FileRules } from "../../sandbox/effects/files/rules.ts";
 import type { Kept, Subject, WorkStart } from "../checkpointer.ts";
-import type { Keeper } from "../keeper.ts";
+import { reportFailure } from "../events.ts";
 import { fileTurn } from "../store/turn-names.ts";
+import type { TransactionContext } from "./context.ts";
 import { Footprint, type Needs, type Waiting } from "./footprint.ts";
 import type { LiveFiles } from "./live-files.ts";
 import { LiveStorage } from "./live-storage.ts";
 import type { Programs } from "./programs.ts";
-import { markCommitted, newLogFolder } from "./recover.ts";
+import { listUndoLogs, newLogFolder } from "./recover.ts";
 import type { UndoLog } from "./undo-log.ts";
 
 /** How long an ended run waits for its programs and nested calls to stop, before it undoes its files regardless. */
@@ -30,7 +32,7 @@ export interface TransactionOptions extends Needs {
 const running = new WeakMap<Call, Transaction>();
 
 export class Transaction {
-  readonly keeper: Keeper;
+  readonly context: TransactionContext;
   readonly footprint: Footprint;
   readonly storage: LiveStorage;
   /** Present once it, or a call nested in it, has changed a file on disk. */
@@ -49,12 +51,12 @@ export class Transaction {
   #start: WorkStart | undefined;
   #isCommitted = false;
 
-  constructor(keeper: Keeper, options: TransactionOptions) {
-    this.keeper = keeper;
+  constructor(context: TransactionContext, options: TransactionOptions) {
+    this.context = context;
     this.#options = options;
     this.#heir = options.standsAlone ? undefined : options.caller;
-    this.footprint = new Footprint(keeper.turns, options.caller?.footprint, options);
-    this.storage = new LiveStorage(keeper.store, this.footprint, this.#heir?.storage);
+    this.footprint = new Footprint(context.turns, options.caller?.footprint, options);
+    this.storage = new LiveStorage(context.store, this.footprint, this.#heir?.storage);
   }
 
   /** The transaction of the nearest plugin that waits for this call. */
@@ -82,8 +84,9 @@ export class Transaction {
 
   async openUndoLog(): Promise<UndoLog> {
     const { UndoLog } = await import("./undo-log.ts");
-    const place = (await this.#heir?.openUndoLog()) ?? newLogFolder(this.keeper.store, await this.footprint.owner());
-    this.undoLog ??= new UndoLog(place, this.keeper.root);
+    const place =
+      (await this.#heir?.openUndoLog()) ?? newLogFolder(this.context.store.folder, await this.footprint.owner());
+    this.undoLog ??= new UndoLog(place, this.context.bounds.root);
     return this.undoLog;
   }
 
@@ -91,7 +94,7 @@ export class Transaction {
   async checkpoint(paths: readonly string[]): Promise<Kept> {
     const { by, call, subject } = this.#options;
     await using unnoted = new AsyncDisposableStack();
-    const kept = unnoted.use(await this.keeper.checkpoint({ by, call, subject, paths, continues: this.#start }));
+    const kept = unnoted.use(await this.context.checkpoint({ by, call, subject, paths, continues: this.#start }));
     if (!this.#start) (await this.openUndoLog()).noteStart(kept.start);
     this.#start ??= kept.start;
     unnoted.move();
@@ -101,7 +104,7 @@ export class Transaction {
   /** Before a nested call that takes no turns itself reads a file which this run could write. */
   async expectRead(real: string, waiting: Waiting): Promise<void> {
     const { watchForChange } = await import("./file-versions.ts");
-    const name = fileTurn(this.keeper.root, real);
+    const name = fileTurn(this.context.bounds.root, real);
     if (!this.footprint.isRepeatable) await this.footprint.takeToRead(() => [name], waiting);
     this.footprint.inherit(name, { hasChanged: watchForChange(real) });
   }
@@ -160,17 +163,17 @@ export class Transaction {
 
   async #finish(keys: string[], signal: AbortSignal): Promise<void> {
     const { footprint, storage, undoLog } = this;
-    const { store } = this.keeper;
+    const { store } = this.context;
     signal.throwIfAborted();
     if (this.#heir) {
       footprint.check(keys);
       await footprint.handOver();
       storage.commit();
     } else if (keys.length > 0) {
-      await store.db.write(() => {
+      await store.write(() => {
         footprint.check(keys);
         storage.commit();
-        if (undoLog) markCommitted(store, undoLog.id);
+        if (undoLog) store.storage.markCommitted(undoLog.id, listUndoLogs(store.folder));
       });
     } else undoLog?.forget();
     this.#isCommitted = true;
@@ -190,15 +193,15 @@ export class Transaction {
       if (log) {
         // The call failed so as not to replace what may be a person's save. Its undoing must not do that either.
         const { changed } = this.footprint.conflict ?? {};
-        const spared = changed && log.paths.find((real) => fileTurn(this.keeper.root, real) === changed);
+        const spared = changed && log.paths.find((real) => fileTurn(this.context.bounds.root, real) === changed);
         if (spared && log.isFromProgram(spared)) log.expect(spared);
         const { saveDiscarded } = await import("./discarded.ts");
-        this.warning = await saveDiscarded(this.keeper, log, `The work of ${this.#options.by} failed`);
+        this.warning = await saveDiscarded(this.context, log, `The work of ${this.#options.by} failed`);
       }
       await log?.undo();
       if (!this.#heir) await log?.discard();
     } catch (error) {
-      this.keeper.report(`undoing the file writes of ${this.#options.by}`, error);
+      reportFailure(this.context.events, `undoing the file writes of ${this.#options.by}`, error);
     } finally {
       log?.close();
     }
@@ -208,14 +211,14 @@ export class Transaction {
   async close(): Promise<void> {
     if (this.#underWay.size > 0) await this.#untilStopped();
     if (this.files) await this.files.close();
-    const { keeper, undoLog } = this;
+    const { context, undoLog } = this;
     if (undoLog && !this.#isCommitted) {
-      const report = (error: unknown): undefined => void keeper.report("keeping a checkpoint", error);
+      const report = (error: unknown): undefined => reportFailure(context.events, "keeping a checkpoint", error);
       const kept = undoLog.paths.length > 0 ? await this.checkpoint(undoLog.paths).catch(report) : undefined;
       await this.#undo();
       await Promise.try(() => kept?.[Symbol.asyncDispose]()).catch(report);
     } else if (undoLog && !this.#heir) {
-      await undoLog.discard().catch((error) => keeper.report("removing an undo log", error));
+      await undoLog.discard().catch((error) => reportFailure(context.events, "removing an undo log", error));
     }
     await this.footprint.release();
   }

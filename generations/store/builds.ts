@@ -11,6 +11,7 @@ import {
   type Runnable,
   type Sources,
 } from "../../sandbox/build.ts";
+import type { BuildRef } from "../lifecycle/state.ts";
 
 /** A build as it is stored. Its declaration has been checked against its id, and the rest is when it is asked for. */
 export interface StoredBuild extends Runnable {
@@ -40,7 +41,7 @@ export class Builds {
     this.#db = db;
   }
 
-  /** Inside a transaction. Storing a build again mends a damaged copy. */
+  /** Inside a transaction. Storing a build again repairs a damaged copy. */
   put({ id, sourceHash, sources, bundle, declaration }: Build): void {
     const row = [id, declaration.name, Date.now(), thisRho(), sourceHash, hashBundle(bundle)];
     this.#db.run("REPLACE INTO builds VALUES (?, ?, ?, ?, ?, ?, ?)", ...row, JSON.stringify(declaration));
@@ -65,6 +66,14 @@ export class Builds {
 
   has(id: string): boolean {
     return this.#db.get("SELECT 1 FROM builds WHERE id = ?", id) !== undefined;
+  }
+
+  requireKept(plugin: string, build: BuildRef | undefined): void {
+    if (!build || this.has(build.id)) return;
+    throw new RhoError("pruned", {
+      problem: `The build of ${plugin} ${build.version} has been pruned.`,
+      remedy: "Name a later generation, or look in your repository's history.",
+    });
   }
 
   /** Throws `corrupt` for a build that is damaged or gone. */

@@ -1,11 +1,12 @@
+import type { Database } from "../../base/sqlite/database.ts";
 import type { LogLevel } from "../../sandbox/protocol.ts";
 import type { Crash } from "../events.ts";
 import type { CallRecord } from "../replay/record.ts";
-import { RECORDS, Records } from "./records.ts";
-import type { Store } from "./store.ts";
+import type { Head } from "./head.ts";
+import { RECORDS, type Records } from "./records.ts";
 
-export const LOG_LINES_KEPT = 1000;
-export const CRASHES_KEPT = 10;
+const LOG_LINES_KEPT = 1000;
+const CRASHES_KEPT = 10;
 const DURATIONS_KEPT = 100;
 const FLUSH_MS = 250;
 
@@ -37,19 +38,23 @@ function pushBounded<T>(list: T[], item: T, most: number): void {
   if (list.push(item) > most) list.shift();
 }
 
+interface JournalOwner {
+  readonly head: Head;
+  records: Records;
+  onFailure(task: string, error: unknown): void;
+}
+
 /** What calls leave behind: logs, counts, crashes and records. All are bounded, and written in batches off the call's path. */
 export class Journal {
-  readonly records: Records;
-  readonly #store: Store;
-  readonly #failed: (error: unknown) => void;
+  readonly #db: Database;
+  readonly #store: JournalOwner;
   #batches = new Map<string, Batch>();
   #timer: NodeJS.Timeout | undefined;
   #writing: Promise<void> = Promise.resolve();
 
-  constructor(store: Store, failed: (error: unknown) => void) {
+  constructor(db: Database, store: JournalOwner) {
+    this.#db = db;
     this.#store = store;
-    this.#failed = failed;
-    this.records = new Records(store.db);
   }
 
   #batch(plugin: string): Batch {
@@ -81,14 +86,10 @@ export class Journal {
     if (!call.record) return;
     // As in the store, a repeat of an input goes before any other.
     const input = JSON.stringify(call.record.input);
-    if (records.length >= RECORDS.calls)
-      records.splice(
-        Math.max(
-          0,
-          records.findIndex((kept) => kept.input === input),
-        ),
-        1,
-      );
+    if (records.length >= RECORDS.calls) {
+      const repeat = records.findIndex((kept) => kept.input === input);
+      records.splice(Math.max(0, repeat), 1);
+    }
     records.push({ input, record: call.record });
   }
 
@@ -102,15 +103,17 @@ export class Journal {
     const write = (): void => {
       for (const [plugin, batch] of batches) this.#write(plugin, batch);
     };
-    this.#writing = this.#writing.then(() => this.#store.db.write(write)).catch(this.#failed);
+    this.#writing = this.#writing
+      .then(() => this.#db.write(write))
+      .catch((error) => this.#store.onFailure("keeping logs and recorded calls", error));
     return this.#writing;
   }
 
   #write(plugin: string, { lines, tools }: Batch): void {
-    const { db, head } = this.#store;
-    const clearedAt = this.records.clearedAt(plugin);
+    const { head } = this.#store;
+    const clearedAt = this.#store.records.clearedAt(plugin);
     for (const line of lines.filter(({ time }) => time > clearedAt)) {
-      db.run("INSERT INTO logs (plugin, line) VALUES (?, ?)", plugin, JSON.stringify(head.redactor.json(line)));
+      this.#db.run("INSERT INTO logs (plugin, line) VALUES (?, ?)", plugin, JSON.stringify(head.redactor.json(line)));
     }
     if (lines.length > 0) this.#trim("logs", plugin, LOG_LINES_KEPT);
     const stored = this.usage(plugin);
@@ -118,50 +121,46 @@ export class Journal {
       const sum = stored.get(tool) ?? noUsage();
       for (const key of ["calls", "failures", "crashes", "unrecorded"] as const) sum[key] += usage[key];
       sum.durationsMs = [...sum.durationsMs, ...usage.durationsMs].slice(-DURATIONS_KEPT);
-      db.run("REPLACE INTO usage VALUES (?, ?, ?)", plugin, tool, JSON.stringify(sum));
-      if (head.recording && records.length > 0)
-        this.records.add(
-          plugin,
-          tool,
-          records.map(({ record }) => record),
-          head.redactor,
-        );
+      this.#db.run("REPLACE INTO usage VALUES (?, ?, ?)", plugin, tool, JSON.stringify(sum));
+      const calls = records.map(({ record }) => record);
+      if (head.recording && calls.length > 0) this.#store.records.add(plugin, tool, calls);
     }
   }
 
   #trim(table: "logs" | "crashes", plugin: string, kept: number): void {
     const oldest = `SELECT id FROM ${table} WHERE plugin = ?1 ORDER BY id DESC LIMIT 1 OFFSET ${kept}`;
-    this.#store.db.run(`DELETE FROM ${table} WHERE plugin = ?1 AND id <= (${oldest})`, plugin);
+    this.#db.run(`DELETE FROM ${table} WHERE plugin = ?1 AND id <= (${oldest})`, plugin);
   }
 
   /** Inside the transaction that judges it. */
   addCrash(crash: Crash): void {
-    this.#store.db.run("INSERT INTO crashes (plugin, crash) VALUES (?, ?)", crash.plugin, JSON.stringify(crash));
+    const json = JSON.stringify(this.#store.head.redactor.json(crash));
+    this.#db.run("INSERT INTO crashes (plugin, crash) VALUES (?, ?)", crash.plugin, json);
     this.#trim("crashes", crash.plugin, CRASHES_KEPT);
   }
 
   /** Newest first. */
   crashes(plugin: string): Crash[] {
     const sql = "SELECT crash FROM crashes WHERE plugin = ? ORDER BY id DESC";
-    return this.#store.db.all<{ crash: string }>(sql, plugin).map(({ crash }) => JSON.parse(crash));
+    return this.#db.all<{ crash: string }>(sql, plugin).map(({ crash }) => JSON.parse(crash));
   }
 
   crashedPlugins(): Set<string> {
-    const rows = this.#store.db.all<{ plugin: string }>("SELECT DISTINCT plugin FROM crashes");
+    const rows = this.#db.all<{ plugin: string }>("SELECT DISTINCT plugin FROM crashes");
     return new Set(rows.map(({ plugin }) => plugin));
   }
 
   /** Oldest first, each with a number that rises. */
   logs(plugin: string, after = 0): (LogLine & { id: number })[] {
     const sql = "SELECT id, line FROM logs WHERE plugin = ? AND id > ? ORDER BY id";
-    const rows = this.#store.db.all<{ id: number; line: string }>(sql, plugin, after);
+    const rows = this.#db.all<{ id: number; line: string }>(sql, plugin, after);
     return rows.map(({ id, line }) => ({ id, ...JSON.parse(line) }));
   }
 
   /** By tool. */
   usage(plugin: string): Map<string, Usage> {
     const sql = "SELECT tool, usage FROM usage WHERE plugin = ? ORDER BY tool";
-    const rows = this.#store.db.all<{ tool: string; usage: string }>(sql, plugin);
+    const rows = this.#db.all<{ tool: string; usage: string }>(sql, plugin);
     return new Map(rows.map(({ tool, usage }) => [tool, JSON.parse(usage)]));
   }
 
@@ -170,7 +169,7 @@ export class Journal {
     const columns = { logs: "line", crashes: "crash", records: "record", replays: "replay" };
     const escaped = JSON.stringify(text).slice(1, -1);
     return Object.entries(columns)
-      .map(([table, column]) => this.#store.db.run(`DELETE FROM ${table} WHERE instr(${column}, ?)`, escaped))
+      .map(([table, column]) => this.#db.run(`DELETE FROM ${table} WHERE instr(${column}, ?)`, escaped))
       .some((rows) => rows > 0);
   }
 }

@@ -3,7 +3,7 @@ import { MB } from "../../base/bytes.ts";
 import type { Redactor } from "../../base/secrets/redactor.ts";
 import type { Database } from "../../base/sqlite/database.ts";
 import type { CallRecord } from "../replay/record.ts";
-import type { Replayed } from "../replay/replay.ts";
+import type { Replayed } from "../replay/report.ts";
 
 export const RECORDS = {
   /** For each tool. */
@@ -19,14 +19,16 @@ export type StoredRecord = CallRecord & { id: number };
 /** Recorded calls, and what replaying them gave. */
 export class Records {
   readonly #db: Database;
+  readonly #redactor: () => Redactor;
 
-  constructor(db: Database) {
+  constructor(db: Database, redactor: () => Redactor) {
     this.#db = db;
+    this.#redactor = redactor;
   }
 
   /** Inside a transaction. */
-  add(plugin: string, tool: string, records: CallRecord[], redactor: Redactor): void {
-    const clearedAt = this.clearedAt(plugin);
+  add(plugin: string, tool: string, records: CallRecord[]): void {
+    const [clearedAt, redactor] = [this.clearedAt(plugin), this.#redactor()];
     for (const record of records.filter(({ time }) => time > clearedAt)) {
       const json = JSON.stringify(redactor.json(record));
       const inputHash = hash("sha1", JSON.stringify(record.input));
@@ -85,6 +87,7 @@ export class Records {
   putReplay(plugin: string, sourceHash: string, replayed: Replayed): void {
     const clearedAt = this.clearedAt(plugin);
     if ([...replayed.report.calls, ...replayed.report.crashes].some(({ time }) => time <= clearedAt)) return;
-    this.#db.run("REPLACE INTO replays VALUES (?, ?, ?)", sourceHash, plugin, JSON.stringify(replayed));
+    const json = JSON.stringify({ ...replayed, report: this.#redactor().json(replayed.report) });
+    this.#db.run("REPLACE INTO replays VALUES (?, ?, ?)", sourceHash, plugin, json);
   }
 }

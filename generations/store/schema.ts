@@ -100,4 +100,19 @@ export const MIGRATIONS: readonly string[] = [
   CREATE TRIGGER copy_before_delete BEFORE DELETE ON storage
     BEGIN INSERT INTO about_to_change VALUES (old.plugin, old.key); END;
   `,
+  `
+  -- "suspended" was a sentence, and its wording told the cause. It becomes { cause, reason, savedCopy? }, or, where
+  -- format 1 used it for a plugin that a person had disabled, the flag "disabled". A damaged slot is left as it is.
+  WITH old AS MATERIALIZED (
+    SELECT plugin, slot ->> 'suspended' AS reason, slot ->> 'savedCopy' AS copy FROM slots
+    WHERE iif(json_valid(slot), json_type(slot, '$.suspended'), NULL) = 'text')
+  UPDATE slots SET slot = json_patch(json_remove(slot, '$.suspended', '$.savedCopy'), CASE
+    WHEN reason = 'A person disabled it. \`rho enable\` turns it on again.' THEN json_object('disabled', json('true'))
+    ELSE json_object('suspended', json_object('reason', reason, 'savedCopy', copy, 'cause', CASE
+      WHEN copy IS NOT NULL THEN 'storage'
+      WHEN reason GLOB 'It doesn''t work under this version of rho.*' THEN 'incompatible'
+      WHEN reason GLOB 'rho''s record of it was damaged.*' THEN 'damaged'
+      ELSE 'crashes' END)) END)
+  FROM old WHERE slots.plugin = old.plugin;
+  `,
 ];

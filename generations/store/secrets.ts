@@ -5,11 +5,11 @@ import { syncFolder } from "../../base/durable.ts";
 import { errorCode, RhoError } from "../../base/errors.ts";
 import { isObject } from "../../base/json.ts";
 import { explain } from "../../base/sqlite/database.ts";
+import type { Locks } from "../../base/sqlite/locks.ts";
 import { byName } from "../../sandbox/build.ts";
-import type { Store } from "./store.ts";
 
 // Secrets have a file of their own, so that the database, and any copy of it, holds none.
-export const SECRETS_FILE = "secrets.json";
+const SECRETS_FILE = "secrets.json";
 
 export function readSecrets(folder: string): Map<string, string> {
   const file = join(folder, SECRETS_FILE);
@@ -32,7 +32,7 @@ export function readSecrets(folder: string): Map<string, string> {
  * full disk changes nothing.
  */
 export async function changeSecrets(
-  store: Store,
+  store: { folder: string; locks: Locks; change(work: () => void): Promise<void> },
   change: (secrets: Map<string, string>) => void,
   alongside: () => void = () => undefined,
 ): Promise<void> {

@@ -1,4 +1,5 @@
 import { isObject } from "../../base/json.ts";
+import type { Redactor } from "../../base/secrets/redactor.ts";
 import { EMPTY_SLOT, type Placement, type Slot } from "../lifecycle/state.ts";
 
 // Boundary: disk -> host. A slot says which build runs and which tools are gated, so one that is not whole is not used.
@@ -30,9 +31,8 @@ const slot = shape({
   earlier: listOf(shape({ build, origin: whole, health })),
   holds: listOf(shape({ why: text })),
   lostGates: listOf(text),
-  suspended: optional(text),
+  suspended: optional(shape({ cause: text, reason: text, savedCopy: optional(whole) })),
   disabled: optional((value) => value === true),
-  savedCopy: optional(whole),
   proposed: optional(shape({ build: optional(build) })),
 });
 
@@ -45,13 +45,11 @@ function parse<T>(json: string, test: Test): T | undefined {
   }
 }
 
-/** How format 1 stored that a person disabled the plugin: as the reason for a pause. */
-const DISABLED_IN_FORMAT_1 = "A person disabled it. `rho enable` turns it on again.";
+export const parseSlot = (json: string): Slot | undefined => parse(json, slot);
 
-export function parseSlot(json: string): Slot | undefined {
-  const parsed = parse<Slot>(json, slot);
-  return parsed?.suspended === DISABLED_IN_FORMAT_1 ? { ...parsed, suspended: undefined, disabled: true } : parsed;
-}
+/** A reason can quote a crash or a person, and a note is a model's, so each may hold a secret. */
+export const serializeSlot = (value: Slot, redactor: Redactor): string =>
+  JSON.stringify(value, (key, field) => ((key === "reason" || key === "note") && field ? redactor.text(field) : field));
 
 export interface PlacementRow {
   origin: number;
@@ -64,6 +62,6 @@ export interface PlacementRow {
  */
 export function recoveredSlot(placed: PlacementRow | undefined): Slot {
   const ref = parse<Placement["build"]>(placed?.build ?? "", build);
-  const suspended = ref && "rho's record of it was damaged. `rho enable NAME` turns it on again.";
-  return { ...EMPTY_SLOT, origin: placed?.origin ?? 0, build: ref, suspended };
+  const reason = "rho's record of it was damaged. `rho enable NAME` turns it on again.";
+  return { ...EMPTY_SLOT, origin: placed?.origin ?? 0, build: ref, suspended: ref && { cause: "damaged", reason } };
 }

@@ -48,4 +48,17 @@ export class Storage {
     }
     db.run("REPLACE INTO storage_sizes VALUES (?, ?)", plugin, draft.bytes());
   }
+
+  /**
+   * Inside the transaction that writes a call's storage. From then on, a recovery keeps the files in that call's undo
+   * log. `pending` lists every undo log that is still on disk, and the marks of all others are dropped.
+   */
+  markCommitted(undoLog: string, pending: string[]): void {
+    this.#db.run("DELETE FROM commits WHERE id NOT IN (SELECT value FROM json_each(?))", JSON.stringify(pending));
+    this.#db.run("INSERT INTO commits VALUES (?)", undoLog);
+  }
+
+  isCommitted(undoLog: string): boolean {
+    return this.#db.get("SELECT 1 FROM commits WHERE id = ?", undoLog) !== undefined;
+  }
 }

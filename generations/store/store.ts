@@ -4,28 +4,22 @@ import { noSecrets, Redactor, type SecretSource } from "../../base/secrets/redac
 import { Database, damagedDatabase, type WriteOptions } from "../../base/sqlite/database.ts";
 import { Locks } from "../../base/sqlite/locks.ts";
 import type { Policy } from "../lifecycle/policy.ts";
-import { type Cause, type Placement, type State, type Step, slotOf } from "../lifecycle/state.ts";
+import { type Placement, type Step, slotOf } from "../lifecycle/state.ts";
 import { Builds } from "./builds.ts";
 import { StorageCopies } from "./copies.ts";
+import type { Head } from "./head.ts";
+import { GenerationLog } from "./history.ts";
+import { Journal } from "./journal.ts";
+import { type Collected, collect, pruneBuildsIfDue } from "./prune.ts";
+import { Records } from "./records.ts";
 import { MIGRATIONS } from "./schema.ts";
 import { Seal } from "./seal.ts";
 import { readSecrets } from "./secrets.ts";
-import { type PlacementRow, parseSlot, recoveredSlot } from "./slots.ts";
+import { type PlacementRow, parseSlot, recoveredSlot, serializeSlot } from "./slots.ts";
 import { Storage } from "./storage.ts";
+import { watchWrites } from "./writes.ts";
 
 export const DATABASE_FILE = "state.db";
-
-/** All that a call needs to know, as of one revision. */
-export interface Head extends State {
-  readonly revision: number;
-  readonly policy: Policy;
-  readonly recording: boolean;
-  readonly secrets: ReadonlyMap<string, string>;
-  /** Takes out `secrets`, and the store's `otherSecrets`. */
-  readonly redactor: Redactor;
-  /** Plugins whose slots can't be read. Each has what the history knows of it. */
-  readonly damaged: ReadonlySet<string>;
-}
 
 interface HeadRow {
   revision: number;
@@ -35,30 +29,36 @@ interface HeadRow {
   recording: number;
 }
 
-export interface Generation extends Cause {
-  generation: number;
-  time: number;
-}
-
-/** One project's state, shared by every rho process that works in it. */
+/**
+ * One project's state, shared by every rho process that works in it. Only this folder runs SQL on it. No secret is
+ * written to the database: text is redacted on the way in, and a plugin's storage is encrypted where it holds one.
+ */
 export class Store implements Disposable {
   readonly folder: string;
-  readonly db: Database;
   readonly builds: Builds;
+  readonly history: GenerationLog;
   readonly storage: Storage;
   readonly copies: StorageCopies;
+  readonly records: Records;
+  readonly journal: Journal;
   readonly locks: Locks;
-  /** Those that are not set with `rho secret`, and must be kept out of records and logs all the same. */
+  /** Secrets that are not set with `rho secret`, and must be kept out of the database all the same. */
   otherSecrets: SecretSource = noSecrets;
+  /** Is called when a write fails and the work that it belonged to goes on. */
+  onFailure: (task: string, error: unknown) => void = () => undefined;
+  readonly #db: Database;
   #head: Head | undefined;
 
   private constructor(folder: string, db: Database) {
-    this.folder = folder;
-    this.db = db;
-    this.builds = new Builds(db);
     const seal = new Seal(folder, () => this.lastHead.redactor);
+    this.folder = folder;
+    this.#db = db;
+    this.builds = new Builds(db);
+    this.history = new GenerationLog(db);
     this.storage = new Storage(db, seal);
     this.copies = new StorageCopies(db, seal);
+    this.records = new Records(db, () => this.head.redactor);
+    this.journal = new Journal(db, this);
     this.locks = new Locks(join(folder, "locks"));
   }
 
@@ -69,8 +69,8 @@ export class Store implements Disposable {
   /** The state as it is now. While nothing has changed, this is one small query and returns the same object. */
   get head(): Head {
     const known = this.#head;
-    if (known && this.db.get<HeadRow>("SELECT revision FROM head")?.revision === known.revision) return known;
-    this.#head = this.db.read(() => this.#readSince(known));
+    if (known && this.#db.get<HeadRow>("SELECT revision FROM head")?.revision === known.revision) return known;
+    this.#head = this.#db.read(() => this.#readSince(known));
     return this.#head;
   }
 
@@ -80,15 +80,15 @@ export class Store implements Disposable {
   }
 
   #readSince(known: Head | undefined): Head {
-    const row = this.db.get<HeadRow>("SELECT * FROM head");
-    if (!row) throw damagedDatabase(this.db.file, "it names no active generation");
+    const row = this.#db.get<HeadRow>("SELECT * FROM head");
+    if (!row) throw damagedDatabase(this.#db.file, "it names no active generation");
     const slots = new Map(known?.slots);
     const damaged = new Set(known?.damaged);
     const changed = "SELECT plugin, slot FROM slots WHERE revision > ?";
     const placed = "SELECT origin, build FROM placements WHERE plugin = ? ORDER BY generation DESC";
-    for (const { plugin, slot } of this.db.all<{ plugin: string; slot: string }>(changed, known?.revision ?? 0)) {
+    for (const { plugin, slot } of this.#db.all<{ plugin: string; slot: string }>(changed, known?.revision ?? 0)) {
       const parsed = parseSlot(slot);
-      slots.set(plugin, parsed ?? recoveredSlot(this.db.get<PlacementRow>(placed, plugin)));
+      slots.set(plugin, parsed ?? recoveredSlot(this.#db.get<PlacementRow>(placed, plugin)));
       if (parsed) damaged.delete(plugin);
       else damaged.add(plugin);
     }
@@ -116,22 +116,41 @@ export class Store implements Disposable {
   change<T>(work: (head: Head) => T, { durable = true }: WriteOptions = {}): Promise<T> {
     const revise = (): T => {
       const result = work(this.head);
-      this.db.run("UPDATE head SET revision = revision + 1");
+      this.#db.run("UPDATE head SET revision = revision + 1");
       return result;
     };
-    return this.db.write(revise, { durable });
+    return this.#db.write(revise, { durable });
+  }
+
+  /** One transaction that leaves `head` as it is, so that other processes need not read it again. */
+  write<T>(work: () => T): Promise<T> {
+    return this.#db.write(work);
+  }
+
+  /** Runs several reads against one moment. */
+  read<T>(work: () => T): T {
+    return this.#db.read(work);
+  }
+
+  async set<Name extends "safe_mode" | "policy" | "recording">(name: Name, value: HeadRow[Name]): Promise<void> {
+    await this.change(() => this.#db.run(`UPDATE head SET ${name} = ?`, value));
   }
 
   /** Inside `change`. */
   apply(head: Head, { slots, cause }: Step): void {
     for (const [plugin, slot] of slots) {
-      this.db.run("REPLACE INTO slots VALUES (?, ?, ?)", plugin, head.revision + 1, JSON.stringify(slot));
+      this.#db.run(
+        "REPLACE INTO slots VALUES (?, ?, ?)",
+        plugin,
+        head.revision + 1,
+        serializeSlot(slot, head.redactor),
+      );
     }
     if (!cause) return;
     const generation = head.generation + 1;
-    this.db.run("UPDATE head SET generation = ?", generation);
+    this.#db.run("UPDATE head SET generation = ?", generation);
     const { kind, by, reason } = cause;
-    this.db.run("INSERT INTO generations VALUES (?, ?, ?, ?, ?)", generation, Date.now(), kind, by, reason);
+    this.#db.run("INSERT INTO generations VALUES (?, ?, ?, ?, ?)", generation, Date.now(), kind, by, reason);
     for (const [plugin, { build, origin }] of slots) {
       const before = slotOf(head, plugin);
       if (build?.id === before.build?.id && origin === before.origin && !head.damaged.has(plugin)) continue;
@@ -142,44 +161,52 @@ export class Store implements Disposable {
   /** Inside `change`. Notes that the generation changes the plugin, and keeps a copy of its storage from before that. */
   place(plugin: string, generation: number, { build, origin }: Placement): void {
     const ref = build ? JSON.stringify(build) : null;
-    this.db.run("INSERT INTO placements VALUES (?, ?, ?, ?)", plugin, generation, origin, ref);
+    this.#db.run("INSERT INTO placements VALUES (?, ?, ?, ?)", plugin, generation, origin, ref);
     this.copies.keep(plugin, generation);
   }
 
-  /** Oldest first. */
-  generations(after = 0): Generation[] {
-    const sql = "SELECT * FROM generations WHERE generation > ? ORDER BY generation";
-    return this.db.all<Generation>(sql, after).map((row) => ({ ...row }));
+  /** Yields now, and again whenever any process may have written to the database, until `signal` aborts. */
+  watchWrites(signal: AbortSignal): AsyncGenerator<void> {
+    return watchWrites(this.#db, signal);
   }
 
-  heldBy(generation: number): Map<string, Placement> {
-    const rows = this.db.all<PlacementRow & { plugin: string }>(
-      "SELECT plugin, origin, build, max(generation) FROM placements WHERE generation <= ? GROUP BY plugin",
-      generation,
-    );
-    return new Map(
-      rows.map(({ plugin, origin, build }) => [plugin, { origin, build: JSON.parse(build ?? "null") ?? undefined }]),
-    );
+  /** Yields the state as it is, and again whenever any process has changed it. */
+  async *follow(signal: AbortSignal): AsyncGenerator<Head> {
+    let seen: Head | undefined;
+    for await (const _ of this.watchWrites(signal)) {
+      if (this.head === seen) continue;
+      seen = this.lastHead;
+      yield seen;
+    }
   }
 
-  /** The first generation after this one that changed the plugin. */
-  nextChange(plugin: string, generation: number): number | undefined {
-    const sql = "SELECT min(generation) AS next FROM placements WHERE plugin = ? AND generation > ?";
-    return this.db.get<{ next: number | null }>(sql, plugin, generation)?.next ?? undefined;
+  /** Prunes builds and copies of storage, and gives all free space back to the file system. */
+  collect(keep?: number): Promise<Collected> {
+    return collect(this.#db, this, keep);
+  }
+
+  /** Prunes builds once enough have been stored since the last time. Never rejects. */
+  pruneBuildsIfDue(): Promise<void> {
+    return pruneBuildsIfDue(this.#db, this).catch((error) => this.onFailure("pruning old builds", error));
+  }
+
+  /** Rewrites the database, so that no deleted row can be recovered from its file. */
+  eraseDeleted(): Promise<void> {
+    return this.#db.eraseDeleted();
   }
 
   /** Returns what SQLite finds wrong with the database, if anything. */
   checkIntegrity(): string | undefined {
-    const verdict = this.db.get<{ quick_check: string }>("PRAGMA quick_check")?.quick_check;
+    const verdict = this.#db.get<{ quick_check: string }>("PRAGMA quick_check")?.quick_check;
     return verdict === "ok" ? undefined : String(verdict);
   }
 
   /** Keeps every other process out until this one closes the store. Returns false if another has it open. */
   seize(): boolean {
-    return this.db.seize();
+    return this.#db.seize();
   }
 
   [Symbol.dispose](): void {
-    this.db[Symbol.dispose]();
+    this.#db[Symbol.dispose]();
   }
 }

@@ -1,8 +1,7 @@
 import { RhoError } from "../../base/errors.ts";
 import type { Problem } from "../../sandbox/compile/problem.ts";
-import type { Keeper } from "../keeper.ts";
 import type {} from "./events.ts";
-import { buildForTrial, requireFolder } from "./find.ts";
+import { buildForTrial, type DraftContext, requireFolder } from "./find.ts";
 import { type Needs, needsOf } from "./needs.ts";
 import { Observer } from "./observer.ts";
 import { WHOLE_PROJECT } from "./reach.ts";
@@ -17,13 +16,13 @@ export interface Tested {
   problems: Problem[];
 }
 
-/** Checks one plugin of the folder, or all, and runs the examples. Their world is made up, and nothing is proposed. */
+/** Checks one plugin of the folder, or all, and runs the examples. Their effects are made up, and nothing is proposed. */
 export async function testPlugins(
-  keeper: Keeper,
+  context: DraftContext,
   name: string | undefined,
   { by, signal }: { by: "person" | "agent"; signal?: AbortSignal },
 ): Promise<Tested> {
-  const folder = requireFolder(keeper);
+  const folder = requireFolder(context.folder);
   const chosen = [...folder].filter(([plugin]) => name === undefined || plugin === name.normalize("NFC"));
   if (name !== undefined && chosen.length === 0) {
     throw new RhoError("unknown_plugin", {
@@ -35,7 +34,7 @@ export async function testPlugins(
   for (const [plugin, found] of chosen) {
     signal?.throwIfAborted();
     const observer = new Observer(WHOLE_PROJECT);
-    const compiled = await buildForTrial(keeper, found, { examples: observer, signal });
+    const compiled = await buildForTrial(context, found, { examples: observer, signal });
     const { logs, seen } = observer;
     if ("build" in compiled) {
       const { version, examples, permissions } = compiled.build.declaration;
@@ -46,7 +45,7 @@ export async function testPlugins(
       tested.problems.push(...compiled.problems);
     }
     if (!Array.isArray(found))
-      keeper.ctx.emit("trial.examples", { by, plugin, sourceHash: found.sourceHash, ok: "build" in compiled });
+      context.events.emit("trial.examples", { by, plugin, sourceHash: found.sourceHash, ok: "build" in compiled });
   }
-  return keeper.store.head.redactor.json(tested);
+  return context.active().head.redactor.json(tested);
 }

@@ -1,15 +1,26 @@
 import { RhoError } from "../../base/errors.ts";
 import { findEntry } from "../../lockfile/lockfile.ts";
 import type { Build, Package } from "../../sandbox/build.ts";
-import type { Compiled, CompileOptions } from "../../sandbox/compile/compiler.ts";
+import type { Compiled, CompileOptions, Compiler } from "../../sandbox/compile/compiler.ts";
 import type { Problem } from "../../sandbox/compile/problem.ts";
 import type { Snapshot } from "../../sandbox/compile/snapshot.ts";
-import { type Folder, readFolder } from "../folder.ts";
-import type { Keeper } from "../keeper.ts";
+import type { ActiveGeneration } from "../active.ts";
+import { type Emitter, reportFailure } from "../events.ts";
+import type { Folder, PluginsFolder } from "../folder.ts";
 import { slotOf } from "../lifecycle/state.ts";
+import type { Builds } from "../store/builds.ts";
 
-export function requireFolder(keeper: Keeper): Folder {
-  const folder = readFolder(keeper);
+/** What it takes to build a plugin as it is in the folder, approved or not. */
+export interface DraftContext {
+  folder: PluginsFolder;
+  builds: Builds;
+  active(): ActiveGeneration;
+  compile: Compiler["compile"];
+  events: Emitter;
+}
+
+export function requireFolder(plugins: PluginsFolder): Folder {
+  const folder = plugins.read();
   if (folder instanceof Map) return folder;
   const problem =
     folder.code === "missing_folder" ? "The plugins folder is not there. `rho init` makes it." : folder.message;
@@ -17,30 +28,28 @@ export function requireFolder(keeper: Keeper): Folder {
 }
 
 /** The versions that proposing would keep. */
-function pinnedFor(keeper: Keeper, { name: plugin, sourceHash }: Snapshot): Package[] | undefined {
-  const active = keeper.buildOf(plugin)?.declaration.packages;
+function findPins(context: DraftContext, { name: plugin, sourceHash }: Snapshot): Package[] | undefined {
+  const active = context.active().findBuild(plugin)?.declaration.packages;
   try {
-    return findEntry(keeper.lockfile.read(), plugin, sourceHash)?.packages ?? active;
+    return findEntry(context.folder.lockfile.read(), plugin, sourceHash)?.packages ?? active;
   } catch (error) {
-    keeper.report("reading the versions of packages", error);
+    reportFailure(context.events, "reading the versions of packages", error);
     return active;
   }
 }
 
 /** Builds what is in the folder, and stores nothing. Problems' files are given from the project's root. */
 export async function buildForTrial(
-  keeper: Keeper,
+  context: DraftContext,
   found: Snapshot | Problem[],
   options: Omit<CompileOptions, "pinned">,
 ): Promise<Compiled> {
-  const placed = (problems: Problem[]): Compiled => ({
-    problems: problems.map((problem) => (problem.file ? { ...problem, file: keeper.pathOf(problem.file) } : problem)),
-  });
-  if (Array.isArray(found)) return placed(found);
+  const { folder, builds, compile } = context;
+  if (Array.isArray(found)) return { problems: folder.withDisplayPaths(found) };
   const { name: plugin, sourceHash } = found;
-  const { builds, head } = keeper.store;
+  const { safeMode, head } = context.active();
   const slot = slotOf(head, plugin);
-  if (keeper.active.safeMode && slot.build?.sourceHash === sourceHash) {
+  if (safeMode && slot.build?.sourceHash === sourceHash) {
     const message =
       "Safe mode is on, and this is the active source, so it doesn't run. Change it, or run `rho safe-mode off`.";
     return { problems: [{ plugin, code: "paused", message }] };
@@ -48,28 +57,28 @@ export async function buildForTrial(
   const same = [slot.proposed?.build, slot.build].find((ref) => ref?.sourceHash === sourceHash);
   const stored = options.examples === false && same && !builds.needsCheck(same.id) ? builds.whole(same.id) : undefined;
   if (stored) return { build: stored };
-  const compiled = await (await keeper.compiler()).compile(found, { ...options, pinned: pinnedFor(keeper, found) });
-  return "problems" in compiled ? placed(compiled.problems) : compiled;
+  const compiled = await compile(found, { ...options, pinned: findPins(context, found) });
+  return "problems" in compiled ? { problems: folder.withDisplayPaths(compiled.problems) } : compiled;
 }
 
 /**
  * The plugin in the folder that has this tool, or the problems of those that might. Only building tells, so those whose
  * sources have the name go first.
  */
-export async function findTool(keeper: Keeper, tool: string, signal?: AbortSignal): Promise<Build | Problem[]> {
+export async function findTool(context: DraftContext, tool: string, signal?: AbortSignal): Promise<Build | Problem[]> {
   const word = new RegExp(`["'\`]${RegExp.escape(tool)}["'\`]`);
   const naming = new RegExp(`name["']?\\s*:\\s*${word.source}`);
   const rank = (found: Snapshot | Problem[]): number => {
     const texts = Array.isArray(found) ? [] : Object.values(found.sources);
     return [naming, word].filter((pattern) => texts.some((text) => pattern.test(text))).length;
   };
-  const candidates = [...requireFolder(keeper).values()].map((found) => ({ found, rank: rank(found) }));
+  const candidates = [...requireFolder(context.folder).values()].map((found) => ({ found, rank: rank(found) }));
   const suspects: Problem[] = [];
   const unbuilt: string[] = [];
   for (const { found, rank } of candidates.sort((a, b) => b.rank - a.rank)) {
     signal?.throwIfAborted();
     if (rank === 0 && suspects.length > 0) break;
-    const compiled = await buildForTrial(keeper, found, { examples: false, signal });
+    const compiled = await buildForTrial(context, found, { examples: false, signal });
     if ("build" in compiled) {
       if (compiled.build.declaration.tools.some(({ name }) => name === tool)) return compiled.build;
     } else if (rank > 0) suspects.push(...compiled.problems);

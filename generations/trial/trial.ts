@@ -5,13 +5,15 @@ import { type Build, type Declaration, runnable } from "../../sandbox/build.ts";
 import type { Problem } from "../../sandbox/compile/problem.ts";
 import type { Effects } from "../../sandbox/effects/effects.ts";
 import type { Outcome } from "../../sandbox/pool/outcome.ts";
-import type { Keeper } from "../keeper.ts";
+import type { Sandbox } from "../../sandbox/sandbox.ts";
+import type { ActiveGeneration } from "../active.ts";
 import type { FileDiff } from "../review/diff.ts";
 import { describeGrant, grantsOf, riskyPairs } from "../review/grants.ts";
 import { providersOf } from "../review/permissions.ts";
+import type { LiveContext } from "../run/live.ts";
 import { changesIn } from "./changes.ts";
 import type {} from "./events.ts";
-import { findTool } from "./find.ts";
+import { type DraftContext, findTool } from "./find.ts";
 import { type Needs, needsOf } from "./needs.ts";
 import { Observer } from "./observer.ts";
 import { type Reach, WHOLE_PROJECT } from "./reach.ts";
@@ -48,8 +50,13 @@ const REMEDIES = {
 };
 
 /** Asks only about a plugin that has a way out of the trial. */
-async function isLive(keeper: Keeper, plugin: Declaration, trier: Trier, signal: AbortSignal): Promise<boolean> {
-  const grants = grantsOf(plugin, providersOf(keeper.declarations()));
+async function isLive(
+  active: ActiveGeneration,
+  plugin: Declaration,
+  trier: Trier,
+  signal: AbortSignal,
+): Promise<boolean> {
+  const grants = grantsOf(plugin, providersOf(active.allDeclarations()));
   const real = grants.filter(({ kind, through }) => through || /^(net|secret|exec|tool)$/.test(kind));
   if (trier.by === "agent" || real.length === 0) return false;
   if (trier.live !== undefined) return trier.live;
@@ -65,14 +72,13 @@ async function isLive(keeper: Keeper, plugin: Declaration, trier: Trier, signal:
 }
 
 async function run(
-  keeper: Keeper,
+  sandbox: Sandbox,
   build: Build,
   tool: string,
   input: Json,
   effects: Effects,
   signal: AbortSignal,
 ): Promise<Outcome> {
-  const { sandbox } = keeper;
   const schema = build.declaration.tools.find(({ name }) => name === tool)?.parameters ?? {};
   const options = { approved: false, signal };
   const valid = await sandbox.validate(runnable(build), schema, input, options);
@@ -80,10 +86,16 @@ async function run(
 }
 
 /** Runs a tool of the plugins folder as it is now. Nothing is written, stored, proposed, recorded or counted. */
-export async function tryTool(keeper: Keeper, tool: string, input: Json, trier: Trier): Promise<Tried> {
+export async function tryTool(
+  context: DraftContext & { sandbox: Sandbox; live: LiveContext },
+  tool: string,
+  input: Json,
+  trier: Trier,
+): Promise<Tried> {
   const { by, signal = new AbortController().signal } = trier;
-  const build = await findTool(keeper, tool, signal);
-  const { redactor } = keeper.store.head;
+  const { active, folder, sandbox, events } = context;
+  const build = await findTool(context, tool, signal);
+  const { redactor } = active().head;
   if (Array.isArray(build)) {
     const [{ plugin, code, message }] = build as [Problem];
     return redactor.json({
@@ -94,7 +106,7 @@ export async function tryTool(keeper: Keeper, tool: string, input: Json, trier: 
   }
   const { declaration, sourceHash } = build;
   const { name: plugin, version } = declaration;
-  const live = await isLive(keeper, declaration, trier, signal);
+  const live = await isLive(active(), declaration, trier, signal);
   const leave: TrialPermissions = { storage: by === "person", remedy: REMEDIES[by] };
   if (live && trier.by === "person") {
     leave.live = {
@@ -108,12 +120,12 @@ export async function tryTool(keeper: Keeper, tool: string, input: Json, trier: 
     } satisfies Call;
   }
   const observer = new Observer(trier.by === "agent" ? trier.reach : WHOLE_PROJECT);
-  await using world = new TrialWorld(keeper, declaration, observer, leave);
+  await using world = new TrialWorld(context.live, declaration, observer, leave);
 
   const trial = { by, plugin, sourceHash, tool };
-  keeper.ctx.emit("trial.start", { ...trial, ...redactor.json({ input }), live });
-  const outcome = await run(keeper, build, tool, input, world.effects, signal);
-  const place = !outcome.ok && outcome.place && { ...outcome.place, file: keeper.pathOf(outcome.place.file) };
+  events.emit("trial.start", { ...trial, ...redactor.json({ input }), live });
+  const outcome = await run(sandbox, build, tool, input, world.effects, signal);
+  const place = !outcome.ok && outcome.place && { ...outcome.place, file: folder.displayPath(outcome.place.file) };
   const tried: Result & TrialReport = {
     ...redactor.json({
       ...(outcome.ok ? { ok: true, output: outcome.output } : { ok: false, error: outcome.error, ...place }),
@@ -125,10 +137,10 @@ export async function tryTool(keeper: Keeper, tool: string, input: Json, trier: 
       storage: outcome.ok ? world.stored : [],
       permissions: needsOf(declaration.permissions, observer.seen),
     } as const),
-    ...(await changesIn(world.overlay, keeper.root, redactor)),
+    ...(await changesIn(world.overlay, folder.root, redactor)),
   };
   const { ok, withheld, files } = tried;
   const error = tried.ok ? undefined : tried.error;
-  keeper.ctx.emit("trial.end", { ...trial, ok, error, files: files.map(({ file }) => file), withheld });
+  events.emit("trial.end", { ...trial, ok, error, files: files.map(({ file }) => file), withheld });
   return tried;
 }

@@ -6,10 +6,9 @@ import type { Declaration } from "../../sandbox/build.ts";
 import type { Effects } from "../../sandbox/effects/effects.ts";
 import { Overlay } from "../../sandbox/effects/files/overlay.ts";
 import { StorageDraft, viewOf } from "../../sandbox/effects/storage/draft.ts";
-import type { Keeper } from "../keeper.ts";
 import { clipped } from "../replay/compare.ts";
 import { askedOfProgram } from "../replay/record.ts";
-import { LiveEffects } from "../run/live.ts";
+import { type LiveContext, LiveEffects } from "../run/live.ts";
 import { OverlaidFiles } from "./files.ts";
 import type { Observer } from "./observer.ts";
 
@@ -34,15 +33,15 @@ export class TrialWorld implements AsyncDisposable {
   readonly #draft: StorageDraft;
   readonly #live: LiveEffects | undefined;
 
-  constructor(keeper: Keeper, plugin: Declaration, observer: Observer, leave: TrialPermissions) {
-    const files = new OverlaidFiles(observer.rules(plugin, keeper.sandbox.bounds), this.overlay);
-    const draft = new StorageDraft(leave.storage ? keeper.store.storage.view(plugin.name) : viewOf(new Map()));
+  constructor(context: LiveContext, plugin: Declaration, observer: Observer, leave: TrialPermissions) {
+    const files = new OverlaidFiles(observer.rules(plugin, context.bounds), this.overlay);
+    const draft = new StorageDraft(leave.storage ? context.store.storage.view(plugin.name) : viewOf(new Map()));
     const readOnly = { ...plugin, permissions: { ...plugin.permissions, write: [] } }; // For its programs.
     this.#draft = draft;
-    this.#live = leave.live && new LiveEffects(keeper, readOnly, { call: leave.live, isTool: true, callers: [] });
+    this.#live = leave.live && new LiveEffects(context, readOnly, { call: leave.live, isTool: true, callers: [] });
     const liveFor = (asked: string): LiveEffects => {
       if (this.#live) return this.#live;
-      const phrase = clipped(keeper.store.lastHead.redactor.text(asked));
+      const phrase = clipped(context.store.lastHead.redactor.text(asked));
       if (this.withheld.size < MAX_WITHHELD) this.withheld.add(phrase);
       throw denied(`This trial may not ${phrase}.`, leave.remedy);
     };
@@ -50,7 +49,8 @@ export class TrialWorld implements AsyncDisposable {
       file: (effect, payload, signal) => files.perform(effect, payload, signal),
       storage: async (effect, payload) => draft.perform(effect, payload),
       fetch: async (request, signal) => liveFor(`${request.method} ${request.url}`).fetch(request, signal),
-      exec: async (command, signal, wait) => liveFor(askedOfProgram(keeper.root, command)).exec(command, signal, wait),
+      exec: async (command, signal, wait) =>
+        liveFor(askedOfProgram(context.bounds.root, command)).exec(command, signal, wait),
       async tool(name, input, signal, wait) {
         if (!plugin.tools.some((own) => own.name === name))
           return liveFor(`call ${name}`).tool(name, input, signal, wait);

@@ -1,8 +1,11 @@
 // A power cut keeps only what was synced, so these tests watch what is synced before rho answers.
+
 import fs from "node:fs";
 import { syncBuiltinESMExports } from "node:module";
+import { basename } from "node:path";
 import { expect, onTestFinished, test, vi } from "vitest";
 import { App } from "../../app/app.ts";
+import { Database } from "../../base/sqlite/database.ts";
 import { plugin, project } from "../support/rho.ts";
 import { COUNT, statePath } from "./state.ts";
 
@@ -22,13 +25,15 @@ test("each decision waits for the disk, in the database and the audit log, and a
     syncBuiltinESMExports();
   });
   // SQLite syncs a commit if `synchronous` is FULL, which is 2, while its transaction is open.
-  const { db } = app.keeper.store;
-  const write = db.write.bind(db);
-  db.write = (work, options) =>
-    write(() => {
-      if (db.get("PRAGMA synchronous").synchronous === 2) synced.add("state.db");
+  const { write } = Database.prototype;
+  const writes = vi.spyOn(Database.prototype, "write").mockImplementation(function (work, options) {
+    const watched = () => {
+      if (this.get("PRAGMA synchronous").synchronous === 2) synced.add(basename(this.file));
       return work();
-    }, options);
+    };
+    return write.call(this, watched, options);
+  });
+  onTestFinished(() => writes.mockRestore());
   async function syncedBy(work) {
     synced.clear();
     await work();

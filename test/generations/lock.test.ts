@@ -79,7 +79,7 @@ async function startWatched(at) {
     const before = looks;
     change();
     await eventually(() => expect(looks).toBeGreaterThan(before));
-    await app.proposer.propose({}, "watching");
+    await app.parts.generations.proposals.propose({}, "watching");
   }
   await after(() => undefined);
   return { app, after, failures, [Symbol.asyncDispose]: () => app.close() };

@@ -6,7 +6,6 @@ import { DatabaseSync } from "node:sqlite";
 import { afterEach, expect, test, vi } from "vitest";
 import { COARSEST_TICK_MS } from "../../base/file-stamp.ts";
 import { overview } from "../../capabilities/authoring/standing.ts";
-import { follow } from "../../generations/follow.ts";
 import { EMPTY_SLOT } from "../../generations/lifecycle/state.ts";
 import { Store } from "../../generations/store/store.ts";
 import { Lockfile } from "../../lockfile/lockfile.ts";
@@ -168,13 +167,13 @@ test.each([
 ])("a follower sees a commit %s", async (_, watch, begins) => {
   using at = project();
   using store = await Store.open(at.home);
-  using other = new DatabaseSync(store.db.file);
+  using other = new DatabaseSync(join(at.home, "state.db"));
   if (watch) vi.mocked(fs.watch).mockImplementation(watch);
   // The look that needs no event comes only when this test lets it.
   vi.useFakeTimers({ toFake: ["setTimeout"] });
   const write = "BEGIN IMMEDIATE; UPDATE head SET revision = revision + 1, policy = 'all'";
   if (begins === "before") other.exec(write);
-  const heads = follow({ store }, new AbortController().signal);
+  const heads = store.follow(new AbortController().signal);
   expect((await heads.next()).value.policy).toBe("ask");
   const next = heads.next();
   await new Promise(setImmediate);
@@ -191,9 +190,9 @@ test("an author is shown what needs attention and the latest approvals, and a co
   const reader = new FolderReader(at.plugins);
   const slot = ([name, { sourceHash }], origin) => [name, { ...EMPTY_SLOT, origin, build: { sourceHash, tools: [] } }];
   const head = { generation: 30, slots: new Map([...reader.read()].map(slot)) };
-  const keeper = { reader, store: { head }, active: { head, paused: (name) => (name === "p11" ? "Off" : undefined) } };
+  const active = { head, paused: (name) => (name === "p11" ? "Off" : undefined) };
   at.save("p10.ts", "edited");
-  const { plugins, unlisted } = overview(keeper, new Set(["p12"]));
+  const { plugins, unlisted } = overview({ folder: reader, active: () => active }, new Set(["p12"]));
   expect(plugins.map(({ name }) => name)).toEqual([...names.slice(0, 3), ...names.slice(-20)]);
   expect(unlisted).toMatch(/^7 more/);
 });

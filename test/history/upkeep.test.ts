@@ -1,6 +1,7 @@
 import { existsSync, readFileSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
+import { sql } from "../durability/state.ts";
 import { writeFiles } from "../support/scratch.ts";
 import { BODY_LINE, source, start } from "../trial/support.ts";
 
@@ -101,10 +102,10 @@ test("gc prunes what nothing needs, and never what a revert or a rollback could"
   rmSync(join(t.plugins, "brief.ts"));
   await t.install(version(3, 'throw new Error("boom");'));
   await t.propose(version(4));
-  const superseded = t.keeper.store.head.slots.get("demo").proposed.build.id;
-  t.keeper.store.db.run("UPDATE head SET collected_at = -25"); // As if that many builds had come and gone.
+  const superseded = t.store.head.slots.get("demo").proposed.build.id;
+  sql(t, "UPDATE head SET collected_at = -25"); // As if that many builds had come and gone.
   await t.propose(version(5));
-  expect(t.keeper.store.builds.has(superseded), "it prunes by itself").toBe(false);
+  expect(t.store.builds.has(superseded), "it prunes by itself").toBe(false);
   expect(await t.upkeep.gc()).toMatchObject({ builds: 0 });
   expect(await t.upkeep.gc(1)).toMatchObject({ builds: 1 });
   expect(await t.upkeep.gc(1)).toEqual({ builds: 0, copies: 0, checkpoints: 0, freedBytes: 0 });

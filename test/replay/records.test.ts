@@ -51,7 +51,7 @@ test("no record and no report holds a secret, wherever it turned up", async () =
   expect(replay.different).toBe(1);
   expect(JSON.stringify(replay).replaceAll(" ", "")).not.toContain(value.slice(2, -2));
   await t.close();
-  const { folder } = t.keeper.store;
+  const { folder } = t.store;
   const kept = readdirSync(folder).filter((name) => /^(state|audit)/.test(name));
   expect(kept).toContain("state.db");
   for (const name of kept) expect(readFileSync(join(folder, name), "latin1")).not.toContain(value);

@@ -2,7 +2,6 @@ import { existsSync, readFileSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { placeholderFor } from "../../base/secrets/redactor.ts";
-import { removeSecret, setSecret } from "../../generations/secrets.ts";
 import { statePath } from "../durability/state.ts";
 import { plugin } from "../support/rho.ts";
 import { failure, open, serve } from "../tools/support.ts";
@@ -31,7 +30,7 @@ async function start(secrets, files = {}, setup = "") {
     setup,
   });
   const t = await open([], { ...files, "out/.keep": "", ".rho/plugins/p.ts": source });
-  for (const [name, value] of Object.entries(secrets)) await setSecret(t.app.keeper, name, value);
+  for (const [name, value] of Object.entries(secrets)) await t.app.secrets.set(name, value);
   const { proposal, problems } = await t.app.rho.propose();
   expect(problems).toEqual([]);
   await t.app.rho.approve(proposal);
@@ -61,10 +60,10 @@ test("storage gives back what was stored, whatever secrets come and go, and the 
   for (const [key, value] of Object.entries(entries)) await t.p("set", key, value);
   expect(await stored()).toEqual(Object.entries(entries));
   expect(await t.p("echo", "", "postgresql.conf")).toEqual({ ok: true, output: "postgresql.conf" });
-  await t.app.keeper.journal.flush();
+  await t.app.parts.store.journal.flush();
   expect(filesWith(statePath(t), TOKEN).filter((file) => /^(state|audit)/.test(file))).toEqual([]);
 
-  await removeSecret(t.app.keeper, "TOKEN");
+  await t.app.secrets.remove("TOKEN");
   await t.p("set", TOKEN, 2);
   expect(await stored()).toEqual(Object.entries({ ...entries, [TOKEN]: 2 }));
 

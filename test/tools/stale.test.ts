@@ -3,7 +3,6 @@ import { join } from "node:path";
 import { expect, test } from "vitest";
 import { files } from "../../capabilities/files/files.ts";
 import { Readers } from "../../capabilities/files/readers.ts";
-import { fileTurns } from "../../generations/run/file-turns.ts";
 import { overStdio } from "../mcp/support.ts";
 import { project } from "../support/rho.ts";
 import { scratch, writeFiles } from "../support/scratch.ts";
@@ -91,19 +90,18 @@ test("write leaves a file that the person made after the caller saw none", async
 
 test("a save that comes while the checkpoint is taken is not lost", async () => {
   const t = await start({ f: "one\n" });
-  const { keeper, ctx } = t.app;
-  const { checkpoint, sandbox, folder, store } = keeper;
+  const { ctx, checkpoints, sandbox, generations, store } = t.app.parts;
   let saves = 0;
   const options = {
     bounds: sandbox.bounds,
-    pluginsFolder: folder,
+    pluginsFolder: generations.folder.path,
     state: store.folder,
     readers: new Readers(ctx, store.folder),
-    takeTurn: fileTurns(keeper),
+    takeTurn: generations.takeFileTurn,
     redact: t.app.redact,
     checkpoint(work) {
       t.put("f", `one, and save ${++saves}\n`);
-      return checkpoint(work);
+      return checkpoints.checkpoint(work);
     },
   };
   const slow = await open([files(options), "audit"], {}, { at: t.at });

@@ -42,7 +42,8 @@ export const BODY_LINE = 7;
 export async function open(project, options = {}) {
   const events = [];
   const app = await App.open({ cwd: project.root, home: project.home, onEvent: (e) => events.push(e), ...options });
-  const { rho, upkeep, keeper } = app;
+  const { rho, upkeep } = app;
+  const { store, generations } = app.parts;
   const save = (parts) => writeFiles(project.plugins, { [`${parts.name ?? "demo"}.ts`]: source(parts) });
 
   async function propose(...plugins) {
@@ -55,7 +56,7 @@ export async function open(project, options = {}) {
 
   return {
     ...project,
-    ...{ app, rho, upkeep, keeper, events, save, propose, approve },
+    ...{ app, rho, upkeep, store, generations, events, save, propose, approve },
     close: () => app.close(),
     async install(...plugins) {
       await propose(...plugins);

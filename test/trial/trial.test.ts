@@ -1,14 +1,12 @@
 import { existsSync, readdirSync, readFileSync, symlinkSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import { testPlugins } from "../../generations/trial/examples.ts";
-import { tryTool } from "../../generations/trial/trial.ts";
 import { writeFiles } from "../support/scratch.ts";
 import { BODY_LINE, HOSTILE, hiddenIn, start, startServer } from "./support.ts";
 
 const nobody = async () => undefined;
 const asPerson = (t, tool, input = {}, more = {}) =>
-  tryTool(t.keeper, tool, input, { by: "person", ask: nobody, ...more });
+  t.generations.trials.tryTool(tool, input, { by: "person", ask: nobody, ...more });
 /** The body of a tool that takes each step, and gives its result or its error's code. */
 const steps = (...all) =>
   `const results = []; for (const step of [${all.map((step) => `async () => ${step}`).join(", ")}])
@@ -63,7 +61,7 @@ test("a trial sees the project and the store, shows what it would change and nee
   expect([readFileSync(join(t.root, "docs/a.md"), "utf8"), await t.output("work")]).toEqual(["one\ntwo\n", 1]);
 
   await t.close();
-  const log = readFileSync(join(t.keeper.store.folder, "audit.jsonl"), "utf8")
+  const log = readFileSync(join(t.store.folder, "audit.jsonl"), "utf8")
     .trim()
     .split("\n")
     .map((line) => JSON.parse(line));
@@ -177,7 +175,7 @@ test("examples run without proposing, and a plugin that doesn't build says why",
   t.save({ name: "wrong", example: { output: 2 }, other: 'console.log("why"); return 1;' });
   writeFiles(t.plugins, { "broken.ts": 'const tool = { name: "lost" };\nexport default (;' });
 
-  const tested = await testPlugins(t.keeper, undefined, { by: "person" });
+  const tested = await t.generations.trials.testPlugins(undefined, { by: "person" });
   expect(tested.plugins).toEqual([
     { plugin: "broken", ok: false, logs: [] },
     {
@@ -197,7 +195,9 @@ test("examples run without proposing, and a plugin that doesn't build says why",
 
   expect(await asPerson(t, "lost")).toMatchObject({ ok: false, error: { code: "syntax_error" }, problems: [syntax] });
   await expect(asPerson(t, "nothing")).rejects.toThrow("It may be in one that doesn't build: broken.");
-  await expect(testPlugins(t.keeper, "nobody", { by: "person" })).rejects.toMatchObject({ code: "unknown_plugin" });
+  await expect(t.generations.trials.testPlugins("nobody", { by: "person" })).rejects.toMatchObject({
+    code: "unknown_plugin",
+  });
 });
 
 test("rho try and rho test print what they found, with a plugin's text escaped, and need a yes for real effects", async () => {

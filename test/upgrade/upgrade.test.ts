@@ -1,9 +1,9 @@
 import { join } from "node:path";
 import { expect, onTestFinished, test, vi } from "vitest";
 import { refOf } from "../../generations/lifecycle/state.ts";
-import { recheckAll } from "../../generations/recheck.ts";
 import { buildId, hashBundle, hashSources } from "../../sandbox/build.ts";
 import { startRegistry } from "../compile/registry.ts";
+import { sql } from "../durability/state.ts";
 import { writeFiles } from "../support/scratch.ts";
 import { source, start } from "../trial/support.ts";
 
@@ -11,9 +11,9 @@ const NEVER = new AbortController().signal;
 const unloadable = (code) => code.replace("__rho.define(", "__rho.defineAsBefore(");
 
 /** Makes the plugin's active build one that an older rho left: other code, sources or a declaration, all with true hashes. */
-async function age({ keeper }, plugin, { code = String, sources = String, declaration = {} } = {}) {
-  const { builds, db } = keeper.store;
-  const old = builds.whole(keeper.buildOf(plugin).id);
+async function age(t, plugin, { code = String, sources = String, declaration = {} } = {}) {
+  const { builds } = t.store;
+  const old = builds.whole(t.generations.active().findBuild(plugin).id);
   const build = {
     sources: Object.fromEntries(Object.entries(old.sources).map(([file, text]) => [file, sources(text)])),
     bundle: { ...old.bundle, code: code(old.bundle.code) },
@@ -21,11 +21,11 @@ async function age({ keeper }, plugin, { code = String, sources = String, declar
   };
   build.sourceHash = hashSources(build.sources);
   build.id = buildId(build.sourceHash, hashBundle(build.bundle), JSON.stringify(build.declaration));
-  await keeper.commit((head) => {
+  await t.store.change((head) => {
     builds.put(build);
-    db.run("UPDATE builds SET checked_with = 'an older rho' WHERE id = ?", build.id);
-    return { slots: new Map([[plugin, { ...head.slots.get(plugin), build: refOf(build) }]]) };
+    t.store.apply(head, { slots: new Map([[plugin, { ...head.slots.get(plugin), build: refOf(build) }]]) });
   });
+  sql(t, "UPDATE builds SET checked_with = 'an older rho' WHERE id = ?", build.id);
 }
 
 const named = (name, more = {}) => ({ name, [name]: `return "${name}";`, ...more });
@@ -40,19 +40,19 @@ test("in the background, each build is kept, rebuilt or paused, by one process",
   await age(old, "mended", { code: failing });
   await age(old, "greedy", {
     code: unloadable,
-    declaration: { permissions: old.keeper.buildOf("fine").declaration.permissions },
+    declaration: { permissions: old.generations.active().findBuild("fine").declaration.permissions },
   });
   await age(old, "wrong", { code: failing, sources: failing });
   await old.close();
 
   const safe = await old.another({ safe: true });
-  expect(await recheckAll(safe.keeper, NEVER)).toEqual([]);
+  expect(await safe.generations.plugins.recheck(NEVER)).toEqual([]);
   const both = [await old.another(), await old.another()];
   const results = () =>
     both.flatMap((t) => ofType(t, "plugin.rechecked")).map(({ plugin, result }) => `${plugin} ${result}`);
   await vi.waitFor(() => expect(results()).toHaveLength(4), { timeout: 50_000 });
   const [t] = both;
-  expect(await recheckAll(t.keeper, NEVER)).toEqual([]);
+  expect(await t.generations.plugins.recheck(NEVER)).toEqual([]);
   expect(results().sort()).toEqual(["fine passed", "greedy paused", "mended rebuilt", "wrong paused"]);
   expect((await t.rho.status()).plugins.map(({ reason }) => reason)).toEqual([
     undefined,
@@ -66,7 +66,7 @@ test("in the background, each build is kept, rebuilt or paused, by one process",
   // A person can overrule the pause, and a later rho under which it works ends it.
   await t.upkeep.setEnabled("wrong", true);
   await age(t, "greedy", { code: (code) => code.replace("defineAsBefore", "define") });
-  await recheckAll(t.keeper, NEVER);
+  await t.generations.plugins.recheck(NEVER);
   expect([await t.output("wrong"), await t.output("greedy")]).toEqual(["wrong", "greedy"]);
 });
 
@@ -123,7 +123,7 @@ test("closing stops a test that is under way, and nothing comes of it", async ()
   await t.install(named("slow"));
   const limits = { timeoutMs: 3_600_000, memoryMb: 128 };
   await age(t, "slow", { code: (code) => code.replace('return "example"', "for (;;);"), declaration: { limits } });
-  const taken = vi.spyOn(t.keeper.store.locks, "take");
+  const taken = vi.spyOn(t.store.locks, "take");
   await vi.waitFor(() => expect(taken).toHaveBeenCalledWith("recheck", expect.anything()), { timeout: 50_000 });
   await t.close();
   expect(ofType(t, "plugin.rechecked")).toEqual([]);

@@ -1,22 +1,14 @@
 // The first release recorded no identity. Its state is another project's only where all that can be seen says so.
 import { hash } from "node:crypto";
-import { closeSync, existsSync, lstatSync, openSync, readdirSync, readFileSync, statSync } from "node:fs";
+import { closeSync, lstatSync, openSync, readdirSync, readFileSync, statSync } from "node:fs";
 import { join } from "node:path";
-import { DatabaseSync } from "node:sqlite";
-import { pathToFileURL } from "node:url";
 import { findRepository } from "../../../base/repository.ts";
 import { AUDIT_FILE } from "../../../capabilities/audit/files.ts";
 import { Lines } from "../../../capabilities/audit/lines.ts";
-import { DATABASE_FILE } from "../../../generations/store/store.ts";
+import { type BuiltSource, peekAtBuilds } from "../../../generations/store/peek.ts";
 import { LOCKFILE } from "../../../lockfile/lockfile.ts";
-import { entryOf, snapshotFolder } from "../../../sandbox/compile/snapshot.ts";
+import { snapshotFolder } from "../../../sandbox/compile/snapshot.ts";
 import { birthMs, History } from "./evidence.ts";
-
-interface Built {
-  sourceHash: string;
-  /** The text of the file at which the plugin starts. */
-  entry: string;
-}
 
 /** A copy or a backup keeps the times of its files' last changes, and a folder that was moved keeps their births too. */
 const holdsOlderEntry = (folder: string, timeMs: number): boolean =>
@@ -32,21 +24,7 @@ function isRestored(state: string): boolean {
   return JSON.parse(String(line)).time < Math.floor(birthMs(statSync(state)));
 }
 
-/** Opens the database without making its log, which would change the folder's time and so the next judgement. */
-function readBuilt(state: string): Built[] {
-  const file = join(state, DATABASE_FILE);
-  const url = pathToFileURL(file);
-  if (!existsSync(`${file}-wal`)) url.search = "immutable=1";
-  using db = new DatabaseSync(url, { readOnly: true });
-  const rows = db.prepare("SELECT plugin, source_hash, sources FROM builds JOIN build_files USING (id)").all();
-  return rows.map((row) => {
-    const sources = JSON.parse(String(row.sources));
-    const entry = String(sources[entryOf({ name: String(row.plugin), sources })]);
-    return { sourceHash: String(row.source_hash), entry };
-  });
-}
-
-function isInWorkingTree(root: string, built: Built[]): boolean {
+function isInWorkingTree(root: string, built: BuiltSource[]): boolean {
   const [lockfile, folder] = [join(root, LOCKFILE), join(root, ".rho/plugins")];
   const lock = statSync(lockfile, { throwIfNoEntry: false })?.isFile() ? readFileSync(lockfile, "utf8") : "";
   const plugins = statSync(folder, { throwIfNoEntry: false })?.isDirectory()
@@ -70,7 +48,7 @@ export function isNewcomer(state: string, root: string, env: NodeJS.ProcessEnv):
     if (!repository || birthMs(statSync(repository.commonDir)) <= lastRunMs) return false;
     if (holdsOlderEntry(root, lastRunMs) || isRestored(state)) return false;
     const history = new History(repository, env);
-    const built = readBuilt(state);
+    const built = peekAtBuilds(state);
     const isKnown = isInWorkingTree(root, built) || history.hasAnyBlobOf(built.map(({ entry }) => gitBlobId(entry)));
     return !isKnown && history.landmarks().length > 0;
   } catch {

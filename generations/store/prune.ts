@@ -1,11 +1,15 @@
-import { MB } from "../base/bytes.ts";
-import type { Database } from "../base/sqlite/database.ts";
-import type { Keeper } from "./keeper.ts";
+// Deletes the builds and the copies of storage that no rollback is likely to need.
+
+import { MB } from "../../base/bytes.ts";
+import type { Database } from "../../base/sqlite/database.ts";
+import type { StorageCopies } from "./copies.ts";
+import type { Head } from "./head.ts";
+import type { GenerationLog } from "./history.ts";
 
 /** Every build of this many of the newest generations is kept, to roll back to. */
-export const GENERATIONS_KEPT = 100;
+const GENERATIONS_KEPT = 100;
 /** For each plugin, of values that are only in copies of its storage. */
-export const COPY_BYTES_KEPT: number = 32 * MB;
+const COPY_BYTES_KEPT = 32 * MB;
 const BUILDS_BETWEEN_COLLECTIONS = 25;
 
 export interface Collected {
@@ -15,20 +19,24 @@ export interface Collected {
   freedBytes: number;
 }
 
+interface Prunable {
+  readonly head: Head;
+  history: GenerationLog;
+  copies: StorageCopies;
+}
+
 /** Returns how many it pruned. It never takes one that is active or proposed, or that a revert or a plain rollback could need. */
-function pruneBuilds({ store }: Keeper, keep: number): Promise<number> {
-  const { db } = store;
+function pruneBuilds(db: Database, store: Prunable, keep: number): Promise<number> {
   return db.write(() => {
     const { generation, slots, damaged } = store.head;
     const oldest = Math.max(0, generation - keep + 1);
-    const recent = db.all<{ id: string }>("SELECT build ->> 'id' AS id FROM placements WHERE generation > ?", oldest);
-    const needed = new Set<string | undefined>(recent.map(({ id }) => id));
-    for (const { build } of store.heldBy(oldest).values()) needed.add(build?.id);
-    const replaced =
-      "SELECT build ->> 'id' AS id FROM placements WHERE plugin = ? AND generation < ? ORDER BY generation DESC";
+    const needed = new Set<string | null | undefined>();
+    for (const { build } of store.history.heldBy(oldest).values()) needed.add(build?.id);
     for (const [plugin, { build, earlier, proposed, origin }] of slots) {
       for (const ref of [build, proposed?.build, ...earlier.map((entry) => entry.build)]) needed.add(ref?.id);
-      needed.add(db.get<{ id: string }>(replaced, plugin, origin)?.id);
+      const changes = store.history.changesTo(plugin);
+      for (const change of changes) if (change.generation > oldest) needed.add(change.id);
+      needed.add(changes.find((change) => change.generation < origin)?.id);
     }
     const unneeded = db
       .all<{ id: string; plugin: string }>("SELECT id, plugin FROM builds")
@@ -57,8 +65,7 @@ function oldestCopyThatFits(db: Database, plugin: string): number {
  * Drops the copies of storage from before the newest `keep` generations, or without `keep` those that take too much room.
  * Those that a plain rollback could need stay. Returns how many went.
  */
-function pruneCopies({ store }: Keeper, keep: number | undefined): Promise<number> {
-  const { db, copies } = store;
+function pruneCopies(db: Database, store: Prunable, keep: number | undefined): Promise<number> {
   const count = (): number => db.get<{ copies: number }>("SELECT count(*) AS copies FROM storage_copies")?.copies ?? 0;
   return db.write(() => {
     const { generation, slots } = store.head;
@@ -66,31 +73,23 @@ function pruneCopies({ store }: Keeper, keep: number | undefined): Promise<numbe
     for (const [plugin, { origin }] of slots) {
       // The copy that was kept for generation N is the storage as generation N - 1 left it.
       const oldest = keep === undefined ? oldestCopyThatFits(db, plugin) : generation - keep + 2;
-      copies.dropBefore(plugin, Math.min(origin, oldest));
+      store.copies.dropBefore(plugin, Math.min(origin, oldest));
     }
     return before - count();
   });
 }
 
-/** Prunes builds and copies of storage, and gives all free space back to the file system. */
-export async function collect(keeper: Keeper, keep?: number): Promise<Collected> {
-  const { db } = keeper.store;
+export async function collect(db: Database, store: Prunable, keep?: number): Promise<Collected> {
   const bytesBefore = db.bytes();
-  const builds = await pruneBuilds(keeper, keep ?? GENERATIONS_KEPT);
-  const copies = await pruneCopies(keeper, keep);
+  const builds = await pruneBuilds(db, store, keep ?? GENERATIONS_KEPT);
+  const copies = await pruneCopies(db, store, keep);
   await db.shrink();
   return { builds, copies, freedBytes: Math.max(0, bytesBefore - db.bytes()) };
 }
 
-/** Collects once enough builds have been stored since the last time. */
-export async function collectNowAndThen(keeper: Keeper): Promise<void> {
-  const { db } = keeper.store;
+export async function pruneBuildsIfDue(db: Database, store: Prunable): Promise<void> {
   const sql = "SELECT (SELECT max(rowid) FROM builds) - collected_at AS since FROM head";
   if ((db.get<{ since: number }>(sql)?.since ?? 0) < BUILDS_BETWEEN_COLLECTIONS) return;
-  try {
-    await pruneBuilds(keeper, GENERATIONS_KEPT);
-    await db.write(() => db.run("UPDATE head SET collected_at = coalesce((SELECT max(rowid) FROM builds), 0)"));
-  } catch (error) {
-    keeper.report("pruning old builds", error);
-  }
+  await pruneBuilds(db, store, GENERATIONS_KEPT);
+  await db.write(() => db.run("UPDATE head SET collected_at = coalesce((SELECT max(rowid) FROM builds), 0)"));
 }

@@ -1,0 +1,38 @@
+// Chooses the changes of a proposal that a standing policy approves without asking a person.
+import type { ActiveGeneration } from "./active.ts";
+import { conflictsOf } from "./lifecycle/conflicts.ts";
+import { type Policy, passes } from "./lifecycle/policy.ts";
+import { proposalOf, slotOf } from "./lifecycle/state.ts";
+import { type ReplayReport, replaysSame } from "./replay/report.ts";
+import { permissionChanges, providersOf, withChanges } from "./review/permissions.ts";
+import type { Builds } from "./store/builds.ts";
+
+/** Throws `corrupt` if a proposed build is damaged. */
+export function chooseByPolicy(
+  policy: Policy,
+  active: ActiveGeneration,
+  builds: Builds,
+  reports: ReadonlyMap<string, ReplayReport>,
+): { digest: string; only: string[] } | undefined {
+  const proposal = proposalOf(active.head);
+  if (!proposal) return undefined;
+  const current = active.allDeclarations();
+  const proposed = new Map(
+    proposal.changes.map(({ plugin, build }) => [plugin, build && builds.get(build.id).declaration]),
+  );
+  const providers = { before: providersOf(current), after: providersOf(withChanges(current, proposed)) };
+  const passing = new Map(proposed);
+  for (const [plugin, to] of proposed) {
+    const [slot, from, report] = [slotOf(active.head, plugin), current.get(plugin), reports.get(plugin)];
+    const facts = {
+      isUpgrade: from !== undefined && to !== undefined,
+      addsPermission: permissionChanges(from, to, providers).added.length > 0,
+      touchesGate: [from?.gates, to?.gates, slot.lostGates].some((gates) => gates?.length),
+      isSuspended: slot.suspended !== undefined || slot.disabled === true,
+      replaysSame: report !== undefined && replaysSame(report),
+    };
+    if (!passes(policy, facts)) passing.delete(plugin);
+  }
+  for (const { plugin } of conflictsOf(current, passing, new Set())) passing.delete(plugin);
+  return passing.size > 0 ? { digest: proposal.digest, only: [...passing.keys()] } : undefined;
+}

@@ -1,0 +1,125 @@
+import { RhoError } from "../base/errors.ts";
+import type { WriteOptions } from "../base/sqlite/database.ts";
+import { ActiveGeneration, cannotRead } from "./active.ts";
+import type { Emitter } from "./events.ts";
+import { conflictsOf } from "./lifecycle/conflicts.ts";
+import { forgetCrashMessages } from "./lifecycle/crashes.ts";
+import type { Policy } from "./lifecycle/policy.ts";
+import type { Step } from "./lifecycle/state.ts";
+import * as rules from "./lifecycle/transitions.ts";
+import type { Head } from "./store/head.ts";
+import type { Store } from "./store/store.ts";
+
+/** A reason is kept with each rejected plugin, and read into the agent's context. */
+const MAX_REASON_CHARS = 8192;
+
+export interface Approval {
+  digest: string;
+  /** Approves these plugins alone, and leaves the rest waiting. */
+  only?: string[];
+  /** Where the person approved, for the history. */
+  place?: string;
+}
+
+interface CommitOptions extends WriteOptions {
+  /** The digest that was approved, for the event. */
+  digest?: string;
+  /** More to write in the same transaction, once the step is applied. */
+  alongside?(): void;
+}
+
+/** Commits the steps that the lifecycle's rules decide, and emits their events. */
+export class GenerationManager {
+  readonly #store: Store;
+  readonly #events: Emitter;
+  /** Safe mode for this process alone. */
+  readonly forcedSafe: boolean;
+  #active: ActiveGeneration | undefined;
+
+  constructor(store: Store, events: Emitter, forcedSafe: boolean) {
+    this.#store = store;
+    this.#events = events;
+    this.forcedSafe = forcedSafe;
+  }
+
+  /** The generation that is active now, whichever process activated it. */
+  readonly active = (): ActiveGeneration => {
+    const { head, builds } = this.#store;
+    if (this.#active?.head !== head) this.#active = new ActiveGeneration(head, builds, this.forcedSafe, this.#active);
+    return this.#active;
+  };
+
+  /** Calls `decide` inside the transaction, so that no other process changes the state in between. Returns that state too. */
+  async commit<S extends Step | undefined>(
+    decide: (head: Head) => S,
+    options: CommitOptions = {},
+  ): Promise<{ step: S; head: Head }> {
+    const store = this.#store;
+    const { digest, alongside } = options;
+    const { step, head } = await store.change((head) => {
+      const step = decide(head);
+      if (step) store.apply(head, step);
+      alongside?.();
+      for (const plugin of step?.cause ? step.slots.keys() : []) store.copies.dropOld(plugin);
+      return { step, head };
+    }, options);
+    if (step?.cause)
+      this.#events.emit("generation.activated", { generation: head.generation + 1, ...step.cause, digest });
+    return { step, head };
+  }
+
+  /** Returns the new generation's number. */
+  async approve(choice: Approval, by = "person"): Promise<number> {
+    const { builds } = this.#store;
+    const decide = (head: Head): Step => {
+      const step = rules.approve(head, { ...choice, by });
+      const taken = [...step.slots].map(([plugin, { build }]) => [plugin, build && builds.get(build.id)] as const);
+      for (const [, build] of taken) build?.bundle(); // Throws if it is damaged.
+      // A part of a proposal, or one that a revert has overtaken, may no longer fit.
+      const declarations = new Map(taken.map(([plugin, build]) => [plugin, build?.declaration]));
+      const [conflict] = conflictsOf(this.active().allDeclarations(), declarations, new Set());
+      if (!conflict) return step;
+      throw new RhoError(conflict.code, { problem: `${conflict.plugin} can't be approved. ${conflict.message}` });
+    };
+    return (await this.commit(decide, { digest: choice.digest })).head.generation + 1;
+  }
+
+  async reject(choice: { digest?: string; reason?: string }): Promise<void> {
+    if ((choice.reason?.length ?? 0) > MAX_REASON_CHARS) {
+      const problem = `A reason may have ${MAX_REASON_CHARS} characters at most, so nothing was rejected.`;
+      throw new RhoError("too_large", { problem, remedy: "Shorten it." });
+    }
+    const { head } = await this.commit((head) => rules.reject(head, choice));
+    const { generation, digest } = rules.requireProposal(head);
+    this.#events.emit("proposal.rejected", { generation, digest, reason: choice.reason });
+  }
+
+  async setEnabled(plugin: string, enabled: boolean): Promise<void> {
+    await this.commit((head) => rules.setEnabled(head, plugin, enabled));
+    if (enabled) this.#events.emit("plugin.resumed", { plugin });
+    else this.#events.emit("plugin.paused", { plugin, reason: rules.whyDisabled(plugin) });
+  }
+
+  /** Refuses to turn safe mode off while a build of the active generation is damaged. */
+  async setSafeMode(on: boolean, reason = "A person turned it on."): Promise<void> {
+    const { head, builds } = this.#store;
+    if (on === (head.safeMode !== undefined)) return;
+    const unreadable = on ? [] : new ActiveGeneration({ ...head, safeMode: undefined }, builds, false).unreadable;
+    if (unreadable.length > 0) throw new RhoError("corrupt", { problem: cannotRead(head.generation, unreadable) });
+    await this.#store.set("safe_mode", on ? reason : null);
+    this.#events.emit("safe-mode.changed", { on, reason: on ? reason : undefined });
+  }
+
+  async setPolicy(policy: Policy): Promise<void> {
+    await this.#store.set("policy", policy);
+    this.#events.emit("policy.changed", { policy });
+  }
+
+  /** Erases one plugin's recorded calls, or every plugin's, with all else in the database that quotes them. */
+  async clearRecords(plugin: string | undefined): Promise<void> {
+    const alongside = (): void => this.#store.records.clear(plugin);
+    await this.commit((head) => forgetCrashMessages(head, plugin), { alongside });
+    await this.#store.eraseDeleted();
+    this.#events.emit("records.cleared", { plugin });
+  }
+}

@@ -1,0 +1,37 @@
+// What replaying a plugin's recorded calls showed.
+import type { Failure } from "../../base/errors.ts";
+import type { Json } from "../../base/json.ts";
+import type { Difference } from "./compare.ts";
+
+export interface PastCall {
+  tool: string;
+  /** Cut, and then a string, if its JSON is over 2,000 characters. */
+  input: Json;
+  time: number;
+  /** Whether it read a file that the agent may not. */
+  readHidden?: true;
+}
+
+export interface ReplayReport {
+  same: number;
+  different: number;
+  /** The calls that differ. */
+  calls: (PastCall & { differences: Difference[]; more?: number })[];
+  /** Inputs that crashed an earlier build. They count as neither same nor different. */
+  crashes: (PastCall & { version: string; was: Failure; now: "fixed" | "crashes" | "unknown"; detail: string })[];
+}
+
+export interface Replayed {
+  report: ReplayReport;
+  /** Which records were replayed, and against which source. */
+  covered: string;
+  /** The id of the build that was active, which the report compares with. */
+  against: string | null;
+  /** The records that this source gives the same result for, or no longer crashes on. */
+  vouched: number[];
+}
+
+export const NOTHING_REPLAYED: ReplayReport = { same: 0, different: 0, calls: [], crashes: [] };
+
+export const replaysSame = ({ different, crashes }: ReplayReport): boolean =>
+  different === 0 && crashes.every(({ now }) => now !== "crashes");

@@ -1,0 +1,19 @@
+import type { Bounds } from "../../sandbox/effects/files/rules.ts";
+import type { Checkpointer } from "../checkpointer.ts";
+import type { Emitter } from "../events.ts";
+import type { Store } from "../store/store.ts";
+import type { Turns } from "../store/turns.ts";
+
+/** What it takes to undo a run's writes, also after the process that made them was killed. */
+export interface UndoContext {
+  store: Pick<Store, "folder" | "storage">;
+  bounds: Bounds;
+  checkpoint: Checkpointer;
+  events: Emitter;
+}
+
+/** What it takes to make and commit those writes as well. */
+export interface TransactionContext extends UndoContext {
+  store: Store;
+  turns: Turns;
+}

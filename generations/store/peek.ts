@@ -1,0 +1,26 @@
+import { existsSync } from "node:fs";
+import { join } from "node:path";
+import { DatabaseSync } from "node:sqlite";
+import { pathToFileURL } from "node:url";
+import { entryOf } from "../../sandbox/compile/snapshot.ts";
+import { DATABASE_FILE } from "./store.ts";
+
+export interface BuiltSource {
+  sourceHash: string;
+  /** The text of the file at which the plugin starts. */
+  entry: string;
+}
+
+/** Reads a state folder's builds without migrating it or creating SQLite's log, so the folder's time stays as it is. */
+export function peekAtBuilds(state: string): BuiltSource[] {
+  const file = join(state, DATABASE_FILE);
+  const url = pathToFileURL(file);
+  if (!existsSync(`${file}-wal`)) url.search = "immutable=1";
+  using db = new DatabaseSync(url, { readOnly: true });
+  const rows = db.prepare("SELECT plugin, source_hash, sources FROM builds JOIN build_files USING (id)").all();
+  return rows.map((row) => {
+    const sources = JSON.parse(String(row.sources));
+    const entry = String(sources[entryOf({ name: String(row.plugin), sources })]);
+    return { sourceHash: String(row.source_hash), entry };
+  });
+}
