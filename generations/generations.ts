@@ -4,27 +4,10 @@ import type { Json } from "../base/json.ts";
 import type { Capability, Context } from "../kernel/capability.ts";
 import type { Compiler } from "../sandbox/compile/compiler.ts";
 import { Sandbox } from "../sandbox/sandbox.ts";
-import type { ActiveGeneration } from "./active.ts";
-import type { Added, AddOptions } from "./add/add.ts";
-import type { Checkpointer } from "./checkpointer.ts";
-import { type Crash, type Rechecked, reportFailure } from "./events.ts";
-import { PluginsFolder } from "./folder.ts";
-import { launch } from "./launch.ts";
-import type { Policy } from "./lifecycle/policy.ts";
-import { type Approval, GenerationManager } from "./manager.ts";
-import { type ProposeOptions, Proposer, type Proposing } from "./propose.ts";
-import { Rechecker } from "./recheck.ts";
-import { isPluginOwner, plugins } from "./register.ts";
-import { withCurrentReplays } from "./replay/waiting.ts";
-import { type Restored, restore } from "./restore.ts";
-import { type Change, diffGenerations, type Review, reviewProposal } from "./review/review.ts";
-import { planRollback, type RollbackOptions, type RollbackPlan, rollback } from "./rollback.ts";
-import { fileTurns, type TakeFileTurn } from "./run/file-turns.ts";
-import { settle } from "./run/judge.ts";
-import type { LiveContext } from "./run/live.ts";
-import { recoverAtStart, recoverSlot } from "./run/recover.ts";
-import { Runner } from "./run/runner.ts";
-import { listSecrets, removeSecret, setSecret } from "./secrets.ts";
+import type { ActiveGeneration } from "./active/active.ts";
+import { launch } from "./active/launch.ts";
+import { type Approval, GenerationManager } from "./active/manager.ts";
+import { Rechecker } from "./active/recheck.ts";
 import {
   describePlugin,
   getStatus,
@@ -33,7 +16,24 @@ import {
   type PluginDetails,
   requireKnown,
   type Status,
-} from "./status.ts";
+} from "./active/status.ts";
+import type { Added, AddOptions } from "./add/add.ts";
+import type { Checkpointer } from "./checkpointer.ts";
+import { type Crash, type Rechecked, reportFailure } from "./events.ts";
+import { type Restored, restore } from "./history/restore.ts";
+import { planRollback, type RollbackOptions, type RollbackPlan, rollback } from "./history/rollback.ts";
+import type { Policy } from "./lifecycle/policy.ts";
+import { PluginsFolder } from "./propose/folder.ts";
+import { type ProposeOptions, Proposer, type Proposing } from "./propose/propose.ts";
+import { isPluginOwner, plugins } from "./register.ts";
+import { withCurrentReplays } from "./replay/waiting.ts";
+import { type Change, diffGenerations, type Review, reviewProposal } from "./review/review.ts";
+import { fileTurns, type TakeFileTurn } from "./run/file-turns.ts";
+import { settle } from "./run/judge.ts";
+import type { LiveContext } from "./run/live.ts";
+import { recoverAtStart, recoverSlot } from "./run/recover.ts";
+import { Runner } from "./run/runner.ts";
+import { listSecrets, removeSecret, setSecret } from "./secrets.ts";
 import type { Head } from "./store/head.ts";
 import type { Generation } from "./store/history.ts";
 import type { LogLine } from "./store/journal.ts";
@@ -186,7 +186,7 @@ export function openGenerations(options: GenerationsOptions): Generations {
         return { added, ...(await proposer.propose({ signal: options.signal }, "ask")) };
       },
       watch: async () =>
-        new (await import("./watch.ts")).FolderWatcher(folder, events, async (signal) => {
+        new (await import("./propose/watch.ts")).FolderWatcher(folder, events, async (signal) => {
           // A project with no plugins and no folder for them has no problem yet.
           if (existsSync(folder.path) || store.head.slots.size > 0)
             await proposer.propose({ signal }, policy, "watching");

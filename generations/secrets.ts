@@ -1,7 +1,7 @@
 import { KB } from "../base/bytes.ts";
 import { RhoError } from "../base/errors.ts";
 import { SECRET_NAME } from "../sandbox/permissions.ts";
-import type { ActiveGeneration } from "./active.ts";
+import type { ActiveGeneration } from "./active/active.ts";
 import type { Emitter } from "./events.ts";
 import { changeSecrets } from "./store/secrets.ts";
 import type { Store } from "./store/store.ts";

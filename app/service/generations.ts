@@ -1,6 +1,6 @@
+import type { History, Status } from "../../generations/active/status.ts";
+import type { RollbackOptions, RollbackPlan } from "../../generations/history/rollback.ts";
 import type { Change } from "../../generations/review/review.ts";
-import type { RollbackOptions, RollbackPlan } from "../../generations/rollback.ts";
-import type { History, Status } from "../../generations/status.ts";
 import type { Generation } from "../../generations/store/history.ts";
 import type { Collected } from "../../generations/store/prune.ts";
 import { emptyNotice } from "../project/moved.ts";

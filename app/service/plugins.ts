@@ -1,8 +1,8 @@
 import type { Json } from "../../base/json.ts";
+import type { PluginDetails, Status } from "../../generations/active/status.ts";
 import type { Added, AddOptions } from "../../generations/add/add.ts";
 import type { Generations } from "../../generations/generations.ts";
-import type { Restored } from "../../generations/restore.ts";
-import type { PluginDetails, Status } from "../../generations/status.ts";
+import type { Restored } from "../../generations/history/restore.ts";
 import type { LogLine } from "../../generations/store/journal.ts";
 import type { Tested } from "../../generations/trial/examples.ts";
 import type { Tried } from "../../generations/trial/trial.ts";

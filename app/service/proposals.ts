@@ -1,8 +1,8 @@
+import type { Status } from "../../generations/active/status.ts";
 import { type Policy, parsePolicy } from "../../generations/lifecycle/policy.ts";
 import { proposalOf } from "../../generations/lifecycle/state.ts";
-import type { ProposeOptions, Proposing } from "../../generations/propose.ts";
+import type { ProposeOptions, Proposing } from "../../generations/propose/propose.ts";
 import type { Review } from "../../generations/review/review.ts";
-import type { Status } from "../../generations/status.ts";
 import type { Parts } from "../wiring/parts.ts";
 import type { Work } from "./work.ts";
 

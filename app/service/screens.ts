@@ -2,7 +2,7 @@
 
 import { type Failure, RhoError, toFailure } from "../../base/errors.ts";
 import type { Json } from "../../base/json.ts";
-import type { ActiveGeneration } from "../../generations/active.ts";
+import type { ActiveGeneration } from "../../generations/active/active.ts";
 import type { Ask } from "../../kernel/capability.ts";
 import { advertised } from "../../sandbox/advertise.ts";
 import type { Declaration } from "../../sandbox/build.ts";

@@ -1,7 +1,7 @@
+import { getStatus, type PluginStatus } from "../../generations/active/status.ts";
 import type { Generations } from "../../generations/generations.ts";
 import { type Hold, slotOf } from "../../generations/lifecycle/state.ts";
 import { holdOn, isProposed } from "../../generations/lifecycle/transitions.ts";
-import { getStatus, type PluginStatus } from "../../generations/status.ts";
 
 /** Where one plugin stands, for its author. */
 export interface Standing {

@@ -1,8 +1,8 @@
 import { statSync } from "node:fs";
 import { basename, dirname } from "node:path";
 import { entryOf, snapshotFolder } from "../../sandbox/compile/snapshot.ts";
-import type { PluginsFolder } from "../folder.ts";
-import type { Proposing } from "../propose.ts";
+import type { PluginsFolder } from "../propose/folder.ts";
+import type { Proposing } from "../propose/propose.ts";
 import { declared, findPlugin } from "./find.ts";
 import { openGit, type Surroundings } from "./git.ts";
 import { differences, type Placed, place } from "./place.ts";

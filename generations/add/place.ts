@@ -2,7 +2,7 @@ import { existsSync, mkdirSync, mkdtempSync, readdirSync, renameSync, rmSync, wr
 import { dirname, join } from "node:path";
 import { RhoError } from "../../base/errors.ts";
 import { snapshotFolder } from "../../sandbox/compile/snapshot.ts";
-import { newBackupFolder, type PluginsFolder } from "../folder.ts";
+import { newBackupFolder, type PluginsFolder } from "../propose/folder.ts";
 import type { Found } from "./find.ts";
 import { treeOnDisk } from "./tree.ts";
 

@@ -1,5 +1,5 @@
 import type { Sandbox } from "../../sandbox/sandbox.ts";
-import type { ActiveGeneration } from "../active.ts";
+import type { ActiveGeneration } from "../active/active.ts";
 import { proposalOf, slotOf } from "../lifecycle/state.ts";
 import type { Store } from "../store/store.ts";
 import { replay } from "./replay.ts";

@@ -1,5 +1,5 @@
 import type { Declaration } from "../../sandbox/build.ts";
-import type { ActiveGeneration } from "../active.ts";
+import type { ActiveGeneration } from "../active/active.ts";
 import { type BuildRef, type Placement, slotOf } from "../lifecycle/state.ts";
 import { gatesLostBy, requireGeneration, requireProposal } from "../lifecycle/transitions.ts";
 import { NOTHING_REPLAYED, type ReplayReport } from "../replay/report.ts";

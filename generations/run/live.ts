@@ -21,7 +21,7 @@ import type { CommandResult, FileEffect, StorageEffect } from "../../sandbox/eff
 import { MAX } from "../../sandbox/limits.ts";
 import type { Note, Payload } from "../../sandbox/protocol.ts";
 import { guardFileEffect, guardProgram } from "../../sandbox/secrets/guard.ts";
-import type { ActiveGeneration } from "../active.ts";
+import type { ActiveGeneration } from "../active/active.ts";
 import type { Subject } from "../checkpointer.ts";
 import { folderTurn } from "../store/turn-names.ts";
 import type { Carried } from "./attempts.ts";

@@ -3,7 +3,7 @@ import type { Json } from "../../base/json.ts";
 import type { Event } from "../../kernel/events.ts";
 import type { PluginEvent } from "../../sandbox/build.ts";
 import { MAX } from "../../sandbox/limits.ts";
-import type { ActiveGeneration } from "../active.ts";
+import type { ActiveGeneration } from "../active/active.ts";
 import type { Subject } from "../checkpointer.ts";
 import { type Emitter, reportFailure } from "../events.ts";
 import type { StoredBuild } from "../store/builds.ts";

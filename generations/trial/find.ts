@@ -4,10 +4,10 @@ import type { Build, Package } from "../../sandbox/build.ts";
 import type { Compiled, CompileOptions, Compiler } from "../../sandbox/compile/compiler.ts";
 import type { Problem } from "../../sandbox/compile/problem.ts";
 import type { Snapshot } from "../../sandbox/compile/snapshot.ts";
-import type { ActiveGeneration } from "../active.ts";
+import type { ActiveGeneration } from "../active/active.ts";
 import { type Emitter, reportFailure } from "../events.ts";
-import type { Folder, PluginsFolder } from "../folder.ts";
 import { slotOf } from "../lifecycle/state.ts";
+import type { Folder, PluginsFolder } from "../propose/folder.ts";
 import type { Builds } from "../store/builds.ts";
 
 /** What it takes to build a plugin as it is in the folder, approved or not. */

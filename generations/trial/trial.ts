@@ -6,7 +6,7 @@ import type { Problem } from "../../sandbox/compile/problem.ts";
 import type { Effects } from "../../sandbox/effects/effects.ts";
 import type { Outcome } from "../../sandbox/pool/outcome.ts";
 import type { Sandbox } from "../../sandbox/sandbox.ts";
-import type { ActiveGeneration } from "../active.ts";
+import type { ActiveGeneration } from "../active/active.ts";
 import type { FileDiff } from "../review/diff.ts";
 import { describeGrant, grantsOf, riskyPairs } from "../review/grants.ts";
 import { providersOf } from "../review/permissions.ts";

@@ -4,7 +4,7 @@ import { join } from "node:path";
 import { afterEach, expect, onTestFinished, test, vi } from "vitest";
 import { App } from "../../app/app.ts";
 import { createRho } from "../../app/index.ts";
-import { REMOVAL_GRACE_MS } from "../../generations/propose.ts";
+import { REMOVAL_GRACE_MS } from "../../generations/propose/propose.ts";
 import { commit, git, withRegistry } from "../add/support.ts";
 import { eventually, plugin, project, startRho } from "../support/rho.ts";
 import { writeFiles } from "../support/scratch.ts";

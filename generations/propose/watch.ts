@@ -1,9 +1,9 @@
 import type { Stats } from "node:fs";
 import { dirname, relative, sep } from "node:path";
 import { type FSWatcher, watch } from "chokidar";
-import { isWithin } from "../base/paths.ts";
-import { isSourceFile, isSourceFolder } from "../sandbox/compile/snapshot.ts";
-import { type Emitter, reportFailure } from "./events.ts";
+import { isWithin } from "../../base/paths.ts";
+import { isSourceFile, isSourceFolder } from "../../sandbox/compile/snapshot.ts";
+import { type Emitter, reportFailure } from "../events.ts";
 import { isSameFolder, type PluginsFolder } from "./folder.ts";
 
 /** The folder must be quiet for this long, so that the steps of one save or one checkout count as one. */

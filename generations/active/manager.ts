@@ -1,14 +1,14 @@
-import { RhoError } from "../base/errors.ts";
-import type { WriteOptions } from "../base/sqlite/database.ts";
+import { RhoError } from "../../base/errors.ts";
+import type { WriteOptions } from "../../base/sqlite/database.ts";
+import type { Emitter } from "../events.ts";
+import { conflictsOf } from "../lifecycle/conflicts.ts";
+import { forgetCrashMessages } from "../lifecycle/crashes.ts";
+import type { Policy } from "../lifecycle/policy.ts";
+import type { Step } from "../lifecycle/state.ts";
+import * as rules from "../lifecycle/transitions.ts";
+import type { Head } from "../store/head.ts";
+import type { Store } from "../store/store.ts";
 import { ActiveGeneration, cannotRead } from "./active.ts";
-import type { Emitter } from "./events.ts";
-import { conflictsOf } from "./lifecycle/conflicts.ts";
-import { forgetCrashMessages } from "./lifecycle/crashes.ts";
-import type { Policy } from "./lifecycle/policy.ts";
-import type { Step } from "./lifecycle/state.ts";
-import * as rules from "./lifecycle/transitions.ts";
-import type { Head } from "./store/head.ts";
-import type { Store } from "./store/store.ts";
 
 /** A reason is kept with each rejected plugin, and read into the agent's context. */
 const MAX_REASON_CHARS = 8192;

@@ -1,7 +1,7 @@
 import { isDeepStrictEqual } from "node:util";
-import { LOCKFILE, type Locked, lockEntry } from "../lockfile/lockfile.ts";
-import type { Build } from "../sandbox/build.ts";
-import type { Problem } from "../sandbox/compile/problem.ts";
+import { LOCKFILE, type Locked, lockEntry } from "../../lockfile/lockfile.ts";
+import type { Build } from "../../sandbox/build.ts";
+import type { Problem } from "../../sandbox/compile/problem.ts";
 import type { Folder } from "./folder.ts";
 
 const mismatch = (plugin: string, how: string): Problem => ({

@@ -1,11 +1,11 @@
 import { copyFileSync, existsSync, mkdirSync, rmSync } from "node:fs";
 import { dirname, join } from "node:path";
-import { writeAtomically } from "../base/atomic-write.ts";
-import { RhoError } from "../base/errors.ts";
-import { newBackupFolder, type PluginsFolder } from "./folder.ts";
-import { liftHold, requireGeneration } from "./lifecycle/transitions.ts";
-import type { GenerationManager } from "./manager.ts";
-import type { Store } from "./store/store.ts";
+import { writeAtomically } from "../../base/atomic-write.ts";
+import { RhoError } from "../../base/errors.ts";
+import type { GenerationManager } from "../active/manager.ts";
+import { liftHold, requireGeneration } from "../lifecycle/transitions.ts";
+import { newBackupFolder, type PluginsFolder } from "../propose/folder.ts";
+import type { Store } from "../store/store.ts";
 
 export interface Restored {
   plugin: string;

@@ -4,14 +4,14 @@ import { existsSync } from "node:fs";
 import { join, relative, sep } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { isDeepStrictEqual } from "node:util";
-import { GitIndex } from "../lockfile/git-index.ts";
-import { findEntry, type Lockable, type Locked, lockEntry, type Sides } from "../lockfile/lockfile.ts";
-import type { Build } from "../sandbox/build.ts";
-import type { Compiler } from "../sandbox/compile/compiler.ts";
-import type { Snapshot } from "../sandbox/compile/snapshot.ts";
-import type { ActiveGeneration } from "./active.ts";
+import { GitIndex } from "../../lockfile/git-index.ts";
+import { findEntry, type Lockable, type Locked, lockEntry, type Sides } from "../../lockfile/lockfile.ts";
+import type { Build } from "../../sandbox/build.ts";
+import type { Compiler } from "../../sandbox/compile/compiler.ts";
+import type { Snapshot } from "../../sandbox/compile/snapshot.ts";
+import type { ActiveGeneration } from "../active/active.ts";
+import type { Builds } from "../store/builds.ts";
 import { type Folder, fingerprint, isSameFolder, type PluginsFolder } from "./folder.ts";
-import type { Builds } from "./store/builds.ts";
 
 /** Long enough for an editor's `git status`. A checkout that takes longer wakes the watcher again. */
 const GIT_WAIT_MS = 1000;

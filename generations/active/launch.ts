@@ -1,8 +1,8 @@
 import { mkdirSync, readdirSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { explain } from "../base/sqlite/database.ts";
+import { explain } from "../../base/sqlite/database.ts";
+import type { Store } from "../store/store.ts";
 import type { GenerationManager } from "./manager.ts";
-import type { Store } from "./store/store.ts";
 
 const DEATHS_TO_SAFE_MODE = 2;
 

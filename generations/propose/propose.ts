@@ -1,26 +1,26 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import { errorCode } from "../base/errors.ts";
-import { conflictedLockfile, findEntry, type Locked, type Sides } from "../lockfile/lockfile.ts";
-import type { Build } from "../sandbox/build.ts";
-import type { Compiled, Compiler } from "../sandbox/compile/compiler.ts";
-import type { Problem } from "../sandbox/compile/problem.ts";
-import { entryOf, type Snapshot } from "../sandbox/compile/snapshot.ts";
-import type { Sandbox } from "../sandbox/sandbox.ts";
+import { errorCode } from "../../base/errors.ts";
+import { conflictedLockfile, findEntry, type Locked, type Sides } from "../../lockfile/lockfile.ts";
+import type { Build } from "../../sandbox/build.ts";
+import type { Compiled, Compiler } from "../../sandbox/compile/compiler.ts";
+import type { Problem } from "../../sandbox/compile/problem.ts";
+import { entryOf, type Snapshot } from "../../sandbox/compile/snapshot.ts";
+import type { Sandbox } from "../../sandbox/sandbox.ts";
+import type { GenerationManager } from "../active/manager.ts";
+import { type Emitter, reportFailure } from "../events.ts";
+import { type Conflict, conflictsOf } from "../lifecycle/conflicts.ts";
+import type { Policy } from "../lifecycle/policy.ts";
+import { type Hold, type Proposed, proposalOf, refOf, type Slot, slotOf } from "../lifecycle/state.ts";
+import { differs, holdOn, isProposed, propose } from "../lifecycle/transitions.ts";
+import { replay } from "../replay/replay.ts";
+import type { Replayed } from "../replay/report.ts";
+import { withCurrentReplays } from "../replay/waiting.ts";
+import { runnableOf } from "../store/builds.ts";
+import type { Store } from "../store/store.ts";
 import { chooseByPolicy } from "./auto-approve.ts";
-import { type Emitter, reportFailure } from "./events.ts";
 import { type Folder, isSameFolder, type PluginsFolder } from "./folder.ts";
 import { buildMismatches, sourceMismatches } from "./frozen.ts";
-import { type Conflict, conflictsOf } from "./lifecycle/conflicts.ts";
-import type { Policy } from "./lifecycle/policy.ts";
-import { type Hold, type Proposed, proposalOf, refOf, type Slot, slotOf } from "./lifecycle/state.ts";
-import { differs, holdOn, isProposed, propose } from "./lifecycle/transitions.ts";
 import { isPinnedOtherwise, LockWriter } from "./lock-writer.ts";
-import type { GenerationManager } from "./manager.ts";
-import { replay } from "./replay/replay.ts";
-import type { Replayed } from "./replay/report.ts";
-import { withCurrentReplays } from "./replay/waiting.ts";
-import { runnableOf } from "./store/builds.ts";
-import type { Store } from "./store/store.ts";
 
 export interface ProposeOptions {
   /** Also builds what was reverted, rolled back or rejected, and what is paused or damaged. */

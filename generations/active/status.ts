@@ -1,14 +1,14 @@
-import type { Package } from "../sandbox/build.ts";
+import type { Package } from "../../sandbox/build.ts";
+import type { Crash } from "../events.ts";
+import { whyKept } from "../lifecycle/crashes.ts";
+import { SUCCESSES_TO_PROVE } from "../lifecycle/health.ts";
+import { proposalOf, slotOf, sortedSlots } from "../lifecycle/state.ts";
+import { unknownPlugin } from "../lifecycle/transitions.ts";
+import { describeGrant, grantsOf } from "../review/grants.ts";
+import { providersOf } from "../review/permissions.ts";
+import type { GenerationLog } from "../store/history.ts";
+import type { Store } from "../store/store.ts";
 import type { ActiveGeneration } from "./active.ts";
-import type { Crash } from "./events.ts";
-import { whyKept } from "./lifecycle/crashes.ts";
-import { SUCCESSES_TO_PROVE } from "./lifecycle/health.ts";
-import { proposalOf, slotOf, sortedSlots } from "./lifecycle/state.ts";
-import { unknownPlugin } from "./lifecycle/transitions.ts";
-import { describeGrant, grantsOf } from "./review/grants.ts";
-import { providersOf } from "./review/permissions.ts";
-import type { GenerationLog } from "./store/history.ts";
-import type { Store } from "./store/store.ts";
 
 export interface PluginStatus {
   name: string;

@@ -1,18 +1,18 @@
 import { addAbortListener } from "node:events";
 import { isDeepStrictEqual } from "node:util";
-import { errorMessage, RhoError, toError } from "../base/errors.ts";
-import type { Locks } from "../base/sqlite/locks.ts";
-import type { Context } from "../kernel/capability.ts";
-import type { Build, Declaration } from "../sandbox/build.ts";
-import { cancelled } from "../sandbox/effects/effects.ts";
-import { blameless, type Outcome } from "../sandbox/pool/outcome.ts";
-import type { Sandbox } from "../sandbox/sandbox.ts";
-import { type Emitter, type Rechecked, reportFailure } from "./events.ts";
-import { refOf, slotOf } from "./lifecycle/state.ts";
-import { rebuilt, suspend } from "./lifecycle/transitions.ts";
+import { errorMessage, RhoError, toError } from "../../base/errors.ts";
+import type { Locks } from "../../base/sqlite/locks.ts";
+import type { Context } from "../../kernel/capability.ts";
+import type { Build, Declaration } from "../../sandbox/build.ts";
+import { cancelled } from "../../sandbox/effects/effects.ts";
+import { blameless, type Outcome } from "../../sandbox/pool/outcome.ts";
+import type { Sandbox } from "../../sandbox/sandbox.ts";
+import { type Emitter, type Rechecked, reportFailure } from "../events.ts";
+import { refOf, slotOf } from "../lifecycle/state.ts";
+import { rebuilt, suspend } from "../lifecycle/transitions.ts";
+import { clipped } from "../replay/compare.ts";
+import { type Builds, type StoredBuild, unlessCorrupt } from "../store/builds.ts";
 import type { GenerationManager } from "./manager.ts";
-import { clipped } from "./replay/compare.ts";
-import { type Builds, type StoredBuild, unlessCorrupt } from "./store/builds.ts";
 
 /** A short command is over by then, and so pays nothing for the tests. */
 const START_MS = 1000;
@@ -59,7 +59,7 @@ export class Rechecker {
     const { name, packages } = old.declaration;
     const sources = unlessCorrupt(() => old.sources());
     if (!sources) return { fault: "Its stored sources are damaged. Build it again with `rho propose --retry`." };
-    const { Compiler } = await import("../sandbox/compile/compiler.ts");
+    const { Compiler } = await import("../../sandbox/compile/compiler.ts");
     await using compiler = new Compiler(sandbox);
     const compiled = await compiler.compile(
       { name, sources, sourceHash: old.sourceHash },
@@ -81,7 +81,7 @@ export class Rechecker {
   }
 
   async #test(old: StoredBuild, signal: AbortSignal): Promise<Finding> {
-    const { stillPasses } = await import("../sandbox/compile/retest.ts");
+    const { stillPasses } = await import("../../sandbox/compile/retest.ts");
     signal.throwIfAborted();
     await using sandbox = this.#options.openSandbox();
     using _stop = addAbortListener(signal, () => void sandbox[Symbol.asyncDispose]());

@@ -1,10 +1,10 @@
-import { byName, type Declaration } from "../sandbox/build.ts";
-import { strandedOf } from "./lifecycle/conflicts.ts";
-import { crashesInARow, isWaiting } from "./lifecycle/health.ts";
-import { type Slot, slotOf } from "./lifecycle/state.ts";
-import { whyDisabled } from "./lifecycle/transitions.ts";
-import type { Builds, StoredBuild } from "./store/builds.ts";
-import type { Head } from "./store/head.ts";
+import { byName, type Declaration } from "../../sandbox/build.ts";
+import { strandedOf } from "../lifecycle/conflicts.ts";
+import { crashesInARow, isWaiting } from "../lifecycle/health.ts";
+import { type Slot, slotOf } from "../lifecycle/state.ts";
+import { whyDisabled } from "../lifecycle/transitions.ts";
+import type { Builds, StoredBuild } from "../store/builds.ts";
+import type { Head } from "../store/head.ts";
 
 const IN_SAFE_MODE = "Safe mode is on, so no plugin runs.";
 

@@ -1,16 +1,16 @@
-import { RhoError } from "../base/errors.ts";
-import type { ActiveGeneration } from "./active.ts";
-import type { Emitter } from "./events.ts";
-import { type Placement, type Step, slotOf } from "./lifecycle/state.ts";
-import { rollback as decide, gatesLostBy, listed, withStorageRestored } from "./lifecycle/transitions.ts";
-import type { GenerationManager } from "./manager.ts";
-import { describeGrant } from "./review/grants.ts";
-import { permissionChanges, providersOf, withChanges } from "./review/permissions.ts";
-import { keysOf } from "./run/live-storage.ts";
-import { COPIES_KEPT } from "./store/copies.ts";
-import type { Head } from "./store/head.ts";
-import type { Store } from "./store/store.ts";
-import type { Turns } from "./store/turns.ts";
+import { RhoError } from "../../base/errors.ts";
+import type { ActiveGeneration } from "../active/active.ts";
+import type { GenerationManager } from "../active/manager.ts";
+import type { Emitter } from "../events.ts";
+import { type Placement, type Step, slotOf } from "../lifecycle/state.ts";
+import { rollback as decide, gatesLostBy, listed, withStorageRestored } from "../lifecycle/transitions.ts";
+import { describeGrant } from "../review/grants.ts";
+import { permissionChanges, providersOf, withChanges } from "../review/permissions.ts";
+import { keysOf } from "../run/live-storage.ts";
+import { COPIES_KEPT } from "../store/copies.ts";
+import type { Head } from "../store/head.ts";
+import type { Store } from "../store/store.ts";
+import type { Turns } from "../store/turns.ts";
 
 export interface RollbackOptions {
   /** Without it, the latest approval still in effect is undone. */
