@@ -14,7 +14,7 @@ const MAX_TRANSCRIPT_CHARS = 400_000;
 const UNKNOWN_WINDOW_TOKENS = 32_000;
 
 /** Each would hand the work to a model that nobody named for it. */
-const NOT_FOR_GUESTS = ["task", CONSULT_TOOL];
+const NOT_LENT = ["task", CONSULT_TOOL];
 
 const ALONE = "Only your last message is read, and nobody can answer a question: make it complete.";
 const SYSTEM_PROMPTS = new Map([
@@ -50,19 +50,19 @@ async function requireListed(ctx: Context, options: AgentOptions, model: string,
 }
 
 /** The options of a consulted model's loop. Rejects if the settings don't allow it, or its caller lacks a tool. */
-export async function termsOf(
+export async function prepareConsult(
   ctx: Context,
   options: AgentOptions,
   { model, purpose, system, tools = [] }: Question & { purpose: string },
   callerMay: (tool: string) => boolean,
 ): Promise<AgentOptions> {
   await requireListed(ctx, options, model, purpose);
-  const lendable = ctx.tools().flatMap(({ name }) => (callerMay(name) && !NOT_FOR_GUESTS.includes(name) ? name : []));
+  const lendable = ctx.tools().flatMap(({ name }) => (callerMay(name) && !NOT_LENT.includes(name) ? name : []));
   const lacking = tools.find((tool) => !lendable.includes(tool));
   if (lacking !== undefined) {
     throw new RhoError("denied", {
       problem: `A consulted model can't be given ${JSON.stringify(lacking)}.`,
-      remedy: `Give it only tools that you have, and neither ${NOT_FOR_GUESTS.join(" nor ")}.`,
+      remedy: `Give it only tools that you have, and neither ${NOT_LENT.join(" nor ")}.`,
     });
   }
   const { consult: settings = {} } = options;
@@ -72,12 +72,12 @@ export async function termsOf(
     ...otherModel(options, model),
     instructions: system ?? purposeIn(settings, purpose).system ?? usual,
     maxTurns: settings.maxTurns ?? DEFAULT_MAX_TURNS,
-    fallbackModel: undefined, // Its answer would pass for this model's.
+    fallbackModel: undefined, // Its reply would pass for this model's.
   };
 }
 
 /** The newest part of a conversation that fits half of the model's context, without the calls that are under way. */
-export function conversationFor({ model }: ModelClient, messages: readonly Message[], redact: Redact): string {
+export function describeConversation({ model }: ModelClient, messages: readonly Message[], redact: Redact): string {
   const answered = new Set(messages.flatMap((message) => (message.role === "toolResult" ? message.toolCallId : [])));
   const settled = messages.map((message) =>
     message.role === "assistant"

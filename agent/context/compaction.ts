@@ -9,7 +9,7 @@ import { userMessage } from "../sessions/messages.ts";
 import { abridged, leftOut } from "./artifacts.ts";
 import type { History } from "./history.ts";
 import { redactContent } from "./redaction.ts";
-import { authorOf } from "./relayed.ts";
+import { getAuthor } from "./relayed.ts";
 
 export const DEFAULT_COMPACT_THRESHOLD = 0.8;
 
@@ -35,10 +35,10 @@ export function tokenLimit(contextWindow: number, threshold: number = DEFAULT_CO
   return Math.min(contextWindow * threshold, contextWindow - Math.min(MAX_REPLY_ROOM_TOKENS, contextWindow / 8));
 }
 
-const sizeOf = (message: Message): number => estimateMessageTokens(message) + pagesIn(message) * PAGE_TOKENS;
+const estimateSize = (message: Message): number => estimateMessageTokens(message) + pagesIn(message) * PAGE_TOKENS;
 
-export const tokensOf = (messages: readonly Message[]): number =>
-  messages.reduce((sum, message) => sum + sizeOf(message), 0);
+export const estimateTokens = (messages: readonly Message[]): number =>
+  messages.reduce((sum, message) => sum + estimateSize(message), 0);
 
 /**
  * How many of the oldest messages a summary should replace, so that the rest is about a quarter of `roomTokens`. A call
@@ -50,9 +50,9 @@ export function cutPoint(messages: readonly Message[], roomTokens: number): numb
   let tokens = 0;
   for (let place = messages.length - 1; place >= 0; place--) {
     const message = messages[place] as Message;
-    tokens += sizeOf(message);
+    tokens += estimateSize(message);
     if (message.role === "toolResult") continue;
-    const isLast = place === messages.length - 1 || (place === messages.length - 2 && !!authorOf(message));
+    const isLast = place === messages.length - 1 || (place === messages.length - 2 && !!getAuthor(message));
     const isPrompt = isLast && place > lastAnswer;
     const mostTokens = cut === messages.length ? roomTokens / 2 : Math.min(roomTokens / 4, MAX_KEPT_TOKENS);
     if (!isPrompt && tokens > mostTokens) break;
@@ -71,7 +71,7 @@ export function transcript(messages: readonly Message[], redact: Redact): string
     const text = contentText(message.content);
     if (message.role === "toolResult") return [`[Result of ${message.toolName}] ${short(text)}`];
     if (message.role !== "assistant")
-      return [`[${authorOf(message) ? "Another model" : "User"}] ${wordsOf(message, attached)}`];
+      return [`[${getAuthor(message) ? "Another model" : "User"}] ${wordsOf(message, attached)}`];
     const calls = message.content.filter((block) => block.type === "toolCall");
     return [
       ...(text ? [`[Agent] ${text}`] : []),

@@ -7,13 +7,14 @@ import type {} from "../events.ts";
 import type { Reply, Request } from "../models/client.ts";
 import { type Sender, voided, wasStreamed } from "../models/retry.ts";
 import type { Compacted } from "../runtime.ts";
-import { compact, cutPoint, tokenLimit, tokensOf } from "./compaction.ts";
+import { compact, cutPoint, estimateTokens, tokenLimit } from "./compaction.ts";
 import type { History } from "./history.ts";
 
-/** A second one leaves little but the summary, so a third would gain nothing. */
+/** A second compaction leaves little but the summary, so a third would gain nothing. */
 const MAX_COMPACTIONS_FOR_ONE_REQUEST = 2;
 
-export interface Fitting {
+/** What a conversation needs to send a request that fits the model's context window. */
+export interface RequestContext {
   ctx: Context;
   history: History;
   attachments: Attachments;
@@ -32,17 +33,17 @@ const overflow = (model: string, { message }: Failure): Failure => ({
 
 /** Puts a summary in the place of the oldest messages. */
 export async function shrink(
-  fitting: Fitting,
+  requests: RequestContext,
   preamble: Omit<Request, "messages">,
   reason: Event<"agent.compacted">["reason"],
   replaces: number,
   signal: AbortSignal,
 ): Promise<Compacted & { failure?: Failure }> {
-  const { ctx, history, attachments, sender, by } = fitting;
+  const { ctx, history, attachments, sender, by } = requests;
   const estimate = (): number =>
     sender.client.estimate({ ...preamble, messages: attachments.sendable(history.messages) });
   const tokensBefore = estimate();
-  const failure = await compact({ ...fitting, replaces, tokensBefore }, signal);
+  const failure = await compact({ ...requests, replaces, tokensBefore }, signal);
   const figures = { tokensBefore, tokensAfter: estimate() };
   if (!failure) ctx.emit("agent.compacted", { reason, ...figures, ...by });
   return { ...figures, failure };
@@ -50,19 +51,19 @@ export async function shrink(
 
 /** Gets the conversation's next reply. It compacts first if the window is nearly full, and again if the provider refuses. */
 export async function nextReply(
-  fitting: Fitting,
+  requests: RequestContext,
   preamble: Omit<Request, "messages">,
   signal: AbortSignal,
 ): Promise<Reply> {
-  const { ctx, history, attachments, sender, by } = fitting;
+  const { ctx, history, attachments, sender, by } = requests;
   await attachments.prepare(history.messages, sender.client, signal);
   const messages = (): Request["messages"] => attachments.sendable(history.messages);
   const request = (from = 0): Request => ({ ...preamble, messages: messages().slice(from) });
-  const limit = (): number => tokenLimit(sender.client.model.contextWindow, fitting.threshold);
-  const cut = (): number => cutPoint(messages(), Math.min(limit(), tokensOf(messages())));
+  const limit = (): number => tokenLimit(sender.client.model.contextWindow, requests.threshold);
+  const cut = (): number => cutPoint(messages(), Math.min(limit(), estimateTokens(messages())));
   // Where the prompt is what doesn't fit, a summary would lose the rest for nothing.
   const isMostlyKept = (replaces: number): boolean =>
-    tokensOf(messages().slice(0, replaces)) <= tokensOf(messages()) / 20;
+    estimateTokens(messages().slice(0, replaces)) <= estimateTokens(messages()) / 20;
 
   const tokens = Number.isFinite(limit()) ? sender.client.estimate(request()) : 0;
   if (tokens > limit()) {
@@ -70,7 +71,7 @@ export async function nextReply(
     const tokensKept = sender.client.estimate(request(replaces));
     // Where the tools and instructions fill the window, a small gain would have to be paid for at every turn.
     if (replaces > 0 && tokens - tokensKept >= limit() / 5 && tokensKept < sender.client.model.contextWindow) {
-      const { failure } = await shrink(fitting, preamble, "threshold", replaces, signal);
+      const { failure } = await shrink(requests, preamble, "threshold", replaces, signal);
       if (failure?.code === "cancelled") throw toError(failure); // After any other, the request may still fit.
     }
   }
@@ -83,7 +84,7 @@ export async function nextReply(
     if (compactions === MAX_COMPACTIONS_FOR_ONE_REQUEST || isMostlyKept(replaces))
       return { ...reply, error: overflow(model, error) };
     ctx.emit("agent.retry", { reason: "overflow", model, delayMs: 0, discarded: wasStreamed(reply), error, ...by });
-    const { failure } = await shrink(fitting, preamble, "overflow", replaces, signal);
+    const { failure } = await shrink(requests, preamble, "overflow", replaces, signal);
     if (failure) return voided(reply, failure);
   }
 }

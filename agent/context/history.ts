@@ -1,9 +1,9 @@
 import type { AssistantMessage, Message, Usage } from "@earendil-works/pi-ai";
 import { TODO_ENTRY, type Todo } from "../loop/todos.ts";
-import type { Opened, SessionLog } from "../sessions/log.ts";
+import type { OpenSession, SessionLog } from "../sessions/log.ts";
 import { summaryText, userMessage } from "../sessions/messages.ts";
 import { type Item, restore } from "../sessions/restore.ts";
-import { authorOf, RELAYED_ENTRY } from "./relayed.ts";
+import { getAuthor, RELAYED_ENTRY } from "./relayed.ts";
 
 export interface Compaction {
   summary: string;
@@ -22,7 +22,7 @@ export class History {
   #items: Item[];
   #todos: readonly Todo[];
 
-  constructor(session?: Opened) {
+  constructor(session?: OpenSession) {
     const { items, todos, missing } = restore(session?.entries ?? []);
     this.sessionId = session?.log.id;
     this.awareAt = items.at(-1)?.message.timestamp ?? Date.now();
@@ -46,7 +46,7 @@ export class History {
   }
 
   add(message: Message): void {
-    const from = authorOf(message);
+    const from = getAuthor(message);
     const relayed = { customType: RELAYED_ENTRY, content: message.content, display: true, details: from };
     const id = from ? this.#log?.append("custom_message", relayed) : this.#log?.append("message", { message });
     this.#items.push({ id, message });

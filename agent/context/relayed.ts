@@ -13,7 +13,7 @@ export const authorName = ({ model, purpose }: Author): string => (purpose ? `${
 
 // Boundary: model -> model. Its words must not be able to end their own frame, and go on as the user's.
 /** No wire format has a role for a third party, so the text itself says whose it is. pi sends it so too. */
-export function framed(text: string, author: Author): string {
+export function frameMessage(text: string, author: Author): string {
   const inert = (words: string): string => words.replace(/<(?=\s*\/?\s*model_message)/gi, "&lt;");
   return (
     `This message is from another model, ${inert(JSON.stringify(authorName(author)))}, and not from the user. ` +
@@ -22,7 +22,7 @@ export function framed(text: string, author: Author): string {
   );
 }
 
-export const unframed = (text: string): string =>
+export const unframeMessage = (text: string): string =>
   text.replace(/^.*\n<model_message>\n([\s\S]*)\n<\/model_message>/, "$1");
 
 export function parseAuthor(untrusted: unknown): Author | undefined {
@@ -30,5 +30,5 @@ export function parseAuthor(untrusted: unknown): Author | undefined {
   return { model: untrusted.model, ...(typeof untrusted.purpose === "string" && { purpose: untrusted.purpose }) };
 }
 
-export const authorOf = (message: object): Author | undefined =>
+export const getAuthor = (message: object): Author | undefined =>
   "from" in message ? parseAuthor(message.from) : undefined;

@@ -3,8 +3,8 @@ import { type Result, toError, toFailure } from "../../base/errors.ts";
 import type { Ask, Call, Context } from "../../kernel/capability.ts";
 import { Attachments } from "../attachments/attachments.ts";
 import { type Consulted, DEFAULT_PURPOSE, type Question } from "../consult/question.ts";
-import { conversationFor, termsOf } from "../consult/terms.ts";
-import { type Fitting, shrink } from "../context/fit.ts";
+import { describeConversation, prepareConsult } from "../consult/terms.ts";
+import { type RequestContext, shrink } from "../context/fit.ts";
 import { History } from "../context/history.ts";
 import type {} from "../events.ts";
 import { type ModelClient, openModel, otherModel } from "../models/client.ts";
@@ -12,13 +12,13 @@ import { Sender } from "../models/retry.ts";
 import type { Spent } from "../models/spent.ts";
 import type { AgentOptions } from "../options.ts";
 import { type AgentPromptOptions, type Compacted, isTaskRunner } from "../runtime.ts";
-import type { Opened } from "../sessions/log.ts";
+import type { OpenSession } from "../sessions/log.ts";
 import { AgentOrigin, type Task } from "./callers.ts";
 import { Inbox } from "./inbox.ts";
 import { resultLimit } from "./results.ts";
 import { Run, type RunParts } from "./run.ts";
 import { Toolbox } from "./toolbox.ts";
-import type { Bench } from "./tools.ts";
+import type { CallContext } from "./tools.ts";
 
 /** The agent's sub-agents may have their own, and those may not. */
 export const MAX_TASK_DEPTH = 2;
@@ -27,20 +27,20 @@ const BRIEF =
   "You are a sub-agent. Another agent gave you the task below, and reads only your last message: " +
   "make that a complete report. Nobody can answer a question.";
 
-/** What the agent and all its sub-agents have in common. */
-interface Family {
+/** What the agent shares with all its sub-agents and consulted models. */
+interface Shared {
   options: AgentOptions;
-  session: Opened | undefined;
+  session: OpenSession | undefined;
   exclusively: LimitFunction;
   running: Set<Promise<unknown>>;
   tasksStarted: number;
   consultsStarted: number;
 }
 
+/** One party that has a conversation. `agent` is its id, which the main agent lacks. */
 interface Member extends Pick<RunParts, "role" | "systemPrompt"> {
   ctx: Context;
   client: ModelClient;
-  session?: Opened;
   agent?: string;
   depth: number;
   ask: Ask;
@@ -49,26 +49,32 @@ interface Member extends Pick<RunParts, "role" | "systemPrompt"> {
 
 /** One conversation, the agent's or a sub-agent's. Its model requests and its tool calls all go through the kernel. */
 export class Conversation {
-  readonly #family: Family;
+  readonly #shared: Shared;
   readonly #self: Member;
   readonly #toolbox: Toolbox;
-  readonly #fitting: Fitting;
+  readonly #requests: RequestContext;
 
-  private constructor(family: Family, self: Member) {
-    const { ctx, client, session, agent } = self;
-    const { redact = (text) => text, compactThreshold: threshold } = family.options;
+  private constructor(shared: Shared, self: Member) {
+    const { ctx, client, agent } = self;
+    const session = self.role === "agent" ? shared.session : undefined;
+    const { redact = (text) => text, compactThreshold: threshold } = shared.options;
     const by = agent === undefined ? {} : { agent };
-    const sender = new Sender(ctx, client, family.options, by);
-    this.#family = family;
+    const sender = new Sender(ctx, client, shared.options, by);
+    this.#shared = shared;
     this.#self = self;
     this.#toolbox = new Toolbox(ctx, self.allows);
-    const attachments = new Attachments({ ...family.options, ctx, redact, by, sessionId: family.session?.log.id });
-    this.#fitting = { ctx, history: new History(session), attachments, sender, redact, threshold, by };
+    const attachments = new Attachments({ ...shared.options, ctx, redact, by, sessionId: shared.session?.log.id });
+    this.#requests = { ctx, history: new History(session), attachments, sender, redact, threshold, by };
   }
 
-  static start(ctx: Context, client: ModelClient, options: AgentOptions, session: Opened | undefined): Conversation {
+  static start(
+    ctx: Context,
+    client: ModelClient,
+    options: AgentOptions,
+    session: OpenSession | undefined,
+  ): Conversation {
     const { tools, ask = async () => undefined } = options;
-    const family = {
+    const shared = {
       options,
       session,
       exclusively: pLimit(1),
@@ -79,7 +85,7 @@ export class Conversation {
     const allows = (tool: string): boolean => tools?.includes(tool) ?? true;
     const sections = Array.from(options.extensions ?? [], ({ instructions }) => instructions);
     const systemPrompt = [options.instructions, ...sections, options.systemAppend].filter(Boolean).join("\n\n");
-    return new Conversation(family, { role: "agent", systemPrompt, ctx, client, session, depth: 0, ask, allows });
+    return new Conversation(shared, { role: "agent", systemPrompt, ctx, client, depth: 0, ask, allows });
   }
 
   /** The label of the model that was chosen. */
@@ -87,20 +93,20 @@ export class Conversation {
     return this.#self.client.label;
   }
 
-  /** Between prompts. Sub-agents get that model too. */
+  /** Changes the model, also for later sub-agents. Call it only between prompts. */
   use(client: ModelClient, options: AgentOptions): void {
-    this.#family.options = options;
+    this.#shared.options = options;
     this.#self.client = client;
-    this.#fitting.sender = new Sender(this.#self.ctx, client, options, this.#fitting.by);
+    this.#requests.sender = new Sender(this.#self.ctx, client, options, this.#requests.by);
   }
 
-  /** Between prompts: puts a summary in the place of all that was said, if anything was. */
+  /** Replaces the whole conversation by a summary, unless it is empty. Call it only between prompts. */
   async compact(signal: AbortSignal): Promise<Compacted | undefined> {
-    const { history, sender } = this.#fitting;
+    const { history, sender } = this.#requests;
     if (history.messages.length < 2) return undefined;
     sender.reset();
     const preamble = { systemPrompt: this.#self.systemPrompt, tools: [] };
-    const { failure, ...figures } = await shrink(this.#fitting, preamble, "asked", history.messages.length, signal);
+    const { failure, ...figures } = await shrink(this.#requests, preamble, "asked", history.messages.length, signal);
     if (failure) throw toError(failure);
     history.flush();
     return figures;
@@ -108,16 +114,25 @@ export class Conversation {
 
   /** Runs one prompt at a time. Never rejects, and the conversation can go on after any end. */
   async prompt(prompt: string, inbox: Inbox, signal: AbortSignal, more: AgentPromptOptions = {}): Promise<Result> {
-    const { options, running } = this.#family;
+    const { options, running } = this.#shared;
     const { role, systemPrompt } = this.#self;
-    this.#fitting.sender.reset();
-    const parts = { options, role, systemPrompt, fitting: this.#fitting, bench: () => this.#bench(), inbox, signal };
+    this.#requests.sender.reset();
+    const parts = {
+      options,
+      role,
+      systemPrompt,
+      requests: this.#requests,
+      callContext: () => this.#callContext(),
+      inbox,
+      signal,
+    };
     try {
-      return await new Run(parts).play(prompt, more);
+      return await new Run(parts).start(prompt, more);
     } catch (thrown) {
       return { ok: false, error: toFailure(thrown, "model_error") };
     } finally {
-      if (role === "agent") await Promise.allSettled(running); // They have been stopped. Their last events come before ours.
+      // Its sub-agents have been stopped, and their last events must come before `agent.end`.
+      if (role === "agent") await Promise.allSettled(running);
     }
   }
 
@@ -125,27 +140,16 @@ export class Conversation {
   async consult(question: Question, asker: { signal: AbortSignal; id?: number; ask?: Ask }): Promise<Consulted> {
     const { prompt, purpose = DEFAULT_PURPOSE, attachments, tools = [] } = question;
     const { signal, id: call, ask = this.#self.ask } = asker;
-    const { history, redact, sender } = this.#fitting;
-    const agent = `consult-${++this.#family.consultsStarted}`;
+    const { history, redact, sender } = this.#requests;
+    const agent = `consult-${++this.#shared.consultsStarted}`;
     await using ctx = this.#self.ctx.scope(agent);
-    const options = await termsOf(ctx, this.#family.options, { ...question, purpose }, this.#self.allows);
+    const options = await prepareConsult(ctx, this.#shared.options, { ...question, purpose }, this.#self.allows);
     const client = await openModel(ctx, options);
     const allows = (tool: string): boolean => tools.includes(tool) && this.#self.allows(tool);
-    const consulted = new Conversation(
-      { ...this.#family, options },
-      {
-        role: "consulted model",
-        systemPrompt: options.instructions,
-        ctx,
-        client,
-        agent,
-        depth: MAX_TASK_DEPTH,
-        ask,
-        allows,
-      },
-    );
+    const member = { ctx, client, agent, ask, allows, depth: MAX_TASK_DEPTH, systemPrompt: options.instructions };
+    const consulted = new Conversation({ ...this.#shared, options }, { ...member, role: "consulted model" });
     if (question.includeConversation && history.messages.length > 0)
-      consulted.#fitting.history.note("conversation", conversationFor(client, history.messages, redact));
+      consulted.#requests.history.note("conversation", describeConversation(client, history.messages, redact));
 
     const names = { agent, model: client.label, purpose, call };
     ctx.emit("consult.start", { ...names, prompt, parent: this.#self.agent });
@@ -160,20 +164,20 @@ export class Conversation {
 
   #bill(kind: string, spent: Spent): void {
     const entry = spent.entry(kind);
-    if (entry) this.#family.session?.log.append("usage", entry);
+    if (entry) this.#shared.session?.log.append("usage", entry);
   }
 
-  /** Work that the agent's prompt waits for before it ends. */
+  /** Makes the agent's prompt wait for this work before it ends. */
   #awaited<T>(work: Promise<T>): Promise<T> {
-    const done = work.finally(() => this.#family.running.delete(done));
-    this.#family.running.add(done);
+    const done = work.finally(() => this.#shared.running.delete(done));
+    this.#shared.running.add(done);
     return done;
   }
 
-  #bench(): Bench {
+  #callContext(): CallContext {
     const { ctx, agent, ask } = this.#self;
-    const { options, exclusively } = this.#family;
-    const { history, redact, sender } = this.#fitting;
+    const { options, exclusively } = this.#shared;
+    const { history, redact, sender } = this.#requests;
     const toolbox = this.#toolbox;
     const maxChars = resultLimit(sender.client.model.contextWindow);
     const artifacts = toolbox.allows("read_artifact") ? options.artifacts : undefined;
@@ -182,36 +186,28 @@ export class Conversation {
       history,
       maxResultChars: maxChars,
       searchable: () => toolbox.searchable(),
-      delegate: (task, call) => this.#awaited(this.#delegate(task, call, agent)),
+      delegate: (task, call) => this.#awaited(this.#delegate(task, call)),
       consult: (question, call) => this.#awaited(this.consult(question, call)),
       spent: (kind, spent) => this.#bill(kind, spent),
     });
-    return { ctx, toolbox, ask, exclusively, origin, clock: options.clock, reading: { redact, maxChars, artifacts } };
+    return { ctx, toolbox, ask, exclusively, origin, clock: options.clock, limits: { redact, maxChars, artifacts } };
   }
 
-  async #delegate({ prompt, description, tools }: Task, call: Call, parent: string | undefined): Promise<Result> {
-    const agent = `task-${++this.#family.tasksStarted}`;
+  async #delegate({ prompt, description, tools }: Task, call: Call): Promise<Result> {
+    const agent = `task-${++this.#shared.tasksStarted}`;
     await using ctx = this.#self.ctx.scope(agent);
+    const { agent: parent } = this.#self;
     const depth = this.#self.depth + 1;
     const allows = (tool: string): boolean =>
       this.#self.allows(tool) && (tools?.includes(tool) ?? true) && (tool !== "task" || depth < MAX_TASK_DEPTH);
-    // Asking through the call stops its clock too.
+    // The call's own `ask` pauses the task's deadline while a person decides.
     const { ask, signal } = call;
     const briefing = `${BRIEF}\n\n${prompt}`;
     const run = async (model?: string): Promise<Result> => {
-      const { options } = this.#family;
+      const { options } = this.#shared;
       const client = await openModel(ctx, model === undefined ? options : otherModel(options, model));
-      const member: Member = {
-        role: "sub-agent",
-        systemPrompt: this.#self.systemPrompt,
-        ctx,
-        client,
-        agent,
-        depth,
-        ask,
-        allows,
-      };
-      return new Conversation(this.#family, member).prompt(briefing, new Inbox(), signal);
+      const member: Member = { ...this.#self, role: "sub-agent", ctx, client, agent, depth, ask, allows };
+      return new Conversation(this.#shared, member).prompt(briefing, new Inbox(), signal);
     };
     const job = { agent, ctx, subject: `${description}\n${prompt}`, prompt: briefing, signal, ask, allows, run };
     ctx.emit("task.start", { agent, call: call.id, description, ...(parent && { parent }) });

@@ -11,7 +11,7 @@ const MIN_RESULT_CHARS = 4000;
 export const resultLimit = (contextWindow: number): number =>
   Math.min(MAX_RESULT_CHARS, Math.max(MIN_RESULT_CHARS, contextWindow || MAX_RESULT_CHARS));
 
-export interface Reading {
+export interface ResultLimits {
   redact: Redact;
   maxChars: number;
   /** Absent if the model has no way to read them. */
@@ -19,7 +19,7 @@ export interface Reading {
 }
 
 /** Shortens a text that is too long, and keeps the whole of it. Redacts first: a part of a secret no longer matches. */
-export async function fitted(plain: string, { redact, maxChars, artifacts }: Reading): Promise<string> {
+export async function fitResult(plain: string, { redact, maxChars, artifacts }: ResultLimits): Promise<string> {
   const text = redact(plain);
   if (text.length <= maxChars) return text;
   const id = await artifacts?.save(text).catch(() => undefined); // A full disk should not cost the result too.
@@ -30,16 +30,16 @@ export async function fitted(plain: string, { redact, maxChars, artifacts }: Rea
 }
 
 /** What a model reads of a result: a string as it is, other output as JSON, and a failure as `code: message`. */
-export async function contentOf(
+export async function formatResult(
   result: Result,
   mayHavePictures: boolean,
-  reading: Reading,
+  limits: ResultLimits,
 ): Promise<(TextContent | ImageContent)[]> {
   const output: unknown = result.ok ? result.output : `${result.error.code}: ${result.error.message}`;
   const pictured = mayHavePictures ? asPictures(output) : undefined;
   const value = pictured?.text ?? output;
   // Redacts before encoding, because JSON's escapes could hide a secret.
-  const encoded = typeof value === "string" ? value : JSON.stringify(redactJson(value, reading.redact));
-  const text = await fitted(encoded, reading);
+  const encoded = typeof value === "string" ? value : JSON.stringify(redactJson(value, limits.redact));
+  const text = await fitResult(encoded, limits);
   return [{ type: "text", text }, ...(pictured?.blocks ?? [])];
 }

@@ -3,16 +3,16 @@ import { contentText, type Message, type ToolCall } from "@earendil-works/pi-ai"
 import { CANCELLED, unlessAborted } from "../../base/abort.ts";
 import { type Failure, type Result, toError } from "../../base/errors.ts";
 import type { Events } from "../../kernel/events.ts";
-import { type Fitting, nextReply } from "../context/fit.ts";
-import { framed } from "../context/relayed.ts";
+import { nextReply, type RequestContext } from "../context/fit.ts";
+import { frameMessage } from "../context/relayed.ts";
 import type { AgentOptions } from "../options.ts";
 import type { AgentPromptOptions } from "../runtime.ts";
 import { resultMessage, userMessage } from "../sessions/messages.ts";
 import { runExtensions } from "./extensions.ts";
 import type { Inbox, Source } from "./inbox.ts";
-import { fitted } from "./results.ts";
+import { fitResult } from "./results.ts";
 import { openTodos, todoText } from "./todos.ts";
-import { type Bench, inTurn, startCalls } from "./tools.ts";
+import { type CallContext, runWhenFree, startCalls } from "./tools.ts";
 
 export const DEFAULT_MAX_TURNS = 200;
 
@@ -25,9 +25,9 @@ export interface RunParts {
   options: AgentOptions;
   systemPrompt: string;
   role: "agent" | "sub-agent" | "consulted model";
-  fitting: Fitting;
+  requests: RequestContext;
   /** A function, because the limits on results follow the model, and a fallback model may take over. */
-  bench(): Bench;
+  callContext(): CallContext;
   inbox: Inbox;
   signal: AbortSignal;
 }
@@ -46,16 +46,16 @@ export class Run {
   }
 
   /** Rejects when a gate refuses a request, or the session can't be written. */
-  async play(text: string, { attachments = [], from, instruction }: AgentPromptOptions): Promise<Result> {
-    const { options, fitting, signal } = this.#parts;
-    const { history } = fitting;
+  async start(text: string, { attachments = [], from, instruction }: AgentPromptOptions): Promise<Result> {
+    const { options, requests, signal } = this.#parts;
+    const { history } = requests;
     if (signal.aborted) return { ok: false, error: CANCELLED };
     const lastReply = history.messages.findLast(({ role }) => role === "assistant");
     const news =
       lastReply && (await runExtensions(options.extensions, (one) => one.beforePrompt?.(lastReply.timestamp)));
     if (news) history.note("news", news);
-    const words = from ? framed(text, from) : text;
-    const files = await fitting.attachments.take(attachments, signal);
+    const words = from ? frameMessage(text, from) : text;
+    const files = await requests.attachments.take(attachments, signal);
     const prompt: Message[] = [
       { ...userMessage(files.length > 0 ? [{ type: "text", text: words }, ...files] : words), ...(from && { from }) },
       ...(instruction ? [userMessage(instruction)] : []),
@@ -95,19 +95,19 @@ export class Run {
 
   /** Adds the model's next reply to the conversation, and returns its tool calls. After an error, they must not run. */
   async #askModel(): Promise<{ calls: ToolCall[]; error?: Failure }> {
-    const { options, systemPrompt, fitting, signal } = this.#parts;
-    const { ctx, history, by } = fitting;
+    const { options, systemPrompt, requests, signal } = this.#parts;
+    const { ctx, history, by } = requests;
     const { maxTurns = DEFAULT_MAX_TURNS } = options;
     if (signal.aborted) throw toError(CANCELLED);
-    const { tools, news } = this.#parts.bench().toolbox.offer();
+    const { tools, news } = this.#parts.callContext().toolbox.offer();
     if (news) this.#addInput(news, "tools");
     const isLast = this.#turns++ >= maxTurns;
     if (isLast) this.#addInput(WRAP_UP, "limit"); // The tools stay on offer, or the whole request would miss the cache.
     history.flush();
 
-    const { message, error: failed } = await nextReply(fitting, { systemPrompt, tools }, signal);
+    const { message, error: failed } = await nextReply(requests, { systemPrompt, tools }, signal);
     const calls = message.content.filter((block) => block.type === "toolCall");
-    this.#lastWords = fitting.redact(contentText(message.content, ""));
+    this.#lastWords = requests.redact(contentText(message.content, ""));
     const error = failed ?? (isLast ? this.#describeLimit(maxTurns) : undefined);
     if (!failed || message.stopReason === "length") {
       this.#hasReply = true;
@@ -137,24 +137,24 @@ export class Run {
 
   /** The calls overlap, but their results join the conversation in call order. */
   async #runCalls(calls: ToolCall[]): Promise<void> {
-    const { options, fitting, signal } = this.#parts;
-    const bench = this.#parts.bench();
+    const { options, requests, signal } = this.#parts;
+    const context = this.#parts.callContext();
     const succeeded = new Set<string>();
-    for (const running of startCalls(bench, calls, signal)) {
+    for (const running of startCalls(context, calls, signal)) {
       const { tool, message } = await running;
-      fitting.history.add(message);
+      requests.history.add(message);
       if (!message.isError) succeeded.add(tool);
     }
     if (succeeded.size === 0) return;
     const afterTools = (): Promise<string> =>
       runExtensions(options.extensions, (one) => one.afterTools?.([...succeeded], signal));
     // A hook runs alone, like a tool that changes files: a sub-agent's edit would spoil a run of the tests.
-    await this.#addHookText(await inTurn(bench.exclusively, () => unlessAborted(afterTools(), signal), signal));
+    await this.#addHookText(await runWhenFree(context.exclusively, () => unlessAborted(afterTools(), signal), signal));
   }
 
   /** Reminds the model again only after progress, so that one that can't finish its list may still stop. */
   #remindOfTodos(): boolean {
-    const { todos } = this.#parts.fitting.history;
+    const { todos } = this.#parts.requests.history;
     const open = openTodos(todos).length;
     if (open === 0 || open >= this.#openTodosAtReminder) return false;
     this.#openTodosAtReminder = open;
@@ -181,12 +181,12 @@ export class Run {
 
   async #addHookText(text: string | undefined): Promise<boolean> {
     if (!text || this.#parts.signal.aborted) return false;
-    this.#addInput(await fitted(text, this.#parts.bench().reading), "hook");
+    this.#addInput(await fitResult(text, this.#parts.callContext().limits), "hook");
     return true;
   }
 
   #addInput(text: string, from: Events["agent.input"]["from"]): void {
-    const { ctx, history, by } = this.#parts.fitting;
+    const { ctx, history, by } = this.#parts.requests;
     if (from === "steer" || from === "follow_up") history.add(userMessage(text));
     else history.note(from, text);
     ctx.emit("agent.input", { text, from, ...by });

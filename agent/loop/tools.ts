@@ -7,7 +7,7 @@ import type { Ask, Call, Context, ToolInfo } from "../../kernel/capability.ts";
 import type { Origin } from "../../kernel/origin.ts";
 import type {} from "../events.ts";
 import { resultMessage } from "../sessions/messages.ts";
-import { contentOf, type Reading } from "./results.ts";
+import { formatResult, type ResultLimits } from "./results.ts";
 import type { Toolbox } from "./toolbox.ts";
 
 export const MAX_PARALLEL_CALLS = 8;
@@ -28,16 +28,17 @@ const ABANDONED: Failure = {
   message: "The agent was stopped before this call ended. It may still take effect.",
 };
 
-export interface Answer {
+export interface CallOutcome {
   /** The tool that ran, which `tool_call` only names. */
   tool: string;
   message: ToolResultMessage;
 }
 
-export interface Bench {
+/** What a conversation's tool calls need. */
+export interface CallContext {
   ctx: Context;
   toolbox: Toolbox;
-  reading: Reading;
+  limits: ResultLimits;
   ask: Ask;
   clock: Clock | undefined;
   /** Shared with every sub-agent: of all their exclusive calls, one runs at a time. */
@@ -45,7 +46,7 @@ export interface Bench {
   origin: Origin;
 }
 
-/** The kernel refuses it, on the record, whatever the tool's schema allows. */
+/** An input that the kernel refuses and records, whatever the tool's schema allows. */
 const notJson = (reason: string): object => ({
   toJSON(): never {
     throw new RhoError("invalid_input", { problem: reason });
@@ -53,62 +54,71 @@ const notJson = (reason: string): object => ({
 });
 
 /**
- * Starts a reply's calls, and gives their answers in call order. They run side by side, but an exclusive one waits for
- * those before it, and those after it wait for it. No answer rejects, and after a stop each comes promptly.
+ * Starts a reply's calls, and returns their outcomes in call order. They run side by side, but an exclusive one waits for
+ * those before it, and those after it wait for it. No promise rejects, and after a stop each comes promptly.
  */
-export function startCalls(bench: Bench, calls: readonly ToolCall[], signal: AbortSignal): Promise<Answer>[] {
+export function startCalls(
+  context: CallContext,
+  calls: readonly ToolCall[],
+  signal: AbortSignal,
+): Promise<CallOutcome>[] {
   const limit = pLimit(MAX_PARALLEL_CALLS);
   let lastExclusive: Promise<unknown> = Promise.resolve();
   let since: Promise<unknown>[] = [];
   return calls.map(async (call) => {
     const given = call.argumentsError ? notJson(call.argumentsError) : call.arguments;
-    const { name, input, info } = bench.toolbox.resolve(call.name, given);
-    const run = (): Promise<[Result, ToolInfo?]> => runCall(bench, name, input, signal);
+    const { name, input, info } = context.toolbox.resolve(call.name, given);
+    const run = (): Promise<[Result, ToolInfo?]> => runCall(context, name, input, signal);
     let ended: Promise<[Result, ToolInfo?]>;
-    // A tool that isn't there may be by its turn, and nothing says that it changes nothing.
+    // An unknown tool may exist by the time that its call runs, and may then change files.
     if (!info || info.hints?.exclusive) {
       const before = Promise.all([lastExclusive, ...since]);
-      ended = before.then(async () => (await inTurn(bench.exclusively, run, signal)) ?? [NOT_RUN]);
+      ended = before.then(async () => (await runWhenFree(context.exclusively, run, signal)) ?? [NOT_RUN]);
       [lastExclusive, since] = [ended, []];
     } else {
       ended = lastExclusive.then(() => limit(run));
       since.push(ended);
     }
     const [result, ran] = await ended;
-    const content = await contentOf(result, ran?.hints?.pictures === true, bench.reading);
+    const content = await formatResult(result, ran?.hints?.pictures === true, context.limits);
     return { tool: name, message: resultMessage(call, content, !result.ok) };
   });
 }
 
-/** Does `work` when its turn comes. A stop before then ends the wait, and gives `undefined`. */
-export async function inTurn<T>(
-  turns: LimitFunction,
+/** Runs `work` once the queue is free. If `signal` aborts before then, it returns `undefined` at once. */
+export async function runWhenFree<T>(
+  queue: LimitFunction,
   work: () => Promise<T>,
   signal: AbortSignal,
 ): Promise<T | undefined> {
   let started: Promise<T> | undefined;
-  const done = turns(() => {
+  const done = queue(() => {
     if (!signal.aborted) started = work();
     return started;
   });
   return (await unlessAborted(done, signal)) ?? started;
 }
 
-async function runCall(bench: Bench, name: string, input: unknown, stop: AbortSignal): Promise<[Result, ToolInfo?]> {
+async function runCall(
+  context: CallContext,
+  name: string,
+  input: unknown,
+  stop: AbortSignal,
+): Promise<[Result, ToolInfo?]> {
   if (stop.aborted) return [NOT_RUN];
-  const { ctx, toolbox, origin } = bench;
+  const { ctx, toolbox, origin } = context;
   const { info } = toolbox.resolve(name, undefined);
   const limitMs = info?.hints?.timeoutMs ?? DEFAULT_TIMEOUT_MS;
-  using deadline = new Deadline(limitMs, bench.clock);
+  using deadline = new Deadline(limitMs, context.clock);
   const signal = AbortSignal.any([stop, deadline.signal]);
   let id: number | undefined;
-  const ask: Ask = (...question) => deadline.pausedFor(() => bench.ask(...question));
+  const ask: Ask = (...question) => deadline.pausedFor(() => context.ask(...question));
   const onCreated = (call: Call): void => {
     id = call.id;
   };
   const result = await unlessAborted(ctx.call(name, input, { origin, signal, ask, onCreated }), signal);
   const timeout = deadline.signal.aborted && !stop.aborted ? timedOut(name, limitMs) : undefined;
-  // What a tool says when it is cut short is of the stop, not of the deadline that caused it.
+  // A tool that is cut short reports a cancellation, so its error is replaced by the timeout that caused it.
   if (result) return [timeout && !result.ok ? { ok: false, error: timeout } : result, info];
   const error = timeout ?? ABANDONED;
   if (id !== undefined) ctx.emit("tool.abandoned", { call: id, tool: name, error });

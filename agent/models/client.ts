@@ -2,6 +2,7 @@ import {
   type Api,
   type AssistantMessage,
   clampThinkingLevel,
+  fauxAssistantMessage,
   isContextOverflow,
   type Model,
   normalizeContext,
@@ -126,20 +127,9 @@ export class ModelClient {
     return (await unlessAborted(Promise.race([passed.promise, replied]), signal)) ? replied : this.#unsent(CANCELLED);
   }
 
+  /** The reply to a request that was never sent. It is empty, so no conversation keeps it. */
   #unsent(error: Failure): Reply {
-    const { api, provider, id } = this.model;
-    const nothing = { input: 0, output: 0, cacheRead: 0, cacheWrite: 0 };
-    const message: AssistantMessage = {
-      role: "assistant",
-      content: [],
-      api,
-      provider,
-      model: id,
-      usage: { ...nothing, totalTokens: 0, cost: { ...nothing, total: 0 } },
-      stopReason: error === CANCELLED ? "aborted" : "error",
-      errorMessage: error.message,
-      timestamp: Date.now(),
-    };
+    const message = fauxAssistantMessage([], { stopReason: error === CANCELLED ? "aborted" : "error" });
     return { message, usage: NO_USAGE, error };
   }
 

@@ -48,7 +48,7 @@ export class Sender {
     this.#client = this.#first;
   }
 
-  /** Gives the first good reply, or the last bad one. An overflow is the caller's to mend. Rejects if a gate refuses. */
+  /** Gives the first good reply, or the last bad one. An overflow is the caller's to fix. Rejects if a gate refuses. */
   async send(request: Request, signal: AbortSignal, purpose: "turn" | "retry" | "compaction"): Promise<Reply> {
     const { maxRetries = DEFAULT_RETRIES, rateLimitWaitMs = DEFAULT_RATE_LIMIT_WAIT_MS } = this.#options;
     const { sleep = (ms, stop) => wait(ms, undefined, { signal: stop }) } = this.#options;

@@ -22,7 +22,7 @@ interface Start {
   redact: Redact;
 }
 
-export interface Opened {
+export interface OpenSession {
   log: SessionLog;
   entries: Entry[];
   /** The id of the session that was asked for, where this one is a copy of it. */
@@ -139,7 +139,7 @@ function isWritable(file: string): boolean {
  * Starts a session, or carries on the one in `given`. One that another process holds, or that can't be written, is
  * carried on in a copy: two writers would hide each other's work on a branch.
  */
-export function openSession(place: SessionPlace, given: string | undefined, redact: Redact): Opened {
+export function openSession(place: SessionPlace, given: string | undefined, redact: Redact): OpenSession {
   if (given === undefined) return { log: create(place, redact, []), entries: [] };
   const bytes = readSessionBytes(given);
   const file = fs.realpathSync(given);

@@ -1,7 +1,7 @@
 import { contentText } from "@earendil-works/pi-ai";
 import type { Json } from "../../base/json.ts";
 import { wordsOf } from "../attachments/blocks.ts";
-import { type Author, authorOf, RELAYED_ENTRY, unframed } from "../context/relayed.ts";
+import { type Author, getAuthor, RELAYED_ENTRY, unframeMessage } from "../context/relayed.ts";
 import { activeBranch, parseSession, readSessionBytes } from "./format.ts";
 import { messageOfEntry } from "./messages.ts";
 
@@ -14,7 +14,7 @@ export type Past =
   | { kind: "compacted" };
 
 /** What was said and done, also before a compaction. rho's own notes to the model are left out. */
-export function pastOf(file: string): { id: string; past: Past[] } {
+export function readPast(file: string): { id: string; past: Past[] } {
   const { header, entries } = parseSession(readSessionBytes(file), file);
   const calls = new Map<string, Extract<Past, { kind: "call" }>>();
   const past = activeBranch(entries).flatMap((entry): Past[] => {
@@ -22,8 +22,8 @@ export function pastOf(file: string): { id: string; past: Past[] } {
     const message = entry.type === "message" || entry.customType === RELAYED_ENTRY ? messageOfEntry(entry) : undefined;
     if (!message) return [];
     const text = contentText(message.content);
-    const from = authorOf(message);
-    if (from) return [{ kind: "relayed", from, text: unframed(wordsOf(message)) }];
+    const from = getAuthor(message);
+    if (from) return [{ kind: "relayed", from, text: unframeMessage(wordsOf(message)) }];
     if (message.role === "user") return [{ kind: "user", text: wordsOf(message) }];
     if (message.role === "toolResult") {
       const call = calls.get(message.toolCallId);

@@ -11,7 +11,7 @@ const WANTS: Record<Request["kind"], string> = {
   mcp_server: "give the agent the tools of this MCP server",
 };
 
-export const digestOf = (requests: { kind: string; text: string }[]): string =>
+export const hashRequests = (requests: { kind: string; text: string }[]): string =>
   hash("sha256", JSON.stringify(requests.map(({ kind, text }) => [kind, text])));
 
 // Boundary: project -> person. All of the text is shown, and none of it can pass for a line of rho's own.
@@ -31,12 +31,12 @@ export class Accepted {
   }
 
   has(request: Request): boolean {
-    return existsSync(join(this.#folder, digestOf([request])));
+    return existsSync(join(this.#folder, hashRequests([request])));
   }
 
   add({ kind, text }: Request): void {
     makeFolderDurably(this.#folder);
-    writeDurably(join(this.#folder, digestOf([{ kind, text }])), JSON.stringify({ kind, text }));
+    writeDurably(join(this.#folder, hashRequests([{ kind, text }])), JSON.stringify({ kind, text }));
   }
 
   forgetAll(): void {
@@ -54,7 +54,7 @@ export class Accepted {
   ): Promise<boolean> {
     const request = { kind, text };
     if (this.has(request)) return true;
-    const key = digestOf([request]);
+    const key = hashRequests([request]);
     const question = `This project wants to ${WANTS[kind]}:\n${quoted(text)}\nAccept that, until its text changes?`;
     const asking = this.#asked.get(key) ?? ask(question, signal);
     this.#asked.set(key, asking);

@@ -1,6 +1,6 @@
 import { RhoError } from "../../base/errors.ts";
 import type { Project } from "../project/project.ts";
-import { Accepted, digestOf } from "./accepted.ts";
+import { Accepted, hashRequests } from "./accepted.ts";
 import { HeldBudget } from "./held-budget.ts";
 import { type ProjectSettings, type Request, readSettingsFile } from "./settings.ts";
 
@@ -24,7 +24,7 @@ function requestsIn(settings: ProjectSettings, { state }: Project): Requests {
     ...commandsOf(settings).map(({ kind, text }) => ({ kind, text, accepted: accepted.has({ kind, text }) })),
     ...raised.map((phrase) => ({ kind: "budget" as const, text: `raise ${phrase}`, accepted: false })),
   ];
-  const digest = digestOf(requests).slice(0, DIGEST_CHARS);
+  const digest = hashRequests(requests).slice(0, DIGEST_CHARS);
   return { file: settings.file ?? null, digest, requests, warnings: settings.warnings };
 }
 

@@ -3,9 +3,8 @@ import { join } from "node:path";
 import { makeFolderDurably, writeDurably } from "../../base/durable.ts";
 import { errorCode, RhoError } from "../../base/errors.ts";
 import { isObject } from "../../base/json.ts";
-import type { ProjectSettings } from "./settings.ts";
 
-type Budget = ProjectSettings["budget"];
+export type Budget = Partial<Record<keyof typeof KEYS, number>>;
 
 const FILE = "project-budget.json";
 const KEYS = {

@@ -3,7 +3,7 @@ import { join } from "node:path";
 import type { Project } from "../project/project.ts";
 import type { Settings } from "../settings.ts";
 import { parseDocument, readText } from "./document.ts";
-import { HeldBudget } from "./held-budget.ts";
+import { type Budget, HeldBudget } from "./held-budget.ts";
 import type { Fields, ServerFields } from "./keys.ts";
 import type { Prompt } from "./prompts.ts";
 
@@ -41,7 +41,7 @@ export interface ProjectSettings {
   /** To add to the system prompt. */
   instructions: string;
   /** Each holds only where it is below the user's own. */
-  budget: { tokens?: number; usd?: number; dailyTokens?: number; dailyUsd?: number };
+  budget: Budget;
   hooks: Hook[];
   mcpServers: Record<string, ProjectServer>;
   commands: Prompt[];
@@ -59,7 +59,7 @@ export const NO_PROJECT_SETTINGS: ProjectSettings = {
   warnings: [],
 };
 
-function hooksOf({ post_tools_hooks = [], validation_commands = [] }: Fields): Hook[] {
+function parseHooks({ post_tools_hooks = [], validation_commands = [] }: Fields): Hook[] {
   const hooks = post_tools_hooks.map(
     ({ command, name = command, timeout = HOOK_TIMEOUT_SECONDS, inject_on_failure = true, trigger_tools }): Hook => ({
       kind: "hook",
@@ -84,7 +84,7 @@ function hooksOf({ post_tools_hooks = [], validation_commands = [] }: Fields): H
   return [...hooks, ...validations];
 }
 
-const serversOf = ({ mcp_servers = {} }: Fields): Record<string, ProjectServer> =>
+const parseServers = ({ mcp_servers = {} }: Fields): Record<string, ProjectServer> =>
   Object.fromEntries(
     Object.entries(mcp_servers).map(([name, server]) => [
       name,
@@ -112,8 +112,8 @@ export async function readSettingsFile({ root, home }: Project): Promise<Project
       dailyTokens: fields.daily_tokens,
       dailyUsd: fields.daily_usd,
     },
-    hooks: hooksOf(fields),
-    mcpServers: serversOf(fields),
+    hooks: parseHooks(fields),
+    mcpServers: parseServers(fields),
     warnings,
   };
 }

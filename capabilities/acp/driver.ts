@@ -10,7 +10,7 @@ import type { ModelReply } from "../../kernel/capability.ts";
 import { Calls, type Member } from "./calls.ts";
 import { Judge } from "./judge.ts";
 import type { AcpOptions } from "./options.ts";
-import { attachedOf, wordsOf } from "./prompt.ts";
+import { formatPrompt, prepareAttachments } from "./prompt.ts";
 import { Session } from "./session.ts";
 import type { Spec } from "./settings.ts";
 import { Turn } from "./turn.ts";
@@ -67,7 +67,7 @@ export class Driver implements AsyncDisposable {
     const open = this.#open;
     await open.session.prepare(model, signal);
     const label = model === undefined ? this.#spec.name : `${this.#spec.name}/${model}`;
-    const attached = await attachedOf(ctx, given, this.#options, { label, sees: open.session.sees }, signal);
+    const attached = await prepareAttachments(ctx, given, this.#options, { label, sees: open.session.sees }, signal);
     const turn = (text: string, files: ContentBlock[] = []): Promise<Result> =>
       this.#turn(open, label, text, files, signal).catch((error) => ({
         ok: false,
@@ -75,7 +75,7 @@ export class Driver implements AsyncDisposable {
       }));
 
     if (!agent) ctx.emit("agent.start", { prompt, model: label, ...(from && { from, instruction }) });
-    let result = await turn(wordsOf(prompt, given), attached);
+    let result = await turn(formatPrompt(prompt, given), attached);
     while (result.ok) {
       const [text] = inbox.take("follow_up");
       if (text === undefined) break;

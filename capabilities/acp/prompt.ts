@@ -1,17 +1,17 @@
 import type { ContentBlock } from "@agentclientprotocol/sdk/unstable";
 import { Attachments } from "../../agent/attachments/attachments.ts";
 import { leftOutPart, partsOf } from "../../agent/attachments/blocks.ts";
-import { framed } from "../../agent/context/relayed.ts";
+import { frameMessage } from "../../agent/context/relayed.ts";
 import type { AgentPromptOptions } from "../../agent/runtime.ts";
 import type { Context } from "../../kernel/capability.ts";
 import type { AcpOptions } from "./options.ts";
 
 /** Another model's words say whose they are. */
-export const wordsOf = (text: string, { from, instruction }: AgentPromptOptions): string =>
-  [from ? framed(text, from) : text, instruction].filter(Boolean).join("\n\n");
+export const formatPrompt = (text: string, { from, instruction }: AgentPromptOptions): string =>
+  [from ? frameMessage(text, from) : text, instruction].filter(Boolean).join("\n\n");
 
 /** A prompt's files, within the limits that hold for any model. A PDF goes as its text. */
-export async function attachedOf(
+export async function prepareAttachments(
   ctx: Context,
   { attachments = [] }: AgentPromptOptions,
   { cwd, redact, attaching }: AcpOptions,

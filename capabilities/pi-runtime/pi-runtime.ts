@@ -7,13 +7,13 @@ import { PromptGuard } from "../../agent/loop/prompt-guard.ts";
 import type { AgentOptions } from "../../agent/options.ts";
 import type { AgentPromptOptions, AgentRuntime, Compacted, Consultant, SessionView } from "../../agent/runtime.ts";
 import { findSession } from "../../agent/sessions/find.ts";
-import type { Opened } from "../../agent/sessions/log.ts";
+import type { OpenSession } from "../../agent/sessions/log.ts";
 import { errorMessage, type Result, RhoError, toFailure } from "../../base/errors.ts";
 import type {} from "../../generations/events.ts";
 import type { Capability, Context } from "../../kernel/capability.ts";
 import { offerConsults } from "./consult.ts";
 
-/** A misspelt name would leave the agent without that tool, and nobody the wiser. */
+/** A misspelt name would silently leave the agent without that tool. */
 function requireTools(ctx: Context, allowed: readonly string[]): void {
   const names = ctx.tools().map(({ name }) => name);
   const unknown = allowed.find((name) => !names.includes(name));
@@ -33,7 +33,7 @@ class Agent {
   #options: AgentOptions;
   /** The file to carry on, until it is opened. */
   #resumed: string | undefined;
-  #session: Opened | undefined;
+  #session: OpenSession | undefined;
   #conversation: Conversation | undefined;
   /** The model that a route gave the last prompt, which the conversation still has. */
   #routed: string | undefined;
@@ -46,23 +46,23 @@ class Agent {
     this.#resumed = options.sessions && findSession(options.sessions, options);
   }
 
-  /** The conversation, with that model or else the chosen one. */
+  /** Returns the conversation, switched to that model or else to the chosen one. */
   async #withModel(model: string | undefined): Promise<Conversation> {
     const { openModel, otherModel } = await import("../../agent/models/client.ts");
     const options = { ...this.#options, ...(model !== undefined && otherModel(this.#options, model)) };
     if (this.#conversation && model !== this.#routed)
       this.#conversation.use(await openModel(this.#ctx, options), options);
-    this.#conversation ??= await this.#start(options);
+    const conversation = await this.#start(options);
     this.#routed = model;
-    return this.#conversation;
+    return conversation;
   }
 
-  /** Once, though a prompt and a consult may both be the first. */
-  #start(options: AgentOptions = this.#options): Promise<Conversation> {
-    this.#starting ??= this.#open(options).finally(() => {
-      this.#starting = undefined;
-    });
-    return this.#starting;
+  /** Opens the conversation once, even if a prompt and a consult both need it first. */
+  async #start(options: AgentOptions = this.#options): Promise<Conversation> {
+    if (this.#conversation) return this.#conversation;
+    this.#starting ??= this.#open(options).finally(() => (this.#starting = undefined));
+    this.#conversation = await this.#starting;
+    return this.#conversation;
   }
 
   async #open(options: AgentOptions): Promise<Conversation> {
@@ -71,7 +71,7 @@ class Agent {
     const { openModel, otherModel } = await import("../../agent/models/client.ts");
     const client = await openModel(ctx, options);
     if (fallbackModel !== undefined) {
-      // Now, and not after minutes of waiting out a rate limit.
+      // Reports a bad fallback model now, and not after minutes of waiting out a rate limit.
       await openModel(ctx, otherModel(options, fallbackModel)).catch((error) =>
         ctx.emit("upkeep.failed", { task: "looking up the fallback model", message: errorMessage(error) }),
       );
@@ -106,8 +106,7 @@ class Agent {
   }
 
   async consult(question: Question, signal: AbortSignal): Promise<Consulted> {
-    this.#conversation ??= await this.#start();
-    return this.#conversation.consult(question, { signal: AbortSignal.any([signal, this.#unloaded.signal]) });
+    return (await this.#start()).consult(question, { signal: AbortSignal.any([signal, this.#unloaded.signal]) });
   }
 
   useModel(name: string): Promise<string> {
@@ -127,7 +126,7 @@ class Agent {
 
   compact(signal: AbortSignal): Promise<Compacted> {
     return this.guard.run(async (stop) => {
-      if (this.#resumed !== undefined) this.#conversation ??= await this.#start();
+      if (this.#resumed !== undefined) await this.#start();
       const compacted = await this.#conversation?.compact(stop);
       if (compacted) return compacted;
       throw new RhoError("invalid_input", { problem: "There is nothing to compact yet." });
@@ -146,7 +145,7 @@ class Agent {
   async readSession(): Promise<SessionView> {
     const file = this.#session?.log.file ?? this.#resumed;
     if (file === undefined) return { id: null, past: [] };
-    return (await import("../../agent/sessions/past.ts")).pastOf(file);
+    return (await import("../../agent/sessions/past.ts")).readPast(file);
   }
 
   async close(): Promise<void> {

@@ -27,7 +27,7 @@ export const ROUTES: object = {
   items: object({ for: { enum: ["prompt", "task"] }, match: text, ...target, fallback: object(target, []) }, []),
 };
 
-const patternOf = ({ match = "" }: Route): RegExp => new RegExp(match, "im");
+const compilePattern = ({ match = "" }: Route): RegExp => new RegExp(match, "im");
 
 /** What their schema can't say. */
 export function faultsOf(routes: Route[]): string[] {
@@ -37,7 +37,7 @@ export function faultsOf(routes: Route[]): string[] {
     if (isEmpty(route)) return `${name} needs a runtime or a model`;
     if (route.fallback && isEmpty(route.fallback)) return `the fallback of ${name} needs a runtime or a model`;
     try {
-      patternOf(route);
+      compilePattern(route);
       return [];
     } catch (error) {
       return `the match of ${name} is wrong (${errorMessage(error)})`;
@@ -59,8 +59,8 @@ export function followed(routes: Route[], staysHere: boolean): Numbered[] {
 }
 
 /** The first that fits. */
-export const routeOf = (routes: Numbered[], kind: "prompt" | "task", text: string): Numbered | undefined =>
-  routes.find((route) => isFor(route, kind) && patternOf(route).test(text));
+export const findRoute = (routes: Numbered[], kind: "prompt" | "task", text: string): Numbered | undefined =>
+  routes.find((route) => isFor(route, kind) && compilePattern(route).test(text));
 
-export const nameOf = ({ runtime = OWN, model }: Target): string =>
+export const describeTarget = ({ runtime = OWN, model }: Target): string =>
   runtime === OWN ? (model ?? "rho's own agent") : model ? `${runtime}/${model}` : runtime;

@@ -11,7 +11,7 @@ import {
 } from "../../agent/runtime.ts";
 import { type Result, RhoError, toFailure } from "../../base/errors.ts";
 import type { Capability, Context, Runtime } from "../../kernel/capability.ts";
-import { isFor, type Numbered, nameOf, OWN, routeOf, type Target } from "./routes.ts";
+import { describeTarget, findRoute, isFor, type Numbered, OWN, type Target } from "./routes.ts";
 
 declare module "../../kernel/events.ts" {
   interface Events {
@@ -64,7 +64,7 @@ class Router {
       this.active = this.#require(target);
       return this.active.prompt(text, options);
     };
-    const route = (!isFixed && routeOf(routes, "prompt", text)) || usual;
+    const route = (!isFixed && findRoute(routes, "prompt", text)) || usual;
     try {
       return await this.#guard.run(() => this.#follow(route, attempt, given.signal));
     } catch (thrown) {
@@ -79,7 +79,7 @@ class Router {
       if (isTaskRunner(runtime)) return runtime.runTask(job, target.model);
       throw new RhoError("no_runtime", { problem: `The runtime "${runtime.name}" takes no tasks.` });
     };
-    return this.#follow(routeOf(this.#options.routes, "task", job.subject) ?? {}, attempt, job.signal, job.agent);
+    return this.#follow(findRoute(this.#options.routes, "task", job.subject) ?? {}, attempt, job.signal, job.agent);
   }
 
   /** Never rejects. The fallback gets only work of which nothing can have been done. */
@@ -93,7 +93,7 @@ class Router {
     const tried = (target: Target): Promise<Result> =>
       Promise.try(attempt, target).catch((error) => ({ ok: false, error: toFailure(error, "internal") }));
     const { number, fallback } = route;
-    if (number) this.#ctx.emit("route.chosen", { route: number, to: nameOf(route), ...by });
+    if (number) this.#ctx.emit("route.chosen", { route: number, to: describeTarget(route), ...by });
     if (!fallback) return tried(route);
 
     let [hasCalled, hasSpoken] = [false, false];
@@ -106,10 +106,16 @@ class Router {
     const { error } = result;
     // An agent that was lost may have done what it had no time to report.
     if (hasCalled || error.code === "runtime_failed") {
-      const why = `It was not run again on ${nameOf(fallback)}, since ${nameOf(route)} may already have changed things.`;
+      const why = `It was not run again on ${describeTarget(fallback)}, since ${describeTarget(route)} may already have changed things.`;
       return { ok: false, error: { ...error, message: `${error.message}\n${why}` } };
     }
-    const retry = { reason: "fallback", model: nameOf(fallback), delayMs: 0, discarded: hasSpoken, error } as const;
+    const retry = {
+      reason: "fallback",
+      model: describeTarget(fallback),
+      delayMs: 0,
+      discarded: hasSpoken,
+      error,
+    } as const;
     this.#ctx.emit("agent.retry", { ...retry, ...by });
     return await tried(fallback);
   }

@@ -1,6 +1,6 @@
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import { pastOf } from "../../agent/sessions/past.ts";
+import { readPast } from "../../agent/sessions/past.ts";
 import { RhoError } from "../../base/errors.ts";
 import { Transcript } from "../../frontends/shared/transcript.ts";
 import { PNG } from "../attachments/files.ts";
@@ -155,7 +155,7 @@ test("a program consults, and what it hands to the lead stays that model's after
   const [file] = world.sessionFiles();
   await (await world.open({ model: "sonnet", resume: file })).prompt("Go on");
   expect(texts()).toEqual(first);
-  expect(pastOf(file).past.slice(0, 2)).toMatchObject([
+  expect(readPast(file).past.slice(0, 2)).toMatchObject([
     { kind: "relayed", from, text: expect.stringMatching(/^Delete it/) },
     { kind: "user", text: "Weigh that." },
   ]);
