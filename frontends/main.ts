@@ -49,7 +49,7 @@ function addFlags(program: Command, cli: Cli): void {
 const PROMPT = /\S\s+\S|^\/[^/]+$|(?!\p{Script=Latin})\p{L}/u;
 
 /** A prompt is one argument that looks like one, or whatever follows `--`. Anything else is a mistyped command. */
-function promptOf(operands: string[], afterDashes: string[]): string | undefined {
+function findPrompt(operands: string[], afterDashes: string[]): string | undefined {
   const [first, ...rest] = operands;
   if (first === undefined) return afterDashes.length > 0 ? afterDashes.join(" ") : undefined;
   if (rest.length + afterDashes.length === 0 && PROMPT.test(first)) return first;
@@ -110,7 +110,7 @@ export async function main(args: string[]): Promise<void> {
   addFlags(program, cli);
   const hasCommand = hasOperand(program, args.slice(0, dashes));
   program.argument("[prompt...]").action(async (operands: string[]) => {
-    const prompt = promptOf(operands, hasCommand ? [] : args.slice(dashes + 1));
+    const prompt = findPrompt(operands, hasCommand ? [] : args.slice(dashes + 1));
     await (await import("./agent.ts")).runAgent(cli, prompt);
   });
   await runProgram(program, hasCommand ? args : args.slice(0, dashes), cli);

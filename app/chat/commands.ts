@@ -19,7 +19,7 @@ export interface CommandInfo {
 /** What a front end can do with a slash, besides running the project's prompts. */
 export interface FrontEndCommands {
   /** The commands that it runs itself. */
-  builtIn?(): CommandInfo[];
+  builtIn?(): readonly CommandInfo[];
   /** The screens that it opens by name. */
   screens?(): CommandInfo[];
 }
@@ -55,7 +55,7 @@ export class SlashCommands {
   /** Each name goes to the first group that has it, so that no repository or plugin can take over /approve. */
   list(): Record<"builtIn" | "prompts" | "screens", CommandInfo[]> {
     const taken = new Set(["then"]);
-    const claim = (commands: CommandInfo[] = []): CommandInfo[] =>
+    const claim = (commands: readonly CommandInfo[] = []): CommandInfo[] =>
       commands.filter(({ name }) => !taken.has(name) && taken.add(name));
     return {
       builtIn: claim(this.#frontEnd.builtIn?.()),

@@ -49,7 +49,8 @@ export function routesOf(
   service: Service,
   live: Live,
 ): { [Name in keyof Routes]: Route<Routes[Name][0], Routes[Name][1]> } {
-  const { project, proposals, generations, plugins, tools, screens, checkpoints, models, agent } = service;
+  const { project, proposals, generations, plugins, tools, screens, checkpoints, models } = service;
+  const { chat } = live;
   const audit = openAuditLog(project);
   return {
     "GET /api/status": { fields: {}, answer: () => live.status() },
@@ -88,7 +89,7 @@ export function routesOf(
     "POST /api/undo": {
       fields: { ...UNDO_AIM, digest: text },
       required: ["checkpoint", "digest"],
-      answer: (aim) => live.undo(withOnlyAsList(aim)),
+      answer: (aim) => chat.whileUndoing(() => checkpoints.undo(withOnlyAsList(aim))),
     },
 
     "GET /api/plugin": { fields: { name: text }, required: ["name"], answer: ({ name }) => plugins.show(name) },
@@ -123,7 +124,7 @@ export function routesOf(
     "GET /api/audit/verify": { fields: {}, answer: () => audit.verify() },
     "GET /api/usage": { fields: { days: whole(1, 3660) }, answer: ({ days = 30 }) => models.usage(days) },
 
-    "GET /api/chat": { fields: {}, answer: () => live.chat() },
+    "GET /api/chat": { fields: {}, answer: () => live.readChat() },
     "POST /api/prompt": {
       fields: { text, wait: flag },
       required: ["text"],
@@ -135,7 +136,10 @@ export function routesOf(
     "POST /api/steer": {
       fields: { text, followUp: flag },
       required: ["text"],
-      answer: ({ text, followUp }) => ({ taken: live.steer(text, followUp ?? false), text }),
+      answer: ({ text, followUp }) => ({
+        taken: chat.steer({ isFollowUp: followUp, ...chat.commands.parsePrompt(text) }),
+        text,
+      }),
     },
     "POST /api/unread/clear": {
       fields: { ids: names },
@@ -148,7 +152,7 @@ export function routesOf(
     "POST /api/stop": {
       fields: {},
       answer() {
-        live.stop();
+        chat.stop();
         return DONE;
       },
     },
@@ -160,12 +164,12 @@ export function routesOf(
         return DONE;
       },
     },
-    "POST /api/compact": { fields: {}, answer: () => live.compact() },
+    "POST /api/compact": { fields: {}, answer: () => chat.compact() },
     "GET /api/models": { fields: {}, answer: () => models.list({}) },
     "POST /api/model": {
       fields: { model: text },
       required: ["model"],
-      answer: async ({ model }) => ({ model: await agent.useModel(model) }),
+      answer: async ({ model }) => ({ model: await chat.useModel(model) }),
     },
     "GET /api/sessions": {
       fields: { search: text },

@@ -1,7 +1,7 @@
 import { randomBytes } from "node:crypto";
 import type { IncomingMessage, ServerResponse } from "node:http";
-import type { App } from "../../app/app.ts";
-import { auditLogOf } from "../../app/service/audit.ts";
+import { openAuditLog } from "../../app/project/audit-log.ts";
+import type { Service } from "../../app/service/service.ts";
 import { type Failure, toFailure } from "../../base/errors.ts";
 import { isSame, LOOPBACK_NAMES, listen, strangerRefusal, tokenRefusal } from "../shared/listener.ts";
 import type { AuditMessages } from "./api.ts";
@@ -56,29 +56,29 @@ export class ConsoleServer implements Disposable {
   /** It is in no file, argument or variable, and is redacted like a key. */
   readonly token: string = newSecret();
   origin = "";
-  readonly #app: App;
+  readonly #service: Service;
   readonly #live: Live;
   readonly #routes: Map<string, Route>;
   readonly #files = pageFiles();
   readonly #parts = new DisposableStack();
   #ticket: { value: string; until: number } | undefined;
 
-  private constructor(app: App, live: Live) {
-    this.#app = app;
+  private constructor(service: Service, live: Live) {
+    this.#service = service;
     this.#live = live;
-    this.#routes = new Map(Object.entries(routesOf(app, live)) as [string, Route][]);
-    app.keepSecret("console-token", this.token);
+    this.#routes = new Map(Object.entries(routesOf(service, live)) as [string, Route][]);
+    service.secrets.hide("console-token", this.token);
   }
 
-  static async start(app: App, live: Live, port: number): Promise<ConsoleServer> {
-    const self = new ConsoleServer(app, live);
+  static async start(service: Service, live: Live, port: number): Promise<ConsoleServer> {
+    const self = new ConsoleServer(service, live);
     const { server, origin } = await listen("127.0.0.1", port, (request, response) => {
       const gone = new AbortController();
       response.setHeaders(HEADERS).on("close", () => gone.abort());
       self.#answer(request, response, gone.signal).catch((error) => {
         // What is left of its body would be taken for the next request.
         if (!request.complete && !response.headersSent) response.setHeader("connection", "close");
-        refuse(response, app.redact(toFailure(error, "internal")));
+        refuse(response, service.secrets.redact(toFailure(error, "internal")));
       });
     });
     self.origin = origin;
@@ -120,15 +120,15 @@ export class ConsoleServer implements Disposable {
     if (name === "GET /api/audit/events") {
       const query = auditQuery(await inputOf(request, searchParams, { fields: AUDIT_FILTER }, signal));
       const stream = new EventStream<AuditMessages>(response);
-      for await (const event of auditLogOf(this.#app.place).read({ ...query, follow: true, signal }))
-        stream.send("audit", this.#app.redact(event));
+      for await (const event of openAuditLog(this.#service.project).read({ ...query, follow: true, signal }))
+        stream.send("audit", this.#service.secrets.redact(event));
       return;
     }
     const route = this.#routes.get(name);
     if (!route)
       return refuse(response, { code: "unknown_route", message: "There is no such route, with that method." });
     const output = await route.answer(await inputOf(request, searchParams, route, signal), signal);
-    reply(response, 200, this.#app.redact(output));
+    reply(response, 200, this.#service.secrets.redact(output));
   }
 
   [Symbol.dispose](): void {

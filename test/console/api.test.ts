@@ -156,6 +156,8 @@ test("a program prompts, steers, answers, stops, compacts, and changes the model
   expect(await api("prompt", { text: "Again" })).toEqual(failure("busy"));
   expect(await api("model", { model: "second" })).toEqual(failure("busy"));
   expect(await api("steer", { text: "Also this" })).toEqual({ taken: true, text: "Also this" });
+  for (const route of ["prompt", "steer"])
+    expect(await api(route, { text: "/reveiw src" })).toEqual(failure("usage", "There is no command /reveiw."));
   held.resolve({ text: "Done." });
   expect(await answered).toEqual({ ok: true, output: "Steered." });
   expect(model.requests[2].results[0]).toContain("rho-secret-console-token");

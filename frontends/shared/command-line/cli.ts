@@ -1,5 +1,5 @@
 import type { Command } from "commander";
-import type { App, AppOptions } from "../../../app/app.ts";
+import type { ServiceOptions } from "../../../app/options.ts";
 import type { Project } from "../../../app/project/project.ts";
 import type { Service } from "../../../app/service/service.ts";
 import { errorCode, RhoError, toFailure } from "../../../base/errors.ts";
@@ -10,7 +10,7 @@ import type { JsonStream } from "./json-stream.ts";
 import { Terminal } from "./terminal.ts";
 
 /** The flags that every command takes, and those of the agent. */
-export interface Flags extends AppOptions {
+export interface Flags extends ServiceOptions {
   directory?: string;
   json?: boolean;
   outputFormat?: string;
@@ -24,7 +24,7 @@ export const usage = (problem: string, remedy?: string): RhoError => new RhoErro
 /** What only the entry point can supply, because it comes from a particular front end. */
 export interface FrontEnds {
   createProgram(cli: Cli): Command;
-  serveTools: AppOptions["serveTools"];
+  serveTools: ServiceOptions["serveTools"];
 }
 
 /** One run of `rho`: its flags, terminal, exit status and open project. In a chat, it runs many commands. */
@@ -40,7 +40,7 @@ export class Cli implements AsyncDisposable {
   stream: JsonStream | undefined;
   #stop = new AbortController();
   #isQuitting = false;
-  #app: Promise<App> | undefined;
+  #service: Promise<Service> | undefined;
   readonly #frontEnds: FrontEnds;
 
   constructor(frontEnds: FrontEnds) {
@@ -74,13 +74,13 @@ export class Cli implements AsyncDisposable {
     if (this.signal.aborted && !this.#isQuitting) this.#stop = new AbortController();
   }
 
-  get options(): AppOptions {
+  get options(): ServiceOptions {
     const { directory: cwd, ...rest } = this.flags;
     return {
       ...rest,
       cwd,
       serveTools: this.#frontEnds.serveTools,
-      onEvent: (event) => this.#hear(event),
+      onEvent: (event) => this.#printNotice(event),
       ask: async (question, signal) => {
         const [last = "", ...before] = question.split("\n").reverse();
         if (!this.canAsk) return undefined;
@@ -95,13 +95,11 @@ export class Cli implements AsyncDisposable {
   }
 
   /** Opens rho on first use. */
-  service(more?: AppOptions): Promise<Service> {
-    return this.app(more);
-  }
-
-  app(more?: AppOptions): Promise<App> {
-    this.#app ??= import("../../../app/app.ts").then(({ App }) => App.open({ ...this.options, ...more }));
-    return this.#app;
+  service(more?: ServiceOptions): Promise<Service> {
+    this.#service ??= import("../../../app/wiring/open.ts").then(({ openService }) =>
+      openService({ ...this.options, ...more }),
+    );
+    return this.#service;
   }
 
   /** False if stdout is for a program. */
@@ -114,7 +112,7 @@ export class Cli implements AsyncDisposable {
     return this.terminal.interactive && this.isForPeople;
   }
 
-  #hear(event: Event): void {
+  #printNotice(event: Event): void {
     if (event.type === "mcp.failed") this.notice(event.error.message);
     if (event.type === "project.warning" || event.type === "checkpoint.warning") this.notice(event.message);
     if (event.type === "upkeep.failed") this.notice(`Something failed while ${event.task}: ${event.message}`);
@@ -163,7 +161,7 @@ export class Cli implements AsyncDisposable {
 
   async [Symbol.asyncDispose](): Promise<void> {
     this.terminal[Symbol.dispose]();
-    const app = await this.#app?.catch(() => undefined);
-    await app?.close();
+    const service = await this.#service?.catch(() => undefined);
+    await service?.close();
   }
 }

@@ -2,6 +2,7 @@ import type { JSX } from "preact";
 import { useLayoutEffect, useRef } from "preact/hooks";
 import { clip } from "../../../../base/text.ts";
 import type { Chat } from "../../api.ts";
+import { PAGE_COMMANDS } from "../../page-commands.ts";
 import { api, Refusal } from "../data/client.ts";
 import { useAction, useApi } from "../data/hooks.ts";
 import { announce } from "../data/news.ts";
@@ -10,7 +11,7 @@ import { compact, dollars } from "../format.ts";
 import { Icon } from "../ui/icon.tsx";
 import { Choice, Problem, Scroll } from "../ui/parts.tsx";
 import { noteKeyPress } from "../ui/repeats.tsx";
-import { type OnUndo, OWN_COMMANDS, runOwnCommand } from "./commands.ts";
+import { type OnUndo, runPageCommand } from "./commands.ts";
 import { draftStore, sendDraft, takeBack } from "./draft.ts";
 
 async function deliver(text: string, running: boolean, followUp: boolean): Promise<void> {
@@ -51,7 +52,7 @@ export function Composer({ chat, onUndo }: { chat: Chat; onUndo: OnUndo }): JSX.
   useLayoutEffect(() => takeBack(unread), [unread]);
   const stop = (): unknown => running && stopping.run(() => api("POST /api/stop", {}));
   const take = async (typed: string, followUp: boolean): Promise<void> => {
-    if (!(await runOwnCommand(typed, onUndo))) await deliver(typed, running, followUp);
+    if (!(await runPageCommand(typed, onUndo))) await deliver(typed, running, followUp);
   };
   const send = (followUp: boolean): unknown =>
     draft.value.trim() && run(() => sendDraft((typed) => take(typed, followUp)));
@@ -68,9 +69,8 @@ export function Composer({ chat, onUndo }: { chat: Chat; onUndo: OnUndo }): JSX.
     draft.set(`/${name} `);
     box.current?.focus();
   };
-  const projects = commands.filter(({ name }) => !OWN_COMMANDS.some((own) => own.name === name));
   const offered = /^\/\S*$/.test(text)
-    ? [...OWN_COMMANDS, ...projects].filter(({ name }) => name.startsWith(text.slice(1))).slice(0, 8)
+    ? [...PAGE_COMMANDS, ...commands].filter(({ name }) => name.startsWith(text.slice(1))).slice(0, 8)
     : [];
   return (
     <>
