@@ -48,7 +48,8 @@ test("late crashes of a build that was reverted change nothing", async () => {
 
 test("answers, invalid input, the broker's errors and cancellations are not crashes", async () => {
   const stop = new AbortController();
-  await using rho = await startRho({}, { onEvent: ({ type }) => type === "tool.progress" && stop.abort() });
+  const stopper = { name: "stopper", setup: (ctx) => void ctx.on("tool.progress", () => stop.abort()) };
+  await using rho = await startRho({}, { capabilities: [stopper] });
   const body = `if (input.answer) throw new ToolError("no");
     if (input.path) await readFile(input.path);
     if (input.url) await fetch(input.url);
