@@ -41,7 +41,7 @@ const FIELDS: Record<keyof Entry, object> = {
   cache_write_price: price,
 };
 
-function faultIn(untrusted: unknown): string | undefined {
+function findFault(untrusted: unknown): string | undefined {
   const stray = isObject(untrusted) ? Object.keys(untrusted).find((key) => !Object.hasOwn(FIELDS, key)) : undefined;
   if (stray !== undefined) {
     const shown = stray.slice(0, 40);
@@ -91,7 +91,7 @@ async function readEntries(file: string): Promise<Entry[]> {
   const entries = new Map<string, Entry>();
   for (const [index, untrusted] of model.entries()) {
     const entry = untrusted as Entry;
-    const fault = faultIn(untrusted) ?? (entries.has(entry.id) ? "an earlier one has that id" : undefined);
+    const fault = findFault(untrusted) ?? (entries.has(entry.id) ? "an earlier one has that id" : undefined);
     const which = typeof entry?.id === "string" ? JSON.stringify(entry.id.slice(0, 80)) : `number ${index + 1}`;
     if (fault) throw unusableModels(file, `in model ${which}, ${fault}`, "Mend that [[model]].");
     entries.set(entry.id, {
@@ -104,7 +104,7 @@ async function readEntries(file: string): Promise<Entry[]> {
 }
 
 /** The user's own models. The file is read each time that it is asked for. */
-export function modelsFileIn(home: string): ModelsFile {
+export function openModelsFile(home: string): ModelsFile {
   const path = join(home, MODELS_FILE);
   return { path, read: () => readEntries(path) };
 }

@@ -24,7 +24,7 @@ export interface Project extends FoundState {
   folder: string;
 }
 
-function rootOf(cwd: string, home: string): string {
+function findRoot(cwd: string, home: string): string {
   for (let folder = cwd; ; folder = dirname(folder)) {
     const own = join(folder, ".rho");
     // One that holds `projects/` is the home of another setting of RHO_HOME.
@@ -53,12 +53,12 @@ export function findProject(options: ProjectOptions, env: NodeJS.ProcessEnv): Pr
     throw new RhoError("invalid_input", { problem: "The plugins folder's name is empty.", remedy: "Name a folder." });
   }
   const home = realPath(resolve(options.home || env.RHO_HOME || join(homedir(), ".rho")));
-  const root = rootOf(cwd, home);
+  const root = findRoot(cwd, home);
   const folder = options.plugins === undefined ? defaultFolder(root) : realPath(resolve(cwd, options.plugins));
   return { cwd, root, home, folder, ...findState(home, root, env) };
 }
 
-export const boundsOf = ({ root, home, folder }: Project, env: NodeJS.ProcessEnv): Bounds => ({
+export const projectBounds = ({ root, home, folder }: Project, env: NodeJS.ProcessEnv): Bounds => ({
   root,
   hidden: [home],
   readOnly: [folder, realPath(INSTALLATION), realPath(cacheDir(env))],

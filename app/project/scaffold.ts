@@ -77,7 +77,7 @@ export default defineCapability({
 });
 `;
 
-function toolNameFor(plugin: string): string {
+function toToolName(plugin: string): string {
   const letters = plugin.normalize("NFD").replace(/\p{M}/gu, "").toLowerCase();
   const name = letters.replace(/[^a-z0-9]+/g, "_").replace(/_$/, "");
   return (/^[a-z]/.test(name) ? name : `tool_${name}`).slice(0, 64);
@@ -96,7 +96,7 @@ export function newPlugin(project: Project, given: string): { plugin: string; to
   if (taken)
     throw new RhoError("name_taken", { problem: `${taken} is there already.`, remedy: "Choose another name." });
   if (!existsSync(join(project.folder, TYPES))) init(project);
-  const [file, tool] = [join(project.folder, `${plugin}.ts`), toolNameFor(plugin)];
+  const [file, tool] = [join(project.folder, `${plugin}.ts`), toToolName(plugin)];
   writeFileSync(file, template(plugin, tool), { flag: "wx" });
   return { plugin, tool, file };
 }

@@ -9,7 +9,7 @@ import { Compiler } from "../../sandbox/compile/compiler.ts";
 import { confinementStatus } from "../../sandbox/confine/available.ts";
 import { Sandbox } from "../../sandbox/sandbox.ts";
 import type { ServiceOptions } from "../options.ts";
-import { boundsOf, findProject, type Project } from "../project/project.ts";
+import { findProject, type Project, projectBounds } from "../project/project.ts";
 import { loadConfiguration } from "../wiring/configuration.ts";
 import { startService } from "../wiring/open.ts";
 import { openParts, type Parts } from "../wiring/parts.ts";
@@ -39,7 +39,7 @@ export default defineCapability({
 
 /** Builds and runs a plugin, and looks at which layers were around it. */
 async function sandboxChecks(project: Project): Promise<Check[]> {
-  await using sandbox = new Sandbox(boundsOf(project, process.env), process.env);
+  await using sandbox = new Sandbox(projectBounds(project, process.env), process.env);
   await using compiler = new Compiler(sandbox);
   const sources = { "probe.ts": PROBE };
   const fault = await compiler

@@ -3,7 +3,7 @@ import type { RollbackOptions, RollbackPlan } from "../../generations/history/ro
 import type { Change } from "../../generations/review/review.ts";
 import type { Generation } from "../../generations/store/history.ts";
 import type { Collected } from "../../generations/store/prune.ts";
-import { emptyNotice } from "../project/moved.ts";
+import { emptyNotice } from "../project/adoption.ts";
 import type { Parts } from "../wiring/parts.ts";
 import type { Work } from "./work.ts";
 

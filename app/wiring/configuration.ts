@@ -5,7 +5,7 @@ import { parsePolicy } from "../../generations/lifecycle/policy.ts";
 import type { Ask } from "../../kernel/capability.ts";
 import { CredentialFile } from "../models/credentials.ts";
 import { ModelKeys } from "../models/keys.ts";
-import { modelsFileIn } from "../models/models-file.ts";
+import { openModelsFile } from "../models/models-file.ts";
 import type { ServiceOptions } from "../options.ts";
 import { findProject, type Project } from "../project/project.ts";
 import { modelFor } from "../project-settings/model.ts";
@@ -31,7 +31,7 @@ export async function loadConfiguration(options: ServiceOptions): Promise<Config
   const projectSettings = options.agent ? await readProjectSettings(project, settings) : NO_PROJECT_SETTINGS;
 
   const keys = new ModelKeys(options.credentials ?? new CredentialFile(project.home));
-  const modelsFile = modelsFileIn(project.home);
+  const modelsFile = openModelsFile(project.home);
   await keys.gather(modelsFile, process.env, options.apiKey);
   const model: ModelOptions = {
     model: options.model ?? settings.model,

@@ -1,5 +1,5 @@
 import type { ServiceOptions } from "../options.ts";
-import { noteProject, setAsideNotice } from "../project/moved.ts";
+import { recordProject, setAsideNotice } from "../project/adoption.ts";
 import type {} from "../project-settings/events.ts";
 import { createService, type Service } from "../service/service.ts";
 import { chooseCapabilities } from "./capabilities.ts";
@@ -17,7 +17,7 @@ export async function startService(parts: Parts): Promise<Service> {
   const loaded: string[] = [];
   const service = createService(parts, loaded);
   try {
-    noteProject(project);
+    recordProject(project);
     if (options.onEvent) ctx.on("*", options.onEvent);
     for (const capability of chooseCapabilities(parts)) {
       await kernel.load(capability);

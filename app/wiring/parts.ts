@@ -10,12 +10,12 @@ import type { Context } from "../../kernel/capability.ts";
 import { Kernel } from "../../kernel/kernel.ts";
 import { Sandbox } from "../../sandbox/sandbox.ts";
 import { ProjectGuard } from "../project/identity/guard.ts";
-import { boundsOf } from "../project/project.ts";
+import { projectBounds } from "../project/project.ts";
 import { Accepted } from "../project-settings/accepted.ts";
 import type { Configuration } from "./configuration.ts";
 import { createMcpServers } from "./mcp.ts";
 import { Redaction } from "./redaction.ts";
-import { shellFor } from "./shell.ts";
+import { createShell } from "./shell.ts";
 
 export interface Parts extends Configuration {
   kernel: Kernel;
@@ -42,7 +42,7 @@ export async function openParts(configuration: Configuration): Promise<Parts> {
 
   await using resources = new AsyncDisposableStack();
   const store = resources.use(await Store.open(state));
-  const sandbox = resources.use(new Sandbox(boundsOf(project, env), env));
+  const sandbox = resources.use(new Sandbox(projectBounds(project, env), env));
   const redaction = new Redaction(root, store, keys);
   const { redact } = redaction;
   const kernel = new Kernel({ validate, ask, redact });
@@ -73,7 +73,7 @@ export async function openParts(configuration: Configuration): Promise<Parts> {
       requireSameProject: guard.require,
     }),
   );
-  const shell = resources.use(shellFor(project, { env, unconfined, settings: settings.shell }));
+  const shell = resources.use(createShell(project, { env, unconfined, settings: settings.shell }));
   const accepted = new Accepted(state);
   const servers = createMcpServers(configuration, shell, accepted);
   resources.use(kernel); // Added last, so that the capabilities unload while the parts that they use are still open.

@@ -45,7 +45,7 @@ const withOnlyAsList = <Aim extends { only?: string }>({
   ...rest
 }: Aim): Omit<Aim, "only"> & { only?: string[] } => (only === undefined ? rest : { ...rest, only: [only] });
 
-export function routesOf(
+export function createRoutes(
   service: Service,
   live: Live,
 ): { [Name in keyof Routes]: Route<Routes[Name][0], Routes[Name][1]> } {

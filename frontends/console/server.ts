@@ -8,7 +8,7 @@ import type { AuditMessages } from "./api.ts";
 import { pageFiles } from "./files.ts";
 import { inputOf } from "./input.ts";
 import type { Live } from "./live.ts";
-import { AUDIT_FILTER, auditQuery, type Route, routesOf } from "./routes.ts";
+import { AUDIT_FILTER, auditQuery, createRoutes, type Route } from "./routes.ts";
 import { EventStream } from "./stream.ts";
 
 /** Long enough for a browser to start. */
@@ -66,7 +66,7 @@ export class ConsoleServer implements Disposable {
   private constructor(service: Service, live: Live) {
     this.#service = service;
     this.#live = live;
-    this.#routes = new Map(Object.entries(routesOf(service, live)) as [string, Route][]);
+    this.#routes = new Map(Object.entries(createRoutes(service, live)) as [string, Route][]);
     service.secrets.hide("console-token", this.token);
   }
 

@@ -2,7 +2,7 @@ import { existsSync, rmSync, symlinkSync } from "node:fs";
 import { join } from "node:path";
 import { expect, inject, test, vi } from "vitest";
 import { findProject } from "../../app/project/project.ts";
-import { shellFor } from "../../app/wiring/shell.ts";
+import { createShell } from "../../app/wiring/shell.ts";
 import { Git } from "../../capabilities/autoresearch/git.ts";
 import { writeFiles } from "../setup/files.ts";
 import { trying } from "../shell/support.ts";
@@ -82,7 +82,7 @@ testWithNewGit("nor does autoresearch's git, which keeps a change to a file that
   writeFiles(at.root, { ".git/info/attributes": "extra filter=loud\n", cost: "ops: 1\n", extra: "more" });
   for (const [name, value] of Object.entries(at.env)) vi.stubEnv(name, value);
   using _restore = { [Symbol.dispose]: () => void vi.unstubAllEnvs() };
-  await using shell = shellFor(findProject({ cwd: at.root, home: at.home }, at.env), { env: at.env });
+  await using shell = createShell(findProject({ cwd: at.root, home: at.home }, at.env), { env: at.env });
   const git = await Git.open(at.root, shell);
   const [{ commit: parent }, names] = [await git.head(), await git.uncommitted()];
   const files = names.map((name) => ({ name, content: join(at.root, name) }));

@@ -3,7 +3,7 @@ import { join } from "node:path";
 import { afterEach, expect, test, vi } from "vitest";
 import { createRho } from "../../app/index.ts";
 import { CredentialFile } from "../../app/models/credentials.ts";
-import { MAX_FILE_BYTES, modelsFileIn } from "../../app/models/models-file.ts";
+import { MAX_FILE_BYTES, openModelsFile } from "../../app/models/models-file.ts";
 import { openApp } from "../support/app.ts";
 import { project } from "../support/rho.ts";
 import { scratch, writeFiles } from "../support/scratch.ts";
@@ -34,7 +34,7 @@ output_price = 2
 function readToml(content) {
   const at = scratch();
   writeFiles(at.home, { "models.toml": content });
-  return modelsFileIn(at.home).read().finally(at[Symbol.dispose]);
+  return openModelsFile(at.home).read().finally(at[Symbol.dispose]);
 }
 
 test.each([

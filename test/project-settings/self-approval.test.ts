@@ -1,7 +1,7 @@
 import { existsSync, readFileSync, rmSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { expect, test } from "vitest";
-import { shellFor } from "../../app/wiring/shell.ts";
+import { createShell } from "../../app/wiring/shell.ts";
 import { INSTALLATION } from "../../base/installation.ts";
 import { runCommand } from "../../capabilities/shell/command.ts";
 import { failure } from "../agent/support.ts";
@@ -43,7 +43,7 @@ test("the agent can't approve its own plugin with rho's own command, or edit rho
 test("rho's state and cache are kept from commands also where they lie in the project", async () => {
   using at = startProject({ "in/home/secret": "mine" });
   const [home, cache] = [join(at.root, "in/home"), join(at.root, "cache")];
-  await using shell = shellFor({ ...at.place(), home }, { env: { ...at.env, RHO_CACHE: cache } });
+  await using shell = createShell({ ...at.place(), home }, { env: { ...at.env, RHO_CACHE: cache } });
   const attempts = trying({
     read: "cat in/home/secret",
     "rename it": "mv in/home in/old",

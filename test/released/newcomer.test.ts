@@ -3,7 +3,7 @@ import { execFileSync } from "node:child_process";
 import { readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import { adopt } from "../../app/project/moved.ts";
+import { adopt } from "../../app/project/adoption.ts";
 import { findProject } from "../../app/project/project.ts";
 import { statePath } from "../durability/state.ts";
 import { openApp } from "../support/app.ts";

@@ -2,7 +2,7 @@ import { execFileSync } from "node:child_process";
 import { existsSync, mkdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { findProject } from "../../app/project/project.ts";
-import { shellFor } from "../../app/wiring/shell.ts";
+import { createShell } from "../../app/wiring/shell.ts";
 import { bash } from "../../capabilities/shell/bash.ts";
 import { startKernel } from "../agent/support.ts";
 import { startProject } from "../confine/support.ts";
@@ -12,7 +12,7 @@ export async function startShell(files = {}, optionsFor = (_project) => ({})) {
   const { [Symbol.dispose]: remove, ...at } = startProject(files, "my prôject");
   const project = findProject({ cwd: at.root, home: at.home }, at.env);
   mkdirSync(project.state, { recursive: true });
-  const shell = shellFor(project, { env: at.env, ...optionsFor(at) });
+  const shell = createShell(project, { env: at.env, ...optionsFor(at) });
   const kernel = await startKernel(bash(shell, (text) => text.replaceAll("a-secret", "[secret]")));
   const call = (command, { timeout = undefined, ...options } = {}) =>
     kernel.ctx.call("bash", { command, timeout }, options);

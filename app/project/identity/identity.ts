@@ -14,7 +14,7 @@ import {
   isShallow,
   repositoryVersion,
 } from "./evidence.ts";
-import { isNewcomer } from "./newcomer.ts";
+import { isAnotherProject } from "./unrecorded.ts";
 
 export const IDENTITY_FILE = "identity.json";
 const FORMAT = 1;
@@ -95,7 +95,7 @@ function isSameWork(known: Identity, { state, root }: Claim, repository: Reposit
 
 export function belongsTo(claim: Claim, env: NodeJS.ProcessEnv): boolean {
   const known = readIdentity(claim.state);
-  if (!known) return !isNewcomer(claim.state, claim.root, env);
+  if (!known) return !isAnotherProject(claim.state, claim.root, env);
   const isSameFolder = folderStamp(claim.root) === known.folder;
   const repository = findRepository(claim.root);
   if (!repository) return isSameFolder;

@@ -37,7 +37,7 @@ export const setUpCommands: Commands = (program, cli) => {
     .description("bring back state that was set aside, or that of a project which has moved here")
     .argument("[old-path]", "where the project was, or one of rho's state folders (default: this path)")
     .action(async (oldPath: string | undefined) => {
-      const { adopt } = await import("../../../app/project/moved.ts");
+      const { adopt } = await import("../../../app/project/adoption.ts");
       cli.show(await adopt(await cli.project(), oldPath), ({ from, generation, copied, setAside }) =>
         lines(
           t`${green("✓")} ${copied ? "Copied" : "Moved"} the state of ${from} here. Generation ${generation} is active.`,

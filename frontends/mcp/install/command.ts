@@ -15,7 +15,7 @@ const installedView = ({ client, file, change, notes, next }: Installed): Text =
   );
 
 /** The flags that were given for the server, which the entry carries. */
-function switchesOf(mcp: Command, { flags }: Cli): string[] {
+function serverFlags(mcp: Command, { flags }: Cli): string[] {
   const given = mcp.options.filter((option) => mcp.getOptionValueSource(option.attributeName()) === "cli");
   const ofHttp = given.find((option) => option.required || option.long === "--http");
   if (ofHttp) throw usage(`${ofHttp.long} is for serving over HTTP, and the entry uses stdio.`, "Leave it out.");
@@ -37,7 +37,7 @@ export function addInstall(mcp: Command, cli: Cli): void {
         env: process.env,
         user: options.user ?? false,
         namesPlugins: cli.flags.plugins !== undefined,
-        switches: switchesOf(mcp, cli),
+        switches: serverFlags(mcp, cli),
       };
       if (!options.print) return cli.show(await install(client, request), installedView);
       const printed = print(client, request);

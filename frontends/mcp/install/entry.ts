@@ -22,7 +22,7 @@ function ownArguments({ command, args, url }: Table): string[] {
   return args.slice(args.findIndex((arg) => OWN_ARGUMENT.test(arg)));
 }
 
-function argumentsOf(old: Table, { prefix, options }: Launch, switches: string[]): string[] {
+function mergeArguments(old: Table, { prefix, options }: Launch, switches: string[]): string[] {
   const args = ownArguments(old);
   for (const [flag, value] of options) {
     // A project that the user named stays. The folder of plugins was named just now.
@@ -35,20 +35,20 @@ function argumentsOf(old: Table, { prefix, options }: Launch, switches: string[]
 }
 
 /** Only how rho is started is replaced. Other fields, variables and flags are the user's. */
-export function entryOf(client: Client, launch: Launch, switches: string[], old: Table = {}): Table {
+export function buildEntry(client: Client, launch: Launch, switches: string[], old: Table = {}): Table {
   if (old.env !== undefined && !isTable(old.env))
     throw new Unusable('the env of its server "rho" is not a set of names');
   const { type, ...defaults } = client.defaults;
   const started = {
     command: launch.command,
-    args: argumentsOf(old, launch, switches),
+    args: mergeArguments(old, launch, switches),
     ...(Object.keys(launch.env).length > 0 && { env: { ...old.env, ...launch.env } }),
   };
   return { ...(type !== undefined && { type }), ...started, ...defaults, ...old, ...started };
 }
 
 /** The fewest values to set so that `old` becomes `wanted`, which lacks nothing that `old` has. */
-export function changesOf(old: unknown, wanted: unknown, path: string[]): Change[] {
+export function findChanges(old: unknown, wanted: unknown, path: string[]): Change[] {
   if (!isTable(old) || !isTable(wanted)) return isDeepStrictEqual(old, wanted) ? [] : [{ path, value: wanted }];
-  return Object.entries(wanted).flatMap(([key, value]) => changesOf(old[key], value, [...path, key]));
+  return Object.entries(wanted).flatMap(([key, value]) => findChanges(old[key], value, [...path, key]));
 }

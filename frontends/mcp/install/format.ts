@@ -14,7 +14,7 @@ export interface Format {
 /** Why a file can't be edited. It never quotes the file, which may hold other servers' keys. */
 export class Unusable extends Error {}
 
-export const lineEndOf = (text: string): string => /\r\n?|\n/.exec(text)?.[0] ?? "\n";
+export const detectLineEnd = (text: string): string => /\r\n?|\n/.exec(text)?.[0] ?? "\n";
 
 /** A copy of `tree` with `value` at `path`. */
 export function withValue(tree: unknown, [key, ...rest]: string[], value: unknown): unknown {

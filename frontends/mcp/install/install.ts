@@ -9,10 +9,10 @@ import { RhoError } from "../../../base/errors.ts";
 import { tryParseJson } from "../../../base/fallback.ts";
 import { isWithin, realPath } from "../../../base/paths.ts";
 import { CLIENTS, type Client, type ClientName } from "./clients.ts";
-import { changesOf, entryOf } from "./entry.ts";
+import { buildEntry, findChanges } from "./entry.ts";
 import { type Format, isTable, type Table, Unusable, withValue } from "./format.ts";
 import { json } from "./json.ts";
-import { hasMachinePaths, type Launch, launchOf, type Request } from "./launch.ts";
+import { hasMachinePaths, type Launch, planLaunch, type Request } from "./launch.ts";
 import { toml } from "./toml.ts";
 
 const NAME = "rho";
@@ -33,14 +33,14 @@ export interface Installed {
   next: string;
 }
 
-const formatOf = (client: Client): Format => (client.syntax === "toml" ? toml : json);
+const chooseFormat = (client: Client): Format => (client.syntax === "toml" ? toml : json);
 
-const fileOf = (client: Client, { user, env, project }: Request): string =>
+const settingsFile = (client: Client, { user, env, project }: Request): string =>
   user ? resolve(client.userFile(env)) : join(project.root, client.projectFile);
 
 // Boundary: project -> host. A repository can hold a link, which must not lead this write to a file of the user's.
 // The user's own links, as into a repository of dotfiles, are followed wherever they go.
-function targetOf(file: string, { user, project: { root, home } }: Request): string {
+function resolveTarget(file: string, { user, project: { root, home } }: Request): string {
   const target = realPath(file);
   const isInGit = relative(root, target).toLowerCase().split(sep).includes(".git");
   if (user || (isWithin(root, target) && !isInGit && !isWithin(home, target))) return target;
@@ -59,7 +59,7 @@ function readText(target: string): string | undefined {
   return bytes.toString();
 }
 
-function entryIn(tree: unknown, { servers: key }: Client): Table | undefined {
+function readEntry(tree: unknown, { servers: key }: Client): Table | undefined {
   if (!isTable(tree)) throw new Unusable("it does not hold an object");
   const servers = tree[key];
   if (servers === undefined) return undefined;
@@ -71,7 +71,7 @@ function entryIn(tree: unknown, { servers: key }: Client): Table | undefined {
 
 const isStrictJson = (text: string): boolean => tryParseJson(text) !== undefined;
 
-function notesOf(client: Client, request: Request, launch: Launch, old: Table, text: string): string[] {
+function installNotes(client: Client, request: Request, launch: Launch, old: Table, text: string): string[] {
   const notes = [
     client.syntax === "json" &&
       !isStrictJson(text) &&
@@ -93,22 +93,26 @@ function notesOf(client: Client, request: Request, launch: Launch, old: Table, t
 
 export function print(name: ClientName, request: Request): Printed {
   const client: Client = CLIENTS[name];
-  const entry = entryOf(client, launchOf(client, request), request.switches);
-  return { client: name, file: fileOf(client, request), text: formatOf(client).set("", [client.servers, NAME], entry) };
+  const entry = buildEntry(client, planLaunch(client, request), request.switches);
+  return {
+    client: name,
+    file: settingsFile(client, request),
+    text: chooseFormat(client).set("", [client.servers, NAME], entry),
+  };
 }
 
 export async function install(name: ClientName, request: Request): Promise<Installed> {
   const client: Client = CLIENTS[name];
-  const [format, file, launch] = [formatOf(client), fileOf(client, request), launchOf(client, request)];
-  const target = targetOf(file, request);
+  const [format, file, launch] = [chooseFormat(client), settingsFile(client, request), planLaunch(client, request)];
+  const target = resolveTarget(file, request);
   try {
     const saved = readText(target);
     const bom = saved?.startsWith(BOM) ? BOM : "";
     const before = saved?.slice(bom.length) ?? "";
     const tree = format.parse(before);
-    const old = entryIn(tree, client);
-    const [entry, path] = [entryOf(client, launch, request.switches, old), [client.servers, NAME]];
-    const after = changesOf(old, entry, path).reduce((text, each) => format.set(text, each.path, each.value), before);
+    const old = readEntry(tree, client);
+    const [entry, path] = [buildEntry(client, launch, request.switches, old), [client.servers, NAME]];
+    const after = findChanges(old, entry, path).reduce((text, each) => format.set(text, each.path, each.value), before);
     // Cloning makes all tables plain objects, which a parser's need not be.
     if (!isDeepStrictEqual(structuredClone(format.parse(after)), structuredClone(withValue(tree, path, entry)))) {
       throw new Unusable("an edit would change more than rho's entry");
@@ -122,7 +126,7 @@ export async function install(name: ClientName, request: Request): Promise<Insta
       client: name,
       file,
       change: after === before ? "none" : old ? "updated" : "added",
-      notes: notesOf(client, request, launch, old ?? {}, after),
+      notes: installNotes(client, request, launch, old ?? {}, after),
       next: client.next[request.user ? "user" : "project"],
     };
   } catch (error) {

@@ -7,15 +7,15 @@ import {
   parseTree,
   printParseErrorCode,
 } from "jsonc-parser/lib/esm/main.js";
-import { type Format, isTable, lineEndOf, Unusable } from "./format.ts";
+import { detectLineEnd, type Format, isTable, Unusable } from "./format.ts";
 
 const OPTIONS = { allowTrailingComma: true, allowEmptyContent: true };
 const BREAK = /[\r\n]/;
 
-const endOf = ({ offset, length }: Node): number => offset + length;
+const endOffset = ({ offset, length }: Node): number => offset + length;
 
 /** Of two properties with one name, the last counts. */
-const childOf = (object: Node | undefined, key: string): Node | undefined =>
+const findChild = (object: Node | undefined, key: string): Node | undefined =>
   object?.children?.findLast(({ children }) => children?.[0]?.value === key)?.children?.[1];
 
 /** The white space that starts the line which `offset` is on. */
@@ -39,9 +39,9 @@ function spread(value: unknown, line: string, step: string): string {
 
 /** Adds a last property, laid out like those around it. It only inserts. */
 function append(text: string, root: Node, object: Node, key: string, value: unknown): string {
-  const [eol, first, last] = [lineEndOf(text), root.children?.[0], object.children?.at(-1)];
+  const [eol, first, last] = [detectLineEnd(text), root.children?.[0], object.children?.at(-1)];
   const step = (first && marginAt(text, first.offset)) || "  ";
-  const close = endOf(object) - 1;
+  const close = endOffset(object) - 1;
   const at = text.slice(0, close).trimEnd().length; // After any comment.
   const outer = eol + marginAt(text, object.offset);
   const isSpread = !last || BREAK.test(text.slice(object.offset, close));
@@ -55,11 +55,11 @@ function append(text: string, root: Node, object: Node, key: string, value: unkn
     return applyEdits(text, [{ offset: at, length: 0, content }]);
   }
   const faults: ParseError[] = [];
-  parse(`[0${text.slice(endOf(last), close)}]`, faults);
+  parse(`[0${text.slice(endOffset(last), close)}]`, faults);
   const hasTrailingComma = faults.length > 0;
   if (hasTrailingComma) return applyEdits(text, [{ offset: at, length: 0, content: `${property},` }]);
-  const content = `,${text.slice(endOf(last), at)}${property}`;
-  return applyEdits(text, [{ offset: endOf(last), length: at - endOf(last), content }]);
+  const content = `,${text.slice(endOffset(last), at)}${property}`;
+  return applyEdits(text, [{ offset: endOffset(last), length: at - endOffset(last), content }]);
 }
 
 export const json: Format = {
@@ -69,17 +69,17 @@ export const json: Format = {
     const [fault] = faults;
     if (!fault) return value === undefined ? {} : value;
     const why = printParseErrorCode(fault.error).replace(/\B[A-Z]/g, " $&");
-    const line = text.slice(0, fault.offset).split(lineEndOf(text)).length;
+    const line = text.slice(0, fault.offset).split(detectLineEnd(text)).length;
     throw new Unusable(`it is not valid JSON (line ${line}: ${why.toLowerCase()})`);
   },
 
   set(text, path, value) {
     const root = parseTree(text, [], OPTIONS);
-    const eol = lineEndOf(text);
+    const eol = detectLineEnd(text);
     if (!root) return json.set(`${text}${/[^\r\n]$/.test(text) ? eol : ""}{}${eol}`, path, value);
-    const old = path.reduce(childOf, root);
+    const old = path.reduce(findChild, root);
     if (old) return applyEdits(text, [{ offset: old.offset, length: old.length, content: inline(value) }]);
-    const [parent, key] = [path.slice(0, -1).reduce(childOf, root), path.at(-1)];
+    const [parent, key] = [path.slice(0, -1).reduce(findChild, root), path.at(-1)];
     if (key === undefined) throw new Error("A value needs a key.");
     if (!parent) return json.set(text, path.slice(0, -1), { [key]: value });
     return append(text, root, parent, key, value);

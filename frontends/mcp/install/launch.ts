@@ -31,7 +31,7 @@ export interface Launch {
   env: Record<string, string>;
 }
 
-function programOf(client: Client, { project, env, user }: Request): string[] {
+function chooseProgram(client: Client, { project, env, user }: Request): string[] {
   const launcher = realPath(join(INSTALLATION, "bin/rho.js"));
   const isThisRho = (file: string | undefined): boolean => file !== undefined && realPath(file) === launcher;
   if (!user && isThisRho(join(project.root, LOCAL_BIN, "rho"))) {
@@ -44,7 +44,7 @@ function programOf(client: Client, { project, env, user }: Request): string[] {
   return [process.execPath, launcher];
 }
 
-function environmentOf({ project, env, user }: Request): Record<string, string> {
+function launchEnvironment({ project, env, user }: Request): Record<string, string> {
   const carried: Record<string, string> = {};
   // Some clients pass on little of their environment, and an editor may never have had the shell's.
   if (project.home !== realPath(join(homedir(), ".rho"))) carried.RHO_HOME = project.home;
@@ -56,17 +56,17 @@ function environmentOf({ project, env, user }: Request): Record<string, string> 
   return carried;
 }
 
-export function launchOf(client: Client, request: Request): Launch {
+export function planLaunch(client: Client, request: Request): Launch {
   const { root, folder } = request.project;
-  const [command = "", ...prefix] = programOf(client, request);
-  const launch: Launch = { command, prefix, options: [], env: environmentOf(request) };
+  const [command = "", ...prefix] = chooseProgram(client, request);
+  const launch: Launch = { command, prefix, options: [], env: launchEnvironment(request) };
   if (client.startsIn === "anywhere") launch.options.push(["-C", WORKSPACE]);
   if (request.namesPlugins) {
     // A relative path would name another folder whenever the client is started below the root.
     const isPortable = !request.user && client.startsIn !== "project" && isWithin(root, folder);
     launch.options.push(["--plugins", isPortable ? `./${relative(root, folder)}` : folder]);
   }
-  const misread = wordsOf(launch).find((word) => !word.startsWith(WORKSPACE) && /\$\{.*\}/.test(word));
+  const misread = launchWords(launch).find((word) => !word.startsWith(WORKSPACE) && /\$\{.*\}/.test(word));
   if (misread && client.expands === "braces") {
     throw new RhoError("invalid_input", {
       problem: `${client.title} would take a part of ${misread} for a variable.`,
@@ -79,11 +79,11 @@ export function launchOf(client: Client, request: Request): Launch {
   return launch;
 }
 
-const wordsOf = ({ command, prefix, options, env }: Launch): string[] => [
+const launchWords = ({ command, prefix, options, env }: Launch): string[] => [
   command,
   ...prefix,
   ...options.flat(),
   ...Object.values(env),
 ];
 
-export const hasMachinePaths = (launch: Launch): boolean => wordsOf(launch).some(isAbsolute);
+export const hasMachinePaths = (launch: Launch): boolean => launchWords(launch).some(isAbsolute);

@@ -2,7 +2,7 @@
 
 import { parse, stringify, TomlError } from "smol-toml";
 import { orUndefined } from "../../../base/fallback.ts";
-import { type Format, isTable, lineEndOf, Unusable, withValue } from "./format.ts";
+import { detectLineEnd, type Format, isTable, Unusable, withValue } from "./format.ts";
 
 interface Statement {
   /** The table that a header opens, or that a pair is in. */
@@ -20,16 +20,16 @@ const read = (text: string): unknown => parse(text, { integersAsBigInt: "asNeede
 const tryRead = (text: string): unknown => orUndefined(() => read(text));
 
 /** The keys of a document that holds one header or one pair. */
-function keysOf(tree: unknown): string[] {
+function keyPath(tree: unknown): string[] {
   const [first] = isTable(tree) ? Object.entries(tree) : [];
-  return first ? [first[0], ...keysOf(first[1])] : [];
+  return first ? [first[0], ...keyPath(first[1])] : [];
 }
 
 /** The first of these characters that is outside every string: what comes before it parses, given this ending. */
 const firstBare = (source: string, mark: RegExp, ending: string): number | undefined =>
   source.matchAll(mark).find(({ index }) => tryRead(source.slice(0, index) + ending))?.index;
 
-function statementsOf(text: string): Statement[] {
+function parseStatements(text: string): Statement[] {
   const statements: Statement[] = [];
   let [start, table]: [number, string[]] = [0, []];
   for (const { index: end, 0: eol } of text.matchAll(/\r?\n|$/g)) {
@@ -37,13 +37,13 @@ function statementsOf(text: string): Statement[] {
     const tree = tryRead(source);
     if (!tree) continue;
     if (source.trimStart().startsWith("[")) {
-      table = keysOf(tree);
+      table = keyPath(tree);
       statements.push({ table, path: table, end });
-    } else if (keysOf(tree).length > 0) {
+    } else if (keyPath(tree).length > 0) {
       const equals = firstBare(source, /=/g, "=0") ?? 0;
       const pair = source.slice(0, firstBare(source, /#/g, "")).trimEnd();
       const valueLength = pair.slice(equals + 1).trimStart().length;
-      const path = [...table, ...keysOf(read(`${source.slice(0, equals)}=0`))];
+      const path = [...table, ...keyPath(read(`${source.slice(0, equals)}=0`))];
       statements.push({
         table,
         path,
@@ -59,11 +59,11 @@ function statementsOf(text: string): Statement[] {
 const dotted = (keys: string[]): string =>
   keys.map((key) => (/^[\w-]+$/.test(key) ? key : JSON.stringify(key))).join(".");
 
-const pairsOf = (table: object): string[] =>
+const formatPairs = (table: object): string[] =>
   Object.entries(table).map(([key, value]) => `${dotted([key])} = ${inline(value)}`);
 
 function inline(value: unknown): string {
-  if (isTable(value)) return `{ ${pairsOf(value).join(", ")} }`;
+  if (isTable(value)) return `{ ${formatPairs(value).join(", ")} }`;
   if (Array.isArray(value)) return `[${value.map(inline).join(", ")}]`;
   return stringify({ value }).slice("value = ".length).trimEnd();
 }
@@ -71,9 +71,9 @@ function inline(value: unknown): string {
 const startsWith = (path: string[], prefix: string[]): boolean => prefix.every((key, index) => path[index] === key);
 
 function appendTable(text: string, path: string[], table: object): string {
-  const eol = lineEndOf(text);
+  const eol = detectLineEnd(text);
   const gap = text === "" || text.endsWith(eol + eol) ? "" : text.endsWith("\n") ? eol : eol + eol;
-  return text + gap + [`[${dotted(path)}]`, ...pairsOf(table), ""].join(eol);
+  return text + gap + [`[${dotted(path)}]`, ...formatPairs(table), ""].join(eol);
 }
 
 export const toml: Format = {
@@ -88,7 +88,7 @@ export const toml: Format = {
   },
 
   set(text, path, value) {
-    const statements = statementsOf(text);
+    const statements = parseStatements(text);
     const holder = statements.find((statement) => statement.value && startsWith(path, statement.path));
     if (holder?.value) {
       // Writing it anew would reformat the other servers.
@@ -102,7 +102,7 @@ export const toml: Format = {
     const sibling = statements.findLast((each) => startsWith(each.path, parent) && startsWith(parent, each.table));
     if (!sibling) return appendTable(text, parent, withValue({}, path.slice(-1), value) as object);
     const margin = /^[ \t]*/.exec(text.slice(text.lastIndexOf("\n", sibling.end - 1) + 1))?.[0];
-    const pair = `${lineEndOf(text)}${margin}${dotted(path.slice(sibling.table.length))} = ${inline(value)}`;
+    const pair = `${detectLineEnd(text)}${margin}${dotted(path.slice(sibling.table.length))} = ${inline(value)}`;
     return text.slice(0, sibling.end) + pair + text.slice(sibling.end);
   },
 };

@@ -18,7 +18,7 @@ const ROOT_FILE = "project.txt";
 const GUESSES = 3;
 
 /** Records in the state folder whose it is. */
-export function noteProject(project: Project): void {
+export function recordProject(project: Project): void {
   const { state, root } = project;
   const file = join(state, ROOT_FILE);
   try {
@@ -30,7 +30,7 @@ export function noteProject(project: Project): void {
 }
 
 /** Projects that have state and are no longer where they were, those of the same name first. */
-function goneProjects({ home, root }: Project): string[] {
+function listMovedProjects({ home, root }: Project): string[] {
   const files = readdirSync(join(home, "projects")).map((name) => join(home, "projects", name, ROOT_FILE));
   const gone = files.flatMap((file) => (existsSync(file) ? [readFileSync(file, "utf8")] : []));
   const rank = (path: string): number => Number(basename(path) !== basename(root));
@@ -55,7 +55,7 @@ export function emptyNotice(project: Project): string | undefined {
   const setAside = setAsideNotice(project);
   if (setAside) return setAside;
   if (!existsSync(join(project.root, LOCKFILE))) return undefined;
-  const guesses = goneProjects(project).slice(0, GUESSES);
+  const guesses = listMovedProjects(project).slice(0, GUESSES);
   return (
     `This project has a ${LOCKFILE}, but starts empty: nothing has been approved at this path. ` +
     "In a new clone, run `rho propose`. If the project has moved, `rho adopt OLD-PATH` carries its state over." +
@@ -81,7 +81,7 @@ async function seize(folder: string): Promise<Store> {
 }
 
 /** The path that state is wanted from, and its state folders, newest first. A state folder can be named itself. */
-function sourcesFor({ cwd, home }: Project, given: string): { from: string; states: string[] } {
+function findSourceStates({ cwd, home }: Project, given: string): { from: string; states: string[] } {
   const path = realPath(resolve(cwd, given));
   if (dirname(path) !== join(home, "projects") || !existsSync(join(path, ROOT_FILE))) {
     return { from: path, states: statesAt(home, path) };
@@ -103,7 +103,7 @@ async function chooseState({ root }: Project, states: string[]): Promise<string 
 /** Gives this project the state that `oldPath` had. Whatever state it had itself is set aside, never deleted. */
 export async function adopt(project: Project, oldPath: string = project.root): Promise<Adopted> {
   const { state, root, home } = project;
-  const { from, states } = sourcesFor(project, oldPath);
+  const { from, states } = findSourceStates(project, oldPath);
   const others = states.filter((other) => other !== state && existsSync(join(other, DATABASE_FILE)));
   // Before any state is opened, which would count as a run of the project that is at that path now.
   const inUse = existsSync(from) ? findState(home, from, process.env).state : undefined;
@@ -139,7 +139,7 @@ export async function adopt(project: Project, oldPath: string = project.root): P
     renameSync(staged, state);
     // A kill before this line leaves the state set aside at this path, and `rho adopt` finishes the work.
     noteIdentity(project, process.env, true);
-    noteProject(project);
+    recordProject(project);
     syncFolder(dirname(state));
   } catch (error) {
     throw explain(error, state);

@@ -40,7 +40,7 @@ const gitBlobId = (text: string): string => hash("sha1", `blob ${Buffer.byteLeng
  * Whether `root` is a repository that arrived after the state's last run, and has never held a plugin that the state built.
  * A new clone of the state's own repository passes for one too, if none of its plugins was ever committed.
  */
-export function isNewcomer(state: string, root: string, env: NodeJS.ProcessEnv): boolean {
+export function isAnotherProject(state: string, root: string, env: NodeJS.ProcessEnv): boolean {
   try {
     const repository = findRepository(root);
     // Every run adds and removes the database's log in the state folder.
