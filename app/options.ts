@@ -1,3 +1,4 @@
+// The options that open rho. A front end imports this file before it opens rho, so it loads nothing heavy.
 import type { ResolveAttachment } from "../agent/attachments/given.ts";
 import type { CredentialStore } from "../agent/models/credentials.ts";
 import type { LoopOptions, ModelOptions } from "../agent/options.ts";
@@ -5,6 +6,8 @@ import type { AcpOptions } from "../capabilities/acp/options.ts";
 import type { Policy } from "../generations/lifecycle/policy.ts";
 import type { Ask, Capability } from "../kernel/capability.ts";
 import type { Event } from "../kernel/events.ts";
+
+export { THINKING_LEVELS } from "../agent/options.ts";
 
 export interface RhoOptions {
   /** A folder in the project. The default is the working directory. */

@@ -29,7 +29,7 @@ export const fewChunks = {
       return { namespace: "lazy", path: inProject(resolve(resolveDir, path)) };
     });
     bundler.onLoad({ filter: /./, namespace: "lazy" }, ({ path }) => {
-      const shared = ["app/app.ts", ...(path.startsWith("frontends/") ? ["frontends/main.ts"] : [])];
+      const shared = ["app/wiring/open.ts", ...(path.startsWith("frontends/") ? ["frontends/main.ts"] : [])];
       const imports = shared.map((file) => `import "./${file}";`).join("");
       return { contents: `${imports} export * from "./${path}";`, resolveDir: ROOT };
     });

@@ -96,11 +96,3 @@ export function createScreenService(
     },
   };
 }
-
-// These go with `App`.
-type HasScreens = { screens: ScreenService };
-export const screensOf = (app: HasScreens): Screen[] => app.screens.list();
-export const viewOf = (app: HasScreens, tool: string, output: unknown): View | undefined =>
-  app.screens.view(tool, output);
-export const show = (app: HasScreens, ...given: Parameters<ScreenService["show"]>): Promise<Shown> =>
-  app.screens.show(...given);

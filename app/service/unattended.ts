@@ -112,10 +112,3 @@ export function createUnattendedService(
     },
   };
 }
-
-// These go with `App`.
-type HasRuns = { unattended: UnattendedService };
-export const runLoop = (app: HasRuns, request: LoopRequest, signal: AbortSignal): Promise<Ending> =>
-  app.unattended.loop(request, signal);
-export const runAutoresearch = (app: HasRuns, request: ResearchRequest, signal: AbortSignal): Promise<Ending> =>
-  app.unattended.autoresearch(request, signal);

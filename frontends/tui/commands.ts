@@ -78,8 +78,10 @@ async function chooseModel(given: string, { service, cli, chat, display }: Parts
 }
 
 async function resume(given: string, parts: Parts): Promise<void> {
-  const { sessionsOf } = await import("../../app/service/sessions.ts");
-  const { sessions } = given ? { sessions: [] } : sessionsOf(parts.cli.options, { words: [], last: 200 });
+  const { listProjectSessions } = await import("../../app/project/sessions.ts");
+  const { sessions } = given
+    ? { sessions: [] }
+    : listProjectSessions(await parts.cli.project(), { words: [], last: 200 });
   const options = sessions.map(({ id, title, updatedAt, messages }) => ({
     value: id,
     label: parts.service.secrets.redact(title) || id,

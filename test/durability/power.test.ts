@@ -4,14 +4,14 @@ import fs from "node:fs";
 import { syncBuiltinESMExports } from "node:module";
 import { basename } from "node:path";
 import { expect, onTestFinished, test, vi } from "vitest";
-import { App } from "../../app/app.ts";
 import { Database } from "../../base/sqlite/database.ts";
+import { openApp } from "../support/app.ts";
 import { plugin, project } from "../support/rho.ts";
 import { COUNT, statePath } from "./state.ts";
 
 test("each decision waits for the disk, in the database and the audit log, and a call doesn't", async () => {
   using at = project({ ".rho/plugins/p.ts": plugin("p", COUNT) });
-  await using app = await App.open({ cwd: at.root, home: at.home });
+  await using app = await openApp({ cwd: at.root, home: at.home });
   const synced = new Set();
   const sync = fs.fdatasyncSync;
   const spy = vi.spyOn(fs, "fdatasyncSync").mockImplementation((fd) => {
@@ -45,8 +45,8 @@ test("each decision waits for the disk, in the database and the audit log, and a
   expect(await syncedBy(() => app.rho.approve({ digest }))).toEqual(both);
   await app.rho.call("p");
   expect(await syncedBy(() => app.rho.call("p"))).toEqual([]);
-  expect(await syncedBy(() => app.upkeep.setEnabled("p", false))).toContain("state.db");
-  expect(await syncedBy(() => app.upkeep.policy("same-permissions"))).toEqual(both);
+  expect(await syncedBy(() => app.plugins.setEnabled("p", false))).toContain("state.db");
+  expect(await syncedBy(() => app.proposals.standingPolicy("same-permissions"))).toEqual(both);
   expect(await syncedBy(() => app.rho.rollback())).toEqual(both);
   await app.rho.propose({ retry: true });
   expect(await syncedBy(() => app.rho.reject())).toEqual(both);

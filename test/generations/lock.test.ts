@@ -2,10 +2,10 @@
 import { existsSync, readFileSync, rmSync, statSync } from "node:fs";
 import { join } from "node:path";
 import { afterEach, expect, onTestFinished, test, vi } from "vitest";
-import { App } from "../../app/app.ts";
 import { createRho } from "../../app/index.ts";
 import { REMOVAL_GRACE_MS } from "../../generations/propose/propose.ts";
 import { commit, git, withRegistry } from "../add/support.ts";
+import { openApp } from "../support/app.ts";
 import { eventually, plugin, project, startRho } from "../support/rho.ts";
 import { writeFiles } from "../support/scratch.ts";
 
@@ -68,12 +68,12 @@ async function startWatched(at) {
   // Each checkout here ends before the watcher can look, so it need not wait for a file to come back.
   const grace = vi.spyOn(REMOVAL_GRACE_MS, "watching", "get").mockReturnValue(0);
   onTestFinished(() => grace.mockRestore());
-  const app = await App.open({ cwd: at.root, home: at.home, approve: "all" });
+  const app = await openApp({ cwd: at.root, home: at.home, approve: "all" });
   let looks = 0;
   const failures = [];
-  app.ctx.on("folder.read", () => looks++);
-  app.ctx.on("upkeep.failed", ({ message }) => failures.push(message));
-  await app.watch();
+  app.parts.ctx.on("folder.read", () => looks++);
+  app.parts.ctx.on("upkeep.failed", ({ message }) => failures.push(message));
+  await app.proposals.watch();
   /** Makes a change, and waits until the watcher has dealt with it. */
   async function after(change) {
     const before = looks;

@@ -7,7 +7,7 @@ import { start, startServer } from "../trial/support.ts";
 test("records are bounded in number and size, and can be turned off and cleared", async () => {
   const t = await start();
   const work = 'return "x".repeat(input.size ?? 0);';
-  const counts = async (change = {}) => (await t.upkeep.records(change)).records.map(({ calls }) => calls);
+  const counts = async (change = {}) => (await t.app.plugins.records(change)).records.map(({ calls }) => calls);
   await t.install({ work });
   for (let n = 0; n < RECORDS.calls + 5; n++) await t.output("work", { n });
   for (let n = 0; n < RECORDS.calls + 5; n++) await t.output("work", { n: "again and again" });
@@ -39,7 +39,7 @@ test("no record and no report holds a secret, wherever it turned up", async () =
       fs.readFileSync("in/bytes");
       return [await reply.text(), fs.readFileSync("in/key", "utf8"), input.given${tail}];`,
   });
-  await t.upkeep.setSecret("TOKEN", value);
+  await t.app.secrets.set("TOKEN", value);
   await t.install(plugin(""));
   await t.output("work", { given: value });
   expect(server.requests).toEqual([`GET / ${value}`]);

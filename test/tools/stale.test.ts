@@ -25,7 +25,7 @@ async function play(at, steps, options = {}) {
     return { text: "So.", calls: tool && [{ tool, input }] };
   };
   const t = await open(["files", "shell", "loop-tools", "pi-runtime"], {}, { at, script, ...options });
-  expect(await t.app.prompt("Go")).toMatchObject(OK);
+  expect(await t.app.agent.prompt("Go")).toMatchObject(OK);
   await t.app.close();
   return { ...t, ends: (tool) => t.of("tool.end").filter((end) => end.tool === tool) };
 }
@@ -98,7 +98,7 @@ test("a save that comes while the checkpoint is taken is not lost", async () => 
     state: store.folder,
     readers: new Readers(ctx, store.folder),
     takeTurn: generations.takeFileTurn,
-    redact: t.app.redact,
+    redact: t.app.secrets.redact,
     checkpoint(work) {
       t.put("f", `one, and save ${++saves}\n`);
       return checkpoints.checkpoint(work);

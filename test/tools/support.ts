@@ -3,7 +3,7 @@ import { readFileSync, writeFileSync } from "node:fs";
 import { createServer } from "node:http";
 import { join } from "node:path";
 import { expect, onTestFinished } from "vitest";
-import { App } from "../../app/app.ts";
+import { openApp } from "../support/app.ts";
 import { scratch, writeFiles } from "../support/scratch.ts";
 
 export const failure = (code, message = "") => ({
@@ -16,7 +16,7 @@ export async function open(capabilities, files = {}, { settings = undefined, at 
   const home = options.home ?? at.home;
   if (settings) writeFiles(home, { "settings.json": JSON.stringify(settings) });
   const events = [];
-  const app = await App.open({ cwd: at.root, home, capabilities, onEvent: (event) => events.push(event), ...options });
+  const app = await openApp({ cwd: at.root, home, capabilities, onEvent: (event) => events.push(event), ...options });
   onTestFinished(async () => {
     await app.close();
     at[Symbol.dispose]();

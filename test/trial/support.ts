@@ -1,7 +1,7 @@
 import { once } from "node:events";
 import { createServer } from "node:http";
 import { expect, onTestFinished } from "vitest";
-import { App } from "../../app/app.ts";
+import { openApp } from "../support/app.ts";
 import { project as scratchProject } from "../support/rho.ts";
 import { writeFiles } from "../support/scratch.ts";
 
@@ -41,8 +41,8 @@ export const BODY_LINE = 7;
 
 export async function open(project, options = {}) {
   const events = [];
-  const app = await App.open({ cwd: project.root, home: project.home, onEvent: (e) => events.push(e), ...options });
-  const { rho, upkeep } = app;
+  const app = await openApp({ cwd: project.root, home: project.home, onEvent: (e) => events.push(e), ...options });
+  const { rho } = app;
   const { store, generations } = app.parts;
   const save = (parts) => writeFiles(project.plugins, { [`${parts.name ?? "demo"}.ts`]: source(parts) });
 
@@ -56,7 +56,7 @@ export async function open(project, options = {}) {
 
   return {
     ...project,
-    ...{ app, rho, upkeep, store, generations, events, save, propose, approve },
+    ...{ app, rho, store, generations, events, save, propose, approve },
     close: () => app.close(),
     async install(...plugins) {
       await propose(...plugins);

@@ -18,9 +18,9 @@ test("a trial sees the project and the store, shows what it would change and nee
   await t.output("work", { set: true });
   const state = async () => [
     await t.rho.status(),
-    await t.upkeep.show("demo"),
-    await t.upkeep.records({}),
-    t.upkeep.logs("demo"),
+    await t.app.plugins.show("demo"),
+    await t.app.plugins.records({}),
+    await t.app.plugins.logs("demo"),
   ];
   const before = await state();
   t.save({
@@ -74,7 +74,7 @@ test("a trial sees the project and the store, shows what it would change and nee
 test("requests, secrets, programs and other tools are real only once a person allows it, and never for the agent", async () => {
   const server = await startServer();
   const t = await start({ "out/a": "" });
-  await t.upkeep.setSecret("TOKEN", "hunter2-secret");
+  await t.app.secrets.set("TOKEN", "hunter2-secret");
   await t.install({
     name: "helper",
     permissions: { write: ["made"] },
@@ -135,7 +135,7 @@ test("the agent's trial reaches no file of keys and no storage, and nobody's sho
     other: "",
   });
   symlinkSync("../.env", join(t.root, "docs/link"));
-  await t.upkeep.setSecret("TOKEN", "hunter2-secret");
+  await t.app.secrets.set("TOKEN", "hunter2-secret");
   const globs = [".env", "docs/**", "docs/.ssh/**"];
   await t.install({
     permissions: { read: globs, write: globs },

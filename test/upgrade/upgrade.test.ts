@@ -64,7 +64,7 @@ test("in the background, each build is kept, rebuilt or paused, by one process",
   expect(await t.output("mended")).toBe("mended");
 
   // A person can overrule the pause, and a later rho under which it works ends it.
-  await t.upkeep.setEnabled("wrong", true);
+  await t.app.plugins.setEnabled("wrong", true);
   await age(t, "greedy", { code: (code) => code.replace("defineAsBefore", "define") });
   await t.generations.plugins.recheck(NEVER);
   expect([await t.output("wrong"), await t.output("greedy")]).toEqual(["wrong", "greedy"]);

@@ -1,5 +1,5 @@
 import { Option } from "commander";
-import { THINKING_LEVELS } from "../../../app/constants.ts";
+import { THINKING_LEVELS } from "../../../app/options.ts";
 import { dollarAmount, wholeNumber } from "../../shared/command-line/arguments.ts";
 
 const names = (text: string): string[] => text.split(/[\s,]+/).filter(Boolean);
