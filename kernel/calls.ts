@@ -3,6 +3,7 @@ import type { Json } from "../base/json.ts";
 import { describeJsonLoss } from "../base/json-loss.ts";
 import type { Action, Ask, Call, CallOptions, ModelReply, ModelRequest } from "./capability.ts";
 import type { Bus, CallHeader, Redact } from "./events.ts";
+import type { ToolHints } from "./hints.ts";
 import { type Origin, requireAllowed } from "./origin.ts";
 import type { Registry } from "./registry.ts";
 
@@ -40,7 +41,7 @@ interface Admitted {
   call: Call;
   input: Json;
   run(): unknown;
-  remote?: boolean;
+  isRemote?: boolean;
   ungated?: boolean;
 }
 
@@ -60,15 +61,15 @@ export class Calls {
   /** `caller` is the capability that makes the call. It is also the origin, unless the options give one. */
   tool(caller: Origin, name: string, given: unknown, options: CallOptions = {}): Promise<Result> {
     return this.#perform(caller, name, options, async (createCall) => {
-      this.#registry.refresh(name);
-      const { tool, owner } = this.#registry.tool(name) ?? unknownTool(name);
-      const call = createCall(owner);
+      this.#registry.refresh();
+      const { tool, owner, isRemote } = this.#registry.findTool(name) ?? unknownTool(name);
+      const call = createCall(owner, tool.hints);
       if (call.parent && tool.topLevelOnly) throw new RhoError("denied", { problem: `A tool may not call "${name}".` });
       const input = await this.#check(name, call, () => {
         const copy = toJson(given, "input");
         return tool.validate ? tool.validate(copy, call) : this.#host.validate(tool.parameters, copy);
       });
-      return { call, input, run: () => tool.run(input as never, call), remote: tool.remote };
+      return { call, input, run: () => tool.run(input as never, call), isRemote };
     });
   }
 
@@ -82,7 +83,7 @@ export class Calls {
     return this.#perform(caller, action.tool, options, async (createCall) => {
       const call = createCall(caller.name);
       const copy = (): Json => toJson(action.input, "input");
-      this.#registry.refresh(action.tool);
+      this.#registry.refresh();
       const input = ungated ? copy() : await this.#check(action.tool, call, copy);
       return { call, input, run: () => run(call), ungated };
     });
@@ -104,7 +105,7 @@ export class Calls {
     caller: Origin,
     tool: string,
     options: CallOptions,
-    admit: (createCall: (owner: string) => Call) => Promise<Admitted>,
+    admit: (createCall: (owner: string, hints?: ToolHints) => Call) => Promise<Admitted>,
   ): Promise<Result> {
     const bus = this.#bus;
     const id = ++this.#lastId;
@@ -124,9 +125,9 @@ export class Calls {
     };
     let admitted: Admitted;
     try {
-      admitted = await admit((owner) => {
+      admitted = await admit((owner, hints = {}) => {
         const signal = options.signal ?? parent?.signal ?? new AbortController().signal;
-        const call = { id, owner, caller: caller.name, origin, parent, signal, ask, progress };
+        const call = { id, owner, hints, caller: caller.name, origin, parent, signal, ask, progress };
         options.onCreated?.(call);
         return call;
       });
@@ -136,7 +137,7 @@ export class Calls {
       return { ok: false, error: event.error };
     }
 
-    const { call, input, remote, ungated } = admitted;
+    const { call, input, isRemote, ungated } = admitted;
     const run = [...this.#registry.wrappers].reduceRight(
       (inner, { wrapper }) =>
         () =>
@@ -144,7 +145,7 @@ export class Calls {
       admitted.run,
     );
     const startedAt = performance.now();
-    const running = remote ? Promise.try(run) : undefined;
+    const running = isRemote ? Promise.try(run) : undefined;
     bus.emit("tool.start", { ...header, input, ...(ungated && { ungated }) });
     let result: Result;
     try {

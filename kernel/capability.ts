@@ -1,6 +1,7 @@
 import type { Failure, Result } from "../base/errors.ts";
 import type { Json } from "../base/json.ts";
 import type { Event, Events, EventType, Usage } from "./events.ts";
+import type { ToolHints } from "./hints.ts";
 import type { Origin } from "./origin.ts";
 
 /** Anything that registers with the kernel. All behaviour is a capability. */
@@ -12,6 +13,9 @@ export interface Capability {
 /** What a capability may do. Its scope owns every registration, and undoes them all when it is unloaded. */
 export interface Context {
   tool<Input = Json>(tool: Tool<Input>): Disposable;
+  /** An unlisted tool, which a call reaches only while no other has its name. It can explain why that one is missing. */
+  fallbackTool<Input = Json>(tool: Tool<Input>): Disposable;
+  remoteTools(source: RemoteTools): Disposable;
   /** Vetoes calls of these tools by throwing. Gates run in the order added. */
   gate(tools: readonly string[] | "*", gate: ToolGate): Disposable;
   /** Stands around the run of every tool, once the gates have passed it. The first added is outermost. */
@@ -22,8 +26,8 @@ export interface Context {
   on(type: "*", listener: (event: Event) => unknown): Disposable;
   /** Prompts go to the newest runtime, which may hand them on to another. */
   runtime(runtime: Runtime): Disposable;
-  /** Runs before tools are listed, or that `tool` is looked up, so that registrations can follow state kept elsewhere. */
-  refresh(refresh: (tool?: string) => void): Disposable;
+  /** Runs before tools are listed, and before each call, so that registrations can follow state kept elsewhere. */
+  refresh(refresh: () => void): Disposable;
   /** Runs when the capability is unloaded. */
   defer(cleanUp: () => void | Promise<void>): void;
   /** A scope of its own for a part of this capability, which can be undone alone. */
@@ -39,10 +43,6 @@ export interface Context {
   /** The one path of a model call: gates, send, events. It rejects when a gate refuses. */
   callModel<T extends ModelReply>(request: ModelRequest, send: (allowed: ModelRequest) => Promise<T>): Promise<T>;
 }
-
-/** What those who list a tool may want to know. The kernel reads none of it. Other folders add to it by merging. */
-// biome-ignore lint/suspicious/noEmptyInterface: it is filled by declaration merging.
-export interface ToolHints {}
 
 export interface ToolInfo {
   name: string;
@@ -61,18 +61,29 @@ export interface Tool<Input = Json> extends Omit<ToolInfo, "owner"> {
   run(input: Input, call: Call): unknown;
   /** Another tool may not call this one. */
   topLevelOnly?: boolean;
-  /** It runs elsewhere, and has no effect before `run` has returned. So it is set going while its start is told. */
-  remote?: boolean;
-  /** Hides a tool of the same name for as long as this one is registered, instead of being refused. */
-  shadows?: boolean;
-  /** Left out of `tools()`. A call still reaches it, to be told why it can't run. */
-  unlisted?: boolean;
+}
+
+export interface OwnedTool {
+  owner: string;
+  tool: Tool<never>;
+}
+
+/**
+ * Tools that run in another process, as plugins' tools do. Each hides a registered tool of the same name.
+ * They have no effect until `run` has returned, so the kernel starts them before it emits `tool.start`, and the audit
+ * write overlaps the call.
+ */
+export interface RemoteTools {
+  find(name: string): OwnedTool | undefined;
+  list(): OwnedTool[];
 }
 
 export interface Call {
   readonly id: number;
   /** The capability whose tool is being called. */
   readonly owner: string;
+  /** The hints of the tool that is being called. */
+  readonly hints: ToolHints;
   /** The capability that calls it. */
   readonly caller: string;
   readonly origin: Origin;

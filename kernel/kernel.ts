@@ -45,6 +45,8 @@ export class Kernel implements AsyncDisposable {
     const registry = this.#registry;
     return {
       tool: (tool) => scope.own(registry.addTool({ owner, tool: tool as Tool<never> })),
+      fallbackTool: (tool) => scope.own(registry.add(registry.fallbackTools, { owner, tool: tool as Tool<never> })),
+      remoteTools: (source) => scope.own(registry.add(registry.remoteTools, { source })),
       gate: (tools, gate) => scope.own(registry.add(registry.toolGates, { tools, gate })),
       wrap: (wrapper) => scope.own(registry.add(registry.wrappers, { wrapper })),
       gateModel: (gate) => scope.own(registry.add(registry.modelGates, { gate })),
@@ -58,7 +60,7 @@ export class Kernel implements AsyncDisposable {
       emit: (type, data) => this.#bus.emit(type, data),
       tools: () => {
         registry.refresh();
-        return registry.tools().map(({ owner, tool: { name, description, parameters, hints } }) => ({
+        return registry.listTools().map(({ owner, tool: { name, description, parameters, hints } }) => ({
           name,
           description,
           parameters,

@@ -1,38 +1,33 @@
 import { RhoError } from "../base/errors.ts";
-import type { ModelGate, Runtime, Tool, ToolGate, ToolWrapper } from "./capability.ts";
-
-export interface Registered {
-  owner: string;
-  tool: Tool<never>;
-}
+import type { ModelGate, OwnedTool, RemoteTools, Runtime, ToolGate, ToolWrapper } from "./capability.ts";
 
 /** What capabilities have registered. Each `add` returns its undo. */
 export class Registry {
   readonly toolGates = new Set<{ tools: readonly string[] | "*"; gate: ToolGate }>();
   readonly wrappers = new Set<{ wrapper: ToolWrapper }>();
   readonly modelGates = new Set<{ gate: ModelGate }>();
-  readonly refreshers = new Set<{ refresh: (tool?: string) => void }>();
-  readonly #tools = new Map<string, Registered>();
-  readonly #shadows = new Map<string, Registered>();
+  readonly refreshers = new Set<{ refresh: () => void }>();
+  readonly remoteTools = new Set<{ source: RemoteTools }>();
+  readonly fallbackTools = new Set<OwnedTool>();
   readonly runtimes = new Map<string, Runtime>();
+  readonly #tools = new Map<string, OwnedTool>();
 
   add<T>(set: Set<T>, entry: T): () => void {
     set.add(entry);
     return () => void set.delete(entry);
   }
 
-  addTool(entry: Registered): () => void {
-    const { name, shadows } = entry.tool;
-    const layer = shadows ? this.#shadows : this.#tools;
-    const holder = layer.get(name);
+  addTool(entry: OwnedTool): () => void {
+    const { name } = entry.tool;
+    const holder = this.#tools.get(name);
     if (holder) {
       throw new RhoError("name_taken", {
         problem: `"${entry.owner}" can't provide the tool "${name}": "${holder.owner}" already does.`,
         remedy: "Give one of them another name.",
       });
     }
-    layer.set(name, entry);
-    return () => void layer.delete(name);
+    this.#tools.set(name, entry);
+    return () => void this.#tools.delete(name);
   }
 
   addRuntime(runtime: Runtime): () => void {
@@ -46,15 +41,22 @@ export class Registry {
     return () => void this.runtimes.delete(runtime.name);
   }
 
-  refresh(tool?: string): void {
-    for (const { refresh } of this.refreshers) refresh(tool);
+  refresh(): void {
+    for (const { refresh } of this.refreshers) refresh();
   }
 
-  tool(name: string): Registered | undefined {
-    return this.#shadows.get(name) ?? this.#tools.get(name);
+  /** A remote tool comes first, then a registered one, then a fallback. */
+  findTool(name: string): (OwnedTool & { isRemote?: true }) | undefined {
+    for (const { source } of this.remoteTools) {
+      const found = source.find(name);
+      if (found) return { ...found, isRemote: true };
+    }
+    return this.#tools.get(name) ?? this.fallbackTools.values().find(({ tool }) => tool.name === name);
   }
 
-  tools(): Registered[] {
-    return [...new Map([...this.#tools, ...this.#shadows]).values()].filter(({ tool }) => !tool.unlisted);
+  listTools(): OwnedTool[] {
+    const byName = new Map(this.#tools);
+    for (const { source } of this.remoteTools) for (const entry of source.list()) byName.set(entry.tool.name, entry);
+    return [...byName.values()];
   }
 }

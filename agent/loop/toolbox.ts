@@ -1,7 +1,6 @@
 import type { Tool } from "@earendil-works/pi-ai";
 import { isObject } from "../../base/json.ts";
 import type { Context, ToolInfo } from "../../kernel/capability.ts";
-import type {} from "./hints.ts";
 
 export const SEARCH_TOOL = "tool_search";
 export const CALL_TOOL = "tool_call";

@@ -1,7 +1,7 @@
+import { builtInTool } from "../../kernel/built-in-tools.ts";
 import { hash } from "node:crypto";
 import { existsSync, mkdirSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import type {} from "../../agent/loop/hints.ts";
 import { RhoError } from "../../base/errors.ts";
 import type { Tool } from "../../kernel/capability.ts";
 import { tooLarge } from "../../sandbox/effects/effects.ts";
@@ -63,7 +63,7 @@ export const memoryList = (memories: Memory[]): string =>
 export const memoryTool = (
   memories: Memories,
   redact: (text: string) => string,
-): Tool<{ add?: string; forget?: string[] }> => ({
+): Tool<{ add?: string; forget?: string[] }> => builtInTool({
   name: "memory",
   description: "Adds a short note for your later sessions in this project, forgets notes by id, or both at once.",
   parameters: {
@@ -74,9 +74,6 @@ export const memoryTool = (
     },
     additionalProperties: false,
   },
-  hints: { exclusive: true },
-  // A plugin must not write the agent's system prompt.
-  topLevelOnly: true,
   run({ add = "", forget = [] }) {
     if (!add.trim() && forget.length === 0) {
       throw new RhoError("invalid_input", { problem: "There is nothing to do.", remedy: "Give add, forget or both." });

@@ -1,3 +1,4 @@
+import { builtInTool } from "../../kernel/built-in-tools.ts";
 import { glob } from "node:fs/promises";
 import { join, relative, resolve } from "node:path";
 import { errorMessage, RhoError } from "../../base/errors.ts";
@@ -28,7 +29,7 @@ async function filesOf(folder: string): Promise<string[]> {
 }
 
 /** Loads a skill. The user's own are under RHO_HOME, where no other tool reads. */
-export const skillTool = (skills: Prompt[], { root, home }: Project): Tool<{ name: string; file?: string }> => ({
+export const skillTool = (skills: Prompt[], { root, home }: Project): Tool<{ name: string; file?: string }> => builtInTool({
   name: "skill",
   description: "Gives the instructions of one of the listed skills, or another file in that skill's folder.",
   parameters: {
@@ -37,7 +38,6 @@ export const skillTool = (skills: Prompt[], { root, home }: Project): Tool<{ nam
     properties: { name: { type: "string" }, file: { type: "string", maxLength: 1000 } },
     additionalProperties: false,
   },
-  topLevelOnly: true,
   async run({ name, file }) {
     const skill = skills.find((one) => one.name === name.normalize("NFC"));
     // One that only a person starts has been given to the agent already, but its other files have not.

@@ -4,15 +4,11 @@ import { requireRealCommand, requireRealInput } from "../../base/secrets/placeho
 import type { Secret } from "../../base/secrets/redactor.ts";
 import { isPluginOwner } from "../../generations/register.ts";
 import type { Store } from "../../generations/store/store.ts";
+import { BUILT_IN_TOOLS } from "../../kernel/built-in-tools.ts";
 import type { Context } from "../../kernel/capability.ts";
+import type { ToolHints } from "../../kernel/hints.ts";
 import { type ProjectKeys, projectKeys } from "../../sandbox/secrets/project-keys.ts";
 import type { ModelKeys } from "../models/keys.ts";
-
-/** Their tools run no program that could print a file of keys, or say so when they do. */
-const CONTAINED = new Set(["files", "authoring", "loop-tools", "web", "images"]);
-
-/** What another runtime's own tools are called, where they can change a file. */
-const WRITING_TOOLS = new Set(["bash", "write", "edit"]);
 
 /** Progress comes in bursts of lines, and one search serves a burst. */
 const BURST_MS = 50;
@@ -74,27 +70,28 @@ export class Redaction {
     this.#searchedAt = performance.now();
   }
 
-  /** Keeps the project's keys up to date around tools, and placeholders away from those that can't tell what they are. */
+  /** Keeps the project's keys up to date around tools, and keeps placeholders from tools that would take them for text. */
   guardTools(ctx: Context): void {
-    ctx.gate("*", ({ tool, input }, { owner }) => {
-      if (isPluginOwner(owner) || CONTAINED.has(owner)) return;
+    ctx.gate("*", ({ tool, input }, { owner, hints }) => {
+      if (isPluginOwner(owner) || hints.runsPrograms === false) return;
+      // Another runtime's tools have no hints, but they go by the names of rho's own.
+      const isWriter = (BUILT_IN_TOOLS.get(tool)?.writes ?? "nothing") !== "nothing";
       if (owner === "shell") requireRealCommand(JSON.stringify(input));
-      else if (owner === "mcp" || WRITING_TOOLS.has(tool)) requireRealInput(input);
-      // Before as well as after: a command can print a file and then delete it.
+      else if (hints.runsPrograms || isWriter) requireRealInput(input);
+      // The search runs before the call as well as after it, because a command can print a file and then delete it.
       this.#search();
     });
-    ctx.wrap((_action, { owner }, run) => (isPluginOwner(owner) ? run() : this.#during(owner, run)));
+    ctx.wrap((_action, { owner, hints }, run) => (isPluginOwner(owner) ? run() : this.#during(hints, run)));
     ctx.on("trial.start", () => this.#search());
   }
 
-  async #during(owner: string, run: () => unknown): Promise<unknown> {
-    const runsPrograms = owner === "shell" || owner === "mcp";
+  async #during({ runsPrograms }: ToolHints, run: () => unknown): Promise<unknown> {
     if (runsPrograms) this.#running++;
     try {
       return await run();
     } finally {
       if (runsPrograms) this.#running--;
-      if (CONTAINED.has(owner)) this.#projectKeys.doubt();
+      if (runsPrograms === false) this.#projectKeys.doubt();
       else this.#projectKeys.expire();
     }
   }

@@ -1,4 +1,5 @@
 // Boundary: another agent -> the user's machine. It acts by itself, so rho can judge only what its request shows.
+import { BUILT_IN_TOOLS, isFileTool } from "../../kernel/built-in-tools.ts";
 import { homedir } from "node:os";
 import { relative } from "node:path";
 import { RhoError } from "../../base/errors.ts";
@@ -11,8 +12,6 @@ import type { AcpOptions } from "./acp.ts";
 import type { Action } from "./actions.ts";
 
 const MAX_ASKED_CHARS = 4000;
-const READERS = ["read", "grep", "find"];
-const WRITERS = ["write", "edit"];
 
 /** rho's commands and flags that are a person's to give. */
 const DECIDING =
@@ -50,12 +49,12 @@ export class Judge {
   /** Why a person must be asked, if so. Throws for what not even they are asked. */
   async #doubtOf({ tool, input }: Action): Promise<string | undefined> {
     const { root, unconfined } = this.#options;
-    if (READERS.includes(tool) || WRITERS.includes(tool)) {
+    if (isFileTool(tool)) {
       const path = String(input.path);
       // The rules would read these one way, and the agent perhaps another.
       if (/(^|\/)\.\.(\/|$)|^@|^file:/.test(path))
         throw denied(`rho can't tell where ${path} leads.`, "Give a plain path.");
-      if (READERS.includes(tool)) {
+      if (BUILT_IN_TOOLS.get(tool)?.writes === "nothing") {
         const real = this.#rules.toRead(path);
         if (tool !== "read" && this.#options.bounds.hidden.some((home) => isWithin(real, home)))
           throw denied(`${path} holds rho's own state, which no tool reaches.`, "Search a folder within it.");

@@ -55,7 +55,7 @@ export class Authorship {
     const beats = setInterval(() => this.#running.size > 0 && this.#lab.journal.beat(), BEAT_MS);
     ctx.defer(() => clearInterval(beats));
     ctx.gate("*", ({ tool, input }, call) => {
-      if (changesNoFile(tool, call) || call.owner === "autoresearch") return undefined;
+      if (changesNoFile(call)) return undefined;
       return this.#inTurn(() => this.#admit(tool, input, call));
     });
     // So that what a person does while the model thinks is never laid at the door of the call before.
@@ -125,7 +125,7 @@ export class Authorship {
     const { root, shell } = run.place;
     await this.survey();
     shell.spared = [...spared, ...this.#spared];
-    const path = fileWritten(root, tool, input, call);
+    const path = fileWritten(root, input, call);
     const writer: Writer = path === undefined ? { words: wordsOf(input) } : { file: relative(root, path) };
     if (path === logPath) throw denied("Only rho writes the log of experiments.", "Put notes in autoresearch.md.");
     if ("file" in writer && !isLeftOut(writer.file)) this.#requireFree(writer.file);

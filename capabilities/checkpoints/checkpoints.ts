@@ -1,11 +1,11 @@
 // The capability: it says which work belongs to which turn or call. All else is loaded when a file is about to change.
+import { whatItWrites } from "../../kernel/hints.ts";
 import { randomUUID } from "node:crypto";
 import type {} from "../../agent/events.ts";
 import { errorCode, errorMessage, RhoError } from "../../base/errors.ts";
 import type { Json } from "../../base/json.ts";
 import type { Checkpointer, FileWork, Kept } from "../../generations/checkpointer.ts";
-import { isPluginOwner } from "../../generations/register.ts";
-import type { Call, Context } from "../../kernel/capability.ts";
+import type { Call } from "../../kernel/capability.ts";
 import type { Cause } from "./journal.ts";
 import { LIMITS } from "./limits.ts";
 import type { Recorder, RecorderOptions } from "./recorder.ts";
@@ -26,10 +26,6 @@ declare module "../../kernel/events.ts" {
 const MAX_LABEL_CHARS = 200;
 /** How far a subscriber may lag, in calls that changed files, and still share their checkpoints. */
 const REMEMBERED_CALLS = 1000;
-
-/** Their tools change no file of the project, or say which they change before they do. Plugins say so too. */
-const SELF_REPORTING = ["files", "web", "images", "loop-tools", "pi-runtime", "autoresearch"];
-const WRITE_PLUGINS = ["plugin_write", "plugin_edit", "plugin_delete"];
 
 export interface CheckpointOptions extends Omit<RecorderOptions, "limits"> {
   pluginsFolder: string;
@@ -70,21 +66,16 @@ export class Checkpoints implements AsyncDisposable {
     });
     ctx.wrap((action, call, run) => {
       if (!call.parent) this.#actions.set(call, action);
-      const work = this.#workOf(action.tool, call, ctx);
+      const work = this.#workAround(action.tool, call);
       return work ? this.#during(work, run) : run();
     });
   }
 
-  /** Undefined if the call needs nothing done for it here. */
-  #workOf(tool: string, call: Call, ctx: Context): FileWork | undefined {
-    const { owner } = call;
-    if (isPluginOwner(owner) || SELF_REPORTING.includes(owner)) return undefined;
-    if (owner === "authoring") {
-      return WRITE_PLUGINS.includes(tool) ? { by: tool, call, paths: [this.#options.pluginsFolder] } : undefined;
-    }
-    const isReadOnly =
-      owner !== "shell" && ctx.tools().some((one) => one.name === tool && one.owner === owner && one.hints?.readOnly);
-    return isReadOnly ? undefined : { by: tool, call };
+  /** What to checkpoint around a call. It is undefined if the tool changes no file, or takes its own checkpoints. */
+  #workAround(tool: string, call: Call): FileWork | undefined {
+    const writes = whatItWrites(call.hints);
+    if (writes === "plugins") return { by: tool, call, paths: [this.#options.pluginsFolder] };
+    return writes === "anything" ? { by: tool, call } : undefined;
   }
 
   async #during(work: FileWork, run: () => unknown): Promise<unknown> {

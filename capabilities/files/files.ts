@@ -1,5 +1,5 @@
-import type {} from "../../agent/loop/hints.ts";
-import type { Call, Capability, Tool } from "../../kernel/capability.ts";
+import { type BuiltInTool, builtInTool } from "../../kernel/built-in-tools.ts";
+import type { Call, Capability } from "../../kernel/capability.ts";
 import { object, text, whole } from "../schema.ts";
 import type { EditInput } from "./edit.ts";
 import type { ReadInput } from "./read.ts";
@@ -43,15 +43,15 @@ export const files = (options: FilesOptions): Capability => ({
   name: "files",
   setup(ctx) {
     let opened: Promise<Workspace> | undefined;
-    function offer<Input>(tool: Omit<Tool, "run" | "validate">, load: () => Promise<Run<Input>>): void {
-      ctx.tool<Input>({
+    function offer<Input>(tool: Omit<BuiltInTool<Input>, "run">, load: () => Promise<Run<Input>>): void {
+      ctx.tool(builtInTool<Input>({
         ...tool,
         async run(input, call) {
           opened ??= import("./workspace.ts").then(({ Workspace }) => new Workspace(ctx, options));
           const [workspace, run] = await Promise.all([opened, load()]);
           return run(workspace, input, call);
         },
-      });
+      }));
     }
 
     offer<ReadInput>(
@@ -68,7 +68,6 @@ export const files = (options: FilesOptions): Capability => ({
           },
           ["path"],
         ),
-        hints: { pictures: true },
       },
       async () => (await import("./read.ts")).read,
     );
@@ -77,7 +76,6 @@ export const files = (options: FilesOptions): Capability => ({
         name: "write",
         description: "Writes a whole file, and makes the folders on the way. To change part of a file, use edit.",
         parameters: object({ path, content: text("The file's text") }),
-        hints: { exclusive: true },
       },
       async () => (await import("./write.ts")).write,
     );
@@ -89,7 +87,6 @@ export const files = (options: FilesOptions): Capability => ({
           "not overlap. Take anchors from read, grep or an earlier edit's answer, and leave LINE:HH| out of new " +
           "text. Adding or deleting lines voids the anchors below them, so put a file's edits in one call.",
         parameters: object({ path, edits: { type: "array", items: EDIT, minItems: 1, maxItems: 1000 } }),
-        hints: { exclusive: true },
       },
       async () => (await import("./edit.ts")).edit,
     );

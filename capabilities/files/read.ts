@@ -1,7 +1,7 @@
 import { existsSync, statSync } from "node:fs";
 import { readdir } from "node:fs/promises";
 import { join } from "node:path";
-import type { Pictured } from "../../agent/loop/hints.ts";
+import type { Pictured } from "../../kernel/hints.ts";
 import { formatBytes } from "../../base/bytes.ts";
 import { byName } from "../../base/text.ts";
 import type { Call } from "../../kernel/capability.ts";

@@ -132,8 +132,8 @@ export class Readers {
   constructor(ctx: Context, state: string) {
     this.#notes = new Notes(join(state, "seen"));
     ctx.wrap((_action, call, run) => {
-      const { owner, parent, caller } = call;
-      if (parent || !(owner === "shell" || owner === "mcp" || isPluginOwner(owner))) return run();
+      const { owner, hints, parent, caller } = call;
+      if (parent || !(hints.runsPrograms || isPluginOwner(owner))) return run();
       const reader = owner === "shell" || callerOf(call) ? this.of(call) : this.#named.get(caller);
       return reader ? reader.during(run) : run();
     });
@@ -141,7 +141,7 @@ export class Readers {
 
   of(call: Call): Reader {
     const history = callerOf(call)?.history;
-    const owner = history ?? call.parent;
+    const owner = history ?? (call.origin.kind === "plugin" ? call.parent : undefined);
     if (owner) {
       const kept = history?.sessionId ? { notes: this.#notes, name: history.sessionId } : undefined;
       const reader = this.#passing.get(owner) ?? new Reader(kept, history?.awareAt);

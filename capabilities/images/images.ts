@@ -1,6 +1,6 @@
+import { builtInTool } from "../../kernel/built-in-tools.ts";
 import { MAX_PICTURES } from "../../agent/attachments/pictures.ts";
 import { DEFAULT_DRAWING_TIMEOUT_MS, IMAGE_FORMATS, QUALITIES } from "../../agent/images/order.ts";
-import type {} from "../../agent/loop/hints.ts";
 import { CHATGPT } from "../../agent/models/credentials.ts";
 import type { ModelOptions } from "../../agent/options.ts";
 import type { Capability } from "../../kernel/capability.ts";
@@ -35,7 +35,7 @@ export const images = (options: ModelOptions, settings: ImageSettings = {}): Cap
   async setup(ctx) {
     if (!settings) return;
     const { model, timeoutMs = DEFAULT_DRAWING_TIMEOUT_MS } = settings;
-    ctx.tool<ImageInput>({
+    const tool = builtInTool<ImageInput>({
       name: "generate_image",
       description:
         "Draws one picture from words, or edits reference pictures, and shows it to you. It costs money and can take " +
@@ -60,11 +60,12 @@ export const images = (options: ModelOptions, settings: ImageSettings = {}): Cap
         },
         ["prompt"],
       ),
-      hints: { pictures: true, openWorld: true, timeoutMs: timeoutMs + SPARE_MS },
-      topLevelOnly: true, // A plugin's review says nothing of spending money, or of sending files to a provider.
-      unlisted: model === undefined && !(await hasOpenAi(options)),
+      timeoutMs: timeoutMs + SPARE_MS,
       run: async (input, call) =>
         (await import("./generate.ts")).generate({ ctx, options, model, timeoutMs }, input, call),
     });
+    // Without a model to draw with, the tool is not offered, but a call of it still explains what is missing.
+    if (model !== undefined || (await hasOpenAi(options))) ctx.tool(tool);
+    else ctx.fallbackTool(tool);
   },
 });

@@ -1,5 +1,5 @@
 import { MAX_PICTURE_BYTES, pictureTypeOf } from "../../agent/attachments/pictures.ts";
-import type { Pictured } from "../../agent/loop/hints.ts";
+import type { Pictured } from "../../kernel/hints.ts";
 import { formatBytes, MB } from "../../base/bytes.ts";
 import { tooLarge } from "../../sandbox/effects/effects.ts";
 

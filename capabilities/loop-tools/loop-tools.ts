@@ -1,11 +1,11 @@
+import { type BuiltInTool, builtInTool } from "../../kernel/built-in-tools.ts";
 import type { Artifacts } from "../../agent/context/artifacts.ts";
 import { type Caller, callerOf, type Task } from "../../agent/loop/callers.ts";
-import type {} from "../../agent/loop/hints.ts";
 import { MAX_RESULT_CHARS } from "../../agent/loop/results.ts";
 import { openTodos, TODO_STATUSES, type Todo, todoText } from "../../agent/loop/todos.ts";
 import { CALL_TOOL, SEARCH_TOOL } from "../../agent/loop/toolbox.ts";
 import { RhoError, toError } from "../../base/errors.ts";
-import type { Call, Capability, Tool } from "../../kernel/capability.ts";
+import type { Call, Capability } from "../../kernel/capability.ts";
 import { pageOf } from "./page.ts";
 import { searchTools } from "./search.ts";
 
@@ -29,7 +29,7 @@ function notForYou(tool: string): never {
 
 const agentOf = (call: Call, tool: string): Caller => callerOf(call) ?? notForYou(tool);
 
-const task: Tool<Omit<Task, "description"> & { description?: string }> = {
+const task: BuiltInTool<Omit<Task, "description"> & { description?: string }> = {
   name: "task",
   description:
     "Gives a job to a sub-agent, and returns its report. It starts with nothing but your prompt, and what it reads " +
@@ -43,7 +43,7 @@ const task: Tool<Omit<Task, "description"> & { description?: string }> = {
     },
     "prompt",
   ),
-  hints: { timeoutMs: TASK_TIMEOUT_MS, conversational: true },
+  timeoutMs: TASK_TIMEOUT_MS,
   async run(input, call) {
     const description = input.description || input.prompt.trim().replace(/\s+/g, " ").slice(0, 80).toWellFormed();
     const result = await agentOf(call, "task").delegate({ ...input, description }, call);
@@ -52,7 +52,7 @@ const task: Tool<Omit<Task, "description"> & { description?: string }> = {
   },
 };
 
-const todo: Tool<{ items?: Todo[] }> = {
+const todo: BuiltInTool<{ items?: Todo[] }> = {
   name: "todo",
   description:
     "Keeps your plan for work of several steps. `items` replaces the whole list; without it, you get the list. " +
@@ -70,7 +70,6 @@ const todo: Tool<{ items?: Todo[] }> = {
       ),
     },
   }),
-  hints: { conversational: true },
   run({ items }, call) {
     const { history } = agentOf(call, "todo");
     if (items) history.todos = items;
@@ -81,7 +80,7 @@ const todo: Tool<{ items?: Todo[] }> = {
   },
 };
 
-const readArtifact = (artifacts: Artifacts): Tool<{ id: string; offset: number; limit?: number; find?: string }> => ({
+const readArtifact = (artifacts: Artifacts): BuiltInTool<{ id: string; offset: number; limit?: number; find?: string }> => ({
   name: "read_artifact",
   description: "Reads on in a result that was shortened. That result gives the id. Places are counted in characters.",
   parameters: object(
@@ -97,7 +96,7 @@ const readArtifact = (artifacts: Artifacts): Tool<{ id: string; offset: number; 
     pageOf(await artifacts.read(id), wanted, callerOf(call)?.maxResultChars ?? MAX_RESULT_CHARS),
 });
 
-const search: Tool<{ query: string }> = {
+const search: BuiltInTool<{ query: string }> = {
   name: SEARCH_TOOL,
   description:
     "You have more tools than are shown. This finds them by name and description, and gives their schemas. " +
@@ -106,19 +105,17 @@ const search: Tool<{ query: string }> = {
     { query: text("A few words or a tool's name. An empty one lists the names.", { maxLength: 500 }) },
     "query",
   ),
-  hints: { conversational: true },
   run: ({ query }, call) => searchTools(agentOf(call, SEARCH_TOOL).searchable(), query),
 };
 
 /** The loop calls the tool that it names instead, so this is reached only by mistake. */
-const callFound: Tool = {
+const callFound: BuiltInTool<unknown> = {
   name: CALL_TOOL,
   description: `Calls a tool that ${SEARCH_TOOL} found.`,
   parameters: object(
     { name: text("The tool's name"), input: { type: "object", additionalProperties: true, description: "Its input" } },
     "name",
   ),
-  hints: { conversational: true },
   run(_, call) {
     agentOf(call, CALL_TOOL);
     throw new RhoError("invalid_input", {
@@ -132,7 +129,7 @@ const callFound: Tool = {
 export const loopTools = (artifacts: Artifacts): Capability => ({
   name: "loop-tools",
   setup(ctx) {
-    const tools: Tool<never>[] = [task, todo, readArtifact(artifacts), search, callFound];
-    for (const tool of tools) ctx.tool({ ...tool, topLevelOnly: true });
+    const tools: BuiltInTool<never>[] = [task, todo, readArtifact(artifacts), search, callFound];
+    for (const tool of tools) ctx.tool(builtInTool(tool));
   },
 });

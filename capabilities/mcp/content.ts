@@ -1,5 +1,5 @@
 import type { CallToolResult, ContentBlock } from "@modelcontextprotocol/client";
-import type { Pictured } from "../../agent/loop/hints.ts";
+import type { Pictured } from "../../kernel/hints.ts";
 import { errorMessage, RhoError } from "../../base/errors.ts";
 import { pictureOf } from "../images/pictures.ts";
 

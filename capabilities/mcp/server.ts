@@ -179,6 +179,7 @@ export class Server {
       hints: {
         pictures: true,
         searchable: true,
+        runsPrograms: true,
         exclusive: !annotations?.readOnlyHint,
         timeoutMs: timeoutMs + RESTART_MS,
       },

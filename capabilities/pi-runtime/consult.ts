@@ -1,6 +1,6 @@
+import { builtInTool } from "../../kernel/built-in-tools.ts";
 import { CONSULT_TOOL, type ConsultSettings, DEFAULT_PURPOSE, modelsIn } from "../../agent/consult/question.ts";
 import { callerOf } from "../../agent/loop/callers.ts";
-import type {} from "../../agent/loop/hints.ts";
 import type { AgentOptions } from "../../agent/options.ts";
 import { errorMessage, RhoError } from "../../base/errors.ts";
 import type {} from "../../generations/events.ts";
@@ -40,7 +40,7 @@ function purposesText({ purposes = {} }: ConsultSettings, usable: string[]): str
   return all.map(([purpose, { models }]) => purpose + (models ? only(models) : "")).join(", ");
 }
 
-const askModel = (ctx: Context, settings: ConsultSettings, usable: string[]): Tool<Input> => ({
+const askModel = (ctx: Context, settings: ConsultSettings, usable: string[]): Tool<Input> => builtInTool({
   name: CONSULT_TOOL,
   description:
     "Asks another model, for a critique or a second opinion on something hard. It knows only what you send, and costs " +
@@ -61,8 +61,7 @@ const askModel = (ctx: Context, settings: ConsultSettings, usable: string[]): To
     },
     ["model", "prompt"],
   ),
-  hints: { timeoutMs: TIMEOUT_MS, conversational: true },
-  topLevelOnly: true,
+  timeoutMs: TIMEOUT_MS,
   async run({ include_conversation: includeConversation, attachments: paths = [], ...question }, call) {
     const caller = callerOf(call);
     if (!caller) {

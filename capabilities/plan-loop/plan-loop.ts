@@ -229,7 +229,7 @@ export const planLoop = (place: Workplace, options: PlanLoopOptions): Unattended
     if (options.mode !== "plan") return;
     // Boundary: model -> project. Allowed by list, since what a command, a plugin or a server writes can't be foreseen.
     ctx.gate("*", ({ tool, input }, call) => {
-      if (changesNoFile(tool, call) || fileWritten(place.root, tool, input, call) === options.plan) return;
+      if (changesNoFile(call) || fileWritten(place.root, input, call) === options.plan) return;
       throw denied(
         `In plan mode only ${relative(place.root, options.plan)} can be written, with write or edit.`,
         "Look with read, grep and find, and put the work into the plan.",

@@ -1,4 +1,4 @@
-import type {} from "../../agent/loop/hints.ts";
+import { builtInTool } from "../../kernel/built-in-tools.ts";
 import { formatBytes, KB } from "../../base/bytes.ts";
 import { RhoError } from "../../base/errors.ts";
 import type { Capability } from "../../kernel/capability.ts";
@@ -42,13 +42,11 @@ export function bash(shell: Shell, redact = (text: string): string => text): Cap
   return {
     name: "shell",
     setup(ctx) {
-      ctx.tool<{ command: string; timeout: number; scratch_tmp?: boolean }>({
+      ctx.tool(builtInTool<{ command: string; timeout: number; scratch_tmp?: boolean }>({
         name: "bash",
         description: DESCRIPTION,
         parameters: PARAMETERS,
-        hints: { exclusive: true, timeoutMs: LOOP_TIMEOUT_MS },
-        // It writes much that no plugin may. A plugin has `exec`.
-        topLevelOnly: true,
+        timeoutMs: LOOP_TIMEOUT_MS,
         async run({ command, timeout, scratch_tmp: scratchTmp }, call) {
           if (Buffer.byteLength(command) > MAX_COMMAND_BYTES) {
             throw tooLarge(`A command may be ${formatBytes(MAX_COMMAND_BYTES)} long.`, "Write a script, and run that.");
@@ -68,7 +66,7 @@ export function bash(shell: Shell, redact = (text: string): string => text): Cap
           const lines = [failure.message + remedy, output.trimEnd()];
           throw new RhoError(failure.code, { problem: lines.filter(Boolean).join("\n") });
         },
-      });
+      }));
     },
   };
 }

@@ -1,4 +1,4 @@
-import type { Pictured } from "../../agent/loop/hints.ts";
+import type { Pictured } from "../../kernel/hints.ts";
 import { formatBytes } from "../../base/bytes.ts";
 import { RhoError } from "../../base/errors.ts";
 import type { Call } from "../../kernel/capability.ts";

@@ -1,4 +1,4 @@
-import type {} from "../../agent/loop/hints.ts";
+import { builtInTool } from "../../kernel/built-in-tools.ts";
 import type { Redact } from "../../base/secrets/json.ts";
 import type { Capability } from "../../kernel/capability.ts";
 import type { Resolver } from "../../sandbox/effects/http/network.ts";
@@ -32,7 +32,7 @@ export const web = (options: WebOptions): Capability => ({
   name: "web",
   setup(ctx) {
     const consent = new Consent(options.hosts);
-    ctx.tool<{ url: string; raw?: boolean }>({
+    ctx.tool(builtInTool<{ url: string; raw?: boolean }>({
       name: "web_fetch",
       description:
         "Fetches a URL, and gives a page as Markdown, other text as it is, or a picture. The user is asked about each " +
@@ -44,10 +44,10 @@ export const web = (options: WebOptions): Capability => ({
         },
         ["url"],
       ),
-      hints: { pictures: true, timeoutMs: TIMEOUT_MS },
+      timeoutMs: TIMEOUT_MS,
       run: async (input, call) => (await import("./fetch.ts")).fetchPage(options, consent, input, call),
-    });
-    ctx.tool<{ query: string; limit: number }>({
+    }));
+    ctx.tool(builtInTool<{ query: string; limit: number }>({
       name: "web_search",
       description: "Searches the web with DuckDuckGo, and gives each result's title, URL and excerpt.",
       parameters: object(
@@ -58,6 +58,6 @@ export const web = (options: WebOptions): Capability => ({
         ["query"],
       ),
       run: async (input, call) => (await import("./search.ts")).search(options, input, call),
-    });
+    }));
   },
 });

@@ -1,0 +1,73 @@
+// The manifest of rho's own tools. It is a table, and not each tool's own word, because a review and the reserved
+// names must be the same in every process, whichever capabilities that process has loaded.
+import type { Tool } from "./capability.ts";
+import type { ToolHints, Writes } from "./hints.ts";
+
+export type Power = "read" | "write" | "net";
+
+interface Entry extends Omit<ToolHints, "readOnly" | "timeoutMs" | "searchable"> {
+  writes: Writes;
+  /** What a plugin gains by calling the tool, which its review shows. No plugin may call a tool that has none. */
+  powers?: readonly Power[];
+}
+
+const MANIFEST = {
+  read: { writes: "nothing", powers: ["read"], pictures: true },
+  grep: { writes: "nothing", powers: ["read"] },
+  find: { writes: "nothing", powers: ["read"] },
+  write: { writes: "checkpointed", powers: ["write"], exclusive: true },
+  // Its result shows the file's lines.
+  edit: { writes: "checkpointed", powers: ["read", "write"], exclusive: true },
+  web_fetch: { writes: "nothing", powers: ["net"], openWorld: true, pictures: true },
+  web_search: { writes: "nothing", powers: ["net"], openWorld: true },
+
+  // It writes much that no plugin may. A plugin has `exec` instead.
+  bash: { writes: "anything", runsPrograms: true, exclusive: true },
+  // No permission of a plugin covers spending money, or sending files to a provider.
+  generate_image: { writes: "checkpointed", openWorld: true, pictures: true },
+
+  // A plugin that could call these could rewrite the plugins folder.
+  plugin_guide: { writes: "nothing" },
+  plugin_list: { writes: "nothing" },
+  plugin_read: { writes: "nothing" },
+  plugin_status: { writes: "nothing" },
+  plugin_write: { writes: "plugins", exclusive: true },
+  plugin_edit: { writes: "plugins", exclusive: true },
+  plugin_delete: { writes: "plugins", exclusive: true },
+  // These two may fetch packages.
+  plugin_try: { writes: "nothing", openWorld: true },
+  plugin_propose: { writes: "checkpointed", exclusive: true, openWorld: true },
+  // It is exclusive so that the call after it meets what was approved.
+  plugin_wait: { writes: "nothing", exclusive: true },
+
+  // A sub-agent and a consulted model change files only through calls of their own.
+  task: { writes: "nothing", conversational: true },
+  ask_model: { writes: "nothing", conversational: true },
+  todo: { writes: "nothing", conversational: true },
+  tool_search: { writes: "nothing", conversational: true },
+  tool_call: { writes: "nothing", conversational: true },
+  read_artifact: { writes: "nothing" },
+  skill: { writes: "nothing" },
+  // A plugin must not write the agent's system prompt.
+  memory: { writes: "checkpointed", exclusive: true },
+  claim_files: { writes: "nothing", exclusive: true },
+} as const satisfies Record<string, Entry>;
+
+/** By name. No new tool of a plugin may take one of these names. */
+export const BUILT_IN_TOOLS: ReadonlyMap<string, Entry> = new Map(Object.entries(MANIFEST));
+
+export interface BuiltInTool<Input> extends Omit<Tool<Input>, "name" | "hints" | "topLevelOnly"> {
+  name: keyof typeof MANIFEST;
+  /** How long the agent's loop lets it run. It is given here because it follows from the tool's own limits. */
+  timeoutMs?: number;
+}
+
+/** Completes one of rho's own tools from its entry in the manifest. */
+export function builtInTool<Input>({ timeoutMs, ...tool }: BuiltInTool<Input>): Tool<Input> {
+  const { powers, ...hints }: Entry = MANIFEST[tool.name];
+  return { ...tool, hints: { runsPrograms: false, ...hints, timeoutMs }, topLevelOnly: !powers };
+}
+
+/** Whether this is the name of a built-in tool that reads or writes the project's files, and does nothing else. */
+export const isFileTool = (name: string): boolean =>
+  BUILT_IN_TOOLS.get(name)?.powers?.every((power) => power !== "net") ?? false;

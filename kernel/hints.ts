@@ -1,0 +1,37 @@
+// What a tool says about itself to the capabilities that list, schedule or watch it. The kernel reads none of it.
+
+/**
+ * Which of the project's files a tool can change. A `checkpointed` tool takes a checkpoint itself before it changes
+ * one, and a `plugins` tool changes only the plugins folder.
+ */
+export type Writes = "nothing" | "checkpointed" | "plugins" | "anything";
+
+export interface ToolHints {
+  /** It changes nothing. This is short for `writes: "nothing"`. */
+  readOnly?: boolean;
+  writes?: Writes;
+  /** Whether it runs other programs, which can create and print any file. If absent, rho doesn't know. */
+  runsPrograms?: boolean;
+  /** It can reach something outside the project. */
+  openWorld?: boolean;
+  /** The agent's loop runs it alone, after the calls before it and before those after it. */
+  exclusive?: boolean;
+  /** How long the agent's loop lets it run, if that is not the default. */
+  timeoutMs?: number;
+  /** Its output may be `Pictured`. No other tool's output is read that way. */
+  pictures?: boolean;
+  /** When there are many such tools, a model gets a search for them in place of their schemas. */
+  searchable?: boolean;
+  /** It works on the conversation that calls it, so it is of no use to any other caller. */
+  conversational?: boolean;
+}
+
+/** A tool that doesn't say what it changes is assumed to change anything. */
+export const whatItWrites = ({ writes, readOnly }: ToolHints = {}): Writes =>
+  writes ?? (readOnly ? "nothing" : "anything");
+
+/** An output with pictures for the model. `data` is base64. */
+export interface Pictured {
+  text: string;
+  pictures: { mimeType: string; data: string }[];
+}
