@@ -1,5 +1,6 @@
 import type { Launch } from "../../capabilities/mcp/launch.ts";
-import { McpServers, type Source } from "../../capabilities/mcp/mcp.ts";
+import { McpServers } from "../../capabilities/mcp/mcp.ts";
+import type { Source } from "../../capabilities/mcp/options.ts";
 import type { Shell } from "../../capabilities/shell/shell.ts";
 import type { Ask } from "../../kernel/capability.ts";
 import type { Accepted } from "../project-settings/accepted.ts";

@@ -15,17 +15,13 @@ declare module "../../kernel/events.ts" {
 
 export const MAX_FIELD_CHARS = 16_384;
 
-/** Takes secrets out of each string and key of a JSON value. */
-type Redact = (value: unknown) => unknown;
-
 export interface AuditOptions {
   file: string;
-  redact?: Redact;
   rotation?: Rotation;
 }
 
 /** Appends every event to a hash-chained JSONL log, and refuses tool and model calls while it can't. */
-export function audit({ file, redact, rotation = ROTATION }: AuditOptions): Capability {
+export function audit({ file, rotation = ROTATION }: AuditOptions): Capability {
   return {
     name: "audit",
     setup(ctx) {
@@ -39,7 +35,7 @@ export function audit({ file, redact, rotation = ROTATION }: AuditOptions): Capa
       ctx.on("*", (event) => {
         if (event.type === "agent.delta" || event.type === "agent.thinking") return;
         const line: Entry = { seq: event.seq, time: event.time, type: event.type };
-        for (const [name, value] of Object.entries(event)) line[name] ??= recorded(name, value, redact);
+        for (const [name, value] of Object.entries(event)) line[name] ??= limitSize(value);
         writer.write(line);
       });
 
@@ -53,7 +49,7 @@ export function audit({ file, redact, rotation = ROTATION }: AuditOptions): Capa
         if (!writer.problem) return;
         throw new RhoError("audit_failed", {
           problem: `The audit log ${file} can't be written (${writer.problem}), so rho makes no calls.`,
-          remedy: "Free some disk space or mend the file's permissions, and try again.",
+          remedy: "Free some disk space or fix the file's permissions, and try again.",
         });
       }
       ctx.gate("*", requireLog);
@@ -63,15 +59,13 @@ export function audit({ file, redact, rotation = ROTATION }: AuditOptions): Capa
 }
 
 // Boundary: plugin or model -> log. They pick a value's size and depth, and neither may cost the event its line.
-function recorded(name: string, value: unknown, redact: Redact | undefined): unknown {
+function limitSize(value: unknown): unknown {
   if (typeof value !== "string" && typeof value !== "object") return value;
   try {
-    // A field's name says whether it holds text or structure.
-    const clean = redact ? (redact({ [name]: value }) as Record<string, unknown>)[name] : value;
-    const text = typeof clean === "string" ? clean : JSON.stringify(clean);
-    if (text.length <= MAX_FIELD_CHARS) return clean;
+    const text = typeof value === "string" ? value : JSON.stringify(value);
+    if (text.length <= MAX_FIELD_CHARS) return value;
     return { cut: text.slice(0, MAX_FIELD_CHARS).toWellFormed(), chars: text.length };
-  } catch (error) {
-    return { unrecorded: error instanceof RangeError ? "too deep" : "not redactable" };
+  } catch {
+    return { unrecorded: "too deep" };
   }
 }

@@ -1,10 +1,10 @@
 import { type Failure, toFailure } from "../../base/errors.ts";
 import { MCP_PREFIX } from "../../generations/lifecycle/conflicts.ts";
 import type { Ask, Capability, Context } from "../../kernel/capability.ts";
-import type { Launch } from "./launch.ts";
+import type { McpOptions, Source } from "./options.ts";
 import { prefixOf } from "./names.ts";
 import type { Server } from "./server.ts";
-import { type ServerSettings, unavailable } from "./settings.ts";
+import { unavailable } from "./settings.ts";
 
 declare module "../../kernel/events.ts" {
   interface Events {
@@ -13,25 +13,6 @@ declare module "../../kernel/events.ts" {
     /** A server did not start, has stopped, or has tools that were left out. */
     "mcp.failed": { server: string; error: Failure };
   }
-}
-
-export interface Source {
-  name: string;
-  settings: ServerSettings;
-  /** For a project's server: whether a person has accepted it, or does now. */
-  isAccepted?(ask: Ask, signal: AbortSignal): Promise<boolean>;
-  /** For a project's server: runs its program confined. */
-  launch?: Launch;
-}
-
-export interface McpOptions {
-  /** The user's come first, and keep their names. */
-  sources(): Source[] | Promise<Source[]>;
-  /** The only tools that the agent may use, if it is kept to some. */
-  wanted?: string[];
-  root: string;
-  env: NodeJS.ProcessEnv;
-  ask: Ask;
 }
 
 /** MCP servers as a source of tools. Loading it starts none: whoever needs their tools calls `start` first. */

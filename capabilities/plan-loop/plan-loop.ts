@@ -157,7 +157,7 @@ class PlanLoop {
     run.beginIteration(`rho loop, iteration ${iteration}`);
     const open = this.#items.filter(({ state }) => state !== "done");
     const up = this.#options.mode === "build" ? (open.find(({ state }) => state === "current") ?? open[0]) : undefined;
-    run.ctx.emit("loop.iteration", { iteration, ...tallyOf(this.#items), item: up && run.place.redact(up.text) });
+    run.ctx.emit("loop.iteration", { iteration, ...tallyOf(this.#items), item: up?.text });
     const known = { name: this.#name, text: this.#text, problems: this.#problems, lastWords: this.#lastWords };
     await run.place.freshContext();
     try {

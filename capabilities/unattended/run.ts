@@ -94,7 +94,7 @@ export class Run {
   }
 
   note(message: string): void {
-    this.ctx.emit("unattended.note", { message: this.place.redact(message) });
+    this.ctx.emit("unattended.note", { message });
   }
 
   /** The agent's last words. Throws a failure that the next prompt would meet too, such as the budget's. */

@@ -2,34 +2,39 @@ import { lstatSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { orUndefined } from "../../base/fallback.ts";
-import type { Workplace } from "./run.ts";
 
 const MAX_WORDS_CHARS = 500;
 const LOOK_EVERY_MS = 250;
 
+interface Folders {
+  root: string;
+  cwd: string;
+  readText(path: string): string | undefined;
+}
+
 /** `.stop`, in the project's root or where the run was started. A person or the agent makes it. */
 export class StopFile {
   readonly paths: string[];
-  readonly #place: Workplace;
+  readonly #folders: Folders;
 
-  constructor(place: Workplace) {
-    this.#place = place;
-    this.paths = [...new Set([place.root, place.cwd])].map((folder) => join(folder, ".stop"));
+  constructor(folders: Folders) {
+    this.#folders = folders;
+    this.paths = [...new Set([folders.root, folders.cwd])].map((folder) => join(folder, ".stop"));
   }
 
   #present(): string[] {
     return this.paths.filter((path) => lstatSync(path, { throwIfNoEntry: false })?.isDirectory() === false);
   }
 
-  #wordsOf(path: string): string {
-    return orUndefined(() => this.#place.readText(path)) ?? ""; // A file that can't be read still stops the run.
+  #read(path: string): string {
+    return orUndefined(() => this.#folders.readText(path)) ?? ""; // A file that can't be read still stops the run.
   }
 
   /** Removes it, so that it ends only one run, and gives what it said. Undefined if there is none. */
   take(): string | undefined {
     const present = this.#present();
     if (present.length === 0) return undefined;
-    const words = present.map((path) => this.#wordsOf(path)).join(" ");
+    const words = present.map((path) => this.#read(path)).join(" ");
     for (const path of present) rmSync(path, { force: true });
     return words.replace(/\s+/g, " ").trim().slice(0, MAX_WORDS_CHARS).toWellFormed();
   }

@@ -10,6 +10,7 @@ import { redactJson } from "../../base/secrets/json.ts";
 import { audit, MAX_FIELD_CHARS } from "../../capabilities/audit/audit.ts";
 import { verifyAudit } from "../../capabilities/audit/verify.ts";
 import { MAX_HELD_LINES } from "../../capabilities/audit/writer.ts";
+import { Kernel } from "../../kernel/kernel.ts";
 import { failure, startAgent, startKernel } from "../agent/support.ts";
 
 let folder: string;
@@ -35,6 +36,15 @@ const program = (body, rotation = undefined) => `
   ${body}`;
 const run = promisify(execFile);
 
+/** An audited kernel that passes each string of its events through `redact`. */
+async function startRedacting(redact) {
+  const kernel = new Kernel({ validate: (_, input) => input, redact: (value) => redactJson(value, redact) });
+  await kernel.load(audit({ file }));
+  const ctx = kernel.context("test");
+  const tool = (name, run) => ctx.tool({ name, run });
+  return { ctx, tool, [Symbol.asyncDispose]: () => kernel[Symbol.asyncDispose]() };
+}
+
 test("every event but the deltas is a line, in a file that only its owner reads", async () => {
   const script = ({ index }) => (index === 0 ? { calls: [{ tool: "echo", input: { a: 1 } }] } : { text: "Done." });
   await using agent = await startAgent({ script }, audit({ file }));
@@ -50,9 +60,7 @@ test("every event but the deltas is a line, in a file that only its owner reads"
 });
 
 test("a large value is cut after it is redacted, with its length", async () => {
-  await using rho = await startKernel(
-    audit({ file, redact: (value) => redactJson(value, (text) => text.replaceAll('se"cret', "***")) }),
-  );
+  await using rho = await startRedacting((text) => text.replaceAll('se"cret', "***"));
   const fits = "x".repeat(MAX_FIELD_CHARS);
   rho.tool("fits", () => fits);
   rho.tool("long", () => `${fits.slice(3)}se"cret!`);
@@ -65,7 +73,7 @@ test("a large value is cut after it is redacted, with its length", async () => {
 });
 
 test("a value too deep to redact doesn't cost its event the line", async () => {
-  await using rho = await startKernel(audit({ file, redact: (value) => redactJson(value, String) }));
+  await using rho = await startRedacting(String);
   const input = JSON.parse("[".repeat(50_000) + "]".repeat(50_000));
   rho.ctx.emit("tool.start", { call: 1, tool: "deep", caller: "test", input });
   expect(lines()).toMatchObject([{ tool: "deep", input: { unrecorded: "too deep" } }]);

@@ -12,6 +12,10 @@ function start(host = {}) {
 }
 
 const tool = (name, run = () => name, more = {}) => ({ name, description: name, parameters: {}, run, ...more });
+const remotely = (tool) => ({
+  find: (name) => (name === tool.name ? { owner: "plugin", tool } : undefined),
+  list: () => [{ owner: "plugin", tool }],
+});
 const say = (ctx, text) => ctx.emit("tool.progress", { call: 0, tool: "t", text });
 const request = { model: "m", inputTokens: 1, maxOutputTokens: 100 };
 const fail = (message) => () => {
@@ -233,22 +237,26 @@ describe("registrations", () => {
     expect(await ctx.external.record(action, elsewhere, {})).toEqual({ ok: true, output: "elsewhere" });
   });
 
-  test("a shadow hides a tool for as long as it is there", async () => {
-    const { kernel, ctx } = start();
-    const shadow = kernel.context("plugin").tool(tool("t", () => "shadow", { shadows: true }));
-    ctx.tool(tool("t", () => "built in"));
+  test("a remote tool hides a registered one, which hides a fallback, and a fallback is never listed", async () => {
+    const { ctx } = start();
+    ctx.fallbackTool(tool("t", () => "fallback"));
+    const registered = ctx.tool(tool("t", () => "built in"));
+    const remote = ctx.remoteTools(remotely(tool("t", () => "remote")));
     expect(ctx.tools()).toMatchObject([{ name: "t", owner: "plugin" }]);
-    expect((await ctx.call("t", {})).output).toBe("shadow");
-    shadow[Symbol.dispose]();
+    expect((await ctx.call("t", {})).output).toBe("remote");
+    remote[Symbol.dispose]();
     expect((await ctx.call("t", {})).output).toBe("built in");
+    registered[Symbol.dispose]();
+    expect(ctx.tools()).toEqual([]);
+    expect((await ctx.call("t", {})).output).toBe("fallback");
   });
 });
 
-test("a tool's start is told before it runs, and a remote one's before anything else gets a turn", async () => {
+test("a tool's start is emitted before it runs, and a remote one's before anything else gets a turn", async () => {
   const { ctx, types } = start();
   ctx.tool(tool("here", types));
-  ctx.tool(tool("there", async () => [types().length, await Promise.resolve().then(types)], { remote: true }));
-  ctx.tool(tool("broken", fail("Thrown."), { remote: true }));
+  ctx.remoteTools(remotely(tool("there", async () => [types().length, await Promise.resolve().then(types)])));
+  ctx.remoteTools(remotely(tool("broken", fail("Thrown."))));
   expect((await ctx.call("here", {})).output).toEqual(["tool.start"]);
   expect((await ctx.call("there", {})).output).toEqual([2, ["tool.start", "tool.end", "tool.start"]]);
   expect((await ctx.call("broken", {})).error.code).toBe("crashed");

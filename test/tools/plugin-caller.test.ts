@@ -2,7 +2,7 @@ import { symlinkSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { describeGrant, grantsAdded, grantsOf } from "../../generations/review/grants.ts";
-import { BUILT_IN_POWERS } from "../../generations/review/powers.ts";
+import { BUILT_IN_TOOLS } from "../../kernel/built-in-tools.ts";
 import { DEFAULT_LIMITS } from "../../sandbox/limits.ts";
 import { NO_PERMISSIONS } from "../../sandbox/permissions.ts";
 import { plugin } from "../support/rho.ts";
@@ -75,10 +75,10 @@ test("no glob of a plugin's own stands for a built-in's power", () => {
 
 test("every built-in tool either has its powers listed for the review, or is closed to plugins", async () => {
   const { app } = await open(undefined);
-  const unlisted = app.ctx.tools().filter(({ name }) => !BUILT_IN_POWERS.has(name));
+  const unlisted = app.ctx.tools().filter(({ name }) => !BUILT_IN_TOOLS.get(name).powers);
   expect(unlisted.length).toBeGreaterThan(5);
   for (const { name } of unlisted) {
-    const result = await app.ctx.call(name, null, { parent: { id: 0, owner: "plugin:p" } });
+    const result = await app.ctx.call(name, null, { parent: { id: 0, owner: "plugin:p", origin: { kind: "user", name: "user" } } });
     expect([name, result]).toEqual([name, failure("denied", "A tool may not call")]);
   }
 });
