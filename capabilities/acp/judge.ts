@@ -8,7 +8,7 @@ import type { Call } from "../../kernel/capability.ts";
 import { cancelled, denied } from "../../sandbox/effects/effects.ts";
 import { fold, protectedInRoot } from "../../sandbox/effects/files/rules.ts";
 import { Rules } from "../files/rules.ts";
-import type { AcpOptions } from "./acp.ts";
+import type { AcpOptions } from "./options.ts";
 import type { Action } from "./actions.ts";
 
 const MAX_ASKED_CHARS = 4000;

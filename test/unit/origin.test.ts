@@ -1,6 +1,7 @@
 import { describe, expect, test } from "vitest";
 import { Kernel } from "../../kernel/kernel.ts";
-import { failure } from "../agent/support.ts";
+
+const failure = (code, message = "") => ({ ok: false, error: { code, message: expect.stringContaining(message) } });
 
 /** `relay` calls `input.tool` as a nested call, with the origin that the test gives. */
 function start(nestedOrigin = undefined) {
