@@ -1,6 +1,8 @@
 // The entry to this folder: it builds the parts, and groups their operations for app/ and the authoring tools.
+
 import { existsSync } from "node:fs";
 import type { Json } from "../base/json.ts";
+import { BUILT_IN_TOOLS } from "../kernel/built-in-tools.ts";
 import type { Capability, Context } from "../kernel/capability.ts";
 import type { Compiler } from "../sandbox/compile/compiler.ts";
 import { Sandbox } from "../sandbox/sandbox.ts";
@@ -149,8 +151,12 @@ export function openGenerations(options: GenerationsOptions): Generations {
     compiler ??= import("../sandbox/compile/compiler.ts").then(({ Compiler }) => new Compiler(sandbox));
     return (await compiler).compile(...args);
   };
+  // A program's own tools are reserved too, in the process that has them.
   const builtInTools = (): Set<string> =>
-    new Set(events.tools().flatMap(({ name, owner }) => (isPluginOwner(owner) ? [] : name)));
+    new Set([
+      ...BUILT_IN_TOOLS.keys(),
+      ...events.tools().flatMap(({ name, owner }) => (isPluginOwner(owner) ? [] : name)),
+    ]);
   const proposer = new Proposer({ store, manager, folder, sandbox, events, compile, builtInTools, requireSameProject });
   const drafts = { folder, builds, active, compile, events };
 

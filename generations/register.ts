@@ -1,6 +1,6 @@
 import { cancelled } from "../base/abort.ts";
 import { RhoError } from "../base/errors.ts";
-import type { Call, Capability, Context } from "../kernel/capability.ts";
+import type { Call, Capability, Context, OwnedTool, RemoteTools, Tool } from "../kernel/capability.ts";
 import { advertised } from "../sandbox/advertise.ts";
 import type { ActiveGeneration } from "./active/active.ts";
 import { pausedError, type Rechecker } from "./active/recheck.ts";
@@ -40,13 +40,15 @@ async function askInstead(
   });
 }
 
+type DeclaredTool = StoredBuild["declaration"]["tools"][number];
+
 /** All that a plugin's registrations are made from. */
 interface Registration {
   plugin: string;
   slot: Slot;
   build: StoredBuild | undefined;
   stopped: string | undefined;
-  /** Absent until they are made. */
+  /** Owns its gates, subscribers and fallback tools, if it has any. */
   scope?: AsyncDisposable;
 }
 
@@ -56,11 +58,14 @@ const isAlike = (a: Registration, b: Registration | undefined): boolean =>
   (a.slot === b.slot ||
     (a.slot.build?.id === b.slot.build?.id && String(a.slot.lostGates) === String(b.slot.lostGates)));
 
-/** A plugin that runs, and has nothing but tools, matters to no call of any other tool. */
-const canWait = ({ slot, build, stopped }: Registration): boolean =>
+/** Most plugins run and have nothing but tools, so they need no scope. */
+const hasOnlyTools = ({ slot, build, stopped }: Registration): boolean =>
   build !== undefined &&
   !stopped &&
   slot.lostGates.length + build.declaration.gates.length + build.declaration.subscriptions.length === 0;
+
+const runningTools = ({ build, stopped }: Registration): DeclaredTool[] =>
+  build && !stopped ? build.declaration.tools : [];
 
 interface PluginsOptions {
   active(): ActiveGeneration;
@@ -73,13 +78,13 @@ interface PluginsOptions {
 }
 
 /** Keeps the kernel's registrations equal to the active generation. A running call finishes on the build it began on. */
-class Registrar {
+class Registrar implements RemoteTools {
   readonly #ctx: Context;
   readonly #options: PluginsOptions;
   readonly subscribers: Subscribers;
   readonly #registered = new Map<string, Registration>();
-  /** By tool, those that are made only when somebody looks for them. */
-  readonly #waiting = new Map<string, Registration>();
+  /** The running plugins' tools, by name. Each is created when it is first looked up. */
+  readonly #tools = new Map<string, { build: StoredBuild; declared: DeclaredTool; created?: OwnedTool }>();
   #active: ActiveGeneration | undefined;
 
   constructor(ctx: Context, options: PluginsOptions) {
@@ -102,70 +107,70 @@ class Registrar {
     for (const { plugin } of stale) {
       const old = this.#registered.get(plugin);
       if (!old) continue;
-      this.#stopWaiting(old);
+      for (const { name } of runningTools(old)) this.#tools.delete(name);
       void old.scope?.[Symbol.asyncDispose]();
       if (old.slot.build) this.#options.forget(old.slot.build.id);
     }
     for (const next of stale) {
       this.#registered.set(next.plugin, next);
-      if (!canWait(next)) this.#make(next);
-      else for (const { name } of next.build?.declaration.tools ?? []) this.#waiting.set(name, next);
+      const { build } = next;
+      if (build) for (const declared of runningTools(next)) this.#tools.set(declared.name, { build, declared });
+      if (!hasOnlyTools(next)) next.scope = this.#createScope(next);
     }
   }
 
-  /** Before that tool is looked up, or all are listed. */
-  refresh(tool: string | undefined): void {
-    this.sync();
-    for (const name of tool === undefined ? this.#waiting.keys() : [tool]) {
-      const waiting = this.#waiting.get(name);
-      if (waiting) this.#make(waiting);
-    }
+  find(name: string): OwnedTool | undefined {
+    const entry = this.#tools.get(name);
+    if (entry) entry.created ??= this.#createTool(entry.build, entry.declared);
+    return entry?.created;
   }
 
-  #stopWaiting(registration: Registration): void {
-    for (const { name } of registration.build?.declaration.tools ?? [])
-      if (this.#waiting.get(name) === registration) this.#waiting.delete(name);
+  list(): OwnedTool[] {
+    return [...this.#tools.keys()].flatMap((name) => this.find(name) ?? []);
   }
 
-  #make(registration: Registration): void {
-    const { plugin, slot, build, stopped } = registration;
-    this.#stopWaiting(registration);
+  #whyPaused(plugin: string): string | undefined {
+    return this.#active?.paused(plugin, Date.now());
+  }
+
+  #createTool(build: StoredBuild, { name, description, parameters }: DeclaredTool): OwnedTool {
+    const { name: plugin, permissions, limits } = build.declaration;
+    const { runner } = this.#options;
+    const exclusive = [permissions.write, permissions.exec, permissions.tools].some((granted) => granted.length > 0);
+    const timeoutMs = limits.timeoutMs + QUEUE_MS;
+    let shown: object | undefined;
+    const tool: Tool = {
+      name,
+      description,
+      get parameters() {
+        shown ??= advertised(parameters); // Most runs list no tools.
+        return shown;
+      },
+      hints: { writes: "checkpointed", exclusive, timeoutMs, searchable: true, pictures: true },
+      validate: (input, call) => {
+        const reason = this.#whyPaused(plugin);
+        if (reason) throw pausedError(plugin, reason);
+        return runner.admit(build, parameters, input, call);
+      },
+      run: (input, call) => runner.tool(build, name, input, call),
+    };
+    return { owner: OWNER + plugin, tool };
+  }
+
+  #createScope({ plugin, slot, build, stopped }: Registration): AsyncDisposable {
     const scope = this.#ctx.scope(OWNER + plugin);
-    registration.scope = scope;
-    if (build && !stopped) this.#register(scope, build);
-    else if (stopped) standIn(scope, plugin, slot, stopped);
+    if (stopped) standIn(scope, plugin, slot, stopped);
+    else if (build) this.#addGatesAndSubscribers(scope, build);
     const why = "It was lost when a crash reverted the plugin.";
     if (slot.lostGates.length > 0) scope.gate(slot.lostGates, (action, call) => askInstead(plugin, why, action, call));
+    return scope;
   }
 
-  #register(scope: Context, build: StoredBuild): void {
-    const { name: plugin, tools, gates, subscriptions, permissions, limits } = build.declaration;
-    const exclusive = [permissions.write, permissions.exec, permissions.tools].some((granted) => granted.length > 0);
-    const hints = { exclusive, timeoutMs: limits.timeoutMs + QUEUE_MS, searchable: true, pictures: true };
-    const pause = (): string | undefined => this.#active?.paused(plugin, Date.now());
-    for (const { name, description, parameters } of tools) {
-      let shown: object | undefined;
-      scope.tool({
-        name,
-        description,
-        get parameters() {
-          shown ??= advertised(parameters); // Most runs list no tools.
-          return shown;
-        },
-        hints,
-        shadows: true,
-        remote: true, // The broker serves its effects from this thread, so none comes before the audit log has its line.
-        validate: (input, call) => {
-          const reason = pause();
-          if (reason) throw pausedError(plugin, reason);
-          return this.#options.runner.admit(build, parameters, input, call);
-        },
-        run: (input, call) => this.#options.runner.tool(build, name, input, call),
-      });
-    }
+  #addGatesAndSubscribers(scope: Context, build: StoredBuild): void {
+    const { name: plugin, gates, subscriptions } = build.declaration;
     for (const [index, gate] of gates.entries()) {
       scope.gate(gate.tools, (action, call) => {
-        const reason = pause();
+        const reason = this.#whyPaused(plugin);
         return reason
           ? askInstead(plugin, reason, action, call)
           : this.#options.runner.gate(build, index, action, call);
@@ -182,13 +187,8 @@ function standIn(scope: Context, plugin: string, { build, lostGates }: Slot, rea
   const refuse = (): never => {
     throw pausedError(plugin, reason);
   };
-  for (const name of build?.tools ?? []) {
-    try {
-      scope.tool({ name, description: "", parameters: {}, unlisted: true, validate: refuse, run: refuse });
-    } catch {
-      // Something that works has this name.
-    }
-  }
+  for (const name of build?.tools ?? [])
+    scope.fallbackTool({ name, description: "", parameters: {}, validate: refuse, run: refuse });
   const gated = build?.gated.filter((tool) => !lostGates.includes(tool)) ?? [];
   if (gated.length > 0) scope.gate(gated, (action, call) => askInstead(plugin, reason, action, call));
 }
@@ -199,10 +199,11 @@ export const plugins = (options: PluginsOptions): Capability => ({
   async setup(ctx) {
     const registrar = new Registrar(ctx, options);
     ctx.defer(() => registrar.subscribers.drain());
+    ctx.remoteTools(registrar);
     // Before any plugin subscribes, so that a new generation's own subscribers hear of it.
     ctx.on("generation.activated", () => registrar.sync());
     await options.launch(() => registrar.sync());
-    ctx.refresh((tool) => registrar.refresh(tool));
+    ctx.refresh(() => registrar.sync());
     options.rechecker.startInBackground(ctx);
   },
 });

@@ -1,8 +1,8 @@
-import { builtInTool } from "../../kernel/built-in-tools.ts";
 import { hash } from "node:crypto";
 import { existsSync, mkdirSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { RhoError } from "../../base/errors.ts";
+import { builtInTool } from "../../kernel/built-in-tools.ts";
 import type { Tool } from "../../kernel/capability.ts";
 import { tooLarge } from "../../sandbox/effects/effects.ts";
 
@@ -63,22 +63,26 @@ export const memoryList = (memories: Memory[]): string =>
 export const memoryTool = (
   memories: Memories,
   redact: (text: string) => string,
-): Tool<{ add?: string; forget?: string[] }> => builtInTool({
-  name: "memory",
-  description: "Adds a short note for your later sessions in this project, forgets notes by id, or both at once.",
-  parameters: {
-    type: "object",
-    properties: {
-      add: { type: "string", maxLength: MAX_NOTE_CHARS },
-      forget: { type: "array", items: { type: "string" }, maxItems: MAX_MEMORIES },
+): Tool<{ add?: string; forget?: string[] }> =>
+  builtInTool({
+    name: "memory",
+    description: "Adds a short note for your later sessions in this project, forgets notes by id, or both at once.",
+    parameters: {
+      type: "object",
+      properties: {
+        add: { type: "string", maxLength: MAX_NOTE_CHARS },
+        forget: { type: "array", items: { type: "string" }, maxItems: MAX_MEMORIES },
+      },
+      additionalProperties: false,
     },
-    additionalProperties: false,
-  },
-  run({ add = "", forget = [] }) {
-    if (!add.trim() && forget.length === 0) {
-      throw new RhoError("invalid_input", { problem: "There is nothing to do.", remedy: "Give add, forget or both." });
-    }
-    const id = memories.change({ add: redact(add), forget });
-    return id ? `Kept as ${id}.` : "Forgotten.";
-  },
-});
+    run({ add = "", forget = [] }) {
+      if (!add.trim() && forget.length === 0) {
+        throw new RhoError("invalid_input", {
+          problem: "There is nothing to do.",
+          remedy: "Give add, forget or both.",
+        });
+      }
+      const id = memories.change({ add: redact(add), forget });
+      return id ? `Kept as ${id}.` : "Forgotten.";
+    },
+  });

@@ -1,8 +1,8 @@
-import { builtInTool } from "../../kernel/built-in-tools.ts";
 import { glob } from "node:fs/promises";
 import { join, relative, resolve } from "node:path";
 import { errorMessage, RhoError } from "../../base/errors.ts";
 import { isWithin } from "../../base/paths.ts";
+import { builtInTool } from "../../kernel/built-in-tools.ts";
 import type { Tool } from "../../kernel/capability.ts";
 import type { Project } from "../project/project.ts";
 import { readText } from "./document.ts";
@@ -29,37 +29,38 @@ async function filesOf(folder: string): Promise<string[]> {
 }
 
 /** Loads a skill. The user's own are under RHO_HOME, where no other tool reads. */
-export const skillTool = (skills: Prompt[], { root, home }: Project): Tool<{ name: string; file?: string }> => builtInTool({
-  name: "skill",
-  description: "Gives the instructions of one of the listed skills, or another file in that skill's folder.",
-  parameters: {
-    type: "object",
-    required: ["name"],
-    properties: { name: { type: "string" }, file: { type: "string", maxLength: 1000 } },
-    additionalProperties: false,
-  },
-  async run({ name, file }) {
-    const skill = skills.find((one) => one.name === name.normalize("NFC"));
-    // One that only a person starts has been given to the agent already, but its other files have not.
-    if (!skill || (skill.isManual && file === undefined)) {
-      const remedy = "The system prompt lists those that there are.";
-      throw new RhoError("invalid_input", { problem: `There is no skill named ${JSON.stringify(name)}.`, remedy });
-    }
-    const { folder, body } = skill;
-    if (file === undefined) {
-      const files = await filesOf(folder);
-      const isInProject = isWithin(root, folder) && !isWithin(home, folder);
-      const where = isInProject ? `in ${relative(root, folder)}` : "outside the project: copy a script to run it";
-      return files.length === 0
-        ? body
-        : `${body}\n\n[Its files, which \`file\` gives, are ${where}]\n${files.join("\n")}`;
-    }
-    // Boundary: model -> disk. Only that folder is read, also through links.
-    const hidden = isWithin(join(home, "skills"), folder) ? [] : [home];
-    try {
-      return readText(resolve(folder, file), file, { folder, hidden });
-    } catch (error) {
-      throw new RhoError("invalid_input", { problem: errorMessage(error) });
-    }
-  },
-});
+export const skillTool = (skills: Prompt[], { root, home }: Project): Tool<{ name: string; file?: string }> =>
+  builtInTool({
+    name: "skill",
+    description: "Gives the instructions of one of the listed skills, or another file in that skill's folder.",
+    parameters: {
+      type: "object",
+      required: ["name"],
+      properties: { name: { type: "string" }, file: { type: "string", maxLength: 1000 } },
+      additionalProperties: false,
+    },
+    async run({ name, file }) {
+      const skill = skills.find((one) => one.name === name.normalize("NFC"));
+      // One that only a person starts has been given to the agent already, but its other files have not.
+      if (!skill || (skill.isManual && file === undefined)) {
+        const remedy = "The system prompt lists those that there are.";
+        throw new RhoError("invalid_input", { problem: `There is no skill named ${JSON.stringify(name)}.`, remedy });
+      }
+      const { folder, body } = skill;
+      if (file === undefined) {
+        const files = await filesOf(folder);
+        const isInProject = isWithin(root, folder) && !isWithin(home, folder);
+        const where = isInProject ? `in ${relative(root, folder)}` : "outside the project: copy a script to run it";
+        return files.length === 0
+          ? body
+          : `${body}\n\n[Its files, which \`file\` gives, are ${where}]\n${files.join("\n")}`;
+      }
+      // Boundary: model -> disk. Only that folder is read, also through links.
+      const hidden = isWithin(join(home, "skills"), folder) ? [] : [home];
+      try {
+        return readText(resolve(folder, file), file, { folder, hidden });
+      } catch (error) {
+        throw new RhoError("invalid_input", { problem: errorMessage(error) });
+      }
+    },
+  });

@@ -1,6 +1,7 @@
 // What rho offers to another agent: the plugins' tools, and those with which it writes more.
 
 import { errorMessage, type Result, RhoError, toFailure } from "../../base/errors.ts";
+import { clip } from "../../base/text.ts";
 import type { Guest } from "../../capabilities/acp/options.ts";
 import { AUTHORING } from "../../capabilities/authoring/authoring.ts";
 import { type Overview, overview } from "../../capabilities/authoring/standing.ts";
@@ -9,6 +10,8 @@ import { isPluginOwner, pluginOf } from "../../generations/register.ts";
 import { type Grant, grantsOf } from "../../generations/review/grants.ts";
 import { providersOf } from "../../generations/review/permissions.ts";
 import type { CallOptions, Context, ToolInfo } from "../../kernel/capability.ts";
+import { whatItWrites } from "../../kernel/hints.ts";
+import type { Origin } from "../../kernel/origin.ts";
 import type { Work } from "./work.ts";
 
 export { asPictures } from "../../agent/attachments/pictures.ts";
@@ -33,6 +36,13 @@ export interface ServedTool extends Pick<ToolInfo, "name" | "description" | "par
   /** It can reach something outside the project. */
   openWorld: boolean;
 }
+
+export interface ServedCallOptions extends Pick<CallOptions, "signal" | "ask" | "progress"> {
+  /** The name that the MCP client gives itself. Nothing verifies it. */
+  client?: string;
+}
+
+const MAX_CLIENT_CHARS = 100;
 
 /** A request can change what it is sent to, and the plugin picks a program's arguments. */
 const REACHES_OUT: Grant["kind"][] = ["net", "exec"];
@@ -72,7 +82,8 @@ export class ServedTools implements AsyncDisposable {
     const declarations = this.#generations.active().allDeclarations();
     const providerOf = providersOf(declarations);
     const served = ({ owner, hints, ...tool }: ToolInfo): ServedTool => {
-      if (!isPluginOwner(owner)) return { ...tool, readOnly: !!hints?.readOnly, openWorld: !!hints?.openWorld };
+      if (!isPluginOwner(owner))
+        return { ...tool, readOnly: whatItWrites(hints) === "nothing", openWorld: !!hints?.openWorld };
       const plugin = pluginOf(owner);
       const kinds = grantsOf(declarations.get(plugin), providerOf).map(({ kind }) => kind);
       const openWorld = REACHES_OUT.some((kind) => kinds.includes(kind));
@@ -110,14 +121,18 @@ export class ServedTools implements AsyncDisposable {
   }
 
   /** Never rejects. */
-  async call(name: string, input: unknown, options: Omit<CallOptions, "parent">): Promise<Result> {
+  async call(name: string, input: unknown, { client, ...options }: ServedCallOptions): Promise<Result> {
     // Input is validated before the gates run, so a withheld tool's schema would otherwise show in the error.
     if ((this.#known ?? this.#current()).withheld.has(name) && this.#current().withheld.has(name))
       return { ok: false, error: toFailure(unknownTool(name), "unknown_tool") };
     const guest = this.#guest;
     const ask = guest?.ask ?? options.ask;
     const stop = guest ? AbortSignal.any([guest.signal(), options.signal ?? []].flat()) : options.signal;
-    return this.#work.attempt((signal) => this.#ctx.call(name, input, { ...options, ask, signal }), stop);
+    // A client is limited to the served tools by the gate, and not by its origin, as its plugins may call others.
+    const origin: Origin = guest
+      ? { kind: "agent", name: guest.name, allows: guest.allows }
+      : { kind: "mcp", name: clip(client || "unknown", MAX_CLIENT_CHARS) };
+    return this.#work.attempt((signal) => this.#ctx.call(name, input, { ...options, origin, ask, signal }), stop);
   }
 
   [Symbol.asyncDispose](): PromiseLike<void> {

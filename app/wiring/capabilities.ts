@@ -12,6 +12,8 @@ import { loopTools } from "../../capabilities/loop-tools/loop-tools.ts";
 import { routing } from "../../capabilities/routing/routing.ts";
 import { bash } from "../../capabilities/shell/bash.ts";
 import { web } from "../../capabilities/web/web.ts";
+import { MCP_PREFIX } from "../../generations/lifecycle/conflicts.ts";
+import { BUILT_IN_TOOLS } from "../../kernel/built-in-tools.ts";
 import type { Capability } from "../../kernel/capability.ts";
 import { projectRuntime } from "../project-settings/runtime.ts";
 import { instructionsFor } from "./instructions.ts";
@@ -31,7 +33,7 @@ function builtInCapabilities(parts: Parts): Map<string, () => Capability> {
   const hooks = projectSettings.hooks.filter(({ kind }) => options.hookKinds?.includes(kind) ?? true);
   return new Map(
     Object.entries({
-      audit: () => audit({ file: join(project.state, AUDIT_FILE), redact }),
+      audit: () => audit({ file: join(project.state, AUDIT_FILE) }),
       budget: () => budget(parts.budget),
       files: () =>
         files({
@@ -61,6 +63,19 @@ function builtInCapabilities(parts: Parts): Map<string, () => Capability> {
   );
 }
 
+/** Keeps one of rho's own capabilities from loading if it registers a tool that the manifest lacks. */
+export const requireManifest = (capability: Capability): Capability => ({
+  name: capability.name,
+  setup: (ctx) =>
+    capability.setup({
+      ...ctx,
+      tool(tool) {
+        if (BUILT_IN_TOOLS.has(tool.name) || tool.name.startsWith(MCP_PREFIX)) return ctx.tool(tool);
+        throw new Error(`Add "${tool.name}" to kernel/built-in-tools.ts, and register it with builtInTool().`);
+      },
+    }),
+});
+
 const invalid = (problem: string, remedy: string): RhoError => new RhoError("invalid_input", { problem, remedy });
 
 /**
@@ -74,7 +89,9 @@ export function chooseCapabilities(parts: Parts): Capability[] {
   const place = usual.includes("plugins") ? usual.indexOf("plugins") : usual.length;
   const entries = given.some((entry) => typeof entry === "string") ? given : usual.toSpliced(place, 0, ...given);
   const chosen = entries.map((entry) => {
-    const capability = typeof entry === "string" ? builtIn.get(entry)?.() : entry;
+    const create = typeof entry === "string" ? builtIn.get(entry) : undefined;
+    if (create) return requireManifest(create());
+    const capability = typeof entry === "string" ? undefined : entry;
     if (typeof capability?.name === "string" && typeof capability.setup === "function") return capability;
     throw invalid(
       `${typeof entry === "string" ? JSON.stringify(entry) : "An entry of the list"} is not a capability.`,

@@ -1,15 +1,16 @@
 // Boundary: another agent -> the user's machine. It acts by itself, so rho can judge only what its request shows.
-import { BUILT_IN_TOOLS, isFileTool } from "../../kernel/built-in-tools.ts";
+
 import { homedir } from "node:os";
 import { relative } from "node:path";
 import { RhoError } from "../../base/errors.ts";
 import { isWithin } from "../../base/paths.ts";
+import { BUILT_IN_TOOLS, isFileTool } from "../../kernel/built-in-tools.ts";
 import type { Call } from "../../kernel/capability.ts";
 import { cancelled, denied } from "../../sandbox/effects/effects.ts";
 import { fold, protectedInRoot } from "../../sandbox/effects/files/rules.ts";
 import { Rules } from "../files/rules.ts";
-import type { AcpOptions } from "./options.ts";
 import type { Action } from "./actions.ts";
+import type { AcpOptions } from "./options.ts";
 
 const MAX_ASKED_CHARS = 4000;
 

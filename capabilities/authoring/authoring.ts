@@ -4,7 +4,8 @@ import { INSTALLATION } from "../../base/installation.ts";
 import type { Generations } from "../../generations/generations.ts";
 import { proposalOf } from "../../generations/lifecycle/state.ts";
 import { forAgent } from "../../generations/replay/for-agent.ts";
-import type { Capability, Context, Tool } from "../../kernel/capability.ts";
+import { type BuiltInTool, builtInTool } from "../../kernel/built-in-tools.ts";
+import type { Capability, Context } from "../../kernel/capability.ts";
 import { cancelled } from "../../sandbox/effects/effects.ts";
 import type { Readers } from "../files/readers.ts";
 import { object, text } from "../schema.ts";
@@ -26,21 +27,18 @@ interface Workbench extends Pick<Generations, "folder" | "active" | "follow" | "
 
 const path = text('A path in the plugins folder, like "word-count.ts" or "word-count/index.ts"');
 
-/** No plugin may call these: it could write the plugins folder through them. */
-const offer = <Input>(ctx: Context, tool: Tool<Input>): Disposable => ctx.tool({ ...tool, topLevelOnly: true });
+const offer = <Input>(ctx: Context, tool: BuiltInTool<Input>): Disposable => ctx.tool(builtInTool(tool));
 
 function fileTools(ctx: Context, bench: Workbench, hidden: readonly string[], readers: Readers): void {
   const files = new PluginFiles(bench, hidden);
   offer(ctx, {
     name: "plugin_guide",
-    hints: { readOnly: true },
     description: "How to write a plugin, with examples. Read it before you write your first.",
     parameters: object({}),
     run: () => readFileSync(join(INSTALLATION, "docs/reference/plugins.md"), "utf8"),
   });
   offer(ctx, {
     name: "plugin_list",
-    hints: { readOnly: true },
     description: "Lists the plugins, with their files and tools.",
     parameters: object({}),
     run(_input, call) {
@@ -50,21 +48,18 @@ function fileTools(ctx: Context, bench: Workbench, hidden: readonly string[], re
   });
   offer<{ path: string }>(ctx, {
     name: "plugin_read",
-    hints: { readOnly: true },
     description: "Reads a file in the plugins folder.",
     parameters: object({ path }),
     run: (input, call) => files.read(input.path, readers.of(call)),
   });
   offer<{ path: string; content: string }>(ctx, {
     name: "plugin_write",
-    hints: { exclusive: true },
     description: "Writes a whole file in the plugins folder. Its tools can be called once it is proposed and approved.",
     parameters: object({ path, content: text("The file's text") }),
     run: (input, call) => files.write(input.path, input.content, readers.of(call)),
   });
   offer<{ path: string; old: string; new: string }>(ctx, {
     name: "plugin_edit",
-    hints: { exclusive: true },
     description: "Replaces one piece of text in a file of the plugins folder.",
     parameters: object({
       path,
@@ -75,7 +70,6 @@ function fileTools(ctx: Context, bench: Workbench, hidden: readonly string[], re
   });
   offer<{ path: string }>(ctx, {
     name: "plugin_delete",
-    hints: { exclusive: true },
     description: "Deletes a file in the plugins folder, or a whole plugin by its name.",
     parameters: object({ path }),
     run: (input) => files.delete(input.path),
@@ -85,7 +79,7 @@ function fileTools(ctx: Context, bench: Workbench, hidden: readonly string[], re
 function proposalTools(ctx: Context, bench: Workbench, waitSeconds: number): void {
   offer<{ note?: string }>(ctx, {
     name: "plugin_propose",
-    hints: { exclusive: true, openWorld: true, timeoutMs: PROPOSE_TIMEOUT_MS },
+    timeoutMs: PROPOSE_TIMEOUT_MS,
     description:
       "Builds and tests what changed in the plugins folder, replays past calls against it, and proposes it to a " +
       "person. Returns at once, with any problems and with each call whose result would change.",
@@ -113,8 +107,7 @@ function proposalTools(ctx: Context, bench: Workbench, waitSeconds: number): voi
   });
   offer<{ seconds: number }>(ctx, {
     name: "plugin_wait",
-    // Exclusive, so that a call after it meets what was approved.
-    hints: { exclusive: true, readOnly: true, timeoutMs: (MAX_WAIT_SECONDS + 60) * 1000 },
+    timeoutMs: (MAX_WAIT_SECONDS + 60) * 1000,
     description: "Waits until a person has approved or rejected the proposal, and says what became of each plugin.",
     parameters: object(
       { seconds: { type: "number", minimum: 0, maximum: MAX_WAIT_SECONDS, default: waitSeconds } },
@@ -132,7 +125,6 @@ function proposalTools(ctx: Context, bench: Workbench, waitSeconds: number): voi
   });
   offer<{ name?: string }>(ctx, {
     name: "plugin_status",
-    hints: { readOnly: true },
     description:
       "Says what is active, waiting, rejected or reverted, and why, with each plugin's last crash: its error, source " +
       "line and input. For one plugin, it adds earlier crashes and console output.",
@@ -173,7 +165,7 @@ export const authoring = (
   name: AUTHORING,
   setup(ctx) {
     fileTools(ctx, bench, hidden, readers);
-    ctx.tool(trialTool(bench.trials));
+    offer(ctx, trialTool(bench.trials));
     proposalTools(ctx, bench, waitSeconds);
   },
 });

@@ -2,7 +2,7 @@ import { RhoError } from "../../base/errors.ts";
 import type { Json } from "../../base/json.ts";
 import type { Generations } from "../../generations/generations.ts";
 import { agentMayRead, type Reach } from "../../generations/trial/reach.ts";
-import type { Tool } from "../../kernel/capability.ts";
+import type { BuiltInTool } from "../../kernel/built-in-tools.ts";
 import { MAX } from "../../sandbox/limits.ts";
 
 interface Input {
@@ -12,7 +12,7 @@ interface Input {
 }
 
 /** `reach` is what the agent may read. Its trials get no further, or writing a plugin would be a way around that. */
-export const trialTool = (trials: Generations["trials"], reach: Reach = agentMayRead): Tool<Input> => ({
+export const trialTool = (trials: Generations["trials"], reach: Reach = agentMayRead): BuiltInTool<Input> => ({
   name: "plugin_try",
   description:
     "Runs a tool as it is in the plugins folder now, with no approval, on the project's real files. Its writes are " +
@@ -27,9 +27,8 @@ export const trialTool = (trials: Generations["trials"], reach: Reach = agentMay
     },
     additionalProperties: false,
   },
-  // It may fetch packages. The plugin's own time limit comes first.
-  hints: { readOnly: true, openWorld: true, timeoutMs: MAX.timeoutMs },
-  topLevelOnly: true,
+  // The plugin's own time limit comes first.
+  timeoutMs: MAX.timeoutMs,
   async run({ tool, input, plugin }, { signal }) {
     if (tool !== undefined) {
       return trials.tryTool(tool, input ?? {}, { by: "agent", reach, signal });

@@ -1,6 +1,6 @@
-import { builtInTool } from "../../kernel/built-in-tools.ts";
 import { join } from "node:path";
 import { RhoError } from "../../base/errors.ts";
+import { builtInTool } from "../../kernel/built-in-tools.ts";
 import { object, text } from "../schema.ts";
 import { quoted, runUnattended } from "../unattended/command.ts";
 import { type Ending, listed, type Reason, Run, type Unattended, type Workplace } from "../unattended/run.ts";
@@ -171,15 +171,17 @@ class Research {
     this.#closed = closed;
     await using ctx = run.ctx.scope("autoresearch");
     authorship.follow(ctx);
-    ctx.tool(builtInTool<{ paths: string[] }>({
-      name: CLAIM_TOOL,
-      description: "Says that your commands changed these files. Call it only when you are told to.",
-      parameters: object({ paths: { type: "array", items: text("A path from the project's root") } }),
-      async run({ paths }) {
-        await authorship.settle();
-        return { notInDoubt: authorship.claim(paths) };
-      },
-    }));
+    ctx.tool(
+      builtInTool<{ paths: string[] }>({
+        name: CLAIM_TOOL,
+        description: "Says that your commands changed these files. Call it only when you are told to.",
+        parameters: object({ paths: { type: "array", items: text("A path from the project's root") } }),
+        async run({ paths }) {
+          await authorship.settle();
+          return { notInDoubt: authorship.claim(paths) };
+        },
+      }),
+    );
     const briefing = { entries: this.#log.entries, notes: this.#report.notes(), closed, problem: this.#problem };
     await run.place.freshContext();
     try {

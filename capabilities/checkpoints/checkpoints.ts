@@ -1,11 +1,12 @@
 // The capability: it says which work belongs to which turn or call. All else is loaded when a file is about to change.
-import { whatItWrites } from "../../kernel/hints.ts";
+
 import { randomUUID } from "node:crypto";
 import type {} from "../../agent/events.ts";
 import { errorCode, errorMessage, RhoError } from "../../base/errors.ts";
 import type { Json } from "../../base/json.ts";
 import type { Checkpointer, FileWork, Kept } from "../../generations/checkpointer.ts";
 import type { Call } from "../../kernel/capability.ts";
+import { whatItWrites } from "../../kernel/hints.ts";
 import type { Cause } from "./journal.ts";
 import { LIMITS } from "./limits.ts";
 import type { Recorder, RecorderOptions } from "./recorder.ts";

@@ -44,14 +44,16 @@ export const files = (options: FilesOptions): Capability => ({
   setup(ctx) {
     let opened: Promise<Workspace> | undefined;
     function offer<Input>(tool: Omit<BuiltInTool<Input>, "run">, load: () => Promise<Run<Input>>): void {
-      ctx.tool(builtInTool<Input>({
-        ...tool,
-        async run(input, call) {
-          opened ??= import("./workspace.ts").then(({ Workspace }) => new Workspace(ctx, options));
-          const [workspace, run] = await Promise.all([opened, load()]);
-          return run(workspace, input, call);
-        },
-      }));
+      ctx.tool(
+        builtInTool<Input>({
+          ...tool,
+          async run(input, call) {
+            opened ??= import("./workspace.ts").then(({ Workspace }) => new Workspace(ctx, options));
+            const [workspace, run] = await Promise.all([opened, load()]);
+            return run(workspace, input, call);
+          },
+        }),
+      );
     }
 
     offer<ReadInput>(

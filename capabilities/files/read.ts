@@ -1,10 +1,10 @@
 import { existsSync, statSync } from "node:fs";
 import { readdir } from "node:fs/promises";
 import { join } from "node:path";
-import type { Pictured } from "../../kernel/hints.ts";
 import { formatBytes } from "../../base/bytes.ts";
 import { byName } from "../../base/text.ts";
 import type { Call } from "../../kernel/capability.ts";
+import type { Pictured } from "../../kernel/hints.ts";
 import { pinFolder } from "../../sandbox/effects/files/pinned.ts";
 import { asPictured } from "../images/pictures.ts";
 import { findHandover } from "./handover.ts";

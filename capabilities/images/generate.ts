@@ -3,10 +3,10 @@ import { MAX_PICTURE_BYTES } from "../../agent/attachments/pictures.ts";
 import { type Drawing, type Drawn, draw } from "../../agent/images/draw.ts";
 import { DEFAULT_DRIVER, IMAGE_FORMATS, type Order } from "../../agent/images/order.ts";
 import { callerOf } from "../../agent/loop/callers.ts";
-import type { Pictured } from "../../kernel/hints.ts";
 import { formatBytes } from "../../base/bytes.ts";
 import { errorMessage, RhoError } from "../../base/errors.ts";
 import type { Call } from "../../kernel/capability.ts";
+import type { Pictured } from "../../kernel/hints.ts";
 import { readThrough, writeThrough } from "../files/handover.ts";
 import { pictureOf } from "./pictures.ts";
 

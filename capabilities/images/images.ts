@@ -1,8 +1,8 @@
-import { builtInTool } from "../../kernel/built-in-tools.ts";
 import { MAX_PICTURES } from "../../agent/attachments/pictures.ts";
 import { DEFAULT_DRAWING_TIMEOUT_MS, IMAGE_FORMATS, QUALITIES } from "../../agent/images/order.ts";
 import { CHATGPT } from "../../agent/models/credentials.ts";
 import type { ModelOptions } from "../../agent/options.ts";
+import { builtInTool } from "../../kernel/built-in-tools.ts";
 import type { Capability } from "../../kernel/capability.ts";
 import { object, text } from "../schema.ts";
 import type { ImageInput } from "./generate.ts";

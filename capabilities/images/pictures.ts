@@ -1,6 +1,6 @@
 import { MAX_PICTURE_BYTES, pictureTypeOf } from "../../agent/attachments/pictures.ts";
-import type { Pictured } from "../../kernel/hints.ts";
 import { formatBytes, MB } from "../../base/bytes.ts";
+import type { Pictured } from "../../kernel/hints.ts";
 import { tooLarge } from "../../sandbox/effects/effects.ts";
 
 export { MAX_PICTURE_BYTES };

@@ -1,10 +1,10 @@
-import { type BuiltInTool, builtInTool } from "../../kernel/built-in-tools.ts";
 import type { Artifacts } from "../../agent/context/artifacts.ts";
 import { type Caller, callerOf, type Task } from "../../agent/loop/callers.ts";
 import { MAX_RESULT_CHARS } from "../../agent/loop/results.ts";
 import { openTodos, TODO_STATUSES, type Todo, todoText } from "../../agent/loop/todos.ts";
 import { CALL_TOOL, SEARCH_TOOL } from "../../agent/loop/toolbox.ts";
 import { RhoError, toError } from "../../base/errors.ts";
+import { type BuiltInTool, builtInTool } from "../../kernel/built-in-tools.ts";
 import type { Call, Capability } from "../../kernel/capability.ts";
 import { pageOf } from "./page.ts";
 import { searchTools } from "./search.ts";
@@ -80,7 +80,9 @@ const todo: BuiltInTool<{ items?: Todo[] }> = {
   },
 };
 
-const readArtifact = (artifacts: Artifacts): BuiltInTool<{ id: string; offset: number; limit?: number; find?: string }> => ({
+const readArtifact = (
+  artifacts: Artifacts,
+): BuiltInTool<{ id: string; offset: number; limit?: number; find?: string }> => ({
   name: "read_artifact",
   description: "Reads on in a result that was shortened. That result gives the id. Places are counted in characters.",
   parameters: object(

@@ -1,6 +1,6 @@
 import type { CallToolResult, ContentBlock } from "@modelcontextprotocol/client";
-import type { Pictured } from "../../kernel/hints.ts";
 import { errorMessage, RhoError } from "../../base/errors.ts";
+import type { Pictured } from "../../kernel/hints.ts";
 import { pictureOf } from "../images/pictures.ts";
 
 const MAX_PICTURES = 10;

@@ -1,8 +1,8 @@
 import { type Failure, toFailure } from "../../base/errors.ts";
 import { MCP_PREFIX } from "../../generations/lifecycle/conflicts.ts";
-import type { Ask, Capability, Context } from "../../kernel/capability.ts";
-import type { McpOptions, Source } from "./options.ts";
+import type { Capability, Context } from "../../kernel/capability.ts";
 import { prefixOf } from "./names.ts";
+import type { McpOptions, Source } from "./options.ts";
 import type { Server } from "./server.ts";
 import { unavailable } from "./settings.ts";
 

@@ -10,8 +10,8 @@ import { inputText } from "../../sandbox/json.ts";
 import { hostCanValidate } from "../../sandbox/pool/plain-schema.ts";
 import { Connection } from "./connection.ts";
 import { outputOf } from "./content.ts";
-import type { McpOptions, Source } from "./options.ts";
 import { toolNames } from "./names.ts";
+import type { McpOptions, Source } from "./options.ts";
 import { launchAsUser } from "./pipes.ts";
 import { expand, unavailable } from "./settings.ts";
 

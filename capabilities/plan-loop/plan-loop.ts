@@ -228,7 +228,7 @@ export const planLoop = (place: Workplace, options: PlanLoopOptions): Unattended
   setup(ctx) {
     if (options.mode !== "plan") return;
     // Boundary: model -> project. Allowed by list, since what a command, a plugin or a server writes can't be foreseen.
-    ctx.gate("*", ({ tool, input }, call) => {
+    ctx.gate("*", ({ input }, call) => {
       if (changesNoFile(call) || fileWritten(place.root, input, call) === options.plan) return;
       throw denied(
         `In plan mode only ${relative(place.root, options.plan)} can be written, with write or edit.`,

@@ -1,6 +1,6 @@
-import { builtInTool } from "../../kernel/built-in-tools.ts";
 import { formatBytes, KB } from "../../base/bytes.ts";
 import { RhoError } from "../../base/errors.ts";
+import { builtInTool } from "../../kernel/built-in-tools.ts";
 import type { Capability } from "../../kernel/capability.ts";
 import { tooLarge } from "../../sandbox/effects/effects.ts";
 import { runCommand } from "./command.ts";
@@ -42,31 +42,36 @@ export function bash(shell: Shell, redact = (text: string): string => text): Cap
   return {
     name: "shell",
     setup(ctx) {
-      ctx.tool(builtInTool<{ command: string; timeout: number; scratch_tmp?: boolean }>({
-        name: "bash",
-        description: DESCRIPTION,
-        parameters: PARAMETERS,
-        timeoutMs: LOOP_TIMEOUT_MS,
-        async run({ command, timeout, scratch_tmp: scratchTmp }, call) {
-          if (Buffer.byteLength(command) > MAX_COMMAND_BYTES) {
-            throw tooLarge(`A command may be ${formatBytes(MAX_COMMAND_BYTES)} long.`, "Write a script, and run that.");
-          }
-          const progress = (line: string): void => call.progress(redact(line));
-          const options = {
-            who: "The agent",
-            timeoutMs: timeout * 1000,
-            signal: call.signal,
-            ask: call.ask,
-            progress,
-            scratchTmp,
-          };
-          const { output, failure } = await runCommand(shell, command, options);
-          if (!failure) return output || "(no output)";
-          const remedy = failure.code === "timeout" ? ` Give it a longer timeout, of up to ${MAX_SECONDS}.` : "";
-          const lines = [failure.message + remedy, output.trimEnd()];
-          throw new RhoError(failure.code, { problem: lines.filter(Boolean).join("\n") });
-        },
-      }));
+      ctx.tool(
+        builtInTool<{ command: string; timeout: number; scratch_tmp?: boolean }>({
+          name: "bash",
+          description: DESCRIPTION,
+          parameters: PARAMETERS,
+          timeoutMs: LOOP_TIMEOUT_MS,
+          async run({ command, timeout, scratch_tmp: scratchTmp }, call) {
+            if (Buffer.byteLength(command) > MAX_COMMAND_BYTES) {
+              throw tooLarge(
+                `A command may be ${formatBytes(MAX_COMMAND_BYTES)} long.`,
+                "Write a script, and run that.",
+              );
+            }
+            const progress = (line: string): void => call.progress(redact(line));
+            const options = {
+              who: "The agent",
+              timeoutMs: timeout * 1000,
+              signal: call.signal,
+              ask: call.ask,
+              progress,
+              scratchTmp,
+            };
+            const { output, failure } = await runCommand(shell, command, options);
+            if (!failure) return output || "(no output)";
+            const remedy = failure.code === "timeout" ? ` Give it a longer timeout, of up to ${MAX_SECONDS}.` : "";
+            const lines = [failure.message + remedy, output.trimEnd()];
+            throw new RhoError(failure.code, { problem: lines.filter(Boolean).join("\n") });
+          },
+        }),
+      );
     },
   };
 }

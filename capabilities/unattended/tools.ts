@@ -1,8 +1,8 @@
-import { whatItWrites } from "../../kernel/hints.ts";
 import { resolve } from "node:path";
 import type { Json } from "../../base/json.ts";
 import { realPath } from "../../base/paths.ts";
 import type { Call } from "../../kernel/capability.ts";
+import { whatItWrites } from "../../kernel/hints.ts";
 
 export const changesNoFile = ({ hints }: Call): boolean => whatItWrites(hints) === "nothing";
 

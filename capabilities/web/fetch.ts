@@ -1,7 +1,7 @@
-import type { Pictured } from "../../kernel/hints.ts";
 import { formatBytes } from "../../base/bytes.ts";
 import { RhoError } from "../../base/errors.ts";
 import type { Call } from "../../kernel/capability.ts";
+import type { Pictured } from "../../kernel/hints.ts";
 import { denied } from "../../sandbox/effects/effects.ts";
 import { allowsEndpoint, endpointOf, formatEndpoint, parseHostEntry } from "../../sandbox/effects/http/hosts.ts";
 import { asPictured } from "../images/pictures.ts";

@@ -66,8 +66,8 @@ export class Calls {
     return await (name === "plugin_wait" ? this.#wait(input, exchange) : this.#propose(input, exchange));
   }
 
-  #run(name: string, input: Json, { signal, progress, person }: Exchange): Promise<Result> {
-    return this.#served.call(name, input, { signal, progress, ask: createAsk(this.#service.secrets, person) });
+  #run(name: string, input: Json, { signal, progress, person, client }: Exchange): Promise<Result> {
+    return this.#served.call(name, input, { signal, progress, client, ask: createAsk(this.#service.secrets, person) });
   }
 
   #find(query: string | undefined, { safeModeReason, plugins }: Status): Json {

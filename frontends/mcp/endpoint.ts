@@ -1,6 +1,7 @@
 import {
   type CallToolResult,
   CLIENT_CAPABILITIES_META_KEY,
+  CLIENT_INFO_META_KEY,
   type ClientCapabilities,
   type McpRequestContext,
   Server,
@@ -9,7 +10,7 @@ import type { Guest, ServedTools } from "../../app/service/served-tools.ts";
 import type { Service } from "../../app/service/service.ts";
 import type { Failure } from "../../base/errors.ts";
 import { rhoVersion } from "../../base/installation.ts";
-import type { Json } from "../../base/json.ts";
+import { isObject, type Json } from "../../base/json.ts";
 import { Calls } from "./calls.ts";
 import { pageOf } from "./catalog.ts";
 import { askingDirectly, type Exchange, progressOf } from "./exchange.ts";
@@ -88,9 +89,12 @@ export class Endpoint implements AsyncDisposable {
     });
     server.setRequestHandler("tools/call", ({ params }, ctx) => {
       const { signal, envelope, requestState } = ctx.mcpReq;
+      const info =
+        (envelope as Record<string, unknown> | undefined)?.[CLIENT_INFO_META_KEY] ?? server.getClientVersion();
+      const client = isObject(info) && typeof info.name === "string" ? info.name : undefined;
       const work = (exchange: Exchange): Promise<CallToolResult> =>
         calls
-          .call(params.name, (params.arguments ?? {}) as Json, exchange)
+          .call(params.name, (params.arguments ?? {}) as Json, { ...exchange, client })
           .then(toolResultOf)
           .then(wellFormed);
       const plainly = { signal, progress: progressOf(ctx) };

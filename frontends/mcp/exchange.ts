@@ -19,6 +19,8 @@ export interface Exchange {
   signal: AbortSignal;
   progress(text: string): void;
   person?: Person;
+  /** The name that the client gives itself. */
+  client?: string;
 }
 
 export const contentOf = (answer: ElicitResult | undefined): ElicitResult["content"] =>

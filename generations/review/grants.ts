@@ -1,9 +1,12 @@
 import { braceExpand } from "minimatch";
+import { BUILT_IN_TOOLS } from "../../kernel/built-in-tools.ts";
 import type { Declaration } from "../../sandbox/build.ts";
 import { compileGlob } from "../../sandbox/effects/files/globs.ts";
 import { allowsEndpoint, isPrivateAddress, parseHostEntry } from "../../sandbox/effects/http/hosts.ts";
 import { DEFAULT_LIMITS, programMemoryMb } from "../../sandbox/limits.ts";
-import { BUILT_IN_POWERS, EVERYWHERE } from "./powers.ts";
+
+/** The value of a grant that a built-in tool gives. No plugin can declare it as a glob, a host or a program. */
+const EVERYWHERE = "/*";
 
 /** One thing that a plugin is allowed. Gates, subscriptions and raised limits count. */
 export interface Grant {
@@ -42,7 +45,7 @@ export function grantsOf(plugin: Granted | undefined, providerOf: ProviderOf = (
   const reached = new Set(plugin.permissions.tools);
   for (const through of reached) {
     // Even while a plugin holds the name: the built-in takes over when that plugin goes, with no review of its callers.
-    for (const kind of BUILT_IN_POWERS.get(through) ?? []) grants.push({ kind, value: EVERYWHERE, through });
+    for (const kind of BUILT_IN_TOOLS.get(through)?.powers ?? []) grants.push({ kind, value: EVERYWHERE, through });
     const provider = providerOf(through);
     for (const grant of provider ? effectGrants(provider) : []) {
       if (grant.kind === "tool") reached.add(grant.value);

@@ -2,6 +2,7 @@ import { RhoError, toError } from "../../base/errors.ts";
 import type { Json } from "../../base/json.ts";
 import { isWithin } from "../../base/paths.ts";
 import { placeholderFor } from "../../base/secrets/redactor.ts";
+import { isFileTool } from "../../kernel/built-in-tools.ts";
 import type { Call, Context } from "../../kernel/capability.ts";
 import type { Declaration } from "../../sandbox/build.ts";
 import {
@@ -30,9 +31,6 @@ import { Exchanges, isSafe } from "./exchanges.ts";
 import type { Waiting } from "./footprint.ts";
 import { Notes } from "./notes.ts";
 import { Transaction } from "./transaction.ts";
-
-/** The built-in tools whose work is undone with their caller's. */
-const FILE_TOOLS = new Set(["read", "write", "edit", "grep", "find"]);
 
 /** What real effects need, beyond their transaction. */
 export interface LiveContext extends TransactionContext {
@@ -251,7 +249,7 @@ export class LiveEffects implements Effects {
     const ask: Call["ask"] = (question, asking) => wait(() => call.ask(question, asking));
     // Another plugin says for itself when it does something lasting. Any other tool is taken to.
     const canBeUndone =
-      FILE_TOOLS.has(name) ||
+      isFileTool(name) ||
       active()
         .declarations.values()
         .some(({ tools }) => tools.some((tool) => tool.name === name));

@@ -112,6 +112,7 @@ export async function tryTool(
     leave.live = {
       id: 0,
       owner: `trial:${plugin}`,
+      hints: {},
       caller: "trial",
       origin: { kind: "user", name: "user" },
       signal,

@@ -75,10 +75,12 @@ test("no glob of a plugin's own stands for a built-in's power", () => {
 
 test("every built-in tool either has its powers listed for the review, or is closed to plugins", async () => {
   const { app } = await open(undefined);
-  const unlisted = app.ctx.tools().filter(({ name }) => !BUILT_IN_TOOLS.get(name).powers);
+  const unlisted = app.parts.ctx.tools().filter(({ name }) => !BUILT_IN_TOOLS.get(name).powers);
   expect(unlisted.length).toBeGreaterThan(5);
   for (const { name } of unlisted) {
-    const result = await app.ctx.call(name, null, { parent: { id: 0, owner: "plugin:p", origin: { kind: "user", name: "user" } } });
+    const result = await app.parts.ctx.call(name, null, {
+      parent: { id: 0, owner: "plugin:p", origin: { kind: "user", name: "user" } },
+    });
     expect([name, result]).toEqual([name, failure("denied", "A tool may not call")]);
   }
 });
