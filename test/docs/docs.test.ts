@@ -31,14 +31,16 @@ test("every link leads to a page, and to a heading that it has", () => {
   expect(broken).toEqual([]);
 });
 
-test("every error code has an entry", () => {
+test("every error code has an entry on the page of error codes", () => {
   const sources = globSync(`{${LAYERS}}/**/*.ts`, { cwd: ROOT }).filter((file) => !file.startsWith("sandbox/guest"));
   const codes = new Set(
     sources.flatMap((file) =>
       [...read(file).matchAll(/(?:RhoError\(|\bcode[:=] ?)"([a-z_]+)"/g)].map(([, code]) => code),
     ),
   );
-  const entries = pages.flatMap((page) => read(page).match(/^\| `[^|]+/gm) ?? []).join("");
+  const entries = read("docs/reference/errors.md")
+    .match(/^\| `[^|]+/gm)
+    .join("");
   expect(codes.size).toBeGreaterThan(40);
   expect([...codes].filter((code) => !entries.includes(`\`${code}\``))).toEqual([]);
 });
@@ -49,4 +51,10 @@ test("every command is in the reference", () => {
   expect(
     names.filter((name) => !new RegExp(`\`rho (\\w+\\\\\\|)?${name}\\b`).test(read("docs/reference/commands.md"))),
   ).toEqual([]);
+});
+
+test("the index lists every page", () => {
+  const index = read("docs/README.md");
+  const unlisted = globSync("*/*.md", { cwd: join(ROOT, "docs") }).filter((page) => !index.includes(`(${page})`));
+  expect(unlisted).toEqual([]);
 });
