@@ -69,7 +69,6 @@ export interface AgentOptions extends ModelOptions, LoopOptions {
   /** The program that takes the text out of a PDF. */
   pdfReader?: string;
   resolveAttachment?: ResolveAttachment;
-  resolveTimeoutMs?: number;
   consult?: ConsultSettings;
   /** Measures the time limits of tool calls. */
   clock?: Clock;

@@ -1,20 +1,15 @@
 // Writes to rho's own files that survive a power cut. They wait for the disk, so they are for what a person decides.
 
-import { closeSync, fsyncSync, mkdirSync, openSync } from "node:fs";
+import { fsyncSync, mkdirSync } from "node:fs";
 import { dirname } from "node:path";
 import { replaceFile } from "./atomic-write.ts";
-import { errorCode } from "./errors.ts";
+import { orUndefined } from "./fallback.ts";
+import { openFile } from "./files.ts";
 
 /** Makes the names that were added to a folder, renamed in it or removed from it last. */
 export function syncFolder(folder: string): void {
-  const fd = openSync(folder, "r");
-  try {
-    fsyncSync(fd);
-  } catch (error) {
-    if (errorCode(error) !== "EINVAL") throw error; // Some file systems have no way to sync a folder.
-  } finally {
-    closeSync(fd);
-  }
+  using opened = openFile(folder, "r");
+  orUndefined(() => fsyncSync(opened.fd), "EINVAL"); // Some file systems have no way to sync a folder.
 }
 
 /** Makes a folder that only the user can enter, and any that are missing above it. */

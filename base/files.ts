@@ -1,22 +1,46 @@
-// Looks at paths that may be missing. Only `entryAt` tells a missing path from one that can't be read.
-import { type Dirent, lstatSync, type PathLike, readdirSync, readFileSync, type Stats, statSync } from "node:fs";
+// Small file operations that Node lacks. `isFile`, `isFolder` and those named `try…` treat an unreadable path as missing.
+import * as fs from "node:fs";
+import { join } from "node:path";
 import { orUndefined } from "./fallback.ts";
 
 /** Building an error costs far more than the look-up itself. */
 const MAY_BE_MISSING = { throwIfNoEntry: false } as const;
 
 /** Follows links. */
-export const tryStat = (path: PathLike): Stats | undefined => orUndefined(() => statSync(path, MAY_BE_MISSING));
+export const tryStat = (path: fs.PathLike): fs.Stats | undefined =>
+  orUndefined(() => fs.statSync(path, MAY_BE_MISSING));
 
-export const isFile = (path: PathLike): boolean => tryStat(path)?.isFile() ?? false;
+export const isFile = (path: fs.PathLike): boolean => tryStat(path)?.isFile() ?? false;
 
-export const isFolder = (path: PathLike): boolean => tryStat(path)?.isDirectory() ?? false;
+export const isFolder = (path: fs.PathLike): boolean => tryStat(path)?.isDirectory() ?? false;
 
-export const tryReadText = (path: PathLike): string | undefined => orUndefined(() => readFileSync(path, "utf8"));
+export const tryReadText = (path: fs.PathLike): string | undefined => orUndefined(() => fs.readFileSync(path, "utf8"));
 
-export const tryListFolder = (path: PathLike): Dirent[] =>
-  orUndefined(() => readdirSync(path, { withFileTypes: true })) ?? [];
+export const tryListFolder = (path: fs.PathLike): fs.Dirent[] =>
+  orUndefined(() => fs.readdirSync(path, { withFileTypes: true })) ?? [];
 
 /** The entry itself, even if it is a link, or `undefined` if there is none. Throws if the path can't be read. */
-export const entryAt = (path: PathLike): Stats | undefined =>
-  orUndefined(() => lstatSync(path, MAY_BE_MISSING), "ENOTDIR");
+export const entryAt = (path: fs.PathLike): fs.Stats | undefined =>
+  orUndefined(() => fs.lstatSync(path, MAY_BE_MISSING), "ENOTDIR");
+
+/** Opens a file for as long as the result is held. */
+export function openFile(path: fs.PathLike, flags: fs.OpenMode, mode?: number): { fd: number } & Disposable {
+  const fd = fs.openSync(path, flags, mode);
+  return { fd, [Symbol.dispose]: () => fs.closeSync(fd) };
+}
+
+/** Reads up to `bytes` from the start of a file. */
+export function readStart(path: fs.PathLike, bytes: number, flags: fs.OpenMode = "r"): Buffer {
+  using file = openFile(path, flags);
+  const start = Buffer.alloc(bytes);
+  return start.subarray(0, fs.readSync(file.fd, start));
+}
+
+/** Removes a folder even if it holds folders that their owner can't write, as Go leaves with its modules. */
+export function removeTree(folder: string): void {
+  fs.chmodSync(folder, 0o700);
+  for (const entry of fs.readdirSync(folder, { withFileTypes: true })) {
+    if (entry.isDirectory()) removeTree(join(folder, entry.name));
+  }
+  fs.rmSync(folder, { recursive: true, force: true });
+}

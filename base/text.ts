@@ -18,3 +18,8 @@ export const listSome = (names: string[], max = 10): string =>
 
 /** Compares by code unit, so that the order is the same in every locale. */
 export const byName = (a: string, b: string): number => (a < b ? -1 : a > b ? 1 : 0);
+
+/** Quotes a word for a POSIX shell. */
+export const shellQuote = (word: string): string => `'${word.replaceAll("'", "'\\''")}'`;
+
+export const shellQuoteIfNeeded = (word: string): string => (/^[\w./@:=+-]+$/.test(word) ? word : shellQuote(word));

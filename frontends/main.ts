@@ -1,13 +1,14 @@
 // The entry point of `rho`: the flags and signals of the whole process, and telling a prompt from a command.
+
 import { type Command, Option } from "commander";
 import { errorCode } from "../base/errors.ts";
 import { rhoVersion } from "../base/installation.ts";
+import { clip } from "../base/text.ts";
 import { agentOptions } from "./cli/agent/flags.ts";
 import { createProgram } from "./program.ts";
 import { Cli, usage } from "./shared/command-line/cli.ts";
 import { runProgram } from "./shared/command-line/commands.ts";
 import { JsonStream } from "./shared/command-line/json-stream.ts";
-import { clip } from "./shared/text.ts";
 
 function addFlags(program: Command, cli: Cli): void {
   program

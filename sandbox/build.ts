@@ -1,4 +1,5 @@
 import { hash } from "node:crypto";
+import { byName } from "../base/text.ts";
 import type { Limits } from "./limits.ts";
 import type { Permissions } from "./permissions.ts";
 
@@ -59,8 +60,6 @@ export interface Runnable {
 }
 
 export const runnable = ({ id, declaration, bundle }: Build): Runnable => ({ id, declaration, bundle: () => bundle });
-
-export const byName = (a: string, b: string): number => (a < b ? -1 : a > b ? 1 : 0);
 
 const sha256 = (...parts: unknown[]): string => hash("sha256", JSON.stringify(parts));
 

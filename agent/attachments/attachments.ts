@@ -2,6 +2,7 @@ import { subtle } from "node:crypto";
 import { basename, resolve } from "node:path";
 import type { Message } from "@earendil-works/pi-ai";
 import { CANCELLED, unlessAborted } from "../../base/abort.ts";
+import { Deadline } from "../../base/clock.ts";
 import { errorMessage, toError } from "../../base/errors.ts";
 import type { Redact } from "../../base/secrets/json.ts";
 import type { Context } from "../../kernel/capability.ts";
@@ -41,8 +42,7 @@ class Room {
   }
 }
 
-export interface AttachmentParts
-  extends Pick<AgentOptions, "cwd" | "pdfReader" | "resolveAttachment" | "resolveTimeoutMs"> {
+export interface AttachmentParts extends Pick<AgentOptions, "cwd" | "pdfReader" | "resolveAttachment" | "clock"> {
   ctx: Context;
   redact: Redact;
   sessionId: string | undefined;
@@ -138,9 +138,8 @@ export class Attachments {
 
   // Boundary: embedding program -> model. What it throws may name its own servers, so only the person is told that.
   async #fetch(ref: string, name: string, stop: AbortSignal): Promise<Uint8Array | undefined> {
-    const { resolveAttachment, resolveTimeoutMs = RESOLVE_TIMEOUT_MS, sessionId, redact } = this.#parts;
-    const late = new AbortController();
-    const timer = setTimeout(() => late.abort(), resolveTimeoutMs);
+    const { resolveAttachment, clock, sessionId, redact } = this.#parts;
+    using late = new Deadline(RESOLVE_TIMEOUT_MS, clock);
     const signal = AbortSignal.any([stop, late.signal]);
     try {
       if (!resolveAttachment) throw new Error("Only the program that attached it has its bytes, by resolveAttachment");
@@ -148,12 +147,10 @@ export class Attachments {
       if (bytes instanceof Uint8Array) return bytes;
       throw new Error("resolveAttachment must give a Uint8Array");
     } catch (error) {
-      const said = late.signal.aborted ? `It took over ${resolveTimeoutMs / 1000} s` : redact(errorMessage(error));
+      const said = late.signal.aborted ? `It took over ${RESOLVE_TIMEOUT_MS / 1000} s` : redact(errorMessage(error));
       if (!stop.aborted)
         this.#tell(name, false, `${NOT_LOADED}. ${said.slice(0, MAX_DETAIL_CHARS).replace(/\.$/, "")}`);
       return undefined;
-    } finally {
-      clearTimeout(timer);
     }
   }
 

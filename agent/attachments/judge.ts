@@ -2,6 +2,7 @@ import { constants } from "node:fs";
 import { open } from "node:fs/promises";
 import { getSystemErrorMessage } from "node:util";
 import type { Redact } from "../../base/secrets/json.ts";
+import { count } from "../../base/text.ts";
 import { labelOf, type Part } from "./blocks.ts";
 import { MAX_ATTACHED, megabytes } from "./given.ts";
 import { isCutShort, isPdf } from "./pdf.ts";
@@ -51,10 +52,10 @@ function pdfPart(name: string, bytes: Buffer, pdf: PdfText, redact: Redact): Jud
     (text !== plain && "it holds one of your secrets") ||
     undefined;
   const gap = gapIn(pdf);
-  const count = `, a PDF of ${pages.length} ${pages.length === 1 ? "page" : "pages"}`;
+  const size = `, a PDF of ${count(pages.length, "page")}`;
   const label = labelOf(
     name,
-    `${count}. Only its text is sent${[caveat, gap].map((why) => (why ? `; ${why}` : "")).join("")}.`,
+    `${size}. Only its text is sent${[caveat, gap].map((why) => (why ? `; ${why}` : "")).join("")}.`,
   );
   const data = caveat ? undefined : bytes.toString("base64");
   const attachment = { name, pages: pages.length, bytes: bytes.length, data, gap };

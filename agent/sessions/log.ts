@@ -1,7 +1,9 @@
 import { randomBytes, randomUUID } from "node:crypto";
 import * as fs from "node:fs";
 import { join } from "node:path";
+import { replaceFile } from "../../base/atomic-write.ts";
 import { errorMessage, RhoError } from "../../base/errors.ts";
+import { succeeds } from "../../base/fallback.ts";
 import { type Redact, redactMessage } from "../../base/secrets/json.ts";
 import { type EntryFields, redactEntry } from "../context/redaction.ts";
 import { fileName, type SessionPlace, sessionFiles } from "./find.ts";
@@ -98,15 +100,9 @@ function create(place: SessionPlace, redact: Redact, entries: Entry[], parentSes
   try {
     fs.mkdirSync(place.folder, { recursive: true, mode: 0o700 });
     const lock = owned.use(place.tryLock(`session ${id}`));
-    // Under another name until it is whole, so that no other process continues a part of it.
-    const draft = owned.adopt(`${file}.tmp`, (name) => fs.rmSync(name, { force: true }));
-    const fd = fs.openSync(draft, "wx", 0o600);
-    try {
-      for (const line of [header, ...entries]) fs.appendFileSync(fd, `${JSON.stringify(line)}\n`);
-    } finally {
-      fs.closeSync(fd);
-    }
-    fs.renameSync(draft, file);
+    // In one step, so that no other process continues a part of it.
+    const lines = [header, ...entries].map((line) => Buffer.from(`${JSON.stringify(line)}\n`));
+    replaceFile(file, Buffer.concat(lines), { mode: 0o600, draft: `${file}.tmp` });
     const log = new SessionLog({ id, file, lock, entries, isTorn: false, redact });
     owned.move();
     return log;
@@ -126,14 +122,7 @@ function adopt({ folder }: SessionPlace, id: string, file: string): void {
   }
 }
 
-function isWritable(file: string): boolean {
-  try {
-    fs.accessSync(file, fs.constants.W_OK);
-    return true;
-  } catch {
-    return false;
-  }
-}
+const isWritable = (file: string): boolean => succeeds(() => fs.accessSync(file, fs.constants.W_OK));
 
 /**
  * Starts a session, or carries on the one in `given`. One that another process holds, or that can't be written, is

@@ -2,6 +2,7 @@ import { hash } from "node:crypto";
 import { lstatSync } from "node:fs";
 import { join } from "node:path";
 import { RhoError } from "../../base/errors.ts";
+import { clipStart } from "../../base/text.ts";
 import { ripgrep } from "../../capabilities/files/ripgrep.ts";
 import { type Ran, runCommand } from "../../capabilities/shell/command.ts";
 import type { Shell } from "../../capabilities/shell/shell.ts";
@@ -83,7 +84,7 @@ export class Hooks {
     const { code, failure } = ran;
     // Redacted first: a cut could leave the end of a secret, which no longer matches.
     const whole = redact([ran.output.trimEnd(), code === null && failure?.message].filter(Boolean).join("\n"));
-    const output = whole.length > MAX_OUTPUT_CHARS ? `[...]${whole.slice(-MAX_OUTPUT_CHARS).toWellFormed()}` : whole;
+    const output = clipStart(whole, MAX_OUTPUT_CHARS);
     this.#ctx.emit("hook.end", { kind, name, ok: !failure, code, output, durationMs: performance.now() - startedAt });
     return { ...ran, output };
   }

@@ -2,6 +2,7 @@ import { statSync } from "node:fs";
 import { dirname } from "node:path";
 import { DatabaseSync, type SQLInputValue, type StatementSync } from "node:sqlite";
 import { setTimeout as sleep } from "node:timers/promises";
+import { cancelled } from "../abort.ts";
 import { makeFolderDurably } from "../durable.ts";
 import { errorCode, errorMessage, RhoError } from "../errors.ts";
 import { succeeds } from "../fallback.ts";
@@ -210,7 +211,7 @@ export class Database implements Disposable {
   }
 
   #requireOpen(): void {
-    if (!this.#db.isOpen) throw new RhoError("cancelled", { problem: "rho is closed." });
+    if (!this.#db.isOpen) throw cancelled("rho is closed.");
   }
 
   #statement(sql: string): StatementSync {

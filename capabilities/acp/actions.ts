@@ -1,9 +1,11 @@
 // Boundary: another agent -> gates. Its call is put in the words of rho's tools, so that a gate on those holds for it.
+
 import { isAbsolute, relative } from "node:path";
 import type { ToolCallUpdate } from "@agentclientprotocol/sdk/unstable";
 import type { Json } from "../../base/json.ts";
 import { isObject } from "../../base/json.ts";
 import { isWithin } from "../../base/paths.ts";
+import { shellQuoteIfNeeded } from "../../base/text.ts";
 
 /** Not "rho", which is the name of a `rho mcp` that the user may have set up in that agent. */
 export const SERVER = "rho_host";
@@ -30,8 +32,6 @@ export function isServed({ name, title, kind, rawInput }: ToolCallUpdate): boole
   return (kind ?? "other") === "other" && SERVED.test(name ?? title ?? "");
 }
 
-const quoted = (word: string): string => (/^[\w./=:@%+,-]+$/.test(word) ? word : `'${word.replaceAll("'", "'\\''")}'`);
-
 /** As `bash` would be given it. */
 function commandOf({ command, cmd }: Fields): string | undefined {
   const given = command ?? cmd;
@@ -42,7 +42,7 @@ function commandOf({ command, cmd }: Fields): string | undefined {
   const words = given.map(String);
   return words.length === 3 && /\b(ba|z)?sh -l?c$/.test(`${words[0]} ${words[1]}`)
     ? words[2]
-    : words.map(quoted).join(" ");
+    : words.map(shellQuoteIfNeeded).join(" ");
 }
 
 const replacement = (from: string, to: string): Json => ({ replace: { old_text: from, new_text: to } });

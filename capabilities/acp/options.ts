@@ -32,7 +32,7 @@ export interface AcpOptions extends Place {
   ask: Ask;
   checkpoint: Checkpointer;
   serveTools?: ServeTools;
-  attaching?: Pick<AgentOptions, "pdfReader" | "resolveAttachment" | "resolveTimeoutMs">;
+  attaching?: Pick<AgentOptions, "pdfReader" | "resolveAttachment" | "clock">;
   redact<T>(value: T): T;
   unfinishedSecretAt(text: string): number;
 }

@@ -1,7 +1,9 @@
 // The lines that say who allowed what. They are synced when they are written, and outlive the file that they are in.
+
 import { createHash } from "node:crypto";
-import { closeSync, existsSync, openSync, readFileSync } from "node:fs";
+import { existsSync, readFileSync } from "node:fs";
 import { writeDurably } from "../../base/durable.ts";
+import { openFile } from "../../base/files.ts";
 import { HASH_CHARS } from "./chain.ts";
 import { Lines } from "./lines.ts";
 
@@ -29,12 +31,9 @@ function isDecision(line: Buffer): boolean {
 export function keepDecisions(from: string, to: string): void {
   if (existsSync(to)) return;
   const kept: Buffer[] = [];
-  const fd = openSync(from, "r");
-  try {
-    for (const line of new Lines(fd).read()) if (isDecision(line)) kept.push(Buffer.concat([line, Buffer.from("\n")]));
-  } finally {
-    closeSync(fd);
-  }
+  using file = openFile(from, "r");
+  for (const line of new Lines(file.fd).read())
+    if (isDecision(line)) kept.push(Buffer.concat([line, Buffer.from("\n")]));
   if (kept.length > 0) writeDurably(to, Buffer.concat(kept));
 }
 

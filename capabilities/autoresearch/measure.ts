@@ -1,8 +1,8 @@
 import { randomUUID } from "node:crypto";
 import { join } from "node:path";
 import { runInNewContext } from "node:vm";
-import { clip } from "../../base/text.ts";
-import { endOf, type Outcome, quoted, runUnattended } from "../unattended/command.ts";
+import { clip, shellQuote } from "../../base/text.ts";
+import { endOf, type Outcome, runUnattended } from "../unattended/command.ts";
 import { entryAt } from "./copies.ts";
 import type { Experiment } from "./experiment.ts";
 import type { Lab } from "./lab.ts";
@@ -80,7 +80,7 @@ export class Bench {
   #run(who: string, line: string, timeoutMs: number): Promise<Outcome> {
     const { run } = this.#lab;
     run.place.shell.spared = this.#spared;
-    return runUnattended(run, { who, line: `cd ${quoted(run.place.cwd)} || exit\n${line}`, timeoutMs });
+    return runUnattended(run, { who, line: `cd ${shellQuote(run.place.cwd)} || exit\n${line}`, timeoutMs });
   }
 
   async #check(): Promise<void> {
@@ -102,7 +102,7 @@ export class Bench {
     const { run } = this.#lab;
     // Timed from inside, so that setting up the confinement is no part of the figure.
     const mark = randomUUID();
-    const line = `TIMEFORMAT='${mark} %3R'; time bash -c ${quoted(benchmark)}`;
+    const line = `TIMEFORMAT='${mark} %3R'; time bash -c ${shellQuote(benchmark)}`;
     const ran = await this.#run("The benchmark", line, benchmarkTimeoutMs);
     const timing = new RegExp(`${mark} (\\d+)[.,](\\d{3})\\n?`, "g");
     const [, seconds, thousandths] = [...ran.output.matchAll(timing)].at(-1) ?? [];

@@ -1,8 +1,7 @@
 // An experiment has no copy of its own of large files, or of large ignored folders. The project's checkpoints do.
 
 import { errorMessage } from "../../base/errors.ts";
-import { listSome } from "../../base/text.ts";
-import { quoted } from "../unattended/command.ts";
+import { listSome, shellQuote } from "../../base/text.ts";
 import { isAmong } from "./copies.ts";
 import type { Lab } from "./lab.ts";
 
@@ -42,5 +41,5 @@ export async function rescueUncopied(lab: Lab, { iteration, isAtRisk, ignored, p
   // A build writes the same folder in every experiment.
   const fresh = placesOf(left).filter((place) => !namedAsChanged.has(place));
   for (const place of fresh) namedAsChanged.add(place);
-  if (fresh[0]) tell(fresh, `To put one back: rho undo ${checkpoint} --only ${quoted(lab.fromCwd(fresh[0]))}`);
+  if (fresh[0]) tell(fresh, `To put one back: rho undo ${checkpoint} --only ${shellQuote(lab.fromCwd(fresh[0]))}`);
 }

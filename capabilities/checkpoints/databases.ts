@@ -4,6 +4,7 @@ import { spawnSync } from "node:child_process";
 import * as fs from "node:fs";
 import { basename } from "node:path";
 import { orUndefined } from "../../base/fallback.ts";
+import { readStart } from "../../base/files.ts";
 import { findProgram } from "../../base/paths.ts";
 import type { Version } from "./versions.ts";
 
@@ -21,17 +22,9 @@ export const isDatabase = (version: Version | undefined): boolean =>
 
 export function hasDatabaseHeader(path: fs.PathLike, size: number): boolean {
   if (size === 0 || size % SMALLEST_PAGE_BYTES !== 0) return false;
-  let fd: number | undefined;
-  try {
-    fd = fs.openSync(path, fs.constants.O_RDONLY | fs.constants.O_NOFOLLOW | fs.constants.O_NONBLOCK);
-    const start = Buffer.alloc(HEADER.length);
-    fs.readSync(fd, start);
-    return start.toString("latin1") === HEADER;
-  } catch {
-    return false; // Then it can't be copied either.
-  } finally {
-    if (fd !== undefined) fs.closeSync(fd);
-  }
+  const flags = fs.constants.O_RDONLY | fs.constants.O_NOFOLLOW | fs.constants.O_NONBLOCK;
+  // A file that can't be read can't be copied either.
+  return orUndefined(() => readStart(path, HEADER.length, flags))?.toString("latin1") === HEADER;
 }
 
 /** A program that has that file open, as a person would name it. */

@@ -1,3 +1,4 @@
+import { count } from "../../base/text.ts";
 import type { Call } from "../../kernel/capability.ts";
 import { findHandover } from "./handover.ts";
 import { Lines } from "./lines.ts";
@@ -50,7 +51,7 @@ export function write(workspace: Workspace, { path, content }: WriteInput, call:
     workspace.readers.of(call).knows(real, bytes);
     const after = new Lines(bytes);
     workspace.tellDiff("write", call, real, before.isBinary ? "" : before.text, after.text);
-    const size = `${after.count} ${after.count === 1 ? "line" : "lines"}`;
+    const size = count(after.count, "line");
     return `${old ? "Replaced" : "Created"} ${workspace.nameOf(real)} (${size}).${lost(before, after)}`;
   });
 }

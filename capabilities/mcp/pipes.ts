@@ -9,7 +9,7 @@ import { MB } from "../../base/bytes.ts";
 import { errorMessage } from "../../base/errors.ts";
 import { LineRewriter } from "../../base/line-rewriter.ts";
 import { isWithin, realPath } from "../../base/paths.ts";
-import { killGroup } from "../../sandbox/confine/kill.ts";
+import { killGroup } from "../../base/processes.ts";
 import { keepDigits } from "./digits.ts";
 import type { Launch, Plumbing } from "./launch.ts";
 import type { ServerSettings } from "./settings.ts";

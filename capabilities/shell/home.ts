@@ -1,10 +1,10 @@
 import { lstatSync, mkdirSync, mkdtempSync, readdirSync, symlinkSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
+import { removeTree } from "../../base/files.ts";
 import { realPath } from "../../base/paths.ts";
+import { isRunning } from "../../base/processes.ts";
 import type { PrivateFolders } from "../../sandbox/confine/job.ts";
-import { isRunning } from "../../sandbox/confine/kill.ts";
-import { removeTree } from "../../sandbox/confine/remove-tree.ts";
 
 const NAME = /^rho-shell-(\d+)-\w{6}$/;
 

@@ -1,12 +1,12 @@
 import { existsSync } from "node:fs";
 import { join } from "node:path";
+import { removeTree } from "../../base/files.ts";
 import { isWithin, realPath } from "../../base/paths.ts";
 import { type ConfineOptions, runConfined } from "../../sandbox/confine/confine.ts";
 import { gitPaths, treesUnder, worktreeLinks } from "../../sandbox/confine/git.ts";
 import { type GitSetting, gitSettings } from "../../sandbox/confine/git-settings.ts";
 import { gitViewFor } from "../../sandbox/confine/git-view.ts";
 import type { Rules } from "../../sandbox/confine/job.ts";
-import { removeTree } from "../../sandbox/confine/remove-tree.ts";
 import type { Bounds } from "../../sandbox/effects/files/rules.ts";
 import { projectKeys } from "../../sandbox/secrets/project-keys.ts";
 import { type ShellSettings, surroundingsOf } from "./environment.ts";

@@ -3,7 +3,8 @@ import { Worker } from "node:worker_threads";
 import { cancelled } from "../../base/abort.ts";
 import { errorCode, tooLarge } from "../../base/errors.ts";
 import { builtFile } from "../../base/installation.ts";
-import type { Page, Readers } from "./html-thread.ts";
+import type { Readers } from "./html-thread.ts";
+import type { Page } from "./page.ts";
 
 const TIMEOUT_MS = 20_000;
 const MEMORY_MB = 512;

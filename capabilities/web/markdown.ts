@@ -1,5 +1,5 @@
 import TurndownService from "turndown";
-import type { Page } from "./html-thread.ts";
+import type { Page } from "./page.ts";
 
 /** As much of an element as the rules use. */
 interface Element {
@@ -40,7 +40,7 @@ function fenced(node: Element): string {
 }
 
 /** A page's text, with its links made absolute, and without its scripts, styles and menus. */
-export function markdownOf({ html, url }: Page): string {
+export function toMarkdown({ html, url }: Page): string {
   let base = url;
   let title: string | undefined;
   const service = new TurndownService({

@@ -1,5 +1,5 @@
 import { parseHTML } from "linkedom";
-import type { Page } from "./html-thread.ts";
+import type { Page } from "./page.ts";
 
 const MAX_TEXT_CHARS = 500;
 
@@ -9,7 +9,7 @@ export interface Results {
   verdict: "read" | "challenge" | "unknown";
 }
 
-const wordsOf = (node: { textContent: string | null } | null): string =>
+const readWords = (node: { textContent: string | null } | null): string =>
   (node?.textContent ?? "").replace(/\s+/g, " ").trim().slice(0, MAX_TEXT_CHARS);
 
 /** Most links go through DuckDuckGo's redirector, and an advert's ends at its `y.js`. */
@@ -20,13 +20,13 @@ function targetOf(href: string | null | undefined, base: string): string | undef
 }
 
 /** Reads the results page of DuckDuckGo's HTML version. */
-export function resultsOf({ html, url: base }: Page): Results {
+export function parseResults({ html, url: base }: Page): Results {
   const { document } = parseHTML(html);
   const results: Results["results"] = [];
   for (const block of document.querySelectorAll(".result:not(.result--ad)")) {
     const link = block.querySelector(".result__a");
     const url = targetOf(link?.getAttribute("href"), base);
-    if (url) results.push({ title: wordsOf(link), url, excerpt: wordsOf(block.querySelector(".result__snippet")) });
+    if (url) results.push({ title: readWords(link), url, excerpt: readWords(block.querySelector(".result__snippet")) });
   }
   if (results.length > 0 || document.querySelector(".no-results, .result--no-result"))
     return { results, verdict: "read" };

@@ -1,4 +1,5 @@
 // What changes while the console runs. It is kept here, so that a page that opens late sees all that an earlier one does.
+
 import { randomUUID } from "node:crypto";
 import { basename } from "node:path";
 import { ChatSession } from "../../app/chat/session.ts";
@@ -8,8 +9,8 @@ import type { Status } from "../../app/service/generations.ts";
 import type { Service } from "../../app/service/service.ts";
 import { type Result, toError } from "../../base/errors.ts";
 import type { Json } from "../../base/json.ts";
+import { clip } from "../../base/text.ts";
 import type { Event } from "../../kernel/events.ts";
-import { clip } from "../shared/text.ts";
 import { type Item, Transcript, type UiEvent } from "../shared/transcript.ts";
 import type { Chat, Messages, ProjectStatus } from "./api.ts";
 import { PAGE_COMMANDS } from "./page-commands.ts";

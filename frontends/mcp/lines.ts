@@ -1,4 +1,5 @@
 // The SDK's own stdio transport closes at a line that is too long, and never answers one that it can't parse.
+
 import type { Readable, Writable } from "node:stream";
 import {
   INVALID_REQUEST,
@@ -11,7 +12,7 @@ import {
 import { errorMessage } from "../../base/errors.ts";
 import { isObject } from "../../base/json.ts";
 import { parseKeepingDigits } from "../../base/numbers.ts";
-import { size } from "../shared/text.ts";
+import { size } from "../shared/words.ts";
 import { MAX_MESSAGE_BYTES } from "./endpoint.ts";
 
 const NEWLINE = 0x0a;

@@ -3,7 +3,7 @@ import { asPictures, FIND_TOOLS } from "../../app/service/served-tools.ts";
 import type { Failure, Result } from "../../base/errors.ts";
 import type { Json } from "../../base/json.ts";
 import { isObject } from "../../base/json.ts";
-import { size } from "../shared/text.ts";
+import { size } from "../shared/words.ts";
 
 /** The official client drops its connection at a message of 10 MB. */
 const MAX_RESULT_BYTES = 9 * 2 ** 20;

@@ -1,7 +1,8 @@
 import { stripVTControlCharacters, styleText } from "node:util";
 import { escaped, escapedLines, HIDDEN, hex } from "./hidden.ts";
 
-export { clip, count, dateTime, size } from "./words.ts";
+export { clip, count } from "../../base/text.ts";
+export { dateTime, size } from "./words.ts";
 
 // Boundary: plugin, model or file -> terminal. Only a `Text` can be printed, and a string becomes one only by being
 // escaped, line breaks included. So no description can redraw the screen, forge a line or hide words from a reader.
@@ -90,10 +91,6 @@ export const red = style("red");
 export const green = style("green");
 export const yellow = style("yellow");
 export const cyan = style("cyan");
-
-/** A word that a shell takes as it is. */
-export const quoted = (word: string): string =>
-  /^[\w./@:=+-]+$/.test(word) ? word : `'${word.replaceAll("'", "'\\''")}'`;
 
 export const next = (command: string, purpose?: string): Text =>
   t`${dim("Next:")} ${cyan(command)}${purpose && ` ${purpose}`}`;

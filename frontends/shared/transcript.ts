@@ -1,9 +1,11 @@
 // The conversation as a person sees it, folded from events. It also runs in the console's page, so it imports only types.
+
 import type { Past } from "../../app/service/agent.ts";
 import type { View } from "../../app/service/screens.ts";
 import type {} from "../../app/wiring/open.ts"; // It brings in the events that capabilities declare.
 import type { Failure } from "../../base/errors.ts";
 import type { Json } from "../../base/json.ts";
+import { count } from "../../base/text.ts";
 import type { Event } from "../../kernel/events.ts";
 
 /** An event as front ends get it: the end of a call has its view, if it gave one. */
@@ -80,7 +82,7 @@ export function noticeOf(event: Event): { tone: Tone; text: string } | undefined
     case "attachment.added":
       return {
         tone: "info",
-        text: `Attached ${event.name}${event.pages ? ` (${event.pages} ${event.pages === 1 ? "page" : "pages"})` : ""}.`,
+        text: `Attached ${event.name}${event.pages ? ` (${count(event.pages, "page")})` : ""}.`,
       };
     case "attachment.problem":
       return { tone: "warning", text: event.message };

@@ -1,11 +1,7 @@
-// Wording that the terminal and the console's page share, so it imports only types.
+// Wording that the terminal and the console's page share.
+
 import type { Change } from "../../app/service/proposals.ts";
-
-export const count = (amount: number, noun: string, plural = `${noun}s`): string =>
-  `${amount} ${amount === 1 ? noun : plural}`;
-
-export const clip = (text: string, most: number): string =>
-  text.length > most ? `${text.slice(0, most).toWellFormed()}…` : text;
+import { count } from "../../base/text.ts";
 
 export const versions = ({ from, to }: Pick<Change, "from" | "to">): string =>
   from === null ? `${to}, new` : to === null ? `${from}, removed` : `${from} → ${to}`;

@@ -1,8 +1,9 @@
 import type { Form } from "../../app/service/screens.ts";
 import type { Json } from "../../base/json.ts";
+import { clip } from "../../base/text.ts";
 import { type Field, fieldsOf, inputOf } from "../shared/fields.ts";
 import type { Edits } from "../shared/form-drafts.ts";
-import { block, bold, clip, cyan, dim, plain, red, Text, t } from "../shared/text.ts";
+import { block, bold, cyan, dim, plain, red, Text, t } from "../shared/text.ts";
 import { CURSOR_MARKER, Editor, Input, parseKey, type TUI } from "./kit.ts";
 import { beside, cut, padded, widthOf, wrap } from "./layout.ts";
 import { EDITOR_THEME } from "./prompt.ts";

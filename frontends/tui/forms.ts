@@ -1,6 +1,8 @@
 // The forms of the view that a screen shows. What is typed into them outlives each drawing, and the screen itself.
+
 import type { Form, View } from "../../app/service/screens.ts";
 import type { Json } from "../../base/json.ts";
+import { clip } from "../../base/text.ts";
 import {
   type Edits,
   editsIn,
@@ -11,7 +13,7 @@ import {
   withoutSaved,
   withSent,
 } from "../shared/form-drafts.ts";
-import { block, clip, indent, lines, type Text, t, yellow } from "../shared/text.ts";
+import { block, indent, lines, type Text, t, yellow } from "../shared/text.ts";
 import { type Entry, FilledForm } from "./form.ts";
 import type { TUI } from "./kit.ts";
 

@@ -1,7 +1,9 @@
 // Draws the conversation's items. Each has a margin, so that nothing in one can pass for a card or for rho's own lines.
+
 import type { Json } from "../../base/json.ts";
 import { isObject } from "../../base/json.ts";
-import { block, bold, clip, count, cyan, dim, green, joined, red, type Text, t, yellow } from "../shared/text.ts";
+import { clip, count } from "../../base/text.ts";
+import { block, bold, cyan, dim, green, joined, red, type Text, t, yellow } from "../shared/text.ts";
 import type { CallItem, Item } from "../shared/transcript.ts";
 import { inputView, outputView } from "../shared/views/calls.ts";
 import { diffView } from "../shared/views/diff.ts";

@@ -1,6 +1,8 @@
 // Fits escaped text to a width. A `Text` in a list that these take or give is one row of the terminal.
+
 import { styleText } from "node:util";
-import { count, dim, joined, lines, type Part, plain, Text, t } from "../shared/text.ts";
+import { count } from "../../base/text.ts";
+import { dim, joined, lines, type Part, plain, Text, t } from "../shared/text.ts";
 import { truncateToWidth, visibleWidth, wrapTextWithAnsi } from "./kit.ts";
 
 // biome-ignore lint/suspicious/noControlCharactersInRegex: These are the codes of rho's own styles.

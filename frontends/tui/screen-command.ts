@@ -1,8 +1,9 @@
 import type { Screen } from "../../app/service/screens.ts";
 import { RhoError, toError } from "../../base/errors.ts";
+import { clip } from "../../base/text.ts";
 import { readInput } from "../shared/command-line/arguments.ts";
 import type { Commands } from "../shared/command-line/commands.ts";
-import { bold, clip, dim, jsonText, lines, next, paragraphs, type Text, table, yellow } from "../shared/text.ts";
+import { bold, dim, jsonText, lines, next, paragraphs, type Text, table, yellow } from "../shared/text.ts";
 
 const USUAL_COLUMNS = 100;
 

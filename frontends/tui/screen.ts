@@ -1,6 +1,7 @@
 import type { Button, Form, Screen, ScreenService, View } from "../../app/service/screens.ts";
+import { clip } from "../../base/text.ts";
 import { fieldsOf } from "../shared/fields.ts";
-import { block, bold, clip, cyan, dim, green, red, Text, t, yellow } from "../shared/text.ts";
+import { block, bold, cyan, dim, green, red, Text, t, yellow } from "../shared/text.ts";
 import { type ChoiceCard, yesOrNo } from "./cards.ts";
 import type { Choices } from "./choices.ts";
 import type { Display, Page } from "./display.ts";

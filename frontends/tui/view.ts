@@ -1,7 +1,9 @@
 // Draws a plugin's view. Every word in one is the plugin's, and reaches a row only through text.ts.
+
 import type { Block, Button, Cell, Form, View } from "../../app/service/screens.ts";
+import { clip } from "../../base/text.ts";
 import { fieldsOf } from "../shared/fields.ts";
-import { block, bold, clip, cyan, dim, joined, type Part, plain, type Text, t } from "../shared/text.ts";
+import { block, bold, cyan, dim, joined, type Part, plain, type Text, t } from "../shared/text.ts";
 import { chartRows, figure } from "./chart.ts";
 import { BLANK, beside, cut, flow, padded, spaces, widthOf, wrap } from "./layout.ts";
 import { loadMarkdown, markdown } from "./markdown.ts";

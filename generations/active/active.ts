@@ -1,4 +1,5 @@
-import { byName, type Declaration } from "../../sandbox/build.ts";
+import { byName, count } from "../../base/text.ts";
+import type { Declaration } from "../../sandbox/build.ts";
 import { strandedOf } from "../lifecycle/conflicts.ts";
 import { crashesInARow, isWaiting } from "../lifecycle/health.ts";
 import { type Slot, slotOf } from "../lifecycle/state.ts";
@@ -98,7 +99,7 @@ export class ActiveGeneration {
     if (!isWaiting(health, now)) return this.stopped(plugin);
     const minutes = Math.ceil(((health.retryAt ?? now) - now) / 60_000);
     const row = `It crashed ${crashesInARow(health)} times in a row`;
-    return this.stopped(plugin) ?? `${row}, and is tried again in ${minutes} minute${minutes === 1 ? "" : "s"}.`;
+    return this.stopped(plugin) ?? `${row}, and is tried again in ${count(minutes, "minute")}.`;
   }
 }
 

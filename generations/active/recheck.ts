@@ -1,10 +1,10 @@
 import { addAbortListener } from "node:events";
 import { isDeepStrictEqual } from "node:util";
+import { cancelled } from "../../base/abort.ts";
 import { errorMessage, RhoError, toError } from "../../base/errors.ts";
 import type { Locks } from "../../base/sqlite/locks.ts";
 import type { Context } from "../../kernel/capability.ts";
 import type { Build, Declaration } from "../../sandbox/build.ts";
-import { cancelled } from "../../sandbox/effects/effects.ts";
 import { blameless, type Outcome } from "../../sandbox/pool/outcome.ts";
 import type { Sandbox } from "../../sandbox/sandbox.ts";
 import { type Emitter, type Rechecked, reportFailure } from "../events.ts";

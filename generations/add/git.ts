@@ -6,8 +6,8 @@ import { basename, join } from "node:path";
 import { formatBytes } from "../../base/bytes.ts";
 import { errorMessage, RhoError } from "../../base/errors.ts";
 import { findProgram } from "../../base/paths.ts";
+import { killGroup } from "../../base/processes.ts";
 import { LIST_KEYS, settingsAsVariables, withoutPrograms } from "../../sandbox/confine/git-programs.ts";
-import { killGroup } from "../../sandbox/confine/kill.ts";
 import { GIT_PROTOCOLS, withoutCredentials } from "./source.ts";
 import { isKept, MAX_SOURCE, type Opened, type Tree, tooLarge } from "./tree.ts";
 

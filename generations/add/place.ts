@@ -1,6 +1,7 @@
 import { existsSync, mkdirSync, mkdtempSync, readdirSync, renameSync, rmSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { RhoError } from "../../base/errors.ts";
+import { listSome } from "../../base/text.ts";
 import { snapshotFolder } from "../../sandbox/compile/snapshot.ts";
 import { newBackupFolder, type PluginsFolder } from "../propose/folder.ts";
 import type { Found } from "./find.ts";
@@ -50,10 +51,9 @@ export async function place(
   const differing = await differences(folder, found);
   if (differing?.length === 0) return { files: [], saved: null };
   if (differing && !force) {
-    const named = differing.slice(0, MAX_NAMED).map(displayPath);
-    const more = differing.length > MAX_NAMED ? ` and ${differing.length - MAX_NAMED} more` : "";
+    const paths = differing.map(displayPath);
     throw new RhoError("already_exists", {
-      problem: `The plugins folder has another "${found.name}", which differs in ${named.join(", ")}${more}. Nothing was changed.`,
+      problem: `The plugins folder has another "${found.name}", which differs in ${listSome(paths, MAX_NAMED)}. Nothing was changed.`,
       remedy: `With --force, yours is moved to ${displayPath("_saved")} and this one takes its place.`,
     });
   }

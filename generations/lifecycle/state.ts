@@ -1,5 +1,6 @@
 import { hash } from "node:crypto";
-import { type Build, byName } from "../../sandbox/build.ts";
+import { byName } from "../../base/text.ts";
+import type { Build } from "../../sandbox/build.ts";
 import type { Health } from "./health.ts";
 
 /** Names a build, with as much of it as safe mode needs, since safe mode reads no declaration. */

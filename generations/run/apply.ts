@@ -6,6 +6,7 @@ import { getSystemErrorMessage } from "node:util";
 import { writeAll } from "../../base/atomic-write.ts";
 import { KB } from "../../base/bytes.ts";
 import { errorCode, RhoError } from "../../base/errors.ts";
+import { openFile } from "../../base/files.ts";
 import { fault } from "../../sandbox/effects/files/disk.ts";
 import { forEachPaced } from "../../sandbox/effects/files/folders.ts";
 import { bytesOf, type Chunk, type Overlay, type OwnFile } from "../../sandbox/effects/files/overlay.ts";
@@ -49,12 +50,11 @@ export function stepsOf(overlay: Overlay): Step[] {
 }
 
 async function writeChunks(path: string, flags: number, chunks: Chunk[], mode?: number): Promise<void> {
-  const fd = fs.openSync(path, O_WRONLY | O_APPEND | O_NOFOLLOW | O_NONBLOCK | flags);
-  using _open = { [Symbol.dispose]: () => fs.closeSync(fd) };
-  if (mode !== undefined) fs.fchmodSync(fd, mode & 0o777);
+  using file = openFile(path, O_WRONLY | O_APPEND | O_NOFOLLOW | O_NONBLOCK | flags);
+  if (mode !== undefined) fs.fchmodSync(file.fd, mode & 0o777);
   await forEachPaced(chunks, undefined, (chunk) => {
     const bytes = bytesOf(chunk);
-    return bytes.length <= SMALL_BYTES ? fs.writeFileSync(fd, bytes) : writeAll(fd, bytes);
+    return bytes.length <= SMALL_BYTES ? fs.writeFileSync(file.fd, bytes) : writeAll(file.fd, bytes);
   });
 }
 

@@ -6,6 +6,7 @@ import { dirname, join } from "node:path";
 import { pipeline } from "node:stream/promises";
 import { Draft } from "../../base/atomic-write.ts";
 import { denied, errorCode } from "../../base/errors.ts";
+import { openFile } from "../../base/files.ts";
 import { pinEntry } from "../../sandbox/effects/files/pinned.ts";
 import type { Earlier } from "../checkpointer.ts";
 import { statsAt } from "./file-versions.ts";
@@ -78,9 +79,8 @@ export function addFolder(real: string, mode?: number): void {
 
 export function setFolderMode(real: string, mode: number): void {
   using entry = pinEntry(real);
-  const fd = fs.openSync(entry.path, O_RDONLY | O_NOFOLLOW | fs.constants.O_DIRECTORY);
-  using _open = { [Symbol.dispose]: () => fs.closeSync(fd) };
-  fs.fchmodSync(fd, mode & 0o7777);
+  using folder = openFile(entry.path, O_RDONLY | O_NOFOLLOW | fs.constants.O_DIRECTORY);
+  fs.fchmodSync(folder.fd, mode & 0o7777);
 }
 
 /** Puts what `make` leaves at a temporary path in the place of `real`, in one step. */

@@ -1,8 +1,10 @@
 // Tells whether a file is still what it was, without following a link.
+
 import { hash } from "node:crypto";
 import * as fs from "node:fs";
 import { MB } from "../../base/bytes.ts";
 import { errorCode } from "../../base/errors.ts";
+import { openFile } from "../../base/files.ts";
 import { pinEntry } from "../../sandbox/effects/files/pinned.ts";
 
 export const ABSENT = "absent";
@@ -34,9 +36,8 @@ export const stampAt = (real: string): string => stampOf(statsAt(real));
 function hashAt(real: string): string | undefined {
   try {
     using entry = pinEntry(real);
-    const fd = fs.openSync(entry.path, fs.constants.O_RDONLY | fs.constants.O_NOFOLLOW | fs.constants.O_NONBLOCK);
-    using _open = { [Symbol.dispose]: () => fs.closeSync(fd) };
-    return fs.fstatSync(fd).size <= HASHED_BYTES ? hash("sha1", fs.readFileSync(fd)) : undefined;
+    using file = openFile(entry.path, fs.constants.O_RDONLY | fs.constants.O_NOFOLLOW | fs.constants.O_NONBLOCK);
+    return fs.fstatSync(file.fd).size <= HASHED_BYTES ? hash("sha1", fs.readFileSync(file.fd)) : undefined;
   } catch {
     return undefined; // It can't be read, so its stamp is all there is.
   }

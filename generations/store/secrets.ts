@@ -6,7 +6,7 @@ import { errorCode, RhoError } from "../../base/errors.ts";
 import { isObject } from "../../base/json.ts";
 import { explain } from "../../base/sqlite/database.ts";
 import type { Locks } from "../../base/sqlite/locks.ts";
-import { byName } from "../../sandbox/build.ts";
+import { byName } from "../../base/text.ts";
 
 // Secrets have a file of their own, so that the database, and any copy of it, holds none.
 const SECRETS_FILE = "secrets.json";

@@ -3,7 +3,7 @@ import { existsSync, mkdirSync, readdirSync, rmdirSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { errorCode } from "../../base/errors.ts";
 import { succeeds } from "../../base/fallback.ts";
-import { isRunning } from "./kill.ts";
+import { isRunning } from "../../base/processes.ts";
 
 const removeIfEmpty = (folder: string): boolean => succeeds(() => rmdirSync(folder));
 

@@ -1,5 +1,7 @@
 // Finds the processes of one program in /proc.
+
 import { existsSync, readdirSync, readFileSync } from "node:fs";
+import { killGroup, sendSignal } from "../../base/processes.ts";
 
 /** A program's processes are known by their session, their parent, or a variable that they inherited. */
 export class ProcessTree {
@@ -20,6 +22,20 @@ export class ProcessTree {
     const pids = readdirSync("/proc").map(Number).filter(Boolean);
     this.#known = new Map(pids.map((pid) => [pid, this.#belongs(pid)]));
     return pids.filter((pid) => this.#known.get(pid));
+  }
+
+  /** For a program with no namespace to end. Each process is stopped first, so that none forks during the search. */
+  kill(): void {
+    const found = new Set<number>();
+    for (let before = -1; found.size > before; ) {
+      before = found.size;
+      for (const pid of new Set(this.list()).difference(found)) {
+        found.add(pid);
+        sendSignal(pid, "SIGSTOP");
+      }
+    }
+    for (const pid of found) sendSignal(pid, "SIGKILL");
+    killGroup(this.#leader);
   }
 
   #belongs(pid: number): boolean {

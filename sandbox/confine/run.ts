@@ -4,12 +4,12 @@ import { tmpdir } from "node:os";
 import { Readable } from "node:stream";
 import { formatBytes, KB, MB } from "../../base/bytes.ts";
 import { errorMessage, RhoError, toError, tooLarge } from "../../base/errors.ts";
+import { killGroup } from "../../base/processes.ts";
 import type { Endpoint } from "../effects/http/hosts.ts";
 import type { CommandResult } from "../effects/requests.ts";
 import { MAX } from "../limits.ts";
 import type { Payload } from "../protocol.ts";
 import type { HostAnswer, HostQuestion, Job, Report } from "./job.ts";
-import { killGroup } from "./kill.ts";
 
 /** Within what Linux and macOS accept. */
 const MAX_ARGUMENT_BYTES = 127 * KB;

@@ -1,6 +1,7 @@
 // The warden is a process that runs one command and tidies up after it. It is a process of its own because
 // sandbox-runtime has one configuration for each process, takes over signals and blocks on helper programs, and
 // because someone must outlive a host that is killed. The program inherits its stdin, stdout and stderr.
+
 import { spawn } from "node:child_process";
 import { randomUUID } from "node:crypto";
 import { once } from "node:events";
@@ -9,16 +10,16 @@ import { enableCompileCache, flushCompileCache } from "node:module";
 import { constants, tmpdir } from "node:os";
 import { join } from "node:path";
 import { errorMessage, type Failure, toFailure } from "../../base/errors.ts";
+import { removeTree } from "../../base/files.ts";
 import { INSTALLATION } from "../../base/installation.ts";
+import { killGroup } from "../../base/processes.ts";
 import { codeCacheDir } from "../../bin/locate.js";
 import { installGitView } from "./git-view.ts";
 import { Holds } from "./holds.ts";
 import type { HostAnswer, HostQuestion, Job, PrivateFolders, Report } from "./job.ts";
-import { killGroup, killTree } from "./kill.ts";
 import { watchMemory } from "./memory.ts";
 import { ProcessTree } from "./processes.ts";
 import { ProtectedPaths } from "./protected.ts";
-import { removeTree } from "./remove-tree.ts";
 import { openTerminal } from "./terminal.ts";
 import { WatchedPaths } from "./watched.ts";
 import { type AskForHost, wrap } from "./wrap.ts";
@@ -53,7 +54,7 @@ async function runToEnd(job: Job, stop: AbortSignal): Promise<Report> {
   let error: Failure | undefined;
   if (pid !== undefined) {
     const tree = new ProcessTree(pid, confinement ? undefined : `RHO_JOB=${env.RHO_JOB}`);
-    const killRest = (): void => (confinement ? killGroup(pid) : killTree(pid, tree));
+    const killRest = (): void => (confinement ? killGroup(pid) : tree.kill());
     const kill = (): void => (confinement?.helpers.bwrap ? killNamespace(pid) : killRest());
     stop.addEventListener("abort", kill);
     const fail = (thrown: unknown): void => {

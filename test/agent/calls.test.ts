@@ -1,20 +1,19 @@
 import { readdirSync, readFileSync, statSync } from "node:fs";
 import { join } from "node:path";
 import { setImmediate as tick } from "node:timers/promises";
-import { afterEach, describe, expect, test, vi } from "vitest";
+import { describe, expect, test } from "vitest";
 import { Artifacts } from "../../agent/context/artifacts.ts";
 import { MAX_RESULT_CHARS } from "../../agent/loop/results.ts";
 import { MAX_OFFERED } from "../../agent/loop/toolbox.ts";
 import { MAX_PARALLEL_CALLS } from "../../agent/loop/tools.ts";
 import { budget } from "../../capabilities/budget/budget.ts";
 import { openApp } from "../support/app.ts";
+import { ManualClock } from "../support/clock.ts";
 import { startModel } from "../support/model.ts";
 import { plugin } from "../support/rho.ts";
 import { scratch } from "../support/scratch.ts";
 import { call, playing, startKept } from "./loop-support.ts";
 import { FORMATS, failure, startAgent, startWire } from "./support.ts";
-
-afterEach(() => vi.useRealTimers());
 
 const DONE = { ok: true, output: "Done." };
 const heeding = (_, { signal }) =>
@@ -53,9 +52,10 @@ describe("a reply's calls", () => {
 
   test("time out whether the tool heeds it or not, and the run goes on", async () => {
     const { script, texts } = playing([call("heeds"), call("deaf")]);
-    await using agent = await startAgent({ script });
+    const clock = new ManualClock();
+    await using agent = await startAgent({ script, clock });
     agent.tool("heeds", heeding, { hints: { timeoutMs: 20 } });
-    agent.tool("deaf", () => new Promise(() => {}), { hints: { timeoutMs: 20 } });
+    agent.tool("deaf", () => new Promise(() => setImmediate(() => clock.advance(20))), { hints: { timeoutMs: 20 } });
     expect(await agent.prompt("Go")).toEqual(DONE);
     expect(texts(1)).toEqual(
       ["heeds", "deaf"].map((tool) => expect.stringContaining(`timeout: ${tool} did not end within 0.02 s`)),
@@ -65,15 +65,18 @@ describe("a reply's calls", () => {
 
   test("have two minutes by default, not counting the time that a person takes", async () => {
     const { script, texts } = playing([call("slow")]);
-    await using agent = await startAgent({ script, ask: async () => void vi.advanceTimersByTime(3_600_000) });
+    const clock = new ManualClock();
+    await using agent = await startAgent({ script, clock, ask: async () => clock.advance(3_600_000) });
     const aborted = [];
     agent.tool("slow", async (_, { ask, signal }) => {
-      vi.advanceTimersByTime(100_000);
+      clock.advance(100_000);
       await ask("?", signal);
-      for (const ms of [19_999, 1]) aborted.push(vi.advanceTimersByTime(ms) && signal.aborted);
+      for (const ms of [19_999, 1]) {
+        clock.advance(ms);
+        aborted.push(signal.aborted);
+      }
       signal.throwIfAborted();
     });
-    vi.useFakeTimers({ toFake: ["setTimeout", "clearTimeout", "performance"] });
     await agent.prompt("Go");
     expect(aborted).toEqual([false, true]);
     expect(texts(1)).toEqual([expect.stringContaining("timeout: slow did not end within 120 s")]);
@@ -82,10 +85,13 @@ describe("a reply's calls", () => {
   test("a sub-agent's question stops the clock of its call and of its task", async () => {
     using place = scratch();
     const { script, texts } = playing([call("task", { prompt: "Ask" })], [call("asks")], ({ results }) => results[0]);
-    const ask = async () => vi.advanceTimersByTime(3 * 3_600_000) && true;
-    await using agent = await startKept(place, { script, ask });
+    const clock = new ManualClock();
+    const ask = async () => {
+      clock.advance(3 * 3_600_000);
+      return true;
+    };
+    await using agent = await startKept(place, { script, ask, clock });
     agent.tool("asks", async (_, { ask, signal }) => `${await ask("May I?", signal)} ${signal.aborted}`);
-    vi.useFakeTimers({ toFake: ["setTimeout", "clearTimeout", "performance"] });
     await agent.prompt("Go");
     expect(texts(3)).toEqual(["true false"]);
   });

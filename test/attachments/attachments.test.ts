@@ -9,6 +9,7 @@ import { piRuntime } from "../../capabilities/pi-runtime/pi-runtime.ts";
 import { Kernel } from "../../kernel/kernel.ts";
 import { hello, memoryStore, refusal } from "../models/support.ts";
 import { openApp } from "../support/app.ts";
+import { ManualClock } from "../support/clock.ts";
 import { JAPANESE, NEEDS_PASSWORD, PNG, pagesOf, pdf } from "./files.ts";
 import { keysOf, startWorld } from "./support.ts";
 
@@ -206,12 +207,11 @@ test("a file that the provider refuses doesn't spoil later prompts, and wrong op
 
 test("a resolver that never answers is given up on, and text that can't be read is not lost in silence", async () => {
   await using kernel = new Kernel({ validate, ask: async () => undefined });
-  const resolveAttachment = () => new Promise(() => undefined);
+  const clock = new ManualClock();
+  const resolveAttachment = () => new Promise(() => clock.advance(3_600_000));
   const script = ({ said }) => ({ text: said.join() });
   const pdfReader = builtFile("pdf-reader.js");
-  await kernel.load(
-    piRuntime({ env: {}, instructions: "", script, pdfReader, resolveAttachment, resolveTimeoutMs: 1 }),
-  );
+  await kernel.load(piRuntime({ env: {}, instructions: "", script, pdfReader, resolveAttachment, clock }));
   const { output } = await kernel.runtime.prompt("Look", { attachments: [{ ref: "slow" }, { data: JAPANESE }] });
   expect(output).toMatch(/it could not be loaded.*Japanese or Korean text can't be read/s);
 });
@@ -222,7 +222,7 @@ test("reading a PDF is bounded in memory and time", async () => {
   expect(await readPdf(builtFile("pdf-reader.js"), swelling, signal, { ...PDF_LIMITS, memoryMb: 160 })).toContain(
     "too much memory",
   );
-  expect(await readPdf(builtFile("pdf-reader.js"), swelling, signal, { ...PDF_LIMITS, timeoutMs: 1 })).toContain(
+  expect(await readPdf(builtFile("pdf-reader.js"), swelling, signal, { ...PDF_LIMITS, timeoutMs: 0 })).toContain(
     "too long",
   );
 });

@@ -1,9 +1,9 @@
 // What tells one project from another at the same path. All of it is read, and nothing is written to the project.
 
 import { spawnSync } from "node:child_process";
-import { closeSync, lstatSync, openSync, readdirSync, readSync, type Stats } from "node:fs";
+import { lstatSync, readdirSync, type Stats } from "node:fs";
 import { join, posix } from "node:path";
-import { isFile, tryStat } from "../../../base/files.ts";
+import { isFile, readStart, tryStat } from "../../../base/files.ts";
 import { findProgram } from "../../../base/paths.ts";
 import type { Repository } from "../../../base/repository.ts";
 
@@ -47,14 +47,7 @@ export function holdsEntryFrom(folder: string, timeMs: number): boolean {
 export function firstCommitCame({ gitDir }: Repository): "by commit" | "by clone" | "otherwise" {
   const file = join(gitDir, "logs/HEAD");
   if (!isFile(file)) return "otherwise";
-  const start = Buffer.alloc(1024);
-  const fd = openSync(file, "r");
-  try {
-    readSync(fd, start);
-  } finally {
-    closeSync(fd);
-  }
-  const action = /^[^\t\n]*\t(clone|commit)\b/.exec(start.toString())?.[1];
+  const action = /^[^\t\n]*\t(clone|commit)\b/.exec(readStart(file, 1024).toString())?.[1];
   return action === "clone" ? "by clone" : action === "commit" ? "by commit" : "otherwise";
 }
 

@@ -1,8 +1,10 @@
 // Prints the agent's words and calls, line by line.
+
 import type { Listeners } from "../../../app/service/events.ts";
+import { clip } from "../../../base/text.ts";
 import type { Terminal } from "../../shared/command-line/terminal.ts";
 import type { News } from "../../shared/news.ts";
-import { block, clip, cyan, dim, green, indent, lines, red, t, yellow } from "../../shared/text.ts";
+import { block, cyan, dim, green, indent, lines, red, t, yellow } from "../../shared/text.ts";
 import { noticeOf } from "../../shared/transcript.ts";
 import { callView, detailsView, outputView } from "../../shared/views/calls.ts";
 import { failureView } from "../../shared/views/failure.ts";

@@ -1,8 +1,9 @@
 import type { Shipped } from "../../../app/project/scaffold.ts";
 import type { Added } from "../../../app/service/plugins.ts";
+import { count } from "../../../base/text.ts";
 import { usage } from "../../shared/command-line/cli.ts";
 import type { Commands } from "../../shared/command-line/commands.ts";
-import { bold, count, dim, green, lines, next, paragraphs, type Text, t, table, yellow } from "../../shared/text.ts";
+import { bold, dim, green, lines, next, paragraphs, type Text, t, table, yellow } from "../../shared/text.ts";
 import { proposingView } from "../../shared/views/proposing.ts";
 
 const IN_FOLDER = { same: green("added"), different: yellow("yours differs") };

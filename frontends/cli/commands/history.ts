@@ -5,7 +5,6 @@ import type { Commands } from "../../shared/command-line/commands.ts";
 import {
   block,
   bold,
-  dateTime,
   dim,
   green,
   indent,
@@ -19,6 +18,7 @@ import {
 } from "../../shared/text.ts";
 import { changesView } from "../../shared/views/review.ts";
 import { detailsView, historyView, rollbackView, statusView } from "../../shared/views/status.ts";
+import { dateTime } from "../../shared/words.ts";
 
 export const historyCommands: Commands = (program, cli) => {
   program

@@ -1,10 +1,12 @@
 import { Argument, type Command } from "commander";
 import type { Recordings } from "../../../app/service/plugins.ts";
+import { count } from "../../../base/text.ts";
 import { wholeNumber } from "../../shared/command-line/arguments.ts";
 import type { Commands } from "../../shared/command-line/commands.ts";
-import { bold, count, lines, next, paragraphs, size, type Text, t, table } from "../../shared/text.ts";
+import { bold, lines, next, paragraphs, type Text, t, table } from "../../shared/text.ts";
 import { POLICY_WORDS } from "../../shared/views/proposing.ts";
 import { statusView } from "../../shared/views/status.ts";
+import { size } from "../../shared/words.ts";
 
 const CLEARED: Text = lines(
   "The recorded calls are erased, with the crashes, logs and replays that quote them.",
@@ -75,7 +77,7 @@ export const maintenanceCommands: Commands = (program, cli) => {
     .action(async ({ keep }: { keep?: number }) => {
       cli.show(await (await cli.service()).generations.gc(keep), ({ builds, copies, checkpoints, freedBytes }) =>
         lines(
-          `Pruned ${count(builds, "build")}, ${copies === 1 ? "1 copy" : `${copies} copies`} of storage and ${count(checkpoints, "checkpoint")}, and freed ${size(freedBytes)}.`,
+          `Pruned ${count(builds, "build")}, ${count(copies, "copy", "copies")} of storage and ${count(checkpoints, "checkpoint")}, and freed ${size(freedBytes)}.`,
           next("rho generations", "still lists the whole history."),
         ),
       );

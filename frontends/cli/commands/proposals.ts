@@ -1,6 +1,7 @@
+import { shellQuoteIfNeeded } from "../../../base/text.ts";
 import { repeated } from "../../shared/command-line/arguments.ts";
 import type { Commands } from "../../shared/command-line/commands.ts";
-import { dim, green, lines, next, paragraphs, quoted, t } from "../../shared/text.ts";
+import { dim, green, lines, next, paragraphs, t } from "../../shared/text.ts";
 import { proposingView } from "../../shared/views/proposing.ts";
 import { reviewView } from "../../shared/views/review.ts";
 import { statusView } from "../../shared/views/status.ts";
@@ -44,7 +45,10 @@ export const proposalCommands: Commands = (program, cli) => {
       if (digest === undefined) {
         const review = await proposals.review();
         const changes = review.changes.filter(({ plugin }) => !only || only.includes(plugin));
-        const flags = [`--digest ${review.digest}`, ...(only ?? []).map((name) => `--only ${quoted(name)}`)];
+        const flags = [
+          `--digest ${review.digest}`,
+          ...(only ?? []).map((name) => `--only ${shellQuoteIfNeeded(name)}`),
+        ];
         // With no change left to show, a name is wrong, and approving says which.
         if (changes.length > 0)
           await cli.requireYes(false, "Approve?", reviewView({ ...review, changes }), flags.join(" "));

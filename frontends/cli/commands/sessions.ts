@@ -1,7 +1,9 @@
 import type { SessionInfo } from "../../../app/project/sessions.ts";
+import { clip, count } from "../../../base/text.ts";
 import { wholeNumber } from "../../shared/command-line/arguments.ts";
 import type { Commands } from "../../shared/command-line/commands.ts";
-import { clip, count, cyan, dateTime, dim, lines, next, paragraphs, type Text, t, table } from "../../shared/text.ts";
+import { cyan, dim, lines, next, paragraphs, type Text, t, table } from "../../shared/text.ts";
+import { dateTime } from "../../shared/words.ts";
 
 const SHOWN_BY_DEFAULT = 20;
 const SHORT_ID_CHARS = 8;

@@ -1,20 +1,7 @@
 import type { Ending } from "../../../app/service/unattended.ts";
+import { clip, count } from "../../../base/text.ts";
 import type { Event } from "../../../kernel/events.ts";
-import {
-  block,
-  bold,
-  clip,
-  count,
-  cyan,
-  dim,
-  green,
-  indent,
-  lines,
-  red,
-  type Text,
-  t,
-  yellow,
-} from "../../shared/text.ts";
+import { block, bold, cyan, dim, green, indent, lines, red, type Text, t, yellow } from "../../shared/text.ts";
 
 const OUTPUT_LINES_SHOWN = 10;
 

@@ -1,20 +1,8 @@
 import type { AuditEvent, Verified } from "../../../app/project/audit-log.ts";
 import { isObject } from "../../../base/json.ts";
-import {
-  bold,
-  clip,
-  count,
-  dateTime,
-  dim,
-  green,
-  joined,
-  lines,
-  next,
-  paragraphs,
-  red,
-  type Text,
-  t,
-} from "../text.ts";
+import { clip, count } from "../../../base/text.ts";
+import { bold, dim, green, joined, lines, next, paragraphs, red, type Text, t } from "../text.ts";
+import { dateTime } from "../words.ts";
 
 /** What only ties a line to others. */
 const NOT_SHOWN = new Set(["v", "run", "seq", "time", "type", "prev", "hash", "call", "request", "ok", "tool"]);

@@ -1,7 +1,8 @@
 import type { Proposing } from "../../../app/service/proposals.ts";
 import type { Json } from "../../../base/json.ts";
 import { isObject } from "../../../base/json.ts";
-import { clip, count, cyan, dim, joined, jsonText, lines, type Text } from "../text.ts";
+import { clip, count } from "../../../base/text.ts";
+import { cyan, dim, joined, jsonText, lines, type Text } from "../text.ts";
 import { diffView } from "./diff.ts";
 import { problemsView } from "./proposing.ts";
 

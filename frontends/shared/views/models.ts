@@ -1,19 +1,7 @@
 import { dollars, type ModelList, type UsageReport } from "../../../app/models/models.ts";
-import {
-  bold,
-  count,
-  dateTime,
-  dim,
-  green,
-  lines,
-  next,
-  type Part,
-  paragraphs,
-  type Text,
-  t,
-  table,
-  yellow,
-} from "../text.ts";
+import { count } from "../../../base/text.ts";
+import { bold, dim, green, lines, next, type Part, paragraphs, type Text, t, table, yellow } from "../text.ts";
+import { dateTime } from "../words.ts";
 
 const KINDS = ["input", "output", "cacheRead", "cacheWrite"] as const;
 

@@ -1,5 +1,6 @@
 import type { Review } from "../../../app/service/proposals.ts";
-import { clip, count, dim, green, indent, joined, jsonText, lines, red, type Text, t, yellow } from "../text.ts";
+import { clip, count } from "../../../base/text.ts";
+import { dim, green, indent, joined, jsonText, lines, red, type Text, t, yellow } from "../text.ts";
 import { diffView } from "./diff.ts";
 
 type Replay = Review["changes"][number]["replay"];

@@ -1,8 +1,8 @@
 import type { Change, Review } from "../../../app/service/proposals.ts";
 import { isObject } from "../../../base/json.ts";
+import { count } from "../../../base/text.ts";
 import {
   bold,
-  count,
   dim,
   green,
   indent,

@@ -1,10 +1,8 @@
 import type { History, RollbackPlan, Status } from "../../../app/service/generations.ts";
 import type { Crash, PluginDetails } from "../../../app/service/plugins.ts";
+import { clip, count, shellQuoteIfNeeded } from "../../../base/text.ts";
 import {
   bold,
-  clip,
-  count,
-  dateTime,
   dim,
   green,
   indent,
@@ -13,14 +11,13 @@ import {
   lines,
   next,
   paragraphs,
-  quoted,
   red,
-  size,
   type Text,
   t,
   table,
   yellow,
 } from "../text.ts";
+import { dateTime, size } from "../words.ts";
 import { schemaView, versions } from "./review.ts";
 
 type Plugin = Pick<PluginDetails, "state" | "probation">;
@@ -37,7 +34,7 @@ function nextStep({ safeMode, proposal, plugins }: Status): Text {
   if (safeMode) return next("rho safe-mode off", "lets plugins run again. `rho rollback` works meanwhile.");
   if (proposal) return next("rho approve", "shows the proposal, and asks.");
   const paused = plugins.find(({ state }) => state === "paused");
-  if (paused) return next(`rho show ${quoted(paused.name)}`, "says more.");
+  if (paused) return next(`rho show ${shellQuoteIfNeeded(paused.name)}`, "says more.");
   const tool = plugins.flatMap(({ tools }) => tools)[0];
   return tool ? next(`rho call ${tool} '{...}'`, "calls a tool.") : next("rho new NAME", "writes a plugin.");
 }
@@ -138,6 +135,6 @@ export function detailsView(details: PluginDetails): Text {
   ]);
   return paragraphs(
     lines(joined(" ", bold(name), version, description && dim(description)), indent(rows)),
-    next(`rho logs ${quoted(name)}`, "shows what it printed."),
+    next(`rho logs ${shellQuoteIfNeeded(name)}`, "shows what it printed."),
   );
 }

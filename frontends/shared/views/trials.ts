@@ -1,9 +1,8 @@
 import type { Needs, Tested, TrialReport, Tried } from "../../../app/service/plugins.ts";
+import { clip, count, shellQuoteIfNeeded } from "../../../base/text.ts";
 import {
   block,
   bold,
-  clip,
-  count,
   dim,
   green,
   indent,
@@ -12,7 +11,6 @@ import {
   next,
   type Part,
   paragraphs,
-  quoted,
   red,
   type Text,
   t,
@@ -66,7 +64,7 @@ function reportView(report: TrialReport & { ok: boolean }): Text {
 }
 
 export function triedView(tried: Tried, tool: string): Text {
-  const again = `rho try ${quoted(tool)} '{...}'`;
+  const again = `rho try ${shellQuoteIfNeeded(tool)} '{...}'`;
   if ("problems" in tried) return paragraphs(problemsView(tried.problems), next(again, "again, once that is mended."));
   const { plugin, version, live, withheld, file, line } = tried;
   const what = live ? "Its own writes were not saved, and all else was real." : "Nothing was changed.";

@@ -1,10 +1,8 @@
 import { join, relative } from "node:path";
 import type { Checkpoint, Undone, UndoPlan } from "../../../app/service/checkpoints.ts";
+import { clip, count, shellQuoteIfNeeded } from "../../../base/text.ts";
 import {
   bold,
-  clip,
-  count,
-  dateTime,
   dim,
   green,
   indent,
@@ -12,7 +10,6 @@ import {
   next,
   type Part,
   paragraphs,
-  quoted,
   red,
   type Text,
   t,
@@ -20,6 +17,7 @@ import {
   yellow,
 } from "../text.ts";
 import { describeChanges, describeReach, describeUndone, KEPT, OVERWRITES, UNCOVERED, VERBS } from "../undo-words.ts";
+import { dateTime } from "../words.ts";
 import { diffView } from "./diff.ts";
 
 const SHOWN = { labelChars: 60, files: 200, diffLines: 80 } as const;
@@ -36,7 +34,9 @@ type Suggestion = [command: string, purpose: string];
 
 /** The same undo, for the same paths, with the reader's own changes overwritten. */
 function overwriting({ checkpoint, only = [], canOverwrite }: UndoPlan, { prefix, project }: Reader): Suggestion[] {
-  const paths = only.map((path) => ` --only ${quoted(relative(project.cwd, join(project.root, path)) || ".")}`);
+  const paths = only.map(
+    (path) => ` --only ${shellQuoteIfNeeded(relative(project.cwd, join(project.root, path)) || ".")}`,
+  );
   const command = `${prefix}undo ${checkpoint}${paths.join("")} --overwrite`;
   return canOverwrite ? [[command, "also takes back your own changes to those files."]] : [];
 }
