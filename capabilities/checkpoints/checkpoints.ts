@@ -228,8 +228,7 @@ export class Checkpoints implements AsyncDisposable {
     const recorder = await this.#open();
     using _lock = await recorder.lock();
     const { journal } = recorder;
-    await journal.db.write(() => journal.dropInputs(tools));
-    await journal.db.eraseDeleted();
+    await journal.eraseInputs(tools);
   }
 
   async [Symbol.asyncDispose](): Promise<void> {

@@ -3,7 +3,7 @@
 import { join } from "node:path";
 import type { Stamp } from "../../base/file-stamp.ts";
 import { CONTENTS_TABLE, ContentStore } from "../../base/sqlite/content-store.ts";
-import { Database, explain } from "../../base/sqlite/database.ts";
+import { Database, explain, type WriteOptions } from "../../base/sqlite/database.ts";
 import type { Entry, Findings } from "./scan.ts";
 import { type Change, foldersAbove, type Version } from "./versions.ts";
 
@@ -85,13 +85,15 @@ const parseChange = ({ checkpoint, name, before, after, is_unsure }: ChangeRow):
   isUnsure: is_unsure === 1,
 });
 
-/** Methods that write are called inside a transaction of `db`. */
+/** Methods that write are called inside a transaction that `write` has begun, unless they are async. */
 export class Journal implements Disposable {
-  readonly db: Database;
+  readonly #db: Database;
+  readonly file: string;
   readonly contents: ContentStore;
 
   private constructor(db: Database, state: string) {
-    this.db = db;
+    this.#db = db;
+    this.file = db.file;
     this.contents = new ContentStore(db, join(state, "contents"));
   }
 
@@ -108,19 +110,19 @@ export class Journal implements Disposable {
 
   /** `isWhole` says whether the whole project has ever been scanned. */
   get head(): { revision: number; isWhole: boolean; unsweptBytes: number } {
-    const row = this.db.get<{ revision: number; is_whole: number; unswept_bytes: number }>("SELECT * FROM head");
+    const row = this.#db.get<{ revision: number; is_whole: number; unswept_bytes: number }>("SELECT * FROM head");
     return { revision: row?.revision ?? 0, isWhole: row?.is_whole === 1, unsweptBytes: row?.unswept_bytes ?? 0 };
   }
 
   /** Those at, above and under some names, or else all. */
   entries(names?: readonly string[]): Map<string, Entry> {
-    if (!names) return new Map(this.db.all<EntryRow>(ENTRIES).map(parseEntry));
+    if (!names) return new Map(this.#db.all<EntryRow>(ENTRIES).map(parseEntry));
     const exact = new Set(names.flatMap((name) => [name, ...foldersAbove(name)]));
     const rows = [
-      ...[...exact].flatMap((name) => this.db.all<EntryRow>(`${ENTRIES} WHERE name = ?`, name)),
+      ...[...exact].flatMap((name) => this.#db.all<EntryRow>(`${ENTRIES} WHERE name = ?`, name)),
       // "0" is the character after "/".
       ...names.flatMap((name) =>
-        this.db.all<EntryRow>(`${ENTRIES} WHERE name > ? AND name < ?`, `${name}/`, `${name}0`),
+        this.#db.all<EntryRow>(`${ENTRIES} WHERE name > ? AND name < ?`, `${name}/`, `${name}0`),
       ),
     ];
     return new Map(rows.map(parseEntry));
@@ -130,94 +132,127 @@ export class Journal implements Disposable {
     this.contents.save();
     let bytes = 0;
     for (const [name, entry] of findings) {
-      if (!entry) this.db.run("DELETE FROM entries WHERE name = ?", name);
+      if (!entry) this.#db.run("DELETE FROM entries WHERE name = ?", name);
       else {
         const { ino, size, mtimeMs, ctimeMs, version } = entry;
         const row = [name, ino, size, mtimeMs, ctimeMs, toColumn(version)];
-        this.db.run("REPLACE INTO entries VALUES (?, ?, ?, ?, ?, ?)", ...row);
+        this.#db.run("REPLACE INTO entries VALUES (?, ?, ?, ?, ?, ?)", ...row);
         bytes += size;
       }
     }
     const sql = "UPDATE head SET revision = revision + 1, is_whole = is_whole OR ?, unswept_bytes = unswept_bytes + ?";
-    this.db.run(sql, Number(isWhole), bytes);
+    this.#db.run(sql, Number(isWhole), bytes);
   }
 
   spans(): Span[] {
-    return this.db.all<{ span: string }>("SELECT span FROM spans").map(({ span }) => JSON.parse(span));
+    return this.#db.all<{ span: string }>("SELECT span FROM spans").map(({ span }) => JSON.parse(span));
   }
 
   addSpan(span: Span): void {
-    this.db.run("INSERT INTO spans VALUES (?, ?)", span.slot, JSON.stringify(span));
+    this.#db.run("INSERT INTO spans VALUES (?, ?)", span.slot, JSON.stringify(span));
   }
 
   removeSpan({ slot }: Span): void {
-    this.db.run("DELETE FROM spans WHERE slot = ?", slot);
+    this.#db.run("DELETE FROM spans WHERE slot = ?", slot);
   }
 
   /** The checkpoint that takes a cause's changes. What a turn changes after an undo starts a new one. */
   checkpointOf(cause: string): number | undefined {
     const sql = `SELECT id FROM checkpoints WHERE cause = ?
                  AND id >= coalesce((SELECT max(id) FROM checkpoints WHERE undoes IS NOT NULL), 0)`;
-    return this.db.get<{ id: number }>(sql, cause)?.id;
+    return this.#db.get<{ id: number }>(sql, cause)?.id;
   }
 
   addCheckpoint({ id, time, kind, by }: Cause): number {
     const sql = "INSERT INTO checkpoints VALUES (NULL, ?, ?, ?, ?, NULL) RETURNING id";
-    return Number(this.db.get<{ id: number }>(sql, time, id, kind, by)?.id);
+    return Number(this.#db.get<{ id: number }>(sql, time, id, kind, by)?.id);
   }
 
   /** Cuts the labels of these tools' calls, or of all calls, to the tool's name. */
-  dropInputs(tools: readonly string[] | undefined): void {
+  async eraseInputs(tools: readonly string[] | undefined): Promise<void> {
     const sql = `UPDATE checkpoints SET by = substr(by, 1, instr(by, ' ') - 1)
                  WHERE kind = 'call' AND by GLOB '* [{[]*'
                  AND (?1 IS NULL OR substr(by, 1, instr(by, ' ') - 1) IN (SELECT value FROM json_each(?1)))`;
-    this.db.run(sql, tools ? JSON.stringify(tools) : null);
+    await this.write(() => this.#db.run(sql, tools ? JSON.stringify(tools) : null));
+    await this.#db.eraseDeleted();
   }
 
   markAsUndoing(undo: number, undone: number): void {
-    this.db.run("UPDATE checkpoints SET undoes = ? WHERE id = ?", undone, undo);
+    this.#db.run("UPDATE checkpoints SET undoes = ? WHERE id = ?", undone, undo);
   }
 
   /** Newest first. */
   checkpoints(): StoredCheckpoint[] {
-    return this.db.all<StoredCheckpoint>("SELECT id, time, kind, by, undoes FROM checkpoints ORDER BY id DESC");
+    return this.#db.all<StoredCheckpoint>("SELECT id, time, kind, by, undoes FROM checkpoints ORDER BY id DESC");
   }
 
   addChange({ checkpoint, name, before, after, isUnsure }: StoredChange): void {
     const row = [checkpoint, name, toColumn(before), toColumn(after), Number(isUnsure)];
-    this.db.run("INSERT INTO changes VALUES (NULL, ?, ?, ?, ?, ?)", ...row);
+    this.#db.run("INSERT INTO changes VALUES (NULL, ?, ?, ?, ?, ?)", ...row);
   }
 
   /** Those of a range of checkpoints, in the order in which they were made. */
   changes(first: number, last: number = Number.MAX_SAFE_INTEGER): StoredChange[] {
     const sql = "SELECT * FROM changes WHERE checkpoint BETWEEN ? AND ? ORDER BY id";
-    return this.db.all<ChangeRow>(sql, first, last).map(parseChange);
+    return this.#db.all<ChangeRow>(sql, first, last).map(parseChange);
   }
 
   /** The id of the newest change, or zero. */
   lastChange(): number {
-    return this.db.get<{ id: number | null }>("SELECT max(id) AS id FROM changes")?.id ?? 0;
+    return this.#db.get<{ id: number | null }>("SELECT max(id) AS id FROM changes")?.id ?? 0;
   }
 
   /** What one cause has changed after the change with that id, in order. */
   changesBy(cause: string, afterChange: number): StoredChange[] {
     const sql = `SELECT * FROM changes
                  WHERE id > ? AND checkpoint IN (SELECT id FROM checkpoints WHERE cause = ?) ORDER BY id`;
-    return this.db.all<ChangeRow>(sql, afterChange, cause).map(parseChange);
+    return this.#db.all<ChangeRow>(sql, afterChange, cause).map(parseChange);
   }
 
   /** What was at one name at the last look. */
   versionAt(name: string): Version | undefined {
-    return fromColumn(this.db.get<EntryRow>(`${ENTRIES} WHERE name = ?`, name)?.version ?? null);
+    return fromColumn(this.#db.get<EntryRow>(`${ENTRIES} WHERE name = ?`, name)?.version ?? null);
   }
 
   /** The newest checkpoint that changed something in a git folder. */
   lastWithGitChange(): number | undefined {
     const sql = "SELECT max(checkpoint) AS id FROM changes WHERE name LIKE '%.git/%'";
-    return this.db.get<{ id: number | null }>(sql)?.id ?? undefined;
+    return this.#db.get<{ id: number | null }>(sql)?.id ?? undefined;
+  }
+
+  /** The contents that the project's files have now. */
+  contentsInProject(): Set<string> {
+    const sql = "SELECT coalesce(version ->> 'copy', version ->> 'link') AS id FROM entries WHERE id IS NOT NULL";
+    return new Set(this.#db.all<{ id: string }>(sql).map(({ id }) => id));
+  }
+
+  /** Each content that a checkpoint needs, with the newest one that does. A hard link counts as no bytes. */
+  contentsInHistory(): { id: string; checkpoint: number; size: number }[] {
+    return this.#db.all(`
+      SELECT coalesce(version ->> 'copy', version ->> 'link') AS id, max(checkpoint) AS checkpoint,
+             iif(version ->> 'copy' IS NULL, 0, version ->> 'size') AS size
+      FROM (SELECT checkpoint, before AS version FROM changes UNION ALL SELECT checkpoint, after FROM changes)
+      WHERE id IS NOT NULL GROUP BY id`);
+  }
+
+  /** Drops this checkpoint and all older ones, then every content that is not `needed`. Returns the bytes freed. */
+  async dropThrough(checkpoint: number, needed: Set<string>): Promise<number> {
+    const drop = (): void => {
+      this.#db.run("DELETE FROM changes WHERE checkpoint <= ?", checkpoint);
+      this.#db.run("DELETE FROM checkpoints WHERE id <= ?", checkpoint);
+      this.#db.run("UPDATE head SET unswept_bytes = 0");
+    };
+    await this.write(drop, { durable: true });
+    const freedBytes = await this.write(() => this.contents.keepOnly(needed));
+    await this.#db.shrink();
+    return freedBytes;
+  }
+
+  write<T>(work: () => T, options?: WriteOptions): Promise<T> {
+    return this.#db.write(work, options);
   }
 
   [Symbol.dispose](): void {
-    this.db[Symbol.dispose]();
+    this.#db[Symbol.dispose]();
   }
 }

@@ -133,7 +133,7 @@ export class Recorder implements AsyncDisposable {
         return this.#saveChanges(changes);
       };
       // The copies are on the disk before the work can destroy their originals.
-      const made = await journal.db.write(save, { durable: starting !== undefined });
+      const made = await journal.write(save, { durable: starting !== undefined });
       this.#warnings.ofFindings(findings, known);
       this.#warnings.ofLosses(changes.filter(({ span, before }) => span && !canRestore(journal.contents, before)));
       this.#remember(findings, known, before.revision);
@@ -150,7 +150,7 @@ export class Recorder implements AsyncDisposable {
       }
       return known;
     } catch (error) {
-      throw explain(error, journal.db.file);
+      throw explain(error, journal.file);
     }
   }
 

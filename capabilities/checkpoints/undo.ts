@@ -233,6 +233,6 @@ export async function undo(choice: UndoChoice, options: UndoOptions): Promise<Un
       remedy: `Fix the cause, then run \`rho undo ${checkpoint}\` again${choice.only ? ", with the same --only" : ""}.`,
     });
   }
-  if (redo !== null && !choice.only) await journal.db.write(() => journal.markAsUndoing(redo, checkpoint));
+  if (redo !== null && !choice.only) await journal.write(() => journal.markAsUndoing(redo, checkpoint));
   return { ...described, redo };
 }
