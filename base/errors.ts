@@ -11,10 +11,15 @@ export type Result = { ok: true; output: Json } | { ok: false; error: Failure };
 export class RhoError extends Error {
   override readonly name: string = "RhoError";
   readonly code: string;
+  /** What went wrong. The message is this, followed by the remedy. */
+  readonly problem: string;
+  readonly remedy: string | undefined;
 
   constructor(code: string, { problem, remedy }: { problem: string; remedy?: string }) {
     super(remedy ? `${problem} ${remedy}` : problem);
     this.code = code;
+    this.problem = problem;
+    this.remedy = remedy;
   }
 }
 

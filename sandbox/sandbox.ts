@@ -42,7 +42,14 @@ function laneOf({ declaration: { name, permissions } }: Runnable, approved: bool
 export class Sandbox implements AsyncDisposable {
   readonly bounds: Bounds;
   readonly env: NodeJS.ProcessEnv;
-  readonly #pool = new Pool((region) => this.#startWorker(region));
+  /** Why a worker last failed to start, if one has. */
+  startFailure: RhoError | undefined;
+  readonly #pool = new Pool((region) =>
+    this.#startWorker(region).catch((error) => {
+      if (error instanceof RhoError) this.startFailure = error;
+      throw error;
+    }),
+  );
   readonly #places = new CallLimiter();
   #addon: string | undefined;
   #bubblewrap: { path?: string; works?: boolean; fault?: string } | undefined;

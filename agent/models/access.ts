@@ -83,13 +83,13 @@ export async function accessTo(
   const signIn = stored[CHATGPT];
   // Boundary: rho -> any server that a variable names. A sign-in is the user's account, and goes to OpenAI alone.
   if (provider.id === "openai" && signIn?.type === "oauth" && !movedTo(provider, env)) {
-    return { source: `rho login ${CHATGPT}`, signIn };
+    return { source: loginSource(CHATGPT), signIn };
   }
   const own = stored[provider.id];
   return (
     (await resolve(provider, read)) ??
     (own?.type === "api_key"
-      ? resolve(provider, read, { source: `rho login ${provider.id}`, apiKey: own.key })
+      ? resolve(provider, read, { source: loginSource(provider.id), apiKey: own.key })
       : undefined)
   );
 }
@@ -111,3 +111,6 @@ export async function noKey(provider: Provider, label: string): Promise<RhoError
       (others.length > 0 ? ` ${provider.name} also reads ${others.join(", ")}.` : ""),
   });
 }
+
+/** The `source` of a key or a sign-in that rho has stored. */
+export const loginSource = (provider: string): string => `rho login ${provider}`;

@@ -1,3 +1,4 @@
+import { loginSource } from "../../agent/models/access.ts";
 import {
   CHATGPT,
   type Credential,
@@ -115,7 +116,7 @@ export class Models {
     await this.#set(provider, { type: "api_key", key });
     const { models } = await this.list({ search: `${provider}/` }).catch(() => ({ models: [] }));
     const keyFrom = models.find(({ name }) => name.startsWith(`${provider}/`))?.keyFrom;
-    return keyFrom && keyFrom !== `rho login ${provider}` ? keyFrom : undefined;
+    return keyFrom && keyFrom !== loginSource(provider) ? keyFrom : undefined;
   }
 
   async signIn(browser: Browser, signal: AbortSignal): Promise<void> {

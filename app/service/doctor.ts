@@ -48,7 +48,7 @@ async function sandboxChecks(project: Project): Promise<Check[]> {
   if (fault) {
     const remedy =
       "Install rho again under Node 24 or 26, on Linux or on macOS with Apple silicon, without RHO_NO_DOWNLOAD.";
-    return [failed("sandbox", `${fault.replace(/ `rho doctor`.*/, "")} ${remedy}`)];
+    return [failed("sandbox", `${sandbox.startFailure?.problem ?? fault} ${remedy}`)];
   }
   const { works, fault: why } = sandbox.bubblewrap;
   const remedy = why

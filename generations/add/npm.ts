@@ -3,6 +3,7 @@ import npa from "npm-package-arg";
 import { entries } from "tar";
 import { formatBytes } from "../../base/bytes.ts";
 import { errorMessage, RhoError } from "../../base/errors.ts";
+import { orUndefined } from "../../base/fallback.ts";
 import { Registry } from "../../sandbox/compile/packages/registry.ts";
 import { Refusal } from "../../sandbox/compile/problem.ts";
 import type { Surroundings } from "./git.ts";
@@ -10,14 +11,9 @@ import { invalidSource } from "./source.ts";
 import { isKept, MAX_SOURCE, type Opened, type Tree, tooLarge } from "./tree.ts";
 
 function parseSpec(spec: string): { name: string; range: string } {
-  const invalid = invalidSource(`${JSON.stringify(spec)} is not the name of a package in the registry.`);
-  try {
-    const { registry, name, fetchSpec } = npa(spec, "/");
-    if (registry && name && fetchSpec) return { name, range: fetchSpec };
-  } catch {
-    throw invalid;
-  }
-  throw invalid;
+  const { registry, name, fetchSpec } = orUndefined(() => npa(spec, "/")) ?? {};
+  if (registry && name && fetchSpec) return { name, range: fetchSpec };
+  throw invalidSource(`${JSON.stringify(spec)} is not the name of a package in the registry.`);
 }
 
 async function unpack(tarball: Buffer, label: string): Promise<Tree> {
@@ -47,13 +43,8 @@ export async function openNpm(spec: string, { env, root, signal }: Surroundings)
     signal.throwIfAborted();
     if (error instanceof RhoError) throw error;
     const [fault] = error instanceof Refusal ? error.faults : [];
-    // The registry's remedies are worded for a plugin's dependencies.
-    const problem = fault?.message
-      .replace(" in package.json", "")
-      .replace("propose again", "try again")
-      .replace("Propose", "Try");
     throw new RhoError(fault?.code ?? "install_failed", {
-      problem: problem ?? `${name} can't be unpacked: ${errorMessage(error)}.`,
+      problem: fault?.message ?? `${name} can't be unpacked: ${errorMessage(error)}.`,
       remedy: fault?.code === "package_not_found" ? "`rho add` lists the plugins that come with rho." : undefined,
     });
   }

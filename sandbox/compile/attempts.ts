@@ -15,18 +15,18 @@ export const FOR_BROWSERS: Fit = { builds: "browser", failsLate: false };
 /** How far a failed attempt came. Only past `crashed` is it sure that the packages are not the cause. */
 const REACH = { bundling: 0, loading: 1, crashed: 2, further: 3 } as const;
 
-function reachOf({ faults }: Refusal): number {
-  const reaches = faults.map(({ code, message }) => {
+function measureReach({ faults }: Refusal): number {
+  const reaches = faults.map(({ code, facts }) => {
     if (code === "unsupported_package") return REACH.bundling;
     if (code === "load_failed") return REACH.loading;
-    return code === "example_failed" && message.includes(" failed (crashed): ") ? REACH.crashed : REACH.further;
+    return facts?.crashed ? REACH.crashed : REACH.further;
   });
   return Math.min(...reaches);
 }
 
 function nextFit(last: Fit, refusal: Refusal): Fit | undefined {
-  if (last.builds === "node" || reachOf(refusal) === REACH.further) return undefined;
-  const lacksModule = !last.failsLate && refusal.message.includes("Plugins don't have node:");
+  if (last.builds === "node" || measureReach(refusal) === REACH.further) return undefined;
+  const lacksModule = !last.failsLate && refusal.faults[0]?.facts?.lacksNodeModule;
   return { builds: lacksModule ? "browser" : "node", failsLate: true };
 }
 
@@ -39,7 +39,7 @@ export async function withFirstFit<T>(attempt: (fit: Fit) => Promise<T>): Promis
     } catch (error) {
       if (!(error instanceof Refusal)) throw error;
       // On a tie, the builds for Node don't count: what they lack may be nothing that the plugin needs.
-      const gain = furthest ? reachOf(error) - reachOf(furthest) : 1;
+      const gain = furthest ? measureReach(error) - measureReach(furthest) : 1;
       if (gain > 0 || (gain === 0 && fit.builds === "browser")) furthest = error;
       fit = nextFit(fit, error);
     }

@@ -107,6 +107,8 @@ interface Verdict {
   /** The rest of a sentence about the example, if it failed. */
   complaint?: string;
   place?: Place;
+  /** The plugin threw, in an example that expects no error. */
+  crashed?: boolean;
 }
 
 async function runOne(subject: Subject, example: Example, world: MadeUpWorld, region: Region): Promise<Verdict> {
@@ -117,7 +119,9 @@ async function runOne(subject: Subject, example: Example, world: MadeUpWorld, re
     for (const [path, content] of Object.entries(example.files ?? {})) world.put(path, content);
     outcome = await subject.run(example, world, region);
     if (outcome.ok || !/^(cancelled|sandbox_unavailable)$/.test(outcome.error.code)) {
-      return { complaint: judge(example, outcome, world), place: outcome.ok ? undefined : outcome.place };
+      const failure = outcome.ok ? undefined : outcome;
+      const crashed = failure?.error.code === "crashed" && example.error === undefined && !world.unlisted;
+      return { complaint: judge(example, outcome, world), place: failure?.place, crashed };
     }
   } catch (error) {
     const why = error instanceof RhoError ? errorMessage(error) : `${errorCode(error)}.`;
@@ -159,9 +163,10 @@ export async function runExamples(
   for (const subject of subjectsOf(registered, build, sandbox)) {
     for (const [index, example] of subject.examples.entries()) {
       if (faults.length >= MAX_FAILURES) break;
-      const { complaint, place = locate({ stack: subject.stack }) } = await check(subject, example);
+      const { complaint, crashed, place = locate({ stack: subject.stack }) } = await check(subject, example);
       const label = `Example ${example.name ? show(example.name) : index + 1} of ${subject.label}`;
-      if (complaint) faults.push({ code: "example_failed", message: `${label} ${complaint}`, ...place });
+      if (complaint)
+        faults.push({ code: "example_failed", message: `${label} ${complaint}`, ...place, facts: { crashed } });
       else passed++;
     }
   }

@@ -13,6 +13,7 @@ export interface Gap {
   specifier: string;
   /** The cause, and the remedy. */
   why: string;
+  isNodeModule: boolean;
   /** It runs whenever its importer does. */
   isStatic: boolean;
 }
@@ -21,7 +22,7 @@ export const GAP_NAMESPACE = "gap";
 
 /** A package that can't work often can't for many reasons. The one with the shortest chain speaks for them. */
 export function onePerImport(faults: Fault[]): Fault[] {
-  const steps = ({ message }: Fault): number => message.split(" -> ").length;
+  const steps = ({ facts }: Fault): number => facts?.importDepth ?? 0;
   const groups = Map.groupBy(faults, (it) => (it.code === "unsupported_package" ? `${it.file}:${it.line}` : it));
   return [...groups.values()].flatMap((group) => group.toSorted((a, b) => steps(a) - steps(b)).slice(0, 1));
 }
@@ -84,8 +85,9 @@ export class ImportGraph {
     return [...this.#gaps].sort(([a], [b]) => byName(a, b));
   }
 
-  #faultOfGap({ importer, specifier, why }: Gap): Fault {
-    return this.#fault(importer, [specifier], why, this.#placeOf(importer, specifier));
+  #faultOfGap({ importer, specifier, why, isNodeModule }: Gap): Fault {
+    const fault = this.#fault(importer, [specifier], why, this.#placeOf(importer, specifier));
+    return { ...fault, facts: { ...fault.facts, lacksNodeModule: isNodeModule } };
   }
 
   #fault(file: string, last: string[], why: string, own?: Place): Fault {
@@ -95,6 +97,7 @@ export class ImportGraph {
       code: "unsupported_package",
       message: `A package can't run in a plugin: ${chain}. ${why}`,
       ...(own ?? place),
+      facts: { importDepth: ids.length + last.length },
     };
   }
 

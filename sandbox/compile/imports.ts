@@ -157,8 +157,8 @@ export class Imports {
     const name = specifier.replace(/^node:/, "");
     if (SUBSTITUTES.has(name)) return { path: name, namespace: SUBSTITUTE_NAMESPACE };
     const why = missingModule(name);
-    if (!this.fit.failsLate || NEVER_WORKS.test(name)) return this.#gap(request, why, NEVER_WORKS.test(name));
-    const gap = { importer: `${request.namespace}:${importer}`, specifier, why, isStatic: false };
+    if (!this.fit.failsLate || NEVER_WORKS.test(name)) return this.#gap(request, why, NEVER_WORKS.test(name), true);
+    const gap = { importer: `${request.namespace}:${importer}`, specifier, why, isNodeModule: true, isStatic: false };
     return { path: this.graph.addGap(gap), namespace: UNUSABLE_NAMESPACE, sideEffects: false };
   }
 
@@ -178,9 +178,16 @@ export class Imports {
     { namespace, importer, path, kind }: OnResolveArgs,
     why: string,
     neverWorks: boolean,
+    isNodeModule = false,
   ): OnResolveResult | undefined {
     const isStatic = kind === "import-statement";
-    const message = this.graph.addGap({ importer: `${namespace}:${importer}`, specifier: path, why, isStatic });
+    const message = this.graph.addGap({
+      importer: `${namespace}:${importer}`,
+      specifier: path,
+      why,
+      isNodeModule,
+      isStatic,
+    });
     // With no answer and no real folder to look in, esbuild fails a require unless it is in a try.
     if (neverWorks && isRequire(kind) && !path.startsWith("/") && !path.includes("..")) return undefined;
     return { path: message, namespace: GAP_NAMESPACE, sideEffects: false };

@@ -7,7 +7,18 @@ export interface Problem extends Partial<Place> {
   message: string;
 }
 
-export type Fault = Omit<Problem, "plugin">;
+/** A problem inside the compiler. */
+export interface Fault extends Omit<Problem, "plugin"> {
+  /** What the compiler's own decisions need to know. It is left out of the `Problem`. */
+  facts?: {
+    /** An example failed because the plugin's code threw. */
+    crashed?: boolean;
+    /** A package imports a Node module that plugins don't have. */
+    lacksNodeModule?: boolean;
+    /** How many imports lead from the plugin's entry to what a package lacks. */
+    importDepth?: number;
+  };
+}
 
 const MAX_SHOWN = 10;
 
@@ -21,7 +32,7 @@ export class Refusal extends Error {
   }
 
   problemsOf(plugin: string): Problem[] {
-    return this.faults.map((fault) => ({ plugin, ...fault }));
+    return this.faults.map(({ facts: _, ...fault }) => ({ plugin, ...fault }));
   }
 }
 

@@ -44,7 +44,7 @@ async function userSettings(env: NodeJS.ProcessEnv, project: string): Promise<Co
 }
 
 const notFound = (problem: string): Refusal =>
-  new Refusal({ code: "package_not_found", message: `${problem} Check the name and version in package.json.` });
+  new Refusal({ code: "package_not_found", message: `${problem} Check the name and version.` });
 
 export interface Download {
   version: string;
@@ -82,7 +82,7 @@ export class Registry {
     const version = String(manifest.version);
     if (expected && ssri.checkData(tarball, expected)) return { version, manifest, tarball };
     const problem = `The download of ${name}@${version} doesn't match the hash that the registry gives for it.`;
-    throw new Refusal({ code: "integrity_mismatch", message: `${problem} Propose again, or use another version.` });
+    throw new Refusal({ code: "integrity_mismatch", message: `${problem} Try again, or use another version.` });
   }
 
   #pick(name: string, range: string, listing: Buffer): Record<string, unknown> {
@@ -143,7 +143,7 @@ export class Registry {
     const problem = `Could not get ${name} from the registry at ${URL.parse(this.urlFor(name))?.host} (${why}).`;
     return new Refusal({
       code: "install_failed",
-      message: `${problem} Check the network and ~/.npmrc, and propose again.`,
+      message: `${problem} Check the network and ~/.npmrc, and try again.`,
     });
   }
 }
