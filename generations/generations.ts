@@ -21,7 +21,7 @@ import {
 } from "./active/status.ts";
 import type { Added, AddOptions } from "./add/add.ts";
 import type { Checkpointer } from "./checkpointer.ts";
-import { type Crash, type Rechecked, reportFailure } from "./events.ts";
+import { type Rechecked, reportFailure } from "./events.ts";
 import { type Restored, restore } from "./history/restore.ts";
 import { planRollback, type RollbackOptions, type RollbackPlan, rollback } from "./history/rollback.ts";
 import type { Policy } from "./lifecycle/policy.ts";
@@ -38,8 +38,9 @@ import { Runner } from "./run/runner.ts";
 import { listSecrets, removeSecret, setSecret } from "./secrets.ts";
 import type { Head } from "./store/head.ts";
 import type { Generation } from "./store/history.ts";
-import type { LogLine } from "./store/journal.ts";
+import type { Journal } from "./store/journal.ts";
 import type { Collected } from "./store/prune.ts";
+import type { RecordCount } from "./store/records.ts";
 import type { Store } from "./store/store.ts";
 import { Turns } from "./store/turns.ts";
 import type { Tested } from "./trial/examples.ts";
@@ -111,16 +112,9 @@ export interface Generations extends AsyncDisposable {
     set(name: string, value: string): Promise<void>;
     remove(name: string): Promise<void>;
   };
-  logs: {
-    /** Stores what this process still has in memory. */
-    flush(): Promise<void>;
-    read(plugin: string): LogLine[];
-    follow(plugin: string, signal: AbortSignal): AsyncGenerator<LogLine>;
-    crashes(plugin: string): Crash[];
-    crashedPlugins(): Set<string>;
-  };
+  logs: Pick<Journal, "flush" | "read" | "follow" | "crashes" | "crashedPlugins">;
   records: {
-    list(): { recording: boolean; records: { plugin: string; tool: string; calls: number; bytes: number }[] };
+    list(): { recording: boolean; records: RecordCount[] };
     setRecording(on: boolean): Promise<void>;
     /** Without a plugin, it clears every plugin's. */
     clear(plugin?: string): Promise<void>;
@@ -224,21 +218,7 @@ export function openGenerations(options: GenerationsOptions): Generations {
       set: (name, value) => setSecret(store, events, name, value),
       remove: (name) => removeSecret(store, events, name),
     },
-    logs: {
-      flush: () => journal.flush(),
-      read: (plugin) => journal.logs(plugin).map(({ id: _, ...line }) => line),
-      async *follow(plugin, signal) {
-        let after = 0;
-        for await (const _ of store.watchWrites(signal)) {
-          for (const { id, ...line } of journal.logs(plugin, after)) {
-            after = id;
-            yield line;
-          }
-        }
-      },
-      crashes: (plugin) => journal.crashes(plugin),
-      crashedPlugins: () => journal.crashedPlugins(),
-    },
+    logs: journal,
     records: {
       list: () => ({ recording: store.head.recording, records: store.records.counts() }),
       setRecording: (on) => store.set("recording", Number(on)),

@@ -1,8 +1,9 @@
+import { byName } from "../../base/text.ts";
 import type { Package } from "../../sandbox/build.ts";
 import type { Crash } from "../events.ts";
 import { whyKept } from "../lifecycle/crashes.ts";
 import { SUCCESSES_TO_PROVE } from "../lifecycle/health.ts";
-import { proposalOf, slotOf, sortedSlots } from "../lifecycle/state.ts";
+import { proposalOf, slotOf } from "../lifecycle/state.ts";
 import { unknownPlugin } from "../lifecycle/transitions.ts";
 import { describeGrant, grantsOf } from "../review/grants.ts";
 import { providersOf } from "../review/permissions.ts";
@@ -63,7 +64,7 @@ export function getStatus(active: ActiveGeneration): Status {
   const { head, safeMode } = active;
   const proposal = proposalOf(head);
   const proposed = proposal?.changes.map(({ plugin }) => plugin) ?? [];
-  const slots = sortedSlots(head);
+  const slots = [...head.slots].sort(([a], [b]) => byName(a, b));
   return {
     generation: head.generation,
     safeMode: safeMode !== undefined,

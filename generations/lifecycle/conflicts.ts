@@ -43,9 +43,18 @@ function nameConflicts(members: Members, keeps: (plugin: string, tool: string) =
   });
 }
 
+/** A change of `undefined` is a removal. */
+export function withChanges<T>(
+  plugins: ReadonlyMap<string, T>,
+  changes: ReadonlyMap<string, T | undefined>,
+): Map<string, T> {
+  const changed = new Map(plugins);
+  for (const [name, plugin] of changes) plugin ? changed.set(name, plugin) : changed.delete(name);
+  return changed;
+}
+
 function firstConflicts(active: Members, changes: Map<string, Member | undefined>, builtIn: Set<string>): Conflict[] {
-  const members = new Map(active);
-  for (const [plugin, member] of changes) member ? members.set(plugin, member) : members.delete(plugin);
+  const members = withChanges(active, changes);
   const had = (plugin: string, tool: string): boolean =>
     active.get(plugin)?.tools.some(({ name }) => name === tool) ?? false;
 
@@ -71,7 +80,7 @@ function firstConflicts(active: Members, changes: Map<string, Member | undefined
     if (changes.has(plugin)) {
       const remedy =
         found === undefined
-          ? `Add "${needs}" to the plugins folder, mend its problems, or take the requirement out.`
+          ? `Add "${needs}" to the plugins folder, fix its problems, or take the requirement out.`
           : `Change the range, or ${needs === "rho" ? "use another version of rho" : `the version of "${needs}"`}.`;
       return [{ plugin, code, message: `${describeUnmet(unmet)} ${remedy}`, word: "requires" }];
     }

@@ -19,8 +19,8 @@ export type Health = (Probation | { state: "proven"; crashes: number }) & { retr
 export const NEW: Health = { state: "probation", successes: 0, crashes: 0 };
 export const PROVEN: Health = { state: "proven", crashes: 0 };
 
-/** How a call ended. An `answer` is a ToolError: it proves nothing, and it ends a row of crashes. */
-export type Verdict = "success" | "answer" | "crash" | "load";
+/** How a call ended. A `toolError` is a ToolError that the plugin threw: it proves nothing, and it ends a row of crashes. */
+export type Verdict = "success" | "toolError" | "crash" | "load";
 
 /** What going back would give for a crash. `maybe better` includes an earlier build that couldn't be tried. */
 export type Fallback = "none" | "crashes too" | "maybe better";
@@ -38,10 +38,10 @@ function pauseAfter(inARow: number, now: number): Pick<Health, "retryAt"> {
 /** Returns the same object when nothing changes, which lets the caller skip a write. */
 export function afterCall(health: Health, verdict: Verdict, now: number, fallback: Fallback): Health | "reverted" {
   if (isWaiting(health, now)) return health; // This call began before the pause.
-  if (verdict === "success" || verdict === "answer") {
+  if (verdict === "success" || verdict === "toolError") {
     if (health.state === "proven") return health.crashes === 0 ? health : PROVEN;
     const { inARow, retryAt: _, ...rest } = health;
-    if (verdict === "answer") return inARow ? rest : health;
+    if (verdict === "toolError") return inARow ? rest : health;
     return health.successes + 1 < SUCCESSES_TO_PROVE ? { ...rest, successes: health.successes + 1 } : PROVEN;
   }
   const inARow = crashesInARow(health) + 1;

@@ -1,10 +1,10 @@
 // Chooses the changes of a proposal that a standing policy approves without asking a person.
 import type { ActiveGeneration } from "../active/active.ts";
-import { conflictsOf } from "../lifecycle/conflicts.ts";
+import { conflictsOf, withChanges } from "../lifecycle/conflicts.ts";
 import { type Policy, passes } from "../lifecycle/policy.ts";
 import { proposalOf, slotOf } from "../lifecycle/state.ts";
 import { type ReplayReport, replaysSame } from "../replay/report.ts";
-import { permissionChanges, providersOf, withChanges } from "../review/permissions.ts";
+import { permissionChanges, providersOf } from "../review/permissions.ts";
 import type { Builds } from "../store/builds.ts";
 
 /** Throws `corrupt` if a proposed build is damaged. */

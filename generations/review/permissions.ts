@@ -9,15 +9,6 @@ export interface Providers {
   after: ProviderOf;
 }
 
-export function withChanges(
-  plugins: Declarations,
-  changes: ReadonlyMap<string, Declaration | undefined>,
-): Declarations {
-  const changed = new Map(plugins);
-  for (const [name, declaration] of changes) declaration ? changed.set(name, declaration) : changed.delete(name);
-  return changed;
-}
-
 export const providersOf =
   (plugins: Declarations): ProviderOf =>
   (tool) =>

@@ -1,5 +1,6 @@
 import type { Declaration } from "../../sandbox/build.ts";
 import type { ActiveGeneration } from "../active/active.ts";
+import { withChanges } from "../lifecycle/conflicts.ts";
 import { type BuildRef, type Placement, slotOf } from "../lifecycle/state.ts";
 import { gatesLostBy, requireGeneration, requireProposal } from "../lifecycle/transitions.ts";
 import { NOTHING_REPLAYED, type ReplayReport } from "../replay/report.ts";
@@ -7,7 +8,7 @@ import { type Builds, unlessCorrupt } from "../store/builds.ts";
 import type { Store } from "../store/store.ts";
 import { diffSources, type FileDiff } from "./diff.ts";
 import { describeGrant, type Grant, riskOf, riskyPairs } from "./grants.ts";
-import { type Declarations, type Providers, permissionChanges, providersOf, withChanges } from "./permissions.ts";
+import { type Declarations, type Providers, permissionChanges, providersOf } from "./permissions.ts";
 import { type ToolChange, toolChanges, versionWarning } from "./tools.ts";
 
 /** How one plugin differs between two generations. Every text in it may be a plugin's or a model's. */

@@ -39,7 +39,7 @@ export interface JudgeContext {
   displayPath(file: string): string;
 }
 
-const regainedIn =
+const findRegained =
   (builds: Builds): Regained =>
   (from, to) => {
     const fallback = builds.find(to.id);
@@ -115,12 +115,12 @@ export async function settle(
     message,
   });
   const { store, manager, events } = context;
-  const regained = regainedIn(store.builds);
+  const regained = findRegained(store.builds);
   const failed = (error: unknown): undefined => reportFailure(events, `counting a call of ${plugin}`, error);
 
   if (outcome.ok || outcome.blame === "none") {
-    const isAnswer = !outcome.ok && outcome.error.code === "tool_error" && run.success !== undefined;
-    const verdict = outcome.ok ? run.success : isAnswer ? "answer" : undefined;
+    const isToolError = !outcome.ok && outcome.error.code === "tool_error" && run.success !== undefined;
+    const verdict = outcome.ok ? run.success : isToolError ? "toolError" : undefined;
     // A proven build that does well changes nothing, and writes nothing.
     if (verdict && judge(store.lastHead, ended(verdict), regained)) {
       await manager.commit((head) => judge(head, ended(verdict), regained), { durable: false }).catch(failed);

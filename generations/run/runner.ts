@@ -149,7 +149,7 @@ export class Runner {
     const outcome = await this.#aside(build, { type: "gate", index }, input, { call, subject }, call.signal);
     // A plugin that has tools is proven by them, and its gate's yes says nothing of how its own tool goes on to fare.
     const success =
-      tools.length === 0 ? "success" : tools.some((tool) => tool.name === action.tool) ? undefined : "answer";
+      tools.length === 0 ? "success" : tools.some((tool) => tool.name === action.tool) ? undefined : "toolError";
     const crash = await this.#options.settle(build, outcome, {
       in: "gate",
       input,

@@ -1,4 +1,5 @@
 import { RhoError } from "../../base/errors.ts";
+import { orUndefined } from "../../base/fallback.ts";
 import { thisRho } from "../../base/installation.ts";
 import type { Database } from "../../base/sqlite/database.ts";
 import {
@@ -146,11 +147,4 @@ export const runnableOf = (build: Build): StoredBuild => ({
   sources: () => build.sources,
 });
 
-export function unlessCorrupt<T>(read: () => T): T | undefined {
-  try {
-    return read();
-  } catch (error) {
-    if (error instanceof RhoError && error.code === "corrupt") return undefined;
-    throw error;
-  }
-}
+export const unlessCorrupt = <T>(read: () => T): T | undefined => orUndefined(read, "corrupt");

@@ -4,6 +4,7 @@ import type { Crash } from "../events.ts";
 import type { CallRecord } from "../replay/record.ts";
 import type { Head } from "./head.ts";
 import { RECORDS, type Records } from "./records.ts";
+import { watchWrites } from "./writes.ts";
 
 const LOG_LINES_KEPT = 1000;
 const CRASHES_KEPT = 10;
@@ -93,7 +94,7 @@ export class Journal {
     records.push({ input, record: call.record });
   }
 
-  /** Never rejects. */
+  /** Stores what is still in memory. Never rejects. */
   flush(): Promise<void> {
     clearTimeout(this.#timer);
     this.#timer = undefined;
@@ -150,11 +151,24 @@ export class Journal {
     return new Set(rows.map(({ plugin }) => plugin));
   }
 
-  /** Oldest first, each with a number that rises. */
-  logs(plugin: string, after = 0): (LogLine & { id: number })[] {
-    const sql = "SELECT id, line FROM logs WHERE plugin = ? AND id > ? ORDER BY id";
-    const rows = this.#db.all<{ id: number; line: string }>(sql, plugin, after);
-    return rows.map(({ id, line }) => ({ id, ...JSON.parse(line) }));
+  #logsAfter(plugin: string, id: number): { id: number; line: string }[] {
+    return this.#db.all("SELECT id, line FROM logs WHERE plugin = ? AND id > ? ORDER BY id", plugin, id);
+  }
+
+  /** Oldest first. */
+  read(plugin: string): LogLine[] {
+    return this.#logsAfter(plugin, 0).map(({ line }) => JSON.parse(line));
+  }
+
+  /** Yields the stored lines, and then each new one that any process stores, until `signal` aborts. */
+  async *follow(plugin: string, signal: AbortSignal): AsyncGenerator<LogLine> {
+    let after = 0;
+    for await (const _ of watchWrites(this.#db, signal)) {
+      for (const { id, line } of this.#logsAfter(plugin, after)) {
+        after = id;
+        yield JSON.parse(line);
+      }
+    }
   }
 
   /** By tool. */

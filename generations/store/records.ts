@@ -16,6 +16,8 @@ export const RECORDS = {
 
 export type StoredRecord = CallRecord & { id: number };
 
+export type RecordCount = { plugin: string; tool: string; calls: number; bytes: number };
+
 /** Recorded calls, and what replaying them gave. */
 export class Records {
   readonly #db: Database;
@@ -58,9 +60,9 @@ export class Records {
       .map(({ id, record }) => ({ id, ...JSON.parse(record) }));
   }
 
-  counts(): { plugin: string; tool: string; calls: number; bytes: number }[] {
+  counts(): RecordCount[] {
     const sql = "SELECT plugin, tool, count(*) AS calls, sum(bytes) AS bytes FROM records GROUP BY plugin, tool";
-    return this.#db.all<ReturnType<Records["counts"]>[number]>(sql).map((row) => ({ ...row }));
+    return this.#db.all<RecordCount>(sql).map((row) => ({ ...row }));
   }
 
   /** Inside a transaction. Reports, crashes and logs go too, as they quote the calls. */

@@ -1,3 +1,4 @@
+import { tryParseJson } from "../../base/fallback.ts";
 import { isObject } from "../../base/json.ts";
 import type { Redactor } from "../../base/secrets/redactor.ts";
 import { EMPTY_SLOT, type Placement, type Slot } from "../lifecycle/state.ts";
@@ -37,12 +38,8 @@ const slot = shape({
 });
 
 function parse<T>(json: string, test: Test): T | undefined {
-  try {
-    const untrusted: unknown = JSON.parse(json);
-    return test(untrusted) ? (untrusted as T) : undefined;
-  } catch {
-    return undefined;
-  }
+  const untrusted = tryParseJson(json);
+  return test(untrusted) ? (untrusted as T) : undefined;
 }
 
 export const parseSlot = (json: string): Slot | undefined => parse(json, slot);

@@ -139,12 +139,8 @@ export class Store implements Disposable {
   /** Inside `change`. */
   apply(head: Head, { slots, cause }: Step): void {
     for (const [plugin, slot] of slots) {
-      this.#db.run(
-        "REPLACE INTO slots VALUES (?, ?, ?)",
-        plugin,
-        head.revision + 1,
-        serializeSlot(slot, head.redactor),
-      );
+      const json = serializeSlot(slot, head.redactor);
+      this.#db.run("REPLACE INTO slots VALUES (?, ?, ?)", plugin, head.revision + 1, json);
     }
     if (!cause) return;
     const generation = head.generation + 1;
@@ -165,15 +161,10 @@ export class Store implements Disposable {
     this.copies.keep(plugin, generation);
   }
 
-  /** Yields now, and again whenever any process may have written to the database, until `signal` aborts. */
-  watchWrites(signal: AbortSignal): AsyncGenerator<void> {
-    return watchWrites(this.#db, signal);
-  }
-
   /** Yields the state as it is, and again whenever any process has changed it. */
   async *follow(signal: AbortSignal): AsyncGenerator<Head> {
     let seen: Head | undefined;
-    for await (const _ of this.watchWrites(signal)) {
+    for await (const _ of watchWrites(this.#db, signal)) {
       if (this.head === seen) continue;
       seen = this.lastHead;
       yield seen;

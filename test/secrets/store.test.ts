@@ -41,7 +41,7 @@ test("the store takes a secret out of each kind of text that it is given", async
     head.slots.get("p"),
     journal.crashes("p"),
     records.replayOf("hash"),
-    journal.logs("p"),
+    journal.read("p"),
     records.of("p"),
   ];
   for (const value of kept) expect(JSON.stringify(value)).toMatch(/it was \S*KEY/);

@@ -4,7 +4,7 @@ import assert from "node:assert/strict";
 import * as fc from "fast-check";
 import { expect, test } from "vitest";
 import { judge } from "../../generations/lifecycle/crashes.ts";
-import { applyStep, proposalOf, type State, type Step, slotOf } from "../../generations/lifecycle/state.ts";
+import { proposalOf, type State, type Step, slotOf } from "../../generations/lifecycle/state.ts";
 import * as rules from "../../generations/lifecycle/transitions.ts";
 
 type Judge = typeof judge;
@@ -57,7 +57,8 @@ class World {
   #apply(step: Step | undefined, byPerson = false) {
     if (!step) return;
     const before = this.state;
-    this.state = applyStep(before, step);
+    const generation = before.generation + (step.cause ? 1 : 0);
+    this.state = { ...before, generation, slots: new Map([...before.slots, ...step.slots]) };
     if (step.cause) this.history.push(this.state.slots);
     if (step.cause) this.#saw(step.cause.kind);
     assert.equal(this.state.generation, this.history.length - 1, "the newest generation alone is active");
@@ -189,7 +190,7 @@ const moves = fc.array(
     move(1, "reject"),
     move(3, "rollback", maybe(fc.nat(6))),
     move(1, "enable", plugin, fc.boolean()),
-    move(4, "end", plugin, fc.constantFrom("success", "answer", "crash", "load"), fc.constantFrom(1, 3, 10)),
+    move(4, "end", plugin, fc.constantFrom("success", "toolError", "crash", "load"), fc.constantFrom(1, 3, 10)),
     move(1, "end", plugin, fc.constant("load"), fc.constant(1), source),
   ),
   { maxLength: 60, size: "max" },
