@@ -1,9 +1,10 @@
 import { join } from "node:path";
 import { RhoError } from "../../base/errors.ts";
+import { listSome, shellQuote } from "../../base/text.ts";
 import { builtInTool } from "../../kernel/built-in-tools.ts";
 import { object, text } from "../schema.ts";
-import { quoted, runUnattended } from "../unattended/command.ts";
-import { type Ending, listed, type Reason, Run, type Unattended, type Workplace } from "../unattended/run.ts";
+import { runUnattended } from "../unattended/command.ts";
+import { type Ending, type Reason, Run, type Unattended, type Workplace } from "../unattended/run.ts";
 import { stoppedBy } from "../unattended/stop-file.ts";
 import { Authorship, CLAIM_TOOL } from "./authorship.ts";
 import { Experiment } from "./experiment.ts";
@@ -142,7 +143,7 @@ class Research {
     }
     // Whether the shell keeps a command from what it is told to spare.
     run.place.shell.spared = lab.spared;
-    const line = `test ! -w ${quoted(lab.logPath)}`;
+    const line = `test ! -w ${shellQuote(lab.logPath)}`;
     lab.isConfined = (await runUnattended(run, { who: "rho", line, timeoutMs: 60_000 })).code === 0;
   }
 
@@ -167,7 +168,7 @@ class Research {
     const closed = await authorship.survey();
     const fresh = closed.filter((name) => !this.#closed.includes(name));
     if (fresh.length > 0)
-      run.note(`Uncommitted work is left as it is, and the agent can't change it: ${listed(fresh)}.`);
+      run.note(`Uncommitted work is left as it is, and the agent can't change it: ${listSome(fresh)}.`);
     this.#closed = closed;
     await using ctx = run.ctx.scope("autoresearch");
     authorship.follow(ctx);
@@ -194,7 +195,7 @@ class Research {
       await authorship.rescueUncopied(true);
       const left = [...authorship.doubts.keys()];
       if (left.length > 0)
-        run.note(`These changed while the agent's commands ran, and are left as they are: ${listed(left)}.`);
+        run.note(`These changed while the agent's commands ran, and are left as they are: ${listSome(left)}.`);
     }
   }
 
@@ -203,13 +204,15 @@ class Research {
     const { changes } = experiment.pending;
     if (changes.length === 0) return dropped("No file was changed.");
     const large = changes.filter(({ before, after }) => [before, after].some((side) => side && !side.copy));
-    if (large.length > 0) return dropped(`${listed(large.map(({ name }) => name))} is too large for an experiment.`);
+    if (large.length > 0) return dropped(`${listSome(large.map(({ name }) => name))} is too large for an experiment.`);
     try {
       const compared = experiment.isIntact()
         ? await authorship.whileMeasuring((spared) => this.#bench.compare(experiment, spared))
         : undefined;
       if (compared) return { ...compared, status: compared.verdict };
-      return dropped(`Someone else, or the checks or the benchmark, changed ${listed([...experiment.contested])} too.`);
+      return dropped(
+        `Someone else, or the checks or the benchmark, changed ${listSome([...experiment.contested])} too.`,
+      );
     } catch (error) {
       if (!(error instanceof Failed)) throw error;
       return { status: error.status, problem: this.#run.place.redact(error.message), output: error.output };
@@ -238,7 +241,7 @@ class Research {
 
     const suspects = judging(names, `${benchmark}\n${checks}`);
     const warning =
-      suspects.length > 0 ? `changes ${listed(suspects)}, which the benchmark or the checks may be made of` : "";
+      suspects.length > 0 ? `changes ${listSome(suspects)}, which the benchmark or the checks may be made of` : "";
     if (warning) run.note(`Experiment ${iteration} ${warning}. Read it before you trust its figure.`);
     let judged = await this.#judge(experiment, authorship);
     const { commit: parent } = await lab.git.head();
@@ -248,14 +251,14 @@ class Research {
         ? {
             reason: "repository_changed",
             ok: false,
-            message: `A commit that rho didn't make has changed ${listed(taken)}, which the experiment had changed too. Look at \`git log\` and \`git status\`.`,
+            message: `A commit that rho didn't make has changed ${listSome(taken)}, which the experiment had changed too. Look at \`git log\` and \`git status\`.`,
           }
         : await this.#disturbance(head.branch);
     if (ending) judged = { status: "no_change", problem: ending.message };
     else if (judged.status === "improved" && !experiment.isIntact())
-      judged = { status: "no_change", problem: `Someone else changed ${listed([...experiment.contested])} too.` };
+      judged = { status: "no_change", problem: `Someone else changed ${listSome([...experiment.contested])} too.` };
 
-    const said = descriptionIn(words) ?? (names.length > 0 ? `Change ${listed(names)}` : "No description");
+    const said = descriptionIn(words) ?? (names.length > 0 ? `Change ${listSome(names)}` : "No description");
     const remarks = [warning, judged.problem].filter(Boolean).map((remark) => ` [${remark}]`);
     let entry = entryOf(iteration, said + remarks.join(""), judged);
     this.#problem =

@@ -1,4 +1,5 @@
 import { toError } from "../../base/errors.ts";
+import { clipStart } from "../../base/text.ts";
 import { runCommand } from "../shell/command.ts";
 import type { Run } from "./run.ts";
 
@@ -35,8 +36,5 @@ export async function runUnattended({ place, signal }: Run, { who, line, timeout
 /** The end of what a command printed, for a model or a person. It is redacted first, as a cut secret no longer matches. */
 export function endOf({ place }: Run, output: string): string {
   const whole = place.redact(output.trimEnd());
-  return whole.length > MAX_OUTPUT_CHARS ? `[...]${whole.slice(-MAX_OUTPUT_CHARS).toWellFormed()}` : whole;
+  return clipStart(whole, MAX_OUTPUT_CHARS);
 }
-
-/** A word that a shell takes as it is. */
-export const quoted = (word: string): string => `'${word.replaceAll("'", "'\\''")}'`;

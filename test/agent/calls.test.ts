@@ -393,7 +393,13 @@ test("one reply can write, propose and call a plugin, whose limit and permission
   expect(await app.agent.prompt("Go")).toEqual(DONE);
   expect(texts(1).at(-1)).toBe("42");
   const hints = Object.fromEntries(app.parts.ctx.tools().map(({ name, hints }) => [name, hints]));
-  expect(hints.slow).toEqual({ exclusive: true, searchable: true, pictures: true, timeoutMs: 4_200_000 });
+  expect(hints.slow).toEqual({
+    writes: "checkpointed",
+    exclusive: true,
+    searchable: true,
+    pictures: true,
+    timeoutMs: 4_200_000,
+  });
   expect(hints.plugin_wait.timeoutMs).toBeGreaterThan(3_600_000);
   expect(JSON.stringify(await app.rho.tools())).not.toMatch(/"hints"|"name":"tool_call"/);
 });

@@ -1,7 +1,9 @@
 // The first release recorded no identity. Its state is another project's only where all that can be seen says so.
+
 import { hash } from "node:crypto";
 import { closeSync, lstatSync, openSync, readdirSync, readFileSync, statSync } from "node:fs";
 import { join } from "node:path";
+import { isFile, isFolder } from "../../../base/files.ts";
 import { findRepository } from "../../../base/repository.ts";
 import { AUDIT_FILE } from "../../../capabilities/audit/files.ts";
 import { Lines } from "../../../capabilities/audit/lines.ts";
@@ -26,10 +28,8 @@ function isRestored(state: string): boolean {
 
 function isInWorkingTree(root: string, built: BuiltSource[]): boolean {
   const [lockfile, folder] = [join(root, LOCKFILE), join(root, ".rho/plugins")];
-  const lock = statSync(lockfile, { throwIfNoEntry: false })?.isFile() ? readFileSync(lockfile, "utf8") : "";
-  const plugins = statSync(folder, { throwIfNoEntry: false })?.isDirectory()
-    ? [...snapshotFolder(folder).values()]
-    : [];
+  const lock = isFile(lockfile) ? readFileSync(lockfile, "utf8") : "";
+  const plugins = isFolder(folder) ? [...snapshotFolder(folder).values()] : [];
   const present = new Set(plugins.flatMap((found) => (Array.isArray(found) ? [] : found.sourceHash)));
   return built.some(({ sourceHash }) => present.has(sourceHash) || lock.includes(sourceHash));
 }
