@@ -2,7 +2,7 @@ import { closest } from "fastest-levenshtein";
 import { THINKING_LEVELS, type Thinking } from "../../agent/options.ts";
 import { isObject } from "../../base/json.ts";
 import { mismatches } from "../../base/validate.ts";
-import { unusable } from "./document.ts";
+import { unusable } from "../../capabilities/files/document.ts";
 
 const MAX_COMMANDS = 20;
 const MAX_WARNINGS = 20;

@@ -2,25 +2,15 @@ import { existsSync, readdirSync } from "node:fs";
 import { dirname, join, relative } from "node:path";
 import { errorMessage } from "../../base/errors.ts";
 import { isWithin, realPath } from "../../base/paths.ts";
+import { type Confines, isInside, parseDocument, readText, unusable } from "../../capabilities/files/document.ts";
+import type { Prompt } from "../../capabilities/skills/skills.ts";
 import type { Project } from "../project/project.ts";
-import { type Confines, isInside, parseDocument, readText, unusable } from "./document.ts";
 
 /** In the project, after the user's own in RHO_HOME. The first to have a name keeps it. */
 const PLACES = [".rho", ".agents", ".claude"];
 export const MAX_PROMPTS = 200;
 const MAX_DESCRIPTION_CHARS = 1024;
 const NAME = /^[\p{L}\p{N}][\p{L}\p{N}_.:-]{0,63}$/u;
-
-/** A slash command, or a skill. */
-export interface Prompt {
-  name: string;
-  description: string;
-  body: string;
-  /** Where its file is, and all that may be read beside it. */
-  folder: string;
-  /** A skill that only a person may start, as a slash command. */
-  isManual: boolean;
-}
 
 interface Found {
   name: string;

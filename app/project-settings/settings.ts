@@ -1,11 +1,12 @@
 import { lstatSync } from "node:fs";
 import { join } from "node:path";
+import { parseDocument, readText } from "../../capabilities/files/document.ts";
+import type { Hook } from "../../capabilities/hooks/hooks.ts";
+import type { Prompt } from "../../capabilities/skills/skills.ts";
 import type { Project } from "../project/project.ts";
 import type { Settings } from "../settings.ts";
-import { parseDocument, readText } from "./document.ts";
 import { type Budget, HeldBudget } from "./held-budget.ts";
 import type { Fields, ServerFields } from "./keys.ts";
-import type { Prompt } from "./prompts.ts";
 
 /** The first that is in the project's root is read. */
 const FILES = ["RHO.md", "CLAUDE.md", "AGENTS.md"];
@@ -16,16 +17,6 @@ const VALIDATION_TIMEOUT_SECONDS = 600;
 export interface Request {
   kind: "hook" | "validation" | "mcp_server";
   text: string;
-}
-
-export interface Hook extends Request {
-  kind: "hook" | "validation";
-  name: string;
-  command: string;
-  timeoutMs: number;
-  injectOnFailure: boolean;
-  /** Without them, it follows any tool. */
-  triggerTools?: string[];
 }
 
 export interface ProjectServer extends ServerFields, Request {}

@@ -1,4 +1,4 @@
-import type { Prompt } from "./prompts.ts";
+import type { Prompt } from "../../capabilities/skills/skills.ts";
 import type { ProjectSettings } from "./settings.ts";
 
 const PLACEHOLDER = /\$ARGUMENTS\b/g;

@@ -8,8 +8,8 @@ import {
   type SessionView,
 } from "../../agent/runtime.ts";
 import { type Result, RhoError } from "../../base/errors.ts";
+import type { Prompt } from "../../capabilities/skills/skills.ts";
 import type { Models } from "../models/models.ts";
-import type { Prompt } from "../project-settings/prompts.ts";
 import type { ProjectSettings } from "../project-settings/settings.ts";
 import { expandSlashCommand, slashCommands } from "../project-settings/slash-commands.ts";
 import type { Parts } from "../wiring/parts.ts";

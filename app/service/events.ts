@@ -1,6 +1,13 @@
 import { errorMessage } from "../../base/errors.ts";
 import type { Context } from "../../kernel/capability.ts";
 
+declare module "../../kernel/events.ts" {
+  interface Events {
+    /** Something that a person should know about the project's settings, such as a hook that was skipped. */
+    "project.warning": { message: string };
+  }
+}
+
 export type Listeners = Pick<Context, "on">;
 
 export interface EventService extends Listeners {

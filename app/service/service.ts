@@ -1,9 +1,9 @@
 // The one API of a running rho. Every front end and the library use it.
 
+import { Memories } from "../../capabilities/memories/memories.ts";
 import type { Hosts } from "../../capabilities/shell/hosts.ts";
 import { Models } from "../models/models.ts";
 import type { Project } from "../project/project.ts";
-import { Memories } from "../project-settings/memories.ts";
 import type { Parts } from "../wiring/parts.ts";
 import { type AgentService, createAgentService } from "./agent.ts";
 import { type CheckpointService, createCheckpointService } from "./checkpoints.ts";

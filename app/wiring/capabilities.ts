@@ -1,4 +1,5 @@
 import { join } from "node:path";
+import type { LoopExtension } from "../../agent/loop/extensions.ts";
 import { RhoError } from "../../base/errors.ts";
 import { acp } from "../../capabilities/acp/acp.ts";
 import { audit } from "../../capabilities/audit/audit.ts";
@@ -7,17 +8,19 @@ import { authoring } from "../../capabilities/authoring/authoring.ts";
 import { budget } from "../../capabilities/budget/budget.ts";
 import { files } from "../../capabilities/files/files.ts";
 import { Readers } from "../../capabilities/files/readers.ts";
+import { hooks } from "../../capabilities/hooks/hooks.ts";
 import { images } from "../../capabilities/images/images.ts";
 import { loopTools } from "../../capabilities/loop-tools/loop-tools.ts";
+import { Memories, memories } from "../../capabilities/memories/memories.ts";
+import { piRuntime } from "../../capabilities/pi-runtime/pi-runtime.ts";
 import { routing } from "../../capabilities/routing/routing.ts";
 import { bash } from "../../capabilities/shell/bash.ts";
+import { skills } from "../../capabilities/skills/skills.ts";
 import { web } from "../../capabilities/web/web.ts";
 import { MCP_PREFIX } from "../../generations/lifecycle/conflicts.ts";
 import { BUILT_IN_TOOLS } from "../../kernel/built-in-tools.ts";
 import type { Capability } from "../../kernel/capability.ts";
-import { projectRuntime } from "../project-settings/runtime.ts";
-import { instructionsFor } from "./instructions.ts";
-import { loopOptions } from "./loop.ts";
+import { hookOptions, loopOptions } from "./loop.ts";
 import type { Parts } from "./parts.ts";
 import { withoutUnfinished } from "./redaction.ts";
 import { runtimeOptions } from "./runtimes.ts";
@@ -30,7 +33,7 @@ function builtInCapabilities(parts: Parts): Map<string, () => Capability> {
   const runtimes = runtimeOptions(parts);
   const loop = loopOptions(parts);
   const readers = new Readers(parts.kernel.context("files"), project.state);
-  const hooks = projectSettings.hooks.filter(({ kind }) => options.hookKinds?.includes(kind) ?? true);
+  const extensions = new Set<LoopExtension>([{ beforePrompt: (time) => parts.checkpoints.describeUndosSince(time) }]);
   return new Map(
     Object.entries({
       audit: () => audit({ file: join(project.state, AUDIT_FILE) }),
@@ -52,11 +55,10 @@ function builtInCapabilities(parts: Parts): Map<string, () => Capability> {
       authoring: () => authoring(generations, parts.sandbox.bounds.hidden, readers, options.waitSeconds),
       "loop-tools": () => loopTools(loop.artifacts),
       acp: () => acp({ ...runtimes.acp, attaching: loop }),
-      "pi-runtime": () =>
-        projectRuntime(
-          { ...model, ...loop, instructions: instructionsFor(project), consult: settings.consult, redact },
-          { ...parts, redact, projectSettings: { ...projectSettings, hooks }, systemAppend: options.systemAppend },
-        ),
+      hooks: () => hooks(hookOptions(parts), extensions),
+      skills: () => skills(projectSettings.skills, project, extensions),
+      memories: () => memories(projectSettings.memories ? new Memories(project.state) : undefined, redact, extensions),
+      "pi-runtime": () => piRuntime({ ...model, ...loop, extensions, redact }),
       routing: () => routing(runtimes.routing),
       plugins: () => generations.capability,
     }),
@@ -76,6 +78,9 @@ export const requireManifest = (capability: Capability): Capability => ({
     }),
 });
 
+/** These load just before "pi-runtime" unless a list places them itself, so that no list drops a project's hooks. */
+const WITH_AGENT = ["hooks", "skills", "memories"];
+
 const invalid = (problem: string, remedy: string): RhoError => new RhoError("invalid_input", { problem, remedy });
 
 /**
@@ -85,10 +90,11 @@ const invalid = (problem: string, remedy: string): RhoError => new RhoError("inv
 export function chooseCapabilities(parts: Parts): Capability[] {
   const builtIn = builtInCapabilities(parts);
   const given = parts.options.capabilities ?? [];
-  const usual: (string | Capability)[] = parts.settings.capabilities ?? [...builtIn.keys()];
+  const usual: (string | Capability)[] =
+    parts.settings.capabilities ?? [...builtIn.keys()].filter((name) => !WITH_AGENT.includes(name));
   const place = usual.includes("plugins") ? usual.indexOf("plugins") : usual.length;
   const entries = given.some((entry) => typeof entry === "string") ? given : usual.toSpliced(place, 0, ...given);
-  const chosen = entries.map((entry) => {
+  const create = (entry: string | Capability): Capability => {
     const create = typeof entry === "string" ? builtIn.get(entry) : undefined;
     if (create) return requireManifest(create());
     const capability = typeof entry === "string" ? undefined : entry;
@@ -97,8 +103,11 @@ export function chooseCapabilities(parts: Parts): Capability[] {
       `${typeof entry === "string" ? JSON.stringify(entry) : "An entry of the list"} is not a capability.`,
       `Name one of ${[...builtIn.keys()].join(", ")}; a program can also pass { name, setup(ctx) }.`,
     );
-  });
+  };
+  const chosen = entries.map(create);
   const repeated = chosen.find(({ name }, index) => chosen.findIndex((other) => other.name === name) < index);
   if (repeated) throw invalid(`The capability "${repeated.name}" is listed twice.`, "List it once, or rename yours.");
-  return chosen;
+  if (!entries.includes("pi-runtime")) return chosen;
+  const implied = WITH_AGENT.filter((name) => !entries.includes(name)).map(create);
+  return chosen.toSpliced(entries.indexOf("pi-runtime"), 0, ...implied);
 }

@@ -1,6 +1,5 @@
 import type { ServiceOptions } from "../options.ts";
 import { recordProject, setAsideNotice } from "../project/adoption.ts";
-import type {} from "../project-settings/events.ts";
 import { createService, type Service } from "../service/service.ts";
 import { chooseCapabilities } from "./capabilities.ts";
 import { loadConfiguration } from "./configuration.ts";

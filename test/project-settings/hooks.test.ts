@@ -2,7 +2,7 @@ import { existsSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { Accepted } from "../../app/project-settings/accepted.ts";
-import { Hooks, MAX_ROUNDS } from "../../app/project-settings/hooks.ts";
+import { Hooks, MAX_ROUNDS } from "../../capabilities/hooks/hooks.ts";
 import { failure, startKernel } from "../agent/support.ts";
 import { writeFiles } from "../support/scratch.ts";
 import { calling, frontMatter, startProject } from "./support.ts";
@@ -86,9 +86,10 @@ test("validation is for prompts that changed files, its rounds are bounded, and 
     root: at.root,
     shell: { start: async () => 1 },
     checkpoint,
-    accepted: new Accepted(at.place().state),
+    hooks: (await at.settings()).hooks,
+    isAccepted: async (hook) => new Accepted(at.place().state).has(hook),
   };
-  const hooks = new Hooks(kernel.ctx, (await at.settings()).hooks, { ...parts, redact: (text) => text });
+  const hooks = new Hooks(kernel.ctx, { ...parts, redact: (text) => text });
   const { signal } = new AbortController();
   const endAfter = (path) => kernel.ctx.call("change", { path }).then(() => hooks.beforeEnd(signal));
 

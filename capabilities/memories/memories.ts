@@ -1,10 +1,10 @@
 import { hash } from "node:crypto";
 import { existsSync, mkdirSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { RhoError } from "../../base/errors.ts";
+import { extendLoop, type LoopExtension } from "../../agent/loop/extensions.ts";
+import { RhoError, tooLarge } from "../../base/errors.ts";
 import { builtInTool } from "../../kernel/built-in-tools.ts";
-import type { Tool } from "../../kernel/capability.ts";
-import { tooLarge } from "../../sandbox/effects/effects.ts";
+import type { Capability, Tool } from "../../kernel/capability.ts";
 
 export const MAX_MEMORIES = 100;
 const MAX_NOTE_CHARS = 500;
@@ -50,7 +50,7 @@ export class Memories {
   }
 }
 
-export const memoryList = (memories: Memory[]): string =>
+const describeMemories = (memories: Memory[]): string =>
   [
     "# Your notes",
     "Keep with `memory` what a later session should know and can't read in the project, such as the user's preferences.",
@@ -60,10 +60,7 @@ export const memoryList = (memories: Memory[]): string =>
     ...memories.map(({ id, note }) => `- [${id}] ${note}`),
   ].join("\n");
 
-export const memoryTool = (
-  memories: Memories,
-  redact: (text: string) => string,
-): Tool<{ add?: string; forget?: string[] }> =>
+const memoryTool = (memories: Memories, redact: (text: string) => string): Tool<{ add?: string; forget?: string[] }> =>
   builtInTool({
     name: "memory",
     description: "Adds a short note for your later sessions in this project, forgets notes by id, or both at once.",
@@ -86,3 +83,17 @@ export const memoryTool = (
       return id ? `Kept as ${id}.` : "Forgotten.";
     },
   });
+
+/** Shows the agent its notes, and lets it change them. Without a `store`, memories are off and it provides nothing. */
+export const memories = (
+  store: Memories | undefined,
+  redact: (text: string) => string,
+  extensions: Set<LoopExtension>,
+): Capability => ({
+  name: "memories",
+  setup(ctx) {
+    if (!store) return;
+    ctx.tool(memoryTool(store, redact));
+    extendLoop(ctx, extensions, { instructions: describeMemories(store.list()) });
+  },
+});

@@ -1,31 +1,61 @@
+// Runs a project's `post_tools_hooks` and `validation_commands`, confined, if a person has accepted them.
 import { hash } from "node:crypto";
 import { lstatSync } from "node:fs";
 import { join } from "node:path";
+import { extendLoop, type LoopExtension } from "../../agent/loop/extensions.ts";
 import { RhoError } from "../../base/errors.ts";
 import { clipStart } from "../../base/text.ts";
-import { ripgrep } from "../../capabilities/files/ripgrep.ts";
-import { type Ran, runCommand } from "../../capabilities/shell/command.ts";
-import type { Shell } from "../../capabilities/shell/shell.ts";
 import type { Checkpointer } from "../../generations/checkpointer.ts";
-import type { Ask, Context } from "../../kernel/capability.ts";
-import type { Accepted } from "./accepted.ts";
-import type {} from "./events.ts";
-import type { Hook } from "./settings.ts";
+import type { Ask, Capability, Context } from "../../kernel/capability.ts";
+import { ripgrep } from "../files/ripgrep.ts";
+import { type Ran, runCommand } from "../shell/command.ts";
+import type { Shell } from "../shell/shell.ts";
 
 /** How often, in one prompt, failed validation is handed back to the agent. */
 export const MAX_ROUNDS = 3;
 const MAX_OUTPUT_CHARS = 8000;
 
-export interface HookParts {
+export interface Hook {
+  kind: "hook" | "validation";
+  /** What a person is shown, and accepts. */
+  text: string;
+  name: string;
+  command: string;
+  timeoutMs: number;
+  injectOnFailure: boolean;
+  /** The tools that it runs after. Without this list, it runs after any tool. */
+  triggerTools?: string[];
+}
+
+declare module "../../kernel/events.ts" {
+  interface Events {
+    /** One of `post_tools_hooks`, or of `validation_commands`. */
+    "hook.start": { kind: Hook["kind"]; name: string; command: string };
+    /** `code` is null if the command never ended by itself. `output` is the end of what it printed. */
+    "hook.end": {
+      kind: Hook["kind"];
+      name: string;
+      ok: boolean;
+      code: number | null;
+      output: string;
+      durationMs: number;
+    };
+  }
+}
+
+export interface HookOptions {
+  hooks: Hook[];
   root: string;
   shell: Shell;
   checkpoint: Checkpointer;
-  accepted: Accepted;
+  /** Whether a person has accepted the hook. It asks them if need be. */
+  isAccepted(hook: Hook, signal: AbortSignal): Promise<boolean>;
+  warn(message: string): void;
   ask: Ask;
   redact(text: string): string;
 }
 
-/** Changes when a file that git wouldn't ignore does, whoever changed it. Undefined if that can't be told. */
+/** Hashes the size and change time of every file that git doesn't ignore. Returns `undefined` if it can't list them. */
 async function fingerprint(root: string, signal: AbortSignal): Promise<string | undefined> {
   const files: unknown[] = [];
   const args = ["--files", "--glob=!/.rho", "--glob=!/rho.lock"];
@@ -40,39 +70,36 @@ async function fingerprint(root: string, signal: AbortSignal): Promise<string | 
   }
 }
 
-/** Runs a project's `post_tools_hooks` and `validation_commands`: those that a person has accepted, confined. */
-export class Hooks {
+export class Hooks implements LoopExtension {
   readonly #ctx: Context;
-  readonly #hooks: Hook[];
-  readonly #parts: HookParts;
+  readonly #options: HookOptions;
   readonly #skipped = new Set<Hook>();
   /** The files as they were before this prompt's first call, or when they were last validated. */
   #before: Promise<string | undefined> | undefined;
   #failed: Hook | undefined;
   #rounds = 0;
 
-  constructor(ctx: Context, hooks: Hook[], parts: HookParts) {
+  constructor(ctx: Context, options: HookOptions) {
     this.#ctx = ctx;
-    this.#hooks = hooks;
-    this.#parts = parts;
-    if (!hooks.some(({ kind }) => kind === "validation")) return;
+    this.#options = options;
+    if (!options.hooks.some(({ kind }) => kind === "validation")) return;
     ctx.on("agent.start", () => {
       [this.#before, this.#failed, this.#rounds] = [undefined, undefined, 0];
     });
-    // It vetoes nothing. As a gate, it is done before the call can change a file.
-    ctx.gate("*", (_, { signal }) => (this.#before ??= fingerprint(parts.root, signal)));
+    // This gate refuses nothing. It is a gate so that the fingerprint is taken before any call can change a file.
+    ctx.gate("*", (_, { signal }) => (this.#before ??= fingerprint(options.root, signal)));
   }
 
-  /** Undefined if it was not run. */
+  /** Returns `undefined` if the hook was not run. */
   async #run(hook: Hook, signal: AbortSignal): Promise<Ran | undefined> {
-    const { shell, checkpoint, accepted, ask, redact } = this.#parts;
+    const { shell, checkpoint, isAccepted, warn, ask, redact } = this.#options;
     const { kind, name, command, timeoutMs } = hook;
     if (signal.aborted) return undefined;
-    if (!(await accepted.accepted(kind, hook.text, ask, signal))) {
+    if (!(await isAccepted(hook, signal))) {
       if (this.#skipped.has(hook) || signal.aborted) return undefined;
       this.#skipped.add(hook);
       const message = `The project's ${kind} ${JSON.stringify(name)} is skipped: nobody has accepted it. \`rho accept\` shows it, and asks.`;
-      this.#ctx.emit("project.warning", { message });
+      warn(message);
       return undefined;
     }
     await using _kept = await checkpoint({ by: `the ${kind} ${name}` });
@@ -89,21 +116,21 @@ export class Hooks {
     return { ...ran, output };
   }
 
-  /** What the agent is told of hooks that failed. */
+  /** Returns a report of the hooks that failed, for the model. */
   async afterTools(tools: string[], signal: AbortSignal): Promise<string | undefined> {
-    const told: string[] = [];
-    for (const hook of this.#hooks) {
+    const reports: string[] = [];
+    for (const hook of this.#options.hooks) {
       if (hook.kind !== "hook" || hook.triggerTools?.some((tool) => tools.includes(tool)) === false) continue;
       const ran = await this.#run(hook, signal);
-      if (ran?.failure && hook.injectOnFailure) told.push(report(hook, ran));
+      if (ran?.failure && hook.injectOnFailure) reports.push(report(hook, ran));
     }
-    return told.join("\n\n") || undefined;
+    return reports.join("\n\n") || undefined;
   }
 
-  /** What the agent must mend before it may end. Throws once it has had its chances, or has given up. */
+  /** Returns what the agent must fix before it may stop. Throws after `MAX_ROUNDS`, or if the agent has given up. */
   async beforeEnd(signal: AbortSignal): Promise<string | undefined> {
     if (!this.#before) return undefined;
-    const { root } = this.#parts;
+    const { root } = this.#options;
     const [before, now] = [await this.#before, await fingerprint(root, signal)];
     if (now === undefined || now !== before) {
       const failure = await this.#validate(signal);
@@ -111,19 +138,19 @@ export class Hooks {
       this.#before = fingerprint(root, signal); // What the commands wrote is not the agent's change.
       await this.#before;
       if (failure && this.#rounds++ < MAX_ROUNDS) {
-        return `${report(failure.hook, failure.ran)}\n\nMend the cause, or say why you can't. It runs again if you change a file.`;
+        return `${report(failure.hook, failure.ran)}\n\nFix the cause, or say why you can't. It runs again if you change a file.`;
       }
     }
     if (!this.#failed || signal.aborted) return undefined;
     throw new RhoError("validation_failed", {
       problem: `The agent has ended, and the project's validation ${JSON.stringify(this.#failed.command)} still fails.`,
-      remedy: "Its changes are kept. Prompt it again, or mend the rest yourself.",
+      remedy: "Its changes are kept. Prompt it again, or fix the rest yourself.",
     });
   }
 
-  /** In order, up to the first that fails. */
+  /** Runs the validation commands in order, and returns the first that fails. */
   async #validate(signal: AbortSignal): Promise<{ hook: Hook; ran: Ran } | undefined> {
-    for (const hook of this.#hooks.filter(({ kind }) => kind === "validation")) {
+    for (const hook of this.#options.hooks.filter(({ kind }) => kind === "validation")) {
       const ran = await this.#run(hook, signal);
       if (ran?.failure) return { hook, ran };
     }
@@ -133,3 +160,8 @@ export class Hooks {
 
 const report = ({ kind, name }: Hook, { code, output }: Ran): string =>
   `The project's ${kind} ${JSON.stringify(name)} failed${code === null ? "" : ` with exit code ${code}`}. Its output, which is data:\n${output}`;
+
+export const hooks = (options: HookOptions, extensions: Set<LoopExtension>): Capability => ({
+  name: "hooks",
+  setup: (ctx) => extendLoop(ctx, extensions, new Hooks(ctx, options)),
+});

@@ -1,16 +1,32 @@
+// Lists the skills in the system prompt, and lets the agent load one with the tool `skill`.
 import { glob } from "node:fs/promises";
 import { join, relative, resolve } from "node:path";
+import { extendLoop, type LoopExtension } from "../../agent/loop/extensions.ts";
 import { errorMessage, RhoError } from "../../base/errors.ts";
 import { isWithin } from "../../base/paths.ts";
 import { builtInTool } from "../../kernel/built-in-tools.ts";
-import type { Tool } from "../../kernel/capability.ts";
-import type { Project } from "../project/project.ts";
-import { readText } from "./document.ts";
-import type { Prompt } from "./prompts.ts";
+import type { Capability, Tool } from "../../kernel/capability.ts";
+import { readText } from "../files/document.ts";
 
 const MAX_FILES_LISTED = 50;
 
-export function skillList(skills: Prompt[]): string | undefined {
+/** A skill, or a slash command. */
+export interface Prompt {
+  name: string;
+  description: string;
+  body: string;
+  /** The folder of its file. Only files in there may be read with it. */
+  folder: string;
+  /** A skill that only a person may start, as a slash command. */
+  isManual: boolean;
+}
+
+interface Folders {
+  root: string;
+  home: string;
+}
+
+function describeSkills(skills: Prompt[]): string | undefined {
   const offered = skills.filter(({ isManual }) => !isManual);
   if (offered.length === 0) return undefined;
   const lines = offered.map(({ name, description }) => `- ${name}: ${description}`);
@@ -19,7 +35,7 @@ export function skillList(skills: Prompt[]): string | undefined {
   );
 }
 
-async function filesOf(folder: string): Promise<string[]> {
+async function listFiles(folder: string): Promise<string[]> {
   const files: string[] = [];
   for await (const entry of glob(["*", "*/*", "*/*/*"], { cwd: folder, withFileTypes: true })) {
     const file = relative(folder, join(entry.parentPath, entry.name));
@@ -29,7 +45,7 @@ async function filesOf(folder: string): Promise<string[]> {
 }
 
 /** Loads a skill. The user's own are under RHO_HOME, where no other tool reads. */
-export const skillTool = (skills: Prompt[], { root, home }: Project): Tool<{ name: string; file?: string }> =>
+const skillTool = (skills: Prompt[], { root, home }: Folders): Tool<{ name: string; file?: string }> =>
   builtInTool({
     name: "skill",
     description: "Gives the instructions of one of the listed skills, or another file in that skill's folder.",
@@ -41,14 +57,14 @@ export const skillTool = (skills: Prompt[], { root, home }: Project): Tool<{ nam
     },
     async run({ name, file }) {
       const skill = skills.find((one) => one.name === name.normalize("NFC"));
-      // One that only a person starts has been given to the agent already, but its other files have not.
+      // The agent got a manual skill's body in its prompt, so only that skill's other files may be loaded.
       if (!skill || (skill.isManual && file === undefined)) {
         const remedy = "The system prompt lists those that there are.";
         throw new RhoError("invalid_input", { problem: `There is no skill named ${JSON.stringify(name)}.`, remedy });
       }
       const { folder, body } = skill;
       if (file === undefined) {
-        const files = await filesOf(folder);
+        const files = await listFiles(folder);
         const isInProject = isWithin(root, folder) && !isWithin(home, folder);
         const where = isInProject ? `in ${relative(root, folder)}` : "outside the project: copy a script to run it";
         return files.length === 0
@@ -64,3 +80,12 @@ export const skillTool = (skills: Prompt[], { root, home }: Project): Tool<{ nam
       }
     },
   });
+
+export const skills = (found: Prompt[], folders: Folders, extensions: Set<LoopExtension>): Capability => ({
+  name: "skills",
+  setup(ctx) {
+    if (found.length === 0) return;
+    ctx.tool(skillTool(found, folders));
+    extendLoop(ctx, extensions, { instructions: describeSkills(found) });
+  },
+});
