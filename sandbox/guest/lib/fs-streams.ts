@@ -2,13 +2,14 @@ import { Readable, Writable } from "node:stream";
 import { flushes } from "../bridge.ts";
 import { setImmediate } from "../timers.ts";
 import { type Common, type PathLike, pathOf } from "./fs/arguments.ts";
-import { open, read, write } from "./fs/callbacks.ts";
-import { close } from "./fs/descriptors.ts";
+import type { DescriptorIo } from "./fs/callbacks.ts";
 
 type Done = (error?: Error | null) => void;
 type Handle = { fd: number; close(): Promise<void> };
 
 interface StreamOptions extends Common {
+  /** Passed in, because each library is bundled alone and an import would copy the table of open files. */
+  io: DescriptorIo;
   flags?: string;
   fd?: number | Handle;
   autoClose?: boolean;
@@ -19,13 +20,13 @@ interface StreamOptions extends Common {
 
 type FileStream = (Readable | Writable) & { path?: string; fd: number | null };
 
-function attach(stream: FileStream, { fd, flags }: StreamOptions, defaultFlags: string, done: Done): void {
+function attach(stream: FileStream, { io, fd, flags }: StreamOptions, defaultFlags: string, done: Done): void {
   if (fd !== undefined && fd !== null) {
     stream.fd = typeof fd === "number" ? fd : fd.fd;
     done();
     return;
   }
-  open(stream.path as string, flags ?? defaultFlags, undefined, (error, opened) => {
+  io.open(stream.path as string, flags ?? defaultFlags, undefined, (error, opened) => {
     if (error) return done(error as Error);
     stream.fd = opened as number;
     done();
@@ -34,9 +35,9 @@ function attach(stream: FileStream, { fd, flags }: StreamOptions, defaultFlags: 
   });
 }
 
-function detach(stream: FileStream, { fd }: StreamOptions): void {
+function detach(stream: FileStream, { io, fd }: StreamOptions): void {
   if (typeof fd === "object" && fd !== null) void fd.close();
-  else if (stream.fd !== null) close(stream.fd);
+  else if (stream.fd !== null) io.close(stream.fd);
   stream.fd = null;
 }
 
@@ -59,10 +60,10 @@ export class ReadStream extends Readable {
   }
 
   override _read(size: number): void {
-    const { start, end = Infinity } = this.#options;
+    const { io, start, end = Infinity } = this.#options;
     const position = (start ?? 0) + this.bytesRead;
     const buffer = Buffer.alloc(Math.max(0, Math.min(size, end + 1 - position)));
-    read(
+    io.read(
       this.fd as number,
       buffer,
       0,
@@ -116,8 +117,8 @@ export class WriteStream extends Writable {
   override _writev(chunks: { chunk: Buffer }[], done: Done): void {
     flushes.add(this.#flush); // A stream may be kept from one call to the next.
     const data = Buffer.concat(chunks.map(({ chunk }) => chunk));
-    const { start } = this.#options;
-    write(
+    const { io, start } = this.#options;
+    io.write(
       this.fd as number,
       data,
       0,

@@ -1,4 +1,5 @@
 import { type Options, optionsOf, type PathLike } from "./fs/arguments.ts";
+import { io } from "./fs/callbacks.ts";
 import * as descriptors from "./fs/descriptors.ts";
 import * as files from "./fs/files.ts";
 import * as folders from "./fs/folders.ts";
@@ -69,9 +70,9 @@ export function close(fd: number, callback: Callback = () => {}): void {
 }
 
 export const createReadStream = (path: PathLike, options?: Options): NodeJS.ReadableStream =>
-  new (streams().ReadStream)(path, optionsOf(options));
+  new (streams().ReadStream)(path, { ...optionsOf(options), io });
 export const createWriteStream = (path: PathLike, options?: Options): NodeJS.WritableStream =>
-  new (streams().WriteStream)(path, optionsOf(options));
+  new (streams().WriteStream)(path, { ...optionsOf(options), io });
 
 export async function openAsBlob(path: PathLike, options?: { type?: string }): Promise<Blob> {
   return new Blob([(await promises.readFile(path)) as Buffer<ArrayBuffer>], options);

@@ -31,3 +31,6 @@ export function write(fd: number, data: unknown, ...args: unknown[]): void {
     callback,
   );
 }
+
+export const io = { open, read, write, close: descriptors.close };
+export type DescriptorIo = typeof io;

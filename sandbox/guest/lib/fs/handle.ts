@@ -1,6 +1,6 @@
 import type { Readable } from "node:stream";
 import type { Options } from "./arguments.ts";
-import { readArguments } from "./callbacks.ts";
+import { io, readArguments } from "./callbacks.ts";
 import * as descriptors from "./descriptors.ts";
 import type { Stats } from "./entries.ts";
 import { readFile, writeFile } from "./files.ts";
@@ -53,11 +53,11 @@ export class FileHandle {
   }
 
   createReadStream(options?: object): Readable {
-    return new (streams().ReadStream)(undefined, { ...options, fd: this });
+    return new (streams().ReadStream)(undefined, { ...options, fd: this, io });
   }
 
   createWriteStream(options?: object): NodeJS.WritableStream {
-    return new (streams().WriteStream)(undefined, { ...options, fd: this });
+    return new (streams().WriteStream)(undefined, { ...options, fd: this, io });
   }
 
   readableWebStream(): ReadableStream {
