@@ -38,6 +38,10 @@ export interface ModelOptions {
   unfinishedSecretAt?(text: string): number;
 }
 
+/** Options for another model, such as a fallback, if one is named. The first model's key goes only to its own provider. */
+export const otherModel = <T extends ModelOptions>(options: T, model: string | undefined): T =>
+  model === undefined ? options : { ...options, standsIn: model };
+
 /** What a user may choose of the loop. */
 export interface LoopOptions extends SessionChoice {
   /** The only tools that the agent and its sub-agents are offered, and may call. */

@@ -6,8 +6,8 @@ import type { Redact } from "../../base/secrets/json.ts";
 import { clipStart } from "../../base/text.ts";
 import type { Context } from "../../kernel/capability.ts";
 import { CHARS_PER_TOKEN, tokenLimit, transcript } from "../context/compaction.ts";
-import { type ModelClient, openModel, otherModel } from "../models/client.ts";
-import type { AgentOptions } from "../options.ts";
+import { type ModelClient, openModel } from "../models/client.ts";
+import { type AgentOptions, otherModel } from "../options.ts";
 import { CONSULT_TOOL, modelsIn, purposeIn, type Question } from "./question.ts";
 
 const DEFAULT_MAX_TURNS = 20;
@@ -70,7 +70,6 @@ export async function prepareConsult(
   const { consult: settings = {} } = options;
   const usual = `${SYSTEM_PROMPTS.get(purpose) ?? `You are consulted for this purpose: ${JSON.stringify(purpose)}.`} ${ALONE}`;
   return {
-    ...options,
     ...otherModel(options, model),
     instructions: system ?? purposeIn(settings, purpose).system ?? usual,
     maxTurns: settings.maxTurns ?? DEFAULT_MAX_TURNS,

@@ -7,10 +7,10 @@ import { describeConversation, prepareConsult } from "../consult/terms.ts";
 import { type RequestContext, shrink } from "../context/fit.ts";
 import { History } from "../context/history.ts";
 import type {} from "../events.ts";
-import { type ModelClient, openModel, otherModel } from "../models/client.ts";
+import { type ModelClient, openModel } from "../models/client.ts";
 import { Sender } from "../models/retry.ts";
 import type { Spent } from "../models/spent.ts";
-import type { AgentOptions } from "../options.ts";
+import { type AgentOptions, otherModel } from "../options.ts";
 import { type AgentPromptOptions, type Compacted, isTaskRunner } from "../runtime.ts";
 import type { OpenSession } from "../sessions/log.ts";
 import { AgentOrigin, type Task } from "./callers.ts";
@@ -204,8 +204,7 @@ export class Conversation {
     const { ask, signal } = call;
     const briefing = `${BRIEF}\n\n${prompt}`;
     const run = async (model?: string): Promise<Result> => {
-      const { options } = this.#shared;
-      const client = await openModel(ctx, model === undefined ? options : otherModel(options, model));
+      const client = await openModel(ctx, otherModel(this.#shared.options, model));
       const member: Member = { ...this.#self, role: "sub-agent", ctx, client, agent, depth, ask, allows };
       return new Conversation(this.#shared, member).prompt(briefing, new Inbox(), signal);
     };

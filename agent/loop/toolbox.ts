@@ -17,7 +17,7 @@ const isForSearch = (tool: ToolInfo): boolean => [SEARCH_TOOL, CALL_TOOL].includ
 export interface Offer {
   /** In the order of their names, so that the same tools always make the same bytes. */
   tools: Tool[];
-  /** Tells of tools that changed since the last offer, where `tools` doesn't show it. */
+  /** Describes the searchable tools that changed since the last offer, since `tools` doesn't list those. */
   news?: string;
 }
 
@@ -53,7 +53,7 @@ export class Toolbox {
     this.#isSearching = forSearch.length === 2 && (this.#known.size > MAX_OFFERED.tools || chars > MAX_OFFERED.chars);
     if (!this.#isSearching) return { tools: allowed.map(schemaOf) };
     const tools = [...allowed.filter((tool) => !isSearchable(tool)), ...forSearch].map(schemaOf);
-    return { tools, news: before && newsOf(before, this.#known) };
+    return { tools, news: before && describeChanges(before, this.#known) };
   }
 
   /** Sees through `tool_call`, so that gates, events and hints are those of the tool that it names. */
@@ -66,7 +66,7 @@ export class Toolbox {
   }
 }
 
-function newsOf(before: Map<string, string>, now: Map<string, string>): string | undefined {
+function describeChanges(before: Map<string, string>, now: Map<string, string>): string | undefined {
   const changed = [...now].filter(([name, schema]) => before.get(name) !== schema);
   const gone = [...before.keys()].filter((name) => !now.has(name));
   const named = (names: string[]): string =>

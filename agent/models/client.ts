@@ -52,9 +52,6 @@ export async function openModel(ctx: Context, options: ModelOptions): Promise<Mo
   return new ModelClient(ctx, options, connect(choice), choice);
 }
 
-/** Options for another model, such as a fallback. The first one's key goes only where the first one's requests do. */
-export const otherModel = (options: ModelOptions, model: string): ModelOptions => ({ ...options, standsIn: model });
-
 /** The key or the sign-in of this moment, renewed if need be. */
 export async function accessNow(choice: RemoteChoice | undefined, { credentials }: ModelOptions): Promise<Access> {
   const access = (await choice?.access((await credentials?.read()) ?? {})) ?? {};

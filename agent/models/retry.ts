@@ -4,8 +4,8 @@ import { CANCELLED } from "../../base/abort.ts";
 import { errorMessage, type Failure } from "../../base/errors.ts";
 import type { Context } from "../../kernel/capability.ts";
 import type {} from "../events.ts";
-import type { AgentOptions } from "../options.ts";
-import { type ModelClient, openModel, otherModel, type Reply, type Request } from "./client.ts";
+import { type AgentOptions, otherModel } from "../options.ts";
+import { type ModelClient, openModel, type Reply, type Request } from "./client.ts";
 
 export const DEFAULT_RETRIES = 4;
 export const DEFAULT_RATE_LIMIT_WAIT_MS = 300_000;

@@ -6,8 +6,6 @@ import { launchOf, type Place, programOf } from "./locate.ts";
 import type { AcpOptions } from "./options.ts";
 import type { Spec } from "./settings.ts";
 
-export type { AcpOptions };
-
 /** Where the agent's program is. Throws, saying what to install, if any part of it is missing. */
 export function installed(spec: Spec, place: Place): string {
   const { argv, env } = launchOf(spec, place);

@@ -1,6 +1,6 @@
 import { CONSULT_TOOL, type ConsultSettings, DEFAULT_PURPOSE, modelsIn } from "../../agent/consult/question.ts";
 import { callerOf } from "../../agent/loop/callers.ts";
-import type { AgentOptions } from "../../agent/options.ts";
+import { type AgentOptions, otherModel } from "../../agent/options.ts";
 import { errorMessage, RhoError } from "../../base/errors.ts";
 import type {} from "../../generations/events.ts";
 import { builtInTool } from "../../kernel/built-in-tools.ts";
@@ -91,7 +91,7 @@ export function offerConsults(ctx: Context, options: AgentOptions): () => Promis
   let unchecked = listed.length > 0 ? ctx.tool(askModel(ctx, settings, listed)) : undefined;
   return async () => {
     if (!unchecked) return;
-    const { openModel, otherModel } = await import("../../agent/models/client.ts");
+    const { openModel } = await import("../../agent/models/client.ts");
     const usable: string[] = [];
     for (const model of listed) {
       await openModel(ctx, otherModel(options, model)).then(

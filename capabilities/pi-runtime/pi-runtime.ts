@@ -4,7 +4,8 @@ import type {} from "../../agent/events.ts";
 import type { Conversation } from "../../agent/loop/conversation.ts";
 import type { Inbox } from "../../agent/loop/inbox.ts";
 import { PromptGuard } from "../../agent/loop/prompt-guard.ts";
-import type { AgentOptions } from "../../agent/options.ts";
+import type { ModelClient } from "../../agent/models/client.ts";
+import { type AgentOptions, otherModel } from "../../agent/options.ts";
 import type { AgentPromptOptions, AgentRuntime, Compacted, Consultant, SessionView } from "../../agent/runtime.ts";
 import { findSession } from "../../agent/sessions/find.ts";
 import type { OpenSession } from "../../agent/sessions/log.ts";
@@ -12,6 +13,9 @@ import { errorMessage, type Result, RhoError, toFailure } from "../../base/error
 import type {} from "../../generations/events.ts";
 import type { Capability, Context } from "../../kernel/capability.ts";
 import { offerConsults } from "./consult.ts";
+
+const openModel = async (ctx: Context, options: AgentOptions): Promise<ModelClient> =>
+  (await import("../../agent/models/client.ts")).openModel(ctx, options);
 
 /** A misspelt name would silently leave the agent without that tool. */
 function requireTools(ctx: Context, allowed: readonly string[]): void {
@@ -48,8 +52,7 @@ class Agent {
 
   /** Returns the conversation, switched to that model or else to the chosen one. */
   async #withModel(model: string | undefined): Promise<Conversation> {
-    const { openModel, otherModel } = await import("../../agent/models/client.ts");
-    const options = { ...this.#options, ...(model !== undefined && otherModel(this.#options, model)) };
+    const options = otherModel(this.#options, model);
     if (this.#conversation && model !== this.#routed)
       this.#conversation.use(await openModel(this.#ctx, options), options);
     const conversation = await this.#start(options);
@@ -68,7 +71,6 @@ class Agent {
   async #open(options: AgentOptions): Promise<Conversation> {
     const [ctx, resumed] = [this.#ctx, this.#resumed];
     const { sessions, fallbackModel, redact = (text) => text } = options;
-    const { openModel, otherModel } = await import("../../agent/models/client.ts");
     const client = await openModel(ctx, options);
     if (fallbackModel !== undefined) {
       // Reports a bad fallback model now, and not after minutes of waiting out a rate limit.
@@ -113,8 +115,7 @@ class Agent {
     return this.guard.run(async () => {
       if (!name.trim())
         throw new RhoError("invalid_input", { problem: "No model was named.", remedy: "`rho models` lists them." });
-      const { openModel, otherModel } = await import("../../agent/models/client.ts");
-      const options = { ...this.#options, ...otherModel(this.#options, name.trim()) };
+      const options = otherModel(this.#options, name.trim());
       const client = await openModel(this.#ctx, options);
       this.#options = options;
       this.#routed = undefined;
