@@ -75,11 +75,7 @@ async function parseFile(file: string): Promise<Record<string, unknown>> {
     if (!(error instanceof TomlError)) throw error;
     // The rest of the message quotes the file, which may hold a key.
     const why = error.message.replace(/^Invalid TOML document: |\n.*/gs, "");
-    throw unusableModels(
-      file,
-      `line ${error.line} is not TOML (${why})`,
-      'Mend it. Text goes in quotes: id = "gemma".',
-    );
+    throw unusableModels(file, `line ${error.line} is not TOML (${why})`, 'Fix it. Text goes in quotes: id = "gemma".');
   }
 }
 
@@ -93,7 +89,7 @@ async function readEntries(file: string): Promise<Entry[]> {
     const entry = untrusted as Entry;
     const fault = findFault(untrusted) ?? (entries.has(entry.id) ? "an earlier one has that id" : undefined);
     const which = typeof entry?.id === "string" ? JSON.stringify(entry.id.slice(0, 80)) : `number ${index + 1}`;
-    if (fault) throw unusableModels(file, `in model ${which}, ${fault}`, "Mend that [[model]].");
+    if (fault) throw unusableModels(file, `in model ${which}, ${fault}`, "Fix that [[model]].");
     entries.set(entry.id, {
       ...entry,
       provider: entry.provider?.toLowerCase(),

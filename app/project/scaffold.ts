@@ -69,7 +69,7 @@ export default defineCapability({
         { input: { name: "" }, error: "is empty" },
       ],
       run({ name }) {
-        if (!name) throw new ToolError("The name is empty."); // An answer. Any other throw is a crash.
+        if (!name) throw new ToolError("The name is empty."); // An expected failure. Any other throw is a crash.
         return \`Hello, \${name}!\`;
       },
     });

@@ -19,13 +19,11 @@ export type { Past } from "../../agent/sessions/past.ts";
 export type { Compacted, SessionView };
 
 /** `warnings` and `budget` come from the project's settings. A front end shows the warnings. */
-export interface AgentService extends Pick<ProjectSettings, "warnings" | "budget"> {
+export interface AgentService
+  extends Omit<ConversationControls, "describeModel" | "compact">,
+    Pick<ProjectSettings, "warnings" | "budget"> {
   /** Never rejects: its output is the agent's last words. */
   prompt(text: string, options?: AgentPromptOptions): Promise<Result>;
-  /** Gives the running prompt more text, which the model reads at its next call. False if none is running. */
-  steer(text: string): boolean;
-  /** Like `steer`, but the model reads the text only when it would otherwise stop. */
-  followUp(text: string): boolean;
   /** Asks another model, also while a prompt runs. */
   consult(question: Question, signal?: AbortSignal): Promise<Consulted>;
   /** Names the model that a prompt would use. Rejects, saying how to add one, if there is none. */
@@ -34,14 +32,6 @@ export interface AgentService extends Pick<ProjectSettings, "warnings" | "budget
   slashCommands(): Pick<Prompt, "name" | "description">[];
   /** The prompt that a line such as `/review src` stands for, if it names one of them. */
   expandSlashCommand(line: string): string | undefined;
-  /** The session that the next prompt goes to, and what is in it. */
-  readSession(): Promise<SessionView>;
-
-  // These three reject with `busy` while a prompt runs.
-  /** Continues the conversation with another model, and resolves to that model's label. */
-  useModel(model: string): Promise<string>;
-  /** Leaves this session for the one with that id, or for a new one. */
-  openSession(id: string | undefined): Promise<void>;
   compact(signal?: AbortSignal): Promise<Compacted>;
 }
 

@@ -1,7 +1,6 @@
 import type { History, Status } from "../../generations/active/status.ts";
+import type { Generations } from "../../generations/generations.ts";
 import type { RollbackOptions, RollbackPlan } from "../../generations/history/rollback.ts";
-import type { Change } from "../../generations/review/review.ts";
-import type { Generation } from "../../generations/store/history.ts";
 import type { Collected } from "../../generations/store/prune.ts";
 import { emptyNotice } from "../project/adoption.ts";
 import type { Parts } from "../wiring/parts.ts";
@@ -10,16 +9,12 @@ import type { Work } from "./work.ts";
 export type { History, RollbackOptions, RollbackPlan, Status };
 export type Pruned = Collected & { checkpoints: number };
 
-export interface GenerationService {
+export interface GenerationService extends Omit<Generations["history"], "rollback" | "restore"> {
   status(): Status;
   /** Yields the status now, and again whenever any process has changed something. */
   follow(signal: AbortSignal): AsyncGenerator<Status>;
   /** Says why nothing is active, in a project whose lockfile lists plugins. */
   emptyNotice(): string | undefined;
-  list(): History;
-  after(generation: number): Generation[];
-  diff(from: number, to: number): { from: number; to: number; changes: Change[] };
-  planRollback(options: RollbackOptions): RollbackPlan;
   rollback(options: RollbackOptions): Promise<Status>;
   setSafeMode(on: boolean): Promise<Status>;
   /** Prunes old builds, copies of storage and checkpoints. It keeps all that the newest `keep` generations hold. */

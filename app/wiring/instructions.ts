@@ -17,9 +17,9 @@ const HOW_TO_WORK = `You are rho, a coding agent at work in a developer's projec
 Write a plugin when you are asked for a tool, when a job will come again, or when it needs a secret.
 1. Read plugin_guide once, and look at plugin_list for something to reuse.
 2. Write it with plugin_write, and try it with plugin_try. Ask for the fewest permissions that will do: a person reads them.
-3. Call plugin_propose. Mend each problem, and each difference in replay that you didn't intend, and propose again.
+3. Call plugin_propose. Fix each problem, and each difference in replay that you didn't intend, and propose again.
 4. Call plugin_wait. Only a person can approve. If they reject it, read their reason.
-5. Once it is approved, its tools are among yours. One that crashes tells you the line: mend it, and raise its version.`;
+5. Once it is approved, its tools are among yours. One that crashes tells you the line: fix it, and raise its version.`;
 
 /** The agent's system prompt. It never changes during a run, so that a provider's prompt cache holds. */
 export function instructionsFor({ root, cwd }: Project): string {

@@ -10,26 +10,24 @@ export async function openService(options: ServiceOptions): Promise<Service> {
   return startService(await openParts(await loadConfiguration(options)));
 }
 
-/** Loads the capabilities. The service owns the parts from here on, and closes them if it can't start. */
+/** Loads the capabilities. The service then owns the parts. If it can't start, they are closed. */
 export async function startService(parts: Parts): Promise<Service> {
   const { options, project, kernel, ctx, store } = parts;
-  const loaded: string[] = [];
-  const service = createService(parts, loaded);
   try {
     recordProject(project);
     if (options.onEvent) ctx.on("*", options.onEvent);
-    for (const capability of chooseCapabilities(parts)) {
-      await kernel.load(capability);
-      loaded.push(capability.name);
-    }
+    const capabilities = chooseCapabilities(parts);
+    for (const capability of capabilities) await kernel.load(capability);
+    const loaded = capabilities.map(({ name }) => name);
     // That capability reads the store before each call. Without it, a secret set meanwhile would not be redacted.
     if (!loaded.includes("plugins")) ctx.refresh(() => void store.head);
     const setAside = project.displaced && setAsideNotice(project);
     if (setAside) ctx.emit("project.warning", { message: setAside });
+    const service = createService(parts, loaded);
     if (options.watch) await service.proposals.watch();
     return service;
   } catch (error) {
-    await service.close();
+    await parts.resources.disposeAsync();
     throw error;
   }
 }

@@ -88,7 +88,7 @@ export class Calls {
     const { proposal } = this.#service.generations.status();
     const failure = proposal && problems.length === 0 ? await this.#offer(proposal, exchange, deadline) : undefined;
     const outcome = await this.#outcome(since, failure, exchange);
-    const next = problems.length > 0 ? `Mend the problems, and propose again. ${outcome.next}` : outcome.next;
+    const next = problems.length > 0 ? `Fix these problems, then propose again. ${outcome.next}` : outcome.next;
     return { ok: true, output: { problems, waiting: outcome.decided ? [] : waiting, ...outcome, next } as Json };
   }
 

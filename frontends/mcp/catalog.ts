@@ -37,7 +37,7 @@ export const CALLER: ServedTool = {
   openWorld: true,
 };
 
-export const toolOf = ({ name, description, parameters, readOnly, openWorld }: ServedTool): Tool => ({
+export const toMcpTool = ({ name, description, parameters, readOnly, openWorld }: ServedTool): Tool => ({
   name,
   description,
   // OpenAI refuses a whole request for one object that has no `properties`.
@@ -46,13 +46,13 @@ export const toolOf = ({ name, description, parameters, readOnly, openWorld }: S
 });
 
 /** In the order of their names, so that the same tools make the same bytes. A cursor is the last name of a page. */
-export function pageOf(served: ServedTool[], cursor = ""): ListToolsResult {
+export function listPage(served: ServedTool[], cursor = ""): ListToolsResult {
   const rest = [FINDER, CALLER, ...served]
     .filter(({ name }) => name > cursor)
     .sort((a, b) => (a.name < b.name ? -1 : 1));
   const tools: Tool[] = [];
   let chars = 0;
-  for (const tool of rest.map(toolOf)) {
+  for (const tool of rest.map(toMcpTool)) {
     chars += JSON.stringify(tool).length;
     if (chars > PAGE_CHARS && tools.length > 0) return { tools, nextCursor: tools.at(-1)?.name };
     tools.push(tool);
@@ -66,7 +66,7 @@ export function findTools(served: ServedTool[], query = ""): { tools: Tool[]; mo
   const found = matchingTools(all, query) ?? all;
   const more = found.slice(MAX_FOUND).map(({ name }) => name);
   return {
-    tools: found.slice(0, MAX_FOUND).map(toolOf),
+    tools: found.slice(0, MAX_FOUND).map(toMcpTool),
     ...(more.length > 0 && { more, next: "Give one of those names as the query, to see its schema." }),
     ...(found.length === 0 && {
       next: all.length > 0 ? `None of ${all.length} matches. Leave out the query to see all.` : "No plugin is active.",

@@ -12,10 +12,10 @@ import type { Failure } from "../../base/errors.ts";
 import { rhoVersion } from "../../base/installation.ts";
 import { isObject, type Json } from "../../base/json.ts";
 import { Calls } from "./calls.ts";
-import { pageOf } from "./catalog.ts";
-import { askingDirectly, type Exchange, progressOf } from "./exchange.ts";
-import { instructionsFor } from "./instructions.ts";
-import { toolResultOf } from "./results.ts";
+import { listPage } from "./catalog.ts";
+import { askingDirectly, type Exchange, progressReporter } from "./exchange.ts";
+import { serverInstructions } from "./instructions.ts";
+import { toToolResult } from "./results.ts";
 import { Rounds } from "./rounds.ts";
 import { sendable, wellFormed } from "./sendable.ts";
 
@@ -78,14 +78,14 @@ export class Endpoint implements AsyncDisposable {
   server({ era }: Pick<McpRequestContext, "era">, canNotify = true): Server {
     const { frozen, fixedTools, ask } = this.options;
     const calls = era === "legacy" ? new Calls(this.#service, this.#served, this.options.noProject) : this.#calls;
-    const personOf = askingDirectly();
+    const findPerson = askingDirectly();
     const server = new Server(
       { name: "rho", version: rhoVersion() },
-      { capabilities: { tools: { listChanged: canNotify && !fixedTools } }, instructions: instructionsFor(frozen) },
+      { capabilities: { tools: { listChanged: canNotify && !fixedTools } }, instructions: serverInstructions(frozen) },
     );
     server.setRequestHandler("tools/list", ({ params }) => {
       const listed = this.#served.tools().filter(({ plugin }) => !fixedTools || plugin === undefined);
-      return sendable(this.#service.secrets, pageOf(listed, params?.cursor));
+      return sendable(this.#service.secrets, listPage(listed, params?.cursor));
     });
     server.setRequestHandler("tools/call", ({ params }, ctx) => {
       const { signal, envelope, requestState } = ctx.mcpReq;
@@ -95,11 +95,13 @@ export class Endpoint implements AsyncDisposable {
       const work = (exchange: Exchange): Promise<CallToolResult> =>
         calls
           .call(params.name, (params.arguments ?? {}) as Json, { ...exchange, client })
-          .then(toolResultOf)
+          .then(toToolResult)
           .then(wellFormed);
-      const plainly = { signal, progress: progressOf(ctx) };
+      const plainly = { signal, progress: progressReporter(ctx) };
       if (era === "legacy")
-        return work(ask && hasForms(server.getClientCapabilities()) ? { ...plainly, person: personOf(ctx) } : plainly);
+        return work(
+          ask && hasForms(server.getClientCapabilities()) ? { ...plainly, person: findPerson(ctx) } : plainly,
+        );
       if (requestState() !== undefined) return this.#rounds.resume(ctx, requestState());
       const capabilities = (envelope as Record<string, ClientCapabilities> | undefined)?.[CLIENT_CAPABILITIES_META_KEY];
       return ask && hasForms(capabilities) ? this.#rounds.start(ctx, work) : work(plainly);

@@ -23,10 +23,10 @@ export interface Exchange {
   client?: string;
 }
 
-export const contentOf = (answer: ElicitResult | undefined): ElicitResult["content"] =>
+export const acceptedContent = (answer: ElicitResult | undefined): ElicitResult["content"] =>
   answer?.action === "accept" ? answer.content : undefined;
 
-export function progressOf({ mcpReq }: ServerContext): Exchange["progress"] {
+export function progressReporter({ mcpReq }: ServerContext): Exchange["progress"] {
   const progressToken = mcpReq._meta?.progressToken;
   let progress = 0;
   return (message) => {
@@ -47,7 +47,7 @@ export function askingDirectly(): (ctx: ServerContext) => Person {
       hasAsked = true;
       return mcpReq
         .send({ method: "elicitation/create", params: { ...form } }, { signal, timeout: QUESTION_MS })
-        .then(contentOf, () => undefined);
+        .then(acceptedContent, () => undefined);
     },
   });
 }

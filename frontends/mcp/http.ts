@@ -10,7 +10,7 @@ import { Sessions } from "./sessions.ts";
 const PATH = "/mcp";
 const HEALTH_PATH = "/health";
 
-/** How long running calls have to finish once the server is told to stop. */
+/** How long running calls have to finish once the server is asked to stop. */
 const DRAIN_MS = 10_000;
 
 export interface HttpOptions {
@@ -48,7 +48,7 @@ export async function serveOnHttp(
   const bound = { maxRequestBodySize: MAX_MESSAGE_BYTES };
   const sessions = endpoint.options.frozen ? undefined : new Sessions(endpoint);
   const handler = createMcpHandler((context) => endpoint.server(context, context.era === "modern"), bound);
-  const telling = endpoint.onToolsChanged(() => handler.notify.toolsChanged());
+  const listening = endpoint.onToolsChanged(() => handler.notify.toolsChanged());
   const fetch = async (request: Request): Promise<Response> => {
     const parsedBody = await parseBody(request);
     const isInSession = sessions && (await isLegacyRequest(request, parsedBody, bound));
@@ -74,7 +74,7 @@ export async function serveOnHttp(
   return {
     url: origin + PATH,
     async [Symbol.asyncDispose]() {
-      telling[Symbol.dispose]();
+      listening[Symbol.dispose]();
       server.close();
       const drained = async (): Promise<void> => {
         while (running.size > 0) await Promise.all(running);

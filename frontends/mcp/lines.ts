@@ -1,4 +1,4 @@
-// The SDK's own stdio transport closes at a line that is too long, and never answers one that it can't parse.
+// The SDK's own stdio transport closes at a line that is too long, and never responds to one that it can't parse.
 
 import type { Readable, Writable } from "node:stream";
 import {
@@ -103,7 +103,7 @@ export class LineTransport implements Transport {
       untrusted = parseKeepingDigits(line);
       message = parseJSONRPCMessage(untrusted);
     } catch (error) {
-      // The id of a broken answer is one of ours, and would be taken for one of the client's.
+      // The id of a broken response is one of ours, and would be taken for one of the client's.
       const id = isObject(untrusted) && !("result" in untrusted || "error" in untrusted) ? untrusted.id : null;
       if (untrusted === undefined) this.#refuse(null, PARSE_ERROR, `This line is not JSON: ${errorMessage(error)}.`);
       else

@@ -26,16 +26,16 @@ function succeeded(output: Json): CallToolResult {
   // Older revisions take only an object. One shape for all, so that a result doesn't depend on the client's.
   const whole = isData ? { content, structuredContent: isObject(output) ? output : { result: output } } : { content };
   if (JSON.stringify(whole).length < MAX_RESULT_BYTES / 3) return whole;
-  const bytesOf = (result: CallToolResult): number => Buffer.byteLength(JSON.stringify(result));
+  const countBytes = (result: CallToolResult): number => Buffer.byteLength(JSON.stringify(result));
   return (
-    [whole, { content }].find((result) => bytesOf(result) <= MAX_RESULT_BYTES) ??
+    [whole, { content }].find((result) => countBytes(result) <= MAX_RESULT_BYTES) ??
     failed({
       code: "too_large",
-      message: `The call succeeded, but its output is ${size(bytesOf({ content }))} as a message, and the limit is ${size(MAX_RESULT_BYTES)}. Have the tool return less.`,
+      message: `The call succeeded, but its output is ${size(countBytes({ content }))} as a message, and the limit is ${size(MAX_RESULT_BYTES)}. Have the tool return less.`,
     })
   );
 }
 
 /** A string as it is, pictures as pictures, other output as JSON, and a failure as `code: message`. */
-export const toolResultOf = (result: Result): CallToolResult =>
+export const toToolResult = (result: Result): CallToolResult =>
   result.ok ? succeeded(result.output) : failed(result.error);

@@ -10,7 +10,7 @@ import {
   type ServerContext,
 } from "@modelcontextprotocol/server";
 import pLimit from "p-limit";
-import { contentOf, type Exchange, type Form, progressOf, QUESTION_MS } from "./exchange.ts";
+import { acceptedContent, type Exchange, type Form, progressReporter, QUESTION_MS } from "./exchange.ts";
 import { failed } from "./results.ts";
 
 const MAX_OPEN_QUESTIONS = 256;
@@ -42,7 +42,7 @@ class Suspendable {
     const cancel = (): void => this.cancelled.abort();
     if (signal.aborted) cancel();
     signal.addEventListener("abort", cancel);
-    this.progress = progressOf(ctx);
+    this.progress = progressReporter(ctx);
     if (this.#replies.length === 0) await new Promise<void>((resolve) => (this.#wake = resolve));
     signal.removeEventListener("abort", cancel);
     this.progress = () => undefined;
@@ -81,7 +81,7 @@ export class Rounds {
     if (withdrawn.aborted || this.#open.size >= MAX_OPEN_QUESTIONS) return undefined;
     const key = randomUUID();
     const { promise, resolve } = Promise.withResolvers<ElicitResult["content"]>();
-    // The client can't be told that it is withdrawn. It stays open, to carry the call's result.
+    // The protocol has no way to withdraw the question. It stays open, to carry the call's result.
     const withdraw = (): void => resolve(undefined);
     withdrawn.addEventListener("abort", withdraw);
     const expiry = setTimeout(() => this.#close(key, undefined), QUESTION_MS).unref();
@@ -94,7 +94,7 @@ export class Rounds {
     const question = this.#open.get(key);
     this.#open.delete(key);
     question?.expiry[Symbol.dispose]();
-    question?.answer(contentOf(answer));
+    question?.answer(acceptedContent(answer));
     return question;
   }
 }

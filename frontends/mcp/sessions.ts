@@ -53,7 +53,7 @@ export class Sessions implements AsyncDisposable {
     transport.onclose = () => void this.#open.delete(transport.sessionId ?? "");
     await this.#endpoint.notifying(this.#endpoint.server({ era: "legacy" })).connect(transport);
     const response = await transport.handleRequest(request, { parsedBody });
-    if (transport.sessionId === undefined) await transport.close(); // It was no `initialize`, and has been told so.
+    if (transport.sessionId === undefined) await transport.close(); // The request was not `initialize`, and has been refused.
     return response;
   }
 

@@ -1,7 +1,7 @@
 import { existsSync } from "node:fs";
 import { join } from "node:path";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
-import { pageOf } from "../../frontends/mcp/catalog.ts";
+import { listPage } from "../../frontends/mcp/catalog.ts";
 import { serve } from "../sandbox/support.ts";
 import { eventually, plugin, startRho } from "../support/rho.ts";
 import { accept, ERAS, overHttp, overStdio, startHttp } from "./support.ts";
@@ -146,8 +146,8 @@ test("--frozen serves the active generation, and neither writes nor watches", as
 test("a long list comes in pages that miss nothing", () => {
   const description = "x".repeat(60_000);
   const served = Array.from({ length: 100 }, (_, index) => ({ name: `t${index}`, description, parameters: {} }));
-  const pages = [pageOf(served)];
-  while (pages.at(-1).nextCursor) pages.push(pageOf(served, pages.at(-1).nextCursor));
+  const pages = [listPage(served)];
+  while (pages.at(-1).nextCursor) pages.push(listPage(served, pages.at(-1).nextCursor));
   expect(pages).toHaveLength(3);
   expect(new Set(pages.flatMap(({ tools }) => tools.map(({ name }) => name))).size).toBe(102);
 });

@@ -51,7 +51,7 @@ export const setUpCommands: Commands = (program, cli) => {
     .command("doctor")
     .description("say what works on this machine, and how to fix the rest")
     .action(async () => {
-      const report = await (await import("../../../app/service/doctor.ts")).doctor(cli.options);
+      const report = await (await import("../../../app/doctor.ts")).doctor(cli.options);
       cli.show(report, ({ ok, checks }) =>
         paragraphs(
           table(

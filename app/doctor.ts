@@ -1,20 +1,20 @@
 import { existsSync } from "node:fs";
-import { errorMessage } from "../../base/errors.ts";
-import { rhoVersion } from "../../base/installation.ts";
-import { ISOLATED_VM_VERSION } from "../../bin/locate.js";
-import { installed } from "../../capabilities/acp/acp.ts";
-import type { Rechecked } from "../../generations/events.ts";
-import { hashSources } from "../../sandbox/build.ts";
-import { Compiler } from "../../sandbox/compile/compiler.ts";
-import { confinementStatus } from "../../sandbox/confine/available.ts";
-import { Sandbox } from "../../sandbox/sandbox.ts";
-import type { ServiceOptions } from "../options.ts";
-import { findProject, type Project, projectBounds } from "../project/project.ts";
-import { loadConfiguration } from "../wiring/configuration.ts";
-import { startService } from "../wiring/open.ts";
-import { openParts, type Parts } from "../wiring/parts.ts";
-import { listOtherAgents } from "../wiring/runtimes.ts";
-import type { Service } from "./service.ts";
+import { errorMessage } from "../base/errors.ts";
+import { rhoVersion } from "../base/installation.ts";
+import { ISOLATED_VM_VERSION } from "../bin/locate.js";
+import { installed } from "../capabilities/acp/acp.ts";
+import type { Rechecked } from "../generations/events.ts";
+import { hashSources } from "../sandbox/build.ts";
+import { Compiler } from "../sandbox/compile/compiler.ts";
+import { confinementStatus } from "../sandbox/confine/available.ts";
+import { Sandbox } from "../sandbox/sandbox.ts";
+import type { ServiceOptions } from "./options.ts";
+import { findProject, type Project, projectBounds } from "./project/project.ts";
+import type { Service } from "./service/service.ts";
+import { loadConfiguration } from "./wiring/configuration.ts";
+import { startService } from "./wiring/open.ts";
+import { openParts, type Parts } from "./wiring/parts.ts";
+import { listOtherAgents } from "./wiring/runtimes.ts";
 
 export interface Check {
   name: string;
