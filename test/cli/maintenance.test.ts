@@ -1,4 +1,4 @@
-// The commands of upkeep, through the built command. Their rules are tested in test/history.
+// The maintenance commands, through the built command. Their rules are tested in test/history.
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
