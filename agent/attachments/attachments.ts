@@ -52,8 +52,8 @@ export interface AttachmentParts extends Pick<AgentOptions, "cwd" | "pdfReader" 
 /** One conversation's attachments: what its history keeps of them, and what each request makes of that. */
 export class Attachments {
   readonly #parts: AttachmentParts;
-  /** A person hears each once for each prompt that attaches something, and not at every request. */
-  readonly #told = new Set<string>();
+  /** The problems that were emitted. Each is emitted once for a prompt that attaches files, and not at every request. */
+  readonly #reported = new Set<string>();
   /** By a hash of the bytes, so that a reference is fetched for each request but parsed once. */
   readonly #pdfs = new Map<string, PdfText | string>();
   #prepared = new Map<Message, Message>();
@@ -67,7 +67,7 @@ export class Attachments {
     const { ctx, redact, by, cwd = "." } = this.#parts;
     const room = new Room();
     const parts: Part[] = [];
-    if (given.length > 0) this.#told.clear();
+    if (given.length > 0) this.#reported.clear();
     for (const [place, file] of given.entries()) {
       const { path, data, ref } = file as { path?: string; data?: Uint8Array; ref?: string };
       const called = file.name || (path && basename(path)) || `attachment ${place + 1}`;
@@ -131,12 +131,12 @@ export class Attachments {
     if (part.type === "image") return [{ type: "text", text: labelOf(name) }, part];
     const isCrowded = model.contextWindow > 0 && room.pagesTaken * PAGE_TOKENS > model.contextWindow / 2;
     if (data && takesPdfs && !isCrowded) return [part];
-    if (data && takesPdfs) this.#tell(name, true, `its pages would crowd the context of ${label}`);
-    if (gap) this.#tell(name, true, gap);
+    if (data && takesPdfs) this.#report(name, true, `its pages would crowd the context of ${label}`);
+    if (gap) this.#report(name, true, gap);
     return [{ type: "text", text: part.text }];
   }
 
-  // Boundary: embedding program -> model. What it throws may name its own servers, so only the person is told that.
+  // Boundary: embedding program -> model. What it throws may name its own servers, so only the person sees that.
   async #fetch(ref: string, name: string, stop: AbortSignal): Promise<Uint8Array | undefined> {
     const { resolveAttachment, clock, sessionId, redact } = this.#parts;
     using late = new Deadline(RESOLVE_TIMEOUT_MS, clock);
@@ -149,7 +149,7 @@ export class Attachments {
     } catch (error) {
       const said = late.signal.aborted ? `It took over ${RESOLVE_TIMEOUT_MS / 1000} s` : redact(errorMessage(error));
       if (!stop.aborted)
-        this.#tell(name, false, `${NOT_LOADED}. ${said.slice(0, MAX_DETAIL_CHARS).replace(/\.$/, "")}`);
+        this.#report(name, false, `${NOT_LOADED}. ${said.slice(0, MAX_DETAIL_CHARS).replace(/\.$/, "")}`);
       return undefined;
     }
   }
@@ -175,19 +175,19 @@ export class Attachments {
         : await judge(name, Buffer.from(given.buffer, given.byteOffset, given.byteLength), this.#parts.redact, read);
     if (signal.aborted) throw toError(CANCELLED); // What a stop made of it is not the file's fault.
     if ("why" in judged) return this.#leaveOut(name, judged.why);
-    if (judged.caveat) this.#tell(name, true, judged.caveat);
+    if (judged.caveat) this.#report(name, true, judged.caveat);
     return judged.part;
   }
 
   #leaveOut(name: string, why: string, remedy?: string): Part {
-    this.#tell(name, false, remedy ? `${why}. ${remedy}` : why);
+    this.#report(name, false, remedy ? `${why}. ${remedy}` : why);
     return leftOutPart(name, why);
   }
 
-  #tell(name: string, asText: boolean, why: string): void {
+  #report(name: string, asText: boolean, why: string): void {
     const message = `${JSON.stringify(name)} is ${asText ? "sent as text only" : "not sent"}: ${why}.`;
-    if (this.#told.has(message)) return;
-    this.#told.add(message);
+    if (this.#reported.has(message)) return;
+    this.#reported.add(message);
     this.#parts.ctx.emit("attachment.problem", { name, message, ...this.#parts.by });
   }
 }

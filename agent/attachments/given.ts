@@ -1,4 +1,4 @@
-/** A picture or a PDF. Its kind is judged by its content. `name` is what the model and the person are told. */
+/** A picture or a PDF. Its kind is judged by its content. `name` is what the model and the person see. */
 export type Attachment = { name?: string } & (
   | { /** From the folder that rho was opened in. */ path: string }
   | { data: Uint8Array }

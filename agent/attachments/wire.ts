@@ -45,7 +45,7 @@ export const hasPdfFormat = (api: Api): boolean => FORMATS.has(api);
 const listAt = (holder: unknown, key: string): unknown[] =>
   isObject(holder) && Array.isArray(holder[key]) ? holder[key] : [];
 
-/** The messages to give pi, and a function that mends the payload that it makes of them. */
+/** The messages to give pi, and a function that puts the PDFs into the payload that pi makes of them. */
 export function withPdfs(messages: Message[], api: Api): { messages: Message[]; fill(payload: unknown): void } {
   const format = FORMATS.get(api);
   const blocks = new Map<unknown, object>();

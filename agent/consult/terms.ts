@@ -22,7 +22,7 @@ const ALONE = "Only your last message is read, and nobody can answer a question:
 const SYSTEM_PROMPTS = new Map([
   [
     "critique",
-    "You review someone else's work. Find what is wrong, missing or risky, the gravest first, and say how to mend each. Don't praise, and don't invent faults.",
+    "You review someone else's work. Find what is wrong, missing or risky, the gravest first, and say how to fix each. Don't praise, and don't invent faults.",
   ],
   [
     "second_opinion",

@@ -18,7 +18,7 @@ export interface ResultLimits {
   artifacts: Artifacts | undefined;
 }
 
-/** Shortens a text that is too long, and keeps the whole of it. Redacts first: a part of a secret no longer matches. */
+/** Shortens a text that is too long, and saves the whole as an artifact. It redacts first, since a cut could split a secret. */
 export async function fitResult(plain: string, { redact, maxChars, artifacts }: ResultLimits): Promise<string> {
   const text = redact(plain);
   if (text.length <= maxChars) return text;

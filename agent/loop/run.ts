@@ -107,6 +107,7 @@ export class Run {
 
     const { message, error: failed } = await nextReply(requests, { systemPrompt, tools }, signal);
     const calls = message.content.filter((block) => block.type === "toolCall");
+    // These words become the prompt's result, which reaches its caller without passing the kernel.
     this.#lastWords = requests.redact(contentText(message.content, ""));
     const error = failed ?? (isLast ? this.#describeLimit(maxTurns) : undefined);
     if (!failed || message.stopReason === "length") {

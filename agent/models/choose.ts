@@ -46,7 +46,7 @@ export const readSources = async (options: ModelOptions): Promise<Sources> => ({
   stored: (await options.credentials?.read()) ?? {},
 });
 
-/** Rejects, saying how to mend it, unless there is a model and a key for it. It sends nothing. */
+/** Rejects, saying how to fix it, unless there is a model and a key for it. It sends nothing. */
 export async function chooseModel(options: ModelOptions): Promise<RemoteChoice> {
   const sources = await readSources(options);
   const choice = await (options.standsIn ? chooseStandIn(sources, options.standsIn) : choose(sources));

@@ -123,6 +123,6 @@ export function parseFields(untrusted: Record<string, unknown>, file: string): {
   for (const [name, { command, url }] of Object.entries((faults.length === 0 && fields.mcp_servers) || {})) {
     if (!command === !url) faults.push(`"mcp_servers.${name}" needs either a command or a url`);
   }
-  if (faults.length > 0) throw unusable(file, faults.join("; "), "Mend its front matter.");
+  if (faults.length > 0) throw unusable(file, faults.join("; "), "Fix its front matter.");
   return { fields, warnings: warnings.map((warning) => `${file}: ${warning}`) };
 }

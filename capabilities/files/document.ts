@@ -1,3 +1,4 @@
+// Reads the Markdown files that instruct the agent: a project's RHO.md, its skills and its slash commands.
 import { readFileSync, statSync } from "node:fs";
 import { relative } from "node:path";
 import { formatBytes, KB } from "../../base/bytes.ts";
@@ -43,7 +44,7 @@ export function readText(path: string, name: string, confines: Confines): string
     if (!entry.isFile()) throw new Error("it is not a file");
     if (entry.size <= MAX_DOCUMENT_BYTES) bytes = readFileSync(real);
   } catch (error) {
-    throw unusable(name, errorMessage(error), "Mend or remove it.");
+    throw unusable(name, errorMessage(error), "Fix or remove it.");
   }
   if (!bytes) {
     const remedy = "Move what is seldom needed to other files, and say in this one where they are.";
@@ -56,7 +57,7 @@ export function readText(path: string, name: string, confines: Confines): string
 export async function parseDocument(
   text: string,
   name: string,
-  mend = (yaml: string): string => yaml,
+  repair = (yaml: string): string => yaml,
 ): Promise<Document> {
   const [whole, yaml] = FRONT_MATTER.exec(text) ?? [];
   if (whole === undefined || yaml === undefined) {
@@ -70,10 +71,10 @@ export async function parseDocument(
   const linesBefore = whole.slice(0, whole.indexOf("\n", whole.indexOf("---")) + 1).replace(/[^\n]/g, "");
   let untrusted: unknown;
   try {
-    untrusted = parse(linesBefore + mend(yaml), { logLevel: "error" }) ?? {};
+    untrusted = parse(linesBefore + repair(yaml), { logLevel: "error" }) ?? {};
   } catch (error) {
     const why = errorMessage(error).replace(/:?\n.*/s, "");
-    throw unusable(name, `its front matter is not YAML: ${why}`, "Mend that line. Quotes keep a value as it is.");
+    throw unusable(name, `its front matter is not YAML: ${why}`, "Fix that line. Quotes keep a value as it is.");
   }
   if (!isObject(untrusted)) {
     throw unusable(name, "its front matter is not a list of `key: value` lines", "Put a space after each colon.");
