@@ -2,6 +2,7 @@ import { cancelled } from "../base/abort.ts";
 import { RhoError } from "../base/errors.ts";
 import type { Call, Capability, Context, OwnedTool, RemoteTools, Tool } from "../kernel/capability.ts";
 import { advertised } from "../sandbox/advertise.ts";
+import { declaresTrait } from "../sandbox/permissions.ts";
 import type { ActiveGeneration } from "./active/active.ts";
 import { pausedError, type Rechecker } from "./active/recheck.ts";
 import type { Slot } from "./lifecycle/state.ts";
@@ -136,7 +137,7 @@ class Registrar implements RemoteTools {
   #createTool(build: StoredBuild, { name, description, parameters }: DeclaredTool): OwnedTool {
     const { name: plugin, permissions, limits } = build.declaration;
     const { runner } = this.#options;
-    const exclusive = [permissions.write, permissions.exec, permissions.tools].some((granted) => granted.length > 0);
+    const exclusive = declaresTrait(permissions, "writes", "delegates");
     const timeoutMs = limits.timeoutMs + QUEUE_MS;
     let shown: object | undefined;
     const tool: Tool = {

@@ -1,6 +1,6 @@
 import { KB } from "../base/bytes.ts";
 import { RhoError } from "../base/errors.ts";
-import { SECRET_NAME } from "../sandbox/permissions.ts";
+import { SECRET_NAME } from "../sandbox/effects/secrets/secrets.ts";
 import type { ActiveGeneration } from "./active/active.ts";
 import type { Emitter } from "./events.ts";
 import { changeSecrets } from "./store/secrets.ts";

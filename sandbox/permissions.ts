@@ -1,12 +1,51 @@
-export interface Permissions {
-  read: string[];
-  write: string[];
-  net: string[];
-  secrets: Record<string, string[]>;
-  exec: string[];
-  tools: string[];
+// A plugin's permissions as a whole. What each one means is in the folder of its kind of effect.
+import type { AnyKind } from "./effects/kind.ts";
+import { KINDS } from "./effects/kinds.ts";
+import type { Observer } from "./effects/observer.ts";
+import type { Complain, Permission, Split, Trait } from "./effects/permission.ts";
+
+type Merged<Kinds> = Kinds extends readonly [{ permissions: infer Own }, ...infer Rest] ? Own & Merged<Rest> : unknown;
+type Defined = Merged<typeof KINDS>;
+
+export type Permissions = { [Key in keyof Defined]: Defined[Key]["none"] };
+
+/** Each key's definition, in the order of the kinds. */
+export const PERMISSIONS: Record<keyof Permissions, Permission<object>> = Object.assign(
+  {},
+  ...KINDS.map((kind: AnyKind) => kind.permissions),
+);
+
+export const PERMISSION_KEYS = Object.keys(PERMISSIONS) as (keyof Permissions)[];
+
+export const NO_PERMISSIONS = Object.fromEntries(
+  PERMISSION_KEYS.map((key) => [key, PERMISSIONS[key].none]),
+) as Permissions;
+
+export const isEmpty = (declared: object): boolean => Object.keys(declared).length === 0;
+
+export const hasTrait = (key: string, ...traits: Trait[]): boolean =>
+  Object.hasOwn(PERMISSIONS, key) &&
+  PERMISSIONS[key as keyof Permissions].traits.some((trait) => traits.includes(trait));
+
+/** Whether any permission with one of these traits is declared. */
+export const declaresTrait = (permissions: Permissions, ...traits: Trait[]): boolean =>
+  PERMISSION_KEYS.some((key) => hasTrait(key, ...traits) && !isEmpty(permissions[key]));
+
+export function parsePermissions(given: Partial<Permissions>, complain: Complain): Permissions {
+  const parsed = {} as Record<keyof Permissions, object>;
+  for (const key of PERMISSION_KEYS)
+    parsed[key] = PERMISSIONS[key].parse(given[key] ?? NO_PERMISSIONS[key], complain, parsed);
+  return parsed as Permissions;
 }
 
-export const NO_PERMISSIONS: Permissions = { read: [], write: [], net: [], secrets: {}, exec: [], tools: [] };
+/** Each is written as a plugin declares it, with no empty key. */
+export type Needs = Split<Partial<Permissions>>;
 
-export const SECRET_NAME = /^[A-Za-z_][A-Za-z0-9_]{0,63}$/;
+export function findNeeds(declared: Permissions, observer: Observer): Needs {
+  const splits = PERMISSION_KEYS.map(
+    (key) => [key, PERMISSIONS[key].split(declared[key], observer.used(key), observer)] as const,
+  );
+  const gather = (part: keyof Needs): Partial<Permissions> =>
+    Object.fromEntries(splits.flatMap(([key, split]) => (isEmpty(split[part]) ? [] : [[key, split[part]]])));
+  return { used: gather("used"), unused: gather("unused"), smallest: gather("smallest") };
+}

@@ -4,11 +4,11 @@ import type { Json } from "../base/json.ts";
 import { findProgram } from "../base/paths.ts";
 import { validate } from "../base/validate.ts";
 import type { Runnable } from "./build.ts";
-import type { Effects } from "./effects/effects.ts";
+import { type Effects, NO_EFFECTS } from "./effects/effects.ts";
 import type { Bounds } from "./effects/files/rules.ts";
-import { NO_EFFECTS } from "./effects/no-effects.ts";
 import { inputText } from "./json.ts";
 import { MAX } from "./limits.ts";
+import { declaresTrait } from "./permissions.ts";
 import { CallLimiter } from "./pool/call-limiter.ts";
 import { addonPath } from "./pool/launch.ts";
 import { blameless, checkedIfScreen, type Outcome, outcomeOf } from "./pool/outcome.ts";
@@ -34,7 +34,7 @@ export const newSeed = (): number => Math.floor(Math.random() * 2 ** 53);
 
 /** Workers of different lanes never mix: a plugin that has secrets or runs programs has a lane to itself. */
 function laneOf({ declaration: { name, permissions } }: Runnable, approved: boolean, region: Region): string {
-  const alone = permissions.exec.length > 0 || Object.keys(permissions.secrets).length > 0;
+  const alone = declaresTrait(permissions, "isolated");
   return `${approved ? "approved" : "unapproved"} ${regionKey(region)} ${alone ? name : ""}`;
 }
 

@@ -11,8 +11,8 @@ import type { Activity } from "./activity.ts";
 import type { Work } from "./work.ts";
 
 export type { Crash } from "../../generations/events.ts";
-export type { Needs } from "../../generations/trial/needs.ts";
 export type { TrialReport } from "../../generations/trial/trial.ts";
+export type { Needs } from "../../sandbox/permissions.ts";
 export type { Added, LogLine, PluginDetails, Restored, Tested, Tried };
 
 export type Recordings = ReturnType<Generations["records"]["list"]>;

@@ -7,7 +7,7 @@ import { AUTHORING } from "../../capabilities/authoring/authoring.ts";
 import { type Overview, overview } from "../../capabilities/authoring/standing.ts";
 import type { Generations } from "../../generations/generations.ts";
 import { isPluginOwner, pluginOf } from "../../generations/register.ts";
-import { type Grant, grantsOf } from "../../generations/review/grants.ts";
+import { grantsOf, grantsTrait } from "../../generations/review/grants.ts";
 import { providersOf } from "../../generations/review/permissions.ts";
 import type { CallOptions, Context, ToolInfo } from "../../kernel/capability.ts";
 import { whatItWrites } from "../../kernel/hints.ts";
@@ -43,9 +43,6 @@ export interface ServedCallOptions extends Pick<CallOptions, "signal" | "ask" | 
 }
 
 const MAX_CLIENT_CHARS = 100;
-
-/** A request can change what it is sent to, and the plugin picks a program's arguments. */
-const REACHES_OUT: Grant["kind"][] = ["net", "exec"];
 
 const unknownTool = (name: string): RhoError =>
   new RhoError("unknown_tool", { problem: `There is no tool named "${name}".` });
@@ -85,9 +82,9 @@ export class ServedTools implements AsyncDisposable {
       if (!isPluginOwner(owner))
         return { ...tool, readOnly: whatItWrites(hints) === "nothing", openWorld: !!hints?.openWorld };
       const plugin = pluginOf(owner);
-      const kinds = grantsOf(declarations.get(plugin), providerOf).map(({ kind }) => kind);
-      const openWorld = REACHES_OUT.some((kind) => kinds.includes(kind));
-      return { ...tool, plugin, readOnly: !openWorld && !kinds.includes("write"), openWorld };
+      const grants = grantsOf(declarations.get(plugin), providerOf);
+      const openWorld = grantsTrait(grants, "external");
+      return { ...tool, plugin, readOnly: !openWorld && !grantsTrait(grants, "writes"), openWorld };
     };
     return {
       tools: all.flatMap((tool) => (this.#serves(tool.owner, tool.name) ? served(tool) : [])),

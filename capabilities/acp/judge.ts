@@ -2,12 +2,12 @@
 
 import { homedir } from "node:os";
 import { relative } from "node:path";
-import { RhoError } from "../../base/errors.ts";
-import { isWithin } from "../../base/paths.ts";
+import { cancelled } from "../../base/abort.ts";
+import { denied, RhoError } from "../../base/errors.ts";
+import { fold, isWithin } from "../../base/paths.ts";
 import { BUILT_IN_TOOLS, isFileTool } from "../../kernel/built-in-tools.ts";
 import type { Call } from "../../kernel/capability.ts";
-import { cancelled, denied } from "../../sandbox/effects/effects.ts";
-import { fold, protectedInRoot } from "../../sandbox/effects/files/rules.ts";
+import { protectedInRoot } from "../../sandbox/effects/files/rules.ts";
 import { Rules } from "../files/rules.ts";
 import type { Action } from "./actions.ts";
 import type { AcpOptions } from "./options.ts";

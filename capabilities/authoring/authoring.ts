@@ -1,12 +1,12 @@
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
+import { cancelled } from "../../base/abort.ts";
 import { INSTALLATION } from "../../base/installation.ts";
 import type { Generations } from "../../generations/generations.ts";
 import { proposalOf } from "../../generations/lifecycle/state.ts";
 import { forAgent } from "../../generations/replay/for-agent.ts";
 import { type BuiltInTool, builtInTool } from "../../kernel/built-in-tools.ts";
 import type { Capability, Context } from "../../kernel/capability.ts";
-import { cancelled } from "../../sandbox/effects/effects.ts";
 import type { Readers } from "../files/readers.ts";
 import { object, text } from "../schema.ts";
 import { PluginFiles } from "./files.ts";

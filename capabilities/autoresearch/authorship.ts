@@ -1,8 +1,8 @@
 // Tells the agent's changes from everyone else's, in a working tree that a person may be using too.
 import { join, relative } from "node:path";
+import { denied } from "../../base/errors.ts";
 import type { Json } from "../../base/json.ts";
 import type { Call, Context } from "../../kernel/capability.ts";
-import { denied } from "../../sandbox/effects/effects.ts";
 import { changesNoFile, fileWritten } from "../unattended/tools.ts";
 import { entryAt, isAmong, isSame, type Scan } from "./copies.ts";
 import type { Experiment } from "./experiment.ts";

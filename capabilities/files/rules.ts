@@ -2,10 +2,10 @@ import { existsSync } from "node:fs";
 import { homedir } from "node:os";
 import { dirname, join, relative, resolve, sep } from "node:path";
 import { denied, RhoError } from "../../base/errors.ts";
-import { isWithin, realPath } from "../../base/paths.ts";
+import { fold, isWithin, realPath } from "../../base/paths.ts";
 import { agentMayRead } from "../../generations/trial/reach.ts";
 import { gitPaths, gitSettings } from "../../sandbox/confine/git.ts";
-import { type Bounds, fold, hasProtectedName, readOnlyPlaces, rhosOwn } from "../../sandbox/effects/files/rules.ts";
+import { type Bounds, hasProtectedName, readOnlyPlaces, rhosOwn } from "../../sandbox/effects/files/rules.ts";
 
 const MAX_PATH_CHARS = 4096;
 const MAX_DEPTH = 64;

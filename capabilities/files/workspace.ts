@@ -14,8 +14,7 @@ import type { Checkpointer } from "../../generations/checkpointer.ts";
 import { unifiedDiff } from "../../generations/review/diff.ts";
 import type { TakeFileTurn } from "../../generations/run/file-turns.ts";
 import type { Call, Context } from "../../kernel/capability.ts";
-import { readBytes } from "../../sandbox/effects/files/disk.ts";
-import { makeFolder } from "../../sandbox/effects/files/folders.ts";
+import { DISK, makeFolders } from "../../sandbox/effects/files/disk.ts";
 import { pinEntry } from "../../sandbox/effects/files/pinned.ts";
 import type { Bounds } from "../../sandbox/effects/files/rules.ts";
 import type { Lines } from "./lines.ts";
@@ -90,7 +89,7 @@ export class Workspace {
   async bytes(real: string): Promise<Buffer> {
     const name = this.nameOf(real);
     requireSize(statSync(real).size, name);
-    return readBytes(real, name);
+    return DISK.read(real, name);
   }
 
   /** Runs `work` while no other call, in any rho of this project, changes the file. */
@@ -124,7 +123,7 @@ export class Workspace {
         remedy: "Read it again.",
       });
     }
-    if (real !== this.root && dirname(real) !== this.root) makeFolder(dirname(real), true);
+    if (real !== this.root && dirname(real) !== this.root) makeFolders(dirname(real));
     using entry = pinEntry(real);
     await writeAtomically(entry.path, bytes, false, call.signal);
   }

@@ -1,7 +1,7 @@
 import { MAX_PICTURE_BYTES, pictureTypeOf } from "../../agent/attachments/pictures.ts";
 import { formatBytes, MB } from "../../base/bytes.ts";
+import { tooLarge } from "../../base/errors.ts";
 import type { Pictured } from "../../kernel/hints.ts";
-import { tooLarge } from "../../sandbox/effects/effects.ts";
 
 export { MAX_PICTURE_BYTES };
 

@@ -1,9 +1,8 @@
 import { mkdirSync } from "node:fs";
 import { dirname, join, relative } from "node:path";
 import { writeAtomically } from "../../base/atomic-write.ts";
-import { errorMessage, RhoError } from "../../base/errors.ts";
+import { denied, errorMessage, RhoError } from "../../base/errors.ts";
 import { realPath } from "../../base/paths.ts";
-import { denied } from "../../sandbox/effects/effects.ts";
 import { type Command, endOf, runUnattended } from "../unattended/command.ts";
 import { listed, type Reason, Run, type Unattended, type Workplace } from "../unattended/run.ts";
 import { stoppedBy } from "../unattended/stop-file.ts";

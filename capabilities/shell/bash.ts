@@ -1,8 +1,7 @@
 import { formatBytes, KB } from "../../base/bytes.ts";
-import { RhoError } from "../../base/errors.ts";
+import { RhoError, tooLarge } from "../../base/errors.ts";
 import { builtInTool } from "../../kernel/built-in-tools.ts";
 import type { Capability } from "../../kernel/capability.ts";
-import { tooLarge } from "../../sandbox/effects/effects.ts";
 import { runCommand } from "./command.ts";
 import type { Shell } from "./shell.ts";
 

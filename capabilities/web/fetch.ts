@@ -1,8 +1,7 @@
 import { formatBytes } from "../../base/bytes.ts";
-import { RhoError } from "../../base/errors.ts";
+import { denied, RhoError } from "../../base/errors.ts";
 import type { Call } from "../../kernel/capability.ts";
 import type { Pictured } from "../../kernel/hints.ts";
-import { denied } from "../../sandbox/effects/effects.ts";
 import { allowsEndpoint, endpointOf, formatEndpoint, parseHostEntry } from "../../sandbox/effects/http/hosts.ts";
 import { asPictured } from "../images/pictures.ts";
 import type { Consent } from "./consent.ts";

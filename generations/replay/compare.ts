@@ -2,8 +2,8 @@ import { isDeepStrictEqual } from "node:util";
 import type { Result } from "../../base/errors.ts";
 import type { Json } from "../../base/json.ts";
 import { isObject } from "../../base/json.ts";
+import { type SideEffects, toBytes } from "../../sandbox/effects/recording.ts";
 import { unifiedDiff } from "../review/diff.ts";
-import { bytesOf, type SideEffects } from "./record.ts";
 
 /** One way in which a replayed call differs from the recorded one. */
 export interface Difference {
@@ -71,7 +71,7 @@ function fatesOf(files: SideEffects["files"]): Map<string, Fate> {
     if (op === "write" || op === "append") {
       const start = op === "append" && fate && "bytes" in fate ? fate.bytes : Buffer.alloc(0);
       const how = op === "write" || fate?.how === "written" || fate?.how === "removed" ? "written" : "appended to";
-      fates.set(path, { how, bytes: Buffer.concat([start, bytesOf(content)]) });
+      fates.set(path, { how, bytes: Buffer.concat([start, toBytes(content)]) });
       continue;
     }
     if (op === "rename") fates.set(to, fate?.how === "written" ? fate : { how: `moved from ${path}` });

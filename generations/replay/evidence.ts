@@ -2,6 +2,7 @@
 
 import type { Json } from "../../base/json.ts";
 import { isObject } from "../../base/json.ts";
+import { emptyRecording } from "../../sandbox/effects/recording.ts";
 import type { StorageView } from "../../sandbox/effects/storage/draft.ts";
 import type { Job } from "../../sandbox/protocol.ts";
 import { newSeed, type Sandbox } from "../../sandbox/sandbox.ts";
@@ -12,7 +13,6 @@ import { COPIES_KEPT } from "../store/copies.ts";
 import type { Store } from "../store/store.ts";
 import { type Attempt, attempt } from "./attempt.ts";
 import type { CallRecord } from "./record.ts";
-import { noEffects } from "./recorder.ts";
 
 export interface CrashedCall {
   job: Job;
@@ -32,7 +32,7 @@ function inputAlone(sandbox: Sandbox, { sourceHash, declaration }: StoredBuild, 
     globs: declaration.permissions,
     input,
     world: { seed: newSeed(), region: sandbox.region },
-    ...noEffects(),
+    ...emptyRecording(),
     result: { ok: true, output: null },
     crashed: true,
   };

@@ -7,9 +7,9 @@ import { writeAll } from "../../base/atomic-write.ts";
 import { KB } from "../../base/bytes.ts";
 import { errorCode, RhoError } from "../../base/errors.ts";
 import { openFile } from "../../base/files.ts";
-import { fault } from "../../sandbox/effects/files/disk.ts";
-import { forEachPaced } from "../../sandbox/effects/files/folders.ts";
-import { bytesOf, type Chunk, type Overlay, type OwnFile } from "../../sandbox/effects/files/overlay.ts";
+import { fault } from "../../sandbox/effects/files/errors.ts";
+import { type Chunk, type Overlay, type OwnFile, readChunk } from "../../sandbox/effects/files/overlay.ts";
+import { forEachPaced } from "../../sandbox/effects/files/paced.ts";
 import { pinEntry } from "../../sandbox/effects/files/pinned.ts";
 import { addFolder, duplicate, removeEntry, replaceEntry } from "./backups.ts";
 import { ABSENT, FOLDER, stampAt, stampOf, statsAt } from "./file-versions.ts";
@@ -53,7 +53,7 @@ async function writeChunks(path: string, flags: number, chunks: Chunk[], mode?: 
   using file = openFile(path, O_WRONLY | O_APPEND | O_NOFOLLOW | O_NONBLOCK | flags);
   if (mode !== undefined) fs.fchmodSync(file.fd, mode & 0o777);
   await forEachPaced(chunks, undefined, (chunk) => {
-    const bytes = bytesOf(chunk);
+    const bytes = readChunk(chunk);
     return bytes.length <= SMALL_BYTES ? fs.writeFileSync(file.fd, bytes) : writeAll(file.fd, bytes);
   });
 }

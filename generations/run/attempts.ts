@@ -1,21 +1,11 @@
 // Runs a build until its writes can be committed, or it fails. Nothing that lasts is done twice.
 import { cancelled } from "../../base/abort.ts";
-import { type RhoError, toFailure } from "../../base/errors.ts";
+import { toFailure } from "../../base/errors.ts";
 import type { Outcome } from "../../sandbox/pool/outcome.ts";
-import type { Exchanges } from "./exchanges.ts";
-import type { LiveEffects } from "./live.ts";
-import type { Notes } from "./notes.ts";
+import type { Carried, LiveEffects } from "./live.ts";
 
 /** Each new run first takes the turns that the earlier ones lacked, so nearly always the second is the last. */
 export const MAX_RUNS = 25;
-
-/** What a call carries from one run to the next. Each part is made on first use. */
-export interface Carried {
-  exchanges?: Exchanges;
-  notes?: Notes;
-  /** Why the run that made a lasting request could not commit. The call fails with it if a new run goes another way. */
-  setback?: RhoError;
-}
 
 /** Endings that a consistent view of files and storage would not have changed, or that took too long to repeat. */
 const FINAL_CODES = new Set(["cancelled", "timeout", "memory", "busy"]);
@@ -28,7 +18,7 @@ const failed = (error: unknown, signal: AbortSignal): Outcome => ({
 });
 
 /**
- * `begin` makes the world for one run. `run` is told whether that holds turns already: it must then not queue for a place
+ * `begin` makes the effects for one run. `run` is told whether that holds turns already: it must then not queue for a place
  * behind calls that may be waiting for them.
  */
 export async function runAllOrNothing(
@@ -55,7 +45,7 @@ export async function runAllOrNothing(
     } catch (error) {
       const { conflict, isRepeatable } = footprint;
       const { exchanges, notes, setback } = carried;
-      const canStartAgain = (isRepeatable && !setback) || exchanges?.canAnswerAgain;
+      const canStartAgain = (isRepeatable && !setback) || exchanges?.canRepeat;
       if (!conflict?.isWorthRetrying || !canStartAgain || signal.aborted || runs === MAX_RUNS)
         return failed((exchanges?.isBehind && setback) || error, signal);
       if (!isRepeatable) carried.setback = conflict.error;

@@ -2,7 +2,7 @@
 import { randomBytes } from "node:crypto";
 import { isDeepStrictEqual } from "node:util";
 import { MB } from "../../base/bytes.ts";
-import type { HttpRequest, HttpResponse } from "../../sandbox/effects/effects.ts";
+import type { HttpRequest, HttpResponse } from "../../sandbox/effects/http/requests.ts";
 
 /** Of one call's requests and responses. A call that needs more can't start again after a POST. */
 const KEPT_BYTES = 8 * MB;
@@ -12,7 +12,7 @@ export const isSafe = ({ method }: HttpRequest): boolean => method === "GET" || 
 
 interface Exchange {
   request: HttpRequest;
-  /** Absent until the server has answered, and for good if it didn't. */
+  /** Absent until the server has responded, and for good if it didn't. */
   response?: HttpResponse;
   /** As much of the body as the run read. */
   chunks: Uint8Array[];
@@ -30,8 +30,8 @@ export class Exchanges {
   #roomBytes = KEPT_BYTES;
   #isIncomplete = false;
 
-  /** Whether a new run could get an answer to each request that must not be sent again. */
-  get canAnswerAgain(): boolean {
+  /** Whether a new run could get a response to each request that must not be sent again. */
+  get canRepeat(): boolean {
     return !this.#isIncomplete && this.#kept.every(({ request, response }) => response || isSafe(request));
   }
 
@@ -49,7 +49,7 @@ export class Exchanges {
     this.#drawn = 0;
   }
 
-  /** For a run that does what can't be answered from here, such as running a program. */
+  /** For a run that does what can't be repeated from here, such as running a program. */
   stopKeeping(): void {
     [this.#kept, this.#draws, this.#isIncomplete] = [[], [], true];
   }
@@ -68,7 +68,7 @@ export class Exchanges {
   }
 
   /** What an earlier run got for the very same request. `cannot` throws, if this run reads further than that one did. */
-  answerAgain(request: HttpRequest, cannot: () => never): HttpResponse | undefined {
+  repeat(request: HttpRequest, cannot: () => never): HttpResponse | undefined {
     const index = this.#unasked.findIndex((one) => isDeepStrictEqual(one.request, request));
     const [exchange] = index < 0 ? [] : this.#unasked.splice(index, 1);
     if (!exchange?.response?.body) return exchange?.response;

@@ -4,7 +4,7 @@
 // checked when it commits. Before it acts on the outside, it takes a turn on all that it has read, and keeps it.
 import pLimit from "p-limit";
 import { RhoError } from "../../base/errors.ts";
-import type { OffTheClock } from "../../sandbox/effects/effects.ts";
+import type { OffTheClock } from "../../sandbox/effects/handler.ts";
 import { isPathTurn, phrase } from "../store/turn-names.ts";
 import type { Turns } from "../store/turns.ts";
 

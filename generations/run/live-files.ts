@@ -1,15 +1,15 @@
 // The files of a run that may write some: its changes, held in an overlay, and a note of what it read.
+
 import { basename, dirname, relative } from "node:path";
 import pLimit from "p-limit";
 import { isWithin } from "../../base/paths.ts";
-import type { Answer } from "../../sandbox/effects/effects.ts";
-import { entriesOf } from "../../sandbox/effects/files/folders.ts";
+import { DISK } from "../../sandbox/effects/files/disk.ts";
+import { FileOperations, followsLink } from "../../sandbox/effects/files/operations.ts";
 import { Overlay } from "../../sandbox/effects/files/overlay.ts";
+import type { FileEffect } from "../../sandbox/effects/files/requests.ts";
 import type { FileRules } from "../../sandbox/effects/files/rules.ts";
-import type { FileEffect } from "../../sandbox/effects/requests.ts";
-import type { Payload } from "../../sandbox/protocol.ts";
+import type { EffectReply } from "../../sandbox/effects/handler.ts";
 import { fileTurn, turnName } from "../store/turn-names.ts";
-import { OverlaidFiles } from "../trial/files.ts";
 import { applySteps, stepsOf } from "./apply.ts";
 import { ABSENT, stampAt, statsAt, watchForChange } from "./file-versions.ts";
 import type { Waiting } from "./footprint.ts";
@@ -18,7 +18,7 @@ import type { Transaction } from "./transaction.ts";
 
 function namesIn(folder: string): Set<string> {
   try {
-    return new Set(entriesOf(folder).map(({ name }) => name));
+    return new Set(Array.from(DISK.entries(folder), ({ name }) => name));
   } catch {
     return new Set(); // It isn't there, or is no folder.
   }
@@ -30,7 +30,7 @@ export class LiveFiles {
   readonly #rules: FileRules;
   readonly #spill: Spill;
   readonly #overlay: Overlay;
-  readonly #files: OverlaidFiles;
+  readonly #files: FileOperations;
   readonly #inOrder = pLimit(1);
   /** Appended to, and otherwise untouched. These need their turn only at the commit, whatever they hold by then. */
   readonly #appended = new Set<string>();
@@ -49,12 +49,12 @@ export class LiveFiles {
     this.#transaction = transaction;
     this.#rules = rules;
     this.#spill = new Spill(transaction.context.store.folder);
-    this.#overlay = new Overlay((bytes) => this.#spill.hold(bytes));
-    this.#files = new OverlaidFiles(rules, this.#overlay);
+    this.#overlay = new Overlay(DISK, (bytes) => this.#spill.hold(bytes));
+    this.#files = new FileOperations(rules, this.#overlay);
   }
 
   #name(real: string): string {
-    return fileTurn(this.#rules.disk, real);
+    return fileTurn(this.#rules.root, real);
   }
 
   #needsTurn(real: string): boolean {
@@ -67,11 +67,11 @@ export class LiveFiles {
     return log?.isOwn(real) === true && !log.isFromProgram(real);
   }
 
-  perform(effect: FileEffect, payload: Payload | undefined, waiting: Waiting): Promise<Answer> {
+  perform(effect: FileEffect, waiting: Waiting): Promise<EffectReply> {
     return this.#inOrder(async () => {
       await this.#prepare(effect, waiting);
       try {
-        return await this.#files.perform(effect, payload, waiting.signal);
+        return await this.#files.perform(effect, waiting.signal);
       } finally {
         // What is under a folder that was moved or removed.
         for (const real of this.#overlay.takeTouched()) {
@@ -94,9 +94,8 @@ export class LiveFiles {
 
   async #prepare(effect: FileEffect, waiting: Waiting): Promise<void> {
     const moves = effect.op === "fs.remove" || effect.op === "fs.rename";
-    const follow = effect.op === "fs.stat" ? effect.follow : !moves;
     const paths = effect.op === "fs.rename" ? [effect.path, effect.to] : [effect.path];
-    for (const real of paths.flatMap((path) => this.#locate(path, follow) ?? [])) {
+    for (const real of paths.flatMap((path) => this.#locate(path, followsLink(effect)) ?? [])) {
       const isFolder = this.#overlay.kindOf(real) === "directory";
       if (moves) {
         for (const file of this.#appended) if (isWithin(real, file)) await this.#read(file, false, waiting);
@@ -155,7 +154,7 @@ export class LiveFiles {
   }
 
   #listName(folder: string): string {
-    return turnName("the list of files in", relative(this.#rules.disk, folder) || ".");
+    return turnName("the list of files in", relative(this.#rules.root, folder) || ".");
   }
 
   async #list(folder: string, waiting: Waiting): Promise<void> {
@@ -202,7 +201,7 @@ export class LiveFiles {
       footprint.check(written); // The checkpoint took time.
       const changedByOthers = (real: string): never => footprint.loseToChange(this.#name(real));
       try {
-        await applySteps(steps, { root: this.#rules.disk, log, isLast, signal: waiting.signal, changedByOthers });
+        await applySteps(steps, { root: this.#rules.root, log, isLast, signal: waiting.signal, changedByOthers });
         for (const { real } of steps) if (this.#noted.has(real)) this.#noted.set(real, false);
         this.#overlay.clear();
         this.#replaced.clear();

@@ -1,9 +1,7 @@
 // One run's use of storage: its writes, held until the commit, and a note of all that it read.
 import { hash } from "node:crypto";
-import type { Answer } from "../../sandbox/effects/effects.ts";
-import type { StorageEffect } from "../../sandbox/effects/requests.ts";
-import { StorageDraft, type StorageView } from "../../sandbox/effects/storage/draft.ts";
-import type { Payload } from "../../sandbox/protocol.ts";
+import type { EffectReply } from "../../sandbox/effects/handler.ts";
+import { StorageDraft, type StorageEffect, type StorageView } from "../../sandbox/effects/storage/draft.ts";
 import type { Store } from "../store/store.ts";
 import { turnName } from "../store/turn-names.ts";
 import type { Footprint, Waiting } from "./footprint.ts";
@@ -52,27 +50,22 @@ export class LiveStorage {
     return this.#drafts.has(plugin) || this.#caller?.uses(plugin) === true;
   }
 
-  async perform(
-    plugin: string,
-    effect: StorageEffect,
-    payload: Payload | undefined,
-    waiting: Waiting,
-  ): Promise<Answer> {
+  async perform(plugin: string, effect: StorageEffect, waiting: Waiting): Promise<EffectReply> {
     const draft = this.draft(plugin);
     if ("prefix" in effect) return this.#list(plugin, effect, waiting);
     const { key } = effect;
     const name = keyName(plugin, key);
-    if (draft.writes.has(key) || this.#footprint.has(name)) return draft.perform(effect, payload);
+    if (draft.writes.has(key) || this.#footprint.has(name)) return draft.perform(effect);
     if (effect.op === "storage.get") {
       await this.#footprint.takeToRead(() => [name], waiting);
-      const answer = draft.perform(effect);
-      this.#note(plugin, key, answer.payload as string | undefined);
-      return answer;
+      const reply = draft.perform(effect);
+      this.#note(plugin, key, reply.payload as string | undefined);
+      return reply;
     }
     // A list that lacked the key has told the run that it is absent.
     const wasAbsent = this.#listed.entries().some(([prefix, keys]) => key.startsWith(prefix) && !keys.has(key));
     if (wasAbsent) this.#note(plugin, key, undefined, false);
-    return draft.perform(effect, payload);
+    return draft.perform(effect);
   }
 
   #note(plugin: string, key: string, value: string | undefined, isCurrent = true): void {
@@ -81,7 +74,11 @@ export class LiveStorage {
     this.#footprint.note(keyName(plugin, key), { hasChanged }, isCurrent);
   }
 
-  async #list(plugin: string, effect: Extract<StorageEffect, { prefix: string }>, waiting: Waiting): Promise<Answer> {
+  async #list(
+    plugin: string,
+    effect: Extract<StorageEffect, { prefix: string }>,
+    waiting: Waiting,
+  ): Promise<EffectReply> {
     const [footprint, base, draft] = [this.#footprint, this.#base(plugin), this.draft(plugin)];
     const { prefix } = effect;
     const name = listName(plugin, prefix);

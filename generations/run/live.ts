@@ -1,31 +1,25 @@
-import { RhoError, toError } from "../../base/errors.ts";
+import { cancelled } from "../../base/abort.ts";
+import { denied, type RhoError, toError } from "../../base/errors.ts";
+import { orUndefined } from "../../base/fallback.ts";
 import type { Json } from "../../base/json.ts";
-import { isWithin } from "../../base/paths.ts";
-import { placeholderFor } from "../../base/secrets/redactor.ts";
+import { isWithin, realPath } from "../../base/paths.ts";
+import type { Redactor } from "../../base/secrets/redactor.ts";
 import { isFileTool } from "../../kernel/built-in-tools.ts";
 import type { Call, Context } from "../../kernel/capability.ts";
 import type { Declaration } from "../../sandbox/build.ts";
-import {
-  type Answer,
-  type Command,
-  cancelled,
-  denied,
-  type Effects,
-  type HttpRequest,
-  type HttpResponse,
-  type OffTheClock,
-} from "../../sandbox/effects/effects.ts";
-import { performFile } from "../../sandbox/effects/files/disk.ts";
-import { FileRules } from "../../sandbox/effects/files/rules.ts";
-import { Network } from "../../sandbox/effects/http/network.ts";
-import type { CommandResult, FileEffect, StorageEffect } from "../../sandbox/effects/requests.ts";
+import type { Effects } from "../../sandbox/effects/effects.ts";
+import type { FileEffect } from "../../sandbox/effects/files/requests.ts";
+import { type Bounds, FileRules } from "../../sandbox/effects/files/rules.ts";
+import type { EffectContext, EffectReply, Handler } from "../../sandbox/effects/handler.ts";
+import type { HttpRequest, HttpResponse } from "../../sandbox/effects/http/requests.ts";
+import type { AnyKind } from "../../sandbox/effects/kind.ts";
+import type { Confirm, LiveRun, Writes } from "../../sandbox/effects/live.ts";
+import type { StorageEffect } from "../../sandbox/effects/storage/draft.ts";
 import { MAX } from "../../sandbox/limits.ts";
-import type { Note, Payload } from "../../sandbox/protocol.ts";
-import { guardFileEffect, guardProgram } from "../../sandbox/secrets/guard.ts";
+import type { Note } from "../../sandbox/protocol.ts";
 import type { ActiveGeneration } from "../active/active.ts";
 import type { Subject } from "../checkpointer.ts";
 import { folderTurn } from "../store/turn-names.ts";
-import type { Carried } from "./attempts.ts";
 import type { TransactionContext } from "./context.ts";
 import { Exchanges, isSafe } from "./exchanges.ts";
 import type { Waiting } from "./footprint.ts";
@@ -54,23 +48,27 @@ export interface Occasion {
   callers: LiveEffects[];
 }
 
-export function requireSecret(secrets: ReadonlyMap<string, string>, name: string): string {
-  if (secrets.has(name)) return placeholderFor(name);
-  throw new RhoError("secret_missing", {
-    problem: `The secret ${name} is not set for this project.`,
-    remedy: `A person sets it with \`rho secret set ${name}\`.`,
-  });
+/** What a call carries from one run to the next. Each part is made on first use. */
+export interface Carried {
+  exchanges?: Exchanges;
+  notes?: Notes;
+  /** Why the run that made a lasting request could not commit. The call fails with it if a new run goes another way. */
+  setback?: RhoError;
 }
 
-/** The real world, for one run of an approved build. Whatever it needs is made on first use. */
-export class LiveEffects implements Effects {
+/** The real effects of one run of an approved build. It ties each kind's live handler to the run's transaction. */
+export class LiveEffects implements Effects, LiveRun {
   readonly plugin: Declaration;
   readonly transaction: Transaction;
+  readonly bounds: Bounds;
+  readonly env: NodeJS.ProcessEnv;
+  readonly unconfined: boolean;
+  readonly isTool: boolean;
   readonly #context: LiveContext;
   readonly #occasion: Occasion;
   readonly #carried: Carried;
   #rules: FileRules | undefined;
-  #network: Network | undefined;
+  #resources: AsyncDisposableStack | undefined;
   /** Programs and tools that are running. They work on the disk, so meanwhile each write goes there at once. */
   #helpers = 0;
 
@@ -79,6 +77,10 @@ export class LiveEffects implements Effects {
     this.plugin = plugin;
     this.#context = context;
     this.#occasion = occasion;
+    this.bounds = context.bounds;
+    this.env = context.env;
+    this.unconfined = context.unconfined;
+    this.isTool = occasion.isTool;
     const { call, subject, isTool, callers, by = plugin.name } = occasion;
     const caller = callers[0]?.transaction;
     // What a gate has counted or noted stays, whatever becomes of the call, unless its storage is in use by that call.
@@ -89,8 +91,25 @@ export class LiveEffects implements Effects {
     this.transaction = new Transaction(context, { by, call, subject, caller, standsAlone, timeoutMs, programTurns });
   }
 
+  handlerFor(kind: AnyKind): Handler<unknown, unknown> {
+    return kind.live(this);
+  }
+
+  get secrets(): ReadonlyMap<string, string> {
+    return this.#context.store.lastHead.secrets;
+  }
+
+  get redactor(): Redactor {
+    return this.#context.store.lastHead.redactor;
+  }
+
+  use<T extends AsyncDisposable>(resource: T): T {
+    this.#resources ??= new AsyncDisposableStack();
+    return this.#resources.use(resource);
+  }
+
   get #fileRules(): FileRules {
-    this.#rules ??= new FileRules(this.plugin, this.#context.bounds);
+    this.#rules ??= new FileRules(this.plugin, this.bounds);
     return this.#rules;
   }
 
@@ -114,12 +133,8 @@ export class LiveEffects implements Effects {
 
   /** Nothing for a path that can't be read anyway. */
   #locate(path: unknown): string | undefined {
-    try {
-      const real = typeof path === "string" ? this.#fileRules.locate(path, { follow: true }) : undefined;
-      return real && isWithin(this.#context.bounds.root, real) ? real : undefined;
-    } catch {
-      return undefined;
-    }
+    const real = typeof path === "string" ? orUndefined(() => realPath(this.#fileRules.resolve(path))) : undefined;
+    return real && isWithin(this.bounds.root, real) ? real : undefined;
   }
 
   /** What a tool reads for this run counts as its own reading, if it could write that file. */
@@ -128,44 +143,46 @@ export class LiveEffects implements Effects {
     if (hasFileTool || this.#fileRules.may("write", real)) await this.transaction.expectRead(real, waiting);
   }
 
-  async file(effect: FileEffect, payload?: Payload, signal?: AbortSignal, wait?: OffTheClock): Promise<Answer> {
-    const [rules, { transaction }] = [this.#fileRules, this];
-    guardFileEffect(rules, effect, payload, this.#occasion.isTool ? undefined : this.#context.store.lastHead.redactor);
+  async beforeRead(path: string, { signal, offTheClock }: EffectContext): Promise<void> {
     const [caller] = this.#occasion.callers;
-    const real = caller && this.#occasion.isTool && effect.op === "fs.read" ? this.#locate(effect.path) : undefined;
-    if (caller && real && !rules.may("write", real)) await caller.#expectRead(real, transaction.waiting(signal, wait));
-    if (this.plugin.permissions.write.length === 0) return performFile(rules, effect, payload, signal);
+    const real = caller && this.isTool ? this.#locate(path) : undefined;
+    if (caller && real && !this.#fileRules.may("write", real))
+      await caller.#expectRead(real, this.transaction.waiting(signal, offTheClock));
+  }
+
+  performFile(rules: FileRules, effect: FileEffect, { signal, offTheClock }: EffectContext): Promise<EffectReply> {
+    const { transaction } = this;
     return transaction.track(async () => {
       const files = transaction.files ?? (await transaction.openFiles(rules));
-      const waiting = transaction.waiting(signal, wait);
-      const answer = await files.perform(effect, payload, waiting);
+      const waiting = transaction.waiting(signal, offTheClock);
+      const reply = await files.perform(effect, waiting);
       if (this.#helpers > 0) await files.flush(waiting);
-      return answer;
+      return reply;
     });
   }
 
-  async fetch(request: HttpRequest, signal: AbortSignal, wait?: OffTheClock): Promise<HttpResponse> {
-    const { transaction } = this;
-    await transaction.footprint.leave(isSafe(request), transaction.waiting(signal, wait));
-    const earlier = this.#exchanges.answerAgain(request, () => this.#goAstray());
-    if (earlier) return earlier;
-    if (!isSafe(request)) this.requireCaughtUp();
-    this.#network ??= new Network(this.plugin, this.#context.store.lastHead.secrets);
-    const network = this.#network;
-    return this.#exchanges.keep(request, () => network.fetch(request, signal));
+  performStorage(effect: StorageEffect, { signal, offTheClock }: EffectContext): Promise<EffectReply> {
+    const { transaction, plugin } = this;
+    return transaction.track(() =>
+      transaction.storage.perform(plugin.name, effect, transaction.waiting(signal, offTheClock)),
+    );
   }
 
-  storage(
-    effect: StorageEffect,
-    payload: Payload | undefined,
-    signal: AbortSignal,
-    wait: OffTheClock,
-  ): Promise<Answer> {
+  async sendOnce(
+    request: HttpRequest,
+    context: EffectContext,
+    send: () => Promise<HttpResponse>,
+  ): Promise<HttpResponse> {
     const { transaction } = this;
-    const { name } = this.plugin;
-    return transaction.track(() =>
-      transaction.storage.perform(name, effect, payload, transaction.waiting(signal, wait)),
-    );
+    await transaction.footprint.leave(isSafe(request), transaction.waiting(context.signal, context.offTheClock));
+    const earlier = this.#exchanges.repeat(request, () => this.#goAstray());
+    if (earlier) return earlier;
+    if (!isSafe(request)) this.requireCaughtUp();
+    return this.#exchanges.keep(request, send);
+  }
+
+  randomBytes(count: number): Uint8Array {
+    return this.#exchanges.random(count);
   }
 
   /** Runs a program or a tool, which finds this run's writes on the disk. */
@@ -191,24 +208,26 @@ export class LiveEffects implements Effects {
   async #programFolders(): Promise<string[]> {
     const { plugin } = this;
     if (plugin.permissions.exec.length === 0 || plugin.permissions.write.length === 0) return [];
-    const { writableFolders } = await import("../../sandbox/confine/exec.ts");
-    return writableFolders(plugin, this.#context.bounds);
+    const { writableFolders } = await import("../../sandbox/effects/programs/exec.ts");
+    return writableFolders(plugin, this.bounds);
   }
 
   #turnsOn(folders: string[]): string[] {
-    return folders.map((folder) => folderTurn(this.#context.bounds.root, folder));
+    return folders.map((folder) => folderTurn(this.bounds.root, folder));
   }
 
-  exec(command: Command, signal: AbortSignal, wait: OffTheClock): Promise<CommandResult> {
-    const { plugin, transaction } = this;
-    const { bounds, env, unconfined, store, checkpoint } = this.#context;
+  async actOutside<T>(
+    { folders = [], anywhere }: Writes,
+    context: EffectContext,
+    work: (confirm: Confirm) => Promise<T>,
+  ): Promise<T> {
+    const [{ plugin, transaction }, { signal, offTheClock: wait }] = [this, context];
     const { call, subject, by = plugin.name } = this.#occasion;
     const waiting = transaction.waiting(signal, wait);
     const { offTheClock = wait } = waiting;
+    signal.throwIfAborted();
     return transaction.track(async () => {
-      const { execForPlugin } = await import("../../sandbox/confine/exec.ts");
-      const folders = await this.#programFolders();
-      // Nothing says which files a program reads and writes, so it has its turn on all that it could.
+      // Nothing says which files the work reads and writes, so it has its turn on all that it could.
       await transaction.footprint.takeToWrite(this.#turnsOn(folders), waiting);
       return this.#withHelper(false, waiting, async () => {
         await using kept = new AsyncDisposableStack();
@@ -216,29 +235,20 @@ export class LiveEffects implements Effects {
           const begun = await offTheClock(begin);
           kept.defer(() => offTheClock(async () => begun[Symbol.asyncDispose]()));
         };
-        // A program that is not confined can change any file.
-        const keepAll = (): Promise<void> => keep(() => checkpoint({ by, call, subject }));
-        const confirm = async (question: string): Promise<boolean | undefined> => {
+        const keepAll = (): Promise<void> => keep(() => this.#context.checkpoint({ by, call, subject }));
+        if (anywhere) await keepAll();
+        if (folders.length > 0) await keep(() => transaction.aroundProgram(folders));
+        signal.throwIfAborted();
+        return await work(async (question) => {
           const agrees = await wait(async () => call?.ask(question, signal));
           if (agrees) await keepAll();
           return agrees;
-        };
-        if (unconfined) await keepAll();
-        if (folders.length > 0) await keep(() => transaction.aroundProgram(folders));
-        signal.throwIfAborted();
-        const run = (): Promise<CommandResult> =>
-          execForPlugin(command, { plugin, bounds, env, signal, unconfined, confirm });
-        return await guardProgram(
-          { root: bounds.root, secrets: store.lastHead.secrets },
-          plugin.permissions,
-          command,
-          run,
-        );
+        });
       });
     });
   }
 
-  async tool(name: string, input: Json, signal: AbortSignal, wait: OffTheClock): Promise<Json> {
+  async callTool(name: string, input: Json, { signal, offTheClock: wait }: EffectContext): Promise<Json> {
     const { call, isTool, callers } = this.#occasion;
     if (!call || !isTool) throw denied("A gate or a subscriber can't call tools.", "Do this in a tool.");
     if (callers.length >= MAX.nesting) {
@@ -265,16 +275,8 @@ export class LiveEffects implements Effects {
     throw toError(result.error);
   }
 
-  secret(name: string): string {
-    return requireSecret(this.#context.store.lastHead.secrets, name);
-  }
-
-  random(bytes: number): Uint8Array {
-    return this.#exchanges.random(bytes);
-  }
-
   note(note: Note): void {
-    if (this.transaction.footprint.conflict) return; // It would tell of errors that only rho caused.
+    if (this.transaction.footprint.conflict) return; // It would report errors that only rho caused.
     const { store } = this.#context;
     const { name, version } = this.plugin;
     const { text } = note;
@@ -291,6 +293,6 @@ export class LiveEffects implements Effects {
   /** Undoes whatever was not committed, and lets go of everything. */
   async close(): Promise<void> {
     await this.transaction.close();
-    await this.#network?.[Symbol.asyncDispose]();
+    await this.#resources?.disposeAsync();
   }
 }

@@ -1,7 +1,7 @@
 // The programs of a run that may write. They work on the disk, so rho learns from a checkpoint what they changed.
 import pLimit from "p-limit";
-import { isWithin } from "../../base/paths.ts";
-import { type Bounds, fold, hasProtectedName, readOnlyPlaces } from "../../sandbox/effects/files/rules.ts";
+import { fold, isWithin } from "../../base/paths.ts";
+import { type Bounds, hasProtectedName, readOnlyPlaces } from "../../sandbox/effects/files/rules.ts";
 import type { Earlier, Kept, WorkStart } from "../checkpointer.ts";
 import type { ProgramsAtWork, UndoLog } from "./undo-log.ts";
 

@@ -3,6 +3,8 @@ import { denied, type Failure, type Result, RhoError, toError } from "../../base
 import type { Json } from "../../base/json.ts";
 import { Redactor } from "../../base/secrets/redactor.ts";
 import type { Call } from "../../kernel/capability.ts";
+import { withRecorder } from "../../sandbox/effects/effects.ts";
+import { emptyRecording, Recorder } from "../../sandbox/effects/recording.ts";
 import type { Outcome } from "../../sandbox/pool/outcome.ts";
 import type { Job, World } from "../../sandbox/protocol.ts";
 import { newSeed, type Sandbox } from "../../sandbox/sandbox.ts";
@@ -10,13 +12,12 @@ import type { Rechecker } from "../active/recheck.ts";
 import type { Subject } from "../checkpointer.ts";
 import { slotOf } from "../lifecycle/state.ts";
 import type { CallRecord } from "../replay/record.ts";
-import { noEffects, Recorder } from "../replay/recorder.ts";
 import type { StoredBuild } from "../store/builds.ts";
 import { RECORDS } from "../store/records.ts";
 import type { Store } from "../store/store.ts";
-import { type Carried, runAllOrNothing } from "./attempts.ts";
+import { runAllOrNothing } from "./attempts.ts";
 import type { Run } from "./judge.ts";
-import { type LiveContext, LiveEffects, type Occasion } from "./live.ts";
+import { type Carried, type LiveContext, LiveEffects, type Occasion } from "./live.ts";
 
 type Gated = { tool: string; input: Json };
 
@@ -90,10 +91,10 @@ export class Runner {
       this.#running.set(call, live);
       live.transaction.standFor(call);
       time = Date.now();
-      recorder = recording || mayBeReverted ? new Recorder(live, sandbox.bounds.root, roomBytes) : undefined;
+      recorder = recording || mayBeReverted ? new Recorder(sandbox.bounds.root, roomBytes) : undefined;
       const options = { approved: true, nested: holdsTurns || call.parent !== undefined, signal: call.signal, world };
       return rechecker.runOrRebuild(build, call.signal, (current) =>
-        sandbox.run(current, { type: "tool", name }, input, recorder ?? live, options),
+        sandbox.run(current, { type: "tool", name }, input, recorder ? withRecorder(live, recorder) : live, options),
       );
     });
 
@@ -213,7 +214,7 @@ const ownBytes = ({ input, result }: Pick<CallRecord, "input" | "result">): numb
 /** Null if the call is too large to store. A crash is worth keeping for its input alone. */
 function recordToKeep(record: CallRecord, usedBytes: number): CallRecord | null {
   if (usedBytes <= RECORDS.callBytes) return record;
-  return record.crashed && ownBytes(record) <= RECORDS.callBytes ? { ...record, ...noEffects() } : null;
+  return record.crashed && ownBytes(record) <= RECORDS.callBytes ? { ...record, ...emptyRecording() } : null;
 }
 
 /** It has no effects if the recorder ran out of room. */
@@ -225,7 +226,6 @@ function recordOf(recorder: Recorder, { build, tool, input, time, world, outcome
   recorder.fits(ownBytes({ input, result }));
   const { sourceHash, declaration } = build;
   const seen = { ...world, now: time, clock: outcome.clock };
-  const { answers, random, stored, deeds } = recorder.noted;
   return {
     tool,
     time,
@@ -234,10 +234,7 @@ function recordOf(recorder: Recorder, { build, tool, input, time, world, outcome
     globs: { read: declaration.permissions.read, write: declaration.permissions.write },
     input,
     world: seen,
-    answers,
-    random,
-    stored,
-    deeds,
+    ...recorder.recording,
     result,
     crashed,
   };

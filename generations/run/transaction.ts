@@ -4,8 +4,8 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { toError, toFailure } from "../../base/errors.ts";
 import type { Call } from "../../kernel/capability.ts";
-import type { OffTheClock } from "../../sandbox/effects/effects.ts";
 import type { FileRules } from "../../sandbox/effects/files/rules.ts";
+import type { OffTheClock } from "../../sandbox/effects/handler.ts";
 import type { Kept, Subject, WorkStart } from "../checkpointer.ts";
 import { reportFailure } from "../events.ts";
 import { fileTurn } from "../store/turn-names.ts";

@@ -5,7 +5,7 @@ import { rm } from "node:fs/promises";
 import { basename, dirname, join, relative } from "node:path";
 import { errorCode } from "../../base/errors.ts";
 import { isWithin } from "../../base/paths.ts";
-import { forEachPaced } from "../../sandbox/effects/files/folders.ts";
+import { forEachPaced } from "../../sandbox/effects/files/paced.ts";
 import type { Earlier, WorkStart } from "../checkpointer.ts";
 import { type Backup, backUp, keepEarlier, putBack, removeEntry, setFolderMode } from "./backups.ts";
 import { ABSENT, stampAt, stampOf, statsAt } from "./file-versions.ts";

@@ -12,6 +12,7 @@ import {
   type Runnable,
   type Sources,
 } from "../../sandbox/build.ts";
+import { NO_PERMISSIONS } from "../../sandbox/permissions.ts";
 import type { BuildRef } from "../lifecycle/state.ts";
 
 /** A build as it is stored. Its declaration has been checked against its id, and the rest is when it is asked for. */
@@ -124,14 +125,19 @@ export class Builds {
       if (!stored || hashBundle(stored) !== bundleHash) throw damaged(id);
       return stored;
     };
-    return { id, sourceHash, declaration: JSON.parse(declaration), bundle, sources };
+    const stored: Declaration = JSON.parse(declaration);
+    // A build that is older than a kind of effect has no entry for its permission.
+    const permissions = { ...NO_PERMISSIONS, ...stored.permissions };
+    return { id, sourceHash, declaration: { ...stored, permissions }, bundle, sources };
   }
 
   /** All of a build, unless any of it is damaged. */
   whole(id: string): Build | undefined {
     return unlessCorrupt(() => {
       const { sourceHash, declaration, sources, bundle } = this.get(id);
-      return { id, sourceHash, declaration, sources: sources(), bundle: bundle() };
+      const build = { sourceHash, declaration, sources: sources(), bundle: bundle() };
+      // It may be stored again, so its id has to fit its declaration as that was read.
+      return { id: buildId(sourceHash, hashBundle(build.bundle), JSON.stringify(declaration)), ...build };
     });
   }
 

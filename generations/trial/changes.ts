@@ -3,23 +3,24 @@ import { relative } from "node:path";
 import { formatBytes, MB } from "../../base/bytes.ts";
 import type { Redactor } from "../../base/secrets/redactor.ts";
 import { byName } from "../../base/text.ts";
+import { DISK } from "../../sandbox/effects/files/disk.ts";
 import { Overlay, type OwnFile } from "../../sandbox/effects/files/overlay.ts";
 import { clipped } from "../replay/compare.ts";
 import { type FileDiff, unifiedDiff } from "../review/diff.ts";
 
 export const SHOWN = { files: 100, fileBytes: MB, diffChars: 20_000 } as const;
 
-const DISK = new Overlay();
+const UNCHANGED = new Overlay(DISK);
 
 /** Nothing for a file that can't be shown as text. */
-async function textOf(file: OwnFile | undefined): Promise<string | undefined> {
+async function readText(overlay: Overlay, real: string, file: OwnFile | undefined): Promise<string | undefined> {
   if (!file) return "";
   if (file.stat.size > SHOWN.fileBytes) return undefined;
-  const bytes = await DISK.read(file, "").catch(() => undefined); // A link, or a file that only may be written.
+  const bytes = await overlay.read(real, "").catch(() => undefined); // A link, or a file that only may be written.
   return bytes && isUtf8(bytes) && !bytes.includes(0) ? bytes.toString() : undefined;
 }
 
-const sizeOf = (file: OwnFile | undefined): string => {
+const describeSize = (file: OwnFile | undefined): string => {
   const bytes = file?.stat.size ?? 0;
   return !file ? "nothing" : bytes < 1024 ? `${bytes} bytes` : formatBytes(bytes);
 };
@@ -35,13 +36,13 @@ export async function changesIn(
   const files: FileDiff[] = [];
   let moreFiles = 0;
   for (const [real, node] of [...overlay.changes()].sort(([a], [b]) => byName(a, b))) {
-    const [was, is] = [asFile(DISK.kindOf(real) ? DISK.get(real) : null), asFile(node)];
+    const [was, is] = [asFile(UNCHANGED.kindOf(real) ? UNCHANGED.get(real) : null), asFile(node)];
     if (!was && !is) continue;
     if (files.length === SHOWN.files) {
       moreFiles++;
       continue;
     }
-    const [before, after] = [await textOf(was), await textOf(is)];
+    const [before, after] = [await readText(UNCHANGED, real, was), await readText(overlay, real, is)];
     const isText = before !== undefined && after !== undefined;
     if (was && is && isText && before === after) continue;
     files.push({
@@ -50,7 +51,7 @@ export async function changesIn(
       // Secrets go before the cut, which could leave half of one.
       diff: isText
         ? clipped(unifiedDiff(redactor.text(before), redactor.text(after)), SHOWN.diffChars)
-        : `Not shown as text: ${sizeOf(was)} → ${sizeOf(is)}`,
+        : `Not shown as text: ${describeSize(was)} → ${describeSize(is)}`,
     });
   }
   return { files, moreFiles };

@@ -1,10 +1,9 @@
 import { RhoError } from "../../base/errors.ts";
 import type { Problem } from "../../sandbox/compile/problem.ts";
+import { Observer } from "../../sandbox/effects/observer.ts";
+import { findNeeds, type Needs } from "../../sandbox/permissions.ts";
 import type {} from "./events.ts";
 import { buildForTrial, type DraftContext, requireFolder } from "./find.ts";
-import { type Needs, needsOf } from "./needs.ts";
-import { Observer } from "./observer.ts";
-import { WHOLE_PROJECT } from "./reach.ts";
 
 export interface Tested {
   /** Whether every plugin that was tested passed. */
@@ -33,12 +32,12 @@ export async function testPlugins(
   const tested: Tested = { ok: true, plugins: [], problems: [] };
   for (const [plugin, found] of chosen) {
     signal?.throwIfAborted();
-    const observer = new Observer(WHOLE_PROJECT);
+    const observer = new Observer();
     const compiled = await buildForTrial(context, found, { examples: observer, signal });
-    const { logs, seen } = observer;
+    const { logs } = observer;
     if ("build" in compiled) {
       const { version, examples, permissions } = compiled.build.declaration;
-      tested.plugins.push({ plugin, ok: true, version, examples, logs, permissions: needsOf(permissions, seen) });
+      tested.plugins.push({ plugin, ok: true, version, examples, logs, permissions: findNeeds(permissions, observer) });
     } else {
       tested.ok = false;
       tested.plugins.push({ plugin, ok: false, logs });

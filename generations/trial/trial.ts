@@ -4,6 +4,8 @@ import type { Ask, Call } from "../../kernel/capability.ts";
 import { type Build, type Declaration, runnable } from "../../sandbox/build.ts";
 import type { Problem } from "../../sandbox/compile/problem.ts";
 import type { Effects } from "../../sandbox/effects/effects.ts";
+import type { Observer } from "../../sandbox/effects/observer.ts";
+import { findNeeds, hasTrait, type Needs } from "../../sandbox/permissions.ts";
 import type { Outcome } from "../../sandbox/pool/outcome.ts";
 import type { Sandbox } from "../../sandbox/sandbox.ts";
 import type { ActiveGeneration } from "../active/active.ts";
@@ -12,12 +14,10 @@ import { describeGrant, grantsOf, riskyPairs } from "../review/grants.ts";
 import { providersOf } from "../review/permissions.ts";
 import type { LiveContext } from "../run/live.ts";
 import { changesIn } from "./changes.ts";
+import { TrialEffects, type TrialPermissions } from "./effects.ts";
 import type {} from "./events.ts";
 import { type DraftContext, findTool } from "./find.ts";
-import { type Needs, needsOf } from "./needs.ts";
-import { Observer } from "./observer.ts";
 import { type Reach, WHOLE_PROJECT } from "./reach.ts";
-import { type TrialPermissions, TrialWorld } from "./world.ts";
 
 export type Trier =
   /** Unless `live` is given, a person is asked whether requests, secrets, programs and other tools may be real. */
@@ -38,7 +38,7 @@ export interface TrialReport {
   /** What a real call would have changed. */
   files: FileDiff[];
   moreFiles: number;
-  storage: TrialWorld["stored"];
+  storage: TrialEffects["stored"];
   permissions: Needs;
 }
 
@@ -57,10 +57,10 @@ async function isLive(
   signal: AbortSignal,
 ): Promise<boolean> {
   const grants = grantsOf(plugin, providersOf(active.allDeclarations()));
-  const real = grants.filter(({ kind, through }) => through || /^(net|secret|exec|tool)$/.test(kind));
+  const real = grants.filter(({ kind, through }) => through || hasTrait(kind, "external", "delegates"));
   if (trier.by === "agent" || real.length === 0) return false;
   if (trier.live !== undefined) return trier.live;
-  const reads = grants.filter(({ kind, through }) => kind === "read" && !through);
+  const reads = grants.filter((grant) => hasTrait(grant.kind, "reads") && !real.includes(grant));
   const question = [
     `This source of ${plugin.name} ${plugin.version} is run as a trial, so its own writes go nowhere. It may also, for real:`,
     // A glob is the plugin's text: it can neither forge a line, nor push what is real out of sight.
@@ -107,9 +107,10 @@ export async function tryTool(
   const { declaration, sourceHash } = build;
   const { name: plugin, version } = declaration;
   const live = await isLive(active(), declaration, trier, signal);
-  const leave: TrialPermissions = { storage: by === "person", remedy: REMEDIES[by] };
+  const reach = trier.by === "agent" ? trier.reach : WHOLE_PROJECT;
+  const allowed: TrialPermissions = { storage: by === "person", reach, remedy: REMEDIES[by] };
   if (live && trier.by === "person") {
-    leave.live = {
+    allowed.live = {
       id: 0,
       owner: `trial:${plugin}`,
       hints: {},
@@ -120,12 +121,11 @@ export async function tryTool(
       progress: () => undefined,
     } satisfies Call;
   }
-  const observer = new Observer(trier.by === "agent" ? trier.reach : WHOLE_PROJECT);
-  await using world = new TrialWorld(context.live, declaration, observer, leave);
+  await using effects = new TrialEffects(context.live, declaration, allowed);
 
   const trial = { by, plugin, sourceHash, tool };
   events.emit("trial.start", { ...trial, ...redactor.json({ input }), live });
-  const outcome = await run(sandbox, build, tool, input, world.effects, signal);
+  const outcome = await run(sandbox, build, tool, input, effects, signal);
   const place = !outcome.ok && outcome.place && { ...outcome.place, file: folder.displayPath(outcome.place.file) };
   const tried: Result & TrialReport = {
     ...redactor.json({
@@ -133,12 +133,12 @@ export async function tryTool(
       plugin,
       version,
       live,
-      withheld: [...world.withheld],
-      logs: observer.logs,
-      storage: outcome.ok ? world.stored : [],
-      permissions: needsOf(declaration.permissions, observer.seen),
+      withheld: [...effects.withheld],
+      logs: effects.observer.logs,
+      storage: outcome.ok ? effects.stored : [],
+      permissions: findNeeds(declaration.permissions, effects.observer),
     } as const),
-    ...(await changesIn(world.overlay, folder.root, redactor)),
+    ...(await changesIn(effects.overlay, folder.root, redactor)),
   };
   const { ok, withheld, files } = tried;
   const error = tried.ok ? undefined : tried.error;

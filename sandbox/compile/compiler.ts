@@ -10,7 +10,8 @@ import {
   type Package,
   type Runnable,
 } from "../build.ts";
-import { NO_EFFECTS } from "../effects/no-effects.ts";
+import { NO_EFFECTS } from "../effects/effects.ts";
+import type { Observer } from "../effects/observer.ts";
 import { DEFAULT_LIMITS, MAX } from "../limits.ts";
 import { NO_PERMISSIONS } from "../permissions.ts";
 import { placeFinder } from "../place.ts";
@@ -23,7 +24,6 @@ import { Checker } from "./check.ts";
 import { type Locate, parseDeclaration, requireShape } from "./declare.ts";
 import { declareForExamples, runExamples } from "./examples.ts";
 import { Imports } from "./imports.ts";
-import type { Onlooker } from "./made-up.ts";
 import type { Installed } from "./packages/install.ts";
 import { type Problem, Refusal, refuseAny } from "./problem.ts";
 import { unpermitted } from "./scan.ts";
@@ -35,7 +35,7 @@ export interface CompileOptions {
   /** Versions to keep where package.json still allows them. It may come from a project's file, so it is parsed. */
   pinned?: Package[];
   /** Someone to watch the examples, or false to skip them. A build that skipped them is only for a trial. */
-  examples?: Onlooker | false;
+  examples?: Observer | false;
   /** Stops the download of packages. */
   signal?: AbortSignal;
 }

@@ -5,18 +5,16 @@ import type { Json } from "../../base/json.ts";
 import { isObject } from "../../base/json.ts";
 import { mismatches } from "../../base/validate.ts";
 import type { Declaration } from "../build.ts";
-import { globFault } from "../effects/files/globs.ts";
-import { allowsEndpoint, formatEndpoint, parseHostEntry } from "../effects/http/hosts.ts";
+import { sortUnique } from "../effects/permission.ts";
+import { TOOL_NAME } from "../effects/tools/tools.ts";
 import { DEFAULT_LIMITS, MAX } from "../limits.ts";
-import { NO_PERMISSIONS, type Permissions, SECRET_NAME } from "../permissions.ts";
+import { parsePermissions } from "../permissions.ts";
 import type { Place } from "../place.ts";
 import { type Fault, Refusal, refuseAny } from "./problem.ts";
 import { Registered } from "./registered.ts";
 
 // Boundary: plugin -> host. What `setup` registered is a plugin's data until it has passed through here.
 
-export const TOOL_NAME = /^[a-z][a-z0-9_]{0,63}$/;
-const PROGRAM_NAME = /^\w[\w.+-]{0,63}$/;
 const MAX_SCHEMA_CHARS = 64_000;
 
 /** Draft 7 is what TypeBox writes. Addresses go unchecked, so that the host runs no pattern on a plugin's text. */
@@ -28,43 +26,6 @@ const JSON_SCHEMA: object = JSON.parse(JSON.stringify(Meta["http://json-schema.o
 export type Locate = (hint: { stack?: string; word?: string }) => Place;
 
 const invalid = (message: string, place: Place): Fault => ({ code: "invalid_declaration", message, ...place });
-
-const sorted = (entries: string[]): string[] => [...new Set(entries)].sort();
-
-function parsePermissions(given: Partial<Permissions>, complain: (entry: string, why: string) => void): Permissions {
-  const { read, write, net, secrets, exec, tools } = { ...NO_PERMISSIONS, ...given };
-  const globs = (entries: string[]): string[] =>
-    entries.map((entry) => {
-      const glob = entry.normalize("NFC").replace(/^(\.\/)+/, "");
-      const fault = globFault(glob);
-      if (fault) complain(entry, fault);
-      return glob.endsWith("/") ? `${glob}**` : glob;
-    });
-  const hosts = (entries: string[]): string[] =>
-    entries.map((entry) => {
-      const endpoint = parseHostEntry(entry);
-      if (!endpoint) complain(entry, 'must be a host, like "api.github.com", "*.example.com" or "127.0.0.1:8080"');
-      return endpoint ? formatEndpoint(endpoint) : entry;
-    });
-  const names = (entries: string[], rule: RegExp, why: string): string[] => {
-    for (const entry of entries) if (!rule.test(entry)) complain(entry, why);
-    return sorted(entries);
-  };
-  const reachable = sorted(hosts(net));
-  const secretNames = names(Object.keys(secrets), SECRET_NAME, "must be a name like API_TOKEN");
-  for (const entry of Object.values(secrets).flat()) {
-    const endpoint = parseHostEntry(entry);
-    if (endpoint && !allowsEndpoint(reachable, endpoint)) complain(entry, "is a secret's host, so list it in net too");
-  }
-  return {
-    read: sorted(globs(read)),
-    write: sorted(globs(write)),
-    net: reachable,
-    secrets: Object.fromEntries(secretNames.map((name) => [name, sorted(hosts(secrets[name] ?? []))])),
-    exec: names(exec, PROGRAM_NAME, 'must be a program\'s name, like "git", with no path or arguments'),
-    tools: names(tools, TOOL_NAME, "must be a tool's name"),
-  };
-}
 
 function* toolFaults({ tools, gates }: Registered, locate: Locate): Generator<Fault> {
   for (const [index, { name, parameters, examples, examplesFault, stack }] of tools.entries()) {
@@ -161,7 +122,7 @@ export function parseDeclaration(
       parameters,
       ...(screen && { screen }),
     })),
-    gates: registered.gates.map(({ tools }) => ({ tools: sorted(tools) })),
+    gates: registered.gates.map(({ tools }) => ({ tools: sortUnique(tools) })),
     subscriptions: registered.subscriptions.map(({ type }) => ({ type })),
   };
   return { registered, declared };

@@ -1,7 +1,8 @@
 import { errorCode, errorMessage, RhoError, toError } from "../../base/errors.ts";
 import { isObject, type Json } from "../../base/json.ts";
 import type { Runnable } from "../build.ts";
-import { NO_EFFECTS } from "../effects/no-effects.ts";
+import { type Effects, NO_EFFECTS } from "../effects/effects.ts";
+import type { Observer } from "../effects/observer.ts";
 import type { Place } from "../place.ts";
 import type { Outcome } from "../pool/outcome.ts";
 import type { Region, World } from "../protocol.ts";
@@ -9,7 +10,7 @@ import { EXAMPLE_REGION, regionKey } from "../region.ts";
 import { newSeed, type RunOptions, type Sandbox } from "../sandbox.ts";
 import type { Locate } from "./declare.ts";
 import { ExampleRegions } from "./example-region.ts";
-import { MadeUpWorld, type Onlooker } from "./made-up.ts";
+import { MadeUpEffects } from "./made-up.ts";
 import type { Fault } from "./problem.ts";
 import type { Example, Registered } from "./registered.ts";
 
@@ -36,31 +37,30 @@ export function firstMismatch(expected: unknown, actual: unknown, path: string):
     .find((mismatch) => mismatch !== undefined);
 }
 
-function judge(example: Example, outcome: Outcome, world: MadeUpWorld): string | undefined {
-  const mend = "Mend the code or the example.";
-  if (world.unlisted) return world.unlisted;
+async function judge(example: Example, outcome: Outcome, effects: MadeUpEffects): Promise<string | undefined> {
+  const fix = "Fix the code or the example.";
+  if (effects.unlisted) return effects.unlisted;
   if (example.error !== undefined) {
-    if (outcome.ok) return `should fail with ${show(example.error)}, and gave ${show(outcome.output)}. ${mend}`;
+    if (outcome.ok) return `should fail with ${show(example.error)}, and gave ${show(outcome.output)}. ${fix}`;
     const { message } = outcome.error;
     if (!message.includes(example.error))
-      return `should fail with ${show(example.error)}, and failed with ${show(message)}. ${mend}`;
+      return `should fail with ${show(example.error)}, and failed with ${show(message)}. ${fix}`;
   } else if (!outcome.ok) {
-    const hint = outcome.error.message.startsWith("ENOENT") ? 'An example sees only its own "files".' : mend;
+    const hint = outcome.error.message.startsWith("ENOENT") ? 'An example sees only its own "files".' : fix;
     return `failed (${outcome.error.code}): ${outcome.error.message.replace(/\.$/, "")}. ${hint}`;
   }
-  const mismatches = [
-    outcome.ok && "output" in example ? firstMismatch(example.output, outcome.output, "output") : undefined,
-    ...Object.entries(example.written ?? {}).map(([path, text]) => firstMismatch(text, world.textOf(path), path)),
-  ];
-  const mismatch = mismatches.find((found) => found !== undefined);
-  return mismatch && `gave another result: ${mismatch}. ${mend}`;
+  let mismatch =
+    outcome.ok && "output" in example ? firstMismatch(example.output, outcome.output, "output") : undefined;
+  for (const [label, expected, actual] of effects.expectations)
+    mismatch ??= firstMismatch(expected, await actual(), label);
+  return mismatch && `gave another result: ${mismatch}. ${fix}`;
 }
 
 interface Subject {
   label: string;
   examples: Example[];
   stack?: string;
-  run(example: Example, world: MadeUpWorld, region: Region): Promise<Outcome>;
+  run(example: Example, effects: Effects, region: Region): Promise<Outcome>;
 }
 
 const unapproved = (world: Omit<World, "seed">): RunOptions => ({
@@ -72,13 +72,13 @@ const unapproved = (world: Omit<World, "seed">): RunOptions => ({
 export const declareForExamples = (build: Runnable, sandbox: Sandbox): Promise<Outcome> =>
   sandbox.run(build, { type: "declare" }, null, NO_EFFECTS, unapproved({ region: EXAMPLE_REGION }));
 
-function subjectsOf({ tools, gates }: Registered, build: Runnable, sandbox: Sandbox): Subject[] {
+function listSubjects({ tools, gates }: Registered, build: Runnable, sandbox: Sandbox): Subject[] {
   const ofTools = tools.map(
     ({ name, parameters, examples = [], stack }): Subject => ({
       label: name,
       examples,
       stack,
-      async run({ input = {}, now }, { effects }, region) {
+      async run({ input = {}, now }, effects, region) {
         const options = unapproved({ now, region });
         const valid = await sandbox.validate(build, parameters, input as Json, options);
         return valid.ok ? sandbox.run(build, { type: "tool", name }, valid.output, effects, options) : valid;
@@ -90,7 +90,7 @@ function subjectsOf({ tools, gates }: Registered, build: Runnable, sandbox: Sand
       label: `the gate on ${gated.join(", ")}`,
       examples,
       stack,
-      run: ({ tool = "", input = {}, now }, { effects }, region) =>
+      run: ({ tool = "", input = {}, now }, effects, region) =>
         sandbox.run(
           build,
           { type: "gate", index },
@@ -111,17 +111,22 @@ interface Verdict {
   crashed?: boolean;
 }
 
-async function runOne(subject: Subject, example: Example, world: MadeUpWorld, region: Region): Promise<Verdict> {
+async function runOne(
+  subject: Subject,
+  example: Example,
+  makeEffects: () => MadeUpEffects,
+  region: Region,
+): Promise<Verdict> {
   if (example.now !== undefined && Number.isNaN(Date.parse(example.now)))
     return { complaint: 'has a "now" that is not a time. Write it like "2030-01-31T12:00:00Z".' };
   let outcome: Outcome | undefined;
   try {
-    for (const [path, content] of Object.entries(example.files ?? {})) world.put(path, content);
-    outcome = await subject.run(example, world, region);
+    const effects = makeEffects();
+    outcome = await subject.run(example, effects, region);
     if (outcome.ok || !/^(cancelled|sandbox_unavailable)$/.test(outcome.error.code)) {
       const failure = outcome.ok ? undefined : outcome;
-      const crashed = failure?.error.code === "crashed" && example.error === undefined && !world.unlisted;
-      return { complaint: judge(example, outcome, world), place: failure?.place, crashed };
+      const crashed = failure?.error.code === "crashed" && example.error === undefined && !effects.unlisted;
+      return { complaint: await judge(example, outcome, effects), place: failure?.place, crashed };
     }
   } catch (error) {
     const why = error instanceof RhoError ? errorMessage(error) : `${errorCode(error)}.`;
@@ -132,19 +137,18 @@ async function runOne(subject: Subject, example: Example, world: MadeUpWorld, re
 
 const NEEDS_REGION = `It passes in this machine's time zone and locale, but an example runs in ${EXAMPLE_REGION.timeZone} and ${EXAMPLE_REGION.locale} unless it sets "timeZone" and "locale".`;
 
-/** Runs a plugin's examples, each in a fresh isolate and a fresh made-up world. */
+/** Runs a plugin's examples, each in a fresh isolate and with effects of its own. */
 export async function runExamples(
   registered: Registered,
   build: Runnable,
   sandbox: Sandbox,
   locate: Locate,
-  onlooker?: Onlooker,
+  observer?: Observer,
 ): Promise<{ passed: number; faults: Fault[] }> {
   const regions = new ExampleRegions();
-  async function runIn(region: Region, subject: Subject, example: Example, watcher?: Onlooker): Promise<Verdict> {
-    await using world = new MadeUpWorld(example, build.declaration, sandbox.bounds, watcher);
-    return await runOne(subject, example, world, region);
-  }
+  const setting = { plugin: build.declaration, bounds: sandbox.bounds };
+  const runIn = (region: Region, subject: Subject, given: Example, watcher?: Observer): Promise<Verdict> =>
+    runOne(subject, given, () => new MadeUpEffects({ ...setting, given, observer: watcher }), region);
   async function check(subject: Subject, example: Example): Promise<Verdict> {
     let region: Region;
     try {
@@ -152,7 +156,7 @@ export async function runExamples(
     } catch (error) {
       return { complaint: errorMessage(error) };
     }
-    const verdict = await runIn(region, subject, example, onlooker);
+    const verdict = await runIn(region, subject, example, observer);
     if (!verdict.complaint || regionKey(region) === regionKey(sandbox.region)) return verdict;
     const here = await runIn(sandbox.region, subject, example);
     return here.complaint ? verdict : { ...verdict, complaint: `${verdict.complaint} ${NEEDS_REGION}` };
@@ -160,7 +164,7 @@ export async function runExamples(
 
   const faults: Fault[] = [];
   let passed = 0;
-  for (const subject of subjectsOf(registered, build, sandbox)) {
+  for (const subject of listSubjects(registered, build, sandbox)) {
     for (const [index, example] of subject.examples.entries()) {
       if (faults.length >= MAX_FAILURES) break;
       const { complaint, crashed, place = locate({ stack: subject.stack }) } = await check(subject, example);

@@ -1,7 +1,10 @@
 import type { Static } from "typebox";
 import * as Type from "typebox/type";
 import { PLUGIN_EVENTS } from "../build.ts";
+import type { AnyKind } from "../effects/kind.ts";
+import { KINDS } from "../effects/kinds.ts";
 import { MAX } from "../limits.ts";
+import { PERMISSION_KEYS, PERMISSIONS, type Permissions } from "../permissions.ts";
 
 // The shape of what `setup` registers. Unknown keys are refused, so that a misspelt permission or expectation is
 // never silently ignored.
@@ -13,35 +16,24 @@ const Entries = Type.Array(Type.String({ maxLength: 300 }), { maxItems: 100 });
 const MapOf = <T extends Type.TSchema>(value: T): Type.TUnsafe<Record<string, Static<T>>> =>
   Type.Unsafe({ type: "object", additionalProperties: value });
 
-const World = {
+const effectFields = KINDS.flatMap((kind: AnyKind) => Object.entries<object>(kind.exampleFields));
+const Declared = Type.Unsafe<Partial<Permissions>>({
+  type: "object",
+  properties: Object.fromEntries(PERMISSION_KEYS.map((key) => [key, PERMISSIONS[key].schema])),
+  ...closed,
+});
+
+const ExampleFields = {
   name: Optional(Text),
   input: Optional(Unknown()),
   error: Optional(Text),
-  files: Optional(MapOf(Type.Union([Text, Type.Object({ base64: Text })]))),
-  written: Optional(MapOf(Text)),
-  responses: Optional(
-    MapOf(
-      Type.Object(
-        {
-          status: Optional(Type.Integer({ minimum: 200, maximum: 599 })),
-          headers: Optional(MapOf(Text)),
-          body: Optional(Unknown()),
-        },
-        closed,
-      ),
-    ),
-  ),
-  commands: Optional(
-    MapOf(Type.Object({ code: Optional(Type.Integer()), stdout: Optional(Text), stderr: Optional(Text) }, closed)),
-  ),
-  tools: Optional(MapOf(Unknown())),
-  storage: Optional(MapOf(Unknown())),
+  ...Object.fromEntries(effectFields.map(([field, schema]) => [field, Optional(Type.Unsafe(schema))])),
   now: Optional(Text),
   timeZone: Optional(Text),
   locale: Optional(Text),
 };
-const ToolExample = Type.Object({ ...World, output: Optional(Unknown()) }, closed);
-const GateExample = Type.Object({ ...World, tool: Text }, closed);
+const ToolExample = Type.Object({ ...ExampleFields, output: Optional(Unknown()) }, closed);
+const GateExample = Type.Object({ ...ExampleFields, tool: Text }, closed);
 const ExamplesOf = <T extends Type.TSchema>(example: T): Type.TArray<T> => Type.Array(example, { maxItems: 50 });
 
 const Description = Type.String({ minLength: 1, maxLength: 4000 });
@@ -69,19 +61,7 @@ export const Registered = Type.Object(
     name: Text,
     version: Type.String({ maxLength: 64 }),
     description: Description,
-    permissions: Optional(
-      Type.Partial(
-        Type.Object({
-          read: Entries,
-          write: Entries,
-          net: Entries,
-          secrets: MapOf(Entries),
-          exec: Entries,
-          tools: Entries,
-        }),
-        closed,
-      ),
-    ),
+    permissions: Optional(Declared),
     limits: Optional(
       Type.Object(
         {

@@ -5,7 +5,7 @@ import * as is from "typescript/ast/is";
 import { builtFile } from "../../base/installation.ts";
 import { CORE_GLOBALS, GLOBALS, MODULES, REMOVED_GLOBALS } from "../guest/manifest.ts";
 import { pluginModule } from "../guest/plugin.ts";
-import type { Permissions } from "../permissions.ts";
+import { isEmpty, PERMISSION_KEYS, PERMISSIONS, type Permissions } from "../permissions.ts";
 import type { Place } from "../place.ts";
 import { missingGlobal, missingMember, missingMeta } from "./missing.ts";
 import type { Fault } from "./problem.ts";
@@ -23,14 +23,6 @@ export interface Findings {
   faults: Fault[];
   uses: Use[];
 }
-
-const READS = /^(readFile|readdir|opendir|glob|createReadStream)(Sync)?$/;
-const WRITES = /^(writeFile|appendFile|mkdir|mkdtemp|rm|rmdir|unlink|rename|copyFile|cp|createWriteStream)(Sync)?$/;
-const CALL_NEEDS = new Map<string, keyof Permissions>([
-  ["exec", "exec"],
-  ["tool", "tools"],
-  ["secret", "secrets"],
-]);
 
 const guestGlobals = new Set(
   [
@@ -142,21 +134,22 @@ export function scan(source: SourceFile, file: string): Findings {
     const imported = timesDeclared === 1 ? imports.get(name) : undefined;
     const bound = timesDeclared === 0 && name === "process" ? { module: name } : imported;
     const { module, member }: Partial<Provided> = bound ? memberAt(node, bound) : {};
+    const noteUse = (what: string, fullName = what): void => {
+      const needs = PERMISSION_KEYS.find((key) => PERMISSIONS[key].neededBy.test(fullName));
+      if (needs) found.uses.push({ what, needs, ...placeOf(node) });
+    };
 
     if (module && member) {
       if (!membersOf(module).includes(member)) {
         const message = missingMember(module, member, membersOf(module));
         found.faults.push({ code: "missing_member", message, ...placeOf(node) });
-      } else if (/^fs\b/.test(module) && (READS.test(member) || WRITES.test(member))) {
-        found.uses.push({ what: member, needs: READS.test(member) ? "read" : "write", ...placeOf(node) });
-      }
-    } else if (timesDeclared === 0 && name === "fetch" && is.isCallExpression(parent)) {
-      found.uses.push({ what: "fetch", needs: "net", ...placeOf(node) });
+      } else noteUse(member, `${module}.${member}`);
+    } else if (timesDeclared === 0 && provided.has(name) && is.isCallExpression(parent)) {
+      noteUse(name);
     } else if (timesDeclared === 0 && !provided.has(name) && !probed.has(name)) {
       found.faults.push({ code: "missing_global", message: missingGlobal(name), ...placeOf(node) });
     } else if (name === "call" && property && is.isCallExpression(parent.parent)) {
-      const needed = CALL_NEEDS.get(property);
-      if (needed) found.uses.push({ what: `call.${property}`, needs: needed, ...placeOf(node) });
+      noteUse(`call.${property}`);
     }
   }
   for (const { parent } of nodes.filter(is.isMetaProperty)) {
@@ -166,21 +159,12 @@ export function scan(source: SourceFile, file: string): Findings {
   return found;
 }
 
-const SAMPLES: Record<keyof Permissions, string> = {
-  read: '["docs/**"]',
-  write: '["out/**"]',
-  net: '["api.example.com"]',
-  secrets: '{ API_TOKEN: ["api.example.com"] }',
-  exec: '["git"]',
-  tools: '["word_count"]',
-};
-
 /** Effects that no declared permission could allow. One fault for each missing permission. */
 export function unpermitted(uses: Use[], permissions: Permissions): Fault[] {
-  const lacking = uses.filter(({ needs }) => Object.keys(permissions[needs]).length === 0);
+  const lacking = uses.filter(({ needs }) => isEmpty(permissions[needs]));
   return [...Map.groupBy(lacking, ({ needs }) => needs)].map(([key, [use]]) => ({
     code: "missing_permission",
-    message: `${use?.what} needs the ${key} permission. Declare it beside setup, like permissions: { ${key}: ${SAMPLES[key]} }.`,
+    message: `${use?.what} needs the ${key} permission. Declare it beside setup, like permissions: { ${key}: ${PERMISSIONS[key].sample} }.`,
     file: use?.file,
     line: use?.line,
   }));

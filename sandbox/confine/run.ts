@@ -6,7 +6,7 @@ import { formatBytes, KB, MB } from "../../base/bytes.ts";
 import { errorMessage, RhoError, toError, tooLarge } from "../../base/errors.ts";
 import { killGroup } from "../../base/processes.ts";
 import type { Endpoint } from "../effects/http/hosts.ts";
-import type { CommandResult } from "../effects/requests.ts";
+import type { CommandResult } from "../effects/programs/command.ts";
 import { MAX } from "../limits.ts";
 import type { Payload } from "../protocol.ts";
 import type { HostAnswer, HostQuestion, Job, Report } from "./job.ts";

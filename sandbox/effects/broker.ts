@@ -2,20 +2,22 @@ import { setMaxListeners } from "node:events";
 import { setImmediate as nextTurn } from "node:timers/promises";
 import pLimit, { type LimitFunction } from "p-limit";
 import { cancelled } from "../../base/abort.ts";
-import { errorMessage, RhoError } from "../../base/errors.ts";
-import type { Runnable } from "../build.ts";
-import type { EffectError, Payload, Reply } from "../protocol.ts";
-import { type Answer, type Effects, type OffTheClock, SystemError, undeclared } from "./effects.ts";
-import { Requests } from "./http/requests.ts";
-import { parseEffect } from "./parse-effect.ts";
-import type { Effect } from "./requests.ts";
+import { isObject } from "../../base/json.ts";
+import { parseGuestJson } from "../json.ts";
+import type { Payload, Reply } from "../protocol.ts";
+import type { Effects } from "./effects.ts";
+import { type Handler, type OffTheClock, type Plugin, toEffectError } from "./handler.ts";
+import type { AnyKind } from "./kind.ts";
+import { KINDS } from "./kinds.ts";
+import type { Operation } from "./schema.ts";
 
-/**
- * How many effects of a kind one call has under way; the rest wait their turn. A turn lasts until the answer has
- * left the host, so a guest that asks and never listens can't fill the host's memory. Files and storage keep the
- * order in which they were asked for.
- */
-const AT_ONCE: Record<string, number> = { fs: 1, storage: 1, "net.fetch": 64, "net.read": 1000, exec: 4, tool: 4 };
+type Route = Operation & { kind: AnyKind };
+
+const ROUTES: ReadonlyMap<unknown, Route> = new Map(
+  KINDS.flatMap((kind: AnyKind) =>
+    Object.entries<Operation>(kind.operations).map(([op, operation]) => [op, { ...operation, kind }] as const),
+  ),
+);
 
 /** How long a queue of effects may hold the host before everything else gets a turn. */
 const SLICE_MS = 4;
@@ -26,45 +28,57 @@ const CALL_ENDED = cancelled();
 /** Resolves once the reply has left the host. */
 export type Respond = (reply: Reply, payload?: Payload) => Promise<void>;
 
-const toGuest = (error: unknown): EffectError =>
-  error instanceof SystemError
-    ? error.fields
-    : { code: error instanceof RhoError ? error.code : "EIO", message: errorMessage(error) };
+/** Only for the clock, so it needn't parse the effect: a guest that misleads it gains nothing that asking wouldn't. */
+export const findPerformer = (json: string): AnyKind["performer"] =>
+  ROUTES.get(/^\{"op":"([\w.]{1,64})"/.exec(json)?.[1])?.kind.performer ?? "host";
 
-/** Performs one call's effects, after checking its permissions. It knows whose call it serves, and never asks. */
+// Boundary: plugin -> host. The effect has the listed fields, of the listed types, and no others.
+function parseEffect(json: string, payload: Payload | undefined): [Route, object] {
+  const untrusted = parseGuestJson(json);
+  const route = isObject(untrusted) && ROUTES.get(untrusted.op);
+  if (!route) throw new TypeError("The host has no such effect.");
+  const effect: Record<string, unknown> = { op: untrusted.op, payload };
+  for (const [field, check] of Object.entries(route.fields)) {
+    if (!check(untrusted[field])) throw new TypeError(`The "${field}" of ${untrusted.op} has the wrong type.`);
+    effect[field] = untrusted[field];
+  }
+  return [route, effect];
+}
+
+/** Performs one call's effects, after checking its permissions. It knows whose call it serves, and never asks the guest. */
 export class Broker {
-  readonly #plugin: Runnable["declaration"];
+  readonly #plugin: Plugin;
   readonly #effects: Effects;
   readonly #offTheClock: OffTheClock;
-  readonly #requests: Requests;
-  readonly #lanes = new Map<string, LimitFunction>();
+  readonly #handlers = new Map<AnyKind, Handler<object>>();
+  /** An effect holds its place until its reply has left the host, so a guest that never listens can't fill the host's memory. */
+  readonly #queues = new Map<Route | AnyKind, LimitFunction>();
   readonly #cancellers = new Map<number, AbortController>();
   readonly #ended = new AbortController();
   readonly #writes = new Set<Promise<void>>();
   #finishing = false;
   #sliceStartedAt = performance.now();
 
-  constructor(plugin: Runnable["declaration"], effects: Effects, offTheClock: OffTheClock) {
+  constructor(plugin: Plugin, effects: Effects, offTheClock: OffTheClock) {
     this.#plugin = plugin;
     this.#effects = effects;
     this.#offTheClock = offTheClock;
-    this.#requests = new Requests(plugin, effects, offTheClock);
     setMaxListeners(0, this.#ended.signal);
   }
 
   serve(id: number, json: string, payload: Payload | undefined, respond: Respond): void {
-    let effect: Effect;
+    let route: Route;
+    let effect: object;
     try {
-      effect = parseEffect(json);
+      [route, effect] = parseEffect(json, payload);
     } catch (error) {
-      void respond({ error: toGuest(error) });
+      void respond({ error: toEffectError(error) });
       return;
     }
-    const { op } = effect;
-    const canceller = op.startsWith("net.") ? new AbortController() : undefined;
+    const { kind, isWrite } = route;
+    const canceller = kind.performer === "server" ? new AbortController() : undefined;
     if (canceller) this.#cancellers.set(id, canceller);
-    const isWrite = /^(fs\.(write|mkdir|remove|rename)|storage\.(set|delete))$/.test(op);
-    const work = async (): Promise<void> => {
+    const done = this.#queueFor(route)(async () => {
       if (performance.now() - this.#sliceStartedAt > SLICE_MS) {
         await nextTurn();
         this.#sliceStartedAt = performance.now();
@@ -73,59 +87,33 @@ export class Broker {
       const signal = canceller ? AbortSignal.any([canceller.signal, this.#ended.signal]) : this.#ended.signal;
       try {
         signal.throwIfAborted();
-        const answer = await this.#perform(effect, payload, signal);
-        await respond({ value: answer.value ?? null }, answer.payload);
+        const reply = await this.#handlerFor(kind)(effect, { signal, offTheClock: this.#offTheClock });
+        await respond({ value: reply.value ?? null }, reply.payload);
       } catch (error) {
-        await respond({ error: toGuest(error) });
+        await respond({ error: toEffectError(error) });
       }
       this.#cancellers.delete(id);
-    };
-    const done = this.#lane(op)(work);
+    });
     if (!isWrite) return;
     this.#writes.add(done);
     void done.then(() => this.#writes.delete(done));
   }
 
-  #lane(op: string): LimitFunction {
-    const name = op in AT_ONCE ? op : (op.split(".")[0] ?? op);
-    const lane = this.#lanes.get(name) ?? pLimit(AT_ONCE[name] ?? 1);
-    this.#lanes.set(name, lane);
-    return lane;
+  #queueFor(route: Route): LimitFunction {
+    const key = route.atOnce ? route : route.kind;
+    const queue = this.#queues.get(key) ?? pLimit(route.atOnce ?? 1);
+    this.#queues.set(key, queue);
+    return queue;
   }
 
-  async #perform(effect: Effect, payload: Payload | undefined, signal: AbortSignal): Promise<Answer> {
-    const { name: plugin, permissions } = this.#plugin;
-    switch (effect.op) {
-      case "net.fetch":
-      case "net.read":
-      case "net.close":
-        return this.#requests.perform(effect, payload, signal);
-      case "storage.get":
-      case "storage.set":
-      case "storage.delete":
-      case "storage.list":
-      case "storage.entries":
-        return this.#effects.storage(effect, payload, signal, this.#offTheClock);
-      case "exec": {
-        const { program, args, cwd } = effect;
-        if (!permissions.exec.includes(program)) throw undeclared(plugin, `run ${program}`, `"${program}"`, "exec");
-        return { value: await this.#effects.exec({ program, args, cwd, stdin: payload }, signal, this.#offTheClock) };
-      }
-      case "tool": {
-        const { name, input } = effect;
-        if (!permissions.tools.includes(name)) throw undeclared(plugin, `call ${name}`, `"${name}"`, "tools");
-        return { value: await this.#effects.tool(name, input, signal, this.#offTheClock) };
-      }
-      case "secret": {
-        const { name } = effect;
-        if (Object.hasOwn(permissions.secrets, name)) return { value: this.#effects.secret(name) };
-        throw undeclared(plugin, `use the secret ${name}`, `${name}: ["the.host"]`, "secrets");
-      }
-      case "random":
-        return { payload: this.#effects.random(effect.bytes) };
-      default:
-        return this.#effects.file(effect, payload, signal, this.#offTheClock);
+  #handlerFor(kind: AnyKind): Handler<object> {
+    let handler = this.#handlers.get(kind);
+    if (!handler) {
+      const call = { plugin: this.#plugin, observer: this.#effects.observer, ended: this.#ended.signal };
+      handler = kind.guard(call, this.#effects.handlerFor(kind)) as Handler<object>;
+      this.#handlers.set(kind, handler);
     }
+    return handler;
   }
 
   cancel(id: number): void {
@@ -140,8 +128,7 @@ export class Broker {
 
   /** Nothing outlives its call. */
   end(): void {
-    for (const lane of this.#lanes.values()) lane.clearQueue();
+    for (const queue of this.#queues.values()) queue.clearQueue();
     this.#ended.abort(CALL_ENDED);
-    this.#requests.closeAll();
   }
 }

@@ -1,75 +1,28 @@
-import { RhoError } from "../../base/errors.ts";
-import type { Json } from "../../base/json.ts";
-import type { EffectError, Note, Payload } from "../protocol.ts";
-import type { CommandResult, FileEffect, HeaderList, StorageEffect } from "./requests.ts";
+import { denied } from "../../base/errors.ts";
+import type { Note } from "../protocol.ts";
+import type { Handler } from "./handler.ts";
+import type { AnyKind } from "./kind.ts";
+import type { Observer } from "./observer.ts";
+import type { Recorder } from "./recording.ts";
 
-export interface Answer {
-  value?: Json;
-  payload?: Payload;
-}
-
-export interface HttpRequest {
-  url: string;
-  method: string;
-  headers: HeaderList;
-  body?: Payload;
-}
-
-export interface HttpResponse {
-  status: number;
-  statusText: string;
-  headers: HeaderList;
-  body?: AsyncIterable<Uint8Array> | Iterable<Uint8Array>;
-}
-
-export interface Command {
-  program: string;
-  args: string[];
-  cwd?: string;
-  stdin?: Payload;
-}
-
-/** Runs `wait` with the call's clock stopped. */
-export type OffTheClock = <T>(wait: () => Promise<T>) => Promise<T>;
-
-/**
- * The world that one call acts on: the live one, an example's, a replay's or a trial's. The broker has checked
- * hosts, programs and tools by the time they get here. Files are judged by whoever knows where paths really lead.
- * Each `signal` aborts when the effect is cancelled, and at the end of the call at the latest.
- */
+/** What one call acts on: the real project, an example, a trial or a record. */
 export interface Effects {
-  file(effect: FileEffect, payload?: Payload, signal?: AbortSignal, offTheClock?: OffTheClock): Promise<Answer>;
-  /** One request: the broker follows redirects. */
-  fetch(request: HttpRequest, signal: AbortSignal, offTheClock?: OffTheClock): Promise<HttpResponse>;
-  storage(
-    effect: StorageEffect,
-    payload: Payload | undefined,
-    signal: AbortSignal,
-    offTheClock: OffTheClock,
-  ): Promise<Answer>;
-  exec(command: Command, signal: AbortSignal, offTheClock: OffTheClock): Promise<CommandResult>;
-  tool(name: string, input: Json, signal: AbortSignal, offTheClock: OffTheClock): Promise<Json>;
-  /** The placeholder for a secret. */
-  secret(name: string): string;
-  random(bytes: number): Uint8Array;
+  /** The broker calls this once for each kind that the call uses. */
+  handlerFor(kind: AnyKind): Handler<unknown, unknown>;
   note(note: Note): void;
+  observer?: Observer;
 }
 
-/** An error that reaches the guest with Node's fields. */
-export class SystemError extends Error {
-  readonly fields: EffectError;
+const refuse = (): never => {
+  throw denied("A plugin has no permissions while it loads.", "Move this into a tool's run: setup only registers.");
+};
 
-  constructor(fields: EffectError) {
-    super(fields.message);
-    this.fields = fields;
-  }
-}
+/** For loading a plugin and validating its input. */
+export const NO_EFFECTS: Effects = { handlerFor: (kind) => kind.whileLoading ?? refuse, note: () => undefined };
 
-export const cancelled = (): RhoError => new RhoError("cancelled", { problem: "The call was cancelled." });
+export const withRecorder = (effects: Effects, recorder: Recorder): Effects => ({
+  handlerFor: (kind) => kind.record(effects.handlerFor(kind), recorder),
+  note: (note) => effects.note(note),
+});
 
-export const denied = (problem: string, remedy?: string): RhoError => new RhoError("denied", { problem, remedy });
-
-export const undeclared = (plugin: string, action: string, entry: string, key: string): RhoError =>
-  denied(`Plugin "${plugin}" may not ${action}.`, `Add ${entry} to its permissions.${key} and propose it again.`);
-
-export const tooLarge = (problem: string, remedy?: string): RhoError => new RhoError("too_large", { problem, remedy });
+export { tooLarge } from "../../base/errors.ts";

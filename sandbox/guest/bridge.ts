@@ -1,6 +1,6 @@
 import { formatBytes } from "../../base/bytes.ts";
 import type { Json } from "../../base/json.ts";
-import type { Effect } from "../effects/requests.ts";
+import type { Effect } from "../effects/kinds.ts";
 import { MAX } from "../limits.ts";
 import { type EffectError, Kind, type LogLevel, type Note, type Payload, type Reply } from "../protocol.ts";
 

@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { formatBytes } from "../../base/bytes.ts";
 import type { Runnable } from "../build.ts";
-import { Broker } from "../effects/broker.ts";
+import { Broker, findPerformer } from "../effects/broker.ts";
 import type { Effects } from "../effects/effects.ts";
 import { sizeOf } from "../frames.ts";
 import { MAX } from "../limits.ts";
@@ -20,12 +20,6 @@ const RETRACE_LEAD_MS = 1500;
 const GRACE_MS = 60;
 /** Time for a cancelled call to hear its signal. */
 const CANCEL_GRACE_MS = 200;
-
-/** Only for the clock, so it needn't parse the effect: a guest that misleads it gains nothing that asking wouldn't. */
-function performerOf(effect: string): keyof JobClock["unanswered"] {
-  if (effect.startsWith('{"op":"net.')) return "server";
-  return /^\{"op":"(exec|tool)"/.test(effect) ? "program" : "host";
-}
 
 /** A heap at its limit, the collector's copy of it, and the bytes in transit. */
 export const growthLimitMb = (memoryMb: number): number => 2 * memoryMb + 128;
@@ -204,7 +198,7 @@ export class Supervisor implements Listener {
       else this.#stop(CANCELLED);
       return;
     }
-    const performer = performerOf(frame.json);
+    const performer = findPerformer(frame.json);
     this.#unanswered++;
     this.#clock.unanswered[performer]++;
     if (frame.kind === Kind.blockingEffect) {

@@ -1,17 +1,16 @@
 // What a plugin's live effects owe to secrets. A reply, a program's output and a tool's result reach a plugin with
 // placeholders in them, and a placeholder must not end up in a file in place of the real text.
+
 import { readFileSync, statSync } from "node:fs";
 import { resolve } from "node:path";
 import { realPath } from "../../base/paths.ts";
 import { findNewPlaceholder, requireNoPlaceholder } from "../../base/secrets/placeholders.ts";
 import { Redactor } from "../../base/secrets/redactor.ts";
 import { isWordLike } from "../../base/secrets/spellings.ts";
-import type { Command } from "../effects/effects.ts";
+import type { FileEffect } from "../effects/files/requests.ts";
 import type { FileRules } from "../effects/files/rules.ts";
-import type { CommandResult, FileEffect } from "../effects/requests.ts";
+import type { Command, CommandResult } from "../effects/programs/command.ts";
 import { MAX } from "../limits.ts";
-import type { Permissions } from "../permissions.ts";
-import type { Payload } from "../protocol.ts";
 import { projectKeys } from "./project-keys.ts";
 
 const REMEDY =
@@ -24,17 +23,13 @@ function readIfSmall(path: string): string {
 
 /**
  * Call it before a file effect. It refuses to write a placeholder, and learns the keys of a file that is read.
- * A gate or a subscriber is told of calls with placeholders in them, and may log those. For one of them, pass the
+ * A gate or a subscriber is shown calls with placeholders in them, and may log those. For one of them, pass the
  * `redactor`: it is refused only where the text would replace a file that holds a secret.
  */
-export function guardFileEffect(
-  rules: FileRules,
-  effect: FileEffect,
-  payload: Payload = "",
-  redactor?: Redactor,
-): void {
-  const path = resolve(rules.disk, effect.path);
-  if (effect.op === "fs.read" || effect.op === "fs.rename") projectKeys(rules.disk).noteRead(path);
+export function guardFileEffect(rules: FileRules, effect: FileEffect, redactor?: Redactor): void {
+  const { payload = "" } = effect;
+  const path = resolve(rules.root, effect.path);
+  if (effect.op === "fs.read" || effect.op === "fs.rename") projectKeys(rules.root).noteRead(path);
   if (effect.op === "fs.rename") requireNoPlaceholder("The new path", effect.to, REMEDY);
   if (effect.op === "fs.write" || effect.op === "fs.mkdir") requireNoPlaceholder("The path", effect.path, REMEDY);
   if (effect.op !== "fs.write" || !findNewPlaceholder(payload)) return;
@@ -49,7 +44,7 @@ export function guardFileEffect(
  */
 export async function guardProgram(
   { root, secrets }: { root: string; secrets: ReadonlyMap<string, string> },
-  { write }: Permissions,
+  { write }: { write: string[] },
   { args, stdin = "" }: Command,
   run: () => Promise<CommandResult>,
 ): Promise<CommandResult> {

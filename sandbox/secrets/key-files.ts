@@ -1,4 +1,4 @@
-import { fold } from "../effects/files/rules.ts";
+import { fold } from "../../base/paths.ts";
 
 /** Where other programs keep keys, by convention. */
 const KEY_FILES = [

@@ -29,7 +29,7 @@ test.runIf(hasProc)("calls that share the cores each get their whole limit", asy
   const build = await box.prepare(body, { imports: SPIN, limits: { timeoutMs: 1000 } });
   const all = Promise.withResolvers();
   let arrived = 0;
-  const storage = (_effect, _payload, _signal, offTheClock) => {
+  const storage = (_effect, { offTheClock }) => {
     if (++arrived === count) all.resolve({ value: [] });
     return offTheClock(() => all.promise);
   };
@@ -39,8 +39,8 @@ test.runIf(hasProc)("calls that share the cores each get their whole limit", asy
 test("so do calls that share the host", async () => {
   const body = "for (let i = 0; i < 38; i++) fs.readFileSync('slow');";
   const build = await box.prepare(body, { imports: FS, limits: { timeoutMs: 1000 } });
-  const file = async () => ({ value: block(5), payload: "" });
-  expect(await together(10, () => callWith(box, build, { file }))).toEqual(Array(10).fill("ok"));
+  const files = async () => ({ value: block(5), payload: "" });
+  expect(await together(10, () => callWith(box, build, { files }))).toEqual(Array(10).fill("ok"));
 });
 
 test("a timer that a busy host fires late is not a timeout", async () => {

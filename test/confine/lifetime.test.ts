@@ -63,7 +63,7 @@ function startHost(project, script, prelude = "") {
   const { plugin, bounds, env } = project.optionsFor({ write: ["**"], net: ["rho.invalid"] });
   const host = spawn(process.execPath, ["--input-type=module"], { env: { TMPDIR: temp }, stdio: "pipe" });
   host.stdin.end(`${prelude}
-    const { execForPlugin } = await import(${JSON.stringify(import.meta.resolve("../../sandbox/confine/exec.ts"))});
+    const { execForPlugin } = await import(${JSON.stringify(import.meta.resolve("../../sandbox/effects/programs/exec.ts"))});
     const options = { ...${JSON.stringify({ plugin, bounds, env })}, signal: new AbortController().signal };
     await execForPlugin({ program: "sh", args: ["-c", ${JSON.stringify(script)}] }, options);`);
   return { host, temp };

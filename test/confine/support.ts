@@ -4,7 +4,7 @@ import { mkdirSync, readdirSync, readFileSync, symlinkSync } from "node:fs";
 import { createServer } from "node:http";
 import { join } from "node:path";
 import { findProgram } from "../../base/paths.ts";
-import { execForPlugin } from "../../sandbox/confine/exec.ts";
+import { execForPlugin } from "../../sandbox/effects/programs/exec.ts";
 import { DEFAULT_LIMITS } from "../../sandbox/limits.ts";
 import { NO_PERMISSIONS } from "../../sandbox/permissions.ts";
 import { scratch } from "../support/scratch.ts";

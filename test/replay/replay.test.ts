@@ -162,6 +162,53 @@ test("code that didn't change replays the same, whatever its effects met", async
   expect([replay.same, replay.crashes]).toEqual([steps.length, []]);
 });
 
+test("a write into a folder that would be missing fails, as it would for real", async () => {
+  const t = await start({ "out/kept/old": "" });
+  const write = (folder) =>
+    `fs.writeFileSync("out/${folder}/tmp", "x"); fs.renameSync("out/${folder}/tmp", "out/" + input.do);`;
+  const cases = {
+    unmade: [`fs.mkdirSync("out/made", { recursive: true }); ${write("made")}`, write("made")],
+    removed: [write("kept"), `fs.rmSync("out/kept", { recursive: true }); ${write("kept")}`],
+    absent: [write("."), write("absent")],
+    present: [write("."), write("kept")],
+    reordered: [
+      `fs.mkdirSync("out/a"); fs.mkdirSync("out/b"); ${write("a")}`,
+      `fs.mkdirSync("out/b"); fs.mkdirSync("out/a"); ${write("b")}`,
+    ],
+  };
+  const version = (index) => ({
+    version: `1.0.${index}`,
+    permissions: { write: ["out/**"] },
+    work: Object.entries(cases)
+      .map(([name, both]) => `if (input.do === "${name}") { ${both[index]} }`)
+      .join(" "),
+  });
+  await t.install(version(0));
+  for (const name of Object.keys(cases)) await t.output("work", { do: name });
+
+  const { replay } = await t.reviewed(version(1));
+  expect(textsOf(replay).map(([input, [text]]) => [input.do, text])).toEqual(
+    ["unmade", "removed", "absent"].map((name) => [name, expect.stringMatching(/now fails .*ENOENT/)]),
+  );
+});
+
+test("code that didn't change replays the same, although a tool changed its folders in between", async () => {
+  const t = await start({ "out/old": "" });
+  const helper = {
+    name: "helper",
+    permissions: { write: ["out/**"] },
+    build: 'fs.mkdirSync("out"); fs.writeFileSync("out/a", "A");',
+  };
+  const plugin = {
+    permissions: { read: ["out/**"], write: ["out/**"], tools: ["build"] },
+    work: `fs.rmSync("out", { recursive: true }); await call.tool("build");
+      fs.writeFileSync("out/b", fs.readFileSync("out/a")); return fs.readFileSync("out/b", "utf8");`,
+  };
+  await t.install(helper, plugin);
+  expect(await t.output("work")).toBe("A");
+  expect((await t.reviewed({ ...plugin, version: "1.0.1" })).replay).toMatchObject({ same: 1, calls: [] });
+});
+
 test("a change of permissions shows the calls that it would affect", async () => {
   const t = await start({ "in/a": "A", "in/b": "B" });
   const work = 'return input.path ? fs.readFileSync(input.path, "utf8") : fs.readdirSync("in");';

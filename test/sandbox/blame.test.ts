@@ -36,9 +36,9 @@ describe("not a crash", () => {
     expect(ending(await box.run("await fsp.readFile('missing.txt')", options))).toBe("tool_error, none");
     expect(ending(await box.run("fs.readFileSync('other.md')", options))).toBe("denied, none");
     expect(ending(await box.run(`await fetch("${server.url}")`, options))).toBe("tool_error, none");
-    const tool = () => Promise.reject(new RhoError("crashed", { problem: "The other one crashed." }));
+    const tools = () => Promise.reject(new RhoError("crashed", { problem: "The other one crashed." }));
     const caller = await box.prepare("await call.tool('other')", options);
-    expect(ending(await callWith(box, caller, { tool }))).toBe("crashed, none");
+    expect(ending(await callWith(box, caller, { tools }))).toBe("crashed, none");
   });
 
   test("a cancellation, which the plugin hears", async () => {
@@ -61,7 +61,7 @@ describe("not a crash", () => {
   test.for(["await call.storage.get('k')", "fs.readFileSync('slow')"])("a deadline spent in %s", async (body) => {
     const build = await box.prepare(`if (input.wait) ${body}`, within(1000));
     await callWith(box, build);
-    expect(await callWith(box, build, { storage: never, file: never }, {}, { wait: true })).toMatchObject({
+    expect(await callWith(box, build, { storage: never, files: never }, {}, { wait: true })).toMatchObject({
       error: { code: "timeout", message: expect.stringContaining("spent its 1000 ms mostly waiting") },
       blame: "none",
     });
@@ -83,7 +83,7 @@ describe("not a crash", () => {
 
 describe("the clock, while a person is asked", () => {
   const options = within(1000, { permissions: { tools: ["other"] } });
-  const asking = (wait) => ({ tool: (_name, _input, _signal, offTheClock) => offTheClock(wait) });
+  const asking = (wait) => ({ tools: (_effect, { offTheClock }) => offTheClock(wait) });
 
   test("stops for a call that waits", async () => {
     const build = await box.prepare("return call.tool('other')", options);

@@ -2,11 +2,12 @@ import { execFileSync, spawn } from "node:child_process";
 import { once } from "node:events";
 import * as fs from "node:fs";
 import { join } from "node:path";
-import { beforeEach, describe, expect, onTestFinished, test } from "vitest";
-import { performFile } from "../../sandbox/effects/files/disk.ts";
+import { beforeEach, describe, expect, onTestFinished, test, vi } from "vitest";
+import { DISK } from "../../sandbox/effects/files/disk.ts";
 import { globFault } from "../../sandbox/effects/files/globs.ts";
 import { FileRules } from "../../sandbox/effects/files/rules.ts";
 import { NO_PERMISSIONS } from "../../sandbox/permissions.ts";
+import { performFile } from "../support/effects.ts";
 import { writeFiles } from "../support/scratch.ts";
 import { attempts, FS, hasProc, sharedSandbox } from "./support.ts";
 
@@ -154,15 +155,17 @@ describe("a folder that is swapped for a link after its path was judged", () => 
   ])("is refused: $op $path", async (effect) => {
     writeFiles(box.root, { "out/sub/key.txt": "inside" });
     const rules = rulesFor({ read: ["out/**"], write: ["out/**"] });
-    const locate = rules.locate.bind(rules);
-    rules.locate = (given, options) => {
-      const real = locate(given, options);
-      if (!given.includes("sub")) return real;
+    const { locate } = DISK;
+    const spy = vi.spyOn(DISK, "locate");
+    onTestFinished(() => spy.mockRestore());
+    spy.mockImplementation((path, follow) => {
+      const real = locate(path, follow);
+      if (!path.startsWith(at("out/sub"))) return real;
       fs.rmSync(at("out/sub"), { recursive: true });
       link("out/sub", outside);
       return real;
-    };
-    await expect(performFile(rules, effect, "new")).rejects.toMatchObject({ code: "denied" });
+    });
+    await expect(performFile(rules, { ...effect, payload: "new" })).rejects.toMatchObject({ code: "denied" });
     expect(tree(outside)).toEqual(["key.txt"]);
     expect(fs.readFileSync(join(outside, "key.txt"), "utf8")).toBe("outside");
   });
@@ -179,7 +182,7 @@ describe("a folder that is swapped for a link after its path was judged", () => 
     const seen = new Set();
     for (let round = 0; round < 2000 || !seen.has("inside"); round++) {
       const read = performFile(rules, { op: "fs.read", path: "out/sub/key.txt", text: true });
-      const write = performFile(rules, { op: "fs.write", path: "out/sub/planted", append: true }, "x");
+      const write = performFile(rules, { op: "fs.write", path: "out/sub/planted", append: true, payload: "x" });
       seen.add((await Promise.allSettled([read, write]))[0].value?.payload);
     }
     expect(seen).not.toContain("outside");
@@ -211,7 +214,8 @@ test("protected names are never written, at any depth and in any spelling", asyn
 test("rho's state and the plugins folder are out of reach when they lie in the project", async () => {
   writeFiles(box.root, { "state/secrets": "secret", "staged/plugins/a.ts": "code" });
   const rules = rulesFor({ read: ["**"], write: ["**"] }, { hidden: [at("state")], readOnly: [at("tools/plugins")] });
-  const refused = (effect) => expect(performFile(rules, effect, "x")).rejects.toMatchObject({ code: "denied" });
+  const refused = (effect) =>
+    expect(performFile(rules, { ...effect, payload: "x" })).rejects.toMatchObject({ code: "denied" });
   await refused({ op: "fs.read", path: "state/secrets" });
   await refused({ op: "fs.write", path: "STATE/secrets" });
   await refused({ op: "fs.rename", path: "state", to: "seen" });
@@ -278,7 +282,7 @@ test("a folder is removed or renamed only if all that it holds may be", async ()
 test("a pipe is refused, and doesn't hold the host", async () => {
   execFileSync("mkfifo", [at("out/pipe")]);
   const permissions = { read: ["out/*"], write: ["out/*"] };
-  await expectResults(permissions, { "read('out/pipe')": "denied", "appendFile('out/pipe', 'x')": "ENXIO" });
+  await expectResults(permissions, { "read('out/pipe')": "denied", "appendFile('out/pipe', 'x')": "denied" });
 });
 
 test("a write is atomic, and keeps the file's mode", async () => {
@@ -300,8 +304,7 @@ test("a write that is under way when its call ends changes nothing", async () =>
   const end = new AbortController();
   const writing = performFile(
     rulesFor({ write: ["out/*"] }),
-    { op: "fs.write", path: "out/old.txt" },
-    "new",
+    { op: "fs.write", path: "out/old.txt", payload: "new" },
     end.signal,
   );
   end.abort();

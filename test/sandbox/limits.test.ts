@@ -159,7 +159,7 @@ test("a storage key and a stored value", async () => {
 
 test("all of a plugin's storage", async () => {
   const draft = new StorageDraft(viewOf(new Map([["a", "0".repeat(MAX.storageBytes - 3)]])));
-  const storage = async (effect, payload) => draft.perform(effect, payload);
+  const storage = async (effect) => draft.perform(effect);
   const fill = await box.prepare("await call.storage.set(input, 1)");
   expect(ending(await callWith(box, fill, { storage }, {}, "b"))).toBe("ok");
   expect(await callWith(box, fill, { storage }, {}, "c")).toMatchObject(
@@ -185,7 +185,7 @@ test("host calls", async () => {
 test("bytes handed to the host", async () => {
   const body = `const part = new Uint8Array(${4 * MB - KB}); for (let i = 0; i < input; i++) await fsp.writeFile("f", part);`;
   const build = await box.prepare(body, withFiles);
-  const send = (parts) => callWith(box, build, { file: async () => ({}) }, {}, parts);
+  const send = (parts) => callWith(box, build, { files: async () => ({}) }, {}, parts);
   expect(ending(await send(MAX.sentBytes / (4 * MB)))).toBe("ok");
   expect(await send(MAX.sentBytes / (4 * MB) + 1)).toMatchObject(
     refusal("The call handed the host more than 256 MB. Do less in one call.", "crash"),

@@ -1,6 +1,6 @@
 // A host for a test to kill. It prints a line once it has one idle worker and one that V8 can't interrupt.
 
-import { NO_EFFECTS } from "../../sandbox/effects/no-effects.ts";
+import { NO_EFFECTS } from "../../sandbox/effects/effects.ts";
 import { Sandbox } from "../../sandbox/sandbox.ts";
 
 const { bounds, env, build } = JSON.parse(process.argv[2]);

@@ -1,7 +1,7 @@
 import { once } from "node:events";
 import { createServer } from "node:http";
 import { afterAll, onTestFinished } from "vitest";
-import { NO_EFFECTS } from "../../sandbox/effects/no-effects.ts";
+import { effectsWith } from "../support/effects.ts";
 import { startSandbox } from "../support/sandbox.ts";
 
 export const FS = 'import * as fs from "node:fs"; import * as fsp from "node:fs/promises";';
@@ -18,13 +18,7 @@ export function sharedSandbox(files = {}) {
 
 /** Calls the probe against these effects alone. */
 export const callWith = (box, build, effects = {}, options = {}, input = {}) =>
-  box.sandbox.run(
-    build,
-    { type: "tool", name: "probe" },
-    input,
-    { ...NO_EFFECTS, ...effects },
-    { approved: true, ...options },
-  );
+  box.sandbox.run(build, { type: "tool", name: "probe" }, input, effectsWith(effects), { approved: true, ...options });
 
 /** How a call ended, in a word or two. */
 export const ending = (outcome) => (outcome.ok ? "ok" : `${outcome.error.code}, ${outcome.blame}`);

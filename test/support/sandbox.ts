@@ -1,16 +1,14 @@
-import { randomBytes } from "node:crypto";
 import { placeholderFor } from "../../base/secrets/redactor.ts";
 import { buildId, hashBundle, hashSources } from "../../sandbox/build.ts";
 import { bundle } from "../../sandbox/compile/bundle.ts";
 import { Compiler } from "../../sandbox/compile/compiler.ts";
-import { performFile } from "../../sandbox/effects/files/disk.ts";
 import { FileRules } from "../../sandbox/effects/files/rules.ts";
 import { Network } from "../../sandbox/effects/http/network.ts";
-import { NO_EFFECTS } from "../../sandbox/effects/no-effects.ts";
 import { StorageDraft, viewOf } from "../../sandbox/effects/storage/draft.ts";
 import { DEFAULT_LIMITS } from "../../sandbox/limits.ts";
 import { NO_PERMISSIONS } from "../../sandbox/permissions.ts";
 import { Sandbox } from "../../sandbox/sandbox.ts";
+import { effectsWith, performFile } from "./effects.ts";
 import { scratch } from "./scratch.ts";
 
 export const snapshotOf = (name, sources) => ({ name, sources, sourceHash: hashSources(sources) });
@@ -48,15 +46,13 @@ ${body}
     const storage = new StorageDraft(viewOf(new Map()));
     await using network = new Network(build.declaration, new Map(Object.entries(secrets)), resolve);
     const notes = [];
-    const effects = {
-      ...NO_EFFECTS,
-      file: (effect, payload, aborted) => performFile(rules, effect, payload, aborted),
-      fetch: (request, aborted) => network.fetch(request, aborted),
-      storage: async (effect, payload) => storage.perform(effect, payload),
-      secret: placeholderFor,
-      random: (bytes) => randomBytes(bytes),
+    const effects = effectsWith({
+      files: (effect, context) => performFile(rules, effect, context.signal),
+      http: (request, context) => network.fetch(request, context.signal),
+      storage: async (effect) => storage.perform(effect),
+      secrets: async (name) => placeholderFor(name),
       note: (note) => notes.push(note),
-    };
+    });
     const outcome = await sandbox.run(build, { type: "tool", name: tool }, input, effects, { approved: true, signal });
     return { ...outcome, notes };
   }

@@ -1,15 +1,15 @@
-import { lstatSync, readdirSync, readFileSync, symlinkSync } from "node:fs";
+import * as fs from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { Redactor } from "../../base/secrets/redactor.ts";
 import { changesIn, SHOWN } from "../../generations/trial/changes.ts";
-import { OverlaidFiles } from "../../generations/trial/files.ts";
-import { needsOf } from "../../generations/trial/needs.ts";
-import { Observer } from "../../generations/trial/observer.ts";
-import { WHOLE_PROJECT } from "../../generations/trial/reach.ts";
-import { performFile } from "../../sandbox/effects/files/disk.ts";
+import { DISK } from "../../sandbox/effects/files/disk.ts";
+import { files } from "../../sandbox/effects/files/files.ts";
 import { Overlay } from "../../sandbox/effects/files/overlay.ts";
-import { NO_PERMISSIONS } from "../../sandbox/permissions.ts";
+import { FileRules } from "../../sandbox/effects/files/rules.ts";
+import { Observer } from "../../sandbox/effects/observer.ts";
+import { findNeeds, NO_PERMISSIONS } from "../../sandbox/permissions.ts";
+import { performFile } from "../support/effects.ts";
 import { scratch } from "../support/scratch.ts";
 
 const FILES = { "a/one": "1\n", "a/sub/two": "2\n", "b/one": "3\n", "b/.key": "4\n", "out/one": "5\n", top: "6\n" };
@@ -23,22 +23,20 @@ const PATHS = [".", "top", "nowhere", "b/.key", "a/link", "a/link/one", "a/short
 function project(files = FILES) {
   const made = scratch(files);
   if (files !== FILES) return made;
-  symlinkSync("../b", join(made.root, "a/link"));
-  symlinkSync("../top", join(made.root, "a/shortcut"));
+  fs.symlinkSync("../b", join(made.root, "a/link"));
+  fs.symlinkSync("../top", join(made.root, "a/shortcut"));
   return made;
 }
 
-function world({ root, home }, permissions) {
-  const observer = new Observer(WHOLE_PROJECT);
+function filesIn({ root, home }, permissions) {
   const plugin = { name: "probe", permissions: { ...NO_PERMISSIONS, ...permissions } };
-  const rules = observer.rules(plugin, { root, hidden: [home], readOnly: [] });
-  const overlay = new Overlay();
-  const files = new OverlaidFiles(rules, overlay);
+  const [bounds, observer, overlay] = [{ root, hidden: [home], readOnly: [] }, new Observer(), new Overlay(DISK)];
+  const inTrial = files.trial({ plugin, bounds, observer, overlay, reach: () => true });
   return {
-    onDisk: (effect, payload) => performFile(rules, effect, payload),
-    overlaid: (effect, payload) => files.perform(effect, payload),
+    onDisk: (effect, payload) => performFile(new FileRules(plugin, bounds), { ...effect, payload }),
+    overlaid: (effect, payload) => inTrial({ ...effect, payload }, {}),
     changes: () => changesIn(overlay, root, new Redactor(new Map())),
-    needs: () => needsOf(plugin.permissions, observer.seen),
+    needs: () => findNeeds(plugin.permissions, observer),
   };
 }
 
@@ -76,11 +74,11 @@ async function answers(perform, effects, root) {
 }
 
 const contentsOf = (root, folder = "") =>
-  readdirSync(join(root, folder)).reduce((all, name) => {
+  fs.readdirSync(join(root, folder)).reduce((all, name) => {
     const path = join(folder, name);
-    const stats = lstatSync(join(root, path));
+    const stats = fs.lstatSync(join(root, path));
     if (stats.isDirectory()) return Object.assign(all, contentsOf(root, path));
-    return Object.assign(all, { [path]: stats.isFile() ? readFileSync(join(root, path), "utf8") : "a link" });
+    return Object.assign(all, { [path]: stats.isFile() ? fs.readFileSync(join(root, path), "utf8") : "a link" });
   }, {});
 
 const SEEDS = 25;
@@ -90,11 +88,11 @@ test("any run of file effects answers as it does on disk, changes nothing, and i
     using real = project();
     using tried = project();
     const effects = effectsFor(seed * 7919, 60);
-    const trial = world(tried, PERMISSIONS);
+    const trial = filesIn(tried, PERMISSIONS);
     const before = contentsOf(tried.root);
 
     expect(await answers(trial.overlaid, effects, tried.root)).toEqual(
-      await answers(world(real, PERMISSIONS).onDisk, effects, real.root),
+      await answers(filesIn(real, PERMISSIONS).onDisk, effects, real.root),
     );
     expect(contentsOf(tried.root)).toEqual(before);
     const after = contentsOf(real.root);
@@ -105,14 +103,54 @@ test("any run of file effects answers as it does on disk, changes nothing, and i
   }
 });
 
+/** The same effect through Node itself. */
+function inNode(root, { op, path, to, payload, ...options }) {
+  const at = `${root}/${path}`;
+  if (op === "fs.read") return fs.readFileSync(at, "utf8");
+  if (op === "fs.write")
+    fs.writeFileSync(at, payload, { flag: (options.append ? "a" : "w") + (options.exclusive ? "x" : "") });
+  else if (op === "fs.stat") (options.follow ? fs.statSync : fs.lstatSync)(at);
+  else if (op === "fs.list") fs.readdirSync(at);
+  else if (op === "fs.realpath") fs.realpathSync.native(at);
+  else if (op === "fs.mkdir") fs.mkdirSync(at, options);
+  else if (op === "fs.rename") fs.renameSync(at, `${root}/${to}`);
+  else if (options.as === "rm") return fs.promises.rm(at, { recursive: options.recursive, force: options.force });
+  else (options.as === "unlink" ? fs.unlinkSync : fs.rmdirSync)(at);
+}
+
+test("any run of file effects that is allowed works or fails as it does in Node", async () => {
+  for (let seed = 1; seed <= SEEDS; seed++) {
+    using real = project();
+    using ours = project();
+    const { overlaid } = filesIn(ours, PERMISSIONS);
+    for (const drawn of effectsFor(seed * 7919, 60)) {
+      // With a slash at its end, a path can be wrong in two ways at once, and either error may be named.
+      if (drawn.path.endsWith("/") || drawn.to?.endsWith("/")) continue;
+      // The guest sends these options only with rm.
+      const effect = drawn.as && drawn.as !== "rm" ? { ...drawn, recursive: false, force: false } : drawn;
+      const got = await overlaid(effect, "text").then(
+        ({ payload }) => payload,
+        (error) => error.fields?.code ?? error.code,
+      );
+      if (got === "denied") continue;
+      const expected = await Promise.try(() => inNode(real.root, { ...effect, payload: "text" })).catch(
+        ({ code }) => code,
+      );
+      // So can a rename, whose source is missing and whose target lies under a file.
+      if (effect.op === "fs.rename" && got === "ENOENT" && expected === "ENOTDIR") continue;
+      expect(got, `seed ${seed}: ${JSON.stringify(effect)}`).toBe(expected);
+    }
+  }
+});
+
 test("the smallest permissions give the same answers as the declared ones", async () => {
   using tried = project();
   for (let seed = 1; seed <= SEEDS * 4; seed++) {
     const effects = effectsFor(seed * 104_729, 6);
-    const trial = world(tried, PERMISSIONS);
+    const trial = filesIn(tried, PERMISSIONS);
     const declared = await answers(trial.overlaid, effects, tried.root);
     const { smallest } = trial.needs();
-    expect(await answers(world(tried, smallest).overlaid, effects, tried.root), JSON.stringify(smallest)).toEqual(
+    expect(await answers(filesIn(tried, smallest).overlaid, effects, tried.root), JSON.stringify(smallest)).toEqual(
       declared,
     );
   }
@@ -120,7 +158,7 @@ test("the smallest permissions give the same answers as the declared ones", asyn
 
 test("the diff leaves out what is not text, and stops at its limit of files", async () => {
   using tried = project({ "out/image": new Uint8Array([0, 255]), "out/same": "as before" });
-  const trial = world(tried, PERMISSIONS);
+  const trial = filesIn(tried, PERMISSIONS);
   const write = (path, content) => trial.overlaid({ op: "fs.write", path, append: false, exclusive: false }, content);
   await write("out/image", new Uint8Array([255, 0, 1]));
   await write("out/large", "x".repeat(SHOWN.fileBytes * 2));

@@ -22,3 +22,19 @@ export function globFault(glob: string): string | undefined {
     count(one, /\*\*/g) <= 2 && one.split("/").every((part) => count(part, /\*+/g) <= 3);
   return expanded.length <= 32 && expanded.every(isSimple) ? undefined : intricate;
 }
+
+/** Whether `wide` matches every path that `narrow` does. Where that is hard to tell, it says no. */
+export function globCovers(wide: string, narrow: string): boolean {
+  if (wide === narrow) return true;
+  if (/[[\\]/.test(narrow)) return false; // A class or an escape can spell a leading dot.
+  const folder = /^([^*?[{\\]+\/)?\*\*$/.exec(wide);
+  return braceExpand(narrow).every((one) => {
+    if (!/[*?]/.test(one)) return compileGlob(wide).match(one);
+    const prefix = folder?.[1] ?? "";
+    return folder !== null && one.startsWith(prefix) && !/(^|\/)\./.test(one.slice(prefix.length));
+  });
+}
+
+/** Those of `after` that `before` doesn't cover. */
+export const globsAdded = (before: string[], after: string[]): string[] =>
+  after.filter((wanted) => !before.some((held) => globCovers(held, wanted)));

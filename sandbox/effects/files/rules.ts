@@ -1,11 +1,10 @@
 import { join, relative, resolve, sep } from "node:path";
 import type { Minimatch } from "minimatch";
 import { denied, type RhoError } from "../../../base/errors.ts";
-import { fold, isWithin, realEntry, realPath } from "../../../base/paths.ts";
-import type { Runnable } from "../../build.ts";
+import { fold, isWithin, realPath } from "../../../base/paths.ts";
 import { GitHooks } from "../../confine/git-hooks.ts";
-import type { Permissions } from "../../permissions.ts";
-import { undeclared } from "../effects.ts";
+import { type Plugin, undeclared } from "../handler.ts";
+import { fault } from "./errors.ts";
 import { compileGlob } from "./globs.ts";
 
 /** Where a project is, and what no permission reaches. All are real paths. */
@@ -36,8 +35,6 @@ const MAX_PATH_CHARS = 4096;
 const MAX_DEPTH = 64;
 const MAX_NAME_CHARS = 255;
 
-export { fold };
-
 const protectedNames = new Set(PROTECTED_NAMES.map(fold));
 
 /** What a plugin never writes, beside the protected names. One of those may itself be a link to somewhere else. */
@@ -58,9 +55,11 @@ export const rhosOwn = ({ readOnly }: Bounds, pluginsFolder: string): string[] =
   process.execPath,
 ];
 
-const compiled = new WeakMap<Permissions, Record<Access, Minimatch[]>>();
+const compiled = new WeakMap<FilePermissions, Record<Access, Minimatch[]>>();
 
 export type Access = "read" | "write";
+
+export type FilePermissions = Record<Access, string[]>;
 
 /** Judges one plugin's file effects, by real path. */
 export class FileRules {
@@ -69,13 +68,12 @@ export class FileRules {
   readonly #bounds: Bounds;
   #readOnly: string[] | undefined;
   #gitHooks: GitHooks | undefined;
-  /** The folder that stands for the project's root. It differs from the root in a made-up world. */
-  readonly disk: string;
+  readonly root: string;
 
-  constructor({ name, permissions }: Runnable["declaration"], bounds: Bounds, disk: string = bounds.root) {
+  constructor({ name, permissions }: Plugin<FilePermissions>, bounds: Bounds) {
     this.#plugin = name;
     this.#bounds = bounds;
-    this.disk = disk;
+    this.root = bounds.root;
     this.#globs = compiled.get(permissions) ?? {
       read: permissions.read.map(compileGlob),
       write: permissions.write.map(compileGlob),
@@ -83,21 +81,14 @@ export class FileRules {
     compiled.set(permissions, this.#globs);
   }
 
-  /** The real place on disk of a path that the guest gave. */
-  locate(given: string, { follow }: { follow: boolean }): string {
-    const { root } = this.#bounds;
-    const absolute = resolve(root, given.slice(0, MAX_PATH_CHARS + 1));
+  /** The absolute form of a path that the guest gave. No link in it has been followed. */
+  resolve(given: string): string {
+    const absolute = resolve(this.root, given.slice(0, MAX_PATH_CHARS + 1));
     const steps = absolute.split(sep);
     if (given.length > MAX_PATH_CHARS || steps.length > MAX_DEPTH || steps.some((s) => s.length > MAX_NAME_CHARS)) {
-      throw Object.assign(new Error("name too long"), { code: "ENAMETOOLONG" });
+      throw fault("ENAMETOOLONG");
     }
-    const onDisk = this.disk === root ? absolute : join(this.disk, relative(root, absolute));
-    return follow ? realPath(onDisk) : realEntry(onDisk);
-  }
-
-  /** The path as the guest knows it. */
-  present(real: string): string {
-    return join(this.#bounds.root, relative(this.disk, real));
+    return absolute;
   }
 
   may(access: Access, real: string): boolean {
@@ -115,32 +106,31 @@ export class FileRules {
 
   refusal(access: Access, real: string, given: string): RhoError {
     const problem = `Plugin "${this.#plugin}" may not ${access} ${given}.`;
-    if (!isWithin(this.disk, real)) return denied(problem, "It leads outside the project, which no permission covers.");
+    if (!isWithin(this.root, real)) return denied(problem, "It leads outside the project, which no permission covers.");
     if (this.#isProtected(access, real)) return denied(problem, "rho protects it, and no permission covers it.");
     return undeclared(
       this.#plugin,
       `${access} ${given}`,
-      `a glob that covers "${relative(this.disk, real) || "."}"`,
+      `a glob that covers "${relative(this.root, real) || "."}"`,
       access,
     );
   }
 
   #matches(access: Access, real: string, partial: boolean): boolean {
-    if (!isWithin(this.disk, real) || this.#isProtected(access, real)) return false;
-    if (real === this.disk) return partial;
-    const path = real.slice(this.disk.length).replace(/^\//, "").normalize("NFC");
+    if (!isWithin(this.root, real) || this.#isProtected(access, real)) return false;
+    if (real === this.root) return partial;
+    const path = real.slice(this.root.length).replace(/^\//, "").normalize("NFC");
     return this.#globs[access].some((glob) => glob.match(path, partial));
   }
 
   #isProtected(access: Access, real: string): boolean {
     const { root, hidden } = this.#bounds;
-    const inProject = this.disk === root ? real : this.present(real);
-    const path = fold(inProject);
+    const path = fold(real);
     if (hidden.some((folder) => isWithin(fold(folder), path))) return true;
     if (access === "read") return false;
     this.#readOnly ??= readOnlyPlaces(this.#bounds);
     if (hasProtectedName(root, path) || this.#readOnly.some((folder) => isWithin(folder, path))) return true;
     this.#gitHooks ??= new GitHooks(root);
-    return this.#gitHooks.has(inProject);
+    return this.#gitHooks.has(real);
   }
 }

@@ -6,10 +6,14 @@ import { cancelled } from "../../../base/abort.ts";
 import { denied, errorCode, errorMessage, RhoError } from "../../../base/errors.ts";
 import { placeholderFor, Redactor } from "../../../base/secrets/redactor.ts";
 import { isWordLike } from "../../../base/secrets/spellings.ts";
-import type { Runnable } from "../../build.ts";
-import { type HttpRequest, type HttpResponse, SystemError } from "../effects.ts";
-import type { HeaderList } from "../requests.ts";
+import { type Plugin, SystemError } from "../handler.ts";
 import { allowsEndpoint, canonicalHost, type Endpoint, endpointOf, formatEndpoint, isPrivateAddress } from "./hosts.ts";
+import type { HeaderList, HttpRequest, HttpResponse } from "./requests.ts";
+
+export interface NetworkPermissions {
+  net: string[];
+  secrets: Record<string, string[]>;
+}
 
 export type Resolver = (hostname: string) => Promise<LookupAddress[]>;
 
@@ -17,7 +21,7 @@ export const systemResolver: Resolver = (hostname) => lookup(hostname, { all: tr
 
 /**
  * Gives only public addresses, and the private ones that `entries` name. The addresses that are judged are the ones
- * that are dialled, so a name can't change its answer in between. An address in a URL is never looked up.
+ * that are dialled, so a name can't lead elsewhere in between. An address in a URL is never looked up.
  */
 export function guardedLookup(
   resolve: Resolver,
@@ -59,7 +63,7 @@ function isReadable(headers: { get(name: string): string | null }): boolean {
 
 /** One call's real requests. Secrets go in here and come out here, so nothing above this class ever holds one. */
 export class Network implements AsyncDisposable {
-  readonly #plugin: Runnable["declaration"];
+  readonly #plugin: Plugin<NetworkPermissions>;
   readonly #secrets: ReadonlyMap<string, string>;
   /** By endpoint. */
   readonly #redactors = new Map<string, Redactor>();
@@ -68,7 +72,7 @@ export class Network implements AsyncDisposable {
   readonly #agents = new Map<number, Agent>();
   #closed = false;
 
-  constructor(plugin: Runnable["declaration"], secrets: ReadonlyMap<string, string>, resolve = systemResolver) {
+  constructor(plugin: Plugin<NetworkPermissions>, secrets: ReadonlyMap<string, string>, resolve = systemResolver) {
     this.#plugin = plugin;
     this.#secrets = secrets;
     this.#resolve = resolve;

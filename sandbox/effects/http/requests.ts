@@ -1,149 +1,48 @@
-import { formatBytes } from "../../../base/bytes.ts";
-import { denied, tooLarge } from "../../../base/errors.ts";
-import { followRedirects, Redirect } from "../../../base/redirects.ts";
-import type { Runnable } from "../../build.ts";
-import { MAX } from "../../limits.ts";
 import type { Payload } from "../../protocol.ts";
-import {
-  type Answer,
-  type Effects,
-  type HttpRequest,
-  type HttpResponse,
-  type OffTheClock,
-  SystemError,
-  undeclared,
-} from "../effects.ts";
-import type { FetchHead, NetEffect } from "../requests.ts";
-import { allowsEndpoint, endpointOf, formatEndpoint } from "./hosts.ts";
+import { count, type EffectOf, oneOf, text, texts } from "../schema.ts";
 
-const CREDENTIALS = /^(authorization|proxy-authorization|cookie)$/i;
-const MAX_OPEN_BODIES = 1000;
+export type HeaderList = [string, string][];
 
-interface Body {
-  chunks: AsyncIterator<Uint8Array> | Iterator<Uint8Array>;
-  bytes: number;
-  stop: AbortController;
+const headers = (value: unknown): value is HeaderList =>
+  Array.isArray(value) && value.every((pair) => texts(pair) && pair.length === 2);
+
+export const OPERATIONS = {
+  /** The payload is the request's body. Replies with a FetchHead. */
+  "net.fetch": {
+    fields: { url: text, method: text, headers, redirect: oneOf("follow", "manual", "error") },
+    atOnce: 64,
+  },
+  /** Replies with the next chunk of a body as its payload, or with no payload at its end. One at a time for each body. */
+  "net.read": { fields: { body: count }, atOnce: 1000 },
+  "net.close": { fields: { body: count } },
+};
+
+export type NetEffect = EffectOf<typeof OPERATIONS>;
+
+export type FetchHead = {
+  url: string;
+  redirected: boolean;
+  status: number;
+  statusText: string;
+  headers: HeaderList;
+  /** What to pass to `net.read`, or null when the response has no body. */
+  body: number | null;
+};
+
+/** One request to one server. A handler follows no redirect. */
+export interface HttpRequest {
+  url: string;
+  method: string;
+  headers: HeaderList;
+  body?: Payload;
 }
 
-const failed = (message: string): SystemError => new SystemError({ code: "ERR_NETWORK", message });
-
-const responseTooLarge = (): Error =>
-  tooLarge(
-    `The response is over the limit of ${formatBytes(MAX.responseBytes)}.`,
-    "Ask the server for less at a time.",
-  );
-
-export const headerOf = ({ headers }: Pick<HttpResponse, "headers">, name: string): string | undefined =>
-  headers.find(([key]) => key.toLowerCase() === name)?.[1];
-
-/** The request that a redirect leads to, as the Fetch standard has it. */
-function redirected(request: HttpRequest, status: number, to: URL): HttpRequest {
-  const becomesGet = status === 303 ? request.method !== "HEAD" : status <= 302 && request.method === "POST";
-  const leavesOrigin = to.origin !== new URL(request.url).origin;
-  const headers = request.headers.filter(
-    ([name]) => !(leavesOrigin && CREDENTIALS.test(name)) && !(becomesGet && /^content-/i.test(name)),
-  );
-  return becomesGet ? { url: to.href, method: "GET", headers } : { ...request, url: to.href, headers };
+export interface HttpResponse {
+  status: number;
+  statusText: string;
+  headers: HeaderList;
+  body?: AsyncIterable<Uint8Array> | Iterable<Uint8Array>;
 }
 
-/** One call's use of `fetch`: checks each host on the way, and meters the bodies. */
-export class Requests {
-  readonly #plugin: Runnable["declaration"];
-  readonly #effects: Effects;
-  readonly #offTheClock: OffTheClock | undefined;
-  readonly #bodies = new Map<number, Body>();
-  #lastBody = 0;
-
-  constructor(plugin: Runnable["declaration"], effects: Effects, offTheClock?: OffTheClock) {
-    this.#offTheClock = offTheClock;
-    this.#plugin = plugin;
-    this.#effects = effects;
-  }
-
-  async perform(effect: NetEffect, payload: Payload | undefined, signal: AbortSignal): Promise<Answer> {
-    if (effect.op === "net.read") return this.#read(effect.body, signal);
-    if (effect.op === "net.close") this.#close(effect.body);
-    else return { value: await this.#fetch({ ...effect, body: payload }, effect.redirect, signal) };
-    return {};
-  }
-
-  #allowed(url: URL | null): URL {
-    if (!url) throw failed("The URL can't be parsed.");
-    if (url.protocol !== "http:" && url.protocol !== "https:") {
-      throw denied(`A plugin can fetch only http: and https: URLs, not ${url.protocol}`);
-    }
-    const { name, permissions } = this.#plugin;
-    const endpoint = endpointOf(url);
-    if (!allowsEndpoint(permissions.net, endpoint)) {
-      const entry = formatEndpoint(url.port ? endpoint : { host: endpoint.host });
-      throw undeclared(name, `fetch from ${entry}`, `"${entry}"`, "net");
-    }
-    url.hash = "";
-    return url;
-  }
-
-  async #fetch(first: HttpRequest, mode: string, signal: AbortSignal): Promise<FetchHead> {
-    let request = first;
-    const send = async (url: URL, cause?: Redirect): Promise<FetchHead | Redirect> => {
-      const { method, headers, body } = request;
-      request = cause ? redirected(request, cause.status, url) : { url: url.href, method, headers, body };
-      const stop = new AbortController();
-      const response = await this.#effects.fetch(request, AbortSignal.any([signal, stop.signal]), this.#offTheClock);
-      const redirect = Redirect.from(response.status, headerOf(response, "location"));
-      if (!redirect || mode === "manual") {
-        return { ...response, url: request.url, redirected: !!cause, body: this.#open(response, request, stop) };
-      }
-      stop.abort();
-      if (mode === "error") throw failed("unexpected redirect");
-      return redirect;
-    };
-    const head = await followRedirects(first.url, MAX.redirects, (url) => this.#allowed(url), send);
-    if (!head) throw failed("redirect count exceeded");
-    return head;
-  }
-
-  #open(response: HttpResponse, { method }: HttpRequest, stop: AbortController): number | null {
-    const { body } = response;
-    if (!body || method === "HEAD") return null;
-    if (Number(headerOf(response, "content-length")) > MAX.responseBytes) {
-      stop.abort();
-      throw responseTooLarge();
-    }
-    const [oldest = 0] = this.#bodies.keys();
-    if (this.#bodies.size >= MAX_OPEN_BODIES) this.#close(oldest); // Each unread body holds a connection.
-    const chunks = Symbol.asyncIterator in body ? body[Symbol.asyncIterator]() : body[Symbol.iterator]();
-    this.#bodies.set(++this.#lastBody, { chunks, bytes: 0, stop });
-    return this.#lastBody;
-  }
-
-  async #read(id: number, signal: AbortSignal): Promise<Answer> {
-    const body = this.#bodies.get(id);
-    if (!body) throw failed("The response's body is closed: it does not outlive its call.");
-    const cancel = (): void => this.#close(id);
-    signal.addEventListener("abort", cancel);
-    try {
-      const next = await body.chunks.next();
-      if (next.done) {
-        this.#bodies.delete(id);
-        return {};
-      }
-      body.bytes += next.value.byteLength;
-      if (body.bytes > MAX.responseBytes) throw responseTooLarge();
-      return { payload: next.value };
-    } catch (error) {
-      cancel();
-      throw error;
-    } finally {
-      signal.removeEventListener("abort", cancel);
-    }
-  }
-
-  #close(id: number): void {
-    this.#bodies.get(id)?.stop.abort();
-    this.#bodies.delete(id);
-  }
-
-  closeAll(): void {
-    for (const id of this.#bodies.keys()) this.#close(id);
-  }
-}
+export const findHeader = (list: HeaderList, name: string): string | undefined =>
+  list.find(([key]) => key.toLowerCase() === name)?.[1];

@@ -2,9 +2,22 @@ import { formatBytes } from "../../../base/bytes.ts";
 import { RhoError, tooLarge } from "../../../base/errors.ts";
 import { byName } from "../../../base/text.ts";
 import { MAX } from "../../limits.ts";
-import type { Payload } from "../../protocol.ts";
-import type { Answer } from "../effects.ts";
-import type { StorageEffect } from "../requests.ts";
+import type { EffectReply } from "../handler.ts";
+import { type EffectOf, text } from "../schema.ts";
+
+export const OPERATIONS = {
+  /** Replies with the value's JSON text as its payload, or with none. */
+  "storage.get": { fields: { key: text } },
+  /** The payload is the value's JSON text. */
+  "storage.set": { fields: { key: text }, isWrite: true },
+  "storage.delete": { fields: { key: text }, isWrite: true },
+  /** Replies with the sorted keys. */
+  "storage.list": { fields: { prefix: text } },
+  /** Replies with the JSON text of `[key, value][]` as its payload. */
+  "storage.entries": { fields: { prefix: text } },
+};
+
+export type StorageEffect = EffectOf<typeof OPERATIONS>;
 
 /** A plugin's storage as it stands. Values are JSON text. */
 export interface StorageView {
@@ -13,13 +26,13 @@ export interface StorageView {
   bytes(): number;
 }
 
-const bytesOf = (key: string, value: string | undefined): number =>
+const measure = (key: string, value: string | undefined): number =>
   value === undefined ? 0 : Buffer.byteLength(key) + Buffer.byteLength(value);
 
 export const viewOf = (values: ReadonlyMap<string, string>): StorageView => ({
   get: (key) => values.get(key),
   keys: () => values.keys(),
-  bytes: () => [...values].reduce((sum, [key, value]) => sum + bytesOf(key, value), 0),
+  bytes: () => [...values].reduce((sum, [key, value]) => sum + measure(key, value), 0),
 });
 
 /** One call's writes, held above a view until whoever owns that view commits them. */
@@ -54,7 +67,7 @@ export class StorageDraft implements StorageView {
   /** All of them, or none if together they would pass the limit. */
   writeAll(writes: ReadonlyMap<string, string | undefined>): void {
     let growth = 0;
-    for (const [key, value] of writes) growth += bytesOf(key, value) - bytesOf(key, this.get(key));
+    for (const [key, value] of writes) growth += measure(key, value) - measure(key, this.get(key));
     if (growth > 0 && this.bytes() + growth > MAX.storageBytes) {
       const problem = `This would take the plugin's storage over its limit of ${formatBytes(MAX.storageBytes)}.`;
       throw tooLarge(problem, "Delete keys that are no longer needed.");
@@ -63,7 +76,8 @@ export class StorageDraft implements StorageView {
     for (const [key, value] of writes) this.writes.set(key, value);
   }
 
-  perform(effect: StorageEffect, payload?: Payload): Answer {
+  perform(effect: StorageEffect): EffectReply {
+    const { payload } = effect;
     if ("prefix" in effect) {
       const keys = this.keys()
         .filter((key) => key.startsWith(effect.prefix))

@@ -1,4 +1,4 @@
-import type { FetchHead } from "../../effects/requests.ts";
+import type { FetchHead } from "../../effects/http/requests.ts";
 import { fromBroker, perform, performSync } from "../bridge.ts";
 import { contents } from "./fetch/body.ts";
 import { Content, codec, type Source } from "./fetch/content.ts";

@@ -1,4 +1,4 @@
-import type { HeaderList } from "../../../effects/requests.ts";
+import type { HeaderList } from "../../../effects/http/requests.ts";
 import { brand } from "../shared/inspectable.ts";
 
 export type HeadersInit = Iterable<Iterable<unknown>> | Record<string, unknown>;

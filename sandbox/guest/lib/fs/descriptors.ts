@@ -1,4 +1,4 @@
-import type { FileStat } from "../../../effects/requests.ts";
+import type { FileStat } from "../../../effects/files/requests.ts";
 import type { Payload } from "../../../protocol.ts";
 import { viewOf } from "../shared/bytes.ts";
 import { invalidType, requireInteger } from "../shared/errors.ts";

@@ -1,4 +1,4 @@
-import type { FileKind, FileStat } from "../../../effects/requests.ts";
+import type { FileKind, FileStat } from "../../../effects/files/requests.ts";
 import { type Callback, callBack } from "../shared/callback.ts";
 import { coded } from "../shared/errors.ts";
 

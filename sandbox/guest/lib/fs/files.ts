@@ -1,4 +1,4 @@
-import type { FileStat } from "../../../effects/requests.ts";
+import type { FileStat } from "../../../effects/files/requests.ts";
 import {
   constants,
   decoded,

@@ -1,4 +1,4 @@
-import type { FileEntry } from "../../../effects/requests.ts";
+import type { FileEntry } from "../../../effects/files/requests.ts";
 import { fromBroker } from "../../bridge.ts";
 import { constants, encodedName, type Options, optionsOf, type PathLike, pathOf, paths } from "./arguments.ts";
 import { Dir, Dirent } from "./entries.ts";

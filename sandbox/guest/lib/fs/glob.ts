@@ -1,4 +1,4 @@
-import type { FileKind } from "../../../effects/requests.ts";
+import type { FileKind } from "../../../effects/files/requests.ts";
 import { invalidType } from "../shared/errors.ts";
 import { type PathLike, pathOf, paths } from "./arguments.ts";
 import { Dirent } from "./entries.ts";

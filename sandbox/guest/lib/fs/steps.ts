@@ -1,4 +1,4 @@
-import type { Effect } from "../../../effects/requests.ts";
+import type { Effect } from "../../../effects/kinds.ts";
 import type { Payload } from "../../../protocol.ts";
 import { type Answer, isFromBroker, perform, performSync } from "../../bridge.ts";
 import { type Callback, callBack } from "../shared/callback.ts";

@@ -1,21 +1,31 @@
+// Runs a plugin's program, confined to what the plugin itself may touch.
+
 import { existsSync, statSync } from "node:fs";
 import { glob } from "node:fs/promises";
 import { basename, join } from "node:path";
 import { braceExpand } from "minimatch";
-import { KB } from "../../base/bytes.ts";
-import { orUndefined } from "../../base/fallback.ts";
-import { isWithin, realPath } from "../../base/paths.ts";
-import type { Runnable } from "../build.ts";
-import type { Command } from "../effects/effects.ts";
-import { compileGlob } from "../effects/files/globs.ts";
-import { type Bounds, FileRules, hasProtectedName, PROTECTED_NAMES, protectedInRoot } from "../effects/files/rules.ts";
-import type { CommandResult } from "../effects/requests.ts";
-import { programMemoryMb } from "../limits.ts";
-import { runConfined } from "./confine.ts";
-import { gitPaths } from "./git.ts";
-import { gitSettings } from "./git-settings.ts";
-import { gitViewFor } from "./git-view.ts";
-import type { Rules } from "./job.ts";
+import { KB } from "../../../base/bytes.ts";
+import { orUndefined } from "../../../base/fallback.ts";
+import { isWithin, realPath } from "../../../base/paths.ts";
+import { runConfined } from "../../confine/confine.ts";
+import { gitPaths } from "../../confine/git.ts";
+import { gitSettings } from "../../confine/git-settings.ts";
+import { gitViewFor } from "../../confine/git-view.ts";
+import type { Rules } from "../../confine/job.ts";
+import { programMemoryMb } from "../../limits.ts";
+import { guardProgram } from "../../secrets/guard.ts";
+import { compileGlob } from "../files/globs.ts";
+import {
+  type Bounds,
+  type FilePermissions,
+  FileRules,
+  hasProtectedName,
+  PROTECTED_NAMES,
+  protectedInRoot,
+} from "../files/rules.ts";
+import type { EffectContext, Plugin } from "../handler.ts";
+import type { Confirm, LiveRun } from "../live.ts";
+import type { Command, CommandResult } from "./command.ts";
 
 /** What the confinement looks like to a program that runs into it, and what it means. */
 const WALLS: [RegExp, string][] = [
@@ -29,15 +39,11 @@ const WALLS: [RegExp, string][] = [
   ],
 ];
 
-export interface ExecOptions {
-  plugin: Runnable["declaration"];
-  bounds: Bounds;
-  env: NodeJS.ProcessEnv;
+export type ProgramPermissions = FilePermissions & { net: string[]; exec: string[] };
+
+export interface ExecOptions extends Pick<LiveRun<ProgramPermissions>, "plugin" | "bounds" | "env" | "unconfined"> {
   signal: AbortSignal;
-  /** Where confinement can't run, go ahead without asking. Where it can, it still applies. */
-  unconfined: boolean;
-  /** Answers undefined when nobody is there to ask. */
-  confirm(question: string): Promise<boolean | undefined>;
+  confirm: Confirm;
 }
 
 /** The folders of a `DIR/**` entry. A DIR with wildcards stands for the folders that match it now. */
@@ -55,7 +61,7 @@ function isFolderOrMissing(path: string): boolean {
   return orUndefined(() => statSync(path, { throwIfNoEntry: false })?.isDirectory() ?? true) ?? false;
 }
 
-export async function writableFolders(plugin: Runnable["declaration"], bounds: Bounds): Promise<string[]> {
+export async function writableFolders(plugin: Plugin<FilePermissions>, bounds: Bounds): Promise<string[]> {
   const entries = plugin.permissions.write.flatMap((entry) => braceExpand(entry));
   const named = (await Promise.all(entries.map((entry) => foldersOf(entry, bounds.root)))).flat();
   const rules = new FileRules(plugin, bounds);
@@ -67,7 +73,7 @@ export async function writableFolders(plugin: Runnable["declaration"], bounds: B
   return granted.filter((folder) => !granted.some((other) => other !== folder && isWithin(other, folder)));
 }
 
-/** Performs `call.exec`, for a program that the broker has found in the plugin's permissions. */
+/** The program must have been found in the plugin's permissions. */
 export async function execForPlugin(
   command: Command,
   { plugin, bounds, ...options }: ExecOptions,
@@ -100,4 +106,19 @@ export async function execForPlugin(
   const ending = result.stderr.slice(-4 * KB);
   const notes = WALLS.filter(([sign]) => sign.test(ending)).map(([, note]) => `[rho: ${note}]\n`);
   return { ...result, stderr: result.stderr + notes.join("") };
+}
+
+export async function runProgram(
+  run: LiveRun<ProgramPermissions>,
+  command: Command,
+  context: EffectContext,
+): Promise<CommandResult> {
+  const { plugin, bounds, env, unconfined } = run;
+  const { signal } = context;
+  const writes = { folders: await writableFolders(plugin, bounds), anywhere: unconfined };
+  return run.actOutside(writes, context, (confirm) =>
+    guardProgram({ root: bounds.root, secrets: run.secrets }, plugin.permissions, command, () =>
+      execForPlugin(command, { plugin, bounds, env, signal, unconfined, confirm }),
+    ),
+  );
 }

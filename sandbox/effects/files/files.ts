@@ -1,0 +1,113 @@
+// `node:fs`. One overlay gives files their meaning everywhere. Under it lies the disk, nothing (in an example), or a record.
+import { dirname, relative } from "node:path";
+import { denied, type RhoError } from "../../../base/errors.ts";
+import { isWithin } from "../../../base/paths.ts";
+import { guardFileEffect } from "../../secrets/guard.ts";
+import type { Handler } from "../handler.ts";
+import type { EffectKind, ExampleRun, TrialRun } from "../kind.ts";
+import type { LiveRun } from "../live.ts";
+import { type Content, toBytes } from "../recording.ts";
+import { mapOf } from "../schema.ts";
+import { DISK } from "./disk.ts";
+import { fault } from "./errors.ts";
+import { FileOperations } from "./operations.ts";
+import { imaginedLayer, newNode, Overlay } from "./overlay.ts";
+import { read, write } from "./permissions.ts";
+import { record, replay } from "./replay.ts";
+import { type FileEffect, OPERATIONS } from "./requests.ts";
+import { type Access, type FilePermissions, FileRules } from "./rules.ts";
+
+/** The files that an example starts with, and the text that some should hold afterwards. */
+type Given = { files: Record<string, Content>; written: Record<string, string> };
+
+type Watched = Pick<ExampleRun<FilePermissions, Given>, "plugin" | "bounds" | "observer"> &
+  Partial<Pick<TrialRun<FilePermissions>, "reach">>;
+
+/** A plugin's rules, narrowed to a trial's reach. They note each yes, so permissions that give the same ones would do. */
+class ObservedRules extends FileRules {
+  readonly #run: Watched;
+
+  constructor(run: Watched) {
+    super(run.plugin, run.bounds);
+    this.#run = run;
+  }
+
+  #allow(access: Access, real: string, mark: "" | "/"): boolean {
+    const path = relative(this.root, real).normalize("NFC");
+    if (this.#run.reach?.(path) === false) return false;
+    if (path) this.#run.observer?.used(access).add(path + mark);
+    return true;
+  }
+
+  override may(access: Access, real: string): boolean {
+    return super.may(access, real) && this.#allow(access, real, "");
+  }
+
+  override leadsTo(access: Access, real: string): boolean {
+    return super.leadsTo(access, real) && this.#allow(access, real, "/");
+  }
+
+  override refusal(access: Access, real: string, given: string): RhoError {
+    const isOutOfReach = isWithin(this.root, real) && this.#run.reach?.(relative(this.root, real)) === false;
+    if (!isOutOfReach) return super.refusal(access, real, given);
+    return denied(
+      `This trial may not ${access} ${given}: the agent's trials reach only what the agent may read.`,
+      'Put the file in an example\'s "files", or ask a person to run `rho try`.',
+    );
+  }
+}
+
+function live(run: LiveRun<FilePermissions>): Handler<FileEffect> {
+  const rules = new FileRules(run.plugin, run.bounds);
+  // A plugin that may write nothing has nothing to commit, and can lose no update.
+  const readOnly = run.plugin.permissions.write.length === 0 && new FileOperations(rules, new Overlay(DISK));
+  return async (effect, context) => {
+    guardFileEffect(rules, effect, run.isTool ? undefined : run.redactor);
+    if (effect.op === "fs.read") await run.beforeRead(effect.path, context);
+    return readOnly ? readOnly.perform(effect, context.signal) : run.performFile(rules, effect, context);
+  };
+}
+
+function example(run: ExampleRun<FilePermissions, Given>): Handler<FileEffect> {
+  const { root } = run.bounds;
+  const overlay = new Overlay(imaginedLayer((real) => (isWithin(real, root) ? "directory" : undefined)));
+  const files = new FileOperations(new ObservedRules(run), overlay);
+  const locate = (path: string): string => {
+    const real = files.locate(path, true);
+    if (!isWithin(root, real)) throw denied(`"${path}" is outside the project.`);
+    return real;
+  };
+  for (const [path, content] of Object.entries(run.given.files ?? {})) {
+    const real = locate(path);
+    files.makeFolder(dirname(real), true);
+    if (overlay.kindOf(real) === "directory") throw fault("EISDIR");
+    overlay.set(real, newNode("file", toBytes(content)));
+  }
+  for (const [path, text] of Object.entries(run.given.written ?? {})) {
+    const real = locate(path);
+    run.expect(path, text, async () => overlay.kindOf(real) && (await overlay.read(real, path)).toString());
+  }
+  return (effect, { signal }) => files.perform(effect, signal);
+}
+
+const TEXT = { type: "string" };
+
+export const files: EffectKind<typeof OPERATIONS, FilePermissions, Given> = {
+  operations: OPERATIONS,
+  performer: "host",
+  permissions: { read, write },
+  exampleFields: {
+    files: mapOf({ anyOf: [TEXT, { type: "object", required: ["base64"], properties: { base64: TEXT } }] }),
+    written: mapOf(TEXT),
+  },
+  // Each handler judges a path itself, since only its overlay knows where the path really leads.
+  guard: (_call, handler) => handler,
+  live,
+  example,
+  trial(run) {
+    const files = new FileOperations(new ObservedRules(run), run.overlay);
+    return (effect, { signal }) => files.perform(effect, signal);
+  },
+  record,
+  replay,
+};

@@ -1,0 +1,19 @@
+import { setImmediate as nextTurn } from "node:timers/promises";
+
+const ITEMS_PER_TURN = 100;
+
+/** A loop that lets other work run now and then, so that a large folder neither holds the host nor outlasts the call. */
+export async function forEachPaced<T>(
+  items: Iterable<T>,
+  signal: AbortSignal | undefined,
+  use: (item: T) => unknown,
+): Promise<void> {
+  let count = 0;
+  for (const item of items) {
+    const work = use(item);
+    if (work instanceof Promise) await work;
+    if (++count % ITEMS_PER_TURN > 0) continue;
+    await nextTurn();
+    signal?.throwIfAborted();
+  }
+}

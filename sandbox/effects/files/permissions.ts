@@ -1,0 +1,81 @@
+import { dirname } from "node:path";
+import { braceExpand } from "minimatch";
+import { type Complain, LIST, type Permission, type Split, sortUnique, splitList } from "../permission.ts";
+import { compileGlob, globCovers, globFault } from "./globs.ts";
+
+/** A glob that was used for more paths than this stands for them. */
+export const MAX_NAMED_PATHS = 5;
+
+const parseGlobs = (given: string[], complain: Complain): string[] =>
+  sortUnique(
+    given.map((entry) => {
+      const glob = entry.normalize("NFC").replace(/^(\.\/)+/, "");
+      const fault = globFault(glob);
+      if (fault) complain(entry, fault);
+      return glob.endsWith("/") ? `${glob}**` : glob;
+    }),
+  );
+
+/** Whether this path can be written as a glob that matches it alone. */
+const isPlain = (path: string): boolean => !/[*?[\]{}\\]/.test(path) && globFault(path) === undefined;
+
+/** A path in `seen` that ends in a slash only had to be led through. That counts unless something under it was seen. */
+function splitGlobs(globs: string[], seen: Set<string>, isKept: (glob: string) => boolean): Split {
+  const matchers = globs.map(compileGlob);
+  const above = new Set<string>();
+  for (const path of seen) for (let at = dirname(path); at !== "."; at = dirname(at)) above.add(`${at}/`);
+  const byGlob = Map.groupBy(
+    new Set([...seen.difference(above)].map((path) => path.replace(/\/$/, ""))),
+    (path) => matchers.find((glob) => glob.match(path)) ?? matchers.find((glob) => glob.match(path, true)),
+  );
+  const used = matchers.filter((matcher) => byGlob.has(matcher) || isKept(matcher.pattern));
+  const smallest = used.flatMap((matcher) => {
+    const [glob, paths = []] = [matcher.pattern, byGlob.get(matcher)];
+    const isNamed = !isKept(glob) && paths.length <= MAX_NAMED_PATHS && paths.every(isPlain);
+    // Naming a folder that the glob only leads through would allow a file of that name.
+    return isNamed && paths.every((path) => matcher.match(path)) ? paths : glob;
+  });
+  return splitList(
+    globs,
+    used.map(({ pattern }) => pattern),
+    smallest,
+  );
+}
+
+const spansProject = (glob: string): boolean => braceExpand(glob).some((one) => /^[*?]/.test(one));
+const namesDotFile = (glob: string): boolean => /(^|[/{,])\[?\\?\./.test(glob);
+
+const CHANGES_CODE = "it could change code that you run later";
+
+export const read: Permission = {
+  ...LIST,
+  traits: ["reads"],
+  sample: '["docs/**"]',
+  neededBy: /^fs\b.*\.(readFile|readdir|opendir|glob|createReadStream)(Sync)?$/,
+  parse: parseGlobs,
+  covers: (held, wanted) => globCovers(held.value, wanted.value),
+  describe: ({ value }) => `read ${value}`,
+  findRisk({ value }) {
+    if (namesDotFile(value)) return "hidden files often hold keys";
+    return /^\*\*(\/\*)?$/.test(value) ? "that is the whole project" : undefined;
+  },
+  unbounded: { words: "read the whole project", risk: "that includes most hidden files" },
+  split: (declared, seen) => splitGlobs(declared, seen, () => false),
+};
+
+export const write: Permission = {
+  ...read,
+  traits: ["writes"],
+  sample: '["out/**"]',
+  neededBy:
+    /^fs\b.*\.(writeFile|appendFile|mkdir|mkdtemp|rm|rmdir|unlink|rename|copyFile|cp|createWriteStream)(Sync)?$/,
+  describe: ({ value }) => `write ${value}`,
+  findRisk({ value }) {
+    if (namesDotFile(value)) return "other programs take their settings from hidden files";
+    return spansProject(value) || /(^|\/)(package\.json|Makefile)$/.test(value) ? CHANGES_CODE : undefined;
+  },
+  unbounded: { words: "write anywhere in the project", risk: CHANGES_CODE },
+  // A program may write in every folder that is granted whole.
+  split: (declared, seen, { hasBlindSpot }) =>
+    splitGlobs(declared, seen, (glob) => hasBlindSpot && /(^|\/)\*\*$/.test(glob)),
+};

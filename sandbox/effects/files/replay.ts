@@ -1,0 +1,145 @@
+// Records a call's file effects, and replays them against another build.
+import { dirname, resolve } from "node:path";
+import { errorCode } from "../../../base/errors.ts";
+import type { Json } from "../../../base/json.ts";
+import { isWithin } from "../../../base/paths.ts";
+import type { EffectReply, Handler } from "../handler.ts";
+import { type Playback, pathFromRoot, type RecordedReply, type Recorder, toBytes } from "../recording.ts";
+import { DISK } from "./disk.ts";
+import { toFileError } from "./errors.ts";
+import { compileGlob, globsAdded } from "./globs.ts";
+import { FileOperations, followsLink } from "./operations.ts";
+import { imaginedLayer, Overlay } from "./overlay.ts";
+import { type FileEffect, type FileEntry, OPERATIONS } from "./requests.ts";
+import { type FilePermissions, FileRules } from "./rules.ts";
+
+function toKey(effect: FileEffect, root: string): string {
+  const path = pathFromRoot(root, effect.path);
+  if (effect.op === "fs.stat") return `${effect.follow ? "stat" : "lstat"} ${path}`;
+  if (effect.op === "fs.rename") return `rename ${path} to ${pathFromRoot(root, effect.to)}`;
+  const manner = "recursive" in effect && effect.recursive ? " (recursive)" : "";
+  return `${effect.op.slice("fs.".length)} ${path}${manner}`;
+}
+
+/** Takes a key apart again. A rename gives its target. */
+const KEY =
+  /^(read|write|l?stat|list|mkdir|remove|realpath|rename(?= .* to )) (?:(?<=^rename ).* to )?(.*?)( \(recursive\))?$/s;
+const CHANGE_KEY = /^(write|mkdir|remove|rename) /;
+
+export const record =
+  (handler: Handler<FileEffect>, recorder: Recorder): Handler<FileEffect> =>
+  (effect, context) => {
+    const work = handler(effect, context);
+    if (recorder.isFull) return work;
+    const { root } = recorder;
+    return recorder.noteReply(toKey(effect, root), work, ({ value, payload }) => {
+      const [{ files }, path] = [recorder.recording.deeds, pathFromRoot(root, effect.path)];
+      if (effect.op === "fs.write")
+        files.push({ op: effect.append ? "append" : "write", path, content: recorder.toContent(effect.payload ?? "") });
+      else if (effect.op === "fs.remove") files.push({ op: "remove", path });
+      else if (effect.op === "fs.rename") files.push({ op: "rename", path, to: pathFromRoot(root, effect.to) });
+      return { value, content: payload === undefined ? undefined : recorder.toContent(payload) };
+    });
+  };
+
+/** By real path, what was there before the call. Null is for nothing. */
+type Known = Map<string, "file" | "directory" | null>;
+
+/** The folders that a call's replies show. The first sign of each counts, so one that the call made was missing. */
+function findFolders(replies: RecordedReply[], root: string): Known {
+  const folders: Known = new Map();
+  for (const { asked, value, error } of replies) {
+    const [, verb, path, recursive] = KEY.exec(asked) ?? [];
+    // A removal also succeeds where nothing is, if it is forced.
+    if (path === undefined || error || verb === "remove") continue;
+    const real = DISK.locate(resolve(root, path), true);
+    const firstMade = verb === "mkdir" && (recursive ? (value as string | null) : real);
+    const start = verb === "mkdir" || verb === "list" ? real : dirname(real);
+    for (let folder = start; isWithin(root, folder) && !folders.has(folder); folder = dirname(folder)) {
+      folders.set(folder, firstMade && isWithin(firstMade, folder) ? null : "directory");
+    }
+  }
+  return folders;
+}
+
+/**
+ * The build's changes go to an overlay, which fails them as the disk would. Under it lie the folders that the record shows,
+ * and where the record is silent, those that the project has today. No file's content or details come from the disk.
+ */
+export function replay(playback: Playback<FilePermissions>): Handler<FileEffect> {
+  const { plugin, bounds, record, replies } = playback;
+  const [{ root }, old, now] = [bounds, record.globs, plugin.permissions];
+  const [gainedRead, gainedWrite] = [globsAdded(old.read, now.read), globsAdded(old.write, now.write)];
+  const isNarrower = globsAdded(now.read, old.read).length + globsAdded(now.write, old.write).length > 0;
+
+  let kinds: Known | undefined; // Most replays only read, and never need it.
+  const known = (): Known => (kinds ??= findFolders(record.answers, root));
+  const isMissing = (real: string): boolean =>
+    known().get(real) === null || (dirname(real) !== real && isMissing(dirname(real)));
+  const kindOf = (real: string): "file" | "directory" | undefined =>
+    isMissing(real) ? undefined : (known().get(real) ?? (DISK.isFolder(real) ? "directory" : undefined));
+  const rules = new FileRules(plugin, bounds);
+  const overlay = new Overlay({ ...imaginedLayer(kindOf), locate: DISK.locate });
+  const files = new FileOperations(rules, overlay);
+
+  /** A record doesn't show which files existed, so what the build appends to, moves or removes is taken to be there. */
+  function assumeExists(effect: FileEffect): void {
+    if (effect.op === "fs.mkdir" || (effect.op === "fs.write" && (!effect.append || effect.exclusive))) return;
+    const real = files.locate(effect.path, followsLink(effect));
+    if (isMissing(real) || kindOf(real)) return;
+    const isFolder =
+      effect.op === "fs.rename"
+        ? kindOf(files.locate(effect.to, false)) === "directory"
+        : "as" in effect && effect.as === "rmdir";
+    known().set(real, isFolder || !rules.may("write", real) ? "directory" : "file");
+  }
+
+  const recordedChanges = record.answers.filter(({ asked, error }) => !error && CHANGE_KEY.test(asked)).values();
+  let isInStep = true;
+
+  async function change(effect: FileEffect, asked: string): Promise<EffectReply> {
+    const recorded = replies.has(asked) ? { value: playback.take(asked).value as Json } : undefined;
+    isInStep &&= recordedChanges.next().value?.asked === asked;
+    try {
+      assumeExists(effect);
+      const reply = await files.perform(effect);
+      return recorded ?? reply;
+    } catch (error) {
+      if (!recorded || !isInStep || (isNarrower && errorCode(error) === "denied")) throw error;
+      // The recorded call made these very changes, and they worked. A program or a tool must have changed files in between.
+      overlay.clear();
+      return recorded;
+    }
+  }
+
+  async function query(effect: FileEffect, asked: string): Promise<EffectReply> {
+    if (effect.op === "fs.read" && kinds && overlay.isOwn(files.locate(effect.path, true))) {
+      playback.next(asked); // What the build wrote takes the recorded reply's place.
+      return files.perform(effect);
+    }
+    const { value, content = "" } = playback.take(asked);
+    if (effect.op === "fs.read") return { payload: effect.text ? toBytes(content).toString() : toBytes(content) };
+    if (effect.op !== "fs.list" || !isNarrower) return { value: value as Json };
+    const folder = files.locate(effect.path, true);
+    return { value: (value as FileEntry[]).filter((entry) => files.isListed(folder, entry)) };
+  }
+
+  return async (effect) => {
+    const asked = toKey(effect, root);
+    // With a permission that the old build lacked, nobody knows what is behind its refusal, or missing from its listing.
+    const paths = [effect.path, ...(effect.op === "fs.rename" ? [effect.to] : [])].map((path) =>
+      pathFromRoot(root, path),
+    );
+    const opens = (glob: string): boolean => paths.some((path) => path === "." || compileGlob(glob).match(path, true));
+    if (replies.get(asked)?.[0]?.error?.code === "denied" && [...gainedRead, ...gainedWrite].some(opens))
+      replies.delete(asked);
+    if (effect.op === "fs.list" && gainedRead.some(opens)) throw playback.missing(`${asked}, with its new permissions`);
+    try {
+      // Where the permissions are the same, the recorded reply has been through them.
+      if (isNarrower || !replies.has(asked)) files.admit(effect);
+      return await ("isWrite" in OPERATIONS[effect.op] ? change : query)(effect, asked);
+    } catch (error) {
+      throw toFileError(error, effect);
+    }
+  };
+}

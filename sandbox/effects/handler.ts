@@ -1,0 +1,49 @@
+// What every kind of effect shares: the shape of a handler, and the errors that it may throw.
+import { denied, errorMessage, RhoError } from "../../base/errors.ts";
+import type { Json } from "../../base/json.ts";
+import type { Limits } from "../limits.ts";
+import type { EffectError, Payload } from "../protocol.ts";
+
+/** Runs `wait` with the call's clock stopped. */
+export type OffTheClock = <T>(wait: () => Promise<T>) => Promise<T>;
+
+export interface EffectContext {
+  /** Aborts when the effect is cancelled, and at the end of the call at the latest. */
+  signal: AbortSignal;
+  offTheClock: OffTheClock;
+}
+
+/** What the guest receives. */
+export interface EffectReply {
+  value?: Json;
+  payload?: Payload;
+}
+
+/** Performs one kind of effect for one call. */
+export type Handler<Request, Response = EffectReply> = (request: Request, context: EffectContext) => Promise<Response>;
+
+/** The plugin that makes the call. `Granted` is the part of its permissions that the reader needs. */
+export interface Plugin<Granted = unknown> {
+  name: string;
+  permissions: Granted;
+  limits: Limits;
+  tools?: { name: string }[];
+}
+
+/** An error that reaches the guest with Node's fields. */
+export class SystemError extends Error {
+  readonly fields: EffectError;
+
+  constructor(fields: EffectError) {
+    super(fields.message);
+    this.fields = fields;
+  }
+}
+
+export const toEffectError = (error: unknown): EffectError =>
+  error instanceof SystemError
+    ? error.fields
+    : { code: error instanceof RhoError ? error.code : "EIO", message: errorMessage(error) };
+
+export const undeclared = (plugin: string, action: string, entry: string, key: string): RhoError =>
+  denied(`Plugin "${plugin}" may not ${action}.`, `Add ${entry} to its permissions.${key} and propose it again.`);

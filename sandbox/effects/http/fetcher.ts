@@ -1,0 +1,135 @@
+import { formatBytes } from "../../../base/bytes.ts";
+import { denied, tooLarge } from "../../../base/errors.ts";
+import { followRedirects, Redirect } from "../../../base/redirects.ts";
+import { MAX } from "../../limits.ts";
+import { type EffectContext, type EffectReply, type Handler, SystemError, undeclared } from "../handler.ts";
+import type { BrokeredCall } from "../kind.ts";
+import { allowsEndpoint, endpointOf, formatEndpoint } from "./hosts.ts";
+import { type FetchHead, findHeader, type HttpRequest, type HttpResponse, type NetEffect } from "./requests.ts";
+
+const CREDENTIALS = /^(authorization|proxy-authorization|cookie)$/i;
+const MAX_OPEN_BODIES = 1000;
+
+interface Body {
+  chunks: AsyncIterator<Uint8Array> | Iterator<Uint8Array>;
+  bytes: number;
+  stop: AbortController;
+}
+
+const failed = (message: string): SystemError => new SystemError({ code: "ERR_NETWORK", message });
+
+const responseTooLarge = (): Error =>
+  tooLarge(
+    `The response is over the limit of ${formatBytes(MAX.responseBytes)}.`,
+    "Ask the server for less at a time.",
+  );
+
+/** The request that a redirect leads to, as the Fetch standard has it. */
+function redirected(request: HttpRequest, status: number, to: URL): HttpRequest {
+  const becomesGet = status === 303 ? request.method !== "HEAD" : status <= 302 && request.method === "POST";
+  const leavesOrigin = to.origin !== new URL(request.url).origin;
+  const headers = request.headers.filter(
+    ([name]) => !(leavesOrigin && CREDENTIALS.test(name)) && !(becomesGet && /^content-/i.test(name)),
+  );
+  return becomesGet ? { url: to.href, method: "GET", headers } : { ...request, url: to.href, headers };
+}
+
+/** One call's use of `fetch`: checks each host on the way, and meters the bodies. */
+export class Fetcher {
+  readonly #call: BrokeredCall<{ net: string[] }>;
+  readonly #send: Handler<HttpRequest, HttpResponse>;
+  readonly #bodies = new Map<number, Body>();
+  #lastBody = 0;
+
+  constructor(call: BrokeredCall<{ net: string[] }>, send: Handler<HttpRequest, HttpResponse>) {
+    this.#call = call;
+    this.#send = send;
+    call.ended.addEventListener("abort", () => {
+      for (const id of this.#bodies.keys()) this.#close(id);
+    });
+  }
+
+  async perform(effect: NetEffect, context: EffectContext): Promise<EffectReply> {
+    if (effect.op === "net.read") return this.#read(effect.body, context.signal);
+    if (effect.op === "net.close") this.#close(effect.body);
+    else return { value: await this.#fetch({ ...effect, body: effect.payload }, effect.redirect, context) };
+    return {};
+  }
+
+  #allowed(url: URL | null): URL {
+    if (!url) throw failed("The URL can't be parsed.");
+    if (url.protocol !== "http:" && url.protocol !== "https:") {
+      throw denied(`A plugin can fetch only http: and https: URLs, not ${url.protocol}`);
+    }
+    const { name, permissions } = this.#call.plugin;
+    const endpoint = endpointOf(url);
+    if (!allowsEndpoint(permissions.net, endpoint)) {
+      const entry = formatEndpoint(url.port ? endpoint : { host: endpoint.host });
+      throw undeclared(name, `fetch from ${entry}`, `"${entry}"`, "net");
+    }
+    this.#call.observer?.used("net").add(url.origin);
+    url.hash = "";
+    return url;
+  }
+
+  async #fetch(first: HttpRequest, mode: string, { signal, offTheClock }: EffectContext): Promise<FetchHead> {
+    let request = first;
+    const send = async (url: URL, cause?: Redirect): Promise<FetchHead | Redirect> => {
+      const { method, headers, body } = request;
+      request = cause ? redirected(request, cause.status, url) : { url: url.href, method, headers, body };
+      const stop = new AbortController();
+      const response = await this.#send(request, { signal: AbortSignal.any([signal, stop.signal]), offTheClock });
+      const redirect = Redirect.from(response.status, findHeader(response.headers, "location"));
+      if (!redirect || mode === "manual") {
+        return { ...response, url: request.url, redirected: !!cause, body: this.#open(response, request, stop) };
+      }
+      stop.abort();
+      if (mode === "error") throw failed("unexpected redirect");
+      return redirect;
+    };
+    const head = await followRedirects(first.url, MAX.redirects, (url) => this.#allowed(url), send);
+    if (!head) throw failed("redirect count exceeded");
+    return head;
+  }
+
+  #open(response: HttpResponse, { method }: HttpRequest, stop: AbortController): number | null {
+    const { body } = response;
+    if (!body || method === "HEAD") return null;
+    if (Number(findHeader(response.headers, "content-length")) > MAX.responseBytes) {
+      stop.abort();
+      throw responseTooLarge();
+    }
+    const [oldest = 0] = this.#bodies.keys();
+    if (this.#bodies.size >= MAX_OPEN_BODIES) this.#close(oldest); // Each unread body holds a connection.
+    const chunks = Symbol.asyncIterator in body ? body[Symbol.asyncIterator]() : body[Symbol.iterator]();
+    this.#bodies.set(++this.#lastBody, { chunks, bytes: 0, stop });
+    return this.#lastBody;
+  }
+
+  async #read(id: number, signal: AbortSignal): Promise<EffectReply> {
+    const body = this.#bodies.get(id);
+    if (!body) throw failed("The response's body is closed: it does not outlive its call.");
+    const cancel = (): void => this.#close(id);
+    signal.addEventListener("abort", cancel);
+    try {
+      const next = await body.chunks.next();
+      if (next.done) {
+        this.#bodies.delete(id);
+        return {};
+      }
+      body.bytes += next.value.byteLength;
+      if (body.bytes > MAX.responseBytes) throw responseTooLarge();
+      return { payload: next.value };
+    } catch (error) {
+      cancel();
+      throw error;
+    } finally {
+      signal.removeEventListener("abort", cancel);
+    }
+  }
+
+  #close(id: number): void {
+    this.#bodies.get(id)?.stop.abort();
+    this.#bodies.delete(id);
+  }
+}

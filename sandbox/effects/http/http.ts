@@ -1,0 +1,120 @@
+// `fetch`: a plugin makes HTTP requests.
+import type { Static } from "typebox";
+import { placeholderFor } from "../../../base/secrets/redactor.ts";
+import { sizeOf } from "../../frames.ts";
+import type { Handler } from "../handler.ts";
+import type { EffectKind, ExampleRun } from "../kind.ts";
+import type { LiveRun } from "../live.ts";
+import { type Content, describeBody, type Playback, type Recorder, toBytes } from "../recording.ts";
+import { mapOf } from "../schema.ts";
+import { Fetcher } from "./fetcher.ts";
+import { Network, type NetworkPermissions } from "./network.ts";
+import { net } from "./permission.ts";
+import { findHeader, type HeaderList, type HttpRequest, type HttpResponse, OPERATIONS } from "./requests.ts";
+
+type HttpHandler = Handler<HttpRequest, HttpResponse>;
+
+const RESPONSES = mapOf({
+  type: "object",
+  properties: { status: { type: "integer", minimum: 200, maximum: 599 }, headers: mapOf({ type: "string" }), body: {} },
+  additionalProperties: false,
+});
+
+type Given = { responses: Static<typeof RESPONSES> };
+
+/** An example can't know a secret's placeholder, so there it stands for anything, or for a parameter left out. */
+function isSameUrl(listed: string, asked: string, placeholders: string[]): boolean {
+  const [wanted, actual] = [URL.parse(listed), new URL(asked)];
+  if (!wanted) return false;
+  for (const [key, value] of [...actual.searchParams]) {
+    if (!placeholders.some((placeholder) => value.includes(placeholder))) continue;
+    for (const url of [wanted, actual]) url.searchParams.delete(key);
+  }
+  for (const url of [wanted, actual]) url.searchParams.sort();
+  const placeholder = placeholders.find((candidate) => actual.href.includes(candidate));
+  if (!placeholder) return wanted.href === actual.href;
+  const parts = actual.href.split(placeholder);
+  return wanted.href.startsWith(parts[0] ?? "") && wanted.href.endsWith(parts.at(-1) ?? "");
+}
+
+function example(run: ExampleRun<NetworkPermissions, Given>): HttpHandler {
+  const placeholders = Object.keys(run.plugin.permissions.secrets).map(placeholderFor);
+  return async ({ url }) => {
+    const fits = (listed: string): boolean => isSameUrl(listed, url, placeholders);
+    const { status = 200, headers = {}, body = "" } = run.find("responses", run.given.responses, url, fits);
+    const list: HeaderList = Object.entries(headers).map(([name, value]) => [name.toLowerCase(), value]);
+    const isText = typeof body === "string";
+    if (!findHeader(list, "content-type")) list.push(["content-type", isText ? "text/plain" : "application/json"]);
+    const bytes = [204, 205, 304].includes(status) ? undefined : [Buffer.from(isText ? body : JSON.stringify(body))];
+    const { STATUS_CODES } = await import("node:http");
+    return { status, statusText: STATUS_CODES[status] ?? "", headers: list, body: bytes };
+  };
+}
+
+interface RecordedResponse extends Omit<HttpResponse, "body"> {
+  /** As much as the call read, or null if there was no body. */
+  chunks: Content[] | null;
+  /** Whether it read to the end. */
+  whole: boolean;
+}
+
+function describeRequest({ method, url, body }: HttpRequest): string {
+  const address = new URL(url);
+  address.searchParams.sort();
+  return `${method} ${address.href}${describeBody(body)}`;
+}
+
+function record(handler: HttpHandler, recorder: Recorder): HttpHandler {
+  async function* tap(body: NonNullable<HttpResponse["body"]>, kept: RecordedResponse): AsyncGenerator<Uint8Array> {
+    for await (const chunk of body) {
+      const content = recorder.toContent(chunk);
+      if (!recorder.isFull) kept.chunks?.push(content);
+      yield chunk;
+    }
+    kept.whole = true;
+  }
+  return async (request, context) => {
+    const work = handler(request, context);
+    if (!recorder.fits(sizeOf(request.body))) return work;
+    const asked = describeRequest(request);
+    const headers = request.headers.map(([name, value]) => `${name.toLowerCase()}: ${value}`);
+    recorder.noteRequest(asked, headers.sort().join("; "));
+    let value: RecordedResponse | undefined;
+    const response = await recorder.noteReply(asked, work, ({ body, ...head }) => {
+      value = { ...head, chunks: body ? [] : null, whole: !body };
+      return { value };
+    });
+    return response.body && value ? { ...response, body: tap(response.body, value) } : response;
+  };
+}
+
+const replay =
+  (playback: Playback): HttpHandler =>
+  async (request) => {
+    const asked = describeRequest(request);
+    const { chunks, whole, ...head } = playback.take(asked).value as RecordedResponse;
+    function* body(): Generator<Uint8Array> {
+      for (const chunk of chunks ?? []) yield toBytes(chunk);
+      if (!whole) throw playback.missing(`read the rest of the reply to ${asked}`);
+    }
+    return { ...head, body: chunks ? body() : undefined };
+  };
+
+export const http: EffectKind<typeof OPERATIONS, { net: string[] }, Given, HttpRequest, HttpResponse> = {
+  operations: OPERATIONS,
+  performer: "server",
+  permissions: { net },
+  exampleFields: { responses: RESPONSES },
+  guard(call, handler) {
+    const fetcher = new Fetcher(call, handler);
+    return (effect, context) => fetcher.perform(effect, context);
+  },
+  live(run: LiveRun<NetworkPermissions>) {
+    const network = run.use(new Network(run.plugin, run.secrets));
+    return (request, context) => run.sendOnce(request, context, () => network.fetch(request, context.signal));
+  },
+  example,
+  trial: (_run, ifAllowed) => ifAllowed(({ method, url }) => `${method} ${url}`),
+  record,
+  replay,
+};

@@ -1,0 +1,77 @@
+// What a kind of effect consists of. Each folder beside this file is one kind, and kinds.ts lists them.
+import type { Overlay } from "./files/overlay.ts";
+import type { Bounds } from "./files/rules.ts";
+import type { EffectReply, Handler, Plugin } from "./handler.ts";
+import type { LiveRun } from "./live.ts";
+import type { Observer } from "./observer.ts";
+import type { Permission } from "./permission.ts";
+import type { Playback, Recorder } from "./recording.ts";
+import type { EffectOf } from "./schema.ts";
+import type { StorageDraft } from "./storage/draft.ts";
+
+/** One call, as the broker knows it. */
+export interface BrokeredCall<Granted> {
+  plugin: Plugin<Granted>;
+  observer?: Observer;
+  ended: AbortSignal;
+}
+
+/** One run of an example. It has no real effect. */
+export interface ExampleRun<Granted, Given> {
+  plugin: Plugin<Granted>;
+  bounds: Bounds;
+  observer?: Observer;
+  /** The example, as the plugin wrote it. */
+  given: Partial<Given>;
+  /** The entry of the example's `field` that fits what was asked. Without one the example fails, even if it catches the error. */
+  find<T>(field: string, table: Record<string, T> | undefined, asked: string, fits?: (listed: string) => boolean): T;
+  /** Fails the example unless `actual` gives what is expected, once the call has ended. */
+  expect(label: string, expected: unknown, actual: () => Promise<unknown>): void;
+}
+
+/** One trial of unapproved code. It reads the real project, and all that it writes stays in memory. */
+export interface TrialRun<Granted> {
+  plugin: Plugin<Granted>;
+  bounds: Bounds;
+  observer: Observer;
+  /** Whether the trial may touch this path from the project's root, whatever the plugin declares. */
+  reach(path: string): boolean;
+  overlay: Overlay;
+  storage: StorageDraft;
+}
+
+/**
+ * A guest's effect passes `guard`, and then goes to a handler that fits the occasion: live, example, trial or replay.
+ * Each of these functions is called at most once for a call, so the handler that it returns may keep that call's state.
+ *
+ * `Ops` is the type of `operations`, `Granted` the kind's part of a plugin's permissions, and `Given` its part of an
+ * example. `Request` and `Response` are what its handlers take and give.
+ */
+export interface EffectKind<Ops, Granted = object, Given = object, Request = EffectOf<Ops>, Response = EffectReply> {
+  operations: Ops;
+  /** Who does the work, which decides how the call's clock counts the wait. Only a server's can be cancelled alone. */
+  performer: "host" | "program" | "server";
+  permissions: { [Key in keyof Granted]: Permission<Granted[Key]> };
+  /** The JSON Schemas of the fields that it adds to an example. */
+  exampleFields: Record<keyof Given, object>;
+  /** Checks each effect against the plugin's permissions, and passes it on. */
+  guard(call: BrokeredCall<Granted>, handler: Handler<Request, Response>): Handler<EffectOf<Ops>>;
+  live(run: LiveRun<Granted>): Handler<Request, Response>;
+  example(run: ExampleRun<Granted, Given>): Handler<Request, Response>;
+  /**
+   * `ifAllowed` gives the live handler if a person has let the trial act for real. Otherwise it gives one that refuses,
+   * in words that `describe` completes: "This trial may not ...".
+   */
+  trial(
+    run: TrialRun<Granted>,
+    ifAllowed: (describe: (request: Request) => string) => Handler<Request, Response>,
+  ): Handler<Request, Response>;
+  /** Notes what passes through `handler`, for `replay` to give again. `recordedBy` writes both for most kinds. */
+  record(handler: Handler<Request, Response>, recorder: Recorder): Handler<Request, Response>;
+  replay(playback: Playback<Granted>): Handler<Request, Response>;
+  /** For a kind that a plugin may use while it loads. */
+  whileLoading?: Handler<Request, Response>;
+}
+
+// biome-ignore lint/suspicious/noExplicitAny: generic code hands a kind only what that same kind has made.
+export type AnyKind = EffectKind<any, any, any, any, any>;

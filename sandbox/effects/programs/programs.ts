@@ -1,0 +1,73 @@
+// `call.exec`: a plugin runs a program.
+import { sizeOf } from "../../frames.ts";
+import { programMemoryMb } from "../../limits.ts";
+import { undeclared } from "../handler.ts";
+import type { EffectKind } from "../kind.ts";
+import type { LiveRun } from "../live.ts";
+import { LIST, type Permission, parseNames } from "../permission.ts";
+import { describeBody, pathFromRoot, recordedBy } from "../recording.ts";
+import { mapOf, text, texts } from "../schema.ts";
+import type { Command, CommandResult } from "./command.ts";
+import type { ProgramPermissions } from "./exec.ts";
+
+const PROGRAM_NAME = /^\w[\w.+-]{0,63}$/;
+
+const optionalText = (value: unknown): value is string | undefined => value === undefined || text(value);
+
+const OPERATIONS = {
+  /** The payload is stdin. Replies with a CommandResult. */
+  exec: { fields: { program: text, args: texts, cwd: optionalText }, atOnce: 4 },
+};
+
+/** By the program and its arguments, joined by spaces. */
+type Given = { commands: Record<string, Partial<CommandResult>> };
+
+const RESULT_SCHEMA = {
+  type: "object",
+  properties: { code: { type: "integer" }, stdout: { type: "string" }, stderr: { type: "string" } },
+  additionalProperties: false,
+};
+
+const permission: Permission<string[], { value: string; memoryMb: number }> = {
+  ...LIST,
+  traits: ["reads", "external", "delegates", "isolated"],
+  sample: '["git"]',
+  neededBy: /^call\.exec$/,
+  parse: (given, complain) =>
+    parseNames(given, complain, PROGRAM_NAME, 'must be a program\'s name, like "git", with no path or arguments'),
+  listGrants: (declared, limits) => declared.map((value) => ({ value, memoryMb: programMemoryMb(limits.memoryMb) })),
+  covers: (held, wanted) => held.value === wanted.value && held.memoryMb >= wanted.memoryMb,
+  describe: ({ value, memoryMb }) =>
+    `run the program ${value}, which can use ${memoryMb} MB and read the project, but no file of keys unless granted`,
+  findRisk: () => "the plugin picks its arguments",
+};
+
+function describeCommand({ program, args, cwd = ".", stdin }: Command, root: string): string {
+  const words = [program, ...args].map((word) => (/^[\w./=:%@+,-]+$/.test(word) ? word : JSON.stringify(word)));
+  const folder = pathFromRoot(root, cwd);
+  return `run ${words.join(" ")}${folder === "." ? "" : ` in ${folder}`}${describeBody(stdin)}`;
+}
+
+export const programs: EffectKind<typeof OPERATIONS, { exec: string[] }, Given, Command, CommandResult> = {
+  operations: OPERATIONS,
+  performer: "program",
+  permissions: { exec: permission },
+  exampleFields: { commands: mapOf(RESULT_SCHEMA) },
+  guard({ plugin, observer }, handler) {
+    return async ({ program, args, cwd, payload }, context) => {
+      if (!plugin.permissions.exec.includes(program))
+        throw undeclared(plugin.name, `run ${program}`, `"${program}"`, "exec");
+      observer?.used("exec").add(program);
+      if (observer) observer.hasBlindSpot = true;
+      return { value: await handler({ program, args, cwd, stdin: payload }, context) };
+    };
+  },
+  live: (run: LiveRun<ProgramPermissions>) => async (command, context) =>
+    (await import("./exec.ts")).runProgram(run, command, context),
+  example: (run) => async (command) => ({
+    ...{ code: 0, stdout: "", stderr: "" },
+    ...run.find("commands", run.given.commands, [command.program, ...command.args].join(" ")),
+  }),
+  trial: ({ bounds }, ifAllowed) => ifAllowed((command) => describeCommand(command, bounds.root)),
+  ...recordedBy<Command, CommandResult>(describeCommand, ({ stdin }) => sizeOf(stdin)),
+};

@@ -1,0 +1,183 @@
+// Notes a call's effects, and gives their replies again in a replay. Recordings are stored, so their fields and keys are fixed.
+import { isUtf8 } from "node:buffer";
+import { relative, resolve } from "node:path";
+import { denied } from "../../base/errors.ts";
+import { orUndefined } from "../../base/fallback.ts";
+import { byName } from "../../base/text.ts";
+import { sizeOf } from "../frames.ts";
+import type { EffectError, Payload } from "../protocol.ts";
+import type { Bounds } from "./files/rules.ts";
+import { type Handler, type Plugin, SystemError, toEffectError } from "./handler.ts";
+import type { StorageView } from "./storage/draft.ts";
+
+/** Text as it is, and other bytes in base64. */
+export type Content = string | { base64: string };
+
+export const toBytes = (content: Content): Buffer =>
+  typeof content === "string" ? Buffer.from(content) : Buffer.from(content.base64, "base64");
+
+export interface RecordedReply {
+  /** The request's key: what was asked, in a form that doesn't depend on how the plugin spelt it. It reads as a phrase. */
+  asked: string;
+  value?: unknown;
+  content?: Content;
+  error?: EffectError;
+}
+
+/** What a call did, which a replay compares. */
+export interface SideEffects {
+  /** In order. */
+  files: { op: "write" | "append" | "remove" | "rename"; path: string; content?: Content; to?: string }[];
+  /** Requests, commands and calls of other tools. `detail` holds what `asked` leaves out. */
+  requests: { asked: string; detail?: string }[];
+  /** A key's last value, as JSON text, or null for a deletion. */
+  storage: [string, string | null][];
+}
+
+export interface Recording {
+  answers: RecordedReply[];
+  random: Content[];
+  /** What the call saw of storage as that stood before it: values (null if absent), and the keys under the prefixes that it listed. */
+  stored: { values: [string, string | null][]; listed: string[]; keys: string[] };
+  deeds: SideEffects;
+}
+
+export const emptyRecording = (): Recording => ({
+  answers: [],
+  random: [],
+  stored: { values: [], listed: [], keys: [] },
+  deeds: { files: [], requests: [], storage: [] },
+});
+
+/** Collects one call's recording. Past `limitBytes` it drops all of it. */
+export class Recorder {
+  recording = emptyRecording();
+  /** All that it was asked to fit, until the room ran out. */
+  usedBytes = 0;
+  readonly root: string;
+  readonly #limitBytes: number;
+
+  constructor(root: string, limitBytes: number) {
+    this.root = root;
+    this.#limitBytes = limitBytes;
+  }
+
+  get isFull(): boolean {
+    return this.usedBytes > this.#limitBytes;
+  }
+
+  /** Counts that many more bytes, and says whether they still fit. */
+  fits(bytes: number): boolean {
+    if (this.isFull) return false;
+    this.usedBytes += bytes;
+    if (this.isFull) this.recording = emptyRecording();
+    return !this.isFull;
+  }
+
+  /** Bytes that are text are kept as text, where a secret can be found and a difference shown. */
+  toContent(payload: Payload): Content {
+    if (!this.fits(sizeOf(payload))) return "";
+    if (typeof payload === "string") return payload;
+    return isUtf8(payload) ? Buffer.from(payload).toString() : { base64: Buffer.from(payload).toString("base64") };
+  }
+
+  /** Notes a request to the outside, so that a replay which makes other requests counts as different. */
+  noteRequest(asked: string, detail?: string): void {
+    if (this.fits(asked.length + (detail?.length ?? 0))) this.recording.deeds.requests.push({ asked, detail });
+  }
+
+  /** Notes how `work` ends, and passes that on. */
+  async noteReply<T>(asked: string, work: Promise<T>, keep: (result: T) => Omit<RecordedReply, "asked">): Promise<T> {
+    try {
+      const result = await work;
+      const kept = this.isFull ? {} : keep(result);
+      if (this.fits(asked.length + (JSON.stringify(kept.value)?.length ?? 0)))
+        this.recording.answers.push({ asked, ...kept });
+      return result;
+    } catch (error) {
+      if (this.fits(asked.length)) this.recording.answers.push({ asked, error: toEffectError(error) });
+      throw error;
+    }
+  }
+}
+
+/** A recording, with the globs that its call could read and write. */
+export type RecordedCall = Recording & { globs: { read: string[]; write: string[] } };
+
+/** Gives a recorded call's replies to another build. Requests are matched by key, not by order, and none is performed. */
+export class Playback<Granted = unknown> {
+  readonly plugin: Plugin<Granted>;
+  readonly bounds: Bounds;
+  readonly record: RecordedCall;
+  /** Takes the place of what the call saw of storage. It is only read. */
+  readonly storage: StorageView | undefined;
+  /** The first thing that was asked for and not recorded. It makes the call different, even if the error is caught. */
+  unrecorded: string | undefined;
+  /** By key. Replies to the same request are given in their order, and the last one from then on. */
+  readonly replies: Map<string, RecordedReply[]>;
+
+  constructor(plugin: Plugin<Granted>, bounds: Bounds, record: RecordedCall, storage?: StorageView) {
+    this.plugin = plugin;
+    this.bounds = bounds;
+    this.record = record;
+    this.storage = storage;
+    this.replies = Map.groupBy(record.answers, ({ asked }) => asked);
+  }
+
+  /** Notes that the record can't say what would happen, and returns the error for the guest. */
+  missing(asked: string): Error {
+    this.unrecorded ??= asked;
+    return denied(`The recorded call did not ${asked}, so a replay can't.`);
+  }
+
+  next(asked: string): RecordedReply | undefined {
+    const queue = this.replies.get(asked) ?? [];
+    return queue.length > 1 ? queue.shift() : queue[0];
+  }
+
+  /** The next reply. It throws one that was an error. */
+  take(asked: string): RecordedReply {
+    const reply = this.next(asked);
+    if (!reply) throw this.missing(asked);
+    if (reply.error) throw new SystemError(reply.error);
+    return reply;
+  }
+}
+
+/** `record` and `replay` for a kind whose responses are JSON. `measure` spares making the key of a huge request. */
+export const recordedBy = <Request, Response>(
+  toKey: (request: Request, root: string) => string,
+  measure: (request: Request) => number = () => 0,
+): {
+  record(handler: Handler<Request, Response>, recorder: Recorder): Handler<Request, Response>;
+  replay(playback: Playback): Handler<Request, Response>;
+} => ({
+  record: (handler, recorder) => (request, context) => {
+    const work = handler(request, context);
+    if (!recorder.fits(measure(request))) return work;
+    const asked = toKey(request, recorder.root);
+    recorder.noteRequest(asked);
+    return recorder.noteReply(asked, work, (value) => ({ value }));
+  },
+  replay: (playback) => async (request) =>
+    (playback.take(toKey(request, playback.bounds.root)).value ?? null) as Response,
+});
+
+export const pathFromRoot = (root: string, path: string): string => relative(root, resolve(root, path)) || ".";
+
+function sortKeys(value: unknown): unknown {
+  if (typeof value !== "object" || value === null) return value;
+  if (Array.isArray(value)) return value.map(sortKeys);
+  const entries = Object.entries(value).sort(([a], [b]) => byName(a, b));
+  return Object.fromEntries(entries.map(([key, inner]) => [key, sortKeys(inner)]));
+}
+
+/** JSON whose keys come in another order says the same. */
+export const canonicalJson = (value: unknown): string => JSON.stringify(sortKeys(value));
+
+/** The end of a key, for a request that may have a body. */
+export function describeBody(body: Payload | undefined): string {
+  if (!body?.length) return "";
+  const json = orUndefined(() => canonicalJson(JSON.parse(Buffer.from(body).toString())));
+  return ` with ${json ?? (typeof body === "string" ? body : Buffer.from(body).toString("latin1"))}`;
+}

@@ -1,0 +1,40 @@
+// Describes what a guest may ask for. These checks run on every effect, so they are plain functions.
+import type { Json } from "../../base/json.ts";
+import type { Payload } from "../protocol.ts";
+
+type Check<T> = (value: unknown) => value is T;
+
+export const text = (value: unknown): value is string => typeof value === "string";
+export const flag = (value: unknown): value is boolean => typeof value === "boolean";
+export const count = (value: unknown): value is number => Number.isSafeInteger(value) && Number(value) >= 0;
+export const texts = (value: unknown): value is string[] => Array.isArray(value) && value.every(text);
+/** The value was parsed from JSON, so it only has to be there. */
+export const json = (value: unknown): value is Json => value !== undefined;
+export const oneOf =
+  <T extends string>(...choices: T[]): Check<T> =>
+  (value): value is T =>
+    choices.includes(value as T);
+
+export interface Operation {
+  fields: Record<string, Check<unknown>>;
+  /** How many a call may have under way. Without it, they run one at a time, in order with the rest of their kind. */
+  atOnce?: number;
+  /** It is still performed if the call returns without waiting for it. */
+  isWrite?: boolean;
+}
+
+/** By the name that the guest sends as `op`. */
+export type Operations = Record<string, Operation>;
+
+type Checked<Fields> = { [Field in keyof Fields]: Fields[Field] extends Check<infer T> ? T : never };
+
+/** What the guest sends for one of these operations. Bytes and long text travel beside it, as the payload. */
+export type EffectOf<Ops> = Ops extends Operations
+  ? { [Op in keyof Ops]: { op: Op; payload?: Payload } & Checked<Ops[Op]["fields"]> }[keyof Ops]
+  : never;
+
+/** The JSON Schema of an object with any keys. */
+export const mapOf = <const Value>(value: Value): { type: "object"; additionalProperties: Value } => ({
+  type: "object",
+  additionalProperties: value,
+});

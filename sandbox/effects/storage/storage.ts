@@ -1,0 +1,81 @@
+// `call.storage`: a plugin's own key-value store. It needs no permission.
+import type { Json } from "../../../base/json.ts";
+import { sizeOf } from "../../frames.ts";
+import type { Handler } from "../handler.ts";
+import type { EffectKind } from "../kind.ts";
+import type { Playback, Recorder } from "../recording.ts";
+import { mapOf } from "../schema.ts";
+import { OPERATIONS, StorageDraft, type StorageEffect, viewOf } from "./draft.ts";
+
+type Entry = [key: string, json: string | null];
+
+const inMemory =
+  (draft: StorageDraft): Handler<StorageEffect> =>
+  async (effect) =>
+    draft.perform(effect);
+
+/** Notes the storage as it stood before the call, and not each reply, so that a replay may read and write in another order. */
+function record(handler: Handler<StorageEffect>, recorder: Recorder): Handler<StorageEffect> {
+  const written = new Map<string, Entry>();
+  const [seen, listed] = [new Set<string>(), new Set<string>()];
+  /** Only the first sight of a key that the call hasn't written shows how it stood. */
+  const isNews = (known: Set<string>, key: string): boolean => !written.has(key) && !known.has(key) && !!known.add(key);
+  return async (effect, context) => {
+    const reply = await handler(effect, context);
+    const { payload, ...asked } = effect;
+    if (!recorder.fits(sizeOf(payload) + sizeOf(reply.payload) + JSON.stringify([asked, reply.value]).length))
+      return reply;
+    const { stored, deeds } = recorder.recording;
+    if (effect.op === "storage.get") {
+      if (isNews(seen, effect.key)) stored.values.push([effect.key, reply.payload?.toString() ?? null]);
+    } else if ("prefix" in effect) {
+      const entries: [string, Json][] = effect.op === "storage.entries" ? JSON.parse(String(reply.payload)) : [];
+      for (const [key, value] of entries) if (isNews(seen, key)) stored.values.push([key, JSON.stringify(value)]);
+      const keys = effect.op === "storage.list" ? (reply.value as string[]) : entries.map(([key]) => key);
+      for (const key of keys) if (isNews(listed, key)) stored.keys.push(key);
+      stored.listed.push(effect.prefix);
+    } else {
+      const entry = written.get(effect.key) ?? [effect.key, null];
+      if (!written.has(effect.key)) deeds.storage.push(entry);
+      written.set(effect.key, entry);
+      entry[1] = effect.op === "storage.set" ? String(payload) : null;
+    }
+    return reply;
+  };
+}
+
+function replay(playback: Playback): Handler<StorageEffect> {
+  if (playback.storage) return inMemory(new StorageDraft(playback.storage));
+  const { listed, keys } = playback.record.stored;
+  const values = new Map(playback.record.stored.values);
+  const draft = new StorageDraft({ get: (key) => values.get(key) ?? undefined, keys: () => keys, bytes: () => 0 });
+  const wasListed = (start: string): boolean => listed.some((prefix) => start.startsWith(prefix));
+  const requireValue = (key: string): void => {
+    const isKnown = draft.writes.has(key) || values.has(key) || (wasListed(key) && !keys.includes(key));
+    if (!isKnown) throw playback.missing(`get ${JSON.stringify(key)} from storage`);
+  };
+  return async (effect) => {
+    if (effect.op === "storage.get") requireValue(effect.key);
+    else if ("prefix" in effect) {
+      if (!wasListed(effect.prefix)) throw playback.missing(`list storage under ${JSON.stringify(effect.prefix)}`);
+      if (effect.op === "storage.entries") keys.filter((key) => key.startsWith(effect.prefix)).forEach(requireValue);
+    }
+    return draft.perform(effect);
+  };
+}
+
+export const storage: EffectKind<typeof OPERATIONS, object, { storage: Record<string, Json> }> = {
+  operations: OPERATIONS,
+  performer: "host",
+  permissions: {},
+  exampleFields: { storage: mapOf({}) },
+  guard: (_call, handler) => handler,
+  live: (run) => (effect, context) => run.performStorage(effect, context),
+  example({ given }) {
+    const entries = Object.entries(given.storage ?? {}).map(([key, value]) => [key, JSON.stringify(value)] as const);
+    return inMemory(new StorageDraft(viewOf(new Map(entries))));
+  },
+  trial: (run) => inMemory(run.storage),
+  record,
+  replay,
+};

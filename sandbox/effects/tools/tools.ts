@@ -1,0 +1,57 @@
+// `call.tool`: a plugin calls another tool.
+import { denied } from "../../../base/errors.ts";
+import type { Json } from "../../../base/json.ts";
+import { undeclared } from "../handler.ts";
+import type { EffectKind } from "../kind.ts";
+import { LIST, type Permission, parseNames } from "../permission.ts";
+import { canonicalJson, recordedBy } from "../recording.ts";
+import { type EffectOf, json, mapOf, text } from "../schema.ts";
+
+export const TOOL_NAME = /^[a-z][a-z0-9_]{0,63}$/;
+
+const OPERATIONS = {
+  /** Replies with the tool's output. */
+  tool: { fields: { name: text, input: json }, atOnce: 4 },
+};
+
+type ToolCall = EffectOf<typeof OPERATIONS>;
+
+const permission: Permission = {
+  ...LIST,
+  traits: ["delegates"],
+  sample: '["word_count"]',
+  neededBy: /^call\.tool$/,
+  parse: (given, complain) => parseNames(given, complain, TOOL_NAME, "must be a tool's name"),
+  describe: ({ value }) => `call the tool ${value}`,
+};
+
+export const tools: EffectKind<
+  typeof OPERATIONS,
+  { tools: string[] },
+  { tools: Record<string, Json> },
+  ToolCall,
+  Json
+> = {
+  operations: OPERATIONS,
+  performer: "program",
+  permissions: { tools: permission },
+  exampleFields: { tools: mapOf({}) },
+  guard({ plugin, observer }, handler) {
+    return async (effect, context) => {
+      const { name } = effect;
+      if (!plugin.permissions.tools.includes(name)) throw undeclared(plugin.name, `call ${name}`, `"${name}"`, "tools");
+      observer?.used("tools").add(name);
+      return { value: await handler(effect, context) };
+    };
+  },
+  live: (run) => (effect, context) => run.callTool(effect.name, effect.input, context),
+  example: (run) => async (effect) => run.find("tools", run.given.tools, effect.name),
+  trial({ plugin }, ifAllowed) {
+    const call = ifAllowed(({ name }) => `call ${name}`);
+    return async (effect, context) => {
+      if (!plugin.tools?.some(({ name }) => name === effect.name)) return call(effect, context);
+      throw denied(`A call may not re-enter "${plugin.name}".`, "Call the function directly instead.");
+    };
+  },
+  ...recordedBy<ToolCall, Json>(({ name, input }) => `call ${name} ${canonicalJson(input)}`),
+};

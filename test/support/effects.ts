@@ -1,0 +1,43 @@
+import { mkdtempSync, rmSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import { applySteps, stepsOf } from "../../generations/run/apply.ts";
+import { UndoLog } from "../../generations/run/undo-log.ts";
+import { NO_EFFECTS } from "../../sandbox/effects/effects.ts";
+import { DISK } from "../../sandbox/effects/files/disk.ts";
+import { files } from "../../sandbox/effects/files/files.ts";
+import { FileOperations } from "../../sandbox/effects/files/operations.ts";
+import { Overlay } from "../../sandbox/effects/files/overlay.ts";
+import { http } from "../../sandbox/effects/http/http.ts";
+import { secrets } from "../../sandbox/effects/secrets/secrets.ts";
+import { storage } from "../../sandbox/effects/storage/storage.ts";
+import { tools } from "../../sandbox/effects/tools/tools.ts";
+
+const KINDS = { files, http, secrets, storage, tools };
+
+/** Effects with these handlers, each under the name of its kind. Any other kind is as it is while a plugin loads. */
+export function effectsWith({ note = NO_EFFECTS.note, ...handlers } = {}) {
+  const byKind = new Map(Object.entries(handlers).map(([name, handler]) => [KINDS[name], handler]));
+  return { handlerFor: (kind) => byKind.get(kind) ?? NO_EFFECTS.handlerFor(kind), note };
+}
+
+/** Performs one file effect as a live call does, and commits it at once. */
+export async function performFile(rules, effect, signal = undefined) {
+  const overlay = new Overlay(DISK);
+  const reply = await new FileOperations(rules, overlay).perform(effect, signal);
+  const steps = stepsOf(overlay);
+  if (steps.length === 0) return reply;
+  signal?.throwIfAborted();
+  const folder = mkdtempSync(join(tmpdir(), "rho-undo-"));
+  const log = new UndoLog(join(folder, "log"), rules.root);
+  const changedByOthers = (real) => {
+    throw new Error(`${real} changed meanwhile.`);
+  };
+  try {
+    await applySteps(steps, { root: rules.root, log, isLast: true, signal, changedByOthers });
+  } finally {
+    log.close();
+    rmSync(folder, { recursive: true, force: true });
+  }
+  return reply;
+}
