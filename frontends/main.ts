@@ -70,8 +70,8 @@ function hasOperand({ options }: Command, args: string[]): boolean {
 export async function main(args: string[]): Promise<void> {
   const cli: Cli = new Cli({
     createProgram,
-    serveTools: async (socket, guest) =>
-      (await import("./mcp/guest.ts")).serveGuest(await cli.service(), socket, guest),
+    serveTools: async (socket, agent) =>
+      (await import("./mcp/driven-agent.ts")).serveDrivenAgent(await cli.service(), socket, agent),
   });
   let signalled: number | undefined;
   for (const [name, status] of [

@@ -10,6 +10,7 @@ import type { ActiveGeneration } from "./active/active.ts";
 import { launch } from "./active/launch.ts";
 import { type Approval, GenerationManager } from "./active/manager.ts";
 import { Rechecker } from "./active/recheck.ts";
+import { isPluginOwner, plugins } from "./active/register.ts";
 import {
   describePlugin,
   getStatus,
@@ -27,7 +28,6 @@ import { planRollback, type RollbackOptions, type RollbackPlan, rollback } from 
 import type { Policy } from "./lifecycle/policy.ts";
 import { PluginsFolder } from "./propose/folder.ts";
 import { type ProposeOptions, Proposer, type Proposing } from "./propose/propose.ts";
-import { isPluginOwner, plugins } from "./register.ts";
 import { withCurrentReplays } from "./replay/waiting.ts";
 import { type Change, diffGenerations, type Review, reviewProposal } from "./review/review.ts";
 import { fileTurns, type TakeFileTurn } from "./run/file-turns.ts";

@@ -22,11 +22,11 @@ function unknownTool(name: string): never {
   });
 }
 
-/** A private copy, so that what the gates saw is what runs. A value that the copy would change is refused. */
+/** Copies a value, so that what the gates saw is what runs. It refuses a value that the copy would change. */
 function toJson(value: unknown, name: "input" | "result"): Json {
   let problem: string | undefined;
   try {
-    // A plugin's numbers were judged in its isolate, and a trusted tool may quote any, such as a schema's maximum.
+    // A plugin's numbers were checked in its isolate, and a trusted tool may return any, such as a schema's maximum.
     problem = describeJsonLoss(value, name, { trustsNumbers: name === "result" });
     if (problem === undefined) return JSON.parse(JSON.stringify(value) ?? "null");
   } catch (error) {
@@ -73,6 +73,7 @@ export class Calls {
     });
   }
 
+  /** The same path for an action of another agent. An `ungated` one skips every check. */
   external(
     caller: Origin,
     action: Action<unknown>,
@@ -117,7 +118,7 @@ export class Calls {
       caller: caller.name,
       origin: { kind: origin.kind, name: origin.name },
     };
-    if (parent?.id) header.parent = parent.id;
+    if (parent?.id) header.parent = parent.id; // A live trial has the id 0, since it is not one of the kernel's calls.
     const progress = (text: string): void => {
       const event = bus.redact({ call: id, tool, text });
       bus.emitRedacted("tool.progress", event);

@@ -18,7 +18,7 @@ export interface Context {
   remoteTools(source: RemoteTools): Disposable;
   /** Vetoes calls of these tools by throwing. Gates run in the order added. */
   gate(tools: readonly string[] | "*", gate: ToolGate): Disposable;
-  /** Stands around the run of every tool, once the gates have passed it. The first added is outermost. */
+  /** Wraps the run of every tool, after the gates have allowed the call. The first added is outermost. */
   wrap(wrapper: ToolWrapper): Disposable;
   /** Vetoes a model request by throwing, or lowers its `maxOutputTokens`. */
   gateModel(gate: ModelGate): Disposable;
@@ -37,10 +37,10 @@ export interface Context {
   tools(): ToolInfo[];
   /** Oldest first. */
   runtimes(): Runtime[];
-  /** The one path of a tool call: validate, gates, run, events. It never rejects. */
+  /** Calls a tool: checks the origin, validates the input, passes the gates, and runs it. It never rejects. */
   call(tool: string, input: unknown, options?: CallOptions): Promise<Result>;
   readonly external: ExternalCalls;
-  /** The one path of a model call: gates, send, events. It rejects when a gate refuses. */
+  /** Passes the model gates, then calls `send`. It rejects when a gate refuses. */
   callModel<T extends ModelReply>(request: ModelRequest, send: (allowed: ModelRequest) => Promise<T>): Promise<T>;
 }
 
@@ -57,7 +57,7 @@ export interface ToolInfo {
 export interface Tool<Input = Json> extends Omit<ToolInfo, "owner"> {
   /** Replaces the host's validation. Returns the input with its defaults, or throws `invalid_input`. */
   validate?(input: Json, call: Call): Json | Promise<Json>;
-  /** A RhoError is an answer with its code. Any other throw is reported as `crashed`. */
+  /** A RhoError becomes a failed result with its code. Any other throw is reported as `crashed`. */
   run(input: Input, call: Call): unknown;
   /** Another tool may not call this one. */
   topLevelOnly?: boolean;

@@ -2,11 +2,11 @@
 
 import { errorMessage, type Result, RhoError, toFailure } from "../../base/errors.ts";
 import { clip } from "../../base/text.ts";
-import type { Guest } from "../../capabilities/acp/options.ts";
+import type { DrivenAgent } from "../../capabilities/acp/options.ts";
 import { AUTHORING } from "../../capabilities/authoring/authoring.ts";
 import { type Overview, overview } from "../../capabilities/authoring/standing.ts";
+import { isPluginOwner, pluginOf } from "../../generations/active/register.ts";
 import type { Generations } from "../../generations/generations.ts";
-import { isPluginOwner, pluginOf } from "../../generations/register.ts";
 import { grantsOf, grantsTrait } from "../../generations/review/grants.ts";
 import { providersOf } from "../../generations/review/permissions.ts";
 import type { CallOptions, Context, ToolInfo } from "../../kernel/capability.ts";
@@ -19,13 +19,13 @@ export { matchingTools } from "../../capabilities/loop-tools/search.ts";
 export { object, text } from "../../capabilities/schema.ts";
 export { CALL_TOOL, FIND_TOOLS } from "../../generations/lifecycle/conflicts.ts";
 
-export type { Guest };
+export type { DrivenAgent };
 
 export interface ServeOptions {
   /** Whether the tools that write plugins are served too. */
   authoring: boolean;
   /** The client, if it is an agent that rho itself drives. */
-  guest?: Guest;
+  agent?: DrivenAgent;
 }
 
 export interface ServedTool extends Pick<ToolInfo, "name" | "description" | "parameters"> {
@@ -51,26 +51,26 @@ export class ServedTools implements AsyncDisposable {
   readonly #work: Work;
   readonly #generations: Generations;
   readonly #ctx: Context & AsyncDisposable;
-  readonly #guest: Guest | undefined;
+  readonly #agent: DrivenAgent | undefined;
   readonly #withAuthoring: boolean;
   #known: { builds: unknown; tools: ServedTool[]; withheld: Set<string> } | undefined;
 
-  constructor(work: Work, ctx: Context, generations: Generations, { authoring, guest }: ServeOptions) {
-    const name = guest?.name ?? "mcp";
-    this.#guest = guest;
+  constructor(work: Work, ctx: Context, generations: Generations, { authoring, agent }: ServeOptions) {
+    const name = agent?.name ?? "mcp";
+    this.#agent = agent;
     this.#work = work;
     this.#generations = generations;
     this.#ctx = ctx.scope(name);
     this.#withAuthoring = authoring;
     // Boundary: another agent -> host. A name can pass from a plugin to a built-in between a look at the list and a call.
     this.#ctx.gate("*", ({ tool }, { owner, caller }) => {
-      // A guest's own calls meet the gates too, and it is their owner.
-      if (caller === name && owner !== guest?.name && !this.#serves(owner, tool)) throw unknownTool(tool);
+      // A driven agent's own calls meet the gates too, and it is their owner.
+      if (caller === name && owner !== agent?.name && !this.#serves(owner, tool)) throw unknownTool(tool);
     });
   }
 
   #serves(owner: string, tool: string): boolean {
-    if (this.#guest?.allows(tool) === false) return false;
+    if (this.#agent?.allows(tool) === false) return false;
     return isPluginOwner(owner) || (this.#withAuthoring && owner === AUTHORING);
   }
 
@@ -122,12 +122,12 @@ export class ServedTools implements AsyncDisposable {
     // Input is validated before the gates run, so a withheld tool's schema would otherwise show in the error.
     if ((this.#known ?? this.#current()).withheld.has(name) && this.#current().withheld.has(name))
       return { ok: false, error: toFailure(unknownTool(name), "unknown_tool") };
-    const guest = this.#guest;
-    const ask = guest?.ask ?? options.ask;
-    const stop = guest ? AbortSignal.any([guest.signal(), options.signal ?? []].flat()) : options.signal;
+    const agent = this.#agent;
+    const ask = agent?.ask ?? options.ask;
+    const stop = agent ? AbortSignal.any([agent.signal(), options.signal ?? []].flat()) : options.signal;
     // A client is limited to the served tools by the gate, and not by its origin, as its plugins may call others.
-    const origin: Origin = guest
-      ? { kind: "agent", name: guest.name, allows: guest.allows }
+    const origin: Origin = agent
+      ? { kind: "agent", name: agent.name, allows: agent.allows }
       : { kind: "mcp", name: clip(client || "unknown", MAX_CLIENT_CHARS) };
     return this.#work.attempt((signal) => this.#ctx.call(name, input, { ...options, origin, ask, signal }), stop);
   }

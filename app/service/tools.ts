@@ -1,5 +1,5 @@
 import type { Result } from "../../base/errors.ts";
-import { isPluginOwner } from "../../generations/register.ts";
+import { isPluginOwner } from "../../generations/active/register.ts";
 import type { Ask, ToolInfo } from "../../kernel/capability.ts";
 import type { Parts } from "../wiring/parts.ts";
 import { ServedTools, type ServeOptions } from "./served-tools.ts";

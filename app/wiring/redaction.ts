@@ -2,7 +2,7 @@ import type { ModelOptions } from "../../agent/options.ts";
 import type { Position } from "../../base/secrets/json.ts";
 import { requireRealCommand, requireRealInput } from "../../base/secrets/placeholders.ts";
 import type { Secret } from "../../base/secrets/redactor.ts";
-import { isPluginOwner } from "../../generations/register.ts";
+import { isPluginOwner } from "../../generations/active/register.ts";
 import type { Store } from "../../generations/store/store.ts";
 import { BUILT_IN_TOOLS } from "../../kernel/built-in-tools.ts";
 import type { Context } from "../../kernel/capability.ts";
@@ -13,13 +13,13 @@ import type { ModelKeys } from "../models/keys.ts";
 /** Progress comes in bursts of lines, and one search serves a burst. */
 const BURST_MS = 50;
 
-/** Fewer of a secret's first characters tell nothing, and end many ordinary lines. */
-const MIN_TELLING_CHARS = 4;
+/** A shorter start of a secret gives nothing away, and many ordinary lines end with one. */
+const MIN_REVEALING_CHARS = 4;
 
-/** For a line of progress, which may be shown while a program is halfway through printing a secret. */
+/** Cuts the start of a secret off a line of progress, since a program may be halfway through printing it. */
 export function withoutUnfinished(line: string, { unfinishedSecretAt }: ModelOptions): string {
   const at = unfinishedSecretAt?.(line) ?? line.length;
-  return line.length - at < MIN_TELLING_CHARS ? line : `${line.slice(0, at)}…`;
+  return line.length - at < MIN_REVEALING_CHARS ? line : `${line.slice(0, at)}…`;
 }
 
 /** What every exit takes out: the values of `rho secret`, the models' keys, and the keys in the project's files. */
@@ -29,7 +29,7 @@ export class Redaction {
   /** How many calls are running that may make a file of keys at any moment. */
   #running = 0;
   #searchedAt = 0;
-  #hasLooked = false;
+  #hasChecked = false;
 
   constructor(root: string, store: Store, modelKeys: ModelKeys) {
     this.#store = store;
@@ -47,20 +47,20 @@ export class Redaction {
   /** Cleans text, or one of rho's messages. `position` says where a text stands, if it is part of a JSON value. */
   readonly redact = <T>(value: T, position?: Position): T => {
     const { redactor } = this.#store.lastHead;
-    // A plugin's call passes only messages, and its effects say when to look.
+    // Events and results don't re-read the key files, which keeps a warm call fast. A plugin's effects re-read them.
     if (typeof value !== "string") return redactor.json(value);
-    this.#lookAgain();
+    this.#checkKeyFiles();
     return redactor.text(value, position) as T;
   };
 
   /** Where the word starts from which the rest of `text` could still become a secret, or else its length. */
   readonly unfinishedAt = (text: string): number => this.#store.lastHead.redactor.unfinishedAt(text);
 
-  /** Once for all the texts that are cleaned in one go, such as the lines of a file. */
-  #lookAgain(): void {
-    if (this.#hasLooked) return;
-    this.#hasLooked = true;
-    queueMicrotask(() => (this.#hasLooked = false));
+  /** Checks the project's key files, once for all the texts that are redacted together, such as a file's lines. */
+  #checkKeyFiles(): void {
+    if (this.#hasChecked) return;
+    this.#hasChecked = true;
+    queueMicrotask(() => (this.#hasChecked = false));
     if (this.#running === 0 || performance.now() - this.#searchedAt < BURST_MS) this.#projectKeys.doubt();
     else this.#search();
   }

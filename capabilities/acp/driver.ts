@@ -62,8 +62,8 @@ export class Driver implements AsyncDisposable {
     const { model, from, instruction } = given;
     if (this.#open?.session.isOver) await this.#leave();
     if (signal.aborted) throw toError(CANCELLED);
-    const guest = { name, ask, allows, signal: () => this.#turnSignal };
-    this.#open ??= { session: await Session.open(this.#spec, this.#options, guest, signal), isNew: true, billedUsd: 0 };
+    const self = { name, ask, allows, signal: () => this.#turnSignal };
+    this.#open ??= { session: await Session.open(this.#spec, this.#options, self, signal), isNew: true, billedUsd: 0 };
     const open = this.#open;
     await open.session.prepare(model, signal);
     const label = model === undefined ? this.#spec.name : `${this.#spec.name}/${model}`;

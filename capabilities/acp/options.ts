@@ -6,7 +6,7 @@ import type { Place } from "./locate.ts";
 import type { Spec } from "./settings.ts";
 
 /** The agent to which rho's tools are served. */
-export interface Guest {
+export interface DrivenAgent {
   /** The caller that its calls have. */
   name: string;
   /** Reaches rho's own person. The agent is never asked. */
@@ -17,7 +17,7 @@ export interface Guest {
 }
 
 /** Serves the plugins and the authoring tools over MCP, on that Unix socket. */
-export type ServeTools = (socket: string, guest: Guest) => Promise<AsyncDisposable>;
+export type ServeTools = (socket: string, agent: DrivenAgent) => Promise<AsyncDisposable>;
 
 export interface AcpOptions extends Place {
   agents: Spec[];

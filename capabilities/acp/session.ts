@@ -22,7 +22,7 @@ import { errorMessage, RhoError, toError } from "../../base/errors.ts";
 import { rhoVersion } from "../../base/installation.ts";
 import { SERVER } from "./actions.ts";
 import { launchOf, unavailable } from "./locate.ts";
-import type { AcpOptions, Guest } from "./options.ts";
+import type { AcpOptions, DrivenAgent } from "./options.ts";
 import { unwrapped, withExtension } from "./pi.ts";
 import { Program } from "./program.ts";
 import type { Spec } from "./settings.ts";
@@ -48,7 +48,7 @@ export interface Listener {
 async function requireTrust(
   { name, obeys, trustProjects }: Spec,
   root: string,
-  { ask }: Guest,
+  { ask }: DrivenAgent,
   signal: AbortSignal,
 ): Promise<void> {
   if (!obeys || trustProjects || !existsSync(join(root, obeys))) return;
@@ -93,14 +93,14 @@ export class Session implements AsyncDisposable {
   }
 
   /** If it rejects, nothing is left running. */
-  static async open(spec: Spec, options: AcpOptions, guest: Guest, signal: AbortSignal): Promise<Session> {
+  static async open(spec: Spec, options: AcpOptions, agent: DrivenAgent, signal: AbortSignal): Promise<Session> {
     let launch = launchOf(spec, options);
-    await requireTrust(spec, options.root, guest, signal);
+    await requireTrust(spec, options.root, agent, signal);
     await using parts = new AsyncDisposableStack();
     const scratch = mkdtempSync(join(tmpdir(), "rho-acp-")); // Only this user can enter it.
     parts.defer(() => rmSync(scratch, { recursive: true, force: true })); // If no warden came to.
     const socket = join(scratch, "mcp");
-    const server = parts.use(await options.serveTools?.(socket, guest))
+    const server = parts.use(await options.serveTools?.(socket, agent))
       ? { name: SERVER, command: process.execPath, args: ["-e", BRIDGE, socket], env: [] }
       : undefined;
     if (spec.isPi) launch = withExtension(launch, spec, options, scratch, server);

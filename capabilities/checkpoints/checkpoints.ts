@@ -99,7 +99,7 @@ export class Checkpoints implements AsyncDisposable {
     if (last && !call && subject && subject.time >= last.cause.time && subject.time <= last.endedAt) return last.cause;
     const turn = this.#iteration ?? this.#turn;
     // A person can call a tool, or use a screen, while the agent works.
-    if (turn && first?.caller !== "user") return turn;
+    if (turn && first?.origin.kind !== "user") return turn;
     const action = (first && this.#actions.get(first)) ?? subject;
     if (!action || id === undefined) return this.#newCause("call", by);
     const cause = this.#newCause("call", `${action.tool} ${JSON.stringify(action.input) ?? ""}`);

@@ -4,7 +4,7 @@ import { statSync } from "node:fs";
 import { basename, dirname, join } from "node:path";
 import { callerOf } from "../../agent/loop/callers.ts";
 import { RhoError } from "../../base/errors.ts";
-import { isPluginOwner } from "../../generations/register.ts";
+import { isPluginOwner } from "../../generations/active/register.ts";
 import type { Call, Context } from "../../kernel/capability.ts";
 import { FILES_KEPT, keepNewest, Notes } from "./notes.ts";
 

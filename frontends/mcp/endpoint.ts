@@ -6,7 +6,7 @@ import {
   type McpRequestContext,
   Server,
 } from "@modelcontextprotocol/server";
-import type { Guest, ServedTools } from "../../app/service/served-tools.ts";
+import type { DrivenAgent, ServedTools } from "../../app/service/served-tools.ts";
 import type { Service } from "../../app/service/service.ts";
 import type { Failure } from "../../base/errors.ts";
 import { rhoVersion } from "../../base/installation.ts";
@@ -32,7 +32,7 @@ export interface EndpointOptions {
   /** Why nothing may be written or tried here, if that is so. */
   noProject?: Failure;
   /** The client, if it is an agent that rho drives. */
-  guest?: Guest;
+  agent?: DrivenAgent;
 }
 
 /** An empty `elicitation` is the form kind, from before there was another. */
@@ -54,7 +54,7 @@ export class Endpoint implements AsyncDisposable {
   constructor(service: Service, options: EndpointOptions) {
     this.options = options;
     this.#service = service;
-    this.#served = service.tools.serve({ authoring: !options.frozen, guest: options.guest });
+    this.#served = service.tools.serve({ authoring: !options.frozen, agent: options.agent });
     this.#calls = new Calls(service, this.#served, options.noProject);
     const notify = (): void => {
       for (const listener of this.#listeners) listener();
@@ -112,6 +112,6 @@ export class Endpoint implements AsyncDisposable {
   async [Symbol.asyncDispose](): Promise<void> {
     this.#stopped.abort();
     await this.#following;
-    if (this.options.guest) await this.#served[Symbol.asyncDispose](); // rho goes on without it.
+    if (this.options.agent) await this.#served[Symbol.asyncDispose](); // rho goes on without it.
   }
 }

@@ -119,7 +119,8 @@ export class Runner {
     if (outcome.ok) return outcome.output;
     const error = failure ?? outcome.error;
     // An agent or an MCP client doesn't see rho's warnings, and may have saved one of those files itself.
-    const warning = call.parent || call.caller === "user" ? undefined : this.#running.get(call)?.transaction.warning;
+    const warning =
+      call.parent || call.origin.kind === "user" ? undefined : this.#running.get(call)?.transaction.warning;
     throw toError(warning ? { ...error, message: `${error.message}\n${warning}` } : error);
   }
 

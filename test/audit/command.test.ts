@@ -32,7 +32,9 @@ test("it filters, escapes what a caller wrote, and verify names an edited line",
       .map((line) => JSON.parse(line)),
   );
   const { stdout, stderr } = await at.cli("audit", "--failed", "--since", "2020-01-01", "-n", "5");
-  expect(stdout).toMatch(/^[\d-]+ [\d:]+ tool.refused no\\u001b\[2J\\nsuch caller="user" unknown_tool: .*\n$/);
+  expect(stdout).toMatch(
+    /^[\d-]+ [\d:]+ tool.refused no\\u001b\[2J\\nsuch caller="user" origin=user unknown_tool: .*\n$/,
+  );
   expect(stderr).toContain("Next: rho audit verify");
   expect(await at.cli("audit", "verify")).toMatchObject({ status: 0, stdout: expect.stringContaining("4 lines") });
 

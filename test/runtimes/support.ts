@@ -1,6 +1,6 @@
 import { existsSync, readFileSync } from "node:fs";
 import { join } from "node:path";
-import { serveGuest } from "../../frontends/mcp/guest.ts";
+import { serveDrivenAgent } from "../../frontends/mcp/driven-agent.ts";
 import { openApp } from "../support/app.ts";
 import { project } from "../support/rho.ts";
 import { writeFiles } from "../support/scratch.ts";
@@ -35,7 +35,7 @@ export function withAgents(settings = {}, files = {}) {
       cwd: at.root,
       home: at.home,
       agent: true,
-      serveTools: (socket, guest) => serveGuest(app, socket, guest),
+      serveTools: (socket, agent) => serveDrivenAgent(app, socket, agent),
       onEvent,
       ...options,
     });

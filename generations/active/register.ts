@@ -1,15 +1,15 @@
-import { cancelled } from "../base/abort.ts";
-import { RhoError } from "../base/errors.ts";
-import type { Call, Capability, Context, OwnedTool, RemoteTools, Tool } from "../kernel/capability.ts";
-import { advertised } from "../sandbox/advertise.ts";
-import { declaresTrait } from "../sandbox/permissions.ts";
-import type { ActiveGeneration } from "./active/active.ts";
-import { pausedError, type Rechecker } from "./active/recheck.ts";
-import type { Slot } from "./lifecycle/state.ts";
-import { clipped } from "./replay/compare.ts";
-import type { Runner } from "./run/runner.ts";
-import { Subscribers } from "./run/subscribers.ts";
-import type { StoredBuild } from "./store/builds.ts";
+import { cancelled } from "../../base/abort.ts";
+import { RhoError } from "../../base/errors.ts";
+import type { Call, Capability, Context, OwnedTool, RemoteTools, Tool } from "../../kernel/capability.ts";
+import { advertised } from "../../sandbox/advertise.ts";
+import { declaresTrait } from "../../sandbox/permissions.ts";
+import type { Slot } from "../lifecycle/state.ts";
+import { clipped } from "../replay/compare.ts";
+import type { Runner } from "../run/runner.ts";
+import { Subscribers } from "../run/subscribers.ts";
+import type { StoredBuild } from "../store/builds.ts";
+import type { ActiveGeneration } from "./active.ts";
+import { pausedError, type Rechecker } from "./recheck.ts";
 
 /** The sandbox enforces a plugin's own limit. A caller's deadline must also leave time to wait for a worker or a lock. */
 const QUEUE_MS = 600_000;

@@ -2,16 +2,16 @@
 import { once } from "node:events";
 import { createServer } from "node:net";
 import { serveStdio } from "@modelcontextprotocol/server/stdio";
-import type { Guest } from "../../app/service/served-tools.ts";
+import type { DrivenAgent } from "../../app/service/served-tools.ts";
 import type { Service } from "../../app/service/service.ts";
 import { Endpoint } from "./endpoint.ts";
 import { LineTransport } from "./lines.ts";
 
 /** Each connection to the Unix socket is a client, as on stdio. */
-export async function serveGuest(service: Service, path: string, guest: Guest): Promise<AsyncDisposable> {
+export async function serveDrivenAgent(service: Service, path: string, agent: DrivenAgent): Promise<AsyncDisposable> {
   await using parts = new AsyncDisposableStack();
   // Boundary: agent -> approval. This client is no person, so it is asked nothing, whatever it says that it can show.
-  const endpoint = parts.use(new Endpoint(service, { frozen: false, fixedTools: false, ask: false, guest }));
+  const endpoint = parts.use(new Endpoint(service, { frozen: false, fixedTools: false, ask: false, agent }));
   const clients = new Set<{ close(): Promise<void> }>();
   const server = createServer((socket) => {
     const transport = new LineTransport(socket, socket);
