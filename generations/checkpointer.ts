@@ -1,7 +1,7 @@
 import type { Json } from "../base/json.ts";
 import type { Call } from "../kernel/capability.ts";
 
-/** The call that a gate or a subscriber was told of, and when. It may have ended since. */
+/** The call that a gate or a subscriber was called about, and when. It may have ended since. */
 export interface Subject {
   call: number;
   tool: string;

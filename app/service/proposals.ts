@@ -1,6 +1,6 @@
 import type { Status } from "../../generations/active/status.ts";
 import { type Policy, parsePolicy } from "../../generations/lifecycle/policy.ts";
-import { proposalOf } from "../../generations/lifecycle/state.ts";
+import { findProposal } from "../../generations/lifecycle/state.ts";
 import type { ProposeOptions, Proposing } from "../../generations/propose/propose.ts";
 import type { Review } from "../../generations/review/review.ts";
 import type { Parts } from "../wiring/parts.ts";
@@ -43,7 +43,7 @@ export function createProposalService(
         const over = new AbortController();
         const stop = AbortSignal.any([cancelled, over.signal]);
         const following = (async () => {
-          for await (const head of generations.follow(stop)) if (proposalOf(head)?.digest !== digest) break;
+          for await (const head of generations.follow(stop)) if (findProposal(head)?.digest !== digest) break;
         })().finally(() => over.abort());
         const [result] = await Promise.all([task(stop).finally(() => over.abort()), following]);
         return result;

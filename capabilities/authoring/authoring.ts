@@ -3,7 +3,7 @@ import { join } from "node:path";
 import { cancelled } from "../../base/abort.ts";
 import { INSTALLATION } from "../../base/installation.ts";
 import type { Generations } from "../../generations/generations.ts";
-import { proposalOf } from "../../generations/lifecycle/state.ts";
+import { findProposal } from "../../generations/lifecycle/state.ts";
 import { forAgent } from "../../generations/replay/for-agent.ts";
 import { type BuiltInTool, builtInTool } from "../../kernel/built-in-tools.ts";
 import type { Capability, Context } from "../../kernel/capability.ts";
@@ -116,9 +116,9 @@ function proposalTools(ctx: Context, bench: Workbench, waitSeconds: number): voi
     async run({ seconds }, { signal }) {
       const patience = new AbortController();
       using _timer = setTimeout(() => patience.abort(), seconds * 1000);
-      for await (const head of bench.follow(AbortSignal.any([signal, patience.signal]))) if (!proposalOf(head)) break;
+      for await (const head of bench.follow(AbortSignal.any([signal, patience.signal]))) if (!findProposal(head)) break;
       if (signal.aborted) throw cancelled();
-      const decided = !proposalOf(bench.active().head);
+      const decided = !findProposal(bench.active().head);
       const next = decided ? undefined : "Nobody has decided. It stays proposed: tell the user to run `rho approve`.";
       return { decided, ...overview(bench), next };
     },

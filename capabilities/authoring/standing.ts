@@ -1,7 +1,7 @@
 import { getStatus, type PluginStatus } from "../../generations/active/status.ts";
 import type { Generations } from "../../generations/generations.ts";
 import { type Hold, slotOf } from "../../generations/lifecycle/state.ts";
-import { holdOn, isProposed } from "../../generations/lifecycle/transitions.ts";
+import { findHold, isProposed } from "../../generations/lifecycle/transitions.ts";
 
 /** Where one plugin stands, for its author. */
 export interface Standing {
@@ -27,7 +27,7 @@ export function standings(sources: PluginSources): Standing[] {
     if (Array.isArray(entry)) return { ...known, files: [], source: "not proposed", reason: entry[0]?.message };
     const [slot, hash] = [slotOf(generation.head, name), entry?.sourceHash ?? null];
     const isWaiting = isProposed(slot, hash);
-    const hold = isWaiting ? undefined : holdOn(slot, hash);
+    const hold = isWaiting ? undefined : findHold(slot, hash);
     const otherwise = slot.build?.sourceHash === hash ? "active" : "not proposed";
     const source = isWaiting ? "waiting for a person" : (hold?.why ?? otherwise);
     return { ...known, files: Object.keys(entry?.sources ?? {}), source, reason: hold?.reason };

@@ -1,6 +1,6 @@
 import { byName, count } from "../../base/text.ts";
 import type { Declaration } from "../../sandbox/build.ts";
-import { strandedOf } from "../lifecycle/conflicts.ts";
+import { findStranded } from "../lifecycle/conflicts.ts";
 import { crashesInARow, isWaiting } from "../lifecycle/health.ts";
 import { type Slot, slotOf } from "../lifecycle/state.ts";
 import { whyDisabled } from "../lifecycle/transitions.ts";
@@ -71,7 +71,7 @@ export class ActiveGeneration {
     const declarations = new Map<string, Declaration>();
     this.builds.forEach(({ declaration }, plugin) => void declarations.set(plugin, declaration));
     this.declarations = declarations;
-    this.#stranded = strandedOf(declarations, suspended);
+    this.#stranded = findStranded(declarations, suspended);
   }
 
   /** The plugin's build, also in safe mode, unless it is damaged. */

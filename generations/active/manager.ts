@@ -1,7 +1,7 @@
 import { RhoError } from "../../base/errors.ts";
 import type { WriteOptions } from "../../base/sqlite/database.ts";
 import type { Emitter } from "../events.ts";
-import { conflictsOf } from "../lifecycle/conflicts.ts";
+import { findConflicts } from "../lifecycle/conflicts.ts";
 import { forgetCrashMessages } from "../lifecycle/crashes.ts";
 import type { Policy } from "../lifecycle/policy.ts";
 import type { Step } from "../lifecycle/state.ts";
@@ -77,7 +77,7 @@ export class GenerationManager {
       for (const [, build] of taken) build?.bundle(); // Throws if it is damaged.
       // A part of a proposal, or one that a revert has overtaken, may no longer fit.
       const declarations = new Map(taken.map(([plugin, build]) => [plugin, build?.declaration]));
-      const [conflict] = conflictsOf(this.active().allDeclarations(), declarations, new Set());
+      const [conflict] = findConflicts(this.active().allDeclarations(), declarations, new Set());
       if (!conflict) return step;
       throw new RhoError(conflict.code, { problem: `${conflict.plugin} can't be approved. ${conflict.message}` });
     };

@@ -8,7 +8,7 @@ import type { Build, Declaration } from "../../sandbox/build.ts";
 import { blameless, type Outcome } from "../../sandbox/pool/outcome.ts";
 import type { Sandbox } from "../../sandbox/sandbox.ts";
 import { type Emitter, type Rechecked, reportFailure } from "../events.ts";
-import { refOf, slotOf } from "../lifecycle/state.ts";
+import { slotOf, toBuildRef } from "../lifecycle/state.ts";
 import { rebuilt, suspend } from "../lifecycle/transitions.ts";
 import { clipped } from "../replay/compare.ts";
 import { type Builds, type StoredBuild, unlessCorrupt } from "../store/builds.ts";
@@ -99,7 +99,7 @@ export class Rechecker {
       if (this.#findDueBuild(plugin)?.id !== old.id) return undefined; // A person came first.
       if (build) builds.put(build);
       // A build that is replaced stays due, since a rollback may bring it back.
-      if (isReplaced) return rebuilt(head, plugin, refOf(build));
+      if (isReplaced) return rebuilt(head, plugin, toBuildRef(build));
       builds.markChecked(old.id);
       return suspend(head, plugin, reason ? { cause: "incompatible", reason } : undefined);
     });

@@ -3,7 +3,7 @@ import type { Package } from "../../sandbox/build.ts";
 import type { Crash } from "../events.ts";
 import { whyKept } from "../lifecycle/crashes.ts";
 import { SUCCESSES_TO_PROVE } from "../lifecycle/health.ts";
-import { proposalOf, slotOf } from "../lifecycle/state.ts";
+import { findProposal, slotOf } from "../lifecycle/state.ts";
 import { unknownPlugin } from "../lifecycle/transitions.ts";
 import { describeGrant, grantsOf } from "../review/grants.ts";
 import { providersOf } from "../review/permissions.ts";
@@ -62,7 +62,7 @@ function getPluginStatus(active: ActiveGeneration, name: string): PluginStatus |
 
 export function getStatus(active: ActiveGeneration): Status {
   const { head, safeMode } = active;
-  const proposal = proposalOf(head);
+  const proposal = findProposal(head);
   const proposed = proposal?.changes.map(({ plugin }) => plugin) ?? [];
   const slots = [...head.slots].sort(([a], [b]) => byName(a, b));
   return {

@@ -94,7 +94,7 @@ function firstConflicts(active: Members, changes: Map<string, Member | undefined
  * Why some of these changes can't join the active plugins. A change of `undefined` is a removal. Leaving one out can
  * strand another, so this goes on until the rest fit together.
  */
-export function conflictsOf(
+export function findConflicts(
   active: Members,
   changes: ReadonlyMap<string, Member | undefined>,
   builtIn: Set<string>,
@@ -114,7 +114,7 @@ export function conflictsOf(
  * The active plugins that a revert or a rollback has left unable to run, each with the reason. `suspended` are there
  * but don't run. Of two that have one tool's name, the first keeps it.
  */
-export function strandedOf(active: Members, suspended: ReadonlySet<string>): Map<string, string> {
+export function findStranded(active: Members, suspended: ReadonlySet<string>): Map<string, string> {
   const stranded = new Map<string, string>();
   for (const { plugin, message } of nameConflicts(active, () => false)) stranded.set(plugin, message);
   for (const unmet of unmetRequirements(active)) stranded.set(unmet.plugin, describeUnmet(unmet));

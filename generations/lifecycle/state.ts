@@ -12,7 +12,7 @@ export interface BuildRef {
   gated: string[];
 }
 
-export const refOf = ({ id, sourceHash, declaration: { version, tools, gates } }: Build): BuildRef => ({
+export const toBuildRef = ({ id, sourceHash, declaration: { version, tools, gates } }: Build): BuildRef => ({
   id,
   version,
   sourceHash,
@@ -103,14 +103,6 @@ export const EMPTY_SLOT: Slot = {
 
 export const slotOf = (state: State, plugin: string): Slot => state.slots.get(plugin) ?? EMPTY_SLOT;
 
-export const sortedSlots = (state: State): [string, Slot][] => [...state.slots].sort(([a], [b]) => byName(a, b));
-
-export const applyStep = (state: State, { slots, cause }: Step): State => ({
-  generation: state.generation + (cause ? 1 : 0),
-  safeMode: state.safeMode,
-  slots: new Map([...state.slots, ...slots]),
-});
-
 export interface Proposal {
   generation: number;
   digest: string;
@@ -118,7 +110,7 @@ export interface Proposal {
 }
 
 /** The digest covers each proposed build and the generation that it starts from, so what was reviewed is what runs. */
-export function proposalOf(state: State): Proposal | undefined {
+export function findProposal(state: State): Proposal | undefined {
   const changes: Proposal["changes"] = [];
   state.slots.forEach(({ proposed }, plugin) => void (proposed && changes.push({ plugin, ...proposed })));
   changes.sort((a, b) => byName(a.plugin, b.plugin));

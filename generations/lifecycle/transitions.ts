@@ -4,11 +4,11 @@ import {
   type Approved,
   type BuildRef,
   EMPTY_SLOT,
+  findProposal,
   type Hold,
   type Placement,
   type Proposal,
   type Proposed,
-  proposalOf,
   type Slot,
   type State,
   type Step,
@@ -22,22 +22,22 @@ const MAX_HOLDS = 50;
 /** A revert goes back through this many builds at most. */
 export const MAX_EARLIER = 20;
 
-const sourceOf = (build: BuildRef | undefined): string | null => build?.sourceHash ?? null;
+const getSourceHash = (build: BuildRef | undefined): string | null => build?.sourceHash ?? null;
 const without = (holds: Hold[], source: string | null): Hold[] => holds.filter((hold) => hold.sourceHash !== source);
 export const withHold = (holds: Hold[], hold: Hold): Hold[] =>
   [...without(holds, hold.sourceHash), hold].slice(-MAX_HOLDS);
 
-export const holdOn = (slot: Slot, source: string | null): Hold | undefined =>
+export const findHold = (slot: Slot, source: string | null): Hold | undefined =>
   slot.holds.find(({ sourceHash }) => sourceHash === source);
 
 /** Whether making this source active would change anything. A lost gate is something for a person to settle. */
 export const differs = (slot: Slot, source: string | null): boolean =>
-  source !== sourceOf(slot.build) || slot.lostGates.length > 0;
+  source !== getSourceHash(slot.build) || slot.lostGates.length > 0;
 
 /** A waiting change outlives a change of generation, unless that made it pointless or held its source. */
 export function carriedOver(slot: Slot): Slot {
-  const source = sourceOf(slot.proposed?.build);
-  return slot.proposed && differs(slot, source) && !holdOn(slot, source) ? slot : { ...slot, proposed: undefined };
+  const source = getSourceHash(slot.proposed?.build);
+  return slot.proposed && differs(slot, source) && !findHold(slot, source) ? slot : { ...slot, proposed: undefined };
 }
 
 /** The tools that the plugin gates today, or did before a revert, and that this build doesn't. */
@@ -46,10 +46,10 @@ export const gatesLostBy = (slot: Slot, build: BuildRef | undefined): string[] =
 
 /** Whether this source, or with null the plugin's removal, is what waits for a person. */
 export const isProposed = ({ proposed }: Slot, source: string | null): boolean =>
-  proposed !== undefined && sourceOf(proposed.build) === source;
+  proposed !== undefined && getSourceHash(proposed.build) === source;
 
 /** The builds that a revert could bring back once this slot's build is replaced. */
-function stackOf({ build, origin, health, earlier, holds }: Slot): Approved[] {
+function listFallbacks({ build, origin, health, earlier, holds }: Slot): Approved[] {
   const wasReverted = holds.some(({ sourceHash, why }) => sourceHash === build?.sourceHash && why === "reverted");
   return build && !wasReverted ? [...earlier, { build, origin, health }] : earlier;
 }
@@ -71,7 +71,7 @@ export function propose(state: State, wanted: Map<string, Proposed>, present: Se
   for (const plugin of new Set([...state.slots.keys(), ...wanted.keys()])) {
     const slot = slotOf(state, plugin);
     const proposed = wanted.get(plugin);
-    const liftsAbsence = holdOn(slot, null) !== undefined && present.has(plugin);
+    const liftsAbsence = findHold(slot, null) !== undefined && present.has(plugin);
     if (!proposed && !slot.proposed && !liftsAbsence) continue;
     const next = { ...slot, holds: liftsAbsence ? without(slot.holds, null) : slot.holds, proposed };
     const isStanding = slot.proposed !== undefined && slot.proposed.build?.id === proposed?.build?.id;
@@ -82,7 +82,7 @@ export function propose(state: State, wanted: Map<string, Proposed>, present: Se
 
 /** The proposal, if it is the one that was seen. */
 export function requireProposal(state: State, digest?: string): Proposal {
-  const proposal = proposalOf(state);
+  const proposal = findProposal(state);
   if (!proposal) {
     throw new RhoError("no_proposal", {
       problem: "No proposal is waiting.",
@@ -114,8 +114,8 @@ export function approve(
   const phrases: string[] = [];
   for (const { plugin, build } of changes.filter(({ plugin }) => chosen.has(plugin))) {
     const slot = slotOf(state, plugin);
-    const earlier = build ? stackOf(slot).filter((entry) => entry.build.sourceHash !== build.sourceHash) : [];
-    const holds = without(slot.holds, sourceOf(build));
+    const earlier = build ? listFallbacks(slot).filter((entry) => entry.build.sourceHash !== build.sourceHash) : [];
+    const holds = without(slot.holds, getSourceHash(build));
     const { disabled } = slot;
     slots.set(plugin, {
       ...EMPTY_SLOT,
@@ -134,10 +134,10 @@ export function approve(
 export function reject(state: State, { digest, reason }: { digest?: string; reason?: string }): Step {
   const entries = requireProposal(state, digest).changes.map(({ plugin, build }): [string, Slot] => {
     const slot = slotOf(state, plugin);
-    const sourceHash = sourceOf(build);
+    const sourceHash = getSourceHash(build);
     // The active source can be proposed again, to retry it. Turning that down is no judgement of what runs.
     const holds =
-      build && sourceHash === sourceOf(slot.build) && slot.lostGates.length === 0
+      build && sourceHash === getSourceHash(slot.build) && slot.lostGates.length === 0
         ? slot.holds
         : withHold(slot.holds, { sourceHash, why: "rejected", reason });
     return [plugin, { ...slot, holds, proposed: undefined }];
@@ -157,7 +157,7 @@ export function requireGeneration({ generation: newest }: State, generation: num
 export type History = (generation: number) => ReadonlyMap<string, Placement>;
 
 function rolledBack(slot: Slot, target: Placement): Slot {
-  const stack = stackOf(slot);
+  const stack = listFallbacks(slot);
   // What was approved after the target is what is being undone. What came before it can still take over in a crash.
   const undone = stack.filter(({ origin }) => origin > target.origin).map(({ build }) => build.sourceHash);
   const holds = (slot.build ? undone : [null]).reduce(
@@ -171,7 +171,7 @@ function rolledBack(slot: Slot, target: Placement): Slot {
     origin,
     health: stack.find((entry) => entry.build.id === build?.id)?.health ?? NEW,
     earlier: build ? stack.filter((entry) => entry.origin < origin && entry.build.id !== build.id) : [],
-    holds: without(holds, sourceOf(build)),
+    holds: without(holds, getSourceHash(build)),
     proposed: slot.proposed,
     disabled: slot.disabled,
   });

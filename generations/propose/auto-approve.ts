@@ -1,8 +1,8 @@
 // Chooses the changes of a proposal that a standing policy approves without asking a person.
 import type { ActiveGeneration } from "../active/active.ts";
-import { conflictsOf, withChanges } from "../lifecycle/conflicts.ts";
+import { findConflicts, withChanges } from "../lifecycle/conflicts.ts";
 import { type Policy, passes } from "../lifecycle/policy.ts";
-import { proposalOf, slotOf } from "../lifecycle/state.ts";
+import { findProposal, slotOf } from "../lifecycle/state.ts";
 import { type ReplayReport, replaysSame } from "../replay/report.ts";
 import { permissionChanges, providersOf } from "../review/permissions.ts";
 import type { Builds } from "../store/builds.ts";
@@ -14,7 +14,7 @@ export function chooseByPolicy(
   builds: Builds,
   reports: ReadonlyMap<string, ReplayReport>,
 ): { digest: string; only: string[] } | undefined {
-  const proposal = proposalOf(active.head);
+  const proposal = findProposal(active.head);
   if (!proposal) return undefined;
   const current = active.allDeclarations();
   const proposed = new Map(
@@ -33,6 +33,6 @@ export function chooseByPolicy(
     };
     if (!passes(policy, facts)) passing.delete(plugin);
   }
-  for (const { plugin } of conflictsOf(current, passing, new Set())) passing.delete(plugin);
+  for (const { plugin } of findConflicts(current, passing, new Set())) passing.delete(plugin);
   return passing.size > 0 ? { digest: proposal.digest, only: [...passing.keys()] } : undefined;
 }

@@ -8,14 +8,14 @@ import { entryOf, type Snapshot } from "../../sandbox/compile/snapshot.ts";
 import type { Sandbox } from "../../sandbox/sandbox.ts";
 import type { GenerationManager } from "../active/manager.ts";
 import { type Emitter, reportFailure } from "../events.ts";
-import { type Conflict, conflictsOf } from "../lifecycle/conflicts.ts";
+import { type Conflict, findConflicts } from "../lifecycle/conflicts.ts";
 import type { Policy } from "../lifecycle/policy.ts";
-import { type Hold, type Proposed, proposalOf, refOf, type Slot, slotOf } from "../lifecycle/state.ts";
-import { differs, holdOn, isProposed, propose } from "../lifecycle/transitions.ts";
+import { findProposal, type Hold, type Proposed, type Slot, slotOf, toBuildRef } from "../lifecycle/state.ts";
+import { differs, findHold, isProposed, propose } from "../lifecycle/transitions.ts";
 import { replay } from "../replay/replay.ts";
 import type { Replayed } from "../replay/report.ts";
 import { withCurrentReplays } from "../replay/waiting.ts";
-import { runnableOf } from "../store/builds.ts";
+import { asStoredBuild } from "../store/builds.ts";
 import type { Store } from "../store/store.ts";
 import { chooseByPolicy } from "./auto-approve.ts";
 import { type Folder, isSameFolder, type PluginsFolder } from "./folder.ts";
@@ -137,7 +137,7 @@ export class Proposer {
       const folder = this.#options.folder.read();
       const justLeft = this.#options.store.head.slots.entries().some(([plugin, slot]) => {
         if (folder instanceof Map && folder.has(plugin)) return false;
-        return slot.proposed ? slot.proposed.build : !holdOn(slot, null) && slot.build;
+        return slot.proposed ? slot.proposed.build : !findHold(slot, null) && slot.build;
       });
       if (!justLeft || performance.now() >= deadline) return folder;
       await sleep(LOOK_AGAIN_MS, undefined, { signal });
@@ -162,7 +162,7 @@ export class Proposer {
   #result({ problems, held }: Pick<Plan, "problems" | "held">, built: string[]): Proposing {
     const { events, store } = this.#options;
     events.emit("folder.read", { built, problems, held });
-    const waiting = proposalOf(store.head);
+    const waiting = findProposal(store.head);
     return { proposal: waiting ? { generation: waiting.generation, digest: waiting.digest } : null, problems, held };
   }
 
@@ -199,7 +199,7 @@ export class Proposer {
       const isRetried = options.retry && this.#isWorthRetrying(slot);
       const isRepinned =
         slot.build?.sourceHash === source && isPinnedOtherwise(locked, manager.active().findBuild(plugin));
-      const hold = options.retry || isWaiting ? undefined : holdOn(slot, source);
+      const hold = options.retry || isWaiting ? undefined : findHold(slot, source);
       if (hold && (differs(slot, source) || slot.suspended))
         plan.held.push({ plugin, why: hold.why, reason: hold.reason });
       const isWanted = isWaiting || isRetried || differs(slot, source);
@@ -218,7 +218,7 @@ export class Proposer {
 
     const members = new Map([...plan.changes].map(([plugin, build]) => [plugin, build?.declaration]));
     for (const conflict of members.size > 0
-      ? conflictsOf(manager.active().allDeclarations(), members, builtInTools())
+      ? findConflicts(manager.active().allDeclarations(), members, builtInTools())
       : []) {
       plan.problems.push(locateConflict(conflict, plan.changes.get(conflict.plugin)));
     }
@@ -258,9 +258,9 @@ export class Proposer {
     await store.journal.flush();
     const replays = new Map<Build, Replayed>();
     for (const build of changes.values()) {
-      if (build) replays.set(build, await replay(store, sandbox, runnableOf(build), options.signal));
+      if (build) replays.set(build, await replay(store, sandbox, asStoredBuild(build), options.signal));
     }
-    const before = proposalOf(store.head);
+    const before = findProposal(store.head);
     const retry = options.retry ?? false;
     if (!before && changes.size === 0 && propose(store.head, new Map(), present, retry).slots.size === 0) return [];
 
@@ -274,7 +274,7 @@ export class Proposer {
           if (isNew) built.push(plugin);
           if (build && (isNew || retry || !store.builds.isWhole(build.id))) store.builds.put(build);
           const note = (isNew ? undefined : proposed.note) ?? options.note?.slice(0, MAX_NOTE_CHARS);
-          wanted.set(plugin, { build: build && refOf(build), note });
+          wanted.set(plugin, { build: build && toBuildRef(build), note });
           this.#compiled.delete(plugin);
         }
         for (const [build, replayed] of replays)
@@ -283,7 +283,7 @@ export class Proposer {
       },
       { durable: false },
     ); // A proposal that a power cut loses can be made again.
-    const after = proposalOf(store.head);
+    const after = findProposal(store.head);
     if (after && after.digest !== before?.digest) {
       const { generation, digest } = after;
       events.emit("proposal.made", { generation, digest, plugins: after.changes.map(({ plugin }) => plugin) });

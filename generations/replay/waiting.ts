@@ -1,6 +1,6 @@
 import type { Sandbox } from "../../sandbox/sandbox.ts";
 import type { ActiveGeneration } from "../active/active.ts";
-import { proposalOf, slotOf } from "../lifecycle/state.ts";
+import { findProposal, slotOf } from "../lifecycle/state.ts";
 import type { Store } from "../store/store.ts";
 import { replay } from "./replay.ts";
 import type { ReplayReport } from "./report.ts";
@@ -19,7 +19,7 @@ export async function withCurrentReplays<T>(
   for (;;) {
     const { head } = store;
     const reports = new Map<string, ReplayReport>();
-    for (const { plugin, build } of proposalOf(head)?.changes ?? []) {
+    for (const { plugin, build } of findProposal(head)?.changes ?? []) {
       let replayed = build && store.records.replayOf(build.sourceHash);
       if (build && replayed?.against !== (slotOf(head, plugin).build?.id ?? null)) {
         await store.journal.flush();
@@ -33,6 +33,6 @@ export async function withCurrentReplays<T>(
       if (replayed) reports.set(plugin, replayed.report);
     }
     const now = active();
-    if (now.head === head || proposalOf(now.head)?.digest === proposalOf(head)?.digest) return use(now, reports);
+    if (now.head === head || findProposal(now.head)?.digest === findProposal(head)?.digest) return use(now, reports);
   }
 }

@@ -109,7 +109,7 @@ export function reviewProposal(
       const change = describeChange(builds, displayPath, plugin, slot.build, build, providers);
       const ungated = gatesLostBy(slot, build);
       if (ungated.length > 0) change.warnings.push(`Calls of ${ungated.join(", ")} will no longer pass its gate.`);
-      const callers = change.permissionsAdded.length > 0 ? callersOf(plugin, after) : [];
+      const callers = change.permissionsAdded.length > 0 ? findCallers(plugin, after) : [];
       if (callers.length > 0)
         change.warnings.push(`Its tools can be called by ${callers.join(", ")}, which gains the same.`);
       if (build && slot.disabled)
@@ -124,7 +124,7 @@ export function reviewProposal(
   };
 }
 
-function callersOf(plugin: string, plugins: Declarations): string[] {
+function findCallers(plugin: string, plugins: Declarations): string[] {
   const tools = new Set(plugins.get(plugin)?.tools.map(({ name }) => name));
   return [...plugins].flatMap(([name, { permissions }]) =>
     name !== plugin && permissions.tools.some((tool) => tools.has(tool)) ? [name] : [],

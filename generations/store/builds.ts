@@ -147,7 +147,7 @@ export class Builds {
 }
 
 /** A build that is in memory, in the shape of a stored one. */
-export const runnableOf = (build: Build): StoredBuild => ({
+export const asStoredBuild = (build: Build): StoredBuild => ({
   ...build,
   bundle: () => build.bundle,
   sources: () => build.sources,

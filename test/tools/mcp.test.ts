@@ -6,7 +6,7 @@ import { pipeline } from "node:stream/promises";
 import { createMcpHandler } from "@modelcontextprotocol/server";
 import { expect, onTestFinished, test, vi } from "vitest";
 import { prefixOf, toolNames } from "../../capabilities/mcp/names.ts";
-import { conflictsOf } from "../../generations/lifecycle/conflicts.ts";
+import { findConflicts } from "../../generations/lifecycle/conflicts.ts";
 import { eventually } from "../support/rho.ts";
 import { scratch, writeFiles } from "../support/scratch.ts";
 import { makeServer } from "./mcp-server.js";
@@ -223,5 +223,5 @@ test("names fit a gate and a provider, and none collides", () => {
   expect([prefixes.length, new Set(all).size]).toEqual([5, 5 * tools.length]);
   expect(all.filter((name) => !/^[a-z][a-z0-9_]{0,63}$/.test(name))).toEqual([]);
   const squatter = { version: "1.0.0", requires: {}, tools: [{ name: all[0] }] };
-  expect(conflictsOf(new Map(), new Map([["p", squatter]]), new Set())).toMatchObject([{ code: "name_taken" }]);
+  expect(findConflicts(new Map(), new Map([["p", squatter]]), new Set())).toMatchObject([{ code: "name_taken" }]);
 });

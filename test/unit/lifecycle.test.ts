@@ -4,7 +4,7 @@ import assert from "node:assert/strict";
 import * as fc from "fast-check";
 import { expect, test } from "vitest";
 import { judge } from "../../generations/lifecycle/crashes.ts";
-import { proposalOf, type State, type Step, slotOf } from "../../generations/lifecycle/state.ts";
+import { findProposal, type State, type Step, slotOf } from "../../generations/lifecycle/state.ts";
 import * as rules from "../../generations/lifecycle/transitions.ts";
 
 type Judge = typeof judge;
@@ -75,7 +75,7 @@ class World {
       assert.equal(slotOf(this.state, plugin).disabled ?? false, this.off.has(plugin), "it was turned on or off");
       assert.ok(!this.failed.has(build?.id) || slotOf(this.state, plugin).suspended, "a reverted build runs again");
     }
-    const proposal = proposalOf(this.state);
+    const proposal = findProposal(this.state);
     if (proposal && proposal.digest !== this.shown.at(-1)?.digest) {
       const builds = new Map(proposal.changes.map(({ plugin, build }) => [plugin, build?.id]));
       this.shown.push({ digest: proposal.digest, generation: this.state.generation, builds });
@@ -117,7 +117,7 @@ class World {
   }
 
   reject() {
-    if (proposalOf(this.state)) this.#apply(rules.reject(this.state, {}));
+    if (findProposal(this.state)) this.#apply(rules.reject(this.state, {}));
   }
 
   rollback(back) {

@@ -1,6 +1,6 @@
 import { join } from "node:path";
 import { expect, onTestFinished, test, vi } from "vitest";
-import { refOf } from "../../generations/lifecycle/state.ts";
+import { toBuildRef } from "../../generations/lifecycle/state.ts";
 import { buildId, hashBundle, hashSources } from "../../sandbox/build.ts";
 import { startRegistry } from "../compile/registry.ts";
 import { sql } from "../durability/state.ts";
@@ -23,7 +23,7 @@ async function age(t, plugin, { code = String, sources = String, declaration = {
   build.id = buildId(build.sourceHash, hashBundle(build.bundle), JSON.stringify(build.declaration));
   await t.store.change((head) => {
     builds.put(build);
-    t.store.apply(head, { slots: new Map([[plugin, { ...head.slots.get(plugin), build: refOf(build) }]]) });
+    t.store.apply(head, { slots: new Map([[plugin, { ...head.slots.get(plugin), build: toBuildRef(build) }]]) });
   });
   sql(t, "UPDATE builds SET checked_with = 'an older rho' WHERE id = ?", build.id);
 }
