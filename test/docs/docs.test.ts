@@ -58,3 +58,9 @@ test("the index lists every page", () => {
   const unlisted = globSync("*/*.md", { cwd: join(ROOT, "docs") }).filter((page) => !index.includes(`(${page})`));
   expect(unlisted).toEqual([]);
 });
+
+test("every path that CONTRIBUTING.md names exists", () => {
+  const paths = read("CONTRIBUTING.md").match(/(?<=`)(?!dist\/)[\w.-]+\/[\w./-]*(?=`)/g);
+  expect(paths).toContain("kernel/capability.ts");
+  expect(paths.filter((path) => !existsSync(join(ROOT, path)))).toEqual([]);
+});
