@@ -1,5 +1,5 @@
 import type { Result } from "../../base/errors.ts";
-import type { Call, Context, ToolInfo } from "../../kernel/capability.ts";
+import type { Call, Context } from "../../kernel/capability.ts";
 import type { Origin } from "../../kernel/origin.ts";
 import type { Consulted, Question } from "../consult/question.ts";
 import type { Spent } from "../models/spent.ts";
@@ -23,8 +23,8 @@ export interface Caller {
   };
   /** The longest result that its model reads whole. */
   readonly maxResultChars: number;
-  /** The tools that it may call, and that a search can find. */
-  searchable(): ToolInfo[];
+  /** Searches the tools that it may call, and returns the text for its model. */
+  searchTools(query: string): string;
   delegate(task: Task, call: Call): Promise<Result>;
   consult(question: Question, call: Call): Promise<Consulted>;
   /** Puts on the session's bill what a tool spent on a model. */

@@ -185,7 +185,7 @@ export class Conversation {
       ctx,
       history,
       maxResultChars: maxChars,
-      searchable: () => toolbox.searchable(),
+      searchTools: (query) => toolbox.search(query),
       delegate: (task, call) => this.#awaited(this.#delegate(task, call)),
       consult: (question, call) => this.#awaited(this.consult(question, call)),
       spent: (kind, spent) => this.#bill(kind, spent),

@@ -1,5 +1,6 @@
 import type { Tool } from "@earendil-works/pi-ai";
 import { isObject } from "../../base/json.ts";
+import { searchTools } from "../../base/tool-search.ts";
 import type { Context, ToolInfo } from "../../kernel/capability.ts";
 
 export const SEARCH_TOOL = "tool_search";
@@ -7,9 +8,10 @@ export const CALL_TOOL = "tool_call";
 
 /** Past either, the searchable tools' schemas give way to a search. */
 export const MAX_OFFERED = { tools: 64, chars: 100_000 } as const;
+const MAX_FOUND = 8;
 const MAX_NEWS = { names: 50, chars: 8000 } as const;
 
-export const schemaOf = ({ name, description, parameters }: ToolInfo): Tool => ({ name, description, parameters });
+const toSchema = ({ name, description, parameters }: ToolInfo): Tool => ({ name, description, parameters });
 
 const isSearchable = ({ hints }: ToolInfo): boolean => hints?.searchable === true;
 const isForSearch = (tool: ToolInfo): boolean => [SEARCH_TOOL, CALL_TOOL].includes(tool.name) && !isSearchable(tool);
@@ -39,20 +41,28 @@ export class Toolbox {
     return this.#allows(tool) || (this.#isSearching && [SEARCH_TOOL, CALL_TOOL].includes(tool));
   }
 
-  searchable(): ToolInfo[] {
-    return this.#ctx.tools().filter((tool) => isSearchable(tool) && this.#allows(tool.name));
+  /** Returns the schemas of the best matches, or every name if the query is blank. */
+  search(query: string): string {
+    const tools = this.#ctx.tools().filter((tool) => isSearchable(tool) && this.#allows(tool.name));
+    const names = tools.map(({ name }) => name).sort();
+    const found = searchTools(tools, query);
+    if (!found) return names.join(", ") || "There are no more tools.";
+    if (found.length === 0)
+      return `None of ${tools.length} tools matches. Try other words, or an empty query for their names.`;
+    const best = found.slice(0, MAX_FOUND).map((tool) => JSON.stringify(toSchema(tool)));
+    return [`The best ${best.length} of ${found.length} matches. Call one with ${CALL_TOOL}.`, ...best].join("\n");
   }
 
   offer(): Offer {
     const all = this.#ctx.tools().sort((a, b) => (a.name < b.name ? -1 : 1));
     const allowed = all.filter((tool) => this.#allows(tool.name) && !isForSearch(tool));
     const before = this.#known;
-    this.#known = new Map(allowed.filter(isSearchable).map((tool) => [tool.name, JSON.stringify(schemaOf(tool))]));
+    this.#known = new Map(allowed.filter(isSearchable).map((tool) => [tool.name, JSON.stringify(toSchema(tool))]));
     const chars = this.#known.values().reduce((sum, schema) => sum + schema.length, 0);
     const forSearch = all.filter(isForSearch);
     this.#isSearching = forSearch.length === 2 && (this.#known.size > MAX_OFFERED.tools || chars > MAX_OFFERED.chars);
-    if (!this.#isSearching) return { tools: allowed.map(schemaOf) };
-    const tools = [...allowed.filter((tool) => !isSearchable(tool)), ...forSearch].map(schemaOf);
+    if (!this.#isSearching) return { tools: allowed.map(toSchema) };
+    const tools = [...allowed.filter((tool) => !isSearchable(tool)), ...forSearch].map(toSchema);
     return { tools, news: before && describeChanges(before, this.#known) };
   }
 

@@ -15,7 +15,6 @@ import type { Origin } from "../../kernel/origin.ts";
 import type { Work } from "./work.ts";
 
 export { asPictures } from "../../agent/attachments/pictures.ts";
-export { matchingTools } from "../../capabilities/loop-tools/search.ts";
 export { object, text } from "../../capabilities/schema.ts";
 export { CALL_TOOL, FIND_TOOLS } from "../../generations/lifecycle/conflicts.ts";
 

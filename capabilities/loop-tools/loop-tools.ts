@@ -7,7 +7,6 @@ import { RhoError, toError } from "../../base/errors.ts";
 import { type BuiltInTool, builtInTool } from "../../kernel/built-in-tools.ts";
 import type { Call, Capability } from "../../kernel/capability.ts";
 import { pageOf } from "./page.ts";
-import { searchTools } from "./search.ts";
 
 /** Longer than the longest call that a sub-agent can make. */
 const TASK_TIMEOUT_MS = 2 * 3_600_000;
@@ -27,7 +26,7 @@ function notForYou(tool: string): never {
   });
 }
 
-const agentOf = (call: Call, tool: string): Caller => callerOf(call) ?? notForYou(tool);
+const requireConversation = (call: Call, tool: string): Caller => callerOf(call) ?? notForYou(tool);
 
 const task: BuiltInTool<Omit<Task, "description"> & { description?: string }> = {
   name: "task",
@@ -46,7 +45,7 @@ const task: BuiltInTool<Omit<Task, "description"> & { description?: string }> = 
   timeoutMs: TASK_TIMEOUT_MS,
   async run(input, call) {
     const description = input.description || input.prompt.trim().replace(/\s+/g, " ").slice(0, 80).toWellFormed();
-    const result = await agentOf(call, "task").delegate({ ...input, description }, call);
+    const result = await requireConversation(call, "task").delegate({ ...input, description }, call);
     if (!result.ok) throw toError(result.error);
     return result.output || "The sub-agent ended without a report.";
   },
@@ -71,7 +70,7 @@ const todo: BuiltInTool<{ items?: Todo[] }> = {
     },
   }),
   run({ items }, call) {
-    const { history } = agentOf(call, "todo");
+    const { history } = requireConversation(call, "todo");
     if (items) history.todos = items;
     const { todos } = history;
     return todos.length > 0
@@ -107,7 +106,7 @@ const search: BuiltInTool<{ query: string }> = {
     { query: text("A few words or a tool's name. An empty one lists the names.", { maxLength: 500 }) },
     "query",
   ),
-  run: ({ query }, call) => searchTools(agentOf(call, SEARCH_TOOL).searchable(), query),
+  run: ({ query }, call) => requireConversation(call, SEARCH_TOOL).searchTools(query),
 };
 
 /** The loop calls the tool that it names instead, so this is reached only by mistake. */
@@ -119,7 +118,7 @@ const callFound: BuiltInTool<unknown> = {
     "name",
   ),
   run(_, call) {
-    agentOf(call, CALL_TOOL);
+    requireConversation(call, CALL_TOOL);
     throw new RhoError("invalid_input", {
       problem: `${CALL_TOOL} can't call itself.`,
       remedy: "Name the tool you found.",

@@ -1,6 +1,7 @@
 // The tools as a client is shown them.
 import type { ListToolsResult, Tool } from "@modelcontextprotocol/server";
-import { CALL_TOOL, FIND_TOOLS, matchingTools, object, type ServedTool, text } from "../../app/service/served-tools.ts";
+import { CALL_TOOL, FIND_TOOLS, object, type ServedTool, text } from "../../app/service/served-tools.ts";
+import { searchTools } from "../../base/tool-search.ts";
 
 /** Many clients give up on a call after a minute. */
 export const PATIENCE_SECONDS = 45;
@@ -63,7 +64,7 @@ export function listPage(served: ServedTool[], cursor = ""): ListToolsResult {
 /** The best matches in full, and the names of the rest. */
 export function findTools(served: ServedTool[], query = ""): { tools: Tool[]; more?: string[]; next?: string } {
   const all = served.filter(({ plugin }) => plugin !== undefined);
-  const found = matchingTools(all, query) ?? all;
+  const found = searchTools(all, query) ?? all;
   const more = found.slice(MAX_FOUND).map(({ name }) => name);
   return {
     tools: found.slice(0, MAX_FOUND).map(toMcpTool),
