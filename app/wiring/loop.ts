@@ -5,7 +5,7 @@ import { SESSIONS_FOLDER } from "../../agent/sessions/find.ts";
 import { builtFile } from "../../base/installation.ts";
 import type { HookOptions } from "../../capabilities/hooks/hooks.ts";
 import type { LoopSettings } from "../settings.ts";
-import { instructionsFor } from "./instructions.ts";
+import { systemPrompt } from "./instructions.ts";
 import type { Parts } from "./parts.ts";
 
 /** The loop's options, and where it keeps things. An option comes first, then the project's setting, then the user's. */
@@ -20,7 +20,7 @@ export function loopOptions({
   const first = <Key extends keyof LoopSettings>(key: Key): LoopSettings[Key] =>
     sources.find((source) => source[key] !== undefined)?.[key];
   return {
-    instructions: [instructionsFor(project), projectSettings.instructions].filter(Boolean).join("\n\n"),
+    instructions: [systemPrompt(project), projectSettings.instructions].filter(Boolean).join("\n\n"),
     systemAppend: given.systemAppend,
     consult: settings.consult,
     tools: given.tools,
