@@ -75,7 +75,7 @@ export interface UndoAim {
 }
 
 type Nothing = Record<string, never>;
-type Done = { ok: true };
+export type Done = { ok: true };
 
 /** Each route, with what it takes (a query for GET, a JSON body for POST) and what it gives. */
 export interface Routes {

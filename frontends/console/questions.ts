@@ -1,4 +1,5 @@
 import { randomUUID } from "node:crypto";
+import { addAbortListener } from "node:events";
 import { RhoError } from "../../base/errors.ts";
 import type { Question } from "./api.ts";
 
@@ -18,14 +19,12 @@ export class Questions {
     if (!this.isHeard() || signal.aborted) return undefined;
     const id = randomUUID();
     const { promise, resolve } = Promise.withResolvers<boolean | undefined>();
-    const withdraw = (): void => resolve(undefined);
-    signal.addEventListener("abort", withdraw);
+    using _withdrawal = addAbortListener(signal, () => resolve(undefined));
     this.#open.set(id, { text, answer: resolve });
     this.onChange();
     try {
       return await promise;
     } finally {
-      signal.removeEventListener("abort", withdraw);
       this.#open.delete(id);
       this.onChange();
     }

@@ -1,7 +1,7 @@
 import { type AuditQuery, openAuditLog } from "../../app/project/audit-log.ts";
 import { listProjectSessions } from "../../app/project/sessions.ts";
 import type { Service } from "../../app/service/service.ts";
-import type { AuditFilter, RollbackAim, Routes, UndoAim } from "./api.ts";
+import type { AuditFilter, Done, RollbackAim, Routes, UndoAim } from "./api.ts";
 import type { Live } from "./live.ts";
 
 /** Each field's JSON Schema. */
@@ -19,7 +19,6 @@ const flag = { type: "boolean" };
 const whole = (minimum: number, maximum: number = Number.MAX_SAFE_INTEGER): { type: string } =>
   Object.assign({ type: "integer" }, { minimum, maximum });
 const names = Object.assign({ type: "array" }, { items: text });
-const DONE = { ok: true } as const;
 
 export const AUDIT_FILTER: Fields<AuditFilter> = {
   type: text,
@@ -45,10 +44,12 @@ const withOnlyAsList = <Aim extends { only?: string }>({
   ...rest
 }: Aim): Omit<Aim, "only"> & { only?: string[] } => (only === undefined ? rest : { ...rest, only: [only] });
 
-export function createRoutes(
-  service: Service,
-  live: Live,
-): { [Name in keyof Routes]: Route<Routes[Name][0], Routes[Name][1]> } {
+/** For a route that returns nothing, the server sends `{ ok: true }`. */
+type Handlers = {
+  [Name in keyof Routes]: Route<Routes[Name][0], Done extends Routes[Name][1] ? void : Routes[Name][1]>;
+};
+
+export function createRoutes(service: Service, live: Live): Handlers {
   const { project, proposals, generations, plugins, tools, screens, checkpoints, models } = service;
   const { chat } = live;
   const audit = openAuditLog(project);
@@ -141,28 +142,12 @@ export function createRoutes(
         text,
       }),
     },
-    "POST /api/unread/clear": {
-      fields: { ids: names },
-      required: ["ids"],
-      answer({ ids }) {
-        live.clearUnread(ids);
-        return DONE;
-      },
-    },
-    "POST /api/stop": {
-      fields: {},
-      answer() {
-        chat.stop();
-        return DONE;
-      },
-    },
+    "POST /api/unread/clear": { fields: { ids: names }, required: ["ids"], answer: ({ ids }) => live.clearUnread(ids) },
+    "POST /api/stop": { fields: {}, answer: () => chat.stop() },
     "POST /api/answer": {
       fields: { id: text, yes: flag },
       required: ["id", "yes"],
-      answer({ id, yes }) {
-        live.questions.answer(id, yes);
-        return DONE;
-      },
+      answer: ({ id, yes }) => live.questions.answer(id, yes),
     },
     "POST /api/compact": { fields: {}, answer: () => chat.compact() },
     "GET /api/models": { fields: {}, answer: () => models.list({}) },
@@ -176,6 +161,6 @@ export function createRoutes(
       answer: ({ search = "" }) =>
         listProjectSessions(project, { words: search.split(/\s+/).filter(Boolean), last: 100 }),
     },
-    "POST /api/session": { fields: { id: text }, answer: ({ id }) => live.openSession(id).then(() => DONE) },
+    "POST /api/session": { fields: { id: text }, answer: ({ id }) => live.openSession(id) },
   };
 }

@@ -128,7 +128,7 @@ export class ConsoleServer implements Disposable {
     if (!route)
       return refuse(response, { code: "unknown_route", message: "There is no such route, with that method." });
     const output = await route.answer(await inputOf(request, searchParams, route, signal), signal);
-    reply(response, 200, this.#service.secrets.redact(output));
+    reply(response, 200, this.#service.secrets.redact(output ?? { ok: true }));
   }
 
   [Symbol.dispose](): void {

@@ -1,9 +1,6 @@
 import { stripVTControlCharacters, styleText } from "node:util";
 import { escaped, escapedLines, HIDDEN, hex } from "./hidden.ts";
 
-export { clip, count } from "../../base/text.ts";
-export { dateTime, size } from "./words.ts";
-
 // Boundary: plugin, model or file -> terminal. Only a `Text` can be printed, and a string becomes one only by being
 // escaped, line breaks included. So no description can redraw the screen, forge a line or hide words from a reader.
 

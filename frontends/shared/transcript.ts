@@ -70,8 +70,6 @@ export function noticeOf(event: Event): { tone: Tone; text: string } | undefined
             tone: "warning",
             text: `Session ${event.copiedFrom} is in use or read-only, so this run carries on a copy.`,
           };
-    case "agent.end":
-      return event.unread && { tone: "warning", text: `The agent didn't get to read: ${event.unread.join("\n")}` };
     case "agent.input":
       return { tone: "info", text: INPUTS[event.from] };
     case "agent.compacted":

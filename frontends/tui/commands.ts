@@ -3,24 +3,13 @@ import type { CommandInfo, CommandInput } from "../../app/chat/commands.ts";
 import type { ChatSession } from "../../app/chat/session.ts";
 import type { Past } from "../../app/service/agent.ts";
 import type { Service } from "../../app/service/service.ts";
+import { count } from "../../base/text.ts";
 import { readInput } from "../shared/command-line/arguments.ts";
 import { type Cli, usage } from "../shared/command-line/cli.ts";
 import { listCommands, NOT_IN_CHAT, runCommand } from "../shared/command-line/slash.ts";
-import {
-  bold,
-  count,
-  cyan,
-  dateTime,
-  dim,
-  indent,
-  joined,
-  lines,
-  paragraphs,
-  type Text,
-  t,
-  table,
-} from "../shared/text.ts";
+import { bold, cyan, dim, indent, joined, lines, paragraphs, type Text, t, table } from "../shared/text.ts";
 import { Transcript } from "../shared/transcript.ts";
+import { dateTime } from "../shared/words.ts";
 import type { Display } from "./display.ts";
 import type { Footer } from "./footer.ts";
 import type { Typed } from "./forms.ts";
@@ -64,27 +53,29 @@ export async function showPast(reading: Promise<Past[]>, { chat, display }: Part
   display.redraw();
 }
 
-async function chooseModel(given: string, { service, cli, chat, display }: Parts): Promise<void> {
-  const { models } = given ? { models: [] } : await service.models.list({});
-  if (!given && models.length === 0)
-    throw usage("No model has a key yet.", "/login stores one. /model NAME names one.");
+async function pickModel({ service, display }: Parts): Promise<string | undefined> {
+  const { models } = await service.models.list({});
+  if (models.length === 0) throw usage("No model has a key yet.", "/login stores one. /model NAME names one.");
   const options = models.map(({ name, price }) => ({
     value: name,
     label: name,
     detail: price ? `$${+price.input.toFixed(4)} in, $${+price.output.toFixed(4)} out, for 1M tokens` : undefined,
   }));
-  const name = given || (await pick(display, "Models", options));
-  if (name && !cli.signal.aborted) await chat.useModel(name);
+  return pick(display, "Models", options);
+}
+
+async function changeModel(given: string, parts: Parts): Promise<void> {
+  const name = given || (await pickModel(parts));
+  if (name && !parts.cli.signal.aborted) await parts.chat.useModel(name);
 }
 
 async function resume(given: string, parts: Parts): Promise<void> {
+  const { project, secrets } = parts.service;
   const { listProjectSessions } = await import("../../app/project/sessions.ts");
-  const { sessions } = given
-    ? { sessions: [] }
-    : listProjectSessions(await parts.cli.project(), { words: [], last: 200 });
+  const sessions = given ? [] : listProjectSessions(project, { words: [], last: 200 }).sessions;
   const options = sessions.map(({ id, title, updatedAt, messages }) => ({
     value: id,
-    label: parts.service.secrets.redact(title) || id,
+    label: secrets.redact(title) || id,
     detail: `${dateTime(updatedAt)}, ${count(messages, "message")}`,
   }));
   const id = given || (await pick(parts.display, "Sessions", options));
@@ -93,13 +84,12 @@ async function resume(given: string, parts: Parts): Promise<void> {
 
 async function openScreen(rest: string, { service, cli, display, typedInScreens }: Parts): Promise<void> {
   const [, given, json] = /^(\S*)\s*(.*)$/s.exec(rest) ?? [];
-  const options = service.screens
-    .list()
-    .map(({ name, description }) => ({ value: name, label: name, detail: description }));
+  const screens = service.screens.list();
+  const options = screens.map(({ name, description }) => ({ value: name, label: name, detail: description }));
   if (!given && options.length === 0) return runCommand(cli, "screen");
   const name = given || (await pick(display, "Screens", options));
   if (!name) return;
-  const screen = screenNamed(service.screens.list(), name);
+  const screen = screenNamed(screens, name);
   const input = json ? await readInput(json, cli) : undefined;
   const [{ ScreenPage }] = await Promise.all([import("./screen.ts"), loadMarkdown()]);
   const typed = typedInScreens.get(screen.name) ?? { drafts: [] };
@@ -158,7 +148,7 @@ const OWN: Command[] = [
   { name: "checkpoints", description: "list the points that the files can go back to" },
   { name: "generations", description: "list the generations, and why each exists" },
   { name: "rollback", takes: "[N]", description: "undo the latest approval, or go back to generation N" },
-  { name: "model", takes: "[NAME]", description: "change the model", run: chooseModel },
+  { name: "model", takes: "[NAME]", description: "change the model", run: changeModel },
   { name: "budget", description: "what is spent, against the limits", run: showBudget },
   { name: "compact", description: "summarize the conversation so far", run: compact },
   { name: "then", takes: "TEXT", description: "queue a prompt for when the agent is done" },
@@ -207,7 +197,7 @@ export async function runInput({ kind, name, rest }: CommandInput, parts: Parts)
 
 export function completions(parts: Parts): SlashCommand[] {
   const { service } = parts;
-  const tools = async () => (await service.tools.list()).tools;
+  const tools = async () => service.tools.list().tools;
   const plugins = async () => service.generations.status().plugins;
   const sources = new Map<string, () => Promise<{ name: string; description?: string }[]>>([
     ["call", tools],

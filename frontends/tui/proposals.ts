@@ -1,47 +1,15 @@
 import { addAbortListener } from "node:events";
 import type { Decision, Reviewer } from "../../app/chat/offers.ts";
 import type { Review } from "../../app/service/proposals.ts";
-import { bold, cyan, dim, type Text, t, yellow } from "../shared/text.ts";
+import { bold, dim, type Text, t } from "../shared/text.ts";
 import { glanceView, reviewView } from "../shared/views/review.ts";
 import { ChoiceCard, LineCard } from "./cards.ts";
+import { createChoicePage } from "./choice-page.ts";
 import { type Choice, Choices } from "./choices.ts";
-import type { Display, Page } from "./display.ts";
-import { parseKey } from "./kit.ts";
-import { byWidth, cut, hints, rule, Scroller, wrap } from "./layout.ts";
+import type { Display } from "./display.ts";
+import { cut, wrap } from "./layout.ts";
 
 const SHOWN_DIGEST_CHARS = 12;
-
-/** The whole review, to scroll through. */
-class ReviewPage implements Page {
-  readonly choices: Choices;
-  /** Once its proposal is decided or replaced, it can still be read, but not answered. */
-  isOpen = true;
-  readonly #digest: string;
-  readonly #body: (width: number) => Text[];
-  readonly #scroller = new Scroller();
-
-  constructor(review: Review, choices: Choices) {
-    this.choices = choices;
-    this.#digest = review.digest;
-    this.#body = byWidth((width) => wrap(reviewView(review), width));
-  }
-
-  press(data: string): void {
-    if (!this.#scroller.press(parseKey(data)) && this.isOpen) this.choices.press(data);
-  }
-
-  rows(width: number, height: number): Text[] {
-    const gone = "This proposal has been decided or replaced. Esc goes back.";
-    const keys = ["↑ ↓ Space scroll", this.choices.isArmed && "Enter takes the choice", "Esc goes back"];
-    const end = this.isOpen ? [...this.choices.rows(width, true), ...hints(keys, width)] : wrap(yellow(gone), width, 0);
-    return [
-      rule(t`${bold("Review")} ${dim(this.#digest.slice(0, SHOWN_DIGEST_CHARS))}`, width, cyan),
-      ...this.#scroller.window(this.#body(width), height - end.length - 2),
-      rule("", width, cyan),
-      ...end,
-    ];
-  }
-}
 
 /** A proposal that the person is being asked about. */
 interface Offer {
@@ -90,9 +58,11 @@ export class ProposalCards implements Reviewer {
     this.#wanted = offer?.digest === review.digest && !offer.drawn.disposed ? undefined : review.digest;
     if (!offer || this.#wanted) return;
     const later = { key: "l", label: "Later", take: () => display.close() };
-    const page = new ReviewPage(review, new Choices([later, ...this.#answers(review, offer)], display.redraw));
+    const choices = new Choices([later, ...this.#answers(review, offer)], display.redraw);
+    const title = t`${bold("Review")} ${dim(review.digest.slice(0, SHOWN_DIGEST_CHARS))}`;
+    const page = createChoicePage(title, reviewView(review), choices, "Esc goes back");
     offer.drawn.defer(() => {
-      page.isOpen = false;
+      page.outdated = "This proposal has been decided or replaced. Esc goes back.";
     });
     display.open(page);
   }

@@ -1,7 +1,8 @@
 // `/undo`: the plan and its whole diff on a page, and then the undo of exactly that plan.
+
 import type { UndoPlan } from "../../app/service/checkpoints.ts";
 import type { Service } from "../../app/service/service.ts";
-import { bold, cyan, dim, lines, paragraphs, type Text, t } from "../shared/text.ts";
+import { bold, dim, lines, paragraphs, t } from "../shared/text.ts";
 import {
   type Reader,
   suggestionsView,
@@ -10,10 +11,9 @@ import {
   waysOnward,
   wholeUndoView,
 } from "../shared/views/undo.ts";
+import { createChoicePage } from "./choice-page.ts";
 import { type Choice, Choices } from "./choices.ts";
 import type { Display } from "./display.ts";
-import { parseKey } from "./kit.ts";
-import { byWidth, hints, rule, Scroller, wrap } from "./layout.ts";
 
 /** `switch` asks for the other plan: with the person's own changes overwritten, or kept after all. */
 type Answer = "undo" | "switch" | "cancel";
@@ -34,25 +34,9 @@ function ask(display: Display, plan: UndoPlan, overwrite: boolean): Promise<Answ
     overwrite && choice("k", "Keep my changes…", "switch"),
     !overwrite && plan.canOverwrite && choice("o", "Overwrite my changes…", "switch"),
   ].filter((one) => one !== false);
-  const choices = new Choices(offered, display.redraw);
-  const scroller = new Scroller();
-  const body = byWidth((width) => wrap(wholeUndoView(plan), width));
-  display.open({
-    choices,
-    closed: () => resolve("cancel"),
-    press(data) {
-      if (!scroller.press(parseKey(data))) choices.press(data);
-    },
-    rows(width, height): Text[] {
-      const keys = ["↑ ↓ Space scroll", choices.isArmed && "Enter takes the choice", "Esc cancels"];
-      const end = [rule("", width, cyan), ...choices.rows(width, true), ...hints(keys, width)];
-      return [
-        rule(t`${bold("Undo")} ${dim("nothing has changed yet")}`, width, cyan),
-        ...scroller.window(body(width), height - end.length - 1),
-        ...end,
-      ];
-    },
-  });
+  const title = t`${bold("Undo")} ${dim("nothing has changed yet")}`;
+  const page = createChoicePage(title, wholeUndoView(plan), new Choices(offered, display.redraw), "Esc cancels");
+  display.open({ ...page, closed: () => resolve("cancel") });
   return promise;
 }
 

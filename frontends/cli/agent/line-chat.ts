@@ -58,7 +58,7 @@ export class LineChat implements AsyncDisposable {
   #printEnding({ result, unread }: EndedTurn): void {
     const { terminal } = this.#cli;
     const { sessionId } = this.chat;
-    if (unread.length > 0) terminal.warn(dim(lines("The agent didn't read:", indent(block(unread.join("\n"))))));
+    if (unread.length > 0) terminal.warn(dim(lines("The agent didn't get to read:", indent(block(unread.join("\n"))))));
     if (sessionId) terminal.warn(dim(`${this.#spending} in this run. To carry on later: rho --resume ${sessionId}`));
     else if (result.ok) terminal.warn(dim(`${this.#spending} in this run.`)); // Another agent keeps its own sessions.
   }
