@@ -12,14 +12,14 @@ function typed(text: string, type: string | undefined): Json {
   return type === "boolean" && /^(true|false)$/.test(text) ? text === "true" : text;
 }
 
-async function bodyOf(request: IncomingMessage, signal: AbortSignal): Promise<Json> {
+async function readBody(request: IncomingMessage, signal: AbortSignal): Promise<Json> {
   // A refusal destroys the stream that was read, and the request must stay open for its answer.
   const text = await readText(request.pipe(new PassThrough()), "The request", signal);
   return parseInput(text.trim() || "{}", "body", "Send one object.");
 }
 
 /** The query of a GET or the body of a POST, if it is what the route takes. */
-export async function inputOf<Input>(
+export async function readRouteInput<Input>(
   request: IncomingMessage,
   query: URLSearchParams,
   { fields, required = [] }: Pick<Route<Input>, "fields" | "required">,
@@ -29,6 +29,6 @@ export async function inputOf<Input>(
   const given =
     request.method === "GET"
       ? Object.fromEntries(query.entries().map(([name, text]) => [name, typed(text, properties[name]?.type)]))
-      : await bodyOf(request, signal);
+      : await readBody(request, signal);
   return validate({ type: "object", properties, required, additionalProperties: false }, given) as Input;
 }

@@ -6,7 +6,7 @@ import { type Failure, toFailure } from "../../base/errors.ts";
 import { isSame, LOOPBACK_NAMES, listen, strangerRefusal, tokenRefusal } from "../shared/listener.ts";
 import type { AuditMessages } from "./api.ts";
 import { pageFiles } from "./files.ts";
-import { inputOf } from "./input.ts";
+import { readRouteInput } from "./input.ts";
 import type { Live } from "./live.ts";
 import { AUDIT_FILTER, auditQuery, createRoutes, type Route } from "./routes.ts";
 import { EventStream } from "./stream.ts";
@@ -94,7 +94,7 @@ export class ConsoleServer implements Disposable {
 
   async #logIn(request: IncomingMessage, response: ServerResponse, signal: AbortSignal): Promise<void> {
     const takes = { fields: { ticket: { type: "string" } }, required: ["ticket" as const] };
-    const { ticket } = await inputOf<{ ticket: string }>(request, new URLSearchParams(), takes, signal);
+    const { ticket } = await readRouteInput<{ ticket: string }>(request, new URLSearchParams(), takes, signal);
     if (!this.#ticket || Date.now() > this.#ticket.until || !isSame(ticket, this.#ticket.value)) {
       const message = "That address has been used, or is too old. Open the one that `rho console` printed.";
       return refuse(response, { code: "denied", message }, 401);
@@ -118,7 +118,7 @@ export class ConsoleServer implements Disposable {
 
     if (name === "GET /api/events") return this.#live.attach(new EventStream(response), signal);
     if (name === "GET /api/audit/events") {
-      const query = auditQuery(await inputOf(request, searchParams, { fields: AUDIT_FILTER }, signal));
+      const query = auditQuery(await readRouteInput(request, searchParams, { fields: AUDIT_FILTER }, signal));
       const stream = new EventStream<AuditMessages>(response);
       for await (const event of openAuditLog(this.#service.project).read({ ...query, follow: true, signal }))
         stream.send("audit", this.#service.secrets.redact(event));
@@ -127,7 +127,7 @@ export class ConsoleServer implements Disposable {
     const route = this.#routes.get(name);
     if (!route)
       return refuse(response, { code: "unknown_route", message: "There is no such route, with that method." });
-    const output = await route.answer(await inputOf(request, searchParams, route, signal), signal);
+    const output = await route.answer(await readRouteInput(request, searchParams, route, signal), signal);
     reply(response, 200, this.#service.secrets.redact(output ?? { ok: true }));
   }
 

@@ -55,7 +55,7 @@ const INPUTS: Record<Event<"agent.input">["from"], string> = {
 };
 
 /** What an event has to say in a sentence, if it is not part of a reply or a call. */
-export function noticeOf(event: Event): { tone: Tone; text: string } | undefined {
+export function describeEvent(event: Event): { tone: Tone; text: string } | undefined {
   switch (event.type) {
     case "agent.retry": {
       const when = event.delayMs > 0 ? ` in ${Math.ceil(event.delayMs / 1000)} s` : "";
@@ -93,7 +93,7 @@ export function noticeOf(event: Event): { tone: Tone; text: string } | undefined
   }
 }
 
-function itemOf(past: Past): Fresh {
+function toItem(past: Past): Fresh {
   if (past.kind === "relayed") {
     const { model, purpose } = past.from;
     return { kind: "notice", tone: "info", text: `From ${model}${purpose ? ` (${purpose})` : ""}:\n${past.text}` };
@@ -118,7 +118,7 @@ export class Transcript {
 
   static of(past: Past[]): Transcript {
     const transcript = new Transcript();
-    for (const step of past.slice(-MAX_ITEMS)) transcript.add(itemOf(step));
+    for (const step of past.slice(-MAX_ITEMS)) transcript.add(toItem(step));
     return transcript;
   }
 
@@ -138,14 +138,14 @@ export class Transcript {
     for (const item of path) item.revision = this.#clock;
   }
 
-  #laneOf(agent: string | undefined): { items: Item[]; path: Item[] } {
+  #findLane(agent: string | undefined): { items: Item[]; path: Item[] } {
     const path = (agent !== undefined && this.#pathTo(({ task }) => task?.agent === agent)) || [];
     return { items: path.at(-1)?.task?.items ?? this.items, path };
   }
 
   /** To the agent's own items, or a sub-agent's. */
   add(fresh: Fresh, agent?: string): void {
-    const { items, path } = this.#laneOf(agent);
+    const { items, path } = this.#findLane(agent);
     this.#touch(path);
     if (items.push({ ...fresh, id: this.#clock, revision: this.#clock }) > MAX_ITEMS) items.shift();
   }
@@ -159,7 +159,7 @@ export class Transcript {
 
   /** Changes the reply that is streaming, or begins one. A reply with no words is taken out. */
   #reply(agent: string | undefined, change: (reply: Extract<Item, { kind: "reply" }>) => void): void {
-    const { items, path } = this.#laneOf(agent);
+    const { items, path } = this.#findLane(agent);
     const open = (): Item | undefined => items.findLast((item) => item.kind === "reply" && !item.done);
     if (!open()) this.add({ kind: "reply", text: "", thinking: "", done: false }, agent);
     const reply = open() as Extract<Item, { kind: "reply" }>;
@@ -173,7 +173,7 @@ export class Transcript {
     switch (event.type) {
       case "agent.start":
         this.add(
-          itemOf(
+          toItem(
             event.from
               ? { kind: "relayed", from: event.from, text: event.prompt }
               : { kind: "user", text: event.prompt },
@@ -202,13 +202,13 @@ export class Transcript {
         return;
       case "tool.start":
       case "tool.refused": {
-        const { call, tool, caller } = event;
-        if (caller === "user") return;
+        const { call, tool, caller, origin } = event;
+        if (origin.kind === "user") return;
         const rest =
           event.type === "tool.start"
             ? ({ input: event.input, state: "running" } as const)
             : ({ input: null, state: "failed", error: event.error } as const);
-        this.add({ kind: "call", call, tool, nested: caller === "plugins", progress: "", ...rest }, caller);
+        this.add({ kind: "call", call, tool, nested: origin.kind === "plugin", progress: "", ...rest }, caller);
         break;
       }
       case "tool.progress":
@@ -238,7 +238,7 @@ export class Transcript {
         break;
       }
       case "consult.end": {
-        const { path } = this.#laneOf(agent);
+        const { path } = this.#findLane(agent);
         const ending = { state: event.ok ? "done" : "failed", error: event.error };
         if (event.call === undefined) Object.assign(path.at(-1) ?? {}, ending); // No `tool.end` will come.
         this.#touch(path);
@@ -260,7 +260,7 @@ export class Transcript {
           this.add({ kind: "notice", tone: "warning", text: `The hook failed:\n${event.output.slice(-1000)}` });
         return;
     }
-    const notice = noticeOf(event);
+    const notice = describeEvent(event);
     if (notice) this.add({ kind: "notice", ...notice }, agent);
   }
 }

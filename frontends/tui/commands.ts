@@ -17,7 +17,7 @@ import type { AutocompleteItem, SlashCommand } from "./kit.ts";
 import { loadMarkdown } from "./markdown.ts";
 import { pick } from "./picker.ts";
 import type { ProposalCards } from "./proposals.ts";
-import { screenNamed } from "./screen-command.ts";
+import { requireScreen } from "./screen-command.ts";
 
 export interface Parts {
   service: Service;
@@ -89,7 +89,7 @@ async function openScreen(rest: string, { service, cli, display, typedInScreens 
   if (!given && options.length === 0) return runCommand(cli, "screen");
   const name = given || (await pick(display, "Screens", options));
   if (!name) return;
-  const screen = screenNamed(screens, name);
+  const screen = requireScreen(screens, name);
   const input = json ? await readInput(json, cli) : undefined;
   const [{ ScreenPage }] = await Promise.all([import("./screen.ts"), loadMarkdown()]);
   const typed = typedInScreens.get(screen.name) ?? { drafts: [] };

@@ -7,7 +7,7 @@ import { bold, dim, jsonText, lines, next, paragraphs, type Text, table, yellow 
 
 const USUAL_COLUMNS = 100;
 
-export function screenNamed(screens: Screen[], name: string): Screen {
+export function requireScreen(screens: Screen[], name: string): Screen {
   const screen = screens.find((one) => one.name === name);
   if (screen) return screen;
   throw new RhoError("unknown_tool", {
@@ -41,7 +41,7 @@ export const screenCommands: Commands = (program, cli) => {
       const service = await cli.service();
       const screens = service.screens.list();
       if (name === undefined) return cli.show({ screens }, screensView);
-      const shown = await service.screens.show(screenNamed(screens, name).name, input, { signal: cli.signal });
+      const shown = await service.screens.show(requireScreen(screens, name).name, input, { signal: cli.signal });
       if (!shown.ok) throw toError(shown.error);
       const { view, ...result } = shown;
       if (cli.flags.json || !view) return cli.show(result, () => jsonText(result.output, 2));

@@ -204,12 +204,13 @@ test("thinking shows only with --show-thinking: on stderr, or as lines of the st
 });
 
 test("on a terminal, a line steers the agent, and /then waits for it to be done", async () => {
-  using at = project({ "a.txt": "text" });
+  using at = project({ "a.txt": "text", ".rho/commands/be.md": "be $ARGUMENTS" });
   const typed = Promise.withResolvers();
   await using model = await startModel([() => typed.promise, { text: "Steered." }, { text: "Followed." }]);
   await using agent = at.begin(["read it", ...endpoint(model)], { terminal: true });
   await eventually(() => expect(model.requests).toHaveLength(1));
-  agent.type("/then sum up\rbe brief\r");
+  agent.type("/then sum up\r/bee brief\r/be brief\r");
+  await agent.sees("There is no command /bee.");
   await agent.sees("at its next step");
   typed.resolve({ calls: [{ tool: "read", input: { path: "a.txt" } }] });
   await agent.sees("Followed.");

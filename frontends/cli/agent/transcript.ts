@@ -5,7 +5,7 @@ import { clip } from "../../../base/text.ts";
 import type { Terminal } from "../../shared/command-line/terminal.ts";
 import type { News } from "../../shared/news.ts";
 import { block, cyan, dim, green, indent, lines, red, t, yellow } from "../../shared/text.ts";
-import { noticeOf } from "../../shared/transcript.ts";
+import { describeEvent } from "../../shared/transcript.ts";
 import { callView, detailsView, outputView } from "../../shared/views/calls.ts";
 import { failureView } from "../../shared/views/failure.ts";
 
@@ -27,7 +27,7 @@ function showWords(events: Listeners, { terminal, showThinking }: Audience): voi
   if (showThinking)
     events.on("agent.thinking", ({ text, agent }) => agent || terminal.stream(dim(block(text)), process.stderr));
   events.on("*", (event) => {
-    const notice = event.type === "agent.input" && event.agent ? undefined : noticeOf(event);
+    const notice = event.type === "agent.input" && event.agent ? undefined : describeEvent(event);
     if (notice) terminal.warn((notice.tone === "info" ? dim : yellow)(block(notice.text)));
   });
 }

@@ -13,7 +13,7 @@ import { News } from "../../shared/news.ts";
 import { dim, jsonText, next } from "../../shared/text.ts";
 import { readPrompt } from "../agent/input.ts";
 import { showWork } from "../agent/transcript.ts";
-import { endingView, lineOf, progressView } from "./views.ts";
+import { endingView, progressView, toStreamLine } from "./views.ts";
 
 async function open(cli: Cli, isPlanning: boolean, ownAgentFor?: string): Promise<Service> {
   if (cli.flags.resume !== undefined || cli.flags.continue) {
@@ -42,7 +42,7 @@ async function attend(cli: Cli, service: Service, run: () => Promise<Ending>): P
   await using news = isForPeople ? new News(service.generations, terminal) : undefined;
   if (news) showWork(service.events, { terminal, news, showThinking: flags.showThinking });
   service.events.on("*", (event) => {
-    const line = stream && lineOf(event);
+    const line = stream && toStreamLine(event);
     if (line) terminal.print(jsonText(line));
     const shown = isForPeople && progressView(event);
     if (shown) terminal.print(shown);

@@ -9,7 +9,7 @@ const snake = (name: string): string =>
   name.replace(/[A-Z]/g, (letter) => `_${letter.toLowerCase()}`).replace(".", "_");
 
 /** For stream-json: the run's own events, with names in the stream's style. The ending is in `complete`. */
-export function lineOf(event: Event): object | undefined {
+export function toStreamLine(event: Event): object | undefined {
   if (!/^(loop\.|autoresearch\.|unattended\.note)/.test(event.type)) return undefined;
   const { seq: _seq, time: _time, type, entry, ...fields } = { entry: {}, ...event };
   return {
