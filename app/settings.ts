@@ -10,7 +10,7 @@ import { MCP_SETTINGS, type ServerSettings } from "../capabilities/mcp/settings.
 import { CONSULT_SETTINGS } from "../capabilities/pi-runtime/consult.ts";
 import { faultsOf, ROUTES, type Route } from "../capabilities/routing/routes.ts";
 import type { ShellSettings } from "../capabilities/shell/environment.ts";
-import { WEB_SETTINGS, type WebSettings } from "../capabilities/web/web.ts";
+import { WEB_SETTINGS, type WebSettings } from "../capabilities/web/settings.ts";
 
 /** Those of the loop's options that the user's settings can hold. */
 export type LoopSettings = Omit<LoopOptions, "tools" | "resume" | "continue">;

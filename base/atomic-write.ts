@@ -35,13 +35,19 @@ export class Draft<Path extends fs.PathLike = string> implements Disposable {
   }
 }
 
+interface WriteOptions {
+  /** Fails if the file exists. */
+  exclusive?: boolean;
+  /** Once it has aborted, the old content stays. */
+  signal?: AbortSignal;
+  draft?: string;
+}
+
 /** For a person's files: an existing file keeps its mode, and a read-only one is refused. */
 export async function writeAtomically(
   path: string,
   content: string | Uint8Array,
-  exclusive = false,
-  signal?: AbortSignal,
-  draftPath: string = temporaryBeside(path),
+  { exclusive, signal, draft: draftPath = temporaryBeside(path) }: WriteOptions = {},
 ): Promise<void> {
   const old = fs.statSync(path, { throwIfNoEntry: false });
   if (old && !exclusive) fs.accessSync(path, fs.constants.W_OK); // A rename would not check this.

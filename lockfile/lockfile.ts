@@ -133,7 +133,7 @@ export class Lockfile {
     const content = `${JSON.stringify({ lockfileVersion: LOCKFILE_VERSION, plugins: sortedByKey([...plugins]) }, null, 2)}\n`;
     this.#known = { content, sides: [plugins] };
     this.removeDraft();
-    await writeAtomically(this.file, content, false, undefined, this.#draft);
+    await writeAtomically(this.file, content, { draft: this.#draft });
   }
 
   hasDraft(): boolean {

@@ -1,4 +1,5 @@
 import type { OAuthAuth, OAuthCredential } from "@earendil-works/pi-ai";
+import { cancelled } from "../../base/abort.ts";
 import { errorMessage, RhoError } from "../../base/errors.ts";
 import { PROVIDERS } from "./catalog.ts";
 import { CHATGPT, type CredentialStore, type SignIn } from "./credentials.ts";
@@ -50,7 +51,7 @@ export async function signInWithChatGpt(deviceId: string, browser: Browser, stop
     );
     return signInOf(credential);
   } catch (error) {
-    if (stop.aborted) throw new RhoError("cancelled", { problem: "Nothing was changed." });
+    if (stop.aborted) throw cancelled("Nothing was changed.");
     const said = signal.aborted ? "it was not finished within ten minutes" : oneLine(errorMessage(error));
     const port = /^Port (\d+) is in use/.exec(said)?.[1];
     throw new RhoError("sign_in_failed", {

@@ -1,6 +1,7 @@
-import { existsSync, readdirSync } from "node:fs";
+import { existsSync } from "node:fs";
 import { dirname, join, relative } from "node:path";
 import { errorMessage } from "../../base/errors.ts";
+import { tryListFolder } from "../../base/files.ts";
 import { isWithin, realPath } from "../../base/paths.ts";
 import { type Confines, isInside, parseDocument, readText, unusable } from "../../capabilities/files/document.ts";
 import type { Prompt } from "../../capabilities/skills/skills.ts";
@@ -17,16 +18,11 @@ interface Found {
   path: string;
 }
 
-function namesIn(folder: string): string[] {
-  try {
-    return readdirSync(folder)
-      .filter((name) => !name.startsWith("."))
-      .sort()
-      .slice(0, MAX_PROMPTS + 1);
-  } catch {
-    return []; // Missing, or not a folder.
-  }
-}
+const namesIn = (folder: string): string[] =>
+  tryListFolder(folder)
+    .flatMap(({ name }) => (name.startsWith(".") ? [] : name))
+    .sort()
+    .slice(0, MAX_PROMPTS + 1);
 
 const skillsIn = (folder: string): Found[] =>
   namesIn(folder)

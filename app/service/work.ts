@@ -1,4 +1,5 @@
 import { setMaxListeners } from "node:events";
+import { cancelled } from "../../base/abort.ts";
 import { type Result, RhoError, toFailure } from "../../base/errors.ts";
 
 /** Tracks what the service is doing, so that closing can cancel it and wait for it. */
@@ -28,7 +29,7 @@ export class Work {
       return await running;
     } catch (error) {
       if (error instanceof RhoError || !either.aborted) throw error;
-      throw new RhoError("cancelled", { problem: "It was cancelled." });
+      throw cancelled("It was cancelled.");
     } finally {
       this.#running.delete(running);
     }
@@ -41,7 +42,7 @@ export class Work {
 
   /** Refuses new work, cancels what is running, and waits for it to end. */
   async stop(): Promise<void> {
-    this.#closing.abort(new RhoError("cancelled", { problem: "rho is closed." }));
+    this.#closing.abort(cancelled("rho is closed."));
     await Promise.allSettled(this.#running);
   }
 }

@@ -2,7 +2,8 @@
 
 import { randomUUID } from "node:crypto";
 import type {} from "../../agent/events.ts";
-import { errorCode, errorMessage, RhoError } from "../../base/errors.ts";
+import { cancelled } from "../../base/abort.ts";
+import { errorCode, errorMessage } from "../../base/errors.ts";
 import type { Json } from "../../base/json.ts";
 import type { Checkpointer, FileWork, Kept } from "../../generations/checkpointer.ts";
 import type { Call } from "../../kernel/capability.ts";
@@ -173,7 +174,7 @@ export class Checkpoints implements AsyncDisposable {
         },
       };
     } catch (error) {
-      throw signal?.aborted ? new RhoError("cancelled", { problem: "The call was cancelled." }) : error;
+      throw signal?.aborted ? cancelled() : error;
     }
   }
 

@@ -5,8 +5,8 @@ import { dirname, join, relative } from "node:path";
 import { denied } from "../../base/errors.ts";
 import { orUndefined } from "../../base/fallback.ts";
 import { isWithin, realPath } from "../../base/paths.ts";
+import { pinEntry } from "../../base/pinned.ts";
 import { findCommonFolder, findGitFolder, readPointer } from "../../base/repository.ts";
-import { pinEntry } from "../../sandbox/effects/files/pinned.ts";
 
 /** The name of the git folder of a worktree or a submodule, which lies outside it. No other name starts with a slash. */
 export const OUTER_GIT = "/.git";

@@ -8,6 +8,7 @@ import { cancelled } from "../../base/abort.ts";
 import { writeAtomically } from "../../base/atomic-write.ts";
 import { formatBytes, MB } from "../../base/bytes.ts";
 import { denied, errorCode, RhoError, tooLarge } from "../../base/errors.ts";
+import { pinEntry } from "../../base/pinned.ts";
 import type { Redact } from "../../base/secrets/json.ts";
 import { requireNoPlaceholder } from "../../base/secrets/placeholders.ts";
 import type { Checkpointer } from "../../generations/checkpointer.ts";
@@ -15,7 +16,6 @@ import { unifiedDiff } from "../../generations/review/diff.ts";
 import type { TakeFileTurn } from "../../generations/run/file-turns.ts";
 import type { Call, Context } from "../../kernel/capability.ts";
 import { DISK, makeFolders } from "../../sandbox/effects/files/disk.ts";
-import { pinEntry } from "../../sandbox/effects/files/pinned.ts";
 import type { Bounds } from "../../sandbox/effects/files/rules.ts";
 import type { Lines } from "./lines.ts";
 import { Notes } from "./notes.ts";
@@ -125,7 +125,7 @@ export class Workspace {
     }
     if (real !== this.root && dirname(real) !== this.root) makeFolders(dirname(real));
     using entry = pinEntry(real);
-    await writeAtomically(entry.path, bytes, false, call.signal);
+    await writeAtomically(entry.path, bytes, { signal: call.signal });
   }
 
   tellDiff(tool: string, call: Call, real: string, before: string, after: string): void {

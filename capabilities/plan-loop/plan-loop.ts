@@ -3,8 +3,9 @@ import { dirname, join, relative } from "node:path";
 import { writeAtomically } from "../../base/atomic-write.ts";
 import { denied, errorMessage, RhoError } from "../../base/errors.ts";
 import { realPath } from "../../base/paths.ts";
+import { listSome } from "../../base/text.ts";
 import { type Command, endOf, runUnattended } from "../unattended/command.ts";
-import { listed, type Reason, Run, type Unattended, type Workplace } from "../unattended/run.ts";
+import { type Reason, Run, type Unattended, type Workplace } from "../unattended/run.ts";
 import { stoppedBy } from "../unattended/stop-file.ts";
 import { changesNoFile, fileWritten } from "../unattended/tools.ts";
 import { type Item, parsePlan } from "./plan.ts";
@@ -142,7 +143,7 @@ class PlanLoop {
   #summary(): string {
     const { done, total } = tallyOf(this.#items);
     const failing = this.#failing ? `, and the validation ${JSON.stringify(this.#failing)} fails` : "";
-    const dropped = this.#dropped.length > 0 ? ` Taken out of the plan undone: ${listed(this.#dropped)}.` : "";
+    const dropped = this.#dropped.length > 0 ? ` Taken out of the plan undone: ${listSome(this.#dropped)}.` : "";
     return `${done} of ${total} items are marked done${failing}.${dropped}`;
   }
 
@@ -187,7 +188,7 @@ class PlanLoop {
     const gone = items.length < this.#items.length ? this.#items.filter(isGone).map((item) => item.text) : [];
     if (mode === "build" && gone.length > 0) {
       this.#dropped.push(...gone);
-      this.#run.note(`Open items have left the plan: ${listed(gone)}.`);
+      this.#run.note(`Open items have left the plan: ${listSome(gone)}.`);
     }
     [this.#text, this.#items] = [text, items];
   }

@@ -64,12 +64,6 @@ export interface Unattended extends Capability {
 /** With these, only that prompt has failed, and one with a fresh context may not. */
 const OF_ONE_PROMPT = ["iteration_limit", "context_overflow"];
 
-export const clipped = (text: string, most: number): string =>
-  text.length > most ? `${text.slice(0, most).toWellFormed()}…` : text;
-
-export const listed = (names: string[], most = 10): string =>
-  names.slice(0, most).join(", ") + (names.length > most ? ` and ${names.length - most} more` : "");
-
 export class Run {
   readonly ctx: Context;
   readonly place: Workplace;

@@ -7,7 +7,7 @@ import { asPictured } from "../images/pictures.ts";
 import type { Consent } from "./consent.ts";
 import { type Downloaded, download, failed, privateRefusal } from "./download.ts";
 import { readHtml } from "./html.ts";
-import type { WebOptions } from "./web.ts";
+import type { WebOptions } from "./settings.ts";
 
 const MAX_ERROR_CHARS = 1000;
 const LOOPBACK = ["127.0.0.1", "::1"];
@@ -26,7 +26,7 @@ export function requireNoSecret(text: string, { redact }: WebOptions): void {
   if (redact(text) !== text) throw denied("That holds a secret, so it is not sent.", "Leave the secret out.");
 }
 
-async function textOf(page: Downloaded, raw: boolean, signal: AbortSignal): Promise<string> {
+async function extractText(page: Downloaded, raw: boolean, signal: AbortSignal): Promise<string> {
   const { url, type, bytes } = page;
   const isText = /^text\/|[/+](json|xml|yaml|toml|javascript)$/.test(type);
   if (!isText && (bytes.includes(0) || type === "application/pdf")) {
@@ -64,11 +64,11 @@ export async function fetchPage(
   const asked = first.href.replace(/#.*/, "");
   const page = await download(first, { privateEntries, admit, resolve, signal });
   if (page.status >= 400) {
-    const said = await textOf(page, raw, signal).then(options.redact, () => "");
-    throw failed(`${page.url} answered with status ${page.status}.`, said.slice(0, MAX_ERROR_CHARS).toWellFormed());
+    const body = await extractText(page, raw, signal).then(options.redact, () => "");
+    throw failed(`${page.url} answered with status ${page.status}.`, body.slice(0, MAX_ERROR_CHARS).toWellFormed());
   }
   const pictured = asPictured(page.bytes, page.url.href);
   if (pictured) return pictured;
-  const text = (await textOf(page, raw, signal)) || "[The page has no text. It may need JavaScript.]";
+  const text = (await extractText(page, raw, signal)) || "[The page has no text. It may need JavaScript.]";
   return page.url.href === asked ? text : `[Redirected to ${page.url}]\n\n${text}`;
 }

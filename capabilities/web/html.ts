@@ -22,10 +22,10 @@ export async function readHtml<Kind extends keyof Readers>(
     resourceLimits: { maxOldGenerationSizeMb: MEMORY_MB },
   });
   try {
-    const [answer] = await once(thread, "message", {
+    const [result] = await once(thread, "message", {
       signal: AbortSignal.any([signal, AbortSignal.timeout(TIMEOUT_MS)]),
     });
-    return answer;
+    return result;
   } catch (error) {
     if (signal.aborted) throw cancelled();
     const isSpent = error instanceof RangeError || /ABORT_ERR|OUT_OF_MEMORY/.test(errorCode(error) ?? "");

@@ -3,7 +3,7 @@ import type { Call } from "../../kernel/capability.ts";
 import { download, failed } from "./download.ts";
 import { requireNoSecret } from "./fetch.ts";
 import { readHtml } from "./html.ts";
-import type { WebOptions } from "./web.ts";
+import type { WebOptions } from "./settings.ts";
 
 const DUCKDUCKGO = "https://html.duckduckgo.com/html/";
 
@@ -14,7 +14,7 @@ export async function search(
 ): Promise<string> {
   const { searchUrl, resolve } = options;
   const endpoint = URL.parse(searchUrl ?? DUCKDUCKGO);
-  if (!endpoint) throw new RhoError("invalid_settings", { problem: "web.searchUrl is not a URL.", remedy: "Mend it." });
+  if (!endpoint) throw new RhoError("invalid_settings", { problem: "web.searchUrl is not a URL.", remedy: "Fix it." });
   requireNoSecret(query, options);
   endpoint.searchParams.set("q", query);
   const { origin, host } = endpoint;

@@ -1,32 +1,11 @@
-import type { Redact } from "../../base/secrets/json.ts";
 import { builtInTool } from "../../kernel/built-in-tools.ts";
 import type { Capability } from "../../kernel/capability.ts";
-import type { Resolver } from "../../sandbox/effects/http/network.ts";
 import { object, text, whole } from "../schema.ts";
-import type { Hosts } from "../shell/hosts.ts";
 import { Consent } from "./consent.ts";
+import type { WebOptions } from "./settings.ts";
 
 /** A request has a limit of its own. This leaves a person time to answer. */
 const TIMEOUT_MS = 600_000;
-
-/** The user's own. No project sets them. */
-export interface WebSettings {
-  /** Hosts to fetch from without asking: "*" is any public one, and a private address needs its own entry. */
-  allow?: string[];
-  searchUrl?: string;
-}
-
-export const WEB_SETTINGS: object = object(
-  { allow: { type: "array", items: { type: "string" } }, searchUrl: { type: "string", pattern: "^https?://[^/]" } },
-  [],
-);
-
-export interface WebOptions extends WebSettings {
-  /** The hosts that a person has allowed for this project. */
-  hosts: Hosts;
-  redact: Redact;
-  resolve?: Resolver;
-}
 
 export const web = (options: WebOptions): Capability => ({
   name: "web",

@@ -3,6 +3,7 @@ import { isDeepStrictEqual } from "node:util";
 import { cancelled } from "../../base/abort.ts";
 import { errorMessage, RhoError, toError } from "../../base/errors.ts";
 import type { Locks } from "../../base/sqlite/locks.ts";
+import { clip } from "../../base/text.ts";
 import type { Context } from "../../kernel/capability.ts";
 import type { Build, Declaration } from "../../sandbox/build.ts";
 import { blameless, type Outcome } from "../../sandbox/pool/outcome.ts";
@@ -10,7 +11,6 @@ import type { Sandbox } from "../../sandbox/sandbox.ts";
 import { type Emitter, type Rechecked, reportFailure } from "../events.ts";
 import { slotOf, toBuildRef } from "../lifecycle/state.ts";
 import { rebuilt, suspend } from "../lifecycle/transitions.ts";
-import { clipped } from "../replay/compare.ts";
 import { type Builds, type StoredBuild, unlessCorrupt } from "../store/builds.ts";
 import type { GenerationManager } from "./manager.ts";
 
@@ -76,7 +76,7 @@ export class Rechecker {
     const { displayPath, manager } = this.#options;
     const place = file ? `${displayPath(file)}:${line ?? 1}: ` : "";
     // Redacted before it is cut, since half of a secret can't be recognised later.
-    const shown = clipped(manager.active().head.redactor.text(message), 1000);
+    const shown = clip(manager.active().head.redactor.text(message), 1000);
     return { fault: `${place}${shown} Then approve the new version, or run it as it is with \`rho enable\`.` };
   }
 

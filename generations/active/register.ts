@@ -1,10 +1,10 @@
 import { cancelled } from "../../base/abort.ts";
 import { RhoError } from "../../base/errors.ts";
+import { clip } from "../../base/text.ts";
 import type { Call, Capability, Context, OwnedTool, RemoteTools, Tool } from "../../kernel/capability.ts";
 import { advertised } from "../../sandbox/advertise.ts";
 import { declaresTrait } from "../../sandbox/permissions.ts";
 import type { Slot } from "../lifecycle/state.ts";
-import { clipped } from "../replay/compare.ts";
 import type { Runner } from "../run/runner.ts";
 import { Subscribers } from "../run/subscribers.ts";
 import type { StoredBuild } from "../store/builds.ts";
@@ -30,7 +30,7 @@ async function askInstead(
   const input = JSON.stringify(action.input);
   const unseen = input.length - MAX_ASKED_CHARS;
   const warning = unseen > 0 ? `\nThe input is too long to show: you won't see its last ${unseen} characters.` : "";
-  const question = `${situation}${warning}\nAllow ${action.tool} ${clipped(input, MAX_ASKED_CHARS)}?`;
+  const question = `${situation}${warning}\nAllow ${action.tool} ${clip(input, MAX_ASKED_CHARS)}?`;
   const answer = await call.ask(question, call.signal);
   if (call.signal.aborted) throw cancelled();
   if (answer) return;

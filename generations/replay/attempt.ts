@@ -11,7 +11,7 @@ import type { Job } from "../../sandbox/protocol.ts";
 import { findRegion } from "../../sandbox/region.ts";
 import type { Sandbox } from "../../sandbox/sandbox.ts";
 import type { StoredBuild } from "../store/builds.ts";
-import { clipped, type Difference } from "./compare.ts";
+import { clipDetail, type Difference } from "./compare.ts";
 import type { CallRecord } from "./record.ts";
 
 export interface Attempt {
@@ -52,7 +52,7 @@ export async function attempt(
   const valid = tool && (await sandbox.validate(build, tool.parameters, record.input, options));
   const outcome = !valid ? await run(record.input) : valid.ok ? await run(valid.output) : valid;
   if (!outcome.ok && (signal?.aborted || outcome.error.code === "sandbox_unavailable")) throw toError(outcome.error);
-  const text = `it needs what the recorded call didn't do: ${clipped(playback.unrecorded ?? "")}`;
+  const text = `it needs what the recorded call didn't do: ${clipDetail(playback.unrecorded ?? "")}`;
   return {
     outcome,
     deeds: recorder.recording.deeds,

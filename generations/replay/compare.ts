@@ -2,6 +2,7 @@ import { isDeepStrictEqual } from "node:util";
 import type { Result } from "../../base/errors.ts";
 import type { Json } from "../../base/json.ts";
 import { isObject } from "../../base/json.ts";
+import { clip } from "../../base/text.ts";
 import { type SideEffects, toBytes } from "../../sandbox/effects/recording.ts";
 import { unifiedDiff } from "../review/diff.ts";
 
@@ -16,14 +17,13 @@ export interface Difference {
 const MAX_SHOWN_CHARS = 200;
 const MAX_DIFF_CHARS = 2000;
 
-export const clipped = (text: string, most = MAX_SHOWN_CHARS): string =>
-  text.length > most ? `${text.slice(0, most).toWellFormed()}…` : text;
+export const clipDetail = (text: string): string => clip(text, MAX_SHOWN_CHARS);
 
-const show = (value: unknown): string => clipped(JSON.stringify(value));
+const show = (value: unknown): string => clipDetail(JSON.stringify(value));
 
 function textChange(where: Difference["in"], name: string, before: string, after: string): Difference {
   if (before.includes("\n") || after.includes("\n")) {
-    return { in: where, text: `${name} differs`, diff: clipped(unifiedDiff(before, after, 1), MAX_DIFF_CHARS) };
+    return { in: where, text: `${name} differs`, diff: clip(unifiedDiff(before, after, 1), MAX_DIFF_CHARS) };
   }
   // Long lines are shown from just before the place where they part.
   let same = 0;
@@ -41,7 +41,7 @@ function* valueChanges(where: Difference["in"], name: string, before: unknown, a
   else if (isObject(before) && isObject(after)) {
     const [old, now] = [new Map(Object.entries(before)), new Map(Object.entries(after))];
     for (const key of new Set([...old.keys(), ...now.keys()])) {
-      yield* valueChanges(where, `${name}.${clipped(key, 60)}`, old.get(key), now.get(key));
+      yield* valueChanges(where, `${name}.${clip(key, 60)}`, old.get(key), now.get(key));
     }
   } else if (Array.isArray(before) && Array.isArray(after)) {
     for (let index = 0; index < Math.max(before.length, after.length); index++) {
@@ -53,7 +53,7 @@ function* valueChanges(where: Difference["in"], name: string, before: unknown, a
 function* resultChanges(before: Result, after: Result): Generator<Difference> {
   if (before.ok && after.ok) return yield* valueChanges("output", "output", before.output, after.output);
   if (isDeepStrictEqual(before, after)) return;
-  const failure = ({ error }: Result & { ok: false }): string => `${error.code}: ${clipped(error.message)}`;
+  const failure = ({ error }: Result & { ok: false }): string => `${error.code}: ${clipDetail(error.message)}`;
   const was = before.ok ? `gave ${show(before.output)}` : `failed (${failure(before)})`;
   const is = after.ok ? `gives ${show(after.output)}` : `fails (${failure(after)})`;
   yield { in: "output", text: `it ${was}, and now ${is}` };
@@ -103,7 +103,7 @@ function* requestChanges(before: SideEffects["requests"], after: SideEffects["re
     const [was, is] = [old.get(asked) ?? [], now.get(asked) ?? []];
     const details = (list: SideEffects["requests"]): string =>
       [...new Set(list.map(({ detail }) => detail))].sort().join(" | ");
-    const name = clipped(asked);
+    const name = clipDetail(asked);
     if (is.length === 0) yield { in: "requests", text: `no longer asks: ${name}` };
     else if (was.length === 0) yield { in: "requests", text: `now asks: ${name}` };
     else if (was.length !== is.length)
@@ -118,7 +118,7 @@ function* storageChanges(before: SideEffects["storage"], after: SideEffects["sto
   for (const key of new Set([...old.keys(), ...now.keys()])) {
     const [was, is] = [old.get(key), now.get(key)];
     const name = `storage[${show(key)}]`;
-    const said = (json: string | null): string => (json === null ? "deleted" : `set to ${clipped(json)}`);
+    const said = (json: string | null): string => (json === null ? "deleted" : `set to ${clipDetail(json)}`);
     if (was && is) yield* valueChanges("storage", name, JSON.parse(was) as Json, JSON.parse(is) as Json);
     else if (is === undefined) yield { in: "storage", text: `${name} is no longer ${said(was ?? null)}` };
     else if (was !== is) yield { in: "storage", text: `${name} is now ${said(is)}` };

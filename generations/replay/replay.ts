@@ -1,5 +1,6 @@
 import { randomUUID } from "node:crypto";
 import type { Result } from "../../base/errors.ts";
+import { clip } from "../../base/text.ts";
 import type { Declaration } from "../../sandbox/build.ts";
 import type { Outcome } from "../../sandbox/pool/outcome.ts";
 import type { Sandbox } from "../../sandbox/sandbox.ts";
@@ -8,7 +9,7 @@ import type { StoredBuild } from "../store/builds.ts";
 import type { StoredRecord } from "../store/records.ts";
 import type { Store } from "../store/store.ts";
 import { type Attempt, attempt } from "./attempt.ts";
-import { clipped, type Difference, differences } from "./compare.ts";
+import { clipDetail, type Difference, differences } from "./compare.ts";
 import { readsHidden } from "./for-agent.ts";
 import { NOTHING_REPLAYED, type PastCall, type Replayed, type ReplayReport } from "./report.ts";
 
@@ -55,14 +56,14 @@ const resultOf = (outcome: Outcome): Result =>
 function pastCall(record: StoredRecord): PastCall {
   const { tool, input, time } = record;
   const json = JSON.stringify(input);
-  const shown = json.length > MAX_INPUT_CHARS ? clipped(json, MAX_INPUT_CHARS) : input;
+  const shown = json.length > MAX_INPUT_CHARS ? clip(json, MAX_INPUT_CHARS) : input;
   return { tool, input: shown, time, ...(readsHidden(record) && { readHidden: true }) };
 }
 
 function fateOfCrash({ outcome, obstacle }: Attempt): Pick<ReplayReport["crashes"][number], "now" | "detail"> {
   if (obstacle || !outcome) return { now: "unknown", detail: obstacle?.text ?? "" };
-  if (outcome.ok) return { now: "fixed", detail: `it gives ${clipped(JSON.stringify(outcome.output))}` };
-  const detail = `${outcome.error.code}: ${clipped(outcome.error.message)}`;
+  if (outcome.ok) return { now: "fixed", detail: `it gives ${clipDetail(JSON.stringify(outcome.output))}` };
+  const detail = `${outcome.error.code}: ${clipDetail(outcome.error.message)}`;
   return outcome.blame === "none" ? { now: "fixed", detail: `it answers ${detail}` } : { now: "crashes", detail };
 }
 

@@ -7,7 +7,7 @@ import { pipeline } from "node:stream/promises";
 import { Draft } from "../../base/atomic-write.ts";
 import { denied, errorCode } from "../../base/errors.ts";
 import { openFile } from "../../base/files.ts";
-import { pinEntry } from "../../sandbox/effects/files/pinned.ts";
+import { pinEntry } from "../../base/pinned.ts";
 import type { Earlier } from "../checkpointer.ts";
 import { statsAt } from "./file-versions.ts";
 

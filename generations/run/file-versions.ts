@@ -5,7 +5,7 @@ import * as fs from "node:fs";
 import { MB } from "../../base/bytes.ts";
 import { errorCode } from "../../base/errors.ts";
 import { openFile } from "../../base/files.ts";
-import { pinEntry } from "../../sandbox/effects/files/pinned.ts";
+import { pinEntry } from "../../base/pinned.ts";
 
 export const ABSENT = "absent";
 export const FOLDER = "folder";

@@ -1,5 +1,6 @@
 import type { Failure } from "../../base/errors.ts";
 import type { Json } from "../../base/json.ts";
+import { clip } from "../../base/text.ts";
 import type { FailedOutcome, Outcome } from "../../sandbox/pool/outcome.ts";
 import type { Job } from "../../sandbox/protocol.ts";
 import type { Sandbox } from "../../sandbox/sandbox.ts";
@@ -8,7 +9,7 @@ import { type Crash, type Emitter, reportFailure } from "../events.ts";
 import { type Ended, type Evidence, judge, type Regained, whyKept } from "../lifecycle/crashes.ts";
 import { CRASHES_TO_REVERT, type Verdict } from "../lifecycle/health.ts";
 import type { Step } from "../lifecycle/state.ts";
-import { clipped } from "../replay/compare.ts";
+import { clipDetail } from "../replay/compare.ts";
 import { gatherEvidence } from "../replay/evidence.ts";
 import type { CallRecord } from "../replay/record.ts";
 import { describeGrant, grantsAdded, grantsOf } from "../review/grants.ts";
@@ -61,9 +62,9 @@ function createCrash(
   const at = place && {
     file: displayPath(place.file),
     line: place.line,
-    source: clipped(lines?.[place.line - 1]?.trim() ?? ""),
+    source: clipDetail(lines?.[place.line - 1]?.trim() ?? ""),
   };
-  const kept = json.length > MAX_INPUT_CHARS ? clipped(json, MAX_INPUT_CHARS) : input;
+  const kept = json.length > MAX_INPUT_CHARS ? clip(json, MAX_INPUT_CHARS) : input;
   return { time: Date.now(), plugin, version, in: run.in, error, ...at, input: kept };
 }
 

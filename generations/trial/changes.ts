@@ -2,10 +2,9 @@ import { isUtf8 } from "node:buffer";
 import { relative } from "node:path";
 import { formatBytes, MB } from "../../base/bytes.ts";
 import type { Redactor } from "../../base/secrets/redactor.ts";
-import { byName } from "../../base/text.ts";
+import { byName, clip } from "../../base/text.ts";
 import { DISK } from "../../sandbox/effects/files/disk.ts";
 import { Overlay, type OwnFile } from "../../sandbox/effects/files/overlay.ts";
-import { clipped } from "../replay/compare.ts";
 import { type FileDiff, unifiedDiff } from "../review/diff.ts";
 
 export const SHOWN = { files: 100, fileBytes: MB, diffChars: 20_000 } as const;
@@ -50,7 +49,7 @@ export async function changesIn(
       status: !was ? "added" : !is ? "removed" : "changed",
       // Secrets go before the cut, which could leave half of one.
       diff: isText
-        ? clipped(unifiedDiff(redactor.text(before), redactor.text(after)), SHOWN.diffChars)
+        ? clip(unifiedDiff(redactor.text(before), redactor.text(after)), SHOWN.diffChars)
         : `Not shown as text: ${describeSize(was)} → ${describeSize(is)}`,
     });
   }

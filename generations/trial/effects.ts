@@ -10,7 +10,7 @@ import type { AnyKind, TrialRun } from "../../sandbox/effects/kind.ts";
 import { Observer } from "../../sandbox/effects/observer.ts";
 import { StorageDraft, viewOf } from "../../sandbox/effects/storage/draft.ts";
 import type { Note } from "../../sandbox/protocol.ts";
-import { clipped } from "../replay/compare.ts";
+import { clipDetail } from "../replay/compare.ts";
 import { type LiveContext, LiveEffects } from "../run/live.ts";
 import type { Reach } from "./reach.ts";
 
@@ -58,7 +58,7 @@ export class TrialEffects implements Effects, AsyncDisposable {
     return kind.trial(this.#run, (describe) => {
       if (this.#live) return this.#live.handlerFor(kind);
       return async (request) => {
-        const phrase = clipped(this.#context.store.lastHead.redactor.text(describe(request)));
+        const phrase = clipDetail(this.#context.store.lastHead.redactor.text(describe(request)));
         if (this.withheld.size < MAX_WITHHELD) this.withheld.add(phrase);
         throw denied(`This trial may not ${phrase}.`, this.#remedy);
       };

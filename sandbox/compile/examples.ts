@@ -1,5 +1,6 @@
 import { errorCode, errorMessage, RhoError, toError } from "../../base/errors.ts";
 import { isObject, type Json } from "../../base/json.ts";
+import { clip } from "../../base/text.ts";
 import type { Runnable } from "../build.ts";
 import { type Effects, NO_EFFECTS } from "../effects/effects.ts";
 import type { Observer } from "../effects/observer.ts";
@@ -19,7 +20,7 @@ const MAX_FAILURES = 3;
 
 const show = (value: unknown): string => {
   const text = JSON.stringify(value) ?? "nothing";
-  return text.length > 300 ? `${text.slice(0, 300)}...` : text;
+  return clip(text, 300, "...");
 };
 
 /** The first way in which `actual` misses `expected`. Objects match as a subset, also inside arrays. */

@@ -1,7 +1,9 @@
-import { existsSync, readFileSync } from "node:fs";
+import { existsSync } from "node:fs";
 import { homedir, tmpdir } from "node:os";
 import { basename, delimiter, dirname, isAbsolute, join, resolve } from "node:path";
+import { orUndefined } from "../../base/fallback.ts";
 import { isWithin, realPath } from "../../base/paths.ts";
+import { findGitFolder, readPointer } from "../../base/repository.ts";
 import type { Confinement, Rules } from "./job.ts";
 
 const PASSED_ON = /^(LANG|LANGUAGE|LC_(ALL|COLLATE|CTYPE|MESSAGES|MONETARY|NUMERIC|TIME)|TZ)$/;
@@ -39,15 +41,13 @@ function toolchainOf(folder: string): string[] {
 
 /** A worktree's history lies outside it. The repository must name the worktree too: `.git` alone could name anything. */
 export function repositoryOf(root: string): string[] {
-  const named = (file: string): string =>
-    realPath(resolve(dirname(file), readFileSync(file, "utf8").replace("gitdir: ", "").trim()));
-  try {
-    const folder = named(join(root, ".git"));
-    const isOurs = !isWithin(root, folder) && named(join(folder, "gitdir")) === join(root, ".git");
-    return isOurs ? [named(join(folder, "commondir"))] : [];
-  } catch {
-    return []; // Not a worktree.
-  }
+  const folder = orUndefined(() => realPath(findGitFolder(root)));
+  if (!folder || isWithin(root, folder)) return [];
+  const [worktree, common] = ["gitdir", "commondir"].map((name) => {
+    const path = orUndefined(() => readPointer(join(folder, name)));
+    return path && realPath(resolve(folder, path));
+  });
+  return common && worktree === join(root, ".git") ? [common] : [];
 }
 
 /** Which of the user's folders are closed, and what stays open in them so that `programs` and those on the PATH run. */

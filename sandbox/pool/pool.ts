@@ -1,6 +1,6 @@
 import { availableParallelism } from "node:os";
 import { cancelled } from "../../base/abort.ts";
-import { RhoError } from "../../base/errors.ts";
+import type { RhoError } from "../../base/errors.ts";
 import type { Region } from "../protocol.ts";
 import type { Worker } from "./worker.ts";
 
@@ -44,7 +44,7 @@ interface Lane {
   timer?: NodeJS.Timeout;
 }
 
-export const closed = (): RhoError => new RhoError("cancelled", { problem: "rho is closing." });
+export const closed = (): RhoError => cancelled("rho is closing.");
 
 /** Hands out workers, starting one only when waiting for one would be slower. */
 export class Pool implements AsyncDisposable {

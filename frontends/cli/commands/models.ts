@@ -1,6 +1,7 @@
 import { InvalidArgumentError } from "commander";
 import type { Models } from "../../../app/models/models.ts";
-import { RhoError } from "../../../base/errors.ts";
+import { cancelled } from "../../../base/abort.ts";
+import type { RhoError } from "../../../base/errors.ts";
 import { readStdin, wholeNumber } from "../../shared/command-line/arguments.ts";
 import { type Cli, usage } from "../../shared/command-line/cli.ts";
 import type { Commands } from "../../shared/command-line/commands.ts";
@@ -10,7 +11,7 @@ const USUAL_DAYS = 7;
 
 const WAYS = "chatgpt for a ChatGPT subscription, or anthropic, openai, google, xai or another provider for an API key";
 
-const calledOff = (): RhoError => new RhoError("cancelled", { problem: "Nothing was changed." });
+const calledOff = (): RhoError => cancelled("Nothing was changed.");
 
 function days(text: string): number {
   if (wholeNumber(text) > 0) return Number(text);

@@ -1,5 +1,5 @@
 import type { Secrets } from "../../../app/service/secrets.ts";
-import { RhoError } from "../../../base/errors.ts";
+import { cancelled } from "../../../base/abort.ts";
 import { readStdin } from "../../shared/command-line/arguments.ts";
 import type { Commands } from "../../shared/command-line/commands.ts";
 import { bold, dim, green, next, paragraphs, type Text, table, yellow } from "../../shared/text.ts";
@@ -32,7 +32,7 @@ export const secretCommands: Commands = (program, cli) => {
       const value = process.stdin.isTTY
         ? await cli.terminal.secret(`Value of ${name} (not shown): `, cli.signal)
         : await readStdin(cli);
-      if (value === undefined) throw new RhoError("cancelled", { problem: "Nothing was changed." });
+      if (value === undefined) throw cancelled("Nothing was changed.");
       cli.show(await secrets.set(name, value), secretsView);
     });
   secret

@@ -2,6 +2,7 @@ import type { Command } from "commander";
 import type { ServiceOptions } from "../../../app/options.ts";
 import type { Project } from "../../../app/project/project.ts";
 import type { Service } from "../../../app/service/service.ts";
+import { cancelled } from "../../../base/abort.ts";
 import { errorCode, RhoError, toFailure } from "../../../base/errors.ts";
 import type { Event } from "../../../kernel/events.ts";
 import { block, jsonText, type Part, type Text, t, yellow } from "../text.ts";
@@ -143,7 +144,7 @@ export class Cli implements AsyncDisposable {
       });
     }
     if (await this.terminal.confirm(question, { preface, signal: this.signal })) return;
-    throw new RhoError("cancelled", { problem: "Nothing was changed." });
+    throw cancelled("Nothing was changed.");
   }
 
   fail(thrown: unknown): void {

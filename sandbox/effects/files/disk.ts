@@ -5,10 +5,10 @@ import { promisify } from "node:util";
 import { KB } from "../../../base/bytes.ts";
 import { denied } from "../../../base/errors.ts";
 import { realEntry, realPath } from "../../../base/paths.ts";
+import { pinEntry, pinFolder } from "../../../base/pinned.ts";
 import { MAX } from "../../limits.ts";
 import { fault, fileTooLarge } from "./errors.ts";
 import type { FileLayer } from "./overlay.ts";
-import { pinEntry, pinFolder } from "./pinned.ts";
 import type { FileKind } from "./requests.ts";
 
 const { O_RDONLY, O_NOFOLLOW, O_NONBLOCK, W_OK } = fs.constants;

@@ -1,6 +1,6 @@
 import * as fs from "node:fs";
 import { basename, dirname, join } from "node:path";
-import { denied } from "../../../base/errors.ts";
+import { denied } from "./errors.ts";
 
 // Boundary: other processes -> host. Between judging a real path and using it, a program that the plugin runs could
 // swap a folder on the way for a link. So the folder is opened, asked where it is, and then used by its descriptor.
