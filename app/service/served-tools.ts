@@ -8,7 +8,7 @@ import { type Overview, overview } from "../../capabilities/authoring/standing.t
 import { isPluginOwner, pluginOf } from "../../generations/active/register.ts";
 import type { Generations } from "../../generations/generations.ts";
 import { grantsOf, grantsTrait } from "../../generations/review/grants.ts";
-import { providersOf } from "../../generations/review/permissions.ts";
+import { createProviderLookup } from "../../generations/review/permissions.ts";
 import type { CallOptions, Context, ToolInfo } from "../../kernel/capability.ts";
 import { whatItWrites } from "../../kernel/hints.ts";
 import type { Origin } from "../../kernel/origin.ts";
@@ -76,7 +76,7 @@ export class ServedTools implements AsyncDisposable {
   #list(): { tools: ServedTool[]; withheld: Set<string> } {
     const all = this.#ctx.tools();
     const declarations = this.#generations.active().allDeclarations();
-    const providerOf = providersOf(declarations);
+    const providerOf = createProviderLookup(declarations);
     const served = ({ owner, hints, ...tool }: ToolInfo): ServedTool => {
       if (!isPluginOwner(owner))
         return { ...tool, readOnly: whatItWrites(hints) === "nothing", openWorld: !!hints?.openWorld };

@@ -6,7 +6,7 @@ import { SUCCESSES_TO_PROVE } from "../lifecycle/health.ts";
 import { findProposal, slotOf } from "../lifecycle/state.ts";
 import { unknownPlugin } from "../lifecycle/transitions.ts";
 import { describeGrant, grantsOf } from "../review/grants.ts";
-import { providersOf } from "../review/permissions.ts";
+import { createProviderLookup } from "../review/permissions.ts";
 import type { GenerationLog } from "../store/history.ts";
 import type { Store } from "../store/store.ts";
 import type { ActiveGeneration } from "./active.ts";
@@ -131,7 +131,7 @@ export function describePlugin(
     ...getPluginStatus(active, name),
     description: declaration?.description ?? "",
     approvedIn: slot.build ? slot.origin : null,
-    permissions: grantsOf(declaration, providersOf(declarations)).map(describeGrant),
+    permissions: grantsOf(declaration, createProviderLookup(declarations)).map(describeGrant),
     packages: declaration?.packages ?? [],
     requires: declaration?.requires ?? {},
     storageBytes: storage.view(name).bytes(),

@@ -6,7 +6,7 @@ import { withChanges } from "../lifecycle/conflicts.ts";
 import { type Placement, type Step, slotOf } from "../lifecycle/state.ts";
 import { rollback as decide, gatesLostBy, listed, withStorageRestored } from "../lifecycle/transitions.ts";
 import { describeGrant } from "../review/grants.ts";
-import { permissionChanges, providersOf } from "../review/permissions.ts";
+import { createProviderLookup, permissionChanges } from "../review/permissions.ts";
 import { keysOf } from "../run/live-storage.ts";
 import { COPIES_KEPT } from "../store/copies.ts";
 import type { Head } from "../store/head.ts";
@@ -83,7 +83,7 @@ export function planRollback(store: Store, current: ActiveGeneration, options: R
   const { step, copies } = prepare(store, head, options);
   const active = current.allDeclarations();
   const targets = new Map([...step.slots].map(([plugin, { build }]) => [plugin, builds.find(build?.id)?.declaration]));
-  const providers = { before: providersOf(active), after: providersOf(withChanges(active, targets)) };
+  const providers = { before: createProviderLookup(active), after: createProviderLookup(withChanges(active, targets)) };
   const changes = [...step.slots].map(([plugin, { build }]) => {
     const slot = slotOf(head, plugin);
     return {

@@ -4,7 +4,7 @@ import { findConflicts, withChanges } from "../lifecycle/conflicts.ts";
 import { type Policy, passes } from "../lifecycle/policy.ts";
 import { findProposal, slotOf } from "../lifecycle/state.ts";
 import { type ReplayReport, replaysSame } from "../replay/report.ts";
-import { permissionChanges, providersOf } from "../review/permissions.ts";
+import { createProviderLookup, permissionChanges } from "../review/permissions.ts";
 import type { Builds } from "../store/builds.ts";
 
 /** Throws `corrupt` if a proposed build is damaged. */
@@ -20,7 +20,10 @@ export function chooseByPolicy(
   const proposed = new Map(
     proposal.changes.map(({ plugin, build }) => [plugin, build && builds.get(build.id).declaration]),
   );
-  const providers = { before: providersOf(current), after: providersOf(withChanges(current, proposed)) };
+  const providers = {
+    before: createProviderLookup(current),
+    after: createProviderLookup(withChanges(current, proposed)),
+  };
   const passing = new Map(proposed);
   for (const [plugin, to] of proposed) {
     const [slot, from, report] = [slotOf(active.head, plugin), current.get(plugin), reports.get(plugin)];

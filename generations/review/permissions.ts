@@ -9,7 +9,7 @@ export interface Providers {
   after: ProviderOf;
 }
 
-export const providersOf =
+export const createProviderLookup =
   (plugins: Declarations): ProviderOf =>
   (tool) =>
     plugins.values().find(({ tools }) => tools.some(({ name }) => name === tool));

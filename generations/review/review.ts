@@ -8,7 +8,7 @@ import { type Builds, unlessCorrupt } from "../store/builds.ts";
 import type { Store } from "../store/store.ts";
 import { diffSources, type FileDiff } from "./diff.ts";
 import { describeGrant, type Grant, riskOf, riskyPairs } from "./grants.ts";
-import { type Declarations, type Providers, permissionChanges, providersOf } from "./permissions.ts";
+import { createProviderLookup, type Declarations, type Providers, permissionChanges } from "./permissions.ts";
 import { type ToolChange, toolChanges, versionWarning } from "./tools.ts";
 
 /** How one plugin differs between two generations. Every text in it may be a plugin's or a model's. */
@@ -100,7 +100,7 @@ export function reviewProposal(
   const active = current.allDeclarations();
   const proposed = new Map(changes.map(({ plugin, build }) => [plugin, builds.find(build?.id)?.declaration]));
   const after = withChanges(active, proposed);
-  const providers = { before: providersOf(active), after: providersOf(after) };
+  const providers = { before: createProviderLookup(active), after: createProviderLookup(after) };
   return {
     generation,
     digest,
@@ -141,7 +141,7 @@ export function diffGenerations(
   const [before, after] = [history.heldBy(from), history.heldBy(to)];
   const providersIn = (held: Map<string, Placement>): Providers["before"] => {
     const kept = [...held.values()].flatMap(({ build }) => builds.find(build?.id) ?? []);
-    return providersOf(new Map(kept.map(({ declaration }) => [declaration.name, declaration])));
+    return createProviderLookup(new Map(kept.map(({ declaration }) => [declaration.name, declaration])));
   };
   const providers = { before: providersIn(before), after: providersIn(after) };
   const changes = [...new Set([...before.keys(), ...after.keys()])].sort().flatMap((plugin) => {

@@ -11,7 +11,7 @@ import type { Sandbox } from "../../sandbox/sandbox.ts";
 import type { ActiveGeneration } from "../active/active.ts";
 import type { FileDiff } from "../review/diff.ts";
 import { describeGrant, grantsOf, riskyPairs } from "../review/grants.ts";
-import { providersOf } from "../review/permissions.ts";
+import { createProviderLookup } from "../review/permissions.ts";
 import type { LiveContext } from "../run/live.ts";
 import { changesIn } from "./changes.ts";
 import { TrialEffects, type TrialPermissions } from "./effects.ts";
@@ -56,7 +56,7 @@ async function isLive(
   trier: Trier,
   signal: AbortSignal,
 ): Promise<boolean> {
-  const grants = grantsOf(plugin, providersOf(active.allDeclarations()));
+  const grants = grantsOf(plugin, createProviderLookup(active.allDeclarations()));
   const real = grants.filter(({ kind, through }) => through || hasTrait(kind, "external", "delegates"));
   if (trier.by === "agent" || real.length === 0) return false;
   if (trier.live !== undefined) return trier.live;

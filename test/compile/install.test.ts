@@ -189,9 +189,7 @@ describe("the cache", () => {
 
     rmSync(cache, { recursive: true });
     expect(await callBuild(build)).toMatchObject({ ok: true, output: "1.0.0" });
-    expect(await refused(files)).toEqual([
-      problem("install_failed", MANIFEST, 3, "Could not get steady", "try again"),
-    ]);
+    expect(await refused(files)).toEqual([problem("install_failed", MANIFEST, 3, "Could not get steady", "try again")]);
     registry.isDown = false;
     expect((await accepted(files)).id).toBe(build.id);
   });
