@@ -114,8 +114,8 @@ declare module "rho:plugin" {
     confirm?: string;
   }
 
-  /** The made-up world that an example runs in. It starts fresh each time. */
-  interface ExampleWorld {
+  /** What an example runs with. All of it is made up, and starts fresh each time. */
+  interface ExampleSetup {
     name?: string;
     /** Path to content. */
     files?: Readonly<Record<string, string | Uint8Array | undefined>>;
@@ -140,13 +140,13 @@ declare module "rho:plugin" {
     written?: Readonly<Record<string, string | undefined>>;
   }
 
-  interface Example extends ExampleWorld {
+  interface Example extends ExampleSetup {
     input?: unknown;
     /** Objects match as a subset, also inside arrays. All else matches exactly. */
     output?: unknown;
   }
 
-  interface GateExample extends ExampleWorld {
+  interface GateExample extends ExampleSetup {
     tool: string;
     input?: unknown;
   }

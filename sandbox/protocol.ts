@@ -21,9 +21,9 @@ export const Kind = {
   ready: 10,
   /** id: chosen by the guest. json: an Effect. */
   effect: 11,
-  /** The same, and the guest runs nothing until it is answered. */
+  /** The same, and the guest runs nothing until the reply comes. */
   blockingEffect: 12,
-  /** id: an effect that is no longer wanted. It is still answered. */
+  /** id: an effect that is no longer wanted. It still gets a reply. */
   cancel: 13,
   /** json: Note. */
   note: 14,
@@ -48,7 +48,7 @@ export interface Load {
   key: string;
   memoryMb: number;
   cwd: string;
-  world: World;
+  environment: Environment;
 }
 
 export type Job =
@@ -66,7 +66,7 @@ export interface Region {
 }
 
 /** The clock, the region and the randomness that a job sees. */
-export interface World {
+export interface Environment {
   /** Seeds `Math.random`. */
   seed: number;
   /** Where the clock starts, if not at the real time. Text with no offset is a time in the job's region. */
@@ -80,7 +80,7 @@ export interface World {
 export interface Run {
   key: string;
   job: Job;
-  world: World;
+  environment: Environment;
 }
 
 /** An error of Node's shape: `code` is `denied`, `ENOENT` and so on. */
@@ -99,8 +99,8 @@ export type LogLevel = "debug" | "info" | "warn" | "error";
 export type Note = { type: "log"; level: LogLevel; text: string } | { type: "progress"; text: string };
 
 export interface End {
-  /** `answer` is a ToolError or an error that the broker raised; `crash` is any other throw, or a limit passed. */
-  status: "ok" | "answer" | "crash";
+  /** `error` is a ToolError or an error that the broker raised; `crash` is any other throw, or a limit passed. */
+  status: "ok" | "error" | "crash";
   code?: string;
   message?: string;
   stack?: string;

@@ -16,7 +16,7 @@ import { hostCanValidate } from "./pool/plain-schema.ts";
 import { closed, type Need, Pool } from "./pool/pool.ts";
 import { type Assignment, type Copy, type Ending, Supervisor } from "./pool/supervisor.ts";
 import { Worker } from "./pool/worker.ts";
-import { type Frame, type Job, Kind, type Load, type Region, type Run, type World } from "./protocol.ts";
+import { type Environment, type Frame, type Job, Kind, type Load, type Region, type Run } from "./protocol.ts";
 import { findRegion, regionKey } from "./region.ts";
 
 export interface RunOptions {
@@ -27,7 +27,7 @@ export interface RunOptions {
   /** Keeps the isolate of unapproved code for its next job, as an approved build's is. */
   warm?: boolean;
   signal?: AbortSignal;
-  world?: World;
+  environment?: Environment;
 }
 
 export const newSeed = (): number => Math.floor(Math.random() * 2 ** 53);
@@ -102,6 +102,13 @@ export class Sandbox implements AsyncDisposable {
     return this.run(build, { type: "validate", schema }, input, NO_EFFECTS, options);
   }
 
+  /** Validates the input against the declared tool's schema, and then runs the tool. */
+  async runTool(build: Runnable, name: string, input: Json, effects: Effects, options: RunOptions): Promise<Outcome> {
+    const schema = build.declaration.tools?.find((tool) => tool.name === name)?.parameters ?? {};
+    const valid = await this.validate(build, schema, input, options);
+    return valid.ok ? this.run(build, { type: "tool", name }, valid.output, effects, options) : valid;
+  }
+
   async run(build: Runnable, job: Job, input: Json, effects: Effects, options: RunOptions): Promise<Outcome> {
     const { name } = build.declaration;
     let hasPlace = false;
@@ -124,9 +131,9 @@ export class Sandbox implements AsyncDisposable {
   }
 
   async #inWorker(build: Runnable, job: Job, input: string, effects: Effects, options: RunOptions): Promise<Outcome> {
-    const { approved, warm = approved, signal, world = { seed: newSeed() } } = options;
+    const { approved, warm = approved, signal, environment = { seed: newSeed() } } = options;
     const { id: key, declaration: plugin } = build;
-    const region = world.region ?? this.region;
+    const region = environment.region ?? this.region;
     const need = {
       lane: laneOf(build, approved, region),
       region,
@@ -134,13 +141,13 @@ export class Sandbox implements AsyncDisposable {
       user: `${plugin.name} ${job.type === "tool" ? job.name : ""}`,
     };
     const loadAs = (isolate: string): Frame => {
-      const load: Load = { key: isolate, memoryMb: plugin.limits.memoryMb, cwd: this.bounds.root, world };
+      const load: Load = { key: isolate, memoryMb: plugin.limits.memoryMb, cwd: this.bounds.root, environment };
       return { kind: Kind.load, id: 0, json: JSON.stringify(load), payload: build.bundle().code };
     };
     const runIn = (isolate: string): Frame => ({
       kind: Kind.run,
       id: 0,
-      json: JSON.stringify({ key: isolate, job, world } satisfies Run),
+      json: JSON.stringify({ key: isolate, job, environment } satisfies Run),
       payload: input,
     });
     const worker = this.#pool.idle(need) ?? (await this.#pool.next(need, signal));

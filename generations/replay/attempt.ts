@@ -1,7 +1,6 @@
 // Runs a build against a recorded call, with no real effect.
 
 import { toError } from "../../base/errors.ts";
-import type { Json } from "../../base/json.ts";
 import { withRecorder } from "../../sandbox/effects/effects.ts";
 import { Playback, Recorder, type SideEffects } from "../../sandbox/effects/recording.ts";
 import type { StorageView } from "../../sandbox/effects/storage/draft.ts";
@@ -47,10 +46,10 @@ export async function attempt(
   // A record that names no region was made in a worker with an empty environment.
   const region = record.world.region ?? findRegion({});
   // It takes no place among the calls: those that hold them all may be waiting for the call whose crash this replays.
-  const options = { approved: false, nested: !warm, warm, world: { ...record.world, region }, signal };
-  const run = (input: Json): Promise<Outcome> => sandbox.run(build, job, input, effects, options);
-  const valid = tool && (await sandbox.validate(build, tool.parameters, record.input, options));
-  const outcome = !valid ? await run(record.input) : valid.ok ? await run(valid.output) : valid;
+  const options = { approved: false, nested: !warm, warm, environment: { ...record.world, region }, signal };
+  const outcome = await (tool
+    ? sandbox.runTool(build, tool.name, record.input, effects, options)
+    : sandbox.run(build, job, record.input, effects, options));
   if (!outcome.ok && (signal?.aborted || outcome.error.code === "sandbox_unavailable")) throw toError(outcome.error);
   const text = `it needs what the recorded call didn't do: ${clipDetail(playback.unrecorded ?? "")}`;
   return {

@@ -1,3 +1,4 @@
+import { listFilesRead } from "../../sandbox/effects/files/replay.ts";
 import { agentMayRead } from "../trial/reach.ts";
 import type { CallRecord } from "./record.ts";
 import type { ReplayReport } from "./report.ts";
@@ -5,8 +6,7 @@ import type { ReplayReport } from "./report.ts";
 // Boundary: record -> model. A replay hands what a call once read to code that nobody has approved, and that code
 // picks what the differences say. So it could show its author a file that a trial would refuse it.
 
-export const readsHidden = ({ answers }: CallRecord): boolean =>
-  answers.some(({ asked, content }) => content !== undefined && !agentMayRead(asked.replace(/^read /, "")));
+export const readsHidden = (record: CallRecord): boolean => !listFilesRead(record).every(agentMayRead);
 
 const WITHHELD = "this call read a file of keys, so only a person is shown how it goes now";
 

@@ -1,7 +1,7 @@
 import type { Result } from "../../base/errors.ts";
 import type { Json } from "../../base/json.ts";
 import type { RecordedCall } from "../../sandbox/effects/recording.ts";
-import type { World } from "../../sandbox/protocol.ts";
+import type { Environment } from "../../sandbox/protocol.ts";
 
 /** One real call, with all that a replay needs. It is stored as JSON, so its field names are fixed. */
 export interface CallRecord extends RecordedCall {
@@ -11,7 +11,8 @@ export interface CallRecord extends RecordedCall {
   sourceHash: string;
   /** As the caller gave it, before defaults. */
   input: Json;
-  world: World;
+  /** Its clock, region and random seed. */
+  world: Environment;
   result: Result;
   crashed: boolean;
 }

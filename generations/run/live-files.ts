@@ -2,6 +2,7 @@
 
 import { basename, dirname, relative } from "node:path";
 import pLimit from "p-limit";
+import { orUndefined } from "../../base/fallback.ts";
 import { isWithin } from "../../base/paths.ts";
 import { DISK } from "../../sandbox/effects/files/disk.ts";
 import { FileOperations, followsLink } from "../../sandbox/effects/files/operations.ts";
@@ -12,21 +13,27 @@ import type { EffectReply } from "../../sandbox/effects/handler.ts";
 import { fileTurn, turnName } from "../store/turn-names.ts";
 import { applySteps, stepsOf } from "./apply.ts";
 import { ABSENT, stampAt, statsAt, watchForChange } from "./file-versions.ts";
-import type { Waiting } from "./footprint.ts";
+import type { Footprint, Waiting } from "./footprint.ts";
 import { Spill } from "./spill.ts";
-import type { Transaction } from "./transaction.ts";
+import type { UndoLog } from "./undo-log.ts";
 
-function namesIn(folder: string): Set<string> {
-  try {
-    return new Set(Array.from(DISK.entries(folder), ({ name }) => name));
-  } catch {
-    return new Set(); // It isn't there, or is no folder.
-  }
+/** Empty if it isn't there, or is no folder. */
+const namesIn = (folder: string): Set<string> =>
+  new Set(orUndefined(() => Array.from(DISK.entries(folder), ({ name }) => name)));
+
+/** The part of a transaction that its files use. */
+interface FilesOwner {
+  context: { store: { folder: string } };
+  footprint: Footprint;
+  undoLog: UndoLog | undefined;
+  openUndoLog(): Promise<UndoLog>;
+  checkpoint(paths: readonly string[]): Promise<AsyncDisposable>;
+  giveUp(error: unknown): Promise<void>;
 }
 
 /** Only what the plugin may write is noted: nothing else can lose an update. */
 export class LiveFiles {
-  readonly #transaction: Transaction;
+  readonly #transaction: FilesOwner;
   readonly #rules: FileRules;
   readonly #spill: Spill;
   readonly #overlay: Overlay;
@@ -45,7 +52,7 @@ export class LiveFiles {
   /** A program or a tool has run, so reading a file again is how the run learns what that did. */
   #hasHandedOver = false;
 
-  constructor(transaction: Transaction, rules: FileRules) {
+  constructor(transaction: FilesOwner, rules: FileRules) {
     this.#transaction = transaction;
     this.#rules = rules;
     this.#spill = new Spill(transaction.context.store.folder);
@@ -84,12 +91,8 @@ export class LiveFiles {
 
   /** Nothing for a path that the effect itself will refuse. */
   #locate(given: string, follow: boolean): string | undefined {
-    try {
-      const real = this.#files.locate(given, follow);
-      return this.#rules.leadsTo("write", real) ? real : undefined;
-    } catch {
-      return undefined;
-    }
+    const real = orUndefined(() => this.#files.locate(given, follow));
+    return real && this.#rules.leadsTo("write", real) ? real : undefined;
   }
 
   async #prepare(effect: FileEffect, waiting: Waiting): Promise<void> {

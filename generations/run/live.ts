@@ -285,7 +285,7 @@ export class LiveEffects implements Effects, LiveRun {
       const line = { time: Date.now(), version, level: note.level, text };
       this.#carried.notes.hold({ key: `${note.level} ${text}`, tell: () => store.journal.log(name, line) });
     } else {
-      const tell = (): void => this.#occasion.call?.progress(store.lastHead.redactor.text(text));
+      const tell = (): void => this.#occasion.call?.progress(text);
       this.#carried.notes.tell({ key: `progress ${text}`, tell });
     }
   }

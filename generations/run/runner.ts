@@ -6,7 +6,7 @@ import type { Call } from "../../kernel/capability.ts";
 import { withRecorder } from "../../sandbox/effects/effects.ts";
 import { emptyRecording, Recorder } from "../../sandbox/effects/recording.ts";
 import type { Outcome } from "../../sandbox/pool/outcome.ts";
-import type { Job, World } from "../../sandbox/protocol.ts";
+import type { Environment, Job } from "../../sandbox/protocol.ts";
 import { newSeed, type Sandbox } from "../../sandbox/sandbox.ts";
 import type { Rechecker } from "../active/recheck.ts";
 import type { Subject } from "../checkpointer.ts";
@@ -84,7 +84,7 @@ export class Runner {
     const { health, earlier } = slotOf(store.lastHead, build.declaration.name);
     const mayBeReverted = health.state === "probation" && earlier.length > 0;
     const roomBytes = mayBeReverted ? EVIDENCE_BYTES : RECORDS.callBytes;
-    const world: World = { seed: newSeed(), region: sandbox.region };
+    const environment: Environment = { seed: newSeed(), region: sandbox.region };
     const begin = (carried: Carried): LiveEffects =>
       new LiveEffects(this.#options.live, build.declaration, occasion, carried);
     const outcome = await runAllOrNothing(call.signal, begin, (live, holdsTurns) => {
@@ -92,7 +92,12 @@ export class Runner {
       live.transaction.standFor(call);
       time = Date.now();
       recorder = recording || mayBeReverted ? new Recorder(sandbox.bounds.root, roomBytes) : undefined;
-      const options = { approved: true, nested: holdsTurns || call.parent !== undefined, signal: call.signal, world };
+      const options = {
+        approved: true,
+        nested: holdsTurns || call.parent !== undefined,
+        signal: call.signal,
+        environment,
+      };
       return rechecker.runOrRebuild(build, call.signal, (current) =>
         sandbox.run(current, { type: "tool", name }, input, recorder ? withRecorder(live, recorder) : live, options),
       );
@@ -100,7 +105,7 @@ export class Runner {
 
     const crashed = !outcome.ok && outcome.blame !== "none";
     const given = this.#given.get(call) ?? input;
-    const record = recorder && recordOf(recorder, { build, tool: name, input: given, time, world, outcome });
+    const record = recorder && recordOf(recorder, { build, tool: name, input: given, time, environment, outcome });
     store.journal.count(build.declaration.name, name, {
       ok: outcome.ok,
       crashed,
@@ -205,7 +210,7 @@ interface Finished {
   tool: string;
   input: Json;
   time: number;
-  world: World;
+  environment: Environment;
   outcome: Outcome;
 }
 
@@ -219,14 +224,17 @@ function recordToKeep(record: CallRecord, usedBytes: number): CallRecord | null 
 }
 
 /** It has no effects if the recorder ran out of room. */
-function recordOf(recorder: Recorder, { build, tool, input, time, world, outcome }: Finished): CallRecord | undefined {
+function recordOf(
+  recorder: Recorder,
+  { build, tool, input, time, environment, outcome }: Finished,
+): CallRecord | undefined {
   if (!outcome.ok && (outcome.blame === "load" || (outcome.blame === "none" && CIRCUMSTANCES.has(outcome.error.code))))
     return undefined;
   const result: Result = outcome.ok ? { ok: true, output: outcome.output } : { ok: false, error: outcome.error };
   const crashed = !outcome.ok && outcome.blame === "crash";
   recorder.fits(ownBytes({ input, result }));
   const { sourceHash, declaration } = build;
-  const seen = { ...world, now: time, clock: outcome.clock };
+  const seen = { ...environment, now: time, clock: outcome.clock };
   return {
     tool,
     time,

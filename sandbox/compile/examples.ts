@@ -6,7 +6,7 @@ import { type Effects, NO_EFFECTS } from "../effects/effects.ts";
 import type { Observer } from "../effects/observer.ts";
 import type { Place } from "../place.ts";
 import type { Outcome } from "../pool/outcome.ts";
-import type { Region, World } from "../protocol.ts";
+import type { Environment, Region } from "../protocol.ts";
 import { EXAMPLE_REGION, regionKey } from "../region.ts";
 import { newSeed, type RunOptions, type Sandbox } from "../sandbox.ts";
 import type { Locate } from "./declare.ts";
@@ -64,9 +64,9 @@ interface Subject {
   run(example: Example, effects: Effects, region: Region): Promise<Outcome>;
 }
 
-const unapproved = (world: Omit<World, "seed">): RunOptions => ({
+const unapproved = (environment: Omit<Environment, "seed">): RunOptions => ({
   approved: false,
-  world: { seed: newSeed(), ...world },
+  environment: { seed: newSeed(), ...environment },
 });
 
 /** What a build registers in the examples' region, where the values that they expect come out the same everywhere. */

@@ -24,5 +24,3 @@ export const withRecorder = (effects: Effects, recorder: Recorder): Effects => (
   handlerFor: (kind) => kind.record(effects.handlerFor(kind), recorder),
   note: (note) => effects.note(note),
 });
-
-export { tooLarge } from "../../base/errors.ts";

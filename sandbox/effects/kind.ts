@@ -1,7 +1,7 @@
 // What a kind of effect consists of. Each folder beside this file is one kind, and kinds.ts lists them.
 import type { Overlay } from "./files/overlay.ts";
 import type { Bounds } from "./files/rules.ts";
-import type { EffectReply, Handler, Plugin } from "./handler.ts";
+import { type EffectReply, type Handler, type Plugin, undeclared } from "./handler.ts";
 import type { LiveRun } from "./live.ts";
 import type { Observer } from "./observer.ts";
 import type { Permission } from "./permission.ts";
@@ -14,6 +14,17 @@ export interface BrokeredCall<Granted> {
   plugin: Plugin<Granted>;
   observer?: Observer;
   ended: AbortSignal;
+}
+
+/** The check for a permission that is a list of names. `action` completes "It may not ...". */
+export function requireListed<Key extends string>(
+  call: BrokeredCall<Record<Key, string[]>>,
+  key: Key,
+  name: string,
+  action: string,
+): void {
+  if (!call.plugin.permissions[key].includes(name)) throw undeclared(call.plugin.name, action, `"${name}"`, key);
+  call.observer?.used(key).add(name);
 }
 
 /** One run of an example. It has no real effect. */

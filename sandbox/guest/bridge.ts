@@ -8,13 +8,13 @@ import { type EffectError, Kind, type LogLevel, type Note, type Payload, type Re
 // check everything again. Libraries in lib/ import this module and share its one instance.
 
 export interface Port {
-  /** Answers a blocking effect with [json, payload], and anything too large to send with `false`. */
+  /** For a blocking effect it returns [json, payload], and for anything too large to send, `false`. */
   send(kind: number, id: number, json: string, payload?: Payload): [string, Payload | undefined] | boolean;
   /** Evaluates one of lib/, and leaves it in `__rhoModule`. */
   load(library: string): void;
 }
 
-export interface Answer<T> {
+export interface EffectReply<T> {
   value: T;
   payload?: Payload;
 }
@@ -67,21 +67,21 @@ const tooLarge = (): Error =>
 const tight = (payload?: Payload): Payload | undefined =>
   typeof payload === "object" && payload.byteLength !== payload.buffer.byteLength ? new Uint8Array(payload) : payload;
 
-function open<T>(json: string, payload: Payload | undefined, site: Error): Answer<T> {
+function open<T>(json: string, payload: Payload | undefined, site: Error): EffectReply<T> {
   const reply: Reply = parse(json);
   if ("error" in reply) throw raise(site, reply.error);
   return { value: reply.value as T, payload };
 }
 
-/** Asks the broker, and runs nothing else until it has answered. */
-export function performSync<T = Json>(effect: Effect, payload?: Payload): Answer<T> {
+/** Asks the broker, and runs nothing else until it has replied. */
+export function performSync<T = Json>(effect: Effect, payload?: Payload): EffectReply<T> {
   const reply = port.send(Kind.blockingEffect, ++lastId, stringify(effect), tight(payload));
   if (typeof reply === "boolean") throw tooLarge();
   return open(reply[0], reply[1], new Error());
 }
 
 /** Asks the broker. If `signal` aborts first, the effect is cancelled and this rejects with the signal's reason. */
-export function perform<T = Json>(effect: Effect, payload?: Payload, signal?: AbortSignal): Promise<Answer<T>> {
+export function perform<T = Json>(effect: Effect, payload?: Payload, signal?: AbortSignal): Promise<EffectReply<T>> {
   const site = new Error();
   return new Promise((resolve, reject) => {
     if (signal?.aborted) throw fromBroker(signal.reason);

@@ -13,13 +13,13 @@ export function describe(thrown: unknown): End {
   try {
     if (!(thrown instanceof Error)) {
       const text = typeof thrown === "object" ? JSON.stringify(thrown) : String(thrown);
-      return { status: isFromBroker(thrown) ? "answer" : "crash", message: clip(`Thrown, and not an Error: ${text}`) };
+      return { status: isFromBroker(thrown) ? "error" : "crash", message: clip(`Thrown, and not an Error: ${text}`) };
     }
     const { name, message, code, cause } = thrown as Error & { code?: unknown };
-    if (thrown instanceof ToolError) return { status: "answer", code: "tool_error", message: clip(message) };
+    if (thrown instanceof ToolError) return { status: "error", code: "tool_error", message: clip(message) };
     const stack = framesOf(thrown);
     const because = cause instanceof Error ? ` (${cause.message})` : "";
-    if (isFromBroker(thrown)) return { status: "answer", code: clip(code), message: clip(message + because), stack };
+    if (isFromBroker(thrown)) return { status: "error", code: clip(code), message: clip(message + because), stack };
     if (name === "InvalidPlugin") return { status: "crash", code: clip(code), message: clip(message), stack };
     if (name === "RangeError" && message === "Array buffer allocation failed") {
       return { status: "crash", code: "memory", stack };

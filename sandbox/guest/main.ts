@@ -5,13 +5,13 @@ import { MAX } from "../limits.ts";
 import { type End, type Job, Kind, type Load, type Payload, type Run } from "../protocol.ts";
 import { connect, deliver, flushes, type Port } from "./bridge.ts";
 import { createCall } from "./call.ts";
+import { clockReadings, enterEnvironment } from "./environment.ts";
 import { describe } from "./failure.ts";
 import { installLibraries, library, nodeModule } from "./libraries.ts";
 import { pluginModule } from "./plugin.ts";
 import { prepareRealm } from "./realm.ts";
 import { declare, type Handler, invalid, type Registrations, register } from "./registrations.ts";
 import { dropTimers, fireTimer, nextTimerMs } from "./timers.ts";
-import { clockReadings, enterWorld } from "./world.ts";
 
 // The guest's core: the first code in every isolate. The worker calls `turn` with each frame that the host sends.
 
@@ -83,7 +83,7 @@ function validateInput(schema: object, input: Json): unknown {
     return validate(schema, input);
   } catch (error) {
     if ((error as { code?: string }).code !== "invalid_input") throw error;
-    return end({ status: "answer", code: "invalid_input", message: (error as Error).message });
+    return end({ status: "error", code: "invalid_input", message: (error as Error).message });
   }
 }
 
@@ -109,13 +109,13 @@ function turn(kind: number, id: number, json: string, payload?: Payload): number
     else if (kind === Kind.wake) fireTimer();
     else if (kind === Kind.abort) current?.abort?.();
     else if (kind === Kind.load) {
-      const { cwd, world }: Load = parse(json);
+      const { cwd, environment }: Load = parse(json);
       connect(port, cwd);
-      enterWorld(world);
+      enterEnvironment(environment);
       void start(load);
     } else if (kind === Kind.run) {
-      const { job, world }: Run = parse(json);
-      enterWorld(world);
+      const { job, environment }: Run = parse(json);
+      enterEnvironment(environment);
       void start((state) => run(job, payload as string, state));
     }
   } catch (error) {

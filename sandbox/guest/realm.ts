@@ -1,7 +1,7 @@
+import { installEnvironment } from "./environment.ts";
 import { defineGlobal } from "./libraries.ts";
 import { REMOVED_GLOBALS } from "./manifest.ts";
 import { clearTimeout, setImmediate, setInterval, setTimeout } from "./timers.ts";
-import { installWorld } from "./world.ts";
 
 /** A resizable buffer is reserved outside the allocator that the memory limit counts. */
 function removeResizableBuffers(): void {
@@ -19,7 +19,7 @@ function removeResizableBuffers(): void {
 export function prepareRealm(uncaught: (error: unknown) => void): void {
   for (const name of REMOVED_GLOBALS) Reflect.deleteProperty(globalThis, name);
   removeResizableBuffers();
-  installWorld();
+  installEnvironment();
   Error.stackTraceLimit = 30;
   const globals = {
     global: globalThis,

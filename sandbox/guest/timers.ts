@@ -1,4 +1,4 @@
-import { elapsedMs } from "./world.ts";
+import { elapsedMs } from "./environment.ts";
 
 // The guest keeps its timers, and the host wakes it when the first is due. None outlives its call.
 

@@ -49,7 +49,7 @@ function shareOfCore(): number {
  */
 export class JobClock implements Disposable {
   /** The job's effects whose replies haven't left the host, by who does the work. Another tool counts as a program. */
-  readonly unanswered = { host: 0, program: 0, server: 0 };
+  readonly pendingEffects = { host: 0, program: 0, server: 0 };
   readonly #limitMs: number;
   #phase: Phase = "computing";
   readonly #clock: Clock;
@@ -137,7 +137,7 @@ export class JobClock implements Disposable {
     this.#passed = { computing: 0, sleeping: 0, waiting: 0, sinceWaiting: 0, handovers: 0 };
     const spanMs = this.#changedAt - this.#chargedAt;
     this.#chargedAt = this.#changedAt;
-    this.#usesHost = handovers > 0 || this.unanswered.host > 0;
+    this.#usesHost = handovers > 0 || this.pendingEffects.host > 0;
     const host = this.#shareOfHost(spanMs, this.#usesHost || waiting > 0);
     if (spanMs <= 0) return;
     const spentBeforeMs = this.#spentMs;
@@ -151,7 +151,7 @@ export class JobClock implements Disposable {
     this.#computing.realMs += computing;
     this.#computing.usedMs += goesByRealTime ? computing * attended : usedMs + handovers * HANDOVER_MS;
     this.#sleptMs += sleeping * attended;
-    this.#waitedMs += waiting * host.part * (this.unanswered.program > 0 ? shareOfCore() : 1);
+    this.#waitedMs += waiting * host.part * (this.pendingEffects.program > 0 ? shareOfCore() : 1);
     this.#floor.realMs += computing + sleeping + waiting;
     this.#floor.usedMs += usedMs + host.cpuMs * ((computing + waiting) / spanMs);
     const chargedMs = this.#spentMs - spentBeforeMs;

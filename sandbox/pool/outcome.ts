@@ -20,8 +20,8 @@ export interface FailedOutcome {
   place?: Place;
 }
 
-/** What a guest may report. Anything else, such as ENOENT, is the tool's own answer. */
-const ANSWER_CODES = new Set([
+/** What a guest may report. Anything else, such as ENOENT, is the tool's own error. */
+const ERROR_CODES = new Set([
   ...["invalid_input", "unknown_tool", "denied", "vetoed", "needs_approval", "crashed", "timeout", "memory"],
   ...["too_large", "busy", "paused", "cancelled", "secret_missing", "exec_unavailable"],
 ]);
@@ -36,13 +36,13 @@ export const blameless = (error: unknown): FailedOutcome => ({
 
 function explain({ status, code, message }: Ending, build: Runnable, loading: boolean): Failure {
   const { timeoutMs, memoryMb } = build.declaration.limits;
-  if (status === "answer") {
+  if (status === "error") {
     if (code === "cancelled") return { code, message: "The call was cancelled." };
     if (code === "timeout" && message === undefined) {
       const problem = `The call spent its ${timeoutMs} ms mostly waiting for a server, a program, a tool or storage.`;
       return { code, message: `${problem} Try again, or raise limits.timeoutMs.` };
     }
-    return { code: code && ANSWER_CODES.has(code) ? code : "tool_error", message: message ?? "" };
+    return { code: code && ERROR_CODES.has(code) ? code : "tool_error", message: message ?? "" };
   }
   if (code === "timeout") {
     const remedy = loading

@@ -29,7 +29,7 @@ const isReading = (value: unknown): value is [number, number] =>
 export function parseEnd(json: string): End {
   const { status, code, message, stack, clock } = fields(json);
   return {
-    status: status === "ok" || status === "answer" ? status : "crash",
+    status: status === "ok" || status === "error" ? status : "crash",
     code: text(code, 64),
     message: text(message, MAX.errorChars),
     stack: text(stack, MAX.errorChars),

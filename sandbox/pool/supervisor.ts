@@ -53,9 +53,9 @@ export interface Ending extends End {
 
 const QUICK_JOB_MS = 100;
 
-const CANCELLED: Ending = { status: "answer", code: "cancelled" };
+const CANCELLED: Ending = { status: "error", code: "cancelled" };
 const STARVED: Ending = {
-  status: "answer",
+  status: "error",
   code: "timeout",
   message:
     "The call was given up, as its worker got too little of the processor. Try again when the machine is less busy.",
@@ -72,7 +72,7 @@ export class Supervisor implements Listener {
   #retracing: { stack: Promise<string | undefined>; stop: AbortController } | undefined;
   #wake: NodeJS.Timeout | undefined;
   #given = 0;
-  #unanswered = 0;
+  #pendingEffects = 0;
   #blockedOn: number | undefined;
   #hostCalls = 0;
   #sentBytes = 0;
@@ -133,7 +133,7 @@ export class Supervisor implements Listener {
 
   /** A deadline that was mostly spent waiting for the broker is not the plugin's fault. */
   async #timedOut(): Promise<Ending> {
-    if (this.#clock.wentOnWaiting) return { status: "answer", code: "timeout" };
+    if (this.#clock.wentOnWaiting) return { status: "error", code: "timeout" };
     const stack = this.#retracing && (await Promise.race([this.#retracing.stack, sleep(GRACE_MS, undefined)]));
     return { status: "crash", code: "timeout", stack };
   }
@@ -199,21 +199,21 @@ export class Supervisor implements Listener {
       return;
     }
     const performer = findPerformer(frame.json);
-    this.#unanswered++;
-    this.#clock.unanswered[performer]++;
+    this.#pendingEffects++;
+    this.#clock.pendingEffects[performer]++;
     if (frame.kind === Kind.blockingEffect) {
       this.#blockedOn = id;
       this.#clock.enter("waiting");
     }
     const respond = (reply: Reply, payload?: Payload): Promise<void> => {
-      this.#unanswered--;
+      this.#pendingEffects--;
       if (this.#blockedOn === id) this.#blockedOn = undefined;
       const json = JSON.stringify(reply);
       this.#transcript ??= new Transcript();
       this.#transcript.add(frame.json, { json, payload });
       return new Promise((resolve) =>
         this.#give({ kind: Kind.reply, id, json, payload }, () => {
-          this.#clock.unanswered[performer]--;
+          this.#clock.pendingEffects[performer]--;
           resolve();
         }),
       );
@@ -224,7 +224,7 @@ export class Supervisor implements Listener {
 
   #becameIdle({ id: given, json }: Frame): void {
     if (given !== this.#given) return; // A frame is on its way to it.
-    this.#clock.enter(this.#unanswered > 0 ? "waiting" : "sleeping");
+    this.#clock.enter(this.#pendingEffects > 0 ? "waiting" : "sleeping");
     clearTimeout(this.#wake);
     const wakeMs = Number(json);
     const wake = (): void => this.#give({ kind: Kind.wake, id: 0, json: "" });

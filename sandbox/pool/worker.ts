@@ -17,7 +17,7 @@ const SLICE_MS = 4;
 const METERED_EVERY_MS = 5;
 /** Freeing more than this is slow and incomplete, and would be charged to the next call. A new process is cheaper. */
 const DISCARD_MB = 64;
-/** By then the call's caller has its answer, and a job that follows at once has begun. */
+/** By then the call's caller has its result, and a job that follows at once has begun. */
 const PREPARE_AFTER_MS = 3;
 
 export interface Listener {

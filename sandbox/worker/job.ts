@@ -25,7 +25,7 @@ export class RunningJob {
   /** Frames that came while the guest was blocked on another. */
   readonly #backlog: Frame[] = [];
   #given = 0;
-  #unanswered = 0;
+  #pendingEffects = 0;
   #noteBytes = 0;
   #end: Frame | undefined;
 
@@ -33,7 +33,7 @@ export class RunningJob {
   run(guest: Guest, first: Frame): Frame {
     for (let frame = first; ; frame = this.#backlog.shift() ?? receive()) {
       this.#given++;
-      if (frame.kind === Kind.reply) this.#unanswered--;
+      if (frame.kind === Kind.reply) this.#pendingEffects--;
       let wakeMs: unknown;
       const failure =
         this.#guarded(guest, () => guest.turn(frame)) ??
@@ -41,9 +41,9 @@ export class RunningJob {
           if (!this.#end) wakeMs = guest.turn({ kind: Kind.idle, id: 0, json: "", remainingMs: frame.remainingMs });
         });
       if (failure) return ending(failure);
-      // A promise that waits for an unanswered effect would never settle, and a later call might await it.
+      // A promise that waits for a pending effect would never settle, and a later call might await it.
       if (this.#end) {
-        this.#end.id = this.#unanswered === 0 ? 1 : 0;
+        this.#end.id = this.#pendingEffects === 0 ? 1 : 0;
         return this.#end;
       }
       if (this.#backlog.length > 0) continue;
@@ -84,7 +84,7 @@ export class RunningJob {
     else if (kind === Kind.effect || kind === Kind.blockingEffect) {
       send(frame);
       if (kind === Kind.blockingEffect) return this.#replyTo(id >>> 0);
-      this.#unanswered++;
+      this.#pendingEffects++;
     }
     return true;
   }

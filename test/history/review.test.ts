@@ -148,7 +148,7 @@ test("each policy passes what it says, and its approvals are marked in the histo
 });
 
 test("rho review shows its parts in order, and all that a plugin supplies as escapes", async () => {
-  const t = await start();
+  const t = await start({ "out/kept": "" });
   const hostile = JSON.stringify(HOSTILE);
   const forged = "\nPermissions  none";
   await t.install({ work: `if (input.crash) throw new Error(${hostile}); return { kept: 1 };` });

@@ -4,7 +4,14 @@ import { errorCode } from "../../../base/errors.ts";
 import type { Json } from "../../../base/json.ts";
 import { isWithin } from "../../../base/paths.ts";
 import type { EffectReply, Handler } from "../handler.ts";
-import { type Playback, pathFromRoot, type RecordedReply, type Recorder, toBytes } from "../recording.ts";
+import {
+  type Playback,
+  pathFromRoot,
+  type RecordedReply,
+  type Recorder,
+  type Recording,
+  toBytes,
+} from "../recording.ts";
 import { DISK } from "./disk.ts";
 import { toFileError } from "./errors.ts";
 import { compileGlob, globsAdded } from "./globs.ts";
@@ -25,6 +32,10 @@ function toKey(effect: FileEffect, root: string): string {
 const KEY =
   /^(read|write|l?stat|list|mkdir|remove|realpath|rename(?= .* to )) (?:(?<=^rename ).* to )?(.*?)( \(recursive\))?$/s;
 const CHANGE_KEY = /^(write|mkdir|remove|rename) /;
+
+/** The files whose content a recording holds, from the project's root. */
+export const listFilesRead = ({ answers }: Recording): string[] =>
+  answers.flatMap(({ asked, content }) => (content === undefined ? [] : (KEY.exec(asked)?.[2] ?? asked)));
 
 export const record =
   (handler: Handler<FileEffect>, recorder: Recorder): Handler<FileEffect> =>

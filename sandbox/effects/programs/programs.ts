@@ -1,8 +1,7 @@
 // `call.exec`: a plugin runs a program.
 import { sizeOf } from "../../frames.ts";
 import { programMemoryMb } from "../../limits.ts";
-import { undeclared } from "../handler.ts";
-import type { EffectKind } from "../kind.ts";
+import { type EffectKind, requireListed } from "../kind.ts";
 import type { LiveRun } from "../live.ts";
 import { LIST, type Permission, parseNames } from "../permission.ts";
 import { describeBody, pathFromRoot, recordedBy } from "../recording.ts";
@@ -53,14 +52,11 @@ export const programs: EffectKind<typeof OPERATIONS, { exec: string[] }, Given, 
   performer: "program",
   permissions: { exec: permission },
   exampleFields: { commands: mapOf(RESULT_SCHEMA) },
-  guard({ plugin, observer }, handler) {
-    return async ({ program, args, cwd, payload }, context) => {
-      if (!plugin.permissions.exec.includes(program))
-        throw undeclared(plugin.name, `run ${program}`, `"${program}"`, "exec");
-      observer?.used("exec").add(program);
-      if (observer) observer.hasBlindSpot = true;
-      return { value: await handler({ program, args, cwd, stdin: payload }, context) };
-    };
+  guard: (call, handler) => async (effect, context) => {
+    const { program, args, cwd, payload: stdin } = effect;
+    requireListed(call, "exec", program, `run ${program}`);
+    if (call.observer) call.observer.hasBlindSpot = true;
+    return { value: await handler({ program, args, cwd, stdin }, context) };
   },
   live: (run: LiveRun<ProgramPermissions>) => async (command, context) =>
     (await import("./exec.ts")).runProgram(run, command, context),

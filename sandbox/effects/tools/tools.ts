@@ -1,8 +1,7 @@
 // `call.tool`: a plugin calls another tool.
 import { denied } from "../../../base/errors.ts";
 import type { Json } from "../../../base/json.ts";
-import { undeclared } from "../handler.ts";
-import type { EffectKind } from "../kind.ts";
+import { type EffectKind, requireListed } from "../kind.ts";
 import { LIST, type Permission, parseNames } from "../permission.ts";
 import { canonicalJson, recordedBy } from "../recording.ts";
 import { type EffectOf, json, mapOf, text } from "../schema.ts";
@@ -36,13 +35,9 @@ export const tools: EffectKind<
   performer: "program",
   permissions: { tools: permission },
   exampleFields: { tools: mapOf({}) },
-  guard({ plugin, observer }, handler) {
-    return async (effect, context) => {
-      const { name } = effect;
-      if (!plugin.permissions.tools.includes(name)) throw undeclared(plugin.name, `call ${name}`, `"${name}"`, "tools");
-      observer?.used("tools").add(name);
-      return { value: await handler(effect, context) };
-    };
+  guard: (call, handler) => async (effect, context) => {
+    requireListed(call, "tools", effect.name, `call ${effect.name}`);
+    return { value: await handler(effect, context) };
   },
   live: (run) => (effect, context) => run.callTool(effect.name, effect.input, context),
   example: (run) => async (effect) => run.find("tools", run.given.tools, effect.name),

@@ -1,6 +1,6 @@
 import type { Effect } from "../../../effects/kinds.ts";
 import type { Payload } from "../../../protocol.ts";
-import { type Answer, isFromBroker, perform, performSync } from "../../bridge.ts";
+import { type EffectReply, isFromBroker, perform, performSync } from "../../bridge.ts";
 import { type Callback, callBack } from "../shared/callback.ts";
 import { abortError, requireFunction } from "../shared/errors.ts";
 
@@ -11,12 +11,12 @@ interface Request {
   payload?: Payload;
   signal?: AbortSignal;
 }
-export type Steps<T> = Generator<Request, T, Answer<unknown>>;
+export type Steps<T> = Generator<Request, T, EffectReply<unknown>>;
 
-export function* ask<T = null>(effect: Effect, payload?: Payload, signal?: AbortSignal): Steps<Answer<T>> {
+export function* ask<T = null>(effect: Effect, payload?: Payload, signal?: AbortSignal): Steps<EffectReply<T>> {
   if (signal?.aborted) throw abortError(signal);
   try {
-    return (yield { effect, payload, signal }) as Answer<T>;
+    return (yield { effect, payload, signal }) as EffectReply<T>;
   } catch (error) {
     throw signal?.aborted ? abortError(signal) : error;
   }
@@ -25,14 +25,14 @@ export function* ask<T = null>(effect: Effect, payload?: Payload, signal?: Abort
 export function runSync<T>(steps: Steps<T>): T {
   let step = steps.next();
   while (!step.done) {
-    let answer: Answer<unknown>;
+    let reply: EffectReply<unknown>;
     try {
-      answer = performSync(step.value.effect, step.value.payload);
+      reply = performSync(step.value.effect, step.value.payload);
     } catch (error) {
       step = steps.throw(error);
       continue;
     }
-    step = steps.next(answer);
+    step = steps.next(reply);
   }
   return step.value;
 }
@@ -42,7 +42,7 @@ export async function run<T>(steps: Steps<T>, first?: IteratorResult<Request, T>
   while (!step.done) {
     const { effect, payload, signal } = step.value;
     step = await perform(effect, payload, signal).then(
-      (answer) => steps.next(answer),
+      (reply) => steps.next(reply),
       (error) => steps.throw(error),
     );
   }

@@ -1,6 +1,6 @@
-import type { World } from "../protocol.ts";
+import type { Environment } from "../protocol.ts";
 
-// A job's clock and `Math.random` come from its World, so that an example can fix them and a replay can repeat them.
+// A job's clock and `Math.random` come from its Environment, so that an example can fix them and a replay can repeat them.
 
 const MAX_READINGS = 200;
 const RealDate = Date;
@@ -52,7 +52,7 @@ const random = (): number => {
   return ((next32() >>> 5) * 2 ** 26 + (next32() >>> 6)) / 2 ** 53;
 };
 
-export function enterWorld({ seed, now: startsAt, clock = [] }: World): void {
+export function enterEnvironment({ seed, now: startsAt, clock = [] }: Environment): void {
   offsetMs = startsAt === undefined ? 0 : new RealDate(startsAt).getTime() - realNow();
   script = clock;
   readings = [];
@@ -63,7 +63,7 @@ export function enterWorld({ seed, now: startsAt, clock = [] }: World): void {
 export const clockReadings = (): [number, number][] => readings;
 
 /** Given no date, a formatter would read the real clock. */
-function formatWithWorldClock(): void {
+function formatWithJobClock(): void {
   const { prototype } = Intl.DateTimeFormat;
   const { formatToParts } = prototype;
   const formatterOf = Object.getOwnPropertyDescriptor(prototype, "format")?.get;
@@ -78,8 +78,8 @@ function formatWithWorldClock(): void {
   });
 }
 
-export function installWorld(): void {
-  formatWithWorldClock();
+export function installEnvironment(): void {
+  formatWithJobClock();
   Math.random = random;
   RealDate.now = now;
   function GuestDate(...args: unknown[]): unknown {
