@@ -36,8 +36,6 @@ export class Draft<Path extends fs.PathLike = string> implements Disposable {
 }
 
 interface WriteOptions {
-  /** Fails if the file exists. */
-  exclusive?: boolean;
   /** Once it has aborted, the old content stays. */
   signal?: AbortSignal;
   draft?: string;
@@ -47,10 +45,10 @@ interface WriteOptions {
 export async function writeAtomically(
   path: string,
   content: string | Uint8Array,
-  { exclusive, signal, draft: draftPath = temporaryBeside(path) }: WriteOptions = {},
+  { signal, draft: draftPath = temporaryBeside(path) }: WriteOptions = {},
 ): Promise<void> {
   const old = fs.statSync(path, { throwIfNoEntry: false });
-  if (old && !exclusive) fs.accessSync(path, fs.constants.W_OK); // A rename would not check this.
+  if (old) fs.accessSync(path, fs.constants.W_OK); // A rename would not check this.
   const fd = fs.openSync(draftPath, "wx");
   using draft = new Draft(path, draftPath);
   try {
@@ -60,8 +58,7 @@ export async function writeAtomically(
     fs.closeSync(fd);
   }
   signal?.throwIfAborted();
-  if (exclusive) fs.linkSync(draft.path, path);
-  else draft.commit();
+  draft.commit();
 }
 
 /** For rho's own files: the file gets `mode`, whatever it had. `flush` waits until the content is on the disk. */

@@ -6,7 +6,7 @@ import { replaceFile } from "./atomic-write.ts";
 import { orUndefined } from "./fallback.ts";
 import { openFile } from "./files.ts";
 
-/** Makes the names that were added to a folder, renamed in it or removed from it last. */
+/** Waits until the disk has the folder's added, renamed and removed entries. */
 export function syncFolder(folder: string): void {
   using opened = openFile(folder, "r");
   orUndefined(() => fsyncSync(opened.fd), "EINVAL"); // Some file systems have no way to sync a folder.

@@ -5,7 +5,8 @@ import { Offers, offerProposal, type Reviewer } from "../../../app/chat/offers.t
 import { ChatSession } from "../../../app/chat/session.ts";
 import type { Service } from "../../../app/service/service.ts";
 import { openService } from "../../../app/wiring/open.ts";
-import { RhoError, toError } from "../../../base/errors.ts";
+import { cancelled } from "../../../base/abort.ts";
+import { toError } from "../../../base/errors.ts";
 import type { Json } from "../../../base/json.ts";
 import { type Cli, usage } from "../../shared/command-line/cli.ts";
 import type { Terminal } from "../../shared/command-line/terminal.ts";
@@ -55,7 +56,7 @@ async function play(service: Service, cli: Cli): Promise<void> {
   const { terminal, signal } = cli;
   await using news = new News(generations, terminal);
   const say = (text: string): void => {
-    if (signal.aborted) throw new RhoError("cancelled", { problem: "The demo was stopped." });
+    if (signal.aborted) throw cancelled("The demo was stopped.");
     terminal.print(t`\n${bold(text)}`);
   };
   const pause = (): Promise<unknown> => terminal.question(dim("Press Enter to go on. "), { signal, preface: t`` });
