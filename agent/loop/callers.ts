@@ -1,4 +1,4 @@
-import type { Result } from "../../base/errors.ts";
+import { type Result, RhoError } from "../../base/errors.ts";
 import type { Call, Context } from "../../kernel/capability.ts";
 import type { Origin } from "../../kernel/origin.ts";
 import type { Consulted, Question } from "../consult/question.ts";
@@ -49,3 +49,11 @@ export class AgentOrigin implements Origin {
 /** The conversation that made a call. It is undefined if a person, a program, an MCP client or a plugin did. */
 export const callerOf = ({ origin }: Call): Caller | undefined =>
   origin instanceof AgentOrigin ? origin.conversation : undefined;
+
+/** Like `callerOf`, for a tool that is of no use outside a conversation. */
+export function requireCaller(call: Call, tool: string, remedy = "Give `rho` a prompt."): Caller {
+  const caller = callerOf(call);
+  if (caller) return caller;
+  const problem = `${tool} is part of a conversation, so only rho's own agent can call it.`;
+  throw new RhoError("denied", { problem, remedy });
+}

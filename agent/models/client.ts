@@ -15,7 +15,7 @@ import { hasPdfFormat, withPdfs } from "../attachments/wire.ts";
 import { Estimator, type Request } from "../context/estimate.ts";
 import { redactRequest } from "../context/redaction.ts";
 import type {} from "../events.ts";
-import { ToolArguments } from "../loop/arguments.ts";
+import { refuseRounded } from "../loop/arguments.ts";
 import { DeltaRedactor } from "../loop/deltas.ts";
 import { type ModelOptions, SCRIPT_LABEL, type Thinking } from "../options.ts";
 import type { Access } from "./access.ts";
@@ -157,7 +157,7 @@ export class ModelClient {
         response = received;
       },
     });
-    const toolArguments = new ToolArguments();
+    const written: string[] = [];
     const isTurn = purpose === "turn" || purpose === "retry";
     const deltas = new DeltaRedactor(this.#options, ({ type, text }) => {
       if (isTurn) this.#ctx.emit(type, { text, ...(agent && { agent }) });
@@ -165,10 +165,11 @@ export class ModelClient {
     for await (const event of stream) {
       if (event.type === "text_delta") deltas.write("agent.delta", event.delta);
       else if (event.type === "thinking_delta") deltas.write("agent.thinking", event.delta);
-      else if (event.type === "toolcall_delta") toolArguments.append(event.contentIndex, event.delta);
+      else if (event.type === "toolcall_delta")
+        written[event.contentIndex] = (written[event.contentIndex] ?? "") + event.delta;
     }
     deltas.flush();
-    const message = toolArguments.refuseRounded(await stream.result());
+    const message = refuseRounded(await stream.result(), written);
     if (withheld) return this.#unsent(withheld);
     const windows = access.signIn && response ? windowsIn(response.headers) : [];
     if (windows.length > 0) this.#ctx.emit("model.windows", { subscription: CHATGPT, windows });

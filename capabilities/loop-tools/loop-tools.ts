@@ -1,11 +1,11 @@
 import type { Artifacts } from "../../agent/context/artifacts.ts";
-import { type Caller, callerOf, type Task } from "../../agent/loop/callers.ts";
+import { callerOf, requireCaller, type Task } from "../../agent/loop/callers.ts";
 import { MAX_RESULT_CHARS } from "../../agent/loop/results.ts";
 import { openTodos, TODO_STATUSES, type Todo, todoText } from "../../agent/loop/todos.ts";
 import { CALL_TOOL, SEARCH_TOOL } from "../../agent/loop/toolbox.ts";
 import { RhoError, toError } from "../../base/errors.ts";
 import { type BuiltInTool, builtInTool } from "../../kernel/built-in-tools.ts";
-import type { Call, Capability } from "../../kernel/capability.ts";
+import type { Capability } from "../../kernel/capability.ts";
 import { pageOf } from "./page.ts";
 
 /** Longer than the longest call that a sub-agent can make. */
@@ -18,15 +18,6 @@ const object = (properties: Record<string, object>, ...required: string[]): obje
   required,
   additionalProperties: false,
 });
-
-function notForYou(tool: string): never {
-  throw new RhoError("denied", {
-    problem: `${tool} is part of a conversation, so only rho's own agent can call it.`,
-    remedy: "Give `rho` a prompt.",
-  });
-}
-
-const requireConversation = (call: Call, tool: string): Caller => callerOf(call) ?? notForYou(tool);
 
 const task: BuiltInTool<Omit<Task, "description"> & { description?: string }> = {
   name: "task",
@@ -45,7 +36,7 @@ const task: BuiltInTool<Omit<Task, "description"> & { description?: string }> = 
   timeoutMs: TASK_TIMEOUT_MS,
   async run(input, call) {
     const description = input.description || input.prompt.trim().replace(/\s+/g, " ").slice(0, 80).toWellFormed();
-    const result = await requireConversation(call, "task").delegate({ ...input, description }, call);
+    const result = await requireCaller(call, "task").delegate({ ...input, description }, call);
     if (!result.ok) throw toError(result.error);
     return result.output || "The sub-agent ended without a report.";
   },
@@ -70,7 +61,7 @@ const todo: BuiltInTool<{ items?: Todo[] }> = {
     },
   }),
   run({ items }, call) {
-    const { history } = requireConversation(call, "todo");
+    const { history } = requireCaller(call, "todo");
     if (items) history.todos = items;
     const { todos } = history;
     return todos.length > 0
@@ -106,7 +97,7 @@ const search: BuiltInTool<{ query: string }> = {
     { query: text("A few words or a tool's name. An empty one lists the names.", { maxLength: 500 }) },
     "query",
   ),
-  run: ({ query }, call) => requireConversation(call, SEARCH_TOOL).searchTools(query),
+  run: ({ query }, call) => requireCaller(call, SEARCH_TOOL).searchTools(query),
 };
 
 /** The loop calls the tool that it names instead, so this is reached only by mistake. */
@@ -118,7 +109,7 @@ const callFound: BuiltInTool<unknown> = {
     "name",
   ),
   run(_, call) {
-    requireConversation(call, CALL_TOOL);
+    requireCaller(call, CALL_TOOL);
     throw new RhoError("invalid_input", {
       problem: `${CALL_TOOL} can't call itself.`,
       remedy: "Name the tool you found.",

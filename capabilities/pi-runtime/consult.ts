@@ -1,8 +1,5 @@
 import { CONSULT_TOOL, type ConsultSettings, DEFAULT_PURPOSE, modelsIn } from "../../agent/consult/question.ts";
-import { callerOf } from "../../agent/loop/callers.ts";
-import { type AgentOptions, otherModel } from "../../agent/options.ts";
-import { errorMessage, RhoError } from "../../base/errors.ts";
-import type {} from "../../generations/events.ts";
+import { requireCaller } from "../../agent/loop/callers.ts";
 import { builtInTool } from "../../kernel/built-in-tools.ts";
 import type { Context, Tool } from "../../kernel/capability.ts";
 import { object, text } from "../schema.ts";
@@ -64,20 +61,10 @@ const askModel = (ctx: Context, settings: ConsultSettings, usable: string[]): To
     ),
     timeoutMs: TIMEOUT_MS,
     async run({ include_conversation: includeConversation, attachments: paths = [], ...question }, call) {
-      const caller = callerOf(call);
-      if (!caller) {
-        throw new RhoError("denied", {
-          problem: `${CONSULT_TOOL} is part of a conversation, so only rho's own agent can call it.`,
-          remedy: "A program can use the library's `consult`.",
-        });
-      }
+      const caller = requireCaller(call, CONSULT_TOOL, "A program can use the library's `consult`.");
       const attachments = await (await import("../files/handover.ts")).readThrough(ctx, call, paths);
-      const {
-        model,
-        purpose,
-        text: answer,
-      } = await caller.consult({ ...question, includeConversation, attachments }, call);
-      return `${model} (${purpose}):\n${answer || "(It said nothing.)"}`;
+      const reply = await caller.consult({ ...question, includeConversation, attachments }, call);
+      return `${reply.model} (${reply.purpose}):\n${reply.text || "(It said nothing.)"}`;
     },
   });
 
@@ -85,21 +72,17 @@ const askModel = (ctx: Context, settings: ConsultSettings, usable: string[]): To
  * Offers `ask_model` if the user has listed models for it. The result narrows the offer to those that have a key, the
  * first time that it is called: before the first request, so that every request starts with the same tools.
  */
-export function offerConsults(ctx: Context, options: AgentOptions): () => Promise<void> {
-  const { consult: settings = {} } = options;
+export function offerConsults(
+  ctx: Context,
+  settings: ConsultSettings,
+  isUsable: (model: string, role: string) => Promise<boolean>,
+): () => Promise<void> {
   const listed = modelsIn(settings);
   let unchecked = listed.length > 0 ? ctx.tool(askModel(ctx, settings, listed)) : undefined;
   return async () => {
     if (!unchecked) return;
-    const { openModel } = await import("../../agent/models/client.ts");
     const usable: string[] = [];
-    for (const model of listed) {
-      await openModel(ctx, otherModel(options, model)).then(
-        () => usable.push(model),
-        (error) =>
-          ctx.emit("upkeep.failed", { task: `looking up ${model} for ${CONSULT_TOOL}`, message: errorMessage(error) }),
-      );
-    }
+    for (const model of listed) if (await isUsable(model, `${model} for ${CONSULT_TOOL}`)) usable.push(model);
     unchecked[Symbol.dispose]();
     unchecked = undefined;
     if (usable.length > 0) ctx.tool(askModel(ctx, settings, usable));

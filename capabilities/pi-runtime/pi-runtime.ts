@@ -46,7 +46,7 @@ class Agent {
   constructor(ctx: Context, options: AgentOptions) {
     this.#ctx = ctx;
     this.#options = options;
-    this.#checkConsults = offerConsults(ctx, options);
+    this.#checkConsults = offerConsults(ctx, options.consult ?? {}, (model, role) => this.#isUsable(model, role));
     this.#resumed = options.sessions && findSession(options.sessions, options);
   }
 
@@ -68,16 +68,19 @@ class Agent {
     return this.#conversation;
   }
 
+  /** Whether that model exists and has a key. If not, it reports why. */
+  async #isUsable(model: string, role: string): Promise<boolean> {
+    const report = (error: unknown): void =>
+      this.#ctx.emit("upkeep.failed", { task: `looking up ${role}`, message: errorMessage(error) });
+    return Boolean(await openModel(this.#ctx, otherModel(this.#options, model)).catch(report));
+  }
+
   async #open(options: AgentOptions): Promise<Conversation> {
     const [ctx, resumed] = [this.#ctx, this.#resumed];
     const { sessions, fallbackModel, redact = (text) => text } = options;
     const client = await openModel(ctx, options);
-    if (fallbackModel !== undefined) {
-      // Reports a bad fallback model now, and not after minutes of waiting out a rate limit.
-      await openModel(ctx, otherModel(options, fallbackModel)).catch((error) =>
-        ctx.emit("upkeep.failed", { task: "looking up the fallback model", message: errorMessage(error) }),
-      );
-    }
+    // Reports a bad fallback model now, and not after minutes of waiting out a rate limit.
+    if (fallbackModel !== undefined) await this.#isUsable(fallbackModel, "the fallback model");
     const { Conversation } = await import("../../agent/loop/conversation.ts");
     await this.#checkConsults();
     requireTools(ctx, options.tools ?? []);
