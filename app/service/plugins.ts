@@ -6,8 +6,8 @@ import type { Restored } from "../../generations/history/restore.ts";
 import type { LogLine } from "../../generations/store/journal.ts";
 import type { Tested } from "../../generations/trial/examples.ts";
 import type { Tried } from "../../generations/trial/trial.ts";
+import type { Activity } from "../project/activity.ts";
 import type { Parts } from "../wiring/parts.ts";
-import type { Activity } from "./activity.ts";
 import type { Work } from "./work.ts";
 
 export type { Crash } from "../../generations/events.ts";
@@ -46,7 +46,7 @@ export function createPluginService(
     activity: (plugin, hours) =>
       work.run(async () => {
         const tools = new Set((await plugins.show(plugin)).tools.map(({ name }) => name));
-        return (await import("./activity.ts")).readActivity(project, tools, hours);
+        return (await import("../project/activity.ts")).readActivity(project, tools, hours);
       }),
     setEnabled: (plugin, enabled) => work.run(() => plugins.setEnabled(plugin, enabled).then(status)),
     restore: (plugin, generation) => work.run(() => history.restore(plugin, generation)),

@@ -1,9 +1,9 @@
 // The console's HTTP API, as types that the server and the page share. docs/reference/console.md describes it.
 
 import type { ModelList, UsageReport } from "../../app/models/models.ts";
+import type { Activity } from "../../app/project/activity.ts";
 import type { AuditEvent, Verified } from "../../app/project/audit-log.ts";
 import type { SessionInfo } from "../../app/project/sessions.ts";
-import type { Activity } from "../../app/service/activity.ts";
 import type { Compacted } from "../../app/service/agent.ts";
 import type { Checkpoint, Undone, UndoPlan } from "../../app/service/checkpoints.ts";
 import type { History, RollbackPlan, Status } from "../../app/service/generations.ts";

@@ -1,6 +1,6 @@
 import type { JSX } from "preact";
 import { useState } from "preact/hooks";
-import type { Activity } from "../../../../app/service/activity.ts";
+import type { Activity } from "../../../../app/project/activity.ts";
 import { useApi } from "../data/hooks.ts";
 import { clock, day, duration } from "../format.ts";
 import { Chart } from "../ui/chart.tsx";

@@ -1,5 +1,5 @@
-import { openAuditLog } from "../project/audit-log.ts";
-import type { Project } from "../project/project.ts";
+import { openAuditLog } from "./audit-log.ts";
+import type { Project } from "./project.ts";
 
 const BUCKETS = 48;
 /** Bounds how much of the audit log is read. It counts the calls of all tools. */
