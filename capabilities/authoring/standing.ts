@@ -1,6 +1,6 @@
 import { getStatus, type PluginStatus } from "../../generations/active/status.ts";
 import type { Generations } from "../../generations/generations.ts";
-import { type Hold, slotOf } from "../../generations/lifecycle/state.ts";
+import { getSlot, type Hold } from "../../generations/lifecycle/state.ts";
 import { findHold, isProposed } from "../../generations/lifecycle/transitions.ts";
 
 /** Where one plugin stands, for its author. */
@@ -25,7 +25,7 @@ export function standings(sources: PluginSources): Standing[] {
     const entry = folder?.get(name);
     const known = { name, active: active.get(name) };
     if (Array.isArray(entry)) return { ...known, files: [], source: "not proposed", reason: entry[0]?.message };
-    const [slot, hash] = [slotOf(generation.head, name), entry?.sourceHash ?? null];
+    const [slot, hash] = [getSlot(generation.head, name), entry?.sourceHash ?? null];
     const isWaiting = isProposed(slot, hash);
     const hold = isWaiting ? undefined : findHold(slot, hash);
     const otherwise = slot.build?.sourceHash === hash ? "active" : "not proposed";
@@ -52,7 +52,7 @@ export function overview(sources: PluginSources, wanted: ReadonlySet<string> = n
       ({ name, source, active }) =>
         source === "active" && (active?.state !== "paused" || safeMode) && !wanted.has(name),
     )
-    .sort((a, b) => slotOf(head, b.name).origin - slotOf(head, a.name).origin);
+    .sort((a, b) => getSlot(head, b.name).origin - getSlot(head, a.name).origin);
   const leftOut = new Set(quiet.slice(LISTED));
   if (leftOut.size === 0) return { plugins: all };
   const unlisted = `${leftOut.size} more, all approved and unchanged. plugin_status tells of any one, by its name.`;

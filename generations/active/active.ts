@@ -2,7 +2,7 @@ import { byName, count } from "../../base/text.ts";
 import type { Declaration } from "../../sandbox/build.ts";
 import { findStranded } from "../lifecycle/conflicts.ts";
 import { crashesInARow, isWaiting } from "../lifecycle/health.ts";
-import { type Slot, slotOf } from "../lifecycle/state.ts";
+import { getSlot, type Slot } from "../lifecycle/state.ts";
 import { whyDisabled } from "../lifecycle/transitions.ts";
 import type { Builds, StoredBuild } from "../store/builds.ts";
 import type { Head } from "../store/head.ts";
@@ -61,7 +61,7 @@ export class ActiveGeneration {
     this.builds = new Map();
     const suspended = new Set<string>();
     for (const { plugin, id } of held) {
-      const [build, slot] = [known.get(id) ?? read.get(id), slotOf(head, plugin)];
+      const [build, slot] = [known.get(id) ?? read.get(id), getSlot(head, plugin)];
       if (build) this.builds.set(plugin, build);
       else this.unreadable.push(plugin);
       if (slot.suspended || slot.disabled) suspended.add(plugin);
@@ -89,13 +89,13 @@ export class ActiveGeneration {
   /** Why the plugin won't run until something is done, if that is so. */
   stopped(plugin: string): string | undefined {
     if (this.safeMode) return IN_SAFE_MODE;
-    const { disabled, suspended } = slotOf(this.head, plugin);
+    const { disabled, suspended } = getSlot(this.head, plugin);
     return disabled ? whyDisabled(plugin) : (suspended?.reason ?? this.#stranded.get(plugin));
   }
 
   /** The same, or why it is waiting out a row of crashes. */
   paused(plugin: string, now: number): string | undefined {
-    const { health } = slotOf(this.head, plugin);
+    const { health } = getSlot(this.head, plugin);
     if (!isWaiting(health, now)) return this.stopped(plugin);
     const minutes = Math.ceil(((health.retryAt ?? now) - now) / 60_000);
     const row = `It crashed ${crashesInARow(health)} times in a row`;

@@ -9,7 +9,7 @@ import type { Build, Declaration } from "../../sandbox/build.ts";
 import { blameless, type Outcome } from "../../sandbox/pool/outcome.ts";
 import type { Sandbox } from "../../sandbox/sandbox.ts";
 import { type Emitter, type Rechecked, reportFailure } from "../events.ts";
-import { slotOf, toBuildRef } from "../lifecycle/state.ts";
+import { getSlot, toBuildRef } from "../lifecycle/state.ts";
 import { rebuilt, suspend } from "../lifecycle/transitions.ts";
 import { type Builds, type StoredBuild, unlessCorrupt } from "../store/builds.ts";
 import type { GenerationManager } from "./manager.ts";
@@ -50,7 +50,7 @@ export class Rechecker {
   /** The plugin's active build, if it was last tested under another rho. A pause of any other kind is left alone. */
   #findDueBuild(plugin: string): StoredBuild | undefined {
     const { builds, head } = this.#options.manager.active(); // In safe mode it has none.
-    const [build, { suspended, disabled }] = [builds.get(plugin), slotOf(head, plugin)];
+    const [build, { suspended, disabled }] = [builds.get(plugin), getSlot(head, plugin)];
     const mayRun = !disabled && (!suspended || suspended.cause === "incompatible");
     return build && mayRun && this.#options.builds.needsCheck(build.id) ? build : undefined;
   }
@@ -105,7 +105,7 @@ export class Rechecker {
     });
     if (!step) return undefined;
     if (reason) events.emit("plugin.paused", { plugin, reason });
-    else if (slotOf(head, plugin).suspended) events.emit("plugin.resumed", { plugin });
+    else if (getSlot(head, plugin).suspended) events.emit("plugin.resumed", { plugin });
     return reason ? { plugin, result: "paused", reason } : { plugin, result: isReplaced ? "rebuilt" : "passed" };
   }
 

@@ -3,7 +3,7 @@ import type { Package } from "../../sandbox/build.ts";
 import type { Crash } from "../events.ts";
 import { whyKept } from "../lifecycle/crashes.ts";
 import { SUCCESSES_TO_PROVE } from "../lifecycle/health.ts";
-import { findProposal, slotOf } from "../lifecycle/state.ts";
+import { findProposal, getSlot } from "../lifecycle/state.ts";
 import { unknownPlugin } from "../lifecycle/transitions.ts";
 import { describeGrant, grantsOf } from "../review/grants.ts";
 import { createProviderLookup } from "../review/permissions.ts";
@@ -37,7 +37,7 @@ export interface Status {
 }
 
 function getPluginStatus(active: ActiveGeneration, name: string): PluginStatus | undefined {
-  const slot = slotOf(active.head, name);
+  const slot = getSlot(active.head, name);
   const { build, health, disabled, suspended } = slot;
   if (!build) return undefined;
   const { version, tools } = build;
@@ -116,7 +116,7 @@ export function describePlugin(
   name: string,
 ): PluginDetails {
   requireKnown(history, name);
-  const slot = slotOf(active.head, name);
+  const slot = getSlot(active.head, name);
   const declarations = active.allDeclarations();
   const declaration = declarations.get(name);
   const usage = journal.usage(name);

@@ -3,7 +3,7 @@ import type { ActiveGeneration } from "../active/active.ts";
 import type { GenerationManager } from "../active/manager.ts";
 import type { Emitter } from "../events.ts";
 import { withChanges } from "../lifecycle/conflicts.ts";
-import { type Placement, type Step, slotOf } from "../lifecycle/state.ts";
+import { getSlot, type Placement, type Step } from "../lifecycle/state.ts";
 import { rollback as decide, gatesLostBy, listed, withStorageRestored } from "../lifecycle/transitions.ts";
 import { describeGrant } from "../review/grants.ts";
 import { createProviderLookup, permissionChanges } from "../review/permissions.ts";
@@ -52,7 +52,7 @@ function prepare(store: Store, head: Head, options: RollbackOptions): { step: St
   };
   const step = decide(head, options.generation, history, options.only);
   // Writing a slot that can't be read repairs it.
-  for (const plugin of head.damaged) if (!step.slots.has(plugin)) step.slots.set(plugin, slotOf(head, plugin));
+  for (const plugin of head.damaged) if (!step.slots.has(plugin)) step.slots.set(plugin, getSlot(head, plugin));
   for (const [plugin, { build }] of step.slots) {
     if (build && !store.builds.has(build.id)) {
       throw new RhoError("pruned", {
@@ -85,7 +85,7 @@ export function planRollback(store: Store, current: ActiveGeneration, options: R
   const targets = new Map([...step.slots].map(([plugin, { build }]) => [plugin, builds.find(build?.id)?.declaration]));
   const providers = { before: createProviderLookup(active), after: createProviderLookup(withChanges(active, targets)) };
   const changes = [...step.slots].map(([plugin, { build }]) => {
-    const slot = slotOf(head, plugin);
+    const slot = getSlot(head, plugin);
     return {
       plugin,
       from: slot.build?.version ?? null,
@@ -111,7 +111,7 @@ export async function rollback(
   const decideOn = (now: Head): Step => {
     const { step } = prepare(store, now, pinned);
     for (const plugin of copies.keys())
-      step.slots.set(plugin, withStorageRestored(step.slots.get(plugin) ?? slotOf(now, plugin)));
+      step.slots.set(plugin, withStorageRestored(step.slots.get(plugin) ?? getSlot(now, plugin)));
     if (step.cause && copies.size > 0)
       step.cause.reason += `; the storage of ${listed([...copies.keys()])} was put back`;
     return step;
@@ -121,14 +121,14 @@ export async function rollback(
     alongside: () => {
       const made = head.generation + 1;
       for (const [plugin, generation] of copies) {
-        if (!store.copies.has(plugin, made)) store.place(plugin, made, slotOf(head, plugin));
+        if (!store.copies.has(plugin, made)) store.place(plugin, made, getSlot(head, plugin));
         store.copies.restore(plugin, generation);
         store.copies.dropOld(plugin);
       }
     },
   });
   for (const plugin of copies.keys()) {
-    if (slotOf(head, plugin).suspended?.cause === "storage" && !manager.active().stopped(plugin))
+    if (getSlot(head, plugin).suspended?.cause === "storage" && !manager.active().stopped(plugin))
       events.emit("plugin.resumed", { plugin });
   }
 }

@@ -1,5 +1,5 @@
 import { afterCall, CRASHES_TO_REVERT, type Verdict } from "./health.ts";
-import { type BuildRef, EMPTY_SLOT, type Hold, type Slot, type State, type Step, slotOf } from "./state.ts";
+import { type BuildRef, EMPTY_SLOT, getSlot, type Hold, type Slot, type State, type Step } from "./state.ts";
 import { carriedOver, listed, withHold } from "./transitions.ts";
 
 // What the end of a call does to its plugin. As with the other transitions, nothing here reads a clock, a disk or a plugin.
@@ -35,7 +35,7 @@ const cannotReadStorage = (plugin: string, { version }: BuildRef, generation: nu
 
 export function judge(state: State, ended: Ended, regained: Regained): Step | undefined {
   const { plugin, buildId, verdict, now, message, sharedWith, readsStorageOf } = ended;
-  const slot = slotOf(state, plugin);
+  const slot = getSlot(state, plugin);
   const { build } = slot;
   if (!build || !isJudged(slot, buildId)) return undefined;
   const only = (next: Slot): Step["slots"] => new Map([[plugin, next]]);

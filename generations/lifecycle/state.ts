@@ -101,7 +101,7 @@ export const EMPTY_SLOT: Slot = {
   lostGates: [],
 };
 
-export const slotOf = (state: State, plugin: string): Slot => state.slots.get(plugin) ?? EMPTY_SLOT;
+export const getSlot = (state: State, plugin: string): Slot => state.slots.get(plugin) ?? EMPTY_SLOT;
 
 export interface Proposal {
   generation: number;
@@ -115,7 +115,7 @@ export function findProposal(state: State): Proposal | undefined {
   state.slots.forEach(({ proposed }, plugin) => void (proposed && changes.push({ plugin, ...proposed })));
   changes.sort((a, b) => byName(a.plugin, b.plugin));
   if (changes.length === 0) return undefined;
-  const covered = changes.map(({ plugin, build }) => [plugin, slotOf(state, plugin).build?.id, build?.id]);
+  const covered = changes.map(({ plugin, build }) => [plugin, getSlot(state, plugin).build?.id, build?.id]);
   const digest = hash("sha256", JSON.stringify([state.generation, covered]));
   return { generation: state.generation + 1, digest, changes };
 }

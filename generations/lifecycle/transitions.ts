@@ -5,6 +5,7 @@ import {
   type BuildRef,
   EMPTY_SLOT,
   findProposal,
+  getSlot,
   type Hold,
   type Placement,
   type Proposal,
@@ -13,7 +14,6 @@ import {
   type State,
   type Step,
   type Suspension,
-  slotOf,
 } from "./state.ts";
 
 // The rules of the lifecycle, but for those in crashes.ts. Each takes a state and returns a step; none reads a clock, a disk or a plugin.
@@ -69,7 +69,7 @@ export const listed = (phrases: string[]): string =>
 export function propose(state: State, wanted: Map<string, Proposed>, present: Set<string>, retry: boolean): Step {
   const slots = new Map<string, Slot>();
   for (const plugin of new Set([...state.slots.keys(), ...wanted.keys()])) {
-    const slot = slotOf(state, plugin);
+    const slot = getSlot(state, plugin);
     const proposed = wanted.get(plugin);
     const liftsAbsence = findHold(slot, null) !== undefined && present.has(plugin);
     if (!proposed && !slot.proposed && !liftsAbsence) continue;
@@ -113,7 +113,7 @@ export function approve(
   const slots = new Map<string, Slot>();
   const phrases: string[] = [];
   for (const { plugin, build } of changes.filter(({ plugin }) => chosen.has(plugin))) {
-    const slot = slotOf(state, plugin);
+    const slot = getSlot(state, plugin);
     const earlier = build ? listFallbacks(slot).filter((entry) => entry.build.sourceHash !== build.sourceHash) : [];
     const holds = without(slot.holds, getSourceHash(build));
     const { disabled } = slot;
@@ -133,7 +133,7 @@ export function approve(
 
 export function reject(state: State, { digest, reason }: { digest?: string; reason?: string }): Step {
   const entries = requireProposal(state, digest).changes.map(({ plugin, build }): [string, Slot] => {
-    const slot = slotOf(state, plugin);
+    const slot = getSlot(state, plugin);
     const sourceHash = getSourceHash(build);
     // The active source can be proposed again, to retry it. Turning that down is no judgement of what runs.
     const holds =
@@ -193,7 +193,7 @@ export function rollback(state: State, to: number | undefined, history: History,
   const slots = new Map<string, Slot>();
   const phrases: string[] = [];
   for (const plugin of [...new Set([...state.slots.keys(), ...held.keys()])].filter(isChosen).sort()) {
-    const slot = slotOf(state, plugin);
+    const slot = getSlot(state, plugin);
     const target = held.get(plugin) ?? { origin: 0 };
     if (to === undefined ? latest === 0 || slot.origin !== latest : target.build?.id === slot.build?.id) continue;
     slots.set(plugin, rolledBack(slot, target));
@@ -222,7 +222,7 @@ export const whyDisabled = (plugin: string): string =>
 
 /** Enabling also ends a pause of any other kind, and starts the count of crashes again. */
 export function setEnabled(state: State, plugin: string, enabled: boolean): Step {
-  const slot = slotOf(state, plugin);
+  const slot = getSlot(state, plugin);
   const { build, health } = slot;
   if (!build && !slot.disabled) throw unknownPlugin(plugin);
   const next: Slot = enabled
@@ -240,7 +240,7 @@ export function setEnabled(state: State, plugin: string, enabled: boolean): Step
 
 /** Swaps in a build that a newer rho made of the same source. It keeps its health and its approval. */
 export function rebuilt(state: State, plugin: string, build: BuildRef): Step {
-  const slot = slotOf(state, plugin);
+  const slot = getSlot(state, plugin);
   const reason = `rebuilt for this version of rho, from the same source: ${plugin} ${build.version}`;
   return {
     slots: new Map([[plugin, { ...slot, build, suspended: undefined }]]),
@@ -250,11 +250,11 @@ export function rebuilt(state: State, plugin: string, build: BuildRef): Step {
 
 /** With no suspension, it ends the pause. */
 export const suspend = (state: State, plugin: string, suspended: Suspension | undefined): Step => ({
-  slots: new Map([[plugin, { ...slotOf(state, plugin), suspended }]]),
+  slots: new Map([[plugin, { ...getSlot(state, plugin), suspended }]]),
 });
 
 export function liftHold(state: State, plugin: string, sourceHash: string): Step {
-  const slot = slotOf(state, plugin);
+  const slot = getSlot(state, plugin);
   return { slots: new Map([[plugin, { ...slot, holds: without(slot.holds, sourceHash) }]]) };
 }
 

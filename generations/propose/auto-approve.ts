@@ -2,7 +2,7 @@
 import type { ActiveGeneration } from "../active/active.ts";
 import { findConflicts, withChanges } from "../lifecycle/conflicts.ts";
 import { type Policy, passes } from "../lifecycle/policy.ts";
-import { findProposal, slotOf } from "../lifecycle/state.ts";
+import { findProposal, getSlot } from "../lifecycle/state.ts";
 import { type ReplayReport, replaysSame } from "../replay/report.ts";
 import { createProviderLookup, permissionChanges } from "../review/permissions.ts";
 import type { Builds } from "../store/builds.ts";
@@ -26,7 +26,7 @@ export function chooseByPolicy(
   };
   const passing = new Map(proposed);
   for (const [plugin, to] of proposed) {
-    const [slot, from, report] = [slotOf(active.head, plugin), current.get(plugin), reports.get(plugin)];
+    const [slot, from, report] = [getSlot(active.head, plugin), current.get(plugin), reports.get(plugin)];
     const facts = {
       isUpgrade: from !== undefined && to !== undefined,
       addsPermission: permissionChanges(from, to, providers).added.length > 0,

@@ -10,7 +10,7 @@ import type { GenerationManager } from "../active/manager.ts";
 import { type Emitter, reportFailure } from "../events.ts";
 import { type Conflict, findConflicts } from "../lifecycle/conflicts.ts";
 import type { Policy } from "../lifecycle/policy.ts";
-import { findProposal, type Hold, type Proposed, type Slot, slotOf, toBuildRef } from "../lifecycle/state.ts";
+import { findProposal, getSlot, type Hold, type Proposed, type Slot, toBuildRef } from "../lifecycle/state.ts";
 import { differs, findHold, isProposed, propose } from "../lifecycle/transitions.ts";
 import { replay } from "../replay/replay.ts";
 import type { Replayed } from "../replay/report.ts";
@@ -188,7 +188,7 @@ export class Proposer {
 
     for (const plugin of [...new Set([...folder.keys(), ...head.slots.keys()])].sort()) {
       options.signal?.throwIfAborted();
-      const [found, slot] = [folder.get(plugin), slotOf(head, plugin)];
+      const [found, slot] = [folder.get(plugin), getSlot(head, plugin)];
       if (Array.isArray(found)) {
         plan.problems.push(...found);
         continue;
@@ -269,7 +269,7 @@ export class Proposer {
       (head) => {
         const wanted = new Map<string, Proposed>();
         for (const [plugin, build] of changes) {
-          const { proposed } = slotOf(head, plugin);
+          const { proposed } = getSlot(head, plugin);
           const isNew = !proposed || proposed.build?.id !== build?.id;
           if (isNew) built.push(plugin);
           if (build && (isNew || retry || !store.builds.isWhole(build.id))) store.builds.put(build);

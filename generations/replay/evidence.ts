@@ -7,7 +7,7 @@ import type { StorageView } from "../../sandbox/effects/storage/draft.ts";
 import type { Job } from "../../sandbox/protocol.ts";
 import { newSeed, type Sandbox } from "../../sandbox/sandbox.ts";
 import { type Evidence, isJudged } from "../lifecycle/crashes.ts";
-import { slotOf } from "../lifecycle/state.ts";
+import { getSlot } from "../lifecycle/state.ts";
 import type { StoredBuild } from "../store/builds.ts";
 import { COPIES_KEPT } from "../store/copies.ts";
 import type { Store } from "../store/store.ts";
@@ -72,7 +72,7 @@ export async function gatherEvidence(
   call: CrashedCall,
 ): Promise<Evidence> {
   const plugin = build.declaration.name;
-  const slot = slotOf(store.head, plugin);
+  const slot = getSlot(store.head, plugin);
   if (!isJudged(slot, build.id)) return {};
   const { signal } = call;
   const record = call.record ?? inputAlone(sandbox, build, call.input);

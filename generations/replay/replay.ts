@@ -4,7 +4,7 @@ import { clip } from "../../base/text.ts";
 import type { Declaration } from "../../sandbox/build.ts";
 import type { Outcome } from "../../sandbox/pool/outcome.ts";
 import type { Sandbox } from "../../sandbox/sandbox.ts";
-import { type Slot, slotOf } from "../lifecycle/state.ts";
+import { getSlot, type Slot } from "../lifecycle/state.ts";
 import type { StoredBuild } from "../store/builds.ts";
 import type { StoredRecord } from "../store/records.ts";
 import type { Store } from "../store/store.ts";
@@ -96,7 +96,7 @@ export async function replay(
   build: StoredBuild,
   signal?: AbortSignal,
 ): Promise<Replayed> {
-  const slot = slotOf(store.head, build.declaration.name);
+  const slot = getSlot(store.head, build.declaration.name);
   const { records, fixed, undone } = selectRecords(store, build.declaration, slot);
   const covered = `${build.id} ${records.map(({ id }) => id)}`;
   const against = slot.build?.id ?? null;

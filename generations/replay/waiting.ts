@@ -1,6 +1,6 @@
 import type { Sandbox } from "../../sandbox/sandbox.ts";
 import type { ActiveGeneration } from "../active/active.ts";
-import { findProposal, slotOf } from "../lifecycle/state.ts";
+import { findProposal, getSlot } from "../lifecycle/state.ts";
 import type { Store } from "../store/store.ts";
 import { replay } from "./replay.ts";
 import type { ReplayReport } from "./report.ts";
@@ -21,7 +21,7 @@ export async function withCurrentReplays<T>(
     const reports = new Map<string, ReplayReport>();
     for (const { plugin, build } of findProposal(head)?.changes ?? []) {
       let replayed = build && store.records.replayOf(build.sourceHash);
-      if (build && replayed?.against !== (slotOf(head, plugin).build?.id ?? null)) {
+      if (build && replayed?.against !== (getSlot(head, plugin).build?.id ?? null)) {
         await store.journal.flush();
         const fresh = await replay(store, sandbox, store.builds.get(build.id), signal);
         await store

@@ -1,7 +1,7 @@
 import type { Declaration } from "../../sandbox/build.ts";
 import type { ActiveGeneration } from "../active/active.ts";
 import { withChanges } from "../lifecycle/conflicts.ts";
-import { type BuildRef, type Placement, slotOf } from "../lifecycle/state.ts";
+import { type BuildRef, getSlot, type Placement } from "../lifecycle/state.ts";
 import { gatesLostBy, requireGeneration, requireProposal } from "../lifecycle/transitions.ts";
 import { NOTHING_REPLAYED, type ReplayReport } from "../replay/report.ts";
 import { type Builds, unlessCorrupt } from "../store/builds.ts";
@@ -105,7 +105,7 @@ export function reviewProposal(
     generation,
     digest,
     changes: changes.map(({ plugin, build, note }) => {
-      const slot = slotOf(head, plugin);
+      const slot = getSlot(head, plugin);
       const change = describeChange(builds, displayPath, plugin, slot.build, build, providers);
       const ungated = gatesLostBy(slot, build);
       if (ungated.length > 0) change.warnings.push(`Calls of ${ungated.join(", ")} will no longer pass its gate.`);

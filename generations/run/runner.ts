@@ -10,7 +10,7 @@ import type { Environment, Job } from "../../sandbox/protocol.ts";
 import { newSeed, type Sandbox } from "../../sandbox/sandbox.ts";
 import type { Rechecker } from "../active/recheck.ts";
 import type { Subject } from "../checkpointer.ts";
-import { slotOf } from "../lifecycle/state.ts";
+import { getSlot } from "../lifecycle/state.ts";
 import type { CallRecord } from "../replay/record.ts";
 import type { StoredBuild } from "../store/builds.ts";
 import { RECORDS } from "../store/records.ts";
@@ -81,7 +81,7 @@ export class Runner {
     let time = Date.now();
     let recorder: Recorder | undefined;
     const { recording } = store.lastHead;
-    const { health, earlier } = slotOf(store.lastHead, build.declaration.name);
+    const { health, earlier } = getSlot(store.lastHead, build.declaration.name);
     const mayBeReverted = health.state === "probation" && earlier.length > 0;
     const roomBytes = mayBeReverted ? EVIDENCE_BYTES : RECORDS.callBytes;
     const environment: Environment = { seed: newSeed(), region: sandbox.region };

@@ -4,7 +4,7 @@ import { noSecrets, Redactor, type SecretSource } from "../../base/secrets/redac
 import { Database, damagedDatabase, type WriteOptions } from "../../base/sqlite/database.ts";
 import { Locks } from "../../base/sqlite/locks.ts";
 import type { Policy } from "../lifecycle/policy.ts";
-import { type Placement, type Step, slotOf } from "../lifecycle/state.ts";
+import { getSlot, type Placement, type Step } from "../lifecycle/state.ts";
 import { Builds } from "./builds.ts";
 import { StorageCopies } from "./copies.ts";
 import type { Head } from "./head.ts";
@@ -148,7 +148,7 @@ export class Store implements Disposable {
     const { kind, by, reason } = cause;
     this.#db.run("INSERT INTO generations VALUES (?, ?, ?, ?, ?)", generation, Date.now(), kind, by, reason);
     for (const [plugin, { build, origin }] of slots) {
-      const before = slotOf(head, plugin);
+      const before = getSlot(head, plugin);
       if (build?.id === before.build?.id && origin === before.origin && !head.damaged.has(plugin)) continue;
       this.place(plugin, generation, { build, origin });
     }

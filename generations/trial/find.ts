@@ -6,7 +6,7 @@ import type { Problem } from "../../sandbox/compile/problem.ts";
 import type { Snapshot } from "../../sandbox/compile/snapshot.ts";
 import type { ActiveGeneration } from "../active/active.ts";
 import { type Emitter, reportFailure } from "../events.ts";
-import { slotOf } from "../lifecycle/state.ts";
+import { getSlot } from "../lifecycle/state.ts";
 import type { Folder, PluginsFolder } from "../propose/folder.ts";
 import type { Builds } from "../store/builds.ts";
 
@@ -48,7 +48,7 @@ export async function buildForTrial(
   if (Array.isArray(found)) return { problems: folder.withDisplayPaths(found) };
   const { name: plugin, sourceHash } = found;
   const { safeMode, head } = context.active();
-  const slot = slotOf(head, plugin);
+  const slot = getSlot(head, plugin);
   if (safeMode && slot.build?.sourceHash === sourceHash) {
     const message =
       "Safe mode is on, and this is the active source, so it doesn't run. Change it, or run `rho safe-mode off`.";

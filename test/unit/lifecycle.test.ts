@@ -4,7 +4,7 @@ import assert from "node:assert/strict";
 import * as fc from "fast-check";
 import { expect, test } from "vitest";
 import { judge } from "../../generations/lifecycle/crashes.ts";
-import { findProposal, type State, type Step, slotOf } from "../../generations/lifecycle/state.ts";
+import { findProposal, getSlot, type State, type Step } from "../../generations/lifecycle/state.ts";
 import * as rules from "../../generations/lifecycle/transitions.ts";
 
 type Judge = typeof judge;
@@ -52,7 +52,7 @@ class World {
     this.seen[what] = (this.seen[what] ?? 0) + 1;
   }
 
-  #build = (plugin) => slotOf(this.state, plugin).build;
+  #build = (plugin) => getSlot(this.state, plugin).build;
 
   #apply(step: Step | undefined, byPerson = false) {
     if (!step) return;
@@ -72,8 +72,8 @@ class World {
         assert.deepEqual(gained, [], "a permission came back without a person");
       }
       this.allowed.set(plugin, permissionsOf(build));
-      assert.equal(slotOf(this.state, plugin).disabled ?? false, this.off.has(plugin), "it was turned on or off");
-      assert.ok(!this.failed.has(build?.id) || slotOf(this.state, plugin).suspended, "a reverted build runs again");
+      assert.equal(getSlot(this.state, plugin).disabled ?? false, this.off.has(plugin), "it was turned on or off");
+      assert.ok(!this.failed.has(build?.id) || getSlot(this.state, plugin).suspended, "a reverted build runs again");
     }
     const proposal = findProposal(this.state);
     if (proposal && proposal.digest !== this.shown.at(-1)?.digest) {
@@ -122,7 +122,7 @@ class World {
 
   rollback(back) {
     const to = back === undefined ? undefined : Math.max(0, this.state.generation - back);
-    if (to === undefined && PLUGINS.every((plugin) => slotOf(this.state, plugin).origin === 0)) return;
+    if (to === undefined && PLUGINS.every((plugin) => getSlot(this.state, plugin).origin === 0)) return;
     this.#apply(
       rules.rollback(this.state, to, (generation) => this.history[generation]),
       true,
@@ -141,7 +141,7 @@ class World {
   /** Calls end, of the active build or, late, of some `source`. */
   end(plugin, verdict, times, source = undefined) {
     for (let call = 0; call < times; call++) {
-      const before = slotOf(this.state, plugin);
+      const before = getSlot(this.state, plugin);
       const buildId = source === undefined ? before.build?.id : refOf(plugin, source).id;
       if (!buildId) return;
       this.now += 3_600_000;
