@@ -27,6 +27,13 @@ export const denied = (problem: string, remedy?: string): RhoError => new RhoErr
 
 export const tooLarge = (problem: string, remedy?: string): RhoError => new RhoError("too_large", { problem, remedy });
 
+export const invalidInput = (problem: string, remedy?: string): RhoError =>
+  new RhoError("invalid_input", { problem, remedy });
+
+/** For a tool that can't do what was asked, although its input is valid. */
+export const toolError = (problem: string, remedy?: string): RhoError =>
+  new RhoError("tool_error", { problem, remedy });
+
 /** Never throws, whatever was thrown. */
 export function errorMessage(error: unknown): string {
   try {
