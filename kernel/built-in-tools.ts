@@ -53,6 +53,8 @@ const MANIFEST = {
   claim_files: { writes: "nothing", exclusive: true },
 } as const satisfies Record<string, Entry>;
 
+export type BuiltInToolName = keyof typeof MANIFEST;
+
 /** By name. No new tool of a plugin may take one of these names. */
 export const BUILT_IN_TOOLS: ReadonlyMap<string, Entry> = new Map(Object.entries(MANIFEST));
 

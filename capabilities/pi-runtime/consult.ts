@@ -1,34 +1,21 @@
+import * as Type from "typebox/type";
 import { CONSULT_TOOL, type ConsultSettings, DEFAULT_PURPOSE, modelsIn } from "../../agent/consult/question.ts";
 import { requireCaller } from "../../agent/loop/callers.ts";
-import { builtInTool } from "../../kernel/built-in-tools.ts";
+import { dictionary, strictObject, withDefault } from "../../base/schema.ts";
 import type { Context, Tool } from "../../kernel/capability.ts";
-import { object, text } from "../schema.ts";
+import { builtInTool } from "../built-in-tool.ts";
 
 const TIMEOUT_MS = 30 * 60_000;
 const MAX_FILES = 20;
 
-const names = { type: "array", items: { type: "string", minLength: 1 } };
+const name = Type.String({ minLength: 1 });
+const models = Type.Optional(Type.Array(name));
 
-export const CONSULT_SETTINGS: object = object(
-  {
-    models: names,
-    purposes: {
-      type: "object",
-      additionalProperties: object({ system: { type: "string", minLength: 1 }, models: names }, []),
-    },
-    maxTurns: { type: "integer", minimum: 1 },
-  },
-  [],
-);
-
-interface Input {
-  model: string;
-  purpose: string;
-  prompt: string;
-  include_conversation?: boolean;
-  attachments?: string[];
-  tools?: string[];
-}
+export const CONSULT_SETTINGS = strictObject({
+  models,
+  purposes: Type.Optional(dictionary(strictObject({ system: Type.Optional(name), models }))),
+  maxTurns: Type.Optional(Type.Integer({ minimum: 1 })),
+});
 
 function purposesText({ purposes = {} }: ConsultSettings, usable: string[]): string {
   const all = Object.entries({ critique: {}, [DEFAULT_PURPOSE]: {}, ...purposes } as typeof purposes);
@@ -37,28 +24,25 @@ function purposesText({ purposes = {} }: ConsultSettings, usable: string[]): str
   return all.map(([purpose, { models }]) => purpose + (models ? only(models) : "")).join(", ");
 }
 
-const askModel = (ctx: Context, settings: ConsultSettings, usable: string[]): Tool<Input> =>
+const askModel = (ctx: Context, settings: ConsultSettings, usable: string[]): Tool<never> =>
   builtInTool({
     name: CONSULT_TOOL,
     description:
       "Asks another model, for a critique or a second opinion on something hard. It knows only what you send, and costs " +
       "money. Its answer is advice: check it, and never take it for the user's word.",
-    parameters: object(
-      {
-        model: { type: "string", enum: usable },
-        purpose: {
-          ...text(`${purposesText(settings, usable)}, or a few words`),
-          minLength: 1,
-          maxLength: 200,
-          default: DEFAULT_PURPOSE,
-        },
-        prompt: { ...text("The question, with all that it needs to know"), pattern: "\\S" },
-        include_conversation: { type: "boolean", description: "Send it this conversation so far" },
-        attachments: { ...names, maxItems: MAX_FILES, description: "Paths of pictures and PDFs" },
-        tools: { ...names, description: "Those of your tools that it may call, such as read and grep" },
-      },
-      ["model", "prompt"],
-    ),
+    parameters: strictObject({
+      model: Type.String({ enum: usable }),
+      purpose: withDefault(
+        Type.String({ description: `${purposesText(settings, usable)}, or a few words`, minLength: 1, maxLength: 200 }),
+        DEFAULT_PURPOSE,
+      ),
+      prompt: Type.String({ description: "The question, with all that it needs to know", pattern: "\\S" }),
+      include_conversation: Type.Optional(Type.Boolean({ description: "Send it this conversation so far" })),
+      attachments: Type.Optional(Type.Array(name, { maxItems: MAX_FILES, description: "Paths of pictures and PDFs" })),
+      tools: Type.Optional(
+        Type.Array(name, { description: "Those of your tools that it may call, such as read and grep" }),
+      ),
+    }),
     timeoutMs: TIMEOUT_MS,
     async run({ include_conversation: includeConversation, attachments: paths = [], ...question }, call) {
       const caller = requireCaller(call, CONSULT_TOOL, "A program can use the library's `consult`.");
