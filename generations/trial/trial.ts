@@ -1,12 +1,10 @@
 import type { Failure, Result } from "../../base/errors.ts";
 import type { Json } from "../../base/json.ts";
 import type { Ask, Call } from "../../kernel/capability.ts";
-import { type Build, type Declaration, runnable } from "../../sandbox/build.ts";
+import { type Declaration, runnable } from "../../sandbox/build.ts";
 import type { Problem } from "../../sandbox/compile/problem.ts";
-import type { Effects } from "../../sandbox/effects/effects.ts";
 import type { Observer } from "../../sandbox/effects/observer.ts";
 import { findNeeds, hasTrait, type Needs } from "../../sandbox/permissions.ts";
-import type { Outcome } from "../../sandbox/pool/outcome.ts";
 import type { Sandbox } from "../../sandbox/sandbox.ts";
 import type { ActiveGeneration } from "../active/active.ts";
 import type { FileDiff } from "../review/diff.ts";
@@ -71,20 +69,6 @@ async function isLive(
   return (await trier.ask(question.join("\n"), signal)) === true;
 }
 
-async function run(
-  sandbox: Sandbox,
-  build: Build,
-  tool: string,
-  input: Json,
-  effects: Effects,
-  signal: AbortSignal,
-): Promise<Outcome> {
-  const schema = build.declaration.tools.find(({ name }) => name === tool)?.parameters ?? {};
-  const options = { approved: false, signal };
-  const valid = await sandbox.validate(runnable(build), schema, input, options);
-  return valid.ok ? sandbox.run(runnable(build), { type: "tool", name: tool }, valid.output, effects, options) : valid;
-}
-
 /** Runs a tool of the plugins folder as it is now. Nothing is written, stored, proposed, recorded or counted. */
 export async function tryTool(
   context: DraftContext & { sandbox: Sandbox; live: LiveContext },
@@ -124,8 +108,8 @@ export async function tryTool(
   await using effects = new TrialEffects(context.live, declaration, allowed);
 
   const trial = { by, plugin, sourceHash, tool };
-  events.emit("trial.start", { ...trial, ...redactor.json({ input }), live });
-  const outcome = await run(sandbox, build, tool, input, effects, signal);
+  events.emit("trial.start", { ...trial, input, live });
+  const outcome = await sandbox.runTool(runnable(build), tool, input, effects, { approved: false, signal });
   const place = !outcome.ok && outcome.place && { ...outcome.place, file: folder.displayPath(outcome.place.file) };
   const tried: Result & TrialReport = {
     ...redactor.json({

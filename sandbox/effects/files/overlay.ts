@@ -97,9 +97,13 @@ export class Overlay {
     return siblings?.get(basename(real));
   }
 
+  get isEmpty(): boolean {
+    return this.#nodes.size === 0;
+  }
+
   /** Whether the layer no longer has a say in what is at this path. */
   covers(real: string): boolean {
-    if (this.#nodes.size === 0) return false;
+    if (this.isEmpty) return false;
     return this.#at(real) !== undefined || (dirname(real) !== real && this.covers(dirname(real)));
   }
 
@@ -112,7 +116,7 @@ export class Overlay {
   /** Where an absolute path really leads. A link that was removed or replaced here is no longer followed. */
   locate(path: string, follow: boolean): string {
     const below = this.layer.locate(path, follow);
-    if (below === path || this.#nodes.size === 0) return below;
+    if (below === path || this.isEmpty) return below;
     return path.split(sep).reduce((folder, step, index, steps) => {
       const entry = join(folder, step);
       return this.covers(entry) || (!follow && index === steps.length - 1) ? entry : this.layer.locate(entry, true);

@@ -16,7 +16,7 @@ import { DISK } from "./disk.ts";
 import { toFileError } from "./errors.ts";
 import { compileGlob, globsAdded } from "./globs.ts";
 import { FileOperations, followsLink } from "./operations.ts";
-import { imaginedLayer, Overlay } from "./overlay.ts";
+import { type FileLayer, imaginedLayer, Overlay } from "./overlay.ts";
 import { type FileEffect, type FileEntry, OPERATIONS } from "./requests.ts";
 import { type FilePermissions, FileRules } from "./rules.ts";
 
@@ -53,8 +53,9 @@ export const record =
     });
   };
 
+type Kind = "file" | "directory";
 /** By real path, what was there before the call. Null is for nothing. */
-type Known = Map<string, "file" | "directory" | null>;
+type Known = Map<string, Kind | null>;
 
 /** The folders that a call's replies show. The first sign of each counts, so one that the call made was missing. */
 function findFolders(replies: RecordedReply[], root: string): Known {
@@ -74,38 +75,50 @@ function findFolders(replies: RecordedReply[], root: string): Known {
 }
 
 /**
- * The build's changes go to an overlay, which fails them as the disk would. Under it lie the folders that the record shows,
- * and where the record is silent, those that the project has today. No file's content or details come from the disk.
+ * The layer under a replay's overlay: the folders that the record shows, and where it is silent, those that the project has
+ * today. No file's content or details come from the disk. `assume` adds an entry where nothing is known.
  */
+function recordedLayer(replies: RecordedReply[], root: string): FileLayer & { assume(real: string, kind: Kind): void } {
+  let found: Known | undefined; // Most replays only read, and never need it.
+  const known = (): Known => (found ??= findFolders(replies, root));
+  const isMissing = (real: string): boolean =>
+    known().get(real) === null || (dirname(real) !== real && isMissing(dirname(real)));
+  const kindOf = (real: string): Kind | undefined =>
+    isMissing(real) ? undefined : (known().get(real) ?? (DISK.isFolder(real) ? "directory" : undefined));
+  return {
+    ...imaginedLayer(kindOf),
+    locate: DISK.locate,
+    assume(real, kind) {
+      if (!isMissing(real) && !kindOf(real)) known().set(real, kind);
+    },
+  };
+}
+
+/** The build's changes go to an overlay, which fails them as the disk would. What it asks about files, the record replies to. */
 export function replay(playback: Playback<FilePermissions>): Handler<FileEffect> {
   const { plugin, bounds, record, replies } = playback;
   const [{ root }, old, now] = [bounds, record.globs, plugin.permissions];
   const [gainedRead, gainedWrite] = [globsAdded(old.read, now.read), globsAdded(old.write, now.write)];
   const isNarrower = globsAdded(now.read, old.read).length + globsAdded(now.write, old.write).length > 0;
 
-  let kinds: Known | undefined; // Most replays only read, and never need it.
-  const known = (): Known => (kinds ??= findFolders(record.answers, root));
-  const isMissing = (real: string): boolean =>
-    known().get(real) === null || (dirname(real) !== real && isMissing(dirname(real)));
-  const kindOf = (real: string): "file" | "directory" | undefined =>
-    isMissing(real) ? undefined : (known().get(real) ?? (DISK.isFolder(real) ? "directory" : undefined));
+  const layer = recordedLayer(record.answers, root);
   const rules = new FileRules(plugin, bounds);
-  const overlay = new Overlay({ ...imaginedLayer(kindOf), locate: DISK.locate });
+  const overlay = new Overlay(layer);
   const files = new FileOperations(rules, overlay);
 
   /** A record doesn't show which files existed, so what the build appends to, moves or removes is taken to be there. */
   function assumeExists(effect: FileEffect): void {
     if (effect.op === "fs.mkdir" || (effect.op === "fs.write" && (!effect.append || effect.exclusive))) return;
     const real = files.locate(effect.path, followsLink(effect));
-    if (isMissing(real) || kindOf(real)) return;
     const isFolder =
       effect.op === "fs.rename"
-        ? kindOf(files.locate(effect.to, false)) === "directory"
+        ? layer.isFolder(files.locate(effect.to, false))
         : "as" in effect && effect.as === "rmdir";
-    known().set(real, isFolder || !rules.may("write", real) ? "directory" : "file");
+    layer.assume(real, isFolder || !rules.may("write", real) ? "directory" : "file");
   }
 
   const recordedChanges = record.answers.filter(({ asked, error }) => !error && CHANGE_KEY.test(asked)).values();
+  /** Whether the build has so far made the same changes as the recorded call, in the same order. */
   let isInStep = true;
 
   async function change(effect: FileEffect, asked: string): Promise<EffectReply> {
@@ -124,7 +137,7 @@ export function replay(playback: Playback<FilePermissions>): Handler<FileEffect>
   }
 
   async function query(effect: FileEffect, asked: string): Promise<EffectReply> {
-    if (effect.op === "fs.read" && kinds && overlay.isOwn(files.locate(effect.path, true))) {
+    if (effect.op === "fs.read" && !overlay.isEmpty && overlay.isOwn(files.locate(effect.path, true))) {
       playback.next(asked); // What the build wrote takes the recorded reply's place.
       return files.perform(effect);
     }
