@@ -14,7 +14,7 @@ const inProject = (path) => relative(ROOT, path).replaceAll(sep, "/");
 const isOurs = (path) => LAYERS.includes(inProject(path).split("/")[0] ?? "");
 
 /** These run in a process or a thread of their own, without the rest of rho. */
-const APART = /\/(warden|html-thread)\.ts$/;
+const APART = /\/(watchdog|html-thread)\.ts$/;
 
 /**
  * esbuild makes a chunk for each set of lazy modules that share a file, which would cut what every start loads into

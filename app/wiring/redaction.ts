@@ -61,7 +61,7 @@ export class Redaction {
     if (this.#hasChecked) return;
     this.#hasChecked = true;
     queueMicrotask(() => (this.#hasChecked = false));
-    if (this.#running === 0 || performance.now() - this.#searchedAt < BURST_MS) this.#projectKeys.doubt();
+    if (this.#running === 0 || performance.now() - this.#searchedAt < BURST_MS) this.#projectKeys.expireLazily();
     else this.#search();
   }
 
@@ -91,7 +91,7 @@ export class Redaction {
       return await run();
     } finally {
       if (runsPrograms) this.#running--;
-      if (runsPrograms === false) this.#projectKeys.doubt();
+      if (runsPrograms === false) this.#projectKeys.expireLazily();
       else this.#projectKeys.expire();
     }
   }

@@ -13,7 +13,7 @@ const SHOWN_CHARS = 600;
 /** How the library answers a line that is no message. */
 const COMPLAINT = '{"jsonrpc":"2.0","id":null,"error"';
 
-/** An agent's process. A warden ends it, and all that it started, also when rho is killed. */
+/** An agent's process. A watchdog ends it, and all that it started, also when rho is killed. */
 export class Program {
   readonly stream: Stream;
   /** Says how it ended, once nothing is left of it. */

@@ -98,7 +98,7 @@ export class Session implements AsyncDisposable {
     await requireTrust(spec, options.root, agent, signal);
     await using parts = new AsyncDisposableStack();
     const scratch = mkdtempSync(join(tmpdir(), "rho-acp-")); // Only this user can enter it.
-    parts.defer(() => rmSync(scratch, { recursive: true, force: true })); // If no warden came to.
+    parts.defer(() => rmSync(scratch, { recursive: true, force: true })); // In case no watchdog started.
     const socket = join(scratch, "mcp");
     const server = parts.use(await options.serveTools?.(socket, agent))
       ? { name: SERVER, command: process.execPath, args: ["-e", BRIDGE, socket], env: [] }

@@ -7,8 +7,8 @@ import { text } from "node:stream/consumers";
 import { setTimeout as sleep } from "node:timers/promises";
 import { RhoError } from "../../base/errors.ts";
 import { findProgram, realPath } from "../../base/paths.ts";
-import { settingsAsVariables, withoutPrograms } from "../../sandbox/confine/git-programs.ts";
-import { gitSettings } from "../../sandbox/confine/git-settings.ts";
+import { disablePrograms, settingsAsVariables } from "../../sandbox/confine/git-programs.ts";
+import { readGitSettings } from "../../sandbox/confine/git-settings.ts";
 import { runWithFilters } from "../shell/git-filters.ts";
 import type { Shell } from "../shell/shell.ts";
 
@@ -81,10 +81,10 @@ export class Git {
   }
 
   async #run(args: string[], { input = "", settings, index }: Extras = {}, cwd = this.#top): Promise<string> {
-    const keys = gitSettings(this.#top, process.env, this.#root).map(({ key }) => key);
+    const keys = readGitSettings(this.#top, process.env, this.#root).map(({ key }) => key);
     const env = {
       ...Object.fromEntries(Object.entries(process.env).filter(([name]) => PASSED_ON.test(name))),
-      ...settingsAsVariables({ ...withoutPrograms(keys), "protocol.allow": "never", ...settings }),
+      ...settingsAsVariables({ ...disablePrograms(keys), "protocol.allow": "never", ...settings }),
       GIT_ALLOW_PROTOCOL: "",
       GIT_OPTIONAL_LOCKS: "0",
       GIT_LITERAL_PATHSPECS: "1",

@@ -4,7 +4,8 @@ import { dirname, join, relative, resolve, sep } from "node:path";
 import { denied, RhoError } from "../../base/errors.ts";
 import { fold, isWithin, realPath } from "../../base/paths.ts";
 import { agentMayRead } from "../../generations/trial/reach.ts";
-import { gitPaths, gitSettings } from "../../sandbox/confine/git.ts";
+import { findGitPaths } from "../../sandbox/confine/git.ts";
+import { readGitSettings } from "../../sandbox/confine/git-settings.ts";
 import { type Bounds, hasProtectedName, readOnlyPlaces, rhosOwn } from "../../sandbox/effects/files/rules.ts";
 
 const MAX_PATH_CHARS = 4096;
@@ -87,7 +88,7 @@ export class Rules {
   /** What git's configuration makes part of it, such as `core.hooksPath`. A shell command can't write these either. */
   async #namedByGit(): Promise<string[]> {
     const { root } = this.#bounds;
-    const { folders, files } = gitPaths(root, await gitSettings(root, process.env), process.env);
+    const { folders, files } = findGitPaths(root, await readGitSettings(root, process.env), process.env);
     return [...folders, ...files].map((path) => realPath(path));
   }
 

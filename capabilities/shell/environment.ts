@@ -3,7 +3,7 @@ import { homedir } from "node:os";
 import { delimiter, dirname, isAbsolute, join } from "node:path";
 import { realPath } from "../../base/paths.ts";
 import { expandHome } from "../../sandbox/confine/git-settings.ts";
-import type { ShellTraits } from "../../sandbox/confine/job.ts";
+import type { ShellSetup } from "../../sandbox/confine/job.ts";
 
 /** From the user's own settings. */
 export interface ShellSettings {
@@ -57,7 +57,7 @@ const UNATTENDED = {
   npm_config_progress: "false",
 };
 
-export interface Surroundings extends Pick<ShellTraits, "variables" | "upstream"> {
+export interface Surroundings extends Pick<ShellSetup, "variables" | "upstream"> {
   readable: string[];
 }
 

@@ -3,9 +3,9 @@ import { join } from "node:path";
 import { removeTree } from "../../base/files.ts";
 import { isWithin, realPath } from "../../base/paths.ts";
 import { type ConfineOptions, runConfined } from "../../sandbox/confine/confine.ts";
-import { gitPaths, treesUnder, worktreeLinks } from "../../sandbox/confine/git.ts";
-import { type GitSetting, gitSettings } from "../../sandbox/confine/git-settings.ts";
-import { gitViewFor } from "../../sandbox/confine/git-view.ts";
+import { findGitPaths, findTreesUnder, findWorktreeLinks } from "../../sandbox/confine/git.ts";
+import { type GitSetting, readGitSettings } from "../../sandbox/confine/git-settings.ts";
+import { createGitView } from "../../sandbox/confine/git-view.ts";
 import type { Rules } from "../../sandbox/confine/job.ts";
 import type { Bounds } from "../../sandbox/effects/files/rules.ts";
 import { projectKeys } from "../../sandbox/secrets/project-keys.ts";
@@ -57,8 +57,8 @@ export class Shell implements AsyncDisposable {
 
   #rules(settings: GitSetting[], isServer: boolean): Rules {
     const { bounds, env, hosts } = this.#options;
-    this.#innerTrees ??= treesUnder(bounds.root);
-    const { folders, files, repository, isNew } = gitPaths(bounds.root, settings, env, this.#innerTrees);
+    this.#innerTrees ??= findTreesUnder(bounds.root);
+    const { folders, files, repository, isNew } = findGitPaths(bounds.root, settings, env, this.#innerTrees);
     const writable = [bounds.root, ...repository];
     const dotGit = join(bounds.root, ".git");
     // A missing folder is held by an empty one. An empty file would mean something to git, so those are watched.
@@ -81,7 +81,7 @@ export class Shell implements AsyncDisposable {
     const { args, variables, isServer = false, scratchTmp = false, readOnlyTree, onRefusal, ...job } = shellJob;
     const { bounds, env, hosts, settings = {}, unconfined = false } = this.#options;
     const signal = AbortSignal.any([job.signal, this.#closing.signal]);
-    const git = gitSettings(readOnlyTree?.root ?? bounds.root, env, bounds.root);
+    const git = readGitSettings(readOnlyTree?.root ?? bounds.root, env, bounds.root);
     signal.throwIfAborted();
     // A cleaner of temporary files may have taken it, in a long run.
     if (!this.#home || !existsSync(this.#home.home)) this.#home = makeHome();
@@ -91,7 +91,7 @@ export class Shell implements AsyncDisposable {
       ? { ...bounds, ...readOnlyTree, protectedNames: [], hosts: [] }
       : this.#rules(git, isServer);
     // Without these, `git worktree prune` and `git gc` would take the user's other worktrees for deleted.
-    const worktrees = worktreeLinks(rules.root).map((link) => realPath(link));
+    const worktrees = findWorktreeLinks(rules.root).map((link) => realPath(link));
     const judge = hosts.judge(job.confirm);
     const { code } = await runConfined(
       { program: "bash", args: ["-c", ...args] },
@@ -101,7 +101,7 @@ export class Shell implements AsyncDisposable {
         env,
         unconfined,
         rules: { ...rules, readable: [...readable, ...worktrees] },
-        git: gitViewFor(rules, git, env, { commits: true }),
+        git: createGitView(rules, git, env, { commits: true }),
         shell: {
           folders: home,
           variables: { ...home.variables, ...usual.variables, ...variables },
@@ -109,7 +109,7 @@ export class Shell implements AsyncDisposable {
           scratchTmp,
           upstream,
         },
-        async refusalOf(endpoint) {
+        async checkHost(endpoint) {
           const reason = await judge(endpoint);
           if (reason) onRefusal(reason);
           return reason;

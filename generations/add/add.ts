@@ -1,6 +1,6 @@
 import { statSync } from "node:fs";
 import { basename, dirname } from "node:path";
-import { entryOf, snapshotFolder } from "../../sandbox/compile/snapshot.ts";
+import { findEntryFile, snapshotFolder } from "../../sandbox/compile/snapshot.ts";
 import type { PluginsFolder } from "../propose/folder.ts";
 import type { Proposing } from "../propose/propose.ts";
 import { declared, findPlugin } from "./find.ts";
@@ -64,7 +64,7 @@ export async function shipped(folder: string): Promise<Shipped> {
   const plugins: Shipped["plugins"] = [];
   for (const [name, snapshot] of snapshotFolder(SHIPPED)) {
     if (Array.isArray(snapshot)) continue;
-    const code = snapshot.sources[entryOf(snapshot)] ?? "";
+    const code = snapshot.sources[findEntryFile(snapshot)] ?? "";
     const differing = await differences(folder, await findPlugin(openShipped(name)));
     plugins.push({
       name,

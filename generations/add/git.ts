@@ -7,7 +7,7 @@ import { formatBytes } from "../../base/bytes.ts";
 import { errorMessage, RhoError } from "../../base/errors.ts";
 import { findProgram } from "../../base/paths.ts";
 import { killGroup } from "../../base/processes.ts";
-import { LIST_KEYS, settingsAsVariables, withoutPrograms } from "../../sandbox/confine/git-programs.ts";
+import { disablePrograms, LIST_KEYS_ARGS, settingsAsVariables } from "../../sandbox/confine/git-programs.ts";
 import { GIT_PROTOCOLS, withoutCredentials } from "./source.ts";
 import { isKept, MAX_SOURCE, type Opened, type Tree, tooLarge } from "./tree.ts";
 
@@ -40,7 +40,7 @@ function gitIn(folder: string, { env, root, signal }: Surroundings, keys: string
   }
   const kept = Object.entries(env).filter(([name]) => !name.startsWith("GIT_") || GIT_VARIABLES_KEPT.test(name));
   const own = {
-    ...settingsAsVariables({ ...withoutPrograms(keys), "fetch.unpackLimit": "1" }, env),
+    ...settingsAsVariables({ ...disablePrograms(keys), "fetch.unpackLimit": "1" }, env),
     GIT_DIR: folder,
     GIT_TERMINAL_PROMPT: "0",
     GIT_ALLOW_PROTOCOL: GIT_PROTOCOLS.join(":"),
@@ -106,7 +106,7 @@ export async function openGit(url: string, ref: string, surroundings: Surroundin
   const remove = (): void => rmSync(folder, { recursive: true, force: true, maxRetries: 3 });
   try {
     const withoutHooks = async (): Promise<Git> =>
-      gitIn(folder, surroundings, String(await gitIn(folder, surroundings)(LIST_KEYS)).split("\0"));
+      gitIn(folder, surroundings, String(await gitIn(folder, surroundings)(LIST_KEYS_ARGS)).split("\0"));
     await (await withoutHooks())(["init", "--quiet", "--bare", "--template="]);
     // Listed again, since `includeIf` applies only once there is a repository.
     const git = await withoutHooks();

@@ -5,7 +5,7 @@ import { formatBytes } from "../../base/bytes.ts";
 import { errorMessage, RhoError } from "../../base/errors.ts";
 import { orUndefined } from "../../base/fallback.ts";
 import { Registry } from "../../sandbox/compile/packages/registry.ts";
-import { Refusal } from "../../sandbox/compile/problem.ts";
+import { CompileError } from "../../sandbox/compile/problem.ts";
 import type { Surroundings } from "./git.ts";
 import { invalidSource } from "./source.ts";
 import { isKept, MAX_SOURCE, type Opened, type Tree, tooLarge } from "./tree.ts";
@@ -36,13 +36,13 @@ async function unpack(tarball: Buffer, label: string): Promise<Tree> {
 export async function openNpm(spec: string, { env, root, signal }: Surroundings): Promise<Opened> {
   const { name, range } = parseSpec(spec);
   try {
-    const { version, tarball } = await (await Registry.ofUser(env, root, signal)).download(name, range);
+    const { version, tarball } = await (await Registry.load(env, root, signal)).download(name, range);
     const label = `npm:${name}@${version}`;
     return { tree: await unpack(tarball, label), label, name: basename(name) };
   } catch (error) {
     signal.throwIfAborted();
     if (error instanceof RhoError) throw error;
-    const [fault] = error instanceof Refusal ? error.faults : [];
+    const [fault] = error instanceof CompileError ? error.faults : [];
     throw new RhoError(fault?.code ?? "install_failed", {
       problem: fault?.message ?? `${name} can't be unpacked: ${errorMessage(error)}.`,
       remedy: fault?.code === "package_not_found" ? "`rho add` lists the plugins that come with rho." : undefined,

@@ -44,7 +44,7 @@ export class PluginsFolder {
 
   /** Makes the next `read` open every file, whatever its time says. */
   dropCache(): void {
-    this.#reader.distrust();
+    this.#reader.invalidate();
   }
 
   /** Keeps proposals out, in every process, so that none sees a change to the folder half done. */

@@ -4,7 +4,7 @@ import { conflictedLockfile, findEntry, type Locked, type Sides } from "../../lo
 import type { Build } from "../../sandbox/build.ts";
 import type { Compiled, Compiler } from "../../sandbox/compile/compiler.ts";
 import type { Problem } from "../../sandbox/compile/problem.ts";
-import { entryOf, type Snapshot } from "../../sandbox/compile/snapshot.ts";
+import { findEntryFile, type Snapshot } from "../../sandbox/compile/snapshot.ts";
 import type { Sandbox } from "../../sandbox/sandbox.ts";
 import type { GenerationManager } from "../active/manager.ts";
 import { type Emitter, reportFailure } from "../events.ts";
@@ -295,7 +295,7 @@ export class Proposer {
 /** Finds the line of the plugin's source that has the conflicting name. */
 function locateConflict({ word, ...problem }: Conflict, build: Build | undefined): Problem {
   if (!build) return problem;
-  const entry = entryOf({ name: problem.plugin, sources: build.sources });
+  const entry = findEntryFile({ name: problem.plugin, sources: build.sources });
   const pattern = new RegExp(problem.code === "name_taken" ? `["'\`]${word}["'\`]` : `\\b${word}\\b`);
   for (const file of [entry, ...Object.keys(build.sources)]) {
     const line = (build.sources[file] ?? "").split("\n").findIndex((text) => pattern.test(text)) + 1;

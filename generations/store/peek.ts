@@ -2,7 +2,7 @@ import { existsSync } from "node:fs";
 import { join } from "node:path";
 import { DatabaseSync } from "node:sqlite";
 import { pathToFileURL } from "node:url";
-import { entryOf } from "../../sandbox/compile/snapshot.ts";
+import { findEntryFile } from "../../sandbox/compile/snapshot.ts";
 import { DATABASE_FILE } from "./store.ts";
 
 export interface BuiltSource {
@@ -20,7 +20,7 @@ export function peekAtBuilds(state: string): BuiltSource[] {
   const rows = db.prepare("SELECT plugin, source_hash, sources FROM builds JOIN build_files USING (id)").all();
   return rows.map((row) => {
     const sources = JSON.parse(String(row.sources));
-    const entry = String(sources[entryOf({ name: String(row.plugin), sources })]);
+    const entry = String(sources[findEntryFile({ name: String(row.plugin), sources })]);
     return { sourceHash: String(row.source_hash), entry };
   });
 }

@@ -6,15 +6,15 @@ import { OWN_NAMESPACE } from "../place.ts";
 import { FOR_BROWSERS } from "./attempts.ts";
 import { onePerImport } from "./gaps.ts";
 import { Imports, PACKAGE_NAMESPACE } from "./imports.ts";
-import { type Fault, Refusal, refuseAny } from "./problem.ts";
-import { entryOf, type Snapshot } from "./snapshot.ts";
+import { CompileError, type Fault, throwIfAny } from "./problem.ts";
+import { findEntryFile, type Snapshot } from "./snapshot.ts";
 import { AS_IN_NODE } from "./stand-ins.ts";
 
 function faultOf({ text, location, detail }: Message, snapshot: Snapshot, { graph }: Imports): Fault {
   const problem = text.replace(/(?<=^No matching export in ").*?(?=" for)/, graph.describe);
   if (location?.file.startsWith(`${PACKAGE_NAMESPACE}:`)) return graph.faultAt(location.file, problem);
   const own = location?.file.startsWith(`${OWN_NAMESPACE}:`) ? location : undefined;
-  const file = own?.file.slice(OWN_NAMESPACE.length + 1) ?? entryOf(snapshot);
+  const file = own?.file.slice(OWN_NAMESPACE.length + 1) ?? findEntryFile(snapshot);
   const place = { file, line: own?.line ?? 1 };
   if (typeof detail === "string") return { code: detail, message: text, ...place };
   if (/^No matching export .* for import "default"$/.test(text)) {
@@ -53,14 +53,16 @@ export async function bundle(
     footer: { js: "}; undefined;" },
   }).catch((error: Error | BuildFailure) => {
     if (!("errors" in error)) throw error;
-    throw new Refusal(...onePerImport(error.errors.slice(0, 10).map((message) => faultOf(message, snapshot, imports))));
+    throw new CompileError(
+      ...onePerImport(error.errors.slice(0, 10).map((message) => faultOf(message, snapshot, imports))),
+    );
   });
-  refuseAny(onePerImport(imports.graph.faultsIn(metafile)));
+  throwIfAny(onePerImport(imports.graph.faultsIn(metafile)));
   const text = (ending: string): string => outputFiles.find(({ path }) => path.endsWith(ending))?.text ?? "";
   const code = text(".js");
   if (Buffer.byteLength(code) > MAX.bundleBytes) {
     const message = `Bundled, the plugin is over the limit of ${formatBytes(MAX.bundleBytes)}. Import less.`;
-    throw new Refusal({ code: "too_large", message, file: entryOf(snapshot), line: 1 });
+    throw new CompileError({ code: "too_large", message, file: findEntryFile(snapshot), line: 1 });
   }
   return { code, map: text(".map") };
 }

@@ -8,9 +8,9 @@ import { errorMessage } from "../../base/errors.ts";
 import { INSTALLATION, packageFolder } from "../../base/installation.ts";
 import { packageNameOf } from "./missing.ts";
 import type { Installed } from "./packages/install.ts";
-import { type Fault, Refusal } from "./problem.ts";
+import { CompileError, type Fault } from "./problem.ts";
 import { type Findings, scan } from "./scan.ts";
-import { CODE_FILE, entryOf, PLUGINS_ROOT, type Snapshot, TEXT_ENDINGS } from "./snapshot.ts";
+import { CODE_FILE, findEntryFile, PLUGINS_ROOT, type Snapshot, TEXT_ENDINGS } from "./snapshot.ts";
 import { TYPE_RULES } from "./type-rules.ts";
 
 const CHECK_MS = 30_000;
@@ -119,7 +119,7 @@ export class Checker implements AsyncDisposable {
     } catch (error) {
       await this[Symbol.asyncDispose]();
       const message = `The type check did not finish: ${errorMessage(error).split("\n")[0]}. Simplify the types, or try again.`;
-      throw new Refusal({ code: "check_failed", message, file: entryOf(snapshot), line: 1 });
+      throw new CompileError({ code: "check_failed", message, file: findEntryFile(snapshot), line: 1 });
     } finally {
       clearTimeout(deadline);
       this.#holdsHostOpen(false);
@@ -141,7 +141,7 @@ export class Checker implements AsyncDisposable {
     });
     const code = Object.keys(sources).filter((file) => CODE_FILE.test(file));
     // A file that nothing imports, such as a script beside the plugin, is no part of it.
-    const roots = [entryOf({ name, sources }), ...code.filter((file) => file.endsWith(".d.ts"))];
+    const roots = [findEntryFile({ name, sources }), ...code.filter((file) => file.endsWith(".d.ts"))];
     const files = Object.entries(sources).map(([file, text]) => [PLUGINS_ROOT + file, text] as const);
     const types = [...(installed?.tree.files ?? [])].flatMap(([path, text]) =>
       text !== undefined && TYPES_FILE.test(path) ? [[path, text] as const] : [],

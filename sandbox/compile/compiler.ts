@@ -25,9 +25,9 @@ import { type Locate, parseDeclaration, requireShape } from "./declare.ts";
 import { declareForExamples, runExamples } from "./examples.ts";
 import { Imports } from "./imports.ts";
 import type { Installed } from "./packages/install.ts";
-import { type Problem, Refusal, refuseAny } from "./problem.ts";
+import { CompileError, type Problem, throwIfAny } from "./problem.ts";
 import { unpermitted } from "./scan.ts";
-import { entryOf, placeOfWord, type Snapshot } from "./snapshot.ts";
+import { findEntryFile, findWord, type Snapshot } from "./snapshot.ts";
 
 export type Compiled = { build: Build } | { problems: Problem[] };
 
@@ -48,8 +48,8 @@ let openCompilers = 0;
 function locator(snapshot: Snapshot, bundled: Bundle): Locate {
   const placeOf = placeFinder(bundled);
   return ({ stack, word }) => {
-    const { file, line } = placeOf(stack) ?? { file: entryOf(snapshot), line: 1 };
-    return placeOfWord(snapshot.sources, file, word, line);
+    const { file, line } = placeOf(stack) ?? { file: findEntryFile(snapshot), line: 1 };
+    return findWord(snapshot.sources, file, word, line);
   };
 }
 
@@ -58,15 +58,15 @@ function loadRefusal({ error, blame, place }: FailedOutcome, locate: Locate): Er
   const at = place ?? locate({ word: error.code === "no_export" ? undefined : "setup" });
   if (error.code === "no_export") {
     const remedy = "Add export default defineCapability({ ... }). A helper belongs inside its plugin's folder.";
-    return new Refusal({ ...error, message: `${error.message} ${remedy}`, ...at });
+    return new CompileError({ ...error, message: `${error.message} ${remedy}`, ...at });
   }
-  if (error.code === "invalid_declaration") return new Refusal({ ...error, ...at });
+  if (error.code === "invalid_declaration") return new CompileError({ ...error, ...at });
   // The broker's own remedy is to declare a permission, which would not help here.
   const cause = error.code === "denied" ? NOT_WHILE_LOADING : error.message.replace(/\.?$/, ".");
   const message = `The plugin failed to load. ${cause}`;
-  if (/^(timeout|memory)$/.test(error.code)) return new Refusal({ code: error.code, message, ...at });
+  if (/^(timeout|memory)$/.test(error.code)) return new CompileError({ code: error.code, message, ...at });
   const remedy = "Its top level and setup must run with no input and no permissions.";
-  return new Refusal({ code: "load_failed", message: `${message} ${remedy}`, ...at });
+  return new CompileError({ code: "load_failed", message: `${message} ${remedy}`, ...at });
 }
 
 /** Takes a snapshot through bundle, check, declare and test. None of that performs a real effect. */
@@ -88,7 +88,7 @@ export class Compiler implements AsyncDisposable {
           build: await this.#buildWithPackages(snapshot, await this.#install(snapshot, pinned, signal), examples),
         };
       } catch (error) {
-        if (error instanceof Refusal) return { problems: error.problemsOf(snapshot.name) };
+        if (error instanceof CompileError) return { problems: error.problemsOf(snapshot.name) };
         throw error;
       }
     });
@@ -108,15 +108,15 @@ export class Compiler implements AsyncDisposable {
     const attempt = (fit: Fit, watched: CompileOptions["examples"]): Promise<Build> => {
       const imports = new Imports(snapshot, installed, fit);
       return this.#build(snapshot, installed, imports, watched).catch((error: unknown) => {
-        if (!(error instanceof Refusal)) throw error;
-        throw new Refusal(...error.faults.map((fault) => imports.graph.faultBehind(fault.message) ?? fault));
+        if (!(error instanceof CompileError)) throw error;
+        throw new CompileError(...error.faults.map((fault) => imports.graph.faultBehind(fault.message) ?? fault));
       });
     };
     if (!installed) return attempt(FOR_BROWSERS, examples);
     if (examples !== false) return withFirstFit((fit) => attempt(fit, examples));
     // The examples show which fit a proposal would get. They only may not stand in a trial's way.
     return withFirstFit((fit) => attempt(fit, undefined)).catch((error: unknown) => {
-      if (!(error instanceof Refusal) || error.faults[0]?.code !== "example_failed") throw error;
+      if (!(error instanceof CompileError) || error.faults[0]?.code !== "example_failed") throw error;
       return withFirstFit((fit) => attempt(fit, examples));
     });
   }
@@ -144,18 +144,18 @@ export class Compiler implements AsyncDisposable {
       this.#sandbox.run(powerless, { type: "declare" }, null, NO_EFFECTS, { approved: false }),
       isDeclaredTwice ? declareForExamples(powerless, this.#sandbox) : undefined,
     ]);
-    refuseAny(findings.faults);
+    throwIfAny(findings.faults);
     if (!outcome.ok) throw loadRefusal(outcome, locate);
     if (!forExamples.ok) throw loadRefusal(forExamples, locate);
     const { declared } = parseDeclaration(outcome.output, name, locate);
     const registered = requireShape(forExamples.output, locate);
-    refuseAny(unpermitted(findings.uses, declared.permissions));
+    throwIfAny(unpermitted(findings.uses, declared.permissions));
 
     const { passed, faults } =
       examples === false
         ? { passed: 0, faults: [] }
         : await runExamples(registered, as(declared), this.#sandbox, locate, examples);
-    refuseAny(faults);
+    throwIfAny(faults);
     const declaration: Declaration = { ...declared, packages: installed?.packages ?? [], examples: passed };
     const id = buildId(sourceHash, hashBundle(bundled), JSON.stringify(declaration));
     return { id, sourceHash, sources, bundle: bundled, declaration };

@@ -10,7 +10,7 @@ import { TOOL_NAME } from "../effects/tools/tools.ts";
 import { DEFAULT_LIMITS, MAX } from "../limits.ts";
 import { parsePermissions } from "../permissions.ts";
 import type { Place } from "../place.ts";
-import { type Fault, Refusal, refuseAny } from "./problem.ts";
+import { CompileError, type Fault, throwIfAny } from "./problem.ts";
 import { Registered } from "./registered.ts";
 
 // Boundary: plugin -> host. What `setup` registered is a plugin's data until it has passed through here.
@@ -78,13 +78,13 @@ function hintFor(phrase: string, untrusted: Json): Parameters<Locate>[0] {
 export function requireShape(untrusted: Json, locate: Locate): Registered {
   if (JSON.stringify(untrusted).length > MAX.declarationBytes) {
     const message = `Schemas and examples together are over ${formatBytes(MAX.declarationBytes)}. Make the examples smaller.`;
-    throw new Refusal({ code: "too_large", message, ...locate({ word: "examples" }) });
+    throw new CompileError({ code: "too_large", message, ...locate({ word: "examples" }) });
   }
   if (Check(Registered, untrusted)) return untrusted as Registered;
   const faults = mismatches(Registered, untrusted, "the plugin").map((phrase) =>
     invalid(`${phrase}. Correct it: the plugin guide lists every field.`, locate(hintFor(phrase, untrusted))),
   );
-  throw new Refusal(...faults);
+  throw new CompileError(...faults);
 }
 
 /** Parses what a plugin registered into its declaration, less what only the compiler knows. */
@@ -108,7 +108,7 @@ export function parseDeclaration(
   const permissions = parsePermissions(registered.permissions ?? {}, (entry, why) =>
     complain(entry, `The permission "${entry}" ${why}.`),
   );
-  refuseAny(faults);
+  throwIfAny(faults);
   const declared = {
     name: fileName,
     version,

@@ -10,8 +10,8 @@ import type { Environment, Region } from "../protocol.ts";
 import { EXAMPLE_REGION, regionKey } from "../region.ts";
 import { newSeed, type RunOptions, type Sandbox } from "../sandbox.ts";
 import type { Locate } from "./declare.ts";
+import { MadeUpEffects } from "./example-effects.ts";
 import { ExampleRegions } from "./example-region.ts";
-import { MadeUpEffects } from "./made-up.ts";
 import type { Fault } from "./problem.ts";
 import type { Example, Registered } from "./registered.ts";
 

@@ -2,7 +2,7 @@ import { lstatSync, type Stats } from "node:fs";
 import { orUndefined } from "../../base/fallback.ts";
 import { COARSEST_TICK_MS, hasStamp } from "../../base/file-stamp.ts";
 import type { Problem } from "./problem.ts";
-import { claimsIn, type Snapshot, snapshotOf } from "./snapshot.ts";
+import { listPluginPaths, type Snapshot, snapshotPlugin } from "./snapshot.ts";
 
 interface Reading {
   paths: string;
@@ -28,7 +28,7 @@ export class FolderReader {
 
   /** Gives what `snapshotFolder` would. */
   read(): Map<string, Snapshot | Problem[]> {
-    const claims = claimsIn(this.#folder);
+    const claims = listPluginPaths(this.#folder);
     const all = new Map<string, Snapshot | Problem[]>();
     for (const [name, paths] of claims) {
       const known = this.#readings.get(name);
@@ -44,7 +44,7 @@ export class FolderReader {
   #take(name: string, paths: string[]): Reading {
     const seen: [string, Stats][] = [];
     const settledBy = Date.now() - COARSEST_TICK_MS;
-    const found = snapshotOf(this.#folder, name, paths, (path, stats) => seen.push([path, stats]));
+    const found = snapshotPlugin(this.#folder, name, paths, (path, stats) => seen.push([path, stats]));
     const isSure =
       !Array.isArray(found) && seen.every(([, { ctimeMs, mtimeMs }]) => Math.max(ctimeMs, mtimeMs) < settledBy);
     const reading = { paths: paths.join("/"), found, seen: isSure ? seen : undefined };
@@ -53,7 +53,7 @@ export class FolderReader {
   }
 
   /** The next reading opens every file. */
-  distrust(): void {
+  invalidate(): void {
     for (const reading of this.#readings.values()) reading.seen = undefined;
   }
 }

@@ -8,7 +8,7 @@ import { GAP_NAMESPACE, ImportGraph } from "./gaps.ts";
 import { missingModule, missingPackage, packageNameOf } from "./missing.ts";
 import type { Installed } from "./packages/install.ts";
 import type { PackageResolver } from "./packages/resolver.ts";
-import { entryOf, PLUGINS_ROOT, placeOfWord, type Snapshot, TEXT_FILE } from "./snapshot.ts";
+import { findEntryFile, findWord, PLUGINS_ROOT, type Snapshot, TEXT_FILE } from "./snapshot.ts";
 import { absentModule, SUBSTITUTES, unusableModule } from "./stand-ins.ts";
 
 // Boundary: plugin -> host. Left to itself esbuild reads whatever an import, a tsconfig or a source map comment names.
@@ -74,11 +74,11 @@ export class Imports {
     this.#resolver = installed?.resolver(fit.builds);
     const pathOf = (id: string): string => id.slice(id.indexOf(":") + 1).replace(AS_MODULE, "");
     this.graph = new ImportGraph(
-      `${OWN_NAMESPACE}:${entryOf(snapshot)}`,
+      `${OWN_NAMESPACE}:${findEntryFile(snapshot)}`,
       (id) => installed?.tree.describe(pathOf(id)) ?? pathOf(id),
       (id, specifier) => {
         const quoted = new RegExp(`["'\`]${RegExp.escape(specifier)}["'\`]`);
-        return id.startsWith(`${OWN_NAMESPACE}:`) ? placeOfWord(snapshot.sources, pathOf(id), quoted) : undefined;
+        return id.startsWith(`${OWN_NAMESPACE}:`) ? findWord(snapshot.sources, pathOf(id), quoted) : undefined;
       },
     );
   }
@@ -110,7 +110,7 @@ export class Imports {
   #resolve(request: OnResolveArgs): OnResolveResult | undefined {
     const { namespace, importer, path } = request;
     if (namespace !== OWN_NAMESPACE && namespace !== PACKAGE_NAMESPACE) {
-      return { path: entryOf(this.#snapshot), namespace: OWN_NAMESPACE };
+      return { path: findEntryFile(this.#snapshot), namespace: OWN_NAMESPACE };
     }
     const result = namespace === OWN_NAMESPACE ? this.#fromPlugin(request) : this.#fromPackage(request);
     if (result?.path) this.graph.addImport(`${namespace}:${importer}`, path, `${result.namespace}:${result.path}`);

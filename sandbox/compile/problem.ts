@@ -23,7 +23,7 @@ export interface Fault extends Omit<Problem, "plugin"> {
 const MAX_SHOWN = 10;
 
 /** Ends the compiling of one plugin. */
-export class Refusal extends Error {
+export class CompileError extends Error {
   readonly faults: Fault[];
 
   constructor(...faults: Fault[]) {
@@ -36,6 +36,6 @@ export class Refusal extends Error {
   }
 }
 
-export function refuseAny(faults: Fault[]): void {
-  if (faults.length > 0) throw new Refusal(...faults.slice(0, MAX_SHOWN));
+export function throwIfAny(faults: Fault[]): void {
+  if (faults.length > 0) throw new CompileError(...faults.slice(0, MAX_SHOWN));
 }

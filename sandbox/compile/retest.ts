@@ -3,7 +3,7 @@ import type { Declaration, Runnable } from "../build.ts";
 import type { Sandbox } from "../sandbox.ts";
 import { requireShape } from "./declare.ts";
 import { declareForExamples, runExamples } from "./examples.ts";
-import { Refusal } from "./problem.ts";
+import { CompileError } from "./problem.ts";
 
 /** No problem is shown from here: a build that fails is built again, and that finds the line. */
 const nowhere = (): { file: string; line: number } => ({ file: "", line: 1 });
@@ -26,7 +26,7 @@ export async function stillPasses(build: Runnable & { declaration: Declaration }
       (await runExamples(registered, build, sandbox, nowhere)).faults.length === 0
     );
   } catch (error) {
-    if (error instanceof Refusal) return false;
+    if (error instanceof CompileError) return false;
     throw error;
   }
 }

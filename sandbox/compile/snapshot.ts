@@ -6,7 +6,7 @@ import { byName } from "../../base/text.ts";
 import { hashSources, type Sources } from "../build.ts";
 import { MAX } from "../limits.ts";
 import type { Place } from "../place.ts";
-import { type Problem, Refusal } from "./problem.ts";
+import { CompileError, type Problem } from "./problem.ts";
 
 /** A plugin's files, read once. Every later step reads only this. */
 export interface Snapshot {
@@ -32,20 +32,21 @@ export const isSourceFile = (name: string): boolean =>
 export const isSourceFolder = (name: string): boolean => !name.startsWith(".") && name !== "node_modules";
 
 /** The file at which a plugin starts, as a path from the plugins folder. */
-export const entryOf = ({ name, sources }: Pick<Snapshot, "name" | "sources">): string =>
+export const findEntryFile = ({ name, sources }: Pick<Snapshot, "name" | "sources">): string =>
   [".ts", ".js", "/index.ts", "/index.js"].map((end) => name + end).find((file) => file in sources) ?? "";
 
 /** Where the plugins folder seems to be, to the type check and to a search for packages. */
 export const PLUGINS_ROOT = "/plugins/";
 
 /** The first line of a file, starting at `from`, that has `word`; or else that line itself. */
-export function placeOfWord(sources: Sources, file: string, word: string | RegExp = "", from = 1): Place {
+export function findWord(sources: Sources, file: string, word: string | RegExp = "", from = 1): Place {
   const lines = (sources[file] ?? "").split("\n").slice(from - 1);
   const index = lines.findIndex((line) => (word instanceof RegExp ? word.test(line) : line.includes(word)));
   return { file, line: from + Math.max(0, index) };
 }
 
-const refusal = (code: string, file: string, message: string): Refusal => new Refusal({ code, file, line: 1, message });
+const refusal = (code: string, file: string, message: string): CompileError =>
+  new CompileError({ code, file, line: 1, message });
 
 const utf8 = new TextDecoder("utf-8", { fatal: true });
 
@@ -118,7 +119,7 @@ function snapshot(folder: string, name: string, paths: string[], meet?: Meet): S
   if (roots.size > 1) {
     throw refusal("invalid_name", first, `${[...roots].join(" and ")} both claim the name "${name}". Keep one.`);
   }
-  if (!entryOf({ name, sources })) {
+  if (!findEntryFile({ name, sources })) {
     const remedy = 'Add one, or start the folder\'s name with "_" if it is not a plugin.';
     throw refusal("no_export", first, `The folder ${name} has no index.ts. ${remedy}`);
   }
@@ -126,7 +127,7 @@ function snapshot(folder: string, name: string, paths: string[], meet?: Meet): S
 }
 
 /** By plugin, the files and folders that have its name. Throws if the folder can't be listed. */
-export function claimsIn(folder: string): Map<string, string[]> {
+export function listPluginPaths(folder: string): Map<string, string[]> {
   const claims = new Map<string, string[]>();
   for (const entry of readdirSync(folder, { withFileTypes: true }).sort((a, b) => byName(a.name, b.name))) {
     const name = pluginNameOf(entry);
@@ -136,7 +137,7 @@ export function claimsIn(folder: string): Map<string, string[]> {
 }
 
 /** A plugin's files, or why they can't be read. A folder with no code in it is no plugin. */
-export function snapshotOf(
+export function snapshotPlugin(
   folder: string,
   name: string,
   paths: string[],
@@ -147,15 +148,15 @@ export function snapshotOf(
   } catch (error) {
     const remedy = errorCode(error) === "ENOENT" ? "It was changing: propose again." : "Check its owner and mode.";
     const unreadable = refusal("unreadable", paths[0] ?? name, `${errorMessage(error)}. ${remedy}`);
-    return (error instanceof Refusal ? error : unreadable).problemsOf(name);
+    return (error instanceof CompileError ? error : unreadable).problemsOf(name);
   }
 }
 
 /** Every plugin in the folder, by name. */
 export function snapshotFolder(folder: string): Map<string, Snapshot | Problem[]> {
   const all = new Map<string, Snapshot | Problem[]>();
-  for (const [name, paths] of claimsIn(folder)) {
-    const found = snapshotOf(folder, name, paths);
+  for (const [name, paths] of listPluginPaths(folder)) {
+    const found = snapshotPlugin(folder, name, paths);
     if (found) all.set(name, found);
   }
   return all;

@@ -1,8 +1,8 @@
 import { errorMessage } from "../../base/errors.ts";
 import { findProgram, realEntry, realPath } from "../../base/paths.ts";
+import { minimalEnvironment, readableParts } from "./environment.ts";
 import type { Confinement, Helpers, Rules } from "./job.ts";
 import { runJob } from "./run.ts";
-import { minimalEnvironment, readableParts } from "./surroundings.ts";
 
 export type Unavailable = { works: false; problem: string; remedy: string };
 export type ConfinementStatus = { works: true } | Unavailable;
@@ -21,7 +21,7 @@ const unavailable = (why: string, remedy: string): Unavailable => ({
   remedy,
 });
 
-/** What a warden needs to confine `program` by `rules`, or what this machine lacks. It starts nothing. */
+/** What a watchdog needs to confine `program` by `rules`, or what this machine lacks. It starts nothing. */
 export function confinementFor(program: string, rules: Rules, env: NodeJS.ProcessEnv): Confinement | Unavailable {
   const needed = NEEDED[process.platform];
   if (!needed) return unavailable(`it has no way to on ${process.platform}`, "Use Linux, macOS or WSL 2.");

@@ -5,10 +5,10 @@ import { denied, RhoError } from "../../base/errors.ts";
 import { findProgram, isWithin, realEntry, realPath } from "../../base/paths.ts";
 import type { Command, CommandResult } from "../effects/programs/command.ts";
 import { confinementFor, confinementStatus, type Unavailable } from "./available.ts";
-import { guardingHome } from "./held-home.ts";
+import { minimalEnvironment } from "./environment.ts";
+import { guardingHome } from "./home.ts";
 import type { Job, Rules } from "./job.ts";
 import { checkArguments, runJob, type Streams } from "./run.ts";
-import { minimalEnvironment } from "./surroundings.ts";
 
 const MAX_SHOWN_CHARS = 2000;
 
@@ -77,7 +77,7 @@ async function askToRunUnconfined(
 
 /** Runs a program from outside the project under `rules`, with no shell. An abort rejects with the signal's reason. */
 export async function runConfined(command: Command, options: ConfineOptions): Promise<CommandResult> {
-  const { env, signal, onOutput, refusalOf, shell, git, memoryMb } = options;
+  const { env, signal, onOutput, checkHost, shell, git, memoryMb } = options;
   const readable = [...(options.rules.readable ?? []), ...(git?.programs ?? [])];
   const rules = guardingHome({ ...options.rules, readable }, env);
   const { program, args, stdin } = command;
@@ -99,7 +99,7 @@ export async function runConfined(command: Command, options: ConfineOptions): Pr
     git,
     memoryMb,
   };
-  const streams = { stdin: options.input ?? stdin, signal, onOutput, refusalOf };
+  const streams = { stdin: options.input ?? stdin, signal, onOutput, checkHost };
   const notStarted = (reason: string): RhoError =>
     new RhoError("exec_failed", { problem: `${program} could not be started: ${reason}` });
 

@@ -1,7 +1,7 @@
 import { existsSync, readlinkSync } from "node:fs";
 import { dirname, join, resolve } from "node:path";
 import { fold, isWithin, realEntry, realPath } from "../../base/paths.ts";
-import { hooksAndSettings, relatedTrees, treesAround, treesUnder } from "./git.ts";
+import { findHooksAndSettings, findRelatedTrees, findTreesAround, findTreesUnder } from "./git.ts";
 
 /** The real places of the links that are followed to reach `path`. */
 function linksOnTheWay(path: string, found = new Set<string>()): Set<string> {
@@ -26,14 +26,14 @@ export class GitHooks {
   constructor(root: string, env: NodeJS.ProcessEnv = process.env) {
     this.#root = root;
     this.#env = env;
-    const inner = innerTrees.get(root) ?? treesUnder(root);
+    const inner = innerTrees.get(root) ?? findTreesUnder(root);
     innerTrees.set(root, inner);
-    this.#add([...relatedTrees(root), ...inner.filter((tree) => existsSync(join(tree, ".git")))]);
+    this.#add([...findRelatedTrees(root), ...inner.filter((tree) => existsSync(join(tree, ".git")))]);
   }
 
   #add(trees: string[]): void {
     for (const tree of trees.filter((one) => !this.#trees.has(one))) {
-      const { folders, files } = hooksAndSettings(tree, this.#env, this.#root);
+      const { folders, files } = findHooksAndSettings(tree, this.#env, this.#root);
       // With a link on the way removed, a folder of the plugin's own could take its place.
       const places = [...folders, ...files].flatMap((path) => [realPath(path), ...linksOnTheWay(path)]);
       for (const place of places) this.#places.add(fold(place));
@@ -42,7 +42,7 @@ export class GitHooks {
   }
 
   has(real: string): boolean {
-    if (!this.#folders.has(dirname(real))) this.#add(treesAround(dirname(real)));
+    if (!this.#folders.has(dirname(real))) this.#add(findTreesAround(dirname(real)));
     this.#folders.add(dirname(real));
     const path = fold(real);
     return this.#places.values().some((place) => isWithin(place, path));

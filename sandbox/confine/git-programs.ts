@@ -13,14 +13,14 @@ const ALWAYS = {
   "maintenance.auto": "false",
 };
 
-/** What `git config` takes to list the keys for `withoutPrograms`, each ended by a NUL. */
-export const LIST_KEYS = ["config", "--list", "--name-only", "-z"];
+/** What `git config` takes to list the keys for `disablePrograms`, each ended by a NUL. */
+export const LIST_KEYS_ARGS = ["config", "--list", "--name-only", "-z"];
 
 /**
  * Settings that turn off every hook, filter and monitor, given the keys of git's configuration. They don't cover a
  * command that signs, merges or shows a patch, so rho's own git runs none of those.
  */
-export function withoutPrograms(keys: string[]): Record<string, string> {
+export function disablePrograms(keys: string[]): Record<string, string> {
   const overrides = keys.flatMap((key) => {
     const [, section, name] = /^(hook|filter)\.(.*)\.\w+$/s.exec(key) ?? [];
     if (section === "hook") return [[`hook.${name}.enabled`, "false"]];

@@ -30,7 +30,7 @@ export const expandHome = (path: string, env: NodeJS.ProcessEnv): string =>
   path.replace(/^~(?=\/|$)/, () => env.HOME || homedir());
 
 /** The files that hold these settings, and those that they include, which need not exist. */
-export const settingsFiles = (settings: GitSetting[], env: NodeJS.ProcessEnv): string[] =>
+export const listSettingsFiles = (settings: GitSetting[], env: NodeJS.ProcessEnv): string[] =>
   settings.flatMap(({ file, key, value }) => [
     ...(file ? [file] : []),
     ...(value && /^include(if\..*)?\.path$/.test(key) ? [resolve(dirname(file ?? "/"), expandHome(value, env))] : []),
@@ -82,7 +82,7 @@ const cache = new Map<string, { settings: GitSetting[]; files: string[]; times: 
  * The settings that apply in the working tree `tree`, in order. git is asked again only when one of its files has
  * changed. A git that `project` supplies is never run.
  */
-export function gitSettings(tree: string, env: NodeJS.ProcessEnv, project: string = tree): GitSetting[] {
+export function readGitSettings(tree: string, env: NodeJS.ProcessEnv, project: string = tree): GitSetting[] {
   const passed = Object.entries(env).filter(([name]) => CHOOSES_SETTINGS.test(name));
   const folder = findGitFolder(tree);
   const id = JSON.stringify([tree, folder, passed, env.PATH]);
@@ -94,7 +94,7 @@ export function gitSettings(tree: string, env: NodeJS.ProcessEnv, project: strin
   const startedAt = Date.now();
   const args = [`--git-dir=${folder}`, "config", "--includes"];
   const settings = listSettings(git, args, tree, Object.fromEntries(passed));
-  const files = [...new Set([...usualFiles(git, tree, env), ...settingsFiles(settings, env)])];
+  const files = [...new Set([...usualFiles(git, tree, env), ...listSettingsFiles(settings, env)])];
   const times = changeTimes(files);
   if (cache.size >= MAX_CACHED) cache.clear();
   if (Math.max(...times) < startedAt - CLOCK_TICK_MS) cache.set(id, { settings, files, times: times.join() });

@@ -57,7 +57,7 @@ const programsIn = (command: string): string[] =>
     .map((word) => realPath(word));
 
 /** What a git that runs under `rules` is given. With `commits`, that includes the user's name. */
-export function gitViewFor(
+export function createGitView(
   { root, writable, readOnly }: Rules,
   settings: GitSetting[],
   env: NodeJS.ProcessEnv,

@@ -6,10 +6,8 @@ import { orUndefined } from "../../base/fallback.ts";
 import { isFile, tryListFolder } from "../../base/files.ts";
 import { isWithin, realPath } from "../../base/paths.ts";
 import { findCommonFolder, findGitFolder, readPointer } from "../../base/repository.ts";
-import { expandHome, type GitSetting, gitSettings, settingsFiles } from "./git-settings.ts";
-import { repositoryOf } from "./surroundings.ts";
-
-export { gitSettings };
+import { repositoryOf } from "./environment.ts";
+import { expandHome, type GitSetting, listSettingsFiles, readGitSettings } from "./git-settings.ts";
 
 /** How far down repositories inside the project are sought. */
 const MAX_DEPTH = 3;
@@ -44,11 +42,11 @@ const linksIn = (folder: string): string[] => listPaths(folder, "isSymbolicLink"
 const foldersIn = (folder: string): string[] => listPaths(folder, "isDirectory");
 
 /** The repositories inside a folder. */
-export function treesUnder(folder: string, depth: number = MAX_DEPTH): string[] {
+export function findTreesUnder(folder: string, depth: number = MAX_DEPTH): string[] {
   if (depth === 0) return [];
   return foldersIn(folder)
     .filter((inner) => !/^(\.git|node_modules)$/.test(basename(inner)))
-    .flatMap((inner) => [...(existsSync(join(inner, ".git")) ? [inner] : []), ...treesUnder(inner, depth - 1)]);
+    .flatMap((inner) => [...(existsSync(join(inner, ".git")) ? [inner] : []), ...findTreesUnder(inner, depth - 1)]);
 }
 
 /** A git folder, and those of its worktrees and submodules. A submodule's name may have slashes. */
@@ -69,7 +67,7 @@ function submoduleOf(root: string, settings: GitSetting[]): string[] {
 }
 
 /** The `.git` files of a repository's linked worktrees, wherever those are. */
-export const worktreeLinks = (tree: string): string[] =>
+export const findWorktreeLinks = (tree: string): string[] =>
   foldersIn(join(findCommonFolder(findGitFolder(tree)), "worktrees"))
     .map((folder) => ({ folder, link: resolve(folder, readPointer(join(folder, "gitdir"))) }))
     .filter(
@@ -78,8 +76,8 @@ export const worktreeLinks = (tree: string): string[] =>
     .map(({ link }) => link);
 
 /** The working trees that hold `folder`, nearest first. */
-export function treesAround(folder: string): string[] {
-  const outer = dirname(folder) === folder ? [] : treesAround(dirname(folder));
+export function findTreesAround(folder: string): string[] {
+  const outer = dirname(folder) === folder ? [] : findTreesAround(dirname(folder));
   return existsSync(join(folder, ".git")) ? [folder, ...outer] : outer;
 }
 
@@ -95,15 +93,15 @@ function submoduleTrees(tree: string): string[] {
 
 /** Another repository's broken configuration must not stop work on the project. git runs nothing there. */
 const settingsIfReadable = (tree: string, env: NodeJS.ProcessEnv, root: string): GitSetting[] =>
-  orUndefined(() => gitSettings(tree, env, root)) ?? [];
+  orUndefined(() => readGitSettings(tree, env, root)) ?? [];
 
 /** The hooks of one working tree, and the files that its settings come from. Some may lie outside it. */
-export function hooksAndSettings(
+export function findHooksAndSettings(
   tree: string,
   env: NodeJS.ProcessEnv,
   root: string,
 ): Pick<GitPaths, "folders" | "files"> {
-  const settings = tree === root ? gitSettings(root, env) : settingsIfReadable(tree, env, root);
+  const settings = tree === root ? readGitSettings(root, env) : settingsIfReadable(tree, env, root);
   const values = (key: RegExp): string[] =>
     settings.flatMap((one) => (key.test(one.key) && one.value ? one.value : []));
   const place = (path: string): string => resolve(tree, expandHome(path, env));
@@ -117,22 +115,22 @@ export function hooksAndSettings(
     ...all.filter(holdsProject).flatMap((folder) => HOOK_NAMES.map((name) => join(folder, name))),
     ...folders.flatMap(linksIn),
     ...values(COMMAND).flatMap((line) => SCRIPT.exec(line)?.slice(1).map(place) ?? []),
-    ...new Set(settingsFiles(settings, env)),
+    ...new Set(listSettingsFiles(settings, env)),
   ];
   return { folders, files };
 }
 
 /** The working trees whose hooks could lie anywhere in the project: its own, those around it, and their relatives. */
-export function relatedTrees(root: string): string[] {
-  const worktrees = worktreeLinks(root).map((link) => dirname(link));
-  return [...new Set([root, ...treesAround(root), ...worktrees, ...submoduleTrees(root)])];
+export function findRelatedTrees(root: string): string[] {
+  const worktrees = findWorktreeLinks(root).map((link) => dirname(link));
+  return [...new Set([root, ...findTreesAround(root), ...worktrees, ...submoduleTrees(root)])];
 }
 
-export function gitPaths(
+export function findGitPaths(
   root: string,
   settings: GitSetting[],
   env: NodeJS.ProcessEnv,
-  inner: string[] = treesUnder(root),
+  inner: string[] = findTreesUnder(root),
 ): GitPaths {
   const entry = lstatSync(join(root, ".git"), { throwIfNoEntry: false });
   const isNew = !entry || (entry.isDirectory() && readdirSync(join(root, ".git")).length === 0);
@@ -142,7 +140,9 @@ export function gitPaths(
   const hooks = gitFolders
     .filter((folder) => !isFile(join(folder, "commondir")))
     .map((folder) => join(folder, "hooks"));
-  const named = [...new Set([...relatedTrees(root), ...trees])].map((tree) => hooksAndSettings(tree, env, root));
+  const named = [...new Set([...findRelatedTrees(root), ...trees])].map((tree) =>
+    findHooksAndSettings(tree, env, root),
+  );
   const folders = [...hooks, ...named.flatMap((one) => one.folders)].filter(
     (folder) => !(isNew && isWithin(join(root, ".git"), folder)),
   );

@@ -66,7 +66,7 @@ export interface GitView {
 }
 
 /** What a shell command has that a plugin's program doesn't. It also has its own loopback, and may ask for hosts. */
-export interface ShellTraits {
+export interface ShellSetup {
   /** These outlast it. */
   folders: PrivateFolders;
   /** Set only once the confinement is up, so anyone may choose them. */
@@ -79,14 +79,14 @@ export interface ShellTraits {
   upstream: { http?: string; https?: string; noProxy?: string };
 }
 
-/** What the host sends to a warden. */
+/** What the host sends to a watchdog. */
 export interface Job {
   /** The program's absolute path, then its arguments. */
   argv: [string, ...string[]];
   cwd: string;
   env: Record<string, string>;
   confinement?: Confinement;
-  shell?: ShellTraits;
+  shell?: ShellSetup;
   git?: GitView;
   /** For the program and all that it starts, together. */
   memoryMb?: number;
@@ -94,7 +94,7 @@ export interface Job {
   asUser?: { scratch: string };
 }
 
-/** What a warden asks while a shell command runs. */
+/** What a watchdog asks while a shell command runs. */
 export interface HostQuestion extends Required<Endpoint> {
   type: "host";
   id: number;
@@ -106,6 +106,6 @@ export interface HostAnswer {
   refusal?: string;
 }
 
-/** What the warden answers. Only `ended` means that the program ran. */
+/** What the watchdog answers. Only `ended` means that the program ran. */
 export type Report =
   { type: "ended"; code: number } | { type: "not_started"; reason?: string } | { type: "failed"; error: Failure };

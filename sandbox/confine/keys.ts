@@ -9,11 +9,11 @@ import { findProgram, isWithin, realPath } from "../../base/paths.ts";
 import { findGitFolder } from "../../base/repository.ts";
 import { compileGlob } from "../effects/files/globs.ts";
 import { isKeyFile } from "../secrets/key-files.ts";
-import { treesAround } from "./git.ts";
-import { settingsAsVariables, withoutPrograms } from "./git-programs.ts";
+import { repositoryOf } from "./environment.ts";
+import { findTreesAround } from "./git.ts";
+import { disablePrograms, settingsAsVariables } from "./git-programs.ts";
 import { formatSettings, listSettings } from "./git-settings.ts";
 import type { Rules } from "./job.ts";
-import { repositoryOf } from "./surroundings.ts";
 
 const GIT_MS = 20_000;
 const GIT_CONFIG = /(^|\/)\.git\/(.*\/)?config(\.worktree)?$/s;
@@ -103,7 +103,7 @@ function markUnchanged(git: string, tree: string, files: string[], copy: string)
   };
   const keys = run(["config", "--list", "--name-only", "-z"], {});
   const env = {
-    ...settingsAsVariables({ ...withoutPrograms(keys), "core.splitIndex": "false" }),
+    ...settingsAsVariables({ ...disablePrograms(keys), "core.splitIndex": "false" }),
     GIT_NO_LAZY_FETCH: "1",
   };
   const names = files.map((file) => relative(tree, file));
@@ -134,7 +134,7 @@ export function closeKeys(rules: Rules, env: NodeJS.ProcessEnv, folder: string):
     }
   }
   if (!git || !canCopy) return closed;
-  for (const [tree, files] of Map.groupBy(closed.hidden, (path) => treesAround(dirname(path))[0])) {
+  for (const [tree, files] of Map.groupBy(closed.hidden, (path) => findTreesAround(dirname(path))[0])) {
     const index = tree && isWithin(rules.root, tree) && realPath(join(findGitFolder(tree), "index"));
     const isVisible = index && [rules.root, ...repositoryOf(rules.root)].some((place) => isWithin(place, index));
     if (tree && isVisible && markUnchanged(git, tree, files, nextCopy())) closed.copies.set(index, nextCopy());

@@ -1,5 +1,5 @@
 // Bounds the memory of a program and all that it starts. A limit on address space would break V8, Go and the JVM,
-// which reserve far more than they use, and few users may make a cgroup. So the warden reads what is in use.
+// which reserve far more than they use, and few users may make a cgroup. So the watchdog reads what is in use.
 
 import { execFileSync } from "node:child_process";
 import { KB } from "../../base/bytes.ts";

@@ -3,8 +3,8 @@ import { chmodSync, lstatSync, readdirSync, readlinkSync, renameSync, symlinkSyn
 import { join, relative } from "node:path";
 import { errorCode, RhoError } from "../../base/errors.ts";
 import { isWithin, realPath } from "../../base/paths.ts";
-import type { Holds } from "./holds.ts";
 import type { Rules } from "./job.ts";
+import type { Holds } from "./mount-points.ts";
 
 /** Gone meanwhile, or so deep that no absolute path leads there. */
 const UNREACHABLE = new Set<string | undefined>(["ENOENT", "ENOTDIR", "ENAMETOOLONG"]);

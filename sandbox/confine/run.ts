@@ -21,7 +21,7 @@ export interface Streams {
   /** Takes the output as it comes. The result then has none of stdout or stderr, and no bound applies. */
   onOutput?(stream: "stdout" | "stderr", chunk: Buffer): void;
   /** Says why a shell command may not reach this host, if it may not. */
-  refusalOf?(endpoint: Required<Endpoint>): Promise<string | undefined>;
+  checkHost?(endpoint: Required<Endpoint>): Promise<string | undefined>;
 }
 
 /** The confinement could not be set up, so the program never ran. */
@@ -49,15 +49,15 @@ export function checkArguments(args: readonly string[]): void {
   }
 }
 
-/** Runs a job under a warden. By the time that this settles, the warden has ended the program and tidied up. */
+/** Runs a job under a watchdog. By the time that this settles, the watchdog has ended the program and tidied up. */
 export async function runJob(job: Job, streams: Streams): Promise<CommandResult | NotStarted> {
-  const { stdin, signal, onOutput, refusalOf = async () => "no host is allowed" } = streams;
-  const { WARDEN } = await import("./warden.ts");
+  const { stdin, signal, onOutput, checkHost = async () => "no host is allowed" } = streams;
+  const { WATCHDOG } = await import("./watchdog.ts");
   const overflow = new AbortController();
   const stop = AbortSignal.any([signal, overflow.signal]);
   stop.throwIfAborted();
   // Its own process group: Ctrl-C is the host's to handle, and a kill of the host's group must leave it to tidy up.
-  const warden = spawn(process.execPath, ["--no-warnings", WARDEN], {
+  const watchdog = spawn(process.execPath, ["--no-warnings", WATCHDOG], {
     cwd: "/",
     env: { PATH: job.env.PATH, TMPDIR: tmpdir() },
     detached: true,
@@ -66,7 +66,7 @@ export async function runJob(job: Job, streams: Streams): Promise<CommandResult 
   const output = { stdout: [] as Buffer[], stderr: [] as Buffer[] };
   let bytes = 0;
   for (const stream of ["stdout", "stderr"] as const) {
-    warden[stream]?.on("data", (chunk: Buffer) => {
+    watchdog[stream]?.on("data", (chunk: Buffer) => {
       if (onOutput) return onOutput(stream, chunk);
       bytes += chunk.length;
       if (bytes <= MAX.commandOutputBytes) return void output[stream].push(chunk);
@@ -75,28 +75,28 @@ export async function runJob(job: Job, streams: Streams): Promise<CommandResult 
     });
   }
   let report: Report | undefined;
-  warden.on("message", async (message: Report | HostQuestion) => {
+  watchdog.on("message", async (message: Report | HostQuestion) => {
     if (message.type !== "host") {
       report = message;
       return;
     }
     const { id, host, port } = message;
-    const answer: HostAnswer = { id, refusal: await refusalOf({ host, port }).catch(errorMessage) };
-    if (warden.connected) warden.send(answer, () => {});
+    const answer: HostAnswer = { id, refusal: await checkHost({ host, port }).catch(errorMessage) };
+    if (watchdog.connected) watchdog.send(answer, () => {});
   });
-  warden.on("exit", () => warden.pid && killGroup(warden.pid));
+  watchdog.on("exit", () => watchdog.pid && killGroup(watchdog.pid));
   const end = (): void => {
-    warden.kill("SIGTERM");
+    watchdog.kill("SIGTERM");
     // An unconfined program may have handed these to a process that outlives it.
-    for (const stream of [warden.stdin, warden.stdout, warden.stderr]) stream?.destroy();
+    for (const stream of [watchdog.stdin, watchdog.stdout, watchdog.stderr]) stream?.destroy();
   };
   stop.addEventListener("abort", end);
   // Both fail only when the other side has ended, which is reported below. A program need not read its input.
-  if (warden.connected) warden.send(job, () => {});
-  const input = warden.stdin?.on("error", () => {});
+  if (watchdog.connected) watchdog.send(job, () => {});
+  const input = watchdog.stdin?.on("error", () => {});
   if (!(stdin instanceof Readable)) input?.end(stdin);
   else if (input) stdin.pipe(input);
-  await once(warden, "close").finally(() => stop.removeEventListener("abort", end));
+  await once(watchdog, "close").finally(() => stop.removeEventListener("abort", end));
   stop.throwIfAborted();
 
   const [stdout, stderr] = [Buffer.concat(output.stdout).toString(), Buffer.concat(output.stderr).toString()];

@@ -31,7 +31,7 @@ function passOn(chunk: Buffer): void {
 }
 
 /**
- * A pseudo-terminal whose output becomes the warden's. Nobody types on it, so it is neither the program's stdin nor its
+ * A pseudo-terminal whose output becomes the watchdog's. Nobody types on it, so it is neither the program's stdin nor its
  * controlling terminal. A pager or an editor that finds it all the same gets Ctrl-D, over and over.
  */
 export async function openTerminal(): Promise<Terminal> {

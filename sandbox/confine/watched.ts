@@ -63,7 +63,7 @@ function unusualIn(repository: string): string[] {
 
 /**
  * Guards what no mount can: a file that must not come to be, and the links on the way to a path that is mounted
- * read-only. The warden looks while the program runs, and puts things right when it has ended.
+ * read-only. The watchdog looks while the program runs, and puts things right when it has ended.
  */
 export class WatchedPaths {
   readonly #rules: Rules;

@@ -19,7 +19,7 @@ import { withExtraMounts } from "./mounts.ts";
 const PRIVATE_RANGES = ["10.0.0.0/8", "100.64.0.0/10", "172.16.0.0/12", "192.168.0.0/16", "198.18.0.0/15", "fc00::/7"];
 
 // Boundary: plugin -> shell. sandbox-runtime takes a line of shell, so the line is fixed, and it reads the command's
-// words from a file as data. Descriptor 3 tells the warden that the confinement is up.
+// words from a file as data. Descriptor 3 tells the watchdog that the confinement is up.
 const LAUNCHER = [
   // Whatever rho itself was handed open must not come along.
   'for fd in /dev/fd/*; do fd=${fd##*/}; [[ $fd == [0-3] || $fd == *[!0-9]* ]] || eval "exec $fd>&-"; done',
@@ -47,11 +47,11 @@ const OWN_LOOPBACK = "localhost,127.0.0.1,::1,0.0.0.0";
 /** Resolves to the reason for a refusal, or to nothing. */
 export type AskForHost = (endpoint: Required<Endpoint>) => Promise<string | undefined>;
 
-/** What the warden has made ready for a job. */
+/** What the watchdog has made ready for a job. */
 export interface Prepared {
   readOnly: string[];
   keys: ClosedKeys;
-  /** `own` is the warden's, which the program can read. */
+  /** `own` is the watchdog's, which the program can read. */
   folders: PrivateFolders & { own: string };
   /** Set once the confinement is up. */
   variables: Record<string, string>;

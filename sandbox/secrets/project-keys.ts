@@ -65,7 +65,7 @@ export class ProjectKeys {
   }
 
   /** For text that comes from no file of keys, and may still hold a copy of a key. */
-  doubt(): void {
+  expireLazily(): void {
     if (performance.now() >= this.#nextSearchAt) this.#due = "everything";
     else if (this.#due === "nothing") this.#due = "known places";
   }
@@ -84,7 +84,7 @@ export class ProjectKeys {
 
   /** A plugin is reading the file at this absolute path. */
   noteRead(path: string): void {
-    this.doubt();
+    this.expireLazily();
     if (isWithin(this.#root, path) && this.#holdsKeys(path)) this.#read(path);
   }
 

@@ -85,13 +85,13 @@ test("kill -9 of the host leaves no process and no file", async () => {
   expect(readdirSync(project.root).sort()).toEqual([".rho", "up"]);
 });
 
-test("a host that is killed while the warden loads has no program started for it", async () => {
+test("a host that is killed while the watchdog loads has no program started for it", async () => {
   using project = startProject();
   const dieAfterSpawning = `(await import("node:diagnostics_channel")).subscribe("child_process", (started) =>
     setImmediate(() => { console.log(started.process.pid); process.kill(process.pid, "SIGKILL"); }));`;
   const { host, temp } = startHost(project, "touch up", dieAfterSpawning);
-  const warden = Number(await text(host.stdout));
-  expect(warden).toBeGreaterThan(0);
-  await vi.waitFor(() => expect(commandLineOf(warden)).toBe(""), 30_000);
+  const watchdog = Number(await text(host.stdout));
+  expect(watchdog).toBeGreaterThan(0);
+  await vi.waitFor(() => expect(commandLineOf(watchdog)).toBe(""), 30_000);
   expect([readdirSync(temp), readdirSync(project.root)]).toEqual([[], [".rho"]]);
 });

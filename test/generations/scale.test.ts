@@ -59,7 +59,7 @@ test("the folder's reader keeps what is unchanged, and sees each kind of change"
     expect(reader.read()).toEqual(snapshotFolder(at.plugins));
   }
   expect(reader.read().get("kept")).toBe(kept);
-  reader.distrust();
+  reader.invalidate();
   expect(reader.read().get("kept")).not.toBe(kept);
 });
 

@@ -5,10 +5,10 @@ import { formatBytes } from "../../../base/bytes.ts";
 import { isObject } from "../../../base/json.ts";
 import { byName } from "../../../base/text.ts";
 import type { Package } from "../../build.ts";
-import { Refusal } from "../problem.ts";
+import { CompileError } from "../problem.ts";
 import type { PackageCache, Release } from "./cache.ts";
 import { MAX_PACKAGES, overLimit } from "./limits.ts";
-import { EntryRefusal, type Wanted, wantedByPackage } from "./wanted.ts";
+import { DependencyError, type Wanted, wantedByPackage } from "./wanted.ts";
 
 /** The plugin or a package, and what each name that it imports stands for. */
 export interface Dependent {
@@ -36,7 +36,10 @@ function parsePins(untrusted: unknown): Package[] {
     (pin.usedBy === undefined || Array.isArray(pin.usedBy));
   if (Array.isArray(untrusted) && untrusted.length <= MAX_PACKAGES.count && untrusted.every(isPin)) return untrusted;
   const problem = `The pinned packages must be ${MAX_PACKAGES.count} at most, each with a name, an exact version and an integrity.`;
-  throw new Refusal({ code: "invalid_pin", message: `${problem} Restore rho.lock, or remove this plugin's entry.` });
+  throw new CompileError({
+    code: "invalid_pin",
+    message: `${problem} Restore rho.lock, or remove this plugin's entry.`,
+  });
 }
 
 /** A tag such as "latest" says nothing of versions, so any fits it. */
@@ -45,9 +48,9 @@ const fits = (version: string, range: string): boolean =>
 
 /** Says which packages led to a refusal. */
 function blame(error: unknown, { trail }: Dependent, entry: string): unknown {
-  if (!(error instanceof Refusal)) return error;
+  if (!(error instanceof CompileError)) return error;
   const suffix = trail.length > 0 ? ` It is needed by ${trail.join(" -> ")}.` : "";
-  return new EntryRefusal(entry, ...error.faults.map((fault) => ({ ...fault, message: fault.message + suffix })));
+  return new DependencyError(entry, ...error.faults.map((fault) => ({ ...fault, message: fault.message + suffix })));
 }
 
 class Graph {
@@ -109,7 +112,7 @@ class Graph {
       const problem = `${label} is not the package that was pinned: its hash is now ${release.integrity}.`;
       const remedy =
         "Check the registry. To accept it, use another version, or remove the plugin's entry from rho.lock.";
-      throw new Refusal({ code: "integrity_mismatch", message: `${problem} ${remedy}` });
+      throw new CompileError({ code: "integrity_mismatch", message: `${problem} ${remedy}` });
     }
     this.#bytes += release.tarball.length;
     if (++this.#count > MAX_PACKAGES.count) throw overLimit(`${MAX_PACKAGES.count} packages`);

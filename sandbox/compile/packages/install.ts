@@ -1,12 +1,12 @@
 import type { Package } from "../../build.ts";
-import { Refusal } from "../problem.ts";
-import { PLUGINS_ROOT, placeOfWord, type Snapshot } from "../snapshot.ts";
+import { CompileError } from "../problem.ts";
+import { findWord, PLUGINS_ROOT, type Snapshot } from "../snapshot.ts";
 import { PackageCache } from "./cache.ts";
 import { choosePackages } from "./graph.ts";
 import { Registry } from "./registry.ts";
 import { type Builds, PackageResolver } from "./resolver.ts";
 import { PackageTree } from "./tree.ts";
-import { EntryRefusal, wantedByPlugin } from "./wanted.ts";
+import { DependencyError, wantedByPlugin } from "./wanted.ts";
 
 /** A plugin's packages, in memory. */
 export interface Installed {
@@ -31,7 +31,7 @@ export async function install(snapshot: Snapshot, options: InstallOptions): Prom
   try {
     const wanted = wantedByPlugin(snapshot.sources[file] ?? "{}");
     if (wanted.length === 0) return undefined;
-    const cache = new PackageCache(options.env, await Registry.ofUser(options.env, options.project, options.signal));
+    const cache = new PackageCache(options.env, await Registry.load(options.env, options.project, options.signal));
     const { plugin, packages, pins } = await choosePackages(wanted, options.pinned, cache);
     const tree = await PackageTree.unpack(PLUGINS_ROOT + snapshot.name, plugin, packages);
     return {
@@ -41,8 +41,8 @@ export async function install(snapshot: Snapshot, options: InstallOptions): Prom
       resolver: (builds) => new PackageResolver(tree, builds),
     };
   } catch (error) {
-    if (!(error instanceof Refusal)) throw error;
-    const place = placeOfWord(snapshot.sources, file, error instanceof EntryRefusal ? `"${error.entry}"` : undefined);
-    throw new Refusal(...error.faults.map((fault) => ({ ...fault, ...place })));
+    if (!(error instanceof CompileError)) throw error;
+    const place = findWord(snapshot.sources, file, error instanceof DependencyError ? `"${error.entry}"` : undefined);
+    throw new CompileError(...error.faults.map((fault) => ({ ...fault, ...place })));
   }
 }

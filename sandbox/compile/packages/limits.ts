@@ -1,5 +1,5 @@
 import { MB } from "../../../base/bytes.ts";
-import { Refusal } from "../problem.ts";
+import { CompileError } from "../problem.ts";
 
 /** Bounds on one plugin's packages, their own dependencies included. docs/reference/limits.md lists the same ones. */
 export const MAX_PACKAGES = {
@@ -11,8 +11,8 @@ export const MAX_PACKAGES = {
   requestMs: 120_000,
 } as const;
 
-export const overLimit = (limit: string): Refusal =>
-  new Refusal({
+export const overLimit = (limit: string): CompileError =>
+  new CompileError({
     code: "too_large",
     message: `The plugin's packages are over the limit of ${limit}. Use smaller ones.`,
   });

@@ -10,7 +10,7 @@ import { formatBytes } from "../../../base/bytes.ts";
 import { errorCode } from "../../../base/errors.ts";
 import { isObject } from "../../../base/json.ts";
 import { findProgram } from "../../../base/paths.ts";
-import { Refusal } from "../problem.ts";
+import { CompileError } from "../problem.ts";
 import { MAX_PACKAGES, overLimit } from "./limits.ts";
 
 // The user's registry, reached with npm's own libraries. The `npm` command is never run: it follows git and URL
@@ -43,8 +43,8 @@ async function userSettings(env: NodeJS.ProcessEnv, project: string): Promise<Co
   return config.flat;
 }
 
-const notFound = (problem: string): Refusal =>
-  new Refusal({ code: "package_not_found", message: `${problem} Check the name and version.` });
+const notFound = (problem: string): CompileError =>
+  new CompileError({ code: "package_not_found", message: `${problem} Check the name and version.` });
 
 export interface Download {
   version: string;
@@ -61,7 +61,7 @@ export class Registry {
     this.#settings = settings;
   }
 
-  static async ofUser(env: NodeJS.ProcessEnv, project: string, signal?: AbortSignal): Promise<Registry> {
+  static async load(env: NodeJS.ProcessEnv, project: string, signal?: AbortSignal): Promise<Registry> {
     return new Registry(await userSettings(env, project), signal);
   }
 
@@ -82,7 +82,7 @@ export class Registry {
     const version = String(manifest.version);
     if (expected && ssri.checkData(tarball, expected)) return { version, manifest, tarball };
     const problem = `The download of ${name}@${version} doesn't match the hash that the registry gives for it.`;
-    throw new Refusal({ code: "integrity_mismatch", message: `${problem} Try again, or use another version.` });
+    throw new CompileError({ code: "integrity_mismatch", message: `${problem} Try again, or use another version.` });
   }
 
   #pick(name: string, range: string, listing: Buffer): Record<string, unknown> {
@@ -131,7 +131,7 @@ export class Registry {
       }
       return Buffer.concat(chunks);
     } catch (error) {
-      if (error instanceof Refusal) throw error;
+      if (error instanceof CompileError) throw error;
       throw errorCode(error) === "E404"
         ? notFound(`The registry has no package ${name}.`)
         : this.#failed(name, errorCode(error));
@@ -139,9 +139,9 @@ export class Registry {
   }
 
   /** Only an error's code is shown: its message quotes the URL. */
-  #failed(name: string, why = "no answer"): Refusal {
+  #failed(name: string, why = "no answer"): CompileError {
     const problem = `Could not get ${name} from the registry at ${URL.parse(this.urlFor(name))?.host} (${why}).`;
-    return new Refusal({
+    return new CompileError({
       code: "install_failed",
       message: `${problem} Check the network and ~/.npmrc, and try again.`,
     });

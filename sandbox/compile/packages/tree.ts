@@ -2,7 +2,7 @@ import { posix } from "node:path";
 import { entries } from "tar";
 import { formatBytes } from "../../../base/bytes.ts";
 import { errorMessage } from "../../../base/errors.ts";
-import { Refusal } from "../problem.ts";
+import { CompileError } from "../problem.ts";
 import { CODE_FILE, TEXT_FILE } from "../snapshot.ts";
 import { type Chosen, type Dependent, labelOf } from "./graph.ts";
 import { MAX_PACKAGES, overLimit } from "./limits.ts";
@@ -62,9 +62,9 @@ export class PackageTree {
         this.#addFoldersAbove(path);
       }
     } catch (error) {
-      if (error instanceof Refusal) throw error;
+      if (error instanceof CompileError) throw error;
       const message = `${labelOf(chosen)} can't be unpacked: ${errorMessage(error)}. Use another version.`;
-      throw new Refusal({ code: "install_failed", message });
+      throw new CompileError({ code: "install_failed", message });
     }
   }
 

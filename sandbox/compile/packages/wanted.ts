@@ -2,7 +2,7 @@ import npa from "npm-package-arg";
 import { errorMessage } from "../../../base/errors.ts";
 import { isObject } from "../../../base/json.ts";
 import { byName } from "../../../base/text.ts";
-import { type Fault, Refusal } from "../problem.ts";
+import { CompileError, type Fault } from "../problem.ts";
 
 // Boundary: package.json -> host. The plugin and each of its packages say what to download. All that is read of
 // theirs is a name and a range, so nothing they write can name a host, a repository or a folder.
@@ -18,7 +18,7 @@ export interface Wanted {
 }
 
 /** A refusal that one entry of the plugin's package.json leads to. */
-export class EntryRefusal extends Refusal {
+export class DependencyError extends CompileError {
   readonly entry: string;
 
   constructor(entry: string, ...faults: Fault[]) {
@@ -30,11 +30,11 @@ export class EntryRefusal extends Refusal {
 /** A guest's Node types are rho's own, and a second copy would clash with them. */
 const NODE_TYPES = "@types/node";
 
-const invalid = (message: string): Refusal => new Refusal({ code: "invalid_package_json", message });
+const invalid = (message: string): CompileError => new CompileError({ code: "invalid_package_json", message });
 
 function parseEntry(alias: string, spec: unknown, isPeer: boolean): Wanted {
-  const refusal = (code: string, why: string): Refusal =>
-    new EntryRefusal(alias, {
+  const refusal = (code: string, why: string): CompileError =>
+    new DependencyError(alias, {
       code,
       message: `${JSON.stringify({ [alias]: spec })
         .slice(1, -1)

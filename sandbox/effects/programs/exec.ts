@@ -8,9 +8,9 @@ import { KB } from "../../../base/bytes.ts";
 import { orUndefined } from "../../../base/fallback.ts";
 import { isWithin, realPath } from "../../../base/paths.ts";
 import { runConfined } from "../../confine/confine.ts";
-import { gitPaths } from "../../confine/git.ts";
-import { gitSettings } from "../../confine/git-settings.ts";
-import { gitViewFor } from "../../confine/git-view.ts";
+import { findGitPaths } from "../../confine/git.ts";
+import { readGitSettings } from "../../confine/git-settings.ts";
+import { createGitView } from "../../confine/git-view.ts";
 import type { Rules } from "../../confine/job.ts";
 import { programMemoryMb } from "../../limits.ts";
 import { guardProgram } from "../../secrets/guard.ts";
@@ -81,8 +81,9 @@ export async function execForPlugin(
   const writable = await writableFolders(plugin, bounds);
   const isWritable = (path: string): boolean => writable.some((folder) => isWithin(folder, path));
   const { root } = bounds;
-  const settings = gitSettings(root, options.env);
-  const { folders, files } = writable.length > 0 ? gitPaths(root, settings, options.env) : { folders: [], files: [] };
+  const settings = readGitSettings(root, options.env);
+  const { folders, files } =
+    writable.length > 0 ? findGitPaths(root, settings, options.env) : { folders: [], files: [] };
   // What is in a `.git` is protected by that name.
   const watched = [...folders, ...files].filter((path) => !hasProtectedName(root, path));
   const hooks = [...folders, ...files.filter(existsSync)].map((path) => realPath(path));
@@ -99,7 +100,7 @@ export async function execForPlugin(
     ...options,
     who: `Plugin "${plugin.name}"`,
     rules,
-    git: gitViewFor({ ...rules, writable: [] }, settings, options.env, { commits: false }),
+    git: createGitView({ ...rules, writable: [] }, settings, options.env, { commits: false }),
     memoryMb: programMemoryMb(plugin.limits.memoryMb),
   });
   if (result.code === 0) return result;

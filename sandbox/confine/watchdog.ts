@@ -1,4 +1,4 @@
-// The warden is a process that runs one command and tidies up after it. It is a process of its own because
+// The watchdog is a process that runs one command and tidies up after it. It is a process of its own because
 // sandbox-runtime has one configuration for each process, takes over signals and blocks on helper programs, and
 // because someone must outlive a host that is killed. The program inherits its stdin, stdout and stderr.
 
@@ -15,9 +15,9 @@ import { INSTALLATION } from "../../base/installation.ts";
 import { killGroup } from "../../base/processes.ts";
 import { codeCacheDir } from "../../bin/locate.js";
 import { installGitView } from "./git-view.ts";
-import { Holds } from "./holds.ts";
 import type { HostAnswer, HostQuestion, Job, PrivateFolders, Report } from "./job.ts";
 import { watchMemory } from "./memory.ts";
+import { Holds } from "./mount-points.ts";
 import { ProcessTree } from "./processes.ts";
 import { ProtectedPaths } from "./protected.ts";
 import { openTerminal } from "./terminal.ts";
@@ -27,7 +27,7 @@ import { type AskForHost, wrap } from "./wrap.ts";
 const WATCH_MS = 100;
 
 /** This file, or the chunk that it is built into. Import it dynamically only, so that it stays a chunk of its own. */
-export const WARDEN: string = import.meta.filename;
+export const WATCHDOG: string = import.meta.filename;
 
 /** Ending bubblewrap's child, the first process of the namespace, makes bubblewrap exit only once all in it are dead. */
 function killNamespace(bubblewrap: number): void {
@@ -149,9 +149,9 @@ function serve(): void {
       (error): Report => ({ type: "failed", error: toFailure(error, "exec_failed") }),
     );
     flushCompileCache(); // Node would at exit, which a kill skips.
-    // The proxy's relays are in the warden's process group, and end with it.
+    // The proxy's relays are in the watchdog's process group, and end with it.
     process.send?.(report, () => killGroup(process.pid));
   });
 }
 
-if (process.argv[1] === WARDEN) serve();
+if (process.argv[1] === WATCHDOG) serve();

@@ -22,7 +22,7 @@ const searchPath = (env: NodeJS.ProcessEnv, root: string): string[] =>
     .filter((folder) => !isWithin(root, folder));
 
 // Boundary: user -> program. Allowed by list, since any variable may hold a key.
-/** The locale, and a PATH on which the project supplies nothing. The warden adds HOME and TMPDIR. */
+/** The locale, and a PATH on which the project supplies nothing. The watchdog adds HOME and TMPDIR. */
 export function minimalEnvironment(env: NodeJS.ProcessEnv, root: string): Record<string, string> {
   const passed = Object.entries(env).flatMap(([name, value]) => (value && PASSED_ON.test(name) ? [[name, value]] : []));
   // An empty PATH would mean the working directory.
