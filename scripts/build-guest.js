@@ -1,9 +1,10 @@
 import { readdirSync, readFileSync, writeFileSync } from "node:fs";
 import { createRequire, isBuiltin } from "node:module";
 import { basename, dirname, join, resolve } from "node:path";
+import { runInNewContext } from "node:vm";
 import { build } from "esbuild";
 
-/** Modules of the guest's core that libraries share, by the name that `library()` knows them under. */
+/** Modules of the guest's core that libraries share, by the name that `loadLibrary()` knows them under. */
 const CORE_MODULES = { "bridge.ts": "bridge", "timers.ts": "core-timers" };
 
 /**
@@ -89,6 +90,23 @@ const fittedPackages = (guest) => ({
   },
 });
 
+/** These libraries build their module as one object, so its members are found by evaluating them. */
+const OBJECT_MODULES = ["assert", "assert-strict", "fs", "fs-promises", "path", "process", "util-types", "zlib"];
+
+/**
+ * Evaluates a built library, with empty modules in place of the core's.
+ * @param {string} outdir
+ * @param {string} name
+ * @returns {{ default?: object }}
+ */
+function evaluateLibrary(outdir, name) {
+  const module = { exports: {} };
+  if (Object.values(CORE_MODULES).includes(name)) return module.exports;
+  const factory = runInNewContext(`${readFileSync(join(outdir, `${name}.js`), "utf8")}\n__rhoModule`);
+  factory(module, module.exports, evaluateLibrary.bind(undefined, outdir));
+  return module.exports;
+}
+
 /**
  * Builds the guest's core and libraries, and `exports.json`, which lists what each library exports.
  * @param {string} root
@@ -139,7 +157,11 @@ export async function buildGuest(root, outdir) {
     build({ ...libraries, format: "esm", metafile: true, write: false }),
     build({ ...asModules, entryPoints: [inEvery], keepNames: false, minifyIdentifiers: true }),
   ]);
-  const exported = Object.entries(listing.metafile.outputs).map(([file, out]) => [basename(file, ".js"), out.exports]);
+  const exported = Object.entries(listing.metafile.outputs).map(([file, { exports }]) => {
+    const name = basename(file, ".js");
+    const members = OBJECT_MODULES.includes(name) ? Object.keys(evaluateLibrary(outdir, name).default ?? {}) : [];
+    return [name, [...new Set([...exports, ...members])].sort()];
+  });
   writeFileSync(join(outdir, "exports.json"), JSON.stringify(Object.fromEntries(exported)));
   return metafile;
 }

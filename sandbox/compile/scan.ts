@@ -3,8 +3,9 @@ import { runInNewContext } from "node:vm";
 import { type Node, type SourceFile, SyntaxKind } from "typescript/ast";
 import * as is from "typescript/ast/is";
 import { builtFile } from "../../base/installation.ts";
-import { CORE_GLOBALS, GLOBALS, MODULES, REMOVED_GLOBALS } from "../guest/manifest.ts";
+import { GLOBALS, MODULES, REMOVED_GLOBALS } from "../guest/manifest.ts";
 import { pluginModule } from "../guest/plugin.ts";
+import { createCoreGlobals } from "../guest/realm.ts";
 import { isEmpty, PERMISSION_KEYS, PERMISSIONS, type Permissions } from "../permissions.ts";
 import type { Place } from "../place.ts";
 import { missingGlobal, missingMember, missingMeta } from "./missing.ts";
@@ -27,8 +28,8 @@ export interface Findings {
 const guestGlobals = new Set(
   [
     ...(runInNewContext("Object.getOwnPropertyNames(globalThis)") as string[]),
-    ...Object.keys(GLOBALS),
-    ...CORE_GLOBALS,
+    ...Object.values(GLOBALS).flat(),
+    ...Object.keys(createCoreGlobals(() => {})),
     "arguments",
   ].filter((name) => !REMOVED_GLOBALS.includes(name)),
 );

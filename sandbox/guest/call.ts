@@ -1,10 +1,10 @@
 import type { Json } from "../../base/json.ts";
 import { describeJsonLoss } from "../../base/json-loss.ts";
-import { fromBroker, note, perform, performSync } from "./bridge.ts";
+import { markExpected, note, perform, performSync } from "./bridge.ts";
 
 const { parse, stringify } = JSON;
 
-function text(value: unknown, what: string): string {
+function requireString(value: unknown, what: string): string {
   if (typeof value !== "string") throw new TypeError(`${what} must be a string, not ${typeof value}.`);
   return value;
 }
@@ -16,22 +16,24 @@ function requireJson(value: unknown, name: string, refusal: string): void {
 
 const storage = {
   async get(key: string): Promise<unknown> {
-    const { payload } = await perform({ op: "storage.get", key: text(key, "A storage key") });
+    const { payload } = await perform({ op: "storage.get", key: requireString(key, "A storage key") });
     return payload === undefined ? undefined : parse(payload as string);
   },
-  /** Throws at once, so that a write that nobody awaits can't be refused unnoticed. */
+  /** A bad value throws synchronously, so that the plugin notices even if it doesn't await the write. */
   set(key: string, value: unknown): Promise<void> {
-    requireJson(value, "value", `${stringify(text(key, "A storage key"))} can't be stored`);
+    requireJson(value, "value", `${stringify(requireString(key, "A storage key"))} can't be stored`);
     return perform({ op: "storage.set", key }, stringify(value) ?? "null").then(() => undefined);
   },
   async delete(key: string): Promise<void> {
-    await perform({ op: "storage.delete", key: text(key, "A storage key") });
+    await perform({ op: "storage.delete", key: requireString(key, "A storage key") });
   },
   async list(prefix = ""): Promise<unknown> {
-    return (await perform({ op: "storage.list", prefix: text(prefix, "A prefix") })).value;
+    return (await perform({ op: "storage.list", prefix: requireString(prefix, "A prefix") })).value;
   },
   async entries(prefix = ""): Promise<unknown> {
-    return parse((await perform({ op: "storage.entries", prefix: text(prefix, "A prefix") })).payload as string);
+    return parse(
+      (await perform({ op: "storage.entries", prefix: requireString(prefix, "A prefix") })).payload as string,
+    );
   },
 };
 
@@ -40,21 +42,23 @@ async function exec(
   args: string[] = [],
   { cwd, stdin }: { cwd?: string; stdin?: string | Uint8Array } = {},
 ): Promise<unknown> {
-  return (await perform({ op: "exec", program: text(program, "A program"), args: args.map(String), cwd }, stdin)).value;
+  requireString(program, "A program");
+  return (await perform({ op: "exec", program, args: args.map(String), cwd }, stdin)).value;
 }
 
 async function tool(name: string, input: Json = {}): Promise<unknown> {
-  requireJson(input, "input", `${text(name, "A tool's name")} can't be called`);
+  requireJson(input, "input", `${requireString(name, "A tool's name")} can't be called`);
   return (await perform({ op: "tool", name, input })).value;
 }
 
-const secret = (name: string): unknown => performSync({ op: "secret", name: text(name, "A secret's name") }).value;
+const secret = (name: string): unknown =>
+  performSync({ op: "secret", name: requireString(name, "A secret's name") }).value;
 const progress = (message: unknown): void => note({ type: "progress", text: String(message) });
 
-/** The `call` that a tool, a gate or a subscriber is handed, and the way to cancel it. */
+/** Creates the `call` object that a tool, a gate or a subscriber receives, and a function that aborts its signal. */
 export function createCall(isTool: boolean): { call: object; abort(): void } {
-  let controller: AbortController | undefined; // Made on demand: most calls never load its library.
-  const controlled = (): AbortController => (controller ??= new AbortController());
+  let controller: AbortController | undefined; // Created on demand, so that most calls don't load its library.
+  const getController = (): AbortController => (controller ??= new AbortController());
   return {
     call: {
       storage,
@@ -63,9 +67,9 @@ export function createCall(isTool: boolean): { call: object; abort(): void } {
       progress,
       tool: isTool ? tool : undefined,
       get signal(): AbortSignal {
-        return controlled().signal;
+        return getController().signal;
       },
     },
-    abort: () => controlled().abort(fromBroker(new DOMException("The call was cancelled.", "AbortError"))),
+    abort: () => getController().abort(markExpected(new DOMException("The call was cancelled.", "AbortError"))),
   };
 }

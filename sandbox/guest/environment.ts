@@ -4,24 +4,24 @@ import type { Environment } from "../protocol.ts";
 
 const MAX_READINGS = 200;
 const RealDate = Date;
-const realNow = Date.now;
 const { imul } = Math;
 
 let offsetMs = 0;
-let script: [number, number][] = [];
+/** Recorded readings that the clock still has to repeat, during a replay. */
+let replayedReadings: [number, number][] = [];
 let readings: [number, number][] = [];
 const state = new Int32Array(4);
-/** The job's seed, until its first random number. Most jobs need none. */
+/** The generator is seeded on the job's first random number, because most jobs never ask for one. */
 let unusedSeed: number | undefined;
 
-/** Real time, for timers. */
-export const elapsedMs = (): number => realNow();
+/** Timers use the real time, not the job's clock. */
+export const realNow = Date.now;
 
 function now(): number {
-  const next = script[0];
+  const next = replayedReadings[0];
   if (next) {
     offsetMs = next[0] - realNow();
-    if (--next[1] <= 0) script.shift();
+    if (--next[1] <= 0) replayedReadings.shift();
   }
   const time = next ? next[0] : realNow() + offsetMs;
   const last = readings[readings.length - 1];
@@ -30,7 +30,7 @@ function now(): number {
   return time;
 }
 
-/** sfc32. Like V8's own generator, it is not for cryptography. */
+/** One step of the sfc32 generator. Like V8's own generator, it is not for cryptography. */
 function next32(): number {
   const [a, b, c, counter] = [state[0] ?? 0, state[1] ?? 0, state[2] ?? 0, state[3] ?? 0];
   const sum = (a + b + counter) | 0;
@@ -41,20 +41,20 @@ function next32(): number {
   return sum >>> 0;
 }
 
-function sow(seed: number): void {
+function seedGenerator(seed: number): void {
   unusedSeed = undefined;
   state.set([0, seed, seed / 2 ** 32, 1]);
   for (let round = 0; round < 12; round++) next32();
 }
 
 const random = (): number => {
-  if (unusedSeed !== undefined) sow(unusedSeed);
+  if (unusedSeed !== undefined) seedGenerator(unusedSeed);
   return ((next32() >>> 5) * 2 ** 26 + (next32() >>> 6)) / 2 ** 53;
 };
 
 export function enterEnvironment({ seed, now: startsAt, clock = [] }: Environment): void {
   offsetMs = startsAt === undefined ? 0 : new RealDate(startsAt).getTime() - realNow();
-  script = clock;
+  replayedReadings = clock;
   readings = [];
   unusedSeed = seed;
 }
@@ -62,17 +62,17 @@ export function enterEnvironment({ seed, now: startsAt, clock = [] }: Environmen
 /** The times that this job has read, each as [time, how many times in a row]. */
 export const clockReadings = (): [number, number][] => readings;
 
-/** Given no date, a formatter would read the real clock. */
+/** Patches Intl's date formatters, which would read the real clock when they are given no date. */
 function formatWithJobClock(): void {
   const { prototype } = Intl.DateTimeFormat;
   const { formatToParts } = prototype;
-  const formatterOf = Object.getOwnPropertyDescriptor(prototype, "format")?.get;
+  const getFormat = Object.getOwnPropertyDescriptor(prototype, "format")?.get;
   prototype.formatToParts = function (date = now()) {
     return formatToParts.call(this, date);
   };
   Object.defineProperty(prototype, "format", {
     get(): (date?: Date | number) => string {
-      const format = formatterOf?.call(this);
+      const format = getFormat?.call(this);
       return (date = now()) => format(date);
     },
   });

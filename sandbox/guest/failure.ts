@@ -1,25 +1,25 @@
 import { MAX } from "../limits.ts";
 import type { End } from "../protocol.ts";
-import { isFromBroker } from "./bridge.ts";
+import { isExpected } from "./bridge.ts";
 import { ToolError } from "./plugin.ts";
 
 const clip = (text: unknown): string => String(text).slice(0, MAX.errorChars);
 
-/** The end of the stack: a long message at its start would push the frames out. */
-const framesOf = (error: Error): string => String(error.stack).slice(-MAX.errorChars);
+/** Keeps the end of the stack, because a long message at its start would leave no room for the frames. */
+const clipStack = (error: Error): string => String(error.stack).slice(-MAX.errorChars);
 
-/** Formats whatever was thrown. Doing so can run the plugin's getters, which is why it happens in the isolate. */
-export function describe(thrown: unknown): End {
+/** Describes any thrown value. That can run the plugin's getters, which is why it is done inside the isolate. */
+export function describeThrown(thrown: unknown): End {
   try {
     if (!(thrown instanceof Error)) {
       const text = typeof thrown === "object" ? JSON.stringify(thrown) : String(thrown);
-      return { status: isFromBroker(thrown) ? "error" : "crash", message: clip(`Thrown, and not an Error: ${text}`) };
+      return { status: isExpected(thrown) ? "error" : "crash", message: clip(`Thrown, and not an Error: ${text}`) };
     }
     const { name, message, code, cause } = thrown as Error & { code?: unknown };
     if (thrown instanceof ToolError) return { status: "error", code: "tool_error", message: clip(message) };
-    const stack = framesOf(thrown);
+    const stack = clipStack(thrown);
     const because = cause instanceof Error ? ` (${cause.message})` : "";
-    if (isFromBroker(thrown)) return { status: "error", code: clip(code), message: clip(message + because), stack };
+    if (isExpected(thrown)) return { status: "error", code: clip(code), message: clip(message + because), stack };
     if (name === "InvalidPlugin") return { status: "crash", code: clip(code), message: clip(message), stack };
     if (name === "RangeError" && message === "Array buffer allocation failed") {
       return { status: "crash", code: "memory", stack };

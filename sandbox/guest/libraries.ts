@@ -1,3 +1,4 @@
+// Loads the libraries in lib/ on first use, as globals and as Node modules.
 import * as bridge from "./bridge.ts";
 import { GLOBALS, MODULES } from "./manifest.ts";
 import * as timers from "./timers.ts";
@@ -10,10 +11,11 @@ const loaded = new Map<string, { exports: Exports }>([
   ["bridge", { exports: bridge }],
   ["core-timers", { exports: timers }],
 ]);
+/** Asks the worker to evaluate a library, which leaves its factory in `__rhoModule`. */
 let evaluate: (library: string) => void;
 
-/** The exports of a file in lib/, evaluated on first use. */
-export function library(name: string): Exports {
+/** Returns the exports of a file in lib/, which is evaluated on first use. */
+export function loadLibrary(name: string): Exports {
   let module = loaded.get(name);
   if (!module) {
     evaluate(name);
@@ -21,20 +23,22 @@ export function library(name: string): Exports {
     delete scope.__rhoModule;
     module = { exports: {} };
     loaded.set(name, module);
-    factory(module, module.exports, (wanted) => (wanted.startsWith("node:") ? nodeModule(wanted) : library(wanted)));
+    factory(module, module.exports, (wanted) =>
+      wanted.startsWith("node:") ? loadNodeModule(wanted) : loadLibrary(wanted),
+    );
   }
   return module.exports;
 }
 
-export function nodeModule(specifier: string): unknown {
+export function loadNodeModule(specifier: string): unknown {
   const name = specifier.replace(/^node:/, "");
-  const provider = Object.hasOwn(MODULES, name) ? MODULES[name] : undefined;
-  if (!provider) {
+  const library = Object.hasOwn(MODULES, name) ? MODULES[name] : undefined;
+  if (!library) {
     const message = `Cannot find module '${specifier}': plugins don't have it.`;
     throw Object.assign(new Error(message), { code: "MODULE_NOT_FOUND" });
   }
-  const exports = library(provider);
-  // A plain object, as Node's modules are: packages replace their members.
+  const exports = loadLibrary(library);
+  // Packages patch the members of Node's modules, so a module must be a plain, writable object.
   exports.default ??= { ...exports };
   return exports.default;
 }
@@ -43,18 +47,20 @@ export function defineGlobal(name: string, value: unknown): void {
   Object.defineProperty(globalThis, name, { value, writable: true, configurable: true });
 }
 
+function defineLazyGlobal(name: string, library: string): void {
+  Object.defineProperty(globalThis, name, {
+    configurable: true,
+    set: (value) => defineGlobal(name, value),
+    get() {
+      const value = loadLibrary(library)[name];
+      // While its own library loads, a global is absent, as a polyfill expects.
+      if (value !== undefined) defineGlobal(name, value);
+      return value;
+    },
+  });
+}
+
 export function installLibraries(load: (library: string) => void): void {
   evaluate = load;
-  for (const [name, provider] of Object.entries(GLOBALS)) {
-    Object.defineProperty(globalThis, name, {
-      configurable: true,
-      set: (value) => defineGlobal(name, value),
-      get() {
-        const value = library(provider)[name];
-        // While its own library loads, a global is absent, as a polyfill expects.
-        if (value !== undefined) defineGlobal(name, value);
-        return value;
-      },
-    });
-  }
+  for (const [library, names] of Object.entries(GLOBALS)) for (const name of names) defineLazyGlobal(name, library);
 }

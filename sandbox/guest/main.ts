@@ -3,26 +3,28 @@ import type { Json } from "../../base/json.ts";
 import { describeJsonLoss } from "../../base/json-loss.ts";
 import { MAX } from "../limits.ts";
 import { type End, type Job, Kind, type Load, type Payload, type Run } from "../protocol.ts";
-import { connect, deliver, flushes, type Port } from "./bridge.ts";
+import { connect, deliver, flushes, type Send } from "./bridge.ts";
 import { createCall } from "./call.ts";
 import { clockReadings, enterEnvironment } from "./environment.ts";
-import { describe } from "./failure.ts";
-import { installLibraries, library, nodeModule } from "./libraries.ts";
+import { describeThrown } from "./failure.ts";
+import { installLibraries, loadLibrary, loadNodeModule } from "./libraries.ts";
 import { pluginModule } from "./plugin.ts";
 import { prepareRealm } from "./realm.ts";
-import { declare, type Handler, invalid, type Registrations, register } from "./registrations.ts";
+import { declare, type Handler, invalidPlugin, type Registrations, register } from "./registrations.ts";
 import { dropTimers, fireTimer, nextTimerMs } from "./timers.ts";
 
-// The guest's core: the first code in every isolate. The worker calls `turn` with each frame that the host sends.
+// The guest's core: the first code in every isolate. The worker calls `handleFrame` with each frame that the host sends.
 
-/** What a bundle leaves in `__rhoPlugin`. */
+/** The function that a plugin's bundle stores in `__rhoPlugin` when it is evaluated. */
 type Bundle = (rho: { require(specifier: string): unknown; define(module: unknown): void }) => Promise<void>;
 
+type JobState = { abort?(): void };
+
 const { parse, stringify } = JSON;
-let port: Port;
+let send: Send;
 let registrations: Registrations;
 /** The job that is running. A promise left over from an earlier one can't end it. */
-let current: { abort?(): void } | undefined;
+let current: JobState | undefined;
 
 function end(outcome: End, output?: string): void {
   if (!current) return;
@@ -31,7 +33,7 @@ function end(outcome: End, output?: string): void {
   if (flushes.size > 0) flushes.clear();
   const clock = clockReadings();
   if (clock.length > 0) outcome.clock = clock;
-  port.send(Kind.end, 0, stringify(outcome), output);
+  send(Kind.end, 0, stringify(outcome), output);
 }
 
 function succeed(value: unknown): void {
@@ -43,16 +45,16 @@ function succeed(value: unknown): void {
   }
 }
 
-const uncaught = (error: unknown): void => end(describe(error));
+const failWith = (error: unknown): void => end(describeThrown(error));
 
-async function start(work: (job: { abort?(): void }) => unknown): Promise<void> {
+async function start(work: (job: JobState) => unknown): Promise<void> {
   const job = {};
   current = job;
   try {
     const value = await work(job);
     if (current === job) succeed(value);
   } catch (error) {
-    if (current === job) uncaught(error);
+    if (current === job) failWith(error);
   }
 }
 
@@ -62,7 +64,7 @@ async function load(): Promise<void> {
   delete scope.__rhoPlugin;
   let exported: unknown;
   await bundle?.({
-    require: (specifier) => (specifier === "rho:plugin" ? pluginModule : nodeModule(specifier)),
+    require: (specifier) => (specifier === "rho:plugin" ? pluginModule : loadNodeModule(specifier)),
     define: (module) => {
       exported = (module as { default?: unknown }).default;
     },
@@ -70,7 +72,7 @@ async function load(): Promise<void> {
   registrations = await register(exported);
 }
 
-function handlerFor(job: Job): Handler | undefined {
+function findHandler(job: Job): Handler | undefined {
   if (job.type === "gate") return registrations.gates[job.index]?.handler;
   if (job.type === "event") return registrations.subscriptions[job.index]?.handler;
   const tool = registrations.tools.find(({ tool }) => job.type === "tool" && tool.name === job.name)?.tool;
@@ -78,7 +80,7 @@ function handlerFor(job: Job): Handler | undefined {
 }
 
 function validateInput(schema: object, input: Json): unknown {
-  const { validate } = library("validate") as typeof import("../../base/validate.ts");
+  const { validate } = loadLibrary("validate") as typeof import("../../base/validate.ts");
   try {
     return validate(schema, input);
   } catch (error) {
@@ -87,12 +89,13 @@ function validateInput(schema: object, input: Json): unknown {
   }
 }
 
-async function run(job: Job, inputJson: string, state: { abort?(): void }): Promise<unknown> {
+async function run(job: Job, inputJson: string, state: JobState): Promise<unknown> {
   if (job.type === "declare") return declare(registrations);
   const input = parse(inputJson);
   if (job.type === "validate") return validateInput(job.schema, input);
-  const handler = handlerFor(job);
-  if (!handler) throw invalid("crashed", "This time, `setup` did not register what it declared when it was proposed.");
+  const handler = findHandler(job);
+  if (!handler)
+    throw invalidPlugin("crashed", "This time, `setup` did not register what it declared when it was proposed.");
   const { call, abort } = createCall(job.type === "tool");
   state.abort = abort;
   const output = await handler(input, call);
@@ -102,7 +105,7 @@ async function run(job: Job, inputJson: string, state: { abort?(): void }): Prom
   return loss && current === state ? end({ status: "crash", message: loss }) : output;
 }
 
-function turn(kind: number, id: number, json: string, payload?: Payload): number | undefined {
+function handleFrame(kind: number, id: number, json: string, payload?: Payload): number | undefined {
   try {
     if (kind === Kind.idle) return nextTimerMs();
     if (kind === Kind.reply) deliver(id, json, payload);
@@ -110,7 +113,7 @@ function turn(kind: number, id: number, json: string, payload?: Payload): number
     else if (kind === Kind.abort) current?.abort?.();
     else if (kind === Kind.load) {
       const { cwd, environment }: Load = parse(json);
-      connect(port, cwd);
+      connect(send, cwd);
       enterEnvironment(environment);
       void start(load);
     } else if (kind === Kind.run) {
@@ -119,16 +122,16 @@ function turn(kind: number, id: number, json: string, payload?: Payload): number
       void start((state) => run(job, payload as string, state));
     }
   } catch (error) {
-    uncaught(error);
+    failWith(error);
   }
   return undefined;
 }
 
 /**
- * V8 compiles a function when it is first called, and an isolate is mostly made ahead of its need. So what nearly every
- * first call runs is run here once, on nothing.
+ * V8 compiles a function on its first call, and most isolates are created before they are needed. Running the common
+ * path once here, with dummy data, takes that compilation out of the plugin's first call.
  */
-function rehearse(): void {
+function warmUp(): void {
   const Type = pluginModule.Type as typeof import("./lib/typebox-common.ts");
   const parameters = Type.Object({ text: Type.String(), number: Type.Optional(Type.Number()) });
   void register({ setup: (ctx: { tool(tool: object): void }) => ctx.tool({ parameters, run: createCall }) });
@@ -136,10 +139,10 @@ function rehearse(): void {
   describeJsonLoss({ list: [1] }, "result");
 }
 
-export function boot(send: Port["send"], loadLibrary: Port["load"]): typeof turn {
-  port = { send, load: loadLibrary };
-  installLibraries(loadLibrary);
-  prepareRealm(uncaught);
-  rehearse();
-  return turn;
+export function boot(toWorker: Send, evaluateLibrary: (name: string) => void): typeof handleFrame {
+  send = toWorker;
+  installLibraries(evaluateLibrary);
+  prepareRealm(failWith);
+  warmUp();
+  return handleFrame;
 }

@@ -1,56 +1,42 @@
-// What a guest has besides ECMAScript and Intl. Each value names a file in lib/, which loads on first use.
-// The static check reads the same tables, so what is missing here is named when a plugin is proposed.
+// The globals and modules that a guest has besides ECMAScript and Intl. Each comes from a library: a file in lib/.
+// The compiler reads these tables too, and reports a plugin's use of anything that is missing from them.
 
-/** Global name to the library that exports it under that name. */
-export const GLOBALS: Readonly<Record<string, string>> = {
-  console: "console",
-  process: "process",
-  Buffer: "buffer",
-  atob: "codec",
-  btoa: "codec",
-  TextEncoder: "encoding",
-  TextDecoder: "encoding",
-  TextEncoderStream: "encoding",
-  TextDecoderStream: "encoding",
-  URL: "url",
-  URLSearchParams: "url",
-  URLPattern: "url-pattern",
-  fetch: "fetch",
-  Headers: "fetch",
-  Request: "fetch",
-  Response: "fetch",
-  Blob: "blob",
-  File: "blob",
-  FormData: "form-data",
-  AbortController: "dom",
-  AbortSignal: "dom",
-  CustomEvent: "dom",
-  DOMException: "dom",
-  Event: "dom",
-  EventTarget: "dom",
-  structuredClone: "clone",
-  crypto: "web-crypto",
-  CryptoKey: "web-crypto",
-  CompressionStream: "compression",
-  DecompressionStream: "compression",
-  ByteLengthQueuingStrategy: "web-streams",
-  CountQueuingStrategy: "web-streams",
-  ReadableByteStreamController: "web-streams",
-  ReadableStream: "web-streams",
-  ReadableStreamBYOBReader: "web-streams",
-  ReadableStreamBYOBRequest: "web-streams",
-  ReadableStreamDefaultController: "web-streams",
-  ReadableStreamDefaultReader: "web-streams",
-  TransformStream: "web-streams",
-  TransformStreamDefaultController: "web-streams",
-  WritableStream: "web-streams",
-  WritableStreamDefaultController: "web-streams",
-  WritableStreamDefaultWriter: "web-streams",
-  performance: "perf-hooks",
-  navigator: "navigator",
+/** Maps each library to those of its exports that are globals. */
+export const GLOBALS: Readonly<Record<string, string[]>> = {
+  console: ["console"],
+  process: ["process"],
+  buffer: ["Buffer"],
+  codec: ["atob", "btoa"],
+  encoding: ["TextEncoder", "TextDecoder", "TextEncoderStream", "TextDecoderStream"],
+  url: ["URL", "URLSearchParams"],
+  "url-pattern": ["URLPattern"],
+  fetch: ["fetch", "Headers", "Request", "Response"],
+  blob: ["Blob", "File"],
+  "form-data": ["FormData"],
+  dom: ["AbortController", "AbortSignal", "CustomEvent", "DOMException", "Event", "EventTarget"],
+  clone: ["structuredClone"],
+  "web-crypto": ["crypto", "CryptoKey"],
+  compression: ["CompressionStream", "DecompressionStream"],
+  "web-streams": [
+    "ByteLengthQueuingStrategy",
+    "CountQueuingStrategy",
+    "ReadableByteStreamController",
+    "ReadableStream",
+    "ReadableStreamBYOBReader",
+    "ReadableStreamBYOBRequest",
+    "ReadableStreamDefaultController",
+    "ReadableStreamDefaultReader",
+    "TransformStream",
+    "TransformStreamDefaultController",
+    "WritableStream",
+    "WritableStreamDefaultController",
+    "WritableStreamDefaultWriter",
+  ],
+  "perf-hooks": ["performance"],
+  navigator: ["navigator"],
 };
 
-/** Node module, without `node:`, to its library. The module is its default export, or else all its exports. */
+/** Maps each Node module to its library. The module is the library's default export, or else all its exports. */
 export const MODULES: Readonly<Record<string, string>> = {
   assert: "assert",
   "assert/strict": "assert-strict",
@@ -80,19 +66,6 @@ export const MODULES: Readonly<Record<string, string>> = {
   "util/types": "util-types",
   zlib: "zlib",
 };
-
-/** Globals that the guest's core defines by itself. */
-export const CORE_GLOBALS: readonly string[] = [
-  "setTimeout",
-  "setInterval",
-  "setImmediate",
-  "clearTimeout",
-  "clearInterval",
-  "clearImmediate",
-  "queueMicrotask",
-  "global",
-  "self",
-];
 
 /** V8 has these, but they allocate past the memory limit or run code outside a call. */
 export const REMOVED_GLOBALS: readonly string[] = [

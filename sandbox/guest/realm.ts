@@ -15,30 +15,32 @@ function removeResizableBuffers(): void {
   defineGlobal("ArrayBuffer", FixedArrayBuffer);
 }
 
-/** Turns a bare isolate's global object into the guest's. `uncaught` hears of a throw that nothing else can catch. */
-export function prepareRealm(uncaught: (error: unknown) => void): void {
+/** The globals that need no library. `onUncaught` receives an error that no code can catch. */
+export const createCoreGlobals = (onUncaught: (error: unknown) => void): object => ({
+  global: globalThis,
+  self: globalThis,
+  setTimeout,
+  setInterval,
+  setImmediate,
+  clearTimeout,
+  clearInterval: clearTimeout,
+  clearImmediate: clearTimeout,
+  queueMicrotask(callback: () => void): void {
+    Promise.resolve().then(() => {
+      try {
+        callback();
+      } catch (error) {
+        onUncaught(error);
+      }
+    });
+  },
+});
+
+/** Sets up a bare isolate's global object for a guest. */
+export function prepareRealm(onUncaught: (error: unknown) => void): void {
   for (const name of REMOVED_GLOBALS) Reflect.deleteProperty(globalThis, name);
   removeResizableBuffers();
   installEnvironment();
   Error.stackTraceLimit = 30;
-  const globals = {
-    global: globalThis,
-    self: globalThis,
-    setTimeout,
-    setInterval,
-    setImmediate,
-    clearTimeout,
-    clearInterval: clearTimeout,
-    clearImmediate: clearTimeout,
-    queueMicrotask(callback: () => void): void {
-      Promise.resolve().then(() => {
-        try {
-          callback();
-        } catch (error) {
-          uncaught(error);
-        }
-      });
-    },
-  };
-  for (const [name, value] of Object.entries(globals)) defineGlobal(name, value);
+  for (const [name, value] of Object.entries(createCoreGlobals(onUncaught))) defineGlobal(name, value);
 }

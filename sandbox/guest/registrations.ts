@@ -1,5 +1,5 @@
 import { describeJsonLoss } from "../../base/json-loss.ts";
-import { library } from "./libraries.ts";
+import { loadLibrary } from "./libraries.ts";
 
 // Runs a plugin's `setup` and keeps what it registered. The host parses the declaration, so little is checked here.
 
@@ -13,18 +13,18 @@ export interface Registrations {
   subscriptions: { type: unknown; handler: Handler; site: Error }[];
 }
 
-export const invalid = (code: string, message: string): Error =>
+export const invalidPlugin = (code: string, message: string): Error =>
   Object.assign(new Error(message), { name: "InvalidPlugin", code });
 
 function requireFunction(value: unknown, what: string): Handler {
-  if (typeof value !== "function") throw invalid("invalid_declaration", `${what} must be a function.`);
+  if (typeof value !== "function") throw invalidPlugin("invalid_declaration", `${what} must be a function.`);
   return value as Handler;
 }
 
 export async function register(exported: unknown): Promise<Registrations> {
   // A file that exports nothing counts as CommonJS, and so gives an empty object.
   if (typeof exported !== "object" || exported === null || !("setup" in exported || "name" in exported)) {
-    throw invalid("no_export", "The plugin has no default export that defines it.");
+    throw invalidPlugin("no_export", "The plugin has no default export that defines it.");
   }
   const plugin = exported as Fields;
   const found: Registrations = { plugin, tools: [], gates: [], subscriptions: [] };
@@ -50,18 +50,18 @@ export async function register(exported: unknown): Promise<Registrations> {
   return found;
 }
 
-/** An example's file may be bytes, which JSON lacks. */
+/** Encodes an example's binary files as base64, because JSON has no bytes. */
 function withFilesAsJson(example: unknown): unknown {
   const files = (example as Fields | undefined)?.files;
   if (typeof files !== "object" || files === null) return example;
   const encode = (bytes: Uint8Array): object => ({
-    base64: (library("buffer").Buffer as typeof Buffer).from(bytes).toString("base64"),
+    base64: (loadLibrary("buffer").Buffer as typeof Buffer).from(bytes).toString("base64"),
   });
   const entries = Object.entries(files).map(([path, body]) => [path, body instanceof Uint8Array ? encode(body) : body]);
   return { ...(example as Fields), files: Object.fromEntries(entries) };
 }
 
-/** The examples, or what JSON would change in them: an expected Set would become `{}`, which every object matches. */
+/** Refuses examples that JSON would change: an expected Set, say, would become `{}`, which every object matches. */
 function examplesAsJson(given: unknown): { examples?: unknown; examplesFault?: string } {
   const examples = Array.isArray(given) ? given.map(withFilesAsJson) : given;
   const examplesFault = describeJsonLoss(examples, "examples");
@@ -78,11 +78,7 @@ export function declare({ plugin, tools, gates, subscriptions }: Registrations):
       ...examplesAsJson(tool.examples),
       stack: site.stack,
     })),
-    gates: gates.map(({ tools, examples, site }) => ({
-      tools,
-      ...examplesAsJson(examples),
-      stack: site.stack,
-    })),
+    gates: gates.map(({ tools, examples, site }) => ({ tools, ...examplesAsJson(examples), stack: site.stack })),
     subscriptions: subscriptions.map(({ type, site }) => ({ type, stack: site.stack })),
   };
 }

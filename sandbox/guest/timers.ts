@@ -1,14 +1,14 @@
-import { elapsedMs } from "./environment.ts";
+import { realNow } from "./environment.ts";
 
-// The guest keeps its timers, and the host wakes it when the first is due. None outlives its call.
+// The guest keeps its timers, and the host wakes it when the first is due. No timer outlives its call.
 
 type Callback = (...args: unknown[]) => void;
 
 const waiting = new Map<number, Timeout>();
-/** The same timers, by delay. Each queue is in the order of its deadlines, so only its head can be next. */
+/** The waiting timers, grouped by delay. Each queue is in the order of its deadlines, so only its head can be next. */
 const queues = new Map<number, Set<Timeout>>();
 let lastId = 0;
-let lastTurn = 0;
+let lastSequence = 0;
 
 class Timeout {
   readonly #id = ++lastId;
@@ -18,13 +18,12 @@ class Timeout {
   #referenced = true;
   dueAt = 0;
   /** Orders timers that are due in the same millisecond. */
-  turn = 0;
+  sequence = 0;
 
   constructor(callback: Callback, args: unknown[], delayMs: number, repeats: boolean) {
     if (typeof callback !== "function") {
-      throw Object.assign(new TypeError('The "callback" argument must be of type function.'), {
-        code: "ERR_INVALID_ARG_TYPE",
-      });
+      const error = new TypeError('The "callback" argument must be of type function.');
+      throw Object.assign(error, { code: "ERR_INVALID_ARG_TYPE" });
     }
     this.#callback = () => callback.apply(this, args);
     this.#delayMs = delayMs;
@@ -40,8 +39,8 @@ class Timeout {
 
   refresh(): this {
     this.close();
-    this.dueAt = elapsedMs() + this.#delayMs;
-    this.turn = ++lastTurn;
+    this.dueAt = realNow() + this.#delayMs;
+    this.sequence = ++lastSequence;
     waiting.set(this.#id, this);
     queues.set(this.#delayMs, (queues.get(this.#delayMs) ?? new Set<Timeout>()).add(this));
     return this;
@@ -78,33 +77,34 @@ class Timeout {
 }
 
 /** As in Node, a delay that is out of range counts as 1 ms. */
-const delayOf = (ms: unknown): number => (Number(ms) >= 1 && Number(ms) < 2 ** 31 ? Math.trunc(Number(ms)) : 1);
+const toDelayMs = (ms: unknown): number => (Number(ms) >= 1 && Number(ms) < 2 ** 31 ? Math.trunc(Number(ms)) : 1);
 
 export const setTimeout = (callback: Callback, ms?: number, ...args: unknown[]): Timeout =>
-  new Timeout(callback, args, delayOf(ms), false);
+  new Timeout(callback, args, toDelayMs(ms), false);
 export const setInterval = (callback: Callback, ms?: number, ...args: unknown[]): Timeout =>
-  new Timeout(callback, args, delayOf(ms), true);
+  new Timeout(callback, args, toDelayMs(ms), true);
 export const setImmediate = (callback: Callback, ...args: unknown[]): Timeout => new Timeout(callback, args, 0, false);
 export const clearTimeout = (timer: unknown): void => void waiting.get(Number(timer))?.close();
 
-function first(): Timeout | undefined {
+function findEarliest(): Timeout | undefined {
   let earliest: Timeout | undefined;
   for (const [timer] of queues.values()) {
-    if (timer && (!earliest || (timer.dueAt - earliest.dueAt || timer.turn - earliest.turn) < 0)) earliest = timer;
+    if (timer && (!earliest || (timer.dueAt - earliest.dueAt || timer.sequence - earliest.sequence) < 0))
+      earliest = timer;
   }
   return earliest;
 }
 
 /** Milliseconds until the next timer is due, or -1 if there is none. */
 export function nextTimerMs(): number {
-  const timer = first();
-  return timer ? Math.max(0, timer.dueAt - elapsedMs()) : -1;
+  const timer = findEarliest();
+  return timer ? Math.max(0, timer.dueAt - realNow()) : -1;
 }
 
 /** Fires one timer at most, so that promises settle between timers as they do in Node. */
 export function fireTimer(): void {
-  const timer = first();
-  if (timer && timer.dueAt <= elapsedMs()) timer.fire();
+  const timer = findEarliest();
+  if (timer && timer.dueAt <= realNow()) timer.fire();
 }
 
 export function dropTimers(): void {

@@ -27,7 +27,7 @@ const MODULES = {
   zlib: "zlib",
 };
 
-/** Runs on both sides, and turns what JSON would lose into what it keeps. */
+/** Helpers for the snippets, in Node and in the plugin. `plain` converts values that JSON would change. */
 const PRELUDE = `
 const failure = (error, ...fields) =>
   Object.fromEntries(["name", "code", ...fields].map((field) => [field, plain(error?.[field])]));
@@ -49,7 +49,7 @@ function plain(value) {
   return Object.fromEntries(Object.entries(value).map(([key, item]) => [key, plain(item)]));
 }`;
 
-function sourceOf(snippet: string) {
+function wrapSnippet(snippet: string) {
   const imports = Object.entries(MODULES)
     .filter(([name]) => new RegExp(`\\b${name}[.(]`).test(snippet))
     .map(([name, module]) => `import ${name} from "node:${module}";`);
@@ -57,27 +57,31 @@ function sourceOf(snippet: string) {
 }
 
 /**
- * Starts a sandbox and a plain Node, each with its own copy of `files` and `links`. `origins` names servers, which the
- * code finds in `input`. Returns the check that a job in Node and a call of a build give the same.
+ * Starts a sandbox and a plain Node process, each with its own copy of `files` and `links`. `origins` gives servers'
+ * URLs, which the code finds in `input`. Returns a function that checks that code has the same result in both.
  */
-export function twins({ files = {}, links = {}, origins = () => ({}) }) {
+export function startComparison({ files = {}, links = {}, origins = () => ({}) }) {
   let box: ReturnType<typeof startSandbox>;
-  let twin: ReturnType<typeof scratch>;
+  let nodeProject: ReturnType<typeof scratch>;
   let node: ReturnType<typeof fork>;
 
   beforeAll(() => {
     box = startSandbox(files);
-    twin = scratch(files);
-    for (const { root } of [box, twin]) {
+    nodeProject = scratch(files);
+    for (const { root } of [box, nodeProject]) {
       for (const [path, target] of Object.entries<string>(links)) symlinkSync(target, join(root, path));
     }
-    node = fork(join(import.meta.dirname, "plain-node.js"), { cwd: twin.root, env: {}, execArgv: ["--no-warnings"] });
+    node = fork(join(import.meta.dirname, "plain-node.js"), {
+      cwd: nodeProject.root,
+      env: {},
+      execArgv: ["--no-warnings"],
+    });
   });
 
   afterAll(async () => {
     node.kill();
     await box[Symbol.asyncDispose]();
-    twin[Symbol.dispose]();
+    nodeProject[Symbol.dispose]();
   });
 
   return async function expectSame(job: { url: string; name?: string }, { imports, body }) {
@@ -95,10 +99,10 @@ export function twins({ files = {}, links = {}, origins = () => ({}) }) {
 }
 
 /** Makes a test of each snippet: the body of an async function, which must return the same in a plugin as in Node. */
-export function sameAsNode(snippets: Record<string, string>, world = {}) {
-  const expectSame = twins(world);
+export function sameAsNode(snippets: Record<string, string>, setup = {}) {
+  const expectSame = startComparison(setup);
   test.each(Object.entries(snippets))("%s", (_name, snippet) => {
-    const { imports, body } = sourceOf(snippet);
+    const { imports, body } = wrapSnippet(snippet);
     const source = `${imports}\nexport default async (input) => {${body}}`;
     return expectSame({ url: `data:text/javascript,${encodeURIComponent(source)}` }, { imports, body });
   });

@@ -42,7 +42,7 @@ test("every global is there, and every module has exactly the members that the c
       imports: names.map((name, index) => `import m${index} from "node:${name}";`).join("\n"),
       input: {
         names,
-        globals: Object.keys(GLOBALS),
+        globals: Object.values(GLOBALS).flat(),
         // The libraries of these two also export the module itself, as a global.
         members: names.map((name) =>
           listed[MODULES[name]].filter((member) => !["default", "console", "process"].includes(member)),
@@ -178,7 +178,7 @@ test("process shows nothing of the host, and doesn't pass for Node", async () =>
 
 test("the manual names every module and global", () => {
   const manual = readFileSync(new URL("../../docs/reference/environment.md", import.meta.url), "utf8");
-  const names = [...Object.keys(MODULES), ...Object.keys(GLOBALS)];
+  const names = [...Object.keys(MODULES), ...Object.values(GLOBALS).flat()];
   const streamParts = /(Reader|Writer|Controller|Strategy|BYOBRequest)$/;
   expect(names.filter((name) => !manual.includes(`\`${name}\``) && !streamParts.test(name))).toEqual([]);
 });

@@ -9,7 +9,7 @@ afterAll(() => box[Symbol.asyncDispose]());
 
 const onePerLibrary = (table) => [...new Map(Object.entries(table).map(([name, library]) => [library, name])).values()];
 
-test.each(onePerLibrary(GLOBALS))("the global %s can come first", async (name) => {
+test.each(Object.values(GLOBALS).map((names) => names.at(-1)))("the global %s can come first", async (name) => {
   const body = `return [${name} !== undefined, new TextDecoder().decode(new TextEncoder().encode("é"))];`;
   expect(await box.run(body)).toMatchObject({ output: [true, "é"] });
 });

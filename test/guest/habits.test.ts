@@ -5,7 +5,7 @@ import { text } from "node:stream/consumers";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
 import { Checker } from "../../sandbox/compile/check.ts";
 import { snapshotOf } from "../support/sandbox.ts";
-import { twins } from "./compare.ts";
+import { startComparison } from "./compare.ts";
 
 // Each function in habits/ is a tool's body, written as one would for Node. It must pass the check that a proposal
 // passes, and give the same in a plugin as in Node.
@@ -48,7 +48,7 @@ afterAll(async () => {
   await checker[Symbol.asyncDispose]();
 });
 
-const expectSame = twins({ files, origins: () => ({ server: `http://127.0.0.1:${server.address().port}` }) });
+const expectSame = startComparison({ files, origins: () => ({ server: `http://127.0.0.1:${server.address().port}` }) });
 
 describe.each(["files", "network", "data"])("%s", (topic) => {
   const url = new URL(`habits/${topic}.ts`, import.meta.url);

@@ -12,7 +12,7 @@ interface Failure {
 const show = (value: unknown): string =>
   (require("./inspect.ts") as typeof import("./inspect.ts")).inspect(value, { depth: 6 });
 
-export class AssertionError extends Error {
+class AssertionError extends Error {
   constructor({ message, actual, expected, operator }: Failure) {
     super(message ?? `${show(actual)} ${operator} ${show(expected)}`);
     Object.assign(this, { generatedMessage: message === undefined, code: "ERR_ASSERTION", actual, expected, operator });
@@ -26,7 +26,7 @@ function raise(message: Message, failure: Failure): never {
   throw Object.assign(error, { generatedMessage: message === undefined });
 }
 
-const check =
+const createCheck =
   (operator: string, holds: (actual: unknown, expected: unknown) => boolean, sign = operator): Check =>
   (actual, expected, message) => {
     if (holds(actual, expected)) return;
@@ -34,39 +34,19 @@ const check =
     raise(message, { message: generated, actual, expected, operator });
   };
 
-export function ok(actual: unknown, message?: Message): void {
+function ok(actual: unknown, message?: Message): void {
   if (actual) return;
   raise(message, { message: "The expression evaluated to a falsy value", actual, expected: true, operator: "==" });
 }
 
-export const fail = (message?: Message): never => raise(message, { message: "Failed", operator: "fail" });
-export const equal = check("==", looselyEqual);
-export const notEqual = check("!=", (a, b) => !looselyEqual(a, b));
-export const strictEqual = check("strictEqual", Object.is, "===");
-export const notStrictEqual = check("notStrictEqual", (a, b) => !Object.is(a, b), "!==");
-export const deepEqual = check("deepEqual", (a, b) => deeplyEqual(a, b, false), "to loosely equal");
-export const notDeepEqual = check("notDeepEqual", (a, b) => !deeplyEqual(a, b, false), "not to loosely equal");
-export const deepStrictEqual = check("deepStrictEqual", (a, b) => deeplyEqual(a, b, true), "to equal");
-export const notDeepStrictEqual = check("notDeepStrictEqual", (a, b) => !deeplyEqual(a, b, true), "not to equal");
-export const match = check(
-  "match",
-  (text, pattern) => typeof text === "string" && (pattern as RegExp).test(text),
-  "to match",
-);
-export const doesNotMatch = check(
-  "doesNotMatch",
-  (text, pattern) => typeof text === "string" && !(pattern as RegExp).test(text),
-  "not to match",
-);
-
-export function ifError(actual: unknown): void {
+function ifError(actual: unknown): void {
   if (actual === undefined || actual === null) return;
   const message = `ifError got unwanted exception: ${actual instanceof Error ? actual.message : show(actual)}`;
   raise(undefined, { message, actual, expected: null, operator: "ifError" });
 }
 
-/** `expected` is a pattern, a class, a function that judges, or the fields to find. */
-function fits(error: unknown, expected: unknown): boolean {
+/** `expected` is a RegExp, a class, a predicate, or an object of fields that the error must have. */
+function matchesExpected(error: unknown, expected: unknown): boolean {
   if (expected instanceof RegExp) return expected.test(String(error));
   if (typeof expected === "function") {
     if (expected.prototype && error instanceof expected) return true;
@@ -83,6 +63,7 @@ function fits(error: unknown, expected: unknown): boolean {
 }
 
 type Outcome = { error: unknown } | undefined;
+type AsyncWork = Promise<unknown> | (() => Promise<unknown>);
 
 function attempt(work: () => unknown): Outcome {
   try {
@@ -92,14 +73,14 @@ function attempt(work: () => unknown): Outcome {
   }
 }
 
-const settle = (work: Promise<unknown> | (() => Promise<unknown>)): Promise<Outcome> =>
+const attemptAsync = (work: AsyncWork): Promise<Outcome> =>
   (typeof work === "function" ? work() : work).then(
     () => undefined,
     (error) => ({ error }),
   );
 
 function expectError(operator: string, what: string, outcome: Outcome, expected: unknown, message: Message): void {
-  if (outcome && fits(outcome.error, expected)) return;
+  if (outcome && matchesExpected(outcome.error, expected)) return;
   const generated = outcome
     ? `Expected ${show(expected)}, and got ${show(outcome.error)}`
     : `Missing expected ${what}.`;
@@ -111,50 +92,42 @@ function expectError(operator: string, what: string, outcome: Outcome, expected:
   });
 }
 
-function expectNone(operator: string, what: string, outcome: Outcome, expected: unknown): void {
+function expectNoError(operator: string, what: string, outcome: Outcome, expected: unknown): void {
   if (!outcome) return;
-  if (!fits(outcome.error, expected)) throw outcome.error;
+  if (!matchesExpected(outcome.error, expected)) throw outcome.error;
   raise(undefined, { message: `Got unwanted ${what}: ${String(outcome.error)}`, actual: outcome.error, operator });
 }
-
-export const throws = (work: () => unknown, expected?: unknown, message?: Message): void =>
-  expectError("throws", "exception", attempt(work), expected, message);
-export const doesNotThrow = (work: () => unknown, expected?: unknown): void =>
-  expectNone("doesNotThrow", "exception", attempt(work), expected);
-export const rejects = async (
-  work: Parameters<typeof settle>[0],
-  expected?: unknown,
-  message?: Message,
-): Promise<void> => expectError("rejects", "rejection", await settle(work), expected, message);
-export const doesNotReject = async (work: Parameters<typeof settle>[0], expected?: unknown): Promise<void> =>
-  expectNone("doesNotReject", "rejection", await settle(work), expected);
 
 const members = {
   AssertionError,
   ok,
-  fail,
-  equal,
-  notEqual,
-  strictEqual,
-  notStrictEqual,
-  deepEqual,
-  notDeepEqual,
-  deepStrictEqual,
-  notDeepStrictEqual,
-  match,
-  doesNotMatch,
   ifError,
-  throws,
-  doesNotThrow,
-  rejects,
-  doesNotReject,
+  fail: (message?: Message): never => raise(message, { message: "Failed", operator: "fail" }),
+  equal: createCheck("==", looselyEqual),
+  notEqual: createCheck("!=", (a, b) => !looselyEqual(a, b)),
+  strictEqual: createCheck("strictEqual", Object.is, "==="),
+  notStrictEqual: createCheck("notStrictEqual", (a, b) => !Object.is(a, b), "!=="),
+  deepEqual: createCheck("deepEqual", (a, b) => deeplyEqual(a, b, false), "to loosely equal"),
+  notDeepEqual: createCheck("notDeepEqual", (a, b) => !deeplyEqual(a, b, false), "not to loosely equal"),
+  deepStrictEqual: createCheck("deepStrictEqual", (a, b) => deeplyEqual(a, b, true), "to equal"),
+  notDeepStrictEqual: createCheck("notDeepStrictEqual", (a, b) => !deeplyEqual(a, b, true), "not to equal"),
+  match: createCheck("match", (a, b) => typeof a === "string" && (b as RegExp).test(a), "to match"),
+  doesNotMatch: createCheck("doesNotMatch", (a, b) => typeof a === "string" && !(b as RegExp).test(a), "not to match"),
+  throws: (work: () => unknown, expected?: unknown, message?: Message): void =>
+    expectError("throws", "exception", attempt(work), expected, message),
+  doesNotThrow: (work: () => unknown, expected?: unknown): void =>
+    expectNoError("doesNotThrow", "exception", attempt(work), expected),
+  rejects: async (work: AsyncWork, expected?: unknown, message?: Message): Promise<void> =>
+    expectError("rejects", "rejection", await attemptAsync(work), expected, message),
+  doesNotReject: async (work: AsyncWork, expected?: unknown): Promise<void> =>
+    expectNoError("doesNotReject", "rejection", await attemptAsync(work), expected),
 };
 
 export const strict = Object.assign(ok.bind(undefined), members, {
-  equal: strictEqual,
-  notEqual: notStrictEqual,
-  deepEqual: deepStrictEqual,
-  notDeepEqual: notDeepStrictEqual,
+  equal: members.strictEqual,
+  notEqual: members.notStrictEqual,
+  deepEqual: members.deepStrictEqual,
+  notDeepEqual: members.notDeepStrictEqual,
 });
 Object.assign(strict, { strict });
 

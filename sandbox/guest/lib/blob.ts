@@ -1,17 +1,17 @@
 import { decode, encode } from "./codec.ts";
-import { concat, isBinary, viewOf } from "./shared/bytes.ts";
+import { concat, isBinary, toBytes } from "./shared/bytes.ts";
 import { invalidType } from "./shared/errors.ts";
-import { brand, pick } from "./shared/inspectable.ts";
+import { labelClass, pick } from "./shared/inspectable.ts";
 
-/** A blob's own bytes, for libraries that won't change them. */
-export let bytesOfBlob: (blob: Blob) => Uint8Array;
+/** Returns a blob's bytes without copying them. The caller must not change them. */
+export let getBlobBytes: (blob: Blob) => Uint8Array;
 
 export class Blob {
   readonly #bytes: Uint8Array<ArrayBuffer>;
   readonly #type: string;
 
   static {
-    bytesOfBlob = (blob) => blob.#bytes;
+    getBlobBytes = (blob) => blob.#bytes;
   }
 
   constructor(parts: Iterable<unknown> = [], options?: { type?: string }) {
@@ -19,7 +19,7 @@ export class Blob {
     this.#bytes = concat(
       Array.from(parts, (part) => {
         if (part instanceof Blob) return part.#bytes;
-        return isBinary(part) ? viewOf(part) : encode(String(part));
+        return isBinary(part) ? toBytes(part) : encode(String(part));
       }),
     );
     const type = String(options?.type ?? "");
@@ -80,5 +80,5 @@ export class File extends Blob {
   }
 }
 
-brand(Blob, (blob) => pick(blob, "size", "type"));
-brand(File, (file) => pick(file, "size", "type", "name", "lastModified"));
+labelClass(Blob, (blob) => pick(blob, "size", "type"));
+labelClass(File, (file) => pick(file, "size", "type", "name", "lastModified"));

@@ -1,11 +1,11 @@
 import { Buffer } from "buffer/index.js";
 import { Blob, File } from "./blob.ts";
 import { atob, btoa, decode, encode, isEncoding, isUtf8Name, utf8Length } from "./codec.ts";
-import { type Binary, isBinary, viewOf } from "./shared/bytes.ts";
+import { type Binary, isBinary, toBytes } from "./shared/bytes.ts";
 import { invalidType, requireInteger } from "./shared/errors.ts";
 
-// The `buffer` package turns text into an array of numbers, which a large file doesn't survive, and lacks base64url.
-// So whatever takes an encoding goes through ./codec.ts.
+// The `buffer` package encodes text through an array of numbers, which runs out of memory on a large file, and it lacks
+// base64url. This file replaces every method that takes an encoding with one that uses ./codec.ts.
 
 export const kMaxLength: number = 2 ** 31 - 1;
 export const kStringMaxLength: number = 2 ** 29 - 24;
@@ -13,15 +13,12 @@ export const constants = { MAX_LENGTH: kMaxLength, MAX_STRING_LENGTH: kStringMax
 
 const { from, alloc, concat } = Buffer;
 const { indexOf, lastIndexOf } = Buffer.prototype;
-const adopt = (bytes: Uint8Array): Buffer => Object.setPrototypeOf(bytes, Buffer.prototype);
-const SOURCES = "of type string or an instance of Buffer, ArrayBuffer, or Array or an Array-like Object";
+const asBuffer = (bytes: Uint8Array): Buffer => Object.setPrototypeOf(bytes, Buffer.prototype);
+const SOURCE_TYPES = "of type string or an instance of Buffer, ArrayBuffer, or Array or an Array-like Object";
 
 function allocate(size: number, fill?: string | number | Uint8Array, encoding?: BufferEncoding): Buffer {
-  return alloc(
-    requireInteger("size", typeof size === "number" ? Math.trunc(size) : size, 0, kMaxLength),
-    fill,
-    encoding,
-  );
+  const length = requireInteger("size", typeof size === "number" ? Math.trunc(size) : size, 0, kMaxLength);
+  return alloc(length, fill, encoding);
 }
 
 Object.assign(Buffer, {
@@ -31,14 +28,14 @@ Object.assign(Buffer, {
   of: (...bytes: number[]): Buffer => from(bytes),
 
   from(value: unknown, ...rest: unknown[]): Buffer {
-    if (typeof value === "string") return adopt(encode(value, (typeof rest[0] === "string" && rest[0]) || "utf8"));
-    if (value instanceof Uint8Array) return adopt(new Uint8Array(value));
+    if (typeof value === "string") return asBuffer(encode(value, (typeof rest[0] === "string" && rest[0]) || "utf8"));
+    if (value instanceof Uint8Array) return asBuffer(new Uint8Array(value));
     // Typed arrays other than bytes give one byte for each element.
-    if (ArrayBuffer.isView(value) && "length" in value) return adopt(new Uint8Array(value as Uint16Array));
+    if (ArrayBuffer.isView(value) && "length" in value) return asBuffer(new Uint8Array(value as Uint16Array));
     try {
       return Reflect.apply(from, Buffer, [value, ...rest]);
     } catch (error) {
-      throw error instanceof TypeError ? invalidType("value", SOURCES, value) : error;
+      throw error instanceof TypeError ? invalidType("value", SOURCE_TYPES, value) : error;
     }
   },
 
@@ -59,11 +56,11 @@ Object.assign(Buffer, {
 });
 
 function toText(this: Buffer, encoding?: string, start = 0, end = this.length): string {
-  return decode(viewOf(this).subarray(Math.max(start, 0), Math.max(end, 0)), encoding);
+  return decode(toBytes(this).subarray(Math.max(start, 0), Math.max(end, 0)), encoding);
 }
 
-/** The package takes a Buffer to search for, but no other Uint8Array. */
-const searching = (search: Buffer["indexOf"]) =>
+/** The package can search for a Buffer, but not for a plain Uint8Array as Node can. */
+const acceptUint8Array = (search: Buffer["indexOf"]) =>
   function (this: Buffer, value: unknown, ...rest: unknown[]): number {
     return Reflect.apply(search, this, [value instanceof Uint8Array ? Buffer.from(value) : value, ...rest]);
   };
@@ -71,8 +68,8 @@ const searching = (search: Buffer["indexOf"]) =>
 Object.assign(Buffer.prototype, {
   toString: toText,
   toLocaleString: toText,
-  indexOf: searching(indexOf),
-  lastIndexOf: searching(lastIndexOf),
+  indexOf: acceptUint8Array(indexOf),
+  lastIndexOf: acceptUint8Array(lastIndexOf),
 
   equals(this: Buffer, other: unknown): boolean {
     if (!(other instanceof Uint8Array)) throw invalidType("otherBuffer", "an instance of Buffer or Uint8Array", other);
@@ -86,8 +83,8 @@ Object.assign(Buffer.prototype, {
     const [offset = 0, length = this.length] = rest.map((arg) => (typeof arg === "string" ? undefined : arg));
     const bytes = encode(text, encoding);
     let count = Math.min(bytes.length, length, this.length - requireInteger("offset", offset, 0, this.length));
-    if (isUtf8Name(encoding))
-      while (((bytes[count] ?? 0) & 0xc0) === 0x80) count--; // Never part of a character.
+    // A character that doesn't fit whole is left out.
+    if (isUtf8Name(encoding)) while (((bytes[count] ?? 0) & 0xc0) === 0x80) count--;
     else if (/^u/i.test(encoding ?? "")) count -= count % 2;
     this.set(bytes.subarray(0, count), offset);
     return count;
@@ -109,10 +106,10 @@ for (const name of Object.keys(Buffer.prototype).filter((key) => /^(read|write)[
   Object.assign(Buffer.prototype, { [name]: checked, [name.replace("UInt", "Uint")]: checked });
 }
 
-export const isAscii = (data: Binary): boolean => viewOf(data).every((byte) => byte < 0x80);
+export const isAscii = (data: Binary): boolean => toBytes(data).every((byte) => byte < 0x80);
 
 export function isUtf8(data: Binary): boolean {
-  const bytes = viewOf(data);
+  const bytes = toBytes(data);
   try {
     new TextDecoder("utf-8", { fatal: true }).decode(bytes);
     return true;

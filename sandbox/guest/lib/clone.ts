@@ -1,22 +1,22 @@
-import { tagOf } from "./shared/tags.ts";
+import { getTag } from "./shared/tags.ts";
 
 const ERRORS = { Error, EvalError, RangeError, ReferenceError, SyntaxError, TypeError, URIError };
-const BOXES = ["Boolean", "Number", "String", "BigInt"];
+const BOXED_TAGS = ["Boolean", "Number", "String", "BigInt"];
 const UNCLONEABLE = ["Promise", "WeakMap", "WeakSet", "WeakRef", "Symbol", "Generator", "URL", "URLSearchParams"];
 
 const cannotClone = (what: string): Error => new DOMException(`${what} could not be cloned.`, "DataCloneError");
 
 function copyView(view: ArrayBufferView, buffer: ArrayBuffer): ArrayBufferView {
   if (view instanceof DataView) return new DataView(buffer, view.byteOffset, view.byteLength);
-  const Kind = Reflect.get(globalThis, tagOf(view)) as Uint8ArrayConstructor;
+  const Kind = Reflect.get(globalThis, getTag(view)) as Uint8ArrayConstructor;
   return new Kind(buffer, view.byteOffset, (view as Uint8Array).length);
 }
 
-/** A copy of what holds no other values, or `undefined` for a container. */
+/** Copies an object that contains no other values, such as a Date. Returns `undefined` for a container. */
 function copyLeaf(value: object, copy: (inner: unknown) => unknown): object | undefined {
-  const tag = tagOf(value);
+  const tag = getTag(value);
   if (UNCLONEABLE.includes(tag)) throw cannotClone(`#<${tag}>`);
-  if (BOXES.includes(tag)) return Object(value.valueOf());
+  if (BOXED_TAGS.includes(tag)) return Object(value.valueOf());
   if (tag === "Blob" || tag === "File") return value; // Immutable.
   if (value instanceof Date) return new Date(value.getTime());
   if (value instanceof RegExp) return new RegExp(value.source, value.flags);
@@ -24,19 +24,19 @@ function copyLeaf(value: object, copy: (inner: unknown) => unknown): object | un
   return ArrayBuffer.isView(value) ? copyView(value, copy(value.buffer) as ArrayBuffer) : undefined;
 }
 
-function emptyLike(value: object): object {
+function createEmptyCopy(value: object): object {
   if (Array.isArray(value)) return new Array(value.length);
   if (value instanceof Map) return new Map();
   if (value instanceof Set) return new Set();
   if (!(value instanceof Error)) return {};
   const error =
-    tagOf(value) === "DOMException"
+    getTag(value) === "DOMException"
       ? new DOMException(value.message, value.name)
       : new (Object.hasOwn(ERRORS, value.name) ? ERRORS[value.name as keyof typeof ERRORS] : Error)(value.message);
   return Object.assign(error, { stack: value.stack });
 }
 
-/** Defined and not assigned, so that a key named `__proto__` stays a key. */
+/** Assigning to a key named `__proto__` would change the prototype, so the property is defined instead. */
 const define = (target: object, key: string, value: unknown, enumerable: boolean): object =>
   Object.defineProperty(target, key, { value, enumerable, writable: true, configurable: true });
 
@@ -48,7 +48,7 @@ export function structuredClone(root: unknown, options?: { transfer?: Iterable<u
     const known = copies.get(value);
     if (known) return known;
     const leaf = copyLeaf(value, copy);
-    const result = leaf ?? emptyLike(value);
+    const result = leaf ?? createEmptyCopy(value);
     copies.set(value, result);
     if (leaf) return leaf;
     if (result instanceof Map)

@@ -2,9 +2,10 @@ import { fromHex, toHex } from "@exodus/bytes/hex.js";
 import { latin1toString } from "@exodus/bytes/single-byte.js";
 import { utf8fromStringLoose, utf8toStringLoose } from "@exodus/bytes/utf8.js";
 import { fromByteArray, toByteArray } from "base64-js";
-import { coded } from "./shared/errors.ts";
+import { codedError } from "./shared/errors.ts";
 
-// Node's encodings, with its leniency. A 20 MB text must fit in a 128 MB isolate beside its bytes.
+// Node's text encodings, which accept bad input as Node's do. They use little memory, so that a 20 MB text and its
+// bytes both fit in a 128 MB isolate.
 
 interface Codec {
   encode(text: string): Uint8Array;
@@ -14,7 +15,7 @@ interface Codec {
 const PIECE_CHARS = 65_536;
 const ARGUMENTS_AT_ONCE = 8192;
 
-/** In pieces, because the encoder reserves three bytes for each character that it is given. */
+/** Encodes text piece by piece, because the encoder reserves three bytes for each character that it is given. */
 export function* utf8Pieces(text: string): Generator<Uint8Array> {
   for (let start = 0; start < text.length; ) {
     let end = start + PIECE_CHARS;
@@ -41,7 +42,7 @@ function encodeUtf8(text: string): Uint8Array {
   return bytes;
 }
 
-function codeUnits(text: string, units: Uint8Array | Uint16Array): Uint8Array {
+function copyCodeUnits(text: string, units: Uint8Array | Uint16Array): Uint8Array {
   for (let index = 0; index < text.length; index++) units[index] = text.charCodeAt(index);
   return new Uint8Array(units.buffer);
 }
@@ -55,7 +56,7 @@ function decodeUtf16(bytes: Uint8Array): string {
   return text;
 }
 
-/** Takes both alphabets, skips what is in neither, and stops at the padding. */
+/** Accepts the standard and the URL alphabet, skips any other character, and stops at the padding. */
 function parseBase64(text: string): Uint8Array {
   const digits = (text.split("=", 1)[0] ?? "").replace(/[^\w+/-]/g, "");
   const rest = digits.length % 4;
@@ -78,8 +79,8 @@ function parseHex(text: string): Uint8Array {
 }
 
 const utf8: Codec = { encode: encodeUtf8, decode: utf8toStringLoose };
-const utf16: Codec = { encode: (text) => codeUnits(text, new Uint16Array(text.length)), decode: decodeUtf16 };
-const latin1: Codec = { encode: (text) => codeUnits(text, new Uint8Array(text.length)), decode: latin1toString };
+const utf16: Codec = { encode: (text) => copyCodeUnits(text, new Uint16Array(text.length)), decode: decodeUtf16 };
+const latin1: Codec = { encode: (text) => copyCodeUnits(text, new Uint8Array(text.length)), decode: latin1toString };
 
 const CODECS = new Map<string, Codec>([
   ["utf8", utf8],
@@ -98,15 +99,15 @@ const CODECS = new Map<string, Codec>([
 
 export const isEncoding = (name: unknown): boolean => typeof name === "string" && CODECS.has(name.toLowerCase());
 
-function codecOf(name: string): Codec {
+function requireCodec(name: string): Codec {
   const codec = CODECS.get(String(name).toLowerCase());
-  if (!codec) throw coded(TypeError, "ERR_UNKNOWN_ENCODING", `Unknown encoding: ${name}`);
+  if (!codec) throw codedError(TypeError, "ERR_UNKNOWN_ENCODING", `Unknown encoding: ${name}`);
   return codec;
 }
 
 export const isUtf8Name = (name = "utf8"): boolean => CODECS.get(String(name).toLowerCase()) === utf8;
-export const encode = (text: string, encoding = "utf8"): Uint8Array => codecOf(encoding).encode(text);
-export const decode = (bytes: Uint8Array, encoding = "utf8"): string => codecOf(encoding).decode(bytes);
+export const encode = (text: string, encoding = "utf8"): Uint8Array => requireCodec(encoding).encode(text);
+export const decode = (bytes: Uint8Array, encoding = "utf8"): string => requireCodec(encoding).decode(bytes);
 
 export function btoa(data: unknown): string {
   const text = String(data);

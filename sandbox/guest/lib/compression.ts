@@ -1,6 +1,6 @@
-import { type Binary, viewOf } from "./shared/bytes.ts";
+import { type Binary, toBytes } from "./shared/bytes.ts";
 import { invalidValue } from "./shared/errors.ts";
-import { engineOf, type Method } from "./zlib-engine.ts";
+import { createEngine, type Method } from "./zlib-engine.ts";
 
 class CodingStream {
   readonly readable: ReadableStream<Uint8Array>;
@@ -8,18 +8,17 @@ class CodingStream {
 
   constructor(format: string, methods: Record<string, Method>) {
     if (!Object.hasOwn(methods, format)) throw invalidValue("format", format, "must be gzip, deflate or deflate-raw");
-    const engine = engineOf(methods[format] as Method);
+    const engine = createEngine(methods[format] as Method);
     function step(bytes: Uint8Array, isLast: boolean, controller: TransformStreamDefaultController): void {
       try {
         for (const chunk of engine(bytes, isLast)) controller.enqueue(chunk);
       } catch (cause) {
-        throw Object.assign(new TypeError((cause as Error).message, { cause }), {
-          code: (cause as { code?: string }).code,
-        });
+        const { message, code } = cause as NodeJS.ErrnoException;
+        throw Object.assign(new TypeError(message, { cause }), { code });
       }
     }
     const { readable, writable } = new TransformStream<Binary, Uint8Array>({
-      transform: (chunk, controller) => step(viewOf(chunk), false, controller),
+      transform: (chunk, controller) => step(toBytes(chunk), false, controller),
       flush: (controller) => step(new Uint8Array(), true, controller),
     });
     this.readable = readable;

@@ -1,25 +1,30 @@
 import type { LogLevel } from "../../protocol.ts";
 import { log } from "../bridge.ts";
 
-const inspector = (): typeof import("./inspect.ts") => require("./inspect.ts");
+const loadInspector = (): typeof import("./inspect.ts") => require("./inspect.ts");
 const counts = new Map<string, number>();
 const startTimes = new Map<string, number>();
 let indent = "";
 
-/** Plain words and numbers, which most lines are, don't load the inspector. */
+/** Most lines hold only strings and numbers, which are formatted without loading the inspector. */
 function format(args: unknown[]): string {
   const isPlain = (arg: unknown): boolean =>
     typeof arg === "string" || (typeof arg === "number" && !Object.is(arg, -0));
   const plain = args.every(isPlain) && (args.length < 2 || !String(args[0]).includes("%"));
-  return plain ? args.join(" ") : inspector().format(...args);
+  return plain ? args.join(" ") : loadInspector().format(...args);
 }
 
-const writer =
+const createWriter =
   (level: LogLevel) =>
   (...args: unknown[]): void =>
     log(level, indent + format(args).replaceAll("\n", `\n${indent}`));
 
-const [debug, info, warn, error] = [writer("debug"), writer("info"), writer("warn"), writer("error")];
+const [debug, info, warn, error] = [
+  createWriter("debug"),
+  createWriter("info"),
+  createWriter("warn"),
+  createWriter("error"),
+];
 
 function group(...label: unknown[]): void {
   if (label.length > 0) info(...label);
@@ -38,7 +43,7 @@ function table(data: unknown, only?: string[]): void {
     return;
   }
   const show = (value: unknown): string =>
-    inspector().inspect(value, { depth: 0, maxArrayLength: 3, breakLength: Infinity });
+    loadInspector().inspect(value, { depth: 0, maxArrayLength: 3, breakLength: Infinity });
   const isRecord = (value: unknown): value is Record<string, unknown> => typeof value === "object" && value !== null;
   const entries = data instanceof Map || data instanceof Set ? [...data.entries()] : Object.entries(data);
   const keys = only ?? [...new Set(entries.flatMap(([, row]) => (isRecord(row) ? Object.keys(row) : [])))];
@@ -72,7 +77,7 @@ export const console = {
   groupEnd(): void {
     indent = indent.slice(2);
   },
-  dir: (value: unknown, options?: object): void => info(inspector().inspect(value, options)),
+  dir: (value: unknown, options?: object): void => info(loadInspector().inspect(value, options)),
   trace: (...args: unknown[]): void => error(Object.assign(new Error(format(args)), { name: "Trace" }).stack),
   assert(holds: unknown, ...args: unknown[]): void {
     if (!holds) warn(args.length > 0 ? `Assertion failed: ${format(args)}` : "Assertion failed");

@@ -1,8 +1,8 @@
-import { bytesOf, Hash, hashes, hashOf } from "./crypto/hash.ts";
+import { Hash, inputBytes, loadHashes, requireHash } from "./crypto/hash.ts";
 import { fillRandom, sameBytes } from "./crypto/random.ts";
-import { type Binary, bufferOf, isBinary, viewOf } from "./shared/bytes.ts";
+import { type Binary, isBinary, toBuffer, toBytes } from "./shared/bytes.ts";
 import { type Callback, callBack, withCallback } from "./shared/callback.ts";
-import { coded, invalidType, outOfRange, requireInteger } from "./shared/errors.ts";
+import { codedError, invalidType, outOfRange, requireInteger } from "./shared/errors.ts";
 import { crypto } from "./web-crypto.ts";
 
 const MAX_SIZE = 2 ** 31 - 1;
@@ -11,16 +11,16 @@ const INTEGER_RANGE = 2 ** 48;
 export const webcrypto = crypto;
 export const { getRandomValues, randomUUID, subtle } = crypto;
 
-export const getHashes = (): string[] => [...hashes().HASHES.keys()];
+export const getHashes = (): string[] => [...loadHashes().HASHES.keys()];
 
 export function createHash(algorithm: string): Hash {
   const unknown = (name: string): Error =>
     new Error(`Digest method not supported: ${name}. Plugins have ${getHashes().join(", ")}.`);
-  return new Hash(hashOf(algorithm, unknown).create());
+  return new Hash(requireHash(algorithm, unknown).create());
 }
 
 export const createHmac = (algorithm: string, key: unknown): Hash =>
-  new Hash(hashes().hmac.create(hashOf(algorithm), bytesOf("key", key)));
+  new Hash(loadHashes().hmac.create(requireHash(algorithm), inputBytes("key", key)));
 
 export const hash = (
   algorithm: string,
@@ -31,25 +31,21 @@ export const hash = (
     .update(data)
     .digest(typeof output === "string" ? output : (output.outputEncoding ?? "hex"));
 
-function answer<T>(result: T, callback: unknown): T | undefined {
+function returnOrCallBack<T>(result: T, callback: unknown): T | undefined {
   if (typeof callback !== "function") return result;
   callBack(Promise.resolve([result]), callback as Callback);
   return undefined;
 }
 
 export const randomBytes = (size: number, callback?: Callback): Buffer | undefined =>
-  answer(bufferOf(fillRandom(new Uint8Array(requireInteger("size", size, 0, MAX_SIZE)))), callback);
+  returnOrCallBack(toBuffer(fillRandom(new Uint8Array(requireInteger("size", size, 0, MAX_SIZE)))), callback);
 
 export function randomFillSync(target: Binary, offset = 0, size?: number): Binary {
-  const bytes = bytesOf("buf", target);
+  const bytes = inputBytes("buf", target);
   const unit = "BYTES_PER_ELEMENT" in target ? Number(target.BYTES_PER_ELEMENT) : 1;
   const start = requireInteger("offset", offset * unit, 0, bytes.length);
-  const length = requireInteger(
-    "size",
-    size === undefined ? bytes.length - start : size * unit,
-    0,
-    bytes.length - start,
-  );
+  const room = bytes.length - start;
+  const length = requireInteger("size", size === undefined ? room : size * unit, 0, room);
   fillRandom(bytes.subarray(start, start + length));
   return target;
 }
@@ -66,7 +62,7 @@ export function randomInt(...args: unknown[]): number | undefined {
   for (;;) {
     const drawn = fillRandom(new Uint8Array(6)).reduce((sum, byte) => sum * 256 + byte, 0);
     // Draws from the last, partial multiple of the range would favour small results.
-    if (drawn < INTEGER_RANGE - (INTEGER_RANGE % range)) return answer(min + (drawn % range), callback);
+    if (drawn < INTEGER_RANGE - (INTEGER_RANGE % range)) return returnOrCallBack(min + (drawn % range), callback);
   }
 }
 
@@ -76,9 +72,9 @@ export function timingSafeEqual(a: Binary, b: Binary): boolean {
       throw invalidType("buf", "an instance of ArrayBuffer, Buffer, TypedArray, or DataView", value);
   }
   if (a.byteLength !== b.byteLength) {
-    throw coded(RangeError, "ERR_CRYPTO_TIMING_SAFE_EQUAL_LENGTH", "Input buffers must have the same byte length");
+    throw codedError(RangeError, "ERR_CRYPTO_TIMING_SAFE_EQUAL_LENGTH", "Input buffers must have the same byte length");
   }
-  return sameBytes(viewOf(a), viewOf(b));
+  return sameBytes(toBytes(a), toBytes(b));
 }
 
 export function pbkdf2Sync(
@@ -92,13 +88,20 @@ export function pbkdf2Sync(
     c: requireInteger("iterations", iterations, 1, MAX_SIZE),
     dkLen: requireInteger("keylen", length, 1, MAX_SIZE),
   };
-  return bufferOf(hashes().pbkdf2(hashOf(digest), bytesOf("password", password), bytesOf("salt", salt), options));
+  return toBuffer(
+    loadHashes().pbkdf2(requireHash(digest), inputBytes("password", password), inputBytes("salt", salt), options),
+  );
 }
 
 export function hkdfSync(digest: string, key: unknown, salt: unknown, info: unknown, length: number): ArrayBuffer {
-  return hashes()
-    .hkdf(hashOf(digest), bytesOf("ikm", key), bytesOf("salt", salt), bytesOf("info", info), length)
-    .slice().buffer;
+  const { hkdf } = loadHashes();
+  return hkdf(
+    requireHash(digest),
+    inputBytes("ikm", key),
+    inputBytes("salt", salt),
+    inputBytes("info", info),
+    length,
+  ).slice().buffer;
 }
 
 export function scryptSync(
@@ -108,7 +111,9 @@ export function scryptSync(
   options: Record<string, number> = {},
 ): Buffer {
   const { cost = 16_384, blockSize = 8, parallelization = 1, N = cost, r = blockSize, p = parallelization } = options;
-  return bufferOf(hashes().scrypt(bytesOf("password", password), bytesOf("salt", salt), { N, r, p, dkLen: length }));
+  return toBuffer(
+    loadHashes().scrypt(inputBytes("password", password), inputBytes("salt", salt), { N, r, p, dkLen: length }),
+  );
 }
 
 export const pbkdf2 = withCallback(pbkdf2Sync);

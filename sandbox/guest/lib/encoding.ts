@@ -1,6 +1,6 @@
 import * as lite from "@exodus/bytes/encoding-lite.js";
 import { isBinary } from "./shared/bytes.ts";
-import { coded, invalidType } from "./shared/errors.ts";
+import { codedError, invalidType } from "./shared/errors.ts";
 
 export { TextDecoderStream, TextEncoderStream } from "@exodus/bytes/encoding-lite.js";
 
@@ -23,7 +23,7 @@ export class TextDecoder extends lite.TextDecoder {
   constructor(label = "utf-8", options?: { fatal?: boolean; ignoreBOM?: boolean }) {
     const name = lite.normalizeEncoding(label);
     if (!name || name === "replacement") {
-      throw coded(RangeError, "ERR_ENCODING_NOT_SUPPORTED", `The "${label}" encoding is not supported`);
+      throw codedError(RangeError, "ERR_ENCODING_NOT_SUPPORTED", `The "${label}" encoding is not supported`);
     }
     super(name, options ?? {});
     if (!MULTI_BYTE.test(name)) return;
@@ -40,7 +40,7 @@ export class TextDecoder extends lite.TextDecoder {
     } catch (error) {
       if (!this.fatal || !(error instanceof TypeError)) throw error;
       const message = `The encoded data was not valid for encoding ${this.encoding}`;
-      throw coded(TypeError, "ERR_ENCODING_INVALID_ENCODED_DATA", message);
+      throw codedError(TypeError, "ERR_ENCODING_INVALID_ENCODED_DATA", message);
     }
   }
 }

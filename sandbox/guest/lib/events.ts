@@ -1,13 +1,13 @@
 import EventEmitter from "events/events.js";
-import { abortError, coded } from "./shared/errors.ts";
+import { abortError, codedError } from "./shared/errors.ts";
 
-// The `events` package has the class. Node's functions around it came later, and are added here.
+// The `events` package provides EventEmitter. This file adds the functions that Node has gained since.
 
 type Emitter = EventEmitter | EventTarget;
 type Listener = (...args: unknown[]) => void;
 type Options = { signal?: AbortSignal; close?: string[] };
 
-/** Adds listeners, and returns the way to remove them all. */
+/** Adds listeners, and returns a function that removes them all. */
 function listen(pairs: [Emitter | undefined, string, Listener][]): () => void {
   for (const [target, name, listener] of pairs) {
     if (target && "on" in target) target.on(name, listener);
@@ -21,7 +21,7 @@ function listen(pairs: [Emitter | undefined, string, Listener][]): () => void {
   };
 }
 
-/** Listens at once, and keeps what is emitted until it is asked for. */
+/** Starts listening immediately, and queues the events until the iterator is read. */
 export function on(
   emitter: Emitter,
   name: string,
@@ -29,10 +29,10 @@ export function on(
 ): AsyncIterableIterator<unknown[]> {
   if (signal?.aborted) throw abortError(signal);
   let queue: unknown[][] = [];
-  let ending: { error?: unknown } | undefined;
+  let outcome: { error?: unknown } | undefined;
   let wake = (): void => {};
   const end = (how: { error?: unknown }): void => {
-    ending ??= how;
+    outcome ??= how;
     stop();
     wake();
   };
@@ -47,13 +47,13 @@ export function on(
     ...close.map((closing): [Emitter, string, Listener] => [emitter, closing, () => end({})]),
   ]);
   async function* drain(): AsyncGenerator<unknown[]> {
-    while (queue.length > 0 || !ending) {
+    while (queue.length > 0 || !outcome) {
       if (queue.length === 0) await new Promise<void>((resolve) => (wake = resolve));
       const batch = queue;
       queue = [];
       yield* batch;
     }
-    if ("error" in ending) throw ending.error;
+    if ("error" in outcome) throw outcome.error;
   }
   const events = drain();
   const finish = events.return.bind(events);
@@ -68,16 +68,16 @@ export function on(
 export function once(emitter: Emitter, name: string, { signal }: Options = {}): Promise<unknown[]> {
   return new Promise((resolve, reject) => {
     if (signal?.aborted) throw abortError(signal);
-    const settling =
+    const stopThen =
       (settle: Listener): Listener =>
       (...args) => {
         stop();
         settle(...args);
       };
     const stop = listen([
-      [emitter, name, settling((...args) => resolve(args))],
-      [name !== "error" && "on" in emitter ? emitter : undefined, "error", settling(reject)],
-      [signal, "abort", settling(() => reject(abortError(signal as AbortSignal)))],
+      [emitter, name, stopThen((...args) => resolve(args))],
+      [name !== "error" && "on" in emitter ? emitter : undefined, "error", stopThen(reject)],
+      [signal, "abort", stopThen(() => reject(abortError(signal as AbortSignal)))],
     ]);
   });
 }
@@ -101,9 +101,8 @@ export const defaultMaxListeners: number = EventEmitter.defaultMaxListeners;
 const { emit } = EventEmitter.prototype;
 EventEmitter.prototype.emit = function (this: EventEmitter, name: string | symbol, ...args: unknown[]): boolean {
   if (name === "error" && !(args[0] instanceof Error) && this.listenerCount(name) === 0) {
-    throw Object.assign(coded(Error, "ERR_UNHANDLED_ERROR", `Unhandled error. (${String(args[0])})`), {
-      context: args[0],
-    });
+    const error = codedError(Error, "ERR_UNHANDLED_ERROR", `Unhandled error. (${String(args[0])})`);
+    throw Object.assign(error, { context: args[0] });
   }
   return emit.call(this, name, ...args);
 };

@@ -1,21 +1,21 @@
 import type { FetchHead } from "../../effects/http/requests.ts";
-import { fromBroker, perform, performSync } from "../bridge.ts";
+import { markExpected, perform, performSync } from "../bridge.ts";
 import { contents } from "./fetch/body.ts";
-import { Content, codec, type Source } from "./fetch/content.ts";
+import { Content, loadCodec, type Source } from "./fetch/content.ts";
 import { Headers, immutableHeaders } from "./fetch/headers.ts";
 import { Request, type RequestInit, signals } from "./fetch/request.ts";
 import { createResponse, Response } from "./fetch/response.ts";
 
 export { Headers, Request, Response };
 
-/** As in Node, a network failure is the cause of a TypeError. An abort and the broker's own refusals stay as they are. */
-function failure(message: string, error: unknown, signal: AbortSignal | undefined): unknown {
+/** Wraps a network failure in a TypeError, as Node does. An abort or a refusal by the broker is not wrapped. */
+function toFetchError(message: string, error: unknown, signal: AbortSignal | undefined): unknown {
   if (signal?.aborted && error === signal.reason) return error;
   const { code } = error as { code?: unknown };
-  return code === "denied" || code === "too_large" ? error : fromBroker(new TypeError(message, { cause: error }));
+  return code === "denied" || code === "too_large" ? error : markExpected(new TypeError(message, { cause: error }));
 }
 
-function remoteBody(body: number, signal: AbortSignal | undefined): Source {
+function createBodySource(body: number, signal: AbortSignal | undefined): Source {
   let open = true;
   function finish(): void {
     open = false;
@@ -25,7 +25,7 @@ function remoteBody(body: number, signal: AbortSignal | undefined): Source {
     if (!open) return;
     finish();
     try {
-      // Blocking, so that the call can't end with this unanswered.
+      // This blocks, so that the call can't end while the effect is pending.
       performSync({ op: "net.close", body });
     } catch {
       // The body belonged to a call that has ended, and was closed with it.
@@ -38,22 +38,22 @@ function remoteBody(body: number, signal: AbortSignal | undefined): Source {
       try {
         const { payload } = await perform({ op: "net.read", body }, undefined, signal);
         if (payload === undefined) finish();
-        return typeof payload === "string" ? codec().encode(payload) : payload;
+        return typeof payload === "string" ? loadCodec().encode(payload) : payload;
       } catch (error) {
         finish();
-        throw failure("terminated", error, signal);
+        throw toFetchError("terminated", error, signal);
       }
     },
   };
 }
 
-/** A `data:` URL holds its own answer, so it needs no permission. */
+/** A `data:` URL contains its own response, so it needs no permission. */
 function fromDataUrl(url: string): Response {
   const [, type = "", base64, data] = /^data:([^,]*?)(;base64)?,(.*)$/is.exec(url) ?? [];
   if (data === undefined) throw new TypeError("fetch failed", { cause: new Error("failed to fetch the data URL") });
   const binary = data.replace(/%([0-9a-f]{2})/gi, (_, hex) => String.fromCharCode(Number.parseInt(hex, 16)));
   const headers = immutableHeaders([["content-type", type || "text/plain;charset=US-ASCII"]]);
-  const content = new Content(codec().encode(binary, base64 ? "base64" : "latin1"));
+  const content = new Content(loadCodec().encode(binary, base64 ? "base64" : "latin1"));
   return createResponse({ type: "basic", url, statusText: "OK", headers }, content);
 }
 
@@ -62,7 +62,7 @@ export async function fetch(input: unknown, init?: RequestInit): Promise<Respons
   const { method, redirect } = request;
   const url = request.url.replace(/#.*/s, "");
   const signal = signals.get(request);
-  if (signal?.aborted) throw fromBroker(signal.reason);
+  if (signal?.aborted) throw markExpected(signal.reason);
   if (url.startsWith("data:")) return fromDataUrl(url);
   const content = contents.get(request);
   const payload = content && (await content.payload());
@@ -71,11 +71,11 @@ export async function fetch(input: unknown, init?: RequestInit): Promise<Respons
     const headers = [...request.headers];
     head = (await perform<FetchHead>({ op: "net.fetch", url, method, headers, redirect }, payload, signal)).value;
   } catch (error) {
-    throw failure("fetch failed", error, signal);
+    throw toFetchError("fetch failed", error, signal);
   }
   const { body, headers, ...rest } = head;
   return createResponse(
     { ...rest, type: "basic", headers: immutableHeaders(headers) },
-    body === null ? undefined : new Content(remoteBody(body, signal)),
+    body === null ? undefined : new Content(createBodySource(body, signal)),
   );
 }

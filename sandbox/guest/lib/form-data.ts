@@ -1,9 +1,9 @@
 import { Blob, File } from "./blob.ts";
-import { brand } from "./shared/inspectable.ts";
+import { labelClass } from "./shared/inspectable.ts";
 
 type Entry = [name: string, value: string | File];
 
-function entryOf(name: unknown, value: unknown, filename?: string): Entry {
+function toEntry(name: unknown, value: unknown, filename?: string): Entry {
   if (!(value instanceof Blob)) {
     if (filename !== undefined) throw new TypeError("FormData: a value with a file name must be a Blob.");
     return [String(name), String(value)];
@@ -16,11 +16,11 @@ export class FormData {
   #entries: Entry[] = [];
 
   append(name: string, value: unknown, filename?: string): void {
-    this.#entries.push(entryOf(name, value, filename));
+    this.#entries.push(toEntry(name, value, filename));
   }
 
   set(name: string, value: unknown, filename?: string): void {
-    const entry = entryOf(name, value, filename);
+    const entry = toEntry(name, value, filename);
     const first = this.#entries.findIndex(([key]) => key === entry[0]);
     this.delete(name);
     this.#entries.splice(first < 0 ? this.#entries.length : first, 0, entry);
@@ -63,19 +63,19 @@ export class FormData {
   }
 }
 
-brand(FormData, (form) => Object.fromEntries(form));
+labelClass(FormData, (form) => Object.fromEntries(form));
 
 const withCrlf = (text: string): string => text.replace(/\r\n?|\n/g, "\r\n");
-const quoted = (text: string): string => `"${text.replace(/["\r\n]/g, encodeURIComponent)}"`;
+const quote = (text: string): string => `"${text.replace(/["\r\n]/g, encodeURIComponent)}"`;
 
 export function toMultipart(form: FormData): Blob {
-  // From the host, so that what is being uploaded can't have guessed it.
+  // The boundary is cryptographically random, so that the uploaded content can't contain it.
   const boundary = `----formdata-${crypto.randomUUID()}`;
   const parts = [...form].flatMap(([name, value]) => {
-    const head = `--${boundary}\r\nContent-Disposition: form-data; name=${quoted(withCrlf(name))}`;
+    const head = `--${boundary}\r\nContent-Disposition: form-data; name=${quote(withCrlf(name))}`;
     if (typeof value === "string") return [`${head}\r\n\r\n${withCrlf(value)}\r\n`];
     const type = value.type || "application/octet-stream";
-    return [`${head}; filename=${quoted(value.name)}\r\nContent-Type: ${type}\r\n\r\n`, value, "\r\n"];
+    return [`${head}; filename=${quote(value.name)}\r\nContent-Type: ${type}\r\n\r\n`, value, "\r\n"];
   });
   return new Blob([...parts, `--${boundary}--\r\n`], { type: `multipart/form-data; boundary=${boundary}` });
 }

@@ -4,8 +4,8 @@ import { MIMEType } from "./mime.ts";
 /** The body is in memory already, so the isolate's own limit is the bound. */
 const UNLIMITED = { maxFileSize: Infinity, maxParts: Infinity, maxTotalSize: Infinity };
 
-/** Undoes the three escapes that a form's names get. */
-const unquoted = (name: string): string => name.replace(/%(22|0D|0A)/gi, decodeURIComponent);
+/** In a form's field names and file names, the quote, CR and LF are percent-encoded. */
+const unescapeName = (name: string): string => name.replace(/%(22|0D|0A)/gi, decodeURIComponent);
 
 export function parseForm(bytes: Uint8Array, type: string): FormData {
   const form = new FormData();
@@ -21,8 +21,8 @@ export function parseForm(bytes: Uint8Array, type: string): FormData {
     for (const part of parseMultipart(bytes, { boundary, ...UNLIMITED })) {
       const { name = "", filename, mediaType = "text/plain" } = part;
       const value =
-        filename === undefined ? part.text : new File([part.bytes], unquoted(filename), { type: mediaType });
-      form.append(unquoted(name), value);
+        filename === undefined ? part.text : new File([part.bytes], unescapeName(filename), { type: mediaType });
+      form.append(unescapeName(name), value);
     }
   } catch (cause) {
     throw new TypeError("Failed to parse body as FormData.", { cause });

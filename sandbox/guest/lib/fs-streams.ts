@@ -1,14 +1,14 @@
 import { Readable, Writable } from "node:stream";
 import { flushes } from "../bridge.ts";
 import { setImmediate } from "../timers.ts";
-import { type Common, type PathLike, pathOf } from "./fs/arguments.ts";
+import { type CommonOptions, type PathLike, toPath } from "./fs/arguments.ts";
 import type { DescriptorIo } from "./fs/callbacks.ts";
 
 type Done = (error?: Error | null) => void;
 type Handle = { fd: number; close(): Promise<void> };
 
-interface StreamOptions extends Common {
-  /** Passed in, because each library is bundled alone and an import would copy the table of open files. */
+interface StreamOptions extends CommonOptions {
+  /** `node:fs` passes these in. Libraries are bundled separately, so an import would copy the table of open files. */
   io: DescriptorIo;
   flags?: string;
   fd?: number | Handle;
@@ -20,22 +20,22 @@ interface StreamOptions extends Common {
 
 type FileStream = (Readable | Writable) & { path?: string; fd: number | null };
 
-function attach(stream: FileStream, { io, fd, flags }: StreamOptions, defaultFlags: string, done: Done): void {
+function openFile(stream: FileStream, { io, fd, flags }: StreamOptions, defaultFlags: string, done: Done): void {
   if (fd !== undefined && fd !== null) {
     stream.fd = typeof fd === "number" ? fd : fd.fd;
     done();
     return;
   }
-  io.open(stream.path as string, flags ?? defaultFlags, undefined, (error, opened) => {
-    if (error) return done(error as Error);
-    stream.fd = opened as number;
+  io.open(stream.path as string, flags ?? defaultFlags, undefined, (error: Error | null, opened: number) => {
+    if (error) return done(error);
+    stream.fd = opened;
     done();
     stream.emit("open", opened);
     stream.emit("ready");
   });
 }
 
-function detach(stream: FileStream, { io, fd }: StreamOptions): void {
+function closeFile(stream: FileStream, { io, fd }: StreamOptions): void {
   if (typeof fd === "object" && fd !== null) void fd.close();
   else if (stream.fd !== null) io.close(stream.fd);
   stream.fd = null;
@@ -49,36 +49,30 @@ export class ReadStream extends Readable {
 
   constructor(path: PathLike | undefined, options: StreamOptions) {
     const { highWaterMark = 65_536, encoding, signal, autoClose = true } = options;
-    const file = options.fd ? undefined : pathOf(path);
+    const file = options.fd ? undefined : toPath(path);
     super({ highWaterMark, encoding: encoding as BufferEncoding, signal, autoDestroy: autoClose });
     this.path = file;
     this.#options = options;
   }
 
   override _construct(done: Done): void {
-    attach(this, this.#options, "r", done);
+    openFile(this, this.#options, "r", done);
   }
 
   override _read(size: number): void {
     const { io, start, end = Infinity } = this.#options;
     const position = (start ?? 0) + this.bytesRead;
     const buffer = Buffer.alloc(Math.max(0, Math.min(size, end + 1 - position)));
-    io.read(
-      this.fd as number,
-      buffer,
-      0,
-      buffer.length,
-      start === undefined ? null : position,
-      (error: Error, count: number) => {
-        if (error) return void this.destroy(error);
-        this.bytesRead += count;
-        this.push(count > 0 ? buffer.subarray(0, count) : null);
-      },
-    );
+    const range = { position: start === undefined ? null : position };
+    io.read(this.fd as number, buffer, range, (error: Error, count: number) => {
+      if (error) return void this.destroy(error);
+      this.bytesRead += count;
+      this.push(count > 0 ? buffer.subarray(0, count) : null);
+    });
   }
 
   override _destroy(error: Error | null, done: Done): void {
-    detach(this, this.#options);
+    closeFile(this, this.#options);
     done(error);
   }
 
@@ -96,43 +90,37 @@ export class WriteStream extends Writable {
 
   constructor(path: PathLike | undefined, options: StreamOptions) {
     const { highWaterMark = 65_536, encoding, signal, autoClose = true } = options;
-    const file = options.fd ? undefined : pathOf(path);
+    const file = options.fd ? undefined : toPath(path);
     super({ highWaterMark, defaultEncoding: encoding as BufferEncoding, signal, autoDestroy: autoClose });
     this.path = file;
     this.#options = options;
     flushes.add(this.#flush);
   }
 
-  /** Code written for Node often returns without waiting for the stream, since the process would. */
+  /** Code for Node often doesn't wait for a write stream, because Node does before it exits. A call does so too. */
   readonly #flush = async (): Promise<void> => {
     const isBusy = (): boolean => this.fd === null || (this.writableLength > 0 && !this.writableCorked);
     while (!this.errored && !this.destroyed && isBusy()) await new Promise((resolve) => setImmediate(resolve));
   };
 
   override _construct(done: Done): void {
-    attach(this, this.#options, "w", done);
+    openFile(this, this.#options, "w", done);
   }
 
-  /** What piled up during one write goes out as one effect. */
+  /** The chunks that were queued during the previous write are sent as one effect. */
   override _writev(chunks: { chunk: Buffer }[], done: Done): void {
     flushes.add(this.#flush); // A stream may be kept from one call to the next.
     const data = Buffer.concat(chunks.map(({ chunk }) => chunk));
     const { io, start } = this.#options;
-    io.write(
-      this.fd as number,
-      data,
-      0,
-      data.length,
-      start === undefined ? null : start + this.bytesWritten,
-      (error: Error) => {
-        if (!error) this.bytesWritten += data.length;
-        done(error);
-      },
-    );
+    const position = start === undefined ? null : start + this.bytesWritten;
+    io.write(this.fd as number, data, { position }, (error: Error) => {
+      if (!error) this.bytesWritten += data.length;
+      done(error);
+    });
   }
 
   override _destroy(error: Error | null, done: Done): void {
-    detach(this, this.#options);
+    closeFile(this, this.#options);
     done(error);
   }
 

@@ -1,14 +1,14 @@
 import { braceExpand, Minimatch } from "minimatch";
 
-/** Node's own settings for the same package. */
-export const matcher = (pattern: string): Minimatch =>
+/** Node also uses minimatch, with these options. */
+export const createMatcher = (pattern: string): Minimatch =>
   new Minimatch(pattern, { nonegate: true, nocomment: true, optimizationLevel: 2, windowsPathsNoEscape: true });
 
-/** Each alternative of a pattern, as the path before its first wildcard and the pattern from there on, if any. */
-export const split = (pattern: string): { base: string; wild: string }[] =>
+/** Expands braces, and splits each result into the path before its first wildcard (`base`) and the rest (`wild`). */
+export const splitPattern = (pattern: string): { base: string; wild: string }[] =>
   braceExpand(pattern).map((alternative) => {
     const names = alternative.split("/");
-    const first = names.findIndex((name) => matcher(name).hasMagic());
+    const first = names.findIndex((name) => createMatcher(name).hasMagic());
     if (first < 0) return { base: alternative, wild: "" };
     return { base: names.slice(0, first).concat("").join("/"), wild: names.slice(first).join("/") };
   });

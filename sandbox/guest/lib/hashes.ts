@@ -25,6 +25,6 @@ export const HASHES: ReadonlyMap<string, CHash> = new Map<string, CHash>(
   }),
 );
 
-/** Takes OpenSSL's spellings: `sha256`, `SHA-256` and `RSA-SHA256` are one hash. */
+/** Accepts OpenSSL's spellings: `sha256`, `SHA-256` and `RSA-SHA256` are one hash. */
 export const findHash = (name: string): CHash | undefined =>
   HASHES.get(name.toLowerCase().replace(/^rsa-/, "").replace(/^sha-/, "sha"));

@@ -1,13 +1,13 @@
 import { MIMEType as Standard } from "whatwg-mimetype";
-import { coded } from "./shared/errors.ts";
+import { codedError } from "./shared/errors.ts";
 
-/** Node's names for the standard's parts. */
+/** Adapts the WHATWG class to Node's `util.MIMEType`. */
 export class MIMEType extends Standard {
   constructor(input: unknown) {
     try {
       super(String(input));
     } catch {
-      throw coded(TypeError, "ERR_INVALID_MIME_SYNTAX", `The MIME syntax in "${input}" is invalid`);
+      throw codedError(TypeError, "ERR_INVALID_MIME_SYNTAX", `The MIME syntax in "${input}" is invalid`);
     }
     const get = this.parameters.get.bind(this.parameters);
     Object.assign(this.parameters, { get: (name: string) => get(name) ?? null });

@@ -1,4 +1,4 @@
-// The same on every host: a plugin learns nothing of the machine from here.
+// These values are fixed, so that a plugin learns nothing about the machine.
 
 export const EOL = "\n";
 export const platform = (): string => "linux";

@@ -1,7 +1,7 @@
 import type { ParseArgsConfig } from "node:util";
 import { parseArgs as ported } from "@pkgjs/parseargs";
 
-/** The port is older than `allowNegative`, so each `--no-NAME` is parsed as an option of its own, then folded in. */
+/** The package lacks `allowNegative`, so each `--no-NAME` is parsed as a separate option, then merged into NAME. */
 export function parseArgs(config: ParseArgsConfig = {}): object {
   const { options = {}, allowNegative } = config;
   if (!allowNegative) return ported(config);

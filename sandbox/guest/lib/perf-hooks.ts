@@ -1,4 +1,4 @@
-// The origin is fixed. One taken at load would be a clock reading that a replay in a warm isolate doesn't repeat.
+// `timeOrigin` is always 0. Reading the clock at load time would break replays, because a warm isolate doesn't load again.
 
 interface Entry {
   name: string;
@@ -7,7 +7,7 @@ interface Entry {
   duration: number;
   detail: unknown;
 }
-type Moment = string | number | undefined;
+type MarkOrTime = string | number | undefined;
 
 let entries: Entry[] = [];
 
@@ -16,14 +16,14 @@ function record(entry: Entry): Entry {
   return entry;
 }
 
-function timeOf(moment: Moment): number | undefined {
-  if (typeof moment !== "string") return moment;
-  const mark = entries.findLast(({ name, entryType }) => name === moment && entryType === "mark");
-  if (!mark) throw new DOMException(`The "${moment}" performance mark has not been set`, "SyntaxError");
+function resolveTime(markOrTime: MarkOrTime): number | undefined {
+  if (typeof markOrTime !== "string") return markOrTime;
+  const mark = entries.findLast(({ name, entryType }) => name === markOrTime && entryType === "mark");
+  if (!mark) throw new DOMException(`The "${markOrTime}" performance mark has not been set`, "SyntaxError");
   return mark.startTime;
 }
 
-const clearing =
+const createClear =
   (type: Entry["entryType"]) =>
   (only?: string): void => {
     entries = entries.filter(({ name, entryType }) => entryType !== type || (only !== undefined && name !== only));
@@ -32,22 +32,28 @@ const clearing =
 export const performance = {
   timeOrigin: 0,
   now: (): number => Date.now(),
-  mark: (name: string, options?: { startTime?: number; detail?: unknown }): Entry =>
-    record({
-      name,
-      entryType: "mark",
-      startTime: options?.startTime ?? Date.now(),
-      duration: 0,
-      detail: options?.detail ?? null,
-    }),
-  measure(name: string, from?: string | { start?: Moment; end?: Moment; detail?: unknown }, to?: string): Entry {
+  mark(name: string, options?: { startTime?: number; detail?: unknown }): Entry {
+    const startTime = options?.startTime ?? Date.now();
+    return record({ name, entryType: "mark", startTime, duration: 0, detail: options?.detail ?? null });
+  },
+  measure(
+    name: string,
+    from?: string | { start?: MarkOrTime; end?: MarkOrTime; detail?: unknown },
+    to?: string,
+  ): Entry {
     const { start, end = to, detail = null } = typeof from === "object" ? from : { start: from };
-    const startTime = timeOf(start) ?? 0;
-    return record({ name, entryType: "measure", startTime, duration: (timeOf(end) ?? Date.now()) - startTime, detail });
+    const startTime = resolveTime(start) ?? 0;
+    return record({
+      name,
+      entryType: "measure",
+      startTime,
+      duration: (resolveTime(end) ?? Date.now()) - startTime,
+      detail,
+    });
   },
   getEntries: (): Entry[] => [...entries],
   getEntriesByName: (wanted: string): Entry[] => entries.filter(({ name }) => name === wanted),
   getEntriesByType: (wanted: string): Entry[] => entries.filter(({ entryType }) => entryType === wanted),
-  clearMarks: clearing("mark"),
-  clearMeasures: clearing("measure"),
+  clearMarks: createClear("mark"),
+  clearMeasures: createClear("measure"),
 };

@@ -2,7 +2,7 @@ import { EventEmitter, on } from "./events.ts";
 
 type Options = { input: NodeJS.ReadableStream; signal?: AbortSignal };
 
-/** The lines of a stream. A plugin has no terminal, so there are no prompts. */
+/** Splits a stream into lines. A plugin has no terminal, so there are no prompts. */
 export class Interface extends EventEmitter {
   readonly input: NodeJS.ReadableStream;
   readonly terminal = false;

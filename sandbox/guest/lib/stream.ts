@@ -1,6 +1,6 @@
 import ported from "readable-stream";
 import { invalidType } from "./shared/errors.ts";
-import { tagOf } from "./shared/tags.ts";
+import { getTag } from "./shared/tags.ts";
 
 // `readable-stream` is Node's own code without its bridges to web streams, which are added here.
 
@@ -27,7 +27,7 @@ type NodeWritable = InstanceType<typeof Writable>;
 
 Object.assign(Readable, {
   fromWeb(stream: ReadableStream, options?: object): NodeReadable {
-    if (tagOf(stream) !== "ReadableStream")
+    if (getTag(stream) !== "ReadableStream")
       throw invalidType("readableStream", "an instance of ReadableStream", stream);
     return Readable.from(stream, { objectMode: false, ...options });
   },

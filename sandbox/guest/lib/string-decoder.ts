@@ -1,10 +1,10 @@
 import { StringDecoder as Ported } from "string_decoder/lib/string_decoder.js";
-import { bufferOf, viewOf } from "./shared/bytes.ts";
+import { toBuffer, toBytes } from "./shared/bytes.ts";
 
-// The port decodes only Buffers, where Node takes any view.
+// The package decodes only Buffers, whereas Node accepts any view.
 const { write } = Ported.prototype;
 Ported.prototype.write = function (data: string | NodeJS.ArrayBufferView): string {
-  return typeof data === "string" ? data : write.call(this, bufferOf(viewOf(data)));
+  return typeof data === "string" ? data : write.call(this, toBuffer(toBytes(data)));
 };
 
 export const StringDecoder = Ported;

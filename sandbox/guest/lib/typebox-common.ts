@@ -1,4 +1,4 @@
-// The builders that need nothing of TypeBox's engine for computed types, which is most of its size.
+// TypeBox's most common builders. They don't need its engine for computed types, which makes up most of its size.
 export {
   Any,
   Array,

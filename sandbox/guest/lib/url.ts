@@ -1,6 +1,6 @@
 import { URL as StandardUrl, URLSearchParams } from "whatwg-url";
-import { coded } from "./shared/errors.ts";
-import { brand, INSPECT, type Inspect, pick } from "./shared/inspectable.ts";
+import { codedError } from "./shared/errors.ts";
+import { INSPECT, type Inspect, labelClass, pick } from "./shared/inspectable.ts";
 
 export class URL extends StandardUrl {
   constructor(input: string | URL, base?: string | URL) {
@@ -8,7 +8,7 @@ export class URL extends StandardUrl {
       super(input, base);
     } catch {
       const details = { input: String(input), ...(base === undefined ? {} : { base: String(base) }) };
-      throw Object.assign(coded(TypeError, "ERR_INVALID_URL", "Invalid URL"), details);
+      throw Object.assign(codedError(TypeError, "ERR_INVALID_URL", "Invalid URL"), details);
     }
   }
 
@@ -17,7 +17,7 @@ export class URL extends StandardUrl {
   }
 }
 
-brand(URL, (url) =>
+labelClass(URL, (url) =>
   pick(
     url,
     "href",
@@ -34,7 +34,7 @@ brand(URL, (url) =>
     "hash",
   ),
 );
-brand(URLSearchParams, (params) => ({
+labelClass(URLSearchParams, (params) => ({
   [INSPECT](_depth: number, options: object, inspect: Inspect): string {
     const pairs = Array.from(params, (pair) => pair.map((text) => inspect(text, options)).join(" => "));
     return pairs.length > 0 ? `{ ${pairs.join(", ")} }` : "{}";

@@ -1,45 +1,30 @@
-import { tagOf } from "./shared/tags.ts";
+import { getTag } from "./shared/tags.ts";
 
-const tagged =
+const hasTag =
   (...tags: string[]) =>
   (value: unknown): boolean =>
-    Object(value) === value && tags.includes(tagOf(value));
+    Object(value) === value && tags.includes(getTag(value));
 
-export const isArrayBufferView = (value: unknown): boolean => ArrayBuffer.isView(value);
-export const isTypedArray = (value: unknown): boolean => ArrayBuffer.isView(value) && !(value instanceof DataView);
-export const isNativeError = (value: unknown): boolean => Error.isError(value);
-export const isAnyArrayBuffer = tagged("ArrayBuffer");
-export const isArgumentsObject = tagged("Arguments");
-export const isAsyncFunction = tagged("AsyncFunction", "AsyncGeneratorFunction");
-export const isGeneratorFunction = tagged("GeneratorFunction", "AsyncGeneratorFunction");
-export const isGeneratorObject = tagged("Generator", "AsyncGenerator");
-export const isBoxedPrimitive = tagged("Boolean", "Number", "String", "BigInt", "Symbol");
-export const isMapIterator = tagged("Map Iterator");
-export const isSetIterator = tagged("Set Iterator");
-export const isBooleanObject = tagged("Boolean");
-export const isNumberObject = tagged("Number");
-export const isStringObject = tagged("String");
-export const isBigIntObject = tagged("BigInt");
-export const isSymbolObject = tagged("Symbol");
-export const isArrayBuffer = tagged("ArrayBuffer");
-export const isSharedArrayBuffer = tagged("SharedArrayBuffer");
-export const isDataView = tagged("DataView");
-export const isDate = tagged("Date");
-export const isMap = tagged("Map");
-export const isPromise = tagged("Promise");
-export const isRegExp = tagged("RegExp");
-export const isSet = tagged("Set");
-export const isWeakMap = tagged("WeakMap");
-export const isWeakSet = tagged("WeakSet");
-export const isInt8Array = tagged("Int8Array");
-export const isInt16Array = tagged("Int16Array");
-export const isInt32Array = tagged("Int32Array");
-export const isUint8Array = tagged("Uint8Array");
-export const isUint8ClampedArray = tagged("Uint8ClampedArray");
-export const isUint16Array = tagged("Uint16Array");
-export const isUint32Array = tagged("Uint32Array");
-export const isFloat32Array = tagged("Float32Array");
-export const isFloat64Array = tagged("Float64Array");
-export const isBigInt64Array = tagged("BigInt64Array");
-export const isBigUint64Array = tagged("BigUint64Array");
-export const isFloat16Array = tagged("Float16Array");
+/** Each tag has a check that is named after it, such as `isDate`. */
+const TAGS = [
+  ...["ArrayBuffer", "SharedArrayBuffer", "DataView", "Date", "Promise", "RegExp", "Map", "Set", "WeakMap", "WeakSet"],
+  ...["Int8Array", "Int16Array", "Int32Array", "Uint8Array", "Uint8ClampedArray", "Uint16Array", "Uint32Array"],
+  ...["Float16Array", "Float32Array", "Float64Array", "BigInt64Array", "BigUint64Array"],
+];
+const BOXED_TAGS = ["Boolean", "Number", "String", "BigInt", "Symbol"];
+
+export default {
+  ...Object.fromEntries(TAGS.map((tag) => [`is${tag}`, hasTag(tag)])),
+  ...Object.fromEntries(BOXED_TAGS.map((tag) => [`is${tag}Object`, hasTag(tag)])),
+  isBoxedPrimitive: hasTag(...BOXED_TAGS),
+  isArrayBufferView: (value: unknown): boolean => ArrayBuffer.isView(value),
+  isTypedArray: (value: unknown): boolean => ArrayBuffer.isView(value) && !(value instanceof DataView),
+  isNativeError: (value: unknown): boolean => Error.isError(value),
+  isAnyArrayBuffer: hasTag("ArrayBuffer"),
+  isArgumentsObject: hasTag("Arguments"),
+  isAsyncFunction: hasTag("AsyncFunction", "AsyncGeneratorFunction"),
+  isGeneratorFunction: hasTag("GeneratorFunction", "AsyncGeneratorFunction"),
+  isGeneratorObject: hasTag("Generator", "AsyncGenerator"),
+  isMapIterator: hasTag("Map Iterator"),
+  isSetIterator: hasTag("Set Iterator"),
+};

@@ -10,19 +10,19 @@ export { MIMEType } from "./mime.ts";
 
 type Fn = (this: unknown, ...args: unknown[]) => unknown;
 
-const inspector = (): typeof import("./inspect.ts") => require("./inspect.ts");
+const loadInspector = (): typeof import("./inspect.ts") => require("./inspect.ts");
 const PROMISIFIED = Symbol.for("nodejs.util.promisify.custom");
 
-export const format = (...args: unknown[]): string => inspector().format(...args);
+export const format = (...args: unknown[]): string => loadInspector().format(...args);
 export const formatWithOptions = (options: InspectOptions, ...args: unknown[]): string =>
-  inspector().formatWithOptions(options, ...args);
+  loadInspector().formatWithOptions(options, ...args);
 
 export function inspect(...args: unknown[]): string {
-  return Reflect.apply(inspector().inspect, undefined, args);
+  return Reflect.apply(loadInspector().inspect, undefined, args);
 }
 inspect.custom = INSPECT;
 for (const name of ["defaultOptions", "colors", "styles"] as const) {
-  Object.defineProperty(inspect, name, { get: () => inspector().inspect[name] });
+  Object.defineProperty(inspect, name, { get: () => loadInspector().inspect[name] });
 }
 
 export function promisify(original: Fn & { [PROMISIFIED]?: Fn }): Fn {
@@ -64,11 +64,11 @@ export function deprecate(original: Fn, message: string): Fn {
 /** NODE_DEBUG is never set, since the environment is empty. */
 export const debuglog = (): (() => void) => Object.assign(() => {}, { enabled: false });
 
-/** As Node does when its output is not a terminal, this leaves the text plain unless told not to check. */
+/** As Node does when its output is not a terminal, this leaves the text plain unless `validateStream` is false. */
 export function styleText(styles: string | string[], text: string, options?: { validateStream?: boolean }): string {
   if (options?.validateStream !== false) return text;
   return [styles].flat().reduceRight((inner, style) => {
-    const codes: number[] | undefined = Reflect.get(inspector().inspect.colors, style);
+    const codes: number[] | undefined = Reflect.get(loadInspector().inspect.colors, style);
     return codes ? `\u001b[${codes[0]}m${inner}\u001b[${codes[1]}m` : inner;
   }, text);
 }
@@ -77,7 +77,7 @@ export const parseArgs = (config?: ParseArgsConfig): object =>
   (require("./parse-args.ts") as typeof import("./parse-args.ts")).parseArgs(config);
 export const parseEnv = (text: string): object => (require("./dotenv.ts") as typeof import("./dotenv.ts")).parse(text);
 
-export const stripVTControlCharacters = (text: string): string => inspector().stripVTControlCharacters(text);
+export const stripVTControlCharacters = (text: string): string => loadInspector().stripVTControlCharacters(text);
 export const isDeepStrictEqual = (a: unknown, b: unknown): boolean => deeplyEqual(a, b, true);
 export const isArray = (value: unknown): boolean => Array.isArray(value);
 export const toUSVString = (text: unknown): string => String(text).toWellFormed();

@@ -1,3 +1,4 @@
+// Incremental compression, shared by `node:zlib` and the web's compression streams.
 import { Deflate, Inflate, Z_BUF_ERROR, Z_NEED_DICT } from "pako";
 
 /** zlib tells the formats apart by an offset on the window's size. */
@@ -5,6 +6,8 @@ const WINDOW_BITS = { deflate: 15, deflateRaw: -15, gzip: 31, inflate: 15, infla
 const GZIP_FIRST_BYTE = 0x1f;
 
 export type Method = keyof typeof WINDOW_BITS;
+export const METHODS = Object.keys(WINDOW_BITS) as Method[];
+
 export interface ZlibOptions {
   level?: number;
   memLevel?: number;
@@ -12,14 +15,14 @@ export interface ZlibOptions {
 }
 
 /** Takes the next bytes, and returns the output that is ready. */
-export type Engine = (bytes: Uint8Array, isLast: boolean) => Uint8Array[];
+type Engine = (bytes: Uint8Array, isLast: boolean) => Uint8Array[];
 
 function zlibError({ err: errno, msg }: Inflate | Deflate): Error {
   const code = errno === Z_BUF_ERROR ? "Z_BUF_ERROR" : errno === Z_NEED_DICT ? "Z_NEED_DICT" : "Z_DATA_ERROR";
   return Object.assign(new Error(errno === Z_BUF_ERROR ? "unexpected end of file" : msg), { errno, code });
 }
 
-export function engineOf(
+export function createEngine(
   method: Method,
   { level = -1, memLevel = 8, dictionary = new Uint8Array() }: ZlibOptions = {},
 ): Engine {
@@ -31,7 +34,7 @@ export function engineOf(
     });
   let coder = start();
   return (bytes, isLast) => {
-    // One gzip file may hold several, end to end.
+    // A gzip file may consist of several gzip streams, one after another.
     if (method.endsWith("unzip") && (coder as Inflate).ended && bytes[0] === GZIP_FIRST_BYTE) coder = start();
     coder.push(bytes, isLast);
     if (coder.err) throw zlibError(coder);

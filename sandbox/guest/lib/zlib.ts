@@ -1,34 +1,34 @@
 import type { Transform } from "node:stream";
 import CRC32 from "crc-32";
-import { bufferOf, concat, isBinary, viewOf } from "./shared/bytes.ts";
+import { concat, isBinary, toBuffer, toBytes } from "./shared/bytes.ts";
 import { withCallback } from "./shared/callback.ts";
 import { invalidType } from "./shared/errors.ts";
-import { engineOf, type Method, type ZlibOptions } from "./zlib-engine.ts";
+import { createEngine, METHODS, type Method, type ZlibOptions } from "./zlib-engine.ts";
 
-export const constants = {
+const constants = {
   Z_NO_COMPRESSION: 0,
   Z_BEST_SPEED: 1,
   Z_BEST_COMPRESSION: 9,
   Z_DEFAULT_COMPRESSION: -1,
 };
 
-function bytesOf(data: unknown): Uint8Array {
+function requireBytes(data: unknown): Uint8Array {
   const input = typeof data === "string" ? Buffer.from(data) : data;
-  if (isBinary(input)) return viewOf(input);
+  if (isBinary(input)) return toBytes(input);
   throw invalidType("buffer", "of type string or an instance of Buffer, TypedArray, DataView, or ArrayBuffer", data);
 }
 
-export const crc32 = (data: unknown, value = 0): number => CRC32.buf(bytesOf(data), value) >>> 0;
+const crc32 = (data: unknown, value = 0): number => CRC32.buf(requireBytes(data), value) >>> 0;
 
-const atOnce =
+const toSyncFunction =
   (method: Method) =>
   (data: unknown, options?: ZlibOptions): Buffer =>
-    bufferOf(concat(engineOf(method, options)(bytesOf(data), true)));
+    toBuffer(concat(createEngine(method, options)(requireBytes(data), true)));
 
-/** Not an arrow: as in Node, it can be called with `new` or without. */
-const streaming = (method: Method) =>
+/** The result is not an arrow function, because Node's can be called with or without `new`. */
+const toStreamFactory = (method: Method) =>
   function create(options?: ZlibOptions): Transform {
-    const engine = engineOf(method, options);
+    const engine = createEngine(method, options);
     function step(bytes: Uint8Array, isLast: boolean, done: (error?: Error) => void): void {
       let chunks: Uint8Array[];
       try {
@@ -37,7 +37,7 @@ const streaming = (method: Method) =>
         done(error as Error);
         return;
       }
-      for (const chunk of chunks) stream.push(bufferOf(chunk));
+      for (const chunk of chunks) stream.push(toBuffer(chunk));
       done();
     }
     const streams = require("./stream.ts") as typeof import("./stream.ts");
@@ -48,34 +48,12 @@ const streaming = (method: Method) =>
     return stream;
   };
 
-export const gzipSync = atOnce("gzip");
-export const gunzipSync = atOnce("gunzip");
-export const deflateSync = atOnce("deflate");
-export const inflateSync = atOnce("inflate");
-export const deflateRawSync = atOnce("deflateRaw");
-export const inflateRawSync = atOnce("inflateRaw");
-export const unzipSync = atOnce("unzip");
-
-export const gzip = withCallback(gzipSync);
-export const gunzip = withCallback(gunzipSync);
-export const deflate = withCallback(deflateSync);
-export const inflate = withCallback(inflateSync);
-export const deflateRaw = withCallback(deflateRawSync);
-export const inflateRaw = withCallback(inflateRawSync);
-export const unzip = withCallback(unzipSync);
-
-export const createGzip = streaming("gzip");
-export const createGunzip = streaming("gunzip");
-export const createDeflate = streaming("deflate");
-export const createInflate = streaming("inflate");
-export const createDeflateRaw = streaming("deflateRaw");
-export const createInflateRaw = streaming("inflateRaw");
-export const createUnzip = streaming("unzip");
-
-export const Gzip = createGzip;
-export const Gunzip = createGunzip;
-export const Deflate = createDeflate;
-export const Inflate = createInflate;
-export const DeflateRaw = createDeflateRaw;
-export const InflateRaw = createInflateRaw;
-export const Unzip = createUnzip;
+// Each method has four names, as in `gzip`, `gzipSync`, `createGzip` and `Gzip`.
+const zlib: Record<string, unknown> = { constants, crc32 };
+for (const method of METHODS) {
+  const className = method.charAt(0).toUpperCase() + method.slice(1);
+  zlib[method] = withCallback(toSyncFunction(method));
+  zlib[`${method}Sync`] = toSyncFunction(method);
+  zlib[`create${className}`] = zlib[className] = toStreamFactory(method);
+}
+export default zlib;

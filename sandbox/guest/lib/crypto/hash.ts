@@ -1,65 +1,66 @@
 import type { Transform } from "node:stream";
 import type { CHash } from "@noble/hashes/utils.js";
 import { decode, encode, isEncoding, isUtf8Name, utf8Pieces } from "../codec.ts";
-import { bufferOf, isBinary, viewOf } from "../shared/bytes.ts";
-import { coded, invalidType } from "../shared/errors.ts";
+import { isBinary, toBuffer, toBytes } from "../shared/bytes.ts";
+import { codedError, invalidType } from "../shared/errors.ts";
 
-export const hashes = (): typeof import("../hashes.ts") => require("../hashes.ts");
+export const loadHashes = (): typeof import("../hashes.ts") => require("../hashes.ts");
 
-export function hashOf(name: unknown, unknown: (name: string) => Error = invalidDigest): CHash {
+export function requireHash(name: unknown, unknown: (name: string) => Error = invalidDigest): CHash {
   if (typeof name !== "string") throw invalidType("algorithm", "of type string", name);
-  const hash = hashes().findHash(name);
+  const hash = loadHashes().findHash(name);
   if (!hash) throw unknown(name);
   return hash;
 }
 
-const invalidDigest = (name: string): Error => coded(TypeError, "ERR_CRYPTO_INVALID_DIGEST", `Invalid digest: ${name}`);
+const invalidDigest = (name: string): Error =>
+  codedError(TypeError, "ERR_CRYPTO_INVALID_DIGEST", `Invalid digest: ${name}`);
 
-export function bytesOf(name: string, data: unknown, encoding?: string): Uint8Array {
+export function inputBytes(name: string, data: unknown, encoding?: string): Uint8Array {
   if (typeof data === "string") return encode(data, isEncoding(encoding) ? encoding : "utf8");
   if (!isBinary(data))
     throw invalidType(name, "of type string or an instance of Buffer, TypedArray, or DataView", data);
-  return viewOf(data);
+  return toBytes(data);
 }
 
-interface State {
+interface HashState {
   update(bytes: Uint8Array): unknown;
   digest(): Uint8Array;
-  clone(): State;
+  clone(): HashState;
 }
 
 export class Hash {
-  #state: State | undefined;
+  #state: HashState | undefined;
 
-  constructor(state: State) {
+  constructor(state: HashState) {
     this.#state = state;
   }
 
-  #live(): State {
-    if (!this.#state) throw coded(Error, "ERR_CRYPTO_HASH_FINALIZED", "Digest already called");
+  #requireState(): HashState {
+    if (!this.#state) throw codedError(Error, "ERR_CRYPTO_HASH_FINALIZED", "Digest already called");
     return this.#state;
   }
 
   update(data: unknown, encoding?: string): this {
-    const state = this.#live();
+    const state = this.#requireState();
     const pieces =
-      typeof data === "string" && isUtf8Name(encoding) ? utf8Pieces(data) : [bytesOf("data", data, encoding)];
+      typeof data === "string" && isUtf8Name(encoding) ? utf8Pieces(data) : [inputBytes("data", data, encoding)];
     for (const piece of pieces) state.update(piece);
     return this;
   }
 
   digest(encoding?: string): string | Buffer {
-    const bytes = this.#live().digest();
+    const bytes = this.#requireState().digest();
     this.#state = undefined;
-    return isEncoding(encoding) ? decode(bytes, encoding) : bufferOf(bytes);
+    return isEncoding(encoding) ? decode(bytes, encoding) : toBuffer(bytes);
   }
 
   copy(): Hash {
-    return new Hash(this.#live().clone());
+    return new Hash(this.#requireState().clone());
   }
 }
 
-/** In Node a hash is also a Transform. Here it becomes one when first used as one, so that most hashes load no streams. */
+/** In Node a hash is also a Transform. Here a hash is converted on its first use as one, so most load no streams. */
 function becomeStream(hash: Hash): Transform {
   const streams = require("../stream.ts") as typeof import("../stream.ts");
   const { update, digest, copy } = Hash.prototype;

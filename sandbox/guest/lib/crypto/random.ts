@@ -2,7 +2,7 @@ import { performSync } from "../../bridge.ts";
 
 export const MAX_RANDOM_BYTES = 65_536;
 
-/** Asks the host each time. Bytes kept from an earlier call would be missing from this call's record. */
+/** Always asks the host process. Bytes buffered during an earlier call would be missing when this call is replayed. */
 export function fillRandom(bytes: Uint8Array): Uint8Array {
   for (let start = 0; start < bytes.length; start += MAX_RANDOM_BYTES) {
     const { payload } = performSync({ op: "random", bytes: Math.min(MAX_RANDOM_BYTES, bytes.length - start) });
@@ -19,6 +19,6 @@ export function randomUUID(): string {
   return hex.replace(/(.{8})(.{4})(.{4})(.{4})/, "$1-$2-$3-$4-");
 }
 
-/** Looks at every byte, wherever the first difference is. */
+/** Compares every byte, so that the time taken doesn't reveal where the first difference is. */
 export const sameBytes = (a: Uint8Array, b: Uint8Array): boolean =>
   a.length === b.length && a.reduce((difference, byte, index) => difference | (byte ^ (b[index] ?? 0)), 0) === 0;

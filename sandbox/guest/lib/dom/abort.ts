@@ -1,7 +1,7 @@
-import { fromBroker } from "../../bridge.ts";
+import { markExpected } from "../../bridge.ts";
 import { setTimeout } from "../../timers.ts";
-import { coded, invalidType, requireInteger } from "../shared/errors.ts";
-import { brand, pick } from "../shared/inspectable.ts";
+import { codedError, invalidType, requireInteger } from "../shared/errors.ts";
+import { labelClass, pick } from "../shared/inspectable.ts";
 import { Event, EventTarget } from "./events.ts";
 import { DOMException } from "./exception.ts";
 
@@ -11,22 +11,22 @@ let abort: (signal: AbortSignal, reason: unknown) => void;
 export class AbortSignal extends EventTarget {
   #reason: unknown;
   #onabort: ((event: Event) => void) | null = null;
-  /** Made by `any`. They abort even if a listener stops the event. */
-  #followers: AbortSignal[] = [];
+  /** The signals that `AbortSignal.any` derived from this one. They abort even if a listener stops the event. */
+  #dependents: AbortSignal[] = [];
   readonly #callOnabort = (event: Event): void => this.#onabort?.call(this, event);
 
   static {
     abort = (signal, reason) => {
       if (signal.aborted) return;
       signal.#reason =
-        reason === undefined ? fromBroker(new DOMException("This operation was aborted", "AbortError")) : reason;
+        reason === undefined ? markExpected(new DOMException("This operation was aborted", "AbortError")) : reason;
       signal.dispatchEvent(new Event("abort"));
-      for (const follower of signal.#followers.splice(0)) abort(follower, signal.#reason);
+      for (const dependent of signal.#dependents.splice(0)) abort(dependent, signal.#reason);
     };
   }
 
   constructor(key?: symbol) {
-    if (key !== INTERNAL) throw coded(TypeError, "ERR_ILLEGAL_CONSTRUCTOR", "Illegal constructor");
+    if (key !== INTERNAL) throw codedError(TypeError, "ERR_ILLEGAL_CONSTRUCTOR", "Illegal constructor");
     super();
   }
 
@@ -38,8 +38,8 @@ export class AbortSignal extends EventTarget {
 
   static timeout(delayMs: number): AbortSignal {
     const signal = new AbortSignal(INTERNAL);
-    // Made now, so that its stack leads to the plugin's line.
-    const reason = fromBroker(new DOMException("The operation was aborted due to timeout", "TimeoutError"));
+    // The error is created now, so that its stack leads to the plugin's line.
+    const reason = markExpected(new DOMException("The operation was aborted due to timeout", "TimeoutError"));
     setTimeout(() => abort(signal, reason), requireInteger("delay", delayMs, 0, 2 ** 32 - 1));
     return signal;
   }
@@ -53,7 +53,7 @@ export class AbortSignal extends EventTarget {
     const aborted = sources.find((source) => source.aborted);
     if (aborted) return AbortSignal.abort(aborted.reason);
     const signal = new AbortSignal(INTERNAL);
-    for (const source of sources) source.#followers.push(signal);
+    for (const source of sources) source.#dependents.push(signal);
     return signal;
   }
 
@@ -91,5 +91,5 @@ export class AbortController {
   }
 }
 
-brand(AbortSignal, (signal) => pick(signal, "aborted"));
-brand(AbortController, (controller) => pick(controller, "signal"));
+labelClass(AbortSignal, (signal) => pick(signal, "aborted"));
+labelClass(AbortController, (controller) => pick(controller, "signal"));

@@ -1,5 +1,5 @@
 import { invalidType } from "../shared/errors.ts";
-import { brand } from "../shared/inspectable.ts";
+import { labelClass } from "../shared/inspectable.ts";
 
 // As in Node, there is no tree: an event reaches its target's listeners and nothing else.
 
@@ -106,4 +106,4 @@ export class EventTarget {
   }
 }
 
-for (const Class of [Event, CustomEvent, EventTarget]) brand<object>(Class);
+for (const Class of [Event, CustomEvent, EventTarget]) labelClass<object>(Class);

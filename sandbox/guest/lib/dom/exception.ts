@@ -1,4 +1,4 @@
-import { brand } from "../shared/inspectable.ts";
+import { labelClass } from "../shared/inspectable.ts";
 
 const CODES = new Map([
   ["IndexSizeError", 1],
@@ -33,7 +33,7 @@ export class DOMException extends Error {
     super(message, typeof options === "object" ? options : undefined);
     const name = typeof options === "object" ? (options.name ?? "Error") : options;
     Object.defineProperty(this, "name", { value: String(name), configurable: true, writable: true });
-    Error.captureStackTrace(this, new.target); // Again, so that the stack starts with the name.
+    Error.captureStackTrace(this, new.target); // The stack from `super` lacks the name.
   }
 
   get code(): number {
@@ -41,4 +41,4 @@ export class DOMException extends Error {
   }
 }
 
-brand(DOMException);
+labelClass(DOMException);

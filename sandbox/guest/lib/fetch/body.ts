@@ -1,12 +1,12 @@
 import { concat } from "../shared/bytes.ts";
-import { type Content, extract } from "./content.ts";
+import { type Content, extractContent } from "./content.ts";
 import type { Headers } from "./headers.ts";
 
-/** Each request's and response's body. One that has none has no entry. */
+/** The content of each request or response that has a body. */
 export const contents = new WeakMap<Body, Content>();
 
 export function setBody(owner: Body, body: unknown): void {
-  const { content, type } = extract(body);
+  const { content, type } = extractContent(body);
   contents.set(owner, content);
   if (type && !owner.headers.has("content-type")) owner.headers.set("content-type", type);
 }
@@ -16,7 +16,7 @@ export function cloneBody(from: Body, to: Body): void {
   if (content) contents.set(to, content.clone());
 }
 
-/** What Request and Response share. */
+/** The base class of Request and Response. */
 export abstract class Body {
   abstract get headers(): Headers;
 

@@ -1,38 +1,39 @@
 import type { Payload } from "../../../protocol.ts";
-import { concat, isBinary, viewOf } from "../shared/bytes.ts";
-import { tagOf } from "../shared/tags.ts";
+import { concat, isBinary, toBytes } from "../shared/bytes.ts";
+import { getTag } from "../shared/tags.ts";
 
-/** Chunks on demand. `read` gives `undefined` at the end. */
+/** Supplies a body's chunks on demand. `read` resolves to `undefined` at the end. */
 export interface Source {
   read(): Promise<Uint8Array | undefined>;
   cancel(reason?: unknown): unknown;
 }
 
-export const codec = (): typeof import("../codec.ts") => require("../codec.ts");
-const forms = (): typeof import("../form-data.ts") => require("../form-data.ts");
-const blobs = (): typeof import("../blob.ts") => require("../blob.ts");
+export const loadCodec = (): typeof import("../codec.ts") => require("../codec.ts");
+const loadFormData = (): typeof import("../form-data.ts") => require("../form-data.ts");
+const loadBlob = (): typeof import("../blob.ts") => require("../blob.ts");
 
-const bytesOf = (payload: Payload): Uint8Array => (typeof payload === "string" ? codec().encode(payload) : payload);
+const payloadToBytes = (payload: Payload): Uint8Array =>
+  typeof payload === "string" ? loadCodec().encode(payload) : payload;
 
-function sourceOf(payload: Payload): Source {
+function sourceFromPayload(payload: Payload): Source {
   const chunks = payload.length > 0 ? [payload] : [];
-  // A copy, because a stream takes over the buffer that it is given, and a clone may share this one.
-  return { read: async () => chunks.splice(0).map((chunk) => bytesOf(chunk).slice())[0], cancel() {} };
+  // The bytes are copied, because a stream detaches the buffer that it is given, and a cloned body may share this one.
+  return { read: async () => chunks.splice(0).map((chunk) => payloadToBytes(chunk).slice())[0], cancel() {} };
 }
 
-function sourceOfIterable(iterable: AsyncIterable<unknown>): Source {
+function sourceFromIterable(iterable: AsyncIterable<unknown>): Source {
   const iterator = iterable[Symbol.asyncIterator]();
   return {
     async read() {
       const { done, value } = await iterator.next();
       if (done) return undefined;
-      return isBinary(value) ? viewOf(value).slice() : codec().encode(String(value));
+      return isBinary(value) ? toBytes(value).slice() : loadCodec().encode(String(value));
     },
     cancel: () => iterator.return?.(),
   };
 }
 
-/** A body. It becomes a stream only if asked to, so that `response.json()` doesn't load web streams. */
+/** A body's data. The stream is created only on demand, so that `response.json()` doesn't load web streams. */
 export class Content {
   #from: Payload | Source | undefined;
   #stream: ReadableStream | undefined;
@@ -44,7 +45,7 @@ export class Content {
   }
 
   get used(): boolean {
-    // The polyfill's name for the standard's "disturbed" flag, which has no public accessor.
+    // `_disturbed` is the polyfill's name for the standard's "disturbed" flag, which has no public accessor.
     return this.#used || (this.#stream as { _disturbed?: boolean } | undefined)?._disturbed === true;
   }
 
@@ -67,7 +68,7 @@ export class Content {
         },
         cancel: async (reason) => void (await source.cancel(reason)),
       },
-      // Nothing is read ahead: a call that ends while a read is unanswered loses its isolate.
+      // Nothing is read ahead, because an isolate is discarded if its call ends while a read is pending.
       { highWaterMark: 0 },
     );
     if (this.#used) this.#stream.getReader();
@@ -77,7 +78,7 @@ export class Content {
   #source(): Source {
     const from = this.#from ?? "";
     this.#from = undefined;
-    return typeof from === "string" || from instanceof Uint8Array ? sourceOf(from) : from;
+    return typeof from === "string" || from instanceof Uint8Array ? sourceFromPayload(from) : from;
   }
 
   #use(): void {
@@ -99,7 +100,7 @@ export class Content {
     }
   }
 
-  /** All of it, as text if it was given as text. */
+  /** Reads the whole body. A body that was given as text stays text. */
   async payload(): Promise<Payload> {
     const from = this.#from;
     if (typeof from !== "string" && !(from instanceof Uint8Array)) return concat(await Array.fromAsync(this.chunks()));
@@ -125,16 +126,16 @@ export class Content {
 }
 
 /** Turns what a plugin gives as a body into its content and its default type. */
-export function extract(body: unknown): { content: Content; type?: string } {
-  if (isBinary(body)) return { content: new Content(viewOf(body).slice()) };
-  const tag = tagOf(body);
+export function extractContent(body: unknown): { content: Content; type?: string } {
+  if (isBinary(body)) return { content: new Content(toBytes(body).slice()) };
+  const tag = getTag(body);
   if (tag === "URLSearchParams") {
     return { content: new Content(String(body)), type: "application/x-www-form-urlencoded;charset=UTF-8" };
   }
-  if (tag === "FormData") return extract(forms().toMultipart(body as import("../form-data.ts").FormData));
+  if (tag === "FormData") return extractContent(loadFormData().toMultipart(body as import("../form-data.ts").FormData));
   if (tag === "Blob" || tag === "File") {
     const blob = body as import("../blob.ts").Blob;
-    return { content: new Content(blobs().bytesOfBlob(blob)), type: blob.type };
+    return { content: new Content(loadBlob().getBlobBytes(blob)), type: blob.type };
   }
   if (tag === "ReadableStream") {
     const content = new Content(undefined, body as ReadableStream);
@@ -142,7 +143,7 @@ export function extract(body: unknown): { content: Content; type?: string } {
     return { content };
   }
   if (typeof body === "object" && body !== null && Symbol.asyncIterator in body) {
-    return { content: new Content(sourceOfIterable(body as AsyncIterable<unknown>)) };
+    return { content: new Content(sourceFromIterable(body as AsyncIterable<unknown>)) };
   }
   return { content: new Content(String(body)), type: "text/plain;charset=UTF-8" };
 }

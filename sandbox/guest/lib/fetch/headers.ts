@@ -1,17 +1,17 @@
 import type { HeaderList } from "../../../effects/http/requests.ts";
-import { brand } from "../shared/inspectable.ts";
+import { labelClass } from "../shared/inspectable.ts";
 
 export type HeadersInit = Iterable<Iterable<unknown>> | Record<string, unknown>;
 
 export const TOKEN: RegExp = /^[\w!#$%&'*+.^`|~-]+$/;
 const locked = new WeakSet<Headers>();
 
-function nameOf(name: unknown): string {
+function normalizeName(name: unknown): string {
   if (!TOKEN.test(String(name))) throw new TypeError(`Headers: "${name}" is an invalid header name.`);
   return String(name).toLowerCase();
 }
 
-function valueFor(value: unknown): string {
+function normalizeValue(value: unknown): string {
   const text = String(value).replace(/^[\t\n\r ]+|[\t\n\r ]+$/g, "");
   if (/[\0\r\n\u0100-\uffff]/.test(text)) throw new TypeError(`Headers: "${text}" is an invalid header value.`);
   return text;
@@ -36,25 +36,25 @@ export class Headers {
   }
 
   append(name: unknown, value: unknown): void {
-    const key = nameOf(name);
-    this.#writable().set(key, [...(this.#values.get(key) ?? []), valueFor(value)]);
+    const key = normalizeName(name);
+    this.#writable().set(key, [...(this.#values.get(key) ?? []), normalizeValue(value)]);
   }
 
   set(name: unknown, value: unknown): void {
-    this.#writable().set(nameOf(name), [valueFor(value)]);
+    this.#writable().set(normalizeName(name), [normalizeValue(value)]);
   }
 
   delete(name: unknown): void {
-    this.#writable().delete(nameOf(name));
+    this.#writable().delete(normalizeName(name));
   }
 
   get(name: unknown): string | null {
-    const key = nameOf(name);
+    const key = normalizeName(name);
     return this.#values.get(key)?.join(key === "cookie" ? "; " : ", ") ?? null;
   }
 
   has(name: unknown): boolean {
-    return this.#values.has(nameOf(name));
+    return this.#values.has(normalizeName(name));
   }
 
   getSetCookie(): string[] {
@@ -85,7 +85,7 @@ export class Headers {
   }
 }
 
-brand(Headers, (headers) => Object.fromEntries(headers));
+labelClass(Headers, (headers) => Object.fromEntries(headers));
 
 /** The headers of a response that came from the network can't be changed. */
 export function immutableHeaders(list: HeaderList): Headers {

@@ -1,9 +1,9 @@
-import { brand, pick } from "../shared/inspectable.ts";
+import { labelClass, pick } from "../shared/inspectable.ts";
 import { Body, cloneBody, contents, setBody } from "./body.ts";
 import { Headers, type HeadersInit, TOKEN } from "./headers.ts";
 
-/** Settings that mean something only in a browser. They are kept, and have no effect. */
-const INERT = {
+/** The defaults of settings that matter only in a browser. A request reports these settings, but ignores them. */
+const BROWSER_SETTINGS = {
   cache: "default",
   credentials: "same-origin",
   integrity: "",
@@ -16,7 +16,7 @@ const INERT = {
 };
 
 type Redirect = "follow" | "manual" | "error";
-export interface RequestInit extends Partial<typeof INERT> {
+export interface RequestInit extends Partial<typeof BROWSER_SETTINGS> {
   method?: string;
   headers?: HeadersInit;
   body?: unknown;
@@ -24,7 +24,7 @@ export interface RequestInit extends Partial<typeof INERT> {
   signal?: AbortSignal | null;
 }
 
-/** The signal that a request was given, if any. Reading `request.signal` would make one. */
+/** The signal that each request was given, if any. `fetch` looks here, because reading `request.signal` creates one. */
 export const signals = new WeakMap<Request, AbortSignal>();
 const settings = new WeakMap<Request, RequestInit>();
 
@@ -36,13 +36,13 @@ export function parseUrl(input: unknown): URL {
   }
 }
 
-function hrefOf(input: unknown): string {
+function parseRequestUrl(input: unknown): string {
   const url = parseUrl(input);
   if (!url.username && !url.password) return url.href;
   throw new TypeError(`Request cannot be constructed from a URL that includes credentials: ${input}`);
 }
 
-function methodOf(method: string): string {
+function normalizeMethod(method: string): string {
   if (!TOKEN.test(method)) throw new TypeError(`'${method}' is not a valid HTTP method.`);
   if (/^(connect|trace|track)$/i.test(method)) throw new TypeError(`'${method}' HTTP method is unsupported.`);
   return /^(delete|get|head|options|post|put)$/i.test(method) ? method.toUpperCase() : method;
@@ -58,8 +58,8 @@ export class Request extends Body {
     super();
     const init = given ?? {};
     const base = input instanceof Request ? input : undefined;
-    this.#url = base?.url ?? hrefOf(input);
-    this.#method = methodOf(String(init.method ?? base?.method ?? "GET"));
+    this.#url = base?.url ?? parseRequestUrl(input);
+    this.#method = normalizeMethod(String(init.method ?? base?.method ?? "GET"));
     this.#headers = new Headers(init.headers ?? base?.headers);
     this.#redirect = init.redirect ?? base?.redirect ?? "follow";
     if (!["follow", "manual", "error"].includes(this.#redirect)) {
@@ -110,13 +110,13 @@ export class Request extends Body {
   }
 }
 
-for (const name of Object.keys(INERT) as (keyof typeof INERT)[]) {
+for (const name of Object.keys(BROWSER_SETTINGS) as (keyof typeof BROWSER_SETTINGS)[]) {
   Object.defineProperty(Request.prototype, name, {
     configurable: true,
     get(this: Request): unknown {
-      return settings.get(this)?.[name] ?? INERT[name];
+      return settings.get(this)?.[name] ?? BROWSER_SETTINGS[name];
     },
   });
 }
 
-brand(Request, (request) => pick(request, "method", "url", "headers", "redirect"));
+labelClass(Request, (request) => pick(request, "method", "url", "headers", "redirect"));

@@ -1,4 +1,4 @@
-import { brand, pick } from "../shared/inspectable.ts";
+import { labelClass, pick } from "../shared/inspectable.ts";
 import { Body, cloneBody, contents, setBody } from "./body.ts";
 import type { Content } from "./content.ts";
 import { copyHeaders, Headers, type HeadersInit, immutableHeaders } from "./headers.ts";
@@ -19,7 +19,7 @@ interface Head {
   headers: Headers;
 }
 
-/** Makes a response that the constructor would not: one with a URL, or with any status. */
+/** Creates a response without the constructor's limits: it may have a URL, and any status. */
 export let createResponse: (head: Partial<Head>, content?: Content) => Response;
 
 export class Response extends Body {
@@ -41,14 +41,8 @@ export class Response extends Body {
       throw new RangeError('init["status"] must be in the range of 200 to 599, inclusive.');
     }
     const statusText = String(init?.statusText ?? "");
-    this.#head = {
-      type: "default",
-      url: "",
-      redirected: false,
-      status,
-      statusText,
-      headers: new Headers(init?.headers),
-    };
+    const headers = new Headers(init?.headers);
+    this.#head = { type: "default", url: "", redirected: false, status, statusText, headers };
     if (body === null) return;
     if ([204, 205, 304].includes(status))
       throw new TypeError(`Response constructor: Invalid response status code ${status}`);
@@ -107,6 +101,6 @@ export class Response extends Body {
   }
 }
 
-brand(Response, (response) =>
+labelClass(Response, (response) =>
   pick(response, "status", "statusText", "headers", "bodyUsed", "ok", "redirected", "type", "url"),
 );

@@ -1,5 +1,6 @@
+// Checks and converts the arguments of `node:fs`: paths, options, flags and data.
 import type { Payload } from "../../../protocol.ts";
-import { bufferOf, viewOf } from "../shared/bytes.ts";
+import { toBuffer, toBytes } from "../shared/bytes.ts";
 import { invalidType, invalidValue } from "../shared/errors.ts";
 
 export const constants = {
@@ -36,19 +37,19 @@ export const constants = {
 
 export type PathLike = string | Uint8Array | URL;
 export type Encoding = BufferEncoding | "buffer" | null | undefined;
-export interface Common {
+export interface CommonOptions {
   encoding?: Encoding;
   flag?: string | number;
   signal?: AbortSignal;
 }
-export type Options<T = object> = Encoding | (Common & T);
+export type Options<T = object> = Encoding | (CommonOptions & T);
 
-export const paths = (): typeof import("../path.ts") => require("../path.ts");
+export const loadPath = (): typeof import("../path.ts").default => require("../path.ts").default;
 
-export function pathOf(path: unknown, name = "path"): string {
+export function toPath(path: unknown, name = "path"): string {
   let text: string;
   if (typeof path === "string") text = path;
-  else if (path instanceof Uint8Array) text = bufferOf(path).toString();
+  else if (path instanceof Uint8Array) text = toBuffer(path).toString();
   else if (typeof path === "object" && path !== null && "href" in path) {
     text = (require("../node-url.ts") as typeof import("../node-url.ts")).fileURLToPath(String(path.href));
   } else throw invalidType(name, "of type string or an instance of Buffer or URL", path);
@@ -58,8 +59,8 @@ export function pathOf(path: unknown, name = "path"): string {
 
 export const isUtf8 = (encoding: Encoding): boolean => /^utf-?8$/i.test(encoding ?? "");
 
-export function optionsOf<T>(given: Options<T>): Common & Partial<T> {
-  const options = (typeof given === "string" ? { encoding: given } : (given ?? {})) as Common & Partial<T>;
+export function parseOptions<T>(given: Options<T>): CommonOptions & Partial<T> {
+  const options = (typeof given === "string" ? { encoding: given } : (given ?? {})) as CommonOptions & Partial<T>;
   if (typeof options !== "object") throw invalidType("options", "one of type string or object", given);
   const { encoding } = options;
   if (encoding && encoding !== "buffer" && !isUtf8(encoding) && !Buffer.isEncoding(encoding)) {
@@ -68,27 +69,28 @@ export function optionsOf<T>(given: Options<T>): Common & Partial<T> {
   return options;
 }
 
-/** Text stays text if it can, so that writing it loads no codec. */
-export function payloadOf(data: unknown, encoding?: Encoding): Payload {
-  if (ArrayBuffer.isView(data)) return viewOf(data);
+/** UTF-8 text is passed on as text, so that writing it doesn't load the codec library. */
+export function toPayload(data: unknown, encoding?: Encoding): Payload {
+  if (ArrayBuffer.isView(data)) return toBytes(data);
   if (typeof data !== "string") {
     throw invalidType("data", "of type string or an instance of Buffer, TypedArray, or DataView", data);
   }
   return !encoding || encoding === "buffer" || isUtf8(encoding) ? data : Buffer.from(data, encoding);
 }
 
-export const bytesOf = (payload: Payload): Uint8Array => (typeof payload === "string" ? Buffer.from(payload) : payload);
+export const payloadToBytes = (payload: Payload): Uint8Array =>
+  typeof payload === "string" ? Buffer.from(payload) : payload;
 
-export const decoded = (bytes: Uint8Array, encoding: Encoding): string | Buffer =>
-  encoding && encoding !== "buffer" ? bufferOf(bytes).toString(encoding) : bufferOf(bytes);
+export const decodeContent = (bytes: Uint8Array, encoding: Encoding): string | Buffer =>
+  encoding && encoding !== "buffer" ? toBuffer(bytes).toString(encoding) : toBuffer(bytes);
 
-export function encodedName(name: string, encoding: Encoding): string | Buffer {
-  return !encoding || isUtf8(encoding) ? name : decoded(Buffer.from(name), encoding);
+export function encodeName(name: string, encoding: Encoding): string | Buffer {
+  return !encoding || isUtf8(encoding) ? name : decodeContent(Buffer.from(name), encoding);
 }
 
 export type Flags = Record<"reads" | "writes" | "creates" | "exclusive" | "truncates" | "appends", boolean>;
 
-export function flagsOf(flag: string | number): Flags {
+export function parseFlags(flag: string | number): Flags {
   if (typeof flag === "number") {
     return {
       reads: !(flag & constants.O_WRONLY),

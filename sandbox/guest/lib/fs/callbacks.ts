@@ -2,11 +2,11 @@
 import { type Callback, callBack } from "../shared/callback.ts";
 import { requireFunction } from "../shared/errors.ts";
 import * as descriptors from "./descriptors.ts";
-import { callingBack, run } from "./steps.ts";
+import { run, toCallbackFunction } from "./steps.ts";
 
 const DEFAULT_READ_BYTES = 16_384;
 
-export const open = callingBack(descriptors.open);
+const open = toCallbackFunction(descriptors.open);
 
 /** `read` may be given a buffer and a range, one object with both, or nothing. */
 export function readArguments(args: unknown[]): [unknown, ...unknown[]] {
@@ -15,21 +15,17 @@ export function readArguments(args: unknown[]): [unknown, ...unknown[]] {
   return [options.buffer ?? Buffer.alloc(DEFAULT_READ_BYTES), options];
 }
 
-export function read(fd: number, ...args: unknown[]): void {
+function read(fd: number, ...args: unknown[]): void {
   const callback = requireFunction("cb", args.pop() as Callback);
   const [buffer, ...range] = readArguments(args);
-  callBack(
-    run(descriptors.read(fd, buffer, ...range)).then((count) => [count, buffer]),
-    callback,
-  );
+  const results = run(descriptors.read(fd, buffer, ...range)).then((count) => [count, buffer]);
+  callBack(results, callback);
 }
 
-export function write(fd: number, data: unknown, ...args: unknown[]): void {
+function write(fd: number, data: unknown, ...args: unknown[]): void {
   const callback = requireFunction("cb", args.pop() as Callback);
-  callBack(
-    run(descriptors.write(fd, data, ...args)).then((count) => [count, data]),
-    callback,
-  );
+  const results = run(descriptors.write(fd, data, ...args)).then((count) => [count, data]);
+  callBack(results, callback);
 }
 
 export const io = { open, read, write, close: descriptors.close };

@@ -1,6 +1,6 @@
 import type { FileKind, FileStat } from "../../../effects/files/requests.ts";
 import { type Callback, callBack } from "../shared/callback.ts";
-import { coded } from "../shared/errors.ts";
+import { codedError } from "../shared/errors.ts";
 
 class Entry {
   readonly #kind: FileKind;
@@ -63,7 +63,7 @@ export class Dir {
   }
 
   #open(): Iterator<Dirent> {
-    if (!this.#entries) throw coded(Error, "ERR_DIR_CLOSED", "Directory handle was closed");
+    if (!this.#entries) throw codedError(Error, "ERR_DIR_CLOSED", "Directory handle was closed");
     return this.#entries;
   }
 

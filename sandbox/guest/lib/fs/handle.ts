@@ -6,7 +6,7 @@ import type { Stats } from "./entries.ts";
 import { readFile, writeFile } from "./files.ts";
 import { run } from "./steps.ts";
 
-export const streams = (): typeof import("../fs-streams.ts") => require("../fs-streams.ts");
+export const loadFileStreams = (): typeof import("../fs-streams.ts") => require("../fs-streams.ts");
 
 export class FileHandle {
   fd: number;
@@ -53,11 +53,11 @@ export class FileHandle {
   }
 
   createReadStream(options?: object): Readable {
-    return new (streams().ReadStream)(undefined, { ...options, fd: this, io });
+    return new (loadFileStreams().ReadStream)(undefined, { ...options, fd: this, io });
   }
 
   createWriteStream(options?: object): NodeJS.WritableStream {
-    return new (streams().WriteStream)(undefined, { ...options, fd: this, io });
+    return new (loadFileStreams().WriteStream)(undefined, { ...options, fd: this, io });
   }
 
   readableWebStream(): ReadableStream {

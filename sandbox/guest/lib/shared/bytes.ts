@@ -2,12 +2,12 @@ export type Binary = ArrayBuffer | ArrayBufferView;
 
 export const isBinary = (value: unknown): value is Binary => value instanceof ArrayBuffer || ArrayBuffer.isView(value);
 
-/** The same memory, not a copy. */
-export const viewOf = (data: Binary): Uint8Array =>
+/** Returns a view of the same memory, not a copy. */
+export const toBytes = (data: Binary): Uint8Array =>
   ArrayBuffer.isView(data) ? new Uint8Array(data.buffer, data.byteOffset, data.byteLength) : new Uint8Array(data);
 
-/** The same memory, not a copy. */
-export const bufferOf = (bytes: Uint8Array): Buffer => Buffer.from(bytes.buffer, bytes.byteOffset, bytes.byteLength);
+/** Returns a Buffer over the same memory, not a copy. */
+export const toBuffer = (bytes: Uint8Array): Buffer => Buffer.from(bytes.buffer, bytes.byteOffset, bytes.byteLength);
 
 export function concat(parts: Uint8Array[]): Uint8Array<ArrayBuffer> {
   const whole = new Uint8Array(parts.reduce((sum, part) => sum + part.length, 0));

@@ -2,6 +2,9 @@ import { requireFunction } from "./errors.ts";
 
 export type Callback = (error: unknown, ...results: unknown[]) => void;
 
+/** The arguments that follow `error`. Node passes none for a function that has no result. */
+export const toResults = (result: unknown): unknown[] => (result === undefined ? [] : [result]);
+
 /** The callback runs outside the promise, so that a throw in it is uncaught, as in Node. */
 export function callBack(outcome: Promise<unknown[]>, callback: Callback): void {
   outcome.then(
@@ -14,10 +17,7 @@ export function callBack(outcome: Promise<unknown[]>, callback: Callback): void 
 export function withCallback<A extends unknown[]>(work: (...args: A) => unknown): (...args: [...A, Callback]) => void {
   return (...args) => {
     const callback = requireFunction("callback", args.pop() as Callback);
-    const outcome = async (): Promise<unknown[]> => {
-      const result = await work(...(args as unknown[] as A));
-      return result === undefined ? [] : [result];
-    };
+    const outcome = async (): Promise<unknown[]> => toResults(await work(...(args as unknown[] as A)));
     callBack(outcome(), callback);
   };
 }

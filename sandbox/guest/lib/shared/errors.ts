@@ -1,9 +1,9 @@
-import { fromBroker } from "../../bridge.ts";
+import { markExpected } from "../../bridge.ts";
 
-export const coded = (Kind: new (message: string) => Error, code: string, message: string): Error =>
+export const codedError = (Kind: new (message: string) => Error, code: string, message: string): Error =>
   Object.assign(new Kind(message), { code });
 
-function received(value: unknown): string {
+function describeValue(value: unknown): string {
   if (value === undefined || value === null) return String(value);
   if (typeof value === "function") return `function ${value.name}`;
   if (typeof value === "object") return `an instance of ${value.constructor?.name ?? "Object"}`;
@@ -11,26 +11,25 @@ function received(value: unknown): string {
 }
 
 export const invalidType = (name: string, expected: string, value: unknown): Error =>
-  coded(TypeError, "ERR_INVALID_ARG_TYPE", `The "${name}" argument must be ${expected}. Received ${received(value)}`);
+  codedError(
+    TypeError,
+    "ERR_INVALID_ARG_TYPE",
+    `The "${name}" argument must be ${expected}. Received ${describeValue(value)}`,
+  );
 
 export const invalidValue = (name: string, value: unknown, reason = "is invalid"): Error =>
-  coded(TypeError, "ERR_INVALID_ARG_VALUE", `The argument '${name}' ${reason}. Received '${String(value)}'`);
+  codedError(TypeError, "ERR_INVALID_ARG_VALUE", `The argument '${name}' ${reason}. Received '${String(value)}'`);
 
-export const outOfRange = (name: string, range: string, value: unknown): Error =>
-  coded(
-    RangeError,
-    "ERR_OUT_OF_RANGE",
-    `The value of "${name}" is out of range. It must be ${range}. Received ${value}`,
-  );
+export function outOfRange(name: string, range: string, value: unknown): Error {
+  const message = `The value of "${name}" is out of range. It must be ${range}. Received ${value}`;
+  return codedError(RangeError, "ERR_OUT_OF_RANGE", message);
+}
 
-/** What Node's own modules reject with. Web APIs reject with the signal's reason itself. */
-export const abortError = (signal: AbortSignal): Error =>
-  fromBroker(
-    Object.assign(new Error("The operation was aborted", { cause: signal.reason }), {
-      code: "ABORT_ERR",
-      name: "AbortError",
-    }),
-  );
+/** Node's modules reject with this error on an abort, whereas web APIs reject with the signal's reason. */
+export function abortError(signal: AbortSignal): Error {
+  const error = new Error("The operation was aborted", { cause: signal.reason });
+  return markExpected(Object.assign(error, { code: "ABORT_ERR", name: "AbortError" }));
+}
 
 export function requireFunction<T>(name: string, value: T): T {
   if (typeof value !== "function") throw invalidType(name, "of type function", value);

@@ -2,8 +2,11 @@ export const INSPECT: unique symbol = Symbol.for("nodejs.util.inspect.custom");
 
 export type Inspect = (value: unknown, options: object) => string;
 
-/** Names a class for `Object.prototype.toString`. With `shown`, `console.log` prints that in place of its fields. */
-export function brand<T extends object>(Class: { name: string; prototype: T }, shown?: (self: T) => unknown): void {
+/** Sets a class's `Symbol.toStringTag`. If `shown` is given, `console.log` prints its result in place of the fields. */
+export function labelClass<T extends object>(
+  Class: { name: string; prototype: T },
+  shown?: (self: T) => unknown,
+): void {
   Object.defineProperty(Class.prototype, Symbol.toStringTag, { value: Class.name, configurable: true });
   if (!shown) return;
   Object.defineProperty(Class.prototype, INSPECT, {

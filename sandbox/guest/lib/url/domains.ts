@@ -1,7 +1,7 @@
-// Stands in for the `tr46` package, whose tables are loaded only for a name that isn't plain ASCII.
+// Replaces the `tr46` package in whatwg-url, so that its large tables load only for a name that isn't plain ASCII.
 
-const idna = (): typeof import("../idna.ts") => require("../idna.ts");
+const loadIdna = (): typeof import("../idna.ts") => require("../idna.ts");
 const isPlain = (domain: string): boolean => !/[^ -~]|xn--/i.test(domain);
 
 export const toASCII = (domain: string, options?: object): string | null =>
-  isPlain(domain) ? domain.toLowerCase() : idna().toASCII(domain, options);
+  isPlain(domain) ? domain.toLowerCase() : loadIdna().toASCII(domain, options);

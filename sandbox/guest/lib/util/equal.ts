@@ -1,5 +1,5 @@
-import { isBinary, viewOf } from "../shared/bytes.ts";
-import { tagOf } from "../shared/tags.ts";
+import { isBinary, toBytes } from "../shared/bytes.ts";
+import { getTag } from "../shared/tags.ts";
 
 type Same = (a: unknown, b: unknown) => boolean;
 
@@ -30,7 +30,7 @@ function sameContents(a: object, b: object, same: Same): boolean {
   if (a instanceof Map || a instanceof Set) return sameEntries(a, b as typeof a, same);
   if (a instanceof Error) return fields("name", "message", "cause", "errors");
   if (a instanceof RegExp) return fields("source", "flags", "lastIndex");
-  const tag = tagOf(a);
+  const tag = getTag(a);
   if (tag === "URL") return fields("href");
   if (["Date", "Number", "String", "Boolean", "BigInt", "Symbol"].includes(tag))
     return Object.is(a.valueOf(), b.valueOf());
@@ -38,27 +38,27 @@ function sameContents(a: object, b: object, same: Same): boolean {
 }
 
 export function deeplyEqual(first: unknown, second: unknown, strict: boolean): boolean {
-  /** The pairs being compared further up. Meeting one again is a cycle, which makes no difference. */
-  const open = new Map<object, object>();
-  const keysOf = (value: object): PropertyKey[] =>
+  /** The pairs that the enclosing calls are comparing. Meeting one again means a cycle, which counts as equal. */
+  const comparing = new Map<object, object>();
+  const listKeys = (value: object): PropertyKey[] =>
     strict ? Reflect.ownKeys(value).filter((key) => isEnumerable(value, key)) : Object.keys(value);
 
   function same(a: unknown, b: unknown): boolean {
     if (!isObject(a) || !isObject(b))
       return strict ? Object.is(a, b) : !isObject(a) && !isObject(b) && looselyEqual(a, b);
-    if (a === b || open.get(a) === b) return true;
-    if (tagOf(a) !== tagOf(b) || (strict && Object.getPrototypeOf(a) !== Object.getPrototypeOf(b))) return false;
+    if (a === b || comparing.get(a) === b) return true;
+    if (getTag(a) !== getTag(b) || (strict && Object.getPrototypeOf(a) !== Object.getPrototypeOf(b))) return false;
     if (isBinary(a) && isBinary(b)) {
-      const other = viewOf(b);
-      return a.byteLength === b.byteLength && viewOf(a).every((byte, index) => byte === other[index]);
+      const other = toBytes(b);
+      return a.byteLength === b.byteLength && toBytes(a).every((byte, index) => byte === other[index]);
     }
-    open.set(a, b);
-    const keys = keysOf(a);
+    comparing.set(a, b);
+    const keys = listKeys(a);
     const equal =
-      keys.length === keysOf(b).length &&
+      keys.length === listKeys(b).length &&
       sameContents(a, b, same) &&
       keys.every((key) => isEnumerable(b, key) && same(Reflect.get(a, key), Reflect.get(b, key)));
-    open.delete(a);
+    comparing.delete(a);
     return equal;
   }
   return same(first, second);
