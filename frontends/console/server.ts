@@ -3,7 +3,7 @@ import type { IncomingMessage, ServerResponse } from "node:http";
 import { openAuditLog } from "../../app/project/audit-log.ts";
 import type { Service } from "../../app/service/service.ts";
 import { type Failure, toFailure } from "../../base/errors.ts";
-import { isSame, LOOPBACK_NAMES, listen, strangerRefusal, tokenRefusal } from "../shared/listener.ts";
+import { checkHostAndOrigin, checkToken, LOOPBACK_NAMES, listen, matchesSecret } from "../shared/listener.ts";
 import type { AuditMessages } from "./api.ts";
 import { pageFiles } from "./files.ts";
 import { readRouteInput } from "./input.ts";
@@ -95,7 +95,7 @@ export class ConsoleServer implements Disposable {
   async #logIn(request: IncomingMessage, response: ServerResponse, signal: AbortSignal): Promise<void> {
     const takes = { fields: { ticket: { type: "string" } }, required: ["ticket" as const] };
     const { ticket } = await readRouteInput<{ ticket: string }>(request, new URLSearchParams(), takes, signal);
-    if (!this.#ticket || Date.now() > this.#ticket.until || !isSame(ticket, this.#ticket.value)) {
+    if (!this.#ticket || Date.now() > this.#ticket.until || !matchesSecret(ticket, this.#ticket.value)) {
       const message = "That address has been used, or is too old. Open the one that `rho console` printed.";
       return refuse(response, { code: "denied", message }, 401);
     }
@@ -106,14 +106,14 @@ export class ConsoleServer implements Disposable {
   async #answer(request: IncomingMessage, response: ServerResponse, signal: AbortSignal): Promise<void> {
     const { host, origin = `http://${host}` } = request.headers;
     // Another port of this machine is a stranger too: it may be a server that the agent wrote.
-    const stranger = strangerRefusal(request, LOOPBACK_NAMES, origin === `http://${host}`);
+    const stranger = checkHostAndOrigin(request, LOOPBACK_NAMES, origin === `http://${host}`);
     if (stranger) return refuse(response, { code: "denied", message: stranger.message }, stranger.status);
     const { pathname = "", searchParams = new URLSearchParams() } = URL.parse(request.url ?? "", this.origin) ?? {};
     const name = `${request.method} ${pathname}`;
     const file = request.method === "GET" ? this.#files.get(pathname) : undefined;
     if (file) return void response.writeHead(200, { "content-type": file.type }).end(file.body);
     if (name === "POST /api/login") return this.#logIn(request, response, signal);
-    const unknown = pathname.startsWith("/api/") ? tokenRefusal(request, this.token) : undefined;
+    const unknown = pathname.startsWith("/api/") ? checkToken(request, this.token) : undefined;
     if (unknown) return refuse(response, { code: "denied", message: unknown.message }, unknown.status);
 
     if (name === "GET /api/events") return this.#live.attach(new EventStream(response), signal);

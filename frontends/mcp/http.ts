@@ -3,7 +3,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { toNodeHandler } from "@modelcontextprotocol/node";
 import { createMcpHandler, isLegacyRequest } from "@modelcontextprotocol/server";
 import { parseKeepingDigits } from "../../base/numbers.ts";
-import { LOOPBACK_NAMES, listen, strangerRefusal, tokenRefusal } from "../shared/listener.ts";
+import { checkHostAndOrigin, checkToken, LOOPBACK_NAMES, listen } from "../shared/listener.ts";
 import { type Endpoint, MAX_MESSAGE_BYTES } from "./endpoint.ts";
 import { Sessions } from "./sessions.ts";
 
@@ -61,7 +61,7 @@ export async function serveOnHttp(
     const [path] = (request.url ?? "").split("?");
     // A load balancer asks by address and with no token. It learns only that the server is up.
     if (path === HEALTH_PATH) return void response.end("ok\n");
-    const refusal = strangerRefusal(request, hosts) ?? tokenRefusal(request, options.token);
+    const refusal = checkHostAndOrigin(request, hosts) ?? checkToken(request, options.token);
     if (refusal) return refuse(response, refusal.status, refusal.message);
     if (path !== PATH) return refuse(response, 404, `rho serves MCP at ${PATH}.`);
     const served = serve(request, response).catch(() => response.destroy());

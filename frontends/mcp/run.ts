@@ -8,7 +8,7 @@ import type { Service } from "../../app/service/service.ts";
 import type { Failure } from "../../base/errors.ts";
 import { type Cli, usage } from "../shared/command-line/cli.ts";
 import { attend, printWarnings } from "../shared/command-line/watch.ts";
-import { hostnameOf, LOOPBACK_NAMES } from "../shared/listener.ts";
+import { LOOPBACK_NAMES, parseHostname } from "../shared/listener.ts";
 import { bold, lines, t } from "../shared/text.ts";
 import { PATIENCE_SECONDS } from "./catalog.ts";
 import { Endpoint } from "./endpoint.ts";
@@ -35,7 +35,7 @@ function checkFlags(cli: Cli, { http, host, port, allowHost, frozen }: ServeFlag
 }
 
 function requireHostname(given: string): string {
-  const hostname = /[/*@]/.test(given) ? undefined : hostnameOf(given);
+  const hostname = /[/*@]/.test(given) ? undefined : parseHostname(given);
   if (hostname) return hostname;
   throw usage(`${JSON.stringify(given)} is not a host.`, "Give one name or address, like mcp.example.com.");
 }

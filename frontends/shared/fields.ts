@@ -23,7 +23,7 @@ const LINE_CHARS = 500;
 
 const shown = (value: unknown): string => (typeof value === "string" ? value : JSON.stringify(value));
 
-function choicesOf(schema: Record<string, unknown>): Json[] {
+function listChoices(schema: Record<string, unknown>): Json[] {
   const options = schema.anyOf ?? schema.oneOf;
   if (schema.type === "boolean") return [true, false];
   if (Array.isArray(schema.enum)) return schema.enum;
@@ -32,13 +32,13 @@ function choicesOf(schema: Record<string, unknown>): Json[] {
   return areLiterals ? options.map((option) => option.const) : [];
 }
 
-function kindOf({ type, maxLength }: Record<string, unknown>, start: unknown): Field["kind"] {
+function chooseKind({ type, maxLength }: Record<string, unknown>, start: unknown): Field["kind"] {
   if (type === "string") return Number(maxLength) > LINE_CHARS || String(start).includes("\n") ? "lines" : "text";
   return type === "number" || type === "integer" ? "number" : "json";
 }
 
 /** `values` take the place of the schema's defaults, and `only` picks the fields and their order. */
-export function fieldsOf(parameters: object, values: Record<string, Json> = {}, only?: string[]): Field[] {
+export function toFields(parameters: object, values: Record<string, Json> = {}, only?: string[]): Field[] {
   const { properties, required } = parameters as Record<string, unknown>;
   const schemas = new Map(Object.entries(isObject(properties) ? properties : {}));
   return [...new Set(only ?? schemas.keys())].flatMap((name) => {
@@ -46,8 +46,8 @@ export function fieldsOf(parameters: object, values: Record<string, Json> = {}, 
     if (given === undefined) return [];
     const schema = isObject(given) ? given : {};
     const start = Object.hasOwn(values, name) ? values[name] : schema.default;
-    const choices = choicesOf(schema).map((value) => ({ text: shown(value), value }));
-    const kind = choices.length > 0 ? "choice" : kindOf(schema, start);
+    const choices = listChoices(schema).map((value) => ({ text: shown(value), value }));
+    const kind = choices.length > 0 ? "choice" : chooseKind(schema, start);
     return {
       name,
       description: typeof schema.description === "string" ? schema.description : undefined,
@@ -89,7 +89,7 @@ export function parseField({ name, kind, required, choices }: Field, typed: stri
 }
 
 /** The tool's input: what was typed into each field, in order, over the values that the form doesn't show. */
-export function inputOf(
+export function parseFields(
   fields: Field[],
   typed: string[],
   fixed: Record<string, Json> = {},

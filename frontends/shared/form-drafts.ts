@@ -15,14 +15,14 @@ export interface FormDraft {
   sent?: Record<string, Json>;
 }
 
-const formsIn = (view: View): Form[] => view.blocks.filter((block) => block.type === "form");
+const listForms = (view: View): Form[] => view.blocks.filter((block) => block.type === "form");
 
 /** A view gives its records no ids, so a form is for the same record only if it starts from the same values. */
 function recordKey(view: View, form: Form): string {
   const describe = ({ tool, title, input = {} }: Form): string =>
     JSON.stringify([tool, title, Object.entries(input).sort(([a], [b]) => (a < b ? -1 : 1))]);
   const description = describe(form);
-  const twins = formsIn(view).filter((other) => describe(other) === description);
+  const twins = listForms(view).filter((other) => describe(other) === description);
   return `${twins.indexOf(form)} ${description}`;
 }
 
@@ -41,13 +41,13 @@ function showsSaved({ form: before, sent }: FormDraft, form: Form): boolean {
 
 function findDraft(drafts: FormDraft[], view: View, form: Form): FormDraft | undefined {
   const key = recordKey(view, form);
-  const isShown = (draft: FormDraft): boolean => formsIn(view).some((other) => recordKey(view, other) === draft.key);
+  const isShown = (draft: FormDraft): boolean => listForms(view).some((other) => recordKey(view, other) === draft.key);
   return (
     drafts.find((draft) => draft.key === key) ?? drafts.find((draft) => showsSaved(draft, form) && !isShown(draft))
   );
 }
 
-export const editsIn = (drafts: FormDraft[], view: View, form: Form): Edits =>
+export const findEdits = (drafts: FormDraft[], view: View, form: Form): Edits =>
   findDraft(drafts, view, form)?.edits ?? [];
 
 /** The drafts, with these as the form's edits. */
@@ -70,18 +70,18 @@ export const editsSince = (saved: Edits, edits: Edits): Edits =>
 
 /** The drafts once a form of `view` has been saved with these edits. */
 export const withoutSaved = (drafts: FormDraft[], view: View, form: Form, saved: Edits): FormDraft[] =>
-  withEdits(drafts, view, form, editsSince(saved, editsIn(drafts, view, form)));
+  withEdits(drafts, view, form, editsSince(saved, findEdits(drafts, view, form)));
 
 /** The form of `next` that is for the same record as `form`, which was saved with `sent` if that is given. */
-export function sameFormIn(next: View, view: View, form: Form, sent?: Record<string, Json>): Form | undefined {
+export function findSameForm(next: View, view: View, form: Form, sent?: Record<string, Json>): Form | undefined {
   const drafts = withSent([], view, form, sent);
-  return formsIn(next).find((other) => findDraft(drafts, next, other));
+  return listForms(next).find((other) => findDraft(drafts, next, other));
 }
 
 /** The drafts with words in them whose forms this view doesn't have. */
-export function strayDrafts(drafts: FormDraft[], view: View): FormDraft[] {
+export function findOrphanedDrafts(drafts: FormDraft[], view: View): FormDraft[] {
   if (drafts.length === 0) return [];
-  const placed = new Set(formsIn(view).map((form) => findDraft(drafts, view, form)));
+  const placed = new Set(listForms(view).map((form) => findDraft(drafts, view, form)));
   const hasWords = ({ form, edits }: FormDraft): boolean =>
     edits.some(([field, text]) => text.trim() !== "" && text !== form.input?.[field]);
   return drafts.filter((draft) => !placed.has(draft) && hasWords(draft));

@@ -13,30 +13,30 @@ export interface Refusal {
 }
 
 /** As a URL spells it, or `undefined` if it is no host. */
-export const hostnameOf = (host: string): string | undefined =>
+export const parseHostname = (host: string): string | undefined =>
   URL.parse(`http://${isIPv6(host) ? `[${host}]` : host}`)?.hostname;
 
 // Boundary: network -> host. A web page can make a browser send requests to this machine, under a name of its own too.
 /** Why a request is not for this server, or not from one of its own, if that is so. */
-export function strangerRefusal(
+export function checkHostAndOrigin(
   { headers }: IncomingMessage,
   hosts: readonly string[],
   originFits = true,
 ): Refusal | undefined {
   const isOurs = (hostname: string | undefined): boolean => hostname !== undefined && hosts.includes(hostname);
-  const name = !isOurs(hostnameOf(headers.host ?? ""))
+  const name = !isOurs(parseHostname(headers.host ?? ""))
     ? "Host"
     : headers.origin !== undefined && !(originFits && isOurs(URL.parse(headers.origin)?.hostname)) && "Origin";
   return name ? { status: 403, message: `This request's ${name} is not one that rho answers to.` } : undefined;
 }
 
 /** In a time that tells nothing of the secret. */
-export const isSame = (given: string, secret: string): boolean =>
+export const matchesSecret = (given: string, secret: string): boolean =>
   timingSafeEqual(hash("sha256", given, "buffer"), hash("sha256", secret, "buffer"));
 
-export function tokenRefusal({ headers }: IncomingMessage, token: string): Refusal | undefined {
+export function checkToken({ headers }: IncomingMessage, token: string): Refusal | undefined {
   const [, given = ""] = /^Bearer +(\S+)$/i.exec(headers.authorization ?? "") ?? [];
-  if (isSame(given, token)) return undefined;
+  if (matchesSecret(given, token)) return undefined;
   return { status: 401, message: "The token is missing or wrong. Send it as `Authorization: Bearer TOKEN`." };
 }
 
@@ -57,6 +57,6 @@ export async function listen(
     });
   }
   const { address, port: chosen } = server.address() as AddressInfo;
-  const reachable = ["0.0.0.0", "::"].includes(address) ? "127.0.0.1" : hostnameOf(address);
+  const reachable = ["0.0.0.0", "::"].includes(address) ? "127.0.0.1" : parseHostname(address);
   return { server, origin: `http://${reachable}:${chosen}` };
 }

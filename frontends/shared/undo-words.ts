@@ -28,7 +28,7 @@ export function describeChanges({ files, paths, git }: Checkpoint): string {
 }
 
 /** What else a reader must know of the plan as a whole. */
-export function describeReach({ files, later, isEmpty, kept, uncovered }: UndoPlan): string | false {
+export function describeUndoScope({ files, later, isEmpty, kept, uncovered }: UndoPlan): string | false {
   if (isEmpty)
     return kept.length + uncovered.length > 0 ? "Nothing would be put back." : "The files are like that already.";
   const sentences = [

@@ -1,7 +1,7 @@
 import type { Form } from "../../app/service/screens.ts";
 import type { Json } from "../../base/json.ts";
 import { clip } from "../../base/text.ts";
-import { type Field, fieldsOf, inputOf } from "../shared/fields.ts";
+import { type Field, parseFields, toFields } from "../shared/fields.ts";
 import type { Edits } from "../shared/form-drafts.ts";
 import { block, bold, cyan, dim, plain, red, Text, t } from "../shared/text.ts";
 import { CURSOR_MARKER, Editor, Input, parseKey, type TUI } from "./kit.ts";
@@ -90,7 +90,7 @@ export class FilledForm {
   constructor(form: Form, schema: object, tui: TUI, edits: Edits) {
     const edited = new Map(edits);
     this.form = form;
-    this.entries = fieldsOf(schema, form.input, form.fields).map(
+    this.entries = toFields(schema, form.input, form.fields).map(
       (field) => new Entry(field, tui, edited.get(field.name)),
     );
   }
@@ -103,7 +103,7 @@ export class FilledForm {
   read(): Record<string, Json> | Entry {
     const { entries } = this;
     const fields = entries.map(({ field }) => field);
-    const { input, faults } = inputOf(
+    const { input, faults } = parseFields(
       fields,
       entries.map(({ value }) => value),
       this.form.input,

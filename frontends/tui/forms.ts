@@ -5,10 +5,10 @@ import type { Json } from "../../base/json.ts";
 import { clip } from "../../base/text.ts";
 import {
   type Edits,
-  editsIn,
   type FormDraft,
-  sameFormIn,
-  strayDrafts,
+  findEdits,
+  findOrphanedDrafts,
+  findSameForm,
   withEdits,
   withoutSaved,
   withSent,
@@ -72,16 +72,16 @@ export class Forms {
       .filter((one) => one.type === "form")
       .map(
         (form) =>
-          new FilledForm(form, next.schemas[form.tool] ?? {}, this.#tui, editsIn(this.#typed.drafts, next, form)),
+          new FilledForm(form, next.schemas[form.tool] ?? {}, this.#tui, findEdits(this.#typed.drafts, next, form)),
       );
-    const same = view && owner && sameFormIn(next, view, owner, owner === saved?.form ? saved.input : undefined);
+    const same = view && owner && findSameForm(next, view, owner, owner === saved?.form ? saved.input : undefined);
     const successor = same && this.get(same)?.entries.find(({ field }) => field.name === current?.field.name);
     if (current) successor?.continueFrom(current);
     return successor;
   }
 
   get #strays(): FormDraft[] {
-    return this.#view ? strayDrafts(this.#typed.drafts, this.#view) : [];
+    return this.#view ? findOrphanedDrafts(this.#typed.drafts, this.#view) : [];
   }
 
   /** What was typed into forms that are no longer shown. */

@@ -1,6 +1,6 @@
 import type { Button, Form, Screen, ScreenService, View } from "../../app/service/screens.ts";
 import { clip } from "../../base/text.ts";
-import { fieldsOf } from "../shared/fields.ts";
+import { toFields } from "../shared/fields.ts";
 import { block, bold, cyan, dim, green, red, Text, t, yellow } from "../shared/text.ts";
 import { type ChoiceCard, yesOrNo } from "./cards.ts";
 import type { Choices } from "./choices.ts";
@@ -48,7 +48,7 @@ export class ScreenPage implements Page {
     this.#forms = new Forms(display.tui, typed);
     this.#repeats.start(); // Enter has opened the screen.
     const { name, plugin, parameters, description } = screen;
-    if (input === undefined && fieldsOf(parameters).some(({ required }) => required)) {
+    if (input === undefined && toFields(parameters).some(({ required }) => required)) {
       const form = { type: "form", tool: name, label: "Open" } as const;
       this.#draw({ plugin, blocks: [{ type: "text", text: description }, form], schemas: { [name]: parameters } });
       this.#focus = this.#neighbour(1);

@@ -2,7 +2,7 @@
 
 import type { Block, Button, Cell, Form, View } from "../../app/service/screens.ts";
 import { clip } from "../../base/text.ts";
-import { fieldsOf } from "../shared/fields.ts";
+import { toFields } from "../shared/fields.ts";
 import { block, bold, cyan, dim, joined, type Part, plain, type Text, t } from "../shared/text.ts";
 import { chartRows, figure } from "./chart.ts";
 import { BLANK, beside, cut, flow, padded, spaces, widthOf, wrap } from "./layout.ts";
@@ -22,7 +22,7 @@ const GAP = "  ";
 const still = ({ schemas }: View): Controls => ({
   button: ({ label }) => cyan(`[ ${label} ]`),
   form: ({ tool, input, fields, label = "Submit" }, width) => [
-    ...fieldsOf(schemas[tool] ?? {}, input, fields).map(({ name, initial }) =>
+    ...toFields(schemas[tool] ?? {}, input, fields).map(({ name, initial }) =>
       cut(t`${name}: ${initial ? clip(initial, width) : dim("________")}`, width),
     ),
     cyan(`[ ${label} ]`),

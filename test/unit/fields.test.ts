@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { fieldsOf, inputOf } from "../../frontends/shared/fields.ts";
+import { parseFields, toFields } from "../../frontends/shared/fields.ts";
 
 const SCHEMA = {
   type: "object",
@@ -16,7 +16,7 @@ const SCHEMA = {
 };
 
 test("a schema gives a field of the right kind for each parameter", () => {
-  expect(fieldsOf(SCHEMA, { tags: ["a"] }).map(({ kind, required, initial }) => [kind, required, initial])).toEqual([
+  expect(toFields(SCHEMA, { tags: ["a"] }).map(({ kind, required, initial }) => [kind, required, initial])).toEqual([
     ["text", true, ""],
     ["number", true, ""],
     ["number", false, "5"],
@@ -28,17 +28,17 @@ test("a schema gives a field of the right kind for each parameter", () => {
 });
 
 test("what is typed becomes the input, or says what is wrong with it", () => {
-  const fields = fieldsOf(SCHEMA);
-  expect(inputOf(fields, [" 007 ", " 3 ", "", "false", "2", "", '["x"]'])).toEqual({
+  const fields = toFields(SCHEMA);
+  expect(parseFields(fields, [" 007 ", " 3 ", "", "false", "2", "", '["x"]'])).toEqual({
     input: { name: " 007 ", count: 3, loud: false, mode: 2, tags: ["x"] },
     faults: new Map(),
   });
-  expect([...inputOf(fields, ["", "", "1,5", "yes", "", "", "[x]"]).faults.keys()]).toEqual([
+  expect([...parseFields(fields, ["", "", "1,5", "yes", "", "", "[x]"]).faults.keys()]).toEqual([
     "count",
     "limit",
     "loud",
     "tags",
   ]);
   const fixed = { name: "Ada", loud: true };
-  expect(inputOf(fieldsOf(SCHEMA, fixed, ["loud", "absent"]), [""], fixed).input).toEqual({ name: "Ada" });
+  expect(parseFields(toFields(SCHEMA, fixed, ["loud", "absent"]), [""], fixed).input).toEqual({ name: "Ada" });
 });

@@ -5,7 +5,7 @@ import { StreamableHTTPClientTransport } from "@modelcontextprotocol/client";
 import * as fc from "fast-check";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
 import { fitsDouble, parseKeepingDigits } from "../../base/numbers.ts";
-import { fieldsOf, parseField } from "../../frontends/shared/fields.ts";
+import { parseField, toFields } from "../../frontends/shared/fields.ts";
 import { FORMATS, failure, startAgent, startWire } from "../agent/support.ts";
 import { connect, ERAS, startHttp } from "../mcp/support.ts";
 import { startModel } from "../support/model.ts";
@@ -47,7 +47,7 @@ test("a print of a double fits, and no whole number comes back as another", asyn
 });
 
 test("a form refuses it at its field", () => {
-  const [amount, rows] = fieldsOf({ properties: { amount: { type: "number" }, rows: { type: "array" } } });
+  const [amount, rows] = toFields({ properties: { amount: { type: "number" }, rows: { type: "array" } } });
   for (const typed of [...CHANGED, "0xfffffffffffffff1"]) expect(parseField(amount, typed).fault).toContain("rounded");
   for (const typed of [...HARMLESS, " +.50 ", "0xe0"])
     expect(parseField(amount, typed)).toEqual({ value: Number(typed) });

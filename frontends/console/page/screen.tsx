@@ -2,7 +2,7 @@ import type { JSX } from "preact";
 import { useEffect, useRef, useState } from "preact/hooks";
 import type { Screen, View } from "../../../app/service/screens.ts";
 import type { Json } from "../../../base/json.ts";
-import { fieldsOf } from "../../shared/fields.ts";
+import { toFields } from "../../shared/fields.ts";
 import { type Edits, editsSince } from "../../shared/form-drafts.ts";
 import type { ProjectStatus } from "../api.ts";
 import { useAction } from "./data/hooks.ts";
@@ -16,7 +16,7 @@ import { Callout, Empty, Fold, Head, Loading, Message, Problem } from "./ui/part
 import { callTool, ViewBlocks } from "./ui/view.tsx";
 
 function OpenScreen({ screen: { name, plugin, description, parameters, paused } }: { screen: Screen }): JSX.Element {
-  const fields = fieldsOf(parameters);
+  const fields = toFields(parameters);
   const needsInput = fields.some(({ required }) => required);
   const input = useRef<Json | undefined>(needsInput ? undefined : {});
   const [shown, setShown] = useState<{ output?: Json; view?: View; isFurther?: boolean }>();

@@ -16,7 +16,15 @@ import {
   table,
   yellow,
 } from "../text.ts";
-import { describeChanges, describeReach, describeUndone, KEPT, OVERWRITES, UNCOVERED, VERBS } from "../undo-words.ts";
+import {
+  describeChanges,
+  describeUndone,
+  describeUndoScope,
+  KEPT,
+  OVERWRITES,
+  UNCOVERED,
+  VERBS,
+} from "../undo-words.ts";
 import { dateTime } from "../words.ts";
 import { diffView } from "./diff.ts";
 
@@ -89,7 +97,7 @@ function sectionsOf(plan: UndoPlan, mostRows: number): Record<"heading" | "files
   const reasons = (all: UndoPlan["kept"]): Part[][] => all.map(({ path, why }) => [path, why]);
   const title = t`${bold(`Back to before checkpoint ${checkpoint}`)}, of ${dateTime(time)}: ${by}`;
   return {
-    heading: lines(title, describeReach(plan)),
+    heading: lines(title, describeUndoScope(plan)),
     files: listView(bold("Files"), rows, mostRows),
     git: listView(bold("git"), sentences, mostRows),
     exceptions: [

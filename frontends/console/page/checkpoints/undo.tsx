@@ -6,8 +6,8 @@ import type { UndoPlan } from "../../../../app/service/checkpoints.ts";
 import { count } from "../../../../base/text.ts";
 import { escaped } from "../../../shared/hidden.ts";
 import {
-  describeReach,
   describeUndone,
+  describeUndoScope,
   KEPT,
   OVERWRITES,
   TURN_IS_RUNNING,
@@ -87,7 +87,7 @@ function Plan({ plan, onOnly }: { plan: UndoPlan; onOnly(path: string): void }):
       <p>
         <b>Back to before checkpoint {checkpoint}</b>, of {dateTime(time)}: {by}
       </p>
-      {describeReach(plan) && <p>{describeReach(plan)}</p>}
+      {describeUndoScope(plan) && <p>{describeUndoScope(plan)}</p>}
       <Exceptions heading={KEPT} all={kept} />
       <Exceptions heading={UNCOVERED} all={uncovered} />
       {git.length > 0 && (

@@ -1,7 +1,7 @@
 import type { JSX } from "preact";
 import { useId, useLayoutEffect, useState } from "preact/hooks";
 import type { Json } from "../../../../base/json.ts";
-import { type Field, fieldsOf, inputOf } from "../../../shared/fields.ts";
+import { type Field, parseFields, toFields } from "../../../shared/fields.ts";
 import type { Edits } from "../../../shared/form-drafts.ts";
 import { escapedLines } from "../../../shared/hidden.ts";
 import { titleOf } from "../format.ts";
@@ -90,7 +90,7 @@ export function SchemaForm({
   onSubmit,
 }: FormProps): JSX.Element {
   const isFree = !("properties" in parameters) && !only;
-  const fields = isFree ? fieldsOf({ properties: { input: {} } }) : fieldsOf(parameters, values, only);
+  const fields = isFree ? toFields({ properties: { input: {} } }) : toFields(parameters, values, only);
   const [faults, setFaults] = useState(new Map<string, string>());
   useLayoutEffect(() => setFaults(new Map()), [JSON.stringify(values)]);
   const edited = new Map(edits);
@@ -98,7 +98,7 @@ export function SchemaForm({
   const hidesAValue = fields.some(({ initial }, index) => initial !== "" && typed[index] !== initial);
   function submit(event: Event): void {
     event.preventDefault();
-    const { input, faults: found } = inputOf(fields, typed, isFree ? {} : values);
+    const { input, faults: found } = parseFields(fields, typed, isFree ? {} : values);
     setFaults(found);
     if (found.size > 0 || disabled) return;
     onSubmit(isFree ? ((input.input as typeof input | undefined) ?? values ?? {}) : input);

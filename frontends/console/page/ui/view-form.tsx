@@ -2,7 +2,7 @@
 import type { JSX } from "preact";
 import type { Form, View } from "../../../../app/service/screens.ts";
 import type { Json } from "../../../../base/json.ts";
-import { editsIn, type FormDraft, withEdits, withoutSaved, withSent } from "../../../shared/form-drafts.ts";
+import { type FormDraft, findEdits, withEdits, withoutSaved, withSent } from "../../../shared/form-drafts.ts";
 import type { Store } from "../data/store.ts";
 import { titleOf } from "../format.ts";
 import { SchemaForm } from "./form.tsx";
@@ -21,7 +21,7 @@ export interface Caller {
 
 export function FormBlock({ form, view, drafts, busy, call }: { form: Form } & Caller): JSX.Element {
   const { tool, title, label = titleOf(tool), input, fields } = form;
-  const edits = editsIn(drafts.value, view, form);
+  const edits = findEdits(drafts.value, view, form);
   async function save(typed: Record<string, Json>): Promise<void> {
     drafts.set(withSent(drafts.value, view, form, typed));
     const isSaved = await call(tool, typed);

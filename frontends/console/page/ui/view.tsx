@@ -3,7 +3,7 @@ import type { JSX } from "preact";
 import { useMemo, useState } from "preact/hooks";
 import type { Block, Button, Cell, Shown, View } from "../../../../app/service/screens.ts";
 import type { Json } from "../../../../base/json.ts";
-import { type FormDraft, strayDrafts } from "../../../shared/form-drafts.ts";
+import { type FormDraft, findOrphanedDrafts } from "../../../shared/form-drafts.ts";
 import { api, Refusal } from "../data/client.ts";
 import { useAction, useJustMoved } from "../data/hooks.ts";
 import { useKept } from "../data/kept.ts";
@@ -154,7 +154,7 @@ export function ViewBlocks({ view, place, onView, onDone }: ViewProps): JSX.Elem
   const { busy, error, run } = useAction();
   const [calling, setCalling] = useState<string>();
   const drafts = useKept<FormDraft[]>(`view ${place}`, []);
-  const strays = strayDrafts(drafts.value, view);
+  const strays = findOrphanedDrafts(drafts.value, view);
   const keys = blockKeys(view);
   const hasMoved = useJustMoved(`${useMemo(() => JSON.stringify(view), [view])} ${strays.length} ${error?.message}`);
   const callerFor = (key: string | undefined): Caller => ({
