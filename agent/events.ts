@@ -1,8 +1,8 @@
 import type { Failure } from "../base/errors.ts";
 import type { Json } from "../base/json.ts";
-import type { Consulted } from "./consult/question.ts";
+import type { ConsultResult } from "./consult/question.ts";
 import type { Author } from "./context/relayed.ts";
-import type { Compacted } from "./runtime.ts";
+import type { CompactionResult } from "./runtime.ts";
 
 /** `agent` is a sub-agent's id, such as "task-1", or a consult's, such as "consult-1". It is absent for the agent itself. */
 type Attributed<T> = T & { agent?: string };
@@ -43,7 +43,7 @@ declare module "../kernel/events.ts" {
       error: Failure;
     }>;
     /** The older part of the conversation has given way to a summary. The figures are estimates. */
-    "agent.compacted": Attributed<{ reason: "threshold" | "overflow" | "asked" } & Compacted>;
+    "agent.compacted": Attributed<{ reason: "threshold" | "overflow" | "asked" } & CompactionResult>;
     /** `unread` is the steering and the follow-ups that the model never got. */
     "agent.end": { ok: boolean; error?: Failure; unread?: string[] };
     /** A sub-agent, started by this call of `task`. Its own calls have its id as their `caller`. */
@@ -54,7 +54,7 @@ declare module "../kernel/events.ts" {
       agent: string;
       model: string;
       purpose: string;
-      usage: Consulted["usage"];
+      usage: ConsultResult["usage"];
       ok: boolean;
       call?: number;
       error?: Failure;

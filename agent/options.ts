@@ -2,13 +2,13 @@ import type { Clock } from "../base/clock.ts";
 import type { Json } from "../base/json.ts";
 import type { Redact } from "../base/secrets/json.ts";
 import type { Ask } from "../kernel/capability.ts";
-import type { ResolveAttachment } from "./attachments/given.ts";
+import type { ResolveAttachment } from "./attachments/input.ts";
 import type { ConsultSettings } from "./consult/question.ts";
 import type { Artifacts } from "./context/artifacts.ts";
 import type { LoopExtension } from "./loop/extensions.ts";
 import type { CredentialStore } from "./models/credentials.ts";
 import type { ModelsFile } from "./models/entry.ts";
-import type { SessionChoice, SessionPlace } from "./sessions/find.ts";
+import type { SessionChoice, SessionLocation } from "./sessions/find.ts";
 
 export const SCRIPT_LABEL = "scripted model";
 
@@ -64,7 +64,7 @@ export interface AgentOptions extends ModelOptions, LoopOptions {
   /** The user's own words, which end the system prompt. */
   systemAppend?: string;
   /** Without it, the conversation is kept only in memory. */
-  sessions?: SessionPlace;
+  sessions?: SessionLocation;
   /** Without it, the middle of a result that is too long is lost. */
   artifacts?: Artifacts;
   ask?: Ask;

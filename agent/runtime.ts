@@ -2,10 +2,10 @@
 // of user, and a runtime that a program registers needs none of them.
 import { type Result, RhoError } from "../base/errors.ts";
 import type { Ask, Context, PromptOptions, Runtime } from "../kernel/capability.ts";
-import type { Attachment } from "./attachments/given.ts";
-import type { Consulted, Question } from "./consult/question.ts";
+import type { Attachment } from "./attachments/input.ts";
+import type { ConsultResult, Question } from "./consult/question.ts";
 import type { Author } from "./context/relayed.ts";
-import type { Past } from "./sessions/past.ts";
+import type { PastStep } from "./sessions/past.ts";
 
 export interface AgentPromptOptions extends PromptOptions {
   attachments?: readonly Attachment[];
@@ -18,7 +18,7 @@ export interface AgentPromptOptions extends PromptOptions {
 }
 
 /** The estimated size of a conversation before and after it was compacted. */
-export interface Compacted {
+export interface CompactionResult {
   tokensBefore: number;
   tokensAfter: number;
 }
@@ -26,7 +26,7 @@ export interface Compacted {
 export interface SessionView {
   /** Null until a new session has its first prompt. */
   id: string | null;
-  past: Past[];
+  past: PastStep[];
 }
 
 /** What a person can do to a conversation. `useModel`, `compact` and `openSession` reject with `busy` during a prompt. */
@@ -39,7 +39,7 @@ export interface ConversationControls {
   describeModel(): Promise<string | undefined>;
   /** Continues the conversation with another model, and returns that model's label. */
   useModel(model: string): Promise<string>;
-  compact(signal: AbortSignal): Promise<Compacted>;
+  compact(signal: AbortSignal): Promise<CompactionResult>;
   /** Leaves this session for the one with that id, or for a new one. */
   openSession(id: string | undefined): Promise<void>;
   /** Returns the session that the next prompt goes to. */
@@ -48,11 +48,11 @@ export interface ConversationControls {
 
 /** Asks another model a question, also while a prompt runs. */
 export interface Consultant {
-  consult(question: Question, signal: AbortSignal): Promise<Consulted>;
+  consult(question: Question, signal: AbortSignal): Promise<ConsultResult>;
 }
 
 /** A sub-agent's task, as a runtime is offered it. */
-export interface Job {
+export interface TaskJob {
   /** The sub-agent's id, which is also the name of `ctx`. */
   agent: string;
   ctx: Context;
@@ -70,7 +70,7 @@ export interface Job {
 /** Does a task in a conversation of its own. */
 export interface TaskRunner {
   /** Never rejects. */
-  runTask(job: Job, model?: string): Promise<Result>;
+  runTask(job: TaskJob, model?: string): Promise<Result>;
 }
 
 export interface AgentRuntime extends Runtime {

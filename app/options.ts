@@ -1,5 +1,5 @@
 // The options that open rho. A front end imports this file before it opens rho, so it loads nothing heavy.
-import type { ResolveAttachment } from "../agent/attachments/given.ts";
+import type { ResolveAttachment } from "../agent/attachments/input.ts";
 import type { CredentialStore } from "../agent/models/credentials.ts";
 import type { LoopOptions, ModelOptions } from "../agent/options.ts";
 import type { AcpOptions } from "../capabilities/acp/options.ts";

@@ -1,14 +1,13 @@
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
-import type { ConsultSettings } from "../agent/consult/question.ts";
+import { CONSULT_SETTINGS, type ConsultSettings } from "../agent/consult/question.ts";
 import { type LoopOptions, THINKING_LEVELS, type Thinking } from "../agent/options.ts";
 import { errorCode, errorMessage, RhoError } from "../base/errors.ts";
 import { mismatches } from "../base/validate.ts";
 import { AGENT_SETTINGS, type AgentSettings } from "../capabilities/acp/settings.ts";
 import { IMAGE_SETTINGS, type ImageSettings } from "../capabilities/images/images.ts";
 import { MCP_SETTINGS, type ServerSettings } from "../capabilities/mcp/settings.ts";
-import { CONSULT_SETTINGS } from "../capabilities/pi-runtime/consult.ts";
-import { faultsOf, ROUTES, type Route } from "../capabilities/routing/routes.ts";
+import { findRouteProblems, ROUTES, type Route } from "../capabilities/routing/routes.ts";
 import type { ShellSettings } from "../capabilities/shell/environment.ts";
 import { WEB_SETTINGS, type WebSettings } from "../capabilities/web/settings.ts";
 
@@ -97,7 +96,7 @@ export function readSettings(home: string): Settings {
     });
   }
   const faults = mismatches(SHAPE, untrusted, "it");
-  if (faults.length === 0) faults.push(...faultsOf((untrusted as Settings).routes ?? []));
+  if (faults.length === 0) faults.push(...findRouteProblems((untrusted as Settings).routes ?? []));
   if (faults.length > 0) throw invalid(faults.join("; "));
   return untrusted as Settings;
 }

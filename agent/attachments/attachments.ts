@@ -9,9 +9,17 @@ import type { Context } from "../../kernel/capability.ts";
 import type {} from "../events.ts";
 import type { ModelClient } from "../models/client.ts";
 import type { AgentOptions } from "../options.ts";
-import { type Attached, attachedIn, labelOf, leftOutPart, PAGE_TOKENS, type Part, partsOf } from "./blocks.ts";
-import { type Attachment, MAX_ATTACHED, megabytes, RESOLVE_TIMEOUT_MS } from "./given.ts";
-import { bytesAt, type Judged, judge } from "./judge.ts";
+import {
+  type AttachmentInfo,
+  formatLabel,
+  getAttachment,
+  getUserParts,
+  leftOutPart,
+  PAGE_TOKENS,
+  type Part,
+} from "./blocks.ts";
+import { type Attachment, formatMegabytes, MAX_ATTACHED, RESOLVE_TIMEOUT_MS } from "./input.ts";
+import { type Inspection, inspectFile, readAttachment } from "./inspect.ts";
 import { readPdf } from "./pdf.ts";
 import type { PdfText } from "./pdf-reader.ts";
 
@@ -19,22 +27,22 @@ const MAX_NAME_CHARS = 200;
 const MAX_DETAIL_CHARS = 300;
 const NOT_LOADED = "it could not be loaded";
 const NO_ROOM =
-  `a request holds ${MAX_ATTACHED.pages} pages, ${megabytes(MAX_ATTACHED.bytes)} and ${MAX_ATTACHED.files} files ` +
+  `a request holds ${MAX_ATTACHED.pages} pages, ${formatMegabytes(MAX_ATTACHED.bytes)} and ${MAX_ATTACHED.files} files ` +
   "at most, and other attachments fill it";
 
-type Reader = Pick<ModelClient, "label" | "takesPdfs"> & {
+type TargetModel = Pick<ModelClient, "label" | "takesPdfs"> & {
   model: Pick<ModelClient["model"], "input" | "contextWindow">;
 };
 
 /** What is left of a request's limits. */
-class Room {
+class RequestQuota {
   #left: Record<keyof typeof MAX_ATTACHED, number> = { ...MAX_ATTACHED };
 
   get pagesTaken(): number {
     return MAX_ATTACHED.pages - this.#left.pages;
   }
 
-  take({ pages = 0, bytes = 0 }: Attached): boolean {
+  take({ pages = 0, bytes = 0 }: AttachmentInfo): boolean {
     const left = { pages: this.#left.pages - pages, bytes: this.#left.bytes - bytes, files: this.#left.files - 1 };
     if (Object.values(left).some((amount) => amount < 0)) return false;
     this.#left = left;
@@ -65,7 +73,7 @@ export class Attachments {
   /** The blocks that a prompt keeps. Rejects only at a stop. */
   async take(given: readonly Attachment[], signal: AbortSignal): Promise<Part[]> {
     const { ctx, redact, by, cwd = "." } = this.#parts;
-    const room = new Room();
+    const room = new RequestQuota();
     const parts: Part[] = [];
     if (given.length > 0) this.#reported.clear();
     for (const [place, file] of given.entries()) {
@@ -75,9 +83,9 @@ export class Attachments {
         .replace(/\p{Cc}/gu, " ")
         .slice(0, MAX_NAME_CHARS)
         .toWellFormed();
-      let part: Part = { type: "text", text: labelOf(name), attachment: { name, ref } };
+      let part: Part = { type: "text", text: formatLabel(name), attachment: { name, ref } };
       if (ref === undefined) {
-        const bytes = data ?? (await bytesAt(resolve(cwd, path ?? ""), signal));
+        const bytes = data ?? (await readAttachment(resolve(cwd, path ?? ""), signal));
         part = await this.#partOf(name, bytes, signal);
       }
       if (part.attachment && !room.take(part.attachment)) part = this.#leaveOut(name, NO_ROOM);
@@ -89,20 +97,20 @@ export class Attachments {
   }
 
   /** Readies them for one request: fetches each reference once, and gives the newest prompts the room. */
-  async prepare(messages: readonly Message[], client: Reader, signal: AbortSignal): Promise<void> {
-    const holders = messages.filter((message) => partsOf(message).some(attachedIn)).reverse();
+  async prepare(messages: readonly Message[], client: TargetModel, signal: AbortSignal): Promise<void> {
+    const holders = messages.filter((message) => getUserParts(message).some(getAttachment)).reverse();
     const fetched = new Map<string, Promise<Uint8Array | undefined>>();
-    for (const part of holders.flatMap(partsOf)) {
-      const ref = attachedIn(part)?.ref;
+    for (const part of holders.flatMap(getUserParts)) {
+      const ref = getAttachment(part)?.ref;
       if (ref !== undefined && !fetched.has(ref) && fetched.size < MAX_ATTACHED.files)
-        fetched.set(ref, this.#fetch(ref, attachedIn(part)?.name ?? "", signal));
+        fetched.set(ref, this.#fetch(ref, getAttachment(part)?.name ?? "", signal));
     }
-    const room = new Room();
+    const room = new RequestQuota();
     const prepared = new Map<Message, Message>();
     for (const message of holders) {
       const content: Part[] = [];
-      for (const kept of partsOf(message)) {
-        const { name = "", ref } = attachedIn(kept) ?? {};
+      for (const kept of getUserParts(message)) {
+        const { name = "", ref } = getAttachment(kept) ?? {};
         let part = kept;
         if (ref !== undefined) {
           const bytes = fetched.has(ref) ? await fetched.get(ref) : NO_ROOM;
@@ -121,14 +129,14 @@ export class Attachments {
     return messages.map((message) => this.#prepared.get(message) ?? message);
   }
 
-  #forModel(part: Part, { model, label, takesPdfs }: Reader, room: Room): Part[] {
-    const attached = attachedIn(part);
+  #forModel(part: Part, { model, label, takesPdfs }: TargetModel, room: RequestQuota): Part[] {
+    const attached = getAttachment(part);
     if (!attached) return [part];
     const { name, data, gap } = attached;
     if (part.type === "image" && !model.input.includes("image"))
       return [this.#leaveOut(name, `${label} takes no pictures`, "If it does, set pictures = true in models.toml")];
     if (!room.take(attached)) return [this.#leaveOut(name, NO_ROOM)];
-    if (part.type === "image") return [{ type: "text", text: labelOf(name) }, part];
+    if (part.type === "image") return [{ type: "text", text: formatLabel(name) }, part];
     const isCrowded = model.contextWindow > 0 && room.pagesTaken * PAGE_TOKENS > model.contextWindow / 2;
     if (data && takesPdfs && !isCrowded) return [part];
     if (data && takesPdfs) this.#report(name, true, `its pages would crowd the context of ${label}`);
@@ -169,10 +177,15 @@ export class Attachments {
   /** `given` is its bytes, or why there are none. */
   async #partOf(name: string, given: Uint8Array | string, signal: AbortSignal): Promise<Part> {
     const read = (pdf: Buffer): Promise<PdfText | string> => this.#read(pdf, signal).catch(errorMessage);
-    const judged: Judged =
+    const judged: Inspection =
       typeof given === "string"
         ? { why: given }
-        : await judge(name, Buffer.from(given.buffer, given.byteOffset, given.byteLength), this.#parts.redact, read);
+        : await inspectFile(
+            name,
+            Buffer.from(given.buffer, given.byteOffset, given.byteLength),
+            this.#parts.redact,
+            read,
+          );
     if (signal.aborted) throw toError(CANCELLED); // What a stop made of it is not the file's fault.
     if ("why" in judged) return this.#leaveOut(name, judged.why);
     if (judged.caveat) this.#report(name, true, judged.caveat);

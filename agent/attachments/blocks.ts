@@ -5,7 +5,7 @@ import { isObject } from "../../base/json.ts";
 /** What a provider counts for the picture that it makes of a page, beside the page's text. */
 export const PAGE_TOKENS = 2000;
 
-export interface Attached {
+export interface AttachmentInfo {
   name: string;
   /** Its bytes are elsewhere. */
   ref?: string;
@@ -18,22 +18,22 @@ export interface Attached {
   gap?: string;
 }
 
-export type Part = (TextContent | ImageContent) & { attachment?: Attached };
+export type Part = (TextContent | ImageContent) & { attachment?: AttachmentInfo };
 
 // Boundary: session file -> provider. Another program may have written the field.
-export function attachedIn(block: object): Attached | undefined {
+export function getAttachment(block: object): AttachmentInfo | undefined {
   const { attachment } = block as { attachment?: unknown };
   if (!isObject(attachment) || typeof attachment.name !== "string") return undefined;
   const are = (type: string, ...fields: string[]): boolean =>
     fields.every((field) => [type, "undefined"].includes(typeof attachment[field]));
   const isWhole = are("string", "ref", "data", "gap") && are("number", "pages", "bytes");
-  return isWhole ? (attachment as unknown as Attached) : undefined;
+  return isWhole ? (attachment as unknown as AttachmentInfo) : undefined;
 }
 
-export const partsOf = (message: Message): Part[] =>
+export const getUserParts = (message: Message): Part[] =>
   message.role === "user" && typeof message.content !== "string" ? message.content : [];
 
-export const labelOf = (name: string, about = ""): string => `[Attached: ${JSON.stringify(name)}${about}]`;
+export const formatLabel = (name: string, about = ""): string => `[AttachmentInfo: ${JSON.stringify(name)}${about}]`;
 
 export const leftOutPart = (name: string, why: string): Part => ({
   type: "text",
@@ -41,19 +41,19 @@ export const leftOutPart = (name: string, why: string): Part => ({
 });
 
 /** The pages that go to a provider as pages. */
-export const pagesIn = (message: Message): number =>
-  partsOf(message)
-    .map(attachedIn)
+export const countPdfPages = (message: Message): number =>
+  getUserParts(message)
+    .map(getAttachment)
     .reduce((sum, attached) => sum + (attached?.data ? (attached.pages ?? 0) : 0), 0);
 
 /** A prompt's words, with `shown` in the place of each attachment. */
-export function wordsOf(
+export function formatUserText(
   message: Message,
-  shown: (name: string, part: Part) => string = (name) => labelOf(name),
+  shown: (name: string, part: Part) => string = (name) => formatLabel(name),
 ): string {
   if (typeof message.content === "string") return message.content;
-  const words = partsOf(message).flatMap((part) => {
-    const attached = attachedIn(part);
+  const words = getUserParts(message).flatMap((part) => {
+    const attached = getAttachment(part);
     return attached ? shown(attached.name, part) : part.type === "text" ? part.text : [];
   });
   return words.join("\n");

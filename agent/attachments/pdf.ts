@@ -1,6 +1,6 @@
 import { execFile } from "node:child_process";
 import pLimit from "p-limit";
-import { MAX_ATTACHED } from "./given.ts";
+import { MAX_ATTACHED } from "./input.ts";
 import type { PdfFault, PdfLimits, PdfReading, PdfText } from "./pdf-reader.ts";
 
 export const PDF_LIMITS: PdfLimits = { pages: MAX_ATTACHED.pages, chars: 2_000_000, timeoutMs: 20_000, memoryMb: 512 };

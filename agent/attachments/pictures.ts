@@ -17,26 +17,26 @@ const SIGNATURES: [string, RegExp][] = [
 export type Block = { type: "text"; text: string } | { type: "image"; mimeType: string; data: string };
 
 /** Judged by content, as a provider refuses a whole request for one picture that is not what it is said to be. */
-export function pictureTypeOf(bytes: Buffer): string | undefined {
+export function detectPictureType(bytes: Buffer): string | undefined {
   const start = bytes.toString("hex", 0, 12);
   return SIGNATURES.find(([, signature]) => signature.test(start))?.[0];
 }
 
 /** Whether a picture lacks its end, as after a download that broke off. A GIF has no mark that would tell. */
-export function isTorn(bytes: Buffer, mimeType: string): boolean {
+export function isTruncated(bytes: Buffer, mimeType: string): boolean {
   if (mimeType === "image/png") return !bytes.includes("IEND");
   if (mimeType === "image/jpeg") return !bytes.includes("ffd9", "hex");
   return mimeType === "image/webp" && bytes.length < bytes.readUInt32LE(4) + 8;
 }
 
 // Boundary: tool -> provider. A picture that it refuses would be refused again with every later request.
-function blockOf(data: unknown, place: number): Block {
+function toBlock(data: unknown, place: number): Block {
   const without = (why: string): Block => ({ type: "text", text: `[A picture is left out: ${why}.]` });
   if (place >= MAX_PICTURES.count) return without(`a result holds ${MAX_PICTURES.count} at most, so are any after it`);
   if (typeof data === "string" && data.length > MAX_PICTURES.chars) return without("it is over 5 MB as base64");
   if (typeof data !== "string" || data.length % 4 > 0 || !/^[A-Za-z0-9+/]+={0,2}$/.test(data))
     return without("it is not base64");
-  const mimeType = pictureTypeOf(Buffer.from(data.slice(0, 16), "base64"));
+  const mimeType = detectPictureType(Buffer.from(data.slice(0, 16), "base64"));
   return mimeType ? { type: "image", mimeType, data } : without("it is not PNG, JPEG, GIF or WebP");
 }
 
@@ -45,5 +45,5 @@ export function asPictures(output: unknown): { text: string; blocks: Block[] } |
   const { text, pictures, ...more } = isObject(output) ? output : {};
   if (typeof text !== "string" || !Array.isArray(pictures) || Object.keys(more).length > 0) return undefined;
   if (!pictures.every((picture) => isObject(picture) && "data" in picture)) return undefined;
-  return { text, blocks: pictures.slice(0, MAX_PICTURES.count + 1).map(({ data }, place) => blockOf(data, place)) };
+  return { text, blocks: pictures.slice(0, MAX_PICTURES.count + 1).map(({ data }, place) => toBlock(data, place)) };
 }

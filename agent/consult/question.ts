@@ -1,51 +1,47 @@
-import type { Attachment } from "../attachments/given.ts";
+import * as Type from "typebox/type";
+import { dictionary, strictObject } from "../../base/schema.ts";
+import type { Usage } from "../../kernel/events.ts";
+import type { Attachment } from "../attachments/input.ts";
 
 export const CONSULT_TOOL = "ask_model";
 export const DEFAULT_PURPOSE = "second_opinion";
 
 export interface Question {
-  /** Named as `--model` would name it. */
+  /** Any name that `--model` takes. */
   model: string;
   prompt: string;
-  /** "critique", "second_opinion" (the default), one of your settings' or any other. It picks the system prompt. */
+  /** "critique", "second_opinion" (the default), a purpose from your settings, or free text. Picks the system prompt. */
   purpose?: string;
-  /** Takes the place of the purpose's system prompt. */
+  /** Replaces the purpose's system prompt. */
   system?: string;
   /** Sends the agent's conversation so far, as a transcript. */
   includeConversation?: boolean;
   attachments?: readonly Attachment[];
-  /** The tools that it may call. None by default. */
+  /** The tools that the model may call. None by default. */
   tools?: readonly string[];
 }
 
-export interface Consulted {
+export interface ConsultResult {
   text: string;
   model: string;
   purpose: string;
-  /** Of all its requests. `usd` is null if the model has no price. */
-  usage: {
-    inputTokens: number;
-    outputTokens: number;
-    cacheReadTokens: number;
-    cacheWriteTokens: number;
-    usd: number | null;
-  };
+  /** The total of the consult's requests. `usd` is null if the model has no price. */
+  usage: Omit<Usage, "billedUsd"> & { usd: number | null };
 }
 
-/** The user's own. No project's file has a say in them. */
-export interface ConsultSettings {
-  models?: string[];
-  /** A purpose's `models` take the place of the general ones. */
-  purposes?: Record<string, { system?: string; models?: string[] }>;
-  maxTurns?: number;
-}
+const text = Type.String({ minLength: 1 });
+const models = Type.Optional(Type.Array(text));
 
-export const purposeIn = (
-  { purposes = {} }: ConsultSettings,
-  purpose: string,
-): { system?: string; models?: string[] } => (Object.hasOwn(purposes, purpose) && purposes[purpose]) || {};
+/** Only the user's settings hold these, and never a project's. A purpose's `models` replace the general ones. */
+export const CONSULT_SETTINGS = strictObject({
+  models,
+  purposes: Type.Optional(dictionary(strictObject({ system: Type.Optional(text), models }))),
+  maxTurns: Type.Optional(Type.Integer({ minimum: 1 })),
+});
 
-/** Every model that the settings name. */
-export const modelsIn = ({ models = [], purposes = {} }: ConsultSettings): string[] => [
+export type ConsultSettings = Type.Static<typeof CONSULT_SETTINGS>;
+
+/** Lists every model that the settings name, for any purpose. */
+export const listConsultModels = ({ models = [], purposes = {} }: ConsultSettings): string[] => [
   ...new Set([...models, ...Object.values(purposes).flatMap((purpose) => purpose.models ?? [])]),
 ];

@@ -18,14 +18,14 @@ const LIMITS: ArtifactLimits = { chars: 16_000_000, totalBytes: 256 * 2 ** 20 };
 const ID = /^[0-9a-f]{16}$/;
 
 /** The start and the end of a text, where errors tend to be, around a line that says what is left out. */
-export function abridged(text: string, maxChars: number, say: (start: number, end: number) => string): string {
+export function abridge(text: string, maxChars: number, say: (start: number, end: number) => string): string {
   if (text.length <= maxChars) return text;
   const start = Math.floor(maxChars * 0.6);
   const end = text.length - (maxChars - start);
   return `${text.slice(0, start)}\n[${say(start, end)}]\n${text.slice(end)}`.toWellFormed();
 }
 
-export const leftOut = (start: number, end: number): string => `${end - start} characters are left out here.`;
+export const describeOmission = (start: number, end: number): string => `${end - start} characters are left out here.`;
 
 /** Outputs that were too long for a model, kept so that it can page through them. */
 export class Artifacts {
@@ -39,7 +39,7 @@ export class Artifacts {
 
   /** The text must be redacted already. Gives its id. */
   async save(text: string): Promise<string> {
-    const kept = abridged(text, this.#limits.chars, leftOut);
+    const kept = abridge(text, this.#limits.chars, describeOmission);
     const id = hash("sha256", kept).slice(0, 16);
     await mkdir(this.#folder, { recursive: true, mode: 0o700 });
     replaceFile(join(this.#folder, id), kept, { mode: 0o600 });

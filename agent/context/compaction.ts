@@ -2,11 +2,11 @@ import { contentText, type Message } from "@earendil-works/pi-ai";
 import { estimateMessageTokens } from "@earendil-works/pi-ai/utils/estimate";
 import type { Failure } from "../../base/errors.ts";
 import type { Redact } from "../../base/secrets/json.ts";
-import { labelOf, PAGE_TOKENS, type Part, pagesIn, wordsOf } from "../attachments/blocks.ts";
-import { openTodos, todoText } from "../loop/todos.ts";
+import { countPdfPages, formatLabel, formatUserText, PAGE_TOKENS, type Part } from "../attachments/blocks.ts";
+import { formatTodos, openTodos } from "../loop/todos.ts";
 import type { Sender } from "../models/retry.ts";
 import { userMessage } from "../sessions/messages.ts";
-import { abridged, leftOut } from "./artifacts.ts";
+import { abridge, describeOmission } from "./artifacts.ts";
 import type { History } from "./history.ts";
 import { redactContent } from "./redaction.ts";
 import { getAuthor } from "./relayed.ts";
@@ -35,7 +35,8 @@ export function tokenLimit(contextWindow: number, threshold: number = DEFAULT_CO
   return Math.min(contextWindow * threshold, contextWindow - Math.min(MAX_REPLY_ROOM_TOKENS, contextWindow / 8));
 }
 
-const estimateSize = (message: Message): number => estimateMessageTokens(message) + pagesIn(message) * PAGE_TOKENS;
+const estimateSize = (message: Message): number =>
+  estimateMessageTokens(message) + countPdfPages(message) * PAGE_TOKENS;
 
 export const estimateTokens = (messages: readonly Message[]): number =>
   messages.reduce((sum, message) => sum + estimateSize(message), 0);
@@ -44,7 +45,7 @@ export const estimateTokens = (messages: readonly Message[]): number =>
  * How many of the oldest messages a summary should replace, so that the rest is about a quarter of `roomTokens`. A call
  * stays with its results. The newest reply and results stay if they fit in half, and an unanswered prompt always does.
  */
-export function cutPoint(messages: readonly Message[], roomTokens: number): number {
+export function findCutPoint(messages: readonly Message[], roomTokens: number): number {
   const lastAnswer = messages.findLastIndex(({ role }) => role !== "user");
   let cut = messages.length;
   let tokens = 0;
@@ -62,16 +63,16 @@ export function cutPoint(messages: readonly Message[], roomTokens: number): numb
 }
 
 /** Writes a conversation as one text, for another model. It redacts first, because a cut could split a secret. */
-export function transcript(messages: readonly Message[], redact: Redact): string {
-  const short = (text: string): string => abridged(text, MAX_TOOL_CHARS, leftOut);
+export function formatTranscript(messages: readonly Message[], redact: Redact): string {
+  const short = (text: string): string => abridge(text, MAX_TOOL_CHARS, describeOmission);
   const attached = (name: string, part: Part): string =>
-    part.type === "text" ? abridged(part.text, MAX_ATTACHMENT_CHARS, leftOut) : labelOf(name);
+    part.type === "text" ? abridge(part.text, MAX_ATTACHMENT_CHARS, describeOmission) : formatLabel(name);
   const lines = messages.flatMap((original) => {
     const message = redactContent(original, redact);
     const text = contentText(message.content);
     if (message.role === "toolResult") return [`[Result of ${message.toolName}] ${short(text)}`];
     if (message.role !== "assistant")
-      return [`[${getAuthor(message) ? "Another model" : "User"}] ${wordsOf(message, attached)}`];
+      return [`[${getAuthor(message) ? "Another model" : "User"}] ${formatUserText(message, attached)}`];
     const calls = message.content.filter((block) => block.type === "toolCall");
     return [
       ...(text ? [`[Agent] ${text}`] : []),
@@ -81,7 +82,7 @@ export function transcript(messages: readonly Message[], redact: Redact): string
   return lines.join("\n\n");
 }
 
-export interface Compacting {
+export interface CompactionJob {
   history: History;
   sender: Sender;
   redact: Redact;
@@ -91,12 +92,12 @@ export interface Compacting {
 }
 
 /** Has the model summarize the oldest messages, and puts that in their place. On a failure, nothing changes. */
-export async function compact(job: Compacting, signal: AbortSignal): Promise<Failure | undefined> {
+export async function compact(job: CompactionJob, signal: AbortSignal): Promise<Failure | undefined> {
   const { history, sender, replaces, tokensBefore } = job;
-  const whole = transcript(history.messages.slice(0, replaces), job.redact);
+  const whole = formatTranscript(history.messages.slice(0, replaces), job.redact);
   let chars = Math.min(whole.length, Math.floor(tokenLimit(sender.client.model.contextWindow) * CHARS_PER_TOKEN));
   for (let halvings = 0; ; halvings++) {
-    const messages = [userMessage(`<conversation>\n${abridged(whole, chars, leftOut)}\n</conversation>`)];
+    const messages = [userMessage(`<conversation>\n${abridge(whole, chars, describeOmission)}\n</conversation>`)];
     const reply = await sender.send({ systemPrompt: INSTRUCTIONS, tools: [], messages }, signal, "compaction");
     if (reply.retry?.kind === "overflow" && halvings < MAX_HALVINGS) {
       chars = Math.floor(chars / 2);
@@ -105,7 +106,7 @@ export async function compact(job: Compacting, signal: AbortSignal): Promise<Fai
     if (reply.error) return reply.error;
     const text = contentText(reply.message.content).trim();
     if (!text) return { code: "model_error", message: "The model wrote no summary of the conversation. Try again." };
-    const todos = openTodos(history.todos).length > 0 ? `\n\nThe todo list:\n${todoText(history.todos)}` : "";
+    const todos = openTodos(history.todos).length > 0 ? `\n\nThe todo list:\n${formatTodos(history.todos)}` : "";
     history.compact({ summary: text + todos, replaces, tokensBefore, usage: reply.message.usage });
     return undefined;
   }

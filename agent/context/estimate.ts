@@ -1,7 +1,7 @@
 import type { Api, AssistantMessage, Message, Model, Tool } from "@earendil-works/pi-ai";
 import { countTokens } from "gpt-tokenizer/encoding/o200k_base";
 import type { Usage } from "../../kernel/events.ts";
-import { PAGE_TOKENS, pagesIn } from "../attachments/blocks.ts";
+import { countPdfPages, PAGE_TOKENS } from "../attachments/blocks.ts";
 
 /** What a provider wraps around a list of tools (its instructions on using them), and around each part. */
 const TOOLS_OVERHEAD_TOKENS = 600;
@@ -25,7 +25,7 @@ export interface Request {
   messages: Message[];
 }
 
-export function tokensIn(text: string): number {
+export function countTextTokens(text: string): number {
   const step = Math.max(SLICE_CHARS, Math.ceil(text.length / MAX_SLICES));
   let tokens = 0;
   for (let at = 0; at < text.length; at += step) {
@@ -36,7 +36,7 @@ export function tokensIn(text: string): number {
 }
 
 /** What a model reads of a message. A picture's bytes and a signature are not text to it. */
-const textOf = ({ content }: Message): string =>
+const toPlainText = ({ content }: Message): string =>
   typeof content === "string"
     ? content
     : content
@@ -46,7 +46,7 @@ const textOf = ({ content }: Message): string =>
         })
         .join("\n");
 
-const picturesIn = ({ content }: Message): number =>
+const countPictures = ({ content }: Message): number =>
   typeof content === "string" ? 0 : content.filter(({ type }) => type === "image").length;
 
 const preamble = ({ systemPrompt, tools }: Request): string[] => [
@@ -65,14 +65,16 @@ export class Estimator {
   }
 
   #ofText(text: string): number {
-    return Math.ceil(tokensIn(text) * this.#margin) + PART_OVERHEAD_TOKENS;
+    return Math.ceil(countTextTokens(text) * this.#margin) + PART_OVERHEAD_TOKENS;
   }
 
   #ofMessage(message: Message): number {
     const known = this.#sizes.get(message);
     if (known?.content === message.content) return known.tokens;
     const tokens =
-      this.#ofText(textOf(message)) + picturesIn(message) * PICTURE_TOKENS + pagesIn(message) * PAGE_TOKENS;
+      this.#ofText(toPlainText(message)) +
+      countPictures(message) * PICTURE_TOKENS +
+      countPdfPages(message) * PAGE_TOKENS;
     this.#sizes.set(message, { content: message.content, tokens });
     return tokens;
   }
@@ -81,7 +83,10 @@ export class Estimator {
     const continues = this.#counted?.messages.every((before, index) => {
       const now = request.messages[index];
       if (now?.role !== before.role) return false;
-      return now.content === before.content || (textOf(now) === textOf(before) && pagesIn(now) === pagesIn(before));
+      return (
+        now.content === before.content ||
+        (toPlainText(now) === toPlainText(before) && countPdfPages(now) === countPdfPages(before))
+      );
     });
     const counted = continues ? this.#counted : undefined;
     const added = [
@@ -115,7 +120,7 @@ export class Estimator {
       usage.cacheWrite,
     ].map(figure);
     const isCounted = output > 0 && reply.stopReason !== "error" && reply.stopReason !== "aborted";
-    const received = isCounted || reply.content.length === 0 ? 0 : this.#ofText(textOf(reply));
+    const received = isCounted || reply.content.length === 0 ? 0 : this.#ofText(toPlainText(reply));
     return {
       inputTokens: input + cacheRead + cacheWrite > 0 ? input : allowed.inputTokens,
       outputTokens: Math.max(output, Math.min(received, allowed.maxOutputTokens)),

@@ -5,9 +5,9 @@ import type { Event } from "../../kernel/events.ts";
 import type { Attachments } from "../attachments/attachments.ts";
 import type {} from "../events.ts";
 import type { Reply, Request } from "../models/client.ts";
-import { type Sender, voided, wasStreamed } from "../models/retry.ts";
-import type { Compacted } from "../runtime.ts";
-import { compact, cutPoint, estimateTokens, tokenLimit } from "./compaction.ts";
+import { discardReply, type Sender, wasStreamed } from "../models/retry.ts";
+import type { CompactionResult } from "../runtime.ts";
+import { compact, estimateTokens, findCutPoint, tokenLimit } from "./compaction.ts";
 import type { History } from "./history.ts";
 
 /** A second compaction leaves little but the summary, so a third would gain nothing. */
@@ -38,7 +38,7 @@ export async function shrink(
   reason: Event<"agent.compacted">["reason"],
   replaces: number,
   signal: AbortSignal,
-): Promise<Compacted & { failure?: Failure }> {
+): Promise<CompactionResult & { failure?: Failure }> {
   const { ctx, history, attachments, sender, by } = requests;
   const estimate = (): number =>
     sender.client.estimate({ ...preamble, messages: attachments.sendable(history.messages) });
@@ -60,7 +60,7 @@ export async function nextReply(
   const messages = (): Request["messages"] => attachments.sendable(history.messages);
   const request = (from = 0): Request => ({ ...preamble, messages: messages().slice(from) });
   const limit = (): number => tokenLimit(sender.client.model.contextWindow, requests.threshold);
-  const cut = (): number => cutPoint(messages(), Math.min(limit(), estimateTokens(messages())));
+  const cut = (): number => findCutPoint(messages(), Math.min(limit(), estimateTokens(messages())));
   // Where the prompt is what doesn't fit, a summary would lose the rest for nothing.
   const isMostlyKept = (replaces: number): boolean =>
     estimateTokens(messages().slice(0, replaces)) <= estimateTokens(messages()) / 20;
@@ -85,6 +85,6 @@ export async function nextReply(
       return { ...reply, error: overflow(model, error) };
     ctx.emit("agent.retry", { reason: "overflow", model, delayMs: 0, discarded: wasStreamed(reply), error, ...by });
     const { failure } = await shrink(requests, preamble, "overflow", replaces, signal);
-    if (failure) return voided(reply, failure);
+    if (failure) return discardReply(reply, failure);
   }
 }

@@ -1,10 +1,10 @@
 // A picture is billed twice: for the tokens of the model that is asked, and for the hosted tool's own.
 import type { Usage } from "../../kernel/events.ts";
-import { PICTURE_TOKENS, tokensIn } from "../context/estimate.ts";
+import { countTextTokens, PICTURE_TOKENS } from "../context/estimate.ts";
 import type { Price } from "../models/price.ts";
-import { NO_USAGE } from "../models/spent.ts";
-import type { Order } from "./order.ts";
-import { type Heard, INSTRUCTIONS } from "./stream.ts";
+import { NO_USAGE } from "../models/usage-total.ts";
+import type { ImageRequest } from "./request.ts";
+import { INSTRUCTIONS, type StreamState } from "./stream.ts";
 
 export const IMAGE_MODEL = "openai/image_generation";
 
@@ -12,27 +12,31 @@ export const IMAGE_MODEL = "openai/image_generation";
 export const IMAGE_PRICE: Price = { input: 8, output: 30, cacheRead: 2, cacheWrite: 8 };
 
 /** For 1024 by 1024 pixels. They were chosen to be on the high side, and not measured. */
-const TOKENS_BY_QUALITY: Record<Order["quality"], number> = { low: 400, medium: 2000, high: 8000, auto: 8000 };
+const TOKENS_BY_QUALITY: Record<ImageRequest["quality"], number> = { low: 400, medium: 2000, high: 8000, auto: 8000 };
 const USUAL_PIXELS = 1024 * 1024;
 const LARGEST_AUTO_SIZE = "1536x1024";
 /** The provider's own instructions for its tool, or the model's rewording of the prompt. */
 const OVERHEAD_TOKENS = 2500;
 
-export const inputTokensOf = ({ prompt, references }: Order): number =>
-  tokensIn(INSTRUCTIONS + prompt) + references.length * PICTURE_TOKENS + OVERHEAD_TOKENS;
+export const estimateInputTokens = ({ prompt, references }: ImageRequest): number =>
+  countTextTokens(INSTRUCTIONS + prompt) + references.length * PICTURE_TOKENS + OVERHEAD_TOKENS;
 
-export function pictureTokensOf({ size, quality }: Order): number {
+export function estimatePictureTokens({ size, quality }: ImageRequest): number {
   const [width = 0, height = 0] = (size === "auto" ? LARGEST_AUTO_SIZE : size).split("x").map(Number);
   return Math.ceil(TOKENS_BY_QUALITY[quality] * Math.max(1, (width * height) / USUAL_PIXELS));
 }
 
 /** The provider's counts, and where it gave none, the estimate of all that it may have gone on to do. */
-export function chargesFor(order: Order, heard: Heard, wasSent: boolean): { driver: Usage; picture: Usage } {
+export function computeCharges(
+  order: ImageRequest,
+  heard: StreamState,
+  wasSent: boolean,
+): { driver: Usage; picture: Usage } {
   if (!wasSent || (heard.response?.status ?? 0) >= 400) return { driver: NO_USAGE, picture: NO_USAGE };
-  const asked = { ...NO_USAGE, inputTokens: inputTokensOf(order) };
+  const asked = { ...NO_USAGE, inputTokens: estimateInputTokens(order) };
   const mayBeDrawn = heard.item !== undefined || (!heard.isFinished && !heard.error);
   return {
     driver: heard.usage ?? asked,
-    picture: heard.imageUsage ?? (mayBeDrawn ? { ...asked, outputTokens: pictureTokensOf(order) } : NO_USAGE),
+    picture: heard.imageUsage ?? (mayBeDrawn ? { ...asked, outputTokens: estimatePictureTokens(order) } : NO_USAGE),
   };
 }

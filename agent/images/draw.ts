@@ -2,25 +2,25 @@ import { fauxAssistantMessage } from "@earendil-works/pi-ai";
 import { errorMessage, type Failure, RhoError, toError, toFailure } from "../../base/errors.ts";
 import { isObject } from "../../base/json.ts";
 import type { Context } from "../../kernel/capability.ts";
-import { pictureTypeOf } from "../attachments/pictures.ts";
+import { detectPictureType } from "../attachments/pictures.ts";
 import type { Access } from "../models/access.ts";
-import { noModel, priceOf } from "../models/catalog.ts";
+import { getListedPrice, noModel } from "../models/catalog.ts";
 import { chooseModel, type RemoteChoice } from "../models/choose.ts";
-import { accessNow } from "../models/client.ts";
+import { getCurrentAccess } from "../models/client.ts";
 import { CHATGPT } from "../models/credentials.ts";
 import { isUnreachable, modelFailure } from "../models/failure.ts";
-import { NO_USAGE, Spent } from "../models/spent.ts";
-import { windowsIn } from "../models/windows.ts";
+import { NO_USAGE, UsageTotal } from "../models/usage-total.ts";
+import { parseWindows } from "../models/windows.ts";
 import { type ModelOptions, otherModel } from "../options.ts";
-import { chargesFor, IMAGE_MODEL, IMAGE_PRICE, inputTokensOf, pictureTokensOf } from "./charges.ts";
-import type { Order } from "./order.ts";
-import { bodyOf, bounded, type Heard, hear, parsed, textOf } from "./stream.ts";
+import { computeCharges, estimateInputTokens, estimatePictureTokens, IMAGE_MODEL, IMAGE_PRICE } from "./charges.ts";
+import type { ImageRequest } from "./request.ts";
+import { asText, createBody, parseFields, readBounded, readResponse, type StreamState } from "./stream.ts";
 
 const DRIVER_TOKENS = { most: 8000, least: 1000 } as const;
 const MAX_DETAIL_CHARS = 2000;
 const STOPPED: Failure = { code: "cancelled", message: "The drawing was stopped." };
 
-export interface Drawing {
+export interface DrawContext {
   ctx: Context;
   options: ModelOptions;
   /** The model that is asked to use the tool. */
@@ -29,10 +29,10 @@ export interface Drawing {
   signal: AbortSignal;
   progress(text: string): void;
   /** Hears what each model cost, however it ended. */
-  spent(spent: Spent): void;
+  spent(spent: UsageTotal): void;
 }
 
-export interface Drawn {
+export interface DrawResult {
   bytes: Buffer;
   mimeType: string;
   model: string;
@@ -42,7 +42,7 @@ export interface Drawn {
   action: string;
 }
 
-const refusesModel = ({ error, isDrawing }: Heard): boolean =>
+const refusesModel = ({ error, isDrawing }: StreamState): boolean =>
   !!error &&
   !isDrawing &&
   (error.code === "model_not_found" ||
@@ -51,12 +51,12 @@ const refusesModel = ({ error, isDrawing }: Heard): boolean =>
 
 /** One picture, from one account. */
 class Job {
-  readonly #drawing: Drawing;
-  readonly #order: Order;
+  readonly #drawing: DrawContext;
+  readonly #order: ImageRequest;
   readonly #access: Access;
   readonly #signal: AbortSignal;
 
-  constructor(drawing: Drawing, order: Order, access: Access) {
+  constructor(drawing: DrawContext, order: ImageRequest, access: Access) {
     this.#drawing = drawing;
     this.#order = order;
     this.#access = access;
@@ -75,11 +75,11 @@ class Job {
   }
 
   /** Passes the gates as two requests, one within the other, so that each is reserved and charged at its own price. */
-  async attempt(choice: RemoteChoice): Promise<{ heard: Heard; error?: Failure }> {
+  async attempt(choice: RemoteChoice): Promise<{ heard: StreamState; error?: Failure }> {
     const { ctx, spent } = this.#drawing;
     const [order, subscription] = [this.#order, !!this.#access.signIn];
-    const shared = { inputTokens: inputTokensOf(order), subscription };
-    const tokens = pictureTokensOf(order);
+    const shared = { inputTokens: estimateInputTokens(order), subscription };
+    const tokens = estimatePictureTokens(order);
     const forPicture = {
       ...shared,
       model: IMAGE_MODEL,
@@ -91,7 +91,7 @@ class Job {
     const { most, least } = subscription ? { most: model.maxTokens, least: model.maxTokens } : DRIVER_TOKENS;
     const forDriver = { ...shared, model: label, price, howToPrice, maxOutputTokens: most, leastOutputTokens: least };
 
-    const heard: Heard = {};
+    const heard: StreamState = {};
     let charges = { driver: NO_USAGE, picture: NO_USAGE };
     const { error } = await ctx.callModel(forPicture, async (granted) => {
       const replied = ctx.callModel(forDriver, async ({ maxOutputTokens }) => {
@@ -101,35 +101,35 @@ class Job {
             error: { code: "vetoed", message: `A gate allowed fewer tokens than the picture's ${tokens}.` },
           };
         const { wasSent, error } = await this.#send(choice, subscription ? undefined : maxOutputTokens, heard);
-        charges = chargesFor(order, heard, wasSent);
+        charges = computeCharges(order, heard, wasSent);
         return { usage: charges.driver, error };
       });
       const { error } = await replied.catch((thrown) => ({ error: toFailure(thrown, "vetoed") }));
       return { usage: charges.picture, error };
     });
-    spent(new Spent(label, price).add(charges.driver));
-    spent(new Spent(IMAGE_MODEL, IMAGE_PRICE).add(charges.picture));
+    spent(new UsageTotal(label, price).add(charges.driver));
+    spent(new UsageTotal(IMAGE_MODEL, IMAGE_PRICE).add(charges.picture));
     return { heard, error };
   }
 
   async #send(
     choice: RemoteChoice,
     limit: number | undefined,
-    heard: Heard,
+    heard: StreamState,
   ): Promise<{ wasSent: boolean; error?: Failure }> {
     const { ctx, progress, signal: stop, timeoutMs } = this.#drawing;
     const access = this.#access;
     const wasLate = this.#signal.aborted;
     let broke = "the stream ended early";
     try {
-      const response = await this.#fetch(choice, "responses", bodyOf(choice.model.id, this.#order, limit));
+      const response = await this.#fetch(choice, "responses", createBody(choice.model.id, this.#order, limit));
       if (response.ok) progress(`${choice.label} is drawing.`);
-      await hear(response, heard);
+      await readResponse(response, heard);
     } catch (thrown) {
       broke = errorMessage((thrown instanceof Error && thrown.cause) || thrown);
     }
     const { response, error: said, words } = heard;
-    const windows = access.signIn && response ? windowsIn(response.headers) : [];
+    const windows = access.signIn && response ? parseWindows(response.headers) : [];
     if (windows.length > 0) ctx.emit("model.windows", { subscription: CHATGPT, windows });
     if (heard.item) return { wasSent: true }; // It is whole, whatever came after.
 
@@ -161,14 +161,16 @@ class Job {
   async another(choice: RemoteChoice): Promise<RemoteChoice | undefined> {
     const { provider, model: refused } = choice;
     if (!provider) return undefined;
-    const reading = this.#fetch(choice, "models").then((response) => Array.fromAsync(bounded(response)));
-    const { data, models = data } = parsed((await reading.catch(() => [])).join(""));
+    const reading = this.#fetch(choice, "models").then((response) => Array.fromAsync(readBounded(response)));
+    const { data, models = data } = parseFields((await reading.catch(() => [])).join(""));
     const offered = (Array.isArray(models) ? models : [])
       .filter(isObject)
       .filter(({ visibility }) => visibility !== "hide");
     const [model] = provider
       .getModels()
-      .filter((one) => one.id !== refused.id && one.api === refused.api && one.input.includes("image") && priceOf(one))
+      .filter(
+        (one) => one.id !== refused.id && one.api === refused.api && one.input.includes("image") && getListedPrice(one),
+      )
       .filter((one) => offered.some(({ id, slug }) => (slug ?? id) === one.id))
       .sort((a, b) => a.cost.output - b.cost.output);
     return (
@@ -176,14 +178,14 @@ class Job {
         ...choice,
         label: `${provider.id}/${model.id}`,
         model: { ...model, baseUrl: refused.baseUrl },
-        price: priceOf(model),
+        price: getListedPrice(model),
       }
     );
   }
 }
 
 /** Has the Responses API's hosted tool draw one picture. If the account may not use the model, it tries one other. */
-export async function draw(drawing: Drawing, order: Order): Promise<Drawn> {
+export async function draw(drawing: DrawContext, order: ImageRequest): Promise<DrawResult> {
   const { options, progress } = drawing;
   const { redact = (text) => text } = options;
   let choice = await chooseModel(otherModel(options, drawing.model));
@@ -193,7 +195,7 @@ export async function draw(drawing: Drawing, order: Order): Promise<Drawn> {
       'Set OPENAI_API_KEY, run `rho login chatgpt`, or name another as "images": { "model" } in the settings.',
     );
   }
-  const job = new Job(drawing, { ...order, prompt: redact(order.prompt) }, await accessNow(choice, options));
+  const job = new Job(drawing, { ...order, prompt: redact(order.prompt) }, await getCurrentAccess(choice, options));
   let { heard, error } = await job.attempt(choice);
   const other = error && refusesModel(heard) ? await job.another(choice) : undefined;
   if (other) {
@@ -202,11 +204,11 @@ export async function draw(drawing: Drawing, order: Order): Promise<Drawn> {
     ({ heard, error } = await job.attempt(choice));
   }
   if (error) throw toError(drawing.signal.aborted ? STOPPED : error);
-  const bytes = Buffer.from(textOf(heard.item?.result), "base64");
-  const mimeType = pictureTypeOf(bytes);
+  const bytes = Buffer.from(asText(heard.item?.result), "base64");
+  const mimeType = detectPictureType(bytes);
   if (!mimeType)
     throw new RhoError("model_error", { problem: `What ${choice.label} sent is not a picture.`, remedy: "Try again." });
-  const said = (field: string): string => textOf(heard.item?.[field]).slice(0, MAX_DETAIL_CHARS).toWellFormed();
+  const said = (field: string): string => asText(heard.item?.[field]).slice(0, MAX_DETAIL_CHARS).toWellFormed();
   return {
     bytes,
     mimeType,

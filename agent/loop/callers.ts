@@ -1,8 +1,8 @@
 import { type Result, RhoError } from "../../base/errors.ts";
 import type { Call, Context } from "../../kernel/capability.ts";
 import type { Origin } from "../../kernel/origin.ts";
-import type { Consulted, Question } from "../consult/question.ts";
-import type { Spent } from "../models/spent.ts";
+import type { ConsultResult, Question } from "../consult/question.ts";
+import type { UsageTotal } from "../models/usage-total.ts";
 import type { Todo } from "./todos.ts";
 
 export interface Task {
@@ -26,9 +26,9 @@ export interface Caller {
   /** Searches the tools that it may call, and returns the text for its model. */
   searchTools(query: string): string;
   delegate(task: Task, call: Call): Promise<Result>;
-  consult(question: Question, call: Call): Promise<Consulted>;
+  consult(question: Question, call: Call): Promise<ConsultResult>;
   /** Puts on the session's bill what a tool spent on a model. */
-  spent(kind: string, spent: Spent): void;
+  spent(kind: string, spent: UsageTotal): void;
 }
 
 /** The origin of the calls that rho's own agent, a sub-agent or a consulted model makes. */
@@ -47,12 +47,12 @@ export class AgentOrigin implements Origin {
 }
 
 /** The conversation that made a call. It is undefined if a person, a program, an MCP client or a plugin did. */
-export const callerOf = ({ origin }: Call): Caller | undefined =>
+export const findCaller = ({ origin }: Call): Caller | undefined =>
   origin instanceof AgentOrigin ? origin.conversation : undefined;
 
-/** Like `callerOf`, for a tool that is of no use outside a conversation. */
+/** Like `findCaller`, for a tool that is of no use outside a conversation. */
 export function requireCaller(call: Call, tool: string, remedy = "Give `rho` a prompt."): Caller {
-  const caller = callerOf(call);
+  const caller = findCaller(call);
   if (caller) return caller;
   const problem = `${tool} is part of a conversation, so only rho's own agent can call it.`;
   throw new RhoError("denied", { problem, remedy });

@@ -2,16 +2,16 @@ import pLimit, { type LimitFunction } from "p-limit";
 import { type Result, toError, toFailure } from "../../base/errors.ts";
 import type { Ask, Call, Context } from "../../kernel/capability.ts";
 import { Attachments } from "../attachments/attachments.ts";
-import { type Consulted, DEFAULT_PURPOSE, type Question } from "../consult/question.ts";
-import { describeConversation, prepareConsult } from "../consult/terms.ts";
+import { describeConversation, prepareConsult } from "../consult/prepare.ts";
+import { type ConsultResult, DEFAULT_PURPOSE, type Question } from "../consult/question.ts";
 import { type RequestContext, shrink } from "../context/fit.ts";
 import { History } from "../context/history.ts";
 import type {} from "../events.ts";
 import { type ModelClient, openModel } from "../models/client.ts";
 import { Sender } from "../models/retry.ts";
-import type { Spent } from "../models/spent.ts";
+import type { UsageTotal } from "../models/usage-total.ts";
 import { type AgentOptions, otherModel } from "../options.ts";
-import { type AgentPromptOptions, type Compacted, isTaskRunner } from "../runtime.ts";
+import { type AgentPromptOptions, type CompactionResult, isTaskRunner } from "../runtime.ts";
 import type { OpenSession } from "../sessions/log.ts";
 import { AgentOrigin, type Task } from "./callers.ts";
 import { Inbox } from "./inbox.ts";
@@ -101,7 +101,7 @@ export class Conversation {
   }
 
   /** Replaces the whole conversation by a summary, unless it is empty. Call it only between prompts. */
-  async compact(signal: AbortSignal): Promise<Compacted | undefined> {
+  async compact(signal: AbortSignal): Promise<CompactionResult | undefined> {
     const { history, sender } = this.#requests;
     if (history.messages.length < 2) return undefined;
     sender.reset();
@@ -137,7 +137,7 @@ export class Conversation {
   }
 
   /** Asks another model, in a conversation of its own. With an `id`, it is this conversation's model that asks. */
-  async consult(question: Question, asker: { signal: AbortSignal; id?: number; ask?: Ask }): Promise<Consulted> {
+  async consult(question: Question, asker: { signal: AbortSignal; id?: number; ask?: Ask }): Promise<ConsultResult> {
     const { prompt, purpose = DEFAULT_PURPOSE, attachments, tools = [] } = question;
     const { signal, id: call, ask = this.#self.ask } = asker;
     const { history, redact, sender } = this.#requests;
@@ -162,7 +162,7 @@ export class Conversation {
     return { text: String(result.output), model: client.label, purpose, usage };
   }
 
-  #bill(kind: string, spent: Spent): void {
+  #bill(kind: string, spent: UsageTotal): void {
     const entry = spent.entry(kind);
     if (entry) this.#shared.session?.log.append("usage", entry);
   }

@@ -2,7 +2,7 @@ import type { ImageContent, TextContent } from "@earendil-works/pi-ai";
 import type { Result } from "../../base/errors.ts";
 import { type Redact, redactJson } from "../../base/secrets/json.ts";
 import { asPictures } from "../attachments/pictures.ts";
-import { type Artifacts, abridged, leftOut } from "../context/artifacts.ts";
+import { type Artifacts, abridge, describeOmission } from "../context/artifacts.ts";
 
 export const MAX_RESULT_CHARS = 50_000;
 const MIN_RESULT_CHARS = 4000;
@@ -23,9 +23,9 @@ export async function fitResult(plain: string, { redact, maxChars, artifacts }: 
   const text = redact(plain);
   if (text.length <= maxChars) return text;
   const id = await artifacts?.save(text).catch(() => undefined); // A full disk should not cost the result too.
-  return abridged(text, maxChars, (start, end) => {
+  return abridge(text, maxChars, (start, end) => {
     const more = id ? ` read_artifact ${JSON.stringify({ id, offset: start })} gives them.` : "";
-    return leftOut(start, end) + more;
+    return describeOmission(start, end) + more;
   });
 }
 

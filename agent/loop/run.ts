@@ -11,7 +11,7 @@ import { resultMessage, userMessage } from "../sessions/messages.ts";
 import { runExtensions } from "./extensions.ts";
 import type { Inbox, Source } from "./inbox.ts";
 import { fitResult } from "./results.ts";
-import { openTodos, todoText } from "./todos.ts";
+import { formatTodos, openTodos } from "./todos.ts";
 import { type CallContext, runWhenFree, startCalls } from "./tools.ts";
 
 export const DEFAULT_MAX_TURNS = 200;
@@ -159,7 +159,7 @@ export class Run {
     const open = openTodos(todos).length;
     if (open === 0 || open >= this.#openTodosAtReminder) return false;
     this.#openTodosAtReminder = open;
-    this.#addInput(`${REMINDER}\n${todoText(todos)}`, "todo");
+    this.#addInput(`${REMINDER}\n${formatTodos(todos)}`, "todo");
     return true;
   }
 

@@ -11,7 +11,7 @@ export interface Todo {
 
 const MARKS: Record<Todo["status"], string> = { pending: "[ ]", in_progress: "[~]", done: "[x]" };
 
-export const todoText = (todos: readonly Todo[]): string =>
+export const formatTodos = (todos: readonly Todo[]): string =>
   todos.map(({ text, status }) => `${MARKS[status]} ${text}`).join("\n");
 
 export const openTodos = (todos: readonly Todo[]): Todo[] => todos.filter(({ status }) => status !== "done");

@@ -5,7 +5,7 @@ import { RhoError } from "../../base/errors.ts";
 import type { ModelOptions } from "../options.ts";
 import { noModel } from "./catalog.ts";
 import { CHATGPT, type Credential, requireUsableKey, type SignIn } from "./credentials.ts";
-import { endpointOf } from "./entry.ts";
+import { parseEndpoint } from "./entry.ts";
 
 /** What lets a request in. It holds a key: show its `source`, and never the whole. */
 export interface Access {
@@ -18,7 +18,7 @@ export interface Access {
   signIn?: SignIn;
 }
 
-export type Stored = Record<string, Credential>;
+export type StoredCredentials = Record<string, Credential>;
 
 const URL_VARIABLES = new Map([
   ["anthropic", "ANTHROPIC_BASE_URL"],
@@ -29,7 +29,7 @@ const URL_VARIABLES = new Map([
 const UNREAD = /^ANTHROPIC_(AUTH_TOKEN|OAUTH_TOKEN|FEDERATION_RULE_ID)$/;
 
 export function requireEndpoint(text: string, source: string): string {
-  const url = endpointOf(text);
+  const url = parseEndpoint(text);
   if (url) return url;
   throw noModel(
     `${source} must be an http or https URL with no password or query.`,
@@ -38,7 +38,7 @@ export function requireEndpoint(text: string, source: string): string {
 }
 
 /** Where the environment has moved a provider to, if anywhere. */
-export function movedTo(provider: Provider, env: NodeJS.ProcessEnv): string | undefined {
+export function findUrlOverride(provider: Provider, env: NodeJS.ProcessEnv): string | undefined {
   const variable = URL_VARIABLES.get(provider.id);
   const given = variable && env[variable]?.trim();
   const url = given ? requireEndpoint(given, variable) : undefined;
@@ -72,17 +72,17 @@ async function resolve(
 }
 
 /** A key that was given outright, then a sign-in, then the environment, then a stored key. It sends nothing. */
-export async function accessTo(
+export async function findAccess(
   provider: Provider,
   { env }: Pick<ModelOptions, "env">,
-  stored: Stored,
+  stored: StoredCredentials,
   given?: Access,
 ): Promise<Access | undefined> {
   const read = (name: string): string | undefined => env[name];
   if (given) return resolve(provider, read, given);
   const signIn = stored[CHATGPT];
   // Boundary: rho -> any server that a variable names. A sign-in is the user's account, and goes to OpenAI alone.
-  if (provider.id === "openai" && signIn?.type === "oauth" && !movedTo(provider, env)) {
+  if (provider.id === "openai" && signIn?.type === "oauth" && !findUrlOverride(provider, env)) {
     return { source: loginSource(CHATGPT), signIn };
   }
   const own = stored[provider.id];
@@ -95,14 +95,14 @@ export async function accessTo(
 }
 
 /** The variables that a provider looks at, its key's first. pi has no list of them, but asks for each. */
-export async function variablesOf(provider: Provider): Promise<string[]> {
+export async function listVariables(provider: Provider): Promise<string[]> {
   const asked: string[] = [];
   await resolve(provider, (name) => void asked.push(name));
   return asked;
 }
 
 export async function noKey(provider: Provider, label: string): Promise<RhoError> {
-  const [variable, ...others] = await variablesOf(provider);
+  const [variable, ...others] = await listVariables(provider);
   const signIn = provider.id === "openai" ? ` With a ChatGPT subscription, run \`rho login ${CHATGPT}\`.` : "";
   return new RhoError("no_key", {
     problem: `There is no API key for ${label}.`,

@@ -45,17 +45,17 @@ const MAKERS = new Map([
 
 export const noModel = (problem: string, remedy: string): RhoError => new RhoError("no_model", { problem, remedy });
 
-export const listed = (provider: Provider, id: string): Model<Api> | undefined =>
+export const findListedModel = (provider: Provider, id: string): Model<Api> | undefined =>
   provider.getModels().find((model) => model.id === id);
 
-export function providerNamed(name: string): Provider | undefined {
+export function findProvider(name: string): Provider | undefined {
   const remedy = LEFT_OUT.get(name);
   if (remedy) throw noModel(`rho doesn't use ${name}, as it would have to present itself as another product.`, remedy);
   return PROVIDERS.get(name);
 }
 
 /** The catalog has zero wherever it knows no price. A cached token with none costs what any other input does. */
-export function priceOf({ cost }: Model<Api>): Price | undefined {
+export function getListedPrice({ cost }: Model<Api>): Price | undefined {
   if (!(cost.input + cost.output > 0)) return undefined;
   const filled = ({ input, output, cacheRead, cacheWrite }: Split): Split => ({
     input,
@@ -77,12 +77,12 @@ function newestClaude(name: string): string | undefined {
     .sort((a, b) => b.localeCompare(a, "en", { numeric: true }))[0];
 }
 
-export interface Named {
+export interface ProviderModel {
   provider: Provider;
   id: string;
 }
 
-function within(provider: Provider, id: string): Named {
+function resolveWithin(provider: Provider, id: string): ProviderModel {
   const isFamily = /^(claude|gpt|gemini|grok)$/.test(id) && MAKERS.get(provider.id)?.test(id);
   if (id && !isFamily) return { provider, id: (provider.id === "anthropic" && newestClaude(id)) || id };
   const usual = DEFAULT_MODELS.get(provider.id);
@@ -94,19 +94,19 @@ function within(provider: Provider, id: string): Named {
  * Takes `provider/ID`, a provider, a short name or a bare id. A model may be newer than the catalog, so where the
  * provider is plain, it is the provider who says that there is none.
  */
-export async function nameModel(
+export async function resolveModelName(
   name: string,
   hasKey: (provider: Provider) => Promise<boolean>,
   otherNames: string[] = [],
-): Promise<Named> {
+): Promise<ProviderModel> {
   const [first = "", ...rest] = name.split("/");
-  const named = providerNamed(first);
-  if (named) return within(named, rest.join("/"));
+  const named = findProvider(first);
+  if (named) return resolveWithin(named, rest.join("/"));
   const maker = newestClaude(name) ? "anthropic" : MAKERS.keys().find((id) => MAKERS.get(id)?.test(name));
   const made = PROVIDERS.get(maker ?? "");
-  if (made) return within(made, name);
+  if (made) return resolveWithin(made, name);
 
-  const serving = [...PROVIDERS.values()].filter((provider) => listed(provider, name));
+  const serving = [...PROVIDERS.values()].filter((provider) => findListedModel(provider, name));
   const keyed = await Promise.all(serving.map(hasKey));
   const likely = keyed.includes(true) ? serving.filter((_, index) => keyed[index]) : serving;
   const [provider, second] = likely;

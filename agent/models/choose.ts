@@ -1,9 +1,25 @@
 import type { Api, Model, Provider } from "@earendil-works/pi-ai";
 import { RhoError } from "../../base/errors.ts";
 import type { ModelOptions } from "../options.ts";
-import { type Access, accessTo, firstKey, movedTo, noKey, requireEndpoint, type Stored } from "./access.ts";
-import { DEFAULT_MODELS, listed, nameModel, noModel, PROVIDERS, priceOf, providerNamed } from "./catalog.ts";
-import { type Entry, MODELS_FILE, priceIn, unusableModels } from "./entry.ts";
+import {
+  type Access,
+  findAccess,
+  findUrlOverride,
+  firstKey,
+  noKey,
+  requireEndpoint,
+  type StoredCredentials,
+} from "./access.ts";
+import {
+  DEFAULT_MODELS,
+  findListedModel,
+  findProvider,
+  getListedPrice,
+  noModel,
+  PROVIDERS,
+  resolveModelName,
+} from "./catalog.ts";
+import { getEntryPrice, MODELS_FILE, type ModelEntry, unusableModels } from "./entry.ts";
 import { FREE, type Price } from "./price.ts";
 
 /** A model behind a socket. */
@@ -17,12 +33,12 @@ export interface RemoteChoice {
   /** As files. Any other model gets their text. */
   takesPdfs: boolean;
   /** Looks afresh each time, so that a login in any process counts at once. Rejects if there is no key. */
-  access(stored: Stored): Promise<Access>;
+  access(stored: StoredCredentials): Promise<Access>;
 }
 
 const UNLISTED_MAX_TOKENS = 8192;
 const LOOPBACK = /^(localhost|127\.\d+\.\d+\.\d+|\[::1\])$/;
-const FORMAT_OF: Record<string, Api> = { anthropic: "anthropic-messages", google: "google-generative-ai" };
+const PROVIDER_FORMATS: Record<string, Api> = { anthropic: "anthropic-messages", google: "google-generative-ai" };
 
 /** The catalog doesn't say who takes PDFs. These do, with each model that takes pictures. */
 const PDF_PROVIDERS = ["anthropic", "openai", "google"];
@@ -36,8 +52,8 @@ const isLocal = (baseUrl: string): boolean => LOOPBACK.test(URL.parse(baseUrl)?.
 /** What is there to choose from. */
 export interface Sources {
   options: ModelOptions;
-  entries: Entry[];
-  stored: Stored;
+  entries: ModelEntry[];
+  stored: StoredCredentials;
 }
 
 export const readSources = async (options: ModelOptions): Promise<Sources> => ({
@@ -64,7 +80,8 @@ async function chooseStandIn(sources: Sources, model: string): Promise<RemoteCho
     return first.provider && first.provider === second.provider ? choose(given) : second;
   }
   const provider = model.includes("/") ? PROVIDERS.get(model.split("/")[0] ?? "") : undefined;
-  const hasOwnWay = entries.some(({ id }) => id === model) || (provider && (await accessTo(provider, options, stored)));
+  const hasOwnWay =
+    entries.some(({ id }) => id === model) || (provider && (await findAccess(provider, options, stored)));
   return choose(hasOwnWay ? alone : given);
 }
 
@@ -75,29 +92,29 @@ export async function choose(sources: Sources): Promise<RemoteChoice> {
     const { model: id } = options;
     if (!id) throw noModel("--base-url needs the name of a model.", "Add `--model ID`.");
     const entry = entries.find((one) => one.base_url === url && (one.id === id || one.model_id === id));
-    return endpoint(options, entry ?? { id }, url, entry?.id);
+    return chooseEndpoint(options, entry ?? { id }, url, entry?.id);
   }
-  const name = options.model?.trim() || (await usualModel(sources));
+  const name = options.model?.trim() || (await findDefaultModel(sources));
   const entry = entries.find(({ id }) => id === name);
-  if (entry?.base_url) return endpoint(options, entry, entry.base_url, entry.id);
+  if (entry?.base_url) return chooseEndpoint(options, entry, entry.base_url, entry.id);
   const hasKey = async (provider: Provider): Promise<boolean> =>
     // A key that is given outright says nothing of whose it is, and a guess could hand it to another company.
-    !options.apiKey && (await accessTo(provider, options, sources.stored)) !== undefined;
+    !options.apiKey && (await findAccess(provider, options, sources.stored)) !== undefined;
   const meant = [entry?.provider, entry?.model_id ?? name].filter(Boolean).join("/");
-  const { provider, id } = await nameModel(
+  const { provider, id } = await resolveModelName(
     meant,
     hasKey,
     entries.map((one) => one.id),
   );
   const amending = entry ?? entries.find((one) => !one.base_url && one.id === `${provider.id}/${id}`);
-  return ofProvider(options, provider, id, amending);
+  return chooseFromProvider(options, provider, id, amending);
 }
 
-async function usualModel({ options, entries, stored }: Sources): Promise<string> {
+async function findDefaultModel({ options, entries, stored }: Sources): Promise<string> {
   if (options.apiKey) throw noModel("--api-key doesn't say whose key it is.", "Add `--model PROVIDER/ID`.");
   for (const name of DEFAULT_MODELS.keys()) {
     const provider = PROVIDERS.get(name);
-    if (provider && (await accessTo(provider, options, stored))) return `${name}/`;
+    if (provider && (await findAccess(provider, options, stored))) return `${name}/`;
   }
   const own = entries.find((entry) => entry.base_url);
   if (own) return own.id;
@@ -106,7 +123,7 @@ async function usualModel({ options, entries, stored }: Sources): Promise<string
   throw noModel("No model is configured.", HOW_TO_ADD);
 }
 
-const unlisted = (
+const describeUnlisted = (
   id: string,
   provider: string,
   { thinking = "off" }: ModelOptions,
@@ -122,8 +139,11 @@ const unlisted = (
 });
 
 /** The model with what the user says of it. One on this machine that has no price costs nothing. */
-function amended(model: Model<Api>, entry: Entry | undefined): Pick<RemoteChoice, "model" | "price" | "takesPdfs"> {
-  const price = priceIn(entry) ?? priceOf(model) ?? (isLocal(model.baseUrl) ? FREE : undefined);
+function applyEntry(
+  model: Model<Api>,
+  entry: ModelEntry | undefined,
+): Pick<RemoteChoice, "model" | "price" | "takesPdfs"> {
+  const price = getEntryPrice(entry) ?? getListedPrice(model) ?? (isLocal(model.baseUrl) ? FREE : undefined);
   const hasPictures = entry?.pictures ?? model.input.includes("image");
   return {
     price,
@@ -148,7 +168,7 @@ function howToPrice({ modelsFile }: ModelOptions, entryId: string | undefined, f
   return `${where} input_price and output_price, in dollars for a million tokens (0 if it is free).`;
 }
 
-function entryKey({ apiKey, env }: ModelOptions, entry: Entry | undefined): Access | undefined {
+function entryKey({ apiKey, env }: ModelOptions, entry: ModelEntry | undefined): Access | undefined {
   const variable = entry?.api_key_env;
   const key = firstKey({
     "--api-key": apiKey,
@@ -159,29 +179,29 @@ function entryKey({ apiKey, env }: ModelOptions, entry: Entry | undefined): Acce
   throw new RhoError("no_key", { problem: `There is no API key for ${entry?.id}.`, remedy: `Set ${variable}.` });
 }
 
-export function ofProvider(
+export function chooseFromProvider(
   options: ModelOptions,
   provider: Provider,
   id: string,
-  entry: Entry | undefined,
+  entry: ModelEntry | undefined,
 ): RemoteChoice {
   const label = `${provider.id}/${id}`;
-  let model = listed(provider, id);
+  let model = findListedModel(provider, id);
   if (!model) {
     const byFormat = [...Map.groupBy(provider.getModels(), ({ api }) => api).values()];
     const [commonest = []] = byFormat.sort((a, b) => b.length - a.length);
     const { api, baseUrl, headers } = commonest[0] as Model<Api>;
-    model = { ...unlisted(id, provider.id, options), api, baseUrl, headers };
+    model = { ...describeUnlisted(id, provider.id, options), api, baseUrl, headers };
     // It is newer than the catalog, and Claude's newer models refuse a fixed budget for thinking.
     if (provider.id === "anthropic") model.compat = { forceAdaptiveThinking: true };
   }
   return {
     label,
     provider,
-    ...amended({ ...model, baseUrl: movedTo(provider, options.env) ?? model.baseUrl }, entry),
+    ...applyEntry({ ...model, baseUrl: findUrlOverride(provider, options.env) ?? model.baseUrl }, entry),
     howToPrice: howToPrice(options, entry?.id, { id: label }),
     async access(stored) {
-      const access = await accessTo(provider, options, stored, entryKey(options, entry));
+      const access = await findAccess(provider, options, stored, entryKey(options, entry));
       if (access) return access;
       throw await noKey(provider, label);
     },
@@ -189,9 +209,14 @@ export function ofProvider(
 }
 
 // Boundary: rho -> any server that a flag or a file names. A provider's key goes to that provider alone.
-function endpoint(options: ModelOptions, entry: Entry, url: string, entryId: string | undefined): RemoteChoice {
+function chooseEndpoint(
+  options: ModelOptions,
+  entry: ModelEntry,
+  url: string,
+  entryId: string | undefined,
+): RemoteChoice {
   const { provider: like = "openai", model_id: id = entry.id } = entry;
-  if (!providerNamed(like)) {
+  if (!findProvider(like)) {
     const remedy = 'Write "openai" for an OpenAI-compatible server, or "anthropic" or "google".';
     throw unusableModels(
       options.modelsFile?.path ?? MODELS_FILE,
@@ -203,12 +228,12 @@ function endpoint(options: ModelOptions, entry: Entry, url: string, entryId: str
   const owners = [...PROVIDERS.values()].filter((one) =>
     one.getModels().some(({ baseUrl }) => URL.parse(baseUrl)?.origin === origin),
   );
-  const known = owners.map((owner) => listed(owner, id)).find(Boolean);
-  const api = entry.api ?? FORMAT_OF[like] ?? "openai-completions";
+  const known = owners.map((owner) => findListedModel(owner, id)).find(Boolean);
+  const api = entry.api ?? PROVIDER_FORMATS[like] ?? "openai-completions";
   // OpenAI's own servers have dropped `max_tokens`, and others may ignore its successor, and with it the budget.
   const maxTokensField = /\.openai(\.azure)?\.com$/.test(hostname) ? "max_completion_tokens" : "max_tokens";
   const model: Model<Api> = {
-    ...unlisted(id, "endpoint", options),
+    ...describeUnlisted(id, "endpoint", options),
     ...(known && { cost: known.cost, contextWindow: known.contextWindow, maxTokens: known.maxTokens }),
     api,
     baseUrl: api === "anthropic-messages" ? url.replace(/\/v1$/, "") : url, // Anthropic's SDK adds that.
@@ -218,14 +243,14 @@ function endpoint(options: ModelOptions, entry: Entry, url: string, entryId: str
   };
   return {
     label: entryId ?? `${id} at ${host}`,
-    ...amended(model, entry),
+    ...applyEntry(model, entry),
     howToPrice: howToPrice(options, entryId, { id, base_url: url }),
     async access(stored) {
       const isNamedByFlag = options.baseUrl !== undefined;
       const own = entryKey(options, entry) ?? firstKey(isNamedByFlag ? { RHO_API_KEY: options.env.RHO_API_KEY } : {});
       if (own) return own;
       for (const owner of owners) {
-        const access = await accessTo(owner, options, { [owner.id]: stored[owner.id] } as Stored);
+        const access = await findAccess(owner, options, { [owner.id]: stored[owner.id] } as StoredCredentials);
         if (access?.apiKey) return access;
       }
       if (isLocal(url)) return {};

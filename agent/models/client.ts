@@ -11,7 +11,7 @@ import {
 import { CANCELLED, unlessAborted } from "../../base/abort.ts";
 import { type Failure, toFailure } from "../../base/errors.ts";
 import type { Context, ModelReply, ModelRequest } from "../../kernel/capability.ts";
-import { hasPdfFormat, withPdfs } from "../attachments/wire.ts";
+import { hasPdfFormat, withPdfs } from "../attachments/pdf-payload.ts";
 import { Estimator, type Request } from "../context/estimate.ts";
 import { redactRequest } from "../context/redaction.ts";
 import type {} from "../events.ts";
@@ -22,13 +22,13 @@ import type { Access } from "./access.ts";
 import { chooseModel, type RemoteChoice } from "./choose.ts";
 import { type Connection, connect } from "./connection.ts";
 import { CHATGPT } from "./credentials.ts";
-import { cutOff, isUnreachable, modelFailure, notHeld, type Retry, retryOf } from "./failure.ts";
+import { classifyRetry, cutOff, isUnreachable, limitIgnored, modelFailure, type Retry } from "./failure.ts";
 import { FREE } from "./price.ts";
-import { limitIn, replyLimit } from "./reply-limit.ts";
+import { findPayloadLimit, replyLimit } from "./reply-limit.ts";
 import { scriptConnection } from "./script.ts";
-import { renewed } from "./sign-in.ts";
-import { NO_USAGE, Spent } from "./spent.ts";
-import { windowsIn } from "./windows.ts";
+import { renewIfExpired } from "./sign-in.ts";
+import { NO_USAGE, UsageTotal } from "./usage-total.ts";
+import { parseWindows } from "./windows.ts";
 
 export type { Request };
 
@@ -53,9 +53,12 @@ export async function openModel(ctx: Context, options: ModelOptions): Promise<Mo
 }
 
 /** The key or the sign-in of this moment, renewed if need be. */
-export async function accessNow(choice: RemoteChoice | undefined, { credentials }: ModelOptions): Promise<Access> {
+export async function getCurrentAccess(
+  choice: RemoteChoice | undefined,
+  { credentials }: ModelOptions,
+): Promise<Access> {
   const access = (await choice?.access((await credentials?.read()) ?? {})) ?? {};
-  return access.signIn ? { ...access, apiKey: (await renewed(access.signIn, credentials)).access } : access;
+  return access.signIn ? { ...access, apiKey: (await renewIfExpired(access.signIn, credentials)).access } : access;
 }
 
 /** Sends one conversation's requests, each through the kernel's gates. */
@@ -68,7 +71,7 @@ export class ModelClient {
   readonly thinking: Thinking;
   readonly takesPdfs: boolean;
   /** By all its requests so far. */
-  readonly spent: Spent;
+  readonly spent: UsageTotal;
   readonly #ctx: Context;
   readonly #options: ModelOptions;
   readonly #connection: Connection;
@@ -81,7 +84,7 @@ export class ModelClient {
     this.label = choice?.label ?? SCRIPT_LABEL;
     this.thinking = options.thinking ? clampThinkingLevel(this.model, options.thinking) : "off";
     this.takesPdfs = !!choice?.takesPdfs && hasPdfFormat(this.model.api);
-    this.spent = new Spent(this.label, choice ? choice.price : FREE);
+    this.spent = new UsageTotal(this.label, choice ? choice.price : FREE);
     this.#ctx = ctx;
     this.#options = options;
     this.#connection = connection;
@@ -98,7 +101,7 @@ export class ModelClient {
   async request(plain: Request, signal: AbortSignal, occasion: Occasion): Promise<Reply> {
     let access: Access | undefined;
     try {
-      access = await unlessAborted(accessNow(this.#choice, this.#options), signal);
+      access = await unlessAborted(getCurrentAccess(this.#choice, this.#options), signal);
     } catch (thrown) {
       const error = toFailure(thrown, "no_key");
       return { ...this.#unsent(error), ...(error.code === "sign_in_failed" && { retry: { kind: "transient" } }) };
@@ -149,8 +152,8 @@ export class ModelClient {
       onPayload: (payload) => {
         pdfs?.fill(payload);
         isBuilt = true;
-        if ((limitIn(payload) ?? this.model.maxTokens) <= allowed.maxOutputTokens) return;
-        withheld = notHeld(allowed);
+        if ((findPayloadLimit(payload) ?? this.model.maxTokens) <= allowed.maxOutputTokens) return;
+        withheld = limitIgnored(allowed);
         throw new Error(withheld.message);
       },
       onResponse(received) {
@@ -171,14 +174,14 @@ export class ModelClient {
     deltas.flush();
     const message = refuseRounded(await stream.result(), written);
     if (withheld) return this.#unsent(withheld);
-    const windows = access.signIn && response ? windowsIn(response.headers) : [];
+    const windows = access.signIn && response ? parseWindows(response.headers) : [];
     if (windows.length > 0) this.#ctx.emit("model.windows", { subscription: CHATGPT, windows });
     const usage = this.#estimator.usageOf(message, allowed);
     if (message.stopReason === "aborted") return { message, usage, error: CANCELLED };
     if (message.stopReason === "error") {
       const isFree = response ? response.status >= 400 : !isBuilt || isUnreachable(message);
       const error = modelFailure(message, { choice: this.#choice, access, response, isBuilt, windows });
-      return { message, usage: isFree ? NO_USAGE : usage, error, retry: retryOf(message, response, windows) };
+      return { message, usage: isFree ? NO_USAGE : usage, error, retry: classifyRetry(message, response, windows) };
     }
     if (isTurn) this.#estimator.learn(plain, message);
     return { message, usage };

@@ -15,9 +15,9 @@ import { openAIResponsesApi } from "@earendil-works/pi-ai/api/openai-responses.l
 import { getOpenCodeSessionHeaders } from "@earendil-works/pi-ai/utils/identity";
 import type { Access } from "./access.ts";
 import type { RemoteChoice } from "./choose.ts";
-import type { FORMATS } from "./entry.ts";
+import type { ModelEntry } from "./entry.ts";
 
-export interface Sending extends SimpleStreamOptions {
+export interface SendOptions extends SimpleStreamOptions {
   maxTokens: number;
   access: Access;
   onResponse(response: ProviderResponse): void;
@@ -26,10 +26,10 @@ export interface Sending extends SimpleStreamOptions {
 /** A model, and the means to send it one request. */
 export interface Connection {
   model: Model<Api>;
-  stream(context: TranscriptContext, options: Sending): AssistantMessageEventStream;
+  stream(context: TranscriptContext, options: SendOptions): AssistantMessageEventStream;
 }
 
-const APIS: Record<(typeof FORMATS)[number], () => ProviderStreams> = {
+const APIS: Record<NonNullable<ModelEntry["api"]>, () => ProviderStreams> = {
   "openai-completions": openAICompletionsApi,
   "openai-responses": openAIResponsesApi,
   "anthropic-messages": anthropicMessagesApi,
@@ -89,7 +89,7 @@ function dropStrayHeaders(headers: Headers, provider: string): void {
 
 /** Not all of pi's formats report a response's status and headers. */
 const watchedFetch =
-  ({ provider }: Model<Api>, access: Access, onResponse: Sending["onResponse"]): typeof fetch =>
+  ({ provider }: Model<Api>, access: Access, onResponse: SendOptions["onResponse"]): typeof fetch =>
   async (url, init) => {
     const headers = new Headers(init?.headers);
     dropStrayHeaders(headers, provider);

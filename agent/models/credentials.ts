@@ -34,7 +34,7 @@ export const FOR_CLAUDE_SUBSCRIBERS =
   "rho's own agent needs an API key from the Anthropic Console: `rho login anthropic`.";
 
 /** What of a credential is secret. */
-export const secretsOf = (credential: Credential): string[] =>
+export const listSecrets = (credential: Credential): string[] =>
   credential.type === "oauth" ? [credential.access, credential.refresh] : [credential.key];
 
 /** `source` says where it came from. No message holds the key. */

@@ -40,7 +40,7 @@ function waitMs(headers: Record<string, string>, windows: Window[]): number | un
   return wait === undefined ? undefined : Math.max(0, wait);
 }
 
-export function retryOf(
+export function classifyRetry(
   reply: AssistantMessage,
   response: ProviderResponse | undefined,
   windows: Window[],
@@ -122,7 +122,7 @@ function explain(
   return `The reply from ${label} ended before it was complete. Try again.`;
 }
 
-export const notHeld = ({ model, maxOutputTokens }: PricedRequest): Failure => ({
+export const limitIgnored = ({ model, maxOutputTokens }: PricedRequest): Failure => ({
   code: "model_error",
   message:
     `A reply from ${model} can't be held to ${maxOutputTokens} tokens, so the request was not sent. ` +

@@ -1,7 +1,7 @@
 import { toFailure } from "../../base/errors.ts";
 import type { ModelOptions } from "../options.ts";
 import { PROVIDERS } from "./catalog.ts";
-import { choose, ofProvider, type RemoteChoice, readSources } from "./choose.ts";
+import { choose, chooseFromProvider, type RemoteChoice, readSources } from "./choose.ts";
 import { mapSplit, type Split } from "./price.ts";
 
 export interface ModelInfo {
@@ -56,7 +56,7 @@ export async function listModels(options: ModelOptions, { all = false, search = 
     for (const { id } of provider.getModels()) {
       const name = `${provider.id}/${id}`;
       if (!matches(name) || models.has(name)) continue;
-      const info = await describe(name, ofProvider(plain, provider, id, undefined));
+      const info = await describe(name, chooseFromProvider(plain, provider, id, undefined));
       if (!info.ready && !all && words.length === 0) break;
       models.set(name, info);
     }

@@ -45,7 +45,7 @@ declare module "../../kernel/events.ts" {
 
 export const FREE: Price = { input: 0, output: 0, cacheRead: 0, cacheWrite: 0 };
 
-export const sumOf = ({ input, output, cacheRead, cacheWrite }: Split): number =>
+export const sumSplit = ({ input, output, cacheRead, cacheWrite }: Split): number =>
   input + output + cacheRead + cacheWrite;
 
 export const mapSplit = (amount: (kind: keyof Split) => number): Split => ({
@@ -55,10 +55,10 @@ export const mapSplit = (amount: (kind: keyof Split) => number): Split => ({
   cacheWrite: amount("cacheWrite"),
 });
 
-export const tokensOf = (usage: Usage): Split => mapSplit((kind) => usage[`${kind}Tokens`]);
+export const toTokenSplit = (usage: Usage): Split => mapSplit((kind) => usage[`${kind}Tokens`]);
 
 /** Dollars for one token, in a request with this much input. */
-export function ratesOf(price: Price, inputTokens: number): Split {
+export function getRates(price: Price, inputTokens: number): Split {
   const tier = price.tiers
     ?.toSorted((a, b) => b.inputTokensAbove - a.inputTokensAbove)
     .find(({ inputTokensAbove }) => inputTokens > inputTokensAbove);
@@ -66,12 +66,12 @@ export function ratesOf(price: Price, inputTokens: number): Split {
 }
 
 /** In dollars. A provider's bill is split as the price would split it, and with no price, as the tokens are. */
-export function costOf(price: Price | undefined, usage: Usage): Split | undefined {
-  const tokens = tokensOf(usage);
-  const rates = price && ratesOf(price, sumOf(tokens) - tokens.output);
+export function computeCost(price: Price | undefined, usage: Usage): Split | undefined {
+  const tokens = toTokenSplit(usage);
+  const rates = price && getRates(price, sumSplit(tokens) - tokens.output);
   const listed = rates && mapSplit((kind) => tokens[kind] * rates[kind]);
   const { billedUsd } = usage;
-  if (billedUsd === undefined || sumOf(tokens) === 0) return listed;
-  const shares = listed && sumOf(listed) > 0 ? listed : tokens;
-  return mapSplit((kind) => (billedUsd * shares[kind]) / sumOf(shares));
+  if (billedUsd === undefined || sumSplit(tokens) === 0) return listed;
+  const shares = listed && sumSplit(listed) > 0 ? listed : tokens;
+  return mapSplit((kind) => (billedUsd * shares[kind]) / sumSplit(shares));
 }

@@ -37,7 +37,7 @@ export function replyLimit(
 }
 
 /** Where each wire format has it. */
-const PLACES = [
+const LIMIT_PATHS = [
   "max_tokens",
   "max_completion_tokens",
   "max_output_tokens",
@@ -48,7 +48,7 @@ const PLACES = [
 ].map((place) => place.split("."));
 
 /** pi takes `maxTokens` as a wish, and may raise it or leave it out. What counts is the payload. */
-export function limitIn(payload: unknown): number | undefined {
-  const found = PLACES.map((steps) => steps.reduce((at, step): unknown => Object(at)[step], payload));
+export function findPayloadLimit(payload: unknown): number | undefined {
+  const found = LIMIT_PATHS.map((steps) => steps.reduce((at, step): unknown => Object(at)[step], payload));
   return found.find((limit) => typeof limit === "number");
 }

@@ -16,7 +16,7 @@ export const wasStreamed = ({ message }: Reply): boolean =>
   message.content.some((block) => (block.type === "text" ? block.text : block.type === "thinking" && block.thinking));
 
 /** A reply that `agent.retry` has declared void, where the retry never came. */
-export const voided = (reply: Reply, error: Failure): Reply => ({
+export const discardReply = (reply: Reply, error: Failure): Reply => ({
   ...reply,
   message: { ...reply.message, content: [], stopReason: "error" },
   error,
@@ -76,7 +76,7 @@ export class Sender {
       const discarded = purpose !== "compaction" && wasStreamed(reply);
       this.#ctx.emit("agent.retry", { reason, model: this.#client.label, delayMs, discarded, error, ...this.#by });
       if (delayMs > 0) await sleep(delayMs, signal).catch(() => undefined);
-      if (signal.aborted) return voided(reply, CANCELLED);
+      if (signal.aborted) return discardReply(reply, CANCELLED);
     }
   }
 

@@ -11,7 +11,7 @@ const MAX_DETAIL_CHARS = 300;
 /** "Sign in with ChatGPT", in which each program registers under its own name. */
 const chatGpt = (): OAuthAuth => PROVIDERS.get("openai")?.auth.oauth as OAuthAuth;
 
-const signInOf = ({ access, refresh, expires, clientId }: OAuthCredential): SignIn => ({
+const toSignIn = ({ access, refresh, expires, clientId }: OAuthCredential): SignIn => ({
   type: "oauth",
   access,
   refresh,
@@ -49,7 +49,7 @@ export async function signInWithChatGpt(deviceId: string, browser: Browser, stop
       },
       { agentName: "rho", getDeviceId: () => deviceId },
     );
-    return signInOf(credential);
+    return toSignIn(credential);
   } catch (error) {
     if (stop.aborted) throw cancelled("Nothing was changed.");
     const said = signal.aborted ? "it was not finished within ten minutes" : oneLine(errorMessage(error));
@@ -63,10 +63,10 @@ export async function signInWithChatGpt(deviceId: string, browser: Browser, stop
 
 const isFresh = ({ expires }: SignIn): boolean => Date.now() < expires; // pi has taken a margin off it.
 
-async function refreshed(signIn: SignIn): Promise<SignIn> {
+async function refreshSignIn(signIn: SignIn): Promise<SignIn> {
   try {
     // No stop may interrupt this: by then the old token could be spent, and the new one would be lost.
-    return signInOf(await chatGpt().refresh({ ...signIn }, AbortSignal.timeout(REFRESH_TIMEOUT_MS)));
+    return toSignIn(await chatGpt().refresh({ ...signIn }, AbortSignal.timeout(REFRESH_TIMEOUT_MS)));
   } catch (error) {
     const said = oneLine(errorMessage(error).replaceAll(signIn.refresh, "[token]"));
     if (/failed \(40[013]\)/.test(said)) throw signedOut(`has ended (${said})`);
@@ -81,12 +81,12 @@ const signedOut = (how: string): RhoError =>
   new RhoError("no_key", { problem: `The ChatGPT sign-in ${how}.`, remedy: `Run \`rho login ${CHATGPT}\`.` });
 
 /** A sign-in that is good now. Of several processes that find it expired, one renews it and the rest take that. */
-export async function renewed(seen: SignIn, store: CredentialStore | undefined): Promise<SignIn> {
+export async function renewIfExpired(seen: SignIn, store: CredentialStore | undefined): Promise<SignIn> {
   if (isFresh(seen)) return seen;
   let latest: SignIn | undefined;
   await store?.update(CHATGPT, async (current) => {
     if (current?.type !== "oauth") return current;
-    latest = isFresh(current) ? current : await refreshed(current);
+    latest = isFresh(current) ? current : await refreshSignIn(current);
     return latest;
   });
   if (!latest) throw signedOut("was removed");

@@ -5,7 +5,7 @@ const MAX_TIME_MS = 8.64e15;
 
 // Boundary: server -> ledger and screen. Only numbers are taken.
 /** ChatGPT's allowances, from the headers of a reply. */
-export function windowsIn(headers: Record<string, string>): Window[] {
+export function parseWindows(headers: Record<string, string>): Window[] {
   return ["primary", "secondary"].flatMap((name) => {
     const figure = (field: string): number | null => {
       const value = Number(headers[`x-codex-${name}-${field}`]?.trim() || Number.NaN);

@@ -2,8 +2,8 @@ import { closeSync, existsSync, mkdirSync, openSync, rmSync } from "node:fs";
 import { dirname } from "node:path";
 import { DatabaseSync } from "node:sqlite";
 import { errorMessage, RhoError } from "../../base/errors.ts";
-import { digestOf } from "./digest.ts";
-import { type SessionFile, sessionFiles } from "./find.ts";
+import { readDigest } from "./digest.ts";
+import { listSessionFiles, type SessionFile } from "./find.ts";
 
 /** In a project's state folder, unless `RHO_SESSION_DB` names another. */
 export const INDEX_FILE = "sessions.db";
@@ -86,7 +86,7 @@ export function listSessions(catalog: Catalog, query: SessionQuery): SessionInfo
 }
 
 function refresh(db: DatabaseSync, folder: string): void {
-  const unindexed = new Map(sessionFiles(folder).map((found) => [found.file, found]));
+  const unindexed = new Map(listSessionFiles(folder).map((found) => [found.file, found]));
   for (const row of db.prepare("SELECT key, file, bytes, updatedAt FROM sessions WHERE folder = ?").all(folder)) {
     const now = unindexed.get(String(row.file));
     if (now && now.bytes === row.bytes && now.modifiedMs === row.updatedAt) unindexed.delete(now.file);
@@ -99,7 +99,7 @@ function refresh(db: DatabaseSync, folder: string): void {
 }
 
 function add(db: DatabaseSync, folder: string, { id, file, bytes, modifiedMs }: SessionFile): void {
-  const digest = digestOf(file);
+  const digest = readDigest(file);
   if (!digest) return;
   const { title, startedAt, messages, model, text } = digest;
   const { lastInsertRowid } = db

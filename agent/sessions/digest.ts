@@ -1,6 +1,6 @@
 import { orUndefined } from "../../base/fallback.ts";
 import { isObject } from "../../base/json.ts";
-import { attachedIn } from "../attachments/blocks.ts";
+import { getAttachment } from "../attachments/blocks.ts";
 import { parseSession, readSessionBytes } from "./format.ts";
 
 const MAX_TITLE_CHARS = 100;
@@ -17,28 +17,28 @@ export interface Digest {
 
 const oneLine = (text: string): string => text.replace(/\s+/g, " ").trim();
 
-function textOf(content: unknown): string {
+function extractText(content: unknown): string {
   if (!Array.isArray(content)) return typeof content === "string" ? content : "";
-  const words = content.filter(isObject).map((block) => attachedIn(block)?.name ?? block.text);
+  const words = content.filter(isObject).map((block) => getAttachment(block)?.name ?? block.text);
   return words.filter((text) => typeof text === "string").join(" ");
 }
 
 /** `undefined` for a file that can't be resumed. */
-export function digestOf(file: string): Digest | undefined {
+export function readDigest(file: string): Digest | undefined {
   const parsed = orUndefined(() => parseSession(readSessionBytes(file), file));
   if (!parsed) return undefined;
   const said = parsed.entries
     .map(({ type, message }) => type === "message" && message)
     .filter(isObject)
     .filter(({ role }) => role === "user" || role === "assistant");
-  const name = textOf(parsed.entries.findLast(({ type }) => type === "session_info")?.name);
+  const name = extractText(parsed.entries.findLast(({ type }) => type === "session_info")?.name);
   const reply = said.findLast(({ model }) => typeof model === "string");
-  const title = oneLine(name || textOf(said.find(({ role }) => role === "user")?.content));
+  const title = oneLine(name || extractText(said.find(({ role }) => role === "user")?.content));
   return {
     title: title.slice(0, MAX_TITLE_CHARS).toWellFormed(),
     startedAt: Date.parse(parsed.header.timestamp) || 0,
     messages: said.length,
     model: reply ? `${reply.provider}/${reply.model}` : null,
-    text: oneLine([name, ...said.map(({ content }) => textOf(content))].join(" ")),
+    text: oneLine([name, ...said.map(({ content }) => extractText(content))].join(" ")),
   };
 }

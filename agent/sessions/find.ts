@@ -6,7 +6,7 @@ import { RhoError } from "../../base/errors.ts";
 export const SESSIONS_FOLDER = "sessions";
 
 /** Where a project's sessions are kept. */
-export interface SessionPlace {
+export interface SessionLocation {
   folder: string;
   /** The working directory, which a file's name is relative to. */
   cwd: string;
@@ -32,7 +32,7 @@ export interface SessionFile {
 export const fileName = (id: string): string => `${new Date().toISOString().replace(/[:.]/g, "-")}_${id}.jsonl`;
 
 /** The latest written comes first. */
-export function sessionFiles(folder: string): SessionFile[] {
+export function listSessionFiles(folder: string): SessionFile[] {
   const found = (existsSync(folder) ? readdirSync(folder) : []).flatMap((name) => {
     const [, id] = /^(?:[^_]*_)?(.+)\.jsonl$/.exec(name) ?? [];
     const file = join(folder, name);
@@ -47,7 +47,7 @@ const noSession = (problem: string, remedy = "`rho sessions` lists this project'
 
 /** The file that the options ask to carry on, if any. It needs no index. */
 export function findSession(
-  { folder, cwd }: SessionPlace,
+  { folder, cwd }: SessionLocation,
   { resume, continue: latest }: SessionChoice,
 ): string | undefined {
   if (resume !== undefined && latest) {
@@ -57,7 +57,7 @@ export function findSession(
     });
   }
   if (resume === undefined && !latest) return undefined;
-  const files = sessionFiles(folder);
+  const files = listSessionFiles(folder);
   if (resume === undefined) {
     if (files[0]) return files[0].file;
     throw noSession("This project has no session to continue.", "Leave --continue out to start one.");

@@ -23,7 +23,7 @@ export interface Entry {
   [field: string]: unknown;
 }
 
-export interface Parsed {
+export interface ParsedSession {
   header: Header;
   entries: Entry[];
   /** The file stops in the middle of a line. */
@@ -34,7 +34,7 @@ export const invalidSession = (file: string, why: string, remedy = "`rho session
   new RhoError("invalid_session", { problem: `${file} can't be resumed: ${why}.`, remedy });
 
 /** Splits at line feeds alone, where readline would also split at U+2028. A line that isn't JSON gives `undefined`. */
-function* valuesOf(bytes: Buffer): Generator<unknown> {
+function* parseLines(bytes: Buffer): Generator<unknown> {
   const decoder = new TextDecoder();
   for (let start = 0; start < bytes.length; ) {
     const found = bytes.indexOf(NEWLINE, start);
@@ -49,7 +49,7 @@ function* valuesOf(bytes: Buffer): Generator<unknown> {
   }
 }
 
-function headerOf(untrusted: unknown, file: string): Header {
+function parseHeader(untrusted: unknown, file: string): Header {
   // The id becomes part of a file's name.
   if (
     !isObject(untrusted) ||
@@ -69,9 +69,9 @@ function headerOf(untrusted: unknown, file: string): Header {
 }
 
 // Boundary: file -> host. Another program wrote it, or was killed while it did. A bad line costs only itself.
-export function parseSession(bytes: Buffer, file: string): Parsed {
-  const values = valuesOf(bytes);
-  const header = headerOf(values.next().value, file);
+export function parseSession(bytes: Buffer, file: string): ParsedSession {
+  const values = parseLines(bytes);
+  const header = parseHeader(values.next().value, file);
   const isEntry = (value: unknown): value is Entry =>
     isObject(value) && typeof value.type === "string" && value.type !== "session" && typeof value.id === "string";
   return { header, entries: values.filter(isEntry).toArray(), isTorn: bytes.at(-1) !== NEWLINE };

@@ -6,7 +6,7 @@ import { errorMessage, RhoError } from "../../base/errors.ts";
 import { succeeds } from "../../base/fallback.ts";
 import { type Redact, redactMessage } from "../../base/secrets/json.ts";
 import { type EntryFields, redactEntry } from "../context/redaction.ts";
-import { fileName, type SessionPlace, sessionFiles } from "./find.ts";
+import { fileName, listSessionFiles, type SessionLocation } from "./find.ts";
 import { type Entry, type Header, parseSession, readSessionBytes, SESSION_VERSION } from "./format.ts";
 
 const unwritable = (file: string, error: unknown): RhoError =>
@@ -91,7 +91,7 @@ export class SessionLog implements Disposable {
   }
 }
 
-function create(place: SessionPlace, redact: Redact, entries: Entry[], parentSession?: string): SessionLog {
+function create(place: SessionLocation, redact: Redact, entries: Entry[], parentSession?: string): SessionLog {
   const id = randomUUID();
   const file = join(place.folder, fileName(id));
   const timestamp = new Date().toISOString();
@@ -112,9 +112,9 @@ function create(place: SessionPlace, redact: Redact, entries: Entry[], parentSes
 }
 
 /** A link among the project's sessions lets a file from elsewhere be listed and continued like them. */
-function adopt({ folder }: SessionPlace, id: string, file: string): void {
+function adopt({ folder }: SessionLocation, id: string, file: string): void {
   try {
-    if (sessionFiles(folder).some((known) => fs.realpathSync(known.file) === file)) return;
+    if (listSessionFiles(folder).some((known) => fs.realpathSync(known.file) === file)) return;
     fs.mkdirSync(folder, { recursive: true, mode: 0o700 });
     fs.symlinkSync(file, join(folder, fileName(id)));
   } catch (error) {
@@ -128,7 +128,7 @@ const isWritable = (file: string): boolean => succeeds(() => fs.accessSync(file,
  * Starts a session, or carries on the one in `given`. One that another process holds, or that can't be written, is
  * carried on in a copy: two writers would hide each other's work on a branch.
  */
-export function openSession(place: SessionPlace, given: string | undefined, redact: Redact): OpenSession {
+export function openSession(place: SessionLocation, given: string | undefined, redact: Redact): OpenSession {
   if (given === undefined) return { log: create(place, redact, []), entries: [] };
   const bytes = readSessionBytes(given);
   const file = fs.realpathSync(given);

@@ -52,7 +52,7 @@ export const resultMessage = (
 export const summaryText = (summary: string): string =>
   `The conversation before this point was compacted into this summary:\n\n<summary>\n${summary}\n</summary>`;
 
-function blocksOf<Block>(content: unknown, kinds: unknown[]): Block[] {
+function parseBlocks<Block>(content: unknown, kinds: unknown[]): Block[] {
   if (typeof content === "string") return [{ type: "text", text: content } as Block];
   const isWhole = (block: unknown): boolean =>
     isObject(block) &&
@@ -62,33 +62,37 @@ function blocksOf<Block>(content: unknown, kinds: unknown[]): Block[] {
   return Array.isArray(content) ? content.filter(isWhole) : [];
 }
 
-const shown = (content: unknown): (TextContent | ImageContent)[] => blocksOf(content, ["text", "image"]);
+const parseTextAndImages = (content: unknown): (TextContent | ImageContent)[] =>
+  parseBlocks(content, ["text", "image"]);
 
-function said(content: unknown, timestamp: number): UserMessage | undefined {
-  const kept = typeof content === "string" ? content : shown(content);
+function parseUserMessage(content: unknown, timestamp: number): UserMessage | undefined {
+  const kept = typeof content === "string" ? content : parseTextAndImages(content);
   return kept.length > 0 ? userMessage(kept, timestamp) : undefined;
 }
 
-function fromStored(stored: Fields, content: unknown, timestamp: number): Message | undefined {
+function parseStoredMessage(stored: Fields, content: unknown, timestamp: number): Message | undefined {
   switch (stored.role) {
     case "user":
     case "custom":
-      return said(content, timestamp);
+      return parseUserMessage(content, timestamp);
     case "assistant": {
       // Providers refuse a conversation that holds half a reply.
       if (stored.stopReason === "error" || stored.stopReason === "aborted") return undefined;
-      const blocks = blocksOf(content, ["text", "thinking", "toolCall"]);
+      const blocks = parseBlocks(content, ["text", "thinking", "toolCall"]);
       const usage = { ...NO_USAGE, ...(isObject(stored.usage) && stored.usage) };
       return { ...stored, content: blocks, usage, timestamp } as AssistantMessage;
     }
     case "toolResult": {
       const call = { id: String(stored.toolCallId), name: String(stored.toolName) };
-      return { ...resultMessage(call, shown(content), stored.isError === true), timestamp };
+      return { ...resultMessage(call, parseTextAndImages(content), stored.isError === true), timestamp };
     }
     case "bashExecution": {
       if (stored.excludeFromContext) return undefined;
       const ending = stored.cancelled ? "It was cancelled." : stored.exitCode ? `Exit code ${stored.exitCode}.` : "";
-      return said(`Ran \`${stored.command}\`\n${stored.output || "(no output)"}\n${ending}`.trim(), timestamp);
+      return parseUserMessage(
+        `Ran \`${stored.command}\`\n${stored.output || "(no output)"}\n${ending}`.trim(),
+        timestamp,
+      );
     }
     default:
       return undefined; // Such as pi's system prompt and tools: rho sends its own.
@@ -97,18 +101,21 @@ function fromStored(stored: Fields, content: unknown, timestamp: number): Messag
 
 // Boundary: file -> provider. One malformed block would have every later request refused, so only whole ones pass.
 /** What a model reads of an entry. `edit` holds content that a later entry put in place of its own. */
-export function messageOfEntry(entry: Entry, edit?: Fields): Message | undefined {
+export function entryToMessage(entry: Entry, edit?: Fields): Message | undefined {
   const { type, message, summary } = entry;
   const timestamp = Date.parse(String(entry.timestamp)) || 0;
   if (type === "message" && isObject(message))
-    return fromStored(message, (edit ?? message).content, Number(message.timestamp) || timestamp);
+    return parseStoredMessage(message, (edit ?? message).content, Number(message.timestamp) || timestamp);
   if (type === "custom_message") {
-    const words = said((edit ?? entry).content, timestamp);
+    const words = parseUserMessage((edit ?? entry).content, timestamp);
     const from = entry.customType === RELAYED_ENTRY ? parseAuthor(entry.details) : undefined;
     return words && { ...words, ...(from && { from }) };
   }
   if (typeof summary !== "string") return undefined;
-  if (type === "compaction") return said(summaryText(summary), timestamp);
+  if (type === "compaction") return parseUserMessage(summaryText(summary), timestamp);
   if (type !== "branch_summary") return undefined;
-  return said(`This conversation came back from a branch, in which:\n\n<summary>\n${summary}\n</summary>`, timestamp);
+  return parseUserMessage(
+    `This conversation came back from a branch, in which:\n\n<summary>\n${summary}\n</summary>`,
+    timestamp,
+  );
 }

@@ -2,7 +2,7 @@ import type { Message, ToolCall } from "@earendil-works/pi-ai";
 import { isObject } from "../../base/json.ts";
 import { parseTodos, TODO_ENTRY, type Todo } from "../loop/todos.ts";
 import { activeBranch, type Entry } from "./format.ts";
-import { messageOfEntry, resultMessage } from "./messages.ts";
+import { entryToMessage, resultMessage } from "./messages.ts";
 
 /** A message, and the entry that holds it if one does. */
 export interface Item {
@@ -10,7 +10,7 @@ export interface Item {
   message: Message;
 }
 
-export interface Restored {
+export interface RestoredSession {
   items: Item[];
   todos: Todo[];
   /** Results for the calls that the file ends without answering. They are not among `items`. */
@@ -29,17 +29,17 @@ function sinceCompaction(branch: Entry[]): Entry[] {
   return [compaction, ...rest.filter(({ type }) => type !== "compaction")];
 }
 
-function itemsOf(entries: Entry[]): Item[] {
+function toItems(entries: Entry[]): Item[] {
   const edits = new Map(entries.filter(({ type }) => type === "context_edit").map((e) => [e.targetId, e.replacement]));
   return entries.flatMap((entry) => {
     const edit = edits.get(entry.id);
-    const message = edit === null ? undefined : messageOfEntry(entry, isObject(edit) ? edit : undefined);
+    const message = edit === null ? undefined : entryToMessage(entry, isObject(edit) ? edit : undefined);
     return message ? [{ id: entry.id, message }] : [];
   });
 }
 
 /** Providers want one result for each call, right after it, and no other. */
-function paired(given: Item[]): Pick<Restored, "items" | "missing"> {
+function pairCallsWithResults(given: Item[]): Pick<RestoredSession, "items" | "missing"> {
   const items: Item[] = [];
   let open: ToolCall[] = [];
   const unanswered = (): Message[] =>
@@ -60,8 +60,11 @@ function paired(given: Item[]): Pick<Restored, "items" | "missing"> {
 }
 
 /** The conversation as it stood at the last entry. Each entry is looked at a fixed number of times. */
-export function restore(entries: readonly Entry[]): Restored {
+export function restore(entries: readonly Entry[]): RestoredSession {
   const branch = activeBranch(entries);
   const list = branch.findLast(({ type, customType }) => type === "custom" && customType === TODO_ENTRY)?.data;
-  return { ...paired(itemsOf(sinceCompaction(branch))), todos: parseTodos(isObject(list) ? list.items : undefined) };
+  return {
+    ...pairCallsWithResults(toItems(sinceCompaction(branch))),
+    todos: parseTodos(isObject(list) ? list.items : undefined),
+  };
 }

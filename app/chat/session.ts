@@ -2,7 +2,7 @@
 import { BusyGuard } from "../../agent/busy-guard.ts";
 import { errorMessage, type Failure, RhoError } from "../../base/errors.ts";
 import type { Event } from "../../kernel/events.ts";
-import type { Compacted, Past } from "../service/agent.ts";
+import type { CompactionResult, PastStep } from "../service/agent.ts";
 import type { Service } from "../service/service.ts";
 import { type FrontEndCommands, type Message, SlashCommands } from "./commands.ts";
 import type { Offers } from "./offers.ts";
@@ -89,7 +89,7 @@ export class ChatSession implements AsyncDisposable {
     this.#changed();
   }
 
-  compact(signal?: AbortSignal): Promise<Compacted> {
+  compact(signal?: AbortSignal): Promise<CompactionResult> {
     return this.#runAlone("compact", (stop) => this.#service.agent.compact(stop), signal);
   }
 
@@ -99,7 +99,7 @@ export class ChatSession implements AsyncDisposable {
   }
 
   /** Leaves this session for the one with that id, or for a new one. Resolves to what is in it. */
-  openSession(id: string | undefined): Promise<Past[]> {
+  openSession(id: string | undefined): Promise<PastStep[]> {
     return this.#runAlone("switch", () => this.#service.agent.openSession(id).then(() => this.readPast()));
   }
 
@@ -109,7 +109,7 @@ export class ChatSession implements AsyncDisposable {
   }
 
   /** What is in the session that the next prompt goes to. */
-  async readPast(): Promise<Past[]> {
+  async readPast(): Promise<PastStep[]> {
     const { id, past } = await this.#service.agent.readSession();
     this.sessionId = id;
     return this.#service.secrets.redact(past); // The file may be older than a secret.

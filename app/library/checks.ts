@@ -1,5 +1,5 @@
 // Checks the arguments of callers that have no types. A misspelt option must not turn into "undo the latest" or "approve all of it".
-import { type Attachment, MAX_ATTACHED } from "../../agent/attachments/given.ts";
+import { type Attachment, MAX_ATTACHED } from "../../agent/attachments/input.ts";
 import type { Question } from "../../agent/consult/question.ts";
 import type { AgentPromptOptions } from "../../agent/runtime.ts";
 import { RhoError } from "../../base/errors.ts";

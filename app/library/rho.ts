@@ -1,5 +1,5 @@
 // The library's public interface. docs/reference/library.md describes it.
-import type { Consulted, Question } from "../../agent/consult/question.ts";
+import type { ConsultResult, Question } from "../../agent/consult/question.ts";
 import type { AgentPromptOptions } from "../../agent/runtime.ts";
 import type { Result } from "../../base/errors.ts";
 import type { ToolInfo } from "../../kernel/capability.ts";
@@ -23,7 +23,7 @@ export interface Rho extends AsyncDisposable {
   /** Runs the agent, in one conversation. Never rejects: its output is the agent's last words. */
   prompt(text: string, options?: Omit<AgentPromptOptions, "model">): Promise<Result>;
   /** Asks another model, also while a prompt runs. Its cost counts in the session and the budget. */
-  consult(question: Question & { signal?: AbortSignal }): Promise<Consulted>;
+  consult(question: Question & { signal?: AbortSignal }): Promise<ConsultResult>;
   status(): Promise<Status>;
   generations(): Promise<History>;
   diff(from: number, to: number): Promise<{ from: number; to: number; changes: Change[] }>;

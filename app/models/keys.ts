@@ -1,4 +1,4 @@
-import { type Credential, type CredentialStore, secretsOf } from "../../agent/models/credentials.ts";
+import { type Credential, type CredentialStore, listSecrets } from "../../agent/models/credentials.ts";
 import { MODELS_FILE, type ModelsFile } from "../../agent/models/entry.ts";
 import { RhoError } from "../../base/errors.ts";
 import { isObject } from "../../base/json.ts";
@@ -21,7 +21,7 @@ export class ModelKeys {
 
   constructor(store: CredentialStore) {
     const note = (name: string, credential: Credential): void => {
-      for (const secret of secretsOf(credential)) this.add(name, secret);
+      for (const secret of listSecrets(credential)) this.add(name, secret);
     };
     this.store = {
       read: async () => {

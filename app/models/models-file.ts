@@ -2,12 +2,12 @@ import { readFileSync, statSync } from "node:fs";
 import { join } from "node:path";
 import { closest } from "fastest-levenshtein";
 import {
-  type Entry,
-  endpointOf,
-  FORMATS,
+  getEntryPrice,
+  MODEL_ENTRY,
   MODELS_FILE,
+  type ModelEntry,
   type ModelsFile,
-  priceIn,
+  parseEndpoint,
   unusableModels,
 } from "../../agent/models/entry.ts";
 import { KB } from "../../base/bytes.ts";
@@ -17,29 +17,7 @@ import { mismatches } from "../../base/validate.ts";
 
 export const MAX_FILE_BYTES: number = 256 * KB;
 
-const name = { type: "string", minLength: 1 };
-const tokens = { type: "integer", minimum: 16 };
-const flag = { type: "boolean" };
-const price = { type: "number", minimum: 0, maximum: 100_000 };
-
-const FIELDS: Record<keyof Entry, object> = {
-  id: name,
-  provider: name,
-  model_id: name,
-  base_url: name,
-  api: { enum: FORMATS },
-  api_key: { type: "string" },
-  api_key_env: { type: "string", pattern: "^[A-Za-z_]\\w*$" },
-  context_window: tokens,
-  max_tokens: tokens,
-  thinking: flag,
-  pictures: flag,
-  pdfs: flag,
-  input_price: price,
-  output_price: price,
-  cache_read_price: price,
-  cache_write_price: price,
-};
+const FIELDS = MODEL_ENTRY.properties;
 
 function findFault(untrusted: unknown): string | undefined {
   const stray = isObject(untrusted) ? Object.keys(untrusted).find((key) => !Object.hasOwn(FIELDS, key)) : undefined;
@@ -47,14 +25,14 @@ function findFault(untrusted: unknown): string | undefined {
     const shown = stray.slice(0, 40);
     return `${JSON.stringify(shown)} is not a known key, and the nearest is "${closest(shown, Object.keys(FIELDS))}"`;
   }
-  const faults = mismatches({ type: "object", properties: FIELDS, required: ["id"] }, untrusted, "it");
+  const faults = mismatches(MODEL_ENTRY, untrusted, "it");
   if (faults.length > 0) return faults.join("; ");
-  const entry = untrusted as Entry;
-  if (Object.keys(entry).some((key) => key.endsWith("_price")) && !priceIn(entry)) {
+  const entry = untrusted as ModelEntry;
+  if (Object.keys(entry).some((key) => key.endsWith("_price")) && !getEntryPrice(entry)) {
     return 'a price needs both "input_price" and "output_price"';
   }
   if (entry.base_url === undefined) return entry.api && '"api" needs a "base_url"';
-  if (endpointOf(entry.base_url)) return undefined;
+  if (parseEndpoint(entry.base_url)) return undefined;
   return '"base_url" must be an http or https URL with no password or query, like http://localhost:11434/v1';
 }
 
@@ -79,21 +57,21 @@ async function parseFile(file: string): Promise<Record<string, unknown>> {
   }
 }
 
-async function readEntries(file: string): Promise<Entry[]> {
+async function readEntries(file: string): Promise<ModelEntry[]> {
   const { model = [], ...rest } = await parseFile(file);
   if (!Array.isArray(model) || Object.keys(rest).length > 0) {
     throw unusableModels(file, "it holds something that is not under a [[model]]", "Start each model with that line.");
   }
-  const entries = new Map<string, Entry>();
+  const entries = new Map<string, ModelEntry>();
   for (const [index, untrusted] of model.entries()) {
-    const entry = untrusted as Entry;
+    const entry = untrusted as ModelEntry;
     const fault = findFault(untrusted) ?? (entries.has(entry.id) ? "an earlier one has that id" : undefined);
     const which = typeof entry?.id === "string" ? JSON.stringify(entry.id.slice(0, 80)) : `number ${index + 1}`;
     if (fault) throw unusableModels(file, `in model ${which}, ${fault}`, "Fix that [[model]].");
     entries.set(entry.id, {
       ...entry,
       provider: entry.provider?.toLowerCase(),
-      base_url: endpointOf(entry.base_url ?? ""),
+      base_url: parseEndpoint(entry.base_url ?? ""),
     });
   }
   return [...entries.values()];

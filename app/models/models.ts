@@ -11,7 +11,7 @@ import type { Browser } from "../../agent/models/sign-in.ts";
 import { type ModelOptions, SCRIPT_LABEL } from "../../agent/options.ts";
 import { RhoError } from "../../base/errors.ts";
 import type { BudgetOptions } from "../../capabilities/budget/budget.ts";
-import { limitsOf } from "../../capabilities/budget/limits.ts";
+import { resolveLimits } from "../../capabilities/budget/limits.ts";
 import { type UsageReport, usageReport } from "../../capabilities/budget/report.ts";
 import type { Context } from "../../kernel/capability.ts";
 import { CredentialFile } from "./credentials.ts";
@@ -79,7 +79,7 @@ export class Models {
   }
 
   usage(days: number): Promise<UsageReport> {
-    return usageReport(this.#budget.home, limitsOf(this.#budget, this.#budget.project), days);
+    return usageReport(this.#budget.home, resolveLimits(this.#budget, this.#budget.project), days);
   }
 
   async logins(): Promise<Logins> {
@@ -93,8 +93,8 @@ export class Models {
     const lower = given.trim().toLowerCase();
     const name = NICKNAMES.get(lower) ?? lower;
     if (/^claude/.test(name)) throw invalid("rho has no sign-in for Claude.", FOR_CLAUDE_SUBSCRIBERS);
-    const { PROVIDERS, providerNamed } = await import("../../agent/models/catalog.ts");
-    if (name === CHATGPT || providerNamed(name)) return name;
+    const { PROVIDERS, findProvider } = await import("../../agent/models/catalog.ts");
+    if (name === CHATGPT || findProvider(name)) return name;
     throw invalid(
       "That is not a provider's name.",
       `Name ${CHATGPT}, or one of these, whose key is then asked for: ${[...PROVIDERS.keys()].join(", ")}.`,

@@ -1,7 +1,7 @@
-import type { Consulted, Question } from "../../agent/consult/question.ts";
+import type { ConsultResult, Question } from "../../agent/consult/question.ts";
 import {
   type AgentPromptOptions,
-  type Compacted,
+  type CompactionResult,
   type ConversationControls,
   findConsultant,
   getControls,
@@ -15,8 +15,8 @@ import { expandSlashCommand, slashCommands } from "../project-settings/slash-com
 import type { Parts } from "../wiring/parts.ts";
 import type { Work } from "./work.ts";
 
-export type { Past } from "../../agent/sessions/past.ts";
-export type { Compacted, SessionView };
+export type { PastStep } from "../../agent/sessions/past.ts";
+export type { CompactionResult, SessionView };
 
 /** `warnings` and `budget` come from the project's settings. A front end shows the warnings. */
 export interface AgentService
@@ -25,14 +25,14 @@ export interface AgentService
   /** Never rejects: its output is the agent's last words. */
   prompt(text: string, options?: AgentPromptOptions): Promise<Result>;
   /** Asks another model, also while a prompt runs. */
-  consult(question: Question, signal?: AbortSignal): Promise<Consulted>;
+  consult(question: Question, signal?: AbortSignal): Promise<ConsultResult>;
   /** Names the model that a prompt would use. Rejects, saying how to add one, if there is none. */
   modelLabel(): Promise<string>;
   /** The project's slash commands, skills among them. */
   slashCommands(): Pick<Prompt, "name" | "description">[];
   /** The prompt that a line such as `/review src` stands for, if it names one of them. */
   expandSlashCommand(line: string): string | undefined;
-  compact(signal?: AbortSignal): Promise<Compacted>;
+  compact(signal?: AbortSignal): Promise<CompactionResult>;
 }
 
 export function createAgentService(

@@ -3,7 +3,7 @@
 import { RhoError } from "../../base/errors.ts";
 import type { AcpOptions } from "../../capabilities/acp/options.ts";
 import { type Spec, specOf } from "../../capabilities/acp/settings.ts";
-import { followed, OWN } from "../../capabilities/routing/routes.ts";
+import { OWN, selectRoutes } from "../../capabilities/routing/routes.ts";
 import type { RoutingOptions } from "../../capabilities/routing/routing.ts";
 import type { ServiceOptions } from "../options.ts";
 import type { Settings } from "../settings.ts";
@@ -21,7 +21,7 @@ const OWN_FLAGS = {
 
 function chooseRouting(options: ServiceOptions, settings: Settings): RoutingOptions {
   const { runtime, model, script, ownAgentFor } = options;
-  const routes = followed(script ? [] : (settings.routes ?? []), ownAgentFor !== undefined);
+  const routes = selectRoutes(script ? [] : (settings.routes ?? []), ownAgentFor !== undefined);
   const own = Object.entries(OWN_FLAGS).find(([key]) => options[key as keyof typeof OWN_FLAGS] !== undefined)?.[1];
   if (runtime?.trim() === "") throw new RhoError("usage", { problem: "--runtime names no agent." });
   if (runtime !== undefined && runtime !== OWN) {

@@ -1,4 +1,4 @@
-import type { AgentRuntime, Job, TaskRunner } from "../../agent/runtime.ts";
+import type { AgentRuntime, TaskJob, TaskRunner } from "../../agent/runtime.ts";
 import { type Result, toFailure } from "../../base/errors.ts";
 import type { Capability, Context } from "../../kernel/capability.ts";
 import type { Driver } from "./driver.ts";
@@ -24,7 +24,7 @@ function createRuntime(ctx: Context, spec: Spec, options: AcpOptions): AgentRunt
   ctx.defer(async () => (await loading)?.[Symbol.asyncDispose]());
   const loaded = (): Promise<Driver> =>
     (loading ??= import("./driver.ts").then(({ Driver }) => (driver = new Driver(spec, options, self))));
-  async function task({ prompt, signal, agent, ...job }: Job, model: string | undefined): Promise<Result> {
+  async function task({ prompt, signal, agent, ...job }: TaskJob, model: string | undefined): Promise<Result> {
     await using own = new (await import("./driver.ts")).Driver(spec, options, { ...job, name: agent, agent });
     return await own.prompt(prompt, { signal, model });
   }

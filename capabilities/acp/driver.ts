@@ -1,5 +1,5 @@
 import type { ContentBlock, PromptResponse } from "@agentclientprotocol/sdk/unstable";
-import { tokensIn } from "../../agent/context/estimate.ts";
+import { countTextTokens } from "../../agent/context/estimate.ts";
 import type { Inbox } from "../../agent/loop/inbox.ts";
 import { PromptGuard } from "../../agent/loop/prompt-guard.ts";
 import type { Price } from "../../agent/models/price.ts";
@@ -95,7 +95,7 @@ export class Driver implements AsyncDisposable {
     const during = AbortSignal.any([signal, ended.signal]);
     const calls = new Calls(this.#self, this.#options, this.#judge, during);
     const turn = new Turn(this.#self, this.#options, calls);
-    const inputTokens = Math.ceil(tokensIn(words));
+    const inputTokens = Math.ceil(countTextTokens(words));
 
     const send = async (): Promise<ModelReply> => {
       if (signal.aborted) return { usage: turn.usage(undefined, 0), error: CANCELLED };

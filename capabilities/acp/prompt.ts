@@ -1,6 +1,6 @@
 import type { ContentBlock } from "@agentclientprotocol/sdk/unstable";
 import { Attachments } from "../../agent/attachments/attachments.ts";
-import { leftOutPart, partsOf } from "../../agent/attachments/blocks.ts";
+import { getUserParts, leftOutPart } from "../../agent/attachments/blocks.ts";
 import { frameMessage } from "../../agent/context/relayed.ts";
 import type { AgentPromptOptions } from "../../agent/runtime.ts";
 import type { Context } from "../../kernel/capability.ts";
@@ -28,7 +28,7 @@ export async function prepareAttachments(
   );
   return files
     .sendable([message])
-    .flatMap(partsOf)
+    .flatMap(getUserParts)
     .map((part) => {
       if (part.type === "text") return { type: "text", text: part.text };
       if (sees) return { type: "image", data: part.data, mimeType: part.mimeType };

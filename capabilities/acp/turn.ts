@@ -1,5 +1,5 @@
 import type { Usage as Reported, SessionUpdate, ToolCallUpdate } from "@agentclientprotocol/sdk/unstable";
-import { tokensIn } from "../../agent/context/estimate.ts";
+import { countTextTokens } from "../../agent/context/estimate.ts";
 import type {} from "../../agent/events.ts";
 import { type Delta, DeltaRedactor } from "../../agent/loop/deltas.ts";
 import type { Usage } from "../../kernel/events.ts";
@@ -38,12 +38,12 @@ export class Turn implements Listener {
       case "agent_thought_chunk": {
         const { content, sessionUpdate } = update;
         const text = content.type === "text" ? content.text : `[${"uri" in content ? content.uri : content.type}]`;
-        this.#saidTokens += tokensIn(text);
+        this.#saidTokens += countTextTokens(text);
         this.#deltas.write(sessionUpdate === "agent_message_chunk" ? "agent.delta" : "agent.thinking", text);
         break;
       }
       case "tool_call":
-        this.#saidTokens += tokensIn(JSON.stringify(update.rawInput ?? update.title));
+        this.#saidTokens += countTextTokens(JSON.stringify(update.rawInput ?? update.title));
         this.endMessage(this.#calls.update(update));
         break;
       case "tool_call_update":

@@ -1,13 +1,26 @@
 import { randomUUID } from "node:crypto";
-import { costOf, type Price, type PricedRequest, type Split, sumOf, tokensOf } from "../../agent/models/price.ts";
+import {
+  computeCost,
+  type Price,
+  type PricedRequest,
+  type Split,
+  sumSplit,
+  toTokenSplit,
+} from "../../agent/models/price.ts";
 import { errorMessage } from "../../base/errors.ts";
 import type {} from "../../generations/events.ts";
 import type { Capability, Context } from "../../kernel/capability.ts";
 import type { Usage } from "../../kernel/events.ts";
-import { type Charge, dayOf, Ledger, type Reservation } from "./ledger.ts";
-import { type Amounts, allow, type Limit, type Limits, limitsOf, type ProjectLimits, worstRates } from "./limits.ts";
-
-export { DEFAULT_BUDGET_TOKENS, MIN_REPLY_TOKENS } from "./limits.ts";
+import { type Charge, formatDay, Ledger, type Reservation } from "./ledger.ts";
+import {
+  type Amounts,
+  fitReplyToLimits,
+  type Limit,
+  type Limits,
+  type ProjectLimits,
+  resolveLimits,
+  worstRates,
+} from "./limits.ts";
 
 declare module "../../kernel/events.ts" {
   interface Events {
@@ -22,7 +35,7 @@ export interface BudgetOptions extends Limits {
   project?: ProjectLimits;
 }
 
-interface Held extends Reservation {
+interface HeldReservation extends Reservation {
   price: Price | undefined;
   /** What is charged if nothing is ever known of the request: all that it was allowed. */
   atMost: Charge;
@@ -30,7 +43,7 @@ interface Held extends Reservation {
 
 const NOTHING: Amounts = { tokens: 0, usd: 0 };
 const plus = (a: Amounts, b: Amounts): Amounts => ({ tokens: a.tokens + b.tokens, usd: a.usd + b.usd });
-const amountsOf = ({ tokens, usd }: Charge): Amounts => ({ tokens: sumOf(tokens), usd: usd ? sumOf(usd) : 0 });
+const toAmounts = ({ tokens, usd }: Charge): Amounts => ({ tokens: sumSplit(tokens), usd: usd ? sumSplit(usd) : 0 });
 
 function worstCase(request: PricedRequest): Charge {
   const tokens = { input: request.inputTokens, output: request.maxOutputTokens, cacheRead: 0, cacheWrite: 0 };
@@ -46,7 +59,7 @@ class Budget {
   readonly #ctx: Context;
   readonly #limits: Limit[];
   readonly #home: string | undefined;
-  readonly #held = new Map<number, Held>();
+  readonly #held = new Map<number, HeldReservation>();
   #spent = NOTHING;
   #ledger: Promise<Ledger> | undefined;
   /** Writes that nobody waits for yet, in order. It never rejects. */
@@ -83,15 +96,15 @@ class Budget {
     // Synchronous, so that no other call comes between the check and the reservation.
     const decide = (): Reservation => {
       this.#held.delete(request.id); // From a transaction that could not commit.
-      const day = dayOf(new Date());
+      const day = formatDay(new Date());
       const standing = {
         run: { spent: this.#spent, held: this.#held.values().reduce<Amounts>(plus, NOTHING) },
         day: ledger?.standing(day) ?? { spent: NOTHING, held: NOTHING },
       };
-      Object.assign(request, allow(request, this.#limits, standing));
+      Object.assign(request, fitReplyToLimits(request, this.#limits, standing));
       const { model, subscription = false, price } = request;
       const atMost = worstCase(request);
-      const held = { id: randomUUID(), day, model, subscription, ...amountsOf(atMost), price, atMost };
+      const held = { id: randomUUID(), day, model, subscription, ...toAmounts(atMost), price, atMost };
       this.#held.set(request.id, held);
       return held;
     };
@@ -108,8 +121,8 @@ class Budget {
     const held = this.#held.get(request);
     if (!held) return;
     this.#held.delete(request);
-    const charge = usage ? { tokens: tokensOf(usage), usd: costOf(held.price, usage) } : held.atMost;
-    this.#spent = plus(this.#spent, amountsOf(charge));
+    const charge = usage ? { tokens: toTokenSplit(usage), usd: computeCost(held.price, usage) } : held.atMost;
+    this.#spent = plus(this.#spent, toAmounts(charge));
     this.record((ledger) => ledger.settle(held, charge));
     const limit = this.#limits.find(({ period, unit }) => period === "run" && unit === "tokens");
     this.#ctx.emit("budget.spent", {
@@ -129,7 +142,7 @@ class Budget {
 
 /** Limits the tokens and dollars that a run spends, and that all runs spend in a day. */
 export function budget({ home, project, ...users }: BudgetOptions = {}): Capability {
-  const limits = limitsOf(users, project);
+  const limits = resolveLimits(users, project);
   return {
     name: "budget",
     setup(ctx) {

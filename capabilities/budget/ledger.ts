@@ -29,8 +29,8 @@ const MIGRATIONS = [
 
 const COLUMNS = { input: "input", output: "output", cacheRead: "cache_read", cacheWrite: "cache_write" } as const;
 const KINDS = Object.keys(COLUMNS) as (keyof Split)[];
-const columnsOf = (unit: keyof Amounts): string[] => KINDS.map((kind) => `${COLUMNS[kind]}_${unit}`);
-const ADDED = ["unpriced", ...columnsOf("tokens"), ...columnsOf("usd")];
+const listColumns = (unit: keyof Amounts): string[] => KINDS.map((kind) => `${COLUMNS[kind]}_${unit}`);
+const ADDED = ["unpriced", ...listColumns("tokens"), ...listColumns("usd")];
 
 /** Whose spending it is. */
 export interface Account {
@@ -65,7 +65,7 @@ export interface SeenWindow extends Window {
   seenAt: number;
 }
 
-export const dayOf = (date: Date): string =>
+export const formatDay = (date: Date): string =>
   [date.getFullYear(), date.getMonth() + 1, date.getDate()].map((part) => String(part).padStart(2, "0")).join("-");
 
 /**
@@ -104,7 +104,7 @@ export class Ledger implements Disposable {
       ) as Amounts),
     });
     return this.#db.read(() => ({
-      spent: sum("spending", columnsOf("tokens").join(" + "), columnsOf("usd").join(" + ")),
+      spent: sum("spending", listColumns("tokens").join(" + "), listColumns("usd").join(" + ")),
       held: sum("reservations", "tokens", "usd"),
     }));
   }

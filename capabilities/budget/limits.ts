@@ -1,4 +1,4 @@
-import { type PricedRequest, ratesOf, type Split } from "../../agent/models/price.ts";
+import { getRates, type PricedRequest, type Split } from "../../agent/models/price.ts";
 import { RhoError } from "../../base/errors.ts";
 
 /** `tokens` and `usd` are for a run, which is one process. `Infinity` is no limit. */
@@ -39,9 +39,9 @@ export interface ProjectLimits {
 }
 
 export type Amounts = Record<Limit["unit"], number>;
-export type Standing = Record<Limit["period"], { spent: Amounts; held: Amounts }>;
+export type BudgetStatus = Record<Limit["period"], { spent: Amounts; held: Amounts }>;
 
-export function limitsOf(users: Limits, project?: ProjectLimits): Limit[] {
+export function resolveLimits(users: Limits, project?: ProjectLimits): Limit[] {
   return KINDS.flatMap(({ key, period, unit, flag, usual }) => {
     const own = users[key] ?? usual;
     if (!(own >= 0) || (unit === "tokens" && Number.isFinite(own) && !Number.isSafeInteger(own))) {
@@ -63,24 +63,24 @@ export function limitsOf(users: Limits, project?: ProjectLimits): Limit[] {
 export const dollars = (usd: number): string =>
   `$${usd.toLocaleString("en", { minimumFractionDigits: 2, maximumFractionDigits: usd < 1 ? 4 : 2 })}`;
 
-const figure = ({ unit }: Limit, amount: number): string =>
+const formatAmount = ({ unit }: Limit, amount: number): string =>
   unit === "usd" ? dollars(amount) : amount.toLocaleString("en");
 
-const nameOf = (limit: Limit): string =>
-  `${limit.period === "day" ? "daily " : ""}budget of ${figure(limit, limit.amount)}${limit.unit === "usd" ? "" : " tokens"}`;
+const describeLimit = (limit: Limit): string =>
+  `${limit.period === "day" ? "daily " : ""}budget of ${formatAmount(limit, limit.amount)}${limit.unit === "usd" ? "" : " tokens"}`;
 
 /** The most that a token of a request can cost: any of its input may be written to the cache. */
 export function worstRates({ price, inputTokens }: PricedRequest): Pick<Split, "input" | "output"> | undefined {
   if (!price) return undefined;
-  const { input, output, cacheRead, cacheWrite } = ratesOf(price, inputTokens);
+  const { input, output, cacheRead, cacheWrite } = getRates(price, inputTokens);
   return { input: Math.max(input, cacheRead, cacheWrite), output };
 }
 
 /** The longest reply that every limit covers. Throws if that is too short to be of use. */
-export function allow(
+export function fitReplyToLimits(
   request: PricedRequest,
   limits: Limit[],
-  standing: Standing,
+  standing: BudgetStatus,
 ): Pick<PricedRequest, "maxOutputTokens" | "ifCutOff"> {
   let { maxOutputTokens, ifCutOff } = request;
   const leastTokens = Math.min(maxOutputTokens, request.leastOutputTokens ?? MIN_REPLY_TOKENS);
@@ -88,7 +88,7 @@ export function allow(
     const rates = limit.unit === "usd" ? worstRates(request) : { input: 1, output: 1 };
     if (!rates) {
       throw new RhoError("no_price", {
-        problem: `rho knows no price for ${request.model}, so it can't keep to the ${nameOf(limit)}. Nothing was sent.`,
+        problem: `rho knows no price for ${request.model}, so it can't keep to the ${describeLimit(limit)}. Nothing was sent.`,
         remedy: request.howToPrice,
       });
     }
@@ -106,16 +106,16 @@ export function allow(
           : "";
       throw new RhoError("budget_exceeded", {
         problem:
-          `The ${nameOf(limit)} doesn't cover the next model call: ${figure(limit, spent)} are spent` +
-          `${held > 0 ? `, ${figure(limit, held)} are held for ${holders}` : ""}, ` +
-          `and it needs room for ${figure(limit, needed)}${why}. It was not sent.`,
+          `The ${describeLimit(limit)} doesn't cover the next model call: ${formatAmount(limit, spent)} are spent` +
+          `${held > 0 ? `, ${formatAmount(limit, held)} are held for ${holders}` : ""}, ` +
+          `and it needs room for ${formatAmount(limit, needed)}${why}. It was not sent.`,
         remedy: limit.howToRaise,
       });
     }
     const roomTokens = Math.floor((left - input) / rates.output);
     if (roomTokens < maxOutputTokens) {
       maxOutputTokens = roomTokens;
-      ifCutOff = `That was all that the ${nameOf(limit)} had left. ${limit.howToRaise}`;
+      ifCutOff = `That was all that the ${describeLimit(limit)} had left. ${limit.howToRaise}`;
     }
   }
   return { maxOutputTokens, ifCutOff };

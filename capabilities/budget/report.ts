@@ -1,6 +1,6 @@
 import { existsSync } from "node:fs";
 import { join } from "node:path";
-import { dayOf, LEDGER_FILE, Ledger } from "./ledger.ts";
+import { formatDay, LEDGER_FILE, Ledger } from "./ledger.ts";
 import type { Amounts, Limit } from "./limits.ts";
 
 export interface UsageReport extends ReturnType<Ledger["since"]> {
@@ -11,7 +11,7 @@ export interface UsageReport extends ReturnType<Ledger["since"]> {
 /** The last `days` days, today among them. */
 export async function usageReport(home: string, limits: Limit[], days: number): Promise<UsageReport> {
   const date = new Date();
-  const day = dayOf(date);
+  const day = formatDay(date);
   date.setDate(date.getDate() - days + 1);
   const daily = (wanted: Limit["unit"]): number | null =>
     limits.find(({ period, unit }) => period === "day" && unit === wanted)?.amount ?? null;
@@ -21,6 +21,6 @@ export async function usageReport(home: string, limits: Limit[], days: number): 
   const { spent, held } = ledger.standing(day);
   return {
     today: { ...today, tokens: spent.tokens + held.tokens, usd: spent.usd + held.usd },
-    ...ledger.since(date.getFullYear() >= 1970 ? dayOf(date) : ""),
+    ...ledger.since(date.getFullYear() >= 1970 ? formatDay(date) : ""),
   };
 }

@@ -1,7 +1,7 @@
 // Lets another built-in tool reach a file through a nested call of `read` or `write`, so that the caller's list of
 // tools, the gates, the file rules and the audit log all apply. The bytes travel beside the call, so neither the log
 // nor a model receives them.
-import { callerOf } from "../../agent/loop/callers.ts";
+import { findCaller } from "../../agent/loop/callers.ts";
 import { RhoError, toError } from "../../base/errors.ts";
 import type { Json } from "../../base/json.ts";
 import type { Call, Context } from "../../kernel/capability.ts";
@@ -24,7 +24,7 @@ async function through(ctx: Context, call: Call, tool: string, input: Json, hand
       remedy: "Name no file.",
     });
   const onCreated = (nested: Call): void => void handovers.set(nested, handover);
-  const result = await (callerOf(call)?.ctx ?? ctx).call(tool, input, { parent: call, onCreated });
+  const result = await (findCaller(call)?.ctx ?? ctx).call(tool, input, { parent: call, onCreated });
   if (!result.ok) throw toError(result.error);
   return result.output;
 }

@@ -2,7 +2,7 @@
 import { hash } from "node:crypto";
 import { statSync } from "node:fs";
 import { basename, dirname, join } from "node:path";
-import { callerOf } from "../../agent/loop/callers.ts";
+import { findCaller } from "../../agent/loop/callers.ts";
 import { RhoError } from "../../base/errors.ts";
 import { isPluginOwner } from "../../generations/active/register.ts";
 import type { Call, Context } from "../../kernel/capability.ts";
@@ -134,13 +134,13 @@ export class Readers {
     ctx.wrap((_action, call, run) => {
       const { owner, hints, parent, caller } = call;
       if (parent || !(hints.runsPrograms || isPluginOwner(owner))) return run();
-      const reader = owner === "shell" || callerOf(call) ? this.of(call) : this.#named.get(caller);
+      const reader = owner === "shell" || findCaller(call) ? this.of(call) : this.#named.get(caller);
       return reader ? reader.during(run) : run();
     });
   }
 
   of(call: Call): Reader {
-    const history = callerOf(call)?.history;
+    const history = findCaller(call)?.history;
     const owner = history ?? (call.origin.kind === "plugin" ? call.parent : undefined);
     if (owner) {
       const kept = history?.sessionId ? { notes: this.#notes, name: history.sessionId } : undefined;

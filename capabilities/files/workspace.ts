@@ -3,7 +3,7 @@ import { basename, dirname, join, relative } from "node:path";
 import { getSystemErrorMessage } from "node:util";
 import { closest, distance } from "fastest-levenshtein";
 import type {} from "../../agent/events.ts";
-import { callerOf } from "../../agent/loop/callers.ts";
+import { findCaller } from "../../agent/loop/callers.ts";
 import { cancelled } from "../../base/abort.ts";
 import { writeAtomically } from "../../base/atomic-write.ts";
 import { formatBytes, MB } from "../../base/bytes.ts";
@@ -79,7 +79,7 @@ export class Workspace {
   /** What a plugin or a sub-agent was shown vouches for none of the agent's anchors, nor the other way round. */
   view(real: string, lines: Lines, call: Call): View {
     const key = JSON.stringify([call.origin.kind === "plugin" ? call.origin.name : undefined, real]);
-    const history = callerOf(call)?.history;
+    const history = findCaller(call)?.history;
     const reader = history ?? this;
     const served = this.#served.get(reader) ?? new Served(this.#notes, history?.sessionId);
     this.#served.set(reader, served);

@@ -1,5 +1,5 @@
 import { MAX_PICTURES } from "../../agent/attachments/pictures.ts";
-import { DEFAULT_DRAWING_TIMEOUT_MS, IMAGE_FORMATS, QUALITIES } from "../../agent/images/order.ts";
+import { DEFAULT_DRAWING_TIMEOUT_MS, IMAGE_FORMATS, QUALITIES } from "../../agent/images/request.ts";
 import { CHATGPT } from "../../agent/models/credentials.ts";
 import type { ModelOptions } from "../../agent/options.ts";
 import { builtInTool } from "../../kernel/built-in-tools.ts";

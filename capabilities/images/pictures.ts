@@ -1,4 +1,4 @@
-import { MAX_PICTURE_BYTES, pictureTypeOf } from "../../agent/attachments/pictures.ts";
+import { detectPictureType, MAX_PICTURE_BYTES } from "../../agent/attachments/pictures.ts";
 import { formatBytes, MB } from "../../base/bytes.ts";
 import { tooLarge } from "../../base/errors.ts";
 import type { Pictured } from "../../kernel/hints.ts";
@@ -6,7 +6,7 @@ import type { Pictured } from "../../kernel/hints.ts";
 export { MAX_PICTURE_BYTES };
 
 export function pictureOf(bytes: Buffer, name: string): Pictured["pictures"][number] | undefined {
-  const mimeType = pictureTypeOf(bytes);
+  const mimeType = detectPictureType(bytes);
   if (!mimeType) return undefined;
   if (bytes.length <= MAX_PICTURE_BYTES) return { mimeType, data: bytes.toString("base64") };
   throw tooLarge(

@@ -1,7 +1,7 @@
 import type { Artifacts } from "../../agent/context/artifacts.ts";
-import { callerOf, requireCaller, type Task } from "../../agent/loop/callers.ts";
+import { findCaller, requireCaller, type Task } from "../../agent/loop/callers.ts";
 import { MAX_RESULT_CHARS } from "../../agent/loop/results.ts";
-import { openTodos, TODO_STATUSES, type Todo, todoText } from "../../agent/loop/todos.ts";
+import { formatTodos, openTodos, TODO_STATUSES, type Todo } from "../../agent/loop/todos.ts";
 import { CALL_TOOL, SEARCH_TOOL } from "../../agent/loop/toolbox.ts";
 import { RhoError, toError } from "../../base/errors.ts";
 import { type BuiltInTool, builtInTool } from "../../kernel/built-in-tools.ts";
@@ -65,7 +65,7 @@ const todo: BuiltInTool<{ items?: Todo[] }> = {
     if (items) history.todos = items;
     const { todos } = history;
     return todos.length > 0
-      ? `${openTodos(todos).length} of ${todos.length} open\n${todoText(todos)}`
+      ? `${openTodos(todos).length} of ${todos.length} open\n${formatTodos(todos)}`
       : "The list is empty.";
   },
 };
@@ -85,7 +85,7 @@ const readArtifact = (
     "id",
   ),
   run: async ({ id, ...wanted }, call) =>
-    pageOf(await artifacts.read(id), wanted, callerOf(call)?.maxResultChars ?? MAX_RESULT_CHARS),
+    pageOf(await artifacts.read(id), wanted, findCaller(call)?.maxResultChars ?? MAX_RESULT_CHARS),
 });
 
 const search: BuiltInTool<{ query: string }> = {

@@ -1,7 +1,12 @@
 import * as Type from "typebox/type";
-import { CONSULT_TOOL, type ConsultSettings, DEFAULT_PURPOSE, modelsIn } from "../../agent/consult/question.ts";
+import {
+  CONSULT_TOOL,
+  type ConsultSettings,
+  DEFAULT_PURPOSE,
+  listConsultModels,
+} from "../../agent/consult/question.ts";
 import { requireCaller } from "../../agent/loop/callers.ts";
-import { dictionary, strictObject, withDefault } from "../../base/schema.ts";
+import { strictObject, withDefault } from "../../base/schema.ts";
 import type { Context, Tool } from "../../kernel/capability.ts";
 import { builtInTool } from "../built-in-tool.ts";
 
@@ -9,15 +14,8 @@ const TIMEOUT_MS = 30 * 60_000;
 const MAX_FILES = 20;
 
 const name = Type.String({ minLength: 1 });
-const models = Type.Optional(Type.Array(name));
 
-export const CONSULT_SETTINGS = strictObject({
-  models,
-  purposes: Type.Optional(dictionary(strictObject({ system: Type.Optional(name), models }))),
-  maxTurns: Type.Optional(Type.Integer({ minimum: 1 })),
-});
-
-function purposesText({ purposes = {} }: ConsultSettings, usable: string[]): string {
+function describePurposes({ purposes = {} }: ConsultSettings, usable: string[]): string {
   const all = Object.entries({ critique: {}, [DEFAULT_PURPOSE]: {}, ...purposes } as typeof purposes);
   const only = (models: string[]): string =>
     ` (only ${models.filter((model) => usable.includes(model)).join(", ") || "none"})`;
@@ -33,7 +31,11 @@ const askModel = (ctx: Context, settings: ConsultSettings, usable: string[]): To
     parameters: strictObject({
       model: Type.String({ enum: usable }),
       purpose: withDefault(
-        Type.String({ description: `${purposesText(settings, usable)}, or a few words`, minLength: 1, maxLength: 200 }),
+        Type.String({
+          description: `${describePurposes(settings, usable)}, or a few words`,
+          minLength: 1,
+          maxLength: 200,
+        }),
         DEFAULT_PURPOSE,
       ),
       prompt: Type.String({ description: "The question, with all that it needs to know", pattern: "\\S" }),
@@ -61,7 +63,7 @@ export function offerConsults(
   settings: ConsultSettings,
   isUsable: (model: string, role: string) => Promise<boolean>,
 ): () => Promise<void> {
-  const listed = modelsIn(settings);
+  const listed = listConsultModels(settings);
   let unchecked = listed.length > 0 ? ctx.tool(askModel(ctx, settings, listed)) : undefined;
   return async () => {
     if (!unchecked) return;

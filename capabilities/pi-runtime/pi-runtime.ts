@@ -1,12 +1,18 @@
 import { closest } from "fastest-levenshtein";
-import type { Consulted, Question } from "../../agent/consult/question.ts";
+import type { ConsultResult, Question } from "../../agent/consult/question.ts";
 import type {} from "../../agent/events.ts";
 import type { Conversation } from "../../agent/loop/conversation.ts";
 import type { Inbox } from "../../agent/loop/inbox.ts";
 import { PromptGuard } from "../../agent/loop/prompt-guard.ts";
 import type { ModelClient } from "../../agent/models/client.ts";
 import { type AgentOptions, otherModel } from "../../agent/options.ts";
-import type { AgentPromptOptions, AgentRuntime, Compacted, Consultant, SessionView } from "../../agent/runtime.ts";
+import type {
+  AgentPromptOptions,
+  AgentRuntime,
+  CompactionResult,
+  Consultant,
+  SessionView,
+} from "../../agent/runtime.ts";
 import { findSession } from "../../agent/sessions/find.ts";
 import type { OpenSession } from "../../agent/sessions/log.ts";
 import { errorMessage, type Result, RhoError, toFailure } from "../../base/errors.ts";
@@ -110,7 +116,7 @@ class Agent {
     }
   }
 
-  async consult(question: Question, signal: AbortSignal): Promise<Consulted> {
+  async consult(question: Question, signal: AbortSignal): Promise<ConsultResult> {
     return (await this.#start()).consult(question, { signal: AbortSignal.any([signal, this.#unloaded.signal]) });
   }
 
@@ -128,7 +134,7 @@ class Agent {
     });
   }
 
-  compact(signal: AbortSignal): Promise<Compacted> {
+  compact(signal: AbortSignal): Promise<CompactionResult> {
     return this.guard.run(async (stop) => {
       if (this.#resumed !== undefined) await this.#start();
       const compacted = await this.#conversation?.compact(stop);

@@ -1,36 +1,34 @@
+// The `routes` of the user's settings, which send a prompt or a task to another model or agent. No project can set them.
+import * as Type from "typebox/type";
 import { errorMessage } from "../../base/errors.ts";
-import { object } from "../schema.ts";
+import { strictObject } from "../../base/schema.ts";
 
-/** The runtime of rho's own agent. */
+/** The name of the runtime that is rho's own agent. */
 export const OWN = "rho";
 
-/** With only a model, the runtime is rho's own. */
-export interface Target {
-  runtime?: string;
-  model?: string;
-}
+const text = Type.Optional(Type.String({ minLength: 1 }));
 
-/** Only the user's own settings hold these. */
-export interface Route extends Target {
-  /** Both, unless it says. */
-  for?: "prompt" | "task";
-  /** A regular expression, in any letter case. Without one, everything matches. */
-  match?: string;
-  fallback?: Target;
-}
+/** Without a `runtime`, the model runs in rho's own agent. */
+const TARGET = strictObject({ runtime: text, model: text });
 
-const text = { type: "string", minLength: 1 };
-const target = { runtime: text, model: text };
+const ROUTE = strictObject({
+  /** By default a route is for both. */
+  for: Type.Optional(Type.Enum(["prompt", "task"])),
+  /** A regular expression that ignores case. Without one, everything matches. */
+  match: text,
+  ...TARGET.properties,
+  fallback: Type.Optional(TARGET),
+});
 
-export const ROUTES: object = {
-  type: "array",
-  items: object({ for: { enum: ["prompt", "task"] }, match: text, ...target, fallback: object(target, []) }, []),
-};
+export const ROUTES = Type.Array(ROUTE);
+
+export type Target = Type.Static<typeof TARGET>;
+export type Route = Type.Static<typeof ROUTE>;
 
 const compilePattern = ({ match = "" }: Route): RegExp => new RegExp(match, "im");
 
-/** What their schema can't say. */
-export function faultsOf(routes: Route[]): string[] {
+/** Checks what the schema can't express. */
+export function findRouteProblems(routes: Route[]): string[] {
   const isEmpty = ({ runtime, model }: Target): boolean => !runtime && !model;
   return routes.flatMap((route, index) => {
     const name = `route ${index + 1}`;
@@ -47,19 +45,18 @@ export function faultsOf(routes: Route[]): string[] {
 
 export const isFor = (route: Route, kind: "prompt" | "task"): boolean => (route.for ?? kind) === kind;
 
-/** `number` is its place in the settings, from 1. */
-export type Numbered = Route & { number: number };
+/** `number` is the route's position in the settings, counted from 1. */
+export type NumberedRoute = Route & { number: number };
 
-/** The routes to follow. With `staysHere`, whatever names another agent is left out: a route, or only its fallback. */
-export function followed(routes: Route[], staysHere: boolean): Numbered[] {
-  const isOpen = ({ runtime = OWN }: Target): boolean => !staysHere || runtime === OWN;
+/** Numbers the routes. With `ownAgentOnly`, it drops each route and each fallback that names another agent. */
+export function selectRoutes(routes: Route[], ownAgentOnly: boolean): NumberedRoute[] {
+  const isAllowed = ({ runtime = OWN }: Target): boolean => !ownAgentOnly || runtime === OWN;
   return routes.flatMap(({ fallback, ...route }, index) =>
-    isOpen(route) ? { ...route, ...(fallback && isOpen(fallback) && { fallback }), number: index + 1 } : [],
+    isAllowed(route) ? { ...route, ...(fallback && isAllowed(fallback) && { fallback }), number: index + 1 } : [],
   );
 }
 
-/** The first that fits. */
-export const findRoute = (routes: Numbered[], kind: "prompt" | "task", text: string): Numbered | undefined =>
+export const findRoute = (routes: NumberedRoute[], kind: "prompt" | "task", text: string): NumberedRoute | undefined =>
   routes.find((route) => isFor(route, kind) && compilePattern(route).test(text));
 
 export const describeTarget = ({ runtime = OWN, model }: Target): string =>

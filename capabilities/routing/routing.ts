@@ -6,12 +6,12 @@ import {
   getControls,
   isAgentRuntime,
   isTaskRunner,
-  type Job,
+  type TaskJob,
   type TaskRunner,
 } from "../../agent/runtime.ts";
 import { type Result, RhoError, toFailure } from "../../base/errors.ts";
 import type { Capability, Context, Runtime } from "../../kernel/capability.ts";
-import { describeTarget, findRoute, isFor, type Numbered, OWN, type Target } from "./routes.ts";
+import { describeTarget, findRoute, isFor, type NumberedRoute, OWN, type Target } from "./routes.ts";
 
 declare module "../../kernel/events.ts" {
   interface Events {
@@ -25,7 +25,7 @@ export interface RoutingOptions {
   usual: Target;
   /** A flag named it, so no route takes a prompt. */
   isFixed: boolean;
-  routes: Numbered[];
+  routes: NumberedRoute[];
 }
 
 /** A fallback would fix none of these. */
@@ -72,7 +72,7 @@ class Router {
     }
   }
 
-  runTask(job: Job): Promise<Result> {
+  runTask(job: TaskJob): Promise<Result> {
     const attempt = (target: Target): Promise<Result> => {
       const runtime = this.#require(target);
       if (runtime.name === OWN) return job.run(target.model);
@@ -84,7 +84,7 @@ class Router {
 
   /** Never rejects. The fallback gets only work of which nothing can have been done. */
   async #follow(
-    route: Partial<Numbered>,
+    route: Partial<NumberedRoute>,
     attempt: (target: Target) => Promise<Result>,
     signal: AbortSignal | undefined,
     agent?: string,

@@ -4,7 +4,7 @@ import type { ModelList, UsageReport } from "../../app/models/models.ts";
 import type { Activity } from "../../app/project/activity.ts";
 import type { AuditEvent, Verified } from "../../app/project/audit-log.ts";
 import type { SessionInfo } from "../../app/project/sessions.ts";
-import type { Compacted } from "../../app/service/agent.ts";
+import type { CompactionResult } from "../../app/service/agent.ts";
 import type { Checkpoint, Undone, UndoPlan } from "../../app/service/checkpoints.ts";
 import type { History, RollbackPlan, Status } from "../../app/service/generations.ts";
 import type { LogLine, PluginDetails } from "../../app/service/plugins.ts";
@@ -112,7 +112,7 @@ export interface Routes {
   "POST /api/unread/clear": [{ ids: string[] }, Done];
   "POST /api/stop": [Nothing, Done];
   "POST /api/answer": [{ id: string; yes: boolean }, Done];
-  "POST /api/compact": [Nothing, Compacted];
+  "POST /api/compact": [Nothing, CompactionResult];
   "GET /api/models": [Nothing, ModelList];
   "POST /api/model": [{ model: string }, { model: string }];
   "GET /api/sessions": [{ search?: string }, { sessions: SessionInfo[] }];

@@ -4,7 +4,7 @@ import { randomUUID } from "node:crypto";
 import { basename } from "node:path";
 import { ChatSession } from "../../app/chat/session.ts";
 import type { EndedTurn } from "../../app/chat/turn.ts";
-import type { Past } from "../../app/service/agent.ts";
+import type { PastStep } from "../../app/service/agent.ts";
 import type { Status } from "../../app/service/generations.ts";
 import type { Service } from "../../app/service/service.ts";
 import { type Result, toError } from "../../base/errors.ts";
@@ -63,7 +63,7 @@ export class Live implements AsyncDisposable {
       this.#broadcast("status", () => this.status(status));
   }
 
-  #showPast(past: Past[]): void {
+  #showPast(past: PastStep[]): void {
     this.#transcript = Transcript.of(past);
     for (const item of this.#transcript.items) {
       if (item.kind === "call")

@@ -1,6 +1,6 @@
 // The conversation as a person sees it, folded from events. It also runs in the console's page, so it imports only types.
 
-import type { Past } from "../../app/service/agent.ts";
+import type { PastStep } from "../../app/service/agent.ts";
 import type { View } from "../../app/service/screens.ts";
 import type {} from "../../app/wiring/open.ts"; // It brings in the events that capabilities declare.
 import type { Failure } from "../../base/errors.ts";
@@ -93,7 +93,7 @@ export function describeEvent(event: Event): { tone: Tone; text: string } | unde
   }
 }
 
-function toItem(past: Past): Fresh {
+function toItem(past: PastStep): Fresh {
   if (past.kind === "relayed") {
     const { model, purpose } = past.from;
     return { kind: "notice", tone: "info", text: `From ${model}${purpose ? ` (${purpose})` : ""}:\n${past.text}` };
@@ -116,7 +116,7 @@ export class Transcript {
     this.#clock = items.reduce((latest, { revision }) => Math.max(latest, revision), 0);
   }
 
-  static of(past: Past[]): Transcript {
+  static of(past: PastStep[]): Transcript {
     const transcript = new Transcript();
     for (const step of past.slice(-MAX_ITEMS)) transcript.add(toItem(step));
     return transcript;

@@ -1,7 +1,7 @@
 // The terminal interface's own slash commands, its help and its completions.
 import type { CommandInfo, CommandInput } from "../../app/chat/commands.ts";
 import type { ChatSession } from "../../app/chat/session.ts";
-import type { Past } from "../../app/service/agent.ts";
+import type { PastStep } from "../../app/service/agent.ts";
 import type { Service } from "../../app/service/service.ts";
 import { count } from "../../base/text.ts";
 import { readInput } from "../shared/command-line/arguments.ts";
@@ -46,7 +46,7 @@ const KEYS = [
   ["Ctrl-C, Ctrl-D", "clears the line, and quits"],
 ];
 
-export async function showPast(reading: Promise<Past[]>, { chat, display }: Parts): Promise<void> {
+export async function showPast(reading: Promise<PastStep[]>, { chat, display }: Parts): Promise<void> {
   const [past] = await Promise.all([reading, loadMarkdown()]);
   if (past.length > 0) display.print(dim(`Carrying on session ${chat.sessionId}.`), true);
   display.log.open(Transcript.of(past));

@@ -1,5 +1,6 @@
 import { expect, test } from "vitest";
-import { budget, MIN_REPLY_TOKENS } from "../../capabilities/budget/budget.ts";
+import { budget } from "../../capabilities/budget/budget.ts";
+import { MIN_REPLY_TOKENS } from "../../capabilities/budget/limits.ts";
 import { startModel } from "../support/model.ts";
 import { failure, startAgent, startKernel } from "./support.ts";
 

@@ -1,6 +1,6 @@
 import { afterEach, expect, test, vi } from "vitest";
-import { variablesOf } from "../../agent/models/access.ts";
-import { DEFAULT_MODELS, listed, PROVIDERS } from "../../agent/models/catalog.ts";
+import { listVariables } from "../../agent/models/access.ts";
+import { DEFAULT_MODELS, findListedModel, PROVIDERS } from "../../agent/models/catalog.ts";
 import { chooseModel } from "../../agent/models/choose.ts";
 import { KEY_VARIABLE } from "../../app/models/keys.ts";
 import { entries, memoryStore, refusal, signIn } from "./support.ts";
@@ -38,7 +38,7 @@ test("every provider's models can be chosen by name, and its key's variable is a
   const more = { CLOUDFLARE_ACCOUNT_ID: "account", CLOUDFLARE_GATEWAY_ID: "gateway" };
   expect(PROVIDERS.size).toBeGreaterThan(35);
   for (const provider of PROVIDERS.values()) {
-    const [variable] = await variablesOf(provider);
+    const [variable] = await listVariables(provider);
     expect(variable).toMatch(KEY_VARIABLE);
     for (const { id, headers } of provider.getModels()) {
       const model = `${provider.id}/${id}`;
@@ -50,7 +50,7 @@ test("every provider's models can be chosen by name, and its key's variable is a
       expect(Object.keys(headers ?? {}).join()).not.toMatch(/user-agent|editor|originator/i);
     }
   }
-  for (const [provider, id] of DEFAULT_MODELS) expect(listed(PROVIDERS.get(provider), id)).toBeDefined();
+  for (const [provider, id] of DEFAULT_MODELS) expect(findListedModel(PROVIDERS.get(provider), id)).toBeDefined();
 });
 
 test.each([

@@ -3,9 +3,9 @@ import { join } from "node:path";
 import { DatabaseSync } from "node:sqlite";
 import { setImmediate } from "node:timers/promises";
 import { afterEach, expect, test, vi } from "vitest";
-import { costOf } from "../../agent/models/price.ts";
+import { computeCost } from "../../agent/models/price.ts";
 import { budget } from "../../capabilities/budget/budget.ts";
-import { limitsOf } from "../../capabilities/budget/limits.ts";
+import { resolveLimits } from "../../capabilities/budget/limits.ts";
 import { usageReport } from "../../capabilities/budget/report.ts";
 import { startKernel } from "../agent/support.ts";
 import { start } from "../support/rho.ts";
@@ -19,7 +19,7 @@ const price = { input: 100, output: 100, cacheRead: 10, cacheWrite: 100 };
 const request = { model: "m", inputTokens: 1000, maxOutputTokens: 2000, price };
 const using = (inputTokens, outputTokens) => ({ inputTokens, outputTokens, cacheReadTokens: 0, cacheWriteTokens: 0 });
 const spendAll = async ({ inputTokens, maxOutputTokens }) => ({ usage: using(inputTokens, maxOutputTokens) });
-const report = (home, days = 7) => usageReport(home, limitsOf({}), days);
+const report = (home, days = 7) => usageReport(home, resolveLimits({}), days);
 
 /** One run that makes one call. */
 async function call(options, wanted = request, send = spendAll) {
@@ -69,7 +69,7 @@ test("input is reserved at the price of a cache write, and a long request at its
   const tiered = { ...price, tiers: [{ ...price, output: 400, inputTokensAbove: 1000 }] };
   expect((await call({ usd: 0.3 }, { ...request, price: tiered })).usage.outputTokens).toBe(2000);
   expect((await call({ usd: 0.3 }, { ...request, price: tiered, inputTokens: 1001 })).usage.outputTokens).toBe(499);
-  expect(costOf(tiered, { ...using(1, 1000), cacheReadTokens: 1000 }).output).toBeCloseTo(0.4);
+  expect(computeCost(tiered, { ...using(1, 1000), cacheReadTokens: 1000 }).output).toBeCloseTo(0.4);
 });
 
 test("the default daily cap holds across runs, says how to raise it, and ends at midnight", async () => {
@@ -109,7 +109,7 @@ test("a project lowers a limit, is named for it, and raises none", async () => {
   await expect(call({ project }, { ...request, inputTokens: 1400 })).rejects.toEqual(
     refusal("budget_exceeded", "The project's RHO.md sets"),
   );
-  expect(limitsOf({}, project).map(({ amount }) => amount)).toEqual([1500, 25]);
+  expect(resolveLimits({}, project).map(({ amount }) => amount)).toEqual([1500, 25]);
 });
 
 test("twenty calls in two processes can't overspend the day together", async () => {

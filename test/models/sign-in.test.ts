@@ -2,7 +2,7 @@
 import { readFileSync, statSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test, vi } from "vitest";
-import { renewed, signInWithChatGpt } from "../../agent/models/sign-in.ts";
+import { renewIfExpired, signInWithChatGpt } from "../../agent/models/sign-in.ts";
 import { CredentialFile } from "../../app/models/credentials.ts";
 import { budget } from "../../capabilities/budget/budget.ts";
 import { eventually, project } from "../support/rho.ts";
@@ -78,7 +78,9 @@ test("of many who find the token expired, each with a store of its own, one rene
   await using openai = await startChatGpt();
   using at = scratch();
   await new CredentialFile(at.home).update("chatgpt", async () => signIn(0));
-  const all = await Promise.all(Array.from({ length: 8 }, () => renewed(signIn(0), new CredentialFile(at.home))));
+  const all = await Promise.all(
+    Array.from({ length: 8 }, () => renewIfExpired(signIn(0), new CredentialFile(at.home))),
+  );
   expect(new Set(all.map(({ access }) => access))).toEqual(new Set(["access-token-1-of-the-test"]));
   expect(openai.requests).toHaveLength(1);
 });

@@ -1,7 +1,7 @@
 import { afterEach, describe, expect, test, vi } from "vitest";
-import { PICTURE_TOKENS, tokensIn } from "../../agent/context/estimate.ts";
+import { countTextTokens, PICTURE_TOKENS } from "../../agent/context/estimate.ts";
 import { PROVIDERS } from "../../agent/models/catalog.ts";
-import { limitIn } from "../../agent/models/reply-limit.ts";
+import { findPayloadLimit } from "../../agent/models/reply-limit.ts";
 import { budget } from "../../capabilities/budget/budget.ts";
 import { startAgent } from "../agent/support.ts";
 import { entries, hello, refusal, startClient, startEveryHost } from "./support.ts";
@@ -9,7 +9,7 @@ import { entries, hello, refusal, startClient, startEveryHost } from "./support.
 afterEach(() => vi.unstubAllEnvs());
 
 const KEY = "sk-the-key-of-the-test";
-const limitOnWire = ({ body }) => body.generationConfig?.maxOutputTokens ?? limitIn(body);
+const limitOnWire = ({ body }) => body.generationConfig?.maxOutputTokens ?? findPayloadLimit(body);
 
 describe.each([
   ["anthropic/claude-haiku-4-5", "api.anthropic.com", /"budget_tokens":\d{4}/],
@@ -239,9 +239,9 @@ test("a stop doesn't wait for a gate, and what the gate then allows is neither s
 });
 
 test("the tokenizer takes any text, and a picture doesn't count as its bytes", async () => {
-  expect(tokensIn("The quick brown fox.")).toBe(5);
-  expect(tokensIn("<|endoftext|> \ud800")).toBeGreaterThan(2);
-  expect(tokensIn("x".repeat(20_000_000))).toBe(2_500_000);
+  expect(countTextTokens("The quick brown fox.")).toBe(5);
+  expect(countTextTokens("<|endoftext|> \ud800")).toBeGreaterThan(2);
+  expect(countTextTokens("x".repeat(20_000_000))).toBe(2_500_000);
   await using rho = await startClient({ model: "gpt", apiKey: KEY });
   const content = [{ type: "image", mimeType: "image/png", data: "QUJD".repeat(500_000) }];
   const tokens = rho.client.estimate({ systemPrompt: "", tools: [], messages: [{ role: "user", content }] });

@@ -17,4 +17,4 @@ export const MAX_ATTACHED = { pages: 100, bytes: 20 * 2 ** 20, files: 100 } as c
 export const RESOLVE_TIMEOUT_MS = 30_000;
 
 /** Rounded up, so that a file just over a limit doesn't look as if it met it. */
-export const megabytes = (bytes: number): string => `${Math.ceil((bytes / 2 ** 20) * 100) / 100} MB`;
+export const formatMegabytes = (bytes: number): string => `${Math.ceil((bytes / 2 ** 20) * 100) / 100} MB`;

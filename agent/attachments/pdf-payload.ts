@@ -2,7 +2,7 @@
 import { randomUUID } from "node:crypto";
 import type { Api, Message } from "@earendil-works/pi-ai";
 import { isObject } from "../../base/json.ts";
-import { attachedIn, labelOf, type Part, partsOf } from "./blocks.ts";
+import { formatLabel, getAttachment, getUserParts, type Part } from "./blocks.ts";
 
 const PDF = "application/pdf";
 
@@ -50,16 +50,16 @@ export function withPdfs(messages: Message[], api: Api): { messages: Message[]; 
   const format = FORMATS.get(api);
   const blocks = new Map<unknown, object>();
   function marked(part: Part): Part[] {
-    const { name = "", data } = attachedIn(part) ?? {};
+    const { name = "", data } = getAttachment(part) ?? {};
     if (!data || !format) return [part];
     const mark = randomUUID();
     blocks.set(mark, format.block(data, name));
-    return [labelOf(name), mark].map((text) => ({ type: "text", text }));
+    return [formatLabel(name), mark].map((text) => ({ type: "text", text }));
   }
   return {
     messages: messages.map((message) =>
-      partsOf(message).some(attachedIn)
-        ? ({ ...message, content: partsOf(message).flatMap(marked) } as Message)
+      getUserParts(message).some(getAttachment)
+        ? ({ ...message, content: getUserParts(message).flatMap(marked) } as Message)
         : message,
     ),
     fill(payload) {

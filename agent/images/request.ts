@@ -7,7 +7,7 @@ export const DEFAULT_DRAWING_TIMEOUT_MS = 240_000;
 export const DEFAULT_DRIVER = "openai/gpt-5.6-luna";
 
 /** What to draw. */
-export interface Order {
+export interface ImageRequest {
   prompt: string;
   /** `auto`, or WIDTHxHEIGHT. */
   size: string;

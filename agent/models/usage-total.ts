@@ -1,12 +1,12 @@
 import type { Usage } from "../../kernel/events.ts";
-import { costOf, mapSplit, type Price, type Split, sumOf, tokensOf } from "./price.ts";
+import { computeCost, mapSplit, type Price, type Split, sumSplit, toTokenSplit } from "./price.ts";
 
 const NOTHING: Split = mapSplit(() => 0);
 
 export const NO_USAGE: Usage = { inputTokens: 0, outputTokens: 0, cacheReadTokens: 0, cacheWriteTokens: 0 };
 
 /** What some requests to one model came to. */
-export class Spent {
+export class UsageTotal {
   readonly model: string;
   readonly price: Price | undefined;
   #tokens = NOTHING;
@@ -18,7 +18,7 @@ export class Spent {
   }
 
   add(usage: Usage): this {
-    const [tokens, usd = NOTHING] = [tokensOf(usage), costOf(this.price, usage)];
+    const [tokens, usd = NOTHING] = [toTokenSplit(usage), computeCost(this.price, usage)];
     this.#tokens = mapSplit((kind) => this.#tokens[kind] + tokens[kind]);
     this.#usd = mapSplit((kind) => this.#usd[kind] + usd[kind]);
     return this;
@@ -26,16 +26,16 @@ export class Spent {
 
   get total(): Usage & { usd: number | null } {
     const { input, output, cacheRead, cacheWrite } = this.#tokens;
-    const usd = sumOf(this.#usd) || (this.price ? 0 : null);
+    const usd = sumSplit(this.#usd) || (this.price ? 0 : null);
     return { inputTokens: input, outputTokens: output, cacheReadTokens: cacheRead, cacheWriteTokens: cacheWrite, usd };
   }
 
   /** The fields of a session's `usage` entry, which pi adds to its totals. `undefined` if nothing was spent. */
   entry(kind: string): Record<string, unknown> | undefined {
-    const totalTokens = sumOf(this.#tokens);
+    const totalTokens = sumSplit(this.#tokens);
     if (totalTokens === 0) return undefined;
     const [, provider = "endpoint", model] = /^(?:([\w-]+)\/)?(.*)$/s.exec(this.model) ?? [];
-    const cost = { ...this.#usd, total: sumOf(this.#usd) };
+    const cost = { ...this.#usd, total: sumSplit(this.#usd) };
     return { kind, provider, model, usage: { ...this.#tokens, totalTokens, cost } };
   }
 }

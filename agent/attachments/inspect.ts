@@ -3,20 +3,20 @@ import { open } from "node:fs/promises";
 import { getSystemErrorMessage } from "node:util";
 import type { Redact } from "../../base/secrets/json.ts";
 import { count } from "../../base/text.ts";
-import { labelOf, type Part } from "./blocks.ts";
-import { MAX_ATTACHED, megabytes } from "./given.ts";
+import { formatLabel, type Part } from "./blocks.ts";
+import { formatMegabytes, MAX_ATTACHED } from "./input.ts";
 import { isCutShort, isPdf } from "./pdf.ts";
 import type { PdfText } from "./pdf-reader.ts";
-import { isTorn, MAX_PICTURE_BYTES, pictureTypeOf } from "./pictures.ts";
+import { detectPictureType, isTruncated, MAX_PICTURE_BYTES } from "./pictures.ts";
 
 /** A block to send, or why there is none. `caveat` is why a PDF goes as text, whatever the model. */
-export type Judged = { part: Part; caveat?: string } | { why: string };
+export type Inspection = { part: Part; caveat?: string } | { why: string };
 
 const tooBig = (bytes: number): string =>
-  `it is ${megabytes(bytes)}, and the limit is ${megabytes(MAX_ATTACHED.bytes)}. Attach a part of it`;
+  `it is ${formatMegabytes(bytes)}, and the limit is ${formatMegabytes(MAX_ATTACHED.bytes)}. Attach a part of it`;
 
 /** A file's bytes, or why not. One that is too large is not read, and a pipe is not waited for. */
-export async function bytesAt(path: string, signal: AbortSignal): Promise<Buffer | string> {
+export async function readAttachment(path: string, signal: AbortSignal): Promise<Buffer | string> {
   try {
     await using file = await open(path, constants.O_RDONLY | constants.O_NONBLOCK);
     const stats = await file.stat();
@@ -28,7 +28,7 @@ export async function bytesAt(path: string, signal: AbortSignal): Promise<Buffer
   }
 }
 
-function gapIn({ pages, fields, lacksMap }: PdfText): string | undefined {
+function describeMissingText({ pages, fields, lacksMap }: PdfText): string | undefined {
   if (lacksMap)
     return "its Chinese, Japanese or Korean text can't be read. Print it to a new PDF, which embeds the fonts";
   const blank = pages.flatMap((text, place) => (text ? [] : place + 1));
@@ -37,7 +37,7 @@ function gapIn({ pages, fields, lacksMap }: PdfText): string | undefined {
   return `no text can be taken from ${which}, which may be scanned`;
 }
 
-function pdfPart(name: string, bytes: Buffer, pdf: PdfText, redact: Redact): Judged {
+function toPdfPart(name: string, bytes: Buffer, pdf: PdfText, redact: Redact): Inspection {
   const { pages, fields, isLocked } = pdf;
   const words = [
     ...pages.map((text, place) => text && `--- Page ${place + 1} ---\n${text}`),
@@ -51,9 +51,9 @@ function pdfPart(name: string, bytes: Buffer, pdf: PdfText, redact: Redact): Jud
     ((isCutShort(bytes) || pages.includes(null)) && "it is damaged, and parts may be missing") ||
     (text !== plain && "it holds one of your secrets") ||
     undefined;
-  const gap = gapIn(pdf);
+  const gap = describeMissingText(pdf);
   const size = `, a PDF of ${count(pages.length, "page")}`;
-  const label = labelOf(
+  const label = formatLabel(
     name,
     `${size}. Only its text is sent${[caveat, gap].map((why) => (why ? `; ${why}` : "")).join("")}.`,
   );
@@ -66,18 +66,18 @@ function pdfPart(name: string, bytes: Buffer, pdf: PdfText, redact: Redact): Jud
 }
 
 /** By content alone: a provider refuses a whole request for one file that is not what it is said to be. */
-export async function judge(
+export async function inspectFile(
   name: string,
   bytes: Buffer,
   redact: Redact,
   read: (pdf: Buffer) => Promise<PdfText | string>,
-): Promise<Judged> {
-  const mimeType = pictureTypeOf(bytes);
+): Promise<Inspection> {
+  const mimeType = detectPictureType(bytes);
   if (mimeType && bytes.length > MAX_PICTURE_BYTES)
     return {
-      why: `it is a picture of ${megabytes(bytes.length)}, and the limit is ${megabytes(MAX_PICTURE_BYTES)}. Scale it down`,
+      why: `it is a picture of ${formatMegabytes(bytes.length)}, and the limit is ${formatMegabytes(MAX_PICTURE_BYTES)}. Scale it down`,
     };
-  if (mimeType && isTorn(bytes, mimeType)) return { why: "it is a damaged picture. Save or download it again" };
+  if (mimeType && isTruncated(bytes, mimeType)) return { why: "it is a damaged picture. Save or download it again" };
   if (mimeType)
     return {
       part: { type: "image", mimeType, data: bytes.toString("base64"), attachment: { name, bytes: bytes.length } },
@@ -87,5 +87,5 @@ export async function judge(
   if (!isPdf(bytes))
     return { why: "it is not a PNG, JPEG, GIF, WebP or PDF. Convert it to one, or put its text in the prompt" };
   const pdf = await read(bytes);
-  return typeof pdf === "string" ? { why: pdf } : pdfPart(name, bytes, pdf, redact);
+  return typeof pdf === "string" ? { why: pdf } : toPdfPart(name, bytes, pdf, redact);
 }

@@ -5,10 +5,10 @@ import { RhoError } from "../../base/errors.ts";
 import type { Redact } from "../../base/secrets/json.ts";
 import { clipStart } from "../../base/text.ts";
 import type { Context } from "../../kernel/capability.ts";
-import { CHARS_PER_TOKEN, tokenLimit, transcript } from "../context/compaction.ts";
+import { CHARS_PER_TOKEN, formatTranscript, tokenLimit } from "../context/compaction.ts";
 import { type ModelClient, openModel } from "../models/client.ts";
 import { type AgentOptions, otherModel } from "../options.ts";
-import { CONSULT_TOOL, modelsIn, purposeIn, type Question } from "./question.ts";
+import { CONSULT_TOOL, listConsultModels, type Question } from "./question.ts";
 
 const DEFAULT_MAX_TURNS = 20;
 const MAX_TRANSCRIPT_CHARS = 400_000;
@@ -33,10 +33,8 @@ const SYSTEM_PROMPTS = new Map([
 // Boundary: model or program -> provider. The list says which companies may see the user's work.
 async function requireListed(ctx: Context, options: AgentOptions, model: string, purpose: string): Promise<void> {
   const { consult: settings = {} } = options;
-  const { models: listed = settings.models ?? (modelsIn(settings).length > 0 ? [] : undefined) } = purposeIn(
-    settings,
-    purpose,
-  );
+  const hasList = listConsultModels(settings).length > 0;
+  const listed = settings.purposes?.[purpose]?.models ?? settings.models ?? (hasList ? [] : undefined);
   if (listed === undefined || listed.includes(model)) return;
   const labelOf = (name: string): Promise<string | undefined> =>
     openModel(ctx, otherModel(options, name)).then(
@@ -71,7 +69,7 @@ export async function prepareConsult(
   const usual = `${SYSTEM_PROMPTS.get(purpose) ?? `You are consulted for this purpose: ${JSON.stringify(purpose)}.`} ${ALONE}`;
   return {
     ...otherModel(options, model),
-    instructions: system ?? purposeIn(settings, purpose).system ?? usual,
+    instructions: system ?? settings.purposes?.[purpose]?.system ?? usual,
     maxTurns: settings.maxTurns ?? DEFAULT_MAX_TURNS,
     fallbackModel: undefined, // Its reply would pass for this model's.
   };
@@ -85,7 +83,7 @@ export function describeConversation({ model }: ModelClient, messages: readonly 
       ? { ...message, content: message.content.filter((block) => block.type !== "toolCall" || answered.has(block.id)) }
       : message,
   );
-  const whole = transcript(settled, redact).replace(/<(?=\s*\/?\s*conversation)/gi, "&lt;");
+  const whole = formatTranscript(settled, redact).replace(/<(?=\s*\/?\s*conversation)/gi, "&lt;");
   const room = (tokenLimit(model.contextWindow || UNKNOWN_WINDOW_TOKENS) / 2) * CHARS_PER_TOKEN;
   const chars = Math.floor(Math.min(MAX_TRANSCRIPT_CHARS, room));
   const kept = clipStart(whole, chars, "[The older part is left out.]\n");
