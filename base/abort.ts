@@ -5,7 +5,7 @@ export const CANCELLED: Failure = { code: "cancelled", message: "The agent was s
 
 export const cancelled = (problem = "The call was cancelled."): RhoError => new RhoError("cancelled", { problem });
 
-/** Long enough for work that heeds its signal to report how it ended. */
+/** How long aborted work gets to report how it ended. */
 const GRACE_MS = 250;
 
 /** Waits for `work`, but returns `undefined` if it is still running `graceMs` after `signal` aborts. */
@@ -15,14 +15,14 @@ export async function unlessAborted<T>(
   graceMs: number = GRACE_MS,
 ): Promise<T | undefined> {
   if (!signal) return work;
-  const { promise: givenUp, resolve } = Promise.withResolvers<undefined>();
+  const { promise: abandoned, resolve } = Promise.withResolvers<undefined>();
   let timer: NodeJS.Timeout | undefined;
   using _listener = addAbortListener(signal, () => {
     if (graceMs === 0) resolve(undefined);
     else timer = setTimeout(resolve, graceMs, undefined);
   });
   try {
-    return await Promise.race([work, givenUp]);
+    return await Promise.race([work, abandoned]);
   } finally {
     clearTimeout(timer);
   }

@@ -8,8 +8,11 @@ import { orUndefined } from "./fallback.ts";
 /** Writes to a file descriptor, which `fs.promises.writeFile` can't. */
 export const writeAll: (fd: number, content: string | Uint8Array) => Promise<void> = promisify(fs.writeFile);
 
-/** Checkpoints and experiments skip files with such a name. */
+/** Makes up a name for a temporary file in the same folder as `path`. */
 export const temporaryBeside = (path: string): string => join(dirname(path), `.rho-${randomUUID()}.tmp`);
+
+/** Matches a path that `temporaryBeside` returned. Checkpoints and experiments skip such files. */
+export const TEMPORARY_PATH: RegExp = /(^|\/)\.rho-[\da-f-]{36}\.tmp$/;
 
 /**
  * A file's next version, which the caller makes at `path`. Disposing removes it unless it was committed.
@@ -36,12 +39,12 @@ export class Draft<Path extends fs.PathLike = string> implements Disposable {
 }
 
 interface WriteOptions {
-  /** Once it has aborted, the old content stays. */
+  /** If this aborts during the write, the file keeps its old content. */
   signal?: AbortSignal;
   draft?: string;
 }
 
-/** For a person's files: an existing file keeps its mode, and a read-only one is refused. */
+/** Writes one of the user's files. An existing file keeps its mode, and a read-only one is refused. */
 export async function writeAtomically(
   path: string,
   content: string | Uint8Array,
@@ -61,7 +64,7 @@ export async function writeAtomically(
   draft.commit();
 }
 
-/** For rho's own files: the file gets `mode`, whatever it had. `flush` waits until the content is on the disk. */
+/** Writes one of rho's own files, which gets `mode` whatever it had. `flush` waits until the content is on disk. */
 export function replaceFile(
   path: string,
   content: string | Uint8Array,

@@ -1,6 +1,6 @@
 // Clocks, and time limits that stand still while a person is being asked.
 
-/** A timer that is set for longer fires at once. */
+/** Node fires a timer at once if it is set for longer than this. */
 const MAX_TIMER_MS = 2 ** 31 - 1;
 
 /** A source of time and timers. A test passes one that it moves by hand. */
@@ -59,7 +59,7 @@ export class Deadline implements Disposable {
   readonly #stopwatch: Stopwatch;
   readonly #limitMs: number;
   readonly #clock: Clock;
-  /** Undefined once this is disposed. */
+  /** Undefined once the deadline is disposed. */
   #timer: Disposable | undefined;
 
   constructor(limitMs: number, clock: Clock = systemClock) {

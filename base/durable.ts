@@ -1,4 +1,4 @@
-// Writes to rho's own files that survive a power cut. They wait for the disk, so they are for what a person decides.
+// Writes to rho's own files that survive a power cut. They are slow, so they are used only for a person's decisions.
 
 import { fsyncSync, mkdirSync } from "node:fs";
 import { dirname } from "node:path";

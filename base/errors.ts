@@ -30,11 +30,11 @@ export const tooLarge = (problem: string, remedy?: string): RhoError => new RhoE
 export const invalidInput = (problem: string, remedy?: string): RhoError =>
   new RhoError("invalid_input", { problem, remedy });
 
-/** For a tool that can't do what was asked, although its input is valid. */
+/** The error of a tool that can't do what was asked, although its input is valid. */
 export const toolError = (problem: string, remedy?: string): RhoError =>
   new RhoError("tool_error", { problem, remedy });
 
-/** Never throws, whatever was thrown. */
+/** Returns the text of any thrown value. It never throws, even if the value's `toString` does. */
 export function errorMessage(error: unknown): string {
   try {
     return error instanceof Error ? error.message : String(error);
@@ -47,7 +47,7 @@ export function errorMessage(error: unknown): string {
 export const errorCode = (error: unknown): string | undefined =>
   error instanceof Error && "code" in error && typeof error.code === "string" ? error.code : undefined;
 
-/** Host stacks stay in the host: only a code and a message leave. */
+/** Keeps only an error's code and message, so that the host's stack trace never reaches a plugin or a model. */
 export const toFailure = (error: unknown, fallbackCode: string): Failure => ({
   code: error instanceof RhoError ? error.code : fallbackCode,
   message: errorMessage(error),

@@ -1,7 +1,7 @@
-// For work whose failure only means that there is nothing to find.
+// Turns an exception into `undefined` or `false`, for look-ups where failing only means "not found".
 import { errorCode } from "./errors.ts";
 
-/** Returns what `work` returns, or `undefined` if it throws. With `codes`, an error with any other code is thrown on. */
+/** Returns what `work` returns, or `undefined` if it throws. With `codes`, an error with any other code is rethrown. */
 export function orUndefined<T>(work: () => T, ...codes: string[]): T | undefined {
   try {
     return work();

@@ -3,10 +3,10 @@ import * as fs from "node:fs";
 import { join } from "node:path";
 import { orUndefined } from "./fallback.ts";
 
-/** Building an error costs far more than the look-up itself. */
+/** Avoids an exception for a missing file, which would cost far more than the look-up itself. */
 const MAY_BE_MISSING = { throwIfNoEntry: false } as const;
 
-/** Follows links. */
+/** Returns the stats of a file, or of a link's target. */
 export const tryStat = (path: fs.PathLike): fs.Stats | undefined =>
   orUndefined(() => fs.statSync(path, MAY_BE_MISSING));
 
@@ -23,7 +23,7 @@ export const tryListFolder = (path: fs.PathLike): fs.Dirent[] =>
 export const entryAt = (path: fs.PathLike): fs.Stats | undefined =>
   orUndefined(() => fs.lstatSync(path, MAY_BE_MISSING), "ENOTDIR");
 
-/** Opens a file for as long as the result is held. */
+/** Opens a file. Disposing the result closes it. */
 export function openFile(path: fs.PathLike, flags: fs.OpenMode, mode?: number): { fd: number } & Disposable {
   const fd = fs.openSync(path, flags, mode);
   return { fd, [Symbol.dispose]: () => fs.closeSync(fd) };
@@ -36,7 +36,7 @@ export function readStart(path: fs.PathLike, bytes: number, flags: fs.OpenMode =
   return start.subarray(0, fs.readSync(file.fd, start));
 }
 
-/** Removes a folder even if it holds folders that their owner can't write, as Go leaves with its modules. */
+/** Removes a folder even if it holds read-only folders, as Go's module cache does. */
 export function removeTree(folder: string): void {
   fs.chmodSync(folder, 0o700);
   for (const entry of fs.readdirSync(folder, { withFileTypes: true })) {

@@ -11,7 +11,7 @@ export const rhoVersion = (): string => JSON.parse(readFileSync(join(INSTALLATIO
 
 let identity: string | undefined;
 
-/** Tells one rho from another: its version, and a hash of the sources that it was built from. */
+/** Identifies this build of rho by its version and a hash of its sources. */
 export function thisRho(): string {
   identity ??= `${rhoVersion()}+${readFileSync(builtFile("sources.hash"), "utf8").slice(0, 12)}`;
   return identity;
@@ -19,8 +19,8 @@ export function thisRho(): string {
 
 /** The real folder of a package, as seen from the folder `from`. */
 export function packageFolder(name: string, from: string = INSTALLATION): string {
-  const places = createRequire(join(from, "package.json")).resolve.paths(name) ?? [];
-  const found = places.map((place) => join(place, name)).find((folder) => existsSync(folder));
+  const searched = createRequire(join(from, "package.json")).resolve.paths(name) ?? [];
+  const found = searched.map((parent) => join(parent, name)).find((folder) => existsSync(folder));
   if (!found) throw new Error(`The package ${name} is missing from rho's installation. Install rho again.`);
   return realpathSync(found);
 }

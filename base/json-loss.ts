@@ -3,20 +3,20 @@
 import { fitsDouble, isUnsafeInteger } from "./numbers.ts";
 import { clip } from "./text.ts";
 
-/** Whatever is nested deeper is refused for its depth. */
+/** The search stops here. Other checks refuse a value that is nested deeper. */
 const MAX_DEPTH = 1000;
 const MAX_SHOWN_CHARS = 60;
-/** What a regular expression's match has beside its items. */
+/** The fields that the array from `RegExp.exec` has besides its items. Dropping them surprises nobody. */
 const MATCH_FIELDS = ["index", "input", "groups", "indices"];
 
 interface Loss {
-  /** From the value that was looked at, such as `.items[2]`. */
+  /** The path from the checked value to the lost part, such as `.items[2]`. */
   path: string;
-  /** Follows the path in a sentence, and ends with a remedy. */
+  /** The rest of a sentence that starts with the path, followed by a remedy. */
   text: string;
 }
 
-export interface LossOptions {
+interface LossOptions {
   /** Lets whole numbers beyond 2^53 pass. Otherwise they are taken to have been rounded on their way here. */
   trustsNumbers?: boolean;
 }
@@ -40,13 +40,13 @@ const cannotHold = (what: string, remedy: string): Loss => ({
   text: `is ${what}, which JSON can't hold. ${remedy}`,
 });
 
-const lossOfKind = (kind: string): Loss =>
+const unsupportedKind = (kind: string): Loss =>
   cannotHold(
     `${/^[AEIO]/.test(kind) ? "an" : "a"} ${clipped(kind)}`,
     REMEDIES.find(([kinds]) => kinds.test(kind))?.[1] ?? OTHER_REMEDY,
   );
 
-function lossOfLiteral(literal: string): Loss | undefined {
+function checkLiteral(literal: string): Loss | undefined {
   if (fitsDouble(literal)) return undefined;
   // The sender's own JSON library prints a number in this way once it has rounded it.
   const why =
@@ -56,7 +56,7 @@ function lossOfLiteral(literal: string): Loss | undefined {
   return { path: "", text: `is the number ${clipped(literal)}, ${why}, for a tool that takes it as a string.` };
 }
 
-function lossOfNumber(value: number, { trustsNumbers }: LossOptions): Loss | undefined {
+function checkNumber(value: number, { trustsNumbers }: LossOptions): Loss | undefined {
   if (!Number.isFinite(value)) return cannotHold(`${value}`, "Use null or a string in its place.");
   if (trustsNumbers || !isUnsafeInteger(value)) return undefined;
   const parse = 'JSON.parse(text, (_, v, c) => (typeof v === "number" && Math.abs(v) >= 2 ** 53 ? c.source : v))';
@@ -64,12 +64,12 @@ function lossOfNumber(value: number, { trustsNumbers }: LossOptions): Loss | und
   return { path: "", text: `is about ${value}: beyond 2^53, JavaScript rounds whole numbers. ${remedy}` };
 }
 
-/** `Object.prototype`, of any realm, or no prototype at all. */
+/** Whether a prototype is null, or the `Object.prototype` of any realm. */
 const isRoot = (prototype: object | null): boolean => prototype === null || Object.getPrototypeOf(prototype) === null;
 
 /** What instances get from their prototypes. */
 interface Inherited {
-  isAny: boolean;
+  hasMembers: boolean;
   /** The names of data: fields of a prototype, and getters that read a private field. */
   data: string[];
 }
@@ -84,7 +84,7 @@ function listInherited(prototype: object): Inherited {
   for (let parent = prototype; !isRoot(parent); parent = Object.getPrototypeOf(parent)) {
     members.push(...Object.entries(Object.getOwnPropertyDescriptors(parent)).filter(([key]) => key !== "constructor"));
   }
-  return { isAny: members.length > 0, data: members.flatMap(([key, member]) => (isData(member) ? key : [])) };
+  return { hasMembers: members.length > 0, data: members.flatMap(([key, member]) => (isData(member) ? key : [])) };
 }
 
 /** Whether an instance keeps its data where JSON doesn't look. */
@@ -93,23 +93,23 @@ function hidesData(instance: object): boolean {
   const inherited = inheritedByPrototype.get(prototype) ?? listInherited(prototype);
   inheritedByPrototype.set(prototype, inherited);
   if (inherited.data.some((key) => !Object.hasOwn(instance, key))) return true;
-  return inherited.isAny && Object.keys(instance).length === 0;
+  return inherited.hasMembers && Object.keys(instance).length === 0;
 }
 
-function lossOfInstance(instance: object): Loss | undefined {
-  if (instance instanceof Error) return lossOfKind("Error");
+function checkInstance(instance: object): Loss | undefined {
+  if (instance instanceof Error) return unsupportedKind("Error");
   const tag = Object.prototype.toString.call(instance).slice("[object ".length, -1);
-  if (tag !== "Object") return lossOfKind(tag);
+  if (tag !== "Object") return unsupportedKind(tag);
   if (!hidesData(instance)) return undefined;
   const name = clipped(`${instance.constructor?.name}`);
   return { path: "", text: `is an instance of ${name}, whose data is not in fields of its own. ${OTHER_REMEDY}` };
 }
 
-const stepTo = (key: string): string =>
+const formatPathStep = (key: string): string =>
   /^[A-Za-z_$][\w$]{0,59}$/.test(key) ? `.${key}` : `[${JSON.stringify(clipped(key))}]`;
 
 /** One walk over a value, in the order in which `JSON.stringify` takes it. */
-class Search {
+class LossFinder {
   readonly #options: LossOptions;
   readonly #ancestors: object[] = [];
 
@@ -119,7 +119,7 @@ class Search {
 
   find(given: unknown, key: string | number): Loss | undefined {
     if (typeof given === "string" || typeof given === "boolean" || given == null) return undefined;
-    if (typeof given === "number") return lossOfNumber(given, this.#options);
+    if (typeof given === "number") return checkNumber(given, this.#options);
     const { toJSON } = given as { toJSON?: unknown };
     if (typeof toJSON !== "function") return this.#findAfterToJson(given);
     if (!(given instanceof Date)) return this.#findAfterToJson(toJSON.call(given, `${key}`));
@@ -128,15 +128,15 @@ class Search {
 
   #findAfterToJson(value: unknown): Loss | undefined {
     if (typeof value === "function") return cannotHold("a function", "Call it, or leave it out.");
-    if (typeof value === "bigint") return lossOfKind("BigInt");
-    if (typeof value === "symbol") return lossOfKind("Symbol");
+    if (typeof value === "bigint") return unsupportedKind("BigInt");
+    if (typeof value === "symbol") return unsupportedKind("Symbol");
     if (typeof value !== "object" || value === null) return this.find(value, "");
     const prototype = Object.getPrototypeOf(value);
     if (prototype === null && JSON.isRawJSON(value))
-      return /^-?\d/.test(value.rawJSON) ? lossOfLiteral(value.rawJSON) : undefined;
+      return /^-?\d/.test(value.rawJSON) ? checkLiteral(value.rawJSON) : undefined;
     if (!Array.isArray(value) && !isRoot(prototype)) {
       if ([Number, String, Boolean].some((Box) => value instanceof Box)) return this.find(value.valueOf(), "");
-      const loss = lossOfInstance(value);
+      const loss = checkInstance(value);
       if (loss) return loss;
     }
     if (this.#ancestors.includes(value)) return cannotHold("a circular reference", "Leave it out.");
@@ -159,13 +159,13 @@ class Search {
       .slice(items.length)
       .find((key) => !("input" in items && MATCH_FIELDS.includes(key)));
     if (field === undefined) return undefined;
-    return { ...cannotHold("a field of an array", "Use an object in place of the array."), path: stepTo(field) };
+    return { ...cannotHold("a field of an array", "Use an object in place of the array."), path: formatPathStep(field) };
   }
 
   #findInObject(fields: object): Loss | undefined {
     for (const key of Object.keys(fields)) {
       const loss = this.find((fields as Record<string, unknown>)[key], key);
-      if (loss) return { ...loss, path: stepTo(key) + loss.path };
+      if (loss) return { ...loss, path: formatPathStep(key) + loss.path };
     }
     return undefined;
   }
@@ -176,6 +176,6 @@ class Search {
  * treats as people expect passes: `undefined`, whatever has a `toJSON`, and an instance with public fields.
  */
 export function describeJsonLoss(value: unknown, name: string, options: LossOptions = {}): string | undefined {
-  const loss = new Search(options).find(value, "");
+  const loss = new LossFinder(options).find(value, "");
   return loss && `${name}${loss.path} ${loss.text}`;
 }

@@ -13,7 +13,7 @@ export class LineRewriter {
     this.#maxBytes = maxBytes;
   }
 
-  /** Gives the lines that `chunk` completes. */
+  /** Returns the rewritten lines that `chunk` completes. */
   push(chunk: Buffer): Buffer[] {
     const lines: Buffer[] = [];
     let from = 0;
@@ -27,7 +27,7 @@ export class LineRewriter {
     return this.#heldBytes > this.#maxBytes ? [...lines, this.rest()] : lines;
   }
 
-  /** Takes out the line that is not yet complete. */
+  /** Removes and returns the unfinished line. */
   rest(): Buffer {
     const rest = Buffer.concat(this.#held);
     this.#held = [];

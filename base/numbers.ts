@@ -1,22 +1,22 @@
 // Which numbers survive as a double, and a JSON parser that rounds none. It runs in the host, the guest and the console's page.
 
-/** A large number with up to this many digits before its zeros is taken as meant, like a time in ms scaled to ns. */
+/** A large number with at most this many digits before its zeros counts as exact, like a time in ms scaled to ns. */
 const ROUND_DIGITS = 13;
-/** Many languages print a double with this many, as in 0.10000000000000001. */
+/** Many languages print a double with this many digits, as in 0.10000000000000001. */
 const PRINTED_DIGITS = 17;
-/** From here on a number is written with an exponent, so it no longer passes for an exact whole number. */
+/** JavaScript prints a number this large with an exponent, so nobody mistakes it for an exact integer. */
 const EXPONENT_FROM = 1e21;
 
-/** What could be a number that doesn't survive. It may also match inside a string. */
+/** Matches a number literal that may be too long for a double. It can also match inside a string. */
 const LONG_LITERAL = /[\d.]{16,}(?:e[+-]?\d+)?|[\d.]+e[+-]?\d{3,}/gi;
 
-/** "1205" for "-0.012050e3". */
+/** Returns "1205" for "-0.012050e3". */
 function significantDigits(literal: string): string {
   const [mantissa = ""] = literal.split(/e/i);
   return /[1-9](?:\d*[1-9])?/.exec(mantissa.replace(".", ""))?.[0] ?? "";
 }
 
-/** Whether it reads as an exact whole number, such as an id, but its neighbours would round to it as well. */
+/** Whether `value` looks like an exact integer, such as an id, although nearby integers round to the same double. */
 export function isUnsafeInteger(value: number): boolean {
   const size = Math.abs(value);
   return size > Number.MAX_SAFE_INTEGER && size < EXPONENT_FROM && significantDigits(`${size}`).length > ROUND_DIGITS;
@@ -28,12 +28,12 @@ export function fitsDouble(literal: string): boolean {
   if (!Number.isFinite(value) || isUnsafeInteger(value)) return false;
   const digits = significantDigits(literal);
   if (digits === significantDigits(`${value}`)) return true;
-  // With few decimal places it is more likely an amount, whose last digit counts.
+  // A literal with few decimal places is more likely an amount of money, whose last digit matters.
   const isMeasurement = /e|\.\d{5}/i.test(literal) && digits.length > 0 && digits.length <= PRINTED_DIGITS;
   return isMeasurement && digits === significantDigits(value.toPrecision(digits.length));
 }
 
-/** A quick test of JSON text. If it is false, `JSON.parse` changes no number. */
+/** A quick check of JSON text. If it returns false, `JSON.parse` rounds none of the text's numbers. */
 export const mayLoseDigits = (json: string): boolean =>
   json.matchAll(LONG_LITERAL).some(([literal]) => !fitsDouble(literal) && !Number.isNaN(Number(literal)));
 

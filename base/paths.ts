@@ -9,7 +9,7 @@ const MAX_LINKS = 40;
 export const isWithin = (folder: string, path: string): boolean =>
   path === folder || path.startsWith(folder.endsWith(sep) ? folder : folder + sep);
 
-/** One spelling for all that some file system takes as the same name: "ſ" is "s" to APFS, and HFS+ skips joiners. */
+/** Folds case and Unicode, so that names compare as on any file system: APFS reads "ſ" as "s", and HFS+ skips joiners. */
 export const fold = (path: string): string =>
   path
     .normalize("NFC")
@@ -28,7 +28,7 @@ export function realPath(path: string, links = 0): string {
   }
 }
 
-/** The same, for the entry itself: a link in the last place is not followed. */
+/** Like `realPath`, but doesn't follow a link in the path's last component. */
 export const realEntry = (path: string, links = 0): string =>
   dirname(path) === path ? path : join(realPath(dirname(path), links > 0 ? links + 1 : 0), basename(path));
 
@@ -38,7 +38,7 @@ export const isSuppliedBy = (folder: string, path: string): boolean =>
 
 export const isProgram = (path: string): boolean => isFile(path) && succeeds(() => accessSync(path, constants.X_OK));
 
-/** A program on the PATH that the project did not supply. */
+/** Finds a program on the PATH. It skips any inside the project, where an agent could have put one. */
 export function findProgram(name: string, env: NodeJS.ProcessEnv, project: string): string | undefined {
   return (env.PATH ?? "")
     .split(delimiter)

@@ -2,10 +2,10 @@ import * as fs from "node:fs";
 import { basename, dirname, join } from "node:path";
 import { denied } from "./errors.ts";
 
-// Boundary: other processes -> host. Between judging a real path and using it, a program that the plugin runs could
-// swap a folder on the way for a link. So the folder is opened, asked where it is, and then used by its descriptor.
+// Boundary: other processes -> host. Between checking a real path and using it, a plugin's program could replace a
+// folder in that path with a link. To prevent that, rho opens the folder, confirms its path, and uses its descriptor.
 
-/** A path that leads to the place that was judged, for as long as this is held. */
+/** A path that keeps leading to the checked location until it is disposed. */
 export interface Pinned extends Disposable {
   path: string;
 }
@@ -15,7 +15,7 @@ const O_PATH = 0o10000000;
 
 const moved = (): Error => denied("A folder on the way was moved or replaced while it was being used.", "Try again.");
 
-function byDescriptor(real: string): Pinned {
+function pinByDescriptor(real: string): Pinned {
   const fd = fs.openSync(real, O_PATH | fs.constants.O_DIRECTORY);
   const path = `/proc/self/fd/${fd}`;
   try {
@@ -27,15 +27,15 @@ function byDescriptor(real: string): Pinned {
   return { path, [Symbol.dispose]: () => fs.closeSync(fd) };
 }
 
-/** Without /proc, looking again just before use narrows the gap and can't close it. */
-function byLookingAgain(real: string): Pinned {
+/** The fallback for systems without /proc. Checking again just before use shortens the race, but doesn't remove it. */
+function pinByRechecking(real: string): Pinned {
   if (fs.realpathSync.native(real) !== real) throw moved();
   return { path: real, [Symbol.dispose]: () => undefined };
 }
 
-export const pinFolder: (real: string) => Pinned = process.platform === "linux" ? byDescriptor : byLookingAgain;
+export const pinFolder: (real: string) => Pinned = process.platform === "linux" ? pinByDescriptor : pinByRechecking;
 
-/** Pins the folder that holds `real`. Whoever uses the path must not follow a link in its last place. */
+/** Pins the folder that holds `real`. The caller must not follow a link in the path's last component. */
 export function pinEntry(real: string): Pinned {
   const folder = pinFolder(dirname(real));
   return { ...folder, path: join(folder.path, basename(real)) };

@@ -10,7 +10,7 @@ export interface Repository {
   top: string;
   /** Holds this working tree's HEAD and index. */
   gitDir: string;
-  /** What all worktrees of the repository share. */
+  /** The git folder that all of the repository's worktrees share. */
   commonDir: string;
 }
 
@@ -31,7 +31,7 @@ export const findCommonFolder = (gitDir: string): string => resolve(gitDir, read
 
 function searchUpwards(top: string): Repository | undefined {
   const gitDir = findGitFolder(top);
-  // A confined program's stand-in for a missing .git is an empty folder.
+  // While a confined program runs, an empty folder takes the place of a missing .git. That is no repository.
   const hasHead = statSync(join(gitDir, "HEAD"), { throwIfNoEntry: false });
   if (hasHead) return { top, gitDir, commonDir: findCommonFolder(gitDir) };
   return top === dirname(top) ? undefined : searchUpwards(dirname(top));

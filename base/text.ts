@@ -1,6 +1,6 @@
-// Small pieces of wording. The guest and the console's page use them too, so this file imports nothing.
+// Helpers that format text. The guest and the console's page use them too, so this file imports nothing.
 
-/** "1 file" or "2 files". */
+/** Returns "1 file" or "2 files". */
 export const count = (amount: number, noun: string, plural = `${noun}s`): string =>
   `${amount} ${amount === 1 ? noun : plural}`;
 
@@ -12,7 +12,7 @@ export const clip = (text: string, maxChars: number, mark = "…"): string =>
 export const clipStart = (text: string, maxChars: number, mark = "[...]"): string =>
   text.length > maxChars ? mark + text.slice(-maxChars).toWellFormed() : text;
 
-/** "a, b and 3 more". */
+/** Lists up to `max` names, as in "a, b and 3 more". */
 export const listSome = (names: string[], max = 10): string =>
   names.slice(0, max).join(", ") + (names.length > max ? ` and ${names.length - max} more` : "");
 

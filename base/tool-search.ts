@@ -14,7 +14,7 @@ export function searchTools<T extends { name: string; description: string }>(
   using db = new DatabaseSync(":memory:");
   db.exec("CREATE VIRTUAL TABLE tools USING fts5(name, description, tokenize = 'porter unicode61'); BEGIN");
   const insert = db.prepare("INSERT INTO tools (rowid, name, description) VALUES (?, ?, ?)");
-  for (const [place, { name, description }] of tools.entries()) insert.run(place, name, description);
+  for (const [index, { name, description }] of tools.entries()) insert.run(index, name, description);
   const ranked = db
     .prepare("SELECT rowid FROM tools WHERE tools MATCH ? ORDER BY bm25(tools, 4, 1), name")
     .all(words.map((word) => `"${word}"*`).join(" OR "))

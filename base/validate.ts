@@ -1,38 +1,37 @@
+// Checks values against JSON schemas. The host runs this for cheap schemas, and the guest for those that could be slow.
 import { Check, Errors } from "typebox/schema";
-import { RhoError } from "./errors.ts";
+import { invalidInput } from "./errors.ts";
 import { isObject, type Json } from "./json.ts";
-
-// This file runs in the host for schemas that it can afford, and in the guest for the rest.
 
 type Schema = { [keyword: string]: unknown };
 
 const ERRORS_SHOWN = 5;
 
-const listOf = (value: unknown): unknown[] => (Array.isArray(value) ? value : []);
+const asArray = (value: unknown): unknown[] => (Array.isArray(value) ? value : []);
 
 /** Follows a `$ref` of the form `#/$defs/name`. */
-function target(root: Schema, ref: string): unknown {
+function resolveRef(root: Schema, ref: string): unknown {
   const [start, ...steps] = ref.split("/");
   if (start !== "#") return undefined;
   return steps.reduce<unknown>((at, step) => (isObject(at) ? at[step] : undefined), root);
 }
 
-/** Fills in defaults wherever a schema of any origin gives one; TypeBox's own `Default` needs its builder's marks. */
+/** Fills in a schema's defaults. TypeBox's own `Default` works only for schemas that were built with TypeBox. */
 function withDefaults(schema: unknown, value: unknown, root: Schema): unknown {
   if (!isObject(schema)) return value;
   let filled = value === undefined ? schema.default : value;
-  if (typeof schema.$ref === "string") filled = withDefaults(target(root, schema.$ref), filled, root);
+  if (typeof schema.$ref === "string") filled = withDefaults(resolveRef(root, schema.$ref), filled, root);
   if (typeof filled !== "object" || filled === null) return filled;
 
-  for (const part of listOf(schema.allOf)) filled = withDefaults(part, filled, root);
-  for (const choice of listOf(schema.anyOf ?? schema.oneOf)) {
+  for (const part of asArray(schema.allOf)) filled = withDefaults(part, filled, root);
+  for (const choice of asArray(schema.anyOf ?? schema.mustBeOneOf)) {
     const candidate = withDefaults(choice, filled, root);
     if (!isObject(choice) || !Check({ $defs: root.$defs ?? {}, ...choice }, candidate)) continue;
     filled = candidate;
     break;
   }
   if (Array.isArray(filled)) {
-    const tuple = listOf(schema.prefixItems ?? schema.items);
+    const tuple = asArray(schema.prefixItems ?? schema.items);
     return filled.map((item, index) => withDefaults(tuple[index] ?? schema.items, item, root));
   }
   if (!isObject(filled)) return filled;
@@ -51,25 +50,25 @@ const fieldName = (pointer: string, key?: string): string =>
     .map((step) => step.replaceAll("~1", "/").replaceAll("~0", "~"))
     .reduce((path, step) => (/^\d+$/.test(step) ? `${path}[${step}]` : path ? `${path}.${step}` : step), "");
 
-const oneOf = (values: unknown[]): string => `must be one of ${values.map((v) => JSON.stringify(v)).join(", ")}`;
+const mustBeOneOf = (values: unknown[]): string => `must be one of ${values.map((v) => JSON.stringify(v)).join(", ")}`;
 
 /** The values of a union of literals, if the error is the union's or one of its members'. */
-function literalsAt(root: Schema, { keyword, schemaPath }: { keyword: string; schemaPath: string }): unknown[] {
+function findUnionLiterals(root: Schema, { keyword, schemaPath }: { keyword: string; schemaPath: string }): unknown[] {
   const path = keyword === "anyOf" ? `${schemaPath}/anyOf` : /^(.*\/anyOf)\/\d+$/.exec(schemaPath)?.[1];
-  const choices = listOf(path && target(root, path));
+  const choices = asArray(path && resolveRef(root, path));
   const values = choices.flatMap((choice) => (isObject(choice) && "const" in choice ? [choice.const] : []));
   return values.length === choices.length ? values : [];
 }
 
-/** One phrase for each way in which `value` misses `schema`, each naming its field. */
+/** Describes each way in which `value` fails `schema`, naming the field. `whole` is what to call the value itself. */
 export function mismatches(schema: object, value: unknown, whole: string): string[] {
   const phrases = Errors(schema, value)[1].flatMap((error): string[] => {
     const field = (key?: string): string => {
       const name = fieldName(error.instancePath, key);
       return name ? `"${name}"` : whole;
     };
-    const literals = literalsAt(schema as Schema, error);
-    if (literals.length > 0) return [`${field()} ${oneOf(literals)}`];
+    const literals = findUnionLiterals(schema as Schema, error);
+    if (literals.length > 0) return [`${field()} ${mustBeOneOf(literals)}`];
     switch (error.keyword) {
       case "required":
         return error.params.requiredProperties.map((key) => `${field(key)} is required`);
@@ -80,7 +79,7 @@ export function mismatches(schema: object, value: unknown, whole: string): strin
       case "const":
         return [`${field()} must be ${JSON.stringify(error.params.allowedValue)}`];
       case "enum":
-        return [`${field()} ${oneOf(error.params.allowedValues)}`];
+        return [`${field()} ${mustBeOneOf(error.params.allowedValues)}`];
       default:
         return [`${field()} ${error.message}`];
     }
@@ -90,7 +89,7 @@ export function mismatches(schema: object, value: unknown, whole: string): strin
 
 const withoutDefaults = new WeakMap<object, boolean>();
 
-/** Judged on the text, so a field that is only called "default" counts too, and costs a walk that changes nothing. */
+/** Searches the schema's JSON text. A field that is merely named "default" matches too, which only costs some time. */
 function lacksDefaults(schema: object): boolean {
   const lacks = withoutDefaults.get(schema) ?? !JSON.stringify(schema).includes('"default"');
   withoutDefaults.set(schema, lacks);
@@ -101,8 +100,6 @@ function lacksDefaults(schema: object): boolean {
 export function validate(schema: object, input: Json): Json {
   const filled = lacksDefaults(schema) ? input : (withDefaults(schema, input, schema as Schema) as Json);
   if (Check(schema, filled)) return filled;
-  throw new RhoError("invalid_input", {
-    problem: `Invalid input: ${mismatches(schema, filled, "the input").join("; ")}.`,
-    remedy: "Correct it and call again.",
-  });
+  const problem = `Invalid input: ${mismatches(schema, filled, "the input").join("; ")}.`;
+  throw invalidInput(problem, "Correct it and call again.");
 }

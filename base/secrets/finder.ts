@@ -3,7 +3,7 @@ const BUCKETS = 1 << 12;
 
 /** Finds any of many strings in one pass, at a cost that hardly depends on how many there are. */
 export class Finder<Entry extends { spelling: string }> {
-  /** Longest first. */
+  /** The entries, longest first. */
   readonly entries: Entry[];
   readonly #keyChars: number;
   /** The entries, by a hash of their first characters. */
@@ -29,7 +29,7 @@ export class Finder<Entry extends { spelling: string }> {
     return sum & (BUCKETS - 1);
   }
 
-  /** The first accepted match that starts at `from` or later, and before `end`. Of two at one place, the longer. */
+  /** Finds the first accepted match that starts in [`from`, `end`). If two start at one offset, the longer wins. */
   find(
     text: string,
     from: number,

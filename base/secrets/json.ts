@@ -9,7 +9,7 @@ export type Redact = (text: string, position?: Position) => string;
 /** Fields of rho's messages under which everything is a user's, a model's or a plugin's. */
 const DATA_FIELDS = /^(input|output|arguments|value|details|stored|storage|headers|chunks|unread)$/;
 
-/** Fields of rho's messages whose text can be a single word. */
+/** Fields of rho's messages that hold free text, even when it is a single word that looks like a name. */
 const TEXT_FIELDS =
   /^(text|content|message|errorMessage|prompt|instruction|thinking|summary|title|note|command|std(out|err)|statusText)$/;
 
@@ -44,5 +44,5 @@ function walk(value: unknown, redact: Redact, field: string, area: Area): unknow
 /** Redacts each string and key of a tool's input or output. In JSON text, escapes could hide a secret. */
 export const redactJson = <T>(value: T, redact: Redact): T => walk(value, redact, "", "data") as T;
 
-/** The same for one of rho's own messages: a result, an event, a record or a session's entry. A lone string is text. */
+/** Redacts one of rho's own messages: a result, an event, a record or a session's entry. A lone string counts as text. */
 export const redactMessage = <T>(value: T, redact: Redact): T => walk(value, redact, "text", "message") as T;

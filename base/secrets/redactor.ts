@@ -16,7 +16,7 @@ interface Swap {
   label?: RegExp;
 }
 
-function swapsFor([name, value, label]: Secret): Swap[] {
+function toSwaps([name, value, label]: Secret): Swap[] {
   const placeholder = placeholderFor(name);
   if (label) return [{ spelling: value, placeholder, isWord: true, label }];
   // A header's value is sent without the white space around it.
@@ -26,26 +26,26 @@ function swapsFor([name, value, label]: Secret): Swap[] {
     .map((spelling) => ({ spelling, placeholder, isWord: spelling === trimmed && isWordLike(trimmed) }));
 }
 
-/** Says whether a spelling that was found at an offset of this text counts as its secret there. */
-const judgeIn =
+/** Returns a test of whether a spelling, found at an offset of `text`, counts as its secret there. */
+const createMatchFilter =
   (text: string, position?: Position) =>
   ({ spelling, isWord, label }: Swap, at: number): boolean => {
     const to = at + spelling.length;
     if (isWord) {
-      // A number, such as a PIN under "code", names nothing.
+      // Structure is left alone, except for a number such as a PIN under "code", which can't be a name.
       if (position === "structure") return !label && spelling === text && /^\d+$/.test(text);
       const before = text.slice(Math.max(0, at - CONTEXT_CHARS.before), at);
       const after = text.slice(to, to + CONTEXT_CHARS.after);
       const labelled = at === 0 && position ? `${position.field}=` : before;
       if (label ? /^\w/.test(after) || !label.test(labelled) : !standsAlone(before, after)) return false;
     }
-    // Text passes several exits, and a secret such as "secret" is part of every placeholder.
+    // Text may be redacted more than once, and a secret such as "secret" is part of every placeholder.
     return !isInPlaceholder(text, at, to);
   };
 
 /**
- * Swaps what starts from `from` and before `end`, in one pass. Returns the clean text from `from` on, and the offset
- * at which it ends.
+ * Replaces the secrets that start in [`from`, `end`), in one pass. Returns the redacted text from `from` on, and the
+ * offset in `text` at which it stopped.
  */
 function swapAll(
   text: string,
@@ -54,7 +54,7 @@ function swapAll(
   from = 0,
   end = text.length,
 ): [string, number] {
-  const accepts = judgeIn(text, position);
+  const accepts = createMatchFilter(text, position);
   let clean = "";
   let done = from;
   for (let found = finder.find(text, done, end, accepts); found; found = finder.find(text, done, end, accepts)) {
@@ -67,13 +67,13 @@ function swapAll(
 
 const latin1 = (data: string | Uint8Array): string => Buffer.from(data).toString("latin1");
 
-/** Gives secrets that come and go. It returns the same list for as long as they are the same. */
+/** Supplies secrets that change over time. It must return the same array until they change. */
 export type SecretSource = () => readonly Secret[];
 
 const NONE: readonly Secret[] = [];
 export const noSecrets: SecretSource = () => NONE;
 
-/** Puts each secret's placeholder where its value stands. */
+/** Replaces each secret's value with its placeholder. */
 export class Redactor {
   readonly #fixed: Secret[];
   readonly #source: SecretSource;
@@ -86,7 +86,7 @@ export class Redactor {
     this.#source = source;
   }
 
-  /** Every use starts here, which is when it asks its source. */
+  /** Also refreshes the secrets from the source, so every public method reads this first. */
   get isEmpty(): boolean {
     const changing = this.#source();
     if (changing !== this.#changing) [this.#changing, this.#inText, this.#inBytes] = [changing, undefined, undefined];
@@ -94,11 +94,11 @@ export class Redactor {
   }
 
   get #textFinder(): Finder<Swap> {
-    this.#inText ??= new Finder([...this.#fixed, ...this.#changing].flatMap(swapsFor));
+    this.#inText ??= new Finder([...this.#fixed, ...this.#changing].flatMap(toSwaps));
     return this.#inText;
   }
 
-  /** The same spellings, with a character for each byte. */
+  /** Finds the spellings in binary data that was decoded as Latin-1, one character for each byte. */
   get #byteFinder(): Finder<Swap> {
     this.#inBytes ??= new Finder(
       this.#textFinder.entries.flatMap((swap) => {
@@ -122,8 +122,8 @@ export class Redactor {
   }
 
   /**
-   * Where the word starts from which the rest of `text` could still become a secret, or else its length. It is never
-   * inside a secret, so what comes before it can be redacted by itself.
+   * Returns the offset at which `text` ends in what could be the start of a secret, or else the text's length. The
+   * offset is never inside a secret, so the text before it can be redacted by itself.
    */
   unfinishedAt(text: string): number {
     if (this.isEmpty) return text.length;
@@ -138,8 +138,8 @@ export class Redactor {
   }
 
   /**
-   * Holds back the end of an unfinished line, where a secret could be split. How much is held must not depend on
-   * whether it looks like a secret's start, or a server of the plugin's could guess one letter by letter.
+   * Redacts a stream. It holds back the end of an unfinished line, where a secret could be split. The amount must not
+   * depend on whether the end looks like a secret's start, or a plugin's server could guess a secret letter by letter.
    */
   async *stream(chunks: AsyncIterable<Uint8Array>): AsyncGenerator<Uint8Array> {
     if (this.isEmpty) return yield* chunks;

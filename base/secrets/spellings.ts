@@ -16,7 +16,7 @@ const MIN_ENCODED_CHARS = 6;
 
 const MAX_QUOTINGS = 4;
 
-/** The value inside a string of JSON or of `console.log`, and that inside another. Most values have one such form. */
+/** The value as JSON or `console.log` quotes it, also when quoted repeatedly. For most values that is a single form. */
 function quotedForms(value: string): string[] {
   let forms = [value];
   for (let depth = 0; depth < MAX_QUOTINGS; depth++) {
@@ -66,7 +66,7 @@ export const isWordLike = (value: string): boolean => value.length <= MAX_WORD_C
 /** How much of the text on each side of a match decides whether it counts. */
 export const CONTEXT_CHARS = { before: 128, after: 2 } as const;
 
-/** These end in a letter or a digit, and still start no word: `\n` in JSON, `%3A`, a colour code, and mysql's `-p`. */
+/** Matches text after which a new word starts. That includes `\n` in JSON, `%3A`, a colour code, and mysql's `-p`. */
 const SEPARATOR = /(?:^|\W|\\[nrt]|\\u[\da-f]{4}|%[\da-f]{2}|\[[\d;]*m|(?:^|\s)-p)$/i;
 
 /** Whether a match between these texts is a whole word, and not a key or an enumeration in JSON text. */

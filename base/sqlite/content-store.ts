@@ -11,7 +11,7 @@ import { RhoError } from "../errors.ts";
 import { succeeds } from "../fallback.ts";
 import { type Database, explain } from "./database.ts";
 
-/** A larger content has a file of its own. Smaller ones are rows, since many rows take one flush to the disk. */
+/** Content above this size gets its own file. Smaller content is a row, since many rows need only one disk flush. */
 export const MAX_ROW_BYTES: number = MB;
 const MAX_UNSAVED_BYTES = 16 * MB;
 
@@ -22,7 +22,7 @@ const read = promisify(fs.read);
 const damaged = (): RhoError => new RhoError("corrupt", { problem: "rho's copy of it is missing or damaged." });
 
 /** The first `size` bytes of an open file. A read stream would close the caller's descriptor when it is cut short. */
-async function* chunksOf(fd: number, size: number, signal?: AbortSignal): AsyncGenerator<Buffer> {
+async function* readChunks(fd: number, size: number, signal?: AbortSignal): AsyncGenerator<Buffer> {
   for (let position = 0; position < size; ) {
     signal?.throwIfAborted();
     const { bytesRead, buffer } = await read(fd, Buffer.allocUnsafe(MB), 0, Math.min(MB, size - position), position);
@@ -32,7 +32,7 @@ async function* chunksOf(fd: number, size: number, signal?: AbortSignal): AsyncG
   }
 }
 
-/** Copies a stream to a new file, and gives the hash of what passed. */
+/** Copies a stream to a new file, and returns the SHA-256 of the bytes. */
 async function copyHashing(source: AsyncIterable<Buffer>, target: fs.PathLike): Promise<string> {
   const digest = createHash("sha256");
   async function* hashed(): AsyncGenerator<Buffer> {
@@ -45,7 +45,7 @@ async function copyHashing(source: AsyncIterable<Buffer>, target: fs.PathLike): 
   return digest.digest("hex");
 }
 
-/** Its user holds a lock from adding a content until something refers to it, and while it calls `keepOnly`. */
+/** The caller must hold a lock from `add` until it has stored a reference to the content, and during `keepOnly`. */
 export class ContentStore {
   readonly #db: Database;
   readonly #folder: string;
@@ -59,7 +59,7 @@ export class ContentStore {
     fs.mkdirSync(folder, { recursive: true, mode: 0o700 });
   }
 
-  /** Adds what an open file holds, and gives its id. `save` makes it last. */
+  /** Adds an open file's content, and returns its id. Small content stays in memory until `save`. */
   async add(fd: number, size: number, signal?: AbortSignal): Promise<string> {
     if (size > MAX_ROW_BYTES) return this.#addLarge(fd, size, signal);
     const bytes = fs.readFileSync(fd);
@@ -73,35 +73,35 @@ export class ContentStore {
   async #addLarge(fd: number, size: number, signal?: AbortSignal): Promise<string> {
     const partial = join(this.#folder, randomUUID());
     try {
-      const id = await copyHashing(chunksOf(fd, size, signal), partial);
+      const id = await copyHashing(readChunks(fd, size, signal), partial);
       fs.renameSync(partial, join(this.#folder, id));
       syncFolder(this.#folder);
       return id;
     } catch (error) {
       await fs.promises.unlink(partial).catch(() => undefined); // It may never have been made.
-      // As it is, an ENOENT would pass for that of the file that was to be copied.
+      // The caller would take a plain ENOENT to mean that the source file is gone.
       throw explain(error, this.#db.file);
     }
   }
 
-  /** Inside a transaction. */
+  /** Writes the content that is still in memory. Call it inside a transaction. */
   save(): void {
     for (const [id, bytes] of this.#unsaved) this.#db.run("INSERT OR IGNORE INTO contents VALUES (?, ?)", id, bytes);
     this.#unsaved.clear();
     this.#unsavedBytes = 0;
   }
 
-  /** Gives a file a second name here, which takes no space and outlasts the first. False if the disk can't. */
+  /** Hard-links a file into the store, which takes no space and survives its deletion. Returns false if that fails. */
   link(path: fs.PathLike, id: string): boolean {
     return fs.existsSync(this.pathOf(id)) || succeeds(() => fs.linkSync(path, this.pathOf(id)));
   }
 
-  /** Where a large content or a link is. */
+  /** The path of a large content's file, or of a hard link. */
   pathOf(id: string): string {
     return join(this.#folder, id);
   }
 
-  /** Undefined for a large content. */
+  /** Reads content that is stored as a row. Returns `undefined` if it is large, missing or damaged. */
   readSmall(id: string): Uint8Array | undefined {
     const bytes = this.#db.get<{ bytes: Uint8Array }>("SELECT bytes FROM contents WHERE id = ?", id)?.bytes;
     return bytes && hash("sha256", bytes) === id ? bytes : undefined;
@@ -116,7 +116,7 @@ export class ContentStore {
       throw damaged();
   }
 
-  /** Inside a transaction, and after whatever referred to the others is gone for good. Gives the bytes freed. */
+  /** Deletes all other content, and returns the bytes freed. Call it in a transaction, once nothing on disk refers to that. */
   keepOnly(needed: ReadonlySet<string>): number {
     let freedBytes = 0;
     const rows = this.#db.all<{ id: string; size: number }>("SELECT id, length(bytes) AS size FROM contents");

@@ -19,6 +19,7 @@ export interface WriteOptions {
 const SQLITE = { error: 1, busy: 5, locked: 6, corrupt: 11, protocol: 15, notADatabase: 26 } as const;
 /** PERM, READONLY, IOERR, FULL and CANTOPEN. */
 const UNWRITABLE = new Set([3, 8, 10, 13, 14]);
+const UNWRITABLE_ERRNO = /^E(ACCES|PERM|ROFS|NOSPC|DQUOT|NOTDIR|EXIST|NOENT)$/;
 
 const sqliteCode = (error: unknown): number | undefined =>
   error instanceof Error && "errcode" in error ? Number(error.errcode) & 0xff : undefined;
@@ -26,7 +27,7 @@ const sqliteCode = (error: unknown): number | undefined =>
 export const isBusy = (error: unknown): boolean =>
   [SQLITE.busy, SQLITE.locked, SQLITE.protocol].some((code) => code === sqliteCode(error));
 
-/** Waits a few milliseconds, and not the same few as another process. */
+/** Waits a few milliseconds before a retry. The delay is random, so that two processes don't retry in step. */
 export const backOff = (signal?: AbortSignal): Promise<void> => sleep(1 + Math.random() * 4, undefined, { signal });
 
 export const damagedDatabase = (file: string, why: string): RhoError =>
@@ -35,28 +36,23 @@ export const damagedDatabase = (file: string, why: string): RhoError =>
     remedy: `Restore ${file} from a backup, or move it away and approve your plugins again.`,
   });
 
-/** Gives a failure of SQLite or of the disk a code and a remedy. */
+/** Turns a failure of SQLite or of the disk into a RhoError with a remedy. Returns any other error unchanged. */
 export function explain(error: unknown, file: string): unknown {
   const code = sqliteCode(error);
-  const said = `rho's state in ${dirname(file)}`;
+  const state = `rho's state in ${dirname(file)}`;
   if (isBusy(error)) {
     const remedy = "Try again. If it lasts, look for a rho process that was suspended.";
-    return new RhoError("busy", { problem: `Another process is holding ${said}.`, remedy });
+    return new RhoError("busy", { problem: `Another process is holding ${state}.`, remedy });
   }
   if (code === SQLITE.corrupt || code === SQLITE.notADatabase) return damagedDatabase(file, errorMessage(error));
-  if (
-    !UNWRITABLE.has(code ?? 0) &&
-    !/^E(ACCES|PERM|ROFS|NOSPC|DQUOT|NOTDIR|EXIST|NOENT)$/.test(errorCode(error) ?? "")
-  ) {
-    return error;
-  }
+  if (!UNWRITABLE.has(code ?? 0) && !UNWRITABLE_ERRNO.test(errorCode(error) ?? "")) return error;
   return new RhoError("state_unwritable", {
-    problem: `${said} can't be written (${errorMessage(error)}), so nothing was changed.`,
-    remedy: "Free some disk space or mend that folder's permissions, or set RHO_HOME to another folder.",
+    problem: `${state} can't be written (${errorMessage(error)}), so nothing was changed.`,
+    remedy: "Free some disk space or fix that folder's permissions, or set RHO_HOME to another folder.",
   });
 }
 
-/** One project's SQLite file. It never waits inside SQLite: the host has deadlines to enforce meanwhile. */
+/** One project's SQLite file. Its methods retry asynchronously, since waiting inside SQLite would block the host's timers. */
 export class Database implements Disposable {
   readonly file: string;
   readonly #db: DatabaseSync;
@@ -83,7 +79,7 @@ export class Database implements Disposable {
     }
   }
 
-  /** Throws for a newer format. Each transaction asks, as a newer rho may migrate the file while this one runs. */
+  /** Throws for a newer format. Every transaction checks, as a newer rho may migrate the file while this one runs. */
   #version(): number {
     const known = this.#migrations.length;
     const found = Number(this.#statement("PRAGMA user_version").get()?.user_version);
@@ -96,7 +92,7 @@ export class Database implements Disposable {
 
   async #migrate(): Promise<void> {
     const known = this.#migrations.length;
-    const found = await this.#patiently(() => {
+    const found = await this.#retryWhileBusy(() => {
       const version = this.#version();
       if (version === 0) this.#db.exec("PRAGMA auto_vacuum = INCREMENTAL");
       this.#db.exec(
@@ -120,7 +116,7 @@ export class Database implements Disposable {
     }
   }
 
-  async #patiently<T>(attempt: () => T): Promise<T> {
+  async #retryWhileBusy<T>(attempt: () => T): Promise<T> {
     const deadline = performance.now() + BUSY_LIMIT_MS;
     for (;;) {
       try {
@@ -145,9 +141,9 @@ export class Database implements Disposable {
     }
   }
 
-  /** Runs `work` in one transaction, once this process may write. It must not await. */
+  /** Runs `work`, which must be synchronous, in one transaction once this process may write. */
   write<T>(work: () => T, { durable = false }: WriteOptions = {}): Promise<T> {
-    return this.#patiently(() => {
+    return this.#retryWhileBusy(() => {
       if (!durable) return this.#transaction("BEGIN IMMEDIATE", work);
       try {
         return this.#transaction("PRAGMA synchronous = FULL; BEGIN IMMEDIATE", work);
@@ -159,8 +155,8 @@ export class Database implements Disposable {
 
   /** The size on disk, with the write-ahead log. */
   bytes(): number {
-    const sizeOf = (file: string): number => statSync(file, { throwIfNoEntry: false })?.size ?? 0;
-    return sizeOf(this.file) + sizeOf(`${this.file}-wal`);
+    const fileSize = (file: string): number => statSync(file, { throwIfNoEntry: false })?.size ?? 0;
+    return fileSize(this.file) + fileSize(`${this.file}-wal`);
   }
 
   /** Gives free pages and the write-ahead log back to the file system. */
@@ -171,16 +167,16 @@ export class Database implements Disposable {
 
   /** Writes the file anew, so that nothing that was deleted is left in a free page, a page's gaps or the log. */
   async eraseDeleted(): Promise<void> {
-    await this.#patiently(() => {
+    await this.#retryWhileBusy(() => {
       this.#requireOpen();
       this.#db.exec("VACUUM");
     });
     await this.#emptyLog();
   }
 
-  /** Waits until no other process is reading from the log. */
+  /** Empties the write-ahead log, waiting until no other process is reading from it. */
   #emptyLog(): Promise<void> {
-    return this.#patiently(() => {
+    return this.#retryWhileBusy(() => {
       this.#requireOpen();
       const { busy } = this.#statement("PRAGMA wal_checkpoint(TRUNCATE)").get() ?? {};
       // This pragma reports in a column what other statements throw.
@@ -188,12 +184,12 @@ export class Database implements Disposable {
     });
   }
 
-  /** Whether another connection is in the middle of a write. True also if that can't be told. */
+  /** Whether another connection is in the middle of a write. It is also true if the check itself fails. */
   isBeingWritten(): boolean {
     return !succeeds(() => this.#db.exec("BEGIN IMMEDIATE; ROLLBACK"));
   }
 
-  /** Keeps every other process out until this one closes the file. False if another has it open. */
+  /** Keeps every other process out until this one closes the file. Returns false if another has it open. */
   seize(): boolean {
     try {
       this.#db.exec("PRAGMA locking_mode = EXCLUSIVE; BEGIN EXCLUSIVE; COMMIT");
@@ -204,7 +200,7 @@ export class Database implements Disposable {
     }
   }
 
-  /** Runs several reads against one moment. */
+  /** Runs several reads against one snapshot of the database. */
   read<T>(work: () => T): T {
     this.#requireOpen();
     return this.#db.isTransaction ? work() : this.#transaction("BEGIN", work);
@@ -226,7 +222,7 @@ export class Database implements Disposable {
       return use(this.#statement(sql));
     } catch (error) {
       if (sqliteCode(error) !== SQLITE.error) throw explain(error, this.file);
-      // A table is gone, or JSON doesn't parse: that is damage, unless a newer rho made it so.
+      // A table is gone, or JSON doesn't parse: that is damage, unless a newer rho has migrated the file.
       this.#version();
       throw damagedDatabase(this.file, errorMessage(error));
     }

@@ -11,14 +11,14 @@ import { backOff, explain, isBusy } from "./database.ts";
  */
 export class Locks {
   readonly #folder: string;
-  /** For each name, what this process's last taker resolves when it lets go. It keeps takers in order. */
+  /** For each name, a promise that resolves when this process's latest caller releases the lock. Callers queue on it. */
   readonly #tails = new Map<string, Promise<unknown>>();
 
   constructor(folder: string) {
     this.#folder = folder;
   }
 
-  /** Rejects with the signal's reason if it aborts first. */
+  /** Waits for the lock. Rejects with the signal's reason if the signal aborts first. */
   async take(name: string, signal?: AbortSignal): Promise<Disposable> {
     const before = this.#tails.get(name);
     const released = Promise.withResolvers<void>();
