@@ -159,7 +159,10 @@ class LossFinder {
       .slice(items.length)
       .find((key) => !("input" in items && MATCH_FIELDS.includes(key)));
     if (field === undefined) return undefined;
-    return { ...cannotHold("a field of an array", "Use an object in place of the array."), path: formatPathStep(field) };
+    return {
+      ...cannotHold("a field of an array", "Use an object in place of the array."),
+      path: formatPathStep(field),
+    };
   }
 
   #findInObject(fields: object): Loss | undefined {

@@ -10,7 +10,7 @@ export const isWithin = (folder: string, path: string): boolean =>
   path === folder || path.startsWith(folder.endsWith(sep) ? folder : folder + sep);
 
 /** Folds case and Unicode, so that names compare as on any file system: APFS reads "ſ" as "s", and HFS+ skips joiners. */
-export const fold = (path: string): string =>
+export const foldCase = (path: string): string =>
   path
     .normalize("NFC")
     .toUpperCase()

@@ -24,7 +24,8 @@ function countPlaceholders(content: string | Uint8Array): Map<string, number> {
     typeof content === "string" ? content : Buffer.from(content.buffer, content.byteOffset, content.byteLength);
   const counts = new Map<string, number>();
   if (!searchable.includes(PREFIX)) return counts;
-  for (const [placeholder] of findPlaceholders(searchable.toString("latin1"))) counts.set(placeholder, (counts.get(placeholder) ?? 0) + 1);
+  for (const [placeholder] of findPlaceholders(searchable.toString("latin1")))
+    counts.set(placeholder, (counts.get(placeholder) ?? 0) + 1);
   return counts;
 }
 

@@ -3,8 +3,6 @@ import { type Position, redactMessage } from "./json.ts";
 import { isInPlaceholder, placeholderFor } from "./placeholders.ts";
 import { CONTEXT_CHARS, isWordLike, spellings, standsAlone } from "./spellings.ts";
 
-export { placeholderFor };
-
 /** With a `label`, the value is a secret only where that matches the text before it, as in `DB_PASSWORD=postgres`. */
 export type Secret = readonly [name: string, value: string, label?: RegExp];
 

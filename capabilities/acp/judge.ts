@@ -4,7 +4,7 @@ import { homedir } from "node:os";
 import { relative } from "node:path";
 import { cancelled } from "../../base/abort.ts";
 import { denied, RhoError } from "../../base/errors.ts";
-import { fold, isWithin } from "../../base/paths.ts";
+import { foldCase, isWithin } from "../../base/paths.ts";
 import { BUILT_IN_TOOLS, isFileTool } from "../../kernel/built-in-tools.ts";
 import type { Call } from "../../kernel/capability.ts";
 import { protectedInRoot } from "../../sandbox/effects/files/rules.ts";
@@ -62,9 +62,9 @@ export class Judge {
         const pattern = String(tool === "find" ? input.pattern : (input.glob ?? ""));
         return /^[/~]|\.\./.test(pattern) ? "Its pattern may lead outside the project." : undefined;
       }
-      const real = fold(await this.#rules.toWrite(path, "agent"));
+      const real = foldCase(await this.#rules.toWrite(path, "agent"));
       const isSettings = protectedInRoot(root).some(
-        (place) => isWithin(fold(place), real) || isWithin(real, fold(place)),
+        (place) => isWithin(foldCase(place), real) || isWithin(real, foldCase(place)),
       );
       return isSettings ? "Agents take their instructions and their permissions from there." : undefined;
     }

@@ -2,7 +2,7 @@ import { existsSync } from "node:fs";
 import { homedir } from "node:os";
 import { dirname, join, relative, resolve, sep } from "node:path";
 import { denied, RhoError } from "../../base/errors.ts";
-import { fold, isWithin, realPath } from "../../base/paths.ts";
+import { foldCase, isWithin, realPath } from "../../base/paths.ts";
 import { agentMayRead } from "../../generations/trial/reach.ts";
 import { findGitPaths } from "../../sandbox/confine/git.ts";
 import { readGitSettings } from "../../sandbox/confine/git-settings.ts";
@@ -11,7 +11,8 @@ import { type Bounds, hasProtectedName, readOnlyPlaces, rhosOwn } from "../../sa
 const MAX_PATH_CHARS = 4096;
 const MAX_DEPTH = 64;
 
-const isUnder = (places: string[], real: string): boolean => places.some((place) => isWithin(fold(place), fold(real)));
+const isUnder = (places: string[], real: string): boolean =>
+  places.some((place) => isWithin(foldCase(place), foldCase(real)));
 
 /** Whether git would take `folder` for a repository's own, under whatever name, once `real` is written. */
 function isGitFolder(folder: string, real: string): boolean {
@@ -94,7 +95,7 @@ export class Rules {
 
   #belongsToGit(real: string): boolean {
     const { root } = this.#bounds;
-    if (fold(relative(root, real)).split(sep).includes(".git")) return true;
+    if (foldCase(relative(root, real)).split(sep).includes(".git")) return true;
     for (let folder = dirname(real); isWithin(root, folder); folder = dirname(folder)) {
       const linked = [".git", ".git/hooks", ".git/config"].map((name) => realPath(join(folder, name)));
       if (isGitFolder(folder, real) || isUnder(linked, real)) return true;

@@ -1,6 +1,6 @@
 // The programs of a run that may write. They work on the disk, so rho learns from a checkpoint what they changed.
 import pLimit from "p-limit";
-import { fold, isWithin } from "../../base/paths.ts";
+import { foldCase, isWithin } from "../../base/paths.ts";
 import { type Bounds, hasProtectedName, readOnlyPlaces } from "../../sandbox/effects/files/rules.ts";
 import type { Earlier, Kept, WorkStart } from "../checkpointer.ts";
 import type { ProgramsAtWork, UndoLog } from "./undo-log.ts";
@@ -15,7 +15,7 @@ export function changedByPrograms(
   const isInReach = (real: string): boolean =>
     folders.some((folder) => isWithin(folder, real) || isWithin(real, folder)) &&
     !hasProtectedName(bounds.root, real) &&
-    !closed.some((place) => isWithin(place, fold(real)));
+    !closed.some((place) => isWithin(place, foldCase(real)));
   return [...kept.changedSince(start)].filter(([real]) => isInReach(real));
 }
 

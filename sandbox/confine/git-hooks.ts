@@ -1,6 +1,6 @@
 import { existsSync, readlinkSync } from "node:fs";
 import { dirname, join, resolve } from "node:path";
-import { fold, isWithin, realEntry, realPath } from "../../base/paths.ts";
+import { foldCase, isWithin, realEntry, realPath } from "../../base/paths.ts";
 import { findHooksAndSettings, findRelatedTrees, findTreesAround, findTreesUnder } from "./git.ts";
 
 /** The real places of the links that are followed to reach `path`. */
@@ -36,7 +36,7 @@ export class GitHooks {
       const { folders, files } = findHooksAndSettings(tree, this.#env, this.#root);
       // With a link on the way removed, a folder of the plugin's own could take its place.
       const places = [...folders, ...files].flatMap((path) => [realPath(path), ...linksOnTheWay(path)]);
-      for (const place of places) this.#places.add(fold(place));
+      for (const place of places) this.#places.add(foldCase(place));
       this.#trees.add(tree);
     }
   }
@@ -44,7 +44,7 @@ export class GitHooks {
   has(real: string): boolean {
     if (!this.#folders.has(dirname(real))) this.#add(findTreesAround(dirname(real)));
     this.#folders.add(dirname(real));
-    const path = fold(real);
+    const path = foldCase(real);
     return this.#places.values().some((place) => isWithin(place, path));
   }
 }

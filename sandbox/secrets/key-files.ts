@@ -1,4 +1,4 @@
-import { fold } from "../../base/paths.ts";
+import { foldCase } from "../../base/paths.ts";
 
 /** Where other programs keep keys, by convention. */
 const KEY_FILES = [
@@ -11,6 +11,6 @@ const KEY_FILES = [
 
 /** Whether a path from the project's root is a file of keys, such as `.env`, or is in a folder of them, such as `.ssh`. */
 export function isKeyFile(path: string): boolean {
-  const folded = fold(path);
+  const folded = foldCase(path);
   return KEY_FILES.some((pattern) => pattern.test(folded));
 }

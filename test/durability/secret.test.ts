@@ -3,7 +3,7 @@ import { readFileSync, statSync } from "node:fs";
 import { createServer } from "node:http";
 import { relative } from "node:path";
 import { expect, test } from "vitest";
-import { placeholderFor } from "../../base/secrets/redactor.ts";
+import { placeholderFor } from "../../base/secrets/placeholders.ts";
 import { filesWith } from "../secrets/support.ts";
 import { startModel } from "../support/model.ts";
 import { plugin, project, startRho } from "../support/rho.ts";

@@ -2,7 +2,8 @@ import { setTimeout as sleep } from "node:timers/promises";
 import * as zlib from "node:zlib";
 import * as fc from "fast-check";
 import { describe, expect, test } from "vitest";
-import { placeholderFor, Redactor } from "../../base/secrets/redactor.ts";
+import { placeholderFor } from "../../base/secrets/placeholders.ts";
+import { Redactor } from "../../base/secrets/redactor.ts";
 import { serve, sharedSandbox, toLoopback } from "./support.ts";
 
 const box = sharedSandbox();

@@ -1,6 +1,6 @@
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import { placeholderFor } from "../../base/secrets/redactor.ts";
+import { placeholderFor } from "../../base/secrets/placeholders.ts";
 import { projectKeys } from "../../sandbox/secrets/project-keys.ts";
 import { statePath } from "../durability/state.ts";
 import { calling, frontMatter, startProject } from "../project-settings/support.ts";

@@ -1,7 +1,7 @@
 import { existsSync, readFileSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import { placeholderFor } from "../../base/secrets/redactor.ts";
+import { placeholderFor } from "../../base/secrets/placeholders.ts";
 import { statePath } from "../durability/state.ts";
 import { plugin } from "../support/rho.ts";
 import { failure, open, serve } from "../tools/support.ts";

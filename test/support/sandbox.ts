@@ -1,4 +1,4 @@
-import { placeholderFor } from "../../base/secrets/redactor.ts";
+import { placeholderFor } from "../../base/secrets/placeholders.ts";
 import { buildId, hashBundle, hashSources } from "../../sandbox/build.ts";
 import { bundle } from "../../sandbox/compile/bundle.ts";
 import { Compiler } from "../../sandbox/compile/compiler.ts";

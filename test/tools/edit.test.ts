@@ -2,7 +2,7 @@ import { chmodSync, readlinkSync, statSync, symlinkSync } from "node:fs";
 import { join } from "node:path";
 import * as fc from "fast-check";
 import { expect, test } from "vitest";
-import { placeholderFor } from "../../base/secrets/redactor.ts";
+import { placeholderFor } from "../../base/secrets/placeholders.ts";
 import { lineHash } from "../../capabilities/files/lines.ts";
 import { anchorsIn, failure, open } from "./support.ts";
 

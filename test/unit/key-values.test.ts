@@ -2,7 +2,8 @@ import { generateKeyPairSync } from "node:crypto";
 import * as fc from "fast-check";
 import { expect, test } from "vitest";
 import { DeltaRedactor } from "../../agent/loop/deltas.ts";
-import { placeholderFor, Redactor } from "../../base/secrets/redactor.ts";
+import { placeholderFor } from "../../base/secrets/placeholders.ts";
+import { Redactor } from "../../base/secrets/redactor.ts";
 import { findSecrets } from "../../sandbox/secrets/key-values.ts";
 
 const redactorFor = (path, text) => new Redactor(findSecrets(path, text));

@@ -1,7 +1,7 @@
 import { join, relative, resolve, sep } from "node:path";
 import type { Minimatch } from "minimatch";
 import { denied, type RhoError } from "../../../base/errors.ts";
-import { fold, isWithin, realPath } from "../../../base/paths.ts";
+import { foldCase, isWithin, realPath } from "../../../base/paths.ts";
 import { GitHooks } from "../../confine/git-hooks.ts";
 import { type Plugin, undeclared } from "../handler.ts";
 import { fault } from "./errors.ts";
@@ -35,14 +35,14 @@ const MAX_PATH_CHARS = 4096;
 const MAX_DEPTH = 64;
 const MAX_NAME_CHARS = 255;
 
-const protectedNames = new Set(PROTECTED_NAMES.map(fold));
+const protectedNames = new Set(PROTECTED_NAMES.map(foldCase));
 
 /** What a plugin never writes, beside the protected names. One of those may itself be a link to somewhere else. */
 export const readOnlyPlaces = ({ root, readOnly }: Bounds): string[] =>
-  [...readOnly, ...protectedInRoot(root), ...PROTECTED_NAMES.map((name) => realPath(join(root, name)))].map(fold);
+  [...readOnly, ...protectedInRoot(root), ...PROTECTED_NAMES.map((name) => realPath(join(root, name)))].map(foldCase);
 
 export const hasProtectedName = (root: string, real: string): boolean =>
-  relative(fold(root), fold(real))
+  relative(foldCase(root), foldCase(real))
     .split(sep)
     .some((step) => protectedNames.has(step));
 
@@ -125,8 +125,8 @@ export class FileRules {
 
   #isProtected(access: Access, real: string): boolean {
     const { root, hidden } = this.#bounds;
-    const path = fold(real);
-    if (hidden.some((folder) => isWithin(fold(folder), path))) return true;
+    const path = foldCase(real);
+    if (hidden.some((folder) => isWithin(foldCase(folder), path))) return true;
     if (access === "read") return false;
     this.#readOnly ??= readOnlyPlaces(this.#bounds);
     if (hasProtectedName(root, path) || this.#readOnly.some((folder) => isWithin(folder, path))) return true;

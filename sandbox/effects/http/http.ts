@@ -1,6 +1,6 @@
 // `fetch`: a plugin makes HTTP requests.
 import type { Static } from "typebox";
-import { placeholderFor } from "../../../base/secrets/redactor.ts";
+import { placeholderFor } from "../../../base/secrets/placeholders.ts";
 import { sizeOf } from "../../frames.ts";
 import type { Handler } from "../handler.ts";
 import type { EffectKind, ExampleRun } from "../kind.ts";

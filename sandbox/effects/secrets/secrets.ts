@@ -1,6 +1,6 @@
 // `call.secret`: a plugin gets a placeholder. Only http/network.ts swaps that for the secret.
 import { RhoError } from "../../../base/errors.ts";
-import { placeholderFor } from "../../../base/secrets/redactor.ts";
+import { placeholderFor } from "../../../base/secrets/placeholders.ts";
 import { type Handler, undeclared } from "../handler.ts";
 import { allowsEndpoint, parseHostEntry } from "../http/hosts.ts";
 import { findSmallestHosts, hostCovers, parseHosts } from "../http/permission.ts";
