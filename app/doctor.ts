@@ -129,7 +129,7 @@ async function stateChecks(options: ServiceOptions): Promise<Check[]> {
     const parts = await openParts(await loadConfiguration(options));
     await using service = await startService(parts);
     await parts.store.change(() => undefined); // Finds a disk that can't be written.
-    const rechecked = await parts.generations.plugins.recheck(service.closing);
+    const rechecked = await parts.generations.rechecker.recheckAll(service.closing);
     return [
       ...rechecked.map(upgradeCheck),
       ...(await Array.fromAsync(projectChecks(parts, service))),

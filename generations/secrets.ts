@@ -1,10 +1,10 @@
+// Sets, removes and lists the secrets that a person gives to a project's plugins with `rho secret`.
 import { KB } from "../base/bytes.ts";
 import { RhoError } from "../base/errors.ts";
 import { SECRET_NAME } from "../sandbox/effects/secrets/secrets.ts";
 import type { ActiveGeneration } from "./active/active.ts";
-import type { Emitter } from "./events.ts";
+import type { Dependencies } from "./dependencies.ts";
 import { changeSecrets } from "./store/secrets.ts";
-import type { Store } from "./store/store.ts";
 
 /** A shorter value would turn up by chance in ordinary text, and be redacted there. */
 const MIN_SECRET_CHARS = 6;
@@ -14,10 +14,14 @@ const invalid = (problem: string, remedy: string): RhoError => new RhoError("inv
 
 export function requireSecretName(name: string): void {
   if (!SECRET_NAME.test(name))
-    throw invalid("That is not a secret's name.", "Give a name like API_TOKEN: the value is asked for.");
+    throw invalid("That is not a secret's name.", "Give a name like API_TOKEN. rho then asks for the value.");
 }
 
-export async function setSecret(store: Store, events: Emitter, name: string, value: string): Promise<void> {
+export async function setSecret(
+  { store, events }: Dependencies<"store" | "events">,
+  name: string,
+  value: string,
+): Promise<void> {
   requireSecretName(name);
   if (value.length < MIN_SECRET_CHARS || value.length > MAX_SECRET_CHARS) {
     throw invalid(
@@ -32,19 +36,16 @@ export async function setSecret(store: Store, events: Emitter, name: string, val
     );
   }
   await store.journal.flush();
-  let wasRecorded = false;
-  await changeSecrets(
+  const wasRecorded = await changeSecrets(
     store,
     (secrets) => secrets.set(name, value),
-    () => {
-      wasRecorded = store.journal.forget(value);
-    },
+    () => store.journal.deleteContaining(value),
   );
   if (wasRecorded) await store.eraseDeleted();
   events.emit("secret.changed", { name, set: true });
 }
 
-export async function removeSecret(store: Store, events: Emitter, name: string): Promise<void> {
+export async function removeSecret({ store, events }: Dependencies<"store" | "events">, name: string): Promise<void> {
   await changeSecrets(store, (secrets) => {
     if (!secrets.delete(name)) {
       throw new RhoError("secret_missing", {
@@ -56,8 +57,10 @@ export async function removeSecret(store: Store, events: Emitter, name: string):
   events.emit("secret.changed", { name, set: false });
 }
 
-/** Those that are set, and those that an active plugin needs. Never a value. */
-export function listSecrets(active: ActiveGeneration): { name: string; set: boolean; usedBy: string[] }[] {
+export type SecretStatus = { name: string; set: boolean; usedBy: string[] };
+
+/** Lists the secrets that are set or that an active plugin needs, without their values. */
+export function listSecrets(active: ActiveGeneration): SecretStatus[] {
   const { secrets } = active.head;
   const plugins = [...active.allDeclarations().values()];
   const names = new Set([...secrets.keys(), ...plugins.flatMap(({ permissions }) => Object.keys(permissions.secrets))]);

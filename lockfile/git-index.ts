@@ -15,8 +15,9 @@ function indexVersion({ gitDir }: Repository): string {
   return `${gitDir} ${stats?.ino} ${stats?.ctimeMs} ${stats?.size}`;
 }
 
-// Boundary: repository -> host. Its configuration can name programs. Listing the index runs none but a file system
-// monitor, which is turned off, and fetches nothing. `git status` would run filters, so files are compared here.
+// Boundary: repository -> host. A repository's configuration can name programs. Listing the index fetches nothing, and
+// runs only a file system monitor, which is turned off here. `git status` would run filters, so rho compares files
+// itself.
 async function listIndex(root: string, paths: string[], env: NodeJS.ProcessEnv): Promise<string[] | undefined> {
   const git = findProgram("git", env, root);
   if (!git) return undefined;
@@ -40,7 +41,7 @@ export class GitIndex {
     this.#version = indexVersion(repository);
   }
 
-  /** `undefined` where there is no repository, or no git to read it. */
+  /** Returns `undefined` if there is no repository, or no git to read it with. */
   static async read(root: string, paths: string[], env: NodeJS.ProcessEnv): Promise<GitIndex | undefined> {
     const repository = findRepository(root);
     if (!repository) return undefined;
@@ -71,7 +72,7 @@ export class GitIndex {
     return this.#blobs.keys();
   }
 
-  /** Whether the file holds what the index has for it, but for line ends, or is in neither. */
+  /** Whether the file's content equals the index's, ignoring line ends, or the file is in neither place. */
   matches(file: string): boolean {
     const blob = this.#blobs.get(file);
     if (!statSync(file, { throwIfNoEntry: false })?.isFile()) return blob === undefined;

@@ -1,5 +1,7 @@
+// Reads and writes rho.lock, which lists each plugin's version, source hash, permissions and pinned packages.
 import { existsSync, readFileSync, rmSync } from "node:fs";
 import { join } from "node:path";
+import { isDeepStrictEqual } from "node:util";
 import { Check } from "typebox/schema";
 import { writeAtomically } from "../base/atomic-write.ts";
 import { errorCode, errorMessage, RhoError } from "../base/errors.ts";
@@ -10,7 +12,7 @@ import { mismatches } from "../base/validate.ts";
 import type { Build, Package } from "../sandbox/build.ts";
 
 export const LOCKFILE = "rho.lock";
-export const LOCKFILE_VERSION = 1;
+const LOCKFILE_VERSION = 1;
 
 export interface Locked {
   version: string;
@@ -51,6 +53,11 @@ export function lockEntry({ sourceHash, declaration }: Lockable): Locked {
   return entry;
 }
 
+/** Names the top-level fields in which two descriptions of a build differ. */
+export function listDifferingFields(a: object, b: object): string[] {
+  return Object.keys({ ...a, ...b }).filter((key) => !isDeepStrictEqual(Reflect.get(a, key), Reflect.get(b, key)));
+}
+
 const invalid = (why: string, remedy = "Fix it, or delete it: `rho propose` writes it again."): RhoError =>
   new RhoError("invalid_lockfile", { problem: `${LOCKFILE} can't be read: ${why}.`, remedy });
 
@@ -72,7 +79,7 @@ function parse(content: string): Map<string, Locked> {
 /** A conflict as git marks it. The part after `|||||||`, if there is one, is what both sides started from. */
 const CONFLICT = /^<{7} [^\n]*\n(.*?)(?:^\|{7}[^\n]*\n.*?)?^={7}\r?\n(.*?)^>{7} [^\n]*\n?/gms;
 
-/** What a lockfile lists, by plugin. With a merge conflict there are two sides, and with no file there is none. */
+/** The lockfile's entries by plugin: one map normally, two in a merge conflict, and none if there is no file. */
 export type Sides = readonly ReadonlyMap<string, Locked>[];
 
 const CONFLICT_MARK = /^[<=>|]{7}(?: |\r?$)/m;
@@ -87,7 +94,7 @@ function parseSides(content: string): Sides {
 export const conflictedLockfile = (): RhoError =>
   invalid("it holds a merge conflict", "`rho propose`, without --frozen, resolves it from the plugins folder.");
 
-/** The entry for this source if a side has one, and otherwise the plugin's entry for another source. */
+/** Finds the plugin's entry, preferring the side of a merge conflict that has this source hash. */
 export function findEntry(sides: Sides, plugin: string, sourceHash: string | undefined): Locked | undefined {
   const entries = sides.flatMap((side) => side.get(plugin) ?? []);
   return entries.find((entry) => entry.sourceHash === sourceHash) ?? entries[0];
@@ -96,7 +103,7 @@ export function findEntry(sides: Sides, plugin: string, sourceHash: string | und
 /** One project's lockfile. It is read each time, and parsed only if it is not the text that was last read or written. */
 export class Lockfile {
   readonly file: string;
-  /** It has one name, so that what a killed writer left can be found. */
+  /** The temporary file has a fixed name, so that one left by a killed writer can be found. */
   readonly #draft: string;
   #known: { content?: string; sides: Sides } = { sides: [] };
 
@@ -118,17 +125,17 @@ export class Lockfile {
   /** Returns the same object for as long as the text is the same. */
   read(): Sides {
     const content = this.#content();
-    // An empty file, as a power cut can leave, holds no pin to protect.
+    // A power cut can leave an empty file. It holds no pins to protect, so it counts as no file.
     if (content !== this.#known.content) this.#known = { content, sides: content?.trim() ? parseSides(content) : [] };
     return this.#known.sides;
   }
 
-  /** Whether it holds what was last read or written. */
+  /** Whether the file still holds the text that was last read or written. */
   isAsLastSeen(): boolean {
     return orUndefined(() => this.#content() === this.#known.content) ?? false;
   }
 
-  /** One writer at a time. */
+  /** The caller must hold the plugins folder's lock. */
   async write(plugins: ReadonlyMap<string, Locked>): Promise<void> {
     const content = `${JSON.stringify({ lockfileVersion: LOCKFILE_VERSION, plugins: sortedByKey([...plugins]) }, null, 2)}\n`;
     this.#known = { content, sides: [plugins] };
@@ -140,7 +147,7 @@ export class Lockfile {
     return existsSync(this.#draft);
   }
 
-  /** Only for the one who may write. */
+  /** The caller must hold the plugins folder's lock. */
   removeDraft(): void {
     rmSync(this.#draft, { force: true });
   }

@@ -1,9 +1,15 @@
 import type { Json } from "../../base/json.ts";
-import type { PluginDetails, Status } from "../../generations/active/status.ts";
+import {
+  describePlugin,
+  getStatus,
+  type PluginDetails,
+  requireKnown,
+  type Status,
+} from "../../generations/active/status.ts";
 import type { Added, AddOptions } from "../../generations/add/add.ts";
-import type { Generations } from "../../generations/generations.ts";
-import type { Restored } from "../../generations/history/restore.ts";
+import { type Restored, restore } from "../../generations/history/restore.ts";
 import type { LogLine } from "../../generations/store/journal.ts";
+import type { RecordCount } from "../../generations/store/records.ts";
 import type { Tested } from "../../generations/trial/examples.ts";
 import type { Tried } from "../../generations/trial/trial.ts";
 import type { Activity } from "../project/activity.ts";
@@ -15,7 +21,7 @@ export type { TrialReport } from "../../generations/trial/trial.ts";
 export type { Needs } from "../../sandbox/permissions.ts";
 export type { Added, LogLine, PluginDetails, Restored, Tested, Tried };
 
-export type Recordings = ReturnType<Generations["records"]["list"]>;
+export type Recordings = { recording: boolean; records: RecordCount[] };
 
 export interface PluginService {
   show(plugin: string): Promise<PluginDetails>;
@@ -40,39 +46,48 @@ export function createPluginService(
   work: Work,
   { generations, checkpoints, project, ask }: Pick<Parts, "generations" | "checkpoints" | "project" | "ask">,
 ): PluginService {
-  const { plugins, history, logs, records, proposals, trials, status } = generations;
+  const { store, manager, trials } = generations;
+  const { history, journal } = store;
   return {
-    show: (plugin) => work.run(() => plugins.show(plugin)),
+    show: (plugin) => work.run(() => describePlugin(generations, plugin)),
     activity: (plugin, hours) =>
       work.run(async () => {
-        const tools = new Set((await plugins.show(plugin)).tools.map(({ name }) => name));
+        const tools = new Set((await describePlugin(generations, plugin)).tools.map(({ name }) => name));
         return (await import("../project/activity.ts")).readActivity(project, tools, hours);
       }),
-    setEnabled: (plugin, enabled) => work.run(() => plugins.setEnabled(plugin, enabled).then(status)),
-    restore: (plugin, generation) => work.run(() => history.restore(plugin, generation)),
+    setEnabled: (plugin, enabled) =>
+      work.run(() => manager.setEnabled(plugin, enabled).then(manager.active).then(getStatus)),
+    restore: (plugin, generation) => work.run(() => restore(generations, plugin, generation)),
     logs: (plugin) =>
       work.run(async () => {
-        plugins.requireKnown(plugin);
-        await logs.flush();
-        return { logs: logs.read(plugin) };
+        requireKnown(history, plugin);
+        await journal.flush();
+        return { logs: journal.read(plugin) };
       }),
     followLogs(plugin, signal) {
-      plugins.requireKnown(plugin);
-      return logs.follow(plugin, signal);
+      requireKnown(history, plugin);
+      return journal.follow(plugin, signal);
     },
     records: ({ recording, clear } = {}) =>
       work.run(async () => {
-        if (clear?.plugin !== undefined) plugins.requireKnown(clear.plugin);
-        await logs.flush();
-        if (recording !== undefined) await records.setRecording(recording);
+        if (clear?.plugin !== undefined) requireKnown(history, clear.plugin);
+        await journal.flush();
+        if (recording !== undefined) await store.set("recording", Number(recording));
         if (clear) {
-          await checkpoints.eraseInputs(clear.plugin === undefined ? undefined : plugins.toolNames(clear.plugin));
-          await records.clear(clear.plugin);
+          await checkpoints.eraseInputs(
+            clear.plugin === undefined ? undefined : store.builds.listToolNames(clear.plugin),
+          );
+          await manager.clearRecords(clear.plugin);
         }
-        return records.list();
+        return { recording: store.head.recording, records: store.records.counts() };
       }),
     add: (source, options) =>
-      work.run((signal) => proposals.add(source, { ...options, cwd: project.cwd, signal }), options?.signal),
+      work.run(async (signal) => {
+        const { copyPlugin } = await import("../../generations/add/add.ts");
+        const added = await copyPlugin(generations, source, { ...options, cwd: project.cwd, signal });
+        // A standing policy was set with the user's own work in mind, so it doesn't approve a stranger's.
+        return { added, ...(await generations.proposals.propose({ signal }, "asked", "ask")) };
+      }, options?.signal),
     try: (tool, input, { live, signal: cancelled } = {}) =>
       work.run((signal) => trials.tryTool(tool, input, { by: "person", live, ask, signal }), cancelled),
     test: (plugin, cancelled) => work.run((signal) => trials.testPlugins(plugin, { by: "person", signal }), cancelled),

@@ -1,4 +1,4 @@
-import type { Status } from "../../generations/active/status.ts";
+import { getStatus, type Status } from "../../generations/active/status.ts";
 import { type Policy, parsePolicy } from "../../generations/lifecycle/policy.ts";
 import { findProposal } from "../../generations/lifecycle/state.ts";
 import type { ProposeOptions, Proposing } from "../../generations/propose/propose.ts";
@@ -29,15 +29,16 @@ export interface ProposalService {
 
 export function createProposalService(
   work: Work,
-  { generations, resources }: Pick<Parts, "generations" | "resources">,
+  { generations, resources, options: { approve } }: Pick<Parts, "generations" | "resources" | "options">,
 ): ProposalService {
-  const { proposals, status } = generations;
+  const { proposals, manager, store } = generations;
+  const status = (): Status => getStatus(manager.active());
   return {
     propose: (options) => work.run((signal) => proposals.propose({ ...options, signal }), options?.signal),
     watch: async () => void resources.use(await proposals.watch()),
     review: () => work.run(proposals.review),
-    approve: (choice) => work.run(() => proposals.approve(choice).then(status)),
-    reject: (choice) => work.run(() => proposals.reject(choice).then(status)),
+    approve: (choice) => work.run(() => manager.approve(choice).then(status)),
+    reject: (choice) => work.run(() => manager.reject(choice).then(status)),
     whileProposed: (digest, signal, task) =>
       work.run(async (cancelled) => {
         const over = new AbortController();
@@ -48,11 +49,11 @@ export function createProposalService(
         const [result] = await Promise.all([task(stop).finally(() => over.abort()), following]);
         return result;
       }, signal),
-    activePolicy: proposals.policy,
+    activePolicy: () => approve ?? store.head.policy,
     standingPolicy: (policy) =>
       work.run(async () => {
-        if (policy !== undefined) await proposals.setPolicy(parsePolicy(policy));
-        return { policy: generations.active().head.policy };
+        if (policy !== undefined) await manager.setPolicy(parsePolicy(policy));
+        return { policy: store.head.policy };
       }),
   };
 }

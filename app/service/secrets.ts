@@ -1,10 +1,16 @@
-import { requireSecretName } from "../../generations/secrets.ts";
+import {
+  listSecrets,
+  removeSecret,
+  requireSecretName,
+  type SecretStatus,
+  setSecret,
+} from "../../generations/secrets.ts";
 import type { Parts } from "../wiring/parts.ts";
 import type { Work } from "./work.ts";
 
 /** The secrets that are set, and those that an active plugin needs. It never holds a value. */
 export interface Secrets {
-  secrets: { name: string; set: boolean; usedBy: string[] }[];
+  secrets: SecretStatus[];
 }
 
 export interface SecretService {
@@ -22,14 +28,14 @@ export interface SecretService {
 
 export function createSecretService(
   work: Work,
-  { generations: { secrets }, redaction, keys }: Pick<Parts, "generations" | "redaction" | "keys">,
+  { generations, redaction, keys }: Pick<Parts, "generations" | "redaction" | "keys">,
 ): SecretService {
-  const list = (): Secrets => ({ secrets: secrets.list() });
+  const list = (): Secrets => ({ secrets: listSecrets(generations.active()) });
   return {
     list,
     requireName: requireSecretName,
-    set: (name, value) => work.run(() => secrets.set(name, value.trim()).then(list)),
-    remove: (name) => work.run(() => secrets.remove(name).then(list)),
+    set: (name, value) => work.run(() => setSecret(generations, name, value.trim()).then(list)),
+    remove: (name) => work.run(() => removeSecret(generations, name).then(list)),
     redact: redaction.redact,
     hide: (name, value) => keys.add(name, value),
   };

@@ -9,7 +9,7 @@ import type { Head } from "../store/head.ts";
 
 const IN_SAFE_MODE = "Safe mode is on, so no plugin runs.";
 
-const runsAlike = (a: Slot, b: Slot | undefined): boolean =>
+const slotsRunTheSame = (a: Slot, b: Slot | undefined): boolean =>
   a === b ||
   (a.build?.id === b?.build?.id &&
     a.origin === b?.origin &&
@@ -17,10 +17,10 @@ const runsAlike = (a: Slot, b: Slot | undefined): boolean =>
     a.disabled === b.disabled &&
     String(a.lostGates) === String(b.lostGates));
 
-/** Whether the same builds run, for the same reasons. Most revisions only count a call, or change the proposal. */
-function headsRunAlike(a: Head, b: Head): boolean {
+/** Whether two revisions run and pause the same builds. Most revisions only count a call, or change the proposal. */
+function headsRunTheSame(a: Head, b: Head): boolean {
   if (a.safeMode !== b.safeMode || a.slots.size !== b.slots.size || a.damaged.size > 0) return false;
-  for (const [plugin, slot] of a.slots) if (!runsAlike(slot, b.slots.get(plugin))) return false;
+  for (const [plugin, slot] of a.slots) if (!slotsRunTheSame(slot, b.slots.get(plugin))) return false;
   return true;
 }
 
@@ -30,16 +30,18 @@ const listBuildIds = ({ slots }: Head): { plugin: string; id: string }[] =>
     .flatMap(([plugin, { build, origin }]) => (build ? { plugin, id: build.id, origin } : []))
     .sort((a, b) => a.origin - b.origin || byName(a.plugin, b.plugin));
 
-/** What one revision of the state means: which builds are loaded, and which of them may run. */
+/** The active generation at one revision of the store: which builds are loaded, and which of them may run. */
 export class ActiveGeneration {
   readonly head: Head;
   /** Why safe mode is on, if it is. */
   readonly safeMode: string | undefined;
-  /** By plugin, oldest approval first. Safe mode reads none. It is the same map for as long as the same builds run. */
+  /**
+   * The builds by plugin, oldest approval first. The map is empty in safe mode, and is reused until the builds change.
+   */
   readonly builds: Map<string, StoredBuild>;
-  /** Those of `builds`. */
+  /** The declaration of each of `builds`. */
   readonly declarations: ReadonlyMap<string, Declaration>;
-  /** The plugins that the generation holds and that can't be read. */
+  /** The plugins whose stored build or slot is damaged. */
   readonly unreadable: string[];
   readonly #stranded: Map<string, string>;
   readonly #stored: Builds;
@@ -48,7 +50,7 @@ export class ActiveGeneration {
     this.head = head;
     this.#stored = stored;
     this.unreadable = [...head.damaged];
-    if (before && !before.safeMode && headsRunAlike(head, before.head)) {
+    if (before && !before.safeMode && headsRunTheSame(head, before.head)) {
       this.builds = before.builds;
       this.declarations = before.declarations;
       this.#stranded = before.#stranded;
@@ -86,14 +88,14 @@ export class ActiveGeneration {
     return new Map(builds.values().map(({ declaration }) => [declaration.name, declaration]));
   }
 
-  /** Why the plugin won't run until something is done, if that is so. */
+  /** Why the plugin won't run until someone acts, or `undefined` if nothing stops it. */
   stopped(plugin: string): string | undefined {
     if (this.safeMode) return IN_SAFE_MODE;
     const { disabled, suspended } = getSlot(this.head, plugin);
     return disabled ? whyDisabled(plugin) : (suspended?.reason ?? this.#stranded.get(plugin));
   }
 
-  /** The same, or why it is waiting out a row of crashes. */
+  /** Like `stopped`, but also reports the temporary pause that follows several crashes in a row. */
   paused(plugin: string, now: number): string | undefined {
     const { health } = getSlot(this.head, plugin);
     if (!isWaiting(health, now)) return this.stopped(plugin);

@@ -1,23 +1,22 @@
 import { mkdirSync, readdirSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { explain } from "../../base/sqlite/database.ts";
-import type { Store } from "../store/store.ts";
-import type { GenerationManager } from "./manager.ts";
+import type { Dependencies } from "../dependencies.ts";
 
 const DEATHS_TO_SAFE_MODE = 2;
 
 /**
- * Loads the active generation, or starts safe mode. A mark lies in `launches/` only while its process is loading and
- * holds a lock, so whoever has that lock and finds a mark knows of a launch that died right there.
+ * Loads the active generation, or turns safe mode on if loading it has killed rho twice. A process keeps a marker file
+ * in `launches/` only while it loads and holds a lock, so a marker that the lock's next holder finds means a death.
  */
-export async function launch(store: Store, manager: GenerationManager, load: () => void): Promise<void> {
+export async function launch({ store, manager }: Dependencies<"store" | "manager">, load: () => void): Promise<void> {
   const { generation, safeMode } = store.head;
   if (generation === 0 || safeMode || manager.forcedSafe) return load();
   const folder = join(store.folder, "launches");
   let deaths = 0;
   try {
     mkdirSync(folder, { recursive: true });
-    // Nobody waits: while another process is loading, this launch isn't counted.
+    // To avoid waiting, a launch isn't counted while another process holds the lock.
     store.locks.ifFree("launch", () => {
       deaths = readdirSync(folder).filter((mark) => mark.startsWith(`${generation}-`)).length;
       if (deaths >= DEATHS_TO_SAFE_MODE) return;
@@ -39,7 +38,7 @@ export async function launch(store: Store, manager: GenerationManager, load: () 
   } catch (error) {
     throw explain(error, folder);
   }
-  load(); // It does nothing if that has been done.
+  load(); // A second call of `load` does nothing.
   const active = manager.active();
   if (active.safeMode) await manager.setSafeMode(true, active.safeMode);
 }

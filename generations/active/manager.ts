@@ -10,12 +10,12 @@ import type { Head } from "../store/head.ts";
 import type { Store } from "../store/store.ts";
 import { ActiveGeneration, cannotRead } from "./active.ts";
 
-/** A reason is kept with each rejected plugin, and read into the agent's context. */
+/** Bounded, since the reason is stored with each rejected plugin, and is shown to the agent. */
 const MAX_REASON_CHARS = 8192;
 
 export interface Approval {
   digest: string;
-  /** Approves these plugins alone, and leaves the rest waiting. */
+  /** Approves only these plugins, and leaves the rest waiting. */
   only?: string[];
   /** Where the person approved, for the history. */
   place?: string;
@@ -24,7 +24,7 @@ export interface Approval {
 interface CommitOptions extends WriteOptions {
   /** The digest that was approved, for the event. */
   digest?: string;
-  /** More to write in the same transaction, once the step is applied. */
+  /** Makes further writes in the same transaction, after the step is applied. */
   alongside?(): void;
 }
 
@@ -32,7 +32,7 @@ interface CommitOptions extends WriteOptions {
 export class GenerationManager {
   readonly #store: Store;
   readonly #events: Emitter;
-  /** Safe mode for this process alone. */
+  /** Whether safe mode is on for this process only. */
   readonly forcedSafe: boolean;
   #active: ActiveGeneration | undefined;
 
@@ -49,7 +49,10 @@ export class GenerationManager {
     return this.#active;
   };
 
-  /** Calls `decide` inside the transaction, so that no other process changes the state in between. Returns that state too. */
+  /**
+   * Calls `decide` inside the transaction, so that no other process can change the state before the step is applied.
+   * Returns the step, and the state from before it.
+   */
   async commit<S extends Step | undefined>(
     decide: (head: Head) => S,
     options: CommitOptions = {},
@@ -75,7 +78,8 @@ export class GenerationManager {
       const step = rules.approve(head, { ...choice, by });
       const taken = [...step.slots].map(([plugin, { build }]) => [plugin, build && builds.get(build.id)] as const);
       for (const [, build] of taken) build?.bundle(); // Throws if it is damaged.
-      // A part of a proposal, or one that a revert has overtaken, may no longer fit.
+      // The builds may no longer fit together if only some are approved, or if a revert has happened since the
+      // proposal.
       const declarations = new Map(taken.map(([plugin, build]) => [plugin, build?.declaration]));
       const [conflict] = findConflicts(this.active().allDeclarations(), declarations, new Set());
       if (!conflict) return step;
@@ -115,7 +119,7 @@ export class GenerationManager {
     this.#events.emit("policy.changed", { policy });
   }
 
-  /** Erases one plugin's recorded calls, or every plugin's, with all else in the database that quotes them. */
+  /** Erases one plugin's recorded calls, or every plugin's, and everything else in the database that quotes them. */
   async clearRecords(plugin: string | undefined): Promise<void> {
     const alongside = (): void => this.#store.records.clear(plugin);
     await this.commit((head) => forgetCrashMessages(head, plugin), { alongside });

@@ -1,61 +1,49 @@
 import { addAbortListener } from "node:events";
-import { isDeepStrictEqual } from "node:util";
 import { cancelled } from "../../base/abort.ts";
 import { errorMessage, RhoError, toError } from "../../base/errors.ts";
-import type { Locks } from "../../base/sqlite/locks.ts";
 import { clip } from "../../base/text.ts";
 import type { Context } from "../../kernel/capability.ts";
-import type { Build, Declaration } from "../../sandbox/build.ts";
+import { listDifferingFields } from "../../lockfile/lockfile.ts";
+import type { Build } from "../../sandbox/build.ts";
 import { blameless, type Outcome } from "../../sandbox/pool/outcome.ts";
-import type { Sandbox } from "../../sandbox/sandbox.ts";
-import { type Emitter, type Rechecked, reportFailure } from "../events.ts";
+import { Sandbox } from "../../sandbox/sandbox.ts";
+import type { Dependencies } from "../dependencies.ts";
+import { type Rechecked, reportFailure } from "../events.ts";
 import { getSlot, toBuildRef } from "../lifecycle/state.ts";
 import { rebuilt, suspend } from "../lifecycle/transitions.ts";
-import { type Builds, type StoredBuild, unlessCorrupt } from "../store/builds.ts";
-import type { GenerationManager } from "./manager.ts";
+import { type StoredBuild, unlessCorrupt } from "../store/builds.ts";
 
-/** A short command is over by then, and so pays nothing for the tests. */
+/** How long the background tests wait. A short command has ended by then, and so pays nothing for them. */
 const START_MS = 1000;
 
-/** What testing found: nothing wrong, a build to take its place, or why it can't run. */
-type Finding = { build?: Build; fault?: string };
+/** The result of testing a build: a `build` to replace it, a `fault` that stops it, or neither if it passed. */
+type TestResult = { build?: Build; fault?: string };
 
-interface RecheckerOptions {
-  builds: Builds;
-  locks: Locks;
-  manager: GenerationManager;
-  events: Emitter;
-  displayPath(file: string): string;
-  /** Tests run in a sandbox of their own, so that they take no call's place, and can be stopped at once. */
-  openSandbox(): Sandbox;
-}
+type RecheckerDependencies = Dependencies<"store" | "manager" | "folder" | "sandbox" | "events">;
 
 export const pausedError = (plugin: string, reason: string): RhoError =>
   new RhoError("paused", { problem: `The plugin "${plugin}" is paused. ${reason}` });
 
-function fieldsThatDiffer(approved: Declaration, made: Declaration): string[] {
-  const [before, after] = [approved, made].map((one) => new Map(Object.entries(JSON.parse(JSON.stringify(one)))));
-  const fields = new Set([...Object.keys(approved), ...Object.keys(made)]);
-  return [...fields].filter((field) => !isDeepStrictEqual(before?.get(field), after?.get(field)));
-}
-
 /** Keeps active plugins working when rho itself changes: tests each build again, and rebuilds or pauses one that fails. */
 export class Rechecker {
-  readonly #options: RecheckerOptions;
+  readonly #deps: RecheckerDependencies;
 
-  constructor(options: RecheckerOptions) {
-    this.#options = options;
+  constructor(deps: RecheckerDependencies) {
+    this.#deps = deps;
   }
 
-  /** The plugin's active build, if it was last tested under another rho. A pause of any other kind is left alone. */
+  /**
+   * Returns the plugin's active build if another version of rho tested it last, unless it is paused for some other
+   * cause.
+   */
   #findDueBuild(plugin: string): StoredBuild | undefined {
-    const { builds, head } = this.#options.manager.active(); // In safe mode it has none.
+    const { builds, head } = this.#deps.manager.active(); // In safe mode, `builds` is empty.
     const [build, { suspended, disabled }] = [builds.get(plugin), getSlot(head, plugin)];
     const mayRun = !disabled && (!suspended || suspended.cause === "incompatible");
-    return build && mayRun && this.#options.builds.needsCheck(build.id) ? build : undefined;
+    return build && mayRun && this.#deps.store.builds.needsCheck(build.id) ? build : undefined;
   }
 
-  async #rebuild(old: StoredBuild, sandbox: Sandbox, signal: AbortSignal): Promise<Finding> {
+  async #rebuild(old: StoredBuild, sandbox: Sandbox, signal: AbortSignal): Promise<TestResult> {
     const { name, packages } = old.declaration;
     const sources = unlessCorrupt(() => old.sources());
     if (!sources) return { fault: "Its stored sources are damaged. Build it again with `rho propose --retry`." };
@@ -66,41 +54,43 @@ export class Rechecker {
       { pinned: packages, signal },
     );
     if ("build" in compiled) {
-      const fields = fieldsThatDiffer(old.declaration, compiled.build.declaration);
+      // The approved declaration was stored as JSON, so the new one is compared in that form.
+      const fields = listDifferingFields(old.declaration, JSON.parse(JSON.stringify(compiled.build.declaration)));
       if (fields.length === 0) return compiled;
       const fault = `Built again, it differs from what was approved in: ${fields.join(", ")}.`;
       return { fault: `${fault} Run \`rho propose --retry\`, and review that.` };
     }
     const [{ code = "", message = "", file, line } = {}] = compiled.problems;
     if (code === "install_failed") throw toError({ code, message });
-    const { displayPath, manager } = this.#options;
-    const place = file ? `${displayPath(file)}:${line ?? 1}: ` : "";
-    // Redacted before it is cut, since half of a secret can't be recognised later.
-    const shown = clip(manager.active().head.redactor.text(message), 1000);
+    const { folder, store } = this.#deps;
+    const place = file ? `${folder.displayPath(file)}:${line ?? 1}: ` : "";
+    // The message is redacted before it is cut, since half of a secret can't be recognised later.
+    const shown = clip(store.head.redactor.text(message), 1000);
     return { fault: `${place}${shown} Then approve the new version, or run it as it is with \`rho enable\`.` };
   }
 
-  async #test(old: StoredBuild, signal: AbortSignal): Promise<Finding> {
+  async #test(old: StoredBuild, signal: AbortSignal): Promise<TestResult> {
     const { stillPasses } = await import("../../sandbox/compile/retest.ts");
     signal.throwIfAborted();
-    await using sandbox = this.#options.openSandbox();
+    // Tests get a sandbox of their own, so that they occupy no call's worker, and can be stopped at once.
+    await using sandbox = new Sandbox(this.#deps.sandbox.bounds, this.#deps.sandbox.env);
     using _stop = addAbortListener(signal, () => void sandbox[Symbol.asyncDispose]());
-    const finding = (await stillPasses(old, sandbox)) ? {} : await this.#rebuild(old, sandbox, signal);
+    const result = (await stillPasses(old, sandbox)) ? {} : await this.#rebuild(old, sandbox, signal);
     signal.throwIfAborted();
-    return finding;
+    return result;
   }
 
-  async #commit(old: StoredBuild, { build, fault }: Finding): Promise<Rechecked | undefined> {
-    const { builds, manager, events } = this.#options;
+  async #commit(old: StoredBuild, { build, fault }: TestResult): Promise<Rechecked | undefined> {
+    const { store, manager, events } = this.#deps;
     const plugin = old.declaration.name;
     const reason = fault && `It doesn't work under this version of rho. ${fault}`;
     const isReplaced = build !== undefined && build.id !== old.id;
     const { step, head } = await manager.commit((head) => {
-      if (this.#findDueBuild(plugin)?.id !== old.id) return undefined; // A person came first.
-      if (build) builds.put(build);
-      // A build that is replaced stays due, since a rollback may bring it back.
+      if (this.#findDueBuild(plugin)?.id !== old.id) return undefined; // A person changed the plugin meanwhile.
+      if (build) store.builds.put(build);
+      // A replaced build is not marked as checked, since a rollback may bring it back.
       if (isReplaced) return rebuilt(head, plugin, toBuildRef(build));
-      builds.markChecked(old.id);
+      store.builds.markChecked(old.id);
       return suspend(head, plugin, reason ? { cause: "incompatible", reason } : undefined);
     });
     if (!step) return undefined;
@@ -114,21 +104,21 @@ export class Rechecker {
     if (!this.#findDueBuild(plugin)) return undefined;
     let rechecked: Rechecked | undefined;
     try {
-      using _lock = await this.#options.locks.take("recheck", signal);
+      using _lock = await this.#deps.store.locks.take("recheck", signal);
       const old = this.#findDueBuild(plugin);
       rechecked = old && (await this.#commit(old, await this.#test(old, signal)));
     } catch (error) {
       signal.throwIfAborted();
       rechecked = { plugin, result: "postponed", reason: errorMessage(error) };
     }
-    if (rechecked) this.#options.events.emit("plugin.rechecked", rechecked);
+    if (rechecked) this.#deps.events.emit("plugin.rechecked", rechecked);
     return rechecked;
   }
 
   async recheckAll(signal: AbortSignal): Promise<Rechecked[]> {
     const all: Rechecked[] = [];
-    const due = this.#options.builds.pluginsToCheck();
-    for (const plugin of this.#options.manager.active().builds.keys()) {
+    const due = this.#deps.store.builds.pluginsToCheck();
+    for (const plugin of this.#deps.manager.active().builds.keys()) {
       const rechecked = due.has(plugin) && (await this.#recheck(plugin, signal));
       if (rechecked) all.push(rechecked);
     }
@@ -155,8 +145,8 @@ export class Rechecker {
   }
 
   /**
-   * Runs a build. If it fails and was made by another rho, that may be the cause, so it is tested and rebuilt before
-   * the failure can count. A build that failed to load has done nothing yet, and the run starts again.
+   * Runs a build. If it fails and another version of rho made it, the version may be the cause, so the build is tested
+   * and rebuilt before the failure can count. A build that failed to load has had no effect yet, so it is run again.
    */
   async runOrRebuild(
     build: StoredBuild,
@@ -164,7 +154,7 @@ export class Rechecker {
     run: (build: StoredBuild) => Promise<Outcome>,
   ): Promise<Outcome> {
     const outcome = await run(build);
-    if (outcome.ok || outcome.blame === "none" || !this.#options.builds.needsCheck(build.id)) return outcome;
+    if (outcome.ok || outcome.blame === "none" || !this.#deps.store.builds.needsCheck(build.id)) return outcome;
     const { name } = build.declaration;
     const rechecked = await this.#recheck(name, signal).catch(() => undefined);
     if (signal.aborted) return blameless(cancelled());
@@ -174,7 +164,7 @@ export class Rechecker {
       return blameless(new RhoError("needs_rebuild", { problem }));
     }
     if (outcome.blame === "crash") return outcome;
-    const active = this.#options.manager.active();
+    const active = this.#deps.manager.active();
     const [current, stopped] = [active.builds.get(name), active.stopped(name)];
     if (stopped) return blameless(pausedError(name, stopped));
     return current?.sourceHash === build.sourceHash ? run(current) : outcome;

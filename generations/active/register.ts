@@ -4,23 +4,25 @@ import { clip } from "../../base/text.ts";
 import type { Call, Capability, Context, OwnedTool, RemoteTools, Tool } from "../../kernel/capability.ts";
 import { advertised } from "../../sandbox/advertise.ts";
 import { declaresTrait } from "../../sandbox/permissions.ts";
+import type { Dependencies } from "../dependencies.ts";
 import type { Slot } from "../lifecycle/state.ts";
 import type { Runner } from "../run/runner.ts";
 import { Subscribers } from "../run/subscribers.ts";
 import type { StoredBuild } from "../store/builds.ts";
 import type { ActiveGeneration } from "./active.ts";
+import { launch } from "./launch.ts";
 import { pausedError, type Rechecker } from "./recheck.ts";
 
-/** The sandbox enforces a plugin's own limit. A caller's deadline must also leave time to wait for a worker or a lock. */
+/** Added to a plugin's time limit for the kernel's deadline, to leave time to wait for a worker or a lock. */
 const QUEUE_MS = 600_000;
 
-const MAX_ASKED_CHARS = 2000;
+const MAX_SHOWN_CHARS = 2000;
 const OWNER = "plugin:";
 export const isPluginOwner = (owner: string): boolean => owner.startsWith(OWNER);
 export const pluginOf = (owner: string): string => owner.slice(OWNER.length);
 
-/** A gate that can't run does not fail open: a person stands in for it. */
-async function askInstead(
+/** Asks a person to allow a call whose gate can't run, so that the gate doesn't fail open. */
+async function askInPlaceOfGate(
   plugin: string,
   why: string,
   action: { tool: string; input: unknown },
@@ -28,9 +30,9 @@ async function askInstead(
 ): Promise<void> {
   const situation = `The gate that "${plugin}" keeps on ${action.tool} is not running. ${why}`;
   const input = JSON.stringify(action.input);
-  const unseen = input.length - MAX_ASKED_CHARS;
+  const unseen = input.length - MAX_SHOWN_CHARS;
   const warning = unseen > 0 ? `\nThe input is too long to show: you won't see its last ${unseen} characters.` : "";
-  const question = `${situation}${warning}\nAllow ${action.tool} ${clip(input, MAX_ASKED_CHARS)}?`;
+  const question = `${situation}${warning}\nAllow ${action.tool} ${clip(input, MAX_SHOWN_CHARS)}?`;
   const answer = await call.ask(question, call.signal);
   if (call.signal.aborted) throw cancelled();
   if (answer) return;
@@ -43,17 +45,17 @@ async function askInstead(
 
 type DeclaredTool = StoredBuild["declaration"]["tools"][number];
 
-/** All that a plugin's registrations are made from. */
+/** The state from which a plugin's tools, gates and subscribers were registered. */
 interface Registration {
   plugin: string;
   slot: Slot;
   build: StoredBuild | undefined;
   stopped: string | undefined;
-  /** Owns its gates, subscribers and fallback tools, if it has any. */
+  /** Owns the plugin's gates, subscribers and fallback tools, if it has any. */
   scope?: AsyncDisposable;
 }
 
-const isAlike = (a: Registration, b: Registration | undefined): boolean =>
+const isUnchanged = (a: Registration, b: Registration | undefined): boolean =>
   b !== undefined &&
   a.stopped === b.stopped &&
   (a.slot === b.slot ||
@@ -68,14 +70,11 @@ const hasOnlyTools = ({ slot, build, stopped }: Registration): boolean =>
 const runningTools = ({ build, stopped }: Registration): DeclaredTool[] =>
   build && !stopped ? build.declaration.tools : [];
 
-interface PluginsOptions {
-  active(): ActiveGeneration;
+interface PluginsOptions extends Dependencies<"store" | "manager" | "sandbox"> {
   runner: Runner;
   rechecker: Rechecker;
-  /** Drops the warm isolate of a build that no longer runs. */
-  forget(buildId: string): void;
-  /** Calls `load` when rho opens, with whatever has to come before and after that. */
-  launch(load: () => void): Promise<void>;
+  /** Undoes the calls that a killed rho left half done. */
+  recover(): Promise<void>;
 }
 
 /** Keeps the kernel's registrations equal to the active generation. A running call finishes on the build it began on. */
@@ -91,26 +90,26 @@ class Registrar implements RemoteTools {
   constructor(ctx: Context, options: PluginsOptions) {
     this.#ctx = ctx;
     this.#options = options;
-    this.subscribers = new Subscribers(options.runner, options.active, ctx);
+    this.subscribers = new Subscribers(options.runner, options.manager.active, ctx);
   }
 
   sync(): void {
-    const active = this.#options.active();
+    const active = this.#options.manager.active();
     const isSame = active.builds === this.#active?.builds;
     this.#active = active;
     if (isSame) return;
     const stale: Registration[] = [];
     active.head.slots.forEach((slot, plugin) => {
       const next = { plugin, slot, build: active.builds.get(plugin), stopped: active.stopped(plugin) };
-      if (!isAlike(next, this.#registered.get(plugin))) stale.push(next);
+      if (!isUnchanged(next, this.#registered.get(plugin))) stale.push(next);
     });
-    // All leave before any arrives, as a tool's name can move from one plugin to another.
+    // Every old tool is removed before any new one is added, since a name can move from one plugin to another.
     for (const { plugin } of stale) {
       const old = this.#registered.get(plugin);
       if (!old) continue;
       for (const { name } of runningTools(old)) this.#tools.delete(name);
       void old.scope?.[Symbol.asyncDispose]();
-      if (old.slot.build) this.#options.forget(old.slot.build.id);
+      if (old.slot.build) this.#options.sandbox.forget(old.slot.build.id);
     }
     for (const next of stale) {
       this.#registered.set(next.plugin, next);
@@ -144,7 +143,7 @@ class Registrar implements RemoteTools {
       name,
       description,
       get parameters() {
-        shown ??= advertised(parameters); // Most runs list no tools.
+        shown ??= advertised(parameters); // Computed lazily, since most commands never list tools.
         return shown;
       },
       hints: { writes: "checkpointed", exclusive, timeoutMs, searchable: true, pictures: true },
@@ -160,10 +159,11 @@ class Registrar implements RemoteTools {
 
   #createScope({ plugin, slot, build, stopped }: Registration): AsyncDisposable {
     const scope = this.#ctx.scope(OWNER + plugin);
-    if (stopped) standIn(scope, plugin, slot, stopped);
+    if (stopped) registerStopped(scope, plugin, slot, stopped);
     else if (build) this.#addGatesAndSubscribers(scope, build);
     const why = "It was lost when a crash reverted the plugin.";
-    if (slot.lostGates.length > 0) scope.gate(slot.lostGates, (action, call) => askInstead(plugin, why, action, call));
+    if (slot.lostGates.length > 0)
+      scope.gate(slot.lostGates, (action, call) => askInPlaceOfGate(plugin, why, action, call));
     return scope;
   }
 
@@ -173,7 +173,7 @@ class Registrar implements RemoteTools {
       scope.gate(gate.tools, (action, call) => {
         const reason = this.#whyPaused(plugin);
         return reason
-          ? askInstead(plugin, reason, action, call)
+          ? askInPlaceOfGate(plugin, reason, action, call)
           : this.#options.runner.gate(build, index, action, call);
       });
     }
@@ -183,27 +183,28 @@ class Registrar implements RemoteTools {
   }
 }
 
-/** For a plugin that doesn't run: its tools say why, and its gates ask a person. */
-function standIn(scope: Context, plugin: string, { build, lostGates }: Slot, reason: string): void {
+/** Registers a plugin that doesn't run: its tools fail with the reason, and its gates ask a person. */
+function registerStopped(scope: Context, plugin: string, { build, lostGates }: Slot, reason: string): void {
   const refuse = (): never => {
     throw pausedError(plugin, reason);
   };
   for (const name of build?.tools ?? [])
     scope.fallbackTool({ name, description: "", parameters: {}, validate: refuse, run: refuse });
   const gated = build?.gated.filter((tool) => !lostGates.includes(tool)) ?? [];
-  if (gated.length > 0) scope.gate(gated, (action, call) => askInstead(plugin, reason, action, call));
+  if (gated.length > 0) scope.gate(gated, (action, call) => askInPlaceOfGate(plugin, reason, action, call));
 }
 
-/** The capability that stands for the active generation. */
-export const plugins = (options: PluginsOptions): Capability => ({
+/** Creates the capability that offers the active generation's plugins to the kernel. */
+export const createPluginsCapability = (options: PluginsOptions): Capability => ({
   name: "plugins",
   async setup(ctx) {
     const registrar = new Registrar(ctx, options);
     ctx.defer(() => registrar.subscribers.drain());
     ctx.remoteTools(registrar);
-    // Before any plugin subscribes, so that a new generation's own subscribers hear of it.
+    // This listener comes before any plugin's, so that a new generation's own subscribers receive the event.
     ctx.on("generation.activated", () => registrar.sync());
-    await options.launch(() => registrar.sync());
+    await options.recover();
+    await launch(options, () => registrar.sync());
     ctx.refresh(() => registrar.sync());
     options.rechecker.startInBackground(ctx);
   },

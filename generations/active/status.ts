@@ -1,5 +1,7 @@
+// Builds what `rho status`, `rho generations` and `rho show` report.
 import { byName } from "../../base/text.ts";
 import type { Package } from "../../sandbox/build.ts";
+import type { Dependencies } from "../dependencies.ts";
 import type { Crash } from "../events.ts";
 import { whyKept } from "../lifecycle/crashes.ts";
 import { SUCCESSES_TO_PROVE } from "../lifecycle/health.ts";
@@ -8,21 +10,20 @@ import { unknownPlugin } from "../lifecycle/transitions.ts";
 import { describeGrant, grantsOf } from "../review/grants.ts";
 import { createProviderLookup } from "../review/permissions.ts";
 import type { GenerationLog } from "../store/history.ts";
-import type { Store } from "../store/store.ts";
 import type { ActiveGeneration } from "./active.ts";
 
 export interface PluginStatus {
   name: string;
   version: string;
   state: "probation" | "proven" | "paused";
-  /** Why it is paused. */
+  /** Why the plugin is paused. */
   reason?: string;
-  /** A person turned it off. */
+  /** A person turned the plugin off. */
   disabled?: true;
-  /** It can't read its storage. A rollback of it alone to this generation, with its storage, ends the pause. */
+  /** Set if the plugin can't read its storage. Rolling it and its storage back to this generation ends the pause. */
   savedCopy?: number;
   tools: string[];
-  /** While it is on probation. `kept` says why three crashes didn't revert it. */
+  /** Set during probation. `kept` says why three crashes didn't revert the plugin. */
   probation?: { successes: number; needed: number; crashes: number; kept?: string };
 }
 
@@ -32,7 +33,7 @@ export interface Status {
   safeModeReason?: string;
   proposal: { generation: number; digest: string; plugins: string[] } | null;
   plugins: PluginStatus[];
-  /** Tools that ask a person, because a crash took this plugin's gate away. */
+  /** Tools whose calls a person must allow, because a revert removed this plugin's gate on them. */
   lostGates: { plugin: string; tools: string[] }[];
 }
 
@@ -42,17 +43,11 @@ function getPluginStatus(active: ActiveGeneration, name: string): PluginStatus |
   if (!build) return undefined;
   const { version, tools } = build;
   const reason = active.paused(name, Date.now());
-  const savedCopy = suspended?.savedCopy;
-  if (reason)
-    return {
-      name,
-      version,
-      state: "paused",
-      reason,
-      ...(disabled && { disabled }),
-      ...(savedCopy && { savedCopy }),
-      tools,
-    };
+  if (reason) {
+    const savedCopy = suspended?.savedCopy;
+    const causes = { ...(disabled && { disabled }), ...(savedCopy && { savedCopy }) };
+    return { name, version, state: "paused", reason, ...causes, tools };
+  }
   if (health.state === "proven") return { name, version, state: "proven", tools };
   const { successes, crashes } = health;
   const kept = whyKept(slot);
@@ -90,14 +85,14 @@ export interface PluginDetails extends Omit<PluginStatus, "version" | "state" | 
   version: string | null;
   state: PluginStatus["state"] | "inactive";
   description: string;
-  /** The generation whose approval it goes back to. */
+  /** The generation in which the active build was approved. */
   approvedIn: number | null;
   permissions: string[];
   packages: Package[];
   requires: Record<string, string>;
   storageBytes: number;
   tools: { name: string; description: string; parameters: object; calls: number; failures: number }[];
-  /** These count the calls of every build that has had this name. Latency is of each tool's last 100. */
+  /** The counts cover every build that has had this name. Latency covers each tool's last 100 calls. */
   calls: number;
   failures: number;
   crashes: number;
@@ -110,12 +105,14 @@ export function requireKnown(log: GenerationLog, name: string): void {
   if (log.changesTo(name).length === 0) throw unknownPlugin(name);
 }
 
-export function describePlugin(
-  { history, journal, storage }: Store,
-  active: ActiveGeneration,
+export async function describePlugin(
+  { store, manager }: Dependencies<"store" | "manager">,
   name: string,
-): PluginDetails {
+): Promise<PluginDetails> {
+  const { history, journal, storage } = store;
+  await journal.flush();
   requireKnown(history, name);
+  const active = manager.active();
   const slot = getSlot(active.head, name);
   const declarations = active.allDeclarations();
   const declaration = declarations.get(name);

@@ -1,7 +1,8 @@
+// The entry to `rho add`: opens a source, finds the plugin in it, and copies that into the plugins folder.
 import { statSync } from "node:fs";
 import { basename, dirname } from "node:path";
 import { findEntryFile, snapshotFolder } from "../../sandbox/compile/snapshot.ts";
-import type { PluginsFolder } from "../propose/folder.ts";
+import type { Dependencies } from "../dependencies.ts";
 import type { Proposing } from "../propose/propose.ts";
 import { declared, findPlugin } from "./find.ts";
 import { openGit, type Surroundings } from "./git.ts";
@@ -10,11 +11,11 @@ import { parseSource, SHIPPED, type Source } from "./source.ts";
 import { type Opened, treeOnDisk } from "./tree.ts";
 
 export interface AddOptions {
-  /** What a relative path starts from. */
+  /** The folder from which a relative path is resolved. */
   cwd: string;
   /** Picks one of a source's plugins. */
   name?: string;
-  /** Replaces a different plugin of that name, which is saved first. */
+  /** Replaces a different plugin of the same name, after saving a copy of it. */
   force?: boolean;
   signal: AbortSignal;
 }
@@ -42,21 +43,23 @@ async function open(source: Source, surroundings: Surroundings): Promise<Opened>
   const { path } = source;
   const name = basename(path);
   if (statSync(path).isDirectory()) return { tree: treeOnDisk(path), label: path, name };
-  // A folder plugin's index stands for its folder.
+  // A path to `index.ts` means the plugin in the folder around it.
   if (/^index\.[jt]s$/.test(name)) return open({ kind: "path", path: dirname(path) }, surroundings);
   return { tree: treeOnDisk(dirname(path), [name]), label: path, name };
 }
 
-/** Copies a plugin into the folder. Nothing of the source's runs outside the sandbox. */
+/** Copies a plugin into the plugins folder. None of the source's code runs outside the sandbox. */
 export async function copyPlugin(
-  folder: PluginsFolder,
-  env: NodeJS.ProcessEnv,
+  { folder, sandbox: { env }, events }: Dependencies<"folder" | "sandbox" | "events">,
   given: string,
   { cwd, name, force = false, signal }: AddOptions,
 ): Promise<Added["added"]> {
   const opened = await open(parseSource(given, cwd), { env, root: folder.root, signal });
   const found = await findPlugin(opened, name).finally(() => opened[Symbol.dispose]?.());
-  return { plugin: found.name, source: opened.label, ...(await place(folder, found, force, signal)) };
+  const added = { plugin: found.name, source: opened.label };
+  const placed = await place(folder, found, force, signal);
+  if (placed.files.length > 0) events.emit("plugin.added", added);
+  return { ...added, ...placed };
 }
 
 /** The plugins that come with rho. */

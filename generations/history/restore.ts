@@ -2,9 +2,9 @@ import { copyFileSync, existsSync, mkdirSync, rmSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { writeAtomically } from "../../base/atomic-write.ts";
 import { RhoError } from "../../base/errors.ts";
-import type { GenerationManager } from "../active/manager.ts";
+import type { Dependencies } from "../dependencies.ts";
 import { liftHold, requireGeneration } from "../lifecycle/transitions.ts";
-import { newBackupFolder, type PluginsFolder } from "../propose/folder.ts";
+import { newBackupFolder } from "../propose/folder.ts";
 import type { Store } from "../store/store.ts";
 
 export interface Restored {
@@ -12,21 +12,20 @@ export interface Restored {
   version: string;
   /** The files that were written. */
   files: string[];
-  /** Where the files that it replaced were saved, if it replaced any. */
+  /** The folder in which the replaced files were saved, if any were replaced. */
   saved: string | null;
 }
 
-/** The newest generation that held the plugin. */
-function findLastHolder({ head, history }: Store, plugin: string): number {
+function findLastGenerationWith({ head, history }: Store, plugin: string): number {
   const removed = head.slots.get(plugin)?.build ? undefined : history.changesTo(plugin).find(({ id }) => id !== null);
   return (removed ?? head).generation;
 }
 
-/** Puts a generation's source of a plugin back in the folder. What it replaces is saved first, under `_saved/`. */
+/** Writes a plugin's source, as a generation held it, to the plugins folder. Replaced files go to `_saved/`. */
 export async function restore(
-  { store, manager, folder: plugins }: { store: Store; manager: GenerationManager; folder: PluginsFolder },
+  { store, manager, folder: plugins }: Dependencies<"store" | "manager" | "folder">,
   plugin: string,
-  generation: number = findLastHolder(store, plugin),
+  generation: number = findLastGenerationWith(store, plugin),
 ): Promise<Restored> {
   requireGeneration(store.head, generation);
   const ref = store.history.heldBy(generation).get(plugin)?.build;
@@ -45,7 +44,7 @@ export async function restore(
     throw new RhoError("unreadable", { problem, remedy: "Or move it away, and restore again." });
   }
   const current = found?.sources ?? {};
-  // What is left of a plugin whose code is gone counts as no plugin, and may still be somebody's work.
+  // Files that remain after a plugin's code was deleted count as no plugin, but may still be somebody's work.
   const leftovers = Object.keys(sources).filter((file) => !(file in current) && existsSync(join(plugins.path, file)));
   const replaced = [...Object.keys(current), ...leftovers].filter((file) => current[file] !== sources[file]);
   const saved = newBackupFolder(plugin);

@@ -1,7 +1,5 @@
 import { RhoError } from "../../base/errors.ts";
-import type { ActiveGeneration } from "../active/active.ts";
-import type { GenerationManager } from "../active/manager.ts";
-import type { Emitter } from "../events.ts";
+import type { Dependencies } from "../dependencies.ts";
 import { withChanges } from "../lifecycle/conflicts.ts";
 import { getSlot, type Placement, type Step } from "../lifecycle/state.ts";
 import { rollback as decide, gatesLostBy, listed, withStorageRestored } from "../lifecycle/transitions.ts";
@@ -11,16 +9,15 @@ import { keysOf } from "../run/live-storage.ts";
 import { COPIES_KEPT } from "../store/copies.ts";
 import type { Head } from "../store/head.ts";
 import type { Store } from "../store/store.ts";
-import type { Turns } from "../store/turns.ts";
 
 export interface RollbackOptions {
-  /** Without it, the latest approval still in effect is undone. */
+  /** The generation to return to. By default, the latest approval that is still in effect is undone. */
   generation?: number;
   /** Also puts back the storage of each plugin that was changed since, as it stood just before that change. */
   storage?: boolean;
-  /** Leaves every other plugin as it is. */
+  /** Rolls back only these plugins. */
   only?: string[];
-  /** The active generation as it was shown to the person. If another is active by now, nothing is done. */
+  /** The generation that was active when the person saw the plan. If another is active now, the rollback fails. */
   from?: number;
 }
 
@@ -35,11 +32,11 @@ export interface RollbackPlan {
     gatesLost: string[];
     staysDisabled?: true;
   }[];
-  /** The plugins whose storage goes back. */
+  /** The plugins whose storage is restored. */
   storage: string[];
 }
 
-/** The step, and for each plugin whose storage goes back, the generation that its copy was kept for. */
+/** Decides the step. `copies` maps each plugin whose storage is restored to the generation of the copy to use. */
 function prepare(store: Store, head: Head, options: RollbackOptions): { step: Step; copies: Map<string, number> } {
   if (options.from !== undefined && options.from !== head.generation) {
     const problem = `Generation ${head.generation} became active meanwhile, so nothing was changed.`;
@@ -51,7 +48,7 @@ function prepare(store: Store, head: Head, options: RollbackOptions): { step: St
     return store.history.heldBy(generation);
   };
   const step = decide(head, options.generation, history, options.only);
-  // Writing a slot that can't be read repairs it.
+  // A damaged slot is added to the step, since writing it again repairs it.
   for (const plugin of head.damaged) if (!step.slots.has(plugin)) step.slots.set(plugin, getSlot(head, plugin));
   for (const [plugin, { build }] of step.slots) {
     if (build && !store.builds.has(build.id)) {
@@ -62,7 +59,7 @@ function prepare(store: Store, head: Head, options: RollbackOptions): { step: St
     }
   }
   const copies = new Map<string, number>();
-  // A revert may have brought a build back already, and left it the storage of the one that crashed.
+  // A revert may already have restored a build but not its storage, so unchanged plugins are considered too.
   const held =
     options.generation === undefined ? [] : [...store.history.heldBy(target)].filter(([, { build }]) => build);
   for (const plugin of options.storage ? new Set([...step.slots.keys(), ...held.map(([name]) => name)]) : []) {
@@ -78,21 +75,26 @@ function prepare(store: Store, head: Head, options: RollbackOptions): { step: St
   return { step, copies };
 }
 
-export function planRollback(store: Store, current: ActiveGeneration, options: RollbackOptions): RollbackPlan {
-  const [{ head }, { builds }] = [current, store];
+export function planRollback(
+  { store, manager }: Dependencies<"store" | "manager">,
+  options: RollbackOptions,
+): RollbackPlan {
+  const current = manager.active();
+  const { head } = current;
   const { step, copies } = prepare(store, head, options);
   const active = current.allDeclarations();
-  const targets = new Map([...step.slots].map(([plugin, { build }]) => [plugin, builds.find(build?.id)?.declaration]));
+  const targets = new Map(
+    [...step.slots].map(([plugin, { build }]) => [plugin, store.builds.find(build?.id)?.declaration]),
+  );
   const providers = { before: createProviderLookup(active), after: createProviderLookup(withChanges(active, targets)) };
   const changes = [...step.slots].map(([plugin, { build }]) => {
     const slot = getSlot(head, plugin);
+    const { added } = permissionChanges(active.get(plugin), targets.get(plugin), providers);
     return {
       plugin,
       from: slot.build?.version ?? null,
       to: build?.version ?? null,
-      permissionsRegained: permissionChanges(active.get(plugin), targets.get(plugin), providers).added.map(
-        describeGrant,
-      ),
+      permissionsRegained: added.map(describeGrant),
       gatesLost: gatesLostBy(slot, build),
       ...(build && slot.disabled && { staysDisabled: slot.disabled }),
     };
@@ -101,7 +103,7 @@ export function planRollback(store: Store, current: ActiveGeneration, options: R
 }
 
 export async function rollback(
-  { store, manager, turns, events }: { store: Store; manager: GenerationManager; turns: Turns; events: Emitter },
+  { store, manager, turns, events }: Dependencies<"store" | "manager" | "turns" | "events">,
   options: RollbackOptions,
 ): Promise<void> {
   const { head } = store;
@@ -117,7 +119,7 @@ export async function rollback(
     return step;
   };
   await manager.commit(decideOn, {
-    // After the step has kept a copy of what is being replaced, so that this too can be undone.
+    // This runs after the step has copied the current storage, so that the restore can itself be undone.
     alongside: () => {
       const made = head.generation + 1;
       for (const [plugin, generation] of copies) {

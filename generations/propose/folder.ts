@@ -42,12 +42,12 @@ export class PluginsFolder {
     }
   }
 
-  /** Makes the next `read` open every file, whatever its time says. */
+  /** Makes the next `read` open every file, even one whose modification time is unchanged. */
   dropCache(): void {
     this.#reader.invalidate();
   }
 
-  /** Keeps proposals out, in every process, so that none sees a change to the folder half done. */
+  /** Blocks proposals in every process, so that none sees a half-finished change to the folder. */
   lock(signal?: AbortSignal): Promise<Disposable> {
     return this.#locks.take("propose", signal);
   }
@@ -68,11 +68,11 @@ export class PluginsFolder {
   }
 }
 
-/** A new place in the folder for a plugin's files that are about to be replaced. */
+/** Names a new subfolder in which to save a plugin's files before they are replaced. */
 export const newBackupFolder = (plugin: string): string =>
   join("_saved", `${plugin}-${new Date().toISOString().replace(/[:.]/g, "-")}`);
 
-/** Equal for the same source. */
+/** Gives a value that changes when the plugin's source does. All unreadable plugins give the same value. */
 export const fingerprint = (found: Snapshot | Problem[] | undefined): unknown =>
   Array.isArray(found) || found?.sourceHash;
 

@@ -1,6 +1,4 @@
-import { isDeepStrictEqual } from "node:util";
-import { LOCKFILE, type Locked, lockEntry } from "../../lockfile/lockfile.ts";
-import type { Build } from "../../sandbox/build.ts";
+import { LOCKFILE, type Lockable, type Locked, listDifferingFields, lockEntry } from "../../lockfile/lockfile.ts";
 import type { Problem } from "../../sandbox/compile/problem.ts";
 import type { Folder } from "./folder.ts";
 
@@ -10,7 +8,7 @@ const mismatch = (plugin: string, how: string): Problem => ({
   message: `${how} Run \`rho propose\` and commit ${LOCKFILE} with the change, or undo it.`,
 });
 
-/** Where the folder's sources and the lockfile disagree. */
+/** Reports each plugin whose source in the folder is not the one that the lockfile lists. */
 export function sourceMismatches(folder: Folder, locked: ReadonlyMap<string, Locked>): Problem[] {
   return [...new Set([...folder.keys(), ...locked.keys()])].sort().flatMap((plugin) => {
     const [found, entry] = [folder.get(plugin), locked.get(plugin)];
@@ -21,15 +19,9 @@ export function sourceMismatches(folder: Folder, locked: ReadonlyMap<string, Loc
   });
 }
 
-/** Where a build of the right source is still not what the lockfile says of it. */
-export function buildMismatches(
-  build: Pick<Build, "sourceHash" | "declaration">,
-  entry: Locked | undefined,
-): Problem[] {
-  const [built, locked] = [new Map(Object.entries(lockEntry(build))), new Map(Object.entries(entry ?? {}))];
-  const fields = [...new Set([...built.keys(), ...locked.keys()])].filter(
-    (field) => !isDeepStrictEqual(built.get(field), locked.get(field)),
-  );
+/** Reports a build that has the right source, but differs from its entry in some other field. */
+export function buildMismatches(build: Lockable, entry: Locked | undefined): Problem[] {
+  const fields = listDifferingFields(lockEntry(build), entry ?? {});
   return fields.length === 0
     ? []
     : [mismatch(build.declaration.name, `It differs from ${LOCKFILE} in: ${fields.join(", ")}.`)];

@@ -2,25 +2,32 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { errorCode } from "../../base/errors.ts";
 import { conflictedLockfile, findEntry, type Locked, type Sides } from "../../lockfile/lockfile.ts";
 import type { Build } from "../../sandbox/build.ts";
-import type { Compiled, Compiler } from "../../sandbox/compile/compiler.ts";
+import type { Compiled } from "../../sandbox/compile/compiler.ts";
 import type { Problem } from "../../sandbox/compile/problem.ts";
 import { findEntryFile, type Snapshot } from "../../sandbox/compile/snapshot.ts";
-import type { Sandbox } from "../../sandbox/sandbox.ts";
-import type { GenerationManager } from "../active/manager.ts";
-import { type Emitter, reportFailure } from "../events.ts";
+import type { Dependencies } from "../dependencies.ts";
+import { reportFailure } from "../events.ts";
 import { type Conflict, findConflicts } from "../lifecycle/conflicts.ts";
 import type { Policy } from "../lifecycle/policy.ts";
-import { findProposal, getSlot, type Hold, type Proposed, type Slot, toBuildRef } from "../lifecycle/state.ts";
+import {
+  findProposal,
+  getSlot,
+  type Hold,
+  type Proposed,
+  type Slot,
+  type Step,
+  toBuildRef,
+} from "../lifecycle/state.ts";
 import { differs, findHold, isProposed, propose } from "../lifecycle/transitions.ts";
 import { replay } from "../replay/replay.ts";
 import type { Replayed } from "../replay/report.ts";
 import { withCurrentReplays } from "../replay/waiting.ts";
 import { asStoredBuild } from "../store/builds.ts";
-import type { Store } from "../store/store.ts";
+import type { Head } from "../store/head.ts";
 import { chooseByPolicy } from "./auto-approve.ts";
-import { type Folder, isSameFolder, type PluginsFolder } from "./folder.ts";
+import { type Folder, isSameFolder } from "./folder.ts";
 import { buildMismatches, sourceMismatches } from "./frozen.ts";
-import { isPinnedOtherwise, LockWriter } from "./lock-writer.ts";
+import { hasDifferentPins, LockWriter, type Trigger } from "./lock-writer.ts";
 
 export interface ProposeOptions {
   /** Also builds what was reverted, rolled back or rejected, and what is paused or damaged. */
@@ -33,7 +40,7 @@ export interface ProposeOptions {
 }
 
 export interface Proposing {
-  /** What now waits for a person. */
+  /** The proposal that now waits for approval. */
   proposal: { generation: number; digest: string } | null;
   problems: Problem[];
   /** Sources that are not proposed again until they change. */
@@ -43,28 +50,26 @@ export interface Proposing {
 }
 
 export const REMOVAL_GRACE_MS = { asked: 100, watching: 1000 };
-const LOOK_AGAIN_MS = 25;
+const POLL_MS = 25;
 const MAX_ROUNDS = 5;
 const MAX_NOTE_CHARS = 2000;
 
 interface Plan {
-  /** `undefined` is a removal. */
+  /** The new build of each changed plugin, or `undefined` for a removal. */
   changes: Map<string, Build | undefined>;
-  /** Whether a change has the active source, and differs only in the packages that rho.lock pins. */
+  /**
+   * Whether some change has the same source as the active build, and differs only in the packages that rho.lock pins.
+   */
   isRepinned: boolean;
-  /** All that was built, also what can't be proposed. */
+  /** Every build that was made, including those that can't be proposed. */
   builds: Map<string, Build>;
   problems: Problem[];
   held: Proposing["held"];
 }
 
-interface ProposerOptions {
-  store: Store;
-  manager: GenerationManager;
-  folder: PluginsFolder;
-  sandbox: Sandbox;
-  events: Emitter;
-  compile: Compiler["compile"];
+interface ProposerOptions extends Dependencies<"store" | "manager" | "folder" | "sandbox" | "events" | "compile"> {
+  /** Overrides the project's standing policy. */
+  policy: Policy | undefined;
   /** The names that no plugin's tool may take. */
   builtInTools(): Set<string>;
   /** Throws if the project's folder now holds another project. */
@@ -74,45 +79,38 @@ interface ProposerOptions {
 /** Turns the plugins folder into the proposal, and into rho.lock. */
 export class Proposer {
   readonly #options: ProposerOptions;
-  /** What each plugin's latest source compiled to, for as long as it is in no proposal. */
+  /** Caches what each plugin's latest source compiled to, until that build is stored in a proposal. */
   readonly #compiled = new Map<string, { key: string; result: Compiled }>();
   readonly #lockWriter: LockWriter;
 
   constructor(options: ProposerOptions) {
-    const { folder, store, manager, compile, sandbox } = options;
     this.#options = options;
-    this.#lockWriter = new LockWriter({
-      folder,
-      builds: store.builds,
-      active: manager.active,
-      compile,
-      env: sandbox.env,
-    });
+    this.#lockWriter = new LockWriter(options);
   }
 
-  /** `policy` approves what it passes. Without one, the project's standing policy does. */
+  /** Builds and proposes what has changed, and approves what `policy` allows: by default, the standing policy. */
   async propose(
     options: ProposeOptions,
-    policy?: Policy,
-    occasion: "asked" | "watching" = "asked",
+    trigger: Trigger = "asked",
+    policy: Policy | undefined = this.#options.policy,
   ): Promise<Proposing> {
     const { folder: plugins, store, events, requireSameProject } = this.#options;
-    // One at a time across processes, so that an older reading of the folder never replaces a newer one.
+    // Proposals run one at a time across processes, so that an older scan of the folder never replaces a newer one.
     using _lock = await plugins.lock(options.signal);
-    if (occasion === "asked") {
-      this.#compiled.clear(); // A problem may have been the network's.
-      plugins.dropCache(); // Asking works even where a file system's times can't be relied on.
+    if (trigger === "asked") {
+      this.#compiled.clear(); // A cached failure may have been caused by the network.
+      plugins.dropCache(); // An explicit request must work even where file times are unreliable.
     }
     let folder: Folder | Problem;
     let plan: Plan | undefined;
     let lock: Sides | undefined;
     for (let round = 1; ; round++) {
-      folder = await this.#readSettled(REMOVAL_GRACE_MS[occasion], options.signal);
+      folder = await this.#readSettled(REMOVAL_GRACE_MS[trigger], options.signal);
       requireSameProject();
       if (!(folder instanceof Map)) return this.#result({ problems: [folder], held: [] }, []);
       lock = this.#readLockfile(options.frozen);
       plan = await this.#plan(folder, lock ?? [], options);
-      // Files that changed meanwhile may have been half of a save.
+      // If the folder changed during the build, rho may have read half of a save, so it reads again.
       if (round === MAX_ROUNDS || plan.changes.size + plan.problems.length === 0) break;
       if (isSameFolder(plugins.read(), folder)) break;
     }
@@ -121,7 +119,7 @@ export class Proposer {
     if (lock && !options.frozen) {
       const reading = { folder, lock, builds: plan.builds, failed: new Set(problems.map(({ plugin }) => plugin)) };
       await this.#lockWriter
-        .update(reading, occasion)
+        .update(reading, trigger)
         .catch((error) => reportFailure(events, "writing rho.lock", error));
     }
     const built = await this.#store(plan, new Set(folder.keys()), options);
@@ -140,7 +138,7 @@ export class Proposer {
         return slot.proposed ? slot.proposed.build : !findHold(slot, null) && slot.build;
       });
       if (!justLeft || performance.now() >= deadline) return folder;
-      await sleep(LOOK_AGAIN_MS, undefined, { signal });
+      await sleep(POLL_MS, undefined, { signal });
     }
   }
 
@@ -155,7 +153,7 @@ export class Proposer {
       return choice && { generation: await manager.approve(choice, `policy ${policy}`), plugins: choice.only };
     } catch (error) {
       if (errorCode(error) !== "stale" && errorCode(error) !== "no_proposal") throw error;
-      return this.#approveByPolicy(policy); // A person or a revert came first.
+      return this.#approveByPolicy(policy); // A person or a revert changed the proposal meanwhile.
     }
   }
 
@@ -166,7 +164,10 @@ export class Proposer {
     return { proposal: waiting ? { generation: waiting.generation, digest: waiting.digest } : null, problems, held };
   }
 
-  /** `undefined` for a file that can't be read. That is left as it is, since it may hold pins or be a newer rho's. */
+  /**
+   * Returns `undefined` if rho.lock can't be read. Such a file is left alone, since it may hold pins or come from a
+   * newer rho.
+   */
   #readLockfile(frozen: boolean | undefined): Sides | undefined {
     try {
       const sides = this.#options.folder.lockfile.read();
@@ -198,7 +199,7 @@ export class Proposer {
       const locked = findEntry(lock, plugin, found?.sourceHash);
       const isRetried = options.retry && this.#isWorthRetrying(slot);
       const isRepinned =
-        slot.build?.sourceHash === source && isPinnedOtherwise(locked, manager.active().findBuild(plugin));
+        slot.build?.sourceHash === source && hasDifferentPins(locked, manager.active().findBuild(plugin));
       const hold = options.retry || isWaiting ? undefined : findHold(slot, source);
       if (hold && (differs(slot, source) || slot.suspended))
         plan.held.push({ plugin, why: hold.why, reason: hold.reason });
@@ -210,18 +211,16 @@ export class Proposer {
         continue;
       }
       if (result) plan.builds.set(plugin, result.build);
-      // Other pins can still lead to the build that is active.
+      // Different pins can still resolve to the build that is already active.
       if (!isWanted && result?.build.id === slot.build?.id) continue;
       plan.changes.set(plugin, result?.build);
       plan.isRepinned ||= isRepinned;
     }
 
     const members = new Map([...plan.changes].map(([plugin, build]) => [plugin, build?.declaration]));
-    for (const conflict of members.size > 0
-      ? findConflicts(manager.active().allDeclarations(), members, builtInTools())
-      : []) {
-      plan.problems.push(locateConflict(conflict, plan.changes.get(conflict.plugin)));
-    }
+    const conflicts =
+      members.size > 0 ? findConflicts(manager.active().allDeclarations(), members, builtInTools()) : [];
+    plan.problems.push(...conflicts.map((conflict) => locateConflict(conflict, plan.changes.get(conflict.plugin))));
     for (const { plugin } of plan.problems) plan.changes.delete(plugin);
     for (const [plugin, found] of options.frozen ? folder : []) {
       const build = plan.changes.get(plugin) ?? manager.active().findBuild(plugin);
@@ -242,7 +241,7 @@ export class Proposer {
     const { name, sourceHash } = snapshot;
     const waiting = slot?.proposed?.build;
     const stored = waiting?.sourceHash === sourceHash ? store.builds.whole(waiting.id) : undefined;
-    if (stored && !isPinnedOtherwise(locked, stored)) return { build: stored };
+    if (stored && !hasDifferentPins(locked, stored)) return { build: stored };
     const pinned = locked?.packages ?? manager.active().findBuild(name)?.declaration.packages;
     const key = JSON.stringify([sourceHash, pinned]);
     const known = this.#compiled.get(name);
@@ -252,7 +251,10 @@ export class Proposer {
     return result;
   }
 
-  /** Replays, and writes builds, reports and the proposal in one transaction. Returns the plugins that are new in it. */
+  /**
+   * Replays the changes, then stores the builds, reports and proposal in one transaction. Returns the newly proposed
+   * plugins.
+   */
   async #store({ changes, isRepinned }: Plan, present: Set<string>, options: ProposeOptions): Promise<string[]> {
     const { store, manager, sandbox, events } = this.#options;
     await store.journal.flush();
@@ -265,24 +267,22 @@ export class Proposer {
     if (!before && changes.size === 0 && propose(store.head, new Map(), present, retry).slots.size === 0) return [];
 
     const built: string[] = [];
-    await manager.commit(
-      (head) => {
-        const wanted = new Map<string, Proposed>();
-        for (const [plugin, build] of changes) {
-          const { proposed } = getSlot(head, plugin);
-          const isNew = !proposed || proposed.build?.id !== build?.id;
-          if (isNew) built.push(plugin);
-          if (build && (isNew || retry || !store.builds.isWhole(build.id))) store.builds.put(build);
-          const note = (isNew ? undefined : proposed.note) ?? options.note?.slice(0, MAX_NOTE_CHARS);
-          wanted.set(plugin, { build: build && toBuildRef(build), note });
-          this.#compiled.delete(plugin);
-        }
-        for (const [build, replayed] of replays)
-          store.records.putReplay(build.declaration.name, build.sourceHash, replayed);
-        return propose(head, wanted, present, retry || isRepinned);
-      },
-      { durable: false },
-    ); // A proposal that a power cut loses can be made again.
+    const decide = (head: Head): Step => {
+      const wanted = new Map<string, Proposed>();
+      for (const [plugin, build] of changes) {
+        const { proposed } = getSlot(head, plugin);
+        const isNew = !proposed || proposed.build?.id !== build?.id;
+        if (isNew) built.push(plugin);
+        if (build && (isNew || retry || !store.builds.isWhole(build.id))) store.builds.put(build);
+        const note = (isNew ? undefined : proposed.note) ?? options.note?.slice(0, MAX_NOTE_CHARS);
+        wanted.set(plugin, { build: build && toBuildRef(build), note });
+        this.#compiled.delete(plugin);
+      }
+      for (const [build, replayed] of replays)
+        store.records.putReplay(build.declaration.name, build.sourceHash, replayed);
+      return propose(head, wanted, present, retry || isRepinned);
+    };
+    await manager.commit(decide, { durable: false }); // A proposal that a power cut loses can be made again.
     const after = findProposal(store.head);
     if (after && after.digest !== before?.digest) {
       const { generation, digest } = after;

@@ -1,17 +1,18 @@
 import type { Stats } from "node:fs";
 import { dirname, relative, sep } from "node:path";
-import { type FSWatcher, watch } from "chokidar";
+import { watch } from "chokidar";
 import { isWithin } from "../../base/paths.ts";
 import { isSourceFile, isSourceFolder } from "../../sandbox/compile/snapshot.ts";
-import { type Emitter, reportFailure } from "../events.ts";
+import type { Dependencies } from "../dependencies.ts";
+import { reportFailure } from "../events.ts";
 import { isSameFolder, type PluginsFolder } from "./folder.ts";
 
 /** The folder must be quiet for this long, so that the steps of one save or one checkout count as one. */
 const QUIET_MS = 40;
-/** Where events can't be relied on, as past the system's limit on watches. */
+/** The polling interval for when events are unreliable, as when the system's limit on watches is reached. */
 const POLL_MS = 1000;
 
-/** Whether that path is neither on the way to the plugins folder, nor something in it that a plugin is made of. */
+/** Ignores every path except the plugins folder, its parents, and the plugin sources in it. */
 function isIgnored(folder: string, path: string, stats: Stats | undefined): boolean {
   if (isWithin(path, folder)) return false;
   if (!isWithin(folder, path)) return true;
@@ -20,83 +21,74 @@ function isIgnored(folder: string, path: string, stats: Stats | undefined): bool
 }
 
 /** Calls `onChange` once it has started, and again after each save in the plugins folder, one call at a time. */
-export class FolderWatcher implements AsyncDisposable {
-  readonly #folder: PluginsFolder;
-  readonly #emitter: Emitter;
-  readonly #onChange: (signal: AbortSignal) => Promise<void>;
-  readonly #stopped = new AbortController();
-  readonly #events: FSWatcher;
-  #timer: NodeJS.Timeout | undefined;
-  #polling: NodeJS.Timeout | undefined;
-  #looking: Promise<void> | undefined;
-  #isDirty = false;
+export function watchFolder(
+  { folder, events }: Dependencies<"folder" | "events">,
+  onChange: (signal: AbortSignal) => Promise<void>,
+): AsyncDisposable {
+  const { root, lockfile } = folder;
+  const stopped = new AbortController();
+  const { signal } = stopped;
+  let timer: NodeJS.Timeout | undefined;
+  let polling: NodeJS.Timeout | undefined;
+  let scanning: Promise<void> | undefined;
+  let isDirty = false;
 
-  constructor(folder: PluginsFolder, emitter: Emitter, onChange: (signal: AbortSignal) => Promise<void>) {
-    this.#folder = folder;
-    this.#emitter = emitter;
-    this.#onChange = onChange;
-    this.#events = this.#watch();
-  }
-
-  /** From above, for the folder comes and goes itself in a checkout. Once all is watched it looks, so nothing is missed. */
-  #watch(): FSWatcher {
-    const { path: folder, root, lockfile } = this.#folder;
-    return watch(isWithin(root, folder) ? root : dirname(folder), {
-      ignoreInitial: true,
-      followSymlinks: false,
-      atomic: false,
-      ignored: (path, stats) => {
-        if (path === lockfile.file) return false;
-        if (isIgnored(folder, path, stats)) return true;
-        if (stats?.isFile() && stats.nlink > 1) this.#poll(); // A write through its other name is no event here.
-        return false;
-      },
-    })
-      .on("all", (_, path) => (path !== lockfile.file || !lockfile.isAsLastSeen()) && this.#lookSoon())
-      .on("ready", () => this.#lookSoon())
-      .on("error", (error) => {
-        if (!this.#polling)
-          reportFailure(this.#emitter, "watching the plugins folder, which is now read every second instead", error);
-        this.#poll();
-      });
-  }
-
-  #poll(): void {
-    if (this.#polling || this.#stopped.signal.aborted) return;
-    let before: ReturnType<PluginsFolder["read"]> | undefined;
-    this.#polling = setInterval(() => {
-      const now = this.#folder.read();
-      if (!before || !isSameFolder(before, now)) this.#lookSoon();
-      before = now;
-    }, POLL_MS);
-  }
-
-  #lookSoon(): void {
-    clearTimeout(this.#timer);
-    if (this.#stopped.signal.aborted) return;
-    this.#timer = setTimeout(() => {
-      this.#isDirty = true;
-      this.#looking ??= this.#look().finally(() => {
-        this.#looking = undefined;
-      });
-    }, QUIET_MS);
-  }
-
-  async #look(): Promise<void> {
-    const { signal } = this.#stopped;
-    while (this.#isDirty && !signal.aborted) {
-      this.#isDirty = false;
-      await this.#onChange(signal).catch(
-        (error) => signal.aborted || reportFailure(this.#emitter, "reading the plugins folder", error),
+  async function scan(): Promise<void> {
+    while (isDirty && !signal.aborted) {
+      isDirty = false;
+      await onChange(signal).catch(
+        (error) => signal.aborted || reportFailure(events, "reading the plugins folder", error),
       );
     }
   }
 
-  async [Symbol.asyncDispose](): Promise<void> {
-    this.#stopped.abort();
-    clearTimeout(this.#timer);
-    await this.#looking;
-    await this.#events.close();
-    clearInterval(this.#polling);
+  function scanSoon(): void {
+    clearTimeout(timer);
+    if (signal.aborted) return;
+    timer = setTimeout(() => {
+      isDirty = true;
+      scanning ??= scan().finally(() => {
+        scanning = undefined;
+      });
+    }, QUIET_MS);
   }
+
+  function startPolling(): void {
+    if (polling || signal.aborted) return;
+    let before: ReturnType<PluginsFolder["read"]> | undefined;
+    polling = setInterval(() => {
+      const now = folder.read();
+      if (!before || !isSameFolder(before, now)) scanSoon();
+      before = now;
+    }, POLL_MS);
+  }
+
+  // The watch starts above the plugins folder, since a checkout can remove and recreate the folder itself.
+  const watcher = watch(isWithin(root, folder.path) ? root : dirname(folder.path), {
+    ignoreInitial: true,
+    followSymlinks: false,
+    atomic: false,
+    ignored: (path, stats) => {
+      if (path === lockfile.file) return false;
+      if (isIgnored(folder.path, path, stats)) return true;
+      if (stats?.isFile() && stats.nlink > 1) startPolling(); // A write through another hard link raises no event here.
+      return false;
+    },
+  })
+    .on("all", (_, path) => (path !== lockfile.file || !lockfile.isAsLastSeen()) && scanSoon())
+    .on("ready", scanSoon) // The first scan waits until everything is watched, so that no save is missed.
+    .on("error", (error) => {
+      if (!polling) reportFailure(events, "watching the plugins folder, which is now read every second instead", error);
+      startPolling();
+    });
+
+  return {
+    async [Symbol.asyncDispose]() {
+      stopped.abort();
+      clearTimeout(timer);
+      await scanning;
+      await watcher.close();
+      clearInterval(polling);
+    },
+  };
 }

@@ -1,29 +1,31 @@
+// Describes how plugins differ between two generations, for `rho review` and `rho diff`.
 import type { Declaration } from "../../sandbox/build.ts";
 import type { ActiveGeneration } from "../active/active.ts";
+import type { Dependencies } from "../dependencies.ts";
 import { withChanges } from "../lifecycle/conflicts.ts";
 import { type BuildRef, getSlot, type Placement } from "../lifecycle/state.ts";
 import { gatesLostBy, requireGeneration, requireProposal } from "../lifecycle/transitions.ts";
 import { NOTHING_REPLAYED, type ReplayReport } from "../replay/report.ts";
-import { type Builds, unlessCorrupt } from "../store/builds.ts";
-import type { Store } from "../store/store.ts";
+import { withCurrentReplays } from "../replay/waiting.ts";
+import { unlessCorrupt } from "../store/builds.ts";
 import { diffSources, type FileDiff } from "./diff.ts";
 import { describeGrant, type Grant, riskOf, riskyPairs } from "./grants.ts";
 import { createProviderLookup, type Declarations, type Providers, permissionChanges } from "./permissions.ts";
 import { type ToolChange, toolChanges, versionWarning } from "./tools.ts";
 
-/** How one plugin differs between two generations. Every text in it may be a plugin's or a model's. */
+/** How one plugin differs between two generations. Any text in it may have been written by a plugin or a model. */
 export interface Change {
   plugin: string;
   from: string | null;
   to: string | null;
   description: string;
-  /** Each completes "It may ...". */
+  /** Each entry completes the sentence "It may ...". */
   permissionsAdded: string[];
   permissionsRemoved: string[];
   permissionsKept: string[];
-  /** Why an added permission deserves a second look, by its text. */
+  /** Maps an entry of `permissionsAdded` to the reason why it deserves a second look. */
   risks: Record<string, string>;
-  /** What the new build's permissions allow together. */
+  /** Warnings about what the new build's permissions allow in combination. */
   riskyPairs: string[];
   tools: ToolChange[];
   packages: { name: string; from: string | null; to: string | null }[];
@@ -39,7 +41,7 @@ export interface Review {
   changes: (Change & { note?: string; replay: ReplayReport & { unrecorded: number } })[];
 }
 
-function packageChanges(from: Declaration | undefined, to: Declaration | undefined): Change["packages"] {
+function diffPackages(from: Declaration | undefined, to: Declaration | undefined): Change["packages"] {
   const [old, now] = [from, to].map((plugin) => Map.groupBy(plugin?.packages ?? [], ({ name }) => name));
   return [...new Set([...(old?.keys() ?? []), ...(now?.keys() ?? [])])].sort().flatMap((name) => {
     const [was, is] = [old?.get(name), now?.get(name)];
@@ -48,12 +50,8 @@ function packageChanges(from: Declaration | undefined, to: Declaration | undefin
   });
 }
 
-/** Gives a path in the plugins folder as a person would type it. */
-type DisplayPath = (file: string) => string;
-
 function describeChange(
-  builds: Builds,
-  displayPath: DisplayPath,
+  { store: { builds }, folder }: Dependencies<"store" | "folder">,
   plugin: string,
   fromRef: BuildRef | undefined,
   toRef: BuildRef | undefined,
@@ -82,19 +80,27 @@ function describeChange(
     risks: Object.fromEntries(risks),
     riskyPairs: riskyPairs(all),
     tools,
-    packages: packageChanges(from, to),
+    packages: diffPackages(from, to),
     examples: to?.examples ?? 0,
     warnings: warning ? [warning] : [],
-    files: diffSources(unlessCorrupt(() => old?.sources()) ?? {}, build?.sources() ?? {}, displayPath),
+    files: diffSources(unlessCorrupt(() => old?.sources()) ?? {}, build?.sources() ?? {}, folder.displayPath),
   };
 }
 
 export function reviewProposal(
-  { builds, journal }: Store,
-  displayPath: DisplayPath,
+  deps: Dependencies<"store" | "manager" | "folder" | "sandbox">,
+  signal?: AbortSignal,
+): Promise<Review> {
+  const { store, sandbox, manager } = deps;
+  return withCurrentReplays(store, sandbox, manager.active, (...now) => createReview(deps, ...now), signal);
+}
+
+function createReview(
+  deps: Dependencies<"store" | "folder">,
   current: ActiveGeneration,
   reports: ReadonlyMap<string, ReplayReport>,
 ): Review {
+  const { builds, journal } = deps.store;
   const { head } = current;
   const { generation, digest, changes } = requireProposal(head);
   const active = current.allDeclarations();
@@ -106,7 +112,7 @@ export function reviewProposal(
     digest,
     changes: changes.map(({ plugin, build, note }) => {
       const slot = getSlot(head, plugin);
-      const change = describeChange(builds, displayPath, plugin, slot.build, build, providers);
+      const change = describeChange(deps, plugin, slot.build, build, providers);
       const ungated = gatesLostBy(slot, build);
       if (ungated.length > 0) change.warnings.push(`Calls of ${ungated.join(", ")} will no longer pass its gate.`);
       const callers = change.permissionsAdded.length > 0 ? findCallers(plugin, after) : [];
@@ -115,10 +121,7 @@ export function reviewProposal(
       if (build && slot.disabled)
         change.warnings.push(`A person disabled it. It stays off until \`rho enable ${plugin}\`.`);
       const report = reports.get(plugin) ?? NOTHING_REPLAYED;
-      const unrecorded = journal
-        .usage(plugin)
-        .values()
-        .reduce((sum, usage) => sum + usage.unrecorded, 0);
+      const unrecorded = [...journal.usage(plugin).values()].reduce((sum, usage) => sum + usage.unrecorded, 0);
       return { ...change, note, replay: { ...report, unrecorded } };
     }),
   };
@@ -131,24 +134,22 @@ function findCallers(plugin: string, plugins: Declarations): string[] {
   );
 }
 
-export function diffGenerations(
-  { head, history, builds }: Store,
-  displayPath: DisplayPath,
-  from: number,
-  to: number,
-): { from: number; to: number; changes: Change[] } {
+export type GenerationDiff = { from: number; to: number; changes: Change[] };
+
+export function diffGenerations(deps: Dependencies<"store" | "folder">, from: number, to: number): GenerationDiff {
+  const { head, history, builds } = deps.store;
   for (const generation of [from, to]) requireGeneration(head, generation);
   const [before, after] = [history.heldBy(from), history.heldBy(to)];
-  const providersIn = (held: Map<string, Placement>): Providers["before"] => {
+  const findProviders = (held: Map<string, Placement>): Providers["before"] => {
     const kept = [...held.values()].flatMap(({ build }) => builds.find(build?.id) ?? []);
     return createProviderLookup(new Map(kept.map(({ declaration }) => [declaration.name, declaration])));
   };
-  const providers = { before: providersIn(before), after: providersIn(after) };
+  const providers = { before: findProviders(before), after: findProviders(after) };
   const changes = [...new Set([...before.keys(), ...after.keys()])].sort().flatMap((plugin) => {
     const [was, is] = [before.get(plugin)?.build, after.get(plugin)?.build];
     if (was?.id === is?.id) return [];
     for (const build of [was, is]) builds.requireKept(plugin, build);
-    return [{ ...describeChange(builds, displayPath, plugin, was, is, providers), warnings: [] }];
+    return [{ ...describeChange(deps, plugin, was, is, providers), warnings: [] }];
   });
   return { from, to, changes };
 }

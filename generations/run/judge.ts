@@ -1,12 +1,12 @@
-import type { Failure } from "../../base/errors.ts";
+// Counts each run towards its build's health, and reports a crash and what it led to.
+import type { Result } from "../../base/errors.ts";
 import type { Json } from "../../base/json.ts";
 import { clip } from "../../base/text.ts";
 import type { FailedOutcome, Outcome } from "../../sandbox/pool/outcome.ts";
 import type { Job } from "../../sandbox/protocol.ts";
-import type { Sandbox } from "../../sandbox/sandbox.ts";
-import type { GenerationManager } from "../active/manager.ts";
-import { type Crash, type Emitter, reportFailure } from "../events.ts";
-import { type Ended, type Evidence, judge, type Regained, whyKept } from "../lifecycle/crashes.ts";
+import type { Dependencies } from "../dependencies.ts";
+import { type Crash, reportFailure } from "../events.ts";
+import { type Evidence, judge, type Regained, whyKept } from "../lifecycle/crashes.ts";
 import { CRASHES_TO_REVERT, type Verdict } from "../lifecycle/health.ts";
 import type { Step } from "../lifecycle/state.ts";
 import { clipDetail } from "../replay/compare.ts";
@@ -14,31 +14,24 @@ import { gatherEvidence } from "../replay/evidence.ts";
 import type { CallRecord } from "../replay/record.ts";
 import { describeGrant, grantsAdded, grantsOf } from "../review/grants.ts";
 import { type Builds, type StoredBuild, unlessCorrupt } from "../store/builds.ts";
-import type { Store } from "../store/store.ts";
+import type { Head } from "../store/head.ts";
 
 const MAX_INPUT_CHARS = 16_384;
 
-export interface Run {
-  /** A tool's name, or what else of the plugin's was running. */
+export interface FinishedRun {
+  /** The part of the plugin that ran: a tool's name, "gate", "subscriber" or "its schema". */
   in: string;
   input: Json;
-  /** What it counts as if it succeeded. */
+  /** How a success counts towards the build's health, or `undefined` if it doesn't count. */
   success: Verdict | undefined;
-  /** What was running, for a crash to be replayed. */
+  /** The job that ran, so that a crash can be replayed. */
   job?: Job;
   /** A tool's call as it was recorded. */
   record?: CallRecord;
   signal?: AbortSignal;
 }
 
-export interface JudgeContext {
-  store: Store;
-  manager: GenerationManager;
-  /** For replaying a crash. */
-  sandbox: Sandbox;
-  events: Emitter;
-  displayPath(file: string): string;
-}
+export type JudgeContext = Dependencies<"store" | "manager" | "folder" | "sandbox" | "events">;
 
 const findRegained =
   (builds: Builds): Regained =>
@@ -49,10 +42,10 @@ const findRegained =
   };
 
 function createCrash(
-  { store, displayPath }: JudgeContext,
+  { store, folder }: JudgeContext,
   build: StoredBuild,
   { error, place }: FailedOutcome,
-  run: Run,
+  run: FinishedRun,
 ): Crash {
   const { name: plugin, version } = build.declaration;
   // The input is redacted before it is cut, since half of a secret can't be recognised later.
@@ -60,7 +53,7 @@ function createCrash(
   const json = JSON.stringify(input);
   const lines = place && unlessCorrupt(() => build.sources())?.[place.file]?.split("\n");
   const at = place && {
-    file: displayPath(place.file),
+    file: folder.displayPath(place.file),
     line: place.line,
     source: clipDetail(lines?.[place.line - 1]?.trim() ?? ""),
   };
@@ -68,16 +61,18 @@ function createCrash(
   return { time: Date.now(), plugin, version, in: run.in, error, ...at, input: kept };
 }
 
-function describe({ plugin, version, error, file, line, source }: Crash): string {
+function describeCrash({ plugin, version, error, file, line, source }: Crash): string {
   const place = file ? `\n  at ${file}:${line}${source ? `: ${source}` : ""}` : "";
   return `${plugin} ${version} crashed: ${error.message}${place}`;
 }
 
-/** `undefined` if a cancellation cut the replays short. One that can't run for another reason has shown nothing. */
-async function weigh(
+/**
+ * Returns `undefined` if the call was cancelled meanwhile. A replay that fails for another reason gives no evidence.
+ */
+async function replayCrash(
   { store, sandbox, events }: JudgeContext,
   build: StoredBuild,
-  { job, ...call }: Run,
+  { job, ...call }: FinishedRun,
 ): Promise<Evidence | undefined> {
   try {
     return job ? await gatherEvidence(store, sandbox, build, { job, ...call }) : {};
@@ -88,8 +83,12 @@ async function weigh(
   }
 }
 
-/** Emits what a crash led to, and returns the same in words for the caller. */
-function announce({ manager, events }: JudgeContext, { plugin, version }: Crash, step: Step | undefined): string[] {
+/** Emits the events for what a crash led to, and returns sentences that tell the caller the same. */
+function reportConsequences(
+  { manager, events }: JudgeContext,
+  { plugin, version }: Crash,
+  step: Step | undefined,
+): string[] {
   const slot = step?.slots.get(plugin);
   if (step?.cause) return [`It was ${step.cause.reason}.`];
   if (!slot) return [];
@@ -100,33 +99,29 @@ function announce({ manager, events }: JudgeContext, { plugin, version }: Crash,
   return [...(kept ? [kept] : []), ...(paused ? [`It is now paused. ${paused}`] : [])];
 }
 
-/** Counts a run towards its build's health. For a crash, it returns the failure with its place and what came of it. */
-export async function settle(
+/**
+ * Counts a run towards its build's health. Returns the run's result, in which a crash gains its location and its
+ * consequences.
+ */
+export async function judgeRun(
   context: JudgeContext,
   build: StoredBuild,
   outcome: Outcome,
-  run: Run,
-): Promise<Failure | undefined> {
+  run: FinishedRun,
+): Promise<Result> {
   const plugin = build.declaration.name;
-  const ended = (verdict: Verdict, message?: string): Ended => ({
-    plugin,
-    buildId: build.id,
-    verdict,
-    now: Date.now(),
-    message,
-  });
   const { store, manager, events } = context;
-  const regained = findRegained(store.builds);
+  const decide = (head: Head, verdict: Verdict, crash?: Evidence & { message: string }): Step | undefined =>
+    judge(head, { plugin, buildId: build.id, verdict, now: Date.now(), ...crash }, findRegained(store.builds));
   const failed = (error: unknown): undefined => reportFailure(events, `counting a call of ${plugin}`, error);
 
   if (outcome.ok || outcome.blame === "none") {
     const isToolError = !outcome.ok && outcome.error.code === "tool_error" && run.success !== undefined;
     const verdict = outcome.ok ? run.success : isToolError ? "toolError" : undefined;
-    // A proven build that does well changes nothing, and writes nothing.
-    if (verdict && judge(store.lastHead, ended(verdict), regained)) {
-      await manager.commit((head) => judge(head, ended(verdict), regained), { durable: false }).catch(failed);
-    }
-    return undefined;
+    // The rules are tried on the cached state first, so that a proven build's success costs no write.
+    if (verdict && decide(store.lastHead, verdict))
+      await manager.commit((head) => decide(head, verdict), { durable: false }).catch(failed);
+    return outcome;
   }
 
   const crash = createCrash(context, build, outcome, run);
@@ -134,13 +129,13 @@ export async function settle(
   const verdict = outcome.blame;
   events.emit("plugin.crashed", event);
   await store.journal.flush(); // Whoever fixes this will want its logs and its record.
-  const evidence = await weigh(context, build, run);
+  const evidence = await replayCrash(context, build, run);
   const committed = await manager
     .commit((head) => {
       store.journal.addCrash(crash);
-      return evidence && judge(head, { ...ended(verdict, crash.error.message), ...evidence }, regained);
+      return evidence && decide(head, verdict, { message: crash.error.message, ...evidence });
     })
     .catch(failed);
-  const message = [describe(crash), ...announce(context, crash, committed?.step)].join("\n");
-  return { code: crash.error.code === "corrupt" ? "crashed" : crash.error.code, message };
+  const message = [describeCrash(crash), ...reportConsequences(context, crash, committed?.step)].join("\n");
+  return { ok: false, error: { code: crash.error.code === "corrupt" ? "crashed" : crash.error.code, message } };
 }

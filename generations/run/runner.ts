@@ -1,50 +1,48 @@
+import { cancelled } from "../../base/abort.ts";
 import { MB } from "../../base/bytes.ts";
-import { denied, type Failure, type Result, RhoError, toError } from "../../base/errors.ts";
+import { denied, type Result, RhoError, toError } from "../../base/errors.ts";
 import type { Json } from "../../base/json.ts";
 import { Redactor } from "../../base/secrets/redactor.ts";
 import type { Call } from "../../kernel/capability.ts";
+import type { Effects } from "../../sandbox/effects/effects.ts";
 import { withRecorder } from "../../sandbox/effects/effects.ts";
 import { emptyRecording, Recorder } from "../../sandbox/effects/recording.ts";
 import type { Outcome } from "../../sandbox/pool/outcome.ts";
 import type { Environment, Job } from "../../sandbox/protocol.ts";
-import { newSeed, type Sandbox } from "../../sandbox/sandbox.ts";
+import { newSeed } from "../../sandbox/sandbox.ts";
 import type { Rechecker } from "../active/recheck.ts";
 import type { Subject } from "../checkpointer.ts";
+import type { Verdict } from "../lifecycle/health.ts";
 import { getSlot } from "../lifecycle/state.ts";
 import type { CallRecord } from "../replay/record.ts";
 import type { StoredBuild } from "../store/builds.ts";
 import { RECORDS } from "../store/records.ts";
-import type { Store } from "../store/store.ts";
 import { runAllOrNothing } from "./attempts.ts";
-import type { Run } from "./judge.ts";
+import { type JudgeContext, judgeRun } from "./judge.ts";
 import { type Carried, type LiveContext, LiveEffects, type Occasion } from "./live.ts";
 
-type Gated = { tool: string; input: Json };
+type GatedCall = { tool: string; input: Json };
 
-/** How much of a call is held in memory while a crash of it could revert its build. */
+/** How much of a call's recording is kept in memory while a crash could revert the build. */
 const EVIDENCE_BYTES = 16 * MB;
 
-interface RunnerOptions {
-  store: Pick<Store, "lastHead" | "journal">;
-  sandbox: Sandbox;
+interface RunnerOptions extends JudgeContext {
   live: LiveContext;
   rechecker: Rechecker;
-  /** Counts a run towards its build's health. For a crash, it returns the failure to give the caller. */
-  settle(build: StoredBuild, outcome: Outcome, run: Run): Promise<Failure | undefined>;
 }
 
 /** Runs approved builds with real effects, and has each outcome counted, recorded and judged. */
 export class Runner {
   readonly #options: RunnerOptions;
   readonly #running = new WeakMap<Call, LiveEffects>();
-  /** Each call's input before defaults, so that a replay meets the new build's. */
+  /** Each call's input before defaults were applied, so that a replay applies the new build's defaults. */
   readonly #given = new WeakMap<Call, Json>();
 
   constructor(options: RunnerOptions) {
     this.#options = options;
   }
 
-  #callersOf(call: Call | undefined): LiveEffects[] {
+  #findCallers(call: Call | undefined): LiveEffects[] {
     const callers: LiveEffects[] = [];
     for (let parent = call?.parent; parent; parent = parent.parent) {
       const effects = this.#running.get(parent);
@@ -53,10 +51,10 @@ export class Runner {
     return callers;
   }
 
-  /** Everything that can refuse a call before the gates see it. */
+  /** Checks a call before the gates see it, and returns its input with the schema's defaults applied. */
   async admit(build: StoredBuild, schema: object, input: Json, call: Call): Promise<Json> {
     const { name } = build.declaration;
-    if (this.#callersOf(call).some(({ plugin }) => plugin.name === name)) {
+    if (this.#findCallers(call).some(({ plugin }) => plugin.name === name)) {
       throw denied(
         `A call may not re-enter "${name}", which is waiting for it.`,
         "Call the function directly instead.",
@@ -67,16 +65,34 @@ export class Runner {
     const outcome = await this.#options.rechecker.runOrRebuild(build, call.signal, (current) =>
       this.#options.sandbox.validate(current, schema, input, options),
     );
-    if (outcome.ok) return outcome.output;
-    if (outcome.blame === "none") throw toError(outcome.error);
-    throw toError(
-      (await this.#options.settle(build, outcome, { in: "its schema", input, success: undefined })) ?? outcome.error,
-    );
+    const run = { in: "its schema", input, success: undefined };
+    const result = outcome.ok ? outcome : await judgeRun(this.#options, build, outcome, run);
+    if (!result.ok) throw toError(result.error);
+    return result.output;
+  }
+
+  /** Runs a job until its writes can be committed. `prepare` is called before each attempt, and may wrap its effects. */
+  #run(
+    build: StoredBuild,
+    job: Job,
+    input: Json,
+    { signal, environment, ...about }: Omit<Occasion, "callers"> & { signal: AbortSignal; environment?: Environment },
+    prepare: (live: LiveEffects) => Effects = (live) => live,
+  ): Promise<Outcome> {
+    const { sandbox, rechecker, live: context } = this.#options;
+    const occasion = { ...about, callers: this.#findCallers(about.call) };
+    const begin = (carried: Carried): LiveEffects => new LiveEffects(context, build.declaration, occasion, carried);
+    return runAllOrNothing(signal, begin, (live, holdsTurns) => {
+      const effects = prepare(live);
+      const options = { approved: true, nested: holdsTurns || about.call?.parent !== undefined, signal, environment };
+      return rechecker.runOrRebuild(build, signal, (current) => sandbox.run(current, job, input, effects, options));
+    });
   }
 
   async tool(build: StoredBuild, name: string, input: Json, call: Call): Promise<Json> {
-    const { store, sandbox, rechecker, settle } = this.#options;
-    const occasion = { by: name, call, isTool: true, callers: this.#callersOf(call) };
+    const { store, sandbox } = this.#options;
+    const { signal } = call;
+    const job: Job = { type: "tool", name };
     const startedAt = performance.now();
     let time = Date.now();
     let recorder: Recorder | undefined;
@@ -85,88 +101,70 @@ export class Runner {
     const mayBeReverted = health.state === "probation" && earlier.length > 0;
     const roomBytes = mayBeReverted ? EVIDENCE_BYTES : RECORDS.callBytes;
     const environment: Environment = { seed: newSeed(), region: sandbox.region };
-    const begin = (carried: Carried): LiveEffects =>
-      new LiveEffects(this.#options.live, build.declaration, occasion, carried);
-    const outcome = await runAllOrNothing(call.signal, begin, (live, holdsTurns) => {
+    const about = { by: name, call, isTool: true, signal, environment };
+    const outcome = await this.#run(build, job, input, about, (live) => {
       this.#running.set(call, live);
       live.transaction.standFor(call);
       time = Date.now();
       recorder = recording || mayBeReverted ? new Recorder(sandbox.bounds.root, roomBytes) : undefined;
-      const options = {
-        approved: true,
-        nested: holdsTurns || call.parent !== undefined,
-        signal: call.signal,
-        environment,
-      };
-      return rechecker.runOrRebuild(build, call.signal, (current) =>
-        sandbox.run(current, { type: "tool", name }, input, recorder ? withRecorder(live, recorder) : live, options),
-      );
+      return recorder ? withRecorder(live, recorder) : live;
     });
 
     const crashed = !outcome.ok && outcome.blame !== "none";
     const given = this.#given.get(call) ?? input;
-    const record = recorder && recordOf(recorder, { build, tool: name, input: given, time, environment, outcome });
+    const record = recorder && createRecord(recorder, build, outcome, { tool: name, input: given, time, environment });
     store.journal.count(build.declaration.name, name, {
       ok: outcome.ok,
       crashed,
       durationMs: performance.now() - startedAt,
-      record: recording ? record && recordToKeep(record, recorder?.usedBytes ?? 0) : undefined,
+      record: recording ? record && trimForStorage(record, recorder?.usedBytes ?? 0) : undefined,
     });
-    const run: Run = {
+    const result = await judgeRun(this.#options, build, outcome, {
       in: name,
       input: given,
       success: "success",
-      job: { type: "tool", name },
+      job,
       record,
-      signal: call.signal,
-    };
-    const failure = await settle(build, outcome, run);
-    if (outcome.ok) return outcome.output;
-    const error = failure ?? outcome.error;
-    // An agent or an MCP client doesn't see rho's warnings, and may have saved one of those files itself.
+      signal,
+    });
+    if (result.ok) return result.output;
+    const { error } = result;
+    // The warning names files that were put back. An agent or an MCP client may have saved one, and sees only this
+    // error.
     const warning =
       call.parent || call.origin.kind === "user" ? undefined : this.#running.get(call)?.transaction.warning;
     throw toError(warning ? { ...error, message: `${error.message}\n${warning}` } : error);
   }
 
-  async #aside(
+  /** Runs a gate or a subscriber, and judges the outcome. */
+  async #runHandler(
     build: StoredBuild,
     job: Job,
     input: Json,
-    { call, subject }: Pick<Occasion, "call" | "subject">,
-    signal: AbortSignal,
-  ): Promise<Outcome> {
-    const { sandbox, rechecker } = this.#options;
-    const by = `a ${job.type === "gate" ? "gate" : "subscriber"} of ${build.declaration.name}`;
-    const occasion = { by, call, subject, isTool: false, callers: this.#callersOf(call) };
-    const begin = (carried: Carried): LiveEffects =>
-      new LiveEffects(this.#options.live, build.declaration, occasion, carried);
-    return runAllOrNothing(signal, begin, (live, holdsTurns) => {
-      const options = { approved: true, nested: holdsTurns || call?.parent !== undefined, signal };
-      return rechecker.runOrRebuild(build, signal, (current) => sandbox.run(current, job, input, live, options));
-    });
+    success: Verdict | undefined,
+    about: Pick<Occasion, "call" | "subject"> & { signal: AbortSignal },
+  ): Promise<Result> {
+    const kind = job.type === "gate" ? "gate" : "subscriber";
+    const by = `a ${kind} of ${build.declaration.name}`;
+    const outcome = await this.#run(build, job, input, { ...about, by, isTool: false });
+    return judgeRun(this.#options, build, outcome, { in: kind, input, success, job, signal: about.signal });
   }
 
-  /** Whatever keeps a gate from saying yes refuses the call. */
-  async gate(build: StoredBuild, index: number, action: Gated, call: Call): Promise<void> {
+  /** Runs a gate. Any failure of the gate refuses the call. */
+  async gate(build: StoredBuild, index: number, action: GatedCall, call: Call): Promise<void> {
     const { name, tools } = build.declaration;
-    // A gate that watches for keys has to see those from the project's files, so only `rho secret`'s are taken out.
+    // A gate that looks for leaked keys must see those from the project's files, so only stored secrets are redacted.
     const input = new Redactor(this.#options.store.lastHead.secrets).json(action);
     const subject = { call: call.id, ...action, time: Date.now() };
-    const outcome = await this.#aside(build, { type: "gate", index }, input, { call, subject }, call.signal);
-    // A plugin that has tools is proven by them, and its gate's yes says nothing of how its own tool goes on to fare.
+    // A gate's success counts towards probation only if the plugin has no tools. Otherwise it just ends a row of
+    // crashes, and on the plugin's own tool not even that, since the tool may be about to crash again.
     const success =
       tools.length === 0 ? "success" : tools.some((tool) => tool.name === action.tool) ? undefined : "toolError";
-    const crash = await this.#options.settle(build, outcome, {
-      in: "gate",
-      input,
-      success,
-      job: { type: "gate", index },
-      signal: call.signal,
-    });
-    if (outcome.ok) return;
-    const { code, message } = crash ?? outcome.error;
-    if (call.signal.aborted) throw toError({ code: "cancelled", message: "The call was cancelled." });
+    const about = { call, subject, signal: call.signal };
+    const result = await this.#runHandler(build, { type: "gate", index }, input, success, about);
+    if (result.ok) return;
+    if (call.signal.aborted) throw cancelled();
+    const { code, message } = result.error;
     const problem =
       code === "tool_error"
         ? `"${name}" vetoed this call: ${message}`
@@ -176,23 +174,18 @@ export class Runner {
 
   async event(build: StoredBuild, index: number, event: Json, signal: AbortSignal, subject?: Subject): Promise<void> {
     const { name, version, tools, gates } = build.declaration;
-    const outcome = await this.#aside(build, { type: "event", index }, event, { subject }, signal);
     const success = tools.length + gates.length === 0 ? "success" : undefined;
-    const crash = await this.#options.settle(build, outcome, {
-      in: "subscriber",
-      input: event,
-      success,
-      job: { type: "event", index },
-      signal,
-    });
-    if (outcome.ok) return;
-    const text = `A subscriber failed: ${(crash ?? outcome.error).message}`; // Nobody else would hear of it.
+    const result = await this.#runHandler(build, { type: "event", index }, event, success, { subject, signal });
+    if (result.ok) return;
+    const text = `A subscriber failed: ${result.error.message}`; // A subscriber has no caller, so the failure is logged.
     this.#options.store.journal.log(name, { time: Date.now(), version, level: "error", text });
   }
 }
 
-/** Endings that came from outside the plugin, which another build can't be held to. */
-const CIRCUMSTANCES = new Set([
+/**
+ * Failures whose cause lies outside the plugin. They aren't recorded, since a replay can't be expected to repeat them.
+ */
+const EXTERNAL_FAILURES = new Set([
   "cancelled",
   "timeout",
   "busy",
@@ -205,35 +198,37 @@ const CIRCUMSTANCES = new Set([
   "state_unwritable",
 ]);
 
-interface Finished {
-  build: StoredBuild;
-  tool: string;
-  input: Json;
-  time: number;
-  environment: Environment;
-  outcome: Outcome;
-}
-
-const ownBytes = ({ input, result }: Pick<CallRecord, "input" | "result">): number =>
+const measureInputAndResult = ({ input, result }: Pick<CallRecord, "input" | "result">): number =>
   JSON.stringify([input, result]).length;
 
-/** Null if the call is too large to store. A crash is worth keeping for its input alone. */
-function recordToKeep(record: CallRecord, usedBytes: number): CallRecord | null {
+/**
+ * Returns null if the call is too large to store. A large crash is stored without its effects, for the sake of its
+ * input.
+ */
+function trimForStorage(record: CallRecord, usedBytes: number): CallRecord | null {
   if (usedBytes <= RECORDS.callBytes) return record;
-  return record.crashed && ownBytes(record) <= RECORDS.callBytes ? { ...record, ...emptyRecording() } : null;
+  return record.crashed && measureInputAndResult(record) <= RECORDS.callBytes
+    ? { ...record, ...emptyRecording() }
+    : null;
 }
 
-/** It has no effects if the recorder ran out of room. */
-function recordOf(
+/**
+ * Returns `undefined` for a call that isn't worth replaying. The record has no effects if the recorder ran out of room.
+ */
+function createRecord(
   recorder: Recorder,
-  { build, tool, input, time, environment, outcome }: Finished,
+  { sourceHash, declaration }: StoredBuild,
+  outcome: Outcome,
+  { tool, input, time, environment }: Pick<CallRecord, "tool" | "input" | "time"> & { environment: Environment },
 ): CallRecord | undefined {
-  if (!outcome.ok && (outcome.blame === "load" || (outcome.blame === "none" && CIRCUMSTANCES.has(outcome.error.code))))
+  if (
+    !outcome.ok &&
+    (outcome.blame === "load" || (outcome.blame === "none" && EXTERNAL_FAILURES.has(outcome.error.code)))
+  )
     return undefined;
   const result: Result = outcome.ok ? { ok: true, output: outcome.output } : { ok: false, error: outcome.error };
   const crashed = !outcome.ok && outcome.blame === "crash";
-  recorder.fits(ownBytes({ input, result }));
-  const { sourceHash, declaration } = build;
+  recorder.fits(measureInputAndResult({ input, result }));
   const seen = { ...environment, now: time, clock: outcome.clock };
   return {
     tool,

@@ -97,7 +97,7 @@ export class Builds {
   }
 
   /** The names of the tools in any build of this plugin that is still kept. */
-  toolsOf(plugin: string): string[] {
+  listToolNames(plugin: string): string[] {
     const ids = this.#db.all<{ id: string }>("SELECT id FROM builds WHERE plugin = ?", plugin).map(({ id }) => id);
     return [...this.findAll(ids).values()].flatMap(({ declaration }) => declaration.tools.map(({ name }) => name));
   }

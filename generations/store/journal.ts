@@ -179,7 +179,7 @@ export class Journal {
   }
 
   /** Inside a transaction. Drops whatever was kept with this text in it, and says whether there was any. */
-  forget(text: string): boolean {
+  deleteContaining(text: string): boolean {
     const columns = { logs: "line", crashes: "crash", records: "record", replays: "replay" };
     const escaped = JSON.stringify(text).slice(1, -1);
     return Object.entries(columns)

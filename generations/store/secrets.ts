@@ -17,7 +17,8 @@ export function readSecrets(folder: string): Map<string, string> {
   try {
     untrusted = JSON.parse(new TextDecoder().decode(readFileSync(file)));
   } catch (error) {
-    if (errorCode(error) === "ENOENT") return new Map(); // The parser's message would quote the file, so none is passed on.
+    // Any other error is replaced below, since the parser's message would quote the file.
+    if (errorCode(error) === "ENOENT") return new Map();
   }
   const entries = isObject(untrusted) ? Object.entries(untrusted) : undefined;
   if (entries?.every(([, value]) => typeof value === "string")) return new Map(entries as [string, string][]);
@@ -28,14 +29,14 @@ export function readSecrets(folder: string): Map<string, string> {
 }
 
 /**
- * Changes the secrets, with `alongside` in a transaction. The file is swapped only once that has committed, so a
- * full disk changes nothing.
+ * Changes the secrets, runs `alongside` in a transaction, and returns its result. The file is replaced only after that
+ * transaction has committed, so a full disk changes nothing.
  */
-export async function changeSecrets(
-  store: { folder: string; locks: Locks; change(work: () => void): Promise<void> },
+export async function changeSecrets<T>(
+  store: { folder: string; locks: Locks; change<R>(work: () => R): Promise<R> },
   change: (secrets: Map<string, string>) => void,
-  alongside: () => void = () => undefined,
-): Promise<void> {
+  alongside?: () => T,
+): Promise<T | undefined> {
   const file = join(store.folder, SECRETS_FILE);
   using _lock = await store.locks.take("secrets");
   const secrets = readSecrets(store.folder);
@@ -44,12 +45,13 @@ export async function changeSecrets(
   try {
     using draft = new Draft(file, `${file}.new`);
     writeFileSync(draft.path, JSON.stringify(sorted), { mode: 0o600, flush: true });
-    await store.change(alongside);
+    const result = await store.change(() => alongside?.());
     draft.commit();
     syncFolder(store.folder);
+    // Another process may have read the old file since the commit, so a second revision makes it read again.
+    await store.change(() => undefined).catch(() => undefined);
+    return result;
   } catch (error) {
     throw explain(error, file);
   }
-  // For a process that looked between the commit and the swap. The change stands, even if this can't be written.
-  await store.change(() => undefined).catch(() => undefined);
 }

@@ -46,13 +46,13 @@ test("in the background, each build is kept, rebuilt or paused, by one process",
   await old.close();
 
   const safe = await old.another({ safe: true });
-  expect(await safe.generations.plugins.recheck(NEVER)).toEqual([]);
+  expect(await safe.generations.rechecker.recheckAll(NEVER)).toEqual([]);
   const both = [await old.another(), await old.another()];
   const results = () =>
     both.flatMap((t) => ofType(t, "plugin.rechecked")).map(({ plugin, result }) => `${plugin} ${result}`);
   await vi.waitFor(() => expect(results()).toHaveLength(4), { timeout: 50_000 });
   const [t] = both;
-  expect(await t.generations.plugins.recheck(NEVER)).toEqual([]);
+  expect(await t.generations.rechecker.recheckAll(NEVER)).toEqual([]);
   expect(results().sort()).toEqual(["fine passed", "greedy paused", "mended rebuilt", "wrong paused"]);
   expect((await t.rho.status()).plugins.map(({ reason }) => reason)).toEqual([
     undefined,
@@ -66,7 +66,7 @@ test("in the background, each build is kept, rebuilt or paused, by one process",
   // A person can overrule the pause, and a later rho under which it works ends it.
   await t.app.plugins.setEnabled("wrong", true);
   await age(t, "greedy", { code: (code) => code.replace("defineAsBefore", "define") });
-  await t.generations.plugins.recheck(NEVER);
+  await t.generations.rechecker.recheckAll(NEVER);
   expect([await t.output("wrong"), await t.output("greedy")]).toEqual(["wrong", "greedy"]);
 });
 
