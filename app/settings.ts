@@ -3,13 +3,14 @@ import { join } from "node:path";
 import { CONSULT_SETTINGS, type ConsultSettings } from "../agent/consult/question.ts";
 import { type LoopOptions, THINKING_LEVELS, type Thinking } from "../agent/options.ts";
 import { errorCode, errorMessage, RhoError } from "../base/errors.ts";
+import { dictionary } from "../base/schema.ts";
 import { mismatches } from "../base/validate.ts";
 import { AGENT_SETTINGS, type AgentSettings } from "../capabilities/acp/settings.ts";
-import { IMAGE_SETTINGS, type ImageSettings } from "../capabilities/images/images.ts";
-import { MCP_SETTINGS, type ServerSettings } from "../capabilities/mcp/settings.ts";
+import { ImageSettings } from "../capabilities/images/images.ts";
+import { ServerSettings } from "../capabilities/mcp/settings.ts";
 import { findRouteProblems, ROUTES, type Route } from "../capabilities/routing/routes.ts";
-import type { ShellSettings } from "../capabilities/shell/environment.ts";
-import { WEB_SETTINGS, type WebSettings } from "../capabilities/web/settings.ts";
+import { ShellSettings } from "../capabilities/shell/environment.ts";
+import { WebSettings } from "../capabilities/web/settings.ts";
 
 /** Those of the loop's options that the user's settings can hold. */
 export type LoopSettings = Omit<LoopOptions, "tools" | "resume" | "continue">;
@@ -48,21 +49,14 @@ const SHAPE = {
   type: "object",
   properties: {
     capabilities: { type: "array", items: { type: "string" } },
-    web: WEB_SETTINGS,
+    web: WebSettings,
     consult: CONSULT_SETTINGS,
-    images: IMAGE_SETTINGS,
-    mcpServers: MCP_SETTINGS,
+    images: ImageSettings,
+    mcpServers: dictionary(ServerSettings),
     model: { type: "string" },
     baseUrl: { type: "string" },
     memories: { type: "boolean" },
-    shell: {
-      type: "object",
-      properties: {
-        env: { type: "array", items: { type: "string" } },
-        read: { type: "array", items: { type: "string", pattern: "^~?/" } },
-      },
-      additionalProperties: false,
-    },
+    shell: ShellSettings,
     thinking: { enum: THINKING_LEVELS },
     budgetTokens: { type: "integer", minimum: 0 },
     budgetUsd: { type: "number", minimum: 0 },

@@ -4,7 +4,7 @@ import { errorMessage, type Result, RhoError, toFailure } from "../../base/error
 import { clip } from "../../base/text.ts";
 import type { DrivenAgent } from "../../capabilities/acp/options.ts";
 import { AUTHORING } from "../../capabilities/authoring/authoring.ts";
-import { type Overview, overview } from "../../capabilities/authoring/standing.ts";
+import { type Overview, overview } from "../../capabilities/authoring/summary.ts";
 import { isPluginOwner, pluginOf } from "../../generations/active/register.ts";
 import type { Generations } from "../../generations/generations.ts";
 import { grantsOf, grantsTrait } from "../../generations/review/grants.ts";
@@ -15,7 +15,6 @@ import type { Origin } from "../../kernel/origin.ts";
 import type { Work } from "./work.ts";
 
 export { asPictures } from "../../agent/attachments/pictures.ts";
-export { object, text } from "../../capabilities/schema.ts";
 export { CALL_TOOL, FIND_TOOLS } from "../../generations/lifecycle/conflicts.ts";
 
 export type { DrivenAgent };

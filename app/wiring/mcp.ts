@@ -1,6 +1,5 @@
-import type { Launch } from "../../capabilities/mcp/launch.ts";
 import { McpServers } from "../../capabilities/mcp/mcp.ts";
-import type { Source } from "../../capabilities/mcp/options.ts";
+import type { Launch, Source } from "../../capabilities/mcp/options.ts";
 import type { Shell } from "../../capabilities/shell/shell.ts";
 import type { Ask } from "../../kernel/capability.ts";
 import type { Accepted } from "../project-settings/accepted.ts";
@@ -10,15 +9,15 @@ import type { Configuration } from "./configuration.ts";
 // Boundary: project -> host. Accepted text can name a script that the agent rewrites, so it runs as the agent's shell does.
 const confinedBy =
   (shell: Shell, ask: Ask, name: string): Launch =>
-  ({ command = "", args = [], env }, plumbing) =>
+  ({ command = "", args = [], env }, io) =>
     shell.start({
-      ...plumbing,
+      ...io,
       who: `The project's MCP server ${JSON.stringify(name)}`,
       args: ['exec "$0" "$@"', command, ...args],
       variables: env,
       isServer: true,
-      confirm: (question) => ask(question, plumbing.signal),
-      onRefusal: (reason) => plumbing.onOutput("stderr", Buffer.from(`${reason}\n`)),
+      confirm: (question) => ask(question, io.signal),
+      onRefusal: (reason) => io.onOutput("stderr", Buffer.from(`${reason}\n`)),
     });
 
 /** The user's MCP servers, and then the project's. Outside the agent, RHO.md is read only once one is needed. */

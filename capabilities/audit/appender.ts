@@ -1,21 +1,21 @@
 import { closeSync, constants, fdatasyncSync, fstatSync, openSync, readSync, writeFileSync } from "node:fs";
-import { Chain, linksOf } from "./chain.ts";
+import { Chain, verifiedLinks } from "./chain.ts";
 import { type LogFiles, openIfThere } from "./files.ts";
 import { Lines } from "./lines.ts";
 import { ChainLogger, type Entry } from "./logger.ts";
 
 const APPEND = constants.O_RDWR | constants.O_APPEND;
-/** With more than this to catch up on, it is quicker to pick the chain up near the file's end. */
+/** If more than this is unread, it is quicker to rejoin the chain near the end of the file than to read it all. */
 const CATCH_UP_BYTES = 4096;
 const PROBE = Buffer.alloc(1);
 
-/** One file of the log, which other processes append to as well. It never waits for them. */
+/** Appends to one file of the log. Other processes append to it too, and none waits for another. */
 export class Appender {
   readonly number: number;
   readonly inode: number;
   readonly #lines: Lines;
   readonly #logger: ChainLogger;
-  /** Heads that were deleted are not made again, which would hide that they were. */
+  /** The open heads file. One that was deleted is not made again, because that would hide the deletion. */
   readonly #heads: number | undefined;
   /** The state of the lines that have been read. */
   #chain = new Chain();
@@ -26,7 +26,7 @@ export class Appender {
     this.#logger = new ChainLogger(fd, run);
     try {
       this.inode = fstatSync(fd).ino;
-      this.number = files.numberOf(fd);
+      this.number = files.currentNumber(fd);
       this.#heads = openIfThere(files.heads(this.number), APPEND);
     } catch (error) {
       closeSync(fd);
@@ -42,15 +42,15 @@ export class Appender {
     return this.#lines.offset;
   }
 
-  /** Takes in what other processes have written, given the file's size. */
+  /** Reads what other processes have written, given the file's size. */
   catchUp(size: number): void {
     const unread = size - this.#lines.offset;
     if (unread === 0) return;
-    if (unread > 0 && unread <= CATCH_UP_BYTES) return void this.#readOn();
+    if (unread > 0 && unread <= CATCH_UP_BYTES) return void this.#readNewLines();
     for (let back = CATCH_UP_BYTES; ; back *= 4) {
       this.#chain = new Chain();
       this.#lines.offset = Math.max(0, size - back);
-      if (this.#readOn().isAnchored || back >= size) return;
+      if (this.#readNewLines().isAnchored || back >= size) return;
     }
   }
 
@@ -65,8 +65,8 @@ export class Appender {
         this.#chain.add(sealed);
         return;
       }
-      // If it is not there, it ran into the torn line of a killed process, and is written again.
-      if (this.#readOn(sealed.hash).isFound) return;
+      // If the line is not found, it was joined to a killed process's half-written line, and is written again.
+      if (this.#readNewLines(sealed.hash).isFound) return;
     }
   }
 
@@ -75,17 +75,17 @@ export class Appender {
     fdatasyncSync(this.#lines.fd);
   }
 
-  /** Always after the line, so that a kill between the two leaves no head without its line. */
+  /** Call this after the line is written, so that a kill between the two leaves no head without its line. */
   recordHead(): void {
     if (this.#heads !== undefined) writeFileSync(this.#heads, `${this.#chain.state}\n`);
   }
 
-  #readOn(wanted?: string): { isAnchored: boolean; isFound: boolean } {
+  #readNewLines(wanted?: string): { isAnchored: boolean; isFound: boolean } {
     const seen = { isAnchored: false, isFound: false };
     for (const line of this.#lines.read(CATCH_UP_BYTES)) {
-      const links = linksOf(line);
+      const links = verifiedLinks(line);
       if (!links) {
-        this.#chain.addUnsound(line);
+        this.#chain.addCorrupt(line);
         continue;
       }
       seen.isAnchored ||= this.#chain.follows(links);

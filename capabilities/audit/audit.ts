@@ -15,13 +15,8 @@ declare module "../../kernel/events.ts" {
 
 export const MAX_FIELD_CHARS = 16_384;
 
-export interface AuditOptions {
-  file: string;
-  rotation?: Rotation;
-}
-
 /** Appends every event to a hash-chained JSONL log, and refuses tool and model calls while it can't. */
-export function audit({ file, rotation = ROTATION }: AuditOptions): Capability {
+export function audit({ file, rotation = ROTATION }: { file: string; rotation?: Rotation }): Capability {
   return {
     name: "audit",
     setup(ctx) {
@@ -29,7 +24,7 @@ export function audit({ file, rotation = ROTATION }: AuditOptions): Capability {
       const onRotationFailed = (error: unknown): void =>
         ctx.emit("upkeep.failed", { task: "rotating the audit log", message: errorMessage(error) });
       const writer = new AuditWriter({ file, run, rotation, onRotationFailed });
-      writer.flush(); // Finds a file that can't be opened before the first call does.
+      writer.flush(); // Opens the file now, so that a problem is known before the first call.
       ctx.defer(() => writer[Symbol.dispose]());
 
       ctx.on("*", (event) => {
@@ -58,7 +53,8 @@ export function audit({ file, rotation = ROTATION }: AuditOptions): Capability {
   };
 }
 
-// Boundary: plugin or model -> log. They pick a value's size and depth, and neither may cost the event its line.
+// Boundary: plugin or model -> log. They pick a value's size and depth, and the event must be logged whatever those
+// are.
 function limitSize(value: unknown): unknown {
   if (typeof value !== "string" && typeof value !== "object") return value;
   try {

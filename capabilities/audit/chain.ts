@@ -1,8 +1,8 @@
 import { hash } from "node:crypto";
 
-// One chain for all processes, and no lock. A line ends with `prev`, the chain's state as its writer last saw it, and
-// `hash`, which covers the line. Nearly always `prev` is the hash of the line before. When another process's line got
-// in between, both stay where they landed, and the state that the next line names covers the two of them, in order.
+// The log's hash chain, which all processes share without a lock. A line ends with `prev`, the chain's state as its
+// writer last saw it, and `hash`, which covers the line. Nearly always `prev` is the hash of the line before. If
+// another process's line got in between, both stay where they are, and the next state is a hash of the two.
 
 export const HASH_CHARS = 32;
 /** The state before the first line of a log. */
@@ -28,36 +28,36 @@ export function seal(json: string, prev: string): Links & { line: string } {
   return { prev, hash: own, line: `${hashed},"hash":"${own}"}\n` };
 }
 
-/** What a line, without its newline, says of itself. */
+/** Returns the links at the end of a line, without checking them. The line has no newline. */
 export function claimedLinks(line: Buffer): Links | undefined {
   const [, prev, own] = LINKS.exec(line.subarray(-LINKS_BYTES).toString("latin1")) ?? [];
   return prev && own ? { prev, hash: own } : undefined;
 }
 
-/** The same, if it is true. */
-export function linksOf(line: Buffer): Links | undefined {
+/** Returns a line's links if its hash is correct. */
+export function verifiedLinks(line: Buffer): Links | undefined {
   const links = claimedLinks(line);
   return links?.hash === digest(line.subarray(0, -UNHASHED_BYTES)) ? links : undefined;
 }
 
 export const startsLikeLine = (bytes: Buffer): boolean => bytes[0] === LINE_START.charCodeAt(0);
 
-/** What a write that was cut short leaves: the start of a line, run together with the whole line that came next. */
+/** Whether this is what an interrupted write leaves: the start of a line, joined to the whole line that came next. */
 export function isTorn(line: Buffer): boolean {
   if (!startsLikeLine(line)) return false;
   for (let at = line.indexOf(LINE_START, 1); at > 0; at = line.indexOf(LINE_START, at + 1)) {
-    if (linksOf(line.subarray(at))) return true;
+    if (verifiedLinks(line.subarray(at))) return true;
   }
   return false;
 }
 
 /** The state of one file's chain, line by line. */
 export class Chain {
-  /** Covers every line so far. */
+  /** A hash that covers every line so far. */
   state: string = ORIGIN;
   #lastHash: string | undefined;
 
-  /** Whether the line names the one just before it. From such a line on, the state needs nothing earlier. */
+  /** Whether the line links to the one just before it. From such a line on, the state needs no earlier lines. */
   follows({ prev }: Links): boolean {
     return prev === this.#lastHash;
   }
@@ -68,8 +68,8 @@ export class Chain {
     this.#lastHash = links.hash;
   }
 
-  /** For a line that fails its own hash. */
-  addUnsound(line: Buffer): void {
+  /** Adds a line whose hash is wrong or missing. */
+  addCorrupt(line: Buffer): void {
     this.state = digest(this.state + digest(line));
     this.#lastHash = undefined;
   }

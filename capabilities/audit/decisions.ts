@@ -1,13 +1,12 @@
-// The lines that say who allowed what. They are synced when they are written, and outlive the file that they are in.
+// Decisions are the events that say who allowed what. They are synced to disk at once, and kept when the log is pruned.
 
 import { createHash } from "node:crypto";
 import { existsSync, readFileSync } from "node:fs";
 import { writeDurably } from "../../base/durable.ts";
-import { openFile } from "../../base/files.ts";
 import { HASH_CHARS } from "./chain.ts";
-import { Lines } from "./lines.ts";
+import { readLines } from "./lines.ts";
 
-/** docs/reference/audit.md lists the same ones. */
+/** Keep this list in step with docs/reference/audit.md. */
 export const DECISIONS: ReadonlySet<string> = new Set([
   "generation.activated",
   "proposal.rejected",
@@ -30,14 +29,11 @@ function isDecision(line: Buffer): boolean {
 /** Copies the decisions of a file that is about to be pruned, byte for byte. With none, it makes no file. */
 export function keepDecisions(from: string, to: string): void {
   if (existsSync(to)) return;
-  const kept: Buffer[] = [];
-  using file = openFile(from, "r");
-  for (const line of new Lines(file.fd).read())
-    if (isDecision(line)) kept.push(Buffer.concat([line, Buffer.from("\n")]));
+  const kept = [...readLines(from).filter(isDecision)].flatMap((line) => [line, Buffer.from("\n")]);
   if (kept.length > 0) writeDurably(to, Buffer.concat(kept));
 }
 
-/** Covers these files of decisions, in order. `undefined` if there are none. */
+/** Hashes these files of decisions, in order. Returns `undefined` if there are none. */
 export function hashDecisions(paths: string[]): string | undefined {
   const digest = createHash("sha256");
   for (const path of paths) digest.update(readFileSync(path));

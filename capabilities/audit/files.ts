@@ -1,36 +1,35 @@
-import { randomUUID } from "node:crypto";
 import * as fs from "node:fs";
 import { basename, dirname, join } from "node:path";
+import { Draft, temporaryBeside } from "../../base/atomic-write.ts";
 import { syncFolder } from "../../base/durable.ts";
 import { errorCode } from "../../base/errors.ts";
 import { orUndefined } from "../../base/fallback.ts";
+import { openFile } from "../../base/files.ts";
 import { isObject } from "../../base/json.ts";
-import { linksOf, ORIGIN } from "./chain.ts";
+import { ORIGIN, verifiedLinks } from "./chain.ts";
 import { hashDecisions, keepDecisions } from "./decisions.ts";
 import { Lines } from "./lines.ts";
 import { ChainLogger } from "./logger.ts";
 
-/** In a project's state folder. */
+/** The current file's name, in a project's state folder. */
 export const AUDIT_FILE = "audit.jsonl";
 
 /** What the first line of each file says. */
 export interface Header {
   /** Files are numbered from 1. */
   file: number;
-  /** Those before this one were pruned. */
+  /** Files with a lower number were pruned. */
   oldestFile: number;
-  /** The hash of the decisions that were kept from those. Absent if they had none. */
+  /** The hash of the decisions that were kept from the pruned files. Absent if they had none. */
   decisions?: string;
 }
 
-/** Opens a file, unless it isn't there. */
-export function openIfThere(path: string, flags: number | string = "r"): number | undefined {
-  return orUndefined(() => fs.openSync(path, flags), "ENOENT");
-}
+export const openIfThere = (path: string, flags: number | string = "r"): number | undefined =>
+  orUndefined(() => fs.openSync(path, flags), "ENOENT");
 
-export function headerOf(fd: number): Header | undefined {
+export function readHeader(fd: number): Header | undefined {
   const [line] = new Lines(fd).read(1024);
-  const event: unknown = line && linksOf(line) && JSON.parse(line.toString());
+  const event: unknown = line && verifiedLinks(line) && JSON.parse(line.toString());
   if (!isObject(event) || event.type !== "audit.file") return undefined;
   const decisions = typeof event.decisions === "string" ? event.decisions : undefined;
   return { file: Number(event.file), oldestFile: Number(event.oldestFile), decisions };
@@ -79,36 +78,36 @@ export class LogFiles {
       .sort((a, b) => a - b);
   }
 
-  /** The highest number that is known to have been a file's, or 0. Heads are made first, so empty ones show nothing. */
+  /** The highest file number that is known to be used, or 0. An empty heads file doesn't count, as it is made first. */
   lastUsed(): number {
     const hasLines = (file: number): boolean => !!fs.statSync(this.heads(file), { throwIfNoEntry: false })?.size;
     return Math.max(0, ...this.numbers("jsonl"), ...this.numbers("heads").filter(hasLines));
   }
 
-  /** The number of the current file, also when someone has spoilt its first line. */
-  numberOf(fd: number): number {
-    return headerOf(fd)?.file ?? (this.numbers("jsonl").at(-1) ?? 0) + 1;
+  /** The number of the current file, even if its first line is damaged. */
+  currentNumber(fd: number): number {
+    return readHeader(fd)?.file ?? (this.numbers("jsonl").at(-1) ?? 0) + 1;
   }
 
-  /** Makes the current file if there is none. One that was deleted keeps its number, and so stays missed. */
+  /** Makes the current file if there is none. A deleted file's number is not reused, so verification reports it. */
   create(run: string, keptFiles: number): void {
     if (fs.existsSync(this.current)) return;
     fs.mkdirSync(this.folder, { recursive: true, mode: 0o700 });
     try {
       this.#start(run, this.lastUsed() + 1, keptFiles, ORIGIN, fs.linkSync);
     } catch (error) {
-      if (errorCode(error) !== "EEXIST") throw error; // Else another process made it.
+      if (errorCode(error) !== "EEXIST") throw error; // EEXIST means that another process made it.
     }
   }
 
   /**
-   * The caller holds the lock, and `state` is that of the current file, number `file`. There is a current file at every
-   * moment. A kill between the two steps leaves it with a second name, which readers pass over.
+   * Starts the next file. The caller holds the lock, and `state` is the chain's state in the current file, number
+   * `file`. A current file always exists. A kill between the two steps gives it a second name, which readers skip.
    */
   rotate(run: string, file: number, keptFiles: number, state: string): void {
     const holder = fs.statSync(this.rotated(file), { throwIfNoEntry: false });
     const isLinked = holder?.ino === fs.statSync(this.current).ino;
-    const number = holder && !isLinked ? this.lastUsed() + 1 : file; // Nothing is ever written over.
+    const number = holder && !isLinked ? this.lastUsed() + 1 : file; // A rotated file is never overwritten.
     if (!isLinked) fs.linkSync(this.current, this.rotated(number));
     const { oldestFile } = this.#start(run, number + 1, keptFiles, state, fs.renameSync);
     for (const old of new Set([...this.numbers("jsonl"), ...this.numbers("heads")])) {
@@ -119,22 +118,17 @@ export class LogFiles {
 
   #start(run: string, file: number, keptFiles: number, prev: string, put: typeof fs.renameSync): Header {
     const oldestFile = Math.max(1, file - keptFiles + 1);
-    // First, since readers pass over those files as soon as the new one is in place.
+    // Decisions are saved first, because readers skip the pruned files as soon as the new one is in place.
     for (const old of this.numbers("jsonl"))
       if (old < oldestFile) keepDecisions(this.rotated(old), this.#decisions(old));
     const header = { file, oldestFile, decisions: hashDecisions(this.decisionsBefore(oldestFile)) };
-    const temporary = join(this.folder, `.${this.#stem}-${randomUUID()}.tmp`);
-    const fd = fs.openSync(temporary, "w", 0o600);
-    try {
-      new ChainLogger(fd, run).write({ seq: 0, time: Date.now(), type: "audit.file", ...header }, prev);
-      fs.fsyncSync(fd);
-      fs.appendFileSync(this.heads(file), "", { mode: 0o600 });
-      put(temporary, this.current);
-      syncFolder(this.folder);
-    } finally {
-      fs.closeSync(fd);
-      fs.rmSync(temporary, { force: true });
-    }
+    using draft = new Draft(this.current, temporaryBeside(this.current));
+    using opened = openFile(draft.path, "w", 0o600);
+    new ChainLogger(opened.fd, run).write({ seq: 0, time: Date.now(), type: "audit.file", ...header }, prev);
+    fs.fsyncSync(opened.fd);
+    fs.appendFileSync(this.heads(file), "", { mode: 0o600 });
+    put(draft.path, this.current);
+    syncFolder(this.folder);
     return header;
   }
 }

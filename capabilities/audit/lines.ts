@@ -1,4 +1,5 @@
 import { readSync } from "node:fs";
+import { openFile } from "../../base/files.ts";
 
 const NEWLINE = 0x0a;
 const CHUNK_BYTES = 64 * 1024;
@@ -14,7 +15,7 @@ export class Lines {
     this.offset = offset;
   }
 
-  /** Lines without their newline. One that has none yet is left for later. */
+  /** Yields lines without their newline. A last line that has none yet is left for a later call. */
   *read(chunkBytes: number = CHUNK_BYTES): Generator<Buffer> {
     for (let room = chunkBytes; ; ) {
       const buffer = Buffer.allocUnsafe(room);
@@ -30,4 +31,9 @@ export class Lines {
       if (start === 0) room *= 4;
     }
   }
+}
+
+export function* readLines(path: string): Generator<Buffer> {
+  using file = openFile(path, "r");
+  yield* new Lines(file.fd).read();
 }

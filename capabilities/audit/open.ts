@@ -1,61 +1,55 @@
+// Opens all of the log's files at one moment. Each can then be read to its end, even if it is rotated or pruned.
 import { closeSync, fstatSync, statSync } from "node:fs";
-import { headerOf, type LogFiles, openIfThere } from "./files.ts";
+import { type LogFiles, openIfThere, readHeader } from "./files.ts";
 
 /** A file that the log has, or should have. */
 export interface Part {
   number: number;
   path: string;
-  /** Absent if the file is. */
+  /** Absent if the file is missing. */
   fd?: number;
   headsFd?: number;
 }
 
-/** The whole log at one moment, oldest file first. What is open can be read to its end, whatever is rotated or pruned. */
-export class OpenLog implements Disposable {
-  readonly parts: Part[] = [];
+export interface OpenLog {
+  /** Oldest first. */
+  parts: Part[];
   /** The files of decisions that come before the parts. They never change, so they need not be held open. */
-  decisions: string[] = [];
+  decisions: string[];
+}
 
-  static of(files: LogFiles): OpenLog {
-    for (;;) {
-      const log = new OpenLog();
-      try {
-        const inode = log.#open(files);
-        if (inode === statSync(files.current, { throwIfNoEntry: false })?.ino) return log;
-      } catch (error) {
-        log[Symbol.dispose]();
-        throw error;
-      }
-      log[Symbol.dispose](); // It was rotated meanwhile.
-    }
-  }
+/** Opens a file, if it exists, until `handles` is disposed. */
+function openInto(handles: DisposableStack, path: string): number | undefined {
+  const fd = openIfThere(path);
+  return fd === undefined ? undefined : handles.adopt(fd, closeSync);
+}
 
-  /** Returns the inode of the current file. */
-  #open(files: LogFiles): number | undefined {
-    const current: Part = { number: 0, path: files.current, fd: openIfThere(files.current) };
-    const { fd } = current;
-    const lastUsed = files.lastUsed();
-    if (fd === undefined && lastUsed === 0) return undefined;
-    this.parts.push(current);
-    const rotated = files.numbers("jsonl");
-    current.number = fd === undefined ? (rotated.at(-1) ?? 0) + 1 : files.numberOf(fd);
-    current.headsFd = openIfThere(files.heads(current.number));
-    const oldest = (fd === undefined ? undefined : headerOf(fd)?.oldestFile) ?? rotated[0] ?? current.number;
-    this.decisions = files.decisionsBefore(oldest);
-    const older = Array.from({ length: current.number - oldest }, (_, index) => oldest + index);
-    // There are newer ones only if an old copy was put in the current file's place.
-    const newer = [...new Set([...rotated, lastUsed])].filter((number) => number > current.number);
-    for (const number of [...older, ...newer]) {
-      const path = files.rotated(number);
-      this.parts.push({ number, path, fd: openIfThere(path), headsFd: openIfThere(files.heads(number)) });
-    }
-    this.parts.sort((a, b) => a.number - b.number);
-    return fd === undefined ? undefined : fstatSync(fd).ino;
-  }
+function openParts(files: LogFiles, handles: DisposableStack, fd: number | undefined): OpenLog {
+  const lastUsed = files.lastUsed();
+  if (fd === undefined && lastUsed === 0) return { parts: [], decisions: [] };
+  const rotated = files.numbers("jsonl");
+  const current = fd === undefined ? (rotated.at(-1) ?? 0) + 1 : files.currentNumber(fd);
+  const oldest = (fd === undefined ? undefined : readHeader(fd)?.oldestFile) ?? rotated[0] ?? current;
+  const older = Array.from({ length: current - oldest }, (_, index) => oldest + index);
+  // There are newer files only if an old copy was put in the current file's place.
+  const newer = [...new Set([...rotated, lastUsed])].filter((number) => number > current);
+  const parts = [...older, current, ...newer].map((number): Part => {
+    const path = number === current ? files.current : files.rotated(number);
+    const headsFd = openInto(handles, files.heads(number));
+    return { number, path, fd: number === current ? fd : openInto(handles, path), headsFd };
+  });
+  return { parts, decisions: files.decisionsBefore(oldest) };
+}
 
-  [Symbol.dispose](): void {
-    for (const { fd, headsFd } of this.parts.splice(0)) {
-      for (const open of [fd, headsFd]) if (open !== undefined) closeSync(open);
-    }
+/** The files stay open until `handles` is disposed. It starts again if the log is rotated meanwhile. */
+export function openLog(files: LogFiles, handles: DisposableStack): OpenLog {
+  for (;;) {
+    using attempt = new DisposableStack();
+    const fd = openInto(attempt, files.current);
+    const log = openParts(files, attempt, fd);
+    const inode = fd === undefined ? undefined : fstatSync(fd).ino;
+    if (inode !== statSync(files.current, { throwIfNoEntry: false })?.ino) continue;
+    handles.use(attempt.move());
+    return log;
   }
 }

@@ -1,11 +1,10 @@
 import { closeSync, fstatSync, openSync, statSync } from "node:fs";
 import { setImmediate as letOthersRun, setTimeout as sleep } from "node:timers/promises";
 import { tryParseJson } from "../../base/fallback.ts";
-import type { Json } from "../../base/json.ts";
-import { isObject } from "../../base/json.ts";
+import { isObject, type Json } from "../../base/json.ts";
 import { LogFiles, openIfThere } from "./files.ts";
 import { Lines } from "./lines.ts";
-import { OpenLog } from "./open.ts";
+import { openLog } from "./open.ts";
 
 const POLL_MS = 100;
 
@@ -17,18 +16,21 @@ export interface AuditEvent {
 }
 
 export interface AuditQuery {
-  /** Any of these. `tool` also stands for `tool.start`, `tool.end` and the rest. */
+  /** Events of any of these types match. A prefix such as `tool` matches `tool.start`, `tool.end` and so on. */
   types?: string[];
   tool?: string;
   /** In milliseconds since 1970. */
   since?: number;
   failed?: boolean;
-  /** Only so many of the newest that match. */
+  /** Limits the result to this many of the newest matching events. */
   last?: number;
-  /** Goes on with new events, until the signal aborts. */
+  /** Keeps yielding new events until the signal aborts. */
   follow?: boolean;
   signal?: AbortSignal;
 }
+
+const isEvent = (value: unknown): value is AuditEvent =>
+  isObject(value) && typeof value.type === "string" && typeof value.time === "number";
 
 const isFailure = ({ type, ok, error, problems }: AuditEvent): boolean =>
   ok === false ||
@@ -46,17 +48,11 @@ function matches(event: AuditEvent, { types, tool, since, failed }: AuditQuery):
   );
 }
 
-/** A line that is no event, such as a torn one, is for `verifyAudit` to judge. */
-function parse(line: Buffer): AuditEvent | undefined {
-  const event = tryParseJson(line.toString());
-  const isEvent = isObject(event) && typeof event.type === "string" && typeof event.time === "number";
-  return isEvent ? (event as AuditEvent) : undefined;
-}
-
-function* eventsOf(lines: Lines, query: AuditQuery): Generator<AuditEvent> {
+/** Skips lines that are not events, such as torn ones. Reporting those is the job of `verifyAudit`. */
+function* readEvents(lines: Lines, query: AuditQuery): Generator<AuditEvent> {
   for (const line of lines.read()) {
-    const event = parse(line);
-    if (event && matches(event, query)) yield event;
+    const event = tryParseJson(line.toString());
+    if (isEvent(event) && matches(event, query)) yield event;
   }
 }
 
@@ -65,7 +61,7 @@ interface Source {
   lines: Lines;
 }
 
-/** Reads the newest file first, and no more files than it takes. */
+/** Returns the last `count` matching events. It reads the newest file first, and no more files than it needs. */
 function lastEvents(files: Lines[], query: AuditQuery, count: number): AuditEvent[] {
   let newest: AuditEvent[] = [];
   for (const lines of files.toReversed()) {
@@ -75,16 +71,16 @@ function lastEvents(files: Lines[], query: AuditQuery, count: number): AuditEven
       continue;
     }
     const found: AuditEvent[] = [];
-    for (const event of eventsOf(lines, query)) if (found.push(event) === 2 * wanted) found.splice(0, wanted);
+    for (const event of readEvents(lines, query)) if (found.push(event) === 2 * wanted) found.splice(0, wanted);
     newest = [...found.slice(-wanted), ...newest];
   }
   return newest;
 }
 
-/** Reads on in the newest files, and opens each one that comes after them. */
+/** Reads new lines as they are written, and moves on to the next file when the log is rotated. */
 class Follower implements Disposable {
   readonly #files: LogFiles;
-  /** The last two: a line that was on its way during a rotation lands in the file before the current one. */
+  /** The last two files, because a line that is written during a rotation lands in the one before the current. */
   readonly #sources: Source[];
   readonly #opened = new Set<number>();
 
@@ -99,7 +95,7 @@ class Follower implements Disposable {
     if (inode !== undefined && inode !== (last && fstatSync(last.lines.fd).ino)) this.#openNewer(last);
     for (const { lines } of this.#sources) {
       lines.offset = Math.min(lines.offset, fstatSync(lines.fd).size);
-      yield* eventsOf(lines, query);
+      yield* readEvents(lines, query);
     }
     for (const { lines } of this.#sources.splice(0, this.#sources.length - 2)) {
       if (this.#opened.delete(lines.fd)) closeSync(lines.fd);
@@ -109,12 +105,12 @@ class Follower implements Disposable {
   #openNewer(last: Source | undefined): void {
     const current = this.#open(this.#files.current);
     if (current === undefined) return;
-    const number = this.#files.numberOf(current);
+    const number = this.#files.currentNumber(current);
     for (const between of this.#files.numbers("jsonl")) {
       const fd = between > (last?.number ?? 0) && between < number && this.#open(this.#files.rotated(between));
       if (fd) this.#sources.push({ number: between, lines: new Lines(fd) });
     }
-    // With the same number, it is the same file, saved anew by an editor.
+    // If the number is unchanged, an editor saved the same file again, so reading goes on where it stopped.
     this.#sources.push({ number, lines: new Lines(current, number === last?.number ? last.lines.offset : 0) });
   }
 
@@ -133,14 +129,14 @@ class Follower implements Disposable {
 export async function* readAudit(file: string, query: AuditQuery = {}): AsyncGenerator<AuditEvent> {
   const { last, follow, signal } = query;
   const files = new LogFiles(file);
-  using log = OpenLog.of(files);
-  const sources = log.parts.flatMap(({ number, fd }) => (fd === undefined ? [] : { number, lines: new Lines(fd) }));
   using opened = new DisposableStack();
+  const log = openLog(files, opened);
+  const sources = log.parts.flatMap(({ number, fd }) => (fd === undefined ? [] : { number, lines: new Lines(fd) }));
   const decisions = log.decisions.map((path) => new Lines(opened.adopt(openSync(path, "r"), closeSync)));
   const all = [...decisions, ...sources.map(({ lines }) => lines)];
   if (last !== undefined) yield* lastEvents(all, query, last);
   for (const lines of last === undefined ? all : []) {
-    yield* eventsOf(lines, query);
+    yield* readEvents(lines, query);
     await letOthersRun();
     if (signal?.aborted) return;
   }

@@ -1,12 +1,12 @@
-import { closeSync, openSync, readSync } from "node:fs";
+import { readSync } from "node:fs";
 import { setImmediate as letOthersRun } from "node:timers/promises";
-import { Chain, claimedLinks, HASH_CHARS, isTorn, type Links, linksOf, ORIGIN, startsLikeLine } from "./chain.ts";
+import { Chain, claimedLinks, HASH_CHARS, isTorn, type Links, ORIGIN, startsLikeLine, verifiedLinks } from "./chain.ts";
 import { hashDecisions } from "./decisions.ts";
-import { headerOf, LogFiles } from "./files.ts";
-import { Lines } from "./lines.ts";
-import { OpenLog, type Part } from "./open.ts";
+import { LogFiles, readHeader } from "./files.ts";
+import { Lines, readLines } from "./lines.ts";
+import { type OpenLog, openLog, type Part } from "./open.ts";
 
-export const MAX_FAULTS = 100;
+const MAX_FAULTS = 100;
 
 const FAULTS = {
   edited: "This line doesn't match its hash: it was edited, or rho didn't write it.",
@@ -31,7 +31,7 @@ export interface Verified {
   ok: boolean;
   files: number;
   lines: number;
-  /** The last line's hash. It covers all that came before, so it is the thing to keep elsewhere. */
+  /** The last line's hash. It covers all earlier lines, so a copy kept elsewhere can show later tampering. */
   lastHash: string | null;
   problems: AuditFault[];
 }
@@ -51,28 +51,28 @@ class FileCheck {
   first: Links | undefined;
   last: Links | undefined;
   readonly #faults = new Map<number, AuditFault["code"]>();
-  /** Lines that name a state which the chain had not had. */
+  /** The lines whose `prev` was unknown when they were read, with that `prev`. */
   readonly #unlinked = new Map<number, string>();
   readonly #chain = new Chain();
 
   constructor(fd: number, headsFd: number | undefined) {
-    // Heads come first, so that each is of a line that is there by the time the file is read.
+    // Heads are read first, so that the line of each head is in the file by the time the file is read.
     const heads = headsFd === undefined ? [] : [...new Lines(headsFd).read()];
     const lines = new Lines(fd);
     for (const line of lines.read()) this.#check(line);
-    // What has no newline yet is being written, or was when its process was killed.
+    // A last line with no newline is still being written, or its process was killed. It must at least start like one.
     const next = Buffer.from("{");
     readSync(fd, next, 0, 1, lines.offset);
     if (!startsLikeLine(next)) this.#faults.set(this.lines + 1, "edited");
     if (this.lines === 0) this.#faults.set(1, "truncated");
     for (const [line, prev] of this.#unlinked) this.#faults.set(line, this.known.has(prev) ? "reordered" : "missing");
-    // A head that a kill tore is run together with the next.
+    // A half-written head is joined to the next one, so only the end of each line is used.
     this.#checkHeads(heads.map((head) => head.subarray(-HASH_CHARS).toString()));
   }
 
   #check(line: Buffer): void {
     const number = ++this.lines;
-    const links = linksOf(line);
+    const links = verifiedLinks(line);
     if (links) {
       if (this.known.has(links.hash)) return void this.#faults.set(number, "repeated");
       const isExplained = number === 1 || this.#faults.get(number - 1) === "edited";
@@ -82,9 +82,9 @@ class FileCheck {
       this.#chain.add(links);
       this.known.set(links.hash, number);
     } else {
-      this.#chain.addUnsound(line);
+      this.#chain.addCorrupt(line);
       if (number === 1 || !isTorn(line)) this.#faults.set(number, "edited");
-      // What it was before the edit, so that the lines around it are not blamed too.
+      // Accept the hash that the line had before the edit, so that the lines around it are not reported too.
       const claimed = this.#faults.has(number) && claimedLinks(line);
       if (claimed && !this.known.has(claimed.hash)) this.known.set(claimed.hash, number);
     }
@@ -107,36 +107,39 @@ class FileCheck {
   }
 }
 
-/** What is wrong with a file's first line, which ties it to the file before. */
-function startFault(part: Part & { fd: number }, { first }: FileCheck, before?: FileCheck): AuditFault | undefined {
+/** Checks a file's first line, which links it to the file before. */
+function checkFirstLine(part: Part & { fd: number }, { first }: FileCheck, before?: FileCheck): AuditFault | undefined {
   if (!first) return undefined;
-  const header = headerOf(part.fd);
+  const header = readHeader(part.fd);
   if (!header) return fault("missing", part.path, 1);
   const carriesOn = before ? before.known.has(first.prev) : part.number > 1 || first.prev === ORIGIN;
   return header.file === part.number && carriesOn ? undefined : fault("wrong_file", part.path, 1);
 }
 
-/** Kept decisions have left their chain. Each still has its own hash, and each later file's first line covers them all. */
-function decisionFaults(files: LogFiles, log: OpenLog): AuditFault[] {
-  const edited = log.decisions.flatMap((path) => {
-    using opened = new DisposableStack();
-    const lines = [...new Lines(opened.adopt(openSync(path, "r"), closeSync)).read()];
-    return lines.flatMap((line, at) => (linksOf(line) || isTorn(line) ? [] : fault("edited", path, at + 1)));
-  });
+/**
+ * Checks the decisions of pruned files. Each has its own hash, and the first line of each later file covers them all.
+ */
+function checkDecisions(files: LogFiles, log: OpenLog): AuditFault[] {
+  const edited = log.decisions.flatMap((path) =>
+    [...readLines(path)].flatMap((line, at) =>
+      verifiedLinks(line) || isTorn(line) ? [] : fault("edited", path, at + 1),
+    ),
+  );
   if (edited.length > 0) return edited;
-  const namesOthers = ({ fd }: Part): boolean => {
-    const header = fd === undefined ? undefined : headerOf(fd);
+  const hasOtherHash = ({ fd }: Part): boolean => {
+    const header = fd === undefined ? undefined : readHeader(fd);
     return header !== undefined && header.decisions !== hashDecisions(files.decisionsBefore(header.oldestFile));
   };
-  const witness = log.parts.findLast(namesOthers);
-  return witness ? [fault("lost_decisions", witness.path, 1)] : [];
+  const mismatch = log.parts.findLast(hasOtherHash);
+  return mismatch ? [fault("lost_decisions", mismatch.path, 1)] : [];
 }
 
 /** Reads one file at a time, and may run while other processes write and rotate the log. */
 export async function verifyAudit(file: string): Promise<Verified> {
   const files = new LogFiles(file);
-  using log = OpenLog.of(files);
-  const verified: Verified = { ok: true, files: 0, lines: 0, lastHash: null, problems: decisionFaults(files, log) };
+  using opened = new DisposableStack();
+  const log = openLog(files, opened);
+  const verified: Verified = { ok: true, files: 0, lines: 0, lastHash: null, problems: checkDecisions(files, log) };
   let before: FileCheck | undefined;
   for (const { number, path, fd, headsFd } of log.parts) {
     const found: AuditFault[] = [];
@@ -144,7 +147,7 @@ export async function verifyAudit(file: string): Promise<Verified> {
     if (fd === undefined) found.push(fault("missing_file", path));
     else {
       check = new FileCheck(fd, headsFd);
-      const atStart = startFault({ number, path, fd }, check, before);
+      const atStart = checkFirstLine({ number, path, fd }, check, before);
       if (atStart) found.push(atStart);
       if (headsFd === undefined) found.push(fault("missing_file", files.heads(number)));
       found.push(...check.faults(path).slice(0, MAX_FAULTS));
@@ -153,7 +156,7 @@ export async function verifyAudit(file: string): Promise<Verified> {
       verified.lastHash = check.last?.hash ?? verified.lastHash;
     }
     verified.problems.push(...found);
-    before = found.length === 0 ? check : undefined; // One fault is not told twice.
+    before = found.length === 0 ? check : undefined; // The link to a faulty file is not checked, to report a fault once.
     await letOthersRun();
   }
   return { ...verified, ok: verified.problems.length === 0, problems: verified.problems.slice(0, MAX_FAULTS) };

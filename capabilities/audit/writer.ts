@@ -12,17 +12,17 @@ export const MAX_HELD_LINES = 1000;
 
 export interface Rotation {
   fileBytes: number;
-  /** The current file counts. */
+  /** How many files to keep, including the current one. */
   keptFiles: number;
 }
 
 export const ROTATION: Rotation = { fileBytes: 10 * MB, keptFiles: 10 };
 
-export interface WriterOptions {
+interface WriterOptions {
   file: string;
   run: string;
   rotation: Rotation;
-  /** Lines are still written, to a file that grows on. */
+  /** After a failed rotation, lines are still written, and the current file keeps growing. */
   onRotationFailed(error: unknown): void;
 }
 
@@ -30,7 +30,7 @@ export interface WriterOptions {
 export class AuditWriter implements Disposable {
   /** Why the log can't be written, for as long as it can't. */
   problem: string | undefined;
-  /** Lines that came when no more could be held. */
+  /** How many entries were dropped because too many were already held. */
   lostLines = 0;
   readonly #options: WriterOptions;
   readonly #files: LogFiles;
@@ -69,7 +69,7 @@ export class AuditWriter implements Disposable {
     }
   }
 
-  /** Looks at the name each time, as another process may have rotated the file, or a person replaced it. */
+  /** Checks the path each time, because another process may have rotated the file, or a person replaced it. */
   #current(): Appender {
     for (;;) {
       const found = statSync(this.#files.current, { throwIfNoEntry: false });
@@ -85,17 +85,17 @@ export class AuditWriter implements Disposable {
     }
   }
 
-  /** Only this takes a lock, and it doesn't wait for it: whoever holds it is rotating. */
+  /** Rotation is the only step that takes a lock. It doesn't wait, because whoever holds the lock is rotating. */
   #rotate({ bytes, number }: Appender): void {
     const { run, rotation, onRotationFailed } = this.#options;
-    this.#rotateAtBytes = bytes + rotation.fileBytes / 10; // If it is still this file by then.
+    this.#rotateAtBytes = bytes + rotation.fileBytes / 10; // When to try again, if this attempt doesn't rotate.
     try {
       new Locks(join(this.#files.folder, "locks")).ifFree("audit", () => {
         const now = this.#current();
         if (now.bytes >= rotation.fileBytes) this.#files.rotate(run, now.number, rotation.keptFiles, now.state);
       });
     } catch (error) {
-      // Once for each file, as the report is a line too.
+      // Report only once for each file, because the report is itself a line of the log.
       if (this.#reportedFile === number) return;
       this.#reportedFile = number;
       onRotationFailed(error);

@@ -1,8 +1,9 @@
 import { join } from "node:path";
+import * as Type from "typebox/type";
 import { RhoError } from "../../base/errors.ts";
+import { strictObject } from "../../base/schema.ts";
 import { listSome, shellQuote } from "../../base/text.ts";
-import { builtInTool } from "../../kernel/built-in-tools.ts";
-import { object, text } from "../schema.ts";
+import { builtInTool } from "../built-in-tool.ts";
 import { runUnattended } from "../unattended/command.ts";
 import { type Ending, type Reason, Run, type Unattended, type Workplace } from "../unattended/run.ts";
 import { stoppedBy } from "../unattended/stop-file.ts";
@@ -173,10 +174,10 @@ class Research {
     await using ctx = run.ctx.scope("autoresearch");
     authorship.follow(ctx);
     ctx.tool(
-      builtInTool<{ paths: string[] }>({
+      builtInTool({
         name: CLAIM_TOOL,
         description: "Says that your commands changed these files. Call it only when you are told to.",
-        parameters: object({ paths: { type: "array", items: text("A path from the project's root") } }),
+        parameters: strictObject({ paths: Type.Array(Type.String({ description: "A path from the project's root" })) }),
         async run({ paths }) {
           await authorship.settle();
           return { notInDoubt: authorship.claim(paths) };

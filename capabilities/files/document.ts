@@ -9,7 +9,7 @@ import { agentMayRead } from "../../generations/trial/reach.ts";
 
 export const MAX_DOCUMENT_BYTES = 128 * KB;
 
-/** A folder whose files may be read, wherever inside it a link leads. All are real paths. */
+/** The folder that a document must really be in, and the paths in it that are off limits. All are real paths. */
 export interface Confines {
   folder: string;
   hidden: string[];
@@ -30,9 +30,9 @@ export const unusable = (name: string, why: string, remedy: string): RhoError =>
 export const isInside = ({ folder, hidden }: Confines, real: string): boolean =>
   isWithin(folder, real) && !hidden.some((path) => isWithin(path, real)) && agentMayRead(relative(folder, real));
 
-// Boundary: project -> host. The text goes to a model, so a link must not lead to the user's own files. Nor may a
-// device or a pipe hold up the start.
-/** With LF for every line end. `name` is how messages call the file. */
+// Boundary: project -> host. The text goes to a model, so a link must not lead to the user's own files. Devices and
+// pipes are refused, because reading one could block start-up.
+/** Reads a document, with every line end turned into LF. `name` is the file's name in error messages. */
 export function readText(path: string, name: string, confines: Confines): string {
   const real = realPath(path);
   if (!isInside(confines, real)) {
@@ -64,10 +64,10 @@ export async function parseDocument(
     if (UNCLOSED.test(text)) throw unusable(name, "its front matter has no end", "Close it with a line of ---.");
     return { fields: {}, body: text.trim() };
   }
-  // Prose between two rules, as a file that was written for another agent may start.
+  // This is prose between two horizontal rules, not front matter. Files written for other agents may start so.
   if (yaml.trim() && !yaml.includes(":") && !yaml.includes("=")) return { fields: {}, body: text.trim() };
-  const { parse } = (await import("yaml")).default; // Once bundled, it has no other export.
-  // So that a message's line number is the file's.
+  const { parse } = (await import("yaml")).default; // The bundled package has only a default export.
+  // Blank lines are put before the YAML, so that a line number in a parse error matches the file.
   const linesBefore = whole.slice(0, whole.indexOf("\n", whole.indexOf("---")) + 1).replace(/[^\n]/g, "");
   let untrusted: unknown;
   try {

@@ -3,18 +3,20 @@ import { xxHash32 } from "js-xxhash";
 
 const BOM = "\uFEFF";
 
+export type Span = [start: number, end: number];
+
 /** xxHash32 of the line without white space, mod 256, in hex. */
 export const lineHash = (line: string): string =>
   (xxHash32(Buffer.from(line.replace(/\s/g, "")), 0) % 256).toString(16).padStart(2, "0");
 
-/** A text, by lines that are numbered from 1. It keeps all that is needed to write the same bytes again. */
+/** A file's text, as lines numbered from 1. The BOM and line ends are kept, so the same bytes can be written back. */
 export class Lines {
   readonly bom: string;
-  /** Without the BOM. */
+  /** The text without its BOM. */
   readonly text: string;
-  /** False if some bytes could not be decoded, so that `text` is only good to look at. */
+  /** False if the bytes are not valid UTF-8. Then `text` can be shown, but must not be written back. */
   readonly isExact: boolean;
-  /** What ends a line. A lone CR does only in a file with no LF. */
+  /** The character that ends a line. It is CR only in a file that has no LF. */
   readonly #break: string;
   /** Where each line starts, and then where the text ends. */
   readonly #starts: number[] = [0];
@@ -23,8 +25,8 @@ export class Lines {
     const whole = bytes.toString();
     this.isExact = isUtf8(bytes);
     this.bom = whole.startsWith(BOM) ? BOM : "";
-    const text = whole.slice(this.bom.length);
-    this.text = text;
+    this.text = whole.slice(this.bom.length);
+    const { text } = this;
     this.#break = text.includes("\r") && !text.includes("\n") ? "\r" : "\n";
     for (let at = 0; at < text.length; this.#starts.push(at)) at = text.indexOf(this.#break, at) + 1 || text.length;
   }
@@ -47,7 +49,7 @@ export class Lines {
     return whole.endsWith("\r\n") ? "\r\n" : whole.endsWith(this.#break) ? this.#break : "";
   }
 
-  /** The line end for new lines at this one. */
+  /** The line end to use for lines that are added at this line. */
   endNear(number: number): string {
     return this.endOf(Math.max(number, 1)) || this.endOf(Math.max(this.count - 1, 1)) || "\n";
   }
@@ -56,7 +58,7 @@ export class Lines {
     return this.text.slice(this.startOf(number), this.startOf(number + 1) - this.endOf(number).length);
   }
 
-  /** The line that holds this offset, or the last. */
+  /** The number of the line that holds this offset, or of the last line if the offset is past the end. */
   numberAt(offset: number): number {
     let [low, high] = [1, this.count];
     while (low < high) {
@@ -73,4 +75,4 @@ export class Lines {
   }
 }
 
-export const withEnds = (text: string, end: string): string => text.replace(/\r?\n/g, end);
+export const withLineEnds = (text: string, end: string): string => text.replace(/\r?\n/g, end);

@@ -7,42 +7,43 @@ import { tryReadText } from "../../base/files.ts";
 
 export const FILES_KEPT = 500;
 
+/** Sets `key` as the newest entry, and drops the oldest if the map then has more than `most`. */
 export function keepNewest<K, V>(map: Map<K, V>, key: K, value: V, most: number): void {
   map.delete(key);
   map.set(key, value);
   if (map.size > most) map.delete(map.keys().next().value as K);
 }
 
-/** What readers were shown, left on disk for the next process. Only the newest notes are kept, and any may be lost. */
+/** A cache on disk of what callers were shown, for the next process. It keeps the newest notes, and may lose any. */
 export class Notes {
   readonly #folder: string;
-  #isTidy = false;
+  #isPruned = false;
 
   constructor(folder: string) {
     this.#folder = folder;
   }
 
   load(key: string): unknown {
-    return tryParseJson(tryReadText(this.#fileOf(key)) ?? "");
+    return tryParseJson(tryReadText(this.#pathTo(key)) ?? "");
   }
 
   save(key: string, note: unknown): void {
     try {
       mkdirSync(this.#folder, { recursive: true, mode: 0o700 });
-      replaceFile(this.#fileOf(key), JSON.stringify(note));
-      if (!this.#isTidy) this.#tidy();
+      replaceFile(this.#pathTo(key), JSON.stringify(note));
+      if (!this.#isPruned) this.#prune();
     } catch {
-      // This process still knows.
+      // The note is still in memory, so only a later process will miss it.
     }
   }
 
-  #fileOf(key: string): string {
+  #pathTo(key: string): string {
     return join(this.#folder, hash("sha256", key).slice(0, 32));
   }
 
-  /** A file can have two notes: a session's own, and that of its last reader. */
-  #tidy(): void {
-    this.#isTidy = true;
+  /** Deletes the oldest notes. A file can have two: one for a session, and one for whoever read it last. */
+  #prune(): void {
+    this.#isPruned = true;
     const files = readdirSync(this.#folder).map((name) => join(this.#folder, name));
     if (files.length < 4 * FILES_KEPT) return;
     const dated = files.map((file) => ({ file, time: statSync(file).mtimeMs })).sort((a, b) => b.time - a.time);

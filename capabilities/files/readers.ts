@@ -1,6 +1,6 @@
-// Which version of each file a caller knows, so that it never replaces a change that it has not seen.
+// Tracks which version of each file a caller has seen, so that it never overwrites a change that it has not seen.
 import { hash } from "node:crypto";
-import { statSync } from "node:fs";
+import { type Dirent, statSync } from "node:fs";
 import { basename, dirname, join } from "node:path";
 import { findCaller } from "../../agent/loop/callers.ts";
 import { RhoError } from "../../base/errors.ts";
@@ -14,67 +14,76 @@ const COMMANDS_KEPT = 1000;
 /** The version of a file that isn't there. */
 const ABSENT = "absent";
 
-const versionOf = (content: Uint8Array | string): string => hash("sha1", content, "base64url");
+const hashContent = (content: Uint8Array | string): string => hash("sha1", content, "base64url");
 
-interface Known {
+interface Seen {
   version?: string;
-  /** A later version, of which the lines up to this one have been shown. */
+  /** A newer version that is being read in parts, and the last of its lines that has been shown. */
   rereading?: { version: string; line: number };
 }
 
 /** The lines of a file that were shown, from `first` to `last` of `count`. */
-export interface Part {
+interface ShownRange {
   first: number;
   last: number;
   count: number;
 }
 
-/** One conversation, client or plugin's call. Every path is a real one, and `content` is what the file holds now. */
+/**
+ * What one conversation, client or plugin call has seen. Paths are real, and `content` is the file's current content.
+ */
 export class Reader {
-  readonly #files = new Map<string, Known>();
+  readonly #files = new Map<string, Seen>();
   readonly #listings = new Map<string, Set<string>>();
-  /** When its own commands and plugins ran. */
+  /** The periods in which this reader's own commands and plugin calls ran. */
   readonly #commands: { from: number; to: number }[] = [];
-  readonly #kept: { notes: Notes; name: string } | undefined;
-  /** When it began to look at the project. It may have seen a file in ways that rho doesn't follow, such as `cat`. */
+  readonly #storage: { notes: Notes; name: string } | undefined;
+  /**
+   * When the reader first looked at the project. Since then it may have seen files in untracked ways, such as `cat`.
+   */
   #since: number | undefined;
 
-  constructor(kept?: { notes: Notes; name: string }, since?: number) {
-    this.#kept = kept;
+  constructor(storage?: { notes: Notes; name: string }, since?: number) {
+    this.#storage = storage;
     this.#since = since;
   }
 
-  /** It is searching for files, or was shown these names as all that a folder holds. */
-  looks(listing?: { folder: string; names: string[] }): void {
+  startsSearch(): void {
     this.#since ??= Date.now();
-    if (listing) keepNewest(this.#listings, listing.folder, new Set(listing.names), FILES_KEPT);
   }
 
-  sawNone(path: string): void {
-    this.#note(path, { version: ABSENT });
+  sawFolder(folder: string, entries: Dirent[]): void {
+    this.startsSearch();
+    keepNewest(this.#listings, folder, new Set(entries.map(({ name }) => name)), FILES_KEPT);
   }
 
-  /** It was shown the whole file, or wrote it. */
-  knows(path: string, content: Uint8Array | string): void {
-    this.#note(path, { version: versionOf(content) });
+  sawMissing(path: string): void {
+    this.#record(path, { version: ABSENT });
   }
 
-  /** Some lines don't show what has changed elsewhere, so a changed file has to be read from its start to its end. */
-  sawPart(path: string, content: Uint8Array, part?: Part): void {
-    const [known, version] = [this.#known(path), versionOf(content)];
+  /** Records that the reader was shown the whole file, or wrote it. */
+  sawWhole(path: string, content: Uint8Array | string): void {
+    this.#record(path, { version: hashContent(content) });
+  }
+
+  /**
+   * Records that some lines were shown. A file that has changed counts as seen only once it is read from start to end.
+   */
+  sawPart(path: string, content: Uint8Array, part?: ShownRange): void {
+    const [known, version] = [this.#lookUp(path), hashContent(content)];
     const line = known.rereading?.version === version ? known.rereading.line : 0;
-    const goesOn = part !== undefined && part.first <= line + 1 && part.last >= line;
-    if (!this.#findChange(path, version) || (goesOn && part.last >= part.count)) this.#note(path, { version });
-    else if (goesOn) this.#note(path, { ...known, rereading: { version, line: part.last } });
+    const continues = part !== undefined && part.first <= line + 1 && part.last >= line;
+    if (!this.#findChange(path, version) || (continues && part.last >= part.count)) this.#record(path, { version });
+    else if (continues) this.#record(path, { ...known, rereading: { version, line: part.last } });
   }
 
   isUpToDate(path: string, content: Uint8Array | string): boolean {
-    return this.#findChange(path, versionOf(content)) === undefined;
+    return this.#findChange(path, hashContent(content)) === undefined;
   }
 
-  /** Call it before an existing file is replaced whole. `shown` is its name for the caller. */
+  /** Call this before replacing a whole file. `shown` is the file's name in the error. */
   requireUpToDate(path: string, content: Uint8Array | string, shown: string, readTool: string): void {
-    const change = this.#findChange(path, versionOf(content));
+    const change = this.#findChange(path, hashContent(content));
     if (!change) return;
     throw new RhoError("stale", {
       problem: `${shown} ${change}, by a person, a command or another tool. Nothing was written.`,
@@ -82,10 +91,10 @@ export class Reader {
     });
   }
 
-  /** What has happened to the file that this reader doesn't know of. */
+  /** Describes a change to the file that this reader has not seen, if there is one. */
   #findChange(path: string, version: string): string | undefined {
-    const known = this.#known(path).version;
-    // A person can save while a command runs, so a change to what was read is never taken for the reader's own.
+    const known = this.#lookUp(path).version;
+    // A person can save while a command runs, so a change to a file that was read never counts as the reader's own.
     if (known && known !== ABSENT) return known === version ? undefined : "was changed since you last saw it";
     const stats = statSync(path, { throwIfNoEntry: false });
     const time = Math.floor(Math.max(stats?.mtimeMs ?? 0, stats?.birthtimeMs ?? 0));
@@ -96,8 +105,8 @@ export class Reader {
     return time > (this.#since ?? time) ? "was made or changed while you worked" : undefined;
   }
 
-  /** Runs one of its own commands. A file that it has not read, and that is written meanwhile, is taken for its own. */
-  async during(run: () => unknown): Promise<unknown> {
+  /** Runs one of the reader's commands. Unread files that change meanwhile count as the reader's own changes. */
+  async runOwnCommand(run: () => unknown): Promise<unknown> {
     const command = { from: Date.now(), to: Number.POSITIVE_INFINITY };
     if (this.#commands.push(command) > COMMANDS_KEPT) this.#commands.shift();
     try {
@@ -107,25 +116,25 @@ export class Reader {
     }
   }
 
-  #known(path: string): Known {
-    const known = this.#files.get(path) ?? this.#kept?.notes.load(`${this.#kept.name}\n${path}`);
+  #lookUp(path: string): Seen {
+    const known = this.#files.get(path) ?? this.#storage?.notes.load(`${this.#storage.name}\n${path}`);
     return typeof known === "object" && known !== null ? known : {};
   }
 
-  #note(path: string, known: Known): void {
+  #record(path: string, known: Seen): void {
     const before = this.#files.get(path);
     keepNewest(this.#files, path, known, VERSIONS_KEPT);
     if (before?.version === known.version && before?.rereading === known.rereading) return;
-    this.#kept?.notes.save(`${this.#kept.name}\n${path}`, known);
+    this.#storage?.notes.save(`${this.#storage.name}\n${path}`, known);
   }
 }
 
-/** Tells one reader from another, for the file tools and the authoring tools alike. */
+/** Finds the `Reader` of a call. The file tools and the authoring tools share one instance. */
 export class Readers {
   readonly #notes: Notes;
-  /** By conversation, and by a plugin's call. */
-  readonly #passing = new WeakMap<object, Reader>();
-  /** By the name of any other caller, such as an MCP client or a program. */
+  /** Keyed by a conversation's history, or by the call of a plugin's tool. */
+  readonly #temporary = new WeakMap<object, Reader>();
+  /** Keyed by the name of any other caller, such as an MCP client or a program. */
   readonly #named = new Map<string, Reader>();
 
   /** `state` is the project's folder under RHO_HOME. */
@@ -134,22 +143,22 @@ export class Readers {
     ctx.wrap((_action, call, run) => {
       const { owner, hints, parent, caller } = call;
       if (parent || !(hints.runsPrograms || isPluginOwner(owner))) return run();
-      const reader = owner === "shell" || findCaller(call) ? this.of(call) : this.#named.get(caller);
-      return reader ? reader.during(run) : run();
+      const reader = owner === "shell" || findCaller(call) ? this.get(call) : this.#named.get(caller);
+      return reader ? reader.runOwnCommand(run) : run();
     });
   }
 
-  of(call: Call): Reader {
+  get(call: Call): Reader {
     const history = findCaller(call)?.history;
     const owner = history ?? (call.origin.kind === "plugin" ? call.parent : undefined);
-    if (owner) {
-      const kept = history?.sessionId ? { notes: this.#notes, name: history.sessionId } : undefined;
-      const reader = this.#passing.get(owner) ?? new Reader(kept, history?.awareAt);
-      this.#passing.set(owner, reader);
+    if (!owner) {
+      const reader = this.#named.get(call.caller) ?? new Reader({ notes: this.#notes, name: call.caller });
+      this.#named.set(call.caller, reader);
       return reader;
     }
-    const reader = this.#named.get(call.caller) ?? new Reader({ notes: this.#notes, name: call.caller });
-    this.#named.set(call.caller, reader);
+    const storage = history?.sessionId ? { notes: this.#notes, name: history.sessionId } : undefined;
+    const reader = this.#temporary.get(owner) ?? new Reader(storage, history?.awareAt);
+    this.#temporary.set(owner, reader);
     return reader;
   }
 }

@@ -2,14 +2,14 @@ import { spawn } from "node:child_process";
 import { existsSync } from "node:fs";
 import { join } from "node:path";
 import { cancelled } from "../../base/abort.ts";
-import { errorMessage, RhoError } from "../../base/errors.ts";
+import { errorMessage, invalidInput, RhoError } from "../../base/errors.ts";
 
 const TIMEOUT_MS = 60_000;
 const MAX_STDERR_CHARS = 2000;
 
 /**
- * Runs ripgrep in the project, in the order of paths, and gives what it prints, cut at each `record`. Leaving the loop
- * ends it. It follows no link, and takes no options from the environment.
+ * Runs ripgrep in the project, sorted by path, and yields each match of `record` in its output. Leaving the loop kills
+ * it. It follows no links, and takes no options from the environment.
  */
 export async function* ripgrep(
   root: string,
@@ -18,20 +18,28 @@ export async function* ripgrep(
   signal: AbortSignal,
 ): AsyncGenerator<RegExpExecArray> {
   const { rgPath } = await import("@vscode/ripgrep");
-  // Outside a repository a .gitignore still counts. Inside one, that flag would let in those above it.
-  const ignoring = existsSync(join(root, ".git")) ? [] : ["--no-require-git"];
-  const usual = ["--no-config", "--no-messages", "--hidden", "--null", "--sort=path", "--glob=!.git", ...ignoring];
-  const { HOME, XDG_CONFIG_HOME } = process.env; // Where git's own list of ignored files is.
-  const child = spawn(rgPath, [...usual, ...args], {
+  // This flag makes .gitignore count outside a repository. Inside one, it would also apply those in parent folders.
+  const ignoreFlags = existsSync(join(root, ".git")) ? [] : ["--no-require-git"];
+  const defaults = [
+    "--no-config",
+    "--no-messages",
+    "--hidden",
+    "--null",
+    "--sort=path",
+    "--glob=!.git",
+    ...ignoreFlags,
+  ];
+  const { HOME, XDG_CONFIG_HOME } = process.env; // ripgrep needs these to find git's global ignore file.
+  const child = spawn(rgPath, [...defaults, ...args], {
     cwd: root,
     env: { HOME, XDG_CONFIG_HOME },
     stdio: ["ignore", "pipe", "pipe"],
     timeout: TIMEOUT_MS,
     signal,
   });
-  let complaint = "";
+  let stderr = "";
   child.stderr.setEncoding("utf8").on("data", (text) => {
-    complaint = (complaint + text).slice(0, MAX_STDERR_CHARS);
+    stderr = (stderr + text).slice(0, MAX_STDERR_CHARS);
   });
   const ended = new Promise<unknown>((resolve) => child.on("close", resolve).on("error", resolve));
   try {
@@ -48,17 +56,15 @@ export async function* ripgrep(
     if (status instanceof Error)
       throw new RhoError("exec_failed", { problem: `ripgrep can't run: ${errorMessage(status)}.` });
     if (status === null) {
-      throw new RhoError("timeout", {
-        problem: `The search took more than ${TIMEOUT_MS / 1000} seconds.`,
-        remedy: "Give a narrower path.",
-      });
+      const problem = `The search took more than ${TIMEOUT_MS / 1000} seconds.`;
+      throw new RhoError("timeout", { problem, remedy: "Give a narrower path." });
     }
-    // With no complaint, status 2 means only that some file could not be opened.
-    if (status === 2 && complaint) {
-      throw new RhoError("invalid_input", {
-        problem: `The pattern can't be used: ${(/^error: (.*)/m.exec(complaint) ?? /^(?:rg: )?(.*)/.exec(complaint))?.[1]}.`,
-        remedy: 'Mend the pattern, or pass "literal": true. It matches within one line.',
-      });
+    // With nothing on stderr, status 2 means only that some file could not be opened.
+    if (status === 2 && stderr) {
+      throw invalidInput(
+        `The pattern can't be used: ${(/^error: (.*)/m.exec(stderr) ?? /^(?:rg: )?(.*)/.exec(stderr))?.[1]}.`,
+        'Fix the pattern, or pass "literal": true. It matches within one line.',
+      );
     }
   } finally {
     child.kill();

@@ -1,7 +1,7 @@
 import { existsSync } from "node:fs";
 import { homedir } from "node:os";
 import { dirname, join, relative, resolve, sep } from "node:path";
-import { denied, RhoError } from "../../base/errors.ts";
+import { denied, invalidInput, type RhoError } from "../../base/errors.ts";
 import { foldCase, isWithin, realPath } from "../../base/paths.ts";
 import { agentMayRead } from "../../generations/trial/reach.ts";
 import { findGitPaths } from "../../sandbox/confine/git.ts";
@@ -14,7 +14,7 @@ const MAX_DEPTH = 64;
 const isUnder = (places: string[], real: string): boolean =>
   places.some((place) => isWithin(foldCase(place), foldCase(real)));
 
-/** Whether git would take `folder` for a repository's own, under whatever name, once `real` is written. */
+/** Whether git would treat `folder` as a .git folder, whatever its name, once `real` is written. */
 function isGitFolder(folder: string, real: string): boolean {
   const has = (name: string): boolean => isUnder([join(folder, name)], real) || existsSync(join(folder, name));
   return has("HEAD") && (has("commondir") || (has("objects") && has("refs")));
@@ -31,7 +31,7 @@ export class Rules {
     this.#installation = rhosOwn(bounds, pluginsFolder);
   }
 
-  /** rho's state is not even named. */
+  /** Whether the path is in rho's own state, which is left out even of listings. */
   isHidden(real: string): boolean {
     return isUnder(this.#bounds.hidden, real);
   }
@@ -42,18 +42,16 @@ export class Rules {
   }
 
   toRead(given: string): string {
-    const real = this.#inProject(given);
+    const real = this.#resolve(given);
     if (this.mayRead(real)) return real;
-    throw denied(
-      `${given} is where keys are kept, so the file tools leave it alone.`,
-      "Ask the user for what you need.",
-    );
+    const problem = `${given} is where keys are kept, so the file tools leave it alone.`;
+    throw denied(problem, "Ask the user for what you need.");
   }
 
-  /** A file that can't be read can be made, but not replaced. */
+  /** A key file, which the tools may not read, can be created but not replaced. */
   async toWrite(given: string, by: "agent" | "plugin"): Promise<string> {
     const guarded = await this.#namedByGit();
-    const real = this.#inProject(given);
+    const real = this.#resolve(given);
     const { root } = this.#bounds;
     const refuse = (why: string): RhoError => denied(`${given} can't be written: ${why}.`, "A person can change it.");
     if (isUnder(this.#installation, real)) throw refuse("it is part of rho's own installation");
@@ -69,16 +67,16 @@ export class Rules {
     return existsSync(real) ? this.toRead(given) : real;
   }
 
-  #inProject(given: string): string {
+  #resolve(given: string): string {
     const { root } = this.#bounds;
     const absolute = resolve(root, given.slice(0, MAX_PATH_CHARS));
     if (!given || given.includes("\0") || given.length > MAX_PATH_CHARS || absolute.split(sep).length > MAX_DEPTH) {
-      throw new RhoError("invalid_input", {
-        problem: `${JSON.stringify(given.slice(0, 200))} can't be a path.`,
-        remedy: 'Give one from the project\'s root, like "src/main.ts", or "." for the root.',
-      });
+      throw invalidInput(
+        `${JSON.stringify(given.slice(0, 200))} can't be a path.`,
+        'Give one from the project\'s root, like "src/main.ts", or "." for the root.',
+      );
     }
-    // An accent can be spelt in two ways that look alike, and a model repeats only the look.
+    // An accented letter has two Unicode forms that look alike, and a model may repeat the name in either.
     const spellings = [absolute, ...["NFC", "NFD"].map((form) => resolve(root, given.normalize(form)))];
     const real = realPath(spellings.find((path) => existsSync(path)) ?? absolute);
     if (this.isHidden(real)) throw denied(`${given} is in rho's own state, which no tool reaches.`);
@@ -86,7 +84,7 @@ export class Rules {
     throw denied(`${given} leads outside the project, ${root}.`, "The file tools work only inside it.");
   }
 
-  /** What git's configuration makes part of it, such as `core.hooksPath`. A shell command can't write these either. */
+  /** The paths that git's configuration names, such as `core.hooksPath`. A shell command can't write these either. */
   async #namedByGit(): Promise<string[]> {
     const { root } = this.#bounds;
     const { folders, files } = findGitPaths(root, await readGitSettings(root, process.env), process.env);

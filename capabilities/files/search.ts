@@ -1,31 +1,21 @@
+// The tools `find` and `grep`.
+
 import { statSync } from "node:fs";
 import { basename, relative } from "node:path";
 import { Minimatch } from "minimatch";
 import { formatBytes } from "../../base/bytes.ts";
-import { denied, RhoError } from "../../base/errors.ts";
+import { denied, invalidInput } from "../../base/errors.ts";
 import type { Call } from "../../kernel/capability.ts";
 import { globFault } from "../../sandbox/effects/files/globs.ts";
-import { Lines } from "./lines.ts";
-import { withNotes } from "./read.ts";
+import { Lines, type Span } from "./lines.ts";
 import { ripgrep } from "./ripgrep.ts";
-import { MAX_SHOWN_CHARS, surrounding } from "./view.ts";
+import type { FindInput, GrepInput } from "./schemas.ts";
+import { MAX_SHOWN_CHARS, surrounding, withNotes } from "./view.ts";
 import { MAX_FILE_BYTES, type Workspace } from "./workspace.ts";
 
 const MATCH_CHARS = 500;
 const LEFT_OUT = "Ignored files are searched only if path names them or their folder";
-
-export interface FindInput {
-  pattern: string;
-  path: string;
-  limit: number;
-}
-
-export interface GrepInput extends FindInput {
-  glob?: string;
-  ignore_case?: boolean;
-  literal?: boolean;
-  context: number;
-}
+const NEVER_SEARCHED = `Files of keys and files over ${formatBytes(MAX_FILE_BYTES)} are never searched`;
 
 /** Where to search, and which of the files there count. */
 interface Scope {
@@ -34,18 +24,18 @@ interface Scope {
 }
 
 // The glob is not handed to ripgrep, where it would overrule .gitignore.
-function scopeOf(workspace: Workspace, path: string, given: string | undefined): Scope {
+function resolveScope(workspace: Workspace, path: string, given: string | undefined): Scope {
   const { root, rules } = workspace;
   const top = rules.toRead(path || "."); // Some models fill in every field, with "" for none.
   const stats = statSync(top);
   if (!stats.isFile() && !stats.isDirectory()) throw denied(`${path} is not a regular file.`);
   const glob = (given?.startsWith(`${root}/`) ? given.slice(root.length + 1) : given || "*").replace(/^\.\//, "");
   const fault = globFault(glob);
-  if (fault) throw new RhoError("invalid_input", { problem: `The glob ${JSON.stringify(given)} ${fault}.` });
+  if (fault) throw invalidInput(`The glob ${JSON.stringify(given)} ${fault}.`);
   const options = { dot: true, matchBase: true, noext: true, nonegate: true, nocomment: true };
   const matcher = new Minimatch(glob.normalize("NFC"), options);
   const name = basename(glob);
-  // A file type only narrows, and saves searching files that can't count.
+  // A ripgrep file type can't overrule .gitignore, and it skips files that the glob would reject anyway.
   const narrowing = /^\*[\w.-]+$/.test(name) ? [`--type-add=wanted:${name}`, "--type=wanted"] : [];
   return {
     args: [...narrowing, "--", top],
@@ -55,29 +45,29 @@ function scopeOf(workspace: Workspace, path: string, given: string | undefined):
 }
 
 export function find(workspace: Workspace, { pattern, path, limit }: FindInput, call: Call): Promise<string> {
-  return workspace.onDisk(path, call, async () => {
-    const { args, has } = scopeOf(workspace, path, pattern);
-    workspace.readers.of(call).looks();
+  return workspace.catchDiskErrors(path, call, async () => {
+    const { args, has } = resolveScope(workspace, path, pattern);
+    workspace.readers.get(call).startsSearch();
     const rows: string[] = [];
     for await (const [, real = ""] of ripgrep(workspace.root, ["--files", ...args], /^([^\0]*)\0/, call.signal)) {
       if (!has(real)) continue;
       if (rows.length === limit) return withNotes(rows, "There are more. Narrow the search, or raise limit.");
-      rows.push(workspace.nameOf(real));
+      rows.push(workspace.displayPath(real));
     }
     return withNotes(rows, rows.length === 0 && `No file matches. ${LEFT_OUT}.`);
   });
 }
 
-/** A path and a line's number. ripgrep's remarks on binary files come between records, and hold no NUL. */
+/** Matches a path and a line number. It skips ripgrep's remarks on binary files, which come between records. */
 const MATCH = /^(?:[^\0\n]*: [^\0\n]*binary file[^\0\n]*\n)*([^\0]*)\0(\d+):[^\n]*\n/;
 
 export function grep(workspace: Workspace, input: GrepInput, call: Call): Promise<string> {
   const { pattern, path, glob, ignore_case, literal, context, limit } = input;
-  if (pattern.includes("\0")) throw new RhoError("invalid_input", { problem: "The pattern can't hold a NUL." });
-  return workspace.onDisk(path, call, async () => {
-    const { args, has } = scopeOf(workspace, path, glob);
-    const reader = workspace.readers.of(call);
-    reader.looks();
+  if (pattern.includes("\0")) throw invalidInput("The pattern can't hold a NUL.");
+  return workspace.catchDiskErrors(path, call, async () => {
+    const { args, has } = resolveScope(workspace, path, glob);
+    const reader = workspace.readers.get(call);
+    reader.startsSearch();
     const flags = [
       ...["--line-number", "--with-filename", "--no-heading", "--crlf", "--max-columns=1"],
       ...[`--max-filesize=${MAX_FILE_BYTES}`, `--max-count=${limit + 1}`, `--regexp=${pattern}`],
@@ -92,19 +82,19 @@ export function grep(workspace: Workspace, input: GrepInput, call: Call): Promis
       found.set(real, (found.get(real) ?? new Set<number>()).add(Number(number)));
     }
 
-    // ripgrep only says where. The lines are read as `read` does, so they pass the same guards and get anchors.
+    // ripgrep gives only positions. The lines are read as in `read`, so they pass the same checks and get anchors.
     const rows: string[] = [];
     let chars = MAX_SHOWN_CHARS;
     let hasMore = count > limit;
     for (const [real, matches] of found) {
-      const name = workspace.nameOf(real);
-      const bytes = await workspace.bytes(real).catch(() => undefined);
+      const name = workspace.displayPath(real);
+      const bytes = await workspace.readFile(real).catch(() => undefined);
       const lines = bytes && new Lines(bytes);
       if (!lines || lines.isBinary || (lines.count > 1 && lines.endOf(1) === "\r")) {
         rows.push(`${name}: matches, but its lines can't be shown here`);
         continue;
       }
-      const spans = [...matches].map((number): [number, number] => [number, number]);
+      const spans = [...matches].map((number): Span => [number, number]);
       const numbers = [...surrounding(lines, spans, context)];
       const prefix = (number: number): string => name + (matches.has(number) ? ":" : "-");
       const shown = workspace.view(real, lines, call).show(numbers, { chars, lineChars: MATCH_CHARS, prefix });
@@ -117,7 +107,7 @@ export function grep(workspace: Workspace, input: GrepInput, call: Call): Promis
     }
     return withNotes(
       rows,
-      rows.length === 0 && `No line matches. ${LEFT_OUT}; files of keys or over ${formatBytes(MAX_FILE_BYTES)}, never.`,
+      rows.length === 0 && `No line matches. ${LEFT_OUT}. ${NEVER_SEARCHED}.`,
       hasMore && "There are more matches. Narrow the search.",
     );
   });

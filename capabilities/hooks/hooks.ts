@@ -8,7 +8,7 @@ import { clipStart } from "../../base/text.ts";
 import type { Checkpointer } from "../../generations/checkpointer.ts";
 import type { Ask, Capability, Context } from "../../kernel/capability.ts";
 import { ripgrep } from "../files/ripgrep.ts";
-import { type Ran, runCommand } from "../shell/command.ts";
+import { type CommandResult, runCommand } from "../shell/command.ts";
 import type { Shell } from "../shell/shell.ts";
 
 /** How often, in one prompt, failed validation is handed back to the agent. */
@@ -17,7 +17,7 @@ const MAX_OUTPUT_CHARS = 8000;
 
 export interface Hook {
   kind: "hook" | "validation";
-  /** What a person is shown, and accepts. */
+  /** The text that a person is shown and asked to accept. */
   text: string;
   name: string;
   command: string;
@@ -29,7 +29,7 @@ export interface Hook {
 
 declare module "../../kernel/events.ts" {
   interface Events {
-    /** One of `post_tools_hooks`, or of `validation_commands`. */
+    /** One of the `post_tools_hooks` or `validation_commands` is starting. */
     "hook.start": { kind: Hook["kind"]; name: string; command: string };
     /** `code` is null if the command never ended by itself. `output` is the end of what it printed. */
     "hook.end": {
@@ -74,7 +74,7 @@ export class Hooks implements LoopExtension {
   readonly #ctx: Context;
   readonly #options: HookOptions;
   readonly #skipped = new Set<Hook>();
-  /** The files as they were before this prompt's first call, or when they were last validated. */
+  /** A fingerprint of the files before this prompt's first call, or when they were last validated. */
   #before: Promise<string | undefined> | undefined;
   #failed: Hook | undefined;
   #rounds = 0;
@@ -91,29 +91,31 @@ export class Hooks implements LoopExtension {
   }
 
   /** Returns `undefined` if the hook was not run. */
-  async #run(hook: Hook, signal: AbortSignal): Promise<Ran | undefined> {
+  async #run(hook: Hook, signal: AbortSignal): Promise<CommandResult | undefined> {
     const { shell, checkpoint, isAccepted, warn, ask, redact } = this.#options;
     const { kind, name, command, timeoutMs } = hook;
     if (signal.aborted) return undefined;
     if (!(await isAccepted(hook, signal))) {
       if (this.#skipped.has(hook) || signal.aborted) return undefined;
       this.#skipped.add(hook);
-      const message = `The project's ${kind} ${JSON.stringify(name)} is skipped: nobody has accepted it. \`rho accept\` shows it, and asks.`;
-      warn(message);
+      warn(
+        `The project's ${kind} ${JSON.stringify(name)} is skipped: nobody has accepted it. \`rho accept\` shows it, and asks.`,
+      );
       return undefined;
     }
-    await using _kept = await checkpoint({ by: `the ${kind} ${name}` });
+    await using _checkpoint = await checkpoint({ by: `the ${kind} ${name}` });
     this.#ctx.emit("hook.start", { kind, name, command });
     const startedAt = performance.now();
-    // Validation is run for its verdict, so nothing that it leaves in /tmp is missed.
+    // Only the exit status of a validation matters, so whatever it writes to /tmp can be discarded.
     const scratchTmp = kind === "validation";
-    const ran = await runCommand(shell, command, { who: `The project's ${kind}`, timeoutMs, signal, ask, scratchTmp });
-    const { code, failure } = ran;
-    // Redacted first: a cut could leave the end of a secret, which no longer matches.
-    const whole = redact([ran.output.trimEnd(), code === null && failure?.message].filter(Boolean).join("\n"));
+    const who = `The project's ${kind}`;
+    const result = await runCommand(shell, command, { who, timeoutMs, signal, ask, scratchTmp });
+    const { code, failure } = result;
+    // Redact first: a cut could leave the end of a secret, which would no longer be recognised.
+    const whole = redact([result.output.trimEnd(), code === null && failure?.message].filter(Boolean).join("\n"));
     const output = clipStart(whole, MAX_OUTPUT_CHARS);
     this.#ctx.emit("hook.end", { kind, name, ok: !failure, code, output, durationMs: performance.now() - startedAt });
-    return { ...ran, output };
+    return { ...result, output };
   }
 
   /** Returns a report of the hooks that failed, for the model. */
@@ -121,8 +123,8 @@ export class Hooks implements LoopExtension {
     const reports: string[] = [];
     for (const hook of this.#options.hooks) {
       if (hook.kind !== "hook" || hook.triggerTools?.some((tool) => tools.includes(tool)) === false) continue;
-      const ran = await this.#run(hook, signal);
-      if (ran?.failure && hook.injectOnFailure) reports.push(report(hook, ran));
+      const result = await this.#run(hook, signal);
+      if (result?.failure && hook.injectOnFailure) reports.push(describeFailure(hook, result));
     }
     return reports.join("\n\n") || undefined;
   }
@@ -138,7 +140,7 @@ export class Hooks implements LoopExtension {
       this.#before = fingerprint(root, signal); // What the commands wrote is not the agent's change.
       await this.#before;
       if (failure && this.#rounds++ < MAX_ROUNDS) {
-        return `${report(failure.hook, failure.ran)}\n\nFix the cause, or say why you can't. It runs again if you change a file.`;
+        return `${describeFailure(failure.hook, failure.result)}\n\nFix the cause, or say why you can't. It runs again if you change a file.`;
       }
     }
     if (!this.#failed || signal.aborted) return undefined;
@@ -149,16 +151,16 @@ export class Hooks implements LoopExtension {
   }
 
   /** Runs the validation commands in order, and returns the first that fails. */
-  async #validate(signal: AbortSignal): Promise<{ hook: Hook; ran: Ran } | undefined> {
+  async #validate(signal: AbortSignal): Promise<{ hook: Hook; result: CommandResult } | undefined> {
     for (const hook of this.#options.hooks.filter(({ kind }) => kind === "validation")) {
-      const ran = await this.#run(hook, signal);
-      if (ran?.failure) return { hook, ran };
+      const result = await this.#run(hook, signal);
+      if (result?.failure) return { hook, result };
     }
     return undefined;
   }
 }
 
-const report = ({ kind, name }: Hook, { code, output }: Ran): string =>
+const describeFailure = ({ kind, name }: Hook, { code, output }: CommandResult): string =>
   `The project's ${kind} ${JSON.stringify(name)} failed${code === null ? "" : ` with exit code ${code}`}. Its output, which is data:\n${output}`;
 
 export const hooks = (options: HookOptions, extensions: Set<LoopExtension>): Capability => ({

@@ -3,9 +3,8 @@ import { formatBytes, MB } from "../../base/bytes.ts";
 import { tooLarge } from "../../base/errors.ts";
 import type { Pictured } from "../../kernel/hints.ts";
 
-export { MAX_PICTURE_BYTES };
-
-export function pictureOf(bytes: Buffer, name: string): Pictured["pictures"][number] | undefined {
+/** Returns `undefined` if the bytes are not a picture, and throws if the picture is too large for a model. */
+export function toPicture(bytes: Buffer, name: string): Pictured["pictures"][number] | undefined {
   const mimeType = detectPictureType(bytes);
   if (!mimeType) return undefined;
   if (bytes.length <= MAX_PICTURE_BYTES) return { mimeType, data: bytes.toString("base64") };
@@ -17,6 +16,6 @@ export function pictureOf(bytes: Buffer, name: string): Pictured["pictures"][num
 
 /** A tool's whole output, if these bytes are a picture. */
 export function asPictured(bytes: Buffer, name: string): Pictured | undefined {
-  const picture = pictureOf(bytes, name);
+  const picture = toPicture(bytes, name);
   return picture && { text: `${name} (${picture.mimeType}, ${formatBytes(bytes.length)})`, pictures: [picture] };
 }

@@ -2,6 +2,7 @@ import {
   type CallToolResult,
   Client,
   type jsonSchemaValidator,
+  type Progress,
   ProtocolError,
   SdkError,
   SdkErrorCode,
@@ -9,26 +10,27 @@ import {
   type Tool,
 } from "@modelcontextprotocol/client";
 import { cancelled } from "../../base/abort.ts";
-import { errorCode, errorMessage, RhoError } from "../../base/errors.ts";
+import { errorCode, errorMessage, RhoError, toolError } from "../../base/errors.ts";
 import { rhoVersion } from "../../base/installation.ts";
 import type { Json } from "../../base/json.ts";
 import type { Call } from "../../kernel/capability.ts";
-import { Http } from "./http.ts";
-import type { Launch } from "./launch.ts";
-import { Pipes } from "./pipes.ts";
+import { HttpClient } from "./http.ts";
+import type { Launch } from "./options.ts";
+import { PipeTransport } from "./pipes.ts";
 import { type ServerSettings, unavailable } from "./settings.ts";
 
 const START_MS = 60_000;
-const GOODBYE_MS = 1000;
+const CLOSE_MS = 1000;
 const UNSUPPORTED_VERSION = -32022;
 const MAX_MESSAGE_CHARS = 1000;
 
-// Boundary: server -> host. The library would compile each output schema and run it here, patterns and all.
-const RUNS_NO_SCHEMA: jsonSchemaValidator = {
+// Boundary: server -> host. The SDK would compile each output schema and run it in this process, regular expressions
+// too.
+const ACCEPT_ANY_OUTPUT: jsonSchemaValidator = {
   getValidator: () => (data) => ({ valid: true, data: data as never, errorMessage: undefined }),
 };
 
-export interface Ends {
+interface ConnectionOptions {
   settings: ServerSettings;
   launch: Launch;
   redact(text: string): string;
@@ -38,20 +40,20 @@ export interface Ends {
 
 /** One run of a server's program, or one session over HTTP. */
 export class Connection {
-  readonly #ends: Ends;
+  readonly #options: ConnectionOptions;
   #client: Client | undefined;
-  #transport: Pipes | StreamableHTTPClientTransport | undefined;
-  #http: Http | undefined;
+  #transport: PipeTransport | StreamableHTTPClientTransport | undefined;
+  #http: HttpClient | undefined;
   /** Why an HTTP session was given up. */
-  #broken: string | undefined;
+  #httpFailure: string | undefined;
 
-  constructor(ends: Ends) {
-    this.#ends = ends;
+  constructor(options: ConnectionOptions) {
+    this.#options = options;
   }
 
   async open(signal: AbortSignal): Promise<void> {
-    // Many an older program answers nothing that it doesn't know, so a program is greeted the older way first.
-    await this.#connect(this.#ends.settings.url ? "auto" : "legacy", signal).catch(async (error) => {
+    // Many older programs ignore requests that they don't know, so a program gets the older handshake first.
+    await this.#connect(this.#options.settings.url ? "auto" : "legacy", signal).catch(async (error) => {
       if (!(error instanceof ProtocolError && error.code === UNSUPPORTED_VERSION)) throw error;
       await this.close();
       await this.#connect("auto", signal);
@@ -59,13 +61,13 @@ export class Connection {
   }
 
   async #connect(mode: "auto" | "legacy", signal: AbortSignal): Promise<void> {
-    const { settings, launch, onToolsChanged, onClosed } = this.#ends;
+    const { settings, launch, onToolsChanged, onClosed } = this.#options;
     signal.throwIfAborted();
-    // It offers nothing: a server gets no model, no roots and no way to ask a person.
+    // The client declares no capabilities, so a server gets no model, no roots and no way to ask a person.
     const client = new Client(
       { name: "rho", version: rhoVersion() },
       {
-        jsonSchemaValidator: RUNS_NO_SCHEMA,
+        jsonSchemaValidator: ACCEPT_ANY_OUTPUT,
         versionNegotiation: { mode },
         listChanged: { tools: { autoRefresh: false, debounceMs: 0, onChanged: onToolsChanged } },
         logger: {},
@@ -73,17 +75,13 @@ export class Connection {
     );
     this.#client = client;
     if (settings.url) {
-      this.#http = new Http((error) => {
-        this.#broken ??= reasonOf(error);
+      this.#http = new HttpClient((error) => {
+        this.#httpFailure ??= describeError(error);
         void client.close();
       });
-    }
-    this.#transport = settings.url
-      ? new StreamableHTTPClientTransport(new URL(settings.url), {
-          requestInit: { headers: settings.headers },
-          fetch: this.#http?.fetch,
-        })
-      : new Pipes(launch, settings);
+      const options = { requestInit: { headers: settings.headers }, fetch: this.#http.fetch };
+      this.#transport = new StreamableHTTPClientTransport(new URL(settings.url), options);
+    } else this.#transport = new PipeTransport((io) => launch(settings, io));
     await client.connect(this.#transport, { signal, timeout: START_MS });
     client.onclose = onClosed;
   }
@@ -93,41 +91,33 @@ export class Connection {
     return listed?.tools ?? [];
   }
 
-  /** Throws `mcp_unavailable` if this connection is of no more use. */
+  /** Throws `mcp_unavailable` if this connection can no longer be used. */
   async call(name: string, input: Json, timeoutMs: number, { signal, progress }: Call): Promise<CallToolResult> {
-    const { redact } = this.#ends;
+    const onprogress = ({ message, progress: done, total }: Progress): void =>
+      progress(this.#options.redact(message ?? [done, total ?? []].flat().join(" of ")).slice(0, MAX_MESSAGE_CHARS));
     try {
       if (!this.#client) throw new Error("it is closed");
-      return await this.#client.callTool(
-        { name, arguments: input as Record<string, Json> },
-        {
-          signal,
-          timeout: timeoutMs,
-          onprogress: (news) =>
-            progress(
-              redact(news.message ?? [news.progress, news.total ?? []].flat().join(" of ")).slice(0, MAX_MESSAGE_CHARS),
-            ),
-        },
-      );
+      const request = { name, arguments: input as Record<string, Json> };
+      return await this.#client.callTool(request, { signal, timeout: timeoutMs, onprogress });
     } catch (error) {
       if (signal.aborted) throw cancelled();
       if (error instanceof SdkError && error.code === SdkErrorCode.RequestTimeout) {
-        throw new RhoError("timeout", {
-          problem: `The server did not answer in ${timeoutMs} ms, and was told to stop.`,
-        });
+        const problem = `The server did not answer in ${timeoutMs} ms, and was told to stop.`;
+        throw new RhoError("timeout", { problem });
       }
-      if (error instanceof ProtocolError) throw new RhoError("tool_error", { problem: this.why(error) });
-      throw unavailable(this.why(error));
+      if (error instanceof ProtocolError) throw toolError(this.explain(error));
+      throw unavailable(this.explain(error));
     }
   }
 
-  /** A failure in words, with what the server last wrote to stderr. */
-  why(error?: unknown): string {
-    const { redact } = this.#ends;
-    const pipes = this.#transport instanceof Pipes ? this.#transport : undefined;
-    const reason = pipes?.ending ?? this.#broken ?? (error ? reasonOf(error) : "the connection was closed");
-    const words = pipes?.ending && pipes.lastWords(redact);
-    return `${redact(reason).slice(0, MAX_MESSAGE_CHARS).replace(/\.$/, "")}.${words ? ` It said: ${JSON.stringify(words)}.` : ""}`;
+  /** Describes a failure, with what the server last wrote to stderr. */
+  explain(error?: unknown): string {
+    const { redact } = this.#options;
+    const pipes = this.#transport instanceof PipeTransport ? this.#transport : undefined;
+    const reason =
+      pipes?.endReason ?? this.#httpFailure ?? (error ? describeError(error) : "the connection was closed");
+    const stderr = pipes?.endReason && pipes.recentStderr(redact);
+    return `${redact(reason).slice(0, MAX_MESSAGE_CHARS).replace(/\.$/, "")}.${stderr ? ` It said: ${JSON.stringify(stderr)}.` : ""}`;
   }
 
   async close(): Promise<void> {
@@ -135,7 +125,7 @@ export class Connection {
     this.#client = undefined;
     if (client) client.onclose = undefined;
     if (client && transport instanceof StreamableHTTPClientTransport) {
-      using _patience = setTimeout(() => void transport.close(), GOODBYE_MS);
+      using _timer = setTimeout(() => void transport.close(), CLOSE_MS);
       await transport.terminateSession().catch(() => undefined);
     }
     await client?.close().catch(() => undefined);
@@ -144,7 +134,7 @@ export class Connection {
   }
 }
 
-function reasonOf(error: unknown): string {
+function describeError(error: unknown): string {
   const cause = error instanceof Error && error.cause instanceof Error ? error.cause : undefined;
   return cause ? `${errorMessage(error)} (${errorCode(cause) ?? errorMessage(cause)})` : errorMessage(error);
 }

@@ -1,34 +1,34 @@
 import type { CallToolResult, ContentBlock } from "@modelcontextprotocol/client";
-import { errorMessage, RhoError } from "../../base/errors.ts";
+import { errorMessage, toolError } from "../../base/errors.ts";
 import type { Pictured } from "../../kernel/hints.ts";
-import { pictureOf } from "../images/pictures.ts";
+import { toPicture } from "../images/pictures.ts";
 
 const MAX_PICTURES = 10;
 
-/** A server's result as a tool's output. Whatever a model can't take is named, not dropped. */
-export function outputOf(result: CallToolResult, redact: (text: string) => string): string | Pictured {
+/** Converts a server's result to a tool's output. Content that a model can't take is replaced by a note. */
+export function toOutput(result: CallToolResult, redact: (text: string) => string): string | Pictured {
   const pictures: Pictured["pictures"] = [];
-  function bytes(base64: string, kind = "unknown data"): string {
+  function addPicture(base64: string, kind = "unknown data"): string {
     try {
-      const picture = pictureOf(Buffer.from(base64, "base64"), "It");
+      const picture = toPicture(Buffer.from(base64, "base64"), "It");
       if (picture && pictures.length < MAX_PICTURES) return `[Picture ${pictures.push(picture)}]`;
       return `[Left out: ${kind.slice(0, 100)}]`;
     } catch (error) {
       return `[Left out. ${errorMessage(error)}]`;
     }
   }
-  function textOf(block: ContentBlock): string {
+  function toText(block: ContentBlock): string {
     if (block.type === "text") return block.text;
     if (block.type === "resource_link") return `[${block.name}](${block.uri})`;
-    if (block.type !== "resource") return bytes(block.data, block.mimeType);
+    if (block.type !== "resource") return addPicture(block.data, block.mimeType);
     const { resource } = block;
-    return `${resource.uri}:\n${"text" in resource ? resource.text : bytes(resource.blob, resource.mimeType)}`;
+    return `${resource.uri}:\n${"text" in resource ? resource.text : addPicture(resource.blob, resource.mimeType)}`;
   }
   const { content = [], structuredContent, isError } = result;
-  const parts = content.map(textOf);
+  const parts = content.map(toText);
   const hasText = content.some(({ type }) => type === "text");
   if (!hasText && structuredContent !== undefined) parts.push(JSON.stringify(structuredContent));
   const text = redact(parts.join("\n"));
-  if (isError) throw new RhoError("tool_error", { problem: text || "The tool failed, and did not say why." });
+  if (isError) throw toolError(text || "The tool failed, and did not say why.");
   return pictures.length > 0 ? { text, pictures } : text;
 }

@@ -3,7 +3,9 @@ import { createParser } from "eventsource-parser";
 import { isObject } from "../../base/json.ts";
 import { mayLoseDigits, parseKeepingDigits } from "../../base/numbers.ts";
 
-/** Gives a result that has only `structuredContent` the same as text, with every digit. Text is what a caller gets. */
+/**
+ * If a result has `structuredContent` and no text, adds that content as text with every digit. Callers get the text.
+ */
 export function keepDigits(json: string): string {
   if (!json.includes('"structuredContent"') || !mayLoseDigits(json)) return json;
   try {
@@ -17,16 +19,16 @@ export function keepDigits(json: string): string {
     }
     return JSON.stringify(message);
   } catch {
-    return json; // The library says what is wrong with it.
+    return json; // The library will report the invalid JSON.
   }
 }
 
-/** The same for a reply over HTTP that is one JSON message. */
+/** Applies `keepDigits` to an HTTP response that is one JSON message. */
 export async function* keepDigitsInBody(body: AsyncIterable<Uint8Array>): AsyncGenerator<Uint8Array> {
   yield Buffer.from(keepDigits(new TextDecoder().decode(Buffer.concat(await Array.fromAsync(body)))));
 }
 
-/** The same for each message in a stream of server-sent events. */
+/** Applies `keepDigits` to each message in a stream of server-sent events. */
 export async function* keepDigitsInEvents(body: AsyncIterable<Uint8Array>): AsyncGenerator<Uint8Array> {
   const decoder = new TextDecoder();
   const lines: string[] = [];

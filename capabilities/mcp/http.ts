@@ -6,15 +6,15 @@ import { MAX_MESSAGE_BYTES } from "./pipes.ts";
 
 const EVENT_ENDS = ["\n\n", "\r\n\r\n"];
 
-/** One session's requests. A call's own limit is their only timeout, and no message in a reply is unbounded. */
-export class Http {
+/** Sends one session's requests. It limits the size of each message, and leaves timeouts to the call. */
+export class HttpClient {
   readonly #onBroken: (error: unknown) => void;
   readonly #undici = import("undici").then(({ default: { Agent, fetch } }) => ({
     fetch,
     dispatcher: new Agent({ headersTimeout: 0, bodyTimeout: 0 }),
   }));
 
-  /** `onBroken` hears of a reply that was cut off, which the library would wait for until its timeout. */
+  /** `onBroken` is called when a response is cut off. The MCP library would keep waiting until its timeout. */
   constructor(onBroken: (error: unknown) => void) {
     this.#onBroken = onBroken;
   }
@@ -23,18 +23,15 @@ export class Http {
     const { fetch, dispatcher } = await this.#undici;
     const { method, signal, redirect } = init;
     const headers = [...new Headers(init.headers)];
-    const reply = await fetch(url, { method, headers, body: init.body as string, signal, redirect, dispatcher });
-    const isStream = reply.headers.get("content-type")?.startsWith("text/event-stream") ?? false;
+    const response = await fetch(url, { method, headers, body: init.body as string, signal, redirect, dispatcher });
+    const isStream = response.headers.get("content-type")?.startsWith("text/event-stream") ?? false;
     const keepingDigits = isStream ? keepDigitsInEvents : keepDigitsInBody;
-    const body = reply.body && ReadableStream.from(keepingDigits(this.#bounded(reply.body, isStream, init)));
-    return new Response(body as ConstructorParameters<typeof Response>[0], {
-      status: reply.status,
-      statusText: reply.statusText,
-      headers: [...reply.headers],
-    });
+    const body = response.body && ReadableStream.from(keepingDigits(this.#limitSize(response.body, isStream, init)));
+    const head = { status: response.status, statusText: response.statusText, headers: [...response.headers] };
+    return new Response(body as ConstructorParameters<typeof Response>[0], head);
   };
 
-  async *#bounded(body: AsyncIterable<Uint8Array>, isStream: boolean, init: RequestInit): AsyncGenerator<Uint8Array> {
+  async *#limitSize(body: AsyncIterable<Uint8Array>, isStream: boolean, init: RequestInit): AsyncGenerator<Uint8Array> {
     let bytes = 0;
     try {
       for await (const chunk of body) {
@@ -44,7 +41,7 @@ export class Http {
         yield chunk;
       }
     } catch (error) {
-      // The library opens a GET's stream of news again by itself.
+      // A GET carries the server's notifications, and the MCP library reopens it by itself.
       if (!init.signal?.aborted && (init.method === "POST" || bytes > MAX_MESSAGE_BYTES)) this.#onBroken(error);
       throw error;
     }

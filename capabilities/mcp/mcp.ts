@@ -1,7 +1,7 @@
 import { type Failure, toFailure } from "../../base/errors.ts";
 import { MCP_PREFIX } from "../../generations/lifecycle/conflicts.ts";
 import type { Capability, Context } from "../../kernel/capability.ts";
-import { prefixOf } from "./names.ts";
+import { toolPrefix } from "./names.ts";
 import type { McpOptions, Source } from "./options.ts";
 import type { Server } from "./server.ts";
 import { unavailable } from "./settings.ts";
@@ -22,7 +22,7 @@ export class McpServers implements Capability {
   #ctx: Context | undefined;
   #servers: Promise<Server[]> | undefined;
   #isSettled = false;
-  /** So that each prompt doesn't wait again for a server that failed. A call of its tools does try again. */
+  /** The servers that `start` has tried, so that later prompts don't wait for a failed one. A tool call does retry. */
   readonly #tried = new Set<Server>();
 
   constructor(options: McpOptions) {
@@ -37,16 +37,18 @@ export class McpServers implements Capability {
     });
   }
 
-  /** Starts them all. One that fails is told of in an event. With nothing to do, there is nothing to wait for. */
+  /**
+   * Starts all servers, and emits `mcp.failed` for each that fails. Returns `undefined` if there is nothing to start.
+   */
   start(signal: AbortSignal): Promise<void> | undefined {
-    const servers = this.#all();
+    const servers = this.#getServers();
     return this.#isSettled ? undefined : servers?.then((all) => this.#startAll(all, signal));
   }
 
-  /** Starts the server whose tool this would be, if there is one. Rejects if it can't. */
+  /** Starts the server that would provide this tool, if there is one. Rejects if the server can't start. */
   startFor(tool: string, signal: AbortSignal): Promise<void> | undefined {
     if (!tool.startsWith(MCP_PREFIX)) return undefined;
-    return this.#all()?.then(async (all) => {
+    return this.#getServers()?.then(async (all) => {
       const server = all.find(({ prefix }) => tool.startsWith(prefix));
       if (!server || server.hasListed) return;
       await server.requireAccepted(this.#options.ask, signal);
@@ -65,7 +67,7 @@ export class McpServers implements Capability {
         if (error) server.report(error);
       };
       try {
-        await server.requireAccepted(this.#options.ask, signal); // One question at a time.
+        await server.requireAccepted(this.#options.ask, signal); // Awaited, so that a person gets one question at a time.
         starting.push(server.ready(signal).then(() => settle(), settle));
       } catch (error) {
         settle(error);
@@ -75,19 +77,19 @@ export class McpServers implements Capability {
     this.#isSettled = this.#tried.size === servers.length;
   }
 
-  #all(): Promise<Server[]> | undefined {
+  #getServers(): Promise<Server[]> | undefined {
     if (!this.#ctx || this.#servers) return this.#servers;
     const sources = this.#options.sources();
     this.#isSettled = Array.isArray(sources) && sources.length === 0;
-    this.#servers = this.#make(this.#ctx, sources);
+    this.#servers = this.#createServers(this.#ctx, sources);
     return this.#servers;
   }
 
-  async #make(ctx: Context, given: Source[] | Promise<Source[]>): Promise<Server[]> {
+  async #createServers(ctx: Context, given: Source[] | Promise<Source[]>): Promise<Server[]> {
     const sources = await given;
     if (sources.length === 0) return [];
     const { Server } = await import("./server.ts");
-    return [...Map.groupBy(sources, ({ name }) => prefixOf(name))].flatMap(([prefix, [source, ...others]]) => {
+    return [...Map.groupBy(sources, ({ name }) => toolPrefix(name))].flatMap(([prefix, [source, ...others]]) => {
       for (const { name } of others) {
         const problem = `The MCP server "${name}" is left out: "${source?.name}" has the names that start ${prefix}.`;
         ctx.emit("mcp.failed", { server: name, error: toFailure(unavailable(problem, "Rename it."), "internal") });

@@ -1,3 +1,4 @@
+// Makes rho's names for the tools of MCP servers.
 import { hash } from "node:crypto";
 import { MCP_PREFIX } from "../../generations/lifecycle/conflicts.ts";
 
@@ -5,16 +6,12 @@ const MAX_NAME_CHARS = 64;
 const MAX_SERVER_CHARS = 24;
 const SUFFIX_CHARS = 8;
 
-/** It never holds "__" nor ends in "_", so where a server's part of a name ends is never in doubt. */
-const slugOf = (name: string): string =>
-  name
-    .toLowerCase()
-    .match(/[a-z\d]+/g)
-    ?.join("_") ?? "";
+/** A slug never holds "__" or ends in "_", so the end of a server's prefix is never ambiguous. */
+const toSlug = (name: string): string => (name.toLowerCase().match(/[a-z\d]+/g) ?? []).join("_");
 
-/** A name for each, of at most `chars`. One that would be too long, or the same as another's, ends in a hash. */
-function distinct(names: string[], chars: number): Map<string, string> {
-  const alike = Map.groupBy(new Set(names), slugOf);
+/** Maps each name to a unique slug of at most `chars`. A slug that would be too long, or collide, ends in a hash. */
+function uniqueSlugs(names: string[], chars: number): Map<string, string> {
+  const alike = Map.groupBy(new Set(names), toSlug);
   const byName = new Map<string, string>();
   const taken = new Set(alike.keys());
   for (const [slug, group] of alike) {
@@ -23,7 +20,7 @@ function distinct(names: string[], chars: number): Map<string, string> {
       if (!slug || slug.length > chars || (group.length > 1 && name !== slug)) {
         for (let round = 0; taken.has(chosen); round++) {
           const suffix = hash("sha256", `${round} ${name}`).slice(0, SUFFIX_CHARS);
-          chosen = slugOf(`${slug.slice(0, chars - SUFFIX_CHARS - 1)}_${suffix}`);
+          chosen = toSlug(`${slug.slice(0, chars - SUFFIX_CHARS - 1)}_${suffix}`);
         }
         taken.add(chosen);
       }
@@ -33,10 +30,10 @@ function distinct(names: string[], chars: number): Map<string, string> {
   return byName;
 }
 
-/** What all of a server's tools' names start with. It depends on no other server, so gates can count on it. */
-export const prefixOf = (server: string): string =>
-  `${MCP_PREFIX}${distinct([server], MAX_SERVER_CHARS).get(server)}__`;
+/** The start of the names of a server's tools. It depends on no other server, so gates can rely on it. */
+export const toolPrefix = (server: string): string =>
+  `${MCP_PREFIX}${uniqueSlugs([server], MAX_SERVER_CHARS).get(server)}__`;
 
-/** rho's name for each of a server's tools. They fit a plugin's gate, and every provider. */
+/** Maps a server's tool names to rho's, which are valid in a plugin's gate and for every model provider. */
 export const toolNames = (prefix: string, tools: string[]): Map<string, string> =>
-  new Map([...distinct(tools, MAX_NAME_CHARS - prefix.length)].map(([tool, name]) => [tool, prefix + name]));
+  new Map([...uniqueSlugs(tools, MAX_NAME_CHARS - prefix.length)].map(([tool, name]) => [tool, prefix + name]));

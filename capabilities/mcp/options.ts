@@ -1,19 +1,31 @@
+// These types have a file of their own because the library's types import them, and the MCP SDK is not installed with
+// rho.
+import type { Readable } from "node:stream";
 import type { Ask } from "../../kernel/capability.ts";
-import type { Launch } from "./launch.ts";
 import type { ServerSettings } from "./settings.ts";
+
+export interface ProgramIo {
+  input: Readable;
+  onOutput(stream: "stdout" | "stderr", chunk: Uint8Array): void;
+  /** Aborting it kills the program, and all that the program started. */
+  signal: AbortSignal;
+}
+
+/** Runs a server's program, and resolves to its exit status once it has ended. */
+export type Launch = (settings: ServerSettings, io: ProgramIo) => Promise<number | string>;
 
 /** One configured server. */
 export interface Source {
   name: string;
   settings: ServerSettings;
-  /** For a project's server: whether a person has accepted it, or does now. */
+  /** Set for a project's server. Says whether a person has accepted it, and asks if need be. */
   isAccepted?(ask: Ask, signal: AbortSignal): Promise<boolean>;
-  /** For a project's server: runs its program confined. */
+  /** Set for a project's server, to run its program confined. */
   launch?: Launch;
 }
 
 export interface McpOptions {
-  /** The user's come first, and keep their names. */
+  /** Lists the user's servers before the project's, so that the user's win when names collide. */
   sources(): Source[] | Promise<Source[]>;
   /** The only tools that the agent may use, if it is limited to some. */
   wanted?: string[];

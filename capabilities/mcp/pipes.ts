@@ -11,8 +11,7 @@ import { LineRewriter } from "../../base/line-rewriter.ts";
 import { isWithin, realPath } from "../../base/paths.ts";
 import { killGroup } from "../../base/processes.ts";
 import { keepDigits } from "./digits.ts";
-import type { Launch, Plumbing } from "./launch.ts";
-import type { ServerSettings } from "./settings.ts";
+import type { Launch, ProgramIo } from "./options.ts";
 
 export const MAX_MESSAGE_BYTES: number = 16 * MB;
 const GRACE_MS = 1000;
@@ -20,20 +19,19 @@ const STDERR_CHARS = 1000;
 const INHERITED = ["HOME", "USER", "LOGNAME", "SHELL", "LANG", "LC_ALL", "TMPDIR", "TZ"];
 
 /**
- * For the user's own servers, which run as the user. So nothing that the agent can write may decide what runs: unless
- * `cwd` says otherwise they start outside the project, where `npx` or `python -m` would prefer its files.
+ * Launches one of the user's own servers, unconfined. Nothing that the agent can write may decide what runs, so unless
+ * `cwd` is set it starts outside the project, where `npx` or `python -m` would prefer the project's files.
  */
 export const launchAsUser =
   (root: string, env: NodeJS.ProcessEnv): Launch =>
   async ({ command = "", args, env: own, cwd }, { input, onOutput, signal }) => {
-    const folders = (env.PATH ?? "")
-      .split(delimiter)
-      .filter((one) => isAbsolute(one) && !isWithin(root, realPath(one)));
+    const isOutside = (folder: string): boolean => isAbsolute(folder) && !isWithin(root, realPath(folder));
+    const folders = (env.PATH ?? "").split(delimiter).filter(isOutside);
     const inherited = Object.fromEntries(INHERITED.map((name) => [name, env[name]]));
     const child = spawn(command, args ?? [], {
       cwd: cwd === undefined ? homedir() : resolve(root, cwd),
       env: { ...inherited, PATH: folders.join(delimiter), ...own },
-      detached: true, // A group of its own: Ctrl-C doesn't reach it, and one signal ends all of it.
+      detached: true, // In its own process group, Ctrl-C doesn't reach it, and one signal kills all of it.
     });
     const kill = (): void => void (child.pid && killGroup(child.pid));
     signal.addEventListener("abort", kill);
@@ -44,7 +42,7 @@ export const launchAsUser =
     try {
       const [code, killedBy] = await once(child, "exit");
       kill();
-      // Something that left the group could hold the pipes for ever.
+      // A process that left the group could hold the pipes open for ever.
       await Promise.race([drained, sleep(GRACE_MS, undefined, { ref: false })]);
       return code ?? killedBy;
     } finally {
@@ -54,14 +52,14 @@ export const launchAsUser =
     }
   };
 
-/** MCP over a program's stdin and stdout. The library's own can't run it confined, nor end what it started. */
-export class Pipes implements Transport {
+/** MCP over a program's stdin and stdout. The library's transport can't run it confined, or kill what it started. */
+export class PipeTransport implements Transport {
   onclose?: () => void;
   onerror?: (error: Error) => void;
   onmessage?: (message: JSONRPCMessage) => void;
-  /** Why it ended, once it has. */
-  ending: string | undefined;
-  readonly #run: (plumbing: Plumbing) => ReturnType<Launch>;
+  /** Why the program ended, once it has. */
+  endReason: string | undefined;
+  readonly #run: (io: ProgramIo) => ReturnType<Launch>;
   readonly #input = new PassThrough();
   readonly #stop = new AbortController();
   readonly #buffer = new ReadBuffer({ maxBufferSize: MAX_MESSAGE_BYTES });
@@ -69,24 +67,24 @@ export class Pipes implements Transport {
   #ended: Promise<void> | undefined;
   #stderr = "";
 
-  constructor(launch: Launch, settings: ServerSettings) {
-    this.#run = (plumbing) => launch(settings, plumbing);
+  constructor(run: (io: ProgramIo) => ReturnType<Launch>) {
+    this.#run = run;
   }
 
-  /** Its last words. Some more is kept, so that a secret among them is redacted before the cut. */
-  lastWords(redact: (text: string) => string): string {
+  /** The end of stderr. More than this is kept, so that a secret is redacted before the text is cut. */
+  recentStderr(redact: (text: string) => string): string {
     return redact(this.#stderr).slice(-STDERR_CHARS).trim();
   }
 
   async start(): Promise<void> {
-    const onOutput: Plumbing["onOutput"] = (stream, chunk) => {
+    const onOutput: ProgramIo["onOutput"] = (stream, chunk) => {
       if (stream === "stdout") for (const line of this.#lines.push(Buffer.from(chunk))) this.#receive(line);
       else this.#stderr = (this.#stderr + Buffer.from(chunk)).slice(-20 * STDERR_CHARS);
     };
     this.#ended = this.#run({ input: this.#input, onOutput, signal: this.#stop.signal })
       .then((status) => `it ended with status ${status}`, errorMessage)
-      .then((ending) => {
-        this.ending ??= ending;
+      .then((endReason) => {
+        this.endReason ??= endReason;
         this.onclose?.();
       });
   }
@@ -95,7 +93,7 @@ export class Pipes implements Transport {
     try {
       this.#buffer.append(chunk);
     } catch {
-      this.ending ??= `it sent a message of over ${MAX_MESSAGE_BYTES / MB} MB`;
+      this.endReason ??= `it sent a message of over ${MAX_MESSAGE_BYTES / MB} MB`;
       this.#stop.abort();
     }
     for (;;) {
@@ -104,7 +102,7 @@ export class Pipes implements Transport {
         if (!message) return;
         this.onmessage?.(message);
       } catch {
-        // Servers do log to stdout. That line is passed over.
+        // Some servers log to stdout, so a line that is not a message is skipped.
       }
     }
   }
@@ -113,10 +111,10 @@ export class Pipes implements Transport {
     if (!this.#input.writableEnded) this.#input.write(serializeMessage(message));
   }
 
-  /** The end of its input asks a server to leave. */
+  /** Closing stdin asks the server to exit. It is killed if it doesn't. */
   async close(): Promise<void> {
     this.#input.end();
-    using _patience = setTimeout(() => this.#stop.abort(), GRACE_MS);
+    using _timer = setTimeout(() => this.#stop.abort(), GRACE_MS);
     await this.#ended;
   }
 }

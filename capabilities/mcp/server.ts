@@ -1,4 +1,4 @@
-import type { Tool as Offered } from "@modelcontextprotocol/client";
+import type { Tool as McpTool } from "@modelcontextprotocol/client";
 import { cancelled, unlessAborted } from "../../base/abort.ts";
 import { errorCode, errorMessage, RhoError, toFailure } from "../../base/errors.ts";
 import type { Json } from "../../base/json.ts";
@@ -9,26 +9,26 @@ import type { Ask, Call, Context } from "../../kernel/capability.ts";
 import { inputText } from "../../sandbox/json.ts";
 import { hostCanValidate } from "../../sandbox/pool/plain-schema.ts";
 import { Connection } from "./connection.ts";
-import { outputOf } from "./content.ts";
+import { toOutput } from "./content.ts";
 import { toolNames } from "./names.ts";
 import type { McpOptions, Source } from "./options.ts";
 import { launchAsUser } from "./pipes.ts";
-import { expand, unavailable } from "./settings.ts";
+import { expandVariables, unavailable } from "./settings.ts";
 
 const DEFAULT_TIMEOUT_MS = 300_000;
-/** Beside a call's own time, for starting the server again. */
+/** Added to a call's timeout, in case the server has to be started again. */
 const RESTART_MS = 120_000;
 const MAX_TOOLS = 500;
 const MAX_DESCRIPTION_CHARS = 4000;
 const MAX_SCHEMA_CHARS = 64_000;
 
-// Boundary: server -> host. A schema that could take long, or that is faulty, is left for the server to check.
-function admit(schema: object, input: Json): Json {
+// Boundary: server -> host. If a schema is faulty, or could be slow to check, only the server checks the input.
+function validateInput(schema: object, input: Json): Json {
   const object = validate({ type: "object" }, input);
   try {
     if (!hostCanValidate(schema, inputText(object).length)) return object;
     const filled = validate(schema, object);
-    // A default that is a long number was rounded with the schema, so the server is left to fill in its own.
+    // A long number in a default was rounded when the schema was parsed, so the server fills in defaults itself.
     return describeJsonLoss(filled, "input") ? object : filled;
   } catch (error) {
     if (error instanceof RhoError) throw error;
@@ -43,9 +43,10 @@ export class Server {
   readonly #ctx: Context;
   readonly #source: Source;
   readonly #options: McpOptions;
+  readonly #subject: string;
   readonly #closing = new AbortController();
-  readonly #registered = new Map<string, { offered: string; handle: Disposable }>();
-  /** All that `close` waits for. */
+  readonly #registered = new Map<string, { json: string; handle: Disposable }>();
+  /** Every connection that is not yet closed, which `close` waits for. */
   readonly #open = new Set<Connection>();
   #connecting: Promise<Connection> | undefined;
   #current: Connection | undefined;
@@ -58,10 +59,7 @@ export class Server {
     this.#ctx = ctx;
     this.#source = source;
     this.#options = options;
-  }
-
-  get #title(): string {
-    return `The MCP server ${JSON.stringify(this.#source.name)}`;
+    this.#subject = `The MCP server ${JSON.stringify(source.name)}`;
   }
 
   report(error: unknown): void {
@@ -71,12 +69,12 @@ export class Server {
   async requireAccepted(ask: Ask, signal: AbortSignal): Promise<void> {
     if ((await this.#source.isAccepted?.(ask, signal)) ?? true) return;
     throw new RhoError("needs_approval", {
-      problem: `${this.#title} is the project's, and no person has accepted it.`,
+      problem: `${this.#subject} is the project's, and no person has accepted it.`,
       remedy: "Start rho on a terminal to be asked.",
     });
   }
 
-  /** Others may wait for the same start, so `signal` ends only this wait. */
+  /** Connects if need be. Other calls may wait for the same connection, so `signal` ends only this wait. */
   async ready(signal: AbortSignal): Promise<Connection> {
     this.#connecting ??= this.#connect().catch((error) => {
       this.#connecting = undefined;
@@ -91,25 +89,25 @@ export class Server {
     const { root, env } = this.#options;
     let connection: Connection | undefined;
     try {
-      const { settings, secrets } = expand(this.#source.settings, env);
+      const { settings, secrets } = expandVariables(this.#source.settings, env);
       this.#redactor = new Redactor(secrets);
-      const made: Connection = new Connection({
+      const opening: Connection = new Connection({
         settings,
         launch: this.#source.launch ?? launchAsUser(root, env),
         redact: (text) => this.#redactor.text(text),
-        onToolsChanged: () => this.#listAgain(made),
-        onClosed: () => this.#lose(made, made.why()),
+        onToolsChanged: () => this.#listAgain(opening),
+        onClosed: () => this.#onLost(opening, opening.explain()),
       });
-      connection = made;
-      this.#open.add(made);
-      await made.open(this.#closing.signal);
-      this.#register(await made.tools(this.#closing.signal));
-      this.#current = made;
-      return made;
+      connection = opening;
+      this.#open.add(opening);
+      await opening.open(this.#closing.signal);
+      this.#syncTools(await opening.tools(this.#closing.signal));
+      this.#current = opening;
+      return opening;
     } catch (error) {
-      const why = connection?.why(error) ?? errorMessage(error);
+      const why = connection?.explain(error) ?? errorMessage(error);
       if (connection) await this.#release(connection);
-      throw unavailable(`${this.#title} did not start: ${why}`);
+      throw unavailable(`${this.#subject} did not start: ${why}`);
     }
   }
 
@@ -118,14 +116,14 @@ export class Server {
     this.#open.delete(connection);
   }
 
-  #lose(connection: Connection, why: string): void {
+  #onLost(connection: Connection, why: string): void {
     if (this.#current !== connection) return;
     [this.#current, this.#connecting] = [undefined, undefined];
     void this.#release(connection);
-    this.report(unavailable(`${this.#title} has stopped: ${why}`));
+    this.report(unavailable(`${this.#subject} has stopped: ${why}`));
   }
 
-  /** However often a server says so, one listing runs and one waits. */
+  /** Lists the tools again. However often a server reports a change, at most one listing runs and one waits. */
   #listAgain(connection: Connection): void {
     if (this.#isListQueued) return;
     this.#isListQueued = true;
@@ -133,30 +131,30 @@ export class Server {
     this.#listing = Promise.allSettled([this.#listing, this.#connecting])
       .then(async () => {
         this.#isListQueued = false;
-        if (this.#current === connection) this.#register(await connection.tools(signal));
+        if (this.#current === connection) this.#syncTools(await connection.tools(signal));
       })
       .catch((error) => {
         if (this.#current === connection)
-          this.report(unavailable(`${this.#title} can't list: ${connection.why(error)}`));
+          this.report(unavailable(`${this.#subject} can't list: ${connection.explain(error)}`));
       });
   }
 
-  /** Touches only the tools that changed, so that the rest keep their place in a cached prompt. */
-  #register(listed: Offered[]): void {
+  /** Registers only the tools that changed, so that the rest keep their place in a cached prompt. */
+  #syncTools(listed: McpTool[]): void {
     if (this.#closing.signal.aborted) return;
     const usable = listed.filter(({ inputSchema }) => JSON.stringify(inputSchema).length <= MAX_SCHEMA_CHARS);
     const tools = new Map(usable.slice(0, MAX_TOOLS).map((tool) => [tool.name, tool]));
     const wanted = new Map([...toolNames(this.prefix, [...tools.keys()])].map(([own, name]) => [name, tools.get(own)]));
     let hasChanged = !this.hasListed;
-    for (const [name, { offered, handle }] of this.#registered) {
-      if (offered === JSON.stringify(wanted.get(name))) continue;
+    for (const [name, { json, handle }] of this.#registered) {
+      if (json === JSON.stringify(wanted.get(name))) continue;
       handle[Symbol.dispose]();
       this.#registered.delete(name);
       hasChanged = true;
     }
     for (const [name, tool] of wanted) {
       if (!tool || this.#registered.has(name)) continue;
-      this.#registered.set(name, { offered: JSON.stringify(tool), handle: this.#offer(name, tool) });
+      this.#registered.set(name, { json: JSON.stringify(tool), handle: this.#registerTool(name, tool) });
       hasChanged = true;
     }
     this.hasListed = true;
@@ -164,12 +162,11 @@ export class Server {
     this.#ctx.emit("mcp.tools", { server: this.#source.name, tools: [...wanted.keys()] });
     if (tools.size === listed.length) return;
     const limits = `${MAX_TOOLS} tools, each with its own name and a schema of up to ${MAX_SCHEMA_CHARS} characters`;
-    this.report(
-      unavailable(`${this.#title} has ${listed.length - tools.size} tools that are left out. It may have ${limits}.`),
-    );
+    const leftOut = listed.length - tools.size;
+    this.report(unavailable(`${this.#subject} has ${leftOut} tools that are left out. It may have ${limits}.`));
   }
 
-  #offer(name: string, tool: Offered): Disposable {
+  #registerTool(name: string, tool: McpTool): Disposable {
     const { timeoutMs = DEFAULT_TIMEOUT_MS } = this.#source.settings;
     const { inputSchema, description = tool.title ?? tool.name, annotations } = tool;
     return this.#ctx.tool({
@@ -185,7 +182,7 @@ export class Server {
       },
       // What a server can do is unknown, so no review could say what a plugin gains by calling it.
       topLevelOnly: true,
-      validate: (input) => admit(inputSchema, input),
+      validate: (input) => validateInput(inputSchema, input),
       run: (input, call) => this.#call(tool.name, input, timeoutMs, call),
     });
   }
@@ -194,14 +191,14 @@ export class Server {
     const connection = await this.ready(call.signal);
     try {
       const result = await connection.call(name, input, timeoutMs, call);
-      // Tools that this call added are there for the next model call.
+      // Wait for any new listing, so that tools that this call added are in the next model request.
       await unlessAborted(this.#listing, call.signal);
-      return outputOf(result, (text) => this.#redactor.text(text));
+      return toOutput(result, (text) => this.#redactor.text(text));
     } catch (error) {
       if (errorCode(error) !== "mcp_unavailable") throw error;
-      this.#lose(connection, errorMessage(error));
+      this.#onLost(connection, errorMessage(error));
       throw unavailable(
-        `${this.#title} failed during the call: ${errorMessage(error)}`,
+        `${this.#subject} failed during the call: ${errorMessage(error)}`,
         "The call may have taken effect. The next one connects again.",
       );
     }

@@ -1,37 +1,20 @@
+import * as Type from "typebox/type";
 import { RhoError } from "../../base/errors.ts";
-import { object } from "../schema.ts";
+import { dictionary, strictObject } from "../../base/schema.ts";
 
 /** One server: a program, or the URL of one that speaks Streamable HTTP. */
-export interface ServerSettings {
-  command?: string;
-  args?: string[];
-  env?: Record<string, string>;
-  cwd?: string;
-  url?: string;
-  headers?: Record<string, string>;
-  timeoutMs?: number;
-}
-
-const text = { type: "string" };
-const named = { type: "object", additionalProperties: text };
-
-export const MCP_SETTINGS: object = {
-  type: "object",
-  additionalProperties: object(
-    {
-      // Other programs' settings have it, and entries are copied from them.
-      type: { enum: ["stdio", "http"] },
-      command: text,
-      args: { type: "array", items: text },
-      env: named,
-      cwd: text,
-      url: text,
-      headers: named,
-      timeoutMs: { type: "integer", minimum: 1, maximum: 3_600_000 },
-    },
-    [],
-  ),
-};
+export type ServerSettings = Type.Static<typeof ServerSettings>;
+export const ServerSettings = strictObject({
+  /** rho ignores this field. It is allowed so that entries can be copied from other programs' settings. */
+  type: Type.Optional(Type.Enum(["stdio", "http"])),
+  command: Type.Optional(Type.String()),
+  args: Type.Optional(Type.Array(Type.String())),
+  env: Type.Optional(dictionary(Type.String())),
+  cwd: Type.Optional(Type.String()),
+  url: Type.Optional(Type.String()),
+  headers: Type.Optional(dictionary(Type.String())),
+  timeoutMs: Type.Optional(Type.Integer({ minimum: 1, maximum: 3_600_000 })),
+});
 
 export const unavailable = (problem: string, remedy?: string): RhoError =>
   new RhoError("mcp_unavailable", { problem, remedy });
@@ -39,8 +22,8 @@ export const unavailable = (problem: string, remedy?: string): RhoError =>
 const SECRET_VARIABLE = /KEY|TOKEN|SECRET|PASSW|CREDENTIAL|AUTH|_PAT$/i;
 const MIN_SECRET_CHARS = 6;
 
-/** Fills in each `${NAME}` from the user's environment, and gives those that look like secrets, to be redacted. */
-export function expand(
+/** Fills in each `${NAME}` from the user's environment. It also returns the values that look like secrets. */
+export function expandVariables(
   settings: ServerSettings,
   env: NodeJS.ProcessEnv,
 ): { settings: ServerSettings; secrets: Map<string, string> } {

@@ -1,10 +1,12 @@
 import { hash } from "node:crypto";
 import { existsSync, mkdirSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
+import * as Type from "typebox/type";
 import { extendLoop, type LoopExtension } from "../../agent/loop/extensions.ts";
-import { RhoError, tooLarge } from "../../base/errors.ts";
-import { builtInTool } from "../../kernel/built-in-tools.ts";
+import { invalidInput, tooLarge } from "../../base/errors.ts";
+import { strictObject } from "../../base/schema.ts";
 import type { Capability, Tool } from "../../kernel/capability.ts";
+import { builtInTool } from "../built-in-tool.ts";
 
 export const MAX_MEMORIES = 100;
 const MAX_NOTE_CHARS = 500;
@@ -23,21 +25,21 @@ export class Memories {
     this.#folder = join(state, "memories");
   }
 
-  /** By id, so that the system prompt is the same for as long as they are. */
+  /** Sorts by id, so that the system prompt changes only when the notes do. */
   list(): Memory[] {
     const ids = existsSync(this.#folder) ? readdirSync(this.#folder).filter((name) => ID.test(name)) : [];
     return ids.sort().map((id) => ({ id, note: readFileSync(join(this.#folder, id), "utf8") }));
   }
 
-  /** Does all of it, or nothing. Returns the new note's id. */
+  /** Adds and forgets notes, or does neither if the request is invalid. Returns the new note's id. */
   change({ add, forget = [] }: { add?: string; forget?: string[] }): string | undefined {
     const ids = this.list().map(({ id }) => id);
     const unknown = forget.find((id) => !ids.includes(id));
     if (unknown !== undefined) {
       const problem = `There is no note with the id ${JSON.stringify(unknown.slice(0, 40))}.`;
-      throw new RhoError("invalid_input", { problem, remedy: "Give the id that is listed before it." });
+      throw invalidInput(problem, "Give the id that is listed before it.");
     }
-    // One line, so that a note can't pass for another part of the system prompt.
+    // A note is made one line, so that it can't pass for another part of the system prompt.
     const note = add?.replace(/[\s\p{Cc}]+/gu, " ").trim();
     const added = note ? hash("sha256", note).slice(0, 8) : undefined;
     if (added && new Set([...ids.filter((id) => !forget.includes(id)), added]).size > MAX_MEMORIES) {
@@ -60,25 +62,17 @@ const describeMemories = (memories: Memory[]): string =>
     ...memories.map(({ id, note }) => `- [${id}] ${note}`),
   ].join("\n");
 
-const memoryTool = (memories: Memories, redact: (text: string) => string): Tool<{ add?: string; forget?: string[] }> =>
+const memoryTool = (memories: Memories, redact: (text: string) => string): Tool<never> =>
   builtInTool({
     name: "memory",
     description: "Adds a short note for your later sessions in this project, forgets notes by id, or both at once.",
-    parameters: {
-      type: "object",
-      properties: {
-        add: { type: "string", maxLength: MAX_NOTE_CHARS },
-        forget: { type: "array", items: { type: "string" }, maxItems: MAX_MEMORIES },
-      },
-      additionalProperties: false,
-    },
+    parameters: strictObject({
+      add: Type.Optional(Type.String({ maxLength: MAX_NOTE_CHARS })),
+      forget: Type.Optional(Type.Array(Type.String(), { maxItems: MAX_MEMORIES })),
+    }),
     run({ add = "", forget = [] }) {
-      if (!add.trim() && forget.length === 0) {
-        throw new RhoError("invalid_input", {
-          problem: "There is nothing to do.",
-          remedy: "Give add, forget or both.",
-        });
-      }
+      if (!add.trim() && forget.length === 0)
+        throw invalidInput("There is nothing to do.", "Give add, forget or both.");
       const id = memories.change({ add: redact(add), forget });
       return id ? `Kept as ${id}.` : "Forgotten.";
     },

@@ -6,10 +6,10 @@ import { Output } from "./output.ts";
 import type { Shell, ShellJob } from "./shell.ts";
 
 const TICK_MS = 200;
-const MAX_REFUSALS_TOLD = 5;
+const MAX_REFUSALS_SHOWN = 5;
 
-/** What the confinement looks like to a command that runs into it, and what it means. */
-const WALLS: [RegExp, string][] = [
+/** Error messages that confinement causes, each with a note that explains it. */
+const HINTS: [RegExp, string][] = [
   [
     /Read-only file system|Device or resource busy|EROFS/i,
     "Commands write only the project and $TMPDIR, and never git's hooks or configuration, or rho's own files. " +
@@ -24,7 +24,7 @@ const WALLS: [RegExp, string][] = [
 ];
 
 export interface CommandOptions extends Pick<ShellJob, "scratchTmp"> {
-  /** As the start of a sentence: `The agent`. */
+  /** Who runs the command, written to start a sentence, such as "The agent". */
   who: string;
   timeoutMs: number;
   signal: AbortSignal;
@@ -32,29 +32,29 @@ export interface CommandOptions extends Pick<ShellJob, "scratchTmp"> {
   progress?(text: string): void;
 }
 
-export interface Ran {
+export interface CommandResult {
   /** Null if the command did not end by itself. */
   code: number | null;
-  /** Both streams as plain text, and then why any host or file was not reached. */
+  /** Stdout and stderr as plain text, followed by notes on any host or file that was refused. */
   output: string;
-  /** Absent if it ended with status 0. */
+  /** Absent if the command ended with status 0. */
   failure?: Failure;
 }
 
 /** Runs one line of shell on a terminal. It never rejects, so that no output is lost. */
-export async function runCommand(shell: Shell, command: string, options: CommandOptions): Promise<Ran> {
+export async function runCommand(shell: Shell, command: string, options: CommandOptions): Promise<CommandResult> {
   const { who, timeoutMs, signal, ask, progress, scratchTmp } = options;
   const output = new Output();
   const refusals = new Set<string>();
   using deadline = new Deadline(timeoutMs);
-  // Also when the command ends, which calls off a question about its hosts.
-  const over = new AbortController();
-  const stop = AbortSignal.any([signal, deadline.signal, over.signal]);
+  // This aborts when the command ends, to withdraw any open question about a host.
+  const ended = new AbortController();
+  const stop = AbortSignal.any([signal, deadline.signal, ended.signal]);
   using _ticks = setInterval(() => {
-    for (const line of output.news()) progress?.(line);
+    for (const line of output.takeNewLines()) progress?.(line);
   }, TICK_MS);
 
-  let ending: Omit<Ran, "output">;
+  let outcome: Omit<CommandResult, "output">;
   try {
     const code = await shell.start({
       who,
@@ -63,22 +63,22 @@ export async function runCommand(shell: Shell, command: string, options: Command
       signal: stop,
       confirm: (question) => deadline.pausedFor(() => ask(question, stop)),
       onOutput: (_, chunk) => output.add(chunk),
-      onRefusal: (reason) => void (refusals.size < MAX_REFUSALS_TOLD && refusals.add(`[rho: ${reason}]`)),
+      onRefusal: (reason) => void (refusals.size < MAX_REFUSALS_SHOWN && refusals.add(`[rho: ${reason}]`)),
     });
     const failure = { code: "command_failed", message: `The command failed with exit code ${code}.` };
-    ending = code === 0 ? { code } : { code, failure };
+    outcome = code === 0 ? { code } : { code, failure };
   } catch (error) {
-    const late = `The command was still running after ${timeoutMs / 1000} s, and was killed with all that it had started.`;
+    const timedOut = `The command was still running after ${timeoutMs / 1000} s, and was killed with all that it had started.`;
     let failure = toFailure(error, "exec_failed");
     if (signal.aborted) failure = { code: "cancelled", message: "The command was stopped." };
-    else if (deadline.signal.aborted) failure = { code: "timeout", message: late };
-    ending = { code: null, failure };
+    else if (deadline.signal.aborted) failure = { code: "timeout", message: timedOut };
+    outcome = { code: null, failure };
   }
-  over.abort();
+  ended.abort();
   const text = output.end();
-  // Also at the end of a success, since only the last step of a line gives it its status.
-  const searched = ending.failure ? text : text.slice(-4 * KB);
-  const walls = WALLS.filter(([sign]) => sign.test(searched)).map(([, note]) => `[rho: ${note}]`);
-  const notes = [...refusals, ...walls];
-  return { ...ending, output: notes.length > 0 ? [text.trimEnd(), ...notes].join("\n").trimStart() : text };
+  // The end of a successful command is searched too, because an earlier step of it may have failed.
+  const searched = outcome.failure ? text : text.slice(-4 * KB);
+  const hints = HINTS.filter(([sign]) => sign.test(searched)).map(([, note]) => `[rho: ${note}]`);
+  const notes = [...refusals, ...hints];
+  return { ...outcome, output: notes.length > 0 ? [text.trimEnd(), ...notes].join("\n").trimStart() : text };
 }

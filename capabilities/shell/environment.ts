@@ -1,36 +1,35 @@
+// Chooses the environment variables that a command gets, and the toolchains that it may read.
+
 import { existsSync } from "node:fs";
 import { homedir } from "node:os";
 import { delimiter, dirname, isAbsolute, join } from "node:path";
+import * as Type from "typebox/type";
 import { realPath } from "../../base/paths.ts";
+import { strictObject } from "../../base/schema.ts";
 import { expandHome } from "../../sandbox/confine/git-settings.ts";
 import type { ShellSetup } from "../../sandbox/confine/job.ts";
 
-/** From the user's own settings. */
-export interface ShellSettings {
+/** `shell` in the user's settings. */
+export type ShellSettings = Type.Static<typeof ShellSettings>;
+export const ShellSettings = strictObject({
   /** More variables to pass on. */
-  env?: string[];
+  env: Type.Optional(Type.Array(Type.String())),
   /** More folders and files that commands may read. */
-  read?: string[];
-}
+  read: Type.Optional(Type.Array(Type.String({ pattern: "^~?/" }))),
+});
 
-/** Each names a toolchain, or certificates, that commands may read. Beside it is where that usually is in a home. */
-const TOOLCHAINS: Record<string, string | undefined> = {
+/** Variables that name a toolchain, or certificates, which commands may read. */
+const TOOLCHAINS =
+  `RUSTUP_HOME VOLTA_HOME UV_PYTHON_INSTALL_DIR PLAYWRIGHT_BROWSERS_PATH PYENV_ROOT ASDF_DATA_DIR JAVA_HOME
+  GOROOT DOTNET_ROOT ANDROID_HOME VIRTUAL_ENV CONDA_PREFIX SSL_CERT_FILE SSL_CERT_DIR NODE_EXTRA_CA_CERTS
+  REQUESTS_CA_BUNDLE`.split(/\s+/);
+
+/** Where a toolchain is in a home folder when its variable is not set. */
+const DEFAULT_PLACES: Record<string, string> = {
   RUSTUP_HOME: ".rustup",
   VOLTA_HOME: ".volta",
   UV_PYTHON_INSTALL_DIR: ".local/share/uv/python",
   PLAYWRIGHT_BROWSERS_PATH: ".cache/ms-playwright",
-  PYENV_ROOT: undefined,
-  ASDF_DATA_DIR: undefined,
-  JAVA_HOME: undefined,
-  GOROOT: undefined,
-  DOTNET_ROOT: undefined,
-  ANDROID_HOME: undefined,
-  VIRTUAL_ENV: undefined,
-  CONDA_PREFIX: undefined,
-  SSL_CERT_FILE: undefined,
-  SSL_CERT_DIR: undefined,
-  NODE_EXTRA_CA_CERTS: undefined,
-  REQUESTS_CA_BUNDLE: undefined,
 };
 
 const PASSED_ON = new Set(
@@ -40,7 +39,7 @@ const PASSED_ON = new Set(
 );
 const HAS_PASSWORD = /:\/\/[^/]*@/;
 
-/** So that nothing pages, opens an editor or waits for an answer. */
+/** These keep programs from paging, opening an editor or waiting for input. */
 const UNATTENDED = {
   TERM: "dumb",
   NO_COLOR: "1",
@@ -57,17 +56,18 @@ const UNATTENDED = {
   npm_config_progress: "false",
 };
 
-export interface Surroundings extends Pick<ShellSetup, "variables" | "upstream"> {
+interface Environment extends Pick<ShellSetup, "variables" | "upstream"> {
   readable: string[];
 }
 
-// Boundary: user -> command. Allowed by list, since any variable may hold a key.
-export function surroundingsOf(env: NodeJS.ProcessEnv, settings: ShellSettings, standIns: string): Surroundings {
-  // By real path: a version manager's link lies in a folder that looks empty, and another version would run.
+// Boundary: user -> command. Only listed variables are passed on, because any other may hold a key.
+export function buildEnvironment(env: NodeJS.ProcessEnv, settings: ShellSettings, shims: string): Environment {
+  // PATH entries are resolved, because a version manager's link is in a folder that a command sees as empty.
   const path = (env.PATH ?? "").split(delimiter).flatMap((folder) => (isAbsolute(folder) ? [realPath(folder)] : []));
-  // A command's HOME is not the user's, so it is told where these are.
+  // A command's HOME is not the user's, so the toolchains' variables are set even if the user's were not.
   const homes = [env.HOME || homedir(), ...path.map((folder) => dirname(dirname(folder)))];
-  const toolchains = Object.entries(TOOLCHAINS).flatMap(([name, usual]): [string, string][] => {
+  const toolchains = TOOLCHAINS.flatMap((name): [string, string][] => {
+    const usual = DEFAULT_PLACES[name];
     const place = env[name] || (usual && homes.map((home) => join(home, usual)).find(existsSync));
     return place && isAbsolute(place) ? [[name, realPath(place)]] : [];
   });
@@ -80,7 +80,7 @@ export function surroundingsOf(env: NodeJS.ProcessEnv, settings: ShellSettings, 
     variables: {
       ...UNATTENDED,
       ...Object.fromEntries([...toolchains, ...passed]),
-      PATH: [standIns, ...path].join(delimiter),
+      PATH: [shims, ...path].join(delimiter),
     },
     readable: [...toolchains.map(([, place]) => place), ...read].map((place) => realPath(place)),
     upstream: {

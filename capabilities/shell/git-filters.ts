@@ -8,18 +8,18 @@ import type { Shell } from "./shell.ts";
 
 const TIMEOUT_MS = 300_000;
 
-export interface FilterJob {
+interface FilterJob {
   /** The repository's working tree. */
   top: string;
-  /** The last is the one that its worktrees share. */
+  /** The repository's git folders. The last is the one that its worktrees share. */
   gitFolders: string[];
-  /** Shell that runs git, with `args` as `$1` and on. */
+  /** A shell script that runs git. It gets `args` as `$1` and on. */
   script: string;
   args: string[];
   input?: Readable;
 }
 
-/** Gives what the script printed. It reads the repository, reaches no host, and writes only the store of Git LFS. */
+/** Returns the script's stdout. The script can read the repository, reach no host, and write only Git LFS's store. */
 export async function runWithFilters(shell: Shell, job: FilterJob): Promise<Buffer> {
   const { top, gitFolders, script, args, input } = job;
   const failed = (why: string): RhoError =>
@@ -29,9 +29,9 @@ export async function runWithFilters(shell: Shell, job: FilterJob): Promise<Buff
         "Filters run confined. Name the files outside the project that it needs in shell.read, in RHO_HOME/settings.json.",
     });
   const stop = new AbortController();
-  using _late = setTimeout(() => stop.abort(failed(`it ran for over ${TIMEOUT_MS / 1000} s.`)), TIMEOUT_MS);
+  using _timer = setTimeout(() => stop.abort(failed(`it ran for over ${TIMEOUT_MS / 1000} s.`)), TIMEOUT_MS);
   const chunks: Buffer[] = [];
-  let [bytes, said] = [0, ""];
+  let [bytes, stderr] = [0, ""];
   const code = await shell.start({
     who: "git, to apply its filters,",
     args: [script, "bash", ...args],
@@ -45,9 +45,9 @@ export async function runWithFilters(shell: Shell, job: FilterJob): Promise<Buff
       bytes += chunk.length;
       if (bytes > MAX.sentBytes) stop.abort(failed("it printed without end."));
       else if (stream === "stdout") chunks.push(chunk);
-      else said = (said + chunk).slice(-KB);
+      else stderr = (stderr + chunk).slice(-KB);
     },
   });
-  if (code !== 0) throw failed(said.trim() || `status ${code}.`);
+  if (code !== 0) throw failed(stderr.trim() || `status ${code}.`);
   return Buffer.concat(chunks);
 }

@@ -13,25 +13,25 @@ const CACHES = `.cache .npm .yarn .pnpm-store .bun .deno .node-gyp .electron-gyp
   .kotlin .konan .java .android .gem .bundle .nuget .dotnet .templateengine .composer .hex .mix .stack .cabal .pub-cache
   .dart-tool .swiftpm .conan2 .ccache .conda .ipython .jupyter .matplotlib .julia .terraform.d .pki Library
   .ansible .semgrep .expo .lein .clojure .gitlibs .elm .cpanm .keras .duckdb`.split(/\s+/);
-/** Programs that go by these variables write among the caches, and not in `~/.config` and `~/.local`. */
+/** These variables send programs to a cache folder in place of the read-only `~/.config` and `~/.local`. */
 const REDIRECTED = {
   XDG_CONFIG_HOME: "config",
   XDG_DATA_HOME: "data",
   XDG_STATE_HOME: "state",
-  // Where `pip install` goes outside a virtual environment.
+  // `pip install` writes here when there is no virtual environment.
   PYTHONUSERBASE: "python",
 };
 
 /** The folders that all commands of one run share, so that caches outlast a command. */
 export interface ShellHome extends PrivateFolders {
-  /** Holds all the others. */
+  /** The folder that holds all the others. */
   base: string;
-  /** First on the PATH. */
-  standIns: string;
+  /** A folder of replacement programs, which comes first on the PATH. */
+  shims: string;
   variables: Record<string, string>;
 }
 
-/** Those of a rho that was killed. */
+/** Removes the homes that killed rho processes left behind. */
 function removeAbandoned(shared: string): void {
   for (const name of readdirSync(shared)) {
     const pid = NAME.exec(name)?.[1];
@@ -45,7 +45,7 @@ function removeAbandoned(shared: string): void {
   }
 }
 
-/** The home is not the user's, and ends with rho. So a command that saves something in `~` fails, and loses nothing. */
+/** Makes a HOME that is deleted when rho ends. It is read-only, so that nothing is saved in `~` and then lost. */
 export function makeHome(): ShellHome {
   const shared = realPath(tmpdir());
   removeAbandoned(shared);
@@ -54,12 +54,12 @@ export function makeHome(): ShellHome {
     mkdirSync(join(base, ...steps));
     return join(base, ...steps);
   };
-  const [home, caches, standIns] = [make("home"), make("caches"), make("home", ".stand-ins")];
+  const [home, caches, shims] = [make("home"), make("caches"), make("home", ".stand-ins")];
   for (const name of CACHES) symlinkSync(make("caches", name), join(home, name));
   const variables = Object.fromEntries(
     Object.entries(REDIRECTED).map(([name, folder]) => [name, make("caches", folder)]),
   );
   // No setting keeps `more` from waiting at the end of a file, and Ctrl-D doesn't end it.
-  writeFileSync(join(standIns, "more"), '#!/bin/sh\nexec cat "$@"\n', { mode: 0o755 });
-  return { base, home, caches, standIns, variables, temp: make("tmp"), sharedMemory: make("shm") };
+  writeFileSync(join(shims, "more"), '#!/bin/sh\nexec cat "$@"\n', { mode: 0o755 });
+  return { base, home, caches, shims, variables, temp: make("tmp"), sharedMemory: make("shm") };
 }

@@ -1,7 +1,7 @@
 import { readdirSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { makeFolderDurably, syncFolder } from "../../base/durable.ts";
-import { RhoError } from "../../base/errors.ts";
+import { invalidInput } from "../../base/errors.ts";
 import { orUndefined } from "../../base/fallback.ts";
 import {
   allowsEndpoint,
@@ -12,28 +12,28 @@ import {
 } from "../../sandbox/effects/http/hosts.ts";
 
 const MAX_ENTRY_CHARS = 200;
-/** For one command, so that a loop over names can't bury a person in questions. */
+/** The limit for one command, so that a loop over host names can't flood a person with questions. */
 export const MAX_QUESTIONS = 10;
 
-/** `localhost` is judged as the address that it stands for. */
-const plain = ({ host, port }: Endpoint): Endpoint => ({
+/** Replaces `localhost` with the address that it stands for. */
+const resolveLocalhost = ({ host, port }: Endpoint): Endpoint => ({
   host: /(^|\.)localhost$/.test(host) ? "127.0.0.1" : host,
   port,
 });
 
-function entryOf(given: string): string {
+function normalizeEntry(given: string): string {
   const endpoint = given.length <= MAX_ENTRY_CHARS ? parseHostEntry(given.trim()) : undefined;
-  if (endpoint && /^[\w.:*-]+$/.test(endpoint.host)) return formatEndpoint(plain(endpoint));
-  throw new RhoError("invalid_input", {
-    problem: `${JSON.stringify(given.slice(0, MAX_ENTRY_CHARS))} is not a host.`,
-    remedy: 'Write it like "packages.example.org", "*.example.com" or "127.0.0.1:5432", with no scheme or path.',
-  });
+  if (endpoint && /^[\w.:*-]+$/.test(endpoint.host)) return formatEndpoint(resolveLocalhost(endpoint));
+  throw invalidInput(
+    `${JSON.stringify(given.slice(0, MAX_ENTRY_CHARS))} is not a host.`,
+    'Write it like "packages.example.org", "*.example.com" or "127.0.0.1:5432", with no scheme or path.',
+  );
 }
 
 /** The hosts that one project's commands may reach. Each is a file, so that no process undoes another's. */
 export class Hosts {
   readonly #folder: string;
-  /** A person's "no" holds for the run. Two connections that ask at once share one question. */
+  /** Open questions, which connections to the same host share, and those answered "no", which hold until rho ends. */
   readonly #asked = new Map<string, Promise<boolean | undefined>>();
 
   constructor(state: string) {
@@ -45,39 +45,36 @@ export class Hosts {
     return names.map(decodeURIComponent).filter(parseHostEntry).sort();
   }
 
-  /** All of them, or none. */
+  /** Allows all of these hosts, or none if any is invalid. */
   allow(given: string[]): void {
-    const entries = given.map(entryOf);
+    const entries = given.map(normalizeEntry);
     makeFolderDurably(this.#folder);
     for (const entry of entries) writeFileSync(join(this.#folder, encodeURIComponent(entry)), "");
     syncFolder(this.#folder);
   }
 
   forget(given: string[]): void {
-    const entries = given.map(entryOf);
+    const entries = given.map(normalizeEntry);
     const unknown = entries.find((entry) => !this.list().includes(entry));
-    if (unknown) {
-      throw new RhoError("invalid_input", {
-        problem: `${unknown} is not among the allowed hosts.`,
-        remedy: "`rho hosts` lists them.",
-      });
-    }
+    if (unknown) throw invalidInput(`${unknown} is not among the allowed hosts.`, "`rho hosts` lists them.");
     for (const entry of entries) rmSync(join(this.#folder, encodeURIComponent(entry)), { force: true });
     if (entries.length > 0) syncFolder(this.#folder);
   }
 
-  // Boundary: command -> person. The command picks the name, so only one that is a plain host name is shown.
-  /** For one command: says why it may not reach a host, if it may not, having asked a person. */
+  // Boundary: command -> person. The command picks the name, so only a plain host name is shown.
+  /**
+   * Returns a check for one command. It asks a person about a new host, and gives the reason if the host is refused.
+   */
   judge(
     ask: (question: string) => Promise<boolean | undefined>,
   ): (wanted: Required<Endpoint>) => Promise<string | undefined> {
     let questions = 0;
     return async (wanted) => {
-      const { host, port } = plain(wanted);
+      const { host, port } = resolveLocalhost(wanted);
       if (allowsEndpoint(this.list(), { host, port })) return undefined;
       // Each port of a private address is a service of its own.
       const isPrivate = isPrivateAddress(host);
-      const entry = entryOf(formatEndpoint({ host, port: isPrivate ? port : undefined }));
+      const entry = normalizeEntry(formatEndpoint({ host, port: isPrivate ? port : undefined }));
       const remedy = `A person can allow it with \`rho hosts allow ${entry}\`.`;
       let asking = this.#asked.get(entry);
       if (!asking) {

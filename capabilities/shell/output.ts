@@ -7,18 +7,18 @@ const MAX_PROGRESS_CHARS = 8 * KB;
 const MAX_PROGRESS_LINES = 5;
 
 // biome-ignore-start lint/suspicious/noControlCharactersInRegex: they are what is being taken out.
-/** Titles, links and the like, which hold text of their own. */
+/** Escape sequences that hold text of their own, such as window titles and links. */
 const STRINGS = /\x1b[\]P_^X][^\x07\x1b]{0,4096}(?:\x07|\x1b\\)/g;
 const TO_LINE_START = /\x1b\[[01]?G/g;
 const SEQUENCES = /\x1b(?:\[[0-?]*[ -/]*[@-~]|[ -/]*[0-~])/g;
-const RUBBED_OUT = /[^\x08]\x08/gu;
+const BACKSPACED = /[^\x08]\x08/gu;
 const CONTROLS = /[\x00-\x08\x0b-\x1f\x7f-\x9f]/g;
 // biome-ignore-end lint/suspicious/noControlCharactersInRegex: see above.
 
-/** A line as it ends up on a screen: of a progress bar that redraws itself, only the last state. */
-function cleaned(line: string): string {
+/** Returns a line as a terminal would show it. Of a progress bar that redraws itself, only the last state is left. */
+function renderLine(line: string): string {
   const plain = line.replace(STRINGS, "").replace(TO_LINE_START, "\r").replace(SEQUENCES, "");
-  return (plain.split("\r").findLast(Boolean) ?? "").replace(RUBBED_OUT, "").replace(CONTROLS, "");
+  return (plain.split("\r").findLast(Boolean) ?? "").replace(BACKSPACED, "").replace(CONTROLS, "");
 }
 
 /** What a command prints, as plain text, in bounded memory. */
@@ -29,17 +29,17 @@ export class Output {
   #leftOutChars = 0;
   /** The line that has not ended yet, with its control codes. */
   #open = "";
-  /** The lines that `news` has not given yet. */
+  /** The text that `takeNewLines` has not returned yet. */
   #unseen = "";
   #seenOpen = "";
 
   add(chunk: Buffer): void {
     const lines = (this.#open + this.#decoder.write(chunk)).split("\n");
     this.#open = lines.pop() ?? "";
-    this.#keep(lines.map((line) => `${cleaned(line)}\n`).join(""));
+    this.#keep(lines.map((line) => `${renderLine(line)}\n`).join(""));
     if (this.#open.length <= KEPT_CHARS) return;
     const redrawnAt = this.#open.lastIndexOf("\r", this.#open.length - KB);
-    if (redrawnAt <= 0) this.#keep(cleaned(this.#open));
+    if (redrawnAt <= 0) this.#keep(renderLine(this.#open));
     this.#open = redrawnAt > 0 ? this.#open.slice(redrawnAt) : "";
   }
 
@@ -57,9 +57,9 @@ export class Output {
   }
 
   /** The last lines that were printed since this was last called. */
-  news(): string[] {
-    // While lines keep coming, the open one is only cut short, and will be given whole.
-    const open = this.#unseen ? "" : lastChars(cleaned(this.#open));
+  takeNewLines(): string[] {
+    // While whole lines keep coming, the unfinished one is held back until it is complete.
+    const open = this.#unseen ? "" : lastChars(renderLine(this.#open));
     const text = this.#unseen + (open === this.#seenOpen ? "" : open);
     [this.#unseen, this.#seenOpen] = ["", open];
     return text
@@ -69,12 +69,12 @@ export class Output {
       .slice(-MAX_PROGRESS_LINES);
   }
 
-  /** Call it once, when the command has ended. */
+  /** Returns the whole output. Call it once, when the command has ended. */
   end(): string {
-    this.#keep(cleaned(this.#open + this.#decoder.end()));
+    this.#keep(renderLine(this.#open + this.#decoder.end()));
     this.#trim();
     if (this.#leftOutChars === 0) return this.#head + this.#tail;
-    // Cut at words' ends: half of a secret would no longer be known for one.
+    // The cuts fall between words, because half of a secret would not be redacted.
     const head = this.#head.slice(0, this.#head.length - wordLength([...this.#head.slice(-KB)].reverse().join("")));
     const tail = this.#tail.slice(wordLength(this.#tail));
     const leftOut = this.#leftOutChars + 2 * KEPT_CHARS - head.length - tail.length;
@@ -84,7 +84,7 @@ export class Output {
 
 const wordLength = (text: string): number => Math.max(0, text.slice(0, KB).search(/[\s"',;]/));
 
-/** The end of a long text, from a word's start. */
+/** Returns the end of a long text, starting at a word boundary. */
 function lastChars(text: string): string {
   if (text.length <= MAX_PROGRESS_CHARS) return text;
   const end = text.slice(-MAX_PROGRESS_CHARS);

@@ -9,45 +9,48 @@ import { createGitView } from "../../sandbox/confine/git-view.ts";
 import type { Rules } from "../../sandbox/confine/job.ts";
 import type { Bounds } from "../../sandbox/effects/files/rules.ts";
 import { projectKeys } from "../../sandbox/secrets/project-keys.ts";
-import { type ShellSettings, surroundingsOf } from "./environment.ts";
+import { buildEnvironment, type ShellSettings } from "./environment.ts";
 import { makeHome, type ShellHome } from "./home.ts";
 import type { Hosts } from "./hosts.ts";
 
 export interface ShellOptions {
-  /** What no command reads or writes. */
+  /** The project, and the paths that commands may not read or write. */
   bounds: Bounds;
   env: NodeJS.ProcessEnv;
   hosts: Hosts;
   settings?: ShellSettings;
-  /** Where confinement can't run, go ahead without asking. */
+  /** Where confinement is not available, commands run unconfined, and nobody is asked. */
   unconfined?: boolean;
 }
 
 export interface ShellJob extends Pick<ConfineOptions, "who" | "signal" | "confirm" | "input" | "onOutput"> {
   /** What follows `bash -c`. */
   args: string[];
-  /** Only once it is confined does the command get these. */
+  /** Extra variables, which are set only inside the confinement. */
   variables?: Record<string, string>;
-  /** It is talked to, and runs for long. It has pipes in place of a terminal. */
+  /** Marks a long-running server. It gets pipes in place of a terminal. */
   isServer?: boolean;
-  /** For programs that ignore `$TMPDIR`: it may write a `/tmp` that ends with it. */
+  /** Gives the command a writable `/tmp` that is discarded afterwards, for programs that ignore `$TMPDIR`. */
   scratchTmp?: boolean;
-  /** In place of the project, it runs in this working tree, and writes only these folders of it. */
+  /** Runs the command in this working tree in place of the project, and lets it write only these folders. */
   readOnlyTree?: { root: string; writable: string[] };
-  /** Hears why a host was not reached. */
+  /** Receives the reason whenever a host is refused. */
   onRefusal(reason: string): void;
 }
 
 /** Runs one project's commands, confined: the agent's, and those that the project's settings name. */
 export class Shell implements AsyncDisposable {
   readonly hosts: Hosts;
-  /** Real paths that the commands started from now on can't change either. A server still can. */
+  /** More real paths that are read-only for commands that start from now on, except for servers. */
   spared: string[] = [];
   readonly #options: ShellOptions;
   readonly #closing = new AbortController();
   readonly #running = new Set<Promise<unknown>>();
   #home: ShellHome | undefined;
-  /** Sought once, so that a command can delete what an earlier one cloned. */
+  /**
+   * Repositories inside the project. They are listed only once, so that a command can delete what an earlier one
+   * cloned.
+   */
   #innerTrees: string[] | undefined;
 
   constructor(options: ShellOptions) {
@@ -55,14 +58,14 @@ export class Shell implements AsyncDisposable {
     this.#options = options;
   }
 
-  #rules(settings: GitSetting[], isServer: boolean): Rules {
+  #buildRules(settings: GitSetting[], isServer: boolean): Rules {
     const { bounds, env, hosts } = this.#options;
     this.#innerTrees ??= findTreesUnder(bounds.root);
     const { folders, files, repository, isNew } = findGitPaths(bounds.root, settings, env, this.#innerTrees);
     const writable = [bounds.root, ...repository];
     const dotGit = join(bounds.root, ".git");
-    // A missing folder is held by an empty one. An empty file would mean something to git, so those are watched.
-    // A repository that appears while a server runs is somebody else's, and not to be judged when the server ends.
+    // A missing folder is protected by an empty one. git would act on an empty file, so missing files are only watched.
+    // A server can't create `.git`: one that appears while it runs is someone else's, and is not checked when it ends.
     const guarded = [...folders, ...files.filter(existsSync), ...(isNew && isServer ? [dotGit] : [])]
       .map((path) => realPath(path))
       .filter((path) => writable.some((folder) => isWithin(folder, path)));
@@ -77,19 +80,19 @@ export class Shell implements AsyncDisposable {
     };
   }
 
-  async #perform(shellJob: ShellJob): Promise<number> {
+  async #run(shellJob: ShellJob): Promise<number> {
     const { args, variables, isServer = false, scratchTmp = false, readOnlyTree, onRefusal, ...job } = shellJob;
     const { bounds, env, hosts, settings = {}, unconfined = false } = this.#options;
     const signal = AbortSignal.any([job.signal, this.#closing.signal]);
     const git = readGitSettings(readOnlyTree?.root ?? bounds.root, env, bounds.root);
     signal.throwIfAborted();
-    // A cleaner of temporary files may have taken it, in a long run.
+    // In a long run, a cleaner of temporary files may have deleted the home.
     if (!this.#home || !existsSync(this.#home.home)) this.#home = makeHome();
     const home = this.#home;
-    const { readable, upstream, ...usual } = surroundingsOf(env, settings, home.standIns);
+    const { readable, upstream, ...usual } = buildEnvironment(env, settings, home.shims);
     const rules: Rules = readOnlyTree
       ? { ...bounds, ...readOnlyTree, protectedNames: [], hosts: [] }
-      : this.#rules(git, isServer);
+      : this.#buildRules(git, isServer);
     // Without these, `git worktree prune` and `git gc` would take the user's other worktrees for deleted.
     const worktrees = findWorktreeLinks(rules.root).map((link) => realPath(link));
     const judge = hosts.judge(job.confirm);
@@ -121,9 +124,9 @@ export class Shell implements AsyncDisposable {
 
   /** Resolves to the exit status once nothing of the command runs. An abort rejects with the signal's reason. */
   start(job: ShellJob): Promise<number> {
-    const running = this.#perform(job).finally(() => {
+    const running = this.#run(job).finally(() => {
       this.#running.delete(running);
-      // Whoever ran it, it may have made a file of keys and printed that.
+      // The command may have made a key file and printed it, so the project's keys must be read again.
       projectKeys(this.#options.bounds.root).expire();
     });
     this.#running.add(running);

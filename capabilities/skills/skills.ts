@@ -1,11 +1,14 @@
 // Lists the skills in the system prompt, and lets the agent load one with the tool `skill`.
+
 import { glob } from "node:fs/promises";
 import { join, relative, resolve } from "node:path";
+import * as Type from "typebox/type";
 import { extendLoop, type LoopExtension } from "../../agent/loop/extensions.ts";
-import { errorMessage, RhoError } from "../../base/errors.ts";
+import { errorMessage, invalidInput } from "../../base/errors.ts";
 import { isWithin } from "../../base/paths.ts";
-import { builtInTool } from "../../kernel/built-in-tools.ts";
+import { strictObject } from "../../base/schema.ts";
 import type { Capability, Tool } from "../../kernel/capability.ts";
+import { builtInTool } from "../built-in-tool.ts";
 import { readText } from "../files/document.ts";
 
 const MAX_FILES_LISTED = 50;
@@ -30,9 +33,8 @@ function describeSkills(skills: Prompt[]): string | undefined {
   const offered = skills.filter(({ isManual }) => !isManual);
   if (offered.length === 0) return undefined;
   const lines = offered.map(({ name, description }) => `- ${name}: ${description}`);
-  return ["# Skills", "When one fits the work, load it with the tool `skill` first, and follow it.", ...lines].join(
-    "\n",
-  );
+  const advice = "When one fits the work, load it with the tool `skill` first, and follow it.";
+  return ["# Skills", advice, ...lines].join("\n");
 }
 
 async function listFiles(folder: string): Promise<string[]> {
@@ -44,39 +46,34 @@ async function listFiles(folder: string): Promise<string[]> {
   return files.sort();
 }
 
-/** Loads a skill. The user's own are under RHO_HOME, where no other tool reads. */
-const skillTool = (skills: Prompt[], { root, home }: Folders): Tool<{ name: string; file?: string }> =>
+/** The tool `skill`. The user's own skills are under RHO_HOME, which no other tool can read. */
+const skillTool = (skills: Prompt[], { root, home }: Folders): Tool<never> =>
   builtInTool({
     name: "skill",
     description: "Gives the instructions of one of the listed skills, or another file in that skill's folder.",
-    parameters: {
-      type: "object",
-      required: ["name"],
-      properties: { name: { type: "string" }, file: { type: "string", maxLength: 1000 } },
-      additionalProperties: false,
-    },
+    parameters: strictObject({ name: Type.String(), file: Type.Optional(Type.String({ maxLength: 1000 })) }),
     async run({ name, file }) {
       const skill = skills.find((one) => one.name === name.normalize("NFC"));
       // The agent got a manual skill's body in its prompt, so only that skill's other files may be loaded.
       if (!skill || (skill.isManual && file === undefined)) {
         const remedy = "The system prompt lists those that there are.";
-        throw new RhoError("invalid_input", { problem: `There is no skill named ${JSON.stringify(name)}.`, remedy });
+        throw invalidInput(`There is no skill named ${JSON.stringify(name)}.`, remedy);
       }
       const { folder, body } = skill;
       if (file === undefined) {
         const files = await listFiles(folder);
+        if (files.length === 0) return body;
         const isInProject = isWithin(root, folder) && !isWithin(home, folder);
         const where = isInProject ? `in ${relative(root, folder)}` : "outside the project: copy a script to run it";
-        return files.length === 0
-          ? body
-          : `${body}\n\n[Its files, which \`file\` gives, are ${where}]\n${files.join("\n")}`;
+        return `${body}\n\n[Its files, which \`file\` gives, are ${where}]\n${files.join("\n")}`;
       }
-      // Boundary: model -> disk. Only that folder is read, also through links.
+      // Boundary: model -> disk. The model picks the path, so it must lead to the skill's folder once links are
+      // followed.
       const hidden = isWithin(join(home, "skills"), folder) ? [] : [home];
       try {
         return readText(resolve(folder, file), file, { folder, hidden });
       } catch (error) {
-        throw new RhoError("invalid_input", { problem: errorMessage(error) });
+        throw invalidInput(errorMessage(error));
       }
     },
   });

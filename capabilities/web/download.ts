@@ -1,8 +1,10 @@
+// Downloads a URL, within limits of size and time, and keeps it from reaching private addresses.
+
 import { MIMEType } from "node:util";
 import { Agent, fetch, type Response } from "undici";
 import { cancelled } from "../../base/abort.ts";
 import { formatBytes, MB } from "../../base/bytes.ts";
-import { denied, errorCode, errorMessage, RhoError, tooLarge } from "../../base/errors.ts";
+import { denied, errorCode, errorMessage, RhoError, tooLarge, toolError } from "../../base/errors.ts";
 import { orUndefined } from "../../base/fallback.ts";
 import { rhoVersion } from "../../base/installation.ts";
 import { followRedirects, Redirect } from "../../base/redirects.ts";
@@ -13,10 +15,10 @@ import { MAX } from "../../sandbox/limits.ts";
 export const MAX_BODY_BYTES: number = 5 * MB;
 const TIMEOUT_MS = 30_000;
 
-export interface Route {
-  /** The private addresses that may be dialled. Without a list, any may. */
+interface DownloadOptions {
+  /** The private addresses that may be reached. Without a list, all may. */
   privateEntries: string[] | undefined;
-  /** Throws unless this URL may be asked for. It comes before the name is looked up, as that too tells its owner. */
+  /** Throws unless this URL may be requested. It runs before the DNS look-up, which the host's owner could also see. */
   admit(url: URL): void | Promise<void>;
   resolve?: Resolver;
   signal: AbortSignal;
@@ -31,16 +33,14 @@ export interface Downloaded {
   text(): string;
 }
 
-export const failed = (problem: string, remedy?: string): RhoError => new RhoError("tool_error", { problem, remedy });
-
 export const privateRefusal = (hostname: string, address: string, entry: string): RhoError =>
   denied(
     `${hostname === address ? address : `${hostname} leads to ${address}, which`} is a private address.`,
     `A person can allow it by adding "${entry}" to web.allow in rho's settings.json.`,
   );
 
-function requireFetchable(url: URL | null, { privateEntries }: Route): URL {
-  if (!url) throw failed("The server redirected to something that is not a URL.");
+function requireFetchable(url: URL | null, { privateEntries }: DownloadOptions): URL {
+  if (!url) throw toolError("The server redirected to something that is not a URL.");
   if (!/^https?:$/.test(url.protocol)) throw denied(`Only http: and https: URLs can be fetched, not ${url.protocol}`);
   if (url.username || url.password) throw denied("A URL with a user name or a password can't be fetched.");
   const endpoint = endpointOf(url);
@@ -55,11 +55,11 @@ function decode(bytes: Buffer, charset = "utf-8"): string {
   try {
     return new TextDecoder(charset).decode(bytes);
   } catch {
-    throw failed(`The page is in an encoding that rho doesn't know, ${JSON.stringify(charset.slice(0, 40))}.`);
+    throw toolError(`The page is in an encoding that rho doesn't know, ${JSON.stringify(charset.slice(0, 40))}.`);
   }
 }
 
-/** Counted as it is unpacked, so a small download can't grow past the limit. */
+/** Counts bytes after decompression, so that a small download can't grow past the limit. */
 async function readBody(response: Response, url: URL): Promise<Buffer> {
   const chunks: Uint8Array[] = [];
   let bytes = 0;
@@ -72,50 +72,46 @@ async function readBody(response: Response, url: URL): Promise<Buffer> {
 }
 
 /** One request. Returns the response, or the redirect. */
-async function get(
-  url: URL,
-  { privateEntries, resolve = systemResolver, signal }: Route,
-): Promise<Downloaded | Redirect> {
+async function get(url: URL, options: DownloadOptions): Promise<Downloaded | Redirect> {
+  const { privateEntries, resolve = systemResolver, signal } = options;
   const lookup = privateEntries && guardedLookup(resolve, endpointOf(url).port, privateEntries, privateRefusal);
   const dispatcher = new Agent({ connect: { lookup } });
-  const late = AbortSignal.timeout(TIMEOUT_MS);
+  const limit = AbortSignal.timeout(TIMEOUT_MS);
   try {
     const response = await fetch(url, {
       headers: { "user-agent": `rho/${rhoVersion()}`, accept: "text/markdown, text/html;q=0.9, */*;q=0.8" },
       redirect: "manual",
       dispatcher,
-      signal: AbortSignal.any([signal, late]),
+      signal: AbortSignal.any([signal, limit]),
     });
     const redirect = Redirect.from(response.status, response.headers.get("location"));
     if (redirect) return redirect;
-    const [type, bytes] = [
-      orUndefined(() => new MIMEType(response.headers.get("content-type") ?? "")),
-      await readBody(response, url),
-    ];
+    const type = orUndefined(() => new MIMEType(response.headers.get("content-type") ?? ""));
+    const bytes = await readBody(response, url);
     const text = (): string => decode(bytes, type?.params.get("charset") ?? undefined);
     return { url, status: response.status, type: type?.essence ?? "", bytes, text };
   } catch (error) {
     const cause = error instanceof Error && error.cause instanceof Error ? error.cause : error;
     if (cause instanceof RhoError) throw cause;
     if (signal.aborted) throw cancelled();
-    if (late.aborted) throw new RhoError("timeout", { problem: `${url} took more than ${TIMEOUT_MS / 1000} seconds.` });
-    throw failed(`${url} can't be fetched: ${errorMessage(cause) || errorCode(cause)}.`);
+    if (limit.aborted) throw new RhoError("timeout", { problem: `${url} took over ${TIMEOUT_MS / 1000} seconds.` });
+    throw toolError(`${url} can't be fetched: ${errorMessage(cause) || errorCode(cause)}.`);
   } finally {
     await dispatcher.destroy();
   }
 }
 
-// Boundary: model and server -> network. One picks the first URL and the other the rest, and all are judged alike.
-export async function download(first: URL, route: Route): Promise<Downloaded> {
+// Boundary: model and server -> network. The model picks the first URL and servers the rest. All get the same checks.
+export async function download(first: URL, options: DownloadOptions): Promise<Downloaded> {
   const downloaded = await followRedirects(
     first.href,
     MAX.redirects,
-    (url) => requireFetchable(url, route),
+    (url) => requireFetchable(url, options),
     async (url) => {
-      await route.admit(url);
-      return get(url, route);
+      await options.admit(url);
+      return get(url, options);
     },
   );
-  if (!downloaded) throw failed(`${first} redirects more than ${MAX.redirects} times.`);
+  if (!downloaded) throw toolError(`${first} redirects more than ${MAX.redirects} times.`);
   return downloaded;
 }

@@ -1,16 +1,20 @@
+import { cancelled } from "../../base/abort.ts";
 import { formatBytes } from "../../base/bytes.ts";
-import { denied, RhoError } from "../../base/errors.ts";
+import { denied, invalidInput, RhoError, toolError } from "../../base/errors.ts";
 import type { Call } from "../../kernel/capability.ts";
 import type { Pictured } from "../../kernel/hints.ts";
 import { allowsEndpoint, endpointOf, formatEndpoint, parseHostEntry } from "../../sandbox/effects/http/hosts.ts";
 import { asPictured } from "../images/pictures.ts";
-import type { Consent } from "./consent.ts";
-import { type Downloaded, download, failed, privateRefusal } from "./download.ts";
+import type { Hosts } from "../shell/hosts.ts";
+import { type Downloaded, download, privateRefusal } from "./download.ts";
 import { readHtml } from "./html.ts";
 import type { WebOptions } from "./settings.ts";
 
 const MAX_ERROR_CHARS = 1000;
 const LOOPBACK = ["127.0.0.1", "::1"];
+
+/** By host: open questions, and those answered "no", which hold until rho ends. A "yes" is saved in `Hosts`. */
+export type HostAnswers = Map<string, Promise<boolean | undefined>>;
 
 const isLocalhost = (host: string): boolean => /(^|\.)localhost$/.test(host);
 
@@ -26,11 +30,36 @@ export function requireNoSecret(text: string, { redact }: WebOptions): void {
   if (redact(text) !== text) throw denied("That holds a secret, so it is not sent.", "Leave the secret out.");
 }
 
+// Boundary: model -> person. A parsed URL is ASCII with no control codes, and all of it is shown.
+async function requireConsent(url: URL, hosts: Hosts, answers: HostAnswers, { ask, signal }: Call): Promise<void> {
+  const endpoint = endpointOf(url);
+  if (allowsEndpoint(hosts.list(), endpoint)) return;
+  // A URL's host may hold a "*", which would be a wildcard in the list of allowed hosts.
+  if (!/^[\w.:-]+$/.test(endpoint.host)) throw denied(`${endpoint.host} is not a host's name.`);
+  const host = formatEndpoint({ host: endpoint.host });
+  const question =
+    `web_fetch wants ${url}\nA URL can carry anything in the project, and shell commands could reach the host too.\n` +
+    `Allow ${host} in this project from now on?`;
+  const asking = answers.get(host) ?? ask(question, signal);
+  answers.set(host, asking);
+  const answer = await asking.catch(() => undefined);
+  if (answer !== false || signal.aborted) answers.delete(host);
+  if (signal.aborted) throw cancelled();
+  if (answer) return hosts.allow([host]);
+  if (answer === false) throw denied(`A person refused to let rho fetch from ${host}.`);
+  throw new RhoError("needs_approval", {
+    problem: `${host} is not an allowed host, and nobody is here to ask.`,
+    remedy: `A person can allow it with \`rho hosts allow ${host}\`, or in web.allow in rho's settings.json.`,
+  });
+}
+
 async function extractText(page: Downloaded, raw: boolean, signal: AbortSignal): Promise<string> {
   const { url, type, bytes } = page;
   const isText = /^text\/|[/+](json|xml|yaml|toml|javascript)$/.test(type);
   if (!isText && (bytes.includes(0) || type === "application/pdf")) {
-    throw failed(`${url} is not text or a picture: it is ${formatBytes(bytes.length)} of ${type || "unknown data"}.`);
+    throw toolError(
+      `${url} is not text or a picture: it is ${formatBytes(bytes.length)} of ${type || "unknown data"}.`,
+    );
   }
   const html = page.text();
   return !raw && /html/.test(type) ? readHtml("markdown", { html, url: url.href }, signal) : html;
@@ -38,19 +67,15 @@ async function extractText(page: Downloaded, raw: boolean, signal: AbortSignal):
 
 export async function fetchPage(
   options: WebOptions,
-  consent: Consent,
-  { url: given, raw = false }: { url: string; raw?: boolean },
+  answers: HostAnswers,
+  given: string,
+  raw: boolean,
   call: Call,
 ): Promise<string | Pictured> {
   const { signal } = call;
-  const { allow = [], resolve } = options;
+  const { allow = [], hosts, resolve } = options;
   const first = URL.parse(given);
-  if (!first) {
-    throw new RhoError("invalid_input", {
-      problem: "That is not a URL.",
-      remedy: 'Give one like "https://example.com/".',
-    });
-  }
+  if (!first) throw invalidInput("That is not a URL.", 'Give one like "https://example.com/".');
   requireNoSecret(given, options);
   const privateEntries = withLoopback(allow);
   async function admit(url: URL): Promise<void> {
@@ -59,16 +84,16 @@ export async function fetchPage(
     // Nobody is asked about localhost: only the settings allow a private address.
     if (isLocalhost(endpoint.host) && allowsEndpoint(privateEntries, { ...endpoint, host: "127.0.0.1" })) return;
     if (isLocalhost(endpoint.host)) throw privateRefusal(endpoint.host, endpoint.host, `localhost:${endpoint.port}`);
-    await consent.require(url, call);
+    await requireConsent(url, hosts, answers, call);
   }
-  const asked = first.href.replace(/#.*/, "");
+  const requested = first.href.replace(/#.*/, "");
   const page = await download(first, { privateEntries, admit, resolve, signal });
   if (page.status >= 400) {
     const body = await extractText(page, raw, signal).then(options.redact, () => "");
-    throw failed(`${page.url} answered with status ${page.status}.`, body.slice(0, MAX_ERROR_CHARS).toWellFormed());
+    throw toolError(`${page.url} answered with status ${page.status}.`, body.slice(0, MAX_ERROR_CHARS).toWellFormed());
   }
   const pictured = asPictured(page.bytes, page.url.href);
   if (pictured) return pictured;
   const text = (await extractText(page, raw, signal)) || "[The page has no text. It may need JavaScript.]";
-  return page.url.href === asked ? text : `[Redirected to ${page.url}]\n\n${text}`;
+  return page.url.href === requested ? text : `[Redirected to ${page.url}]\n\n${text}`;
 }

@@ -1,16 +1,15 @@
 // The entry of the thread that reads one page.
 
 import { parentPort, workerData } from "node:worker_threads";
-import type { toMarkdown } from "./markdown.ts";
-import type { Page } from "./page.ts";
+import type { Page, toMarkdown } from "./markdown.ts";
 import type { parseResults } from "./results.ts";
 
-export interface Readers {
+export interface Parsers {
   markdown: typeof toMarkdown;
   results: typeof parseResults;
 }
 
-const { kind, page } = workerData as { kind: keyof Readers; page: Page };
-const reader =
+const { kind, page } = workerData as { kind: keyof Parsers; page: Page };
+const parse =
   kind === "markdown" ? (await import("./markdown.ts")).toMarkdown : (await import("./results.ts")).parseResults;
-parentPort?.postMessage(reader(page));
+parentPort?.postMessage(parse(page));

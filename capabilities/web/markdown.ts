@@ -1,7 +1,12 @@
 import TurndownService from "turndown";
-import type { Page } from "./page.ts";
 
-/** As much of an element as the rules use. */
+/** A downloaded page, as it is sent to the thread that parses it. */
+export interface Page {
+  html: string;
+  url: string;
+}
+
+/** The part of a DOM element that the rules use. */
 interface Element {
   nodeName: string;
   textContent: string | null;
@@ -14,24 +19,23 @@ interface Element {
 
 const UNSEEN = /^(script|style|noscript|template|svg|iframe|nav|select|button|title|head)$/i;
 
-function isUnseen(node: Element): boolean {
-  return UNSEEN.test(node.nodeName) || node.getAttribute("hidden") === "";
+const isUnseen = (node: Element): boolean => UNSEEN.test(node.nodeName) || node.getAttribute("hidden") === "";
+
+const findTable = (node: Element): Element | null =>
+  node.nodeName === "TABLE" ? node : node.parentNode && findTable(node.parentNode);
+
+const toOneLine = (text: string): string => text.trim().replace(/\s*\n\s*/g, " ");
+
+const dataTables = new Map<Element | null, boolean>();
+
+/** Whether the node is in a table of data. A table that holds code or another table is only page layout. */
+function isInDataTable(node: Element): boolean {
+  const table = findTable(node);
+  if (!dataTables.has(table)) dataTables.set(table, !table?.querySelector("table, pre"));
+  return dataTables.get(table) === true;
 }
 
-function tableOf(node: Element): Element | null {
-  return node.nodeName === "TABLE" ? node : node.parentNode && tableOf(node.parentNode);
-}
-
-const grids = new Map<Element | null, boolean>();
-
-/** A table that holds code or another table only lays out the page. */
-function isInGrid(node: Element): boolean {
-  const table = tableOf(node);
-  if (!grids.has(table)) grids.set(table, !table?.querySelector("table, pre"));
-  return grids.get(table) === true;
-}
-
-function fenced(node: Element): string {
+function toCodeBlock(node: Element): string {
   const code = (node.textContent ?? "").replace(/\n$/, "");
   const classes = `${node.className} ${node.querySelector("code")?.className}`;
   const longest = (code.match(/`+/g) ?? []).reduce((most, run) => Math.max(most, run.length), 2);
@@ -43,59 +47,48 @@ function fenced(node: Element): string {
 export function toMarkdown({ html, url }: Page): string {
   let base = url;
   let title: string | undefined;
-  const service = new TurndownService({
-    headingStyle: "atx",
-    bulletListMarker: "-",
-  });
-  // A model reads this, and would copy each backslash of snake\_case.
+  const service = new TurndownService({ headingStyle: "atx", bulletListMarker: "-" });
+  // Markdown is not escaped, because a model would copy the backslash in snake\_case.
   service.escape = (text) => text;
-  const rule = (
-    name: string,
-    test: (node: Element) => boolean,
-    write: (content: string, node: Element) => string,
-  ): void =>
-    void service.addRule(name, {
+  /** Adds a rule for the elements that `match` names or accepts. A later rule takes precedence. */
+  function rule(match: RegExp | ((node: Element) => boolean), write: (content: string, node: Element) => string): void {
+    const test = match instanceof RegExp ? (node: Element) => match.test(node.nodeName) : match;
+    service.addRule("rho", {
       filter: (node) => test(node as unknown as Element),
       replacement: (content, node) => write(content, node as unknown as Element),
     });
-  const named = (pattern: RegExp) => (node: Element) => pattern.test(node.nodeName);
-  const addressOf = (given: string | null): string | undefined => {
+  }
+  const resolveUrl = (given: string | null): string | undefined => {
     const address = given && !given.startsWith("#") ? URL.parse(given, base) : null;
     return address && /^(https?|mailto):$/.test(address.protocol) ? address.href : undefined;
   };
 
-  rule("base", named(/^BASE$/), (_, node) => {
-    base = addressOf(node.getAttribute("href")) ?? base;
+  rule(/^BASE$/, (_, node) => {
+    base = resolveUrl(node.getAttribute("href")) ?? base;
     return "";
   });
-  rule("link", named(/^A$/), (content, node) => {
-    const address = addressOf(node.getAttribute("href"));
-    return address && content.trim() ? `[${content.trim().replace(/\s*\n\s*/g, " ")}](${address})` : content;
+  rule(/^A$/, (content, node) => {
+    const address = resolveUrl(node.getAttribute("href"));
+    return address && content.trim() ? `[${toOneLine(content)}](${address})` : content;
   });
-  rule("picture", named(/^IMG$/), (_, node) => {
-    const [words, address] = [node.getAttribute("alt") ?? "", addressOf(node.getAttribute("src"))];
+  rule(/^IMG$/, (_, node) => {
+    const [words, address] = [node.getAttribute("alt") ?? "", resolveUrl(node.getAttribute("src"))];
     return address ? `![${words}](${address})` : words;
   });
-  rule("code", named(/^PRE$/), (_, node) => fenced(node));
-  rule("rows", named(/^T(HEAD|BODY|FOOT)$/), (content) => content);
+  rule(/^PRE$/, (_, node) => toCodeBlock(node));
+  rule(/^T(HEAD|BODY|FOOT)$/, (content) => content);
   rule(
-    "cell",
-    (node) => /^T[DH]$/.test(node.nodeName) && isInGrid(node),
-    (content) =>
-      ` ${content
-        .trim()
-        .replace(/\s*\n\s*/g, " ")
-        .replaceAll("|", "\\|")} |`,
+    (node) => /^T[DH]$/.test(node.nodeName) && isInDataTable(node),
+    (content) => ` ${toOneLine(content).replaceAll("|", "\\|")} |`,
   );
   rule(
-    "row",
-    (node) => node.nodeName === "TR" && isInGrid(node),
+    (node) => node.nodeName === "TR" && isInDataTable(node),
     (content, node) => {
-      const isFirst = tableOf(node)?.querySelector("tr") === node;
+      const isFirst = findTable(node)?.querySelector("tr") === node;
       return `\n|${content}\n${isFirst ? `|${" --- |".repeat(node.children.length)}\n` : ""}`;
     },
   );
-  rule("unseen", isUnseen, (_, node) => {
+  rule(isUnseen, (_, node) => {
     if (node.nodeName === "TITLE") title ??= node.textContent?.trim();
     return "";
   });

@@ -1,6 +1,9 @@
 // The tools as a client is shown them.
+
 import type { ListToolsResult, Tool } from "@modelcontextprotocol/server";
-import { CALL_TOOL, FIND_TOOLS, object, type ServedTool, text } from "../../app/service/served-tools.ts";
+import * as Type from "typebox/type";
+import { CALL_TOOL, FIND_TOOLS, type ServedTool } from "../../app/service/served-tools.ts";
+import { strictObject } from "../../base/schema.ts";
 import { searchTools } from "../../base/tool-search.ts";
 
 /** Many clients give up on a call after a minute. */
@@ -15,10 +18,11 @@ export const FINDER: ServedTool = {
   description:
     "Finds this project's tools, with their input schemas, also those that were approved after your list of tools " +
     `was made. Call one with ${CALL_TOOL}.`,
-  parameters: object(
-    { query: { ...text("A few words on what it should do. Leave it out for all."), maxLength: 500 } },
-    [],
-  ),
+  parameters: strictObject({
+    query: Type.Optional(
+      Type.String({ description: "A few words on what it should do. Leave it out for all.", maxLength: 500 }),
+    ),
+  }),
   readOnly: true,
   openWorld: false,
 };
@@ -26,13 +30,12 @@ export const FINDER: ServedTool = {
 export const CALLER: ServedTool = {
   name: CALL_TOOL,
   description: `Calls one of this project's tools by name, whether or not it is in your list. ${FIND_TOOLS} shows them.`,
-  parameters: object(
-    {
-      name: text("The tool's name"),
-      input: { type: "object", description: "The tool's input, as its schema says", additionalProperties: true },
-    },
-    ["name"],
-  ),
+  parameters: strictObject({
+    name: Type.String({ description: "The tool's name" }),
+    input: Type.Optional(
+      Type.Unsafe({ type: "object", description: "The tool's input, as its schema says", additionalProperties: true }),
+    ),
+  }),
   // It can be any tool.
   readOnly: false,
   openWorld: true,

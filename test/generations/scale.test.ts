@@ -5,7 +5,7 @@ import { join } from "node:path";
 import { DatabaseSync } from "node:sqlite";
 import { afterEach, expect, test, vi } from "vitest";
 import { COARSEST_TICK_MS } from "../../base/file-stamp.ts";
-import { overview } from "../../capabilities/authoring/standing.ts";
+import { overview } from "../../capabilities/authoring/summary.ts";
 import { EMPTY_SLOT } from "../../generations/lifecycle/state.ts";
 import { Store } from "../../generations/store/store.ts";
 import { Lockfile } from "../../lockfile/lockfile.ts";

@@ -176,9 +176,9 @@ test("output is plain text however it is split, and long output keeps both ends"
   }
   const flowing = new Output();
   flowing.add(Buffer.from("100\n10"));
-  expect([flowing.news(), flowing.news(), flowing.news()]).toEqual([["100"], ["10"], []]);
+  expect([flowing.takeNewLines(), flowing.takeNewLines(), flowing.takeNewLines()]).toEqual([["100"], ["10"], []]);
   flowing.add(Buffer.from(`${"a-whole-word,".repeat(3000)}\n`));
-  expect(new Set(flowing.news()[0].split(",").filter(Boolean))).toEqual(new Set(["a-whole-word"]));
+  expect(new Set(flowing.takeNewLines()[0].split(",").filter(Boolean))).toEqual(new Set(["a-whole-word"]));
   for (const filler of ["a-whole-word \n", "a-whole-word "]) {
     const output = new Output();
     for (const part of ["first ", ...Array(40).fill(filler.repeat(3000)), "last"]) output.add(Buffer.from(part));

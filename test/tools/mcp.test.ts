@@ -5,7 +5,7 @@ import { Readable } from "node:stream";
 import { pipeline } from "node:stream/promises";
 import { createMcpHandler } from "@modelcontextprotocol/server";
 import { expect, onTestFinished, test, vi } from "vitest";
-import { prefixOf, toolNames } from "../../capabilities/mcp/names.ts";
+import { toolNames, toolPrefix } from "../../capabilities/mcp/names.ts";
 import { findConflicts } from "../../generations/lifecycle/conflicts.ts";
 import { eventually } from "../support/rho.ts";
 import { scratch, writeFiles } from "../support/scratch.ts";
@@ -218,7 +218,7 @@ test("a project's server starts only once its text is accepted, and is confined"
 test("names fit a gate and a provider, and none collides", () => {
   const servers = ["a", "a_b", "a__b_", "名前", "x".repeat(90), `${"x".repeat(90)}y`];
   const tools = ["b__c", "b_c", "B-C", "c", "_", "é", "è", "t".repeat(200), `${"t".repeat(200)}2`];
-  const prefixes = [...new Set(servers.map(prefixOf))];
+  const prefixes = [...new Set(servers.map(toolPrefix))];
   const all = prefixes.flatMap((prefix) => [...toolNames(prefix, tools).values()]);
   expect([prefixes.length, new Set(all).size]).toEqual([5, 5 * tools.length]);
   expect(all.filter((name) => !/^[a-z][a-z0-9_]{0,63}$/.test(name))).toEqual([]);

@@ -3,8 +3,8 @@ import { gzipSync } from "node:zlib";
 import { expect, onTestFinished, test, vi } from "vitest";
 import { Hosts } from "../../capabilities/shell/hosts.ts";
 import { MAX_BODY_BYTES } from "../../capabilities/web/download.ts";
-import { markdownOf } from "../../capabilities/web/markdown.ts";
-import { resultsOf } from "../../capabilities/web/results.ts";
+import { toMarkdown } from "../../capabilities/web/markdown.ts";
+import { parseResults } from "../../capabilities/web/results.ts";
 import { web } from "../../capabilities/web/web.ts";
 import { startKernel } from "../agent/support.ts";
 import { scratchFolder } from "../setup/files.ts";
@@ -36,7 +36,7 @@ test("a page becomes Markdown", () => {
     <h2>Use</h2><p>Call snake_case, <a href="next">next</a> <a href="javascript:x()">now</a> <img alt="dot" src="data:,x">
     <ul><li>one<li>two</ul><pre class="language-js">a &lt; b\n\`\`\`\n</pre>
     <table><thead><tr><th>key<th>does<tbody><tr><td><code>a|b</code><td><tr><td>c<td>d</table>`;
-  expect(markdownOf({ html, url: "https://docs.test/a/b" }).split("\n\n")).toEqual([
+  expect(toMarkdown({ html, url: "https://docs.test/a/b" }).split("\n\n")).toEqual([
     "# A & B",
     "## Use",
     "Call snake_case, [next](https://docs.test/docs/next) now dot",
@@ -171,7 +171,7 @@ test("a page that can't be read is not taken for a search with no results", () =
     '<div class="result results_links web-result result--no-result"><div class="no-results">No results.</div></div>',
   );
   const verdicts = [none, "<html><body>Sign in</body></html>", ""].map((html) =>
-    resultsOf({ html, url: "https://s.test/" }),
+    parseResults({ html, url: "https://s.test/" }),
   );
   expect(verdicts.map(({ verdict }) => verdict)).toEqual(["read", "unknown", "unknown"]);
 });

@@ -1,12 +1,12 @@
+// Tells a plugin's author what has become of each plugin.
 import { getStatus, type PluginStatus } from "../../generations/active/status.ts";
 import type { Generations } from "../../generations/generations.ts";
 import { getSlot, type Hold } from "../../generations/lifecycle/state.ts";
 import { findHold, isProposed } from "../../generations/lifecycle/transitions.ts";
 
-/** Where one plugin stands, for its author. */
-export interface Standing {
+interface PluginSummary {
   name: string;
-  /** From the plugins folder. */
+  /** Paths from the plugins folder. */
   files: string[];
   /** What has become of the source that is in the folder now. */
   source: "active" | "waiting for a person" | "not proposed" | Hold["why"];
@@ -17,7 +17,7 @@ export interface Standing {
 
 export type PluginSources = Pick<Generations, "folder" | "active">;
 
-export function standings(sources: PluginSources): Standing[] {
+export function summarizePlugins(sources: PluginSources): PluginSummary[] {
   const [found, generation] = [sources.folder.read(), sources.active()];
   const folder = found instanceof Map ? found : undefined;
   const active = new Map(getStatus(generation).plugins.map(({ name, ...rest }) => [name, rest]));
@@ -34,27 +34,24 @@ export function standings(sources: PluginSources): Standing[] {
   });
 }
 
-/** Of the plugins that need no attention, a result lists this many. */
-const LISTED = 20;
+/** An overview lists at most this many of the plugins that need no attention. */
+const MAX_QUIET_LISTED = 20;
 
 export interface Overview {
-  plugins: Standing[];
+  plugins: PluginSummary[];
   /** Says how many were left out. */
   unlisted?: string;
 }
 
-/** For a model's context: each plugin that needs attention or is `wanted`, and of the rest those approved last. */
+/** A list short enough for a model: each plugin that needs attention or is `wanted`, and the newest of the rest. */
 export function overview(sources: PluginSources, wanted: ReadonlySet<string> = new Set()): Overview {
-  const all = standings(sources);
+  const all = summarizePlugins(sources);
   const { head, safeMode } = sources.active();
-  const quiet = all
-    .filter(
-      ({ name, source, active }) =>
-        source === "active" && (active?.state !== "paused" || safeMode) && !wanted.has(name),
-    )
-    .sort((a, b) => getSlot(head, b.name).origin - getSlot(head, a.name).origin);
-  const leftOut = new Set(quiet.slice(LISTED));
+  const isQuiet = ({ name, source, active }: PluginSummary): boolean =>
+    source === "active" && (active?.state !== "paused" || !!safeMode) && !wanted.has(name);
+  const quiet = all.filter(isQuiet).sort((a, b) => getSlot(head, b.name).origin - getSlot(head, a.name).origin);
+  const leftOut = new Set(quiet.slice(MAX_QUIET_LISTED));
   if (leftOut.size === 0) return { plugins: all };
-  const unlisted = `${leftOut.size} more, all approved and unchanged. plugin_status tells of any one, by its name.`;
+  const unlisted = `${leftOut.size} more, all approved and unchanged. plugin_status shows any of them by name.`;
   return { plugins: all.filter((plugin) => !leftOut.has(plugin)), unlisted };
 }
