@@ -24,7 +24,7 @@ function withDefaults(schema: unknown, value: unknown, root: Schema): unknown {
   if (typeof filled !== "object" || filled === null) return filled;
 
   for (const part of asArray(schema.allOf)) filled = withDefaults(part, filled, root);
-  for (const choice of asArray(schema.anyOf ?? schema.mustBeOneOf)) {
+  for (const choice of asArray(schema.anyOf ?? schema.oneOf)) {
     const candidate = withDefaults(choice, filled, root);
     if (!isObject(choice) || !Check({ $defs: root.$defs ?? {}, ...choice }, candidate)) continue;
     filled = candidate;
