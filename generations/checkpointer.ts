@@ -1,7 +1,8 @@
+// The contract between code that changes a project's files and capabilities/checkpoints, which makes that undoable.
 import type { Json } from "../base/json.ts";
 import type { Call } from "../kernel/capability.ts";
 
-/** The call that a gate or a subscriber was called about, and when. It may have ended since. */
+/** The call that a gate or a subscriber reacts to, and the time of that. The call may have ended since. */
 export interface Subject {
   call: number;
   tool: string;
@@ -11,15 +12,15 @@ export interface Subject {
 
 /** Work that is about to change the project's files. */
 export interface FileWork {
-  /** What a person would call it: a tool's name, or "a subscriber of notes". */
+  /** The work's name as a person sees it: a tool's name, or "a subscriber of notes". */
   by: string;
-  /** The call that it is part of, if there is one. */
+  /** The call that the work is part of, if any. */
   call?: Call;
-  /** The call that it reacts to. The two share a checkpoint. */
+  /** The call that the work reacts to. Both share one checkpoint. */
   subject?: Subject;
-  /** The real paths that it may change, with all that is under them. Without a list, it may change any. */
+  /** The real paths that the work may change, including everything under them. By default it may change any path. */
   paths?: readonly string[];
-  /** Earlier work that it goes on with, or takes back. The two share a checkpoint. */
+  /** Earlier work that this work continues or undoes. Both share one checkpoint. */
   continues?: WorkStart;
 }
 
@@ -39,14 +40,14 @@ export type Earlier =
 export interface Kept extends AsyncDisposable {
   readonly start: WorkStart;
   /**
-   * By real path, what some work that has ended, or died, had found. It leaves out a path that has changed again since,
-   * and one of which no copy could be kept.
+   * Maps each real path that finished or killed work changed to what it held before. A path is left out if it has
+   * changed again since, or if no copy of it could be kept.
    */
   changedSince(start: WorkStart): Map<string, Earlier>;
 }
 
 /**
- * Keeps what the work may change, so that it can be undone. Await it before the first change, and dispose the result
+ * Copies what the work may change, so that it can be undone. Await this before the first change, and dispose the result
  * after the last. It rejects if no copy can be kept, and the work must then not start.
  */
 export type Checkpointer = (work: FileWork) => Promise<Kept>;

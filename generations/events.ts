@@ -1,3 +1,4 @@
+// The events that this folder emits.
 import { errorMessage, type Failure } from "../base/errors.ts";
 import type { Json } from "../base/json.ts";
 import type { Context } from "../kernel/capability.ts";
@@ -11,7 +12,7 @@ export interface Crash {
   /** A tool's name, `gate` or `subscriber`. */
   in: string;
   error: Failure;
-  /** From the project's root. */
+  /** The file in which the crash happened, relative to the project's root. */
   file?: string;
   line?: number;
   /** The text of that line. */
@@ -21,7 +22,7 @@ export interface Crash {
 
 export interface Rechecked {
   plugin: string;
-  /** `postponed` means that this machine couldn't tell, and it is tried again. */
+  /** `postponed` means that the test could not run just now, and will be tried again. */
   result: "passed" | "rebuilt" | "paused" | "postponed";
   reason?: string;
 }
@@ -34,21 +35,21 @@ declare module "../kernel/events.ts" {
     "proposal.rejected": { generation: number; digest: string; reason?: string };
     /** For an approval, `digest` is the one that was approved. */
     "generation.activated": Cause & { generation: number; digest?: string };
-    /** Its files were copied into the plugins folder. That approves nothing. */
+    /** A plugin's files were copied into the plugins folder. That approves nothing. */
     "plugin.added": { plugin: string; source: string };
     "plugin.crashed": Omit<Crash, "time">;
-    /** Its third crash on probation didn't revert it, as there is nothing better to go back to. */
+    /** A plugin crashed a third time on probation, but was not reverted, since no earlier build is better. */
     "plugin.kept": { plugin: string; version: string; reason: string };
     "plugin.paused": { plugin: string; reason: string };
     /** A build from another version of rho was tested under this one. */
     "plugin.rechecked": Rechecked;
     "plugin.resumed": { plugin: string };
     "safe-mode.changed": { on: boolean; reason?: string };
-    /** Without a plugin, every plugin's were. */
+    /** Recorded calls were erased: those of `plugin`, or every plugin's if it is absent. */
     "records.cleared": { plugin?: string };
     "policy.changed": { policy: string };
     "secret.changed": { name: string; set: boolean };
-    /** Something on the side failed, and the work that it belonged to went on. */
+    /** A background task failed, and the work that it belonged to carried on. */
     "upkeep.failed": { task: string; message: string };
   }
 }

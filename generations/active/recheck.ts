@@ -10,7 +10,7 @@ import { Sandbox } from "../../sandbox/sandbox.ts";
 import type { Dependencies } from "../dependencies.ts";
 import { type Rechecked, reportFailure } from "../events.ts";
 import { getSlot, toBuildRef } from "../lifecycle/state.ts";
-import { rebuilt, suspend } from "../lifecycle/transitions.ts";
+import { rebuilt, updateSlot } from "../lifecycle/transitions.ts";
 import { type StoredBuild, unlessCorrupt } from "../store/builds.ts";
 
 /** How long the background tests wait. A short command has ended by then, and so pays nothing for them. */
@@ -91,7 +91,7 @@ export class Rechecker {
       // A replaced build is not marked as checked, since a rollback may bring it back.
       if (isReplaced) return rebuilt(head, plugin, toBuildRef(build));
       store.builds.markChecked(old.id);
-      return suspend(head, plugin, reason ? { cause: "incompatible", reason } : undefined);
+      return updateSlot(head, plugin, { suspended: reason ? { cause: "incompatible", reason } : undefined });
     });
     if (!step) return undefined;
     if (reason) events.emit("plugin.paused", { plugin, reason });

@@ -5,8 +5,8 @@ import { findEntryFile, snapshotFolder } from "../../sandbox/compile/snapshot.ts
 import type { Dependencies } from "../dependencies.ts";
 import type { Proposing } from "../propose/propose.ts";
 import { declared, findPlugin } from "./find.ts";
-import { openGit, type Surroundings } from "./git.ts";
-import { differences, type Placed, place } from "./place.ts";
+import { type FetchOptions, openGit } from "./git.ts";
+import { listDifferingFiles, type Placed, place } from "./place.ts";
 import { parseSource, SHIPPED, type Source } from "./source.ts";
 import { type Opened, treeOnDisk } from "./tree.ts";
 
@@ -35,16 +35,16 @@ const openShipped = (name: string): Opened => ({
   name,
 });
 
-async function open(source: Source, surroundings: Surroundings): Promise<Opened> {
+async function open(source: Source, options: FetchOptions): Promise<Opened> {
   if (source.kind === "shipped") return openShipped(source.name);
-  if (source.kind === "git") return openGit(source.url, source.ref, surroundings);
+  if (source.kind === "git") return openGit(source.url, source.ref, options);
   // npm's libraries are slow to load.
-  if (source.kind === "npm") return (await import("./npm.ts")).openNpm(source.spec, surroundings);
+  if (source.kind === "npm") return (await import("./npm.ts")).openNpm(source.spec, options);
   const { path } = source;
   const name = basename(path);
   if (statSync(path).isDirectory()) return { tree: treeOnDisk(path), label: path, name };
   // A path to `index.ts` means the plugin in the folder around it.
-  if (/^index\.[jt]s$/.test(name)) return open({ kind: "path", path: dirname(path) }, surroundings);
+  if (/^index\.[jt]s$/.test(name)) return open({ kind: "path", path: dirname(path) }, options);
   return { tree: treeOnDisk(dirname(path), [name]), label: path, name };
 }
 
@@ -68,7 +68,7 @@ export async function shipped(folder: string): Promise<Shipped> {
   for (const [name, snapshot] of snapshotFolder(SHIPPED)) {
     if (Array.isArray(snapshot)) continue;
     const code = snapshot.sources[findEntryFile(snapshot)] ?? "";
-    const differing = await differences(folder, await findPlugin(openShipped(name)));
+    const differing = await listDifferingFiles(folder, await findPlugin(openShipped(name)));
     plugins.push({
       name,
       version: declared(code, "version") ?? "",

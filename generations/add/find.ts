@@ -1,3 +1,4 @@
+// Finds the plugin in a source by reading its files as text, without running any of them.
 import { extname } from "node:path";
 import { formatBytes } from "../../base/bytes.ts";
 import { RhoError } from "../../base/errors.ts";
@@ -12,11 +13,11 @@ export interface Found {
 }
 
 interface Candidate {
-  /** Its only file, or its index. */
+  /** The path of the plugin's only file, or of its index. */
   entry: string;
-  /** Ends with a slash, or is empty for the source's top. Absent for a plugin of one file. */
+  /** The plugin's folder, ending with a slash, or "" for the source's top. It is absent for a plugin of one file. */
   folder?: string;
-  /** Absent only for the source's top. */
+  /** The name can be absent only for a plugin at the source's top. */
   name?: string;
 }
 
@@ -27,7 +28,9 @@ const ENTRY = /^(?:([^_/][^/]*)\/index|([^_/][^/]*?)(?<!\.d))\.[jt]s$/;
 export const declared = (code: string, field: "name" | "version" | "description"): string | undefined =>
   new RegExp(`defineCapability\\s*\\(\\s*\\{[^{}]{0,2000}?\\b${field}\\s*:\\s*(["'])(.+?)\\1`).exec(code)?.[2];
 
-/** What can't be read counts as a plugin, so that it is refused for what it is. */
+/**
+ * Reads a file's text. A link or an oversized file reads as a plugin, so that it is later refused with the real reason.
+ */
 async function peek(tree: Tree, path: string): Promise<string> {
   const entry = tree.get(path);
   return !entry || entry.isLink || entry.bytes > MAX.sourceBytes
@@ -35,7 +38,7 @@ async function peek(tree: Tree, path: string): Promise<string> {
     : Buffer.from(await entry.read()).toString();
 }
 
-async function candidatesIn(tree: Tree, place: string): Promise<Candidate[]> {
+async function findCandidatesUnder(tree: Tree, place: string): Promise<Candidate[]> {
   const found: Candidate[] = [];
   for (const entry of tree.keys()) {
     const [, folder, file] = (entry.startsWith(place) && ENTRY.exec(entry.slice(place.length))) || [];
@@ -46,17 +49,17 @@ async function candidatesIn(tree: Tree, place: string): Promise<Candidate[]> {
   return found;
 }
 
-/** The source is one plugin, or a project or a collection that has some. */
-async function candidates({ tree }: Opened): Promise<Candidate[]> {
+/** Lists the plugins in a source, which is either one plugin, or a project or a collection that has several. */
+async function findCandidates({ tree }: Opened): Promise<Candidate[]> {
   const entry = ["index.ts", "index.js"].find((index) => tree.has(index));
   const code = entry ? await peek(tree, entry) : "";
   const whole = entry ? [{ entry, folder: "", name: declared(code, "name") }] : [];
   if (code.includes(CONTRACT)) return whole;
   for (const place of [PROJECT_PLUGINS, "plugins/", ...(entry ? [] : [""])]) {
-    const found = await candidatesIn(tree, place);
+    const found = await findCandidatesUnder(tree, place);
     if (found.length > 0) return found;
   }
-  return whole; // Its index may only pass on what another file defines.
+  return whole; // The index may only re-export a plugin that another file defines.
 }
 
 const noPlugin = (label: string): RhoError =>
@@ -77,8 +80,11 @@ function choose(all: Candidate[], label: string, wanted: string | undefined): Ca
   });
 }
 
-/** A candidate's files, each by what follows the plugin's name in its path. */
-async function filesOf({ tree, label }: Opened, { entry, folder }: Candidate): Promise<Map<string, Uint8Array>> {
+/**
+ * Reads a candidate's files. Each is keyed by the end of its path, after the plugin's name, such as ".ts" or
+ * "/index.ts".
+ */
+async function readFiles({ tree, label }: Opened, { entry, folder }: Candidate): Promise<Map<string, Uint8Array>> {
   const own = [...tree].filter(([path]) =>
     folder === undefined ? path === entry : path.startsWith(folder) && !path.slice(folder.length).startsWith("."),
   );
@@ -101,8 +107,8 @@ async function filesOf({ tree, label }: Opened, { entry, folder }: Candidate): P
 
 /** Finds the plugin in a source, and reads its files. */
 export async function findPlugin(source: Opened, wanted?: string): Promise<Found> {
-  const chosen = choose(await candidates(source), source.label, wanted);
-  const files = [...(await filesOf(source, chosen))];
+  const chosen = choose(await findCandidates(source), source.label, wanted);
+  const files = [...(await readFiles(source, chosen))];
   const codes = files
     .flatMap(([path, bytes]) => (CODE_FILE.test(path) ? Buffer.from(bytes).toString() : []))
     .filter((code) => code.includes(CONTRACT));

@@ -1,3 +1,5 @@
+// Reads a source from git. One commit is fetched into a bare repository, and files are read from it as objects. Nothing
+// is checked out, so none of the source's hooks, filters, attributes or submodules takes effect.
 import { spawn } from "node:child_process";
 import { addAbortListener, once } from "node:events";
 import { mkdtempSync, readdirSync, rmSync, statSync } from "node:fs";
@@ -11,26 +13,29 @@ import { disablePrograms, LIST_KEYS_ARGS, settingsAsVariables } from "../../sand
 import { GIT_PROTOCOLS, withoutCredentials } from "./source.ts";
 import { isKept, MAX_SOURCE, type Opened, type Tree, tooLarge } from "./tree.ts";
 
-// One commit is fetched into a bare repository, and files are read from it as objects. Nothing is checked out, so no
-// hook, filter, attribute or submodule of the source's has anything to act on.
-
-export interface Surroundings {
+export interface FetchOptions {
   env: NodeJS.ProcessEnv;
   root: string;
   signal: AbortSignal;
 }
 
-/** How the user reaches and signs in to a host. Others, such as a hook's GIT_DIR, would aim git at their repository. */
+/**
+ * The variables by which the user reaches and signs in to a host. Others, such as a hook's GIT_DIR, would point git at
+ * the user's repository.
+ */
 const GIT_VARIABLES_KEPT = /^GIT_(SSH|SSL_|ASKPASS|PROXY_|EXEC_PATH|CONFIG_)/;
 const LISTED = /^(\d+) blob (\w+) +(\d+)\t(.+)$/s;
 const LINK_MODE = "120000";
 const SIZE_CHECK_MS = 50;
-const MAX_SAID_CHARS = 1000;
+const MAX_STDERR_CHARS = 1000;
 
 type Git = (args: string[], signal?: AbortSignal) => Promise<Buffer>;
 
-/** `keys` are those of the configuration that applies in `folder`. */
-function gitIn(folder: string, { env, root, signal }: Surroundings, keys: string[] = []): Git {
+/**
+ * Returns a function that runs git in `folder`. `keys` lists the configuration keys that apply there, so that those
+ * which name programs are disabled.
+ */
+function createGit(folder: string, { env, root, signal }: FetchOptions, keys: string[] = []): Git {
   const program = findProgram("git", env, root);
   if (!program) {
     throw new RhoError("fetch_failed", {
@@ -49,32 +54,32 @@ function gitIn(folder: string, { env, root, signal }: Surroundings, keys: string
   const options = { cwd: folder, env: { ...Object.fromEntries(kept), ...own }, detached: true };
   return async (args, stop = signal) => {
     stop.throwIfAborted();
-    // In a group of its own: the helper that talks to the server would outlive git.
+    // git gets a process group of its own, since the helper that talks to the server would otherwise outlive it.
     const child = spawn(program, args, { ...options, stdio: ["ignore", "pipe", "pipe"] });
     const over = new AbortController();
     using _onStop = addAbortListener(AbortSignal.any([stop, over.signal]), () => child.pid && killGroup(child.pid));
     const output: Buffer[] = [];
-    let [bytes, said] = [0, ""];
+    let [bytes, stderr] = [0, ""];
     child.stdout.on("data", (chunk: Buffer) => {
       bytes += chunk.length;
       if (bytes > MAX_SOURCE.bytes) over.abort(tooLarge("The repository", formatBytes(MAX_SOURCE.bytes)));
       else output.push(chunk);
     });
     child.stderr.setEncoding("utf8").on("data", (text: string) => {
-      said = (said + text).slice(0, MAX_SAID_CHARS);
+      stderr = (stderr + text).slice(0, MAX_STDERR_CHARS);
     });
     const [status] = await once(child, "close");
     for (const ended of [stop, over.signal]) ended.throwIfAborted();
     if (status === 0) return Buffer.concat(output);
-    const [first] = said.replace(/^(fatal|error): /gm, "").split(/\.?\r?\n/);
+    const [first] = stderr.replace(/^(fatal|error): /gm, "").split(/\.?\r?\n/);
     throw new RhoError("fetch_failed", { problem: withoutCredentials(first || "git failed") });
   };
 }
 
-function packedBytes(folder: string): number {
+function measurePacks(folder: string): number {
   const packs = join(folder, "objects/pack");
-  const sizeOf = (name: string): number => statSync(join(packs, name), { throwIfNoEntry: false })?.size ?? 0;
-  return readdirSync(packs).reduce((sum, name) => sum + sizeOf(name), 0);
+  const measure = (name: string): number => statSync(join(packs, name), { throwIfNoEntry: false })?.size ?? 0;
+  return readdirSync(packs).reduce((sum, name) => sum + measure(name), 0);
 }
 
 async function fetchCommit(git: Git, folder: string, url: string, ref: string, signal: AbortSignal): Promise<void> {
@@ -86,7 +91,7 @@ async function fetchCommit(git: Git, folder: string, url: string, ref: string, s
     });
   const over = new AbortController();
   const checkSize = (): void => {
-    if (packedBytes(folder) > MAX_SOURCE.bytes) over.abort(tooLarge(shown, formatBytes(MAX_SOURCE.bytes)));
+    if (measurePacks(folder) > MAX_SOURCE.bytes) over.abort(tooLarge(shown, formatBytes(MAX_SOURCE.bytes)));
   };
   using _size = setInterval(checkSize, SIZE_CHECK_MS);
   using _time = setTimeout(() => over.abort(failed(`it took over ${MAX_SOURCE.fetchMs / 1000} s`)), MAX_SOURCE.fetchMs);
@@ -101,16 +106,16 @@ async function fetchCommit(git: Git, folder: string, url: string, ref: string, s
   stop.throwIfAborted();
 }
 
-export async function openGit(url: string, ref: string, surroundings: Surroundings): Promise<Opened> {
+export async function openGit(url: string, ref: string, fetchOptions: FetchOptions): Promise<Opened> {
   const folder = mkdtempSync(join(tmpdir(), "rho-add-"));
   const remove = (): void => rmSync(folder, { recursive: true, force: true, maxRetries: 3 });
   try {
     const withoutHooks = async (): Promise<Git> =>
-      gitIn(folder, surroundings, String(await gitIn(folder, surroundings)(LIST_KEYS_ARGS)).split("\0"));
+      createGit(folder, fetchOptions, String(await createGit(folder, fetchOptions)(LIST_KEYS_ARGS)).split("\0"));
     await (await withoutHooks())(["init", "--quiet", "--bare", "--template="]);
-    // Listed again, since `includeIf` applies only once there is a repository.
+    // The keys are listed again, since `includeIf` applies only once there is a repository.
     const git = await withoutHooks();
-    await fetchCommit(git, folder, url, ref, surroundings.signal);
+    await fetchCommit(git, folder, url, ref, fetchOptions.signal);
     const commit = String(await git(["rev-parse", "FETCH_HEAD^{commit}"])).trim();
     const label = `${withoutCredentials(url)}#${commit}`;
     const listing = String(await git(["ls-tree", "-r", "-l", "-z", commit])).split("\0");

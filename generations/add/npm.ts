@@ -6,7 +6,7 @@ import { errorMessage, RhoError } from "../../base/errors.ts";
 import { orUndefined } from "../../base/fallback.ts";
 import { Registry } from "../../sandbox/compile/packages/registry.ts";
 import { CompileError } from "../../sandbox/compile/problem.ts";
-import type { Surroundings } from "./git.ts";
+import type { FetchOptions } from "./git.ts";
 import { invalidSource } from "./source.ts";
 import { isKept, MAX_SOURCE, type Opened, type Tree, tooLarge } from "./tree.ts";
 
@@ -33,7 +33,7 @@ async function unpack(tarball: Buffer, label: string): Promise<Tree> {
 }
 
 /** Always asks the registry, so that a name means its newest version. The package is unpacked in memory. */
-export async function openNpm(spec: string, { env, root, signal }: Surroundings): Promise<Opened> {
+export async function openNpm(spec: string, { env, root, signal }: FetchOptions): Promise<Opened> {
   const { name, range } = parseSpec(spec);
   try {
     const { version, tarball } = await (await Registry.load(env, root, signal)).download(name, range);

@@ -1,3 +1,4 @@
+// Writes a plugin that `rho add` has found into the plugins folder.
 import { existsSync, mkdirSync, mkdtempSync, readdirSync, renameSync, rmSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { RhoError } from "../../base/errors.ts";
@@ -10,36 +11,39 @@ import { treeOnDisk } from "./tree.ts";
 export interface Placed {
   /** The files that were written. None, if the folder had them already. */
   files: string[];
-  /** Where what was there before is now. */
+  /** The folder to which the replaced plugin was moved, if there was one. */
   saved: string | null;
 }
 
 const MAX_NAMED = 5;
 
-/** What in the folder has this plugin's name. Some disks tell no capitals apart, so nor does this. */
-function claimsOn(folder: string, name: string): string[] {
+/** Lists the folder's entries that have this plugin's name. Case is ignored, as some file systems ignore it. */
+function findEntriesNamed(folder: string, name: string): string[] {
   const fold = (text: string): string => text.normalize("NFC").toLowerCase();
   const taken = ["", ".ts", ".js"].map((end) => fold(name + end));
   return existsSync(folder) ? readdirSync(folder).filter((entry) => taken.includes(fold(entry))) : [];
 }
 
-/** As a snapshot would read it, so that a checkout's line ends are no edit. */
-const textOf = (bytes: Uint8Array): string => new TextDecoder().decode(bytes).replace(/\r\n?/g, "\n");
+/** Normalizes line ends as a snapshot does, so that a checkout's CRLF doesn't count as an edit. */
+const decodeText = (bytes: Uint8Array): string => new TextDecoder().decode(bytes).replace(/\r\n?/g, "\n");
 
-/** The files in which the folder's plugin of that name is not this one, or `undefined` if it has none. */
-export async function differences(folder: string, { name, files }: Found): Promise<string[] | undefined> {
-  const claims = claimsOn(folder, name);
-  if (claims.length === 0) return undefined;
-  const there = new Map([...treeOnDisk(folder, claims)].map(([path, entry]) => [path.normalize("NFC"), entry]));
+/**
+ * Lists the files in which this plugin differs from the folder's plugin of the same name. Returns `undefined` if there
+ * is no such plugin.
+ */
+export async function listDifferingFiles(folder: string, { name, files }: Found): Promise<string[] | undefined> {
+  const entries = findEntriesNamed(folder, name);
+  if (entries.length === 0) return undefined;
+  const there = new Map([...treeOnDisk(folder, entries)].map(([path, entry]) => [path.normalize("NFC"), entry]));
   const differing: string[] = [];
   for (const path of new Set([...files.keys(), ...there.keys()])) {
     const [ours, theirs] = [there.get(path), files.get(path)];
-    if (!ours || !theirs || ours.isLink || textOf(await ours.read()) !== textOf(theirs)) differing.push(path);
+    if (!ours || !theirs || ours.isLink || decodeText(await ours.read()) !== decodeText(theirs)) differing.push(path);
   }
   return differing.sort();
 }
 
-/** The plugin appears whole or not at all. With `force`, what had its name is moved to `_saved/` first. */
+/** Writes the plugin completely or not at all. With `force`, a plugin of the same name is moved to `_saved/` first. */
 export async function place(
   plugins: PluginsFolder,
   found: Found,
@@ -48,7 +52,7 @@ export async function place(
 ): Promise<Placed> {
   const { path: folder, displayPath } = plugins;
   using _lock = await plugins.lock(signal);
-  const differing = await differences(folder, found);
+  const differing = await listDifferingFiles(folder, found);
   if (differing?.length === 0) return { files: [], saved: null };
   if (differing && !force) {
     const paths = differing.map(displayPath);
@@ -69,9 +73,9 @@ export async function place(
     if (problem) throw new RhoError(problem.code, { problem: `${problem.file}: ${problem.message}` });
 
     const saved = newBackupFolder(found.name);
-    for (const claim of claimsOn(folder, found.name)) {
+    for (const name of findEntriesNamed(folder, found.name)) {
       mkdirSync(join(folder, saved), { recursive: true });
-      renameSync(join(folder, claim), join(folder, saved, claim));
+      renameSync(join(folder, name), join(folder, saved, name));
     }
     for (const entry of readdirSync(staging)) renameSync(join(staging, entry), join(folder, entry));
     const files = [...found.files.keys()].sort().map(displayPath);

@@ -1,3 +1,4 @@
+// Parses the argument of `rho add`: a shipped plugin's name, a path, a git URL or an npm package.
 import { existsSync, lstatSync, realpathSync } from "node:fs";
 import { join, resolve } from "node:path";
 import { RhoError } from "../../base/errors.ts";
@@ -15,7 +16,7 @@ export type Source =
 export const GIT_PROTOCOLS = ["https", "http", "ssh", "git", "file"];
 const SCHEME = /^(?:git\+)?([a-z][\w+.-]*):\/\//i;
 const SCP_LIKE = /^\w[\w.-]*@\w[\w.-]*:[^:]/;
-/** No npm package is asked for by a name that was probably a mistyped path. */
+/** A name that looks like a mistyped path is never looked up on npm. */
 const PATH_LIKE = /^[./~]|^[^@][^:]*\/|\.[jt]s$/;
 
 export const invalidSource = (problem: string): RhoError =>
@@ -28,7 +29,7 @@ export const invalidSource = (problem: string): RhoError =>
 export const withoutCredentials = (text: string): string => text.replace(/(?<=:\/\/)[^/\s]*@/g, "");
 
 // Boundary: argument -> git. The URL and the ref become its arguments, and the host becomes ssh's.
-function gitSource(given: string): Source {
+function parseGitSource(given: string): Source {
   const [, url = "", ref = "HEAD"] = /^(?:git\+)?([^#]*)(?:#(.*))?$/s.exec(given) ?? [];
   const scheme = SCHEME.exec(url)?.[1];
   if (scheme !== undefined && !GIT_PROTOCOLS.includes(scheme))
@@ -44,7 +45,7 @@ function gitSource(given: string): Source {
 export function parseSource(given: string, cwd: string): Source {
   if (given.trim() === "" || given.startsWith("-")) throw invalidSource(`${JSON.stringify(given)} is not a source.`);
   if (given.startsWith("npm:")) return { kind: "npm", spec: given.slice("npm:".length) };
-  if (SCHEME.test(given) || SCP_LIKE.test(given)) return gitSource(given);
+  if (SCHEME.test(given) || SCP_LIKE.test(given)) return parseGitSource(given);
   if (snapshotFolder(SHIPPED).has(given)) return { kind: "shipped", name: given };
   const path = resolve(cwd, given);
   if (existsSync(path)) {

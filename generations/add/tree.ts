@@ -1,4 +1,5 @@
-import { lstatSync, readdirSync, type Stats } from "node:fs";
+// A source's files, in the same form whether they come from a folder, git or npm.
+import { lstatSync, readdirSync } from "node:fs";
 import { readFile } from "node:fs/promises";
 import { basename, join } from "node:path";
 import { MB } from "../../base/bytes.ts";
@@ -20,9 +21,9 @@ export type Tree = Map<string, Entry>;
 /** A source, ready to be read. */
 export interface Opened extends Partial<Disposable> {
   tree: Tree;
-  /** Says exactly what it is: with its commit, or its version. */
+  /** Identifies the source exactly, with its commit or its version. */
   label: string;
-  /** For a plugin at its top that doesn't say its own name plainly. */
+  /** The fallback name for a plugin at the source's top whose own name can't be read from its text. */
   name: string;
 }
 
@@ -35,22 +36,18 @@ export const tooLarge = (what: string, limit: string): RhoError =>
     remedy: "Add a folder that holds the plugin alone.",
   });
 
-// Boundary: source -> plugins folder. A repository or a tarball picks its own paths. No part of one that is kept is
-// empty or starts with a dot, so none leads out, and none is a .git, an .npmrc or a node_modules.
-/** A link counts wherever a file or a folder would, so that it is refused and not passed over. */
+// Boundary: source -> plugins folder. A repository or a tarball picks its own paths. No segment of a kept path is empty
+// or starts with a dot, so no path leads out of the folder, and none is a .git, an .npmrc or a node_modules.
+/**
+ * Whether the path could belong to a plugin. Links are kept, so that they are later refused and not silently skipped.
+ */
 export function isKept(path: string, isLink: boolean): boolean {
   const parts = (path.startsWith(PROJECT_PLUGINS) ? path.slice(PROJECT_PLUGINS.length) : path).split("/");
   const last = parts.at(-1) ?? "";
   return parts.every((part) => part && isSourceFolder(part)) && (isLink || isSourceFile(last) || LICENCE.test(last));
 }
 
-const entryAt = (path: string, stats: Stats): Entry => ({
-  bytes: stats.size,
-  isLink: stats.isSymbolicLink(),
-  read: () => readFile(path),
-});
-
-/** What is in `folder`, or of that only what `names` names. */
+/** Lists the files under `folder`, or only those under its entries in `names`. */
 export function treeOnDisk(folder: string, names: string[] = readdirSync(folder)): Tree {
   const tree: Tree = new Map();
   const paths = [...names];
@@ -63,7 +60,7 @@ export function treeOnDisk(folder: string, names: string[] = readdirSync(folder)
       if (!isSourceFolder(basename(path))) continue;
       for (const name of readdirSync(absolute)) paths.push(`${path}/${name}`);
     } else if (stats && (stats.isFile() || stats.isSymbolicLink()) && isKept(path, stats.isSymbolicLink())) {
-      tree.set(path, entryAt(absolute, stats));
+      tree.set(path, { bytes: stats.size, isLink: stats.isSymbolicLink(), read: () => readFile(absolute) });
     }
   }
   return tree;

@@ -2,7 +2,7 @@ import { RhoError } from "../../base/errors.ts";
 import type { Dependencies } from "../dependencies.ts";
 import { withChanges } from "../lifecycle/conflicts.ts";
 import { getSlot, type Placement, type Step } from "../lifecycle/state.ts";
-import { rollback as decide, gatesLostBy, listed, withStorageRestored } from "../lifecycle/transitions.ts";
+import { rollback as decide, gatesLostBy, listBriefly, withStorageRestored } from "../lifecycle/transitions.ts";
 import { describeGrant } from "../review/grants.ts";
 import { createProviderLookup, permissionChanges } from "../review/permissions.ts";
 import { keysOf } from "../run/live-storage.ts";
@@ -115,7 +115,7 @@ export async function rollback(
     for (const plugin of copies.keys())
       step.slots.set(plugin, withStorageRestored(step.slots.get(plugin) ?? getSlot(now, plugin)));
     if (step.cause && copies.size > 0)
-      step.cause.reason += `; the storage of ${listed([...copies.keys()])} was put back`;
+      step.cause.reason += `; the storage of ${listBriefly([...copies.keys()])} was put back`;
     return step;
   };
   await manager.commit(decideOn, {

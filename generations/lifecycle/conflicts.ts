@@ -1,3 +1,4 @@
+// Checks whether a set of plugins fits together: their tools' names, and what they require of each other.
 import { cycleThrough, describeUnmet, unmetRequirements } from "../../lockfile/requires.ts";
 import type { Declaration } from "../../sandbox/build.ts";
 
@@ -8,26 +9,28 @@ export interface Conflict {
   plugin: string;
   code: "name_taken" | "unmet_requirement" | "circular_requirement";
   message: string;
-  /** A word of the plugin's source, to find the line by. */
+  /** A word to search for in the plugin's source, to find the line to report. */
   word?: string;
 }
 
-/** No plugin's tool starts so. What a server offers is not known until it runs. */
+/** Reserved for the tools of MCP servers, whose names aren't known until they run. */
 export const MCP_PREFIX = "mcp__";
 
 /** `rho mcp` serves these two beside the plugins' tools. */
 export const FIND_TOOLS = "find_tools";
 export const CALL_TOOL = "call_tool";
 
-const takenBy = (plugin: string, tool: string, holder: string): Conflict => ({
+const nameTaken = (plugin: string, tool: string, holder: string): Conflict => ({
   plugin,
   code: "name_taken",
   message: `The tool name "${tool}" is in use by ${holder}. Give this tool another name.`,
   word: tool,
 });
 
-/** A name stays with the plugin that `keeps` it, and otherwise goes to the first that asks. */
-function nameConflicts(members: Members, keeps: (plugin: string, tool: string) => boolean): Conflict[] {
+/**
+ * Finds tool names that several plugins use. The plugin for which `keeps` is true keeps the name, or else the first.
+ */
+function findNameConflicts(members: Members, keeps: (plugin: string, tool: string) => boolean): Conflict[] {
   const firsts = new Map<string, string>();
   const contested = new Map<string, string[]>();
   members.forEach(({ tools }, plugin) => {
@@ -39,11 +42,11 @@ function nameConflicts(members: Members, keeps: (plugin: string, tool: string) =
   });
   return [...contested].flatMap(([tool, rivals]) => {
     const holder = rivals.find((plugin) => keeps(plugin, tool)) ?? rivals[0];
-    return rivals.filter((plugin) => plugin !== holder).map((plugin) => takenBy(plugin, tool, `"${holder}"`));
+    return rivals.filter((plugin) => plugin !== holder).map((plugin) => nameTaken(plugin, tool, `"${holder}"`));
   });
 }
 
-/** A change of `undefined` is a removal. */
+/** Returns a copy of `plugins` with the changes applied. A change of `undefined` is a removal. */
 export function withChanges<T>(
   plugins: ReadonlyMap<string, T>,
   changes: ReadonlyMap<string, T | undefined>,
@@ -53,19 +56,23 @@ export function withChanges<T>(
   return changed;
 }
 
-function firstConflicts(active: Members, changes: Map<string, Member | undefined>, builtIn: Set<string>): Conflict[] {
+function findDirectConflicts(
+  active: Members,
+  changes: Map<string, Member | undefined>,
+  builtIn: Set<string>,
+): Conflict[] {
   const members = withChanges(active, changes);
   const had = (plugin: string, tool: string): boolean =>
     active.get(plugin)?.tools.some(({ name }) => name === tool) ?? false;
 
-  const conflicts = nameConflicts(members, had).filter(({ plugin }) => changes.has(plugin));
+  const conflicts = findNameConflicts(members, had).filter(({ plugin }) => changes.has(plugin));
   for (const [plugin, member] of changes) {
     for (const { name } of member?.tools ?? []) {
       if (had(plugin, name)) continue;
       if (name.startsWith(MCP_PREFIX))
-        conflicts.push(takenBy(plugin, name, `MCP servers, as is any "${MCP_PREFIX}" name`));
+        conflicts.push(nameTaken(plugin, name, `MCP servers, as is any "${MCP_PREFIX}" name`));
       else if (builtIn.has(name) || name === FIND_TOOLS || name === CALL_TOOL)
-        conflicts.push(takenBy(plugin, name, "rho itself"));
+        conflicts.push(nameTaken(plugin, name, "rho itself"));
     }
     const cycle = cycleThrough(plugin, members);
     if (!cycle) continue;
@@ -84,15 +91,15 @@ function firstConflicts(active: Members, changes: Map<string, Member | undefined
           : `Change the range, or ${needs === "rho" ? "use another version of rho" : `the version of "${needs}"`}.`;
       return [{ plugin, code, message: `${describeUnmet(unmet)} ${remedy}`, word: "requires" }];
     }
-    if (!changes.has(needs)) return []; // It was so already.
+    if (!changes.has(needs)) return []; // The requirement was already unmet before these changes.
     const message = `After this change, ${describeUnmet(unmet)} Change or remove "${plugin}" along with it.`;
     return [{ plugin: needs, code, message, word: "version" }];
   });
 }
 
 /**
- * Why some of these changes can't join the active plugins. A change of `undefined` is a removal. Leaving one out can
- * strand another, so this goes on until the rest fit together.
+ * Finds the changes that conflict with the active plugins. A change of `undefined` is a removal. Leaving one change out
+ * can break another, so the check repeats until the rest fit together.
  */
 export function findConflicts(
   active: Members,
@@ -102,7 +109,7 @@ export function findConflicts(
   const remaining = new Map(changes);
   const all: Conflict[] = [];
   while (remaining.size > 0) {
-    const found = firstConflicts(active, remaining, builtIn);
+    const found = findDirectConflicts(active, remaining, builtIn);
     if (found.length === 0) break;
     for (const { plugin } of found) remaining.delete(plugin);
     all.push(...found);
@@ -111,12 +118,12 @@ export function findConflicts(
 }
 
 /**
- * The active plugins that a revert or a rollback has left unable to run, each with the reason. `suspended` are there
- * but don't run. Of two that have one tool's name, the first keeps it.
+ * Finds the active plugins that a revert or a rollback has left unable to run, each with the reason. `suspended` names
+ * those that are present but paused. If two plugins have a tool of the same name, the first keeps it.
  */
 export function findStranded(active: Members, suspended: ReadonlySet<string>): Map<string, string> {
   const stranded = new Map<string, string>();
-  for (const { plugin, message } of nameConflicts(active, () => false)) stranded.set(plugin, message);
+  for (const { plugin, message } of findNameConflicts(active, () => false)) stranded.set(plugin, message);
   for (const unmet of unmetRequirements(active)) stranded.set(unmet.plugin, describeUnmet(unmet));
   const stopped = new Set([...suspended, ...stranded.keys()]);
   for (const needs of stopped) {

@@ -1,18 +1,17 @@
+// Pure rules for what the end of a call does to its plugin: count it, pause the plugin, or revert it.
 import { afterCall, CRASHES_TO_REVERT, type Verdict } from "./health.ts";
 import { type BuildRef, EMPTY_SLOT, getSlot, type Hold, type Slot, type State, type Step } from "./state.ts";
-import { carriedOver, listed, withHold } from "./transitions.ts";
-
-// What the end of a call does to its plugin. As with the other transitions, nothing here reads a clock, a disk or a plugin.
+import { dropStaleProposal, listBriefly, updateSlot, withHold } from "./transitions.ts";
 
 /** What replaying a crash showed. */
 export interface Evidence {
   /** The id of an earlier build that crashes on the same call. */
   sharedWith?: string;
-  /** The build came back to storage that it can't read, and can read it as this generation left it. */
+  /** Set if a restored build can't read the current storage, but can read the copy from this generation. */
   readsStorageOf?: number;
 }
 
-export interface Ended extends Evidence {
+export interface CallEnd extends Evidence {
   plugin: string;
   buildId: string;
   verdict: Verdict;
@@ -21,10 +20,10 @@ export interface Ended extends Evidence {
   message?: string;
 }
 
-/** The permissions that the second build has and the first has not, in words. */
-export type Regained = (from: BuildRef, to: BuildRef) => string[];
+/** Describes the permissions that `to` has and `from` lacks. */
+export type ListRegainedPermissions = (from: BuildRef, to: BuildRef) => string[];
 
-/** A call that ends after its build was replaced or stopped changes nothing. */
+/** Whether a call of this build counts. One that ends after its build was replaced or stopped doesn't. */
 export const isJudged = (slot: Slot, buildId: string): boolean =>
   slot.build?.id === buildId && !slot.suspended && !slot.disabled;
 
@@ -33,21 +32,20 @@ const cannotReadStorage = (plugin: string, { version }: BuildRef, generation: nu
   `\`rho rollback ${generation} --storage --only ${plugin}\` puts back the copy that was saved when ${version} was ` +
   "replaced, and saves a copy of today's. Or approve a version that reads it.";
 
-export function judge(state: State, ended: Ended, regained: Regained): Step | undefined {
+export function judge(state: State, ended: CallEnd, regained: ListRegainedPermissions): Step | undefined {
   const { plugin, buildId, verdict, now, message, sharedWith, readsStorageOf } = ended;
   const slot = getSlot(state, plugin);
   const { build } = slot;
   if (!build || !isJudged(slot, buildId)) return undefined;
-  const only = (next: Slot): Step["slots"] => new Map([[plugin, next]]);
   if (readsStorageOf !== undefined && !slot.isStorageSettled) {
     const reason = cannotReadStorage(plugin, build, readsStorageOf);
-    return { slots: only({ ...slot, suspended: { cause: "storage", reason, savedCopy: readsStorageOf } }) };
+    return updateSlot(state, plugin, { suspended: { cause: "storage", reason, savedCopy: readsStorageOf } });
   }
   const fallback = slot.earlier.at(-1);
   const prospect = !fallback ? "none" : fallback.build.id === sharedWith ? "crashes too" : "maybe better";
   const health = afterCall(slot.health, verdict, now, prospect);
   if (health === slot.health) return undefined;
-  if (health !== "reverted") return { slots: only({ ...slot, health }) };
+  if (health !== "reverted") return updateSlot(state, plugin, { health });
   if (!fallback) throw new Error(`${plugin} has no build to revert to.`);
 
   const fault = verdict === "load" ? "failed to load" : "crashed three times";
@@ -55,9 +53,9 @@ export function judge(state: State, ended: Ended, regained: Regained): Step | un
   const back = regained(build, fallback.build);
   if (back.length > 0) {
     const reason =
-      `${build.version} ${fault}, and going back to ${fallback.build.version} would let it ${listed(back)} again. ` +
+      `${build.version} ${fault}, and going back to ${fallback.build.version} would let it ${listBriefly(back)} again. ` +
       "Approve a fixed version, or run `rho rollback`.";
-    return { slots: only(carriedOver({ ...slot, holds, suspended: { cause: "crashes", reason } })) };
+    return updateSlot(state, plugin, dropStaleProposal({ ...slot, holds, suspended: { cause: "crashes", reason } }));
   }
   const lostGates = [...new Set([...slot.lostGates, ...build.gated])].filter(
     (tool) => !fallback.build.gated.includes(tool),
@@ -65,7 +63,7 @@ export function judge(state: State, ended: Ended, regained: Regained): Step | un
   const { proposed } = slot;
   const next = { ...EMPTY_SLOT, ...fallback, earlier: slot.earlier.slice(0, -1), holds, lostGates, proposed };
   const reason = `reverted: ${plugin} ${build.version} ${fault}; ${fallback.build.version} is back`;
-  return { slots: only(carriedOver(next)), cause: { kind: "revert", by: "rho", reason } };
+  return { slots: new Map([[plugin, dropStaleProposal(next)]]), cause: { kind: "revert", by: "rho", reason } };
 }
 
 /** Why a build that has crashed three times on probation is still the active one. */

@@ -1,6 +1,7 @@
+// Pure rules for a build's health: probation, becoming proven, and pauses after crashes.
 export const SUCCESSES_TO_PROVE = 10;
 export const CRASHES_TO_REVERT = 3;
-export const CRASHES_TO_PAUSE = 5;
+const CRASHES_TO_PAUSE = 5;
 const PAUSE_MINUTES = [1, 5];
 const LONGEST_PAUSE_MINUTES = 30;
 
@@ -8,21 +9,24 @@ interface Probation {
   state: "probation";
   successes: number;
   crashes: number;
-  /** How many of those crashes the earlier build was shown to have too. */
+  /** How many of the crashes also happened when the call was replayed against the earlier build. */
   shared?: number;
   inARow?: number;
 }
 
-/** A proven build's `crashes` are those in a row. While `retryAt` is ahead, a build of either kind is paused. */
+/** For a proven build, `crashes` counts only consecutive ones. A build in either state is paused until `retryAt`. */
 export type Health = (Probation | { state: "proven"; crashes: number }) & { retryAt?: number };
 
 export const NEW: Health = { state: "probation", successes: 0, crashes: 0 };
 export const PROVEN: Health = { state: "proven", crashes: 0 };
 
-/** How a call ended. A `toolError` is a ToolError that the plugin threw: it proves nothing, and it ends a row of crashes. */
+/**
+ * How a call ended. `toolError` means that the plugin threw a ToolError, which is no success but ends a row of crashes.
+ * `load` means that the build failed to load.
+ */
 export type Verdict = "success" | "toolError" | "crash" | "load";
 
-/** What going back would give for a crash. `maybe better` includes an earlier build that couldn't be tried. */
+/** Whether reverting would help with a crash. `maybe better` includes an earlier build that couldn't be tried. */
 export type Fallback = "none" | "crashes too" | "maybe better";
 
 export const isWaiting = ({ retryAt }: Health, now: number): boolean => retryAt !== undefined && now < retryAt;
@@ -49,7 +53,8 @@ export function afterCall(health: Health, verdict: Verdict, now: number, fallbac
 
   const crashes = health.crashes + 1;
   const shared = (health.shared ?? 0) + Number(fallback === "crashes too");
-  // The third crash reverts it, unless the earlier build has all three. After that, only crashes of its own count.
+  // The third crash reverts the build, unless the earlier build shares all three. After that, only unshared crashes
+  // count.
   const own = crashes - shared;
   const hasFailed = own >= CRASHES_TO_REVERT || (crashes === CRASHES_TO_REVERT && own > 0);
   if (fallback !== "none" && (hasFailed || (verdict === "load" && fallback === "maybe better"))) return "reverted";

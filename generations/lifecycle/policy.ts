@@ -1,3 +1,4 @@
+// The policies by which a person lets rho approve changes without asking.
 import { RhoError } from "../../base/errors.ts";
 
 export const POLICIES = ["ask", "same-permissions", "all"] as const;
@@ -13,12 +14,12 @@ export function parsePolicy(given: unknown): Policy {
 }
 
 export interface ChangeFacts {
-  /** Whether it replaces one build of an active plugin with another. */
+  /** Whether the change replaces one build of an active plugin with another. */
   isUpgrade: boolean;
   addsPermission: boolean;
   /** Whether the old build or the new has a gate, or the plugin lost one. */
   touchesGate: boolean;
-  /** Whether the plugin is waiting for a person. */
+  /** Whether the plugin is disabled, or paused until a person acts. */
   isSuspended: boolean;
   replaysSame: boolean;
 }

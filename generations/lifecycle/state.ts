@@ -1,9 +1,12 @@
+// The data on which the lifecycle's rules work. Slots are stored as JSON, so their fields' names must not change.
 import { hash } from "node:crypto";
 import { byName } from "../../base/text.ts";
 import type { Build } from "../../sandbox/build.ts";
-import type { Health } from "./health.ts";
+import { type Health, NEW } from "./health.ts";
 
-/** Names a build, with as much of it as safe mode needs, since safe mode reads no declaration. */
+/**
+ * Identifies a build. It also lists the tools and the gated tools, since safe mode needs them and reads no declaration.
+ */
 export interface BuildRef {
   id: string;
   version: string;
@@ -24,7 +27,7 @@ export const toBuildRef = ({ id, sourceHash, declaration: { version, tools, gate
 export interface Placement {
   /** Absent if the plugin is not in the generation. */
   build?: BuildRef;
-  /** The generation whose approval this goes back to, or 0. Reverts and rollbacks carry it along. */
+  /** The generation in which this build was approved, or 0. Reverts and rollbacks keep it. */
   origin: number;
 }
 
@@ -47,27 +50,31 @@ export interface Proposed {
   note?: string;
 }
 
-/** A pause that lasts until a person acts or, if the build is `incompatible` with this rho, until it works under another. */
+/**
+ * A pause that lasts until a person acts. An `incompatible` build also resumes once it works under some version of rho.
+ */
 export interface Suspension {
   cause: "crashes" | "storage" | "incompatible" | "damaged";
   /** What a person is shown. */
   reason: string;
-  /** For `storage` that the build can't read: the generation whose copy it can. */
+  /** For the cause `storage`: the generation whose copy of the storage the build can read. */
   savedCopy?: number;
 }
 
-/** All that the lifecycle knows of one plugin's name. */
+/** The lifecycle's whole state for one plugin name. */
 export interface Slot extends Placement {
   health: Health;
-  /** What a revert can bring back, oldest first. */
+  /** The builds that a revert can bring back, oldest first. */
   earlier: Approved[];
   holds: Hold[];
-  /** Tools that a reverted build gated and the active one doesn't. They ask a person. */
+  /** The tools that a reverted build gated and the active one doesn't. A person must allow each call of them. */
   lostGates: string[];
   suspended?: Suspension;
-  /** A person turned the plugin off. That holds for whichever build it has, until they enable it. */
+  /** A person turned the plugin off. It stays off, whichever build it has, until they enable it. */
   disabled?: true;
-  /** A person put a copy of its storage back, or chose to run it on what is there. Its crashes are now its own. */
+  /**
+   * A person restored the plugin's storage or enabled it anyway, so its crashes are no longer blamed on the storage.
+   */
   isStorageSettled?: true;
   proposed?: Proposed;
 }
@@ -87,19 +94,13 @@ export interface Cause {
   reason: string;
 }
 
-/** What a transition decided. With a cause, it makes a new generation. */
+/** The slots that a transition changes. A step with a `cause` also makes a new generation. */
 export interface Step {
   slots: Map<string, Slot>;
   cause?: Cause;
 }
 
-export const EMPTY_SLOT: Slot = {
-  origin: 0,
-  health: { state: "probation", successes: 0, crashes: 0 },
-  earlier: [],
-  holds: [],
-  lostGates: [],
-};
+export const EMPTY_SLOT: Slot = { origin: 0, health: NEW, earlier: [], holds: [], lostGates: [] };
 
 export const getSlot = (state: State, plugin: string): Slot => state.slots.get(plugin) ?? EMPTY_SLOT;
 

@@ -1,4 +1,6 @@
+// The lifecycle's rules, apart from those in crashes.ts. Each is a pure function from a state to a step.
 import { RhoError } from "../../base/errors.ts";
+import { listSome } from "../../base/text.ts";
 import { NEW, PROVEN } from "./health.ts";
 import {
   type Approved,
@@ -13,14 +15,11 @@ import {
   type Slot,
   type State,
   type Step,
-  type Suspension,
 } from "./state.ts";
-
-// The rules of the lifecycle, but for those in crashes.ts. Each takes a state and returns a step; none reads a clock, a disk or a plugin.
 
 const MAX_HOLDS = 50;
 /** A revert goes back through this many builds at most. */
-export const MAX_EARLIER = 20;
+const MAX_EARLIER = 20;
 
 const getSourceHash = (build: BuildRef | undefined): string | null => build?.sourceHash ?? null;
 const without = (holds: Hold[], source: string | null): Hold[] => holds.filter((hold) => hold.sourceHash !== source);
@@ -30,12 +29,15 @@ export const withHold = (holds: Hold[], hold: Hold): Hold[] =>
 export const findHold = (slot: Slot, source: string | null): Hold | undefined =>
   slot.holds.find(({ sourceHash }) => sourceHash === source);
 
-/** Whether making this source active would change anything. A lost gate is something for a person to settle. */
+/**
+ * Whether approving this source would change anything. Even the active source does if a gate was lost, since approval
+ * settles that.
+ */
 export const differs = (slot: Slot, source: string | null): boolean =>
   source !== getSourceHash(slot.build) || slot.lostGates.length > 0;
 
-/** A waiting change outlives a change of generation, unless that made it pointless or held its source. */
-export function carriedOver(slot: Slot): Slot {
+/** Drops the slot's proposed change if it would no longer change anything, or if its source is now held. */
+export function dropStaleProposal(slot: Slot): Slot {
   const source = getSourceHash(slot.proposed?.build);
   return slot.proposed && differs(slot, source) && !findHold(slot, source) ? slot : { ...slot, proposed: undefined };
 }
@@ -59,12 +61,17 @@ export function describeChange(plugin: string, from: BuildRef | undefined, to: B
   return from ? `${plugin} ${from.version} → ${to.version}` : `${plugin} ${to.version} added`;
 }
 
-export const listed = (phrases: string[]): string =>
-  phrases.length > 6 ? `${phrases.slice(0, 5).join(", ")} and ${phrases.length - 5} more` : phrases.join(", ");
+export const listBriefly = (phrases: string[]): string => listSome(phrases, phrases.length > 6 ? 5 : 6);
+
+/** A step that changes some fields of one plugin's slot. */
+export const updateSlot = (state: State, plugin: string, changes: Partial<Slot>): Step => ({
+  slots: new Map([[plugin, { ...getSlot(state, plugin), ...changes }]]),
+});
 
 /**
- * Replaces the proposal. `wanted` has what each plugin's source in the folder amounts to, and `present` names every
- * plugin that is there. A source that has become active or held since the folder was read is left out, unless retried.
+ * Replaces the proposal. `wanted` has the change that the folder asks for in each plugin, and `present` names every
+ * plugin in the folder. A source that has become active or held since the folder was read is left out, unless `retry`
+ * is set.
  */
 export function propose(state: State, wanted: Map<string, Proposed>, present: Set<string>, retry: boolean): Step {
   const slots = new Map<string, Slot>();
@@ -75,12 +82,12 @@ export function propose(state: State, wanted: Map<string, Proposed>, present: Se
     if (!proposed && !slot.proposed && !liftsAbsence) continue;
     const next = { ...slot, holds: liftsAbsence ? without(slot.holds, null) : slot.holds, proposed };
     const isStanding = slot.proposed !== undefined && slot.proposed.build?.id === proposed?.build?.id;
-    slots.set(plugin, retry || isStanding ? next : carriedOver(next));
+    slots.set(plugin, retry || isStanding ? next : dropStaleProposal(next));
   }
   return { slots };
 }
 
-/** The proposal, if it is the one that was seen. */
+/** Returns the proposal. Throws if there is none, or if it doesn't have the given digest. */
 export function requireProposal(state: State, digest?: string): Proposal {
   const proposal = findProposal(state);
   if (!proposal) {
@@ -103,31 +110,24 @@ export function approve(
   const { generation, changes } = requireProposal(state, digest);
   const proposed = new Set(changes.map(({ plugin }) => plugin));
   const chosen = only ? new Set(only) : proposed;
-  const [stranger] = chosen.difference(proposed);
-  if (stranger !== undefined || only?.length === 0) {
+  const [stray] = chosen.difference(proposed);
+  if (stray !== undefined || only?.length === 0) {
     throw new RhoError("invalid_input", {
-      problem: stranger === undefined ? "No plugin was named." : `The proposal doesn't change "${stranger}".`,
-      remedy: `Name one of: ${listed(changes.map(({ plugin }) => plugin))}.`,
+      problem: stray === undefined ? "No plugin was named." : `The proposal doesn't change "${stray}".`,
+      remedy: `Name one of: ${listBriefly(changes.map(({ plugin }) => plugin))}.`,
     });
   }
   const slots = new Map<string, Slot>();
   const phrases: string[] = [];
   for (const { plugin, build } of changes.filter(({ plugin }) => chosen.has(plugin))) {
     const slot = getSlot(state, plugin);
-    const earlier = build ? listFallbacks(slot).filter((entry) => entry.build.sourceHash !== build.sourceHash) : [];
+    const fallbacks = build ? listFallbacks(slot).filter((entry) => entry.build.sourceHash !== build.sourceHash) : [];
+    const earlier = fallbacks.slice(-MAX_EARLIER);
     const holds = without(slot.holds, getSourceHash(build));
-    const { disabled } = slot;
-    slots.set(plugin, {
-      ...EMPTY_SLOT,
-      build,
-      origin: generation,
-      earlier: earlier.slice(-MAX_EARLIER),
-      holds,
-      disabled,
-    });
+    slots.set(plugin, { ...EMPTY_SLOT, build, origin: generation, earlier, holds, disabled: slot.disabled });
     phrases.push(describeChange(plugin, slot.build, build));
   }
-  const reason = `approved by ${by === "person" ? "a person" : by}${place ? ` in ${place}` : ""}: ${listed(phrases)}`;
+  const reason = `approved by ${by === "person" ? "a person" : by}${place ? ` in ${place}` : ""}: ${listBriefly(phrases)}`;
   return { slots, cause: { kind: "approval", by, reason } };
 }
 
@@ -135,7 +135,7 @@ export function reject(state: State, { digest, reason }: { digest?: string; reas
   const entries = requireProposal(state, digest).changes.map(({ plugin, build }): [string, Slot] => {
     const slot = getSlot(state, plugin);
     const sourceHash = getSourceHash(build);
-    // The active source can be proposed again, to retry it. Turning that down is no judgement of what runs.
+    // A retry can propose the active source again. Rejecting that must not put a hold on the source that is running.
     const holds =
       build && sourceHash === getSourceHash(slot.build) && slot.lostGates.length === 0
         ? slot.holds
@@ -156,16 +156,16 @@ export function requireGeneration({ generation: newest }: State, generation: num
 /** What the generation of that number held. A plugin that it never held may be left out. */
 export type History = (generation: number) => ReadonlyMap<string, Placement>;
 
-function rolledBack(slot: Slot, target: Placement): Slot {
+function rollBackSlot(slot: Slot, target: Placement): Slot {
   const stack = listFallbacks(slot);
-  // What was approved after the target is what is being undone. What came before it can still take over in a crash.
+  // Builds approved after the target are being undone, so they are held. Earlier ones remain available to a revert.
   const undone = stack.filter(({ origin }) => origin > target.origin).map(({ build }) => build.sourceHash);
   const holds = (slot.build ? undone : [null]).reduce(
     (all, sourceHash) => withHold(all, { sourceHash, why: "rolled back" }),
     slot.holds,
   );
   const { build, origin } = target;
-  return carriedOver({
+  return dropStaleProposal({
     ...EMPTY_SLOT,
     build,
     origin,
@@ -182,8 +182,8 @@ function rolledBack(slot: Slot, target: Placement): Slot {
  * With `only`, every other plugin stays as it is.
  */
 export function rollback(state: State, to: number | undefined, history: History, only?: string[]): Step {
-  const stranger = only?.find((plugin) => !state.slots.has(plugin));
-  if (stranger !== undefined) throw unknownPlugin(stranger);
+  const stray = only?.find((plugin) => !state.slots.has(plugin));
+  if (stray !== undefined) throw unknownPlugin(stray);
   const isChosen = (plugin: string): boolean => only?.includes(plugin) ?? true;
   if (to !== undefined) requireGeneration(state, to);
   const latest = state.slots
@@ -196,7 +196,7 @@ export function rollback(state: State, to: number | undefined, history: History,
     const slot = getSlot(state, plugin);
     const target = held.get(plugin) ?? { origin: 0 };
     if (to === undefined ? latest === 0 || slot.origin !== latest : target.build?.id === slot.build?.id) continue;
-    slots.set(plugin, rolledBack(slot, target));
+    slots.set(plugin, rollBackSlot(slot, target));
     phrases.push(describeChange(plugin, slot.build, target.build));
   }
   if (to === undefined && slots.size === 0) {
@@ -206,11 +206,11 @@ export function rollback(state: State, to: number | undefined, history: History,
     });
   }
   const aim = to === undefined ? `rolled back the approval of generation ${latest}` : `rolled back to generation ${to}`;
-  const reason = `${aim}${only ? `, for ${listed(only)} alone` : ""}: ${listed(phrases) || "no change of builds"}`;
+  const reason = `${aim}${only ? `, for ${listBriefly(only)} alone` : ""}: ${listBriefly(phrases) || "no change of builds"}`;
   return { slots, cause: { kind: "rollback", by: "person", reason } };
 }
 
-/** A person put back a copy of the plugin's storage, which ends a pause for storage that it couldn't read. */
+/** Restoring a plugin's storage ends a pause that was caused by storage which it couldn't read. */
 export const withStorageRestored = (slot: Slot): Slot => ({
   ...slot,
   suspended: slot.suspended?.cause === "storage" ? undefined : slot.suspended,
@@ -225,38 +225,27 @@ export function setEnabled(state: State, plugin: string, enabled: boolean): Step
   const slot = getSlot(state, plugin);
   const { build, health } = slot;
   if (!build && !slot.disabled) throw unknownPlugin(plugin);
-  const next: Slot = enabled
-    ? {
-        ...slot,
-        disabled: undefined,
-        suspended: undefined,
-        isStorageSettled: slot.suspended?.cause === "storage" || slot.isStorageSettled,
-        holds: build ? without(slot.holds, build.sourceHash) : slot.holds,
-        health: health.state === "proven" ? PROVEN : { state: "probation", successes: health.successes, crashes: 0 },
-      }
-    : { ...slot, disabled: true };
-  return { slots: new Map([[plugin, next]]) };
+  if (!enabled) return updateSlot(state, plugin, { disabled: true });
+  return updateSlot(state, plugin, {
+    disabled: undefined,
+    suspended: undefined,
+    isStorageSettled: slot.suspended?.cause === "storage" || slot.isStorageSettled,
+    holds: build ? without(slot.holds, build.sourceHash) : slot.holds,
+    health: health.state === "proven" ? PROVEN : { state: "probation", successes: health.successes, crashes: 0 },
+  });
 }
 
 /** Swaps in a build that a newer rho made of the same source. It keeps its health and its approval. */
 export function rebuilt(state: State, plugin: string, build: BuildRef): Step {
-  const slot = getSlot(state, plugin);
   const reason = `rebuilt for this version of rho, from the same source: ${plugin} ${build.version}`;
   return {
-    slots: new Map([[plugin, { ...slot, build, suspended: undefined }]]),
+    ...updateSlot(state, plugin, { build, suspended: undefined }),
     cause: { kind: "rebuild", by: "rho", reason },
   };
 }
 
-/** With no suspension, it ends the pause. */
-export const suspend = (state: State, plugin: string, suspended: Suspension | undefined): Step => ({
-  slots: new Map([[plugin, { ...getSlot(state, plugin), suspended }]]),
-});
-
-export function liftHold(state: State, plugin: string, sourceHash: string): Step {
-  const slot = getSlot(state, plugin);
-  return { slots: new Map([[plugin, { ...slot, holds: without(slot.holds, sourceHash) }]]) };
-}
+export const liftHold = (state: State, plugin: string, sourceHash: string): Step =>
+  updateSlot(state, plugin, { holds: without(getSlot(state, plugin).holds, sourceHash) });
 
 export const unknownPlugin = (plugin: string): RhoError =>
   new RhoError("unknown_plugin", {

@@ -1,3 +1,4 @@
+// Compares the tools of two builds, and finds the schema changes that can break a caller.
 import { isDeepStrictEqual } from "node:util";
 import inc from "semver/functions/inc.js";
 import lt from "semver/functions/lt.js";
@@ -10,14 +11,14 @@ import { unifiedDiff } from "./diff.ts";
 export interface ToolChange {
   name: string;
   status: "added" | "removed" | "changed";
-  /** What a model will read, if that is new or has changed. */
+  /** The description that a model will read, if it is new or has changed. */
   description?: string;
   oldDescription?: string;
   /** The schema, if it is new or has changed. */
   parameters?: object;
   /** For a changed schema, a unified diff of it. */
   schemaDiff?: string;
-  /** Whether it is a screen, if it is a new one or that has changed. */
+  /** Whether the tool is a screen. It is set only for a new screen, or if that has changed. */
   screen?: boolean;
   /** Ways in which a call that worked could now be refused or ignored. */
   breaking: string[];
@@ -29,22 +30,22 @@ const LOWER_BOUNDS = ["minimum", "exclusiveMinimum", "minLength", "minItems", "m
 const UPPER_BOUNDS = ["maximum", "exclusiveMaximum", "maxLength", "maxItems", "maxProperties"];
 const CONSTRAINTS = ["pattern", "format", "multipleOf", "uniqueItems"];
 
-const listOf = (value: unknown): unknown[] => (Array.isArray(value) ? value : value === undefined ? [] : [value]);
-const fieldsOf = (schema: Schema): Map<string, unknown> =>
+const toArray = (value: unknown): unknown[] => (Array.isArray(value) ? value : value === undefined ? [] : [value]);
+const getFields = (schema: Schema): Map<string, unknown> =>
   new Map(Object.entries(isObject(schema.properties) ? schema.properties : {}));
 
 /** The alternatives that a schema allows, each with one type or one value at most. */
-function choicesOf(schema: Schema): Schema[] {
+function listAlternatives(schema: Schema): Schema[] {
   const { anyOf, oneOf, enum: values, type, ...rest } = schema;
   if (Array.isArray(anyOf ?? oneOf))
-    return listOf(anyOf ?? oneOf)
+    return toArray(anyOf ?? oneOf)
       .filter(isObject)
-      .flatMap(choicesOf);
+      .flatMap(listAlternatives);
   if (Array.isArray(values)) return values.map((value) => ({ ...rest, const: value }));
   return Array.isArray(type) ? type.map((one) => ({ ...rest, type: one })) : [schema];
 }
 
-function typeOf({ type, const: value }: Schema): unknown {
+function inferType({ type, const: value }: Schema): unknown {
   if (value === undefined) return type;
   if (value === null) return "null";
   return Number.isInteger(value) ? "integer" : Array.isArray(value) ? "array" : typeof value;
@@ -52,11 +53,11 @@ function typeOf({ type, const: value }: Schema): unknown {
 
 function accepts(wide: Schema, narrow: Schema): boolean {
   if ("const" in wide) return isDeepStrictEqual(wide.const, narrow.const);
-  const type = typeOf(narrow);
+  const type = inferType(narrow);
   return wide.type === undefined || wide.type === type || (wide.type === "number" && type === "integer");
 }
 
-function* narrowings(before: Schema, after: Schema, path: string): Generator<string> {
+function* findNarrowings(before: Schema, after: Schema, path: string): Generator<string> {
   const name = path ? `"${path}"` : "the input";
   const at = (key: string): string => (path ? `${path}.${key}` : key);
   for (const key of LOWER_BOUNDS) {
@@ -70,13 +71,13 @@ function* narrowings(before: Schema, after: Schema, path: string): Generator<str
     if (after[key] && after[key] !== before[key]) yield `${name} now has ${key} ${after[key]}`;
   if (after.additionalProperties === false && before.additionalProperties !== false)
     yield `${name} takes no other fields now`;
-  const [old, now] = [fieldsOf(before), fieldsOf(after)];
-  const mustGive = (schema: Schema, key: unknown): boolean => {
-    const field = fieldsOf(schema).get(String(key));
-    return listOf(schema.required).includes(key) && !(isObject(field) && "default" in field);
+  const [old, now] = [getFields(before), getFields(after)];
+  const isRequired = (schema: Schema, key: unknown): boolean => {
+    const field = getFields(schema).get(String(key));
+    return toArray(schema.required).includes(key) && !(isObject(field) && "default" in field);
   };
-  for (const key of listOf(after.required)) {
-    if (mustGive(after, key) && !mustGive(before, key)) yield `"${at(String(key))}" is now required`;
+  for (const key of toArray(after.required)) {
+    if (isRequired(after, key) && !isRequired(before, key)) yield `"${at(String(key))}" is now required`;
   }
   for (const [key, field] of old) {
     if (now.has(key)) yield* breakingChanges(field, now.get(key), at(key));
@@ -85,12 +86,14 @@ function* narrowings(before: Schema, after: Schema, path: string): Generator<str
   if (after.items !== undefined) yield* breakingChanges(before.items ?? {}, after.items, `${path}[]`);
 }
 
-/** Looks at the common keywords. What it doesn't know of, the schema's diff still shows. */
+/** Checks the common JSON Schema keywords. Changes to other keywords still show in the schema's diff. */
 export function* breakingChanges(before: unknown, after: unknown, path = ""): Generator<string> {
   if (!isObject(before) || !isObject(after) || isDeepStrictEqual(before, after)) return;
-  const choices = choicesOf(after);
-  for (const old of choicesOf(before)) {
-    const found = choices.filter((choice) => accepts(choice, old)).map((choice) => [...narrowings(old, choice, path)]);
+  const choices = listAlternatives(after);
+  for (const old of listAlternatives(before)) {
+    const found = choices
+      .filter((choice) => accepts(choice, old))
+      .map((choice) => [...findNarrowings(old, choice, path)]);
     const what = "const" in old ? JSON.stringify(old.const) : String(old.type ?? "any value");
     yield* found.sort((a, b) => a.length - b.length)[0] ?? [`"${path}" no longer takes ${what}`];
   }
@@ -131,8 +134,8 @@ export function versionWarning(from: string, to: string, tools: ToolChange[]): s
   const [broken] = tools.filter(({ breaking }) => breaking.length > 0);
   const due = inc(from, !broken ? "patch" : major(from) > 0 ? "major" : "minor");
   const why = broken
-    ? `This change can break callers of ${broken.name} (${broken.breaking[0]}), so ${due} is due.`
-    : `${due} or higher is due.`;
+    ? `This change can break callers of ${broken.name} (${broken.breaking[0]}), so the version should be ${due}.`
+    : `The version should be ${due} or higher.`;
   if (lte(to, from)) return `The version didn't rise: it was ${from}, and is ${to}. ${why}`;
   return broken && due && lt(to.replace(/-.*/, ""), due)
     ? `The version ${to} understates the change. ${why}`

@@ -1,4 +1,4 @@
-// Writes an overlay's changes to the disk, entering each step in an undo log before it is taken.
+// Writes an overlay's changes to the disk, recording each step in an undo log before taking it.
 
 import * as fs from "node:fs";
 import { relative } from "node:path";
@@ -18,16 +18,16 @@ import { grownStamp, type UndoLog } from "./undo-log.ts";
 const { O_WRONLY, O_APPEND, O_CREAT, O_EXCL, O_NOFOLLOW, O_NONBLOCK } = fs.constants;
 const SMALL_BYTES = 64 * KB;
 
-/** What the disk says when it is no longer as the call saw it. */
+/** The error codes which mean that the disk is no longer as the call saw it. */
 const SIGNS_OF_CHANGE = new Set(["ENOENT", "EEXIST", "ENOTEMPTY", "ENOTDIR", "EISDIR", "ELOOP", "ESTALE"]);
 
 export interface ApplyOptions {
   root: string;
   log: UndoLog;
-  /** Nothing runs between this and the commit, so a backup may share its content with a file in the project. */
+  /** True if nothing runs between these writes and the commit. A backup may then be a hard link to a project file. */
   isLast: boolean;
   signal?: AbortSignal;
-  /** Throws. */
+  /** Throws the error for a path that something else has changed. */
   changedByOthers(real: string): never;
 }
 
@@ -39,7 +39,7 @@ interface Step {
 
 const isFolderNode = (node: OwnFile | null): boolean => node?.stat.kind === "directory";
 
-/** Leaves out what is on disk already. Folders come before what is in them. */
+/** Lists the overlay's changes that are not on disk yet, with each folder before its contents. */
 export function stepsOf(overlay: Overlay): Step[] {
   const steps = [...overlay.changes()].map(([real, node]) => ({ real, node, found: statsAt(real) }));
   const isDone = ({ real, node, found }: Step): boolean => {
@@ -58,7 +58,7 @@ async function writeChunks(path: string, flags: number, chunks: Chunk[], mode?: 
   });
 }
 
-/** In place, since a program that logs to the file or follows it has it open. */
+/** Appends in place, since a program that logs to the file or follows it has it open. */
 async function append(log: UndoLog, real: string, { chunks }: OwnFile): Promise<void> {
   const found = statsAt(real);
   if (!found?.isFile()) throw fault("ESTALE");
@@ -87,7 +87,7 @@ export async function applySteps(steps: Step[], options: ApplyOptions): Promise<
       }
     });
 
-  // A moved file is taken from a backup, since its old place may be gone or filled by the time that it is needed.
+  // A moved file is copied from a backup, since its old path may be deleted or overwritten before it is needed.
   const moved = new Map<string, string>();
   await each(steps, async ({ real, node, found }) => {
     if (stampAt(real) !== stampOf(found)) throw fault("ESTALE");
@@ -99,8 +99,10 @@ export async function applySteps(steps: Step[], options: ApplyOptions): Promise<
   });
 
   const stampsNow = new Map(steps.map(({ real, found }) => [real, stampOf(found)]));
-  /** The last look before a step, so that an editor's save during a long commit isn't replaced. */
-  function announce(real: string, next: string): void {
+  /**
+   * Checks the path once more and logs its next stamp, so that an editor's save during a long commit isn't overwritten.
+   */
+  function checkAndLog(real: string, next: string): void {
     const now = stampAt(real);
     if (now !== stampsNow.get(real) && !(now === FOLDER && next === FOLDER)) throw fault("ESTALE");
     log.expect(real, now, next);
@@ -109,7 +111,7 @@ export async function applySteps(steps: Step[], options: ApplyOptions): Promise<
 
   const inTheWay = steps.filter(({ node, found }) => found && (!node || found.isDirectory() !== isFolderNode(node)));
   await each(inTheWay.reverse(), ({ real, found }) => {
-    announce(real, ABSENT);
+    checkAndLog(real, ABSENT);
     removeEntry(real, found?.isDirectory() === true);
   });
 
@@ -117,7 +119,7 @@ export async function applySteps(steps: Step[], options: ApplyOptions): Promise<
     if (!node) return;
     const mode = node.hasOwnMode ? node.stat.mode : undefined;
     if (isFolderNode(node)) {
-      announce(real, FOLDER);
+      checkAndLog(real, FOLDER);
       return addFolder(real, mode);
     }
     if (node.base === real) return append(log, real, node);
@@ -126,7 +128,7 @@ export async function applySteps(steps: Step[], options: ApplyOptions): Promise<
       if (source) await duplicate(source, temporary, isLast && node.chunks.length === 0);
       if (!source) await writeChunks(temporary, O_CREAT | O_EXCL, node.chunks, mode);
       else if (node.chunks.length > 0) await writeChunks(temporary, 0, node.chunks);
-      announce(real, stampOf(fs.lstatSync(temporary, { bigint: true })));
+      checkAndLog(real, stampOf(fs.lstatSync(temporary, { bigint: true })));
     });
   });
 }

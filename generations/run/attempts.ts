@@ -1,4 +1,5 @@
-// Runs a build until its writes can be committed, or it fails. Nothing that lasts is done twice.
+// Runs a build again after each conflict with another call, until its writes commit or it fails. No lasting effect is
+// repeated.
 import { cancelled } from "../../base/abort.ts";
 import { toFailure } from "../../base/errors.ts";
 import type { Outcome } from "../../sandbox/pool/outcome.ts";
@@ -7,10 +8,13 @@ import type { Carried, LiveEffects } from "./live.ts";
 /** Each new run first takes the turns that the earlier ones lacked, so nearly always the second is the last. */
 export const MAX_RUNS = 25;
 
-/** Endings that a consistent view of files and storage would not have changed, or that took too long to repeat. */
+/**
+ * Failures that aren't retried, because a consistent view of files and storage wouldn't help, or a retry would take too
+ * long.
+ */
 const FINAL_CODES = new Set(["cancelled", "timeout", "memory", "busy"]);
 
-/** A call that can't be committed has failed, and through no fault of the plugin's. */
+/** Makes the outcome of a call that can't be committed, which is not the plugin's fault. */
 const failed = (error: unknown, signal: AbortSignal): Outcome => ({
   ok: false,
   error: toFailure(signal.aborted ? cancelled() : error, "state_unwritable"),
@@ -18,8 +22,8 @@ const failed = (error: unknown, signal: AbortSignal): Outcome => ({
 });
 
 /**
- * `begin` makes the effects for one run. `run` is told whether that holds turns already: it must then not queue for a place
- * behind calls that may be waiting for them.
+ * `begin` creates the effects for one run. `holdsTurns` tells `run` that it already has turns, and so must not queue
+ * for a worker behind calls that may be waiting for those turns.
  */
 export async function runAllOrNothing(
   signal: AbortSignal,
@@ -39,7 +43,8 @@ export async function runAllOrNothing(
       live.requireCaughtUp();
       if (outcome.ok) await transaction.commit(signal);
       else if (!FINAL_CODES.has(outcome.error.code)) transaction.checkReadings(true);
-      // Such as "the tests failed". The programs ran as they should, and a person may have saved files meanwhile.
+      // After a ToolError such as "the tests failed", the programs ran properly and a person may have saved files
+      // meanwhile, so those changes stay.
       if (!outcome.ok && outcome.error.code === "tool_error") transaction.undoLog?.spareProgramsChanges();
       return outcome;
     } catch (error) {

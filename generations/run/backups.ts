@@ -1,4 +1,4 @@
-// Keeps what is at a path, and puts it back. Every path here is pinned, or lies in rho's own state.
+// Backs up what is at a path, and puts it back. Every path here is pinned against links, or lies in rho's state folder.
 
 import * as fs from "node:fs";
 import { open } from "node:fs/promises";
@@ -6,6 +6,7 @@ import { dirname, join } from "node:path";
 import { pipeline } from "node:stream/promises";
 import { Draft } from "../../base/atomic-write.ts";
 import { denied, errorCode } from "../../base/errors.ts";
+import { succeeds } from "../../base/fallback.ts";
 import { openFile } from "../../base/files.ts";
 import { pinEntry } from "../../base/pinned.ts";
 import type { Earlier } from "../checkpointer.ts";
@@ -14,10 +15,8 @@ import { statsAt } from "./file-versions.ts";
 const { O_RDONLY, O_NOFOLLOW, O_NONBLOCK } = fs.constants;
 
 export type Backup =
-  | { kind: "absent" }
-  | { kind: "folder"; mode: number }
-  | { kind: "symlink"; target: string }
-  /** `kept` is a hard link or a copy. A link grows with an append to the file, hence the size. */
+  | Exclude<Earlier, { kind: "file" }>
+  /** `kept` is the path of a hard link or a copy. A link grows when the file is appended to, so the size is noted. */
   | { kind: "file"; kept: string; size: number; mtimeMs: number };
 
 // Boundary: other processes -> host. `copyFile` would follow a link that a program has swapped in, to any file at all.
@@ -33,12 +32,7 @@ async function copy(from: string, to: string): Promise<void> {
 
 /** Makes a hard link if `mayShare` and the file system allows one, and otherwise a copy. */
 export async function duplicate(from: string, to: string, mayShare: boolean): Promise<void> {
-  try {
-    if (mayShare) return fs.linkSync(from, to);
-  } catch {
-    // They are on different file systems, or this one has no hard links.
-  }
-  await copy(from, to);
+  if (!(mayShare && succeeds(() => fs.linkSync(from, to)))) await copy(from, to);
 }
 
 export async function backUp(real: string, kept: string, mayShare: boolean): Promise<Backup> {
@@ -51,7 +45,7 @@ export async function backUp(real: string, kept: string, mayShare: boolean): Pro
   return { kind: "file", kept, size: Number(stats.size), mtimeMs: Number(stats.mtimeNs) / 1e6 };
 }
 
-/** The same, for a version that only a checkpoint still has. */
+/** Makes a backup from an earlier version that only a checkpoint still has. */
 export async function keepEarlier(earlier: Earlier, kept: string): Promise<Backup> {
   if (earlier.kind !== "file") return earlier;
   await earlier.writeTo(kept);
@@ -83,7 +77,7 @@ export function setFolderMode(real: string, mode: number): void {
   fs.fchmodSync(folder.fd, mode & 0o7777);
 }
 
-/** Puts what `make` leaves at a temporary path in the place of `real`, in one step. */
+/** Calls `make` to create an entry at a temporary path, and then renames that over `real`. */
 export async function replaceEntry(
   real: string,
   temporaryName: string,
@@ -95,7 +89,9 @@ export async function replaceEntry(
   draft.commit();
 }
 
-/** Anything of another kind must be gone from the path. */
+/**
+ * Restores a backup. The caller must first remove an entry of a different kind, such as a folder in place of a file.
+ */
 export async function putBack(real: string, backup: Backup, temporaryName: string, mayShare: boolean): Promise<void> {
   if (backup.kind === "folder") addFolder(real, backup.mode);
   if (backup.kind === "symlink") await replaceEntry(real, temporaryName, (path) => fs.symlinkSync(backup.target, path));

@@ -4,7 +4,7 @@ import type { Emitter } from "../events.ts";
 import type { Store } from "../store/store.ts";
 import type { Turns } from "../store/turns.ts";
 
-/** What it takes to undo a run's writes, also after the process that made them was killed. */
+/** What is needed to undo a run's writes, even after the process that made them was killed. */
 export interface UndoContext {
   store: Pick<Store, "folder" | "storage">;
   bounds: Bounds;
@@ -12,7 +12,7 @@ export interface UndoContext {
   events: Emitter;
 }
 
-/** What it takes to make and commit those writes as well. */
+/** What is needed to make and commit a run's writes, as well as to undo them. */
 export interface TransactionContext extends UndoContext {
   store: Store;
   turns: Turns;

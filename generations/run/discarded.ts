@@ -1,5 +1,5 @@
-// A file that a person saves while a plugin's program runs can't be told from the program's work, and is put back with
-// it if the call fails. So what is put back is first copied to where that person can get it.
+// rho can't tell a person's save from the work of a plugin's program that is running, so a failed call undoes both.
+// Files are therefore copied to `discarded/` before they are put back, where the person can recover them.
 
 import { randomUUID } from "node:crypto";
 import { mkdirSync, readdirSync } from "node:fs";
@@ -14,11 +14,14 @@ import type { UndoLog } from "./undo-log.ts";
 export const DISCARDED = { calls: 30, callBytes: 32 * MB } as const;
 const NAMED_FILES = 5;
 
-/** Call it just before the log is undone. `whose` starts a sentence, such as "lint failed". Returns the warning that it emitted. */
+/**
+ * Call this just before the log is undone. `cause` starts a sentence, such as "lint failed". Returns the warning that
+ * it emitted.
+ */
 export async function saveDiscarded(
   { store, bounds: { root }, events }: UndoContext,
   log: UndoLog,
-  whose: string,
+  cause: string,
 ): Promise<string | undefined> {
   const files = log.paths
     .filter((real) => log.isFromProgram(real) && log.isOwn(real))
@@ -32,7 +35,7 @@ export async function saveDiscarded(
   mkdirSync(folder, { recursive: true, mode: 0o700 });
   let roomBytes: number = DISCARDED.callBytes;
   let saved = 0;
-  // What a person writes is small, so the smallest come first.
+  // Files that a person writes are small, so the smallest are saved first.
   for (const { real, name, size } of files.toSorted((a, b) => a.size - b.size)) {
     roomBytes -= size;
     if (roomBytes < 0) break;
@@ -46,7 +49,7 @@ export async function saveDiscarded(
   const names = files.slice(0, NAMED_FILES).map(({ name }) => name);
   if (files.length > NAMED_FILES) names.push(`${files.length - NAMED_FILES} more`);
   const which = saved === files.length ? "The discarded versions" : `The smallest ${saved} of the discarded versions`;
-  const message = `${whose}, so what changed while its programs ran is taken back: ${names.join(", ")}. ${which} are in ${folder}.`;
+  const message = `${cause}, so what changed while its programs ran is taken back: ${names.join(", ")}. ${which} are in ${folder}.`;
   events.emit("checkpoint.warning", { message });
   return message;
 }

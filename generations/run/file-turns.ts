@@ -1,4 +1,5 @@
-// Lets the built-in file tools take turns with plugins, and join the call of a plugin that calls them.
+// Lets the built-in file tools take turns on a file with plugins. When a plugin calls one, its write joins that
+// plugin's transaction.
 
 import { existsSync } from "node:fs";
 import { dirname } from "node:path";

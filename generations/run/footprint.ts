@@ -1,26 +1,31 @@
-// What one run has read, and the turns that it holds.
+// Tracks what one run has read and which turns it holds, to detect conflicts with other calls.
+//
+// A run that has touched only files and storage can be undone and started again, so it reads without waiting, and its
+// reads are checked when it commits. Before a request, a program or a tool call, it takes the turn on all that it has read.
 //
 // A run that has touched only files and storage can be undone and started again, so it reads without waiting, and is
 // checked when it commits. Before it acts on the outside, it takes a turn on all that it has read, and keeps it.
 import pLimit from "p-limit";
 import { RhoError } from "../../base/errors.ts";
 import type { OffTheClock } from "../../sandbox/effects/handler.ts";
-import { isPathTurn, phrase } from "../store/turn-names.ts";
+import { describeTurn, isPathTurn } from "../store/turn-names.ts";
 import type { Turns } from "../store/turns.ts";
 
 export const TURN_WAIT_MS = {
-  /** For any one other call, beyond that call's own time limit. */
+  /** How long to wait for any one other call, beyond that call's own time limit. */
   holder: 60_000,
-  /** In all, for what a run has only read, while it can still be started again. After that it goes on without. */
+  /** The total wait for turns to read, while the run can still be started again. After that it reads without them. */
   toRead: 2000,
 } as const;
 
 /** A file, a key, or a list of them, as a run first saw it. */
-export interface Reading {
+export interface ReadRecord {
   hasChanged(): boolean;
-  /** The run replaces it unseen. Starting again would only replace someone else's change too. */
+  /**
+   * The run overwrites the item without having read it. A retry would overwrite the other change too, so none is made.
+   */
   isBlind?: boolean;
-  /** A list of names. Its turn keeps out only those who list it too. */
+  /** The item is a list of names. Its turn only blocks other runs that also list it. */
   isList?: boolean;
 }
 
@@ -39,36 +44,39 @@ export interface Conflict {
   changed?: string;
 }
 
-/** What is known of a run before it starts. */
-export interface Needs {
+/** What is known about a run before it starts. */
+export interface RunTraits {
   timeoutMs?: number;
-  /** It commits by itself, although it has a caller. */
+  /** The run commits on its own, even if it has a caller. */
   standsAlone?: boolean;
-  /** The turns that it would need to run a program. */
+  /** Lists the turns that the run would need to start a program. */
   programTurns?(): Promise<string[]>;
 }
 
 const busy = (name: string): RhoError =>
   new RhoError("busy", {
-    problem: `Another call has been using ${phrase(name)} for ${TURN_WAIT_MS.holder / 1000} seconds more than its time limit. It may be waiting for a person, or its rho may be suspended.`,
+    problem: `Another call has been using ${describeTurn(name)} for ${TURN_WAIT_MS.holder / 1000} seconds more than its time limit. It may be waiting for a person, or its rho may be suspended.`,
     remedy: "Try again when it has ended.",
   });
 
 type Purpose = "read" | "write" | "commit";
 
 export class Footprint {
-  /** False once it, or a call nested in it, has done what can't be undone or safely done twice. */
+  /** False once this run, or a call nested in it, has done something that can't be undone or safely repeated. */
   isRepeatable = true;
   conflict: Conflict | undefined;
   /** The turns that a new run should take before it starts. */
   readonly wanted = new Set<string>();
   readonly #turns: Turns;
   readonly #caller: Footprint | undefined;
-  readonly #needs: Needs;
-  readonly #readings = new Map<string, Reading>();
-  /** Read, and not yet found unchanged while holding the turn. */
+  readonly #traits: RunTraits;
+  readonly #readings = new Map<string, ReadRecord>();
+  /** The names that were read, and have not yet been confirmed unchanged while holding their turn. */
   readonly #unsettled = new Set<string>();
-  /** Read on its behalf by a nested call. These are dropped once settled, as they can't tell its own writes. */
+  /**
+   * The names that a nested call read. Each is dropped once confirmed, or this run's own write would look like a
+   * conflict.
+   */
   readonly #inherited = new Set<string>();
   readonly #held = new Set<string>();
   #inOrder: ReturnType<typeof pLimit> | undefined;
@@ -76,8 +84,8 @@ export class Footprint {
   #takesTurnsToRead = false;
   #readWaitLeftMs: number = TURN_WAIT_MS.toRead;
 
-  constructor(turns: Turns, caller: Footprint | undefined, needs: Needs) {
-    this.#needs = needs;
+  constructor(turns: Turns, caller: Footprint | undefined, traits: RunTraits) {
+    this.#traits = traits;
     this.#turns = turns;
     this.#caller = caller;
   }
@@ -99,15 +107,15 @@ export class Footprint {
     return this.#readings.has(name);
   }
 
-  note(name: string, reading: Reading, isCurrent = true): void {
+  note(name: string, reading: ReadRecord, isCurrent = true): void {
     if (this.#inherited.delete(name) && this.#readings.get(name)?.hasChanged()) this.loseToChange(name);
     this.#readings.set(name, reading);
     if (isCurrent && this.#held.has(name)) this.#unsettled.delete(name);
     else this.#unsettled.add(name);
   }
 
-  /** For what a nested call has read, and this run may go on to write. */
-  inherit(name: string, reading: Reading): void {
+  /** Takes over something that a nested call has read, since this run may go on to write it. */
+  inherit(name: string, reading: ReadRecord): void {
     if (this.has(name) || this.#holds(name)) return;
     this.note(name, reading);
     this.#inherited.add(name);
@@ -117,9 +125,9 @@ export class Footprint {
     return this.#held.has(name) || (this.#caller ? this.#caller.#holds(name) : false);
   }
 
-  /** Whether a read that turns out to be old can be put right by starting again, this run and those that use its result. */
+  /** Whether a stale read can be fixed by restarting this run and every caller that uses its result. */
   get #canReadAgain(): boolean {
-    const caller = this.#needs.standsAlone ? undefined : this.#caller;
+    const caller = this.#traits.standsAlone ? undefined : this.#caller;
     return this.isRepeatable && (!caller || caller.#canReadAgain);
   }
 
@@ -129,7 +137,7 @@ export class Footprint {
     this.#unsettled.delete(name);
   }
 
-  /** Once a run has a conflict, every effect of it fails, so that it ends soon. */
+  /** Throws if this run or a caller has a conflict. Every effect checks this, so that such a run ends soon. */
   requireAlive(): void {
     if (this.conflict) throw this.conflict.error;
     this.#caller?.requireAlive();
@@ -147,13 +155,16 @@ export class Footprint {
 
   loseToChange(name: string): never {
     const isBlind = this.#readings.get(name)?.isBlind === true;
-    // A request has gone out on the strength of what a person has now changed. Only they can say what should follow.
+    // A request was sent based on a file that a person has since changed. Only they can say what should follow, so
+    // there is no retry.
     const isOvertaken = !this.isRepeatable && isPathTurn(name) && !this.#unsettled.has(name);
-    const problem = `Something else changed ${phrase(name)} while the call was using it.`;
+    const problem = `Something else changed ${describeTurn(name)} while the call was using it.`;
     this.#lose(name, "stale", problem, !isBlind && !isOvertaken);
   }
 
-  /** Throws if anything has changed that the run goes on to write, or that another call could have changed. */
+  /**
+   * Throws if there is a change in anything that the run is about to write, or that it read without holding the turn.
+   */
   check(written: Iterable<string> = []): void {
     for (const name of new Set([...written, ...this.#unsettled])) {
       if (this.#readings.get(name)?.hasChanged()) this.loseToChange(name);
@@ -170,33 +181,41 @@ export class Footprint {
     await this.#take(required, [], waiting, "write");
   }
 
-  /** The same, with whatever it has read that is free, so that two commits can't each miss the other. */
+  /**
+   * Like `takeToWrite`, but also takes the free turns of what the run has read, so that two commits can't overlook each
+   * other.
+   */
   async takeToCommit(written: string[], waiting: Waiting): Promise<void> {
     const required = [...written, ...[...this.#unsettled].filter((name) => this.#readings.get(name)?.isList)];
     for (const name of required) this.wanted.add(name);
     await this.#take(required, [...this.#unsettled], waiting, "commit");
   }
 
-  /** For a run that starts again. */
+  /** Before a retry starts, takes the turns that the earlier runs needed. */
   async takeFirst(names: Iterable<string>, waiting: Waiting): Promise<void> {
     this.#takesTurnsToRead = true;
     await this.takeToWrite(names, waiting);
   }
 
-  /** Returns nothing if there is no need to wait. */
+  /**
+   * Waits for the turns to read these names, if this run needs them. Otherwise it returns `undefined`, not a promise.
+   */
   takeToRead(names: () => string[], waiting: Waiting): Promise<void> | undefined {
-    // A caller that started again would repeat its nested calls, with their gates, hooks and events.
-    const isNested = this.#caller !== undefined && !this.#needs.standsAlone;
+    // A nested run waits, since restarting its caller would repeat the nested calls with their gates, hooks and events.
+    const isNested = this.#caller !== undefined && !this.#traits.standsAlone;
     const waits = this.#takesTurnsToRead || isNested || !this.#canReadAgain;
     return waits ? this.#take(names(), [], waiting, "read") : undefined;
   }
 
-  /** Without taking its turn. The result says whether any other call has had that turn since. */
+  /** Watches a turn without taking it. The returned function says whether any other call has had the turn since. */
   async watchTurn(name: string): Promise<() => boolean> {
     return this.#turns.watch(await this.owner(), name);
   }
 
-  /** Before a request, a program or a call of a tool. Until this resolves, the run may still be started again. */
+  /**
+   * Call this before a request, a program or a tool call. It takes the turns on all that the run has read, and checks
+   * that none of it has changed. Until it resolves, the run may still be started again.
+   */
   async leave(isRepeatable: boolean, waiting: Waiting): Promise<void> {
     const chain: Footprint[] = [];
     for (let run: Footprint | undefined = this; run; run = isRepeatable ? undefined : run.#caller) chain.unshift(run);
@@ -204,7 +223,7 @@ export class Footprint {
       run.#takesTurnsToRead = true;
       if (!run.isRepeatable) continue;
       const names = [...run.#unsettled];
-      if (!isRepeatable) names.push(...(await run.#programTurnsBeside([...names, ...run.#held])));
+      if (!isRepeatable) names.push(...(await run.#addedProgramTurns([...names, ...run.#held])));
       if (isRepeatable) await run.#take(names, [], waiting, "read");
       else await run.takeToWrite(names, waiting);
       run.check();
@@ -214,11 +233,11 @@ export class Footprint {
   }
 
   /**
-   * Two runs that each hold a file would wait for each other for ever to run a program in its folder. One that can't start
-   * again, to give way, takes the folder with the file.
+   * Two runs that each hold a file would deadlock if both then started a program in its folder. A run that can't
+   * restart can't give way, so it takes the folder's turn together with the file's.
    */
-  async #programTurnsBeside(names: string[]): Promise<string[]> {
-    return (names.some(isPathTurn) && (await this.#needs.programTurns?.())) || [];
+  async #addedProgramTurns(names: string[]): Promise<string[]> {
+    return (names.some(isPathTurn) && (await this.#traits.programTurns?.())) || [];
   }
 
   async #take(asked: string[], optional: string[], waiting: Waiting, purpose: Purpose): Promise<void> {
@@ -227,26 +246,17 @@ export class Footprint {
     await this.#inOrder(async () => {
       const owner = await this.owner();
       const isEarly = !this.isRepeatable && purpose !== "commit";
-      const names = isEarly ? [...asked, ...(await this.#programTurnsBeside(asked))] : asked;
+      const names = isEarly ? [...asked, ...(await this.#addedProgramTurns(asked))] : asked;
       const lacking = (list: string[]): string[] => list.filter((name) => !this.#held.has(name));
       const mayGoOn = purpose === "read" && this.#canReadAgain;
       const { signal, offTheClock: whileWaiting } = waiting;
       const cost = this.#top.isRepeatable ? 0 : purpose === "read" ? 1 : 2;
-      const request = {
-        cost,
-        holdsMs: this.#needs.timeoutMs ?? 0,
-        signal,
-        whileWaiting,
-        patienceMs: TURN_WAIT_MS.holder,
-      };
+      const holdsMs = this.#traits.timeoutMs ?? 0;
+      const request = { cost, holdsMs, signal, whileWaiting, patienceMs: TURN_WAIT_MS.holder };
       const startedAt = performance.now();
       const limitMs = mayGoOn ? this.#readWaitLeftMs : undefined;
-      const result = await this.#turns.take(owner, {
-        ...request,
-        required: lacking(names),
-        optional: lacking(optional),
-        limitMs,
-      });
+      const missing = { required: lacking(names), optional: lacking(optional) };
+      const result = await this.#turns.take(owner, { ...request, ...missing, limitMs });
       if (mayGoOn) this.#readWaitLeftMs -= performance.now() - startedAt;
       if ("taken" in result) {
         for (const name of result.taken) this.#held.add(name);
@@ -258,13 +268,13 @@ export class Footprint {
       } else {
         const top = this.#top;
         const loser = result.holder.startsWith(await top.owner()) ? this : top;
-        const problem = `This call and another each waited for what the other was using, last for ${phrase(result.name)}.`;
+        const problem = `This call and another each waited for what the other was using, last for ${describeTurn(result.name)}.`;
         loser.#lose(result.name, "busy", problem, true);
       }
     });
   }
 
-  /** For a nested call whose writes and readings now belong to its caller. */
+  /** Gives a nested call's reads and turns to its caller. */
   async handOver(): Promise<void> {
     const caller = this.#caller;
     if (!caller) return;
@@ -275,7 +285,7 @@ export class Footprint {
     for (const name of this.wanted) caller.wanted.add(name);
   }
 
-  /** Returns nothing if it never took a turn. */
+  /** Releases the run's turns. If it never took one, this returns `undefined`, not a promise. */
   release(): Promise<void> | undefined {
     const release = async (): Promise<void> => {
       const owner = await this.#owner?.catch(() => undefined);

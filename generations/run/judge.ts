@@ -6,7 +6,7 @@ import type { FailedOutcome, Outcome } from "../../sandbox/pool/outcome.ts";
 import type { Job } from "../../sandbox/protocol.ts";
 import type { Dependencies } from "../dependencies.ts";
 import { type Crash, reportFailure } from "../events.ts";
-import { type Evidence, judge, type Regained, whyKept } from "../lifecycle/crashes.ts";
+import { type Evidence, judge, type ListRegainedPermissions, whyKept } from "../lifecycle/crashes.ts";
 import { CRASHES_TO_REVERT, type Verdict } from "../lifecycle/health.ts";
 import type { Step } from "../lifecycle/state.ts";
 import { clipDetail } from "../replay/compare.ts";
@@ -34,7 +34,7 @@ export interface FinishedRun {
 export type JudgeContext = Dependencies<"store" | "manager" | "folder" | "sandbox" | "events">;
 
 const findRegained =
-  (builds: Builds): Regained =>
+  (builds: Builds): ListRegainedPermissions =>
   (from, to) => {
     const fallback = builds.find(to.id);
     if (!fallback) return ["run from a stored copy that is damaged"];

@@ -1,6 +1,6 @@
-// A call's log and progress, through all of its runs, so that one which starts again says each thing once.
+// Emits a call's log and progress lines, so that a call which is run again doesn't repeat them.
 
-/** A log line waits this long to see whether its run counts. After that, a person may be waiting to read it. */
+/** A log line is held back this long in case its run is restarted. After that, a person may be waiting to read it. */
 const HOLD_MS = 3000;
 
 interface Line {
@@ -9,17 +9,17 @@ interface Line {
 }
 
 export class Notes {
-  /** How often each line has been told, and how often this run has given it. */
-  readonly #counts = new Map<string, { told: number; given: number }>();
+  /** For each line, how often it has been emitted in all, and how often the current run has produced it. */
+  readonly #counts = new Map<string, { emitted: number; produced: number }>();
   readonly #held: Line[] = [];
   #timer: NodeJS.Timeout | undefined;
 
-  /** Tells it now, unless an earlier run has. */
+  /** Emits the line now, unless an earlier run has emitted it. */
   tell({ key, tell }: Line): void {
-    const count = this.#counts.get(key) ?? { told: 0, given: 0 };
+    const count = this.#counts.get(key) ?? { emitted: 0, produced: 0 };
     this.#counts.set(key, count);
-    if (++count.given <= count.told) return;
-    count.told++;
+    if (++count.produced <= count.emitted) return;
+    count.emitted++;
     tell();
   }
 
@@ -38,9 +38,9 @@ export class Notes {
     for (const line of this.#takeHeld()) this.tell(line);
   }
 
-  /** Before a new run. Drops what the last one has not told. */
+  /** Prepares for a new run, dropping the lines that the last one still held back. */
   rewind(): void {
     this.#takeHeld();
-    for (const count of this.#counts.values()) count.given = 0;
+    for (const count of this.#counts.values()) count.produced = 0;
   }
 }

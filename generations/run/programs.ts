@@ -1,22 +1,26 @@
-// The programs of a run that may write. They work on the disk, so rho learns from a checkpoint what they changed.
+// Tracks what a run's programs change. They write to the disk directly, so rho finds their changes by way of a
+// checkpoint.
 import pLimit from "p-limit";
 import { foldCase, isWithin } from "../../base/paths.ts";
 import { type Bounds, hasProtectedName, readOnlyPlaces } from "../../sandbox/effects/files/rules.ts";
 import type { Earlier, Kept, WorkStart } from "../checkpointer.ts";
 import type { ProgramsAtWork, UndoLog } from "./undo-log.ts";
 
-/** What programs can have changed since `start`. A folder above theirs is among it if it was made for them. */
+/**
+ * Lists the changes since `start` that the programs could have made, including parent folders that were created for
+ * them.
+ */
 export function changedByPrograms(
   kept: Kept,
   { start, folders }: { start: WorkStart; folders: string[] },
   bounds: Bounds,
 ): [string, Earlier][] {
-  const closed = readOnlyPlaces(bounds);
-  const isInReach = (real: string): boolean =>
+  const readOnly = readOnlyPlaces(bounds);
+  const isWritable = (real: string): boolean =>
     folders.some((folder) => isWithin(folder, real) || isWithin(real, folder)) &&
     !hasProtectedName(bounds.root, real) &&
-    !closed.some((place) => isWithin(place, foldCase(real)));
-  return [...kept.changedSince(start)].filter(([real]) => isInReach(real));
+    !readOnly.some((place) => isWithin(place, foldCase(real)));
+  return [...kept.changedSince(start)].filter(([real]) => isWritable(real));
 }
 
 /** The part of a transaction that its programs use. */
@@ -38,7 +42,9 @@ export class Programs {
     this.#transaction = transaction;
   }
 
-  /** The run has the turns on these folders. Dispose the result once the program has ended. */
+  /**
+   * Call this before a program starts, holding the turns on its folders. Dispose the result once the program has ended.
+   */
   begin(folders: string[]): Promise<AsyncDisposable> {
     return this.#inOrder(async () => {
       const log = await this.#transaction.openUndoLog();

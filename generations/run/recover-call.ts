@@ -8,8 +8,8 @@ export async function recoverCall(context: UndoContext, folder: string, isCommit
   const log = UndoLog.read(folder, context.bounds.root);
   using _open = { [Symbol.dispose]: () => log.close() };
   const paths = [...log.paths, ...log.programsAtWork.flatMap(({ folders }) => folders)];
-  // Also for a committed call, whose own checkpoint this completes. A backup can be a hard link to a file in the project,
-  // and removing it first would make that file look as if a person had changed it after the kill.
+  // A committed call needs this too, to complete its own checkpoint. It must come before the log is discarded: a backup
+  // can be a hard link to a project file, and removing it would make that file look changed since the kill.
   await using kept = await context.checkpoint({ by: "the recovery of a killed call", paths, continues: log.start });
   if (!isCommitted) {
     for (const atWork of log.programsAtWork) {

@@ -1,4 +1,4 @@
-// Finishes with the calls that a killed rho left half done. Each has a folder in `pending/`, named SLOT-UUID.
+// Undoes or completes the calls that a killed rho left half done. Each has a folder in `pending/`, named SLOT-UUID.
 import { randomUUID } from "node:crypto";
 import { existsSync, readdirSync } from "node:fs";
 import { join } from "node:path";
@@ -9,11 +9,14 @@ import type { TransactionContext, UndoContext } from "./context.ts";
 export const listUndoLogs = (state: string): string[] =>
   existsSync(join(state, "pending")) ? readdirSync(join(state, "pending")) : [];
 
-/** Where the undo log of this owner of turns goes. */
+/** Names the folder for a new undo log. The process's slot is the first number in the owner's name. */
 export const newLogFolder = (state: string, owner: string): string =>
   join(state, "pending", `${Number.parseInt(owner, 10)}-${randomUUID()}`);
 
-/** The caller holds the lock of the slot, so its last process is dead. A log that can't be undone stays, for the next try. */
+/**
+ * The caller must hold the slot's lock, which proves that its process is dead. A log that can't be undone stays for the
+ * next try.
+ */
 export async function recoverSlot(context: UndoContext, slot: number): Promise<void> {
   const { store, events } = context;
   for (const id of listUndoLogs(store.folder).filter((name) => name.startsWith(`${slot}-`))) {

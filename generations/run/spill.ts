@@ -18,7 +18,7 @@ export class Spill implements Disposable {
     this.#folder = folder;
   }
 
-  /** One at a time. */
+  /** Calls must not overlap. */
   async hold(bytes: Buffer): Promise<Chunk> {
     const { length } = bytes;
     if (this.#memoryBytes + length <= IN_MEMORY_BYTES) {

@@ -26,19 +26,19 @@ interface Queue {
 }
 
 /** Only the fields that the contract names cross into a plugin. */
-function forPlugin(event: Event<PluginEvent>): Json {
+function toPluginEvent(event: Event<PluginEvent>): Json {
   if (event.type === "tool.start") return { tool: event.tool, input: event.input };
   if (event.type === "tool.end") return { tool: event.tool, ok: event.ok, durationMs: event.durationMs };
   return { generation: event.generation };
 }
 
-function subjectOf(event: Event<PluginEvent>): Subject | undefined {
+function toSubject(event: Event<PluginEvent>): Subject | undefined {
   if (event.type === "generation.activated") return undefined;
   const { call, tool } = event;
   return { call, tool, input: event.type === "tool.start" ? event.input : undefined, time: Date.now() };
 }
 
-/** Hands events to plugins, in order for each plugin, and never in a call's way. */
+/** Delivers events to plugins in the background, in order for each plugin, so that no call waits for a subscriber. */
 export class Subscribers {
   readonly #active: () => ActiveGeneration;
   readonly #events: Emitter;
@@ -55,14 +55,14 @@ export class Subscribers {
 
   enqueue(build: StoredBuild, index: number, raw: Event<PluginEvent>): void {
     const plugin = build.declaration.name;
-    const event = forPlugin(raw);
+    const event = toPluginEvent(raw);
     const bytes = JSON.stringify(event).length;
     const known = this.#queues.get(plugin);
     const queue = known ?? { waiting: [], bytes: 0, dropped: 0 };
     if (queue.waiting.length >= QUEUE.events || queue.bytes + bytes > QUEUE.bytes || bytes > MAX.inputBytes)
       queue.dropped++;
     else {
-      queue.waiting.push({ build, index, event, subject: subjectOf(raw), bytes });
+      queue.waiting.push({ build, index, event, subject: toSubject(raw), bytes });
       queue.bytes += bytes;
     }
     if (known) return;
@@ -80,17 +80,14 @@ export class Subscribers {
       for (let next = queue.waiting.shift(); next; next = queue.waiting.shift()) {
         queue.bytes -= next.bytes;
         const active = this.#active();
-        // A build that was replaced hands its backlog to the subscriber that took its place.
+        // If the build was replaced, its backlog goes to the new build's subscriber, provided that it takes the same
+        // event.
         const build = active.builds.get(plugin);
         const { type } = next.build.declaration.subscriptions[next.index] ?? {};
+        const isSubscribed = build !== undefined && build.declaration.subscriptions[next.index]?.type === type;
         if (signal.aborted) queue.dropped++;
-        else if (
-          build?.declaration.subscriptions[next.index]?.type === type &&
-          build &&
-          !active.paused(plugin, Date.now())
-        ) {
+        else if (isSubscribed && !active.paused(plugin, Date.now()))
           await this.#runner.event(build, next.index, next.event, signal, next.subject);
-        }
       }
     } finally {
       this.#queues.delete(plugin);

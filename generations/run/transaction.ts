@@ -10,7 +10,7 @@ import type { Kept, Subject, WorkStart } from "../checkpointer.ts";
 import { reportFailure } from "../events.ts";
 import { fileTurn } from "../store/turn-names.ts";
 import type { TransactionContext } from "./context.ts";
-import { Footprint, type Needs, type Waiting } from "./footprint.ts";
+import { Footprint, type RunTraits, type Waiting } from "./footprint.ts";
 import type { LiveFiles } from "./live-files.ts";
 import { LiveStorage } from "./live-storage.ts";
 import type { Programs } from "./programs.ts";
@@ -20,8 +20,8 @@ import type { UndoLog } from "./undo-log.ts";
 /** How long an ended run waits for its programs and nested calls to stop, before it undoes its files regardless. */
 const STOP_MS = 10_000;
 
-export interface TransactionOptions extends Needs {
-  /** What a checkpoint calls the run. */
+export interface TransactionOptions extends RunTraits {
+  /** The run's name in a checkpoint. */
   by: string;
   call?: Call;
   subject?: Subject;
@@ -35,7 +35,7 @@ export class Transaction {
   readonly context: TransactionContext;
   readonly footprint: Footprint;
   readonly storage: LiveStorage;
-  /** Present once it, or a call nested in it, has changed a file on disk. */
+  /** Set once this run, or a call nested in it, has changed a file on disk. */
   undoLog: UndoLog | undefined;
   /** Present once the run has used the files of a plugin that may write. */
   files: LiveFiles | undefined;
@@ -44,7 +44,7 @@ export class Transaction {
   /** Names the files that were put back although a person may have saved them. */
   warning: string | undefined;
   readonly #options: TransactionOptions;
-  /** The run that its writes go to. */
+  /** The calling run that takes over this run's writes, unless this one commits on its own. */
   readonly #heir: Transaction | undefined;
   readonly #underWay = new Set<Promise<unknown>>();
   #programs: Programs | undefined;
@@ -64,12 +64,12 @@ export class Transaction {
     return parent && (running.get(parent) ?? Transaction.callerOf(parent));
   }
 
-  /** Makes it the caller of whatever this call calls. */
+  /** Registers this transaction as the call's, so that `callerOf` finds it for nested calls. */
   standFor(call: Call): void {
     running.set(call, this);
   }
 
-  /** Waiting for a turn is being queued, so it stops the clock of this run and of those that wait for it. */
+  /** Says how to wait for a turn. The wait doesn't count against the time limit of this run or of its callers. */
   waiting(signal: AbortSignal | undefined, own?: OffTheClock): Waiting {
     const { caller } = this.#options;
     const outer = caller?.waiting(signal, caller.offTheClock).offTheClock;
@@ -90,7 +90,7 @@ export class Transaction {
     return this.undoLog;
   }
 
-  /** All of a run's changes go into one checkpoint, and so does their undoing: a failed call then has none to show. */
+  /** A run's changes and their undoing all go into one checkpoint, so a failed call leaves no change to show. */
   async checkpoint(paths: readonly string[]): Promise<Kept> {
     const { by, call, subject } = this.#options;
     await using unnoted = new AsyncDisposableStack();
@@ -101,7 +101,7 @@ export class Transaction {
     return kept;
   }
 
-  /** Before a nested call that takes no turns itself reads a file which this run could write. */
+  /** Call this before a nested call that takes no turns itself reads a file which this run could write. */
   async expectRead(real: string, waiting: Waiting): Promise<void> {
     const { watchForChange } = await import("./file-versions.ts");
     const name = fileTurn(this.context.bounds.root, real);
@@ -109,14 +109,17 @@ export class Transaction {
     this.footprint.inherit(name, { hasChanged: watchForChange(real) });
   }
 
-  /** Stands around a program that may write in these folders. What changes there meanwhile is undone with the run. */
+  /**
+   * Hold the result while a program that may write in these folders runs. What changes there meanwhile is undone with
+   * the run.
+   */
   async aroundProgram(folders: string[]): Promise<AsyncDisposable> {
     const { Programs } = await import("./programs.ts");
     this.#programs ??= new Programs(this);
     return this.#programs.begin(folders);
   }
 
-  /** Does work that must have stopped before the run is committed or undone. */
+  /** Runs `work`, and makes a commit or an undo wait for it to stop. */
   async track<T>(work: () => Promise<T>): Promise<T> {
     this.footprint.requireAlive();
     const started = work();
@@ -137,7 +140,7 @@ export class Transaction {
     this.#underWay.clear();
   }
 
-  /** Throws if it can't. `footprint.conflict` then says whether a new run could. */
+  /** Throws if the run can't commit. `footprint.conflict` then says whether a new run could. */
   async commit(signal: AbortSignal): Promise<void> {
     if (this.#underWay.size > 0) await this.#untilStopped();
     const { footprint, storage, files } = this;
@@ -155,9 +158,12 @@ export class Transaction {
     await files.flush(waiting, !this.#heir, finish);
   }
 
-  /** For a run that keeps nothing. It may have seen part of another call's commit, and is then worth starting again. */
+  /**
+   * Checks the reads of a run that commits no writes. If it saw only part of another call's commit, it is run again.
+   */
   checkReadings(hasFailed: boolean): void {
-    // One reading is consistent by itself, but may be of a file that a program was in the middle of.
+    // A single read is always consistent. After a failure it is checked anyway, since a program may have been writing
+    // that file.
     if (this.footprint.readings > (hasFailed ? 0 : 1) && this.footprint.isRepeatable) this.footprint.check();
   }
 
@@ -179,7 +185,7 @@ export class Transaction {
     this.#isCommitted = true;
   }
 
-  /** For a run whose files were written only in part. They are put back, and it can no longer commit. */
+  /** Undoes a run whose files were only partly written, and keeps it from committing. */
   async giveUp(error: unknown): Promise<void> {
     this.footprint.conflict ??= { error: toError(toFailure(error, "cancelled")), isWorthRetrying: false };
     await this.#undo();
@@ -191,7 +197,7 @@ export class Transaction {
     this.undoLog = undefined;
     try {
       if (log) {
-        // The call failed so as not to replace what may be a person's save. Its undoing must not do that either.
+        // The call failed to avoid overwriting what may be a person's save, so the undo must leave that file alone too.
         const { changed } = this.footprint.conflict ?? {};
         const spared = changed && log.paths.find((real) => fileTurn(this.context.bounds.root, real) === changed);
         if (spared && log.isFromProgram(spared)) log.expect(spared);

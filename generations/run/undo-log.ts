@@ -1,4 +1,5 @@
-// What a call has changed on disk before its commit, and how to take that back: in its own process, or after a kill.
+// Records what a call changes on disk before its commit, so that it can be undone, even by another process after a
+// kill.
 import { randomUUID } from "node:crypto";
 import * as fs from "node:fs";
 import { rm } from "node:fs/promises";
@@ -14,9 +15,11 @@ const LOG_FILE = "log";
 
 interface Change {
   before: Backup;
-  /** The stamps that the call's own work gives the path. With any other, someone else has changed it since. */
+  /**
+   * The stamps that the call's own work gives the path. Any other stamp means that someone else has changed it since.
+   */
   stamps: string[];
-  /** It last changed while a program of the call ran. A person may have done that. */
+  /** The path last changed while one of the call's programs ran, so a person may have made the change. */
   isFromProgram?: boolean;
 }
 
@@ -25,23 +28,29 @@ export interface ProgramsAtWork {
   id: string;
   start: WorkStart;
   folders: string[];
-  /** The paths there that were the call's own work when they started: for its log, and for each of its callers'. */
+  /**
+   * The paths in `folders` that the call had already changed when the programs started: one list for its log, and one
+   * for each caller's.
+   */
   own: string[][];
 }
 
-/** The start of the call's checkpoint, a path's change, the start of some programs, or by their id their end. */
+/**
+ * One line of the log: the start of the call's checkpoint, a path's change, the start of some programs, or their id
+ * once they end.
+ */
 type Line = WorkStart | [string, Change] | ProgramsAtWork | string;
 
-/** Stands for any stamp of a file that is being appended to. */
+/** A stamp prefix that matches the file at any size, for use while it is being appended to. */
 export const grownStamp = (ino: bigint): string => `${ino} `;
 
 /**
- * A top-level call's log is also a folder on disk, where each line is written before the step that it describes.
- * A nested call has a log of its own in memory, and enters everything in its callers' too.
+ * A top-level call's log is also a folder on disk, where each line is written before the step that it describes. A
+ * nested call has its own log in memory, and also records everything in its callers' logs.
  */
 export class UndoLog {
   readonly folder: string;
-  /** In a log that was read: the checkpoint that has the call's changes. */
+  /** Set by `read`: the start of the checkpoint that has the call's changes. */
   start: WorkStart | undefined;
   readonly #root: string;
   readonly #changes = new Map<string, Change>();
@@ -58,7 +67,7 @@ export class UndoLog {
     this.#chain = typeof place === "string" ? [this] : [this, ...place.#chain];
   }
 
-  /** The log that a dead process left. */
+  /** Reads the log that a dead process left. */
   static read(folder: string, root: string): UndoLog {
     const log = new UndoLog(folder, root);
     const file = join(folder, LOG_FILE);
@@ -68,12 +77,12 @@ export class UndoLog {
     if (whole !== text) fs.truncateSync(file, Buffer.byteLength(whole));
     for (const line of whole.split("\n").slice(0, -1)) {
       // A power cut can leave a stretch of zeros.
-      if (!line.includes("\0")) log.#takeIn(JSON.parse(line));
+      if (!line.includes("\0")) log.#loadLine(JSON.parse(line));
     }
     return log;
   }
 
-  #takeIn(line: Line): void {
+  #loadLine(line: Line): void {
     const toReal = (path: string): string => join(this.#root, path);
     if (typeof line === "string") this.#programs.delete(line);
     else if (Array.isArray(line)) {
@@ -91,7 +100,7 @@ export class UndoLog {
     return basename(this.folder);
   }
 
-  /** The one name of its temporary files, so that a recovery knows what to look for. */
+  /** All of the call's temporary files have this name, so that a recovery knows what to look for. */
   get temporaryName(): string {
     return `.rho-${this.id.slice(-36)}.tmp`;
   }
@@ -100,7 +109,7 @@ export class UndoLog {
     return [...this.#changes.keys()];
   }
 
-  /** In a log that was read: the programs that were running when its process died. */
+  /** After `read`: the programs that were running when the process died. */
   get programsAtWork(): ProgramsAtWork[] {
     return [...this.#programs.values()];
   }
@@ -138,13 +147,16 @@ export class UndoLog {
     this.#write(start);
   }
 
-  /** A backup that lasts as long as the log. `mayShare` allows a hard link, for a file that nothing will write into. */
+  /**
+   * Makes a backup that lasts as long as the log. `mayShare` allows a hard link, for a file that nothing will write
+   * into.
+   */
   backUp(real: string, mayShare: boolean): Promise<Backup> {
     this.#open();
     return backUp(real, join(this.folder, randomUUID()), mayShare);
   }
 
-  /** Keeps what is at a path that is about to change, unless that is the call's own work. */
+  /** Backs up a path that is about to change, unless its content is already the call's own work. */
   async keep(real: string, mayShare: boolean): Promise<void> {
     const lacking = this.#chain.filter((log) => !log.isOwn(real));
     if (lacking.length === 0) return;
@@ -153,7 +165,7 @@ export class UndoLog {
     for (const log of lacking) log.#enter(real, { before, stamps });
   }
 
-  /** Says which stamps a kept path may have from now on, as the call's own work. */
+  /** Records the stamps that count as the call's own work at a backed-up path from now on. */
   expect(real: string, ...stamps: string[]): void {
     for (const log of this.#chain) {
       const change = log.#changes.get(real);
@@ -161,12 +173,12 @@ export class UndoLog {
     }
   }
 
-  /** Takes whatever is at a kept path now as the call's own work. */
+  /** Counts whatever is now at a backed-up path as the call's own work. */
   adopt(real: string): void {
     if (!this.isOwn(real)) this.expect(real, stampAt(real));
   }
 
-  /** Before a program starts. `running` are those of the call that have not ended. */
+  /** Call this before a program starts. `running` describes the call's programs that have not ended. */
   expectPrograms(start: WorkStart, folders: string[], running?: ProgramsAtWork): ProgramsAtWork {
     const isInside = (real: string): boolean => folders.some((folder) => isWithin(folder, real));
     const atWork = running
@@ -182,7 +194,7 @@ export class UndoLog {
     return atWork;
   }
 
-  /** Takes what the programs changed as the call's own work. `changed` has what each path held when they started. */
+  /** Records what the programs changed as the call's own work. `changed` has what each path held when they started. */
   async enterPrograms({ id, own }: ProgramsAtWork, changed: [string, Earlier][]): Promise<void> {
     const logs = this.#chain.map((log, level) => ({ log, own: new Set(own[level]) }));
     await forEachPaced(changed, undefined, async ([real, earlier]) => {
@@ -200,7 +212,7 @@ export class UndoLog {
     this.#write(id);
   }
 
-  /** What last changed while a program ran will stay when this log is undone. A caller's log still has it. */
+  /** Keeps this log's undo from touching what last changed while a program ran. A caller's log can still undo it. */
   spareProgramsChanges(): void {
     for (const [real, { isFromProgram }] of this.#changes) if (isFromProgram) this.#changes.delete(real);
   }
@@ -217,7 +229,7 @@ export class UndoLog {
       if (isTopLevel && statsAt(temporary)) removeEntry(temporary, false);
     });
     const own = [...this.#changes].filter(([real]) => this.isOwn(real)).sort(([a], [b]) => a.length - b.length);
-    // First, since a folder that a program made read-only can't be emptied.
+    // Folders' modes are restored first, since a folder that a program made read-only can't be emptied.
     await eachOf(own, ([real, { before, isFromProgram }]) => {
       if (isFromProgram && statsAt(real)?.isDirectory())
         setFolderMode(real, before.kind === "folder" ? before.mode : 0o755);
@@ -242,19 +254,19 @@ export class UndoLog {
     }
   }
 
-  /** Takes no more entries, and leaves the folder for a recovery. */
+  /** Refuses further entries, and leaves the log's folder for a recovery. */
   close(): void {
     if (this.#fd !== undefined && !this.#isClosed) fs.closeSync(this.#fd);
     this.#isClosed = true;
   }
 
-  /** For a top-level call. From this moment, the files stay as they are. */
+  /** Deletes a top-level call's log file. From that moment, no recovery undoes its changes. */
   forget(): void {
     this.close();
     fs.rmSync(join(this.folder, LOG_FILE), { force: true });
   }
 
-  /** The same, and removes the backups. */
+  /** Like `forget`, but also removes the backups. */
   async discard(): Promise<void> {
     this.forget();
     await rm(this.folder, { recursive: true, force: true });

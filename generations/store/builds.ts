@@ -15,7 +15,10 @@ import {
 import { NO_PERMISSIONS } from "../../sandbox/permissions.ts";
 import type { BuildRef } from "../lifecycle/state.ts";
 
-/** A build as it is stored. Its declaration has been checked against its id, and the rest is when it is asked for. */
+/**
+ * A stored build. Its declaration has been checked against its id. Its sources and bundle are checked when they are
+ * read.
+ */
 export interface StoredBuild extends Runnable {
   sourceHash: string;
   declaration: Declaration;
@@ -43,24 +46,24 @@ export class Builds {
     this.#db = db;
   }
 
-  /** Inside a transaction. Storing a build again repairs a damaged copy. */
+  /** Call this inside a transaction. Storing a build again repairs a damaged copy. */
   put({ id, sourceHash, sources, bundle, declaration }: Build): void {
     const row = [id, declaration.name, Date.now(), thisRho(), sourceHash, hashBundle(bundle)];
     this.#db.run("REPLACE INTO builds VALUES (?, ?, ?, ?, ?, ?, ?)", ...row, JSON.stringify(declaration));
     this.#db.run("REPLACE INTO build_files VALUES (?, ?, ?, ?)", id, JSON.stringify(sources), bundle.code, bundle.map);
   }
 
-  /** Inside a transaction. */
+  /** Records that this version of rho has tested the build. Call this inside a transaction. */
   markChecked(id: string): void {
     this.#db.run("UPDATE builds SET checked_with = ? WHERE id = ?", thisRho(), id);
   }
 
-  /** Whether the build was last tested under another rho than this. */
+  /** Whether another version of rho tested the build last. */
   needsCheck(id: string): boolean {
     return this.#db.get("SELECT 1 FROM builds WHERE id = ? AND checked_with != ?", id, thisRho()) !== undefined;
   }
 
-  /** The plugins that have any such build. */
+  /** The plugins that have a build which another version of rho tested last. */
   pluginsToCheck(): Set<string> {
     const sql = "SELECT DISTINCT plugin FROM builds WHERE checked_with != ?";
     return new Set(this.#db.all<{ plugin: string }>(sql, thisRho()).map(({ plugin }) => plugin));
@@ -85,7 +88,7 @@ export class Builds {
     return build;
   }
 
-  /** For showing things: a damaged build is as good as none. */
+  /** Like `get`, but returns `undefined` for a build that is damaged or gone. */
   find(id: string | undefined): StoredBuild | undefined {
     return id === undefined ? undefined : this.findAll([id]).get(id);
   }
@@ -102,7 +105,7 @@ export class Builds {
     return [...this.findAll(ids).values()].flatMap(({ declaration }) => declaration.tools.map(({ name }) => name));
   }
 
-  /** Builds by id, leaving out damaged ones. One query for a thousand is much quicker than a thousand. */
+  /** Reads builds by id, leaving out damaged ones. One query for all is much quicker than one for each. */
   findAll(ids: string[]): Map<string, StoredBuild> {
     const sql =
       "SELECT id, source_hash, bundle_hash, declaration FROM builds WHERE id IN (SELECT value FROM json_each(?))";
@@ -120,7 +123,7 @@ export class Builds {
       return stored;
     };
     const bundle = (): Bundle => {
-      sources(); // Nothing runs whose source can't be shown.
+      sources(); // A build whose source can't be shown must not run.
       const stored = this.#db.get<Bundle>("SELECT code, map FROM build_files WHERE id = ?", id);
       if (!stored || hashBundle(stored) !== bundleHash) throw damaged(id);
       return stored;
@@ -131,12 +134,12 @@ export class Builds {
     return { id, sourceHash, declaration: { ...stored, permissions }, bundle, sources };
   }
 
-  /** All of a build, unless any of it is damaged. */
+  /** Reads a complete build, or returns `undefined` if any part of it is damaged. */
   whole(id: string): Build | undefined {
     return unlessCorrupt(() => {
       const { sourceHash, declaration, sources, bundle } = this.get(id);
       const build = { sourceHash, declaration, sources: sources(), bundle: bundle() };
-      // It may be stored again, so its id has to fit its declaration as that was read.
+      // The build may be stored again, so its id must match the declaration with the permissions filled in.
       return { id: buildId(sourceHash, hashBundle(build.bundle), JSON.stringify(declaration)), ...build };
     });
   }

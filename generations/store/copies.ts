@@ -5,10 +5,10 @@ import type { Seal } from "./seal.ts";
 export const COPIES_KEPT = 10;
 
 /**
- * Each plugin's storage as it stood just before a generation changed that plugin. A copy starts empty, and triggers
- * (in schema.ts) give the newest copy a key's old value when that key first changes. So a copy shares every other value
- * with the later copies and with the storage itself, and only the oldest copies can be dropped.
- * All that writes is for use inside a transaction.
+ * Copies of each plugin's storage from just before a generation changed that plugin. A copy starts empty, and triggers
+ * (in schema.ts) give the newest copy a key's old value when that key first changes. A copy therefore shares all other
+ * values with later copies and with the storage itself, and only the oldest copies can be dropped. Call the methods
+ * that write inside a transaction.
  */
 export class StorageCopies {
   readonly #db: Database;
@@ -35,12 +35,14 @@ export class StorageCopies {
     return this.has(plugin, earlier) && this.#db.get(sql, plugin, earlier, later) !== undefined;
   }
 
-  /** The storage as that copy has it, to read. `today` is the plugin's storage, which the copy shares values with. */
+  /**
+   * Gives read access to a copy. `today` is the plugin's current storage, with which the copy shares unchanged values.
+   */
   view(plugin: string, generation: number, today: StorageView): StorageView {
     const seal = this.#seal;
     const changed = this.#db.all<{ key: string; value: string | null }>(
       `SELECT key, value, min(generation) FROM copied_values WHERE plugin = ? AND generation >= ? GROUP BY key
-       ORDER BY value IS NOT NULL`, // A key can be there sealed and plain. The form that has a value comes last.
+       ORDER BY value IS NOT NULL`, // A key can appear both sealed and plain. The form with a value must win.
       plugin,
       generation,
     );
@@ -50,7 +52,7 @@ export class StorageCopies {
     return copy;
   }
 
-  /** The caller keeps the plugin's calls away from its storage meanwhile. */
+  /** Replaces the plugin's storage with a copy. The caller must make sure that no call is using the storage. */
   restore(plugin: string, generation: number): void {
     // For each key that has changed since, the earliest copy that holds it has the value that it had then.
     const changed = this.#db.all<{ key: string; id: number; wasAbsent: number }>(
@@ -70,7 +72,7 @@ export class StorageCopies {
     );
   }
 
-  /** Leaves the newest `COPIES_KEPT`. */
+  /** Drops all but the newest `COPIES_KEPT` copies. */
   dropOld(plugin: string): void {
     const sql = "SELECT generation FROM storage_copies WHERE plugin = ? ORDER BY generation DESC LIMIT 1 OFFSET ?";
     const oldestKept = this.#db.get<{ generation: number }>(sql, plugin, COPIES_KEPT - 1);

@@ -29,6 +29,7 @@ export class GenerationLog {
     return this.#db.all<Generation>(sql, after).map((row) => ({ ...row }));
   }
 
+  /** The build that the generation held for each plugin. */
   heldBy(generation: number): Map<string, Placement> {
     const rows = this.#db.all<PlacementRow & { plugin: string }>(
       "SELECT plugin, origin, build, max(generation) FROM placements WHERE generation <= ? GROUP BY plugin",

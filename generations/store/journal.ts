@@ -22,9 +22,9 @@ export interface Usage {
   calls: number;
   failures: number;
   crashes: number;
-  /** Calls that were too large to record. */
+  /** The number of calls that were too large to record. */
   unrecorded: number;
-  /** Of the latest calls. */
+  /** The durations of the latest calls. */
   durationsMs: number[];
 }
 
@@ -45,7 +45,10 @@ interface JournalOwner {
   onFailure(task: string, error: unknown): void;
 }
 
-/** What calls leave behind: logs, counts, crashes and records. All are bounded, and written in batches off the call's path. */
+/**
+ * Stores plugins' logs, call counts, crashes and recorded calls. Each is bounded. All but crashes are written in
+ * batches, so that no call waits for the disk.
+ */
 export class Journal {
   readonly #db: Database;
   readonly #store: JournalOwner;
@@ -59,7 +62,8 @@ export class Journal {
   }
 
   #batch(plugin: string): Batch {
-    this.#timer ??= setTimeout(() => this.flush(), FLUSH_MS); // It holds open a program that never closes rho.
+    // The timer keeps the process alive, so a program that never closes rho still gets its last batch written.
+    this.#timer ??= setTimeout(() => this.flush(), FLUSH_MS);
     const batch = this.#batches.get(plugin) ?? { lines: [], tools: new Map() };
     this.#batches.set(plugin, batch);
     return batch;
@@ -69,7 +73,7 @@ export class Journal {
     pushBounded(this.#batch(plugin).lines, line, LOG_LINES_KEPT);
   }
 
-  /** `record` is null for a call that was too large to record. */
+  /** Counts one call of a tool. `record` is null for a call that was too large to record. */
   count(
     plugin: string,
     tool: string,
@@ -85,7 +89,7 @@ export class Journal {
     if (call.record === null) usage.unrecorded++;
     pushBounded(usage.durationsMs, Math.round(call.durationMs * 100) / 100, DURATIONS_KEPT);
     if (!call.record) return;
-    // As in the store, a repeat of an input goes before any other.
+    // As in `Records.add`, an older call with the same input is dropped before any other.
     const input = JSON.stringify(call.record.input);
     if (records.length >= RECORDS.calls) {
       const repeat = records.findIndex((kept) => kept.input === input);
@@ -133,7 +137,7 @@ export class Journal {
     this.#db.run(`DELETE FROM ${table} WHERE plugin = ?1 AND id <= (${oldest})`, plugin);
   }
 
-  /** Inside the transaction that judges it. */
+  /** Call this inside the transaction that counts the crash against its build. */
   addCrash(crash: Crash): void {
     const json = JSON.stringify(this.#store.head.redactor.json(crash));
     this.#db.run("INSERT INTO crashes (plugin, crash) VALUES (?, ?)", crash.plugin, json);
@@ -171,14 +175,16 @@ export class Journal {
     }
   }
 
-  /** By tool. */
+  /** The plugin's call counts, by tool. */
   usage(plugin: string): Map<string, Usage> {
     const sql = "SELECT tool, usage FROM usage WHERE plugin = ? ORDER BY tool";
     const rows = this.#db.all<{ tool: string; usage: string }>(sql, plugin);
     return new Map(rows.map(({ tool, usage }) => [tool, JSON.parse(usage)]));
   }
 
-  /** Inside a transaction. Drops whatever was kept with this text in it, and says whether there was any. */
+  /**
+   * Deletes every stored row that contains the text, and returns whether there was any. Call this inside a transaction.
+   */
   deleteContaining(text: string): boolean {
     const columns = { logs: "line", crashes: "crash", records: "record", replays: "replay" };
     const escaped = JSON.stringify(text).slice(1, -1);

@@ -11,7 +11,7 @@ export interface BuiltSource {
   entry: string;
 }
 
-/** Reads a state folder's builds without migrating it or creating SQLite's log, so the folder's time stays as it is. */
+/** Reads a state folder's builds without migrating or creating any file, so its modification time doesn't change. */
 export function peekAtBuilds(state: string): BuiltSource[] {
   const file = join(state, DATABASE_FILE);
   const url = pathToFileURL(file);

@@ -6,9 +6,9 @@ import type { StorageCopies } from "./copies.ts";
 import type { Head } from "./head.ts";
 import type { GenerationLog } from "./history.ts";
 
-/** Every build of this many of the newest generations is kept, to roll back to. */
+/** The builds of this many recent generations are kept, so that a person can roll back to them. */
 const GENERATIONS_KEPT = 100;
-/** For each plugin, of values that are only in copies of its storage. */
+/** The most bytes, for each plugin, of values that exist only in copies of its storage. */
 const COPY_BYTES_KEPT = 32 * MB;
 const BUILDS_BETWEEN_COLLECTIONS = 25;
 
@@ -25,7 +25,10 @@ interface Prunable {
   copies: StorageCopies;
 }
 
-/** Returns how many it pruned. It never takes one that is active or proposed, or that a revert or a plain rollback could need. */
+/**
+ * Returns how many builds it deleted. It keeps any that is active or proposed, or that a revert or a default rollback
+ * could need.
+ */
 function pruneBuilds(db: Database, store: Prunable, keep: number): Promise<number> {
   return db.write(() => {
     const { generation, slots, damaged } = store.head;
@@ -50,7 +53,7 @@ function pruneBuilds(db: Database, store: Prunable, keep: number): Promise<numbe
 }
 
 /** The generation of a plugin's oldest copy that fits in `COPY_BYTES_KEPT` with the newer ones. */
-function oldestCopyThatFits(db: Database, plugin: string): number {
+function findOldestCopyThatFits(db: Database, plugin: string): number {
   const sql = `SELECT generation, sum(octet_length(key) + coalesce(octet_length(value), 0)) AS bytes
                FROM copied_values WHERE plugin = ? GROUP BY generation ORDER BY generation DESC`;
   let total = 0;
@@ -62,8 +65,8 @@ function oldestCopyThatFits(db: Database, plugin: string): number {
 }
 
 /**
- * Drops the copies of storage from before the newest `keep` generations, or without `keep` those that take too much room.
- * Those that a plain rollback could need stay. Returns how many went.
+ * Drops the copies of storage from before the newest `keep` generations, or by default those that take too much room.
+ * Copies that a default rollback could need are kept. Returns how many it dropped.
  */
 function pruneCopies(db: Database, store: Prunable, keep: number | undefined): Promise<number> {
   const count = (): number => db.get<{ copies: number }>("SELECT count(*) AS copies FROM storage_copies")?.copies ?? 0;
@@ -72,7 +75,7 @@ function pruneCopies(db: Database, store: Prunable, keep: number | undefined): P
     const before = count();
     for (const [plugin, { origin }] of slots) {
       // The copy that was kept for generation N is the storage as generation N - 1 left it.
-      const oldest = keep === undefined ? oldestCopyThatFits(db, plugin) : generation - keep + 2;
+      const oldest = keep === undefined ? findOldestCopyThatFits(db, plugin) : generation - keep + 2;
       store.copies.dropBefore(plugin, Math.min(origin, oldest));
     }
     return before - count();

@@ -6,11 +6,11 @@ import type { CallRecord } from "../replay/record.ts";
 import type { Replayed } from "../replay/report.ts";
 
 export const RECORDS = {
-  /** For each tool. */
+  /** The most successful calls, crashes and bytes that are kept for each tool. */
   calls: 50,
   crashes: 10,
   toolBytes: 16 * MB,
-  /** For one call: its input, its output, and all that it read and wrote. */
+  /** The most bytes for one call: its input, its output, and all that it read and wrote. */
   callBytes: MB,
 } as const;
 
@@ -18,7 +18,7 @@ export type StoredRecord = CallRecord & { id: number };
 
 export type RecordCount = { plugin: string; tool: string; calls: number; bytes: number };
 
-/** Recorded calls, and what replaying them gave. */
+/** Recorded calls, and the results of replaying them. Call the methods that write inside a transaction. */
 export class Records {
   readonly #db: Database;
   readonly #redactor: () => Redactor;
@@ -28,7 +28,6 @@ export class Records {
     this.#redactor = redactor;
   }
 
-  /** Inside a transaction. */
   add(plugin: string, tool: string, records: CallRecord[]): void {
     const [clearedAt, redactor] = [this.clearedAt(plugin), this.#redactor()];
     for (const record of records.filter(({ time }) => time > clearedAt)) {
@@ -37,7 +36,8 @@ export class Records {
       const row = [plugin, tool, Number(record.crashed), inputHash, json.length, json];
       this.#db.run("INSERT INTO records VALUES (NULL, ?, ?, ?, ?, ?, ?)", ...row);
     }
-    // Repeats of an input go first, so that a loop of one call doesn't push out the variety. A crash is kept once.
+    // Repeated inputs are dropped first, so that a loop of one call doesn't push out the others. One input's crash is
+    // kept once.
     this.#db.run(
       `DELETE FROM records WHERE id IN (
          SELECT id FROM (
@@ -65,7 +65,7 @@ export class Records {
     return this.#db.all<RecordCount>(sql).map((row) => ({ ...row }));
   }
 
-  /** Inside a transaction. Reports, crashes and logs go too, as they quote the calls. */
+  /** Also deletes replay reports, crashes and logs, since they quote the calls. */
   clear(plugin: string | undefined): void {
     for (const table of ["records", "replays", "crashes", "logs"]) {
       this.#db.run(`DELETE FROM ${table} WHERE ?1 IS NULL OR plugin = ?1`, plugin ?? null);
@@ -73,7 +73,9 @@ export class Records {
     this.#db.run("REPLACE INTO clearings VALUES (?, ?)", plugin ?? "", Date.now());
   }
 
-  /** When the plugin's calls were last cleared, or 0. What any process still holds from before then is not written. */
+  /**
+   * When the plugin's calls were last cleared, or 0. Older records that a process still has in memory are not written.
+   */
   clearedAt(plugin: string): number {
     // A time in the future comes from a clock that was set back since, and must not stop recording.
     const sql = "SELECT max(time) AS time FROM clearings WHERE plugin IN ('', ?) AND time <= ?";
@@ -85,7 +87,6 @@ export class Records {
     return row && JSON.parse(row.replay);
   }
 
-  /** Inside a transaction. */
   putReplay(plugin: string, sourceHash: string, replayed: Replayed): void {
     const clearedAt = this.clearedAt(plugin);
     if ([...replayed.report.calls, ...replayed.report.crashes].some(({ time }) => time <= clearedAt)) return;

@@ -5,7 +5,7 @@ import { writeDurably } from "../../base/durable.ts";
 import { RhoError } from "../../base/errors.ts";
 import type { Redactor } from "../../base/secrets/redactor.ts";
 
-export const SEAL_FILE = "storage.key";
+const SEAL_FILE = "storage.key";
 
 /** No JSON text starts like this. */
 const PREFIX = "sealed:";
@@ -14,9 +14,9 @@ const KEY_BYTES = 32;
 const IV_BYTES = 12;
 const TAG_BYTES = 16;
 
-// Boundary: plugin -> database. A plugin can come by a secret in a file or its input. The database must not hold it,
-// and the plugin must get back what it stored, even after the secret has changed.
-/** Encrypts those keys and values of plugins' storage that hold a secret. Its own key is in a file beside the secrets. */
+// Boundary: plugin -> database. A plugin can find a secret in a file or its input, and store it. The database must not
+// hold the secret, yet the plugin must get back what it stored, even after the secret has changed.
+/** Encrypts the keys and values of plugins' storage that hold a secret. The encryption key is in a separate file. */
 export class Seal {
   readonly #file: string;
   readonly #redactor: () => Redactor;
@@ -27,19 +27,22 @@ export class Seal {
     this.#redactor = redactor;
   }
 
-  /** JSON text as the database should hold it. Call it inside a write transaction, so that one process makes the key. */
+  /**
+   * Returns JSON text as it is, or encrypted if it holds a secret. Call this inside a write transaction, so that only
+   * one process creates the key.
+   */
   close(json: string): string {
     if (this.#redactor().text(json) === json) return json;
     return this.#encrypt(json, this.#findKey() ?? this.#makeKey());
   }
 
-  /** The other form in which the database could hold this text, if anything was ever sealed. */
+  /** The encrypted form of this text, or `undefined` if nothing was ever encrypted. */
   sealedForm(json: string): string | undefined {
     const key = this.#findKey();
     return key && this.#encrypt(json, key);
   }
 
-  /** The JSON text that was stored. */
+  /** Reverses `close`. */
   open(stored: string): string {
     if (!stored.startsWith(PREFIX)) return stored;
     const bytes = Buffer.from(stored.slice(PREFIX.length), "base64");

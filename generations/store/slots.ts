@@ -3,12 +3,12 @@ import { isObject } from "../../base/json.ts";
 import type { Redactor } from "../../base/secrets/redactor.ts";
 import { EMPTY_SLOT, type Placement, type Slot } from "../lifecycle/state.ts";
 
-// Boundary: disk -> host. A slot says which build runs and which tools are gated, so one that is not whole is not used.
+// Boundary: disk -> host. A slot says which build runs and which tools are gated, so a malformed one is never used.
 
 type Test = (value: unknown) => boolean;
 
 const text: Test = (value) => typeof value === "string";
-const whole: Test = Number.isInteger;
+const integer: Test = Number.isInteger;
 const optional =
   (test: Test): Test =>
   (value) =>
@@ -24,15 +24,15 @@ function shape(fields: Record<string, Test>): Test {
 }
 
 const build = shape({ id: text, version: text, sourceHash: text, tools: listOf(text), gated: listOf(text) });
-const health = shape({ state: (state) => state === "probation" || state === "proven", crashes: whole });
+const health = shape({ state: (state) => state === "probation" || state === "proven", crashes: integer });
 const slot = shape({
   build: optional(build),
-  origin: whole,
+  origin: integer,
   health,
-  earlier: listOf(shape({ build, origin: whole, health })),
+  earlier: listOf(shape({ build, origin: integer, health })),
   holds: listOf(shape({ why: text })),
   lostGates: listOf(text),
-  suspended: optional(shape({ cause: text, reason: text, savedCopy: optional(whole) })),
+  suspended: optional(shape({ cause: text, reason: text, savedCopy: optional(integer) })),
   disabled: optional((value) => value === true),
   proposed: optional(shape({ build: optional(build) })),
 });
@@ -44,7 +44,7 @@ function parse<T>(json: string, test: Test): T | undefined {
 
 export const parseSlot = (json: string): Slot | undefined => parse(json, slot);
 
-/** A reason can quote a crash or a person, and a note is a model's, so each may hold a secret. */
+/** Redacts reasons and notes, since they quote a crash, a person or a model, and so may hold a secret. */
 export const serializeSlot = (value: Slot, redactor: Redactor): string =>
   JSON.stringify(value, (key, field) => ((key === "reason" || key === "note") && field ? redactor.text(field) : field));
 
@@ -54,10 +54,10 @@ export interface PlacementRow {
 }
 
 /**
- * Stands in for a slot that can't be read. The history knows its build, which keeps its gates shut and lets a rollback
- * find it. Nothing knows whether it was paused, so it is.
+ * Makes a substitute for a slot that can't be read. The history names its build, which keeps its gates closed and lets
+ * a rollback find it. Whether the plugin was paused is unknown, so it is paused to be safe.
  */
-export function recoveredSlot(placed: PlacementRow | undefined): Slot {
+export function recoverSlotFromHistory(placed: PlacementRow | undefined): Slot {
   const ref = parse<Placement["build"]>(placed?.build ?? "", build);
   const reason = "rho's record of it was damaged. `rho enable NAME` turns it on again.";
   return { ...EMPTY_SLOT, origin: placed?.origin ?? 0, build: ref, suspended: ref && { cause: "damaged", reason } };

@@ -12,7 +12,7 @@ export class Storage {
     this.#seal = seal;
   }
 
-  /** A key holds still only for whoever has its turn. */
+  /** Reads the plugin's storage. Other calls may change any key whose turn the reader doesn't hold. */
   view(plugin: string): StorageView {
     const [db, seal] = [this.#db, this.#seal];
     const find = (stored: string | undefined): string | undefined =>
@@ -32,7 +32,9 @@ export class Storage {
     };
   }
 
-  /** Inside a transaction. The size is worked out here, since other calls may have written other keys meanwhile. */
+  /**
+   * Call this inside a transaction. The size is computed here, since other calls may have written other keys meanwhile.
+   */
   write(plugin: string, writes: ReadonlyMap<string, string | undefined>): void {
     const [db, seal] = [this.#db, this.#seal];
     const draft = new StorageDraft(this.view(plugin));
@@ -40,7 +42,7 @@ export class Storage {
     for (const [key, value] of writes) {
       const json = JSON.stringify(key);
       const stored = value === undefined ? undefined : seal.close(json);
-      // Secrets come and go, so the key may be there in its other form.
+      // The set of secrets may have changed, so the key may be stored in its other form: plain or encrypted.
       for (const form of [json, seal.sealedForm(json)]) {
         if (form && form !== stored) db.run("DELETE FROM storage WHERE plugin = ? AND key = ?", plugin, form);
       }
@@ -50,8 +52,9 @@ export class Storage {
   }
 
   /**
-   * Inside the transaction that writes a call's storage. From then on, a recovery keeps the files in that call's undo
-   * log. `pending` lists every undo log that is still on disk, and the marks of all others are dropped.
+   * Marks a call as committed, so that a recovery keeps the files in its undo log. Call this inside the transaction
+   * that writes the call's storage. `pending` lists the undo logs that are still on disk, and the marks of all others
+   * are dropped.
    */
   markCommitted(undoLog: string, pending: string[]): void {
     this.#db.run("DELETE FROM commits WHERE id NOT IN (SELECT value FROM json_each(?))", JSON.stringify(pending));

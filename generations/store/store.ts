@@ -15,7 +15,7 @@ import { Records } from "./records.ts";
 import { MIGRATIONS } from "./schema.ts";
 import { Seal } from "./seal.ts";
 import { readSecrets } from "./secrets.ts";
-import { type PlacementRow, parseSlot, recoveredSlot, serializeSlot } from "./slots.ts";
+import { type PlacementRow, parseSlot, recoverSlotFromHistory, serializeSlot } from "./slots.ts";
 import { Storage } from "./storage.ts";
 import { watchWrites } from "./writes.ts";
 
@@ -44,7 +44,7 @@ export class Store implements Disposable {
   readonly locks: Locks;
   /** Secrets that are not set with `rho secret`, and must be kept out of the database all the same. */
   otherSecrets: SecretSource = noSecrets;
-  /** Is called when a write fails and the work that it belonged to goes on. */
+  /** Reports a failed write that the surrounding work carries on without. */
   onFailure: (task: string, error: unknown) => void = () => undefined;
   readonly #db: Database;
   #head: Head | undefined;
@@ -88,7 +88,7 @@ export class Store implements Disposable {
     const placed = "SELECT origin, build FROM placements WHERE plugin = ? ORDER BY generation DESC";
     for (const { plugin, slot } of this.#db.all<{ plugin: string; slot: string }>(changed, known?.revision ?? 0)) {
       const parsed = parseSlot(slot);
-      slots.set(plugin, parsed ?? recoveredSlot(this.#db.get<PlacementRow>(placed, plugin)));
+      slots.set(plugin, parsed ?? recoverSlotFromHistory(this.#db.get<PlacementRow>(placed, plugin)));
       if (parsed) damaged.delete(plugin);
       else damaged.add(plugin);
     }
@@ -110,8 +110,8 @@ export class Store implements Disposable {
   }
 
   /**
-   * One transaction, of which every process learns at its next call. `work` is given the state to decide on.
-   * It is durable by default, since most changes are a person's decisions.
+   * Runs `work` on the current state in one transaction, and raises the revision, so that every process sees the change
+   * at its next call. The write is durable by default, since most changes are a person's decisions.
    */
   change<T>(work: (head: Head) => T, { durable = true }: WriteOptions = {}): Promise<T> {
     const revise = (): T => {
@@ -122,12 +122,12 @@ export class Store implements Disposable {
     return this.#db.write(revise, { durable });
   }
 
-  /** One transaction that leaves `head` as it is, so that other processes need not read it again. */
+  /** Runs a transaction that doesn't raise the revision, so that other processes need not read `head` again. */
   write<T>(work: () => T): Promise<T> {
     return this.#db.write(work);
   }
 
-  /** Runs several reads against one moment. */
+  /** Runs several reads against one consistent snapshot. */
   read<T>(work: () => T): T {
     return this.#db.read(work);
   }
@@ -136,7 +136,7 @@ export class Store implements Disposable {
     await this.change(() => this.#db.run(`UPDATE head SET ${name} = ?`, value));
   }
 
-  /** Inside `change`. */
+  /** Writes a step's slots, and its new generation if it has one. Call this inside `change`. */
   apply(head: Head, { slots, cause }: Step): void {
     for (const [plugin, slot] of slots) {
       const json = serializeSlot(slot, head.redactor);
@@ -154,7 +154,9 @@ export class Store implements Disposable {
     }
   }
 
-  /** Inside `change`. Notes that the generation changes the plugin, and keeps a copy of its storage from before that. */
+  /**
+   * Records that the generation changes the plugin, and copies its storage from before that. Call this inside `change`.
+   */
   place(plugin: string, generation: number, { build, origin }: Placement): void {
     const ref = build ? JSON.stringify(build) : null;
     this.#db.run("INSERT INTO placements VALUES (?, ?, ?, ?)", plugin, generation, origin, ref);

@@ -1,28 +1,29 @@
-// The names of what calls take turns on. Each is a scope and an item, which together read as a phrase.
+// Names the files, folders and storage keys on which calls take turns. A name is a scope and an item, which together
+// read as a describeTurn in messages.
 import { hash } from "node:crypto";
 import { relative } from "node:path";
 
 export const turnName = (scope: string, item: string): string => `${scope}\n${item}`;
 
-export const phrase = (name: string): string => name.replace("\n", " ").trimStart();
+export const describeTurn = (name: string): string => name.replace("\n", " ").trimStart();
 
 const ROOT = turnName("", "./");
 
 export const fileTurn = (root: string, real: string): string => ROOT + relative(root, real);
 
-/** It covers all that is under the folder. */
+/** A folder's turn covers everything under the folder. */
 export const folderTurn = (root: string, real: string): string => (real === root ? ROOT : `${fileTurn(root, real)}/`);
 
 export const isPathTurn = (name: string): boolean => name.startsWith(ROOT);
 
 export const isFolderTurn = (name: string): boolean => isPathTurn(name) && name.endsWith("/");
 
-/** The name as the database has it. A key can be private. */
-export const stored = (name: string): string =>
+/** The name as the database holds it. A storage key is hashed, since it may be private. */
+export const toStoredName = (name: string): string =>
   isPathTurn(name) ? name : name.replace(/\n.*/s, (item) => `\n${hash("sha1", item, "base64")}`);
 
-/** The stored names of this turn, and of those that cover it. */
-export function covering(name: string): string[] {
+/** The stored name of this turn, and those of the folders that cover it. */
+export function listCoveringNames(name: string): string[] {
   const above = isPathTurn(name) ? [...name.matchAll(/\/(?!$)/g)].map(({ index }) => name.slice(0, index + 1)) : [];
-  return [stored(name), ...above];
+  return [toStoredName(name), ...above];
 }

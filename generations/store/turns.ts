@@ -1,9 +1,10 @@
-// Which running call has its turn on which file or storage key, across all of a project's processes.
+// A turn is one call's exclusive right to a file, a folder or a storage key. This file hands out turns across all of a
+// project's processes.
 import { join } from "node:path";
 import { Database } from "../../base/sqlite/database.ts";
 import type { Locks } from "../../base/sqlite/locks.ts";
 import { isDeadlockVictim, type Wait } from "./deadlock.ts";
-import { covering, isFolderTurn, isPathTurn, stored, turnName } from "./turn-names.ts";
+import { isFolderTurn, isPathTurn, listCoveringNames, toStoredName, turnName } from "./turn-names.ts";
 
 const SCHEMA = `
   CREATE TABLE turns (
@@ -19,20 +20,20 @@ const POLL_MS = { first: 2, last: 40 } as const;
 const INSPECT_MS = 50;
 
 export interface TurnRequest {
-  /** Taken together, once all of them are free. */
+  /** These turns are taken together, once all of them are free. */
   required: readonly string[];
-  /** Taken with those, if they are free then. */
+  /** These turns are taken as well if they are free at that moment. */
   optional?: readonly string[];
-  /** What the owner loses by giving way. In a deadlock, the lowest cost gives way. */
+  /** How much work the owner loses if it gives up. In a deadlock, the lowest cost gives up. */
   cost: number;
-  /** How long the owner may well keep them. */
+  /** How long the owner expects to keep the turns, at most. */
   holdsMs: number;
   /** How long to wait for any one holder, beyond its own `holdsMs`. */
   patienceMs: number;
   /** How long to wait in all. */
   limitMs?: number;
   signal?: AbortSignal;
-  /** Stands around the waiting, if there is any. */
+  /** Wraps the wait, if there is one, so that the caller can stop its clock. */
   whileWaiting?<T>(wait: () => Promise<T>): Promise<T>;
 }
 
@@ -46,44 +47,45 @@ interface Blocked {
 
 export type TurnResult = { taken: string[] } | (Blocked & { refused: "deadlock" | "timeout" });
 
-const slotOf = (owner: string): number => Number.parseInt(owner, 10);
+const parseProcessSlot = (owner: string): number => Number.parseInt(owner, 10);
+
+/** Runs `start` on first use and shares its result. After a failure, the next use tries again. */
+function shareOnce<T>(start: () => Promise<T>): () => Promise<T> {
+  let started: Promise<T> | undefined;
+  return () =>
+    (started ??= start().catch((error) => {
+      started = undefined;
+      throw error;
+    }));
+}
 
 /**
- * Turns are rows of a database, so one call can hold any number. An owner's name is its process's slot and then one
- * number for each level of nesting, such as "0/17/18/", and an owner never waits for those that it is nested in.
- * A process holds the lock of its slot for life. Whoever finds that lock free clears up after the slot's last process.
+ * Turns are rows of a database, so one call can hold any number of them. An owner is one run of a call. Its name is its
+ * process's slot number and then one number for each level of nesting, such as "0/17/18/", and it never waits for the
+ * owners that it is nested in. A process holds its slot's lock for life, so whoever finds that lock free cleans up
+ * after the dead process.
  */
 export class Turns implements Disposable {
-  readonly #file: string;
   readonly #locks: Locks;
   readonly #recover: (slot: number) => Promise<void>;
   readonly #resources = new DisposableStack();
   readonly #sleepers = new Set<() => void>();
   /** Owners whose rows could not be deleted, as on a full disk. */
   readonly #ended = new Set<string>();
-  #opening: Promise<Database> | undefined;
-  #joining: Promise<number> | undefined;
+  readonly #open: () => Promise<Database>;
+  readonly #join = shareOnce(async () => {
+    for (let slot = 0; ; slot++) if (this.#resources.use(await this.#clear(slot))) return slot;
+  });
   #lastOwner = 0;
 
   /** `recover` undoes what a dead process left half done, before anyone else gets its turns. */
   constructor(folder: string, locks: Locks, recover: (slot: number) => Promise<void>) {
-    this.#file = join(folder, "turns.db");
+    this.#open = shareOnce(async () => this.#resources.use(await Database.open(join(folder, "turns.db"), [SCHEMA])));
     this.#locks = locks;
     this.#recover = recover;
   }
 
-  #open(): Promise<Database> {
-    this.#opening ??= Database.open(this.#file, [SCHEMA]).then(
-      (db) => this.#resources.use(db),
-      (error) => {
-        this.#opening = undefined;
-        throw error;
-      },
-    );
-    return this.#opening;
-  }
-
-  /** Returns the slot's lock, unless a live process has it. */
+  /** Cleans up after the slot's dead process, and returns the slot's lock. Returns `undefined` if a live process has it. */
   async #clear(slot: number): Promise<Disposable | undefined> {
     using owned = new DisposableStack();
     if (!owned.use(this.#locks.tryTake(`turns of slot ${slot}`))) return undefined;
@@ -97,16 +99,8 @@ export class Turns implements Disposable {
     return lock !== undefined;
   }
 
-  async #join(): Promise<number> {
-    for (let slot = 0; ; slot++) if (this.#resources.use(await this.#clear(slot))) return slot;
-  }
-
   async newOwner(nestedIn?: string): Promise<string> {
-    this.#joining ??= this.#join().catch((error) => {
-      this.#joining = undefined;
-      throw error;
-    });
-    return `${nestedIn ?? `${await this.#joining}/`}${++this.#lastOwner}/`;
+    return `${nestedIn ?? `${await this.#join()}/`}${++this.#lastOwner}/`;
   }
 
   async take(owner: string, request: TurnRequest): Promise<TurnResult> {
@@ -138,7 +132,7 @@ export class Turns implements Disposable {
       db.get(`${others} AND ${condition} LIMIT 1`, asker, ...values);
     // "0" is the character after "/".
     let found = isFolderTurn(name) ? find("name > ?2 AND name < ?3", name, `${name.slice(0, -1)}0`) : undefined;
-    for (const one of covering(name)) found ??= find("name = ?2", one);
+    for (const one of listCoveringNames(name)) found ??= find("name = ?2", one);
     return found && { ...found, name };
   }
 
@@ -157,22 +151,24 @@ export class Turns implements Disposable {
       const taken = [...required];
       for (const name of optional) {
         const holder = this.#findBlock(db, name, owner)?.holder;
-        if (holder) passed.add(slotOf(holder));
+        if (holder) passed.add(parseProcessSlot(holder));
         else taken.push(name);
       }
-      for (const name of taken) db.run("INSERT OR IGNORE INTO turns VALUES (?, ?, ?)", stored(name), owner, holdsMs);
+      for (const name of taken)
+        db.run("INSERT OR IGNORE INTO turns VALUES (?, ?, ?)", toStoredName(name), owner, holdsMs);
       for (const name of taken.filter(isPathTurn)) {
         const last = isFolderTurn(name) ? `${name.slice(0, -1)}0` : name;
         db.run("DELETE FROM watches WHERE name BETWEEN ? AND ? AND owner != ?", name, last, owner);
       }
       return { taken };
     });
-    // What the owner read there may be a dead call's write, which it must see undone before it commits.
-    for (const slot of passed) if (slot !== slotOf(owner)) await this.clearIfDead(slot);
+    // The owner may have read a dead call's write at a turn that it didn't get. That write must be undone before it
+    // commits.
+    for (const slot of passed) if (slot !== parseProcessSlot(owner)) await this.clearIfDead(slot);
     return result;
   }
 
-  /** For a file. The result says whether any other owner has had its turn since. */
+  /** Starts to watch a file's turn. The returned function says whether any other owner has had that turn since. */
   async watch(owner: string, name: string): Promise<() => boolean> {
     const db = await this.#open();
     await db.write(() => {
@@ -181,7 +177,7 @@ export class Turns implements Disposable {
     return () => !db.get("SELECT 1 FROM watches WHERE name = ? AND owner = ?", name, owner);
   }
 
-  /** Resolves to nothing once the holder has let go. */
+  /** Resolves to `undefined` once the holder has released the turn, or else to the reason for giving up. */
   async #waitFor(
     db: Database,
     owner: string,
@@ -195,7 +191,8 @@ export class Turns implements Disposable {
       if (!db.get("SELECT 1 FROM turns WHERE name = ? AND owner = ?", held, holder)) return undefined;
       if (performance.now() >= inspectAt) {
         inspectAt = performance.now() + INSPECT_MS;
-        if (slotOf(holder) !== slotOf(owner) && (await this.clearIfDead(slotOf(holder)))) return undefined;
+        if (parseProcessSlot(holder) !== parseProcessSlot(owner) && (await this.clearIfDead(parseProcessSlot(holder))))
+          return undefined;
         const waits = db.all<Wait>("SELECT w.owner, w.cost, t.owner AS holder FROM waits w JOIN turns t USING (name)");
         if (isDeadlockVictim(owner, waits)) return "deadlock";
       }
@@ -204,7 +201,7 @@ export class Turns implements Disposable {
     }
   }
 
-  /** Ends early when an owner in this process lets go. */
+  /** The sleep ends early when an owner in this process releases its turns. */
   #sleep(ms: number): Promise<void> {
     return new Promise((resolve) => {
       const wake = (): void => {
@@ -224,7 +221,7 @@ export class Turns implements Disposable {
     for (;;) {
       const turn = db.get<{ owner: string }>(sql, turnName(scope, ""));
       if (!turn) return;
-      if (!(await this.clearIfDead(slotOf(turn.owner)))) await this.#sleep(POLL_MS.last);
+      if (!(await this.clearIfDead(parseProcessSlot(turn.owner)))) await this.#sleep(POLL_MS.last);
     }
   }
 
@@ -234,7 +231,10 @@ export class Turns implements Disposable {
     await db.write(() => db.run("UPDATE OR REPLACE turns SET owner = ? WHERE owner = ?", heir, owner));
   }
 
-  /** Ends the turns of an owner, and of those nested in it. It never rejects: the next `take` tries again. */
+  /**
+   * Releases the turns of an owner and of those nested in it. It never rejects: after a failure, the next `take`
+   * retries.
+   */
   async release(owner: string): Promise<void> {
     try {
       await this.#delete(owner);

@@ -61,7 +61,7 @@ test("the review says what a change is for, what it may do, and how its tools an
       { name: "old", status: "removed" },
     ],
     warnings: [
-      "The version 1.1.0 understates the change. This change can break callers of old (the tool is gone), so 2.0.0 is due.",
+      "The version 1.1.0 understates the change. This change can break callers of old (the tool is gone), so the version should be 2.0.0.",
     ],
     files: [{ file: ".rho/plugins/demo.ts", status: "changed", diff: expect.stringContaining("\n+return 2;") }],
   });
