@@ -1,5 +1,5 @@
 // Names the files, folders and storage keys on which calls take turns. A name is a scope and an item, which together
-// read as a describeTurn in messages.
+// read as a phrase in messages.
 import { hash } from "node:crypto";
 import { relative } from "node:path";
 

@@ -97,9 +97,9 @@ test.each([
   ["1.0.0", "1.0.1", false, undefined],
   ["1.0.0", "1.0.0", false, "didn't rise"],
   ["1.2.0", "1.1.0", false, "didn't rise"],
-  ["1.0.0", "1.1.0", true, "2.0.0 is due"],
+  ["1.0.0", "1.1.0", true, "should be 2.0.0"],
   ["1.0.0", "2.0.0-rc.1", true, undefined],
-  ["0.1.0", "0.1.1", true, "0.2.0 is due"],
+  ["0.1.0", "0.1.1", true, "should be 0.2.0"],
   ["0.1.0", "0.2.0", true, undefined],
 ])("%s to %s, breaking %s: %s", (from, to, breaks, expected) => {
   const tools = [{ name: "work", status: "changed", breaking: breaks ? ['"a" is gone'] : [] }];
