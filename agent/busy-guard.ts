@@ -4,10 +4,6 @@ import { RhoError } from "../base/errors.ts";
 export class BusyGuard {
   #running: { stop: AbortController; done: Promise<unknown> } | undefined;
 
-  get isBusy(): boolean {
-    return this.#running !== undefined;
-  }
-
   requireIdle(): void {
     if (this.#running)
       throw new RhoError("busy", { problem: "The agent is still at work.", remedy: "Wait for it, or stop it." });

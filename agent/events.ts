@@ -7,6 +7,8 @@ import type { CompactionResult } from "./runtime.ts";
 /** `agent` is a sub-agent's id, such as "task-1", or a consult's, such as "consult-1". It is absent for the agent itself. */
 type Attributed<T> = T & { agent?: string };
 
+type Outcome = { ok: boolean; error?: Failure };
+
 declare module "../kernel/events.ts" {
   interface Events {
     /** What a screen can show of a call beyond its output, such as an edit's diff. No model reads it. */
@@ -45,20 +47,12 @@ declare module "../kernel/events.ts" {
     /** The older part of the conversation has given way to a summary. The figures are estimates. */
     "agent.compacted": Attributed<{ reason: "threshold" | "overflow" | "asked" } & CompactionResult>;
     /** `unread` is the steering and the follow-ups that the model never got. */
-    "agent.end": { ok: boolean; error?: Failure; unread?: string[] };
+    "agent.end": Outcome & { unread?: string[] };
     /** A sub-agent, started by this call of `task`. Its own calls have its id as their `caller`. */
     "task.start": { agent: string; call: number; description: string; parent?: string };
     /** Another model is asked: by this call of `ask_model`, or else by a program. Its calls have `agent` as `caller`. */
     "consult.start": { agent: string; model: string; purpose: string; prompt: string; call?: number; parent?: string };
-    "consult.end": {
-      agent: string;
-      model: string;
-      purpose: string;
-      usage: ConsultResult["usage"];
-      ok: boolean;
-      call?: number;
-      error?: Failure;
-    };
-    "task.end": { agent: string; call: number; ok: boolean; error?: Failure };
+    "consult.end": Outcome & Omit<ConsultResult, "text"> & { agent: string; call?: number };
+    "task.end": Outcome & { agent: string; call: number };
   }
 }

@@ -1,6 +1,6 @@
 // What rho's own runtimes offer beyond the kernel's `Runtime`, which only takes prompts. Each interface has one kind
 // of user, and a runtime that a program registers needs none of them.
-import { type Result, RhoError } from "../base/errors.ts";
+import { type Failure, type Result, RhoError, toFailure } from "../base/errors.ts";
 import type { Ask, Context, PromptOptions, Runtime } from "../kernel/capability.ts";
 import type { Attachment } from "./attachments/input.ts";
 import type { ConsultResult, Question } from "./consult/question.ts";
@@ -78,6 +78,13 @@ export interface AgentRuntime extends Runtime {
   /** Only those that it supports. `getControls` fills in the rest. */
   controls: Partial<ConversationControls>;
 }
+
+/** Runs `work`, and turns whatever it throws into a failed result. An error with no code gets `fallbackCode`. */
+export const catchAsResult = (fallbackCode: string, work: () => Promise<Result>): Promise<Result> =>
+  Promise.try(work).catch((thrown): Result => ({ ok: false, error: toFailure(thrown, fallbackCode) }));
+
+/** Drops a result's output, for an event that reports only how something ended. */
+export const toOutcome = (result: Result): { ok: boolean; error?: Failure } => (result.ok ? { ok: true } : result);
 
 export const isAgentRuntime = (runtime: Runtime): runtime is AgentRuntime => "controls" in runtime;
 

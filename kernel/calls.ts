@@ -1,9 +1,8 @@
-import { errorMessage, type Result, RhoError, toError, toFailure } from "../base/errors.ts";
+import { denied, errorMessage, type Result, RhoError, toError, toFailure } from "../base/errors.ts";
 import type { Json } from "../base/json.ts";
 import { describeJsonLoss } from "../base/json-loss.ts";
-import type { Action, Ask, Call, CallOptions, ModelReply, ModelRequest } from "./capability.ts";
+import type { Action, Ask, Call, CallOptions, ModelReply, ModelRequest, Tool } from "./capability.ts";
 import type { Bus, CallHeader, Redact } from "./events.ts";
-import type { ToolHints } from "./hints.ts";
 import { type Origin, requireAllowed } from "./origin.ts";
 import type { Registry } from "./registry.ts";
 
@@ -36,11 +35,10 @@ function toJson(value: unknown, name: "input" | "result"): Json {
   throw new RhoError(name === "input" ? "invalid_input" : "crashed", { problem });
 }
 
-/** A call that has passed its checks. */
-interface Admitted {
-  call: Call;
-  input: Json;
-  run(): unknown;
+/** What a call runs: a registered tool, or an action of another agent. */
+interface Callee {
+  owner: string;
+  tool: Omit<Tool<never>, "name" | "description">;
   isRemote?: boolean;
   ungated?: boolean;
 }
@@ -59,21 +57,12 @@ export class Calls {
   }
 
   /** `caller` is the capability that makes the call. It is also the origin, unless the options give one. */
-  tool(caller: Origin, name: string, given: unknown, options: CallOptions = {}): Promise<Result> {
-    return this.#perform(caller, name, options, async (createCall) => {
-      this.#registry.refresh();
-      const { tool, owner, isRemote } = this.#registry.findTool(name) ?? unknownTool(name);
-      const call = createCall(owner, tool.hints);
-      if (call.parent && tool.topLevelOnly) throw new RhoError("denied", { problem: `A tool may not call "${name}".` });
-      const input = await this.#check(name, call, () => {
-        const copy = toJson(given, "input");
-        return tool.validate ? tool.validate(copy, call) : this.#host.validate(tool.parameters, copy);
-      });
-      return { call, input, run: () => tool.run(input as never, call), isRemote };
-    });
+  tool(caller: Origin, name: string, input: unknown, options: CallOptions = {}): Promise<Result> {
+    const find = (): Callee => this.#registry.findTool(name) ?? unknownTool(name);
+    return this.#perform(caller, { tool: name, input }, options, find);
   }
 
-  /** The same path for an action of another agent. An `ungated` one skips every check. */
+  /** Sends another agent's action down the same path. An `ungated` action skips every check. */
   external(
     caller: Origin,
     action: Action<unknown>,
@@ -81,69 +70,61 @@ export class Calls {
     options: CallOptions,
     ungated: boolean,
   ): Promise<Result> {
-    return this.#perform(caller, action.tool, options, async (createCall) => {
-      const call = createCall(caller.name);
-      const copy = (): Json => toJson(action.input, "input");
-      this.#registry.refresh();
-      const input = ungated ? copy() : await this.#check(action.tool, call, copy);
-      return { call, input, run: () => run(call), ungated };
-    });
+    const tool: Callee["tool"] = { parameters: {}, validate: (input) => input, run: (_, call) => run(call) };
+    return this.#perform(caller, action, options, () => ({ owner: caller.name, tool, ungated }));
   }
 
   /** Checks the origin, validates the input and passes the gates, in that order. Returns the validated input. */
-  async #check(tool: string, call: Call, validate: () => Json | Promise<Json>): Promise<Json> {
-    requireAllowed(tool, call);
-    // Taken before the first wait, so that a call meets the gates of the moment it was made.
-    const gates = [...this.#registry.toolGates].filter(({ tools }) => tools === "*" || tools.includes(tool));
-    const input = await validate();
-    for (const { gate } of gates) await gate({ tool, input }, call);
+  async #check(name: string, { tool }: Callee, given: unknown, call: Call): Promise<Json> {
+    if (call.parent && tool.topLevelOnly) throw denied(`A tool may not call "${name}".`);
+    requireAllowed(name, call);
+    // The list is taken before the first await, so that a call meets the gates that existed when it was made.
+    const gates = [...this.#registry.toolGates].filter(({ tools }) => tools === "*" || tools.includes(name));
+    const copy = toJson(given, "input");
+    const input = await (tool.validate ? tool.validate(copy, call) : this.#host.validate(tool.parameters, copy));
+    for (const { gate } of gates) await gate({ tool: name, input }, call);
     if (call.signal.aborted) throw new RhoError("cancelled", { problem: "The call was cancelled." });
     return input;
   }
 
-  /** Runs a call and emits its events. Whatever `admit` throws refuses the call, so the checks fail closed. */
-  async #perform(
-    caller: Origin,
-    tool: string,
-    options: CallOptions,
-    admit: (createCall: (owner: string, hints?: ToolHints) => Call) => Promise<Admitted>,
-  ): Promise<Result> {
+  /** Runs a call and emits its events. Anything thrown before the run refuses the call, so the checks fail closed. */
+  async #perform(caller: Origin, action: Action<unknown>, options: CallOptions, find: () => Callee): Promise<Result> {
+    const { tool } = action;
     const bus = this.#bus;
     const id = ++this.#lastId;
     const { parent } = options;
     const { origin = parent?.origin ?? caller, ask = parent?.ask ?? this.#host.ask } = options;
-    const header: CallHeader = {
-      call: id,
-      tool,
-      caller: caller.name,
-      origin: { kind: origin.kind, name: origin.name },
-    };
+    const { kind, name } = origin;
+    const header: CallHeader = { call: id, tool, caller: caller.name, origin: { kind, name } };
     if (parent?.id) header.parent = parent.id; // A live trial has the id 0, since it is not one of the kernel's calls.
     const progress = (text: string): void => {
       const event = bus.redact({ call: id, tool, text });
       bus.emitRedacted("tool.progress", event);
       options.progress?.(event.text);
     };
-    let admitted: Admitted;
+    let callee: Callee;
+    let call: Call;
+    let input: Json;
     try {
-      admitted = await admit((owner, hints = {}) => {
-        const signal = options.signal ?? parent?.signal ?? new AbortController().signal;
-        const call = { id, owner, hints, caller: caller.name, origin, parent, signal, ask, progress };
-        options.onCreated?.(call);
-        return call;
-      });
+      this.#registry.refresh();
+      callee = find();
+      const { owner, ungated } = callee;
+      const signal = options.signal ?? parent?.signal ?? new AbortController().signal;
+      call = { id, owner, hints: callee.tool.hints ?? {}, caller: caller.name, origin, parent, signal, ask, progress };
+      options.onCreated?.(call);
+      input = ungated ? toJson(action.input, "input") : await this.#check(tool, callee, action.input, call);
     } catch (thrown) {
       const event = bus.redact({ ...header, error: toFailure(thrown, "vetoed") });
       bus.emitRedacted("tool.refused", event);
       return { ok: false, error: event.error };
     }
 
-    const { call, input, isRemote, ungated } = admitted;
+    const { isRemote, ungated } = callee;
     const run = [...this.#registry.wrappers].reduceRight(
       (inner, { wrapper }) =>
         () =>
           wrapper({ tool, input }, call, inner),
-      admitted.run,
+      (): unknown => callee.tool.run(input as never, call),
     );
     const startedAt = performance.now();
     const running = isRemote ? Promise.try(run) : undefined;

@@ -1,5 +1,5 @@
 // Who made a call, and which tools they may use.
-import { RhoError } from "../base/errors.ts";
+import { denied } from "../base/errors.ts";
 
 /** An origin as events and the audit log record it. */
 export interface OriginId {
@@ -24,14 +24,10 @@ export function requireAllowed(tool: string, call: Chain): void {
   for (let link: Chain | undefined = call; link; link = link.parent) {
     if (link.origin.allows?.(tool) ?? true) continue;
     const { kind, name } = call.origin;
-    const isDirect = link.origin === call.origin;
-    throw new RhoError("denied", {
-      problem: isDirect
-        ? `"${tool}" is not among your tools.`
-        : `The ${kind} "${name}" called "${tool}", which is not among the tools of its caller, "${link.origin.name}".`,
-      remedy: isDirect
-        ? "Use those you were given."
-        : `Add "${tool}" to --tools, or to the \`tools\` of the task or consult that made the call.`,
-    });
+    if (link.origin === call.origin) throw denied(`"${tool}" is not among your tools.`, "Use those you were given.");
+    throw denied(
+      `The ${kind} "${name}" called "${tool}", which is not among the tools of its caller, "${link.origin.name}".`,
+      `Add "${tool}" to --tools, or to the \`tools\` of the task or consult that made the call.`,
+    );
   }
 }

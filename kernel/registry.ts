@@ -1,6 +1,9 @@
 import { RhoError } from "../base/errors.ts";
 import type { ModelGate, OwnedTool, RemoteTools, Runtime, ToolGate, ToolWrapper } from "./capability.ts";
 
+const nameTaken = (problem: string): RhoError =>
+  new RhoError("name_taken", { problem, remedy: "Give one of them another name." });
+
 /** What capabilities have registered. Each `add` returns its undo. */
 export class Registry {
   readonly toolGates = new Set<{ tools: readonly string[] | "*"; gate: ToolGate }>();
@@ -20,23 +23,13 @@ export class Registry {
   addTool(entry: OwnedTool): () => void {
     const { name } = entry.tool;
     const holder = this.#tools.get(name);
-    if (holder) {
-      throw new RhoError("name_taken", {
-        problem: `"${entry.owner}" can't provide the tool "${name}": "${holder.owner}" already does.`,
-        remedy: "Give one of them another name.",
-      });
-    }
+    if (holder) throw nameTaken(`"${entry.owner}" can't provide the tool "${name}": "${holder.owner}" already does.`);
     this.#tools.set(name, entry);
     return () => void this.#tools.delete(name);
   }
 
   addRuntime(runtime: Runtime): () => void {
-    if (this.runtimes.has(runtime.name)) {
-      throw new RhoError("name_taken", {
-        problem: `There is already a runtime named "${runtime.name}".`,
-        remedy: "Give one of them another name.",
-      });
-    }
+    if (this.runtimes.has(runtime.name)) throw nameTaken(`There is already a runtime named "${runtime.name}".`);
     this.runtimes.set(runtime.name, runtime);
     return () => void this.runtimes.delete(runtime.name);
   }

@@ -6,7 +6,6 @@ import { Deadline } from "../../base/clock.ts";
 import { errorMessage, toError } from "../../base/errors.ts";
 import type { Redact } from "../../base/secrets/json.ts";
 import type { Context } from "../../kernel/capability.ts";
-import type {} from "../events.ts";
 import type { ModelClient } from "../models/client.ts";
 import type { AgentOptions } from "../options.ts";
 import {
@@ -50,7 +49,7 @@ class RequestQuota {
   }
 }
 
-export interface AttachmentParts extends Pick<AgentOptions, "cwd" | "pdfReader" | "resolveAttachment" | "clock"> {
+interface AttachmentParts extends Pick<AgentOptions, "cwd" | "pdfReader" | "resolveAttachment" | "clock"> {
   ctx: Context;
   redact: Redact;
   sessionId: string | undefined;
@@ -73,7 +72,7 @@ export class Attachments {
   /** The blocks that a prompt keeps. Rejects only at a stop. */
   async take(given: readonly Attachment[], signal: AbortSignal): Promise<Part[]> {
     const { ctx, redact, by, cwd = "." } = this.#parts;
-    const room = new RequestQuota();
+    const quota = new RequestQuota();
     const parts: Part[] = [];
     if (given.length > 0) this.#reported.clear();
     for (const [place, file] of given.entries()) {
@@ -86,9 +85,9 @@ export class Attachments {
       let part: Part = { type: "text", text: formatLabel(name), attachment: { name, ref } };
       if (ref === undefined) {
         const bytes = data ?? (await readAttachment(resolve(cwd, path ?? ""), signal));
-        part = await this.#partOf(name, bytes, signal);
+        part = await this.#toPart(name, bytes, signal);
       }
-      if (part.attachment && !room.take(part.attachment)) part = this.#leaveOut(name, NO_ROOM);
+      if (part.attachment && !quota.take(part.attachment)) part = this.#leaveOut(name, NO_ROOM);
       const { pages, bytes } = part.attachment ?? {};
       if (part.attachment) ctx.emit("attachment.added", { name, ref, pages, bytes, ...by });
       parts.push(part);
@@ -105,7 +104,7 @@ export class Attachments {
       if (ref !== undefined && !fetched.has(ref) && fetched.size < MAX_ATTACHED.files)
         fetched.set(ref, this.#fetch(ref, getAttachment(part)?.name ?? "", signal));
     }
-    const room = new RequestQuota();
+    const quota = new RequestQuota();
     const prepared = new Map<Message, Message>();
     for (const message of holders) {
       const content: Part[] = [];
@@ -114,10 +113,10 @@ export class Attachments {
         let part = kept;
         if (ref !== undefined) {
           const bytes = fetched.has(ref) ? await fetched.get(ref) : NO_ROOM;
-          part = bytes ? await this.#partOf(name, bytes, signal) : leftOutPart(name, NOT_LOADED);
+          part = bytes ? await this.#toPart(name, bytes, signal) : leftOutPart(name, NOT_LOADED);
         }
         if (signal.aborted) throw toError(CANCELLED);
-        content.push(...this.#forModel(part, client, room));
+        content.push(...this.#adaptToModel(part, client, quota));
       }
       prepared.set(message, { ...message, content } as Message);
     }
@@ -129,15 +128,15 @@ export class Attachments {
     return messages.map((message) => this.#prepared.get(message) ?? message);
   }
 
-  #forModel(part: Part, { model, label, takesPdfs }: TargetModel, room: RequestQuota): Part[] {
+  #adaptToModel(part: Part, { model, label, takesPdfs }: TargetModel, quota: RequestQuota): Part[] {
     const attached = getAttachment(part);
     if (!attached) return [part];
     const { name, data, gap } = attached;
     if (part.type === "image" && !model.input.includes("image"))
       return [this.#leaveOut(name, `${label} takes no pictures`, "If it does, set pictures = true in models.toml")];
-    if (!room.take(attached)) return [this.#leaveOut(name, NO_ROOM)];
+    if (!quota.take(attached)) return [this.#leaveOut(name, NO_ROOM)];
     if (part.type === "image") return [{ type: "text", text: formatLabel(name) }, part];
-    const isCrowded = model.contextWindow > 0 && room.pagesTaken * PAGE_TOKENS > model.contextWindow / 2;
+    const isCrowded = model.contextWindow > 0 && quota.pagesTaken * PAGE_TOKENS > model.contextWindow / 2;
     if (data && takesPdfs && !isCrowded) return [part];
     if (data && takesPdfs) this.#report(name, true, `its pages would crowd the context of ${label}`);
     if (gap) this.#report(name, true, gap);
@@ -175,9 +174,9 @@ export class Attachments {
   }
 
   /** `given` is its bytes, or why there are none. */
-  async #partOf(name: string, given: Uint8Array | string, signal: AbortSignal): Promise<Part> {
+  async #toPart(name: string, given: Uint8Array | string, signal: AbortSignal): Promise<Part> {
     const read = (pdf: Buffer): Promise<PdfText | string> => this.#read(pdf, signal).catch(errorMessage);
-    const judged: Inspection =
+    const inspection: Inspection =
       typeof given === "string"
         ? { why: given }
         : await inspectFile(
@@ -187,9 +186,9 @@ export class Attachments {
             read,
           );
     if (signal.aborted) throw toError(CANCELLED); // What a stop made of it is not the file's fault.
-    if ("why" in judged) return this.#leaveOut(name, judged.why);
-    if (judged.caveat) this.#report(name, true, judged.caveat);
-    return judged.part;
+    if ("why" in inspection) return this.#leaveOut(name, inspection.why);
+    if (inspection.caveat) this.#report(name, true, inspection.caveat);
+    return inspection.part;
   }
 
   #leaveOut(name: string, why: string, remedy?: string): Part {

@@ -1,3 +1,6 @@
+// Attachments as a caller passes them in, and their limits.
+import { MB } from "../../base/bytes.ts";
+
 /** A picture or a PDF. Its kind is judged by its content. `name` is what the model and the person see. */
 export type Attachment = { name?: string } & (
   | { /** From the folder that rho was opened in. */ path: string }
@@ -12,9 +15,9 @@ export type ResolveAttachment = (
 ) => Uint8Array | Promise<Uint8Array>;
 
 /** For one request, with all that earlier prompts attached. */
-export const MAX_ATTACHED = { pages: 100, bytes: 20 * 2 ** 20, files: 100 } as const;
+export const MAX_ATTACHED = { pages: 100, bytes: 20 * MB, files: 100 } as const;
 
 export const RESOLVE_TIMEOUT_MS = 30_000;
 
 /** Rounded up, so that a file just over a limit doesn't look as if it met it. */
-export const formatMegabytes = (bytes: number): string => `${Math.ceil((bytes / 2 ** 20) * 100) / 100} MB`;
+export const formatMegabytes = (bytes: number): string => `${Math.ceil((bytes / MB) * 100) / 100} MB`;

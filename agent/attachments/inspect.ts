@@ -37,6 +37,15 @@ function describeMissingText({ pages, fields, lacksMap }: PdfText): string | und
   return `no text can be taken from ${which}, which may be scanned`;
 }
 
+function toPicturePart(name: string, bytes: Buffer, mimeType: string): Inspection {
+  const [size, limit] = [bytes.length, MAX_PICTURE_BYTES].map(formatMegabytes);
+  if (bytes.length > MAX_PICTURE_BYTES)
+    return { why: `it is a picture of ${size}, and the limit is ${limit}. Scale it down` };
+  if (isTruncated(bytes, mimeType)) return { why: "it is a damaged picture. Save or download it again" };
+  const attachment = { name, bytes: bytes.length };
+  return { part: { type: "image", mimeType, data: bytes.toString("base64"), attachment } };
+}
+
 function toPdfPart(name: string, bytes: Buffer, pdf: PdfText, redact: Redact): Inspection {
   const { pages, fields, isLocked } = pdf;
   const words = [
@@ -53,16 +62,12 @@ function toPdfPart(name: string, bytes: Buffer, pdf: PdfText, redact: Redact): I
     undefined;
   const gap = describeMissingText(pdf);
   const size = `, a PDF of ${count(pages.length, "page")}`;
-  const label = formatLabel(
-    name,
-    `${size}. Only its text is sent${[caveat, gap].map((why) => (why ? `; ${why}` : "")).join("")}.`,
-  );
+  const warnings = [caveat, gap].map((why) => (why ? `; ${why}` : "")).join("");
+  const label = formatLabel(name, `${size}. Only its text is sent${warnings}.`);
   const data = caveat ? undefined : bytes.toString("base64");
   const attachment = { name, pages: pages.length, bytes: bytes.length, data, gap };
-  return {
-    part: { type: "text", text: text ? `${label}\n${text}\n[End of ${JSON.stringify(name)}]` : label, attachment },
-    caveat,
-  };
+  const labelled = text ? `${label}\n${text}\n[End of ${JSON.stringify(name)}]` : label;
+  return { part: { type: "text", text: labelled, attachment }, caveat };
 }
 
 /** By content alone: a provider refuses a whole request for one file that is not what it is said to be. */
@@ -73,15 +78,7 @@ export async function inspectFile(
   read: (pdf: Buffer) => Promise<PdfText | string>,
 ): Promise<Inspection> {
   const mimeType = detectPictureType(bytes);
-  if (mimeType && bytes.length > MAX_PICTURE_BYTES)
-    return {
-      why: `it is a picture of ${formatMegabytes(bytes.length)}, and the limit is ${formatMegabytes(MAX_PICTURE_BYTES)}. Scale it down`,
-    };
-  if (mimeType && isTruncated(bytes, mimeType)) return { why: "it is a damaged picture. Save or download it again" };
-  if (mimeType)
-    return {
-      part: { type: "image", mimeType, data: bytes.toString("base64"), attachment: { name, bytes: bytes.length } },
-    };
+  if (mimeType) return toPicturePart(name, bytes, mimeType);
   if (bytes.length > MAX_ATTACHED.bytes) return { why: tooBig(bytes.length) };
   if (bytes.length === 0) return { why: "it is empty" };
   if (!isPdf(bytes))

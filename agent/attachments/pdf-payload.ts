@@ -6,38 +6,22 @@ import { formatLabel, getAttachment, getUserParts, type Part } from "./blocks.ts
 
 const PDF = "application/pdf";
 
-interface Format {
-  /** The payload's list of messages, and a message's list of blocks. */
-  lists: [string, string];
-  block(data: string, name: string): object;
-}
+/** The payload's field for its messages, a message's field for its blocks, and how to write a PDF's block. */
+type Format = [messages: string, blocks: string, toBlock: (data: string, name: string) => object];
 
 /** OpenAI goes by a file's name as well as by its type. */
-const file = (data: string, name: string): object => ({
+const toFile = (data: string, name: string): object => ({
   filename: name.replace(/(\.pdf)?$/i, ".pdf"),
   file_data: `data:${PDF};base64,${data}`,
 });
 
+const toDocument = (data: string): object => ({ type: "document", source: { type: "base64", media_type: PDF, data } });
+
 const FORMATS = new Map<Api, Format>([
-  [
-    "anthropic-messages",
-    {
-      lists: ["messages", "content"],
-      block: (data) => ({ type: "document", source: { type: "base64", media_type: PDF, data } }),
-    },
-  ],
-  [
-    "openai-responses",
-    { lists: ["input", "content"], block: (data, name) => ({ type: "input_file", ...file(data, name) }) },
-  ],
-  [
-    "openai-completions",
-    { lists: ["messages", "content"], block: (data, name) => ({ type: "file", file: file(data, name) }) },
-  ],
-  [
-    "google-generative-ai",
-    { lists: ["contents", "parts"], block: (data) => ({ inlineData: { mimeType: PDF, data } }) },
-  ],
+  ["anthropic-messages", ["messages", "content", toDocument]],
+  ["openai-responses", ["input", "content", (data, name) => ({ type: "input_file", ...toFile(data, name) })]],
+  ["openai-completions", ["messages", "content", (data, name) => ({ type: "file", file: toFile(data, name) })]],
+  ["google-generative-ai", ["contents", "parts", (data) => ({ inlineData: { mimeType: PDF, data } })]],
 ]);
 
 export const hasPdfFormat = (api: Api): boolean => FORMATS.has(api);
@@ -47,24 +31,23 @@ const listAt = (holder: unknown, key: string): unknown[] =>
 
 /** The messages to give pi, and a function that puts the PDFs into the payload that pi makes of them. */
 export function withPdfs(messages: Message[], api: Api): { messages: Message[]; fill(payload: unknown): void } {
-  const format = FORMATS.get(api);
+  const [outer = "", inner = "", toBlock] = FORMATS.get(api) ?? [];
   const blocks = new Map<unknown, object>();
-  function marked(part: Part): Part[] {
+  function replaceWithMark(part: Part): Part[] {
     const { name = "", data } = getAttachment(part) ?? {};
-    if (!data || !format) return [part];
+    if (!data || !toBlock) return [part];
     const mark = randomUUID();
-    blocks.set(mark, format.block(data, name));
+    blocks.set(mark, toBlock(data, name));
     return [formatLabel(name), mark].map((text) => ({ type: "text", text }));
   }
   return {
     messages: messages.map((message) =>
       getUserParts(message).some(getAttachment)
-        ? ({ ...message, content: getUserParts(message).flatMap(marked) } as Message)
+        ? ({ ...message, content: getUserParts(message).flatMap(replaceWithMark) } as Message)
         : message,
     ),
     fill(payload) {
-      if (!format || blocks.size === 0) return;
-      const [outer, inner] = format.lists;
+      if (blocks.size === 0) return;
       for (const content of listAt(payload, outer).map((message) => listAt(message, inner))) {
         for (const [place, sent] of content.entries()) {
           if (!isObject(sent) || !blocks.has(sent.text)) continue;

@@ -1,7 +1,7 @@
 // What a consulted model is given, and what it is kept from.
 
 import type { Message } from "@earendil-works/pi-ai";
-import { RhoError } from "../../base/errors.ts";
+import { denied } from "../../base/errors.ts";
 import type { Redact } from "../../base/secrets/json.ts";
 import { clipStart } from "../../base/text.ts";
 import type { Context } from "../../kernel/capability.ts";
@@ -36,17 +36,18 @@ async function requireListed(ctx: Context, options: AgentOptions, model: string,
   const hasList = listConsultModels(settings).length > 0;
   const listed = settings.purposes?.[purpose]?.models ?? settings.models ?? (hasList ? [] : undefined);
   if (listed === undefined || listed.includes(model)) return;
-  const labelOf = (name: string): Promise<string | undefined> =>
+  const findLabel = (name: string): Promise<string | undefined> =>
     openModel(ctx, otherModel(options, name)).then(
       ({ label }) => label,
       () => undefined,
     );
-  const [wanted, ...labels] = await Promise.all([model, ...listed].map(labelOf));
+  const [wanted, ...labels] = await Promise.all([model, ...listed].map(findLabel));
   if (wanted !== undefined && labels.includes(wanted)) return;
-  throw new RhoError("denied", {
-    problem: `${JSON.stringify(model)} may not be consulted for ${JSON.stringify(purpose)}.`,
-    remedy: `${listed.length > 0 ? `Ask one of: ${listed.join(", ")}. ` : ""}The user lists them under "consult" in RHO_HOME/settings.json.`,
-  });
+  const choices = listed.length > 0 ? `Ask one of: ${listed.join(", ")}. ` : "";
+  throw denied(
+    `${JSON.stringify(model)} may not be consulted for ${JSON.stringify(purpose)}.`,
+    `${choices}The user lists them under "consult" in RHO_HOME/settings.json.`,
+  );
 }
 
 /** The options of a consulted model's loop. Rejects if the settings don't allow it, or its caller lacks a tool. */
@@ -60,10 +61,8 @@ export async function prepareConsult(
   const lendable = ctx.tools().flatMap(({ name }) => (callerMay(name) && !NOT_LENT.includes(name) ? name : []));
   const lacking = tools.find((tool) => !lendable.includes(tool));
   if (lacking !== undefined) {
-    throw new RhoError("denied", {
-      problem: `A consulted model can't be given ${JSON.stringify(lacking)}.`,
-      remedy: `Give it only tools that you have, and neither ${NOT_LENT.join(" nor ")}.`,
-    });
+    const remedy = `Give it only tools that you have, and neither ${NOT_LENT.join(" nor ")}.`;
+    throw denied(`A consulted model can't be given ${JSON.stringify(lacking)}.`, remedy);
   }
   const { consult: settings = {} } = options;
   const usual = `${SYSTEM_PROMPTS.get(purpose) ?? `You are consulted for this purpose: ${JSON.stringify(purpose)}.`} ${ALONE}`;
@@ -77,10 +76,10 @@ export async function prepareConsult(
 
 /** The newest part of a conversation that fits half of the model's context, without the calls that are under way. */
 export function describeConversation({ model }: ModelClient, messages: readonly Message[], redact: Redact): string {
-  const answered = new Set(messages.flatMap((message) => (message.role === "toolResult" ? message.toolCallId : [])));
+  const finished = new Set(messages.flatMap((message) => (message.role === "toolResult" ? message.toolCallId : [])));
   const settled = messages.map((message) =>
     message.role === "assistant"
-      ? { ...message, content: message.content.filter((block) => block.type !== "toolCall" || answered.has(block.id)) }
+      ? { ...message, content: message.content.filter((block) => block.type !== "toolCall" || finished.has(block.id)) }
       : message,
   );
   const whole = formatTranscript(settled, redact).replace(/<(?=\s*\/?\s*conversation)/gi, "&lt;");

@@ -7,39 +7,33 @@ import { errorCode, RhoError } from "../../base/errors.ts";
 /** In a project's state folder. */
 export const ARTIFACTS_FOLDER = "artifacts";
 
-export interface ArtifactLimits {
-  /** Of one artifact. */
-  chars: number;
-  /** Of all of a project's. The oldest go first. */
-  totalBytes: number;
-}
-
-const LIMITS: ArtifactLimits = { chars: 16_000_000, totalBytes: 256 * 2 ** 20 };
+/** `chars` limits one artifact, and `totalBytes` all of a project's. The oldest are deleted first. */
+const LIMITS = { chars: 16_000_000, totalBytes: 256 * 2 ** 20 };
 const ID = /^[0-9a-f]{16}$/;
 
+export const describeOmission = (start: number, end: number): string => `${end - start} characters are left out here.`;
+
 /** The start and the end of a text, where errors tend to be, around a line that says what is left out. */
-export function abridge(text: string, maxChars: number, say: (start: number, end: number) => string): string {
+export function abridge(text: string, maxChars: number, describe = describeOmission): string {
   if (text.length <= maxChars) return text;
   const start = Math.floor(maxChars * 0.6);
   const end = text.length - (maxChars - start);
-  return `${text.slice(0, start)}\n[${say(start, end)}]\n${text.slice(end)}`.toWellFormed();
+  return `${text.slice(0, start)}\n[${describe(start, end)}]\n${text.slice(end)}`.toWellFormed();
 }
-
-export const describeOmission = (start: number, end: number): string => `${end - start} characters are left out here.`;
 
 /** Outputs that were too long for a model, kept so that it can page through them. */
 export class Artifacts {
   readonly #folder: string;
-  readonly #limits: ArtifactLimits;
+  readonly #limits: typeof LIMITS;
 
-  constructor(folder: string, limits: ArtifactLimits = LIMITS) {
+  constructor(folder: string, limits: typeof LIMITS = LIMITS) {
     this.#folder = folder;
     this.#limits = limits;
   }
 
   /** The text must be redacted already. Gives its id. */
   async save(text: string): Promise<string> {
-    const kept = abridge(text, this.#limits.chars, describeOmission);
+    const kept = abridge(text, this.#limits.chars);
     const id = hash("sha256", kept).slice(0, 16);
     await mkdir(this.#folder, { recursive: true, mode: 0o700 });
     replaceFile(join(this.#folder, id), kept, { mode: 0o600 });

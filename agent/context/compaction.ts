@@ -6,12 +6,12 @@ import { countPdfPages, formatLabel, formatUserText, PAGE_TOKENS, type Part } fr
 import { formatTodos, openTodos } from "../loop/todos.ts";
 import type { Sender } from "../models/retry.ts";
 import { userMessage } from "../sessions/messages.ts";
-import { abridge, describeOmission } from "./artifacts.ts";
+import { abridge } from "./artifacts.ts";
 import type { History } from "./history.ts";
 import { redactContent } from "./redaction.ts";
 import { getAuthor } from "./relayed.ts";
 
-export const DEFAULT_COMPACT_THRESHOLD = 0.8;
+const DEFAULT_COMPACT_THRESHOLD = 0.8;
 
 const MAX_KEPT_TOKENS = 20_000;
 const MAX_REPLY_ROOM_TOKENS = 16_384;
@@ -46,7 +46,7 @@ export const estimateTokens = (messages: readonly Message[]): number =>
  * stays with its results. The newest reply and results stay if they fit in half, and an unanswered prompt always does.
  */
 export function findCutPoint(messages: readonly Message[], roomTokens: number): number {
-  const lastAnswer = messages.findLastIndex(({ role }) => role !== "user");
+  const lastReply = messages.findLastIndex(({ role }) => role !== "user");
   let cut = messages.length;
   let tokens = 0;
   for (let place = messages.length - 1; place >= 0; place--) {
@@ -54,7 +54,7 @@ export function findCutPoint(messages: readonly Message[], roomTokens: number): 
     tokens += estimateSize(message);
     if (message.role === "toolResult") continue;
     const isLast = place === messages.length - 1 || (place === messages.length - 2 && !!getAuthor(message));
-    const isPrompt = isLast && place > lastAnswer;
+    const isPrompt = isLast && place > lastReply;
     const mostTokens = cut === messages.length ? roomTokens / 2 : Math.min(roomTokens / 4, MAX_KEPT_TOKENS);
     if (!isPrompt && tokens > mostTokens) break;
     cut = place;
@@ -64,9 +64,9 @@ export function findCutPoint(messages: readonly Message[], roomTokens: number): 
 
 /** Writes a conversation as one text, for another model. It redacts first, because a cut could split a secret. */
 export function formatTranscript(messages: readonly Message[], redact: Redact): string {
-  const short = (text: string): string => abridge(text, MAX_TOOL_CHARS, describeOmission);
+  const short = (text: string): string => abridge(text, MAX_TOOL_CHARS);
   const attached = (name: string, part: Part): string =>
-    part.type === "text" ? abridge(part.text, MAX_ATTACHMENT_CHARS, describeOmission) : formatLabel(name);
+    part.type === "text" ? abridge(part.text, MAX_ATTACHMENT_CHARS) : formatLabel(name);
   const lines = messages.flatMap((original) => {
     const message = redactContent(original, redact);
     const text = contentText(message.content);
@@ -82,7 +82,7 @@ export function formatTranscript(messages: readonly Message[], redact: Redact): 
   return lines.join("\n\n");
 }
 
-export interface CompactionJob {
+interface CompactionJob {
   history: History;
   sender: Sender;
   redact: Redact;
@@ -97,7 +97,7 @@ export async function compact(job: CompactionJob, signal: AbortSignal): Promise<
   const whole = formatTranscript(history.messages.slice(0, replaces), job.redact);
   let chars = Math.min(whole.length, Math.floor(tokenLimit(sender.client.model.contextWindow) * CHARS_PER_TOKEN));
   for (let halvings = 0; ; halvings++) {
-    const messages = [userMessage(`<conversation>\n${abridge(whole, chars, describeOmission)}\n</conversation>`)];
+    const messages = [userMessage(`<conversation>\n${abridge(whole, chars)}\n</conversation>`)];
     const reply = await sender.send({ systemPrompt: INSTRUCTIONS, tools: [], messages }, signal, "compaction");
     if (reply.retry?.kind === "overflow" && halvings < MAX_HALVINGS) {
       chars = Math.floor(chars / 2);

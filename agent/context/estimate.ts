@@ -2,6 +2,7 @@ import type { Api, AssistantMessage, Message, Model, Tool } from "@earendil-work
 import { countTokens } from "gpt-tokenizer/encoding/o200k_base";
 import type { Usage } from "../../kernel/events.ts";
 import { countPdfPages, PAGE_TOKENS } from "../attachments/blocks.ts";
+import { mapSplit } from "../models/price.ts";
 
 /** What a provider wraps around a list of tools (its instructions on using them), and around each part. */
 const TOOLS_OVERHEAD_TOKENS = 600;
@@ -64,15 +65,15 @@ export class Estimator {
     this.#margin = provider === "openai" ? MARGINS.openai : MARGINS.other;
   }
 
-  #ofText(text: string): number {
+  #estimateText(text: string): number {
     return Math.ceil(countTextTokens(text) * this.#margin) + PART_OVERHEAD_TOKENS;
   }
 
-  #ofMessage(message: Message): number {
+  #estimateMessage(message: Message): number {
     const known = this.#sizes.get(message);
     if (known?.content === message.content) return known.tokens;
     const tokens =
-      this.#ofText(toPlainText(message)) +
+      this.#estimateText(toPlainText(message)) +
       countPictures(message) * PICTURE_TOKENS +
       countPdfPages(message) * PAGE_TOKENS;
     this.#sizes.set(message, { content: message.content, tokens });
@@ -90,8 +91,8 @@ export class Estimator {
     });
     const counted = continues ? this.#counted : undefined;
     const added = [
-      ...preamble(request).flatMap((part) => (counted?.preamble.has(part) ? [] : [this.#ofText(part)])),
-      ...request.messages.slice(counted?.messages.length).map((message) => this.#ofMessage(message)),
+      ...preamble(request).flatMap((part) => (counted?.preamble.has(part) ? [] : [this.#estimateText(part)])),
+      ...request.messages.slice(counted?.messages.length).map((message) => this.#estimateMessage(message)),
     ];
     const start = counted?.tokens ?? (request.tools.length > 0 ? TOOLS_OVERHEAD_TOKENS : 0);
     return added.reduce((sum, tokens) => sum + tokens, start);
@@ -109,18 +110,13 @@ export class Estimator {
   }
 
   /** What to charge for a reply: the provider's figures, and an estimate wherever it gave none or was cut short. */
-  usageOf(reply: AssistantMessage, allowed: { inputTokens: number; maxOutputTokens: number }): Usage {
+  computeUsage(reply: AssistantMessage, allowed: { inputTokens: number; maxOutputTokens: number }): Usage {
     // Boundary: server -> ledger. A figure below zero would be a refund.
     const figure = (value: number): number => (Number.isFinite(value) && value > 0 ? value : 0);
     const { usage } = reply;
-    const [input = 0, output = 0, cacheRead = 0, cacheWrite = 0] = [
-      usage.input,
-      usage.output,
-      usage.cacheRead,
-      usage.cacheWrite,
-    ].map(figure);
+    const { input, output, cacheRead, cacheWrite } = mapSplit((kind) => figure(usage[kind]));
     const isCounted = output > 0 && reply.stopReason !== "error" && reply.stopReason !== "aborted";
-    const received = isCounted || reply.content.length === 0 ? 0 : this.#ofText(toPlainText(reply));
+    const received = isCounted || reply.content.length === 0 ? 0 : this.#estimateText(toPlainText(reply));
     return {
       inputTokens: input + cacheRead + cacheWrite > 0 ? input : allowed.inputTokens,
       outputTokens: Math.max(output, Math.min(received, allowed.maxOutputTokens)),

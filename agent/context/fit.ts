@@ -3,11 +3,11 @@ import type { Redact } from "../../base/secrets/json.ts";
 import type { Context } from "../../kernel/capability.ts";
 import type { Event } from "../../kernel/events.ts";
 import type { Attachments } from "../attachments/attachments.ts";
-import type {} from "../events.ts";
-import type { Reply, Request } from "../models/client.ts";
+import type { Reply } from "../models/client.ts";
 import { discardReply, type Sender, wasStreamed } from "../models/retry.ts";
 import type { CompactionResult } from "../runtime.ts";
 import { compact, estimateTokens, findCutPoint, tokenLimit } from "./compaction.ts";
+import type { Request } from "./estimate.ts";
 import type { History } from "./history.ts";
 
 /** A second compaction leaves little but the summary, so a third would gain nothing. */
@@ -77,7 +77,7 @@ export async function nextReply(
   }
 
   for (let compactions = 0; ; compactions++) {
-    const reply = await sender.send(request(), signal, compactions === 0 ? "turn" : "retry");
+    const reply = await sender.send(request(), signal, "turn");
     const { error, retry } = reply;
     if (!error || retry?.kind !== "overflow") return reply;
     const [replaces, model] = [cut(), sender.client.label];

@@ -5,7 +5,7 @@ import { summaryText, userMessage } from "../sessions/messages.ts";
 import { type Item, restore } from "../sessions/restore.ts";
 import { getAuthor, RELAYED_ENTRY } from "./relayed.ts";
 
-export interface Compaction {
+interface Compaction {
   summary: string;
   /** How many of the oldest messages it stands for. */
   replaces: number;

@@ -9,7 +9,7 @@ export interface Author {
 /** The `customType` of the session's entry that holds them. */
 export const RELAYED_ENTRY = "rho.model_message";
 
-export const authorName = ({ model, purpose }: Author): string => (purpose ? `${model} (${purpose})` : model);
+const authorName = ({ model, purpose }: Author): string => (purpose ? `${model} (${purpose})` : model);
 
 // Boundary: model -> model. Its words must not be able to end their own frame, and go on as the user's.
 /** No wire format has a role for a third party, so the text itself says whose it is. pi sends it so too. */

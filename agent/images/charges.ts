@@ -28,15 +28,15 @@ export function estimatePictureTokens({ size, quality }: ImageRequest): number {
 
 /** The provider's counts, and where it gave none, the estimate of all that it may have gone on to do. */
 export function computeCharges(
-  order: ImageRequest,
-  heard: StreamState,
+  request: ImageRequest,
+  state: StreamState,
   wasSent: boolean,
 ): { driver: Usage; picture: Usage } {
-  if (!wasSent || (heard.response?.status ?? 0) >= 400) return { driver: NO_USAGE, picture: NO_USAGE };
-  const asked = { ...NO_USAGE, inputTokens: estimateInputTokens(order) };
-  const mayBeDrawn = heard.item !== undefined || (!heard.isFinished && !heard.error);
+  if (!wasSent || (state.response?.status ?? 0) >= 400) return { driver: NO_USAGE, picture: NO_USAGE };
+  const asked = { ...NO_USAGE, inputTokens: estimateInputTokens(request) };
+  const mayBeDrawn = state.item !== undefined || (!state.isFinished && !state.error);
   return {
-    driver: heard.usage ?? asked,
-    picture: heard.imageUsage ?? (mayBeDrawn ? { ...asked, outputTokens: estimatePictureTokens(order) } : NO_USAGE),
+    driver: state.usage ?? asked,
+    picture: state.imageUsage ?? (mayBeDrawn ? { ...asked, outputTokens: estimatePictureTokens(request) } : NO_USAGE),
   };
 }

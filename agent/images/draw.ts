@@ -49,172 +49,145 @@ const refusesModel = ({ error, isDrawing }: StreamState): boolean =>
     error.param === "model" ||
     /\bmodel\b.*\bnot supported|not supported with\b/i.test(error.message));
 
-/** One picture, from one account. */
-class Job {
-  readonly #drawing: DrawContext;
-  readonly #order: ImageRequest;
-  readonly #access: Access;
-  readonly #signal: AbortSignal;
+/** One picture to draw with one account. `deadline` aborts when the caller stops, and at the time limit. */
+interface Job extends DrawContext {
+  request: ImageRequest;
+  access: Access;
+  deadline: AbortSignal;
+}
 
-  constructor(drawing: DrawContext, order: ImageRequest, access: Access) {
-    this.#drawing = drawing;
-    this.#order = order;
-    this.#access = access;
-    this.#signal = AbortSignal.any([drawing.signal, AbortSignal.timeout(drawing.timeoutMs)]);
-  }
+function callApi({ access, deadline }: Job, { model }: RemoteChoice, path: string, body?: object): Promise<Response> {
+  const { apiKey } = access;
+  const headers = {
+    "user-agent": "rho",
+    ...(apiKey && { authorization: `Bearer ${apiKey}` }),
+    ...(body && { "content-type": "application/json" }),
+  };
+  const sending = body && { method: "POST", body: JSON.stringify(body) };
+  return fetch(`${model.baseUrl}/${path}`, { ...sending, headers, redirect: "error", signal: deadline });
+}
 
-  #fetch({ model }: RemoteChoice, path: string, body?: object): Promise<Response> {
-    const { apiKey } = this.#access;
-    const headers = {
-      "user-agent": "rho",
-      ...(apiKey && { authorization: `Bearer ${apiKey}` }),
-      ...(body && { "content-type": "application/json" }),
-    };
-    const sending = body && { method: "POST", body: JSON.stringify(body) };
-    return fetch(`${model.baseUrl}/${path}`, { ...sending, headers, redirect: "error", signal: this.#signal });
-  }
+/** Passes the gates as two requests, one within the other, so that each is reserved and charged at its own price. */
+async function attempt(job: Job, choice: RemoteChoice): Promise<{ state: StreamState; error?: Failure }> {
+  const { ctx, spent, request } = job;
+  const subscription = !!job.access.signIn;
+  const shared = { inputTokens: estimateInputTokens(request), subscription };
+  const tokens = estimatePictureTokens(request);
+  const limits = { maxOutputTokens: tokens, leastOutputTokens: tokens };
+  const forPicture = { ...shared, ...limits, model: IMAGE_MODEL, price: IMAGE_PRICE };
+  const { label, price, howToPrice, model } = choice;
+  const { most, least } = subscription ? { most: model.maxTokens, least: model.maxTokens } : DRIVER_TOKENS;
+  const forDriver = { ...shared, model: label, price, howToPrice, maxOutputTokens: most, leastOutputTokens: least };
 
-  /** Passes the gates as two requests, one within the other, so that each is reserved and charged at its own price. */
-  async attempt(choice: RemoteChoice): Promise<{ heard: StreamState; error?: Failure }> {
-    const { ctx, spent } = this.#drawing;
-    const [order, subscription] = [this.#order, !!this.#access.signIn];
-    const shared = { inputTokens: estimateInputTokens(order), subscription };
-    const tokens = estimatePictureTokens(order);
-    const forPicture = {
-      ...shared,
-      model: IMAGE_MODEL,
-      price: IMAGE_PRICE,
-      maxOutputTokens: tokens,
-      leastOutputTokens: tokens,
-    };
-    const { label, price, howToPrice, model } = choice;
-    const { most, least } = subscription ? { most: model.maxTokens, least: model.maxTokens } : DRIVER_TOKENS;
-    const forDriver = { ...shared, model: label, price, howToPrice, maxOutputTokens: most, leastOutputTokens: least };
-
-    const heard: StreamState = {};
-    let charges = { driver: NO_USAGE, picture: NO_USAGE };
-    const { error } = await ctx.callModel(forPicture, async (granted) => {
-      const replied = ctx.callModel(forDriver, async ({ maxOutputTokens }) => {
-        if (granted.maxOutputTokens < tokens)
-          return {
-            usage: NO_USAGE,
-            error: { code: "vetoed", message: `A gate allowed fewer tokens than the picture's ${tokens}.` },
-          };
-        const { wasSent, error } = await this.#send(choice, subscription ? undefined : maxOutputTokens, heard);
-        charges = computeCharges(order, heard, wasSent);
-        return { usage: charges.driver, error };
-      });
-      const { error } = await replied.catch((thrown) => ({ error: toFailure(thrown, "vetoed") }));
-      return { usage: charges.picture, error };
+  const state: StreamState = {};
+  let charges = { driver: NO_USAGE, picture: NO_USAGE };
+  const { error } = await ctx.callModel(forPicture, async (granted) => {
+    const replied = ctx.callModel(forDriver, async ({ maxOutputTokens }) => {
+      const message = `A gate allowed fewer tokens than the picture's ${tokens}.`;
+      if (granted.maxOutputTokens < tokens) return { usage: NO_USAGE, error: { code: "vetoed", message } };
+      const { wasSent, error } = await send(job, choice, subscription ? undefined : maxOutputTokens, state);
+      charges = computeCharges(request, state, wasSent);
+      return { usage: charges.driver, error };
     });
-    spent(new UsageTotal(label, price).add(charges.driver));
-    spent(new UsageTotal(IMAGE_MODEL, IMAGE_PRICE).add(charges.picture));
-    return { heard, error };
-  }
+    const { error } = await replied.catch((thrown) => ({ error: toFailure(thrown, "vetoed") }));
+    return { usage: charges.picture, error };
+  });
+  spent(new UsageTotal(label, price).add(charges.driver));
+  spent(new UsageTotal(IMAGE_MODEL, IMAGE_PRICE).add(charges.picture));
+  return { state, error };
+}
 
-  async #send(
-    choice: RemoteChoice,
-    limit: number | undefined,
-    heard: StreamState,
-  ): Promise<{ wasSent: boolean; error?: Failure }> {
-    const { ctx, progress, signal: stop, timeoutMs } = this.#drawing;
-    const access = this.#access;
-    const wasLate = this.#signal.aborted;
-    let broke = "the stream ended early";
-    try {
-      const response = await this.#fetch(choice, "responses", createBody(choice.model.id, this.#order, limit));
-      if (response.ok) progress(`${choice.label} is drawing.`);
-      await readResponse(response, heard);
-    } catch (thrown) {
-      broke = errorMessage((thrown instanceof Error && thrown.cause) || thrown);
-    }
-    const { response, error: said, words } = heard;
-    const windows = access.signIn && response ? parseWindows(response.headers) : [];
-    if (windows.length > 0) ctx.emit("model.windows", { subscription: CHATGPT, windows });
-    if (heard.item) return { wasSent: true }; // It is whole, whatever came after.
-
-    const reply = fauxAssistantMessage("", {
-      stopReason: "error",
-      errorMessage: said?.message ?? (heard.isFinished ? words : broke),
-    });
-    const wasSent = !wasLate && (response !== undefined || !isUnreachable(reply));
-    if (stop.aborted) return { wasSent, error: STOPPED };
-    if (this.#signal.aborted) {
-      const message = `The picture took more than ${timeoutMs / 1000} s. Ask for a lower quality, or raise images.timeoutMs in the settings.`;
-      return { wasSent, error: { code: "timeout", message } };
-    }
-    const error = modelFailure(reply, { choice, access, response, isBuilt: true, windows });
-    const isRefusal = [400, 404].includes(response?.status ?? 0) || heard.isFinished;
-    if (!isRefusal) return { wasSent, error };
-    const remedy = refusesModel(heard)
-      ? 'Name another as "images": { "model" } in the settings.'
-      : said?.code.startsWith("subscription_")
-        ? "The ChatGPT sign-in doesn't cover this. A model in models.toml with an api_key_env, named as images.model, uses a key."
-        : "Reword the prompt, or check the size.";
-    return {
-      wasSent,
-      error: { ...error, message: `${choice.label} drew no picture (${reply.errorMessage}). ${remedy}` },
-    };
+async function send(
+  job: Job,
+  choice: RemoteChoice,
+  limit: number | undefined,
+  state: StreamState,
+): Promise<{ wasSent: boolean; error?: Failure }> {
+  const { ctx, progress, signal: stop, timeoutMs, access, deadline } = job;
+  const wasLate = deadline.aborted;
+  let streamError = "the stream ended early";
+  try {
+    const response = await callApi(job, choice, "responses", createBody(choice.model.id, job.request, limit));
+    if (response.ok) progress(`${choice.label} is drawing.`);
+    await readResponse(response, state);
+  } catch (thrown) {
+    streamError = errorMessage((thrown instanceof Error && thrown.cause) || thrown);
   }
+  const { response, error: reported, words } = state;
+  const windows = access.signIn && response ? parseWindows(response.headers) : [];
+  if (windows.length > 0) ctx.emit("model.windows", { subscription: CHATGPT, windows });
+  if (state.item) return { wasSent: true }; // It is whole, whatever came after.
 
-  /** The cheapest of the account's other models that the catalog knows. A key lists `data`, and a sign-in `models`. */
-  async another(choice: RemoteChoice): Promise<RemoteChoice | undefined> {
-    const { provider, model: refused } = choice;
-    if (!provider) return undefined;
-    const reading = this.#fetch(choice, "models").then((response) => Array.fromAsync(readBounded(response)));
-    const { data, models = data } = parseFields((await reading.catch(() => [])).join(""));
-    const offered = (Array.isArray(models) ? models : [])
-      .filter(isObject)
-      .filter(({ visibility }) => visibility !== "hide");
-    const [model] = provider
-      .getModels()
-      .filter(
-        (one) => one.id !== refused.id && one.api === refused.api && one.input.includes("image") && getListedPrice(one),
-      )
-      .filter((one) => offered.some(({ id, slug }) => (slug ?? id) === one.id))
-      .sort((a, b) => a.cost.output - b.cost.output);
-    return (
-      model && {
-        ...choice,
-        label: `${provider.id}/${model.id}`,
-        model: { ...model, baseUrl: refused.baseUrl },
-        price: getListedPrice(model),
-      }
-    );
+  const reply = fauxAssistantMessage("", {
+    stopReason: "error",
+    errorMessage: reported?.message ?? (state.isFinished ? words : streamError),
+  });
+  const wasSent = !wasLate && (response !== undefined || !isUnreachable(reply));
+  if (stop.aborted) return { wasSent, error: STOPPED };
+  if (deadline.aborted) {
+    const message = `The picture took more than ${timeoutMs / 1000} s. Ask for a lower quality, or raise images.timeoutMs in the settings.`;
+    return { wasSent, error: { code: "timeout", message } };
   }
+  const error = modelFailure(reply, { choice, access, response, isBuilt: true, windows });
+  const isRefusal = [400, 404].includes(response?.status ?? 0) || state.isFinished;
+  if (!isRefusal) return { wasSent, error };
+  const remedy = refusesModel(state)
+    ? 'Name another as "images": { "model" } in the settings.'
+    : reported?.code.startsWith("subscription_")
+      ? "The ChatGPT sign-in doesn't cover this. A model in models.toml with an api_key_env, named as images.model, uses a key."
+      : "Reword the prompt, or check the size.";
+  const message = `${choice.label} drew no picture (${reply.errorMessage}). ${remedy}`;
+  return { wasSent, error: { ...error, message } };
+}
+
+/** The cheapest of the account's other models that the catalog knows. A key lists `data`, and a sign-in `models`. */
+async function findOtherModel(job: Job, choice: RemoteChoice): Promise<RemoteChoice | undefined> {
+  const { provider, model: refused } = choice;
+  if (!provider) return undefined;
+  const reading = callApi(job, choice, "models").then((response) => Array.fromAsync(readBounded(response)));
+  const { data, models = data } = parseFields((await reading.catch(() => [])).join(""));
+  const offered = (Array.isArray(models) ? models : [])
+    .filter(isObject)
+    .filter(({ visibility }) => visibility !== "hide");
+  const [model] = provider
+    .getModels()
+    .filter(
+      (one) => one.id !== refused.id && one.api === refused.api && one.input.includes("image") && getListedPrice(one),
+    )
+    .filter((one) => offered.some(({ id, slug }) => (slug ?? id) === one.id))
+    .sort((a, b) => a.cost.output - b.cost.output);
+  if (!model) return undefined;
+  const label = `${provider.id}/${model.id}`;
+  return { ...choice, label, model: { ...model, baseUrl: refused.baseUrl }, price: getListedPrice(model) };
 }
 
 /** Has the Responses API's hosted tool draw one picture. If the account may not use the model, it tries one other. */
-export async function draw(drawing: DrawContext, order: ImageRequest): Promise<DrawResult> {
-  const { options, progress } = drawing;
+export async function draw(context: DrawContext, request: ImageRequest): Promise<DrawResult> {
+  const { options, progress } = context;
   const { redact = (text) => text } = options;
-  let choice = await chooseModel(otherModel(options, drawing.model));
+  let choice = await chooseModel(otherModel(options, context.model));
   if (choice.model.api !== "openai-responses") {
     throw noModel(
       `${choice.label} is not reached over the Responses API, so it can't draw.`,
       'Set OPENAI_API_KEY, run `rho login chatgpt`, or name another as "images": { "model" } in the settings.',
     );
   }
-  const job = new Job(drawing, { ...order, prompt: redact(order.prompt) }, await getCurrentAccess(choice, options));
-  let { heard, error } = await job.attempt(choice);
-  const other = error && refusesModel(heard) ? await job.another(choice) : undefined;
+  const access = await getCurrentAccess(choice, options);
+  const deadline = AbortSignal.any([context.signal, AbortSignal.timeout(context.timeoutMs)]);
+  const job = { ...context, request: { ...request, prompt: redact(request.prompt) }, access, deadline };
+  let { state, error } = await attempt(job, choice);
+  const other = error && refusesModel(state) ? await findOtherModel(job, choice) : undefined;
   if (other) {
     progress(`This account may not use ${choice.label}. Trying ${other.label}.`);
     choice = other;
-    ({ heard, error } = await job.attempt(choice));
+    ({ state, error } = await attempt(job, choice));
   }
-  if (error) throw toError(drawing.signal.aborted ? STOPPED : error);
-  const bytes = Buffer.from(asText(heard.item?.result), "base64");
+  if (error) throw toError(context.signal.aborted ? STOPPED : error);
+  const bytes = Buffer.from(asText(state.item?.result), "base64");
   const mimeType = detectPictureType(bytes);
   if (!mimeType)
     throw new RhoError("model_error", { problem: `What ${choice.label} sent is not a picture.`, remedy: "Try again." });
-  const said = (field: string): string => asText(heard.item?.[field]).slice(0, MAX_DETAIL_CHARS).toWellFormed();
-  return {
-    bytes,
-    mimeType,
-    model: choice.label,
-    revisedPrompt: said("revised_prompt"),
-    size: said("size"),
-    action: said("action"),
-  };
+  const read = (field: string): string => asText(state.item?.[field]).slice(0, MAX_DETAIL_CHARS).toWellFormed();
+  const details = { revisedPrompt: read("revised_prompt"), size: read("size"), action: read("action") };
+  return { bytes, mimeType, model: choice.label, ...details };
 }

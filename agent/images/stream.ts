@@ -30,15 +30,15 @@ const asObjects = (value: unknown): Record<string, unknown>[] => (Array.isArray(
 export const asText = (value: unknown): string => (typeof value === "string" ? value : "");
 
 /** `maxOutputTokens` is absent on a sign-in, which takes no limits. */
-export const createBody = (model: string, order: ImageRequest, maxOutputTokens: number | undefined): object => ({
+export const createBody = (model: string, request: ImageRequest, maxOutputTokens: number | undefined): object => ({
   model,
   instructions: INSTRUCTIONS,
   input: [
     {
       role: "user",
       content: [
-        { type: "input_text", text: order.prompt },
-        ...order.references.map(({ mimeType, data }) => ({
+        { type: "input_text", text: request.prompt },
+        ...request.references.map(({ mimeType, data }) => ({
           type: "input_image",
           detail: "auto",
           image_url: `data:${mimeType};base64,${data}`,
@@ -46,7 +46,7 @@ export const createBody = (model: string, order: ImageRequest, maxOutputTokens: 
       ],
     },
   ],
-  tools: [{ type: "image_generation", size: order.size, quality: order.quality, output_format: order.format }],
+  tools: [{ type: "image_generation", size: request.size, quality: request.quality, output_format: request.format }],
   tool_choice: { type: "image_generation" },
   stream: true,
   store: false,
@@ -70,29 +70,29 @@ function parseError(untrusted: unknown): StreamState["error"] {
     : undefined;
 }
 
-function applyItem(heard: StreamState, item: Record<string, unknown>): void {
+function applyItem(state: StreamState, item: Record<string, unknown>): void {
   if (item.type === "message")
-    heard.words = asObjects(item.content)
+    state.words = asObjects(item.content)
       .map((part) => asText(part.text ?? part.refusal))
       .join("");
   if (item.type !== "image_generation_call") return;
-  heard.isDrawing = true;
-  heard.error ??= parseError(item.error);
-  if (asText(item.result)) heard.item ??= item;
+  state.isDrawing = true;
+  state.error ??= parseError(item.error);
+  if (asText(item.result)) state.item ??= item;
 }
 
-function applyEvent(heard: StreamState, event: Record<string, unknown>): void {
+function applyEvent(state: StreamState, event: Record<string, unknown>): void {
   const type = asText(event.type);
-  if (type.startsWith("response.output_item.")) applyItem(heard, asFields(event.item));
-  if (type.startsWith("response.image_generation_call.")) heard.isDrawing = true;
-  if (type === "error") heard.error ??= parseError(event.error ?? event);
+  if (type.startsWith("response.output_item.")) applyItem(state, asFields(event.item));
+  if (type.startsWith("response.image_generation_call.")) state.isDrawing = true;
+  if (type === "error") state.error ??= parseError(event.error ?? event);
   if (!/^response\.(completed|failed|incomplete)$/.test(type)) return;
   const response = asFields(event.response);
-  for (const item of asObjects(response.output)) applyItem(heard, item);
-  heard.error ??= parseError(response.error) ?? parseError({ code: asFields(response.incomplete_details).reason });
-  heard.usage = parseUsage(response.usage);
-  heard.imageUsage = parseUsage(asFields(response.tool_usage).image_gen);
-  heard.isFinished = true;
+  for (const item of asObjects(response.output)) applyItem(state, item);
+  state.error ??= parseError(response.error) ?? parseError({ code: asFields(response.incomplete_details).reason });
+  state.usage = parseUsage(response.usage);
+  state.imageUsage = parseUsage(asFields(response.tool_usage).image_gen);
+  state.isFinished = true;
 }
 
 /** A body as text, which fails once it is longer than any real answer. */
@@ -108,21 +108,20 @@ export function readBounded({ body }: Response): ReadableStream<string> {
   return (body ?? new Blob([]).stream()).pipeThrough(counter).pipeThrough(new TextDecoderStream());
 }
 
-export function parseFields(text: string): Record<string, unknown> {
-  return asFields(tryParseJson(text)); // A proxy's page or "[DONE]" gives no fields.
-}
+/** Text that is no JSON object, such as a proxy's page or "[DONE]", has no fields. */
+export const parseFields = (text: string): Record<string, unknown> => asFields(tryParseJson(text));
 
-/** Fills `heard` as the answer arrives. */
-export async function readResponse(response: Response, heard: StreamState): Promise<void> {
-  heard.response = { status: response.status, headers: Object.fromEntries(response.headers) };
+/** Fills `state` as the answer arrives. */
+export async function readResponse(response: Response, state: StreamState): Promise<void> {
+  state.response = { status: response.status, headers: Object.fromEntries(response.headers) };
   if (!response.ok) {
     const text = (await Array.fromAsync(readBounded(response))).join("");
     const { error, detail } = parseFields(text);
-    heard.error = parseError(error) ?? parseError({ message: asText(detail) || text || `status ${response.status}` });
+    state.error = parseError(error) ?? parseError({ message: asText(detail) || text || `status ${response.status}` });
     return;
   }
   for await (const { data } of readBounded(response).pipeThrough(new EventSourceParserStream())) {
-    applyEvent(heard, parseFields(data));
-    if (heard.isFinished) return;
+    applyEvent(state, parseFields(data));
+    if (state.isFinished) return;
   }
 }

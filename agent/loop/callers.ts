@@ -1,4 +1,4 @@
-import { type Result, RhoError } from "../../base/errors.ts";
+import { denied, type Result } from "../../base/errors.ts";
 import type { Call, Context } from "../../kernel/capability.ts";
 import type { Origin } from "../../kernel/origin.ts";
 import type { ConsultResult, Question } from "../consult/question.ts";
@@ -54,6 +54,5 @@ export const findCaller = ({ origin }: Call): Caller | undefined =>
 export function requireCaller(call: Call, tool: string, remedy = "Give `rho` a prompt."): Caller {
   const caller = findCaller(call);
   if (caller) return caller;
-  const problem = `${tool} is part of a conversation, so only rho's own agent can call it.`;
-  throw new RhoError("denied", { problem, remedy });
+  throw denied(`${tool} is part of a conversation, so only rho's own agent can call it.`, remedy);
 }

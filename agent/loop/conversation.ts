@@ -1,17 +1,16 @@
 import pLimit, { type LimitFunction } from "p-limit";
-import { type Result, toError, toFailure } from "../../base/errors.ts";
+import { type Result, toError } from "../../base/errors.ts";
 import type { Ask, Call, Context } from "../../kernel/capability.ts";
 import { Attachments } from "../attachments/attachments.ts";
 import { describeConversation, prepareConsult } from "../consult/prepare.ts";
 import { type ConsultResult, DEFAULT_PURPOSE, type Question } from "../consult/question.ts";
 import { type RequestContext, shrink } from "../context/fit.ts";
 import { History } from "../context/history.ts";
-import type {} from "../events.ts";
 import { type ModelClient, openModel } from "../models/client.ts";
 import { Sender } from "../models/retry.ts";
 import type { UsageTotal } from "../models/usage-total.ts";
 import { type AgentOptions, otherModel } from "../options.ts";
-import { type AgentPromptOptions, type CompactionResult, isTaskRunner } from "../runtime.ts";
+import { type AgentPromptOptions, type CompactionResult, catchAsResult, isTaskRunner, toOutcome } from "../runtime.ts";
 import type { OpenSession } from "../sessions/log.ts";
 import { AgentOrigin, type Task } from "./callers.ts";
 import { Inbox } from "./inbox.ts";
@@ -21,7 +20,7 @@ import { Toolbox } from "./toolbox.ts";
 import type { CallContext } from "./tools.ts";
 
 /** The agent's sub-agents may have their own, and those may not. */
-export const MAX_TASK_DEPTH = 2;
+const MAX_TASK_DEPTH = 2;
 
 const BRIEF =
   "You are a sub-agent. Another agent gave you the task below, and reads only your last message: " +
@@ -33,12 +32,11 @@ interface Shared {
   session: OpenSession | undefined;
   exclusively: LimitFunction;
   running: Set<Promise<unknown>>;
-  tasksStarted: number;
-  consultsStarted: number;
+  started: { tasks: number; consults: number };
 }
 
 /** One party that has a conversation. `agent` is its id, which the main agent lacks. */
-interface Member extends Pick<RunParts, "role" | "systemPrompt"> {
+interface Participant extends Pick<RunParts, "role" | "systemPrompt"> {
   ctx: Context;
   client: ModelClient;
   agent?: string;
@@ -50,11 +48,11 @@ interface Member extends Pick<RunParts, "role" | "systemPrompt"> {
 /** One conversation, the agent's or a sub-agent's. Its model requests and its tool calls all go through the kernel. */
 export class Conversation {
   readonly #shared: Shared;
-  readonly #self: Member;
+  readonly #self: Participant;
   readonly #toolbox: Toolbox;
   readonly #requests: RequestContext;
 
-  private constructor(shared: Shared, self: Member) {
+  private constructor(shared: Shared, self: Participant) {
     const { ctx, client, agent } = self;
     const session = self.role === "agent" ? shared.session : undefined;
     const { redact = (text) => text, compactThreshold: threshold } = shared.options;
@@ -67,21 +65,10 @@ export class Conversation {
     this.#requests = { ctx, history: new History(session), attachments, sender, redact, threshold, by };
   }
 
-  static start(
-    ctx: Context,
-    client: ModelClient,
-    options: AgentOptions,
-    session: OpenSession | undefined,
-  ): Conversation {
+  static start(ctx: Context, client: ModelClient, options: AgentOptions, session?: OpenSession): Conversation {
     const { tools, ask = async () => undefined } = options;
-    const shared = {
-      options,
-      session,
-      exclusively: pLimit(1),
-      running: new Set<Promise<unknown>>(),
-      tasksStarted: 0,
-      consultsStarted: 0,
-    };
+    const started = { tasks: 0, consults: 0 };
+    const shared: Shared = { options, session, exclusively: pLimit(1), running: new Set(), started };
     const allows = (tool: string): boolean => tools?.includes(tool) ?? true;
     const sections = Array.from(options.extensions ?? [], ({ instructions }) => instructions);
     const systemPrompt = [options.instructions, ...sections, options.systemAppend].filter(Boolean).join("\n\n");
@@ -116,24 +103,21 @@ export class Conversation {
   async prompt(prompt: string, inbox: Inbox, signal: AbortSignal, more: AgentPromptOptions = {}): Promise<Result> {
     const { options, running } = this.#shared;
     const { role, systemPrompt } = this.#self;
-    this.#requests.sender.reset();
-    const parts = {
+    const requests = this.#requests;
+    requests.sender.reset();
+    const run = new Run({
       options,
       role,
       systemPrompt,
-      requests: this.#requests,
-      callContext: () => this.#callContext(),
+      requests,
       inbox,
       signal,
-    };
-    try {
-      return await new Run(parts).start(prompt, more);
-    } catch (thrown) {
-      return { ok: false, error: toFailure(thrown, "model_error") };
-    } finally {
-      // Its sub-agents have been stopped, and their last events must come before `agent.end`.
-      if (role === "agent") await Promise.allSettled(running);
-    }
+      callContext: () => this.#callContext(),
+    });
+    const result = await catchAsResult("model_error", () => run.start(prompt, more));
+    // Any sub-agents have been stopped by now, and their last events must come before `agent.end`.
+    if (role === "agent") await Promise.allSettled(running);
+    return result;
   }
 
   /** Asks another model, in a conversation of its own. With an `id`, it is this conversation's model that asks. */
@@ -141,13 +125,13 @@ export class Conversation {
     const { prompt, purpose = DEFAULT_PURPOSE, attachments, tools = [] } = question;
     const { signal, id: call, ask = this.#self.ask } = asker;
     const { history, redact, sender } = this.#requests;
-    const agent = `consult-${++this.#shared.consultsStarted}`;
+    const agent = `consult-${++this.#shared.started.consults}`;
     await using ctx = this.#self.ctx.scope(agent);
     const options = await prepareConsult(ctx, this.#shared.options, { ...question, purpose }, this.#self.allows);
     const client = await openModel(ctx, options);
     const allows = (tool: string): boolean => tools.includes(tool) && this.#self.allows(tool);
-    const member = { ctx, client, agent, ask, allows, depth: MAX_TASK_DEPTH, systemPrompt: options.instructions };
-    const consulted = new Conversation({ ...this.#shared, options }, { ...member, role: "consulted model" });
+    const participant = { ctx, client, agent, ask, allows, depth: MAX_TASK_DEPTH, systemPrompt: options.instructions };
+    const consulted = new Conversation({ ...this.#shared, options }, { ...participant, role: "consulted model" });
     if (question.includeConversation && history.messages.length > 0)
       consulted.#requests.history.note("conversation", describeConversation(client, history.messages, redact));
 
@@ -157,7 +141,7 @@ export class Conversation {
     const result = await consulted.prompt(prompt, new Inbox(), signal, { attachments, from });
     this.#bill("rho.consult", client.spent);
     const usage = client.spent.total;
-    ctx.emit("consult.end", { ...names, usage, ...(result.ok ? { ok: true } : result) });
+    ctx.emit("consult.end", { ...names, usage, ...toOutcome(result) });
     if (!result.ok) throw toError(result.error);
     return { text: String(result.output), model: client.label, purpose, usage };
   }
@@ -168,7 +152,7 @@ export class Conversation {
   }
 
   /** Makes the agent's prompt wait for this work before it ends. */
-  #awaited<T>(work: Promise<T>): Promise<T> {
+  #track<T>(work: Promise<T>): Promise<T> {
     const done = work.finally(() => this.#shared.running.delete(done));
     this.#shared.running.add(done);
     return done;
@@ -186,15 +170,15 @@ export class Conversation {
       history,
       maxResultChars: maxChars,
       searchTools: (query) => toolbox.search(query),
-      delegate: (task, call) => this.#awaited(this.#delegate(task, call)),
-      consult: (question, call) => this.#awaited(this.consult(question, call)),
+      delegate: (task, call) => this.#track(this.#delegate(task, call)),
+      consult: (question, call) => this.#track(this.consult(question, call)),
       spent: (kind, spent) => this.#bill(kind, spent),
     });
     return { ctx, toolbox, ask, exclusively, origin, clock: options.clock, limits: { redact, maxChars, artifacts } };
   }
 
   async #delegate({ prompt, description, tools }: Task, call: Call): Promise<Result> {
-    const agent = `task-${++this.#shared.tasksStarted}`;
+    const agent = `task-${++this.#shared.started.tasks}`;
     await using ctx = this.#self.ctx.scope(agent);
     const { agent: parent } = this.#self;
     const depth = this.#self.depth + 1;
@@ -205,16 +189,16 @@ export class Conversation {
     const briefing = `${BRIEF}\n\n${prompt}`;
     const run = async (model?: string): Promise<Result> => {
       const client = await openModel(ctx, otherModel(this.#shared.options, model));
-      const member: Member = { ...this.#self, role: "sub-agent", ctx, client, agent, depth, ask, allows };
-      return new Conversation(this.#shared, member).prompt(briefing, new Inbox(), signal);
+      const participant: Participant = { ...this.#self, role: "sub-agent", ctx, client, agent, depth, ask, allows };
+      return new Conversation(this.#shared, participant).prompt(briefing, new Inbox(), signal);
     };
     const job = { agent, ctx, subject: `${description}\n${prompt}`, prompt: briefing, signal, ask, allows, run };
     ctx.emit("task.start", { agent, call: call.id, description, ...(parent && { parent }) });
     const runtime = ctx.runtimes().at(-1);
-    const result = await (runtime && isTaskRunner(runtime) ? runtime.runTask(job) : run()).catch(
-      (thrown): Result => ({ ok: false, error: toFailure(thrown, "model_error") }),
+    const result = await catchAsResult("model_error", () =>
+      runtime && isTaskRunner(runtime) ? runtime.runTask(job) : run(),
     );
-    ctx.emit("task.end", { agent, call: call.id, ...(result.ok ? { ok: true } : result) });
+    ctx.emit("task.end", { agent, call: call.id, ...toOutcome(result) });
     return result;
   }
 }

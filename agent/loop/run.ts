@@ -14,7 +14,7 @@ import { fitResult } from "./results.ts";
 import { formatTodos, openTodos } from "./todos.ts";
 import { type CallContext, runWhenFree, startCalls } from "./tools.ts";
 
-export const DEFAULT_MAX_TURNS = 200;
+const DEFAULT_MAX_TURNS = 200;
 
 const WRAP_UP =
   "You have reached the limit on steps for this prompt, and no more calls will run. " +

@@ -16,7 +16,7 @@ const toSchema = ({ name, description, parameters }: ToolInfo): Tool => ({ name,
 const isSearchable = ({ hints }: ToolInfo): boolean => hints?.searchable === true;
 const isForSearch = (tool: ToolInfo): boolean => [SEARCH_TOOL, CALL_TOOL].includes(tool.name) && !isSearchable(tool);
 
-export interface Offer {
+interface Offer {
   /** In the order of their names, so that the same tools always make the same bytes. */
   tools: Tool[];
   /** Describes the searchable tools that changed since the last offer, since `tools` doesn't list those. */

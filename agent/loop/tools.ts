@@ -28,11 +28,14 @@ const ABANDONED: Failure = {
   message: "The agent was stopped before this call ended. It may still take effect.",
 };
 
-export interface CallOutcome {
-  /** The tool that ran, which `tool_call` only names. */
+interface CallOutcome {
+  /** The tool that ran. For `tool_call`, this is the tool that it named. */
   tool: string;
   message: ToolResultMessage;
 }
+
+/** A call's result, and the tool that produced it, if that tool ran to its end. */
+type CallEnd = [Result, ToolInfo?];
 
 /** What a conversation's tool calls need. */
 export interface CallContext {
@@ -68,8 +71,8 @@ export function startCalls(
   return calls.map(async (call) => {
     const given = call.argumentsError ? notJson(call.argumentsError) : call.arguments;
     const { name, input, info } = context.toolbox.resolve(call.name, given);
-    const run = (): Promise<[Result, ToolInfo?]> => runCall(context, name, input, signal);
-    let ended: Promise<[Result, ToolInfo?]>;
+    const run = (): Promise<CallEnd> => runCall(context, name, input, signal);
+    let ended: Promise<CallEnd>;
     // An unknown tool may exist by the time that its call runs, and may then change files.
     if (!info || info.hints?.exclusive) {
       const before = Promise.all([lastExclusive, ...since]);
@@ -99,12 +102,7 @@ export async function runWhenFree<T>(
   return (await unlessAborted(done, signal)) ?? started;
 }
 
-async function runCall(
-  context: CallContext,
-  name: string,
-  input: unknown,
-  stop: AbortSignal,
-): Promise<[Result, ToolInfo?]> {
+async function runCall(context: CallContext, name: string, input: unknown, stop: AbortSignal): Promise<CallEnd> {
   if (stop.aborted) return [NOT_RUN];
   const { ctx, toolbox, origin } = context;
   const { info } = toolbox.resolve(name, undefined);

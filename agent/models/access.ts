@@ -1,10 +1,10 @@
 import { existsSync } from "node:fs";
 import { homedir } from "node:os";
 import type { AuthContext, Provider, ProviderEnv, ProviderHeaders } from "@earendil-works/pi-ai";
-import { RhoError } from "../../base/errors.ts";
+import type { RhoError } from "../../base/errors.ts";
 import type { ModelOptions } from "../options.ts";
 import { noModel } from "./catalog.ts";
-import { CHATGPT, type Credential, requireUsableKey, type SignIn } from "./credentials.ts";
+import { CHATGPT, type Credential, noKey, requireUsableKey, type SignIn } from "./credentials.ts";
 import { parseEndpoint } from "./entry.ts";
 
 /** What lets a request in. It holds a key: show its `source`, and never the whole. */
@@ -31,10 +31,8 @@ const UNREAD = /^ANTHROPIC_(AUTH_TOKEN|OAUTH_TOKEN|FEDERATION_RULE_ID)$/;
 export function requireEndpoint(text: string, source: string): string {
   const url = parseEndpoint(text);
   if (url) return url;
-  throw noModel(
-    `${source} must be an http or https URL with no password or query.`,
-    "Write it like http://localhost:11434/v1.",
-  );
+  const problem = `${source} must be an http or https URL with no password or query.`;
+  throw noModel(problem, "Write it like http://localhost:11434/v1.");
 }
 
 /** Where the environment has moved a provider to, if anywhere. */
@@ -86,12 +84,9 @@ export async function findAccess(
     return { source: loginSource(CHATGPT), signIn };
   }
   const own = stored[provider.id];
-  return (
-    (await resolve(provider, read)) ??
-    (own?.type === "api_key"
-      ? resolve(provider, read, { source: loginSource(provider.id), apiKey: own.key })
-      : undefined)
-  );
+  const found = await resolve(provider, read);
+  if (found || own?.type !== "api_key") return found;
+  return resolve(provider, read, { source: loginSource(provider.id), apiKey: own.key });
 }
 
 /** The variables that a provider looks at, its key's first. pi has no list of them, but asks for each. */
@@ -101,15 +96,12 @@ export async function listVariables(provider: Provider): Promise<string[]> {
   return asked;
 }
 
-export async function noKey(provider: Provider, label: string): Promise<RhoError> {
+export async function explainMissingKey(provider: Provider, label: string): Promise<RhoError> {
   const [variable, ...others] = await listVariables(provider);
   const signIn = provider.id === "openai" ? ` With a ChatGPT subscription, run \`rho login ${CHATGPT}\`.` : "";
-  return new RhoError("no_key", {
-    problem: `There is no API key for ${label}.`,
-    remedy:
-      `Set ${variable}, run \`rho login ${provider.id}\`, or pass --api-key.${signIn}` +
-      (others.length > 0 ? ` ${provider.name} also reads ${others.join(", ")}.` : ""),
-  });
+  const alsoRead = others.length > 0 ? ` ${provider.name} also reads ${others.join(", ")}.` : "";
+  const remedy = `Set ${variable}, run \`rho login ${provider.id}\`, or pass --api-key.${signIn}${alsoRead}`;
+  return noKey(`There is no API key for ${label}.`, remedy);
 }
 
 /** The `source` of a key or a sign-in that rho has stored. */

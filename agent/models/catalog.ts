@@ -77,7 +77,7 @@ function newestClaude(name: string): string | undefined {
     .sort((a, b) => b.localeCompare(a, "en", { numeric: true }))[0];
 }
 
-export interface ProviderModel {
+interface ProviderModel {
   provider: Provider;
   id: string;
 }
@@ -113,10 +113,8 @@ export async function resolveModelName(
   if (provider && !second) return { provider, id: name };
   const shown = JSON.stringify(name.slice(0, 100));
   if (provider) {
-    throw noModel(
-      `${shown} is served by ${likely.map(({ id }) => id).join(", ")}.`,
-      `Say which, as in \`--model ${provider.id}/${name}\`.`,
-    );
+    const ids = likely.map(({ id }) => id).join(", ");
+    throw noModel(`${shown} is served by ${ids}.`, `Say which, as in \`--model ${provider.id}/${name}\`.`);
   }
   const known = [...PROVIDERS.values()].flatMap((one) =>
     one.getModels().map(({ id }) => (rest.length > 0 ? `${one.id}/${id}` : id)),

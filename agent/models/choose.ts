@@ -1,12 +1,11 @@
 import type { Api, Model, Provider } from "@earendil-works/pi-ai";
-import { RhoError } from "../../base/errors.ts";
 import type { ModelOptions } from "../options.ts";
 import {
   type Access,
+  explainMissingKey,
   findAccess,
   findUrlOverride,
   firstKey,
-  noKey,
   requireEndpoint,
   type StoredCredentials,
 } from "./access.ts";
@@ -19,6 +18,7 @@ import {
   PROVIDERS,
   resolveModelName,
 } from "./catalog.ts";
+import { noKey } from "./credentials.ts";
 import { getEntryPrice, MODELS_FILE, type ModelEntry, unusableModels } from "./entry.ts";
 import { FREE, type Price } from "./price.ts";
 
@@ -50,7 +50,7 @@ const HOW_TO_ADD =
 const isLocal = (baseUrl: string): boolean => LOOPBACK.test(URL.parse(baseUrl)?.hostname ?? "");
 
 /** What is there to choose from. */
-export interface Sources {
+interface Sources {
   options: ModelOptions;
   entries: ModelEntry[];
   stored: StoredCredentials;
@@ -80,9 +80,9 @@ async function chooseStandIn(sources: Sources, model: string): Promise<RemoteCho
     return first.provider && first.provider === second.provider ? choose(given) : second;
   }
   const provider = model.includes("/") ? PROVIDERS.get(model.split("/")[0] ?? "") : undefined;
-  const hasOwnWay =
+  const hasOwnAccess =
     entries.some(({ id }) => id === model) || (provider && (await findAccess(provider, options, stored)));
-  return choose(hasOwnWay ? alone : given);
+  return choose(hasOwnAccess ? alone : given);
 }
 
 export async function choose(sources: Sources): Promise<RemoteChoice> {
@@ -101,11 +101,8 @@ export async function choose(sources: Sources): Promise<RemoteChoice> {
     // A key that is given outright says nothing of whose it is, and a guess could hand it to another company.
     !options.apiKey && (await findAccess(provider, options, sources.stored)) !== undefined;
   const meant = [entry?.provider, entry?.model_id ?? name].filter(Boolean).join("/");
-  const { provider, id } = await resolveModelName(
-    meant,
-    hasKey,
-    entries.map((one) => one.id),
-  );
+  const ownNames = entries.map((one) => one.id);
+  const { provider, id } = await resolveModelName(meant, hasKey, ownNames);
   const amending = entry ?? entries.find((one) => !one.base_url && one.id === `${provider.id}/${id}`);
   return chooseFromProvider(options, provider, id, amending);
 }
@@ -176,14 +173,14 @@ function entryKey({ apiKey, env }: ModelOptions, entry: ModelEntry | undefined):
     [MODELS_FILE]: entry?.api_key,
   });
   if (key || !variable) return key;
-  throw new RhoError("no_key", { problem: `There is no API key for ${entry?.id}.`, remedy: `Set ${variable}.` });
+  throw noKey(`There is no API key for ${entry?.id}.`, `Set ${variable}.`);
 }
 
 export function chooseFromProvider(
   options: ModelOptions,
   provider: Provider,
   id: string,
-  entry: ModelEntry | undefined,
+  entry?: ModelEntry,
 ): RemoteChoice {
   const label = `${provider.id}/${id}`;
   let model = findListedModel(provider, id);
@@ -203,7 +200,7 @@ export function chooseFromProvider(
     async access(stored) {
       const access = await findAccess(provider, options, stored, entryKey(options, entry));
       if (access) return access;
-      throw await noKey(provider, label);
+      throw await explainMissingKey(provider, label);
     },
   };
 }
@@ -218,11 +215,8 @@ function chooseEndpoint(
   const { provider: like = "openai", model_id: id = entry.id } = entry;
   if (!findProvider(like)) {
     const remedy = 'Write "openai" for an OpenAI-compatible server, or "anthropic" or "google".';
-    throw unusableModels(
-      options.modelsFile?.path ?? MODELS_FILE,
-      `in model "${entry.id}", there is no provider "${like}"`,
-      remedy,
-    );
+    const why = `in model "${entry.id}", there is no provider "${like}"`;
+    throw unusableModels(options.modelsFile?.path ?? MODELS_FILE, why, remedy);
   }
   const { host, hostname, origin } = new URL(url);
   const owners = [...PROVIDERS.values()].filter((one) =>
@@ -254,12 +248,13 @@ function chooseEndpoint(
         if (access?.apiKey) return access;
       }
       if (isLocal(url)) return {};
-      throw new RhoError("no_key", {
-        problem: `There is no API key for ${host}.`,
-        remedy:
-          `${isNamedByFlag ? "Set RHO_API_KEY" : `Give "${entry.id}" an api_key_env or an api_key in ${MODELS_FILE},`} ` +
-          "or pass --api-key; any text will do if the server checks none. A provider's key is never sent to another endpoint.",
-      });
+      const where = isNamedByFlag
+        ? "Set RHO_API_KEY"
+        : `Give "${entry.id}" an api_key_env or an api_key in ${MODELS_FILE},`;
+      throw noKey(
+        `There is no API key for ${host}.`,
+        `${where} or pass --api-key; any text will do if the server checks none. A provider's key is never sent to another endpoint.`,
+      );
     },
   };
 }

@@ -30,19 +30,23 @@ import { renewIfExpired } from "./sign-in.ts";
 import { NO_USAGE, UsageTotal } from "./usage-total.ts";
 import { parseWindows } from "./windows.ts";
 
-export type { Request };
-
 export interface Reply extends ModelReply {
   message: AssistantMessage;
   /** Set when the request failed in a way that may pass. */
   retry?: Retry;
 }
 
-export interface Occasion {
-  /** A "turn" and its "retry" stream their reply as events. Any other, such as "compaction", is silent. */
-  purpose: string;
-  /** The sub-agent that asks. */
+interface RequestOptions {
+  /** A turn's reply is emitted as it streams in, and a compaction's is not. */
+  purpose: "turn" | "compaction";
+  /** The sub-agent that makes the request. */
   agent?: string;
+}
+
+/** The reply to a request that was never sent. It is empty, so no conversation keeps it. */
+function unsent(error: Failure): Reply {
+  const message = fauxAssistantMessage([], { stopReason: error === CANCELLED ? "aborted" : "error" });
+  return { message, usage: NO_USAGE, error };
 }
 
 /** The only way to a model. Rejects, saying how to add one, if `options` name none that can be used. */
@@ -98,15 +102,15 @@ export class ModelClient {
   }
 
   /** Rejects when a gate refuses; any other failure is in the reply. */
-  async request(plain: Request, signal: AbortSignal, occasion: Occasion): Promise<Reply> {
+  async request(plain: Request, signal: AbortSignal, options: RequestOptions): Promise<Reply> {
     let access: Access | undefined;
     try {
       access = await unlessAborted(getCurrentAccess(this.#choice, this.#options), signal);
     } catch (thrown) {
       const error = toFailure(thrown, "no_key");
-      return { ...this.#unsent(error), ...(error.code === "sign_in_failed" && { retry: { kind: "transient" } }) };
+      return { ...unsent(error), ...(error.code === "sign_in_failed" && { retry: { kind: "transient" } }) };
     }
-    if (!access || signal.aborted) return this.#unsent(CANCELLED);
+    if (!access || signal.aborted) return unsent(CANCELLED);
 
     const inputTokens = this.estimate(plain);
     const { isByContext, ...limit } = replyLimit(this.model, this.thinking, inputTokens, !access.signIn);
@@ -115,8 +119,8 @@ export class ModelClient {
     const passed = Promise.withResolvers<true>();
     const replied = this.#ctx.callModel(wanted, async (allowed): Promise<Reply> => {
       passed.resolve(true);
-      if (signal.aborted) return this.#unsent(CANCELLED);
-      const reply = await this.#send(plain, { allowed, access, signal, ...occasion });
+      if (signal.aborted) return unsent(CANCELLED);
+      const reply = await this.#send(plain, { allowed, access, signal, ...options });
       this.spent.add(reply.usage);
       if (reply.message.stopReason !== "length") return reply;
       const isLowered = allowed.maxOutputTokens < wanted.maxOutputTokens;
@@ -124,18 +128,12 @@ export class ModelClient {
       return { ...reply, error: cutOff(allowed, isLowered), ...(overflows && { retry: { kind: "overflow" } }) };
     });
     // A stop doesn't wait for a gate that is waiting for another process.
-    return (await unlessAborted(Promise.race([passed.promise, replied]), signal)) ? replied : this.#unsent(CANCELLED);
-  }
-
-  /** The reply to a request that was never sent. It is empty, so no conversation keeps it. */
-  #unsent(error: Failure): Reply {
-    const message = fauxAssistantMessage([], { stopReason: error === CANCELLED ? "aborted" : "error" });
-    return { message, usage: NO_USAGE, error };
+    return (await unlessAborted(Promise.race([passed.promise, replied]), signal)) ? replied : unsent(CANCELLED);
   }
 
   async #send(
     plain: Request,
-    sending: Occasion & { allowed: ModelRequest; access: Access; signal: AbortSignal },
+    sending: RequestOptions & { allowed: ModelRequest; access: Access; signal: AbortSignal },
   ): Promise<Reply> {
     const { allowed, access, signal, purpose, agent } = sending;
     const { redact } = this.#options;
@@ -156,12 +154,10 @@ export class ModelClient {
         withheld = limitIgnored(allowed);
         throw new Error(withheld.message);
       },
-      onResponse(received) {
-        response = received;
-      },
+      onResponse: (received) => (response = received),
     });
     const written: string[] = [];
-    const isTurn = purpose === "turn" || purpose === "retry";
+    const isTurn = purpose === "turn";
     const deltas = new DeltaRedactor(this.#options, ({ type, text }) => {
       if (isTurn) this.#ctx.emit(type, { text, ...(agent && { agent }) });
     });
@@ -173,10 +169,10 @@ export class ModelClient {
     }
     deltas.flush();
     const message = refuseRounded(await stream.result(), written);
-    if (withheld) return this.#unsent(withheld);
+    if (withheld) return unsent(withheld);
     const windows = access.signIn && response ? parseWindows(response.headers) : [];
     if (windows.length > 0) this.#ctx.emit("model.windows", { subscription: CHATGPT, windows });
-    const usage = this.#estimator.usageOf(message, allowed);
+    const usage = this.#estimator.computeUsage(message, allowed);
     if (message.stopReason === "aborted") return { message, usage, error: CANCELLED };
     if (message.stopReason === "error") {
       const isFree = response ? response.status >= 400 : !isBuilt || isUnreachable(message);

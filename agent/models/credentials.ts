@@ -26,7 +26,7 @@ export interface CredentialStore {
 /** The name of ChatGPT's sign-in. It is not "openai", so that it can be kept beside an API key. */
 export const CHATGPT = "chatgpt";
 
-export const MAX_KEY_CHARS = 16_384;
+const MAX_KEY_CHARS = 16_384;
 
 export const FOR_CLAUDE_SUBSCRIBERS =
   "A Claude subscription is for Claude Code, and rho doesn't present itself as another product. Use it in Claude Code, " +
@@ -37,19 +37,12 @@ export const FOR_CLAUDE_SUBSCRIBERS =
 export const listSecrets = (credential: Credential): string[] =>
   credential.type === "oauth" ? [credential.access, credential.refresh] : [credential.key];
 
-/** `source` says where it came from. No message holds the key. */
+export const noKey = (problem: string, remedy: string): RhoError => new RhoError("no_key", { problem, remedy });
+
+/** `source` names where the key came from, because an error must never quote the key itself. */
 export function requireUsableKey(key: string, source: string): void {
-  if (/[^ -~]/.test(key) || key.length > MAX_KEY_CHARS) {
-    throw new RhoError("no_key", {
-      problem: `${source} holds a line break, or something else that no API key has.`,
-      remedy: "Copy the key again.",
-    });
-  }
-  // Given such a token, pi presents itself as Claude Code.
-  if (key.includes("sk-ant-oat")) {
-    throw new RhoError("no_key", {
-      problem: `${source} holds a Claude subscription token.`,
-      remedy: FOR_CLAUDE_SUBSCRIBERS,
-    });
-  }
+  if (/[^ -~]/.test(key) || key.length > MAX_KEY_CHARS)
+    throw noKey(`${source} holds a line break, or something else that no API key has.`, "Copy the key again.");
+  // Given such a token, pi would present itself as Claude Code.
+  if (key.includes("sk-ant-oat")) throw noKey(`${source} holds a Claude subscription token.`, FOR_CLAUDE_SUBSCRIBERS);
 }

@@ -48,18 +48,17 @@ export function classifyRetry(
   const { status = 0, headers = {} } = response ?? {};
   const said = reply.errorMessage ?? "";
   const afterMs = waitMs(headers, windows);
-  const wait = afterMs === undefined ? {} : { afterMs };
-  if (status === 429) return OUT_OF_CREDIT.test(said) ? undefined : { kind: "rate_limit", ...wait };
+  if (status === 429) return OUT_OF_CREDIT.test(said) ? undefined : { kind: "rate_limit", afterMs };
   if (isContextOverflow(reply)) return { kind: "overflow" };
   if (status >= 400)
-    return status >= 500 || status === 408 || status === 409 ? { kind: "transient", ...wait } : undefined;
+    return status >= 500 || status === 408 || status === 409 ? { kind: "transient", afterMs } : undefined;
   // Some servers report a limit inside a stream that began well.
-  if (/rate.?limit|usage_limit_exceeded/i.test(said)) return { kind: "rate_limit", ...wait };
+  if (/rate.?limit|usage_limit_exceeded/i.test(said)) return { kind: "rate_limit", afterMs };
   return isRetryableAssistantError(reply) ? { kind: "transient" } : undefined;
 }
 
 /** What is known of a request that failed. */
-export interface Attempt {
+interface Attempt {
   /** Absent for a script. */
   choice: RemoteChoice | undefined;
   access: Access;
@@ -82,11 +81,8 @@ export function modelFailure(reply: AssistantMessage, attempt: Attempt): Failure
   return { code: "model_error", message: `${explain(choice, reply, attempt)} (${detail})` };
 }
 
-function explain(
-  choice: RemoteChoice,
-  reply: AssistantMessage,
-  { access, response, isBuilt, windows }: Attempt,
-): string {
+function explain(choice: RemoteChoice, reply: AssistantMessage, attempt: Attempt): string {
+  const { access, response, isBuilt, windows } = attempt;
   const { label, model } = choice;
   const server = /^https?:[^{]+$/.test(model.baseUrl) ? model.baseUrl : label; // Some are filled in later.
   const status = response?.status;

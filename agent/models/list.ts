@@ -1,4 +1,4 @@
-import { toFailure } from "../../base/errors.ts";
+import { errorCode } from "../../base/errors.ts";
 import type { ModelOptions } from "../options.ts";
 import { PROVIDERS } from "./catalog.ts";
 import { choose, chooseFromProvider, type RemoteChoice, readSources } from "./choose.ts";
@@ -56,13 +56,13 @@ export async function listModels(options: ModelOptions, { all = false, search = 
     for (const { id } of provider.getModels()) {
       const name = `${provider.id}/${id}`;
       if (!matches(name) || models.has(name)) continue;
-      const info = await describe(name, chooseFromProvider(plain, provider, id, undefined));
+      const info = await describe(name, chooseFromProvider(plain, provider, id));
       if (!info.ready && !all && words.length === 0) break;
       models.set(name, info);
     }
   }
   const usual = await choose(sources).catch((error) => {
-    if (!["no_model", "no_key"].includes(toFailure(error, "").code)) throw error;
+    if (!["no_model", "no_key"].includes(errorCode(error) ?? "")) throw error;
   });
   return { default: usual?.label ?? null, models: [...models.values()] };
 }

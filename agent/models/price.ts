@@ -43,7 +43,8 @@ declare module "../../kernel/events.ts" {
   }
 }
 
-export const FREE: Price = { input: 0, output: 0, cacheRead: 0, cacheWrite: 0 };
+export const ZERO: Split = { input: 0, output: 0, cacheRead: 0, cacheWrite: 0 };
+export const FREE: Price = ZERO;
 
 export const sumSplit = ({ input, output, cacheRead, cacheWrite }: Split): number =>
   input + output + cacheRead + cacheWrite;

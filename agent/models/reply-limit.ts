@@ -8,7 +8,7 @@ const MIN_ROOM_TOKENS = 256;
 /** Anthropic's least budget for thinking, and the room that pi keeps for the answer after it. */
 const MIN_WITH_THINKING_BUDGET = 1024 + 1024;
 
-export interface ReplyLimit {
+interface ReplyLimit {
   maxOutputTokens: number;
   leastOutputTokens?: number;
   /** It is the end of the context window that sets it. */

@@ -3,12 +3,12 @@ import { retryDelayMs } from "@earendil-works/pi-ai";
 import { CANCELLED } from "../../base/abort.ts";
 import { errorMessage, type Failure } from "../../base/errors.ts";
 import type { Context } from "../../kernel/capability.ts";
-import type {} from "../events.ts";
+import type { Request } from "../context/estimate.ts";
 import { type AgentOptions, otherModel } from "../options.ts";
-import { type ModelClient, openModel, type Reply, type Request } from "./client.ts";
+import { type ModelClient, openModel, type Reply } from "./client.ts";
 
-export const DEFAULT_RETRIES = 4;
-export const DEFAULT_RATE_LIMIT_WAIT_MS = 300_000;
+const DEFAULT_RETRIES = 4;
+const DEFAULT_RATE_LIMIT_WAIT_MS = 300_000;
 const BACKOFF = { baseDelayMs: 1000, maxAgentDelayMs: 30_000 } as const;
 
 /** Whether a front end has been shown any of it. */
@@ -49,12 +49,12 @@ export class Sender {
   }
 
   /** Gives the first good reply, or the last bad one. An overflow is the caller's to fix. Rejects if a gate refuses. */
-  async send(request: Request, signal: AbortSignal, purpose: "turn" | "retry" | "compaction"): Promise<Reply> {
+  async send(request: Request, signal: AbortSignal, purpose: "turn" | "compaction"): Promise<Reply> {
     const { maxRetries = DEFAULT_RETRIES, rateLimitWaitMs = DEFAULT_RATE_LIMIT_WAIT_MS } = this.#options;
     const { sleep = (ms, stop) => wait(ms, undefined, { signal: stop }) } = this.#options;
     let used = { transient: 0, rate_limit: 0, waitedMs: 0 };
-    for (let why = purpose; ; why = purpose === "turn" ? "retry" : purpose) {
-      const reply = await this.#client.request(request, signal, { purpose: why, ...this.#by });
+    for (;;) {
+      const reply = await this.#client.request(request, signal, { purpose, ...this.#by });
       const { error, retry } = reply;
       if (!error || !retry || retry.kind === "overflow") return reply;
       if (signal.aborted) return { ...reply, error: CANCELLED };

@@ -2,7 +2,7 @@ import type { OAuthAuth, OAuthCredential } from "@earendil-works/pi-ai";
 import { cancelled } from "../../base/abort.ts";
 import { errorMessage, RhoError } from "../../base/errors.ts";
 import { PROVIDERS } from "./catalog.ts";
-import { CHATGPT, type CredentialStore, type SignIn } from "./credentials.ts";
+import { CHATGPT, type CredentialStore, noKey, type SignIn } from "./credentials.ts";
 
 const REFRESH_TIMEOUT_MS = 15_000;
 const SIGN_IN_TIMEOUT_MS = 600_000;
@@ -30,13 +30,13 @@ export interface Browser {
 
 export async function signInWithChatGpt(deviceId: string, browser: Browser, stop: AbortSignal): Promise<SignIn> {
   const signal = AbortSignal.any([stop, AbortSignal.timeout(SIGN_IN_TIMEOUT_MS)]);
-  async function pasted(calledOff: AbortSignal): Promise<string> {
+  async function pasted(waiting: AbortSignal): Promise<string> {
     for (;;) {
-      const address = await browser.pasted(calledOff);
-      calledOff.throwIfAborted();
+      const address = await browser.pasted(waiting);
+      waiting.throwIfAborted();
       if (address?.trim()) return address;
       if (address === undefined) {
-        return new Promise((_, reject) => calledOff.addEventListener("abort", () => reject(calledOff.reason)));
+        return new Promise((_, reject) => waiting.addEventListener("abort", () => reject(waiting.reason)));
       }
     }
   }
@@ -77,8 +77,7 @@ async function refreshSignIn(signIn: SignIn): Promise<SignIn> {
   }
 }
 
-const signedOut = (how: string): RhoError =>
-  new RhoError("no_key", { problem: `The ChatGPT sign-in ${how}.`, remedy: `Run \`rho login ${CHATGPT}\`.` });
+const signedOut = (how: string): RhoError => noKey(`The ChatGPT sign-in ${how}.`, `Run \`rho login ${CHATGPT}\`.`);
 
 /** A sign-in that is good now. Of several processes that find it expired, one renews it and the rest take that. */
 export async function renewIfExpired(seen: SignIn, store: CredentialStore | undefined): Promise<SignIn> {

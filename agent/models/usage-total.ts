@@ -1,7 +1,5 @@
 import type { Usage } from "../../kernel/events.ts";
-import { computeCost, mapSplit, type Price, type Split, sumSplit, toTokenSplit } from "./price.ts";
-
-const NOTHING: Split = mapSplit(() => 0);
+import { computeCost, mapSplit, type Price, sumSplit, toTokenSplit, ZERO } from "./price.ts";
 
 export const NO_USAGE: Usage = { inputTokens: 0, outputTokens: 0, cacheReadTokens: 0, cacheWriteTokens: 0 };
 
@@ -9,8 +7,8 @@ export const NO_USAGE: Usage = { inputTokens: 0, outputTokens: 0, cacheReadToken
 export class UsageTotal {
   readonly model: string;
   readonly price: Price | undefined;
-  #tokens = NOTHING;
-  #usd = NOTHING;
+  #tokens = ZERO;
+  #usd = ZERO;
 
   constructor(model: string, price: Price | undefined) {
     this.model = model;
@@ -18,7 +16,7 @@ export class UsageTotal {
   }
 
   add(usage: Usage): this {
-    const [tokens, usd = NOTHING] = [toTokenSplit(usage), computeCost(this.price, usage)];
+    const [tokens, usd = ZERO] = [toTokenSplit(usage), computeCost(this.price, usage)];
     this.#tokens = mapSplit((kind) => this.#tokens[kind] + tokens[kind]);
     this.#usd = mapSplit((kind) => this.#usd[kind] + usd[kind]);
     return this;

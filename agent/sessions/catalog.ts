@@ -2,7 +2,7 @@ import { closeSync, existsSync, mkdirSync, openSync, rmSync } from "node:fs";
 import { dirname } from "node:path";
 import { DatabaseSync } from "node:sqlite";
 import { errorMessage, RhoError } from "../../base/errors.ts";
-import { readDigest } from "./digest.ts";
+import { type Digest, readDigest } from "./digest.ts";
 import { listSessionFiles, type SessionFile } from "./find.ts";
 
 /** In a project's state folder, unless `RHO_SESSION_DB` names another. */
@@ -33,21 +33,15 @@ export interface SessionQuery {
   rebuild?: boolean;
 }
 
-export interface SessionInfo {
+export interface SessionInfo extends Omit<Digest, "text"> {
   id: string;
   file: string;
-  /** Its name, or else the start of its first prompt. */
-  title: string;
-  startedAt: number;
   updatedAt: number;
-  /** Prompts and replies, on every branch. */
-  messages: number;
-  model: string | null;
-  /** With a search: some text around a word. */
+  /** In a search, the text around a matching word. */
   match?: string;
 }
 
-export interface Catalog {
+interface Catalog {
   folder: string;
   index: string;
   /** The user chose the index's path, and what is there may be something else of theirs. */
@@ -89,11 +83,9 @@ function refresh(db: DatabaseSync, folder: string): void {
   const unindexed = new Map(listSessionFiles(folder).map((found) => [found.file, found]));
   for (const row of db.prepare("SELECT key, file, bytes, updatedAt FROM sessions WHERE folder = ?").all(folder)) {
     const now = unindexed.get(String(row.file));
+    const key = Number(row.key);
     if (now && now.bytes === row.bytes && now.modifiedMs === row.updatedAt) unindexed.delete(now.file);
-    else
-      db.exec(
-        `DELETE FROM words WHERE rowid = ${Number(row.key)}; DELETE FROM sessions WHERE key = ${Number(row.key)}`,
-      );
+    else db.exec(`DELETE FROM words WHERE rowid = ${key}; DELETE FROM sessions WHERE key = ${key}`);
   }
   for (const found of unindexed.values()) add(db, folder, found);
 }

@@ -5,13 +5,15 @@ import { parseSession, readSessionBytes } from "./format.ts";
 
 const MAX_TITLE_CHARS = 100;
 
-/** What the index keeps of a session. */
+/** What the index keeps of a session's contents. */
 export interface Digest {
+  /** The session's name, or else the start of its first prompt. */
   title: string;
   startedAt: number;
+  /** The number of prompts and replies, on every branch. */
   messages: number;
   model: string | null;
-  /** Its names, prompts and replies. Tools' output would drown them. */
+  /** The text to search: the name, the prompts and the replies. Tool output is left out, as it would drown them. */
   text: string;
 }
 

@@ -46,15 +46,11 @@ const noSession = (problem: string, remedy = "`rho sessions` lists this project'
   new RhoError("no_session", { problem, remedy });
 
 /** The file that the options ask to carry on, if any. It needs no index. */
-export function findSession(
-  { folder, cwd }: SessionLocation,
-  { resume, continue: latest }: SessionChoice,
-): string | undefined {
+export function findSession({ folder, cwd }: SessionLocation, choice: SessionChoice): string | undefined {
+  const { resume, continue: latest } = choice;
   if (resume !== undefined && latest) {
-    throw new RhoError("invalid_input", {
-      problem: "--resume and --continue each choose a session.",
-      remedy: "Give one of them.",
-    });
+    const problem = "--resume and --continue each choose a session.";
+    throw new RhoError("invalid_input", { problem, remedy: "Give one of them." });
   }
   if (resume === undefined && !latest) return undefined;
   const files = listSessionFiles(folder);

@@ -4,7 +4,7 @@ import { errorMessage, RhoError } from "../../base/errors.ts";
 import { isObject } from "../../base/json.ts";
 
 export const SESSION_VERSION = 3;
-export const MAX_SESSION_BYTES: number = 2 ** 30;
+const MAX_SESSION_BYTES = 2 ** 30;
 const NEWLINE = 0x0a;
 
 export interface Header {
@@ -23,14 +23,14 @@ export interface Entry {
   [field: string]: unknown;
 }
 
-export interface ParsedSession {
+interface ParsedSession {
   header: Header;
   entries: Entry[];
   /** The file stops in the middle of a line. */
   isTorn: boolean;
 }
 
-export const invalidSession = (file: string, why: string, remedy = "`rho sessions` lists those that can."): RhoError =>
+const invalidSession = (file: string, why: string, remedy = "`rho sessions` lists those that can."): RhoError =>
   new RhoError("invalid_session", { problem: `${file} can't be resumed: ${why}.`, remedy });
 
 /** Splits at line feeds alone, where readline would also split at U+2028. A line that isn't JSON gives `undefined`. */
@@ -49,14 +49,11 @@ function* parseLines(bytes: Buffer): Generator<unknown> {
   }
 }
 
+/** A session's id becomes part of a file's name. */
+const isSafeId = (id: unknown): boolean => typeof id === "string" && /^\w[\w.-]{0,127}$/.test(id);
+
 function parseHeader(untrusted: unknown, file: string): Header {
-  // The id becomes part of a file's name.
-  if (
-    !isObject(untrusted) ||
-    untrusted.type !== "session" ||
-    typeof untrusted.id !== "string" ||
-    !/^\w[\w.-]{0,127}$/.test(untrusted.id)
-  )
+  if (!isObject(untrusted) || untrusted.type !== "session" || !isSafeId(untrusted.id))
     throw invalidSession(file, "its first line is not a session's header");
   const { version = 1 } = untrusted;
   if (version === SESSION_VERSION) return untrusted as unknown as Header;

@@ -15,7 +15,7 @@ const unwritable = (file: string, error: unknown): RhoError =>
     remedy: "Free some disk space or fix the permissions, and prompt again.",
   });
 
-interface Start {
+interface LogOptions {
   id: string;
   file: string;
   lock: Disposable | undefined;
@@ -44,7 +44,7 @@ export class SessionLog implements Disposable {
   #leaf: string | null;
   #isTorn: boolean;
 
-  constructor({ id, file, lock, entries, isTorn, redact }: Start) {
+  constructor({ id, file, lock, entries, isTorn, redact }: LogOptions) {
     this.id = id;
     this.file = file;
     this.#redact = redact;
@@ -65,11 +65,7 @@ export class SessionLog implements Disposable {
     this.#waiting.push(JSON.stringify({ type, id, parentId: this.#leaf, timestamp: new Date().toISOString(), ...own }));
     this.#ids.add(id);
     this.#leaf = id;
-    try {
-      this.flush();
-    } catch {
-      // The next flush reports it, at a point where the conversation can stop cleanly.
-    }
+    succeeds(() => this.flush()); // The next flush reports a failure, where the conversation can stop cleanly.
     return id;
   }
 
@@ -91,15 +87,15 @@ export class SessionLog implements Disposable {
   }
 }
 
-function create(place: SessionLocation, redact: Redact, entries: Entry[], parentSession?: string): SessionLog {
+function create(location: SessionLocation, redact: Redact, entries: Entry[], parentSession?: string): SessionLog {
   const id = randomUUID();
-  const file = join(place.folder, fileName(id));
+  const file = join(location.folder, fileName(id));
   const timestamp = new Date().toISOString();
-  const header: Header = { type: "session", version: SESSION_VERSION, id, timestamp, cwd: place.cwd, parentSession };
+  const header: Header = { type: "session", version: SESSION_VERSION, id, timestamp, cwd: location.cwd, parentSession };
   using owned = new DisposableStack();
   try {
-    fs.mkdirSync(place.folder, { recursive: true, mode: 0o700 });
-    const lock = owned.use(place.tryLock(`session ${id}`));
+    fs.mkdirSync(location.folder, { recursive: true, mode: 0o700 });
+    const lock = owned.use(location.tryLock(`session ${id}`));
     // In one step, so that no other process continues a part of it.
     const lines = [header, ...entries].map((line) => Buffer.from(`${JSON.stringify(line)}\n`));
     replaceFile(file, Buffer.concat(lines), { mode: 0o600, draft: `${file}.tmp` });
@@ -128,22 +124,22 @@ const isWritable = (file: string): boolean => succeeds(() => fs.accessSync(file,
  * Starts a session, or carries on the one in `given`. One that another process holds, or that can't be written, is
  * carried on in a copy: two writers would hide each other's work on a branch.
  */
-export function openSession(place: SessionLocation, given: string | undefined, redact: Redact): OpenSession {
-  if (given === undefined) return { log: create(place, redact, []), entries: [] };
+export function openSession(location: SessionLocation, given: string | undefined, redact: Redact): OpenSession {
+  if (given === undefined) return { log: create(location, redact, []), entries: [] };
   const bytes = readSessionBytes(given);
   const file = fs.realpathSync(given);
   const read = parseSession(bytes, file);
   const { id } = read.header;
   using owned = new DisposableStack();
-  const lock = owned.use(isWritable(file) ? place.tryLock(`session ${id}`) : undefined);
+  const lock = owned.use(isWritable(file) ? location.tryLock(`session ${id}`) : undefined);
   if (!lock) {
     const entries = redactMessage(read.entries, redact);
-    return { log: create(place, redact, entries, file), entries, copiedFrom: id };
+    return { log: create(location, redact, entries, file), entries, copiedFrom: id };
   }
   // Its last holder may have written more between the read and the lock.
   const { entries, isTorn } =
     fs.statSync(file).size === bytes.length ? read : parseSession(readSessionBytes(file), file);
-  adopt(place, id, file);
+  adopt(location, id, file);
   const log = new SessionLog({ id, file, lock, entries, isTorn, redact });
   owned.move();
   return { log, entries };

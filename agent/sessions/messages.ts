@@ -1,14 +1,7 @@
-import type {
-  AssistantMessage,
-  ImageContent,
-  Message,
-  TextContent,
-  ToolResultMessage,
-  Usage,
-  UserMessage,
-} from "@earendil-works/pi-ai";
+import type { AssistantMessage, Message, ToolResultMessage, Usage, UserMessage } from "@earendil-works/pi-ai";
 import { isObject } from "../../base/json.ts";
 import { parseAuthor, RELAYED_ENTRY } from "../context/relayed.ts";
+import { ZERO } from "../models/price.ts";
 import type { Entry } from "./format.ts";
 
 type Fields = Record<string, unknown>;
@@ -21,14 +14,7 @@ const BLOCKS = new Map<unknown, string[]>([
   ["toolCall", ["id", "name"]],
 ]);
 
-const NO_USAGE: Usage = {
-  input: 0,
-  output: 0,
-  cacheRead: 0,
-  cacheWrite: 0,
-  totalTokens: 0,
-  cost: { input: 0, output: 0, cacheRead: 0, cacheWrite: 0, total: 0 },
-};
+const NO_USAGE: Usage = { ...ZERO, totalTokens: 0, cost: { ...ZERO, total: 0 } };
 
 export const userMessage = (content: UserMessage["content"], timestamp: number = Date.now()): UserMessage => ({
   role: "user",
@@ -62,8 +48,7 @@ function parseBlocks<Block>(content: unknown, kinds: unknown[]): Block[] {
   return Array.isArray(content) ? content.filter(isWhole) : [];
 }
 
-const parseTextAndImages = (content: unknown): (TextContent | ImageContent)[] =>
-  parseBlocks(content, ["text", "image"]);
+const parseTextAndImages = (content: unknown): ToolResultMessage["content"] => parseBlocks(content, ["text", "image"]);
 
 function parseUserMessage(content: unknown, timestamp: number): UserMessage | undefined {
   const kept = typeof content === "string" ? content : parseTextAndImages(content);

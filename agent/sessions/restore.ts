@@ -42,7 +42,7 @@ function toItems(entries: Entry[]): Item[] {
 function pairCallsWithResults(given: Item[]): Pick<RestoredSession, "items" | "missing"> {
   const items: Item[] = [];
   let open: ToolCall[] = [];
-  const unanswered = (): Message[] =>
+  const missingResults = (): Message[] =>
     open.map((call) => resultMessage(call, [{ type: "text", text: INTERRUPTED }], true));
   for (const item of given) {
     const { message } = item;
@@ -51,12 +51,12 @@ function pairCallsWithResults(given: Item[]): Pick<RestoredSession, "items" | "m
       if (place < 0) continue;
       open.splice(place, 1);
     } else {
-      for (const result of unanswered()) items.push({ message: { ...result, timestamp: message.timestamp } });
+      for (const result of missingResults()) items.push({ message: { ...result, timestamp: message.timestamp } });
       open = message.role === "assistant" ? message.content.filter((block) => block.type === "toolCall") : [];
     }
     items.push(item);
   }
-  return { items, missing: unanswered() };
+  return { items, missing: missingResults() };
 }
 
 /** The conversation as it stood at the last entry. Each entry is looked at a fixed number of times. */

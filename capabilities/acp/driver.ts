@@ -1,7 +1,6 @@
 import type { ContentBlock, PromptResponse } from "@agentclientprotocol/sdk/unstable";
 import { countTextTokens } from "../../agent/context/estimate.ts";
-import type { Inbox } from "../../agent/loop/inbox.ts";
-import { PromptGuard } from "../../agent/loop/prompt-guard.ts";
+import { type Inbox, PromptGuard } from "../../agent/loop/inbox.ts";
 import type { Price } from "../../agent/models/price.ts";
 import type { AgentPromptOptions } from "../../agent/runtime.ts";
 import { CANCELLED } from "../../base/abort.ts";

@@ -48,10 +48,8 @@ const toAmounts = ({ tokens, usd }: Charge): Amounts => ({ tokens: sumSplit(toke
 function worstCase(request: PricedRequest): Charge {
   const tokens = { input: request.inputTokens, output: request.maxOutputTokens, cacheRead: 0, cacheWrite: 0 };
   const rates = worstRates(request);
-  return {
-    tokens,
-    usd: rates && { ...tokens, input: tokens.input * rates.input, output: tokens.output * rates.output },
-  };
+  const usd = rates && { ...tokens, input: tokens.input * rates.input, output: tokens.output * rates.output };
+  return { tokens, usd };
 }
 
 /** A request reserves the most that it can cost, and settles when it ends. */
@@ -97,11 +95,11 @@ class Budget {
     const decide = (): Reservation => {
       this.#held.delete(request.id); // From a transaction that could not commit.
       const day = formatDay(new Date());
-      const standing = {
+      const status = {
         run: { spent: this.#spent, held: this.#held.values().reduce<Amounts>(plus, NOTHING) },
-        day: ledger?.standing(day) ?? { spent: NOTHING, held: NOTHING },
+        day: ledger?.totals(day) ?? { spent: NOTHING, held: NOTHING },
       };
-      Object.assign(request, fitReplyToLimits(request, this.#limits, standing));
+      Object.assign(request, fitReplyToLimits(request, this.#limits, status));
       const { model, subscription = false, price } = request;
       const atMost = worstCase(request);
       const held = { id: randomUUID(), day, model, subscription, ...toAmounts(atMost), price, atMost };
@@ -141,8 +139,8 @@ class Budget {
 }
 
 /** Limits the tokens and dollars that a run spends, and that all runs spend in a day. */
-export function budget({ home, project, ...users }: BudgetOptions = {}): Capability {
-  const limits = resolveLimits(users, project);
+export function budget({ home, project, ...userLimits }: BudgetOptions = {}): Capability {
+  const limits = resolveLimits(userLimits, project);
   return {
     name: "budget",
     setup(ctx) {

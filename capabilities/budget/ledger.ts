@@ -65,6 +65,8 @@ export interface SeenWindow extends Window {
   seenAt: number;
 }
 
+const toAccount = ({ day, model, subscription }: Account): Account => ({ day, model, subscription: !!subscription });
+
 export const formatDay = (date: Date): string =>
   [date.getFullYear(), date.getMonth() + 1, date.getDate()].map((part) => String(part).padStart(2, "0")).join("-");
 
@@ -96,13 +98,9 @@ export class Ledger implements Disposable {
     return this.#db.write(work).catch((error) => Ledger.#fail(error, this.#db.file));
   }
 
-  standing(day: string): { spent: Amounts; held: Amounts } {
-    const sum = (table: string, tokens: string, usd: string): Amounts => ({
-      ...(this.#db.get(
-        `SELECT total(${tokens}) tokens, total(${usd}) usd FROM ${table} WHERE day = ?`,
-        day,
-      ) as Amounts),
-    });
+  totals(day: string): { spent: Amounts; held: Amounts } {
+    const sum = (table: string, tokens: string, usd: string): Amounts =>
+      this.#db.get(`SELECT total(${tokens}) tokens, total(${usd}) usd FROM ${table} WHERE day = ?`, day) as Amounts;
     return this.#db.read(() => ({
       spent: sum("spending", listColumns("tokens").join(" + "), listColumns("usd").join(" + ")),
       held: sum("reservations", "tokens", "usd"),
@@ -146,15 +144,10 @@ export class Ledger implements Disposable {
   since(day: string): { spending: Spending[]; unsettled: Unsettled[]; windows: SeenWindow[] } {
     const db = this.#db;
     const order = "day, model, subscription";
-    const accountOf = ({ day, model, subscription }: Account): Account => ({
-      day,
-      model,
-      subscription: !!subscription,
-    });
     type Row = Spending & Record<`${(typeof COLUMNS)[keyof Split]}_${keyof Amounts}`, number>;
     return db.read(() => ({
       spending: db.all<Row>(`SELECT * FROM spending WHERE day >= ? ORDER BY ${order}`, day).map((row) => ({
-        ...accountOf(row),
+        ...toAccount(row),
         requests: row.requests,
         unpriced: row.unpriced,
         tokens: mapSplit((kind) => row[`${COLUMNS[kind]}_tokens`]),
@@ -166,7 +159,7 @@ export class Ledger implements Disposable {
            FROM reservations WHERE day >= ? GROUP BY ${order} ORDER BY ${order}`,
           day,
         )
-        .map((row) => ({ ...row, ...accountOf(row) })),
+        .map((row) => ({ ...row, ...toAccount(row) })),
       windows: db.all<SeenWindow>(
         `SELECT subscription, name, used_percent usedPercent, minutes, resets_at resetsAt, seen_at seenAt
          FROM windows ORDER BY subscription, name`,

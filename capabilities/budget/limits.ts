@@ -9,8 +9,8 @@ export interface Limits {
   dailyUsd?: number;
 }
 
-export const DEFAULT_BUDGET_TOKENS = 100_000_000;
-export const DEFAULT_DAILY_USD = 25;
+const DEFAULT_BUDGET_TOKENS = 100_000_000;
+const DEFAULT_DAILY_USD = 25;
 
 /** With less room than this, a request would pay for its input and get no useful reply. */
 export const MIN_REPLY_TOKENS = 256;
@@ -39,11 +39,11 @@ export interface ProjectLimits {
 }
 
 export type Amounts = Record<Limit["unit"], number>;
-export type BudgetStatus = Record<Limit["period"], { spent: Amounts; held: Amounts }>;
+type BudgetStatus = Record<Limit["period"], { spent: Amounts; held: Amounts }>;
 
-export function resolveLimits(users: Limits, project?: ProjectLimits): Limit[] {
+export function resolveLimits(userLimits: Limits, project?: ProjectLimits): Limit[] {
   return KINDS.flatMap(({ key, period, unit, flag, usual }) => {
-    const own = users[key] ?? usual;
+    const own = userLimits[key] ?? usual;
     if (!(own >= 0) || (unit === "tokens" && Number.isFinite(own) && !Number.isSafeInteger(own))) {
       throw new RhoError("invalid_input", {
         problem: `${own} is not a number of ${unit === "usd" ? "dollars" : unit}.`,
@@ -51,11 +51,11 @@ export function resolveLimits(users: Limits, project?: ProjectLimits): Limit[] {
       });
     }
     const amount = Math.min(own, project?.limits[key] ?? own);
-    const forGood = `, or with "${key}" in RHO_HOME/settings.json. A new day starts at midnight`;
+    const permanently = `, or with "${key}" in RHO_HOME/settings.json. A new day starts at midnight`;
     const howToRaise =
       amount < own
         ? `The project's ${project?.file} sets that limit: raise it there, and start rho again after \`rho accept\`.`
-        : `Raise the limit with ${flag} N${period === "day" ? forGood : ""}.`;
+        : `Raise the limit with ${flag} N${period === "day" ? permanently : ""}.`;
     return Number.isFinite(amount) ? [{ period, unit, amount, howToRaise }] : [];
   });
 }
@@ -80,7 +80,7 @@ export function worstRates({ price, inputTokens }: PricedRequest): Pick<Split, "
 export function fitReplyToLimits(
   request: PricedRequest,
   limits: Limit[],
-  standing: BudgetStatus,
+  status: BudgetStatus,
 ): Pick<PricedRequest, "maxOutputTokens" | "ifCutOff"> {
   let { maxOutputTokens, ifCutOff } = request;
   const leastTokens = Math.min(maxOutputTokens, request.leastOutputTokens ?? MIN_REPLY_TOKENS);
@@ -93,8 +93,8 @@ export function fitReplyToLimits(
       });
     }
     if (rates.input + rates.output === 0) continue;
-    const spent = standing[limit.period].spent[limit.unit];
-    const held = standing[limit.period].held[limit.unit];
+    const spent = status[limit.period].spent[limit.unit];
+    const held = status[limit.period].held[limit.unit];
     const left = limit.amount - spent - held + (limit.unit === "usd" ? ROUNDING_USD : 0);
     const input = request.inputTokens * rates.input;
     const needed = input + leastTokens * rates.output;

@@ -18,7 +18,7 @@ export async function usageReport(home: string, limits: Limit[], days: number): 
   const today = { day, tokens: 0, usd: 0, limitTokens: daily("tokens"), limitUsd: daily("usd") };
   if (!existsSync(join(home, LEDGER_FILE))) return { today, spending: [], unsettled: [], windows: [] };
   using ledger = await Ledger.open(home);
-  const { spent, held } = ledger.standing(day);
+  const { spent, held } = ledger.totals(day);
   return {
     today: { ...today, tokens: spent.tokens + held.tokens, usd: spent.usd + held.usd },
     ...ledger.since(date.getFullYear() >= 1970 ? formatDay(date) : ""),

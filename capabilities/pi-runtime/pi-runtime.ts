@@ -2,20 +2,21 @@ import { closest } from "fastest-levenshtein";
 import type { ConsultResult, Question } from "../../agent/consult/question.ts";
 import type {} from "../../agent/events.ts";
 import type { Conversation } from "../../agent/loop/conversation.ts";
-import type { Inbox } from "../../agent/loop/inbox.ts";
-import { PromptGuard } from "../../agent/loop/prompt-guard.ts";
+import { type Inbox, PromptGuard } from "../../agent/loop/inbox.ts";
 import type { ModelClient } from "../../agent/models/client.ts";
 import { type AgentOptions, otherModel } from "../../agent/options.ts";
-import type {
-  AgentPromptOptions,
-  AgentRuntime,
-  CompactionResult,
-  Consultant,
-  SessionView,
+import {
+  type AgentPromptOptions,
+  type AgentRuntime,
+  type CompactionResult,
+  type Consultant,
+  catchAsResult,
+  type SessionView,
+  toOutcome,
 } from "../../agent/runtime.ts";
 import { findSession } from "../../agent/sessions/find.ts";
 import type { OpenSession } from "../../agent/sessions/log.ts";
-import { errorMessage, type Result, RhoError, toFailure } from "../../base/errors.ts";
+import { errorMessage, type Result, RhoError } from "../../base/errors.ts";
 import type {} from "../../generations/events.ts";
 import type { Capability, Context } from "../../kernel/capability.ts";
 import { offerConsults } from "./consult.ts";
@@ -99,21 +100,17 @@ class Agent {
     return Conversation.start(ctx, client, options, this.#session);
   }
 
-  async prompt(prompt: string, { signal, model, ...more }: AgentPromptOptions): Promise<Result> {
+  prompt(prompt: string, { signal, model, ...more }: AgentPromptOptions): Promise<Result> {
     const converse = async (inbox: Inbox, stop: AbortSignal): Promise<Result> => {
       const conversation = await this.#withModel(model);
       const { from, instruction } = more;
       this.#ctx.emit("agent.start", { prompt, model: conversation.model, ...(from && { from, instruction }) });
       const result = await conversation.prompt(prompt, inbox, stop, more);
       const unread = inbox.close();
-      this.#ctx.emit("agent.end", { ...(result.ok ? { ok: true } : result), ...(unread.length > 0 && { unread }) });
+      this.#ctx.emit("agent.end", { ...toOutcome(result), ...(unread.length > 0 && { unread }) });
       return result;
     };
-    try {
-      return await this.guard.prompt(prompt, converse, signal);
-    } catch (thrown) {
-      return { ok: false, error: toFailure(thrown, "model_error") };
-    }
+    return catchAsResult("model_error", () => this.guard.prompt(prompt, converse, signal));
   }
 
   async consult(question: Question, signal: AbortSignal): Promise<ConsultResult> {

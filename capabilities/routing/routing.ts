@@ -3,13 +3,14 @@ import type {} from "../../agent/events.ts";
 import {
   type AgentPromptOptions,
   type AgentRuntime,
+  catchAsResult,
   getControls,
   isAgentRuntime,
   isTaskRunner,
   type TaskJob,
   type TaskRunner,
 } from "../../agent/runtime.ts";
-import { type Result, RhoError, toFailure } from "../../base/errors.ts";
+import { type Result, RhoError } from "../../base/errors.ts";
 import type { Capability, Context, Runtime } from "../../kernel/capability.ts";
 import { describeTarget, findRoute, isFor, type NumberedRoute, OWN, type Target } from "./routes.ts";
 
@@ -31,104 +32,65 @@ export interface RoutingOptions {
 /** A fallback would fix none of these. */
 const FINAL = ["cancelled", "busy", "invalid_input", "audit_failed"];
 
-/** Stands before the other runtimes, and hands each prompt and task to one of them. */
-class Router {
-  readonly #ctx: Context;
-  readonly #options: RoutingOptions;
-  /** The runtime that has the latest prompt. */
-  active: Runtime | undefined;
-  readonly #guard = new BusyGuard();
+const findRuntime = (ctx: Context, { runtime = OWN }: Target): Runtime | undefined =>
+  ctx.runtimes().find(({ name }) => name === runtime);
 
-  constructor(ctx: Context, options: RoutingOptions) {
-    this.#ctx = ctx;
-    this.#options = options;
+function requireRuntime(ctx: Context, target: Target): Runtime {
+  const found = findRuntime(ctx, target);
+  if (found) return found;
+  throw new RhoError("no_runtime", {
+    problem: `No capability provides the runtime "${target.runtime ?? OWN}".`,
+    remedy: 'Add "acp" and "pi-runtime" to the capabilities in your settings.',
+  });
+}
+
+function runTask(runtime: Runtime, job: TaskJob, model: string | undefined): Promise<Result> {
+  if (runtime.name === OWN) return job.run(model);
+  if (isTaskRunner(runtime)) return runtime.runTask(job, model);
+  throw new RhoError("no_runtime", { problem: `The runtime "${runtime.name}" takes no tasks.` });
+}
+
+/** Tries a route's target. If that fails before it can have changed anything, tries the fallback. Never rejects. */
+async function follow(
+  ctx: Context,
+  route: Partial<NumberedRoute>,
+  run: (runtime: Runtime, model: string | undefined) => Promise<Result>,
+  { signal, agent }: { signal?: AbortSignal; agent?: string },
+): Promise<Result> {
+  const by = agent === undefined ? {} : { agent };
+  const attempt = (target: Target): Promise<Result> =>
+    catchAsResult("internal", () => run(requireRuntime(ctx, target), target.model));
+  const { number, fallback } = route;
+  if (number) ctx.emit("route.chosen", { route: number, to: describeTarget(route), ...by });
+  if (!fallback) return attempt(route);
+
+  let [hasCalled, discarded] = [false, false];
+  using _calls = ctx.on("tool.start", ({ origin }) => {
+    hasCalled ||= agent ? origin.kind === "agent" && origin.name === agent : origin.kind !== "user";
+  });
+  using _deltas = ctx.on("agent.delta", (event) => (discarded ||= event.agent === agent));
+  const result = await attempt(route);
+  if (result.ok || signal?.aborted || FINAL.includes(result.error.code)) return result;
+  const { error } = result;
+  const model = describeTarget(fallback);
+  // An agent whose process was lost may have changed files without reporting it.
+  if (hasCalled || error.code === "runtime_failed") {
+    const why = `It was not run again on ${model}, since ${describeTarget(route)} may already have changed things.`;
+    return { ok: false, error: { ...error, message: `${error.message}\n${why}` } };
   }
-
-  find({ runtime = OWN }: Target): Runtime | undefined {
-    return this.#ctx.runtimes().find(({ name }) => name === runtime);
-  }
-
-  #require(target: Target): Runtime {
-    const found = this.find(target);
-    if (found) return found;
-    throw new RhoError("no_runtime", {
-      problem: `No capability provides the runtime "${target.runtime ?? OWN}".`,
-      remedy: 'Add "acp" and "pi-runtime" to the capabilities in your settings.',
-    });
-  }
-
-  async prompt(text: string, given: AgentPromptOptions): Promise<Result> {
-    const { usual, isFixed, routes } = this.#options;
-    const attempt = (target: Target): Promise<Result> => {
-      const options: AgentPromptOptions = { ...given, model: target.model };
-      this.active = this.#require(target);
-      return this.active.prompt(text, options);
-    };
-    const route = (!isFixed && findRoute(routes, "prompt", text)) || usual;
-    try {
-      return await this.#guard.run(() => this.#follow(route, attempt, given.signal));
-    } catch (thrown) {
-      return { ok: false, error: toFailure(thrown, "internal") };
-    }
-  }
-
-  runTask(job: TaskJob): Promise<Result> {
-    const attempt = (target: Target): Promise<Result> => {
-      const runtime = this.#require(target);
-      if (runtime.name === OWN) return job.run(target.model);
-      if (isTaskRunner(runtime)) return runtime.runTask(job, target.model);
-      throw new RhoError("no_runtime", { problem: `The runtime "${runtime.name}" takes no tasks.` });
-    };
-    return this.#follow(findRoute(this.#options.routes, "task", job.subject) ?? {}, attempt, job.signal, job.agent);
-  }
-
-  /** Never rejects. The fallback gets only work of which nothing can have been done. */
-  async #follow(
-    route: Partial<NumberedRoute>,
-    attempt: (target: Target) => Promise<Result>,
-    signal: AbortSignal | undefined,
-    agent?: string,
-  ): Promise<Result> {
-    const by = agent === undefined ? {} : { agent };
-    const tried = (target: Target): Promise<Result> =>
-      Promise.try(attempt, target).catch((error) => ({ ok: false, error: toFailure(error, "internal") }));
-    const { number, fallback } = route;
-    if (number) this.#ctx.emit("route.chosen", { route: number, to: describeTarget(route), ...by });
-    if (!fallback) return tried(route);
-
-    let [hasCalled, hasSpoken] = [false, false];
-    using _watching = this.#ctx.on("*", (event) => {
-      if (event.type === "tool.start") hasCalled ||= agent ? event.caller === agent : event.caller !== "user";
-      if (event.type === "agent.delta") hasSpoken ||= event.agent === agent;
-    });
-    const result = await tried(route);
-    if (result.ok || signal?.aborted || FINAL.includes(result.error.code)) return result;
-    const { error } = result;
-    // An agent that was lost may have done what it had no time to report.
-    if (hasCalled || error.code === "runtime_failed") {
-      const why = `It was not run again on ${describeTarget(fallback)}, since ${describeTarget(route)} may already have changed things.`;
-      return { ok: false, error: { ...error, message: `${error.message}\n${why}` } };
-    }
-    const retry = {
-      reason: "fallback",
-      model: describeTarget(fallback),
-      delayMs: 0,
-      discarded: hasSpoken,
-      error,
-    } as const;
-    this.#ctx.emit("agent.retry", { ...retry, ...by });
-    return await tried(fallback);
-  }
+  ctx.emit("agent.retry", { reason: "fallback", model, delayMs: 0, discarded, error, ...by });
+  return await attempt(fallback);
 }
 
 /** Sends prompts and tasks to a runtime or a model, by the user's rules. With none to follow, it provides nothing. */
-export const routing = (options: RoutingOptions): Capability => ({
+export const routing = ({ usual, isFixed, routes }: RoutingOptions): Capability => ({
   name: "routing",
   setup(ctx) {
-    const { usual, isFixed, routes } = options;
     if ((usual.runtime ?? OWN) === OWN && routes.length === 0) return;
-    const router = new Router(ctx, options);
-    const main = router.find(usual);
+    const guard = new BusyGuard();
+    /** The runtime that took the latest prompt. */
+    let active: Runtime | undefined;
+    const main = findRuntime(ctx, usual);
     const others = ctx
       .runtimes()
       .filter((runtime) => runtime !== main)
@@ -136,13 +98,22 @@ export const routing = (options: RoutingOptions): Capability => ({
     const isRouted = !isFixed && routes.some((route) => isFor(route, "prompt"));
     const runtime: AgentRuntime & TaskRunner = {
       name: `${usual.runtime ?? OWN} (routed)`,
-      prompt: (text, given) => router.prompt(text, given),
-      runTask: (job) => router.runTask(job),
+      prompt(text, given) {
+        const route = (!isFixed && findRoute(routes, "prompt", text)) || usual;
+        const run = (chosen: Runtime, model: string | undefined): Promise<Result> => {
+          const options: AgentPromptOptions = { ...given, model };
+          active = chosen;
+          return chosen.prompt(text, options);
+        };
+        return catchAsResult("internal", () => guard.run(() => follow(ctx, route, run, given)));
+      },
+      runTask: (job) =>
+        follow(ctx, findRoute(routes, "task", job.subject) ?? {}, (chosen, model) => runTask(chosen, job, model), job),
       controls: {
         ...getControls(main), // What a person does between prompts is done to the usual runtime.
         ...(isRouted && { describeModel: async () => "chosen by your routes" }),
-        steer: (text) => getControls(router.active).steer(text),
-        followUp: (text) => getControls(router.active).followUp(text),
+        steer: (text) => getControls(active).steer(text),
+        followUp: (text) => getControls(active).followUp(text),
         async openSession(id) {
           if (main) await getControls(main).openSession(id);
           for (const { controls } of others) await controls.openSession?.(undefined);
