@@ -2,7 +2,7 @@ import { existsSync } from "node:fs";
 import { errorMessage } from "../base/errors.ts";
 import { rhoVersion } from "../base/installation.ts";
 import { ISOLATED_VM_VERSION } from "../bin/locate.js";
-import { installed } from "../capabilities/acp/acp.ts";
+import { requireInstalled } from "../capabilities/acp/acp.ts";
 import type { Rechecked } from "../generations/events.ts";
 import { hashSources } from "../sandbox/build.ts";
 import { Compiler } from "../sandbox/compile/compiler.ts";
@@ -107,7 +107,7 @@ const OTHER_AGENTS =
 function runtimeChecks({ project, options, settings }: Parts): Check[] {
   return listOtherAgents(options, settings).map((spec) => {
     try {
-      const program = installed(spec, { ...project, env: process.env });
+      const program = requireInstalled(spec, { ...project, env: process.env });
       return warning(
         "runtime",
         `${spec.name} is ${program} (it was not started). ${OTHER_AGENTS} \`--runtime rho\` has neither limit.`,

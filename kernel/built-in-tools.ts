@@ -1,6 +1,5 @@
 // The manifest of rho's own tools. It is a table, and not each tool's own word, because a review and the reserved
 // names must be the same in every process, whichever capabilities that process has loaded.
-import type { Tool } from "./capability.ts";
 import type { ToolHints, Writes } from "./hints.ts";
 
 export type Power = "read" | "write" | "net";
@@ -57,18 +56,6 @@ export type BuiltInToolName = keyof typeof MANIFEST;
 
 /** By name. No new tool of a plugin may take one of these names. */
 export const BUILT_IN_TOOLS: ReadonlyMap<string, Entry> = new Map(Object.entries(MANIFEST));
-
-export interface BuiltInTool<Input> extends Omit<Tool<Input>, "name" | "hints" | "topLevelOnly"> {
-  name: keyof typeof MANIFEST;
-  /** How long the agent's loop lets it run. It is given here because it follows from the tool's own limits. */
-  timeoutMs?: number;
-}
-
-/** Completes one of rho's own tools from its entry in the manifest. */
-export function builtInTool<Input>({ timeoutMs, ...tool }: BuiltInTool<Input>): Tool<Input> {
-  const { powers, ...hints }: Entry = MANIFEST[tool.name];
-  return { ...tool, hints: { runsPrograms: false, ...hints, timeoutMs }, topLevelOnly: !powers };
-}
 
 /** Whether this is the name of a built-in tool that reads or writes the project's files, and does nothing else. */
 export const isFileTool = (name: string): boolean =>

@@ -35,7 +35,7 @@ export const getUserParts = (message: Message): Part[] =>
 
 export const formatLabel = (name: string, about = ""): string => `[AttachmentInfo: ${JSON.stringify(name)}${about}]`;
 
-export const leftOutPart = (name: string, why: string): Part => ({
+export const leftOutPart = (name: string, why: string): TextContent => ({
   type: "text",
   text: `[${JSON.stringify(name)} was attached, but is not sent: ${why}.]`,
 });

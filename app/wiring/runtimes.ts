@@ -2,7 +2,7 @@
 
 import { RhoError } from "../../base/errors.ts";
 import type { AcpOptions } from "../../capabilities/acp/options.ts";
-import { type Spec, specOf } from "../../capabilities/acp/settings.ts";
+import { type AgentSpec, resolveSpec } from "../../capabilities/acp/settings.ts";
 import { OWN, selectRoutes } from "../../capabilities/routing/routes.ts";
 import type { RoutingOptions } from "../../capabilities/routing/routing.ts";
 import type { ServiceOptions } from "../options.ts";
@@ -36,10 +36,10 @@ function chooseRouting(options: ServiceOptions, settings: Settings): RoutingOpti
 }
 
 /** The other agents that this run may come to start. */
-export function listOtherAgents(options: ServiceOptions, settings: Settings): Spec[] {
+export function listOtherAgents(options: ServiceOptions, settings: Settings): AgentSpec[] {
   const { usual, routes } = chooseRouting(options, settings);
   const names = [usual, ...routes.flatMap((route) => [route, route.fallback])].map((one) => one?.runtime ?? OWN);
-  return [...new Set(names)].filter((name) => name !== OWN).map((name) => specOf(name, settings.runtimes));
+  return [...new Set(names)].filter((name) => name !== OWN).map((name) => resolveSpec(name, settings.runtimes));
 }
 
 export function runtimeOptions(parts: Parts): { acp: AcpOptions; routing: RoutingOptions } {

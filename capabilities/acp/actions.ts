@@ -2,8 +2,7 @@
 
 import { isAbsolute, relative } from "node:path";
 import type { ToolCallUpdate } from "@agentclientprotocol/sdk/unstable";
-import type { Json } from "../../base/json.ts";
-import { isObject } from "../../base/json.ts";
+import { isObject, type Json } from "../../base/json.ts";
 import { isWithin } from "../../base/paths.ts";
 import { shellQuoteIfNeeded } from "../../base/text.ts";
 
@@ -20,20 +19,20 @@ export interface Action {
 
 type Fields = Record<string, unknown>;
 
-const fieldsOf = (value: unknown): Fields => (isObject(value) ? value : {});
+const asFields = (value: unknown): Fields => (isObject(value) ? value : {});
 /** Agents spell their inputs in different ways. */
-const textOf = (fields: Fields, ...names: string[]): string | undefined =>
+const findText = (fields: Fields, ...names: string[]): string | undefined =>
   names.map((name) => fields[name]).find((value) => typeof value === "string");
 
 /** A call of one of rho's own tools, which meets the gates when it arrives. A command's title is the model's to choose. */
 export function isServed({ name, title, kind, rawInput }: ToolCallUpdate): boolean {
-  const input = fieldsOf(rawInput);
+  const input = asFields(rawInput);
   if (kind === "execute") return input.server === SERVER && Object.keys(input).every((key) => CODEX_CALL.includes(key));
   return (kind ?? "other") === "other" && SERVED.test(name ?? title ?? "");
 }
 
 /** As `bash` would be given it. */
-function commandOf({ command, cmd }: Fields): string | undefined {
+function parseCommand({ command, cmd }: Fields): string | undefined {
   const given = command ?? cmd;
   if (!Array.isArray(given)) {
     if (typeof given !== "string") return undefined;
@@ -47,14 +46,14 @@ function commandOf({ command, cmd }: Fields): string | undefined {
 
 const replacement = (from: string, to: string): Json => ({ replace: { old_text: from, new_text: to } });
 
-function changeOf(path: string, { content, rawInput }: ToolCallUpdate, shown: (path: string) => string): Action {
-  const input = fieldsOf(rawInput);
-  const whole = textOf(input, "content");
+function toFileChange(path: string, { content, rawInput }: ToolCallUpdate, shown: (path: string) => string): Action {
+  const input = asFields(rawInput);
+  const whole = findText(input, "content");
   if (whole !== undefined) return { tool: "write", input: { path, content: whole } };
   const diffs = (content ?? []).flatMap((one) => (one.type === "diff" && shown(one.path) === path ? [one] : []));
-  const given = (Array.isArray(input.edits) ? input.edits : [input]).map(fieldsOf).flatMap((edit) => {
-    const to = textOf(edit, "new_string", "newText", "new_text", "new_source");
-    return to === undefined ? [] : [replacement(textOf(edit, "old_string", "oldText", "old_text") ?? "", to)];
+  const given = (Array.isArray(input.edits) ? input.edits : [input]).map(asFields).flatMap((edit) => {
+    const to = findText(edit, "new_string", "newText", "new_text", "new_source");
+    return to === undefined ? [] : [replacement(findText(edit, "old_string", "oldText", "old_text") ?? "", to)];
   });
   const made = given.length === 0 && diffs.find(({ oldText }) => typeof oldText !== "string");
   if (made) return { tool: "write", input: { path, content: made.newText } };
@@ -63,35 +62,33 @@ function changeOf(path: string, { content, rawInput }: ToolCallUpdate, shown: (p
 }
 
 /** At least one. What shows too little to be one of rho's tools is `acp_KIND`. */
-export function actionsOf(call: ToolCallUpdate, root: string): Action[] {
+export function toActions(call: ToolCallUpdate, root: string): Action[] {
   const { kind, name, title, content, locations, rawInput } = call;
-  const input = fieldsOf(rawInput);
+  const input = asFields(rawInput);
   // Left as it is if it has "..", which a link before it could turn elsewhere.
   const shown = (path: string): string =>
     isAbsolute(path) && isWithin(root, path) && !path.includes("..") ? relative(root, path) || "." : path;
   const named = [
-    ...["file_path", "path", "notebook_path", "source", "destination"].flatMap((key) => textOf(input, key) || []),
+    ...["file_path", "path", "notebook_path", "source", "destination"].flatMap((key) => findText(input, key) || []),
     ...(content ?? []).flatMap((one) => (one.type === "diff" ? one.path : [])),
     ...(locations ?? []).map(({ path }) => path),
   ];
   const paths = [...new Set(named.map(shown))];
-  const [command, pattern, url, query] = [
-    commandOf(input),
-    ...["pattern", "url", "query"].map((key) => textOf(input, key)),
-  ];
+  const command = parseCommand(input);
+  const [pattern, url, query] = ["pattern", "url", "query"].map((key) => findText(input, key));
 
   // Whatever it is said to be for: Codex calls a command that only reads a "read".
   if (command !== undefined && kind !== "other") return [{ tool: "bash", input: { command } }];
   if (kind === "search" && pattern !== undefined) {
     const tool = /^(glob|find)\b/i.test(name ?? title ?? "") ? "find" : "grep";
-    const glob = textOf(input, "glob");
+    const glob = findText(input, "glob");
     return (paths.length > 0 ? paths : ["."]).map((path) => ({ tool, input: { pattern, path, glob } }));
   }
   if (kind === "fetch" && url !== undefined) return [{ tool: "web_fetch", input: { url } }];
   if ((kind === "fetch" || kind === "search") && query !== undefined) return [{ tool: "web_search", input: { query } }];
   if (paths.length > 0) {
     if (kind === "read") return paths.map((path) => ({ tool: "read", input: { path } }));
-    if (kind === "edit") return paths.map((path) => changeOf(path, call, shown));
+    if (kind === "edit") return paths.map((path) => toFileChange(path, call, shown));
     if (kind === "delete" || kind === "move")
       return paths.map((path) => ({ tool: "write", input: { path, content: "", kind } }));
   }

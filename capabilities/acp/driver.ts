@@ -2,16 +2,16 @@ import type { ContentBlock, PromptResponse } from "@agentclientprotocol/sdk/unst
 import { countTextTokens } from "../../agent/context/estimate.ts";
 import { type Inbox, PromptGuard } from "../../agent/loop/inbox.ts";
 import type { Price } from "../../agent/models/price.ts";
-import type { AgentPromptOptions } from "../../agent/runtime.ts";
+import { type AgentPromptOptions, catchAsResult, toOutcome } from "../../agent/runtime.ts";
 import { CANCELLED } from "../../base/abort.ts";
 import { type Failure, type Result, RhoError, toError, toFailure } from "../../base/errors.ts";
 import type { ModelReply } from "../../kernel/capability.ts";
-import { Calls, type Member } from "./calls.ts";
-import { Judge } from "./judge.ts";
+import { type AgentIdentity, Calls } from "./calls.ts";
+import { ActionGuard } from "./guard.ts";
 import type { AcpOptions } from "./options.ts";
 import { formatPrompt, prepareAttachments } from "./prompt.ts";
 import { Session } from "./session.ts";
-import type { Spec } from "./settings.ts";
+import type { AgentSpec } from "./settings.ts";
 import { Turn } from "./turn.ts";
 
 /** What is held in the budget while a turn runs. It doesn't bound the turn. */
@@ -26,7 +26,7 @@ const STOPS: Record<string, string> = {
   cancelled: "it gave the turn up",
 };
 
-interface Open {
+interface OpenSession {
   session: Session;
   /** It has yet to read the project's instructions. */
   isNew: boolean;
@@ -37,18 +37,18 @@ interface Open {
 /** One conversation with another agent. Each of its turns takes the kernel's path for a model call. */
 export class Driver implements AsyncDisposable {
   readonly guard = new PromptGuard();
-  readonly #spec: Spec;
+  readonly #spec: AgentSpec;
   readonly #options: AcpOptions;
-  readonly #self: Member;
-  readonly #judge: Judge;
-  #open: Open | undefined;
+  readonly #self: AgentIdentity;
+  readonly #actions: ActionGuard;
+  #open: OpenSession | undefined;
   #turnSignal = AbortSignal.abort();
 
-  constructor(spec: Spec, options: AcpOptions, self: Member) {
+  constructor(spec: AgentSpec, options: AcpOptions, self: AgentIdentity) {
     this.#spec = spec;
     this.#options = options;
     this.#self = self;
-    this.#judge = new Judge(spec.name, options);
+    this.#actions = new ActionGuard(spec.name, options);
   }
 
   /** Rejects if the agent never got the prompt. */
@@ -66,12 +66,15 @@ export class Driver implements AsyncDisposable {
     const open = this.#open;
     await open.session.prepare(model, signal);
     const label = model === undefined ? this.#spec.name : `${this.#spec.name}/${model}`;
-    const attached = await prepareAttachments(ctx, given, this.#options, { label, sees: open.session.sees }, signal);
+    const attached = await prepareAttachments(
+      ctx,
+      given,
+      this.#options,
+      { label, takesPictures: open.session.takesPictures },
+      signal,
+    );
     const turn = (text: string, files: ContentBlock[] = []): Promise<Result> =>
-      this.#turn(open, label, text, files, signal).catch((error) => ({
-        ok: false,
-        error: toFailure(error, "runtime_failed"),
-      }));
+      catchAsResult("runtime_failed", () => this.#turn(open, label, text, files, signal));
 
     if (!agent) ctx.emit("agent.start", { prompt, model: label, ...(from && { from, instruction }) });
     let result = await turn(formatPrompt(prompt, given), attached);
@@ -82,19 +85,25 @@ export class Driver implements AsyncDisposable {
       result = await turn(text);
     }
     const unread = inbox.close();
-    if (!agent) ctx.emit("agent.end", { ...(result.ok ? { ok: true } : result), ...(unread.length > 0 && { unread }) });
+    if (!agent) ctx.emit("agent.end", { ...toOutcome(result), ...(unread.length > 0 && { unread }) });
     return result;
   }
 
-  async #turn(open: Open, model: string, text: string, files: ContentBlock[], signal: AbortSignal): Promise<Result> {
+  async #turn(
+    open: OpenSession,
+    model: string,
+    text: string,
+    files: ContentBlock[],
+    signal: AbortSignal,
+  ): Promise<Result> {
     const { instructions, redact } = this.#options;
     const words = redact(open.isNew && instructions ? `${instructions}\n\n---\n\n${text}` : text);
     const prompt: ContentBlock[] = [...files, { type: "text", text: words }];
     const ended = new AbortController();
     const during = AbortSignal.any([signal, ended.signal]);
-    const calls = new Calls(this.#self, this.#options, this.#judge, during);
+    const calls = new Calls(this.#self, this.#options, this.#actions, during);
     const turn = new Turn(this.#self, this.#options, calls);
-    const inputTokens = Math.ceil(countTextTokens(words));
+    const inputTokens = countTextTokens(words);
 
     const send = async (): Promise<ModelReply> => {
       if (signal.aborted) return { usage: turn.usage(undefined, 0), error: CANCELLED };
@@ -103,10 +112,10 @@ export class Driver implements AsyncDisposable {
       this.#turnSignal = during;
       try {
         // It has tools of its own, and need not ask or say when it uses one.
-        await using _kept = await this.#options.checkpoint({ by: this.#spec.name });
+        await using _checkpoint = await this.#options.checkpoint({ by: this.#spec.name });
         response = await open.session.prompt(prompt, turn, signal);
         open.isNew = false;
-        error = signal.aborted ? CANCELLED : this.#failureOf(response, calls.refusal);
+        error = signal.aborted ? CANCELLED : this.#describeStop(response, calls.refusal);
       } catch (thrown) {
         error = toFailure(thrown, "runtime_failed");
       }
@@ -128,7 +137,7 @@ export class Driver implements AsyncDisposable {
     return error ? { ok: false, error } : { ok: true, output: turn.output };
   }
 
-  #failureOf({ stopReason }: PromptResponse, refusal: Failure | undefined): Failure | undefined {
+  #describeStop({ stopReason }: PromptResponse, refusal: Failure | undefined): Failure | undefined {
     if (stopReason === "end_turn") return undefined;
     const why = Object.hasOwn(STOPS, stopReason) ? STOPS[stopReason] : "it gave no reason that rho knows";
     const after = stopReason === "cancelled" && refusal ? ` A call of its had been refused: ${refusal.message}` : "";

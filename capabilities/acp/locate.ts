@@ -5,9 +5,9 @@ import { delimiter, isAbsolute, resolve } from "node:path";
 import { RhoError } from "../../base/errors.ts";
 import { isFile } from "../../base/files.ts";
 import { findProgram, isProgram, isSuppliedBy } from "../../base/paths.ts";
-import type { Spec } from "./settings.ts";
+import type { AgentSpec } from "./settings.ts";
 
-export interface Place {
+export interface LaunchContext {
   root: string;
   cwd: string;
   env: NodeJS.ProcessEnv;
@@ -22,11 +22,15 @@ export interface Launch {
 export const unavailable = (problem: string, remedy?: string): RhoError =>
   new RhoError("runtime_unavailable", { problem, remedy });
 
-const absolute = (path: string, cwd: string): string => resolve(cwd, path.replace(/^~(?=\/)/, homedir));
+const toAbsolute = (path: string, cwd: string): string => resolve(cwd, path.replace(/^~(?=\/)/, homedir));
 
 /** Throws, saying what to install, unless the user has this program outside the project. */
-export function programOf(command: string, { name, install }: Spec, { root, cwd, env }: Place): string {
-  const path = command.includes("/") ? absolute(command, cwd) : findProgram(command, env, root);
+export function requireProgram(
+  command: string,
+  { name, install }: AgentSpec,
+  { root, cwd, env }: LaunchContext,
+): string {
+  const path = command.includes("/") ? toAbsolute(command, cwd) : findProgram(command, env, root);
   if (path && isSuppliedBy(root, path)) throw inProject(command, root);
   if (path && isProgram(path)) return path;
   const why = path ? "is not a program that can be run" : "is not on the PATH, outside the project";
@@ -44,13 +48,13 @@ const inProject = (word: string, root: string): RhoError =>
     "Install the agent outside it.",
   );
 
-export function launchOf(spec: Spec, place: Place): Launch {
-  const { root, cwd } = place;
-  const env = { ...place.env, ...spec.env };
-  const program = programOf(spec.command, spec, { ...place, env });
+export function prepareLaunch(spec: AgentSpec, context: LaunchContext): Launch {
+  const { root, cwd } = context;
+  const env = { ...context.env, ...spec.env };
+  const program = requireProgram(spec.command, spec, { ...context, env });
   // It starts in an empty folder, so a script that it is given needs its whole path.
   const args = (spec.args ?? []).map((arg) => {
-    const path = absolute(arg, cwd);
+    const path = toAbsolute(arg, cwd);
     if (!/[./]/.test(arg) || !isFile(path)) return arg;
     if (isSuppliedBy(root, path)) throw inProject(arg, root);
     return path;

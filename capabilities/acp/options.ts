@@ -2,25 +2,21 @@ import type { AgentOptions } from "../../agent/options.ts";
 import type { Checkpointer } from "../../generations/checkpointer.ts";
 import type { Ask } from "../../kernel/capability.ts";
 import type { Bounds } from "../../sandbox/effects/files/rules.ts";
-import type { Place } from "./locate.ts";
-import type { Spec } from "./settings.ts";
+import type { LaunchContext } from "./locate.ts";
+import type { AgentSpec } from "./settings.ts";
 
-/** The agent to which rho's tools are served. */
+/** Another agent, as the origin of its calls. */
 export interface DrivenAgent {
-  /** The caller that its calls have. */
   name: string;
-  /** Reaches rho's own person. The agent is never asked. */
+  /** Asks the person who runs rho. The agent itself is never asked. */
   ask: Ask;
   allows(tool: string): boolean;
-  /** Aborts when its turn ends. Between turns it already has. */
+  /** Returns a signal that aborts when the agent's turn ends. Between turns it is already aborted. */
   signal(): AbortSignal;
 }
 
-/** Serves the plugins and the authoring tools over MCP, on that Unix socket. */
-export type ServeTools = (socket: string, agent: DrivenAgent) => Promise<AsyncDisposable>;
-
-export interface AcpOptions extends Place {
-  agents: Spec[];
+export interface AcpOptions extends LaunchContext {
+  agents: AgentSpec[];
   bounds: Bounds;
   pluginsFolder: string;
   /** Goes before a session's first prompt. */
@@ -31,7 +27,8 @@ export interface AcpOptions extends Place {
   unconfined: boolean;
   ask: Ask;
   checkpoint: Checkpointer;
-  serveTools?: ServeTools;
+  /** Serves the plugins and the authoring tools over MCP, on that Unix socket. */
+  serveTools?: (socket: string, agent: DrivenAgent) => Promise<AsyncDisposable>;
   attaching?: Pick<AgentOptions, "pdfReader" | "resolveAttachment" | "clock">;
   redact<T>(value: T): T;
   unfinishedSecretAt(text: string): number;

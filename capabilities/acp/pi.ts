@@ -3,8 +3,8 @@ import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import type { McpServerStdio, ToolCallUpdate, ToolKind } from "@agentclientprotocol/sdk/unstable";
 import { isObject } from "../../base/json.ts";
-import { type Launch, type Place, programOf } from "./locate.ts";
-import type { Spec } from "./settings.ts";
+import { type Launch, type LaunchContext, requireProgram } from "./locate.ts";
+import type { AgentSpec } from "./settings.ts";
 
 const TITLE = "rho: may this call run?";
 const TOOL_TIMEOUT_SECONDS = 3600;
@@ -23,13 +23,13 @@ const WRAPPER = '#!/bin/sh\nexec "$RHO_PI" --extension "$RHO_PI_EXTENSION" "$@"\
 /** Has the adapter start pi with the extension. */
 export function withExtension(
   { argv, env }: Launch,
-  spec: Spec,
-  place: Place,
+  spec: AgentSpec,
+  context: LaunchContext,
   scratch: string,
   server: McpServerStdio | undefined,
 ): Launch {
   const [wrapper, extension] = [join(scratch, "pi"), join(scratch, "rho.js")];
-  const pi = programOf(env.PI_ACP_PI_COMMAND ?? "pi", spec, { ...place, env });
+  const pi = requireProgram(env.PI_ACP_PI_COMMAND ?? "pi", spec, { ...context, env });
   writeFileSync(wrapper, WRAPPER, { mode: 0o700 });
   writeFileSync(extension, EXTENSION);
   const added = { RHO_PI: pi, RHO_PI_EXTENSION: extension, RHO_PI_SERVER: JSON.stringify(server ?? {}) };
@@ -47,7 +47,7 @@ const KINDS = new Map<unknown, ToolKind>([
 ]);
 
 /** The call that one of the extension's questions is about. Any other request stays as it is. */
-export function unwrapped(request: ToolCallUpdate): ToolCallUpdate {
+export function unwrapRequest(request: ToolCallUpdate): ToolCallUpdate {
   const { rawInput } = request;
   if (!isObject(rawInput) || rawInput.title !== TITLE) return request;
   const { toolCallId, toolName, input } = JSON.parse(String(rawInput.message));

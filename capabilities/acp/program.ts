@@ -41,13 +41,9 @@ export class Program {
       if (Buffer.from(line.subarray(0, COMPLAINT.length)).toString() === COMPLAINT) this.#junk();
       else if (!this.#input.writableEnded) this.#input.write(line);
     };
-    const { readable, writable } = ndJsonStream(
-      new WritableStream({ write }),
-      Readable.toWeb(output) as ReadableStream,
-      {
-        maxMessageBytes: MAX_MESSAGE_BYTES,
-      },
-    );
+    const lines = Readable.toWeb(output) as ReadableStream;
+    const limits = { maxMessageBytes: MAX_MESSAGE_BYTES };
+    const { readable, writable } = ndJsonStream(new WritableStream({ write }), lines, limits);
     // Or the library would print a line of JSON logging on rho's own stderr.
     const messagesOnly = new TransformStream<AnyMessage, AnyMessage>({
       transform: (message, next) => (message.jsonrpc === "2.0" ? next.enqueue(message) : this.#junk()),
@@ -59,7 +55,7 @@ export class Program {
     if (++this.junkLines > MAX_JUNK_LINES) void this.kill("it keeps printing what is not the Agent Client Protocol");
   }
 
-  lastWords(redact: (text: string) => string): string {
+  lastOutput(redact: (text: string) => string): string {
     const { stdout, stderr } = this.#printed;
     const junk = this.junkLines > 0 ? stdout.replace(/^.*"jsonrpc".*\n?/gm, "") : "";
     return redact(`${junk}${stderr}`).slice(-SHOWN_CHARS).toWellFormed().trim();

@@ -15,25 +15,22 @@ export async function prepareAttachments(
   ctx: Context,
   { attachments = [] }: AgentPromptOptions,
   { cwd, redact, attaching }: AcpOptions,
-  { label, sees }: { label: string; sees: boolean },
+  { label, takesPictures }: { label: string; takesPictures: boolean },
   signal: AbortSignal,
 ): Promise<ContentBlock[]> {
   if (attachments.length === 0) return [];
   const files = new Attachments({ ...attaching, cwd, ctx, redact, sessionId: undefined, by: {} });
   const message = { role: "user", content: await files.take(attachments, signal), timestamp: Date.now() } as const;
-  await files.prepare(
-    [message],
-    { label, takesPdfs: false, model: { input: ["text", "image"], contextWindow: 0 } },
-    signal,
-  );
+  const target = { label, takesPdfs: false, model: { input: ["text" as const, "image" as const], contextWindow: 0 } };
+  await files.prepare([message], target, signal);
   return files
     .sendable([message])
     .flatMap(getUserParts)
     .map((part) => {
       if (part.type === "text") return { type: "text", text: part.text };
-      if (sees) return { type: "image", data: part.data, mimeType: part.mimeType };
+      if (takesPictures) return { type: "image", data: part.data, mimeType: part.mimeType };
       const [name, why] = [part.attachment?.name ?? "", `${label} takes no pictures`];
       ctx.emit("attachment.problem", { name, message: `${JSON.stringify(name)} is not sent: ${why}.` });
-      return { type: "text", text: (leftOutPart(name, why) as { text: string }).text };
+      return { type: "text", text: leftOutPart(name, why).text };
     });
 }

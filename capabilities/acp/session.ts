@@ -2,7 +2,7 @@ import { addAbortListener } from "node:events";
 import { existsSync, mkdtempSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
-import { setImmediate as aStep } from "node:timers/promises";
+import { setImmediate as nextTick } from "node:timers/promises";
 import {
   type ClientConnection,
   type ContentBlock,
@@ -21,11 +21,11 @@ import { CANCELLED } from "../../base/abort.ts";
 import { errorMessage, RhoError, toError } from "../../base/errors.ts";
 import { rhoVersion } from "../../base/installation.ts";
 import { SERVER } from "./actions.ts";
-import { launchOf, unavailable } from "./locate.ts";
+import { prepareLaunch, unavailable } from "./locate.ts";
 import type { AcpOptions, DrivenAgent } from "./options.ts";
-import { unwrapped, withExtension } from "./pi.ts";
+import { unwrapRequest, withExtension } from "./pi.ts";
 import { Program } from "./program.ts";
-import type { Spec } from "./settings.ts";
+import type { AgentSpec } from "./settings.ts";
 
 const START_TIMEOUT_MS = 60_000;
 /** How long an agent has to end its turn, once it is told to. */
@@ -46,7 +46,7 @@ export interface Listener {
 
 // Boundary: project -> agent. Such a folder can name programs, which the agent would start unconfined.
 async function requireTrust(
-  { name, obeys, trustProjects }: Spec,
+  { name, obeys, trustProjects }: AgentSpec,
   root: string,
   { ask }: DrivenAgent,
   signal: AbortSignal,
@@ -64,37 +64,37 @@ async function requireTrust(
 /** One agent's process, with one conversation in it. */
 export class Session implements AsyncDisposable {
   /** Whether it takes pictures. */
-  sees = false;
-  readonly #spec: Spec;
+  takesPictures = false;
+  readonly #spec: AgentSpec;
   readonly #options: AcpOptions;
   readonly #program: Program;
   readonly #connection: ClientConnection;
-  readonly #parts: AsyncDisposableStack;
-  #made: NewSessionResponse = { sessionId: "" };
+  readonly #resources: AsyncDisposableStack;
+  #created: NewSessionResponse = { sessionId: "" };
   #listener: Listener | undefined;
   #signIn: string | undefined;
   #mode: string | undefined;
   #model: string | undefined;
 
-  private constructor(spec: Spec, options: AcpOptions, program: Program, parts: AsyncDisposableStack) {
+  private constructor(spec: AgentSpec, options: AcpOptions, program: Program, parts: AsyncDisposableStack) {
     this.#spec = spec;
     this.#options = options;
     this.#program = program;
-    this.#parts = parts;
+    this.#resources = parts;
     this.#signIn = spec.signIn;
     this.#connection = client({ name: "rho" })
       .onNotification("session/update", ({ params: { update } }) => {
         if (update.sessionUpdate === "current_mode_update") this.#mode = update.currentModeId;
         this.#listener?.update(update);
       })
-      .onRequest("session/request_permission", ({ params }) => this.#answer(params))
+      .onRequest("session/request_permission", ({ params }) => this.#decidePermission(params))
       .connect(program.stream);
     parts.defer(async () => void (await program.close("rho closed it")));
   }
 
   /** If it rejects, nothing is left running. */
-  static async open(spec: Spec, options: AcpOptions, agent: DrivenAgent, signal: AbortSignal): Promise<Session> {
-    let launch = launchOf(spec, options);
+  static async open(spec: AgentSpec, options: AcpOptions, agent: DrivenAgent, signal: AbortSignal): Promise<Session> {
+    let launch = prepareLaunch(spec, options);
     await requireTrust(spec, options.root, agent, signal);
     await using parts = new AsyncDisposableStack();
     const scratch = mkdtempSync(join(tmpdir(), "rho-acp-")); // Only this user can enter it.
@@ -106,7 +106,7 @@ export class Session implements AsyncDisposable {
     if (spec.isPi) launch = withExtension(launch, spec, options, scratch, server);
     const session = new Session(spec, options, new Program(launch, scratch), parts.move());
     try {
-      await session.#starting(() => session.#greet(server), signal);
+      await session.#runStartStep(() => session.#initialize(server), signal);
       return session;
     } catch (error) {
       await session[Symbol.asyncDispose]();
@@ -118,7 +118,7 @@ export class Session implements AsyncDisposable {
     return this.#connection.signal.aborted;
   }
 
-  async #greet(server: McpServerStdio | undefined): Promise<void> {
+  async #initialize(server: McpServerStdio | undefined): Promise<void> {
     const { agent } = this.#connection;
     const { protocolVersion, authMethods, agentCapabilities } = await agent.request("initialize", {
       protocolVersion: PROTOCOL_VERSION,
@@ -126,21 +126,21 @@ export class Session implements AsyncDisposable {
     });
     if (protocolVersion !== PROTOCOL_VERSION)
       throw new Error(`it speaks version ${protocolVersion} of the protocol, and rho version ${PROTOCOL_VERSION}`);
-    this.sees = agentCapabilities?.promptCapabilities?.image === true;
+    this.takesPictures = agentCapabilities?.promptCapabilities?.image === true;
     const ways = (authMethods ?? []).map(({ name, description }) => description ?? name).join("; ");
     this.#signIn ??= `Sign in with that agent's own command${ways && `. It offers: ${ways}`}.`;
     const mcpServers = server ? [server] : [];
-    this.#made = await agent.request("session/new", { cwd: this.#options.root, mcpServers, _meta: this.#spec.meta });
-    this.#mode = this.#made.modes?.currentModeId;
+    this.#created = await agent.request("session/new", { cwd: this.#options.root, mcpServers, _meta: this.#spec.meta });
+    this.#mode = this.#created.modes?.currentModeId;
   }
 
   /** Before each turn: puts it in the mode in which it asks, and gives it that model, or else its own. */
   prepare(model: string | undefined, signal: AbortSignal): Promise<void> {
     const { agent } = this.#connection;
-    const { sessionId, modes, configOptions } = this.#made;
+    const { sessionId, modes, configOptions } = this.#created;
     const lacks = (what: string, has: string[]): Error =>
       new Error(`it has no ${what}${has.length > 0 ? `, only ${has.slice(0, 30).join(", ")}` : ""}`);
-    return this.#starting(async () => {
+    return this.#runStartStep(async () => {
       const offered = (modes?.availableModes ?? []).map(({ id }) => id);
       const modeId = this.#spec.mode ?? ASKING_MODES.find((id) => offered.includes(id));
       if (modeId && !offered.includes(modeId)) throw lacks(`mode "${modeId}"`, offered);
@@ -158,7 +158,7 @@ export class Session implements AsyncDisposable {
     }, signal);
   }
 
-  async #starting(work: () => Promise<void>, signal: AbortSignal): Promise<void> {
+  async #runStartStep(work: () => Promise<void>, signal: AbortSignal): Promise<void> {
     const { name, startTimeoutMs = START_TIMEOUT_MS } = this.#spec;
     using _late = setTimeout(
       () => this.#program.kill(`it gave no answer in ${startTimeoutMs / 1000} s`),
@@ -171,14 +171,17 @@ export class Session implements AsyncDisposable {
       if (signal.aborted) throw toError(CANCELLED);
       this.#requireSignIn(error);
       const remedy = this.isOver ? "Check that its command runs an agent that speaks the Agent Client Protocol." : "";
-      throw unavailable(`The runtime "${name}" did not start: ${await this.#why(error)}.`, this.#withLastWords(remedy));
+      throw unavailable(
+        `The runtime "${name}" did not start: ${await this.#describeError(error)}.`,
+        this.#withLastOutput(remedy),
+      );
     }
   }
 
   /** One turn. If a stop doesn't end it, the process is ended. */
   async prompt(prompt: ContentBlock[], listener: Listener, signal: AbortSignal): Promise<PromptResponse> {
     const { agent } = this.#connection;
-    const [{ sessionId }, { name }] = [this.#made, this.#spec];
+    const [{ sessionId }, { name }] = [this.#created, this.#spec];
     using timers = new DisposableStack();
     using _stop = addAbortListener(signal, () => {
       agent.notify("session/cancel", { sessionId }).catch(() => undefined);
@@ -188,7 +191,7 @@ export class Session implements AsyncDisposable {
     try {
       return await agent.request("session/prompt", { sessionId, prompt });
     } catch (error) {
-      const why = await this.#why(error);
+      const why = await this.#describeError(error);
       const lost = "The next prompt starts it again, without this conversation.";
       if (signal.aborted)
         throw toError(this.isOver ? { ...CANCELLED, message: `${CANCELLED.message} ${lost}` } : CANCELLED);
@@ -196,10 +199,10 @@ export class Session implements AsyncDisposable {
       if (!this.isOver) throw new RhoError("model_error", { problem: `The runtime "${name}" failed: ${why}.` });
       throw new RhoError("runtime_failed", {
         problem: `The runtime "${name}" was lost in the middle of its turn: ${why}.`,
-        remedy: this.#withLastWords(`What it had changed stays changed. ${lost}`),
+        remedy: this.#withLastOutput(`What it had changed stays changed. ${lost}`),
       });
     } finally {
-      await aStep(); // The library may still be handing over updates that came before the answer.
+      await nextTick(); // The library may still be handing over updates that came before the answer.
       this.#listener = undefined;
     }
   }
@@ -210,7 +213,7 @@ export class Session implements AsyncDisposable {
     throw new RhoError("runtime_sign_in", { problem, remedy: this.#signIn });
   }
 
-  async #why(error: unknown): Promise<string> {
+  async #describeError(error: unknown): Promise<string> {
     if (this.isOver) return this.#program.close(errorMessage(error));
     const details = error instanceof RequestError && error.data ? ` ${JSON.stringify(error.data)}` : "";
     return this.#options
@@ -219,21 +222,21 @@ export class Session implements AsyncDisposable {
       .replace(/\.$/, "");
   }
 
-  #withLastWords(remedy: string): string {
-    const words = this.isOver && this.#program.lastWords(this.#options.redact);
+  #withLastOutput(remedy: string): string {
+    const words = this.isOver && this.#program.lastOutput(this.#options.redact);
     return words ? `${remedy} It printed:\n${words}` : remedy;
   }
 
   /** Never "always": the agent would stop asking, and the next call would meet no gate. */
-  async #answer({ toolCall, options }: RequestPermissionRequest): Promise<RequestPermissionResponse> {
-    await aStep(); // For the updates that describe this call.
+  async #decidePermission({ toolCall, options }: RequestPermissionRequest): Promise<RequestPermissionResponse> {
+    await nextTick(); // For the updates that describe this call.
     const [yes, no] = ["allow_once", "reject_once"].map((wanted) => options.find(({ kind }) => kind === wanted));
-    const call = this.#spec.isPi ? unwrapped(toolCall) : toolCall;
+    const call = this.#spec.isPi ? unwrapRequest(toolCall) : toolCall;
     const chosen = yes && (await this.#listener?.permits(call)) ? yes : no;
     return { outcome: chosen ? { outcome: "selected", optionId: chosen.optionId } : { outcome: "cancelled" } };
   }
 
   [Symbol.asyncDispose](): Promise<void> {
-    return this.#parts.disposeAsync();
+    return this.#resources.disposeAsync();
   }
 }

@@ -1,40 +1,29 @@
-import type { Price } from "../../agent/models/price.ts";
-import { object } from "../schema.ts";
+// Describes the other agents that rho can drive. Each speaks the Agent Client Protocol on its stdin and stdout.
+import * as Type from "typebox/type";
+import { dictionary, strictObject } from "../../base/schema.ts";
 
-/** An agent that speaks the Agent Client Protocol on its stdin and stdout. Only the user's own settings hold these. */
-export interface AgentSettings {
-  command?: string;
-  args?: string[];
-  env?: Record<string, string>;
-  /** The session mode to put it in. */
-  mode?: string;
-  /** What its tokens count for, where it reports no cost. */
-  price?: Price;
-  startTimeoutMs?: number;
-  /** It may obey any project's own settings for it, with no question. */
-  trustProjects?: boolean;
-}
+const text = Type.Optional(Type.String({ minLength: 1 }));
+const rate = Type.Number({ minimum: 0 });
 
-const text = { type: "string", minLength: 1 };
-const rate = { type: "number", minimum: 0 };
+/** One entry of `runtimes`. Only the user's settings hold these, and never a project's. */
+const AGENT = strictObject({
+  command: text,
+  args: Type.Optional(Type.Array(Type.String())),
+  env: Type.Optional(dictionary(Type.String())),
+  /** The session mode to put the agent in. */
+  mode: text,
+  /** Lets the agent obey a project's own settings for it, without asking a person. */
+  trustProjects: Type.Optional(Type.Boolean()),
+  /** Prices the agent's tokens when it reports no cost. */
+  price: Type.Optional(strictObject({ input: rate, output: rate, cacheRead: rate, cacheWrite: rate })),
+  startTimeoutMs: Type.Optional(Type.Integer({ minimum: 1, maximum: 3_600_000 })),
+});
 
-export const AGENT_SETTINGS: object = {
-  type: "object",
-  additionalProperties: object(
-    {
-      command: text,
-      args: { type: "array", items: { type: "string" } },
-      env: { type: "object", additionalProperties: { type: "string" } },
-      mode: text,
-      trustProjects: { type: "boolean" },
-      price: object({ input: rate, output: rate, cacheRead: rate, cacheWrite: rate }),
-      startTimeoutMs: { type: "integer", minimum: 1, maximum: 3_600_000 },
-    },
-    [],
-  ),
-};
+export const AGENT_SETTINGS = dictionary(AGENT);
 
-export interface Spec extends AgentSettings {
+export type AgentSettings = Type.Static<typeof AGENT>;
+
+export interface AgentSpec extends AgentSettings {
   name: string;
   command: string;
   /** How to install it, and how to sign in to it. */
@@ -50,7 +39,7 @@ export interface Spec extends AgentSettings {
 
 const CLAUDE_ASKS = ["Bash", "Read", "Write", "Edit", "NotebookEdit", "Grep", "Glob", "WebFetch", "WebSearch"];
 
-const KNOWN = new Map<string, Omit<Spec, "name">>([
+const KNOWN = new Map<string, Omit<AgentSpec, "name">>([
   [
     "claude",
     {
@@ -84,13 +73,13 @@ const KNOWN = new Map<string, Omit<Spec, "name">>([
 ]);
 
 /** Quotes hold a word together. No shell reads it. */
-const wordsOf = (line: string): string[] =>
+const splitWords = (line: string): string[] =>
   (line.match(/(?:"[^"]*"|'[^']*'|\S)+/g) ?? []).map((word) => word.replace(/"([^"]*)"|'([^']*)'/g, "$1$2"));
 
 /** `name` is one from the settings, one that rho knows, or else a command line. */
-export function specOf(name: string, settings: Record<string, AgentSettings> = {}): Spec {
+export function resolveSpec(name: string, settings: Record<string, AgentSettings> = {}): AgentSpec {
   const own = Object.hasOwn(settings, name) ? settings[name] : undefined;
-  const [command = "", ...args] = wordsOf(name);
+  const [command = "", ...args] = splitWords(name);
   const given = { name, command, args, ...KNOWN.get(name), ...own };
   // One that rho knows needs the same care under another name, or behind `npx`.
   const steps = [given.command, ...given.args].flatMap((word) => word.split(/[/@]/));

@@ -1,9 +1,9 @@
-import type { Usage as Reported, SessionUpdate, ToolCallUpdate } from "@agentclientprotocol/sdk/unstable";
+import type { Usage as AcpUsage, SessionUpdate, ToolCallUpdate } from "@agentclientprotocol/sdk/unstable";
 import { countTextTokens } from "../../agent/context/estimate.ts";
 import type {} from "../../agent/events.ts";
 import { type Delta, DeltaRedactor } from "../../agent/loop/deltas.ts";
 import type { Usage } from "../../kernel/events.ts";
-import type { Calls, Member } from "./calls.ts";
+import type { AgentIdentity, Calls } from "./calls.ts";
 import type { AcpOptions } from "./options.ts";
 import type { Listener } from "./session.ts";
 
@@ -16,7 +16,7 @@ export class Turn implements Listener {
   output = "";
   /** What the agent says that its whole session has cost. */
   sessionUsd: number | undefined;
-  readonly #self: Member;
+  readonly #self: AgentIdentity;
   readonly #deltas: DeltaRedactor;
   readonly #calls: Calls;
   readonly #by: { agent?: string };
@@ -25,7 +25,7 @@ export class Turn implements Listener {
   #saidTokens = 0;
   #contextTokens = 0;
 
-  constructor(self: Member, options: AcpOptions, calls: Calls) {
+  constructor(self: AgentIdentity, options: AcpOptions, calls: Calls) {
     this.#self = self;
     this.#deltas = new DeltaRedactor(options, (delta) => this.#emit(delta));
     this.#calls = calls;
@@ -74,7 +74,7 @@ export class Turn implements Listener {
   }
 
   /** As the agent reports it, or else a low estimate from what rho saw. */
-  usage(reported: Reported | null | undefined, promptTokens: number): Usage {
+  usage(reported: AcpUsage | null | undefined, promptTokens: number): Usage {
     const tokens = (value: unknown): number => Math.round(amount(value));
     const counted = {
       inputTokens: tokens(reported?.inputTokens),
@@ -83,10 +83,7 @@ export class Turn implements Listener {
       cacheWriteTokens: tokens(reported?.cachedWriteTokens),
     };
     if (Object.values(counted).some(Boolean)) return counted;
-    return {
-      ...counted,
-      inputTokens: tokens(this.#contextTokens || promptTokens),
-      outputTokens: tokens(this.#saidTokens),
-    };
+    const inputTokens = tokens(this.#contextTokens || promptTokens);
+    return { ...counted, inputTokens, outputTokens: tokens(this.#saidTokens) };
   }
 }

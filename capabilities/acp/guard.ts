@@ -15,11 +15,11 @@ import type { AcpOptions } from "./options.ts";
 const MAX_ASKED_CHARS = 4000;
 
 /** rho's commands and flags that are a person's to give. */
-const DECIDING =
+const PERSON_ONLY_COMMAND =
   /\brho(?:-runtime(?:@\S+)?|\.js)?\s(?:[^\n;|&]*\s)?(?:approve|reject|rollback|policy|safe-mode|accept|adopt|secret|hosts|login|console|--approve|--unconfined)(?![\w./-])/;
 
 /** What comes after the gates: the rules of rho's own tools, and a person for what those can't hold. */
-export class Judge {
+export class ActionGuard {
   readonly #name: string;
   readonly #options: AcpOptions;
   readonly #rules: Rules;
@@ -32,7 +32,7 @@ export class Judge {
 
   /** Throws unless the action may go ahead. */
   async require(action: Action, call: Call): Promise<void> {
-    const doubt = await this.#doubtOf(action);
+    const doubt = await this.#findDoubt(action);
     if (!doubt) return;
     const { tool, input } = this.#options.redact(action);
     const shown = tool === "bash" ? JSON.stringify(input.command) : JSON.stringify(input);
@@ -48,7 +48,7 @@ export class Judge {
   }
 
   /** Why a person must be asked, if so. Throws for what not even they are asked. */
-  async #doubtOf({ tool, input }: Action): Promise<string | undefined> {
+  async #findDoubt({ tool, input }: Action): Promise<string | undefined> {
     const { root, unconfined } = this.#options;
     if (isFileTool(tool)) {
       const path = String(input.path);
@@ -69,12 +69,12 @@ export class Judge {
       return isSettings ? "Agents take their instructions and their permissions from there." : undefined;
     }
     if (tool === "acp_switch_mode") throw denied("The agent may not change its mode: in another it might not ask.");
-    this.#requireNoReach(tool === "bash" ? String(input.command) : JSON.stringify(input));
+    this.#refuseRhoAccess(tool === "bash" ? String(input.command) : JSON.stringify(input));
     if (tool === "bash") return unconfined ? undefined : "Its shell is its own, so this runs unconfined, as you.";
     return tool.startsWith("web_") ? "This reaches the network." : "rho can't tell what this call does.";
   }
 
-  #requireNoReach(text: string): void {
+  #refuseRhoAccess(text: string): void {
     const plain = text.replace(/["'\\]/g, "");
     const homes = this.#options.bounds.hidden.flatMap((home) => {
       const within = relative(homedir(), home);
@@ -83,6 +83,7 @@ export class Judge {
     const names = (home: string): boolean => new RegExp(`${RegExp.escape(home)}(?![\\w.-])`).test(plain);
     if (/\$\{?RHO_HOME\b/.test(plain) || homes.some(names))
       throw denied("This names rho's own state, which no tool reaches.");
-    if (DECIDING.test(plain)) throw denied("Only a person may give rho that command.", "Ask the user to run it.");
+    if (PERSON_ONLY_COMMAND.test(plain))
+      throw denied("Only a person may give rho that command.", "Ask the user to run it.");
   }
 }
