@@ -1,18 +1,12 @@
+// Rewrites a tool's JSON schema into a form that every model provider and MCP client accepts.
 import { isObject } from "../base/json.ts";
 
 const DIALECT = "https://json-schema.org/draft/2020-12/schema";
 
+// The keywords that hold one schema, a list of schemas, and schemas by name.
 const ONE = [
-  "items",
-  "additionalProperties",
-  "propertyNames",
-  "unevaluatedItems",
-  "unevaluatedProperties",
-  "not",
-  "contains",
-  "if",
-  "then",
-  "else",
+  ...["items", "additionalProperties", "propertyNames", "unevaluatedItems", "unevaluatedProperties"],
+  ...["not", "contains", "if", "then", "else"],
 ];
 const LISTS = ["prefixItems", "anyOf", "oneOf", "allOf"];
 const NAMED = ["properties", "patternProperties", "dependentSchemas", "$defs", "definitions"];
@@ -21,40 +15,42 @@ const NOT_AT_THE_TOP = ["allOf", "anyOf", "oneOf", "not", "enum"];
 
 const asObject = (schema: unknown): unknown => (schema === true ? {} : schema === false ? { not: {} } : schema);
 
-function modern(given: unknown): unknown {
+function modernize(given: unknown): unknown {
   if (!isObject(given)) return given;
   const { items, additionalItems, ...rest } = given;
   const schema: Record<string, unknown> = Array.isArray(items)
     ? { ...rest, prefixItems: items, ...(additionalItems !== undefined && { items: additionalItems }) }
     : { ...given };
-  delete schema["x-mcp-header"]; // It has MCP clients copy an argument into a header, which rho would have to check.
+  delete schema["x-mcp-header"]; // This asks MCP clients to copy an argument into a header, which rho would have to check.
   if (schema.$schema !== DIALECT) delete schema.$schema;
   // VS Code and OpenAI refuse a whole request for one array that has no object as its `items`.
   if ([schema.type].flat().includes("array")) schema.items = asObject(schema.items ?? true);
   for (const [keyword, inner] of Object.entries(schema)) {
-    if (ONE.includes(keyword)) schema[keyword] = modern(inner);
-    else if (LISTS.includes(keyword) && Array.isArray(inner)) schema[keyword] = inner.map(modern);
+    if (ONE.includes(keyword)) schema[keyword] = modernize(inner);
+    else if (LISTS.includes(keyword) && Array.isArray(inner)) schema[keyword] = inner.map(modernize);
     else if (NAMED.includes(keyword) && isObject(inner))
-      schema[keyword] = Object.fromEntries(Object.entries(inner).map(([name, one]) => [name, asObject(modern(one))]));
+      schema[keyword] = Object.fromEntries(
+        Object.entries(inner).map(([name, one]) => [name, asObject(modernize(one))]),
+      );
   }
   return schema;
 }
 
-/** Each field that a schema or one of its branches describes. */
-function fieldsOf(schema: unknown): [string, unknown][] {
+/** Lists each field that a schema or one of its branches describes. */
+function listFields(schema: unknown): [string, unknown][] {
   if (!isObject(schema)) return [];
   const branches = [schema.allOf, schema.anyOf, schema.oneOf].flat();
-  return [...Object.entries(isObject(schema.properties) ? schema.properties : {}), ...branches.flatMap(fieldsOf)];
+  return [...Object.entries(isObject(schema.properties) ? schema.properties : {}), ...branches.flatMap(listFields)];
 }
 
 /** Shows the branches' fields as the object's own, and moves the rule that joins them into its description. */
-function plainAtTheTop(schema: Record<string, unknown>): object {
+function flattenTopLevel(schema: Record<string, unknown>): object {
   const { rule, rest = [] } = Object.groupBy(Object.entries(schema), ([keyword]) =>
     NOT_AT_THE_TOP.includes(keyword) ? "rule" : "rest",
   );
-  // MCP has a server keep every keyword of that dialect, so an author who names it gets them.
+  // MCP requires a server to keep every keyword of the 2020-12 dialect, so a schema that names it is left as it is.
   if (!rule || schema.$schema === DIALECT) return schema;
-  const fields = [...Map.groupBy(fieldsOf(schema), ([name]) => name)].map(([name, found]) => {
+  const fields = [...Map.groupBy(listFields(schema), ([name]) => name)].map(([name, found]) => {
     const kinds = [...new Map(found.map(([, field]) => [JSON.stringify(field), field])).values()];
     return [name, kinds.length > 1 ? { anyOf: kinds } : kinds[0]];
   });
@@ -67,7 +63,7 @@ function plainAtTheTop(schema: Record<string, unknown>): object {
 }
 
 /**
- * A plugin's schema as others are shown it, with the same meaning. TypeBox writes tuples as draft 7 does, and MCP's
+ * Returns an equivalent schema for models and clients. TypeBox writes tuples as draft 7 does, and MCP's
  * dialect is 2020-12. Some clients refuse a whole list of tools for one field whose schema is `true`.
  */
-export const advertised = (schema: object): object => plainAtTheTop(modern(schema) as Record<string, unknown>);
+export const advertised = (schema: object): object => flattenTopLevel(modernize(schema) as Record<string, unknown>);

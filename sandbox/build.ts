@@ -9,7 +9,7 @@ export const CONTRACT_VERSION = "1.0.0";
 export const PLUGIN_EVENTS = ["tool.start", "tool.end", "generation.activated"] as const;
 export type PluginEvent = (typeof PLUGIN_EVENTS)[number];
 
-/** What `setup` registered. Only this is ever listed or enforced, so listing tools starts no plugin code. */
+/** What `setup` registered. rho lists and enforces only this, so listing tools runs no plugin code. */
 export interface Declaration {
   name: string;
   version: string;
@@ -30,7 +30,7 @@ export interface Package {
   name: string;
   version: string;
   integrity: string;
-  /** Where a build has several versions of the package: the entries that this one meets, like `glob@9.0.0 > minimatch`. */
+  /** If a build has several versions of the package, the dependencies that use this one, like `glob@9.0.0 > minimatch`. */
   usedBy?: string[];
 }
 
@@ -43,7 +43,7 @@ export interface Bundle {
   map: string;
 }
 
-/** One plugin, compiled. Immutable. */
+/** One compiled plugin. A build never changes. */
 export interface Build {
   id: string;
   sourceHash: string;
@@ -68,6 +68,6 @@ export const hashSources = (sources: Sources): string =>
 
 export const hashBundle = ({ code, map }: Bundle): string => sha256(code, map);
 
-/** A hash of hashes, so that a declaration can be verified without reading the bundle. */
+/** The id is a hash of hashes, so that a declaration can be verified without reading the bundle. */
 export const buildId = (sourceHash: string, bundleHash: string, declarationJson: string): string =>
   sha256(sourceHash, bundleHash, declarationJson);

@@ -5,7 +5,7 @@ declare module "rho:plugin" {
   export * as Type from "typebox/type";
   export type { Static };
 
-  /** An answer, not a crash: the call fails with this message, and the plugin's health is untouched. */
+  /** An expected failure. The call fails with this message, and it doesn't count as a crash. */
   export class ToolError extends Error {}
 
   export function defineCapability(capability: Capability): Capability;
@@ -23,16 +23,16 @@ declare module "rho:plugin" {
     permissions?: Permissions;
     /** 10,000 ms and 128 MB by default. Going above a default counts as a permission. */
     limits?: { timeoutMs?: number; memoryMb?: number };
-    /** Semver ranges for other plugins, and for `rho`, this contract. */
+    /** Semver ranges for other plugins. The key `rho` is for the version of this contract. */
     requires?: Readonly<Record<string, string>>;
-    /** Only registers. It has no permissions. */
+    /** Registers tools, gates and subscribers. It runs with no permissions. */
     setup(ctx: Context): unknown;
   }
 
   interface Permissions {
     /** Globs under the project's root. Wildcards never match a leading dot. */
     read?: readonly string[];
-    /** Globs under the project's root. It does not imply `read`. */
+    /** Globs under the project's root. `write` does not imply `read`. */
     write?: readonly string[];
     /** Hosts that `fetch` may reach: "api.github.com", "*.example.com", "127.0.0.1:8080". */
     net?: readonly string[];
@@ -73,11 +73,11 @@ declare module "rho:plugin" {
     description: string;
     /** `Type.Object({ ... })`, or plain JSON Schema for an object. */
     parameters: Schema;
-    /** It returns a `View`, and gets a page in the console and a command in the terminal. */
+    /** A screen returns a `View`, and gets a page in the console and a command in the terminal. */
     screen?: boolean;
-    /** The tool's selftest. At least one is needed. */
+    /** The tool's tests, which run when it is proposed. At least one is needed. */
     examples: readonly Example[];
-    /** Returns a string or any JSON value. What JSON would change, such as a Set or NaN, is a crash. */
+    /** Returns a string or any JSON value. A value that JSON would change, such as a Set or NaN, crashes the call. */
     run(input: Input<Schema>, call: Call): unknown;
   }
 
@@ -96,10 +96,10 @@ declare module "rho:plugin" {
         kind: "line" | "bar";
         title?: string;
         labels: readonly string[];
-        /** Each has one value for each label. */
+        /** Each series has one value for each label. */
         series: readonly { name: string; values: readonly (number | null)[] }[];
       }
-    /** Its fields are the tool's parameters, or those in `fields`. They start from `input`, which also gives the rest. */
+    /** A form shows the tool's parameters, or only `fields`. `input` gives the initial values, and those not shown. */
     | { type: "form"; tool: string; title?: string; label?: string; input?: object; fields?: readonly string[] }
     | Button;
 
@@ -110,33 +110,33 @@ declare module "rho:plugin" {
     label: string;
     tool: string;
     input?: object;
-    /** A question to put before the call. */
+    /** A question that the person must confirm before the call. */
     confirm?: string;
   }
 
-  /** What an example runs with. All of it is made up, and starts fresh each time. */
+  /** What an example runs with, in place of real effects. Each run starts from a fresh copy. */
   interface ExampleSetup {
     name?: string;
-    /** Path to content. */
+    /** Maps each path to its content. */
     files?: Readonly<Record<string, string | Uint8Array | undefined>>;
-    /** URL to response. A body that is not text is sent as JSON. */
+    /** Maps each URL to its response. A body that is not text is sent as JSON. */
     responses?: Readonly<
       Record<string, { status?: number; headers?: Readonly<Record<string, string>>; body?: unknown } | undefined>
     >;
-    /** The program and its arguments, joined by spaces, to what it gives. */
+    /** Maps each command, as the program and its arguments joined by spaces, to its result. */
     commands?: Readonly<Record<string, { code?: number; stdout?: string; stderr?: string } | undefined>>;
-    /** Tool name to output. */
+    /** Maps each tool's name to its output. */
     tools?: Readonly<Record<string, unknown>>;
     storage?: Readonly<Record<string, unknown>>;
     /** An ISO time at which the clock starts. */
     now?: string;
-    /** "UTC" unless given, whatever the machine's. */
+    /** Defaults to "UTC" on every machine. */
     timeZone?: string;
-    /** "en-US" unless given, whatever the machine's. */
+    /** Defaults to "en-US" on every machine. */
     locale?: string;
     /** Part of the message that the call should fail with. */
     error?: string;
-    /** Path to the text that the file should hold afterwards. */
+    /** Maps each path to the text that the file should hold afterwards. */
     written?: Readonly<Record<string, string | undefined>>;
   }
 
@@ -158,7 +158,7 @@ declare module "rho:plugin" {
       /** Throws if JSON would change the value. */
       set(key: string, value: unknown): Promise<void>;
       delete(key: string): Promise<void>;
-      /** Sorted keys. */
+      /** Lists the keys, sorted. */
       list(prefix?: string): Promise<string[]>;
       entries<T = Untyped>(prefix?: string): Promise<[string, T][]>;
     };
@@ -173,7 +173,7 @@ declare module "rho:plugin" {
       args?: readonly string[],
       options?: { cwd?: string; stdin?: string | Uint8Array },
     ): Promise<{ code: number; stdout: string; stderr: string }>;
-    /** Gives another tool's output, or throws its error. */
+    /** Calls another tool. Resolves to its output, or throws its error. */
     tool<T = Untyped>(name: string, input?: unknown): Promise<T>;
   }
 }

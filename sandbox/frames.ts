@@ -2,7 +2,7 @@ import { MB } from "../base/bytes.ts";
 import { MAX } from "./limits.ts";
 import type { Frame, Payload } from "./protocol.ts";
 
-// A frame on the wire: kind, payload type, id, remaining time, two lengths, then the JSON and the payload.
+// A frame on the wire: kind, payload type, id, `interruptMs`, two lengths, then the JSON and the payload.
 export const HEADER_BYTES = 18;
 export const MAX_JSON_BYTES: number = MAX.inputBytes + MB;
 export const MAX_PAYLOAD_BYTES: number = MAX.fileBytes;
@@ -14,14 +14,14 @@ const BYTES = 2;
 export const sizeOf = (payload: Payload | undefined): number =>
   typeof payload === "string" ? Buffer.byteLength(payload) : (payload?.byteLength ?? 0);
 
-export function encode({ kind, id, json, payload, remainingMs = 0 }: Frame): Buffer {
+export function encode({ kind, id, json, payload, interruptMs = 0 }: Frame): Buffer {
   const jsonBytes = Buffer.byteLength(json);
   const payloadBytes = sizeOf(payload);
   const frame = Buffer.allocUnsafe(HEADER_BYTES + jsonBytes + payloadBytes);
   frame[0] = kind;
   frame[1] = payload === undefined ? NONE : typeof payload === "string" ? TEXT : BYTES;
   frame.writeUInt32LE(id >>> 0, 2);
-  frame.writeUInt32LE(Math.ceil(remainingMs), 6);
+  frame.writeUInt32LE(Math.ceil(interruptMs), 6);
   frame.writeUInt32LE(jsonBytes, 10);
   frame.writeUInt32LE(payloadBytes, 14);
   frame.write(json, HEADER_BYTES);
@@ -30,7 +30,7 @@ export function encode({ kind, id, json, payload, remainingMs = 0 }: Frame): Buf
   return frame;
 }
 
-/** The length of the frame that `header` starts. */
+/** Reads a frame's whole length from its header. */
 export const frameBytes = (header: Buffer): number => HEADER_BYTES + header.readUInt32LE(10) + header.readUInt32LE(14);
 
 export function decode(frame: Buffer): Frame {
@@ -39,7 +39,7 @@ export function decode(frame: Buffer): Frame {
   return {
     kind: frame.readUInt8(0),
     id: frame.readUInt32LE(2),
-    remainingMs: frame.readUInt32LE(6),
+    interruptMs: frame.readUInt32LE(6),
     json: frame.toString("utf8", HEADER_BYTES, payloadAt),
     payload: frame[1] === TEXT ? body.toString() : frame[1] === BYTES ? body : undefined,
   };

@@ -1,3 +1,4 @@
+// Checks the JSON that enters and leaves a plugin against the sandbox's limits.
 import { formatBytes } from "../base/bytes.ts";
 import { errorMessage, RhoError } from "../base/errors.ts";
 import type { Json } from "../base/json.ts";
@@ -16,10 +17,10 @@ const tooMany = (): RhoError =>
   });
 
 /**
- * Judged on the text, because parsing is the cost: millions of small objects hold the host for over a second, and
- * whatever walks a deep value afterwards would overflow its stack.
+ * Checks the text before it is parsed: parsing millions of small objects blocks the host for over a second, and code
+ * that later walks a very deep value would overflow its stack.
  */
-function requireModest(text: string): void {
+function checkComplexity(text: string): void {
   if (text.length <= 2 * MAX.jsonDepth) return;
   let depth = 0;
   let parts = 0;
@@ -37,11 +38,11 @@ function requireModest(text: string): void {
 
 // Boundary: plugin -> host. The plugin picks the shape.
 export function parseGuestJson(text: string): Json {
-  requireModest(text);
+  checkComplexity(text);
   return JSON.parse(text);
 }
 
-/** A call's input as it travels, if it is within the limits. */
+/** Serializes a call's input, and throws if it exceeds a limit. */
 export function inputText(input: Json): string {
   let text: string;
   try {
@@ -54,6 +55,6 @@ export function inputText(input: Json): string {
     const problem = `The input is over the limit of ${formatBytes(MAX.inputBytes)}.`;
     throw new RhoError("too_large", { problem, remedy: "Pass a file's path instead." });
   }
-  requireModest(text);
+  checkComplexity(text);
   return text;
 }

@@ -12,7 +12,7 @@ export interface Limits {
 export const MAX = {
   timeoutMs: 3_600_000,
   memoryMb: 2048,
-  /** For a bundle's top level and its `setup`. */
+  /** The time for running a bundle's top level and its `setup`. */
   loadMs: 5000,
 
   sourceBytes: 4 * MB,
@@ -48,6 +48,6 @@ export const MAX = {
 
 export const PROGRAM_MEMORY_FACTOR = 8;
 
-/** For one program of `call.exec`, with all that it starts. A plugin that asks for less than the default loses none. */
+/** The memory for one program of `call.exec` and its children. Lowering `memoryMb` below the default doesn't lower it. */
 export const programMemoryMb = (memoryMb: number): number =>
   PROGRAM_MEMORY_FACTOR * Math.max(memoryMb, DEFAULT_LIMITS.memoryMb);

@@ -13,7 +13,7 @@ export const OWN_NAMESPACE = "plugin";
 
 const FRAME = new RegExp(`${RegExp.escape(BUNDLE_FILE)}:(\\d{1,9}):(\\d{1,9})`, "g");
 
-/** Returns the way from a stack trace to its innermost line in the plugin's own source. */
+/** Returns a function that maps a stack trace to its innermost line in the plugin's own source. */
 export function placeFinder(bundle: Bundle): (stack: string | undefined) => Place | undefined {
   let map: SourceMap | undefined;
   return (stack) => {

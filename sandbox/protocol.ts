@@ -1,33 +1,33 @@
 import type { Json } from "../base/json.ts";
 
-/** What host, worker and guest say to each other. Only JSON text and bytes cross. */
+/** The kinds of frame that the host process, a worker and a guest exchange. Frames hold only JSON text and bytes. */
 export const Kind = {
   // Host to worker.
   /** json: Load. payload: the bundle. */
   load: 1,
   /** json: Run. payload: the input, as JSON text. */
   run: 2,
-  /** id: the effect's. json: Reply. */
+  /** id: the effect that this replies to. json: Reply. */
   reply: 3,
   /** A timer is due. */
   wake: 4,
   abort: 5,
   /** json: the key of an isolate to dispose of. */
   evict: 6,
-  /** Nothing is waiting, so there is time to make the next isolate. */
+  /** No job is waiting, so the worker has time to create a spare isolate. */
   prepare: 7,
 
   // Worker to host.
   ready: 10,
   /** id: chosen by the guest. json: an Effect. */
   effect: 11,
-  /** The same, and the guest runs nothing until the reply comes. */
+  /** Like `effect`, but the guest runs nothing until the reply comes. */
   blockingEffect: 12,
   /** id: an effect that is no longer wanted. It still gets a reply. */
   cancel: 13,
   /** json: Note. */
   note: 14,
-  /** The guest waits. id: how many frames it has been given in this job. json: ms until its next timer, or -1. */
+  /** The guest has nothing to run. id: the frames that it has received in this job. json: ms to its next timer, or -1. */
   idle: 15,
   /** json: End. payload: the output, as JSON text. id: 1 if the isolate was kept. */
   end: 16,
@@ -40,8 +40,8 @@ export interface Frame {
   id: number;
   json: string;
   payload?: Payload;
-  /** From the host: when the worker interrupts the guest by itself, to tell where it was. With 0 it never does. */
-  remainingMs?: number;
+  /** The worker interrupts the guest after this long, to get a stack trace. 0 means never. */
+  interruptMs?: number;
 }
 
 export interface Load {
@@ -65,16 +65,20 @@ export interface Region {
   locale: string;
 }
 
+/** A time that a job read from its clock, and how many times in a row it read that time. */
+export type ClockReading = [time: number, count: number];
+export const MAX_CLOCK_READINGS = 200;
+
 /** The clock, the region and the randomness that a job sees. */
 export interface Environment {
   /** Seeds `Math.random`. */
   seed: number;
   /** Where the clock starts, if not at the real time. Text with no offset is a time in the job's region. */
   now?: number | string;
-  /** The default is the sandbox's own. */
+  /** Defaults to the user's region. */
   region?: Region;
-  /** Readings to give first, each as [time, how many times in a row]. */
-  clock?: [number, number][];
+  /** Recorded readings for the clock to repeat before it runs on. */
+  clock?: ClockReading[];
 }
 
 export interface Run {
@@ -99,12 +103,12 @@ export type LogLevel = "debug" | "info" | "warn" | "error";
 export type Note = { type: "log"; level: LogLevel; text: string } | { type: "progress"; text: string };
 
 export interface End {
-  /** `error` is a ToolError or an error that the broker raised; `crash` is any other throw, or a limit passed. */
+  /** `error` is a ToolError or an error that the broker raised; `crash` is any other throw, or an exceeded limit. */
   status: "ok" | "error" | "crash";
   code?: string;
   message?: string;
   stack?: string;
-  clock?: [number, number][];
+  clock?: ClockReading[];
 }
 
 /** The name under which a bundle appears in stack traces. */

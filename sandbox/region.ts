@@ -5,25 +5,24 @@ import type { Region } from "./protocol.ts";
 
 export const SYSTEM_ZONE_FILE = "/etc/localtime";
 
-/** What an example runs in unless it names another, so that it gives the same result on every machine. */
+/** An example runs in this region unless it names another, so that it gives the same result on every machine. */
 export const EXAMPLE_REGION = { timeZone: "UTC", locale: "en-US" } as const satisfies Region;
 
-function systemTimeZone(): string | undefined {
+function findSystemTimeZone(): string | undefined {
   if (!existsSync(SYSTEM_ZONE_FILE)) return "UTC";
   // The file is nearly always a link that holds the name. Asking Intl would add 20 ms to a command's start.
   const linked = /\/zoneinfo\/(?:posix\/|right\/)?(.+)$/.exec(realPath(SYSTEM_ZONE_FILE))?.[1];
   return linked ?? Intl.DateTimeFormat().resolvedOptions().timeZone;
 }
 
-/** The region that Node would use in this environment. Other spellings of the examples' region share its workers. */
+/** Finds the region that Node would use. Other spellings of EXAMPLE_REGION are normalized, so as to share its workers. */
 export function findRegion({ TZ, LC_ALL, LC_MESSAGES, LANG }: NodeJS.ProcessEnv): Region {
-  const timeZone = TZ ?? systemTimeZone();
-  const locale = LC_ALL || LC_MESSAGES || LANG || "C"; // To POSIX, an empty one is unset.
+  const timeZone = TZ ?? findSystemTimeZone();
+  const locale = LC_ALL || LC_MESSAGES || LANG || "C"; // POSIX treats an empty variable as unset.
   return {
     timeZone: timeZone === "Etc/UTC" ? EXAMPLE_REGION.timeZone : timeZone,
     locale: /^(C|POSIX|en_US)(\.[\w-]+)?$/.test(locale) ? EXAMPLE_REGION.locale : locale,
   };
 }
 
-/** Equal for equal regions. */
 export const regionKey = ({ timeZone, locale }: Region): string => `${timeZone} ${locale}`;

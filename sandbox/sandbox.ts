@@ -10,11 +10,11 @@ import { inputText } from "./json.ts";
 import { MAX } from "./limits.ts";
 import { declaresTrait } from "./permissions.ts";
 import { CallLimiter } from "./pool/call-limiter.ts";
-import { addonPath } from "./pool/launch.ts";
-import { blameless, checkedIfScreen, type Outcome, outcomeOf } from "./pool/outcome.ts";
+import { findAddon } from "./pool/launch.ts";
+import { blameless, checkScreenOutput, type Outcome, toOutcome } from "./pool/outcome.ts";
 import { hostCanValidate } from "./pool/plain-schema.ts";
-import { closed, type Need, Pool } from "./pool/pool.ts";
-import { type Assignment, type Copy, type Ending, Supervisor } from "./pool/supervisor.ts";
+import { closingError, Pool, type WorkerRequest } from "./pool/pool.ts";
+import { type JobOptions, type JobResult, type Retrace, Supervisor } from "./pool/supervisor.ts";
 import { Worker } from "./pool/worker.ts";
 import { type Environment, type Frame, type Job, Kind, type Load, type Region, type Run } from "./protocol.ts";
 import { findRegion, regionKey } from "./region.ts";
@@ -22,7 +22,7 @@ import { findRegion, regionKey } from "./region.ts";
 export interface RunOptions {
   /** Unapproved code gets workers of its own, and a fresh isolate for each job. */
   approved: boolean;
-  /** Made on behalf of a call that already holds a place in the pool. */
+  /** The job runs on behalf of a call that already holds a slot, so it takes none. */
   nested?: boolean;
   /** Keeps the isolate of unapproved code for its next job, as an approved build's is. */
   warm?: boolean;
@@ -30,10 +30,15 @@ export interface RunOptions {
   environment?: Environment;
 }
 
+const EFFECT_WHILE_LOADING: JobResult = {
+  status: "crash",
+  message: "It asked for a file or a request while loading. Move that into a tool's run: setup only registers.",
+};
+
 export const newSeed = (): number => Math.floor(Math.random() * 2 ** 53);
 
-/** Workers of different lanes never mix: a plugin that has secrets or runs programs has a lane to itself. */
-function laneOf({ declaration: { name, permissions } }: Runnable, approved: boolean, region: Region): string {
+/** Jobs in different lanes never share a worker. A plugin that has secrets or runs programs gets a lane to itself. */
+function chooseLane({ declaration: { name, permissions } }: Runnable, approved: boolean, region: Region): string {
   const alone = declaresTrait(permissions, "isolated");
   return `${approved ? "approved" : "unapproved"} ${regionKey(region)} ${alone ? name : ""}`;
 }
@@ -50,7 +55,7 @@ export class Sandbox implements AsyncDisposable {
       throw error;
     }),
   );
-  readonly #places = new CallLimiter();
+  readonly #limiter = new CallLimiter();
   #addon: string | undefined;
   #bubblewrap: { path?: string; works?: boolean; fault?: string } | undefined;
   #region: Region | undefined;
@@ -62,7 +67,7 @@ export class Sandbox implements AsyncDisposable {
     this.env = env;
   }
 
-  /** Known once a worker has started. */
+  /** Whether bubblewrap works, which is known once a worker has started. */
   get bubblewrap(): { works: boolean; fault?: string } {
     return { works: this.#bubblewrap?.works ?? false, fault: this.#bubblewrap?.fault };
   }
@@ -74,7 +79,7 @@ export class Sandbox implements AsyncDisposable {
   }
 
   async #startWorker(region: Region): Promise<Worker> {
-    this.#addon ??= addonPath(this.env);
+    this.#addon ??= findAddon(this.env);
     this.#bubblewrap ??= { path: findProgram("bwrap", this.env, this.bounds.root) };
     const bubblewrap = this.#bubblewrap;
     if (!bubblewrap.path || (bubblewrap.fault && !bubblewrap.works))
@@ -84,15 +89,15 @@ export class Sandbox implements AsyncDisposable {
       Object.assign(bubblewrap, { works: true, fault: undefined });
       return worker;
     } catch (error) {
-      if (bubblewrap.works) throw error; // A layer that has worked is never dropped.
+      if (bubblewrap.works) throw error; // Once bubblewrap has worked, no worker starts without it.
       const worker = await Worker.start(this.#addon, undefined, region);
-      // Only now is it known to be bubblewrap's fault, and not a passing lack of memory or descriptors.
+      // A start without bubblewrap worked, so the cause was bubblewrap, and not a brief lack of memory or descriptors.
       bubblewrap.fault = errorMessage(error);
       return worker;
     }
   }
 
-  /** Its output is the input with the schema's defaults applied. */
+  /** Validates `input`. On success, the outcome's output is the input with the schema's defaults applied. */
   async validate(build: Runnable, schema: object, input: Json, options: RunOptions): Promise<Outcome> {
     try {
       if (hostCanValidate(schema, inputText(input).length)) return { ok: true, output: validate(schema, input) };
@@ -111,95 +116,96 @@ export class Sandbox implements AsyncDisposable {
 
   async run(build: Runnable, job: Job, input: Json, effects: Effects, options: RunOptions): Promise<Outcome> {
     const { name } = build.declaration;
-    let hasPlace = false;
+    let hasSlot = false;
     try {
       const text = inputText(input);
       if (options.signal?.aborted) throw cancelled();
       if (!options.nested) {
-        const queued = this.#places.take(name, options.signal);
+        const queued = this.#limiter.take(name, options.signal);
         if (queued) await queued;
-        hasPlace = true;
+        hasSlot = true;
       }
-      const outcome = await this.#inWorker(build, job, text, effects, options);
-      return this.#closed && !outcome.ok ? blameless(closed()) : outcome;
+      const outcome = await this.#runInWorker(build, job, text, effects, options);
+      return this.#closed && !outcome.ok ? blameless(closingError()) : outcome;
     } catch (error) {
       if (error instanceof RhoError && error.code === "corrupt") return { ...blameless(error), blame: "load" };
       return blameless(error);
     } finally {
-      if (hasPlace) this.#places.leave(name);
+      if (hasSlot) this.#limiter.release(name);
     }
   }
 
-  async #inWorker(build: Runnable, job: Job, input: string, effects: Effects, options: RunOptions): Promise<Outcome> {
+  async #runInWorker(
+    build: Runnable,
+    job: Job,
+    input: string,
+    effects: Effects,
+    options: RunOptions,
+  ): Promise<Outcome> {
     const { approved, warm = approved, signal, environment = { seed: newSeed() } } = options;
     const { id: key, declaration: plugin } = build;
     const region = environment.region ?? this.region;
-    const need = {
-      lane: laneOf(build, approved, region),
-      region,
-      key,
-      user: `${plugin.name} ${job.type === "tool" ? job.name : ""}`,
-    };
-    const loadAs = (isolate: string): Frame => {
+    const client = `${plugin.name} ${job.type === "tool" ? job.name : ""}`;
+    const request = { lane: chooseLane(build, approved, region), region, key, client };
+    const loadFrame = (isolate: string): Frame => {
       const load: Load = { key: isolate, memoryMb: plugin.limits.memoryMb, cwd: this.bounds.root, environment };
       return { kind: Kind.load, id: 0, json: JSON.stringify(load), payload: build.bundle().code };
     };
-    const runIn = (isolate: string): Frame => ({
-      kind: Kind.run,
-      id: 0,
-      json: JSON.stringify({ key: isolate, job, environment } satisfies Run),
-      payload: input,
-    });
-    const worker = this.#pool.idle(need) ?? (await this.#pool.next(need, signal));
+    const runFrame = (isolate: string): Frame => {
+      const run: Run = { key: isolate, job, environment };
+      return { kind: Kind.run, id: 0, json: JSON.stringify(run), payload: input };
+    };
+    const worker = this.#pool.takeIdle(request) ?? (await this.#pool.waitForWorker(request, signal));
     try {
       if (!warm || !worker.warm.has(key)) {
-        const quiet = { ...NO_EFFECTS, note: effects.note.bind(effects) };
-        const retrace: Assignment["retrace"] = (copy, stop) => this.#retrace(need, plugin, [loadAs], copy, stop);
-        const assignment = { plugin, effects: quiet, timeoutMs: MAX.loadMs, signal, retrace };
-        const ending = await new Supervisor(worker, assignment).run(loadAs(key));
-        worker.ran(key, ending.kept === true && ending.status === "ok");
-        if (ending.status !== "ok") return outcomeOf(ending, build, true);
-        if (!ending.kept) return outcomeOf(LEFT_WAITING, build, true);
+        const logsOnly = { ...NO_EFFECTS, note: effects.note.bind(effects) };
+        const retrace: JobOptions["retrace"] = (copy, stop) => this.#retrace(request, plugin, [loadFrame], copy, stop);
+        const jobOptions = { plugin, effects: logsOnly, timeoutMs: MAX.loadMs, signal, retrace };
+        const result = await new Supervisor(worker, jobOptions).run(loadFrame(key));
+        worker.afterJob(key, result.isolateKept === true && result.status === "ok");
+        if (result.status !== "ok") return toOutcome(result, build, true);
+        if (!result.isolateKept) return toOutcome(EFFECT_WHILE_LOADING, build, true);
       }
       if (signal?.aborted) throw cancelled();
       const { timeoutMs } = plugin.limits;
-      const retrace: Assignment["retrace"] = (copy, stop) => this.#retrace(need, plugin, [loadAs, runIn], copy, stop);
-      const ending = await new Supervisor(worker, { plugin, effects, timeoutMs, signal, retrace }).run(runIn(key));
-      worker.ran(key, ending.kept === true && warm && ending.status !== "crash");
-      return checkedIfScreen(outcomeOf(ending, build, false), build, job);
+      const retrace: JobOptions["retrace"] = (copy, stop) =>
+        this.#retrace(request, plugin, [loadFrame, runFrame], copy, stop);
+      const result = await new Supervisor(worker, { plugin, effects, timeoutMs, signal, retrace }).run(runFrame(key));
+      worker.afterJob(key, result.isolateKept === true && warm && result.status !== "crash");
+      return checkScreenOutput(toOutcome(result, build, false), build, job);
     } finally {
-      this.#pool.release(need, worker);
+      this.#pool.release(request, worker);
     }
   }
 
-  /** Takes a copy of a job through its steps, in an isolate of its own, and interrupts the last. One runs at a time. */
+  /** Runs a copy of a job in a new isolate, and interrupts its last step for a stack. One retrace runs at a time. */
   async #retrace(
-    original: Need,
+    original: WorkerRequest,
     plugin: Runnable["declaration"],
     steps: ((isolate: string) => Frame)[],
-    copy: Copy,
+    copy: Retrace,
     signal: AbortSignal,
   ): Promise<string | undefined> {
     if (this.#isRetracing) return undefined;
     this.#isRetracing = true;
-    const need = { ...original, key: "a copy", user: "a copy" };
+    const request = { ...original, key: "a copy", client: "a copy" };
     let worker: Worker | undefined;
     try {
-      worker = this.#pool.idle(need) ?? (await this.#pool.next(need, signal));
-      const assignment = { plugin, effects: NO_EFFECTS, timeoutMs: MAX.loadMs, signal };
+      worker = this.#pool.takeIdle(request) ?? (await this.#pool.waitForWorker(request, signal));
+      const jobOptions = { plugin, effects: NO_EFFECTS, timeoutMs: MAX.loadMs, signal };
       for (const step of steps) {
         const isLast = step === steps.at(-1);
-        const supervisor = new Supervisor(worker, { ...assignment, copy: isLast ? copy : { ...copy, interruptMs: 0 } });
-        const { status, code, stack, kept } = await supervisor.run(step(need.key));
-        if (status !== "ok" || !kept) return isLast && code === "timeout" ? stack : undefined;
+        const supervisor = new Supervisor(worker, { ...jobOptions, copy: isLast ? copy : { ...copy, interruptMs: 0 } });
+        const { status, code, stack, isolateKept } = await supervisor.run(step(request.key));
+        if (status !== "ok" || !isolateKept) return isLast && code === "timeout" ? stack : undefined;
       }
       return undefined;
     } catch {
-      return undefined; // The job's crash is then told without its line.
+      return undefined; // The crash is then reported without a line.
     } finally {
       this.#isRetracing = false;
-      worker?.ran(need.key, false);
-      if (worker) this.#pool.release(need, worker);
+      worker?.afterJob(request.key, false);
+      if (worker) this.#pool.release(request, worker);
     }
   }
 
@@ -213,8 +219,3 @@ export class Sandbox implements AsyncDisposable {
     return this.#pool[Symbol.asyncDispose]();
   }
 }
-
-const LEFT_WAITING: Ending = {
-  status: "crash",
-  message: "It asked for a file or a request while loading. Move that into a tool's run: setup only registers.",
-};

@@ -1,10 +1,9 @@
-import type { Json } from "../base/json.ts";
-import { isObject } from "../base/json.ts";
+import { isObject, type Json } from "../base/json.ts";
 import { mismatches } from "../base/validate.ts";
 
-// Boundary: plugin -> screen. A view is data of these few shapes. Its author picks every word, so each stays text.
+// Boundary: plugin -> screen. A view is data in one of these shapes. The plugin picks every word, so none becomes markup.
 
-export const VIEW = {
+const MAX = {
   chars: 500_000,
   blocks: 50,
   rows: 500,
@@ -19,7 +18,7 @@ export interface Button {
   label: string;
   tool: string;
   input?: Record<string, Json>;
-  /** A question to put before the call. */
+  /** A question that the person must confirm before the call. */
   confirm?: string;
 }
 
@@ -27,9 +26,9 @@ export interface Form {
   type: "form";
   tool: string;
   title?: string;
-  /** Of its button. */
+  /** The label of the form's button. */
   label?: string;
-  /** Values to start from. */
+  /** The initial values. */
   input?: Record<string, Json>;
   /** The fields to show, if not all. The others are sent as `input` has them. */
   fields?: string[];
@@ -58,6 +57,7 @@ export interface ViewOutput {
   view: Block[];
 }
 
+// These are plain JSON schemas, because loading TypeBox's builders would slow the start of every command.
 const text = { type: "string" };
 const short = { type: "string", maxLength: 200 };
 const name = { ...short, minLength: 1 };
@@ -71,22 +71,19 @@ const shape = (required: object, optional: object = {}): object => ({
 });
 const block = (required: object, optional?: object): object => shape({ type: text, ...required }, optional);
 
-const WHOLE = shape({ view: list({ type: "object" }, VIEW.blocks) }, { title: short });
+const VIEW_SCHEMA = shape({ view: list({ type: "object" }, MAX.blocks) }, { title: short });
 const BLOCKS: Record<Block["type"], object> = {
   text: block({ text }),
   markdown: block({ text }),
-  table: block(
-    { columns: list(short, VIEW.columns, 1), rows: list(list({}, VIEW.columns), VIEW.rows) },
-    { title: short },
-  ),
+  table: block({ columns: list(short, MAX.columns, 1), rows: list(list({}, MAX.columns), MAX.rows) }, { title: short }),
   figures: block({
-    items: list(shape({ label: name, value: { type: ["string", "number"] } }, { note: short }), VIEW.figures),
+    items: list(shape({ label: name, value: { type: ["string", "number"] } }, { note: short }), MAX.figures),
   }),
   chart: block(
     {
       kind: { enum: ["line", "bar"] },
-      labels: list(short, VIEW.points),
-      series: list(shape({ name, values: list({ type: ["number", "null"] }, VIEW.points) }), VIEW.series, 1),
+      labels: list(short, MAX.points),
+      series: list(shape({ name, values: list({ type: ["number", "null"] }, MAX.points) }), MAX.series, 1),
     },
     { title: short },
   ),
@@ -94,33 +91,33 @@ const BLOCKS: Record<Block["type"], object> = {
   button: block({ label: name, tool: text }, { input, confirm: short }),
 };
 
-function* blockFaults(untrusted: unknown, tools: readonly string[], kinds: string[]): Generator<string> {
+function* findBlockFaults(untrusted: unknown, tools: readonly string[], kinds: string[]): Generator<string> {
   const type = isObject(untrusted) ? untrusted.type : undefined;
   if (typeof type !== "string" || !kinds.includes(type)) return yield `"type" must be one of ${kinds.join(", ")}`;
   yield* mismatches(BLOCKS[type as Block["type"]], untrusted, "it");
-  const sound = untrusted as Block; // Only the first fault is ever taken.
-  if ("tool" in sound && !tools.includes(sound.tool))
-    yield `${JSON.stringify(sound.tool.slice(0, 64))} is not one of this plugin's tools`;
-  if (sound.type === "chart" && sound.series.some(({ values }) => values.length !== sound.labels.length))
+  const valid = untrusted as Block; // Callers stop at the first fault, so the block has passed its schema.
+  if ("tool" in valid && !tools.includes(valid.tool))
+    yield `${JSON.stringify(valid.tool.slice(0, 64))} is not one of this plugin's tools`;
+  if (valid.type === "chart" && valid.series.some(({ values }) => values.length !== valid.labels.length))
     yield "each series must have one value for each label";
-  for (const [index, row] of sound.type === "table" ? sound.rows.entries() : []) {
-    if (sound.type === "table" && row.length !== sound.columns.length)
-      yield `rows[${index}] must have one cell for each column`;
+  if (valid.type !== "table") return;
+  for (const [index, row] of valid.rows.entries()) {
+    if (row.length !== valid.columns.length) yield `rows[${index}] must have one cell for each column`;
     for (const cell of row.filter((one) => typeof one === "object" && one !== null)) {
-      for (const fault of blockFaults(cell, tools, ["button"])) yield `in a cell of rows[${index}], ${fault}`;
+      for (const fault of findBlockFaults(cell, tools, ["button"])) yield `in a cell of rows[${index}], ${fault}`;
     }
   }
 }
 
-/** Why this output is not a view, if it isn't. `tools` are those of the plugin that gave it. */
+/** Says why an output is not a valid view, or returns `undefined` if it is. `tools` are the plugin's own tools. */
 export function viewFault(untrusted: unknown, tools: readonly string[]): string | undefined {
   if (!isObject(untrusted) || !Array.isArray(untrusted.view)) return "it must be an object with a list named view";
-  if (JSON.stringify(untrusted).length > VIEW.chars)
-    return `it is over ${VIEW.chars.toLocaleString("en")} characters as JSON`;
-  const [fault] = mismatches(WHOLE, untrusted, "it");
+  if (JSON.stringify(untrusted).length > MAX.chars)
+    return `it is over ${MAX.chars.toLocaleString("en")} characters as JSON`;
+  const [fault] = mismatches(VIEW_SCHEMA, untrusted, "it");
   if (fault) return fault;
   for (const [index, one] of untrusted.view.entries()) {
-    const [first] = blockFaults(one, tools, Object.keys(BLOCKS));
+    const [first] = findBlockFaults(one, tools, Object.keys(BLOCKS));
     if (first) return `in view[${index}], ${first}`;
   }
   return undefined;

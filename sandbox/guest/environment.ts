@@ -1,15 +1,14 @@
-import type { Environment } from "../protocol.ts";
+import { type ClockReading, type Environment, MAX_CLOCK_READINGS } from "../protocol.ts";
 
 // A job's clock and `Math.random` come from its Environment, so that an example can fix them and a replay can repeat them.
 
-const MAX_READINGS = 200;
 const RealDate = Date;
 const { imul } = Math;
 
 let offsetMs = 0;
 /** Recorded readings that the clock still has to repeat, during a replay. */
-let replayedReadings: [number, number][] = [];
-let readings: [number, number][] = [];
+let replayedReadings: ClockReading[] = [];
+let readings: ClockReading[] = [];
 const state = new Int32Array(4);
 /** The generator is seeded on the job's first random number, because most jobs never ask for one. */
 let unusedSeed: number | undefined;
@@ -26,7 +25,7 @@ function now(): number {
   const time = next ? next[0] : realNow() + offsetMs;
   const last = readings[readings.length - 1];
   if (last?.[0] === time) last[1]++;
-  else if (readings.length < MAX_READINGS) readings.push([time, 1]);
+  else if (readings.length < MAX_CLOCK_READINGS) readings.push([time, 1]);
   return time;
 }
 
@@ -59,8 +58,7 @@ export function enterEnvironment({ seed, now: startsAt, clock = [] }: Environmen
   unusedSeed = seed;
 }
 
-/** The times that this job has read, each as [time, how many times in a row]. */
-export const clockReadings = (): [number, number][] => readings;
+export const clockReadings = (): ClockReading[] => readings;
 
 /** Patches Intl's date formatters, which would read the real clock when they are given no date. */
 function formatWithJobClock(): void {

@@ -1,4 +1,3 @@
-import { formatBytes } from "../../base/bytes.ts";
 import type { Json } from "../../base/json.ts";
 import { describeJsonLoss } from "../../base/json-loss.ts";
 import { MAX } from "../limits.ts";
@@ -39,10 +38,7 @@ function end(outcome: End, output?: string): void {
 function succeed(value: unknown): void {
   const output = stringify(value) ?? "null";
   if (output.length <= MAX.outputBytes) end({ status: "ok" }, output);
-  else {
-    const message = `The result is over the limit of ${formatBytes(MAX.outputBytes)}. Return less, or write it to a file.`;
-    end({ status: "crash", code: "too_large", message });
-  }
+  else end({ status: "crash", code: "too_large" });
 }
 
 const failWith = (error: unknown): void => end(describeThrown(error));

@@ -1,9 +1,9 @@
 import { cancelled } from "../../base/abort.ts";
 
-/** Top-level calls that run at once. Nested calls and their gates take no place, so they can't deadlock the pool. */
+/** How many top-level calls may run at once. Nested calls and their gates take no slot, so they can't deadlock. */
 export const CALL_SLOTS = {
   all: 32,
-  /** Fewer, so that one plugin's stuck calls can't shut the others out. */
+  /** Fewer than `all`, so that one plugin's stuck calls can't shut the others out. */
   perPlugin: 24,
 } as const;
 
@@ -12,13 +12,13 @@ interface Waiter {
   admit(): void;
 }
 
-/** Admits calls in the order they came, passing over those whose plugin has its share. */
+/** A semaphore that admits calls in order of arrival, skipping those whose plugin is at its limit. */
 export class CallLimiter {
   readonly #byPlugin = new Map<string, number>();
   readonly #queue = new Set<Waiter>();
   #taken = 0;
 
-  /** Takes a place, at once if it returns nothing. A call that is cancelled while it waits leaves the queue. */
+  /** Takes a slot. Returns a promise only if the call has to wait, and rejects it if `signal` aborts first. */
   take(plugin: string, signal?: AbortSignal): Promise<void> | undefined {
     if (this.#tryToTake(plugin)) return undefined;
     return new Promise((resolve, reject) => {
@@ -36,7 +36,7 @@ export class CallLimiter {
     });
   }
 
-  leave(plugin: string): void {
+  release(plugin: string): void {
     this.#count(plugin, -1);
     for (const waiter of this.#queue) {
       if (!this.#tryToTake(waiter.plugin)) continue;

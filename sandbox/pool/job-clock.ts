@@ -1,29 +1,29 @@
-// The time that a job is charged for. Time in which rho or the machine held it up is not the plugin's.
+// Measures the time that counts against a job's limit. Delays caused by rho or by a busy machine don't count.
 
 import { availableParallelism } from "node:os";
 import { performance } from "node:perf_hooks";
 import { type Clock, Stopwatch, systemClock } from "../../base/clock.ts";
 import { tryReadText } from "../../base/files.ts";
 import { CALL_SLOTS } from "./call-limiter.ts";
-import type { Usage } from "./resident.ts";
+import type { Usage } from "./meter.ts";
 
 /** The guest computes, sleeps until a timer, or waits for the broker and runs nothing meanwhile. */
 export type Phase = "computing" | "sleeping" | "waiting";
 
-/** The host reads each clock more often than this. In a longer gap it was suspended, or busy. */
+/** The host polls each job more often than this, so a longer gap means that the host was suspended or busy. */
 const GAP_MS = 50;
 /** The longest that one of the job's own effects keeps the host busy. */
 const EFFECT_MS = 300;
-/** What it takes to pass a frame to a worker and hear back, beside the worker's processor time. */
-const HANDOVER_MS = 0.2;
-/** A worker that should compute, and has slept this long, is not waiting for a processor. */
+/** The cost of one round trip to a worker, on top of the worker's processor time. */
+const ROUND_TRIP_MS = 0.2;
+/** A worker that sleeps this long when it should be computing is stuck, and is then charged by real time. */
 const STUCK_MS = 500;
-/** With a full pool on one core, a job still gets its whole limit in this much real time. */
-const patienceMs = (limitMs: number): number => 600_000 + CALL_SLOTS.all * limitMs;
+/** The real time after which a job is abandoned. Even a full pool on one core gives each job its whole limit by then. */
+const maxRealMs = (limitMs: number): number => 600_000 + CALL_SLOTS.all * limitMs;
 
 const running = new Set<JobClock>();
 
-/** The number that the pattern finds in a file of /proc, or 0 where there is none. */
+/** Returns the number that `pattern` captures in a file of /proc, or 0 if there is none. */
 const readProc = (file: string, pattern: RegExp): number =>
   process.platform === "linux" ? Number(pattern.exec(tryReadText(`/proc/${file}`) ?? "")?.[1] ?? 0) : 0;
 
@@ -35,7 +35,7 @@ function hostCpuMs(): number {
   return (user + system) / 1000;
 }
 
-/** The share of a core that a job's program gets. Only rho's other jobs count as a crowd, so a job can't stretch its own time. */
+/** Estimates the share of a core that a job's program gets. Only other jobs lower it, so a job can't buy itself time. */
 function shareOfCore(): number {
   const cores = availableParallelism();
   if (running.size <= cores) return 1;
@@ -44,11 +44,12 @@ function shareOfCore(): number {
 }
 
 /**
- * Computing is charged by the worker's processor time, and sleeping and waiting by the time that passed while the host
- * was there to end them. A change of phase only notes the time: `charge` does the sums, so a short call pays for none.
+ * Computing is charged by the worker's processor time. Sleeping and waiting are charged by real time, less any time in
+ * which the host couldn't have ended them. `enter` only records the time and `charge` does the costly sums, so a call
+ * that ends before its first poll never pays for them.
  */
 export class JobClock implements Disposable {
-  /** The job's effects whose replies haven't left the host, by who does the work. Another tool counts as a program. */
+  /** Counts the effects that still await a reply, by who performs them. A call of another tool counts as a program. */
   readonly pendingEffects = { host: 0, program: 0, server: 0 };
   readonly #limitMs: number;
   #phase: Phase = "computing";
@@ -56,8 +57,8 @@ export class JobClock implements Disposable {
   readonly #stopwatch: Stopwatch;
   #unpausedMs = 0;
   #changedAt: number;
-  /** Real time since the last charge. */
-  #passed = { computing: 0, sleeping: 0, waiting: 0, sinceWaiting: 0, handovers: 0 };
+  /** The real time spent in each phase since the last charge, and the round trips made. */
+  #passed = { computing: 0, sleeping: 0, waiting: 0, sinceWaiting: 0, roundTrips: 0 };
   #chargedAt: number;
   #hostIdleMs = performance.nodeTiming.idleTime;
   #hostQueuedMs: number | undefined;
@@ -66,9 +67,9 @@ export class JobClock implements Disposable {
   #asleepMs = 0;
   #usesHost = false;
   #realMs = 0;
-  /** Computing is charged as the lesser of these. */
+  /** Computing is charged as the lesser of its real time and its processor time. */
   #computing = { realMs: 0, usedMs: 0 };
-  /** No less than the lesser of these is charged in all. So a job gains nothing by the load that it causes itself. */
+  /** The total charge is at least the lesser of these two, so that a job gains nothing from load that it causes itself. */
   #floor = { realMs: 0, usedMs: 0 };
   #sleptMs = 0;
   #waitedMs = 0;
@@ -102,7 +103,7 @@ export class JobClock implements Disposable {
     if (phase === this.#phase) return;
     this.#tally();
     this.#phase = phase;
-    if (phase === "computing") this.#passed.handovers++;
+    if (phase === "computing") this.#passed.roundTrips++;
   }
 
   pausedFor<T>(wait: () => Promise<T>): Promise<T> {
@@ -110,9 +111,9 @@ export class JobClock implements Disposable {
   }
 
   /**
-   * The part of that span that counts for a job that waits: when the host was idle, and the job's share of when it was
-   * busy. What is left went to other jobs, to waiting for a processor, or to a suspension. `cpuMs` is the job's share of
-   * the host's processor time.
+   * Returns the fraction (`part`) of the last `spanMs` that counts for a waiting job: the host's idle time, plus the
+   * job's share of its busy time. The rest went to other jobs, to waiting for a processor, or to a suspension.
+   * `cpuMs` is the job's share of the host's processor time.
    */
   #shareOfHost(spanMs: number, isNeeded: boolean): { part: number; cpuMs: number } {
     const [idleBeforeMs, queuedBeforeMs, cpuBeforeMs] = [this.#hostIdleMs, this.#hostQueuedMs, this.#hostCpuMs];
@@ -130,27 +131,28 @@ export class JobClock implements Disposable {
     };
   }
 
-  /** Charges for the time since the last charge. Without the worker's `usage`, computing goes by real time. */
+  /** Charges for the time since the last charge. Without the worker's `usage`, computing is charged by real time. */
   charge(usage: Usage | undefined): void {
     this.#tally();
-    const { computing, sleeping, waiting, sinceWaiting, handovers } = this.#passed;
-    this.#passed = { computing: 0, sleeping: 0, waiting: 0, sinceWaiting: 0, handovers: 0 };
+    const { computing, sleeping, waiting, sinceWaiting, roundTrips } = this.#passed;
+    this.#passed = { computing: 0, sleeping: 0, waiting: 0, sinceWaiting: 0, roundTrips: 0 };
     const spanMs = this.#changedAt - this.#chargedAt;
     this.#chargedAt = this.#changedAt;
-    this.#usesHost = handovers > 0 || this.pendingEffects.host > 0;
+    this.#usesHost = roundTrips > 0 || this.pendingEffects.host > 0;
     const host = this.#shareOfHost(spanMs, this.#usesHost || waiting > 0);
     if (spanMs <= 0) return;
     const spentBeforeMs = this.#spentMs;
-    const attended = Math.min(1, GAP_MS / spanMs);
-    this.#realMs += (computing + sleeping + waiting) * attended;
+    const polledFraction = Math.min(1, GAP_MS / spanMs);
+    this.#realMs += (computing + sleeping + waiting) * polledFraction;
 
     const usedMs = usage ? usage.cpuMs - (this.#cpuMs ?? usage.cpuMs) : 0;
     this.#cpuMs = usage?.cpuMs ?? this.#cpuMs;
-    this.#asleepMs = usage?.isAsleep && usedMs === 0 && handovers === 0 ? this.#asleepMs + computing * attended : 0;
+    this.#asleepMs =
+      usage?.isAsleep && usedMs === 0 && roundTrips === 0 ? this.#asleepMs + computing * polledFraction : 0;
     const goesByRealTime = !usage || this.#asleepMs > STUCK_MS;
     this.#computing.realMs += computing;
-    this.#computing.usedMs += goesByRealTime ? computing * attended : usedMs + handovers * HANDOVER_MS;
-    this.#sleptMs += sleeping * attended;
+    this.#computing.usedMs += goesByRealTime ? computing * polledFraction : usedMs + roundTrips * ROUND_TRIP_MS;
+    this.#sleptMs += sleeping * polledFraction;
     this.#waitedMs += waiting * host.part * (this.pendingEffects.program > 0 ? shareOfCore() : 1);
     this.#floor.realMs += computing + sleeping + waiting;
     this.#floor.usedMs += usedMs + host.cpuMs * ((computing + waiting) / spanMs);
@@ -163,18 +165,18 @@ export class JobClock implements Disposable {
     return Math.max(computedMs + this.#sleptMs + this.#waitedMs, Math.min(this.#floor.realMs, this.#floor.usedMs));
   }
 
-  /** As of the last charge. Negative once the deadline has passed. */
+  /** The time left at the last charge. It is negative once the deadline has passed. */
   get remainingMs(): number {
     return this.#limitMs - this.#spentMs;
   }
 
-  /** Whether it has been held up for so long that it may never get its time. */
+  /** Whether the job has been delayed for so long that it may never get its time. */
   get isStarved(): boolean {
-    return this.#realMs > patienceMs(this.#limitMs);
+    return this.#realMs > maxRealMs(this.#limitMs);
   }
 
-  /** Most of the time went on waiting, and the job did not go on to spin afterwards. */
-  get wentOnWaiting(): boolean {
+  /** Whether the job spent most of its time waiting for effects, and didn't start looping afterwards. */
+  get mostlyWaited(): boolean {
     return this.#waitedMs > this.#spentMs / 2 && this.#sinceWaitingMs < this.#limitMs / 10;
   }
 

@@ -1,4 +1,4 @@
-import { type ChildProcess, spawn } from "node:child_process";
+import { type ChildProcess, type StdioOptions, spawn } from "node:child_process";
 import { realpathSync } from "node:fs";
 import { createRequire } from "node:module";
 import { dirname, join } from "node:path";
@@ -12,14 +12,14 @@ import { SYSTEM_ZONE_FILE } from "../region.ts";
 /** Where Node's shared libraries may be. A worker sees these, and its own three files. */
 const SYSTEM_PATHS = ["/usr", "/lib", "/lib64", "/nix/store", "/gnu/store", "/etc/ld.so.cache"];
 
-/** In MB. isolated-vm gives so little that code which makes many objects runs a third slower than in Node. */
-const ROOM_FOR_NEW_OBJECTS = "--max-semi-space-size=2";
+/** In MB. isolated-vm's default is so small that code which allocates heavily runs a third slower than in Node. */
+const YOUNG_HEAP_FLAG = "--max-semi-space-size=2";
 
 export const unavailable = (problem: string): RhoError =>
-  new RhoError("sandbox_unavailable", { problem, remedy: "`rho doctor` says how to mend it." });
+  new RhoError("sandbox_unavailable", { problem, remedy: "`rho doctor` says how to fix it." });
 
-/** The host only finds the addon. It never loads it. */
-export function addonPath(env: NodeJS.ProcessEnv): string {
+/** Finds isolated-vm's native addon for workers. The host process never loads it. */
+export function findAddon(env: NodeJS.ProcessEnv): string {
   const folder = findIsolatedVm(INSTALLATION, env);
   if (!folder) throw unavailable(`isolated-vm ${ISOLATED_VM_VERSION} is not installed.`);
   try {
@@ -31,19 +31,21 @@ export function addonPath(env: NodeJS.ProcessEnv): string {
 
 /**
  * Starts a worker under Node's permission model, inside `bubblewrap` if that is given. Its environment is only `region`.
- * Its descriptors: 0 closes when the host dies, 2 tells why it died, 3 is the channel, and 4 is bubblewrap's report.
+ * Descriptor 0 closes when the host dies, 2 is for crash messages, 3 is the channel, and 4 is bubblewrap's report.
  */
 export function launch(addon: string, bubblewrap: string | undefined, region?: Region): ChildProcess {
   const node = realpathSync(process.execPath);
   const [script, libraries] = [builtFile("worker.cjs"), builtFile("guest")];
   const files = [script, libraries, addon];
-  const flags = ["--no-node-snapshot", "--no-warnings", "--permission", "--allow-addons", ROOM_FOR_NEW_OBJECTS];
+  const flags = ["--no-node-snapshot", "--no-warnings", "--permission", "--allow-addons", YOUNG_HEAP_FLAG];
   const args = [...flags, ...files.map((file) => `--allow-fs-read=${file}`), script, addon, libraries];
-  // Its own process group: Ctrl-C is the host's to handle, and must not look like a crash.
+  // `detached` keeps Ctrl-C from reaching the worker. The host handles it, and it must not look like a crash.
   const options = { env: { TZ: region?.timeZone, LC_ALL: region?.locale }, cwd: "/", detached: true };
   if (!bubblewrap) {
-    const stdio = ["pipe", "ignore", "pipe", "pipe"] as const;
-    return spawn(node, ["--allow-worker", ...args, "lifeline"], { ...options, stdio: [...stdio] });
+    return spawn(node, ["--allow-worker", ...args, "lifeline"], {
+      ...options,
+      stdio: ["pipe", "ignore", "pipe", "pipe"],
+    });
   }
   const systemZone = realPath(SYSTEM_ZONE_FILE);
   // `TZ` may name a file, as in TZ=:/etc/localtime.
@@ -55,10 +57,10 @@ export function launch(addon: string, bubblewrap: string | undefined, region?: R
     visible.flatMap((path) => ["--ro-bind-try", path, path]),
     // The time zone's name is read from where this link points.
     systemZone === SYSTEM_ZONE_FILE ? [] : ["--symlink", systemZone, SYSTEM_ZONE_FILE],
-    // A Node with libraries beside it finds them through this link, and needs nothing else of /proc.
+    // Some builds of Node find their shared libraries through this link. Nothing else of /proc is needed.
     ["--symlink", node, "/proc/self/exe"],
     ["--remount-ro", "/"],
   ].flat();
-  const stdio = ["ignore", "ignore", "pipe", "pipe", "pipe"] as const;
-  return spawn(bubblewrap, [...confinement, node, ...args], { ...options, stdio: [...stdio] });
+  const stdio: StdioOptions = ["ignore", "ignore", "pipe", "pipe", "pipe"];
+  return spawn(bubblewrap, [...confinement, node, ...args], { ...options, stdio });
 }

@@ -1,3 +1,4 @@
+// Turns the way in which a job ended into its outcome: an output, or an error and who is to blame for it.
 import { formatBytes } from "../../base/bytes.ts";
 import { type Failure, toFailure } from "../../base/errors.ts";
 import type { Json } from "../../base/json.ts";
@@ -6,27 +7,31 @@ import { sizeOf } from "../frames.ts";
 import { parseGuestJson } from "../json.ts";
 import { MAX } from "../limits.ts";
 import { type Place, placeFinder } from "../place.ts";
-import type { Job } from "../protocol.ts";
+import type { ClockReading, Job } from "../protocol.ts";
 import { viewFault } from "../view.ts";
-import type { Ending } from "./supervisor.ts";
+import type { JobResult } from "./supervisor.ts";
 
-export type Outcome = { clock?: [number, number][] } & ({ ok: true; output: Json } | FailedOutcome);
+export type Outcome = { clock?: ClockReading[] } & ({ ok: true; output: Json } | FailedOutcome);
 
 export interface FailedOutcome {
   ok: false;
   error: Failure;
-  /** A crash counts against the build. A failure to load is a crash before any call began. */
+  /** `crash` counts against the build. `load` is a crash while the plugin was loading, before the call began. */
   blame: "none" | "crash" | "load";
   place?: Place;
 }
 
-/** What a guest may report. Anything else, such as ENOENT, is the tool's own error. */
+/** The error codes that a guest may report. Any other, such as ENOENT, becomes `tool_error`. */
 const ERROR_CODES = new Set([
   ...["invalid_input", "unknown_tool", "denied", "vetoed", "needs_approval", "crashed", "timeout", "memory"],
   ...["too_large", "busy", "paused", "cancelled", "secret_missing", "exec_unavailable"],
 ]);
 const CRASH_CODES = new Set(["timeout", "memory", "too_large"]);
 const LOAD_CODES = new Set(["no_export", "invalid_declaration"]);
+const RESULT_TOO_LARGE: Failure = {
+  code: "too_large",
+  message: `The result is over the limit of ${formatBytes(MAX.outputBytes)}. Return less, or write it to a file.`,
+};
 
 export const blameless = (error: unknown): FailedOutcome => ({
   ok: false,
@@ -34,7 +39,7 @@ export const blameless = (error: unknown): FailedOutcome => ({
   blame: "none",
 });
 
-function explain({ status, code, message }: Ending, build: Runnable, loading: boolean): Failure {
+function explain({ status, code, message }: JobResult, build: Runnable, loading: boolean): Failure {
   const { timeoutMs, memoryMb } = build.declaration.limits;
   if (status === "error") {
     if (code === "cancelled") return { code, message: "The call was cancelled." };
@@ -53,35 +58,33 @@ function explain({ status, code, message }: Ending, build: Runnable, loading: bo
   if (code === "memory") {
     return { code, message: `It ran past its limit of ${memoryMb} MB. Hold less at once, or raise limits.memoryMb.` };
   }
+  if (code === "too_large" && message === undefined) return { ...RESULT_TOO_LARGE };
   const isKnown = code !== undefined && (CRASH_CODES.has(code) || (loading && LOAD_CODES.has(code)));
   return { code: isKnown ? code : "crashed", message: message ?? "It ended without a result." };
 }
 
-export function outcomeOf(ending: Ending, build: Runnable, loading: boolean): Outcome {
-  const { status, output, stack, clock } = ending;
+export function toOutcome(result: JobResult, build: Runnable, loading: boolean): Outcome {
+  const { status, output, stack, clock } = result;
   if (status === "ok") {
     try {
       if (sizeOf(output) <= MAX.outputBytes) return { ok: true, output: parseGuestJson(String(output)), clock };
-      const message = `The result is over the limit of ${formatBytes(MAX.outputBytes)}. Return less, or write it to a file.`;
-      return { ok: false, error: { code: "too_large", message }, blame: "crash" };
+      return { ok: false, error: { ...RESULT_TOO_LARGE }, blame: "crash" };
     } catch (error) {
       return { ok: false, error: toFailure(error, "crashed"), blame: "crash" };
     }
   }
-  const error = explain(ending, build, loading);
+  const error = explain(result, build, loading);
   const blame = error.code === "cancelled" ? "none" : loading ? "load" : status === "crash" ? "crash" : "none";
   return { ok: false, error, blame, clock, place: stack ? placeFinder(build.bundle())(stack) : undefined };
 }
 
-/** A screen that gives anything but a view has crashed, in an example or a replay as in a real call. */
-export function checkedIfScreen(outcome: Outcome, { declaration: { tools = [] } }: Runnable, job: Job): Outcome {
+/** Turns the outcome into a crash if the tool is a screen and returned no view. Examples and replays are checked too. */
+export function checkScreenOutput(outcome: Outcome, { declaration: { tools = [] } }: Runnable, job: Job): Outcome {
   if (!outcome.ok || job.type !== "tool" || !tools.some(({ name, screen }) => screen && name === job.name))
     return outcome;
-  const fault = viewFault(
-    outcome.output,
-    tools.map(({ name }) => name),
-  );
+  const toolNames = tools.map(({ name }) => name);
+  const fault = viewFault(outcome.output, toolNames);
   if (fault === undefined) return outcome;
-  const message = `A screen must return a view, and this is none: ${fault}. The plugin guide has the shapes.`;
+  const message = `A screen must return a view, but this output is not one: ${fault}. The plugin guide has the shapes.`;
   return { ok: false, error: { code: "crashed", message }, blame: "crash", clock: outcome.clock };
 }

@@ -1,7 +1,7 @@
 import { isObject } from "../../base/json.ts";
 
-// Boundary: plugin -> host. A schema is a program: `pattern`, `format`, `$ref` and `uniqueItems` can each take
-// unbounded time. The host runs one only if its cost is a small product of sizes, and leaves the rest to an isolate.
+// Boundary: plugin -> host. The plugin picks the schema, and `pattern`, `format`, `$ref` and `uniqueItems` can each take
+// unbounded time. The host validates only if schema size times input size bounds the work. An isolate does the rest.
 
 const SIMPLE = new Set([
   ...["type", "title", "description", "default", "examples", "$schema", "required", "enum", "const"],
@@ -20,7 +20,7 @@ function isPlain(schema: unknown, depth: number): boolean {
     if (keyword === "properties") return isObject(value) && Object.values(value).every(inner);
     if (keyword === "anyOf") return Array.isArray(value) && value.every(inner);
     if (keyword === "items" || keyword === "additionalProperties") return inner(value);
-    // A default that holds other values gets defaults of its own, and so multiplies at each level.
+    // A default that holds other values has defaults applied inside it too, so the work multiplies at each level.
     return SIMPLE.has(keyword) && (keyword !== "default" || !hasParts(value));
   });
 }

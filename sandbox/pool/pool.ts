@@ -10,32 +10,33 @@ export const POOL = {
   /** A worker that holds more than this between calls is replaced. */
   idleMb: 448,
   idleMs: 60_000,
-  /** How long a queue must stand still before it is worth another process. */
+  /** Workers beyond one for each core are started only when the queue hasn't moved for this long. */
   stallMs: 25,
 } as const;
 
-/** What a job asks of the pool. */
-export interface Need {
+/** A job's request for a worker. */
+export interface WorkerRequest {
   lane: string;
-  /** The same for all jobs of one lane. */
+  /** All jobs of one lane have the same region. */
   region: Region;
-  /** Its isolate. A worker in which that is warm is preferred. */
+  /** Names the job's isolate. A worker that already holds it is preferred. */
   key: string;
-  /** The tool, gate or subscriber that it runs. Workers are shared out fairly among these. */
-  user: string;
+  /** Names the tool, gate or subscriber that the job runs. Workers are shared out fairly among these. */
+  client: string;
 }
 
-interface Waiter extends Need {
+interface Waiter extends WorkerRequest {
   resolve(worker: Worker): void;
   reject(error: unknown): void;
 }
 
-/** Workers that may serve the same code. Lanes never share a worker. */
+/** A group of workers for code that may share a process. Lanes never share a worker. */
 interface Lane {
   region: Region;
+  /** Each idle worker, and when it became idle. */
   idle: Map<Worker, number>;
   waiters: Waiter[];
-  /** How many workers each user has. */
+  /** How many workers each client holds. */
   held: Map<string, number>;
   running: number;
   starting: number;
@@ -44,7 +45,7 @@ interface Lane {
   timer?: NodeJS.Timeout;
 }
 
-export const closed = (): RhoError => cancelled("rho is closing.");
+export const closingError = (): RhoError => cancelled("rho is closing.");
 
 /** Hands out workers, starting one only when waiting for one would be slower. */
 export class Pool implements AsyncDisposable {
@@ -60,7 +61,7 @@ export class Pool implements AsyncDisposable {
     this.#start = start;
   }
 
-  #lane({ lane: name, region }: Need): Lane {
+  #lane({ lane: name, region }: WorkerRequest): Lane {
     let lane = this.#lanes.get(name);
     if (!lane) {
       lane = { region, idle: new Map(), waiters: [], held: new Map(), running: 0, starting: 0, movedAt: 0 };
@@ -69,29 +70,29 @@ export class Pool implements AsyncDisposable {
     return lane;
   }
 
-  /** Takes an idle worker, if there is one. A user that has one for each core leaves the last to the others. */
-  idle(need: Need): Worker | undefined {
-    const { key, user } = need;
-    const { idle, held } = this.#lane(need);
-    const has = held.get(user) ?? 0;
-    if (has >= this.#cores && idle.size < 2) return undefined;
+  /** Takes an idle worker, if there is one. A client that holds one for each core may not take the last idle worker. */
+  takeIdle(request: WorkerRequest): Worker | undefined {
+    const { key, client } = request;
+    const { idle, held } = this.#lane(request);
+    const heldCount = held.get(client) ?? 0;
+    if (heldCount >= this.#cores && idle.size < 2) return undefined;
     let found: Worker | undefined;
     for (const worker of idle.keys()) {
       if (worker.alive && (worker.warm.has(key) || !found?.warm.has(key))) found = worker;
     }
     if (!found) return undefined;
     idle.delete(found);
-    held.set(user, has + 1);
+    held.set(client, heldCount + 1);
     return found;
   }
 
   /** Waits for a worker to be released or started. */
-  async next(need: Need, signal?: AbortSignal): Promise<Worker> {
-    if (this.#closed) throw closed();
+  async waitForWorker(request: WorkerRequest, signal?: AbortSignal): Promise<Worker> {
+    if (this.#closed) throw closingError();
     if (signal?.aborted) throw cancelled();
-    const lane = this.#lane(need);
+    const lane = this.#lane(request);
     if (lane.waiters.length === 0) lane.movedAt = performance.now();
-    const waiter = { ...need, ...Promise.withResolvers<Worker>() };
+    const waiter = { ...request, ...Promise.withResolvers<Worker>() };
     const giveUp = (): void => {
       lane.waiters = lane.waiters.filter((other) => other !== waiter);
       waiter.reject(cancelled());
@@ -106,12 +107,12 @@ export class Pool implements AsyncDisposable {
     }
   }
 
-  release(need: Need, worker: Worker): void {
-    const { user } = need;
-    const lane = this.#lane(need);
-    const left = (lane.held.get(user) ?? 0) - 1;
-    if (left > 0) lane.held.set(user, left);
-    else lane.held.delete(user);
+  release(request: WorkerRequest, worker: Worker): void {
+    const { client } = request;
+    const lane = this.#lane(request);
+    const left = (lane.held.get(client) ?? 0) - 1;
+    if (left > 0) lane.held.set(client, left);
+    else lane.held.delete(client);
     worker.tidy(POOL.isolates);
     if (worker.idleMb > POOL.idleMb || this.#closed) worker.kill();
     this.#offer(lane, worker);
@@ -123,14 +124,14 @@ export class Pool implements AsyncDisposable {
     for (const { idle } of this.#lanes.values()) for (const worker of idle.keys()) worker.tidy(POOL.isolates);
   }
 
-  /** Whoever has the fewest workers is served first, and among those the earliest. */
+  /** Makes a worker available. The waiter whose client holds the fewest workers is served first, then the earliest. */
   #offer(lane: Lane, worker: Worker): void {
     if (worker.alive) lane.idle.set(worker, performance.now());
     this.#sweeper ??= setTimeout(() => this.#sweep(), POOL.idleMs).unref();
-    const has = ({ user }: Waiter): number => lane.held.get(user) ?? 0;
+    const heldCount = ({ client }: Waiter): number => lane.held.get(client) ?? 0;
     while (lane.waiters.length > 0) {
-      const waiter = lane.waiters.reduce((first, other) => (has(other) < has(first) ? other : first));
-      const taken = this.idle(waiter);
+      const waiter = lane.waiters.reduce((first, other) => (heldCount(other) < heldCount(first) ? other : first));
+      const taken = this.takeIdle(waiter);
       if (!taken) return;
       lane.waiters.splice(lane.waiters.indexOf(waiter), 1);
       lane.movedAt = performance.now();
@@ -183,7 +184,7 @@ export class Pool implements AsyncDisposable {
     this.#closed = true;
     for (const lane of this.#lanes.values()) {
       clearTimeout(lane.timer);
-      for (const waiter of lane.waiters.splice(0)) waiter.reject(closed());
+      for (const waiter of lane.waiters.splice(0)) waiter.reject(closingError());
     }
     await Promise.all(this.#starts);
     clearTimeout(this.#sweeper);

@@ -7,71 +7,72 @@ import { sizeOf } from "../frames.ts";
 import { MAX } from "../limits.ts";
 import { type End, type Frame, Kind, type Note, type Payload, type Reply } from "../protocol.ts";
 import { JobClock } from "./job-clock.ts";
+import { startPolling, stopPolling } from "./polling.ts";
 import { parseEnd, parseNote } from "./reports.ts";
-import { Ticker } from "./ticker.ts";
 import { Transcript } from "./transcript.ts";
-import type { Listener, Worker } from "./worker.ts";
+import type { Worker, WorkerListener } from "./worker.ts";
 
-const POLL_MS = 20;
-const polls = new Ticker(POLL_MS);
-/** A job that computes with this little time left is retraced, to find the line that it is busy at. */
+/** A job that has run this long is paused whenever the host is. That costs a process, which quicker jobs don't need. */
+const QUICK_JOB_MS = 100;
+/** A job that is still computing with this little time left is retraced. See `Retrace`. */
 const RETRACE_LEAD_MS = 1500;
-/** How long the news of a timeout waits for that line. */
+/** How long the report of a timeout waits for the retrace's stack. */
 const GRACE_MS = 60;
-/** Time for a cancelled call to hear its signal. */
+/** How long a cancelled call has to react to its signal before its worker is killed. */
 const CANCEL_GRACE_MS = 200;
 
-/** A heap at its limit, the collector's copy of it, and the bytes in transit. */
-export const growthLimitMb = (memoryMb: number): number => 2 * memoryMb + 128;
+/** How much a worker may grow in one job: a full heap, the garbage collector's copy of it, and bytes in transit. */
+const growthLimitMb = (memoryMb: number): number => 2 * memoryMb + 128;
 
-export interface Assignment {
+export interface JobOptions {
   plugin: Runnable["declaration"];
   effects: Effects;
   timeoutMs: number;
   signal?: AbortSignal;
-  /** Runs a copy of the job in another worker, and gives the stack at which that was interrupted. Never rejects. */
-  retrace?(copy: Copy, signal: AbortSignal): Promise<string | undefined>;
-  /** Makes this job such a copy. */
-  copy?: Copy;
+  /** Runs a copy of the job in another worker, and returns the stack at which the copy was interrupted. Never rejects. */
+  retrace?(copy: Retrace, signal: AbortSignal): Promise<string | undefined>;
+  /** Set if this job is itself the copy that a retrace runs. */
+  copy?: Retrace;
 }
 
 /**
- * Only isolated-vm's timeout tells where a guest is. But that ends the job, and goes by the wall clock, which also
- * counts time that the job didn't have. So it is used on a copy, which performs no effect.
+ * A retrace finds the line at which a job is stuck. Only isolated-vm's own timeout gives a stack, but it ends the job,
+ * and it counts real time, delays included. So a copy of the job is interrupted instead. The copy performs no effects:
+ * it gets the original's replies from the transcript.
  */
-export interface Copy {
+export interface Retrace {
   transcript: Transcript;
   /** The copy is interrupted once it has computed this long without a break. */
   interruptMs: number;
 }
 
-export interface Ending extends End {
+export interface JobResult extends End {
   output?: Payload;
   /** Whether the worker still holds the isolate. */
-  kept?: boolean;
+  isolateKept?: boolean;
 }
 
-const QUICK_JOB_MS = 100;
-
-const CANCELLED: Ending = { status: "error", code: "cancelled" };
-const STARVED: Ending = {
+/** What V8 prints as it aborts for lack of memory. */
+const OUT_OF_MEMORY = /out of memory|OOM|invalid (size|array length|table size)|allocation failed|heap/i;
+const CANCELLED: JobResult = { status: "error", code: "cancelled" };
+const STARVED: JobResult = {
   status: "error",
   code: "timeout",
   message:
-    "The call was given up, as its worker got too little of the processor. Try again when the machine is less busy.",
+    "The call was abandoned, because its worker got too little processor time. Try again when the machine is less busy.",
 };
 
 /** Watches one job in one worker. The host owns the deadline and the memory limit, and enforces both with SIGKILL. */
-export class Supervisor implements Listener {
+export class Supervisor implements WorkerListener {
   readonly #worker: Worker;
-  readonly #assignment: Assignment;
+  readonly #options: JobOptions;
   readonly #clock: JobClock;
-  readonly #done = Promise.withResolvers<Ending>();
+  readonly #done = Promise.withResolvers<JobResult>();
   #broker: Broker | undefined;
   #transcript: Transcript | undefined;
   #retracing: { stack: Promise<string | undefined>; stop: AbortController } | undefined;
   #wake: NodeJS.Timeout | undefined;
-  #given = 0;
+  #sentFrames = 0;
   #pendingEffects = 0;
   #blockedOn: number | undefined;
   #hostCalls = 0;
@@ -81,33 +82,33 @@ export class Supervisor implements Listener {
   /** The guest has ended, and only the writes that it left behind remain. */
   #guestEnded = false;
 
-  constructor(worker: Worker, assignment: Assignment) {
+  constructor(worker: Worker, options: JobOptions) {
     this.#worker = worker;
-    this.#assignment = assignment;
-    this.#clock = new JobClock(assignment.timeoutMs);
+    this.#options = options;
+    this.#clock = new JobClock(options.timeoutMs);
   }
 
-  async run(first: Frame): Promise<Ending> {
-    const { signal } = this.#assignment;
+  async run(first: Frame): Promise<JobResult> {
+    const { signal } = this.#options;
     const cancel = (): void => {
-      if (this.#assignment.copy) this.#stop(CANCELLED);
+      if (this.#options.copy) this.#stop(CANCELLED);
       this.#cancelledAt = performance.now();
-      this.#give({ kind: Kind.abort, id: 0, json: "" });
+      this.#send({ kind: Kind.abort, id: 0, json: "" });
     };
     const poll = (): void => this.#poll();
-    polls.add(poll);
+    startPolling(poll);
     this.#worker.listener = this;
-    this.#give(first);
+    this.#send(first);
     if (signal?.aborted) cancel();
     else signal?.addEventListener("abort", cancel);
     try {
-      const ending = await this.#done.promise;
-      return this.#cancelledAt === undefined ? ending : { ...CANCELLED, kept: ending.kept };
+      const result = await this.#done.promise;
+      return this.#cancelledAt === undefined ? result : { ...CANCELLED, isolateKept: result.isolateKept };
     } finally {
       this.#guestEnded = true;
       this.#worker.listener = undefined;
       signal?.removeEventListener("abort", cancel);
-      polls.delete(poll);
+      stopPolling(poll);
       clearTimeout(this.#wake);
       this.#broker?.end();
       this.#retracing?.stop.abort();
@@ -115,38 +116,38 @@ export class Supervisor implements Listener {
     }
   }
 
-  #give({ kind, id, json, payload }: Frame, flushed?: () => void): void {
+  #send({ kind, id, json, payload }: Frame, flushed?: () => void): void {
     if (this.#guestEnded) {
       flushed?.();
       return;
     }
-    this.#given++;
+    this.#sentFrames++;
     if (this.#blockedOn === undefined) this.#clock.enter("computing");
-    this.#worker.send({ kind, id, json, payload, remainingMs: this.#assignment.copy?.interruptMs }, flushed);
+    this.#worker.send({ kind, id, json, payload, interruptMs: this.#options.copy?.interruptMs }, flushed);
   }
 
-  #stop(ending: Ending | Promise<Ending>): void {
+  #stop(result: JobResult | Promise<JobResult>): void {
     if (!this.#guestEnded) this.#worker.kill();
     this.#guestEnded = true;
-    this.#done.resolve(ending);
+    this.#done.resolve(result);
   }
 
   /** A deadline that was mostly spent waiting for the broker is not the plugin's fault. */
-  async #timedOut(): Promise<Ending> {
-    if (this.#clock.wentOnWaiting) return { status: "error", code: "timeout" };
+  async #describeTimeout(): Promise<JobResult> {
+    if (this.#clock.mostlyWaited) return { status: "error", code: "timeout" };
     const stack = this.#retracing && (await Promise.race([this.#retracing.stack, sleep(GRACE_MS, undefined)]));
     return { status: "crash", code: "timeout", stack };
   }
 
   #poll(): void {
     const clock = this.#clock;
-    const { plugin, timeoutMs, retrace } = this.#assignment;
+    const { plugin, timeoutMs, retrace } = this.#options;
     const leadMs = Math.min(RETRACE_LEAD_MS, timeoutMs * 0.75);
     clock.charge(this.#worker.usage());
-    if (timeoutMs - clock.remainingMs > QUICK_JOB_MS) this.#worker.followHost();
+    if (timeoutMs - clock.remainingMs > QUICK_JOB_MS) this.#worker.pauseWithHost();
     if (clock.remainingMs < 0) {
-      // If it is the host that was held up, the call may have ended in time: what has arrived is read first.
-      setImmediate(() => this.#stop(this.#timedOut()));
+      // If the host was delayed, the call may have ended in time, so frames that have arrived are read first.
+      setImmediate(() => this.#stop(this.#describeTimeout()));
     } else if (this.#worker.residentMb() - this.#worker.idleMb > growthLimitMb(plugin.limits.memoryMb)) {
       this.#stop({ status: "crash", code: "memory" });
     } else if (this.#cancelledAt !== undefined && performance.now() - this.#cancelledAt > CANCEL_GRACE_MS) {
@@ -160,24 +161,23 @@ export class Supervisor implements Listener {
     }
   }
 
-  died(lastWords: string): void {
+  died(stderr: string): void {
     if (this.#guestEnded) return;
-    const outOfMemory = /out of memory|OOM|invalid (size|array length|table size)|allocation failed|heap/i.test(
-      lastWords,
-    );
-    this.#stop({ status: "crash", code: outOfMemory ? "memory" : "crashed", message: "Its worker process died." });
+    const code = OUT_OF_MEMORY.test(stderr) ? "memory" : "crashed";
+    this.#stop({ status: "crash", code, message: "Its worker process died." });
   }
 
   frame(frame: Frame): void {
     if (this.#guestEnded) return;
-    if (frame.kind === Kind.effect || frame.kind === Kind.blockingEffect) this.#effect(frame);
-    else if (frame.kind === Kind.idle) this.#becameIdle(frame);
-    else if (frame.kind === Kind.note) this.#note(frame.json);
-    else if (frame.kind === Kind.end) this.#ended(frame);
-    else if (frame.kind === Kind.cancel && this.#count(frame)) this.#broker?.cancel(frame.id);
+    if (frame.kind === Kind.effect || frame.kind === Kind.blockingEffect) this.#serveEffect(frame);
+    else if (frame.kind === Kind.idle) this.#onIdle(frame);
+    else if (frame.kind === Kind.note) this.#receiveNote(frame.json);
+    else if (frame.kind === Kind.end) this.#onEnd(frame);
+    else if (frame.kind === Kind.cancel && this.#admit(frame)) this.#broker?.cancel(frame.id);
   }
 
-  #count({ json, payload }: Frame): boolean {
+  /** Counts a frame against the call's limits. If it exceeds one, stops the job and returns false. */
+  #admit({ json, payload }: Frame): boolean {
     this.#sentBytes += sizeOf(json) + sizeOf(payload);
     const tooMany = ++this.#hostCalls > MAX.hostCalls;
     if (!tooMany && this.#sentBytes <= MAX.sentBytes) return true;
@@ -188,13 +188,13 @@ export class Supervisor implements Listener {
     return false;
   }
 
-  #effect(frame: Frame): void {
-    if (!this.#count(frame)) return;
+  #serveEffect(frame: Frame): void {
+    if (!this.#admit(frame)) return;
     const { id } = frame;
-    const { plugin, effects, copy } = this.#assignment;
+    const { plugin, effects, copy } = this.#options;
     if (copy) {
       const reply = copy.transcript.take(frame.json);
-      if (reply) this.#give({ kind: Kind.reply, id, ...reply });
+      if (reply) this.#send({ kind: Kind.reply, id, ...reply });
       else this.#stop(CANCELLED);
       return;
     }
@@ -212,7 +212,7 @@ export class Supervisor implements Listener {
       this.#transcript ??= new Transcript();
       this.#transcript.add(frame.json, { json, payload });
       return new Promise((resolve) =>
-        this.#give({ kind: Kind.reply, id, json, payload }, () => {
+        this.#send({ kind: Kind.reply, id, json, payload }, () => {
           this.#clock.pendingEffects[performer]--;
           resolve();
         }),
@@ -222,33 +222,33 @@ export class Supervisor implements Listener {
     this.#broker.serve(id, frame.json, frame.payload, respond);
   }
 
-  #becameIdle({ id: given, json }: Frame): void {
-    if (given !== this.#given) return; // A frame is on its way to it.
+  #onIdle({ id: receivedFrames, json }: Frame): void {
+    if (receivedFrames !== this.#sentFrames) return; // The guest hasn't seen the latest frame yet.
     this.#clock.enter(this.#pendingEffects > 0 ? "waiting" : "sleeping");
     clearTimeout(this.#wake);
     const wakeMs = Number(json);
-    const wake = (): void => this.#give({ kind: Kind.wake, id: 0, json: "" });
+    const wake = (): void => this.#send({ kind: Kind.wake, id: 0, json: "" });
     if (wakeMs === 0) wake();
     else if (wakeMs > 0) this.#wake = setTimeout(wake, Math.min(wakeMs, MAX.timeoutMs));
   }
 
-  #note(json: string): void {
+  #receiveNote(json: string): void {
     if (this.#noteBytes > MAX.logBytes) return;
     this.#noteBytes += sizeOf(json);
     const text = `This call has logged ${formatBytes(MAX.logBytes)}, which is the limit. The rest is dropped.`;
     const note: Note = this.#noteBytes > MAX.logBytes ? { type: "log", level: "warn", text } : parseNote(json);
     try {
-      this.#assignment.effects.note(note);
+      this.#options.effects.note(note);
     } catch {
       // A log that can't be written, as on a full disk, must not end the host from inside a pipe's handler.
     }
   }
 
-  #ended({ id, json, payload }: Frame): void {
+  #onEnd({ id, json, payload }: Frame): void {
     this.#guestEnded = true;
-    const end: Ending = parseEnd(json);
+    const end: JobResult = parseEnd(json);
     end.output = payload;
-    end.kept = id === 1;
+    end.isolateKept = id === 1;
     if (end.status === "ok" && this.#broker) {
       this.#clock.enter("waiting");
       void this.#broker.finishWrites().then(() => this.#done.resolve(end));

@@ -6,21 +6,21 @@ const MAX_BYTES = 4 * MB;
 
 type Reply = Pick<Frame, "json" | "payload">;
 
-/** The first replies that a job was given, so that a copy of it can be given the same with no effect performed. */
+/** Records a job's first replies, so that a copy of the job can receive them without performing the effects again. */
 export class Transcript {
   readonly #replies = new Map<string, Reply[]>();
   #bytes = 0;
 
-  add(asked: string, reply: Reply): void {
-    this.#bytes += asked.length + reply.json.length + sizeOf(reply.payload);
+  add(request: string, reply: Reply): void {
+    this.#bytes += request.length + reply.json.length + sizeOf(reply.payload);
     if (this.#bytes > MAX_BYTES) return;
-    const replies = this.#replies.get(asked);
+    const replies = this.#replies.get(request);
     if (replies) replies.push(reply);
-    else this.#replies.set(asked, [reply]);
+    else this.#replies.set(request, [reply]);
   }
 
-  /** Replies to the same request come in their order, each once. */
-  take(asked: string): Reply | undefined {
-    return this.#replies.get(asked)?.shift();
+  /** Repeated requests get their replies in the recorded order, and each reply is used once. */
+  take(request: string): Reply | undefined {
+    return this.#replies.get(request)?.shift();
   }
 }

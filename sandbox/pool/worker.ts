@@ -6,24 +6,24 @@ import { KB } from "../../base/bytes.ts";
 import { errorMessage } from "../../base/errors.ts";
 import { decode, encode, frameBytes, HEADER_BYTES, MAX_JSON_BYTES, MAX_PAYLOAD_BYTES } from "../frames.ts";
 import { type Frame, Kind, type Region } from "../protocol.ts";
-import { followHost } from "./follower.ts";
 import { launch, unavailable } from "./launch.ts";
-import { type Meter, meter, type Usage } from "./resident.ts";
+import { createMeter, type Meter, type Usage } from "./meter.ts";
+import { pauseWithHost } from "./pause-with-host.ts";
 
 const START_SECONDS = 20;
-/** How long one worker's frames may hold the host before everything else gets a turn. */
+/** How long one worker's frames may occupy the host before other work gets a turn. */
 const SLICE_MS = 4;
-/** Reading a worker's memory costs as much as a small call, and it can't grow far in this time. */
+/** Measuring a worker's memory costs as much as a small call, and the memory can't grow much in this time. */
 const METERED_EVERY_MS = 5;
 /** Freeing more than this is slow and incomplete, and would be charged to the next call. A new process is cheaper. */
 const DISCARD_MB = 64;
-/** By then the call's caller has its result, and a job that follows at once has begun. */
+/** The delay before a spare isolate is made. By then the caller has its result, and any immediate next job has begun. */
 const PREPARE_AFTER_MS = 3;
 
-export interface Listener {
+export interface WorkerListener {
   frame(frame: Frame): void;
-  /** `lastWords` is the start of what the worker wrote to stderr. */
-  died(lastWords: string): void;
+  /** `stderr` is the start of what the worker wrote to stderr. */
+  died(stderr: string): void;
 }
 
 const couldNotStart = (error: unknown): Error => unavailable(`A worker could not start: ${errorMessage(error)}`);
@@ -35,7 +35,7 @@ export class Worker {
   /** Isolates to dispose of once no call is running. */
   readonly unwanted = new Set<string>();
   readonly exited: Promise<void>;
-  listener: Listener | undefined;
+  listener: WorkerListener | undefined;
   alive = true;
   /** Resident memory when it was last idle. */
   idleMb = 0;
@@ -43,7 +43,7 @@ export class Worker {
   readonly #channel: Socket;
   #pid: number | undefined;
   #meter: Meter | undefined;
-  #endFollower: (() => Promise<void>) | undefined;
+  #stopPausing: (() => Promise<void>) | undefined;
   #meteredAt = 0;
   #lacksSpare = false;
   #preparing: NodeJS.Timeout | undefined;
@@ -73,7 +73,7 @@ export class Worker {
         this.#meter?.[Symbol.dispose]();
         this.#meter = undefined;
         this.listener?.died(stderr.trim());
-        resolve(this.#endFollower?.());
+        resolve(this.#stopPausing?.());
       }),
     );
   }
@@ -87,18 +87,18 @@ export class Worker {
       throw couldNotStart(error);
     }
     const worker = new Worker(child);
-    // Counted in ticks, so that a suspension of any length takes one second of it.
+    // The deadline counts ticks, so that a suspension of any length uses up only one second of it.
     let seconds = 0;
     const deadline = setInterval(() => ++seconds >= START_SECONDS && worker.kill(), 1000);
     try {
       const ready = new Promise((resolve, reject) => {
-        worker.listener = { frame: resolve, died: (lastWords) => reject(new Error(lastWords || "it said nothing")) };
+        worker.listener = { frame: resolve, died: (stderr) => reject(new Error(stderr || "it printed no error")) };
       });
       [, worker.#pid] = await Promise.all([ready, worker.#findPid(bubblewrap !== undefined)]);
       worker.listener = undefined;
-      worker.#meter = meter(Number(worker.#pid));
+      worker.#meter = createMeter(Number(worker.#pid));
       worker.idleMb = worker.residentMb();
-      worker.#holdsHostOpen(false);
+      worker.#keepHostAlive(false);
       return worker;
     } catch (error) {
       worker.kill();
@@ -110,19 +110,19 @@ export class Worker {
 
   async #findPid(isInBubblewrap: boolean): Promise<number | undefined> {
     if (!isInBubblewrap) return this.#child.pid;
-    // The worker's own word for its pid is not taken: bubblewrap reports it.
+    // The pid comes from bubblewrap, because a worker's own report couldn't be trusted.
     const report = await json(this.#child.stdio[4] as Socket).catch(() => undefined);
     return (report as { "child-pid": number } | undefined)?.["child-pid"];
   }
 
-  /** From now on, the worker doesn't compute while the host is stopped. It costs a process, which quick jobs don't need. */
-  followHost(): void {
-    if (this.#pid !== undefined) this.#endFollower ??= followHost(this.#pid);
+  /** From now on, the worker doesn't compute while the host is stopped. */
+  pauseWithHost(): void {
+    if (this.#pid !== undefined) this.#stopPausing ??= pauseWithHost(this.#pid);
   }
 
-  #holdsHostOpen(holds: boolean): void {
+  #keepHostAlive(keep: boolean): void {
     for (const handle of [this.#child, ...(this.#child.stdio as (Socket | null)[])]) {
-      if (holds) handle?.ref();
+      if (keep) handle?.ref();
       else handle?.unref();
     }
   }
@@ -135,14 +135,14 @@ export class Worker {
   }
 
   /** Records that a job ran in the isolate `key`, which is then kept warm or disposed of. */
-  ran(key: string, keep: boolean): void {
+  afterJob(key: string, keep: boolean): void {
     this.warm.delete(key);
     if (keep) this.warm.add(key);
     else if (this.residentMb() - this.idleMb > DISCARD_MB) this.kill();
     else this.#evict(key);
   }
 
-  /** Between calls: disposes of what is unwanted or one too many, has a spare made, and takes note of its memory. */
+  /** Runs between calls. Disposes of unwanted and surplus isolates, schedules a spare, and measures the worker's memory. */
   tidy(maxIsolates: number): void {
     for (const key of this.unwanted) {
       this.unwanted.delete(key);
@@ -161,7 +161,7 @@ export class Worker {
 
   #prepare(): void {
     this.#preparing = undefined;
-    if (this.listener) return; // It is at work, and will be tidied again.
+    if (this.listener) return; // A job is running, and `tidy` will run again after it.
     this.#lacksSpare = false;
     this.send({ kind: Kind.prepare, id: 0, json: "" });
   }
@@ -182,12 +182,12 @@ export class Worker {
   kill(): void {
     if (!this.alive) return;
     this.alive = false;
-    this.#holdsHostOpen(true); // Until it is reaped.
+    this.#keepHostAlive(true); // The host must stay until it has reaped the worker.
     try {
       // Bubblewrap then reaps the worker and ends, which leaves no orphan.
       process.kill(this.#pid ?? Number(this.#child.pid), "SIGKILL");
     } catch {
-      // It has ended already.
+      // The worker has already exited.
     }
   }
 

@@ -3,8 +3,8 @@ import { KB } from "../../base/bytes.ts";
 import { decode, encode, frameBytes, HEADER_BYTES } from "../frames.ts";
 import type { Frame } from "../protocol.ts";
 
-// The worker's end of its pipe. It blocks: a worker does one thing at a time, and this way a guest's synchronous
-// file call needs no second thread.
+// The worker's end of its pipe to the host process. Reads and writes block: a worker does one thing at a time, and a
+// guest's synchronous file call then needs no second thread.
 
 const FD = 3;
 const BATCH_BYTES = 16 * KB;
@@ -14,7 +14,7 @@ let unread = chunk.subarray(0, 0);
 let unsent: Buffer[] = [];
 let unsentBytes = 0;
 
-/** `process.exit` can hang on isolates. Inside bubblewrap the worker is process 1, which can't signal itself. */
+/** Avoids `process.exit`, which can hang on isolates. Inside bubblewrap, as process 1, the worker ignores its own kill. */
 export function die(): never {
   process.kill(process.pid, "SIGKILL");
   return (process as unknown as { reallyExit(code: number): never }).reallyExit(0);
@@ -36,12 +36,12 @@ export function receive(): Frame {
   unread = unread.subarray(filled);
   while (filled < frame.length) filled += readInto(frame, filled);
   const decoded = decode(frame);
-  // Bytes reach a guest with their whole buffer, so they get one that holds nothing else.
+  // A guest receives a view's whole buffer, so the bytes are copied out of Node's shared pool.
   if (typeof decoded.payload === "object") decoded.payload = new Uint8Array(decoded.payload);
   return decoded;
 }
 
-/** Queues a frame. It leaves when enough have gathered, and before the worker next waits. */
+/** Queues a frame. The queue is written when it is full, and before the worker next waits for a frame. */
 export function send(frame: Frame): void {
   const bytes = encode(frame);
   if (bytes.length >= BATCH_BYTES) flush();

@@ -20,7 +20,7 @@ export function sharedSandbox(files = {}) {
 export const callWith = (box, build, effects = {}, options = {}, input = {}) =>
   box.sandbox.run(build, { type: "tool", name: "probe" }, input, effectsWith(effects), { approved: true, ...options });
 
-/** How a call ended, in a word or two. */
+/** Summarizes how a call ended, in a word or two. */
 export const ending = (outcome) => (outcome.ok ? "ok" : `${outcome.error.code}, ${outcome.blame}`);
 
 /** A body that awaits each expression in turn, and gives its value or its error's code under the same key. */

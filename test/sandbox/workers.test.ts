@@ -122,7 +122,7 @@ describe("starting a worker", () => {
       process.execPath = node;
     });
     expect(outcomes.map(ending)).toEqual(Array(3).fill("sandbox_unavailable, none"));
-    expect(outcomes[0].error.message).toMatch(/^A worker could not start: .* `rho doctor` says how to mend it\.$/s);
+    expect(outcomes[0].error.message).toMatch(/^A worker could not start: .* `rho doctor` says how to fix it\.$/s);
     expect(box.sandbox.bubblewrap.fault).toBeUndefined();
     expect(ending(await box.call(build))).toBe("ok");
   });

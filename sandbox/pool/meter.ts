@@ -4,13 +4,13 @@ import { KB } from "../../base/bytes.ts";
 import { orUndefined } from "../../base/fallback.ts";
 
 export interface Usage {
-  /** Processor time so far, of all its threads. */
+  /** The processor time that all the process's threads have used so far. */
   cpuMs: number;
-  /** It is neither running, nor ready to run, nor stopped by a signal. */
+  /** The process is not running, ready to run, or stopped by a signal. */
   isAsleep: boolean;
 }
 
-/** Tells a process's resident memory and processor time, from outside it. */
+/** Measures a process's resident memory and processor time, from outside it. */
 export interface Meter extends Disposable {
   residentMb(): number;
   usage(): Usage | undefined;
@@ -27,7 +27,7 @@ function read(fd: number): string {
   return orUndefined(() => status.toString("latin1", 0, readSync(fd, status, 0, status.length, 0))) ?? "";
 }
 
-function procMeter(pid: number): Meter {
+function createProcMeter(pid: number): Meter {
   const statusFd = openSync(`/proc/${pid}/status`, "r");
   let statFd: number | undefined;
   return {
@@ -47,8 +47,8 @@ function procMeter(pid: number): Meter {
   };
 }
 
-/** Without /proc, each reading is the one that `ps` gave last, and asks for the next. */
-function psMeter(pid: number): Meter {
+/** For systems without /proc. Each reading returns the last result of `ps`, and runs `ps` again in the background. */
+function createPsMeter(pid: number): Meter {
   let lastMb = 0;
   let lastUsage: Usage | undefined;
   let asking = false;
@@ -72,4 +72,4 @@ function psMeter(pid: number): Meter {
   };
 }
 
-export const meter: (pid: number) => Meter = process.platform === "linux" ? procMeter : psMeter;
+export const createMeter: (pid: number) => Meter = process.platform === "linux" ? createProcMeter : createPsMeter;

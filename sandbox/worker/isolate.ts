@@ -3,13 +3,13 @@ import { join } from "node:path";
 import type IsolatedVm from "isolated-vm";
 import { BUNDLE_FILE, type Frame, Kind } from "../protocol.ts";
 
-/** Everything but `kind` and `id` is chosen by the plugin. */
+/** Receives a frame from the guest. The plugin may control every argument. */
 export type Send = (kind: unknown, id: unknown, json: unknown, payload: unknown) => unknown;
 
 const [addonPath = "", librariesPath = ""] = process.argv.slice(2);
 const ivm: typeof IsolatedVm = require(addonPath).ivm;
 
-/** Code caches are machine code, so they are made by this process from rho's own files, and never stored. */
+/** Code caches are machine code, so this process makes them from rho's own files, and never stores them. */
 const libraries = new Map<string, { source: string; cachedData?: IsolatedVm.ExternalCopy<ArrayBuffer> }>();
 
 function compileLibrary(isolate: IsolatedVm.Isolate, name: string): IsolatedVm.Script {
@@ -23,12 +23,12 @@ function compileLibrary(isolate: IsolatedVm.Isolate, name: string): IsolatedVm.S
 }
 
 /** One isolate, with the guest's core running in it. */
-export class Guest {
+export class PluginIsolate {
   /** Whether the plugin's bundle has compiled and run. */
   hasBundle = false;
   readonly #isolate: IsolatedVm.Isolate;
   readonly #context: IsolatedVm.Context;
-  readonly #turn: IsolatedVm.Reference;
+  readonly #handleFrame: IsolatedVm.Reference;
 
   constructor(memoryMb: number, send: Send) {
     this.#isolate = new ivm.Isolate({ memoryLimit: memoryMb });
@@ -39,7 +39,7 @@ export class Guest {
       compileLibrary(this.#isolate, name).runSync(this.#context, { release: true });
     };
     load("core");
-    this.#turn = this.#context.evalClosureSync(
+    this.#handleFrame = this.#context.evalClosureSync(
       "const { boot } = __rhoCore; delete globalThis.__rhoCore; return boot($0, $1);",
       [new ivm.Callback(send), new ivm.Callback(load)],
       { result: { reference: true } },
@@ -50,9 +50,8 @@ export class Guest {
     return this.#isolate.isDisposed;
   }
 
-  /** Gives the guest a frame, and returns once its promises have run as far as they can. */
-  turn({ kind, id, json, payload, remainingMs = 0 }: Frame): unknown {
-    const timeout = remainingMs; // isolated-vm takes 0 for no timeout.
+  /** Passes a frame to the guest, and returns once its promises have run as far as they can. */
+  deliver({ kind, id, json, payload, interruptMs: timeout = 0 }: Frame): unknown {
     if (kind === Kind.load) {
       const script = this.#isolate.compileScriptSync(String(payload), { filename: BUNDLE_FILE });
       script.runSync(this.#context, { release: true, timeout });
@@ -63,12 +62,12 @@ export class Guest {
       typeof payload === "object"
         ? new ivm.ExternalCopy(payload, { transferOut: true }).copyInto({ release: true, transferIn: true })
         : payload;
-    return this.#turn.applySync(undefined, [kind, id, json, body], { timeout });
+    return this.#handleFrame.applySync(undefined, [kind, id, json, body], { timeout });
   }
 
   dispose(): void {
     if (this.#isolate.isDisposed) return;
-    this.#turn.release();
+    this.#handleFrame.release();
     this.#context.release();
     this.#isolate.dispose();
   }

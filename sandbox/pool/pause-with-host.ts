@@ -2,9 +2,9 @@
 import { spawn } from "node:child_process";
 
 /**
- * A shell outside the worker, because a worker's one thread may be spinning, and inside bubblewrap it can't signal
- * itself. It only pauses the worker. Whether the call's time is up remains the host's decision, once it goes on.
- * The trap makes the shell wait for its `sleep`, which then leaves no orphan.
+ * A separate shell does the pausing, because the worker's only thread may be looping, and inside bubblewrap it can't
+ * signal itself. The host still decides whether the call's time is up, once it resumes.
+ * The trap makes the shell wait for its `sleep`, so that no orphan is left.
  */
 const SCRIPT = `
 host=$1 worker=$2 paused=
@@ -27,12 +27,12 @@ while sleep 1; do
 done`;
 
 /**
- * Within a second of this process being stopped, pauses the worker if it is computing, and lets it go on afterwards.
- * It takes no part in a call. Returns a function that ends it.
+ * Pauses a computing worker within a second of this process being stopped, and resumes it when this process resumes.
+ * Returns a function that ends the watch.
  */
-export function followHost(workerPid: number): () => Promise<void> {
+export function pauseWithHost(workerPid: number): () => Promise<void> {
   const args = ["-c", SCRIPT, "rho-follower", String(process.pid), String(workerPid)];
-  // Its own process group, which Ctrl-Z doesn't reach.
+  // `detached` gives the shell its own process group, which Ctrl-Z doesn't reach.
   const shell = spawn("/bin/sh", args, { env: { PATH: "/usr/bin:/bin" }, cwd: "/", stdio: "ignore", detached: true });
   const ended = new Promise((resolve) => shell.once("exit", resolve).on("error", resolve));
   shell.unref();
@@ -42,7 +42,7 @@ export function followHost(workerPid: number): () => Promise<void> {
     try {
       process.kill(-shell.pid, "SIGTERM");
     } catch {
-      // It has just ended.
+      // The shell has just exited.
     }
     await ended;
   };
