@@ -1,8 +1,7 @@
 // `rho` with no command: picks the front end that the agent runs in.
 
 import { readPrompt } from "./cli/agent/input.ts";
-import { runOnce } from "./cli/agent/once.ts";
-import { runRepl } from "./cli/agent/repl.ts";
+import { runOnce, runRepl } from "./cli/agent/run.ts";
 import { type Cli, usage } from "./shared/command-line/cli.ts";
 import { printWarnings } from "./shared/command-line/watch.ts";
 

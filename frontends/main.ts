@@ -1,14 +1,18 @@
-// The entry point of `rho`: the flags and signals of the whole process, and telling a prompt from a command.
+// The entry point of `rho`. It sets up the global flags and signals, and tells a prompt from a command.
 
 import { type Command, Option } from "commander";
 import { errorCode } from "../base/errors.ts";
 import { rhoVersion } from "../base/installation.ts";
 import { clip } from "../base/text.ts";
-import { agentOptions } from "./cli/agent/flags.ts";
+import { createAgentOptions } from "./cli/agent/flags.ts";
 import { createProgram } from "./program.ts";
+import { POLICIES } from "./shared/command-line/arguments.ts";
 import { Cli, usage } from "./shared/command-line/cli.ts";
 import { runProgram } from "./shared/command-line/commands.ts";
 import { JsonStream } from "./shared/command-line/json-stream.ts";
+
+const APPROVE_HELP = "for the agent, watch, mcp and console: approve what is saved by a policy";
+const SIGNAL_STATUSES = { SIGINT: 130, SIGTERM: 143, SIGHUP: 129 };
 
 function addFlags(program: Command, cli: Cli): void {
   program
@@ -20,24 +24,19 @@ function addFlags(program: Command, cli: Cli): void {
     .option("--plugins <dir>", "the plugins folder, if it is not .rho/plugins")
     .option("--safe", "safe mode, for this run alone")
     .option("--unconfined", "run commands and programs without asking, where they can't be confined")
-    .addOption(
-      new Option(
-        "--approve <policy>",
-        "for the agent, watch, mcp and console: approve what is saved by a policy",
-      ).choices(["ask", "same-permissions", "all"]),
-    )
+    .addOption(new Option("--approve <policy>", APPROVE_HELP).choices(POLICIES))
     .configureHelp({ showGlobalOptions: false })
     .helpCommand(true);
-  const ofAgent = agentOptions();
-  for (const option of ofAgent) program.addOption(option);
+  const agentOptions = createAgentOptions();
+  for (const option of agentOptions) program.addOption(option);
   program.hook("preAction", (_, command) => {
     cli.flags = program.opts();
-    if (command === program || ["loop", "autoresearch"].includes(command.name())) return;
-    const stray = ofAgent.find(
-      (option) => option.attributeName() in cli.flags && !["doctor", "console"].includes(command.name()),
-    );
-    if (stray) throw usage(`${stray.long} is for the agent, not for \`rho ${command.name()}\`.`, "Leave it out.");
-    if (cli.flags.approve && !["watch", "mcp", "console"].includes(command.name())) {
+    const name = command.name();
+    if (command === program || ["loop", "autoresearch"].includes(name)) return;
+    const stray = agentOptions.find((option) => option.attributeName() in cli.flags);
+    if (stray && !["doctor", "console"].includes(name))
+      throw usage(`${stray.long} is for the agent, not for \`rho ${name}\`.`, "Leave it out.");
+    if (cli.flags.approve && !["watch", "mcp", "console"].includes(name)) {
       throw usage(
         "--approve is for the agent, `rho watch`, `rho mcp` and `rho console`.",
         "Use `rho approve`, or set a standing policy with `rho policy`.",
@@ -46,7 +45,7 @@ function addFlags(program: Command, cli: Cli): void {
   });
 }
 
-/** Several words, a project's `/NAME`, or letters of a script that may have no spaces. No command looks like that. */
+/** Matches what can't be a command: several words, a project's `/NAME`, or a script that may use no spaces. */
 const PROMPT = /\S\s+\S|^\/[^/]+$|(?!\p{Script=Latin})\p{L}/u;
 
 /** A prompt is one argument that looks like one, or whatever follows `--`. Anything else is a mistyped command. */
@@ -73,21 +72,17 @@ export async function main(args: string[]): Promise<void> {
     serveTools: async (socket, agent) =>
       (await import("./mcp/driven-agent.ts")).serveDrivenAgent(await cli.service(), socket, agent),
   });
-  let signalled: number | undefined;
-  for (const [name, status] of [
-    ["SIGINT", 130],
-    ["SIGTERM", 143],
-    ["SIGHUP", 129],
-  ] as const) {
+  let signalStatus: number | undefined;
+  for (const [name, status] of Object.entries(SIGNAL_STATUSES)) {
     process.on(name, () => {
-      signalled = status;
+      signalStatus = status;
       if (name === "SIGINT") cli.interrupt();
       else cli.quit();
     });
   }
-  // Whoever was reading has gone, as `head` does. A result that is lost any other way, as to a full disk, is a failure.
+  // A closed pipe, as after `head`, only ends the run. Any other lost output, as on a full disk, is a failure.
   process.stdout.on("error", () => cli.quit());
-  process.stderr.on("error", () => undefined); // Only notes are lost, and a server goes on without them.
+  process.stderr.on("error", () => undefined); // stderr carries only notes, so a server carries on without it.
   process.stdout.once("error", (error) => {
     if (errorCode(error) === "EPIPE" || process.stdout.isTTY) return;
     process.stderr.write(`io_error: The result could not be written: ${error.message}\n`);
@@ -98,13 +93,13 @@ export async function main(args: string[]): Promise<void> {
 
   const program = createProgram(cli);
   const dashes = args.includes("--") ? args.indexOf("--") : args.length;
-  // Known before parsing, so that a line that doesn't parse fails in the form that was asked for.
+  // The output format is read before parsing, so that a parse error is also reported in that format.
   cli.flags.json = args.slice(0, dashes).includes("--json");
   if (/\0--output-format[\0=]stream-json\0/.test(`\0${args.slice(0, dashes).join("\0")}\0`)) {
     cli.stream = new JsonStream(cli.terminal);
     // A second Ctrl-C, or a crash, ends the process with the run unfinished.
     process.once("exit", (status) => {
-      const error = { code: signalled ? "cancelled" : "internal", message: "rho ended before the run did." };
+      const error = { code: signalStatus ? "cancelled" : "internal", message: "rho ended before the run did." };
       if (status !== 0) cli.stream?.complete({ ok: false, error });
     });
   }
@@ -116,5 +111,5 @@ export async function main(args: string[]): Promise<void> {
   });
   await runProgram(program, hasCommand ? args : args.slice(0, dashes), cli);
   await cli[Symbol.asyncDispose]().catch((error) => cli.notice(`rho did not close cleanly: ${error}`));
-  process.exitCode = cli.status !== 0 && cli.signal.aborted ? (signalled ?? 130) : cli.status;
+  process.exitCode = cli.status !== 0 && cli.signal.aborted ? (signalStatus ?? 130) : cli.status;
 }

@@ -1,18 +1,16 @@
-// Gathers the commands of every front end into the one `rho` program.
+// Gathers the commands of every front end into the `rho` program. `rho --help` loads all of these files, so they
+// only declare commands, and load the service and the views with `import()`.
 import { Command } from "commander";
-import { addCommands } from "./cli/commands/add.ts";
 import { auditCommands } from "./cli/commands/audit.ts";
-import { callCommands } from "./cli/commands/call.ts";
 import { historyCommands } from "./cli/commands/history.ts";
 import { hostCommands } from "./cli/commands/hosts.ts";
 import { maintenanceCommands } from "./cli/commands/maintenance.ts";
 import { modelCommands } from "./cli/commands/models.ts";
 import { projectCommands } from "./cli/commands/project.ts";
-import { proposalCommands } from "./cli/commands/proposals.ts";
 import { secretCommands } from "./cli/commands/secrets.ts";
 import { sessionCommands } from "./cli/commands/sessions.ts";
 import { setUpCommands } from "./cli/commands/set-up.ts";
-import { trialCommands } from "./cli/commands/trials.ts";
+import { toolCommands } from "./cli/commands/tools.ts";
 import { unattendedCommands } from "./cli/commands/unattended.ts";
 import { undoCommands } from "./cli/commands/undo.ts";
 import { consoleCommands } from "./console/command.ts";
@@ -23,13 +21,13 @@ import { block } from "./shared/text.ts";
 import { screenCommands } from "./tui/screen-command.ts";
 
 const GROUPS: [string, Commands[]][] = [
-  ["From a file to a tool:", [trialCommands, proposalCommands, callCommands, screenCommands]],
+  ["From a file to a tool:", [toolCommands, screenCommands]],
   ["In a browser, and in other agents:", [consoleCommands, mcpCommands]],
   ["Unattended:", [unattendedCommands]],
   ["History:", [undoCommands, historyCommands, auditCommands, sessionCommands]],
   ["Models:", [modelCommands]],
   ["Upkeep:", [secretCommands, maintenanceCommands, hostCommands, projectCommands]],
-  ["Set-up:", [setUpCommands, addCommands]],
+  ["Set-up:", [setUpCommands]],
 ];
 
 /** The commands, without the flags that belong to the whole process. */
@@ -37,7 +35,7 @@ export function createProgram(cli: Cli): Command {
   const program = new Command("rho").exitOverride().configureOutput({
     writeOut: (text) => cli.terminal.stream(block(text)),
     writeErr: (text) => cli.terminal.stream(block(text), process.stderr),
-    outputError: () => undefined, // It is thrown too, and reported like any other.
+    outputError: () => undefined, // Commander also throws the error, and `runProgram` reports it.
     getOutHasColors: () => false,
   });
   for (const [heading, groups] of GROUPS) {

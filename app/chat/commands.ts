@@ -3,11 +3,11 @@ import { RhoError } from "../../base/errors.ts";
 import type { Service } from "../service/service.ts";
 
 export interface Message {
-  /** As the person wrote it, such as `/review src`. */
+  /** The line as the person typed it, such as `/review src`. */
   typed: string;
-  /** What the model is to read. */
+  /** The text that the model reads, with any slash command expanded. */
   text: string;
-  /** During a turn, the model reads it only when it would otherwise stop. */
+  /** Whether the message waits until the agent would otherwise stop. If not, it steers the running turn. */
   isFollowUp?: boolean;
 }
 
@@ -16,17 +16,15 @@ export interface CommandInfo {
   description: string;
 }
 
-/** What a front end can do with a slash, besides running the project's prompts. */
+/** The slash commands that a front end adds to the project's prompts: those it runs itself, and screens that it opens. */
 export interface FrontEndCommands {
-  /** The commands that it runs itself. */
   builtIn?(): readonly CommandInfo[];
-  /** The screens that it opens by name. */
   screens?(): CommandInfo[];
 }
 
 type Prompts = Pick<Service["agent"], "slashCommands" | "expandSlashCommand">;
 
-/** `/NAME REST`, for the front end to run. */
+/** A `/NAME REST` line that the front end runs. */
 export interface CommandInput {
   kind: "command" | "screen";
   name: string;
@@ -64,7 +62,7 @@ export class SlashCommands {
     };
   }
 
-  /** Says what kind of line has this name after its slash, if any has. */
+  /** Returns what `/name` is, or `undefined` if nothing has that name. */
   find(name: string): Input["kind"] | undefined {
     const { builtIn, prompts, screens } = this.list();
     const has = (commands: CommandInfo[]): boolean => commands.some((command) => command.name === name);
@@ -85,20 +83,18 @@ export class SlashCommands {
     const kind = this.find(name);
     if (kind === "prompt") return { kind, ...this.expand(line) };
     if (kind) return { kind, name, rest };
-    throw usage(
-      `There is no command /${name}.`,
-      "Check its spelling. If this is a prompt, start it with another word.",
-    );
+    const remedy = "Check its spelling. If this is a prompt, start it with another word.";
+    throw usage(`There is no command /${name}.`, remedy);
   }
 
-  /** The same, where only a prompt will do. */
+  /** Like `parse`, but throws `usage` for a command or a screen. */
   parsePrompt(line: string): Message {
     const input = this.parse(line);
     if (input.kind === "prompt") return input;
     throw usage(`/${input.name} can't be sent to the agent.`, "Run it by itself, when the agent is done.");
   }
 
-  /** Replaces the name of a project's prompt with its text. Any other text stays as it is, as it may be a file's. */
+  /** Expands the name of a project's prompt to its text. Other text is unchanged, because it may come from a file. */
   expand(typed: string): Message {
     return { typed, text: this.#agent.expandSlashCommand(typed) ?? typed };
   }

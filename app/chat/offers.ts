@@ -1,4 +1,4 @@
-// Puts the waiting proposal before a person, and carries out their decision.
+// Asks a person about the waiting proposal, and carries out their decision.
 
 import { errorCode } from "../../base/errors.ts";
 import type { Listeners } from "../service/events.ts";
@@ -7,7 +7,7 @@ import type { Service } from "../service/service.ts";
 
 export interface Decision {
   approve: boolean;
-  /** Why it is rejected. Its author reads this. */
+  /** The reason for a rejection, which the proposal's author reads. */
   reason?: string;
 }
 
@@ -37,19 +37,17 @@ export async function offerProposal(
   return true;
 }
 
+type OfferService = Pick<Service, "proposals" | "generations">;
+
 /** Offers each proposal once. If a decision can't be carried out, the failure is reported and the person is asked again. */
 export class Offers {
-  readonly #service: Pick<Service, "proposals" | "generations">;
+  readonly #service: OfferService;
   readonly #reviewer: Reviewer;
   readonly #onError: (error: unknown) => void;
   /** The digest that the person is being asked about, or has left for later. */
   #offered: string | undefined;
 
-  constructor(
-    service: Pick<Service, "proposals" | "generations">,
-    reviewer: Reviewer,
-    onError: (error: unknown) => void,
-  ) {
+  constructor(service: OfferService, reviewer: Reviewer, onError: (error: unknown) => void) {
     this.#service = service;
     this.#reviewer = reviewer;
     this.#onError = onError;
@@ -72,7 +70,7 @@ export class Offers {
       if (errorCode(error) !== "no_proposal") this.#onError(error);
     });
     if (!isSettled) return;
-    // Whatever waits now is either a replacement, or one whose decision failed.
+    // A proposal that waits now has replaced this one, or its decision failed. Either way the person is asked again.
     this.#offered = undefined;
     await this.offerCurrent(signal);
   }

@@ -4,11 +4,11 @@ import type { Event } from "../../kernel/events.ts";
 import type { Service } from "../service/service.ts";
 import type { Message } from "./commands.ts";
 
-/** Its texts are as the person typed them, without known secrets. */
+/** How a turn ended. `refused` and `unread` hold text as the person typed it, with known secrets redacted. */
 export interface EndedTurn {
   result: Result;
   wasStopped: boolean;
-  /** The prompt, if it came to nothing: it failed before any reply, or was stopped before any request. */
+  /** The prompt, if the agent never took it: the turn failed before any reply, or was stopped before any request. */
   refused?: string;
   /** What was sent during the turn and never read. The front end gives it back to the person. */
   unread: string[];
@@ -19,7 +19,7 @@ type TurnService = Pick<Service, "agent" | "events" | "secrets">;
 export class Turn {
   readonly #service: TurnService;
   readonly #onQueueChange: () => void;
-  /** The runtime's own list of unread text is not enough, because a prompt can fail before any runtime has it. */
+  /** Unread messages. The runtime has its own list, but a prompt can fail before any runtime has started. */
   #queue: Message[] = [];
   #wasRequested = false;
   #hasReplied = false;
@@ -42,7 +42,7 @@ export class Turn {
     this.#onQueueChange();
   }
 
-  /** What came too late to be read is the next prompt of the same turn, unless the turn failed or was stopped. */
+  /** Runs the turn. Messages that arrive too late to be read are sent as another prompt, unless it failed or was stopped. */
   async run(prompt: Message, signal: AbortSignal): Promise<EndedTurn> {
     using _listener = this.#service.events.on("*", (event) => this.#onEvent(event));
     let { result, wasRefused } = await this.#send([prompt], signal);

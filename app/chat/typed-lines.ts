@@ -6,10 +6,10 @@ import type { Service } from "../service/service.ts";
 
 const FILE = "typed.jsonl";
 const KEPT_LINES = 100;
-/** A longer one is a paste, which the session has. */
+/** A longer line is a paste. It is not kept here, because the session has it. */
 const MAX_LINE_CHARS = 10_000;
 
-/** What a person has typed at this project's prompt, for the arrow keys of a later run. Known secrets are left out. */
+/** The history of this project's prompt, for the arrow keys in later runs. Known secrets are redacted. */
 export class TypedLines {
   readonly #file: string;
   readonly #redact: (text: string) => string;
@@ -19,7 +19,7 @@ export class TypedLines {
     this.#redact = secrets.redact;
   }
 
-  /** Oldest first. A line that a crash cut short is passed over, and a file that has grown long is cut back. */
+  /** Returns the lines, oldest first. Skips a line that a crash cut short, and trims a file that has grown long. */
   read(): string[] {
     const stored = orUndefined(() => readFileSync(this.#file, "utf8").split("\n"), "ENOENT") ?? [];
     const parsed = stored.slice(-KEPT_LINES - 1).map(tryParseJson);

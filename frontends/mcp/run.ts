@@ -7,7 +7,7 @@ import type { Project } from "../../app/project/project.ts";
 import type { Service } from "../../app/service/service.ts";
 import type { Failure } from "../../base/errors.ts";
 import { type Cli, usage } from "../shared/command-line/cli.ts";
-import { attend, printWarnings } from "../shared/command-line/watch.ts";
+import { printWarnings, watchAndOffer } from "../shared/command-line/watch.ts";
 import { LOOPBACK_NAMES, parseHostname } from "../shared/listener.ts";
 import { bold, lines, t } from "../shared/text.ts";
 import { PATIENCE_SECONDS } from "./catalog.ts";
@@ -66,7 +66,7 @@ async function onHttp(cli: Cli, service: Service, endpoint: Endpoint, flags: Ser
     cli.notice(
       `This is plain HTTP, so put TLS in front of it. It answers to: ${[...LOOPBACK_NAMES, ...hosts].join(", ")}. --allow-host adds a name.`,
     );
-  if (!frozen && !cli.flags.json) return await attend(cli, service);
+  if (!frozen && !cli.flags.json) return await watchAndOffer(cli, service);
   if (!frozen) await service.proposals.watch();
   if (!cli.signal.aborted) await once(cli.signal, "abort");
 }

@@ -9,19 +9,19 @@ import { fitsDouble, parseKeepingDigits } from "../../base/numbers.ts";
 export interface Field {
   name: string;
   description?: string;
-  /** `json` is for whatever the others can't hold. */
+  /** `json` is for any value that the other kinds can't hold. */
   kind: "text" | "lines" | "number" | "choice" | "json";
   required: boolean;
-  /** For `choice`: each as it is shown, and its value. A boolean is the choice of `true` or `false`. */
+  /** The options of a `choice` field. A boolean is a choice between `true` and `false`. */
   choices: { text: string; value: Json }[];
   /** What the field holds at first. */
   initial: string;
 }
 
-/** Longer text than this is likely to have lines. */
+/** A string field that allows more characters than this gets a box of several lines. */
 const LINE_CHARS = 500;
 
-const shown = (value: unknown): string => (typeof value === "string" ? value : JSON.stringify(value));
+const toFieldText = (value: unknown): string => (typeof value === "string" ? value : JSON.stringify(value));
 
 function listChoices(schema: Record<string, unknown>): Json[] {
   const options = schema.anyOf ?? schema.oneOf;
@@ -37,7 +37,7 @@ function chooseKind({ type, maxLength }: Record<string, unknown>, start: unknown
   return type === "number" || type === "integer" ? "number" : "json";
 }
 
-/** `values` take the place of the schema's defaults, and `only` picks the fields and their order. */
+/** Lists a schema's fields. `values` replace its defaults, and `only` picks the fields and their order. */
 export function toFields(parameters: object, values: Record<string, Json> = {}, only?: string[]): Field[] {
   const { properties, required } = parameters as Record<string, unknown>;
   const schemas = new Map(Object.entries(isObject(properties) ? properties : {}));
@@ -46,7 +46,7 @@ export function toFields(parameters: object, values: Record<string, Json> = {}, 
     if (given === undefined) return [];
     const schema = isObject(given) ? given : {};
     const start = Object.hasOwn(values, name) ? values[name] : schema.default;
-    const choices = listChoices(schema).map((value) => ({ text: shown(value), value }));
+    const choices = listChoices(schema).map((value) => ({ text: toFieldText(value), value }));
     const kind = choices.length > 0 ? "choice" : chooseKind(schema, start);
     return {
       name,
@@ -54,29 +54,30 @@ export function toFields(parameters: object, values: Record<string, Json> = {}, 
       kind,
       required: Array.isArray(required) && required.includes(name) && !("default" in schema),
       choices,
-      initial: start === undefined ? "" : kind === "json" ? JSON.stringify(start) : shown(start),
+      initial: start === undefined ? "" : kind === "json" ? JSON.stringify(start) : toFieldText(start),
     };
   });
 }
 
-function parseNumber(typed: string): { value?: Json; fault?: string } {
+type Parsed = { value?: Json; fault?: string };
+
+function parseNumber(typed: string): Parsed {
   const value = Number(typed);
   if (Number.isNaN(value)) return { fault: "Give a number, such as 2.5." };
   const decimal = /^\s*0[box]/i.test(typed) ? `${BigInt(typed)}` : typed;
   return fitsDouble(decimal) ? { value } : { fault: "This number would be rounded. Give one of up to 15 digits." };
 }
 
-/** The value of what was typed, or what is wrong with it. An empty field that may be left out gives neither. */
-export function parseField({ name, kind, required, choices }: Field, typed: string): { value?: Json; fault?: string } {
+/** Returns the typed value, or what is wrong with it. An empty optional field gives neither. */
+export function parseField({ name, kind, required, choices }: Field, typed: string): Parsed {
   const isText = kind === "text" || kind === "lines";
   if ((isText ? typed : typed.trim()) === "")
     return !required ? {} : isText ? { value: "" } : { fault: "This is needed." };
   if (isText) return { value: typed };
   if (kind === "choice") {
     const chosen = choices.find(({ text }) => text === typed);
-    return chosen
-      ? { value: chosen.value }
-      : { fault: `Choose one of: ${choices.map(({ text }) => text).join(", ")}.` };
+    if (chosen) return { value: chosen.value };
+    return { fault: `Choose one of: ${choices.map(({ text }) => text).join(", ")}.` };
   }
   if (kind === "number") return parseNumber(typed);
   try {
@@ -88,7 +89,7 @@ export function parseField({ name, kind, required, choices }: Field, typed: stri
   }
 }
 
-/** The tool's input: what was typed into each field, in order, over the values that the form doesn't show. */
+/** Builds a tool's input from the text typed into each field, on top of the `fixed` values that the form doesn't show. */
 export function parseFields(
   fields: Field[],
   typed: string[],

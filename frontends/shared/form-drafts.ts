@@ -1,13 +1,15 @@
 // What a person has typed into a view's forms, kept with the record that each form was drawn for.
-// It also runs in the console's page, so it imports only types.
+// The console's page also uses this file, so it imports nothing that needs Node.
+
 import type { Form, View } from "../../app/service/screens.ts";
 import type { Json } from "../../base/json.ts";
+import { byName } from "../../base/text.ts";
 
 /** The name and the text of each field that has been changed. */
 export type Edits = [field: string, text: string][];
 
 export interface FormDraft {
-  /** From `recordKey`. */
+  /** Identifies the record that the form edits. See `recordKey`. */
   key: string;
   form: Form;
   edits: Edits;
@@ -20,7 +22,7 @@ const listForms = (view: View): Form[] => view.blocks.filter((block) => block.ty
 /** A view gives its records no ids, so a form is for the same record only if it starts from the same values. */
 function recordKey(view: View, form: Form): string {
   const describe = ({ tool, title, input = {} }: Form): string =>
-    JSON.stringify([tool, title, Object.entries(input).sort(([a], [b]) => (a < b ? -1 : 1))]);
+    JSON.stringify([tool, title, Object.entries(input).sort(([a], [b]) => byName(a, b))]);
   const description = describe(form);
   const twins = listForms(view).filter((other) => describe(other) === description);
   return `${twins.indexOf(form)} ${description}`;
@@ -50,35 +52,35 @@ function findDraft(drafts: FormDraft[], view: View, form: Form): FormDraft | und
 export const findEdits = (drafts: FormDraft[], view: View, form: Form): Edits =>
   findDraft(drafts, view, form)?.edits ?? [];
 
-/** The drafts, with these as the form's edits. */
+/** Returns the drafts with this form's edits replaced. */
 export function withEdits(drafts: FormDraft[], view: View, form: Form, edits: Edits): FormDraft[] {
   const old = findDraft(drafts, view, form);
   const others = drafts.filter((draft) => draft !== old);
   return edits.length > 0 ? [...others, { key: recordKey(view, form), form, edits, sent: old?.sent }] : others;
 }
 
-/** The drafts once the form is being saved with `sent`. With none, its save has failed. */
+/** Records that the form is being saved with the input `sent`. Without `sent`, records that the save failed. */
 export function withSent(drafts: FormDraft[], view: View, form: Form, sent?: Record<string, Json>): FormDraft[] {
   const old = findDraft(drafts, view, form);
   const saving = { key: recordKey(view, form), form, edits: old?.edits ?? [], sent };
   return [...drafts.filter((draft) => draft !== old), saving];
 }
 
-/** What was typed since `saved` was sent. */
+/** Returns the edits that were made after `saved` was sent. */
 export const editsSince = (saved: Edits, edits: Edits): Edits =>
   edits.filter(([field, text]) => new Map(saved).get(field) !== text);
 
-/** The drafts once a form of `view` has been saved with these edits. */
+/** Returns the drafts without the edits that have been saved. */
 export const withoutSaved = (drafts: FormDraft[], view: View, form: Form, saved: Edits): FormDraft[] =>
   withEdits(drafts, view, form, editsSince(saved, findEdits(drafts, view, form)));
 
-/** The form of `next` that is for the same record as `form`, which was saved with `sent` if that is given. */
+/** Finds the form in `next` that edits the same record as `form`. `sent` is the input that `form` was saved with. */
 export function findSameForm(next: View, view: View, form: Form, sent?: Record<string, Json>): Form | undefined {
   const drafts = withSent([], view, form, sent);
   return listForms(next).find((other) => findDraft(drafts, next, other));
 }
 
-/** The drafts with words in them whose forms this view doesn't have. */
+/** Finds the drafts that hold typed text, and whose forms are no longer in the view. */
 export function findOrphanedDrafts(drafts: FormDraft[], view: View): FormDraft[] {
   if (drafts.length === 0) return [];
   const placed = new Set(listForms(view).map((form) => findDraft(drafts, view, form)));

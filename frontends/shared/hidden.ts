@@ -9,7 +9,7 @@ const NAMED: Record<string, string> = { "\n": "\\n", "\r": "\\r", "\t": "\\t" };
 export const hex = (code: number): string => code.toString(16).padStart(4, "0");
 
 export function escaped(text: string): string {
-  if (/^[ -~]*$/.test(text)) return text; // Compiling HIDDEN takes milliseconds.
+  if (/^[ -~]*$/.test(text)) return text; // Plain ASCII skips HIDDEN, which takes milliseconds to compile.
   return text.replace(HIDDEN, (char, index: number) => {
     IN_EMOJI.lastIndex = index;
     if (IN_EMOJI.test(text)) return char;
@@ -18,5 +18,5 @@ export function escaped(text: string): string {
   });
 }
 
-/** The same, but line breaks and tabs stay. */
+/** Like `escaped`, but keeps line breaks and tabs. */
 export const escapedLines = (text: string): string => text.replaceAll("\r\n", "\n").replace(/[^\n\t]+/g, escaped);

@@ -12,25 +12,25 @@ export interface Refusal {
   message: string;
 }
 
-/** As a URL spells it, or `undefined` if it is no host. */
+/** Returns the host's name as a URL spells it, or `undefined` if it is not a valid host. */
 export const parseHostname = (host: string): string | undefined =>
   URL.parse(`http://${isIPv6(host) ? `[${host}]` : host}`)?.hostname;
 
-// Boundary: network -> host. A web page can make a browser send requests to this machine, under a name of its own too.
-/** Why a request is not for this server, or not from one of its own, if that is so. */
+// Boundary: network -> host. A web page can make a browser send requests here, even under the page's own host name.
+/** Returns a refusal if the request's Host or Origin header is not one of `hosts`. */
 export function checkHostAndOrigin(
   { headers }: IncomingMessage,
   hosts: readonly string[],
-  originFits = true,
+  isOriginAllowed = true,
 ): Refusal | undefined {
   const isOurs = (hostname: string | undefined): boolean => hostname !== undefined && hosts.includes(hostname);
   const name = !isOurs(parseHostname(headers.host ?? ""))
     ? "Host"
-    : headers.origin !== undefined && !(originFits && isOurs(URL.parse(headers.origin)?.hostname)) && "Origin";
+    : headers.origin !== undefined && !(isOriginAllowed && isOurs(URL.parse(headers.origin)?.hostname)) && "Origin";
   return name ? { status: 403, message: `This request's ${name} is not one that rho answers to.` } : undefined;
 }
 
-/** In a time that tells nothing of the secret. */
+/** Compares in constant time, so that timing reveals nothing about the secret. */
 export const matchesSecret = (given: string, secret: string): boolean =>
   timingSafeEqual(hash("sha256", given, "buffer"), hash("sha256", secret, "buffer"));
 
@@ -43,10 +43,10 @@ export function checkToken({ headers }: IncomingMessage, token: string): Refusal
 export async function listen(
   host: string,
   port: number,
-  answer: RequestListener,
+  handler: RequestListener,
 ): Promise<{ server: Server; origin: string }> {
-  // Longer than a load balancer keeps an idle connection, so that none is reused as it closes.
-  const server = createServer({ keepAliveTimeout: 75_000 }, answer);
+  // The timeout is longer than a load balancer's, so that the balancer never reuses a connection that is closing.
+  const server = createServer({ keepAliveTimeout: 75_000 }, handler);
   try {
     await once(server.listen(port, host.replace(/^\[(.*)\]$/, "$1")), "listening");
   } catch (error) {

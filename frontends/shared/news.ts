@@ -1,19 +1,19 @@
 import type { GenerationService, Status } from "../../app/service/generations.ts";
 import { bold, green, lines, type Part, type Text, t, yellow } from "./text.ts";
 
-type Audience = Record<"print" | "warn", (text: Text) => void>;
+type Output = Record<"print" | "warn", (text: Text) => void>;
 
 /** Reports what changes in the project while rho runs, whichever process changed it. */
 export class News implements AsyncDisposable {
   readonly #generations: GenerationService;
-  readonly #terminal: Audience;
+  readonly #terminal: Output;
   readonly #onStatus: ((status: Status) => void) | undefined;
   readonly #stopped = new AbortController();
   readonly #following: Promise<void>;
   #known: Status | undefined;
   #isQuiet = false;
 
-  constructor(generations: GenerationService, terminal: Audience, onStatus?: (status: Status) => void) {
+  constructor(generations: GenerationService, terminal: Output, onStatus?: (status: Status) => void) {
     this.#onStatus = onStatus;
     this.#generations = generations;
     this.#terminal = terminal;
@@ -24,7 +24,7 @@ export class News implements AsyncDisposable {
     for await (const _ of this.#generations.follow(this.#stopped.signal)) this.report();
   }
 
-  /** Reports nothing of what `work` changes, because it prints that itself. */
+  /** Runs `work` without reporting what it changes, for a command that prints its own result. */
   async quietly(work: () => Promise<void>): Promise<void> {
     this.#isQuiet = true;
     try {

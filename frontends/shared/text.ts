@@ -1,3 +1,4 @@
+// Builds text for a terminal, with everything untrusted in it escaped.
 import { stripVTControlCharacters, styleText } from "node:util";
 import { escaped, escapedLines, HIDDEN, hex } from "./hidden.ts";
 
@@ -12,7 +13,7 @@ export class Text {
   }
 }
 
-/** What is false or absent is left out. */
+/** A part that is `false`, `null` or `undefined` is left out. */
 export type Part = Text | string | number | false | null | undefined | readonly Part[];
 
 /** JSON that parses to the same value, with no hidden character left in it. */
@@ -23,26 +24,30 @@ export const jsonText = (value: unknown, indent?: number): Text =>
     ),
   );
 
-function present(part: Part, found: string[] = []): string[] {
+function flatten(part: Part, found: string[] = []): string[] {
   if (part instanceof Text) found.push(part.safe);
   else if (typeof part === "string" || typeof part === "number") found.push(escaped(String(part)));
-  else if (part) for (const inner of part) present(inner, found);
+  else if (part) for (const inner of part) flatten(inner, found);
   return found;
 }
 
-export const joined = (separator: string, ...parts: Part[]): Text => new Text(present(parts).join(separator));
+export const joined = (separator: string, ...parts: Part[]): Text => new Text(flatten(parts).join(separator));
 
 export const lines = (...parts: Part[]): Text => joined("\n", parts);
 
-/** With an empty line between each two. */
-export const paragraphs = (...parts: Part[]): Text => new Text(present(parts).filter(Boolean).join("\n\n"));
+/** Joins parts with an empty line between them. */
+export const paragraphs = (...parts: Part[]): Text => new Text(flatten(parts).filter(Boolean).join("\n\n"));
 
-/** The template's own words are trusted, and what is put into it is not. */
+/** A template tag. The literal text is trusted, and the values in it are escaped. */
 export const t = (words: TemplateStringsArray, ...parts: Part[]): Text =>
-  new Text(words.map((word, index) => word + present(parts[index]).join("")).join(""));
+  new Text(words.map((word, index) => word + flatten(parts[index]).join("")).join(""));
 
 /** Keeps line breaks and tabs. Indent it, or give it a margin, wherever it could pass for rho's own lines. */
 export const block = (text: string): Text => new Text(escapedLines(text));
+
+/** Shows a tool's output: a string as it is, and anything else as JSON. */
+export const valueView = (value: unknown): Text =>
+  typeof value === "string" ? block(value.replace(/\n$/, "")) : jsonText(value, 2);
 
 export function indent(part: Part, margin: Part = "  "): Text {
   const { safe } = joined("", margin);
@@ -51,7 +56,7 @@ export function indent(part: Part, margin: Part = "  "): Text {
 
 export const plain = ({ safe }: Text): string => stripVTControlCharacters(safe);
 
-/** Aligns every column. A cell of several lines keeps to its own. */
+/** Aligns the columns. The last cell of a row may have several lines, which stay in its column. */
 export function table(rows: readonly (readonly Part[] | false | undefined)[]): Text {
   const widths: number[] = [];
   const measured = (part: Part, column: number): { safe: string; width: number } => {
@@ -89,5 +94,6 @@ export const green = style("green");
 export const yellow = style("yellow");
 export const cyan = style("cyan");
 
+/** Suggests the command to run next. */
 export const next = (command: string, purpose?: string): Text =>
   t`${dim("Next:")} ${cyan(command)}${purpose && ` ${purpose}`}`;

@@ -1,11 +1,11 @@
-// What the terminal and the console's page both say of checkpoints and undos, so it imports only types.
+// Wording about checkpoints and undo. The console's page also uses it, so it imports nothing that needs Node.
 
 import type { Checkpoint, Undone, UndoPlan } from "../../app/service/checkpoints.ts";
 import type { Failure } from "../../base/errors.ts";
 import { count } from "../../base/text.ts";
 
 const SHOWN_PATHS = 3;
-/** More than a reader counts at a glance. */
+/** An undo of more files than this also states their number. */
 const MANY_FILES = 10;
 
 /** What an undo does to a file. */
@@ -15,7 +15,7 @@ export const KEPT = "Left, so that no change of yours is lost:";
 export const UNCOVERED = "rho has no copy, so these can't be undone:";
 export const OVERWRITES = "with your own change to it";
 
-/** Between two of a turn's calls no file is changing, but the agent would go on from files that are no longer there. */
+/** An undo is refused even between a turn's calls, because the agent would go on from files that have changed. */
 export const TURN_IS_RUNNING: Failure = {
   code: "busy",
   message: "The agent is still at work, and may change more files. Stop it or wait for it, then undo.",
@@ -27,7 +27,7 @@ export function describeChanges({ files, paths, git }: Checkpoint): string {
   return [...named, more, git && "git"].filter(Boolean).join(", ");
 }
 
-/** What else a reader must know of the plan as a whole. */
+/** Warns if the plan changes nothing, changes many files, or also takes back later checkpoints. */
 export function describeUndoScope({ files, later, isEmpty, kept, uncovered }: UndoPlan): string | false {
   if (isEmpty)
     return kept.length + uncovered.length > 0 ? "Nothing would be put back." : "The files are like that already.";

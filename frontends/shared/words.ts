@@ -6,12 +6,12 @@ import { count } from "../../base/text.ts";
 export const versions = ({ from, to }: Pick<Change, "from" | "to">): string =>
   from === null ? `${to}, new` : to === null ? `${from}, removed` : `${from} → ${to}`;
 
-const two = (value: number): string => String(value).padStart(2, "0");
+const twoDigits = (value: number): string => String(value).padStart(2, "0");
 
-/** In the machine's time zone. */
+/** Formats a time as `2026-12-25 09:30:00`, in the machine's time zone. */
 export function dateTime(time: number): string {
   const date = new Date(time);
-  const day = [date.getFullYear(), date.getMonth() + 1, date.getDate()].map(two).join("-");
+  const day = [date.getFullYear(), date.getMonth() + 1, date.getDate()].map(twoDigits).join("-");
   return `${day} ${date.toTimeString().slice(0, 8)}`;
 }
 

@@ -32,9 +32,8 @@ function screensView({ screens }: { screens: Screen[] }): Text {
 
 export const screenCommands: Commands = (program, cli) => {
   program
-    .command("screen")
+    .command("screen [name]")
     .description("list the plugins' screens, or print one")
-    .argument("[name]")
     .argument("[json]", "its input, or - to read that from stdin")
     .action(async (name: string | undefined, json: string | undefined) => {
       const input = await readInput(json, cli);

@@ -1,5 +1,5 @@
 import { addAbortListener } from "node:events";
-import { type Asking, Terminal } from "../shared/command-line/terminal.ts";
+import { type QuestionOptions, Terminal } from "../shared/command-line/terminal.ts";
 import { dim, lines, type Part, Text, t } from "../shared/text.ts";
 import { LineCard, yesOrNo } from "./cards.ts";
 import type { Card, Display } from "./display.ts";
@@ -52,7 +52,7 @@ export class DisplayTerminal extends Terminal {
     return await promise;
   }
 
-  override question(prompt: Part, { signal, preface }: Asking = {}): Promise<string | undefined> {
+  override question(prompt: Part, { signal, preface }: QuestionOptions = {}): Promise<string | undefined> {
     if (preface) this.print(preface);
     return this.#ask<string>((answer) => new LineCard(prompt, false, answer), true, signal);
   }
@@ -62,7 +62,7 @@ export class DisplayTerminal extends Terminal {
     return this.#ask<string>((answer) => new LineCard(prompt, true, answer), true, signal);
   }
 
-  override async confirm(question: Part, { signal, preface }: Asking = {}): Promise<boolean | undefined> {
+  override async confirm(question: Part, { signal, preface }: QuestionOptions = {}): Promise<boolean | undefined> {
     const isExpected = this.#isExpected() && this.#display.isFree;
     const cardFor = (answer: (isYes: boolean) => void): Card =>
       yesOrNo({ preface, question, isModal: isExpected }, this.#display.redraw, answer);

@@ -12,7 +12,7 @@ import { clip } from "../../base/text.ts";
 import type { Event } from "../../kernel/events.ts";
 import type { Cli } from "../shared/command-line/cli.ts";
 import { noModelView, QUIT } from "../shared/command-line/slash.ts";
-import { folderReporter, printWarnings } from "../shared/command-line/watch.ts";
+import { createFolderReporter, printWarnings } from "../shared/command-line/watch.ts";
 import { News } from "../shared/news.ts";
 import { bold, cyan, dim, type Text, t, yellow } from "../shared/text.ts";
 import { builtInCommands, completions, type Parts, runInput, showPast } from "./commands.ts";
@@ -106,7 +106,7 @@ class Interface {
     });
     stack.defer(() => display.stop());
     stack.use(service.events.on("*", (event) => this.#onEvent(event)));
-    const report = folderReporter((text) => chat.work || this.#command || display.print(text, true));
+    const report = createFolderReporter((text) => chat.work || this.#command || display.print(text, true));
     stack.use(service.events.on("folder.read", report));
     const print = (news: Text): void => display.print(news, true);
     stack.use(

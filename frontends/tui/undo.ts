@@ -4,11 +4,11 @@ import type { UndoPlan } from "../../app/service/checkpoints.ts";
 import type { Service } from "../../app/service/service.ts";
 import { bold, dim, lines, paragraphs, t } from "../shared/text.ts";
 import {
-  type Reader,
+  type CommandContext,
+  suggestAlternatives,
   suggestionsView,
   undoneView,
   undoSummaryView,
-  waysOnward,
   wholeUndoView,
 } from "../shared/views/undo.ts";
 import { createChoicePage } from "./choice-page.ts";
@@ -47,11 +47,11 @@ export async function undoWithPage(
   checkpoint: number | undefined,
   signal: AbortSignal,
 ): Promise<void> {
-  const reader: Reader = { prefix: "/", project };
+  const reader: CommandContext = { prefix: "/", project };
   let overwrite = false;
   let plan = await checkpoints.planUndo({ checkpoint });
   if (plan.isEmpty && !plan.canOverwrite)
-    return display.print(paragraphs(undoSummaryView(plan), suggestionsView(waysOnward(plan, reader))));
+    return display.print(paragraphs(undoSummaryView(plan), suggestionsView(suggestAlternatives(plan, reader))));
   while (!signal.aborted) {
     const answer = await ask(display, plan, overwrite);
     if (answer === "cancel") break;
@@ -62,5 +62,5 @@ export async function undoWithPage(
     overwrite = !overwrite;
     plan = await checkpoints.planUndo({ checkpoint: plan.checkpoint, overwrite });
   }
-  display.print(lines(dim("Nothing was changed."), plan.isEmpty && suggestionsView(waysOnward(plan, reader))));
+  display.print(lines(dim("Nothing was changed."), plan.isEmpty && suggestionsView(suggestAlternatives(plan, reader))));
 }

@@ -2,31 +2,28 @@ import { createReadStream } from "node:fs";
 import { resolve } from "node:path";
 import { createInterface } from "node:readline";
 import { setTimeout as sleep } from "node:timers/promises";
-import { RhoError } from "../../../base/errors.ts";
+import { invalidInput } from "../../../base/errors.ts";
 import { readStdin, readText } from "../../shared/command-line/arguments.ts";
 import type { Cli } from "../../shared/command-line/cli.ts";
 import { cyan, t } from "../../shared/text.ts";
 
-/** Piped lines that come closer together than this belong together. */
+/** Piped lines that arrive within this time of each other make one prompt. */
 const PIPE_GAP_MS = 250;
 
-/** The one prompt of a run that is no REPL: the argument, and then the file. */
+/** Joins the prompt argument and the text of `--prompt-file`. Without either, rho starts a chat. */
 export async function readPrompt(cli: Cli, argument: string | undefined): Promise<string | undefined> {
   const { promptFile, directory: cwd = "." } = cli.flags;
-  const needsOne = !cli.isForPeople && argument === undefined && !process.stdin.isTTY;
-  const file = promptFile ?? (needsOne ? "-" : undefined);
+  const needsPrompt = !cli.isForPeople && argument === undefined && !process.stdin.isTTY;
+  const file = promptFile ?? (needsPrompt ? "-" : undefined);
   if (file === undefined) return argument;
   const { signal } = cli;
   const text = await (file === "-" ? readStdin(cli) : readText(createReadStream(resolve(cwd, file)), file, signal));
   const prompt = [argument, text.replaceAll("\r\n", "\n").trim()].filter(Boolean).join("\n\n");
   if (prompt) return prompt;
-  throw new RhoError("invalid_input", {
-    problem: `The prompt in ${file === "-" ? "stdin" : file} is empty.`,
-    remedy: "Say what the agent should do.",
-  });
+  throw invalidInput(`The prompt in ${file === "-" ? "stdin" : file} is empty.`, "Say what the agent should do.");
 }
 
-async function* pipedBursts(signal: AbortSignal): AsyncGenerator<string[]> {
+async function* readPipedBursts(signal: AbortSignal): AsyncGenerator<string[]> {
   const reader = createInterface({ input: process.stdin, signal, crlfDelay: Infinity });
   const waiting: string[] = [];
   let isClosed = false;
@@ -51,18 +48,17 @@ async function* pipedBursts(signal: AbortSignal): AsyncGenerator<string[]> {
   }
 }
 
-async function* typedBursts(cli: Cli): AsyncGenerator<string[]> {
+async function* readTypedBursts(cli: Cli): AsyncGenerator<string[]> {
   for (;;) {
-    const asking = { signal: cli.signal, preface: t`` };
-    const pasted = await cli.terminal.questionWithPaste(t`${cyan("rho>")} `, asking);
+    const pasted = await cli.terminal.questionWithPaste(t`${cyan("rho>")} `, { signal: cli.signal, preface: t`` });
     if (!pasted) return;
     yield pasted;
   }
 }
 
-/** What the REPL is given. Lines that are pasted or piped together are one prompt, but for those that are commands. */
-export async function* replInput(cli: Cli, isCommand: (line: string) => boolean): AsyncGenerator<string> {
-  for await (const burst of cli.terminal.interactive ? typedBursts(cli) : pipedBursts(cli.signal)) {
+/** Yields the REPL's input. Lines that are pasted or piped together make one prompt, except that a command stands alone. */
+export async function* readReplInput(cli: Cli, isCommand: (line: string) => boolean): AsyncGenerator<string> {
+  for await (const burst of cli.terminal.interactive ? readTypedBursts(cli) : readPipedBursts(cli.signal)) {
     const { signal } = cli;
     const groups: string[][] = [[]];
     for (const line of burst) {

@@ -5,7 +5,6 @@ import { repeated, wholeNumber } from "../../shared/command-line/arguments.ts";
 import { type Cli, usage } from "../../shared/command-line/cli.ts";
 import type { Commands } from "../../shared/command-line/commands.ts";
 import { dim, jsonText, lines, next, t } from "../../shared/text.ts";
-import { eventView, verifiedView } from "../../shared/views/audit.ts";
 
 const UNIT_MS: Record<string, number> = { s: 1000, m: 60_000, h: 3_600_000, d: 86_400_000 };
 const FOLLOW_FROM_LAST = 10;
@@ -22,9 +21,10 @@ function parseTime(text: string): number {
 const openLog = async (cli: Cli): Promise<AuditLog> =>
   (await import("../../../app/project/audit-log.ts")).openAuditLog(await cli.project());
 
-/** Prints each event as it is read, and no faster than it is taken, so that a large log is never held. */
+/** Prints events as they are read, and waits for stdout to drain, so that a large log is never held in memory. */
 async function printEvents(cli: Cli, query: AuditQuery): Promise<void> {
   const { terminal, flags, signal } = cli;
+  const { eventView } = await import("../views/audit.ts");
   const isOneObject = flags.json && !query.follow;
   let printed = 0;
   for await (const event of (await openLog(cli)).read({ ...query, signal })) {
@@ -36,11 +36,11 @@ async function printEvents(cli: Cli, query: AuditQuery): Promise<void> {
   }
   if (query.follow) return;
   if (signal.aborted) {
-    cli.status = 1; // With no word: the reader may be `head`, which has all that it wanted.
+    cli.status = 1; // No message is printed, because the reader may be `head`, which has read all that it wants.
     return;
   }
   if (isOneObject) return terminal.stream(t`${printed === 0 && t`{"events":[`}]}\n`);
-  // On stderr, so that what is piped on is events alone.
+  // The hint goes to stderr, so that a pipe receives only events.
   terminal.warn(lines(printed === 0 && dim("No event matches."), next("rho audit verify", "checks the log.")));
 }
 
@@ -65,7 +65,7 @@ export const auditCommands: Commands = (program, cli) => {
     .action(async () => {
       if (Object.keys(audit.opts()).length > 0) throw usage("verify checks the whole log.", "Leave the filters out.");
       const verified = await (await openLog(cli)).verify();
-      cli.show(verified, verifiedView);
+      cli.show(verified, (await import("../views/audit.ts")).verifiedView);
       if (!verified.ok) cli.status = 1;
     });
 };

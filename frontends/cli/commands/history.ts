@@ -1,30 +1,25 @@
 import { Argument } from "commander";
-import type { LogLine } from "../../../app/service/plugins.ts";
+import type { Status } from "../../../app/service/generations.ts";
 import { repeated, wholeNumber } from "../../shared/command-line/arguments.ts";
+import type { Cli } from "../../shared/command-line/cli.ts";
 import type { Commands } from "../../shared/command-line/commands.ts";
-import {
-  block,
-  bold,
-  dim,
-  green,
-  indent,
-  lines,
-  next,
-  paragraphs,
-  type Text,
-  t,
-  table,
-  yellow,
-} from "../../shared/text.ts";
-import { changesView } from "../../shared/views/review.ts";
-import { detailsView, historyView, rollbackView, statusView } from "../../shared/views/status.ts";
-import { dateTime } from "../../shared/words.ts";
+import { bold, green, indent, lines, next, type Part, paragraphs, t } from "../../shared/text.ts";
+
+type RollbackFlags = { storage?: boolean; only?: string[]; yes?: boolean };
+
+const loadViews = (): Promise<typeof import("../views/status.ts")> => import("../views/status.ts");
+
+/** Prints a result that holds the project's status. For a person, `lead` goes before it. */
+export async function showStatus<T extends Status>(cli: Cli, result: T, lead?: Part): Promise<void> {
+  const { statusView } = await loadViews();
+  cli.show(result, () => t`${lead}${statusView(result)}`);
+}
 
 export const historyCommands: Commands = (program, cli) => {
   program
     .command("generations")
     .description("list the generations, and why each exists")
-    .action(async () => cli.show((await cli.service()).generations.list(), historyView));
+    .action(async () => cli.show((await cli.service()).generations.list(), (await loadViews()).historyView));
 
   program
     .command("diff")
@@ -32,6 +27,7 @@ export const historyCommands: Commands = (program, cli) => {
     .argument("<a>", "a generation's number", wholeNumber)
     .argument("<b>", "another", wholeNumber)
     .action(async (a: number, b: number) => {
+      const { changesView } = await import("../../shared/views/review.ts");
       cli.show((await cli.service()).generations.diff(a, b), ({ changes }) =>
         paragraphs(
           bold(`From generation ${a} to generation ${b}`),
@@ -42,10 +38,11 @@ export const historyCommands: Commands = (program, cli) => {
     });
 
   program
-    .command("show")
+    .command("show <plugin>")
     .description("show a plugin's permissions, calls, failures, latency and last crash")
-    .argument("<plugin>")
-    .action(async (plugin: string) => cli.show(await (await cli.service()).plugins.show(plugin), detailsView));
+    .action(async (plugin: string) => {
+      cli.show(await (await cli.service()).plugins.show(plugin), (await loadViews()).detailsView);
+    });
 
   program
     .command("rollback")
@@ -54,23 +51,17 @@ export const historyCommands: Commands = (program, cli) => {
     .option("--storage", "also put back each changed plugin's storage")
     .option("--only <plugin>", "roll back this plugin alone; may be repeated", repeated)
     .option("--yes", "don't ask")
-    .action(
-      async (
-        generation: number | undefined,
-        { storage, only, yes }: { storage?: boolean; only?: string[]; yes?: boolean },
-      ) => {
-        const { generations } = await cli.service();
-        const plan = generations.planRollback({ generation, storage, only });
-        await cli.requireYes(yes, "Roll back?", rollbackView(plan));
-        const status = await generations.rollback({ generation, storage, only, from: plan.from });
-        cli.show({ ...status, changes: plan.changes }, () => t`\n${statusView(status)}`);
-      },
-    );
+    .action(async (generation: number | undefined, { storage, only, yes }: RollbackFlags) => {
+      const { generations } = await cli.service();
+      const plan = generations.planRollback({ generation, storage, only });
+      await cli.requireYes(yes, "Roll back?", (await loadViews()).rollbackView(plan));
+      const status = await generations.rollback({ generation, storage, only, from: plan.from });
+      await showStatus(cli, { ...status, changes: plan.changes }, t`\n`);
+    });
 
   program
-    .command("restore")
+    .command("restore <plugin>")
     .description("put a plugin's source from a generation back in the folder")
-    .argument("<plugin>")
     .argument("[n]", "a generation's number; the default is the last that held it", wholeNumber)
     .action(async (name: string, generation: number | undefined) => {
       cli.show(await (await cli.service()).plugins.restore(name, generation), ({ plugin, version, files, saved }) =>
@@ -101,26 +92,18 @@ export const historyCommands: Commands = (program, cli) => {
         );
         await cli.requireYes(yes || !safeModeReason, "Turn safe mode off?", preface);
       }
-      cli.show(await generations.setSafeMode(state === "on"), statusView);
+      await showStatus(cli, await generations.setSafeMode(state === "on"));
     });
 
   program
-    .command("logs")
+    .command("logs <plugin>")
     .description("show what a plugin printed")
-    .argument("<plugin>")
     .option("-f, --follow", "go on printing, until Ctrl-C")
     .action(async (plugin: string, { follow }: { follow?: boolean }) => {
       const { plugins } = await cli.service();
-      if (!follow) {
-        return cli.show(await plugins.logs(plugin), ({ logs }) =>
-          logs.length > 0
-            ? logs.map(logView)
-            : `${plugin} has printed nothing. What it gives console.log appears here.`,
-        );
-      }
-      for await (const line of plugins.followLogs(plugin, cli.signal)) cli.show(line, logView);
+      const { logView } = await loadViews();
+      const none = `${plugin} has printed nothing. What it gives console.log appears here.`;
+      if (follow) for await (const line of plugins.followLogs(plugin, cli.signal)) cli.show(line, logView);
+      else cli.show(await plugins.logs(plugin), ({ logs }) => (logs.length > 0 ? logs.map(logView) : none));
     });
 };
-
-const logView = ({ time, version, level, text }: LogLine): Text =>
-  table([[dim(dateTime(time)), dim(version), (/warn|error/.test(level) ? yellow : dim)(level.padEnd(5)), block(text)]]);

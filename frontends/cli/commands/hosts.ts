@@ -11,18 +11,17 @@ const hostsView = ({ hosts }: { hosts: string[] }): Text =>
 
 export const hostCommands: Commands = (program, cli) => {
   const group = program.command("hosts").description("list, allow or forget the hosts that shell commands may reach");
-  const doing =
+  const createAction =
     (change?: "allow" | "forget") =>
     async (given: string[]): Promise<void> => {
       const { hosts } = await cli.service();
       if (change) hosts[change](given);
       cli.show({ hosts: hosts.list() }, hostsView);
     };
-  group.command("list", { isDefault: true }).description("list them").action(doing());
+  group.command("list", { isDefault: true }).description("list them").action(createAction());
   group
-    .command("allow")
+    .command("allow <host...>")
     .description("allow hosts, such as packages.example.org, *.example.com or 127.0.0.1:5432")
-    .argument("<host...>")
-    .action(doing("allow"));
-  group.command("forget").description("ask about hosts again").argument("<host...>").action(doing("forget"));
+    .action(createAction("allow"));
+  group.command("forget <host...>").description("ask about hosts again").action(createAction("forget"));
 };

@@ -1,16 +1,15 @@
 import { Argument, type Command } from "commander";
 import type { Recordings } from "../../../app/service/plugins.ts";
 import { count } from "../../../base/text.ts";
-import { wholeNumber } from "../../shared/command-line/arguments.ts";
+import { POLICIES, wholeNumber } from "../../shared/command-line/arguments.ts";
 import type { Commands } from "../../shared/command-line/commands.ts";
 import { bold, lines, next, paragraphs, type Text, t, table } from "../../shared/text.ts";
-import { POLICY_WORDS } from "../../shared/views/proposing.ts";
-import { statusView } from "../../shared/views/status.ts";
 import { size } from "../../shared/words.ts";
+import { showStatus } from "./history.ts";
 
 const CLEARED: Text = lines(
   "The recorded calls are erased, with the crashes, logs and replays that quote them.",
-  "The audit log and the agent's sessions still hold inputs and results. Plugins keep what they stored, and checkpoints the files.",
+  "The audit log and the agent's sessions still hold inputs and results. Plugins keep what they stored, and checkpoints keep their copies of files.",
 );
 
 const recordsView = ({ recording, records }: Recordings): Text =>
@@ -26,11 +25,12 @@ export const maintenanceCommands: Commands = (program, cli) => {
   program
     .command("policy")
     .description("show or set what is approved without asking")
-    .addArgument(new Argument("[policy]").choices(Object.keys(POLICY_WORDS)))
+    .addArgument(new Argument("[policy]").choices(POLICIES))
     .action(async (given: string | undefined) => {
+      const { POLICY_DESCRIPTIONS } = await import("../../shared/views/proposing.ts");
       cli.show(await (await cli.service()).proposals.standingPolicy(given), ({ policy }) =>
         lines(
-          t`The standing policy is ${bold(policy)}. ${POLICY_WORDS[policy]}`,
+          t`The standing policy is ${bold(policy)}. ${POLICY_DESCRIPTIONS[policy]}`,
           policy === "ask"
             ? next("rho policy same-permissions", "asks less.")
             : next("rho policy ask", "brings every review back."),
@@ -43,11 +43,10 @@ export const maintenanceCommands: Commands = (program, cli) => {
     ["enable", "end a plugin's pause"],
   ] as const) {
     program
-      .command(name)
+      .command(`${name} <plugin>`)
       .description(description)
-      .argument("<plugin>")
       .action(async (plugin: string) => {
-        cli.show(await (await cli.service()).plugins.setEnabled(plugin, name === "enable"), statusView);
+        await showStatus(cli, await (await cli.service()).plugins.setEnabled(plugin, name === "enable"));
       });
   }
 

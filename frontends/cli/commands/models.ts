@@ -1,28 +1,26 @@
 import { InvalidArgumentError } from "commander";
 import type { Models } from "../../../app/models/models.ts";
 import { cancelled } from "../../../base/abort.ts";
-import type { RhoError } from "../../../base/errors.ts";
-import { readStdin, wholeNumber } from "../../shared/command-line/arguments.ts";
+import { readSecret, wholeNumber } from "../../shared/command-line/arguments.ts";
 import { type Cli, usage } from "../../shared/command-line/cli.ts";
 import type { Commands } from "../../shared/command-line/commands.ts";
 import { bold, cyan, green, lines, next, t } from "../../shared/text.ts";
 
-const USUAL_DAYS = 7;
+const DEFAULT_DAYS = 7;
 
-const WAYS = "chatgpt for a ChatGPT subscription, or anthropic, openai, google, xai or another provider for an API key";
+const PROVIDER_HINT =
+  "chatgpt for a ChatGPT subscription, or anthropic, openai, google, xai or another provider for an API key";
 
-const calledOff = (): RhoError => cancelled("Nothing was changed.");
-
-function days(text: string): number {
+function parseDays(text: string): number {
   if (wholeNumber(text) > 0) return Number(text);
   throw new InvalidArgumentError("Give at least 1.");
 }
 
 async function askProvider({ canAsk, terminal, signal }: Cli): Promise<string> {
-  if (!canAsk) throw usage("`rho login` needs a provider.", `Name ${WAYS}.`);
-  const preface = lines(`Name ${WAYS}.`, "With a Claude subscription, name claude.");
+  if (!canAsk) throw usage("`rho login` needs a provider.", `Name ${PROVIDER_HINT}.`);
+  const preface = lines(`Name ${PROVIDER_HINT}.`, "With a Claude subscription, name claude.");
   const answer = await terminal.question("Provider: ", { preface, signal });
-  if (!answer?.trim()) throw calledOff();
+  if (!answer?.trim()) throw cancelled("Nothing was changed.");
   return answer;
 }
 
@@ -38,10 +36,7 @@ function signIn(models: Models, { canAsk, terminal, signal }: Cli): Promise<void
 }
 
 async function storeKey(models: Models, provider: string, cli: Cli): Promise<void> {
-  const key = process.stdin.isTTY
-    ? await cli.terminal.secret(`API key for ${provider} (not shown): `, cli.signal)
-    : await readStdin(cli);
-  if (key === undefined) throw calledOff();
+  const key = await readSecret(cli, `API key for ${provider}`);
   const before = await models.setKey(provider, key);
   if (before) cli.notice(`The stored key is not used for as long as there is one from ${before}.`);
 }
@@ -54,7 +49,7 @@ export const modelCommands: Commands = (program, cli) => {
     .option("--all", "those without a key too")
     .action(async (words: string[], { all }: { all?: boolean }) => {
       const list = await (await cli.service()).models.list({ all, search: words.join(" ") });
-      const { modelsView } = await import("../../shared/views/models.ts");
+      const { modelsView } = await import("../views/models.ts");
       cli.show(list, () => modelsView(list, words.length > 0));
     });
 
@@ -76,26 +71,22 @@ export const modelCommands: Commands = (program, cli) => {
     });
 
   program
-    .command("logout")
+    .command("logout [provider]")
     .description("forget a stored key or sign-in")
-    .argument("[provider]")
     .action(async (given: string | undefined) => {
       const { models } = await cli.service();
-      const provider = await models.logout(given);
-      cli.show(
-        await models.logins(),
-        () => t`${green("✓")} Forgot ${bold(provider)}. Only the provider can revoke what was stored.`,
-      );
+      const provider = bold(await models.logout(given));
+      const done = t`${green("✓")} Forgot ${provider}. Only the provider can revoke what was stored.`;
+      cli.show(await models.logins(), () => done);
     });
 
   program
     .command("usage")
     .description("show what models have cost, by day and model, in all projects")
-    .option("--days <n>", `how many days, today among them (default: ${USUAL_DAYS})`, days)
-    .action(async (options: { days?: number }) => {
-      const span = options.days ?? USUAL_DAYS;
-      const report = await (await cli.service()).models.usage(span);
-      const { usageView } = await import("../../shared/views/models.ts");
-      cli.show(report, () => usageView(report, span));
+    .option("--days <n>", `how many days, today among them (default: ${DEFAULT_DAYS})`, parseDays)
+    .action(async ({ days = DEFAULT_DAYS }: { days?: number }) => {
+      const report = await (await cli.service()).models.usage(days);
+      const { usageView } = await import("../views/models.ts");
+      cli.show(report, () => usageView(report, days));
     });
 };

@@ -1,5 +1,4 @@
 import { Option } from "commander";
-import { quoted } from "../../../app/project-settings/accepted.ts";
 import type { Requests } from "../../../app/service/requests.ts";
 import type { Cli } from "../../shared/command-line/cli.ts";
 import type { Commands } from "../../shared/command-line/commands.ts";
@@ -12,16 +11,16 @@ const KINDS: Record<Requests["requests"][number]["kind"], string> = {
   budget: "In the budget",
 };
 
-const waits = ({ requests }: Requests): boolean => requests.some(({ accepted }) => !accepted);
+const hasUnaccepted = ({ requests }: Requests): boolean => requests.some(({ accepted }) => !accepted);
 
-function requestsView(asked: Requests): Text {
+function requestsView(asked: Requests, quote: (text: string) => string): Text {
   const { file, digest, requests } = asked;
   if (requests.length === 0) return t`${file ?? "This project"} asks for nothing that needs to be accepted.`;
   return paragraphs(
     ...requests.map(({ kind, text, accepted }) =>
-      lines(t`${bold(KINDS[kind])}  ${accepted ? green("accepted") : yellow("not accepted")}`, block(quoted(text))),
+      lines(t`${bold(KINDS[kind])}  ${accepted ? green("accepted") : yellow("not accepted")}`, block(quote(text))),
     ),
-    waits(asked) &&
+    hasUnaccepted(asked) &&
       lines(
         "Commands run confined, as the agent's do. Accepting one does not pin the files that it runs.",
         dim(`Digest: ${digest}`),
@@ -34,11 +33,11 @@ async function accept(cli: Cli, flags: { digest?: string; show?: true; forget?: 
   if (flags.forget) requests.forgetAll();
   const asked = await requests.list();
   for (const warning of asked.warnings) cli.notice(warning);
-  if (flags.show || flags.forget || (flags.digest === undefined && !waits(asked))) {
-    return cli.show(asked, requestsView);
-  }
-  const isGiven = flags.digest !== undefined;
-  if (!isGiven) await cli.requireYes(false, "Accept all of it?", requestsView(asked), `--digest ${asked.digest}`);
+  const { quoted } = await import("../../../app/project-settings/accepted.ts");
+  const view = requestsView(asked, quoted);
+  const hasDigest = flags.digest !== undefined;
+  if (flags.show || flags.forget || (!hasDigest && !hasUnaccepted(asked))) return cli.show(asked, () => view);
+  if (!hasDigest) await cli.requireYes(false, "Accept all of it?", view, `--digest ${asked.digest}`);
   const result = await requests.accept(flags.digest ?? asked.digest);
   cli.show(result, () =>
     lines("Accepted, from the agent's next start.", next("rho accept --forget", "takes it back.")),

@@ -9,7 +9,7 @@ const SHOWN_BY_DEFAULT = 20;
 const SHORT_ID_CHARS = 8;
 const MAX_TITLE_CHARS = 60;
 
-/** pi's ids start with the time, so their first characters don't tell them apart. */
+/** Only a random (version 4) UUID is shortened. pi's ids start with the time, so their first characters are alike. */
 const shortId = (id: string): string => (/^[\da-f]{8}-[\da-f]{4}-4/.test(id) ? id.slice(0, SHORT_ID_CHARS) : id);
 
 function sessionsView(sessions: SessionInfo[], isSearch: boolean, isFull: boolean): Text {
@@ -34,7 +34,7 @@ export const sessionCommands: Commands = (program, cli) => {
     .description("list the agent's sessions, or search them")
     .argument("[words...]", "only sessions whose prompts and replies hold them all")
     .option("-n, --last <n>", `the latest N; ${SHOWN_BY_DEFAULT} by default, and all with --json`, wholeNumber)
-    .option("--rebuild", "make the index anew from the session files")
+    .option("--rebuild", "rebuild the index from the session files")
     .action(async (words: string[], { last: wanted, rebuild }: { last?: number; rebuild?: boolean }) => {
       const { listProjectSessions } = await import("../../../app/project/sessions.ts");
       const last = wanted ?? (cli.flags.json ? undefined : SHOWN_BY_DEFAULT);

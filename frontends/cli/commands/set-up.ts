@@ -1,8 +1,28 @@
 import { relative } from "node:path";
+import type { Shipped } from "../../../app/project/scaffold.ts";
+import type { Added } from "../../../app/service/plugins.ts";
+import { count } from "../../../base/text.ts";
+import { usage } from "../../shared/command-line/cli.ts";
 import type { Commands } from "../../shared/command-line/commands.ts";
-import { bold, green, lines, next, paragraphs, red, t, table, yellow } from "../../shared/text.ts";
+import { bold, dim, green, lines, next, paragraphs, red, type Text, t, table, yellow } from "../../shared/text.ts";
 
 const MARKS = { ok: green("✓"), warning: yellow("!"), failed: red("✗") };
+
+const IN_FOLDER = { same: green("added"), different: yellow("yours differs") };
+
+const shippedView = ({ plugins }: Shipped): Text =>
+  paragraphs(
+    table(plugins.map(({ name, description, inFolder }) => [bold(name), description, inFolder && IN_FOLDER[inFolder]])),
+    next("rho add NAME", "copies one into the plugins folder. It also takes a path, a git URL or an npm package."),
+  );
+
+const addedView = ({ plugin, source, files, saved }: Added["added"]): Text =>
+  lines(
+    files.length === 0
+      ? t`${bold(plugin)} is in the plugins folder already, just as ${source} has it.`
+      : t`${green("✓")} Copied ${bold(plugin)} from ${source}: ${files.length === 1 ? files : count(files.length, "file")}`,
+    saved && t`${dim("What had that name is now in")} ${saved}`,
+  );
 
 export const setUpCommands: Commands = (program, cli) => {
   program
@@ -19,9 +39,8 @@ export const setUpCommands: Commands = (program, cli) => {
     });
 
   program
-    .command("new")
+    .command("new <name>")
     .description("write a plugin that works as it is")
-    .argument("<name>")
     .action(async (name: string) => {
       const [project, { newPlugin }] = [await cli.project(), await import("../../../app/project/scaffold.ts")];
       cli.show(newPlugin(project, name), ({ file, tool }) =>
@@ -67,4 +86,24 @@ export const setUpCommands: Commands = (program, cli) => {
     .command("demo")
     .description("see rho at work in a scratch folder, with no key and no network")
     .action(async () => (await import("../demo/demo.ts")).runDemo(cli));
+
+  program
+    .command("add")
+    .description("copy a plugin in and propose it, or list those that come with rho")
+    .argument("[source]", "a name from that list, a path, a git URL (with #TAG if you like) or an npm package")
+    .option("--name <plugin>", "which one, if the source holds several")
+    .option("--force", "replace a different plugin of that name, which is saved first")
+    .action(async (source: string | undefined, options: { name?: string; force?: boolean }) => {
+      if (source === undefined) {
+        if (Object.keys(options).length > 0) throw usage("There is no source to add.", "Write `rho add SOURCE`.");
+        const { listShipped } = await import("../../../app/project/scaffold.ts");
+        return cli.show(await listShipped(await cli.project()), shippedView);
+      }
+      const { plugins, generations } = await cli.service();
+      const result = await plugins.add(source, { ...options, signal: cli.signal });
+      const { proposingView } = await import("../../shared/views/proposing.ts");
+      const { proposal } = generations.status();
+      cli.show(result, ({ added }) => paragraphs(addedView(added), proposingView(result, proposal?.plugins ?? [])));
+      if (result.problems.length > 0) cli.status = 1;
+    });
 };

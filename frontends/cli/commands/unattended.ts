@@ -3,12 +3,10 @@ import type { LoopRequest, ResearchRequest } from "../../../app/service/unattend
 import { wholeNumber } from "../../shared/command-line/arguments.ts";
 import type { Commands } from "../../shared/command-line/commands.ts";
 
-type ResearchFlags = Omit<ResearchRequest, "sleepMs" | "benchmarkTimeoutMs"> & {
-  sleep: number;
-  benchmarkTimeout: number;
-};
+type ResearchFlags = Omit<ResearchRequest, "sleepMs" | "benchmarkTimeoutMs"> &
+  Record<"sleep" | "benchmarkTimeout", number>;
 
-const AGENTS_FLAGS =
+const AGENT_FLAGS_HINT =
   "\nIt takes the agent's flags too, such as --model, --budget-usd and --output-format: see `rho --help`.";
 
 function seconds(text: string): number {
@@ -16,12 +14,12 @@ function seconds(text: string): number {
   throw new InvalidArgumentError("Give a number of seconds.");
 }
 
-function someSeconds(text: string): number {
+function positiveSeconds(text: string): number {
   if (seconds(text) > 0) return Number(text);
   throw new InvalidArgumentError("Give more than 0 seconds.");
 }
 
-function words(text: string): string {
+function nonEmptyText(text: string): string {
   if (text.trim()) return text;
   throw new InvalidArgumentError("It is empty.");
 }
@@ -36,27 +34,27 @@ export const unattendedCommands: Commands = (program, cli) => {
         .choices(["plan", "build"])
         .default("build"),
     )
-    .option("--plan <file>", "the plan", words, "IMPLEMENTATION_PLAN.md")
+    .option("--plan <file>", "the plan", nonEmptyText, "IMPLEMENTATION_PLAN.md")
     .option("--max-iterations <n>", "the most iterations of this run", wholeNumber, 50)
-    .addHelpText("after", AGENTS_FLAGS)
+    .addHelpText("after", AGENT_FLAGS_HINT)
     .action(async (goal: string | undefined, flags: LoopRequest) => {
-      await (await import("../unattended/attend.ts")).loop(cli, { ...flags, goal });
+      await (await import("../unattended/run.ts")).loop(cli, { ...flags, goal });
     });
   program
     .command("autoresearch")
     .description("let the agent improve a metric: commit each gain, and undo the rest")
-    .requiredOption("--benchmark <command>", "measures the metric", words)
-    .requiredOption("--metric <name>", "what it measures", words)
+    .requiredOption("--benchmark <command>", "measures the metric", nonEmptyText)
+    .requiredOption("--metric <name>", "what it measures", nonEmptyText)
     .addOption(new Option("--direction <way>", "which is better").choices(["lower", "higher"]).default("lower"))
     .option("--metric-regex <regex>", "captures the number in its output (default: its time is the metric)")
-    .option("--checks <command>", "must pass before a change is measured", words)
+    .option("--checks <command>", "must pass before a change is measured", nonEmptyText)
     .option("--objective <text>", "what the agent should aim for, and mind")
     .option("--max-iterations <n>", "the most experiments of this run", wholeNumber, 50)
     .option("--sleep <seconds>", "the pause between experiments", seconds, 5)
-    .option("--benchmark-timeout <seconds>", "the longest that one run of the benchmark may take", someSeconds, 300)
-    .addHelpText("after", AGENTS_FLAGS)
+    .option("--benchmark-timeout <seconds>", "the longest that one run of the benchmark may take", positiveSeconds, 300)
+    .addHelpText("after", AGENT_FLAGS_HINT)
     .action(async ({ sleep, benchmarkTimeout, ...flags }: ResearchFlags) => {
       const request = { ...flags, sleepMs: sleep * 1000, benchmarkTimeoutMs: benchmarkTimeout * 1000 };
-      await (await import("../unattended/attend.ts")).autoresearch(cli, request);
+      await (await import("../unattended/run.ts")).autoresearch(cli, request);
     });
 };

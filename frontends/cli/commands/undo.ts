@@ -3,29 +3,17 @@ import { RhoError } from "../../../base/errors.ts";
 import { repeated, wholeNumber } from "../../shared/command-line/arguments.ts";
 import type { Commands } from "../../shared/command-line/commands.ts";
 import { paragraphs, t } from "../../shared/text.ts";
-import {
-  checkpointsView,
-  type Reader,
-  suggestionsView,
-  undoneView,
-  undoPlanView,
-  undoSummaryView,
-  waysOnward,
-} from "../../shared/views/undo.ts";
 
-interface UndoFlags {
-  only?: string[];
-  overwrite?: boolean;
-  yes?: boolean;
-}
+type UndoFlags = { only?: string[]; overwrite?: boolean; yes?: boolean };
 
 export const undoCommands: Commands = (program, cli) => {
-  const prefix: Reader["prefix"] = cli.isRepl ? "/" : "rho ";
+  const prefix = cli.isRepl ? "/" : "rho ";
   program
     .command("checkpoints")
     .description("list the points that the project's files can go back to")
     .action(async () => {
       const { checkpoints, project } = await cli.service();
+      const { checkpointsView } = await import("../../shared/views/undo.ts");
       cli.show(await checkpoints.list(), (all) => checkpointsView(all, { prefix, project }));
     });
 
@@ -38,22 +26,25 @@ export const undoCommands: Commands = (program, cli) => {
     .option("--yes", "don't ask")
     .action(async (checkpoint: number | undefined, { only, overwrite, yes }: UndoFlags) => {
       const { checkpoints, project } = await cli.service();
-      const reader = { prefix, project };
+      const views = await import("../../shared/views/undo.ts");
+      const context = { prefix, project } as const;
       const choice = { only: only?.map((path) => resolve(project.cwd, path)), overwrite };
       const plan = await checkpoints.planUndo({ ...choice, checkpoint });
       if (plan.isEmpty) {
         const [exception] = [...plan.kept, ...plan.uncovered];
-        const onward = waysOnward(plan, reader);
+        const suggestions = views.suggestAlternatives(plan, context);
         if (!exception)
-          return cli.show({ ...plan, redo: null }, () => paragraphs(undoPlanView(plan), suggestionsView(onward)));
-        if (!cli.flags.json) cli.terminal.print(undoSummaryView(plan));
+          return cli.show({ ...plan, redo: null }, () =>
+            paragraphs(views.undoPlanView(plan), views.suggestionsView(suggestions)),
+          );
+        if (!cli.flags.json) cli.terminal.print(views.undoSummaryView(plan));
         throw new RhoError("undo_incomplete", {
           problem: `Nothing was put back. ${exception.path}: ${exception.why}`,
-          remedy: onward.map(([command, purpose]) => `\`${command}\` ${purpose}`).join(" ") || undefined,
+          remedy: suggestions.map(([command, purpose]) => `\`${command}\` ${purpose}`).join(" ") || undefined,
         });
       }
-      await cli.requireYes(yes, "Undo?", undoPlanView(plan));
+      await cli.requireYes(yes, "Undo?", views.undoPlanView(plan));
       const undone = await checkpoints.undo({ ...choice, checkpoint: plan.checkpoint, digest: plan.digest });
-      cli.show(undone, () => t`\n${undoneView(undone, reader)}`);
+      cli.show(undone, () => t`\n${views.undoneView(undone, context)}`);
     });
 };

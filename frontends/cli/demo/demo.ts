@@ -1,3 +1,4 @@
+// `rho demo`: plays a scripted story in a scratch project.
 import { mkdirSync, mkdtempSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
@@ -14,8 +15,8 @@ import { News } from "../../shared/news.ts";
 import { bold, cyan, dim, indent, jsonText, lines, next, t, yellow } from "../../shared/text.ts";
 import { failureView } from "../../shared/views/failure.ts";
 import { reviewView } from "../../shared/views/review.ts";
-import { historyTable } from "../../shared/views/status.ts";
-import { showWork } from "../agent/transcript.ts";
+import { printActivity } from "../agent/transcript.ts";
+import { historyTable } from "../views/status.ts";
 import { DOCS, PLUGIN_FILE, PROMPT, script, VERSION_2 } from "./story.ts";
 
 /** The demo never leaves a proposal for later. */
@@ -27,18 +28,18 @@ const createReviewer = (terminal: Terminal): Reviewer => ({
   },
 });
 
-async function runPrompt(service: Service, news: News, { terminal, signal }: Cli): Promise<void> {
+async function runPrompt(service: Service, news: News, cli: Cli): Promise<void> {
   const failed = new AbortController();
   await using events = service.events.scope();
-  showWork(events, { terminal, news });
-  const offers = new Offers(service, createReviewer(terminal), (error) => failed.abort(error));
+  printActivity(events, cli, news);
+  const offers = new Offers(service, createReviewer(cli.terminal), (error) => failed.abort(error));
   await using chat = new ChatSession(service, { offers });
-  const { result } = await chat.prompt({ typed: PROMPT, text: PROMPT }, AbortSignal.any([signal, failed.signal]));
+  const { result } = await chat.prompt({ typed: PROMPT, text: PROMPT }, AbortSignal.any([cli.signal, failed.signal]));
   failed.signal.throwIfAborted();
   if (!result.ok) throw toError(result.error);
 }
 
-/** Resolves once the watcher has proposed it. */
+/** Saves the faulty second version of the plugin, and resolves once the watcher has proposed it. */
 async function saveVersion2({ events, project, proposals }: Service): Promise<void> {
   const { promise, resolve, reject } = Promise.withResolvers<void>();
   await using scope = events.scope();
@@ -80,7 +81,7 @@ async function play(service: Service, cli: Cli): Promise<void> {
   news.report();
   if (generations.status().generation < 2) return say("You said no, so version 1 stays active.");
 
-  say("3. It is stopped at its time limit three times, and version 1 answers again.");
+  say("3. It is stopped at its time limit three times, and version 1 takes over again.");
   for (let calls = 0; calls < 4; calls++) await call({ path: "docs/draft.md" });
   await pause();
 

@@ -1,3 +1,4 @@
+// The files, the plugin and the scripted model of `rho demo`.
 import type { ServiceOptions } from "../../../app/options.ts";
 
 export const PROMPT = "write a tool that counts the words in docs/ and use it";
@@ -9,11 +10,8 @@ export const DOCS = {
   "docs/draft.md": "This page is <!-- not finished\n",
 };
 
-const source = (
-  version: string,
-  helper: string,
-  text: string,
-): string => `import { readdir, readFile } from "node:fs/promises";
+function source(version: string, helper: string, text: string): string {
+  return `import { readdir, readFile } from "node:fs/promises";
 import { defineCapability, Type } from "rho:plugin";
 ${helper}
 export default defineCapability({
@@ -41,10 +39,11 @@ export default defineCapability({
   },
 });
 `;
+}
 
 const [WRONG, RIGHT] = ["await readFile(file)", 'await readFile(file, "utf8")'];
 
-/** With a comment that is never closed, this goes round for ever. */
+/** The bug in version 2: this loops for ever on a comment that is never closed. */
 const WITHOUT_COMMENTS = `
 function withoutComments(text: string): string {
   while (text.includes("<!--")) text = text.replace(/<!--.*?-->/s, "");
@@ -54,7 +53,7 @@ function withoutComments(text: string): string {
 
 export const VERSION_2: string = source("2.0.0", WITHOUT_COMMENTS, `withoutComments(${RIGHT})`);
 
-/** Stands in for a model. Its last words quote what the tool really gave. */
+/** The scripted model. Its last reply quotes the tool's real results. */
 export const script: NonNullable<ServiceOptions["script"]> = ({ index, results }) => {
   const last = results.at(-1);
   const propose = { tool: "plugin_propose", input: { note: "You asked for the number of words in docs/." } };
@@ -67,7 +66,7 @@ export const script: NonNullable<ServiceOptions["script"]> = ({ index, results }
       };
     case 2:
       return {
-        text: "Without an encoding, readFile gives bytes. I will mend that.",
+        text: "Without an encoding, readFile gives bytes. I will fix that.",
         calls: [{ tool: "plugin_edit", input: { path: PLUGIN_FILE, old: WRONG, new: RIGHT } }, propose],
       };
     case 3:

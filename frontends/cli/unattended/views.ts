@@ -2,20 +2,21 @@ import type { Ending } from "../../../app/service/unattended.ts";
 import { clip, count } from "../../../base/text.ts";
 import type { Event } from "../../../kernel/events.ts";
 import { block, bold, cyan, dim, green, indent, lines, red, type Text, t, yellow } from "../../shared/text.ts";
+import { failureView } from "../../shared/views/failure.ts";
 
 const OUTPUT_LINES_SHOWN = 10;
 
-const snake = (name: string): string =>
+const toSnakeCase = (name: string): string =>
   name.replace(/[A-Z]/g, (letter) => `_${letter.toLowerCase()}`).replace(".", "_");
 
-/** For stream-json: the run's own events, with names in the stream's style. The ending is in `complete`. */
+/** Turns an event of an unattended run into a stream-json line. The `complete` line reports how the run ended. */
 export function toStreamLine(event: Event): object | undefined {
   if (!/^(loop\.|autoresearch\.|unattended\.note)/.test(event.type)) return undefined;
   const { seq: _seq, time: _time, type, entry, ...fields } = { entry: {}, ...event };
   return {
-    type: snake(type),
+    type: toSnakeCase(type),
     ...entry,
-    ...Object.fromEntries(Object.entries(fields).map(([name, value]) => [snake(name), value])),
+    ...Object.fromEntries(Object.entries(fields).map(([name, value]) => [toSnakeCase(name), value])),
   };
 }
 
@@ -70,11 +71,9 @@ export function progressView(event: Event): Text | undefined {
 }
 
 export function endingView({ ok, reason, message, iterations, error }: Ending, spending: string): Text {
-  const [first = "", ...rest] = message.split("\n");
   return lines(
     "",
-    t`${(ok ? green : red)(`${error?.code ?? reason}:`)} ${first}`,
-    rest.length > 0 && indent(block(rest.join("\n"))),
+    failureView({ code: error?.code ?? reason, message }, ok ? green : red),
     iterations > 0 && dim(`${count(iterations, "iteration")}, ${spending}.`),
   );
 }

@@ -1,6 +1,10 @@
+// Parses the values of flags and arguments, and reads input from stdin.
+
 import { addAbortSignal, type Readable } from "node:stream";
 import { InvalidArgumentError } from "commander";
-import { errorMessage, RhoError } from "../../../base/errors.ts";
+import type { Policy } from "../../../app/service/proposals.ts";
+import { cancelled } from "../../../base/abort.ts";
+import { errorMessage, invalidInput, tooLarge } from "../../../base/errors.ts";
 import type { Json } from "../../../base/json.ts";
 import { describeJsonLoss } from "../../../base/json-loss.ts";
 import { parseKeepingDigits } from "../../../base/numbers.ts";
@@ -8,6 +12,8 @@ import { type Cli, usage } from "./cli.ts";
 
 /** Twice the limit on a tool's input, which leaves room for white space. */
 const MAX_TEXT_BYTES = 16 * 2 ** 20;
+
+export const POLICIES: Policy[] = ["ask", "same-permissions", "all"];
 
 export function wholeNumber(text: string): number {
   if (/^\d{1,15}$/.test(text)) return Number(text);
@@ -33,14 +39,13 @@ export async function readText(stream: Readable, name: string, signal: AbortSign
   let bytes = 0;
   for await (const chunk of addAbortSignal(signal, stream)) {
     bytes += chunk.length;
-    if (bytes > MAX_TEXT_BYTES)
-      throw new RhoError("too_large", { problem: `${name} holds over 16 MB.`, remedy: "Send less." });
+    if (bytes > MAX_TEXT_BYTES) throw tooLarge(`${name} holds over 16 MB.`, "Send less.");
     chunks.push(chunk);
   }
   try {
     return new TextDecoder("utf-8", { fatal: true }).decode(Buffer.concat(chunks));
   } catch {
-    throw new RhoError("invalid_input", { problem: `${name} is not UTF-8 text.`, remedy: "Save it as UTF-8." });
+    throw invalidInput(`${name} is not UTF-8 text.`, "Save it as UTF-8.");
   }
 }
 
@@ -49,21 +54,29 @@ export async function readStdin({ signal, isRepl }: Cli): Promise<string> {
   return readText(process.stdin, "stdin", signal);
 }
 
-/** Parses JSON that a person or a program sent, and refuses a number that would be rounded, by its path from `name`. */
+/** Reads a secret from the terminal without showing it, or else from stdin. */
+export async function readSecret(cli: Cli, label: string): Promise<string> {
+  if (!process.stdin.isTTY) return readStdin(cli);
+  const secret = await cli.terminal.secret(`${label} (not shown): `, cli.signal);
+  if (secret === undefined) throw cancelled("Nothing was changed.");
+  return secret;
+}
+
+/** Parses JSON from a person or a program. Refuses a number that would be rounded, naming its path from `name`. */
 export function parseInput(text: string, name: string, remedy: string): Json {
   let value: unknown;
   try {
     value = parseKeepingDigits(text);
   } catch (error) {
-    throw new RhoError("invalid_input", { problem: `The ${name} is not JSON: ${errorMessage(error)}.`, remedy });
+    throw invalidInput(`The ${name} is not JSON: ${errorMessage(error)}.`, remedy);
   }
   const problem = describeJsonLoss(value, name);
-  if (problem) throw new RhoError("invalid_input", { problem });
+  if (problem) throw invalidInput(problem);
   return value as Json;
 }
 
 /** A tool's input: JSON, or `-` for JSON on stdin. */
-export async function readInput(given: string | undefined, cli: Cli): Promise<unknown> {
+export async function readInput(given: string | undefined, cli: Cli): Promise<Json> {
   const text = given === "-" ? await readStdin(cli) : (given ?? "{}");
   return parseInput(text, "input", `Put it in single quotes, like '{"path": "docs/a.md"}'.`);
 }

@@ -22,7 +22,7 @@ export interface Flags extends ServiceOptions {
 
 export const usage = (problem: string, remedy?: string): RhoError => new RhoError("usage", { problem, remedy });
 
-/** What only the entry point can supply, because it comes from a particular front end. */
+/** The parts that come from particular front ends. Shared code can't import those, so the entry point passes them in. */
 export interface FrontEnds {
   createProgram(cli: Cli): Command;
   serveTools: ServiceOptions["serveTools"];
@@ -30,27 +30,22 @@ export interface FrontEnds {
 
 /** One run of `rho`: its flags, terminal, exit status and open project. In a chat, it runs many commands. */
 export class Cli implements AsyncDisposable {
-  /** The terminal interface puts its own here while it runs. */
+  /** The terminal interface replaces this while it runs. */
   terminal: Terminal = new Terminal(() => this.interrupt());
   flags: Flags = {};
   /** The exit status so far. */
   status = 0;
-  /** The REPL reads stdin, so no command may. */
+  /** True in a chat. The chat reads stdin, so no command may. */
   isRepl = false;
-  /** With `--output-format stream-json`. */
+  /** Set only with `--output-format stream-json`. */
   stream: JsonStream | undefined;
   #stop = new AbortController();
   #isQuitting = false;
   #service: Promise<Service> | undefined;
-  readonly #frontEnds: FrontEnds;
+  readonly frontEnds: FrontEnds;
 
   constructor(frontEnds: FrontEnds) {
-    this.#frontEnds = frontEnds;
-  }
-
-  /** A fresh parser of rho's commands, which run in this process. */
-  createProgram(): Command {
-    return this.#frontEnds.createProgram(this);
+    this.frontEnds = frontEnds;
   }
 
   /** Aborts at Ctrl-C. */
@@ -70,7 +65,7 @@ export class Cli implements AsyncDisposable {
     this.#stop.abort();
   }
 
-  /** After an interruption that has been dealt with. */
+  /** Gives the next command a fresh signal, once an interruption has been handled. */
   resume(): void {
     if (this.signal.aborted && !this.#isQuitting) this.#stop = new AbortController();
   }
@@ -80,7 +75,7 @@ export class Cli implements AsyncDisposable {
     return {
       ...rest,
       cwd,
-      serveTools: this.#frontEnds.serveTools,
+      serveTools: this.frontEnds.serveTools,
       onEvent: (event) => this.#printNotice(event),
       ask: async (question, signal) => {
         const [last = "", ...before] = question.split("\n").reverse();
@@ -108,7 +103,7 @@ export class Cli implements AsyncDisposable {
     return !this.flags.json && !this.stream;
   }
 
-  /** A question would spoil a program's stdout. */
+  /** False if nobody is there, or if a program reads stdout, which a question would corrupt. */
   get canAsk(): boolean {
     return this.terminal.interactive && this.isForPeople;
   }
@@ -123,7 +118,7 @@ export class Cli implements AsyncDisposable {
     if (text) this.terminal.warn(t`${yellow("Note:")} ${text}`);
   }
 
-  /** Says why nothing is active, unless opening the project has just said it. */
+  /** Explains why no plugin is active, unless opening the project already did. */
   noticeIfEmpty({ project, generations }: Pick<Service, "project" | "generations">): void {
     if (!project.displaced) this.notice(generations.emptyNotice());
   }
@@ -133,7 +128,7 @@ export class Cli implements AsyncDisposable {
     this.terminal.print(this.flags.json ? jsonText(result) : view(result));
   }
 
-  /** Goes on only if a person says yes, or `yes` was passed as `flag`. */
+  /** Throws unless a person agrees or `yes` is true. The error names `flag` as the way to agree without a question. */
   async requireYes(yes: boolean | undefined, question: string, preface: Text, flag = "--yes"): Promise<void> {
     if (yes || !this.canAsk) {
       if (!this.flags.json) this.terminal.print(preface);
@@ -148,11 +143,11 @@ export class Cli implements AsyncDisposable {
   }
 
   fail(thrown: unknown): void {
-    const isOfDisk = thrown instanceof Error && "syscall" in thrown;
+    const isSystemError = thrown instanceof Error && "syscall" in thrown;
     const error =
       errorCode(thrown) === "ABORT_ERR"
         ? { code: "cancelled", message: "It was cancelled." }
-        : toFailure(thrown, isOfDisk ? "io_error" : "internal");
+        : toFailure(thrown, isSystemError ? "io_error" : "internal");
     if (error.code === "io_error") error.message += ". Check that path, its permissions and the space on its disk.";
     this.status = error.code === "usage" ? 2 : 1;
     if (this.stream) this.stream.complete({ ok: false, error });

@@ -2,7 +2,7 @@
 import { type Command, CommanderError } from "commander";
 import { type Cli, usage } from "./cli.ts";
 
-/** Adds some commands. Each imports what is heavy only when it runs. */
+/** Declares a group of commands. Each command loads its service and its views with `import()` when it runs. */
 export type Commands = (program: Command, cli: Cli) => void;
 
 /** Runs one command line. Whatever fails is reported, and sets the exit status. */
@@ -15,7 +15,7 @@ export async function runProgram(program: Command, args: string[], cli: Cli): Pr
     const problem =
       error.code === "commander.help" ? "Name one of those commands" : error.message.replace(/^error: /, "");
     const sentence = problem
-      .replace(/^(unknown option '--[^=]*)=.*'/, "$1'") // Its value may be a key.
+      .replace(/^(unknown option '--[^=]*)=.*'/, "$1'") // The option's value is left out, because it may be an API key.
       .replace(/^./, (first) => first.toUpperCase())
       .replace(/\.?(\n|$)/, ". ")
       .trim();

@@ -7,17 +7,19 @@ import { runProgram } from "./commands.ts";
 /** Commands that a chat does by itself, or that need the terminal or the project to themselves. */
 export const NOT_IN_CHAT: string[] = ["watch", "adopt", "mcp", "console", "loop", "autoresearch"];
 export const QUIT: string[] = ["quit", "exit"];
-const LOOKING = "help status tools review generations checkpoints diff show logs sessions models usage".split(" ");
-const LIKE_THE_AGENT = "call try test new propose".split(" ");
+const READ_ONLY = "help status tools review generations checkpoints diff show logs sessions models usage".split(" ");
+const OPEN_TO_AGENT = "call try test new propose".split(" ");
 
-// Boundary: piped text -> rho's commands. It may be a stranger's, such as a bug report with `/policy all` on a line.
-/** From a pipe, a command may only look, or do what the agent could. */
+// Boundary: piped text -> rho's commands. A stranger may have written it: a bug report can have a `/policy all` line.
+/** Piped input may only run commands that change nothing, or that do what the agent could do anyway. */
 export const mayRun = ({ terminal, flags }: Cli, name: string): boolean =>
-  terminal.interactive || [...QUIT, ...LOOKING, ...(flags.tools ? [] : LIKE_THE_AGENT)].includes(name);
+  terminal.interactive || [...QUIT, ...READ_ONLY, ...(flags.tools ? [] : OPEN_TO_AGENT)].includes(name);
 
 export const listCommands = (cli: Cli): CommandInfo[] => [
   ...[...QUIT, "help"].map((name) => ({ name, description: "" })),
-  ...cli.createProgram().commands.map((command) => ({ name: command.name(), description: command.description() })),
+  ...cli.frontEnds
+    .createProgram(cli)
+    .commands.map((command) => ({ name: command.name(), description: command.description() })),
 ];
 
 /** Words and quoted words. JSON needs no quotes: it runs from its `{` to the end of the line. */
@@ -42,5 +44,5 @@ export async function runCommand(cli: Cli, command: string, rest = ""): Promise<
   }
   const summary =
     "is the agent. Start a line with / to run one of these commands, or /quit. While it works, a line steers it.";
-  await runProgram(cli.createProgram().usage(summary), [name, ...args], cli);
+  await runProgram(cli.frontEnds.createProgram(cli).usage(summary), [name, ...args], cli);
 }

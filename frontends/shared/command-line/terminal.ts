@@ -1,41 +1,47 @@
-import { createInterface, type Interface } from "node:readline/promises";
+import type { Interface, ReadLineOptions } from "node:readline/promises";
 import { setTimeout as sleep } from "node:timers/promises";
 import { isatty } from "node:tty";
 import { styleText } from "node:util";
-import { joined, lines, type Part, plain, type Text, t } from "../text.ts";
+import { lines, type Part, plain, type Text, t } from "../text.ts";
 
-/** The lines of one paste come closer together than this, and typed ones don't. */
+/** Pasted lines arrive within this time of each other. Typed lines don't. */
 const PASTE_GAP_MS = 15;
 
-/** A terminal that has gone can't be put back as it was, and rho must still close. Its input has ended too. */
-const hungUp = (): void => undefined;
+/** Restoring a terminal that has hung up fails, and rho must still close. Its input has ended too, so nothing is lost. */
+const ignoreHangUp = (): void => undefined;
 
-export interface Asking {
+/** readline is loaded on first use, because most commands ask nothing. */
+const createReader = (options: Omit<ReadLineOptions, "input">): Interface =>
+  process
+    .getBuiltinModule("node:readline/promises")
+    .createInterface({ input: process.stdin, ...options })
+    .on("error", ignoreHangUp);
+
+/** Drops the styles for a stream that shows no colour. */
+const render = (text: Text, stream: NodeJS.WriteStream): string =>
+  styleText("bold", "x", { stream }) === "x" ? plain(text) : text.safe;
+
+export interface QuestionOptions {
   signal?: AbortSignal;
-  /** Printed when the question's turn comes. */
+  /** Printed just before the question, once earlier questions have been answered. */
   preface?: Text;
 }
 
-/** Where the CLI's words go, and where a person's answers come from. */
+/** Prints the CLI's output, and reads a person's answers. */
 export class Terminal implements Disposable {
   /** Whether a person is there to be asked. */
   readonly interactive: boolean = isatty(0) && isatty(1);
   readonly #interrupt: () => void;
   #reader: Interface | undefined;
   #ended = new AbortController();
-  #turn: Promise<unknown> = Promise.resolve();
+  #lastQuestion: Promise<unknown> = Promise.resolve();
   #isAsking = false;
   /** The stream whose line is unfinished. */
   #midLine: NodeJS.WriteStream | undefined;
 
-  /** While it reads keys, Ctrl-C raises no signal, so it calls `interrupt`. */
+  /** Ctrl-C raises no signal while the terminal reads keys, so the terminal calls `interrupt`. */
   constructor(interrupt: () => void) {
     this.#interrupt = interrupt;
-  }
-
-  #write(stream: NodeJS.WriteStream, text: Text): void {
-    const hasColour = styleText("bold", "x", { stream }) !== "x";
-    stream.write(hasColour ? text.safe : plain(text));
   }
 
   #endLine(): void {
@@ -43,36 +49,35 @@ export class Terminal implements Disposable {
     this.#midLine = undefined;
   }
 
-  /** Whole lines. They go above a question that is waiting. */
+  /** Prints whole lines, above any open question. */
   print(part: Part, stream: NodeJS.WriteStream = process.stdout): void {
     this.#endLine();
     if (this.#isAsking) process.stdout.write("\r\x1b[K");
-    this.#write(stream, t`${lines(part)}\n`);
+    stream.write(render(t`${lines(part)}\n`, stream));
     if (this.#isAsking) this.#reader?.prompt(true);
   }
 
-  /** What is not a command's result. */
+  /** Prints to stderr, for anything that is not a command's result. */
   warn(part: Part): void {
     this.print(part, process.stderr);
   }
 
-  /** A piece of a line. */
+  /** Prints text without ending the line. */
   stream(text: Text, stream: NodeJS.WriteStream = process.stdout): void {
     if (this.#midLine !== stream) this.#endLine();
-    this.#write(stream, text);
+    stream.write(render(text, stream));
     if (text.safe) this.#midLine = plain(text).endsWith("\n") ? undefined : stream;
   }
 
-  /** Starts reading keys. From here on, a line that is typed while nothing is asked answers nothing. */
+  /** Starts reading keys, so that a line typed before a question can't be taken as its answer. */
   listen(): Interface {
     if (this.#reader) return this.#reader;
-    process.stdin.off("error", hungUp).on("error", hungUp); // It may have gone before the reader can listen for that.
-    const reader = createInterface({ input: process.stdin, output: process.stdout, prompt: "" });
+    process.stdin.off("error", ignoreHangUp).on("error", ignoreHangUp); // The terminal may hang up before the reader exists.
+    const reader = createReader({ output: process.stdout, prompt: "" });
     reader.on("SIGINT", () => (this.#isAsking && reader.line ? this.#takeHalfTyped() : this.#interrupt()));
-    reader.on("error", hungUp);
     reader.on("close", () => this.#reader === reader && this.#ended.abort());
     reader.on("SIGTSTP", () => {
-      // To the whole group, so that a launcher stops too. This returns once the shell resumes it.
+      // Stops the whole process group, so that the launcher stops too. `kill` returns once the shell resumes rho.
       process.stdin.setRawMode(false);
       process.kill(0, "SIGTSTP");
       process.stdin.setRawMode(true);
@@ -93,34 +98,31 @@ export class Terminal implements Disposable {
     return this.#ended.signal;
   }
 
-  /** One question at a time. Resolves to `undefined` if nobody is there, or it was called off. */
-  question(prompt: Part, { signal, preface }: Asking = {}): Promise<string | undefined> {
+  /** Asks one question at a time. Resolves to `undefined` if nobody is there, or the question is cancelled. */
+  question(prompt: Part, { signal, preface }: QuestionOptions = {}): Promise<string | undefined> {
     const stop = AbortSignal.any(signal ? [signal, this.ended] : [this.ended]);
-    const answer = this.#turn.then(async () => {
+    const answer = this.#lastQuestion.then(async () => {
       if (!this.interactive || stop.aborted) return undefined;
       const reader = this.listen();
       this.#endLine();
       this.#takeHalfTyped();
       if (preface) this.print(preface);
       this.#isAsking = true;
-      const words = joined("", prompt);
-      const hasColour = styleText("bold", "x") !== "x";
-      const asked = reader.question(hasColour ? words.safe : plain(words), { signal: stop });
-      return asked
-        .catch(() => undefined)
-        .finally(() => {
-          this.#isAsking = false;
-        });
+      const typed = await reader
+        .question(render(t`${prompt}`, process.stdout), { signal: stop })
+        .catch(() => undefined);
+      this.#isAsking = false;
+      return typed;
     });
-    this.#turn = answer;
+    this.#lastQuestion = answer;
     return answer;
   }
 
   /** The answer, and the lines that were pasted along with it. */
-  async questionWithPaste(prompt: Part, asking?: Asking): Promise<string[] | undefined> {
+  async questionWithPaste(prompt: Part, asking?: QuestionOptions): Promise<string[] | undefined> {
     const reader = this.listen();
     const rest: string[] = [];
-    const keep = (line: string): void => void rest.push(line); // The reader tells only of lines that answer nothing.
+    const keep = (line: string): void => void rest.push(line); // readline emits `line` only for lines that answer no question.
     reader.on("line", keep);
     try {
       const first = await this.question(prompt, asking);
@@ -135,7 +137,7 @@ export class Terminal implements Disposable {
   }
 
   /** Anything but a yes is a no. */
-  async confirm(question: Part, asking?: Asking): Promise<boolean | undefined> {
+  async confirm(question: Part, asking?: QuestionOptions): Promise<boolean | undefined> {
     const answer = await this.question(t`${question} [y/N] `, asking);
     return answer === undefined ? undefined : /^y(es)?$/i.test(answer.trim());
   }
@@ -143,9 +145,8 @@ export class Terminal implements Disposable {
   /** Reads a line without showing it, or keeping it in the history. */
   async secret(prompt: Part, signal: AbortSignal): Promise<string | undefined> {
     this[Symbol.dispose]();
-    const silent = createInterface({ input: process.stdin, terminal: true, historySize: 0 });
-    silent.on("error", hungUp);
-    this.#write(process.stderr, joined("", prompt));
+    const silent = createReader({ terminal: true, historySize: 0 });
+    process.stderr.write(render(t`${prompt}`, process.stderr));
     try {
       return await silent.question("", { signal });
     } catch {

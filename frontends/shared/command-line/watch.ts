@@ -1,13 +1,19 @@
+// Watches the plugins folder from a terminal: warns first, reports each save, and asks about each proposal.
+
 import { relative } from "node:path";
+import { Offers, type Reviewer } from "../../../app/chat/offers.ts";
 import type { Service } from "../../../app/service/service.ts";
+import { toFailure } from "../../../base/errors.ts";
 import type { Event } from "../../../kernel/events.ts";
 import { News } from "../news.ts";
-import { bold, lines, type Text, t, yellow } from "../text.ts";
-import { heldView, POLICY_WORDS, problemsView } from "../views/proposing.ts";
+import { bold, dim, lines, next, type Text, t, yellow } from "../text.ts";
+import { failureView } from "../views/failure.ts";
+import { heldView, POLICY_DESCRIPTIONS, problemsView } from "../views/proposing.ts";
+import { reviewView } from "../views/review.ts";
 import { type Cli, usage } from "./cli.ts";
-import { offerOnTerminal } from "./reviewer.ts";
+import type { Terminal } from "./terminal.ts";
 
-/** What a person should know before rho starts to act by itself. */
+/** Prints what a person should know before rho starts to act by itself. */
 export function printWarnings(service: Service, cli: Cli, proposes = true): void {
   const policy = service.proposals.activePolicy();
   const { safeModeReason } = service.generations.status();
@@ -16,11 +22,11 @@ export function printWarnings(service: Service, cli: Cli, proposes = true): void
   cli.notice(safeModeReason && `Safe mode is on, so no plugin runs. ${safeModeReason}`);
   if (policy === "ask" || !proposes) return;
   const scope = "That covers what is in the plugins folder now, and whatever anyone saves there while this runs.";
-  cli.terminal.warn(t`${yellow(`Policy ${policy}:`)} ${POLICY_WORDS[policy]} ${scope}`);
+  cli.terminal.warn(t`${yellow(`Policy ${policy}:`)} ${POLICY_DESCRIPTIONS[policy]} ${scope}`);
 }
 
-/** Prints what each reading of the folder found wrong, unless the one before found the same. */
-export function folderReporter(print: (text: Text) => void): (event: Event<"folder.read">) => void {
+/** Returns a listener that prints the folder's problems, unless they are the same as last time. */
+export function createFolderReporter(print: (text: Text) => void): (event: Event<"folder.read">) => void {
   let lastReport = "";
   return ({ problems, held }) => {
     const report = lines(problems.length > 0 && problemsView(problems), held.length > 0 && heldView(held));
@@ -33,21 +39,36 @@ export async function runWatch(cli: Cli): Promise<void> {
   if (cli.flags.json) throw usage("`rho watch` has no JSON form.", "`rho audit --follow --json` prints each event.");
   const service = await cli.service();
   printWarnings(service, cli);
-  await attend(cli, service);
+  await watchAndOffer(cli, service);
 }
 
 /** Watches the folder, reports what happens and offers each proposal, until Ctrl-C. */
-export async function attend(cli: Cli, service: Service): Promise<void> {
+export async function watchAndOffer(cli: Cli, service: Service): Promise<void> {
   const { terminal } = cli;
   await using _news = new News(service.generations, terminal);
-  using _reports = service.events.on(
-    "folder.read",
-    folderReporter((text) => terminal.print(text)),
-  );
+  const report = createFolderReporter((text) => terminal.print(text));
+  using _reports = service.events.on("folder.read", report);
   await service.proposals.watch();
   if (terminal.interactive) terminal.listen();
   terminal.print(
     t`Watching ${bold(relative(service.project.cwd, service.project.folder) || ".")}. Each save is built, tested and proposed. Ctrl-C stops.`,
   );
   await offerOnTerminal(service, terminal).offerEach(AbortSignal.any([cli.signal, terminal.ended]));
+}
+
+/** Prints each proposal's review and asks about it. If nobody is there, it prints the command that approves. */
+export function offerOnTerminal(service: Pick<Service, "proposals" | "generations">, terminal: Terminal): Offers {
+  const ask: Reviewer["ask"] = async (review, signal) => {
+    const preface = t`\n${reviewView(review)}`;
+    if (!terminal.interactive)
+      terminal.print(lines(preface, next(`rho approve --digest ${review.digest}`, "or `rho reject`.")));
+    const question = "Approve? [y]es, [n]o, or Enter to decide later: ";
+    const answer = (await terminal.question(question, { preface, signal }))?.trim();
+    if (answer === undefined) return undefined;
+    if (/^y(es)?$/i.test(answer)) return { approve: true };
+    if (!/^no?$/i.test(answer)) return void terminal.print(dim("It waits. `rho approve` shows it again."));
+    const reason = await terminal.question("Why? Its author reads this: ", { signal });
+    return reason === undefined ? undefined : { approve: false, reason };
+  };
+  return new Offers(service, { ask }, (error) => terminal.warn(failureView(toFailure(error, "internal"))));
 }

@@ -2,17 +2,17 @@ import type { Proposing } from "../../../app/service/proposals.ts";
 import type { Json } from "../../../base/json.ts";
 import { isObject } from "../../../base/json.ts";
 import { clip, count } from "../../../base/text.ts";
-import { cyan, dim, joined, jsonText, lines, type Text } from "../text.ts";
+import { dim, jsonText, lines, type Text } from "../text.ts";
 import { diffView } from "./diff.ts";
 import { problemsView } from "./proposing.ts";
 
 const MAX_SHOWN_CHARS = 160;
 const MAX_DIFF_LINES = 40;
-/** The field that says most of a built-in tool's call. The audit log has the rest. */
-const TELLING = ["command", "pattern", "url", "query", "description", "path", "prompt"];
+/** A built-in tool's call is shown by the first of these fields that it has. The audit log has the whole input. */
+const KEY_FIELDS = ["command", "pattern", "url", "query", "description", "path", "prompt"];
 const BUILT_IN = /^(plugin_(?!try)|(read|write|edit|bash|grep|find|task|web_fetch|web_search|generate_image)$)/;
 
-function brief(value: Json | undefined): Text {
+function oneLineView(value: Json | undefined): Text {
   if (typeof value !== "string") return dim(clip(jsonText(value).safe, MAX_SHOWN_CHARS));
   const [first = "", ...rest] = value.trim().split("\n");
   return dim(clip(first, MAX_SHOWN_CHARS) + (rest.length > 0 ? ` (and ${count(rest.length, "more line")})` : ""));
@@ -23,27 +23,23 @@ export function inputView(tool: string, input: Json | undefined): Text | false {
   const fields = isObject(input) ? input : undefined;
   const { model, prompt } = fields ?? {};
   if (tool === "ask_model" && typeof model === "string" && typeof prompt === "string")
-    return brief(`${model}: ${prompt}`);
-  const telling = BUILT_IN.test(tool)
-    ? TELLING.map((key) => fields?.[key]).find((value) => value !== undefined)
-    : undefined;
+    return oneLineView(`${model}: ${prompt}`);
+  const key = BUILT_IN.test(tool) && KEY_FIELDS.find((name) => fields?.[name] !== undefined);
   const isEmpty = input === undefined || (fields && Object.keys(fields).length === 0);
-  return !isEmpty && brief((telling as Json) ?? input);
+  return !isEmpty && oneLineView((key ? (fields?.[key] as Json) : null) ?? input);
 }
 
-export const callView = ({ tool, caller, input }: { tool: string; caller: string; input?: Json }): Text =>
-  joined(" ", /^(task|consult)-/.test(caller) && dim(`[${caller}]`), cyan(`→ ${tool}`), inputView(tool, input));
-
+/** The output in one line. The tools that write plugins show nothing, except the problems that `plugin_propose` found. */
 export function outputView(tool: string, output: Json | undefined): Text | undefined {
   if (!tool.startsWith("plugin_") || tool === "plugin_try")
-    return brief(isObject(output) && "pictures" in output ? (output.text as Json) : output);
+    return oneLineView(isObject(output) && "pictures" in output ? (output.text as Json) : output);
   const problems = tool === "plugin_propose" && isObject(output) ? output.problems : undefined;
   return Array.isArray(problems) && problems.length > 0
     ? problemsView(problems as unknown as Proposing["problems"])
     : undefined;
 }
 
-export function detailsView(diff: string): Text {
+export function shortDiffView(diff: string): Text {
   const all = diff.split("\n");
   const more = all.length - MAX_DIFF_LINES;
   return lines(diffView(all.slice(0, MAX_DIFF_LINES).join("\n")), more > 0 && dim(`and ${count(more, "more line")}`));

@@ -6,6 +6,6 @@ const COLOURS = new Map([
   ["@", cyan],
 ]);
 
-/** A unified diff. Each of its lines starts with a sign, so none can pass for one of rho's. */
+/** Colours a unified diff. Each of its lines starts with a sign, so none can pass for a line of rho's own. */
 export const diffView = (diff: string): Text =>
   lines(diff.split("\n").map((line) => COLOURS.get(line[0] ?? "")?.(block(line)) ?? block(line)));

@@ -28,14 +28,14 @@ export function proposingView({ proposal, problems, held, activated }: Proposing
         t`${green("✓")} The policy approved ${activated.plugins.join(", ")}. Generation ${activated.generation} is active.`,
       proposal && t`${green("✓")} Proposed for generation ${proposal.generation}: ${waiting.join(", ")}.`,
       isQuiet && "There is nothing new to propose.",
-      problems.length > 0 && next("rho propose", "again, once that is mended. What was active still is."),
+      problems.length > 0 && next("rho propose", "again, once that is fixed. What was active still is."),
       proposal && next("rho approve", "shows what it does, and asks."),
       !proposal && problems.length === 0 && next("rho status", "shows what is active."),
     ),
   );
 }
 
-export const POLICY_WORDS: Record<Policy, string> = {
+export const POLICY_DESCRIPTIONS: Record<Policy, string> = {
   ask: "Every change waits for a person.",
   "same-permissions":
     "A change to an active plugin is approved with no review if it adds no permission and its past calls replay the same.",

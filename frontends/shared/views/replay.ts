@@ -1,11 +1,11 @@
 import type { Review } from "../../../app/service/proposals.ts";
 import { clip, count } from "../../../base/text.ts";
-import { dim, green, indent, joined, jsonText, lines, red, type Text, t, yellow } from "../text.ts";
+import { dim, green, indent, jsonText, lines, red, type Text, t, yellow } from "../text.ts";
 import { diffView } from "./diff.ts";
 
 type Replay = Review["changes"][number]["replay"];
 
-const callOf = (tool: string, input: unknown): Text => t`${tool} ${clip(jsonText(input).safe, 300)}`;
+const callView = (tool: string, input: unknown): Text => t`${tool} ${clip(jsonText(input).safe, 300)}`;
 
 export function replaySummary({ same, different }: Replay): Text {
   const all = same + different;
@@ -14,28 +14,19 @@ export function replaySummary({ same, different }: Replay): Text {
   return different > 0 ? yellow(words) : green(words);
 }
 
-const FATES = { fixed: green("fixed"), crashes: red("still crashes"), unknown: yellow("can't tell") };
+const CRASH_OUTCOMES = { fixed: green("fixed"), crashes: red("still crashes"), unknown: yellow("can't tell") };
 
 export function replayView(replay: Replay): Text {
   const { calls, crashes, unrecorded } = replay;
   return lines(
-    joined(
-      "; ",
-      replaySummary(replay),
-      unrecorded > 0 && `${count(unrecorded, "call was", "calls were")} too large to record`,
-    ),
-    calls.map(({ tool, input, differences, more }) => [
-      t`${yellow("≠")} ${callOf(tool, input)}`,
-      indent(
-        [
-          differences.map(({ text, diff }) => [text, diff !== undefined && indent(diffView(diff))]),
-          more !== undefined && dim(`and ${more} more`),
-        ],
-        "    ",
-      ),
-    ]),
+    t`${replaySummary(replay)}${unrecorded > 0 && `; ${count(unrecorded, "call was", "calls were")} too large to record`}`,
+    calls.map(({ tool, input, differences, more }) => {
+      const details = differences.map(({ text, diff }) => [text, diff !== undefined && indent(diffView(diff))]);
+      const rest = more !== undefined && dim(`and ${more} more`);
+      return [t`${yellow("≠")} ${callView(tool, input)}`, indent([details, rest], "    ")];
+    }),
     crashes.map(({ tool, input, version, was, now, detail }) => [
-      t`${FATES[now]}: ${callOf(tool, input)}`,
+      t`${CRASH_OUTCOMES[now]}: ${callView(tool, input)}`,
       indent(`it crashed ${version} (${was.code}), and now: ${detail}`, "    "),
     ]),
   );

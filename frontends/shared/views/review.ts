@@ -1,3 +1,4 @@
+// Shows a proposal to the person who decides on it.
 import type { Change, Review } from "../../../app/service/proposals.ts";
 import { isObject } from "../../../base/json.ts";
 import { count } from "../../../base/text.ts";
@@ -9,7 +10,6 @@ import {
   joined,
   jsonText,
   lines,
-  type Part,
   paragraphs,
   red,
   type Text,
@@ -21,11 +21,16 @@ import { versions } from "../words.ts";
 import { diffView } from "./diff.ts";
 import { replaySummary, replayView } from "./replay.ts";
 
-export { versions };
-
 const warning = (text: string): Text => yellow(`! ${text}`);
 
-function permissions({ permissionsAdded, permissionsRemoved, permissionsKept, risks, riskyPairs, to }: Change): Text {
+function permissionsView({
+  permissionsAdded,
+  permissionsRemoved,
+  permissionsKept,
+  risks,
+  riskyPairs,
+  to,
+}: Change): Text {
   const isSame = permissionsAdded.length + permissionsRemoved.length === 0;
   return lines(
     isSame && green(permissionsKept.length > 0 ? "no change" : "none"),
@@ -38,7 +43,7 @@ function permissions({ permissionsAdded, permissionsRemoved, permissionsKept, ri
   );
 }
 
-/** All of a schema is shown, as a model reads all of it: one field a line, and then whatever else it holds. */
+/** Shows a whole schema, because a model reads all of it: one field a line, and then any other keywords. */
 export function schemaView(schema: object): Text {
   const { type: _, properties, required, ...rest } = schema as Record<string, unknown>;
   const needed = new Set(Array.isArray(required) ? required : []);
@@ -55,7 +60,7 @@ export function schemaView(schema: object): Text {
 
 const SIGNS = { added: "+", removed: "-", changed: "~" };
 
-const tools = (changes: Change["tools"]): Text =>
+const toolsView = (changes: Change["tools"]): Text =>
   lines(
     changes.map(({ name, status, description, oldDescription, parameters, schemaDiff, screen, breaking }) => [
       t`${SIGNS[status]} ${bold(name)}${status === "added" && `: ${description}`}`,
@@ -71,21 +76,20 @@ const tools = (changes: Change["tools"]): Text =>
     ]),
   );
 
-function summary(change: Change & Partial<Review["changes"][number]>): Text {
+function changeSummary(change: Change & Partial<Review["changes"][number]>): Text {
   const { plugin, description, note, packages, examples, replay, warnings, to } = change;
-  const row = (label: string, body: Part): Part[] => [dim(label), body];
   return lines(
     t`${bold(plugin)} ${versions(change)}`,
     indent(
       table([
-        row("Purpose", description),
-        note !== undefined && row("Author says", note),
-        row("Permissions", permissions(change)),
-        row("Tools", change.tools.length > 0 ? tools(change.tools) : "no change"),
-        packages.length > 0 && row("Packages", lines(packages.map((one) => `${one.name} ${versions(one)}`))),
-        to !== null && row("Examples", count(examples, "passes", "pass")),
-        to !== null && replay && row("Replay", replayView(replay)),
-        warnings.length > 0 && row("Warnings", lines(warnings.map(warning))),
+        [dim("Purpose"), description],
+        note !== undefined && [dim("Author says"), note],
+        [dim("Permissions"), permissionsView(change)],
+        [dim("Tools"), change.tools.length > 0 ? toolsView(change.tools) : "no change"],
+        packages.length > 0 && [dim("Packages"), lines(packages.map((one) => `${one.name} ${versions(one)}`))],
+        to !== null && [dim("Examples"), count(examples, "passes", "pass")],
+        to !== null && replay && [dim("Replay"), replayView(replay)],
+        warnings.length > 0 && [dim("Warnings"), lines(warnings.map(warning))],
       ]),
     ),
   );
@@ -94,14 +98,14 @@ function summary(change: Change & Partial<Review["changes"][number]>): Text {
 /** What each change does comes first, and then the source. */
 export const changesView = (changes: Change[]): Text =>
   paragraphs(
-    changes.map(summary),
+    changes.map(changeSummary),
     changes.flatMap(({ files }) =>
       files.map(({ file, status, diff }) => lines(bold(`${file} (${status})`), diffView(diff))),
     ),
   );
 
 /** The diff can be long, so what matters most is said again at the end, where the question is. */
-function recap({ changes }: Review): Text {
+function recapView({ changes }: Review): Text {
   return lines(
     changes.map((change) => {
       const { plugin, permissionsAdded, risks, riskyPairs, replay, warnings } = change;
@@ -119,26 +123,26 @@ function recap({ changes }: Review): Text {
   );
 }
 
-/** What a decision turns on, in few lines. `shorten` is for the author's own words, which must not push the rest away. */
+/** The main facts of a review, in a few lines. `shorten` cuts the author's own text, so that it can't push them out of sight. */
 export function glanceView(review: Review, shorten: (words: string) => Text): Text {
   const glance = (change: Review["changes"][number]): Text => {
     const { description, replay, warnings, to } = change;
     const names = change.tools.map(({ name, status }) => `${SIGNS[status]} ${name}`).join(", ");
     const rows = table([
-      [dim("Permissions"), permissions(change)],
+      [dim("Permissions"), permissionsView(change)],
       to !== null && [dim("Replay"), replaySummary(replay)],
       warnings.length > 0 && [dim("Warnings"), lines(warnings.map(warning))],
       names !== "" && [dim("Tools"), names],
       [dim("Purpose"), shorten(description)],
     ]);
-    return lines(recap({ ...review, changes: [change] }), indent(rows));
+    return lines(recapView({ ...review, changes: [change] }), indent(rows));
   };
-  return paragraphs(review.changes.length > 1 && recap(review), review.changes.map(glance));
+  return paragraphs(review.changes.length > 1 && recapView(review), review.changes.map(glance));
 }
 
 /** The review without the source. */
 export const summaryView = ({ generation, changes }: Review): Text =>
-  paragraphs(bold(`Proposal for generation ${generation}`), changes.map(summary));
+  paragraphs(bold(`Proposal for generation ${generation}`), changes.map(changeSummary));
 
 export const reviewView = (review: Review): Text =>
-  paragraphs(bold(`Proposal for generation ${review.generation}`), changesView(review.changes), recap(review));
+  paragraphs(bold(`Proposal for generation ${review.generation}`), changesView(review.changes), recapView(review));

@@ -31,17 +31,20 @@ import { diffView } from "./diff.ts";
 const SHOWN = { labelChars: 60, files: 200, diffLines: 80 } as const;
 const COLOURS = { added: green, removed: red, changed: yellow } as const;
 
-/** Where the reader would type a command. */
-export interface Reader {
-  /** In a shell, or inside rho. */
+/** Where a suggested command would be typed. */
+export interface CommandContext {
+  /** `rho ` in a shell, and `/` in a chat. */
   prefix: "rho " | "/";
   project: { root: string; cwd: string };
 }
 
 type Suggestion = [command: string, purpose: string];
 
-/** The same undo, for the same paths, with the reader's own changes overwritten. */
-function overwriting({ checkpoint, only = [], canOverwrite }: UndoPlan, { prefix, project }: Reader): Suggestion[] {
+/** Suggests the same undo with `--overwrite`, if that would put more back. */
+function suggestOverwrite(
+  { checkpoint, only = [], canOverwrite }: UndoPlan,
+  { prefix, project }: CommandContext,
+): Suggestion[] {
   const paths = only.map(
     (path) => ` --only ${shellQuoteIfNeeded(relative(project.cwd, join(project.root, path)) || ".")}`,
   );
@@ -49,15 +52,15 @@ function overwriting({ checkpoint, only = [], canOverwrite }: UndoPlan, { prefix
   return canOverwrite ? [[command, "also takes back your own changes to those files."]] : [];
 }
 
-/** For a plan that puts nothing back. A plain undo would only choose its checkpoint again. */
-export function waysOnward(plan: UndoPlan, reader: Reader): Suggestion[] {
-  const further: Suggestion = [`${reader.prefix}undo ${plan.earlier}`, "leaves it and goes further back."];
-  return [...overwriting(plan, reader), ...(plan.earlier !== null && !plan.only ? [further] : [])];
+/** Suggests what to do when a plan puts nothing back, because a plain undo would choose the same checkpoint again. */
+export function suggestAlternatives(plan: UndoPlan, context: CommandContext): Suggestion[] {
+  const further: Suggestion = [`${context.prefix}undo ${plan.earlier}`, "leaves it and goes further back."];
+  return [...suggestOverwrite(plan, context), ...(plan.earlier !== null && !plan.only ? [further] : [])];
 }
 
 export const suggestionsView = (all: Suggestion[]): Text => lines(all.map((one) => next(...one)));
 
-export function checkpointsView({ checkpoints }: { checkpoints: Checkpoint[] }, { prefix }: Reader): Text {
+export function checkpointsView({ checkpoints }: { checkpoints: Checkpoint[] }, { prefix }: CommandContext): Text {
   if (checkpoints.length === 0) return t`No turn or call has changed a file here yet.`;
   const rows = checkpoints.map((one) => [
     bold(one.checkpoint),
@@ -68,26 +71,21 @@ export function checkpointsView({ checkpoints }: { checkpoints: Checkpoint[] }, 
   return paragraphs(table(rows), hint);
 }
 
-function fileView({ path, diff = "" }: UndoPlan["files"][number], mostLines: number): Text {
-  const all = diff.split("\n");
-  const more = all.length - mostLines;
-  return lines(
-    bold(path),
-    indent([diffView(all.slice(0, mostLines).join("\n")), more > 0 && dim(`… ${count(more, "more line")}`)]),
-  );
+function diffsView({ files }: UndoPlan, maxLines: number): Text {
+  const fileView = ({ path, diff = "" }: UndoPlan["files"][number]): Text => {
+    const all = diff.split("\n");
+    const more = all.length > maxLines && dim(`… ${count(all.length - maxLines, "more line")}`);
+    return lines(bold(path), indent([diffView(all.slice(0, maxLines).join("\n")), more]));
+  };
+  return paragraphs(files.filter(({ diff }) => diff).map(fileView));
 }
 
-const diffsView = ({ files }: UndoPlan, mostLines: number): Text =>
-  paragraphs(files.filter(({ diff }) => diff).map((file) => fileView(file, mostLines)));
-
-function listView(heading: Part, rows: Part[][], mostRows: number): Part {
-  const more = rows.length - mostRows;
-  return (
-    rows.length > 0 && lines(heading, indent([table(rows.slice(0, mostRows)), more > 0 && dim(`… and ${more} more`)]))
-  );
+function listView(heading: Part, rows: Part[][], maxRows: number): Part {
+  const more = rows.length > maxRows && dim(`… and ${rows.length - maxRows} more`);
+  return rows.length > 0 && lines(heading, indent([table(rows.slice(0, maxRows)), more]));
 }
 
-function sectionsOf(plan: UndoPlan, mostRows: number): Record<"heading" | "files" | "git" | "exceptions", Part> {
+function buildSections(plan: UndoPlan, maxRows: number): Record<"heading" | "files" | "git" | "exceptions", Part> {
   const { checkpoint, time, by, files, git, kept, uncovered } = plan;
   const rows = files.map(({ path, status, note, overwrites }) => [
     COLOURS[status](VERBS[status]),
@@ -98,24 +96,24 @@ function sectionsOf(plan: UndoPlan, mostRows: number): Record<"heading" | "files
   const title = t`${bold(`Back to before checkpoint ${checkpoint}`)}, of ${dateTime(time)}: ${by}`;
   return {
     heading: lines(title, describeUndoScope(plan)),
-    files: listView(bold("Files"), rows, mostRows),
-    git: listView(bold("git"), sentences, mostRows),
+    files: listView(bold("Files"), rows, maxRows),
+    git: listView(bold("git"), sentences, maxRows),
     exceptions: [
-      listView(yellow(KEPT), reasons(kept), mostRows),
-      listView(yellow(UNCOVERED), reasons(uncovered), mostRows),
+      listView(yellow(KEPT), reasons(kept), maxRows),
+      listView(yellow(UNCOVERED), reasons(uncovered), maxRows),
     ],
   };
 }
 
 /** All of a plan but its diffs. */
 export function undoSummaryView(plan: UndoPlan): Text {
-  const { heading, files, git, exceptions } = sectionsOf(plan, SHOWN.files);
+  const { heading, files, git, exceptions } = buildSections(plan, SHOWN.files);
   return paragraphs(heading, files, git, exceptions);
 }
 
-/** For a page that is read from its top: what is easy to miss comes first, and nothing is left out. */
+/** The whole plan, for a page that is read from the top. What is easy to miss comes first. */
 export function wholeUndoView(plan: UndoPlan): Text {
-  const { heading, files, git, exceptions } = sectionsOf(plan, Number.POSITIVE_INFINITY);
+  const { heading, files, git, exceptions } = buildSections(plan, Number.POSITIVE_INFINITY);
   return paragraphs(heading, exceptions, git, files, diffsView(plan, Number.POSITIVE_INFINITY));
 }
 
@@ -127,12 +125,12 @@ export const undoPlanView = (plan: UndoPlan): Text =>
     plan.canOverwrite && dim("With --overwrite, your own changes to those go back too."),
   );
 
-export function undoneView(undone: Undone, reader: Reader): Text {
+export function undoneView(undone: Undone, context: CommandContext): Text {
   const { kept, uncovered, redo } = undone;
   const left = kept.length + uncovered.length;
   return lines(
     t`${green("Undone.")} ${describeUndone(undone)}${left > 0 && yellow(` Not put back: ${left}, as listed above.`)}`,
-    redo !== null && next(`${reader.prefix}undo ${redo}`, "takes this undo back."),
-    overwriting(undone, reader).map((one) => next(...one)),
+    redo !== null && next(`${context.prefix}undo ${redo}`, "takes this undo back."),
+    suggestOverwrite(undone, context).map((one) => next(...one)),
   );
 }

@@ -1,10 +1,10 @@
 import type { AuditEvent, Verified } from "../../../app/project/audit-log.ts";
 import { isObject } from "../../../base/json.ts";
 import { clip, count } from "../../../base/text.ts";
-import { bold, dim, green, joined, lines, next, paragraphs, red, type Text, t } from "../text.ts";
-import { dateTime } from "../words.ts";
+import { bold, dim, green, joined, lines, next, paragraphs, red, type Text, t } from "../../shared/text.ts";
+import { dateTime } from "../../shared/words.ts";
 
-/** What only ties a line to others. */
+/** Fields that only link a line to others, or that start the line already. */
 const NOT_SHOWN = new Set(["v", "run", "seq", "time", "type", "prev", "hash", "call", "request", "ok", "tool"]);
 const MAX_VALUE_CHARS = 200;
 
@@ -20,7 +20,7 @@ function fieldView(name: string, value: unknown): Text | undefined {
   return t`${dim(`${name}=`)}${clip(JSON.stringify(value), MAX_VALUE_CHARS)}`;
 }
 
-/** One line. */
+/** Shows an event on one line. */
 export const eventView = (event: AuditEvent): Text =>
   joined(
     " ",

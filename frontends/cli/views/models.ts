@@ -1,24 +1,33 @@
 import { dollars, type ModelList, type UsageReport } from "../../../app/models/models.ts";
 import { count } from "../../../base/text.ts";
-import { bold, dim, green, lines, next, type Part, paragraphs, type Text, t, table, yellow } from "../text.ts";
-import { dateTime } from "../words.ts";
+import {
+  bold,
+  dim,
+  green,
+  lines,
+  next,
+  type Part,
+  paragraphs,
+  type Text,
+  t,
+  table,
+  yellow,
+} from "../../shared/text.ts";
+import { dateTime } from "../../shared/words.ts";
 
 const KINDS = ["input", "output", "cacheRead", "cacheWrite"] as const;
 
 const compact = (tokens: number): string =>
   tokens.toLocaleString("en", { notation: "compact", maximumFractionDigits: 1 });
 
-export function modelsView({ default: usual, models }: ModelList, isSearch: boolean): Text {
+export function modelsView({ default: defaultModel, models }: ModelList, isSearch: boolean): Text {
+  if (models.length === 0 && isSearch) return lines("No model has such a name.", next("rho models --all"));
   if (models.length === 0) {
-    return isSearch
-      ? lines("No model has such a name.", next("rho models --all"))
-      : lines(
-          "No model has a key yet.",
-          next("rho login", "stores one, or signs in with ChatGPT. `rho models --all` lists the catalog."),
-        );
+    const purpose = "stores one, or signs in with ChatGPT. `rho models --all` lists the catalog.";
+    return lines("No model has a key yet.", next("rho login", purpose));
   }
   const rows = models.map(({ name, contextWindow, price, thinking, pictures, ready, keyFrom }): Part[] => [
-    name === usual ? bold(name) : name,
+    name === defaultModel ? bold(name) : name,
     contextWindow ? compact(contextWindow) : "?",
     price ? `${+price.input.toFixed(4)} / ${+price.output.toFixed(4)}` : yellow("unknown"),
     [thinking && "thinking", pictures && "pictures"].filter(Boolean).join(", "),
@@ -26,7 +35,7 @@ export function modelsView({ default: usual, models }: ModelList, isSearch: bool
   ]);
   return paragraphs(
     table([["model", "context", "$/M in / out", "has", "key"].map(dim), ...rows]),
-    lines(usual && t`With no --model, rho uses ${bold(usual)}.`, next('rho --model NAME "PROMPT"')),
+    lines(defaultModel && t`With no --model, rho uses ${bold(defaultModel)}.`, next('rho --model NAME "PROMPT"')),
   );
 }
 
@@ -53,18 +62,16 @@ function spendingView({ spending }: UsageReport, days: number): Part {
   );
 }
 
-const span = (minutes: number): string =>
-  minutes % 1440 === 0
-    ? count(minutes / 1440, "day")
-    : minutes % 60 === 0
-      ? count(minutes / 60, "hour")
-      : count(minutes, "minute");
+function formatMinutes(minutes: number): string {
+  if (minutes % 1440 === 0) return count(minutes / 1440, "day");
+  return minutes % 60 === 0 ? count(minutes / 60, "hour") : count(minutes, "minute");
+}
 
 const windowsView = ({ windows }: UsageReport): Text =>
   table(
     windows.map(({ subscription, name, usedPercent, minutes, resetsAt, seenAt }) => [
       bold(subscription),
-      minutes ? span(minutes) : name,
+      minutes ? formatMinutes(minutes) : name,
       resetsAt !== null && resetsAt <= Date.now()
         ? `has reset since ${usedPercent}% were used`
         : `${usedPercent}% used${resetsAt === null ? "" : `, until ${dateTime(resetsAt)}`}`,

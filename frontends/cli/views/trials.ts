@@ -15,26 +15,27 @@ import {
   type Text,
   t,
   table,
+  valueView,
   yellow,
-} from "../text.ts";
-import { diffView } from "./diff.ts";
-import { failureView } from "./failure.ts";
-import { problemsView } from "./proposing.ts";
+} from "../../shared/text.ts";
+import { diffView } from "../../shared/views/diff.ts";
+import { failureView } from "../../shared/views/failure.ts";
+import { problemsView } from "../../shared/views/proposing.ts";
 
 type Row = [Part, Part] | false;
 
 const isEmpty = (permissions: Needs["used"]): boolean => Object.keys(permissions).length === 0;
 
-/** As they are written in a plugin's source. */
-const declared = (permissions: Needs["used"]): Text =>
+/** Shows permissions as a plugin's source declares them. */
+const permissionsView = (permissions: Needs["used"]): Text =>
   isEmpty(permissions)
     ? t`no permission`
     : lines(Object.entries(permissions).map(([key, entries]) => t`${key}: ${jsonText(entries)}`));
 
-const needsRows = ({ used, unused, smallest }: Needs): Row[] => [
-  [dim("Used"), declared(used)],
-  !isEmpty(unused) && [dim("Not used"), yellow(declared(unused))],
-  JSON.stringify(smallest) !== JSON.stringify(used) && [dim("Smallest set"), declared(smallest)],
+const permissionRows = ({ used, unused, smallest }: Needs): Row[] => [
+  [dim("Used"), permissionsView(used)],
+  !isEmpty(unused) && [dim("Not used"), yellow(permissionsView(unused))],
+  JSON.stringify(smallest) !== JSON.stringify(used) && [dim("Smallest set"), permissionsView(smallest)],
 ];
 
 const logsRow = (logs: TrialReport["logs"]): Row =>
@@ -43,7 +44,7 @@ const logsRow = (logs: TrialReport["logs"]): Row =>
     lines(logs.map(({ level, text }) => (/warn|error/.test(level) ? yellow(block(text)) : block(text)))),
   ];
 
-/** A run that failed may have stopped short of what it needs, so it gives no advice on permissions. */
+/** A failed run may have stopped before using all its permissions, so its report suggests no smaller set. */
 function reportView(report: TrialReport & { ok: boolean }): Text {
   const { logs, withheld, storage, files, moreFiles, permissions } = report;
   const stored = storage.map(({ key, value }) =>
@@ -55,7 +56,7 @@ function reportView(report: TrialReport & { ok: boolean }): Text {
         logsRow(logs),
         withheld.length > 0 && [dim("Refused"), yellow(lines(withheld))],
         stored.length > 0 && [dim("Would store"), lines(stored)],
-        ...needsRows(permissions).slice(0, report.ok ? undefined : 1),
+        ...permissionRows(permissions).slice(0, report.ok ? undefined : 1),
       ]),
     ),
     files.map(({ file, status, diff }) => lines(bold(`${file} (would be ${status})`), diff !== "" && diffView(diff))),
@@ -65,25 +66,20 @@ function reportView(report: TrialReport & { ok: boolean }): Text {
 
 export function triedView(tried: Tried, tool: string): Text {
   const again = `rho try ${shellQuoteIfNeeded(tool)} '{...}'`;
-  if ("problems" in tried) return paragraphs(problemsView(tried.problems), next(again, "again, once that is mended."));
+  if ("problems" in tried) return paragraphs(problemsView(tried.problems), next(again, "again, once that is fixed."));
   const { plugin, version, live, withheld, file, line } = tried;
   const what = live ? "Its own writes were not saved, and all else was real." : "Nothing was changed.";
   const result = tried.ok
-    ? typeof tried.output === "string"
-      ? block(tried.output.replace(/\n$/, ""))
-      : jsonText(tried.output, 2)
+    ? valueView(tried.output)
     : lines(failureView(tried.error), file && indent(`at ${file}:${line}`));
+  const hint = tried.ok ? next("rho propose", "proposes it.") : next(again, "again, once that is fixed.");
   return paragraphs(
     lines(
       t`${tried.ok ? green("✓") : red("✗")} Tried ${bold(tool)} of ${plugin} ${version}. ${what}`,
       indent(result, dim("│ ")),
     ),
     reportView(tried),
-    withheld.length > 0
-      ? next(`${again} --live`, "lets it do what was refused, for real.")
-      : tried.ok
-        ? next("rho propose", "proposes it.")
-        : next(again, "again, once that is mended."),
+    withheld.length > 0 ? next(`${again} --live`, "lets it do what was refused, for real.") : hint,
   );
 }
 
@@ -94,13 +90,13 @@ export function testedView({ ok, plugins, problems }: Tested): Text {
       tested.ok
         ? lines(
             t`${green("✓")} ${bold(tested.plugin)} ${tested.version}: ${count(tested.examples, "example passes", "examples pass")}`,
-            indent(table([logsRow(tested.logs), ...needsRows(tested.permissions)])),
+            indent(table([logsRow(tested.logs), ...permissionRows(tested.permissions)])),
           )
         : lines(
             problemsView(problems.filter(({ plugin }) => plugin === tested.plugin)),
             tested.logs.length > 0 && indent(table([logsRow(tested.logs)])),
           ),
     ),
-    ok ? next("rho propose", "proposes what changed.") : next("rho test", "again, once that is mended."),
+    ok ? next("rho propose", "proposes what changed.") : next("rho test", "again, once that is fixed."),
   );
 }

@@ -1,7 +1,8 @@
 import type { History, RollbackPlan, Status } from "../../../app/service/generations.ts";
-import type { Crash, PluginDetails } from "../../../app/service/plugins.ts";
+import type { Crash, LogLine, PluginDetails } from "../../../app/service/plugins.ts";
 import { clip, count, shellQuoteIfNeeded } from "../../../base/text.ts";
 import {
+  block,
   bold,
   dim,
   green,
@@ -16,18 +17,15 @@ import {
   t,
   table,
   yellow,
-} from "../text.ts";
-import { dateTime, size } from "../words.ts";
-import { schemaView, versions } from "./review.ts";
+} from "../../shared/text.ts";
+import { schemaView } from "../../shared/views/review.ts";
+import { dateTime, size, versions } from "../../shared/words.ts";
 
-type Plugin = Pick<PluginDetails, "state" | "probation">;
-
-function stateOf({ state, probation }: Plugin): Text {
+function stateView({ state, probation }: Pick<PluginDetails, "state" | "probation">): Text {
   if (!probation) return state === "proven" ? green(state) : red(state);
   const { successes, needed, crashes } = probation;
-  return yellow(
-    `probation (${successes}/${needed} calls${crashes > 0 ? `, ${count(crashes, "crash", "crashes")}` : ""})`,
-  );
+  const crashed = crashes > 0 ? `, ${count(crashes, "crash", "crashes")}` : "";
+  return yellow(`probation (${successes}/${needed} calls${crashed})`);
 }
 
 function nextStep({ safeMode, proposal, plugins }: Status): Text {
@@ -44,7 +42,7 @@ export function statusView(status: Status): Text {
   const rows = plugins.map((plugin) => [
     bold(plugin.name),
     plugin.version,
-    stateOf(plugin),
+    stateView(plugin),
     lines(
       plugin.tools.join(", "),
       !safeMode && plugin.reason && dim(plugin.reason),
@@ -116,18 +114,14 @@ export function detailsView(details: PluginDetails): Text {
     t`${bold(tool.name)}: ${tool.description} ${dim(`(${count(tool.calls, "call")}, ${tool.failures} failed)`)}`,
     indent(dim(schemaView(tool.parameters)), "    "),
   ]);
+  const required = Object.entries(requires).map((pair) => pair.join(" "));
   const rows = table([
-    [dim("State"), lines(stateOf(details), reason, details.probation?.kept)],
+    [dim("State"), lines(stateView(details), reason, details.probation?.kept)],
     approvedIn !== null && [dim("Approved"), `in generation ${approvedIn}`],
     [dim("Permissions"), permissions.length > 0 ? lines(permissions) : "none"],
     tools.length > 0 && [dim("Tools"), lines(toolLines)],
     packages.length > 0 && [dim("Packages"), packages.map((one) => `${one.name} ${one.version}`).join(", ")],
-    Object.keys(requires).length > 0 && [
-      dim("Requires"),
-      Object.entries(requires)
-        .map((pair) => pair.join(" "))
-        .join(", "),
-    ],
+    required.length > 0 && [dim("Requires"), required.join(", ")],
     [dim("Calls"), `${calls}, of which ${failures} failed and ${crashes} crashed`],
     latencyMs !== null && [dim("Latency"), `median ${latencyMs.median} ms, 95th percentile ${latencyMs.p95} ms`],
     [dim("Storage"), size(storageBytes)],
@@ -138,3 +132,6 @@ export function detailsView(details: PluginDetails): Text {
     next(`rho logs ${shellQuoteIfNeeded(name)}`, "shows what it printed."),
   );
 }
+
+export const logView = ({ time, version, level, text }: LogLine): Text =>
+  table([[dim(dateTime(time)), dim(version), (/warn|error/.test(level) ? yellow : dim)(level.padEnd(5)), block(text)]]);

@@ -1,3 +1,4 @@
+// Runs `rho loop` and `rho autoresearch`, and prints their progress.
 import type { Service } from "../../../app/service/service.ts";
 import {
   type Ending,
@@ -12,10 +13,10 @@ import { printWarnings } from "../../shared/command-line/watch.ts";
 import { News } from "../../shared/news.ts";
 import { dim, jsonText, next } from "../../shared/text.ts";
 import { readPrompt } from "../agent/input.ts";
-import { showWork } from "../agent/transcript.ts";
+import { printActivity } from "../agent/transcript.ts";
 import { endingView, progressView, toStreamLine } from "./views.ts";
 
-async function open(cli: Cli, isPlanning: boolean, ownAgentFor?: string): Promise<Service> {
+async function openForRun(cli: Cli, isPlanning: boolean, ownAgentFor?: string): Promise<Service> {
   if (cli.flags.resume !== undefined || cli.flags.continue) {
     throw usage(
       "Each iteration is a new session, so there is none to carry on.",
@@ -33,14 +34,14 @@ async function open(cli: Cli, isPlanning: boolean, ownAgentFor?: string): Promis
   return service;
 }
 
-/** Shows a run as it goes, in the form that was asked for, and then why it ended. */
-async function attend(cli: Cli, service: Service, run: () => Promise<Ending>): Promise<void> {
+/** Prints a run's progress in the chosen output format, and then why it ended. */
+async function runAndReport(cli: Cli, service: Service, run: () => Promise<Ending>): Promise<void> {
   const { terminal, stream, flags, isForPeople } = cli;
   const spending = new Spending();
   spending.follow(service.events);
   stream?.follow(service.events, flags.showThinking);
   await using news = isForPeople ? new News(service.generations, terminal) : undefined;
-  if (news) showWork(service.events, { terminal, news, showThinking: flags.showThinking });
+  if (news) printActivity(service.events, cli, news);
   service.events.on("*", (event) => {
     const line = stream && toStreamLine(event);
     if (line) terminal.print(jsonText(line));
@@ -59,18 +60,18 @@ async function attend(cli: Cli, service: Service, run: () => Promise<Ending>): P
     terminal.print(next("rho approve", "decides on the proposal that waits."));
 }
 
-/** The words of a flag or an argument, and then those of --prompt-file. */
+/** Appends the text of `--prompt-file`, if that was given. */
 const withPromptFile = async (cli: Cli, words: string | undefined): Promise<string | undefined> =>
   cli.flags.promptFile === undefined ? words : readPrompt(cli, words);
 
 export async function loop(cli: Cli, request: LoopRequest): Promise<void> {
   const goal = await withPromptFile(cli, request.goal);
-  const service = await open(cli, request.mode === "plan");
-  await attend(cli, service, () => service.unattended.loop({ ...request, goal }, cli.signal));
+  const service = await openForRun(cli, request.mode === "plan");
+  await runAndReport(cli, service, () => service.unattended.loop({ ...request, goal }, cli.signal));
 }
 
 export async function autoresearch(cli: Cli, request: ResearchRequest): Promise<void> {
   const objective = await withPromptFile(cli, request.objective);
-  const service = await open(cli, false, "`rho autoresearch`");
-  await attend(cli, service, () => service.unattended.autoresearch({ ...request, objective }, cli.signal));
+  const service = await openForRun(cli, false, "`rho autoresearch`");
+  await runAndReport(cli, service, () => service.unattended.autoresearch({ ...request, objective }, cli.signal));
 }
