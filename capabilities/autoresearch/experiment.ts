@@ -193,7 +193,7 @@ export class Experiment {
     const { id, changes } = this.pending;
     const isLarge = ({ before, after }: Change): boolean => [before, after].some((side) => side && !side.copy);
     const only = changes.filter(isLarge).flatMap(({ name }) => (committed.includes(name) ? [] : name));
-    const checkpoint = id && only.length > 0 ? await checkpoints.numberOf(id) : undefined;
+    const checkpoint = id && only.length > 0 ? await checkpoints.findCheckpoint(id) : undefined;
     if (!checkpoint) return;
     const undone = await checkpoints.undo({ checkpoint, only }).catch(() => undefined); // `undo` names what is left.
     for (const change of changes) {

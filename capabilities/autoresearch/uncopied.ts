@@ -19,7 +19,7 @@ export interface Rescue {
 export async function rescueUncopied(lab: Lab, { iteration, isAtRisk, ignored, putsBack }: Rescue): Promise<void> {
   const { run, isLeftOut, namedAsChanged } = lab;
   const { checkpoints } = run.place;
-  const checkpoint = iteration === undefined ? undefined : await checkpoints.numberOf(iteration);
+  const checkpoint = iteration === undefined ? undefined : await checkpoints.findCheckpoint(iteration);
   if (checkpoint === undefined) return;
   const { files } = await checkpoints.preview({ checkpoint });
   const harmed = files.filter(({ path, status }) => status !== "removed" && !isLeftOut(path) && isAtRisk(path));

@@ -1,35 +1,35 @@
-// Decides whose work each change was. One that no open span covers is a person's, and is never undone.
-import { databaseFiles, isDatabase, mainFileOf } from "./databases.ts";
-import { gitRoleOf, isGitObject, isHead, splitRef } from "./git-files.ts";
+// Decides which turn or call made each change. A change that no open span covers is a person's, and is never undone.
+import { databaseFiles, isDatabase, toMainFile } from "./databases.ts";
+import { getGitRole, isGitObject, isHead, splitRef } from "./git-files.ts";
 import type { Span } from "./journal.ts";
 import type { Entry, Findings } from "./scan.ts";
 import { type Change, foldersAbove, isAtOrUnder, isSameVersion } from "./versions.ts";
 
-/** `diedAt` is set if its process has died: zero if the time of that is not known. */
+/** `diedAt` is set if the span's process has died. It is zero if the time of death is unknown. */
 export type OpenSpan = Span & { diedAt?: number };
 
-export interface Attributed extends Change {
+export interface AttributedChange extends Change {
   /** Undefined for a git object that a person's own git has pruned. An undo of an earlier commit may need it back. */
   span: OpenSpan | undefined;
   isUnsure: boolean;
 }
 
-export interface Situation {
+interface AttributionContext {
   known: ReadonlyMap<string, Entry>;
-  /** A change that several cover goes to the first. */
+  /** If several spans cover a change, the first one gets it. */
   spans: OpenSpan[];
   /** The names that belong to working trees outside the project. */
-  othersNames(): ReadonlySet<string>;
-  /** When what is at a name last changed. */
+  otherWorktreeNames(): ReadonlySet<string>;
+  /** Returns the time at which that file last changed. */
   changedAt(name: string): number;
 }
 
-function coverageOf({ names }: Span, known: Situation["known"]): (change: Change) => boolean {
+function createCoverageTest({ names }: Span, known: AttributionContext["known"]): (change: Change) => boolean {
   if (names) {
     const [named, above] = [new Set(names), new Set(names.flatMap((name) => [...foldersAbove(name)]))];
     return ({ name }) => above.has(name) || isAtOrUnder(named, name);
   }
-  // What turns up in a folder that was left out may have been there all along.
+  // A file that appears in a folder which earlier scans skipped may have been there all along, so it doesn't count.
   const wasLeftOut = (folder: string): boolean => {
     const version = known.get(folder)?.version;
     return version?.kind === "folder" && version.skipped !== undefined;
@@ -37,10 +37,13 @@ function coverageOf({ names }: Span, known: Situation["known"]): (change: Change
   return ({ name, before }) => before !== undefined || !foldersAbove(name).some(wasLeftOut);
 }
 
-export function attribute(findings: Findings, { known, spans, othersNames, changedAt }: Situation): Attributed[] {
-  const coverages = spans.map((span) => ({ span, covers: coverageOf(span, known) }));
+export function attribute(
+  findings: Findings,
+  { known, spans, otherWorktreeNames, changedAt }: AttributionContext,
+): AttributedChange[] {
+  const coverages = spans.map((span) => ({ span, covers: createCoverageTest(span, known) }));
   let others: ReadonlySet<string> | undefined;
-  const attributed: Attributed[] = [];
+  const attributed: AttributedChange[] = [];
   for (const [name, entry] of findings) {
     const change = { name, before: known.get(name)?.version, after: entry?.version };
     if (isSameVersion(change.before, change.after)) continue;
@@ -49,34 +52,34 @@ export function attribute(findings: Findings, { known, spans, othersNames, chang
       if (!change.after && isGitObject(name)) attributed.push({ ...change, span, isUnsure: false });
       continue;
     }
-    const role = gitRoleOf(name, (change.after ?? change.before)?.kind === "folder");
+    const role = getGitRole(name, (change.after ?? change.before)?.kind === "folder");
     if (role && change.after) {
-      others ??= othersNames();
+      others ??= otherWorktreeNames();
       if (role === "history" || isAtOrUnder(others, name)) continue;
     }
     const isUnsure = span.diedAt !== undefined && change.after?.kind !== "folder" && changedAt(name) > span.diedAt;
     attributed.push({ ...change, span, isUnsure });
   }
-  return withSurroundings(attributed, known);
+  return addRelatedFiles(attributed, known);
 }
 
-/** Adds the unchanged files that an undo must know of: the rest of a database, and the HEADs beside a branch. */
-function withSurroundings(all: Attributed[], known: Situation["known"]): Attributed[] {
-  const added = new Map<string, Attributed>();
+/** Adds the unchanged files that an undo must know about: a changed database's other files, and a changed branch's HEADs. */
+function addRelatedFiles(all: AttributedChange[], known: AttributionContext["known"]): AttributedChange[] {
+  const added = new Map<string, AttributedChange>();
   const changed = new Map(all.map((change) => [change.name, change]));
-  const isOfDatabase = (name: string): boolean =>
-    [known.get(mainFileOf(name))?.version, changed.get(mainFileOf(name))?.after].some(isDatabase);
+  const isDatabaseFile = (name: string): boolean =>
+    [known.get(toMainFile(name))?.version, changed.get(toMainFile(name))?.after].some(isDatabase);
   // Merely reading a database changes its shared memory.
-  const isRead = (name: string): boolean =>
+  const wasOnlyRead = (name: string): boolean =>
     name.endsWith("-shm") &&
-    isOfDatabase(name) &&
+    isDatabaseFile(name) &&
     databaseFiles(name).every((one) => one === name || !changed.has(one));
-  const changes = all.filter(({ name }) => !isRead(name));
+  const changes = all.filter(({ name }) => !wasOnlyRead(name));
   let heads: string[] | undefined;
   for (const { name, span } of changes) {
     const isBranch = splitRef(name)?.ref.startsWith("refs/heads/");
     if (isBranch) heads ??= [...known.keys()].filter(isHead);
-    for (const other of (isBranch ? heads : isOfDatabase(name) && databaseFiles(name)) || []) {
+    for (const other of (isBranch ? heads : isDatabaseFile(name) && databaseFiles(name)) || []) {
       const version = known.get(other)?.version;
       if (!changed.has(other))
         added.set(other, { name: other, before: version, after: version, span, isUnsure: false });

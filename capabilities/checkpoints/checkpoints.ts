@@ -1,4 +1,5 @@
-// The capability: it says which work belongs to which turn or call. All else is loaded when a file is about to change.
+// The checkpoints capability. This file decides which turn or call (the "cause") some work belongs to. The rest of the
+// folder is loaded on first use: recorder.ts scans the project before and after the work, and undo.ts reverses it.
 
 import { randomUUID } from "node:crypto";
 import type {} from "../../agent/events.ts";
@@ -9,27 +10,26 @@ import type { Checkpointer, FileWork, Kept } from "../../generations/checkpointe
 import type { Call } from "../../kernel/capability.ts";
 import { whatItWrites } from "../../kernel/hints.ts";
 import type { Cause } from "./journal.ts";
-import { LIMITS } from "./limits.ts";
-import type { Recorder, RecorderOptions } from "./recorder.ts";
+import type { HeldSpan, Recorder, RecorderOptions } from "./recorder.ts";
 import type { Checkpoint, UndoPlan } from "./report.ts";
-import type { Swept } from "./sweep.ts";
-import type { UndoChoice, Undone, UndoOptions } from "./undo.ts";
+import type { SweepResult } from "./sweep.ts";
+import type { History, UndoChoice, Undone } from "./undo.ts";
 
 declare module "../../kernel/events.ts" {
   interface Events {
     /** A turn, a call or an undo has changed files for the first time. */
     "checkpoint.taken": { checkpoint: number; kind: Cause["kind"]; by: string };
-    /** Something can't be kept, or has been lost. A person should read it. */
+    /** A file can't be copied, or has changed without a copy. Front ends show this to the user. */
     "checkpoint.warning": { message: string };
     "checkpoint.restored": { checkpoint: number; redo: number; files: number };
   }
 }
 
 const MAX_LABEL_CHARS = 200;
-/** How far a subscriber may lag, in calls that changed files, and still share their checkpoints. */
+/** A subscriber shares the checkpoint of the call that it reacts to, if that is among this many latest calls. */
 const REMEMBERED_CALLS = 1000;
 
-export interface CheckpointOptions extends Omit<RecorderOptions, "limits"> {
+export interface CheckpointOptions extends RecorderOptions {
   pluginsFolder: string;
   redact(text: string): string;
 }
@@ -42,7 +42,7 @@ interface Action {
 /** Work that may change any file shares one span, since its changes can't be told apart anyway. */
 interface SharedSpan {
   opening: Promise<Kept>;
-  /** That of the call which opened it. */
+  /** The signal of the call that opened the span. */
   signal: AbortSignal | undefined;
   users: number;
 }
@@ -50,7 +50,7 @@ interface SharedSpan {
 export class Checkpoints implements AsyncDisposable {
   readonly #options: CheckpointOptions;
   readonly #actions = new WeakMap<Call, Action>();
-  /** By the call's id, oldest first. */
+  /** The causes of recent calls, by the call's id, oldest first. */
   readonly #causes = new Map<number, Cause>();
   #lastTurn: { cause: Cause; endedAt: number } | undefined;
   #recorder: Promise<Recorder> | undefined;
@@ -61,36 +61,32 @@ export class Checkpoints implements AsyncDisposable {
   constructor(options: CheckpointOptions) {
     this.#options = options;
     const { ctx } = options;
-    ctx.on("agent.start", ({ prompt }) => (this.#turn = this.#newCause("turn", prompt)));
+    ctx.on("agent.start", ({ prompt }) => (this.#turn = this.#createCause("turn", prompt)));
     ctx.on("agent.end", () => {
       this.#lastTurn = this.#turn && { cause: this.#iteration ?? this.#turn, endedAt: Date.now() };
       this.#turn = undefined;
     });
     ctx.wrap((action, call, run) => {
       if (!call.parent) this.#actions.set(call, action);
-      const work = this.#workAround(action.tool, call);
-      return work ? this.#during(work, run) : run();
+      const work = { by: action.tool, call };
+      const writes = whatItWrites(call.hints);
+      if (writes === "anything") return this.#runWithCheckpoint(work, run);
+      if (writes === "plugins") return this.#runWithCheckpoint({ ...work, paths: [options.pluginsFolder] }, run);
+      return run(); // The tool changes no file, or takes its own checkpoints.
     });
   }
 
-  /** What to checkpoint around a call. It is undefined if the tool changes no file, or takes its own checkpoints. */
-  #workAround(tool: string, call: Call): FileWork | undefined {
-    const writes = whatItWrites(call.hints);
-    if (writes === "plugins") return { by: tool, call, paths: [this.#options.pluginsFolder] };
-    return writes === "anything" ? { by: tool, call } : undefined;
-  }
-
-  async #during(work: FileWork, run: () => unknown): Promise<unknown> {
-    await using _kept = await this.checkpoint(work);
+  async #runWithCheckpoint(work: FileWork, run: () => unknown): Promise<unknown> {
+    await using _checkpoint = await this.checkpoint(work);
     return await run();
   }
 
-  #newCause(kind: Cause["kind"], label: string): Cause {
+  #createCause(kind: Cause["kind"], label: string): Cause {
     const by = this.#options.redact(label).replace(/\s+/g, " ").trim().slice(0, MAX_LABEL_CHARS).toWellFormed();
     return { id: randomUUID(), kind, by, time: Date.now() };
   }
 
-  #causeOf({ by, call, subject }: FileWork): Cause {
+  #findCause({ by, call, subject }: FileWork): Cause {
     let first = call;
     while (first?.parent) first = first.parent;
     const id = first?.id ?? subject?.call;
@@ -102,24 +98,23 @@ export class Checkpoints implements AsyncDisposable {
     // A person can call a tool, or use a screen, while the agent works.
     if (turn && first?.origin.kind !== "user") return turn;
     const action = (first && this.#actions.get(first)) ?? subject;
-    if (!action || id === undefined) return this.#newCause("call", by);
-    const cause = this.#newCause("call", `${action.tool} ${JSON.stringify(action.input) ?? ""}`);
+    if (!action || id === undefined) return this.#createCause("call", by);
+    const cause = this.#createCause("call", `${action.tool} ${JSON.stringify(action.input) ?? ""}`);
     this.#causes.set(id, cause);
     const [oldest = id] = this.#causes.keys();
     if (this.#causes.size > REMEMBERED_CALLS) this.#causes.delete(oldest);
     return cause;
   }
 
-  /** Until the next one, or the result's disposal, all work goes into one checkpoint, whatever turns it has. */
+  /** Puts all work into one checkpoint, across turns, until the next iteration begins or the result is disposed. */
   beginIteration(label: string): Disposable & { id: string } {
-    this.#iteration = this.#newCause("turn", label);
+    this.#iteration = this.#createCause("turn", label);
     return { id: this.#iteration.id, [Symbol.dispose]: () => (this.#iteration = undefined) };
   }
 
-  /** The number of an iteration's checkpoint, if it has changed a file. It may be that of a run that was killed. */
-  async numberOf(iteration: string): Promise<number | undefined> {
-    const [{ findCheckpoint }, options] = await this.#undoing(undefined);
-    return findCheckpoint(iteration, options);
+  /** Finds the checkpoint of an iteration, even one of a killed run. It has none if it changed no file. */
+  async findCheckpoint(iteration: string): Promise<number | undefined> {
+    return (await this.#openHistory()).findCheckpoint(iteration);
   }
 
   readonly checkpoint: Checkpointer = async (work) => {
@@ -136,51 +131,51 @@ export class Checkpoints implements AsyncDisposable {
       return { ...(await shared.opening), [Symbol.asyncDispose]: leave };
     } catch (error) {
       if (this.#shared === shared) this.#shared = undefined;
-      // It was another call that was cancelled.
+      // The call that opened the span was cancelled, and this one wasn't, so it tries again.
       if (shared.signal?.aborted && !work.call?.signal.aborted) return this.checkpoint(work);
       throw error;
     }
   };
 
   async #begin(work: FileWork): Promise<Kept> {
-    const cause = work.continues?.cause ?? this.#causeOf(work);
-    // Work that names its files is short, and may be putting things right after a cancellation.
+    const cause = work.continues?.cause ?? this.#findCause(work);
+    // Work that lists its files ignores the signal: it is short, and may be rolling back after a cancellation.
     const signal = work.paths ? undefined : work.call?.signal;
     const recorder = await this.#open();
     const { changedSince } = await import("./earlier.ts");
     const { journal, tree } = recorder;
-    const names = work.paths?.includes(tree.root) ? undefined : work.paths?.flatMap((path) => tree.nameOf(path) ?? []);
+    const names = work.paths?.includes(tree.root) ? undefined : work.paths?.flatMap((path) => tree.toName(path) ?? []);
     try {
       using _lock = await recorder.lock(signal);
       const held = await recorder.begin(cause, names, signal);
       return {
         start: { cause, lastChange: journal.lastChange() },
         changedSince: (start) => changedSince(journal, tree, start),
-        [Symbol.asyncDispose]: async () => {
-          // The work is done, so a failure here is not its failure. The next look finds the span, and ends it.
-          try {
-            using _again = await recorder.lock();
-            using _span = held;
-            await recorder.end(held);
-          } catch (error) {
-            held[Symbol.dispose]();
-            const why =
-              errorCode(error) === "state_unwritable"
-                ? "The disk of RHO_HOME refuses it: free some space."
-                : errorMessage(error);
-            const message = `What that ${cause.kind} changed can't be recorded yet, but the copies from before it are kept. ${why}`;
-            this.#options.ctx.emit("checkpoint.warning", { message });
-          }
-        },
+        [Symbol.asyncDispose]: () => this.#end(recorder, held),
       };
     } catch (error) {
       throw signal?.aborted ? cancelled() : error;
     }
   }
 
+  /** The work has already succeeded or failed, so an error here is only a warning. The next scan ends the span. */
+  async #end(recorder: Recorder, held: HeldSpan): Promise<void> {
+    try {
+      using _lock = await recorder.lock();
+      using _span = held;
+      await recorder.end(held);
+    } catch (error) {
+      held[Symbol.dispose]();
+      const isDiskFull = errorCode(error) === "state_unwritable";
+      const why = isDiskFull ? "The disk of RHO_HOME refuses it: free some space." : errorMessage(error);
+      const message = `What that ${held.span.cause.kind} changed can't be recorded yet, but the copies from before it are kept. ${why}`;
+      this.#options.ctx.emit("checkpoint.warning", { message });
+    }
+  }
+
   #open(): Promise<Recorder> {
     this.#recorder ??= import("./recorder.ts")
-      .then(({ Recorder }) => Recorder.open({ ...this.#options, limits: LIMITS }))
+      .then(({ Recorder }) => Recorder.open(this.#options))
       .catch((error) => {
         this.#recorder = undefined;
         throw error;
@@ -188,48 +183,44 @@ export class Checkpoints implements AsyncDisposable {
     return this.#recorder;
   }
 
-  async #undoing(signal: AbortSignal | undefined): Promise<[typeof import("./undo.ts"), UndoOptions]> {
-    return [await import("./undo.ts"), { recorder: await this.#open(), redact: this.#options.redact, signal }];
+  async #openHistory(signal?: AbortSignal): Promise<History> {
+    const { History } = await import("./undo.ts");
+    return new History(await this.#open(), this.#options.redact, signal);
   }
 
-  /** Oldest first. */
+  /** Lists the checkpoints, oldest first. */
   async list(signal?: AbortSignal): Promise<Checkpoint[]> {
-    const [{ listCheckpoints }, options] = await this.#undoing(signal);
-    return listCheckpoints(options);
+    return (await this.#openHistory(signal)).list();
   }
 
-  /** What an agent must be told of the undos since that time, or it would take its changes to be still there. */
+  /** Writes a note about the undos since that time. Without it, an agent would assume its changes are still there. */
   async describeUndosSince(time: number): Promise<string | undefined> {
-    const [{ describeUndosSince }, { recorder }] = await this.#undoing(undefined);
-    return describeUndosSince(recorder.journal, time);
+    return (await this.#openHistory()).describeUndosSince(time);
   }
 
   async preview(choice: UndoChoice, signal?: AbortSignal): Promise<UndoPlan> {
-    const [{ previewUndo }, options] = await this.#undoing(signal);
-    return previewUndo(choice, options);
+    return (await this.#openHistory(signal)).preview(choice);
   }
 
   async undo(choice: UndoChoice, signal?: AbortSignal): Promise<Undone> {
-    const [{ undo }, options] = await this.#undoing(signal);
-    const undone = await undo(choice, options);
+    const undone = await (await this.#openHistory(signal)).undo(choice);
     const { checkpoint, redo, files } = undone;
     if (redo !== null) this.#options.ctx.emit("checkpoint.restored", { checkpoint, redo, files: files.length });
     return undone;
   }
 
-  /** Drops the checkpoints that are past their bounds, and the copies that nothing needs. */
-  async collect(): Promise<Swept> {
+  /** Drops the checkpoints that exceed the limits, and the copies that nothing needs. */
+  async collect(): Promise<SweepResult> {
     const [{ sweep }, recorder] = await Promise.all([import("./sweep.ts"), this.#open()]);
     using _lock = await recorder.lock();
-    return await sweep(recorder.journal, LIMITS);
+    return await sweep(recorder.journal);
   }
 
   /** Erases the input that a checkpoint's label quotes, for the calls of these tools or of all. */
   async eraseInputs(tools: readonly string[] | undefined): Promise<void> {
     const recorder = await this.#open();
     using _lock = await recorder.lock();
-    const { journal } = recorder;
-    await journal.eraseInputs(tools);
+    await recorder.journal.eraseInputs(tools);
   }
 
   async [Symbol.asyncDispose](): Promise<void> {

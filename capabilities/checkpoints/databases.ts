@@ -1,4 +1,4 @@
-// A SQLite database is up to four files that make sense only together, and a program that has it open trusts them to stay.
+// A SQLite database is up to four files. An undo must restore them together, and not while a program has them open.
 
 import { spawnSync } from "node:child_process";
 import * as fs from "node:fs";
@@ -11,11 +11,11 @@ import type { Version } from "./versions.ts";
 const HEADER = "SQLite format 3\0";
 const SMALLEST_PAGE_BYTES = 512;
 
-/** The main file's name, given that of any of the four. */
-export const mainFileOf = (name: string): string => name.replace(/-(wal|shm|journal)$/, "");
+/** Returns the name of a database's main file, given the name of any of its files. */
+export const toMainFile = (name: string): string => name.replace(/-(wal|shm|journal)$/, "");
 
 export const databaseFiles = (name: string): string[] =>
-  ["", "-wal", "-shm", "-journal"].map((suffix) => mainFileOf(name) + suffix);
+  ["", "-wal", "-shm", "-journal"].map((suffix) => toMainFile(name) + suffix);
 
 export const isDatabase = (version: Version | undefined): boolean =>
   version?.kind === "file" && version.isDatabase === true;
@@ -27,7 +27,7 @@ export function hasDatabaseHeader(path: fs.PathLike, size: number): boolean {
   return orUndefined(() => readStart(path, HEADER.length, flags))?.toString("latin1") === HEADER;
 }
 
-/** A program that has that file open, as a person would name it. */
+/** Finds a process that has the file open, and describes it, as in "Process 12 (node)". */
 export function findHolder(path: string, root: string): string | undefined {
   if (process.platform !== "linux") {
     const lsof = findProgram("lsof", process.env, root);

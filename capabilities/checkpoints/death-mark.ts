@@ -1,4 +1,4 @@
-// After `kill -9`, the next rho has to tell what the cut-off work changed from what a person has changed since.
+// Records when rho was killed. The next rho needs that time to tell the interrupted work's changes from a person's.
 import { type ChildProcess, spawn } from "node:child_process";
 import { randomUUID } from "node:crypto";
 import { once } from "node:events";
@@ -17,7 +17,7 @@ export class DeathMark implements AsyncDisposable {
     mkdirSync(folder, { recursive: true, mode: 0o700 });
     this.#file = join(folder, this.name);
     const fd = openSync(this.#file, "w");
-    // Detached, so that what kills rho's process group spares it.
+    // Detached, so that the shell survives a kill of rho's process group.
     this.#shell = spawn("/bin/sh", ["-c", "read line; echo"], {
       stdio: ["pipe", fd, "ignore"],
       detached: true,
@@ -37,14 +37,15 @@ export class DeathMark implements AsyncDisposable {
   }
 }
 
-/** Undefined if the mark was never written, as after a power cut. */
+/** Returns `undefined` if the mark was never written, as after a power cut. */
 export function timeOfDeath(folder: string, name: string): number | undefined {
   const stats = statSync(join(folder, name), { throwIfNoEntry: false });
   return stats?.size ? stats.mtimeMs : undefined;
 }
 
-/** Removes the marks of dead processes, but for those that are still needed. */
-export function removeDeathMarks(folder: string, needed: string[]): void {
+/** Removes the marks of dead processes, except those that a span still refers to. */
+export function removeDeathMarks(folder: string, spans: { deathMark: string }[]): void {
+  const needed = spans.map(({ deathMark }) => deathMark);
   for (const name of readdirSync(folder)) {
     if (!needed.includes(name) && timeOfDeath(folder, name)) rmSync(join(folder, name), { force: true });
   }

@@ -1,4 +1,4 @@
-// Tells a call that has failed what its programs replaced, so that it can put that back.
+// Finds the files that a failed call's programs replaced, so that the call can roll them back.
 import { chmodSync, linkSync } from "node:fs";
 import type { ContentStore } from "../../base/sqlite/content-store.ts";
 import type { Earlier, WorkStart } from "../../generations/checkpointer.ts";
@@ -26,7 +26,7 @@ export function changedSince(journal: Journal, tree: Tree, start: WorkStart): Ma
     const [before, after] = [changes[0]?.before, changes.at(-1)?.after];
     if (changes.some(({ isUnsure }) => isUnsure) || isSameVersion(before, after)) continue;
     if (!isSameVersion(after, journal.versionAt(name))) continue;
-    const [real, earlier] = [tree.reaches(name) && tree.pathOf(name), toEarlier(journal.contents, before)];
+    const [real, earlier] = [tree.isReachable(name) && tree.toPath(name), toEarlier(journal.contents, before)];
     if (typeof real === "string" && earlier) found.set(real, earlier);
   }
   return found;

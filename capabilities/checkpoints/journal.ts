@@ -7,8 +7,6 @@ import { Database, explain, type WriteOptions } from "../../base/sqlite/database
 import type { Entry, Findings } from "./scan.ts";
 import { type Change, foldersAbove, type Version } from "./versions.ts";
 
-const JOURNAL_FILE = "checkpoints.db";
-
 /** The format's version is this list's length. A released entry never changes: add another. */
 const MIGRATIONS = [
   `
@@ -47,9 +45,9 @@ export interface Cause {
 export interface Span {
   slot: number;
   cause: Cause;
-  /** It may change these and what is under them. Without a list, anything. */
+  /** The work may change these names and everything under them. Without a list, it may change anything. */
   names?: string[];
-  /** The file whose time says when its process died. */
+  /** The name of the `DeathMark` of the span's process. */
   deathMark: string;
 }
 
@@ -60,7 +58,7 @@ export interface StoredCheckpoint extends Omit<Cause, "id"> {
 
 export interface StoredChange extends Change {
   checkpoint: number;
-  /** It was found after rho was killed, and is newer than that. A person may have made it. */
+  /** The file changed after rho was killed, so a person may have made this change. */
   isUnsure: boolean;
 }
 
@@ -74,7 +72,7 @@ const fromColumn = (column: string | null): Version | undefined => (column ? JSO
 
 const parseEntry = ({ name, ino, size, mtimeMs, ctimeMs, version }: EntryRow): [string, Entry] => [
   name,
-  { ino, size, mtimeMs, ctimeMs, version: JSON.parse(version), metIn: 0 },
+  { ino, size, mtimeMs, ctimeMs, version: JSON.parse(version), lastScan: 0 },
 ];
 
 const parseChange = ({ checkpoint, name, before, after, is_unsure }: ChangeRow): StoredChange => ({
@@ -99,7 +97,7 @@ export class Journal implements Disposable {
 
   /** `state` is the project's folder under RHO_HOME. */
   static async open(state: string): Promise<Journal> {
-    const db = await Database.open(join(state, JOURNAL_FILE), MIGRATIONS);
+    const db = await Database.open(join(state, "checkpoints.db"), MIGRATIONS);
     try {
       return new Journal(db, state);
     } catch (error) {
@@ -114,7 +112,7 @@ export class Journal implements Disposable {
     return { revision: row?.revision ?? 0, isWhole: row?.is_whole === 1, unsweptBytes: row?.unswept_bytes ?? 0 };
   }
 
-  /** Those at, above and under some names, or else all. */
+  /** Loads the entries at, above and under `names`, or all entries if there is no list. */
   entries(names?: readonly string[]): Map<string, Entry> {
     if (!names) return new Map(this.#db.all<EntryRow>(ENTRIES).map(parseEntry));
     const exact = new Set(names.flatMap((name) => [name, ...foldersAbove(name)]));
@@ -156,8 +154,8 @@ export class Journal implements Disposable {
     this.#db.run("DELETE FROM spans WHERE slot = ?", slot);
   }
 
-  /** The checkpoint that takes a cause's changes. What a turn changes after an undo starts a new one. */
-  checkpointOf(cause: string): number | undefined {
+  /** Finds the checkpoint that collects a cause's changes. After an undo, the same cause gets a new checkpoint. */
+  findCheckpoint(cause: string): number | undefined {
     const sql = `SELECT id FROM checkpoints WHERE cause = ?
                  AND id >= coalesce((SELECT max(id) FROM checkpoints WHERE undoes IS NOT NULL), 0)`;
     return this.#db.get<{ id: number }>(sql, cause)?.id;
@@ -181,7 +179,7 @@ export class Journal implements Disposable {
     this.#db.run("UPDATE checkpoints SET undoes = ? WHERE id = ?", undone, undo);
   }
 
-  /** Newest first. */
+  /** Lists the checkpoints, newest first. */
   checkpoints(): StoredCheckpoint[] {
     return this.#db.all<StoredCheckpoint>("SELECT id, time, kind, by, undoes FROM checkpoints ORDER BY id DESC");
   }
@@ -191,7 +189,7 @@ export class Journal implements Disposable {
     this.#db.run("INSERT INTO changes VALUES (NULL, ?, ?, ?, ?, ?)", ...row);
   }
 
-  /** Those of a range of checkpoints, in the order in which they were made. */
+  /** Lists the changes of the checkpoints from `first` to `last`, in the order in which they were made. */
   changes(first: number, last: number = Number.MAX_SAFE_INTEGER): StoredChange[] {
     const sql = "SELECT * FROM changes WHERE checkpoint BETWEEN ? AND ? ORDER BY id";
     return this.#db.all<ChangeRow>(sql, first, last).map(parseChange);
@@ -209,7 +207,7 @@ export class Journal implements Disposable {
     return this.#db.all<ChangeRow>(sql, afterChange, cause).map(parseChange);
   }
 
-  /** What was at one name at the last look. */
+  /** The version that the last scan found at this name. */
   versionAt(name: string): Version | undefined {
     return fromColumn(this.#db.get<EntryRow>(`${ENTRIES} WHERE name = ?`, name)?.version ?? null);
   }
@@ -220,13 +218,13 @@ export class Journal implements Disposable {
     return this.#db.get<{ id: number | null }>(sql)?.id ?? undefined;
   }
 
-  /** The contents that the project's files have now. */
+  /** The ids of the stored content that the project's files have now. */
   contentsInProject(): Set<string> {
     const sql = "SELECT coalesce(version ->> 'copy', version ->> 'link') AS id FROM entries WHERE id IS NOT NULL";
     return new Set(this.#db.all<{ id: string }>(sql).map(({ id }) => id));
   }
 
-  /** Each content that a checkpoint needs, with the newest one that does. A hard link counts as no bytes. */
+  /** Each content that a checkpoint needs, with the newest checkpoint that does. A hard link counts as no bytes. */
   contentsInHistory(): { id: string; checkpoint: number; size: number }[] {
     return this.#db.all(`
       SELECT coalesce(version ->> 'copy', version ->> 'link') AS id, max(checkpoint) AS checkpoint,

@@ -1,21 +1,19 @@
 import { KB, MB } from "../../base/bytes.ts";
 
-/** docs/reference/checkpoints.md lists the same ones. */
+/** What checkpoints copy, and how long they are kept. Keep docs/reference/checkpoints.md in step with this. */
 export const LIMITS = {
   /** A larger file is kept by a hard link. */
   fileBytes: 256 * MB,
-  /** Once this much of the project is copied, so is every file that isn't small. */
+  /** Once this much of the project is copied, a file larger than `smallBytes` is kept by a hard link too. */
   projectBytes: 2048 * MB,
   smallBytes: 64 * KB,
-  /** Files and folders. Those nearest the root come first. */
+  /** How many files and folders a scan covers, starting with those nearest the root. */
   entries: 300_000,
 
   checkpoints: 1000,
   days: 30,
-  /** Copies of what is no longer in the project. */
+  /** The space for copies of versions that are no longer in the project. */
   historyBytes: 2048 * MB,
-  /** The newest checkpoints stay, whatever their age and size. */
+  /** This many of the newest checkpoints stay, whatever their age and size. */
   alwaysKept: 10,
 } as const;
-
-export type Limits = Record<keyof typeof LIMITS, number>;

@@ -1,56 +1,56 @@
 // Decides what an undo does. It is pure: it is given the recorded changes and the files as they are now.
 import { posix } from "node:path";
-import { databaseFiles, isDatabase, mainFileOf } from "./databases.ts";
-import { branchOf, gitRoleOf, isHead, splitRef } from "./git-files.ts";
+import { databaseFiles, isDatabase, toMainFile } from "./databases.ts";
+import { findBranch, type GitRole, getGitRole, isHead, splitRef } from "./git-files.ts";
 import type { StoredChange } from "./journal.ts";
 import { foldersAbove, isAtOrUnder, isSameVersion, type Version } from "./versions.ts";
 
-/** Makes what is at one name `to`. */
+/** One step of an undo: it changes the file at `name` from one version to another. */
 export interface Step {
   name: string;
   from: Version | undefined;
   to: Version | undefined;
-  /** It takes away something that a person changed. */
+  /** The step discards a change that a person made. */
   overwrites?: boolean;
 }
 
-/** Why a name doesn't go all the way back. */
-export type Hindrance =
+/** Why an undo doesn't fully restore a file. */
+export type KeepReason =
   "changed_since" | "unsure" | "goes_with" | "other_worktree" | "in_the_way" | "in_use" | "checked_out";
 
 export interface Plan {
   steps: Step[];
-  /** `other` is the name, or the program, that holds this one back. */
-  kept: { name: string; why: Hindrance; other?: string }[];
-  /** What rho has no copy of, on one side or the other. */
+  /** The files that are not fully restored. `other` is the file or the program that prevents it. */
+  kept: { name: string; why: KeepReason; other?: string }[];
+  /** The steps that are left out because rho has no copy of the old version or of the current one. */
   uncovered: Step[];
 }
 
-export interface Switch {
+export interface BranchSwitch {
   head: string;
   files: string[];
 }
 
 export interface PlanInput {
-  /** Oldest first. */
+  /** The changes to undo, oldest first. */
   changes: StoredChange[];
-  /** At least what is at, above and under the names of the changes. */
+  /** The files as they are now. It covers at least the changed names, and those above and under them. */
   current: ReadonlyMap<string, { version: Version }>;
   /** The names that belong to working trees outside the project. */
-  othersNames: ReadonlySet<string>;
+  otherWorktreeNames: ReadonlySet<string>;
   /** If the work checked out another branch, the project's HEAD and the files in which the two differ. */
-  switched?: Switch;
+  switched?: BranchSwitch;
   canRestore(version: Version | undefined): boolean;
-  /** A program that has that database open. */
+  /** Finds a program that has the database open. */
   findHolder(name: string): string | undefined;
   /** Also takes back what a person has changed since, in the files that the undo is about. */
   overwrite: boolean;
 }
 
-const roleOf = ({ name, from, to }: Step): ReturnType<typeof gitRoleOf> =>
-  gitRoleOf(name, (to ?? from)?.kind === "folder");
+const getStepRole = ({ name, from, to }: Step): GitRole | undefined =>
+  getGitRole(name, (to ?? from)?.kind === "folder");
 
-/** Follows a file back through the recorded changes. It stops at a version that none of them made: a person's. */
+/** Follows a file back through the recorded changes. It stops at a version that a person made. */
 function rewind(now: Version | undefined, changes: StoredChange[]): Version | undefined {
   let version = now;
   for (let end = changes.length; ; ) {
@@ -65,14 +65,14 @@ class Planner {
   readonly kept = new Map<string, Plan["kept"][number]>();
   readonly uncovered: Step[] = [];
   readonly #input: PlanInput;
-  readonly #changesOf: Map<string, StoredChange[]>;
+  readonly #changesByName: Map<string, StoredChange[]>;
   readonly #heads: string[];
 
   constructor(input: PlanInput) {
     this.#input = input;
-    this.#changesOf = Map.groupBy(input.changes, (change) => change.name);
+    this.#changesByName = Map.groupBy(input.changes, (change) => change.name);
     this.#heads = [...input.current.keys().filter(isHead)];
-    for (const [name, changes] of this.#changesOf) {
+    for (const [name, changes] of this.#changesByName) {
       const own = isHead(name) ? changes.filter(({ before, after }) => !isSameVersion(before, after)) : changes;
       if (own.length > 0) this.#add(name, own);
     }
@@ -87,18 +87,18 @@ class Planner {
     return step ? step.to : this.#now(name);
   }
 
-  #keep(name: string, why: Hindrance, other?: string): void {
+  #keep(name: string, why: KeepReason, other?: string): void {
     this.steps.delete(name);
     if (!this.kept.has(name)) this.kept.set(name, { name, why, other });
   }
 
   #add(name: string, changes: StoredChange[]): void {
-    const { overwrite, othersNames, canRestore } = this.#input;
+    const { overwrite, otherWorktreeNames, canRestore } = this.#input;
     const step: Step = { name, from: this.#now(name), to: changes[0]?.before };
     if (isSameVersion(step.from, step.to)) return;
-    const role = roleOf(step);
+    const role = getStepRole(step);
     if (role === "history" && step.from) return;
-    if (role && step.from && isAtOrUnder(othersNames, name)) {
+    if (role && step.from && isAtOrUnder(otherWorktreeNames, name)) {
       this.#keep(name, "other_worktree");
       return;
     }
@@ -110,29 +110,29 @@ class Planner {
       step.to = rewound;
       if (isSameVersion(step.from, step.to)) return;
     }
-    // What is taken away must have a copy too, or this undo couldn't be undone.
+    // The current version must have a copy too, or this undo couldn't be undone.
     const isModeOnly = step.from?.kind === "folder" && step.to?.kind === "folder";
     if (isModeOnly || (canRestore(step.to) && canRestore(step.from))) this.steps.set(name, step);
     else this.uncovered.push(step);
   }
 
-  /** Half of a database, or of a checkout, would be worse than either whole. */
+  /** Restores the files of a database, or of a checkout, all together or not at all: a mix would be corrupt. */
   keepTogether(): void {
     const names = [...this.steps.keys(), ...this.kept.keys(), ...this.uncovered.map(({ name }) => name)];
-    const checkoutOf = new Map<string, string>();
+    const headByBranch = new Map<string, string>();
     const groups = Map.groupBy(new Set(names), (name) => {
-      const role = gitRoleOf(name);
+      const role = getGitRole(name);
       if (role === "checkout") return name.replace(/\/((rebase-\w+|sequencer|reftable)(\/.*)?|[^/]+)$/s, "/HEAD");
       const { folder, ref } = (role === "ref" && splitRef(name)) || {};
-      return folder ? `${folder}/${ref}` : mainFileOf(name);
+      return folder ? `${folder}/${ref}` : toMainFile(name);
     });
     for (const head of this.#heads) {
       for (const version of [this.#now(head), this.#afterwards(head)]) {
-        const branch = branchOf(head, version);
-        if (branch) checkoutOf.set(branch, head);
+        const branch = findBranch(head, version);
+        if (branch) headByBranch.set(branch, head);
       }
     }
-    const merged = Map.groupBy(groups, ([key]) => checkoutOf.get(key) ?? key);
+    const merged = Map.groupBy(groups, ([key]) => headByBranch.get(key) ?? key);
     const uncovered = new Set(this.uncovered.map(({ name }) => name));
     for (const parts of merged.values()) {
       const members = parts.flatMap(([, some]) => some);
@@ -142,9 +142,9 @@ class Planner {
     }
   }
 
-  /** A program would go on with the files that it has open, and write its own version back when it ends. */
+  /** Leaves a database that a program has open, since that program would write its own version back. */
   keepDatabasesInUse(): void {
-    const changing = new Set([...this.steps.keys(), ...this.kept.keys()].map(mainFileOf));
+    const changing = new Set([...this.steps.keys(), ...this.kept.keys()].map(toMainFile));
     for (const database of changing) {
       const holder = isDatabase(this.#now(database)) && this.#input.findHolder(database);
       if (!holder) continue;
@@ -156,33 +156,35 @@ class Planner {
     }
   }
 
-  /** A branch that a person has checked out since can't move or go without their index and their files. */
+  /** Leaves a branch that a person has checked out since. Moving it would no longer match their index and files. */
   keepBranchesCheckedOut(): void {
     for (const head of this.#heads) {
-      const branch = branchOf(head, this.#afterwards(head));
+      const branch = findBranch(head, this.#afterwards(head));
       if (!branch || !this.steps.has(branch) || this.steps.has(head)) continue;
-      const first = this.#changesOf.get(branch)?.[0]?.checkpoint;
-      const then = this.#changesOf.get(head)?.find(({ checkpoint }) => checkpoint === first);
-      if (then && branchOf(head, then.before) !== branch) this.#keep(branch, "checked_out");
+      const first = this.#changesByName.get(branch)?.[0]?.checkpoint;
+      const then = this.#changesByName.get(head)?.find(({ checkpoint }) => checkpoint === first);
+      if (then && findBranch(head, then.before) !== branch) this.#keep(branch, "checked_out");
     }
   }
 
-  /** If a switch of branches stays, the first branch's files would land on the second. */
+  /** If a switch of branches is not undone, leaves its files too. Otherwise the old branch's would land on the new. */
   keepSwitchedFiles(): void {
     const { head = "", files = [] } = this.#input.switched ?? {};
     if (!this.kept.has(head)) return;
     for (const name of files) if (this.steps.has(name)) this.#keep(name, "goes_with", head);
   }
 
-  /** A repository that the undone work made goes whole, with its history, or not at all. */
+  /** Removes a repository that the undone work created: all of it, with its history, or none of it. */
   removeRepositories(): void {
-    const isNew = (head: string): boolean => this.#changesOf.has(head) && !this.#changesOf.get(head)?.[0]?.before;
+    const isNew = (head: string): boolean =>
+      this.#changesByName.has(head) && !this.#changesByName.get(head)?.[0]?.before;
     for (const folder of this.#heads.filter(isNew).map(posix.dirname)) {
       const isInside = (name: string): boolean => name === folder || name.startsWith(`${folder}/`);
       const inside = [...this.#input.current]
         .filter(([name]) => isInside(name))
         .map(([name, { version }]): Step => ({ name, from: version, to: undefined }));
-      const isLeft = (step: Step): boolean => roleOf(step) !== "history" && this.#afterwards(step.name) !== undefined;
+      const isLeft = (step: Step): boolean =>
+        getStepRole(step) !== "history" && this.#afterwards(step.name) !== undefined;
       const isOthers = (step: Step): boolean => this.kept.get(step.name)?.why === "other_worktree";
       const other = inside.find(
         (step) => (isLeft(step) && !this.#input.overwrite) || isOthers(step) || !this.#input.canRestore(step.from),
@@ -193,7 +195,7 @@ class Planner {
     }
   }
 
-  /** A deleted ref's log would keep a later ref from having a folder of that name. */
+  /** Removes a deleted ref's log, which would otherwise block a later ref that needs a folder of that name. */
   removeReflogs(): void {
     for (const { name, to } of [...this.steps.values()]) {
       const { folder, ref } = (!to && splitRef(name)) || {};
@@ -207,7 +209,7 @@ class Planner {
   fitFolders(): void {
     const occupied = new Map<string, string>();
     for (const name of new Set([...this.#input.current.keys(), ...this.steps.keys()])) {
-      const stays = this.#afterwards(name) !== undefined && !(this.steps.has(name) && this.#isBlocked(name));
+      const stays = this.#afterwards(name) !== undefined && !(this.steps.has(name) && this.#findBlocker(name));
       if (stays) for (const folder of foldersAbove(name)) occupied.set(folder, name);
     }
     for (const { name, from, to } of [...this.steps.values()]) {
@@ -216,21 +218,21 @@ class Planner {
       else this.steps.delete(name);
     }
     for (const { name, to } of [...this.steps.values()]) {
-      const other = to && this.#isBlocked(name);
+      const other = to && this.#findBlocker(name);
       if (other) this.#keep(name, "in_the_way", other);
     }
   }
 
-  #isBlocked(name: string): string | undefined {
+  #findBlocker(name: string): string | undefined {
     return foldersAbove(name).find((folder) => (this.#afterwards(folder)?.kind ?? "folder") !== "folder");
   }
 }
 
 /** Deletions come first, the deepest first. Then folders, files, and last the refs, so that none names a missing object. */
-function inOrder(steps: Step[]): Step[] {
+function sortSteps(steps: Step[]): Step[] {
   const rank = (step: Step): number => {
     if (!step.to) return 0;
-    return step.to.kind === "folder" ? 1 : roleOf(step) === "checkout" ? 4 : step.to.kind === "ref" ? 3 : 2;
+    return step.to.kind === "folder" ? 1 : getStepRole(step) === "checkout" ? 4 : step.to.kind === "ref" ? 3 : 2;
   };
   const ranked = steps.map((step) => ({ step, rank: rank(step) }));
   ranked.sort((a, b) => a.rank - b.rank || (a.step.name < b.step.name === (a.rank !== 0) ? -1 : 1));
@@ -247,7 +249,7 @@ export function planUndo(input: PlanInput): Plan {
   planner.removeReflogs();
   planner.fitFolders();
   return {
-    steps: inOrder([...planner.steps.values()]),
+    steps: sortSteps([...planner.steps.values()]),
     kept: [...planner.kept.values()],
     uncovered: planner.uncovered,
   };

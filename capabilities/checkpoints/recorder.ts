@@ -1,4 +1,4 @@
-// Looks at the project before and after each piece of work, and writes down what the work changed.
+// Scans the project before and after each piece of work, and records in the journal what the work changed.
 
 import { existsSync, lstatSync, rmSync } from "node:fs";
 import { join, posix } from "node:path";
@@ -6,13 +6,12 @@ import { orUndefined } from "../../base/fallback.ts";
 import { explain } from "../../base/sqlite/database.ts";
 import type { Locks } from "../../base/sqlite/locks.ts";
 import type { Context } from "../../kernel/capability.ts";
-import { type Attributed, attribute, type OpenSpan } from "./attribute.ts";
+import { type AttributedChange, attribute, type OpenSpan } from "./attribute.ts";
 import { Copier, canRestore } from "./copier.ts";
 import { databaseFiles } from "./databases.ts";
 import { DeathMark, removeDeathMarks, timeOfDeath } from "./death-mark.ts";
-import { namesOfOtherWorktrees } from "./git-files.ts";
+import { listOtherWorktreeNames } from "./git-files.ts";
 import { type Cause, Journal, type Span } from "./journal.ts";
-import type { Limits } from "./limits.ts";
 import { TEMPORARY_NAME } from "./restore.ts";
 import { type Entry, type Findings, Scan, ScanCache } from "./scan.ts";
 import { isSweepDue, sweep } from "./sweep.ts";
@@ -22,12 +21,11 @@ import { Warnings } from "./warnings.ts";
 export interface RecorderOptions {
   ctx: Context;
   root: string;
-  /** Where rho keeps its own files. They are left out, if they lie in the project. */
+  /** rho's own folders. Scans skip them if they lie in the project. */
   hidden: string[];
   /** The project's folder under RHO_HOME. */
   state: string;
   locks: Locks;
-  limits: Limits;
 }
 
 /** A span, and the lock that tells other processes that its work is alive. */
@@ -35,8 +33,8 @@ export interface HeldSpan extends Disposable {
   span: Span;
 }
 
-interface Sync {
-  /** Without them, the whole project. */
+interface SyncOptions {
+  /** What to scan. Without a list, the whole project is scanned. */
   names?: readonly string[];
   ending?: Span;
   starting?: Span;
@@ -45,7 +43,7 @@ interface Sync {
 
 const spanLock = (slot: number): string => `checkpoint span ${slot}`;
 
-/** One process's part in a project's checkpoints. All but `lock` itself are called with the lock. */
+/** Records this process's work in the project's checkpoints. Callers must hold `lock()` while using other methods. */
 export class Recorder implements AsyncDisposable {
   readonly journal: Journal;
   readonly tree: Tree;
@@ -54,7 +52,7 @@ export class Recorder implements AsyncDisposable {
   readonly #warnings: Warnings;
   readonly #marksFolder: string;
   #deathMark: DeathMark | undefined;
-  /** Every entry, for as long as no other process has changed them. */
+  /** A cache of all entries. It is valid until another process raises the journal's revision. */
   #whole: { revision: number; entries: Map<string, Entry> } | undefined;
 
   private constructor(journal: Journal, options: RecorderOptions) {
@@ -74,7 +72,7 @@ export class Recorder implements AsyncDisposable {
     return this.#options.locks.take("checkpoints", signal);
   }
 
-  /** From now on, changes to those names, or else to any, are the cause's. */
+  /** Opens a span. Until it ends, changes to `names` (or to any file, without a list) are attributed to `cause`. */
   async begin(cause: Cause, names: string[] | undefined, signal?: AbortSignal): Promise<HeldSpan> {
     this.#deathMark ??= new DeathMark(this.#marksFolder);
     const taken = this.journal.spans().map(({ slot }) => slot);
@@ -96,7 +94,7 @@ export class Recorder implements AsyncDisposable {
     await this.sync({ names: span.names, ending: span });
   }
 
-  /** The work that is under way in any process, or that was when its process died. */
+  /** Lists the spans that have not ended, in any process. A span whose lock is free belongs to a dead process. */
   openSpans(): OpenSpan[] {
     return this.journal.spans().map((span) => {
       using free = this.#options.locks.tryTake(spanLock(span.slot));
@@ -104,69 +102,68 @@ export class Recorder implements AsyncDisposable {
     });
   }
 
-  /** Brings the journal up to date with the disk. Gives the entries at, above and under the names, or else all. */
-  async sync({ names: wanted, ending, starting, signal }: Sync): Promise<ReadonlyMap<string, Entry>> {
+  /** Brings the journal up to date with the disk. Returns the entries that the scan covered. */
+  async sync({ names: wanted, ending, starting, signal }: SyncOptions): Promise<ReadonlyMap<string, Entry>> {
     const { journal, tree } = this;
-    const { limits } = this.#options;
     try {
-      // The work that ends has the first claim to a change, and then work that said which files it would change.
+      // A span that lists its files has the first claim to a change. Among equals, the span that is ending comes first.
       const rank = ({ slot, names }: Span): number => (names ? 0 : 2) + Number(slot !== ending?.slot);
       const spans = this.openSpans().sort((a, b) => rank(a) - rank(b));
       const dead = spans.filter(({ diedAt }) => diedAt !== undefined);
       const names = dead.every((span) => span.names)
-        ? wanted && this.#withRestOfDatabases([...wanted, ...dead.flatMap((span) => span.names ?? [])])
+        ? wanted && this.#addDatabaseFiles([...wanted, ...dead.flatMap((span) => span.names ?? [])])
         : undefined;
-      const known = this.#entries(names);
-      const copier = new Copier(tree, journal.contents, limits, () => copiedBytes(known));
-      const scan = new Scan({ tree, known, cache: this.#cache, copier, maxEntries: limits.entries, signal });
+      const known = this.#loadEntries(names);
+      const copier = new Copier(tree, journal.contents, () => countCopiedBytes(known));
+      const scan = new Scan({ tree, known, cache: this.#cache, copier, signal });
       const findings = await scan.run(names);
       for (const span of dead) this.#removeLeftovers(span);
-      const othersNames = (): Set<string> => namesOfOtherWorktrees(tree);
-      const changes = attribute(findings, { known, spans, othersNames, changedAt: (name) => this.#changedAt(name) });
+      const otherWorktreeNames = (): Set<string> => listOtherWorktreeNames(tree);
+      const changes = attribute(findings, {
+        known,
+        spans,
+        otherWorktreeNames,
+        changedAt: (name) => this.#changedAt(name),
+      });
 
       const before = journal.head;
-      const hasNews = findings.size > 0 || (!names && !before.isWhole);
+      const hasFindings = findings.size > 0 || (!names && !before.isWhole);
       const save = (): Map<number, Cause> => {
-        if (hasNews) journal.saveFindings(findings, !names);
+        if (hasFindings) journal.saveFindings(findings, !names);
         for (const span of ending ? [...dead, ending] : dead) journal.removeSpan(span);
         if (starting) journal.addSpan(starting);
         return this.#saveChanges(changes);
       };
-      // The copies are on the disk before the work can destroy their originals.
-      const made = await journal.write(save, { durable: starting !== undefined });
-      this.#warnings.ofFindings(findings, known);
-      this.#warnings.ofLosses(changes.filter(({ span, before }) => span && !canRestore(journal.contents, before)));
-      this.#remember(findings, known, before.revision);
-      for (const [checkpoint, { kind, by }] of made)
+      // When work is about to start, the copies must reach the disk before it can destroy their originals.
+      const created = await journal.write(save, { durable: starting !== undefined });
+      this.#warnings.warnOfGaps(findings, known);
+      this.#warnings.warnOfLosses(changes.filter(({ span, before }) => span && !canRestore(journal.contents, before)));
+      this.#applyFindings(findings, known, before.revision);
+      for (const [checkpoint, { kind, by }] of created)
         this.#options.ctx.emit("checkpoint.taken", { checkpoint, kind, by });
-      if (dead.length > 0)
-        removeDeathMarks(
-          this.#marksFolder,
-          journal.spans().map((span) => span.deathMark),
-        );
-      // Not while an undo is under way: it needs the checkpoints that it was planned on.
-      if (ending && ending.cause.kind !== "undo" && isSweepDue(journal, limits, [...made.keys()].at(-1))) {
-        await sweep(journal, limits);
-      }
+      if (dead.length > 0) removeDeathMarks(this.#marksFolder, journal.spans());
+      // An undo never sweeps, since it still needs the checkpoints that it was planned on.
+      if (ending && ending.cause.kind !== "undo" && isSweepDue(journal, [...created.keys()].at(-1)))
+        await sweep(journal);
       return known;
     } catch (error) {
       throw explain(error, journal.file);
     }
   }
 
-  #withRestOfDatabases(names: string[]): string[] {
-    const isThere = (name: string): boolean => this.tree.reaches(name) && existsSync(this.tree.pathOf(name));
+  #addDatabaseFiles(names: string[]): string[] {
+    const isThere = (name: string): boolean => this.tree.isReachable(name) && existsSync(this.tree.toPath(name));
     return [...new Set(names.flatMap((name) => databaseFiles(name).filter((one) => one === name || isThere(one))))];
   }
 
-  #entries(names: readonly string[] | undefined): Map<string, Entry> {
+  #loadEntries(names: readonly string[] | undefined): Map<string, Entry> {
     if (names) return this.journal.entries(names);
     const { revision } = this.journal.head;
     if (this.#whole?.revision !== revision) this.#whole = { revision, entries: this.journal.entries() };
     return this.#whole.entries;
   }
 
-  #remember(findings: Findings, known: Map<string, Entry>, revisionBefore: number): void {
+  #applyFindings(findings: Findings, known: Map<string, Entry>, revisionBefore: number): void {
     const whole = this.#whole?.revision === revisionBefore ? this.#whole : undefined;
     for (const entries of new Set([known, whole?.entries ?? known])) {
       for (const [name, entry] of findings) {
@@ -177,34 +174,34 @@ export class Recorder implements AsyncDisposable {
     if (whole) whole.revision = this.journal.head.revision;
   }
 
-  /** Gives the checkpoints that are new. */
-  #saveChanges(changes: Attributed[]): Map<number, Cause> {
+  /** Adds each change to its cause's checkpoint. Returns the checkpoints that it had to create. */
+  #saveChanges(changes: AttributedChange[]): Map<number, Cause> {
     const { journal } = this;
-    const made = new Map<number, Cause>();
+    const created = new Map<number, Cause>();
     for (const [span, own] of Map.groupBy(changes, (change) => change.span)) {
-      let checkpoint = span ? journal.checkpointOf(span.cause.id) : journal.lastWithGitChange();
+      let checkpoint = span ? journal.findCheckpoint(span.cause.id) : journal.lastWithGitChange();
       if (span && checkpoint === undefined) {
         checkpoint = journal.addCheckpoint(span.cause);
-        made.set(checkpoint, span.cause);
+        created.set(checkpoint, span.cause);
       }
       if (checkpoint !== undefined) for (const change of own) journal.addChange({ ...change, checkpoint });
     }
-    return made;
+    return created;
   }
 
   #changedAt(name: string): number {
     // Putting back a deleted file overwrites nothing, so it doesn't matter who deleted it.
-    return orUndefined(() => lstatSync(this.tree.pathOf(name)).ctimeMs) ?? 0;
+    return orUndefined(() => lstatSync(this.tree.toPath(name)).ctimeMs) ?? 0;
   }
 
-  /** An undo that was killed may have been writing a file. */
+  /** Removes the temporary file that a killed undo may have left. */
   #removeLeftovers({ cause, names = [] }: Span): void {
     for (const folder of cause.kind === "undo" ? new Set(names.map(posix.dirname)) : []) {
       try {
         using leftover = this.tree.pin(posix.join(folder, TEMPORARY_NAME));
         rmSync(leftover.path, { force: true });
       } catch {
-        // It never got as far as that folder.
+        // The undo was killed before it created that folder.
       }
     }
   }
@@ -215,7 +212,7 @@ export class Recorder implements AsyncDisposable {
   }
 }
 
-function copiedBytes(entries: Map<string, Entry>): number {
+function countCopiedBytes(entries: Map<string, Entry>): number {
   let bytes = 0;
   for (const { version } of entries.values()) if (version.kind === "file" && version.copy) bytes += version.size;
   return bytes;

@@ -1,33 +1,28 @@
-// Carries out the steps of an undo on disk. Each file changes in one step.
+// Carries out the steps of an undo on disk. Each file is replaced atomically.
 
 import * as fs from "node:fs";
 import { posix } from "node:path";
 import { setImmediate as nextTurn } from "node:timers/promises";
 import { Draft } from "../../base/atomic-write.ts";
-import { errorCode, errorMessage, RhoError } from "../../base/errors.ts";
+import { errorCode, RhoError } from "../../base/errors.ts";
 import type { ContentStore } from "../../base/sqlite/content-store.ts";
-import { gitRoleOf, parsePackedRefs, splitRef, withoutPackedRef } from "./git-files.ts";
+import { getGitRole, parsePackedRefs, splitRef, withoutPackedRef } from "./git-files.ts";
 import type { Step } from "./plan.ts";
 import type { Entry } from "./scan.ts";
 import type { Tree } from "./tree.ts";
 import { foldersAbove, type Version } from "./versions.ts";
 
-/** Only one undo runs at a time, so one name does, and whoever cleans up after a kill knows it. */
+/** Only one undo runs at a time, so one fixed name is enough, and the next rho can find the file after a kill. */
 export const TEMPORARY_NAME = ".rho-undo.tmp";
 
-export interface RestoreOptions {
+interface RestoreOptions {
   tree: Tree;
   contents: ContentStore;
   /** What was at each step's name when the plan was made. */
   planned: ReadonlyMap<string, Entry | undefined>;
 }
 
-export interface Unrestored {
-  name: string;
-  why: string;
-}
-
-const refusal = (problem: string): RhoError => new RhoError("stale", { problem });
+const stale = (problem: string): RhoError => new RhoError("stale", { problem });
 
 class Restorer {
   readonly #options: RestoreOptions;
@@ -37,13 +32,13 @@ class Restorer {
     this.#options = options;
   }
 
-  async take({ name, to }: Step): Promise<void> {
+  async apply({ name, to }: Step): Promise<void> {
     const { tree } = this.#options;
     if (to) this.#makeFoldersAbove(name);
     // A packed ref has no file, and maybe no folder.
-    const stats = fs.lstatSync(tree.pathOf(name), { throwIfNoEntry: false });
+    const stats = fs.lstatSync(tree.toPath(name), { throwIfNoEntry: false });
     this.#requireAsPlanned(name, stats);
-    if (!to) this.#unpack(name);
+    if (!to) this.#removePackedRef(name);
     if (!to && !stats) return;
     using entry = tree.pin(name);
     if (to?.kind === "folder") {
@@ -56,16 +51,16 @@ class Restorer {
     if (!stats?.isDirectory()) fs.unlinkSync(entry.path);
   }
 
-  /** Whatever was saved there after the plan was made has no copy yet. */
+  /** Throws if the file changed after the plan was made, since there is no copy of that version yet. */
   #requireAsPlanned(name: string, stats: fs.Stats | undefined): void {
     const { tree } = this.#options;
-    if (gitRoleOf(name) && fs.existsSync(tree.pathOf(`${name}.lock`))) {
-      throw refusal(`git is using it. If no git is running, delete ${tree.textPathOf(name)}.lock.`);
+    if (getGitRole(name) && fs.existsSync(tree.toPath(`${name}.lock`))) {
+      throw stale(`git is using it. If no git is running, delete ${tree.toTextPath(name)}.lock.`);
     }
     const planned = this.#options.planned.get(name);
     if (!stats || stats.isDirectory()) return;
     if (planned?.ino === stats.ino && planned.size === stats.size && planned.mtimeMs === stats.mtimeMs) return;
-    throw refusal("It changed while the undo was running.");
+    throw stale("It changed while the undo was running.");
   }
 
   #makeFoldersAbove(name: string): void {
@@ -78,19 +73,20 @@ class Restorer {
     }
   }
 
-  /** Takes a ref out of `packed-refs`, where it would show again once its own file is gone. */
-  #unpack(name: string): void {
+  /** Removes a ref from `packed-refs`. Otherwise git would fall back to that entry once the ref's own file is gone. */
+  #removePackedRef(name: string): void {
     const { tree } = this.#options;
     const { folder, ref } = splitRef(name) ?? {};
-    if (!ref || name !== `${folder}/${ref}` || !fs.existsSync(tree.pathOf(`${folder}/packed-refs`))) return;
+    if (!ref || name !== `${folder}/${ref}` || !fs.existsSync(tree.toPath(`${folder}/packed-refs`))) return;
     using packed = tree.pin(`${folder}/packed-refs`);
     const text = fs.readFileSync(packed.path, { encoding: "latin1", flag: fs.constants.O_NOFOLLOW });
     const rest = withoutPackedRef(text, Buffer.from(ref).toString("latin1"));
     if (rest === text) return;
-    using lock = tree.pin(`${folder}/packed-refs.lock`); // As git itself does it.
+    using lock = tree.pin(`${folder}/packed-refs.lock`); // git locks the file in the same way.
     fs.writeFileSync(lock.path, rest, { encoding: "latin1", flag: "wx" });
     fs.renameSync(lock.path, packed.path);
-    if (parsePackedRefs(rest).length === 0) fs.unlinkSync(packed.path); // Or it would outlast its repository.
+    // An empty file would be left behind when the rest of its repository is removed.
+    if (parsePackedRefs(rest).length === 0) fs.unlinkSync(packed.path);
   }
 
   async #replace(name: string, write: (path: fs.PathLike) => Promise<void>): Promise<void> {
@@ -104,7 +100,7 @@ class Restorer {
     draft.commit();
   }
 
-  /** A copy gets the time of now, so that a build tool sees that the file has changed. */
+  /** A restored copy gets the current time, so that a build tool sees that the file has changed. */
   async #write(version: Version, path: fs.PathLike): Promise<void> {
     const { contents } = this.#options;
     if (version.kind === "link") fs.symlinkSync(Buffer.from(version.target, "latin1"), path);
@@ -115,7 +111,7 @@ class Restorer {
     setMode(path, version.mode);
   }
 
-  /** Last, since a folder's own mode may forbid writing in it. */
+  /** Sets a folder's mode. This comes after all other steps, since the mode may forbid writing in the folder. */
   finishFolder({ name, to }: Step): void {
     if (to?.kind !== "folder") return;
     using entry = this.#options.tree.pin(name);
@@ -123,7 +119,7 @@ class Restorer {
   }
 }
 
-/** Follows no link. */
+/** Does nothing to a link, since `chmod` would change its target. */
 function setMode(path: fs.PathLike, mode: number): void {
   const stats = fs.lstatSync(path);
   if (!stats.isSymbolicLink() && (stats.mode & 0o7777) !== mode) fs.chmodSync(path, mode);
@@ -137,24 +133,24 @@ function removeEmptyFolders(path: fs.PathLike): void {
   fs.rmdirSync(path);
 }
 
-/** One step that fails doesn't keep the others from being taken. Gives those that failed. */
-export async function restore(steps: Step[], options: RestoreOptions): Promise<Unrestored[]> {
+/** Applies every step, even if some fail. Returns the reason for each failure, by the file's name. */
+export async function restore(steps: Step[], options: RestoreOptions): Promise<Map<string, string>> {
   const restorer = new Restorer(options);
-  const failures = new Map<string, Unrestored>();
+  const failures = new Map<string, string>();
   const attempt = async (step: Step, work: () => unknown): Promise<void> => {
     try {
       await work();
     } catch (error) {
       // Something that checkpoints leave out, such as a socket, is still in a folder that was to go.
       if (!step.to && errorCode(error) === "ENOTEMPTY") return;
-      const why = error instanceof RhoError ? errorMessage(error) : `The disk refused (${errorCode(error)}).`;
-      if (!failures.has(step.name)) failures.set(step.name, { name: step.name, why });
+      const why = error instanceof RhoError ? error.message : `The disk refused (${errorCode(error)}).`;
+      if (!failures.has(step.name)) failures.set(step.name, why);
     }
   };
   for (const [index, step] of steps.entries()) {
-    await attempt(step, () => restorer.take(step));
+    await attempt(step, () => restorer.apply(step));
     if (index % 64 === 63) await nextTurn();
   }
   for (const step of steps.toReversed()) await attempt(step, () => restorer.finishFolder(step));
-  return [...failures.values()];
+  return failures;
 }

@@ -1,4 +1,4 @@
-// Where the names in a checkpoint are on disk, and which folders a checkpoint leaves out.
+// Maps the names in a checkpoint (paths from the project's root) to paths on disk, and says which folders scans skip.
 
 import { existsSync, readdirSync, realpathSync } from "node:fs";
 import { dirname, join, relative } from "node:path";
@@ -11,15 +11,15 @@ import { findCommonFolder, findGitFolder, readPointer } from "../../base/reposit
 /** The name of the git folder of a worktree or a submodule, which lies outside it. No other name starts with a slash. */
 export const OUTER_GIT = "/.git";
 
-/** A package manager or a build makes these again. */
+/** Folders that a package manager or a build can make again. Checkpoints don't copy them. */
 const REGENERABLE =
   /(^|\/)(node_modules|bower_components|__pycache__|\.(pnpm-store|next|nuxt|svelte-kit|turbo|parcel-cache|gradle|tox|nox))(\/|$)/;
-/** What a Python environment holds. One that holds more was made in a folder of sources. */
+/** The entries of a Python environment. If there are others, it was created among source files, which must be copied. */
 const PYTHON_ENVIRONMENT =
   /^(pyvenv\.cfg|CACHEDIR\.TAG|\.gitignore|\.lock|\.DS_Store|bin|Scripts|lib(64)?|include|share|etc|man)$/i;
 
 export const hasRegenerableName = (name: string): boolean => REGENERABLE.test(name) && !name.includes(".git/");
-/** Cargo's `target` and many caches hold a CACHEDIR.TAG. */
+/** Whether a folder's entries show it to be a Python environment, or a cache such as Cargo's `target`. */
 export const hasRegenerableMark = (entries: string[]): boolean =>
   entries.includes("pyvenv.cfg")
     ? entries.every((entry) => PYTHON_ENVIRONMENT.test(entry))
@@ -35,8 +35,8 @@ const toBytes = (path: string): Buffer =>
       .map((part, index) => Buffer.from(part, index % 2 === 0 ? "utf8" : "hex")),
   );
 
-/** A name as a person would read it. */
-export const shownName = (name: string): string =>
+/** Formats a name for a person, decoding any hex that `RAW` introduces. */
+export const displayName = (name: string): string =>
   toBytes(`/${name.replace(/^\//, "")}`)
     .toString()
     .slice(1);
@@ -52,8 +52,8 @@ export function listFolder(path: string | Buffer): string[] {
 /** A checkpoint is still taken when one of git's files can't be read. */
 export const tryReadPointer = (path: string): string => orUndefined(() => readPointer(path)) ?? "";
 
-/** A path that stays the place that it was, for as long as this is held. */
-export interface PinnedPath extends Disposable {
+/** A path that keeps leading to the same location until it is disposed. */
+interface PinnedPath extends Disposable {
   path: string | Buffer;
 }
 
@@ -67,10 +67,10 @@ export class Tree {
   /** `hidden` are rho's own folders, which may lie in the project. */
   constructor(root: string, hidden: string[]) {
     this.root = root;
-    this.#hidden = hidden.flatMap((path) => this.nameOf(path) ?? []);
+    this.#hidden = hidden.flatMap((path) => this.toName(path) ?? []);
   }
 
-  /** Follows the `.git` file, if there is one. While it is missing, what it led to before stays in force. */
+  /** Follows the `.git` file, if there is one. While that file is missing, the last known folder is kept. */
   findOuterGit(): void {
     const named = orUndefined(() => findGitFolder(this.root));
     if (!named || named === join(this.root, ".git")) return;
@@ -80,8 +80,8 @@ export class Tree {
     if (isRepository && !isWithin(this.root, path)) this.outerGit = { path, own: join(OUTER_GIT, relative(path, own)) };
   }
 
-  /** Undefined for the root, and for what is outside it. */
-  nameOf(real: string): string | undefined {
+  /** Converts a real path to a name. Returns `undefined` for the root, and for a path outside it. */
+  toName(real: string): string | undefined {
     return (isWithin(this.root, real) && relative(this.root, real)) || undefined;
   }
 
@@ -89,25 +89,25 @@ export class Tree {
     return this.#hidden.includes(name) || /(^|\/)\.rho-([\da-f-]{36}|undo)\.tmp$/.test(name);
   }
 
-  /** False for a name in a git folder that the project no longer leads to. */
-  reaches(name: string): boolean {
+  /** Returns false for a name in an outer git folder that the project's `.git` file no longer points to. */
+  isReachable(name: string): boolean {
     return name[0] !== "/" || this.outerGit !== undefined;
   }
 
-  textPathOf(name: string): string {
+  toTextPath(name: string): string {
     if (name[0] !== "/") return `${this.root}/${name}`;
     if (!this.outerGit) throw denied("The project's .git file no longer leads to its repository.");
     return this.outerGit.path + name.slice(OUTER_GIT.length);
   }
 
-  pathOf(name: string): string | Buffer {
-    return name.includes(RAW) ? toBytes(this.textPathOf(name)) : this.textPathOf(name);
+  toPath(name: string): string | Buffer {
+    return name.includes(RAW) ? toBytes(this.toTextPath(name)) : this.toTextPath(name);
   }
 
   // Boundary: agent -> host. A command can put a link in a folder's place, and the host would follow it out.
   /** Throws if a folder above the name is a link. */
   pin(name: string): PinnedPath {
-    const path = this.textPathOf(name);
+    const path = this.toTextPath(name);
     if (!name.includes(RAW)) return pinEntry(path);
     const folder = toBytes(dirname(path));
     if (!realpathSync.native(folder, "buffer").equals(folder)) throw denied("A folder above it has become a link.");

@@ -13,20 +13,20 @@ export interface FileVersion {
   mtimeMs?: number;
   /** For git's index: a hash of what is staged. Its bytes also change whenever git merely looks at the files. */
   staged?: string;
-  /** It is SQLite's. */
+  /** The file is a SQLite database. */
   isDatabase?: true;
 }
 
 export interface FolderVersion {
   kind: "folder";
   mode: number;
-  /** Why what is in it is not kept. */
+  /** Why the folder's content is not copied. */
   skipped?: "regenerable" | "unreadable" | "too_many";
 }
 
 export interface LinkVersion {
   kind: "link";
-  /** A character for each byte, as a target need not be UTF-8. */
+  /** The target, decoded as Latin-1, since it need not be valid UTF-8. */
   target: string;
 }
 
@@ -36,15 +36,15 @@ export interface RefVersion {
   value: string;
 }
 
-/** One path's step from one version to the next. If they are the same, it says what stood beside another change. */
+/** A change to one path. If both versions are the same, it records the state of a file related to one that changed. */
 export interface Change {
   name: string;
   before: Version | undefined;
   after: Version | undefined;
 }
 
-/** Equal for two versions exactly if they are the same. */
-export function identify(version: Version | undefined): string | undefined {
+/** Returns a key that is equal for two versions exactly if they count as the same. */
+export function toVersionKey(version: Version | undefined): string | undefined {
   switch (version?.kind) {
     case "file":
       return version.staged ?? `${version.mode} ${version.copy ?? `${version.size} ${version.mtimeMs}`}`;
@@ -59,7 +59,8 @@ export function identify(version: Version | undefined): string | undefined {
   }
 }
 
-export const isSameVersion = (a: Version | undefined, b: Version | undefined): boolean => identify(a) === identify(b);
+export const isSameVersion = (a: Version | undefined, b: Version | undefined): boolean =>
+  toVersionKey(a) === toVersionKey(b);
 
 /** The folders above a name, nearest first. */
 export function* foldersAbove(name: string): Generator<string> {

@@ -1,8 +1,8 @@
-// Names what a checkpoint can't keep: when it is first met, and again if it is lost.
+// Warns about a file that checkpoints can't copy: when a scan first finds it, and again if its content is lost.
 import { listSome } from "../../base/text.ts";
-import { gitRoleOf } from "./git-files.ts";
+import { getGitRole } from "./git-files.ts";
 import type { Entry, Findings } from "./scan.ts";
-import { shownName } from "./tree.ts";
+import { displayName } from "./tree.ts";
 import type { Change, Version } from "./versions.ts";
 
 const GAPS = {
@@ -12,47 +12,43 @@ const GAPS = {
   too_many: "past the limit on the number of files, so no change in there can be undone",
 } as const;
 
-function gapIn(version: Version | undefined): keyof typeof GAPS | undefined {
+function findGap(version: Version | undefined): keyof typeof GAPS | undefined {
   if (version?.kind === "folder") return version.skipped === "regenerable" ? undefined : version.skipped;
   if (version?.kind !== "file" || version.copy) return undefined;
   return version.link ? "linked" : "uncopied";
 }
 
 const show = (name: string, version: Version | undefined): string =>
-  shownName(name) + (version?.kind === "folder" ? "/" : "");
+  displayName(name) + (version?.kind === "folder" ? "/" : "");
 
 export class Warnings {
   readonly #warn: (message: string) => void;
-  /** A large log that a server appends to would otherwise be named after every command. */
+  /** The files already reported. Without this, a large log that a server appends to would be reported after every command. */
   readonly #namedAsLost = new Set<string>();
 
   constructor(warn: (message: string) => void) {
     this.#warn = warn;
   }
 
-  ofFindings(findings: Findings, known: ReadonlyMap<string, Entry>): void {
+  warnOfGaps(findings: Findings, known: ReadonlyMap<string, Entry>): void {
     const fresh = [...findings].flatMap(([name, entry]) => {
-      const gap = gapIn(entry?.version);
-      const isSafe = gap === "linked" && gitRoleOf(name) === "history";
-      return gap && !isSafe && gap !== gapIn(known.get(name)?.version)
-        ? [{ gap, name: show(name, entry?.version) }]
-        : [];
+      const gap = findGap(entry?.version);
+      const isSafe = gap === "linked" && getGitRole(name) === "history";
+      if (!gap || isSafe || gap === findGap(known.get(name)?.version)) return [];
+      return { gap, name: show(name, entry?.version) };
     });
     for (const [gap, some] of Map.groupBy(fresh, (one) => one.gap)) {
       this.#warn(`Checkpoints can't fully cover ${listSome(some.map(({ name }) => name))}: ${GAPS[gap]}.`);
     }
   }
 
-  ofLosses(changes: Change[]): void {
-    const names = changes
-      .filter(
-        ({ name, before, after }) =>
-          gapIn(before) && after?.kind !== "folder" && !(after && this.#namedAsLost.has(name)),
-      )
-      .map(({ name, before }) => {
-        this.#namedAsLost.add(name);
-        return show(name, before);
-      });
+  warnOfLosses(changes: Change[]): void {
+    const names: string[] = [];
+    for (const { name, before, after } of changes) {
+      if (!findGap(before) || after?.kind === "folder" || (after && this.#namedAsLost.has(name))) continue;
+      this.#namedAsLost.add(name);
+      names.push(show(name, before));
+    }
     if (names.length > 0)
       this.#warn(`rho has no copy of what was in ${listSome(names)}, so this change can't be undone.`);
   }
