@@ -66,4 +66,5 @@ function flattenTopLevel(schema: Record<string, unknown>): object {
  * Returns an equivalent schema for models and clients. TypeBox writes tuples as draft 7 does, and MCP's
  * dialect is 2020-12. Some clients refuse a whole list of tools for one field whose schema is `true`.
  */
-export const advertised = (schema: object): object => flattenTopLevel(modernize(schema) as Record<string, unknown>);
+export const toAdvertisedSchema = (schema: object): object =>
+  flattenTopLevel(modernize(schema) as Record<string, unknown>);

@@ -59,7 +59,7 @@ export interface Runnable {
   bundle(): Bundle;
 }
 
-export const runnable = ({ id, declaration, bundle }: Build): Runnable => ({ id, declaration, bundle: () => bundle });
+export const toRunnable = ({ id, declaration, bundle }: Build): Runnable => ({ id, declaration, bundle: () => bundle });
 
 const sha256 = (...parts: unknown[]): string => hash("sha256", JSON.stringify(parts));
 

@@ -11,12 +11,12 @@ const NONE = 0;
 const TEXT = 1;
 const BYTES = 2;
 
-export const sizeOf = (payload: Payload | undefined): number =>
+export const byteSize = (payload: Payload | undefined): number =>
   typeof payload === "string" ? Buffer.byteLength(payload) : (payload?.byteLength ?? 0);
 
 export function encode({ kind, id, json, payload, interruptMs = 0 }: Frame): Buffer {
   const jsonBytes = Buffer.byteLength(json);
-  const payloadBytes = sizeOf(payload);
+  const payloadBytes = byteSize(payload);
   const frame = Buffer.allocUnsafe(HEADER_BYTES + jsonBytes + payloadBytes);
   frame[0] = kind;
   frame[1] = payload === undefined ? NONE : typeof payload === "string" ? TEXT : BYTES;

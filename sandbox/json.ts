@@ -43,7 +43,7 @@ export function parseGuestJson(text: string): Json {
 }
 
 /** Serializes a call's input, and throws if it exceeds a limit. */
-export function inputText(input: Json): string {
+export function serializeInput(input: Json): string {
   let text: string;
   try {
     text = JSON.stringify(input) ?? "null";

@@ -6,12 +6,12 @@ import { validate } from "../base/validate.ts";
 import type { Runnable } from "./build.ts";
 import { type Effects, NO_EFFECTS } from "./effects/effects.ts";
 import type { Bounds } from "./effects/files/rules.ts";
-import { inputText } from "./json.ts";
+import { serializeInput } from "./json.ts";
 import { MAX } from "./limits.ts";
 import { declaresTrait } from "./permissions.ts";
 import { CallLimiter } from "./pool/call-limiter.ts";
 import { findAddon } from "./pool/launch.ts";
-import { blameless, checkScreenOutput, type Outcome, toOutcome } from "./pool/outcome.ts";
+import { blamelessFailure, checkScreenOutput, type Outcome, toOutcome } from "./pool/outcome.ts";
 import { hostCanValidate } from "./pool/plain-schema.ts";
 import { closingError, Pool, type WorkerRequest } from "./pool/pool.ts";
 import { type JobOptions, type JobResult, type Retrace, Supervisor } from "./pool/supervisor.ts";
@@ -100,7 +100,7 @@ export class Sandbox implements AsyncDisposable {
   /** Validates `input`. On success, the outcome's output is the input with the schema's defaults applied. */
   async validate(build: Runnable, schema: object, input: Json, options: RunOptions): Promise<Outcome> {
     try {
-      if (hostCanValidate(schema, inputText(input).length)) return { ok: true, output: validate(schema, input) };
+      if (hostCanValidate(schema, serializeInput(input).length)) return { ok: true, output: validate(schema, input) };
     } catch (error) {
       return { ok: false, error: toFailure(error, "invalid_input"), blame: "none" };
     }
@@ -118,7 +118,7 @@ export class Sandbox implements AsyncDisposable {
     const { name } = build.declaration;
     let hasSlot = false;
     try {
-      const text = inputText(input);
+      const text = serializeInput(input);
       if (options.signal?.aborted) throw cancelled();
       if (!options.nested) {
         const queued = this.#limiter.take(name, options.signal);
@@ -126,10 +126,10 @@ export class Sandbox implements AsyncDisposable {
         hasSlot = true;
       }
       const outcome = await this.#runInWorker(build, job, text, effects, options);
-      return this.#closed && !outcome.ok ? blameless(closingError()) : outcome;
+      return this.#closed && !outcome.ok ? blamelessFailure(closingError()) : outcome;
     } catch (error) {
-      if (error instanceof RhoError && error.code === "corrupt") return { ...blameless(error), blame: "load" };
-      return blameless(error);
+      if (error instanceof RhoError && error.code === "corrupt") return { ...blamelessFailure(error), blame: "load" };
+      return blamelessFailure(error);
     } finally {
       if (hasSlot) this.#limiter.release(name);
     }

@@ -110,7 +110,7 @@ function* findBlockFaults(untrusted: unknown, tools: readonly string[], kinds: s
 }
 
 /** Says why an output is not a valid view, or returns `undefined` if it is. `tools` are the plugin's own tools. */
-export function viewFault(untrusted: unknown, tools: readonly string[]): string | undefined {
+export function findViewFault(untrusted: unknown, tools: readonly string[]): string | undefined {
   if (!isObject(untrusted) || !Array.isArray(untrusted.view)) return "it must be an object with a list named view";
   if (JSON.stringify(untrusted).length > MAX.chars)
     return `it is over ${MAX.chars.toLocaleString("en")} characters as JSON`;

@@ -4,9 +4,9 @@ import { type Failure, RhoError, toFailure } from "../../base/errors.ts";
 import type { Json } from "../../base/json.ts";
 import type { ActiveGeneration } from "../../generations/active/active.ts";
 import type { Ask } from "../../kernel/capability.ts";
-import { advertised } from "../../sandbox/advertise.ts";
+import { toAdvertisedSchema } from "../../sandbox/advertise.ts";
 import type { Declaration } from "../../sandbox/build.ts";
-import { type Block, type ViewOutput, viewFault } from "../../sandbox/view.ts";
+import { type Block, findViewFault, type ViewOutput } from "../../sandbox/view.ts";
 import type { Parts } from "../wiring/parts.ts";
 import type { ToolService } from "./tools.ts";
 
@@ -56,10 +56,10 @@ export function createScreenService(
     if (typeof output !== "object" || output === null || !("view" in output)) return undefined;
     const { name: plugin, tools = [] } = findProvider(generations.active(), tool) ?? {};
     const names = tools.map(({ name }) => name);
-    if (plugin === undefined || viewFault(output, names)) return undefined;
+    if (plugin === undefined || findViewFault(output, names)) return undefined;
     const { title, view: blocks } = output as ViewOutput;
     const withForms = tools.filter(({ name }) => blocks.some((one) => one.type === "form" && one.tool === name));
-    const schemas = Object.fromEntries(withForms.map(({ name, parameters }) => [name, advertised(parameters)]));
+    const schemas = Object.fromEntries(withForms.map(({ name, parameters }) => [name, toAdvertisedSchema(parameters)]));
     return { plugin, title, blocks, schemas: redaction.redact(schemas) };
   }
 
@@ -73,7 +73,7 @@ export function createScreenService(
                 name,
                 plugin,
                 description,
-                parameters: advertised(parameters),
+                parameters: toAdvertisedSchema(parameters),
                 paused: active.paused(plugin, Date.now()),
               }
             : [],

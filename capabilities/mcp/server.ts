@@ -6,7 +6,7 @@ import { describeJsonLoss } from "../../base/json-loss.ts";
 import { Redactor } from "../../base/secrets/redactor.ts";
 import { validate } from "../../base/validate.ts";
 import type { Ask, Call, Context } from "../../kernel/capability.ts";
-import { inputText } from "../../sandbox/json.ts";
+import { serializeInput } from "../../sandbox/json.ts";
 import { hostCanValidate } from "../../sandbox/pool/plain-schema.ts";
 import { Connection } from "./connection.ts";
 import { toOutput } from "./content.ts";
@@ -26,7 +26,7 @@ const MAX_SCHEMA_CHARS = 64_000;
 function validateInput(schema: object, input: Json): Json {
   const object = validate({ type: "object" }, input);
   try {
-    if (!hostCanValidate(schema, inputText(object).length)) return object;
+    if (!hostCanValidate(schema, serializeInput(object).length)) return object;
     const filled = validate(schema, object);
     // A long number in a default was rounded when the schema was parsed, so the server fills in defaults itself.
     return describeJsonLoss(filled, "input") ? object : filled;

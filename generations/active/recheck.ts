@@ -5,7 +5,7 @@ import { clip } from "../../base/text.ts";
 import type { Context } from "../../kernel/capability.ts";
 import { listDifferingFields } from "../../lockfile/lockfile.ts";
 import type { Build } from "../../sandbox/build.ts";
-import { blameless, type Outcome } from "../../sandbox/pool/outcome.ts";
+import { blamelessFailure, type Outcome } from "../../sandbox/pool/outcome.ts";
 import { Sandbox } from "../../sandbox/sandbox.ts";
 import type { Dependencies } from "../dependencies.ts";
 import { type Rechecked, reportFailure } from "../events.ts";
@@ -157,16 +157,16 @@ export class Rechecker {
     if (outcome.ok || outcome.blame === "none" || !this.#deps.store.builds.needsCheck(build.id)) return outcome;
     const { name } = build.declaration;
     const rechecked = await this.#recheck(name, signal).catch(() => undefined);
-    if (signal.aborted) return blameless(cancelled());
+    if (signal.aborted) return blamelessFailure(cancelled());
     if (rechecked?.result === "postponed") {
       const failure = `"${name}" was built by another version of rho, and failed under this one: ${outcome.error.message}`;
       const problem = `${failure}\nIt can't be built again just now: ${rechecked.reason}`;
-      return blameless(new RhoError("needs_rebuild", { problem }));
+      return blamelessFailure(new RhoError("needs_rebuild", { problem }));
     }
     if (outcome.blame === "crash") return outcome;
     const active = this.#deps.manager.active();
     const [current, stopped] = [active.builds.get(name), active.stopped(name)];
-    if (stopped) return blameless(pausedError(name, stopped));
+    if (stopped) return blamelessFailure(pausedError(name, stopped));
     return current?.sourceHash === build.sourceHash ? run(current) : outcome;
   }
 }

@@ -2,7 +2,7 @@ import { cancelled } from "../../base/abort.ts";
 import { RhoError } from "../../base/errors.ts";
 import { clip } from "../../base/text.ts";
 import type { Call, Capability, Context, OwnedTool, RemoteTools, Tool } from "../../kernel/capability.ts";
-import { advertised } from "../../sandbox/advertise.ts";
+import { toAdvertisedSchema } from "../../sandbox/advertise.ts";
 import { declaresTrait } from "../../sandbox/permissions.ts";
 import type { Dependencies } from "../dependencies.ts";
 import type { Slot } from "../lifecycle/state.ts";
@@ -143,7 +143,7 @@ class Registrar implements RemoteTools {
       name,
       description,
       get parameters() {
-        shown ??= advertised(parameters); // Computed lazily, since most commands never list tools.
+        shown ??= toAdvertisedSchema(parameters); // Computed lazily, since most commands never list tools.
         return shown;
       },
       hints: { writes: "checkpointed", exclusive, timeoutMs, searchable: true, pictures: true },

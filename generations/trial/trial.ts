@@ -1,7 +1,7 @@
 import type { Failure, Result } from "../../base/errors.ts";
 import type { Json } from "../../base/json.ts";
 import type { Ask, Call } from "../../kernel/capability.ts";
-import { type Declaration, runnable } from "../../sandbox/build.ts";
+import { type Declaration, toRunnable } from "../../sandbox/build.ts";
 import type { Problem } from "../../sandbox/compile/problem.ts";
 import type { Observer } from "../../sandbox/effects/observer.ts";
 import { findNeeds, hasTrait, type Needs } from "../../sandbox/permissions.ts";
@@ -109,7 +109,7 @@ export async function tryTool(
 
   const trial = { by, plugin, sourceHash, tool };
   events.emit("trial.start", { ...trial, input, live });
-  const outcome = await sandbox.runTool(runnable(build), tool, input, effects, { approved: false, signal });
+  const outcome = await sandbox.runTool(toRunnable(build), tool, input, effects, { approved: false, signal });
   const place = !outcome.ok && outcome.place && { ...outcome.place, file: folder.displayPath(outcome.place.file) };
   const tried: Result & TrialReport = {
     ...redactor.json({

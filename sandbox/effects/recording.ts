@@ -4,7 +4,7 @@ import { relative, resolve } from "node:path";
 import { denied } from "../../base/errors.ts";
 import { orUndefined } from "../../base/fallback.ts";
 import { byName } from "../../base/text.ts";
-import { sizeOf } from "../frames.ts";
+import { byteSize } from "../frames.ts";
 import type { EffectError, Payload } from "../protocol.ts";
 import type { Bounds } from "./files/rules.ts";
 import { type Handler, type Plugin, SystemError, toEffectError } from "./handler.ts";
@@ -76,7 +76,7 @@ export class Recorder {
 
   /** Bytes that are text are kept as text, where a secret can be found and a difference shown. */
   toContent(payload: Payload): Content {
-    if (!this.fits(sizeOf(payload))) return "";
+    if (!this.fits(byteSize(payload))) return "";
     if (typeof payload === "string") return payload;
     return isUtf8(payload) ? Buffer.from(payload).toString() : { base64: Buffer.from(payload).toString("base64") };
   }

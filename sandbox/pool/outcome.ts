@@ -3,12 +3,12 @@ import { formatBytes } from "../../base/bytes.ts";
 import { type Failure, toFailure } from "../../base/errors.ts";
 import type { Json } from "../../base/json.ts";
 import type { Runnable } from "../build.ts";
-import { sizeOf } from "../frames.ts";
+import { byteSize } from "../frames.ts";
 import { parseGuestJson } from "../json.ts";
 import { MAX } from "../limits.ts";
 import { type Place, placeFinder } from "../place.ts";
 import type { ClockReading, Job } from "../protocol.ts";
-import { viewFault } from "../view.ts";
+import { findViewFault } from "../view.ts";
 import type { JobResult } from "./supervisor.ts";
 
 export type Outcome = { clock?: ClockReading[] } & ({ ok: true; output: Json } | FailedOutcome);
@@ -33,7 +33,7 @@ const RESULT_TOO_LARGE: Failure = {
   message: `The result is over the limit of ${formatBytes(MAX.outputBytes)}. Return less, or write it to a file.`,
 };
 
-export const blameless = (error: unknown): FailedOutcome => ({
+export const blamelessFailure = (error: unknown): FailedOutcome => ({
   ok: false,
   error: toFailure(error, "sandbox_unavailable"),
   blame: "none",
@@ -67,7 +67,7 @@ export function toOutcome(result: JobResult, build: Runnable, loading: boolean):
   const { status, output, stack, clock } = result;
   if (status === "ok") {
     try {
-      if (sizeOf(output) <= MAX.outputBytes) return { ok: true, output: parseGuestJson(String(output)), clock };
+      if (byteSize(output) <= MAX.outputBytes) return { ok: true, output: parseGuestJson(String(output)), clock };
       return { ok: false, error: { ...RESULT_TOO_LARGE }, blame: "crash" };
     } catch (error) {
       return { ok: false, error: toFailure(error, "crashed"), blame: "crash" };
@@ -83,7 +83,7 @@ export function checkScreenOutput(outcome: Outcome, { declaration: { tools = [] 
   if (!outcome.ok || job.type !== "tool" || !tools.some(({ name, screen }) => screen && name === job.name))
     return outcome;
   const toolNames = tools.map(({ name }) => name);
-  const fault = viewFault(outcome.output, toolNames);
+  const fault = findViewFault(outcome.output, toolNames);
   if (fault === undefined) return outcome;
   const message = `A screen must return a view, but this output is not one: ${fault}. The plugin guide has the shapes.`;
   return { ok: false, error: { code: "crashed", message }, blame: "crash", clock: outcome.clock };

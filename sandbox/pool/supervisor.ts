@@ -3,7 +3,7 @@ import { formatBytes } from "../../base/bytes.ts";
 import type { Runnable } from "../build.ts";
 import { Broker, findPerformer } from "../effects/broker.ts";
 import type { Effects } from "../effects/effects.ts";
-import { sizeOf } from "../frames.ts";
+import { byteSize } from "../frames.ts";
 import { MAX } from "../limits.ts";
 import { type End, type Frame, Kind, type Note, type Payload, type Reply } from "../protocol.ts";
 import { JobClock } from "./job-clock.ts";
@@ -178,7 +178,7 @@ export class Supervisor implements WorkerListener {
 
   /** Counts a frame against the call's limits. If it exceeds one, stops the job and returns false. */
   #admit({ json, payload }: Frame): boolean {
-    this.#sentBytes += sizeOf(json) + sizeOf(payload);
+    this.#sentBytes += byteSize(json) + byteSize(payload);
     const tooMany = ++this.#hostCalls > MAX.hostCalls;
     if (!tooMany && this.#sentBytes <= MAX.sentBytes) return true;
     const message = tooMany
@@ -234,7 +234,7 @@ export class Supervisor implements WorkerListener {
 
   #receiveNote(json: string): void {
     if (this.#noteBytes > MAX.logBytes) return;
-    this.#noteBytes += sizeOf(json);
+    this.#noteBytes += byteSize(json);
     const text = `This call has logged ${formatBytes(MAX.logBytes)}, which is the limit. The rest is dropped.`;
     const note: Note = this.#noteBytes > MAX.logBytes ? { type: "log", level: "warn", text } : parseNote(json);
     try {

@@ -1,5 +1,5 @@
 import { MB } from "../../base/bytes.ts";
-import { sizeOf } from "../frames.ts";
+import { byteSize } from "../frames.ts";
 import type { Frame } from "../protocol.ts";
 
 const MAX_BYTES = 4 * MB;
@@ -12,7 +12,7 @@ export class Transcript {
   #bytes = 0;
 
   add(request: string, reply: Reply): void {
-    this.#bytes += request.length + reply.json.length + sizeOf(reply.payload);
+    this.#bytes += request.length + reply.json.length + byteSize(reply.payload);
     if (this.#bytes > MAX_BYTES) return;
     const replies = this.#replies.get(request);
     if (replies) replies.push(reply);

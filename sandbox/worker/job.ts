@@ -1,5 +1,5 @@
 import { errorMessage } from "../../base/errors.ts";
-import { MAX_JSON_BYTES, MAX_PAYLOAD_BYTES, sizeOf } from "../frames.ts";
+import { byteSize, MAX_JSON_BYTES, MAX_PAYLOAD_BYTES } from "../frames.ts";
 import { MAX } from "../limits.ts";
 import { type End, type Frame, Kind, type Note, type Payload } from "../protocol.ts";
 import { flush, receive, send } from "./channel.ts";
@@ -73,7 +73,7 @@ export class RunningJob {
     if (typeof kind !== "number" || typeof id !== "number" || typeof json !== "string" || !isPayload(payload)) {
       return false;
     }
-    if (sizeOf(json) > MAX_JSON_BYTES || sizeOf(payload) > MAX_PAYLOAD_BYTES) return false;
+    if (byteSize(json) > MAX_JSON_BYTES || byteSize(payload) > MAX_PAYLOAD_BYTES) return false;
     const frame = { kind, id, json, payload };
     if (kind === Kind.end) {
       this.#end ??= frame;
@@ -104,7 +104,7 @@ export class RunningJob {
   /** Sends a log line immediately, so that the lines before an endless loop aren't lost when the worker is killed. */
   #sendNote(json: string): void {
     if (this.#noteBytes > MAX.logBytes) return;
-    this.#noteBytes += sizeOf(json); // The line that passes the limit is sent, so that the host can report the cut.
+    this.#noteBytes += byteSize(json); // The line that passes the limit is sent, so that the host can report the cut.
     send({ kind: Kind.note, id: 0, json });
     flush();
   }

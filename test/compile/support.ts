@@ -1,6 +1,6 @@
 import { mkdirSync, rmSync } from "node:fs";
 import { afterAll, expect } from "vitest";
-import { runnable } from "../../sandbox/build.ts";
+import { toRunnable } from "../../sandbox/build.ts";
 import { Compiler } from "../../sandbox/compile/compiler.ts";
 import { snapshotFolder } from "../../sandbox/compile/snapshot.ts";
 import { startSandbox } from "../support/sandbox.ts";
@@ -69,7 +69,7 @@ export function startCompiler() {
       expect(problems, "it was accepted").toBeDefined();
       return problems;
     },
-    callBuild: (build, input = {}) => world.call(runnable(build), { input }),
+    callBuild: (build, input = {}) => world.call(toRunnable(build), { input }),
   };
 }
 

@@ -1,7 +1,7 @@
 // `fetch`: a plugin makes HTTP requests.
 import type { Static } from "typebox";
 import { placeholderFor } from "../../../base/secrets/placeholders.ts";
-import { sizeOf } from "../../frames.ts";
+import { byteSize } from "../../frames.ts";
 import type { Handler } from "../handler.ts";
 import type { EffectKind, ExampleRun } from "../kind.ts";
 import type { LiveRun } from "../live.ts";
@@ -75,7 +75,7 @@ function record(handler: HttpHandler, recorder: Recorder): HttpHandler {
   }
   return async (request, context) => {
     const work = handler(request, context);
-    if (!recorder.fits(sizeOf(request.body))) return work;
+    if (!recorder.fits(byteSize(request.body))) return work;
     const asked = describeRequest(request);
     const headers = request.headers.map(([name, value]) => `${name.toLowerCase()}: ${value}`);
     recorder.noteRequest(asked, headers.sort().join("; "));

@@ -1,5 +1,5 @@
 // `call.exec`: a plugin runs a program.
-import { sizeOf } from "../../frames.ts";
+import { byteSize } from "../../frames.ts";
 import { programMemoryMb } from "../../limits.ts";
 import { type EffectKind, requireListed } from "../kind.ts";
 import type { LiveRun } from "../live.ts";
@@ -65,5 +65,5 @@ export const programs: EffectKind<typeof OPERATIONS, { exec: string[] }, Given, 
     ...run.find("commands", run.given.commands, [command.program, ...command.args].join(" ")),
   }),
   trial: ({ bounds }, ifAllowed) => ifAllowed((command) => describeCommand(command, bounds.root)),
-  ...recordedBy<Command, CommandResult>(describeCommand, ({ stdin }) => sizeOf(stdin)),
+  ...recordedBy<Command, CommandResult>(describeCommand, ({ stdin }) => byteSize(stdin)),
 };

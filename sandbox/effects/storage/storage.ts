@@ -1,6 +1,6 @@
 // `call.storage`: a plugin's own key-value store. It needs no permission.
 import type { Json } from "../../../base/json.ts";
-import { sizeOf } from "../../frames.ts";
+import { byteSize } from "../../frames.ts";
 import type { Handler } from "../handler.ts";
 import type { EffectKind } from "../kind.ts";
 import type { Playback, Recorder } from "../recording.ts";
@@ -23,7 +23,7 @@ function record(handler: Handler<StorageEffect>, recorder: Recorder): Handler<St
   return async (effect, context) => {
     const reply = await handler(effect, context);
     const { payload, ...asked } = effect;
-    if (!recorder.fits(sizeOf(payload) + sizeOf(reply.payload) + JSON.stringify([asked, reply.value]).length))
+    if (!recorder.fits(byteSize(payload) + byteSize(reply.payload) + JSON.stringify([asked, reply.value]).length))
       return reply;
     const { stored, deeds } = recorder.recording;
     if (effect.op === "storage.get") {
