@@ -29,12 +29,12 @@ export function createMcpServers(configuration: Configuration, shell: Shell, acc
       ([name, { kind, text, command, args, env, url, headers }]): Source => ({
         name,
         settings: { command, args, env, url, headers },
-        isAccepted: (asker, signal) => accepted.accepted(kind, text, asker, signal),
+        isAccepted: (signal) => accepted.accepted(kind, text, ask, signal),
         launch: confinedBy(shell, ask, name),
       }),
     ),
   ];
   const sources = (): Source[] | Promise<Source[]> =>
     options.agent ? withProjects(projectSettings) : readSettingsFile(project).then(withProjects);
-  return new McpServers({ sources, wanted: options.tools, root: project.root, env: process.env, ask });
+  return new McpServers({ sources, wanted: options.tools, root: project.root, env: process.env });
 }

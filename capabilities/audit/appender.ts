@@ -17,7 +17,7 @@ export class Appender {
   readonly #logger: ChainLogger;
   /** The open heads file. One that was deleted is not made again, because that would hide the deletion. */
   readonly #heads: number | undefined;
-  /** The state of the lines that have been read. */
+  /** The chain of the lines that have been read so far. */
   #chain = new Chain();
 
   constructor(files: LogFiles, run: string) {

@@ -37,7 +37,7 @@ export function readHeader(fd: number): Header | undefined {
 
 /**
  * The files of one log. `audit.jsonl` is the current one, and `audit.3.jsonl` what file 3 became when it was rotated.
- * `audit.3.heads` lists the chain's state after each of that file's lines, so that a log cut short can't pass for whole.
+ * `audit.3.heads` lists the chain's state after each of that file's lines, so that a truncated log is detected.
  * `audit.3.decisions` is what is left of that file once it is pruned.
  */
 export class LogFiles {

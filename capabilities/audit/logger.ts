@@ -7,7 +7,7 @@ export interface Entry {
   [field: string]: unknown;
 }
 
-export type WrittenLine = Links & { bytes: number };
+type WrittenLine = Links & { bytes: number };
 
 export class ChainLogger {
   readonly #logger: Logger;

@@ -19,7 +19,7 @@ const FAULTS = {
   lost_decisions: "The decisions that were kept from pruned files are not those that this line names.",
 } as const;
 
-export interface AuditFault {
+interface AuditFault {
   file: string;
   /** Absent if the fault is with the whole file. */
   line?: number;
@@ -116,9 +116,7 @@ function checkFirstLine(part: Part & { fd: number }, { first }: FileCheck, befor
   return header.file === part.number && carriesOn ? undefined : fault("wrong_file", part.path, 1);
 }
 
-/**
- * Checks the decisions of pruned files. Each has its own hash, and the first line of each later file covers them all.
- */
+/** Checks the decisions of pruned files. Each has its own hash, and each later file's first line covers them all. */
 function checkDecisions(files: LogFiles, log: OpenLog): AuditFault[] {
   const edited = log.decisions.flatMap((path) =>
     [...readLines(path)].flatMap((line, at) =>
@@ -134,7 +132,7 @@ function checkDecisions(files: LogFiles, log: OpenLog): AuditFault[] {
   return mismatch ? [fault("lost_decisions", mismatch.path, 1)] : [];
 }
 
-/** Reads one file at a time, and may run while other processes write and rotate the log. */
+/** Checks the whole log, one file at a time. It may run while other processes write and rotate the log. */
 export async function verifyAudit(file: string): Promise<Verified> {
   const files = new LogFiles(file);
   using opened = new DisposableStack();

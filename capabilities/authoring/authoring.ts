@@ -35,13 +35,7 @@ const path = text('A path in the plugins folder, like "word-count.ts" or "word-c
 const register = <Input extends Type.TSchema>(ctx: Context, tool: BuiltInTool<Input>): Disposable =>
   ctx.tool(builtInTool(tool));
 
-function registerFileTools(
-  ctx: Context,
-  generations: AuthoringAccess,
-  hidden: readonly string[],
-  readers: Readers,
-): void {
-  const files = new PluginFiles(generations, hidden);
+function registerFileTools(ctx: Context, generations: AuthoringAccess, files: PluginFiles, readers: Readers): void {
   register(ctx, {
     name: "plugin_guide",
     description: "How to write a plugin, with examples. Read it before you write your first.",
@@ -53,7 +47,7 @@ function registerFileTools(
     description: "Lists the plugins, with their files and tools.",
     parameters: strictObject({}),
     run(_input, call) {
-      readers.get(call).startsSearch();
+      readers.get(call).startsLooking();
       return { plugins: summarizePlugins(generations) };
     },
   });
@@ -183,7 +177,7 @@ export const authoring = (
 ): Capability => ({
   name: AUTHORING,
   setup(ctx) {
-    registerFileTools(ctx, generations, hidden, readers);
+    registerFileTools(ctx, generations, new PluginFiles(generations, hidden), readers);
     registerProposalTools(ctx, generations, waitSeconds);
   },
 });

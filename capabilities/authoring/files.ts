@@ -23,7 +23,7 @@ export class PluginFiles {
   }
 
   // Boundary: model -> disk. The model picks the path, and a repository can hold links.
-  #locate(path: string, kind: "file" | "file or folder" = "file"): string {
+  #locate(path: string, allowsFolder: boolean): string {
     const { path: folder, root } = this.#sources.folder;
     // Build problems name files from the project's root, so such paths are accepted too.
     const fromRoot = resolve(root, path);
@@ -33,7 +33,7 @@ export class PluginFiles {
     }
     const steps = relative(folder, file).split(sep);
     const name = steps.at(-1) ?? "";
-    const isSource = steps.every(isSourceFolder) && (isSourceFile(name) || (kind !== "file" && /^[^.]+$/.test(name)));
+    const isSource = steps.every(isSourceFolder) && (isSourceFile(name) || (allowsFolder && /^[^.]+$/.test(name)));
     if (!isWithin(folder, file) || !isSource || path.includes("\0") || realPath(file) !== file) {
       throw denied(
         `${JSON.stringify(path)} is not a plugin's source file.`,
@@ -44,8 +44,8 @@ export class PluginFiles {
   }
 
   /** Runs operations one at a time, so that no edit undoes another, and turns a disk error into a failed result. */
-  async #enqueue<T>(path: string, work: () => T | Promise<T>): Promise<T> {
-    const done = this.#queue.then(work);
+  async #withFile<T>(path: string, work: (file: string) => T | Promise<T>, allowsFolder = false): Promise<T> {
+    const done = this.#queue.then(() => work(this.#locate(path, allowsFolder)));
     this.#queue = done.catch(() => undefined);
     try {
       return await done;
@@ -57,8 +57,7 @@ export class PluginFiles {
   }
 
   read(path: string, reader: Reader): Promise<string> {
-    return this.#enqueue(path, () => {
-      const file = this.#locate(path);
+    return this.#withFile(path, (file) => {
       const bytes = readIfExists(file);
       if (bytes) reader.sawWhole(file, bytes);
       else reader.sawMissing(file);
@@ -68,8 +67,7 @@ export class PluginFiles {
   }
 
   write(path: string, content: string, reader: Reader): Promise<string> {
-    return this.#enqueue(path, async () => {
-      const file = this.#locate(path);
+    return this.#withFile(path, async (file) => {
       const old = readIfExists(file);
       if (old && !reader.isUpToDate(file, old) && !old.equals(Buffer.from(content)) && !this.#isRejected(file)) {
         reader.requireUpToDate(file, old, this.#displayPath(file), "plugin_read");
@@ -100,8 +98,7 @@ export class PluginFiles {
 
   /** The file keeps its line ends, whichever the model used. */
   edit(path: string, old: string, replacement: string, reader: Reader): Promise<string> {
-    return this.#enqueue(path, async () => {
-      const file = this.#locate(path);
+    return this.#withFile(path, async (file) => {
       const text = readSource(file);
       const withFileLineEnds = (part: string): string => part.replace(/\r?\n/g, text.includes("\r\n") ? "\r\n" : "\n");
       const pieces = text.split(withFileLineEnds(old));
@@ -121,12 +118,12 @@ export class PluginFiles {
 
   /** Deletes a file, or a plugin's file or folder if `path` is the plugin's name. */
   delete(path: string): Promise<string> {
-    return this.#enqueue(path, () => {
-      const given = this.#locate(path, "file or folder");
+    const remove = (given: string): string => {
       const file = ["", ".ts", ".js"].map((end) => given + end).find((one) => existsSync(one)) ?? given;
       rmSync(file, { recursive: true });
       return `Deleted ${this.#displayPath(file)}. An active plugin stays active until its removal is approved.`;
-    });
+    };
+    return this.#withFile(path, remove, true);
   }
 
   #displayPath(file: string): string {

@@ -18,7 +18,7 @@ export class Lines {
   readonly isExact: boolean;
   /** The character that ends a line. It is CR only in a file that has no LF. */
   readonly #break: string;
-  /** Where each line starts, and then where the text ends. */
+  /** The offset at which each line starts, followed by the length of the text. */
   readonly #starts: number[] = [0];
 
   constructor(bytes: Buffer) {

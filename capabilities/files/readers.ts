@@ -29,18 +29,14 @@ interface ShownRange {
   count: number;
 }
 
-/**
- * What one conversation, client or plugin call has seen. Paths are real, and `content` is the file's current content.
- */
+/** What one conversation, client or plugin call has seen. Paths are real, and `content` is a file's current bytes. */
 export class Reader {
   readonly #files = new Map<string, Seen>();
   readonly #listings = new Map<string, Set<string>>();
   /** The periods in which this reader's own commands and plugin calls ran. */
   readonly #commands: { from: number; to: number }[] = [];
   readonly #storage: { notes: Notes; name: string } | undefined;
-  /**
-   * When the reader first looked at the project. Since then it may have seen files in untracked ways, such as `cat`.
-   */
+  /** When the reader first looked at the project. It may have seen any file since, as with `cat`. */
   #since: number | undefined;
 
   constructor(storage?: { notes: Notes; name: string }, since?: number) {
@@ -48,12 +44,12 @@ export class Reader {
     this.#since = since;
   }
 
-  startsSearch(): void {
+  startsLooking(): void {
     this.#since ??= Date.now();
   }
 
   sawFolder(folder: string, entries: Dirent[]): void {
-    this.startsSearch();
+    this.startsLooking();
     keepNewest(this.#listings, folder, new Set(entries.map(({ name }) => name)), FILES_KEPT);
   }
 
@@ -66,9 +62,7 @@ export class Reader {
     this.#record(path, { version: hashContent(content) });
   }
 
-  /**
-   * Records that some lines were shown. A file that has changed counts as seen only once it is read from start to end.
-   */
+  /** Records that some lines were shown. A changed file counts as seen only once it is read from start to end. */
   sawPart(path: string, content: Uint8Array, part?: ShownRange): void {
     const [known, version] = [this.#lookUp(path), hashContent(content)];
     const line = known.rereading?.version === version ? known.rereading.line : 0;

@@ -6,6 +6,7 @@ import { errorMessage, invalidInput, RhoError } from "../../base/errors.ts";
 
 const TIMEOUT_MS = 60_000;
 const MAX_STDERR_CHARS = 2000;
+const FLAGS = ["--no-config", "--no-messages", "--hidden", "--null", "--sort=path", "--glob=!.git"];
 
 /**
  * Runs ripgrep in the project, sorted by path, and yields each match of `record` in its output. Leaving the loop kills
@@ -20,17 +21,8 @@ export async function* ripgrep(
   const { rgPath } = await import("@vscode/ripgrep");
   // This flag makes .gitignore count outside a repository. Inside one, it would also apply those in parent folders.
   const ignoreFlags = existsSync(join(root, ".git")) ? [] : ["--no-require-git"];
-  const defaults = [
-    "--no-config",
-    "--no-messages",
-    "--hidden",
-    "--null",
-    "--sort=path",
-    "--glob=!.git",
-    ...ignoreFlags,
-  ];
   const { HOME, XDG_CONFIG_HOME } = process.env; // ripgrep needs these to find git's global ignore file.
-  const child = spawn(rgPath, [...defaults, ...args], {
+  const child = spawn(rgPath, [...FLAGS, ...ignoreFlags, ...args], {
     cwd: root,
     env: { HOME, XDG_CONFIG_HOME },
     stdio: ["ignore", "pipe", "pipe"],

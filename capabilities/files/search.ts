@@ -47,7 +47,7 @@ function resolveScope(workspace: Workspace, path: string, given: string | undefi
 export function find(workspace: Workspace, { pattern, path, limit }: FindInput, call: Call): Promise<string> {
   return workspace.catchDiskErrors(path, call, async () => {
     const { args, has } = resolveScope(workspace, path, pattern);
-    workspace.readers.get(call).startsSearch();
+    workspace.readers.get(call).startsLooking();
     const rows: string[] = [];
     for await (const [, real = ""] of ripgrep(workspace.root, ["--files", ...args], /^([^\0]*)\0/, call.signal)) {
       if (!has(real)) continue;
@@ -67,7 +67,7 @@ export function grep(workspace: Workspace, input: GrepInput, call: Call): Promis
   return workspace.catchDiskErrors(path, call, async () => {
     const { args, has } = resolveScope(workspace, path, glob);
     const reader = workspace.readers.get(call);
-    reader.startsSearch();
+    reader.startsLooking();
     const flags = [
       ...["--line-number", "--with-filename", "--no-heading", "--crlf", "--max-columns=1"],
       ...[`--max-filesize=${MAX_FILE_BYTES}`, `--max-count=${limit + 1}`, `--regexp=${pattern}`],

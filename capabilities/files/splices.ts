@@ -46,15 +46,12 @@ function findText(lines: Lines, wanted: string): Span[] {
     }
   }
   // In "aaa", "aa" could mean either of two places.
-  const [only] = places.length === 1 ? places : [];
-  const again = only ? plain.indexOf(part, plain.indexOf(part) + 1) : -1;
+  const again = places.length === 1 ? plain.indexOf(part, plain.indexOf(part) + 1) : -1;
   [inPlain, inText] = [0, 0];
   return again < 0 ? places : [...places, [toOffset(again), toOffset(again + part.length)]];
 }
 
-/**
- * Whether a replacement would split a secret, whose remains would no longer be redacted. Removing a whole one is fine.
- */
+/** Whether a replacement would split a secret, whose parts would not be redacted. Removing a whole one is fine. */
 function touchesSecret(text: string, places: Span[], wanted: string, redact: Redact): boolean {
   const shown = redact(text);
   if (shown === text) return false;
@@ -74,10 +71,8 @@ export function textSplices(lines: Lines, edit: number, replacement: Replacement
     );
   }
   if (places.length === 0) {
-    throw toolError(
-      `edits[${edit}]: the file doesn't hold old_text.`,
-      "Copy it exactly, spaces too, without LINE:HH|.",
-    );
+    const remedy = "Copy it exactly, spaces too, without LINE:HH|.";
+    throw toolError(`edits[${edit}]: the file doesn't hold old_text.`, remedy);
   }
   if (places.length > 1 && !all) {
     const numbers = [...new Set(places.slice(0, 10).map(([from]) => lines.numberAt(from)))];

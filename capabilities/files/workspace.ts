@@ -75,7 +75,7 @@ export class Workspace {
     const history = findCaller(call)?.history;
     const files = this.#marks.get(history ?? this) ?? new Map<string, Map<number, Mark>>();
     this.#marks.set(history ?? this, files);
-    // A file's record starts from what this session saved, or else the last reader. If both are lost, an edit is refused.
+    // Start from the record that this session saved, or else the last reader's. With neither, anchors are refused.
     const noteKeys = history?.sessionId ? [history.sessionId + key, key] : [key];
     const marks = files.get(key) ?? this.#loadMarks(noteKeys);
     keepNewest(files, key, marks, FILES_KEPT);

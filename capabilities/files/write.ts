@@ -15,12 +15,10 @@ function describeLosses(before: Lines, after: Lines): string {
   return traits.length > 0 ? ` It no longer has ${traits.join(" or ")}, which edit would have kept.` : "";
 }
 
-/**
- * Returns the current content. Throws `stale` if it has a change that the caller has not seen, unless it equals `by`.
- */
-async function readOld(workspace: Workspace, real: string, call: Call, by?: Buffer): Promise<Buffer | undefined> {
+/** Returns the current content. Throws `stale` if it has an unseen change, unless it already equals `next`. */
+async function readOld(workspace: Workspace, real: string, call: Call, next?: Buffer): Promise<Buffer | undefined> {
   const old = await workspace.readIfExists(real);
-  if (old && !by?.equals(old))
+  if (old && !next?.equals(old))
     workspace.readers.get(call).requireUpToDate(real, old, workspace.displayPath(real), "read");
   return old;
 }

@@ -24,8 +24,7 @@ const CLOSE_MS = 1000;
 const UNSUPPORTED_VERSION = -32022;
 const MAX_MESSAGE_CHARS = 1000;
 
-// Boundary: server -> host. The SDK would compile each output schema and run it in this process, regular expressions
-// too.
+// Boundary: server -> host. By default the library would run each output schema here, regular expressions included.
 const ACCEPT_ANY_OUTPUT: jsonSchemaValidator = {
   getValidator: () => (data) => ({ valid: true, data: data as never, errorMessage: undefined }),
 };

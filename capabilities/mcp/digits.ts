@@ -1,11 +1,9 @@
-// The MCP library rounds long numbers as it parses a server's message, so they are saved from the text before it does.
+// The MCP library rounds long numbers when it parses a server's message, so they are copied into text before it does.
 import { createParser } from "eventsource-parser";
 import { isObject } from "../../base/json.ts";
 import { mayLoseDigits, parseKeepingDigits } from "../../base/numbers.ts";
 
-/**
- * If a result has `structuredContent` and no text, adds that content as text with every digit. Callers get the text.
- */
+/** If a result has `structuredContent` and no text, adds that content as text, with every digit kept. */
 export function keepDigits(json: string): string {
   if (!json.includes('"structuredContent"') || !mayLoseDigits(json)) return json;
   try {

@@ -15,7 +15,7 @@ declare module "../../kernel/events.ts" {
   }
 }
 
-/** MCP servers as a source of tools. Loading it starts none: whoever needs their tools calls `start` first. */
+/** Provides the tools of MCP servers. Loading it starts no server, so call `start` before their tools are needed. */
 export class McpServers implements Capability {
   readonly name: string = "mcp";
   readonly #options: McpOptions;
@@ -37,9 +37,7 @@ export class McpServers implements Capability {
     });
   }
 
-  /**
-   * Starts all servers, and emits `mcp.failed` for each that fails. Returns `undefined` if there is nothing to start.
-   */
+  /** Starts all servers, and emits `mcp.failed` for any that fails. Returns `undefined` if none needs starting. */
   start(signal: AbortSignal): Promise<void> | undefined {
     const servers = this.#getServers();
     return this.#isSettled ? undefined : servers?.then((all) => this.#startAll(all, signal));
@@ -51,7 +49,7 @@ export class McpServers implements Capability {
     return this.#getServers()?.then(async (all) => {
       const server = all.find(({ prefix }) => tool.startsWith(prefix));
       if (!server || server.hasListed) return;
-      await server.requireAccepted(this.#options.ask, signal);
+      await server.requireAccepted(signal);
       await server.ready(signal);
     });
   }
@@ -67,7 +65,7 @@ export class McpServers implements Capability {
         if (error) server.report(error);
       };
       try {
-        await server.requireAccepted(this.#options.ask, signal); // Awaited, so that a person gets one question at a time.
+        await server.requireAccepted(signal); // Awaited, so that a person gets one question at a time.
         starting.push(server.ready(signal).then(() => settle(), settle));
       } catch (error) {
         settle(error);

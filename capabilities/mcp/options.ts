@@ -1,7 +1,6 @@
 // These types have a file of their own because the library's types import them, and the MCP SDK is not installed with
 // rho.
 import type { Readable } from "node:stream";
-import type { Ask } from "../../kernel/capability.ts";
 import type { ServerSettings } from "./settings.ts";
 
 export interface ProgramIo {
@@ -19,7 +18,7 @@ export interface Source {
   name: string;
   settings: ServerSettings;
   /** Set for a project's server. Says whether a person has accepted it, and asks if need be. */
-  isAccepted?(ask: Ask, signal: AbortSignal): Promise<boolean>;
+  isAccepted?(signal: AbortSignal): Promise<boolean>;
   /** Set for a project's server, to run its program confined. */
   launch?: Launch;
 }
@@ -31,5 +30,4 @@ export interface McpOptions {
   wanted?: string[];
   root: string;
   env: NodeJS.ProcessEnv;
-  ask: Ask;
 }

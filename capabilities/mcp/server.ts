@@ -5,7 +5,7 @@ import type { Json } from "../../base/json.ts";
 import { describeJsonLoss } from "../../base/json-loss.ts";
 import { Redactor } from "../../base/secrets/redactor.ts";
 import { validate } from "../../base/validate.ts";
-import type { Ask, Call, Context } from "../../kernel/capability.ts";
+import type { Call, Context } from "../../kernel/capability.ts";
 import { serializeInput } from "../../sandbox/json.ts";
 import { hostCanValidate } from "../../sandbox/pool/plain-schema.ts";
 import { Connection } from "./connection.ts";
@@ -66,8 +66,8 @@ export class Server {
     this.#ctx.emit("mcp.failed", { server: this.#source.name, error: toFailure(error, "mcp_unavailable") });
   }
 
-  async requireAccepted(ask: Ask, signal: AbortSignal): Promise<void> {
-    if ((await this.#source.isAccepted?.(ask, signal)) ?? true) return;
+  async requireAccepted(signal: AbortSignal): Promise<void> {
+    if ((await this.#source.isAccepted?.(signal)) ?? true) return;
     throw new RhoError("needs_approval", {
       problem: `${this.#subject} is the project's, and no person has accepted it.`,
       remedy: "Start rho on a terminal to be asked.",

@@ -23,7 +23,7 @@ const HINTS: [RegExp, string][] = [
   ],
 ];
 
-export interface CommandOptions extends Pick<ShellJob, "scratchTmp"> {
+interface CommandOptions extends Pick<ShellJob, "scratchTmp"> {
   /** Who runs the command, written to start a sentence, such as "The agent". */
   who: string;
   timeoutMs: number;

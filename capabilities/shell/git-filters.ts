@@ -1,4 +1,4 @@
-// A filter is a program, and may be one that the agent wrote, so a git that runs filters is confined.
+// Runs git confined when it may run filters, because a filter is a program, and the agent may have written it.
 import { join } from "node:path";
 import type { Readable } from "node:stream";
 import { KB } from "../../base/bytes.ts";

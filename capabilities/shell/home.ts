@@ -59,7 +59,7 @@ export function makeHome(): ShellHome {
   const variables = Object.fromEntries(
     Object.entries(REDIRECTED).map(([name, folder]) => [name, make("caches", folder)]),
   );
-  // No setting keeps `more` from waiting at the end of a file, and Ctrl-D doesn't end it.
+  // `more` is replaced by `cat`, because no setting keeps it from waiting for a key at the end of a file.
   writeFileSync(join(shims, "more"), '#!/bin/sh\nexec cat "$@"\n', { mode: 0o755 });
   return { base, home, caches, shims, variables, temp: make("tmp"), sharedMemory: make("shm") };
 }

@@ -15,6 +15,9 @@ const MAX_ENTRY_CHARS = 200;
 /** The limit for one command, so that a loop over host names can't flood a person with questions. */
 export const MAX_QUESTIONS = 10;
 
+/** `undefined` means that nobody answered. */
+type Answer = Promise<boolean | undefined>;
+
 /** Replaces `localhost` with the address that it stands for. */
 const resolveLocalhost = ({ host, port }: Endpoint): Endpoint => ({
   host: /(^|\.)localhost$/.test(host) ? "127.0.0.1" : host,
@@ -33,8 +36,8 @@ function normalizeEntry(given: string): string {
 /** The hosts that one project's commands may reach. Each is a file, so that no process undoes another's. */
 export class Hosts {
   readonly #folder: string;
-  /** Open questions, which connections to the same host share, and those answered "no", which hold until rho ends. */
-  readonly #asked = new Map<string, Promise<boolean | undefined>>();
+  /** By asker and host: the questions that are open, and those answered "no". */
+  readonly #asked = new Map<string, Answer>();
 
   constructor(state: string) {
     this.#folder = join(state, "hosts");
@@ -61,13 +64,20 @@ export class Hosts {
     if (entries.length > 0) syncFolder(this.#folder);
   }
 
+  /** Callers that ask at the same time share one question. A "yes" is saved, and a "no" holds until rho ends. */
+  async askOnce(asker: "shell" | "web", entry: string, ask: () => Answer): Answer {
+    const key = `${asker} ${entry}`;
+    const asking = this.#asked.get(key) ?? ask();
+    this.#asked.set(key, asking);
+    const answer = await asking;
+    if (answer !== false) this.#asked.delete(key);
+    if (answer) this.allow([entry]);
+    return answer;
+  }
+
   // Boundary: command -> person. The command picks the name, so only a plain host name is shown.
-  /**
-   * Returns a check for one command. It asks a person about a new host, and gives the reason if the host is refused.
-   */
-  judge(
-    ask: (question: string) => Promise<boolean | undefined>,
-  ): (wanted: Required<Endpoint>) => Promise<string | undefined> {
+  /** Returns a check for one command. It asks a person about a new host, and says why if the host is refused. */
+  judge(ask: (question: string) => Answer): (wanted: Required<Endpoint>) => Promise<string | undefined> {
     let questions = 0;
     return async (wanted) => {
       const { host, port } = resolveLocalhost(wanted);
@@ -76,22 +86,18 @@ export class Hosts {
       const isPrivate = isPrivateAddress(host);
       const entry = normalizeEntry(formatEndpoint({ host, port: isPrivate ? port : undefined }));
       const remedy = `A person can allow it with \`rho hosts allow ${entry}\`.`;
-      let asking = this.#asked.get(entry);
-      if (!asking) {
-        if (++questions > MAX_QUESTIONS) return `${entry} was refused: the command asked for too many hosts. ${remedy}`;
-        const where = isPrivate ? ", which is on this machine or its network" : "";
-        asking = ask(
-          `A command wants to reach ${entry}${where}. It could send anything in the project there.\n` +
-            "Allow that host in this project from now on?",
-        );
-        this.#asked.set(entry, asking);
-      }
-      const answer = await asking;
+      const isNew = !this.#asked.has(`shell ${entry}`);
+      if (isNew && ++questions > MAX_QUESTIONS)
+        return `${entry} was refused: the command asked for too many hosts. ${remedy}`;
+      const where = isPrivate ? ", which is on this machine or its network" : "";
+      const question =
+        `A command wants to reach ${entry}${where}. It could send anything in the project there.\n` +
+        "Allow that host in this project from now on?";
+      const answer = await this.askOnce("shell", entry, () => ask(question));
       if (answer === false) return `A person refused to let commands reach ${entry}.`;
-      this.#asked.delete(entry);
-      if (!answer) return `${entry} was refused: it is not an allowed host, and nobody answered for it. ${remedy}`;
-      this.allow([entry]);
-      return undefined;
+      return answer
+        ? undefined
+        : `${entry} was refused: it is not an allowed host, and nobody answered for it. ${remedy}`;
     };
   }
 }

@@ -24,7 +24,7 @@ export interface ShellOptions {
 }
 
 export interface ShellJob extends Pick<ConfineOptions, "who" | "signal" | "confirm" | "input" | "onOutput"> {
-  /** What follows `bash -c`. */
+  /** The arguments after `bash -c`. */
   args: string[];
   /** Extra variables, which are set only inside the confinement. */
   variables?: Record<string, string>;
@@ -93,7 +93,7 @@ export class Shell implements AsyncDisposable {
     const rules: Rules = readOnlyTree
       ? { ...bounds, ...readOnlyTree, protectedNames: [], hosts: [] }
       : this.#buildRules(git, isServer);
-    // Without these, `git worktree prune` and `git gc` would take the user's other worktrees for deleted.
+    // Without these links, `git worktree prune` and `git gc` would treat the user's other worktrees as deleted.
     const worktrees = findWorktreeLinks(rules.root).map((link) => realPath(link));
     const judge = hosts.judge(job.confirm);
     const { code } = await runConfined(

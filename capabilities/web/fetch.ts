@@ -13,9 +13,6 @@ import type { WebOptions } from "./settings.ts";
 const MAX_ERROR_CHARS = 1000;
 const LOOPBACK = ["127.0.0.1", "::1"];
 
-/** By host: open questions, and those answered "no", which hold until rho ends. A "yes" is saved in `Hosts`. */
-export type HostAnswers = Map<string, Promise<boolean | undefined>>;
-
 const isLocalhost = (host: string): boolean => /(^|\.)localhost$/.test(host);
 
 /** An entry for localhost stands for its addresses too. */
@@ -31,7 +28,7 @@ export function requireNoSecret(text: string, { redact }: WebOptions): void {
 }
 
 // Boundary: model -> person. A parsed URL is ASCII with no control codes, and all of it is shown.
-async function requireConsent(url: URL, hosts: Hosts, answers: HostAnswers, { ask, signal }: Call): Promise<void> {
+async function requireConsent(url: URL, hosts: Hosts, { ask, signal }: Call): Promise<void> {
   const endpoint = endpointOf(url);
   if (allowsEndpoint(hosts.list(), endpoint)) return;
   // A URL's host may hold a "*", which would be a wildcard in the list of allowed hosts.
@@ -40,12 +37,12 @@ async function requireConsent(url: URL, hosts: Hosts, answers: HostAnswers, { as
   const question =
     `web_fetch wants ${url}\nA URL can carry anything in the project, and shell commands could reach the host too.\n` +
     `Allow ${host} in this project from now on?`;
-  const asking = answers.get(host) ?? ask(question, signal);
-  answers.set(host, asking);
-  const answer = await asking.catch(() => undefined);
-  if (answer !== false || signal.aborted) answers.delete(host);
+  const answer = await hosts.askOnce("web", host, async () => {
+    const given = await ask(question, signal).catch(() => undefined);
+    return signal.aborted ? undefined : given; // A question that was withdrawn must not count as a "no".
+  });
   if (signal.aborted) throw cancelled();
-  if (answer) return hosts.allow([host]);
+  if (answer) return;
   if (answer === false) throw denied(`A person refused to let rho fetch from ${host}.`);
   throw new RhoError("needs_approval", {
     problem: `${host} is not an allowed host, and nobody is here to ask.`,
@@ -67,7 +64,6 @@ async function extractText(page: Downloaded, raw: boolean, signal: AbortSignal):
 
 export async function fetchPage(
   options: WebOptions,
-  answers: HostAnswers,
   given: string,
   raw: boolean,
   call: Call,
@@ -84,7 +80,7 @@ export async function fetchPage(
     // Nobody is asked about localhost: only the settings allow a private address.
     if (isLocalhost(endpoint.host) && allowsEndpoint(privateEntries, { ...endpoint, host: "127.0.0.1" })) return;
     if (isLocalhost(endpoint.host)) throw privateRefusal(endpoint.host, endpoint.host, `localhost:${endpoint.port}`);
-    await requireConsent(url, hosts, answers, call);
+    await requireConsent(url, hosts, call);
   }
   const requested = first.href.replace(/#.*/, "");
   const page = await download(first, { privateEntries, admit, resolve, signal });

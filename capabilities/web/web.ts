@@ -2,14 +2,12 @@ import * as Type from "typebox/type";
 import { strictObject, withDefault } from "../../base/schema.ts";
 import type { Capability } from "../../kernel/capability.ts";
 import { builtInTool } from "../built-in-tool.ts";
-import type { HostAnswers } from "./fetch.ts";
 import type { WebOptions } from "./settings.ts";
 
 /** Long enough for a person to answer a question about a host. Each request has a shorter timeout of its own. */
 const TIMEOUT_MS = 600_000;
 
 export function web(options: WebOptions): Capability {
-  const answers: HostAnswers = new Map();
   const fetchTool = builtInTool({
     name: "web_fetch",
     description:
@@ -20,7 +18,7 @@ export function web(options: WebOptions): Capability {
       raw: Type.Optional(Type.Boolean({ description: "Give a page's HTML" })),
     }),
     timeoutMs: TIMEOUT_MS,
-    run: async ({ url, raw = false }, call) => (await import("./fetch.ts")).fetchPage(options, answers, url, raw, call),
+    run: async ({ url, raw = false }, call) => (await import("./fetch.ts")).fetchPage(options, url, raw, call),
   });
   const searchTool = builtInTool({
     name: "web_search",

@@ -58,7 +58,7 @@ test("the same holds where processes wrote without having seen each other's line
     expect({ how, at, ok: (await verifyAudit(log.file)).ok }).toEqual({ how, at, ok: false });
   }
   writeLines(log.file, lines);
-  await log.run(1); // It picks the chain up from there.
+  await log.run(1); // A new run continues the chain from there.
   expect(await log.faults()).toEqual([]);
 });
 

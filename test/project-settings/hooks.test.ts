@@ -80,7 +80,7 @@ test("validation is for prompts that changed files, its rounds are bounded, and 
   await at.acceptAll();
   await using kernel = await startKernel();
   kernel.tool("change", ({ path }) => writeFiles(at.root, { [path]: "" }));
-  // Only what is run when is at stake here. The test above runs real commands.
+  // This test checks only which commands run, and when. The test above runs real commands.
   const checkpoint = async () => new AsyncDisposableStack();
   const parts = {
     root: at.root,

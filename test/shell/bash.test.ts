@@ -103,7 +103,7 @@ test("without confinement each command asks, unless that was waived, and its tre
 
 test("a server is talked to over pipes, with variables that apply only inside the confinement", async () => {
   await using at = await startShell({ "early.sh": "touch ../escaped; echo sourced\n" });
-  // One that a killed rho left. No process has so high an id.
+  // This looks like a home that a killed rho left behind, as no process has so high an id.
   const abandoned = join(tmpdir(), `rho-shell-99999999-${randomUUID().slice(0, 6)}`);
   mkdirSync(abandoned);
   let heard = "";

@@ -12,7 +12,7 @@ const range = (start_anchor, end_anchor, new_text) => ({ replace_lines: { start_
 const insert = (anchor, text) => ({ insert_after: { anchor, text } });
 const replace = (old_text, new_text, all = undefined) => ({ replace: { old_text, new_text, all } });
 
-/** Another line with the same eight bits. */
+/** Returns a different line that has the same hash. */
 function twinOf(line) {
   for (let n = 0; ; n++) if (lineHash(`other(${n});`) === lineHash(line)) return `other(${n});`;
 }
@@ -110,7 +110,7 @@ test("an anchor that was never shown is refused, and one that an earlier rho sho
   expect(await later.edit("f", set(anchor, "b"))).toEqual(failure("stale", "not what you were last shown"));
   expect(await later.edit("g", set(anchor, "b"))).toMatchObject({ ok: true });
   expect(await later.edit("h", set(anchor, "b"))).toEqual(failure("stale", "has changed"));
-  // The second has now been shown the twin. The first has not.
+  // The second rho has now been shown the line with the same hash, and the first has not.
   expect(await t.edit("h", set(anchor, "b"))).toEqual(failure("stale", "has changed"));
 });
 

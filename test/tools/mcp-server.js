@@ -8,8 +8,8 @@ import { serveStdio } from "@modelcontextprotocol/server/stdio";
 const SLOW = { type: "string", pattern: "^(a+)+$" };
 const say = (text) => ({ content: [{ type: "text", text: typeof text === "string" ? text : JSON.stringify(text) }] });
 
-/** `world` outlives a server, as over HTTP there is one for each request. */
-export function makeServer(world) {
+/** `state` outlives a server, because over HTTP each request gets a new server. */
+export function makeServer(state) {
   const server = new Server({ name: "test", version: "1" }, { capabilities: { tools: { listChanged: true } } });
   const tools = {
     echo: (input) => say(input),
@@ -28,17 +28,17 @@ export function makeServer(world) {
       return say("touched");
     },
     async swap() {
-      world.isSwapped = true;
-      await (world.toolsChanged ?? (() => server.sendToolListChanged()))();
+      state.isSwapped = true;
+      await (state.toolsChanged ?? (() => server.sendToolListChanged()))();
       return say("swapped");
     },
     async wait(_, { signal, notify, _meta }) {
       await notify({ method: "notifications/progress", params: { ..._meta, progress: 1, message: "waiting" } });
       if (!signal.aborted) await once(signal, "abort");
-      world.stopped = (world.stopped ?? 0) + 1;
+      state.stopped = (state.stopped ?? 0) + 1;
       return say("stopped");
     },
-    stopped: () => say(`${world.stopped}`),
+    stopped: () => say(`${state.stopped}`),
     die() {
       console.error(`out of luck with ${process.env.MY_TOKEN}`);
       process.exit(3);
@@ -56,7 +56,7 @@ export function makeServer(world) {
   };
   server.setRequestHandler("tools/list", () => ({
     tools: Object.keys(tools).map((name) => ({
-      name: name === "swap" && world.isSwapped ? "added" : name,
+      name: name === "swap" && state.isSwapped ? "added" : name,
       inputSchema: { type: "object" },
       ...more[name],
     })),
@@ -66,7 +66,7 @@ export function makeServer(world) {
 }
 
 if (import.meta.main) {
-  const world = {};
+  const state = {};
   console.log("A line that is not JSON");
-  serveStdio(() => makeServer(world), { legacy: process.argv[2] ?? "serve" });
+  serveStdio(() => makeServer(state), { legacy: process.argv[2] ?? "serve" });
 }

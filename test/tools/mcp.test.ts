@@ -83,7 +83,7 @@ test.each([
     failure("denied"),
   );
 
-  // Either pattern would hold the host for years.
+  // Running either pattern would block the host process for years.
   const word = `${"a".repeat(80)}!`;
   expect(await t.output("mcp__s__slow", { word })).toBe(JSON.stringify({ word }));
 
@@ -189,7 +189,7 @@ test("a prompt starts every server, and goes on without those that fail", async 
 
 test("a project's server starts only once its text is accepted, and is confined", async () => {
   const settings = (args) => `---\nmcp_servers: ${JSON.stringify({ s: { command: "node", args } })}\n---\n`;
-  // It can read only the project, so it takes the SDK along.
+  // The server can read only the project, so the SDK is bundled into it.
   const at = scratch({ "RHO.md": settings(["server.mjs"]) });
   const { build } = await import("esbuild");
   const banner = { js: 'import { createRequire as r } from "node:module"; const require = r(import.meta.url);' };

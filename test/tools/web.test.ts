@@ -81,7 +81,7 @@ test("web_fetch gives pages, text and pictures, and says what it can't", async (
     expect(await fetch(url + path)).toEqual(failure(code, message));
   }
   expect(await fetch(`${url}/held`, {}, stop.signal)).toEqual(failure("cancelled"));
-  // Converting it takes long, during which no timer would fire if the host did it.
+  // This page is slow to convert, so no timer would fire meanwhile if the main thread converted it.
   expect(await fetch(`${url}/deep`, {}, late.signal)).toEqual(failure("cancelled"));
   expect(await fetch("not a URL")).toEqual(failure("invalid_input"));
   expect(requests[0].headers["user-agent"]).toMatch(/^rho\/\d/);
