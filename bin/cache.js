@@ -27,7 +27,7 @@ export const downloadsAreOff = (env) => !["", "0"].includes(env.RHO_NO_DOWNLOAD 
 const remove = (path) => rmSync(path, { recursive: true, force: true });
 
 /**
- * Makes the folder for one attempt at `place`, and clears away what killed attempts left.
+ * Makes a fresh folder for one attempt to fill `place`, and removes the old folders of killed attempts.
  * @param {string} place
  * @returns {string}
  */
@@ -46,20 +46,20 @@ function startAttempt(place) {
 }
 
 /**
- * Fills a fresh folder, then makes `place` a link to it. A link, because a conda environment can't be moved. Making
- * one is atomic and fails if it exists, so when launches race the first wins, and there is no lock to go stale.
+ * Fills a fresh folder, then makes `place` a link to it, since a conda environment can't be moved. Making a link is
+ * atomic and fails if it exists, so when launches race the first wins, and there is no lock to go stale.
  * @param {string} place
- * @param {string} proof a file that a whole `place` holds
+ * @param {string} requiredFile a file that shows that `place` is complete
  * @param {(folder: string) => Promise<void>} fill
  * @returns {Promise<void>}
  */
-export async function publish(place, proof, fill) {
+export async function publish(place, requiredFile, fill) {
   const folder = startAttempt(place);
   let published = false;
   try {
     await fill(folder);
-    if (!existsSync(join(folder, proof))) throw new SetupError(`The download holds no ${proof}.`);
-    if (lstatSync(place, { throwIfNoEntry: false }) && !existsSync(join(place, proof))) remove(place); // Damaged.
+    if (!existsSync(join(folder, requiredFile))) throw new SetupError(`The download holds no ${requiredFile}.`);
+    if (lstatSync(place, { throwIfNoEntry: false }) && !existsSync(join(place, requiredFile))) remove(place); // It is damaged.
     symlinkSync(basename(folder), place);
     published = true;
   } catch (error) {
@@ -81,7 +81,7 @@ function withoutProjectSettings(env) {
   return Object.fromEntries(Object.entries(env).filter(([name]) => !name.startsWith("npm_config_")));
 }
 
-/** Holds whatever the user's settings, or the npm command that started this one, may say. */
+/** npm's arguments. They override the user's settings, and those of any npm command that started this process. */
 export const NPM_INSTALL = [
   "install",
   "--ignore-scripts",

@@ -24,20 +24,20 @@ export class Interrupted extends Error {
 }
 
 /**
- * Stdout belongs to rho's `--json` and to MCP, so all that is said here goes to stderr.
+ * Prints a message on stderr, because stdout is reserved for rho's `--json` and for MCP.
  * @param {string} text
  * @returns {void}
  */
 export const say = (text) => void process.stderr.write(`rho: ${text}\n`);
 
 /**
- * Tells a signal for the whole process group, such as Ctrl-C, from one for this process alone. The child has had the
- * first kind already, and Node doesn't say which kind it got. So an idle `cat` waits in the group: a signal to the
- * group kills it, and after any other it still echoes.
+ * Detects whether a signal went to the whole process group, as Ctrl-C does, or to this process alone. The child has
+ * already had a group signal, but Node doesn't say which kind it got. An idle `cat` therefore waits in the group: a
+ * group signal kills it, and after any other signal it still echoes.
  */
-class Witness {
+class GroupSignalDetector {
   #cat = this.#start();
-  #dismissed = false;
+  #stopped = false;
 
   /** @returns {{ stdin: NodeJS.WritableStream, stdout: NodeJS.ReadableStream, death: Promise<string | null> }} */
   #start() {
@@ -45,7 +45,7 @@ class Witness {
       stdio: ["pipe", "pipe", "ignore"],
       env: { PATH: `/usr/bin:/bin:${process.env.PATH}` },
     });
-    cat.stdin.on("error", () => {}); // It died, which `death` reports.
+    cat.stdin.on("error", () => {}); // `cat` has died, which `death` reports.
     /** @type {Promise<NodeJS.Signals | null>} */
     const death = new Promise((resolve) => cat.on("error", () => resolve(null)).on("exit", (_, by) => resolve(by)));
     death.then((signal) => {
@@ -58,35 +58,35 @@ class Witness {
    * @param {NodeJS.Signals} signal
    * @returns {Promise<boolean>}
    */
-  async saw(signal) {
+  async sentToGroup(signal) {
     const { stdin, stdout, death } = this.#cat;
     stdin.write("\n");
     return (await Promise.race([death, once(stdout, "data")])) === signal;
   }
 
   #replace() {
-    if (!this.#dismissed) this.#cat = this.#start();
+    if (!this.#stopped) this.#cat = this.#start();
   }
 
-  dismiss() {
-    this.#dismissed = true;
+  stop() {
+    this.#stopped = true;
     this.#cat.stdin.end();
   }
 }
 
 /**
- * Kills `pid` if this process dies first, even by SIGKILL: a shell in a group of its own waits for our end of a pipe
- * to close. It needs nothing of the child, which may be stuck in a loop.
+ * Kills `pid` if this process dies first, even by SIGKILL. A shell in a process group of its own waits for our end of a
+ * pipe to close. This needs no help from the child, which may be stuck in a loop.
  * @param {number} pid
- * @returns {() => void} calls it off
+ * @returns {() => void} cancels the kill
  */
-function killWithUs(pid) {
+function killWhenThisProcessDies(pid) {
   const shell = spawn("/bin/sh", ["-c", `read done || kill -KILL ${pid}`], {
     stdio: ["pipe", "ignore", "ignore"],
     detached: true,
   });
   shell.on("error", (error) => say(`A program that rho started may outlive it: ${error.message}.`));
-  shell.stdin.on("error", () => {}); // It is gone, so there is nothing to call off.
+  shell.stdin.on("error", () => {}); // The shell is gone, so there is nothing to cancel.
   return () => void shell.stdin.end("\n");
 }
 
@@ -103,14 +103,14 @@ async function supervise(program, args, options) {
     throw new SetupError(`Could not start ${program} (${error.code}). Check that it is installed and on the PATH.`);
   }
 
-  const callOff = killWithUs(child.pid);
-  const witness = new Witness();
+  const cancelKill = killWhenThisProcessDies(child.pid);
+  const detector = new GroupSignalDetector();
   /** @type {NodeJS.Signals | undefined} */
   let received;
   /** @param {NodeJS.Signals} signal */
   const passOn = async (signal) => {
     received = signal;
-    if (!(await witness.saw(signal))) child.kill(signal);
+    if (!(await detector.sentToGroup(signal))) child.kill(signal);
   };
   for (const signal of PASSED_ON) process.on(signal, passOn);
   try {
@@ -118,8 +118,8 @@ async function supervise(program, args, options) {
     return { code, signal, received };
   } finally {
     for (const signal of PASSED_ON) process.off(signal, passOn);
-    witness.dismiss();
-    callOff();
+    detector.stop();
+    cancelKill();
   }
 }
 
@@ -127,13 +127,13 @@ async function supervise(program, args, options) {
  * @param {NodeJS.Signals} signal
  * @returns {never}
  */
-function dieOf(signal) {
+function exitWithSignal(signal) {
   process.kill(process.pid, signal);
   process.exit(128 + constants.signals[signal]); // Node ignores a few signals. This is how a shell reports them.
 }
 
 /**
- * Gives a program this process's streams and signals, and ends as it does.
+ * Runs a program with this process's streams and signals, then exits in the same way as the program did.
  * @param {string} program
  * @param {string[]} args
  * @param {SpawnOptions} [options]
@@ -141,11 +141,11 @@ function dieOf(signal) {
  */
 export async function becomeProgram(program, args, options) {
   const { code, signal } = await supervise(program, args, { ...options, stdio: "inherit" });
-  return signal ? dieOf(signal) : process.exit(code);
+  return signal ? exitWithSignal(signal) : process.exit(code);
 }
 
 /**
- * Runs one step of a set-up. It can't take rho's input, and all its output goes to stderr.
+ * Runs one step of a set-up. The program gets no stdin, and all its output goes to stderr.
  * @param {string} program
  * @param {string[]} args
  * @param {SpawnOptions} options
@@ -162,7 +162,7 @@ export async function runStep(program, args, options) {
  * @returns {never}
  */
 export function exitOnFailure(error) {
-  if (error instanceof Interrupted) dieOf(error.signal);
+  if (error instanceof Interrupted) exitWithSignal(error.signal);
   if (!(error instanceof SetupError)) throw error;
   say(error.message);
   process.exit(1);

@@ -1,4 +1,4 @@
-// Where things are that live outside the package. The launcher and rho itself share this file.
+// Locates rho's caches and isolated-vm. Both the launcher and rho itself use this file.
 import { createRequire } from "node:module";
 import { homedir } from "node:os";
 import { dirname, join, resolve } from "node:path";
@@ -6,22 +6,22 @@ import { dirname, join, resolve } from "node:path";
 export const ISOLATED_VM_VERSION = "7.0.2";
 
 /**
- * Whether that isolated-vm ships a binary for a version of Node, given as in `process.versions.node`.
+ * Whether isolated-vm ships a binary for a version of Node, written as in `process.versions.node`.
  * @param {string} version
  * @returns {boolean}
  */
 export const isSupported = (version) => /^(24|26)\./.test(version);
 
 /**
- * What rho downloads once for a machine: a Node, isolated-vm, plugins' npm packages.
+ * The folder for what rho downloads once per machine: Node, isolated-vm and plugins' npm packages.
  * @param {NodeJS.ProcessEnv} env
  * @returns {string}
  */
 export const cacheDir = (env) => resolve(env.RHO_CACHE || join(env.XDG_CACHE_HOME || join(homedir(), ".cache"), "rho"));
 
 /**
- * Where V8 keeps rho's compiled code between runs. That is run unchecked, so it lies beside the code that it stands
- * for: whoever can write the one could write the other. Where rho can't write, it runs without.
+ * The folder where V8 caches rho's compiled code. V8 runs that code unchecked, so it is kept beside rho's own code:
+ * whoever can write the cache could already write rho. If the folder is read-only, rho runs without a cache.
  * @param {string} root rho's own folder
  * @returns {string}
  */

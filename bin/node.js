@@ -14,7 +14,7 @@ const REMEDY = "Install Node 24 or 26, and put it first on the PATH or name it i
 /** @typedef {{ name: string, install: (folder: string) => Promise<void> }} Source */
 
 /**
- * Every `name` on the PATH. Relative entries are skipped: they would run a project's files.
+ * Finds every program called `name` on the PATH. Relative entries are skipped: they would run a project's files.
  * @param {string} name
  * @param {NodeJS.ProcessEnv} env
  * @returns {string[]}
@@ -56,7 +56,7 @@ export function identifyNode(program, env) {
 export const findCondaClient = (env) => CONDA_CLIENTS.flatMap((name) => programsOnPath(name, env))[0];
 
 /**
- * Installs a package in the folder `env` of the one that it is given.
+ * A source that installs a conda-forge package in the subfolder `env` of the folder given to `install`.
  * @param {string} client
  * @param {string} spec
  * @param {NodeJS.ProcessEnv} env
@@ -65,7 +65,7 @@ export const findCondaClient = (env) => CONDA_CLIENTS.flatMap((name) => programs
 export const condaForge = (client, spec, env) => ({
   name: "conda-forge",
   async install(folder) {
-    // A package cache of its own: racing launches share nothing, and nothing stays behind.
+    // Each install has its own package cache, so that racing launches share nothing and nothing is left behind.
     const packages = join(folder, "packages");
     const only = ["--override-channels", "--channel", "conda-forge"];
     await runStep(client, ["create", "--yes", "--quiet", "--prefix", join(folder, "env"), ...only, spec], {
@@ -77,7 +77,8 @@ export const condaForge = (client, spec, env) => ({
 });
 
 /**
- * npm's `node` package is an install script that fetches one of these. Asking for it by name runs no script.
+ * A source that installs Node from npm. The `node` package there is only an install script that fetches a platform's
+ * package, so this asks for the platform's package directly and runs no script.
  * @param {number} major
  * @param {NodeJS.ProcessEnv} env
  * @returns {Source}
@@ -96,9 +97,9 @@ function npmPackage(major, env) {
 }
 
 /**
- * The cache's Node of one major version, which is downloaded if it isn't there.
+ * Returns the path of the cached Node of one major version, downloading it if needed.
  * @param {number} major
- * @param {string} why a sentence for the user, if it comes to a download
+ * @param {string} why a sentence that tells the user why a download is needed
  * @param {NodeJS.ProcessEnv} env
  * @returns {Promise<string>}
  */

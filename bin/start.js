@@ -1,4 +1,4 @@
-// Runs rho in this process, whose Node is known to fit.
+// Runs rho in this process. The launcher has already checked that this version of Node is supported.
 import { enableCompileCache } from "node:module";
 import { fileURLToPath } from "node:url";
 import { codeCacheDir, findIsolatedVm } from "./locate.js";

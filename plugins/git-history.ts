@@ -1,17 +1,17 @@
-// Shows `exec`. There is no shell, so an argument stays one argument. The program runs confined: it can read the
-// project, and with no other permission it can write nothing and reach no network.
+// An example of `call.exec`. There is no shell, so an argument stays one argument. The program runs confined: it can
+// read the project, and with no other permission it can write nothing and reach no network.
 import { type Call, defineCapability, ToolError, Type } from "rho:plugin";
 
 async function git(call: Call, ...args: string[]): Promise<string> {
-  const { code, stdout, stderr } = await call.exec("git", args); // It resolves whatever the exit code.
+  const { code, stdout, stderr } = await call.exec("git", args); // A failing exit code doesn't throw.
   if (code !== 0) throw new ToolError(`git failed: ${stderr.trim()}`);
   return stdout;
 }
 
-// No message can hold a NUL, so it is a safe thing to split on.
+// A commit message can't hold a NUL, so NUL is a safe separator.
 const FORMAT = "--format=%h%x00%an%x00%as%x00%B%x00";
 
-function commitsOf(log: string) {
+function parseLog(log: string) {
   return [...log.matchAll(/(\w+)\0([^\0]*)\0([^\0]*)\0([^\0]*)\0/g)].map(([, commit, author, date, message]) => ({
     commit,
     author,
@@ -34,7 +34,7 @@ export default defineCapability({
         line: Type.Integer({ minimum: 1, description: "The first line, as of the last commit" }),
         count: Type.Integer({ minimum: 1, default: 1, description: "How many lines" }),
       }),
-      // Examples run no program. `commands` stands in for it.
+      // Examples run no program. `commands` gives the result of each command instead.
       examples: [
         {
           commands: {
@@ -50,9 +50,8 @@ export default defineCapability({
         },
       ],
       async run({ path, line, count }, call) {
-        return {
-          commits: commitsOf(await git(call, "log", "-n10", "--no-patch", FORMAT, `-L${line},+${count}:${path}`)),
-        };
+        const log = await git(call, "log", "-n10", "--no-patch", FORMAT, `-L${line},+${count}:${path}`);
+        return { commits: parseLog(log) };
       },
     });
 

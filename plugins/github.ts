@@ -1,5 +1,5 @@
-// Shows the network and a secret. The plugin never sees the token: it holds a placeholder, which rho swaps for the
-// token in requests to the hosts named below. Set it with `rho secret set GITHUB_TOKEN`.
+// An example of the network and a secret. The plugin never sees the token: it holds a placeholder, which rho swaps for
+// the token in requests to the hosts named below. Set it with `rho secret set GITHUB_TOKEN`.
 import { type Call, defineCapability, ToolError, Type } from "rho:plugin";
 
 // For GitHub Enterprise, change these two.
@@ -35,15 +35,15 @@ async function get<T>(path: string, call: Call): Promise<T> {
     },
     signal: call.signal,
   });
-  // What a server does wrong is an answer, not a crash: a bad day at GitHub must not revert the plugin.
+  // A bad response becomes a ToolError. Any other error counts as a crash, and an outage must not revert the plugin.
   const body = await response.json().catch(() => undefined);
   if (response.ok && body) return body as T;
-  const said = (body as { message?: string } | undefined)?.message ?? "no JSON";
-  throw new ToolError(`GitHub answered ${response.status} (${said}). ${HINTS[response.status] ?? ""}`.trim());
+  const reason = (body as { message?: string } | undefined)?.message ?? "no JSON";
+  throw new ToolError(`GitHub answered ${response.status} (${reason}). ${HINTS[response.status] ?? ""}`.trim());
 }
 
 /** A model reads the result, so it gets the few fields that matter and not GitHub's hundred. */
-const summary = (issue: Issue) => ({
+const summarize = (issue: Issue) => ({
   number: issue.number,
   kind: issue.pull_request ? "pull request" : "issue",
   title: issue.title,
@@ -52,7 +52,7 @@ const summary = (issue: Issue) => ({
   url: issue.html_url,
 });
 
-const post = ({ user, body }: Comment) => ({ author: user?.login ?? "ghost", text: body ?? "" });
+const toPost = ({ user, body }: Comment) => ({ author: user?.login ?? "ghost", text: body ?? "" });
 
 const Repo = Type.String({ pattern: "^[\\w-]+/(?!\\.+$)[\\w.-]+$", description: "OWNER/NAME" });
 
@@ -77,7 +77,7 @@ export default defineCapability({
       name: "github_issue",
       description: "Reads an issue or a pull request, with its first 100 comments. Anyone may have written them.",
       parameters: Type.Object({ repo: Repo, number: Type.Integer({ minimum: 1 }) }),
-      // Examples reach no network. `responses` stands in for it, and secrets need no set-up.
+      // Examples reach no network. `responses` gives the response for each URL, and secrets need no set-up.
       examples: [
         {
           responses: {
@@ -97,7 +97,7 @@ export default defineCapability({
         const path = `/repos/${repo}/issues/${number}`;
         const issue = await get<Issue>(path, call);
         const comments = issue.comments > 0 ? await get<Comment[]>(`${path}/comments?per_page=100`, call) : [];
-        return { ...summary(issue), ...post(issue), totalComments: issue.comments, comments: comments.map(post) };
+        return { ...summarize(issue), ...toPost(issue), totalComments: issue.comments, comments: comments.map(toPost) };
       },
     });
 
@@ -125,7 +125,7 @@ export default defineCapability({
         const q = `repo:${repo} is:${pullRequests ? "pr" : "issue"} ${query}`;
         const path = `/search/issues?${new URLSearchParams({ q, per_page: "20" })}`;
         const { total_count, items } = await get<{ total_count: number; items: Issue[] }>(path, call);
-        return { total: total_count, results: items.map(summary) };
+        return { total: total_count, results: items.map(summarize) };
       },
     });
   },

@@ -1,4 +1,4 @@
-// Shows storage: it needs no permission, and what it holds outlives calls, processes and new versions of the plugin.
+// An example of storage, which needs no permission and outlives calls, processes and new versions of the plugin.
 import { defineCapability, ToolError, Type } from "rho:plugin";
 
 interface Note {
@@ -72,7 +72,7 @@ export default defineCapability({
       ],
       async run({ title }, call) {
         const note = await call.storage.get<Note>(PREFIX + title);
-        // A ToolError is an answer. Any other throw is a crash, and counts against the plugin.
+        // A ToolError is an expected failure. Any other error is a crash, and counts against the plugin.
         if (!note) throw new ToolError(`There is no note titled "${title}". note_search lists them.`);
         await call.storage.delete(PREFIX + title);
         return { deleted: note.text };

@@ -1,9 +1,10 @@
-// Shows files and a gate. The tool finds credentials that are in the project already, and the gate keeps an agent
-// from writing new ones down. Both go by well-known shapes, so they catch slips and not someone who means to hide one.
+// An example of reading files, and of a gate. The tool finds credentials that are already in the project, and the gate
+// keeps an agent from writing new ones. Both match well-known formats, so they catch mistakes, not a credential that is
+// hidden on purpose.
 import { glob, readFile, stat } from "node:fs/promises";
 import { defineCapability, ToolError, Type } from "rho:plugin";
 
-const SHAPES: Record<string, RegExp> = {
+const PATTERNS: Record<string, RegExp> = {
   "AWS access key": /\b(AKIA|ASIA)[0-9A-Z]{16}\b/,
   "GitHub token": /\b(gh[oprsu]_[A-Za-z0-9]{36}|github_pat_\w{60})/,
   "Anthropic or OpenAI key": /\bsk-(ant|proj|svcacct)-[\w-]{32}/,
@@ -13,26 +14,27 @@ const SHAPES: Record<string, RegExp> = {
   "private key": /-----BEGIN [A-Z ]{0,20}PRIVATE KEY-----/,
 };
 
-const kindIn = (text: string): string | undefined => Object.keys(SHAPES).find((kind) => SHAPES[kind].test(text));
+const detectKind = (text: string): string | undefined =>
+  Object.keys(PATTERNS).find((kind) => PATTERNS[kind].test(text));
 
-// In an edit these name the text that goes, and taking a credential out must not be vetoed.
+// These fields of an edit hold the text being replaced. They are skipped, so that removing a credential is allowed.
 const OLD_TEXT = ["old", "old_text", "anchor", "start_anchor", "end_anchor"];
 
-/** Every string in a JSON value, however deep, but for old text. */
-const stringsOf = (value: unknown): string[] =>
+/** Collects every string in a JSON value, at any depth, except those in `OLD_TEXT` fields. */
+const collectStrings = (value: unknown): string[] =>
   typeof value === "string"
     ? [value]
-    : Object.entries(value ?? {}).flatMap(([key, inner]) => (OLD_TEXT.includes(key) ? [] : stringsOf(inner)));
+    : Object.entries(value ?? {}).flatMap(([key, inner]) => (OLD_TEXT.includes(key) ? [] : collectStrings(inner)));
 
 // A gate may name tools that aren't there. Add any of yours that write text down or send it away.
 const GATED = ["plugin_write", "plugin_edit", "note_save", "write", "edit", "bash"];
 const SKIPPED = ["**/node_modules", "**/vendor", "**/dist", "**/target"];
 const MAX_FILE_BYTES = 1_000_000;
 const MAX_FINDINGS = 200;
-// Passing the limit of ten seconds would be a crash, so in a large project it stops early and says so.
+// Exceeding the ten-second limit would count as a crash, so in a large project the scan stops early and says so.
 const STOP_AFTER_MS = 7000;
 
-// In two parts, so that this file passes its own scan.
+// The sample is written in two parts, so that this file passes its own scan.
 const SAMPLE = `AKIA${"IOSFODNN7EXAMPLE"}`;
 
 export default defineCapability({
@@ -73,9 +75,9 @@ export default defineCapability({
           }
           scanned++;
           const text = await readFile(file, "utf8");
-          if (!kindIn(text)) continue;
+          if (!detectKind(text)) continue;
           for (const [index, line] of text.split("\n").entries()) {
-            const kind = kindIn(line);
+            const kind = detectKind(line);
             if (kind) findings.push({ file, line: index + 1, kind });
           }
         }
@@ -87,7 +89,7 @@ export default defineCapability({
     ctx.gate(
       GATED,
       ({ input }) => {
-        const kind = kindIn(stringsOf(input).join("\n"));
+        const kind = detectKind(collectStrings(input).join("\n"));
         if (kind) throw new ToolError(`This holds a credential (${kind}). Leave it out, and use \`rho secret set\`.`);
       },
       [

@@ -1,5 +1,5 @@
-// Shows a screen. Its tool returns a view, which the terminal and the console each draw, and whose form and buttons
-// call this plugin's tools.
+// An example of a screen: a tool that returns a view, which the terminal and the console each draw. The view's form and
+// buttons call this plugin's tools.
 import { glob, readFile, stat } from "node:fs/promises";
 import { type Block, type Call, defineCapability, Type, type View } from "rho:plugin";
 
@@ -18,7 +18,7 @@ const SKIPPED = ["**/node_modules", "**/vendor", "**/dist", "**/target"];
 const MAX_FILE_BYTES = 1_000_000;
 const MAX_ROWS = 100;
 const DAYS_KEPT = 90;
-// Passing the limit of ten seconds would be a crash, so in a large project it stops early and says so.
+// Exceeding the ten-second limit would count as a crash, so in a large project the scan stops early and says so.
 const STOP_AFTER_MS = 7000;
 
 async function scan(): Promise<{ notes: Note[]; stoppedAt?: string }> {
@@ -36,14 +36,14 @@ async function scan(): Promise<{ notes: Note[]; stoppedAt?: string }> {
   return { notes };
 }
 
-// By its words and not its line, so that it stays hidden when the code around it changes.
-const keyOf = ({ file, text }: Pick<Note, "file" | "text">): string => `hidden:${file.slice(-100)}:${text}`;
+// A hidden note is identified by its text, not its line, so that it stays hidden when the code around it changes.
+const toStorageKey = ({ file, text }: Pick<Note, "file" | "text">): string => `hidden:${file.slice(-100)}:${text}`;
 
-/** In the user's time zone. `toISOString` alone gives the day in UTC. */
+/** Today's date in the user's time zone. `toISOString` alone gives the date in UTC. */
 const today = (): string => new Date(Date.now() - new Date().getTimezoneOffset() * 60_000).toISOString().slice(0, 10);
 
-/** Notes today's count, and gives those of the days on which the board was opened. */
-async function trend(call: Call, count: number): Promise<Block[]> {
+/** Stores today's count, and charts the counts of the days on which the board was opened. */
+async function recordTrend(call: Call, count: number): Promise<Block[]> {
   const known = (await call.storage.get<Record<string, number>>("counts")) ?? {};
   const days = Object.entries({ ...known, [today()]: count }).slice(-DAYS_KEPT);
   await call.storage.set("counts", Object.fromEntries(days));
@@ -53,14 +53,14 @@ async function trend(call: Call, count: number): Promise<Block[]> {
     : [];
 }
 
-function byFolder(notes: Note[]): Block {
+function chartByFolder(notes: Note[]): Block {
   const folders = Map.groupBy(notes, ({ file }) => (file.includes("/") ? file.split("/")[0].slice(0, 200) : "."));
   const top = [...folders].sort(([, a], [, b]) => b.length - a.length).slice(0, 10);
   const series = [{ name: "notes", values: top.map(([, { length }]) => length) }];
   return { type: "chart", kind: "bar", title: "By folder", labels: top.map(([folder]) => folder), series };
 }
 
-const tableOf = (notes: Note[]): Block => ({
+const createTable = (notes: Note[]): Block => ({
   type: "table",
   title: notes.length > MAX_ROWS ? `The first ${MAX_ROWS} of ${notes.length}` : "Notes",
   columns: ["Kind", "Place", "Note", "Action"],
@@ -110,7 +110,7 @@ export default defineCapability({
         const { notes, stoppedAt } = await scan();
         const hidden = new Set(await call.storage.list("hidden:"));
         const shown = notes
-          .filter((note) => !hidden.has(keyOf(note)))
+          .filter((note) => !hidden.has(toStorageKey(note)))
           .filter(({ file, text }) => `${file} ${text}`.toLowerCase().includes(search.toLowerCase()))
           .sort((a, b) => a.kind.localeCompare(b.kind) || a.file.localeCompare(b.file));
         const items = KINDS.map((label) => ({ label, value: shown.filter(({ kind }) => kind === label).length }));
@@ -119,8 +119,8 @@ export default defineCapability({
           { type: "form", tool: "todo_board", label: "Search", input: { search } },
         ];
         if (stoppedAt) view.push({ type: "text", text: `The project is large, so the scan stopped at ${stoppedAt}.` });
-        else view.push(...(await trend(call, notes.length)));
-        if (shown.length > 0) view.push(byFolder(shown), tableOf(shown));
+        else view.push(...(await recordTrend(call, notes.length)));
+        if (shown.length > 0) view.push(chartByFolder(shown), createTable(shown));
         else view.push({ type: "text", text: search ? "No note matches." : "There are no notes." });
         if (hidden.size > 0)
           view.push({ type: "button", label: `Show the ${hidden.size} hidden`, tool: "todo_unhide" });
@@ -134,7 +134,7 @@ export default defineCapability({
       parameters: Type.Object({ file: Type.String(), text: Type.String({ maxLength: 160 }) }),
       examples: [{ input: { file: "a.py", text: "too slow" }, output: "Hidden" }],
       async run(note, call) {
-        await call.storage.set(keyOf(note), true);
+        await call.storage.set(toStorageKey(note), true);
         return "Hidden";
       },
     });

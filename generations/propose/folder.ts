@@ -3,9 +3,9 @@ import { errorCode, errorMessage } from "../../base/errors.ts";
 import { isWithin } from "../../base/paths.ts";
 import type { Locks } from "../../base/sqlite/locks.ts";
 import { Lockfile } from "../../lockfile/lockfile.ts";
-import { FolderReader } from "../../sandbox/compile/folder-reader.ts";
 import type { Problem } from "../../sandbox/compile/problem.ts";
 import type { Snapshot } from "../../sandbox/compile/snapshot.ts";
+import { FolderReader } from "../../sandbox/compile/snapshot.ts";
 
 /** Every plugin in the folder: its files, or why they can't be read. */
 export type Folder = Map<string, Snapshot | Problem[]>;

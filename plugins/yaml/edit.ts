@@ -2,7 +2,7 @@
 import { isDeepStrictEqual } from "node:util";
 import { type CST, isCollection, isMap, isScalar, isSeq, type YAMLMap, type YAMLSeq } from "yaml";
 import { formatAfter, formatEntries, formatLine, indent, isRecord, type Style } from "./format.ts";
-import { type Entry, endOfToken, isBlock, lineEnd, lineStart, listEntries, rangeOf } from "./layout.ts";
+import { type Entry, endOfToken, getRange, isBlock, lineEnd, lineStart, listEntries } from "./layout.ts";
 import { isMerge, type Key, type Reader } from "./read.ts";
 
 export type Splice = [from: number, to: number, text: string];
@@ -10,7 +10,7 @@ export type Splice = [from: number, to: number, text: string];
 /** An entry of a collection as it will be: an old one with its changes, or a new one. */
 type Planned = { entry: Entry; splices: Splice[] } | { key: Key; value: unknown };
 
-/** `text` between `from` and `to`, with the splices made. They are in order. */
+/** Returns `text` between `from` and `to`, with the splices applied. The splices must be in order. */
 export function applySplices(text: string, splices: Splice[], from = 0, to = text.length): string {
   let result = "";
   for (const [start, end, replacement] of splices) {
@@ -20,7 +20,7 @@ export function applySplices(text: string, splices: Splice[], from = 0, to = tex
   return result + text.slice(from, to);
 }
 
-const quoteOf = (node: unknown): string | undefined => (isScalar(node) ? node.type : undefined);
+const getQuoteStyle = (node: unknown): string | undefined => (isScalar(node) ? node.type : undefined);
 
 /** `{}` and `[]` have no layout to keep, and neither has the bare pair in `[a: 1]`. */
 export const hasEntries = (node: unknown): node is YAMLMap | YAMLSeq =>
@@ -39,7 +39,7 @@ export class Editor {
     this.#newline = /\r?\n/.exec(text)?.[0] ?? "\n";
   }
 
-  /** Each line with a line break before it. */
+  /** Indents the lines to `column`, and puts a line break before each. */
   #below(lines: string[], column: number): string {
     return indent(lines, column)
       .map((line) => this.#newline + line)
@@ -55,7 +55,7 @@ export class Editor {
     try {
       return isDeepStrictEqual(this.#reader.toJson(node), value);
     } catch {
-      return false; // What JSON can't hold is not the new value.
+      return false; // A node that JSON can't hold can't equal the new value.
     }
   }
 
@@ -67,7 +67,7 @@ export class Editor {
     return needsQuotes ? this.#replace(entry, value) : this.#change(entry, value);
   }
 
-  /** The parts of a list or a map that are the same stay as they are written. */
+  /** Changes an entry's value. The unchanged parts of a list or a map stay as they are written. */
   #change(entry: Entry, value: unknown): Splice[] {
     const { node } = entry;
     if (this.#holds(node, value)) return [];
@@ -110,7 +110,9 @@ export class Editor {
     return [...kept, ...added.map((key) => ({ key, value: value[key] }))];
   }
 
-  /** An item that is still there keeps its text wherever it moves. Another is a change of the item in its place. */
+  /**
+   * An unchanged item keeps its text, even if it moves. Any other value is written as a change to the next old item.
+   */
   #planList(entries: Entry[], values: unknown[]): Planned[] {
     const unused = new Set(entries);
     const take = (value: unknown, candidates: Iterable<Entry>): Entry | undefined => {
@@ -132,8 +134,8 @@ export class Editor {
   #rebuild(entries: Entry[], plan: Planned[]): Splice[] {
     const [first, last] = [entries[0], entries[entries.length - 1]];
     if (first.inFlow) return this.#rebuildFlow(entries, plan);
-    const style = this.#styleAt(last.end, last.pair ? undefined : quoteOf(last.node));
-    // An entry takes the comments above it along.
+    const style = this.#styleAt(last.end, last.pair ? undefined : getQuoteStyle(last.node));
+    // The comments above an entry move with it.
     const previousEnds = new Map(entries.slice(1).map((entry, index) => [entry, entries[index].end]));
     const parts = plan.map((planned) => {
       if ("key" in planned) {
@@ -147,11 +149,11 @@ export class Editor {
     return [[first.start, last.end, parts.join("").trimStart()]];
   }
 
-  /** The same inside `[]` or `{}`. What is between the entries stays where it is. */
+  /** Like `#rebuild`, for a collection in `[]` or `{}`. The text between the entries stays where it is. */
   #rebuildFlow(entries: Entry[], plan: Planned[]): Splice[] {
     const text = this.#text;
     const [first, last] = [entries[0], entries[entries.length - 1]];
-    const quote = quoteOf(last.pair ? last.pair.key : last.node);
+    const quote = getQuoteStyle(last.pair ? last.pair.key : last.node);
     const gaps = entries.slice(1).map(({ start }, index) => text.slice(entries[index].end, start));
     const margin = text.slice(lineStart(text, last.start), last.start);
     const isOnOwnLine = margin.trim() === "";
@@ -169,7 +171,7 @@ export class Editor {
     return [[first.start, last.end + taken.length, parts.join("") + comma]];
   }
 
-  /** Writes the value anew. Its anchor and the comment beside it stay, and so does its tag if it is of the same kind. */
+  /** Rewrites the whole value. Its anchor and the comment beside it stay, as does its tag if the type is the same. */
   #replace(entry: Entry, value: unknown): Splice[] {
     const { node, marks, inFlow, end } = entry;
     const text = this.#text;
@@ -183,14 +185,14 @@ export class Editor {
     const tag = marks.find((mark) => mark.type === "tag" && isStale(mark));
     const isBare = marks.every((mark) => mark === tag || mark.type === "seq-item-ind");
     const isOneLine = inFlow || (hasEntries(node) && !isBlock(node));
-    const style = this.#styleAt(end, quoteOf(node));
-    if (!entry.pair) style.indentsLists = true; // A list in a list is always further in.
+    const style = this.#styleAt(end, getQuoteStyle(node));
+    if (!entry.pair) style.indentsLists = true; // A list inside a list is always indented.
     const [first, ...rest] = isOneLine
-      ? [formatLine(value, inFlow, quoteOf(node))]
+      ? [formatLine(value, inFlow, getQuoteStyle(node))]
       : formatAfter(isBare ? "-" : ":", value, style);
 
     const afterMarks = marks.length > 0 ? endOfToken(marks[marks.length - 1]) : entry.start;
-    let [from, to] = rangeOf(node);
+    let [from, to] = getRange(node);
     let bodyStart = end;
     if (isScalar(node) && node.srcToken?.type === "block-scalar") {
       to = from + (/^\S+/.exec(text.slice(from, to))?.[0].length ?? 0);

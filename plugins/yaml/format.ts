@@ -4,11 +4,11 @@ import { stringify } from "yaml";
 export interface Style {
   /** The spaces for each level. */
   step: number;
-  /** Whether a list's dashes are further in than its key. */
+  /** Whether a list's dashes are indented more than its key. */
   indentsLists: boolean;
   /** Whether text with line breaks may become a `|` block. */
   allowsTextBlocks: boolean;
-  /** How the value that it replaces or follows is quoted. */
+  /** The quoting of the value that is being replaced, or of the item before it. */
   quote?: string;
 }
 
@@ -27,7 +27,7 @@ export const numberText = (value: number): string => String(value).replace(/^(-?
 export const isRecord = (value: unknown): value is Record<string, unknown> =>
   typeof value === "object" && value !== null && !Array.isArray(value) && !(value instanceof Digits);
 
-/** What only double quotes can hold, apart from tabs and newlines. */
+/** Characters that only a double-quoted string can hold. Tabs and newlines are not included. */
 const UNPRINTABLE = /(?![\t\n])[\p{Cc}\p{Cs}\u2028\u2029\ufeff\ufffe\uffff]/gu;
 
 function doubleQuoted(text: string): string {
@@ -42,7 +42,7 @@ function formatText(text: string, inFlow: boolean, quote?: string): string {
   return isPlain ? text : doubleQuoted(text);
 }
 
-/** The value on one line. `inFlow` is for one that stands inside `[]` or `{}`. */
+/** Formats a value on one line. Set `inFlow` for a value inside `[]` or `{}`. */
 export function formatLine(value: unknown, inFlow: boolean, quote?: string): string {
   if (typeof value === "string") return formatText(value, inFlow, quote);
   if (typeof value === "number") return numberText(value);
@@ -56,7 +56,7 @@ export function formatLine(value: unknown, inFlow: boolean, quote?: string): str
 export const indent = (lines: string[], spaces: number): string[] =>
   lines.map((line) => line && " ".repeat(spaces) + line);
 
-/** Lines that a `|` block holds exactly: it starts and ends with a line of text, and has no line of only spaces. */
+/** Whether a `|` block holds the text exactly: its first and last lines have text, and no line is only spaces. */
 const fitsBlock = (text: string): boolean =>
   text.includes("\n") && !/^\s|\n\n$|(^|\n)[ \t]+(\n|$)/.test(text) && !text.match(UNPRINTABLE);
 

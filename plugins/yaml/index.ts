@@ -1,5 +1,5 @@
-// Shows an npm package, and writing files. A plugin that is a folder lists packages in its package.json: rho installs
-// and bundles them when it is proposed, and rho.lock pins them.
+// An example of using an npm package, and of writing files. A plugin that is a folder lists packages in its
+// package.json: rho installs and bundles them when it is proposed, and rho.lock pins them.
 import { readFile, writeFile } from "node:fs/promises";
 import { defineCapability, ToolError, Type } from "rho:plugin";
 import type { Document } from "yaml";
@@ -10,7 +10,7 @@ import { setValue } from "./set.ts";
 const MAX_NOTES = 50;
 const NUMBER = /^[-+]?(0[box][\da-f_]+|(\d[\d_]*\.?\d*|\.\d+)(e[-+]?\d+)?|\.inf|\.nan)$/i;
 
-/** A byte order mark is set aside, since the package would count it as a column. */
+/** Returns the byte order mark apart from the text, since the yaml package would count it as a column. */
 async function load(file: string): Promise<{ mark: string; text: string }> {
   const bytes = await readFile(file); // A missing or forbidden file fails the call, and is no crash.
   try {
@@ -32,14 +32,14 @@ function chooseDocument(file: string, documents: Document.Parsed[], keys: Key[],
   throw new ToolError(`${file} has ${documents.length} documents, and ${having.length} have those keys. ${remedy}`);
 }
 
-/** What a result has beside its main field, where there is something to say. */
+/** The optional fields of a result, each present only if there is something to say. */
 function extras(document: number | undefined, notes: string[]): { document?: number; notes?: string[] } {
   const more = notes.length > MAX_NOTES ? [`and ${notes.length - MAX_NOTES} more`] : [];
   return { document, notes: notes.length > 0 ? [...notes.slice(0, MAX_NOTES), ...more] : undefined };
 }
 
-/** What the package and the other files throw at odd input is an answer, and would otherwise count as a crash. */
-function answering<T>(work: () => T): T {
+/** Turns errors about odd input into ToolErrors. They would otherwise count as crashes. */
+function withToolErrors<T>(work: () => T): T {
   try {
     return work();
   } catch (error) {
@@ -65,8 +65,8 @@ export default defineCapability({
   version: "1.1.0",
   description: "Reads and changes values in YAML files, and leaves the rest of the file as it is",
   permissions: {
-    // A wildcard never matches a leading dot, so a folder like .github has to be named. A workflow runs code, so
-    // those are read and not written.
+    // A wildcard never matches a leading dot, so a folder like .github has to be named. Workflows run code, so the
+    // plugin may read them but not write them.
     read: ["**/*.{yaml,yml}", ".github/**/*.{yaml,yml}"],
     write: ["**/*.{yaml,yml}"],
   },
@@ -88,7 +88,7 @@ export default defineCapability({
       ],
       async run({ file, keys = [], document }) {
         const { text } = await load(file);
-        return answering(() => {
+        return withToolErrors(() => {
           const documents = parse(text, file);
           const index = chooseDocument(file, documents, keys, document);
           const reader = new Reader(documents[index]);
@@ -122,7 +122,7 @@ export default defineCapability({
         if (asNumber && !NUMBER.test(String(value)))
           throw new ToolError("With asNumber, the value must be a number's text.");
         const { mark, text } = await load(file);
-        const { written, ...result } = answering(() => {
+        const { written, ...result } = withToolErrors(() => {
           const documents = parse(text, file);
           const index = chooseDocument(file, documents, keys, document);
           const shownIndex = documents.length > 1 ? index : undefined;

@@ -19,9 +19,9 @@ export interface Entry {
   pair?: Pair;
   name: string | undefined;
   node: unknown;
-  /** Where its key or dash begins. */
+  /** The offset where the entry's key or dash begins. */
   start: number;
-  /** Where its value ends. Outside `[]` and `{}`, that line's end. */
+  /** The offset where the entry's value ends. Outside `[]` and `{}`, this is the end of that line. */
   end: number;
   /** The `:` or `-` before its value, with the anchor and the tag. */
   marks: CST.SourceToken[];
@@ -32,7 +32,7 @@ export interface Entry {
 
 const MARKS = ["seq-item-ind", "map-value-ind", "anchor", "tag"];
 
-export const rangeOf = (node: unknown): number[] => (isNode(node) && node.range) || [0, 0];
+export const getRange = (node: unknown): number[] => (isNode(node) && node.range) || [0, 0];
 
 export const endOfToken = ({ offset, source }: CST.SourceToken): number => offset + source.length;
 
@@ -41,7 +41,7 @@ export const isBlock = (node: unknown): node is YAMLMap | YAMLSeq => isCollectio
 export const lineStart = (text: string, offset: number): number =>
   offset > 0 ? text.lastIndexOf("\n", offset - 1) + 1 : 0;
 
-/** Before the line break. */
+/** Finds the end of the line that holds `offset`, before its line break. */
 export function lineEnd(text: string, offset: number): number {
   const newline = text.indexOf("\n", offset);
   return newline < 0 ? text.length : text[newline - 1] === "\r" ? newline - 1 : newline;
@@ -52,7 +52,7 @@ const columnAt = (text: string, offset: number): number => offset - lineStart(te
 /** The end of a value's last line. Blank lines and comments below it are not the value's. */
 function lastLineEnd(text: string, node: unknown): number {
   if (isBlock(node)) return listEntries(text, node, -1)[0].end;
-  const [start, end] = rangeOf(node);
+  const [start, end] = getRange(node);
   if (!isScalar(node) || node.srcToken?.type !== "block-scalar") return lineEnd(text, end);
   const source = text.slice(start, end);
   const keepsBlankLines = /^.\d?\+/.test(source);
@@ -74,14 +74,14 @@ export function listEntries(text: string, collection: YAMLMap | YAMLSeq, from = 
     const node = pair ? pair.value : item;
     const { start: before = [], sep = [] } = sources[first + index] ?? {};
     const opening = before.find(({ type }) => MARKS.includes(type) || type === "explicit-key-ind");
-    const start = opening?.offset ?? rangeOf(pair ? pair.key : node)[0];
+    const start = opening?.offset ?? getRange(pair ? pair.key : node)[0];
     const last = node ?? pair?.key;
     return {
       pair,
       name: pair ? keyName(pair.key) : String(first + index),
       node,
       start,
-      end: inFlow ? rangeOf(last)[1] : lastLineEnd(text, last),
+      end: inFlow ? getRange(last)[1] : lastLineEnd(text, last),
       marks: (pair ? sep : before).filter(({ type }) => MARKS.includes(type)),
       column: columnAt(text, start),
       inFlow,
@@ -92,18 +92,18 @@ export function listEntries(text: string, collection: YAMLMap | YAMLSeq, from = 
 /** Whether a `|` or `>` block ends the file with no line break. Parsers disagree on whether its text ends with one. */
 export function endsInOpenBlock(text: string, node: unknown): boolean {
   if (isBlock(node)) return endsInOpenBlock(text, listEntries(text, node, -1)[0].node);
-  const isAtEnd = rangeOf(node)[1] === text.length && !text.endsWith("\n");
+  const isAtEnd = getRange(node)[1] === text.length && !text.endsWith("\n");
   return isAtEnd && isScalar(node) && node.srcToken?.type === "block-scalar" && String(node.value).endsWith("\n");
 }
 
-/** Indents as the document's first nested map and first nested list do. */
+/** Detects the indentation from the document's first nested map and first nested list. */
 export function detectStyle(text: string, root: unknown): Omit<Style, "allowsTextBlocks"> {
   let step: number | undefined;
   let listStep: number | undefined;
   visit(isNode(root) ? root : null, {
     Pair(_, { key, value }) {
       if (!isBlock(value)) return;
-      const spaces = columnAt(text, rangeOf(value)[0]) - columnAt(text, rangeOf(key)[0]);
+      const spaces = columnAt(text, getRange(value)[0]) - columnAt(text, getRange(key)[0]);
       if (isSeq(value)) listStep ??= spaces;
       else if (spaces > 0) step ??= spaces;
       return step !== undefined && listStep !== undefined ? visit.BREAK : undefined;

@@ -56,7 +56,7 @@ function isExact({ value, source }: Scalar): boolean {
 
 /** Reads one document, through its aliases and `<<` merges. */
 export class Reader {
-  /** What JSON can't say about the values that were read. */
+  /** Notes on what JSON can't express about the values that were read. */
   readonly notes: string[] = [];
   /** The node that each alias stands for. */
   readonly aliases = new Map<Alias, Node | undefined>();
@@ -85,7 +85,7 @@ export class Reader {
     return target;
   }
 
-  /** What a map gets from `<<`. Of several maps, the first wins. */
+  /** The entries that a map inherits through `<<`. If several merged maps have a key, the first wins. */
   inherited(map: YAMLMap): Map<string | undefined, unknown> {
     const merge = map.items.find(isMerge);
     const given = merge && this.#resolve(merge.value);

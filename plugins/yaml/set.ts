@@ -3,10 +3,10 @@ import { isDeepStrictEqual } from "node:util";
 import { type Alias, type Document, isAlias, isCollection, isMap, isNode, isScalar, isSeq } from "yaml";
 import { applySplices, Editor, hasEntries, type Splice } from "./edit.ts";
 import { Digits } from "./format.ts";
-import { detectStyle, type Entry, endsInOpenBlock, listEntries, rangeOf } from "./layout.ts";
+import { detectStyle, type Entry, endsInOpenBlock, getRange, listEntries } from "./layout.ts";
 import { isEmpty, type Key, keyName, parse, Reader } from "./read.ts";
 
-/** As far as the keys lead in the file. */
+/** The deepest node that the keys lead to. `missing` holds the keys that are left over. */
 interface Place {
   /** Absent for the document itself. */
   entry?: Entry;
@@ -16,7 +16,7 @@ interface Place {
   passed: unknown[];
 }
 
-/** The value with the lists and maps around it that the keys call for. */
+/** Wraps the value in the lists and maps that the keys describe. */
 function nest(keys: Key[], value: unknown): unknown {
   return keys.reduceRight((inner, key) => {
     if (typeof key === "string") return { [key]: inner };
@@ -55,11 +55,11 @@ function plan(editor: Editor, text: string, { entry, node, missing }: Place, val
   if (key !== undefined && hasEntries(node)) return editor.add(node, key, nest(deeper, value));
   const keys = key === undefined || isEmpty(node) ? missing : [isSeq(node) ? 0 : String(key), ...deeper];
   if (entry) return editor.set(entry, nest(keys, value));
-  const [start, end] = node ? rangeOf(node) : [text.length, text.length];
+  const [start, end] = node ? getRange(node) : [text.length, text.length];
   return editor.fill(start, end, nest(keys, value) as object);
 }
 
-/** All that a node says, except for what `skipped` leads to. An alias counts by its name. */
+/** Summarizes a node for comparison, leaving out the value that `skipped` leads to. An alias counts by its name. */
 function outline(node: unknown, skipped?: Key[]): unknown {
   if (!isNode(node) || skipped?.length === 0) return null;
   if (isAlias(node)) return `*${node.source}`;
@@ -84,26 +84,29 @@ export interface Change {
 }
 
 /** The aliases outside a value that stand for a part of it. */
-function findUsers(reader: Reader, { entry, missing }: Place): [Alias, unknown][] {
+function findOutsideAliases(reader: Reader, { entry, missing }: Place): [Alias, unknown][] {
   if (!entry || missing.length > 0) return [];
-  const isInside = (node: unknown): boolean => entry.start <= rangeOf(node)[0] && rangeOf(node)[0] <= entry.end;
+  const isInside = (node: unknown): boolean => entry.start <= getRange(node)[0] && getRange(node)[0] <= entry.end;
   return [...reader.aliases].filter(([alias, target]) => target && isInside(target) && !isInside(alias));
 }
 
-/** Says which aliases follow the change, and refuses one that takes an anchor from under them. */
+/** Says which aliases the change also affects. Throws if it would remove an anchor that is in use. */
 function describeAliases(text: string, reader: Reader, place: Place, written: string): string[] {
   const changed = [...reader.aliases].filter(([, target]) => place.passed.includes(target)).map(([alias]) => alias);
   const words = written.split(/[\s,[\]{}]/);
-  for (const [alias, target] of findUsers(reader, place)) {
+  for (const [alias, target] of findOutsideAliases(reader, place)) {
     if (!words.includes(`&${alias.source}`))
       throw new Error(`That would remove the anchor &${alias.source}, which is in use. Change its uses first.`);
-    const [start, end] = rangeOf(target);
+    const [start, end] = getRange(target);
     if (!written.includes(text.slice(start, end).trimEnd())) changed.push(alias);
   }
   return [...new Set(changed.map(({ source }) => `Every use of *${source} has the new value too`))];
 }
 
-/** The new text, and what else the change means. `documents` is used up: a large file's tree doesn't fit in memory twice. */
+/**
+ * Returns the new text, with notes on its side effects. Empties `documents`, since a large file's tree doesn't fit in
+ * memory twice.
+ */
 export function setValue(
   text: string,
   documents: Document.Parsed[],
@@ -144,7 +147,7 @@ function prepare(text: string, document: Document.Parsed | undefined, { keys, va
   return { candidates, notes, skipped: keys.slice(0, keys.length - place.missing.length + (isAdded ? 1 : 0)) };
 }
 
-/** The notes on the value as it now reads, or undefined if the text is not right. */
+/** Parses the new text and returns the reader's notes, or undefined if the edit did not come out as intended. */
 function readBack(text: string, { index, keys, value }: Change, skipped: Key[], before: string): string[] | undefined {
   try {
     const documents = parse(text, "The new text");
@@ -156,6 +159,6 @@ function readBack(text: string, { index, keys, value }: Change, skipped: Key[], 
         : node !== undefined && isDeepStrictEqual(reader.toJson(node, keys), value);
     return isSet && outlineAll(documents, index, skipped) === before ? reader.notes : undefined;
   } catch {
-    return undefined; // It no longer parses.
+    return undefined; // The new text doesn't parse.
   }
 }

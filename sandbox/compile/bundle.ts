@@ -1,18 +1,19 @@
+// Bundles a plugin's sources and packages with esbuild, and turns esbuild's errors into faults.
 import { type BuildFailure, build, type Message } from "esbuild";
 import { formatBytes } from "../../base/bytes.ts";
 import type { Bundle } from "../build.ts";
 import { MAX } from "../limits.ts";
 import { OWN_NAMESPACE } from "../place.ts";
-import { FOR_BROWSERS } from "./attempts.ts";
-import { onePerImport } from "./gaps.ts";
+import { keepOnePerImport } from "./gaps.ts";
 import { Imports, PACKAGE_NAMESPACE } from "./imports.ts";
 import { CompileError, type Fault, throwIfAny } from "./problem.ts";
 import { findEntryFile, type Snapshot } from "./snapshot.ts";
-import { AS_IN_NODE } from "./stand-ins.ts";
+import { NODE_SHIMS } from "./stand-ins.ts";
+import { FOR_BROWSERS } from "./strategies.ts";
 
-function faultOf({ text, location, detail }: Message, snapshot: Snapshot, { graph }: Imports): Fault {
+function toFault({ text, location, detail }: Message, snapshot: Snapshot, { graph }: Imports): Fault {
   const problem = text.replace(/(?<=^No matching export in ").*?(?=" for)/, graph.describe);
-  if (location?.file.startsWith(`${PACKAGE_NAMESPACE}:`)) return graph.faultAt(location.file, problem);
+  if (location?.file.startsWith(`${PACKAGE_NAMESPACE}:`)) return graph.explainBundlerError(location.file, problem);
   const own = location?.file.startsWith(`${OWN_NAMESPACE}:`) ? location : undefined;
   const file = own?.file.slice(OWN_NAMESPACE.length + 1) ?? findEntryFile(snapshot);
   const place = { file, line: own?.line ?? 1 };
@@ -26,12 +27,12 @@ function faultOf({ text, location, detail }: Message, snapshot: Snapshot, { grap
   return { code: "syntax_error", message: `${text}. Correct the syntax and propose again.`, ...place };
 }
 
-/** The bundle is one script, which leaves an async function for the guest to call. */
+/** The bundle is one script. Running it defines the async function `__rhoPlugin`, which the guest then calls. */
 export async function bundle(
   snapshot: Snapshot,
   imports = new Imports(snapshot, undefined, FOR_BROWSERS),
 ): Promise<Bundle> {
-  const { prelude, define } = imports.fit.builds === "node" ? AS_IN_NODE : { prelude: "", define: {} };
+  const { prelude, define } = imports.strategy.target === "node" ? NODE_SHIMS : { prelude: "", define: {} };
   const { outputFiles, metafile } = await build({
     stdin: { contents: 'import * as plugin from "entry"; __rho.define(plugin);' },
     plugins: [imports.plugin],
@@ -53,11 +54,10 @@ export async function bundle(
     footer: { js: "}; undefined;" },
   }).catch((error: Error | BuildFailure) => {
     if (!("errors" in error)) throw error;
-    throw new CompileError(
-      ...onePerImport(error.errors.slice(0, 10).map((message) => faultOf(message, snapshot, imports))),
-    );
+    const faults = error.errors.slice(0, 10).map((message) => toFault(message, snapshot, imports));
+    throw new CompileError(...keepOnePerImport(faults));
   });
-  throwIfAny(onePerImport(imports.graph.faultsIn(metafile)));
+  throwIfAny(keepOnePerImport(imports.graph.findBundledGaps(metafile)));
   const text = (ending: string): string => outputFiles.find(({ path }) => path.endsWith(ending))?.text ?? "";
   const code = text(".js");
   if (Buffer.byteLength(code) > MAX.bundleBytes) {

@@ -1,3 +1,4 @@
+// Type-checks a plugin against the contract, and scans its source for things that the guest lacks.
 import type { ChildProcess } from "node:child_process";
 import { readFileSync } from "node:fs";
 import type { Socket } from "node:net";
@@ -6,7 +7,7 @@ import * as ts from "typescript/async";
 import { createFileSystemLayer, createFileSystemWithLib } from "typescript/fs";
 import { errorMessage } from "../../base/errors.ts";
 import { INSTALLATION, packageFolder } from "../../base/installation.ts";
-import { packageNameOf } from "./missing.ts";
+import { parsePackageName } from "./missing.ts";
 import type { Installed } from "./packages/install.ts";
 import { CompileError, type Fault } from "./problem.ts";
 import { type Findings, scan } from "./scan.ts";
@@ -20,16 +21,16 @@ const TEXT_TYPES = "/text.d.ts";
 const TEXT_MODULES = TEXT_ENDINGS.map(
   (end) => `declare module "*.${end}" { const text: string; export default text; }`,
 ).join("\n");
-/** All that the checker is given of a package. Its code is neither checked nor scanned. */
+/** The only files of a package that the checker gets. A package's code is neither checked nor scanned. */
 const TYPES_FILE = /\.[cm]?ts$|\/package\.json$/;
 
-/** An implicit `any`. `noImplicitAny` stays on: without it, `[]` is a `never[]`. */
+/** Errors about an implicit `any` are ignored. Turning `noImplicitAny` off instead would make `[]` a `never[]`. */
 const isImplicitAny = (code: number): boolean => (code >= 7005 && code <= 7057) || code === 2683;
 
-/** "Cannot find module", or its types. The bundler has found its code, so its exports are `any`. */
+/** Whether the error is only that an installed package has no types. Its exports are then `any`. */
 function isUntypedPackage({ code, text }: ts.Diagnostic, installed: Installed | undefined): boolean {
   const specifier = /'(.+?)'/.exec(text)?.[1] ?? "";
-  return (code === 2307 || code === 2882) && (installed?.direct.has(packageNameOf(specifier)) ?? false);
+  return (code === 2307 || code === 2882) && (installed?.direct.has(parsePackageName(specifier)) ?? false);
 }
 
 const OPTIONS = {
@@ -42,8 +43,8 @@ const OPTIONS = {
   typeRoots: ["/node_modules/@types"],
 };
 
-/** All that the checker can see of this machine. It quotes what it reads, so it must not follow `../`. */
-function mounts(): Record<string, { target: string; host: true }> {
+/** The only real folders that the checker can see. Its errors quote what it reads, so it must not follow `../`. */
+function findMounts(): Record<string, { target: string; host: true }> {
   const nodeTypes = packageFolder("@types/node");
   return {
     "/node_modules/@types/node": { target: nodeTypes, host: true },
@@ -52,11 +53,11 @@ function mounts(): Record<string, { target: string; host: true }> {
   };
 }
 
-function explanation({ text, messageChain = [] }: ts.Diagnostic): string {
-  return [text, ...messageChain.slice(0, 1).map(explanation)].join(" ");
+function explain({ text, messageChain = [] }: ts.Diagnostic): string {
+  return [text, ...messageChain.slice(0, 1).map(explain)].join(" ");
 }
 
-/** For guesses at the contract, where the checker says only what is not there. */
+/** Hints for an author who guessed at the contract's API, where TypeScript says only that a member is missing. */
 const REMEDIES: [RegExp, string][] = [
   [/ type 'Context'/, "ctx has tool, gate and on. The rest is on `call`, the second argument of run."],
   [
@@ -71,58 +72,61 @@ const REMEDIES: [RegExp, string][] = [
   [/ type 'Permissions'/, "The permissions are read, write, net, secrets, exec and tools."],
 ];
 
-function faultOf(diagnostic: ts.Diagnostic, file: string): Fault {
-  const text = explanation(diagnostic);
-  const remedy = REMEDIES.find(([sign]) => sign.test(text))?.[1] ?? "Make the types agree, and propose again.";
+function toFault(diagnostic: ts.Diagnostic, file: string): Fault {
+  const text = explain(diagnostic);
+  const remedy = REMEDIES.find(([pattern]) => pattern.test(text))?.[1] ?? "Make the types agree, and propose again.";
   const message = `${text.slice(0, 1000)} (TS${diagnostic.code}) ${remedy}`;
   return { code: "type_error", message, file, line: (diagnostic.startPosition?.line ?? 0) + 1 };
 }
 
 /** A guest has no SharedArrayBuffer, so any bytes will do where the DOM's types want an ArrayBuffer's. */
-const fearsSharedBytes = ({ text, messageChain = [] }: ts.Diagnostic): boolean =>
+const isAboutSharedBuffer = ({ text, messageChain = [] }: ts.Diagnostic): boolean =>
   /^Type 'SharedArrayBuffer' is (not assignable to|missing .* from) type 'ArrayBuffer'/.test(text) ||
   /type '\w+<ArrayBufferLike>' is not assignable to .*'(BodyInit|BlobPart|BufferSource)\b/i.test(text) ||
-  messageChain.some(fearsSharedBytes);
+  messageChain.some(isAboutSharedBuffer);
 
-const blocks = (diagnostic: ts.Diagnostic, installed: Installed | undefined): boolean =>
+const isBlocking = (diagnostic: ts.Diagnostic, installed: Installed | undefined): boolean =>
   diagnostic.category === ts.DiagnosticCategory.Error &&
   !isImplicitAny(diagnostic.code) &&
   !isUntypedPackage(diagnostic, installed) &&
-  !fearsSharedBytes(diagnostic);
+  !isAboutSharedBuffer(diagnostic);
 
-/** An unknown name is both a type error and missing. The scan knows the remedy, unless the name is only misspelt. */
+/**
+ * The type check and the scan both report an unknown name. The scan's fault is kept, since it has a remedy, unless
+ * TypeScript has a spelling to suggest.
+ */
 function merge(typeFaults: Fault[], missing: Fault[]): Fault[] {
   const isMisspelt = ({ message }: Fault): boolean => message.includes("Did you mean");
   const isUnknownName = ({ message }: Fault): boolean => /^(Cannot find name|No value exists)/.test(message);
   const kept = missing.filter(({ line }) => !typeFaults.some((fault) => fault.line === line && isMisspelt(fault)));
-  const isSaid = (fault: Fault): boolean => isUnknownName(fault) && kept.some(({ line }) => line === fault.line);
-  return [...typeFaults.filter((fault) => !isSaid(fault)), ...kept];
+  const isDuplicate = (fault: Fault): boolean => isUnknownName(fault) && kept.some(({ line }) => line === fault.line);
+  return [...typeFaults.filter((fault) => !isDuplicate(fault)), ...kept];
 }
 
-/** TypeScript, kept warm in a process of its own. One check at a time. */
+/** Keeps a TypeScript server running in a child process between checks. Run one check at a time. */
 export class Checker implements AsyncDisposable {
   readonly #contract = readFileSync(join(INSTALLATION, "sandbox/contract.d.ts"), "utf8");
-  readonly #mounts = mounts();
+  readonly #mounts = findMounts();
   #api: ts.API | undefined;
-  /** All that every check has in common, read once. It holds nothing of any plugin's, and each check starts from it. */
+  /** The contract and the standard libraries, parsed once. Each check starts from this, and no plugin is in it. */
   #base: ts.Snapshot | undefined;
-  /** Holds the parsed packages in the server's cache until the next check has them. */
+  /** The previous check, kept so that its parsed packages stay in the server's cache for the next one. */
   #last: ts.Snapshot | undefined;
   #idle: NodeJS.Timeout | undefined;
 
   async check(snapshot: Snapshot, installed?: Installed): Promise<Findings> {
     clearTimeout(this.#idle);
-    const overrun = Promise.withResolvers<never>();
-    const deadline = setTimeout(() => overrun.reject(new Error(`it took over ${CHECK_MS / 1000} seconds`)), CHECK_MS);
+    const timeout = Promise.withResolvers<never>();
+    const deadline = setTimeout(() => timeout.reject(new Error(`it took over ${CHECK_MS / 1000} seconds`)), CHECK_MS);
     try {
-      return await Promise.race([this.#run(snapshot, installed), overrun.promise]);
+      return await Promise.race([this.#run(snapshot, installed), timeout.promise]);
     } catch (error) {
       await this[Symbol.asyncDispose]();
       const message = `The type check did not finish: ${errorMessage(error).split("\n")[0]}. Simplify the types, or try again.`;
       throw new CompileError({ code: "check_failed", message, file: findEntryFile(snapshot), line: 1 });
     } finally {
       clearTimeout(deadline);
-      this.#holdsHostOpen(false);
+      this.#keepHostAlive(false);
       this.#idle = setTimeout(() => void this[Symbol.asyncDispose](), IDLE_MS).unref();
     }
   }
@@ -162,7 +166,7 @@ export class Checker implements AsyncDisposable {
       if (!source || file.endsWith(".d.ts")) continue;
       const diagnostics = await program.getSemanticDiagnostics(PLUGINS_ROOT + file);
       const { faults, uses } = scan(source, file);
-      const typeFaults = diagnostics.filter((d) => blocks(d, installed)).map((d) => faultOf(d, file));
+      const typeFaults = diagnostics.filter((d) => isBlocking(d, installed)).map((d) => toFault(d, file));
       found.faults.push(...merge(typeFaults, faults));
       found.uses.push(...uses);
     }
@@ -174,10 +178,10 @@ export class Checker implements AsyncDisposable {
     return (this.#api as unknown as { client: { process?: ChildProcess } } | undefined)?.client.process;
   }
 
-  #holdsHostOpen(holds: boolean): void {
+  #keepHostAlive(keep: boolean): void {
     const server = this.#server();
     for (const handle of [server, server?.stdin as Socket | undefined, server?.stdout as Socket | undefined]) {
-      if (holds) handle?.ref();
+      if (keep) handle?.ref();
       else handle?.unref();
     }
   }
@@ -185,7 +189,7 @@ export class Checker implements AsyncDisposable {
   async [Symbol.asyncDispose](): Promise<void> {
     clearTimeout(this.#idle);
     const server = this.#server();
-    this.#holdsHostOpen(true);
+    this.#keepHostAlive(true);
     this.#api = undefined;
     this.#base = undefined;
     this.#last = undefined;

@@ -18,7 +18,6 @@ import { placeFinder } from "../place.ts";
 import type { FailedOutcome } from "../pool/outcome.ts";
 import { EXAMPLE_REGION, regionKey } from "../region.ts";
 import type { Sandbox } from "../sandbox.ts";
-import { type Fit, FOR_BROWSERS, withFirstFit } from "./attempts.ts";
 import { bundle } from "./bundle.ts";
 import { Checker } from "./check.ts";
 import { type Locate, parseDeclaration, requireShape } from "./declare.ts";
@@ -26,16 +25,19 @@ import { declareForExamples, runExamples } from "./examples.ts";
 import { Imports } from "./imports.ts";
 import type { Installed } from "./packages/install.ts";
 import { CompileError, type Problem, throwIfAny } from "./problem.ts";
-import { unpermitted } from "./scan.ts";
+import { findMissingPermissions } from "./scan.ts";
 import { findEntryFile, findWord, type Snapshot } from "./snapshot.ts";
+import { FOR_BROWSERS, type Strategy, tryStrategies } from "./strategies.ts";
 
 export type Compiled = { build: Build } | { problems: Problem[] };
 
+/** An observer of the examples, or false to skip them. A build that skipped them may be used only in a trial. */
+type Examples = Observer | false | undefined;
+
 export interface CompileOptions {
-  /** Versions to keep where package.json still allows them. It may come from a project's file, so it is parsed. */
+  /** Package versions to keep, where package.json still allows them. They come from rho.lock, so they are validated. */
   pinned?: Package[];
-  /** Someone to watch the examples, or false to skip them. A build that skipped them is only for a trial. */
-  examples?: Observer | false;
+  examples?: Examples;
   /** Stops the download of packages. */
   signal?: AbortSignal;
 }
@@ -45,15 +47,15 @@ const NOT_WHILE_LOADING = "It asked for a file or a request: move that into a to
 /** esbuild has one service for the whole process, so the last compiler to close stops it. */
 let openCompilers = 0;
 
-function locator(snapshot: Snapshot, bundled: Bundle): Locate {
-  const placeOf = placeFinder(bundled);
+function createLocator(snapshot: Snapshot, bundled: Bundle): Locate {
+  const findPlace = placeFinder(bundled);
   return ({ stack, word }) => {
-    const { file, line } = placeOf(stack) ?? { file: findEntryFile(snapshot), line: 1 };
+    const { file, line } = findPlace(stack) ?? { file: findEntryFile(snapshot), line: 1 };
     return findWord(snapshot.sources, file, word, line);
   };
 }
 
-function loadRefusal({ error, blame, place }: FailedOutcome, locate: Locate): Error {
+function toLoadError({ error, blame, place }: FailedOutcome, locate: Locate): Error {
   if (blame === "none") return toError(error);
   const at = place ?? locate({ word: error.code === "no_export" ? undefined : "setup" });
   if (error.code === "no_export") {
@@ -69,7 +71,10 @@ function loadRefusal({ error, blame, place }: FailedOutcome, locate: Locate): Er
   return new CompileError({ code: "load_failed", message: `${message} ${remedy}`, ...at });
 }
 
-/** Takes a snapshot through bundle, check, declare and test. None of that performs a real effect. */
+/**
+ * Turns a snapshot into a build: bundles it, checks it, reads its declaration and runs its examples. No step performs a
+ * real effect.
+ */
 export class Compiler implements AsyncDisposable {
   readonly #sandbox: Sandbox;
   readonly #checker = new Checker();
@@ -80,15 +85,14 @@ export class Compiler implements AsyncDisposable {
     openCompilers++;
   }
 
-  /** Rejects only for what is no fault of the plugin's, such as a sandbox that can't start. */
+  /** Rejects only if the failure is not the plugin's fault, as when the sandbox can't start. */
   compile(snapshot: Snapshot, { pinned = [], examples, signal }: CompileOptions = {}): Promise<Compiled> {
     return this.#oneAtATime(async () => {
       try {
-        return {
-          build: await this.#buildWithPackages(snapshot, await this.#install(snapshot, pinned, signal), examples),
-        };
+        const installed = await this.#install(snapshot, pinned, signal);
+        return { build: await this.#buildWithPackages(snapshot, installed, examples) };
       } catch (error) {
-        if (error instanceof CompileError) return { problems: error.problemsOf(snapshot.name) };
+        if (error instanceof CompileError) return { problems: error.toProblems(snapshot.name) };
         throw error;
       }
     });
@@ -100,61 +104,54 @@ export class Compiler implements AsyncDisposable {
     return install(snapshot, { env: this.#sandbox.env, project: this.#sandbox.bounds.root, pinned, signal });
   }
 
-  #buildWithPackages(
-    snapshot: Snapshot,
-    installed: Installed | undefined,
-    examples: CompileOptions["examples"],
-  ): Promise<Build> {
-    const attempt = (fit: Fit, watched: CompileOptions["examples"]): Promise<Build> => {
-      const imports = new Imports(snapshot, installed, fit);
-      return this.#build(snapshot, installed, imports, watched).catch((error: unknown) => {
+  #buildWithPackages(snapshot: Snapshot, installed: Installed | undefined, examples: Examples): Promise<Build> {
+    const attempt = (strategy: Strategy, observer: Examples): Promise<Build> => {
+      const imports = new Imports(snapshot, installed, strategy);
+      return this.#build(imports, observer).catch((error: unknown) => {
         if (!(error instanceof CompileError)) throw error;
-        throw new CompileError(...error.faults.map((fault) => imports.graph.faultBehind(fault.message) ?? fault));
+        throw new CompileError(...error.faults.map((fault) => imports.graph.explainFailure(fault.message) ?? fault));
       });
     };
     if (!installed) return attempt(FOR_BROWSERS, examples);
-    if (examples !== false) return withFirstFit((fit) => attempt(fit, examples));
-    // The examples show which fit a proposal would get. They only may not stand in a trial's way.
-    return withFirstFit((fit) => attempt(fit, undefined)).catch((error: unknown) => {
+    if (examples !== false) return tryStrategies((strategy) => attempt(strategy, examples));
+    // A trial runs the examples too, to get the strategy that a proposal would. A failing example doesn't block it.
+    return tryStrategies((strategy) => attempt(strategy, undefined)).catch((error: unknown) => {
       if (!(error instanceof CompileError) || error.faults[0]?.code !== "example_failed") throw error;
-      return withFirstFit((fit) => attempt(fit, examples));
+      return tryStrategies((strategy) => attempt(strategy, false));
     });
   }
 
-  async #build(
-    snapshot: Snapshot,
-    installed: Installed | undefined,
-    imports: Imports,
-    examples: CompileOptions["examples"],
-  ): Promise<Build> {
+  async #build(imports: Imports, examples: Examples): Promise<Build> {
+    const { snapshot, installed } = imports;
     const { name, sources, sourceHash } = snapshot;
     const bundled = await bundle(snapshot, imports);
-    const locate = locator(snapshot, bundled);
-    const as = (declaration: Runnable["declaration"]): Runnable => ({
+    const locate = createLocator(snapshot, bundled);
+    const limits = { ...DEFAULT_LIMITS, timeoutMs: MAX.loadMs };
+    const unprivileged: Runnable = {
       id: sourceHash,
-      declaration,
+      declaration: { name, permissions: NO_PERMISSIONS, limits },
       bundle: () => bundled,
-    });
+    };
 
-    const powerless = as({ name, permissions: NO_PERMISSIONS, limits: { ...DEFAULT_LIMITS, timeoutMs: MAX.loadMs } });
-    // A schema's default may be the user's time zone, so the declaration itself is made in the user's region.
+    // The plugin is loaded in the user's region, because a schema's default may be the user's time zone. Its examples
+    // are read from a second load, in their own region.
     const isDeclaredTwice = examples !== false && regionKey(this.#sandbox.region) !== regionKey(EXAMPLE_REGION);
     const [findings, outcome, forExamples = outcome] = await Promise.all([
       this.#checker.check(snapshot, installed),
-      this.#sandbox.run(powerless, { type: "declare" }, null, NO_EFFECTS, { approved: false }),
-      isDeclaredTwice ? declareForExamples(powerless, this.#sandbox) : undefined,
+      this.#sandbox.run(unprivileged, { type: "declare" }, null, NO_EFFECTS, { approved: false }),
+      isDeclaredTwice ? declareForExamples(unprivileged, this.#sandbox) : undefined,
     ]);
     throwIfAny(findings.faults);
-    if (!outcome.ok) throw loadRefusal(outcome, locate);
-    if (!forExamples.ok) throw loadRefusal(forExamples, locate);
-    const { declared } = parseDeclaration(outcome.output, name, locate);
+    if (!outcome.ok) throw toLoadError(outcome, locate);
+    if (!forExamples.ok) throw toLoadError(forExamples, locate);
+    const declared = parseDeclaration(outcome.output, name, locate);
     const registered = requireShape(forExamples.output, locate);
-    throwIfAny(unpermitted(findings.uses, declared.permissions));
+    throwIfAny(findMissingPermissions(findings.uses, declared.permissions));
 
     const { passed, faults } =
       examples === false
         ? { passed: 0, faults: [] }
-        : await runExamples(registered, as(declared), this.#sandbox, locate, examples);
+        : await runExamples(registered, { ...unprivileged, declaration: declared }, this.#sandbox, locate, examples);
     throwIfAny(faults);
     const declaration: Declaration = { ...declared, packages: installed?.packages ?? [], examples: passed };
     const id = buildId(sourceHash, hashBundle(bundled), JSON.stringify(declaration));

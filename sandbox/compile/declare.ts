@@ -13,21 +13,24 @@ import type { Place } from "../place.ts";
 import { CompileError, type Fault, throwIfAny } from "./problem.ts";
 import { Registered } from "./registered.ts";
 
-// Boundary: plugin -> host. What `setup` registered is a plugin's data until it has passed through here.
+// Boundary: plugin -> host. What `setup` registered is untrusted data until this file has validated it.
 
 const MAX_SCHEMA_CHARS = 64_000;
 
-/** Draft 7 is what TypeBox writes. Addresses go unchecked, so that the host runs no pattern on a plugin's text. */
+/**
+ * The meta-schema of draft 7, which TypeBox writes. URI formats are dropped, so that the host runs no regular
+ * expression on a plugin's text.
+ */
 const JSON_SCHEMA: object = JSON.parse(JSON.stringify(Meta["http://json-schema.org/draft-07/schema#"]), (key, value) =>
   key === "format" && /^uri/.test(value) ? undefined : value,
 );
 
-/** Finds the line to blame: the first that says `word`, starting from where something was registered. */
+/** Finds the line to report: the first that contains `word`, at or after the place in `stack`. */
 export type Locate = (hint: { stack?: string; word?: string }) => Place;
 
 const invalid = (message: string, place: Place): Fault => ({ code: "invalid_declaration", message, ...place });
 
-function* toolFaults({ tools, gates }: Registered, locate: Locate): Generator<Fault> {
+function* findToolFaults({ tools, gates }: Registered, locate: Locate): Generator<Fault> {
   for (const [index, { name, parameters, examples, examplesFault, stack }] of tools.entries()) {
     const place = locate({ stack });
     if (!TOOL_NAME.test(name))
@@ -64,13 +67,13 @@ function* toolFaults({ tools, gates }: Registered, locate: Locate): Generator<Fa
   }
 }
 
-/** Where to look for the field that a phrase of `mismatches` names. */
-function hintFor(phrase: string, untrusted: Json): Parameters<Locate>[0] {
+/** Turns a phrase from `mismatches` into a hint for finding that field in the plugin's source. */
+function toLocationHint(phrase: string, untrusted: Json): Parameters<Locate>[0] {
   const [, list = "", index] = /^"(tools|gates|subscriptions)\[(\d+)\]/.exec(phrase) ?? [];
   const entries = isObject(untrusted) ? untrusted[list] : undefined;
   const entry: unknown = Array.isArray(entries) ? entries[Number(index)] : undefined;
   const stack = isObject(entry) && typeof entry.stack === "string" ? entry.stack : undefined;
-  // What is absent, or is an argument and not a field, has no word in the source.
+  // A missing field, or a value that is passed as an argument, has no name to search for in the source.
   const isWritten = !/ is required$|^"(subscriptions|gates\[\d+\]\.tools)/.test(phrase);
   return { stack, word: isWritten ? /(\w+)[\d[\]]*"/.exec(phrase)?.[1] : undefined };
 }
@@ -82,34 +85,34 @@ export function requireShape(untrusted: Json, locate: Locate): Registered {
   }
   if (Check(Registered, untrusted)) return untrusted as Registered;
   const faults = mismatches(Registered, untrusted, "the plugin").map((phrase) =>
-    invalid(`${phrase}. Correct it: the plugin guide lists every field.`, locate(hintFor(phrase, untrusted))),
+    invalid(`${phrase}. Correct it: the plugin guide lists every field.`, locate(toLocationHint(phrase, untrusted))),
   );
   throw new CompileError(...faults);
 }
 
-/** Parses what a plugin registered into its declaration, less what only the compiler knows. */
+/** Parses what a plugin registered into its declaration. The compiler adds `packages` and `examples`. */
 export function parseDeclaration(
   untrusted: Json,
   fileName: string,
   locate: Locate,
-): { registered: Registered; declared: Omit<Declaration, "packages" | "examples"> } {
+): Omit<Declaration, "packages" | "examples"> {
   const registered = requireShape(untrusted, locate);
   const { name, version, description, requires = {} } = registered;
-  const faults = [...toolFaults(registered, locate)];
-  const complain = (word: string, message: string): void => void faults.push(invalid(message, locate({ word })));
+  const faults = [...findToolFaults(registered, locate)];
+  const addFault = (word: string, message: string): void => void faults.push(invalid(message, locate({ word })));
 
   if (name.normalize("NFC") !== fileName) {
-    complain("name", `The plugin calls itself "${name}", but its file or folder is "${fileName}". Make them the same.`);
+    addFault("name", `The plugin calls itself "${name}", but its file or folder is "${fileName}". Make them the same.`);
   }
-  if (!semver.valid(version)) complain("version", `The version "${version}" must be a semantic version, like "1.0.0".`);
+  if (!semver.valid(version)) addFault("version", `The version "${version}" must be a semantic version, like "1.0.0".`);
   for (const [other, range] of Object.entries(requires)) {
-    if (semver.validRange(range) === null) complain(range, `requires["${other}"] must be a range, like "^1.2.0".`);
+    if (semver.validRange(range) === null) addFault(range, `requires["${other}"] must be a range, like "^1.2.0".`);
   }
   const permissions = parsePermissions(registered.permissions ?? {}, (entry, why) =>
-    complain(entry, `The permission "${entry}" ${why}.`),
+    addFault(entry, `The permission "${entry}" ${why}.`),
   );
   throwIfAny(faults);
-  const declared = {
+  return {
     name: fileName,
     version,
     description,
@@ -125,5 +128,4 @@ export function parseDeclaration(
     gates: registered.gates.map(({ tools }) => ({ tools: sortUnique(tools) })),
     subscriptions: registered.subscriptions.map(({ type }) => ({ type })),
   };
-  return { registered, declared };
 }

@@ -8,11 +8,16 @@ import type { Note } from "../protocol.ts";
 
 type Run = ExampleRun<unknown, object>;
 
-/** The effects of one example, made up from what it lists. The constructor throws if that can't be set up. */
-export class MadeUpEffects implements Effects {
-  /** The first thing that was asked for and not listed. It fails the example, even if the error is caught. */
+/**
+ * Handles one example's effects from the files, responses and so on that it lists. The constructor throws if those are
+ * invalid.
+ */
+export class ExampleEffects implements Effects {
+  /**
+   * Describes the first request that the example doesn't list. The example then fails, even if it catches the error.
+   */
   unlisted: string | undefined;
-  /** What must hold once the call has ended. */
+  /** The checks to make after the call, such as which files were written. */
   readonly expectations: Parameters<Run["expect"]>[] = [];
   readonly observer: Observer | undefined;
   readonly #handlers: Map<AnyKind, Handler<unknown, unknown>>;

@@ -1,3 +1,4 @@
+// Runs the examples that are written inside a plugin, and says how each failing one differs from what it expects.
 import { errorCode, errorMessage, RhoError, toError } from "../../base/errors.ts";
 import { isObject, type Json } from "../../base/json.ts";
 import { clip } from "../../base/text.ts";
@@ -10,21 +11,18 @@ import type { Environment, Region } from "../protocol.ts";
 import { EXAMPLE_REGION, regionKey } from "../region.ts";
 import { newSeed, type RunOptions, type Sandbox } from "../sandbox.ts";
 import type { Locate } from "./declare.ts";
-import { MadeUpEffects } from "./example-effects.ts";
-import { ExampleRegions } from "./example-region.ts";
+import { ExampleEffects } from "./example-effects.ts";
+import { parseExampleRegion } from "./example-region.ts";
 import type { Fault } from "./problem.ts";
 import type { Example, Registered } from "./registered.ts";
 
 /** After this many failures the rest are not run: each might take its whole time limit. */
 const MAX_FAILURES = 3;
 
-const show = (value: unknown): string => {
-  const text = JSON.stringify(value) ?? "nothing";
-  return clip(text, 300, "...");
-};
+const show = (value: unknown): string => clip(JSON.stringify(value) ?? "nothing", 300, "...");
 
-/** The first way in which `actual` misses `expected`. Objects match as a subset, also inside arrays. */
-export function firstMismatch(expected: unknown, actual: unknown, path: string): string | undefined {
+/** Describes the first difference. `actual` may have more fields than `expected`, also in objects inside arrays. */
+function findMismatch(expected: unknown, actual: unknown, path: string): string | undefined {
   let parts: [unknown, unknown, string][];
   if (isObject(expected) && isObject(actual)) {
     const fields = new Map(Object.entries(actual));
@@ -34,11 +32,15 @@ export function firstMismatch(expected: unknown, actual: unknown, path: string):
   } else return expected === actual ? undefined : `${path} should be ${show(expected)}, and is ${show(actual)}`;
   return parts
     .values()
-    .map((part) => firstMismatch(...part))
+    .map((part) => findMismatch(...part))
     .find((mismatch) => mismatch !== undefined);
 }
 
-async function judge(example: Example, outcome: Outcome, effects: MadeUpEffects): Promise<string | undefined> {
+async function describeFailure(
+  example: Example,
+  outcome: Outcome,
+  effects: ExampleEffects,
+): Promise<string | undefined> {
   const fix = "Fix the code or the example.";
   if (effects.unlisted) return effects.unlisted;
   if (example.error !== undefined) {
@@ -50,18 +52,18 @@ async function judge(example: Example, outcome: Outcome, effects: MadeUpEffects)
     const hint = outcome.error.message.startsWith("ENOENT") ? 'An example sees only its own "files".' : fix;
     return `failed (${outcome.error.code}): ${outcome.error.message.replace(/\.$/, "")}. ${hint}`;
   }
-  let mismatch =
-    outcome.ok && "output" in example ? firstMismatch(example.output, outcome.output, "output") : undefined;
+  let mismatch = outcome.ok && "output" in example ? findMismatch(example.output, outcome.output, "output") : undefined;
   for (const [label, expected, actual] of effects.expectations)
-    mismatch ??= firstMismatch(expected, await actual(), label);
+    mismatch ??= findMismatch(expected, await actual(), label);
   return mismatch && `gave another result: ${mismatch}. ${fix}`;
 }
 
+/** A tool or a gate that has examples. */
 interface Subject {
   label: string;
   examples: Example[];
   stack?: string;
-  run(example: Example, effects: Effects, region: Region): Promise<Outcome>;
+  run(example: Example, effects: Effects, options: RunOptions): Promise<Outcome>;
 }
 
 const unapproved = (environment: Omit<Environment, "seed">): RunOptions => ({
@@ -69,7 +71,7 @@ const unapproved = (environment: Omit<Environment, "seed">): RunOptions => ({
   environment: { seed: newSeed(), ...environment },
 });
 
-/** What a build registers in the examples' region, where the values that they expect come out the same everywhere. */
+/** Loads a build in the examples' region, so that expected values which it computes are the same on every machine. */
 export const declareForExamples = (build: Runnable, sandbox: Sandbox): Promise<Outcome> =>
   sandbox.run(build, { type: "declare" }, null, NO_EFFECTS, unapproved({ region: EXAMPLE_REGION }));
 
@@ -79,8 +81,7 @@ function listSubjects({ tools, gates }: Registered, build: Runnable, sandbox: Sa
       label: name,
       examples,
       stack,
-      async run({ input = {}, now }, effects, region) {
-        const options = unapproved({ now, region });
+      async run({ input = {} }, effects, options) {
         const valid = await sandbox.validate(build, parameters, input as Json, options);
         return valid.ok ? sandbox.run(build, { type: "tool", name }, valid.output, effects, options) : valid;
       },
@@ -91,14 +92,8 @@ function listSubjects({ tools, gates }: Registered, build: Runnable, sandbox: Sa
       label: `the gate on ${gated.join(", ")}`,
       examples,
       stack,
-      run: ({ tool = "", input = {}, now }, effects, region) =>
-        sandbox.run(
-          build,
-          { type: "gate", index },
-          { tool, input: input as Json },
-          effects,
-          unapproved({ now, region }),
-        ),
+      run: ({ tool = "", input = {} }, effects, options) =>
+        sandbox.run(build, { type: "gate", index }, { tool, input: input as Json }, effects, options),
     }),
   );
   return [...ofTools, ...ofGates];
@@ -115,7 +110,7 @@ interface Verdict {
 async function runOne(
   subject: Subject,
   example: Example,
-  makeEffects: () => MadeUpEffects,
+  makeEffects: () => ExampleEffects,
   region: Region,
 ): Promise<Verdict> {
   if (example.now !== undefined && Number.isNaN(Date.parse(example.now)))
@@ -123,17 +118,17 @@ async function runOne(
   let outcome: Outcome | undefined;
   try {
     const effects = makeEffects();
-    outcome = await subject.run(example, effects, region);
+    outcome = await subject.run(example, effects, unapproved({ now: example.now, region }));
     if (outcome.ok || !/^(cancelled|sandbox_unavailable)$/.test(outcome.error.code)) {
       const failure = outcome.ok ? undefined : outcome;
       const crashed = failure?.error.code === "crashed" && example.error === undefined && !effects.unlisted;
-      return { complaint: await judge(example, outcome, effects), place: failure?.place, crashed };
+      return { complaint: await describeFailure(example, outcome, effects), place: failure?.place, crashed };
     }
   } catch (error) {
     const why = error instanceof RhoError ? errorMessage(error) : `${errorCode(error)}.`;
     return { complaint: `has a path that can't be used: ${why} Give files' paths from the project's root.` };
   }
-  throw toError(outcome.error); // No fault of the plugin's.
+  throw toError(outcome.error); // The failure is rho's, not the plugin's.
 }
 
 const NEEDS_REGION = `It passes in this machine's time zone and locale, but an example runs in ${EXAMPLE_REGION.timeZone} and ${EXAMPLE_REGION.locale} unless it sets "timeZone" and "locale".`;
@@ -146,17 +141,13 @@ export async function runExamples(
   locate: Locate,
   observer?: Observer,
 ): Promise<{ passed: number; faults: Fault[] }> {
-  const regions = new ExampleRegions();
+  const regions = new Set<string>();
   const setting = { plugin: build.declaration, bounds: sandbox.bounds };
   const runIn = (region: Region, subject: Subject, given: Example, watcher?: Observer): Promise<Verdict> =>
-    runOne(subject, given, () => new MadeUpEffects({ ...setting, given, observer: watcher }), region);
+    runOne(subject, given, () => new ExampleEffects({ ...setting, given, observer: watcher }), region);
   async function check(subject: Subject, example: Example): Promise<Verdict> {
-    let region: Region;
-    try {
-      region = regions.parse(example);
-    } catch (error) {
-      return { complaint: errorMessage(error) };
-    }
+    const region = parseExampleRegion(example, regions);
+    if (typeof region === "string") return { complaint: region };
     const verdict = await runIn(region, subject, example, observer);
     if (!verdict.complaint || regionKey(region) === regionKey(sandbox.region)) return verdict;
     const here = await runIn(sandbox.region, subject, example);

@@ -1,10 +1,13 @@
 import type { Metafile } from "esbuild";
 import { byName } from "../../base/text.ts";
-import type { Place } from "../place.ts";
+import { OWN_NAMESPACE, type Place } from "../place.ts";
+import type { PackageTree } from "./packages/tree.ts";
 import type { Fault } from "./problem.ts";
+import { findEntryFile, findWord, type Snapshot } from "./snapshot.ts";
 
-// Packages often name a module that they never use in a guest: behind a try, a test for Node, or an export that the
-// plugin leaves out. So such an import becomes a module that throws, and is refused only if it is sure to be reached.
+// Packages often import a module that they never use in a guest: inside a try, behind a test for Node, or for an export
+// that the plugin doesn't use. Such an import becomes a module that throws. The plugin is rejected only if that module
+// is sure to run.
 
 /** An import in a package that a guest can't satisfy. */
 export interface Gap {
@@ -14,84 +17,87 @@ export interface Gap {
   /** The cause, and the remedy. */
   why: string;
   isNodeModule: boolean;
-  /** It runs whenever its importer does. */
+  /** Whether it is an import statement, which runs whenever the importing file does. */
   isStatic: boolean;
 }
 
 export const GAP_NAMESPACE = "gap";
 
-/** A package that can't work often can't for many reasons. The one with the shortest chain speaks for them. */
-export function onePerImport(faults: Fault[]): Fault[] {
+/** An unsupported package often fails for many reasons. This keeps the one with the shortest chain of imports. */
+export function keepOnePerImport(faults: Fault[]): Fault[] {
   const steps = ({ facts }: Fault): number => facts?.importDepth ?? 0;
   const groups = Map.groupBy(faults, (it) => (it.code === "unsupported_package" ? `${it.file}:${it.line}` : it));
   return [...groups.values()].flatMap((group) => group.toSorted((a, b) => steps(a) - steps(b)).slice(0, 1));
 }
 
-/** Who imports whom, to show how a plugin comes to need something. */
+/** esbuild gives a file Node's meaning of a default import only if its path has this ending. */
+export const AS_MODULE = "?.mjs";
+
+/** The bundler's id of a file is `NAMESPACE:PATH`. */
+const idToPath = (id: string): string => id.slice(id.indexOf(":") + 1).replace(AS_MODULE, "");
+
+/** Records which file imports which, to show the chain that leads from a plugin to a gap. */
 export class ImportGraph {
-  /** The name that an author knows a file by. */
-  readonly describe: (id: string) => string;
   readonly #imports = new Map<string, Map<string, string>>();
   readonly #gaps = new Map<string, Gap>();
-  readonly #entry: string;
-  readonly #placeOf: (id: string, specifier: string) => Place | undefined;
+  readonly #snapshot: Snapshot;
+  readonly #packages: PackageTree | undefined;
 
-  /** `placeOf` finds an import in one of the plugin's own files. */
-  constructor(
-    entry: string,
-    describe: (id: string) => string,
-    placeOf: (id: string, specifier: string) => Place | undefined,
-  ) {
-    this.#entry = entry;
-    this.describe = describe;
-    this.#placeOf = placeOf;
+  constructor(snapshot: Snapshot, packages: PackageTree | undefined) {
+    this.#snapshot = snapshot;
+    this.#packages = packages;
   }
+
+  /** Turns the bundler's id of a file into the name that an author knows it by. */
+  readonly describe = (id: string): string => this.#packages?.describe(idToPath(id)) ?? idToPath(id);
 
   addImport(importer: string, specifier: string, imported: string): void {
     this.#imports.set(importer, (this.#imports.get(importer) ?? new Map()).set(specifier, imported));
   }
 
-  /** Returns the message that the module in its place throws, which is also that module's path. */
+  /** Returns the message that the gap's stub module throws. The message also serves as the stub's path. */
   addGap(gap: Gap): string {
     const message = `Cannot find module '${gap.specifier}' from ${this.describe(gap.importer)}`;
     this.#gaps.set(message, { ...gap, isStatic: gap.isStatic || (this.#gaps.get(message)?.isStatic ?? false) });
     return message;
   }
 
-  /** The static gaps that the bundler could not leave out. */
-  faultsIn({ outputs }: Metafile): Fault[] {
+  /** Reports the static gaps that tree shaking did not remove. */
+  findBundledGaps({ outputs }: Metafile): Fault[] {
     const kept = Object.assign({}, ...Object.values(outputs).map(({ inputs }) => inputs));
     const reached = this.#sortedGaps().filter(
       ([path, gap]) => gap.isStatic && kept[`${GAP_NAMESPACE}:${path}`]?.bytesInOutput,
     );
-    return reached.map(([, gap]) => this.#faultOfGap(gap));
+    return reached.map(([, gap]) => this.#gapToFault(gap));
   }
 
-  /** The gap behind a failure to load or to pass an example, if there is one. */
-  faultBehind(failure: string): Fault | undefined {
+  /** Reports the gap that caused a failed load or example, if one did. */
+  explainFailure(failure: string): Fault | undefined {
     const found = this.#sortedGaps().find(([message]) => failure.includes(message));
-    return found && this.#faultOfGap(found[1]);
+    return found && this.#gapToFault(found[1]);
   }
 
-  /** The gap that the bundler found outside any try. */
-  faultAt(importer: string, complaint: string): Fault {
+  /** Reports a bundler error in a package's file. The usual cause is a gap that is required outside any try. */
+  explainBundlerError(importer: string, complaint: string): Fault {
     const gap = this.#gaps
       .values()
       .find((gap) => gap.importer === importer && complaint.includes(`"${gap.specifier}"`));
-    return gap ? this.#faultOfGap(gap) : this.#fault(importer, [], `${complaint}. Use another package or version.`);
+    return gap
+      ? this.#gapToFault(gap)
+      : this.#createFault(importer, [], `${complaint}. Use another package or version.`);
   }
 
   #sortedGaps(): [string, Gap][] {
     return [...this.#gaps].sort(([a], [b]) => byName(a, b));
   }
 
-  #faultOfGap({ importer, specifier, why, isNodeModule }: Gap): Fault {
-    const fault = this.#fault(importer, [specifier], why, this.#placeOf(importer, specifier));
+  #gapToFault({ importer, specifier, why, isNodeModule }: Gap): Fault {
+    const fault = this.#createFault(importer, [specifier], why, this.#findImport(importer, specifier));
     return { ...fault, facts: { ...fault.facts, lacksNodeModule: isNodeModule } };
   }
 
-  #fault(file: string, last: string[], why: string, own?: Place): Fault {
-    const { ids, place } = this.#chainTo(file);
+  #createFault(file: string, last: string[], why: string, own?: Place): Fault {
+    const { ids, place } = this.#findChain(file);
     const chain = [...ids.map(this.describe), ...last].join(" -> ");
     return {
       code: "unsupported_package",
@@ -101,13 +107,21 @@ export class ImportGraph {
     };
   }
 
-  /** A shortest way from the entry to a file, and where on it the plugin's own files end. */
-  #chainTo(file: string): { ids: string[]; place?: Place } {
-    const chains = new Map<string, { ids: string[]; place?: Place }>([[this.#entry, { ids: [this.#entry] }]]);
+  /** Finds the line of an import, if `id` is one of the plugin's own files. */
+  #findImport(id: string, specifier: string): Place | undefined {
+    if (!id.startsWith(`${OWN_NAMESPACE}:`)) return undefined;
+    return findWord(this.#snapshot.sources, idToPath(id), new RegExp(`["'\`]${RegExp.escape(specifier)}["'\`]`));
+  }
+
+  /** Finds a shortest chain of imports from the entry to `file`, and the plugin's own last import on that chain. */
+  #findChain(file: string): { ids: string[]; place?: Place } {
+    const entry = `${OWN_NAMESPACE}:${findEntryFile(this.#snapshot)}`;
+    const chains = new Map<string, { ids: string[]; place?: Place }>([[entry, { ids: [entry] }]]);
     for (const [id, { ids, place }] of chains) {
       if (id === file) break;
       for (const [specifier, next] of [...(this.#imports.get(id) ?? [])].sort(([a], [b]) => byName(a, b))) {
-        if (!chains.has(next)) chains.set(next, { ids: [...ids, next], place: this.#placeOf(id, specifier) ?? place });
+        if (!chains.has(next))
+          chains.set(next, { ids: [...ids, next], place: this.#findImport(id, specifier) ?? place });
       }
     }
     return chains.get(file) ?? { ids: [file] };

@@ -1,13 +1,13 @@
 import { MODULES } from "../guest/manifest.ts";
 
-// What to tell an author who reaches for something that a guest doesn't have.
+// The messages for an author whose code uses something that the guest doesn't have.
 
 const USE_FETCH = "Use fetch, with the host in permissions.net.";
 const USE_EXEC = "Use call.exec(program, args), with the program in permissions.exec.";
 const ONE_THREAD = "A plugin has one thread: do the work in run.";
 const FROM_ROOT = "Use paths from the project's root, or import a file of the plugin's own.";
 
-const INSTEAD: Record<string, string> = {
+const ALTERNATIVES: Record<string, string> = {
   http: USE_FETCH,
   https: USE_FETCH,
   http2: USE_FETCH,
@@ -38,7 +38,7 @@ const INSTEAD: Record<string, string> = {
 };
 
 const NO_EXIT = "Return, or throw a ToolError.";
-const INSTEAD_OF_MEMBER = new Map([
+const MEMBER_ALTERNATIVES = new Map([
   ["os.tmpdir", "Keep scratch data in memory, or in a folder of the project that permissions.write covers."],
   ["os.homedir", "No file outside the project can be reached. Use paths from the project's root."],
   ["process.exit", NO_EXIT],
@@ -49,15 +49,16 @@ const INSTEAD_OF_MEMBER = new Map([
   ["process.uptime", "Use performance.now()."],
 ]);
 
-const insteadOf = (name: string): string | undefined => (Object.hasOwn(INSTEAD, name) ? INSTEAD[name] : undefined);
+const findAlternative = (name: string): string | undefined =>
+  Object.hasOwn(ALTERNATIVES, name) ? ALTERNATIVES[name] : undefined;
 
 export function missingModule(name: string): string {
   const available = `The Node modules that they have: ${Object.keys(MODULES).sort().join(", ")}.`;
-  return `Plugins don't have node:${name}. ${insteadOf(name.split("/")[0] ?? name) ?? available}`;
+  return `Plugins don't have node:${name}. ${findAlternative(name.split("/")[0] ?? name) ?? available}`;
 }
 
 export const missingGlobal = (name: string): string =>
-  `Plugins don't have the global ${name}. ${insteadOf(name) ?? "Declare or import it, or do without."}`;
+  `Plugins don't have the global ${name}. ${findAlternative(name) ?? "Declare or import it, or do without."}`;
 
 export const missingMeta = (name: string): string =>
   `Plugins don't have import.meta.${name}: a build has no folder. ${FROM_ROOT}`;
@@ -65,13 +66,13 @@ export const missingMeta = (name: string): string =>
 export function missingMember(module: string, member: string, available: readonly string[]): string {
   const rest = `They have: ${available.filter((name) => name !== "default").join(", ")}.`;
   const specifier = module.includes(":") ? module : `node:${module}`;
-  return `Plugins don't have ${member} of ${specifier}. ${INSTEAD_OF_MEMBER.get(`${module}.${member}`) ?? rest}`;
+  return `Plugins don't have ${member} of ${specifier}. ${MEMBER_ALTERNATIVES.get(`${module}.${member}`) ?? rest}`;
 }
 
-export const packageNameOf = (specifier: string): string => /^(@[^/]+\/)?[^/]*/.exec(specifier)?.[0] ?? specifier;
+export const parsePackageName = (specifier: string): string => /^(@[^/]+\/)?[^/]*/.exec(specifier)?.[0] ?? specifier;
 
 export function missingPackage(specifier: string, plugin: string, isFolder: boolean): string {
-  const name = packageNameOf(specifier);
+  const name = parsePackageName(specifier);
   if (!/^(@[\w.-]+\/)?\w[\w.-]*$/.test(name)) {
     return `"${specifier}" can't be imported. A plugin imports "rho:plugin", Node modules, its own files and its packages.`;
   }

@@ -7,9 +7,9 @@ export interface Problem extends Partial<Place> {
   message: string;
 }
 
-/** A problem inside the compiler. */
+/** A `Problem` as the compiler's steps report it, before the plugin's name is added. */
 export interface Fault extends Omit<Problem, "plugin"> {
-  /** What the compiler's own decisions need to know. It is left out of the `Problem`. */
+  /** Details that help the compiler pick a bundling strategy and a fault to show. A `Problem` omits them. */
   facts?: {
     /** An example failed because the plugin's code threw. */
     crashed?: boolean;
@@ -22,7 +22,7 @@ export interface Fault extends Omit<Problem, "plugin"> {
 
 const MAX_SHOWN = 10;
 
-/** Ends the compiling of one plugin. */
+/** Thrown by any step of the compiler to reject a plugin. */
 export class CompileError extends Error {
   readonly faults: Fault[];
 
@@ -31,7 +31,7 @@ export class CompileError extends Error {
     this.faults = [...new Map(faults.map((fault) => [JSON.stringify(fault), fault])).values()].slice(0, MAX_SHOWN);
   }
 
-  problemsOf(plugin: string): Problem[] {
+  toProblems(plugin: string): Problem[] {
     return this.faults.map(({ facts: _, ...fault }) => ({ plugin, ...fault }));
   }
 }

@@ -6,8 +6,8 @@ import { KINDS } from "../effects/kinds.ts";
 import { MAX } from "../limits.ts";
 import { PERMISSION_KEYS, PERMISSIONS, type Permissions } from "../permissions.ts";
 
-// The shape of what `setup` registers. Unknown keys are refused, so that a misspelt permission or expectation is
-// never silently ignored.
+// The schema of what a plugin's `setup` registers. Unknown keys are refused, so that a misspelt permission or
+// expectation is never silently ignored.
 
 const closed = { additionalProperties: false };
 const { Optional, Unknown } = Type;
@@ -34,7 +34,7 @@ const ExampleFields = {
 };
 const ToolExample = Type.Object({ ...ExampleFields, output: Optional(Unknown()) }, closed);
 const GateExample = Type.Object({ ...ExampleFields, tool: Text }, closed);
-const ExamplesOf = <T extends Type.TSchema>(example: T): Type.TArray<T> => Type.Array(example, { maxItems: 50 });
+const ExampleList = <T extends Type.TSchema>(example: T): Type.TArray<T> => Type.Array(example, { maxItems: 50 });
 
 const Description = Type.String({ minLength: 1, maxLength: 4000 });
 const Tool = Type.Object(
@@ -43,7 +43,7 @@ const Tool = Type.Object(
     description: Description,
     parameters: MapOf(Unknown()),
     screen: Optional(Type.Boolean()),
-    examples: Optional(ExamplesOf(ToolExample)),
+    examples: Optional(ExampleList(ToolExample)),
     examplesFault: Optional(Text),
     stack: Optional(Text),
   },
@@ -51,7 +51,7 @@ const Tool = Type.Object(
 );
 const Gate = Type.Object({
   tools: Entries,
-  examples: Optional(ExamplesOf(GateExample)),
+  examples: Optional(ExampleList(GateExample)),
   examplesFault: Optional(Text),
   stack: Optional(Text),
 });

@@ -5,12 +5,12 @@ import { requireShape } from "./declare.ts";
 import { declareForExamples, runExamples } from "./examples.ts";
 import { CompileError } from "./problem.ts";
 
-/** No problem is shown from here: a build that fails is built again, and that finds the line. */
+/** Problems found here need no line: a build that fails is compiled again, which finds the line. */
 const nowhere = (): { file: string; line: number } => ({ file: "", line: 1 });
 
 /**
- * Whether a stored bundle still loads, registers what it declared and passes its examples. Rules for new plugins
- * are not applied to it. Rejects only for what is no fault of the plugin's, such as a sandbox that can't start.
+ * Whether a stored bundle still loads, registers what it declared and passes its examples. The rules for new plugins
+ * don't apply. Rejects only if the failure is not the plugin's fault, as when the sandbox can't start.
  */
 export async function stillPasses(build: Runnable & { declaration: Declaration }, sandbox: Sandbox): Promise<boolean> {
   const outcome = await declareForExamples(build, sandbox);

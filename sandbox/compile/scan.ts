@@ -11,10 +11,10 @@ import type { Place } from "../place.ts";
 import { missingGlobal, missingMember, missingMeta } from "./missing.ts";
 import type { Fault } from "./problem.ts";
 
-// Finds what a plugin's own source reaches for. It is there to teach the author: the sandbox is the boundary, so
-// where a name is in doubt it says nothing.
+// Finds the globals, module members and permissions that a plugin's own source uses. This exists to give the author
+// early, helpful errors, not for safety, so it reports nothing about a name that it is unsure of.
 
-/** A place that needs a permission. */
+/** A place in the source that needs a permission. */
 export interface Use extends Place {
   what: string;
   needs: keyof Permissions;
@@ -33,14 +33,14 @@ const guestGlobals = new Set(
     "arguments",
   ].filter((name) => !REMOVED_GLOBALS.includes(name)),
 );
-const exportsOf: Record<string, string[]> = JSON.parse(readFileSync(builtFile("guest/exports.json"), "utf8"));
+const moduleExports: Record<string, string[]> = JSON.parse(readFileSync(builtFile("guest/exports.json"), "utf8"));
 
 const CONTRACT = "rho:plugin";
-const membersOf = (module: string): string[] =>
-  module === CONTRACT ? Object.keys(pluginModule) : (exportsOf[MODULES[module] ?? ""] ?? []);
+const listMembers = (module: string): string[] =>
+  module === CONTRACT ? Object.keys(pluginModule) : (moduleExports[MODULES[module] ?? ""] ?? []);
 
-/** Every node that can run, parents first. */
-function runtimeNodes(source: SourceFile): Node[] {
+/** Lists the syntax nodes that are not types, parents first. */
+function listRuntimeNodes(source: SourceFile): Node[] {
   const nodes: Node[] = [];
   const visit = (node: Node): void => {
     const isType = is.isTypeNode(node) || is.isInterfaceDeclaration(node) || is.isTypeAliasDeclaration(node);
@@ -54,7 +54,7 @@ function runtimeNodes(source: SourceFile): Node[] {
 
 type Named = Node & { name?: Node; propertyName?: Node; label?: Node };
 
-/** Whether an identifier is read as a variable, and not as a name that is being given or a property. */
+/** Whether an identifier refers to a variable, as opposed to declaring one or naming a property. */
 function isReference(node: Node): boolean {
   const parent = node.parent as Named;
   if (is.isShorthandPropertyAssignment(parent)) return true;
@@ -62,21 +62,24 @@ function isReference(node: Node): boolean {
   return parent.name !== node && parent.propertyName !== node && parent.label !== node && !is.isExportSpecifier(parent);
 }
 
-const declares = (node: Node): boolean =>
+const isDeclaration = (node: Node): boolean =>
   (node.parent as Named).name === node &&
   !is.isPropertyAccessExpression(node.parent) &&
   !is.isPropertyAssignment(node.parent) &&
   !is.isShorthandPropertyAssignment(node.parent);
 
 /** A module that the guest provides, or one of its members. */
-interface Provided {
+interface GuestImport {
   module: string;
   member?: string;
 }
 
-/** What each local name stands for. In TypeScript, the type check speaks for the contract. */
-function guestImports(source: SourceFile, file: string): Map<string, Provided> {
-  const bound = new Map<string, Provided>();
+/**
+ * Maps each imported name to the guest module or member that it stands for. Imports of "rho:plugin" count only in
+ * JavaScript, since the type check covers them in TypeScript.
+ */
+function findGuestImports(source: SourceFile, file: string): Map<string, GuestImport> {
+  const bound = new Map<string, GuestImport>();
   for (const statement of source.statements) {
     if (!is.isImportDeclaration(statement) || !is.isStringLiteral(statement.moduleSpecifier)) continue;
     const module = statement.moduleSpecifier.text.replace(/^node:/, "");
@@ -99,33 +102,33 @@ const COMMON_JS_NAMES = new Set(["require", "module", "exports"]);
 const isCommonJs = (source: SourceFile, file: string): boolean =>
   /\.c?js$/.test(file) && !source.statements.some((node) => /^(import[\s{"'*]|export\b)/.test(node.getText(source)));
 
-/** Whether code asks for a member only to see if it is there, or asks for one that every function has. */
+/** Whether the code only tests that a member exists, or uses one that every function has. */
 const isHarmless = ({ parent }: Node, member: string): boolean =>
   parent.kind === SyntaxKind.TypeOfExpression ||
   ("questionDotToken" in parent && parent.questionDotToken !== undefined) ||
   member in Function;
 
-/** The member that a name reaches, following `fs.promises`. */
-function memberAt(node: Node, { module, member }: Provided): Provided {
+/** Finds the module member that an identifier is used to access, following `fs.promises`. */
+function resolveMember(node: Node, { module, member }: GuestImport): GuestImport {
   const { parent } = node;
   if (member || !is.isPropertyAccessExpression(parent)) return { module, member };
   const { text } = parent.name;
-  if (module === "fs" && text === "promises") return memberAt(parent, { module: "fs/promises" });
-  return { module, member: isHarmless(parent, text) && !membersOf(module).includes(text) ? undefined : text };
+  if (module === "fs" && text === "promises") return resolveMember(parent, { module: "fs/promises" });
+  return { module, member: isHarmless(parent, text) && !listMembers(module).includes(text) ? undefined : text };
 }
 
 export function scan(source: SourceFile, file: string): Findings {
   const found: Findings = { faults: [], uses: [] };
-  const nodes = runtimeNodes(source);
+  const nodes = listRuntimeNodes(source);
   const identifiers = nodes.filter(is.isIdentifier);
-  const placeOf = (node: Node): Place => ({
+  const locate = (node: Node): Place => ({
     file,
     line: source.getLineAndCharacterOfPosition(node.getStart(source)).line + 1,
   });
-  const declarations = Map.groupBy(identifiers.filter(declares), ({ text }) => text);
+  const declarations = Map.groupBy(identifiers.filter(isDeclaration), ({ text }) => text);
   const references = identifiers.filter(isReference);
   const probed = new Set(references.filter((n) => n.parent.kind === SyntaxKind.TypeOfExpression).map((n) => n.text));
-  const imports = guestImports(source, file);
+  const imports = findGuestImports(source, file);
   const provided = isCommonJs(source, file) ? guestGlobals.union(COMMON_JS_NAMES) : guestGlobals;
 
   for (const node of references) {
@@ -134,34 +137,34 @@ export function scan(source: SourceFile, file: string): Findings {
     const timesDeclared = declarations.get(name)?.length ?? 0;
     const imported = timesDeclared === 1 ? imports.get(name) : undefined;
     const bound = timesDeclared === 0 && name === "process" ? { module: name } : imported;
-    const { module, member }: Partial<Provided> = bound ? memberAt(node, bound) : {};
+    const { module, member }: Partial<GuestImport> = bound ? resolveMember(node, bound) : {};
     const noteUse = (what: string, fullName = what): void => {
       const needs = PERMISSION_KEYS.find((key) => PERMISSIONS[key].neededBy.test(fullName));
-      if (needs) found.uses.push({ what, needs, ...placeOf(node) });
+      if (needs) found.uses.push({ what, needs, ...locate(node) });
     };
 
     if (module && member) {
-      if (!membersOf(module).includes(member)) {
-        const message = missingMember(module, member, membersOf(module));
-        found.faults.push({ code: "missing_member", message, ...placeOf(node) });
+      if (!listMembers(module).includes(member)) {
+        const message = missingMember(module, member, listMembers(module));
+        found.faults.push({ code: "missing_member", message, ...locate(node) });
       } else noteUse(member, `${module}.${member}`);
     } else if (timesDeclared === 0 && provided.has(name) && is.isCallExpression(parent)) {
       noteUse(name);
     } else if (timesDeclared === 0 && !provided.has(name) && !probed.has(name)) {
-      found.faults.push({ code: "missing_global", message: missingGlobal(name), ...placeOf(node) });
+      found.faults.push({ code: "missing_global", message: missingGlobal(name), ...locate(node) });
     } else if (name === "call" && property && is.isCallExpression(parent.parent)) {
       noteUse(`call.${property}`);
     }
   }
   for (const { parent } of nodes.filter(is.isMetaProperty)) {
     if (!is.isPropertyAccessExpression(parent) || !/^(url|dirname|filename|resolve)$/.test(parent.name.text)) continue;
-    found.faults.push({ code: "missing_global", message: missingMeta(parent.name.text), ...placeOf(parent) });
+    found.faults.push({ code: "missing_global", message: missingMeta(parent.name.text), ...locate(parent) });
   }
   return found;
 }
 
-/** Effects that no declared permission could allow. One fault for each missing permission. */
-export function unpermitted(uses: Use[], permissions: Permissions): Fault[] {
+/** Returns one fault for each kind of permission that the source needs and the plugin doesn't declare. */
+export function findMissingPermissions(uses: Use[], permissions: Permissions): Fault[] {
   const lacking = uses.filter(({ needs }) => isEmpty(permissions[needs]));
   return [...Map.groupBy(lacking, ({ needs }) => needs)].map(([key, [use]]) => ({
     code: "missing_permission",

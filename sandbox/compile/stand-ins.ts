@@ -1,6 +1,6 @@
 // Code that a bundle gets in place of what its packages expect of Node. It runs in the guest, and grants nothing.
 
-/** Modules that only packages may import: little of each is ever used, and that little needs no host. */
+/** Node modules that only packages may import. Packages use little of each, and that part needs no effect. */
 export const SUBSTITUTES: ReadonlyMap<string, string> = new Map([
   ["constants", 'module.exports = { ...__rho.require("node:fs").constants };'],
   ["module", "exports.createRequire = () => __rho.require;"],
@@ -14,8 +14,8 @@ const throwing = (message: string): string =>
 export const absentModule = (message: string): string => `module.exports = {}; ${throwing(message)}`;
 
 /**
- * A module whose members can be held, wrapped and extended, and fail when they are used. They hang on its prototype,
- * which is all that the bundler keeps of a module with no fields.
+ * A module whose members can be stored, wrapped and extended, but throw when used. The members are on its prototype,
+ * because the bundler keeps nothing else of a module with no fields.
  */
 export const unusableModule = (message: string): string => `
 function fail() { ${throwing(message)} }
@@ -23,9 +23,9 @@ const isProbe = (key) => typeof key === "symbol" || key === "then" || key === "_
 const member = () => new Proxy(function () { fail(); }, { get: (it, key) => (key in it || isProbe(key) ? it[key] : fail()) });
 module.exports = Object.create(new Proxy({}, { get: (it, key) => (key in it || isProbe(key) ? it[key] : member()) }));`;
 
-/** What builds for Node take for granted. The folder is outside every project, so no file can be read from it. */
-export const AS_IN_NODE = {
-  // In a block of its own: the bundler doesn't know of this code, so it may give a package's variable the same name.
+/** Values that packages built for Node assume. The folder is outside every project, so no file can be read from it. */
+export const NODE_SHIMS = {
+  // The braces give this code its own scope. The bundler doesn't see it, and may name a package's variable `process`.
   prelude:
     "{ const { process } = globalThis; process.versions.node = process.version.slice(1); delete process.browser; }",
   define: {

@@ -1,15 +1,16 @@
+// Finds out whether this machine can confine programs, and what to install if it can't.
 import { errorMessage } from "../../base/errors.ts";
 import { findProgram, realEntry, realPath } from "../../base/paths.ts";
-import { minimalEnvironment, readableParts } from "./environment.ts";
+import { findReadableParts, minimalEnvironment } from "./environment.ts";
 import type { Confinement, Helpers, Rules } from "./job.ts";
 import { runJob } from "./run.ts";
 
 export type Unavailable = { works: false; problem: string; remedy: string };
 export type ConfinementStatus = { works: true } | Unavailable;
 
-const TRIAL_MS = 30_000;
+const PROBE_MS = 30_000;
 
-/** For each system, the programs that confinement needs, and the package of each. */
+/** For each system, the programs that confinement needs, and the package that provides each. */
 const NEEDED: Partial<Record<NodeJS.Platform, Partial<Record<keyof Helpers, string>>>> = {
   linux: { bash: "bash", bwrap: "bubblewrap", socat: "socat", rg: "ripgrep" },
   darwin: { bash: "bash" },
@@ -21,10 +22,10 @@ const unavailable = (why: string, remedy: string): Unavailable => ({
   remedy,
 });
 
-/** What a watchdog needs to confine `program` by `rules`, or what this machine lacks. It starts nothing. */
-export function confinementFor(program: string, rules: Rules, env: NodeJS.ProcessEnv): Confinement | Unavailable {
+/** Returns what the watchdog needs to confine `program` by `rules`, or what this machine lacks. Starts nothing. */
+export function planConfinement(program: string, rules: Rules, env: NodeJS.ProcessEnv): Confinement | Unavailable {
   const needed = NEEDED[process.platform];
-  if (!needed) return unavailable(`it has no way to on ${process.platform}`, "Use Linux, macOS or WSL 2.");
+  if (!needed) return unavailable(`${process.platform} is not supported`, "Use Linux, macOS or WSL 2.");
   const found: Record<string, string> = {};
   const missing: string[] = [];
   for (const [name, source] of Object.entries(needed)) {
@@ -39,21 +40,23 @@ export function confinementFor(program: string, rules: Rules, env: NodeJS.Proces
     );
   }
   const helpers = { ...found, bash: found.bash };
-  return { rules, helpers, ...readableParts([program, ...Object.values(found)], rules, env) };
+  return { rules, helpers, ...findReadableParts([program, ...Object.values(found)], rules, env) };
 }
 
-/** Really runs a confined command, with the proxy up. It writes nothing in the project, and connects to nothing. */
+/** Tests confinement by running a command, with the proxy started. It writes no project file and connects nowhere. */
 export async function confinementStatus(env: NodeJS.ProcessEnv, project: string): Promise<ConfinementStatus> {
   const root = realPath(project);
   const rules = { root, hidden: [], writable: [], readOnly: [], protectedNames: [], hosts: ["rho.invalid"] };
-  const confinement = confinementFor("/bin/sh", rules, env);
+  const confinement = planConfinement("/bin/sh", rules, env);
   if ("works" in confinement) return confinement;
   const reason = await runJob(
     { argv: ["/bin/sh", "-c", "echo confined"], cwd: root, env: minimalEnvironment(env, root), confinement },
-    { signal: AbortSignal.timeout(TRIAL_MS) },
+    { signal: AbortSignal.timeout(PROBE_MS) },
   ).then((result) => {
     if ("reason" in result) return result.reason;
-    return result.stdout === "confined\n" ? undefined : result.stderr.trim() || `a trial ended with ${result.code}`;
+    return result.stdout === "confined\n"
+      ? undefined
+      : result.stderr.trim() || `a test command ended with ${result.code}`;
   }, errorMessage);
   if (reason === undefined) return { works: true };
   return unavailable(

@@ -1,12 +1,13 @@
-import { statSync } from "node:fs";
+// The entry point for running a confined program. If confinement doesn't work here, it asks a person first.
 import { relative, resolve } from "node:path";
 import type { Readable } from "node:stream";
 import { denied, RhoError } from "../../base/errors.ts";
+import { isFolder } from "../../base/files.ts";
 import { findProgram, isWithin, realEntry, realPath } from "../../base/paths.ts";
 import type { Command, CommandResult } from "../effects/programs/command.ts";
-import { confinementFor, confinementStatus, type Unavailable } from "./available.ts";
+import { confinementStatus, planConfinement, type Unavailable } from "./available.ts";
 import { minimalEnvironment } from "./environment.ts";
-import { guardingHome } from "./home.ts";
+import { protectHome } from "./home.ts";
 import type { Job, Rules } from "./job.ts";
 import { checkArguments, runJob, type Streams } from "./run.ts";
 
@@ -16,36 +17,32 @@ export interface ConfineOptions extends Omit<Streams, "stdin">, Pick<Job, "shell
   /** Who wants the command run, as the start of a sentence: `Plugin "lint"`, `The agent`. */
   who: string;
   rules: Rules;
-  /** The user's. Only its PATH and locale reach the program. */
+  /** The user's environment. Only its PATH and locale reach the program. */
   env: NodeJS.ProcessEnv;
-  /** In place of the command's own `stdin`, for a program that is talked to. */
+  /** Replaces the command's own `stdin`, for a program that rho keeps writing to. */
   input?: Readable;
-  /** Where confinement can't run, go ahead without asking. Where it can, it still applies. */
+  /** If confinement is unavailable, run the program without asking. If it is available, it still applies. */
   unconfined: boolean;
-  /** Answers undefined when nobody is there to ask. */
+  /** Resolves to undefined when nobody is there to ask. */
   confirm(question: string): Promise<boolean | undefined>;
 }
 
-function workingFolder(given: string, { who, rules }: ConfineOptions): string {
+function resolveCwd(given: string, { who, rules }: ConfineOptions): string {
   const folder = realPath(resolve(rules.root, given));
   if (!isWithin(rules.root, folder) || rules.hidden.some((path) => isWithin(path, folder))) {
-    throw denied(`${who} may not run a program in ${shown(given)}.`, "Give a cwd inside the project.");
+    throw denied(`${who} may not run a program in ${quote(given)}.`, "Give a cwd inside the project.");
   }
-  try {
-    if (statSync(folder).isDirectory()) return folder;
-  } catch {
-    // Whatever the cause, the remedy is the same.
-  }
-  throw new RhoError("invalid_input", { problem: `The cwd ${shown(given)} is not a folder.` });
+  if (isFolder(folder)) return folder;
+  throw new RhoError("invalid_input", { problem: `The cwd ${quote(given)} is not a folder.` });
 }
 
-// Boundary: plugin -> person. The text can't move the cursor, or hide that there is more of it.
-function shown(text: string): string {
+// Boundary: plugin -> person. Control characters are escaped and truncation is shown, so the text can't mislead.
+function quote(text: string): string {
   const quoted = /^[\w./=:@+,-]+$/.test(text) ? text : JSON.stringify(text);
-  return cut(quoted.replace(/\p{C}/gu, (char) => `\\u{${char.codePointAt(0)?.toString(16)}}`));
+  return truncate(quoted.replace(/\p{C}/gu, (char) => `\\u{${char.codePointAt(0)?.toString(16)}}`));
 }
 
-const cut = (text: string): string =>
+const truncate = (text: string): string =>
   text.length > MAX_SHOWN_CHARS
     ? `${text.slice(0, MAX_SHOWN_CHARS)} ... and ${text.length - MAX_SHOWN_CHARS} more characters`
     : text;
@@ -61,9 +58,9 @@ async function askToRunUnconfined(
   const answer = await confirm(
     [
       `${why.problem} ${why.remedy}`,
-      `${who} wants to run: ${cut([program, ...args].map(shown).join(" "))}`,
-      ...(cwd === rules.root ? [] : [`In the folder: ${shown(relative(rules.root, cwd))}`]),
-      ...(stdin?.length ? [`With the input: ${shown(Buffer.from(stdin).toString())}`] : []),
+      `${who} wants to run: ${truncate([program, ...args].map(quote).join(" "))}`,
+      ...(cwd === rules.root ? [] : [`In the folder: ${quote(relative(rules.root, cwd))}`]),
+      ...(stdin?.length ? [`With the input: ${quote(Buffer.from(stdin).toString())}`] : []),
       "Run it unconfined, able to do all that you can?",
     ].join("\n"),
   );
@@ -79,10 +76,10 @@ async function askToRunUnconfined(
 export async function runConfined(command: Command, options: ConfineOptions): Promise<CommandResult> {
   const { env, signal, onOutput, checkHost, shell, git, memoryMb } = options;
   const readable = [...(options.rules.readable ?? []), ...(git?.programs ?? [])];
-  const rules = guardingHome({ ...options.rules, readable }, env);
+  const rules = protectHome({ ...options.rules, readable }, env);
   const { program, args, stdin } = command;
   checkArguments(args);
-  const cwd = workingFolder(command.cwd ?? ".", options);
+  const cwd = resolveCwd(command.cwd ?? ".", options);
   const found = findProgram(program, env, rules.root);
   if (!found) {
     throw new RhoError("exec_unavailable", {
@@ -91,23 +88,16 @@ export async function runConfined(command: Command, options: ConfineOptions): Pr
     });
   }
   const file = realEntry(found);
-  const job: Job = {
-    argv: [file, ...args],
-    cwd,
-    env: minimalEnvironment(env, rules.root),
-    shell,
-    git,
-    memoryMb,
-  };
+  const job: Job = { argv: [file, ...args], cwd, env: minimalEnvironment(env, rules.root), shell, git, memoryMb };
   const streams = { stdin: options.input ?? stdin, signal, onOutput, checkHost };
   const notStarted = (reason: string): RhoError =>
     new RhoError("exec_failed", { problem: `${program} could not be started: ${reason}` });
 
-  let confinement = confinementFor(file, rules, env);
+  let confinement = planConfinement(file, rules, env);
   if (!("works" in confinement)) {
     const result = await runJob({ ...job, confinement }, streams);
     if (!("reason" in result)) return result;
-    // Only the machine's failure counts. A plugin could make its own rules fail, to get out of them.
+    // Fall back only if confinement fails for any command. A plugin could make its own rules fail, to escape them.
     const status = await confinementStatus(env, rules.root);
     if (status.works) throw notStarted(result.reason);
     confinement = status;

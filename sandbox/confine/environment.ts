@@ -1,3 +1,4 @@
+// Decides what a confined program gets of the user's environment: which variables, and which toolchain folders.
 import { existsSync } from "node:fs";
 import { homedir, tmpdir } from "node:os";
 import { basename, delimiter, dirname, isAbsolute, join, resolve } from "node:path";
@@ -14,23 +15,23 @@ const PERSONAL = ["/home", "/Users", "/root", "/tmp", "/var/tmp", "/run/user", "
 /** What a `bin` folder needs from beside it. */
 const BESIDE_BIN = ["lib", "lib64", "libexec", "include", "share", "ssl", "pyvenv.cfg"];
 
-const searchPath = (env: NodeJS.ProcessEnv, root: string): string[] =>
+const filterSearchPath = (env: NodeJS.ProcessEnv, root: string): string[] =>
   (env.PATH ?? "")
     .split(delimiter)
     .filter((folder) => isAbsolute(folder) && !isWithin(root, folder))
     .map((folder) => realPath(folder))
     .filter((folder) => !isWithin(root, folder));
 
-// Boundary: user -> program. Allowed by list, since any variable may hold a key.
-/** The locale, and a PATH on which the project supplies nothing. The watchdog adds HOME and TMPDIR. */
+// Boundary: user -> program. Only listed variables are passed on, since any other may hold a key.
+/** Keeps the locale, and a PATH without the project's folders. The watchdog adds HOME and TMPDIR. */
 export function minimalEnvironment(env: NodeJS.ProcessEnv, root: string): Record<string, string> {
   const passed = Object.entries(env).flatMap(([name, value]) => (value && PASSED_ON.test(name) ? [[name, value]] : []));
   // An empty PATH would mean the working directory.
-  return { ...Object.fromEntries(passed), PATH: searchPath(env, root).join(delimiter) || "/usr/bin" };
+  return { ...Object.fromEntries(passed), PATH: filterSearchPath(env, root).join(delimiter) || "/usr/bin" };
 }
 
-function toolchainOf(folder: string): string[] {
-  // As those of pyenv, rbenv, asdf and mise: the programs that they stand for are beside them.
+function listToolchainFolders(folder: string): string[] {
+  // The shims of pyenv, rbenv, asdf and mise run programs that are installed beside the shims folder.
   if (basename(folder) === "shims") return [dirname(folder)];
   if (basename(folder) !== "bin") return [folder];
   const prefix = dirname(folder);
@@ -39,8 +40,11 @@ function toolchainOf(folder: string): string[] {
   return [folder, ...beside.map((name) => join(prefix, name))];
 }
 
-/** A worktree's history lies outside it. The repository must name the worktree too: `.git` alone could name anything. */
-export function repositoryOf(root: string): string[] {
+/**
+ * If `root` is a linked worktree, finds its repository, which lies outside it. The repository must name the worktree
+ * too, because the project's `.git` file could name any folder.
+ */
+export function findWorktreeRepository(root: string): string[] {
   const folder = orUndefined(() => realPath(findGitFolder(root)));
   if (!folder || isWithin(root, folder)) return [];
   const [worktree, common] = ["gitdir", "commondir"].map((name) => {
@@ -50,8 +54,8 @@ export function repositoryOf(root: string): string[] {
   return common && worktree === join(root, ".git") ? [common] : [];
 }
 
-/** Which of the user's folders are closed, and what stays open in them so that `programs` and those on the PATH run. */
-export function readableParts(
+/** Finds the user's folders to hide, and what must stay readable in them for `programs` and the PATH to work. */
+export function findReadableParts(
   programs: string[],
   { root, hidden, readable = [] }: Rules,
   env: NodeJS.ProcessEnv,
@@ -61,9 +65,11 @@ export function readableParts(
     (folder) => folder !== "/" && !isWithin(root, folder) && existsSync(folder),
   );
   const files = programs.map((program) => realPath(program));
-  const folders = [...searchPath(env, root), ...files.map((file) => dirname(file))];
-  const wanted = folders.flatMap((folder) => (homes.includes(dirname(folder)) ? [folder] : toolchainOf(folder)));
-  const toolchains = [...new Set([...wanted, ...files, ...readable, ...repositoryOf(root)])].filter(
+  const folders = [...filterSearchPath(env, root), ...files.map((file) => dirname(file))];
+  const wanted = folders.flatMap((folder) =>
+    homes.includes(dirname(folder)) ? [folder] : listToolchainFolders(folder),
+  );
+  const toolchains = [...new Set([...wanted, ...files, ...readable, ...findWorktreeRepository(root)])].filter(
     (path) =>
       personal.some((folder) => isWithin(folder, path)) &&
       !personal.some((folder) => isWithin(path, folder)) &&

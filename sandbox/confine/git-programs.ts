@@ -1,7 +1,7 @@
-// Boundary: project -> host. Where rho runs git itself, that git is not confined, while git's configuration names
-// programs, and the agent writes the files that they run.
+// Boundary: project -> host. When rho runs git itself, git is not confined. Git's configuration can name programs, and
+// the agent can write the files that those programs run, so these settings turn them off.
 
-/** `core.hooksPath` turns off only the hooks that are files. A switch for a whole event is newer than git 2.54. */
+/** `core.hooksPath` turns off only hooks that are files. `hook.EVENT.enabled` needs a git newer than 2.54. */
 const ALWAYS = {
   "core.hooksPath": "/dev/null",
   "hook.reference-transaction.enabled": "false",
@@ -13,7 +13,7 @@ const ALWAYS = {
   "maintenance.auto": "false",
 };
 
-/** What `git config` takes to list the keys for `disablePrograms`, each ended by a NUL. */
+/** Git's arguments to list the keys that `disablePrograms` needs, each ended by a NUL. */
 export const LIST_KEYS_ARGS = ["config", "--list", "--name-only", "-z"];
 
 /**
@@ -31,7 +31,10 @@ export function disablePrograms(keys: string[]): Record<string, string> {
   return { ...ALWAYS, ...Object.fromEntries(overrides) };
 }
 
-/** Variables that override git's configuration, after those that `env` has. Unlike `-c`, they can spell any key. */
+/**
+ * Turns settings into variables that override git's configuration, numbered after any that `env` already has. Unlike
+ * `-c`, variables can express any key.
+ */
 export function settingsAsVariables(
   settings: Record<string, string>,
   env: NodeJS.ProcessEnv = {},

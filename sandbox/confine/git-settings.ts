@@ -1,4 +1,4 @@
-// Reads git's configuration, as the user's own git sees it. Listing it runs nothing that it names.
+// Reads git's configuration, as the user's own git sees it. Listing the settings runs no program that they name.
 
 import { spawnSync } from "node:child_process";
 import { homedir } from "node:os";
@@ -65,8 +65,8 @@ export function formatSettings(settings: (readonly [string, string])[]): string 
   return lines.join("");
 }
 
-/** Where a setting could appear, besides the files that have some. HEAD decides `includeIf "onbranch:"`. */
-function usualFiles(git: string, tree: string, env: NodeJS.ProcessEnv): string[] {
+/** Lists the files where a new setting could appear. HEAD is one, because it decides `includeIf "onbranch:"`. */
+function listUsualFiles(git: string, tree: string, env: NodeJS.ProcessEnv): string[] {
   const users = ["~/.gitconfig", join(env.XDG_CONFIG_HOME || "~/.config", "git/config"), env.GIT_CONFIG_GLOBAL];
   const systems = ["/etc/gitconfig", join(git, "../../etc/gitconfig"), env.GIT_CONFIG_SYSTEM];
   const own = ["config.worktree", "HEAD"].map((name) => join(findGitFolder(tree), name));
@@ -74,7 +74,7 @@ function usualFiles(git: string, tree: string, env: NodeJS.ProcessEnv): string[]
   return [...named, ...own, join(findCommonFolder(findGitFolder(tree)), "config")];
 }
 
-const changeTimes = (files: string[]): number[] => files.map((file) => tryStat(file)?.ctimeMs ?? 0);
+const readChangeTimes = (files: string[]): number[] => files.map((file) => tryStat(file)?.ctimeMs ?? 0);
 
 const cache = new Map<string, { settings: GitSetting[]; files: string[]; times: string }>();
 
@@ -87,15 +87,15 @@ export function readGitSettings(tree: string, env: NodeJS.ProcessEnv, project: s
   const folder = findGitFolder(tree);
   const id = JSON.stringify([tree, folder, passed, env.PATH]);
   const cached = cache.get(id);
-  if (cached && cached.times === changeTimes(cached.files).join()) return cached.settings;
+  if (cached && cached.times === readChangeTimes(cached.files).join()) return cached.settings;
 
   const git = findProgram("git", env, project);
   if (!git) return [];
   const startedAt = Date.now();
   const args = [`--git-dir=${folder}`, "config", "--includes"];
   const settings = listSettings(git, args, tree, Object.fromEntries(passed));
-  const files = [...new Set([...usualFiles(git, tree, env), ...listSettingsFiles(settings, env)])];
-  const times = changeTimes(files);
+  const files = [...new Set([...listUsualFiles(git, tree, env), ...listSettingsFiles(settings, env)])];
+  const times = readChangeTimes(files);
   if (cache.size >= MAX_CACHED) cache.clear();
   if (Math.max(...times) < startedAt - CLOCK_TICK_MS) cache.set(id, { settings, files, times: times.join() });
   return settings;

@@ -1,5 +1,5 @@
-// A confined git can't read the user's configuration, which may hold tokens. It is given the part that decides what
-// git stores and checks out, so that it makes the same commits and files as the user's own.
+// A confined git can't read the user's configuration, which may hold tokens. It gets a "view" instead: the settings
+// that decide what git stores and checks out, so that it makes the same commits and files as the user's own git.
 
 import { existsSync, readFileSync, statSync } from "node:fs";
 import { isAbsolute, join, resolve } from "node:path";
@@ -11,7 +11,7 @@ import { settingsAsVariables } from "./git-programs.ts";
 import { expandHome, formatSettings, type GitSetting } from "./git-settings.ts";
 import type { GitView, Rules } from "./job.ts";
 
-const CARRIED = [
+const COPIED_SETTINGS = [
   /^filter\..+\.(clean|smudge|process|required)$/s,
   /^merge\.(.+\.(name|driver|recursive)|default|renormalize|conflictstyle|ff|renames|directoryrenames)$/s,
   /^core\.(autocrlf|eol|safecrlf|checkroundtripencoding|filemode|symlinks|ignorecase|precomposeunicode)$/,
@@ -27,7 +27,7 @@ const ATTRIBUTE_LINE = /\s[-!]?(filter|merge|diff|text|eol|crlf|binary|ident|wor
 const DEFAULTS = {
   "user.name": "rho",
   "user.email": "rho@localhost",
-  // Or `git switch` to a remote's branch would fail, for want of writing the configuration.
+  // Without this, `git switch` to a remote branch would fail, because it can't write the configuration.
   "branch.autosetupmerge": "false",
 };
 
@@ -35,10 +35,10 @@ const lastValues = (settings: GitSetting[]): Record<string, string> =>
   Object.fromEntries(settings.map(({ key, value }) => [key, value]));
 
 /**
- * When a filter that is not `required` fails, git stores the file unfiltered and succeeds. A filter can fail here that
- * works for the user, so each is made required, with `cat` for a direction that it leaves out.
+ * When a filter that is not `required` fails, git stores the file unfiltered and succeeds. A filter that works for the
+ * user may fail when confined, so each is made required, with `cat` for any direction that it leaves out.
  */
-function requiredFilters(values: Record<string, string>): Record<string, string> {
+function requireFilters(values: Record<string, string>): Record<string, string> {
   const names = new Set(Object.keys(values).flatMap((key) => /^filter\..+(?=\.\w+$)/s.exec(key) ?? []));
   const entries = [...names].flatMap((name) => {
     const [process, clean, smudge] = ["process", "clean", "smudge"].map((part) => values[`${name}.${part}`]);
@@ -49,14 +49,14 @@ function requiredFilters(values: Record<string, string>): Record<string, string>
   return Object.fromEntries(entries);
 }
 
-/** The executable files that a command names by their whole path. */
-const programsIn = (command: string): string[] =>
+/** Finds the executable files that a command names by absolute path. */
+const findNamedPrograms = (command: string): string[] =>
   [...command.matchAll(WORD)]
     .map(([word, double, single]) => double ?? single ?? word)
     .filter((word) => isAbsolute(word) && isFile(word) && statSync(word).mode & 0o111)
     .map((word) => realPath(word));
 
-/** What a git that runs under `rules` is given. With `commits`, that includes the user's name. */
+/** Chooses the configuration for a git that runs under `rules`. With `commits`, it includes the user's identity. */
 export function createGitView(
   { root, writable, readOnly }: Rules,
   settings: GitSetting[],
@@ -64,39 +64,40 @@ export function createGitView(
   { commits }: { commits: boolean },
 ): GitView {
   const common = realPath(findCommonFolder(findGitFolder(root)));
-  const isProjects = ({ file }: GitSetting): boolean =>
+  const isFromProject = ({ file }: GitSetting): boolean =>
     file !== undefined && [root, common].some((folder) => isWithin(folder, realPath(file)));
-  const isUsers = (setting: GitSetting): boolean => /^(system|global)$/.test(setting.scope) || !isProjects(setting);
+  const isFromUser = (setting: GitSetting): boolean =>
+    /^(system|global)$/.test(setting.scope) || !isFromProject(setting);
   const relevant = settings.filter(
-    ({ key }) => CARRIED.some((one) => one.test(key)) || (commits && IDENTITY.test(key)),
+    ({ key }) => COPIED_SETTINGS.some((one) => one.test(key)) || (commits && IDENTITY.test(key)),
   );
   const actual = lastValues(relevant);
-  const inUsersHome = (key: string, value: string): string =>
+  const expandCommand = (key: string, value: string): string =>
     COMMAND.test(key) ? value.replace(HOME_IN_COMMAND, () => expandHome("~", env)) : value;
-  const wanted = Object.entries({ ...actual, ...requiredFilters(actual) }).map(
-    ([key, value]) => [key, inUsersHome(key, value)] as const,
+  const wanted = Object.entries({ ...actual, ...requireFilters(actual) }).map(
+    ([key, value]) => [key, expandCommand(key, value)] as const,
   );
-  // The repository's own files are read in the confinement too, and win over a file in the home folder.
-  const own = lastValues(settings.filter((setting) => !isUsers(setting)));
-  const users = lastValues(relevant.filter(isUsers));
+  // A confined git also reads the repository's own configuration, which wins over the one in its home folder.
+  const own = lastValues(settings.filter((setting) => !isFromUser(setting)));
+  const users = lastValues(relevant.filter(isFromUser));
 
   // Boundary: project -> host. A project's own configuration must not pick just any file to be copied in.
-  const copyOf = (key: string, usual: string): string | undefined => {
+  const readListFile = (key: string, usual: string): string | undefined => {
     const setting = settings.findLast((one) => one.key === key);
     const named = setting?.value ?? join(env.XDG_CONFIG_HOME || "~/.config", "git", usual);
     const given = resolve(root, expandHome(named, env));
     const file = realPath(given);
     // A command could have made a path in the project a link to any file.
     if (!isFile(file) || (isWithin(root, given) && !isWithin(root, file))) return undefined;
-    if (!setting || !isProjects(setting)) return readFileSync(file, "utf8");
+    if (!setting || !isFromProject(setting)) return readFileSync(file, "utf8");
     if (usual !== "attributes" || isWithin(root, file)) return undefined;
     const lines = readFileSync(file, "utf8").split("\n");
     return lines.filter((line) => ATTRIBUTE_LINE.test(line)).join("\n");
   };
-  const listOf = (key: string, name: string): GitView["lists"][number] => ({
+  const createList = (key: string, name: string): GitView["lists"][number] => ({
     key,
     name,
-    text: copyOf(key, name),
+    text: readListFile(key, name),
     overrides: key in own,
   });
 
@@ -110,9 +111,9 @@ export function createGitView(
       ...Object.fromEntries(wanted.filter(([key]) => key in users || !(key in own))),
     },
     overrides: Object.fromEntries(wanted.filter(([key, value]) => key in own && own[key] !== value)),
-    lists: [listOf("core.excludesfile", "ignore"), listOf("core.attributesfile", "attributes")],
+    lists: [createList("core.excludesfile", "ignore"), createList("core.attributesfile", "attributes")],
     systemFile: settings.find(({ scope }) => scope === "system")?.file,
-    programs: commands.flatMap(([, command]) => programsIn(command)),
+    programs: commands.flatMap(([, command]) => findNamedPrograms(command)),
     readOnlyLfs: usesLfs && existsSync(lfs) && (!isInside(writable) || isInside(readOnly)) ? common : undefined,
   };
 }
@@ -131,13 +132,14 @@ export async function installGitView(view: GitView, home: string, temp: string):
     (list.overrides ? overrides : settings)[list.key] = await write(`.git${list.name}`, list.text);
   }
   const config = await write(".gitconfig", formatSettings(Object.entries(settings)));
-  // So that the settings also reach a git that is run with another HOME.
+  // The system file includes the settings, so that they also reach a git that is run with another HOME.
   const included = [view.systemFile ?? [], config].flat().map((file) => ["include.path", file] as const);
   const variables: Record<string, string> = {
     GIT_CONFIG_SYSTEM: await write(".gitconfig-system", formatSettings(included)),
   };
   if (view.readOnlyLfs) {
-    // Git LFS writes its store even for `git status`. It finds the real one beside an alternate folder of objects.
+    // Git LFS writes to its store even for `git status`, so it gets a temporary one. It still reads the real store,
+    // which it finds beside the alternate object folder.
     overrides["lfs.storage"] = join(temp, ".git-lfs");
     variables.GIT_ALTERNATE_OBJECT_DIRECTORIES = JSON.stringify(join(view.readOnlyLfs, "objects"));
   }

@@ -5,23 +5,23 @@ import { isWithin, realPath } from "../../base/paths.ts";
 import type { Rules } from "./job.ts";
 
 const KEYS = [".ssh", ".aws", ".gnupg", ".kube", ".netrc", ".npmrc", ".pypirc", ".pgpass", ".git-credentials"];
-/** Whether they exist or not, since what is in them is run as the user. */
+/** These folders and files are protected even if they don't exist, since what they hold is run as the user. */
 const FOLDERS = [".config", ".local", ".ssh"];
 const FILES = `.profile .bashrc .bash_profile .bash_login .bash_logout .bash_aliases .zshenv .zprofile .zshrc .zlogin
   .gitconfig`.split(/\s+/);
-/** These are the project's, and have rules of their own. */
-const PROJECTS_OWN = [".git", ".rho"];
+/** These belong to the project, and have rules of their own. */
+const PROJECT_FOLDERS = [".git", ".rho"];
 
 /**
- * A project may hold the user's home, as when rho is started there. Its keys stay closed even so, and its hidden files
- * read-only: the user's shell and git run what those say, unconfined.
+ * Adds rules for a project that contains the user's home, as when rho is started there. Keys are hidden, and dotfiles
+ * are read-only, because the user's shell and git run what those say, unconfined.
  */
-export function guardingHome(rules: Rules, env: NodeJS.ProcessEnv): Rules {
+export function protectHome(rules: Rules, env: NodeJS.ProcessEnv): Rules {
   const home = realPath(env.HOME || homedir());
   if (!isWithin(rules.root, home) || !existsSync(home)) return rules;
   const places = (names: string[]): string[] => names.map((name) => join(home, name));
   const isWritable = (path: string): boolean => rules.writable.some((folder) => isWithin(folder, path));
-  const present = readdirSync(home).filter((name) => name.startsWith(".") && !PROJECTS_OWN.includes(name));
+  const present = readdirSync(home).filter((name) => name.startsWith(".") && !PROJECT_FOLDERS.includes(name));
   const keys = places(KEYS).filter(existsSync);
   const settings = [...places(present).filter(existsSync), ...places(FOLDERS)].map((path) => realPath(path));
   return {

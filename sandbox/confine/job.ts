@@ -1,26 +1,27 @@
+// The messages between the host process and a watchdog (see watchdog.ts), and the rules that they carry.
 import type { Failure } from "../../base/errors.ts";
 import type { Endpoint } from "../effects/http/hosts.ts";
 
 /** What a confined program may do. All paths are real. It can always read `root`, and the system's own files. */
 export interface Rules {
   root: string;
-  /** Neither read nor written. */
+  /** Paths that the program can neither read nor write. */
   hidden: string[];
-  /** More that it can read, in the user's own folders. */
+  /** Extra paths in the user's own folders that the program can read. */
   readable?: string[];
-  /** If present, the project's files of keys are closed, but for those that one of these globs matches. */
+  /** If present, the project's key files are hidden, except those that one of these globs matches. */
   readableKeys?: string[];
-  /** Folders. One that is missing is made. */
+  /** Folders that the program can write. A missing one is created. */
   writable: string[];
-  /** Not written, even inside a writable folder, and whether they exist or not. */
+  /** Paths that the program can't write or create, even inside a writable folder. */
   readOnly: string[];
-  /** The same, for these names at any depth and in any letter case. */
+  /** Names that the program can't write or create, at any depth and in any letter case. */
   protectedNames: readonly string[];
-  /** Neither made if they are missing, nor led elsewhere by a change of links. These alone may hold links. */
+  /** Paths that the program may not create, or redirect by changing a link. Only these paths may contain links. */
   watched?: string[];
   /** Where a git repository may be made, with no hooks and a plain configuration. */
   newRepository?: string;
-  /** Entries as in a plugin's `permissions.net`. */
+  /** The hosts that the program can reach, written as in a plugin's `permissions.net`. */
   hosts: string[];
 }
 
@@ -35,26 +36,26 @@ export interface Helpers {
 export interface Confinement {
   rules: Rules;
   helpers: Helpers;
-  /** The user's own folders, which read as empty but for the project and for `toolchains`. */
+  /** The user's own folders. They look empty to the program, except for the project and `toolchains`. */
   personal: string[];
   toolchains: string[];
 }
 
-/** What a program has in place of the user's folders. */
+/** The folders that a program gets in place of the user's. */
 export interface PrivateFolders {
   /** Read-only, unless it is also `temp`. */
   home: string;
   temp: string;
   sharedMemory: string;
-  /** What the links in `home` lead to. */
+  /** The folder that the links in `home` lead to. */
   caches?: string;
 }
 
 /** The part of the user's git configuration that a program gets. */
 export interface GitView {
-  /** For every repository. A repository's own settings win over these. */
+  /** Settings for every repository. A repository's own settings win over these. */
   settings: Record<string, string>;
-  /** These win over the repository's own. */
+  /** Settings that win over the repository's own. */
   overrides: Record<string, string>;
   /** The user's ignore and attributes files: the setting that names each, and whether the repository has it too. */
   lists: { key: string; name: string; text?: string; overrides: boolean }[];
@@ -65,15 +66,15 @@ export interface GitView {
   readOnlyLfs?: string;
 }
 
-/** What a shell command has that a plugin's program doesn't. It also has its own loopback, and may ask for hosts. */
+/** What a shell command gets and a plugin's program doesn't. It also has its own loopback, and may ask for hosts. */
 export interface ShellSetup {
-  /** These outlast it. */
+  /** These folders are kept between commands. */
   folders: PrivateFolders;
-  /** Set only once the confinement is up, so anyone may choose them. */
+  /** Environment variables. They are set only once the confinement is up, so untrusted values are safe. */
   variables: Record<string, string>;
-  /** Its stdout and stderr are a terminal, whose output comes as stdout. */
+  /** Whether stdout and stderr are a terminal. All output then arrives as stdout. */
   terminal: boolean;
-  /** It may write `/tmp`, which is its own and ends with it. */
+  /** Whether the command can write a private `/tmp`, which is discarded when it ends. */
   scratchTmp: boolean;
   /** The user's own proxy, through which allowed hosts are reached. */
   upstream: { http?: string; https?: string; noProxy?: string };
@@ -88,24 +89,24 @@ export interface Job {
   confinement?: Confinement;
   shell?: ShellSetup;
   git?: GitView;
-  /** For the program and all that it starts, together. */
+  /** The memory limit for the program and all that it starts, together. */
   memoryMb?: number;
-  /** For the user's own program, unconfined, which keeps the HOME of `env`. `scratch` is removed when it has ended. */
+  /** Runs a program of the user's unconfined, with the HOME of `env`. `scratch` is removed when it has ended. */
   asUser?: { scratch: string };
 }
 
-/** What a watchdog asks while a shell command runs. */
-export interface HostQuestion extends Required<Endpoint> {
+/** A watchdog sends this when a shell command tries to reach a host that is not yet allowed. */
+export interface HostRequest extends Required<Endpoint> {
   type: "host";
   id: number;
 }
 
 /** Without a `refusal`, the host may be reached. */
-export interface HostAnswer {
+export interface HostReply {
   id: number;
   refusal?: string;
 }
 
-/** What the watchdog answers. Only `ended` means that the program ran. */
+/** A watchdog's last message. Only `ended` means that the program ran. */
 export type Report =
   { type: "ended"; code: number } | { type: "not_started"; reason?: string } | { type: "failed"; error: Failure };

@@ -1,4 +1,4 @@
-// Keeps a plugin's program from the project's files of keys.
+// Hides the project's key files, such as `.env`, from a plugin's program.
 
 import { spawnSync } from "node:child_process";
 import { copyFileSync, readFileSync, statSync, utimesSync, writeFileSync } from "node:fs";
@@ -9,40 +9,40 @@ import { findProgram, isWithin, realPath } from "../../base/paths.ts";
 import { findGitFolder } from "../../base/repository.ts";
 import { compileGlob } from "../effects/files/globs.ts";
 import { isKeyFile } from "../secrets/key-files.ts";
-import { repositoryOf } from "./environment.ts";
+import { findWorktreeRepository } from "./environment.ts";
 import { findTreesAround } from "./git.ts";
-import { disablePrograms, settingsAsVariables } from "./git-programs.ts";
+import { disablePrograms, LIST_KEYS_ARGS, settingsAsVariables } from "./git-programs.ts";
 import { formatSettings, listSettings } from "./git-settings.ts";
 import type { Rules } from "./job.ts";
 
 const GIT_MS = 20_000;
 const GIT_CONFIG = /(^|\/)\.git\/(.*\/)?config(\.worktree)?$/s;
-/** These are large, and a branch in them may be called `config`. */
+/** Git's history folders are not searched: they are large, and a branch in them may be called `config`. */
 const GIT_HISTORY = /(^|\/)\.git\/(.*\/)?(?<!\/(modules|worktrees)\/)(objects|refs|logs)$/s;
-/** What git needs to read a repository. Any other section may hold a token. */
+/** The configuration sections that git needs to read a repository. Any other section may hold a token. */
 const GIT_NEEDS =
   /^(core|extensions|index|feature|remote|branch|submodule|user|filter|diff|merge|log|status|blame|mailmap|i18n|attr|lfs|include|includeif)\./;
 const NAMES_A_KEY = /auth(?!or)|token|passw|secret|credential|header|proxy|sshcommand|key$/i;
-const SIGN_IN_OF_URL = /(?<=:\/\/)[^/\s]*@|(?<=:\/\/\S*)\?\S*/g;
+const URL_CREDENTIALS = /(?<=:\/\/)[^/\s]*@|(?<=:\/\/\S*)\?\S*/g;
 /** The settings of an `.npmrc` that can't hold a key: a short word, a small number, a pattern or a bare URL. */
 const PLAIN_NPM_LINE =
   /^\s*((?![a-z-]*(auth|token|pass|secret|key|otp))[a-z-]+\s*=\s*([a-z-]{1,12}|\d{1,4})|(@[\w.-]+:)?registry\s*=\s*https?:\/\/[\w.:-]+\/?|(save-prefix|(public-)?hoist-pattern\[\])\s*=.*|)\s*$/;
 
-export interface ClosedKeys {
+export interface HiddenKeys {
   /** Files that can't be opened, and folders that look empty. */
   hidden: string[];
   /** For each of these files, a copy that is read in its place. */
   copies: Map<string, string>;
 }
 
-/** The files and folders of keys that none of the globs matches: the real place of each, and its name. */
+/** Finds the key files and folders that no `readable` glob matches. Returns each one's real path and its name. */
 function findKeys({ root, hidden }: Rules, readable: string[]): [string, string][] {
   const globs = readable.map(compileGlob);
   const matches = (name: string, partial = false): boolean =>
     globs.some((glob) => glob.match(name.normalize("NFC"), partial));
   const found = new Map<string, string>();
   const visit = (folder: string, prefix: string): void => {
-    // Every path of a key has a step that starts with a dot, and most paths have none.
+    // Every key file's path has a segment that starts with a dot, so most paths can be skipped quickly.
     const isUnderDot = /(^|\/)\./.test(prefix);
     for (const entry of tryListFolder(folder)) {
       const hasDot = isUnderDot || entry.name.startsWith(".");
@@ -55,37 +55,37 @@ function findKeys({ root, hidden }: Rules, readable: string[]): [string, string]
       else if (isKeyFile(name) && !matches(name) && isFile(path)) found.set(realPath(path), name);
     }
   };
-  const repositories = repositoryOf(root);
+  const repositories = findWorktreeRepository(root);
   visit(root, "");
   for (const repository of repositories) visit(repository, ".git/");
   const isInside = (path: string): boolean =>
     [root, ...repositories].some((place) => path !== place && isWithin(place, path));
-  // Any other link leads to what is closed already, or is the system's.
+  // A link that leads outside these folders points at something already hidden, or at a system file.
   return [...found].filter(([path]) => isInside(path));
 }
 
-/** A git configuration without what may be a key. Undefined if it has nothing of the kind. */
-function withoutKeys(git: string, file: string): string | undefined {
+/** Returns a git configuration without anything that may be a key, or undefined if there is nothing to remove. */
+function removeKeys(git: string, file: string): string | undefined {
   const settings = listSettings(git, ["config", "--file", file], "/", {});
   const kept = settings
     .filter(({ key }) => GIT_NEEDS.test(key) && !NAMES_A_KEY.test(key.slice(key.lastIndexOf("."))))
-    .map(({ key, value }) => [key.replace(SIGN_IN_OF_URL, ""), value.replace(SIGN_IN_OF_URL, "")] as const);
+    .map(({ key, value }) => [key.replace(URL_CREDENTIALS, ""), value.replace(URL_CREDENTIALS, "")] as const);
   const isSame = kept.length === settings.length && !/^\s*[#;]/m.test(readFileSync(file, "utf8"));
   const isPlain = isSame && settings.every(({ key, value }, index) => kept[index]?.join() === [key, value].join());
   return isPlain ? undefined : formatSettings(kept);
 }
 
-/** What a program may see of a file of keys. npm and git need theirs, and many projects commit an `.npmrc`. */
-function openPart(path: string, name: string, git: string | undefined): "all" | "nothing" | { text: string } {
+/** Decides how much of a key file a program sees. npm and git need theirs, and many projects commit an `.npmrc`. */
+function chooseVisiblePart(path: string, name: string, git: string | undefined): "all" | "nothing" | { text: string } {
   const isPlain = (line: string): boolean =>
     PLAIN_NPM_LINE.test(line) || (/^\s*[#;]/.test(line) && !line.includes("="));
   try {
     if (basename(path) === ".npmrc") return readFileSync(path, "utf8").split("\n").every(isPlain) ? "all" : "nothing";
     if (!git || !GIT_CONFIG.test(name)) return "nothing";
-    const text = withoutKeys(git, path);
+    const text = removeKeys(git, path);
     return text === undefined ? "all" : { text };
   } catch {
-    return "nothing"; // It can't be read, or git can't parse it.
+    return "nothing"; // The file can't be read, or git can't parse it.
   }
 }
 
@@ -101,7 +101,7 @@ function markUnchanged(git: string, tree: string, files: string[], copy: string)
     const { status, stdout } = spawnSync(git, all, { cwd: tree, env, input, timeout: GIT_MS, maxBuffer: 16 * MB });
     return status === 0 ? String(stdout).split("\0").filter(Boolean) : [];
   };
-  const keys = run(["config", "--list", "--name-only", "-z"], {});
+  const keys = run(LIST_KEYS_ARGS, {});
   const env = {
     ...settingsAsVariables({ ...disablePrograms(keys), "core.splitIndex": "false" }),
     GIT_NO_LAZY_FETCH: "1",
@@ -112,32 +112,33 @@ function markUnchanged(git: string, tree: string, files: string[], copy: string)
   const changed = run(["ls-files", "-z", "--modified", "--", ...names], env);
   const { atime, mtime } = statSync(index);
   copyFileSync(index, copy);
-  utimesSync(copy, atime, mtime); // By this git knows which entries it can't trust.
+  utimesSync(copy, atime, mtime); // Git uses the index's time to tell which entries it can't trust.
   const unchanged = tracked.filter((name) => !changed.includes(name)).join("\0");
   run(["update-index", "--assume-unchanged", "-z", "--stdin"], { ...env, GIT_INDEX_FILE: copy }, unchanged);
   return true;
 }
 
-/** Says how to close the keys that `rules.readableKeys` doesn't name. Copies are written in `folder`. */
-export function closeKeys(rules: Rules, env: NodeJS.ProcessEnv, folder: string): ClosedKeys {
-  const closed: ClosedKeys = { hidden: [], copies: new Map() };
+/** Decides how to hide the key files that `rules.readableKeys` doesn't name. Writes any copies in `folder`. */
+export function hideKeys(rules: Rules, env: NodeJS.ProcessEnv, folder: string): HiddenKeys {
+  const result: HiddenKeys = { hidden: [], copies: new Map() };
   const git = findProgram("git", env, rules.root);
-  const nextCopy = (): string => join(folder, `copy-${closed.copies.size}`);
+  const nextCopy = (): string => join(folder, `copy-${result.copies.size}`);
   const canCopy = process.platform === "linux";
   for (const [path, name] of findKeys(rules, rules.readableKeys ?? [])) {
-    const open = openPart(path, name, git);
-    if (open === "all") continue;
-    if (open === "nothing" || !canCopy) closed.hidden.push(path);
+    const visible = chooseVisiblePart(path, name, git);
+    if (visible === "all") continue;
+    if (visible === "nothing" || !canCopy) result.hidden.push(path);
     else {
-      writeFileSync(nextCopy(), open.text);
-      closed.copies.set(path, nextCopy());
+      writeFileSync(nextCopy(), visible.text);
+      result.copies.set(path, nextCopy());
     }
   }
-  if (!git || !canCopy) return closed;
-  for (const [tree, files] of Map.groupBy(closed.hidden, (path) => findTreesAround(dirname(path))[0])) {
+  if (!git || !canCopy) return result;
+  for (const [tree, files] of Map.groupBy(result.hidden, (path) => findTreesAround(dirname(path))[0])) {
     const index = tree && isWithin(rules.root, tree) && realPath(join(findGitFolder(tree), "index"));
-    const isVisible = index && [rules.root, ...repositoryOf(rules.root)].some((place) => isWithin(place, index));
-    if (tree && isVisible && markUnchanged(git, tree, files, nextCopy())) closed.copies.set(index, nextCopy());
+    const isVisible =
+      index && [rules.root, ...findWorktreeRepository(rules.root)].some((place) => isWithin(place, index));
+    if (tree && isVisible && markUnchanged(git, tree, files, nextCopy())) result.copies.set(index, nextCopy());
   }
-  return closed;
+  return result;
 }

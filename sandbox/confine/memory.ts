@@ -1,5 +1,5 @@
-// Bounds the memory of a program and all that it starts. A limit on address space would break V8, Go and the JVM,
-// which reserve far more than they use, and few users may make a cgroup. So the watchdog reads what is in use.
+// Limits the memory of a program and all that it starts. A limit on address space would break V8, Go and the JVM, which
+// reserve far more than they use, and few users may create a cgroup. The watchdog therefore polls usage.
 
 import { execFileSync } from "node:child_process";
 import { KB } from "../../base/bytes.ts";
@@ -9,12 +9,12 @@ import { MAX, PROGRAM_MEMORY_FACTOR, programMemoryMb } from "../limits.ts";
 import type { ProcessTree } from "./processes.ts";
 
 const READ_EVERY_MS = process.platform === "linux" ? 20 : 200;
-/** Pages of files are left out: the system takes those back when it needs to. */
+/** The /proc fields that count as memory in use. File pages are left out, since the system can reclaim them. */
 const RESIDENT = /^(?:RssAnon|RssShmem|VmSwap):\s+(\d+)/gm;
-/** The same, with a page that several processes share divided among them. It is slow to read. */
+/** Like `RESIDENT`, but a shared page is divided among the processes that share it. These are slow to read. */
 const PROPORTIONAL = /^(?:Pss_Anon|Pss_Shmem|SwapPss):\s+(\d+)/gm;
 
-/** Undefined if the process has ended, or keeps this file closed. */
+/** Returns undefined if the process has ended, or its file can't be read. */
 function readMb(file: string, fields: RegExp): number | undefined {
   const sizes = [...(tryReadText(file) ?? "").matchAll(fields)].map(([, size]) => Number(size) / KB);
   return sizes.length === 3 ? sum(sizes) : undefined;
@@ -24,7 +24,7 @@ const sum = (sizes: number[]): number => sizes.reduce((total, size) => total + s
 const residentMb = (pid: number): number => readMb(`/proc/${pid}/status`, RESIDENT) ?? 0;
 const proportionalMb = (pid: number): number => readMb(`/proc/${pid}/smaps_rollup`, PROPORTIONAL) ?? residentMb(pid);
 
-/** Without /proc, the program is its process group. */
+/** Measures the program's process group, for systems without /proc. */
 function groupMb(leader: number): number {
   const rows = execFileSync("/bin/ps", ["-axo", "pgid=,rss="], { encoding: "utf8" }).matchAll(/(\d+) +(\d+)/g);
   return sum([...rows].map(([, group, size]) => (Number(group) === leader ? Number(size) / KB : 0)));

@@ -8,11 +8,11 @@ import { isRunning } from "../../base/processes.ts";
 const removeIfEmpty = (folder: string): boolean => succeeds(() => rmdirSync(folder));
 
 /**
- * Empty folders that stand at missing paths while a program runs, since only what exists can be mounted. Removing one
- * would undo the mount of every other command that relies on it, so each has a list of holders, across processes, and
- * the last to leave removes it. They are folders because git ignores an empty one, and `rmdir` can't lose data.
+ * Creates empty folders at missing paths while a program runs, since only an existing path can be mounted. Removing one
+ * would undo the mounts of other commands, so each has a list of the processes that hold it, and the last to finish
+ * removes it. Folders are used because git ignores an empty one, and `rmdir` can't lose data.
  */
-export class Holds implements Disposable {
+export class MountPoints implements Disposable {
   readonly #temp: string;
   readonly #held = new Map<string, string>();
 
@@ -20,19 +20,19 @@ export class Holds implements Disposable {
     this.#temp = temp;
   }
 
-  /** Makes sure that something is at `path`. */
+  /** Makes sure that `path` exists until this object is disposed. */
   hold(path: string): void {
     if (this.#held.has(path) || dirname(path) === path) return;
     this.hold(dirname(path));
     const holders = join(this.#temp, `rho-held-${hash("sha256", `${process.getuid?.()} ${path}`).slice(0, 24)}`);
-    // In this order: whoever makes the folder has made its list of holders before.
+    // The order matters: a process that creates the folder has already created its list of holders.
     if (existsSync(path) && !existsSync(holders)) return;
     mkdirSync(join(holders, String(process.pid)), { recursive: true, mode: 0o700 });
     this.#held.set(path, holders);
     try {
       mkdirSync(path);
     } catch (error) {
-      // Something is there, or a file is on the way: sandbox-runtime keeps either in place.
+      // The path exists, or a parent is a file. sandbox-runtime keeps either in place.
       if (errorCode(error) !== "EEXIST" && errorCode(error) !== "ENOTDIR") throw error;
     }
   }

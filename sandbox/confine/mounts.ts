@@ -1,4 +1,4 @@
-// Adds to the command line that sandbox-runtime makes for bubblewrap the mounts that it has no setting for.
+// Adds mounts that sandbox-runtime has no setting for to the bubblewrap command line that it generates.
 import { execFileSync } from "node:child_process";
 import { readFileSync } from "node:fs";
 import { isWithin } from "../../base/paths.ts";
@@ -6,11 +6,11 @@ import type { Job } from "./job.ts";
 
 /** sandbox-runtime puts this right after its last mount. */
 const AFTER_MOUNTS = "--unshare-pid";
-/** Comes before the file that holds the mounts, when they are too many for a command line. */
+/** This argument comes before the name of a file of mounts, when they are too many for a command line. */
 const BEFORE_MOUNTS_FILE = "srt-args";
 
 export interface ExtraMounts {
-  /** The folder that is `/dev/shm`, which would otherwise be memory that no process is charged for. */
+  /** The folder to mount at `/dev/shm`, which would otherwise be memory that no process is charged for. */
   sharedMemory: string;
   /** For each of these files, the copy that is read in its place. */
   copies: Map<string, string>;
@@ -20,8 +20,8 @@ export interface ExtraMounts {
 
 const splitAtNuls = (text: string): string[] => text.split("\0").slice(0, -1);
 
-/** The places where an empty file system is the last thing mounted. */
-function emptyFolders(words: string[]): string[] {
+/** Finds the folders whose last mount is an empty file system. */
+function findEmptyFolders(words: string[]): string[] {
   let folders: string[] = [];
   for (const [index, word] of words.entries()) {
     const isEmpty = word === "--tmpfs" || word === "--dev";
@@ -37,7 +37,7 @@ function emptyFolders(words: string[]): string[] {
  * sandbox-runtime hides a folder under an empty file system in memory, where a write succeeds and is lost when the
  * command ends. This makes each of those read-only, so that the write fails.
  */
-export function withExtraMounts(bash: string, line: string, wanted: ExtraMounts): Job["argv"] {
+export function addExtraMounts(bash: string, line: string, wanted: ExtraMounts): Job["argv"] {
   const { sharedMemory, copies, scratchTmp } = wanted;
   const split = execFileSync(bash, ["--norc", "-c", `printf '%s\\0' ${line}`], { env: {}, encoding: "utf8" });
   const [program, ...args] = splitAtNuls(split);
@@ -48,7 +48,7 @@ export function withExtraMounts(bash: string, line: string, wanted: ExtraMounts)
   const extra = [
     ...["--bind", sharedMemory, "/dev/shm"],
     ...[...copies].flatMap(([original, copy]) => ["--ro-bind", copy, original]),
-    ...emptyFolders(mounts).flatMap((folder) => (scratchTmp && folder === "/tmp" ? [] : ["--remount-ro", folder])),
+    ...findEmptyFolders(mounts).flatMap((folder) => (scratchTmp && folder === "/tmp" ? [] : ["--remount-ro", folder])),
   ];
   return [program, ...args.toSpliced(end, 0, ...extra)];
 }

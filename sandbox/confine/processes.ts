@@ -7,7 +7,7 @@ import { killGroup, sendSignal } from "../../base/processes.ts";
 export class ProcessTree {
   readonly #leader: number;
   readonly #variable: string | undefined;
-  /** Whether each process seen at the last look is the program's, so that only new ones are read. */
+  /** Whether each process in the last listing belongs to the program, so that only new ones are read. */
   #known = new Map<number, boolean>();
 
   /** `variable` is a `NAME=value` that no other process has. A namespace needs none, since it adopts its orphans. */
@@ -16,7 +16,7 @@ export class ProcessTree {
     this.#variable = variable;
   }
 
-  /** Empty where there is no /proc. */
+  /** Lists the program's process ids. The list is empty where there is no /proc. */
   list(): number[] {
     if (!existsSync("/proc/self/stat")) return [];
     const pids = readdirSync("/proc").map(Number).filter(Boolean);
@@ -24,7 +24,7 @@ export class ProcessTree {
     return pids.filter((pid) => this.#known.get(pid));
   }
 
-  /** For a program with no namespace to end. Each process is stopped first, so that none forks during the search. */
+  /** Kills a program that has no PID namespace. Each process is stopped first, so that none forks during the search. */
   kill(): void {
     const found = new Set<number>();
     for (let before = -1; found.size > before; ) {
@@ -53,7 +53,7 @@ export class ProcessTree {
         return this.#read(pid);
       return !!this.#variable && readFileSync(`/proc/${pid}/environ`, "utf8").split("\0").includes(this.#variable);
     } catch {
-      return false; // It has ended, or is another user's.
+      return false; // The process has ended, or is another user's.
     }
   }
 }

@@ -1,3 +1,4 @@
+// The host's side of a job: starts a watchdog, passes the streams through, and reads its report.
 import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { tmpdir } from "node:os";
@@ -9,18 +10,18 @@ import type { Endpoint } from "../effects/http/hosts.ts";
 import type { CommandResult } from "../effects/programs/command.ts";
 import { MAX } from "../limits.ts";
 import type { Payload } from "../protocol.ts";
-import type { HostAnswer, HostQuestion, Job, Report } from "./job.ts";
+import type { HostReply, HostRequest, Job, Report } from "./job.ts";
 
-/** Within what Linux and macOS accept. */
+/** These limits are within what both Linux and macOS accept. */
 const MAX_ARGUMENT_BYTES = 127 * KB;
 const MAX_COMMAND_BYTES = MB / 2;
 
 export interface Streams {
   stdin?: Payload | Readable;
   signal: AbortSignal;
-  /** Takes the output as it comes. The result then has none of stdout or stderr, and no bound applies. */
+  /** Receives the output as it comes. The result's stdout and stderr are then empty, and no size limit applies. */
   onOutput?(stream: "stdout" | "stderr", chunk: Buffer): void;
-  /** Says why a shell command may not reach this host, if it may not. */
+  /** Resolves to the reason why a shell command may not reach this host, or to undefined if it may. */
   checkHost?(endpoint: Required<Endpoint>): Promise<string | undefined>;
 }
 
@@ -30,18 +31,15 @@ export interface NotStarted {
 }
 
 export function checkArguments(args: readonly string[]): void {
-  if (args.some((arg) => arg.includes("\0"))) {
+  if (args.some((arg) => arg.includes("\0")))
     throw new RhoError("invalid_input", {
       problem: "An argument can't hold a NUL.",
       remedy: "Pass such data as stdin.",
     });
-  }
-  // Each also costs its terminator and a pointer.
+  // Each argument also costs 9 bytes, for its terminator and its pointer.
   const sizes = args.map((arg) => Buffer.byteLength(arg));
-  if (
-    sizes.some((size) => size > MAX_ARGUMENT_BYTES) ||
-    sizes.reduce((sum, size) => sum + size + 9, 0) > MAX_COMMAND_BYTES
-  ) {
+  const total = sizes.reduce((sum, size) => sum + size + 9, 0);
+  if (total > MAX_COMMAND_BYTES || sizes.some((size) => size > MAX_ARGUMENT_BYTES)) {
     throw tooLarge(
       `An argument may be ${formatBytes(MAX_ARGUMENT_BYTES)} long, and all together ${formatBytes(MAX_COMMAND_BYTES)}.`,
       "Pass long data as stdin.",
@@ -56,7 +54,8 @@ export async function runJob(job: Job, streams: Streams): Promise<CommandResult 
   const overflow = new AbortController();
   const stop = AbortSignal.any([signal, overflow.signal]);
   stop.throwIfAborted();
-  // Its own process group: Ctrl-C is the host's to handle, and a kill of the host's group must leave it to tidy up.
+  // The watchdog has its own process group: the host handles Ctrl-C, and the watchdog must survive a kill of the host's
+  // group in order to clean up.
   const watchdog = spawn(process.execPath, ["--no-warnings", WATCHDOG], {
     cwd: "/",
     env: { PATH: job.env.PATH, TMPDIR: tmpdir() },
@@ -75,14 +74,14 @@ export async function runJob(job: Job, streams: Streams): Promise<CommandResult 
     });
   }
   let report: Report | undefined;
-  watchdog.on("message", async (message: Report | HostQuestion) => {
+  watchdog.on("message", async (message: Report | HostRequest) => {
     if (message.type !== "host") {
       report = message;
       return;
     }
     const { id, host, port } = message;
-    const answer: HostAnswer = { id, refusal: await checkHost({ host, port }).catch(errorMessage) };
-    if (watchdog.connected) watchdog.send(answer, () => {});
+    const reply: HostReply = { id, refusal: await checkHost({ host, port }).catch(errorMessage) };
+    if (watchdog.connected) watchdog.send(reply, () => {});
   });
   watchdog.on("exit", () => watchdog.pid && killGroup(watchdog.pid));
   const end = (): void => {
@@ -91,7 +90,8 @@ export async function runJob(job: Job, streams: Streams): Promise<CommandResult 
     for (const stream of [watchdog.stdin, watchdog.stdout, watchdog.stderr]) stream?.destroy();
   };
   stop.addEventListener("abort", end);
-  // Both fail only when the other side has ended, which is reported below. A program need not read its input.
+  // Sending the job or the input fails only if the other side has ended, which is reported below. A program need not
+  // read its input.
   if (watchdog.connected) watchdog.send(job, () => {});
   const input = watchdog.stdin?.on("error", () => {});
   if (!(stdin instanceof Readable)) input?.end(stdin);
@@ -102,7 +102,9 @@ export async function runJob(job: Job, streams: Streams): Promise<CommandResult 
   const [stdout, stderr] = [Buffer.concat(output.stdout).toString(), Buffer.concat(output.stderr).toString()];
   if (report?.type === "ended") return { code: report.code, stdout, stderr };
   if (report?.type === "failed") throw toError(report.error);
-  const said = stderr.trim().slice(-KB);
-  if (report) return { reason: report.reason ?? (said || "it ended without saying why") };
-  throw new RhoError("exec_failed", { problem: `The process that watched over the program died. ${said}`.trim() });
+  const lastOutput = stderr.trim().slice(-KB);
+  if (report) return { reason: report.reason ?? (lastOutput || "it ended without saying why") };
+  throw new RhoError("exec_failed", {
+    problem: `The process that watched over the program died. ${lastOutput}`.trim(),
+  });
 }

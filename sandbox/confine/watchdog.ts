@@ -1,6 +1,6 @@
-// The watchdog is a process that runs one command and tidies up after it. It is a process of its own because
-// sandbox-runtime has one configuration for each process, takes over signals and blocks on helper programs, and
-// because someone must outlive a host that is killed. The program inherits its stdin, stdout and stderr.
+// The watchdog is a process that runs one command and cleans up after it. It is a separate process because sandbox-
+// runtime has one configuration per process, takes over signals and blocks on helper programs, and because the clean-up
+// must happen even if the host is killed. The program inherits its stdin, stdout and stderr.
 
 import { spawn } from "node:child_process";
 import { randomUUID } from "node:crypto";
@@ -15,33 +15,35 @@ import { INSTALLATION } from "../../base/installation.ts";
 import { killGroup } from "../../base/processes.ts";
 import { codeCacheDir } from "../../bin/locate.js";
 import { installGitView } from "./git-view.ts";
-import type { HostAnswer, HostQuestion, Job, PrivateFolders, Report } from "./job.ts";
+import type { HostReply, HostRequest, Job, PrivateFolders, Report } from "./job.ts";
 import { watchMemory } from "./memory.ts";
-import { Holds } from "./mount-points.ts";
+import { MountPoints } from "./mount-points.ts";
 import { ProcessTree } from "./processes.ts";
 import { ProtectedPaths } from "./protected.ts";
 import { openTerminal } from "./terminal.ts";
 import { WatchedPaths } from "./watched.ts";
-import { type AskForHost, wrap } from "./wrap.ts";
+import { type CheckHost, wrap } from "./wrap.ts";
 
 const WATCH_MS = 100;
 
 /** This file, or the chunk that it is built into. Import it dynamically only, so that it stays a chunk of its own. */
 export const WATCHDOG: string = import.meta.filename;
 
-/** Ending bubblewrap's child, the first process of the namespace, makes bubblewrap exit only once all in it are dead. */
+/** Kills bubblewrap's child, the namespace's first process. Bubblewrap then exits only once all the others are dead. */
 function killNamespace(bubblewrap: number): void {
   try {
     const first = Number.parseInt(readFileSync(`/proc/${bubblewrap}/task/${bubblewrap}/children`, "utf8"), 10);
     process.kill(first, "SIGKILL");
   } catch {
-    killGroup(bubblewrap); // It has no child yet, or this kernel doesn't list them.
+    killGroup(bubblewrap); // Bubblewrap has no child yet, or this kernel doesn't list children.
   }
 }
 
 async function runToEnd(job: Job, stop: AbortSignal): Promise<Report> {
   const [file, ...args] = job.argv;
-  const { cwd, env, confinement, shell, memoryMb } = job;
+  const { cwd, confinement, shell, memoryMb } = job;
+  // Without a namespace, this variable is how the program's processes are recognised.
+  const env = confinement ? job.env : { ...job.env, RHO_JOB: randomUUID() };
   using terminal = shell?.terminal ? await openTerminal() : undefined;
   stop.throwIfAborted();
   const streams = terminal ? (["ignore", terminal.fd, terminal.fd] as const) : [0, 1, 2];
@@ -74,23 +76,23 @@ async function runToEnd(job: Job, stop: AbortSignal): Promise<Report> {
   return started ? { type: "ended", code } : { type: "not_started" };
 }
 
-/** Passes the question on to the host, which alone knows what is allowed. */
-function hostAsker(): AskForHost {
+/** Forwards each check of a network host to rho's own process, which alone knows what is allowed. */
+function createHostChecker(): CheckHost {
   const waiting = new Map<number, (refusal: string | undefined) => void>();
   let lastId = 0;
-  process.on("message", ({ id, refusal }: HostAnswer) => {
+  process.on("message", ({ id, refusal }: HostReply) => {
     waiting.get(id)?.(refusal);
     waiting.delete(id);
   });
   return (endpoint) =>
     new Promise((resolve) => {
       waiting.set(++lastId, resolve);
-      process.send?.({ type: "host", id: lastId, ...endpoint } satisfies HostQuestion, () => {});
+      process.send?.({ type: "host", id: lastId, ...endpoint } satisfies HostRequest, () => {});
     });
 }
 
-/** A plugin's program has one folder for all it needs, which ends with it. */
-function foldersIn(scratch: string): PrivateFolders {
+/** A plugin's program gets one folder as both its home and its temporary folder. It is removed afterwards. */
+function createPrivateFolders(scratch: string): PrivateFolders {
   const [temp, sharedMemory] = [join(scratch, "tmp"), join(scratch, "shm")];
   for (const folder of [temp, sharedMemory]) mkdirSync(folder);
   return { home: temp, temp, sharedMemory };
@@ -101,32 +103,29 @@ async function perform(job: Job, stop: AbortSignal): Promise<Report> {
   using cleanup = new DisposableStack();
   if (asUser) {
     cleanup.adopt(asUser.scratch, removeTree);
-    return await runToEnd({ ...job, env: { ...job.env, RHO_JOB: randomUUID() } }, stop);
+    return await runToEnd(job, stop);
   }
   const shared = realpathSync(tmpdir());
   const scratch = cleanup.adopt(mkdtempSync(join(shared, "rho-run-")), removeTree);
-  const folders = { ...(shell?.folders ?? foldersIn(scratch)), own: join(scratch, "own") };
+  const folders = { ...(shell?.folders ?? createPrivateFolders(scratch)), own: join(scratch, "own") };
   mkdirSync(folders.own);
   const { home, temp } = folders;
   const git = job.git && (await installGitView(job.git, home, temp));
   const variables = { HOME: home, TMPDIR: temp, ...git, ...shell?.variables };
-  if (!confinement) {
-    const env = { ...job.env, ...variables, RHO_JOB: randomUUID() };
-    return await runToEnd({ ...job, env }, stop);
-  }
+  if (!confinement) return await runToEnd({ ...job, env: { ...job.env, ...variables } }, stop);
 
-  const holds = cleanup.use(new Holds(shared));
-  for (const folder of confinement.rules.writable) holds.hold(folder);
-  const guarded = new ProtectedPaths(confinement.rules, holds);
-  // sandbox-runtime puts files in all three, and would leave them in the project if that were the working directory.
+  const mountPoints = cleanup.use(new MountPoints(shared));
+  for (const folder of confinement.rules.writable) mountPoints.hold(folder);
+  const guarded = new ProtectedPaths(confinement.rules, mountPoints);
+  // sandbox-runtime leaves files in the working directory, HOME and TMPDIR, so all three point at a scratch folder.
   process.chdir(folders.own);
   Object.assign(process.env, { HOME: folders.own, TMPDIR: folders.own });
-  // Loaded only for a plugin's program, so that a shell command starts no later.
+  // keys.ts is loaded only for a plugin's program, so that it doesn't delay a shell command.
   const keys = confinement.rules.readableKeys
-    ? (await import("./keys.ts")).closeKeys(confinement.rules, job.env, folders.own)
+    ? (await import("./keys.ts")).hideKeys(confinement.rules, job.env, folders.own)
     : { hidden: [], copies: new Map() };
   const setting = { readOnly: guarded.paths, keys, folders, variables };
-  const wrapped = await wrap(job, confinement, setting, hostAsker()).catch(errorMessage);
+  const wrapped = await wrap(job, confinement, setting, createHostChecker()).catch(errorMessage);
   if (typeof wrapped === "string") return { type: "not_started", reason: wrapped };
   cleanup.use(wrapped);
   const watched = new WatchedPaths(confinement.rules);
@@ -148,7 +147,7 @@ function serve(): void {
     const report = await perform(job, stop.signal).catch(
       (error): Report => ({ type: "failed", error: toFailure(error, "exec_failed") }),
     );
-    flushCompileCache(); // Node would at exit, which a kill skips.
+    flushCompileCache(); // Node would flush it at exit, but the kill below skips that.
     // The proxy's relays are in the watchdog's process group, and end with it.
     process.send?.(report, () => killGroup(process.pid));
   });

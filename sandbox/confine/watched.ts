@@ -26,20 +26,20 @@ const isSmallFile = (path: string): boolean => lstatSync(path).isFile() && lstat
 const isPlainHook = (path: string): boolean =>
   path.endsWith(".sample") || (isSmallFile(path) && LFS_HOOK.test(readFileSync(path, "utf8")));
 
-/** What was at a path. A folder may come and go, as long as no link takes its place. */
-type Was = { kind: "link"; target: string } | { kind: "nothing" | "folder" };
+/** What was at a path before the program ran. A folder may come and go, as long as no link takes its place. */
+type EntryState = { kind: "link"; target: string } | { kind: "nothing" | "folder" };
 
-const targetOf = (path: string): string | undefined =>
+const readLinkTarget = (path: string): string | undefined =>
   entryAt(path)?.isSymbolicLink() ? readlinkSync(path) : undefined;
 
-/** Differs once another file has taken its name. */
-function identityOf(path: string): string {
+/** Returns a value that changes when another file takes this path. */
+function readIdentity(path: string): string {
   const entry = entryAt(path);
   return `${entry?.ino} ${entry?.birthtimeMs}`;
 }
 
-/** What a new repository holds beyond what `git init` makes. */
-function unusualIn(repository: string): string[] {
+/** Finds the hooks and configuration in a new repository that go beyond what `git init` makes. */
+function findUnusualPaths(repository: string): string[] {
   const entry = entryAt(repository);
   if (!entry?.isDirectory()) return entry ? [repository] : [];
   const isPlain: Record<string, (path: string) => boolean> = {
@@ -52,24 +52,25 @@ function unusualIn(repository: string): string[] {
         .split("\n")
         .every((line) => PLAIN_CONFIG.some((plain) => plain.test(line.trim()))),
   };
-  const passes = (path: string, check: (path: string) => boolean): boolean => {
-    return orUndefined(() => !entryAt(path) || check(path)) ?? false; // A path that was made unreadable fails.
-  };
   return Object.entries(isPlain).flatMap(([name, check]) => {
     const path = join(repository, name);
-    return passes(path, check) ? [] : [path];
+    const passes = orUndefined(() => !entryAt(path) || check(path)); // A path that was made unreadable fails.
+    return passes ? [] : [path];
   });
 }
 
 /**
- * Guards what no mount can: a file that must not come to be, and the links on the way to a path that is mounted
- * read-only. The watchdog looks while the program runs, and puts things right when it has ended.
+ * Guards what no mount can: a file that must not be created, and the links that lead to a read-only path. The watchdog
+ * polls `hasChanged` while the program runs, and calls `restore` when it has ended.
  */
 export class WatchedPaths {
   readonly #rules: Rules;
   /** A folder comes before what is in it. */
-  readonly #before = new Map<string, Was>();
-  /** A mount ends when its file is replaced from outside, as the user's own git does to change its configuration. */
+  readonly #before = new Map<string, EntryState>();
+  /**
+   * The identity of each mounted file. A mount ends when its file is replaced from outside, as the user's own git does
+   * when it changes its configuration.
+   */
   readonly #mounted = new Map<string, string>();
 
   constructor(rules: Rules) {
@@ -84,11 +85,11 @@ export class WatchedPaths {
       const here = join(folder, step);
       const rest = steps.slice(index + 1);
       const isWritable = this.#rules.writable.some((writable) => isWithin(writable, folder));
-      const target = here === realPath(here) ? undefined : targetOf(here);
+      const target = here === realPath(here) ? undefined : readLinkTarget(here);
       if (isWritable && target !== undefined) this.#before.set(here, { kind: "link", target });
       else if (isWritable && rest.length > 0) this.#before.set(here, this.#before.get(here) ?? { kind: "folder" });
       else if (isWritable && !entryAt(here)) this.#before.set(here, { kind: "nothing" });
-      else if (isWritable) this.#mounted.set(here, identityOf(here));
+      else if (isWritable) this.#mounted.set(here, readIdentity(here));
       if (target !== undefined) {
         if (links < MAX_LINKS) this.#remember(resolve(folder, target, ...rest), links + 1);
         return;
@@ -97,49 +98,49 @@ export class WatchedPaths {
     }
   }
 
-  #differs(path: string, was: Was): boolean {
-    if (was.kind === "nothing") return entryAt(path) !== undefined;
-    return targetOf(path) !== (was.kind === "link" ? was.target : undefined);
+  #differs(path: string, state: EntryState): boolean {
+    if (state.kind === "nothing") return entryAt(path) !== undefined;
+    return readLinkTarget(path) !== (state.kind === "link" ? state.target : undefined);
   }
 
-  #unmounted(): string | undefined {
-    return this.#mounted.entries().find(([path, identity]) => identityOf(path) !== identity)?.[0];
+  #findReplaced(): string | undefined {
+    return this.#mounted.entries().find(([path, identity]) => readIdentity(path) !== identity)?.[0];
   }
 
-  /** A path that can't be looked at counts as changed. */
+  /** A path that can't be inspected counts as changed. */
   hasChanged(): boolean {
-    const differs = (): boolean => this.#before.entries().some(([path, was]) => this.#differs(path, was));
-    return orUndefined(() => this.#unmounted() !== undefined || differs()) ?? true;
+    const differs = (): boolean => this.#before.entries().some(([path, state]) => this.#differs(path, state));
+    return orUndefined(() => this.#findReplaced() !== undefined || differs()) ?? true;
   }
 
-  /** Call it when nothing of the program runs any more. Throws if there was something to put right. */
+  /** Call this once all the program's processes have ended. Throws if a watched path had changed. */
   restore(): void {
     const { root, newRepository } = this.#rules;
     const changed: string[] = [];
-    const putRight = (path: string, was: Was): void => {
+    const restorePath = (path: string, state: EntryState): void => {
       const folder = dirname(path);
-      // Through a link, the change would land wherever that leads.
+      // If the folder is now reached through a link, the change would land wherever that leads.
       if (realPath(folder) !== folder) return;
       try {
         const mode = Number(entryAt(folder)?.mode ?? 0o700);
         if ((mode & 0o700) !== 0o700) chmodSync(folder, mode | 0o700);
-        if (!this.#differs(path, was)) return;
-        // Renamed and not removed: a person may have made it while the program ran.
+        if (!this.#differs(path, state)) return;
+        // The path is renamed, not removed, because a person may have made it while the program ran.
         const aside = entryAt(path) && `${path}.denied-${randomBytes(3).toString("hex")}`;
         if (aside) renameSync(path, aside);
-        if (was.kind === "link") symlinkSync(was.target, path);
+        if (state.kind === "link") symlinkSync(state.target, path);
         changed.push(relative(root, path) + (aside ? ` (now ${relative(root, aside)})` : ""));
       } catch (error) {
         changed.push(`${relative(root, path)} (left as it is: ${errorCode(error)})`);
       }
     };
-    for (const [path, was] of this.#before) putRight(path, was);
-    for (const path of newRepository ? unusualIn(newRepository) : []) putRight(path, { kind: "nothing" });
+    for (const [path, state] of this.#before) restorePath(path, state);
+    for (const path of newRepository ? findUnusualPaths(newRepository) : []) restorePath(path, { kind: "nothing" });
     if (changed.length === 0) {
-      const replaced = this.#unmounted();
+      const replaced = this.#findReplaced();
       if (replaced === undefined) return;
       throw new RhoError("busy", {
-        problem: `Another program replaced ${relative(root, replaced)}, which ended its protection, so the command was not let run on.`,
+        problem: `Another program replaced ${relative(root, replaced)}, which ended its protection, so the command was stopped.`,
         remedy: "Run it again, if it had not finished.",
       });
     }

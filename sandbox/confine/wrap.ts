@@ -12,8 +12,8 @@ import {
   parseHostEntry,
 } from "../effects/http/hosts.ts";
 import type { Confinement, Job, PrivateFolders } from "./job.ts";
-import type { ClosedKeys } from "./keys.ts";
-import { withExtraMounts } from "./mounts.ts";
+import type { HiddenKeys } from "./keys.ts";
+import { addExtraMounts } from "./mounts.ts";
 
 /** sandbox-runtime keeps names from leading to loopback and link-local addresses. These are the other private ones. */
 const PRIVATE_RANGES = ["10.0.0.0/8", "100.64.0.0/10", "172.16.0.0/12", "192.168.0.0/16", "198.18.0.0/15", "fc00::/7"];
@@ -21,11 +21,11 @@ const PRIVATE_RANGES = ["10.0.0.0/8", "100.64.0.0/10", "172.16.0.0/12", "192.168
 // Boundary: plugin -> shell. sandbox-runtime takes a line of shell, so the line is fixed, and it reads the command's
 // words from a file as data. Descriptor 3 tells the watchdog that the confinement is up.
 const LAUNCHER = [
-  // Whatever rho itself was handed open must not come along.
+  // Descriptors that rho itself inherited must not reach the program.
   'for fd in /dev/fd/*; do fd=${fd##*/}; [[ $fd == [0-3] || $fd == *[!0-9]* ]] || eval "exec $fd>&-"; done',
   'words=(); while IFS= read -r -d "" word; do words+=("$word"); done < "$RHO_OWN/words"',
   '[ -z "$RHO_PROXY_ALL" ] || unset NO_PROXY no_proxy',
-  // The program's loopback is its own. Each allowed port of the host's is relayed to it, through the proxy.
+  // The program has its own loopback. Each allowed port on the machine's loopback is relayed to it through the proxy.
   "for port in $RHO_RELAYED; do",
   "  token=${HTTP_PROXY%@*}; printf -v listening '0100007F:%04X 00000000:0000 0A' $port",
   '  relay="PROXY:127.0.0.1:127.0.0.1:$port,proxyport=${HTTP_PROXY##*:},proxyauth=srt:${token##*:}"',
@@ -41,23 +41,23 @@ const LAUNCHER = [
   'exec "${words[@]}" 3>&-',
 ].join("\n");
 
-/** All else goes to the proxy, which can ask for it. */
+/** The names that bypass the proxy. All other traffic goes to the proxy, which can ask for permission. */
 const OWN_LOOPBACK = "localhost,127.0.0.1,::1,0.0.0.0";
 
 /** Resolves to the reason for a refusal, or to nothing. */
-export type AskForHost = (endpoint: Required<Endpoint>) => Promise<string | undefined>;
+export type CheckHost = (endpoint: Required<Endpoint>) => Promise<string | undefined>;
 
 /** What the watchdog has made ready for a job. */
-export interface Prepared {
+export interface WrapOptions {
   readOnly: string[];
-  keys: ClosedKeys;
-  /** `own` is the watchdog's, which the program can read. */
+  keys: HiddenKeys;
+  /** `own` is the watchdog's scratch folder, which the program can read. */
   folders: PrivateFolders & { own: string };
-  /** Set once the confinement is up. */
+  /** Environment variables to set once the confinement is up. */
   variables: Record<string, string>;
 }
 
-export interface Wrapped extends Disposable {
+export interface WrappedCommand extends Disposable {
   argv: Job["argv"];
   env: Job["env"];
 }
@@ -65,13 +65,13 @@ export interface Wrapped extends Disposable {
 /** Paths are never patterns, whatever characters they hold. */
 const literal = (paths: string[]) => paths.map((path) => ({ path, literal: true as const }));
 
-/** Turns a job into the command that runs it confined. Once in a process: sandbox-runtime's manager is a singleton. */
+/** Turns a job into the command that runs it confined. Call it once per process: `SandboxManager` is a singleton. */
 export async function wrap(
   job: Job,
   confinement: Confinement,
-  { readOnly, keys, folders, variables }: Prepared,
-  askForHost: AskForHost,
-): Promise<Wrapped> {
+  { readOnly, keys, folders, variables }: WrapOptions,
+  checkHost: CheckHost,
+): Promise<WrappedCommand> {
   const { shell } = job;
   const { rules, helpers, personal, toolchains } = confinement;
   const { SandboxManager, getDefaultWritePaths } = await import("@anthropic-ai/sandbox-runtime");
@@ -82,12 +82,12 @@ export async function wrap(
       ({ host, port }) => !/(^|\.)localhost$/.test(host) || allowsEndpoint(rules.hosts, { host: "127.0.0.1", port }),
     );
   const vendored = join(packageFolder("@anthropic-ai/sandbox-runtime"), "vendor");
-  // It would open a temporary folder that is shared with other programs.
+  // By default sandbox-runtime lets a program write temporary folders that other programs share.
   const shared = getDefaultWritePaths().filter((path) => !path.startsWith("/dev/") && existsSync(path));
   const config: SandboxRuntimeConfig = {
     filesystem: {
-      // Inside a closed folder, readable ones are mounted last, and would cover the writable ones in them. Closing and
-      // opening each writable folder by itself puts it back on top.
+      // Inside a hidden folder, readable folders are mounted last, and would cover the writable ones in them. Listing
+      // each writable folder in both `denyRead` and `allowRead` puts it back on top.
       denyRead: literal([...personal, ...rules.hidden, ...keys.hidden, ...rules.writable]),
       allowRead: literal([rules.root, ...rules.writable, ...toolchains, vendored, folders.own, folders.home]),
       allowWrite: literal([...rules.writable, folders.temp, ...(folders.caches ? [folders.caches] : [])]),
@@ -101,7 +101,7 @@ export async function wrap(
       ...(shell && { parentProxy: shell.upstream, allowLocalBinding: true }),
     },
     allowPty: shell?.terminal,
-    // Named, so that it never searches for them: it would ask npm.
+    // These paths are given so that sandbox-runtime never searches for them, which would run npm.
     seccomp: { applyPath: join(vendored, "seccomp", process.arch, "apply-seccomp") },
     javaAgentJarPath: join(vendored, "java-proxy-agent/srt-proxy-agent.jar"),
     bwrapPath: helpers.bwrap,
@@ -113,11 +113,11 @@ export async function wrap(
   if (hasProxy) {
     await SandboxManager.initialize(config, async ({ host, port = 0 }) => {
       const spelt = URL.parse(`http://${formatEndpoint({ host: canonicalHost(host) })}`)?.hostname;
-      const reason = spelt ? await askForHost({ host: canonicalHost(spelt), port }) : "that is not a host";
+      const reason = spelt ? await checkHost({ host: canonicalHost(spelt), port }) : "that is not a host";
       return reason === undefined || { allow: false, reason };
     });
   } else SandboxManager.updateConfig(config);
-  // Its warnings name a layer that is missing, such as the filter that keeps a program off the user's Unix sockets.
+  // A warning names a missing protection, such as the filter that keeps a program off the user's Unix sockets.
   const gap = SandboxManager.checkDependencies().warnings.find((warning) => warning.includes("seccomp"));
   if (gap) throw new Error(gap);
 
@@ -130,7 +130,7 @@ export async function wrap(
   const line = await SandboxManager.wrapWithSandbox(LAUNCHER, helpers.bash);
   const mounts = { sharedMemory: folders.sharedMemory, copies: keys.copies, scratchTmp: shell?.scratchTmp };
   return {
-    argv: helpers.bwrap ? withExtraMounts(helpers.bash, line, mounts) : [helpers.bash, "-c", `exec ${line}`],
+    argv: helpers.bwrap ? addExtraMounts(helpers.bash, line, mounts) : [helpers.bash, "-c", `exec ${line}`],
     env: {
       ...job.env,
       // A top-level bash whose stdin is a socket reads ~/.bashrc.

@@ -1,4 +1,4 @@
-// What a plugin's live effects owe to secrets. A reply, a program's output and a tool's result reach a plugin with
+// Secret checks for a plugin's live effects. A response, a program's output and a tool's result reach a plugin with
 // placeholders in them, and a placeholder must not end up in a file in place of the real text.
 
 import { readFileSync, statSync } from "node:fs";
@@ -22,9 +22,9 @@ function readIfSmall(path: string): string {
 }
 
 /**
- * Call it before a file effect. It refuses to write a placeholder, and learns the keys of a file that is read.
- * A gate or a subscriber is shown calls with placeholders in them, and may log those. For one of them, pass the
- * `redactor`: it is refused only where the text would replace a file that holds a secret.
+ * Call this before a file effect. It refuses to write a placeholder, and learns the keys in a file that is read. Gates
+ * and subscribers see calls with placeholders in them, and may log those. For them, pass `redactor`: the write is then
+ * refused only if it would replace a file that holds a secret.
  */
 export function guardFileEffect(rules: FileRules, effect: FileEffect, redactor?: Redactor): void {
   const { payload = "" } = effect;
@@ -39,8 +39,8 @@ export function guardFileEffect(rules: FileRules, effect: FileEffect, redactor?:
 }
 
 /**
- * Runs a plugin's program. One that may write files is given no placeholder, and any may have printed a key.
- * A program is never given a secret, so it prints a word-like one only by chance, and the plugin gets that word.
+ * Runs a plugin's program and redacts its output. A program that may write files is given no placeholder. Word-like
+ * secrets are not redacted: a program is never given a secret, so it prints such a word only by chance.
  */
 export async function guardProgram(
   { root, secrets }: { root: string; secrets: ReadonlyMap<string, string> },

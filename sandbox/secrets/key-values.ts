@@ -1,5 +1,5 @@
-// Picks the secrets out of a file of keys. Most of what such a file holds is plain configuration, such as `3000`,
-// `localhost` or a URL, and taking that out of output would mangle everything else that mentions it.
+// Picks the secrets out of a key file. Most of such a file is plain configuration, such as `3000`, `localhost` or a
+// URL, and redacting that would mangle all other output that mentions it.
 import { basename } from "node:path";
 import { parseEnv } from "node:util";
 import type { Secret } from "../../base/secrets/redactor.ts";
@@ -7,14 +7,14 @@ import { isWordLike } from "../../base/secrets/spellings.ts";
 import { isKeyFile } from "./key-files.ts";
 
 const MIN_LABELLED_CHARS = 3;
-/** A shorter value is taken out only after its name. */
+/** A shorter value is redacted only where it follows its name. */
 const MIN_UNLABELLED_CHARS = 7;
 const MIN_RANDOM_CHARS = 12;
 const MIN_OWN_WORD_CHARS = 8;
 
 const SECRET_NAME =
   /KEYS?(?![A-Z])|TOKEN(?!I[SZ])|SECRET|PASSW|PASSPHRASE|CREDENTIAL|(^|_)(AUTH|SALT|PEPPER|PAT|PIN|PW|SIG)(_|$)|(PASS|PWD)(_|$)/;
-/** A name that ends in one of these, such as `TOKEN_TTL` or `KEY_PATH`, describes a secret, and is none. */
+/** A setting whose name ends in one of these, such as `TOKEN_TTL` or `KEY_PATH`, describes a secret but isn't one. */
 const DESCRIPTIVE_WORDS = `PATH FILE DIR URL URI HOST DOMAIN PORT ENDPOINT ROUTE CALLBACK REDIRECT NAME USER USERNAME EMAIL
   TYPE MODE PROVIDER ALGORITHM ALG METHOD STRATEGY SCHEME BACKEND DRIVER GUARD BROKER HASHER MODEL CLASS TABLE COLUMN FIELD
   HEADER PREFIX FORMAT ENCODING VERSION (?<!ACCESS_KEY_)ID PROJECT REALM REGION ISSUER AUDIENCE SCOPE TTL IN EXPIRY EXPIRE
@@ -22,19 +22,19 @@ const DESCRIPTIVE_WORDS = `PATH FILE DIR URL URI HOST DOMAIN PORT ENDPOINT ROUTE
 const DESCRIPTIVE_NAME = new RegExp(
   `_(${DESCRIPTIVE_WORDS.split(/\s+/).join("|")})S?$|MAX_|(SORT|PARTITION|CACHE|ROUTING|FOREIGN|OBJECT)_KEY`,
 );
-/** These look generated, and git and the like print them all the time. */
+/** The values of these settings look generated but aren't secret, and git and other tools print them all the time. */
 const VERSION_NAME = /(^|_)(SHA\d*|COMMIT(_HASH|_ID)?|REV(ISION)?|VERSION|DIGEST|CHECKSUM|TAG|IMAGE|MODEL)$/i;
 /** A switch, an address of this machine, or a reference to a variable or a command. */
 const PLAIN_WORD =
   /^(true|false|yes|no|on|off|(en|dis)abled|null|none|undefined|[|>]-?|localhost:\d+|\$\{?[A-Z_]+\}?|\$\(.*)$/i;
-/** Its steps are words, so base64 that starts with a slash is none. */
+/** Matches a file path. Its segments must be words, so base64 that starts with a slash doesn't match. */
 const PATH =
   /^(\.{0,2}|~|\$\{?[A-Z_]+\}?)(\/[A-Za-z_.-][a-z_.-]*\d{0,5})+(\.\w+)?$|^[\w./~-]+\.(json|ya?ml|pem|key|crt|p8|p12|pfx|jks)$/;
 
 /** How well-known issuers start their tokens. */
 const TOKEN_PREFIX =
   /^((sk|rk|gh[pousr]|github_pat|glpat|xox[a-z]|whsec|hf)[-_][\w-]{12}|A[KS]IA[A-Z\d]{16}|eyJ[\w-]{12})/;
-/** Passwords that nobody chose, and that are ordinary words in output. */
+/** Default passwords, which are also ordinary words in output. */
 const STOCK_PASSWORD =
   /^(password|postgres(ql)?|change_?-?me|development|production|localhost|database|rabbitmq|wordpress|keycloak|minioadmin|placeholder|required|optional|disabled|\d+)$/i;
 
@@ -44,7 +44,7 @@ const URLS = /[a-z][a-z\d+.-]{0,30}:\/\/[^\s"'`]+/gi;
 const PEM_BODY = /-----BEGIN [A-Z ]*PRIVATE KEY[A-Z ]*-----(.*?)-----END/gs;
 
 const PEM_FILE = /\.(pem|key)$|^id_(rsa|ecdsa|ed25519)$/;
-/** The agent may read and change these, unlike `.env`, but is not shown their keys. */
+/** Other files that hold keys. Unlike `.env`, the agent may read and change these, but their keys are redacted. */
 const OTHER_FILE = /\.env$|^(secrets?|credentials)\.(json|ya?ml|toml)$|^service[-_]?account.*\.json$/;
 
 /** Whether keys are looked for in a file of this name, in whatever folder it is. */
@@ -53,33 +53,33 @@ export function mayHoldKeys(name: string): boolean {
   return PEM_FILE.test(name) || (OTHER_FILE.test(name) && !/example|sample|template/.test(name));
 }
 
-const escaped = (text: string): string => text.replace(/[^\w]/g, "\\$&");
+const escapeForPattern = (text: string): string => text.replace(/[^\w]/g, "\\$&");
 const isPlain = (value: string): boolean => PLAIN_WORD.test(value) || PATH.test(value);
-const count = (text: string, pattern: RegExp): number => text.match(pattern)?.length ?? 0;
+const countMatches = (text: string, pattern: RegExp): number => text.match(pattern)?.length ?? 0;
 
-const wordsOf = (name: string): string =>
+const toUpperSnakeCase = (name: string): string =>
   name
     .replace(/([a-z])([A-Z])/g, "$1_$2")
     .replace(/\W/g, "_")
     .toUpperCase();
 const isSecretName = (name: string): boolean =>
-  SECRET_NAME.test(wordsOf(name)) && !DESCRIPTIVE_NAME.test(wordsOf(name));
+  SECRET_NAME.test(toUpperSnakeCase(name)) && !DESCRIPTIVE_NAME.test(toUpperSnakeCase(name));
 
-/** Whether it looks generated, as `sk_live_4eC39HqLyjWD` does and `claude-sonnet-4-5-20250929` doesn't. */
+/** Whether a value looks generated, as `sk_live_4eC39HqLyjWD` does and `claude-sonnet-4-5-20250929` doesn't. */
 function looksRandom(value: string): boolean {
   if (value.length < MIN_RANDOM_CHARS || /\s/.test(value)) return false;
   // A name with a year in it, such as "mycompanyassets2024", is no key.
   const runs = (value.match(/[a-z\d]{16,}/gi) ?? []).filter((run) => !/^[a-z]+20\d\d[a-z]*$/.test(run));
   return (
     TOKEN_PREFIX.test(value) ||
-    runs.some((run) => /[a-z]/i.test(run) && (count(run, /\d/g) > 2 || run.length >= 32)) ||
-    count(value, /\d[a-z]/gi) >= 3 ||
-    count(value, /[a-z][A-Z]/g) >= 5
+    runs.some((run) => /[a-z]/i.test(run) && (countMatches(run, /\d/g) > 2 || run.length >= 32)) ||
+    countMatches(value, /\d[a-z]/gi) >= 3 ||
+    countMatches(value, /[a-z][A-Z]/g) >= 5
   );
 }
 
 /** A password such as "postgres" is also a user, an image and a folder, so it counts only after its label. */
-function* password(name: string, value: string, label: string): Generator<Secret> {
+function* findPassword(name: string, value: string, label: string): Generator<Secret> {
   if (value.length < MIN_LABELLED_CHARS || isPlain(value)) return;
   if (value.length >= MIN_UNLABELLED_CHARS && !isWordLike(value)) return yield [name, value];
   yield [name, value, new RegExp(`${label}$`)];
@@ -87,75 +87,78 @@ function* password(name: string, value: string, label: string): Generator<Secret
   if (isChosen && /PASS|PWD|SECRET|TOKEN|API_?KEY|UR[LI]$/i.test(name)) yield [name, value];
 }
 
-const assignedTo = (name: string): string => `${escaped(name)}[\\\\"']*\\s*[=:]\\s*[\\\\"'\`]*`;
+const assignmentPattern = (name: string): string => `${escapeForPattern(name)}[\\\\"']*\\s*[=:]\\s*[\\\\"'\`]*`;
 
-function* inUrl(name: string, url: string): Generator<Secret> {
-  // Split by hand: the URL class re-encodes a password, and output has it as the file does.
+function* scanUrl(name: string, url: string): Generator<Secret> {
+  // The URL is split by hand, because the URL class re-encodes a password and output spells it as the file does.
   const [, user = "", secret, rest = ""] = /:\/\/(?:([^:/@]*)(?::(?!\d+[/?])(.*))?@)?[^/?]*(.*)/.exec(url) ?? [];
   if (looksRandom(user)) yield [name, user];
   if (secret) {
     const decoded = new URLSearchParams(`v=${secret.replace(/[+&]/g, encodeURIComponent)}`).get("v") ?? secret;
-    for (const form of new Set([secret, decoded])) yield* password(name, form, `//${escaped(user)}:`);
+    for (const form of new Set([secret, decoded])) yield* findPassword(name, form, `//${escapeForPattern(user)}:`);
   }
   const [path = "", query = ""] = rest.split("?");
-  // A webhook's address is its key.
+  // A webhook's key is a segment of its URL.
   for (const step of path.split("/")) if (step.length >= 20 && looksRandom(step)) yield [name, step];
-  yield* inPairs(name, query);
+  yield* scanPairs(name, query);
 }
 
-/** A query, or a connection string such as `Server=db;Password=x`. */
-function* inPairs(name: string, text: string): Generator<Secret> {
+/** Finds secrets in a query, or in a connection string such as `Server=db;Password=x`. */
+function* scanPairs(name: string, text: string): Generator<Secret> {
   for (const [, key = "", value = ""] of text.matchAll(/(?:^|[;& ])([\w-]+)=([^;& ]+)/g)) {
-    if (isSecretName(key)) yield* password(name, value, assignedTo(key));
+    if (isSecretName(key)) yield* findPassword(name, value, assignmentPattern(key));
   }
 }
 
-function* inSetting(name: string, value: string): Generator<Secret> {
-  // The body of a private key and the parts of a URL are found in the file as a whole.
+function* scanSetting(name: string, value: string): Generator<Secret> {
+  // `findSecrets` handles private keys, and `scanLine` handles URLs.
   if (value.includes("-----BEGIN") || /^[\w+.:-]+:\/\//.test(value)) return;
-  for (const [, key = "", inner = ""] of value.matchAll(/"([\w-]+)"\s*:\s*"([^"]+)"/g)) yield* inSetting(key, inner);
-  const inside = [...inPairs(name, value)];
+  for (const [, key = "", inner = ""] of value.matchAll(/"([\w-]+)"\s*:\s*"([^"]+)"/g)) yield* scanSetting(key, inner);
+  const inside = [...scanPairs(name, value)];
   yield* inside;
   // Output is read line by line, so each line of a value is a secret by itself.
   for (const line of value.split("\n").map((part) => part.trim())) {
     // `API_KEY_BACKEND` may name a backend, or hold the backend's key.
-    const isKey = isSecretName(name) || (SECRET_NAME.test(wordsOf(name)) && /^(?=\w{10,}$)(.*?[a-z]\d){2}/i.test(line));
-    if (isKey) yield* password(name, line, assignedTo(name));
+    const isKey =
+      isSecretName(name) || (SECRET_NAME.test(toUpperSnakeCase(name)) && /^(?=\w{10,}$)(.*?[a-z]\d){2}/i.test(line));
+    if (isKey) yield* findPassword(name, line, assignmentPattern(name));
     else if (inside.length > 0 || VERSION_NAME.test(name) || /^[[{]/.test(line) || isPlain(line)) continue;
     for (const word of line.split(/[\s,]+/))
       if (looksRandom(word) && !/\.[a-z]{2,}(:\d+)?$/.test(word)) yield [name, word];
   }
 }
 
-/** A value as the file spells it. A parser would stop at a `#` or at an escaped quote, and `cat` doesn't. */
-const asWritten = (text: string): string =>
+/** Returns a value as the file spells it. A parser would stop at a `#` or an escaped quote, but `cat` prints those. */
+const parseRawValue = (text: string): string =>
   /^(["'`])((?:\\.|.)*?)\1/.exec(text)?.[2] ?? text.replace(/\s+#.*|^["'`]/g, "");
 
-/** What a shell leaves of a value: it drops the backslash of an escape, and takes a stray `$x` for a variable. */
-function* asSourced(name: string, text: string): Generator<Secret> {
+/** Scans a value as a shell would read it, dropping the backslash of an escape and taking `$x` for a variable. */
+function* scanShellValue(name: string, text: string): Generator<Secret> {
   if (text.startsWith("'") || text.includes("${") || !/[$\\]/.test(text)) return;
-  const parts = asWritten(text).split(/(?<!\\)\$(?:[a-z_]\w*|[\d$@*#?!-])/i);
+  const parts = parseRawValue(text).split(/(?<!\\)\$(?:[a-z_]\w*|[\d$@*#?!-])/i);
   for (const part of parts.map((one) => one.replace(/\\(["$`\\])/g, "$1"))) {
-    if (parts.length === 1 || (part.length >= MIN_UNLABELLED_CHARS && !isWordLike(part))) yield* inSetting(name, part);
+    if (parts.length === 1 || (part.length >= MIN_UNLABELLED_CHARS && !isWordLike(part)))
+      yield* scanSetting(name, part);
   }
 }
 
-function* inLine(file: string, line: string): Generator<Secret> {
+function* scanLine(file: string, line: string): Generator<Secret> {
   const [, setting, value] = SETTING.exec(line) ?? [];
   // In a comment, "API key: see the dashboard" is prose.
   const name = setting === undefined || /^#[^=]*$/.test(line) ? file : setting;
-  for (const [url] of line.matchAll(URLS)) yield* inUrl(name, url);
+  for (const [url] of line.matchAll(URLS)) yield* scanUrl(name, url);
   // The rest of git's configuration is names of branches and programs.
   const isGitNoise = /^config/.test(file) && /^(merge|fetch|signingkey|path|worktree|.*-base)$/i.test(name);
-  if (value !== undefined && !isGitNoise) yield* [...inSetting(name, asWritten(value)), ...asSourced(name, value)];
-  if (file === ".netrc") yield* password(file, /\bpassword\s+"?([^\s"]+)/.exec(line)?.[1] ?? "", 'password\\s+"?');
+  if (value !== undefined && !isGitNoise)
+    yield* [...scanSetting(name, parseRawValue(value)), ...scanShellValue(name, value)];
+  if (file === ".netrc") yield* findPassword(file, /\bpassword\s+"?([^\s"]+)/.exec(line)?.[1] ?? "", 'password\\s+"?');
   if (file === ".pgpass") {
     const [, user = "", secret = ""] = /^(?:[^:]*:){3}([^:]*):(.*)/.exec(line) ?? [];
-    yield* password(file, secret, `:${escaped(user)}:`);
+    yield* findPassword(file, secret, `:${escapeForPattern(user)}:`);
   }
 }
 
-/** The secrets in the text of the file of keys at `path`, each under the name of its variable or of the file. */
+/** Finds the secrets in the text of the key file at `path`. Each is named after its variable, or after the file. */
 export function findSecrets(path: string, text: string): Secret[] {
   const file = basename(path).toLowerCase();
   if (/\.pub$|^(known_hosts|authorized_keys)/.test(file)) return [];
@@ -167,8 +170,8 @@ export function findSecrets(path: string, text: string): Secret[] {
   const found: Secret[] = [
     ...bareKeys.map((key): Secret => [file, key]),
     ...keyLines.filter((line) => /^[\w+/=]{8,}$/.test(line)).map((line): Secret => ["PRIVATE_KEY", line]),
-    ...variables.flatMap(([name, value = ""]) => (/^[\w.-]+$/.test(name) ? [...inSetting(name, value)] : [])),
-    ...lines.flatMap((line) => [...inLine(file, line.trim())]),
+    ...variables.flatMap(([name, value = ""]) => (/^[\w.-]+$/.test(name) ? [...scanSetting(name, value)] : [])),
+    ...lines.flatMap((line) => [...scanLine(file, line.trim())]),
   ];
   // A password that is also the user's or the database's name turns up everywhere.
   const plainWords = new Set(

@@ -12,11 +12,11 @@ import { findSecrets, mayHoldKeys } from "./key-values.ts";
 /** The search goes breadth first, and stops after this many folders. */
 const MAX_FOLDERS = 20_000;
 const MAX_FILE_BYTES = MB;
-/** A search that no program has called for waits this many times as long as the last one took, up to `MAX_REST_MS`. */
+/** `expireLazily` waits this many times the last search's duration, up to `MAX_REST_MS`, between full searches. */
 const REST_PER_SEARCH = 50;
 const MAX_REST_MS = 5000;
 
-/** Other people's code, whose `.env` files are fixtures. */
+/** Folders of third-party code, whose `.env` files are fixtures. */
 const SKIPPED = /^(node_modules|\.venv|venv|site-packages|__pycache__)$/;
 
 interface Listing {
@@ -25,77 +25,82 @@ interface Listing {
   keyFiles: string[];
 }
 
-/** What rho can't read, no command of its own can print. */
+/** An unreadable file counts as empty: a command that rho runs can't print it either. */
 const readText = (path: string): string => orUndefined(() => new TextDecoder().decode(readFileSync(path))) ?? "";
 
-/** How much has to be looked at again before the secrets are next used. */
-type Due = "nothing" | "known places" | "everything";
+/** What must be scanned again before the secrets are next used. */
+type PendingScan = "nothing" | "known places" | "everything";
 
 /**
- * The secrets in a project's files of keys. It touches the disk only when it is told that it may be out of date, so a
- * warm call that runs no program and reads no file pays nothing. A secret stays known after its file has changed.
+ * The secrets in a project's key files. The disk is read only after `expire` or `expireLazily`, so a warm call that
+ * runs no program and reads no file costs nothing. A secret stays known after its file has changed.
  */
 export class ProjectKeys {
   readonly #root: string;
   readonly #listings = new Map<string, Listing>();
-  /** The root, and each folder that has had a file of keys. */
-  readonly #places: Set<string>;
+  /** The root, and each folder that has had a key file. */
+  readonly #keyFolders: Set<string>;
   readonly #stamps = new Map<string, Stamp>();
   readonly #ids = new Set<string>();
   #secrets: readonly Secret[] = [];
-  #due: Due = "known places";
+  #pending: PendingScan = "known places";
   #nextSearchAt = 0;
 
   constructor(root: string) {
     this.#root = root;
-    this.#places = new Set([root]);
+    this.#keyFolders = new Set([root]);
   }
 
-  /** The same list, for as long as no secret is added. */
+  /** Returns the same array until a secret is added. */
   get secrets(): readonly Secret[] {
-    if (this.#due === "everything") this.search();
-    else if (this.#due === "known places") for (const folder of this.#places) this.#visit(folder);
-    this.#due = "nothing";
+    if (this.#pending === "everything") this.search();
+    else if (this.#pending === "known places") for (const folder of this.#keyFolders) this.#visit(folder);
+    this.#pending = "nothing";
     return this.#secrets;
   }
 
-  /** A program has printed something, perhaps from a file that it has just made. */
+  /** Schedules a full search. Call this after a program has run, since it may have printed a new key file. */
   expire(): void {
-    this.#due = "everything";
+    this.#pending = "everything";
   }
 
-  /** For text that comes from no file of keys, and may still hold a copy of a key. */
+  /**
+   * Schedules a check of the known key folders, or a full search if none was recent. Call this for text that comes from
+   * no key file, but may still hold a copy of a key.
+   */
   expireLazily(): void {
-    if (performance.now() >= this.#nextSearchAt) this.#due = "everything";
-    else if (this.#due === "nothing") this.#due = "known places";
+    if (performance.now() >= this.#nextSearchAt) this.#pending = "everything";
+    else if (this.#pending === "nothing") this.#pending = "known places";
   }
 
-  /** Reads the files of keys that are new or have changed. */
+  /** Reads the key files that are new or have changed. */
   search(): void {
     const startedAt = performance.now();
     const folders = [this.#root];
     for (const folder of folders) {
       for (const inner of this.#visit(folder)) if (folders.length < MAX_FOLDERS) folders.push(inner);
     }
-    this.#due = "nothing";
+    this.#pending = "nothing";
     const now = performance.now();
     this.#nextSearchAt = now + Math.min(MAX_REST_MS, (now - startedAt) * REST_PER_SEARCH);
   }
 
-  /** A plugin is reading the file at this absolute path. */
+  /** Call this when a plugin reads the file at this absolute path. */
   noteRead(path: string): void {
     this.expireLazily();
     if (isWithin(this.#root, path) && this.#holdsKeys(path)) this.#read(path);
   }
 
-  /** Takes the keys from a text that the file at this absolute path has, or had. `text` is called only if it may hold any. */
+  /**
+   * Learns the keys in a present or past text of the file at `path`. Calls `text` only for a file that may hold keys.
+   */
   learn(path: string, text: () => string | undefined): void {
     if (!this.#holdsKeys(path)) return;
     const example = join(dirname(path), ".env.example");
     const published = isFile(example) ? readText(example) : "";
     const added = findSecrets(path, text() ?? "").filter(([, value, label]) => {
       const id = `${value}\n${label ?? ""}`;
-      // What was copied from the example and not filled in, such as "your-key-here", is no secret.
+      // A value that was copied from the example and not filled in, such as "your-key-here", is not a secret.
       if (this.#ids.has(id) || (published.includes(`=${value}`) && /^[a-z_ <>-]+$/i.test(value))) return false;
       this.#ids.add(id);
       return true;
@@ -107,10 +112,10 @@ export class ProjectKeys {
     return isKeyFile(relative(this.#root, path)) || mayHoldKeys(basename(path));
   }
 
-  /** Reads a folder's files of keys, and returns the folders in it. */
+  /** Reads a folder's key files, and returns its subfolders. */
   #visit(folder: string): string[] {
     const { keyFiles, folders } = this.#list(folder);
-    if (keyFiles.length > 0) this.#places.add(folder);
+    if (keyFiles.length > 0) this.#keyFolders.add(folder);
     for (const file of keyFiles) this.#read(file);
     return folders;
   }
@@ -145,7 +150,9 @@ export class ProjectKeys {
 
 const known = new Map<string, ProjectKeys>();
 
-/** One for each project in this process: whatever runs a program or reads a file tells it, and the exits ask it. */
+/**
+ * Returns the project's one instance in this process, shared by the code that reads files and the code that redacts.
+ */
 export function projectKeys(root: string): ProjectKeys {
   const keys = known.get(root) ?? new ProjectKeys(root);
   known.set(root, keys);

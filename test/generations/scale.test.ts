@@ -10,8 +10,7 @@ import { EMPTY_SLOT } from "../../generations/lifecycle/state.ts";
 import { Store } from "../../generations/store/store.ts";
 import { Lockfile } from "../../lockfile/lockfile.ts";
 import { Checker } from "../../sandbox/compile/check.ts";
-import { FolderReader } from "../../sandbox/compile/folder-reader.ts";
-import { snapshotFolder } from "../../sandbox/compile/snapshot.ts";
+import { FolderReader, snapshotFolder } from "../../sandbox/compile/snapshot.ts";
 import { eventually, project, startRho } from "../support/rho.ts";
 
 // The real one, unless a test stands in for a system that gives no events.

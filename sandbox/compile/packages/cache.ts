@@ -10,12 +10,12 @@ import type { Package } from "../../build.ts";
 import { CompileError } from "../problem.ts";
 import type { Download, Registry } from "./registry.ts";
 
-// The cache holds tarballs, named by their hash, and the registry's answer for each range that was asked. Each is one
-// file, written whole, so processes need no lock and a killed one leaves nothing that another would use.
+// The cache holds tarballs, named by their hash, and the version that the registry gave for each range. Every file is
+// written atomically, so processes need no lock, and a killed one leaves no partial file that another would use.
 
 export type Release = Package & Download;
 
-const integrityOf = (tarball: Buffer): string => `sha512-${hash("sha512", tarball, "base64")}`;
+const computeIntegrity = (tarball: Buffer): string => `sha512-${hash("sha512", tarball, "base64")}`;
 
 export class PackageCache {
   readonly #folder: string;
@@ -26,12 +26,12 @@ export class PackageCache {
     this.#registry = registry;
   }
 
-  /** Asks the registry only for a range that it has never answered. */
+  /** Contacts the registry only if this name and range are not in the cache. */
   async get(name: string, range: string): Promise<Release> {
-    const kept = await this.#read(name, range).catch(() => undefined); // Absent or damaged.
-    if (kept) return kept;
+    const cached = await this.#read(name, range).catch(() => undefined); // Absent or damaged.
+    if (cached) return cached;
     const download = await this.#registry.download(name, range);
-    const release = { ...download, name, integrity: integrityOf(download.tarball) };
+    const release = { ...download, name, integrity: computeIntegrity(download.tarball) };
     await this.#write(release, range).catch((error: unknown) => {
       const problem = `Could not write to ${this.#folder} (${errorCode(error)}).`;
       throw new CompileError({ code: "install_failed", message: `${problem} Set RHO_CACHE to a folder with room.` });
@@ -39,8 +39,8 @@ export class PackageCache {
     return release;
   }
 
-  #answerFile(name: string, range: string): string {
-    return join(this.#folder, `${hash("sha256", JSON.stringify([this.#registry.urlFor(name), name, range]))}.json`);
+  #metadataFile(name: string, range: string): string {
+    return join(this.#folder, `${hash("sha256", JSON.stringify([this.#registry.pickUrl(name), name, range]))}.json`);
   }
 
   #tarballFile(integrity: string): string {
@@ -48,18 +48,18 @@ export class PackageCache {
   }
 
   async #read(name: string, range: string): Promise<Release | undefined> {
-    const { version, integrity, manifest } = JSON.parse(await readFile(this.#answerFile(name, range), "utf8"));
+    const { version, integrity, manifest } = JSON.parse(await readFile(this.#metadataFile(name, range), "utf8"));
     const tarball = await readFile(this.#tarballFile(integrity));
-    const isWhole = semver.valid(version) && isObject(manifest) && integrityOf(tarball) === integrity;
-    return isWhole ? { name, version, integrity, manifest, tarball } : undefined;
+    const isIntact = semver.valid(version) && isObject(manifest) && computeIntegrity(tarball) === integrity;
+    return isIntact ? { name, version, integrity, manifest, tarball } : undefined;
   }
 
   async #write({ name, version, integrity, manifest, tarball }: Release, range: string): Promise<void> {
     await mkdir(this.#folder, { recursive: true, mode: 0o700 });
     await writeAtomically(this.#tarballFile(integrity), tarball);
-    // Also under its exact version, which is what a later proposal that pins it will ask for.
+    // The release is also stored under its exact version, which a later proposal will ask for once it is pinned.
     for (const asked of new Set([version, range])) {
-      await writeAtomically(this.#answerFile(name, asked), JSON.stringify({ version, integrity, manifest }));
+      await writeAtomically(this.#metadataFile(name, asked), JSON.stringify({ version, integrity, manifest }));
     }
   }
 }

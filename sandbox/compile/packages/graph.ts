@@ -1,3 +1,4 @@
+// Chooses a version of every package that a plugin needs, directly or through other packages.
 import { isDeepStrictEqual } from "node:util";
 import pLimit from "p-limit";
 import semver from "semver";
@@ -7,27 +8,27 @@ import { byName } from "../../../base/text.ts";
 import type { Package } from "../../build.ts";
 import { CompileError } from "../problem.ts";
 import type { PackageCache, Release } from "./cache.ts";
+import { type Dependency, DependencyError, parsePackageDependencies } from "./dependencies.ts";
 import { MAX_PACKAGES, overLimit } from "./limits.ts";
-import { DependencyError, type Wanted, wantedByPackage } from "./wanted.ts";
 
-/** The plugin or a package, and what each name that it imports stands for. */
+/** The plugin or one of its packages, with the package that each of its imports resolves to. */
 export interface Dependent {
   /** The packages that lead to it from the plugin, itself included. */
   trail: string[];
-  dependencies: Map<string, Chosen>;
+  dependencies: Map<string, ResolvedPackage>;
 }
 
-export type Chosen = Release & Dependent & { usedBy: string[] };
+export type ResolvedPackage = Release & Dependent & { usedBy: string[] };
 
-/** `entry` is the one in the plugin's package.json that leads to it. */
-type Need = Wanted & { by: Dependent; entry: string };
+/** A dependency of `by`. `entry` is the dependency in the plugin's own package.json that leads to it. */
+type Requirement = Dependency & { by: Dependent; entry: string };
 
-export const labelOf = ({ name, version }: Package): string => `${name}@${version}`;
+export const formatPackage = ({ name, version }: Package): string => `${name}@${version}`;
 
-/** Names one entry of one package.json, the plugin's or a package's. */
-const labelOfNeed = ({ by, alias }: Need): string => `${by.trail.at(-1) ?? "package.json"} > ${alias}`;
+/** Names one dependency in one package.json, as rho.lock's `usedBy` does. */
+const formatRequirement = ({ by, alias }: Requirement): string => `${by.trail.at(-1) ?? "package.json"} > ${alias}`;
 
-/** Boundary: project -> host. A pin only picks among the versions that a range allows, and can only fail a hash. */
+/** Boundary: project -> host. A pin can only pick among the versions that a range allows, or make a hash check fail. */
 function parsePins(untrusted: unknown): Package[] {
   const isPin = (pin: unknown): pin is Package =>
     isObject(pin) &&
@@ -42,19 +43,19 @@ function parsePins(untrusted: unknown): Package[] {
   });
 }
 
-/** A tag such as "latest" says nothing of versions, so any fits it. */
+/** A tag such as "latest" doesn't constrain the version, so any version fits it. */
 const fits = (version: string, range: string): boolean =>
   semver.validRange(range, true) === null || range === "*" || semver.satisfies(version, range, true);
 
-/** Says which packages led to a refusal. */
-function blame(error: unknown, { trail }: Dependent, entry: string): unknown {
+/** Adds to a `CompileError` the chain of packages that led to it. */
+function addTrail(error: unknown, { trail }: Dependent, entry: string): unknown {
   if (!(error instanceof CompileError)) return error;
   const suffix = trail.length > 0 ? ` It is needed by ${trail.join(" -> ")}.` : "";
   return new DependencyError(entry, ...error.faults.map((fault) => ({ ...fault, message: fault.message + suffix })));
 }
 
 class Graph {
-  readonly chosen = new Map<string, Chosen[]>();
+  readonly chosen = new Map<string, ResolvedPackage[]>();
   readonly #cache: PackageCache;
   readonly #pins: Package[];
   #count = 0;
@@ -66,49 +67,59 @@ class Graph {
     this.#pins = pins;
   }
 
-  /** Meets needs of one name, in order, so that the result never depends on which download ends first. */
-  async meet(needs: Need[]): Promise<Need[]> {
-    const further: Need[] = [];
-    for (const need of needs) {
-      const known = this.chosen.get(need.name) ?? [];
-      const version = this.#prefer(need, known);
+  /**
+   * Resolves the requirements for one package name, and returns those of the packages that it added. They are handled
+   * in order, so that the result never depends on which download ends first.
+   */
+  async resolve(requirements: Requirement[]): Promise<Requirement[]> {
+    const further: Requirement[] = [];
+    for (const requirement of requirements) {
+      const known = this.chosen.get(requirement.name) ?? [];
+      const version = this.#pickVersion(requirement, known);
       let chosen = known.find((other) => other.version === version);
-      let blamed = need.by;
+      let blamed = requirement.by;
       try {
         if (!chosen) {
-          const added = this.#add(await this.#cache.get(need.name, version ?? need.range), need.by);
+          const added = this.#add(
+            await this.#cache.get(requirement.name, version ?? requirement.range),
+            requirement.by,
+          );
           chosen = blamed = added;
           further.push(
-            ...wantedByPackage(added.manifest).map((wanted) => ({ ...wanted, by: added, entry: need.entry })),
+            ...parsePackageDependencies(added.manifest).map((wanted) => ({
+              ...wanted,
+              by: added,
+              entry: requirement.entry,
+            })),
           );
         }
       } catch (error) {
-        throw blame(error, blamed, need.entry);
+        throw addTrail(error, blamed, requirement.entry);
       }
-      need.by.dependencies.set(need.alias, chosen);
-      chosen.usedBy.push(labelOfNeed(need));
+      requirement.by.dependencies.set(requirement.alias, chosen);
+      chosen.usedBy.push(formatRequirement(requirement));
     }
     return further;
   }
 
   /**
-   * The pin that names this need comes first, then other pins, and then copies already chosen. A peer must share its
-   * copy, so for it any copy already chosen comes before a pin that is not one.
+   * Prefers the pin that names this requirement, then other pins, then versions already chosen. A peer dependency must
+   * be shared, so it takes an already chosen version whenever one fits.
    */
-  #prefer(need: Need, known: Chosen[]): string | undefined {
+  #pickVersion(requirement: Requirement, known: ResolvedPackage[]): string | undefined {
     const fitting = (packages: Package[]): string[] =>
       packages
-        .filter(({ name, version }) => name === need.name && fits(version, need.range))
+        .filter(({ name, version }) => name === requirement.name && fits(version, requirement.range))
         .map(({ version }) => version);
     const [shared, pinned] = [fitting(known), fitting(this.#pins)];
-    const [own] = fitting(this.#pins.filter(({ usedBy }) => usedBy?.includes(labelOfNeed(need))));
-    if (need.isPeer && shared.length > 0) return shared.find((version) => version === own) ?? shared[0];
+    const [own] = fitting(this.#pins.filter(({ usedBy }) => usedBy?.includes(formatRequirement(requirement))));
+    if (requirement.isPeer && shared.length > 0) return shared.find((version) => version === own) ?? shared[0];
     return own ?? shared.find((version) => pinned.includes(version)) ?? pinned[0] ?? shared[0];
   }
 
-  #add(release: Release, by: Dependent): Chosen {
-    const label = labelOf(release);
-    if (this.#pins.some((pin) => labelOf(pin) === label && pin.integrity !== release.integrity)) {
+  #add(release: Release, by: Dependent): ResolvedPackage {
+    const label = formatPackage(release);
+    if (this.#pins.some((pin) => formatPackage(pin) === label && pin.integrity !== release.integrity)) {
       const problem = `${label} is not the package that was pinned: its hash is now ${release.integrity}.`;
       const remedy =
         "Check the registry. To accept it, use another version, or remove the plugin's entry from rho.lock.";
@@ -124,28 +135,28 @@ class Graph {
   }
 }
 
-export interface Choice {
+export interface Resolution {
   plugin: Dependent;
   /** For each name, the nearest copy is listed first. */
-  packages: Chosen[];
-  /** Sorted. Given back as pins, these make the same choice on any machine. */
+  packages: ResolvedPackage[];
+  /** Sorted by name and version. Passing these back as pins gives the same resolution on any machine. */
   pins: Package[];
 }
 
-/** Chooses a version for all that the plugin needs, breadth first. */
-async function choose(wanted: Wanted[], graph: Graph): Promise<Choice> {
+/** Resolves the plugin's dependencies and all of theirs, breadth first. */
+async function choose(wanted: Dependency[], graph: Graph): Promise<Resolution> {
   const plugin: Dependent = { trail: [], dependencies: new Map() };
-  const atOnce = pLimit(8);
-  let needs: Need[] = wanted.map((entry) => ({ ...entry, by: plugin, entry: entry.alias }));
-  while (needs.length > 0) {
+  const limit = pLimit(8);
+  let requirements: Requirement[] = wanted.map((entry) => ({ ...entry, by: plugin, entry: entry.alias }));
+  while (requirements.length > 0) {
     const failures: unknown[] = [];
-    const groups = [...Map.groupBy(needs, ({ name }) => name).values()];
+    const groups = [...Map.groupBy(requirements, ({ name }) => name).values()];
     // Downloads that have begun are awaited, so that none outlives its proposal.
-    const further = await atOnce.map(groups, (group) =>
-      failures.length > 0 ? [] : graph.meet(group).catch((error: unknown) => void failures.push(error)),
+    const further = await limit.map(groups, (group) =>
+      failures.length > 0 ? [] : graph.resolve(group).catch((error: unknown) => void failures.push(error)),
     );
     if (failures.length > 0) throw failures[0];
-    needs = further.flatMap((more) => more ?? []);
+    requirements = further.flatMap((more) => more ?? []);
   }
   const names = [...graph.chosen.keys()].sort();
   const packages = names.flatMap((name) => graph.chosen.get(name) ?? []);
@@ -157,14 +168,15 @@ async function choose(wanted: Wanted[], graph: Graph): Promise<Choice> {
 }
 
 /** Chooses the plugin's packages, keeping what is pinned wherever package.json still allows it. */
-export async function choosePackages(wanted: Wanted[], pinned: unknown, cache: PackageCache): Promise<Choice> {
+export async function choosePackages(wanted: Dependency[], pinned: unknown, cache: PackageCache): Promise<Resolution> {
   const pins = parsePins(pinned);
   const newestFirst = pins.toSorted((a, b) => semver.rcompare(a.version, b.version));
   const choice = await choose(wanted, new Graph(cache, newestFirst));
   const isAmbiguous = pins.some(({ name, usedBy }, at) => !usedBy && pins[at - 1]?.name === name);
   if (!isAmbiguous) return choice;
-  // A lockfile may list two versions without saying who uses which. The choice that uses every pin is the one meant.
-  const usesEveryPin = ({ pins: used }: Choice): boolean => isDeepStrictEqual(used.map(labelOf), pins.map(labelOf));
+  // A lockfile may list two versions of a package without `usedBy`. Prefer the resolution that uses every pin.
+  const usesEveryPin = ({ pins: used }: Resolution): boolean =>
+    isDeepStrictEqual(used.map(formatPackage), pins.map(formatPackage));
   const exact = usesEveryPin(choice) ? choice : await choose(wanted, new Graph(cache, newestFirst.toReversed()));
   if (!usesEveryPin(exact)) return choice;
   return { ...exact, pins: exact.pins.map(({ name, version, integrity }) => ({ name, version, integrity })) };

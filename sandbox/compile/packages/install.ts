@@ -2,20 +2,20 @@ import type { Package } from "../../build.ts";
 import { CompileError } from "../problem.ts";
 import { findWord, PLUGINS_ROOT, type Snapshot } from "../snapshot.ts";
 import { PackageCache } from "./cache.ts";
+import { DependencyError, parsePluginDependencies } from "./dependencies.ts";
 import { choosePackages } from "./graph.ts";
 import { Registry } from "./registry.ts";
-import { type Builds, PackageResolver } from "./resolver.ts";
+import { type BuildTarget, PackageResolver } from "./resolver.ts";
 import { PackageTree } from "./tree.ts";
-import { DependencyError, wantedByPlugin } from "./wanted.ts";
 
 /** A plugin's packages, in memory. */
 export interface Installed {
-  /** Sorted. */
+  /** Sorted by name and version. */
   packages: Package[];
   /** The names that the plugin itself may import. */
   direct: Set<string>;
   tree: PackageTree;
-  resolver(builds: Builds): PackageResolver;
+  resolver(target: BuildTarget): PackageResolver;
 }
 
 export interface InstallOptions {
@@ -25,11 +25,11 @@ export interface InstallOptions {
   signal?: AbortSignal;
 }
 
-/** Gives nothing if the plugin's package.json lists no package. */
+/** Downloads and unpacks a plugin's packages. Returns nothing if its package.json lists none. */
 export async function install(snapshot: Snapshot, options: InstallOptions): Promise<Installed | undefined> {
   const file = `${snapshot.name}/package.json`;
   try {
-    const wanted = wantedByPlugin(snapshot.sources[file] ?? "{}");
+    const wanted = parsePluginDependencies(snapshot.sources[file] ?? "{}");
     if (wanted.length === 0) return undefined;
     const cache = new PackageCache(options.env, await Registry.load(options.env, options.project, options.signal));
     const { plugin, packages, pins } = await choosePackages(wanted, options.pinned, cache);
@@ -38,7 +38,7 @@ export async function install(snapshot: Snapshot, options: InstallOptions): Prom
       packages: pins,
       direct: new Set(plugin.dependencies.keys()),
       tree,
-      resolver: (builds) => new PackageResolver(tree, builds),
+      resolver: (target) => new PackageResolver(tree, target),
     };
   } catch (error) {
     if (!(error instanceof CompileError)) throw error;

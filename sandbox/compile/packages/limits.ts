@@ -4,7 +4,7 @@ import { CompileError } from "../problem.ts";
 /** Bounds on one plugin's packages, their own dependencies included. docs/reference/limits.md lists the same ones. */
 export const MAX_PACKAGES = {
   count: 500,
-  /** For one reply of the registry, and for all the tarballs together. */
+  /** The limit for one response from the registry, and also for all the tarballs together. */
   downloadBytes: 128 * MB,
   unpackedBytes: 256 * MB,
   files: 100_000,

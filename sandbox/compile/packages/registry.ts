@@ -13,17 +13,20 @@ import { findProgram } from "../../../base/paths.ts";
 import { CompileError } from "../problem.ts";
 import { MAX_PACKAGES, overLimit } from "./limits.ts";
 
-// The user's registry, reached with npm's own libraries. The `npm` command is never run: it follows git and URL
-// dependencies before anything could refuse them.
+// Downloads from the user's npm registry with npm's own libraries. The `npm` command is never run, because it follows
+// git and URL dependencies before rho could refuse them.
 
-/** Where the registry is, how to reach it, and how new a version may be. npm writes some others to `process.env`. */
+/**
+ * The npm settings that rho uses: where the registry is, how to reach it, and how new a version may be. The rest are
+ * dropped, because npm writes some of them to `process.env`.
+ */
 const SETTINGS_USED =
   /^\/\/|(^|:)registry$|^(ca|cafile|cert|key|strict-ssl|(https-|no)?proxy|local-address|before|min-release-age|replace-registry-host)$/;
 
 const ABBREVIATED = "application/vnd.npm.install-v1+json; q=1.0, application/json; q=0.8, */*";
 
 /** Boundary: project -> cache. `--global` skips a project's .npmrc, but `npx` copies that file into the environment. */
-async function userSettings(env: NodeJS.ProcessEnv, project: string): Promise<Config["flat"]> {
+async function loadUserSettings(env: NodeJS.ProcessEnv, project: string): Promise<Config["flat"]> {
   const isCopied = env.npm_config_local_prefix && existsSync(join(env.npm_config_local_prefix, ".npmrc"));
   // The machine's settings are beside the user's own Node and npm, which may not be the Node that runs rho.
   const real = (program: string): string => realpathSync(findProgram(program, env, project) ?? process.execPath);
@@ -54,27 +57,27 @@ export interface Download {
 
 export class Registry {
   readonly #settings: Config["flat"];
-  readonly #stop: AbortSignal[];
+  readonly #signals: AbortSignal[];
 
   private constructor(settings: Config["flat"], signal: AbortSignal | undefined) {
-    this.#stop = signal ? [signal] : [];
+    this.#signals = signal ? [signal] : [];
     this.#settings = settings;
   }
 
   static async load(env: NodeJS.ProcessEnv, project: string, signal?: AbortSignal): Promise<Registry> {
-    return new Registry(await userSettings(env, project), signal);
+    return new Registry(await loadUserSettings(env, project), signal);
   }
 
-  /** The registry that serves a package. It may hold a password, so it is never shown. */
-  urlFor(name: string): string {
+  /** The URL of the registry that serves a package. It may hold a password, so never show it. */
+  pickUrl(name: string): string {
     return request.pickRegistry(name, this.#settings).replace(/\/?$/, "/");
   }
 
-  /** The version that npm would pick for `range`, checked against the registry's own hash of it. */
+  /** Downloads the version that npm would pick for `range`, and checks it against the registry's hash. */
   async download(name: string, range: string): Promise<Download> {
     // Only the full listing has dates.
     const accept = this.#settings.before ? "application/json" : ABBREVIATED;
-    const listing = await this.#get(name, this.urlFor(name) + name.replace("/", "%2f"), accept);
+    const listing = await this.#get(name, this.pickUrl(name) + name.replace("/", "%2f"), accept);
     const manifest = this.#pick(name, range, listing);
     const { tarball: url, integrity, shasum } = isObject(manifest.dist) ? manifest.dist : {};
     const tarball = await this.#get(name, this.#tarballUrl(name, String(url)), "*/*");
@@ -93,19 +96,19 @@ export class Registry {
       const manifest = pickManifest(packument, range, { before: this.#settings.before });
       if (isObject(manifest) && semver.valid(String(manifest.version))) return manifest;
     } catch (error) {
-      if (error instanceof SyntaxError) throw this.#failed(name, "its reply is not JSON");
+      if (error instanceof SyntaxError) throw this.#installFailed(name, "its reply is not JSON");
     }
     const hint = semver.valid(String(latest)) ? ` The latest is ${latest}.` : "";
     throw notFound(`The registry has no version of ${name} that matches "${range}".${hint}`);
   }
 
-  /** Many mirrors list the public registry's addresses, and serve the same paths. */
+  /** Applies npm's `replace-registry-host`: many mirrors list the public registry's URLs, but serve the same paths. */
   #tarballUrl(name: string, listed: string): string {
     const url = URL.parse(listed);
-    if (!url || !/^https?:$/.test(url.protocol)) throw this.#failed(name, "it lists no tarball");
+    if (!url || !/^https?:$/.test(url.protocol)) throw this.#installFailed(name, "it lists no tarball");
     const rule = this.#settings.replaceRegistryHost;
     const replaced = rule === "npmjs" ? new URL(npm.defaults.registry).hostname : rule;
-    const registry = new URL(this.urlFor(name));
+    const registry = new URL(this.pickUrl(name));
     if (rule !== "always" && url.hostname !== replaced) return url.href;
     return new URL(url.pathname.startsWith(registry.pathname) ? url.pathname : `.${url.pathname}`, registry).href;
   }
@@ -119,7 +122,7 @@ export class Registry {
         // npm's defaults would keep a proposal waiting for minutes on a registry that is down.
         retry: { retries: 1, minTimeout: 200 },
         timeout: 30_000,
-        signal: AbortSignal.any([AbortSignal.timeout(MAX_PACKAGES.requestMs), ...this.#stop]),
+        signal: AbortSignal.any([AbortSignal.timeout(MAX_PACKAGES.requestMs), ...this.#signals]),
       });
       const chunks: Buffer[] = [];
       let bytes = 0;
@@ -134,13 +137,13 @@ export class Registry {
       if (error instanceof CompileError) throw error;
       throw errorCode(error) === "E404"
         ? notFound(`The registry has no package ${name}.`)
-        : this.#failed(name, errorCode(error));
+        : this.#installFailed(name, errorCode(error));
     }
   }
 
-  /** Only an error's code is shown: its message quotes the URL. */
-  #failed(name: string, why = "no answer"): CompileError {
-    const problem = `Could not get ${name} from the registry at ${URL.parse(this.urlFor(name))?.host} (${why}).`;
+  /** Pass only an error's code as `why`, because its message quotes the URL. */
+  #installFailed(name: string, why = "no answer"): CompileError {
+    const problem = `Could not get ${name} from the registry at ${URL.parse(this.pickUrl(name))?.host} (${why}).`;
     return new CompileError({
       code: "install_failed",
       message: `${problem} Check the network and ~/.npmrc, and try again.`,

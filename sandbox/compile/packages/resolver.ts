@@ -1,24 +1,25 @@
 import { posix } from "node:path";
 import enhanced, { type FileSystem, type ResolveRequest, type Resolver } from "enhanced-resolve";
 import { minimatch } from "minimatch";
+import { tryParseJson } from "../../../base/fallback.ts";
 import { isObject } from "../../../base/json.ts";
 import type { PackageTree } from "./tree.ts";
 
-/** Which of a package's builds to take. A guest is most like a web worker: it has a browser's APIs, and no DOM. */
-export type Builds = "browser" | "node";
+/** Which of a package's builds to use. A guest is most like a web worker: it has a browser's APIs, but no DOM. */
+export type BuildTarget = "browser" | "node";
 
 export interface PackageFile {
   path: string;
   /** False if its package says that it does nothing but export, so that it can be left out when unused. */
   sideEffects: boolean;
-  /** Its package has `"type": "module"`. */
+  /** Whether the file's package has `"type": "module"`. */
   isModule: boolean;
-  /** Its package is a native addon, with no build for browsers. */
+  /** Whether the file's package is a native addon with no build for browsers. */
   isNative: boolean;
 }
 
-/** Boundary: package -> host. `exports` and `browser` maps name any path they like; this is all that they can see. */
-function fileSystemOf(tree: PackageTree): FileSystem {
+/** Boundary: package -> host. `exports` and `browser` maps can name any path, so the resolver sees only `tree`. */
+function createFileSystem(tree: PackageTree): FileSystem {
   const absent = Object.assign(new Error("ENOENT"), { code: "ENOENT" });
   // Some package.json files are hundreds of kilobytes, and every import reads one.
   const parsed = new Map<string, unknown>();
@@ -47,18 +48,18 @@ function hasSideEffects(declared: unknown, file: string): boolean {
 /** Finds the file that an import names, by the rules that bundlers share. */
 export class PackageResolver {
   readonly #tree: PackageTree;
-  readonly #builds: Builds;
-  readonly #manifests = new Map<string, Record<string, unknown>>();
+  readonly #target: BuildTarget;
+  readonly #manifests = new Map<string, unknown>();
   readonly #resolvers: Record<"import" | "require", Resolver[]>;
 
-  constructor(tree: PackageTree, builds: Builds) {
+  constructor(tree: PackageTree, target: BuildTarget) {
     this.#tree = tree;
-    this.#builds = builds;
-    const fileSystem = fileSystemOf(tree);
-    const browser = builds === "browser" ? ["browser"] : [];
+    this.#target = target;
+    const fileSystem = createFileSystem(tree);
+    const browser = target === "browser" ? ["browser"] : [];
     // Some packages export under no condition but "node", and need nothing that a guest lacks.
-    const resolversFor = (kind: string, mainFields: string[]): Resolver[] =>
-      (builds === "browser" ? [["worker", "browser"], ["node"]] : [["node"]]).map((conditions) =>
+    const createResolvers = (kind: string, mainFields: string[]): Resolver[] =>
+      (target === "browser" ? [["worker", "browser"], ["node"]] : [["node"]]).map((conditions) =>
         enhanced.ResolverFactory.createResolver({
           fileSystem,
           useSyncFileSystemCalls: true,
@@ -70,12 +71,12 @@ export class PackageResolver {
         }),
       );
     this.#resolvers = {
-      import: resolversFor("import", ["module", "main"]),
-      require: resolversFor("require", ["main", "module"]),
+      import: createResolvers("import", ["module", "main"]),
+      require: createResolvers("require", ["main", "module"]),
     };
   }
 
-  /** Gives "empty" for what a `browser` map turns off, and nothing for what isn't there. */
+  /** Returns "empty" for an import that a `browser` map turns off, and nothing if there is no such file. */
   resolve(folder: string, specifier: string, kind: "import" | "require"): PackageFile | "empty" | undefined {
     for (const resolver of this.#resolvers[kind]) {
       let found: ResolveRequest | undefined;
@@ -87,28 +88,24 @@ export class PackageResolver {
     return undefined;
   }
 
-  /** Whether the `browser` map of the package in `folder` has something to say about a Node module. */
-  replaces(folder: string, specifier: string): boolean {
-    const { browser } = this.#manifestOf(folder);
-    return this.#builds === "browser" && isObject(browser) && Object.hasOwn(browser, specifier);
+  /** Whether the `browser` map of the package in `folder` replaces or turns off a Node module. */
+  isRemapped(folder: string, specifier: string): boolean {
+    const { browser } = this.#readManifest(folder);
+    return this.#target === "browser" && isObject(browser) && Object.hasOwn(browser, specifier);
   }
 
-  #manifestOf(realPath: string): Record<string, unknown> {
-    const file = `${this.#tree.rootOf(realPath)}/package.json`;
-    try {
-      const manifest = this.#manifests.get(file) ?? { ...JSON.parse(this.#tree.files.get(file) ?? "{}") };
-      this.#manifests.set(file, manifest);
-      return manifest;
-    } catch {
-      return {}; // Then nothing of that package resolves, and its importer is told so.
-    }
+  #readManifest(realPath: string): Record<string, unknown> {
+    const file = `${this.#tree.findPackageRoot(realPath)}/package.json`;
+    const manifest = this.#manifests.get(file) ?? tryParseJson(this.#tree.files.get(file) ?? "{}");
+    this.#manifests.set(file, manifest);
+    return isObject(manifest) ? manifest : {}; // Nothing of a broken package resolves, which its importer reports.
   }
 
   #describe({ path, descriptionFileData: nearest, relativePath = "" }: ResolveRequest): PackageFile {
     const real = this.#tree.realPath(String(path).replaceAll("\0", ""));
     const hasBrowserBuild = (): boolean => {
-      const { browser, exports } = this.#manifestOf(real);
-      return this.#builds === "browser" && (Boolean(browser) || JSON.stringify(exports ?? "").includes('"browser"'));
+      const { browser, exports } = this.#readManifest(real);
+      return this.#target === "browser" && (Boolean(browser) || JSON.stringify(exports ?? "").includes('"browser"'));
     };
     return {
       path: real,

@@ -1,0 +1,92 @@
+import npa from "npm-package-arg";
+import { errorMessage } from "../../../base/errors.ts";
+import { isObject } from "../../../base/json.ts";
+import { byName } from "../../../base/text.ts";
+import { CompileError, type Fault } from "../problem.ts";
+
+// Boundary: package.json -> host. The plugin and its packages say what to download. Only a name and a range are read
+// from each entry, so no entry can name a host, a repository or a folder.
+
+/** One dependency in a package.json. */
+export interface Dependency {
+  /** The name that imports use. It differs from `name` in `"alias": "npm:name@range"`. */
+  alias: string;
+  name: string;
+  /** A semver range, or a tag such as "latest". */
+  range: string;
+  isPeer: boolean;
+}
+
+/** An error that is reported at one dependency in the plugin's package.json. */
+export class DependencyError extends CompileError {
+  readonly entry: string;
+
+  constructor(entry: string, ...faults: Fault[]) {
+    super(...faults);
+    this.entry = entry;
+  }
+}
+
+/** A guest's Node types are rho's own, and a second copy would clash with them. */
+const NODE_TYPES = "@types/node";
+
+const invalid = (message: string): CompileError => new CompileError({ code: "invalid_package_json", message });
+
+function parseEntry(alias: string, spec: unknown, isPeer: boolean): Dependency {
+  const quoted = JSON.stringify({ [alias]: spec }).slice(1, -1);
+  const entryError = (code: string, why: string): CompileError =>
+    new DependencyError(alias, { code, message: `${quoted.slice(0, 300)} ${why}` });
+  const malformed = entryError(
+    "invalid_package_json",
+    'is not a package and a version. Write it like "zod": "^4.0.0".',
+  );
+  if (typeof spec !== "string" || !alias) throw malformed;
+  let parsed: npa.Result | undefined;
+  try {
+    parsed = npa.resolve(alias, spec.trim() || "*", "/");
+  } catch {
+    if (!spec.includes(":")) throw malformed; // With a colon, the spec has a protocol that npm doesn't know.
+  }
+  const { registry, name, fetchSpec } = (parsed as npa.AliasResult | undefined)?.subSpec ?? parsed ?? {};
+  if (registry && name && fetchSpec) return { alias, name, range: fetchSpec, isPeer };
+  const remedy = 'rho installs only those, like "^1.2.0": use one, or another package.';
+  throw entryError("bad_dependency", `is not a version in the registry. ${remedy}`);
+}
+
+const listEntries = (table: unknown): [string, unknown][] => (isObject(table) ? Object.entries(table) : []);
+
+function parseAll(plain: [string, unknown][], peers: [string, unknown][] = []): Dependency[] {
+  const isPlain = new Set(plain.map(([alias]) => alias));
+  return [...new Map([...peers, ...plain])]
+    .filter(([alias]) => alias !== NODE_TYPES)
+    .sort(([a], [b]) => byName(a, b))
+    .map(([alias, spec]) => parseEntry(alias, spec, !isPlain.has(alias)));
+}
+
+/** Parses a plugin's `dependencies`, and the `@types` packages among its `devDependencies`. */
+export function parsePluginDependencies(packageJson: string): Dependency[] {
+  let manifest: unknown;
+  try {
+    manifest = JSON.parse(packageJson);
+  } catch (error) {
+    throw invalid(`package.json is not JSON: ${errorMessage(error)}. Correct it.`);
+  }
+  if (!isObject(manifest) || !isObject(manifest.dependencies ?? {})) {
+    throw invalid('package.json must be an object like { "dependencies": { "zod": "^4.0.0" } }.');
+  }
+  const types = listEntries(manifest.devDependencies).filter(([alias]) => alias.startsWith("@types/"));
+  return parseAll([...types, ...listEntries(manifest.dependencies)]);
+}
+
+/** Parses the dependencies that a package requires. Optional ones are skipped, since nearly all are native addons. */
+export function parsePackageDependencies(manifest: Record<string, unknown>): Dependency[] {
+  const bundled = manifest.bundleDependencies ?? manifest.bundledDependencies;
+  const optional = new Map(listEntries(manifest.optionalDependencies));
+  const notes = new Map(listEntries(manifest.peerDependenciesMeta));
+  const isBundled = (alias: string): boolean => bundled === true || (Array.isArray(bundled) && bundled.includes(alias));
+  const isOptionalPeer = (alias: string): boolean => new Map(listEntries(notes.get(alias))).get("optional") === true;
+  return parseAll(
+    listEntries(manifest.dependencies).filter(([alias]) => !optional.has(alias) && !isBundled(alias)),
+    listEntries(manifest.peerDependencies).filter(([alias]) => !isOptionalPeer(alias)),
+  );
+}
