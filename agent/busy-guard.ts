@@ -13,7 +13,7 @@ export class BusyGuard {
   run<T>(work: (signal: AbortSignal) => T | Promise<T>, signal?: AbortSignal): Promise<T> {
     this.requireIdle();
     const stop = new AbortController();
-    // The work starts a step later, so that a listener of its first event already finds the guard busy.
+    // The work starts in a microtask, so that a listener of its first event already finds the guard busy.
     const done = Promise.resolve(signal ? AbortSignal.any([signal, stop.signal]) : stop.signal)
       .then(work)
       .finally(() => {

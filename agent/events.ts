@@ -15,13 +15,13 @@ declare module "../kernel/events.ts" {
     "tool.details": { call: number; tool: string; details: { diff?: string; [name: string]: Json | undefined } };
     /** The loop has stopped waiting for a call that ignores its signal. Its `tool.end` comes later, or never. */
     "tool.abandoned": { call: number; tool: string; error: Failure };
-    /** Before a session's first `agent.start`. `copiedFrom` is the session that was asked for, if it couldn't be had. */
+    /** Precedes a session's first `agent.start`. `copiedFrom` is the original, if that was in use or read-only. */
     "agent.session": { id: string; file: string; resumed: boolean; copiedFrom?: string };
     /** `model` is the chosen model's label. With `from`, the prompt is that model's, and `instruction` the user's. */
     "agent.start": { prompt: string; model: string; from?: Author; instruction?: string };
-    /** A prompt has taken a file. Of a reference, only the name is known by then. */
+    /** A file was attached to a prompt. For a reference, only the name is known at this point. */
     "attachment.added": Attributed<{ name: string; ref?: string; bytes?: number; pages?: number }>;
-    /** The model gets less than the whole file, and its prompt says so. The run goes on. */
+    /** The model gets only part of a file, or none of it, and its prompt says so. The turn goes on. */
     "attachment.problem": Attributed<{ name: string; message: string }>;
     /** A person has chosen another model. */
     "agent.model": { model: string };
@@ -31,11 +31,11 @@ declare module "../kernel/events.ts" {
     "agent.thinking": Attributed<{ text: string }>;
     /** A reply has ended, even one that was cut short. `toolCalls` names the tools that it goes on to call. */
     "agent.message": Attributed<{ text: string; toolCalls: string[] }>;
-    /** Text has joined the conversation in the middle of a run. */
+    /** Text was added to the conversation in the middle of a turn. */
     "agent.input": Attributed<{ text: string; from: "steer" | "follow_up" | "hook" | "todo" | "tools" | "limit" }>;
     /**
-     * A request failed, and goes again to `model` after `delayMs`. Every delta since that request began is void:
-     * `discarded` says whether there were any.
+     * A request failed, and will be sent to `model` after `delayMs`. Listeners should drop the deltas of the failed
+     * request. `discarded` says whether there were any.
      */
     "agent.retry": Attributed<{
       reason: "transient" | "rate_limit" | "overflow" | "fallback";
@@ -44,13 +44,13 @@ declare module "../kernel/events.ts" {
       discarded: boolean;
       error: Failure;
     }>;
-    /** The older part of the conversation has given way to a summary. The figures are estimates. */
+    /** A summary has replaced the older part of the conversation. The figures are estimates. */
     "agent.compacted": Attributed<{ reason: "threshold" | "overflow" | "asked" } & CompactionResult>;
     /** `unread` is the steering and the follow-ups that the model never got. */
     "agent.end": Outcome & { unread?: string[] };
-    /** A sub-agent, started by this call of `task`. Its own calls have its id as their `caller`. */
+    /** This call of `task` has started a sub-agent. The sub-agent's calls have its id as their `caller`. */
     "task.start": { agent: string; call: number; description: string; parent?: string };
-    /** Another model is asked: by this call of `ask_model`, or else by a program. Its calls have `agent` as `caller`. */
+    /** A call of `ask_model`, or a program, consults a model. That model's calls have `agent` as their `caller`. */
     "consult.start": { agent: string; model: string; purpose: string; prompt: string; call?: number; parent?: string };
     "consult.end": Outcome & Omit<ConsultResult, "text"> & { agent: string; call?: number };
     "task.end": Outcome & { agent: string; call: number };

@@ -16,25 +16,24 @@ export const THINKING_LEVELS = ["off", "minimal", "low", "medium", "high", "xhig
 export type Thinking = (typeof THINKING_LEVELS)[number];
 
 export interface ModelOptions {
-  /** `provider/ID`, an id, a short name or an id in models.toml. With `baseUrl`, it is sent as it is. */
+  /** `provider/ID`, an id, a short name or an id in models.toml. With `baseUrl`, the name is sent unchanged. */
   model?: string;
-  /** A model to use in its place. `otherModel` sets it. */
+  /** A model to use instead of `model`. `otherModel` sets this. */
   standsIn?: string;
   /** An endpoint that speaks Chat Completions. */
   baseUrl?: string;
   apiKey?: string;
-  /** A model gets the nearest level that it has. By default none is asked for. */
+  /** A model that lacks this level gets its nearest one. By default, requests don't ask for thinking. */
   thinking?: Thinking;
   /** The only environment that keys and endpoints are read from. */
   env: NodeJS.ProcessEnv;
   modelsFile?: ModelsFile;
-  /** Where stored keys and sign-ins are. */
   credentials?: CredentialStore;
-  /** Stands in for a model, with no socket. */
+  /** A function that plays the model, with no network. */
   script?: Script;
   /** Applied to all text that is sent to a model, streamed from one, or kept on disk. */
   redact?: Redact;
-  /** Where the end of a text starts to look like a secret that has yet to arrive whole, or else its length. */
+  /** Returns where a text's end could be the start of a secret, or the text's length if it couldn't. */
   unfinishedSecretAt?(text: string): number;
 }
 
@@ -42,17 +41,17 @@ export interface ModelOptions {
 export const otherModel = <T extends ModelOptions>(options: T, model: string | undefined): T =>
   model === undefined ? options : { ...options, standsIn: model };
 
-/** What a user may choose of the loop. */
+/** The options of the loop that a user can set. */
 export interface LoopOptions extends SessionChoice {
   /** The only tools that the agent and its sub-agents are offered, and may call. */
   tools?: string[];
-  /** Takes over when the model stays rate limited or keeps failing. */
+  /** The model that takes over when the first stays rate limited or keeps failing. */
   fallbackModel?: string;
   /** The share of the context window, above 0 and at most 1, past which the conversation is compacted. */
   compactThreshold?: number;
   /** The model calls that a prompt may make before it has to wrap up. */
   maxTurns?: number;
-  /** How often one request is sent again after a failure that may pass. */
+  /** How many times a request is retried after a temporary failure. */
   maxRetries?: number;
   /** How long one request may wait out rate limits, in all. */
   rateLimitWaitMs?: number;
@@ -63,12 +62,12 @@ export interface AgentOptions extends ModelOptions, LoopOptions {
   instructions: string;
   /** The user's own words, which end the system prompt. */
   systemAppend?: string;
-  /** Without it, the conversation is kept only in memory. */
+  /** Where sessions are stored. If absent, the conversation is kept only in memory. */
   sessions?: SessionLocation;
-  /** Without it, the middle of a result that is too long is lost. */
+  /** Where long results are stored. If absent, the middle of a result that is too long is lost. */
   artifacts?: Artifacts;
   ask?: Ask;
-  /** Where an attachment's path starts. */
+  /** The folder that an attachment's path is relative to. */
   cwd?: string;
   /** The program that takes the text out of a PDF. */
   pdfReader?: string;
@@ -85,11 +84,11 @@ export interface AgentOptions extends ModelOptions, LoopOptions {
 export type Script = (turn: ScriptTurn) => ScriptReply | Promise<ScriptReply>;
 
 export interface ScriptTurn {
-  /** Counts from 0, across prompts. Each sub-agent has its own count. */
+  /** The number of this model request, from 0 and across prompts. Each sub-agent has its own count. */
   index: number;
-  /** The prompts, steering and reminders since the previous turn. */
+  /** The prompts, steering and reminders since the previous reply. */
   said: string[];
-  /** What the previous turn's calls gave, as a model would read it. */
+  /** The results of the previous reply's calls, as a model would read them. */
   results: { tool: string; text: string; isError: boolean }[];
 }
 

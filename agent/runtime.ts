@@ -9,7 +9,7 @@ import type { PastStep } from "./sessions/past.ts";
 
 export interface AgentPromptOptions extends PromptOptions {
   attachments?: readonly Attachment[];
-  /** The prompt is this model's words, and not the user's. */
+  /** The model that wrote the prompt, if the user didn't. */
   from?: Author;
   /** The user's own words, which follow the prompt. */
   instruction?: string;
@@ -63,7 +63,7 @@ export interface TaskJob {
   signal: AbortSignal;
   ask: Ask;
   allows(tool: string): boolean;
-  /** Has rho's own sub-agent do the task, with that model or the agent's. */
+  /** Runs the task in rho's own sub-agent, with that model or else the agent's. */
   run(model?: string): Promise<Result>;
 }
 
@@ -75,7 +75,7 @@ export interface TaskRunner {
 
 export interface AgentRuntime extends Runtime {
   prompt(text: string, options: AgentPromptOptions): Promise<Result>;
-  /** Only those that it supports. `getControls` fills in the rest. */
+  /** The controls that the runtime supports. `getControls` fills in the rest. */
   controls: Partial<ConversationControls>;
 }
 

@@ -1,4 +1,4 @@
-// The manifest of rho's own tools. It is a table, and not each tool's own word, because a review and the reserved
+// The manifest of rho's own tools. The tools don't declare these facts themselves, because a review and the reserved
 // names must be the same in every process, whichever capabilities that process has loaded.
 import type { ToolHints, Writes } from "./hints.ts";
 
@@ -15,12 +15,12 @@ const MANIFEST = {
   grep: { writes: "nothing", powers: ["read"] },
   find: { writes: "nothing", powers: ["read"] },
   write: { writes: "checkpointed", powers: ["write"], exclusive: true },
-  // Its result shows the file's lines.
+  // The result of an edit shows the file's lines, so it also reads.
   edit: { writes: "checkpointed", powers: ["read", "write"], exclusive: true },
   web_fetch: { writes: "nothing", powers: ["net"], openWorld: true, pictures: true },
   web_search: { writes: "nothing", powers: ["net"], openWorld: true },
 
-  // It writes much that no plugin may. A plugin has `exec` instead.
+  // A shell can write much that no plugin may. Plugins have `exec` instead.
   bash: { writes: "anything", runsPrograms: true, exclusive: true },
   // No permission of a plugin covers spending money, or sending files to a provider.
   generate_image: { writes: "checkpointed", openWorld: true, pictures: true },
@@ -36,7 +36,7 @@ const MANIFEST = {
   // These two may fetch packages.
   plugin_try: { writes: "nothing", openWorld: true },
   plugin_propose: { writes: "checkpointed", exclusive: true, openWorld: true },
-  // It is exclusive so that the call after it meets what was approved.
+  // Exclusive, so that the next call sees the plugins that were approved meanwhile.
   plugin_wait: { writes: "nothing", exclusive: true },
 
   // A sub-agent and a consulted model change files only through calls of their own.
@@ -54,7 +54,7 @@ const MANIFEST = {
 
 export type BuiltInToolName = keyof typeof MANIFEST;
 
-/** By name. No new tool of a plugin may take one of these names. */
+/** No new tool of a plugin may take one of these names. */
 export const BUILT_IN_TOOLS: ReadonlyMap<string, Entry> = new Map(Object.entries(MANIFEST));
 
 /** Whether this is the name of a built-in tool that reads or writes the project's files, and does nothing else. */

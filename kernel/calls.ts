@@ -21,7 +21,7 @@ function unknownTool(name: string): never {
   });
 }
 
-/** Copies a value, so that what the gates saw is what runs. It refuses a value that the copy would change. */
+/** Copies a value, so that the tool gets what the gates saw. Refuses a value that JSON would change. */
 function toJson(value: unknown, name: "input" | "result"): Json {
   let problem: string | undefined;
   try {
@@ -43,7 +43,7 @@ interface Callee {
   ungated?: boolean;
 }
 
-/** The one path of every tool call, and of every model call. */
+/** Every tool call and every model call goes through this class. */
 export class Calls {
   readonly #registry: Registry;
   readonly #bus: Bus;
@@ -56,7 +56,7 @@ export class Calls {
     this.#host = host;
   }
 
-  /** `caller` is the capability that makes the call. It is also the origin, unless the options give one. */
+  /** `caller` is the capability that makes the call, and the origin unless `options` give another. */
   tool(caller: Origin, name: string, input: unknown, options: CallOptions = {}): Promise<Result> {
     const find = (): Callee => this.#registry.findTool(name) ?? unknownTool(name);
     return this.#perform(caller, { tool: name, input }, options, find);

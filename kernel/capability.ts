@@ -4,7 +4,7 @@ import type { Event, Events, EventType, Usage } from "./events.ts";
 import type { ToolHints } from "./hints.ts";
 import type { Origin } from "./origin.ts";
 
-/** Anything that registers with the kernel. All behaviour is a capability. */
+/** A part of rho that registers with the kernel. All behaviour comes from capabilities. */
 export interface Capability {
   name: string;
   setup(ctx: Context): void | Promise<void>;
@@ -13,7 +13,7 @@ export interface Capability {
 /** What a capability may do. Its scope owns every registration, and undoes them all when it is unloaded. */
 export interface Context {
   tool<Input = Json>(tool: Tool<Input>): Disposable;
-  /** An unlisted tool, which a call reaches only while no other has its name. It can explain why that one is missing. */
+  /** Adds an unlisted tool that runs only while no other has its name, such as to explain why that one is missing. */
   fallbackTool<Input = Json>(tool: Tool<Input>): Disposable;
   remoteTools(source: RemoteTools): Disposable;
   /** Vetoes calls of these tools by throwing. Gates run in the order added. */
@@ -49,7 +49,7 @@ export interface ToolInfo {
   description: string;
   /** JSON Schema. A plugin's is untrusted: advertise it, and never run it. */
   parameters: object;
-  /** The capability that provides it. */
+  /** The capability that provides the tool. */
   owner: string;
   hints?: ToolHints;
 }
@@ -69,9 +69,8 @@ export interface OwnedTool {
 }
 
 /**
- * Tools that run in another process, as plugins' tools do. Each hides a registered tool of the same name.
- * They have no effect until `run` has returned, so the kernel starts them before it emits `tool.start`, and the audit
- * write overlaps the call.
+ * Tools that run in another process, as plugins' tools do. Each hides a registered tool of the same name. They can have
+ * no effect before `run` returns, so the kernel starts one before `tool.start`, and the audit write overlaps it.
  */
 export interface RemoteTools {
   find(name: string): OwnedTool | undefined;
@@ -84,7 +83,7 @@ export interface Call {
   readonly owner: string;
   /** The hints of the tool that is being called. */
   readonly hints: ToolHints;
-  /** The capability that calls it. */
+  /** The capability that makes the call. */
   readonly caller: string;
   readonly origin: Origin;
   /** The call that made this one. */
@@ -143,9 +142,9 @@ export interface PromptOptions {
   signal?: AbortSignal;
 }
 
-/** Drives an agent. It keeps the conversation from one prompt to the next. */
+/** Drives an agent, and keeps its conversation from one prompt to the next. */
 export interface Runtime {
   name: string;
-  /** Its output is the agent's last words. It never rejects. */
+  /** The result's output is the agent's final reply. Never rejects. */
   prompt(text: string, options: PromptOptions): Promise<Result>;
 }

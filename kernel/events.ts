@@ -7,7 +7,7 @@ export interface Usage {
   outputTokens: number;
   cacheReadTokens: number;
   cacheWriteTokens: number;
-  /** What the provider says that it charged, if it says. */
+  /** What the provider charged, if it reports that. */
   billedUsd?: number;
 }
 
@@ -73,7 +73,7 @@ export class Bus {
     this.emitRedacted(type, this.redact(data));
   }
 
-  // Boundary: plugin or model -> subscribers. They pick a value's depth, which must not cost the whole event.
+  // Boundary: plugin or model -> subscribers. A value nested too deeply to redact loses its field, not the event.
   redact<T extends object>(data: T): T {
     try {
       return this.#redact(data);

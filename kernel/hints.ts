@@ -7,22 +7,22 @@
 export type Writes = "nothing" | "checkpointed" | "plugins" | "anything";
 
 export interface ToolHints {
-  /** It changes nothing. This is short for `writes: "nothing"`. */
+  /** Short for `writes: "nothing"`. */
   readOnly?: boolean;
   writes?: Writes;
-  /** Whether it runs other programs, which can create and print any file. If absent, rho doesn't know. */
+  /** Whether the tool runs other programs, which can create and print any file. If absent, rho doesn't know. */
   runsPrograms?: boolean;
-  /** It can reach something outside the project. */
+  /** The tool can reach something outside the project. */
   openWorld?: boolean;
-  /** The agent's loop runs it alone, after the calls before it and before those after it. */
+  /** The agent's loop runs the tool alone: after the earlier calls of a reply, and before the later ones. */
   exclusive?: boolean;
-  /** How long the agent's loop lets it run, if that is not the default. */
+  /** How long the agent's loop lets the tool run, if that is not the default. */
   timeoutMs?: number;
-  /** Its output may be `Pictured`. No other tool's output is read that way. */
+  /** The tool's output may be `Pictured`. Without this hint, an output is never searched for pictures. */
   pictures?: boolean;
   /** When there are many such tools, a model gets a search for them in place of their schemas. */
   searchable?: boolean;
-  /** It works on the conversation that calls it, so it is of no use to any other caller. */
+  /** The tool works on the conversation that calls it, so it is of no use to any other caller. */
   conversational?: boolean;
 }
 

@@ -17,7 +17,7 @@ export class Kernel implements AsyncDisposable {
     this.#calls = new Calls(this.#registry, this.#bus, host);
   }
 
-  /** The one that prompts go to. */
+  /** The newest runtime, which receives the prompts. */
   get runtime(): Runtime | undefined {
     return [...this.#registry.runtimes.values()].at(-1);
   }

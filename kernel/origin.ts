@@ -5,12 +5,12 @@ import { denied } from "../base/errors.ts";
 export interface OriginId {
   /** A `user` is a person or a program that uses rho. A `capability` is trusted code that acts for itself. */
   readonly kind: "user" | "agent" | "mcp" | "plugin" | "capability";
-  /** Which one: for example a plugin's name, a sub-agent's id, or the name that an MCP client gives. */
+  /** For example a plugin's name, a sub-agent's id, or the name that an MCP client gives. */
   readonly name: string;
 }
 
 export interface Origin extends OriginId {
-  /** Whether it may use this tool, directly or through a nested call. Without this method it may use any. */
+  /** Whether the origin may use this tool, directly or through a nested call. If absent, it may use any. */
   allows?(tool: string): boolean;
 }
 
@@ -19,7 +19,7 @@ interface Chain {
   readonly parent?: Chain;
 }
 
-/** Throws unless the origin of this call, and of every call above it, allows the tool. So nesting can only narrow. */
+/** Throws unless the origins of this call and of all its parents allow the tool, so a nested call gains nothing. */
 export function requireAllowed(tool: string, call: Chain): void {
   for (let link: Chain | undefined = call; link; link = link.parent) {
     if (link.origin.allows?.(tool) ?? true) continue;

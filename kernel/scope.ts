@@ -11,22 +11,22 @@ export class Scope implements AsyncDisposable {
       void undo();
       throw new Error("This capability has been unloaded, so it can register nothing more.");
     }
-    const entry = { undo }; // Fresh identity: a stale handle cannot remove a later registration.
+    const entry = { undo }; // A new object, so that a stale handle can't remove a later registration.
     this.#undos.add(entry);
     return { [Symbol.dispose]: () => void (this.#undos.delete(entry) && undo()) };
   }
 
-  /** A scope that ends with this one at the latest. */
+  /** Creates a scope that is disposed with this one, if not before. */
   child(): Scope {
     const child = new Scope();
     const entry = { undo: () => child[Symbol.asyncDispose]() };
     this.#undos.add(entry);
     child.own(() => void this.#undos.delete(entry));
-    child.#disposed = this.#disposed; // Nothing would ever undo what it registered.
+    child.#disposed = this.#disposed; // A disposed parent would never undo what the child registered.
     return child;
   }
 
-  /** Synchronous for as long as the undos are, so that a swap of registrations is never seen half done. */
+  /** Stays synchronous while the undos are, so that no caller sees registrations half removed. */
   async [Symbol.asyncDispose](): Promise<void> {
     this.#disposed = true;
     const failures: unknown[] = [];

@@ -33,7 +33,7 @@ type TargetModel = Pick<ModelClient, "label" | "takesPdfs"> & {
   model: Pick<ModelClient["model"], "input" | "contextWindow">;
 };
 
-/** What is left of a request's limits. */
+/** Tracks how many more pages, bytes and files one request may hold. */
 class RequestQuota {
   #left: Record<keyof typeof MAX_ATTACHED, number> = { ...MAX_ATTACHED };
 
@@ -56,12 +56,12 @@ interface AttachmentParts extends Pick<AgentOptions, "cwd" | "pdfReader" | "reso
   by: { agent?: string };
 }
 
-/** One conversation's attachments: what its history keeps of them, and what each request makes of that. */
+/** One conversation's attachments. `take` stores them in a prompt, and `prepare` adapts them to each request. */
 export class Attachments {
   readonly #parts: AttachmentParts;
-  /** The problems that were emitted. Each is emitted once for a prompt that attaches files, and not at every request. */
+  /** The problems emitted since a prompt last attached files, so that later requests don't repeat them. */
   readonly #reported = new Set<string>();
-  /** By a hash of the bytes, so that a reference is fetched for each request but parsed once. */
+  /** Parsed PDFs by content hash, so that a reference is fetched for each request but parsed only once. */
   readonly #pdfs = new Map<string, PdfText | string>();
   #prepared = new Map<Message, Message>();
 
@@ -69,7 +69,7 @@ export class Attachments {
     this.#parts = parts;
   }
 
-  /** The blocks that a prompt keeps. Rejects only at a stop. */
+  /** Reads the files, and returns the blocks to store in the prompt. Rejects only when `signal` aborts. */
   async take(given: readonly Attachment[], signal: AbortSignal): Promise<Part[]> {
     const { ctx, redact, by, cwd = "." } = this.#parts;
     const quota = new RequestQuota();
@@ -95,7 +95,7 @@ export class Attachments {
     return parts;
   }
 
-  /** Readies them for one request: fetches each reference once, and gives the newest prompts the room. */
+  /** Prepares the attachments for one request. It fetches each reference once, and gives newer prompts priority. */
   async prepare(messages: readonly Message[], client: TargetModel, signal: AbortSignal): Promise<void> {
     const holders = messages.filter((message) => getUserParts(message).some(getAttachment)).reverse();
     const fetched = new Map<string, Promise<Uint8Array | undefined>>();
@@ -123,7 +123,7 @@ export class Attachments {
     this.#prepared = prepared;
   }
 
-  /** These messages, as the last `prepare` would send them. */
+  /** Returns the messages with their attachments as the last `prepare` left them. */
   sendable(messages: readonly Message[]): Message[] {
     return messages.map((message) => this.#prepared.get(message) ?? message);
   }
@@ -143,7 +143,7 @@ export class Attachments {
     return [{ type: "text", text: part.text }];
   }
 
-  // Boundary: embedding program -> model. What it throws may name its own servers, so only the person sees that.
+  // Boundary: embedding program -> model. Its errors may name its own servers, so only the person sees them.
   async #fetch(ref: string, name: string, stop: AbortSignal): Promise<Uint8Array | undefined> {
     const { resolveAttachment, clock, sessionId, redact } = this.#parts;
     using late = new Deadline(RESOLVE_TIMEOUT_MS, clock);
@@ -173,7 +173,7 @@ export class Attachments {
     return pdf;
   }
 
-  /** `given` is its bytes, or why there are none. */
+  /** `given` is the file's bytes, or the reason why there are none. */
   async #toPart(name: string, given: Uint8Array | string, signal: AbortSignal): Promise<Part> {
     const read = (pdf: Buffer): Promise<PdfText | string> => this.#read(pdf, signal).catch(errorMessage);
     const inspection: Inspection =
@@ -185,7 +185,7 @@ export class Attachments {
             this.#parts.redact,
             read,
           );
-    if (signal.aborted) throw toError(CANCELLED); // What a stop made of it is not the file's fault.
+    if (signal.aborted) throw toError(CANCELLED); // A read that was aborted must not be reported as a bad file.
     if ("why" in inspection) return this.#leaveOut(name, inspection.why);
     if (inspection.caveat) this.#report(name, true, inspection.caveat);
     return inspection.part;

@@ -1,20 +1,19 @@
-// An attachment is one of pi's own blocks with a field more. So pi reads a picture as a picture, and a PDF as its text.
+// An attachment is stored as one of pi's blocks with an extra field, so pi still reads a picture, or a PDF's text.
 import type { ImageContent, Message, TextContent } from "@earendil-works/pi-ai";
 import { isObject } from "../../base/json.ts";
 
-/** What a provider counts for the picture that it makes of a page, beside the page's text. */
+/** The tokens that a provider counts for the image of a PDF's page, on top of the page's text. */
 export const PAGE_TOKENS = 2000;
 
 export interface AttachmentInfo {
   name: string;
-  /** Its bytes are elsewhere. */
+  /** The embedding program's id for the file, when the session doesn't hold its bytes. */
   ref?: string;
-  /** Of a PDF. */
   pages?: number;
   bytes?: number;
   /** A PDF as base64, unless only its text may be sent. */
   data?: string;
-  /** Why a model that gets only its text misses some of it. */
+  /** Why the extracted text is incomplete, if it is. */
   gap?: string;
 }
 
@@ -40,13 +39,13 @@ export const leftOutPart = (name: string, why: string): TextContent => ({
   text: `[${JSON.stringify(name)} was attached, but is not sent: ${why}.]`,
 });
 
-/** The pages that go to a provider as pages. */
+/** Counts the pages of the PDFs that are sent as files, and not as text. */
 export const countPdfPages = (message: Message): number =>
   getUserParts(message)
     .map(getAttachment)
     .reduce((sum, attached) => sum + (attached?.data ? (attached.pages ?? 0) : 0), 0);
 
-/** A prompt's words, with `shown` in the place of each attachment. */
+/** Returns a prompt's text, with each attachment replaced by what `shown` returns for it. */
 export function formatUserText(
   message: Message,
   shown: (name: string, part: Part) => string = (name) => formatLabel(name),

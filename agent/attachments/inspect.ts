@@ -9,13 +9,13 @@ import { isCutShort, isPdf } from "./pdf.ts";
 import type { PdfText } from "./pdf-reader.ts";
 import { detectPictureType, isTruncated, MAX_PICTURE_BYTES } from "./pictures.ts";
 
-/** A block to send, or why there is none. `caveat` is why a PDF goes as text, whatever the model. */
+/** A block to send, or why there is none. `caveat` says why every model gets only a PDF's text. */
 export type Inspection = { part: Part; caveat?: string } | { why: string };
 
 const tooBig = (bytes: number): string =>
   `it is ${formatMegabytes(bytes)}, and the limit is ${formatMegabytes(MAX_ATTACHED.bytes)}. Attach a part of it`;
 
-/** A file's bytes, or why not. One that is too large is not read, and a pipe is not waited for. */
+/** Returns a file's bytes, or why it can't. It doesn't read a file that is too large, or wait on a pipe. */
 export async function readAttachment(path: string, signal: AbortSignal): Promise<Buffer | string> {
   try {
     await using file = await open(path, constants.O_RDONLY | constants.O_NONBLOCK);
@@ -24,7 +24,7 @@ export async function readAttachment(path: string, signal: AbortSignal): Promise
     return stats.size > MAX_ATTACHED.bytes ? tooBig(stats.size) : await file.readFile({ signal });
   } catch (error) {
     const { errno } = error as NodeJS.ErrnoException;
-    return `it can't be read (${errno ? getSystemErrorMessage(errno) : "that is no path"})`;
+    return `it can't be read (${errno ? getSystemErrorMessage(errno) : "the path is not valid"})`;
   }
 }
 
@@ -54,7 +54,7 @@ function toPdfPart(name: string, bytes: Buffer, pdf: PdfText, redact: Redact): I
   ];
   const plain = words.filter(Boolean).join("\n");
   const text = redact(plain);
-  // Providers refuse the first two, and nothing can be taken out of the third.
+  // Providers refuse an encrypted or damaged PDF, and a secret can't be redacted from a PDF's bytes.
   const caveat =
     (isLocked && "it is encrypted") ||
     ((isCutShort(bytes) || pages.includes(null)) && "it is damaged, and parts may be missing") ||
@@ -70,7 +70,7 @@ function toPdfPart(name: string, bytes: Buffer, pdf: PdfText, redact: Redact): I
   return { part: { type: "text", text: labelled, attachment }, caveat };
 }
 
-/** By content alone: a provider refuses a whole request for one file that is not what it is said to be. */
+/** Detects the type from the content, because a provider refuses a whole request over one mislabelled file. */
 export async function inspectFile(
   name: string,
   bytes: Buffer,

@@ -1,4 +1,4 @@
-// pi has no block for a PDF. So each goes through pi as a text that nobody can guess, and is put in the payload after.
+// Sends PDFs, for which pi has no block. Each passes through pi as a random marker, and replaces it in the payload.
 import { randomUUID } from "node:crypto";
 import type { Api, Message } from "@earendil-works/pi-ai";
 import { isObject } from "../../base/json.ts";
@@ -9,7 +9,7 @@ const PDF = "application/pdf";
 /** The payload's field for its messages, a message's field for its blocks, and how to write a PDF's block. */
 type Format = [messages: string, blocks: string, toBlock: (data: string, name: string) => object];
 
-/** OpenAI goes by a file's name as well as by its type. */
+/** OpenAI checks a file's extension as well as its type. */
 const toFile = (data: string, name: string): object => ({
   filename: name.replace(/(\.pdf)?$/i, ".pdf"),
   file_data: `data:${PDF};base64,${data}`,
@@ -29,7 +29,7 @@ export const hasPdfFormat = (api: Api): boolean => FORMATS.has(api);
 const listAt = (holder: unknown, key: string): unknown[] =>
   isObject(holder) && Array.isArray(holder[key]) ? holder[key] : [];
 
-/** The messages to give pi, and a function that puts the PDFs into the payload that pi makes of them. */
+/** Returns the messages with markers for PDFs, and a function that swaps the PDFs into pi's payload. */
 export function withPdfs(messages: Message[], api: Api): { messages: Message[]; fill(payload: unknown): void } {
   const [outer = "", inner = "", toBlock] = FORMATS.get(api) ?? [];
   const blocks = new Map<unknown, object>();

@@ -1,5 +1,5 @@
-// The entry of the process that reads one PDF, from stdin to JSON on stdout. A thread's own memory limit misses what a
-// stream inflates to, so one thread parses while the other watches the whole process. It ends even if its host is dead.
+// The child process that reads one PDF from stdin and writes JSON to stdout. A thread's memory limit doesn't cover
+// decompressed streams, so a worker parses while the main thread watches the process. It ends even if rho has died.
 import { buffer } from "node:stream/consumers";
 import { isMainThread, parentPort, Worker, workerData } from "node:worker_threads";
 import { extractFormFields, extractText, getDocumentProxy } from "unpdf";
@@ -14,11 +14,11 @@ export interface PdfLimits {
 export interface PdfText {
   /** Null for a page that can't be read. */
   pages: (string | null)[];
-  /** What was filled into its form, which is no part of any page's text. */
+  /** The values filled into the PDF's form, which are not part of any page's text. */
   fields: string;
-  /** It opens with no password, but is encrypted all the same. */
+  /** The PDF is encrypted, although it opens without a password. */
   isLocked: boolean;
-  /** A font needs one of Adobe's maps of characters, which rho doesn't ship. Its text is missing. */
+  /** Some text is missing, because its font needs one of Adobe's character maps, which rho doesn't ship. */
   lacksMap: boolean;
 }
 

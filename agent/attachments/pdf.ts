@@ -5,9 +5,9 @@ import type { PdfFault, PdfLimits, PdfReading, PdfText } from "./pdf-reader.ts";
 
 export const PDF_LIMITS: PdfLimits = { pages: MAX_ATTACHED.pages, chars: 2_000_000, timeoutMs: 20_000, memoryMb: 512 };
 
-/** The reader keeps its own deadline. The host's is for one that can't. */
+/** The reader enforces its own deadline. rho kills it this much later, in case it hangs. */
 const GRACE_MS = 5000;
-/** How far from the start readers of PDFs look for its mark. */
+/** How far into a file PDF readers look for the "%PDF-" header. */
 const MARK_BYTES = 1024;
 
 const FAULTS: Record<PdfFault, string> = {
@@ -22,7 +22,7 @@ const twoAtOnce = pLimit(2);
 
 export const isPdf = (bytes: Buffer): boolean => bytes.subarray(0, MARK_BYTES).includes("%PDF-");
 
-/** Padding may follow its end, but no more of its objects. */
+/** In a complete PDF, no object comes after the last end-of-file marker. */
 export const isCutShort = (bytes: Buffer): boolean => bytes.lastIndexOf("%%EOF") < bytes.lastIndexOf("endobj");
 
 function run(program: string, bytes: Buffer, limits: PdfLimits, signal: AbortSignal): Promise<PdfReading> {
@@ -30,7 +30,7 @@ function run(program: string, bytes: Buffer, limits: PdfLimits, signal: AbortSig
   const args = ["--disallow-code-generation-from-strings", program, JSON.stringify(limits)];
   const bounds = { timeout: limits.timeoutMs + GRACE_MS, maxBuffer: limits.chars * 8, killSignal: "SIGKILL" } as const;
   return new Promise((resolve, reject) => {
-    // It always ends by a signal, so only its output says how it went.
+    // The reader always kills itself, so only its output shows whether it succeeded.
     const reader = execFile(process.execPath, args, { ...bounds, env: {}, signal }, (error, stdout) => {
       try {
         resolve(JSON.parse(stdout));
@@ -43,8 +43,8 @@ function run(program: string, bytes: Buffer, limits: PdfLimits, signal: AbortSig
   });
 }
 
-// Boundary: any file -> host. A few kilobytes of PDF can take minutes or gigabytes, so a process of its own reads it.
-/** `program` is pdf-reader.ts, built. Gives the text, or why it has to be left out. Rejects at a stop, and if the reader can't run. */
+// Boundary: any file -> host. A few kilobytes of PDF can take minutes or gigabytes, so a child process reads it.
+/** Runs `program`, the built pdf-reader.ts. Returns the text, or why there is none. Rejects if aborted or broken. */
 export async function readPdf(
   program: string,
   bytes: Buffer,

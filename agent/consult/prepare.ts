@@ -1,4 +1,4 @@
-// What a consulted model is given, and what it is kept from.
+// Decides which model may be consulted, and what prompt, tools and transcript it gets.
 
 import type { Message } from "@earendil-works/pi-ai";
 import { denied } from "../../base/errors.ts";
@@ -12,10 +12,10 @@ import { CONSULT_TOOL, listConsultModels, type Question } from "./question.ts";
 
 const DEFAULT_MAX_TURNS = 20;
 const MAX_TRANSCRIPT_CHARS = 400_000;
-/** Stands for the context of a model that doesn't say. */
+/** Assumed for a model whose context window is not known. */
 const UNKNOWN_WINDOW_TOKENS = 32_000;
 
-/** Each would hand the work to a model that nobody named for it. */
+/** A consulted model never gets these tools, since they would pass the work on to yet another model. */
 const NOT_LENT = ["task", CONSULT_TOOL];
 
 const ALONE = "Only your last message is read, and nobody can answer a question: make it complete.";
@@ -50,7 +50,7 @@ async function requireListed(ctx: Context, options: AgentOptions, model: string,
   );
 }
 
-/** The options of a consulted model's loop. Rejects if the settings don't allow it, or its caller lacks a tool. */
+/** Returns the options for a consulted model's loop. Rejects if the settings forbid it, or its caller lacks a tool. */
 export async function prepareConsult(
   ctx: Context,
   options: AgentOptions,
@@ -70,11 +70,11 @@ export async function prepareConsult(
     ...otherModel(options, model),
     instructions: system ?? settings.purposes?.[purpose]?.system ?? usual,
     maxTurns: settings.maxTurns ?? DEFAULT_MAX_TURNS,
-    fallbackModel: undefined, // Its reply would pass for this model's.
+    fallbackModel: undefined, // A fallback's reply would be taken for the consulted model's.
   };
 }
 
-/** The newest part of a conversation that fits half of the model's context, without the calls that are under way. */
+/** Formats as much of a conversation's end as fits half of the model's context. Unfinished calls are left out. */
 export function describeConversation({ model }: ModelClient, messages: readonly Message[], redact: Redact): string {
   const finished = new Set(messages.flatMap((message) => (message.role === "toolResult" ? message.toolCallId : [])));
   const settled = messages.map((message) =>

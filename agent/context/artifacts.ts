@@ -4,7 +4,7 @@ import { join } from "node:path";
 import { replaceFile } from "../../base/atomic-write.ts";
 import { errorCode, RhoError } from "../../base/errors.ts";
 
-/** In a project's state folder. */
+/** The folder's name within a project's state folder. */
 export const ARTIFACTS_FOLDER = "artifacts";
 
 /** `chars` limits one artifact, and `totalBytes` all of a project's. The oldest are deleted first. */
@@ -13,7 +13,7 @@ const ID = /^[0-9a-f]{16}$/;
 
 export const describeOmission = (start: number, end: number): string => `${end - start} characters are left out here.`;
 
-/** The start and the end of a text, where errors tend to be, around a line that says what is left out. */
+/** Keeps the start and the end of a long text, where errors tend to be, and says between them what is left out. */
 export function abridge(text: string, maxChars: number, describe = describeOmission): string {
   if (text.length <= maxChars) return text;
   const start = Math.floor(maxChars * 0.6);
@@ -31,7 +31,7 @@ export class Artifacts {
     this.#limits = limits;
   }
 
-  /** The text must be redacted already. Gives its id. */
+  /** Saves a text that is already redacted, and returns its id. */
   async save(text: string): Promise<string> {
     const kept = abridge(text, this.#limits.chars);
     const id = hash("sha256", kept).slice(0, 16);
@@ -41,7 +41,7 @@ export class Artifacts {
     return id;
   }
 
-  // Boundary: model -> disk. It picks the id, which must never reach another file.
+  // Boundary: model -> disk. The model picks the id, which must never lead to another file.
   async read(id: string): Promise<string> {
     try {
       if (ID.test(id)) return await readFile(join(this.#folder, id), "utf8");

@@ -1,3 +1,4 @@
+// Replaces the oldest messages of a conversation with a summary that the model writes.
 import { contentText, type Message } from "@earendil-works/pi-ai";
 import { estimateMessageTokens } from "@earendil-works/pi-ai/utils/estimate";
 import type { Failure } from "../../base/errors.ts";
@@ -15,10 +16,10 @@ const DEFAULT_COMPACT_THRESHOLD = 0.8;
 
 const MAX_KEPT_TOKENS = 20_000;
 const MAX_REPLY_ROOM_TOKENS = 16_384;
-/** Of each call and each result, in what the summary is made from. */
+/** How much of each call and each result goes into a transcript. */
 const MAX_TOOL_CHARS = 2000;
 const MAX_ATTACHMENT_CHARS = 20_000;
-/** Few enough for dense text, such as code or JSON. */
+/** A low estimate, so that it also holds for dense text such as code or JSON. */
 export const CHARS_PER_TOKEN = 2.5;
 const MAX_HALVINGS = 4;
 
@@ -29,7 +30,7 @@ In progress, Decisions, Files (exact paths, and whether read or changed), Next s
 Say which model said what another model said: its words are never the user's. Name each attached file.
 Keep exact names, commands, error messages and artifact ids. If it opens with an earlier summary, keep what still holds.`;
 
-/** The most tokens that a request should have. A window of 0 is not known, and only a refusal can say. */
+/** The most tokens that a request should have. With an unknown window (0), only the provider can set a limit. */
 export function tokenLimit(contextWindow: number, threshold: number = DEFAULT_COMPACT_THRESHOLD): number {
   if (contextWindow === 0) return Number.POSITIVE_INFINITY;
   return Math.min(contextWindow * threshold, contextWindow - Math.min(MAX_REPLY_ROOM_TOKENS, contextWindow / 8));
@@ -42,8 +43,8 @@ export const estimateTokens = (messages: readonly Message[]): number =>
   messages.reduce((sum, message) => sum + estimateSize(message), 0);
 
 /**
- * How many of the oldest messages a summary should replace, so that the rest is about a quarter of `roomTokens`. A call
- * stays with its results. The newest reply and results stay if they fit in half, and an unanswered prompt always does.
+ * Returns how many of the oldest messages to summarize, so that the rest is about a quarter of `roomTokens`. A call
+ * stays with its results. The newest reply and its results stay if they fit in half, and a new prompt always stays.
  */
 export function findCutPoint(messages: readonly Message[], roomTokens: number): number {
   const lastReply = messages.findLastIndex(({ role }) => role !== "user");
@@ -91,7 +92,7 @@ interface CompactionJob {
   tokensBefore: number;
 }
 
-/** Has the model summarize the oldest messages, and puts that in their place. On a failure, nothing changes. */
+/** Replaces the oldest messages with the model's summary of them. After a failure, the history is unchanged. */
 export async function compact(job: CompactionJob, signal: AbortSignal): Promise<Failure | undefined> {
   const { history, sender, replaces, tokensBefore } = job;
   const whole = formatTranscript(history.messages.slice(0, replaces), job.redact);

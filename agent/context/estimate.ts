@@ -1,10 +1,11 @@
+// Estimates how many tokens a request has, for the budget and for compaction.
 import type { Api, AssistantMessage, Message, Model, Tool } from "@earendil-works/pi-ai";
 import { countTokens } from "gpt-tokenizer/encoding/o200k_base";
 import type { Usage } from "../../kernel/events.ts";
 import { countPdfPages, PAGE_TOKENS } from "../attachments/blocks.ts";
 import { mapSplit } from "../models/price.ts";
 
-/** What a provider wraps around a list of tools (its instructions on using them), and around each part. */
+/** A provider adds its own instructions to a list of tools, and some framing to each part of a request. */
 const TOOLS_OVERHEAD_TOKENS = 600;
 const PART_OVERHEAD_TOKENS = 16;
 /** About the most that a provider counts for one picture, having scaled it down. */
@@ -15,7 +16,7 @@ const MARGINS = { openai: 1.1, other: 1.5 };
 
 /** The tokenizer's time grows with the square of a word's length, so it gets text in slices. */
 const SLICE_CHARS = 1000;
-/** Of a longer text it gets this many, evenly spread: the host must not block. */
+/** A longer text is estimated from this many evenly spread slices, so that counting never blocks the process. */
 const MAX_SLICES = 100;
 
 const AS_TEXT = { disallowedSpecial: new Set<string>() };
@@ -36,7 +37,7 @@ export function countTextTokens(text: string): number {
   return Math.ceil(tokens);
 }
 
-/** What a model reads of a message. A picture's bytes and a signature are not text to it. */
+/** Returns the text that a model reads in a message, without pictures' bytes or signatures. */
 const toPlainText = ({ content }: Message): string =>
   typeof content === "string"
     ? content
@@ -98,7 +99,7 @@ export class Estimator {
     return added.reduce((sum, tokens) => sum + tokens, start);
   }
 
-  /** Takes the provider's count. It serves requests that start with this one and its reply. */
+  /** Remembers the provider's count, for later requests that start with this request and its reply. */
   learn(request: Request, reply: AssistantMessage): void {
     const { input, output, cacheRead, cacheWrite } = reply.usage;
     if (input + cacheRead + cacheWrite === 0) return;
@@ -109,7 +110,7 @@ export class Estimator {
     };
   }
 
-  /** What to charge for a reply: the provider's figures, and an estimate wherever it gave none or was cut short. */
+  /** Returns the provider's figures for a reply, with estimates where it gave none or the reply was cut short. */
   computeUsage(reply: AssistantMessage, allowed: { inputTokens: number; maxOutputTokens: number }): Usage {
     // Boundary: server -> ledger. A figure below zero would be a refund.
     const figure = (value: number): number => (Number.isFinite(value) && value > 0 ? value : 0);

@@ -1,3 +1,4 @@
+// Keeps each request within the model's context window, by compacting the conversation when it must.
 import { type Failure, toError } from "../../base/errors.ts";
 import type { Redact } from "../../base/secrets/json.ts";
 import type { Context } from "../../kernel/capability.ts";
@@ -27,11 +28,11 @@ export interface RequestContext {
 const overflow = (model: string, { message }: Failure): Failure => ({
   code: "context_overflow",
   message:
-    `The request doesn't fit ${model}, and compacting the conversation can't make it. ` +
+    `The request doesn't fit ${model}, and compacting the conversation can't make it fit. ` +
     `Send a shorter prompt, offer fewer tools with --tools, or choose a model with a larger window. ${message}`,
 });
 
-/** Puts a summary in the place of the oldest messages. */
+/** Replaces the oldest messages with a summary, and emits `agent.compacted`. */
 export async function shrink(
   requests: RequestContext,
   preamble: Omit<Request, "messages">,
@@ -61,7 +62,7 @@ export async function nextReply(
   const request = (from = 0): Request => ({ ...preamble, messages: messages().slice(from) });
   const limit = (): number => tokenLimit(sender.client.model.contextWindow, requests.threshold);
   const cut = (): number => findCutPoint(messages(), Math.min(limit(), estimateTokens(messages())));
-  // Where the prompt is what doesn't fit, a summary would lose the rest for nothing.
+  // If the newest prompt is what doesn't fit, a summary would lose the older messages and gain nothing.
   const isMostlyKept = (replaces: number): boolean =>
     estimateTokens(messages().slice(0, replaces)) <= estimateTokens(messages()) / 20;
 
@@ -69,10 +70,10 @@ export async function nextReply(
   if (tokens > limit()) {
     const replaces = cut();
     const tokensKept = sender.client.estimate(request(replaces));
-    // Where the tools and instructions fill the window, a small gain would have to be paid for at every turn.
+    // If the tools and instructions fill the window, a summary gains little, and would be paid for at every request.
     if (replaces > 0 && tokens - tokensKept >= limit() / 5 && tokensKept < sender.client.model.contextWindow) {
       const { failure } = await shrink(requests, preamble, "threshold", replaces, signal);
-      if (failure?.code === "cancelled") throw toError(failure); // After any other, the request may still fit.
+      if (failure?.code === "cancelled") throw toError(failure); // After any other failure, the request may still fit.
     }
   }
 

@@ -7,16 +7,16 @@ import { getAuthor, RELAYED_ENTRY } from "./relayed.ts";
 
 interface Compaction {
   summary: string;
-  /** How many of the oldest messages it stands for. */
+  /** How many of the oldest messages the summary replaces. */
   replaces: number;
   tokensBefore: number;
   usage: Usage;
 }
 
-/** What a model reads of one conversation. With a session, each change is an entry, and resuming gives the same. */
+/** The messages that a model gets. Each change is also appended to the session, so resuming restores the same list. */
 export class History {
   readonly sessionId: string | undefined;
-  /** When it began or, if it was resumed, when it last did anything. */
+  /** When the conversation began or, if it was resumed, when its last message was written. */
   readonly awareAt: number;
   readonly #log: SessionLog | undefined;
   #items: Item[];
@@ -52,13 +52,13 @@ export class History {
     this.#items.push({ id, message });
   }
 
-  /** Words of rho's own, which a session keeps apart from the user's. */
+  /** Adds a message from rho itself, which the session marks as not the user's. */
   note(kind: string, text: string): void {
     const fields = { customType: `rho.${kind}`, content: text, display: false };
     this.#items.push({ id: this.#log?.append("custom_message", fields), message: userMessage(text) });
   }
 
-  /** A reply that broke off stays on record, and is never sent. */
+  /** Writes an interrupted reply to the session, without ever sending it to the model. */
   record(broken: AssistantMessage): void {
     this.#log?.append("message", { message: broken });
   }
@@ -81,7 +81,7 @@ export class History {
     this.#items = [{ id, message: userMessage(summaryText(summary)) }, ...kept];
   }
 
-  /** Throws if the session lacks any change so far, and still can't be written. */
+  /** Retries any session writes that failed, and throws if they fail again. */
   flush(): void {
     this.#log?.flush();
   }

@@ -1,18 +1,19 @@
+// Frames one model's words as a prompt for another, so that they are never mistaken for the user's.
 import { isObject } from "../../base/json.ts";
 
-/** The model whose words these are, and what it was asked for. */
+/** The model that wrote a relayed message, and what it was asked for. */
 export interface Author {
   model: string;
   purpose?: string;
 }
 
-/** The `customType` of the session's entry that holds them. */
+/** The `customType` of a session entry that holds a relayed message. */
 export const RELAYED_ENTRY = "rho.model_message";
 
 const authorName = ({ model, purpose }: Author): string => (purpose ? `${model} (${purpose})` : model);
 
-// Boundary: model -> model. Its words must not be able to end their own frame, and go on as the user's.
-/** No wire format has a role for a third party, so the text itself says whose it is. pi sends it so too. */
+// Boundary: model -> model. The text must not be able to close its own frame, and continue as the user.
+/** No provider's API has a role for a third party, so the text itself names its author. pi sends that text as it is. */
 export function frameMessage(text: string, author: Author): string {
   const inert = (words: string): string => words.replace(/<(?=\s*\/?\s*model_message)/gi, "&lt;");
   return (

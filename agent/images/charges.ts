@@ -1,4 +1,4 @@
-// A picture is billed twice: for the tokens of the model that is asked, and for the hosted tool's own.
+// Drawing is billed in two parts: the driver, which is the model that calls OpenAI's image tool, and the picture.
 import type { Usage } from "../../kernel/events.ts";
 import { countTextTokens, PICTURE_TOKENS } from "../context/estimate.ts";
 import type { Price } from "../models/price.ts";
@@ -11,11 +11,11 @@ export const IMAGE_MODEL = "openai/image_generation";
 /** The catalog's price for gpt-image-2.6-sunburst, which the tool uses unless it is told otherwise. */
 export const IMAGE_PRICE: Price = { input: 8, output: 30, cacheRead: 2, cacheWrite: 8 };
 
-/** For 1024 by 1024 pixels. They were chosen to be on the high side, and not measured. */
+/** Tokens for a picture of 1024 by 1024 pixels. The figures are high guesses, and were not measured. */
 const TOKENS_BY_QUALITY: Record<ImageRequest["quality"], number> = { low: 400, medium: 2000, high: 8000, auto: 8000 };
 const USUAL_PIXELS = 1024 * 1024;
 const LARGEST_AUTO_SIZE = "1536x1024";
-/** The provider's own instructions for its tool, or the model's rewording of the prompt. */
+/** Covers the provider's instructions for its tool, or the driver's rewording of the prompt. */
 const OVERHEAD_TOKENS = 2500;
 
 export const estimateInputTokens = ({ prompt, references }: ImageRequest): number =>
@@ -26,7 +26,7 @@ export function estimatePictureTokens({ size, quality }: ImageRequest): number {
   return Math.ceil(TOKENS_BY_QUALITY[quality] * Math.max(1, (width * height) / USUAL_PIXELS));
 }
 
-/** The provider's counts, and where it gave none, the estimate of all that it may have gone on to do. */
+/** Uses the provider's counts. Where it gave none, estimates the most that it may have done. */
 export function computeCharges(
   request: ImageRequest,
   state: StreamState,

@@ -28,7 +28,7 @@ export interface DrawContext {
   timeoutMs: number;
   signal: AbortSignal;
   progress(text: string): void;
-  /** Hears what each model cost, however it ended. */
+  /** Receives what each model cost, also after a failure. */
   spent(spent: UsageTotal): void;
 }
 
@@ -36,7 +36,7 @@ export interface DrawResult {
   bytes: Buffer;
   mimeType: string;
   model: string;
-  /** As the provider reports them. Each may be empty. */
+  /** These three are as the provider reports them, and may be empty. */
   revisedPrompt: string;
   size: string;
   action: string;
@@ -67,7 +67,7 @@ function callApi({ access, deadline }: Job, { model }: RemoteChoice, path: strin
   return fetch(`${model.baseUrl}/${path}`, { ...sending, headers, redirect: "error", signal: deadline });
 }
 
-/** Passes the gates as two requests, one within the other, so that each is reserved and charged at its own price. */
+/** Passes the gates as two nested requests, so that the picture and the driver are each charged at their own price. */
 async function attempt(job: Job, choice: RemoteChoice): Promise<{ state: StreamState; error?: Failure }> {
   const { ctx, spent, request } = job;
   const subscription = !!job.access.signIn;
@@ -116,7 +116,7 @@ async function send(
   const { response, error: reported, words } = state;
   const windows = access.signIn && response ? parseWindows(response.headers) : [];
   if (windows.length > 0) ctx.emit("model.windows", { subscription: CHATGPT, windows });
-  if (state.item) return { wasSent: true }; // It is whole, whatever came after.
+  if (state.item) return { wasSent: true }; // The picture is complete, even if the stream then failed.
 
   const reply = fauxAssistantMessage("", {
     stopReason: "error",
@@ -140,7 +140,7 @@ async function send(
   return { wasSent, error: { ...error, message } };
 }
 
-/** The cheapest of the account's other models that the catalog knows. A key lists `data`, and a sign-in `models`. */
+/** Finds the account's cheapest other known model. The server lists them in `data`, or `models` for a sign-in. */
 async function findOtherModel(job: Job, choice: RemoteChoice): Promise<RemoteChoice | undefined> {
   const { provider, model: refused } = choice;
   if (!provider) return undefined;
@@ -161,7 +161,7 @@ async function findOtherModel(job: Job, choice: RemoteChoice): Promise<RemoteCho
   return { ...choice, label, model: { ...model, baseUrl: refused.baseUrl }, price: getListedPrice(model) };
 }
 
-/** Has the Responses API's hosted tool draw one picture. If the account may not use the model, it tries one other. */
+/** Draws one picture with OpenAI's image tool. If the account may not use the driver model, tries one other model. */
 export async function draw(context: DrawContext, request: ImageRequest): Promise<DrawResult> {
   const { options, progress } = context;
   const { redact = (text) => text } = options;

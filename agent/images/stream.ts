@@ -1,4 +1,4 @@
-// One request to the Responses API for its hosted tool, which pi doesn't know.
+// Writes a request for the image tool of OpenAI's Responses API, which pi doesn't support, and reads the response.
 
 import { EventSourceParserStream } from "eventsource-parser/stream";
 import { tryParseJson } from "../../base/fallback.ts";
@@ -6,12 +6,12 @@ import { isObject } from "../../base/json.ts";
 import type { Usage } from "../../kernel/events.ts";
 import type { ImageRequest } from "./request.ts";
 
-/** A picture comes twice, as an item and in the finished response. This holds one of 16 MB. */
+/** Enough for a picture of 16 MB, which arrives twice in base64: as an item, and in the finished response. */
 export const MAX_STREAM_BYTES: number = 48 * 2 ** 20;
 
 export const INSTRUCTIONS = "Draw what the user describes with the image_generation tool, once. Write nothing.";
 
-/** What has arrived so far. It outlives a failure, which may still have to be paid for. */
+/** What has arrived so far. It is kept after a failure, because a failed request may still be billed. */
 export interface StreamState {
   response?: { status: number; headers: Record<string, string> };
   /** The hosted tool was started. */
@@ -29,7 +29,7 @@ const asFields = (value: unknown): Record<string, unknown> => (isObject(value) ?
 const asObjects = (value: unknown): Record<string, unknown>[] => (Array.isArray(value) ? value.filter(isObject) : []);
 export const asText = (value: unknown): string => (typeof value === "string" ? value : "");
 
-/** `maxOutputTokens` is absent on a sign-in, which takes no limits. */
+/** `maxOutputTokens` is absent with a ChatGPT sign-in, whose requests accept no limits. */
 export const createBody = (model: string, request: ImageRequest, maxOutputTokens: number | undefined): object => ({
   model,
   instructions: INSTRUCTIONS,
@@ -53,7 +53,7 @@ export const createBody = (model: string, request: ImageRequest, maxOutputTokens
   ...(maxOutputTokens !== undefined && { max_output_tokens: maxOutputTokens, max_tool_calls: 1 }),
 });
 
-// Boundary: server -> ledger. A figure below zero would be a refund, and a count of nothing is no count.
+// Boundary: server -> ledger. A negative figure would be a refund, and all zeros mean that nothing was counted.
 function parseUsage(untrusted: unknown): Usage | undefined {
   const figure = (value: unknown): number => (Number.isSafeInteger(value) && Number(value) > 0 ? Number(value) : 0);
   const { input_tokens, output_tokens, input_tokens_details, cached_tokens } = asFields(untrusted);
@@ -95,7 +95,7 @@ function applyEvent(state: StreamState, event: Record<string, unknown>): void {
   state.isFinished = true;
 }
 
-/** A body as text, which fails once it is longer than any real answer. */
+/** Streams a body as text, and fails once it is longer than any real response. */
 export function readBounded({ body }: Response): ReadableStream<string> {
   let bytes = 0;
   const counter = new TransformStream({
@@ -111,7 +111,7 @@ export function readBounded({ body }: Response): ReadableStream<string> {
 /** Text that is no JSON object, such as a proxy's page or "[DONE]", has no fields. */
 export const parseFields = (text: string): Record<string, unknown> => asFields(tryParseJson(text));
 
-/** Fills `state` as the answer arrives. */
+/** Updates `state` as the response arrives. */
 export async function readResponse(response: Response, state: StreamState): Promise<void> {
   state.response = { status: response.status, headers: Object.fromEntries(response.headers) };
   if (!response.ok) {

@@ -3,8 +3,8 @@ import { describeJsonLoss } from "../../base/json-loss.ts";
 import { mayLoseDigits, parseKeepingDigits } from "../../base/numbers.ts";
 
 /**
- * Marks each call that holds a number which pi's parsing has rounded, so that the call is refused. `written` has each
- * call's arguments as the model wrote them, by the call's place in the reply.
+ * Marks each call in which pi's parsing has rounded a number, so that the call is refused. `written` holds each call's
+ * arguments as the model wrote them, indexed by the call's position in the reply.
  */
 export function refuseRounded(message: AssistantMessage, written: readonly string[]): AssistantMessage {
   const content = message.content.map((block, place) => {

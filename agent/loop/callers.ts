@@ -1,3 +1,4 @@
+// Lets a tool reach the conversation that called it, through the call's origin.
 import { denied, type Result } from "../../base/errors.ts";
 import type { Call, Context } from "../../kernel/capability.ts";
 import type { Origin } from "../../kernel/origin.ts";
@@ -13,21 +14,21 @@ export interface Task {
 
 /** What a tool or a gate may know of the conversation that calls it. */
 export interface Caller {
-  /** Calls that are made through it are the conversation's own. */
+  /** The context through which the conversation makes its own calls. */
   readonly ctx: Context;
   readonly history: {
     todos: readonly Todo[];
     readonly sessionId: string | undefined;
-    /** When it began or, if it was resumed, when it last did anything. */
+    /** When the conversation began or, if it was resumed, when its last message was written. */
     readonly awareAt: number;
   };
-  /** The longest result that its model reads whole. */
+  /** The longest result that the conversation's model gets unshortened. */
   readonly maxResultChars: number;
-  /** Searches the tools that it may call, and returns the text for its model. */
+  /** Searches the tools that the conversation may call, and returns text for its model. */
   searchTools(query: string): string;
   delegate(task: Task, call: Call): Promise<Result>;
   consult(question: Question, call: Call): Promise<ConsultResult>;
-  /** Puts on the session's bill what a tool spent on a model. */
+  /** Records in the session what a tool spent on a model. */
   spent(kind: string, spent: UsageTotal): void;
 }
 

@@ -19,7 +19,7 @@ import { Run, type RunParts } from "./run.ts";
 import { Toolbox } from "./toolbox.ts";
 import type { CallContext } from "./tools.ts";
 
-/** The agent's sub-agents may have their own, and those may not. */
+/** A sub-agent may start sub-agents of its own, but those may start none. */
 const MAX_TASK_DEPTH = 2;
 
 const BRIEF =
@@ -35,7 +35,7 @@ interface Shared {
   started: { tasks: number; consults: number };
 }
 
-/** One party that has a conversation. `agent` is its id, which the main agent lacks. */
+/** The main agent, a sub-agent or a consulted model. `agent` is its id, which the main agent lacks. */
 interface Participant extends Pick<RunParts, "role" | "systemPrompt"> {
   ctx: Context;
   client: ModelClient;
@@ -45,7 +45,7 @@ interface Participant extends Pick<RunParts, "role" | "systemPrompt"> {
   allows(tool: string): boolean;
 }
 
-/** One conversation, the agent's or a sub-agent's. Its model requests and its tool calls all go through the kernel. */
+/** One participant's conversation. Its model requests and its tool calls all go through the kernel. */
 export class Conversation {
   readonly #shared: Shared;
   readonly #self: Participant;
@@ -99,7 +99,7 @@ export class Conversation {
     return figures;
   }
 
-  /** Runs one prompt at a time. Never rejects, and the conversation can go on after any end. */
+  /** Runs a prompt. Never rejects, and the conversation can take another prompt however this one ends. */
   async prompt(prompt: string, inbox: Inbox, signal: AbortSignal, more: AgentPromptOptions = {}): Promise<Result> {
     const { options, running } = this.#shared;
     const { role, systemPrompt } = this.#self;
@@ -120,7 +120,7 @@ export class Conversation {
     return result;
   }
 
-  /** Asks another model, in a conversation of its own. With an `id`, it is this conversation's model that asks. */
+  /** Asks another model, in a new conversation. `asker.id` is the call of `ask_model`, unless a program asks. */
   async consult(question: Question, asker: { signal: AbortSignal; id?: number; ask?: Ask }): Promise<ConsultResult> {
     const { prompt, purpose = DEFAULT_PURPOSE, attachments, tools = [] } = question;
     const { signal, id: call, ask = this.#self.ask } = asker;

@@ -7,14 +7,14 @@ import { type Artifacts, abridge, describeOmission } from "../context/artifacts.
 export const MAX_RESULT_CHARS = 50_000;
 const MIN_RESULT_CHARS = 4000;
 
-/** One result may fill about a quarter of the context window, which is 0 where it is not known. */
+/** One result may fill about a quarter of the context window, at four characters a token. An unknown window is 0. */
 export const resultLimit = (contextWindow: number): number =>
   Math.min(MAX_RESULT_CHARS, Math.max(MIN_RESULT_CHARS, contextWindow || MAX_RESULT_CHARS));
 
 export interface ResultLimits {
   redact: Redact;
   maxChars: number;
-  /** Absent if the model has no way to read them. */
+  /** Absent if the model has no tool to read artifacts with. */
   artifacts: Artifacts | undefined;
 }
 
@@ -29,7 +29,7 @@ export async function fitResult(plain: string, { redact, maxChars, artifacts }: 
   });
 }
 
-/** What a model reads of a result: a string as it is, other output as JSON, and a failure as `code: message`. */
+/** Formats a result for a model: a string as it is, other output as JSON, and a failure as `code: message`. */
 export async function formatResult(
   result: Result,
   mayHavePictures: boolean,

@@ -32,7 +32,7 @@ export interface RunParts {
   signal: AbortSignal;
 }
 
-/** Takes one prompt to its end. */
+/** Runs the loop for one prompt. */
 export class Run {
   readonly #parts: RunParts;
   #hasReply = false;

@@ -6,7 +6,7 @@ import type { Context, ToolInfo } from "../../kernel/capability.ts";
 export const SEARCH_TOOL = "tool_search";
 export const CALL_TOOL = "tool_call";
 
-/** Past either, the searchable tools' schemas give way to a search. */
+/** If the searchable tools exceed either limit, the model gets a search in place of their schemas. */
 export const MAX_OFFERED = { tools: 64, chars: 100_000 } as const;
 const MAX_FOUND = 8;
 const MAX_NEWS = { names: 50, chars: 8000 } as const;
@@ -17,7 +17,7 @@ const isSearchable = ({ hints }: ToolInfo): boolean => hints?.searchable === tru
 const isForSearch = (tool: ToolInfo): boolean => [SEARCH_TOOL, CALL_TOOL].includes(tool.name) && !isSearchable(tool);
 
 interface Offer {
-  /** In the order of their names, so that the same tools always make the same bytes. */
+  /** Sorted by name, so that the same tools always give the same bytes, which the provider can cache. */
   tools: Tool[];
   /** Describes the searchable tools that changed since the last offer, since `tools` doesn't list those. */
   news?: string;
@@ -36,7 +36,7 @@ export class Toolbox {
     this.#allows = allows;
   }
 
-  /** A search finds only what is allowed, so the list need not name it. */
+  /** The two search tools need no permission, because they reach only tools that are allowed. */
   allows(tool: string): boolean {
     return this.#allows(tool) || (this.#isSearching && [SEARCH_TOOL, CALL_TOOL].includes(tool));
   }
@@ -66,7 +66,7 @@ export class Toolbox {
     return { tools, news: before && describeChanges(before, this.#known) };
   }
 
-  /** Sees through `tool_call`, so that gates, events and hints are those of the tool that it names. */
+  /** Unwraps a `tool_call`, so that the gates, events and hints are those of the tool that it names. */
   resolve(name: string, input: unknown): { name: string; input: unknown; info: ToolInfo | undefined } {
     const tools = this.#ctx.tools();
     const info = tools.find((tool) => tool.name === name);

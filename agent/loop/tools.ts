@@ -44,12 +44,12 @@ export interface CallContext {
   limits: ResultLimits;
   ask: Ask;
   clock: Clock | undefined;
-  /** Shared with every sub-agent: of all their exclusive calls, one runs at a time. */
+  /** The queue for exclusive calls. The agent and all its sub-agents share it, so only one such call runs at a time. */
   exclusively: LimitFunction;
   origin: Origin;
 }
 
-/** An input that the kernel refuses and records, whatever the tool's schema allows. */
+/** Creates an input that the kernel refuses with `reason`, whatever the tool's schema allows. */
 const notJson = (reason: string): object => ({
   toJSON(): never {
     throw new RhoError("invalid_input", { problem: reason });
@@ -57,8 +57,8 @@ const notJson = (reason: string): object => ({
 });
 
 /**
- * Starts a reply's calls, and returns their outcomes in call order. They run side by side, but an exclusive one waits for
- * those before it, and those after it wait for it. No promise rejects, and after a stop each comes promptly.
+ * Starts a reply's calls, and returns their outcomes in call order. Calls run in parallel, except that an exclusive
+ * call runs alone, in its turn. No promise rejects, and each settles promptly once `signal` aborts.
  */
 export function startCalls(
   context: CallContext,

@@ -1,3 +1,4 @@
+// Finds the key or the sign-in for a provider.
 import { existsSync } from "node:fs";
 import { homedir } from "node:os";
 import type { AuthContext, Provider, ProviderEnv, ProviderHeaders } from "@earendil-works/pi-ai";
@@ -7,14 +8,14 @@ import { noModel } from "./catalog.ts";
 import { CHATGPT, type Credential, noKey, requireUsableKey, type SignIn } from "./credentials.ts";
 import { parseEndpoint } from "./entry.ts";
 
-/** What lets a request in. It holds a key: show its `source`, and never the whole. */
+/** The credentials for a request. They include a key, so show only `source`. */
 export interface Access {
-  /** The flag, variable or login that it came from. Absent if the server needs none. */
+  /** The flag, variable or login that the key came from. Absent if the server needs no key. */
   source?: string;
   apiKey?: string;
   headers?: ProviderHeaders;
   env?: ProviderEnv;
-  /** Its token may have to be renewed first. */
+  /** The sign-in's token may have expired, and must then be renewed before use. */
   signIn?: SignIn;
 }
 
@@ -25,7 +26,7 @@ const URL_VARIABLES = new Map([
   ["openai", "OPENAI_BASE_URL"],
 ]);
 
-/** pi would prefer these to an API key, and they are mostly set for Claude Code. */
+/** These variables are hidden from pi, which would prefer them to an API key. They are mostly set for Claude Code. */
 const UNREAD = /^ANTHROPIC_(AUTH_TOKEN|OAUTH_TOKEN|FEDERATION_RULE_ID)$/;
 
 export function requireEndpoint(text: string, source: string): string {
@@ -35,7 +36,7 @@ export function requireEndpoint(text: string, source: string): string {
   throw noModel(problem, "Write it like http://localhost:11434/v1.");
 }
 
-/** Where the environment has moved a provider to, if anywhere. */
+/** Returns the URL that an environment variable sets for a provider, unless it is the usual one. */
 export function findUrlOverride(provider: Provider, env: NodeJS.ProcessEnv): string | undefined {
   const variable = URL_VARIABLES.get(provider.id);
   const given = variable && env[variable]?.trim();
@@ -43,7 +44,7 @@ export function findUrlOverride(provider: Provider, env: NodeJS.ProcessEnv): str
   return url === provider.baseUrl ? undefined : url;
 }
 
-/** The first of these that is set, by where it came from. */
+/** Returns the first key that is set. `sources` maps the name of each source to its key. */
 export function firstKey(sources: Record<string, string | undefined>): Access | undefined {
   const [source, given] = Object.entries(sources).find(([, key]) => key?.trim()) ?? [];
   if (!source || !given) return undefined;
@@ -69,7 +70,7 @@ async function resolve(
   return { source, apiKey, headers, env: found.env };
 }
 
-/** A key that was given outright, then a sign-in, then the environment, then a stored key. It sends nothing. */
+/** Prefers the `given` key, then a sign-in, then the environment, then a stored key. Makes no request. */
 export async function findAccess(
   provider: Provider,
   { env }: Pick<ModelOptions, "env">,
@@ -89,7 +90,7 @@ export async function findAccess(
   return resolve(provider, read, { source: loginSource(provider.id), apiKey: own.key });
 }
 
-/** The variables that a provider looks at, its key's first. pi has no list of them, but asks for each. */
+/** Lists the variables that a provider reads, its key's first. pi has no list, so this records what it asks for. */
 export async function listVariables(provider: Provider): Promise<string[]> {
   const asked: string[] = [];
   await resolve(provider, (name) => void asked.push(name));

@@ -1,3 +1,4 @@
+// The providers and models that pi knows, and how a model's name is resolved among them.
 import type { Api, Model, Provider } from "@earendil-works/pi-ai";
 import { registerLazyBedrockProvider } from "@earendil-works/pi-ai/lazy-bedrock-provider";
 import { registerLazyOAuthFlows } from "@earendil-works/pi-ai/lazy-oauth";
@@ -35,7 +36,7 @@ export const DEFAULT_MODELS: ReadonlyMap<string, string> = new Map([
   ["openrouter", "moonshotai/kimi-k2.7-code"],
 ]);
 
-/** Many resell these makers' models under the same ids. A bare id means the maker's own. */
+/** Other providers resell these makers' models under the same ids. An id with no provider means the maker's own. */
 const MAKERS = new Map([
   ["anthropic", /^claude(-|$)/],
   ["openai", /^(gpt(-(?!oss)|$)|chat-|o\d)/],
@@ -54,7 +55,7 @@ export function findProvider(name: string): Provider | undefined {
   return PROVIDERS.get(name);
 }
 
-/** The catalog has zero wherever it knows no price. A cached token with none costs what any other input does. */
+/** The catalog has zero for an unknown price. A cached token with no price of its own costs as much as other input. */
 export function getListedPrice({ cost }: Model<Api>): Price | undefined {
   if (!(cost.input + cost.output > 0)) return undefined;
   const filled = ({ input, output, cacheRead, cacheWrite }: Split): Split => ({
@@ -67,7 +68,7 @@ export function getListedPrice({ cost }: Model<Api>): Price | undefined {
   return { ...filled(cost), ...(tiers && { tiers }) };
 }
 
-/** "claude-sonnet" and "sonnet" are the newest Sonnet that the catalog has, and so on for each family. */
+/** Resolves a family's name, such as "sonnet" or "claude-sonnet", to its newest model in the catalog. */
 function newestClaude(name: string): string | undefined {
   const family = `claude-${name.replace(/^claude-/, "")}-`;
   return PROVIDERS.get("anthropic")
@@ -91,8 +92,8 @@ function resolveWithin(provider: Provider, id: string): ProviderModel {
 }
 
 /**
- * Takes `provider/ID`, a provider, a short name or a bare id. A model may be newer than the catalog, so where the
- * provider is plain, it is the provider who says that there is none.
+ * Resolves `provider/ID`, a provider, a short name or a bare id. A model may be newer than the catalog, so an unlisted
+ * id is accepted whenever its provider is clear.
  */
 export async function resolveModelName(
   name: string,

@@ -1,3 +1,4 @@
+// Chooses a model from the flags, models.toml, the catalog and the keys that are available.
 import type { Api, Model, Provider } from "@earendil-works/pi-ai";
 import type { ModelOptions } from "../options.ts";
 import {
@@ -22,7 +23,7 @@ import { noKey } from "./credentials.ts";
 import { getEntryPrice, MODELS_FILE, type ModelEntry, unusableModels } from "./entry.ts";
 import { FREE, type Price } from "./price.ts";
 
-/** A model behind a socket. */
+/** A model that is reached over the network, as opposed to a scripted one. */
 export interface RemoteChoice {
   label: string;
   model: Model<Api>;
@@ -30,9 +31,9 @@ export interface RemoteChoice {
   provider?: Provider;
   price: Price | undefined;
   howToPrice: string;
-  /** As files. Any other model gets their text. */
+  /** Whether the model takes PDFs as files. Any other model gets their text. */
   takesPdfs: boolean;
-  /** Looks afresh each time, so that a login in any process counts at once. Rejects if there is no key. */
+  /** Finds the key anew each time, so that a login in another process counts at once. Rejects if there is none. */
   access(stored: StoredCredentials): Promise<Access>;
 }
 
@@ -40,7 +41,7 @@ const UNLISTED_MAX_TOKENS = 8192;
 const LOOPBACK = /^(localhost|127\.\d+\.\d+\.\d+|\[::1\])$/;
 const PROVIDER_FORMATS: Record<string, Api> = { anthropic: "anthropic-messages", google: "google-generative-ai" };
 
-/** The catalog doesn't say who takes PDFs. These do, with each model that takes pictures. */
+/** The catalog doesn't record PDF support. At these providers, each model that takes pictures also takes PDFs. */
 const PDF_PROVIDERS = ["anthropic", "openai", "google"];
 
 const HOW_TO_ADD =
@@ -49,7 +50,6 @@ const HOW_TO_ADD =
 
 const isLocal = (baseUrl: string): boolean => LOOPBACK.test(URL.parse(baseUrl)?.hostname ?? "");
 
-/** What is there to choose from. */
 interface Sources {
   options: ModelOptions;
   entries: ModelEntry[];
@@ -62,7 +62,7 @@ export const readSources = async (options: ModelOptions): Promise<Sources> => ({
   stored: (await options.credentials?.read()) ?? {},
 });
 
-/** Rejects, saying how to fix it, unless there is a model and a key for it. It sends nothing. */
+/** Rejects, with a remedy, unless there is a model and a key for it. Makes no request. */
 export async function chooseModel(options: ModelOptions): Promise<RemoteChoice> {
   const sources = await readSources(options);
   const choice = await (options.standsIn ? chooseStandIn(sources, options.standsIn) : choose(sources));
@@ -70,7 +70,7 @@ export async function chooseModel(options: ModelOptions): Promise<RemoteChoice> 
   return choice;
 }
 
-/** A model that has a way of its own takes that. Any other is looked for where the first one is, with its key. */
+/** Chooses a second model, such as a fallback. Unless it has access of its own, it uses the first one's URL and key. */
 async function chooseStandIn(sources: Sources, model: string): Promise<RemoteChoice> {
   const { options, entries, stored } = sources;
   const given = { ...sources, options: { ...options, model } };
@@ -98,7 +98,7 @@ export async function choose(sources: Sources): Promise<RemoteChoice> {
   const entry = entries.find(({ id }) => id === name);
   if (entry?.base_url) return chooseEndpoint(options, entry, entry.base_url, entry.id);
   const hasKey = async (provider: Provider): Promise<boolean> =>
-    // A key that is given outright says nothing of whose it is, and a guess could hand it to another company.
+    // --api-key doesn't say which provider it is for, and a wrong guess would send it to another company.
     !options.apiKey && (await findAccess(provider, options, sources.stored)) !== undefined;
   const meant = [entry?.provider, entry?.model_id ?? name].filter(Boolean).join("/");
   const ownNames = entries.map((one) => one.id);
@@ -128,14 +128,14 @@ const describeUnlisted = (
   id,
   name: id,
   provider,
-  reasoning: thinking !== "off", // Nobody but the user can say that it does.
+  reasoning: thinking !== "off", // Only the user knows whether an unlisted model can think.
   input: ["text"],
   cost: FREE,
   contextWindow: 0, // Unknown.
   maxTokens: UNLISTED_MAX_TOKENS,
 });
 
-/** The model with what the user says of it. One on this machine that has no price costs nothing. */
+/** Applies the user's entry to a model. A model on this machine with no price is free. */
 function applyEntry(
   model: Model<Api>,
   entry: ModelEntry | undefined,
@@ -189,7 +189,7 @@ export function chooseFromProvider(
     const [commonest = []] = byFormat.sort((a, b) => b.length - a.length);
     const { api, baseUrl, headers } = commonest[0] as Model<Api>;
     model = { ...describeUnlisted(id, provider.id, options), api, baseUrl, headers };
-    // It is newer than the catalog, and Claude's newer models refuse a fixed budget for thinking.
+    // An unlisted model is newer than the catalog, and Claude's newer models refuse a fixed budget for thinking.
     if (provider.id === "anthropic") model.compat = { forceAdaptiveThinking: true };
   }
   return {
@@ -224,13 +224,13 @@ function chooseEndpoint(
   );
   const known = owners.map((owner) => findListedModel(owner, id)).find(Boolean);
   const api = entry.api ?? PROVIDER_FORMATS[like] ?? "openai-completions";
-  // OpenAI's own servers have dropped `max_tokens`, and others may ignore its successor, and with it the budget.
+  // OpenAI's own servers no longer take `max_tokens`. Others may ignore its successor, and so exceed the budget.
   const maxTokensField = /\.openai(\.azure)?\.com$/.test(hostname) ? "max_completion_tokens" : "max_tokens";
   const model: Model<Api> = {
     ...describeUnlisted(id, "endpoint", options),
     ...(known && { cost: known.cost, contextWindow: known.contextWindow, maxTokens: known.maxTokens }),
     api,
-    baseUrl: api === "anthropic-messages" ? url.replace(/\/v1$/, "") : url, // Anthropic's SDK adds that.
+    baseUrl: api === "anthropic-messages" ? url.replace(/\/v1$/, "") : url, // Anthropic's SDK adds "/v1" itself.
     ...(api === "openai-completions" && {
       compat: { maxTokensField, supportsStore: false, supportsDeveloperRole: false },
     }),

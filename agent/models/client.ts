@@ -49,14 +49,14 @@ function unsent(error: Failure): Reply {
   return { message, usage: NO_USAGE, error };
 }
 
-/** The only way to a model. Rejects, saying how to add one, if `options` name none that can be used. */
+/** Every model is opened here. Rejects, with a remedy, if `options` name no model that can be used. */
 export async function openModel(ctx: Context, options: ModelOptions): Promise<ModelClient> {
   if (options.script) return new ModelClient(ctx, options, scriptConnection(options.script));
   const choice = await chooseModel(options);
   return new ModelClient(ctx, options, connect(choice), choice);
 }
 
-/** The key or the sign-in of this moment, renewed if need be. */
+/** Returns the current key or sign-in, and renews an expired sign-in. */
 export async function getCurrentAccess(
   choice: RemoteChoice | undefined,
   { credentials }: ModelOptions,
@@ -71,10 +71,10 @@ export class ModelClient {
   readonly model: Model<Api>;
   /** The model's name for people and for events. */
   readonly label: string;
-  /** The level that is asked for. With "off", none is. */
+  /** The thinking level to ask for. With "off", requests don't mention thinking. */
   readonly thinking: Thinking;
   readonly takesPdfs: boolean;
-  /** By all its requests so far. */
+  /** The total of this client's requests so far. */
   readonly spent: UsageTotal;
   readonly #ctx: Context;
   readonly #options: ModelOptions;
@@ -96,7 +96,7 @@ export class ModelClient {
     this.#estimator = new Estimator(this.model);
   }
 
-  /** The request's input, in tokens. */
+  /** Estimates the request's input, in tokens. */
   estimate(request: Request): number {
     return this.#estimator.estimate(request);
   }
@@ -127,7 +127,7 @@ export class ModelClient {
       const overflows = !isLowered && (isByContext || isContextOverflow(reply.message, this.model.contextWindow));
       return { ...reply, error: cutOff(allowed, isLowered), ...(overflows && { retry: { kind: "overflow" } }) };
     });
-    // A stop doesn't wait for a gate that is waiting for another process.
+    // A gate may be waiting for another process, and aborting must not wait for that.
     return (await unlessAborted(Promise.race([passed.promise, replied]), signal)) ? replied : unsent(CANCELLED);
   }
 

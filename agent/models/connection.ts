@@ -23,7 +23,7 @@ export interface SendOptions extends SimpleStreamOptions {
   onResponse(response: ProviderResponse): void;
 }
 
-/** A model, and the means to send it one request. */
+/** A model, and a function that sends it one request. */
 export interface Connection {
   model: Model<Api>;
   stream(context: TranscriptContext, options: SendOptions): AssistantMessageEventStream;
@@ -37,33 +37,34 @@ const APIS: Record<NonNullable<ModelEntry["api"]>, () => ProviderStreams> = {
 };
 
 const PLAIN = {
-  // Each request lists the tools of its moment, so it needs none of the newer ways to announce a change in them.
+  // Each request lists the current tools, so the newer ways to announce a change of tools are not needed.
   supportsMidConvoToolChanges: false,
   supportsAdditionalTools: false,
   supportsToolSearch: false,
-  // The server would pick another model, at a price that no gate saw.
+  // With these, the server could pick another model, at a price that no gate saw.
   allowedFallbackModels: undefined,
 };
 
 export function connect({ model, provider }: RemoteChoice): Connection {
   const api = provider ?? APIS[model.api as keyof typeof APIS]();
-  // Providers route by it, so that a conversation meets its own cache.
+  // Providers route by this id, so that a conversation's requests reach the same cache.
   const sessionId = provider && randomUUID();
   return {
     model,
     stream(context, { access, onResponse, ...options }) {
-      // pi adds a budget for thinking to `maxTokens`, up to the model's own limit: so that limit is lowered too.
-      // And it keeps 4,096 tokens of the window free, which leaves a small model no room to reply: so it gets none.
+      // pi adds a thinking budget to `maxTokens`, up to the model's own limit, so that limit is lowered too. pi also
+      // keeps 4,096 tokens of the window free, which leaves a small model no room to reply, so the window is hidden
+      // from it.
       const held = { ...model, maxTokens: options.maxTokens, contextWindow: 0, compat: { ...model.compat, ...PLAIN } };
       return api.streamSimple(held, context, {
         ...options,
-        apiKey: access.source === undefined ? "none" : access.apiKey, // pi insists on one.
+        apiKey: access.source === undefined ? "none" : access.apiKey, // pi requires a key.
         headers: { ...getOpenCodeSessionHeaders(model, sessionId), ...access.headers },
         env: access.env,
         sessionId,
         disableContinuation: true,
         identity: { userAgent: { custom: "rho" }, attribution: null },
-        maxRetries: 0, // A retry down there would pass no gate.
+        maxRetries: 0, // A retry inside pi would bypass the gates.
         // Amazon's SDK has its own way of sending.
         ...(model.api === "bedrock-converse-stream"
           ? { onResponse }
@@ -87,7 +88,7 @@ function dropStrayHeaders(headers: Headers, provider: string): void {
   }
 }
 
-/** Not all of pi's formats report a response's status and headers. */
+/** Wraps `fetch` to clean the headers, and to report the response's status, which not all of pi's APIs do. */
 const watchedFetch =
   ({ provider }: Model<Api>, access: Access, onResponse: SendOptions["onResponse"]): typeof fetch =>
   async (url, init) => {

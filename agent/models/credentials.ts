@@ -4,17 +4,17 @@ export interface SignIn {
   type: "oauth";
   access: string;
   refresh: string;
-  /** When `access` ends, in milliseconds since 1970. */
+  /** When `access` expires, in milliseconds since 1970. */
   expires: number;
   clientId: string;
 }
 
-/** Plain JSON. A store keeps it whole, also fields that it doesn't know. */
+/** Plain JSON. A store must keep all of it, including fields that the store doesn't know. */
 export type Credential = { type: "api_key"; key: string } | SignIn;
 
 /** Where model keys and sign-ins are kept, each under its provider's name. */
 export interface CredentialStore {
-  /** It is asked before each request to a model. */
+  /** Called before each request to a model. */
   read(): Promise<Record<string, Credential>>;
   /**
    * Replaces one credential by what `change` makes of it; `undefined` removes it, and a rejection changes nothing.
@@ -33,7 +33,6 @@ export const FOR_CLAUDE_SUBSCRIBERS =
   "to which `rho mcp` serves rho's tools: `rho mcp install claude` sets that up. " +
   "rho's own agent needs an API key from the Anthropic Console: `rho login anthropic`.";
 
-/** What of a credential is secret. */
 export const listSecrets = (credential: Credential): string[] =>
   credential.type === "oauth" ? [credential.access, credential.refresh] : [credential.key];
 

@@ -49,7 +49,7 @@ export const getEntryPrice = (entry: ModelEntry | undefined): Price | undefined 
         cacheWrite: entry.cache_write_price ?? entry.input_price,
       };
 
-/** Without its last slash. Undefined if a key could hide in it, or it is no web address. */
+/** Returns the URL without a trailing slash, or `undefined` if it isn't HTTP or has a part that could hold a key. */
 export function parseEndpoint(text: string): string | undefined {
   const url = URL.parse(text);
   const isPlain = url && /^https?:$/.test(url.protocol) && !url.username && !url.password && !url.search && !url.hash;

@@ -1,3 +1,4 @@
+// Explains a failed model request, and decides whether to retry it.
 import {
   type AssistantMessage,
   isContextOverflow,
@@ -11,13 +12,13 @@ import type { PricedRequest, Window } from "./price.ts";
 
 const MAX_DETAIL_CHARS = 500;
 
-/** The request never reached a server. pi hands on an error's text alone. */
+/** Whether the request never reached a server. pi passes on only an error's text, and not its code. */
 export const isUnreachable = ({ errorMessage = "" }: AssistantMessage): boolean =>
   /ECONNREFUSED|ENOTFOUND|EAI_AGAIN|E(HOST|NET)UNREACH|bad port/.test(errorMessage);
 
 export interface Retry {
   kind: "transient" | "rate_limit" | "overflow";
-  /** How long the server asked for. */
+  /** How long the server asked rho to wait. */
   afterMs?: number;
 }
 
@@ -27,7 +28,7 @@ const OUT_OF_CREDIT = /insufficient_quota|out of budget/i;
 /** The reasons that providers give for ending a reply because of what it, or the request, says. */
 const DECLINED = /refusal|sensitive|content_filter|safety|prohibited|recitation|blocklist/i;
 
-/** When the last of the windows that are used up opens again. */
+/** Returns when the last of a subscription's exhausted windows resets. */
 function reopensAt(windows: Window[]): number | undefined {
   const times = windows.flatMap(({ usedPercent, resetsAt }) => (usedPercent >= 100 && resetsAt ? [resetsAt] : []));
   return times.length > 0 ? Math.max(...times) : undefined;
@@ -52,7 +53,7 @@ export function classifyRetry(
   if (isContextOverflow(reply)) return { kind: "overflow" };
   if (status >= 400)
     return status >= 500 || status === 408 || status === 409 ? { kind: "transient", afterMs } : undefined;
-  // Some servers report a limit inside a stream that began well.
+  // Some servers report a rate limit in the stream, after a successful status.
   if (/rate.?limit|usage_limit_exceeded/i.test(said)) return { kind: "rate_limit", afterMs };
   return isRetryableAssistantError(reply) ? { kind: "transient" } : undefined;
 }
@@ -63,7 +64,7 @@ interface Attempt {
   choice: RemoteChoice | undefined;
   access: Access;
   response: ProviderResponse | undefined;
-  /** Whether pi got as far as a payload. */
+  /** Whether pi got as far as building the payload. */
   isBuilt: boolean;
   windows: Window[];
 }
@@ -73,7 +74,7 @@ export function modelFailure(reply: AssistantMessage, attempt: Attempt): Failure
   const said = reply.errorMessage ?? "no reason given";
   const { choice, access } = attempt;
   if (!choice) return { code: "model_error", message: `The scripted model failed: ${said}` };
-  // Boundary: server -> terminal and log. It picks the text and its size, and may echo the key.
+  // Boundary: server -> terminal and log. The server picks the text and its size, and may echo the key.
   const detail = (access.apiKey && access.apiKey.length >= 8 ? said.replaceAll(access.apiKey, "[key]") : said)
     .replace(/[\s\p{Cc}]+/gu, " ")
     .slice(0, MAX_DETAIL_CHARS);
@@ -84,11 +85,11 @@ export function modelFailure(reply: AssistantMessage, attempt: Attempt): Failure
 function explain(choice: RemoteChoice, reply: AssistantMessage, attempt: Attempt): string {
   const { access, response, isBuilt, windows } = attempt;
   const { label, model } = choice;
-  const server = /^https?:[^{]+$/.test(model.baseUrl) ? model.baseUrl : label; // Some are filled in later.
+  const server = /^https?:[^{]+$/.test(model.baseUrl) ? model.baseUrl : label; // Some URLs are templates.
   const status = response?.status;
   if (status === undefined) {
     if (!isBuilt) return `No request to ${label} could be made. Check that provider's settings.`;
-    return `${server} gave no answer. Check the URL, and that the server is running.`;
+    return `${server} did not respond. Check the URL, and that the server is running.`;
   }
   if (status === 401 || status === 403) {
     if (access.signIn)

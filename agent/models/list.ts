@@ -13,9 +13,9 @@ export interface ModelInfo {
   pictures: boolean;
   /** Dollars for a million tokens. */
   price: Split | null;
-  /** Whether it has a key, or needs none. */
+  /** Whether the model has a key, or needs none. */
   ready: boolean;
-  /** Where that key comes from. Never the key. */
+  /** The key's source, such as a variable's name. */
   keyFrom: string | null;
 }
 
@@ -25,7 +25,7 @@ export interface ModelList {
   models: ModelInfo[];
 }
 
-/** Those that are ready. With `all` or `search`, the others too; each word of `search` must be in the name. */
+/** Lists the models that are ready, or any with `all` or `search`. Each word of `search` must be in the name. */
 export async function listModels(options: ModelOptions, { all = false, search = "" }): Promise<ModelList> {
   const sources = await readSources(options);
   const { entries, stored } = sources;

@@ -9,7 +9,7 @@ export interface Split {
   cacheWrite: number;
 }
 
-/** US dollars for a million tokens. A tier prices the whole of a request whose input is above its mark. */
+/** US dollars for a million tokens. A tier prices the whole of any request with more input than `inputTokensAbove`. */
 export interface Price extends Split {
   tiers?: (Split & { inputTokensAbove: number })[];
 }
@@ -23,15 +23,15 @@ export interface Window {
   resetsAt: number | null;
 }
 
-/** What rho's own senders tell the budget about a request. A request from a program's runtime may have none of it. */
+/** What rho tells the budget about a request. A request from a program's own runtime may lack all these fields. */
 export interface PricedRequest extends ModelRequest {
-  /** Absent if it is not known. */
+  /** Absent if the price is not known. */
   readonly price?: Price;
   /** A remedy, for a model with no price. */
   readonly howToPrice?: string;
-  /** A subscription pays for it, so its price is notional. */
+  /** A subscription pays for the request, so its price is notional. */
   readonly subscription?: boolean;
-  /** The request is no use with a lower limit on its reply, or the provider takes none. */
+  /** A gate may not lower the reply's limit below this: the reply would be useless, or the provider takes no limit. */
   readonly leastOutputTokens?: number;
   /** A gate that lowers `maxOutputTokens` explains why here, in case the reply is cut off at that limit. */
   ifCutOff?: string;
@@ -58,7 +58,7 @@ export const mapSplit = (amount: (kind: keyof Split) => number): Split => ({
 
 export const toTokenSplit = (usage: Usage): Split => mapSplit((kind) => usage[`${kind}Tokens`]);
 
-/** Dollars for one token, in a request with this much input. */
+/** Returns the dollars for one token of each kind, in a request with this much input. */
 export function getRates(price: Price, inputTokens: number): Split {
   const tier = price.tiers
     ?.toSorted((a, b) => b.inputTokensAbove - a.inputTokensAbove)
@@ -66,7 +66,7 @@ export function getRates(price: Price, inputTokens: number): Split {
   return mapSplit((kind) => (tier ?? price)[kind] / 1e6);
 }
 
-/** In dollars. A provider's bill is split as the price would split it, and with no price, as the tokens are. */
+/** Returns dollars by kind of token. A provider's bill is divided in proportion to the price, or else to the tokens. */
 export function computeCost(price: Price | undefined, usage: Usage): Split | undefined {
   const tokens = toTokenSplit(usage);
   const rates = price && getRates(price, sumSplit(tokens) - tokens.output);

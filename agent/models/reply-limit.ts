@@ -3,19 +3,19 @@ import type { Thinking } from "../options.ts";
 
 const MAX_REPLY_TOKENS = 32_000;
 const MAX_LONG_THINKING_TOKENS = 64_000;
-/** In a context that is fuller than this, the provider is left to say whether the request fits. */
+/** With less room than this in the context window, rho still asks for this much, and the provider decides. */
 const MIN_ROOM_TOKENS = 256;
-/** Anthropic's least budget for thinking, and the room that pi keeps for the answer after it. */
+/** Anthropic's smallest budget for thinking, plus the room that pi keeps for the reply after it. */
 const MIN_WITH_THINKING_BUDGET = 1024 + 1024;
 
 interface ReplyLimit {
   maxOutputTokens: number;
   leastOutputTokens?: number;
-  /** It is the end of the context window that sets it. */
+  /** Whether the room left in the context window is what sets the limit. */
   isByContext: boolean;
 }
 
-/** What to ask the gates for. */
+/** Computes the limit on a reply that rho asks the gates for. */
 export function replyLimit(
   model: Model<Api>,
   thinking: Thinking,
@@ -36,7 +36,7 @@ export function replyLimit(
   return { maxOutputTokens: isByContext ? room : usual, leastOutputTokens, isByContext };
 }
 
-/** Where each wire format has it. */
+/** Where each provider's payload holds the limit on the reply. */
 const LIMIT_PATHS = [
   "max_tokens",
   "max_completion_tokens",
@@ -47,7 +47,7 @@ const LIMIT_PATHS = [
   "options.maxTokens",
 ].map((place) => place.split("."));
 
-/** pi takes `maxTokens` as a wish, and may raise it or leave it out. What counts is the payload. */
+/** Reads the limit that is really sent, because pi may raise `maxTokens` or leave it out. */
 export function findPayloadLimit(payload: unknown): number | undefined {
   const found = LIMIT_PATHS.map((steps) => steps.reduce((at, step): unknown => Object(at)[step], payload));
   return found.find((limit) => typeof limit === "number");

@@ -11,18 +11,18 @@ const DEFAULT_RETRIES = 4;
 const DEFAULT_RATE_LIMIT_WAIT_MS = 300_000;
 const BACKOFF = { baseDelayMs: 1000, maxAgentDelayMs: 30_000 } as const;
 
-/** Whether a front end has been shown any of it. */
+/** Whether any of the reply has been emitted as deltas. */
 export const wasStreamed = ({ message }: Reply): boolean =>
   message.content.some((block) => (block.type === "text" ? block.text : block.type === "thinking" && block.thinking));
 
-/** A reply that `agent.retry` has declared void, where the retry never came. */
+/** Empties a reply that `agent.retry` told listeners to drop, for when the retry doesn't happen after all. */
 export const discardReply = (reply: Reply, error: Failure): Reply => ({
   ...reply,
   message: { ...reply.message, content: [], stopReason: "error" },
   error,
 });
 
-/** Sends a conversation's requests until they succeed: again after a pause, and then to the fallback model. */
+/** Sends a conversation's requests. It retries a failed one after a pause, and then tries the fallback model. */
 export class Sender {
   readonly #ctx: Context;
   readonly #options: AgentOptions;
@@ -43,12 +43,12 @@ export class Sender {
     return this.#client;
   }
 
-  /** A fallback lasts for one prompt. */
+  /** Returns to the first model, since a fallback lasts for one prompt only. */
   reset(): void {
     this.#client = this.#first;
   }
 
-  /** Gives the first good reply, or the last bad one. An overflow is the caller's to fix. Rejects if a gate refuses. */
+  /** Returns the first good reply, or the last bad one. The caller handles an overflow. Rejects if a gate refuses. */
   async send(request: Request, signal: AbortSignal, purpose: "turn" | "compaction"): Promise<Reply> {
     const { maxRetries = DEFAULT_RETRIES, rateLimitWaitMs = DEFAULT_RATE_LIMIT_WAIT_MS } = this.#options;
     const { sleep = (ms, stop) => wait(ms, undefined, { signal: stop }) } = this.#options;
@@ -62,7 +62,7 @@ export class Sender {
       let reason: typeof retry.kind | "fallback" = retry.kind;
       const backoffMs = Math.round(retryDelayMs(BACKOFF, ++used[reason]) * (0.75 + Math.random() / 4));
       let delayMs = Math.max(retry.afterMs ?? 0, backoffMs);
-      // A pause that the server asks for counts as a rate limit's does, whatever the status.
+      // A pause that the server asks for counts against `rateLimitWaitMs`, whatever the status.
       if (reason === "rate_limit" || delayMs > backoffMs) used.waitedMs += delayMs;
       if (used.transient > maxRetries || used.waitedMs > rateLimitWaitMs) {
         try {

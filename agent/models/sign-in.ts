@@ -22,9 +22,9 @@ const toSignIn = ({ access, refresh, expires, clientId }: OAuthCredential): Sign
 const oneLine = (text: string): string => text.replace(/[\s\p{Cc}]+/gu, " ").slice(0, MAX_DETAIL_CHARS);
 
 export interface Browser {
-  /** Has a person open this address. */
+  /** Asks a person to open this address. */
   show(url: string): void;
-  /** The address that the browser ended at, for one that can't reach this machine. Undefined if none will come. */
+  /** Reads the final address that a person pastes from a browser on another machine. Undefined at end of input. */
   pasted(signal: AbortSignal): Promise<string | undefined>;
 }
 
@@ -61,11 +61,11 @@ export async function signInWithChatGpt(deviceId: string, browser: Browser, stop
   }
 }
 
-const isFresh = ({ expires }: SignIn): boolean => Date.now() < expires; // pi has taken a margin off it.
+const isFresh = ({ expires }: SignIn): boolean => Date.now() < expires; // pi subtracts a safety margin.
 
 async function refreshSignIn(signIn: SignIn): Promise<SignIn> {
   try {
-    // No stop may interrupt this: by then the old token could be spent, and the new one would be lost.
+    // The caller can't abort this: the old token may already be used up, and the new one would be lost.
     return toSignIn(await chatGpt().refresh({ ...signIn }, AbortSignal.timeout(REFRESH_TIMEOUT_MS)));
   } catch (error) {
     const said = oneLine(errorMessage(error).replaceAll(signIn.refresh, "[token]"));
@@ -79,7 +79,7 @@ async function refreshSignIn(signIn: SignIn): Promise<SignIn> {
 
 const signedOut = (how: string): RhoError => noKey(`The ChatGPT sign-in ${how}.`, `Run \`rho login ${CHATGPT}\`.`);
 
-/** A sign-in that is good now. Of several processes that find it expired, one renews it and the rest take that. */
+/** Returns a valid sign-in. If several processes find it expired, one renews it and the others use the result. */
 export async function renewIfExpired(seen: SignIn, store: CredentialStore | undefined): Promise<SignIn> {
   if (isFresh(seen)) return seen;
   let latest: SignIn | undefined;

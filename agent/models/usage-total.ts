@@ -3,7 +3,7 @@ import { computeCost, mapSplit, type Price, sumSplit, toTokenSplit, ZERO } from 
 
 export const NO_USAGE: Usage = { inputTokens: 0, outputTokens: 0, cacheReadTokens: 0, cacheWriteTokens: 0 };
 
-/** What some requests to one model came to. */
+/** Adds up the tokens and dollars of requests to one model. */
 export class UsageTotal {
   readonly model: string;
   readonly price: Price | undefined;

@@ -4,7 +4,7 @@ import type { Window } from "./price.ts";
 const MAX_TIME_MS = 8.64e15;
 
 // Boundary: server -> ledger and screen. Only numbers are taken.
-/** ChatGPT's allowances, from the headers of a reply. */
+/** Reads a ChatGPT subscription's allowances from the headers of a response. */
 export function parseWindows(headers: Record<string, string>): Window[] {
   return ["primary", "secondary"].flatMap((name) => {
     const figure = (field: string): number | null => {

@@ -1,3 +1,4 @@
+// Lists and searches a project's sessions, through a SQLite index of their files.
 import { closeSync, existsSync, mkdirSync, openSync, rmSync } from "node:fs";
 import { dirname } from "node:path";
 import { DatabaseSync } from "node:sqlite";
@@ -5,12 +6,12 @@ import { errorMessage, RhoError } from "../../base/errors.ts";
 import { type Digest, readDigest } from "./digest.ts";
 import { listSessionFiles, type SessionFile } from "./find.ts";
 
-/** In a project's state folder, unless `RHO_SESSION_DB` names another. */
+/** The index's name in a project's state folder. `RHO_SESSION_DB` can name another file. */
 export const INDEX_FILE = "sessions.db";
 /** The index is only a cache: one of any other format is emptied and filled again. */
 export const INDEX_FORMAT = 1;
 
-/** "rhoS". `RHO_SESSION_DB` may name any file, and rho empties only its own. */
+/** "rhoS" in ASCII. It marks an index as rho's, so that rho never empties another file that `RHO_SESSION_DB` names. */
 const APPLICATION_ID = 0x72686f53;
 const BUSY_MS = 30_000;
 /** SQLITE_CORRUPT and SQLITE_NOTADB. */
@@ -27,7 +28,7 @@ const SCHEMA = `
   PRAGMA application_id = ${APPLICATION_ID}; PRAGMA user_version = ${INDEX_FORMAT};`;
 
 export interface SessionQuery {
-  /** A session must hold them all. */
+  /** A session matches if it holds all of these. */
   words?: string[];
   last?: number;
   rebuild?: boolean;
@@ -44,11 +45,11 @@ export interface SessionInfo extends Omit<Digest, "text"> {
 interface Catalog {
   folder: string;
   index: string;
-  /** The user chose the index's path, and what is there may be something else of theirs. */
+  /** The user chose the index's path, so the file there may not be rho's. */
   isChosen: boolean;
 }
 
-/** A project's sessions, the latest first. It brings the index up to date with the files, and reads only changed ones. */
+/** Lists a project's sessions, the latest first. It first indexes the files that have changed. */
 export function listSessions(catalog: Catalog, query: SessionQuery): SessionInfo[] {
   const { folder, index } = catalog;
   if (!existsSync(folder)) return [];

@@ -25,7 +25,7 @@ function extractText(content: unknown): string {
   return words.filter((text) => typeof text === "string").join(" ");
 }
 
-/** `undefined` for a file that can't be resumed. */
+/** Returns `undefined` for a file that can't be resumed. */
 export function readDigest(file: string): Digest | undefined {
   const parsed = orUndefined(() => parseSession(readSessionBytes(file), file));
   if (!parsed) return undefined;

@@ -2,22 +2,21 @@ import { existsSync, readdirSync, statSync } from "node:fs";
 import { join, resolve } from "node:path";
 import { RhoError } from "../../base/errors.ts";
 
-/** In a project's state folder. */
+/** The folder's name within a project's state folder. */
 export const SESSIONS_FOLDER = "sessions";
 
-/** Where a project's sessions are kept. */
 export interface SessionLocation {
   folder: string;
   /** The working directory, which a file's name is relative to. */
   cwd: string;
-  /** A lock across processes, or `undefined` if another has it. */
+  /** Takes a lock across processes. Returns `undefined` if another process holds it. */
   tryLock(name: string): Disposable | undefined;
 }
 
 export interface SessionChoice {
-  /** A session to carry on: its id, the start of its id, or its file. */
+  /** The session to resume: its id, the start of its id, or its file. */
   resume?: string;
-  /** Carries on this project's latest session. */
+  /** Resumes this project's latest session. */
   continue?: boolean;
 }
 
@@ -28,10 +27,10 @@ export interface SessionFile {
   bytes: number;
 }
 
-/** As pi names them. */
+/** Names a session's file in the way that pi does. */
 export const fileName = (id: string): string => `${new Date().toISOString().replace(/[:.]/g, "-")}_${id}.jsonl`;
 
-/** The latest written comes first. */
+/** Lists a folder's session files, the most recently written first. */
 export function listSessionFiles(folder: string): SessionFile[] {
   const found = (existsSync(folder) ? readdirSync(folder) : []).flatMap((name) => {
     const [, id] = /^(?:[^_]*_)?(.+)\.jsonl$/.exec(name) ?? [];
@@ -45,7 +44,7 @@ export function listSessionFiles(folder: string): SessionFile[] {
 const noSession = (problem: string, remedy = "`rho sessions` lists this project's."): RhoError =>
   new RhoError("no_session", { problem, remedy });
 
-/** The file that the options ask to carry on, if any. It needs no index. */
+/** Finds the file of the session to resume, if `choice` asks for one. It doesn't use the index. */
 export function findSession({ folder, cwd }: SessionLocation, choice: SessionChoice): string | undefined {
   const { resume, continue: latest } = choice;
   if (resume !== undefined && latest) {

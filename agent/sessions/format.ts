@@ -16,7 +16,7 @@ export interface Header {
   parentSession?: string;
 }
 
-/** Any entry, of a type that rho knows or not. */
+/** An entry of any type, including types that rho doesn't know. */
 export interface Entry {
   type: string;
   id: string;
@@ -65,7 +65,7 @@ function parseHeader(untrusted: unknown, file: string): Header {
   });
 }
 
-// Boundary: file -> host. Another program wrote it, or was killed while it did. A bad line costs only itself.
+// Boundary: file -> host. Another program may have written the file, or died mid-line. A bad line is skipped.
 export function parseSession(bytes: Buffer, file: string): ParsedSession {
   const values = parseLines(bytes);
   const header = parseHeader(values.next().value, file);
@@ -86,8 +86,8 @@ export function readSessionBytes(file: string): Buffer {
 }
 
 /**
- * The entries from the root to the last one written. A parent is looked for among earlier entries alone, so there is
- * no cycle; where its line was lost, the entry before stands in for it.
+ * Returns the entries from the root to the last one written. Only an earlier entry can be a parent, so there is no
+ * cycle. If a parent's line was lost, the preceding entry takes its place.
  */
 export function activeBranch(entries: readonly Entry[]): Entry[] {
   const places = new Map<unknown, number>();

@@ -27,7 +27,7 @@ interface LogOptions {
 export interface OpenSession {
   log: SessionLog;
   entries: Entry[];
-  /** The id of the session that was asked for, where this one is a copy of it. */
+  /** If this session is a copy, the id of the original. */
   copiedFrom?: string;
 }
 
@@ -39,7 +39,7 @@ export class SessionLog implements Disposable {
   readonly #redact: Redact;
   readonly #held = new DisposableStack();
   readonly #ids: Set<string>;
-  /** Lines that the disk has not taken yet. */
+  /** Lines that have not been written yet. */
   readonly #waiting: string[] = [];
   #leaf: string | null;
   #isTorn: boolean;
@@ -56,7 +56,7 @@ export class SessionLog implements Disposable {
     this.#isTorn = isTorn;
   }
 
-  /** Gives the entry's id, which `fields` may need. If the write fails, the entry waits for `flush`. */
+  /** Appends an entry, and returns its id, which `fields` may use. If the write fails, the entry waits for `flush`. */
   append(type: string, fields: EntryFields | ((id: string) => EntryFields)): string {
     let id: string;
     do id = randomBytes(4).toString("hex");
@@ -96,7 +96,7 @@ function create(location: SessionLocation, redact: Redact, entries: Entry[], par
   try {
     fs.mkdirSync(location.folder, { recursive: true, mode: 0o700 });
     const lock = owned.use(location.tryLock(`session ${id}`));
-    // In one step, so that no other process continues a part of it.
+    // The file is written atomically, so that no other process resumes half of it.
     const lines = [header, ...entries].map((line) => Buffer.from(`${JSON.stringify(line)}\n`));
     replaceFile(file, Buffer.concat(lines), { mode: 0o600, draft: `${file}.tmp` });
     const log = new SessionLog({ id, file, lock, entries, isTorn: false, redact });
@@ -107,7 +107,7 @@ function create(location: SessionLocation, redact: Redact, entries: Entry[], par
   }
 }
 
-/** A link among the project's sessions lets a file from elsewhere be listed and continued like them. */
+/** Links a file from elsewhere into the project's sessions, so that it can be listed and continued. */
 function adopt({ folder }: SessionLocation, id: string, file: string): void {
   try {
     if (listSessionFiles(folder).some((known) => fs.realpathSync(known.file) === file)) return;
@@ -121,8 +121,8 @@ function adopt({ folder }: SessionLocation, id: string, file: string): void {
 const isWritable = (file: string): boolean => succeeds(() => fs.accessSync(file, fs.constants.W_OK));
 
 /**
- * Starts a session, or carries on the one in `given`. One that another process holds, or that can't be written, is
- * carried on in a copy: two writers would hide each other's work on a branch.
+ * Starts a session, or resumes the file `given`. A session that another process holds, or that is read-only, is resumed
+ * in a copy, because two writers would each create a branch that hides the other's work.
  */
 export function openSession(location: SessionLocation, given: string | undefined, redact: Redact): OpenSession {
   if (given === undefined) return { log: create(location, redact, []), entries: [] };
@@ -136,7 +136,7 @@ export function openSession(location: SessionLocation, given: string | undefined
     const entries = redactMessage(read.entries, redact);
     return { log: create(location, redact, entries, file), entries, copiedFrom: id };
   }
-  // Its last holder may have written more between the read and the lock.
+  // The previous holder of the lock may have written more since the read.
   const { entries, isTorn } =
     fs.statSync(file).size === bytes.length ? read : parseSession(readSessionBytes(file), file);
   adopt(location, id, file);

@@ -1,3 +1,4 @@
+// Creates pi's messages, and parses them from a session's entries.
 import type { AssistantMessage, Message, ToolResultMessage, Usage, UserMessage } from "@earendil-works/pi-ai";
 import { isObject } from "../../base/json.ts";
 import { parseAuthor, RELAYED_ENTRY } from "../context/relayed.ts";
@@ -6,7 +7,7 @@ import type { Entry } from "./format.ts";
 
 type Fields = Record<string, unknown>;
 
-/** The fields that each kind of block must have as text. */
+/** The string fields that each kind of block must have. */
 const BLOCKS = new Map<unknown, string[]>([
   ["text", ["text"]],
   ["image", ["data", "mimeType"]],
@@ -80,12 +81,12 @@ function parseStoredMessage(stored: Fields, content: unknown, timestamp: number)
       );
     }
     default:
-      return undefined; // Such as pi's system prompt and tools: rho sends its own.
+      return undefined; // pi also stores its system prompt and tools, but rho sends its own.
   }
 }
 
-// Boundary: file -> provider. One malformed block would have every later request refused, so only whole ones pass.
-/** What a model reads of an entry. `edit` holds content that a later entry put in place of its own. */
+// Boundary: file -> provider. One malformed block would make every later request fail, so such blocks are dropped.
+/** Returns the message that an entry holds, if any. `edit` has replacement content from a later entry. */
 export function entryToMessage(entry: Entry, edit?: Fields): Message | undefined {
   const { type, message, summary } = entry;
   const timestamp = Date.parse(String(entry.timestamp)) || 0;

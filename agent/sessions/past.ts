@@ -13,7 +13,7 @@ export type PastStep =
   | { kind: "call"; tool: string; input: Json; result?: { text: string; failed: boolean } }
   | { kind: "compacted" };
 
-/** What was said and done, also before a compaction. rho's own notes to the model are left out. */
+/** Reads a session's steps, including those before a compaction. rho's own notes to the model are left out. */
 export function readPast(file: string): { id: string; past: PastStep[] } {
   const { header, entries } = parseSession(readSessionBytes(file), file);
   const calls = new Map<string, Extract<PastStep, { kind: "call" }>>();

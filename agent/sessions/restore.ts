@@ -13,13 +13,13 @@ export interface Item {
 export interface RestoredSession {
   items: Item[];
   todos: Todo[];
-  /** Results for the calls that the file ends without answering. They are not among `items`. */
+  /** Error results for the calls that were still running when the file ended. They are not among `items`. */
   missing: Message[];
 }
 
 const INTERRUPTED = "cancelled: rho ended before this call did. It may have taken effect: check before you repeat it.";
 
-/** After a compaction: its summary, what it kept, and what came since. */
+/** Returns the latest compaction's summary, the entries that it kept, and those that came after it. */
 function sinceCompaction(branch: Entry[]): Entry[] {
   const place = branch.findLastIndex(({ type, summary }) => type === "compaction" && typeof summary === "string");
   const compaction = branch[place];
@@ -38,7 +38,7 @@ function toItems(entries: Entry[]): Item[] {
   });
 }
 
-/** Providers want one result for each call, right after it, and no other. */
+/** Adds missing results and drops stray ones, since providers require one result for each call, right after it. */
 function pairCallsWithResults(given: Item[]): Pick<RestoredSession, "items" | "missing"> {
   const items: Item[] = [];
   let open: ToolCall[] = [];
@@ -59,7 +59,7 @@ function pairCallsWithResults(given: Item[]): Pick<RestoredSession, "items" | "m
   return { items, missing: missingResults() };
 }
 
-/** The conversation as it stood at the last entry. Each entry is looked at a fixed number of times. */
+/** Rebuilds the conversation as it was at the last entry, in linear time. */
 export function restore(entries: readonly Entry[]): RestoredSession {
   const branch = activeBranch(entries);
   const list = branch.findLast(({ type, customType }) => type === "custom" && customType === TODO_ENTRY)?.data;

@@ -6,7 +6,7 @@ import { type LaunchContext, prepareLaunch, requireProgram } from "./locate.ts";
 import type { AcpOptions } from "./options.ts";
 import type { AgentSpec } from "./settings.ts";
 
-/** Where the agent's program is. Throws, saying what to install, if any part of it is missing. */
+/** Returns the path of the agent's program. Throws, saying what to install, if any part is missing. */
 export function requireInstalled(spec: AgentSpec, context: LaunchContext): string {
   const { argv, env } = prepareLaunch(spec, context);
   if (spec.isPi) requireProgram(env.PI_ACP_PI_COMMAND ?? "pi", spec, { ...context, env });
@@ -33,14 +33,14 @@ function createRuntime(ctx: Context, spec: AgentSpec, options: AcpOptions): Agen
     runTask: (job, model) => catchAsResult("runtime_failed", () => task(job, model)),
     controls: {
       describeModel: async () => requireInstalled(spec, options) && `${spec.name} (another agent)`,
-      steer: followUp, // The protocol has no way into a running turn, so steering waits for its end too.
+      steer: followUp, // The protocol can't add to a running turn, so steering becomes a follow-up.
       followUp,
       openSession: async (id) => (await loadDriver()).openSession(id),
     },
   };
 }
 
-/** Provides each of these agents as a runtime. None is started, and the protocol's library not loaded, before a prompt. */
+/** Provides other agents as runtimes. No agent is started, and the protocol's library isn't loaded, until a prompt. */
 export const acp = (options: AcpOptions): Capability => ({
   name: "acp",
   setup(ctx) {

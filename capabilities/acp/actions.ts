@@ -1,4 +1,4 @@
-// Boundary: another agent -> gates. Its call is put in the words of rho's tools, so that a gate on those holds for it.
+// Boundary: another agent -> gates. Translates the agent's calls into rho's tools, so that gates on those apply.
 
 import { isAbsolute, relative } from "node:path";
 import type { ToolCallUpdate } from "@agentclientprotocol/sdk/unstable";
@@ -6,7 +6,7 @@ import { isObject, type Json } from "../../base/json.ts";
 import { isWithin } from "../../base/paths.ts";
 import { shellQuoteIfNeeded } from "../../base/text.ts";
 
-/** Not "rho", which is the name of a `rho mcp` that the user may have set up in that agent. */
+/** The MCP server's name. It is not "rho", because the user may have set up `rho mcp` in the agent under that name. */
 export const SERVER = "rho_host";
 const SERVED = new RegExp(`^mcp__${SERVER}__[a-z0-9_]+$`);
 /** The whole input of an MCP call, as Codex reports one. */
@@ -20,18 +20,18 @@ export interface Action {
 type Fields = Record<string, unknown>;
 
 const asFields = (value: unknown): Fields => (isObject(value) ? value : {});
-/** Agents spell their inputs in different ways. */
+/** Returns the first of these fields that is a string, since agents name their inputs differently. */
 const findText = (fields: Fields, ...names: string[]): string | undefined =>
   names.map((name) => fields[name]).find((value) => typeof value === "string");
 
-/** A call of one of rho's own tools, which meets the gates when it arrives. A command's title is the model's to choose. */
+/** Whether the call goes to rho's MCP server, where it meets the gates. A model can forge a command's title. */
 export function isServed({ name, title, kind, rawInput }: ToolCallUpdate): boolean {
   const input = asFields(rawInput);
   if (kind === "execute") return input.server === SERVER && Object.keys(input).every((key) => CODEX_CALL.includes(key));
   return (kind ?? "other") === "other" && SERVED.test(name ?? title ?? "");
 }
 
-/** As `bash` would be given it. */
+/** Returns the command in the form that rho's `bash` tool takes, without any `sh -c` around it. */
 function parseCommand({ command, cmd }: Fields): string | undefined {
   const given = command ?? cmd;
   if (!Array.isArray(given)) {
@@ -61,11 +61,11 @@ function toFileChange(path: string, { content, rawInput }: ToolCallUpdate, shown
   return { tool: "edit", input: { path, edits } };
 }
 
-/** At least one. What shows too little to be one of rho's tools is `acp_KIND`. */
+/** Returns at least one action. A call that matches none of rho's tools becomes `acp_KIND`. */
 export function toActions(call: ToolCallUpdate, root: string): Action[] {
   const { kind, name, title, content, locations, rawInput } = call;
   const input = asFields(rawInput);
-  // Left as it is if it has "..", which a link before it could turn elsewhere.
+  // A path with ".." stays absolute, because a link before the ".." could lead out of the project.
   const shown = (path: string): string =>
     isAbsolute(path) && isWithin(root, path) && !path.includes("..") ? relative(root, path) || "." : path;
   const named = [
@@ -77,7 +77,7 @@ export function toActions(call: ToolCallUpdate, root: string): Action[] {
   const command = parseCommand(input);
   const [pattern, url, query] = ["pattern", "url", "query"].map((key) => findText(input, key));
 
-  // Whatever it is said to be for: Codex calls a command that only reads a "read".
+  // Any command counts as `bash`, whatever its kind: Codex labels a command that only reads as a "read".
   if (command !== undefined && kind !== "other") return [{ tool: "bash", input: { command } }];
   if (kind === "search" && pattern !== undefined) {
     const tool = /^(glob|find)\b/i.test(name ?? title ?? "") ? "find" : "grep";

@@ -7,7 +7,7 @@ import { type Action, isServed, toActions } from "./actions.ts";
 import type { ActionGuard } from "./guard.ts";
 import type { AcpOptions, DrivenAgent } from "./options.ts";
 
-/** Some agents say that a call is running, and only then ask whether it may. */
+/** Some agents report a call as running before they ask permission, so rho waits this long before it records one. */
 const MAY_YET_ASK_MS = 1500;
 const MAX_OUTPUT_CHARS = 100_000;
 
@@ -20,9 +20,9 @@ export interface AgentIdentity extends Omit<DrivenAgent, "signal"> {
 
 interface TrackedCall {
   call: ToolCallUpdate;
-  /** What its terminal has printed. */
+  /** What the call's terminal has printed. */
   printed: string;
-  /** Whether it is in rho's stream yet. */
+  /** Whether the call has been passed to the kernel. */
   isRecorded: boolean;
   timer?: NodeJS.Timeout;
   end: PromiseWithResolvers<Result>;
@@ -32,7 +32,7 @@ function toResult({ call: { status, content, rawOutput }, printed }: TrackedCall
   const texts = (content ?? []).flatMap((part) =>
     part.type === "content" && part.content.type === "text" ? part.content.text : [],
   );
-  // Its content is dressed for display, as in a code fence.
+  // Raw output is preferred, because `content` is formatted for display, such as in a code fence.
   const plain = typeof rawOutput === "string" && rawOutput;
   const output = printed || plain || texts.join("\n") || (rawOutput ? JSON.stringify(rawOutput) : "");
   return status === "completed"
@@ -40,7 +40,7 @@ function toResult({ call: { status, content, rawOutput }, printed }: TrackedCall
     : { ok: false, error: { code: "tool_error", message: output || "It failed." } };
 }
 
-/** One turn's tool calls. Each takes the kernel's path: through the gates if the agent asks, and else only onto the record. */
+/** Passes one turn's tool calls to the kernel. A call meets the gates if the agent asks, or else is only recorded. */
 export class Calls {
   readonly #self: AgentIdentity;
   readonly #options: AcpOptions;
@@ -48,7 +48,7 @@ export class Calls {
   readonly #signal: AbortSignal;
   readonly #tracked = new Map<string, TrackedCall>();
   readonly #running: Promise<Result>[] = [];
-  /** The latest request that was refused. */
+  /** Why the latest refused call was refused. */
   refusal: Failure | undefined;
 
   /** `signal` aborts when the turn ends. */
@@ -71,7 +71,7 @@ export class Calls {
     return tracked;
   }
 
-  /** Gives the names of the tools that it stands for. */
+  /** Applies an update, and returns the names of rho's tools that the call corresponds to. */
   update(update: ToolCallUpdate): string[] {
     const tracked = this.#merge(update);
     const terminal = update._meta?.terminal_output ?? update._meta?.terminal_output_delta;
@@ -81,7 +81,7 @@ export class Calls {
     return toActions(tracked.call, this.#options.root).map(({ tool }) => tool);
   }
 
-  /** Whether every gate and rule lets each part of it through. */
+  /** Whether the gates and the guard allow every action of the call. */
   async permits(request: ToolCallUpdate): Promise<boolean> {
     const tracked = this.#merge(request);
     if (isServed(tracked.call)) return true;
@@ -103,7 +103,7 @@ export class Calls {
     return !this.#signal.aborted;
   }
 
-  /** Puts a call that the agent made without asking on the record. */
+  /** Records a call that the agent made without asking. */
   #record(tracked: TrackedCall): void {
     if (tracked.isRecorded || isServed(tracked.call)) return;
     tracked.isRecorded = true;
@@ -147,7 +147,7 @@ export class Calls {
     return done;
   }
 
-  /** Ends those that the agent left open. */
+  /** Ends the calls that the agent left open. */
   async close(): Promise<void> {
     const message = "The agent's turn ended before this call did. It may have taken effect.";
     const error = { code: "cancelled", message };

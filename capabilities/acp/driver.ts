@@ -14,9 +14,9 @@ import { Session } from "./session.ts";
 import type { AgentSpec } from "./settings.ts";
 import { Turn } from "./turn.ts";
 
-/** What is held in the budget while a turn runs. It doesn't bound the turn. */
+/** The budget reserves this many tokens while a turn runs. The agent can still use more. */
 const HELD_OUTPUT_TOKENS = 32_000;
-/** For an agent that reports no cost, so that a limit in dollars still comes to stop it. It is a large model's. */
+/** A large model's price, assumed for an agent that reports no cost, so that a limit in dollars still stops it. */
 const ASSUMED_PRICE: Price = { input: 5, output: 25, cacheRead: 0.5, cacheWrite: 6.25 };
 
 const STOPS: Record<string, string> = {
@@ -28,13 +28,13 @@ const STOPS: Record<string, string> = {
 
 interface OpenSession {
   session: Session;
-  /** It has yet to read the project's instructions. */
+  /** The agent has not been sent the project's instructions yet. */
   isNew: boolean;
-  /** What the agent last said that the session had cost. */
+  /** The session's total cost, as the agent last reported it. */
   billedUsd: number;
 }
 
-/** One conversation with another agent. Each of its turns takes the kernel's path for a model call. */
+/** One conversation with another agent. Each turn passes the kernel's gates as one model call. */
 export class Driver implements AsyncDisposable {
   readonly guard = new PromptGuard();
   readonly #spec: AgentSpec;
@@ -111,7 +111,7 @@ export class Driver implements AsyncDisposable {
       let error: Failure | undefined;
       this.#turnSignal = during;
       try {
-        // It has tools of its own, and need not ask or say when it uses one.
+        // The agent can change files with its own tools, without asking or reporting it.
         await using _checkpoint = await this.#options.checkpoint({ by: this.#spec.name });
         response = await open.session.prompt(prompt, turn, signal);
         open.isNew = false;
@@ -125,7 +125,7 @@ export class Driver implements AsyncDisposable {
       const usage = turn.usage(response?.usage, error?.code === "runtime_sign_in" ? 0 : inputTokens);
       const { sessionUsd } = turn;
       if (sessionUsd !== undefined) {
-        // A total that has fallen was started afresh.
+        // If the total has fallen, the agent has started counting again from zero.
         usage.billedUsd = sessionUsd >= open.billedUsd ? sessionUsd - open.billedUsd : sessionUsd;
         open.billedUsd = sessionUsd;
       }
@@ -140,16 +140,16 @@ export class Driver implements AsyncDisposable {
   #describeStop({ stopReason }: PromptResponse, refusal: Failure | undefined): Failure | undefined {
     if (stopReason === "end_turn") return undefined;
     const why = Object.hasOwn(STOPS, stopReason) ? STOPS[stopReason] : "it gave no reason that rho knows";
-    const after = stopReason === "cancelled" && refusal ? ` A call of its had been refused: ${refusal.message}` : "";
+    const after = stopReason === "cancelled" && refusal ? ` One of its calls had been refused: ${refusal.message}` : "";
     return { code: "runtime_failed", message: `The runtime "${this.#spec.name}" stopped early: ${why}.${after}` };
   }
 
-  /** Only a new one: its past sessions are its own. */
+  /** Can only start a new session, because the agent can't read rho's sessions. */
   async openSession(id: string | undefined): Promise<void> {
     this.guard.requireIdle();
     if (id === undefined) return this.#leave();
     throw new RhoError("no_runtime", {
-      problem: `The runtime "${this.#spec.name}" can't carry on one of rho's sessions.`,
+      problem: `The runtime "${this.#spec.name}" can't resume one of rho's sessions.`,
       remedy: "Start rho with --runtime rho.",
     });
   }

@@ -1,4 +1,4 @@
-// Boundary: another agent -> the user's machine. It acts by itself, so rho can judge only what its request shows.
+// Boundary: another agent -> the user's machine. The agent performs its own calls, so rho sees only its requests.
 
 import { homedir } from "node:os";
 import { relative } from "node:path";
@@ -14,11 +14,11 @@ import type { AcpOptions } from "./options.ts";
 
 const MAX_ASKED_CHARS = 4000;
 
-/** rho's commands and flags that are a person's to give. */
+/** Matches the commands and flags of rho that only a person may give. */
 const PERSON_ONLY_COMMAND =
   /\brho(?:-runtime(?:@\S+)?|\.js)?\s(?:[^\n;|&]*\s)?(?:approve|reject|rollback|policy|safe-mode|accept|adopt|secret|hosts|login|console|--approve|--unconfined)(?![\w./-])/;
 
-/** What comes after the gates: the rules of rho's own tools, and a person for what those can't hold. */
+/** Runs after the gates. It applies the rules of rho's own tools, and asks a person where those rules can't decide. */
 export class ActionGuard {
   readonly #name: string;
   readonly #options: AcpOptions;
@@ -36,7 +36,7 @@ export class ActionGuard {
     if (!doubt) return;
     const { tool, input } = this.#options.redact(action);
     const shown = tool === "bash" ? JSON.stringify(input.command) : JSON.stringify(input);
-    if (shown.length > MAX_ASKED_CHARS) throw denied(`This call of ${tool} is too long to put before a person.`);
+    if (shown.length > MAX_ASKED_CHARS) throw denied(`This call of ${tool} is too long to show to a person.`);
     const answer = await call.ask(`The runtime "${this.#name}" asks. ${doubt}\nAllow ${tool} ${shown}?`, call.signal);
     if (call.signal.aborted) throw cancelled();
     if (answer) return;
@@ -47,12 +47,12 @@ export class ActionGuard {
     });
   }
 
-  /** Why a person must be asked, if so. Throws for what not even they are asked. */
+  /** Returns why a person must be asked, if so. Throws for an action that not even a person may allow. */
   async #findDoubt({ tool, input }: Action): Promise<string | undefined> {
     const { root, unconfined } = this.#options;
     if (isFileTool(tool)) {
       const path = String(input.path);
-      // The rules would read these one way, and the agent perhaps another.
+      // rho and the agent could resolve such a path differently.
       if (/(^|\/)\.\.(\/|$)|^@|^file:/.test(path))
         throw denied(`rho can't tell where ${path} leads.`, "Give a plain path.");
       if (BUILT_IN_TOOLS.get(tool)?.writes === "nothing") {

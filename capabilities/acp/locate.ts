@@ -18,13 +18,13 @@ export interface Launch {
   env: Record<string, string>;
 }
 
-/** The agent never got the prompt. */
+/** The error for a failure that comes before the agent gets the prompt. */
 export const unavailable = (problem: string, remedy?: string): RhoError =>
   new RhoError("runtime_unavailable", { problem, remedy });
 
 const toAbsolute = (path: string, cwd: string): string => resolve(cwd, path.replace(/^~(?=\/)/, homedir));
 
-/** Throws, saying what to install, unless the user has this program outside the project. */
+/** Finds a program outside the project. Throws, saying what to install, if there is none. */
 export function requireProgram(
   command: string,
   { name, install }: AgentSpec,
@@ -52,14 +52,14 @@ export function prepareLaunch(spec: AgentSpec, context: LaunchContext): Launch {
   const { root, cwd } = context;
   const env = { ...context.env, ...spec.env };
   const program = requireProgram(spec.command, spec, { ...context, env });
-  // It starts in an empty folder, so a script that it is given needs its whole path.
+  // The agent starts in an empty folder, so an argument that names a file must become an absolute path.
   const args = (spec.args ?? []).map((arg) => {
     const path = toAbsolute(arg, cwd);
     if (!/[./]/.test(arg) || !isFile(path)) return arg;
     if (isSuppliedBy(root, path)) throw inProject(arg, root);
     return path;
   });
-  // For its `#!/usr/bin/env node`, and for whatever it starts in turn.
+  // The project's folders are dropped from PATH, or they could supply `node`, or a program that the agent starts.
   const folders = (env.PATH ?? "").split(delimiter).filter((one) => isAbsolute(one) && !isSuppliedBy(root, one));
   return { argv: [program, ...args], env: { ...(env as Launch["env"]), PATH: folders.join(delimiter) } };
 }

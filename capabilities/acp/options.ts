@@ -19,11 +19,11 @@ export interface AcpOptions extends LaunchContext {
   agents: AgentSpec[];
   bounds: Bounds;
   pluginsFolder: string;
-  /** Goes before a session's first prompt. */
+  /** Text that is sent ahead of a session's first prompt. */
   instructions: string;
-  /** The only tools that it may use. */
+  /** The only tools that the agent may use. */
   tools?: string[];
-  /** Its commands need no person's word. */
+  /** The agent's commands may run without a person's approval. */
   unconfined: boolean;
   ask: Ask;
   checkpoint: Checkpointer;

@@ -1,4 +1,4 @@
-// pi asks no permission, and its adapter passes on no MCP server. An extension of rho's makes up for both.
+// pi never asks for permission, and its ACP adapter ignores MCP servers. This extension for pi adds both.
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import type { McpServerStdio, ToolCallUpdate, ToolKind } from "@agentclientprotocol/sdk/unstable";
@@ -20,7 +20,7 @@ const EXTENSION = `export default function (pi) {
 `;
 const WRAPPER = '#!/bin/sh\nexec "$RHO_PI" --extension "$RHO_PI_EXTENSION" "$@"\n';
 
-/** Has the adapter start pi with the extension. */
+/** Changes the launch so that the adapter starts pi with the extension. */
 export function withExtension(
   { argv, env }: Launch,
   spec: AgentSpec,
@@ -46,7 +46,7 @@ const KINDS = new Map<unknown, ToolKind>([
   ["find", "search"],
 ]);
 
-/** The call that one of the extension's questions is about. Any other request stays as it is. */
+/** Returns the call that a question from the extension is about. Any other request is returned unchanged. */
 export function unwrapRequest(request: ToolCallUpdate): ToolCallUpdate {
   const { rawInput } = request;
   if (!isObject(rawInput) || rawInput.title !== TITLE) return request;

@@ -6,17 +6,17 @@ import { runJob } from "../../sandbox/confine/run.ts";
 import type { Launch } from "./locate.ts";
 
 const MAX_MESSAGE_BYTES = 32 * MB;
-/** A wrapper may print a banner. More than this, in one start or one turn, is no agent. */
+/** A wrapper may print a banner, but a program with more stray lines than this in one start or turn is not an agent. */
 const MAX_JUNK_LINES = 20;
 const GRACE_MS = 1000;
 const SHOWN_CHARS = 600;
-/** How the library answers a line that is no message. */
+/** The start of the error that the ACP library sends back for a line that is not a message. */
 const COMPLAINT = '{"jsonrpc":"2.0","id":null,"error"';
 
 /** An agent's process. A watchdog ends it, and all that it started, also when rho is killed. */
 export class Program {
   readonly stream: Stream;
-  /** Says how it ended, once nothing is left of it. */
+  /** Resolves to how the process ended, once it and its children are gone. */
   readonly ended: Promise<string>;
   junkLines = 0;
   readonly #input = new PassThrough();
@@ -24,7 +24,7 @@ export class Program {
   /** More is kept than is shown, so that a secret is redacted before the cut. */
   readonly #printed = { stdout: "", stderr: "" };
 
-  /** It starts in `scratch`, which goes when it does. */
+  /** The process starts in `scratch`, which is removed when it ends. */
   constructor({ argv, env }: Launch, scratch: string) {
     const output = new PassThrough();
     const onOutput = (name: "stdout" | "stderr", chunk: Buffer): void => {
@@ -44,7 +44,7 @@ export class Program {
     const lines = Readable.toWeb(output) as ReadableStream;
     const limits = { maxMessageBytes: MAX_MESSAGE_BYTES };
     const { readable, writable } = ndJsonStream(new WritableStream({ write }), lines, limits);
-    // Or the library would print a line of JSON logging on rho's own stderr.
+    // Without this filter, the library would log any other JSON to rho's own stderr.
     const messagesOnly = new TransformStream<AnyMessage, AnyMessage>({
       transform: (message, next) => (message.jsonrpc === "2.0" ? next.enqueue(message) : this.#junk()),
     });
@@ -66,7 +66,7 @@ export class Program {
     return this.ended;
   }
 
-  /** The end of its input asks it to leave. */
+  /** Closes the agent's input, which asks it to exit, and kills it if it doesn't. */
   async close(why: string): Promise<string> {
     this.#input.end();
     using _patience = setTimeout(() => this.kill(why), GRACE_MS);

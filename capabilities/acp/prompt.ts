@@ -6,11 +6,11 @@ import type { AgentPromptOptions } from "../../agent/runtime.ts";
 import type { Context } from "../../kernel/capability.ts";
 import type { AcpOptions } from "./options.ts";
 
-/** Another model's words say whose they are. */
+/** Joins a prompt and its instruction, and frames the prompt if another model wrote it. */
 export const formatPrompt = (text: string, { from, instruction }: AgentPromptOptions): string =>
   [from ? frameMessage(text, from) : text, instruction].filter(Boolean).join("\n\n");
 
-/** A prompt's files, within the limits that hold for any model. A PDF goes as its text. */
+/** Converts a prompt's files to blocks, within the usual limits. A PDF is sent as its text. */
 export async function prepareAttachments(
   ctx: Context,
   { attachments = [] }: AgentPromptOptions,

@@ -28,16 +28,16 @@ import { Program } from "./program.ts";
 import type { AgentSpec } from "./settings.ts";
 
 const START_TIMEOUT_MS = 60_000;
-/** How long an agent has to end its turn, once it is told to. */
+/** How long an agent has to end its turn after it is cancelled. */
 const CANCEL_MS = 2000;
-/** What agents call the mode in which they ask. */
+/** The names that agents use for the mode in which they ask before they act. */
 const ASKING_MODES = ["default", "read-only"];
 const SIGN_IN = RequestError.authRequired().code;
 
-/** Every agent can start an MCP server on stdio. This one only joins that to rho's socket. */
+/** Every agent can start an MCP server on stdio. This script is one, and relays everything to rho's socket. */
 const BRIDGE = `const s = require("net").connect(process.argv[1]); process.stdin.pipe(s).on("close", process.exit).pipe(process.stdout)`;
 
-/** Hears one turn. */
+/** Receives the updates and permission requests of one turn. */
 export interface Listener {
   update(update: SessionUpdate): void;
   /** Never rejects. */
@@ -63,7 +63,6 @@ async function requireTrust(
 
 /** One agent's process, with one conversation in it. */
 export class Session implements AsyncDisposable {
-  /** Whether it takes pictures. */
   takesPictures = false;
   readonly #spec: AgentSpec;
   readonly #options: AcpOptions;
@@ -92,7 +91,7 @@ export class Session implements AsyncDisposable {
     parts.defer(async () => void (await program.close("rho closed it")));
   }
 
-  /** If it rejects, nothing is left running. */
+  /** Starts the agent. If this rejects, nothing is left running. */
   static async open(spec: AgentSpec, options: AcpOptions, agent: DrivenAgent, signal: AbortSignal): Promise<Session> {
     let launch = prepareLaunch(spec, options);
     await requireTrust(spec, options.root, agent, signal);
@@ -134,7 +133,7 @@ export class Session implements AsyncDisposable {
     this.#mode = this.#created.modes?.currentModeId;
   }
 
-  /** Before each turn: puts it in the mode in which it asks, and gives it that model, or else its own. */
+  /** Runs before each turn. Puts the agent in the mode in which it asks, and selects `model` or else its default. */
   prepare(model: string | undefined, signal: AbortSignal): Promise<void> {
     const { agent } = this.#connection;
     const { sessionId, modes, configOptions } = this.#created;
@@ -178,7 +177,7 @@ export class Session implements AsyncDisposable {
     }
   }
 
-  /** One turn. If a stop doesn't end it, the process is ended. */
+  /** Runs one turn. If the agent doesn't stop soon after `signal` aborts, its process is killed. */
   async prompt(prompt: ContentBlock[], listener: Listener, signal: AbortSignal): Promise<PromptResponse> {
     const { agent } = this.#connection;
     const [{ sessionId }, { name }] = [this.#created, this.#spec];
@@ -202,7 +201,7 @@ export class Session implements AsyncDisposable {
         remedy: this.#withLastOutput(`What it had changed stays changed. ${lost}`),
       });
     } finally {
-      await nextTick(); // The library may still be handing over updates that came before the answer.
+      await nextTick(); // The library may still be delivering updates that came before the response.
       this.#listener = undefined;
     }
   }
@@ -227,9 +226,9 @@ export class Session implements AsyncDisposable {
     return words ? `${remedy} It printed:\n${words}` : remedy;
   }
 
-  /** Never "always": the agent would stop asking, and the next call would meet no gate. */
+  /** Never chooses "always", because the agent would stop asking, and later calls would bypass the gates. */
   async #decidePermission({ toolCall, options }: RequestPermissionRequest): Promise<RequestPermissionResponse> {
-    await nextTick(); // For the updates that describe this call.
+    await nextTick(); // Lets the updates that describe this call arrive first.
     const [yes, no] = ["allow_once", "reject_once"].map((wanted) => options.find(({ kind }) => kind === wanted));
     const call = this.#spec.isPi ? unwrapRequest(toolCall) : toolCall;
     const chosen = yes && (await this.#listener?.permits(call)) ? yes : no;

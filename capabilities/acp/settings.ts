@@ -26,14 +26,14 @@ export type AgentSettings = Type.Static<typeof AGENT>;
 export interface AgentSpec extends AgentSettings {
   name: string;
   command: string;
-  /** How to install it, and how to sign in to it. */
+  /** These two tell a person how to install the agent, and how to sign in to it. */
   install?: string;
   signIn?: string;
-  /** A folder in a project whose settings it obeys without asking. */
+  /** A folder in a project whose settings the agent obeys without asking. */
   obeys?: string;
-  /** It is pi, which needs rho's extension. */
+  /** The agent is pi, which needs rho's extension. */
   isPi?: boolean;
-  /** Goes with `session/new`. */
+  /** Sent as the `_meta` of `session/new`. */
   meta?: Record<string, unknown>;
 }
 
@@ -47,7 +47,7 @@ const KNOWN = new Map<string, Omit<AgentSpec, "name">>([
       mode: "default",
       install: "npm install -g @agentclientprotocol/claude-agent-acp",
       signIn: "Run `claude` and sign in, or set ANTHROPIC_API_KEY.",
-      // Boundary: project -> agent. A repository's .claude/ can name hooks, and allow calls so that rho never hears of them.
+      // Boundary: project -> agent. A repository's .claude/ can name hooks, and allow calls so that rho is never asked.
       meta: { claudeCode: { options: { settingSources: ["user"], settings: { permissions: { ask: CLAUDE_ASKS } } } } },
     },
   ],
@@ -55,10 +55,10 @@ const KNOWN = new Map<string, Omit<AgentSpec, "name">>([
     "codex",
     {
       command: "codex-acp",
-      mode: "read-only", // The one in which it asks before each change.
+      mode: "read-only", // In this mode, Codex asks before each change.
       install: "npm install -g @agentclientprotocol/codex-acp",
       signIn: "Run `codex login`.",
-      obeys: ".codex", // Its adapter tells it to trust every project.
+      obeys: ".codex", // The adapter tells Codex to trust every project.
     },
   ],
   [
@@ -72,7 +72,7 @@ const KNOWN = new Map<string, Omit<AgentSpec, "name">>([
   ],
 ]);
 
-/** Quotes hold a word together. No shell reads it. */
+/** Splits a command line at spaces outside quotes. No shell is involved. */
 const splitWords = (line: string): string[] =>
   (line.match(/(?:"[^"]*"|'[^']*'|\S)+/g) ?? []).map((word) => word.replace(/"([^"]*)"|'([^']*)'/g, "$1$2"));
 
@@ -81,7 +81,7 @@ export function resolveSpec(name: string, settings: Record<string, AgentSettings
   const own = Object.hasOwn(settings, name) ? settings[name] : undefined;
   const [command = "", ...args] = splitWords(name);
   const given = { name, command, args, ...KNOWN.get(name), ...own };
-  // One that rho knows needs the same care under another name, or behind `npx`.
+  // A known agent needs the same precautions when it has another name, or is started through `npx`.
   const steps = [given.command, ...given.args].flatMap((word) => word.split(/[/@]/));
   return { ...[...KNOWN.values()].find((known) => steps.includes(known.command)), ...given };
 }

@@ -10,9 +10,9 @@ import type { Listener } from "./session.ts";
 // Boundary: another agent -> budget. A negative figure would give spending back.
 const amount = (value: unknown): number => (typeof value === "number" && value > 0 && value < 2 ** 40 ? value : 0);
 
-/** Puts what an agent says in one turn into rho's stream, and counts it. */
+/** Emits what another agent says in one turn as rho's events, and counts its tokens. */
 export class Turn implements Listener {
-  /** Its last words. */
+  /** The agent's latest message. */
   output = "";
   /** What the agent says that its whole session has cost. */
   sessionUsd: number | undefined;
@@ -73,7 +73,7 @@ export class Turn implements Listener {
     this.#message = undefined;
   }
 
-  /** As the agent reports it, or else a low estimate from what rho saw. */
+  /** Returns the usage that the agent reports, or else a low estimate from what rho saw. */
   usage(reported: AcpUsage | null | undefined, promptTokens: number): Usage {
     const tokens = (value: unknown): number => Math.round(amount(value));
     const counted = {

@@ -30,14 +30,14 @@ declare module "../../kernel/events.ts" {
 }
 
 export interface BudgetOptions extends Limits {
-  /** Where the days' spending is kept. Without it none is, and no daily limit holds. */
+  /** The folder of the ledger. If absent, no spending is stored and no daily limit applies. */
   home?: string;
   project?: ProjectLimits;
 }
 
 interface HeldReservation extends Reservation {
   price: Price | undefined;
-  /** What is charged if nothing is ever known of the request: all that it was allowed. */
+  /** The most that the request can cost, which is charged if it reports no usage. */
   atMost: Charge;
 }
 
@@ -60,7 +60,7 @@ class Budget {
   readonly #held = new Map<number, HeldReservation>();
   #spent = NOTHING;
   #ledger: Promise<Ledger> | undefined;
-  /** Writes that nobody waits for yet, in order. It never rejects. */
+  /** The queue of background writes to the ledger. It never rejects. */
   #writing: Promise<unknown> = Promise.resolve();
 
   constructor(ctx: Context, limits: Limit[], home: string | undefined) {
@@ -69,7 +69,7 @@ class Budget {
     this.#home = home;
   }
 
-  /** On first use, so that a rho that calls no model opens nothing. */
+  /** Opens the ledger on first use, so that a run that calls no model opens nothing. */
   #open(): Promise<Ledger> | undefined {
     if (this.#home === undefined) return undefined;
     this.#ledger ??= Ledger.open(this.#home).catch((error) => {
@@ -79,7 +79,7 @@ class Budget {
     return this.#ledger;
   }
 
-  /** If it fails, a reservation stays in the ledger, and counts in the charge's place. */
+  /** Queues a write. If settling fails, the reservation stays in the ledger and counts in place of the charge. */
   record(write: (ledger: Ledger) => Promise<void>): void {
     const opening = this.#open();
     if (!opening) return;
@@ -93,7 +93,7 @@ class Budget {
     await this.#writing;
     // Synchronous, so that no other call comes between the check and the reservation.
     const decide = (): Reservation => {
-      this.#held.delete(request.id); // From a transaction that could not commit.
+      this.#held.delete(request.id); // An earlier transaction for this request may have failed to commit.
       const day = formatDay(new Date());
       const status = {
         run: { spent: this.#spent, held: this.#held.values().reduce<Amounts>(plus, NOTHING) },

@@ -32,7 +32,7 @@ const KINDS = Object.keys(COLUMNS) as (keyof Split)[];
 const listColumns = (unit: keyof Amounts): string[] => KINDS.map((kind) => `${COLUMNS[kind]}_${unit}`);
 const ADDED = ["unpriced", ...listColumns("tokens"), ...listColumns("usd")];
 
-/** Whose spending it is. */
+/** The key under which spending is added up. */
 export interface Account {
   /** YYYY-MM-DD, in the machine's time zone. */
   day: string;
@@ -72,7 +72,7 @@ export const formatDay = (date: Date): string =>
 
 /**
  * What every process and project under one RHO_HOME has spent. A reservation counts against its day from before the
- * request is sent, so one whose process was killed needs no rescue: it stays that day's spending, and no later day's.
+ * request is sent. If its process is killed, it needs no clean-up: it just stays part of that day's spending.
  */
 export class Ledger implements Disposable {
   readonly #db: Database;
@@ -107,7 +107,7 @@ export class Ledger implements Disposable {
     }));
   }
 
-  /** No other process comes between what `decide` reads and the reservation. */
+  /** Runs `decide` and stores its reservation in one transaction, so that no other process spends in between. */
   reserve(decide: () => Reservation): Promise<void> {
     return this.#write(() => {
       const { id, day, model, subscription, tokens, usd } = decide();
@@ -115,7 +115,7 @@ export class Ledger implements Disposable {
     });
   }
 
-  /** With no charge, the request was never sent. */
+  /** Replaces a reservation with its charge. Without a charge, the request was never sent. */
   settle({ id, day, model, subscription }: Reservation, charge?: Charge): Promise<void> {
     return this.#write(() => {
       this.#db.run("DELETE FROM reservations WHERE id = ?", id);
@@ -140,7 +140,7 @@ export class Ledger implements Disposable {
     });
   }
 
-  /** From this day on, oldest first. */
+  /** Reports the spending from `day` on, oldest first. */
   since(day: string): { spending: Spending[]; unsettled: Unsettled[]; windows: SeenWindow[] } {
     const db = this.#db;
     const order = "day, model, subscription";

@@ -15,7 +15,7 @@ const DEFAULT_DAILY_USD = 25;
 /** With less room than this, a request would pay for its input and get no useful reply. */
 export const MIN_REPLY_TOKENS = 256;
 
-/** Sums of dollars are off by less than this, and no token costs as little. */
+/** Allows for floating-point error in sums of dollars. Every token costs more than this. */
 const ROUNDING_USD = 1e-11;
 
 const KINDS = [
@@ -32,7 +32,7 @@ export interface Limit {
   howToRaise: string;
 }
 
-/** What a project's own file asks for. It can only lower a limit. */
+/** The limits in a project's own file. They can only lower the user's. */
 export interface ProjectLimits {
   file?: string;
   limits: Limits;
@@ -69,14 +69,14 @@ const formatAmount = ({ unit }: Limit, amount: number): string =>
 const describeLimit = (limit: Limit): string =>
   `${limit.period === "day" ? "daily " : ""}budget of ${formatAmount(limit, limit.amount)}${limit.unit === "usd" ? "" : " tokens"}`;
 
-/** The most that a token of a request can cost: any of its input may be written to the cache. */
+/** The most that a token of a request can cost, given that any of its input may be written to the cache. */
 export function worstRates({ price, inputTokens }: PricedRequest): Pick<Split, "input" | "output"> | undefined {
   if (!price) return undefined;
   const { input, output, cacheRead, cacheWrite } = getRates(price, inputTokens);
   return { input: Math.max(input, cacheRead, cacheWrite), output };
 }
 
-/** The longest reply that every limit covers. Throws if that is too short to be of use. */
+/** Returns the longest reply that every limit allows. Throws if that is too short to be of use. */
 export function fitReplyToLimits(
   request: PricedRequest,
   limits: Limit[],

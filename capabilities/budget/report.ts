@@ -4,11 +4,11 @@ import { formatDay, LEDGER_FILE, Ledger } from "./ledger.ts";
 import type { Amounts, Limit } from "./limits.ts";
 
 export interface UsageReport extends ReturnType<Ledger["since"]> {
-  /** All that counts against the daily limits, what is unsettled included. */
+  /** Everything that counts against the daily limits, including unsettled reservations. */
   today: Amounts & { day: string; limitTokens: number | null; limitUsd: number | null };
 }
 
-/** The last `days` days, today among them. */
+/** Reports the last `days` days, including today. */
 export async function usageReport(home: string, limits: Limit[], days: number): Promise<UsageReport> {
   const date = new Date();
   const day = formatDay(date);

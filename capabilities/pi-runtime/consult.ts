@@ -55,8 +55,8 @@ const askModel = (ctx: Context, settings: ConsultSettings, usable: string[]): To
   });
 
 /**
- * Offers `ask_model` if the user has listed models for it. The result narrows the offer to those that have a key, the
- * first time that it is called: before the first request, so that every request starts with the same tools.
+ * Offers `ask_model` if the user has listed models for it. The returned function narrows the offer to the models that
+ * have a key. Call it before the first request, so that every request lists the same tools.
  */
 export function offerConsults(
   ctx: Context,

@@ -42,11 +42,11 @@ class Agent {
   readonly #unloaded = new AbortController();
   readonly #checkConsults: () => Promise<void>;
   #options: AgentOptions;
-  /** The file to carry on, until it is opened. */
+  /** The file of the session to resume, if any. */
   #resumed: string | undefined;
   #session: OpenSession | undefined;
   #conversation: Conversation | undefined;
-  /** The model that a route gave the last prompt, which the conversation still has. */
+  /** The model that a route chose for the last prompt, which the conversation is still using. */
   #routed: string | undefined;
   #starting: Promise<Conversation> | undefined;
 

@@ -22,14 +22,14 @@ declare module "../../kernel/events.ts" {
 }
 
 export interface RoutingOptions {
-  /** For a prompt that no route takes. */
+  /** Where a prompt goes if no route matches it. */
   usual: Target;
-  /** A flag named it, so no route takes a prompt. */
+  /** A flag chose `usual`, so prompts ignore the routes. Tasks still follow them. */
   isFixed: boolean;
   routes: NumberedRoute[];
 }
 
-/** A fallback would fix none of these. */
+/** The error codes that a fallback can't fix. */
 const FINAL = ["cancelled", "busy", "invalid_input", "audit_failed"];
 
 const findRuntime = (ctx: Context, { runtime = OWN }: Target): Runtime | undefined =>
@@ -82,7 +82,7 @@ async function follow(
   return await attempt(fallback);
 }
 
-/** Sends prompts and tasks to a runtime or a model, by the user's rules. With none to follow, it provides nothing. */
+/** Sends prompts and tasks to a runtime or a model, by the user's routes. If none applies, it registers nothing. */
 export const routing = ({ usual, isFixed, routes }: RoutingOptions): Capability => ({
   name: "routing",
   setup(ctx) {
