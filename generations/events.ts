@@ -27,6 +27,12 @@ export interface Rechecked {
   reason?: string;
 }
 
+interface Trial {
+  by: "person" | "agent";
+  plugin: string;
+  sourceHash: string;
+}
+
 declare module "../kernel/events.ts" {
   interface Events {
     /** The plugins folder was read, and what had changed in it was built. */
@@ -49,6 +55,11 @@ declare module "../kernel/events.ts" {
     "records.cleared": { plugin?: string };
     "policy.changed": { policy: string };
     "secret.changed": { name: string; set: boolean };
+    /** `live` means that a person let the trial make real requests, run programs and call tools. */
+    "trial.start": Trial & { tool: string; input: Json; live: boolean };
+    /** `files` are those that a real call would have changed. */
+    "trial.end": Trial & { tool: string; ok: boolean; error?: Failure; files: string[]; withheld: string[] };
+    "trial.examples": Trial & { ok: boolean };
     /** A background task failed, and the work that it belonged to carried on. */
     "upkeep.failed": { task: string; message: string };
   }

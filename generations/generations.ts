@@ -65,7 +65,7 @@ export interface Generations extends AllDependencies, AsyncDisposable {
 
 export function openGenerations(options: GenerationsOptions): Generations {
   const { ctx: events, store, sandbox, checkpoint, unconfined, policy, requireSameProject } = options;
-  const { builds, locks, journal } = store;
+  const { locks, journal } = store;
   const { bounds, env } = sandbox;
   store.onFailure = (task, error) => reportFailure(events, task, error);
   const manager = new GenerationManager(store, events, options.safe);
@@ -97,7 +97,6 @@ export function openGenerations(options: GenerationsOptions): Generations {
   const proposer = new Proposer({ ...shared, policy, builtInTools, requireSameProject });
   const rechecker = new Rechecker(shared);
   const runner = new Runner({ ...shared, live, rechecker });
-  const drafts = { folder, builds, active, compile, events };
 
   return {
     ...shared,
@@ -117,8 +116,8 @@ export function openGenerations(options: GenerationsOptions): Generations {
       review: (signal) => reviewProposal(shared, signal),
     },
     trials: {
-      tryTool: async (...args) => (await import("./trial/trial.ts")).tryTool({ ...drafts, sandbox, live }, ...args),
-      testPlugins: async (...args) => (await import("./trial/examples.ts")).testPlugins(drafts, ...args),
+      tryTool: async (...args) => (await import("./trial/trial.ts")).tryTool({ ...shared, live }, ...args),
+      testPlugins: async (...args) => (await import("./trial/examples.ts")).testPlugins(shared, ...args),
     },
     async [Symbol.asyncDispose]() {
       await journal.flush();

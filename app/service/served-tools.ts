@@ -8,7 +8,6 @@ import { type Overview, overview } from "../../capabilities/authoring/summary.ts
 import { isPluginOwner, pluginOf } from "../../generations/active/register.ts";
 import type { Generations } from "../../generations/generations.ts";
 import { grantsOf, grantsTrait } from "../../generations/review/grants.ts";
-import { createProviderLookup } from "../../generations/review/permissions.ts";
 import type { CallOptions, Context, ToolInfo } from "../../kernel/capability.ts";
 import { whatItWrites } from "../../kernel/hints.ts";
 import type { Origin } from "../../kernel/origin.ts";
@@ -75,12 +74,11 @@ export class ServedTools implements AsyncDisposable {
   #list(): { tools: ServedTool[]; withheld: Set<string> } {
     const all = this.#ctx.tools();
     const declarations = this.#generations.active().allDeclarations();
-    const providerOf = createProviderLookup(declarations);
     const served = ({ owner, hints, ...tool }: ToolInfo): ServedTool => {
       if (!isPluginOwner(owner))
         return { ...tool, readOnly: whatItWrites(hints) === "nothing", openWorld: !!hints?.openWorld };
       const plugin = pluginOf(owner);
-      const grants = grantsOf(declarations.get(plugin), providerOf);
+      const grants = grantsOf(declarations.get(plugin), declarations);
       const openWorld = grantsTrait(grants, "external");
       return { ...tool, plugin, readOnly: !openWorld && !grantsTrait(grants, "writes"), openWorld };
     };

@@ -35,9 +35,7 @@ export class ActiveGeneration {
   readonly head: Head;
   /** Why safe mode is on, if it is. */
   readonly safeMode: string | undefined;
-  /**
-   * The builds by plugin, oldest approval first. The map is empty in safe mode, and is reused until the builds change.
-   */
+  /** The builds by plugin, oldest approval first, or none in safe mode. The map is reused until they change. */
   readonly builds: Map<string, StoredBuild>;
   /** The declaration of each of `builds`. */
   readonly declarations: ReadonlyMap<string, Declaration>;

@@ -32,10 +32,7 @@ export class Rechecker {
     this.#deps = deps;
   }
 
-  /**
-   * Returns the plugin's active build if another version of rho tested it last, unless it is paused for some other
-   * cause.
-   */
+  /** The plugin's active build, if another version of rho tested it last and nothing else has paused it. */
   #findDueBuild(plugin: string): StoredBuild | undefined {
     const { builds, head } = this.#deps.manager.active(); // In safe mode, `builds` is empty.
     const [build, { suspended, disabled }] = [builds.get(plugin), getSlot(head, plugin)];

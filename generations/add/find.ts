@@ -28,9 +28,7 @@ const ENTRY = /^(?:([^_/][^/]*)\/index|([^_/][^/]*?)(?<!\.d))\.[jt]s$/;
 export const declared = (code: string, field: "name" | "version" | "description"): string | undefined =>
   new RegExp(`defineCapability\\s*\\(\\s*\\{[^{}]{0,2000}?\\b${field}\\s*:\\s*(["'])(.+?)\\1`).exec(code)?.[2];
 
-/**
- * Reads a file's text. A link or an oversized file reads as a plugin, so that it is later refused with the real reason.
- */
+/** A link or an oversized file reads as a plugin, so that it is later refused with the real reason. */
 async function peek(tree: Tree, path: string): Promise<string> {
   const entry = tree.get(path);
   return !entry || entry.isLink || entry.bytes > MAX.sourceBytes
@@ -80,10 +78,7 @@ function choose(all: Candidate[], label: string, wanted: string | undefined): Ca
   });
 }
 
-/**
- * Reads a candidate's files. Each is keyed by the end of its path, after the plugin's name, such as ".ts" or
- * "/index.ts".
- */
+/** Each file is keyed by the part of its path after the plugin's name, such as ".ts" or "/index.ts". */
 async function readFiles({ tree, label }: Opened, { entry, folder }: Candidate): Promise<Map<string, Uint8Array>> {
   const own = [...tree].filter(([path]) =>
     folder === undefined ? path === entry : path.startsWith(folder) && !path.slice(folder.length).startsWith("."),

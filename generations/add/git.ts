@@ -19,10 +19,7 @@ export interface FetchOptions {
   signal: AbortSignal;
 }
 
-/**
- * The variables by which the user reaches and signs in to a host. Others, such as a hook's GIT_DIR, would point git at
- * the user's repository.
- */
+/** These say how to reach and sign in to a host. Others, such as GIT_DIR, would point git at the user's repository. */
 const GIT_VARIABLES_KEPT = /^GIT_(SSH|SSL_|ASKPASS|PROXY_|EXEC_PATH|CONFIG_)/;
 const LISTED = /^(\d+) blob (\w+) +(\d+)\t(.+)$/s;
 const LINK_MODE = "120000";
@@ -31,10 +28,7 @@ const MAX_STDERR_CHARS = 1000;
 
 type Git = (args: string[], signal?: AbortSignal) => Promise<Buffer>;
 
-/**
- * Returns a function that runs git in `folder`. `keys` lists the configuration keys that apply there, so that those
- * which name programs are disabled.
- */
+/** Of the configuration `keys` that apply in `folder`, those that name programs are disabled. */
 function createGit(folder: string, { env, root, signal }: FetchOptions, keys: string[] = []): Git {
   const program = findProgram("git", env, root);
   if (!program) {

@@ -27,10 +27,7 @@ function findEntriesNamed(folder: string, name: string): string[] {
 /** Normalizes line ends as a snapshot does, so that a checkout's CRLF doesn't count as an edit. */
 const decodeText = (bytes: Uint8Array): string => new TextDecoder().decode(bytes).replace(/\r\n?/g, "\n");
 
-/**
- * Lists the files in which this plugin differs from the folder's plugin of the same name. Returns `undefined` if there
- * is no such plugin.
- */
+/** Compares a plugin with the folder's plugin of the same name. Returns `undefined` if there is none. */
 export async function listDifferingFiles(folder: string, { name, files }: Found): Promise<string[] | undefined> {
   const entries = findEntriesNamed(folder, name);
   if (entries.length === 0) return undefined;

@@ -38,9 +38,7 @@ export const tooLarge = (what: string, limit: string): RhoError =>
 
 // Boundary: source -> plugins folder. A repository or a tarball picks its own paths. No segment of a kept path is empty
 // or starts with a dot, so no path leads out of the folder, and none is a .git, an .npmrc or a node_modules.
-/**
- * Whether the path could belong to a plugin. Links are kept, so that they are later refused and not silently skipped.
- */
+/** Links pass this test, so that they are later refused and not silently skipped. */
 export function isKept(path: string, isLink: boolean): boolean {
   const parts = (path.startsWith(PROJECT_PLUGINS) ? path.slice(PROJECT_PLUGINS.length) : path).split("/");
   const last = parts.at(-1) ?? "";

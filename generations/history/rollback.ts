@@ -3,8 +3,7 @@ import type { Dependencies } from "../dependencies.ts";
 import { withChanges } from "../lifecycle/conflicts.ts";
 import { getSlot, type Placement, type Step } from "../lifecycle/state.ts";
 import { rollback as decide, gatesLostBy, listBriefly, withStorageRestored } from "../lifecycle/transitions.ts";
-import { describeGrant } from "../review/grants.ts";
-import { createProviderLookup, permissionChanges } from "../review/permissions.ts";
+import { describeGrant, diffGrants } from "../review/grants.ts";
 import { keysOf } from "../run/live-storage.ts";
 import { COPIES_KEPT } from "../store/copies.ts";
 import type { Head } from "../store/head.ts";
@@ -86,15 +85,14 @@ export function planRollback(
   const targets = new Map(
     [...step.slots].map(([plugin, { build }]) => [plugin, store.builds.find(build?.id)?.declaration]),
   );
-  const providers = { before: createProviderLookup(active), after: createProviderLookup(withChanges(active, targets)) };
+  const after = withChanges(active, targets);
   const changes = [...step.slots].map(([plugin, { build }]) => {
     const slot = getSlot(head, plugin);
-    const { added } = permissionChanges(active.get(plugin), targets.get(plugin), providers);
     return {
       plugin,
       from: slot.build?.version ?? null,
       to: build?.version ?? null,
-      permissionsRegained: added.map(describeGrant),
+      permissionsRegained: diffGrants(plugin, active, after).added.map(describeGrant),
       gatesLost: gatesLostBy(slot, build),
       ...(build && slot.disabled && { staysDisabled: slot.disabled }),
     };

@@ -27,9 +27,7 @@ const nameTaken = (plugin: string, tool: string, holder: string): Conflict => ({
   word: tool,
 });
 
-/**
- * Finds tool names that several plugins use. The plugin for which `keeps` is true keeps the name, or else the first.
- */
+/** When plugins share a tool's name, the one for which `keeps` is true keeps it, or else the first. */
 function findNameConflicts(members: Members, keeps: (plugin: string, tool: string) => boolean): Conflict[] {
   const firsts = new Map<string, string>();
   const contested = new Map<string, string[]>();

@@ -4,9 +4,7 @@ import { byName } from "../../base/text.ts";
 import type { Build } from "../../sandbox/build.ts";
 import { type Health, NEW } from "./health.ts";
 
-/**
- * Identifies a build. It also lists the tools and the gated tools, since safe mode needs them and reads no declaration.
- */
+/** Identifies a build. It also lists tools and gated tools for safe mode, which reads no declaration. */
 export interface BuildRef {
   id: string;
   version: string;
@@ -50,9 +48,7 @@ export interface Proposed {
   note?: string;
 }
 
-/**
- * A pause that lasts until a person acts. An `incompatible` build also resumes once it works under some version of rho.
- */
+/** A pause that lasts until a person acts, or until an `incompatible` build works under another version of rho. */
 export interface Suspension {
   cause: "crashes" | "storage" | "incompatible" | "damaged";
   /** What a person is shown. */
@@ -72,9 +68,7 @@ export interface Slot extends Placement {
   suspended?: Suspension;
   /** A person turned the plugin off. It stays off, whichever build it has, until they enable it. */
   disabled?: true;
-  /**
-   * A person restored the plugin's storage or enabled it anyway, so its crashes are no longer blamed on the storage.
-   */
+  /** A person restored the storage or enabled the plugin anyway, so crashes are no longer blamed on storage. */
   isStorageSettled?: true;
   proposed?: Proposed;
 }

@@ -29,10 +29,7 @@ export const withHold = (holds: Hold[], hold: Hold): Hold[] =>
 export const findHold = (slot: Slot, source: string | null): Hold | undefined =>
   slot.holds.find(({ sourceHash }) => sourceHash === source);
 
-/**
- * Whether approving this source would change anything. Even the active source does if a gate was lost, since approval
- * settles that.
- */
+/** Whether approving this source would change anything. Approving even the active source clears lost gates. */
 export const differs = (slot: Slot, source: string | null): boolean =>
   source !== getSourceHash(slot.build) || slot.lostGates.length > 0;
 

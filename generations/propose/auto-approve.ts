@@ -4,7 +4,7 @@ import { findConflicts, withChanges } from "../lifecycle/conflicts.ts";
 import { type Policy, passes } from "../lifecycle/policy.ts";
 import { findProposal, getSlot } from "../lifecycle/state.ts";
 import { type ReplayReport, replaysSame } from "../replay/report.ts";
-import { createProviderLookup, permissionChanges } from "../review/permissions.ts";
+import { diffGrants } from "../review/grants.ts";
 import type { Builds } from "../store/builds.ts";
 
 /** Throws `corrupt` if a proposed build is damaged. */
@@ -20,16 +20,13 @@ export function chooseByPolicy(
   const proposed = new Map(
     proposal.changes.map(({ plugin, build }) => [plugin, build && builds.get(build.id).declaration]),
   );
-  const providers = {
-    before: createProviderLookup(current),
-    after: createProviderLookup(withChanges(current, proposed)),
-  };
+  const after = withChanges(current, proposed);
   const passing = new Map(proposed);
   for (const [plugin, to] of proposed) {
     const [slot, from, report] = [getSlot(active.head, plugin), current.get(plugin), reports.get(plugin)];
     const facts = {
       isUpgrade: from !== undefined && to !== undefined,
-      addsPermission: permissionChanges(from, to, providers).added.length > 0,
+      addsPermission: diffGrants(plugin, current, after).added.length > 0,
       touchesGate: [from?.gates, to?.gates, slot.lostGates].some((gates) => gates?.length),
       isSuspended: slot.suspended !== undefined || slot.disabled === true,
       replaysSame: report !== undefined && replaysSame(report),

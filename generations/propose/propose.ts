@@ -57,9 +57,7 @@ const MAX_NOTE_CHARS = 2000;
 interface Plan {
   /** The new build of each changed plugin, or `undefined` for a removal. */
   changes: Map<string, Build | undefined>;
-  /**
-   * Whether some change has the same source as the active build, and differs only in the packages that rho.lock pins.
-   */
+  /** Whether some change differs from the active build only in the packages that rho.lock pins. */
   isRepinned: boolean;
   /** Every build that was made, including those that can't be proposed. */
   builds: Map<string, Build>;
@@ -145,8 +143,8 @@ export class Proposer {
   /** This is the only approval that a tool can lead to, and only under a policy that a person has set. */
   async #approveByPolicy(policy: Policy): Promise<Proposing["activated"]> {
     if (policy === "ask") return undefined;
-    const { store, sandbox, manager } = this.#options;
-    const choice = await withCurrentReplays(store, sandbox, manager.active, (active, reports) =>
+    const { store, manager } = this.#options;
+    const choice = await withCurrentReplays(this.#options, (active, reports) =>
       chooseByPolicy(policy, active, store.builds, reports),
     );
     try {
@@ -164,10 +162,7 @@ export class Proposer {
     return { proposal: waiting ? { generation: waiting.generation, digest: waiting.digest } : null, problems, held };
   }
 
-  /**
-   * Returns `undefined` if rho.lock can't be read. Such a file is left alone, since it may hold pins or come from a
-   * newer rho.
-   */
+  /** Returns `undefined` for an unreadable rho.lock, which is left alone: it may hold pins, or be a newer rho's. */
   #readLockfile(frozen: boolean | undefined): Sides | undefined {
     try {
       const sides = this.#options.folder.lockfile.read();
@@ -251,10 +246,7 @@ export class Proposer {
     return result;
   }
 
-  /**
-   * Replays the changes, then stores the builds, reports and proposal in one transaction. Returns the newly proposed
-   * plugins.
-   */
+  /** Replays the changes, and stores builds, reports and proposal at once. Returns the newly proposed plugins. */
   async #store({ changes, isRepinned }: Plan, present: Set<string>, options: ProposeOptions): Promise<string[]> {
     const { store, manager, sandbox, events } = this.#options;
     await store.journal.flush();

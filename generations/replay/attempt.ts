@@ -16,16 +16,16 @@ import type { CallRecord } from "./record.ts";
 export interface Attempt {
   outcome?: Outcome;
   deeds: SideEffects;
-  /** Why the outcome says nothing of what the build would really do. */
+  /** Set if the replay couldn't show what the build would really do, and says why. */
   obstacle?: Difference;
 }
 
 export interface AttemptOptions {
   /** The default is the recorded call's tool. */
   job?: Job;
-  /** Takes the place of what the call saw of storage. It is only read. */
+  /** Storage to read in place of what the recorded call saw. It is never written. */
   storage?: StorageView;
-  /** Keeps the isolate for the build's next attempt. The caller forgets it. */
+  /** Keeps the isolate for the build's next attempt. The caller must drop it with `sandbox.forget`. */
   warm?: boolean;
   signal?: AbortSignal;
 }
@@ -45,7 +45,7 @@ export async function attempt(
     return { deeds: recorder.recording.deeds, obstacle: { in: "output", text: `the tool ${job.name} is gone` } };
   // A record that names no region was made in a worker with an empty environment.
   const region = record.world.region ?? findRegion({});
-  // It takes no place among the calls: those that hold them all may be waiting for the call whose crash this replays.
+  // A crash's replay doesn't queue for a worker, since every running call may be waiting for the one that crashed.
   const options = { approved: false, nested: !warm, warm, environment: { ...record.world, region }, signal };
   const outcome = await (tool
     ? sandbox.runTool(build, tool.name, record.input, effects, options)

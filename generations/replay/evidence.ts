@@ -1,7 +1,6 @@
 // Finds out whose fault a crash is, by replaying the call with another build or other storage. Nothing has a real effect.
 
-import type { Json } from "../../base/json.ts";
-import { isObject } from "../../base/json.ts";
+import { isObject, type Json } from "../../base/json.ts";
 import { emptyRecording } from "../../sandbox/effects/recording.ts";
 import type { StorageView } from "../../sandbox/effects/storage/draft.ts";
 import type { Job } from "../../sandbox/protocol.ts";
@@ -22,8 +21,8 @@ export interface CrashedCall {
   signal?: AbortSignal;
 }
 
-/** A call of which only the input is known. Its replay can tell something if it asks for no effect. */
-function inputAlone(sandbox: Sandbox, { sourceHash, declaration }: StoredBuild, input: Json): CallRecord {
+/** Makes a record for a call of which only the input is known. Replaying it works only if it asks for no effect. */
+function recordInputOnly(sandbox: Sandbox, { sourceHash, declaration }: StoredBuild, input: Json): CallRecord {
   return {
     tool: "",
     time: Date.now(),
@@ -41,26 +40,25 @@ function inputAlone(sandbox: Sandbox, { sourceHash, declaration }: StoredBuild, 
 const crashes = ({ outcome, obstacle }: Attempt): boolean =>
   !obstacle && outcome?.ok === false && outcome.blame !== "none";
 
-/** What the other build would run in this job's place. Its gates and subscribers may come in another order. */
-function jobsIn(other: StoredBuild, build: StoredBuild, { job, input }: CrashedCall): Job[] {
+/** Finds the jobs of another build that match the crashed one. Its gates and subscribers may be in another order. */
+function findMatchingJobs(other: StoredBuild, build: StoredBuild, { job, input }: CrashedCall): Job[] {
   const { gates, subscriptions } = other.declaration;
   if (job.type === "gate") {
     const gated = isObject(input) ? String(input.tool) : "";
     return gates.flatMap(({ tools }, index) => (tools.includes(gated) ? [{ ...job, index }] : []));
   }
   if (job.type !== "event") return [job];
-  const heard = build.declaration.subscriptions[job.index]?.type;
-  return subscriptions.flatMap(({ type }, index) => (type === heard ? [{ ...job, index }] : []));
+  const eventType = build.declaration.subscriptions[job.index]?.type;
+  return subscriptions.flatMap(({ type }, index) => (type === eventType ? [{ ...job, index }] : []));
 }
 
-/** For a build that came back: the generation that replaced it, and the one that brought it back. */
+/** For a restored build whose storage changed while it was away: the generations that replaced and restored it. */
 function findAbsence(store: Store, build: StoredBuild): { left: number; returned: number } | undefined {
   const plugin = build.declaration.name;
   const newestFirst = store.history.changesTo(plugin).slice(0, COPIES_KEPT + 1);
-  const lastAway = newestFirst.findIndex(({ sourceHash }) => sourceHash !== build.sourceHash);
-  const lastHere = newestFirst.findIndex(
-    ({ sourceHash }, index) => index > lastAway && sourceHash === build.sourceHash,
-  );
+  const isHere = newestFirst.map(({ sourceHash }) => sourceHash === build.sourceHash);
+  const lastAway = isHere.indexOf(false);
+  const lastHere = isHere.indexOf(true, lastAway + 1);
   const [returned, left] = [newestFirst[lastAway - 1]?.generation, newestFirst[lastHere - 1]?.generation];
   return returned && left && store.copies.changedBetween(plugin, left, returned) ? { left, returned } : undefined;
 }
@@ -75,7 +73,7 @@ export async function gatherEvidence(
   const slot = getSlot(store.head, plugin);
   if (!isJudged(slot, build.id)) return {};
   const { signal } = call;
-  const record = call.record ?? inputAlone(sandbox, build, call.input);
+  const record = call.record ?? recordInputOnly(sandbox, build, call.input);
 
   const absence = slot.isStorageSettled ? undefined : findAbsence(store, build);
   if (absence) {
@@ -92,7 +90,7 @@ export async function gatherEvidence(
 
   const earlier = slot.health.state === "probation" ? store.builds.find(slot.earlier.at(-1)?.build.id) : undefined;
   if (!earlier) return {};
-  for (const job of jobsIn(earlier, build, call)) {
+  for (const job of findMatchingJobs(earlier, build, call)) {
     if (crashes(await attempt(sandbox, earlier, record, { job, signal }))) return { sharedWith: earlier.id };
   }
   return {};

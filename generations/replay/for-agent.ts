@@ -3,14 +3,14 @@ import { agentMayRead } from "../trial/reach.ts";
 import type { CallRecord } from "./record.ts";
 import type { ReplayReport } from "./report.ts";
 
-// Boundary: record -> model. A replay hands what a call once read to code that nobody has approved, and that code
-// picks what the differences say. So it could show its author a file that a trial would refuse it.
+// Boundary: record -> model. A replay gives what a call once read to unapproved code, and that code decides what the
+// differences say. Without this filter, it could show its author a file that a trial would refuse to read.
 
 export const readsHidden = (record: CallRecord): boolean => !listFilesRead(record).every(agentMayRead);
 
-const WITHHELD = "this call read a file of keys, so only a person is shown how it goes now";
+const WITHHELD = "this call read a file of keys, so only a person is shown its new result";
 
-/** The same report, without the words of calls that read what the agent may not. */
+/** Copies a report, hiding the details of each call that read a file which the agent may not read. */
 export const forAgent = <Report extends ReplayReport>(report: Report): Report => ({
   ...report,
   calls: report.calls.map((call) =>

@@ -1,6 +1,7 @@
 import type { Result } from "../../base/errors.ts";
 import type { Json } from "../../base/json.ts";
 import type { RecordedCall } from "../../sandbox/effects/recording.ts";
+import type { Outcome } from "../../sandbox/pool/outcome.ts";
 import type { Environment } from "../../sandbox/protocol.ts";
 
 /** One real call, with all that a replay needs. It is stored as JSON, so its field names are fixed. */
@@ -9,10 +10,14 @@ export interface CallRecord extends RecordedCall {
   time: number;
   version: string;
   sourceHash: string;
-  /** As the caller gave it, before defaults. */
+  /** The input as the caller gave it, before defaults were applied. */
   input: Json;
-  /** Its clock, region and random seed. */
+  /** The call's clock, region and random seed. */
   world: Environment;
   result: Result;
   crashed: boolean;
 }
+
+/** Leaves out the fields of an outcome that only rho needs, such as `blame`. */
+export const toResult = (outcome: Outcome): Result =>
+  outcome.ok ? { ok: true, output: outcome.output } : { ok: false, error: outcome.error };

@@ -5,10 +5,10 @@ import type { Difference } from "./compare.ts";
 
 export interface PastCall {
   tool: string;
-  /** Cut, and then a string, if its JSON is over 2,000 characters. */
+  /** If the input's JSON is over 2,000 characters, this is the start of that text. */
   input: Json;
   time: number;
-  /** Whether it read a file that the agent may not. */
+  /** Whether the call read a file that the agent may not read. */
   readHidden?: true;
 }
 
@@ -23,7 +23,7 @@ export interface ReplayReport {
 
 export interface Replayed {
   report: ReplayReport;
-  /** Which records were replayed, and against which source. */
+  /** The ids of the replayed build and records. The report can be reused while they are the same. */
   covered: string;
   /** The id of the build that was active, which the report compares with. */
   against: string | null;

@@ -1,18 +1,15 @@
-import type { Sandbox } from "../../sandbox/sandbox.ts";
 import type { ActiveGeneration } from "../active/active.ts";
+import type { Dependencies } from "../dependencies.ts";
 import { findProposal, getSlot } from "../lifecycle/state.ts";
-import type { Store } from "../store/store.ts";
 import { replay } from "./replay.ts";
 import type { ReplayReport } from "./report.ts";
 
 /**
- * Gives `use` each waiting plugin's replay against the build that is active now. One that was made before a rollback
- * or a revert is made again. `use` runs at once, with the generation that the reports hold for.
+ * Calls `use` with each proposed plugin's replay report, and with the active generation that the reports compare
+ * against. A report from before a rollback or a revert is made again first.
  */
 export async function withCurrentReplays<T>(
-  store: Store,
-  sandbox: Sandbox,
-  active: () => ActiveGeneration,
+  { store, sandbox, manager }: Dependencies<"store" | "sandbox" | "manager">,
   use: (active: ActiveGeneration, reports: ReadonlyMap<string, ReplayReport>) => T,
   signal?: AbortSignal,
 ): Promise<T> {
@@ -27,12 +24,12 @@ export async function withCurrentReplays<T>(
         await store
           .write(() => store.records.putReplay(plugin, build.sourceHash, fresh))
           .catch((error) => store.onFailure(`keeping the replay of ${plugin}`, error));
-        // This copy goes to the review without passing through the store.
+        // The store redacts what it keeps, but this copy goes straight to the review.
         replayed = { ...fresh, report: store.head.redactor.json(fresh.report) };
       }
       if (replayed) reports.set(plugin, replayed.report);
     }
-    const now = active();
+    const now = manager.active();
     if (now.head === head || findProposal(now.head)?.digest === findProposal(head)?.digest) return use(now, reports);
   }
 }

@@ -1,40 +1,42 @@
+// Lists what a plugin is allowed to do, compares that between two builds, and puts it into words for a person.
 import { BUILT_IN_TOOLS } from "../../kernel/built-in-tools.ts";
 import type { Declaration } from "../../sandbox/build.ts";
 import type { Permission, Trait } from "../../sandbox/effects/permission.ts";
 import { DEFAULT_LIMITS } from "../../sandbox/limits.ts";
 import { hasTrait, PERMISSION_KEYS, PERMISSIONS, type Permissions } from "../../sandbox/permissions.ts";
 
-/** The value of a grant that a built-in tool gives. No plugin can declare it as a glob, a host or a program. */
+/** The value of a grant that comes from a built-in tool. No plugin can declare it as a glob, a host or a program. */
 const EVERYWHERE = "/*";
 
-/** One thing that a plugin is allowed. Gates, subscriptions and raised limits count. */
+/** One thing that a plugin may do. Gates, subscriptions and raised limits count as grants too. */
 export interface Grant {
   kind: keyof Permissions | keyof typeof OTHER_GRANTS;
-  /** A permission may add fields of its own. */
+  /** The glob, host, tool or other thing that is allowed. A kind of permission may add further fields. */
   value: string;
-  /** The tool whose own permission this is, when the plugin has it by calling that tool. */
+  /** Set if the plugin has this grant only by calling a tool that has it: that tool's name. */
   through?: string;
 }
 
 type Granted = Pick<Declaration, "permissions" | "limits" | "gates" | "subscriptions">;
 
-/** The plugin that provides a tool, among those of the same generation. */
-export type ProviderOf = (tool: string) => Granted | undefined;
+/** The plugins of one generation, by name. */
+export type Declarations = ReadonlyMap<string, Declaration>;
 
-const effectGrants = ({ permissions, limits }: Granted): Grant[] =>
+const listEffectGrants = ({ permissions, limits }: Granted): Grant[] =>
   PERMISSION_KEYS.flatMap((kind) =>
     PERMISSIONS[kind].listGrants(permissions[kind], limits).map((one) => ({ ...one, kind })),
   );
 
-export function grantsOf(plugin: Granted | undefined, providerOf: ProviderOf = () => undefined): Grant[] {
+/** A plugin that may call a tool also gets what that tool may do. `others` is searched for the tool's plugin. */
+export function grantsOf(plugin: Granted | undefined, others: Declarations = new Map()): Grant[] {
   if (!plugin) return [];
-  const grants = effectGrants(plugin);
+  const grants = listEffectGrants(plugin);
   const reached = new Set(plugin.permissions.tools);
   for (const through of reached) {
-    // Even while a plugin holds the name: the built-in takes over when that plugin goes, with no review of its callers.
+    // A built-in tool counts even while a plugin has its name, since it takes over, unreviewed, if that plugin goes.
     for (const kind of BUILT_IN_TOOLS.get(through)?.powers ?? []) grants.push({ kind, value: EVERYWHERE, through });
-    const provider = providerOf(through);
-    for (const grant of provider ? effectGrants(provider) : []) {
+    const provider = others.values().find(({ tools }) => tools.some(({ name }) => name === through));
+    for (const grant of provider ? listEffectGrants(provider) : []) {
       if (grant.kind === "tools") reached.add(grant.value);
       else grants.push({ ...grant, through });
     }
@@ -82,11 +84,21 @@ function covers(held: Grant, wanted: Grant): boolean {
   return WORDINGS[held.kind].covers(held, wanted);
 }
 
-/** Those of `after` that `before` didn't allow. */
+/** The grants in `after` that `before` didn't cover. */
 export const grantsAdded = (before: Grant[], after: Grant[]): Grant[] =>
   after.filter((wanted) => !before.some((held) => covers(held, wanted)));
 
-/** Completes "It may ...". */
+/** Compares one plugin's grants in two generations. `all` are those that it has in the second. */
+export function diffGrants(
+  plugin: string,
+  before: Declarations,
+  after: Declarations,
+): Record<"added" | "removed" | "all", Grant[]> {
+  const [old, all] = [grantsOf(before.get(plugin), before), grantsOf(after.get(plugin), after)];
+  return { added: grantsAdded(old, all), removed: grantsAdded(all, old), all };
+}
+
+/** The words complete the sentence "It may ...". */
 export function describeGrant(grant: Grant): string {
   const { describe, unbounded } = WORDINGS[grant.kind];
   const words = grant.value === EVERYWHERE && unbounded ? unbounded.words : describe(grant);
@@ -101,7 +113,7 @@ export function riskOf(grant: Grant): string | undefined {
 
 export const grantsTrait = (grants: Grant[], trait: Trait): boolean => grants.some(({ kind }) => hasTrait(kind, trait));
 
-/** What these grants allow together that none allows alone. */
+/** Warns of what these grants allow in combination, such as reading files and reaching the network. */
 export function riskyPairs(grants: Grant[]): string[] {
   if (!grantsTrait(grants, "network")) return [];
   const seesInput = grants.some(({ kind, value }) => kind === "gate" || (kind === "event" && value === "tool.start"));

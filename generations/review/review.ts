@@ -9,8 +9,7 @@ import { NOTHING_REPLAYED, type ReplayReport } from "../replay/report.ts";
 import { withCurrentReplays } from "../replay/waiting.ts";
 import { unlessCorrupt } from "../store/builds.ts";
 import { diffSources, type FileDiff } from "./diff.ts";
-import { describeGrant, type Grant, riskOf, riskyPairs } from "./grants.ts";
-import { createProviderLookup, type Declarations, type Providers, permissionChanges } from "./permissions.ts";
+import { type Declarations, describeGrant, diffGrants, type Grant, riskOf, riskyPairs } from "./grants.ts";
 import { type ToolChange, toolChanges, versionWarning } from "./tools.ts";
 
 /** How one plugin differs between two generations. Any text in it may have been written by a plugin or a model. */
@@ -55,12 +54,12 @@ function describeChange(
   plugin: string,
   fromRef: BuildRef | undefined,
   toRef: BuildRef | undefined,
-  providers: Providers,
+  [before, after]: [Declarations, Declarations],
 ): Change {
   // A damaged old build is shown as none. A damaged new one can't be reviewed at all.
   const [old, build] = [builds.find(fromRef?.id), toRef && builds.get(toRef.id)];
   const [from, to] = [old?.declaration, build?.declaration];
-  const { added, removed, all } = permissionChanges(from, to, providers);
+  const { added, removed, all } = diffGrants(plugin, before, after);
   const words = (grants: Grant[]): string[] => [...new Set(grants.map(describeGrant))];
   const risks = added.flatMap((grant) => {
     const risk = riskOf(grant);
@@ -87,13 +86,10 @@ function describeChange(
   };
 }
 
-export function reviewProposal(
+export const reviewProposal = (
   deps: Dependencies<"store" | "manager" | "folder" | "sandbox">,
   signal?: AbortSignal,
-): Promise<Review> {
-  const { store, sandbox, manager } = deps;
-  return withCurrentReplays(store, sandbox, manager.active, (...now) => createReview(deps, ...now), signal);
-}
+): Promise<Review> => withCurrentReplays(deps, (active, reports) => createReview(deps, active, reports), signal);
 
 function createReview(
   deps: Dependencies<"store" | "folder">,
@@ -106,13 +102,12 @@ function createReview(
   const active = current.allDeclarations();
   const proposed = new Map(changes.map(({ plugin, build }) => [plugin, builds.find(build?.id)?.declaration]));
   const after = withChanges(active, proposed);
-  const providers = { before: createProviderLookup(active), after: createProviderLookup(after) };
   return {
     generation,
     digest,
     changes: changes.map(({ plugin, build, note }) => {
       const slot = getSlot(head, plugin);
-      const change = describeChange(deps, plugin, slot.build, build, providers);
+      const change = describeChange(deps, plugin, slot.build, build, [active, after]);
       const ungated = gatesLostBy(slot, build);
       if (ungated.length > 0) change.warnings.push(`Calls of ${ungated.join(", ")} will no longer pass its gate.`);
       const callers = change.permissionsAdded.length > 0 ? findCallers(plugin, after) : [];
@@ -140,16 +135,16 @@ export function diffGenerations(deps: Dependencies<"store" | "folder">, from: nu
   const { head, history, builds } = deps.store;
   for (const generation of [from, to]) requireGeneration(head, generation);
   const [before, after] = [history.heldBy(from), history.heldBy(to)];
-  const findProviders = (held: Map<string, Placement>): Providers["before"] => {
+  const readDeclarations = (held: Map<string, Placement>): Declarations => {
     const kept = [...held.values()].flatMap(({ build }) => builds.find(build?.id) ?? []);
-    return createProviderLookup(new Map(kept.map(({ declaration }) => [declaration.name, declaration])));
+    return new Map(kept.map(({ declaration }) => [declaration.name, declaration]));
   };
-  const providers = { before: findProviders(before), after: findProviders(after) };
+  const declarations: [Declarations, Declarations] = [readDeclarations(before), readDeclarations(after)];
   const changes = [...new Set([...before.keys(), ...after.keys()])].sort().flatMap((plugin) => {
     const [was, is] = [before.get(plugin)?.build, after.get(plugin)?.build];
     if (was?.id === is?.id) return [];
     for (const build of [was, is]) builds.requireKept(plugin, build);
-    return [{ ...describeChange(deps, plugin, was, is, providers), warnings: [] }];
+    return [{ ...describeChange(deps, plugin, was, is, declarations), warnings: [] }];
   });
   return { from, to, changes };
 }

@@ -99,9 +99,7 @@ export async function applySteps(steps: Step[], options: ApplyOptions): Promise<
   });
 
   const stampsNow = new Map(steps.map(({ real, found }) => [real, stampOf(found)]));
-  /**
-   * Checks the path once more and logs its next stamp, so that an editor's save during a long commit isn't overwritten.
-   */
+  /** Checks the path just before each step, so that an editor's save during a long commit isn't overwritten. */
   function checkAndLog(real: string, next: string): void {
     const now = stampAt(real);
     if (now !== stampsNow.get(real) && !(now === FOLDER && next === FOLDER)) throw fault("ESTALE");

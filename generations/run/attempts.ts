@@ -8,10 +8,7 @@ import type { Carried, LiveEffects } from "./live.ts";
 /** Each new run first takes the turns that the earlier ones lacked, so nearly always the second is the last. */
 export const MAX_RUNS = 25;
 
-/**
- * Failures that aren't retried, because a consistent view of files and storage wouldn't help, or a retry would take too
- * long.
- */
+/** These failures aren't retried: they don't come from a conflict, or a retry would take too long. */
 const FINAL_CODES = new Set(["cancelled", "timeout", "memory", "busy"]);
 
 /** Makes the outcome of a call that can't be committed, which is not the plugin's fault. */

@@ -89,9 +89,7 @@ export async function replaceEntry(
   draft.commit();
 }
 
-/**
- * Restores a backup. The caller must first remove an entry of a different kind, such as a folder in place of a file.
- */
+/** The caller must first remove an entry of a different kind, such as a folder in place of a file. */
 export async function putBack(real: string, backup: Backup, temporaryName: string, mayShare: boolean): Promise<void> {
   if (backup.kind === "folder") addFolder(real, backup.mode);
   if (backup.kind === "symlink") await replaceEntry(real, temporaryName, (path) => fs.symlinkSync(backup.target, path));

@@ -14,10 +14,7 @@ import type { UndoLog } from "./undo-log.ts";
 export const DISCARDED = { calls: 30, callBytes: 32 * MB } as const;
 const NAMED_FILES = 5;
 
-/**
- * Call this just before the log is undone. `cause` starts a sentence, such as "lint failed". Returns the warning that
- * it emitted.
- */
+/** Call this just before the undo. `cause` starts a sentence, such as "lint failed". Returns the emitted warning. */
 export async function saveDiscarded(
   { store, bounds: { root }, events }: UndoContext,
   log: UndoLog,

@@ -4,7 +4,7 @@ import { isDeepStrictEqual } from "node:util";
 import { MB } from "../../base/bytes.ts";
 import type { HttpRequest, HttpResponse } from "../../sandbox/effects/http/requests.ts";
 
-/** Of one call's requests and responses. A call that needs more can't start again after a POST. */
+/** The most bytes of requests and responses that are kept. A call that needs more can't start again after a POST. */
 const KEPT_BYTES = 8 * MB;
 
 /** Whether a request changes nothing on its server, by the rules of HTTP. */
@@ -12,19 +12,19 @@ export const isSafe = ({ method }: HttpRequest): boolean => method === "GET" || 
 
 interface Exchange {
   request: HttpRequest;
-  /** Absent until the server has responded, and for good if it didn't. */
+  /** Absent until the server has responded, and for ever if the request failed. */
   response?: HttpResponse;
   /** As much of the body as the run read. */
   chunks: Uint8Array[];
   isWhole: boolean;
 }
 
-/** One call's requests, through all of its runs. */
+/** One call's HTTP requests and their responses, across all of its runs. */
 export class Exchanges {
   #kept: Exchange[] = [];
-  /** An earlier run made these, and this one has not yet. */
-  #unasked: Exchange[] = [];
-  /** Random bytes are given again too, since a request may carry an id that was made from them. */
+  /** The requests that an earlier run made, and the current run has not made yet. */
+  #unrepeated: Exchange[] = [];
+  /** Random bytes are repeated too, since a request may carry an id that was made from them. */
   #draws: Uint8Array[] = [];
   #drawn = 0;
   #roomBytes = KEPT_BYTES;
@@ -35,21 +35,21 @@ export class Exchanges {
     return !this.#isIncomplete && this.#kept.every(({ request, response }) => response || isSafe(request));
   }
 
-  /** Whether this run has yet to repeat a request that changed something. Until then, it may do nothing else that lasts. */
+  /** Whether this run has yet to repeat an unsafe request. Until it has, it may have no other lasting effect. */
   get isBehind(): boolean {
-    return this.#unasked.some(({ request }) => !isSafe(request));
+    return this.#unrepeated.some(({ request }) => !isSafe(request));
   }
 
-  /** Before a new run. If no request has changed anything, that run just asks the servers again. */
+  /** Prepares for a new run. If every request so far was safe, that run simply sends them again. */
   rewind(): void {
     if (!this.isBehind && this.#kept.every(({ request }) => isSafe(request))) {
       [this.#kept, this.#draws, this.#roomBytes, this.#isIncomplete] = [[], [], KEPT_BYTES, false];
     }
-    this.#unasked = this.#kept.filter(({ response }) => response);
+    this.#unrepeated = this.#kept.filter(({ response }) => response);
     this.#drawn = 0;
   }
 
-  /** For a run that does what can't be repeated from here, such as running a program. */
+  /** Gives up on repeating this call, as when it runs a program. */
   stopKeeping(): void {
     [this.#kept, this.#draws, this.#isIncomplete] = [[], [], true];
   }
@@ -67,10 +67,10 @@ export class Exchanges {
     return bytes;
   }
 
-  /** What an earlier run got for the very same request. `cannot` throws, if this run reads further than that one did. */
+  /** Returns an earlier run's response to the same request. `cannot` throws if this run reads more of its body. */
   repeat(request: HttpRequest, cannot: () => never): HttpResponse | undefined {
-    const index = this.#unasked.findIndex((one) => isDeepStrictEqual(one.request, request));
-    const [exchange] = index < 0 ? [] : this.#unasked.splice(index, 1);
+    const index = this.#unrepeated.findIndex((one) => isDeepStrictEqual(one.request, request));
+    const [exchange] = index < 0 ? [] : this.#unrepeated.splice(index, 1);
     if (!exchange?.response?.body) return exchange?.response;
     function* body({ chunks, isWhole }: Exchange): Generator<Uint8Array> {
       yield* chunks;
@@ -85,10 +85,10 @@ export class Exchanges {
     this.#kept.push(exchange);
     const response = await send();
     exchange.response = response;
-    return response.body ? { ...response, body: this.#tapped(response.body, exchange) } : response;
+    return response.body ? { ...response, body: this.#copyChunks(response.body, exchange) } : response;
   }
 
-  async *#tapped(body: NonNullable<HttpResponse["body"]>, exchange: Exchange): AsyncGenerator<Uint8Array> {
+  async *#copyChunks(body: NonNullable<HttpResponse["body"]>, exchange: Exchange): AsyncGenerator<Uint8Array> {
     for await (const chunk of body) {
       if (this.#fits(chunk.length)) exchange.chunks.push(chunk);
       yield chunk;

@@ -23,9 +23,7 @@ export function statsAt(real: string): fs.BigIntStats | undefined {
   return orUndefined(read, "ENOENT", "ENOTDIR", "ELOOP", "denied");
 }
 
-/**
- * A stamp leaves out `ctime`, so that a rename or a new hard link doesn't change it. All folders have the same stamp.
- */
+/** A stamp leaves out `ctime`, so that a rename or a hard link doesn't change it. All folders have one stamp. */
 export function stampOf(stats: fs.BigIntStats | undefined): string {
   if (!stats) return ABSENT;
   return stats.isDirectory() ? FOLDER : `${stats.ino} ${stats.size} ${stats.mode} ${stats.mtimeNs}`;

@@ -21,9 +21,7 @@ export const TURN_WAIT_MS = {
 /** A file, a key, or a list of them, as a run first saw it. */
 export interface ReadRecord {
   hasChanged(): boolean;
-  /**
-   * The run overwrites the item without having read it. A retry would overwrite the other change too, so none is made.
-   */
+  /** The run overwrites the item unread. It isn't retried, as that would overwrite the other change too. */
   isBlind?: boolean;
   /** The item is a list of names. Its turn only blocks other runs that also list it. */
   isList?: boolean;
@@ -73,10 +71,7 @@ export class Footprint {
   readonly #readings = new Map<string, ReadRecord>();
   /** The names that were read, and have not yet been confirmed unchanged while holding their turn. */
   readonly #unsettled = new Set<string>();
-  /**
-   * The names that a nested call read. Each is dropped once confirmed, or this run's own write would look like a
-   * conflict.
-   */
+  /** What nested calls read. Each name is dropped once confirmed, or this run's writes would look like a conflict. */
   readonly #inherited = new Set<string>();
   readonly #held = new Set<string>();
   #inOrder: ReturnType<typeof pLimit> | undefined;
@@ -162,9 +157,7 @@ export class Footprint {
     this.#lose(name, "stale", problem, !isBlind && !isOvertaken);
   }
 
-  /**
-   * Throws if there is a change in anything that the run is about to write, or that it read without holding the turn.
-   */
+  /** Throws if anything has changed that the run is about to write, or that it read without holding the turn. */
   check(written: Iterable<string> = []): void {
     for (const name of new Set([...written, ...this.#unsettled])) {
       if (this.#readings.get(name)?.hasChanged()) this.loseToChange(name);
@@ -181,10 +174,7 @@ export class Footprint {
     await this.#take(required, [], waiting, "write");
   }
 
-  /**
-   * Like `takeToWrite`, but also takes the free turns of what the run has read, so that two commits can't overlook each
-   * other.
-   */
+  /** Also takes the free turns on what the run has read, so that two commits can't overlook each other. */
   async takeToCommit(written: string[], waiting: Waiting): Promise<void> {
     const required = [...written, ...[...this.#unsettled].filter((name) => this.#readings.get(name)?.isList)];
     for (const name of required) this.wanted.add(name);
@@ -197,9 +187,7 @@ export class Footprint {
     await this.takeToWrite(names, waiting);
   }
 
-  /**
-   * Waits for the turns to read these names, if this run needs them. Otherwise it returns `undefined`, not a promise.
-   */
+  /** Waits for the turns to read these names. A run that needn't wait gets `undefined`, not a promise. */
   takeToRead(names: () => string[], waiting: Waiting): Promise<void> | undefined {
     // A nested run waits, since restarting its caller would repeat the nested calls with their gates, hooks and events.
     const isNested = this.#caller !== undefined && !this.#traits.standsAlone;

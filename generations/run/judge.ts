@@ -1,7 +1,6 @@
 // Counts each run towards its build's health, and reports a crash and what it led to.
 import type { Result } from "../../base/errors.ts";
 import type { Json } from "../../base/json.ts";
-import { clip } from "../../base/text.ts";
 import type { FailedOutcome, Outcome } from "../../sandbox/pool/outcome.ts";
 import type { Job } from "../../sandbox/protocol.ts";
 import type { Dependencies } from "../dependencies.ts";
@@ -9,7 +8,7 @@ import { type Crash, reportFailure } from "../events.ts";
 import { type Evidence, judge, type ListRegainedPermissions, whyKept } from "../lifecycle/crashes.ts";
 import { CRASHES_TO_REVERT, type Verdict } from "../lifecycle/health.ts";
 import type { Step } from "../lifecycle/state.ts";
-import { clipDetail } from "../replay/compare.ts";
+import { clipDetail, clipJson } from "../replay/compare.ts";
 import { gatherEvidence } from "../replay/evidence.ts";
 import type { CallRecord } from "../replay/record.ts";
 import { describeGrant, grantsAdded, grantsOf } from "../review/grants.ts";
@@ -50,15 +49,13 @@ function createCrash(
   const { name: plugin, version } = build.declaration;
   // The input is redacted before it is cut, since half of a secret can't be recognised later.
   const { input } = store.lastHead.redactor.json({ input: run.input });
-  const json = JSON.stringify(input);
   const lines = place && unlessCorrupt(() => build.sources())?.[place.file]?.split("\n");
   const at = place && {
     file: folder.displayPath(place.file),
     line: place.line,
     source: clipDetail(lines?.[place.line - 1]?.trim() ?? ""),
   };
-  const kept = json.length > MAX_INPUT_CHARS ? clip(json, MAX_INPUT_CHARS) : input;
-  return { time: Date.now(), plugin, version, in: run.in, error, ...at, input: kept };
+  return { time: Date.now(), plugin, version, in: run.in, error, ...at, input: clipJson(input, MAX_INPUT_CHARS) };
 }
 
 function describeCrash({ plugin, version, error, file, line, source }: Crash): string {
@@ -66,9 +63,7 @@ function describeCrash({ plugin, version, error, file, line, source }: Crash): s
   return `${plugin} ${version} crashed: ${error.message}${place}`;
 }
 
-/**
- * Returns `undefined` if the call was cancelled meanwhile. A replay that fails for another reason gives no evidence.
- */
+/** Returns `undefined` if the call was cancelled meanwhile. Any other failed replay just gives no evidence. */
 async function replayCrash(
   { store, sandbox, events }: JudgeContext,
   build: StoredBuild,
@@ -99,10 +94,7 @@ function reportConsequences(
   return [...(kept ? [kept] : []), ...(paused ? [`It is now paused. ${paused}`] : [])];
 }
 
-/**
- * Counts a run towards its build's health. Returns the run's result, in which a crash gains its location and its
- * consequences.
- */
+/** Counts a run towards its build's health. In the result, a crash gains its location and its consequences. */
 export async function judgeRun(
   context: JudgeContext,
   build: StoredBuild,

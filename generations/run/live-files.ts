@@ -1,4 +1,4 @@
-// The files of a run that may write some: its changes, held in an overlay, and a note of what it read.
+// The file effects of a run that may write: holds its changes in an overlay, and records what it reads.
 
 import { basename, dirname, relative } from "node:path";
 import pLimit from "p-limit";
@@ -17,8 +17,8 @@ import type { Footprint, Waiting } from "./footprint.ts";
 import { Spill } from "./spill.ts";
 import type { UndoLog } from "./undo-log.ts";
 
-/** Empty if it isn't there, or is no folder. */
-const namesIn = (folder: string): Set<string> =>
+/** The set is empty if there is no such folder. */
+const listNames = (folder: string): Set<string> =>
   new Set(orUndefined(() => Array.from(DISK.entries(folder), ({ name }) => name)));
 
 /** The part of a transaction that its files use. */
@@ -31,7 +31,7 @@ interface FilesOwner {
   giveUp(error: unknown): Promise<void>;
 }
 
-/** Only what the plugin may write is noted: nothing else can lose an update. */
+/** Only paths that the plugin may write are tracked for conflicts, since it can't overwrite a change to any other. */
 export class LiveFiles {
   readonly #transaction: FilesOwner;
   readonly #rules: FileRules;
@@ -39,18 +39,18 @@ export class LiveFiles {
   readonly #overlay: Overlay;
   readonly #files: FileOperations;
   readonly #inOrder = pLimit(1);
-  /** Appended to, and otherwise untouched. These need their turn only at the commit, whatever they hold by then. */
+  /** The files that the run has only appended to. They need their turn only at the commit, whatever they hold then. */
   readonly #appended = new Set<string>();
   /**
-   * Replaced unseen by a run that has done something lasting. Taking these turns one by one could end in a deadlock, so
-   * each has a test of whether it has changed while no call had its turn: that is a person's save.
+   * The files that a run overwrote unread, after doing something lasting. Taking their turns one by one could deadlock,
+   * so each maps to a test of whether it changed while no call had its turn, which means that a person saved it.
    */
   readonly #replaced = new Map<string, () => boolean>();
-  /** Each noted path, and whether the run has read its content. */
+  /** Each tracked path, and whether the run has read its content. */
   readonly #noted = new Map<string, boolean>();
   readonly #listed = new Map<string, Set<string>>();
-  /** A program or a tool has run, so reading a file again is how the run learns what that did. */
-  #hasHandedOver = false;
+  /** Whether a program or a tool has run. The run may then read a file again to see what that did. */
+  #hasRunHelper = false;
 
   constructor(transaction: FilesOwner, rules: FileRules) {
     this.#transaction = transaction;
@@ -80,7 +80,7 @@ export class LiveFiles {
       try {
         return await this.#files.perform(effect, waiting.signal);
       } finally {
-        // What is under a folder that was moved or removed.
+        // This also tracks the files under a folder that was moved or removed.
         for (const real of this.#overlay.takeTouched()) {
           const isMadeFolder = effect.op === "fs.mkdir";
           if (!isMadeFolder && !this.#needsTurn(real)) this.#note(real);
@@ -89,7 +89,7 @@ export class LiveFiles {
     });
   }
 
-  /** Nothing for a path that the effect itself will refuse. */
+  /** Returns `undefined` for a path that the effect itself will refuse. */
   #locate(given: string, follow: boolean): string | undefined {
     const real = orUndefined(() => this.#files.locate(given, follow));
     return real && this.#rules.leadsTo("write", real) ? real : undefined;
@@ -122,9 +122,9 @@ export class LiveFiles {
 
   async #read(real: string, isContent: boolean, waiting: Waiting): Promise<void> {
     const { footprint } = this.#transaction;
-    // A run that only saw whether a file was there may have had a server make it since.
-    const isNews = this.#hasHandedOver || (!footprint.isRepeatable && this.#noted.get(real) === false);
-    const isAgain = isContent && isNews && !this.#overlay.covers(real);
+    // A run that only checked whether a file exists may since have asked a server to create it.
+    const mayBeNewer = this.#hasRunHelper || (!footprint.isRepeatable && this.#noted.get(real) === false);
+    const isAgain = isContent && mayBeNewer && !this.#overlay.covers(real);
     if (!this.#noted.has(real) || isAgain) {
       await footprint.takeToRead(() => [this.#name(real)], waiting);
       this.#note(real);
@@ -132,12 +132,12 @@ export class LiveFiles {
     if (isContent && !this.#overlay.covers(real)) this.#noted.set(real, true);
   }
 
-  /** It takes the turn at once, so that any later change is known to be a person's or another program's. */
+  /** Takes the turn at once, so that any later change is known to be a person's or another program's. */
   async #replace(real: string, waiting: Waiting, canWaitForCommit = false): Promise<void> {
     if (this.#noted.has(real)) return;
     const { footprint } = this.#transaction;
     if (this.#listed.get(dirname(real))?.has(basename(real)) === false) {
-      // A list that lacked it has told the run that it is absent.
+      // An earlier listing lacked the file, so the run has in effect read that it is absent.
       const hasChanged = (): boolean => stampAt(real) !== ABSENT && !this.#transaction.undoLog?.isOwn(real);
       footprint.note(this.#name(real), { hasChanged }, false);
       this.#noted.set(real, false);
@@ -164,17 +164,17 @@ export class LiveFiles {
     if (this.#listed.has(folder)) return;
     const { footprint } = this.#transaction;
     await footprint.takeToRead(() => [this.#listName(folder)], waiting);
-    const names = namesIn(folder);
+    const names = listNames(folder);
     this.#listed.set(folder, names);
     const matters = (name: string): boolean => {
       const real = `${folder}/${name}`;
       return this.#rules.may("write", real) && !this.#transaction.undoLog?.isOwn(real);
     };
-    const hasChanged = (): boolean => namesIn(folder).symmetricDifference(names).values().some(matters);
+    const hasChanged = (): boolean => listNames(folder).symmetricDifference(names).values().some(matters);
     footprint.note(this.#listName(folder), { hasChanged, isList: true });
   }
 
-  /** The names of the turns on what it has changed and not yet written to disk. A folder that it made needs none. */
+  /** The names of the turns on the changes that are not on disk yet. A new folder needs no turn. */
   written(): string[] {
     const changed = [...this.#overlay.changes()].map(([real]) => real);
     return changed.filter((real) => this.#needsTurn(real)).map((real) => this.#name(real));
@@ -184,7 +184,7 @@ export class LiveFiles {
     return this.#overlay.changes().some(() => true);
   }
 
-  /** Writes the changes to disk, where the undo log can still take them back. `then` runs inside the same checkpoint. */
+  /** Writes the changes to disk, under the undo log. `then` runs inside the same checkpoint. */
   flush(waiting: Waiting, isLast = false, then?: () => Promise<void>): Promise<void> {
     return this.#inOrder(async () => {
       if (!this.hasChanges) return then?.();
@@ -201,7 +201,7 @@ export class LiveFiles {
       const log = await transaction.openUndoLog();
       for (const real of this.#appended) this.#overlay.rebase(real);
       const steps = stepsOf(this.#overlay);
-      footprint.check(written); // The checkpoint took time.
+      footprint.check(written); // Files may have changed while the checkpoint was taken.
       const changedByOthers = (real: string): never => footprint.loseToChange(this.#name(real));
       try {
         await applySteps(steps, { root: this.#rules.root, log, isLast, signal: waiting.signal, changedByOthers });
@@ -218,12 +218,12 @@ export class LiveFiles {
   }
 
   /**
-   * After a program or a tool, which may have changed the paths that pass `mayHaveChanged`. The run may write over those,
-   * unless it had read one: then it has to read it again, since the change could as well be a person's.
+   * Call this after a program or a tool, which may have changed the paths that pass `mayHaveChanged`. The run may
+   * overwrite those, but must first read again any that it had read, since the change could be a person's.
    */
   forgetChanged(mayHaveChanged: (real: string) => boolean): void {
     const { footprint } = this.#transaction;
-    this.#hasHandedOver = true;
+    this.#hasRunHelper = true;
     for (const folder of this.#listed.keys()) footprint.forget(this.#listName(folder));
     this.#listed.clear();
     for (const [real, wasRead] of [...this.#noted]) {

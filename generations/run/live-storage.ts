@@ -1,4 +1,4 @@
-// One run's use of storage: its writes, held until the commit, and a note of all that it read.
+// One run's use of storage: holds its writes until the commit, and records what it reads.
 import { hash } from "node:crypto";
 import type { EffectReply } from "../../sandbox/effects/handler.ts";
 import { StorageDraft, type StorageEffect, type StorageView } from "../../sandbox/effects/storage/draft.ts";
@@ -16,7 +16,7 @@ const listName = (plugin: string, prefix: string): string =>
 
 const SHORT_CHARS = 256;
 
-/** Stands for a value, without holding a long one in memory. */
+/** Hashes a long value, so that it can be compared later without being held in memory. */
 const digest = (value: string | undefined): string | undefined =>
   value !== undefined && value.length > SHORT_CHARS ? hash("sha1", value) : value;
 
@@ -24,11 +24,11 @@ export class LiveStorage {
   readonly #store: Store;
   readonly #footprint: Footprint;
   readonly #caller: LiveStorage | undefined;
-  /** By plugin, since the writes of nested calls are among them. */
+  /** The writes are held by plugin, since they include those of nested calls to other plugins. */
   readonly #drafts = new Map<string, StorageDraft>();
   readonly #listed = new Map<string, Set<string>>();
 
-  /** With a `caller`, it reads through that run's writes. */
+  /** With a `caller`, this run sees that run's uncommitted writes. */
   constructor(store: Store, footprint: Footprint, caller: LiveStorage | undefined) {
     this.#store = store;
     this.#footprint = footprint;
@@ -62,7 +62,7 @@ export class LiveStorage {
       this.#note(plugin, key, reply.payload as string | undefined);
       return reply;
     }
-    // A list that lacked the key has told the run that it is absent.
+    // If an earlier listing lacked the key, the run has in effect read that the key is absent.
     const wasAbsent = this.#listed.entries().some(([prefix, keys]) => key.startsWith(prefix) && !keys.has(key));
     if (wasAbsent) this.#note(plugin, key, undefined, false);
     return draft.perform(effect);
@@ -102,7 +102,7 @@ export class LiveStorage {
     });
   }
 
-  /** The names of the turns on what it has written. */
+  /** The names of the turns on the keys that the run has written. */
   written(): string[] {
     return [...this.#drafts].flatMap(([plugin, { writes }]) => [...writes.keys()].map((key) => keyName(plugin, key)));
   }

@@ -37,22 +37,22 @@ export interface LiveContext extends TransactionContext {
 }
 
 export interface Occasion {
-  /** What a checkpoint calls the run, if not by its plugin's name. */
+  /** The run's name in a checkpoint. The default is the plugin's name. */
   by?: string;
   /** The call that this run is, or that it gates. A subscriber has none. */
   call?: Call;
-  /** For a gate or a subscriber: the call that it was told of. */
+  /** For a gate or a subscriber: the call that it reacts to. */
   subject?: Subject;
   isTool: boolean;
   /** The runs that are waiting for this one, nearest first. */
   callers: LiveEffects[];
 }
 
-/** What a call carries from one run to the next. Each part is made on first use. */
+/** The state that a call keeps from one run to the next. Each field is created on first use. */
 export interface Carried {
   exchanges?: Exchanges;
   notes?: Notes;
-  /** Why the run that made a lasting request could not commit. The call fails with it if a new run goes another way. */
+  /** Why a run that sent an unsafe request couldn't commit. The call fails with this if a new run diverges. */
   setback?: RhoError;
 }
 
@@ -69,7 +69,7 @@ export class LiveEffects implements Effects, LiveRun {
   readonly #carried: Carried;
   #rules: FileRules | undefined;
   #resources: AsyncDisposableStack | undefined;
-  /** Programs and tools that are running. They work on the disk, so meanwhile each write goes there at once. */
+  /** How many programs and tools are running. They use the disk, so meanwhile each write is flushed at once. */
   #helpers = 0;
 
   constructor(context: LiveContext, plugin: Declaration, occasion: Occasion, carried: Carried = {}) {
@@ -83,11 +83,11 @@ export class LiveEffects implements Effects, LiveRun {
     this.isTool = occasion.isTool;
     const { call, subject, isTool, callers, by = plugin.name } = occasion;
     const caller = callers[0]?.transaction;
-    // What a gate has counted or noted stays, whatever becomes of the call, unless its storage is in use by that call.
+    // A gate or a subscriber commits on its own, whatever becomes of the call, unless that call uses the same storage.
     const standsAlone =
       !isTool && !callers.some((one) => one.plugin.name === plugin.name) && !caller?.storage.uses(plugin.name);
     const { timeoutMs } = plugin.limits;
-    const programTurns = async (): Promise<string[]> => this.#turnsOn(await this.#programFolders());
+    const programTurns = async (): Promise<string[]> => this.#toFolderTurns(await this.#findProgramFolders());
     this.transaction = new Transaction(context, { by, call, subject, caller, standsAlone, timeoutMs, programTurns });
   }
 
@@ -118,26 +118,26 @@ export class LiveEffects implements Effects, LiveRun {
     return this.#carried.exchanges;
   }
 
-  /** For a run that can't be squared with the requests that an earlier one sent. */
-  #goAstray(): never {
+  /** Fails a run that doesn't repeat the requests which an earlier run sent. */
+  #failAsDiverged(): never {
     const { footprint } = this.transaction;
     const error = this.#carried.setback ?? cancelled();
     footprint.conflict ??= { error, isWorthRetrying: false };
     throw error;
   }
 
-  /** Before the run does something that lasts, or ends. */
+  /** Call this before the run has a lasting effect, or ends. It throws if an unsafe request has not been repeated. */
   requireCaughtUp(): void {
-    if (this.#carried.exchanges?.isBehind) this.#goAstray();
+    if (this.#carried.exchanges?.isBehind) this.#failAsDiverged();
   }
 
-  /** Nothing for a path that can't be read anyway. */
+  /** Returns `undefined` for a path that can't be read anyway. */
   #locate(path: unknown): string | undefined {
     const real = typeof path === "string" ? orUndefined(() => realPath(this.#fileRules.resolve(path))) : undefined;
     return real && isWithin(this.bounds.root, real) ? real : undefined;
   }
 
-  /** What a tool reads for this run counts as its own reading, if it could write that file. */
+  /** A file that a nested tool reads counts as read by this run, if this run could write it. */
   async #expectRead(real: string, waiting: Waiting): Promise<void> {
     const hasFileTool = this.plugin.permissions.tools.some((tool) => tool === "write" || tool === "edit");
     if (hasFileTool || this.#fileRules.may("write", real)) await this.transaction.expectRead(real, waiting);
@@ -175,7 +175,7 @@ export class LiveEffects implements Effects, LiveRun {
   ): Promise<HttpResponse> {
     const { transaction } = this;
     await transaction.footprint.leave(isSafe(request), transaction.waiting(context.signal, context.offTheClock));
-    const earlier = this.#exchanges.repeat(request, () => this.#goAstray());
+    const earlier = this.#exchanges.repeat(request, () => this.#failAsDiverged());
     if (earlier) return earlier;
     if (!isSafe(request)) this.requireCaughtUp();
     return this.#exchanges.keep(request, send);
@@ -185,7 +185,7 @@ export class LiveEffects implements Effects, LiveRun {
     return this.#exchanges.random(count);
   }
 
-  /** Runs a program or a tool, which finds this run's writes on the disk. */
+  /** Runs a program or a tool, after flushing this run's writes so that it sees them. */
   #withHelper<T>(isRepeatable: boolean, waiting: Waiting, work: () => Promise<T>): Promise<T> {
     const { transaction } = this;
     const { offTheClock = (wait) => wait() } = waiting;
@@ -204,15 +204,15 @@ export class LiveEffects implements Effects, LiveRun {
     });
   }
 
-  /** The folders in which its programs may write. */
-  async #programFolders(): Promise<string[]> {
+  /** The folders in which the plugin's programs may write. */
+  async #findProgramFolders(): Promise<string[]> {
     const { plugin } = this;
     if (plugin.permissions.exec.length === 0 || plugin.permissions.write.length === 0) return [];
     const { writableFolders } = await import("../../sandbox/effects/programs/exec.ts");
     return writableFolders(plugin, this.bounds);
   }
 
-  #turnsOn(folders: string[]): string[] {
+  #toFolderTurns(folders: string[]): string[] {
     return folders.map((folder) => folderTurn(this.bounds.root, folder));
   }
 
@@ -227,8 +227,8 @@ export class LiveEffects implements Effects, LiveRun {
     const { offTheClock = wait } = waiting;
     signal.throwIfAborted();
     return transaction.track(async () => {
-      // Nothing says which files the work reads and writes, so it has its turn on all that it could.
-      await transaction.footprint.takeToWrite(this.#turnsOn(folders), waiting);
+      // rho can't know which files the work uses, so the run takes the turns on every folder that it could write.
+      await transaction.footprint.takeToWrite(this.#toFolderTurns(folders), waiting);
       return this.#withHelper(false, waiting, async () => {
         await using kept = new AsyncDisposableStack();
         const keep = async (begin: () => Promise<AsyncDisposable>): Promise<void> => {
@@ -257,12 +257,9 @@ export class LiveEffects implements Effects, LiveRun {
     const { transaction } = this;
     const { callTool, active } = this.#context;
     const ask: Call["ask"] = (question, asking) => wait(() => call.ask(question, asking));
-    // Another plugin says for itself when it does something lasting. Any other tool is taken to.
-    const canBeUndone =
-      isFileTool(name) ||
-      active()
-        .declarations.values()
-        .some(({ tools }) => tools.some((tool) => tool.name === name));
+    // A plugin's tool reports its own lasting effects. Any other tool, except the file tools, is assumed to have some.
+    const plugins = active().declarations.values();
+    const canBeUndone = isFileTool(name) || plugins.some(({ tools }) => tools.some((tool) => tool.name === name));
     transaction.offTheClock = wait;
     const waiting = transaction.waiting(signal, wait);
     const result = await this.#withHelper(canBeUndone, waiting, async () => {
@@ -276,21 +273,21 @@ export class LiveEffects implements Effects, LiveRun {
   }
 
   note(note: Note): void {
-    if (this.transaction.footprint.conflict) return; // It would report errors that only rho caused.
+    if (this.transaction.footprint.conflict) return; // After a conflict, the plugin would only log errors that rho caused.
     const { store } = this.#context;
     const { name, version } = this.plugin;
     const { text } = note;
     this.#carried.notes ??= new Notes();
     if (note.type === "log") {
       const line = { time: Date.now(), version, level: note.level, text };
-      this.#carried.notes.hold({ key: `${note.level} ${text}`, tell: () => store.journal.log(name, line) });
+      this.#carried.notes.hold({ key: `${note.level} ${text}`, emit: () => store.journal.log(name, line) });
     } else {
-      const tell = (): void => this.#occasion.call?.progress(text);
-      this.#carried.notes.tell({ key: `progress ${text}`, tell });
+      const emit = (): void => this.#occasion.call?.progress(text);
+      this.#carried.notes.emit({ key: `progress ${text}`, emit });
     }
   }
 
-  /** Undoes whatever was not committed, and lets go of everything. */
+  /** Undoes whatever was not committed, and releases the run's turns and resources. */
   async close(): Promise<void> {
     await this.transaction.close();
     await this.#resources?.disposeAsync();

@@ -5,7 +5,7 @@ const HOLD_MS = 3000;
 
 interface Line {
   key: string;
-  tell(): void;
+  emit(): void;
 }
 
 export class Notes {
@@ -15,12 +15,12 @@ export class Notes {
   #timer: NodeJS.Timeout | undefined;
 
   /** Emits the line now, unless an earlier run has emitted it. */
-  tell({ key, tell }: Line): void {
+  emit({ key, emit }: Line): void {
     const count = this.#counts.get(key) ?? { emitted: 0, produced: 0 };
     this.#counts.set(key, count);
     if (++count.produced <= count.emitted) return;
     count.emitted++;
-    tell();
+    emit();
   }
 
   hold(line: Line): void {
@@ -35,7 +35,7 @@ export class Notes {
   }
 
   flush(): void {
-    for (const line of this.#takeHeld()) this.tell(line);
+    for (const line of this.#takeHeld()) this.emit(line);
   }
 
   /** Prepares for a new run, dropping the lines that the last one still held back. */

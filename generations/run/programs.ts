@@ -6,10 +6,7 @@ import { type Bounds, hasProtectedName, readOnlyPlaces } from "../../sandbox/eff
 import type { Earlier, Kept, WorkStart } from "../checkpointer.ts";
 import type { ProgramsAtWork, UndoLog } from "./undo-log.ts";
 
-/**
- * Lists the changes since `start` that the programs could have made, including parent folders that were created for
- * them.
- */
+/** The changes since `start` that the programs could have made, including new parents of their folders. */
 export function changedByPrograms(
   kept: Kept,
   { start, folders }: { start: WorkStart; folders: string[] },
@@ -42,9 +39,7 @@ export class Programs {
     this.#transaction = transaction;
   }
 
-  /**
-   * Call this before a program starts, holding the turns on its folders. Dispose the result once the program has ended.
-   */
+  /** The run must hold the turns on these folders. Dispose the result once the program has ended. */
   begin(folders: string[]): Promise<AsyncDisposable> {
     return this.#inOrder(async () => {
       const log = await this.#transaction.openUndoLog();

@@ -13,10 +13,7 @@ export const listUndoLogs = (state: string): string[] =>
 export const newLogFolder = (state: string, owner: string): string =>
   join(state, "pending", `${Number.parseInt(owner, 10)}-${randomUUID()}`);
 
-/**
- * The caller must hold the slot's lock, which proves that its process is dead. A log that can't be undone stays for the
- * next try.
- */
+/** The caller must hold the slot's lock, which proves its process dead. A log that can't be undone is kept. */
 export async function recoverSlot(context: UndoContext, slot: number): Promise<void> {
   const { store, events } = context;
   for (const id of listUndoLogs(store.folder).filter((name) => name.startsWith(`${slot}-`))) {

@@ -14,7 +14,7 @@ import type { Rechecker } from "../active/recheck.ts";
 import type { Subject } from "../checkpointer.ts";
 import type { Verdict } from "../lifecycle/health.ts";
 import { getSlot } from "../lifecycle/state.ts";
-import type { CallRecord } from "../replay/record.ts";
+import { type CallRecord, toResult } from "../replay/record.ts";
 import type { StoredBuild } from "../store/builds.ts";
 import { RECORDS } from "../store/records.ts";
 import { runAllOrNothing } from "./attempts.ts";
@@ -182,9 +182,7 @@ export class Runner {
   }
 }
 
-/**
- * Failures whose cause lies outside the plugin. They aren't recorded, since a replay can't be expected to repeat them.
- */
+/** Failures with a cause outside the plugin. They aren't recorded, since a replay wouldn't repeat them. */
 const EXTERNAL_FAILURES = new Set([
   "cancelled",
   "timeout",
@@ -201,10 +199,7 @@ const EXTERNAL_FAILURES = new Set([
 const measureInputAndResult = ({ input, result }: Pick<CallRecord, "input" | "result">): number =>
   JSON.stringify([input, result]).length;
 
-/**
- * Returns null if the call is too large to store. A large crash is stored without its effects, for the sake of its
- * input.
- */
+/** Returns null if the call is too large to store. A large crash is stored anyway, but without its effects. */
 function trimForStorage(record: CallRecord, usedBytes: number): CallRecord | null {
   if (usedBytes <= RECORDS.callBytes) return record;
   return record.crashed && measureInputAndResult(record) <= RECORDS.callBytes
@@ -212,9 +207,7 @@ function trimForStorage(record: CallRecord, usedBytes: number): CallRecord | nul
     : null;
 }
 
-/**
- * Returns `undefined` for a call that isn't worth replaying. The record has no effects if the recorder ran out of room.
- */
+/** Returns `undefined` if the call isn't worth replaying. If the recorder filled up, the record has no effects. */
 function createRecord(
   recorder: Recorder,
   { sourceHash, declaration }: StoredBuild,
@@ -226,10 +219,9 @@ function createRecord(
     (outcome.blame === "load" || (outcome.blame === "none" && EXTERNAL_FAILURES.has(outcome.error.code)))
   )
     return undefined;
-  const result: Result = outcome.ok ? { ok: true, output: outcome.output } : { ok: false, error: outcome.error };
+  const result = toResult(outcome);
   const crashed = !outcome.ok && outcome.blame === "crash";
   recorder.fits(measureInputAndResult({ input, result }));
-  const seen = { ...environment, now: time, clock: outcome.clock };
   return {
     tool,
     time,
@@ -237,7 +229,7 @@ function createRecord(
     sourceHash,
     globs: { read: declaration.permissions.read, write: declaration.permissions.write },
     input,
-    world: seen,
+    world: { ...environment, now: time, clock: outcome.clock },
     ...recorder.recording,
     result,
     crashed,

@@ -109,10 +109,7 @@ export class Transaction {
     this.footprint.inherit(name, { hasChanged: watchForChange(real) });
   }
 
-  /**
-   * Hold the result while a program that may write in these folders runs. What changes there meanwhile is undone with
-   * the run.
-   */
+  /** Hold the result while a program runs. What changes in these folders meanwhile is undone with the run. */
   async aroundProgram(folders: string[]): Promise<AsyncDisposable> {
     const { Programs } = await import("./programs.ts");
     this.#programs ??= new Programs(this);
@@ -158,9 +155,7 @@ export class Transaction {
     await files.flush(waiting, !this.#heir, finish);
   }
 
-  /**
-   * Checks the reads of a run that commits no writes. If it saw only part of another call's commit, it is run again.
-   */
+  /** Checks the reads of a run that commits no writes, since it may have seen half of another call's commit. */
   checkReadings(hasFailed: boolean): void {
     // A single read is always consistent. After a failure it is checked anyway, since a program may have been writing
     // that file.

@@ -15,9 +15,7 @@ const LOG_FILE = "log";
 
 interface Change {
   before: Backup;
-  /**
-   * The stamps that the call's own work gives the path. Any other stamp means that someone else has changed it since.
-   */
+  /** The stamps that the call's own work gives the path. Any other means that someone else has changed it. */
   stamps: string[];
   /** The path last changed while one of the call's programs ran, so a person may have made the change. */
   isFromProgram?: boolean;
@@ -28,17 +26,11 @@ export interface ProgramsAtWork {
   id: string;
   start: WorkStart;
   folders: string[];
-  /**
-   * The paths in `folders` that the call had already changed when the programs started: one list for its log, and one
-   * for each caller's.
-   */
+  /** For this log and each caller's, the paths in `folders` that were its own work when the programs started. */
   own: string[][];
 }
 
-/**
- * One line of the log: the start of the call's checkpoint, a path's change, the start of some programs, or their id
- * once they end.
- */
+/** A line records the checkpoint's start, a path's change, the start of programs, or (as their id) their end. */
 type Line = WorkStart | [string, Change] | ProgramsAtWork | string;
 
 /** A stamp prefix that matches the file at any size, for use while it is being appended to. */
@@ -147,10 +139,7 @@ export class UndoLog {
     this.#write(start);
   }
 
-  /**
-   * Makes a backup that lasts as long as the log. `mayShare` allows a hard link, for a file that nothing will write
-   * into.
-   */
+  /** The backup lasts as long as the log. `mayShare` allows a hard link, for a file that won't be written into. */
   backUp(real: string, mayShare: boolean): Promise<Backup> {
     this.#open();
     return backUp(real, join(this.folder, randomUUID()), mayShare);

@@ -15,10 +15,7 @@ import {
 import { NO_PERMISSIONS } from "../../sandbox/permissions.ts";
 import type { BuildRef } from "../lifecycle/state.ts";
 
-/**
- * A stored build. Its declaration has been checked against its id. Its sources and bundle are checked when they are
- * read.
- */
+/** A build's declaration is checked against its id when it is loaded, and its other parts when they are read. */
 export interface StoredBuild extends Runnable {
   sourceHash: string;
   declaration: Declaration;

@@ -35,9 +35,7 @@ export class StorageCopies {
     return this.has(plugin, earlier) && this.#db.get(sql, plugin, earlier, later) !== undefined;
   }
 
-  /**
-   * Gives read access to a copy. `today` is the plugin's current storage, with which the copy shares unchanged values.
-   */
+  /** Reads a copy. `today` is the plugin's current storage, with which the copy shares unchanged values. */
   view(plugin: string, generation: number, today: StorageView): StorageView {
     const seal = this.#seal;
     const changed = this.#db.all<{ key: string; value: string | null }>(

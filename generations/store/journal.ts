@@ -182,9 +182,7 @@ export class Journal {
     return new Map(rows.map(({ tool, usage }) => [tool, JSON.parse(usage)]));
   }
 
-  /**
-   * Deletes every stored row that contains the text, and returns whether there was any. Call this inside a transaction.
-   */
+  /** Deletes the rows that contain the text, and returns whether there were any. Call this in a transaction. */
   deleteContaining(text: string): boolean {
     const columns = { logs: "line", crashes: "crash", records: "record", replays: "replay" };
     const escaped = JSON.stringify(text).slice(1, -1);

@@ -25,10 +25,7 @@ interface Prunable {
   copies: StorageCopies;
 }
 
-/**
- * Returns how many builds it deleted. It keeps any that is active or proposed, or that a revert or a default rollback
- * could need.
- */
+/** Keeps each build that is active or proposed, or that a revert or a default rollback could need. */
 function pruneBuilds(db: Database, store: Prunable, keep: number): Promise<number> {
   return db.write(() => {
     const { generation, slots, damaged } = store.head;

@@ -73,9 +73,7 @@ export class Records {
     this.#db.run("REPLACE INTO clearings VALUES (?, ?)", plugin ?? "", Date.now());
   }
 
-  /**
-   * When the plugin's calls were last cleared, or 0. Older records that a process still has in memory are not written.
-   */
+  /** When the plugin's calls were last cleared, or 0. Older records that are still in memory aren't written. */
   clearedAt(plugin: string): number {
     // A time in the future comes from a clock that was set back since, and must not stop recording.
     const sql = "SELECT max(time) AS time FROM clearings WHERE plugin IN ('', ?) AND time <= ?";

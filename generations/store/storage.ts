@@ -32,9 +32,7 @@ export class Storage {
     };
   }
 
-  /**
-   * Call this inside a transaction. The size is computed here, since other calls may have written other keys meanwhile.
-   */
+  /** Call this in a transaction. It computes the size anew, since other calls may have written other keys. */
   write(plugin: string, writes: ReadonlyMap<string, string | undefined>): void {
     const [db, seal] = [this.#db, this.#seal];
     const draft = new StorageDraft(this.view(plugin));

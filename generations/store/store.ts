@@ -154,9 +154,7 @@ export class Store implements Disposable {
     }
   }
 
-  /**
-   * Records that the generation changes the plugin, and copies its storage from before that. Call this inside `change`.
-   */
+  /** Records that a generation changes the plugin, and copies the plugin's storage. Call this inside `change`. */
   place(plugin: string, generation: number, { build, origin }: Placement): void {
     const ref = build ? JSON.stringify(build) : null;
     this.#db.run("INSERT INTO placements VALUES (?, ?, ?, ?)", plugin, generation, origin, ref);

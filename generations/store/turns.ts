@@ -231,10 +231,7 @@ export class Turns implements Disposable {
     await db.write(() => db.run("UPDATE OR REPLACE turns SET owner = ? WHERE owner = ?", heir, owner));
   }
 
-  /**
-   * Releases the turns of an owner and of those nested in it. It never rejects: after a failure, the next `take`
-   * retries.
-   */
+  /** Releases the turns of an owner and those nested in it. It never rejects: the next `take` retries a failure. */
   async release(owner: string): Promise<void> {
     try {
       await this.#delete(owner);

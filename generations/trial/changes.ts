@@ -11,11 +11,11 @@ export const SHOWN = { files: 100, fileBytes: MB, diffChars: 20_000 } as const;
 
 const UNCHANGED = new Overlay(DISK);
 
-/** Nothing for a file that can't be shown as text. */
+/** Returns `undefined` for a file that can't be shown as text. */
 async function readText(overlay: Overlay, real: string, file: OwnFile | undefined): Promise<string | undefined> {
   if (!file) return "";
   if (file.stat.size > SHOWN.fileBytes) return undefined;
-  const bytes = await overlay.read(real, "").catch(() => undefined); // A link, or a file that only may be written.
+  const bytes = await overlay.read(real, "").catch(() => undefined); // This fails for a link or a write-only file.
   return bytes && isUtf8(bytes) && !bytes.includes(0) ? bytes.toString() : undefined;
 }
 
@@ -24,7 +24,7 @@ const describeSize = (file: OwnFile | undefined): string => {
   return !file ? "nothing" : bytes < 1024 ? `${bytes} bytes` : formatBytes(bytes);
 };
 
-/** How the project's files would differ, had the overlay been written. `moreFiles` counts those that are left out. */
+/** Describes what writing the overlay would change. `moreFiles` counts the files that are left out. */
 export async function changesIn(
   overlay: Overlay,
   root: string,
@@ -47,7 +47,7 @@ export async function changesIn(
     files.push({
       file: redactor.text(relative(root, real)),
       status: !was ? "added" : !is ? "removed" : "changed",
-      // Secrets go before the cut, which could leave half of one.
+      // The text is redacted before it is cut, since half of a secret can't be recognised later.
       diff: isText
         ? clip(unifiedDiff(redactor.text(before), redactor.text(after)), SHOWN.diffChars)
         : `Not shown as text: ${describeSize(was)} → ${describeSize(is)}`,

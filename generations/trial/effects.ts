@@ -26,12 +26,12 @@ export interface TrialPermissions {
   remedy: string;
 }
 
-// Boundary: unapproved code -> real effects. What it declares is only a request: a person's consent opens the way out.
+// Boundary: unapproved code -> real effects. Declaring a permission grants nothing here: only a person's consent does.
 /** The effects of one trial. It reads the real project, and keeps all that it writes in memory. */
 export class TrialEffects implements Effects, AsyncDisposable {
   readonly overlay = new Overlay(DISK);
   readonly observer = new Observer();
-  /** What it asked for and the trial refused, each as a phrase. */
+  /** A phrase for each effect that the plugin asked for and the trial refused. */
   readonly withheld = new Set<string>();
   readonly #context: LiveContext;
   readonly #remedy: string;
@@ -40,17 +40,11 @@ export class TrialEffects implements Effects, AsyncDisposable {
 
   constructor(context: LiveContext, plugin: Declaration, { live, storage, reach, remedy }: TrialPermissions) {
     const draft = new StorageDraft(storage ? context.store.storage.view(plugin.name) : viewOf(new Map()));
-    const readOnly = { ...plugin, permissions: { ...plugin.permissions, write: [] } }; // For its programs.
+    const readOnly = { ...plugin, permissions: { ...plugin.permissions, write: [] } }; // Programs get no write access.
     this.#context = context;
     this.#remedy = remedy;
-    this.#run = {
-      plugin,
-      bounds: context.bounds,
-      observer: this.observer,
-      reach,
-      overlay: this.overlay,
-      storage: draft,
-    };
+    const { observer, overlay } = this;
+    this.#run = { plugin, bounds: context.bounds, observer, reach, overlay, storage: draft };
     this.#live = live && new LiveEffects(context, readOnly, { call: live, isTool: true, callers: [] });
   }
 

@@ -2,7 +2,6 @@ import { RhoError } from "../../base/errors.ts";
 import type { Problem } from "../../sandbox/compile/problem.ts";
 import { Observer } from "../../sandbox/effects/observer.ts";
 import { findNeeds, type Needs } from "../../sandbox/permissions.ts";
-import type {} from "./events.ts";
 import { buildForTrial, type DraftContext, requireFolder } from "./find.ts";
 
 export interface Tested {
@@ -15,7 +14,7 @@ export interface Tested {
   problems: Problem[];
 }
 
-/** Checks one plugin of the folder, or all, and runs the examples. Their effects are made up, and nothing is proposed. */
+/** Checks one plugin in the folder, or all of them, and runs their examples with made-up effects. */
 export async function testPlugins(
   context: DraftContext,
   name: string | undefined,
@@ -46,5 +45,5 @@ export async function testPlugins(
     if (!Array.isArray(found))
       context.events.emit("trial.examples", { by, plugin, sourceHash: found.sourceHash, ok: "build" in compiled });
   }
-  return context.active().head.redactor.json(tested);
+  return context.store.head.redactor.json(tested);
 }

@@ -1,23 +1,16 @@
+// Builds plugins straight from the folder for a trial, whether or not they are approved.
 import { RhoError } from "../../base/errors.ts";
 import { findEntry } from "../../lockfile/lockfile.ts";
 import type { Build, Package } from "../../sandbox/build.ts";
-import type { Compiled, CompileOptions, Compiler } from "../../sandbox/compile/compiler.ts";
+import type { Compiled, CompileOptions } from "../../sandbox/compile/compiler.ts";
 import type { Problem } from "../../sandbox/compile/problem.ts";
 import type { Snapshot } from "../../sandbox/compile/snapshot.ts";
-import type { ActiveGeneration } from "../active/active.ts";
-import { type Emitter, reportFailure } from "../events.ts";
+import type { Dependencies } from "../dependencies.ts";
+import { reportFailure } from "../events.ts";
 import { getSlot } from "../lifecycle/state.ts";
 import type { Folder, PluginsFolder } from "../propose/folder.ts";
-import type { Builds } from "../store/builds.ts";
 
-/** What it takes to build a plugin as it is in the folder, approved or not. */
-export interface DraftContext {
-  folder: PluginsFolder;
-  builds: Builds;
-  active(): ActiveGeneration;
-  compile: Compiler["compile"];
-  events: Emitter;
-}
+export type DraftContext = Dependencies<"store" | "manager" | "folder" | "events" | "compile">;
 
 export function requireFolder(plugins: PluginsFolder): Folder {
   const folder = plugins.read();
@@ -27,9 +20,9 @@ export function requireFolder(plugins: PluginsFolder): Folder {
   throw new RhoError(folder.code, { problem });
 }
 
-/** The versions that proposing would keep. */
+/** The versions of packages that a proposal of this source would use. */
 function findPins(context: DraftContext, { name: plugin, sourceHash }: Snapshot): Package[] | undefined {
-  const active = context.active().findBuild(plugin)?.declaration.packages;
+  const active = context.manager.active().findBuild(plugin)?.declaration.packages;
   try {
     return findEntry(context.folder.lockfile.read(), plugin, sourceHash)?.packages ?? active;
   } catch (error) {
@@ -38,16 +31,21 @@ function findPins(context: DraftContext, { name: plugin, sourceHash }: Snapshot)
   }
 }
 
-/** Builds what is in the folder, and stores nothing. Problems' files are given from the project's root. */
+/** Builds a plugin from the folder, and stores nothing. Problems name files relative to the project's root. */
 export async function buildForTrial(
   context: DraftContext,
   found: Snapshot | Problem[],
   options: Omit<CompileOptions, "pinned">,
 ): Promise<Compiled> {
-  const { folder, builds, compile } = context;
+  const {
+    folder,
+    store: { builds },
+    manager,
+    compile,
+  } = context;
   if (Array.isArray(found)) return { problems: folder.withDisplayPaths(found) };
   const { name: plugin, sourceHash } = found;
-  const { safeMode, head } = context.active();
+  const { safeMode, head } = manager.active();
   const slot = getSlot(head, plugin);
   if (safeMode && slot.build?.sourceHash === sourceHash) {
     const message =
@@ -62,8 +60,8 @@ export async function buildForTrial(
 }
 
 /**
- * The plugin in the folder that has this tool, or the problems of those that might. Only building tells, so those whose
- * sources have the name go first.
+ * Finds the plugin that has this tool, or else the problems of those that might. Only a build shows a plugin's tools,
+ * so plugins whose sources mention the name are built first.
  */
 export async function findTool(context: DraftContext, tool: string, signal?: AbortSignal): Promise<Build | Problem[]> {
   const word = new RegExp(`["'\`]${RegExp.escape(tool)}["'\`]`);

@@ -1,6 +1,6 @@
 import { isKeyFile } from "../../sandbox/secrets/key-files.ts";
 
-/** Whether a trial may touch this path at all, whatever its plugin declares. It is a real path from the project's root. */
+/** Whether a trial may touch a path, whatever its plugin declares. The path is real, and relative to the project. */
 export type Reach = (path: string) => boolean;
 
 export const WHOLE_PROJECT: Reach = () => true;

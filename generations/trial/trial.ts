@@ -1,3 +1,4 @@
+// Runs an unapproved tool on the real project, keeping its writes in memory, and reports what it would have done.
 import type { Failure, Result } from "../../base/errors.ts";
 import type { Json } from "../../base/json.ts";
 import type { Ask, Call } from "../../kernel/capability.ts";
@@ -9,11 +10,9 @@ import type { Sandbox } from "../../sandbox/sandbox.ts";
 import type { ActiveGeneration } from "../active/active.ts";
 import type { FileDiff } from "../review/diff.ts";
 import { describeGrant, grantsOf, riskyPairs } from "../review/grants.ts";
-import { createProviderLookup } from "../review/permissions.ts";
 import type { LiveContext } from "../run/live.ts";
 import { changesIn } from "./changes.ts";
 import { TrialEffects, type TrialPermissions } from "./effects.ts";
-import type {} from "./events.ts";
 import { type DraftContext, findTool } from "./find.ts";
 import { type Reach, WHOLE_PROJECT } from "./reach.ts";
 
@@ -25,12 +24,12 @@ export type Trier =
 export interface TrialReport {
   plugin: string;
   version: string;
-  /** Where it failed, from the project's root. */
+  /** Where the tool failed. The path is relative to the project's root. */
   file?: string;
   line?: number;
   /** Whether requests, secrets, programs and other tools were real. */
   live: boolean;
-  /** What it asked for and the trial refused. */
+  /** The effects that the tool asked for and the trial refused. */
   withheld: string[];
   logs: Observer["logs"];
   /** What a real call would have changed. */
@@ -47,26 +46,26 @@ const REMEDIES = {
   agent: "The agent's trials have no network, secrets, programs or other tools. Cover this in an example.",
 };
 
-/** Asks only about a plugin that has a way out of the trial. */
-async function isLive(
+/** Decides whether the trial's outside effects are real. A person is asked only if the plugin declares any. */
+async function decideIfLive(
   active: ActiveGeneration,
   plugin: Declaration,
-  trier: Trier,
+  options: Trier,
   signal: AbortSignal,
 ): Promise<boolean> {
-  const grants = grantsOf(plugin, createProviderLookup(active.allDeclarations()));
+  const grants = grantsOf(plugin, active.allDeclarations());
   const real = grants.filter(({ kind, through }) => through || hasTrait(kind, "external", "delegates"));
-  if (trier.by === "agent" || real.length === 0) return false;
-  if (trier.live !== undefined) return trier.live;
+  if (options.by === "agent" || real.length === 0) return false;
+  if (options.live !== undefined) return options.live;
   const reads = grants.filter((grant) => hasTrait(grant.kind, "reads") && !real.includes(grant));
   const question = [
     `This source of ${plugin.name} ${plugin.version} is run as a trial, so its own writes go nowhere. It may also, for real:`,
-    // A glob is the plugin's text: it can neither forge a line, nor push what is real out of sight.
+    // The plugin wrote its globs, so line breaks are escaped, and the real effects come last, where they stay in sight.
     ...[...reads, ...real].map((grant) => `  ${describeGrant(grant).replaceAll("\n", "\\n")}`),
     ...riskyPairs([...real, ...reads]),
     "Allow that? If not, it runs with no network, secrets, programs or other tools.",
   ];
-  return (await trier.ask(question.join("\n"), signal)) === true;
+  return (await options.ask(question.join("\n"), signal)) === true;
 }
 
 /** Runs a tool of the plugins folder as it is now. Nothing is written, stored, proposed, recorded or counted. */
@@ -74,12 +73,12 @@ export async function tryTool(
   context: DraftContext & { sandbox: Sandbox; live: LiveContext },
   tool: string,
   input: Json,
-  trier: Trier,
+  options: Trier,
 ): Promise<Tried> {
-  const { by, signal = new AbortController().signal } = trier;
-  const { active, folder, sandbox, events } = context;
+  const { by, signal = new AbortController().signal } = options;
+  const { manager, folder, sandbox, events } = context;
   const build = await findTool(context, tool, signal);
-  const { redactor } = active().head;
+  const { redactor } = manager.active().head;
   if (Array.isArray(build)) {
     const [{ plugin, code, message }] = build as [Problem];
     return redactor.json({
@@ -90,10 +89,10 @@ export async function tryTool(
   }
   const { declaration, sourceHash } = build;
   const { name: plugin, version } = declaration;
-  const live = await isLive(active(), declaration, trier, signal);
-  const reach = trier.by === "agent" ? trier.reach : WHOLE_PROJECT;
+  const live = await decideIfLive(manager.active(), declaration, options, signal);
+  const reach = options.by === "agent" ? options.reach : WHOLE_PROJECT;
   const allowed: TrialPermissions = { storage: by === "person", reach, remedy: REMEDIES[by] };
-  if (live && trier.by === "person") {
+  if (live && options.by === "person") {
     allowed.live = {
       id: 0,
       owner: `trial:${plugin}`,
@@ -101,7 +100,7 @@ export async function tryTool(
       caller: "trial",
       origin: { kind: "user", name: "user" },
       signal,
-      ask: trier.ask,
+      ask: options.ask,
       progress: () => undefined,
     } satisfies Call;
   }
