@@ -151,7 +151,6 @@ export async function buildGuest(root, outdir) {
       entryPoints: [join(guest, "main.ts")],
       outfile: join(outdir, "core.js"),
       format: "iife",
-      globalName: "globalThis.__rhoCore",
     }),
     build({ ...asModules, entryPoints: entryPoints.filter((entry) => entry !== inEvery) }),
     build({ ...libraries, format: "esm", metafile: true, write: false }),

@@ -4,7 +4,7 @@ import { markExpected, note, perform, performSync } from "./bridge.ts";
 
 const { parse, stringify } = JSON;
 
-function requireString(value: unknown, what: string): string {
+function asString(value: unknown, what: string): string {
   if (typeof value !== "string") throw new TypeError(`${what} must be a string, not ${typeof value}.`);
   return value;
 }
@@ -16,24 +16,22 @@ function requireJson(value: unknown, name: string, refusal: string): void {
 
 const storage = {
   async get(key: string): Promise<unknown> {
-    const { payload } = await perform({ op: "storage.get", key: requireString(key, "A storage key") });
+    const { payload } = await perform({ op: "storage.get", key: asString(key, "A storage key") });
     return payload === undefined ? undefined : parse(payload as string);
   },
   /** A bad value throws synchronously, so that the plugin notices even if it doesn't await the write. */
   set(key: string, value: unknown): Promise<void> {
-    requireJson(value, "value", `${stringify(requireString(key, "A storage key"))} can't be stored`);
+    requireJson(value, "value", `${stringify(asString(key, "A storage key"))} can't be stored`);
     return perform({ op: "storage.set", key }, stringify(value) ?? "null").then(() => undefined);
   },
   async delete(key: string): Promise<void> {
-    await perform({ op: "storage.delete", key: requireString(key, "A storage key") });
+    await perform({ op: "storage.delete", key: asString(key, "A storage key") });
   },
   async list(prefix = ""): Promise<unknown> {
-    return (await perform({ op: "storage.list", prefix: requireString(prefix, "A prefix") })).value;
+    return (await perform({ op: "storage.list", prefix: asString(prefix, "A prefix") })).value;
   },
   async entries(prefix = ""): Promise<unknown> {
-    return parse(
-      (await perform({ op: "storage.entries", prefix: requireString(prefix, "A prefix") })).payload as string,
-    );
+    return parse((await perform({ op: "storage.entries", prefix: asString(prefix, "A prefix") })).payload as string);
   },
 };
 
@@ -42,17 +40,16 @@ async function exec(
   args: string[] = [],
   { cwd, stdin }: { cwd?: string; stdin?: string | Uint8Array } = {},
 ): Promise<unknown> {
-  requireString(program, "A program");
+  asString(program, "A program");
   return (await perform({ op: "exec", program, args: args.map(String), cwd }, stdin)).value;
 }
 
 async function tool(name: string, input: Json = {}): Promise<unknown> {
-  requireJson(input, "input", `${requireString(name, "A tool's name")} can't be called`);
+  requireJson(input, "input", `${asString(name, "A tool's name")} can't be called`);
   return (await perform({ op: "tool", name, input })).value;
 }
 
-const secret = (name: string): unknown =>
-  performSync({ op: "secret", name: requireString(name, "A secret's name") }).value;
+const secret = (name: string): unknown => performSync({ op: "secret", name: asString(name, "A secret's name") }).value;
 const progress = (message: unknown): void => note({ type: "progress", text: String(message) });
 
 /** Creates the `call` object that a tool, a gate or a subscriber receives, and a function that aborts its signal. */

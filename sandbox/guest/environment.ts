@@ -1,6 +1,6 @@
 import { type ClockReading, type Environment, MAX_CLOCK_READINGS } from "../protocol.ts";
 
-// A job's clock and `Math.random` come from its Environment, so that an example can fix them and a replay can repeat them.
+// A job's clock and `Math.random` come from its Environment, so that examples can fix them and replays repeat them.
 
 const RealDate = Date;
 const { imul } = Math;

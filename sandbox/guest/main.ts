@@ -12,7 +12,7 @@ import { prepareRealm } from "./realm.ts";
 import { declare, type Handler, invalidPlugin, type Registrations, register } from "./registrations.ts";
 import { dropTimers, fireTimer, nextTimerMs } from "./timers.ts";
 
-// The guest's core: the first code in every isolate. The worker calls `handleFrame` with each frame that the host sends.
+// The guest's core: the first code in every isolate. The worker passes each frame from the host to `handleFrame`.
 
 /** The function that a plugin's bundle stores in `__rhoPlugin` when it is evaluated. */
 type Bundle = (rho: { require(specifier: string): unknown; define(module: unknown): void }) => Promise<void>;
@@ -135,10 +135,13 @@ function warmUp(): void {
   describeJsonLoss({ list: [1] }, "result");
 }
 
-export function boot(toWorker: Send, evaluateLibrary: (name: string) => void): typeof handleFrame {
+function boot(toWorker: Send, evaluateLibrary: (name: string) => void): typeof handleFrame {
   send = toWorker;
   installLibraries(evaluateLibrary);
   prepareRealm(failWith);
   warmUp();
   return handleFrame;
 }
+
+// The worker takes this function off the global object and calls it, before any plugin code runs.
+Object.assign(globalThis, { __rhoBoot: boot });

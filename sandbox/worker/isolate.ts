@@ -40,7 +40,7 @@ export class PluginIsolate {
     };
     load("core");
     this.#handleFrame = this.#context.evalClosureSync(
-      "const { boot } = __rhoCore; delete globalThis.__rhoCore; return boot($0, $1);",
+      "const boot = __rhoBoot; delete globalThis.__rhoBoot; return boot($0, $1);",
       [new ivm.Callback(send), new ivm.Callback(load)],
       { result: { reference: true } },
     );

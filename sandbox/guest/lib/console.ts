@@ -19,12 +19,9 @@ const createWriter =
   (...args: unknown[]): void =>
     log(level, indent + format(args).replaceAll("\n", `\n${indent}`));
 
-const [debug, info, warn, error] = [
-  createWriter("debug"),
-  createWriter("info"),
-  createWriter("warn"),
-  createWriter("error"),
-];
+const info = createWriter("info");
+const warn = createWriter("warn");
+const error = createWriter("error");
 
 function group(...label: unknown[]): void {
   if (label.length > 0) info(...label);
@@ -66,7 +63,7 @@ function table(data: unknown, only?: string[]): void {
 export const console = {
   log: info,
   info,
-  debug,
+  debug: createWriter("debug"),
   warn,
   error,
   table,

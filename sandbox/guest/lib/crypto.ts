@@ -77,43 +77,27 @@ export function timingSafeEqual(a: Binary, b: Binary): boolean {
   return sameBytes(toBytes(a), toBytes(b));
 }
 
-export function pbkdf2Sync(
-  password: unknown,
-  salt: unknown,
-  iterations: number,
-  length: number,
-  digest: string,
-): Buffer {
+export function pbkdf2Sync(password: unknown, salt: unknown, rounds: number, length: number, digest: string): Buffer {
+  const { pbkdf2 } = loadHashes();
   const options = {
-    c: requireInteger("iterations", iterations, 1, MAX_SIZE),
+    c: requireInteger("iterations", rounds, 1, MAX_SIZE),
     dkLen: requireInteger("keylen", length, 1, MAX_SIZE),
   };
-  return toBuffer(
-    loadHashes().pbkdf2(requireHash(digest), inputBytes("password", password), inputBytes("salt", salt), options),
-  );
+  return toBuffer(pbkdf2(requireHash(digest), inputBytes("password", password), inputBytes("salt", salt), options));
 }
 
 export function hkdfSync(digest: string, key: unknown, salt: unknown, info: unknown, length: number): ArrayBuffer {
   const { hkdf } = loadHashes();
-  return hkdf(
-    requireHash(digest),
-    inputBytes("ikm", key),
-    inputBytes("salt", salt),
-    inputBytes("info", info),
-    length,
-  ).slice().buffer;
+  const hash = requireHash(digest);
+  return hkdf(hash, inputBytes("ikm", key), inputBytes("salt", salt), inputBytes("info", info), length).slice().buffer;
 }
 
-export function scryptSync(
-  password: unknown,
-  salt: unknown,
-  length: number,
-  options: Record<string, number> = {},
-): Buffer {
+type ScryptOptions = Record<string, number>;
+
+export function scryptSync(password: unknown, salt: unknown, length: number, options: ScryptOptions = {}): Buffer {
+  const { scrypt } = loadHashes();
   const { cost = 16_384, blockSize = 8, parallelization = 1, N = cost, r = blockSize, p = parallelization } = options;
-  return toBuffer(
-    loadHashes().scrypt(inputBytes("password", password), inputBytes("salt", salt), { N, r, p, dkLen: length }),
-  );
+  return toBuffer(scrypt(inputBytes("password", password), inputBytes("salt", salt), { N, r, p, dkLen: length }));
 }
 
 export const pbkdf2 = withCallback(pbkdf2Sync);

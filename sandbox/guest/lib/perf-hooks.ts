@@ -1,4 +1,4 @@
-// `timeOrigin` is always 0. Reading the clock at load time would break replays, because a warm isolate doesn't load again.
+// `timeOrigin` is always 0. Reading the clock at load time would break replays in a warm isolate, which loads once.
 
 interface Entry {
   name: string;

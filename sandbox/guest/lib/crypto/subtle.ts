@@ -118,13 +118,11 @@ export const subtle = {
   async deriveBits(algorithm: Algorithm, key: CryptoKey, bits: number): Promise<ArrayBufferLike> {
     const secret = requireSecret(key, algorithm, "deriveBits");
     const { hash, salt, info, iterations = 0 } = getFields(algorithm);
+    const { hkdf, pbkdf2 } = loadHashes();
     const derived =
       getName(algorithm) === "HKDF"
-        ? loadHashes().hkdf(requireHash(hash), secret, requireBytes("salt", salt), requireBytes("info", info), bits / 8)
-        : loadHashes().pbkdf2(requireHash(hash), secret, requireBytes("salt", salt), {
-            c: iterations,
-            dkLen: bits / 8,
-          });
+        ? hkdf(requireHash(hash), secret, requireBytes("salt", salt), requireBytes("info", info), bits / 8)
+        : pbkdf2(requireHash(hash), secret, requireBytes("salt", salt), { c: iterations, dkLen: bits / 8 });
     return derived.slice().buffer;
   },
 };

@@ -65,10 +65,8 @@ export function* open(target: PathLike, flag?: string | number | null, _mode?: u
     if (kind === "directory" && flags.writes) throw systemError("EISDIR", "open", path);
   }
   if (flags.creates || flags.truncates) {
-    yield* request(
-      { op: "fs.write", path, append: !flags.truncates && !flags.exclusive, exclusive: flags.exclusive },
-      "",
-    );
+    const { truncates, exclusive } = flags;
+    yield* request({ op: "fs.write", path, append: !truncates && !exclusive, exclusive }, "");
   }
   files.set(++lastFd, { path, flags, position: 0, size: flags.truncates || flags.exclusive ? 0 : undefined });
   return lastFd;

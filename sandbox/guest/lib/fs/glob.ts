@@ -45,10 +45,8 @@ export function* glob(patterns: string | string[], options: GlobOptions = {}): S
     const prefixes = [""];
     for (const prefix of prefixes) {
       // A denial is thrown for the folder where the pattern starts. A denied folder further down is skipped.
-      const entries = yield* ignoreErrors(
-        prefix ? [...ABSENT, "denied"] : ABSENT,
-        requestList(locate(join(base, prefix))),
-      );
+      const ignored = prefix ? [...ABSENT, "denied"] : ABSENT;
+      const entries = yield* ignoreErrors(ignored, requestList(locate(join(base, prefix))));
       for (const { name, kind } of entries ?? []) {
         const path = join(base, prefix, name);
         if (isExcluded(path, kind)) continue;
