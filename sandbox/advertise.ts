@@ -21,7 +21,7 @@ function modernize(given: unknown): unknown {
   const schema: Record<string, unknown> = Array.isArray(items)
     ? { ...rest, prefixItems: items, ...(additionalItems !== undefined && { items: additionalItems }) }
     : { ...given };
-  delete schema["x-mcp-header"]; // This asks MCP clients to copy an argument into a header, which rho would have to check.
+  delete schema["x-mcp-header"]; // Clients would copy an argument into a header, which rho would have to check.
   if (schema.$schema !== DIALECT) delete schema.$schema;
   // VS Code and OpenAI refuse a whole request for one array that has no object as its `items`.
   if ([schema.type].flat().includes("array")) schema.items = asObject(schema.items ?? true);

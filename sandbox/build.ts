@@ -30,7 +30,7 @@ export interface Package {
   name: string;
   version: string;
   integrity: string;
-  /** If a build has several versions of the package, the dependencies that use this one, like `glob@9.0.0 > minimatch`. */
+  /** If a build has several versions of the package, what depends on this one, like `glob@9.0.0 > minimatch`. */
   usedBy?: string[];
 }
 

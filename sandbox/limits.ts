@@ -48,6 +48,6 @@ export const MAX = {
 
 export const PROGRAM_MEMORY_FACTOR = 8;
 
-/** The memory for one program of `call.exec` and its children. Lowering `memoryMb` below the default doesn't lower it. */
+/** The memory for one program of `call.exec` and its children. A `memoryMb` below the default doesn't lower it. */
 export const programMemoryMb = (memoryMb: number): number =>
   PROGRAM_MEMORY_FACTOR * Math.max(memoryMb, DEFAULT_LIMITS.memoryMb);

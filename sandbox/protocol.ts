@@ -27,7 +27,7 @@ export const Kind = {
   cancel: 13,
   /** json: Note. */
   note: 14,
-  /** The guest has nothing to run. id: the frames that it has received in this job. json: ms to its next timer, or -1. */
+  /** The guest has nothing to run. id: how many frames it got in this job. json: ms to its next timer, or -1. */
   idle: 15,
   /** json: End. payload: the output, as JSON text. id: 1 if the isolate was kept. */
   end: 16,

@@ -1,4 +1,5 @@
-// The time zone and the locale that `Date` and `Intl` use. V8 takes both from its process, so each region has its own workers.
+// A region is the time zone and locale that `Date` and `Intl` use. V8 takes both from its process, so each region
+// has its own workers.
 import { existsSync } from "node:fs";
 import { realPath } from "../base/paths.ts";
 import type { Region } from "./protocol.ts";
@@ -15,7 +16,7 @@ function findSystemTimeZone(): string | undefined {
   return linked ?? Intl.DateTimeFormat().resolvedOptions().timeZone;
 }
 
-/** Finds the region that Node would use. Other spellings of EXAMPLE_REGION are normalized, so as to share its workers. */
+/** Finds the region that Node would use. Other spellings of EXAMPLE_REGION are normalized, to share its workers. */
 export function findRegion({ TZ, LC_ALL, LC_MESSAGES, LANG }: NodeJS.ProcessEnv): Region {
   const timeZone = TZ ?? findSystemTimeZone();
   const locale = LC_ALL || LC_MESSAGES || LANG || "C"; // POSIX treats an empty variable as unset.

@@ -1,7 +1,7 @@
 import { isObject, type Json } from "../base/json.ts";
 import { mismatches } from "../base/validate.ts";
 
-// Boundary: plugin -> screen. A view is data in one of these shapes. The plugin picks every word, so none becomes markup.
+// Boundary: plugin -> screen. A view is data in one of these shapes. The plugin picks every word, so all stay text.
 
 const MAX = {
   chars: 500_000,

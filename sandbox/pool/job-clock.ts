@@ -18,7 +18,7 @@ const EFFECT_MS = 300;
 const ROUND_TRIP_MS = 0.2;
 /** A worker that sleeps this long when it should be computing is stuck, and is then charged by real time. */
 const STUCK_MS = 500;
-/** The real time after which a job is abandoned. Even a full pool on one core gives each job its whole limit by then. */
+/** A job is abandoned after this much real time. Even a full pool on one core has given it its whole limit by then. */
 const maxRealMs = (limitMs: number): number => 600_000 + CALL_SLOTS.all * limitMs;
 
 const running = new Set<JobClock>();
@@ -35,7 +35,7 @@ function hostCpuMs(): number {
   return (user + system) / 1000;
 }
 
-/** Estimates the share of a core that a job's program gets. Only other jobs lower it, so a job can't buy itself time. */
+/** Estimates the share of a core that a job's program gets. Only other jobs lower it, so a job can't buy time. */
 function shareOfCore(): number {
   const cores = availableParallelism();
   if (running.size <= cores) return 1;
@@ -69,7 +69,7 @@ export class JobClock implements Disposable {
   #realMs = 0;
   /** Computing is charged as the lesser of its real time and its processor time. */
   #computing = { realMs: 0, usedMs: 0 };
-  /** The total charge is at least the lesser of these two, so that a job gains nothing from load that it causes itself. */
+  /** The total charge is at least the lesser of these two, so a job gains nothing from load that it causes. */
   #floor = { realMs: 0, usedMs: 0 };
   #sleptMs = 0;
   #waitedMs = 0;

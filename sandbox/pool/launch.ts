@@ -30,7 +30,7 @@ export function findAddon(env: NodeJS.ProcessEnv): string {
 }
 
 /**
- * Starts a worker under Node's permission model, inside `bubblewrap` if that is given. Its environment is only `region`.
+ * Starts a worker under Node's permission model, inside `bubblewrap` if given. Its environment is only `region`.
  * Descriptor 0 closes when the host dies, 2 is for crash messages, 3 is the channel, and 4 is bubblewrap's report.
  */
 export function launch(addon: string, bubblewrap: string | undefined, region?: Region): ChildProcess {

@@ -78,7 +78,7 @@ export function toOutcome(result: JobResult, build: Runnable, loading: boolean):
   return { ok: false, error, blame, clock, place: stack ? placeFinder(build.bundle())(stack) : undefined };
 }
 
-/** Turns the outcome into a crash if the tool is a screen and returned no view. Examples and replays are checked too. */
+/** Turns the outcome into a crash if the tool is a screen and returned no view. This holds in examples too. */
 export function checkScreenOutput(outcome: Outcome, { declaration: { tools = [] } }: Runnable, job: Job): Outcome {
   if (!outcome.ok || job.type !== "tool" || !tools.some(({ name, screen }) => screen && name === job.name))
     return outcome;

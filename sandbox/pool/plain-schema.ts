@@ -1,6 +1,6 @@
 import { isObject } from "../../base/json.ts";
 
-// Boundary: plugin -> host. The plugin picks the schema, and `pattern`, `format`, `$ref` and `uniqueItems` can each take
+// Boundary: plugin -> host. The plugin picks the schema, and `pattern`, `format`, `$ref` and `uniqueItems` can take
 // unbounded time. The host validates only if schema size times input size bounds the work. An isolate does the rest.
 
 const SIMPLE = new Set([

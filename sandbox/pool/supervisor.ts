@@ -29,7 +29,7 @@ export interface JobOptions {
   effects: Effects;
   timeoutMs: number;
   signal?: AbortSignal;
-  /** Runs a copy of the job in another worker, and returns the stack at which the copy was interrupted. Never rejects. */
+  /** Runs a copy of the job in another worker, and returns the stack where it was interrupted. Never rejects. */
   retrace?(copy: Retrace, signal: AbortSignal): Promise<string | undefined>;
   /** Set if this job is itself the copy that a retrace runs. */
   copy?: Retrace;

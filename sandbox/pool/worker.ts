@@ -17,7 +17,7 @@ const SLICE_MS = 4;
 const METERED_EVERY_MS = 5;
 /** Freeing more than this is slow and incomplete, and would be charged to the next call. A new process is cheaper. */
 const DISCARD_MB = 64;
-/** The delay before a spare isolate is made. By then the caller has its result, and any immediate next job has begun. */
+/** A spare isolate is made after this delay, once the caller has its result and any immediate next job has begun. */
 const PREPARE_AFTER_MS = 3;
 
 export interface WorkerListener {
@@ -142,7 +142,7 @@ export class Worker {
     else this.#evict(key);
   }
 
-  /** Runs between calls. Disposes of unwanted and surplus isolates, schedules a spare, and measures the worker's memory. */
+  /** Runs between calls. Disposes of unwanted and surplus isolates, schedules a spare, and measures memory. */
   tidy(maxIsolates: number): void {
     for (const key of this.unwanted) {
       this.unwanted.delete(key);

@@ -14,7 +14,7 @@ let unread = chunk.subarray(0, 0);
 let unsent: Buffer[] = [];
 let unsentBytes = 0;
 
-/** Avoids `process.exit`, which can hang on isolates. Inside bubblewrap, as process 1, the worker ignores its own kill. */
+/** `process.exit` can hang on isolates. Inside bubblewrap the worker is process 1, so the signal has no effect. */
 export function die(): never {
   process.kill(process.pid, "SIGKILL");
   return (process as unknown as { reallyExit(code: number): never }).reallyExit(0);

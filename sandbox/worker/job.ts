@@ -43,7 +43,7 @@ export class RunningJob {
         });
       if (failure) return toEndFrame(failure);
       if (this.#end) {
-        // A pending effect leaves a promise that never settles. A later call might await it, so the isolate is discarded.
+        // A pending effect leaves a promise that never settles, and a later call in this isolate might await it.
         this.#end.id = this.#pendingEffects === 0 ? 1 : 0;
         return this.#end;
       }

@@ -8,12 +8,12 @@ import { RunningJob } from "./job.ts";
 
 // A worker keeps many isolates warm and runs one job at a time. It decides nothing: the host owns every limit.
 
-/** Without bubblewrap, this ends the worker when the host dies. It has its own thread, as the main one may be looping. */
+/** Without bubblewrap, a thread runs this to end the worker when the host dies, even if a guest is looping. */
 const LIFELINE = `try { require("node:fs").readSync(0, Buffer.alloc(1)); } finally { process.kill(process.pid, "SIGKILL"); }`;
 
 const isolates = new Map<string, PluginIsolate>();
 let job: RunningJob | undefined;
-/** An isolate that no plugin has touched. Creating one takes most of a first call's time, so it is done between jobs. */
+/** An isolate that no plugin has touched. Creating one takes most of a first call, so it is done between jobs. */
 let spare: PluginIsolate | undefined;
 
 const createIsolate = (memoryMb: number): PluginIsolate =>
