@@ -14,7 +14,7 @@ export const OWN_NAMESPACE = "plugin";
 const FRAME = new RegExp(`${RegExp.escape(BUNDLE_FILE)}:(\\d{1,9}):(\\d{1,9})`, "g");
 
 /** Returns a function that maps a stack trace to its innermost line in the plugin's own source. */
-export function placeFinder(bundle: Bundle): (stack: string | undefined) => Place | undefined {
+export function createPlaceFinder(bundle: Bundle): (stack: string | undefined) => Place | undefined {
   let map: SourceMap | undefined;
   return (stack) => {
     for (const [, line, column] of stack?.matchAll(FRAME) ?? []) {

@@ -14,7 +14,7 @@ import { NO_EFFECTS } from "../effects/effects.ts";
 import type { Observer } from "../effects/observer.ts";
 import { DEFAULT_LIMITS, MAX } from "../limits.ts";
 import { NO_PERMISSIONS } from "../permissions.ts";
-import { placeFinder } from "../place.ts";
+import { createPlaceFinder } from "../place.ts";
 import type { FailedOutcome } from "../pool/outcome.ts";
 import { EXAMPLE_REGION, regionKey } from "../region.ts";
 import type { Sandbox } from "../sandbox.ts";
@@ -48,7 +48,7 @@ const NOT_WHILE_LOADING = "It asked for a file or a request: move that into a to
 let openCompilers = 0;
 
 function createLocator(snapshot: Snapshot, bundled: Bundle): Locate {
-  const findPlace = placeFinder(bundled);
+  const findPlace = createPlaceFinder(bundled);
   return ({ stack, word }) => {
     const { file, line } = findPlace(stack) ?? { file: findEntryFile(snapshot), line: 1 };
     return findWord(snapshot.sources, file, word, line);

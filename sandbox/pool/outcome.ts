@@ -6,7 +6,7 @@ import type { Runnable } from "../build.ts";
 import { byteSize } from "../frames.ts";
 import { parseGuestJson } from "../json.ts";
 import { MAX } from "../limits.ts";
-import { type Place, placeFinder } from "../place.ts";
+import { createPlaceFinder, type Place } from "../place.ts";
 import type { ClockReading, Job } from "../protocol.ts";
 import { findViewFault } from "../view.ts";
 import type { JobResult } from "./supervisor.ts";
@@ -75,7 +75,7 @@ export function toOutcome(result: JobResult, build: Runnable, loading: boolean):
   }
   const error = explain(result, build, loading);
   const blame = error.code === "cancelled" ? "none" : loading ? "load" : status === "crash" ? "crash" : "none";
-  return { ok: false, error, blame, clock, place: stack ? placeFinder(build.bundle())(stack) : undefined };
+  return { ok: false, error, blame, clock, place: stack ? createPlaceFinder(build.bundle())(stack) : undefined };
 }
 
 /** Turns the outcome into a crash if the tool is a screen and returned no view. This holds in examples too. */
