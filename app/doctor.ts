@@ -1,3 +1,4 @@
+// `rho doctor`: tests each part of rho by using it.
 import { existsSync } from "node:fs";
 import { errorMessage } from "../base/errors.ts";
 import { rhoVersion } from "../base/installation.ts";
@@ -18,9 +19,9 @@ import { listOtherAgents } from "./wiring/runtimes.ts";
 
 export interface Check {
   name: string;
-  /** With a `warning`, rho works, and some part of it doesn't. */
+  /** A `warning` means that rho works, but one part of it doesn't. */
   status: "ok" | "warning" | "failed";
-  /** For any but `ok`, it ends with how to fix it. */
+  /** Unless the status is `ok`, this ends with how to fix the problem. */
   detail: string;
 }
 
@@ -37,8 +38,8 @@ export default defineCapability({
   }),
 });`;
 
-/** Builds and runs a plugin, and looks at which layers were around it. */
-async function sandboxChecks(project: Project): Promise<Check[]> {
+/** Builds and runs a plugin, and reports which layers of the sandbox were in place. */
+async function checkSandbox(project: Project): Promise<Check[]> {
   await using sandbox = new Sandbox(projectBounds(project, process.env), process.env);
   await using compiler = new Compiler(sandbox);
   const sources = { "probe.ts": PROBE };
@@ -66,29 +67,29 @@ async function sandboxChecks(project: Project): Promise<Check[]> {
   ];
 }
 
-async function confinementCheck({ root }: Project): Promise<Check> {
+async function checkConfinement({ root }: Project): Promise<Check> {
   const found = await confinementStatus(process.env, root);
   if (found.works) return ok("confinement", "a program was run confined, as those of `exec` are");
   return warning("confinement", `${found.problem} Each program that a plugin runs will ask a person. ${found.remedy}`);
 }
 
-async function* projectChecks({ store, generations, project }: Parts, service: Service): AsyncGenerator<Check> {
+async function* checkProject({ store, generations, project }: Parts, service: Service): AsyncGenerator<Check> {
   const active = generations.active();
   const { state, folder } = project;
   const damage = store.checkIntegrity();
   yield damage === undefined
     ? ok("state", `generation ${store.head.generation}, in ${state}`)
     : failed("state", `The database is damaged (${damage}). Restore ${state} from a backup, or move it away.`);
-  const held = [...store.head.slots].flatMap(([plugin, { build }]) => (build ? [{ plugin, build }] : []));
-  const damaged = held.filter(({ build }) => !store.builds.isWhole(build.id)).map(({ plugin }) => plugin);
-  const paused = held.filter(({ plugin }) => active.paused(plugin, Date.now())).map(({ plugin }) => plugin);
+  const installed = [...store.head.slots].flatMap(([plugin, { build }]) => (build ? [{ plugin, build }] : []));
+  const damaged = installed.filter(({ build }) => !store.builds.isWhole(build.id)).map(({ plugin }) => plugin);
+  const paused = installed.filter(({ plugin }) => active.paused(plugin, Date.now())).map(({ plugin }) => plugin);
   if (damaged.length > 0) {
     yield failed("plugins", `The stored builds of ${damaged.join(", ")} are damaged. Run \`rho propose --retry\`.`);
   } else if (active.safeMode)
     yield warning("plugins", `Safe mode is on. ${active.safeMode} \`rho safe-mode off\` ends it.`);
   else if (paused.length > 0) yield warning("plugins", `Paused: ${paused.join(", ")}. \`rho status\` says why.`);
   else if (!existsSync(folder)) yield warning("plugins", `${folder} is not there. \`rho init\` makes it.`);
-  else yield ok("plugins", `${held.length} active, from ${folder}`);
+  else yield ok("plugins", `${installed.length} active, from ${folder}`);
   const unset = service.secrets.list().secrets.filter(({ set }) => !set);
   for (const { name, usedBy } of unset) {
     yield warning("secrets", `${usedBy.join(", ")} needs ${name}. Run \`rho secret set ${name}\`.`);
@@ -103,8 +104,8 @@ async function* projectChecks({ store, generations, project }: Parts, service: S
 const OTHER_AGENTS =
   "The budget is enforced only between its turns, and its shell is its own: rho doesn't confine it, and its gates hold only for what the agent asks about.";
 
-/** One for each agent that a flag, the settings or a route names. */
-function runtimeChecks({ project, options, settings }: Parts): Check[] {
+/** Returns one check for each other agent that a flag, the settings or a route names. */
+function checkRuntimes({ project, options, settings }: Parts): Check[] {
   return listOtherAgents(options, settings).map((spec) => {
     try {
       const program = requireInstalled(spec, { ...project, env: process.env });
@@ -118,36 +119,36 @@ function runtimeChecks({ project, options, settings }: Parts): Check[] {
   });
 }
 
-function upgradeCheck({ plugin, result, reason }: Rechecked): Check {
+function describeRecheck({ plugin, result, reason }: Rechecked): Check {
   if (result === "paused") return warning("upgrade", `${plugin} is paused. ${reason}`);
   if (result === "postponed") return warning("upgrade", `${plugin} can't be tested or rebuilt just now. ${reason}`);
   return ok("upgrade", `${plugin} ${result === "rebuilt" ? "was rebuilt for" : "passes under"} this version of rho`);
 }
 
-async function stateChecks(options: ServiceOptions): Promise<Check[]> {
+async function checkState(options: ServiceOptions): Promise<Check[]> {
   try {
     const parts = await openParts(await loadConfiguration(options));
     await using service = await startService(parts);
     await parts.store.change(() => undefined); // Finds a disk that can't be written.
     const rechecked = await parts.generations.rechecker.recheckAll(service.closing);
     return [
-      ...rechecked.map(upgradeCheck),
-      ...(await Array.fromAsync(projectChecks(parts, service))),
-      ...runtimeChecks(parts),
+      ...rechecked.map(describeRecheck),
+      ...(await Array.fromAsync(checkProject(parts, service))),
+      ...checkRuntimes(parts),
     ];
   } catch (error) {
     return [failed("state", errorMessage(error))];
   }
 }
 
-/** Tries each part of rho for real. It works where the project's state can't be opened. */
+/** Works even where the project's state can't be opened. */
 export async function doctor(options: ServiceOptions): Promise<{ ok: boolean; checks: Check[] }> {
   const project = findProject(options, process.env);
   const checks = [
     ok("rho", `${rhoVersion()}, under Node ${process.versions.node} on ${process.platform} ${process.arch}`),
-    ...(await sandboxChecks(project)),
-    await confinementCheck(project),
-    ...(await stateChecks(options)),
+    ...(await checkSandbox(project)),
+    await checkConfinement(project),
+    ...(await checkState(options)),
   ];
   return { ok: checks.every(({ status }) => status !== "failed"), checks };
 }

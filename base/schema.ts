@@ -7,6 +7,12 @@ export const strictObject = <Properties extends Type.TProperties>(
   options?: Type.TObjectOptions,
 ): Type.TObject<Properties> => Type.Object(properties, { additionalProperties: false, ...options });
 
+/** Like `strictObject`, but every field is optional. `Type.Partial` would add much of TypeBox to the bundle. */
+export const optionalFields = <Properties extends Type.TProperties>(
+  properties: Properties,
+): Type.TUnsafe<{ [Key in keyof Properties]?: Type.Static<Properties[Key]> }> & { properties: Properties } =>
+  Object.assign(Type.Unsafe<never>({ type: "object", additionalProperties: false }), { properties });
+
 /** An object with any keys. `Type.Record` would not check the value under a key that holds a line break. */
 export const dictionary = <Value extends Type.TSchema>(
   value: Value,

@@ -5,29 +5,15 @@ import {
   checkGeneration,
   checkJson,
   checkName,
+  checkOptionalName,
   checkOptions,
   checkPrompt,
   checkQuestion,
   checkValue,
-  flag,
-  natural,
-  text,
-  whole,
   withoutProposalFields,
 } from "./checks.ts";
 import type { Rho } from "./rho.ts";
-
-const names = { type: "array", items: text, minItems: 1 };
-const PROPOSE = { retry: flag, frozen: flag, note: text, signal: {} };
-const APPROVAL = { digest: text, only: { type: "array", items: text } };
-const REJECTION = { digest: text, reason: text };
-const ROLLBACK = { generation: whole, storage: flag, only: names, from: whole };
-const UNDO = { checkpoint: whole, only: names, overwrite: flag };
-const ADD = { name: text, force: flag, signal: {} };
-const TRY = { live: flag, signal: {} };
-
-const optional = <T>(check: (method: string, value: T) => T, method: string, value: T | undefined): T | undefined =>
-  value === undefined ? undefined : check(method, value);
+import * as schemas from "./schemas.ts";
 
 export function createLibrary(service: Service, hasAgent: boolean): Rho {
   const { proposals, generations, plugins, tools, secrets, checkpoints, agent, closing, close } = service;
@@ -44,12 +30,12 @@ export function createLibrary(service: Service, hasAgent: boolean): Rho {
     });
   }
   return {
-    propose: (options = {}) => run(() => proposals.propose(checkOptions("propose", options, PROPOSE))),
+    propose: (options = {}) => run(() => proposals.propose(checkOptions("propose", options, schemas.PROPOSE))),
     review: () => run(proposals.review),
     approve: (choice) =>
-      run(() => proposals.approve(checkOptions("approve", withoutProposalFields(choice), APPROVAL, ["digest"]))),
+      run(() => proposals.approve(checkOptions("approve", withoutProposalFields(choice), schemas.APPROVE))),
     reject: (choice = {}) =>
-      run(() => proposals.reject(checkOptions("reject", withoutProposalFields(choice), REJECTION))),
+      run(() => proposals.reject(checkOptions("reject", withoutProposalFields(choice), schemas.REJECT))),
     tools: () => run(tools.list),
     call: (tool, input = {}, options) => tools.call(tool, input, { signal: options?.signal }),
     prompt: (prompt, options = {}) =>
@@ -64,36 +50,44 @@ export function createLibrary(service: Service, hasAgent: boolean): Rho {
       }),
     status: () => run(generations.status),
     generations: () => run(generations.list),
-    rollback: (options = {}) => run(() => generations.rollback(checkOptions("rollback", options, ROLLBACK))),
+    rollback: (options = {}) => run(() => generations.rollback(checkOptions("rollback", options, schemas.ROLLBACK))),
     diff: (from, to) => run(() => generations.diff(checkGeneration("diff", from), checkGeneration("diff", to))),
-    safeMode: (on) => run(() => generations.setSafeMode(checkValue("safeMode", on, flag, "Pass true or false."))),
+    safeMode: (on) =>
+      run(() => generations.setSafeMode(checkValue("safeMode", on, schemas.flag, "Pass true or false."))),
     policy: (policy) => run(() => proposals.standingPolicy(policy)),
-    gc: (options = {}) => run(() => generations.gc(checkOptions("gc", options, { keep: natural }).keep)),
-    add: (source, options = {}) => run(() => plugins.add(checkName("add", source), checkOptions("add", options, ADD))),
+    gc: (options = {}) => run(() => generations.gc(checkOptions("gc", options, schemas.GC).keep)),
+    add: (source, options = {}) =>
+      run(() => plugins.add(checkName("add", source), checkOptions("add", options, schemas.ADD))),
     try: (tool, input = {}, options = {}) =>
-      run(() => plugins.try(checkName("try", tool), checkJson(input), checkOptions("try", options, TRY))),
+      run(() => plugins.try(checkName("try", tool), checkJson(input), checkOptions("try", options, schemas.TRY))),
     test: (plugin, options = {}) =>
-      run(() =>
-        plugins.test(optional(checkName, "test", plugin), checkOptions("test", options, { signal: {} }).signal),
-      ),
+      run(() => plugins.test(checkOptionalName("test", plugin), checkOptions("test", options, schemas.TEST).signal)),
     show: (plugin) => run(() => plugins.show(checkName("show", plugin))),
     logs: (plugin) => run(() => plugins.logs(checkName("logs", plugin))),
     disable: (plugin) => run(() => plugins.setEnabled(checkName("disable", plugin), false)),
     enable: (plugin) => run(() => plugins.setEnabled(checkName("enable", plugin), true)),
     restore: (plugin, generation) =>
-      run(() => plugins.restore(checkName("restore", plugin), optional(checkGeneration, "restore", generation))),
-    records: (options = {}) => run(() => plugins.records(checkOptions("records", options, { recording: flag }))),
+      run(() =>
+        plugins.restore(
+          checkName("restore", plugin),
+          generation === undefined ? undefined : checkGeneration("restore", generation),
+        ),
+      ),
+    records: (options = {}) => run(() => plugins.records(checkOptions("records", options, schemas.RECORDS))),
     clearRecords: (plugin) =>
-      run(() => plugins.records({ clear: { plugin: optional(checkName, "clearRecords", plugin) } })),
+      run(() => plugins.records({ clear: { plugin: checkOptionalName("clearRecords", plugin) } })),
     secrets: () => run(secrets.list),
     setSecret: (name, value) =>
       run(() =>
-        secrets.set(checkName("setSecret", name), checkValue("setSecret", value, text, "Pass the value as a string.")),
+        secrets.set(
+          checkName("setSecret", name),
+          checkValue("setSecret", value, schemas.text, "Pass the value as a string."),
+        ),
       ),
     removeSecret: (name) => run(() => secrets.remove(checkName("removeSecret", name))),
     checkpoints: () => run(checkpoints.list),
-    planUndo: (choice = {}) => run(() => checkpoints.planUndo(checkOptions("planUndo", choice, UNDO))),
-    undo: (choice = {}) => run(() => checkpoints.undo(checkOptions("undo", choice, { ...UNDO, digest: text }))),
+    planUndo: (choice = {}) => run(() => checkpoints.planUndo(checkOptions("planUndo", choice, schemas.PLAN_UNDO))),
+    undo: (choice = {}) => run(() => checkpoints.undo(checkOptions("undo", choice, schemas.UNDO))),
     close,
     [Symbol.asyncDispose]: close,
   };

@@ -1,4 +1,6 @@
 // The library's public interface. docs/reference/library.md describes it.
+
+import type { Static } from "typebox";
 import type { ConsultResult, Question } from "../../agent/consult/question.ts";
 import type { AgentPromptOptions } from "../../agent/runtime.ts";
 import type { Result } from "../../base/errors.ts";
@@ -8,19 +10,20 @@ import type { History, Pruned, RollbackOptions, Status } from "../service/genera
 import type { Added, LogLine, PluginDetails, Recordings, Restored, Tested, Tried } from "../service/plugins.ts";
 import type { Change, Policy, ProposeOptions, Proposing, Review } from "../service/proposals.ts";
 import type { Secrets } from "../service/secrets.ts";
+import type * as schemas from "./schemas.ts";
 
 /** Each method returns what its command prints with `--json`, or rejects with an error that has a `code`. */
 export interface Rho extends AsyncDisposable {
-  /** A plugin's problems are part of the result. */
+  /** Proposes what is in the plugins folder. Problems in a plugin are returned, not thrown. */
   propose(options?: ProposeOptions): Promise<Proposing>;
   review(): Promise<Review>;
-  approve(choice: { digest: string; only?: string[] }): Promise<Status>;
-  reject(choice?: { digest?: string; reason?: string }): Promise<Status>;
+  approve(choice: Static<typeof schemas.APPROVE>): Promise<Status>;
+  reject(choice?: Static<typeof schemas.REJECT>): Promise<Status>;
   /** Never rejects: a failed call is a result. */
   call(tool: string, input?: unknown, options?: { signal?: AbortSignal }): Promise<Result>;
-  /** A plugin's `parameters` is its own data: advertise it, and never validate with it. */
+  /** A plugin's `parameters` schema is untrusted: show it to a model, but never validate with it. */
   tools(): Promise<{ tools: Omit<ToolInfo, "hints">[] }>;
-  /** Runs the agent, in one conversation. Never rejects: its output is the agent's last words. */
+  /** Runs the agent. All prompts share one conversation. Never rejects, and the output is the agent's last message. */
   prompt(text: string, options?: Omit<AgentPromptOptions, "model">): Promise<Result>;
   /** Asks another model, also while a prompt runs. Its cost counts in the session and the budget. */
   consult(question: Question & { signal?: AbortSignal }): Promise<ConsultResult>;
@@ -32,13 +35,13 @@ export interface Rho extends AsyncDisposable {
   /** Gives the project's standing policy, after setting it if one is given. */
   policy(policy?: Policy): Promise<{ policy: Policy }>;
   /** Prunes old builds, copies of storage and checkpoints. */
-  gc(options?: { keep?: number }): Promise<Pruned>;
+  gc(options?: Static<typeof schemas.GC>): Promise<Pruned>;
   /** Copies a plugin into the plugins folder, and proposes it. */
-  add(source: string, options?: { name?: string; force?: boolean; signal?: AbortSignal }): Promise<Added>;
+  add(source: string, options?: Static<typeof schemas.ADD>): Promise<Added>;
   /** Runs a tool as it is in the plugins folder. Only with `live` are its requests, secrets and programs real. */
-  try(tool: string, input?: unknown, options?: { live?: boolean; signal?: AbortSignal }): Promise<Tried>;
+  try(tool: string, input?: unknown, options?: Static<typeof schemas.TRY>): Promise<Tried>;
   /** Checks one plugin in the folder, or all of them, and runs their examples. */
-  test(plugin?: string, options?: { signal?: AbortSignal }): Promise<Tested>;
+  test(plugin?: string, options?: Static<typeof schemas.TEST>): Promise<Tested>;
   /** A plugin's permissions, calls, failures, latency and last crash. */
   show(plugin: string): Promise<PluginDetails>;
   logs(plugin: string): Promise<{ logs: LogLine[] }>;
@@ -47,7 +50,7 @@ export interface Rho extends AsyncDisposable {
   /** Puts a plugin's source back in the folder, by default from the last generation that held it. */
   restore(plugin: string, generation?: number): Promise<Restored>;
   /** Counts the calls that are recorded for replay, after turning recording on or off if `recording` is given. */
-  records(options?: { recording?: boolean }): Promise<Recordings>;
+  records(options?: Static<typeof schemas.RECORDS>): Promise<Recordings>;
   /** Erases one plugin's recorded calls, or every plugin's. */
   clearRecords(plugin?: string): Promise<Recordings>;
   /** No method gives a secret's value. */

@@ -4,18 +4,19 @@ import { join } from "node:path";
 import type { Credential, CredentialStore } from "../../agent/models/credentials.ts";
 import { writeDurably } from "../../base/durable.ts";
 import { errorCode, RhoError } from "../../base/errors.ts";
+import { orUndefined, tryParseJson } from "../../base/fallback.ts";
 import { isObject } from "../../base/json.ts";
 import { explain } from "../../base/sqlite/database.ts";
 import { Locks } from "../../base/sqlite/locks.ts";
 
-export const CREDENTIALS_FILE = "credentials.json";
+const CREDENTIALS_FILE = "credentials.json";
 const FORMAT = 1;
-/** Longer than a refresh may take. */
+/** This is longer than another process may take to refresh a token. */
 const LOCK_WAIT_MS = 30_000;
 
 interface Contents {
   format: number;
-  /** What OpenAI knows this installation by. It is random. */
+  /** A random id that identifies this installation to OpenAI. */
   deviceId?: string;
   credentials: Record<string, Credential>;
 }
@@ -30,7 +31,7 @@ export const isCredential = (value: unknown): value is Credential =>
       [value.access, value.refresh, value.clientId].every(isText) &&
       typeof value.expires === "number");
 
-/** One JSON file in RHO_HOME, which only the user can read. */
+/** Stores model keys and sign-ins in one JSON file in RHO_HOME, which only the user can read. */
 export class CredentialFile implements CredentialStore {
   readonly #home: string;
   readonly #file: string;
@@ -42,7 +43,7 @@ export class CredentialFile implements CredentialStore {
     this.#locks = new Locks(join(home, "locks"));
   }
 
-  #contents(): Contents {
+  #readFile(): Contents {
     let text: string;
     try {
       text = new TextDecoder().decode(readFileSync(this.#file));
@@ -53,17 +54,9 @@ export class CredentialFile implements CredentialStore {
         remedy: "Check its permissions.",
       });
     }
-    let untrusted: unknown;
-    try {
-      if (statSync(this.#file).mode & 0o077) chmodSync(this.#file, 0o600); // As a copy or a restore can leave it.
-    } catch {
-      // A read-only mount is its owner's business.
-    }
-    try {
-      untrusted = JSON.parse(text);
-    } catch {
-      // The parser's message would quote the file, so none is passed on.
-    }
+    // A copy or a restore can leave the file readable by others. On a read-only mount, that can't be fixed.
+    orUndefined(() => statSync(this.#file).mode & 0o077 && chmodSync(this.#file, 0o600));
+    const untrusted = tryParseJson(text); // The parser's error would quote the file, and so perhaps a key.
     const { format, credentials } = isObject(untrusted) ? untrusted : ({} as Record<string, unknown>);
     if (typeof format === "number" && format > FORMAT) {
       throw new RhoError("newer_format", {
@@ -81,13 +74,13 @@ export class CredentialFile implements CredentialStore {
   }
 
   async #change(change: (contents: Contents) => Promise<void>): Promise<void> {
-    const patience = AbortSignal.timeout(LOCK_WAIT_MS);
-    using _lock = await this.#locks.take(CREDENTIALS_FILE, patience).catch((error) => {
-      if (!patience.aborted) throw error;
+    const deadline = AbortSignal.timeout(LOCK_WAIT_MS);
+    using _lock = await this.#locks.take(CREDENTIALS_FILE, deadline).catch((error) => {
+      if (!deadline.aborted) throw error;
       const remedy = "Try again. If it lasts, look for a rho process that was suspended.";
       throw new RhoError("busy", { problem: `Another process is holding ${this.#file}.`, remedy });
     });
-    const contents = this.#contents();
+    const contents = this.#readFile();
     const before = JSON.stringify(contents);
     await change(contents);
     if (JSON.stringify(contents) === before) return;
@@ -100,7 +93,7 @@ export class CredentialFile implements CredentialStore {
   }
 
   async read(): Promise<Record<string, Credential>> {
-    return this.#contents().credentials;
+    return this.#readFile().credentials;
   }
 
   update(name: string, change: Parameters<CredentialStore["update"]>[1]): Promise<void> {

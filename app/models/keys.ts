@@ -1,23 +1,24 @@
 import { type Credential, type CredentialStore, listSecrets } from "../../agent/models/credentials.ts";
 import { MODELS_FILE, type ModelsFile } from "../../agent/models/entry.ts";
-import { RhoError } from "../../base/errors.ts";
+import { invalidInput } from "../../base/errors.ts";
 import { isObject } from "../../base/json.ts";
 import type { Secret } from "../../base/secrets/redactor.ts";
 import { isCredential } from "./credentials.ts";
 
-/** A shorter one is a dummy, such as "ollama", and would be redacted from ordinary text. */
-export const MIN_KEY_CHARS = 12;
+/** A shorter key is a dummy, such as "ollama", and redacting it would damage ordinary text. */
+const MIN_KEY_CHARS = 12;
 
-/** The variables that hold a provider's key. A pattern, as the catalog is too heavy to load at every start. */
+/** Matches the variables that hold providers' keys. The catalog lists them, but is too slow to load at every start. */
 export const KEY_VARIABLE =
   /_API_KEY$|^(ANTHROPIC_O?AUTH_TOKEN|CLAUDE_CODE_OAUTH_TOKEN|COPILOT_GITHUB_TOKEN|HF_TOKEN|AWS_(BEARER_TOKEN_BEDROCK|SECRET_ACCESS_KEY|SESSION_TOKEN))$/;
 
-/** Every model key and token that this process has met, in use or not. */
+/** Collects every model key and token that this process has seen, used or not, so that all of them are redacted. */
 export class ModelKeys {
-  /** The user's store. Whatever is read from it or written to it becomes known. */
+  /** Wraps the user's store, and collects each key that is read from it or written to it. */
   readonly store: CredentialStore;
   readonly #values = new Map<string, string>();
-  #secrets: readonly Secret[] = [];
+  /** Adding a key replaces this array, so comparing it by identity shows a change. */
+  secrets: readonly Secret[] = [];
 
   constructor(store: CredentialStore) {
     const note = (name: string, credential: Credential): void => {
@@ -27,10 +28,10 @@ export class ModelKeys {
       read: async () => {
         const untrusted: unknown = await store.read();
         if (!isObject(untrusted) || !Object.values(untrusted).every(isCredential)) {
-          throw new RhoError("invalid_input", {
-            problem: "The credential store's read() gave something other than credentials by name.",
-            remedy: 'Have it resolve to an object like { anthropic: { type: "api_key", key } }.',
-          });
+          throw invalidInput(
+            "The credential store's read() gave something other than credentials by name.",
+            'Have it resolve to an object like { anthropic: { type: "api_key", key } }.',
+          );
         }
         const credentials = untrusted as Record<string, Credential>;
         for (const [name, credential] of Object.entries(credentials)) note(name, credential);
@@ -46,7 +47,7 @@ export class ModelKeys {
     };
   }
 
-  /** A file that can't be used is reported by whatever needs a model, and stops nothing else. */
+  /** Collects the keys from every source. A broken file is skipped here, and reported later by whatever needs a model. */
   async gather(modelsFile: ModelsFile, env: NodeJS.ProcessEnv, flag: string | undefined): Promise<void> {
     for (const [name, value] of Object.entries(env)) if (KEY_VARIABLE.test(name)) this.add(name, value);
     this.add("api-key", flag);
@@ -61,10 +62,6 @@ export class ModelKeys {
     const value = given?.trim() ?? "";
     if (value.length < MIN_KEY_CHARS || this.#values.values().some((known) => known === value)) return;
     this.#values.set(this.#values.has(source) ? `${source}-${this.#values.size}` : source, value);
-    this.#secrets = [...this.#values];
-  }
-
-  get secrets(): readonly Secret[] {
-    return this.#secrets;
+    this.secrets = [...this.#values];
   }
 }

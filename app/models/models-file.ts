@@ -19,14 +19,16 @@ export const MAX_FILE_BYTES: number = 256 * KB;
 
 const FIELDS = MODEL_ENTRY.properties;
 
-function findFault(untrusted: unknown): string | undefined {
-  const stray = isObject(untrusted) ? Object.keys(untrusted).find((key) => !Object.hasOwn(FIELDS, key)) : undefined;
-  if (stray !== undefined) {
-    const shown = stray.slice(0, 40);
+function findProblem(untrusted: unknown): string | undefined {
+  const unknownKey = isObject(untrusted)
+    ? Object.keys(untrusted).find((key) => !Object.hasOwn(FIELDS, key))
+    : undefined;
+  if (unknownKey !== undefined) {
+    const shown = unknownKey.slice(0, 40);
     return `${JSON.stringify(shown)} is not a known key, and the nearest is "${closest(shown, Object.keys(FIELDS))}"`;
   }
-  const faults = mismatches(MODEL_ENTRY, untrusted, "it");
-  if (faults.length > 0) return faults.join("; ");
+  const problems = mismatches(MODEL_ENTRY, untrusted, "it");
+  if (problems.length > 0) return problems.join("; ");
   const entry = untrusted as ModelEntry;
   if (Object.keys(entry).some((key) => key.endsWith("_price")) && !getEntryPrice(entry)) {
     return 'a price needs both "input_price" and "output_price"';
@@ -65,9 +67,9 @@ async function readEntries(file: string): Promise<ModelEntry[]> {
   const entries = new Map<string, ModelEntry>();
   for (const [index, untrusted] of model.entries()) {
     const entry = untrusted as ModelEntry;
-    const fault = findFault(untrusted) ?? (entries.has(entry.id) ? "an earlier one has that id" : undefined);
+    const problem = findProblem(untrusted) ?? (entries.has(entry.id) ? "an earlier one has that id" : undefined);
     const which = typeof entry?.id === "string" ? JSON.stringify(entry.id.slice(0, 80)) : `number ${index + 1}`;
-    if (fault) throw unusableModels(file, `in model ${which}, ${fault}`, "Fix that [[model]].");
+    if (problem) throw unusableModels(file, `in model ${which}, ${problem}`, "Fix that [[model]].");
     entries.set(entry.id, {
       ...entry,
       provider: entry.provider?.toLowerCase(),
@@ -77,7 +79,7 @@ async function readEntries(file: string): Promise<ModelEntry[]> {
   return [...entries.values()];
 }
 
-/** The user's own models. The file is read each time that it is asked for. */
+/** Opens models.toml, which lists the user's own models. Each `read` reads the file again. */
 export function openModelsFile(home: string): ModelsFile {
   const path = join(home, MODELS_FILE);
   return { path, read: () => readEntries(path) };

@@ -1,4 +1,3 @@
-import { loginSource } from "../../agent/models/access.ts";
 import {
   CHATGPT,
   type Credential,
@@ -9,17 +8,15 @@ import {
 import type { ModelList } from "../../agent/models/list.ts";
 import type { Browser } from "../../agent/models/sign-in.ts";
 import { type ModelOptions, SCRIPT_LABEL } from "../../agent/options.ts";
-import { RhoError } from "../../base/errors.ts";
-import type { BudgetOptions } from "../../capabilities/budget/budget.ts";
+import { invalidInput } from "../../base/errors.ts";
 import { resolveLimits } from "../../capabilities/budget/limits.ts";
-import { type UsageReport, usageReport } from "../../capabilities/budget/report.ts";
+import type { UsageReport } from "../../capabilities/budget/report.ts";
 import type { Context } from "../../kernel/capability.ts";
+import type { Configuration } from "../wiring/configuration.ts";
 import { CredentialFile } from "./credentials.ts";
-import type { ModelKeys } from "./keys.ts";
 
 export { dollars } from "../../capabilities/budget/limits.ts";
-export type { ModelList, UsageReport };
-export { CHATGPT };
+export { CHATGPT, type ModelList, type UsageReport };
 
 declare module "../../kernel/events.ts" {
   interface Events {
@@ -27,18 +24,12 @@ declare module "../../kernel/events.ts" {
   }
 }
 
-export interface UsersModels {
-  model: ModelOptions;
-  keys: ModelKeys;
-  budget: BudgetOptions & { home: string };
-}
-
-/** What is stored. Never a key. */
+/** The providers that have a stored key or sign-in. The keys themselves are left out. */
 export interface Logins {
   logins: { provider: string; type: Credential["type"] }[];
 }
 
-/** What people call a provider that the catalog has under another name. */
+/** Common names for providers that the catalog lists under another name. */
 const NICKNAMES = new Map([
   ["gemini", "google"],
   ["grok", "xai"],
@@ -46,25 +37,21 @@ const NICKNAMES = new Map([
   ["openai-codex", CHATGPT],
 ]);
 
-const invalid = (problem: string, remedy: string): RhoError => new RhoError("invalid_input", { problem, remedy });
-
 /** Models, their keys and what they have cost. The catalog is loaded on first use. */
 export class Models {
   readonly #ctx: Context;
   readonly #options: ModelOptions;
   readonly #store: CredentialStore;
-  readonly #budget: UsersModels["budget"];
-  /** The model that a person has changed to. */
+  readonly #budget: Configuration["budget"];
+  /** The model that a person has switched to during this run. */
   #chosen: string | undefined;
 
-  constructor(ctx: Context, { model, keys, budget }: UsersModels) {
+  constructor(ctx: Context, { model, keys, budget }: Pick<Configuration, "model" | "keys" | "budget">) {
     this.#ctx = ctx;
     this.#options = model;
     this.#store = keys.store;
     this.#budget = budget;
-    ctx.on("agent.model", ({ model: label }) => {
-      this.#chosen = label;
-    });
+    ctx.on("agent.model", (event) => (this.#chosen = event.model));
   }
 
   /** Names the model that a prompt would use. Rejects, saying how to add one, if there is none. */
@@ -78,7 +65,8 @@ export class Models {
     return (await import("../../agent/models/list.ts")).listModels(this.#options, which);
   }
 
-  usage(days: number): Promise<UsageReport> {
+  async usage(days: number): Promise<UsageReport> {
+    const { usageReport } = await import("../../capabilities/budget/report.ts");
     return usageReport(this.#budget.home, resolveLimits(this.#budget, this.#budget.project), days);
   }
 
@@ -88,14 +76,14 @@ export class Models {
     return { logins: logins.sort((a, b) => a.provider.localeCompare(b.provider, "en")) };
   }
 
-  /** The provider that is meant, or "chatgpt". What was given may be a key by mistake, so no message repeats it. */
+  /** Resolves a name to a provider, or to "chatgpt". `given` may be a key pasted by mistake, so no error quotes it. */
   async providerFor(given: string): Promise<string> {
     const lower = given.trim().toLowerCase();
     const name = NICKNAMES.get(lower) ?? lower;
-    if (/^claude/.test(name)) throw invalid("rho has no sign-in for Claude.", FOR_CLAUDE_SUBSCRIBERS);
+    if (/^claude/.test(name)) throw invalidInput("rho has no sign-in for Claude.", FOR_CLAUDE_SUBSCRIBERS);
     const { PROVIDERS, findProvider } = await import("../../agent/models/catalog.ts");
     if (name === CHATGPT || findProvider(name)) return name;
-    throw invalid(
+    throw invalidInput(
       "That is not a provider's name.",
       `Name ${CHATGPT}, or one of these, whose key is then asked for: ${[...PROVIDERS.keys()].join(", ")}.`,
     );
@@ -106,16 +94,17 @@ export class Models {
     this.#ctx.emit("login.changed", { provider, set: true });
   }
 
-  /** Resolves to the variable or sign-in that comes before the stored key, if one does. */
+  /** Stores a key. If an environment variable or a sign-in takes precedence over it, returns the name of that source. */
   async setKey(provider: string, given: string): Promise<string | undefined> {
     const key = given.trim();
-    if (!key) throw invalid("No key was given.", "Paste it when asked, or pipe it in.");
+    if (!key) throw invalidInput("No key was given.", "Paste it when asked, or pipe it in.");
     requireUsableKey(key, "What was given");
     if (/[\s"']|^[A-Z_]+=./.test(key))
-      throw invalid("That is more than a key.", "Give it with no name, quotes or spaces.");
+      throw invalidInput("That is more than a key.", "Give it with no name, quotes or spaces.");
     await this.#set(provider, { type: "api_key", key });
     const { models } = await this.list({ search: `${provider}/` }).catch(() => ({ models: [] }));
     const keyFrom = models.find(({ name }) => name.startsWith(`${provider}/`))?.keyFrom;
+    const { loginSource } = await import("../../agent/models/access.ts");
     return keyFrom && keyFrom !== loginSource(provider) ? keyFrom : undefined;
   }
 
@@ -125,16 +114,16 @@ export class Models {
     await this.#set(CHATGPT, await signInWithChatGpt(deviceId, browser, signal));
   }
 
-  /** With no name, the only one that there is. */
+  /** Removes a stored key or sign-in. The name may be left out if only one is stored. */
   async logout(given: string | undefined): Promise<string> {
     const names = (await this.logins()).logins.map(({ provider }) => provider);
     const lower = given?.trim().toLowerCase() ?? (names.length === 1 ? names[0] : undefined);
     const provider = names.find((name) => name === (NICKNAMES.get(lower ?? "") ?? lower));
     if (names.length === 0) {
-      throw invalid("No key or sign-in is stored.", "A key in a variable or in models.toml is removed there.");
+      throw invalidInput("No key or sign-in is stored.", "A key in a variable or in models.toml is removed there.");
     }
     if (!provider) {
-      throw invalid(
+      throw invalidInput(
         given === undefined ? "Several are stored." : "Nothing is stored under that name.",
         `Name one of: ${names.join(", ")}.`,
       );

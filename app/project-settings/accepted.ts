@@ -14,16 +14,17 @@ const WANTS: Record<Request["kind"], string> = {
 export const hashRequests = (requests: { kind: string; text: string }[]): string =>
   hash("sha256", JSON.stringify(requests.map(({ kind, text }) => [kind, text])));
 
-// Boundary: project -> person. All of the text is shown, and none of it can pass for a line of rho's own.
+// Boundary: project -> person. Escapes control characters and marks each line, so that the text can neither hide a part
+// of itself nor pass for rho's own output.
 export const quoted = (text: string): string =>
   text
     .replace(/[^\P{C}\n]|[\p{Zl}\p{Zp}]/gu, (char) => `\\u{${char.codePointAt(0)?.toString(16)}}`)
     .replace(/^/gm, "  | ");
 
-/** The texts that a person has accepted for one project. Each is a file, so that no process undoes another's. */
+/** The requests that a person has accepted for one project. Each has its own file, so no process overwrites another's. */
 export class Accepted {
   readonly #folder: string;
-  /** So that a person is asked once in a run, also by two who ask at once. */
+  /** Open and declined questions, so that a person is asked only once in a run, even by concurrent callers. */
   readonly #asked = new Map<string, Promise<boolean | undefined>>();
 
   constructor(state: string) {

@@ -1,27 +1,27 @@
+// `rho accept`: lists what RHO.md asks for that needs a person's consent, and records that consent.
 import { RhoError } from "../../base/errors.ts";
 import type { Project } from "../project/project.ts";
 import { Accepted, hashRequests } from "./accepted.ts";
-import { HeldBudget } from "./held-budget.ts";
+import { describeRaises, setHeldBudget } from "./held-budget.ts";
 import { type ProjectSettings, type Request, readSettingsFile } from "./settings.ts";
 
 const DIGEST_CHARS = 32;
 
-/** All that a project's file asks for that needs a person. */
 export interface Requests {
   file: string | null;
-  /** Covers every request. */
+  /** A hash of all the requests. */
   digest: string;
   requests: { kind: Request["kind"] | "budget"; text: string; accepted: boolean }[];
   warnings: string[];
 }
 
-const commandsOf = ({ hooks, mcpServers }: ProjectSettings): Request[] => [...hooks, ...Object.values(mcpServers)];
+const listCommands = ({ hooks, mcpServers }: ProjectSettings): Request[] => [...hooks, ...Object.values(mcpServers)];
 
-function requestsIn(settings: ProjectSettings, { state }: Project): Requests {
+function describeRequests(settings: ProjectSettings, { state }: Project): Requests {
   const accepted = new Accepted(state);
-  const raised = new HeldBudget(state).raisedBy(settings.budget);
+  const raised = describeRaises(state, settings.budget);
   const requests: Requests["requests"] = [
-    ...commandsOf(settings).map(({ kind, text }) => ({ kind, text, accepted: accepted.has({ kind, text }) })),
+    ...listCommands(settings).map(({ kind, text }) => ({ kind, text, accepted: accepted.has({ kind, text }) })),
     ...raised.map((phrase) => ({ kind: "budget" as const, text: `raise ${phrase}`, accepted: false })),
   ];
   const digest = hashRequests(requests).slice(0, DIGEST_CHARS);
@@ -29,19 +29,19 @@ function requestsIn(settings: ProjectSettings, { state }: Project): Requests {
 }
 
 export const listRequests = async (project: Project): Promise<Requests> =>
-  requestsIn(await readSettingsFile(project), project);
+  describeRequests(await readSettingsFile(project), project);
 
-/** The file is read once, so what the digest was checked against is what is accepted. */
+/** Reads the file only once, so that the text which is accepted is the text that matched the digest. */
 export async function acceptRequests(project: Project, digest: string): Promise<Requests> {
   const settings = await readSettingsFile(project);
-  if (requestsIn(settings, project).digest !== digest.trim().toLowerCase()) {
+  if (describeRequests(settings, project).digest !== digest.trim().toLowerCase()) {
     throw new RhoError("stale", {
       problem: "That is not the digest of what the project asks for now. Nothing was accepted.",
       remedy: "Look again with `rho accept --show`.",
     });
   }
   const accepted = new Accepted(project.state);
-  for (const request of commandsOf(settings)) accepted.add(request);
-  await new HeldBudget(project.state).set(settings.budget);
-  return requestsIn(settings, project);
+  for (const request of listCommands(settings)) accepted.add(request);
+  setHeldBudget(project.state, settings.budget);
+  return describeRequests(settings, project);
 }

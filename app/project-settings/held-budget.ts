@@ -1,3 +1,5 @@
+// Remembers the lowest limits that RHO.md has set since a person last accepted it. The agent can edit RHO.md, so
+// without this record it could raise a limit for its next run.
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { makeFolderDurably, writeDurably } from "../../base/durable.ts";
@@ -15,47 +17,35 @@ const KEYS = {
 } as const;
 const LIMITS = Object.keys(KEYS) as (keyof Budget)[];
 
-/**
- * The lowest limits that a project's file has set since a person last accepted it. The agent can edit that file, so a
- * limit in it would otherwise last only until the next run.
- */
-export class HeldBudget {
-  readonly #state: string;
-
-  constructor(state: string) {
-    this.#state = state;
+function readHeldBudget(state: string): Budget {
+  const file = join(state, FILE);
+  try {
+    const untrusted: unknown = JSON.parse(readFileSync(file, "utf8"));
+    if (isObject(untrusted) && Object.values(untrusted).every((limit) => typeof limit === "number")) return untrusted;
+  } catch (error) {
+    if (errorCode(error) === "ENOENT" || errorCode(error) === "ENOTDIR") return {};
   }
+  throw new RhoError("corrupt", { problem: `${file} can't be read as limits in JSON.`, remedy: "Delete it." });
+}
 
-  #read(): Budget {
-    const file = join(this.#state, FILE);
-    try {
-      const untrusted: unknown = JSON.parse(readFileSync(file, "utf8"));
-      if (isObject(untrusted) && Object.values(untrusted).every((limit) => typeof limit === "number")) return untrusted;
-    } catch (error) {
-      if (errorCode(error) === "ENOENT" || errorCode(error) === "ENOTDIR") return {};
-    }
-    throw new RhoError("corrupt", { problem: `${file} can't be read as limits in JSON.`, remedy: "Delete it." });
-  }
+export function setHeldBudget(state: string, budget: Budget): void {
+  makeFolderDurably(state);
+  writeDurably(join(state, FILE), JSON.stringify(budget));
+}
 
-  /** A phrase for each limit that `asked` would raise or drop. */
-  raisedBy(asked: Budget): string[] {
-    const held = this.#read();
-    return LIMITS.filter((key) => (held[key] ?? Infinity) < (asked[key] ?? Infinity)).map(
-      (key) => `${KEYS[key]} from ${held[key]} to ${asked[key] ?? "your own limit"}`,
-    );
-  }
+/** Returns a phrase for each remembered limit that `asked` would raise or drop. */
+export function describeRaises(state: string, asked: Budget): string[] {
+  const held = readHeldBudget(state);
+  return LIMITS.filter((key) => (held[key] ?? Infinity) < (asked[key] ?? Infinity)).map(
+    (key) => `${KEYS[key]} from ${held[key]} to ${asked[key] ?? "your own limit"}`,
+  );
+}
 
-  /** Lowers what is held to what is asked, and returns it. */
-  async lower(asked: Budget): Promise<Budget> {
-    const held = this.#read();
-    const lowered = LIMITS.filter((key) => (asked[key] ?? Infinity) < (held[key] ?? Infinity));
-    const lowest = { ...held, ...Object.fromEntries(lowered.map((key) => [key, asked[key]])) };
-    if (lowered.length > 0) await this.set(lowest);
-    return lowest;
-  }
-
-  async set(budget: Budget): Promise<void> {
-    makeFolderDurably(this.#state);
-    writeDurably(join(this.#state, FILE), JSON.stringify(budget));
-  }
+/** Lowers each remembered limit to the one in `asked`, if that is lower, and returns the result. */
+export function lowerHeldBudget(state: string, asked: Budget): Budget {
+  const held = readHeldBudget(state);
+  const lowered = LIMITS.filter((key) => (asked[key] ?? Infinity) < (held[key] ?? Infinity));
+  const lowest = { ...held, ...Object.fromEntries(lowered.map((key) => [key, asked[key]])) };
+  if (lowered.length > 0) setHeldBudget(state, lowest);
+  return lowest;
 }

@@ -1,103 +1,61 @@
+// Parses the front matter of RHO.md.
 import { closest } from "fastest-levenshtein";
-import { THINKING_LEVELS, type Thinking } from "../../agent/options.ts";
+import * as Type from "typebox/type";
+import { THINKING_LEVELS } from "../../agent/options.ts";
 import { isObject } from "../../base/json.ts";
+import { dictionary, optionalFields } from "../../base/schema.ts";
 import { mismatches } from "../../base/validate.ts";
 import { unusable } from "../../capabilities/files/document.ts";
 
 const MAX_COMMANDS = 20;
 const MAX_WARNINGS = 20;
 
-export interface ServerFields {
-  command?: string;
-  args?: string[];
-  env?: Record<string, string>;
-  url?: string;
-  headers?: Record<string, string>;
-}
+const text = Type.String({ minLength: 1, maxLength: 4000 });
+const words = Type.Array(Type.String());
+const named = dictionary(Type.String());
 
-/** The front matter of RHO.md. */
-export interface Fields {
-  model?: string;
-  thinking?: Thinking;
-  memories?: boolean;
-  compact_threshold?: number;
-  validation_commands?: string[];
-  post_tools_hooks?: {
-    name?: string;
-    command: string;
-    timeout?: number;
-    inject_on_failure?: boolean;
-    trigger_tools?: string[];
-  }[];
-  budget_tokens?: number;
-  budget_usd?: number;
-  daily_tokens?: number;
-  daily_usd?: number;
-  mcp_servers?: Record<string, ServerFields>;
-}
+const HOOK = Type.Object({
+  name: Type.Optional(Type.String({ minLength: 1, maxLength: 100 })),
+  command: text,
+  timeout: Type.Optional(Type.Number({ exclusiveMinimum: 0, maximum: 3600 })),
+  inject_on_failure: Type.Optional(Type.Boolean()),
+  trigger_tools: Type.Optional(words),
+});
 
-interface Shape {
-  type?: string;
-  properties?: Record<string, Shape>;
-  items?: Shape;
-  additionalProperties?: Shape;
-  [keyword: string]: unknown;
-}
+const SERVER = optionalFields({ command: text, args: words, env: named, url: text, headers: named });
 
-const text = { type: "string", minLength: 1, maxLength: 4000 };
-const words = { type: "array", items: { type: "string" } };
-const named = { type: "object", additionalProperties: { type: "string" } };
-const flag = { type: "boolean" };
-const [tokens, dollars] = [
-  { type: "integer", minimum: 0 },
-  { type: "number", minimum: 0 },
-];
+const FIELDS = optionalFields({
+  model: Type.String({ minLength: 1, maxLength: 200 }),
+  thinking: Type.Enum(THINKING_LEVELS),
+  memories: Type.Boolean(),
+  compact_threshold: Type.Number({ exclusiveMinimum: 0, maximum: 1 }),
+  validation_commands: Type.Array(text, { maxItems: MAX_COMMANDS }),
+  post_tools_hooks: Type.Array(HOOK, { maxItems: MAX_COMMANDS }),
+  budget_tokens: Type.Integer({ minimum: 0 }),
+  budget_usd: Type.Number({ minimum: 0 }),
+  daily_tokens: Type.Integer({ minimum: 0 }),
+  daily_usd: Type.Number({ minimum: 0 }),
+  mcp_servers: { ...dictionary(SERVER), maxProperties: MAX_COMMANDS },
+});
 
-const HOOK: Shape = {
-  type: "object",
-  required: ["command"],
-  properties: {
-    name: { ...text, maxLength: 100 },
-    command: text,
-    timeout: { type: "number", exclusiveMinimum: 0, maximum: 3600 },
-    inject_on_failure: flag,
-    trigger_tools: words,
-  },
-};
+export type Fields = Type.Static<typeof FIELDS>;
+export type ServerFields = Type.Static<typeof SERVER>;
 
-const SERVER: Shape = {
-  type: "object",
-  properties: { command: text, args: words, env: named, url: text, headers: named },
-};
+/** The keywords of a schema that `tidy` reads. */
+type Shape = { type?: string; properties?: Record<string, Shape>; items?: Shape; additionalProperties?: Shape };
 
-const SHAPE: Shape & { properties: Record<keyof Fields, Shape> } = {
-  type: "object",
-  properties: {
-    model: { ...text, maxLength: 200 },
-    thinking: { enum: THINKING_LEVELS },
-    memories: flag,
-    compact_threshold: { type: "number", exclusiveMinimum: 0, maximum: 1 },
-    validation_commands: { type: "array", items: text, maxItems: MAX_COMMANDS },
-    post_tools_hooks: { type: "array", items: HOOK, maxItems: MAX_COMMANDS },
-    budget_tokens: tokens,
-    budget_usd: dollars,
-    daily_tokens: tokens,
-    daily_usd: dollars,
-    mcp_servers: { type: "object", additionalProperties: SERVER, maxProperties: MAX_COMMANDS },
-  },
-};
+/** Settings that a project might try to set, but that only the user can. */
+const USER_ONLY_KEYS =
+  /^(baseurl|endpoint|apikey|approve|policy|unconfined|capabilities|runtimes?|routes|(allowed)?hosts)$/;
 
-/** What a project might try to set, and only the user can. */
-const USERS_OWN = /^(baseurl|endpoint|apikey|approve|policy|unconfined|capabilities|runtimes?|routes|(allowed)?hosts)$/;
-
-function unknownKey(key: string, where: string, known: string[]): string {
+function describeUnknownKey(key: string, where: string, known: string[]): string {
   const shown = JSON.stringify(where + key.slice(0, 60));
   const plain = key.slice(0, 60).toLowerCase();
-  if (!where && USERS_OWN.test(plain.replace(/[_-]/g, ""))) return `${shown} is ignored: only you can set that.`;
+  if (!where && USER_ONLY_KEYS.test(plain.replace(/[_-]/g, ""))) return `${shown} is ignored: only you can set that.`;
   return `${shown} is not a setting, and is ignored. The nearest is "${closest(plain, known)}".`;
 }
 
-/** Drops keys that are unknown or have no value, and takes one text for a list of one. */
+/** Drops keys that are unknown or null, and wraps a lone string where a list of strings is expected. */
 function tidy(value: unknown, shape: Shape | undefined, where: string, warnings: string[]): unknown {
   if (shape?.items?.type === "string" && typeof value === "string") return [value];
   if (shape?.items && Array.isArray(value)) return value.map((item) => tidy(item, shape.items, where, warnings));
@@ -105,7 +63,7 @@ function tidy(value: unknown, shape: Shape | undefined, where: string, warnings:
   const { properties } = shape;
   const entries = Object.entries(value).flatMap(([key, field]) => {
     if (properties && !Object.hasOwn(properties, key)) {
-      if (warnings.length < MAX_WARNINGS) warnings.push(unknownKey(key, where, Object.keys(properties)));
+      if (warnings.length < MAX_WARNINGS) warnings.push(describeUnknownKey(key, where, Object.keys(properties)));
       return [];
     }
     const inner = properties?.[key] ?? shape.additionalProperties;
@@ -114,15 +72,18 @@ function tidy(value: unknown, shape: Shape | undefined, where: string, warnings:
   return Object.fromEntries(entries);
 }
 
-/** A value of the wrong kind is an error: to go on without it could drop a limit or a check. */
+/**
+ * An unknown key is a warning. A value of the wrong type is an error, because ignoring it could drop a limit or a
+ * check.
+ */
 export function parseFields(untrusted: Record<string, unknown>, file: string): { fields: Fields; warnings: string[] } {
   const warnings: string[] = [];
-  const tidied = tidy(untrusted, SHAPE, "", warnings);
-  const faults = mismatches(SHAPE, tidied, "its front matter");
+  const tidied = tidy(untrusted, FIELDS as Shape, "", warnings);
+  const problems = mismatches(FIELDS, tidied, "its front matter");
   const fields = tidied as Fields;
-  for (const [name, { command, url }] of Object.entries((faults.length === 0 && fields.mcp_servers) || {})) {
-    if (!command === !url) faults.push(`"mcp_servers.${name}" needs either a command or a url`);
+  for (const [name, { command, url }] of Object.entries((problems.length === 0 && fields.mcp_servers) || {})) {
+    if (!command === !url) problems.push(`"mcp_servers.${name}" needs either a command or a url`);
   }
-  if (faults.length > 0) throw unusable(file, faults.join("; "), "Fix its front matter.");
+  if (problems.length > 0) throw unusable(file, problems.join("; "), "Fix its front matter.");
   return { fields, warnings: warnings.map((warning) => `${file}: ${warning}`) };
 }

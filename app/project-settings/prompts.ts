@@ -1,3 +1,4 @@
+// Finds the Markdown files that define slash commands and skills.
 import { existsSync } from "node:fs";
 import { dirname, join, relative } from "node:path";
 import { errorMessage } from "../../base/errors.ts";
@@ -7,37 +8,37 @@ import { type Confines, isInside, parseDocument, readText, unusable } from "../.
 import type { Prompt } from "../../capabilities/skills/skills.ts";
 import type { Project } from "../project/project.ts";
 
-/** In the project, after the user's own in RHO_HOME. The first to have a name keeps it. */
-const PLACES = [".rho", ".agents", ".claude"];
-export const MAX_PROMPTS = 200;
+/** rho searches RHO_HOME first, and then these. If two files have the same name, the first one wins. */
+const PROJECT_FOLDERS = [".rho", ".agents", ".claude"];
+const MAX_PROMPTS = 200;
 const MAX_DESCRIPTION_CHARS = 1024;
 const NAME = /^[\p{L}\p{N}][\p{L}\p{N}_.:-]{0,63}$/u;
 
-interface Found {
+interface PromptFile {
   name: string;
   path: string;
 }
 
-const namesIn = (folder: string): string[] =>
+const listNames = (folder: string): string[] =>
   tryListFolder(folder)
     .flatMap(({ name }) => (name.startsWith(".") ? [] : name))
     .sort()
     .slice(0, MAX_PROMPTS + 1);
 
-const skillsIn = (folder: string): Found[] =>
-  namesIn(folder)
+const listSkills = (folder: string): PromptFile[] =>
+  listNames(folder)
     .map((name) => ({ name, path: join(folder, name, "SKILL.md") }))
     .filter(({ path }) => existsSync(path));
 
-/** `git/sync.md` is `git:sync`. */
-const commandsIn = (folder: string, prefix = ""): Found[] =>
-  namesIn(folder).flatMap((name) => {
+/** The file `git/sync.md` becomes the command `git:sync`. */
+const listCommands = (folder: string, prefix = ""): PromptFile[] =>
+  listNames(folder).flatMap((name) => {
     const path = join(folder, name);
     if (name.endsWith(".md")) return [{ name: prefix + name.slice(0, -".md".length), path }];
-    return prefix ? [] : commandsIn(path, `${name}:`);
+    return prefix ? [] : listCommands(path, `${name}:`);
   });
 
-/** Other agents take these fields as the rest of the line, and files rely on it: `argument-hint: [a] [b]`. */
+/** Quotes two fields that other agents read as plain text, so that invalid YAML like `argument-hint: [a] [b]` parses. */
 const quoteProse = (yaml: string): string =>
   yaml.replace(
     /^(description|argument-hint): +([^\s"'|>].*)$(?!\n +\S)/gm,
@@ -64,13 +65,15 @@ export async function discoverPrompts({
 }: Project): Promise<{ commands: Prompt[]; skills: Prompt[]; warnings: string[] }> {
   const warnings: string[] = [];
   const inProject = { folder: root, hidden: [home] };
-  // The user's own links lead wherever the user wants.
+  // Links in the user's own folder may lead anywhere.
   const places = [
     { place: home, confines: { folder: "/", hidden: [] } },
-    ...PLACES.map((name) => ({ place: join(root, name), confines: inProject })).filter(({ place }) => place !== home),
+    ...PROJECT_FOLDERS.map((name) => ({ place: join(root, name), confines: inProject })).filter(
+      ({ place }) => place !== home,
+    ),
   ];
 
-  async function discover(kind: string, list: (folder: string) => Found[]): Promise<Prompt[]> {
+  async function discover(kind: string, list: (folder: string) => PromptFile[]): Promise<Prompt[]> {
     const prompts = new Map<string, Prompt>();
     let count = 0;
     for (const { place, confines } of places) {
@@ -93,5 +96,5 @@ export async function discoverPrompts({
     }
     return [...prompts.values()];
   }
-  return { commands: await discover("commands", commandsIn), skills: await discover("skills", skillsIn), warnings };
+  return { commands: await discover("commands", listCommands), skills: await discover("skills", listSkills), warnings };
 }

@@ -1,3 +1,4 @@
+// Reads a project's settings from RHO.md, or from the file that stands in for it.
 import { lstatSync } from "node:fs";
 import { join } from "node:path";
 import { parseDocument, readText } from "../../capabilities/files/document.ts";
@@ -5,33 +6,32 @@ import type { Hook } from "../../capabilities/hooks/hooks.ts";
 import type { Prompt } from "../../capabilities/skills/skills.ts";
 import type { Project } from "../project/project.ts";
 import type { Settings } from "../settings.ts";
-import { type Budget, HeldBudget } from "./held-budget.ts";
+import { type Budget, describeRaises, lowerHeldBudget } from "./held-budget.ts";
 import type { Fields, ServerFields } from "./keys.ts";
 
-/** The first that is in the project's root is read. */
+/** rho reads the first of these that exists in the project's root. */
 const FILES = ["RHO.md", "CLAUDE.md", "AGENTS.md"];
-const HOOK_TIMEOUT_SECONDS = 60;
-const VALIDATION_TIMEOUT_SECONDS = 600;
+const TIMEOUT_SECONDS = { hook: 60, validation: 600 };
 
-/** Something that a project wants run. `text` says all of it, and is what a person accepts. */
+/** A command or a server that a project asks to run. `text` describes it fully, and is what a person accepts. */
 export interface Request {
   kind: "hook" | "validation" | "mcp_server";
   text: string;
 }
 
-export interface ProjectServer extends ServerFields, Request {}
+type ProjectServer = ServerFields & Request;
 
 /** What a project asks of the agent. None of it is trusted. */
 export interface ProjectSettings {
-  /** The name of the file that they came from. */
+  /** The name of the file that held the settings. */
   file?: string;
   model?: string;
   thinking?: Fields["thinking"];
   compactThreshold?: number;
   memories?: boolean;
-  /** To add to the system prompt. */
+  /** Text to add to the system prompt. */
   instructions: string;
-  /** Each holds only where it is below the user's own. */
+  /** Each limit applies only if it is below the user's own. */
   budget: Budget;
   hooks: Hook[];
   mcpServers: Record<string, ProjectServer>;
@@ -51,28 +51,19 @@ export const NO_PROJECT_SETTINGS: ProjectSettings = {
 };
 
 function parseHooks({ post_tools_hooks = [], validation_commands = [] }: Fields): Hook[] {
-  const hooks = post_tools_hooks.map(
-    ({ command, name = command, timeout = HOOK_TIMEOUT_SECONDS, inject_on_failure = true, trigger_tools }): Hook => ({
-      kind: "hook",
-      text: command,
-      name,
-      command,
-      timeoutMs: Math.ceil(timeout * 1000),
-      injectOnFailure: inject_on_failure,
-      triggerTools: trigger_tools?.length ? trigger_tools : undefined,
-    }),
-  );
-  const validations = validation_commands.map(
-    (command): Hook => ({
-      kind: "validation",
-      text: command,
-      name: command,
-      command,
-      timeoutMs: VALIDATION_TIMEOUT_SECONDS * 1000,
-      injectOnFailure: true,
-    }),
-  );
-  return [...hooks, ...validations];
+  const toHook = (kind: Hook["kind"], hook: (typeof post_tools_hooks)[number]): Hook => ({
+    kind,
+    text: hook.command,
+    name: hook.name ?? hook.command,
+    command: hook.command,
+    timeoutMs: Math.ceil((hook.timeout ?? TIMEOUT_SECONDS[kind]) * 1000),
+    injectOnFailure: hook.inject_on_failure ?? true,
+    triggerTools: hook.trigger_tools?.length ? hook.trigger_tools : undefined,
+  });
+  return [
+    ...post_tools_hooks.map((hook) => toHook("hook", hook)),
+    ...validation_commands.map((command) => toHook("validation", { command })),
+  ];
 }
 
 const parseServers = ({ mcp_servers = {} }: Fields): Record<string, ProjectServer> =>
@@ -83,7 +74,7 @@ const parseServers = ({ mcp_servers = {} }: Fields): Record<string, ProjectServe
     ]),
   );
 
-/** What the file says, and no more. */
+/** Returns only what the file says, without slash commands, skills or remembered limits. */
 export async function readSettingsFile({ root, home }: Project): Promise<ProjectSettings> {
   const file = FILES.find((name) => lstatSync(join(root, name), { throwIfNoEntry: false })?.isDirectory() === false);
   if (!file) return NO_PROJECT_SETTINGS;
@@ -109,21 +100,20 @@ export async function readSettingsFile({ root, home }: Project): Promise<Project
   };
 }
 
-/** Read once, when the agent starts: nothing that it writes changes the run that it is in. */
-export async function readProjectSettings(project: Project, users: Settings): Promise<ProjectSettings> {
+/** Runs once, when the agent starts, so that nothing the agent writes changes the current run. */
+export async function readProjectSettings(project: Project, userSettings: Settings): Promise<ProjectSettings> {
   const asked = await readSettingsFile(project);
   const { commands, skills, warnings } = await (await import("./prompts.ts")).discoverPrompts(project);
-  const held = new HeldBudget(project.state);
   const file = asked.file ?? FILES[0];
-  const raises = held
-    .raisedBy(asked.budget)
-    .map((phrase) => `${file}: raising ${phrase} needs a person. Until \`rho accept\`, the lower limit holds.`);
+  const raises = describeRaises(project.state, asked.budget).map(
+    (phrase) => `${file}: raising ${phrase} needs a person. Until \`rho accept\`, the lower limit holds.`,
+  );
   return {
     ...asked,
     file,
-    // The user's "no" stands.
-    memories: users.memories !== false && (asked.memories ?? users.memories),
-    budget: await held.lower(asked.budget),
+    // A project can't turn memories on if the user has turned them off.
+    memories: userSettings.memories !== false && (asked.memories ?? userSettings.memories),
+    budget: lowerHeldBudget(project.state, asked.budget),
     commands,
     skills,
     warnings: [...asked.warnings, ...raises, ...warnings],

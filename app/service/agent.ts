@@ -11,7 +11,7 @@ import { type Result, RhoError } from "../../base/errors.ts";
 import type { Prompt } from "../../capabilities/skills/skills.ts";
 import type { Models } from "../models/models.ts";
 import type { ProjectSettings } from "../project-settings/settings.ts";
-import { expandSlashCommand, slashCommands } from "../project-settings/slash-commands.ts";
+import { expandSlashCommand, listSlashCommands } from "../project-settings/slash-commands.ts";
 import type { Parts } from "../wiring/parts.ts";
 import type { Work } from "./work.ts";
 
@@ -22,13 +22,13 @@ export type { CompactionResult, SessionView };
 export interface AgentService
   extends Omit<ConversationControls, "describeModel" | "compact">,
     Pick<ProjectSettings, "warnings" | "budget"> {
-  /** Never rejects: its output is the agent's last words. */
+  /** Never rejects. The output is the agent's last message. */
   prompt(text: string, options?: AgentPromptOptions): Promise<Result>;
   /** Asks another model, also while a prompt runs. */
   consult(question: Question, signal?: AbortSignal): Promise<ConsultResult>;
   /** Names the model that a prompt would use. Rejects, saying how to add one, if there is none. */
   modelLabel(): Promise<string>;
-  /** The project's slash commands, skills among them. */
+  /** Lists the project's slash commands, including its skills. */
   slashCommands(): Pick<Prompt, "name" | "description">[];
   /** The prompt that a line such as `/review src` stands for, if it names one of them. */
   expandSlashCommand(line: string): string | undefined;
@@ -42,7 +42,7 @@ export function createAgentService(
 ): AgentService {
   const { kernel, ctx, servers, projectSettings } = parts;
   const controls = (): ConversationControls => getControls(kernel.runtime);
-  /** The files of `--attach`. They go with each prompt until one has started. */
+  /** The files from `--attach`. They are sent with each prompt until one prompt has started. */
   let toAttach = (parts.options.attach ?? []).map((path) => ({ path }));
 
   return {
@@ -61,8 +61,8 @@ export function createAgentService(
         if (starting) await starting;
         const attachments = [...toAttach, ...(options.attachments ?? [])];
         using _started = toAttach.length > 0 ? ctx.on("agent.start", () => (toAttach = [])) : undefined;
-        const whole: AgentPromptOptions = { ...options, attachments, signal };
-        return await runtime.prompt(text, whole);
+        const promptOptions: AgentPromptOptions = { ...options, attachments, signal };
+        return await runtime.prompt(text, promptOptions);
       }, options.signal),
     steer: (text) => controls().steer(text),
     followUp: (text) => controls().followUp(text),
@@ -74,7 +74,7 @@ export function createAgentService(
         return consultant.consult(question, signal);
       }, cancelled),
     modelLabel: async () => (await controls().describeModel()) ?? models.label(),
-    slashCommands: () => slashCommands(projectSettings).map(({ name, description }) => ({ name, description })),
+    slashCommands: () => listSlashCommands(projectSettings).map(({ name, description }) => ({ name, description })),
     expandSlashCommand: (line) => expandSlashCommand(projectSettings, line),
     readSession: () => work.run(() => controls().readSession()),
     useModel: (model) => work.run(() => controls().useModel(model)),

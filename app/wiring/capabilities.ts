@@ -1,14 +1,13 @@
+// Decides which capabilities a run loads, and in what order.
 import { join } from "node:path";
 import type { LoopExtension } from "../../agent/loop/extensions.ts";
-import { RhoError } from "../../base/errors.ts";
-import { acp } from "../../capabilities/acp/acp.ts";
+import { invalidInput } from "../../base/errors.ts";
 import { audit } from "../../capabilities/audit/audit.ts";
 import { AUDIT_FILE } from "../../capabilities/audit/files.ts";
 import { authoring } from "../../capabilities/authoring/authoring.ts";
 import { budget } from "../../capabilities/budget/budget.ts";
 import { files } from "../../capabilities/files/files.ts";
 import { Readers } from "../../capabilities/files/readers.ts";
-import { hooks } from "../../capabilities/hooks/hooks.ts";
 import { images } from "../../capabilities/images/images.ts";
 import { loopTools } from "../../capabilities/loop-tools/loop-tools.ts";
 import { Memories, memories } from "../../capabilities/memories/memories.ts";
@@ -20,18 +19,27 @@ import { web } from "../../capabilities/web/web.ts";
 import { MCP_PREFIX } from "../../generations/lifecycle/conflicts.ts";
 import { BUILT_IN_TOOLS } from "../../kernel/built-in-tools.ts";
 import type { Capability } from "../../kernel/capability.ts";
-import { hookOptions, loopOptions } from "./loop.ts";
+import { createHookOptions, createLoopOptions } from "./loop.ts";
 import type { Parts } from "./parts.ts";
 import { withoutUnfinished } from "./redaction.ts";
-import { runtimeOptions } from "./runtimes.ts";
+import { createRuntimeOptions } from "./runtimes.ts";
 
-/** In their usual order: the log first, so that it misses nothing, and plugins last, so that their gates are. */
-function builtInCapabilities(parts: Parts): Map<string, () => Capability> {
+/** Imports a capability only if the run has something for it to do. */
+const ifNeeded = (name: string, isNeeded: boolean, load: () => Promise<Capability>): Capability => ({
+  name,
+  setup: async (ctx) => (isNeeded ? (await load()).setup(ctx) : undefined),
+});
+
+/**
+ * The order is the default load order: the audit log first, so that it misses nothing, and plugins last, so that their
+ * gates run last.
+ */
+function listBuiltInCapabilities(parts: Parts): Map<string, () => Capability> {
   const { options, settings, project, projectSettings, generations, shell } = parts;
   const { redact, unfinishedAt } = parts.redaction;
   const model = { ...parts.model, unfinishedSecretAt: unfinishedAt };
-  const runtimes = runtimeOptions(parts);
-  const loop = loopOptions(parts);
+  const runtimes = createRuntimeOptions(parts);
+  const loop = createLoopOptions(parts);
   const readers = new Readers(parts.kernel.context("files"), project.state);
   const extensions = new Set<LoopExtension>([{ beforePrompt: (time) => parts.checkpoints.describeUndosSince(time) }]);
   return new Map(
@@ -54,8 +62,14 @@ function builtInCapabilities(parts: Parts): Map<string, () => Capability> {
       mcp: () => parts.servers,
       authoring: () => authoring(generations, parts.sandbox.bounds.hidden, readers, options.waitSeconds),
       "loop-tools": () => loopTools(loop.artifacts),
-      acp: () => acp({ ...runtimes.acp, attaching: loop }),
-      hooks: () => hooks(hookOptions(parts), extensions),
+      acp: () =>
+        ifNeeded("acp", runtimes.acp.agents.length > 0, async () =>
+          (await import("../../capabilities/acp/acp.ts")).acp({ ...runtimes.acp, attaching: loop }),
+        ),
+      hooks: () =>
+        ifNeeded("hooks", projectSettings.hooks.length > 0, async () =>
+          (await import("../../capabilities/hooks/hooks.ts")).hooks(createHookOptions(parts), extensions),
+        ),
       skills: () => skills(projectSettings.skills, project, extensions),
       memories: () => memories(projectSettings.memories ? new Memories(project.state) : undefined, redact, extensions),
       "pi-runtime": () => piRuntime({ ...model, ...loop, extensions, redact }),
@@ -81,14 +95,12 @@ export const requireManifest = (capability: Capability): Capability => ({
 /** These load just before "pi-runtime" unless a list places them itself, so that no list drops a project's hooks. */
 const WITH_AGENT = ["hooks", "skills", "memories"];
 
-const invalid = (problem: string, remedy: string): RhoError => new RhoError("invalid_input", { problem, remedy });
-
 /**
- * What to load, in order. A program's list that names no built-in adds to the user's, so that passing one
- * capability of its own never drops the audit log or the budget.
+ * Returns the capabilities to load, in order. A program's list that names no built-in is added to the user's list, so
+ * that passing one custom capability never drops the audit log or the budget.
  */
 export function chooseCapabilities(parts: Parts): Capability[] {
-  const builtIn = builtInCapabilities(parts);
+  const builtIn = listBuiltInCapabilities(parts);
   const given = parts.options.capabilities ?? [];
   const usual: (string | Capability)[] =
     parts.settings.capabilities ?? [...builtIn.keys()].filter((name) => !WITH_AGENT.includes(name));
@@ -99,14 +111,15 @@ export function chooseCapabilities(parts: Parts): Capability[] {
     if (create) return requireManifest(create());
     const capability = typeof entry === "string" ? undefined : entry;
     if (typeof capability?.name === "string" && typeof capability.setup === "function") return capability;
-    throw invalid(
+    throw invalidInput(
       `${typeof entry === "string" ? JSON.stringify(entry) : "An entry of the list"} is not a capability.`,
       `Name one of ${[...builtIn.keys()].join(", ")}; a program can also pass { name, setup(ctx) }.`,
     );
   };
   const chosen = entries.map(create);
   const repeated = chosen.find(({ name }, index) => chosen.findIndex((other) => other.name === name) < index);
-  if (repeated) throw invalid(`The capability "${repeated.name}" is listed twice.`, "List it once, or rename yours.");
+  if (repeated)
+    throw invalidInput(`The capability "${repeated.name}" is listed twice.`, "List it once, or rename yours.");
   if (!entries.includes("pi-runtime")) return chosen;
   const implied = WITH_AGENT.filter((name) => !entries.includes(name)).map(create);
   return chosen.toSpliced(entries.indexOf("pi-runtime"), 0, ...implied);

@@ -8,7 +8,7 @@ import { ModelKeys } from "../models/keys.ts";
 import { openModelsFile } from "../models/models-file.ts";
 import type { ServiceOptions } from "../options.ts";
 import { findProject, type Project } from "../project/project.ts";
-import { modelFor } from "../project-settings/model.ts";
+import { chooseProjectModel } from "../project-settings/model.ts";
 import { NO_PROJECT_SETTINGS, type ProjectSettings, readProjectSettings } from "../project-settings/settings.ts";
 import { readSettings, type Settings } from "../settings.ts";
 
@@ -45,7 +45,7 @@ export async function loadConfiguration(options: ServiceOptions): Promise<Config
     credentials: keys.store,
   };
   if (options.model === undefined) {
-    const chosen = await modelFor(projectSettings, model);
+    const chosen = await chooseProjectModel(projectSettings, model);
     model.model = chosen.model;
     projectSettings.warnings.push(...chosen.warnings);
   }

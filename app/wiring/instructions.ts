@@ -22,7 +22,7 @@ Write a plugin when you are asked for a tool, when a job will come again, or whe
 5. Once it is approved, its tools are among yours. One that crashes tells you the line: fix it, and raise its version.`;
 
 /** The agent's system prompt. It never changes during a run, so that a provider's prompt cache holds. */
-export function systemPrompt({ root, cwd }: Project): string {
+export function createSystemPrompt({ root, cwd }: Project): string {
   const started = cwd === root ? "" : ` The user started you in ${relative(root, cwd)}.`;
   const today = new Date().toDateString();
   const where = `# Here\nThe project is ${root}, and paths and commands start there.${started} The system is ${process.platform}, and today is ${today}.`;

@@ -1,26 +1,18 @@
+// Builds the options of rho's own agent and of the project's hooks.
 import { join } from "node:path";
 import { ARTIFACTS_FOLDER, Artifacts } from "../../agent/context/artifacts.ts";
 import type { AgentOptions, ModelOptions } from "../../agent/options.ts";
 import { SESSIONS_FOLDER } from "../../agent/sessions/find.ts";
 import { builtFile } from "../../base/installation.ts";
 import type { HookOptions } from "../../capabilities/hooks/hooks.ts";
-import type { LoopSettings } from "../settings.ts";
-import { systemPrompt } from "./instructions.ts";
+import { createSystemPrompt } from "./instructions.ts";
 import type { Parts } from "./parts.ts";
 
-/** The loop's options, and where it keeps things. An option comes first, then the project's setting, then the user's. */
-export function loopOptions({
-  options: given,
-  projectSettings,
-  settings,
-  project,
-  store,
-}: Parts): Omit<AgentOptions, keyof ModelOptions> & { artifacts: Artifacts } {
-  const sources: LoopSettings[] = [given, projectSettings, settings];
-  const first = <Key extends keyof LoopSettings>(key: Key): LoopSettings[Key] =>
-    sources.find((source) => source[key] !== undefined)?.[key];
+/** An option overrides the project's setting, which overrides the user's. */
+export function createLoopOptions(parts: Parts): Omit<AgentOptions, keyof ModelOptions> & { artifacts: Artifacts } {
+  const { options: given, projectSettings, settings, project, store } = parts;
   return {
-    instructions: [systemPrompt(project), projectSettings.instructions].filter(Boolean).join("\n\n"),
+    instructions: [createSystemPrompt(project), projectSettings.instructions].filter(Boolean).join("\n\n"),
     systemAppend: given.systemAppend,
     consult: settings.consult,
     tools: given.tools,
@@ -30,11 +22,11 @@ export function loopOptions({
     cwd: project.cwd,
     pdfReader: builtFile("pdf-reader.js"),
     resolveAttachment: given.resolveAttachment,
-    fallbackModel: first("fallbackModel"),
-    compactThreshold: first("compactThreshold"),
-    maxTurns: first("maxTurns"),
-    maxRetries: first("maxRetries"),
-    rateLimitWaitMs: first("rateLimitWaitMs"),
+    fallbackModel: given.fallbackModel ?? settings.fallbackModel,
+    compactThreshold: given.compactThreshold ?? projectSettings.compactThreshold ?? settings.compactThreshold,
+    maxTurns: given.maxTurns ?? settings.maxTurns,
+    maxRetries: given.maxRetries ?? settings.maxRetries,
+    rateLimitWaitMs: given.rateLimitWaitMs ?? settings.rateLimitWaitMs,
     artifacts: new Artifacts(join(project.state, ARTIFACTS_FOLDER)),
     sessions: {
       folder: join(project.state, SESSIONS_FOLDER),
@@ -44,7 +36,7 @@ export function loopOptions({
   };
 }
 
-export function hookOptions(parts: Parts): HookOptions {
+export function createHookOptions(parts: Parts): HookOptions {
   const { options, projectSettings, project, accepted, ask, shell, ctx } = parts;
   return {
     hooks: projectSettings.hooks.filter(({ kind }) => options.hookKinds?.includes(kind) ?? true),

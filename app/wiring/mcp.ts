@@ -6,8 +6,9 @@ import type { Accepted } from "../project-settings/accepted.ts";
 import { type ProjectSettings, readSettingsFile } from "../project-settings/settings.ts";
 import type { Configuration } from "./configuration.ts";
 
-// Boundary: project -> host. Accepted text can name a script that the agent rewrites, so it runs as the agent's shell does.
-const confinedBy =
+// Boundary: project -> host. An accepted command can name a script that the agent later rewrites, so the server is
+// confined like the agent's shell.
+const launchConfined =
   (shell: Shell, ask: Ask, name: string): Launch =>
   ({ command = "", args = [], env }, io) =>
     shell.start({
@@ -20,21 +21,21 @@ const confinedBy =
       onRefusal: (reason) => io.onOutput("stderr", Buffer.from(`${reason}\n`)),
     });
 
-/** The user's MCP servers, and then the project's. Outside the agent, RHO.md is read only once one is needed. */
+/** Lists the user's MCP servers before the project's. Without the agent, RHO.md is read only when a server is needed. */
 export function createMcpServers(configuration: Configuration, shell: Shell, accepted: Accepted): McpServers {
   const { options, project, settings: userSettings, projectSettings, ask } = configuration;
-  const withProjects = ({ mcpServers }: ProjectSettings): Source[] => [
+  const listSources = ({ mcpServers }: ProjectSettings): Source[] => [
     ...Object.entries(userSettings.mcpServers ?? {}).map(([name, settings]) => ({ name, settings })),
     ...Object.entries(mcpServers).map(
       ([name, { kind, text, command, args, env, url, headers }]): Source => ({
         name,
         settings: { command, args, env, url, headers },
         isAccepted: (signal) => accepted.accepted(kind, text, ask, signal),
-        launch: confinedBy(shell, ask, name),
+        launch: launchConfined(shell, ask, name),
       }),
     ),
   ];
   const sources = (): Source[] | Promise<Source[]> =>
-    options.agent ? withProjects(projectSettings) : readSettingsFile(project).then(withProjects);
+    options.agent ? listSources(projectSettings) : readSettingsFile(project).then(listSources);
   return new McpServers({ sources, wanted: options.tools, root: project.root, env: process.env });
 }

@@ -10,7 +10,7 @@ export async function openService(options: ServiceOptions): Promise<Service> {
   return startService(await openParts(await loadConfiguration(options)));
 }
 
-/** Loads the capabilities. The service then owns the parts. If it can't start, they are closed. */
+/** Loads the capabilities, and hands the parts to the service. If that fails, it closes the parts. */
 export async function startService(parts: Parts): Promise<Service> {
   const { options, project, kernel, ctx, store } = parts;
   try {
@@ -19,7 +19,8 @@ export async function startService(parts: Parts): Promise<Service> {
     const capabilities = chooseCapabilities(parts);
     for (const capability of capabilities) await kernel.load(capability);
     const loaded = capabilities.map(({ name }) => name);
-    // That capability reads the store before each call. Without it, a secret set meanwhile would not be redacted.
+    // The "plugins" capability re-reads the store before each call. Without it, a newly set secret would not be
+    // redacted.
     if (!loaded.includes("plugins")) ctx.refresh(() => void store.head);
     const setAside = project.displaced && setAsideNotice(project);
     if (setAside) ctx.emit("project.warning", { message: setAside });

@@ -29,11 +29,11 @@ export interface Parts extends Configuration {
   shell: Shell;
   servers: McpServers;
   redaction: Redaction;
-  /** Closes the parts, and whatever is added to it later, last to first. */
+  /** Disposing this closes the parts, and anything added later, in reverse order. */
   resources: AsyncDisposableStack;
 }
 
-/** No capability is loaded yet. If a part fails to open, those before it are closed. */
+/** Loads no capability. If a part fails to open, the parts that are already open are closed. */
 export async function openParts(configuration: Configuration): Promise<Parts> {
   const { options, project, settings, keys, ask } = configuration;
   const { safe = false, unconfined = false } = options;

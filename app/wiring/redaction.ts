@@ -10,10 +10,10 @@ import type { ToolHints } from "../../kernel/hints.ts";
 import { type ProjectKeys, projectKeys } from "../../sandbox/secrets/project-keys.ts";
 import type { ModelKeys } from "../models/keys.ts";
 
-/** Progress comes in bursts of lines, and one search serves a burst. */
+/** Progress arrives in bursts of lines. One search for key files per burst is enough. */
 const BURST_MS = 50;
 
-/** A shorter start of a secret gives nothing away, and many ordinary lines end with one. */
+/** A shorter prefix of a secret reveals nothing, and many ordinary lines happen to end with one. */
 const MIN_REVEALING_CHARS = 4;
 
 /** Cuts the start of a secret off a line of progress, since a program may be halfway through printing it. */
@@ -22,11 +22,14 @@ export function withoutUnfinished(line: string, { unfinishedSecretAt }: ModelOpt
   return line.length - at < MIN_REVEALING_CHARS ? line : `${line.slice(0, at)}…`;
 }
 
-/** What every exit takes out: the values of `rho secret`, the models' keys, and the keys in the project's files. */
+/**
+ * Removes secrets from whatever leaves rho: the values of `rho secret`, model keys, and the keys in the project's
+ * files.
+ */
 export class Redaction {
   readonly #store: Store;
   readonly #projectKeys: ProjectKeys;
-  /** How many calls are running that may make a file of keys at any moment. */
+  /** Counts the running calls that could create a key file at any moment. */
   #running = 0;
   #searchedAt = 0;
   #hasChecked = false;
@@ -34,17 +37,17 @@ export class Redaction {
   constructor(root: string, store: Store, modelKeys: ModelKeys) {
     this.#store = store;
     this.#projectKeys = projectKeys(root);
-    let last: { ofModels?: unknown; ofProject?: unknown; all: Secret[] } = { all: [] };
+    let last: { fromModels?: unknown; fromProject?: unknown; all: Secret[] } = { all: [] };
     store.otherSecrets = () => {
-      const [ofModels, ofProject] = [modelKeys.secrets, this.#projectKeys.secrets];
-      if (ofModels !== last.ofModels || ofProject !== last.ofProject) {
-        last = { ofModels, ofProject, all: [...ofModels, ...ofProject] };
+      const [fromModels, fromProject] = [modelKeys.secrets, this.#projectKeys.secrets];
+      if (fromModels !== last.fromModels || fromProject !== last.fromProject) {
+        last = { fromModels, fromProject, all: [...fromModels, ...fromProject] };
       }
       return last.all;
     };
   }
 
-  /** Cleans text, or one of rho's messages. `position` says where a text stands, if it is part of a JSON value. */
+  /** Redacts text, or one of rho's messages. `position` says where the text is, if it is part of a JSON value. */
   readonly redact = <T>(value: T, position?: Position): T => {
     const { redactor } = this.#store.lastHead;
     // Events and results don't re-read the key files, which keeps a warm call fast. A plugin's effects re-read them.
@@ -53,7 +56,7 @@ export class Redaction {
     return redactor.text(value, position) as T;
   };
 
-  /** Where the word starts from which the rest of `text` could still become a secret, or else its length. */
+  /** Returns where the end of `text` starts to look like an incomplete secret, or else the text's length. */
   readonly unfinishedAt = (text: string): number => this.#store.lastHead.redactor.unfinishedAt(text);
 
   /** Checks the project's key files, once for all the texts that are redacted together, such as a file's lines. */
@@ -70,7 +73,10 @@ export class Redaction {
     this.#searchedAt = performance.now();
   }
 
-  /** Keeps the project's keys up to date around tools, and keeps placeholders from tools that would take them for text. */
+  /**
+   * Refreshes the project's keys around tool calls, and refuses input in which a tool would mistake a placeholder for
+   * real text.
+   */
   guardTools(ctx: Context): void {
     ctx.gate("*", ({ tool, input }, { owner, hints }) => {
       if (isPluginOwner(owner) || hints.runsPrograms === false) return;
@@ -81,11 +87,11 @@ export class Redaction {
       // The search runs before the call as well as after it, because a command can print a file and then delete it.
       this.#search();
     });
-    ctx.wrap((_action, { owner, hints }, run) => (isPluginOwner(owner) ? run() : this.#during(hints, run)));
+    ctx.wrap((_action, { owner, hints }, run) => (isPluginOwner(owner) ? run() : this.#trackCall(hints, run)));
     ctx.on("trial.start", () => this.#search());
   }
 
-  async #during({ runsPrograms }: ToolHints, run: () => unknown): Promise<unknown> {
+  async #trackCall({ runsPrograms }: ToolHints, run: () => unknown): Promise<unknown> {
     if (runsPrograms) this.#running++;
     try {
       return await run();

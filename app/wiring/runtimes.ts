@@ -1,4 +1,5 @@
-// Which runtimes a run has, and which gets what. Flags and the user's own settings decide it: a project has no say.
+// Decides which runtimes a run has, and which prompts go to each. Only flags and the user's settings count, never a
+// project's.
 
 import { RhoError } from "../../base/errors.ts";
 import type { AcpOptions } from "../../capabilities/acp/options.ts";
@@ -35,19 +36,19 @@ function chooseRouting(options: ServiceOptions, settings: Settings): RoutingOpti
   return { usual: isFixed || ownAgentFor ? {} : { runtime: settings.runtime ?? OWN }, isFixed, routes };
 }
 
-/** The other agents that this run may come to start. */
+/** Lists the other agents that this run might start. */
 export function listOtherAgents(options: ServiceOptions, settings: Settings): AgentSpec[] {
   const { usual, routes } = chooseRouting(options, settings);
   const names = [usual, ...routes.flatMap((route) => [route, route.fallback])].map((one) => one?.runtime ?? OWN);
   return [...new Set(names)].filter((name) => name !== OWN).map((name) => resolveSpec(name, settings.runtimes));
 }
 
-export function runtimeOptions(parts: Parts): { acp: AcpOptions; routing: RoutingOptions } {
+export function createRuntimeOptions(parts: Parts): { acp: AcpOptions; routing: RoutingOptions } {
   const { options, settings, project, projectSettings, sandbox, checkpoints, redaction, ask } = parts;
   const { root, cwd, folder } = project;
   const { serveTools, tools, systemAppend, unconfined = false } = options;
   const routing = chooseRouting(options, settings);
-  // Or the prompt would quietly go to rho's own agent.
+  // Without this check, the prompt would silently go to rho's own agent.
   if (options.agent && (routing.usual.runtime ?? OWN) !== OWN && settings.capabilities?.includes("routing") === false) {
     throw new RhoError("no_runtime", {
       problem: `The runtime "${routing.usual.runtime}" needs capabilities that your settings leave out.`,

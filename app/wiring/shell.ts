@@ -5,7 +5,8 @@ import { type Project, projectBounds } from "../project/project.ts";
 
 export function createShell(project: Project, options: Omit<ShellOptions, "bounds" | "hosts">): Shell {
   const bounds = projectBounds(project, options.env);
-  // Commands may write the plugins folder, as git must: what is in it is only a request.
+  // Commands may write the plugins folder, because git must. That is safe: nothing in the folder runs until it is
+  // approved.
   const readOnly = rhosOwn(bounds, project.folder);
   return new Shell({ ...options, bounds: { ...bounds, readOnly }, hosts: new Hosts(project.state) });
 }

@@ -2,7 +2,7 @@ import { execFileSync } from "node:child_process";
 import { rmSync, symlinkSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import { modelFor } from "../../app/project-settings/model.ts";
+import { chooseProjectModel } from "../../app/project-settings/model.ts";
 import { MAX_DOCUMENT_BYTES } from "../../capabilities/files/document.ts";
 import { MAX_MEMORIES, Memories } from "../../capabilities/memories/memories.ts";
 import { failure } from "../agent/support.ts";
@@ -107,7 +107,7 @@ test("the file is bounded, and is no way to a pipe, to keys or out of the projec
 test("a project picks a model, but not where code or a key is sent", async () => {
   const env = { ANTHROPIC_API_KEY: "sk-ant-key", OPENAI_API_KEY: "sk-key" };
   const chosen = async (model, users) => {
-    const { model: used, warnings } = await modelFor({ model, file: "RHO.md" }, { env, ...users });
+    const { model: used, warnings } = await chooseProjectModel({ model, file: "RHO.md" }, { env, ...users });
     return [used, ...warnings];
   };
   const passedOver = (own, why) => [own, expect.stringContaining(why)];
