@@ -3,7 +3,7 @@ import type { Json } from "../base/json.ts";
 import type { Call } from "../kernel/capability.ts";
 
 /** The call that a gate or a subscriber reacts to, and the time of that. The call may have ended since. */
-export interface Subject {
+export interface SubjectCall {
   call: number;
   tool: string;
   input?: Json;
@@ -17,7 +17,7 @@ export interface FileWork {
   /** The call that the work is part of, if any. */
   call?: Call;
   /** The call that the work reacts to. Both share one checkpoint. */
-  subject?: Subject;
+  subject?: SubjectCall;
   /** The real paths that the work may change, including everything under them. By default it may change any path. */
   paths?: readonly string[];
   /** Earlier work that this work continues or undoes. Both share one checkpoint. */
@@ -31,23 +31,23 @@ export interface WorkStart {
 }
 
 /** What was at a path before some work changed it. `writeTo` makes a new file with the old bytes and mode. */
-export type Earlier =
+export type EarlierEntry =
   | { kind: "absent" }
   | { kind: "folder"; mode: number }
   | { kind: "symlink"; target: string }
   | { kind: "file"; writeTo(path: string): Promise<void> };
 
-export interface Kept extends AsyncDisposable {
+export interface CheckpointHandle extends AsyncDisposable {
   readonly start: WorkStart;
   /**
    * Maps each real path that finished or killed work changed to what it held before. A path is left out if it has
    * changed again since, or if no copy of it could be kept.
    */
-  changedSince(start: WorkStart): Map<string, Earlier>;
+  changedSince(start: WorkStart): Map<string, EarlierEntry>;
 }
 
 /**
  * Copies what the work may change, so that it can be undone. Await this before the first change, and dispose the result
  * after the last. It rejects if no copy can be kept, and the work must then not start.
  */
-export type Checkpointer = (work: FileWork) => Promise<Kept>;
+export type Checkpointer = (work: FileWork) => Promise<CheckpointHandle>;

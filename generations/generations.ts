@@ -17,14 +17,14 @@ import type { Policy } from "./lifecycle/policy.ts";
 import { PluginsFolder } from "./propose/folder.ts";
 import { Proposer } from "./propose/propose.ts";
 import { type Review, reviewProposal } from "./review/review.ts";
-import { fileTurns, type TakeFileTurn } from "./run/file-turns.ts";
+import { createFileTurns, type TakeFileTurn } from "./run/file-turns.ts";
 import type { LiveContext } from "./run/live.ts";
 import { recoverAtStart, recoverSlot } from "./run/recover.ts";
 import { Runner } from "./run/runner.ts";
 import type { Store } from "./store/store.ts";
 import { Turns } from "./store/turns.ts";
 import type { Tested } from "./trial/examples.ts";
-import type { Tried, Trier } from "./trial/trial.ts";
+import type { TrialOptions, Tried } from "./trial/trial.ts";
 
 interface GenerationsOptions {
   ctx: Context;
@@ -58,8 +58,8 @@ export interface Generations extends AllDependencies, AsyncDisposable {
     review(signal?: AbortSignal): Promise<Review>;
   };
   trials: {
-    tryTool(tool: string, input: Json, trier: Trier): Promise<Tried>;
-    testPlugins(plugin: string | undefined, options: Pick<Trier, "by" | "signal">): Promise<Tested>;
+    tryTool(tool: string, input: Json, trier: TrialOptions): Promise<Tried>;
+    testPlugins(plugin: string | undefined, options: Pick<TrialOptions, "by" | "signal">): Promise<Tested>;
   };
 }
 
@@ -102,7 +102,7 @@ export function openGenerations(options: GenerationsOptions): Generations {
     ...shared,
     capability: createPluginsCapability({ ...shared, runner, rechecker, recover: () => recoverAtStart(live) }),
     rechecker,
-    takeFileTurn: fileTurns(live),
+    takeFileTurn: createFileTurns(live),
     active,
     follow: (signal) => store.follow(signal),
     logs: journal,

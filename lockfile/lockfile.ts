@@ -14,7 +14,7 @@ import type { Build, Package } from "../sandbox/build.ts";
 export const LOCKFILE = "rho.lock";
 const LOCKFILE_VERSION = 1;
 
-export interface Locked {
+export interface LockEntry {
   version: string;
   sourceHash: string;
   packages?: Package[];
@@ -41,7 +41,7 @@ const sortedByKey = <T>(entries: [string, T][]): Record<string, T> =>
   Object.fromEntries(entries.toSorted(([a], [b]) => byName(a, b)));
 
 /** The same build gives the same entry, on any machine and in any folder. */
-export function lockEntry({ sourceHash, declaration }: Lockable): Locked {
+export function toLockEntry({ sourceHash, declaration }: Lockable): LockEntry {
   const { version, permissions, limits, gates, subscriptions, requires, packages } = declaration;
   const rest = withoutEmpty({
     gates: [...new Set(gates.flatMap(({ tools }) => tools))].sort(),
@@ -62,7 +62,7 @@ const invalid = (why: string, remedy = "Fix it, or delete it: `rho propose` writ
   new RhoError("invalid_lockfile", { problem: `${LOCKFILE} can't be read: ${why}.`, remedy });
 
 // Boundary: project -> host. Whoever wrote the repository wrote this file, so it can ask for things and approve none.
-function parse(content: string): Map<string, Locked> {
+function parse(content: string): Map<string, LockEntry> {
   let untrusted: unknown;
   try {
     untrusted = JSON.parse(content);
@@ -73,18 +73,18 @@ function parse(content: string): Map<string, Locked> {
     throw invalid(`its format, version ${Number(untrusted.lockfileVersion)}, is a newer rho's`, "Upgrade rho.");
   }
   if (!Check(SHAPE, untrusted)) throw invalid(mismatches(SHAPE, untrusted, "it").join("; "));
-  return new Map(Object.entries((untrusted as { plugins: Record<string, Locked> }).plugins));
+  return new Map(Object.entries((untrusted as { plugins: Record<string, LockEntry> }).plugins));
 }
 
 /** A conflict as git marks it. The part after `|||||||`, if there is one, is what both sides started from. */
 const CONFLICT = /^<{7} [^\n]*\n(.*?)(?:^\|{7}[^\n]*\n.*?)?^={7}\r?\n(.*?)^>{7} [^\n]*\n?/gms;
 
 /** The lockfile's entries by plugin: one map normally, two in a merge conflict, and none if there is no file. */
-export type Sides = readonly ReadonlyMap<string, Locked>[];
+export type LockSides = readonly ReadonlyMap<string, LockEntry>[];
 
 const CONFLICT_MARK = /^[<=>|]{7}(?: |\r?$)/m;
 
-function parseSides(content: string): Sides {
+function parseSides(content: string): LockSides {
   if (!CONFLICT_MARK.test(content)) return [parse(content)];
   const sides = ["$1", "$2"].map((side) => content.replace(CONFLICT, side));
   if (sides.some((side) => CONFLICT_MARK.test(side))) throw invalid("it holds part of a merge conflict");
@@ -95,7 +95,7 @@ export const conflictedLockfile = (): RhoError =>
   invalid("it holds a merge conflict", "`rho propose`, without --frozen, resolves it from the plugins folder.");
 
 /** Finds the plugin's entry, preferring the side of a merge conflict that has this source hash. */
-export function findEntry(sides: Sides, plugin: string, sourceHash: string | undefined): Locked | undefined {
+export function findEntry(sides: LockSides, plugin: string, sourceHash: string | undefined): LockEntry | undefined {
   const entries = sides.flatMap((side) => side.get(plugin) ?? []);
   return entries.find((entry) => entry.sourceHash === sourceHash) ?? entries[0];
 }
@@ -105,7 +105,7 @@ export class Lockfile {
   readonly file: string;
   /** The temporary file has a fixed name, so that one left by a killed writer can be found. */
   readonly #draft: string;
-  #known: { content?: string; sides: Sides } = { sides: [] };
+  #known: { content?: string; sides: LockSides } = { sides: [] };
 
   constructor(root: string) {
     this.file = join(root, LOCKFILE);
@@ -123,7 +123,7 @@ export class Lockfile {
   }
 
   /** Returns the same object for as long as the text is the same. */
-  read(): Sides {
+  read(): LockSides {
     const content = this.#content();
     // A power cut can leave an empty file. It holds no pins to protect, so it counts as no file.
     if (content !== this.#known.content) this.#known = { content, sides: content?.trim() ? parseSides(content) : [] };
@@ -136,7 +136,7 @@ export class Lockfile {
   }
 
   /** The caller must hold the plugins folder's lock. */
-  async write(plugins: ReadonlyMap<string, Locked>): Promise<void> {
+  async write(plugins: ReadonlyMap<string, LockEntry>): Promise<void> {
     const content = `${JSON.stringify({ lockfileVersion: LOCKFILE_VERSION, plugins: sortedByKey([...plugins]) }, null, 2)}\n`;
     this.#known = { content, sides: [plugins] };
     this.removeDraft();

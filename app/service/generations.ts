@@ -2,13 +2,13 @@ import { getStatus, type History, listGenerations, type Status } from "../../gen
 import { planRollback, type RollbackOptions, type RollbackPlan, rollback } from "../../generations/history/rollback.ts";
 import { diffGenerations, type GenerationDiff } from "../../generations/review/review.ts";
 import type { Generation } from "../../generations/store/history.ts";
-import type { Collected } from "../../generations/store/prune.ts";
+import type { PruneResult } from "../../generations/store/prune.ts";
 import { emptyNotice } from "../project/adoption.ts";
 import type { Parts } from "../wiring/parts.ts";
 import type { Work } from "./work.ts";
 
 export type { History, RollbackOptions, RollbackPlan, Status };
-export type Pruned = Collected & { checkpoints: number };
+export type Pruned = PruneResult & { checkpoints: number };
 
 export interface GenerationService {
   status(): Status;

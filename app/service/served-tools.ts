@@ -5,9 +5,9 @@ import { clip } from "../../base/text.ts";
 import type { DrivenAgent } from "../../capabilities/acp/options.ts";
 import { AUTHORING } from "../../capabilities/authoring/authoring.ts";
 import { type Overview, overview } from "../../capabilities/authoring/summary.ts";
-import { isPluginOwner, pluginOf } from "../../generations/active/register.ts";
+import { isPluginOwner, toPluginName } from "../../generations/active/register.ts";
 import type { Generations } from "../../generations/generations.ts";
-import { grantsOf, grantsTrait } from "../../generations/review/grants.ts";
+import { grantsTrait, listGrants } from "../../generations/review/grants.ts";
 import type { CallOptions, Context, ToolInfo } from "../../kernel/capability.ts";
 import { whatItWrites } from "../../kernel/hints.ts";
 import type { Origin } from "../../kernel/origin.ts";
@@ -77,8 +77,8 @@ export class ServedTools implements AsyncDisposable {
     const served = ({ owner, hints, ...tool }: ToolInfo): ServedTool => {
       if (!isPluginOwner(owner))
         return { ...tool, readOnly: whatItWrites(hints) === "nothing", openWorld: !!hints?.openWorld };
-      const plugin = pluginOf(owner);
-      const grants = grantsOf(declarations.get(plugin), declarations);
+      const plugin = toPluginName(owner);
+      const grants = listGrants(declarations.get(plugin), declarations);
       const openWorld = grantsTrait(grants, "external");
       return { ...tool, plugin, readOnly: !openWorld && !grantsTrait(grants, "writes"), openWorld };
     };

@@ -6,7 +6,7 @@ import type {} from "../../agent/events.ts";
 import { cancelled } from "../../base/abort.ts";
 import { errorCode, errorMessage } from "../../base/errors.ts";
 import type { Json } from "../../base/json.ts";
-import type { Checkpointer, FileWork, Kept } from "../../generations/checkpointer.ts";
+import type { Checkpointer, CheckpointHandle, FileWork } from "../../generations/checkpointer.ts";
 import type { Call } from "../../kernel/capability.ts";
 import { whatItWrites } from "../../kernel/hints.ts";
 import type { Cause } from "./journal.ts";
@@ -41,7 +41,7 @@ interface Action {
 
 /** Work that may change any file shares one span, since its changes can't be told apart anyway. */
 interface SharedSpan {
-  opening: Promise<Kept>;
+  opening: Promise<CheckpointHandle>;
   /** The signal of the call that opened the span. */
   signal: AbortSignal | undefined;
   users: number;
@@ -137,7 +137,7 @@ export class Checkpoints implements AsyncDisposable {
     }
   };
 
-  async #begin(work: FileWork): Promise<Kept> {
+  async #begin(work: FileWork): Promise<CheckpointHandle> {
     const cause = work.continues?.cause ?? this.#findCause(work);
     // Work that lists its files ignores the signal: it is short, and may be rolling back after a cancellation.
     const signal = work.paths ? undefined : work.call?.signal;

@@ -1,13 +1,13 @@
 // Finds the files that a failed call's programs replaced, so that the call can roll them back.
 import { chmodSync, linkSync } from "node:fs";
 import type { ContentStore } from "../../base/sqlite/content-store.ts";
-import type { Earlier, WorkStart } from "../../generations/checkpointer.ts";
+import type { EarlierEntry, WorkStart } from "../../generations/checkpointer.ts";
 import { canRestore } from "./copier.ts";
 import type { Journal } from "./journal.ts";
 import type { Tree } from "./tree.ts";
 import { isSameVersion, type Version } from "./versions.ts";
 
-function toEarlier(contents: ContentStore, version: Version | undefined): Earlier | undefined {
+function toEarlier(contents: ContentStore, version: Version | undefined): EarlierEntry | undefined {
   if (!version) return { kind: "absent" };
   if (version.kind === "ref" || !canRestore(contents, version)) return undefined;
   if (version.kind === "folder") return { kind: "folder", mode: version.mode };
@@ -20,8 +20,8 @@ function toEarlier(contents: ContentStore, version: Version | undefined): Earlie
   return { kind: "file", writeTo };
 }
 
-export function changedSince(journal: Journal, tree: Tree, start: WorkStart): Map<string, Earlier> {
-  const found = new Map<string, Earlier>();
+export function changedSince(journal: Journal, tree: Tree, start: WorkStart): Map<string, EarlierEntry> {
+  const found = new Map<string, EarlierEntry>();
   for (const [name, changes] of Map.groupBy(journal.changesBy(start.cause.id, start.lastChange), (one) => one.name)) {
     const [before, after] = [changes[0]?.before, changes.at(-1)?.after];
     if (changes.some(({ isUnsure }) => isUnsure) || isSameVersion(before, after)) continue;

@@ -19,7 +19,7 @@ const QUEUE_MS = 600_000;
 const MAX_SHOWN_CHARS = 2000;
 const OWNER = "plugin:";
 export const isPluginOwner = (owner: string): boolean => owner.startsWith(OWNER);
-export const pluginOf = (owner: string): string => owner.slice(OWNER.length);
+export const toPluginName = (owner: string): string => owner.slice(OWNER.length);
 
 /** Asks a person to allow a call whose gate can't run, so that the gate doesn't fail open. */
 async function askInPlaceOfGate(

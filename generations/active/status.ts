@@ -7,7 +7,7 @@ import { whyKept } from "../lifecycle/crashes.ts";
 import { SUCCESSES_TO_PROVE } from "../lifecycle/health.ts";
 import { findProposal, getSlot } from "../lifecycle/state.ts";
 import { unknownPlugin } from "../lifecycle/transitions.ts";
-import { describeGrant, grantsOf } from "../review/grants.ts";
+import { describeGrant, listGrants } from "../review/grants.ts";
 import type { GenerationLog } from "../store/history.ts";
 import type { ActiveGeneration } from "./active.ts";
 
@@ -127,7 +127,7 @@ export async function describePlugin(
     ...getPluginStatus(active, name),
     description: declaration?.description ?? "",
     approvedIn: slot.build ? slot.origin : null,
-    permissions: grantsOf(declaration, declarations).map(describeGrant),
+    permissions: listGrants(declaration, declarations).map(describeGrant),
     packages: declaration?.packages ?? [],
     requires: declaration?.requires ?? {},
     storageBytes: storage.view(name).bytes(),

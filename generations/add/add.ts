@@ -4,11 +4,11 @@ import { basename, dirname } from "node:path";
 import { findEntryFile, snapshotFolder } from "../../sandbox/compile/snapshot.ts";
 import type { Dependencies } from "../dependencies.ts";
 import type { Proposing } from "../propose/propose.ts";
-import { declared, findPlugin } from "./find.ts";
+import { findPlugin, readDeclaredField } from "./find.ts";
 import { type FetchOptions, openGit } from "./git.ts";
-import { listDifferingFiles, type Placed, place } from "./place.ts";
+import { listDifferingFiles, type PlaceResult, place } from "./place.ts";
 import { parseSource, SHIPPED, type Source } from "./source.ts";
-import { type Opened, treeOnDisk } from "./tree.ts";
+import { type OpenedSource, treeOnDisk } from "./tree.ts";
 
 export interface AddOptions {
   /** The folder from which a relative path is resolved. */
@@ -21,7 +21,7 @@ export interface AddOptions {
 }
 
 export interface Added extends Proposing {
-  added: Placed & { plugin: string; source: string };
+  added: PlaceResult & { plugin: string; source: string };
 }
 
 export interface Shipped {
@@ -29,13 +29,13 @@ export interface Shipped {
   plugins: { name: string; version: string; description: string; inFolder: "same" | "different" | null }[];
 }
 
-const openShipped = (name: string): Opened => ({
+const openShipped = (name: string): OpenedSource => ({
   tree: treeOnDisk(SHIPPED, [name, `${name}.ts`]),
   label: `rho:${name}`,
   name,
 });
 
-async function open(source: Source, options: FetchOptions): Promise<Opened> {
+async function open(source: Source, options: FetchOptions): Promise<OpenedSource> {
   if (source.kind === "shipped") return openShipped(source.name);
   if (source.kind === "git") return openGit(source.url, source.ref, options);
   // npm's libraries are slow to load.
@@ -71,8 +71,8 @@ export async function shipped(folder: string): Promise<Shipped> {
     const differing = await listDifferingFiles(folder, await findPlugin(openShipped(name)));
     plugins.push({
       name,
-      version: declared(code, "version") ?? "",
-      description: declared(code, "description") ?? "",
+      version: readDeclaredField(code, "version") ?? "",
+      description: readDeclaredField(code, "description") ?? "",
       inFolder: differing ? (differing.length > 0 ? "different" : "same") : null,
     });
   }

@@ -4,10 +4,10 @@ import { formatBytes } from "../../base/bytes.ts";
 import { RhoError } from "../../base/errors.ts";
 import { CODE_FILE, isPluginName } from "../../sandbox/compile/snapshot.ts";
 import { MAX } from "../../sandbox/limits.ts";
-import { type Opened, PROJECT_PLUGINS, type Tree, tooLarge } from "./tree.ts";
+import { type OpenedSource, PROJECT_PLUGINS, type Tree, tooLarge } from "./tree.ts";
 
 /** A plugin's files, by their paths in the plugins folder. */
-export interface Found {
+export interface FoundPlugin {
   name: string;
   files: Map<string, Uint8Array>;
 }
@@ -25,7 +25,7 @@ const CONTRACT = "rho:plugin";
 const ENTRY = /^(?:([^_/][^/]*)\/index|([^_/][^/]*?)(?<!\.d))\.[jt]s$/;
 
 /** Reads a plain field of the declaration without running anything. Proposing checks what it really is. */
-export const declared = (code: string, field: "name" | "version" | "description"): string | undefined =>
+export const readDeclaredField = (code: string, field: "name" | "version" | "description"): string | undefined =>
   new RegExp(`defineCapability\\s*\\(\\s*\\{[^{}]{0,2000}?\\b${field}\\s*:\\s*(["'])(.+?)\\1`).exec(code)?.[2];
 
 /** A link or an oversized file reads as a plugin, so that it is later refused with the real reason. */
@@ -42,16 +42,20 @@ async function findCandidatesUnder(tree: Tree, place: string): Promise<Candidate
     const [, folder, file] = (entry.startsWith(place) && ENTRY.exec(entry.slice(place.length))) || [];
     const code = (folder ?? file) ? await peek(tree, entry) : "";
     if (!code.includes(CONTRACT)) continue;
-    found.push({ entry, folder: folder && `${place}${folder}/`, name: declared(code, "name") ?? folder ?? file });
+    found.push({
+      entry,
+      folder: folder && `${place}${folder}/`,
+      name: readDeclaredField(code, "name") ?? folder ?? file,
+    });
   }
   return found;
 }
 
 /** Lists the plugins in a source, which is either one plugin, or a project or a collection that has several. */
-async function findCandidates({ tree }: Opened): Promise<Candidate[]> {
+async function findCandidates({ tree }: OpenedSource): Promise<Candidate[]> {
   const entry = ["index.ts", "index.js"].find((index) => tree.has(index));
   const code = entry ? await peek(tree, entry) : "";
-  const whole = entry ? [{ entry, folder: "", name: declared(code, "name") }] : [];
+  const whole = entry ? [{ entry, folder: "", name: readDeclaredField(code, "name") }] : [];
   if (code.includes(CONTRACT)) return whole;
   for (const place of [PROJECT_PLUGINS, "plugins/", ...(entry ? [] : [""])]) {
     const found = await findCandidatesUnder(tree, place);
@@ -79,7 +83,10 @@ function choose(all: Candidate[], label: string, wanted: string | undefined): Ca
 }
 
 /** Each file is keyed by the part of its path after the plugin's name, such as ".ts" or "/index.ts". */
-async function readFiles({ tree, label }: Opened, { entry, folder }: Candidate): Promise<Map<string, Uint8Array>> {
+async function readFiles(
+  { tree, label }: OpenedSource,
+  { entry, folder }: Candidate,
+): Promise<Map<string, Uint8Array>> {
   const own = [...tree].filter(([path]) =>
     folder === undefined ? path === entry : path.startsWith(folder) && !path.slice(folder.length).startsWith("."),
   );
@@ -101,14 +108,15 @@ async function readFiles({ tree, label }: Opened, { entry, folder }: Candidate):
 }
 
 /** Finds the plugin in a source, and reads its files. */
-export async function findPlugin(source: Opened, wanted?: string): Promise<Found> {
+export async function findPlugin(source: OpenedSource, wanted?: string): Promise<FoundPlugin> {
   const chosen = choose(await findCandidates(source), source.label, wanted);
   const files = [...(await readFiles(source, chosen))];
   const codes = files
     .flatMap(([path, bytes]) => (CODE_FILE.test(path) ? Buffer.from(bytes).toString() : []))
     .filter((code) => code.includes(CONTRACT));
   if (codes.length === 0) throw noPlugin(source.label);
-  const given = wanted ?? chosen.name ?? codes.map((code) => declared(code, "name")).find(Boolean) ?? source.name;
+  const given =
+    wanted ?? chosen.name ?? codes.map((code) => readDeclaredField(code, "name")).find(Boolean) ?? source.name;
   const name = given.normalize("NFC");
   // Boundary: source -> plugins folder. The name becomes a path there.
   if (!isPluginName(name)) {

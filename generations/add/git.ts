@@ -11,7 +11,7 @@ import { findProgram } from "../../base/paths.ts";
 import { killGroup } from "../../base/processes.ts";
 import { disablePrograms, LIST_KEYS_ARGS, settingsAsVariables } from "../../sandbox/confine/git-programs.ts";
 import { GIT_PROTOCOLS, withoutCredentials } from "./source.ts";
-import { isKept, MAX_SOURCE, type Opened, type Tree, tooLarge } from "./tree.ts";
+import { MAX_SOURCE, mayBelongToPlugin, type OpenedSource, type Tree, tooLarge } from "./tree.ts";
 
 export interface FetchOptions {
   env: NodeJS.ProcessEnv;
@@ -100,7 +100,7 @@ async function fetchCommit(git: Git, folder: string, url: string, ref: string, s
   stop.throwIfAborted();
 }
 
-export async function openGit(url: string, ref: string, fetchOptions: FetchOptions): Promise<Opened> {
+export async function openGit(url: string, ref: string, fetchOptions: FetchOptions): Promise<OpenedSource> {
   const folder = mkdtempSync(join(tmpdir(), "rho-add-"));
   const remove = (): void => rmSync(folder, { recursive: true, force: true, maxRetries: 3 });
   try {
@@ -117,7 +117,7 @@ export async function openGit(url: string, ref: string, fetchOptions: FetchOptio
     const tree: Tree = new Map();
     for (const line of listing) {
       const [, mode, id = "", bytes, path] = LISTED.exec(line) ?? []; // A submodule is no blob.
-      if (!path || !isKept(path, mode === LINK_MODE)) continue;
+      if (!path || !mayBelongToPlugin(path, mode === LINK_MODE)) continue;
       tree.set(path, { bytes: Number(bytes), isLink: mode === LINK_MODE, read: () => git(["cat-file", "blob", id]) });
     }
     return { tree, label, name: basename(url, ".git"), [Symbol.dispose]: remove };

@@ -8,7 +8,7 @@ import { Registry } from "../../sandbox/compile/packages/registry.ts";
 import { CompileError } from "../../sandbox/compile/problem.ts";
 import type { FetchOptions } from "./git.ts";
 import { invalidSource } from "./source.ts";
-import { isKept, MAX_SOURCE, type Opened, type Tree, tooLarge } from "./tree.ts";
+import { MAX_SOURCE, mayBelongToPlugin, type OpenedSource, type Tree, tooLarge } from "./tree.ts";
 
 function parseSpec(spec: string): { name: string; range: string } {
   const { registry, name, fetchSpec } = orUndefined(() => npa(spec, "/")) ?? {};
@@ -25,7 +25,7 @@ async function unpack(tarball: Buffer, label: string): Promise<Tree> {
     if (++files > MAX_SOURCE.files) throw tooLarge(label, `${MAX_SOURCE.files} files`);
     const path = entry.path.replace(/^(\.\/)?[^/]*\//, ""); // A tarball has one folder at its top, of any name.
     const isLink = entry.type.endsWith("Link");
-    if (!(isLink || entry.type.endsWith("File")) || !isKept(path, isLink)) continue;
+    if (!(isLink || entry.type.endsWith("File")) || !mayBelongToPlugin(path, isLink)) continue;
     const content = await entry.bytes();
     tree.set(path, { bytes: content.length, isLink, read: async () => content });
   }
@@ -33,7 +33,7 @@ async function unpack(tarball: Buffer, label: string): Promise<Tree> {
 }
 
 /** Always asks the registry, so that a name means its newest version. The package is unpacked in memory. */
-export async function openNpm(spec: string, { env, root, signal }: FetchOptions): Promise<Opened> {
+export async function openNpm(spec: string, { env, root, signal }: FetchOptions): Promise<OpenedSource> {
   const { name, range } = parseSpec(spec);
   try {
     const { version, tarball } = await (await Registry.load(env, root, signal)).download(name, range);

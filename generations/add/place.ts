@@ -5,10 +5,10 @@ import { RhoError } from "../../base/errors.ts";
 import { listSome } from "../../base/text.ts";
 import { snapshotFolder } from "../../sandbox/compile/snapshot.ts";
 import { newBackupFolder, type PluginsFolder } from "../propose/folder.ts";
-import type { Found } from "./find.ts";
+import type { FoundPlugin } from "./find.ts";
 import { treeOnDisk } from "./tree.ts";
 
-export interface Placed {
+export interface PlaceResult {
   /** The files that were written. None, if the folder had them already. */
   files: string[];
   /** The folder to which the replaced plugin was moved, if there was one. */
@@ -28,7 +28,7 @@ function findEntriesNamed(folder: string, name: string): string[] {
 const decodeText = (bytes: Uint8Array): string => new TextDecoder().decode(bytes).replace(/\r\n?/g, "\n");
 
 /** Compares a plugin with the folder's plugin of the same name. Returns `undefined` if there is none. */
-export async function listDifferingFiles(folder: string, { name, files }: Found): Promise<string[] | undefined> {
+export async function listDifferingFiles(folder: string, { name, files }: FoundPlugin): Promise<string[] | undefined> {
   const entries = findEntriesNamed(folder, name);
   if (entries.length === 0) return undefined;
   const there = new Map([...treeOnDisk(folder, entries)].map(([path, entry]) => [path.normalize("NFC"), entry]));
@@ -43,10 +43,10 @@ export async function listDifferingFiles(folder: string, { name, files }: Found)
 /** Writes the plugin completely or not at all. With `force`, a plugin of the same name is moved to `_saved/` first. */
 export async function place(
   plugins: PluginsFolder,
-  found: Found,
+  found: FoundPlugin,
   force: boolean,
   signal: AbortSignal,
-): Promise<Placed> {
+): Promise<PlaceResult> {
   const { path: folder, displayPath } = plugins;
   using _lock = await plugins.lock(signal);
   const differing = await listDifferingFiles(folder, found);

@@ -19,7 +19,7 @@ export interface Entry {
 export type Tree = Map<string, Entry>;
 
 /** A source, ready to be read. */
-export interface Opened extends Partial<Disposable> {
+export interface OpenedSource extends Partial<Disposable> {
   tree: Tree;
   /** Identifies the source exactly, with its commit or its version. */
   label: string;
@@ -39,7 +39,7 @@ export const tooLarge = (what: string, limit: string): RhoError =>
 // Boundary: source -> plugins folder. A repository or a tarball picks its own paths. No segment of a kept path is empty
 // or starts with a dot, so no path leads out of the folder, and none is a .git, an .npmrc or a node_modules.
 /** Links pass this test, so that they are later refused and not silently skipped. */
-export function isKept(path: string, isLink: boolean): boolean {
+export function mayBelongToPlugin(path: string, isLink: boolean): boolean {
   const parts = (path.startsWith(PROJECT_PLUGINS) ? path.slice(PROJECT_PLUGINS.length) : path).split("/");
   const last = parts.at(-1) ?? "";
   return parts.every((part) => part && isSourceFolder(part)) && (isLink || isSourceFile(last) || LICENCE.test(last));
@@ -57,7 +57,7 @@ export function treeOnDisk(folder: string, names: string[] = readdirSync(folder)
       if (path === ".rho") paths.push(".rho/plugins");
       if (!isSourceFolder(basename(path))) continue;
       for (const name of readdirSync(absolute)) paths.push(`${path}/${name}`);
-    } else if (stats && (stats.isFile() || stats.isSymbolicLink()) && isKept(path, stats.isSymbolicLink())) {
+    } else if (stats && (stats.isFile() || stats.isSymbolicLink()) && mayBelongToPlugin(path, stats.isSymbolicLink())) {
       tree.set(path, { bytes: stats.size, isLink: stats.isSymbolicLink(), read: () => readFile(absolute) });
     }
   }

@@ -4,7 +4,7 @@ import { withChanges } from "../lifecycle/conflicts.ts";
 import { getSlot, type Placement, type Step } from "../lifecycle/state.ts";
 import { rollback as decide, gatesLostBy, listBriefly, withStorageRestored } from "../lifecycle/transitions.ts";
 import { describeGrant, diffGrants } from "../review/grants.ts";
-import { keysOf } from "../run/live-storage.ts";
+import { storageScope } from "../run/live-storage.ts";
 import { COPIES_KEPT } from "../store/copies.ts";
 import type { Head } from "../store/head.ts";
 import type { Store } from "../store/store.ts";
@@ -106,7 +106,7 @@ export async function rollback(
 ): Promise<void> {
   const { head } = store;
   const { copies } = prepare(store, head, options);
-  for (const plugin of copies.keys()) await turns.untilUnused(keysOf(plugin));
+  for (const plugin of copies.keys()) await turns.untilUnused(storageScope(plugin));
   const pinned = copies.size > 0 ? { ...options, from: head.generation } : options;
   const decideOn = (now: Head): Step => {
     const { step } = prepare(store, now, pinned);

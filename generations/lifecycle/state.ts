@@ -29,7 +29,7 @@ export interface Placement {
   origin: number;
 }
 
-export interface Approved extends Placement {
+export interface ApprovedBuild extends Placement {
   build: BuildRef;
   health: Health;
 }
@@ -42,7 +42,7 @@ export interface Hold {
 }
 
 /** A change that waits for a person. With no build, it is a removal. */
-export interface Proposed {
+export interface ProposedChange {
   build?: BuildRef;
   /** What the author says the change is for. */
   note?: string;
@@ -61,7 +61,7 @@ export interface Suspension {
 export interface Slot extends Placement {
   health: Health;
   /** The builds that a revert can bring back, oldest first. */
-  earlier: Approved[];
+  earlier: ApprovedBuild[];
   holds: Hold[];
   /** The tools that a reverted build gated and the active one doesn't. A person must allow each call of them. */
   lostGates: string[];
@@ -70,7 +70,7 @@ export interface Slot extends Placement {
   disabled?: true;
   /** A person restored the storage or enabled the plugin anyway, so crashes are no longer blamed on storage. */
   isStorageSettled?: true;
-  proposed?: Proposed;
+  proposed?: ProposedChange;
 }
 
 export interface State {
@@ -101,7 +101,7 @@ export const getSlot = (state: State, plugin: string): Slot => state.slots.get(p
 export interface Proposal {
   generation: number;
   digest: string;
-  changes: (Proposed & { plugin: string })[];
+  changes: (ProposedChange & { plugin: string })[];
 }
 
 /** The digest covers each proposed build and the generation that it starts from, so what was reviewed is what runs. */

@@ -3,7 +3,7 @@ import { RhoError } from "../../base/errors.ts";
 import { listSome } from "../../base/text.ts";
 import { NEW, PROVEN } from "./health.ts";
 import {
-  type Approved,
+  type ApprovedBuild,
   type BuildRef,
   EMPTY_SLOT,
   findProposal,
@@ -11,7 +11,7 @@ import {
   type Hold,
   type Placement,
   type Proposal,
-  type Proposed,
+  type ProposedChange,
   type Slot,
   type State,
   type Step,
@@ -48,7 +48,7 @@ export const isProposed = ({ proposed }: Slot, source: string | null): boolean =
   proposed !== undefined && getSourceHash(proposed.build) === source;
 
 /** The builds that a revert could bring back once this slot's build is replaced. */
-function listFallbacks({ build, origin, health, earlier, holds }: Slot): Approved[] {
+function listFallbacks({ build, origin, health, earlier, holds }: Slot): ApprovedBuild[] {
   const wasReverted = holds.some(({ sourceHash, why }) => sourceHash === build?.sourceHash && why === "reverted");
   return build && !wasReverted ? [...earlier, { build, origin, health }] : earlier;
 }
@@ -70,7 +70,7 @@ export const updateSlot = (state: State, plugin: string, changes: Partial<Slot>)
  * plugin in the folder. A source that has become active or held since the folder was read is left out, unless `retry`
  * is set.
  */
-export function propose(state: State, wanted: Map<string, Proposed>, present: Set<string>, retry: boolean): Step {
+export function propose(state: State, wanted: Map<string, ProposedChange>, present: Set<string>, retry: boolean): Step {
   const slots = new Map<string, Slot>();
   for (const plugin of new Set([...state.slots.keys(), ...wanted.keys()])) {
     const slot = getSlot(state, plugin);

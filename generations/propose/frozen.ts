@@ -1,4 +1,4 @@
-import { LOCKFILE, type Lockable, type Locked, listDifferingFields, lockEntry } from "../../lockfile/lockfile.ts";
+import { LOCKFILE, type Lockable, type LockEntry, listDifferingFields, toLockEntry } from "../../lockfile/lockfile.ts";
 import type { Problem } from "../../sandbox/compile/problem.ts";
 import type { Folder } from "./folder.ts";
 
@@ -9,7 +9,7 @@ const mismatch = (plugin: string, how: string): Problem => ({
 });
 
 /** Reports each plugin whose source in the folder is not the one that the lockfile lists. */
-export function sourceMismatches(folder: Folder, locked: ReadonlyMap<string, Locked>): Problem[] {
+export function sourceMismatches(folder: Folder, locked: ReadonlyMap<string, LockEntry>): Problem[] {
   return [...new Set([...folder.keys(), ...locked.keys()])].sort().flatMap((plugin) => {
     const [found, entry] = [folder.get(plugin), locked.get(plugin)];
     if (Array.isArray(found)) return [];
@@ -20,8 +20,8 @@ export function sourceMismatches(folder: Folder, locked: ReadonlyMap<string, Loc
 }
 
 /** Reports a build that has the right source, but differs from its entry in some other field. */
-export function buildMismatches(build: Lockable, entry: Locked | undefined): Problem[] {
-  const fields = listDifferingFields(lockEntry(build), entry ?? {});
+export function buildMismatches(build: Lockable, entry: LockEntry | undefined): Problem[] {
+  const fields = listDifferingFields(toLockEntry(build), entry ?? {});
   return fields.length === 0
     ? []
     : [mismatch(build.declaration.name, `It differs from ${LOCKFILE} in: ${fields.join(", ")}.`)];

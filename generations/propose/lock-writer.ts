@@ -5,7 +5,7 @@ import { join, relative, sep } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { isDeepStrictEqual } from "node:util";
 import { GitIndex } from "../../lockfile/git-index.ts";
-import { findEntry, type Lockable, type Locked, lockEntry, type Sides } from "../../lockfile/lockfile.ts";
+import { findEntry, type Lockable, type LockEntry, type LockSides, toLockEntry } from "../../lockfile/lockfile.ts";
 import type { Build } from "../../sandbox/build.ts";
 import type { Snapshot } from "../../sandbox/compile/snapshot.ts";
 import type { Dependencies } from "../dependencies.ts";
@@ -18,14 +18,14 @@ const POLL_MS = 20;
 /** What one proposal read and built. */
 export interface FolderScan {
   folder: Folder;
-  lock: Sides;
+  lock: LockSides;
   builds: ReadonlyMap<string, Build>;
   /** The plugins that have a problem. */
   failed: ReadonlySet<string>;
 }
 
 /** Whether rho.lock asks for other packages than this build of the same source has. */
-export const hasDifferentPins = (locked: Locked | undefined, build: Lockable | undefined): boolean =>
+export const hasDifferentPins = (locked: LockEntry | undefined, build: Lockable | undefined): boolean =>
   build !== undefined &&
   locked?.sourceHash === build.sourceHash &&
   !isDeepStrictEqual(locked.packages ?? [], build.declaration.packages);
@@ -37,7 +37,7 @@ type LockWriterDependencies = Dependencies<"store" | "manager" | "folder" | "san
 
 export class LockWriter {
   readonly #deps: LockWriterDependencies;
-  readonly #entries = new WeakMap<Lockable, Locked>();
+  readonly #entries = new WeakMap<Lockable, LockEntry>();
   /** The folder as it was when rho.lock was last written, or found to need no writing. */
   #settled: Folder = new Map();
   #index: GitIndex | undefined;
@@ -49,7 +49,7 @@ export class LockWriter {
   /** The caller must hold the plugins folder's lock. A file that is already up to date is not rewritten. */
   async update(scan: FolderScan, trigger: Trigger): Promise<void> {
     const { folder, lock } = scan;
-    const plugins = new Map<string, Locked>();
+    const plugins = new Map<string, LockEntry>();
     for (const [plugin, found] of folder) {
       // A plugin that doesn't build keeps the entry that it had, and so its pins.
       const entry = Array.isArray(found) ? findEntry(lock, plugin, undefined) : await this.#describe(found, scan);
@@ -64,7 +64,7 @@ export class LockWriter {
     this.#settled = folder;
   }
 
-  async #describe(snapshot: Snapshot, { lock, builds, failed }: FolderScan): Promise<Locked | undefined> {
+  async #describe(snapshot: Snapshot, { lock, builds, failed }: FolderScan): Promise<LockEntry | undefined> {
     const { name, sourceHash } = snapshot;
     const locked = findEntry(lock, name, sourceHash);
     let build: Lockable | undefined = builds.get(name);
@@ -74,7 +74,7 @@ export class LockWriter {
       if (hasDifferentPins(locked, build)) return locked;
     }
     if (!build) return locked;
-    const entry = this.#entries.get(build) ?? lockEntry(build);
+    const entry = this.#entries.get(build) ?? toLockEntry(build);
     // Reusing the file's own entry keeps its order of fields, and makes the next comparison quicker.
     const kept = locked && isDeepStrictEqual(entry, locked) ? locked : entry;
     this.#entries.set(build, kept);
@@ -82,7 +82,7 @@ export class LockWriter {
   }
 
   /** Finds or makes the build of a held source, which no proposal has but which rho.lock must still list. */
-  async #findHeldBuild(snapshot: Snapshot, locked: Locked | undefined): Promise<Lockable | undefined> {
+  async #findHeldBuild(snapshot: Snapshot, locked: LockEntry | undefined): Promise<Lockable | undefined> {
     if (locked?.sourceHash === snapshot.sourceHash) return undefined;
     const stored = this.#deps.store.builds.findBySource(snapshot.sourceHash);
     if (stored) return stored;

@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { errorCode } from "../../base/errors.ts";
-import { conflictedLockfile, findEntry, type Locked, type Sides } from "../../lockfile/lockfile.ts";
+import { conflictedLockfile, findEntry, type LockEntry, type LockSides } from "../../lockfile/lockfile.ts";
 import type { Build } from "../../sandbox/build.ts";
 import type { Compiled } from "../../sandbox/compile/compiler.ts";
 import type { Problem } from "../../sandbox/compile/problem.ts";
@@ -13,14 +13,14 @@ import {
   findProposal,
   getSlot,
   type Hold,
-  type Proposed,
+  type ProposedChange,
   type Slot,
   type Step,
   toBuildRef,
 } from "../lifecycle/state.ts";
 import { differs, findHold, isProposed, propose } from "../lifecycle/transitions.ts";
 import { replay } from "../replay/replay.ts";
-import type { Replayed } from "../replay/report.ts";
+import type { StoredReplay } from "../replay/report.ts";
 import { withCurrentReplays } from "../replay/waiting.ts";
 import { asStoredBuild } from "../store/builds.ts";
 import type { Head } from "../store/head.ts";
@@ -101,7 +101,7 @@ export class Proposer {
     }
     let folder: Folder | Problem;
     let plan: Plan | undefined;
-    let lock: Sides | undefined;
+    let lock: LockSides | undefined;
     for (let round = 1; ; round++) {
       folder = await this.#readSettled(REMOVAL_GRACE_MS[trigger], options.signal);
       requireSameProject();
@@ -163,7 +163,7 @@ export class Proposer {
   }
 
   /** Returns `undefined` for an unreadable rho.lock, which is left alone: it may hold pins, or be a newer rho's. */
-  #readLockfile(frozen: boolean | undefined): Sides | undefined {
+  #readLockfile(frozen: boolean | undefined): LockSides | undefined {
     try {
       const sides = this.#options.folder.lockfile.read();
       if (frozen && sides.length > 1) throw conflictedLockfile();
@@ -175,7 +175,7 @@ export class Proposer {
     }
   }
 
-  async #plan(folder: Folder, lock: Sides, options: ProposeOptions): Promise<Plan> {
+  async #plan(folder: Folder, lock: LockSides, options: ProposeOptions): Promise<Plan> {
     const { manager, store, builtInTools } = this.#options;
     const { head } = store;
     const problems = options.frozen ? sourceMismatches(folder, lock[0] ?? new Map()) : [];
@@ -231,7 +231,7 @@ export class Proposer {
     return build !== undefined && (suspended !== undefined || !this.#options.store.builds.isWhole(build.id));
   }
 
-  async #build(snapshot: Snapshot, slot: Slot | undefined, locked: Locked | undefined): Promise<Compiled> {
+  async #build(snapshot: Snapshot, slot: Slot | undefined, locked: LockEntry | undefined): Promise<Compiled> {
     const { store, manager, compile } = this.#options;
     const { name, sourceHash } = snapshot;
     const waiting = slot?.proposed?.build;
@@ -250,7 +250,7 @@ export class Proposer {
   async #store({ changes, isRepinned }: Plan, present: Set<string>, options: ProposeOptions): Promise<string[]> {
     const { store, manager, sandbox, events } = this.#options;
     await store.journal.flush();
-    const replays = new Map<Build, Replayed>();
+    const replays = new Map<Build, StoredReplay>();
     for (const build of changes.values()) {
       if (build) replays.set(build, await replay(store, sandbox, asStoredBuild(build), options.signal));
     }
@@ -260,7 +260,7 @@ export class Proposer {
 
     const built: string[] = [];
     const decide = (head: Head): Step => {
-      const wanted = new Map<string, Proposed>();
+      const wanted = new Map<string, ProposedChange>();
       for (const [plugin, build] of changes) {
         const { proposed } = getSlot(head, plugin);
         const isNew = !proposed || proposed.build?.id !== build?.id;

@@ -11,7 +11,7 @@ export const readsHidden = (record: CallRecord): boolean => !listFilesRead(recor
 const WITHHELD = "this call read a file of keys, so only a person is shown its new result";
 
 /** Copies a report, hiding the details of each call that read a file which the agent may not read. */
-export const forAgent = <Report extends ReplayReport>(report: Report): Report => ({
+export const hideFromAgent = <Report extends ReplayReport>(report: Report): Report => ({
   ...report,
   calls: report.calls.map((call) =>
     call.readHidden ? { ...call, differences: [{ in: "output", text: WITHHELD }], more: undefined } : call,

@@ -9,7 +9,7 @@ import { type Attempt, attempt } from "./attempt.ts";
 import { clipDetail, clipJson, type Difference, findDifferences } from "./compare.ts";
 import { readsHidden } from "./for-agent.ts";
 import { toResult } from "./record.ts";
-import { NOTHING_REPLAYED, type PastCall, type Replayed, type ReplayReport } from "./report.ts";
+import { NOTHING_REPLAYED, type PastCall, type ReplayReport, type StoredReplay } from "./report.ts";
 
 /** No further call is replayed after this long, since each one might take its whole time limit. */
 const REPLAY_MS = 20_000;
@@ -89,7 +89,7 @@ export async function replay(
   sandbox: Sandbox,
   build: StoredBuild,
   signal?: AbortSignal,
-): Promise<Replayed> {
+): Promise<StoredReplay> {
   const slot = getSlot(store.head, build.declaration.name);
   const { records, fixed, undone } = selectRecords(store, build.declaration, slot);
   const covered = `${build.id} ${records.map(({ id }) => id)}`;

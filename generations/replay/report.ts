@@ -21,7 +21,7 @@ export interface ReplayReport {
   crashes: (PastCall & { version: string; was: Failure; now: "fixed" | "crashes" | "unknown"; detail: string })[];
 }
 
-export interface Replayed {
+export interface StoredReplay {
   report: ReplayReport;
   /** The ids of the replayed build and records. The report can be reused while they are the same. */
   covered: string;

@@ -28,7 +28,7 @@ const listEffectGrants = ({ permissions, limits }: Granted): Grant[] =>
   );
 
 /** A plugin that may call a tool also gets what that tool may do. `others` is searched for the tool's plugin. */
-export function grantsOf(plugin: Granted | undefined, others: Declarations = new Map()): Grant[] {
+export function listGrants(plugin: Granted | undefined, others: Declarations = new Map()): Grant[] {
   if (!plugin) return [];
   const grants = listEffectGrants(plugin);
   const reached = new Set(plugin.permissions.tools);
@@ -85,7 +85,7 @@ function covers(held: Grant, wanted: Grant): boolean {
 }
 
 /** The grants in `after` that `before` didn't cover. */
-export const grantsAdded = (before: Grant[], after: Grant[]): Grant[] =>
+export const findAddedGrants = (before: Grant[], after: Grant[]): Grant[] =>
   after.filter((wanted) => !before.some((held) => covers(held, wanted)));
 
 /** Compares one plugin's grants in two generations. `all` are those that it has in the second. */
@@ -94,8 +94,8 @@ export function diffGrants(
   before: Declarations,
   after: Declarations,
 ): Record<"added" | "removed" | "all", Grant[]> {
-  const [old, all] = [grantsOf(before.get(plugin), before), grantsOf(after.get(plugin), after)];
-  return { added: grantsAdded(old, all), removed: grantsAdded(all, old), all };
+  const [old, all] = [listGrants(before.get(plugin), before), listGrants(after.get(plugin), after)];
+  return { added: findAddedGrants(old, all), removed: findAddedGrants(all, old), all };
 }
 
 /** The words complete the sentence "It may ...". */
@@ -106,7 +106,7 @@ export function describeGrant(grant: Grant): string {
 }
 
 /** Why this grant deserves a second look, if it does. */
-export function riskOf(grant: Grant): string | undefined {
+export function describeRisk(grant: Grant): string | undefined {
   const { findRisk, unbounded } = WORDINGS[grant.kind];
   return grant.value === EVERYWHERE ? unbounded?.risk : findRisk?.(grant);
 }

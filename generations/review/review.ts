@@ -9,8 +9,8 @@ import { NOTHING_REPLAYED, type ReplayReport } from "../replay/report.ts";
 import { withCurrentReplays } from "../replay/waiting.ts";
 import { unlessCorrupt } from "../store/builds.ts";
 import { diffSources, type FileDiff } from "./diff.ts";
-import { type Declarations, describeGrant, diffGrants, type Grant, riskOf, riskyPairs } from "./grants.ts";
-import { type ToolChange, toolChanges, versionWarning } from "./tools.ts";
+import { type Declarations, describeGrant, describeRisk, diffGrants, type Grant, riskyPairs } from "./grants.ts";
+import { diffTools, type ToolChange, versionWarning } from "./tools.ts";
 
 /** How one plugin differs between two generations. Any text in it may have been written by a plugin or a model. */
 export interface Change {
@@ -62,10 +62,10 @@ function describeChange(
   const { added, removed, all } = diffGrants(plugin, before, after);
   const words = (grants: Grant[]): string[] => [...new Set(grants.map(describeGrant))];
   const risks = added.flatMap((grant) => {
-    const risk = riskOf(grant);
+    const risk = describeRisk(grant);
     return risk ? [[describeGrant(grant), risk] as const] : [];
   });
-  const tools = toolChanges(from, to);
+  const tools = diffTools(from, to);
   const warning =
     from && to && old?.sourceHash !== build?.sourceHash ? versionWarning(from.version, to.version, tools) : undefined;
   return {

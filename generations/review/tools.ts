@@ -99,7 +99,7 @@ export function* breakingChanges(before: unknown, after: unknown, path = ""): Ge
   }
 }
 
-export function toolChanges(from: Declaration | undefined, to: Declaration | undefined): ToolChange[] {
+export function diffTools(from: Declaration | undefined, to: Declaration | undefined): ToolChange[] {
   const byName = (plugin: Declaration | undefined) => new Map(plugin?.tools.map((tool) => [tool.name, tool]));
   const [old, now] = [byName(from), byName(to)];
   const pretty = (schema: object): string => `${JSON.stringify(schema, null, 2)}\n`;

@@ -12,7 +12,7 @@ import { fault } from "../../sandbox/effects/files/errors.ts";
 import { type Chunk, type Overlay, type OwnFile, readChunk } from "../../sandbox/effects/files/overlay.ts";
 import { forEachPaced } from "../../sandbox/effects/files/paced.ts";
 import { addFolder, duplicate, removeEntry, replaceEntry } from "./backups.ts";
-import { ABSENT, FOLDER, stampAt, stampOf, statsAt } from "./file-versions.ts";
+import { ABSENT, FOLDER, readStamp, readStats, toStamp } from "./file-versions.ts";
 import { grownStamp, type UndoLog } from "./undo-log.ts";
 
 const { O_WRONLY, O_APPEND, O_CREAT, O_EXCL, O_NOFOLLOW, O_NONBLOCK } = fs.constants;
@@ -40,8 +40,8 @@ interface Step {
 const isFolderNode = (node: OwnFile | null): boolean => node?.stat.kind === "directory";
 
 /** Lists the overlay's changes that are not on disk yet, with each folder before its contents. */
-export function stepsOf(overlay: Overlay): Step[] {
-  const steps = [...overlay.changes()].map(([real, node]) => ({ real, node, found: statsAt(real) }));
+export function planSteps(overlay: Overlay): Step[] {
+  const steps = [...overlay.changes()].map(([real, node]) => ({ real, node, found: readStats(real) }));
   const isDone = ({ real, node, found }: Step): boolean => {
     if (!node) return !found;
     return isFolderNode(node) ? found?.isDirectory() === true : node.base === real && node.chunks.length === 0;
@@ -60,14 +60,14 @@ async function writeChunks(path: string, flags: number, chunks: Chunk[], mode?: 
 
 /** Appends in place, since a program that logs to the file or follows it has it open. */
 async function append(log: UndoLog, real: string, { chunks }: OwnFile): Promise<void> {
-  const found = statsAt(real);
+  const found = readStats(real);
   if (!found?.isFile()) throw fault("ESTALE");
-  log.expect(real, stampOf(found), grownStamp(found.ino));
+  log.expect(real, toStamp(found), grownStamp(found.ino));
   using entry = pinEntry(real);
   try {
     await writeChunks(entry.path, 0, chunks);
   } finally {
-    log.expect(real, stampAt(real));
+    log.expect(real, readStamp(real));
   }
 }
 
@@ -90,7 +90,7 @@ export async function applySteps(steps: Step[], options: ApplyOptions): Promise<
   // A moved file is copied from a backup, since its old path may be deleted or overwritten before it is needed.
   const moved = new Map<string, string>();
   await each(steps, async ({ real, node, found }) => {
-    if (stampAt(real) !== stampOf(found)) throw fault("ESTALE");
+    if (readStamp(real) !== toStamp(found)) throw fault("ESTALE");
     await log.keep(real, isLast || node?.base !== real);
     if (node?.base === undefined || node.base === real || isFolderNode(node)) return;
     const backup = await log.backUp(node.base, true);
@@ -98,10 +98,10 @@ export async function applySteps(steps: Step[], options: ApplyOptions): Promise<
     moved.set(real, backup.kept);
   });
 
-  const stampsNow = new Map(steps.map(({ real, found }) => [real, stampOf(found)]));
+  const stampsNow = new Map(steps.map(({ real, found }) => [real, toStamp(found)]));
   /** Checks the path just before each step, so that an editor's save during a long commit isn't overwritten. */
   function checkAndLog(real: string, next: string): void {
-    const now = stampAt(real);
+    const now = readStamp(real);
     if (now !== stampsNow.get(real) && !(now === FOLDER && next === FOLDER)) throw fault("ESTALE");
     log.expect(real, now, next);
     stampsNow.set(real, next);
@@ -126,7 +126,7 @@ export async function applySteps(steps: Step[], options: ApplyOptions): Promise<
       if (source) await duplicate(source, temporary, isLast && node.chunks.length === 0);
       if (!source) await writeChunks(temporary, O_CREAT | O_EXCL, node.chunks, mode);
       else if (node.chunks.length > 0) await writeChunks(temporary, 0, node.chunks);
-      checkAndLog(real, stampOf(fs.lstatSync(temporary, { bigint: true })));
+      checkAndLog(real, toStamp(fs.lstatSync(temporary, { bigint: true })));
     });
   });
 }

@@ -3,7 +3,7 @@
 import { cancelled } from "../../base/abort.ts";
 import { toFailure } from "../../base/errors.ts";
 import type { Outcome } from "../../sandbox/pool/outcome.ts";
-import type { Carried, LiveEffects } from "./live.ts";
+import type { LiveEffects, RetryState } from "./live.ts";
 
 /** Each new run first takes the turns that the earlier ones lacked, so nearly always the second is the last. */
 export const MAX_RUNS = 25;
@@ -24,13 +24,13 @@ const failed = (error: unknown, signal: AbortSignal): Outcome => ({
  */
 export async function runAllOrNothing(
   signal: AbortSignal,
-  begin: (carried: Carried) => LiveEffects,
+  begin: (retry: RetryState) => LiveEffects,
   run: (live: LiveEffects, holdsTurns: boolean) => Promise<Outcome>,
 ): Promise<Outcome> {
   let wanted: Set<string> | undefined;
-  const carried: Carried = {};
+  const retry: RetryState = {};
   for (let runs = 1; ; runs++) {
-    const live = begin(carried);
+    const live = begin(retry);
     const { transaction } = live;
     const { footprint } = transaction;
     try {
@@ -46,16 +46,16 @@ export async function runAllOrNothing(
       return outcome;
     } catch (error) {
       const { conflict, isRepeatable } = footprint;
-      const { exchanges, notes, setback } = carried;
+      const { exchanges, notes, setback } = retry;
       const canStartAgain = (isRepeatable && !setback) || exchanges?.canRepeat;
       if (!conflict?.isWorthRetrying || !canStartAgain || signal.aborted || runs === MAX_RUNS)
         return failed((exchanges?.isBehind && setback) || error, signal);
-      if (!isRepeatable) carried.setback = conflict.error;
+      if (!isRepeatable) retry.setback = conflict.error;
       wanted = footprint.wanted;
       exchanges?.rewind();
       notes?.rewind();
     } finally {
-      carried.notes?.flush();
+      retry.notes?.flush();
       await live.close();
     }
   }

@@ -9,13 +9,13 @@ import { denied, errorCode } from "../../base/errors.ts";
 import { succeeds } from "../../base/fallback.ts";
 import { openFile } from "../../base/files.ts";
 import { pinEntry } from "../../base/pinned.ts";
-import type { Earlier } from "../checkpointer.ts";
-import { statsAt } from "./file-versions.ts";
+import type { EarlierEntry } from "../checkpointer.ts";
+import { readStats } from "./file-versions.ts";
 
 const { O_RDONLY, O_NOFOLLOW, O_NONBLOCK } = fs.constants;
 
 export type Backup =
-  | Exclude<Earlier, { kind: "file" }>
+  | Exclude<EarlierEntry, { kind: "file" }>
   /** `kept` is the path of a hard link or a copy. A link grows when the file is appended to, so the size is noted. */
   | { kind: "file"; kept: string; size: number; mtimeMs: number };
 
@@ -36,7 +36,7 @@ export async function duplicate(from: string, to: string, mayShare: boolean): Pr
 }
 
 export async function backUp(real: string, kept: string, mayShare: boolean): Promise<Backup> {
-  const stats = statsAt(real);
+  const stats = readStats(real);
   if (!stats) return { kind: "absent" };
   if (stats.isDirectory()) return { kind: "folder", mode: Number(stats.mode) & 0o7777 };
   using entry = pinEntry(real);
@@ -46,7 +46,7 @@ export async function backUp(real: string, kept: string, mayShare: boolean): Pro
 }
 
 /** Makes a backup from an earlier version that only a checkpoint still has. */
-export async function keepEarlier(earlier: Earlier, kept: string): Promise<Backup> {
+export async function keepEarlier(earlier: EarlierEntry, kept: string): Promise<Backup> {
   if (earlier.kind !== "file") return earlier;
   await earlier.writeTo(kept);
   const { size, mtimeMs } = fs.lstatSync(kept);
@@ -65,7 +65,7 @@ export function addFolder(real: string, mode?: number): void {
   try {
     fs.mkdirSync(entry.path);
   } catch (error) {
-    if (errorCode(error) === "EEXIST" && statsAt(real)?.isDirectory()) return;
+    if (errorCode(error) === "EEXIST" && readStats(real)?.isDirectory()) return;
     throw error;
   }
   if (mode !== undefined) setFolderMode(real, mode);
@@ -94,7 +94,7 @@ export async function putBack(real: string, backup: Backup, temporaryName: strin
   if (backup.kind === "folder") addFolder(real, backup.mode);
   if (backup.kind === "symlink") await replaceEntry(real, temporaryName, (path) => fs.symlinkSync(backup.target, path));
   if (backup.kind !== "file") return;
-  const [kept, current] = [fs.lstatSync(backup.kept, { bigint: true }), statsAt(real)];
+  const [kept, current] = [fs.lstatSync(backup.kept, { bigint: true }), readStats(real)];
   if (kept.ino !== current?.ino || kept.dev !== current.dev) {
     await replaceEntry(real, temporaryName, (path) => duplicate(backup.kept, path, mayShare));
   } else if (kept.isFile() && kept.size > backup.size) {

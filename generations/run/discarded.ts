@@ -8,7 +8,7 @@ import { dirname, join, relative } from "node:path";
 import { MB } from "../../base/bytes.ts";
 import { backUp } from "./backups.ts";
 import type { UndoContext } from "./context.ts";
-import { statsAt } from "./file-versions.ts";
+import { readStats } from "./file-versions.ts";
 import type { UndoLog } from "./undo-log.ts";
 
 export const DISCARDED = { calls: 30, callBytes: 32 * MB } as const;
@@ -23,7 +23,7 @@ export async function saveDiscarded(
   const files = log.paths
     .filter((real) => log.isFromProgram(real) && log.isOwn(real))
     .flatMap((real) => {
-      const stats = statsAt(real);
+      const stats = readStats(real);
       return stats?.isFile() ? [{ real, name: relative(root, real), size: Number(stats.size) }] : [];
     });
   if (files.length === 0) return undefined;

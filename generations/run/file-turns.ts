@@ -6,13 +6,13 @@ import { dirname } from "node:path";
 import type { Call } from "../../kernel/capability.ts";
 import { fileTurn } from "../store/turn-names.ts";
 import type { TransactionContext } from "./context.ts";
-import { stampAt } from "./file-versions.ts";
+import { readStamp } from "./file-versions.ts";
 import { Transaction } from "./transaction.ts";
 
 /** Waits until no other call is using the file. Change the file, and only then dispose the result. */
 export type TakeFileTurn = (real: string, call: Call) => Promise<AsyncDisposable>;
 
-export const fileTurns =
+export const createFileTurns =
   (context: TransactionContext): TakeFileTurn =>
   async (real, call) => {
     const caller = Transaction.callerOf(call);
@@ -29,9 +29,9 @@ export const fileTurns =
     const paths = [real];
     for (let folder = dirname(real); !existsSync(folder); folder = dirname(folder)) paths.push(folder);
     for (const path of paths) await log.keep(path, false);
-    const stamps = paths.map(stampAt);
+    const stamps = paths.map(readStamp);
     turn.defer(async () => {
-      for (const [index, path] of paths.entries()) if (stampAt(path) !== stamps[index]) log.adopt(path);
+      for (const [index, path] of paths.entries()) if (readStamp(path) !== stamps[index]) log.adopt(path);
       await transaction.footprint.handOver();
     });
     return turn.move();

@@ -15,7 +15,7 @@ const RECENT_MS = 2000;
 const HASHED_BYTES = MB;
 
 /** Returns `undefined` if nothing is there, or if a link or a file has replaced one of the folders above it. */
-export function statsAt(real: string): fs.BigIntStats | undefined {
+export function readStats(real: string): fs.BigIntStats | undefined {
   const read = (): fs.BigIntStats | undefined => {
     using entry = pinEntry(real);
     return fs.lstatSync(entry.path, { bigint: true, throwIfNoEntry: false });
@@ -24,12 +24,12 @@ export function statsAt(real: string): fs.BigIntStats | undefined {
 }
 
 /** A stamp leaves out `ctime`, so that a rename or a hard link doesn't change it. All folders have one stamp. */
-export function stampOf(stats: fs.BigIntStats | undefined): string {
+export function toStamp(stats: fs.BigIntStats | undefined): string {
   if (!stats) return ABSENT;
   return stats.isDirectory() ? FOLDER : `${stats.ino} ${stats.size} ${stats.mode} ${stats.mtimeNs}`;
 }
 
-export const stampAt = (real: string): string => stampOf(statsAt(real));
+export const readStamp = (real: string): string => toStamp(readStats(real));
 
 /** Returns `undefined` for a file that is large or can't be read. */
 const hashFile = (real: string): string | undefined =>
@@ -41,9 +41,9 @@ const hashFile = (real: string): string | undefined =>
 
 /** Returns a test of whether the path has changed from what it is now. */
 export function watchForChange(real: string): () => boolean {
-  const stats = statsAt(real);
-  const stamp = stampOf(stats);
+  const stats = readStats(real);
+  const stamp = toStamp(stats);
   const isRecent = stats?.isFile() && Date.now() - Number(stats.mtimeMs) < RECENT_MS;
   const content = isRecent ? hashFile(real) : undefined;
-  return () => stampAt(real) !== stamp || (content !== undefined && hashFile(real) !== content);
+  return () => readStamp(real) !== stamp || (content !== undefined && hashFile(real) !== content);
 }

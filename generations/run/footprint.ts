@@ -28,7 +28,7 @@ export interface ReadRecord {
 }
 
 /** How an effect waits: until the signal aborts, and with the call's clock stopped. */
-export interface Waiting {
+export interface WaitOptions {
   signal?: AbortSignal;
   offTheClock?: OffTheClock;
 }
@@ -168,27 +168,27 @@ export class Footprint {
   }
 
   /** Waits for the turns to write these. */
-  async takeToWrite(names: Iterable<string>, waiting: Waiting): Promise<void> {
+  async takeToWrite(names: Iterable<string>, waiting: WaitOptions): Promise<void> {
     const required = [...names];
     for (const name of required) this.wanted.add(name);
     await this.#take(required, [], waiting, "write");
   }
 
   /** Also takes the free turns on what the run has read, so that two commits can't overlook each other. */
-  async takeToCommit(written: string[], waiting: Waiting): Promise<void> {
+  async takeToCommit(written: string[], waiting: WaitOptions): Promise<void> {
     const required = [...written, ...[...this.#unsettled].filter((name) => this.#readings.get(name)?.isList)];
     for (const name of required) this.wanted.add(name);
     await this.#take(required, [...this.#unsettled], waiting, "commit");
   }
 
   /** Before a retry starts, takes the turns that the earlier runs needed. */
-  async takeFirst(names: Iterable<string>, waiting: Waiting): Promise<void> {
+  async takeFirst(names: Iterable<string>, waiting: WaitOptions): Promise<void> {
     this.#takesTurnsToRead = true;
     await this.takeToWrite(names, waiting);
   }
 
   /** Waits for the turns to read these names. A run that needn't wait gets `undefined`, not a promise. */
-  takeToRead(names: () => string[], waiting: Waiting): Promise<void> | undefined {
+  takeToRead(names: () => string[], waiting: WaitOptions): Promise<void> | undefined {
     // A nested run waits, since restarting its caller would repeat the nested calls with their gates, hooks and events.
     const isNested = this.#caller !== undefined && !this.#traits.standsAlone;
     const waits = this.#takesTurnsToRead || isNested || !this.#canReadAgain;
@@ -204,7 +204,7 @@ export class Footprint {
    * Call this before a request, a program or a tool call. It takes the turns on all that the run has read, and checks
    * that none of it has changed. Until it resolves, the run may still be started again.
    */
-  async leave(isRepeatable: boolean, waiting: Waiting): Promise<void> {
+  async leave(isRepeatable: boolean, waiting: WaitOptions): Promise<void> {
     const chain: Footprint[] = [];
     for (let run: Footprint | undefined = this; run; run = isRepeatable ? undefined : run.#caller) chain.unshift(run);
     for (const run of chain) {
@@ -228,7 +228,7 @@ export class Footprint {
     return (names.some(isPathTurn) && (await this.#traits.programTurns?.())) || [];
   }
 
-  async #take(asked: string[], optional: string[], waiting: Waiting, purpose: Purpose): Promise<void> {
+  async #take(asked: string[], optional: string[], waiting: WaitOptions, purpose: Purpose): Promise<void> {
     if (asked.every((name) => this.#held.has(name)) && optional.every((name) => this.#held.has(name))) return;
     this.#inOrder ??= pLimit(1);
     await this.#inOrder(async () => {

@@ -11,7 +11,7 @@ import type { Step } from "../lifecycle/state.ts";
 import { clipDetail, clipJson } from "../replay/compare.ts";
 import { gatherEvidence } from "../replay/evidence.ts";
 import type { CallRecord } from "../replay/record.ts";
-import { describeGrant, grantsAdded, grantsOf } from "../review/grants.ts";
+import { describeGrant, findAddedGrants, listGrants } from "../review/grants.ts";
 import { type Builds, type StoredBuild, unlessCorrupt } from "../store/builds.ts";
 import type { Head } from "../store/head.ts";
 
@@ -37,7 +37,9 @@ const findRegained =
   (from, to) => {
     const fallback = builds.find(to.id);
     if (!fallback) return ["run from a stored copy that is damaged"];
-    return grantsAdded(grantsOf(builds.find(from.id)?.declaration), grantsOf(fallback.declaration)).map(describeGrant);
+    return findAddedGrants(listGrants(builds.find(from.id)?.declaration), listGrants(fallback.declaration)).map(
+      describeGrant,
+    );
   };
 
 function createCrash(

@@ -11,9 +11,9 @@ import type { FileEffect } from "../../sandbox/effects/files/requests.ts";
 import type { FileRules } from "../../sandbox/effects/files/rules.ts";
 import type { EffectReply } from "../../sandbox/effects/handler.ts";
 import { fileTurn, turnName } from "../store/turn-names.ts";
-import { applySteps, stepsOf } from "./apply.ts";
-import { ABSENT, stampAt, statsAt, watchForChange } from "./file-versions.ts";
-import type { Footprint, Waiting } from "./footprint.ts";
+import { applySteps, planSteps } from "./apply.ts";
+import { ABSENT, readStamp, readStats, watchForChange } from "./file-versions.ts";
+import type { Footprint, WaitOptions } from "./footprint.ts";
 import { Spill } from "./spill.ts";
 import type { UndoLog } from "./undo-log.ts";
 
@@ -74,7 +74,7 @@ export class LiveFiles {
     return log?.isOwn(real) === true && !log.isFromProgram(real);
   }
 
-  perform(effect: FileEffect, waiting: Waiting): Promise<EffectReply> {
+  perform(effect: FileEffect, waiting: WaitOptions): Promise<EffectReply> {
     return this.#inOrder(async () => {
       await this.#prepare(effect, waiting);
       try {
@@ -95,7 +95,7 @@ export class LiveFiles {
     return real && this.#rules.leadsTo("write", real) ? real : undefined;
   }
 
-  async #prepare(effect: FileEffect, waiting: Waiting): Promise<void> {
+  async #prepare(effect: FileEffect, waiting: WaitOptions): Promise<void> {
     const moves = effect.op === "fs.remove" || effect.op === "fs.rename";
     const paths = effect.op === "fs.rename" ? [effect.path, effect.to] : [effect.path];
     for (const real of paths.flatMap((path) => this.#locate(path, followsLink(effect)) ?? [])) {
@@ -120,7 +120,7 @@ export class LiveFiles {
     if (this.#appended.delete(real)) this.#overlay.rebase(real);
   }
 
-  async #read(real: string, isContent: boolean, waiting: Waiting): Promise<void> {
+  async #read(real: string, isContent: boolean, waiting: WaitOptions): Promise<void> {
     const { footprint } = this.#transaction;
     // A run that only checked whether a file exists may since have asked a server to create it.
     const mayBeNewer = this.#hasRunHelper || (!footprint.isRepeatable && this.#noted.get(real) === false);
@@ -133,12 +133,12 @@ export class LiveFiles {
   }
 
   /** Takes the turn at once, so that any later change is known to be a person's or another program's. */
-  async #replace(real: string, waiting: Waiting, canWaitForCommit = false): Promise<void> {
+  async #replace(real: string, waiting: WaitOptions, canWaitForCommit = false): Promise<void> {
     if (this.#noted.has(real)) return;
     const { footprint } = this.#transaction;
     if (this.#listed.get(dirname(real))?.has(basename(real)) === false) {
       // An earlier listing lacked the file, so the run has in effect read that it is absent.
-      const hasChanged = (): boolean => stampAt(real) !== ABSENT && !this.#transaction.undoLog?.isOwn(real);
+      const hasChanged = (): boolean => readStamp(real) !== ABSENT && !this.#transaction.undoLog?.isOwn(real);
       footprint.note(this.#name(real), { hasChanged }, false);
       this.#noted.set(real, false);
       this.#appended.delete(real);
@@ -160,7 +160,7 @@ export class LiveFiles {
     return turnName("the list of files in", relative(this.#rules.root, folder) || ".");
   }
 
-  async #list(folder: string, waiting: Waiting): Promise<void> {
+  async #list(folder: string, waiting: WaitOptions): Promise<void> {
     if (this.#listed.has(folder)) return;
     const { footprint } = this.#transaction;
     await footprint.takeToRead(() => [this.#listName(folder)], waiting);
@@ -185,7 +185,7 @@ export class LiveFiles {
   }
 
   /** Writes the changes to disk, under the undo log. `then` runs inside the same checkpoint. */
-  flush(waiting: Waiting, isLast = false, then?: () => Promise<void>): Promise<void> {
+  flush(waiting: WaitOptions, isLast = false, then?: () => Promise<void>): Promise<void> {
     return this.#inOrder(async () => {
       if (!this.hasChanges) return then?.();
       const [transaction, written] = [this.#transaction, this.written()];
@@ -200,7 +200,7 @@ export class LiveFiles {
       await using _kept = await transaction.checkpoint([...this.#overlay.changes()].map(([real]) => real));
       const log = await transaction.openUndoLog();
       for (const real of this.#appended) this.#overlay.rebase(real);
-      const steps = stepsOf(this.#overlay);
+      const steps = planSteps(this.#overlay);
       footprint.check(written); // Files may have changed while the checkpoint was taken.
       const changedByOthers = (real: string): never => footprint.loseToChange(this.#name(real));
       try {
@@ -227,7 +227,7 @@ export class LiveFiles {
     for (const folder of this.#listed.keys()) footprint.forget(this.#listName(folder));
     this.#listed.clear();
     for (const [real, wasRead] of [...this.#noted]) {
-      if (this.#overlay.covers(real) || !mayHaveChanged(real) || (wasRead && statsAt(real))) continue;
+      if (this.#overlay.covers(real) || !mayHaveChanged(real) || (wasRead && readStats(real))) continue;
       footprint.forget(this.#name(real));
       this.#noted.delete(real);
       // From here on, a change to what the run has written is someone else's.

@@ -4,12 +4,12 @@ import type { EffectReply } from "../../sandbox/effects/handler.ts";
 import { StorageDraft, type StorageEffect, type StorageView } from "../../sandbox/effects/storage/draft.ts";
 import type { Store } from "../store/store.ts";
 import { turnName } from "../store/turn-names.ts";
-import type { Footprint, Waiting } from "./footprint.ts";
+import type { Footprint, WaitOptions } from "./footprint.ts";
 
 /** The scope of the turns on a plugin's keys. */
-export const keysOf = (plugin: string): string => `${plugin}'s storage key`;
+export const storageScope = (plugin: string): string => `${plugin}'s storage key`;
 
-const keyName = (plugin: string, key: string): string => turnName(keysOf(plugin), JSON.stringify(key));
+const keyName = (plugin: string, key: string): string => turnName(storageScope(plugin), JSON.stringify(key));
 
 const listName = (plugin: string, prefix: string): string =>
   turnName(`${plugin}'s list of storage keys that start with`, JSON.stringify(prefix));
@@ -50,7 +50,7 @@ export class LiveStorage {
     return this.#drafts.has(plugin) || this.#caller?.uses(plugin) === true;
   }
 
-  async perform(plugin: string, effect: StorageEffect, waiting: Waiting): Promise<EffectReply> {
+  async perform(plugin: string, effect: StorageEffect, waiting: WaitOptions): Promise<EffectReply> {
     const draft = this.draft(plugin);
     if ("prefix" in effect) return this.#list(plugin, effect, waiting);
     const { key } = effect;
@@ -77,7 +77,7 @@ export class LiveStorage {
   async #list(
     plugin: string,
     effect: Extract<StorageEffect, { prefix: string }>,
-    waiting: Waiting,
+    waiting: WaitOptions,
   ): Promise<EffectReply> {
     const [footprint, base, draft] = [this.#footprint, this.#base(plugin), this.draft(plugin)];
     const { prefix } = effect;

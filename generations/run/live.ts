@@ -18,11 +18,11 @@ import type { StorageEffect } from "../../sandbox/effects/storage/draft.ts";
 import { MAX } from "../../sandbox/limits.ts";
 import type { Note } from "../../sandbox/protocol.ts";
 import type { ActiveGeneration } from "../active/active.ts";
-import type { Subject } from "../checkpointer.ts";
+import type { SubjectCall } from "../checkpointer.ts";
 import { folderTurn } from "../store/turn-names.ts";
 import type { TransactionContext } from "./context.ts";
 import { Exchanges, isSafe } from "./exchanges.ts";
-import type { Waiting } from "./footprint.ts";
+import type { WaitOptions } from "./footprint.ts";
 import { Notes } from "./notes.ts";
 import { Transaction } from "./transaction.ts";
 
@@ -36,20 +36,20 @@ export interface LiveContext extends TransactionContext {
   callTool: Context["call"];
 }
 
-export interface Occasion {
+export interface RunInfo {
   /** The run's name in a checkpoint. The default is the plugin's name. */
   by?: string;
   /** The call that this run is, or that it gates. A subscriber has none. */
   call?: Call;
   /** For a gate or a subscriber: the call that it reacts to. */
-  subject?: Subject;
+  subject?: SubjectCall;
   isTool: boolean;
   /** The runs that are waiting for this one, nearest first. */
   callers: LiveEffects[];
 }
 
 /** The state that a call keeps from one run to the next. Each field is created on first use. */
-export interface Carried {
+export interface RetryState {
   exchanges?: Exchanges;
   notes?: Notes;
   /** Why a run that sent an unsafe request couldn't commit. The call fails with this if a new run diverges. */
@@ -65,23 +65,23 @@ export class LiveEffects implements Effects, LiveRun {
   readonly unconfined: boolean;
   readonly isTool: boolean;
   readonly #context: LiveContext;
-  readonly #occasion: Occasion;
-  readonly #carried: Carried;
+  readonly #info: RunInfo;
+  readonly #retry: RetryState;
   #rules: FileRules | undefined;
   #resources: AsyncDisposableStack | undefined;
   /** How many programs and tools are running. They use the disk, so meanwhile each write is flushed at once. */
   #helpers = 0;
 
-  constructor(context: LiveContext, plugin: Declaration, occasion: Occasion, carried: Carried = {}) {
-    this.#carried = carried;
+  constructor(context: LiveContext, plugin: Declaration, info: RunInfo, retry: RetryState = {}) {
+    this.#retry = retry;
     this.plugin = plugin;
     this.#context = context;
-    this.#occasion = occasion;
+    this.#info = info;
     this.bounds = context.bounds;
     this.env = context.env;
     this.unconfined = context.unconfined;
-    this.isTool = occasion.isTool;
-    const { call, subject, isTool, callers, by = plugin.name } = occasion;
+    this.isTool = info.isTool;
+    const { call, subject, isTool, callers, by = plugin.name } = info;
     const caller = callers[0]?.transaction;
     // A gate or a subscriber commits on its own, whatever becomes of the call, unless that call uses the same storage.
     const standsAlone =
@@ -114,21 +114,21 @@ export class LiveEffects implements Effects, LiveRun {
   }
 
   get #exchanges(): Exchanges {
-    this.#carried.exchanges ??= new Exchanges();
-    return this.#carried.exchanges;
+    this.#retry.exchanges ??= new Exchanges();
+    return this.#retry.exchanges;
   }
 
   /** Fails a run that doesn't repeat the requests which an earlier run sent. */
   #failAsDiverged(): never {
     const { footprint } = this.transaction;
-    const error = this.#carried.setback ?? cancelled();
+    const error = this.#retry.setback ?? cancelled();
     footprint.conflict ??= { error, isWorthRetrying: false };
     throw error;
   }
 
   /** Call this before the run has a lasting effect, or ends. It throws if an unsafe request has not been repeated. */
   requireCaughtUp(): void {
-    if (this.#carried.exchanges?.isBehind) this.#failAsDiverged();
+    if (this.#retry.exchanges?.isBehind) this.#failAsDiverged();
   }
 
   /** Returns `undefined` for a path that can't be read anyway. */
@@ -138,13 +138,13 @@ export class LiveEffects implements Effects, LiveRun {
   }
 
   /** A file that a nested tool reads counts as read by this run, if this run could write it. */
-  async #expectRead(real: string, waiting: Waiting): Promise<void> {
+  async #expectRead(real: string, waiting: WaitOptions): Promise<void> {
     const hasFileTool = this.plugin.permissions.tools.some((tool) => tool === "write" || tool === "edit");
     if (hasFileTool || this.#fileRules.may("write", real)) await this.transaction.expectRead(real, waiting);
   }
 
   async beforeRead(path: string, { signal, offTheClock }: EffectContext): Promise<void> {
-    const [caller] = this.#occasion.callers;
+    const [caller] = this.#info.callers;
     const real = caller && this.isTool ? this.#locate(path) : undefined;
     if (caller && real && !this.#fileRules.may("write", real))
       await caller.#expectRead(real, this.transaction.waiting(signal, offTheClock));
@@ -186,7 +186,7 @@ export class LiveEffects implements Effects, LiveRun {
   }
 
   /** Runs a program or a tool, after flushing this run's writes so that it sees them. */
-  #withHelper<T>(isRepeatable: boolean, waiting: Waiting, work: () => Promise<T>): Promise<T> {
+  #withHelper<T>(isRepeatable: boolean, waiting: WaitOptions, work: () => Promise<T>): Promise<T> {
     const { transaction } = this;
     const { offTheClock = (wait) => wait() } = waiting;
     return transaction.track(async () => {
@@ -222,7 +222,7 @@ export class LiveEffects implements Effects, LiveRun {
     work: (confirm: Confirm) => Promise<T>,
   ): Promise<T> {
     const [{ plugin, transaction }, { signal, offTheClock: wait }] = [this, context];
-    const { call, subject, by = plugin.name } = this.#occasion;
+    const { call, subject, by = plugin.name } = this.#info;
     const waiting = transaction.waiting(signal, wait);
     const { offTheClock = wait } = waiting;
     signal.throwIfAborted();
@@ -249,7 +249,7 @@ export class LiveEffects implements Effects, LiveRun {
   }
 
   async callTool(name: string, input: Json, { signal, offTheClock: wait }: EffectContext): Promise<Json> {
-    const { call, isTool, callers } = this.#occasion;
+    const { call, isTool, callers } = this.#info;
     if (!call || !isTool) throw denied("A gate or a subscriber can't call tools.", "Do this in a tool.");
     if (callers.length >= MAX.nesting) {
       throw denied(`Calls nest ${MAX.nesting} deep at most, and ${name} would be deeper.`, "Call it from higher up.");
@@ -277,13 +277,13 @@ export class LiveEffects implements Effects, LiveRun {
     const { store } = this.#context;
     const { name, version } = this.plugin;
     const { text } = note;
-    this.#carried.notes ??= new Notes();
+    this.#retry.notes ??= new Notes();
     if (note.type === "log") {
       const line = { time: Date.now(), version, level: note.level, text };
-      this.#carried.notes.hold({ key: `${note.level} ${text}`, emit: () => store.journal.log(name, line) });
+      this.#retry.notes.hold({ key: `${note.level} ${text}`, emit: () => store.journal.log(name, line) });
     } else {
-      const emit = (): void => this.#occasion.call?.progress(text);
-      this.#carried.notes.emit({ key: `progress ${text}`, emit });
+      const emit = (): void => this.#info.call?.progress(text);
+      this.#retry.notes.emit({ key: `progress ${text}`, emit });
     }
   }
 

@@ -3,15 +3,15 @@
 import pLimit from "p-limit";
 import { foldCase, isWithin } from "../../base/paths.ts";
 import { type Bounds, hasProtectedName, readOnlyPlaces } from "../../sandbox/effects/files/rules.ts";
-import type { Earlier, Kept, WorkStart } from "../checkpointer.ts";
-import type { ProgramsAtWork, UndoLog } from "./undo-log.ts";
+import type { CheckpointHandle, EarlierEntry, WorkStart } from "../checkpointer.ts";
+import type { RunningPrograms, UndoLog } from "./undo-log.ts";
 
 /** The changes since `start` that the programs could have made, including new parents of their folders. */
 export function changedByPrograms(
-  kept: Kept,
+  kept: CheckpointHandle,
   { start, folders }: { start: WorkStart; folders: string[] },
   bounds: Bounds,
-): [string, Earlier][] {
+): [string, EarlierEntry][] {
   const readOnly = readOnlyPlaces(bounds);
   const isWritable = (real: string): boolean =>
     folders.some((folder) => isWithin(folder, real) || isWithin(real, folder)) &&
@@ -25,7 +25,7 @@ interface ProgramsOwner {
   context: { bounds: Bounds };
   files: { forgetChanged(mayHaveChanged: (real: string) => boolean): void } | undefined;
   openUndoLog(): Promise<UndoLog>;
-  checkpoint(paths: readonly string[]): Promise<Kept>;
+  checkpoint(paths: readonly string[]): Promise<CheckpointHandle>;
 }
 
 /** Programs that overlap in time count as one, since their changes can't be told apart. */
@@ -33,7 +33,7 @@ export class Programs {
   readonly #transaction: ProgramsOwner;
   readonly #inOrder = pLimit(1);
   #running = 0;
-  #atWork: ProgramsAtWork | undefined;
+  #group: RunningPrograms | undefined;
 
   constructor(transaction: ProgramsOwner) {
     this.#transaction = transaction;
@@ -45,22 +45,22 @@ export class Programs {
       const log = await this.#transaction.openUndoLog();
       await using unstarted = new AsyncDisposableStack();
       const kept = unstarted.use(await this.#transaction.checkpoint(folders));
-      const atWork = log.expectPrograms(kept.start, folders, this.#atWork);
+      const group = log.expectPrograms(kept.start, folders, this.#group);
       unstarted.move();
-      this.#atWork = atWork;
+      this.#group = group;
       this.#running++;
       return { [Symbol.asyncDispose]: () => this.#inOrder(() => this.#end(kept, log)) };
     });
   }
 
-  async #end(kept: Kept, log: UndoLog): Promise<void> {
+  async #end(kept: CheckpointHandle, log: UndoLog): Promise<void> {
     await kept[Symbol.asyncDispose]();
-    const atWork = this.#atWork;
-    if (--this.#running > 0 || !atWork) return;
-    this.#atWork = undefined;
+    const group = this.#group;
+    if (--this.#running > 0 || !group) return;
+    this.#group = undefined;
     const { context, files } = this.#transaction;
-    await log.enterPrograms(atWork, changedByPrograms(kept, atWork, context.bounds));
-    files?.forgetChanged((real) => atWork.folders.some((folder) => isWithin(folder, real)));
+    await log.enterPrograms(group, changedByPrograms(kept, group, context.bounds));
+    files?.forgetChanged((real) => group.folders.some((folder) => isWithin(folder, real)));
   }
 
   /** Waits for the checkpoint that is being taken or read. */

@@ -7,13 +7,13 @@ import { UndoLog } from "./undo-log.ts";
 export async function recoverCall(context: UndoContext, folder: string, isCommitted: boolean): Promise<void> {
   const log = UndoLog.read(folder, context.bounds.root);
   using _open = { [Symbol.dispose]: () => log.close() };
-  const paths = [...log.paths, ...log.programsAtWork.flatMap(({ folders }) => folders)];
+  const paths = [...log.paths, ...log.runningPrograms.flatMap(({ folders }) => folders)];
   // A committed call needs this too, to complete its own checkpoint. It must come before the log is discarded: a backup
   // can be a hard link to a project file, and removing it would make that file look changed since the kill.
   await using kept = await context.checkpoint({ by: "the recovery of a killed call", paths, continues: log.start });
   if (!isCommitted) {
-    for (const atWork of log.programsAtWork) {
-      await log.enterPrograms(atWork, changedByPrograms(kept, atWork, context.bounds));
+    for (const group of log.runningPrograms) {
+      await log.enterPrograms(group, changedByPrograms(kept, group, context.bounds));
     }
     await saveDiscarded(context, log, "A call was killed");
     await log.undo();

@@ -11,7 +11,7 @@ import type { Outcome } from "../../sandbox/pool/outcome.ts";
 import type { Environment, Job } from "../../sandbox/protocol.ts";
 import { newSeed } from "../../sandbox/sandbox.ts";
 import type { Rechecker } from "../active/recheck.ts";
-import type { Subject } from "../checkpointer.ts";
+import type { SubjectCall } from "../checkpointer.ts";
 import type { Verdict } from "../lifecycle/health.ts";
 import { getSlot } from "../lifecycle/state.ts";
 import { type CallRecord, toResult } from "../replay/record.ts";
@@ -19,7 +19,7 @@ import type { StoredBuild } from "../store/builds.ts";
 import { RECORDS } from "../store/records.ts";
 import { runAllOrNothing } from "./attempts.ts";
 import { type JudgeContext, judgeRun } from "./judge.ts";
-import { type Carried, type LiveContext, LiveEffects, type Occasion } from "./live.ts";
+import { type LiveContext, LiveEffects, type RetryState, type RunInfo } from "./live.ts";
 
 type GatedCall = { tool: string; input: Json };
 
@@ -76,12 +76,12 @@ export class Runner {
     build: StoredBuild,
     job: Job,
     input: Json,
-    { signal, environment, ...about }: Omit<Occasion, "callers"> & { signal: AbortSignal; environment?: Environment },
+    { signal, environment, ...about }: Omit<RunInfo, "callers"> & { signal: AbortSignal; environment?: Environment },
     prepare: (live: LiveEffects) => Effects = (live) => live,
   ): Promise<Outcome> {
     const { sandbox, rechecker, live: context } = this.#options;
-    const occasion = { ...about, callers: this.#findCallers(about.call) };
-    const begin = (carried: Carried): LiveEffects => new LiveEffects(context, build.declaration, occasion, carried);
+    const info = { ...about, callers: this.#findCallers(about.call) };
+    const begin = (retry: RetryState): LiveEffects => new LiveEffects(context, build.declaration, info, retry);
     return runAllOrNothing(signal, begin, (live, holdsTurns) => {
       const effects = prepare(live);
       const options = { approved: true, nested: holdsTurns || about.call?.parent !== undefined, signal, environment };
@@ -142,7 +142,7 @@ export class Runner {
     job: Job,
     input: Json,
     success: Verdict | undefined,
-    about: Pick<Occasion, "call" | "subject"> & { signal: AbortSignal },
+    about: Pick<RunInfo, "call" | "subject"> & { signal: AbortSignal },
   ): Promise<Result> {
     const kind = job.type === "gate" ? "gate" : "subscriber";
     const by = `a ${kind} of ${build.declaration.name}`;
@@ -172,7 +172,13 @@ export class Runner {
     throw new RhoError("vetoed", { problem });
   }
 
-  async event(build: StoredBuild, index: number, event: Json, signal: AbortSignal, subject?: Subject): Promise<void> {
+  async event(
+    build: StoredBuild,
+    index: number,
+    event: Json,
+    signal: AbortSignal,
+    subject?: SubjectCall,
+  ): Promise<void> {
     const { name, version, tools, gates } = build.declaration;
     const success = tools.length + gates.length === 0 ? "success" : undefined;
     const result = await this.#runHandler(build, { type: "event", index }, event, success, { subject, signal });

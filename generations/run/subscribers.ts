@@ -4,7 +4,7 @@ import type { Event } from "../../kernel/events.ts";
 import type { PluginEvent } from "../../sandbox/build.ts";
 import { MAX } from "../../sandbox/limits.ts";
 import type { ActiveGeneration } from "../active/active.ts";
-import type { Subject } from "../checkpointer.ts";
+import type { SubjectCall } from "../checkpointer.ts";
 import { type Emitter, reportFailure } from "../events.ts";
 import type { StoredBuild } from "../store/builds.ts";
 import type { Runner } from "./runner.ts";
@@ -15,7 +15,7 @@ interface Delivery {
   build: StoredBuild;
   index: number;
   event: Json;
-  subject: Subject | undefined;
+  subject: SubjectCall | undefined;
   bytes: number;
 }
 
@@ -32,7 +32,7 @@ function toPluginEvent(event: Event<PluginEvent>): Json {
   return { generation: event.generation };
 }
 
-function toSubject(event: Event<PluginEvent>): Subject | undefined {
+function toSubject(event: Event<PluginEvent>): SubjectCall | undefined {
   if (event.type === "generation.activated") return undefined;
   const { call, tool } = event;
   return { call, tool, input: event.type === "tool.start" ? event.input : undefined, time: Date.now() };

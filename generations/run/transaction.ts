@@ -6,11 +6,11 @@ import { toError, toFailure } from "../../base/errors.ts";
 import type { Call } from "../../kernel/capability.ts";
 import type { FileRules } from "../../sandbox/effects/files/rules.ts";
 import type { OffTheClock } from "../../sandbox/effects/handler.ts";
-import type { Kept, Subject, WorkStart } from "../checkpointer.ts";
+import type { CheckpointHandle, SubjectCall, WorkStart } from "../checkpointer.ts";
 import { reportFailure } from "../events.ts";
 import { fileTurn } from "../store/turn-names.ts";
 import type { TransactionContext } from "./context.ts";
-import { Footprint, type RunTraits, type Waiting } from "./footprint.ts";
+import { Footprint, type RunTraits, type WaitOptions } from "./footprint.ts";
 import type { LiveFiles } from "./live-files.ts";
 import { LiveStorage } from "./live-storage.ts";
 import type { Programs } from "./programs.ts";
@@ -24,7 +24,7 @@ export interface TransactionOptions extends RunTraits {
   /** The run's name in a checkpoint. */
   by: string;
   call?: Call;
-  subject?: Subject;
+  subject?: SubjectCall;
   /** The run that waits for this one. */
   caller?: Transaction;
 }
@@ -70,7 +70,7 @@ export class Transaction {
   }
 
   /** Says how to wait for a turn. The wait doesn't count against the time limit of this run or of its callers. */
-  waiting(signal: AbortSignal | undefined, own?: OffTheClock): Waiting {
+  waiting(signal: AbortSignal | undefined, own?: OffTheClock): WaitOptions {
     const { caller } = this.#options;
     const outer = caller?.waiting(signal, caller.offTheClock).offTheClock;
     return { signal, offTheClock: own && outer ? (wait) => own(() => outer(wait)) : (own ?? outer) };
@@ -91,7 +91,7 @@ export class Transaction {
   }
 
   /** A run's changes and their undoing all go into one checkpoint, so a failed call leaves no change to show. */
-  async checkpoint(paths: readonly string[]): Promise<Kept> {
+  async checkpoint(paths: readonly string[]): Promise<CheckpointHandle> {
     const { by, call, subject } = this.#options;
     await using unnoted = new AsyncDisposableStack();
     const kept = unnoted.use(await this.context.checkpoint({ by, call, subject, paths, continues: this.#start }));
@@ -102,7 +102,7 @@ export class Transaction {
   }
 
   /** Call this before a nested call that takes no turns itself reads a file which this run could write. */
-  async expectRead(real: string, waiting: Waiting): Promise<void> {
+  async expectRead(real: string, waiting: WaitOptions): Promise<void> {
     const { watchForChange } = await import("./file-versions.ts");
     const name = fileTurn(this.context.bounds.root, real);
     if (!this.footprint.isRepeatable) await this.footprint.takeToRead(() => [name], waiting);

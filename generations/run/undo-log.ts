@@ -7,9 +7,9 @@ import { basename, dirname, join, relative } from "node:path";
 import { errorCode } from "../../base/errors.ts";
 import { isWithin } from "../../base/paths.ts";
 import { forEachPaced } from "../../sandbox/effects/files/paced.ts";
-import type { Earlier, WorkStart } from "../checkpointer.ts";
+import type { EarlierEntry, WorkStart } from "../checkpointer.ts";
 import { type Backup, backUp, keepEarlier, putBack, removeEntry, setFolderMode } from "./backups.ts";
-import { ABSENT, stampAt, stampOf, statsAt } from "./file-versions.ts";
+import { ABSENT, readStamp, readStats, toStamp } from "./file-versions.ts";
 
 const LOG_FILE = "log";
 
@@ -22,7 +22,7 @@ interface Change {
 }
 
 /** Programs that are running, whose changes are not in the log yet. */
-export interface ProgramsAtWork {
+export interface RunningPrograms {
   id: string;
   start: WorkStart;
   folders: string[];
@@ -31,7 +31,7 @@ export interface ProgramsAtWork {
 }
 
 /** A line records the checkpoint's start, a path's change, the start of programs, or (as their id) their end. */
-type Line = WorkStart | [string, Change] | ProgramsAtWork | string;
+type Line = WorkStart | [string, Change] | RunningPrograms | string;
 
 /** A stamp prefix that matches the file at any size, for use while it is being appended to. */
 export const grownStamp = (ino: bigint): string => `${ino} `;
@@ -46,7 +46,7 @@ export class UndoLog {
   start: WorkStart | undefined;
   readonly #root: string;
   readonly #changes = new Map<string, Change>();
-  readonly #programs = new Map<string, ProgramsAtWork>();
+  readonly #programs = new Map<string, RunningPrograms>();
   /** This log, and then those of its callers. */
   readonly #chain: UndoLog[];
   #fd: number | undefined;
@@ -102,7 +102,7 @@ export class UndoLog {
   }
 
   /** After `read`: the programs that were running when the process died. */
-  get programsAtWork(): ProgramsAtWork[] {
+  get runningPrograms(): RunningPrograms[] {
     return [...this.#programs.values()];
   }
 
@@ -113,7 +113,7 @@ export class UndoLog {
   /** Whether the path is as this call, or one nested in it, left it. */
   isOwn(real: string): boolean {
     const stamps = this.#changes.get(real)?.stamps;
-    const now = stamps && stampAt(real);
+    const now = stamps && readStamp(real);
     return stamps?.some((stamp) => (stamp.endsWith(" ") ? now?.startsWith(stamp) : now === stamp)) ?? false;
   }
 
@@ -149,7 +149,7 @@ export class UndoLog {
   async keep(real: string, mayShare: boolean): Promise<void> {
     const lacking = this.#chain.filter((log) => !log.isOwn(real));
     if (lacking.length === 0) return;
-    const stamps = [stampAt(real)];
+    const stamps = [readStamp(real)];
     const before = await this.backUp(real, mayShare);
     for (const log of lacking) log.#enter(real, { before, stamps });
   }
@@ -164,13 +164,13 @@ export class UndoLog {
 
   /** Counts whatever is now at a backed-up path as the call's own work. */
   adopt(real: string): void {
-    if (!this.isOwn(real)) this.expect(real, stampAt(real));
+    if (!this.isOwn(real)) this.expect(real, readStamp(real));
   }
 
   /** Call this before a program starts. `running` describes the call's programs that have not ended. */
-  expectPrograms(start: WorkStart, folders: string[], running?: ProgramsAtWork): ProgramsAtWork {
+  expectPrograms(start: WorkStart, folders: string[], running?: RunningPrograms): RunningPrograms {
     const isInside = (real: string): boolean => folders.some((folder) => isWithin(folder, real));
-    const atWork = running
+    const group = running
       ? { ...running, folders: [...new Set([...running.folders, ...folders])] }
       : {
           id: randomUUID(),
@@ -179,15 +179,15 @@ export class UndoLog {
           own: this.#chain.map((log) => log.paths.filter((real) => isInside(real) && log.isOwn(real))),
         };
     const fromRoot = (paths: string[] = []): string[] => paths.map((real) => relative(this.#root, real));
-    this.#write({ ...atWork, folders: fromRoot(atWork.folders), own: [fromRoot(atWork.own.at(-1))] });
-    return atWork;
+    this.#write({ ...group, folders: fromRoot(group.folders), own: [fromRoot(group.own.at(-1))] });
+    return group;
   }
 
   /** Records what the programs changed as the call's own work. `changed` has what each path held when they started. */
-  async enterPrograms({ id, own }: ProgramsAtWork, changed: [string, Earlier][]): Promise<void> {
+  async enterPrograms({ id, own }: RunningPrograms, changed: [string, EarlierEntry][]): Promise<void> {
     const logs = this.#chain.map((log, level) => ({ log, own: new Set(own[level]) }));
     await forEachPaced(changed, undefined, async ([real, earlier]) => {
-      const stamps = [stampAt(real)];
+      const stamps = [readStamp(real)];
       let backup: Backup | undefined;
       for (const { log, own } of logs) {
         let before = own.has(real) ? log.#changes.get(real)?.before : backup;
@@ -215,26 +215,26 @@ export class UndoLog {
 
     await eachOf(new Set(this.paths.map(dirname)), (folder) => {
       const temporary = join(folder, this.temporaryName);
-      if (isTopLevel && statsAt(temporary)) removeEntry(temporary, false);
+      if (isTopLevel && readStats(temporary)) removeEntry(temporary, false);
     });
     const own = [...this.#changes].filter(([real]) => this.isOwn(real)).sort(([a], [b]) => a.length - b.length);
     // Folders' modes are restored first, since a folder that a program made read-only can't be emptied.
     await eachOf(own, ([real, { before, isFromProgram }]) => {
-      if (isFromProgram && statsAt(real)?.isDirectory())
+      if (isFromProgram && readStats(real)?.isDirectory())
         setFolderMode(real, before.kind === "folder" ? before.mode : 0o755);
     });
     await eachOf(own.toReversed(), ([real, { before }]) => this.#makeRoom(real, before));
     await eachOf(own, async ([real, { before }]) => {
       await putBack(real, before, this.temporaryName, isTopLevel);
-      if (!isTopLevel) this.expect(real, stampAt(real));
+      if (!isTopLevel) this.expect(real, readStamp(real));
     });
     if (failures.length > 0) throw failures[0];
   }
 
   #makeRoom(real: string, before: Backup): void {
-    const stats = statsAt(real);
+    const stats = readStats(real);
     if (!stats || (before.kind !== "absent" && stats.isDirectory() === (before.kind === "folder"))) return;
-    if (before.kind !== "absent") this.expect(real, stampOf(stats), ABSENT);
+    if (before.kind !== "absent") this.expect(real, toStamp(stats), ABSENT);
     try {
       removeEntry(real, stats.isDirectory());
     } catch (error) {

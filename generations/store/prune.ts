@@ -12,7 +12,7 @@ const GENERATIONS_KEPT = 100;
 const COPY_BYTES_KEPT = 32 * MB;
 const BUILDS_BETWEEN_COLLECTIONS = 25;
 
-export interface Collected {
+export interface PruneResult {
   builds: number;
   /** Copies of storage. */
   copies: number;
@@ -79,7 +79,7 @@ function pruneCopies(db: Database, store: Prunable, keep: number | undefined): P
   });
 }
 
-export async function collect(db: Database, store: Prunable, keep?: number): Promise<Collected> {
+export async function collect(db: Database, store: Prunable, keep?: number): Promise<PruneResult> {
   const bytesBefore = db.bytes();
   const builds = await pruneBuilds(db, store, keep ?? GENERATIONS_KEPT);
   const copies = await pruneCopies(db, store, keep);

@@ -3,7 +3,7 @@ import { MB } from "../../base/bytes.ts";
 import type { Redactor } from "../../base/secrets/redactor.ts";
 import type { Database } from "../../base/sqlite/database.ts";
 import type { CallRecord } from "../replay/record.ts";
-import type { Replayed } from "../replay/report.ts";
+import type { StoredReplay } from "../replay/report.ts";
 
 export const RECORDS = {
   /** The most successful calls, crashes and bytes that are kept for each tool. */
@@ -80,12 +80,12 @@ export class Records {
     return this.#db.get<{ time: number | null }>(sql, plugin, Date.now())?.time ?? 0;
   }
 
-  replayOf(sourceHash: string): Replayed | undefined {
+  replayOf(sourceHash: string): StoredReplay | undefined {
     const row = this.#db.get<{ replay: string }>("SELECT replay FROM replays WHERE source_hash = ?", sourceHash);
     return row && JSON.parse(row.replay);
   }
 
-  putReplay(plugin: string, sourceHash: string, replayed: Replayed): void {
+  putReplay(plugin: string, sourceHash: string, replayed: StoredReplay): void {
     const clearedAt = this.clearedAt(plugin);
     if ([...replayed.report.calls, ...replayed.report.crashes].some(({ time }) => time <= clearedAt)) return;
     const json = JSON.stringify({ ...replayed, report: this.#redactor().json(replayed.report) });

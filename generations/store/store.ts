@@ -10,7 +10,7 @@ import { StorageCopies } from "./copies.ts";
 import type { Head } from "./head.ts";
 import { GenerationLog } from "./history.ts";
 import { Journal } from "./journal.ts";
-import { type Collected, collect, pruneBuildsIfDue } from "./prune.ts";
+import { collect, type PruneResult, pruneBuildsIfDue } from "./prune.ts";
 import { Records } from "./records.ts";
 import { MIGRATIONS } from "./schema.ts";
 import { Seal } from "./seal.ts";
@@ -172,7 +172,7 @@ export class Store implements Disposable {
   }
 
   /** Prunes builds and copies of storage, and gives all free space back to the file system. */
-  collect(keep?: number): Promise<Collected> {
+  collect(keep?: number): Promise<PruneResult> {
     return collect(this.#db, this, keep);
   }
 

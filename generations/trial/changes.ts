@@ -25,7 +25,7 @@ const describeSize = (file: OwnFile | undefined): string => {
 };
 
 /** Describes what writing the overlay would change. `moreFiles` counts the files that are left out. */
-export async function changesIn(
+export async function diffOverlay(
   overlay: Overlay,
   root: string,
   redactor: Redactor,

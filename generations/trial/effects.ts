@@ -12,7 +12,7 @@ import { StorageDraft, viewOf } from "../../sandbox/effects/storage/draft.ts";
 import type { Note } from "../../sandbox/protocol.ts";
 import { clipDetail } from "../replay/compare.ts";
 import { type LiveContext, LiveEffects } from "../run/live.ts";
-import type { Reach } from "./reach.ts";
+import type { PathFilter } from "./reach.ts";
 
 const MAX_WITHHELD = 20;
 
@@ -21,7 +21,7 @@ export interface TrialPermissions {
   live?: Call;
   /** Whether the plugin's real storage may be read. Otherwise it starts empty. */
   storage: boolean;
-  reach: Reach;
+  reach: PathFilter;
   /** What to tell a plugin whose effect is refused. */
   remedy: string;
 }

@@ -9,17 +9,17 @@ import { findNeeds, hasTrait, type Needs } from "../../sandbox/permissions.ts";
 import type { Sandbox } from "../../sandbox/sandbox.ts";
 import type { ActiveGeneration } from "../active/active.ts";
 import type { FileDiff } from "../review/diff.ts";
-import { describeGrant, grantsOf, riskyPairs } from "../review/grants.ts";
+import { describeGrant, listGrants, riskyPairs } from "../review/grants.ts";
 import type { LiveContext } from "../run/live.ts";
-import { changesIn } from "./changes.ts";
+import { diffOverlay } from "./changes.ts";
 import { TrialEffects, type TrialPermissions } from "./effects.ts";
 import { type DraftContext, findTool } from "./find.ts";
-import { type Reach, WHOLE_PROJECT } from "./reach.ts";
+import { type PathFilter, WHOLE_PROJECT } from "./reach.ts";
 
-export type Trier =
+export type TrialOptions =
   /** Unless `live` is given, a person is asked whether requests, secrets, programs and other tools may be real. */
   | { by: "person"; live?: boolean; ask: Ask; signal?: AbortSignal }
-  | { by: "agent"; reach: Reach; signal?: AbortSignal };
+  | { by: "agent"; reach: PathFilter; signal?: AbortSignal };
 
 export interface TrialReport {
   plugin: string;
@@ -50,10 +50,10 @@ const REMEDIES = {
 async function decideIfLive(
   active: ActiveGeneration,
   plugin: Declaration,
-  options: Trier,
+  options: TrialOptions,
   signal: AbortSignal,
 ): Promise<boolean> {
-  const grants = grantsOf(plugin, active.allDeclarations());
+  const grants = listGrants(plugin, active.allDeclarations());
   const real = grants.filter(({ kind, through }) => through || hasTrait(kind, "external", "delegates"));
   if (options.by === "agent" || real.length === 0) return false;
   if (options.live !== undefined) return options.live;
@@ -73,7 +73,7 @@ export async function tryTool(
   context: DraftContext & { sandbox: Sandbox; live: LiveContext },
   tool: string,
   input: Json,
-  options: Trier,
+  options: TrialOptions,
 ): Promise<Tried> {
   const { by, signal = new AbortController().signal } = options;
   const { manager, folder, sandbox, events } = context;
@@ -121,7 +121,7 @@ export async function tryTool(
       storage: outcome.ok ? effects.stored : [],
       permissions: findNeeds(declaration.permissions, effects.observer),
     } as const),
-    ...(await changesIn(effects.overlay, folder.root, redactor)),
+    ...(await diffOverlay(effects.overlay, folder.root, redactor)),
   };
   const { ok, withheld, files } = tried;
   const error = tried.ok ? undefined : tried.error;

@@ -1,7 +1,7 @@
 import { rmSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import { describeGrant, grantsAdded, grantsOf } from "../../generations/review/grants.ts";
+import { describeGrant, findAddedGrants, listGrants } from "../../generations/review/grants.ts";
 import { breakingChanges, versionWarning } from "../../generations/review/tools.ts";
 import { DEFAULT_LIMITS } from "../../sandbox/limits.ts";
 import { NO_PERMISSIONS } from "../../sandbox/permissions.ts";
@@ -9,17 +9,17 @@ import { HOSTILE, hiddenIn, start } from "../trial/support.ts";
 
 test("the review states the memory of a program, and a raised bound counts as a new permission", () => {
   const granted = (memoryMb) =>
-    grantsOf({
+    listGrants({
       permissions: { ...NO_PERMISSIONS, exec: ["tsc"] },
       limits: { ...DEFAULT_LIMITS, memoryMb },
       gates: [],
       subscriptions: [],
     });
-  expect(grantsAdded(granted(128), granted(256)).map(describeGrant)).toEqual([
+  expect(findAddedGrants(granted(128), granted(256)).map(describeGrant)).toEqual([
     expect.stringMatching(/^run the program tsc, which can use 2048 MB/),
     "use up to 256 MB of memory (memoryMb)",
   ]);
-  expect(grantsAdded(granted(256), granted(64))).toEqual([]);
+  expect(findAddedGrants(granted(256), granted(64))).toEqual([]);
 });
 
 test("the review says what a change is for, what it may do, and how its tools and source differ", async () => {

@@ -1,7 +1,7 @@
 import { mkdtempSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
-import { applySteps, stepsOf } from "../../generations/run/apply.ts";
+import { applySteps, planSteps } from "../../generations/run/apply.ts";
 import { UndoLog } from "../../generations/run/undo-log.ts";
 import { NO_EFFECTS } from "../../sandbox/effects/effects.ts";
 import { DISK } from "../../sandbox/effects/files/disk.ts";
@@ -25,7 +25,7 @@ export function effectsWith({ note = NO_EFFECTS.note, ...handlers } = {}) {
 export async function performFile(rules, effect, signal = undefined) {
   const overlay = new Overlay(DISK);
   const reply = await new FileOperations(rules, overlay).perform(effect, signal);
-  const steps = stepsOf(overlay);
+  const steps = planSteps(overlay);
   if (steps.length === 0) return reply;
   signal?.throwIfAborted();
   const folder = mkdtempSync(join(tmpdir(), "rho-undo-"));

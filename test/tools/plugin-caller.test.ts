@@ -1,7 +1,7 @@
 import { symlinkSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import { describeGrant, grantsAdded, grantsOf } from "../../generations/review/grants.ts";
+import { describeGrant, findAddedGrants, listGrants } from "../../generations/review/grants.ts";
 import { BUILT_IN_TOOLS } from "../../kernel/built-in-tools.ts";
 import { DEFAULT_LIMITS } from "../../sandbox/limits.ts";
 import { NO_PERMISSIONS } from "../../sandbox/permissions.ts";
@@ -60,17 +60,17 @@ test("a plugin that calls built-in tools is reviewed for their powers, and write
 
 test("no glob of a plugin's own stands for a built-in's power", () => {
   const grants = (permissions) =>
-    grantsOf({
+    listGrants({
       permissions: { ...NO_PERMISSIONS, ...permissions },
       limits: DEFAULT_LIMITS,
       gates: [],
       subscriptions: [],
     });
-  expect(grantsAdded(grants({ read: ["**"] }), grants({ tools: ["grep"] })).map(describeGrant)).toEqual([
+  expect(findAddedGrants(grants({ read: ["**"] }), grants({ tools: ["grep"] })).map(describeGrant)).toEqual([
     "call the tool grep",
     "read the whole project, through grep",
   ]);
-  expect(grantsAdded(grants({ tools: ["grep"] }), grants({ tools: ["grep"] }))).toEqual([]);
+  expect(findAddedGrants(grants({ tools: ["grep"] }), grants({ tools: ["grep"] }))).toEqual([]);
 });
 
 test("every built-in tool either has its powers listed for the review, or is closed to plugins", async () => {

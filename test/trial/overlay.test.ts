@@ -2,7 +2,7 @@ import * as fs from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { Redactor } from "../../base/secrets/redactor.ts";
-import { changesIn, SHOWN } from "../../generations/trial/changes.ts";
+import { diffOverlay, SHOWN } from "../../generations/trial/changes.ts";
 import { DISK } from "../../sandbox/effects/files/disk.ts";
 import { files } from "../../sandbox/effects/files/files.ts";
 import { Overlay } from "../../sandbox/effects/files/overlay.ts";
@@ -35,7 +35,7 @@ function filesIn({ root, home }, permissions) {
   return {
     onDisk: (effect, payload) => performFile(new FileRules(plugin, bounds), { ...effect, payload }),
     overlaid: (effect, payload) => inTrial({ ...effect, payload }, {}),
-    changes: () => changesIn(overlay, root, new Redactor(new Map())),
+    changes: () => diffOverlay(overlay, root, new Redactor(new Map())),
     needs: () => findNeeds(plugin.permissions, observer),
   };
 }
