@@ -2,7 +2,7 @@ import { openAuditLog } from "./audit-log.ts";
 import type { Project } from "./project.ts";
 
 const BUCKETS = 48;
-/** Bounds how much of the audit log is read. It counts the calls of all tools. */
+/** Limits how much of the audit log is read. The calls of every tool count towards it. */
 const MAX_CALLS = 50_000;
 
 export interface Activity {
@@ -24,8 +24,14 @@ export async function readActivity(project: Project, tools: ReadonlySet<string>,
   }
   const buckets = found.map(({ failures, durationsMs }, index) => {
     const sorted = durationsMs.sort((a, b) => a - b);
-    const at = (share: number): number | null => sorted[Math.ceil(sorted.length * share) - 1] ?? null;
-    return { time: since + index * bucketMs, calls: sorted.length, failures, medianMs: at(0.5), p95Ms: at(0.95) };
+    const percentile = (share: number): number | null => sorted[Math.ceil(sorted.length * share) - 1] ?? null;
+    return {
+      time: since + index * bucketMs,
+      calls: sorted.length,
+      failures,
+      medianMs: percentile(0.5),
+      p95Ms: percentile(0.95),
+    };
   });
   return { bucketMs, buckets };
 }

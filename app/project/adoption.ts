@@ -1,35 +1,34 @@
+// State is found by a project's path and identity. A project that has moved, or has replaced another at its path, starts
+// empty until a person runs `rho adopt`.
 import { cpSync, existsSync, mkdirSync, readdirSync, readFileSync, renameSync, rmSync, writeFileSync } from "node:fs";
 import { basename, dirname, join, resolve } from "node:path";
 import { syncFolder } from "../../base/durable.ts";
-import { RhoError } from "../../base/errors.ts";
+import { denied, invalidInput, RhoError } from "../../base/errors.ts";
 import { realPath } from "../../base/paths.ts";
 import { explain } from "../../base/sqlite/database.ts";
 import { DATABASE_FILE, Store } from "../../generations/store/store.ts";
 import { LOCKFILE } from "../../lockfile/lockfile.ts";
-import { belongsTo, noteIdentity } from "./identity/identity.ts";
-import { findState, statesAt } from "./identity/states.ts";
+import { belongsTo, recordIdentity } from "./identity/identity.ts";
+import { findState, listStates } from "./identity/states.ts";
 import type { Project } from "./project.ts";
-
-// State is found by the project's path and identity. A project that has moved, or has taken another's place, starts
-// empty until a person adopts that state.
 
 /** Holds the path of the project that a state folder belongs to. */
 const ROOT_FILE = "project.txt";
-const GUESSES = 3;
+const MAX_GUESSES = 3;
 
-/** Records in the state folder whose it is. */
+/** Records, in the state folder, which project it belongs to. */
 export function recordProject(project: Project): void {
   const { state, root } = project;
   const file = join(state, ROOT_FILE);
   try {
-    noteIdentity(project, process.env);
+    recordIdentity(project, process.env);
     if (!existsSync(file) || readFileSync(file, "utf8") !== root) writeFileSync(file, root);
   } catch (error) {
     throw explain(error, file);
   }
 }
 
-/** Projects that have state and are no longer where they were, those of the same name first. */
+/** Lists the projects that have state but no longer exist at their path. Those with this project's name come first. */
 function listMovedProjects({ home, root }: Project): string[] {
   const files = readdirSync(join(home, "projects")).map((name) => join(home, "projects", name, ROOT_FILE));
   const gone = files.flatMap((file) => (existsSync(file) ? [readFileSync(file, "utf8")] : []));
@@ -38,8 +37,8 @@ function listMovedProjects({ home, root }: Project): string[] {
 }
 
 /** Says where the state of this path's earlier projects is, if it has had any. */
-export function setAsideNotice({ home, root, state }: Project): string | undefined {
-  const earlier = statesAt(home, root).filter((other) => other !== state);
+export function describeSetAsideState({ home, root, state }: Project): string | undefined {
+  const earlier = listStates(home, root).filter((other) => other !== state);
   if (earlier.length === 0) return undefined;
   const kept = "approvals, secrets, sessions and checkpoints are set aside in";
   const own = earlier.find((other) => belongsTo({ state: other, root }, process.env));
@@ -52,10 +51,10 @@ export function setAsideNotice({ home, root, state }: Project): string | undefin
 }
 
 export function emptyNotice(project: Project): string | undefined {
-  const setAside = setAsideNotice(project);
+  const setAside = describeSetAsideState(project);
   if (setAside) return setAside;
   if (!existsSync(join(project.root, LOCKFILE))) return undefined;
-  const guesses = listMovedProjects(project).slice(0, GUESSES);
+  const guesses = listMovedProjects(project).slice(0, MAX_GUESSES);
   return (
     `This project has a ${LOCKFILE}, but starts empty: nothing has been approved at this path. ` +
     "In a new clone, run `rho propose`. If the project has moved, `rho adopt OLD-PATH` carries its state over." +
@@ -68,28 +67,28 @@ export interface Adopted {
   generation: number;
   /** True if the project at the old path is still there, and so keeps its state too. */
   copied: boolean;
-  /** Where the state that this path had was put. */
+  /** Where this project's own earlier state was moved. */
   setAside: string | null;
 }
 
 /** Opens the state and keeps every other process out of it. */
-async function seize(folder: string): Promise<Store> {
+async function openExclusively(folder: string): Promise<Store> {
   const store = await Store.open(folder);
   if (store.seize()) return store;
   store[Symbol.dispose]();
   throw new RhoError("busy", { problem: `A running rho is using ${folder}.`, remedy: "Stop it, and adopt again." });
 }
 
-/** The path that state is wanted from, and its state folders, newest first. A state folder can be named itself. */
+/** Returns the old project's path and its state folders, newest first. `given` may also name a state folder directly. */
 function findSourceStates({ cwd, home }: Project, given: string): { from: string; states: string[] } {
   const path = realPath(resolve(cwd, given));
   if (dirname(path) !== join(home, "projects") || !existsSync(join(path, ROOT_FILE))) {
-    return { from: path, states: statesAt(home, path) };
+    return { from: path, states: listStates(home, path) };
   }
   return { from: readFileSync(join(path, ROOT_FILE), "utf8"), states: [path] };
 }
 
-/** Of several, this very project's comes first, then one with approvals, and then the newest. */
+/** Prefers a state folder that belongs to this project, then one with approvals, and then the newest. */
 async function chooseState({ root }: Project, states: string[]): Promise<string | undefined> {
   const own = states.filter((state) => belongsTo({ state, root }, process.env));
   const candidates = own.length > 0 ? own : states;
@@ -105,26 +104,26 @@ export async function adopt(project: Project, oldPath: string = project.root): P
   const { state, root, home } = project;
   const { from, states } = findSourceStates(project, oldPath);
   const others = states.filter((other) => other !== state && existsSync(join(other, DATABASE_FILE)));
-  // Before any state is opened, which would count as a run of the project that is at that path now.
+  // This must come before any state is opened, since opening counts as a run of the project now at that path.
   const inUse = existsSync(from) ? findState(home, from, process.env).state : undefined;
   const old = await chooseState(project, others);
   if (!old) {
-    throw new RhoError("invalid_input", {
-      problem: from === root ? "No state is set aside for this path." : `rho has no state for a project at ${from}.`,
-      remedy: "Give the path that the project's root had before it moved.",
-    });
+    throw invalidInput(
+      from === root ? "No state is set aside for this path." : `rho has no state for a project at ${from}.`,
+      "Give the path that the project's root had before it moved.",
+    );
   }
   const copied = inUse === old;
   const setAside = existsSync(state) ? `${state}.before-${Date.now()}` : null;
   let generation: number;
   {
-    using source = await seize(old);
-    using own = setAside ? await seize(state) : undefined;
+    using source = await openExclusively(old);
+    using own = setAside ? await openExclusively(state) : undefined;
     if (own && own.head.generation > 0) {
-      throw new RhoError("denied", {
-        problem: `This project has a history of its own, up to generation ${own.head.generation}, and two can't be merged.`,
-        remedy: `To give that one up, move ${state} away, and adopt again.`,
-      });
+      throw denied(
+        `This project has a history of its own, up to generation ${own.head.generation}, and two can't be merged.`,
+        `To give that one up, move ${state} away, and adopt again.`,
+      );
     }
     generation = source.head.generation;
   }
@@ -138,7 +137,7 @@ export async function adopt(project: Project, oldPath: string = project.root): P
     if (setAside) renameSync(state, setAside);
     renameSync(staged, state);
     // A kill before this line leaves the state set aside at this path, and `rho adopt` finishes the work.
-    noteIdentity(project, process.env, true);
+    recordIdentity(project, process.env, true);
     recordProject(project);
     syncFolder(dirname(state));
   } catch (error) {

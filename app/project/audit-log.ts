@@ -11,7 +11,7 @@ export interface AuditLog {
   verify(): Promise<Verified>;
 }
 
-/** A project's log. It opens nothing else and writes nothing, so it works where rho itself can't start. */
+/** Opens only the audit log, and writes nothing, so it works even where rho can't start. */
 export function openAuditLog({ state }: Project): AuditLog {
   const file = join(state, AUDIT_FILE);
   return { read: (query) => readAudit(file, query), verify: () => verifyAudit(file) };

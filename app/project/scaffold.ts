@@ -1,3 +1,4 @@
+// `rho init` and `rho new`: write the plugins folder, and a first plugin.
 import { copyFileSync, existsSync, mkdirSync, rmSync, symlinkSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { RhoError } from "../../base/errors.ts";
@@ -9,11 +10,11 @@ import type { Project } from "./project.ts";
 
 export type { Shipped };
 
-/** Lists the plugins that come with rho, and how the project's own of those names compare. */
+/** Lists the plugins that come with rho, and how each compares with the project's plugin of that name. */
 export const listShipped = async ({ folder }: Project): Promise<Shipped> =>
   (await import("../../generations/add/add.ts")).shipped(folder);
 
-/** What an editor needs and git doesn't: it leads to this machine's copy of rho. */
+/** The folder of types for an editor. It links to this machine's copy of rho, so git ignores it. */
 const TYPES = ".types";
 
 const EDITOR_CONFIG = {
@@ -83,7 +84,7 @@ function toToolName(plugin: string): string {
   return (/^[a-z]/.test(name) ? name : `tool_${name}`).slice(0, 64);
 }
 
-/** Writes a plugin that works as it is. */
+/** Writes a small working plugin to start from. */
 export function newPlugin(project: Project, given: string): { plugin: string; tool: string; file: string } {
   const plugin = given.normalize("NFC").replace(/\.ts$/, "");
   if (!isPluginName(plugin)) {

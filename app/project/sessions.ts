@@ -5,7 +5,7 @@ import type { Project } from "./project.ts";
 
 export type { SessionInfo, SessionQuery };
 
-/** A project's sessions. It opens nothing else, so it works where rho itself can't start. */
+/** Lists a project's sessions without opening its state, so it works even where rho can't start. */
 export function listProjectSessions({ state }: Project, query: SessionQuery): { sessions: SessionInfo[] } {
   const chosen = process.env.RHO_SESSION_DB;
   const index = chosen ? resolve(chosen) : join(state, INDEX_FILE);

@@ -1,5 +1,5 @@
 import type { ServiceOptions } from "../options.ts";
-import { recordProject, setAsideNotice } from "../project/adoption.ts";
+import { describeSetAsideState, recordProject } from "../project/adoption.ts";
 import { createService, type Service } from "../service/service.ts";
 import { chooseCapabilities } from "./capabilities.ts";
 import { loadConfiguration } from "./configuration.ts";
@@ -22,7 +22,7 @@ export async function startService(parts: Parts): Promise<Service> {
     // The "plugins" capability re-reads the store before each call. Without it, a newly set secret would not be
     // redacted.
     if (!loaded.includes("plugins")) ctx.refresh(() => void store.head);
-    const setAside = project.displaced && setAsideNotice(project);
+    const setAside = project.displaced && describeSetAsideState(project);
     if (setAside) ctx.emit("project.warning", { message: setAside });
     const service = createService(parts, loaded);
     if (options.watch) await service.proposals.watch();

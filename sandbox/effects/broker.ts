@@ -19,20 +19,23 @@ const ROUTES: ReadonlyMap<unknown, Route> = new Map(
   ),
 );
 
-/** How long a queue of effects may hold the host before everything else gets a turn. */
+/** How long queued effects may block the event loop before the broker yields. */
 const SLICE_MS = 4;
 
-/** Made once: an abort's default reason takes longer to make than a small effect takes to perform. */
+/** Created once, because building an abort's default reason takes longer than performing a small effect. */
 const CALL_ENDED = cancelled();
 
 /** Resolves once the reply has left the host. */
-export type Respond = (reply: Reply, payload?: Payload) => Promise<void>;
+type Respond = (reply: Reply, payload?: Payload) => Promise<void>;
 
-/** Only for the clock, so it needn't parse the effect: a guest that misleads it gains nothing that asking wouldn't. */
+/**
+ * Says who performs an effect, without parsing it. Only the call's clock uses this, and a guest that lies here gains no
+ * more time than by really asking for that effect.
+ */
 export const findPerformer = (json: string): AnyKind["performer"] =>
   ROUTES.get(/^\{"op":"([\w.]{1,64})"/.exec(json)?.[1])?.kind.performer ?? "host";
 
-// Boundary: plugin -> host. The effect has the listed fields, of the listed types, and no others.
+// Boundary: plugin -> host. Copies only the fields that the operation lists, after checking their types.
 function parseEffect(json: string, payload: Payload | undefined): [Route, object] {
   const untrusted = parseGuestJson(json);
   const route = isObject(untrusted) && ROUTES.get(untrusted.op);
@@ -45,13 +48,18 @@ function parseEffect(json: string, payload: Payload | undefined): [Route, object
   return [route, effect];
 }
 
-/** Performs one call's effects, after checking its permissions. It knows whose call it serves, and never asks the guest. */
+/**
+ * Checks one call's effects against its permissions, and performs them. The guest has no say in which plugin it serves.
+ */
 export class Broker {
   readonly #plugin: Plugin;
   readonly #effects: Effects;
   readonly #offTheClock: OffTheClock;
   readonly #handlers = new Map<AnyKind, Handler<object>>();
-  /** An effect holds its place until its reply has left the host, so a guest that never listens can't fill the host's memory. */
+  /**
+   * An effect keeps its slot until its reply has left the host, so a guest that never reads can't fill the host's
+   * memory.
+   */
   readonly #queues = new Map<Route | AnyKind, LimitFunction>();
   readonly #cancellers = new Map<number, AbortController>();
   readonly #ended = new AbortController();
@@ -78,7 +86,7 @@ export class Broker {
     const { kind, isWrite } = route;
     const canceller = kind.performer === "server" ? new AbortController() : undefined;
     if (canceller) this.#cancellers.set(id, canceller);
-    const done = this.#queueFor(route)(async () => {
+    const done = this.#getQueue(route)(async () => {
       if (performance.now() - this.#sliceStartedAt > SLICE_MS) {
         await nextTurn();
         this.#sliceStartedAt = performance.now();
@@ -87,7 +95,7 @@ export class Broker {
       const signal = canceller ? AbortSignal.any([canceller.signal, this.#ended.signal]) : this.#ended.signal;
       try {
         signal.throwIfAborted();
-        const reply = await this.#handlerFor(kind)(effect, { signal, offTheClock: this.#offTheClock });
+        const reply = await this.#getHandler(kind)(effect, { signal, offTheClock: this.#offTheClock });
         await respond({ value: reply.value ?? null }, reply.payload);
       } catch (error) {
         await respond({ error: toEffectError(error) });
@@ -99,14 +107,14 @@ export class Broker {
     void done.then(() => this.#writes.delete(done));
   }
 
-  #queueFor(route: Route): LimitFunction {
-    const key = route.atOnce ? route : route.kind;
-    const queue = this.#queues.get(key) ?? pLimit(route.atOnce ?? 1);
+  #getQueue(route: Route): LimitFunction {
+    const key = route.concurrency ? route : route.kind;
+    const queue = this.#queues.get(key) ?? pLimit(route.concurrency ?? 1);
     this.#queues.set(key, queue);
     return queue;
   }
 
-  #handlerFor(kind: AnyKind): Handler<object> {
+  #getHandler(kind: AnyKind): Handler<object> {
     let handler = this.#handlers.get(kind);
     if (!handler) {
       const call = { plugin: this.#plugin, observer: this.#effects.observer, ended: this.#ended.signal };
@@ -120,13 +128,13 @@ export class Broker {
     this.#cancellers.get(id)?.abort();
   }
 
-  /** Lets the writes that a successful call asked for, and did not wait for, land. */
+  /** Waits for the writes that a successful call started but did not await. Other queued effects are dropped. */
   async finishWrites(): Promise<void> {
     this.#finishing = true;
     await Promise.all(this.#writes);
   }
 
-  /** Nothing outlives its call. */
+  /** Drops queued effects and aborts running ones, so that none outlives its call. */
   end(): void {
     for (const queue of this.#queues.values()) queue.clearQueue();
     this.#ended.abort(CALL_ENDED);

@@ -17,7 +17,7 @@ const refuse = (): never => {
   throw denied("A plugin has no permissions while it loads.", "Move this into a tool's run: setup only registers.");
 };
 
-/** For loading a plugin and validating its input. */
+/** The effects for loading a plugin and for validating its input. They refuse almost everything. */
 export const NO_EFFECTS: Effects = { handlerFor: (kind) => kind.whileLoading ?? refuse, note: () => undefined };
 
 export const withRecorder = (effects: Effects, recorder: Recorder): Effects => ({

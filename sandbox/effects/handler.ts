@@ -13,7 +13,6 @@ export interface EffectContext {
   offTheClock: OffTheClock;
 }
 
-/** What the guest receives. */
 export interface EffectReply {
   value?: Json;
   payload?: Payload;
@@ -22,7 +21,7 @@ export interface EffectReply {
 /** Performs one kind of effect for one call. */
 export type Handler<Request, Response = EffectReply> = (request: Request, context: EffectContext) => Promise<Response>;
 
-/** The plugin that makes the call. `Granted` is the part of its permissions that the reader needs. */
+/** The plugin that makes the call. `Granted` is the part of its permissions that one kind of effect needs. */
 export interface Plugin<Granted = unknown> {
   name: string;
   permissions: Granted;
@@ -30,7 +29,7 @@ export interface Plugin<Granted = unknown> {
   tools?: { name: string }[];
 }
 
-/** An error that reaches the guest with Node's fields. */
+/** An error that reaches the guest with the fields of Node's system errors, such as `code` and `syscall`. */
 export class SystemError extends Error {
   readonly fields: EffectError;
 

@@ -9,14 +9,14 @@ import type { Playback, Recorder } from "./recording.ts";
 import type { EffectOf } from "./schema.ts";
 import type { StorageDraft } from "./storage/draft.ts";
 
-/** One call, as the broker knows it. */
+/** What the broker knows about one call. */
 export interface BrokeredCall<Granted> {
   plugin: Plugin<Granted>;
   observer?: Observer;
   ended: AbortSignal;
 }
 
-/** The check for a permission that is a list of names. `action` completes "It may not ...". */
+/** Throws unless the permission `key` lists `name`. `action` completes "The plugin may not ...". */
 export function requireListed<Key extends string>(
   call: BrokeredCall<Record<Key, string[]>>,
   key: Key,
@@ -34,7 +34,10 @@ export interface ExampleRun<Granted, Given> {
   observer?: Observer;
   /** The example, as the plugin wrote it. */
   given: Partial<Given>;
-  /** The entry of the example's `field` that fits what was asked. Without one the example fails, even if it catches the error. */
+  /**
+   * Returns the entry of `table`, the example's `field`, that matches `asked`. If none does, the example fails, even if
+   * the plugin catches the error.
+   */
   find<T>(field: string, table: Record<string, T> | undefined, asked: string, fits?: (listed: string) => boolean): T;
   /** Fails the example unless `actual` gives what is expected, once the call has ended. */
   expect(label: string, expected: unknown, actual: () => Promise<unknown>): void;
@@ -52,35 +55,38 @@ export interface TrialRun<Granted> {
 }
 
 /**
- * A guest's effect passes `guard`, and then goes to a handler that fits the occasion: live, example, trial or replay.
- * Each of these functions is called at most once for a call, so the handler that it returns may keep that call's state.
+ * A guest's effect passes `guard`, and then goes to the handler for the current mode: live, example, trial or replay.
+ * Each of these functions is called at most once per call, so the handler that it returns may keep that call's state.
  *
- * `Ops` is the type of `operations`, `Granted` the kind's part of a plugin's permissions, and `Given` its part of an
- * example. `Request` and `Response` are what its handlers take and give.
+ * `Ops` is the type of `operations`, `Granted` is the kind's part of a plugin's permissions, and `Given` is its part of
+ * an example. Its handlers take a `Request` and return a `Response`.
  */
 export interface EffectKind<Ops, Granted = object, Given = object, Request = EffectOf<Ops>, Response = EffectReply> {
   operations: Ops;
-  /** Who does the work, which decides how the call's clock counts the wait. Only a server's can be cancelled alone. */
+  /**
+   * Who does the work, which decides how the call's clock counts the wait. Only a server's effects can be cancelled
+   * singly.
+   */
   performer: "host" | "program" | "server";
   permissions: { [Key in keyof Granted]: Permission<Granted[Key]> };
-  /** The JSON Schemas of the fields that it adds to an example. */
+  /** The JSON Schemas of the fields that this kind adds to an example. */
   exampleFields: Record<keyof Given, object>;
   /** Checks each effect against the plugin's permissions, and passes it on. */
   guard(call: BrokeredCall<Granted>, handler: Handler<Request, Response>): Handler<EffectOf<Ops>>;
   live(run: LiveRun<Granted>): Handler<Request, Response>;
   example(run: ExampleRun<Granted, Given>): Handler<Request, Response>;
   /**
-   * `ifAllowed` gives the live handler if a person has let the trial act for real. Otherwise it gives one that refuses,
-   * in words that `describe` completes: "This trial may not ...".
+   * `ifAllowed` returns the live handler if a person has allowed the trial real effects, and otherwise one that
+   * refuses. `describe` completes the refusal: "This trial may not ...".
    */
   trial(
     run: TrialRun<Granted>,
     ifAllowed: (describe: (request: Request) => string) => Handler<Request, Response>,
   ): Handler<Request, Response>;
-  /** Notes what passes through `handler`, for `replay` to give again. `recordedBy` writes both for most kinds. */
+  /** Wraps `handler` to record its replies for `replay`. Most kinds get both functions from `recordedBy`. */
   record(handler: Handler<Request, Response>, recorder: Recorder): Handler<Request, Response>;
   replay(playback: Playback<Granted>): Handler<Request, Response>;
-  /** For a kind that a plugin may use while it loads. */
+  /** The handler to use while a plugin loads. Without one, the kind is refused at that time. */
   whileLoading?: Handler<Request, Response>;
 }
 

@@ -1,16 +1,16 @@
 import type { LogLevel, Note } from "../protocol.ts";
 
-export const MAX_LOG_LINES = 200;
+const MAX_LOG_LINES = 200;
 
 /** Watches one plugin's trial or examples: which of its permissions it used, and what it logged. */
 export class Observer {
-  /** The last lines. */
+  /** Only the latest lines are kept. */
   readonly logs: { level: LogLevel; text: string }[] = [];
-  /** A program ran, and nobody saw which files it wrote or which hosts it reached. */
+  /** Set when a program has run, because rho can't see which files it wrote or which hosts it reached. */
   hasBlindSpot = false;
   readonly #used = new Map<string, Set<string>>();
 
-  /** All that was asked for and that this permission allowed. */
+  /** Returns the set of paths, hosts or names that this permission has allowed so far. Callers add to it. */
   used(permission: string): Set<string> {
     const used = this.#used.get(permission) ?? new Set();
     this.#used.set(permission, used);

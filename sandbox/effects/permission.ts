@@ -1,19 +1,21 @@
 import type { Limits } from "../limits.ts";
 import type { Observer } from "./observer.ts";
 
-/** What follows from having a permission. Code outside a kind's folder asks for these, and names no permission. */
+/** What a permission lets a plugin do. Code outside a kind's folder tests for traits, not for a permission's name. */
 export type Trait =
   /** The plugin can learn what the project's files hold. */
   | "reads"
-  /** It can change the project's files. */
+  /** The plugin can change the project's files. */
   | "writes"
-  /** It can exchange data with another machine. */
+  /** The plugin can exchange data with another machine. */
   | "network"
-  /** It can act on something outside the project. */
+  /** The plugin can act on something outside the project. */
   | "external"
-  /** It can have other code work for it: a program or a tool. */
+  /** The plugin can have other code work for it: a program or a tool. */
   | "delegates"
-  /** It must not share a worker with another plugin. */
+  /** The plugin can run programs, which change files on the disk directly. */
+  | "programs"
+  /** The plugin must not share a worker with another plugin. */
   | "isolated";
 
 /** One entry of a permission, as the review shows it. */
@@ -22,10 +24,10 @@ export interface Granted {
 }
 
 export interface Split<Value = string[]> {
-  /** The declared entries that allowed something, and the rest. */
+  /** The declared entries that allowed something. `unused` holds the rest. */
   used: Value;
   unused: Value;
-  /** Allows all that was seen, and little else. */
+  /** The narrowest declaration that allows everything that was observed. */
   smallest: Value;
 }
 
@@ -36,12 +38,12 @@ export interface Permission<Value = string[], Grant extends Granted = Granted> {
   traits: Trait[];
   /** What a plugin has if it declares nothing. */
   none: Value;
-  /** The JSON Schema of a declaration, and one as source text, to suggest to a plugin that lacks it. */
+  /** `schema` validates a declaration. `sample` is one as source text, which is suggested to a plugin that lacks it. */
   schema: object;
   sample: string;
-  /** The guest's functions that are useless without it, named like "fetch", "call.exec" or "fs/promises.rm". */
+  /** Matches the guest functions that need this permission, named like "fetch", "call.exec" or "fs/promises.rm". */
   neededBy: RegExp;
-  /** Gives a declaration its one spelling. `earlier` holds the parsed permissions of the kinds before this one. */
+  /** Checks and normalises a declaration. `earlier` holds the parsed permissions of the kinds listed before this one. */
   parse(given: Value, complain: Complain, earlier: object): Value;
   listGrants(declared: Value, limits: Limits): Grant[];
   /** Whether `held` allows all that `wanted` does. */
@@ -50,9 +52,9 @@ export interface Permission<Value = string[], Grant extends Granted = Granted> {
   describe(grant: Grant): string;
   /** Why this grant deserves a second look, if it does. */
   findRisk?(grant: Grant): string | undefined;
-  /** The review's words for having it without bounds, through a built-in tool. */
+  /** What the review says when a plugin gets this permission without limits, by calling a built-in tool. */
   unbounded?: { words: string; risk: string };
-  /** Splits a declaration by what an observer saw. `used` is its set for this permission. */
+  /** Splits a declaration into used and unused entries. `used` is the observer's set for this permission. */
   split(declared: Value, used: Set<string>, observer: Observer): Split<Value>;
 }
 
@@ -64,7 +66,7 @@ export const splitList = (declared: string[], used: string[], smallest: string[]
   smallest: sortUnique(smallest),
 });
 
-/** Most of a permission that is a list of entries, each of which allows just what it names. */
+/** The members shared by permissions that are a list of entries, each of which allows only what it names. */
 export const LIST = {
   none: [],
   schema: { type: "array", items: { type: "string", maxLength: 300 }, maxItems: 100 },

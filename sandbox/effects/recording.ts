@@ -1,4 +1,5 @@
-// Notes a call's effects, and gives their replies again in a replay. Recordings are stored, so their fields and keys are fixed.
+// Records a call's effects, and returns the same replies in a replay. Recordings are stored: never change a field or a
+// key.
 import { isUtf8 } from "node:buffer";
 import { relative, resolve } from "node:path";
 import { denied } from "../../base/errors.ts";
@@ -10,14 +11,14 @@ import type { Bounds } from "./files/rules.ts";
 import { type Handler, type Plugin, SystemError, toEffectError } from "./handler.ts";
 import type { StorageView } from "./storage/draft.ts";
 
-/** Text as it is, and other bytes in base64. */
+/** Text is stored as it is, and other bytes in base64. */
 export type Content = string | { base64: string };
 
 export const toBytes = (content: Content): Buffer =>
   typeof content === "string" ? Buffer.from(content) : Buffer.from(content.base64, "base64");
 
 export interface RecordedReply {
-  /** The request's key: what was asked, in a form that doesn't depend on how the plugin spelt it. It reads as a phrase. */
+  /** The request's key: a normalised phrase such as "read src/a.ts", which doesn't depend on how the plugin spelt it. */
   asked: string;
   value?: unknown;
   content?: Content;
@@ -26,7 +27,7 @@ export interface RecordedReply {
 
 /** What a call did, which a replay compares. */
 export interface SideEffects {
-  /** In order. */
+  /** File changes, in the order that they were made. */
   files: { op: "write" | "append" | "remove" | "rename"; path: string; content?: Content; to?: string }[];
   /** Requests, commands and calls of other tools. `detail` holds what `asked` leaves out. */
   requests: { asked: string; detail?: string }[];
@@ -37,7 +38,10 @@ export interface SideEffects {
 export interface Recording {
   answers: RecordedReply[];
   random: Content[];
-  /** What the call saw of storage as that stood before it: values (null if absent), and the keys under the prefixes that it listed. */
+  /**
+   * What the call read of its storage, as it was before the call: values (null if absent), prefixes listed, and their
+   * keys.
+   */
   stored: { values: [string, string | null][]; listed: string[]; keys: string[] };
   deeds: SideEffects;
 }
@@ -52,7 +56,7 @@ export const emptyRecording = (): Recording => ({
 /** Collects one call's recording. Past `limitBytes` it drops all of it. */
 export class Recorder {
   recording = emptyRecording();
-  /** All that it was asked to fit, until the room ran out. */
+  /** The bytes counted so far. Counting stops once the limit is passed. */
   usedBytes = 0;
   readonly root: string;
   readonly #limitBytes: number;
@@ -74,25 +78,29 @@ export class Recorder {
     return !this.isFull;
   }
 
-  /** Bytes that are text are kept as text, where a secret can be found and a difference shown. */
+  /** Stores valid UTF-8 as text, so that secrets in it can be found and differences shown. */
   toContent(payload: Payload): Content {
     if (!this.fits(byteSize(payload))) return "";
     if (typeof payload === "string") return payload;
     return isUtf8(payload) ? Buffer.from(payload).toString() : { base64: Buffer.from(payload).toString("base64") };
   }
 
-  /** Notes a request to the outside, so that a replay which makes other requests counts as different. */
+  /** Records an outgoing request, so that a replay which makes other requests counts as different. */
   noteRequest(asked: string, detail?: string): void {
     if (this.fits(asked.length + (detail?.length ?? 0))) this.recording.deeds.requests.push({ asked, detail });
   }
 
-  /** Notes how `work` ends, and passes that on. */
-  async noteReply<T>(asked: string, work: Promise<T>, keep: (result: T) => Omit<RecordedReply, "asked">): Promise<T> {
+  /** Records the result or the error of `work`, and passes it on. */
+  async noteReply<T>(
+    asked: string,
+    work: Promise<T>,
+    toReply: (result: T) => Omit<RecordedReply, "asked">,
+  ): Promise<T> {
     try {
       const result = await work;
-      const kept = this.isFull ? {} : keep(result);
-      if (this.fits(asked.length + (JSON.stringify(kept.value)?.length ?? 0)))
-        this.recording.answers.push({ asked, ...kept });
+      const reply = this.isFull ? {} : toReply(result);
+      if (this.fits(asked.length + (JSON.stringify(reply.value)?.length ?? 0)))
+        this.recording.answers.push({ asked, ...reply });
       return result;
     } catch (error) {
       if (this.fits(asked.length)) this.recording.answers.push({ asked, error: toEffectError(error) });
@@ -109,11 +117,11 @@ export class Playback<Granted = unknown> {
   readonly plugin: Plugin<Granted>;
   readonly bounds: Bounds;
   readonly record: RecordedCall;
-  /** Takes the place of what the call saw of storage. It is only read. */
+  /** Storage to read in place of the recorded storage. The replay never writes it. */
   readonly storage: StorageView | undefined;
-  /** The first thing that was asked for and not recorded. It makes the call different, even if the error is caught. */
+  /** The first request that the recording lacks. It makes the call different, even if the plugin catches the error. */
   unrecorded: string | undefined;
-  /** By key. Replies to the same request are given in their order, and the last one from then on. */
+  /** The replies, by key. Repeated requests get theirs in order, and then the last one again and again. */
   readonly replies: Map<string, RecordedReply[]>;
 
   constructor(plugin: Plugin<Granted>, bounds: Bounds, record: RecordedCall, storage?: StorageView) {
@@ -124,7 +132,7 @@ export class Playback<Granted = unknown> {
     this.replies = Map.groupBy(record.answers, ({ asked }) => asked);
   }
 
-  /** Notes that the record can't say what would happen, and returns the error for the guest. */
+  /** Notes that the recording lacks this request, and returns the error for the guest. */
   missing(asked: string): Error {
     this.unrecorded ??= asked;
     return denied(`The recorded call did not ${asked}, so a replay can't.`);
@@ -135,7 +143,7 @@ export class Playback<Granted = unknown> {
     return queue.length > 1 ? queue.shift() : queue[0];
   }
 
-  /** The next reply. It throws one that was an error. */
+  /** Returns the next reply, or throws it if it was an error. */
   take(asked: string): RecordedReply {
     const reply = this.next(asked);
     if (!reply) throw this.missing(asked);
@@ -144,7 +152,7 @@ export class Playback<Granted = unknown> {
   }
 }
 
-/** `record` and `replay` for a kind whose responses are JSON. `measure` spares making the key of a huge request. */
+/** Makes `record` and `replay` for a kind whose replies are JSON. `measure` avoids building the key of a huge request. */
 export const recordedBy = <Request, Response>(
   toKey: (request: Request, root: string) => string,
   measure: (request: Request) => number = () => 0,
@@ -172,10 +180,10 @@ function sortKeys(value: unknown): unknown {
   return Object.fromEntries(entries.map(([key, inner]) => [key, sortKeys(inner)]));
 }
 
-/** JSON whose keys come in another order says the same. */
+/** Serialises with sorted keys, so that equal values give equal text. */
 export const canonicalJson = (value: unknown): string => JSON.stringify(sortKeys(value));
 
-/** The end of a key, for a request that may have a body. */
+/** Returns the end of a request's key, which describes its body, if it has one. */
 export function describeBody(body: Payload | undefined): string {
   if (!body?.length) return "";
   const json = orUndefined(() => canonicalJson(JSON.parse(Buffer.from(body).toString())));

@@ -1,4 +1,4 @@
-// Describes what a guest may ask for. These checks run on every effect, so they are plain functions.
+// Describes the requests that a guest may send. The checks run on every effect, so they are plain functions, for speed.
 import type { Json } from "../../base/json.ts";
 import type { Payload } from "../protocol.ts";
 
@@ -17,14 +17,14 @@ export const oneOf =
 
 export interface Operation {
   fields: Record<string, Check<unknown>>;
-  /** How many a call may have under way. Without it, they run one at a time, in order with the rest of their kind. */
-  atOnce?: number;
-  /** It is still performed if the call returns without waiting for it. */
+  /** How many of these a call may run at once. By default they run one at a time, in order with the rest of their kind. */
+  concurrency?: number;
+  /** A write is performed even if the call returns without awaiting it. */
   isWrite?: boolean;
 }
 
-/** By the name that the guest sends as `op`. */
-export type Operations = Record<string, Operation>;
+/** A kind's operations, by the name that the guest sends as `op`. */
+type Operations = Record<string, Operation>;
 
 type Checked<Fields> = { [Field in keyof Fields]: Fields[Field] extends Check<infer T> ? T : never };
 
@@ -32,9 +32,3 @@ type Checked<Fields> = { [Field in keyof Fields]: Fields[Field] extends Check<in
 export type EffectOf<Ops> = Ops extends Operations
   ? { [Op in keyof Ops]: { op: Op; payload?: Payload } & Checked<Ops[Op]["fields"]> }[keyof Ops]
   : never;
-
-/** The JSON Schema of an object with any keys. */
-export const mapOf = <const Value>(value: Value): { type: "object"; additionalProperties: Value } => ({
-  type: "object",
-  additionalProperties: value,
-});

@@ -1,4 +1,4 @@
-// What tells one project from another at the same path. All of it is read, and nothing is written to the project.
+// Reads the evidence that tells one project from another at the same path. Nothing here writes to the project.
 
 import { spawnSync } from "node:child_process";
 import { lstatSync, readdirSync, type Stats } from "node:fs";
@@ -7,29 +7,32 @@ import { isFile, readStart, tryStat } from "../../../base/files.ts";
 import { findProgram } from "../../../base/paths.ts";
 import type { Repository } from "../../../base/repository.ts";
 
-/** A walk this long reaches the first commit of a small history, and in a large one a commit that was pushed long ago. */
+/** This many commits reach the start of a small history, or in a large one a commit that was pushed long ago. */
 const COMMITS_WALKED = 1000;
 const GIT_TIMEOUT_MS = 10_000;
 
-let birthsAreReal: boolean | undefined;
+let hasRealBirthTimes: boolean | undefined;
 
-/** 0 where it isn't known. Where `statx` is refused, Node gives the time of the last change instead, even for /proc. */
+/**
+ * Returns a file's creation time, or 0 if it is unknown. Where `statx` is refused, Node reports the time of the last
+ * change instead. That case shows in /proc, which has no real creation time.
+ */
 export function birthMs(stats: Stats): number {
-  birthsAreReal ??= process.platform !== "linux" || !tryStat("/proc")?.birthtimeMs;
-  return birthsAreReal ? stats.birthtimeMs : 0;
+  hasRealBirthTimes ??= process.platform !== "linux" || !tryStat("/proc")?.birthtimeMs;
+  return hasRealBirthTimes ? stats.birthtimeMs : 0;
 }
 
-/** Stays the same when a folder is changed or moved. An inode's number alone is soon given to another folder. */
-export function folderStamp(folder: string): string | undefined {
+/** Identifies a folder, even after it is changed or moved. The inode number is not enough, since those are soon reused. */
+export function stampFolder(folder: string): string | undefined {
   const stats = tryStat(folder);
   return stats && `${stats.ino}@${birthMs(stats)}`;
 }
 
-/** Whether an equal stamp proves that it is the same folder. */
-export const isDated = (stamp: string): boolean => !stamp.endsWith("@0");
+/** Only a stamp with a creation time proves that two folders are the same. */
+export const hasBirthTime = (stamp: string): boolean => !stamp.endsWith("@0");
 
-/** Changes when HEAD moves or a remote is set, which is when git has something new to say. */
-export function repositoryVersion({ gitDir, commonDir }: Repository): string {
+/** Returns a text that changes when HEAD moves or a remote is set, so that git need only be asked again then. */
+export function stampRepository({ gitDir, commonDir }: Repository): string {
   const files = [join(commonDir, "config"), join(gitDir, "logs/HEAD"), join(gitDir, "index")];
   const [config, reflog, index] = files.map(tryStat);
   return [config, reflog ?? index].map((stats) => `${stats?.ctimeMs} ${stats?.size}`).join(" ");
@@ -43,8 +46,8 @@ export function holdsEntryFrom(folder: string, timeMs: number): boolean {
   });
 }
 
-/** How the repository got its first commit, as the first line of its reflog tells. */
-export function firstCommitCame({ gitDir }: Repository): "by commit" | "by clone" | "otherwise" {
+/** Reads how the repository got its first commit from the first line of its reflog. */
+export function findFirstCommitSource({ gitDir }: Repository): "by commit" | "by clone" | "otherwise" {
   const file = join(gitDir, "logs/HEAD");
   if (!isFile(file)) return "otherwise";
   const action = /^[^\t\n]*\t(clone|commit)\b/.exec(readStart(file, 1024).toString())?.[1];
@@ -86,8 +89,8 @@ export class History {
     return (stdout ?? "").split("\n").filter(Boolean);
   }
 
-  /** The commits that another clone is likeliest to have too: the oldest, those without parents, and the newest. */
-  landmarks(): string[] {
+  /** Lists the commits that another clone most likely has too: the oldest, those without parents, and the newest. */
+  listKeyCommits(): string[] {
     const from = ["--ignore-missing", "HEAD", "--branches", "--remotes=origin", "--"];
     const walked = this.#git(["rev-list", "--parents", `--max-count=${COMMITS_WALKED}`, ...from]);
     const chosen = [walked.at(-1), ...walked.filter((line) => !line.includes(" ")).slice(-4), walked[0]];

@@ -1,34 +1,35 @@
-// A rho can outlive its project, as `rho mcp` does in an editor. It must not lend its state to what takes that place.
+// A rho process can outlive its project, as `rho mcp` does in an editor. This guard stops it from using the old
+// project's state for a new project at the same path.
 import { statSync } from "node:fs";
 import { join } from "node:path";
 import type {} from "../../../agent/events.ts";
 import { errorMessage, RhoError } from "../../../base/errors.ts";
 import type { Context } from "../../../kernel/capability.ts";
-import { folderStamp } from "./evidence.ts";
-import { belongsTo, type Claim, noteIdentity } from "./identity.ts";
+import { stampFolder } from "./evidence.ts";
+import { belongsTo, type ProjectState, recordIdentity } from "./identity.ts";
 
-/** Cheap enough for every call. It changes when the folder or its .git is replaced, and when git writes. */
-interface Glance {
+/** These are cheap enough to read on every call. They change when the folder or its .git is replaced, or git writes. */
+interface Stamps {
   folder: string | undefined;
   gitChangedMs: number | undefined;
 }
 
 export class ProjectGuard {
   readonly #ctx: Context;
-  readonly #claim: Claim;
+  readonly #project: ProjectState;
   readonly #git: string;
-  #seen: Glance;
-  /** Turns and shell commands under way. What they do in the folder, even a clone, is this project's own work. */
+  #seen: Stamps;
+  /** Counts running turns and shell commands. Whatever they do in the folder, even a clone, is this project's own work. */
   #working = 0;
 
-  constructor(ctx: Context, claim: Claim) {
+  constructor(ctx: Context, project: ProjectState) {
     this.#ctx = ctx;
-    this.#claim = claim;
-    this.#git = join(claim.root, ".git");
-    this.#seen = this.#glance();
+    this.#project = project;
+    this.#git = join(project.root, ".git");
+    this.#seen = this.#readStamps();
     ctx.gate("*", this.require);
     ctx.gateModel(this.require);
-    ctx.wrap((_, call, run) => (call.owner === "shell" ? this.#during(run) : run()));
+    ctx.wrap((_, call, run) => (call.owner === "shell" ? this.#runAsWork(run) : run()));
     let turn: Disposable | undefined;
     ctx.on("agent.start", () => (turn ??= this.#beginWork()));
     ctx.on("agent.end", () => {
@@ -37,25 +38,25 @@ export class ProjectGuard {
     });
   }
 
-  #glance(): Glance {
-    const folder = folderStamp(this.#claim.root);
+  #readStamps(): Stamps {
+    const folder = stampFolder(this.#project.root);
     return { folder, gitChangedMs: folder ? statSync(this.#git, { throwIfNoEntry: false })?.ctimeMs : undefined };
   }
 
   #isSameProject(): boolean {
-    const now = this.#glance();
+    const now = this.#readStamps();
     const isSameFolder = now.folder === this.#seen.folder;
     if (now.folder === undefined || (isSameFolder && now.gitChangedMs === this.#seen.gitChangedMs)) return true;
-    if (!(isSameFolder && this.#working > 0) && !belongsTo(this.#claim, process.env)) return false;
-    this.#note();
+    if (!(isSameFolder && this.#working > 0) && !belongsTo(this.#project, process.env)) return false;
+    this.#record();
     this.#seen = now;
     return true;
   }
 
-  /** A failure stops nothing: what was known of the project before is still true. */
-  #note(): void {
+  /** A failure is only reported, since the identity that was recorded earlier is still valid. */
+  #record(): void {
     try {
-      noteIdentity(this.#claim, process.env);
+      recordIdentity(this.#project, process.env);
     } catch (error) {
       this.#ctx.emit("upkeep.failed", { task: "noting the project's identity", message: errorMessage(error) });
     }
@@ -65,7 +66,7 @@ export class ProjectGuard {
   readonly require = (): void => {
     if (this.#isSameProject()) return;
     throw new RhoError("project_replaced", {
-      problem: `${this.#claim.root} now holds another project than the one that this rho was started for.`,
+      problem: `${this.#project.root} now holds another project than the one that this rho was started for.`,
       remedy: "Start rho again. The earlier project's state is kept, and `rho adopt` brings it back.",
     });
   };
@@ -84,7 +85,7 @@ export class ProjectGuard {
     };
   }
 
-  async #during(run: () => unknown): Promise<unknown> {
+  async #runAsWork(run: () => unknown): Promise<unknown> {
     using _work = this.#beginWork();
     return await run();
   }

@@ -1,50 +1,51 @@
-// identity.json: what a state folder knows of the project that it belongs to, and whether a folder is that project.
+// identity.json records which project a state folder belongs to. This file writes it, and tests a project against it.
 import { readFileSync, statSync } from "node:fs";
 import { join } from "node:path";
+import { Check } from "typebox/schema";
+import * as Type from "typebox/type";
 import { writeDurably } from "../../../base/durable.ts";
 import { errorCode, RhoError } from "../../../base/errors.ts";
 import { findRepository, type Repository } from "../../../base/repository.ts";
 import {
-  firstCommitCame,
-  folderStamp,
+  findFirstCommitSource,
   History,
+  hasBirthTime,
   holdsEntryFrom,
-  isDated,
   isOnThisMachine,
   isShallow,
-  repositoryVersion,
+  stampFolder,
+  stampRepository,
 } from "./evidence.ts";
 import { isAnotherProject } from "./unrecorded.ts";
 
-export const IDENTITY_FILE = "identity.json";
+const IDENTITY_FILE = "identity.json";
 const FORMAT = 1;
-/** Of a list of commits or remotes, this many of the first are kept, and as many of the latest. */
+/** A list of commits or remotes keeps this many of its oldest entries, and as many of its newest. */
 const KEPT_AT_EACH_END = 16;
 
-interface Identity {
+const IDENTITY = Type.Object({
   /** The stamp of the project's root. */
-  folder: string;
+  folder: Type.String(),
   /** The stamp of the git folder, which all worktrees of a repository share. Empty if there has been none. */
-  repository: string;
-  /** That repository's version when `commits` and `remotes` were last added to. */
-  seen: string;
-  commits: string[];
-  remotes: string[];
-}
+  repository: Type.String(),
+  /** What `stampRepository` returned when `commits` and `remotes` were last updated. */
+  seen: Type.String(),
+  commits: Type.Array(Type.String({ pattern: "^[\\da-f]+$" })),
+  remotes: Type.Array(Type.String({ pattern: "." })),
+});
 
-/** It matches no project. */
+type Identity = Type.Static<typeof IDENTITY>;
+
+/** An identity that matches no project. */
 const BLANK: Identity = { folder: "", repository: "", seen: "", commits: [], remotes: [] };
 
 /** A state folder, and the root of a project that it may belong to. */
-export interface Claim {
+export interface ProjectState {
   state: string;
   root: string;
 }
 
-const isListOf = (pattern: RegExp, list: unknown): list is string[] =>
-  Array.isArray(list) && list.every((item) => typeof item === "string" && pattern.test(item));
-
-/** `undefined` for state that has none yet. A damaged one can vouch for no project. */
+/** Returns `undefined` if the state has no identity yet, and `BLANK` if the file is damaged. */
 function readIdentity(state: string): Identity | undefined {
   const file = join(state, IDENTITY_FILE);
   let untrusted: Record<string, unknown> | null;
@@ -54,85 +55,86 @@ function readIdentity(state: string): Identity | undefined {
     // A folder that can't be read is reported by whatever opens it next.
     return errorCode(error) === undefined ? BLANK : undefined;
   }
-  const { version, folder, repository, seen, commits, remotes } = untrusted ?? {};
-  if (Number(version) > FORMAT) {
+  const version = Number(untrusted?.version);
+  if (version > FORMAT) {
     throw new RhoError("newer_format", {
-      problem: `${file} was written by a newer rho: its format is ${Number(version)}, and this one knows ${FORMAT}.`,
+      problem: `${file} was written by a newer rho: its format is ${version}, and this one knows ${FORMAT}.`,
       remedy: "Upgrade rho. The file was left as it is.",
     });
   }
-  if (typeof folder !== "string" || typeof repository !== "string" || typeof seen !== "string") return BLANK;
-  if (!isListOf(/^[\da-f]+$/, commits) || !isListOf(/./, remotes)) return BLANK;
+  if (!Check(IDENTITY, untrusted)) return BLANK;
+  const { folder, repository, seen, commits, remotes } = untrusted;
   return { folder, repository, seen, commits, remotes };
 }
 
 const isUnchanged = (known: Identity, repository: Repository): boolean =>
-  folderStamp(repository.commonDir) === known.repository && repositoryVersion(repository) === known.seen;
+  stampFolder(repository.commonDir) === known.repository && stampRepository(repository) === known.seen;
 
 /** Whether this is the repository that is known, or another clone of it. */
 function isSameRepository(known: Identity, repository: Repository, history: History): boolean {
   if (isUnchanged(known, repository)) return true;
   const remote = history.remote();
   const isKnownRemote = remote !== undefined && known.remotes.includes(remote);
-  if (folderStamp(repository.commonDir) === known.repository && isDated(known.repository)) {
-    // History and remotes may each be rewritten. Both at once, with no known commit left, is a copy over the folder.
+  if (stampFolder(repository.commonDir) === known.repository && hasBirthTime(known.repository)) {
+    // A user may rewrite the history or change the remote. If both changed, another repository was copied over this
+    // one.
     const hasOtherRemote = remote !== undefined && !isKnownRemote && known.remotes.length > 0;
     return !hasOtherRemote || known.commits.length === 0 || history.hasAnyOf(known.commits);
   }
-  // A fork shares its history. Only its address on a server says that it is someone else's.
+  // A fork has the same history, so only its remote shows that it is a different project.
   const isFork = remote && !isKnownRemote && !isOnThisMachine(remote) && !known.remotes.every(isOnThisMachine);
   return !isFork && (history.hasAnyOf(known.commits) || (isKnownRemote && isShallow(repository)));
 }
 
-/** Whether the project's own folder, which has got another repository, still holds the same work. */
-function isSameWork(known: Identity, { state, root }: Claim, repository: Repository, history: History): boolean {
-  if (repository.top !== root || history.landmarks().length === 0) return true;
-  const came = firstCommitCame(repository);
-  if (known.commits.length === 0) return came !== "by clone";
+/** Whether the project's folder still holds the same work, although its repository has been replaced. */
+function isSameWork(known: Identity, { state, root }: ProjectState, repository: Repository, history: History): boolean {
+  if (repository.top !== root || history.listKeyCommits().length === 0) return true;
+  const source = findFirstCommitSource(repository);
+  if (known.commits.length === 0) return source !== "by clone";
   // Every run adds and removes the database's log in the state folder, so its time is that of the last run.
-  return came === "by commit" && holdsEntryFrom(root, statSync(state).mtimeMs);
+  return source === "by commit" && holdsEntryFrom(root, statSync(state).mtimeMs);
 }
 
-export function belongsTo(claim: Claim, env: NodeJS.ProcessEnv): boolean {
-  const known = readIdentity(claim.state);
-  if (!known) return !isAnotherProject(claim.state, claim.root, env);
-  const isSameFolder = folderStamp(claim.root) === known.folder;
-  const repository = findRepository(claim.root);
+export function belongsTo(project: ProjectState, env: NodeJS.ProcessEnv): boolean {
+  const known = readIdentity(project.state);
+  if (!known) return !isAnotherProject(project.state, project.root, env);
+  const isSameFolder = stampFolder(project.root) === known.folder;
+  const repository = findRepository(project.root);
   if (!repository) return isSameFolder;
   const history = new History(repository, env);
   return (
-    isSameRepository(known, repository, history) || (isSameFolder && isSameWork(known, claim, repository, history))
+    isSameRepository(known, repository, history) || (isSameFolder && isSameWork(known, project, repository, history))
   );
 }
 
-function joined(known: string[], found: string[]): string[] {
+function mergeLists(known: string[], found: string[]): string[] {
   const all = [...new Set([...known, ...found])];
   return all.filter((_, at) => at < KEPT_AT_EACH_END || at >= all.length - KEPT_AT_EACH_END);
 }
 
-/** What is known, with what the repository says now. */
-function withRepository(known: Identity, root: string, env: NodeJS.ProcessEnv): Identity {
+/** Returns `known` with the repository's current commits and remote added. */
+function addRepositoryEvidence(known: Identity, root: string, env: NodeJS.ProcessEnv): Identity {
   const repository = findRepository(root);
   if (!repository || isUnchanged(known, repository)) return known;
-  // Read first, so that a commit which is made meanwhile is looked at next time.
-  const [stamp = "", seen] = [folderStamp(repository.commonDir), repositoryVersion(repository)];
+  // The stamps are taken first, so that a commit made in the meantime is noticed next time.
+  const [stamp = "", seen] = [stampFolder(repository.commonDir), stampRepository(repository)];
   const history = new History(repository, env);
-  const commits = history.landmarks();
-  // Where .git was deleted, neither an empty repository nor one further up says yet what the project has become.
+  const commits = history.listKeyCommits();
+  // After .git is deleted, an empty repository or one in a parent folder is not yet evidence of the project's identity.
   const isReplacement = known.commits.length > 0 && stamp !== known.repository;
   if (isReplacement && (commits.length === 0 || !(repository.top === root || history.hasAnyOf(known.commits)))) {
     return known;
   }
   const remote = history.remote();
-  const remotes = joined(known.remotes, remote ? [remote] : []);
-  return { ...known, repository: stamp, seen, commits: joined(known.commits, commits), remotes };
+  const remotes = mergeLists(known.remotes, remote ? [remote] : []);
+  return { ...known, repository: stamp, seen, commits: mergeLists(known.commits, commits), remotes };
 }
 
-/** Makes the state that of the project as it is now. `isAfresh` forgets whose it was before. */
-export function noteIdentity({ state, root }: Claim, env: NodeJS.ProcessEnv, isAfresh = false): void {
-  const known = isAfresh ? undefined : readIdentity(state);
-  const folder = folderStamp(root) ?? "";
-  const now = withRepository(known ?? BLANK, root, env);
+/** Records the project's current identity in its state folder. `startsOver` discards the earlier identity. */
+export function recordIdentity({ state, root }: ProjectState, env: NodeJS.ProcessEnv, startsOver = false): void {
+  const known = startsOver ? undefined : readIdentity(state);
+  const folder = stampFolder(root) ?? "";
+  const now = addRepositoryEvidence(known ?? BLANK, root, env);
   if (now === known && folder === known.folder) return;
   writeDurably(join(state, IDENTITY_FILE), `${JSON.stringify({ version: FORMAT, ...now, folder })}\n`);
 }

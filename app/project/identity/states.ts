@@ -1,22 +1,22 @@
-// The state folders of one path. Each project that has been there has its own, numbered, and the last is the current one.
-// So setting state aside renames nothing, and a rho that is still running never finds another project's files under it.
+// Each project that has been at a path has its own numbered state folder, and the highest number is the current one. No
+// folder is renamed when a project is replaced, so a running rho never finds another project's files in its own.
 
 import { hash } from "node:crypto";
 import { basename, join } from "node:path";
 import { tryListFolder } from "../../../base/files.ts";
 import { belongsTo } from "./identity.ts";
 
-function firstName(root: string): string {
+function toBaseName(root: string): string {
   const name = basename(root).replace(/[^\w.-]+/g, "-");
   return `${name.slice(0, 40)}-${hash("sha256", root).slice(0, 16)}`;
 }
 
-const numbered = (home: string, root: string, number: number): string =>
-  join(home, "projects", firstName(root) + (number > 1 ? `.${number}` : ""));
+const toStateFolder = (home: string, root: string, number: number): string =>
+  join(home, "projects", toBaseName(root) + (number > 1 ? `.${number}` : ""));
 
-/** Highest first. */
-function numbersInUse(home: string, root: string): number[] {
-  const first = firstName(root);
+/** Lists the numbers of this path's state folders, highest first. */
+function listNumbers(home: string, root: string): number[] {
+  const first = toBaseName(root);
   // If the folder can't be read, opening the state will say what is wrong.
   const names = tryListFolder(join(home, "projects")).map(({ name }) => name);
   return names
@@ -26,11 +26,12 @@ function numbersInUse(home: string, root: string): number[] {
 }
 
 /** Every state folder of this path, newest first. */
-export const statesAt = (home: string, root: string): string[] =>
-  numbersInUse(home, root).map((number) => numbered(home, root, number));
+export const listStates = (home: string, root: string): string[] =>
+  listNumbers(home, root).map((number) => toStateFolder(home, root, number));
 
 /** The folder of the last project that rho was used in at this path. */
-export const stateFolder = (home: string, root: string): string => statesAt(home, root)[0] ?? numbered(home, root, 1);
+export const stateFolder = (home: string, root: string): string =>
+  listStates(home, root)[0] ?? toStateFolder(home, root, 1);
 
 export interface FoundState {
   /** This project's folder under `home`. */
@@ -39,10 +40,10 @@ export interface FoundState {
   displaced?: true;
 }
 
-/** Writes nothing. */
+/** Finds this project's state folder, without creating it. */
 export function findState(home: string, root: string, env: NodeJS.ProcessEnv): FoundState {
-  const [last] = numbersInUse(home, root);
-  const state = numbered(home, root, last ?? 1);
+  const [last] = listNumbers(home, root);
+  const state = toStateFolder(home, root, last ?? 1);
   if (last === undefined || belongsTo({ state, root }, env)) return { state };
-  return { state: numbered(home, root, last + 1), displaced: true };
+  return { state: toStateFolder(home, root, last + 1), displaced: true };
 }

@@ -1,9 +1,9 @@
-// The first release recorded no identity. Its state is another project's only where all that can be seen says so.
+// The first release recorded no identity. State from it counts as another project's only if all the evidence agrees.
 
 import { hash } from "node:crypto";
-import { closeSync, lstatSync, openSync, readdirSync, readFileSync, statSync } from "node:fs";
+import { lstatSync, readdirSync, readFileSync, statSync } from "node:fs";
 import { join } from "node:path";
-import { isFile, isFolder } from "../../../base/files.ts";
+import { isFile, isFolder, openFile } from "../../../base/files.ts";
 import { findRepository } from "../../../base/repository.ts";
 import { AUDIT_FILE } from "../../../capabilities/audit/files.ts";
 import { Lines } from "../../../capabilities/audit/lines.ts";
@@ -12,17 +12,17 @@ import { LOCKFILE } from "../../../lockfile/lockfile.ts";
 import { snapshotFolder } from "../../../sandbox/compile/snapshot.ts";
 import { birthMs, History } from "./evidence.ts";
 
-/** A copy or a backup keeps the times of its files' last changes, and a folder that was moved keeps their births too. */
+/** A copy or a backup keeps its files' modification times, and a moved folder keeps their creation times too. */
 const holdsOlderEntry = (folder: string, timeMs: number): boolean =>
   readdirSync(folder).some((name) => {
     const stats = lstatSync(join(folder, name));
     return Math.min(birthMs(stats), stats.mtimeMs) <= timeMs;
   });
 
-/** Whether the state is older than its folder, as on a new machine. Its times then say nothing of the project's. */
+/** Whether the state's contents are older than its folder, as after a restore. Its file times then prove nothing. */
 function isRestored(state: string): boolean {
-  using opened = new DisposableStack();
-  const [line] = new Lines(opened.adopt(openSync(join(state, AUDIT_FILE), "r"), closeSync)).read(1024);
+  using file = openFile(join(state, AUDIT_FILE), "r");
+  const [line] = new Lines(file.fd).read(1024);
   return JSON.parse(String(line)).time < Math.floor(birthMs(statSync(state)));
 }
 
@@ -50,7 +50,7 @@ export function isAnotherProject(state: string, root: string, env: NodeJS.Proces
     const history = new History(repository, env);
     const built = peekAtBuilds(state);
     const isKnown = isInWorkingTree(root, built) || history.hasAnyBlobOf(built.map(({ entry }) => gitBlobId(entry)));
-    return !isKnown && history.landmarks().length > 0;
+    return !isKnown && history.listKeyCommits().length > 0;
   } catch {
     return false; // Nothing can be told from state that can't be read. Opening it will say what is wrong.
   }

@@ -1,4 +1,5 @@
-// The disk, as the layer under an overlay. It is touched only through a pinned folder, at a path that has been judged.
+// The disk, as the layer under an overlay. Callers pass paths that they have already checked. Each access pins the
+// parent folder, so that a link can't be swapped in after the check.
 import * as fs from "node:fs";
 import { dirname } from "node:path";
 import { promisify } from "node:util";
@@ -31,7 +32,7 @@ export const DISK: FileLayer = {
   },
   async read(real, given) {
     using entry = pinEntry(real);
-    const fd = fs.openSync(entry.path, O_RDONLY | O_NOFOLLOW | O_NONBLOCK); // A pipe or a device can't hold the host.
+    const fd = fs.openSync(entry.path, O_RDONLY | O_NOFOLLOW | O_NONBLOCK); // A pipe or a device must not block.
     try {
       const stats = fs.fstatSync(fd);
       if (stats.isDirectory()) throw fault("EISDIR");

@@ -24,7 +24,9 @@ function nameSyscall(effect: FileEffect): string {
   return effect.op === "fs.read" || effect.op === "fs.write" ? "open" : effect.op.slice("fs.".length);
 }
 
-/** Whatever a file effect threw, as the guest may see it. It names the path as the guest gave it, and no other. */
+/**
+ * Converts any error of a file effect for the guest. The result names the path that the guest gave, never the real one.
+ */
 export function toFileError(error: unknown, effect: FileEffect): Error {
   if (error instanceof RhoError || error instanceof SystemError) return error;
   const code = errorCode(error)?.replace(/^ERR_.*/, "EINVAL") ?? "EIO";

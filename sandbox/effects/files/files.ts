@@ -1,18 +1,18 @@
-// `node:fs`. One overlay gives files their meaning everywhere. Under it lies the disk, nothing (in an example), or a record.
+// `node:fs`. Every mode performs file effects on an overlay, over the disk, an empty folder (examples) or a recording.
 import { dirname, relative } from "node:path";
 import { denied, type RhoError } from "../../../base/errors.ts";
 import { isWithin } from "../../../base/paths.ts";
-import { guardFileEffect } from "../../secrets/guard.ts";
+import { dictionary } from "../../../base/schema.ts";
 import type { Handler } from "../handler.ts";
 import type { EffectKind, ExampleRun, TrialRun } from "../kind.ts";
 import type { LiveRun } from "../live.ts";
 import { type Content, toBytes } from "../recording.ts";
-import { mapOf } from "../schema.ts";
 import { DISK } from "./disk.ts";
 import { fault } from "./errors.ts";
 import { FileOperations } from "./operations.ts";
-import { imaginedLayer, newNode, Overlay } from "./overlay.ts";
+import { createStubLayer, newNode, Overlay } from "./overlay.ts";
 import { read, write } from "./permissions.ts";
+import { guardFileEffect } from "./placeholders.ts";
 import { record, replay } from "./replay.ts";
 import { type FileEffect, OPERATIONS } from "./requests.ts";
 import { type Access, type FilePermissions, FileRules } from "./rules.ts";
@@ -20,14 +20,16 @@ import { type Access, type FilePermissions, FileRules } from "./rules.ts";
 /** The files that an example starts with, and the text that some should hold afterwards. */
 type Given = { files: Record<string, Content>; written: Record<string, string> };
 
-type Watched = Pick<ExampleRun<FilePermissions, Given>, "plugin" | "bounds" | "observer"> &
+type ObservedRun = Pick<ExampleRun<FilePermissions, Given>, "plugin" | "bounds" | "observer"> &
   Partial<Pick<TrialRun<FilePermissions>, "reach">>;
 
-/** A plugin's rules, narrowed to a trial's reach. They note each yes, so permissions that give the same ones would do. */
+/**
+ * A plugin's rules, limited to what a trial may reach. They record each path allowed, to find the smallest permissions.
+ */
 class ObservedRules extends FileRules {
-  readonly #run: Watched;
+  readonly #run: ObservedRun;
 
-  constructor(run: Watched) {
+  constructor(run: ObservedRun) {
     super(run.plugin, run.bounds);
     this.#run = run;
   }
@@ -70,7 +72,7 @@ function live(run: LiveRun<FilePermissions>): Handler<FileEffect> {
 
 function example(run: ExampleRun<FilePermissions, Given>): Handler<FileEffect> {
   const { root } = run.bounds;
-  const overlay = new Overlay(imaginedLayer((real) => (isWithin(real, root) ? "directory" : undefined)));
+  const overlay = new Overlay(createStubLayer((real) => (isWithin(real, root) ? "directory" : undefined)));
   const files = new FileOperations(new ObservedRules(run), overlay);
   const locate = (path: string): string => {
     const real = files.locate(path, true);
@@ -97,10 +99,10 @@ export const files: EffectKind<typeof OPERATIONS, FilePermissions, Given> = {
   performer: "host",
   permissions: { read, write },
   exampleFields: {
-    files: mapOf({ anyOf: [TEXT, { type: "object", required: ["base64"], properties: { base64: TEXT } }] }),
-    written: mapOf(TEXT),
+    files: dictionary({ anyOf: [TEXT, { type: "object", required: ["base64"], properties: { base64: TEXT } }] }),
+    written: dictionary(TEXT),
   },
-  // Each handler judges a path itself, since only its overlay knows where the path really leads.
+  // Each handler checks paths itself, since only its overlay knows where a path really leads.
   guard: (_call, handler) => handler,
   live,
   example,

@@ -7,20 +7,20 @@ export const compileGlob = (glob: string): Minimatch =>
 
 const count = (text: string, pattern: RegExp): number => text.match(pattern)?.length ?? 0;
 
-// Boundary: plugin -> host. The host matches these globs against paths that the plugin also picks, so their shape
-// is kept to what matches in bounded time.
+// Boundary: plugin -> host. The plugin picks both the globs and the paths, so only globs that match quickly are
+// allowed.
 /** Why this can't be a `read` or `write` entry, if it can't. */
 export function globFault(glob: string): string | undefined {
   const outside = 'must lie under the project\'s root: write it like "docs/**"';
   if (glob.includes("..") || glob.startsWith("~")) return outside;
   if (glob.startsWith("!")) return "can't be an exclusion: list what is allowed";
-  const intricate = "is too intricate: split it into simpler globs";
-  if (glob.length > 200 || count(glob, /\{/g) > 3) return intricate;
+  const tooComplex = "is too intricate: split it into simpler globs";
+  if (glob.length > 200 || count(glob, /\{/g) > 3) return tooComplex;
   const expanded = braceExpand(glob);
   if (glob === "" || expanded.some((one) => one.startsWith("/") || one.includes(".."))) return outside;
   const isSimple = (one: string): boolean =>
     count(one, /\*\*/g) <= 2 && one.split("/").every((part) => count(part, /\*+/g) <= 3);
-  return expanded.length <= 32 && expanded.every(isSimple) ? undefined : intricate;
+  return expanded.length <= 32 && expanded.every(isSimple) ? undefined : tooComplex;
 }
 
 /** Whether `wide` matches every path that `narrow` does. Where that is hard to tell, it says no. */
@@ -35,6 +35,6 @@ export function globCovers(wide: string, narrow: string): boolean {
   });
 }
 
-/** Those of `after` that `before` doesn't cover. */
+/** Returns the globs in `after` that no glob in `before` covers. */
 export const globsAdded = (before: string[], after: string[]): string[] =>
   after.filter((wanted) => !before.some((held) => globCovers(held, wanted)));

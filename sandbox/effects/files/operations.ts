@@ -8,14 +8,14 @@ import type { EffectReply } from "../handler.ts";
 import { fault, fileTooLarge, notRecursive, toFileError } from "./errors.ts";
 import { type Entry, newNode, type Overlay } from "./overlay.ts";
 import { forEachPaced } from "./paced.ts";
-import type { FileEffect, FileEntry, Of } from "./requests.ts";
+import type { FileEffect, FileEffectOf, FileEntry } from "./requests.ts";
 import type { FileRules } from "./rules.ts";
 
-/** Whether the effect acts on what a link in the last place of its path leads to. */
+/** Whether the effect follows a link in the last component of its path. */
 export const followsLink = (effect: FileEffect): boolean =>
   effect.op === "fs.stat" ? effect.follow : effect.op !== "fs.remove" && effect.op !== "fs.rename";
 
-/** What each file effect means: it is judged by its real path, and then works or fails on an overlay as it would in Node. */
+/** Checks each file effect by its real path, and then performs it on an overlay, where it works or fails as in Node. */
 export class FileOperations {
   readonly #rules: FileRules;
   readonly #overlay: Overlay;
@@ -25,23 +25,25 @@ export class FileOperations {
     this.#overlay = overlay;
   }
 
-  /** A long one stops when `signal` aborts. */
+  /** A long listing or removal stops when `signal` aborts. */
   async perform(effect: FileEffect, signal?: AbortSignal): Promise<EffectReply> {
     try {
       if (effect.path === "") throw fault("ENOENT");
-      this.#requireFolderIfSlashed(effect);
+      this.#checkTrailingSlash(effect);
       return await this.#performAt(this.admit(effect), effect, signal);
     } catch (error) {
       throw toFileError(error, effect);
     }
   }
 
-  /** The real place of a path that the guest gave. */
+  /** Returns the real path for a path that the guest gave. */
   locate(given: string, follow: boolean): string {
     return this.#overlay.locate(this.#rules.resolve(given), follow);
   }
 
-  /** Returns the effect's real path, if the rules let it go there. A refusal says nothing of what exists. */
+  /**
+   * Returns the effect's real path, or throws if the rules forbid it. A refusal doesn't reveal whether the file exists.
+   */
   admit(effect: FileEffect): string {
     const [rules, real] = [this.#rules, this.locate(effect.path, followsLink(effect))];
     if (effect.op === "fs.write") rules.require("write", real, effect.path);
@@ -54,7 +56,7 @@ export class FileOperations {
       const isVisible =
         effect.op === "fs.read"
           ? rules.leadsTo("read", real) && this.#isFolder(real)
-          : (rules.leadsTo("read", real) || rules.leadsTo("write", real)) && !this.#isNoFolder(real);
+          : (rules.leadsTo("read", real) || rules.leadsTo("write", real)) && !this.#isNonFolder(real);
       if (!isVisible) throw rules.refusal("read", real, effect.path);
     }
     return real;
@@ -93,19 +95,19 @@ export class FileOperations {
     return this.#overlay.kindOf(real) === "directory";
   }
 
-  /** Something is there, and it is not a folder. */
-  #isNoFolder(real: string): boolean {
+  /** Whether the path exists and is not a folder. */
+  #isNonFolder(real: string): boolean {
     return (this.#overlay.kindOf(real) ?? "directory") !== "directory";
   }
 
-  /** A path that ends in a slash can only be a folder. That is said only of what the plugin may touch. */
-  #requireFolderIfSlashed(effect: FileEffect): void {
+  /** A path that ends in a slash must be a folder. To reveal nothing, this checks only paths that the plugin may touch. */
+  #checkTrailingSlash(effect: FileEffect): void {
     const paths = effect.op === "fs.rename" ? [effect.path, effect.to] : [effect.path];
     if (effect.op === "fs.mkdir" || !paths.some((path) => /\/\.?$/.test(path))) return;
     const real = this.locate(effect.path, true);
     if (!this.#rules.may("read", real) && !this.#rules.may("write", real)) return;
     if (effect.op === "fs.write") throw fault("EISDIR");
-    if (this.#isNoFolder(real)) throw fault("ENOTDIR");
+    if (this.#isNonFolder(real)) throw fault("ENOTDIR");
   }
 
   #requireChangeable({ real, kind }: Entry, given: string): void {
@@ -124,7 +126,7 @@ export class FileOperations {
     );
   }
 
-  /** Judges nothing. Returns the first folder that it made. */
+  /** Makes a folder without checking permissions. Returns the topmost folder that it made. */
   makeFolder(real: string, recursive: boolean): string | undefined {
     const overlay = this.#overlay;
     const first = recursive && !overlay.kindOf(dirname(real)) ? this.makeFolder(dirname(real), true) : undefined;
@@ -136,7 +138,10 @@ export class FileOperations {
     return first ?? real;
   }
 
-  async #write(real: string, { path, append, exclusive, payload = "" }: Of<"fs.write">): Promise<EffectReply> {
+  async #write(
+    real: string,
+    { path, append, exclusive, payload = "" }: FileEffectOf<"fs.write">,
+  ): Promise<EffectReply> {
     const [overlay, content] = [this.#overlay, Buffer.from(payload)];
     overlay.requireFolder(dirname(real));
     const old = overlay.kindOf(real) ? overlay.get(real) : undefined;
@@ -156,8 +161,12 @@ export class FileOperations {
     return {};
   }
 
-  /** Removes nothing unless all of it may go, and then only what was judged. */
-  async #remove(real: string, effect: Of<"fs.remove">, signal: AbortSignal | undefined): Promise<EffectReply> {
+  /** Checks every entry first, and removes only those, so that a refusal removes nothing. */
+  async #remove(
+    real: string,
+    effect: FileEffectOf<"fs.remove">,
+    signal: AbortSignal | undefined,
+  ): Promise<EffectReply> {
     const [overlay, { path, as, recursive, force }] = [this.#overlay, effect];
     try {
       const { kind } = overlay.get(real).stat;
@@ -165,13 +174,13 @@ export class FileOperations {
       if (as === "unlink" && kind === "directory") throw fault(process.platform === "linux" ? "EISDIR" : "EPERM");
       if (as === "rmdir" && !recursive) this.#requireEmptyFolder(real);
       if (as === "rm" && !recursive && kind === "directory") throw notRecursive(path);
-      const judged: string[] = [];
+      const checked: string[] = [];
       await forEachPaced(overlay.walk({ real, kind }), signal, (entry) => {
         this.#requireChangeable(entry, join(path, relative(real, entry.real)));
         overlay.requireWritable(dirname(entry.real));
-        judged.push(entry.real);
+        checked.push(entry.real);
       });
-      for (const one of judged) overlay.set(one, null);
+      for (const one of checked) overlay.set(one, null);
     } catch (error) {
       if (!force || errorCode(error) !== "ENOENT") throw error;
     }
@@ -183,8 +192,8 @@ export class FileOperations {
     if (this.#overlay.entries(real).some(() => true)) throw fault("ENOTEMPTY");
   }
 
-  /** In one step, so that nothing can slip into the folder after it was judged. Hence the limit. */
-  #rename(source: string, { path, to }: Of<"fs.rename">): EffectReply {
+  /** Runs synchronously, so that nothing can enter the folder after it was checked. That is why its size is limited. */
+  #rename(source: string, { path, to }: FileEffectOf<"fs.rename">): EffectReply {
     const [overlay, rules] = [this.#overlay, this.#rules];
     const top = { real: source, kind: overlay.get(source).stat.kind };
     this.#requireChangeable(top, path);
@@ -201,7 +210,7 @@ export class FileOperations {
       if (entry.kind === "symlink") throw denied(`${from} is a symbolic link, which a plugin may not move.`);
       this.#requireChangeable(entry, from);
       this.#requireChangeable({ real: moved, kind: entry.kind }, join(to, inner));
-      // Writing does not imply reading, not by moving a file to where it may be read either.
+      // Permission to write must not let a plugin read a file by moving it to a readable place.
       if (entry.kind !== "directory" && rules.may("read", moved)) rules.require("read", entry.real, from);
       moves.push([entry.real, moved]);
     }

@@ -3,9 +3,9 @@ import { orUndefined } from "../../../base/fallback.ts";
 import { fault } from "./errors.ts";
 import type { FileEntry, FileKind, FileStat } from "./requests.ts";
 
-/** What lies under an overlay. It is never changed, and it fails as the disk would. Paths are absolute. */
+/** The read-only layer under an overlay. It throws the errors that the disk would. Paths are absolute. */
 export interface FileLayer {
-  /** Where a path really leads. Without `follow`, a link in the last place is not followed. */
+  /** Resolves links. Without `follow`, a link in the last component is not followed. */
   locate(path: string, follow: boolean): string;
   isFolder(real: string): boolean;
   requireFolder(real: string): void;
@@ -21,19 +21,19 @@ export interface Entry {
   kind: FileKind;
 }
 
-/** Written bytes, or the way to fetch them from where they are held. */
+/** Written bytes, or a function that reads them back from where they were put aside. */
 export type Chunk = Buffer | (() => Buffer);
 
 export const readChunk = (chunk: Chunk): Buffer => (typeof chunk === "function" ? chunk() : chunk);
 
 export interface OwnFile {
   stat: FileStat;
-  /** The file of the layer that its content starts with, after a move or an append. It is read only when asked for. */
+  /** After a move or an append, the layer's file that holds the start of the content. It is read only on demand. */
   base?: string;
   chunks: Chunk[];
   /** How many of its bytes are in `chunks`. */
   writtenBytes?: number;
-  /** Its mode comes from the disk. Otherwise the umask decides, when it is written there. */
+  /** Whether the mode came from the disk. If not, the umask decides it when the file is committed. */
   hasOwnMode?: boolean;
 }
 
@@ -48,8 +48,8 @@ export function newNode(kind: keyof typeof MODES, content?: Buffer): OwnFile {
   return { stat: { kind, size: content?.length ?? 0, mode: MODES[kind], ...times }, chunks: content ? [content] : [] };
 }
 
-/** A layer of which only the kinds of some paths are known. It has no links, its folders seem empty, and its files can't be read. */
-export function imaginedLayer(kindOf: (real: string) => keyof typeof MODES | undefined): FileLayer {
+/** Makes a layer that knows only which paths are files or folders. It has no links, no listings and no content. */
+export function createStubLayer(kindOf: (real: string) => keyof typeof MODES | undefined): FileLayer {
   function stat(real: string): FileStat {
     const kind = kindOf(real);
     if (!kind) throw fault("ENOENT");
@@ -72,14 +72,14 @@ export function imaginedLayer(kindOf: (real: string) => keyof typeof MODES | und
   };
 }
 
-/** Changes that the layer under it doesn't have yet, or never will. It takes real paths, and judges none. */
+/** Holds file changes in memory, above a layer that stays unchanged. It takes real paths, and checks no permissions. */
 export class Overlay {
   readonly layer: FileLayer;
-  /** Says where written bytes are held. */
+  /** Stores written bytes. By default they stay in memory. */
   readonly hold: (bytes: Buffer) => Chunk | Promise<Chunk>;
-  /** By folder, then by name. */
+  /** The changed paths, by folder and then by name. */
   readonly #nodes = new Map<string, Map<string, Node>>();
-  /** Folders made where there was nothing. If someone else makes the same one, the real one shows. */
+  /** Folders that were made where nothing existed. If the layer later gets the same folder, the layer's shows through. */
   readonly #newFolders = new Set<string>();
   readonly #touched = new Set<string>();
 
@@ -88,7 +88,7 @@ export class Overlay {
     this.hold = hold;
   }
 
-  #at(real: string): Node | undefined {
+  #getNode(real: string): Node | undefined {
     const siblings = this.#nodes.get(dirname(real));
     if (this.#newFolders.has(real) && this.layer.isFolder(real)) {
       this.#newFolders.delete(real);
@@ -101,15 +101,15 @@ export class Overlay {
     return this.#nodes.size === 0;
   }
 
-  /** Whether the layer no longer has a say in what is at this path. */
+  /** Whether this path, or a folder above it, was changed, so that the layer's entry is hidden. */
   covers(real: string): boolean {
     if (this.isEmpty) return false;
-    return this.#at(real) !== undefined || (dirname(real) !== real && this.covers(dirname(real)));
+    return this.#getNode(real) !== undefined || (dirname(real) !== real && this.covers(dirname(real)));
   }
 
-  /** Whether this very path was removed, or written with nothing of the layer's in it. */
+  /** Whether this exact path was removed, or written without keeping any of the layer's content. */
   isOwn(real: string): boolean {
-    const node = this.#at(real);
+    const node = this.#getNode(real);
     return node !== undefined && !node?.base;
   }
 
@@ -125,7 +125,7 @@ export class Overlay {
 
   set(real: string, node: Node): void {
     const parent = dirname(real);
-    const isNewFolder = node?.stat.kind === "directory" && !node.base && this.#at(real) === undefined;
+    const isNewFolder = node?.stat.kind === "directory" && !node.base && this.#getNode(real) === undefined;
     if (isNewFolder && (!this.covers(parent) || this.#newFolders.has(parent))) this.#newFolders.add(real);
     else this.#newFolders.delete(real);
     this.#touched.add(real);
@@ -135,7 +135,7 @@ export class Overlay {
 
   /** Throws ENOENT or ENOTDIR, as the disk would. */
   get(real: string): OwnFile {
-    const node = this.#at(real);
+    const node = this.#getNode(real);
     if (node) return node;
     if (!this.covers(real)) return { stat: this.layer.stat(real), base: real, chunks: [], hasOwnMode: true };
     this.requireFolder(dirname(real));
@@ -151,7 +151,7 @@ export class Overlay {
     else if (this.get(real).stat.kind !== "directory") throw fault("ENOTDIR");
   }
 
-  /** So that a folder which can't be changed is an error now, as on the disk, and not when the overlay is written. */
+  /** Reports a read-only folder now, as the disk would, and not later when the overlay is committed. */
   requireWritable(folder: string): void {
     if (!this.covers(folder)) this.layer.requireWritable(folder);
   }
@@ -171,16 +171,19 @@ export class Overlay {
     for (const [name, node] of own ?? []) if (node) yield { name, kind: node.stat.kind };
   }
 
-  /** An entry and then all that is under it, without following links. */
+  /** Yields an entry and everything under it, without following links. */
   *walk(top: Entry): Generator<Entry> {
     yield top;
     if (top.kind !== "directory") return;
     for (const { name, kind } of this.entries(top.real)) yield* this.walk({ real: join(top.real, name), kind });
   }
 
-  /** For a file that was only appended to: what was appended now follows whatever the layer has at this moment. */
+  /**
+   * Moves what was appended to a file onto the layer's current content. Use it only for a file that was only appended
+   * to.
+   */
   rebase(real: string): void {
-    const [siblings, node] = [this.#nodes.get(dirname(real)), this.#at(real)];
+    const [siblings, node] = [this.#nodes.get(dirname(real)), this.#getNode(real)];
     if (!siblings || !node) return;
     siblings.delete(basename(real));
     const under = this.kindOf(real) ? this.get(real) : newNode("file");
@@ -189,14 +192,14 @@ export class Overlay {
     siblings.set(basename(real), { ...under, stat, chunks, writtenBytes });
   }
 
-  /** The paths that were set since this was last asked. */
+  /** Returns the paths that were set since the previous call. */
   takeTouched(): string[] {
     const touched = [...this.#touched];
     this.#touched.clear();
     return touched;
   }
 
-  /** For when the layer has all of its changes. */
+  /** Forgets every change. Call this once the layer has them all. */
   clear(): void {
     for (const held of [this.#nodes, this.#newFolders, this.#touched]) held.clear();
   }

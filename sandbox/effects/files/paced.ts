@@ -2,7 +2,7 @@ import { setImmediate as nextTurn } from "node:timers/promises";
 
 const ITEMS_PER_TURN = 100;
 
-/** A loop that lets other work run now and then, so that a large folder neither holds the host nor outlasts the call. */
+/** A loop that yields now and then, so that a large folder doesn't block the event loop and the call can be cancelled. */
 export async function forEachPaced<T>(
   items: Iterable<T>,
   signal: AbortSignal | undefined,

@@ -3,15 +3,15 @@ import { braceExpand } from "minimatch";
 import { type Complain, LIST, type Permission, type Split, sortUnique, splitList } from "../permission.ts";
 import { compileGlob, globCovers, globFault } from "./globs.ts";
 
-/** A glob that was used for more paths than this stands for them. */
-export const MAX_NAMED_PATHS = 5;
+/** If a glob matched more paths than this, the smallest permissions keep the glob instead of listing them. */
+const MAX_NAMED_PATHS = 5;
 
 const parseGlobs = (given: string[], complain: Complain): string[] =>
   sortUnique(
     given.map((entry) => {
       const glob = entry.normalize("NFC").replace(/^(\.\/)+/, "");
-      const fault = globFault(glob);
-      if (fault) complain(entry, fault);
+      const problem = globFault(glob);
+      if (problem) complain(entry, problem);
       return glob.endsWith("/") ? `${glob}**` : glob;
     }),
   );
@@ -19,7 +19,10 @@ const parseGlobs = (given: string[], complain: Complain): string[] =>
 /** Whether this path can be written as a glob that matches it alone. */
 const isPlain = (path: string): boolean => !/[*?[\]{}\\]/.test(path) && globFault(path) === undefined;
 
-/** A path in `seen` that ends in a slash only had to be led through. That counts unless something under it was seen. */
+/**
+ * A path in `seen` that ends in a slash is a folder that was passed through. It counts only if nothing under it was
+ * seen.
+ */
 function splitGlobs(globs: string[], seen: Set<string>, isKept: (glob: string) => boolean): Split {
   const matchers = globs.map(compileGlob);
   const above = new Set<string>();

@@ -16,7 +16,7 @@ import { DISK } from "./disk.ts";
 import { toFileError } from "./errors.ts";
 import { compileGlob, globsAdded } from "./globs.ts";
 import { FileOperations, followsLink } from "./operations.ts";
-import { type FileLayer, imaginedLayer, Overlay } from "./overlay.ts";
+import { createStubLayer, type FileLayer, Overlay } from "./overlay.ts";
 import { type FileEffect, type FileEntry, OPERATIONS } from "./requests.ts";
 import { type FilePermissions, FileRules } from "./rules.ts";
 
@@ -24,16 +24,16 @@ function toKey(effect: FileEffect, root: string): string {
   const path = pathFromRoot(root, effect.path);
   if (effect.op === "fs.stat") return `${effect.follow ? "stat" : "lstat"} ${path}`;
   if (effect.op === "fs.rename") return `rename ${path} to ${pathFromRoot(root, effect.to)}`;
-  const manner = "recursive" in effect && effect.recursive ? " (recursive)" : "";
-  return `${effect.op.slice("fs.".length)} ${path}${manner}`;
+  const suffix = "recursive" in effect && effect.recursive ? " (recursive)" : "";
+  return `${effect.op.slice("fs.".length)} ${path}${suffix}`;
 }
 
-/** Takes a key apart again. A rename gives its target. */
+/** Splits a key into its verb, its path and the recursive mark. For a rename, the path is the target. */
 const KEY =
   /^(read|write|l?stat|list|mkdir|remove|realpath|rename(?= .* to )) (?:(?<=^rename ).* to )?(.*?)( \(recursive\))?$/s;
 const CHANGE_KEY = /^(write|mkdir|remove|rename) /;
 
-/** The files whose content a recording holds, from the project's root. */
+/** Lists the files whose content a recording holds, relative to the project's root. */
 export const listFilesRead = ({ answers }: Recording): string[] =>
   answers.flatMap(({ asked, content }) => (content === undefined ? [] : (KEY.exec(asked)?.[2] ?? asked)));
 
@@ -54,10 +54,13 @@ export const record =
   };
 
 type Kind = "file" | "directory";
-/** By real path, what was there before the call. Null is for nothing. */
+/** What was at each real path before the call. Null means that nothing was. */
 type Known = Map<string, Kind | null>;
 
-/** The folders that a call's replies show. The first sign of each counts, so one that the call made was missing. */
+/**
+ * Infers from a call's replies which folders existed before it. The first evidence wins, so a folder that the call made
+ * counts as missing.
+ */
 function findFolders(replies: RecordedReply[], root: string): Known {
   const folders: Known = new Map();
   for (const { asked, value, error } of replies) {
@@ -75,10 +78,13 @@ function findFolders(replies: RecordedReply[], root: string): Known {
 }
 
 /**
- * The layer under a replay's overlay: the folders that the record shows, and where it is silent, those that the project has
- * today. No file's content or details come from the disk. `assume` adds an entry where nothing is known.
+ * Makes the layer under a replay's overlay. It has the folders that the recording shows and, for other paths, those
+ * that the project has today. File contents never come from the disk. `assume` adds an entry at an unknown path.
  */
-function recordedLayer(replies: RecordedReply[], root: string): FileLayer & { assume(real: string, kind: Kind): void } {
+function createRecordedLayer(
+  replies: RecordedReply[],
+  root: string,
+): FileLayer & { assume(real: string, kind: Kind): void } {
   let found: Known | undefined; // Most replays only read, and never need it.
   const known = (): Known => (found ??= findFolders(replies, root));
   const isMissing = (real: string): boolean =>
@@ -86,7 +92,7 @@ function recordedLayer(replies: RecordedReply[], root: string): FileLayer & { as
   const kindOf = (real: string): Kind | undefined =>
     isMissing(real) ? undefined : (known().get(real) ?? (DISK.isFolder(real) ? "directory" : undefined));
   return {
-    ...imaginedLayer(kindOf),
+    ...createStubLayer(kindOf),
     locate: DISK.locate,
     assume(real, kind) {
       if (!isMissing(real) && !kindOf(real)) known().set(real, kind);
@@ -94,19 +100,19 @@ function recordedLayer(replies: RecordedReply[], root: string): FileLayer & { as
   };
 }
 
-/** The build's changes go to an overlay, which fails them as the disk would. What it asks about files, the record replies to. */
+/** Changes go to an overlay, where they fail as they would on disk. Reads and listings get their recorded replies. */
 export function replay(playback: Playback<FilePermissions>): Handler<FileEffect> {
   const { plugin, bounds, record, replies } = playback;
   const [{ root }, old, now] = [bounds, record.globs, plugin.permissions];
   const [gainedRead, gainedWrite] = [globsAdded(old.read, now.read), globsAdded(old.write, now.write)];
   const isNarrower = globsAdded(now.read, old.read).length + globsAdded(now.write, old.write).length > 0;
 
-  const layer = recordedLayer(record.answers, root);
+  const layer = createRecordedLayer(record.answers, root);
   const rules = new FileRules(plugin, bounds);
   const overlay = new Overlay(layer);
   const files = new FileOperations(rules, overlay);
 
-  /** A record doesn't show which files existed, so what the build appends to, moves or removes is taken to be there. */
+  /** A recording doesn't show which files existed, so a file that the build appends to, moves or removes is assumed to. */
   function assumeExists(effect: FileEffect): void {
     if (effect.op === "fs.mkdir" || (effect.op === "fs.write" && (!effect.append || effect.exclusive))) return;
     const real = files.locate(effect.path, followsLink(effect));
@@ -119,17 +125,17 @@ export function replay(playback: Playback<FilePermissions>): Handler<FileEffect>
 
   const recordedChanges = record.answers.filter(({ asked, error }) => !error && CHANGE_KEY.test(asked)).values();
   /** Whether the build has so far made the same changes as the recorded call, in the same order. */
-  let isInStep = true;
+  let matchesSoFar = true;
 
   async function change(effect: FileEffect, asked: string): Promise<EffectReply> {
     const recorded = replies.has(asked) ? { value: playback.take(asked).value as Json } : undefined;
-    isInStep &&= recordedChanges.next().value?.asked === asked;
+    matchesSoFar &&= recordedChanges.next().value?.asked === asked;
     try {
       assumeExists(effect);
       const reply = await files.perform(effect);
       return recorded ?? reply;
     } catch (error) {
-      if (!recorded || !isInStep || (isNarrower && errorCode(error) === "denied")) throw error;
+      if (!recorded || !matchesSoFar || (isNarrower && errorCode(error) === "denied")) throw error;
       // The recorded call made these very changes, and they worked. A program or a tool must have changed files in between.
       overlay.clear();
       return recorded;
@@ -150,7 +156,7 @@ export function replay(playback: Playback<FilePermissions>): Handler<FileEffect>
 
   return async (effect) => {
     const asked = toKey(effect, root);
-    // With a permission that the old build lacked, nobody knows what is behind its refusal, or missing from its listing.
+    // If the new build has gained a permission, a recorded refusal or listing no longer says what it would see.
     const paths = [effect.path, ...(effect.op === "fs.rename" ? [effect.to] : [])].map((path) =>
       pathFromRoot(root, path),
     );
@@ -159,7 +165,7 @@ export function replay(playback: Playback<FilePermissions>): Handler<FileEffect>
       replies.delete(asked);
     if (effect.op === "fs.list" && gainedRead.some(opens)) throw playback.missing(`${asked}, with its new permissions`);
     try {
-      // Where the permissions are the same, the recorded reply has been through them.
+      // Unless the permissions have narrowed, a recorded reply has already passed this check.
       if (isNarrower || !replies.has(asked)) files.admit(effect);
       return await ("isWrite" in OPERATIONS[effect.op] ? change : query)(effect, asked);
     } catch (error) {

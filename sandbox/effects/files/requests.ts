@@ -23,7 +23,7 @@ export const OPERATIONS = {
 };
 
 export type FileEffect = EffectOf<typeof OPERATIONS>;
-export type Of<Op extends FileEffect["op"]> = Extract<FileEffect, { op: Op }>;
+export type FileEffectOf<Op extends FileEffect["op"]> = Extract<FileEffect, { op: Op }>;
 
 export type FileKind = "file" | "directory" | "symlink" | "other";
 export type FileEntry = { name: string; kind: FileKind };

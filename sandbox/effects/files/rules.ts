@@ -7,7 +7,7 @@ import { type Plugin, undeclared } from "../handler.ts";
 import { fault } from "./errors.ts";
 import { compileGlob } from "./globs.ts";
 
-/** Where a project is, and what no permission reaches. All are real paths. */
+/** A project's root, and the places that no permission can open. All are real paths. */
 export interface Bounds {
   root: string;
   /** Never read or written: rho's state. */
@@ -16,20 +16,20 @@ export interface Bounds {
   readOnly: string[];
 }
 
-/** Never written, at any depth and in any letter case. */
+/** No plugin writes a path with one of these names, at any depth and in any letter case. */
 export const PROTECTED_NAMES: readonly string[] = [".git", ".rho", "node_modules", "rho.lock", "RHO.md"];
 
-/** In the project's root, these stand in for RHO.md, and for the skills and commands in `.rho`. */
-const STAND_INS = ["CLAUDE.md", "AGENTS.md", ".claude", ".agents"];
-/** The first two may be links to a place outside `.git`. husky makes its folder git's at the next `npm install`. */
+/** rho reads these, in the project's root, as it does RHO.md and the skills and commands in `.rho`. */
+const OTHER_AGENTS_FILES = ["CLAUDE.md", "AGENTS.md", ".claude", ".agents"];
+/** These decide what git runs. The first two may be links out of `.git`, and `npm install` turns `.husky` into hooks. */
 const RUN_BY_GIT = [".git/hooks", ".git/config", ".husky"];
 
-/** These name programs that other agents start unconfined, `rho mcp` and its flags among them. */
+/** These files name programs that other agents start unconfined, including `rho mcp` and its flags. */
 const RUN_BY_CLIENTS = [".mcp.json", ".codex", ".pi", ".cursor/mcp.json", ".vscode/mcp.json"];
 
-/** Where those really are. No plugin writes there. */
+/** Returns the real paths of the three lists above. No plugin writes there. */
 export const protectedInRoot = (root: string): string[] =>
-  [...STAND_INS, ...RUN_BY_GIT, ...RUN_BY_CLIENTS].map((name) => realPath(join(root, name)));
+  [...OTHER_AGENTS_FILES, ...RUN_BY_GIT, ...RUN_BY_CLIENTS].map((name) => realPath(join(root, name)));
 
 const MAX_PATH_CHARS = 4096;
 const MAX_DEPTH = 64;
@@ -37,7 +37,7 @@ const MAX_NAME_CHARS = 255;
 
 const protectedNames = new Set(PROTECTED_NAMES.map(foldCase));
 
-/** What a plugin never writes, beside the protected names. One of those may itself be a link to somewhere else. */
+/** Lists the places that no plugin writes. It includes the targets of protected names that are links. */
 export const readOnlyPlaces = ({ root, readOnly }: Bounds): string[] =>
   [...readOnly, ...protectedInRoot(root), ...PROTECTED_NAMES.map((name) => realPath(join(root, name)))].map(foldCase);
 
@@ -49,7 +49,7 @@ export const hasProtectedName = (root: string, real: string): boolean =>
 /** An installation in a `node_modules` loads its dependencies from beside itself. */
 const withDependencies = (folder: string): string => /^.*?\/node_modules(?=\/)/.exec(folder)?.[0] ?? folder;
 
-/** What rho runs from, which not even the agent writes. */
+/** Lists the files that rho itself runs from, which not even the agent may write. */
 export const rhosOwn = ({ readOnly }: Bounds, pluginsFolder: string): string[] => [
   ...readOnly.filter((folder) => folder !== pluginsFolder).map(withDependencies),
   process.execPath,
@@ -61,7 +61,7 @@ export type Access = "read" | "write";
 
 export type FilePermissions = Record<Access, string[]>;
 
-/** Judges one plugin's file effects, by real path. */
+/** Decides which real paths one plugin may read and write. */
 export class FileRules {
   readonly #plugin: string;
   readonly #globs: Record<Access, Minimatch[]>;

@@ -16,7 +16,7 @@ interface Body {
   stop: AbortController;
 }
 
-const failed = (message: string): SystemError => new SystemError({ code: "ERR_NETWORK", message });
+const networkError = (message: string): SystemError => new SystemError({ code: "ERR_NETWORK", message });
 
 const responseTooLarge = (): Error =>
   tooLarge(
@@ -25,7 +25,7 @@ const responseTooLarge = (): Error =>
   );
 
 /** The request that a redirect leads to, as the Fetch standard has it. */
-function redirected(request: HttpRequest, status: number, to: URL): HttpRequest {
+function createRedirectedRequest(request: HttpRequest, status: number, to: URL): HttpRequest {
   const becomesGet = status === 303 ? request.method !== "HEAD" : status <= 302 && request.method === "POST";
   const leavesOrigin = to.origin !== new URL(request.url).origin;
   const headers = request.headers.filter(
@@ -34,7 +34,7 @@ function redirected(request: HttpRequest, status: number, to: URL): HttpRequest 
   return becomesGet ? { url: to.href, method: "GET", headers } : { ...request, url: to.href, headers };
 }
 
-/** One call's use of `fetch`: checks each host on the way, and meters the bodies. */
+/** Serves one call's `fetch`. It checks the host of every request and redirect, and limits the size of bodies. */
 export class Fetcher {
   readonly #call: BrokeredCall<{ net: string[] }>;
   readonly #send: Handler<HttpRequest, HttpResponse>;
@@ -56,8 +56,8 @@ export class Fetcher {
     return {};
   }
 
-  #allowed(url: URL | null): URL {
-    if (!url) throw failed("The URL can't be parsed.");
+  #requireAllowed(url: URL | null): URL {
+    if (!url) throw networkError("The URL can't be parsed.");
     if (url.protocol !== "http:" && url.protocol !== "https:") {
       throw denied(`A plugin can fetch only http: and https: URLs, not ${url.protocol}`);
     }
@@ -76,7 +76,7 @@ export class Fetcher {
     let request = first;
     const send = async (url: URL, cause?: Redirect): Promise<FetchHead | Redirect> => {
       const { method, headers, body } = request;
-      request = cause ? redirected(request, cause.status, url) : { url: url.href, method, headers, body };
+      request = cause ? createRedirectedRequest(request, cause.status, url) : { url: url.href, method, headers, body };
       const stop = new AbortController();
       const response = await this.#send(request, { signal: AbortSignal.any([signal, stop.signal]), offTheClock });
       const redirect = Redirect.from(response.status, findHeader(response.headers, "location"));
@@ -84,11 +84,11 @@ export class Fetcher {
         return { ...response, url: request.url, redirected: !!cause, body: this.#open(response, request, stop) };
       }
       stop.abort();
-      if (mode === "error") throw failed("unexpected redirect");
+      if (mode === "error") throw networkError("unexpected redirect");
       return redirect;
     };
-    const head = await followRedirects(first.url, MAX.redirects, (url) => this.#allowed(url), send);
-    if (!head) throw failed("redirect count exceeded");
+    const head = await followRedirects(first.url, MAX.redirects, (url) => this.#requireAllowed(url), send);
+    if (!head) throw networkError("redirect count exceeded");
     return head;
   }
 
@@ -108,7 +108,7 @@ export class Fetcher {
 
   async #read(id: number, signal: AbortSignal): Promise<EffectReply> {
     const body = this.#bodies.get(id);
-    if (!body) throw failed("The response's body is closed: it does not outlive its call.");
+    if (!body) throw networkError("The response's body is closed: it does not outlive its call.");
     const cancel = (): void => this.#close(id);
     signal.addEventListener("abort", cancel);
     try {

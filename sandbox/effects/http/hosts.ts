@@ -2,13 +2,13 @@
 import { isIP } from "node:net";
 import ipaddr from "ipaddr.js";
 
-/** A host and a port in one spelling each. No port means any port. */
+/** A normalised host, and a port. No port means any port. */
 export interface Endpoint {
   host: string;
   port?: number;
 }
 
-/** Takes a URL's `hostname`, or an address from a resolver. */
+/** Normalises a URL's `hostname`, or an address from a resolver. */
 export function canonicalHost(hostname: string): string {
   const bare = hostname.replace(/^\[(.*)\]$/, "$1").replace(/\.$/, "");
   return isIP(bare) ? ipaddr.process(bare).toString() : bare;
@@ -31,7 +31,7 @@ export function parseHostEntry(entry: string): Endpoint | undefined {
 export const formatEndpoint = ({ host, port }: Endpoint): string =>
   (host.includes(":") ? `[${host}]` : host) + (port === undefined ? "" : `:${port}`);
 
-/** Whether one of the entries allows all that `wanted` stands for. */
+/** Whether one of the entries allows every host and port that `wanted` matches. */
 export function allowsEndpoint(entries: readonly string[], wanted: Endpoint): boolean {
   return entries.some((entry) => {
     const allowed = parseHostEntry(entry);

@@ -1,12 +1,12 @@
 // `fetch`: a plugin makes HTTP requests.
-import type { Static } from "typebox";
+import * as Type from "typebox/type";
+import { dictionary, optionalFields } from "../../../base/schema.ts";
 import { placeholderFor } from "../../../base/secrets/placeholders.ts";
 import { byteSize } from "../../frames.ts";
 import type { Handler } from "../handler.ts";
 import type { EffectKind, ExampleRun } from "../kind.ts";
 import type { LiveRun } from "../live.ts";
 import { type Content, describeBody, type Playback, type Recorder, toBytes } from "../recording.ts";
-import { mapOf } from "../schema.ts";
 import { Fetcher } from "./fetcher.ts";
 import { Network, type NetworkPermissions } from "./network.ts";
 import { net } from "./permission.ts";
@@ -14,15 +14,18 @@ import { findHeader, type HeaderList, type HttpRequest, type HttpResponse, OPERA
 
 type HttpHandler = Handler<HttpRequest, HttpResponse>;
 
-const RESPONSES = mapOf({
-  type: "object",
-  properties: { status: { type: "integer", minimum: 200, maximum: 599 }, headers: mapOf({ type: "string" }), body: {} },
-  additionalProperties: false,
+const GIVEN_RESPONSE = optionalFields({
+  status: Type.Integer({ minimum: 200, maximum: 599 }),
+  headers: dictionary(Type.String()),
+  body: Type.Unknown(),
 });
 
-type Given = { responses: Static<typeof RESPONSES> };
+/** An example's responses, by URL. */
+type Given = { responses: Record<string, Type.Static<typeof GIVEN_RESPONSE>> };
 
-/** An example can't know a secret's placeholder, so there it stands for anything, or for a parameter left out. */
+/**
+ * An example can't know a secret's placeholder, so a placeholder matches any text, and a parameter with one is ignored.
+ */
 function isSameUrl(listed: string, asked: string, placeholders: string[]): boolean {
   const [wanted, actual] = [URL.parse(listed), new URL(asked)];
   if (!wanted) return false;
@@ -52,9 +55,9 @@ function example(run: ExampleRun<NetworkPermissions, Given>): HttpHandler {
 }
 
 interface RecordedResponse extends Omit<HttpResponse, "body"> {
-  /** As much as the call read, or null if there was no body. */
+  /** As much of the body as the call read, or null if there was no body. */
   chunks: Content[] | null;
-  /** Whether it read to the end. */
+  /** Whether the call read the body to its end. */
   whole: boolean;
 }
 
@@ -104,7 +107,7 @@ export const http: EffectKind<typeof OPERATIONS, { net: string[] }, Given, HttpR
   operations: OPERATIONS,
   performer: "server",
   permissions: { net },
-  exampleFields: { responses: RESPONSES },
+  exampleFields: { responses: dictionary(GIVEN_RESPONSE) },
   guard(call, handler) {
     const fetcher = new Fetcher(call, handler);
     return (effect, context) => fetcher.perform(effect, context);

@@ -1,5 +1,4 @@
 import type { LookupAddress } from "node:dns";
-import { lookup } from "node:dns/promises";
 import type { LookupFunction } from "node:net";
 import type { Agent } from "undici";
 import { cancelled } from "../../../base/abort.ts";
@@ -18,11 +17,12 @@ export interface NetworkPermissions {
 
 export type Resolver = (hostname: string) => Promise<LookupAddress[]>;
 
-export const systemResolver: Resolver = (hostname) => lookup(hostname, { all: true });
+export const systemResolver: Resolver = async (hostname) =>
+  (await import("node:dns/promises")).lookup(hostname, { all: true });
 
 /**
- * Gives only public addresses, and the private ones that `entries` name. The addresses that are judged are the ones
- * that are dialled, so a name can't lead elsewhere in between. An address in a URL is never looked up.
+ * Makes a DNS lookup that returns only public addresses, and the private ones that `entries` list. The socket connects
+ * to the very addresses that were checked, so a name can't change in between. A literal address is never looked up.
  */
 export function guardedLookup(
   resolve: Resolver,
@@ -47,7 +47,7 @@ export function guardedLookup(
     );
 }
 
-/** What undici decodes. A body in any other coding would pass the redactor unread. */
+/** The codings that undici decodes. The redactor could not search a body in any other. */
 const DECODED = /^(gzip|x-gzip|deflate|br|zstd)$/;
 
 function isReadable(headers: { get(name: string): string | null }): boolean {
@@ -62,14 +62,17 @@ function isReadable(headers: { get(name: string): string | null }): boolean {
   return (isPlain || isDecoded) && codings("transfer-encoding").every((coding) => coding === "chunked");
 }
 
-/** One call's real requests. Secrets go in here and come out here, so nothing above this class ever holds one. */
+/** Sends one call's real requests. It swaps secrets in, and redacts them from responses, so no caller ever holds one. */
 export class Network implements AsyncDisposable {
   readonly #plugin: Plugin<NetworkPermissions>;
   readonly #secrets: ReadonlyMap<string, string>;
-  /** By endpoint. */
+  /** Redactors, by endpoint. */
   readonly #redactors = new Map<string, Redactor>();
   readonly #resolve: Resolver;
-  /** By port. Connections are the call's own: another plugin's could lead to an address that this one may not reach. */
+  /**
+   * Connection pools, by port. Calls share none, since another plugin's could lead to an address that this one may not
+   * reach.
+   */
   readonly #agents = new Map<number, Agent>();
   #closed = false;
 
@@ -84,8 +87,11 @@ export class Network implements AsyncDisposable {
     signal.throwIfAborted();
     const endpoint = endpointOf(new URL(request.url));
     const { port } = endpoint;
-    const redactor = this.#redactorFor(endpoint);
-    const dispatcher = this.#agents.get(port) ?? new undici.Agent(this.#agentOptions(port));
+    const redactor = this.#getRedactor(endpoint);
+    // The call's deadline is the only timeout.
+    const dispatcher =
+      this.#agents.get(port) ??
+      new undici.Agent({ connect: { lookup: this.#createLookup(port) }, headersTimeout: 0, bodyTimeout: 0 });
     this.#agents.set(port, dispatcher);
     const body = typeof request.body === "string" ? Buffer.from(request.body) : request.body;
     try {
@@ -97,14 +103,14 @@ export class Network implements AsyncDisposable {
         throw denied("The response is in an encoding that rho can't search for secrets.", "Ask for gzip, br or none.");
       }
       const head = redactor.json({ status, statusText, headers: [...replied] });
-      return { ...head, body: stream ? this.#chunks(stream, redactor) : undefined };
+      return { ...head, body: stream ? this.#redactChunks(stream, redactor) : undefined };
     } catch (error) {
-      throw this.#failure(error, redactor);
+      throw this.#toFailure(error, redactor);
     }
   }
 
-  /** A server that is never sent a word-like secret says that word only by chance, so its replies keep it. */
-  #redactorFor(endpoint: Endpoint): Redactor {
+  /** A word-like secret is redacted only for servers that it may be sent to. Any other server uses that word by chance. */
+  #getRedactor(endpoint: Endpoint): Redactor {
     const key = formatEndpoint(endpoint);
     const isSent = (name: string): boolean => allowsEndpoint(this.#plugin.permissions.secrets[name] ?? [], endpoint);
     const redactor =
@@ -114,27 +120,22 @@ export class Network implements AsyncDisposable {
     return redactor;
   }
 
-  /** The call's deadline is the only timeout. */
-  #agentOptions(port: number): Agent.Options {
-    return { connect: { lookup: this.#lookupFor(port) }, headersTimeout: 0, bodyTimeout: 0 };
-  }
-
-  async *#chunks(stream: AsyncIterable<Uint8Array>, redactor: Redactor): AsyncGenerator<Uint8Array> {
+  async *#redactChunks(stream: AsyncIterable<Uint8Array>, redactor: Redactor): AsyncGenerator<Uint8Array> {
     try {
       yield* redactor.stream(stream);
     } catch (error) {
-      throw this.#failure(error, redactor);
+      throw this.#toFailure(error, redactor);
     }
   }
 
-  #failure(error: unknown, redactor: Redactor): Error {
+  #toFailure(error: unknown, redactor: Redactor): Error {
     const cause = error instanceof Error && error.cause instanceof Error ? error.cause : error;
     if (cause instanceof RhoError) return cause;
     const code = errorCode(cause) ?? "ERR_NETWORK";
     return new SystemError({ code, message: redactor.text(errorMessage(cause) || code) });
   }
 
-  #lookupFor(port: number): LookupFunction {
+  #createLookup(port: number): LookupFunction {
     const { name, permissions } = this.#plugin;
     const resolve: Resolver = async (hostname) => {
       const found = await this.#resolve(hostname);

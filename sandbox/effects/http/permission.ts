@@ -23,7 +23,7 @@ export function hostCovers(wide: string, narrow: string): boolean {
   return endpoint !== undefined && allowsEndpoint([wide], endpoint);
 }
 
-/** An entry for each of these origins that `entries` allow. */
+/** Returns the narrowest entry for each of these origins that `entries` allow. */
 export const findSmallestHosts = (entries: string[], origins: Set<string>): string[] =>
   [...origins].flatMap((origin) => {
     const url = new URL(origin);
@@ -32,8 +32,8 @@ export const findSmallestHosts = (entries: string[], origins: Set<string>): stri
     return formatEndpoint(!url.port && allowsEndpoint(entries, { host }) ? { host } : { host, port });
   });
 
-/** A name may have led to this private address, which needs its own entry. */
-const mayStandBehind = (entry: Endpoint | undefined, { host, port }: Endpoint): boolean =>
+/** Whether `entry` is a private address that the host's name may have resolved to. Such an address needs its own entry. */
+const mayHaveResolvedTo = (entry: Endpoint | undefined, { host, port }: Endpoint): boolean =>
   entry !== undefined && isPrivateAddress(entry.host) && isIP(host) === 0 && (entry.port ?? port) === port;
 
 export const net: Permission = {
@@ -53,7 +53,7 @@ export const net: Permission = {
   split(declared, origins, { hasBlindSpot }) {
     const reached = [...origins].map((origin) => endpointOf(new URL(origin)));
     const kept = declared.filter(
-      (entry) => hasBlindSpot || reached.some((endpoint) => mayStandBehind(parseHostEntry(entry), endpoint)),
+      (entry) => hasBlindSpot || reached.some((endpoint) => mayHaveResolvedTo(parseHostEntry(entry), endpoint)),
     );
     const used = declared.filter((entry) => reached.some((endpoint) => allowsEndpoint([entry], endpoint)));
     return splitList(declared, [...kept, ...used], [...kept, ...findSmallestHosts(declared, origins)]);

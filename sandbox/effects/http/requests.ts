@@ -10,10 +10,10 @@ export const OPERATIONS = {
   /** The payload is the request's body. Replies with a FetchHead. */
   "net.fetch": {
     fields: { url: text, method: text, headers, redirect: oneOf("follow", "manual", "error") },
-    atOnce: 64,
+    concurrency: 64,
   },
   /** Replies with the next chunk of a body as its payload, or with no payload at its end. One at a time for each body. */
-  "net.read": { fields: { body: count }, atOnce: 1000 },
+  "net.read": { fields: { body: count }, concurrency: 1000 },
   "net.close": { fields: { body: count } },
 };
 

@@ -7,14 +7,18 @@ import { braceExpand } from "minimatch";
 import { KB } from "../../../base/bytes.ts";
 import { orUndefined } from "../../../base/fallback.ts";
 import { isWithin, realPath } from "../../../base/paths.ts";
+import { requireNoPlaceholder } from "../../../base/secrets/placeholders.ts";
+import { Redactor } from "../../../base/secrets/redactor.ts";
+import { isWordLike } from "../../../base/secrets/spellings.ts";
 import { runConfined } from "../../confine/confine.ts";
 import { findGitPaths } from "../../confine/git.ts";
 import { readGitSettings } from "../../confine/git-settings.ts";
 import { createGitView } from "../../confine/git-view.ts";
 import type { Rules } from "../../confine/job.ts";
 import { programMemoryMb } from "../../limits.ts";
-import { guardProgram } from "../../secrets/guard.ts";
+import { projectKeys } from "../../secrets/project-keys.ts";
 import { compileGlob } from "../files/globs.ts";
+import { PLACEHOLDER_REMEDY } from "../files/placeholders.ts";
 import {
   type Bounds,
   type FilePermissions,
@@ -27,8 +31,8 @@ import type { EffectContext, Plugin } from "../handler.ts";
 import type { Confirm, LiveRun } from "../live.ts";
 import type { Command, CommandResult } from "./command.ts";
 
-/** What the confinement looks like to a program that runs into it, and what it means. */
-const WALLS: [RegExp, string][] = [
+/** Errors that a program prints when its confinement stops it, each with the note that rho adds to explain it. */
+const CONFINEMENT_HINTS: [RegExp, string][] = [
   [
     /Read-only file system|EROFS/i,
     'A program writes only $TMPDIR and the folders that permissions.write grants as "DIR/**".',
@@ -41,13 +45,13 @@ const WALLS: [RegExp, string][] = [
 
 export type ProgramPermissions = FilePermissions & { net: string[]; exec: string[] };
 
-export interface ExecOptions extends Pick<LiveRun<ProgramPermissions>, "plugin" | "bounds" | "env" | "unconfined"> {
+interface ExecOptions extends Pick<LiveRun<ProgramPermissions>, "plugin" | "bounds" | "env" | "unconfined"> {
   signal: AbortSignal;
   confirm: Confirm;
 }
 
-/** The folders of a `DIR/**` entry. A DIR with wildcards stands for the folders that match it now. */
-async function foldersOf(entry: string, root: string): Promise<string[]> {
+/** Returns the folders that a `DIR/**` entry grants. If DIR has wildcards, they are those that match it now. */
+async function expandFolders(entry: string, root: string): Promise<string[]> {
   if (entry === "**") return [root];
   if (!entry.endsWith("/**")) return [];
   const pattern = entry.slice(0, -"/**".length);
@@ -57,15 +61,14 @@ async function foldersOf(entry: string, root: string): Promise<string[]> {
   return (await Array.fromAsync(glob(pattern, { cwd: root, exclude }))).map((path) => join(root, path));
 }
 
-function isFolderOrMissing(path: string): boolean {
-  return orUndefined(() => statSync(path, { throwIfNoEntry: false })?.isDirectory() ?? true) ?? false;
-}
+const isFolderOrMissing = (path: string): boolean =>
+  orUndefined(() => statSync(path, { throwIfNoEntry: false })?.isDirectory() ?? true) ?? false;
 
 export async function writableFolders(plugin: Plugin<FilePermissions>, bounds: Bounds): Promise<string[]> {
   const entries = plugin.permissions.write.flatMap((entry) => braceExpand(entry));
-  const named = (await Promise.all(entries.map((entry) => foldersOf(entry, bounds.root)))).flat();
+  const named = (await Promise.all(entries.map((entry) => expandFolders(entry, bounds.root)))).flat();
   const rules = new FileRules(plugin, bounds);
-  // Judged by real path, as files are: a link grants nothing of where it leads.
+  // Folders are checked by their real paths, as files are, so a link doesn't grant its target.
   const granted = [...new Set(named)].filter(
     (folder) => realPath(folder) === folder && isFolderOrMissing(folder) && rules.may("write", join(folder, "file")),
   );
@@ -73,7 +76,7 @@ export async function writableFolders(plugin: Plugin<FilePermissions>, bounds: B
   return granted.filter((folder) => !granted.some((other) => other !== folder && isWithin(other, folder)));
 }
 
-/** The program must have been found in the plugin's permissions. */
+/** The caller must already have checked that the plugin's permissions list the program. */
 export async function execForPlugin(
   command: Command,
   { plugin, bounds, ...options }: ExecOptions,
@@ -84,7 +87,7 @@ export async function execForPlugin(
   const settings = readGitSettings(root, options.env);
   const { folders, files } =
     writable.length > 0 ? findGitPaths(root, settings, options.env) : { folders: [], files: [] };
-  // What is in a `.git` is protected by that name.
+  // Paths inside a `.git` need no watching, since that name is protected.
   const watched = [...folders, ...files].filter((path) => !hasProtectedName(root, path));
   const hooks = [...folders, ...files.filter(existsSync)].map((path) => realPath(path));
   const rules: Rules = {
@@ -104,22 +107,30 @@ export async function execForPlugin(
     memoryMb: programMemoryMb(plugin.limits.memoryMb),
   });
   if (result.code === 0) return result;
-  const ending = result.stderr.slice(-4 * KB);
-  const notes = WALLS.filter(([sign]) => sign.test(ending)).map(([, note]) => `[rho: ${note}]\n`);
+  const lastErrors = result.stderr.slice(-4 * KB);
+  const notes = CONFINEMENT_HINTS.filter(([pattern]) => pattern.test(lastErrors)).map(([, note]) => `[rho: ${note}]\n`);
   return { ...result, stderr: result.stderr + notes.join("") };
 }
 
+/** Runs a program for a live call, and redacts its output. */
 export async function runProgram(
   run: LiveRun<ProgramPermissions>,
   command: Command,
   context: EffectContext,
 ): Promise<CommandResult> {
   const { plugin, bounds, env, unconfined } = run;
-  const { signal } = context;
   const writes = { folders: await writableFolders(plugin, bounds), anywhere: unconfined };
-  return run.actOutside(writes, context, (confirm) =>
-    guardProgram({ root: bounds.root, secrets: run.secrets }, plugin.permissions, command, () =>
-      execForPlugin(command, { plugin, bounds, env, signal, unconfined, confirm }),
-    ),
-  );
+  return run.actOutside(writes, context, async (confirm) => {
+    const inputs = plugin.permissions.write.length > 0 ? [...command.args, command.stdin ?? ""] : [];
+    for (const input of inputs) requireNoPlaceholder("The program's input", input, PLACEHOLDER_REMEDY);
+    // A program is never given a secret, so it prints a word-like one only by chance. That word is left alone.
+    const redactor = new Redactor([...run.secrets].filter(([, value]) => !isWordLike(value)));
+    try {
+      return redactor.json(
+        await execForPlugin(command, { plugin, bounds, env, signal: context.signal, unconfined, confirm }),
+      );
+    } finally {
+      projectKeys(bounds.root).expire();
+    }
+  });
 }

@@ -1,11 +1,14 @@
 // `call.exec`: a plugin runs a program.
+
+import * as Type from "typebox/type";
+import { dictionary, optionalFields } from "../../../base/schema.ts";
 import { byteSize } from "../../frames.ts";
 import { programMemoryMb } from "../../limits.ts";
 import { type EffectKind, requireListed } from "../kind.ts";
 import type { LiveRun } from "../live.ts";
 import { LIST, type Permission, parseNames } from "../permission.ts";
 import { describeBody, pathFromRoot, recordedBy } from "../recording.ts";
-import { mapOf, text, texts } from "../schema.ts";
+import { text, texts } from "../schema.ts";
 import type { Command, CommandResult } from "./command.ts";
 import type { ProgramPermissions } from "./exec.ts";
 
@@ -15,21 +18,17 @@ const optionalText = (value: unknown): value is string | undefined => value === 
 
 const OPERATIONS = {
   /** The payload is stdin. Replies with a CommandResult. */
-  exec: { fields: { program: text, args: texts, cwd: optionalText }, atOnce: 4 },
+  exec: { fields: { program: text, args: texts, cwd: optionalText }, concurrency: 4 },
 };
 
-/** By the program and its arguments, joined by spaces. */
-type Given = { commands: Record<string, Partial<CommandResult>> };
+const GIVEN_RESULT = optionalFields({ code: Type.Integer(), stdout: Type.String(), stderr: Type.String() });
 
-const RESULT_SCHEMA = {
-  type: "object",
-  properties: { code: { type: "integer" }, stdout: { type: "string" }, stderr: { type: "string" } },
-  additionalProperties: false,
-};
+/** An example's results. Each key is a program and its arguments, joined by spaces. */
+type Given = { commands: Record<string, Type.Static<typeof GIVEN_RESULT>> };
 
 const permission: Permission<string[], { value: string; memoryMb: number }> = {
   ...LIST,
-  traits: ["reads", "external", "delegates", "isolated"],
+  traits: ["reads", "external", "delegates", "programs", "isolated"],
   sample: '["git"]',
   neededBy: /^call\.exec$/,
   parse: (given, complain) =>
@@ -51,7 +50,7 @@ export const programs: EffectKind<typeof OPERATIONS, { exec: string[] }, Given, 
   operations: OPERATIONS,
   performer: "program",
   permissions: { exec: permission },
-  exampleFields: { commands: mapOf(RESULT_SCHEMA) },
+  exampleFields: { commands: dictionary(GIVEN_RESULT) },
   guard: (call, handler) => async (effect, context) => {
     const { program, args, cwd, payload: stdin } = effect;
     requireListed(call, "exec", program, `run ${program}`);

@@ -1,12 +1,13 @@
 // `call.secret`: a plugin gets a placeholder. Only http/network.ts swaps that for the secret.
 import { RhoError } from "../../../base/errors.ts";
+import { dictionary } from "../../../base/schema.ts";
 import { placeholderFor } from "../../../base/secrets/placeholders.ts";
 import { type Handler, undeclared } from "../handler.ts";
 import { allowsEndpoint, parseHostEntry } from "../http/hosts.ts";
 import { findSmallestHosts, hostCovers, parseHosts } from "../http/permission.ts";
 import type { EffectKind } from "../kind.ts";
 import { LIST, type Permission, parseNames, sortUnique } from "../permission.ts";
-import { mapOf, text } from "../schema.ts";
+import { text } from "../schema.ts";
 
 export const SECRET_NAME = /^[A-Za-z_][A-Za-z0-9_]{0,63}$/;
 
@@ -21,7 +22,7 @@ type Secrets = Record<string, string[]>;
 const permission: Permission<Secrets, { value: string; host: string }> = {
   traits: ["external", "isolated"],
   none: {},
-  schema: mapOf(LIST.schema),
+  schema: dictionary(LIST.schema),
   sample: '{ API_TOKEN: ["api.example.com"] }',
   neededBy: /^call\.secret$/,
   parse(given, complain, { net }: { net: string[] }) {

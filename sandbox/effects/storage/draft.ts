@@ -19,7 +19,7 @@ export const OPERATIONS = {
 
 export type StorageEffect = EffectOf<typeof OPERATIONS>;
 
-/** A plugin's storage as it stands. Values are JSON text. */
+/** A read-only view of a plugin's storage. Values are JSON text. */
 export interface StorageView {
   get(key: string): string | undefined;
   keys(): Iterable<string>;
@@ -35,7 +35,7 @@ export const viewOf = (values: ReadonlyMap<string, string>): StorageView => ({
   bytes: () => [...values].reduce((sum, [key, value]) => sum + measure(key, value), 0),
 });
 
-/** One call's writes, held above a view until whoever owns that view commits them. */
+/** Holds one call's writes in memory, above a view, until the view's owner commits them. */
 export class StorageDraft implements StorageView {
   /** `undefined` is a deletion. */
   readonly writes = new Map<string, string | undefined>();
@@ -64,7 +64,7 @@ export class StorageDraft implements StorageView {
     this.writeAll(new Map([[key, value]]));
   }
 
-  /** All of them, or none if together they would pass the limit. */
+  /** Makes all of the writes, or none if together they would exceed the limit. */
   writeAll(writes: ReadonlyMap<string, string | undefined>): void {
     let growth = 0;
     for (const [key, value] of writes) growth += measure(key, value) - measure(key, this.get(key));

@@ -1,10 +1,10 @@
 // `call.storage`: a plugin's own key-value store. It needs no permission.
 import type { Json } from "../../../base/json.ts";
+import { dictionary } from "../../../base/schema.ts";
 import { byteSize } from "../../frames.ts";
 import type { Handler } from "../handler.ts";
 import type { EffectKind } from "../kind.ts";
 import type { Playback, Recorder } from "../recording.ts";
-import { mapOf } from "../schema.ts";
 import { OPERATIONS, StorageDraft, type StorageEffect, viewOf } from "./draft.ts";
 
 type Entry = [key: string, json: string | null];
@@ -14,12 +14,13 @@ const inMemory =
   async (effect) =>
     draft.perform(effect);
 
-/** Notes the storage as it stood before the call, and not each reply, so that a replay may read and write in another order. */
+/** Records the storage as it was before the call, not each reply, so that a replay may read and write in another order. */
 function record(handler: Handler<StorageEffect>, recorder: Recorder): Handler<StorageEffect> {
   const written = new Map<string, Entry>();
   const [seen, listed] = [new Set<string>(), new Set<string>()];
-  /** Only the first sight of a key that the call hasn't written shows how it stood. */
-  const isNews = (known: Set<string>, key: string): boolean => !written.has(key) && !known.has(key) && !!known.add(key);
+  /** Only the first read of a key that the call hasn't written shows its earlier state. */
+  const isFirstRead = (known: Set<string>, key: string): boolean =>
+    !written.has(key) && !known.has(key) && !!known.add(key);
   return async (effect, context) => {
     const reply = await handler(effect, context);
     const { payload, ...asked } = effect;
@@ -27,12 +28,12 @@ function record(handler: Handler<StorageEffect>, recorder: Recorder): Handler<St
       return reply;
     const { stored, deeds } = recorder.recording;
     if (effect.op === "storage.get") {
-      if (isNews(seen, effect.key)) stored.values.push([effect.key, reply.payload?.toString() ?? null]);
+      if (isFirstRead(seen, effect.key)) stored.values.push([effect.key, reply.payload?.toString() ?? null]);
     } else if ("prefix" in effect) {
       const entries: [string, Json][] = effect.op === "storage.entries" ? JSON.parse(String(reply.payload)) : [];
-      for (const [key, value] of entries) if (isNews(seen, key)) stored.values.push([key, JSON.stringify(value)]);
+      for (const [key, value] of entries) if (isFirstRead(seen, key)) stored.values.push([key, JSON.stringify(value)]);
       const keys = effect.op === "storage.list" ? (reply.value as string[]) : entries.map(([key]) => key);
-      for (const key of keys) if (isNews(listed, key)) stored.keys.push(key);
+      for (const key of keys) if (isFirstRead(listed, key)) stored.keys.push(key);
       stored.listed.push(effect.prefix);
     } else {
       const entry = written.get(effect.key) ?? [effect.key, null];
@@ -68,7 +69,7 @@ export const storage: EffectKind<typeof OPERATIONS, object, { storage: Record<st
   operations: OPERATIONS,
   performer: "host",
   permissions: {},
-  exampleFields: { storage: mapOf({}) },
+  exampleFields: { storage: dictionary({}) },
   guard: (_call, handler) => handler,
   live: (run) => (effect, context) => run.performStorage(effect, context),
   example({ given }) {

@@ -1,18 +1,20 @@
 // `call.tool`: a plugin calls another tool.
 import { denied } from "../../../base/errors.ts";
 import type { Json } from "../../../base/json.ts";
+import { dictionary } from "../../../base/schema.ts";
 import { type EffectKind, requireListed } from "../kind.ts";
 import { LIST, type Permission, parseNames } from "../permission.ts";
 import { canonicalJson, recordedBy } from "../recording.ts";
-import { type EffectOf, json, mapOf, text } from "../schema.ts";
+import { type EffectOf, json, text } from "../schema.ts";
 
 export const TOOL_NAME = /^[a-z][a-z0-9_]{0,63}$/;
 
 const OPERATIONS = {
   /** Replies with the tool's output. */
-  tool: { fields: { name: text, input: json }, atOnce: 4 },
+  tool: { fields: { name: text, input: json }, concurrency: 4 },
 };
 
+type Given = { tools: Record<string, Json> };
 type ToolCall = EffectOf<typeof OPERATIONS>;
 
 const permission: Permission = {
@@ -24,17 +26,11 @@ const permission: Permission = {
   describe: ({ value }) => `call the tool ${value}`,
 };
 
-export const tools: EffectKind<
-  typeof OPERATIONS,
-  { tools: string[] },
-  { tools: Record<string, Json> },
-  ToolCall,
-  Json
-> = {
+export const tools: EffectKind<typeof OPERATIONS, { tools: string[] }, Given, ToolCall, Json> = {
   operations: OPERATIONS,
   performer: "program",
   permissions: { tools: permission },
-  exampleFields: { tools: mapOf({}) },
+  exampleFields: { tools: dictionary({}) },
   guard: (call, handler) => async (effect, context) => {
     requireListed(call, "tools", effect.name, `call ${effect.name}`);
     return { value: await handler(effect, context) };
