@@ -6,7 +6,7 @@ import { realPath } from "../../base/paths.ts";
 import type { AutoresearchOptions } from "../../capabilities/autoresearch/options.ts";
 import { isInside, readText } from "../../capabilities/files/document.ts";
 import type { PlanLoopOptions } from "../../capabilities/plan-loop/plan-loop.ts";
-import type { Ending, Unattended, Workplace } from "../../capabilities/unattended/run.ts";
+import type { Ending, Run, RunEnvironment, RunOutcome } from "../../capabilities/unattended/run.ts";
 import type { ServiceOptions } from "../options.ts";
 import type { Parts } from "../wiring/parts.ts";
 import type { AgentService } from "./agent.ts";
@@ -72,7 +72,7 @@ export function createUnattendedService(
   const { root, cwd, state, home, folder } = parts.project;
   const { redact } = parts.redaction;
   const inProject = { folder: root, hidden: [home] };
-  const workplace: Workplace = {
+  const environment: RunEnvironment = {
     root,
     cwd,
     state,
@@ -85,11 +85,12 @@ export function createUnattendedService(
     freshContext: () => agent.openSession(undefined),
     prompt: (text, signal) => agent.prompt(redact(text), { signal }),
   };
-  const run = (capability: Unattended, cancelled: AbortSignal): Promise<Ending> =>
+  const start = (name: string, body: (run: Run) => Promise<RunOutcome>, cancelled: AbortSignal): Promise<Ending> =>
     work.run(async (signal) => {
-      await using ctx = parts.ctx.scope(capability.name);
-      await capability.setup(ctx);
-      return await capability.run(ctx, signal);
+      const { Run } = await import("../../capabilities/unattended/run.ts");
+      await using ctx = parts.ctx.scope(name);
+      const run = new Run(ctx, environment, signal);
+      return await run.execute(() => body(run));
     }, cancelled);
 
   return {
@@ -102,13 +103,13 @@ export function createUnattendedService(
         });
       }
       const validation = request.mode === "build" ? requireValidation(parts) : [];
-      const { planLoop } = await import("../../capabilities/plan-loop/plan-loop.ts");
-      return run(planLoop(workplace, { ...request, plan, validation }), signal);
+      const { runPlanLoop } = await import("../../capabilities/plan-loop/plan-loop.ts");
+      return start("plan-loop", (run) => runPlanLoop(run, { ...request, plan, validation }), signal);
     },
     async autoresearch(request, signal) {
       const metricRegex = request.metricRegex === undefined ? undefined : parseMetricRegex(request.metricRegex);
-      const { autoresearch } = await import("../../capabilities/autoresearch/autoresearch.ts");
-      return run(autoresearch(workplace, { ...request, metricRegex }), signal);
+      const { runAutoresearch } = await import("../../capabilities/autoresearch/autoresearch.ts");
+      return start("autoresearch", (run) => runAutoresearch(run, { ...request, metricRegex }), signal);
     },
   };
 }

@@ -3,40 +3,41 @@ import { join, relative } from "node:path";
 import { denied } from "../../base/errors.ts";
 import type { Json } from "../../base/json.ts";
 import type { Call, Context } from "../../kernel/capability.ts";
-import { changesNoFile, fileWritten } from "../unattended/tools.ts";
-import { entryAt, isAmong, isSame, type Scan } from "./copies.ts";
+import { changesNoFile, findWrittenFile } from "../unattended/tools.ts";
+import { type Change, isAmong, listChanges, type Scan, tryLstat } from "./copies.ts";
 import type { Experiment } from "./experiment.ts";
-import type { Change, Writer } from "./journal.ts";
-import type { Lab } from "./lab.ts";
-import { namedBy } from "./naming.ts";
+import type { Writer } from "./journal.ts";
+import { matchWriters } from "./naming.ts";
 import { rescueUncopied } from "./uncopied.ts";
+import type { Workspace } from "./workspace.ts";
 
 export const CLAIM_TOOL = "claim_files";
-const BEAT_MS = 250;
-/** Each is a mount. Past this many, a person's files are still put back if they are changed. */
+const HEARTBEAT_MS = 250;
+/** Each read-only path costs a mount. A person's files past this limit are writable, but are restored if they change. */
 const MAX_SPARED = 200;
-const HOOK = -1;
+const HOOK_CALL_ID = -1;
 
-const wordsOf = (input: Json): string =>
-  input && typeof input === "object" ? Object.values(input).map(wordsOf).join(" ") : String(input);
+const flattenToText = (input: Json): string =>
+  input && typeof input === "object" ? Object.values(input).map(flattenToText).join(" ") : String(input);
 
 /**
  * A change is the agent's if it came while one of its calls ran, and that call names the file or the agent claims it.
  * Any other is left alone: it is neither committed nor undone.
  */
 export class Authorship {
-  /** Files that changed while a call ran that doesn't name them. */
+  /** The files that changed during a call whose input doesn't name them. The agent is asked whether it changed them. */
   readonly doubts = new Map<string, Change>();
-  readonly #lab: Lab;
+  readonly #workspace: Workspace;
   readonly #experiment: Experiment;
   #files: Scan["files"];
-  /** All that has been ignored in this iteration, so that editing .gitignore makes nothing the agent's. */
+  /** Everything that git has ignored at any time in this iteration, so that editing .gitignore exposes no file. */
   readonly #ignored = new Set<string>();
-  /** What holds uncommitted work that isn't the agent's. */
-  #persons = new Set<string>();
+  /** The files and folders that hold uncommitted work which isn't the agent's. */
+  #userWork = new Set<string>();
+  /** The paths of that work which commands may not write. */
   #spared: string[] = [];
   readonly #running = new Map<number, Writer>();
-  /** All that have run since the last scan began. */
+  /** The calls that have run since the last scan began. */
   #writers: Writer[] = [];
   readonly #allWriters: Writer[] = [];
   /** The files that this iteration has had a copy of. */
@@ -44,59 +45,59 @@ export class Authorship {
   #queue: Promise<unknown> = Promise.resolve();
   #failure: unknown;
 
-  constructor(lab: Lab, experiment: Experiment) {
-    this.#lab = lab;
+  constructor(workspace: Workspace, experiment: Experiment) {
+    this.#workspace = workspace;
     this.#experiment = experiment;
-    this.#files = lab.files;
+    this.#files = workspace.files;
   }
 
   /** Follows the agent's calls for as long as `ctx` lasts. */
   follow(ctx: Context): void {
-    const beats = setInterval(() => this.#running.size > 0 && this.#lab.journal.beat(), BEAT_MS);
+    const beats = setInterval(() => this.#running.size > 0 && this.#workspace.journal.beat(), HEARTBEAT_MS);
     ctx.defer(() => clearInterval(beats));
     ctx.gate("*", ({ tool, input }, call) => {
       if (changesNoFile(call)) return undefined;
-      return this.#inTurn(() => this.#admit(tool, input, call));
+      return this.#enqueue(() => this.#admit(tool, input, call));
     });
-    // So that what a person does while the model thinks is never laid at the door of the call before.
+    // A model request waits for the scan, so that what a person does meanwhile is not attributed to the previous call.
     ctx.gateModel(() => this.#queue);
-    ctx.on("tool.end", ({ call }) => this.#ended(call));
-    ctx.on("tool.refused", ({ call }) => this.#ended(call));
+    ctx.on("tool.end", ({ call }) => this.#removeWriter(call));
+    ctx.on("tool.refused", ({ call }) => this.#removeWriter(call));
     // A project's hook, such as a formatter, works on what the agent has changed.
     ctx.on("*", ({ type }: { type: string }) => {
-      if (type === "hook.end") this.#ended(HOOK);
-      if (type === "hook.start") this.#began(HOOK, { words: this.#experiment.names.join(" ") });
+      if (type === "hook.end") this.#removeWriter(HOOK_CALL_ID);
+      if (type === "hook.start") this.#addWriter(HOOK_CALL_ID, { words: this.#experiment.names.join(" ") });
     });
   }
 
-  #inTurn(work: () => Promise<unknown>): Promise<unknown> {
+  #enqueue(work: () => Promise<unknown>): Promise<unknown> {
     const done = this.#queue.then(work);
     this.#queue = done.catch(() => undefined);
     return done;
   }
 
-  #began(call: number, writer: Writer): void {
+  #addWriter(call: number, writer: Writer): void {
     this.#running.set(call, writer);
     this.#writers.push(writer);
     this.#allWriters.push(writer);
   }
 
-  #ended(call: number): void {
+  #removeWriter(call: number): void {
     if (!this.#running.delete(call)) return;
-    this.#inTurn(() => this.#settle()).catch((error) => {
+    this.#enqueue(() => this.#settle()).catch((error) => {
       this.#failure ??= error;
     });
   }
 
   /** Brings the experiment up to date. Throws if some change could not be recorded. */
   async settle(): Promise<void> {
-    await this.#inTurn(() => this.#settle());
+    await this.#enqueue(() => this.#settle());
     if (this.#failure) throw this.#failure;
   }
 
-  /** The uncommitted work that isn't the agent's. */
+  /** Finds the uncommitted work that isn't the agent's, protects it from commands, and returns its names. */
   async survey(): Promise<string[]> {
-    const { git, run, outputs, isLeftOut } = this.#lab;
+    const { git, run, outputs, isLeftOut } = this.#workspace;
     const [nested, uncommitted] = await Promise.all([this.#settle(), git.uncommitted()]);
     const own = new Set([...this.#experiment.names, ...this.doubts.keys()]);
     const untracked = new Set(uncommitted.filter((name) => name.endsWith("/")));
@@ -109,31 +110,31 @@ export class Authorship {
       (name) =>
         !own.has(name) && !mixed.has(name) && !isLeftOut(name) && !isAmong(this.#ignored, name) && hasFiles(name),
     );
-    this.#persons = new Set([...persons, ...nested]);
+    this.#userWork = new Set([...persons, ...nested]);
     // The agent may run the benchmark too, which then writes what it always writes.
     const isOutput = (name: string): boolean => [...outputs].some((output) => isAmong(new Set([name]), output));
-    this.#spared = persons
-      .filter((name) => !isOutput(name))
-      .map((name) => join(run.place.root, name).replace(/\/$/, ""))
-      .filter((path) => entryAt(path)?.isSymbolicLink() === false)
+    const closed = persons.filter((name) => !isOutput(name));
+    this.#spared = closed
+      .map((name) => join(run.env.root, name).replace(/\/$/, ""))
+      .filter((path) => tryLstat(path)?.isSymbolicLink() === false)
       .slice(0, MAX_SPARED);
-    return persons.filter((name) => !isOutput(name));
+    return closed;
   }
 
   async #admit(tool: string, input: Json, call: Call): Promise<void> {
-    const { run, spared, logPath, isLeftOut } = this.#lab;
-    const { root, shell } = run.place;
+    const { run, spared, logPath, isLeftOut } = this.#workspace;
+    const { root, shell } = run.env;
     await this.survey();
     shell.spared = [...spared, ...this.#spared];
-    const path = fileWritten(root, input, call);
-    const writer: Writer = path === undefined ? { words: wordsOf(input) } : { file: relative(root, path) };
+    const path = findWrittenFile(root, input, call);
+    const writer: Writer = path === undefined ? { words: flattenToText(input) } : { file: relative(root, path) };
     if (path === logPath) throw denied("Only rho writes the log of experiments.", "Put notes in autoresearch.md.");
     if ("file" in writer && !isLeftOut(writer.file)) this.#requireFree(writer.file);
     if ("words" in writer && tool === "bash" && /\bgit\s+(-\S+\s+)*(clean|stash)\b/.test(writer.words)) {
-      throw denied("That would sweep away files that are the user's.", "Delete your own files by name.");
+      throw denied("That would remove files that belong to the user.", "Delete your own files by name.");
     }
-    this.#began(call.id, writer);
-    this.#record();
+    this.#addWriter(call.id, writer);
+    this.#saveOpenCalls();
   }
 
   #requireFree(name: string): void {
@@ -145,96 +146,96 @@ export class Authorship {
       );
     }
     if (isAmong(this.#ignored, name)) throw denied(`git ignores ${name}, so a change to it can't be kept.`, remedy);
-    if (isAmong(this.#persons, name) || this.#experiment.contested.has(name))
+    if (isAmong(this.#userWork, name) || this.#experiment.contested.has(name))
       throw denied(`${name} holds uncommitted work of the user's.`, remedy);
   }
 
-  /** So that after a kill, the next run finds what a call, the checks or the benchmark had done to others' files. */
-  #record(isMeasuring = false): void {
+  /** Saves the files that running work could change, so that after a kill the next run can see what it did to them. */
+  #saveOpenCalls(isMeasuring = false): void {
     const writers = [...this.#running.values()];
-    const isNamed = namedBy(writers);
-    const isAtRisk = (name: string): boolean => this.#isOthers(name) && !(isMeasuring && this.#lab.outputs.has(name));
+    const isNamed = matchWriters(writers);
+    const isAtRisk = (name: string): boolean =>
+      this.#isProtected(name) && !(isMeasuring && this.#workspace.outputs.has(name));
     const files = [...this.#files].filter(([name]) => isNamed(name) || isAtRisk(name));
-    const open = { writers, files, persons: [...this.#persons], ignored: [...this.#ignored] };
+    const open = { writers, files, persons: [...this.#userWork], ignored: [...this.#ignored] };
     this.#experiment.save({ open: isMeasuring || writers.length > 0 ? open : undefined });
   }
 
-  /** Resolves to the repositories inside the project. */
+  /** Scans the project and attributes each change. Returns the repositories inside the project. */
   async #settle(): Promise<string[]> {
     const [ran, last] = [this.#writers, this.#files];
     this.#writers = [...this.#running.values()];
-    const { files, ignored, nested } = await this.#lab.scan();
+    const { files, ignored, nested } = await this.#workspace.scan();
     const writers = [...ran, ...this.#writers];
     this.#files = files;
     for (const name of ignored) this.#ignored.add(name);
     for (const [name, { copy }] of last) if (copy) this.#copied.add(name);
-    const isNamed = namedBy(writers);
+    const isNamed = matchWriters(writers);
     const mayBeAgents = writers.some((writer) => "words" in writer);
-    for (const name of new Set([...last.keys(), ...files.keys()])) {
-      const change = { name, before: last.get(name), after: files.get(name) };
-      if (isSame(change.before, change.after)) continue;
-      if (!mayBeAgents && !isNamed(name)) this.#takeAsOthers(name);
-      else if (this.#isOthers(name)) this.#guard(change, isNamed(name));
+    for (const change of listChanges(last, files)) {
+      const { name } = change;
+      if (!mayBeAgents && !isNamed(name)) this.#attributeToUser(name);
+      else if (this.#isProtected(name)) this.#rescueProtected(change, isNamed(name));
       else if (isNamed(name) && !this.doubts.has(name)) this.#experiment.add(change);
       else this.doubts.set(name, { ...(this.doubts.get(name) ?? change), after: change.after });
     }
-    this.#record();
+    this.#saveOpenCalls();
     return nested;
   }
 
-  #isOthers(name: string): boolean {
-    return isAmong(this.#ignored, name) || isAmong(this.#persons, name);
+  #isProtected(name: string): boolean {
+    return isAmong(this.#ignored, name) || isAmong(this.#userWork, name);
   }
 
   /**
-   * The checks and the benchmark run the agent's code, so they are kept from a person's work too. What changes
-   * meanwhile may be theirs to write, so it stays open to them from then on, and is only copied.
+   * Protects a person's work from the checks and the benchmark, which run the agent's code. A file that changes
+   * meanwhile may be their normal output, so its old version is only saved, and they may write it from then on.
    */
   async whileMeasuring<T>(measure: (spared: string[]) => Promise<T>): Promise<T> {
-    const { spared, written, outputs, run } = this.#lab;
+    const { spared, written, outputs, run } = this.#workspace;
     await this.survey();
-    this.#record(true);
-    const mayWrite = [...written].map((name) => `${join(run.place.root, name)}/`);
+    this.#saveOpenCalls(true);
+    const mayWrite = [...written].map((name) => `${join(run.env.root, name)}/`);
     const closed = this.#spared.filter((path) => !mayWrite.some((other) => other.startsWith(`${path}/`)));
     try {
       return await measure([...spared, ...closed]);
     } finally {
-      const [last, { files }] = [this.#files, await this.#lab.scan()];
-      for (const name of new Set([...last.keys(), ...files.keys()])) {
-        const change = { name, before: last.get(name), after: files.get(name) };
-        if (isSame(change.before, change.after) || outputs.has(name) || this.#experiment.names.includes(name)) continue;
+      const [last, { files }] = [this.#files, await this.#workspace.scan()];
+      for (const change of listChanges(last, files)) {
+        const { name } = change;
+        if (outputs.has(name) || this.#experiment.names.includes(name)) continue;
         written.add(name);
-        if (!this.#isOthers(name)) continue;
+        if (!this.#isProtected(name)) continue;
         if (change.after) this.#experiment.setAside([{ name, before: change.before }]);
         else this.#experiment.rescue(change, false);
       }
-      this.#record();
+      this.#saveOpenCalls();
       await this.rescueUncopied(false);
     }
   }
 
-  /** Treats a person's large files as `#guard` treats the small ones. What the measuring did to them is only named. */
+  /** Restores a person's large files that the agent changed. Changes made while measuring are only reported. */
   async rescueUncopied(isAgentsWork: boolean): Promise<void> {
-    const isNamed = namedBy(this.#allWriters);
-    await rescueUncopied(this.#lab, {
+    const isNamed = matchWriters(this.#allWriters);
+    await rescueUncopied(this.#workspace, {
       iteration: this.#experiment.pending.id,
       ignored: this.#ignored,
-      isAtRisk: (name) => this.#isOthers(name) && !this.#copied.has(name) && !this.#lab.outputs.has(name),
+      isAtRisk: (name) => this.#isProtected(name) && !this.#copied.has(name) && !this.#workspace.outputs.has(name),
       putsBack: (name, isDeleted) => isAgentsWork && (isDeleted || isNamed(name)),
     });
-    // Or what was put back would pass for the next call's change.
-    this.#files = (await this.#lab.scan()).files;
+    // Without a new scan, the restored files would look like changes by the next call.
+    this.#files = (await this.#workspace.scan()).files;
   }
 
-  #takeAsOthers(name: string): void {
+  #attributeToUser(name: string): void {
     this.doubts.delete(name);
     if (this.#experiment.names.includes(name)) this.#experiment.contested.add(name);
   }
 
-  /** A file that was never the agent's to change has changed while its command ran. */
-  #guard(change: Change, isNamed: boolean): void {
+  /** Handles an ignored file, or a person's uncommitted one, that changed while the agent's command ran. */
+  #rescueProtected(change: Change, isNamed: boolean): void {
     const { name, before, after } = change;
-    const { run, outputs } = this.#lab;
+    const { run, outputs } = this.#workspace;
     const isIgnored = isAmong(this.#ignored, name);
     if (!before) return;
     // The agent has run the benchmark. Unless git ignores the file, a person may have been the one who wrote it then.
@@ -242,14 +243,14 @@ export class Authorship {
       if (!isIgnored) this.#experiment.setAside([{ name, before }]);
       return;
     }
-    const isSpared = this.#spared.some((path) => `${join(run.place.root, name)}/`.startsWith(`${path}/`));
-    if (isSpared && this.#lab.isConfined) return; // No command could have, so it was the person.
-    const putsBack = isNamed || !after || (!isIgnored && !this.#lab.isConfined);
+    const isSpared = this.#spared.some((path) => `${join(run.env.root, name)}/`.startsWith(`${path}/`));
+    if (isSpared && this.#workspace.isConfined) return; // No command can write the file, so the person did.
+    const putsBack = isNamed || !after || (!isIgnored && !this.#workspace.isConfined);
     const now = this.#experiment.rescue(change, putsBack);
     if (now) this.#files.set(name, now);
   }
 
-  /** Takes those of the doubtful files into the experiment. Gives the names that were not in doubt. */
+  /** Moves these files from `doubts` into the experiment. Returns the names that were not in doubt. */
   claim(names: string[]): string[] {
     const unknown = names.filter((name) => !this.doubts.has(name));
     for (const [name, change] of this.doubts) {
@@ -257,7 +258,7 @@ export class Authorship {
       this.#experiment.add(change);
       this.doubts.delete(name);
     }
-    this.#record();
+    this.#saveOpenCalls();
     return unknown;
   }
 }

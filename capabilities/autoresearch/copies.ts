@@ -1,9 +1,10 @@
-// Byte-exact copies of the project's files, kept where no tool reaches.
+// Exact copies of the project's files, kept where no tool can reach them. Experiments need their own, besides checkpoints:
+// they switch files between two versions for every measurement, and hand those versions to git as plain files.
 
 import { hash } from "node:crypto";
 import * as fs from "node:fs";
 import { dirname, join } from "node:path";
-import { setImmediate as breathe } from "node:timers/promises";
+import { setImmediate as yieldToEventLoop } from "node:timers/promises";
 import { Draft, replaceFile, temporaryBeside } from "../../base/atomic-write.ts";
 import { MB } from "../../base/bytes.ts";
 import { denied, errorCode } from "../../base/errors.ts";
@@ -12,17 +13,17 @@ import { realPath } from "../../base/paths.ts";
 import type { Git } from "./git.ts";
 
 const MAX_COPY_BYTES = 32 * MB;
-/** A larger ignored folder holds packages, builds or data, and isn't looked into. */
+/** An ignored folder above these limits is skipped, since it holds packages, builds or data. */
 const MAX_IGNORED = { entries: 500, bytes: 64 * MB };
 
 /** A file as it was at some moment. */
 export interface Version {
-  /** The name of its copy. A file that is too large or can't be read has none. */
+  /** The name of the file's copy. A file that is too large or can't be read has none. */
   copy?: string;
   isLink: boolean;
   mode: number;
   mtimeMs: number;
-  /** Differs once the file has been touched. */
+  /** The inode, size and ctime, which differ once the file has been touched. */
   stamp: string;
 }
 
@@ -30,9 +31,24 @@ export interface Version {
 export const isSame = (a: Version | undefined, b: Version | undefined): boolean =>
   a && b ? (a.copy ?? a.stamp) === (b.copy ?? b.stamp) && a.isLink === b.isLink && a.mode === b.mode : a === b;
 
+export interface Change {
+  name: string;
+  before?: Version;
+  after?: Version;
+}
+
+/** Whether either version of a changed file is too large to copy, or unreadable. */
+export const lacksCopy = ({ before, after }: Change): boolean => [before, after].some((side) => side && !side.copy);
+
+/** Lists the files that differ between two scans. */
+export const listChanges = (earlier: Scan["files"], later: Scan["files"]): Change[] =>
+  [...new Set([...earlier.keys(), ...later.keys()])]
+    .map((name) => ({ name, before: earlier.get(name), after: later.get(name) }))
+    .filter(({ before, after }) => !isSame(before, after));
+
 export interface Scan {
   files: Map<string, Version>;
-  /** Files and, with a slash at the end, folders. */
+  /** What git ignores. A folder's name ends in a slash. */
   ignored: Set<string>;
   /** Submodules and other repositories inside the project. */
   nested: string[];
@@ -46,7 +62,8 @@ export function isAmong(names: ReadonlySet<string>, name: string): boolean {
   return names.has(name) || names.has("/");
 }
 
-export function entryAt(path: string): fs.Stats | undefined {
+/** Like `lstat`, but returns `undefined` if the path is missing or can't be reached. */
+export function tryLstat(path: string): fs.Stats | undefined {
   return orUndefined(() => fs.lstatSync(path, { throwIfNoEntry: false }), "ENOTDIR", "EACCES", "ELOOP");
 }
 
@@ -71,14 +88,14 @@ export class Copies {
     return copy;
   }
 
-  /** The file as it is now. It is read only if it has been touched since `known`. */
-  look(name: string, known?: Version): Version | undefined {
+  /** Copies a file's current version, unless it is untouched since `known`. */
+  capture(name: string, known?: Version): Version | undefined {
     const path = join(this.#root, name);
-    const entry = entryAt(path);
+    const entry = tryLstat(path);
     if (!entry || !(entry.isFile() || entry.isSymbolicLink())) return undefined;
     const stamp = `${entry.ino} ${entry.size} ${entry.ctimeMs}`;
     if (known?.stamp === stamp) return known;
-    if (!this.#isReachedPlainly(path)) return undefined;
+    if (!this.#hasNoLinkAbove(path)) return undefined;
     const isLink = entry.isSymbolicLink();
     const version = { isLink, mode: entry.mode & 0o777, mtimeMs: entry.mtimeMs, stamp };
     if (entry.size > MAX_COPY_BYTES) return version;
@@ -92,9 +109,9 @@ export class Copies {
   }
 
   // Boundary: agent -> host. A command can put a link in a folder's place, and the host would follow it out.
-  #isReachedPlainly = (path: string): boolean => realPath(dirname(path)) === dirname(path);
+  #hasNoLinkAbove = (path: string): boolean => realPath(dirname(path)) === dirname(path);
 
-  /** All that git tracks or might, what it ignores in small amounts, and whatever `last` had. */
+  /** Copies the tracked and untracked files, the ignored ones outside large folders, and every file in `last`. */
   async scan(git: Git, last: Map<string, Version>, isLeftOut: (name: string) => boolean): Promise<Scan> {
     const [seen, ignored] = await Promise.all([
       git.files("--cached", "--others", "--exclude-standard"),
@@ -109,10 +126,10 @@ export class Copies {
     let looked = 0;
     for (const name of new Set([...seen, ...few, ...last.keys()])) {
       if (isLeftOut(name)) continue;
-      const version = this.look(name, last.get(name));
+      const version = this.capture(name, last.get(name));
       if (version) scan.files.set(name, version);
-      else if (entryAt(join(this.#root, name, ".git"))) scan.nested.push(name.replace(/\/?$/, "/"));
-      if (++looked % 500 === 0) await breathe();
+      else if (tryLstat(join(this.#root, name, ".git"))) scan.nested.push(name.replace(/\/?$/, "/"));
+      if (++looked % 500 === 0) await yieldToEventLoop();
     }
     return scan;
   }
@@ -122,7 +139,7 @@ export class Copies {
     let bytes = 0;
     try {
       for (const name of names) {
-        const entry = entryAt(join(this.#root, name));
+        const entry = tryLstat(join(this.#root, name));
         if (entry?.isDirectory())
           names.push(...fs.readdirSync(join(this.#root, name)).map((inner) => join(name, inner)));
         else files.push(name);
@@ -130,29 +147,25 @@ export class Copies {
         if (names.length > MAX_IGNORED.entries || bytes > MAX_IGNORED.bytes) return [];
       }
     } catch {
-      return []; // It can't be read, or a build is deleting it.
+      return []; // The folder can't be read, or a build is deleting it.
     }
     return files;
   }
 
-  /** Makes the file that version in one step, or deletes it and the folders that this leaves empty. */
-  put(name: string, version: Version | undefined, keepsItsTime = false): void {
+  /** Replaces a file with `version` atomically. Without a version, deletes the file and any folders left empty. */
+  put(name: string, version: Version | undefined, keepsMtime = false): void {
     const path = join(this.#root, name);
     if (!version) {
-      if (!this.look(name)) return;
+      if (!this.capture(name)) return;
       fs.unlinkSync(path);
-      for (
-        let folder = dirname(path);
-        folder !== this.#root && fs.readdirSync(folder).length === 0;
-        folder = dirname(folder)
-      )
-        fs.rmdirSync(folder);
+      const isEmptied = (folder: string): boolean => folder !== this.#root && fs.readdirSync(folder).length === 0;
+      for (let folder = dirname(path); isEmptied(folder); folder = dirname(folder)) fs.rmdirSync(folder);
       return;
     }
-    if (!this.#isReachedPlainly(path)) throw denied(`${name} can't be put back: a folder above it has become a link.`);
+    if (!this.#hasNoLinkAbove(path)) throw denied(`${name} can't be put back: a folder above it has become a link.`);
     if (!version.copy) throw denied(`${name} can't be put back: it was too large to copy.`);
     fs.mkdirSync(dirname(path), { recursive: true });
-    if (entryAt(path)?.isDirectory()) fs.rmdirSync(path); // Only if it is empty.
+    if (tryLstat(path)?.isDirectory()) fs.rmdirSync(path); // This throws unless the folder is empty.
     const bytes = fs.readFileSync(this.pathOf(version.copy));
     using draft = new Draft(path, temporaryBeside(path));
     if (version.isLink) fs.symlinkSync(bytes, draft.path);
@@ -160,11 +173,11 @@ export class Copies {
       fs.writeFileSync(draft.path, bytes, { flag: "wx", mode: version.mode });
       fs.chmodSync(draft.path, version.mode);
     }
-    if (keepsItsTime) fs.lutimesSync(draft.path, new Date(), new Date(version.mtimeMs));
+    if (keepsMtime) fs.lutimesSync(draft.path, new Date(), new Date(version.mtimeMs));
     draft.commit();
   }
 
-  /** Writes a version where a person can find it, beside any other there. A link becomes a file that holds its target. */
+  /** Saves a version for a person at `wanted`, or beside a different file there. A link is saved as its target's path. */
   saveAs(wanted: string, version: Version | undefined): string | undefined {
     if (!version?.copy) return undefined;
     const isTaken = fs.existsSync(wanted) && hash("sha256", fs.readFileSync(wanted)) !== version.copy;

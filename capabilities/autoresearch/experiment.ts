@@ -2,31 +2,31 @@ import { copyFileSync, readFileSync, statSync } from "node:fs";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { errorMessage } from "../../base/errors.ts";
-import { entryAt, isAmong, isSame, type Version } from "./copies.ts";
+import { type Change, isAmong, isSame, lacksCopy, listChanges, tryLstat, type Version } from "./copies.ts";
 import type { Staged } from "./git.ts";
-import type { Change, Pending } from "./journal.ts";
-import type { Lab } from "./lab.ts";
+import type { Pending } from "./journal.ts";
 import type { Entry } from "./log.ts";
-import { namedBy } from "./naming.ts";
+import { matchWriters } from "./naming.ts";
 import { rescueUncopied } from "./uncopied.ts";
+import type { Workspace } from "./workspace.ts";
 
-/** How long after a killed run's last sign of life its call may still have written. */
-const DYING_MS = 750;
-const MAX_RESCUES_TOLD = 10;
+/** How long after a killed run's last heartbeat its call may still have written. */
+const KILL_MARGIN_MS = 750;
+const MAX_RESCUE_NOTES = 10;
 
-const modeOf = ({ isLink, mode }: Version): string => (isLink ? "120000" : mode & 0o100 ? "100755" : "100644");
+const toGitMode = ({ isLink, mode }: Version): string => (isLink ? "120000" : mode & 0o100 ? "100755" : "100644");
 
-/** The agent's changes of one iteration. They can be shown, hidden, committed or undone, and nothing else is touched. */
+/** The agent's changes of one iteration. They can be switched on and off, committed or undone. */
 export class Experiment {
-  /** Its files that someone else has changed too. */
+  /** The experiment's files that someone else has changed too. */
   readonly contested = new Set<string>();
   readonly pending: Pending;
-  readonly #lab: Lab;
+  readonly #workspace: Workspace;
   #shown: "before" | "after" = "after";
   #rescues = 0;
 
-  constructor(lab: Lab, pending: Pending) {
-    this.#lab = lab;
+  constructor(workspace: Workspace, pending: Pending) {
+    this.#workspace = workspace;
     this.pending = pending;
   }
 
@@ -35,7 +35,7 @@ export class Experiment {
   }
 
   save(more?: Partial<Pending>): void {
-    this.#lab.journal.write(Object.assign(this.pending, more));
+    this.#workspace.journal.write(Object.assign(this.pending, more));
   }
 
   add(change: Change): void {
@@ -47,23 +47,22 @@ export class Experiment {
     this.pending.changes = isSame(whole.before, whole.after) ? others : [...others, whole];
   }
 
-  /** Takes in what the calls of a killed run had done. A file that changed after the kill is a person's. */
+  /** Adds the changes that a killed run's calls had made. A file that changed after the kill is a person's. */
   async addOpenCalls(aliveAt: number): Promise<void> {
     const { open } = this.pending;
     if (!open) return;
-    const [before, isNamed] = [new Map(open.files), namedBy(open.writers)];
+    const [before, isNamed] = [new Map(open.files), matchWriters(open.writers)];
     const others = new Set([...open.persons, ...open.ignored]);
-    const { files } = await this.#lab.scan();
-    for (const name of new Set([...before.keys(), ...files.keys()])) {
-      const change = { name, before: before.get(name), after: files.get(name) };
-      if (isSame(change.before, change.after)) continue;
-      const changedAt = entryAt(join(this.#lab.run.place.root, name))?.ctimeMs ?? 0;
-      const isLater = changedAt > aliveAt + DYING_MS;
+    const { files } = await this.#workspace.scan();
+    for (const change of listChanges(before, files)) {
+      const { name } = change;
+      const changedAt = tryLstat(join(this.#workspace.run.env.root, name))?.ctimeMs ?? 0;
+      const isLater = changedAt > aliveAt + KILL_MARGIN_MS;
       if (isLater) this.setAside([{ name, before: change.before }]);
       else if (isAmong(others, name)) this.rescue(change, isNamed(name) && !change.after);
       else if (isNamed(name)) this.add(change);
     }
-    await rescueUncopied(this.#lab, {
+    await rescueUncopied(this.#workspace, {
       iteration: this.pending.id,
       ignored: new Set(open.ignored),
       isAtRisk: (name) => isAmong(others, name) && !before.get(name)?.copy,
@@ -72,76 +71,74 @@ export class Experiment {
     this.save({ open: undefined });
   }
 
-  /** Keeps both versions of a file that isn't the experiment's. Gives the file as it is, if it was put back. */
+  /** Saves the old version of a changed file that isn't the experiment's. With `putsBack`, restores and returns it. */
   rescue({ name, before, after }: Change, putsBack: boolean): Version | undefined {
-    if (!before?.copy) return undefined; // `rescueUncopied` sees to the large ones.
-    const { copies, run } = this.#lab;
+    if (!before?.copy) return undefined; // `rescueUncopied` handles large files.
+    const { copies, run } = this.#workspace;
     const { undone } = this.pending;
-    const tell = (outcome: string): void => {
+    const report = (outcome: string): void => {
       const what = `${name}, which is not part of the experiment, was ${after ? "changed" : "deleted"} while it ran`;
-      if (++this.#rescues <= MAX_RESCUES_TOLD) run.note(`${what}. ${outcome}`);
-      else if (this.#rescues === MAX_RESCUES_TOLD + 1) run.note(`So were more files. See ${undone}.`);
+      if (++this.#rescues <= MAX_RESCUE_NOTES) run.note(`${what}. ${outcome}`);
+      else if (this.#rescues === MAX_RESCUE_NOTES + 1)
+        run.note(`More files outside the experiment were changed or deleted. See ${undone}.`);
     };
     const saved = copies.saveAs(join(undone, "before", name), before);
-    if (!putsBack) return void tell(`What it held is in ${saved}.`);
+    if (!putsBack) return void report(`What it held is in ${saved}.`);
     const other = copies.saveAs(join(undone, "after", name), after);
-    // With its old time, so that a build tool doesn't take an old product for a fresh one.
+    // The file keeps its old time, so that a build tool doesn't take an old product for a fresh one.
     copies.put(name, before, true);
-    tell(`It is put back${other ? `, and the other version is in ${other}` : ""}.`);
-    return copies.look(name);
+    report(`It is put back${other ? `, and the other version is in ${other}` : ""}.`);
+    return copies.capture(name);
   }
 
-  /** Finds the files that are no longer as the experiment left them. False if there are any. */
+  /** Whether all files are as the experiment left them. Adds those that aren't to `contested`. */
   isIntact(): boolean {
     for (const { name, before, after } of this.pending.changes) {
-      const now = this.#lab.copies.look(name);
+      const now = this.#workspace.copies.capture(name);
       if (!isSame(now, this.#shown === "before" ? before : after)) this.contested.add(name);
     }
     return this.contested.size === 0;
   }
 
-  /** Deletions first, since a file may take the place of a folder. */
-  #inOrder(side: "before" | "after"): Change[] {
+  /** Puts deletions first, since a file may take the place of a folder. */
+  #sortChanges(side: "before" | "after"): Change[] {
     return this.pending.changes.toSorted((a, b) => Number(!!a[side]) - Number(!!b[side]));
   }
 
-  /** Python's cache takes a file of the same size, written in the same second, for the same file. */
-  async #outwaitCaches(side: "before" | "after"): Promise<void> {
-    const { run, copies } = this.#lab;
+  /** Python reuses its bytecode if a file has the same size and was written in the same second, so this waits for the next. */
+  async #waitForPythonCache(side: "before" | "after"): Promise<void> {
+    const { run, copies } = this.#workspace;
     const second = Math.floor(Date.now() / 1000);
     const isMistakable = this.pending.changes.some(({ name, [side]: version }) => {
-      const entry = name.endsWith(".py") ? entryAt(join(run.place.root, name)) : undefined;
-      return (
-        version?.copy &&
-        entry &&
-        entry.mtimeMs >= second * 1000 &&
-        entry.size === statSync(copies.pathOf(version.copy)).size
-      );
+      const entry = name.endsWith(".py") ? tryLstat(join(run.env.root, name)) : undefined;
+      if (!version?.copy || !entry) return false;
+      return entry.mtimeMs >= second * 1000 && entry.size === statSync(copies.pathOf(version.copy)).size;
     });
     if (isMistakable) await sleep((second + 1) * 1000 + 20 - Date.now());
   }
 
   /**
-   * Writes one side's files, also if they are there, so that a benchmark that builds has the same to do for both.
-   * False, with nothing written, if someone else has changed one.
+   * Writes one side's files, even if they are already in place, so that a benchmark that builds does equal work for both.
+   * Returns false, and writes nothing, if someone else has changed one of them.
    */
   async show(side: "before" | "after"): Promise<boolean> {
-    if (side !== this.#shown) await this.#outwaitCaches(side);
+    if (side !== this.#shown) await this.#waitForPythonCache(side);
     if (!this.isIntact()) return false;
-    for (const change of this.#inOrder(side)) this.#lab.copies.put(change.name, change[side]);
+    for (const change of this.#sortChanges(side)) this.#workspace.copies.put(change.name, change[side]);
     this.#shown = side;
     return true;
   }
 
   /** Commits the experiment's files, and no others, on top of HEAD. */
   async keep(parent: string, message: string, entry: Entry): Promise<Entry> {
-    const { git, copies, folder, run } = this.#lab;
-    await using _kept = await run.place.checkpoints.checkpoint({ by: "a commit of rho autoresearch" });
-    const files = this.#inOrder("after").map(
+    const { git, copies, folder, run } = this.#workspace;
+    await using _checkpoint = await run.env.checkpoints.checkpoint({ by: "a commit of rho autoresearch" });
+    const files = this.#sortChanges("after").map(
       ({ name, before, after }): Staged => ({
         name,
         content: after?.copy && copies.pathOf(after.copy),
-        mode: after && (after.isLink || !before || modeOf(before) !== modeOf(after)) ? modeOf(after) : undefined,
+        mode:
+          after && (after.isLink || !before || toGitMode(before) !== toGitMode(after)) ? toGitMode(after) : undefined,
       }),
     );
     const commit = await git.makeCommit(parent, files, message, join(folder, "index"));
@@ -156,23 +153,24 @@ export class Experiment {
   setAside(changes: Change[] = this.pending.changes): void {
     for (const change of changes) {
       for (const side of ["before", "after"] as const)
-        this.#lab.copies.saveAs(join(this.pending.undone, side, change.name), change[side]);
+        this.#workspace.copies.saveAs(join(this.pending.undone, side, change.name), change[side]);
     }
   }
 
-  /** Takes the agent's changes out of the files, but for those in `committed`. It can be done twice. */
-  async undo(committed: string[]): Promise<void> {
-    const { copies, run } = this.#lab;
-    const { checkpoints, root } = run.place;
+  /** Undoes the agent's changes, except in files that someone has committed since, which it returns. Safe to repeat. */
+  async undo(): Promise<string[]> {
+    const { copies, git, run } = this.#workspace;
+    const { checkpoints, root } = run.env;
+    const committed = await git.differing(this.pending.head.commit, this.names, "HEAD").catch((): string[] => []);
     this.setAside();
     await this.#undoLarge(committed);
     const paths = this.names.map((name) => join(root, name));
-    await using _kept = await checkpoints.checkpoint({ by: "rho autoresearch, undoing an experiment", paths });
-    await this.#outwaitCaches("before");
-    for (const change of this.#inOrder("before")) {
+    await using _checkpoint = await checkpoints.checkpoint({ by: "rho autoresearch, undoing an experiment", paths });
+    await this.#waitForPythonCache("before");
+    for (const change of this.#sortChanges("before")) {
       const { name, before, after } = change;
-      const now = copies.look(name);
-      // Measuring may have stopped at the old side, which would now read as taking that commit back.
+      const now = copies.capture(name);
+      // Measuring may have left the old version in place, which would look like reverting that person's commit.
       if (committed.includes(name) && this.#shown === "before" && isSame(now, before)) copies.put(name, after);
       if (committed.includes(name) || isSame(now, before)) continue;
       try {
@@ -185,31 +183,32 @@ export class Experiment {
         );
       }
     }
+    return committed;
   }
 
   /** Files that are too large for the experiment's own copies are put back from its checkpoint. */
   async #undoLarge(committed: string[]): Promise<void> {
-    const { checkpoints } = this.#lab.run.place;
+    const { checkpoints } = this.#workspace.run.env;
     const { id, changes } = this.pending;
-    const isLarge = ({ before, after }: Change): boolean => [before, after].some((side) => side && !side.copy);
-    const only = changes.filter(isLarge).flatMap(({ name }) => (committed.includes(name) ? [] : name));
+    const only = changes.filter(lacksCopy).flatMap(({ name }) => (committed.includes(name) ? [] : name));
     const checkpoint = id && only.length > 0 ? await checkpoints.findCheckpoint(id) : undefined;
     if (!checkpoint) return;
-    const undone = await checkpoints.undo({ checkpoint, only }).catch(() => undefined); // `undo` names what is left.
+    const undone = await checkpoints.undo({ checkpoint, only }).catch(() => undefined); // The caller reports what is left.
     for (const change of changes) {
-      if (undone?.files.some(({ path }) => path === change.name)) change.before = this.#lab.copies.look(change.name);
+      if (undone?.files.some(({ path }) => path === change.name))
+        change.before = this.#workspace.copies.capture(change.name);
     }
   }
 
-  /** Someone has edited the file on top of the agent's change. Their edit stays. */
+  /** Removes the agent's change from a file that someone has edited since, and keeps their edit. */
   async #undoAround({ name, before, after }: Change, now: Version | undefined): Promise<void> {
-    const { copies, git, folder, run } = this.#lab;
+    const { copies, git, folder, run } = this.#workspace;
     const overlap = new Error("Someone else has changed it too, and the two changes can't be told apart.");
     if (!before?.copy || !after?.copy || !now?.copy || now.isLink) throw overlap;
     const merged = join(folder, "merged");
     copyFileSync(copies.pathOf(now.copy), merged);
     if (!(await git.merge(merged, copies.pathOf(after.copy), copies.pathOf(before.copy)))) throw overlap;
-    if (!isSame(copies.look(name), now)) throw overlap;
+    if (!isSame(copies.capture(name), now)) throw overlap;
     copies.saveAs(join(this.pending.undone, "found", name), now);
     copies.put(name, { ...now, copy: copies.keep(readFileSync(merged)) });
     run.note(`Someone else has changed ${name} too. The agent's change is taken out of it, and theirs stays.`);

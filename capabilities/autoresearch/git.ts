@@ -12,12 +12,13 @@ import { readGitSettings } from "../../sandbox/confine/git-settings.ts";
 import { runWithFilters } from "../shell/git-filters.ts";
 import type { Shell } from "../shell/shell.ts";
 
-const PASSED_ON =
+const INHERITED_VARIABLES =
   /^(PATH|HOME|XDG_CONFIG_HOME|EMAIL|TZ|GIT_CONFIG_(GLOBAL|SYSTEM|NOSYSTEM)|GIT_(AUTHOR|COMMITTER)_(NAME|EMAIL))$/;
-const STAND_IN = { "user.name": "rho", "user.email": "rho@localhost" };
+const FALLBACK_IDENTITY = { "user.name": "rho", "user.email": "rho@localhost" };
 const UNFINISHED = ["MERGE_HEAD", "CHERRY_PICK_HEAD", "REVERT_HEAD", "BISECT_LOG", "rebase-merge", "rebase-apply"];
 const INDEX_TRIES = 20;
 const STATUS = ["status", "--porcelain", "-z", "--no-renames", "--untracked-files=normal", "--ignore-submodules=all"];
+const RESET_LISTED = ["reset", "--quiet", "--no-recurse-submodules", "--pathspec-from-file=-", "--pathspec-file-nul"];
 /** Prints what git would store for its input at the path $1. The object is written to a folder of its own. */
 const CLEAN = `objects=$(mktemp -d) && trap 'rm -rf "$objects"' EXIT &&
   export GIT_ALTERNATE_OBJECT_DIRECTORIES="$(git rev-parse --git-path objects)" GIT_OBJECT_DIRECTORY="$objects" &&
@@ -29,26 +30,27 @@ export interface Head {
   branch: string | undefined;
 }
 
-/** A file of a commit to be. Without `content`, the path of a file that holds its bytes, it is deleted. */
+/** One file's change in a new commit. */
 export interface Staged {
   name: string;
+  /** The path of a file that holds the new bytes. Without it, the commit deletes the file. */
   content?: string;
-  /** Undefined keeps the mode that git has for it. */
+  /** Without a mode, the file keeps the one that git has. */
   mode?: string;
 }
 
-interface Extras {
+interface RunOptions {
   input?: string | Buffer;
   settings?: Record<string, string>;
   index?: string;
 }
 
-const unusable = (problem: string, remedy: string): RhoError => new RhoError("no_repository", { problem, remedy });
-const records = (output: string): string[] => output.split("\0").filter(Boolean);
+const noRepository = (problem: string, remedy: string): RhoError => new RhoError("no_repository", { problem, remedy });
+const splitRecords = (output: string): string[] => output.split("\0").filter(Boolean);
 
 // Boundary: project -> host. This git is not confined, and the agent writes the files that hooks and filters would run.
-// So it runs no hook, filter, monitor, signing program or transport, and never looks into a submodule.
-// What needs a filter is done by a git in the shell's confinement.
+// It therefore runs no hook, filter, monitor, signing program or transport, and never looks into a submodule.
+// A command that needs a filter runs in the shell's confinement instead.
 /** The project's repository. Names are paths from the project's root, which may lie below the repository's. */
 export class Git {
   /** The repository's own folders. */
@@ -66,10 +68,10 @@ export class Git {
 
   static async open(root: string, shell: Shell): Promise<Git> {
     const program = findProgram("git", process.env, root);
-    if (!program) throw unusable("git is not installed, and improvements are kept as commits.", "Install it.");
+    if (!program) throw noRepository("git is not installed, and improvements are kept as commits.", "Install it.");
     const git = new Git(program, root, shell);
     const found = await git.#run(["rev-parse", "--show-toplevel", "--git-dir", "--git-common-dir"]).catch((error) => {
-      throw unusable(
+      throw noRepository(
         `Improvements are kept as commits. ${error.message}`,
         "In a new project, run `git init` and commit.",
       );
@@ -80,10 +82,10 @@ export class Git {
     return git;
   }
 
-  async #run(args: string[], { input = "", settings, index }: Extras = {}, cwd = this.#top): Promise<string> {
+  async #run(args: string[], { input = "", settings, index }: RunOptions = {}, cwd = this.#top): Promise<string> {
     const keys = readGitSettings(this.#top, process.env, this.#root).map(({ key }) => key);
     const env = {
-      ...Object.fromEntries(Object.entries(process.env).filter(([name]) => PASSED_ON.test(name))),
+      ...Object.fromEntries(Object.entries(process.env).filter(([name]) => INHERITED_VARIABLES.test(name))),
       ...settingsAsVariables({ ...disablePrograms(keys), "protocol.allow": "never", ...settings }),
       GIT_ALLOW_PROTOCOL: "",
       GIT_OPTIONAL_LOCKS: "0",
@@ -102,53 +104,60 @@ export class Git {
     throw new RhoError("git_failed", { problem: `git ${args[0]} failed: ${stderr.trim() || `status ${status}`}.` });
   }
 
-  async #line(args: string[], extras?: Extras): Promise<string> {
-    return (await this.#run(args, extras)).trim();
+  async #line(args: string[], options?: RunOptions): Promise<string> {
+    return (await this.#run(args, options)).trim();
   }
 
-  #fromTop = (name: string): string => relative(this.#top, join(this.#root, name));
+  async #succeeds(args: string[], options?: RunOptions): Promise<boolean> {
+    return (await this.#run(args, options).catch(() => undefined)) !== undefined;
+  }
+
+  #toRepoPath = (name: string): string => relative(this.#top, join(this.#root, name));
 
   async head(): Promise<Head> {
     const found = await this.#run(["rev-parse", "HEAD", "--symbolic-full-name", "HEAD", "--"]).catch(() => {
-      throw unusable("This branch has no commits yet, so there is nothing to measure against.", "Commit your files.");
+      throw noRepository(
+        "This branch has no commits yet, so there is nothing to measure against.",
+        "Commit your files.",
+      );
     });
     const [commit = "", name] = found.split("\n");
     return { commit, branch: name === "HEAD" ? undefined : name };
   }
 
-  /** What git has for a merge, a rebase or the like that is under way. */
+  /** The name of the file that shows a merge, a rebase or the like to be under way, if there is one. */
   get unfinished(): string | undefined {
     return UNFINISHED.find((name) => this.folders.some((folder) => existsSync(join(folder, name))));
   }
 
   async files(...which: string[]): Promise<string[]> {
-    return records(await this.#run(["ls-files", "-z", ...which], {}, this.#root));
+    return splitRecords(await this.#run(["ls-files", "-z", ...which], {}, this.#root));
   }
 
-  /** What is staged, unstaged or untracked, or may be without git's saying so. An untracked folder ends in a slash. */
+  /** Lists what is staged, modified or untracked, and files that git is told not to check. Folders end in a slash. */
   async uncommitted(): Promise<string[]> {
-    const namesIn = (status: string): string[] =>
-      records(status).map(
+    const parseNames = (status: string): string[] =>
+      splitRecords(status).map(
         (line) => relative(this.#root, join(this.#top, line.slice(3))) + (line.endsWith("/") ? "/" : ""),
       );
     const args = [...STATUS, "--", this.#root];
-    let changed = namesIn(await this.#run(args));
-    // Unfiltered, a file that was only touched differs from what git has of it.
-    if (changed.length > 0 && (await this.#filtered(changed)).length > 0)
-      changed = namesIn(String(await this.#withFilters('git --literal-pathspecs --no-optional-locks "$@"', args)));
+    let changed = parseNames(await this.#run(args));
+    // Without its filter, a file that was only touched looks modified, so git is asked again with filters.
+    if (changed.length > 0 && (await this.#listFiltered(changed)).length > 0)
+      changed = parseNames(String(await this.#withFilters('git --literal-pathspecs --no-optional-locks "$@"', args)));
     const overlooked = (await this.files("-v")).filter((line) => /^[a-zS]/.test(line)).map((line) => line.slice(2));
     return [...changed, ...overlooked];
   }
 
-  /** Those of `names` that differ between a commit and HEAD, or between it and the index. */
+  /** Picks the `names` that differ between a commit and HEAD, or between it and the index. */
   async differing(commit: string, names: string[], against: "HEAD" | "index"): Promise<string[]> {
     const args = against === "HEAD" ? ["diff-tree", "-r", commit, "HEAD"] : ["diff-index", "--cached", commit];
-    const changed = new Set(records(await this.#run([...args, "--name-only", "-z", "--"])));
-    return names.filter((name) => changed.has(this.#fromTop(name)));
+    const changed = new Set(splitRecords(await this.#run([...args, "--name-only", "-z", "--"])));
+    return names.filter((name) => changed.has(this.#toRepoPath(name)));
   }
 
-  /** Those that git would pass through a program, such as LFS or git-crypt. */
-  async #filtered(names: string[]): Promise<string[]> {
+  /** Picks the `names` that git would pass through a filter, such as LFS or git-crypt. */
+  async #listFiltered(names: string[]): Promise<string[]> {
     const input = names.map((name) => `${name}\0`).join("");
     const fields = (await this.#run(["check-attr", "-z", "--stdin", "filter"], { input }, this.#root)).split("\0");
     return names.filter((_, place) => !["unspecified", "unset"].includes(fields[3 * place + 2] ?? ""));
@@ -156,68 +165,65 @@ export class Git {
 
   async hasIdentity(): Promise<boolean> {
     const settings = { "user.useConfigOnly": "true" };
-    const asked = ["GIT_AUTHOR_IDENT", "GIT_COMMITTER_IDENT"].map((name) => this.#run(["var", name], { settings }));
-    return (await Promise.allSettled(asked)).every(({ status }) => status === "fulfilled");
+    const asked = ["GIT_AUTHOR_IDENT", "GIT_COMMITTER_IDENT"].map((name) =>
+      this.#succeeds(["var", name], { settings }),
+    );
+    return (await Promise.all(asked)).every(Boolean);
   }
 
   #withFilters(script: string, args: string[], input?: Readable): Promise<Buffer> {
     return runWithFilters(this.#shell, { top: this.#top, gitFolders: this.folders, script, args, input });
   }
 
-  /** Stores what git makes of the file `content` at `path`, and gives the blob's id. */
-  async #store(content: string, path: string, isLink: boolean, isFiltered: boolean, extras: Extras): Promise<string> {
+  /** Stores the file `content` as git would if it were at `path`, and returns the blob's id. */
+  async #store(
+    content: string,
+    path: string,
+    isLink: boolean,
+    isFiltered: boolean,
+    options: RunOptions,
+  ): Promise<string> {
     if (isLink || !isFiltered)
-      return this.#line(["hash-object", "-w", isLink ? "--no-filters" : `--path=${path}`, "--", content], extras);
+      return this.#line(["hash-object", "-w", isLink ? "--no-filters" : `--path=${path}`, "--", content], options);
     const input = await this.#withFilters(CLEAN, [path], createReadStream(content));
     return this.#line(["hash-object", "-w", "--no-filters", "--stdin"], { input });
   }
 
-  /** Makes a commit of just these files, which nothing points at yet. `index` is a path for its own use. */
+  /** Makes a commit of just these files, which nothing points at yet. `index` is where to put a temporary index. */
   async makeCommit(parent: string, files: Staged[], message: string, index: string): Promise<string> {
     for (const left of [index, `${index}.lock`]) rmSync(left, { force: true });
-    const extras = { index, settings: { "core.splitIndex": "false" } };
-    await this.#run(["read-tree", parent], extras);
-    const filtered = await this.#filtered(files.map(({ name }) => name));
+    const options = { index, settings: { "core.splitIndex": "false" } };
+    await this.#run(["read-tree", parent], options);
+    const filtered = await this.#listFiltered(files.map(({ name }) => name));
     let input = "";
     for (const { name, content, mode } of files) {
-      const path = this.#fromTop(name);
-      const blob = content && (await this.#store(content, path, mode === "120000", filtered.includes(name), extras));
+      const path = this.#toRepoPath(name);
+      const blob = content && (await this.#store(content, path, mode === "120000", filtered.includes(name), options));
       const kept = mode ?? (await this.#run(["ls-tree", parent, "--", path])).slice(0, 6);
       input += blob ? `${kept || "100644"} ${blob}\t${path}\0` : `0 ${"0".repeat(parent.length)}\t${path}\0`;
     }
-    await this.#run(["update-index", "-z", "--index-info"], { ...extras, input });
-    const tree = await this.#line(["write-tree"], extras);
-    const settings = (await this.hasIdentity()) ? {} : STAND_IN;
+    await this.#run(["update-index", "-z", "--index-info"], { ...options, input });
+    const tree = await this.#line(["write-tree"], options);
+    const settings = (await this.hasIdentity()) ? {} : FALLBACK_IDENTITY;
     return this.#line(["commit-tree", "--no-gpg-sign", "-p", parent, tree], { input: message, settings });
   }
 
-  /** Fails if HEAD is no longer at `parent`. */
+  /** Moves HEAD to `commit`. Throws if HEAD is no longer at `parent`. */
   async advance(parent: string, commit: string): Promise<void> {
     await this.#run(["update-ref", "-m", "rho autoresearch", "HEAD", commit, parent]);
   }
 
-  holds(commit: string): Promise<boolean> {
-    return this.#run(["merge-base", "--is-ancestor", commit, "HEAD"]).then(
-      () => true,
-      () => false,
-    );
+  isInHistory(commit: string): Promise<boolean> {
+    return this.#succeeds(["merge-base", "--is-ancestor", commit, "HEAD"]);
   }
 
   /** Brings the index up to HEAD for those files, unless someone has staged another version since `parent`. */
   async settleIndex(parent: string, names: string[]): Promise<void> {
     const staged = await this.differing(parent, names, "index");
-    const input = names.flatMap((name) => (staged.includes(name) ? [] : `${this.#fromTop(name)}\0`)).join("");
-    const args = [
-      "reset",
-      "--quiet",
-      "--no-recurse-submodules",
-      "--pathspec-from-file=-",
-      "--pathspec-file-nul",
-      "HEAD",
-    ];
+    const input = names.flatMap((name) => (staged.includes(name) ? [] : `${this.#toRepoPath(name)}\0`)).join("");
     for (let tries = 1; input; tries++) {
       try {
-        return void (await this.#run(args, { input }));
+        return void (await this.#run([...RESET_LISTED, "HEAD"], { input }));
       } catch (error) {
         if (tries === INDEX_TRIES) throw error;
         await sleep(100); // An editor's own git holds the index for a moment, now and then.
@@ -225,11 +231,8 @@ export class Git {
     }
   }
 
-  /** Makes in the file `into` the change that leads from one file to another. False if the two edits overlap. */
+  /** Applies the difference between the files `from` and `to` to the file `into`. Returns false on a conflict. */
   merge(into: string, from: string, to: string): Promise<boolean> {
-    return this.#run(["merge-file", "--quiet", into, from, to]).then(
-      () => true,
-      () => false,
-    );
+    return this.#succeeds(["merge-file", "--quiet", into, from, to]);
   }
 }

@@ -1,34 +1,28 @@
+// experiment.json: the experiment that is under way. It is saved before each step, so the next run can recover from a kill.
 import { existsSync, readFileSync, rmSync, statSync, utimesSync } from "node:fs";
 import { join } from "node:path";
 import { replaceFile } from "../../base/atomic-write.ts";
 import { errorMessage, RhoError } from "../../base/errors.ts";
-import type { Version } from "./copies.ts";
+import type { Change, Version } from "./copies.ts";
 import type { Head } from "./git.ts";
 import type { Entry } from "./log.ts";
 
-export interface Change {
-  name: string;
-  before?: Version;
-  after?: Version;
-}
-
-/** A call that can change files: the one file that it writes, or else its input. */
+/** A call that can change files. If rho doesn't know which file it writes, `words` is the text of its input. */
 export type Writer = { file: string } | { words: string };
 
-/** The experiment that is under way. It is written before each step, so a kill at any point can be cleaned up after. */
 export interface Pending {
-  /** Leads to its checkpoint. */
+  /** The iteration's id, by which its checkpoint is found. */
   id?: string;
   iteration: number;
   head: Head;
   /** The log's path, and its text, from before the agent ran. `isSpared` if no command could change it. */
   log: { path: string; text: string; isSpared: boolean };
-  /** The folder that takes whatever is undone. */
+  /** The folder in which undone changes are saved. */
   undone: string;
   changes: Change[];
-  /** What the calls that are running, or the checks and the benchmark, may have changed, as it was before them. */
+  /** While calls, the checks or the benchmark run: the earlier versions of the files that they may change. */
   open?: { writers: Writer[]; files: [string, Version][]; persons: string[]; ignored: string[] };
-  /** Its commit has been made, and HEAD may have been moved to it. */
+  /** Set once the experiment's commit exists. HEAD may or may not have been moved to it. */
   kept?: { parent: string; entry: Entry };
 }
 
@@ -61,6 +55,7 @@ export class Journal {
     replaceFile(this.#file, text, { flush: true, draft: `${this.#file}.new` });
   }
 
+  /** Updates the file's time, from which `read` takes `aliveAt`. */
   beat(): void {
     if (existsSync(this.#file)) utimesSync(this.#file, new Date(), new Date());
   }

@@ -1,4 +1,4 @@
-// autoresearch.jsonl. It tells the story: no verdict is ever taken from it.
+// autoresearch.jsonl: the log of experiments. It is only a record, and no verdict depends on what it holds.
 
 import { readFileSync } from "node:fs";
 import { basename } from "node:path";
@@ -6,11 +6,11 @@ import { writeAtomically } from "../../base/atomic-write.ts";
 import { RhoError } from "../../base/errors.ts";
 import { tryParseJson } from "../../base/fallback.ts";
 import { mismatches } from "../../base/validate.ts";
-import { entryAt } from "./copies.ts";
+import { tryLstat } from "./copies.ts";
 
 const STATUSES = ["baseline", "improved", "regressed", "no_change", "checks_failed", "benchmark_failed"] as const;
 
-/** Its fields are a contract. */
+/** One line of the log. The fields are documented, so they must not change. */
 export interface Entry {
   iteration: number;
   timestamp: string;
@@ -34,9 +34,9 @@ const ENTRY = {
 };
 
 // Boundary: project -> host. A link in the file's place must not bring the user's own files into the project.
-/** The text of one of the run's two files, with LF for line ends. */
-export function readOwn(path: string): string {
-  const entry = entryAt(path);
+/** Reads the log or the report, with LF for line ends. Returns "" if the file doesn't exist. */
+export function readRunFile(path: string): string {
+  const entry = tryLstat(path);
   if (!entry) return "";
   if (entry.isFile()) return new TextDecoder().decode(readFileSync(path)).replace(/\r\n?/g, "\n");
   throw new RhoError("invalid_log", { problem: `${basename(path)} is not a plain file.`, remedy: "Move it away." });
@@ -50,7 +50,7 @@ export class Log {
   text = "";
   readonly #path: string;
 
-  constructor(path: string, text: string = readOwn(path)) {
+  constructor(path: string, text: string = readRunFile(path)) {
     this.#path = path;
     const lines = text.trimEnd().split("\n");
     for (const [index, line] of lines.entries()) {
@@ -64,7 +64,7 @@ export class Log {
       if (fault) {
         throw new RhoError("invalid_log", {
           problem: `Line ${index + 1} of ${basename(path)} is not an experiment: ${fault}.`,
-          remedy: "Mend or delete that line, or move the file away to start afresh.",
+          remedy: "Fix or delete that line, or move the file away to start afresh.",
         });
       }
       this.entries.push({ metric_value: null, commit: null, ...(value as object) } as Entry);
@@ -76,7 +76,7 @@ export class Log {
     return this.entries.reduce((next, { iteration }) => Math.max(next, iteration + 1), 0);
   }
 
-  /** Writes all of it from memory, in one step, so a kill tears nothing and no other edit lasts. */
+  /** Rewrites the whole log from memory, atomically. A kill leaves no partial line, and anyone else's edit is dropped. */
   async write(...added: Entry[]): Promise<void> {
     const text = this.text + added.map((entry) => `${JSON.stringify(entry)}\n`).join("");
     await writeAtomically(this.#path, text);

@@ -2,12 +2,12 @@ import { randomUUID } from "node:crypto";
 import { join } from "node:path";
 import { runInNewContext } from "node:vm";
 import { clip, shellQuote } from "../../base/text.ts";
-import { endOf, type Outcome, runUnattended } from "../unattended/command.ts";
-import { entryAt } from "./copies.ts";
+import { clipOutput, type Outcome, runUnattended } from "../unattended/command.ts";
+import { tryLstat } from "./copies.ts";
 import type { Experiment } from "./experiment.ts";
-import type { Lab } from "./lab.ts";
 import type { AutoresearchOptions } from "./options.ts";
-import { median, type Verdict, verdictOf } from "./verdict.ts";
+import { decideVerdict, median, type Verdict } from "./verdict.ts";
+import type { Workspace } from "./workspace.ts";
 
 const BASELINE_RUNS = 3;
 const MATCH_TIMEOUT_MS = 1000;
@@ -15,12 +15,12 @@ const MIN_CHECKS_TIMEOUT_MS = 600_000;
 const NUMBER = /^[+-]?(\d+\.?\d*|\.\d+)(e[+-]?\d+)?$/i;
 
 /** The checks or the benchmark failed. That is a result of an experiment, and not the end of the run. */
-export class Failed extends Error {
+export class MeasurementError extends Error {
   readonly status: "checks_failed" | "benchmark_failed";
   /** The end of what the command printed. */
   readonly output: string;
 
-  constructor(status: Failed["status"], problem: string, output: string) {
+  constructor(status: MeasurementError["status"], problem: string, output: string) {
     super(problem);
     this.status = status;
     this.output = output;
@@ -32,75 +32,72 @@ interface Sample {
   ms: number;
 }
 
-/** Medians. `against` is the old code's value, measured in turns with the new. */
+/** The medians of several runs. `against` is the old code's value, from runs that alternated with the new code's. */
 export interface Measured extends Sample {
   runs: number;
   against?: number;
 }
 
-const summary = (samples: Sample[]): Measured => ({
+const summarize = (samples: Sample[]): Measured => ({
   value: Number(median(samples.map(({ value }) => value)).toPrecision(15)),
   ms: Math.round(median(samples.map(({ ms }) => ms))),
   runs: samples.length,
 });
 
-/** The number in the first match, or why there is none. */
-export function metricIn(output: string, regex: RegExp): number | string {
+/** Returns the number in the first match, or a sentence that says why there is none. */
+export function parseMetric(output: string, regex: RegExp): number | string {
   let match: RegExpExecArray | null;
   try {
-    // The agent's code picks the text, and a pattern can backtrack for ever. Only a script's run can be cut short.
+    // The agent's code picks the text, and a pattern can backtrack for ever. `vm` is the only way to time it out.
     match = runInNewContext("regex.exec(output)", { regex, output }, { timeout: MATCH_TIMEOUT_MS });
   } catch {
     return `--metric-regex was still matching after ${MATCH_TIMEOUT_MS / 1000} s. Take out any repetition inside a repetition.`;
   }
   if (!match) return `--metric-regex ${regex.source} doesn't match what it printed.`;
-  const text =
-    match
-      .slice(1)
-      .find((group) => group !== undefined)
-      ?.trim() ?? "";
+  const captured = match.slice(1).find((group) => group !== undefined);
+  const text = captured?.trim() ?? "";
   if (NUMBER.test(text) && Number.isFinite(Number(text))) return Number(text);
   return `--metric-regex captured ${JSON.stringify(clip(text, 60))}, which is not a number like 1234.5.`;
 }
 
-/** Runs the checks and the benchmark. Each method throws `Failed` if one of them does. */
-export class Bench {
-  readonly #lab: Lab;
+/** Runs the checks and the benchmark. Each method throws `MeasurementError` if one of them does. */
+export class Benchmarker {
+  readonly #workspace: Workspace;
   readonly #options: AutoresearchOptions;
-  /** The checks write files, so the benchmark may be running what they have built. */
+  /** Whether the checks write files. If so, the benchmark may run what they build, so they run again for each side. */
   #checksBuild = false;
   #spared: string[];
 
-  constructor(lab: Lab, options: AutoresearchOptions) {
-    this.#lab = lab;
+  constructor(workspace: Workspace, options: AutoresearchOptions) {
+    this.#workspace = workspace;
     this.#options = options;
-    this.#spared = lab.spared;
+    this.#spared = workspace.spared;
   }
 
   #run(who: string, line: string, timeoutMs: number): Promise<Outcome> {
-    const { run } = this.#lab;
-    run.place.shell.spared = this.#spared;
-    return runUnattended(run, { who, line: `cd ${shellQuote(run.place.cwd)} || exit\n${line}`, timeoutMs });
+    const { run } = this.#workspace;
+    run.env.shell.spared = this.#spared;
+    return runUnattended(run, { who, line: `cd ${shellQuote(run.env.cwd)} || exit\n${line}`, timeoutMs });
   }
 
   async #check(): Promise<void> {
     const { checks, benchmarkTimeoutMs } = this.#options;
-    const { run, git, isLeftOut } = this.#lab;
+    const { run, git, isLeftOut } = this.#workspace;
     if (checks === undefined) return;
     const startedAt = Date.now();
     const timeoutMs = Math.max(benchmarkTimeoutMs, MIN_CHECKS_TIMEOUT_MS);
     const { problem, output, durationMs } = await this.#run("The checks", checks, timeoutMs);
     run.ctx.emit("autoresearch.checks", { ok: !problem, durationMs });
-    if (problem) throw new Failed("checks_failed", `The checks failed. ${problem}`, endOf(run, output));
+    if (problem) throw new MeasurementError("checks_failed", `The checks failed. ${problem}`, clipOutput(run, output));
     const isFresh = (name: string): boolean =>
-      !isLeftOut(name) && (entryAt(join(run.place.root, name))?.ctimeMs ?? 0) > startedAt;
+      !isLeftOut(name) && (tryLstat(join(run.env.root, name))?.ctimeMs ?? 0) > startedAt;
     this.#checksBuild ||= (await git.files("--others")).some(isFresh);
   }
 
   async #sample(side: "before" | "after"): Promise<Sample> {
     const { benchmark, benchmarkTimeoutMs, metricRegex } = this.#options;
-    const { run } = this.#lab;
-    // Timed from inside, so that setting up the confinement is no part of the figure.
+    const { run } = this.#workspace;
+    // The shell itself times the command, so that setting up the confinement is not measured.
     const mark = randomUUID();
     const line = `TIMEFORMAT='${mark} %3R'; time bash -c ${shellQuote(benchmark)}`;
     const ran = await this.#run("The benchmark", line, benchmarkTimeoutMs);
@@ -108,9 +105,9 @@ export class Bench {
     const [, seconds, thousandths] = [...ran.output.matchAll(timing)].at(-1) ?? [];
     const ms = seconds ? Number(seconds + thousandths) : Math.round(ran.durationMs);
     const output = ran.output.replace(timing, "");
-    const value = ran.problem ?? (metricRegex ? metricIn(output, metricRegex) : ms);
+    const value = ran.problem ?? (metricRegex ? parseMetric(output, metricRegex) : ms);
     if (typeof value === "string")
-      throw new Failed("benchmark_failed", `The benchmark failed. ${value}`, endOf(run, output));
+      throw new MeasurementError("benchmark_failed", `The benchmark failed. ${value}`, clipOutput(run, output));
     run.ctx.emit("autoresearch.sample", { side, value, wallClockMs: ms });
     return { value, ms };
   }
@@ -119,12 +116,12 @@ export class Bench {
     await this.#check();
     const samples: Sample[] = [];
     while (samples.length < BASELINE_RUNS) samples.push(await this.#sample("before"));
-    return summary(samples);
+    return summarize(samples);
   }
 
   /**
    * Runs the new code and the old in turns (new, old, old, new, ...), so that a machine that speeds up or slows down
-   * favours neither. Undefined if someone else changed the experiment's files meanwhile.
+   * favours neither. Returns `undefined` if someone else changed the experiment's files meanwhile.
    */
   async compare(experiment: Experiment, spared: string[]): Promise<(Measured & { verdict: Verdict }) | undefined> {
     this.#spared = spared;
@@ -139,16 +136,16 @@ export class Bench {
           if (side !== last && this.#checksBuild) await this.#check();
           samples[side].push(await this.#sample(side));
         } catch (error) {
-          if (error instanceof Failed && side === "before") error.message += " That was without the change.";
+          if (error instanceof MeasurementError && side === "before") error.message += " That was without the change.";
           throw error;
         }
         last = side;
       }
       const [before = [], after = []] = [samples.before, samples.after].map((some) => some.map(({ value }) => value));
-      const verdict = verdictOf(before, after, this.#options.direction);
+      const verdict = decideVerdict(before, after, this.#options.direction);
       if (!verdict) continue;
       const isIntact = verdict === "improved" ? await experiment.show("after") : experiment.isIntact();
-      return isIntact ? { ...summary(samples.after), against: summary(samples.before).value, verdict } : undefined;
+      return isIntact ? { ...summarize(samples.after), against: summarize(samples.before).value, verdict } : undefined;
     }
   }
 }

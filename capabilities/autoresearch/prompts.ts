@@ -1,33 +1,31 @@
 import { clip, listSome } from "../../base/text.ts";
 import { CLAIM_TOOL } from "./authorship.ts";
-import type { Lab } from "./lab.ts";
 import type { Entry } from "./log.ts";
 import type { AutoresearchOptions } from "./options.ts";
-import { standingOf } from "./report.ts";
+import { describeProgress } from "./report.ts";
+import type { Workspace } from "./workspace.ts";
 
 const MAX_HISTORY = 60;
 const MAX_NOTES_CHARS = 16_000;
 const MAX_DESCRIPTION_CHARS = 200;
 
-export interface Briefing {
+export interface PromptContext {
   entries: Entry[];
   notes: string;
-  /** What holds uncommitted work of a person's. */
+  /** The files and folders that hold a person's uncommitted work. */
   closed: string[];
   /** Why the last experiment has no value. */
   problem: string | undefined;
 }
 
-export function experimentPrompt(lab: Lab, options: AutoresearchOptions, briefing: Briefing): string {
+const describeEntry = ({ iteration, status, metric_value, description }: Entry): string =>
+  `${iteration}. ${status}, ${metric_value ?? "no value"}: ${clip(description, 400)}`;
+
+export function experimentPrompt(workspace: Workspace, options: AutoresearchOptions, context: PromptContext): string {
   const { metric, direction, objective, benchmark, checks, metricRegex } = options;
-  const { entries, notes, closed, problem } = briefing;
-  const folder = lab.nameOf(lab.run.place.cwd);
-  const history = entries
-    .slice(-MAX_HISTORY)
-    .map(
-      (entry) =>
-        `${entry.iteration}. ${entry.status}, ${entry.metric_value ?? "no value"}: ${clip(entry.description, 400)}`,
-    );
+  const { entries, notes, closed, problem } = context;
+  const folder = workspace.toName(workspace.run.env.cwd);
+  const history = entries.slice(-MAX_HISTORY).map(describeEntry);
   return [
     `This is one experiment of an unattended run. Make ${metric} ${direction}, with one focused change to the code. \
 Nobody is watching, so ask nothing.`,
@@ -40,11 +38,11 @@ your change. rho commits a clear gain and undoes all else, so you need not measu
 
 - Keep the behaviour. Don't change the benchmark or the checks, and don't special-case their inputs.
 - git is read-only for you: don't commit, stash, reset or clean. Files that git ignores are not part of an experiment.
-- Add what the next experiment should know to the end of ${lab.nameOf(lab.reportPath)}. That is never undone.
+- Add what the next experiment should know to the end of ${workspace.toName(workspace.reportPath)}. That is never undone.
 - Start your last message with one line that describes the change. It becomes the commit's subject.
 - If no idea is left, change nothing, and write EXHAUSTED to the file .stop.`,
     closed.length > 0 && `These hold the user's uncommitted work, and you can't change them: ${listSome(closed, 50)}.`,
-    `# So far\n\n${standingOf(entries, options)}\n\n${history.join("\n")}`,
+    `# So far\n\n${describeProgress(entries, options)}\n\n${history.join("\n")}`,
     problem && `# Why the last experiment failed\n\nIt was undone. ${problem}`,
     notes && `# Strategy notes\n\n${notes.slice(-MAX_NOTES_CHARS).toWellFormed()}`,
   ]
@@ -57,8 +55,8 @@ export const claimPrompt = (names: string[]): string =>
 ${names.slice(0, 200).join("\n")}
 Call ${CLAIM_TOOL} with those that your commands changed, if any, and stop. The rest are left alone.`;
 
-/** The first line of the agent's last words, as plain text. */
-export function descriptionIn(words: string): string | undefined {
+/** Returns the first line of the agent's final message, as plain text. */
+export function extractDescription(words: string): string | undefined {
   const line = words.split("\n").find((some) => /[\p{L}\p{N}]/u.test(some));
   const text = line?.replace(/\p{C}+/gu, " ").replace(/^[\s#>*-]+|\*\*|\s+$/g, "");
   return text && clip(text, MAX_DESCRIPTION_CHARS);

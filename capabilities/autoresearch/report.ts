@@ -1,36 +1,33 @@
 // autoresearch.md. rho writes what is between two marks, and all else in it is the agent's or a person's.
 import { writeAtomically } from "../../base/atomic-write.ts";
-import { type Entry, readOwn } from "./log.ts";
+import { type Entry, readRunFile } from "./log.ts";
 import type { AutoresearchOptions } from "./options.ts";
-import { figure, plotOf } from "./plot.ts";
+import { drawPlot, formatNumber } from "./plot.ts";
 
 const BEGIN = "<!-- rho rewrites this file from here... -->";
 const END = "<!-- ...to here. What follows is kept. -->";
 const NOTES = "## Strategy notes";
 
-/** Boundary: model -> page. Its words stay text, in their own cell. */
-const plain = (text: string): string => text.replace(/\s+/g, " ").replace(/[\\`*_[\]<>|&~]/g, "\\$&");
+/** Boundary: model -> report. Escaping keeps the model's text from adding markup or leaving its table cell. */
+const escapeMarkdown = (text: string): string => text.replace(/\s+/g, " ").replace(/[\\`*_[\]<>|&~]/g, "\\$&");
 
-/** The experiments that are measured in the same way as the last. */
-export const sinceBaseline = (entries: Entry[]): Entry[] =>
-  entries.slice(
-    Math.max(
-      0,
-      entries.findLastIndex(({ status }) => status === "baseline"),
-    ),
-  );
+/** Returns the entries from the latest baseline on, which were all measured in the same way. */
+export function sinceBaseline(entries: Entry[]): Entry[] {
+  const start = entries.findLastIndex(({ status }) => status === "baseline");
+  return entries.slice(Math.max(0, start));
+}
 
-/** How far the metric has come. */
-export function standingOf(entries: Entry[], { metric, metricRegex }: AutoresearchOptions): string {
+/** Says in one sentence how far the metric has come since the baseline. */
+export function describeProgress(entries: Entry[], { metric, metricRegex }: AutoresearchOptions): string {
   const [baseline, ...tried] = sinceBaseline(entries);
   const kept = tried.filter(({ status }) => status === "improved");
   const [from, to] = [baseline?.metric_value, kept.at(-1)?.metric_value];
   if (typeof from !== "number") return `${metric} has not been measured.`;
   const unit = metricRegex ? "" : " ms";
   const tally = `${kept.length} of ${tried.length} experiments kept`;
-  if (typeof to !== "number") return `${metric} stands at ${figure(from)}${unit}, with ${tally}.`;
+  if (typeof to !== "number") return `${metric} stands at ${formatNumber(from)}${unit}, with ${tally}.`;
   const change = from === 0 ? "" : ` (${to > from ? "+" : ""}${(((to - from) / Math.abs(from)) * 100).toFixed(1)}%)`;
-  return `${metric} went from ${figure(from)} to ${figure(to)}${unit}${change}, with ${tally}.`;
+  return `${metric} went from ${formatNumber(from)} to ${formatNumber(to)}${unit}${change}, with ${tally}.`;
 }
 
 export class Report {
@@ -43,9 +40,9 @@ export class Report {
     this.#options = options;
   }
 
-  /** As the file has them now. An agent that wrote over the whole file has not lost those from before. */
+  /** Reads the strategy notes from the file. If the agent overwrote the whole file, the earlier notes are added back. */
   notes(): string {
-    const text = readOwn(this.#path);
+    const text = readRunFile(this.#path);
     const [begin, end] = [text.indexOf(BEGIN), text.indexOf(END)];
     const isWhole = begin >= 0 && end > begin;
     const own = isWhole ? text.slice(0, begin) + text.slice(end + END.length) : text;
@@ -62,26 +59,20 @@ export class Report {
       Benchmark: benchmark,
       "Measured by": metricRegex?.source ?? "the benchmark's time, in milliseconds",
       Checks: checks,
-      Result: standingOf(entries, this.#options),
+      Result: describeProgress(entries, this.#options),
       State: state,
     };
     const rows = entries.map(({ iteration, status, metric_value: value, commit, description }) => {
-      const cells = [
-        iteration,
-        status,
-        value === null ? "" : figure(value),
-        plain(commit?.slice(0, 7) ?? ""),
-        plain(description),
-      ];
-      return `| ${cells.join(" | ")} |`;
+      const [shown, hash] = [value === null ? "" : formatNumber(value), commit?.slice(0, 7) ?? ""];
+      return `| ${iteration} | ${status} | ${shown} | ${escapeMarkdown(hash)} | ${escapeMarkdown(description)} |`;
     });
     const parts = [
       BEGIN,
-      `# Autoresearch: ${plain(metric)}`,
+      `# Autoresearch: ${escapeMarkdown(metric)}`,
       Object.entries(settings)
-        .flatMap(([name, value]) => (value ? `- **${name}:** ${plain(value)}` : []))
+        .flatMap(([name, value]) => (value ? `- **${name}:** ${escapeMarkdown(value)}` : []))
         .join("\n"),
-      `\`\`\`text\n${plotOf(sinceBaseline(entries))}\n\`\`\``,
+      `\`\`\`text\n${drawPlot(sinceBaseline(entries))}\n\`\`\``,
       "## Experiments",
       ["| # | status | value | commit | description |", "| - | - | - | - | - |", ...rows].join("\n"),
       END,

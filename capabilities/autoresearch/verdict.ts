@@ -1,13 +1,13 @@
-// Tells a gain from noise, by an exact Mann-Whitney test on runs of the old code and the new that were made in turns.
+// Tells a gain from noise, by an exact Mann-Whitney test on runs of the old code and the new in alternation.
 
-/** After this many runs of each, the test is taken. Few looks keep the chances of a fluke few. */
-const LOOKS = [5, 8, 12];
-/** At each look. Five runs that all beat five others have a chance of 1 in 252. */
-const MAX_CHANCE = 0.004;
-/** A change that isn't ahead by now is given up. */
-const FIRST_GLANCE = 3;
-const HOPELESS_CHANCE = 0.25;
-const WORSE_CHANCE = 0.051;
+/** The test is applied after this many runs of each side. Applying it rarely keeps false positives rare. */
+const TEST_AT_RUNS = [5, 8, 12];
+/** The p-value that counts as an improvement. Five runs that all beat five others just reach it, with 1 in 252. */
+const IMPROVED_P = 0.004;
+/** A change that isn't ahead after this many runs is given up. */
+const EARLY_EXIT_RUNS = 3;
+const HOPELESS_P = 0.25;
+const REGRESSED_P = 0.051;
 
 export function median(values: number[]): number {
   const sorted = values.toSorted((a, b) => a - b);
@@ -16,19 +16,19 @@ export function median(values: number[]): number {
 }
 
 /** The chance that `lower` would rank this low among all the values, if both came from the same code. */
-function chanceOf(lower: number[], higher: number[]): number {
+function computePValue(lower: number[], higher: number[]): number {
   const all = [...lower, ...higher];
-  // Doubled, so that the rank which ties share is a whole number.
-  const rankOf = (value: number): number => all.reduce((rank, other) => rank + 1 + Math.sign(value - other), 0);
+  // Ranks are doubled, so that the average rank of tied values is a whole number.
+  const doubledRank = (value: number): number => all.reduce((rank, other) => rank + 1 + Math.sign(value - other), 0);
   // For each number of values picked, how many picks have each sum of ranks.
   const picks = Array.from({ length: lower.length + 1 }, (_, size) => new Map(size === 0 ? [[0, 1]] : []));
-  for (const rank of all.map(rankOf)) {
+  for (const rank of all.map(doubledRank)) {
     for (let size = lower.length; size > 0; size--) {
       const larger = picks[size] as Map<number, number>;
       for (const [sum, ways] of picks[size - 1] ?? []) larger.set(sum + rank, (larger.get(sum + rank) ?? 0) + ways);
     }
   }
-  const seen = lower.reduce((sum, value) => sum + rankOf(value), 0);
+  const seen = lower.reduce((sum, value) => sum + doubledRank(value), 0);
   let [asLow, total] = [0, 0];
   for (const [sum, ways] of picks.at(-1) ?? []) [asLow, total] = [asLow + (sum <= seen ? ways : 0), total + ways];
   return asLow / total;
@@ -36,13 +36,13 @@ function chanceOf(lower: number[], higher: number[]): number {
 
 export type Verdict = "improved" | "regressed" | "no_change";
 
-/** Both have as many runs. Undefined if it takes more. */
-export function verdictOf(before: number[], after: number[], direction: "lower" | "higher"): Verdict | undefined {
+/** `before` and `after` have the same length. Returns `undefined` if more runs are needed. */
+export function decideVerdict(before: number[], after: number[], direction: "lower" | "higher"): Verdict | undefined {
   const runs = after.length;
-  if (runs !== FIRST_GLANCE && !LOOKS.includes(runs)) return undefined;
+  if (runs !== EARLY_EXIT_RUNS && !TEST_AT_RUNS.includes(runs)) return undefined;
   const [hoped, feared] = direction === "lower" ? [after, before] : [before, after];
-  const chance = chanceOf(hoped, feared);
-  if (chance <= MAX_CHANCE) return "improved";
-  if (chance <= (runs === FIRST_GLANCE ? 0.5 : HOPELESS_CHANCE) && runs !== LOOKS.at(-1)) return undefined;
-  return chanceOf(feared, hoped) <= WORSE_CHANCE ? "regressed" : "no_change";
+  const chance = computePValue(hoped, feared);
+  if (chance <= IMPROVED_P) return "improved";
+  if (chance <= (runs === EARLY_EXIT_RUNS ? 0.5 : HOPELESS_P) && runs !== TEST_AT_RUNS.at(-1)) return undefined;
+  return computePValue(feared, hoped) <= REGRESSED_P ? "regressed" : "no_change";
 }

@@ -1,16 +1,17 @@
+// `rho loop`: has the agent write a plan, or work through one item by item.
 import { mkdirSync } from "node:fs";
 import { dirname, join, relative } from "node:path";
 import { writeAtomically } from "../../base/atomic-write.ts";
 import { denied, errorMessage, RhoError } from "../../base/errors.ts";
 import { realPath } from "../../base/paths.ts";
 import { listSome } from "../../base/text.ts";
-import { type Command, endOf, runUnattended } from "../unattended/command.ts";
-import { type Reason, Run, type Unattended, type Workplace } from "../unattended/run.ts";
-import { stoppedBy } from "../unattended/stop-file.ts";
-import { changesNoFile, fileWritten } from "../unattended/tools.ts";
+import { type Command, clipOutput, runUnattended } from "../unattended/command.ts";
+import { type Run, type RunOutcome, unfinished } from "../unattended/run.ts";
+import { describeStop } from "../unattended/stop-file.ts";
+import { changesNoFile, findWrittenFile } from "../unattended/tools.ts";
 import { type Item, parsePlan } from "./plan.ts";
 import { Contents, MAX_IDLE, Progress } from "./progress.ts";
-import { type Briefing, buildPrompt, planPrompt } from "./prompts.ts";
+import { buildPrompt, type PromptContext, planPrompt } from "./prompts.ts";
 
 interface Tally {
   done: number;
@@ -20,7 +21,7 @@ interface Tally {
 declare module "../../kernel/events.ts" {
   interface Events {
     "loop.start": { mode: "plan" | "build"; plan: string; maxIterations: number };
-    /** `item` is the one that is up. */
+    /** `item` is the item that the agent should work on. */
     "loop.iteration": Tally & { iteration: number; item?: string };
     /** `output` is the end of what the command printed. */
     "loop.validation": { command: string; ok: boolean; code: number | null; output: string; durationMs: number };
@@ -30,15 +31,15 @@ declare module "../../kernel/events.ts" {
 
 export interface PlanLoopOptions {
   mode: "plan" | "build";
-  /** A real path in the project. */
+  /** The real path of the plan, which is in the project. */
   plan: string;
   maxIterations: number;
   goal?: string;
-  /** Those that a person has accepted. */
+  /** The project's validation commands, all of which a person has accepted. */
   validation: Command[];
 }
 
-const tallyOf = (items: Item[]): Tally => ({
+const countItems = (items: Item[]): Tally => ({
   done: items.filter(({ state }) => state === "done").length,
   total: items.length,
 });
@@ -51,20 +52,20 @@ class PlanLoop {
   #text: string | undefined;
   #items: Item[] = [];
   #problems: string[] = [];
-  #lastWords = "";
-  /** Open items that left the plan without being done. */
+  #lastMessage = "";
+  /** The items that were removed from the plan before they were done. */
   readonly #dropped: string[] = [];
   #failing: string | undefined;
 
   constructor(run: Run, options: PlanLoopOptions) {
     this.#run = run;
     this.#options = options;
-    this.#name = relative(run.place.root, options.plan);
+    this.#name = relative(run.env.root, options.plan);
   }
 
-  async work(): Promise<Reason> {
+  async work(): Promise<RunOutcome> {
     const { mode, plan, maxIterations } = this.#options;
-    this.#text = this.#run.place.readText(plan);
+    this.#text = this.#run.env.readText(plan);
     this.#items = parsePlan(this.#text ?? "", this.#name);
     if (mode === "build" && this.#items.length === 0) {
       throw new RhoError("invalid_plan", {
@@ -76,64 +77,55 @@ class PlanLoop {
     return mode === "plan" ? this.#plan() : this.#build();
   }
 
-  async #plan(): Promise<Reason> {
+  async #plan(): Promise<RunOutcome> {
     for (;;) {
-      const ending = this.#interruption();
+      const ending = this.#checkForEnd();
       if (ending) return ending;
       const before = this.#text;
       await this.#iterate(planPrompt);
       const isPlanned = this.#problems.length === 0;
-      this.#tell(isPlanned, this.#text !== before);
+      this.#emitResult(isPlanned, this.#text !== before);
       if (isPlanned) {
-        const { done, total } = tallyOf(this.#items);
+        const { done, total } = countItems(this.#items);
         const what = this.#text === before ? "was left as it was" : "is written";
-        return {
-          reason: "planned",
-          ok: true,
-          message: `${this.#name} ${what}: ${total - done} of ${total} items are open.`,
-        };
+        const message = `${this.#name} ${what}: ${total - done} of ${total} items are open.`;
+        return { reason: "planned", ok: true, message };
       }
       if (this.#run.iterations >= MAX_IDLE)
-        return {
-          reason: "no_progress",
-          ok: false,
-          message: `${MAX_IDLE} iterations wrote no usable plan. ${this.#problems[0]}`,
-        };
+        return unfinished("no_progress", `${MAX_IDLE} iterations wrote no usable plan. ${this.#problems[0]}`);
     }
   }
 
-  async #build(): Promise<Reason> {
-    const { place, signal, stopFile } = this.#run;
+  async #build(): Promise<RunOutcome> {
+    const { env, signal, stopFile } = this.#run;
     const { plan, validation } = this.#options;
     const commands = validation.map(({ line }) => line);
-    const contents = new Contents(place.root, [plan, ...stopFile.paths]);
-    const standing = (): number | undefined => (this.#problems.length === 0 ? tallyOf(this.#items).done : undefined);
-    if (standing() === this.#items.length) await this.#validate();
-    const progress = new Progress(standing());
+    const contents = new Contents(env.root, [plan, ...stopFile.paths]);
+    const countValidDone = (): number | undefined =>
+      this.#problems.length === 0 ? countItems(this.#items).done : undefined;
+    if (countValidDone() === this.#items.length) await this.#validate();
+    const progress = new Progress(countValidDone());
     for (;;) {
-      if (standing() === this.#items.length) {
+      if (countValidDone() === this.#items.length) {
         stopFile.take();
         const checked = validation.length > 0 ? ", and validation passes" : "";
         return { reason: "done", ok: true, message: `The plan is done${checked}. ${this.#summary()}` };
       }
-      const ending = this.#interruption(progress.stall);
+      const ending = this.#checkForEnd(progress.stall);
       if (ending) return ending;
       const before = await contents.read(signal);
-      await this.#iterate((briefing) => buildPrompt(briefing, commands));
+      await this.#iterate((context) => buildPrompt(context, commands));
       const after = await contents.read(signal);
       await this.#validate();
-      this.#tell(this.#problems.length === 0, progress.judge({ before, after, done: standing() }));
+      this.#emitResult(this.#problems.length === 0, progress.judge({ before, after, done: countValidDone() }));
     }
   }
 
-  #interruption(stall?: string): Reason | undefined {
-    const ended = (reason: Reason["reason"], why: string): Reason => ({
-      reason,
-      ok: false,
-      message: `${why} ${this.#summary()}`,
-    });
+  #checkForEnd(stall?: string): RunOutcome | undefined {
+    const ended = (reason: RunOutcome["reason"], why: string): RunOutcome =>
+      unfinished(reason, `${why} ${this.#summary()}`);
     const words = this.#run.stopFile.take();
-    if (words !== undefined) return ended("stopped", stoppedBy(words));
+    if (words !== undefined) return ended("stopped", describeStop(words));
     if (stall) return ended("no_progress", stall);
     const { maxIterations } = this.#options;
     if (this.#run.iterations < maxIterations) return undefined;
@@ -141,27 +133,28 @@ class PlanLoop {
   }
 
   #summary(): string {
-    const { done, total } = tallyOf(this.#items);
+    const { done, total } = countItems(this.#items);
     const failing = this.#failing ? `, and the validation ${JSON.stringify(this.#failing)} fails` : "";
     const dropped = this.#dropped.length > 0 ? ` Taken out of the plan undone: ${listSome(this.#dropped)}.` : "";
     return `${done} of ${total} items are marked done${failing}.${dropped}`;
   }
 
-  #tell(valid: boolean, progress: boolean): void {
-    this.#run.ctx.emit("loop.result", { iteration: this.#run.iterations, ...tallyOf(this.#items), valid, progress });
+  #emitResult(valid: boolean, progress: boolean): void {
+    this.#run.ctx.emit("loop.result", { iteration: this.#run.iterations, ...countItems(this.#items), valid, progress });
   }
 
-  async #iterate(promptOf: (briefing: Briefing) => string): Promise<void> {
+  async #iterate(composePrompt: (context: PromptContext) => string): Promise<void> {
     const run = this.#run;
     const iteration = run.iterations + 1;
     run.beginIteration(`rho loop, iteration ${iteration}`);
     const open = this.#items.filter(({ state }) => state !== "done");
-    const up = this.#options.mode === "build" ? (open.find(({ state }) => state === "current") ?? open[0]) : undefined;
-    run.ctx.emit("loop.iteration", { iteration, ...tallyOf(this.#items), item: up?.text });
-    const known = { name: this.#name, text: this.#text, problems: this.#problems, lastWords: this.#lastWords };
-    await run.place.freshContext();
+    const next =
+      this.#options.mode === "build" ? (open.find(({ state }) => state === "current") ?? open[0]) : undefined;
+    run.ctx.emit("loop.iteration", { iteration, ...countItems(this.#items), item: next?.text });
+    const known = { name: this.#name, text: this.#text, problems: this.#problems, lastMessage: this.#lastMessage };
+    await run.env.freshContext();
     try {
-      this.#lastWords = await run.prompt(promptOf({ ...known, goal: this.#options.goal, iteration }));
+      this.#lastMessage = await run.prompt(composePrompt({ ...known, goal: this.#options.goal, iteration }));
     } finally {
       this.#problems = await this.#reread().then(
         () => [],
@@ -171,10 +164,10 @@ class PlanLoop {
     }
   }
 
-  /** Throws if the plan can't be used. One that has lost all of its items is put back. */
+  /** Throws if the plan can't be used. A plan that has lost all of its items is restored first. */
   async #reread(): Promise<void> {
     const { plan, mode } = this.#options;
-    const text = this.#run.place.readText(plan);
+    const text = this.#run.env.readText(plan);
     const items = parsePlan(text ?? "", this.#name);
     if (items.length === 0) {
       const wasLost = this.#items.length > 0 && this.#text !== undefined;
@@ -197,7 +190,7 @@ class PlanLoop {
     const { plan } = this.#options;
     if (realPath(plan) !== plan) throw denied(`${this.#name} has become a link.`, "Put the plan back in its place.");
     if (replaced?.trim()) {
-      const copy = join(this.#run.place.state, `plan-${Date.now()}.md`);
+      const copy = join(this.#run.env.state, `plan-${Date.now()}.md`);
       await writeAtomically(copy, replaced);
       this.#run.note(`The text that took the plan's place is kept in ${copy}.`);
     }
@@ -205,12 +198,12 @@ class PlanLoop {
     await writeAtomically(plan, this.#text ?? "");
   }
 
-  /** In order, up to the first that fails. */
+  /** Runs the validation commands in order, and stops at the first that fails. */
   async #validate(): Promise<void> {
     this.#failing = undefined;
     for (const command of this.#options.validation) {
       const { code, problem, durationMs, ...ran } = await runUnattended(this.#run, command);
-      const output = endOf(this.#run, ran.output);
+      const output = clipOutput(this.#run, ran.output);
       this.#run.ctx.emit("loop.validation", { command: command.line, ok: !problem, code, output, durationMs });
       if (!problem) continue;
       this.#failing = command.line;
@@ -223,21 +216,17 @@ class PlanLoop {
 }
 
 /** Works through a plan, or writes one, with a fresh context for each iteration. */
-export const planLoop = (place: Workplace, options: PlanLoopOptions): Unattended => ({
-  name: "plan-loop",
-  setup(ctx) {
-    if (options.mode !== "plan") return;
-    // Boundary: model -> project. Allowed by list, since what a command, a plugin or a server writes can't be foreseen.
-    ctx.gate("*", ({ input }, call) => {
-      if (changesNoFile(call) || fileWritten(place.root, input, call) === options.plan) return;
+export function runPlanLoop(run: Run, options: PlanLoopOptions): Promise<RunOutcome> {
+  const { root } = run.env;
+  if (options.mode === "plan") {
+    // Boundary: model -> project. A tool is refused unless rho knows what it writes, which rules out commands and plugins.
+    run.ctx.gate("*", ({ input }, call) => {
+      if (changesNoFile(call) || findWrittenFile(root, input, call) === options.plan) return;
       throw denied(
-        `In plan mode only ${relative(place.root, options.plan)} can be written, with write or edit.`,
+        `In plan mode only ${relative(root, options.plan)} can be written, with write or edit.`,
         "Look with read, grep and find, and put the work into the plan.",
       );
     });
-  },
-  run(ctx, signal) {
-    const run = new Run(ctx, place, signal);
-    return run.play(() => new PlanLoop(run, options).work());
-  },
-});
+  }
+  return new PlanLoop(run, options).work();
+}

@@ -1,4 +1,4 @@
-// Reads the items of a plan: Markdown as people and models write it.
+// Parses the items of a Markdown plan, in any of the styles that people and models write them in.
 import { lexer, type MarkedToken, type Token } from "marked";
 import { RhoError } from "../../base/errors.ts";
 
@@ -7,7 +7,7 @@ export interface Item {
   text: string;
 }
 
-/** A word that isn't "done" leaves its item open: nothing that is blocked passes for finished. */
+/** The state that each marker stands for. "blocked" and "failed" count as open, so they never pass for finished. */
 const STATES: [RegExp, Item["state"]][] = [
   [/^(done|completed?|finished)$/i, "done"],
   [/^(current|doing|wip|in[ _-]progress)$/i, "current"],
@@ -19,13 +19,15 @@ const LEAD = /^[^\p{L}]*(?:(?:task|step|item|phase|status|state)\b[^\p{L}]*)?$/i
 const TRAIL = /^[\s*_`~)]*(?:\(.*\))?$/;
 const CHECKBOX = /^[\s•*+-]*\\?\[([ xX✓✔~/-]?)\\?\]\s+(?=\S)/;
 const LEGEND_TITLE = /^[^\p{L}]*(?:(?:status|marker|task) )?(?:legend|key|markers)[\s*_]*(?::|$)/iu;
+/** What a legend says of a marker, as in "[TODO] not started". Such a line is not an item. */
 const MEANING =
   /^(?:means? )?(?:(?:a |the )?(?:task|item) (?:is )?)?(?:not (?:yet )?(?:started|done)(?: yet)?|to ?do|pending|open|(?:currently )?(?:in progress|being worked on)|active|current|done|completed?|finished|blocked)$/i;
 
-const bare = (text: string): string => text.replace(/^[\s*_`~:=|–—-]+|[\s*_`~:|,;.–—-]+$/g, "").replace(/\s+/g, " ");
+const trimMarkup = (text: string): string =>
+  text.replace(/^[\s*_`~:=|–—-]+|[\s*_`~:|,;.–—-]+$/g, "").replace(/\s+/g, " ");
 
-/** In `prose`, a marker at a line's end is only part of a sentence. */
-function itemOf(line: string, { checked, prose }: { checked?: boolean; prose?: boolean } = {}): Item[] {
+/** Returns the line's item, if it has one. In `prose`, a marker at the line's end is only part of a sentence. */
+function parseLine(line: string, { checked, prose }: { checked?: boolean; prose?: boolean } = {}): Item[] {
   const markers = [...line.matchAll(BRACKETS)].flatMap((match) => {
     const state = STATES.find(([words]) => words.test(match[1] ?? ""))?.[1];
     return state
@@ -35,30 +37,30 @@ function itemOf(line: string, { checked, prose }: { checked?: boolean; prose?: b
   const [first, last] = [markers[0], markers.at(-1)];
   const box = CHECKBOX.exec(line);
   const isTicked = checked ?? (box ? /[xX✓✔]/.test(box[1] ?? "") : undefined);
-  const said = markers.map(({ after }) => bare(after.split("[")[0] ?? "").replace(/^[/→>\s]+$/, ""));
+  const said = markers.map(({ after }) => trimMarkup(after.split("[")[0] ?? "").replace(/^[/→>\s]+$/, ""));
   const listsAll = prose && new Set(markers.map(({ state }) => state)).size === 3;
   const explains = markers.length > 1 && said.every((words) => !words || MEANING.test(words));
   if (isTicked === undefined && (listsAll || (explains && LEAD.test(first?.before ?? "")))) return [];
 
   let item: Item | undefined;
   if (first && LEAD.test(first.before.replace(CHECKBOX, ""))) {
-    // `[TODO]` markers are..., as a sentence about them starts.
+    // A sentence such as "`[TODO]` marks an open item" is not an item.
     if (prose && /^\s*`$/.test(first.before)) return [];
-    item = { state: first.state, text: bare(first.after) || bare(first.before) };
+    item = { state: first.state, text: trimMarkup(first.after) || trimMarkup(first.before) };
   } else if (last && !prose && TRAIL.test(last.after) && !/(\b(as|to|with|is|are|it) |`)$/.test(last.before)) {
-    item = { state: last.state, text: bare(last.before) };
+    item = { state: last.state, text: trimMarkup(last.before) };
   } else if (isTicked !== undefined)
-    item = { state: isTicked ? "done" : "todo", text: bare(line.replace(CHECKBOX, "")) };
+    item = { state: isTicked ? "done" : "todo", text: trimMarkup(line.replace(CHECKBOX, "")) };
   return item && !MEANING.test(item.text) ? [item] : [];
 }
 
-function rowOf(cells: string[]): Item[] {
-  const place = cells.findIndex((cell) => itemOf(`${cell} x`)[0]?.text === "x");
-  const rest = cells.filter((_, index) => index !== place).join(" ");
-  return itemOf(place < 0 ? rest : `${cells[place]} ${rest}`);
+function parseRow(cells: string[]): Item[] {
+  const markerCell = cells.findIndex((cell) => parseLine(`${cell} x`)[0]?.text === "x");
+  const rest = cells.filter((_, index) => index !== markerCell).join(" ");
+  return parseLine(markerCell < 0 ? rest : `${cells[markerCell]} ${rest}`);
 }
 
-function* itemsIn(tokens: Token[], name: string): Generator<Item> {
+function* parseBlocks(tokens: Token[], name: string): Generator<Item> {
   let isLegend = false;
   for (const token of tokens as MarkedToken[]) {
     if (token.type === "space") continue;
@@ -66,43 +68,43 @@ function* itemsIn(tokens: Token[], name: string): Generator<Item> {
     const text = "text" in token ? token.text : "";
     const isTitle = ["heading", "paragraph"].includes(token.type) && LEGEND_TITLE.test(text.split("\n")[0] ?? "");
     isLegend = isTitle && !/\[.*\]/.test(text);
-    const items = [...itemsOf(token, name)];
-    // A legend goes from open to done. A plan that has one of each runs the other way.
+    const items = [...parseBlock(token, name)];
+    // Skips a legend, which lists todo, current and done in that order. A real plan would have its done item first.
     const opening = items.slice(0, 3).map(({ state }) => state);
     yield* items.slice((followsTitle || isTitle) && opening.join() === "todo,current,done" ? 3 : 0);
   }
 }
 
-function* itemsOf(token: MarkedToken, name: string): Generator<Item> {
+function* parseBlock(token: MarkedToken, name: string): Generator<Item> {
   switch (token.type) {
     case "heading":
       // A line of dashes under a paragraph makes a heading of all its lines.
-      return yield* token.text.split("\n").flatMap((line) => itemOf(line));
+      return yield* token.text.split("\n").flatMap((line) => parseLine(line));
     case "paragraph":
     case "text":
-      return yield* token.text.split("\n").flatMap((line) => itemOf(line, { prose: true }));
+      return yield* token.text.split("\n").flatMap((line) => parseLine(line, { prose: true }));
     case "html":
       return yield* token.text
         .replace(/<!--.*?(-->|$)/gs, "")
         .split("\n")
-        .flatMap((line) => itemOf(line.replace(/<[^>]*>/g, ""), { prose: true }));
+        .flatMap((line) => parseLine(line.replace(/<[^>]*>/g, ""), { prose: true }));
     case "blockquote":
-      return yield* itemsIn(token.tokens, name);
+      return yield* parseBlocks(token.tokens, name);
     case "table":
-      return yield* token.rows.flatMap((row) => rowOf(row.map(({ text }) => text)));
+      return yield* token.rows.flatMap((row) => parseRow(row.map(({ text }) => text)));
     case "list":
       for (const { tokens, task, checked } of token.items) {
         const [head, ...rest] = (tokens as MarkedToken[]).filter(({ type }) => type !== "checkbox");
         if (head?.type === "text" || head?.type === "paragraph") {
           const [line = "", ...more] = head.text.split("\n");
-          yield* itemOf(line, { checked: task ? checked : undefined });
-          yield* more.flatMap((other) => itemOf(other, { prose: true }));
+          yield* parseLine(line, { checked: task ? checked : undefined });
+          yield* more.flatMap((other) => parseLine(other, { prose: true }));
         } else if (head) rest.unshift(head);
-        yield* itemsIn(rest, name);
+        yield* parseBlocks(rest, name);
       }
       return;
     case "code": {
-      const items = token.text.split("\n").flatMap((line) => itemOf(line, { prose: true }));
+      const items = token.text.split("\n").flatMap((line) => parseLine(line, { prose: true }));
       if (token.codeBlockStyle === "indented") return yield* items; // People indent items without meaning code.
       if (items.length === 0 || /\n\s*(```|~~~)[`~]*$/.test(token.raw.trimEnd())) return;
       throw new RhoError("invalid_plan", {
@@ -113,5 +115,5 @@ function* itemsOf(token: MarkedToken, name: string): Generator<Item> {
   }
 }
 
-/** `name` is how a message calls the file. */
-export const parsePlan = (text: string, name: string): Item[] => [...itemsIn(lexer(text), name)];
+/** `name` is what error messages call the file. */
+export const parsePlan = (text: string, name: string): Item[] => [...parseBlocks(lexer(text), name)];

@@ -3,12 +3,12 @@ import { createReadStream, lstatSync } from "node:fs";
 import { join } from "node:path";
 import { ripgrep } from "../files/ripgrep.ts";
 
-/** Iterations in a row that leave the files as they have been before, and finish nothing. */
+/** A run ends after this many iterations in a row that finish no item and write nothing new. */
 export const MAX_IDLE = 3;
-/** Iterations in a row that finish nothing, however many files they change. */
-export const MAX_UNFINISHED = 10;
+/** A run ends after this many iterations in a row that finish no item, however many files they change. */
+const MAX_UNFINISHED = 10;
 
-/** Digests the contents of a project's files, so that neither saving nor committing passes for a change. */
+/** Hashes the content of a project's files, so that saving a file unchanged, or committing it, is not seen as a change. */
 export class Contents {
   readonly #root: string;
   readonly #leftOut: string[];
@@ -19,7 +19,7 @@ export class Contents {
     this.#leftOut = leftOut;
   }
 
-  /** By path, for each file that git wouldn't ignore. */
+  /** Returns the hash of each file that git wouldn't ignore, by its path. */
   async read(signal: AbortSignal): Promise<Map<string, string>> {
     const digests = new Map<string, string>();
     for await (const [, name = ""] of ripgrep(this.#root, ["--files"], /^([^\0]*)\0/, signal)) {
@@ -28,7 +28,7 @@ export class Contents {
       if (!entry?.isFile() || this.#leftOut.includes(path)) continue;
       const stamp = `${entry.size} ${entry.ctimeMs}`;
       const known = this.#known.get(name);
-      const digest = known?.stamp === stamp ? known.digest : await digestOf(path).catch(() => stamp);
+      const digest = known?.stamp === stamp ? known.digest : await hashFile(path).catch(() => stamp);
       this.#known.set(name, { stamp, digest });
       digests.set(name, digest);
     }
@@ -36,13 +36,13 @@ export class Contents {
   }
 }
 
-async function digestOf(path: string): Promise<string> {
+async function hashFile(path: string): Promise<string> {
   const digest = createHash("sha256");
   for await (const chunk of createReadStream(path)) digest.update(chunk);
   return digest.digest("hex");
 }
 
-export interface Step {
+interface IterationChanges {
   before: Map<string, string>;
   after: Map<string, string>;
   /** How many items are marked done, or undefined while validation fails. */
@@ -61,8 +61,8 @@ export class Progress {
     this.#mostDone = done ?? -1;
   }
 
-  /** Whether this iteration made any. */
-  judge({ before, after, done }: Step): boolean {
+  /** Records an iteration, and returns whether it made progress. */
+  judge({ before, after, done }: IterationChanges): boolean {
     for (const [name, digest] of before) this.#seen.add(`${digest} ${name}`);
     const known = this.#seen.size;
     for (const [name, digest] of after) this.#seen.add(`${digest} ${name}`);

@@ -1,7 +1,7 @@
-// What `rho loop` and `rho autoresearch` share: the frame of a run, and the ways in which it can end.
+// What `rho loop` and `rho autoresearch` share: the lock, the iterations, and the ways in which a run can end.
 
-import { type Failure, type Result, RhoError, toFailure } from "../../base/errors.ts";
-import type { Capability, Context } from "../../kernel/capability.ts";
+import { denied, type Failure, type Result, RhoError, toError, toFailure } from "../../base/errors.ts";
+import type { Context } from "../../kernel/capability.ts";
 import type { Checkpoints } from "../checkpoints/checkpoints.ts";
 import type { Shell } from "../shell/shell.ts";
 import { StopFile } from "./stop-file.ts";
@@ -21,13 +21,16 @@ export interface Ending {
   /** Whether the run did what it was started for. */
   ok: boolean;
   message: string;
-  /** Those of this run. */
+  /** How many iterations this run made. */
   iterations: number;
-  /** What a part of rho failed with, if that ended it. */
+  /** The error that ended the run, if one did. */
   error?: Failure;
 }
 
-export type Reason = Omit<Ending, "iterations">;
+export type RunOutcome = Omit<Ending, "iterations">;
+
+/** The outcome of a run that ends without having done what it was started for. */
+export const unfinished = (reason: Ending["reason"], message: string): RunOutcome => ({ reason, ok: false, message });
 
 declare module "../../kernel/events.ts" {
   interface Events {
@@ -37,8 +40,8 @@ declare module "../../kernel/events.ts" {
   }
 }
 
-/** What a run is given of the rest of rho. */
-export interface Workplace {
+/** What a run needs from the rest of rho. */
+export interface RunEnvironment {
   root: string;
   /** Where the run was started: the root, or a folder in it. */
   cwd: string;
@@ -48,40 +51,35 @@ export interface Workplace {
   shell: Shell;
   checkpoints: Checkpoints;
   redact(text: string): string;
-  /** The text of a file of the project, with LF for line ends. Undefined if there is none. */
+  /** Reads one of the project's files, with LF for line ends. Returns `undefined` if it doesn't exist. */
   readText(path: string): string | undefined;
   tryLock(name: string): Disposable | undefined;
-  /** Leaves the conversation for an empty one. */
+  /** Starts a new, empty conversation. */
   freshContext(): Promise<void>;
   prompt(text: string, signal: AbortSignal): Promise<Result>;
 }
 
-/** A capability that drives the agent. `run` is called once, after `setup`, and never rejects. */
-export interface Unattended extends Capability {
-  run(ctx: Context, signal: AbortSignal): Promise<Ending>;
-}
-
-/** With these, only that prompt has failed, and one with a fresh context may not. */
-const OF_ONE_PROMPT = ["iteration_limit", "context_overflow"];
+/** After these errors the run goes on, since the next prompt has a fresh context and may succeed. */
+const RECOVERABLE_CODES = ["iteration_limit", "context_overflow"];
 
 export class Run {
   readonly ctx: Context;
-  readonly place: Workplace;
+  readonly env: RunEnvironment;
   readonly signal: AbortSignal;
   readonly stopFile: StopFile;
   iterations = 0;
   #iteration: Disposable | undefined;
 
-  constructor(ctx: Context, place: Workplace, signal: AbortSignal) {
+  constructor(ctx: Context, env: RunEnvironment, signal: AbortSignal) {
     this.ctx = ctx;
-    this.place = place;
+    this.env = env;
     this.signal = signal;
-    this.stopFile = new StopFile(place);
+    this.stopFile = new StopFile(env);
   }
 
-  /** All that changes files from here to the next iteration goes into one checkpoint. Gives the iteration's id. */
+  /** All that changes files from here to the next iteration goes into one checkpoint. Returns the iteration's id. */
   beginIteration(label: string): string {
-    const iteration = this.place.checkpoints.beginIteration(label);
+    const iteration = this.env.checkpoints.beginIteration(label);
     this.iterations++;
     this.#iteration = iteration;
     return iteration.id;
@@ -91,21 +89,21 @@ export class Run {
     this.ctx.emit("unattended.note", { message });
   }
 
-  /** The agent's last words. Throws a failure that the next prompt would meet too, such as the budget's. */
+  /** Returns the agent's final message. Throws an error that would hit the next prompt too, such as a spent budget. */
   async prompt(text: string): Promise<string> {
-    const result = await this.place.prompt(text, this.signal);
-    if (result.ok) return this.place.redact(String(result.output ?? ""));
+    const result = await this.env.prompt(text, this.signal);
+    if (result.ok) return this.env.redact(String(result.output ?? ""));
     const { code, message } = result.error;
-    if (!OF_ONE_PROMPT.includes(code)) throw new RhoError(code, { problem: message });
+    if (!RECOVERABLE_CODES.includes(code)) throw toError(result.error);
     this.note(`The agent didn't finish this iteration. ${code}: ${message}`);
     return "";
   }
 
-  /** Does `work` as the project's only unattended run, and makes an ending of whatever it throws. */
-  async play(work: () => Promise<Reason>): Promise<Ending> {
-    let reason: Reason;
+  /** Runs `work` as the project's only unattended run. It never rejects: an error becomes the run's result. */
+  async execute(work: () => Promise<RunOutcome>): Promise<Ending> {
+    let reason: RunOutcome;
     try {
-      using lock = this.place.tryLock("unattended");
+      using lock = this.env.tryLock("unattended");
       if (!lock) {
         throw new RhoError("busy", {
           problem: "Another `rho loop` or `rho autoresearch` is at work in this project.",
@@ -117,25 +115,25 @@ export class Run {
       using _gate = this.ctx.gate(["plugin_wait"], refuseToWait);
       reason = await work();
     } catch (thrown) {
-      reason = this.reasonOf(thrown);
+      reason = this.toOutcome(thrown);
     }
     this.#iteration?.[Symbol.dispose]();
-    const ending = { ...reason, message: this.place.redact(reason.message), iterations: this.iterations };
+    const ending = { ...reason, message: this.env.redact(reason.message), iterations: this.iterations };
     this.ctx.emit("unattended.end", ending);
     return ending;
   }
 
-  reasonOf(thrown: unknown): Reason {
-    if (this.signal.aborted) return { reason: "cancelled", ok: false, message: "It was cancelled." };
+  toOutcome(thrown: unknown): RunOutcome {
+    if (this.signal.aborted) return unfinished("cancelled", "It was cancelled.");
     const error = toFailure(thrown, thrown instanceof Error && "syscall" in thrown ? "io_error" : "internal");
-    return { reason: error.code === "budget_exceeded" ? "budget" : "failed", ok: false, message: error.message, error };
+    return { ...unfinished(error.code === "budget_exceeded" ? "budget" : "failed", error.message), error };
   }
 }
 
 function refuseToWait({ input }: { input: unknown }): void {
   if ((input as { seconds?: number }).seconds === 0) return;
-  throw new RhoError("denied", {
-    problem: "This run is unattended, so it doesn't wait. The proposal stays until a person decides.",
-    remedy: "Go on without those tools: they appear by themselves once they are approved.",
-  });
+  throw denied(
+    "This run is unattended, so it doesn't wait. The proposal stays until a person decides.",
+    "Go on without those tools: they appear by themselves once they are approved.",
+  );
 }

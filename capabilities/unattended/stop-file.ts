@@ -3,8 +3,8 @@ import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { orUndefined } from "../../base/fallback.ts";
 
-const MAX_WORDS_CHARS = 500;
-const LOOK_EVERY_MS = 250;
+const MAX_MESSAGE_CHARS = 500;
+const POLL_MS = 250;
 
 interface Folders {
   root: string;
@@ -12,7 +12,7 @@ interface Folders {
   readText(path: string): string | undefined;
 }
 
-/** `.stop`, in the project's root or where the run was started. A person or the agent makes it. */
+/** The `.stop` file, by which a person or the agent ends a run. It is in the project's root or the working directory. */
 export class StopFile {
   readonly paths: string[];
   readonly #folders: Folders;
@@ -30,21 +30,22 @@ export class StopFile {
     return orUndefined(() => this.#folders.readText(path)) ?? ""; // A file that can't be read still stops the run.
   }
 
-  /** Removes it, so that it ends only one run, and gives what it said. Undefined if there is none. */
+  /** Removes the file, so that it ends only one run, and returns its text. Returns `undefined` if there is no file. */
   take(): string | undefined {
     const present = this.#present();
     if (present.length === 0) return undefined;
-    const words = present.map((path) => this.#read(path)).join(" ");
+    const message = present.map((path) => this.#read(path)).join(" ");
     for (const path of present) rmSync(path, { force: true });
-    return words.replace(/\s+/g, " ").trim().slice(0, MAX_WORDS_CHARS).toWellFormed();
+    return message.replace(/\s+/g, " ").trim().slice(0, MAX_MESSAGE_CHARS).toWellFormed();
   }
 
-  /** Waits that long, or until the file is there. */
+  /** Waits for `ms`, or until the file appears. */
   async wait(ms: number, signal: AbortSignal): Promise<void> {
     const until = performance.now() + ms;
     while (performance.now() < until && this.#present().length === 0)
-      await sleep(Math.min(LOOK_EVERY_MS, until - performance.now()), undefined, { signal });
+      await sleep(Math.min(POLL_MS, until - performance.now()), undefined, { signal });
   }
 }
 
-export const stoppedBy = (words: string): string => `A .stop file ended the run.${words && ` It said: ${words}`}`;
+export const describeStop = (message: string): string =>
+  `A .stop file ended the run.${message && ` It said: ${message}`}`;

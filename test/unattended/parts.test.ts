@@ -1,7 +1,7 @@
 import { expect, test } from "vitest";
 import { Log } from "../../capabilities/autoresearch/log.ts";
-import { metricIn } from "../../capabilities/autoresearch/measure.ts";
-import { verdictOf } from "../../capabilities/autoresearch/verdict.ts";
+import { parseMetric } from "../../capabilities/autoresearch/measure.ts";
+import { decideVerdict } from "../../capabilities/autoresearch/verdict.ts";
 import { parsePlan } from "../../capabilities/plan-loop/plan.ts";
 
 const itemsOf = (text: string) => parsePlan(text, "plan.md").map(({ state, text }) => `${state} ${text}`);
@@ -42,22 +42,22 @@ test("noise and drift are seldom taken for a gain, and a real gain is", () => {
       for (let run = 0; ; run++) {
         const isNew = run % 4 === 0 || run % 4 === 3;
         (isNew ? after : before).push((100 + 10 * random()) * drift ** run * (isNew ? factor : 1));
-        const verdict = run % 2 === 1 && verdictOf(before, after, "lower");
+        const verdict = run % 2 === 1 && decideVerdict(before, after, "lower");
         if (verdict) return verdict;
       }
     }).filter((verdict) => verdict === "improved").length;
   expect(gains(1, 1)).toBeLessThanOrEqual(8);
   expect(gains(1, 0.95)).toBe(0);
   expect(gains(0.9, 1)).toBe(500);
-  expect(verdictOf([1, 1, 1], [1, 1, 1], "lower")).toBe("no_change");
-  expect(verdictOf([2, 2, 2], [1, 1, 1], "higher")).toBe("regressed");
+  expect(decideVerdict([1, 1, 1], [1, 1, 1], "lower")).toBe("no_change");
+  expect(decideVerdict([2, 2, 2], [1, 1, 1], "higher")).toBe("regressed");
 });
 
 test("a metric is a number, or a reason why not", () => {
-  expect(metricIn("t: -1.5e3 ms", /t: (\S+)/)).toBe(-1500);
-  for (const text of ["1,234", "NaN", "0x10", "1e999"]) expect(metricIn(text, /(.*)/)).toContain("not a number");
-  expect(metricIn("nothing", /t: (\d+)/)).toContain("doesn't match");
-  expect(metricIn(`${"1".repeat(60)}!`, /^(\d+)+$/)).toContain("still matching");
+  expect(parseMetric("t: -1.5e3 ms", /t: (\S+)/)).toBe(-1500);
+  for (const text of ["1,234", "NaN", "0x10", "1e999"]) expect(parseMetric(text, /(.*)/)).toContain("not a number");
+  expect(parseMetric("nothing", /t: (\d+)/)).toContain("doesn't match");
+  expect(parseMetric(`${"1".repeat(60)}!`, /^(\d+)+$/)).toContain("still matching");
 });
 
 test("only a log's last line may be torn", () => {

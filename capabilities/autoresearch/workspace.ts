@@ -1,39 +1,37 @@
 import { join, relative } from "node:path";
+import { TEMPORARY_PATH } from "../../base/atomic-write.ts";
 import type { Run } from "../unattended/run.ts";
 import { Copies, type Scan } from "./copies.ts";
 import type { Git } from "./git.ts";
 import { Journal } from "./journal.ts";
 
-/** What a file is called while rho writes it. */
-export const TEMPORARY = /(^|\/)\.rho-[\da-f-]{36}\.tmp$/;
-
 /** What the parts of one run of autoresearch share. */
-export class Lab {
+export class Workspace {
   readonly run: Run;
   readonly git: Git;
   readonly copies: Copies;
   readonly journal: Journal;
-  /** Under RHO_HOME. */
+  /** The folder under RHO_HOME that holds the copies, the journal and undone changes. */
   readonly folder: string;
   readonly logPath: string;
   readonly reportPath: string;
-  /** What no command of this run can change, whoever wrote it: the history, and the log. */
+  /** The paths that are read-only to every command of this run: git's folders, and the log. */
   readonly spared: string[];
   /** The files that the checks and the benchmark wrote before the agent had done anything. */
   readonly outputs = new Set<string>();
-  /** Those that changed while they ran later. */
+  /** The other files that changed during a later run of the checks or the benchmark. */
   readonly written = new Set<string>();
-  /** Files and folders of a person's that a note has already named as changed. */
+  /** A person's files and folders that a note has already reported as changed. */
   readonly namedAsChanged = new Set<string>();
-  /** Whether `spared` holds. */
+  /** Whether the shell really enforces read-only paths. */
   isConfined = false;
-  /** As of the last scan. */
+  /** The project's files as of the last scan. */
   files: Scan["files"] = new Map();
-  /** Names from the root, each with a slash at its end. */
+  /** The paths from the root that `isLeftOut` matches, each with a slash at its end. */
   readonly #leftOut: string[];
 
   constructor(run: Run, git: Git) {
-    const { root, cwd, state, pluginsFolder } = run.place;
+    const { root, cwd, state, pluginsFolder } = run.env;
     this.run = run;
     this.git = git;
     this.folder = join(state, "autoresearch");
@@ -43,20 +41,20 @@ export class Lab {
     this.reportPath = join(cwd, "autoresearch.md");
     this.spared = [...git.folders, this.logPath];
     const own = [this.logPath, this.reportPath, ...run.stopFile.paths, join(root, "rho.lock")];
-    this.#leftOut = [...own, pluginsFolder, join(root, ".rho"), state].map((path) => `${this.nameOf(path)}/`);
+    this.#leftOut = [...own, pluginsFolder, join(root, ".rho"), state].map((path) => `${this.toName(path)}/`);
   }
 
-  /** The run's own files, and plugins, which are proposed and not measured. */
+  /** Whether experiments ignore this file: it is one of the run's own, or a plugin, which is proposed instead. */
   isLeftOut = (name: string): boolean =>
-    TEMPORARY.test(name) || (name !== "/" && this.#leftOut.some((start) => `${name}/`.startsWith(start)));
+    TEMPORARY_PATH.test(name) || (name !== "/" && this.#leftOut.some((start) => `${name}/`.startsWith(start)));
 
-  nameOf(path: string): string {
-    return relative(this.run.place.root, path);
+  toName(path: string): string {
+    return relative(this.run.env.root, path);
   }
 
-  /** A name as a person would type it where the run was started. */
+  /** Converts a path from the root to one from the folder where the run was started. */
   fromCwd(name: string): string {
-    return relative(this.run.place.cwd, join(this.run.place.root, name));
+    return relative(this.run.env.cwd, join(this.run.env.root, name));
   }
 
   async scan(): Promise<Scan> {
