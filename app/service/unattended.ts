@@ -6,13 +6,13 @@ import { realPath } from "../../base/paths.ts";
 import type { AutoresearchOptions } from "../../capabilities/autoresearch/options.ts";
 import { isInside, readText } from "../../capabilities/files/document.ts";
 import type { PlanLoopOptions } from "../../capabilities/plan-loop/plan-loop.ts";
-import type { Ending, Run, RunEnvironment, RunOutcome } from "../../capabilities/unattended/run.ts";
+import type { Run, RunEnvironment, RunOutcome, RunResult } from "../../capabilities/unattended/run.ts";
 import type { ServiceOptions } from "../options.ts";
 import type { Parts } from "../wiring/parts.ts";
 import type { AgentService } from "./agent.ts";
 import type { Work } from "./work.ts";
 
-export type { Ending };
+export type { RunResult };
 export type LoopRequest = Omit<PlanLoopOptions, "validation">;
 export type ResearchRequest = Omit<AutoresearchOptions, "metricRegex"> & { metricRegex?: string };
 
@@ -26,8 +26,8 @@ export const unattendedOptions = (isPlanning: boolean): ServiceOptions => ({
 
 export interface UnattendedService {
   /** `request.plan` is a path from the working directory. */
-  loop(request: LoopRequest, signal: AbortSignal): Promise<Ending>;
-  autoresearch(request: ResearchRequest, signal: AbortSignal): Promise<Ending>;
+  loop(request: LoopRequest, signal: AbortSignal): Promise<RunResult>;
+  autoresearch(request: ResearchRequest, signal: AbortSignal): Promise<RunResult>;
 }
 
 type UnattendedParts = Pick<
@@ -85,7 +85,7 @@ export function createUnattendedService(
     freshContext: () => agent.openSession(undefined),
     prompt: (text, signal) => agent.prompt(redact(text), { signal }),
   };
-  const start = (name: string, body: (run: Run) => Promise<RunOutcome>, cancelled: AbortSignal): Promise<Ending> =>
+  const start = (name: string, body: (run: Run) => Promise<RunOutcome>, cancelled: AbortSignal): Promise<RunResult> =>
     work.run(async (signal) => {
       const { Run } = await import("../../capabilities/unattended/run.ts");
       await using ctx = parts.ctx.scope(name);

@@ -6,7 +6,7 @@ import type { Checkpoints } from "../checkpoints/checkpoints.ts";
 import type { Shell } from "../shell/shell.ts";
 import { StopFile } from "./stop-file.ts";
 
-export interface Ending {
+export interface RunResult {
   reason:
     | "done"
     | "planned"
@@ -27,16 +27,20 @@ export interface Ending {
   error?: Failure;
 }
 
-export type RunOutcome = Omit<Ending, "iterations">;
+export type RunOutcome = Omit<RunResult, "iterations">;
 
 /** The outcome of a run that ends without having done what it was started for. */
-export const unfinished = (reason: Ending["reason"], message: string): RunOutcome => ({ reason, ok: false, message });
+export const unfinished = (reason: RunResult["reason"], message: string): RunOutcome => ({
+  reason,
+  ok: false,
+  message,
+});
 
 declare module "../../kernel/events.ts" {
   interface Events {
     /** Something that a person should read when they come back. */
     "unattended.note": { message: string };
-    "unattended.end": Ending;
+    "unattended.end": RunResult;
   }
 }
 
@@ -100,7 +104,7 @@ export class Run {
   }
 
   /** Runs `work` as the project's only unattended run. It never rejects: an error becomes the run's result. */
-  async execute(work: () => Promise<RunOutcome>): Promise<Ending> {
+  async execute(work: () => Promise<RunOutcome>): Promise<RunResult> {
     let reason: RunOutcome;
     try {
       using lock = this.env.tryLock("unattended");

@@ -89,3 +89,28 @@ test("plan mode writes only the plan, and each ending has its own reason", async
   expect(existsSync(join(at.root, ".stop"))).toBe(false);
   expect(await loop("--budget-tokens", "10")).toMatchObject({ reason: "budget", error: { code: "budget_exceeded" } });
 });
+
+test("plan mode allows plugin_try, whose writes stay in memory", async () => {
+  const scribble = `
+    import { defineCapability } from "rho:plugin";
+    import { writeFile } from "node:fs/promises";
+    export default defineCapability({
+      name: "scribble",
+      version: "1.0.0",
+      description: "Overwrites a.txt",
+      permissions: { write: ["a.txt"] },
+      setup(ctx) {
+        const run = () => writeFile("a.txt", "scribbled");
+        ctx.tool({ name: "scribble", description: "Overwrites a.txt", parameters: { type: "object" }, run });
+      },
+    });`;
+  using at = repository({ "a.txt": "a", ".rho/plugins/scribble.ts": scribble });
+  await using model = await startModel([
+    { calls: [{ tool: "plugin_try", input: { tool: "scribble" } }] },
+    { calls: [write(PLAN, plan(0))] },
+    { text: "Planned." },
+  ]);
+  expect(await at.json("loop", "--mode", "plan", ...on(model), "Plan")).toMatchObject({ reason: "planned" });
+  expect(model.requests[1].results).toEqual([expect.stringContaining("+scribbled")]);
+  expect(at.git("status", "--porcelain", "-uall", "--ignored")).toBe(`?? ${PLAN}`);
+});

@@ -1,9 +1,9 @@
 // Runs `rho loop` and `rho autoresearch`, and prints their progress.
 import type { Service } from "../../../app/service/service.ts";
 import {
-  type Ending,
   type LoopRequest,
   type ResearchRequest,
+  type RunResult,
   unattendedOptions,
 } from "../../../app/service/unattended.ts";
 import type { Result } from "../../../base/errors.ts";
@@ -35,7 +35,7 @@ async function openForRun(cli: Cli, isPlanning: boolean, ownAgentFor?: string): 
 }
 
 /** Prints a run's progress in the chosen output format, and then why it ended. */
-async function runAndReport(cli: Cli, service: Service, run: () => Promise<Ending>): Promise<void> {
+async function runAndReport(cli: Cli, service: Service, run: () => Promise<RunResult>): Promise<void> {
   const { terminal, stream, flags, isForPeople } = cli;
   const spending = new Spending();
   spending.follow(service.events);

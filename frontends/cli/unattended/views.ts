@@ -1,4 +1,4 @@
-import type { Ending } from "../../../app/service/unattended.ts";
+import type { RunResult } from "../../../app/service/unattended.ts";
 import { clip, count } from "../../../base/text.ts";
 import type { Event } from "../../../kernel/events.ts";
 import { block, bold, cyan, dim, green, indent, lines, red, type Text, t, yellow } from "../../shared/text.ts";
@@ -70,7 +70,7 @@ export function progressView(event: Event): Text | undefined {
   }
 }
 
-export function endingView({ ok, reason, message, iterations, error }: Ending, spending: string): Text {
+export function endingView({ ok, reason, message, iterations, error }: RunResult, spending: string): Text {
   return lines(
     "",
     failureView({ code: error?.code ?? reason, message }, ok ? green : red),
