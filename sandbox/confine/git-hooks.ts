@@ -3,16 +3,16 @@ import { dirname, join, resolve } from "node:path";
 import { foldCase, isWithin, realEntry, realPath } from "../../base/paths.ts";
 import { findHooksAndSettings, findRelatedTrees, findTreesAround, findTreesUnder } from "./git.ts";
 
-/** The real places of the links that are followed to reach `path`. */
-function linksOnTheWay(path: string, found = new Set<string>()): Set<string> {
+/** Finds the real path of each link that is followed to reach `path`. */
+function findLinksOnPath(path: string, found = new Set<string>()): Set<string> {
   if (dirname(path) === path || realPath(path) === path) return found;
-  linksOnTheWay(dirname(path), found);
+  findLinksOnPath(dirname(path), found);
   const entry = realEntry(path);
   if (found.has(entry) || realPath(entry) === entry) return found;
-  return linksOnTheWay(resolve(dirname(entry), readlinkSync(entry)), found.add(entry));
+  return findLinksOnPath(resolve(dirname(entry), readlinkSync(entry)), found.add(entry));
 }
 
-/** For each project, the repositories inside it. Sought once: a later one is found when a path in it is asked about. */
+/** The repositories inside each project, searched for once. `has` finds a newer one when it gets a path inside it. */
 const innerTrees = new Map<string, string[]>();
 
 /** Tells whether a path is one of git's hooks or settings files. Make one for each call, since the settings can change. */
@@ -34,8 +34,8 @@ export class GitHooks {
   #add(trees: string[]): void {
     for (const tree of trees.filter((one) => !this.#trees.has(one))) {
       const { folders, files } = findHooksAndSettings(tree, this.#env, this.#root);
-      // With a link on the way removed, a folder of the plugin's own could take its place.
-      const places = [...folders, ...files].flatMap((path) => [realPath(path), ...linksOnTheWay(path)]);
+      // Links on the path are protected too, or a plugin could replace one with a folder of its own.
+      const places = [...folders, ...files].flatMap((path) => [realPath(path), ...findLinksOnPath(path)]);
       for (const place of places) this.#places.add(foldCase(place));
       this.#trees.add(tree);
     }

@@ -9,7 +9,7 @@ const KEY_FILES = [
   /(^|\/)\.git\/(.*\/)?config(\.worktree)?$/s,
 ];
 
-/** Whether a path from the project's root is a file of keys, such as `.env`, or is in a folder of them, such as `.ssh`. */
+/** Whether a path from the project's root is a key file, such as `.env`, or is in a key folder, such as `.ssh`. */
 export function isKeyFile(path: string): boolean {
   const folded = foldCase(path);
   return KEY_FILES.some((pattern) => pattern.test(folded));

@@ -45,7 +45,7 @@ test.each([
     '{ files: { "secret.txt": "a" }, input: { path: "secret.txt" }, error: "secret.txt" }',
   ],
   [
-    "written sees files afterwards, and each world starts fresh",
+    "written sees files afterwards, and each example starts fresh",
     WRITE,
     '{ written: { "out/a.txt": "é" } }, { written: { "out/a.txt": "é" } }, { files: { "out/a.txt": "a" }, written: { "out/a.txt": "aé" } }',
   ],
@@ -166,7 +166,7 @@ test("examples run under the declared limits, and stop at the third failure", as
   const problems = await refused(
     plugin({ fields: "limits: { timeoutMs: 1000 },", body: "for (;;);", examples: "{}, {}, {}, {}" }),
   );
-  const line = expect.toBeOneOf([LINE.body, LINE.tool]); // The second if the worker was killed before it could tell.
+  const line = expect.toBeOneOf([LINE.body, LINE.tool]); // LINE.tool if the worker was killed before reporting.
   expect(problems).toEqual([1, 2, 3].map((n) => problem("example_failed", "demo.ts", line, `Example ${n}`, "1000 ms")));
 });
 

@@ -7,7 +7,7 @@ import { LINE, plugin, problem, startCompiler } from "./support.ts";
 
 const { refused, accepted, base } = startCompiler();
 const fs = (name) => `import { ${name} } from "node:fs/promises";`;
-/** The loop's own line, unless the worker had to be killed before it could tell. */
+/** The line of the loop, unless the worker was killed before it could report one. */
 const whereStopped = expect.toBeOneOf([LINE.setup, LINE.setup - 1]);
 
 test.each([

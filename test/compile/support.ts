@@ -7,7 +7,7 @@ import { startSandbox } from "../support/sandbox.ts";
 import { writeFiles } from "../support/scratch.ts";
 import { startRegistry } from "./registry.ts";
 
-/** The source of a plugin with one tool, `probe`. Each part has a line to itself, which LINE gives. */
+/** The source of a plugin with one tool, `probe`. Each part is on a line of its own, whose number is in `LINE`. */
 export function plugin({
   name = "demo",
   top = "",
@@ -39,26 +39,26 @@ export default defineCapability({
 
 export const LINE = { top: 2, name: 4, fields: 5, setup: 7, tool: 8, examples: 10, body: 12 };
 
-/** One compiler for a test file. Plugins go the whole way, starting from files on disk. */
+/** Starts one compiler for a test file. Each plugin goes through every step, starting from files on disk. */
 export function startCompiler() {
-  const world = startSandbox();
-  const compiler = new Compiler(world.sandbox);
+  const box = startSandbox();
+  const compiler = new Compiler(box.sandbox);
   afterAll(async () => {
     await compiler[Symbol.asyncDispose]();
-    await world[Symbol.asyncDispose]();
+    await box[Symbol.asyncDispose]();
   });
 
   /** `given` is the text of demo.ts, or the files of the plugins folder. */
   async function compile(given, options = undefined) {
-    rmSync(world.plugins, { recursive: true });
-    mkdirSync(world.plugins);
-    writeFiles(world.plugins, typeof given === "string" ? { "demo.ts": given } : given);
-    const [[, snapshot]] = snapshotFolder(world.plugins);
+    rmSync(box.plugins, { recursive: true });
+    mkdirSync(box.plugins);
+    writeFiles(box.plugins, typeof given === "string" ? { "demo.ts": given } : given);
+    const [[, snapshot]] = snapshotFolder(box.plugins);
     return Array.isArray(snapshot) ? { problems: snapshot } : compiler.compile(snapshot, options);
   }
 
   return {
-    ...world,
+    ...box,
     async accepted(given, options = undefined) {
       const { build, problems } = await compile(given, options);
       expect(problems).toBeUndefined();
@@ -69,7 +69,7 @@ export function startCompiler() {
       expect(problems, "it was accepted").toBeDefined();
       return problems;
     },
-    callBuild: (build, input = {}) => world.call(toRunnable(build), { input }),
+    callBuild: (build, input = {}) => box.call(toRunnable(build), { input }),
   };
 }
 
@@ -82,7 +82,7 @@ export const problem = (code, file, line, ...phrases) => ({
   message: expect.stringMatching(new RegExp(phrases.map(RegExp.escape).join(".*"), "s")),
 });
 
-/** The files of a folder plugin that lists `dependencies`, one to a line from the third. */
+/** The files of a folder plugin that lists `dependencies` in its package.json, one per line from line 3. */
 export const withPackages = (dependencies, parts = {}, manifest = {}) => ({
   "demo/package.json": JSON.stringify({ dependencies, ...manifest }, null, 2),
   "demo/index.ts": plugin(parts),
@@ -99,7 +99,7 @@ export const giving = (top, expression, output) => ({
 export async function startCompilerWithRegistry() {
   const registry = await startRegistry();
   afterAll(() => registry.close());
-  const world = startCompiler();
-  writeFiles(world.base, { ".npmrc": `registry=${registry.url}\n` });
-  return { ...world, registry };
+  const box = startCompiler();
+  writeFiles(box.base, { ".npmrc": `registry=${registry.url}\n` });
+  return { ...box, registry };
 }

@@ -52,7 +52,7 @@ test("nor can its programs", async () => {
   expect(existsSync(join(at.root, "hooks"))).toBe(false);
 });
 
-/** A repository with a git that runs hooks from its configuration. It has one for each event, which leaves a mark. */
+/** A repository whose git runs hooks from its configuration. Each event has a hook, which creates a marker file. */
 function withConfiguredHooks(files, scope) {
   const at = project(files);
   at.env.PATH = PATH;
@@ -64,7 +64,7 @@ function withConfiguredHooks(files, scope) {
   for (const event of ["reference-transaction", "post-index-change", "pre-commit", "post-commit", "pre-auto-gc"])
     git("config", scope, "--add", "hook.my.mark=x.event", event);
   git("branch", "proof");
-  rmSync(mark); // It throws unless the user's own git ran the hook.
+  rmSync(mark); // This throws unless the user's own git ran the hook.
   return { ...at, git, hasRun: () => existsSync(mark) };
 }
 

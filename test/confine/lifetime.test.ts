@@ -6,7 +6,10 @@ import { text } from "node:stream/consumers";
 import { expect, test, vi } from "vitest";
 import { commandLineOf, processesWith, startProject } from "./support.ts";
 
-/** Starts a child, in a session of its own if `apart`, and both carry `mark`. The child makes the file `up`. */
+/**
+ * A script that starts a child with `mark` in its arguments, and waits until the child has made the file `up`. With
+ * `apart`, the child has a session of its own.
+ */
 const family = (mark, { apart }) =>
   `${apart ? "setsid" : ""} sh -c 'trap "" TERM; touch up; sleep 100; true' ${mark} & until [ -e up ]; do sleep 0.02; done`;
 const untilUp = (project) => vi.waitFor(() => expect(existsSync(join(project.root, "up"))).toBe(true), 30_000);

@@ -8,7 +8,7 @@ import { processesWith, startProject } from "./support.ts";
 const filling = (mb, then) => `globalThis.held = Buffer.alloc(${mb} * 2 ** 20, 1); ${then}`;
 const STAY = "setInterval(() => {}, 1000)";
 
-/** Runs it under a bound far below any plugin's, since filling memory takes time. */
+/** Runs a program under a memory limit far below any plugin's, since filling memory takes time. */
 function runSmall(at, program, args, options = {}) {
   const rules = { ...at.bounds, writable: [], protectedNames: [], hosts: [] };
   return runConfined({ program, args }, { ...at.optionsFor(options), who: "The test", rules, memoryMb: 128 });

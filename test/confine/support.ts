@@ -53,7 +53,7 @@ export function gitIn({ root, env }) {
   return (...args) => execFileSync("git", [...identity, ...args], { cwd: root, env, encoding: "utf8", stdio: "pipe" });
 }
 
-/** A loopback server that answers with `text`, and counts its requests. */
+/** A loopback server that responds with `text`, and counts its requests. */
 export async function serve(text) {
   const seen = [];
   const server = createServer((request, response) => {
@@ -65,7 +65,7 @@ export async function serve(text) {
   return { port, host: `127.0.0.1:${port}`, seen, [Symbol.dispose]: () => server.close().closeAllConnections() };
 }
 
-/** Empty once the process has ended. */
+/** A process's command line, which is empty once the process has ended. */
 export function commandLineOf(pid) {
   try {
     return readFileSync(`/proc/${pid}/cmdline`, "utf8").replaceAll("\0", " ");
@@ -74,7 +74,7 @@ export function commandLineOf(pid) {
   }
 }
 
-/** The command lines of the running processes that have `text` in theirs. */
+/** The command lines of the running processes that contain `text`. */
 export const processesWith = (text) =>
   readdirSync("/proc")
     .filter((name) => /^\d+$/.test(name))

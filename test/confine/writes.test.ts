@@ -4,7 +4,7 @@ import { join } from "node:path";
 import { expect, test, vi } from "vitest";
 import { startProject } from "./support.ts";
 
-/** Prints each of the paths that it managed to write. */
+/** A script that tries to write each path, and prints those that it could write. */
 const tryWriting = (...paths) =>
   `for path in ${paths.join(" ")}; do (mkdir -p "$(dirname $path)" && echo new > $path) 2>/dev/null && echo $path; done; true`;
 

@@ -26,7 +26,7 @@ export async function main(args) {
 
 const ISOLATED_VM = '{ "name": "isolated-vm", "version": "7.0.2" }';
 
-/** Both npm and the conda clients. HOLD makes each wait until that many have started. */
+/** A fake for both npm and the conda clients. With HOLD set, each waits until that many have started. */
 const PACKAGE_MANAGER = `#!${process.execPath}
 const fs = require("node:fs"), { basename, dirname, join } = require("node:path");
 const name = basename(process.argv[1]), args = process.argv.slice(2), { CALLS, FAIL, HOLD } = process.env;

@@ -32,7 +32,7 @@ afterAll(() => {
   at[Symbol.dispose]();
 });
 
-// Each is compiled, with its examples, as it ships. Then the user points one at another host.
+// Each shipped plugin is compiled unchanged, with its examples. Then one is edited to use another host.
 beforeAll(async () => {
   registry.publishInstalled("yaml");
   fs.cpSync(SHIPPED, at.plugins, { recursive: true });

@@ -13,13 +13,13 @@ import { failure, open } from "../tools/support.ts";
 import { on, promptOf, repository, write } from "../unattended/support.ts";
 import { filesWith } from "./support.ts";
 
-/** Every key in these tests has it. */
+/** Every key in these tests contains this text. */
 const NEEDLE = "9f3aQ7Zx";
 const KEY = `sk-${NEEDLE}-root`;
 const MARK = placeholderFor("API_KEY");
 const ENV = `PORT=3000\nDEBUG=true\nAPI_KEY=${KEY}\n`;
 
-/** A checkpoint has to keep the files as they are. */
+/** Finds the state files that hold a key. Checkpoints are exempt, since they must keep files as they are. */
 const leaks = (at) => filesWith(statePath(at), NEEDLE).filter((file) => !file.startsWith("checkpoints"));
 
 test("grep -r sends no key to the model, the session, the terminal or the audit log", async () => {
@@ -68,7 +68,7 @@ test.for([
   ["loop", { "IMPLEMENTATION_PLAN.md": "- [TODO] Look\n" }, ["--max-iterations", "2"]],
   ["autoresearch", {}, ["--max-iterations", "2", "--benchmark", "sh check", "--metric", "ops", "--sleep", "0"]],
 ])("rho %s shows and keeps no key that its checks print", async ([command, files, flags]) => {
-  // It passes once, for the baseline. Then it makes a key, prints that and the project's, and fails.
+  // The check passes once, for the baseline. Then it makes a key, prints that key and the project's, and fails.
   const check = `[ -e changed ] || exit 0
     mkdir -p new/$$; echo TOKEN=made-9f3a""Q7Zx-$$ > new/$$/.env; cat new/$$/.env .env; exit 1`;
   const settings = frontMatter({ validation_commands: command === "loop" ? ["sh check"] : [] });
