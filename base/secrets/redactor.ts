@@ -63,6 +63,15 @@ function swapAll(
   return [clean + text.slice(done, cut), cut];
 }
 
+/** Whether a spelling occurs in any string or key. An instance of a class counts too, since its JSON could differ. */
+function mayHoldSecret(value: unknown, finder: Finder<Swap>): boolean {
+  if (typeof value === "string") return finder.find(value, 0, value.length, () => true) !== undefined;
+  if (typeof value !== "object" || value === null) return false;
+  if (Array.isArray(value)) return value.some((item) => mayHoldSecret(item, finder));
+  if (Object.getPrototypeOf(value) !== Object.prototype) return true;
+  return Object.entries(value).some(([key, item]) => mayHoldSecret(key, finder) || mayHoldSecret(item, finder));
+}
+
 const latin1 = (data: string | Uint8Array): string => Buffer.from(data).toString("latin1");
 
 /** Supplies secrets that change over time. It must return the same array until they change. */
@@ -116,6 +125,8 @@ export class Redactor {
   json<T>(value: T): T {
     if (this.isEmpty) return value;
     const finder = this.#textFinder;
+    // Almost no event holds a secret, and searching costs much less than classifying and copying every field.
+    if (!mayHoldSecret(value, finder)) return value;
     return redactMessage(value, (text, position) => swapAll(text, finder, position)[0]);
   }
 
