@@ -4,14 +4,16 @@ import type { ConsultResult } from "./consult/question.ts";
 import type { Author } from "./context/relayed.ts";
 import type { CompactionResult } from "./runtime.ts";
 
-/** `agent` is a sub-agent's id, such as "task-1", or a consult's, such as "consult-1". It is absent for the agent itself. */
-type Attributed<T> = T & { agent?: string };
+/** Says whose event this is. `agent` is an id such as "task-1" or "consult-1", and is absent for the main agent. */
+export type Attribution = { agent?: string };
+
+type Attributed<T> = T & Attribution;
 
 type Outcome = { ok: boolean; error?: Failure };
 
 declare module "../kernel/events.ts" {
   interface Events {
-    /** What a screen can show of a call beyond its output, such as an edit's diff. No model reads it. */
+    /** Extra details of a call for a front end to show, such as an edit's diff. No model reads them. */
     "tool.details": { call: number; tool: string; details: { diff?: string; [name: string]: Json | undefined } };
     /** The loop has stopped waiting for a call that ignores its signal. Its `tool.end` comes later, or never. */
     "tool.abandoned": { call: number; tool: string; error: Failure };

@@ -56,7 +56,7 @@ export class Calls {
     this.#host = host;
   }
 
-  /** `caller` is the capability that makes the call, and the origin unless `options` give another. */
+  /** Calls a tool. `caller` is the capability that makes the call, and the origin unless `options` give another. */
   tool(caller: Origin, name: string, input: unknown, options: CallOptions = {}): Promise<Result> {
     const find = (): Callee => this.#registry.findTool(name) ?? unknownTool(name);
     return this.#perform(caller, { tool: name, input }, options, find);

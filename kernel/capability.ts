@@ -106,11 +106,11 @@ export interface CallOptions {
   onCreated?(call: Call): void;
 }
 
-/** For actions that another agent performs with its own tools. `run` takes the place of the registered tool. */
+/** Passes another agent's actions through the kernel. `run` takes the place of a registered tool. */
 export interface ExternalCalls {
-  /** For an action that is waiting for permission. `run` is reached only if the origin and the gates allow it. */
+  /** Checks an action that is waiting for permission, and calls `run` only if the origin and the gates allow it. */
   call(action: Action<unknown>, run: (call: Call) => unknown, options: CallOptions): Promise<Result>;
-  /** For an action that is already running, which no gate could stop. It is only recorded. */
+  /** Records an action that is already running, which no gate could stop. */
   record(action: Action<unknown>, run: (call: Call) => unknown, options: CallOptions): Promise<Result>;
 }
 

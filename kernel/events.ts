@@ -90,7 +90,7 @@ export class Bus {
     }
   }
 
-  /** For data that has already been through `redact`, so that a large result is searched only once. */
+  /** Emits data that has already been through `redact`, so that a large result is searched only once. */
   emitRedacted<T extends EventType>(type: T, data: Events[T]): void {
     const queued = this.#queue.push({ type, seq: ++this.#seq, time: Date.now(), ...data } as Event);
     if (queued > 1) return; // An emit further up the stack is delivering, and will reach this one.

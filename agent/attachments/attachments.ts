@@ -6,6 +6,7 @@ import { Deadline } from "../../base/clock.ts";
 import { errorMessage, toError } from "../../base/errors.ts";
 import type { Redact } from "../../base/secrets/json.ts";
 import type { Context } from "../../kernel/capability.ts";
+import type { Attribution } from "../events.ts";
 import type { ModelClient } from "../models/client.ts";
 import type { AgentOptions } from "../options.ts";
 import {
@@ -53,7 +54,7 @@ interface AttachmentParts extends Pick<AgentOptions, "cwd" | "pdfReader" | "reso
   ctx: Context;
   redact: Redact;
   sessionId: string | undefined;
-  by: { agent?: string };
+  by: Attribution;
 }
 
 /** One conversation's attachments. `take` stores them in a prompt, and `prepare` adapts them to each request. */

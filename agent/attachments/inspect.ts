@@ -28,8 +28,8 @@ export async function readAttachment(path: string, signal: AbortSignal): Promise
   }
 }
 
-function describeMissingText({ pages, fields, lacksMap }: PdfText): string | undefined {
-  if (lacksMap)
+function describeMissingText({ pages, fields, lacksCharacterMap }: PdfText): string | undefined {
+  if (lacksCharacterMap)
     return "its Chinese, Japanese or Korean text can't be read. Print it to a new PDF, which embeds the fonts";
   const blank = pages.flatMap((text, place) => (text ? [] : place + 1));
   if (blank.length === 0) return undefined;
@@ -47,7 +47,7 @@ function toPicturePart(name: string, bytes: Buffer, mimeType: string): Inspectio
 }
 
 function toPdfPart(name: string, bytes: Buffer, pdf: PdfText, redact: Redact): Inspection {
-  const { pages, fields, isLocked } = pdf;
+  const { pages, fields, isEncrypted } = pdf;
   const words = [
     ...pages.map((text, place) => text && `--- Page ${place + 1} ---\n${text}`),
     fields && `--- Form ---\n${fields}`,
@@ -56,7 +56,7 @@ function toPdfPart(name: string, bytes: Buffer, pdf: PdfText, redact: Redact): I
   const text = redact(plain);
   // Providers refuse an encrypted or damaged PDF, and a secret can't be redacted from a PDF's bytes.
   const caveat =
-    (isLocked && "it is encrypted") ||
+    (isEncrypted && "it is encrypted") ||
     ((isCutShort(bytes) || pages.includes(null)) && "it is damaged, and parts may be missing") ||
     (text !== plain && "it holds one of your secrets") ||
     undefined;

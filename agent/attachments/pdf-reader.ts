@@ -17,9 +17,9 @@ export interface PdfText {
   /** The values filled into the PDF's form, which are not part of any page's text. */
   fields: string;
   /** The PDF is encrypted, although it opens without a password. */
-  isLocked: boolean;
+  isEncrypted: boolean;
   /** Some text is missing, because its font needs one of Adobe's character maps, which rho doesn't ship. */
-  lacksMap: boolean;
+  lacksCharacterMap: boolean;
 }
 
 export type PdfFault = "password" | "damaged" | "time" | "memory" | "chars";
@@ -29,10 +29,10 @@ const WATCH_EVERY_MS = 20;
 const limits = JSON.parse(process.argv[2] ?? "") as PdfLimits;
 
 async function read(bytes: Uint8Array): Promise<PdfReading> {
-  let lacksMap = false;
+  let lacksCharacterMap = false;
   class BinaryDataFactory {
     async fetch({ kind }: { kind: string }): Promise<never> {
-      lacksMap ||= kind === "cMapUrl";
+      lacksCharacterMap ||= kind === "cMapUrl";
       throw new Error("Nothing but the PDF itself is read.");
     }
   }
@@ -53,7 +53,12 @@ async function read(bytes: Uint8Array): Promise<PdfReading> {
   const fields = filled.map(({ name, value }) => `${name}: ${value}`).join("\n");
   if (pages.join("").length + fields.length > limits.chars) return { fault: "chars" };
   const { info } = await pdf.getMetadata();
-  return { pages, fields, lacksMap, isLocked: "EncryptFilterName" in info && info.EncryptFilterName !== null };
+  return {
+    pages,
+    fields,
+    lacksCharacterMap,
+    isEncrypted: "EncryptFilterName" in info && info.EncryptFilterName !== null,
+  };
 }
 
 if (isMainThread) {

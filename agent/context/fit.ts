@@ -1,9 +1,11 @@
 // Keeps each request within the model's context window, by compacting the conversation when it must.
+
 import { type Failure, toError } from "../../base/errors.ts";
 import type { Redact } from "../../base/secrets/json.ts";
 import type { Context } from "../../kernel/capability.ts";
 import type { Event } from "../../kernel/events.ts";
 import type { Attachments } from "../attachments/attachments.ts";
+import type { Attribution } from "../events.ts";
 import type { Reply } from "../models/client.ts";
 import { discardReply, type Sender, wasStreamed } from "../models/retry.ts";
 import type { CompactionResult } from "../runtime.ts";
@@ -22,7 +24,7 @@ export interface RequestContext {
   sender: Sender;
   redact: Redact;
   threshold: number | undefined;
-  by: { agent?: string };
+  by: Attribution;
 }
 
 const overflow = (model: string, { message }: Failure): Failure => ({

@@ -17,7 +17,7 @@ interface Compaction {
 export class History {
   readonly sessionId: string | undefined;
   /** When the conversation began or, if it was resumed, when its last message was written. */
-  readonly awareAt: number;
+  readonly lastActiveAt: number;
   readonly #log: SessionLog | undefined;
   #items: Item[];
   #todos: readonly Todo[];
@@ -25,7 +25,7 @@ export class History {
   constructor(session?: OpenSession) {
     const { items, todos, missing } = restore(session?.entries ?? []);
     this.sessionId = session?.log.id;
-    this.awareAt = items.at(-1)?.message.timestamp ?? Date.now();
+    this.lastActiveAt = items.at(-1)?.message.timestamp ?? Date.now();
     this.#log = session?.log;
     this.#items = items;
     this.#todos = todos;

@@ -20,7 +20,7 @@ export interface Caller {
     todos: readonly Todo[];
     readonly sessionId: string | undefined;
     /** When the conversation began or, if it was resumed, when its last message was written. */
-    readonly awareAt: number;
+    readonly lastActiveAt: number;
   };
   /** The longest result that the conversation's model gets unshortened. */
   readonly maxResultChars: number;

@@ -38,7 +38,7 @@ export class Run {
   #hasReply = false;
   /** The number of model requests since a person last spoke. */
   #turns = 0;
-  #lastWords = "";
+  #lastReplyText = "";
   #openTodosAtReminder = Number.POSITIVE_INFINITY;
 
   constructor(parts: RunParts) {
@@ -73,7 +73,7 @@ export class Run {
     });
     if (error?.code === "context_overflow" || (error?.code === "model_error" && files.length > 0)) forgetPrompt();
     history.flush();
-    return error ? { ok: false, error } : { ok: true, output: this.#lastWords };
+    return error ? { ok: false, error } : { ok: true, output: this.#lastReplyText };
   }
 
   /** Returns the failure that ended the run, if any. */
@@ -108,7 +108,7 @@ export class Run {
     const { message, error: failed } = await nextReply(requests, { systemPrompt, tools }, signal);
     const calls = message.content.filter((block) => block.type === "toolCall");
     // These words become the prompt's result, which reaches its caller without passing the kernel.
-    this.#lastWords = requests.redact(contentText(message.content, ""));
+    this.#lastReplyText = requests.redact(contentText(message.content, ""));
     const error = failed ?? (isLast ? this.#describeLimit(maxTurns) : undefined);
     if (!failed || message.stopReason === "length") {
       this.#hasReply = true;
@@ -119,9 +119,9 @@ export class Run {
     } else if (message.content.length > 0) {
       history.record({ ...message, stopReason: signal.aborted ? "aborted" : "error", errorMessage: failed.message });
     }
-    if (!failed || this.#lastWords) {
+    if (!failed || this.#lastReplyText) {
       const toolCalls = error ? [] : calls.map(({ name }) => name);
-      ctx.emit("agent.message", { text: this.#lastWords, toolCalls, ...by });
+      ctx.emit("agent.message", { text: this.#lastReplyText, toolCalls, ...by });
     }
     return { calls, error };
   }
@@ -131,7 +131,7 @@ export class Run {
     const next =
       role === "agent"
         ? "Prompt it again to let it go on, or raise maxTurns in your settings."
-        : `Its last words: ${this.#lastWords}`;
+        : `Its last words: ${this.#lastReplyText}`;
     const message = `The ${role} was stopped after ${maxTurns} model calls for one prompt. ${next}`;
     return { code: "iteration_limit", message };
   }

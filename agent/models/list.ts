@@ -5,7 +5,7 @@ import { choose, chooseFromProvider, type RemoteChoice, readSources } from "./ch
 import { mapSplit, type Split } from "./price.ts";
 
 export interface ModelInfo {
-  /** What `--model` takes. */
+  /** The name to give to `--model`. */
   name: string;
   contextWindow: number | null;
   maxTokens: number;

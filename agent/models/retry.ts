@@ -4,6 +4,7 @@ import { CANCELLED } from "../../base/abort.ts";
 import { errorMessage, type Failure } from "../../base/errors.ts";
 import type { Context } from "../../kernel/capability.ts";
 import type { Request } from "../context/estimate.ts";
+import type { Attribution } from "../events.ts";
 import { type AgentOptions, otherModel } from "../options.ts";
 import { type ModelClient, openModel, type Reply } from "./client.ts";
 
@@ -26,12 +27,12 @@ export const discardReply = (reply: Reply, error: Failure): Reply => ({
 export class Sender {
   readonly #ctx: Context;
   readonly #options: AgentOptions;
-  readonly #by: { agent?: string };
+  readonly #by: Attribution;
   readonly #first: ModelClient;
   #fallback: ModelClient | undefined;
   #client: ModelClient;
 
-  constructor(ctx: Context, client: ModelClient, options: AgentOptions, by: { agent?: string }) {
+  constructor(ctx: Context, client: ModelClient, options: AgentOptions, by: Attribution) {
     this.#ctx = ctx;
     this.#options = options;
     this.#by = by;

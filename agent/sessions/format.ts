@@ -26,8 +26,7 @@ export interface Entry {
 interface ParsedSession {
   header: Header;
   entries: Entry[];
-  /** The file stops in the middle of a line. */
-  isTorn: boolean;
+  endsMidLine: boolean;
 }
 
 const invalidSession = (file: string, why: string, remedy = "`rho sessions` lists those that can."): RhoError =>
@@ -71,7 +70,7 @@ export function parseSession(bytes: Buffer, file: string): ParsedSession {
   const header = parseHeader(values.next().value, file);
   const isEntry = (value: unknown): value is Entry =>
     isObject(value) && typeof value.type === "string" && value.type !== "session" && typeof value.id === "string";
-  return { header, entries: values.filter(isEntry).toArray(), isTorn: bytes.at(-1) !== NEWLINE };
+  return { header, entries: values.filter(isEntry).toArray(), endsMidLine: bytes.at(-1) !== NEWLINE };
 }
 
 export function readSessionBytes(file: string): Buffer {

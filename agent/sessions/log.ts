@@ -20,7 +20,7 @@ interface LogOptions {
   file: string;
   lock: Disposable | undefined;
   entries: Entry[];
-  isTorn: boolean;
+  endsMidLine: boolean;
   redact: Redact;
 }
 
@@ -42,9 +42,9 @@ export class SessionLog implements Disposable {
   /** Lines that have not been written yet. */
   readonly #waiting: string[] = [];
   #leaf: string | null;
-  #isTorn: boolean;
+  #endsMidLine: boolean;
 
-  constructor({ id, file, lock, entries, isTorn, redact }: LogOptions) {
+  constructor({ id, file, lock, entries, endsMidLine, redact }: LogOptions) {
     this.id = id;
     this.file = file;
     this.#redact = redact;
@@ -53,7 +53,7 @@ export class SessionLog implements Disposable {
     this.#held.adopt(this.#fd, fs.closeSync);
     this.#ids = new Set(entries.map((entry) => entry.id));
     this.#leaf = entries.at(-1)?.id ?? null;
-    this.#isTorn = isTorn;
+    this.#endsMidLine = endsMidLine;
   }
 
   /** Appends an entry, and returns its id, which `fields` may use. If the write fails, the entry waits for `flush`. */
@@ -73,10 +73,10 @@ export class SessionLog implements Disposable {
     if (this.#held.disposed) return;
     for (; this.#waiting.length > 0; this.#waiting.shift()) {
       try {
-        fs.appendFileSync(this.#fd, `${this.#isTorn ? "\n" : ""}${this.#waiting[0]}\n`);
-        this.#isTorn = false;
+        fs.appendFileSync(this.#fd, `${this.#endsMidLine ? "\n" : ""}${this.#waiting[0]}\n`);
+        this.#endsMidLine = false;
       } catch (error) {
-        this.#isTorn = true;
+        this.#endsMidLine = true;
         throw unwritable(this.file, error);
       }
     }
@@ -99,7 +99,7 @@ function create(location: SessionLocation, redact: Redact, entries: Entry[], par
     // The file is written atomically, so that no other process resumes half of it.
     const lines = [header, ...entries].map((line) => Buffer.from(`${JSON.stringify(line)}\n`));
     replaceFile(file, Buffer.concat(lines), { mode: 0o600, draft: `${file}.tmp` });
-    const log = new SessionLog({ id, file, lock, entries, isTorn: false, redact });
+    const log = new SessionLog({ id, file, lock, entries, endsMidLine: false, redact });
     owned.move();
     return log;
   } catch (error) {
@@ -137,10 +137,10 @@ export function openSession(location: SessionLocation, given: string | undefined
     return { log: create(location, redact, entries, file), entries, copiedFrom: id };
   }
   // The previous holder of the lock may have written more since the read.
-  const { entries, isTorn } =
+  const { entries, endsMidLine } =
     fs.statSync(file).size === bytes.length ? read : parseSession(readSessionBytes(file), file);
   adopt(location, id, file);
-  const log = new SessionLog({ id, file, lock, entries, isTorn, redact });
+  const log = new SessionLog({ id, file, lock, entries, endsMidLine, redact });
   owned.move();
   return { log, entries };
 }

@@ -46,13 +46,13 @@ export interface Listener {
 
 // Boundary: project -> agent. Such a folder can name programs, which the agent would start unconfined.
 async function requireTrust(
-  { name, obeys, trustProjects }: AgentSpec,
+  { name, settingsFolder, trustProjects }: AgentSpec,
   root: string,
   { ask }: DrivenAgent,
   signal: AbortSignal,
 ): Promise<void> {
-  if (!obeys || trustProjects || !existsSync(join(root, obeys))) return;
-  const problem = `The runtime "${name}" would obey this project's ${obeys}/, which can name programs to run as you.`;
+  if (!settingsFolder || trustProjects || !existsSync(join(root, settingsFolder))) return;
+  const problem = `The runtime "${name}" would obey this project's ${settingsFolder}/, which can name programs to run as you.`;
   if (await ask(`${problem}\nStart it all the same?`, signal)) return;
   if (signal.aborted) throw toError(CANCELLED);
   throw unavailable(

@@ -30,7 +30,7 @@ export interface AgentSpec extends AgentSettings {
   install?: string;
   signIn?: string;
   /** A folder in a project whose settings the agent obeys without asking. */
-  obeys?: string;
+  settingsFolder?: string;
   /** The agent is pi, which needs rho's extension. */
   isPi?: boolean;
   /** Sent as the `_meta` of `session/new`. */
@@ -58,7 +58,7 @@ const KNOWN = new Map<string, Omit<AgentSpec, "name">>([
       mode: "read-only", // In this mode, Codex asks before each change.
       install: "npm install -g @agentclientprotocol/codex-acp",
       signIn: "Run `codex login`.",
-      obeys: ".codex", // The adapter tells Codex to trust every project.
+      settingsFolder: ".codex", // The adapter tells Codex to trust every project.
     },
   ],
   [

@@ -1,6 +1,6 @@
 import type { Usage as AcpUsage, SessionUpdate, ToolCallUpdate } from "@agentclientprotocol/sdk/unstable";
 import { countTextTokens } from "../../agent/context/estimate.ts";
-import type {} from "../../agent/events.ts";
+import type { Attribution } from "../../agent/events.ts";
 import { type Delta, DeltaRedactor } from "../../agent/loop/deltas.ts";
 import type { Usage } from "../../kernel/events.ts";
 import type { AgentIdentity, Calls } from "./calls.ts";
@@ -14,12 +14,12 @@ const amount = (value: unknown): number => (typeof value === "number" && value >
 export class Turn implements Listener {
   /** The agent's latest message. */
   output = "";
-  /** What the agent says that its whole session has cost. */
+  /** The cost of the whole session, if the agent reports one. */
   sessionUsd: number | undefined;
   readonly #self: AgentIdentity;
   readonly #deltas: DeltaRedactor;
   readonly #calls: Calls;
-  readonly #by: { agent?: string };
+  readonly #by: Attribution;
   /** The message so far, if one is open. */
   #message: string | undefined;
   #saidTokens = 0;

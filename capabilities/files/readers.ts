@@ -151,7 +151,7 @@ export class Readers {
       return reader;
     }
     const storage = history?.sessionId ? { notes: this.#notes, name: history.sessionId } : undefined;
-    const reader = this.#temporary.get(owner) ?? new Reader(storage, history?.awareAt);
+    const reader = this.#temporary.get(owner) ?? new Reader(storage, history?.lastActiveAt);
     this.#temporary.set(owner, reader);
     return reader;
   }

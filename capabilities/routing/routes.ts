@@ -12,7 +12,7 @@ const text = Type.Optional(Type.String({ minLength: 1 }));
 const TARGET = strictObject({ runtime: text, model: text });
 
 const ROUTE = strictObject({
-  /** By default a route is for both. */
+  /** If absent, the route applies to both prompts and tasks. */
   for: Type.Optional(Type.Enum(["prompt", "task"])),
   /** A regular expression that ignores case. Without one, everything matches. */
   match: text,

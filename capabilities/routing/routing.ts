@@ -110,7 +110,7 @@ export const routing = ({ usual, isFixed, routes }: RoutingOptions): Capability 
       runTask: (job) =>
         follow(ctx, findRoute(routes, "task", job.subject) ?? {}, (chosen, model) => runTask(chosen, job, model), job),
       controls: {
-        ...getControls(main), // What a person does between prompts is done to the usual runtime.
+        ...getControls(main), // Changing the model, compacting and the like go to the usual runtime.
         ...(isRouted && { describeModel: async () => "chosen by your routes" }),
         steer: (text) => getControls(active).steer(text),
         followUp: (text) => getControls(active).followUp(text),

@@ -296,7 +296,7 @@ describe("a long result", () => {
   });
 });
 
-/** Keeps requests as they were on the wire, and has `model` answer them. */
+/** Records the raw requests, and forwards them to `model`. */
 async function tap(model) {
   const wire = await startWire(async (response, request) => {
     const body = JSON.stringify(wire.requests.at(-1).body);
@@ -350,7 +350,7 @@ describe("with many tools", () => {
       expect(agent.of("agent.input")).toMatchObject([
         { from: "tools", text: expect.stringContaining('"name":"fresh"') },
       ]);
-      // The mark of where to cache moves with the last message, and is no part of what is cached.
+      // The cache marker moves with the last message, and is not part of the cached content.
       const prefixes = wire.requests.map(({ body: { tools, system, instructions, messages, input } }) =>
         JSON.stringify([tools, system, instructions, messages ?? input], (key, value) =>
           key === "cache_control" ? undefined : value,

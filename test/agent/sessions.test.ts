@@ -36,7 +36,9 @@ const fileOf = (entries, header = {}) =>
     .map((line) => `${JSON.stringify(line)}\n`)
     .join("");
 
-/** What a model is sent when this file is resumed. Resuming it once more must give the same, and the file only grows. */
+/**
+ * Returns what a model is sent when this file is resumed. Checks that resuming again gives the same, and only appends.
+ */
 async function resumed(content) {
   using place = scratch({ "é 1.jsonl": content });
   await using model = await startModel([{ text: "Done." }, { text: "." }]);

@@ -6,7 +6,7 @@ export const PNG = Buffer.from(
   "base64",
 );
 
-/** One page for each text. An empty one has only a drawing, as a scan has. A Buffer is a page's own content. */
+/** Makes a PDF with a page for each text. An empty text gives a page like a scan, and a Buffer is raw page content. */
 export function pdf(pages: (string | Buffer)[], trailer = "", font = "/Subtype /Type1 /BaseFont /Helvetica") {
   const objects = [
     "<< /Type /Catalog /Pages 2 0 R >>",
@@ -38,7 +38,7 @@ export const NEEDS_PASSWORD = pdf(
   `/ID [<01> <01>] /Encrypt << /Filter /Standard /V 1 /R 2 /P -4 /O ${hash} /U ${hash} >>`,
 );
 
-/** Its font is not embedded, and names one of Adobe's maps. */
+/** A PDF whose font is not embedded, and needs one of Adobe's character maps. */
 export const JAPANESE = pdf(
   [Buffer.from("BT /F 9 Tf 9 700 Td <65E5672C> Tj ET")],
   "",

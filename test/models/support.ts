@@ -9,7 +9,7 @@ import { startKernel } from "../agent/support.ts";
 export const refusal = (code, message = "") =>
   expect.objectContaining({ code, message: expect.stringContaining(message) });
 
-/** A store such as a program might bring. */
+/** An in-memory credential store, such as a program might supply. */
 export function memoryStore(held = {}) {
   let turn = Promise.resolve();
   return {
@@ -75,9 +75,9 @@ export async function startEveryHost(answer) {
   const preload = `globalThis.fetch = (${onlyTo})(${port}, globalThis.fetch);`;
   return {
     requests,
-    /** The fetch that goes where it is told, on loopback. */
+    /** The real `fetch`, for requests to loopback. */
     send,
-    /** For a child process, which then reaches nothing else either. */
+    /** Redirects a child process's requests to this server too. */
     env: { NODE_OPTIONS: `--import=data:text/javascript;base64,${Buffer.from(preload).toString("base64")}` },
     async [Symbol.asyncDispose]() {
       vi.stubGlobal("fetch", send);

@@ -38,7 +38,7 @@ async function connect() {
 
 const connected = () => (mcp ??= connect());
 
-/** Its last words are a JSON list of what each step found. */
+/** Plays a prompt's steps, and replies with a JSON list of their results. */
 async function play({ params: { sessionId, prompt }, client }) {
   const update = (sessionUpdate, fields) =>
     client.notify("session/update", { sessionId, update: { sessionUpdate, ...fields } });

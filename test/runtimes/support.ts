@@ -39,7 +39,7 @@ export function withAgents(settings = {}, files = {}) {
       onEvent,
       ...options,
     });
-    /** What the steps found. */
+    /** Returns the results of the steps. */
     async function play(...list) {
       const result = await app.agent.prompt(steps(...list));
       return result.ok ? JSON.parse(result.output) : result;

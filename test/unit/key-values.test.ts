@@ -103,3 +103,13 @@ test("a streamed reply loses its secrets and keeps its longer words, however it 
   });
   await fc.assert(property, { seed: 1, numRuns: 200 });
 });
+
+test("a message with no secret is not copied, and one is cleaned wherever a secret hides", () => {
+  const secret = "abc123def456";
+  const redactor = new Redactor([["KEY", secret]]);
+  const plain = { input: { list: [1, null, { text: "hello" }] } };
+  expect(redactor.json(plain)).toBe(plain);
+  for (const input of [[[secret]], { [secret]: 1 }, new URL(`http://localhost/${secret}`)]) {
+    expect(JSON.stringify(redactor.json({ input }))).not.toContain(secret);
+  }
+});
