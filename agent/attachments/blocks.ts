@@ -32,7 +32,7 @@ export function getAttachment(block: object): AttachmentInfo | undefined {
 export const getUserParts = (message: Message): Part[] =>
   message.role === "user" && typeof message.content !== "string" ? message.content : [];
 
-export const formatLabel = (name: string, about = ""): string => `[AttachmentInfo: ${JSON.stringify(name)}${about}]`;
+export const formatLabel = (name: string, about = ""): string => `[Attached: ${JSON.stringify(name)}${about}]`;
 
 export const leftOutPart = (name: string, why: string): TextContent => ({
   type: "text",

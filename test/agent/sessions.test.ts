@@ -36,9 +36,7 @@ const fileOf = (entries, header = {}) =>
     .map((line) => `${JSON.stringify(line)}\n`)
     .join("");
 
-/**
- * Returns what a model is sent when this file is resumed. Checks that resuming again gives the same, and only appends.
- */
+/** Returns what a model is sent on resuming this file. Checks that a second resume gives the same, and only appends. */
 async function resumed(content) {
   using place = scratch({ "é 1.jsonl": content });
   await using model = await startModel([{ text: "Done." }, { text: "." }]);
