@@ -4,7 +4,7 @@ import { errorMessage } from "../base/errors.ts";
 import { rhoVersion } from "../base/installation.ts";
 import { ISOLATED_VM_VERSION } from "../bin/locate.js";
 import { requireInstalled } from "../capabilities/acp/acp.ts";
-import type { Rechecked } from "../generations/events.ts";
+import type { RecheckResult } from "../generations/events.ts";
 import { hashSources } from "../sandbox/build.ts";
 import { Compiler } from "../sandbox/compile/compiler.ts";
 import { confinementStatus } from "../sandbox/confine/available.ts";
@@ -119,7 +119,7 @@ function checkRuntimes({ project, options, settings }: Parts): Check[] {
   });
 }
 
-function describeRecheck({ plugin, result, reason }: Rechecked): Check {
+function describeRecheck({ plugin, result, reason }: RecheckResult): Check {
   if (result === "paused") return warning("upgrade", `${plugin} is paused. ${reason}`);
   if (result === "postponed") return warning("upgrade", `${plugin} can't be tested or rebuilt just now. ${reason}`);
   return ok("upgrade", `${plugin} ${result === "rebuilt" ? "was rebuilt for" : "passes under"} this version of rho`);

@@ -1,6 +1,8 @@
 import type { Compiler } from "../sandbox/compile/compiler.ts";
+import type { Bounds } from "../sandbox/effects/files/rules.ts";
 import type { Sandbox } from "../sandbox/sandbox.ts";
 import type { GenerationManager } from "./active/manager.ts";
+import type { Checkpointer } from "./checkpointer.ts";
 import type { Emitter } from "./events.ts";
 import type { PluginsFolder } from "./propose/folder.ts";
 import type { Store } from "./store/store.ts";
@@ -12,10 +14,18 @@ export interface AllDependencies {
   manager: GenerationManager;
   folder: PluginsFolder;
   sandbox: Sandbox;
+  bounds: Bounds;
   turns: Turns;
+  checkpoint: Checkpointer;
   events: Emitter;
   compile: Compiler["compile"];
 }
 
 /** Each operation names the ones that it uses, as in `Dependencies<"store" | "events">`. */
 export type Dependencies<Name extends keyof AllDependencies> = Pick<AllDependencies, Name>;
+
+/** What is needed to undo a run's writes, even after the process that made them was killed. */
+export type UndoContext = Dependencies<"store" | "bounds" | "checkpoint" | "events">;
+
+/** What is needed to make and commit a run's writes, as well as to undo them. */
+export type TransactionContext = UndoContext & Dependencies<"turns">;

@@ -20,7 +20,7 @@ export interface Crash {
   input: Json;
 }
 
-export interface Rechecked {
+export interface RecheckResult {
   plugin: string;
   /** `postponed` means that the test could not run just now, and will be tried again. */
   result: "passed" | "rebuilt" | "paused" | "postponed";
@@ -48,7 +48,7 @@ declare module "../kernel/events.ts" {
     "plugin.kept": { plugin: string; version: string; reason: string };
     "plugin.paused": { plugin: string; reason: string };
     /** A build from another version of rho was tested under this one. */
-    "plugin.rechecked": Rechecked;
+    "plugin.rechecked": RecheckResult;
     "plugin.resumed": { plugin: string };
     "safe-mode.changed": { on: boolean; reason?: string };
     /** Recorded calls were erased: those of `plugin`, or every plugin's if it is absent. */

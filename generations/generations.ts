@@ -19,12 +19,12 @@ import { Proposer } from "./propose/propose.ts";
 import { type Review, reviewProposal } from "./review/review.ts";
 import { createFileTurns, type TakeFileTurn } from "./run/file-turns.ts";
 import type { LiveContext } from "./run/live.ts";
-import { recoverAtStart, recoverSlot } from "./run/recover.ts";
+import { recoverSlot } from "./run/recover.ts";
 import { Runner } from "./run/runner.ts";
 import type { Store } from "./store/store.ts";
 import { Turns } from "./store/turns.ts";
-import type { Tested } from "./trial/examples.ts";
-import type { TrialOptions, Tried } from "./trial/trial.ts";
+import type { TestResults } from "./trial/examples.ts";
+import type { TrialOptions, TrialResult } from "./trial/trial.ts";
 
 interface GenerationsOptions {
   ctx: Context;
@@ -58,8 +58,8 @@ export interface Generations extends AllDependencies, AsyncDisposable {
     review(signal?: AbortSignal): Promise<Review>;
   };
   trials: {
-    tryTool(tool: string, input: Json, trier: TrialOptions): Promise<Tried>;
-    testPlugins(plugin: string | undefined, options: Pick<TrialOptions, "by" | "signal">): Promise<Tested>;
+    tryTool(tool: string, input: Json, trier: TrialOptions): Promise<TrialResult>;
+    testPlugins(plugin: string | undefined, options: Pick<TrialOptions, "by" | "signal">): Promise<TestResults>;
   };
 }
 
@@ -90,19 +90,18 @@ export function openGenerations(options: GenerationsOptions): Generations {
       ...events.tools().flatMap(({ name, owner }) => (isPluginOwner(owner) ? [] : name)),
     ]);
 
-  const undo = { store, bounds, checkpoint, events };
-  const turns = new Turns(store.folder, locks, (slot) => recoverSlot(undo, slot));
-  const live: LiveContext = { ...undo, turns, env, unconfined, active, callTool: (...args) => events.call(...args) };
-  const shared: AllDependencies = { store, manager, folder, sandbox, turns, events, compile };
+  const turns: Turns = new Turns(store.folder, locks, (slot) => recoverSlot(shared, slot));
+  const shared: AllDependencies = { store, manager, folder, sandbox, bounds, turns, checkpoint, events, compile };
+  const live: LiveContext = { ...shared, env, unconfined, active, callTool: (...args) => events.call(...args) };
   const proposer = new Proposer({ ...shared, policy, builtInTools, requireSameProject });
   const rechecker = new Rechecker(shared);
   const runner = new Runner({ ...shared, live, rechecker });
 
   return {
     ...shared,
-    capability: createPluginsCapability({ ...shared, runner, rechecker, recover: () => recoverAtStart(live) }),
+    capability: createPluginsCapability({ ...shared, runner, rechecker }),
     rechecker,
-    takeFileTurn: createFileTurns(live),
+    takeFileTurn: createFileTurns(shared),
     active,
     follow: (signal) => store.follow(signal),
     logs: journal,

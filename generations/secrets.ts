@@ -1,6 +1,6 @@
 // Sets, removes and lists the secrets that a person gives to a project's plugins with `rho secret`.
 import { KB } from "../base/bytes.ts";
-import { RhoError } from "../base/errors.ts";
+import { invalidInput, RhoError } from "../base/errors.ts";
 import { SECRET_NAME } from "../sandbox/effects/secrets/secrets.ts";
 import type { ActiveGeneration } from "./active/active.ts";
 import type { Dependencies } from "./dependencies.ts";
@@ -10,11 +10,9 @@ import { changeSecrets } from "./store/secrets.ts";
 const MIN_SECRET_CHARS = 6;
 const MAX_SECRET_CHARS = 16 * KB;
 
-const invalid = (problem: string, remedy: string): RhoError => new RhoError("invalid_input", { problem, remedy });
-
 export function requireSecretName(name: string): void {
   if (!SECRET_NAME.test(name))
-    throw invalid("That is not a secret's name.", "Give a name like API_TOKEN. rho then asks for the value.");
+    throw invalidInput("That is not a secret's name.", "Give a name like API_TOKEN. rho then asks for the value.");
 }
 
 export async function setSecret(
@@ -24,13 +22,13 @@ export async function setSecret(
 ): Promise<void> {
   requireSecretName(name);
   if (value.length < MIN_SECRET_CHARS || value.length > MAX_SECRET_CHARS) {
-    throw invalid(
+    throw invalidInput(
       `A secret is ${MIN_SECRET_CHARS} to ${MAX_SECRET_CHARS} characters long, and this is ${value.length}.`,
       "Check what was pasted or piped in.",
     );
   }
   if (/[\p{Cc}\uFFFD]/u.test(value)) {
-    throw invalid(
+    throw invalidInput(
       "The value holds a line break or is not plain text, so it can't go in a header or a URL.",
       "Give one line of UTF-8.",
     );

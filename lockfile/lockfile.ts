@@ -131,7 +131,7 @@ export class Lockfile {
   }
 
   /** Whether the file still holds the text that was last read or written. */
-  isAsLastSeen(): boolean {
+  isUnchanged(): boolean {
     return orUndefined(() => this.#content() === this.#known.content) ?? false;
   }
 

@@ -7,15 +7,23 @@ import type { Result } from "../../base/errors.ts";
 import type { ToolInfo } from "../../kernel/capability.ts";
 import type { Checkpoint, UndoChoice, Undone, UndoPlan } from "../service/checkpoints.ts";
 import type { History, Pruned, RollbackOptions, Status } from "../service/generations.ts";
-import type { Added, LogLine, PluginDetails, Recordings, Restored, Tested, Tried } from "../service/plugins.ts";
-import type { Change, Policy, ProposeOptions, Proposing, Review } from "../service/proposals.ts";
+import type {
+  AddResult,
+  LogLine,
+  PluginDetails,
+  Recordings,
+  RestoreResult,
+  TestResults,
+  TrialResult,
+} from "../service/plugins.ts";
+import type { Change, Policy, ProposeOptions, ProposeResult, Review } from "../service/proposals.ts";
 import type { Secrets } from "../service/secrets.ts";
 import type * as schemas from "./schemas.ts";
 
 /** Each method returns what its command prints with `--json`, or rejects with an error that has a `code`. */
 export interface Rho extends AsyncDisposable {
   /** Proposes what is in the plugins folder. Problems in a plugin are returned, not thrown. */
-  propose(options?: ProposeOptions): Promise<Proposing>;
+  propose(options?: ProposeOptions): Promise<ProposeResult>;
   review(): Promise<Review>;
   approve(choice: Static<typeof schemas.APPROVE>): Promise<Status>;
   reject(choice?: Static<typeof schemas.REJECT>): Promise<Status>;
@@ -37,18 +45,18 @@ export interface Rho extends AsyncDisposable {
   /** Prunes old builds, copies of storage and checkpoints. */
   gc(options?: Static<typeof schemas.GC>): Promise<Pruned>;
   /** Copies a plugin into the plugins folder, and proposes it. */
-  add(source: string, options?: Static<typeof schemas.ADD>): Promise<Added>;
+  add(source: string, options?: Static<typeof schemas.ADD>): Promise<AddResult>;
   /** Runs a tool as it is in the plugins folder. Only with `live` are its requests, secrets and programs real. */
-  try(tool: string, input?: unknown, options?: Static<typeof schemas.TRY>): Promise<Tried>;
+  try(tool: string, input?: unknown, options?: Static<typeof schemas.TRY>): Promise<TrialResult>;
   /** Checks one plugin in the folder, or all of them, and runs their examples. */
-  test(plugin?: string, options?: Static<typeof schemas.TEST>): Promise<Tested>;
+  test(plugin?: string, options?: Static<typeof schemas.TEST>): Promise<TestResults>;
   /** A plugin's permissions, calls, failures, latency and last crash. */
   show(plugin: string): Promise<PluginDetails>;
   logs(plugin: string): Promise<{ logs: LogLine[] }>;
   disable(plugin: string): Promise<Status>;
   enable(plugin: string): Promise<Status>;
   /** Puts a plugin's source back in the folder, by default from the last generation that held it. */
-  restore(plugin: string, generation?: number): Promise<Restored>;
+  restore(plugin: string, generation?: number): Promise<RestoreResult>;
   /** Counts the calls that are recorded for replay, after turning recording on or off if `recording` is given. */
   records(options?: Static<typeof schemas.RECORDS>): Promise<Recordings>;
   /** Erases one plugin's recorded calls, or every plugin's. */

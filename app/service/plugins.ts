@@ -6,12 +6,12 @@ import {
   requireKnown,
   type Status,
 } from "../../generations/active/status.ts";
-import type { Added, AddOptions } from "../../generations/add/add.ts";
-import { type Restored, restore } from "../../generations/history/restore.ts";
+import type { AddOptions, AddResult } from "../../generations/add/add.ts";
+import { type RestoreResult, restore } from "../../generations/history/restore.ts";
 import type { LogLine } from "../../generations/store/journal.ts";
 import type { RecordCount } from "../../generations/store/records.ts";
-import type { Tested } from "../../generations/trial/examples.ts";
-import type { Tried } from "../../generations/trial/trial.ts";
+import type { TestResults } from "../../generations/trial/examples.ts";
+import type { TrialResult } from "../../generations/trial/trial.ts";
 import type { Activity } from "../project/activity.ts";
 import type { Parts } from "../wiring/parts.ts";
 import type { Work } from "./work.ts";
@@ -19,7 +19,7 @@ import type { Work } from "./work.ts";
 export type { Crash } from "../../generations/events.ts";
 export type { TrialReport } from "../../generations/trial/trial.ts";
 export type { Needs } from "../../sandbox/permissions.ts";
-export type { Added, LogLine, PluginDetails, Restored, Tested, Tried };
+export type { AddResult, LogLine, PluginDetails, RestoreResult, TestResults, TrialResult };
 
 export type Recordings = { recording: boolean; records: RecordCount[] };
 
@@ -29,17 +29,17 @@ export interface PluginService {
   activity(plugin: string, hours: number): Promise<Activity>;
   setEnabled(plugin: string, enabled: boolean): Promise<Status>;
   /** Puts a plugin's source back in the folder, by default from the last generation that held it. */
-  restore(plugin: string, generation?: number): Promise<Restored>;
+  restore(plugin: string, generation?: number): Promise<RestoreResult>;
   logs(plugin: string): Promise<{ logs: LogLine[] }>;
   followLogs(plugin: string, signal: AbortSignal): AsyncIterable<LogLine>;
   /** Counts the calls that are recorded for replay, after making any change that is given. */
   records(change?: { recording?: boolean; clear?: { plugin?: string } }): Promise<Recordings>;
   /** Copies a plugin into the folder, and proposes it. */
-  add(source: string, options?: Partial<Omit<AddOptions, "cwd">>): Promise<Added>;
+  add(source: string, options?: Partial<Omit<AddOptions, "cwd">>): Promise<AddResult>;
   /** Runs a tool as it is in the folder. `live` lets it use real requests, secrets and programs; without it, a person is asked. */
-  try(tool: string, input: Json, options?: { live?: boolean; signal?: AbortSignal }): Promise<Tried>;
+  try(tool: string, input: Json, options?: { live?: boolean; signal?: AbortSignal }): Promise<TrialResult>;
   /** Checks one plugin in the folder, or all of them, and runs their examples. */
-  test(plugin?: string, signal?: AbortSignal): Promise<Tested>;
+  test(plugin?: string, signal?: AbortSignal): Promise<TestResults>;
 }
 
 export function createPluginService(

@@ -1,18 +1,18 @@
 import { getStatus, type Status } from "../../generations/active/status.ts";
 import { type Policy, parsePolicy } from "../../generations/lifecycle/policy.ts";
 import { findProposal } from "../../generations/lifecycle/state.ts";
-import type { ProposeOptions, Proposing } from "../../generations/propose/propose.ts";
+import type { ProposeOptions, ProposeResult } from "../../generations/propose/propose.ts";
 import type { Review } from "../../generations/review/review.ts";
 import type { Parts } from "../wiring/parts.ts";
 import type { Work } from "./work.ts";
 
 export type { ReplayReport } from "../../generations/replay/report.ts";
 export type { Change } from "../../generations/review/review.ts";
-export type { Policy, ProposeOptions, Proposing, Review };
+export type { Policy, ProposeOptions, ProposeResult, Review };
 
 export interface ProposalService {
   /** A plugin's problems are part of the result. */
-  propose(options?: ProposeOptions): Promise<Proposing>;
+  propose(options?: ProposeOptions): Promise<ProposeResult>;
   /** Proposes each save in the plugins folder, until rho closes. */
   watch(): Promise<void>;
   review(): Promise<Review>;

@@ -8,7 +8,7 @@ import type { CompactionResult } from "../../app/service/agent.ts";
 import type { Checkpoint, Undone, UndoPlan } from "../../app/service/checkpoints.ts";
 import type { History, RollbackPlan, Status } from "../../app/service/generations.ts";
 import type { LogLine, PluginDetails } from "../../app/service/plugins.ts";
-import type { Change, Policy, Proposing, Review } from "../../app/service/proposals.ts";
+import type { Change, Policy, ProposeResult, Review } from "../../app/service/proposals.ts";
 import type { Screen, Shown } from "../../app/service/screens.ts";
 import type { ToolService } from "../../app/service/tools.ts";
 import type { Failure, Result } from "../../base/errors.ts";
@@ -20,7 +20,7 @@ export interface ProjectStatus extends Status {
   policy: Policy;
   screens: Screen[];
   /** What was wrong in the plugins folder when this process last read it. */
-  problems: Proposing["problems"];
+  problems: ProposeResult["problems"];
   /** Why the project starts empty, if its state may be elsewhere. */
   notice?: string;
 }
@@ -80,7 +80,7 @@ export type Done = { ok: true };
 /** Each route, with what it takes (a query for GET, a JSON body for POST) and what it gives. */
 export interface Routes {
   "GET /api/status": [Nothing, ProjectStatus];
-  "POST /api/propose": [{ retry?: boolean; note?: string }, Proposing];
+  "POST /api/propose": [{ retry?: boolean; note?: string }, ProposeResult];
   "GET /api/review": [Nothing, Review];
   "POST /api/approve": [{ digest: string; only?: string[] }, Status];
   "POST /api/reject": [{ digest: string; reason?: string }, Status];

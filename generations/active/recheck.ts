@@ -8,7 +8,7 @@ import type { Build } from "../../sandbox/build.ts";
 import { blamelessFailure, type Outcome } from "../../sandbox/pool/outcome.ts";
 import { Sandbox } from "../../sandbox/sandbox.ts";
 import type { Dependencies } from "../dependencies.ts";
-import { type Rechecked, reportFailure } from "../events.ts";
+import { type RecheckResult, reportFailure } from "../events.ts";
 import { getSlot, toBuildRef } from "../lifecycle/state.ts";
 import { rebuilt, updateSlot } from "../lifecycle/transitions.ts";
 import { type StoredBuild, unlessCorrupt } from "../store/builds.ts";
@@ -77,7 +77,7 @@ export class Rechecker {
     return result;
   }
 
-  async #commit(old: StoredBuild, { build, fault }: TestResult): Promise<Rechecked | undefined> {
+  async #commit(old: StoredBuild, { build, fault }: TestResult): Promise<RecheckResult | undefined> {
     const { store, manager, events } = this.#deps;
     const plugin = old.declaration.name;
     const reason = fault && `It doesn't work under this version of rho. ${fault}`;
@@ -97,9 +97,9 @@ export class Rechecker {
   }
 
   /** Does nothing if the plugin is not due, or if another process has dealt with it meanwhile. */
-  async #recheck(plugin: string, signal: AbortSignal): Promise<Rechecked | undefined> {
+  async #recheck(plugin: string, signal: AbortSignal): Promise<RecheckResult | undefined> {
     if (!this.#findDueBuild(plugin)) return undefined;
-    let rechecked: Rechecked | undefined;
+    let rechecked: RecheckResult | undefined;
     try {
       using _lock = await this.#deps.store.locks.take("recheck", signal);
       const old = this.#findDueBuild(plugin);
@@ -112,8 +112,8 @@ export class Rechecker {
     return rechecked;
   }
 
-  async recheckAll(signal: AbortSignal): Promise<Rechecked[]> {
-    const all: Rechecked[] = [];
+  async recheckAll(signal: AbortSignal): Promise<RecheckResult[]> {
+    const all: RecheckResult[] = [];
     const due = this.#deps.store.builds.pluginsToCheck();
     for (const plugin of this.#deps.manager.active().builds.keys()) {
       const rechecked = due.has(plugin) && (await this.#recheck(plugin, signal));

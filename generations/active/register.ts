@@ -6,6 +6,7 @@ import { toAdvertisedSchema } from "../../sandbox/advertise.ts";
 import { declaresTrait } from "../../sandbox/permissions.ts";
 import type { Dependencies } from "../dependencies.ts";
 import type { Slot } from "../lifecycle/state.ts";
+import { recoverAtStart } from "../run/recover.ts";
 import type { Runner } from "../run/runner.ts";
 import { Subscribers } from "../run/subscribers.ts";
 import type { StoredBuild } from "../store/builds.ts";
@@ -70,11 +71,9 @@ const hasOnlyTools = ({ slot, build, stopped }: Registration): boolean =>
 const runningTools = ({ build, stopped }: Registration): DeclaredTool[] =>
   build && !stopped ? build.declaration.tools : [];
 
-interface PluginsOptions extends Dependencies<"store" | "manager" | "sandbox"> {
+interface PluginsOptions extends Dependencies<"store" | "manager" | "sandbox" | "turns" | "events"> {
   runner: Runner;
   rechecker: Rechecker;
-  /** Undoes the calls that a killed rho left half done. */
-  recover(): Promise<void>;
 }
 
 /** Keeps the kernel's registrations equal to the active generation. A running call finishes on the build it began on. */
@@ -90,7 +89,7 @@ class Registrar implements RemoteTools {
   constructor(ctx: Context, options: PluginsOptions) {
     this.#ctx = ctx;
     this.#options = options;
-    this.subscribers = new Subscribers(options.runner, options.manager.active, ctx);
+    this.subscribers = new Subscribers(options.runner, { manager: options.manager, events: ctx });
   }
 
   sync(): void {
@@ -203,7 +202,7 @@ export const createPluginsCapability = (options: PluginsOptions): Capability => 
     ctx.remoteTools(registrar);
     // This listener comes before any plugin's, so that a new generation's own subscribers receive the event.
     ctx.on("generation.activated", () => registrar.sync());
-    await options.recover();
+    await recoverAtStart(options);
     await launch(options, () => registrar.sync());
     ctx.refresh(() => registrar.sync());
     options.rechecker.startInBackground(ctx);

@@ -3,7 +3,7 @@ import { statSync } from "node:fs";
 import { basename, dirname } from "node:path";
 import { findEntryFile, snapshotFolder } from "../../sandbox/compile/snapshot.ts";
 import type { Dependencies } from "../dependencies.ts";
-import type { Proposing } from "../propose/propose.ts";
+import type { ProposeResult } from "../propose/propose.ts";
 import { findPlugin, readDeclaredField } from "./find.ts";
 import { type FetchOptions, openGit } from "./git.ts";
 import { listDifferingFiles, type PlaceResult, place } from "./place.ts";
@@ -20,7 +20,7 @@ export interface AddOptions {
   signal: AbortSignal;
 }
 
-export interface Added extends Proposing {
+export interface AddResult extends ProposeResult {
   added: PlaceResult & { plugin: string; source: string };
 }
 
@@ -53,7 +53,7 @@ export async function copyPlugin(
   { folder, sandbox: { env }, events }: Dependencies<"folder" | "sandbox" | "events">,
   given: string,
   { cwd, name, force = false, signal }: AddOptions,
-): Promise<Added["added"]> {
+): Promise<AddResult["added"]> {
   const opened = await open(parseSource(given, cwd), { env, root: folder.root, signal });
   const found = await findPlugin(opened, name).finally(() => opened[Symbol.dispose]?.());
   const added = { plugin: found.name, source: opened.label };

@@ -7,7 +7,7 @@ import { liftHold, requireGeneration } from "../lifecycle/transitions.ts";
 import { newBackupFolder } from "../propose/folder.ts";
 import type { Store } from "../store/store.ts";
 
-export interface Restored {
+export interface RestoreResult {
   plugin: string;
   version: string;
   /** The files that were written. */
@@ -26,7 +26,7 @@ export async function restore(
   { store, manager, folder: plugins }: Dependencies<"store" | "manager" | "folder">,
   plugin: string,
   generation: number = findLastGenerationWith(store, plugin),
-): Promise<Restored> {
+): Promise<RestoreResult> {
   requireGeneration(store.head, generation);
   const ref = store.history.heldBy(generation).get(plugin)?.build;
   if (!ref) {

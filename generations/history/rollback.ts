@@ -106,7 +106,7 @@ export async function rollback(
 ): Promise<void> {
   const { head } = store;
   const { copies } = prepare(store, head, options);
-  for (const plugin of copies.keys()) await turns.untilUnused(storageScope(plugin));
+  for (const plugin of copies.keys()) await turns.waitUntilUnused(storageScope(plugin));
   const pinned = copies.size > 0 ? { ...options, from: head.generation } : options;
   const decideOn = (now: Head): Step => {
     const { step } = prepare(store, now, pinned);

@@ -1,5 +1,5 @@
 // The policies by which a person lets rho approve changes without asking.
-import { RhoError } from "../../base/errors.ts";
+import { invalidInput } from "../../base/errors.ts";
 
 export const POLICIES = ["ask", "same-permissions", "all"] as const;
 export type Policy = (typeof POLICIES)[number];
@@ -7,10 +7,7 @@ export type Policy = (typeof POLICIES)[number];
 export function parsePolicy(given: unknown): Policy {
   const policy = POLICIES.find((name) => name === given);
   if (policy) return policy;
-  throw new RhoError("invalid_input", {
-    problem: `${JSON.stringify(given)} is not a policy.`,
-    remedy: `Use one of: ${POLICIES.join(", ")}.`,
-  });
+  throw invalidInput(`${JSON.stringify(given)} is not a policy.`, `Use one of: ${POLICIES.join(", ")}.`);
 }
 
 export interface ChangeFacts {

@@ -1,5 +1,5 @@
 // The lifecycle's rules, apart from those in crashes.ts. Each is a pure function from a state to a step.
-import { RhoError } from "../../base/errors.ts";
+import { invalidInput, RhoError } from "../../base/errors.ts";
 import { listSome } from "../../base/text.ts";
 import { NEW, PROVEN } from "./health.ts";
 import {
@@ -109,10 +109,8 @@ export function approve(
   const chosen = only ? new Set(only) : proposed;
   const [stray] = chosen.difference(proposed);
   if (stray !== undefined || only?.length === 0) {
-    throw new RhoError("invalid_input", {
-      problem: stray === undefined ? "No plugin was named." : `The proposal doesn't change "${stray}".`,
-      remedy: `Name one of: ${listBriefly(changes.map(({ plugin }) => plugin))}.`,
-    });
+    const problem = stray === undefined ? "No plugin was named." : `The proposal doesn't change "${stray}".`;
+    throw invalidInput(problem, `Name one of: ${listBriefly([...proposed])}.`);
   }
   const slots = new Map<string, Slot>();
   const phrases: string[] = [];
@@ -144,10 +142,8 @@ export function reject(state: State, { digest, reason }: { digest?: string; reas
 
 export function requireGeneration({ generation: newest }: State, generation: number): void {
   if (Number.isInteger(generation) && generation >= 0 && generation <= newest) return;
-  throw new RhoError("invalid_input", {
-    problem: `There is no generation ${generation}.`,
-    remedy: `Name one from 0 to ${newest}: \`rho generations\` lists them.`,
-  });
+  const remedy = `Name one from 0 to ${newest}: \`rho generations\` lists them.`;
+  throw invalidInput(`There is no generation ${generation}.`, remedy);
 }
 
 /** What the generation of that number held. A plugin that it never held may be left out. */

@@ -39,7 +39,7 @@ export interface ProposeOptions {
   signal?: AbortSignal;
 }
 
-export interface Proposing {
+export interface ProposeResult {
   /** The proposal that now waits for approval. */
   proposal: { generation: number; digest: string } | null;
   problems: Problem[];
@@ -62,7 +62,7 @@ interface Plan {
   /** Every build that was made, including those that can't be proposed. */
   builds: Map<string, Build>;
   problems: Problem[];
-  held: Proposing["held"];
+  held: ProposeResult["held"];
 }
 
 interface ProposerOptions extends Dependencies<"store" | "manager" | "folder" | "sandbox" | "events" | "compile"> {
@@ -91,7 +91,7 @@ export class Proposer {
     options: ProposeOptions,
     trigger: Trigger = "asked",
     policy: Policy | undefined = this.#options.policy,
-  ): Promise<Proposing> {
+  ): Promise<ProposeResult> {
     const { folder: plugins, store, events, requireSameProject } = this.#options;
     // Proposals run one at a time across processes, so that an older scan of the folder never replaces a newer one.
     using _lock = await plugins.lock(options.signal);
@@ -141,7 +141,7 @@ export class Proposer {
   }
 
   /** This is the only approval that a tool can lead to, and only under a policy that a person has set. */
-  async #approveByPolicy(policy: Policy): Promise<Proposing["activated"]> {
+  async #approveByPolicy(policy: Policy): Promise<ProposeResult["activated"]> {
     if (policy === "ask") return undefined;
     const { store, manager } = this.#options;
     const choice = await withCurrentReplays(this.#options, (active, reports) =>
@@ -155,7 +155,7 @@ export class Proposer {
     }
   }
 
-  #result({ problems, held }: Pick<Plan, "problems" | "held">, built: string[]): Proposing {
+  #result({ problems, held }: Pick<Plan, "problems" | "held">, built: string[]): ProposeResult {
     const { events, store } = this.#options;
     events.emit("folder.read", { built, problems, held });
     const waiting = findProposal(store.head);

@@ -75,7 +75,7 @@ export function watchFolder(
       return false;
     },
   })
-    .on("all", (_, path) => (path !== lockfile.file || !lockfile.isAsLastSeen()) && scanSoon())
+    .on("all", (_, path) => (path !== lockfile.file || !lockfile.isUnchanged()) && scanSoon())
     .on("ready", scanSoon) // The first scan waits until everything is watched, so that no save is missed.
     .on("error", (error) => {
       if (!polling) reportFailure(events, "watching the plugins folder, which is now read every second instead", error);

@@ -33,9 +33,9 @@ function selectRecords(
   { name: plugin, tools }: Declaration,
   { build, origin }: Slot,
 ): Selection {
-  const all = records.of(plugin);
+  const all = records.list(plugin);
   const baseline = build?.sourceHash ?? all.at(-1)?.sourceHash ?? "";
-  const vouched = new Set(records.replayOf(baseline)?.vouched);
+  const vouched = new Set(records.findReplay(baseline)?.vouched);
   const isWanted = ({ id, tool, crashed, sourceHash }: StoredRecord): boolean =>
     crashed ? tools.some(({ name }) => name === tool) : sourceHash === baseline || vouched.has(id);
 
@@ -94,7 +94,7 @@ export async function replay(
   const { records, fixed, undone } = selectRecords(store, build.declaration, slot);
   const covered = `${build.id} ${records.map(({ id }) => id)}`;
   const against = slot.build?.id ?? null;
-  const known = store.records.replayOf(build.sourceHash);
+  const known = store.records.findReplay(build.sourceHash);
   if (known?.covered === covered && known.against === against) return known;
 
   const stored = undone.size > 0 ? store.builds.find(slot.build?.id) : undefined;

@@ -17,7 +17,7 @@ export async function withCurrentReplays<T>(
     const { head } = store;
     const reports = new Map<string, ReplayReport>();
     for (const { plugin, build } of findProposal(head)?.changes ?? []) {
-      let replayed = build && store.records.replayOf(build.sourceHash);
+      let replayed = build && store.records.findReplay(build.sourceHash);
       if (build && replayed?.against !== (getSlot(head, plugin).build?.id ?? null)) {
         await store.journal.flush();
         const fresh = await replay(store, sandbox, store.builds.get(build.id), signal);

@@ -6,7 +6,7 @@ import type { Outcome } from "../../sandbox/pool/outcome.ts";
 import type { LiveEffects, RetryState } from "./live.ts";
 
 /** Each new run first takes the turns that the earlier ones lacked, so nearly always the second is the last. */
-export const MAX_RUNS = 25;
+const MAX_RUNS = 25;
 
 /** These failures aren't retried: they don't come from a conflict, or a retry would take too long. */
 const FINAL_CODES = new Set(["cancelled", "timeout", "memory", "busy"]);
@@ -36,7 +36,7 @@ export async function runAllOrNothing(
     try {
       if (wanted) await footprint.takeFirst(wanted, transaction.waiting(signal));
       const outcome = await run(live, wanted !== undefined);
-      footprint.requireAlive();
+      footprint.requireNoConflict();
       live.requireCaughtUp();
       if (outcome.ok) await transaction.commit(signal);
       else if (!FINAL_CODES.has(outcome.error.code)) transaction.checkReadings(true);

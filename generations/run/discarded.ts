@@ -6,12 +6,12 @@ import { mkdirSync, readdirSync } from "node:fs";
 import { rm } from "node:fs/promises";
 import { dirname, join, relative } from "node:path";
 import { MB } from "../../base/bytes.ts";
+import type { UndoContext } from "../dependencies.ts";
 import { backUp } from "./backups.ts";
-import type { UndoContext } from "./context.ts";
 import { readStats } from "./file-versions.ts";
 import type { UndoLog } from "./undo-log.ts";
 
-export const DISCARDED = { calls: 30, callBytes: 32 * MB } as const;
+const DISCARDED = { calls: 30, callBytes: 32 * MB } as const;
 const NAMED_FILES = 5;
 
 /** Call this just before the undo. `cause` starts a sentence, such as "lint failed". Returns the emitted warning. */

@@ -4,8 +4,8 @@
 import { existsSync } from "node:fs";
 import { dirname } from "node:path";
 import type { Call } from "../../kernel/capability.ts";
+import type { TransactionContext } from "../dependencies.ts";
 import { fileTurn } from "../store/turn-names.ts";
-import type { TransactionContext } from "./context.ts";
 import { readStamp } from "./file-versions.ts";
 import { Transaction } from "./transaction.ts";
 
@@ -15,7 +15,7 @@ export type TakeFileTurn = (real: string, call: Call) => Promise<AsyncDisposable
 export const createFileTurns =
   (context: TransactionContext): TakeFileTurn =>
   async (real, call) => {
-    const caller = Transaction.callerOf(call);
+    const caller = Transaction.findCaller(call);
     const transaction = new Transaction(context, { by: "a file tool", call, caller });
     const waiting = transaction.waiting(call.signal);
     await using turn = new AsyncDisposableStack();

@@ -11,7 +11,7 @@ import type { OffTheClock } from "../../sandbox/effects/handler.ts";
 import { describeTurn, isPathTurn } from "../store/turn-names.ts";
 import type { Turns } from "../store/turns.ts";
 
-export const TURN_WAIT_MS = {
+const TURN_WAIT_MS = {
   /** How long to wait for any one other call, beyond that call's own time limit. */
   holder: 60_000,
   /** The total wait for turns to read, while the run can still be started again. After that it reads without them. */
@@ -103,7 +103,7 @@ export class Footprint {
   }
 
   note(name: string, reading: ReadRecord, isCurrent = true): void {
-    if (this.#inherited.delete(name) && this.#readings.get(name)?.hasChanged()) this.loseToChange(name);
+    if (this.#inherited.delete(name) && this.#readings.get(name)?.hasChanged()) this.failAsStale(name);
     this.#readings.set(name, reading);
     if (isCurrent && this.#held.has(name)) this.#unsettled.delete(name);
     else this.#unsettled.add(name);
@@ -133,12 +133,12 @@ export class Footprint {
   }
 
   /** Throws if this run or a caller has a conflict. Every effect checks this, so that such a run ends soon. */
-  requireAlive(): void {
+  requireNoConflict(): void {
     if (this.conflict) throw this.conflict.error;
-    this.#caller?.requireAlive();
+    this.#caller?.requireNoConflict();
   }
 
-  #lose(name: string, code: string, problem: string, isWorthRetrying: boolean): never {
+  #fail(name: string, code: string, problem: string, isWorthRetrying: boolean): never {
     this.wanted.add(name);
     const remedy = this.isRepeatable
       ? "None of its writes were kept. Try again."
@@ -148,19 +148,19 @@ export class Footprint {
     throw this.conflict.error;
   }
 
-  loseToChange(name: string): never {
+  failAsStale(name: string): never {
     const isBlind = this.#readings.get(name)?.isBlind === true;
     // A request was sent based on a file that a person has since changed. Only they can say what should follow, so
     // there is no retry.
     const isOvertaken = !this.isRepeatable && isPathTurn(name) && !this.#unsettled.has(name);
     const problem = `Something else changed ${describeTurn(name)} while the call was using it.`;
-    this.#lose(name, "stale", problem, !isBlind && !isOvertaken);
+    this.#fail(name, "stale", problem, !isBlind && !isOvertaken);
   }
 
   /** Throws if anything has changed that the run is about to write, or that it read without holding the turn. */
   check(written: Iterable<string> = []): void {
     for (const name of new Set([...written, ...this.#unsettled])) {
-      if (this.#readings.get(name)?.hasChanged()) this.loseToChange(name);
+      if (this.#readings.get(name)?.hasChanged()) this.failAsStale(name);
       if (!this.#held.has(name)) continue;
       if (this.#inherited.has(name)) this.forget(name);
       this.#unsettled.delete(name);
@@ -204,7 +204,7 @@ export class Footprint {
    * Call this before a request, a program or a tool call. It takes the turns on all that the run has read, and checks
    * that none of it has changed. Until it resolves, the run may still be started again.
    */
-  async leave(isRepeatable: boolean, waiting: WaitOptions): Promise<void> {
+  async beforeOutsideEffect(isRepeatable: boolean, waiting: WaitOptions): Promise<void> {
     const chain: Footprint[] = [];
     for (let run: Footprint | undefined = this; run; run = isRepeatable ? undefined : run.#caller) chain.unshift(run);
     for (const run of chain) {
@@ -216,7 +216,7 @@ export class Footprint {
       else await run.takeToWrite(names, waiting);
       run.check();
     }
-    this.requireAlive();
+    this.requireNoConflict();
     for (const run of chain) run.isRepeatable &&= isRepeatable;
   }
 
@@ -257,7 +257,7 @@ export class Footprint {
         const top = this.#top;
         const loser = result.holder.startsWith(await top.owner()) ? this : top;
         const problem = `This call and another each waited for what the other was using, last for ${describeTurn(result.name)}.`;
-        loser.#lose(result.name, "busy", problem, true);
+        loser.#fail(result.name, "busy", problem, true);
       }
     });
   }

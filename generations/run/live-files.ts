@@ -202,7 +202,7 @@ export class LiveFiles {
       for (const real of this.#appended) this.#overlay.rebase(real);
       const steps = planSteps(this.#overlay);
       footprint.check(written); // Files may have changed while the checkpoint was taken.
-      const changedByOthers = (real: string): never => footprint.loseToChange(this.#name(real));
+      const changedByOthers = (real: string): never => footprint.failAsStale(this.#name(real));
       try {
         await applySteps(steps, { root: this.#rules.root, log, isLast, signal: waiting.signal, changedByOthers });
         for (const { real } of steps) if (this.#noted.has(real)) this.#noted.set(real, false);

@@ -19,8 +19,8 @@ import { MAX } from "../../sandbox/limits.ts";
 import type { Note } from "../../sandbox/protocol.ts";
 import type { ActiveGeneration } from "../active/active.ts";
 import type { SubjectCall } from "../checkpointer.ts";
+import type { TransactionContext } from "../dependencies.ts";
 import { folderTurn } from "../store/turn-names.ts";
-import type { TransactionContext } from "./context.ts";
 import { Exchanges, isSafe } from "./exchanges.ts";
 import type { WaitOptions } from "./footprint.ts";
 import { Notes } from "./notes.ts";
@@ -174,7 +174,10 @@ export class LiveEffects implements Effects, LiveRun {
     send: () => Promise<HttpResponse>,
   ): Promise<HttpResponse> {
     const { transaction } = this;
-    await transaction.footprint.leave(isSafe(request), transaction.waiting(context.signal, context.offTheClock));
+    await transaction.footprint.beforeOutsideEffect(
+      isSafe(request),
+      transaction.waiting(context.signal, context.offTheClock),
+    );
     const earlier = this.#exchanges.repeat(request, () => this.#failAsDiverged());
     if (earlier) return earlier;
     if (!isSafe(request)) this.requireCaughtUp();
@@ -192,9 +195,9 @@ export class LiveEffects implements Effects, LiveRun {
     return transaction.track(async () => {
       this.#helpers++;
       try {
-        await transaction.footprint.leave(true, waiting);
+        await transaction.footprint.beforeOutsideEffect(true, waiting);
         await offTheClock(async () => transaction.files?.flush(waiting));
-        await transaction.footprint.leave(isRepeatable, waiting);
+        await transaction.footprint.beforeOutsideEffect(isRepeatable, waiting);
         this.requireCaughtUp();
         this.#exchanges.stopKeeping();
         return await work();

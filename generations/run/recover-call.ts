@@ -1,5 +1,5 @@
 // Undoes the files of one call that a killed rho left half done. It is loaded only when there is one.
-import type { UndoContext } from "./context.ts";
+import type { UndoContext } from "../dependencies.ts";
 import { saveDiscarded } from "./discarded.ts";
 import { changedByPrograms } from "./programs.ts";
 import { UndoLog } from "./undo-log.ts";

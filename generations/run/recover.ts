@@ -2,8 +2,8 @@
 import { randomUUID } from "node:crypto";
 import { existsSync, readdirSync } from "node:fs";
 import { join } from "node:path";
+import type { Dependencies, UndoContext } from "../dependencies.ts";
 import { reportFailure } from "../events.ts";
-import type { TransactionContext, UndoContext } from "./context.ts";
 
 /** The ids of the undo logs in a state folder. */
 export const listUndoLogs = (state: string): string[] =>
@@ -26,7 +26,11 @@ export async function recoverSlot(context: UndoContext, slot: number): Promise<v
   }
 }
 
-export async function recoverAtStart({ store, turns, events }: TransactionContext): Promise<void> {
+export async function recoverAtStart({
+  store,
+  turns,
+  events,
+}: Dependencies<"store" | "turns" | "events">): Promise<void> {
   for (const slot of new Set(listUndoLogs(store.folder).map((id) => Number.parseInt(id, 10)))) {
     await turns.clearIfDead(slot).catch((error) => reportFailure(events, "looking for calls that were killed", error));
   }

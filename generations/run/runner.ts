@@ -104,7 +104,7 @@ export class Runner {
     const about = { by: name, call, isTool: true, signal, environment };
     const outcome = await this.#run(build, job, input, about, (live) => {
       this.#running.set(call, live);
-      live.transaction.standFor(call);
+      live.transaction.register(call);
       time = Date.now();
       recorder = recording || mayBeReverted ? new Recorder(sandbox.bounds.root, roomBytes) : undefined;
       return recorder ? withRecorder(live, recorder) : live;

@@ -3,13 +3,13 @@ import type { Json } from "../../base/json.ts";
 import type { Event } from "../../kernel/events.ts";
 import type { PluginEvent } from "../../sandbox/build.ts";
 import { MAX } from "../../sandbox/limits.ts";
-import type { ActiveGeneration } from "../active/active.ts";
 import type { SubjectCall } from "../checkpointer.ts";
-import { type Emitter, reportFailure } from "../events.ts";
+import type { Dependencies } from "../dependencies.ts";
+import { reportFailure } from "../events.ts";
 import type { StoredBuild } from "../store/builds.ts";
 import type { Runner } from "./runner.ts";
 
-export const QUEUE = { events: 10_000, bytes: 64 * MB, drainMs: 30_000 } as const;
+const QUEUE = { events: 10_000, bytes: 64 * MB, drainMs: 30_000 } as const;
 
 interface Delivery {
   build: StoredBuild;
@@ -40,16 +40,14 @@ function toSubject(event: Event<PluginEvent>): SubjectCall | undefined {
 
 /** Delivers events to plugins in the background, in order for each plugin, so that no call waits for a subscriber. */
 export class Subscribers {
-  readonly #active: () => ActiveGeneration;
-  readonly #events: Emitter;
+  readonly #deps: Dependencies<"manager" | "events">;
   readonly #runner: Runner;
   readonly #queues = new Map<string, Queue>();
   readonly #working = new Set<Promise<void>>();
   readonly #gaveUp = new AbortController();
 
-  constructor(runner: Runner, active: () => ActiveGeneration, events: Emitter) {
-    this.#active = active;
-    this.#events = events;
+  constructor(runner: Runner, deps: Dependencies<"manager" | "events">) {
+    this.#deps = deps;
     this.#runner = runner;
   }
 
@@ -68,7 +66,7 @@ export class Subscribers {
     if (known) return;
     this.#queues.set(plugin, queue);
     const working: Promise<void> = this.#work(plugin, queue)
-      .catch((error) => reportFailure(this.#events, `handing events to ${plugin}`, error))
+      .catch((error) => reportFailure(this.#deps.events, `handing events to ${plugin}`, error))
       .finally(() => this.#working.delete(working));
     this.#working.add(working);
   }
@@ -79,7 +77,7 @@ export class Subscribers {
       await new Promise(setImmediate); // The call that raised the event goes first.
       for (let next = queue.waiting.shift(); next; next = queue.waiting.shift()) {
         queue.bytes -= next.bytes;
-        const active = this.#active();
+        const active = this.#deps.manager.active();
         // If the build was replaced, its backlog goes to the new build's subscriber, provided that it takes the same
         // event.
         const build = active.builds.get(plugin);

@@ -7,9 +7,9 @@ import type { Call } from "../../kernel/capability.ts";
 import type { FileRules } from "../../sandbox/effects/files/rules.ts";
 import type { OffTheClock } from "../../sandbox/effects/handler.ts";
 import type { CheckpointHandle, SubjectCall, WorkStart } from "../checkpointer.ts";
+import type { TransactionContext } from "../dependencies.ts";
 import { reportFailure } from "../events.ts";
 import { fileTurn } from "../store/turn-names.ts";
-import type { TransactionContext } from "./context.ts";
 import { Footprint, type RunTraits, type WaitOptions } from "./footprint.ts";
 import type { LiveFiles } from "./live-files.ts";
 import { LiveStorage } from "./live-storage.ts";
@@ -60,12 +60,12 @@ export class Transaction {
   }
 
   /** The transaction of the nearest plugin that waits for this call. */
-  static callerOf({ parent }: Call): Transaction | undefined {
-    return parent && (running.get(parent) ?? Transaction.callerOf(parent));
+  static findCaller({ parent }: Call): Transaction | undefined {
+    return parent && (running.get(parent) ?? Transaction.findCaller(parent));
   }
 
-  /** Registers this transaction as the call's, so that `callerOf` finds it for nested calls. */
-  standFor(call: Call): void {
+  /** Registers this transaction as the call's, so that `findCaller` finds it for nested calls. */
+  register(call: Call): void {
     running.set(call, this);
   }
 
@@ -118,7 +118,7 @@ export class Transaction {
 
   /** Runs `work`, and makes a commit or an undo wait for it to stop. */
   async track<T>(work: () => Promise<T>): Promise<T> {
-    this.footprint.requireAlive();
+    this.footprint.requireNoConflict();
     const started = work();
     this.#underWay.add(started);
     try {
@@ -128,7 +128,7 @@ export class Transaction {
     }
   }
 
-  async #untilStopped(): Promise<void> {
+  async #waitUntilStopped(): Promise<void> {
     const stopped = new AbortController();
     const patience = sleep(STOP_MS, undefined, { signal: stopped.signal }).catch(() => undefined);
     await Promise.race([Promise.allSettled(this.#underWay), patience]);
@@ -139,9 +139,9 @@ export class Transaction {
 
   /** Throws if the run can't commit. `footprint.conflict` then says whether a new run could. */
   async commit(signal: AbortSignal): Promise<void> {
-    if (this.#underWay.size > 0) await this.#untilStopped();
+    if (this.#underWay.size > 0) await this.#waitUntilStopped();
     const { footprint, storage, files } = this;
-    footprint.requireAlive();
+    footprint.requireNoConflict();
     const keys = storage.written();
     if (keys.length === 0 && !files?.hasChanges && !this.undoLog) {
       this.checkReadings(false);
@@ -210,7 +210,7 @@ export class Transaction {
 
   /** Undoes whatever was not committed, and ends its turns. It never rejects. */
   async close(): Promise<void> {
-    if (this.#underWay.size > 0) await this.#untilStopped();
+    if (this.#underWay.size > 0) await this.#waitUntilStopped();
     if (this.files) await this.files.close();
     const { context, undoLog } = this;
     if (undoLog && !this.#isCommitted) {

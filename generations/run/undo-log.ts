@@ -210,21 +210,21 @@ export class UndoLog {
   async undo(): Promise<void> {
     const isTopLevel = this.#chain.length === 1;
     const failures: unknown[] = [];
-    const eachOf = <T>(items: Iterable<T>, step: (item: T) => unknown): Promise<void> =>
+    const tryEach = <T>(items: Iterable<T>, step: (item: T) => unknown): Promise<void> =>
       forEachPaced(items, undefined, (item) => Promise.try(step, item).catch((error) => failures.push(error)));
 
-    await eachOf(new Set(this.paths.map(dirname)), (folder) => {
+    await tryEach(new Set(this.paths.map(dirname)), (folder) => {
       const temporary = join(folder, this.temporaryName);
       if (isTopLevel && readStats(temporary)) removeEntry(temporary, false);
     });
     const own = [...this.#changes].filter(([real]) => this.isOwn(real)).sort(([a], [b]) => a.length - b.length);
     // Folders' modes are restored first, since a folder that a program made read-only can't be emptied.
-    await eachOf(own, ([real, { before, isFromProgram }]) => {
+    await tryEach(own, ([real, { before, isFromProgram }]) => {
       if (isFromProgram && readStats(real)?.isDirectory())
         setFolderMode(real, before.kind === "folder" ? before.mode : 0o755);
     });
-    await eachOf(own.toReversed(), ([real, { before }]) => this.#makeRoom(real, before));
-    await eachOf(own, async ([real, { before }]) => {
+    await tryEach(own.toReversed(), ([real, { before }]) => this.#makeRoom(real, before));
+    await tryEach(own, async ([real, { before }]) => {
       await putBack(real, before, this.temporaryName, isTopLevel);
       if (!isTopLevel) this.expect(real, readStamp(real));
     });

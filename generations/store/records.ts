@@ -53,7 +53,7 @@ export class Records {
   }
 
   /** Oldest first. */
-  of(plugin: string): StoredRecord[] {
+  list(plugin: string): StoredRecord[] {
     const sql = "SELECT id, record FROM records WHERE plugin = ? ORDER BY id";
     return this.#db
       .all<{ id: number; record: string }>(sql, plugin)
@@ -80,7 +80,7 @@ export class Records {
     return this.#db.get<{ time: number | null }>(sql, plugin, Date.now())?.time ?? 0;
   }
 
-  replayOf(sourceHash: string): StoredReplay | undefined {
+  findReplay(sourceHash: string): StoredReplay | undefined {
     const row = this.#db.get<{ replay: string }>("SELECT replay FROM replays WHERE source_hash = ?", sourceHash);
     return row && JSON.parse(row.replay);
   }

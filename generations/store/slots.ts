@@ -13,7 +13,7 @@ const optional =
   (test: Test): Test =>
   (value) =>
     value === undefined || test(value);
-const listOf =
+const arrayOf =
   (test: Test): Test =>
   (value) =>
     Array.isArray(value) && value.every(test);
@@ -23,15 +23,15 @@ function shape(fields: Record<string, Test>): Test {
   return (value) => isObject(value) && tests.every(([name, test]) => test(value[name]));
 }
 
-const build = shape({ id: text, version: text, sourceHash: text, tools: listOf(text), gated: listOf(text) });
+const build = shape({ id: text, version: text, sourceHash: text, tools: arrayOf(text), gated: arrayOf(text) });
 const health = shape({ state: (state) => state === "probation" || state === "proven", crashes: integer });
 const slot = shape({
   build: optional(build),
   origin: integer,
   health,
-  earlier: listOf(shape({ build, origin: integer, health })),
-  holds: listOf(shape({ why: text })),
-  lostGates: listOf(text),
+  earlier: arrayOf(shape({ build, origin: integer, health })),
+  holds: arrayOf(shape({ why: text })),
+  lostGates: arrayOf(text),
   suspended: optional(shape({ cause: text, reason: text, savedCopy: optional(integer) })),
   disabled: optional((value) => value === true),
   proposed: optional(shape({ build: optional(build) })),

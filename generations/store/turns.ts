@@ -215,7 +215,7 @@ export class Turns implements Disposable {
   }
 
   /** Resolves at a moment when no live call has a turn in this scope. */
-  async untilUnused(scope: string): Promise<void> {
+  async waitUntilUnused(scope: string): Promise<void> {
     const db = await this.#open();
     const sql = "SELECT owner FROM turns WHERE name > ?1 AND name < ?1 || '~' LIMIT 1";
     for (;;) {

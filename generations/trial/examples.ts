@@ -4,7 +4,7 @@ import { Observer } from "../../sandbox/effects/observer.ts";
 import { findNeeds, type Needs } from "../../sandbox/permissions.ts";
 import { buildForTrial, type DraftContext, requireFolder } from "./find.ts";
 
-export interface Tested {
+export interface TestResults {
   /** Whether every plugin that was tested passed. */
   ok: boolean;
   plugins: ({ plugin: string; logs: Observer["logs"] } & (
@@ -19,7 +19,7 @@ export async function testPlugins(
   context: DraftContext,
   name: string | undefined,
   { by, signal }: { by: "person" | "agent"; signal?: AbortSignal },
-): Promise<Tested> {
+): Promise<TestResults> {
   const folder = requireFolder(context.folder);
   const chosen = [...folder].filter(([plugin]) => name === undefined || plugin === name.normalize("NFC"));
   if (name !== undefined && chosen.length === 0) {
@@ -28,7 +28,7 @@ export async function testPlugins(
       remedy: folder.size > 0 ? `It has: ${[...folder.keys()].join(", ")}.` : "It is empty.",
     });
   }
-  const tested: Tested = { ok: true, plugins: [], problems: [] };
+  const tested: TestResults = { ok: true, plugins: [], problems: [] };
   for (const [plugin, found] of chosen) {
     signal?.throwIfAborted();
     const observer = new Observer();

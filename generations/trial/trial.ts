@@ -39,7 +39,7 @@ export interface TrialReport {
   permissions: Needs;
 }
 
-export type Tried = (Result & TrialReport) | { ok: false; error: Failure; problems: Problem[] };
+export type TrialResult = (Result & TrialReport) | { ok: false; error: Failure; problems: Problem[] };
 
 const REMEDIES = {
   person: "Run `rho try` with --live to let it, for real.",
@@ -74,7 +74,7 @@ export async function tryTool(
   tool: string,
   input: Json,
   options: TrialOptions,
-): Promise<Tried> {
+): Promise<TrialResult> {
   const { by, signal = new AbortController().signal } = options;
   const { manager, folder, sandbox, events } = context;
   const build = await findTool(context, tool, signal);

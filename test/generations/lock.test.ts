@@ -36,7 +36,7 @@ test("proposing writes it, and no decision changes it", async () => {
   expect((await rho.propose()).held).toHaveLength(2);
   expect([lockText(rho), statSync(lockFile(rho)).ino]).toEqual([written, ino]);
 
-  // It is made again, also once the builds of what is held have been pruned.
+  // The lockfile is written again, even after the builds of held sources have been pruned.
   for (const keep of ["100", "1"]) {
     await rho.json("gc", "--keep", keep);
     rmSync(lockFile(rho));
@@ -121,7 +121,7 @@ test("under a watcher no checkout dirties the tree, and a save still updates the
   await watched.after(() => rmSync(lockFile(at)));
   expect(versions(at)).toEqual(["a 1.0.0"]);
 
-  // A draft that git doesn't know is a person's save once, and not again after each checkout.
+  // An untracked plugin counts as a person's save once, and not again after each checkout.
   await watched.after(() => at.save("draft.ts", source("draft", "1.0.0")));
   expect(versions(at)).toEqual(["a 1.0.0", "draft 1.0.0"]);
   await watched.after(() => quietGit("switch", "--force", "stale"));
@@ -159,7 +159,7 @@ const padded = (dependencies) => ({
   }),
 });
 
-/** One rho at a time, on the machine that has this project: with its own state and cache. */
+/** Opens one rho at a time, with this project's own state and cache, as if on a separate machine. */
 function openOn(at) {
   for (const name of ["HOME", "RHO_CACHE"]) vi.stubEnv(name, at.env[name]);
   vi.stubEnv("npm_config_registry", registry.url); // `npm test` names the developer's own .npmrc.

@@ -1,4 +1,4 @@
-// What is kept or waited for to stay quick among many plugins can't go stale.
+// Checks that the caches and delays which keep rho quick with many plugins never serve stale state.
 
 import * as fs from "node:fs";
 import { join } from "node:path";
@@ -13,7 +13,7 @@ import { Checker } from "../../sandbox/compile/check.ts";
 import { FolderReader, snapshotFolder } from "../../sandbox/compile/snapshot.ts";
 import { eventually, project, startRho } from "../support/rho.ts";
 
-// The real one, unless a test stands in for a system that gives no events.
+// The real function is used, unless a test simulates a system that gives no file events.
 vi.mock("node:fs", async (original) => {
   const real = await original();
   return { ...real, watch: vi.fn(real.watch) };
@@ -168,7 +168,7 @@ test.each([
   using store = await Store.open(at.home);
   using other = new DatabaseSync(join(at.home, "state.db"));
   if (watch) vi.mocked(fs.watch).mockImplementation(watch);
-  // The look that needs no event comes only when this test lets it.
+  // The fallback poll runs only when this test triggers it.
   vi.useFakeTimers({ toFake: ["setTimeout"] });
   const write = "BEGIN IMMEDIATE; UPDATE head SET revision = revision + 1, policy = 'all'";
   if (begins === "before") other.exec(write);

@@ -10,12 +10,12 @@ async function watched(options = {}) {
   const events = [];
   const listener = { name: "listener", setup: (ctx) => void ctx.on("*", (event) => events.push(event)) };
   const rho = await startRho({}, { watch: true, approve: "all", capabilities: [listener], ...options });
-  const answers = (output: string, tool = "greet") =>
+  const returns = (output: string, tool = "greet") =>
     eventually(async () => expect(await rho.call(tool)).toEqual({ ok: true, output }));
   const complains = (code: string) =>
     eventually(() => expect(events.findLast(({ type }) => type === "folder.read")?.problems).toMatchObject([{ code }]));
   const reasons = async () => (await rho.generations()).generations.map(({ reason }) => reason).join("\n");
-  return { ...rho, answers, complains, reasons, file: join(rho.plugins, "greet.ts") };
+  return { ...rho, returns, complains, reasons, file: join(rho.plugins, "greet.ts") };
 }
 
 test("every way of saving a file is picked up, and none is taken for a removal", async () => {
@@ -40,7 +40,7 @@ test("every way of saving a file is picked up, and none is taken for a removal",
   };
   for (const [word, save] of Object.entries(saves)) {
     save(says(word));
-    await rho.answers(word);
+    await rho.returns(word);
   }
   expect((await rho.status()).generation).toBe(5);
   expect(await rho.reasons()).not.toContain("removed");
@@ -49,7 +49,7 @@ test("every way of saving a file is picked up, and none is taken for a removal",
 test("a truncated or half-written file never replaces a working plugin", async () => {
   await using rho = await watched();
   rho.save("greet.ts", says("old"));
-  await rho.answers("old");
+  await rho.returns("old");
   const text = says("new");
   const half = text.indexOf("examples");
   writeFileSync(rho.file, "");
@@ -58,7 +58,7 @@ test("a truncated or half-written file never replaces a working plugin", async (
   await rho.complains("syntax_error");
   expect(await rho.call("greet")).toEqual({ ok: true, output: "old" });
   appendFileSync(rho.file, text.slice(half));
-  await rho.answers("new");
+  await rho.returns("new");
   expect((await rho.status()).generation).toBe(2);
 });
 
@@ -66,9 +66,9 @@ test("a change to an imported helper alone is picked up", async () => {
   await using rho = await watched();
   rho.save("greet/lib/word.ts", 'export const word = "one";');
   rho.save("greet/index.ts", plugin("greet", "return word;", { top: 'import { word } from "./lib/word.ts";' }));
-  await rho.answers("one");
+  await rho.returns("one");
   rho.save("greet/lib/word.ts", 'export const word = "two";');
-  await rho.answers("two");
+  await rho.returns("two");
 });
 
 test("a checkout of many files, which also takes the folder away and brings it back, ends at what it holds", async () => {
@@ -89,14 +89,14 @@ test("a checkout of many files, which also takes the folder away and brings it b
     git("add", ".rho");
     git("commit", "-m", branch);
   }
-  for (const name of names) await rho.answers("two", name);
+  for (const name of names) await rho.returns("two", name);
   git("checkout", "one");
-  for (const name of names) await rho.answers("one", name);
+  for (const name of names) await rho.returns("one", name);
   git("checkout", "empty");
   await rho.complains("missing_folder");
   expect(await rho.call("a")).toEqual({ ok: true, output: "one" });
   git("checkout", "two");
-  for (const name of names) await rho.answers("two", name);
+  for (const name of names) await rho.returns("two", name);
   expect(await rho.reasons()).not.toContain("removed");
 });
 
@@ -133,7 +133,7 @@ test("two watchers of one folder make one generation for each save", async () =>
   await using _other = await rho.open({ watch: true, approve: "all" });
   for (const word of ["one", "two", "three"]) {
     rho.save("greet.ts", says(word));
-    await rho.answers(word);
+    await rho.returns(word);
   }
   await rho.propose();
   expect(await rho.status()).toMatchObject({ generation: 3, proposal: null });

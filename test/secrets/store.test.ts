@@ -40,9 +40,9 @@ test("the store takes a secret out of each kind of text that it is given", async
   const kept = [
     head.slots.get("p"),
     journal.crashes("p"),
-    records.replayOf("hash"),
+    records.findReplay("hash"),
     journal.read("p"),
-    records.of("p"),
+    records.list("p"),
   ];
   for (const value of kept) expect(JSON.stringify(value)).toMatch(/it was \S*KEY/);
   const files = readdirSync(at.home).filter((name) => name.startsWith("state.db"));

@@ -1,6 +1,6 @@
 import { relative } from "node:path";
 import type { Shipped } from "../../../app/project/scaffold.ts";
-import type { Added } from "../../../app/service/plugins.ts";
+import type { AddResult } from "../../../app/service/plugins.ts";
 import { count } from "../../../base/text.ts";
 import { usage } from "../../shared/command-line/cli.ts";
 import type { Commands } from "../../shared/command-line/commands.ts";
@@ -16,7 +16,7 @@ const shippedView = ({ plugins }: Shipped): Text =>
     next("rho add NAME", "copies one into the plugins folder. It also takes a path, a git URL or an npm package."),
   );
 
-const addedView = ({ plugin, source, files, saved }: Added["added"]): Text =>
+const addedView = ({ plugin, source, files, saved }: AddResult["added"]): Text =>
   lines(
     files.length === 0
       ? t`${bold(plugin)} is in the plugins folder already, just as ${source} has it.`

@@ -1,4 +1,4 @@
-import type { Needs, Tested, TrialReport, Tried } from "../../../app/service/plugins.ts";
+import type { Needs, TestResults, TrialReport, TrialResult } from "../../../app/service/plugins.ts";
 import { clip, count, shellQuoteIfNeeded } from "../../../base/text.ts";
 import {
   block,
@@ -64,7 +64,7 @@ function reportView(report: TrialReport & { ok: boolean }): Text {
   );
 }
 
-export function triedView(tried: Tried, tool: string): Text {
+export function triedView(tried: TrialResult, tool: string): Text {
   const again = `rho try ${shellQuoteIfNeeded(tool)} '{...}'`;
   if ("problems" in tried) return paragraphs(problemsView(tried.problems), next(again, "again, once that is fixed."));
   const { plugin, version, live, withheld, file, line } = tried;
@@ -83,7 +83,7 @@ export function triedView(tried: Tried, tool: string): Text {
   );
 }
 
-export function testedView({ ok, plugins, problems }: Tested): Text {
+export function testedView({ ok, plugins, problems }: TestResults): Text {
   if (plugins.length === 0) return lines("The plugins folder has no plugin.", next("rho new NAME", "writes one."));
   return paragraphs(
     plugins.map((tested) =>

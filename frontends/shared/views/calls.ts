@@ -1,4 +1,4 @@
-import type { Proposing } from "../../../app/service/proposals.ts";
+import type { ProposeResult } from "../../../app/service/proposals.ts";
 import type { Json } from "../../../base/json.ts";
 import { isObject } from "../../../base/json.ts";
 import { clip, count } from "../../../base/text.ts";
@@ -35,7 +35,7 @@ export function outputView(tool: string, output: Json | undefined): Text | undef
     return oneLineView(isObject(output) && "pictures" in output ? (output.text as Json) : output);
   const problems = tool === "plugin_propose" && isObject(output) ? output.problems : undefined;
   return Array.isArray(problems) && problems.length > 0
-    ? problemsView(problems as unknown as Proposing["problems"])
+    ? problemsView(problems as unknown as ProposeResult["problems"])
     : undefined;
 }
 

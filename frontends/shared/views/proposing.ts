@@ -1,7 +1,7 @@
-import type { Policy, Proposing } from "../../../app/service/proposals.ts";
+import type { Policy, ProposeResult } from "../../../app/service/proposals.ts";
 import { block, bold, green, indent, lines, next, paragraphs, red, type Text, t, yellow } from "../text.ts";
 
-export const problemsView = (problems: Proposing["problems"]): Text =>
+export const problemsView = (problems: ProposeResult["problems"]): Text =>
   lines(
     problems.map(({ plugin, code, message, file, line }) => [
       t`${red("✗")} ${bold(file ? `${file}${line ? `:${line}` : ""}` : plugin)} ${red(code)}`,
@@ -18,7 +18,7 @@ export const heldView = (held: { plugin: string; why: string; reason?: string }[
   );
 
 /** `waiting` names the plugins in the proposal. */
-export function proposingView({ proposal, problems, held, activated }: Proposing, waiting: string[]): Text {
+export function proposingView({ proposal, problems, held, activated }: ProposeResult, waiting: string[]): Text {
   const isQuiet = !proposal && !activated && problems.length === 0;
   return paragraphs(
     problemsView(problems),

@@ -2,7 +2,7 @@
 
 import type { JSX } from "preact";
 import { useState } from "preact/hooks";
-import type { Policy, Proposing } from "../../../../app/service/proposals.ts";
+import type { Policy, ProposeResult } from "../../../../app/service/proposals.ts";
 import { count } from "../../../../base/text.ts";
 import { api } from "../data/client.ts";
 import { useAction } from "../data/hooks.ts";
@@ -10,7 +10,7 @@ import { linkTo } from "../data/route.ts";
 import { Code } from "../ui/code.tsx";
 import { Badge, Callout, Empty, Fold, Problem, usePaged } from "../ui/parts.tsx";
 
-export function FolderProblems({ problems }: Pick<Proposing, "problems">): JSX.Element | null {
+export function FolderProblems({ problems }: Pick<ProposeResult, "problems">): JSX.Element | null {
   const [shown, more] = usePaged(problems, 10, "problems");
   if (problems.length === 0) return null;
   return (
@@ -43,7 +43,7 @@ export function FolderProblems({ problems }: Pick<Proposing, "problems">): JSX.E
 }
 
 export function NothingToReview({ policy }: { policy: Policy }): JSX.Element {
-  const [found, setFound] = useState<Proposing>();
+  const [found, setFound] = useState<ProposeResult>();
   const { busy, error, run } = useAction();
   const propose = (retry: boolean) => () => run(async () => setFound(await api("POST /api/propose", { retry })));
   const actions = (
