@@ -12,7 +12,7 @@ export const rhoVersion = (): string => JSON.parse(readFileSync(join(INSTALLATIO
 let identity: string | undefined;
 
 /** Identifies this build of rho by its version and a hash of its sources. */
-export function thisRho(): string {
+export function rhoBuildId(): string {
   identity ??= `${rhoVersion()}+${readFileSync(builtFile("sources.hash"), "utf8").slice(0, 12)}`;
   return identity;
 }

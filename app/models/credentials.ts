@@ -6,7 +6,7 @@ import { writeDurably } from "../../base/durable.ts";
 import { errorCode, RhoError } from "../../base/errors.ts";
 import { orUndefined, tryParseJson } from "../../base/fallback.ts";
 import { isObject } from "../../base/json.ts";
-import { explain } from "../../base/sqlite/database.ts";
+import { toStateError } from "../../base/sqlite/database.ts";
 import { Locks } from "../../base/sqlite/locks.ts";
 
 const CREDENTIALS_FILE = "credentials.json";
@@ -88,7 +88,7 @@ export class CredentialFile implements CredentialStore {
       mkdirSync(this.#home, { recursive: true, mode: 0o700 });
       writeDurably(this.#file, `${JSON.stringify(contents, null, 2)}\n`, `${this.#file}.new`);
     } catch (error) {
-      throw explain(error, this.#file);
+      throw toStateError(error, this.#file);
     }
   }
 

@@ -5,7 +5,7 @@ import { basename, dirname, join, resolve } from "node:path";
 import { syncFolder } from "../../base/durable.ts";
 import { denied, invalidInput, RhoError } from "../../base/errors.ts";
 import { realPath } from "../../base/paths.ts";
-import { explain } from "../../base/sqlite/database.ts";
+import { toStateError } from "../../base/sqlite/database.ts";
 import { DATABASE_FILE, Store } from "../../generations/store/store.ts";
 import { LOCKFILE } from "../../lockfile/lockfile.ts";
 import { belongsTo, recordIdentity } from "./identity/identity.ts";
@@ -24,7 +24,7 @@ export function recordProject(project: Project): void {
     recordIdentity(project, process.env);
     if (!existsSync(file) || readFileSync(file, "utf8") !== root) writeFileSync(file, root);
   } catch (error) {
-    throw explain(error, file);
+    throw toStateError(error, file);
   }
 }
 
@@ -141,7 +141,7 @@ export async function adopt(project: Project, oldPath: string = project.root): P
     recordProject(project);
     syncFolder(dirname(state));
   } catch (error) {
-    throw explain(error, state);
+    throw toStateError(error, state);
   }
   return { from, generation, copied, setAside };
 }

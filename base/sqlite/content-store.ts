@@ -9,7 +9,7 @@ import { MB } from "../bytes.ts";
 import { syncFolder } from "../durable.ts";
 import { RhoError } from "../errors.ts";
 import { succeeds } from "../fallback.ts";
-import { type Database, explain } from "./database.ts";
+import { type Database, toStateError } from "./database.ts";
 
 /** Content above this size gets its own file. Smaller content is a row, since many rows need only one disk flush. */
 export const MAX_ROW_BYTES: number = MB;
@@ -80,7 +80,7 @@ export class ContentStore {
     } catch (error) {
       await fs.promises.unlink(partial).catch(() => undefined); // It may never have been made.
       // The caller would take a plain ENOENT to mean that the source file is gone.
-      throw explain(error, this.#db.file);
+      throw toStateError(error, this.#db.file);
     }
   }
 

@@ -37,7 +37,7 @@ export const damagedDatabase = (file: string, why: string): RhoError =>
   });
 
 /** Turns a failure of SQLite or of the disk into a RhoError with a remedy. Returns any other error unchanged. */
-export function explain(error: unknown, file: string): unknown {
+export function toStateError(error: unknown, file: string): unknown {
   const code = sqliteCode(error);
   const state = `rho's state in ${dirname(file)}`;
   if (isBusy(error)) {
@@ -75,7 +75,7 @@ export class Database implements Disposable {
       return database;
     } catch (error) {
       database?.[Symbol.dispose]();
-      throw explain(error, file);
+      throw toStateError(error, file);
     }
   }
 
@@ -122,7 +122,7 @@ export class Database implements Disposable {
       try {
         return attempt();
       } catch (error) {
-        if (!isBusy(error) || performance.now() > deadline) throw explain(error, this.file);
+        if (!isBusy(error) || performance.now() > deadline) throw toStateError(error, this.file);
       }
       await backOff();
     }
@@ -196,7 +196,7 @@ export class Database implements Disposable {
       return true;
     } catch (error) {
       if (isBusy(error)) return false;
-      throw explain(error, this.file);
+      throw toStateError(error, this.file);
     }
   }
 
@@ -221,7 +221,7 @@ export class Database implements Disposable {
     try {
       return use(this.#statement(sql));
     } catch (error) {
-      if (sqliteCode(error) !== SQLITE.error) throw explain(error, this.file);
+      if (sqliteCode(error) !== SQLITE.error) throw toStateError(error, this.file);
       // A table is gone, or JSON doesn't parse: that is damage, unless a newer rho has migrated the file.
       this.#version();
       throw damagedDatabase(this.file, errorMessage(error));

@@ -3,7 +3,7 @@ import { mkdirSync } from "node:fs";
 import { join } from "node:path";
 import { DatabaseSync } from "node:sqlite";
 import { unlessAborted } from "../abort.ts";
-import { backOff, explain, isBusy } from "./database.ts";
+import { backOff, isBusy, toStateError } from "./database.ts";
 
 /**
  * Named locks across processes. Each is an exclusive transaction on an empty SQLite file, so the system frees it the
@@ -39,7 +39,7 @@ export class Locks {
       return { [Symbol.dispose]: release };
     } catch (error) {
       release();
-      throw signal?.aborted ? signal.reason : explain(error, this.#folder);
+      throw signal?.aborted ? signal.reason : toStateError(error, this.#folder);
     }
   }
 

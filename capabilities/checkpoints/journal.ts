@@ -3,7 +3,7 @@
 import { join } from "node:path";
 import type { Stamp } from "../../base/file-stamp.ts";
 import { CONTENTS_TABLE, ContentStore } from "../../base/sqlite/content-store.ts";
-import { Database, explain, type WriteOptions } from "../../base/sqlite/database.ts";
+import { Database, toStateError, type WriteOptions } from "../../base/sqlite/database.ts";
 import type { Entry, Findings } from "./scan.ts";
 import { type Change, foldersAbove, type Version } from "./versions.ts";
 
@@ -102,7 +102,7 @@ export class Journal implements Disposable {
       return new Journal(db, state);
     } catch (error) {
       db[Symbol.dispose]();
-      throw explain(error, db.file);
+      throw toStateError(error, db.file);
     }
   }
 

@@ -3,7 +3,7 @@
 import { existsSync, lstatSync, rmSync } from "node:fs";
 import { join, posix } from "node:path";
 import { orUndefined } from "../../base/fallback.ts";
-import { explain } from "../../base/sqlite/database.ts";
+import { toStateError } from "../../base/sqlite/database.ts";
 import type { Locks } from "../../base/sqlite/locks.ts";
 import type { Context } from "../../kernel/capability.ts";
 import { type AttributedChange, attribute, type OpenSpan } from "./attribute.ts";
@@ -147,7 +147,7 @@ export class Recorder implements AsyncDisposable {
         await sweep(journal);
       return known;
     } catch (error) {
-      throw explain(error, journal.file);
+      throw toStateError(error, journal.file);
     }
   }
 

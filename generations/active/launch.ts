@@ -1,6 +1,6 @@
 import { mkdirSync, readdirSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { explain } from "../../base/sqlite/database.ts";
+import { toStateError } from "../../base/sqlite/database.ts";
 import type { Dependencies } from "../dependencies.ts";
 
 const DEATHS_TO_SAFE_MODE = 2;
@@ -36,7 +36,7 @@ export async function launch({ store, manager }: Dependencies<"store" | "manager
       clear(folder);
     }
   } catch (error) {
-    throw explain(error, folder);
+    throw toStateError(error, folder);
   }
   load(); // A second call of `load` does nothing.
   const active = manager.active();

@@ -3,7 +3,7 @@ import * as fs from "node:fs";
 import { join } from "node:path";
 import { writeAll } from "../../base/atomic-write.ts";
 import { MB } from "../../base/bytes.ts";
-import { explain } from "../../base/sqlite/database.ts";
+import { toStateError } from "../../base/sqlite/database.ts";
 import type { Chunk } from "../../sandbox/effects/files/overlay.ts";
 
 const IN_MEMORY_BYTES = 4 * MB;
@@ -40,7 +40,7 @@ export class Spill implements Disposable {
         return read;
       };
     } catch (error) {
-      throw explain(error, path);
+      throw toStateError(error, path);
     }
   }
 

@@ -1,6 +1,6 @@
 import { RhoError } from "../../base/errors.ts";
 import { orUndefined } from "../../base/fallback.ts";
-import { thisRho } from "../../base/installation.ts";
+import { rhoBuildId } from "../../base/installation.ts";
 import type { Database } from "../../base/sqlite/database.ts";
 import {
   type Build,
@@ -45,25 +45,25 @@ export class Builds {
 
   /** Call this inside a transaction. Storing a build again repairs a damaged copy. */
   put({ id, sourceHash, sources, bundle, declaration }: Build): void {
-    const row = [id, declaration.name, Date.now(), thisRho(), sourceHash, hashBundle(bundle)];
+    const row = [id, declaration.name, Date.now(), rhoBuildId(), sourceHash, hashBundle(bundle)];
     this.#db.run("REPLACE INTO builds VALUES (?, ?, ?, ?, ?, ?, ?)", ...row, JSON.stringify(declaration));
     this.#db.run("REPLACE INTO build_files VALUES (?, ?, ?, ?)", id, JSON.stringify(sources), bundle.code, bundle.map);
   }
 
   /** Records that this version of rho has tested the build. Call this inside a transaction. */
   markChecked(id: string): void {
-    this.#db.run("UPDATE builds SET checked_with = ? WHERE id = ?", thisRho(), id);
+    this.#db.run("UPDATE builds SET checked_with = ? WHERE id = ?", rhoBuildId(), id);
   }
 
   /** Whether another version of rho tested the build last. */
   needsCheck(id: string): boolean {
-    return this.#db.get("SELECT 1 FROM builds WHERE id = ? AND checked_with != ?", id, thisRho()) !== undefined;
+    return this.#db.get("SELECT 1 FROM builds WHERE id = ? AND checked_with != ?", id, rhoBuildId()) !== undefined;
   }
 
   /** The plugins that have a build which another version of rho tested last. */
   pluginsToCheck(): Set<string> {
     const sql = "SELECT DISTINCT plugin FROM builds WHERE checked_with != ?";
-    return new Set(this.#db.all<{ plugin: string }>(sql, thisRho()).map(({ plugin }) => plugin));
+    return new Set(this.#db.all<{ plugin: string }>(sql, rhoBuildId()).map(({ plugin }) => plugin));
   }
 
   has(id: string): boolean {

@@ -4,7 +4,7 @@ import { Draft } from "../../base/atomic-write.ts";
 import { syncFolder } from "../../base/durable.ts";
 import { errorCode, RhoError } from "../../base/errors.ts";
 import { isObject } from "../../base/json.ts";
-import { explain } from "../../base/sqlite/database.ts";
+import { toStateError } from "../../base/sqlite/database.ts";
 import type { Locks } from "../../base/sqlite/locks.ts";
 import { byName } from "../../base/text.ts";
 
@@ -52,6 +52,6 @@ export async function changeSecrets<T>(
     await store.change(() => undefined).catch(() => undefined);
     return result;
   } catch (error) {
-    throw explain(error, file);
+    throw toStateError(error, file);
   }
 }
