@@ -9,13 +9,13 @@ import type { Offers } from "./offers.ts";
 import { type EndedTurn, Turn } from "./turn.ts";
 
 export interface ChatFrontEnd extends FrontEndCommands {
-  /** Without it, a proposal waits for `rho approve` or the console's review page. */
+  /** Asks about proposals. Without this, a proposal waits for `rho approve` or the console's review page. */
   offers?: Offers;
-  /** Whether a proposal is offered as soon as it is made. Otherwise it is while the agent waits for it, and after a turn. */
+  /** Offers a proposal as soon as it is made. The default is during `plugin_wait` and after a turn. */
   offersAtOnce?: boolean;
   /** Called when any of the session's public state has changed. */
   onChange?(): void;
-  /** Called before a proposal that the turn left is offered. */
+  /** Called when a turn ends, before any waiting proposal is offered. */
   onTurnEnd?(turn: EndedTurn): void;
 }
 
@@ -30,7 +30,7 @@ export class ChatSession implements AsyncDisposable {
   readonly commands: SlashCommands;
   /** Null until a new session has its first prompt. */
   sessionId: string | null = null;
-  /** Undefined until it has been looked up. If there is no model, `problem` says how to add one. */
+  /** Undefined until `lookUpModel` or a turn sets it. If there is no model, `problem` says how to add one. */
   model: { label: string | null; problem?: string } | undefined;
   /** What this process has spent. */
   spent: { tokens: number; usd: number; limitTokens: number | null } = { tokens: 0, usd: 0, limitTokens: null };
@@ -53,7 +53,7 @@ export class ChatSession implements AsyncDisposable {
     if (frontEnd.offersAtOnce) this.#offering = frontEnd.offers?.offerEach(this.#closed.signal);
   }
 
-  /** What the running turn has yet to read, as it was typed. */
+  /** The messages that the running turn has not read yet, as they were typed. */
   get queued(): string[] {
     return this.#turn?.queued ?? [];
   }
@@ -93,12 +93,12 @@ export class ChatSession implements AsyncDisposable {
     return this.#runAlone("compact", (stop) => this.#service.agent.compact(stop), signal);
   }
 
-  /** Resolves to the model's label. The conversation goes on with it. */
+  /** Continues the conversation with another model, and resolves to that model's label. */
   useModel(name: string): Promise<string> {
     return this.#runAlone("switch", () => this.#service.agent.useModel(name));
   }
 
-  /** Leaves this session for the one with that id, or for a new one. Resolves to what is in it. */
+  /** Switches to the session with that id, or to a new one. Resolves to its history. */
   openSession(id: string | undefined): Promise<PastStep[]> {
     return this.#runAlone("switch", () => this.#service.agent.openSession(id).then(() => this.readPast()));
   }
@@ -108,11 +108,11 @@ export class ChatSession implements AsyncDisposable {
     return this.#runAlone("undo", undo);
   }
 
-  /** What is in the session that the next prompt goes to. */
+  /** Reads the history of the session that the next prompt will go to. */
   async readPast(): Promise<PastStep[]> {
     const { id, past } = await this.#service.agent.readSession();
     this.sessionId = id;
-    return this.#service.secrets.redact(past); // The file may be older than a secret.
+    return this.#service.secrets.redact(past); // The session file may have been written before a secret was set.
   }
 
   async lookUpModel(): Promise<void> {

@@ -1,15 +1,16 @@
-// The tools as a client is shown them.
+// Lists and searches tools in the form that an MCP client sees.
 
 import type { ListToolsResult, Tool } from "@modelcontextprotocol/server";
 import * as Type from "typebox/type";
 import { CALL_TOOL, FIND_TOOLS, type ServedTool } from "../../app/service/served-tools.ts";
 import { strictObject } from "../../base/schema.ts";
+import { byName } from "../../base/text.ts";
 import { searchTools } from "../../base/tool-search.ts";
 
 /** Many clients give up on a call after a minute. */
 export const PATIENCE_SECONDS = 45;
 
-/** Under what a client takes as one message, and more than most lists hold: not every client turns the page. */
+/** A page fits in one message for any client. It is large because some clients never ask for a second page. */
 const PAGE_CHARS = 2 * 2 ** 20;
 const MAX_FOUND = 20;
 
@@ -36,7 +37,7 @@ export const CALLER: ServedTool = {
       Type.Unsafe({ type: "object", description: "The tool's input, as its schema says", additionalProperties: true }),
     ),
   }),
-  // It can be any tool.
+  // These hints assume the worst, because this can call any tool.
   readOnly: false,
   openWorld: true,
 };
@@ -49,11 +50,9 @@ export const toMcpTool = ({ name, description, parameters, readOnly, openWorld }
   annotations: { readOnlyHint: readOnly, destructiveHint: !readOnly, openWorldHint: openWorld },
 });
 
-/** In the order of their names, so that the same tools make the same bytes. A cursor is the last name of a page. */
+/** Lists tools by name, so that the same tools always give the same bytes. A cursor is the last name of a page. */
 export function listPage(served: ServedTool[], cursor = ""): ListToolsResult {
-  const rest = [FINDER, CALLER, ...served]
-    .filter(({ name }) => name > cursor)
-    .sort((a, b) => (a.name < b.name ? -1 : 1));
+  const rest = [FINDER, CALLER, ...served].filter(({ name }) => name > cursor).sort((a, b) => byName(a.name, b.name));
   const tools: Tool[] = [];
   let chars = 0;
   for (const tool of rest.map(toMcpTool)) {
@@ -64,7 +63,7 @@ export function listPage(served: ServedTool[], cursor = ""): ListToolsResult {
   return { tools };
 }
 
-/** The best matches in full, and the names of the rest. */
+/** Returns the best matches in full, and only the names of the rest. */
 export function findTools(served: ServedTool[], query = ""): { tools: Tool[]; more?: string[]; next?: string } {
   const all = served.filter(({ plugin }) => plugin !== undefined);
   const found = searchTools(all, query) ?? all;

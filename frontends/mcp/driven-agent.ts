@@ -1,21 +1,21 @@
-// Serves an agent that rho itself drives. From this process, so that its flags, policy, gates and events all apply.
+// Serves tools to an agent that rho drives. They run in this process, so that its flags, policy and gates apply.
 import { once } from "node:events";
 import { createServer } from "node:net";
 import { serveStdio } from "@modelcontextprotocol/server/stdio";
 import type { DrivenAgent } from "../../app/service/served-tools.ts";
 import type { Service } from "../../app/service/service.ts";
 import { Endpoint } from "./endpoint.ts";
-import { LineTransport } from "./lines.ts";
+import { LineTransport } from "./line-transport.ts";
 
 /** Each connection to the Unix socket is a client, as on stdio. */
 export async function serveDrivenAgent(service: Service, path: string, agent: DrivenAgent): Promise<AsyncDisposable> {
   await using parts = new AsyncDisposableStack();
-  // Boundary: agent -> approval. This client is no person, so it is asked nothing, whatever it says that it can show.
+  // Boundary: agent -> approval. This client is not a person, so it is never asked, even if it claims to support forms.
   const endpoint = parts.use(new Endpoint(service, { frozen: false, fixedTools: false, ask: false, agent }));
   const clients = new Set<{ close(): Promise<void> }>();
   const server = createServer((socket) => {
     const transport = new LineTransport(socket, socket);
-    const client = serveStdio((context) => endpoint.notifying(endpoint.server(context)), { transport });
+    const client = serveStdio((context) => endpoint.createNotifyingServer(context), { transport });
     clients.add(client);
     socket.on("close", () => clients.delete(client) && client.close());
   });

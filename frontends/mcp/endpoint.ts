@@ -11,40 +11,39 @@ import type { Service } from "../../app/service/service.ts";
 import type { Failure } from "../../base/errors.ts";
 import { rhoVersion } from "../../base/installation.ts";
 import { isObject, type Json } from "../../base/json.ts";
+import { type CallContext, createDirectAsker, createProgressReporter } from "./call-context.ts";
 import { Calls } from "./calls.ts";
 import { listPage } from "./catalog.ts";
-import { askingDirectly, type Exchange, progressReporter } from "./exchange.ts";
 import { serverInstructions } from "./instructions.ts";
-import { toToolResult } from "./results.ts";
+import { toSendable, toToolResult, toWellFormed } from "./results.ts";
 import { Rounds } from "./rounds.ts";
-import { sendable, wellFormed } from "./sendable.ts";
 
 /** Twice the limit on a tool's input, so that input past that limit gets the tool's own error. */
 export const MAX_MESSAGE_BYTES: number = 16 * 2 ** 20;
 
 export interface EndpointOptions {
-  /** No authoring tools. */
+  /** Leaves out the tools that write plugins. */
   frozen: boolean;
   /** Plugins' tools are not listed, so the list never changes. */
   fixedTools: boolean;
   /** Whether a client that has elicitation is asked. */
   ask: boolean;
-  /** Why nothing may be written or tried here, if that is so. */
+  /** Set if rho was started outside a project. The tools that write plugins fail with it. */
   noProject?: Failure;
   /** The client, if it is an agent that rho drives. */
   agent?: DrivenAgent;
 }
 
-/** An empty `elicitation` is the form kind, from before there was another. */
-const hasForms = ({ elicitation }: ClientCapabilities = {}): boolean =>
+/** An empty `elicitation` means forms, which were the only kind in older revisions. */
+const supportsForms = ({ elicitation }: ClientCapabilities = {}): boolean =>
   elicitation !== undefined && (elicitation.form !== undefined || elicitation.url === undefined);
 
-/** What every connection shares, whichever transport it came by. */
+/** The state that all connections share, over stdio or HTTP. */
 export class Endpoint implements AsyncDisposable {
   readonly options: EndpointOptions;
   readonly #service: Service;
   readonly #served: ServedTools;
-  /** From the revision of 2026 on, nothing tells one client from another. */
+  /** Shared by all clients of the 2026 revision, because that has no sessions to tell them apart. */
   readonly #calls: Calls;
   readonly #rounds = new Rounds();
   readonly #listeners = new Set<() => void>();
@@ -67,44 +66,43 @@ export class Endpoint implements AsyncDisposable {
     return { [Symbol.dispose]: () => void this.#listeners.delete(listener) };
   }
 
-  /** Makes a server notify its client whenever the tools change, until the connection closes. */
-  notifying(server: Server): Server {
+  /** A server for a lasting connection. It notifies its client when the tools change, until the connection closes. */
+  createNotifyingServer(context: Pick<McpRequestContext, "era">): Server {
+    const server = this.createServer(context, true);
     const listening = this.onToolsChanged(() => void server.sendToolListChanged().catch(() => undefined));
     server.onclose = () => listening[Symbol.dispose]();
     return server;
   }
 
-  /** The SDK's low-level server, which only advertises a schema: its high-level one would run a plugin's in the host. */
-  server({ era }: Pick<McpRequestContext, "era">, canNotify = true): Server {
+  /** Uses the SDK's low-level server, because the high-level one would evaluate a plugin's schema in the host process. */
+  createServer({ era }: Pick<McpRequestContext, "era">, canNotify: boolean): Server {
     const { frozen, fixedTools, ask } = this.options;
     const calls = era === "legacy" ? new Calls(this.#service, this.#served, this.options.noProject) : this.#calls;
-    const findPerson = askingDirectly();
+    const findPerson = createDirectAsker();
     const server = new Server(
       { name: "rho", version: rhoVersion() },
       { capabilities: { tools: { listChanged: canNotify && !fixedTools } }, instructions: serverInstructions(frozen) },
     );
     server.setRequestHandler("tools/list", ({ params }) => {
       const listed = this.#served.tools().filter(({ plugin }) => !fixedTools || plugin === undefined);
-      return sendable(this.#service.secrets, listPage(listed, params?.cursor));
+      return toSendable(this.#service.secrets, listPage(listed, params?.cursor));
     });
     server.setRequestHandler("tools/call", ({ params }, ctx) => {
-      const { signal, envelope, requestState } = ctx.mcpReq;
-      const info =
-        (envelope as Record<string, unknown> | undefined)?.[CLIENT_INFO_META_KEY] ?? server.getClientVersion();
+      const { signal, requestState } = ctx.mcpReq;
+      const envelope: Record<string, unknown> = ctx.mcpReq.envelope ?? {};
+      const info = envelope[CLIENT_INFO_META_KEY] ?? server.getClientVersion();
       const client = isObject(info) && typeof info.name === "string" ? info.name : undefined;
-      const work = (exchange: Exchange): Promise<CallToolResult> =>
-        calls
-          .call(params.name, (params.arguments ?? {}) as Json, { ...exchange, client })
-          .then(toToolResult)
-          .then(wellFormed);
-      const plainly = { signal, progress: progressReporter(ctx) };
-      if (era === "legacy")
-        return work(
-          ask && hasForms(server.getClientCapabilities()) ? { ...plainly, person: findPerson(ctx) } : plainly,
-        );
+      const input = (params.arguments ?? {}) as Json;
+      const work = async (context: CallContext): Promise<CallToolResult> =>
+        toWellFormed(toToolResult(await calls.call(params.name, input, { ...context, client })));
+      const base = { signal, progress: createProgressReporter(ctx) };
+      if (era === "legacy") {
+        const canAsk = ask && supportsForms(server.getClientCapabilities());
+        return work({ ...base, person: canAsk ? findPerson(ctx) : undefined });
+      }
       if (requestState() !== undefined) return this.#rounds.resume(ctx, requestState());
-      const capabilities = (envelope as Record<string, ClientCapabilities> | undefined)?.[CLIENT_CAPABILITIES_META_KEY];
-      return ask && hasForms(capabilities) ? this.#rounds.start(ctx, work) : work(plainly);
+      const capabilities = envelope[CLIENT_CAPABILITIES_META_KEY] as ClientCapabilities | undefined;
+      return ask && supportsForms(capabilities) ? this.#rounds.start(ctx, work) : work(base);
     });
     return server;
   }
@@ -112,6 +110,6 @@ export class Endpoint implements AsyncDisposable {
   async [Symbol.asyncDispose](): Promise<void> {
     this.#stopped.abort();
     await this.#following;
-    if (this.options.agent) await this.#served[Symbol.asyncDispose](); // rho goes on without it.
+    if (this.options.agent) await this.#served[Symbol.asyncDispose](); // rho keeps running after a driven agent has gone.
   }
 }

@@ -16,10 +16,12 @@ const DRAIN_MS = 10_000;
 export interface HttpOptions {
   host: string;
   port: number;
-  /** Names by which it is reached, besides those of loopback. */
+  /** The host names that clients may use, besides those of loopback. */
   hosts: string[];
   token: string;
 }
+
+type HttpServer = { url: string } & AsyncDisposable;
 
 function refuse(response: ServerResponse, status: number, message: string): void {
   response.writeHead(status, {
@@ -29,32 +31,25 @@ function refuse(response: ServerResponse, status: number, message: string): void
   response.end(JSON.stringify({ jsonrpc: "2.0", id: null, error: { code: -32000, message } }));
 }
 
-/** The SDK would round large numbers. A body that is no JSON is left for it to refuse. */
+/** Parses the body here, because the SDK would round large numbers. Invalid JSON is left for the SDK to refuse. */
 async function parseBody(request: Request): Promise<unknown> {
   if (request.method !== "POST") return undefined;
-  try {
-    return parseKeepingDigits(await request.clone().text());
-  } catch {
-    return undefined;
-  }
+  return Promise.try(async () => parseKeepingDigits(await request.clone().text())).catch(() => undefined);
 }
 
 /** Serves Streamable HTTP until the result is disposed. A frozen server keeps nothing from one request to the next. */
-export async function serveOnHttp(
-  endpoint: Endpoint,
-  options: HttpOptions,
-): Promise<{ url: string } & AsyncDisposable> {
+export async function serveOnHttp(endpoint: Endpoint, options: HttpOptions): Promise<HttpServer> {
   const hosts = [...LOOPBACK_NAMES, ...options.hosts];
-  const bound = { maxRequestBodySize: MAX_MESSAGE_BYTES };
+  const limits = { maxRequestBodySize: MAX_MESSAGE_BYTES };
   const sessions = endpoint.options.frozen ? undefined : new Sessions(endpoint);
-  const handler = createMcpHandler((context) => endpoint.server(context, context.era === "modern"), bound);
+  const handler = createMcpHandler((context) => endpoint.createServer(context, context.era === "modern"), limits);
   const listening = endpoint.onToolsChanged(() => handler.notify.toolsChanged());
   const fetch = async (request: Request): Promise<Response> => {
     const parsedBody = await parseBody(request);
-    const isInSession = sessions && (await isLegacyRequest(request, parsedBody, bound));
+    const isInSession = sessions && (await isLegacyRequest(request, parsedBody, limits));
     return isInSession ? sessions.fetch(request, parsedBody) : handler.fetch(request, { parsedBody });
   };
-  const serve = toNodeHandler({ fetch }, bound);
+  const serve = toNodeHandler({ fetch }, limits);
   const running = new Set<Promise<unknown>>();
 
   const { server, origin } = await listen(options.host, options.port, (request, response) => {
@@ -65,7 +60,7 @@ export async function serveOnHttp(
     if (refusal) return refuse(response, refusal.status, refusal.message);
     if (path !== PATH) return refuse(response, 404, `rho serves MCP at ${PATH}.`);
     const served = serve(request, response).catch(() => response.destroy());
-    // A stream of notifications never ends by itself.
+    // Shutdown doesn't wait for a stream of notifications, because that never ends by itself.
     if (request.method !== "POST" || request.headers["mcp-method"] === "subscriptions/listen") return;
     running.add(served);
     void served.finally(() => running.delete(served));

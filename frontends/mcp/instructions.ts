@@ -1,11 +1,12 @@
+// The instructions that an MCP client passes to its model.
 import { CALL_TOOL, FIND_TOOLS } from "../../app/service/served-tools.ts";
 
-const REACHING = `${FIND_TOOLS} lists this project's tools, and ${CALL_TOOL} calls any of them, also one that is not in your own list.`;
+const HOW_TO_CALL = `${FIND_TOOLS} lists this project's tools, and ${CALL_TOOL} calls any of them, also one that is not in your own list.`;
 
 /** Clients take the first line for a summary, and some read no more than 2,000 characters. */
 const WITH_AUTHORING = `Write your own tools for this project, and call those that are there. They run in a sandbox, and stay for later sessions and for other agents.
 
-${REACHING} Look there before you write one.
+${HOW_TO_CALL} Look there before you write one.
 
 A new tool is worth writing when:
 - the user asks for one;
@@ -22,4 +23,4 @@ To write one:
 5. Call the tool. A crash gives you the source line, and three take the version back: plugin_status says what happened.`;
 
 export const serverInstructions = (frozen: boolean): string =>
-  frozen ? `This project's approved tools, each of which runs in a sandbox.\n\n${REACHING}` : WITH_AUTHORING;
+  frozen ? `This project's approved tools, each of which runs in a sandbox.\n\n${HOW_TO_CALL}` : WITH_AUTHORING;

@@ -1,4 +1,7 @@
+// Turns results and other values into what can safely be sent to an MCP client.
+
 import type { CallToolResult } from "@modelcontextprotocol/server";
+import type { SecretService } from "../../app/service/secrets.ts";
 import { asPictures, FIND_TOOLS } from "../../app/service/served-tools.ts";
 import type { Failure, Result } from "../../base/errors.ts";
 import type { Json } from "../../base/json.ts";
@@ -8,34 +11,42 @@ import { size } from "../shared/words.ts";
 /** The official client drops its connection at a message of 10 MB. */
 const MAX_RESULT_BYTES = 9 * 2 ** 20;
 
-const REMEDIES = new Map([
-  ["unknown_tool", `It may have been reverted, or not be approved yet. ${FIND_TOOLS} lists what there is.`],
-]);
+const UNKNOWN_TOOL_REMEDY = `It may have been reverted, or not be approved yet. ${FIND_TOOLS} lists what there is.`;
 
-export const failed = ({ code, message }: Failure): CallToolResult => ({
-  content: [{ type: "text", text: [`${code}: ${message}`, REMEDIES.get(code) ?? []].flat().join(" ") }],
+export const toErrorResult = ({ code, message }: Failure): CallToolResult => ({
+  content: [{ type: "text", text: `${code}: ${message}${code === "unknown_tool" ? ` ${UNKNOWN_TOOL_REMEDY}` : ""}` }],
   isError: true,
 });
 
-function succeeded(output: Json): CallToolResult {
+function toSuccessResult(output: Json): CallToolResult {
   const pictured = asPictures(output);
   const text = pictured?.text ?? (typeof output === "string" ? output : JSON.stringify(output));
   const content: CallToolResult["content"] = [{ type: "text", text }, ...(pictured?.blocks ?? [])];
-  // Clients that have structured content show it to the model in place of the rest, so it can't stand beside pictures.
+  // A client that gets structured content shows the model nothing else, so a result with pictures has none.
   const isData = !pictured && typeof output !== "string";
-  // Older revisions take only an object. One shape for all, so that a result doesn't depend on the client's.
+  // Older revisions accept only an object, so every client gets other values wrapped in one.
   const whole = isData ? { content, structuredContent: isObject(output) ? output : { result: output } } : { content };
   if (JSON.stringify(whole).length < MAX_RESULT_BYTES / 3) return whole;
   const countBytes = (result: CallToolResult): number => Buffer.byteLength(JSON.stringify(result));
-  return (
-    [whole, { content }].find((result) => countBytes(result) <= MAX_RESULT_BYTES) ??
-    failed({
-      code: "too_large",
-      message: `The call succeeded, but its output is ${size(countBytes({ content }))} as a message, and the limit is ${size(MAX_RESULT_BYTES)}. Have the tool return less.`,
-    })
-  );
+  const fitting = [whole, { content }].find((result) => countBytes(result) <= MAX_RESULT_BYTES);
+  if (fitting) return fitting;
+  const message = `The call succeeded, but its output is ${size(countBytes({ content }))} as a message, and the limit is ${size(MAX_RESULT_BYTES)}. Have the tool return less.`;
+  return toErrorResult({ code: "too_large", message });
 }
 
 /** A string as it is, pictures as pictures, other output as JSON, and a failure as `code: message`. */
 export const toToolResult = (result: Result): CallToolResult =>
-  result.ok ? succeeded(result.output) : failed(result.error);
+  result.ok ? toSuccessResult(result.output) : toErrorResult(result.error);
+
+/** `JSON.stringify` escapes only lone surrogates. Other escapes are matched too, so that `\\ud800` is skipped. */
+const ESCAPE = /\\(?:(ud[89a-f][\da-f]{2})|.)/g;
+
+/** Replaces lone surrogates, as `slice` can leave of an emoji, because strict parsers refuse a message with one. */
+export function toWellFormed<T>(value: T): T {
+  const json = JSON.stringify(value);
+  if (!json.includes("\\ud")) return value;
+  return JSON.parse(json.replace(ESCAPE, (whole, half) => (half ? "\\ufffd" : whole)));
+}
+
+// Boundary: host -> client. The kernel takes secrets out of results and events. Whatever else is sent is redacted here.
+export const toSendable = <T>({ redact }: Pick<SecretService, "redact">, value: T): T => toWellFormed(redact(value));

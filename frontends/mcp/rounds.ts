@@ -1,6 +1,8 @@
-// From the revision of 2026 on, a question ends the request, and the client sends it again with the answer. Here the
-// work waits between those rounds, so that no tool runs twice.
+// From the 2026 revision on, a question ends the request, and the client repeats the request with the answer. The
+// call is suspended between those rounds, so that no tool runs twice.
+
 import { randomUUID } from "node:crypto";
+import { addAbortListener } from "node:events";
 import {
   type CallToolResult,
   type ElicitResult,
@@ -10,8 +12,14 @@ import {
   type ServerContext,
 } from "@modelcontextprotocol/server";
 import pLimit from "p-limit";
-import { acceptedContent, type Exchange, type Form, progressReporter, QUESTION_MS } from "./exchange.ts";
-import { failed } from "./results.ts";
+import {
+  acceptedContent,
+  type CallContext,
+  createProgressReporter,
+  type Form,
+  QUESTION_TIMEOUT_MS,
+} from "./call-context.ts";
+import { toErrorResult } from "./results.ts";
 
 const MAX_OPEN_QUESTIONS = 256;
 const KEY = "answer";
@@ -19,15 +27,15 @@ const KEY = "answer";
 type Reply = CallToolResult | InputRequiredResult;
 
 interface Question {
-  call: Suspendable;
+  call: SuspendableCall;
   answer(content: ElicitResult["content"]): void;
   expiry: Disposable;
 }
 
-class Suspendable {
+class SuspendableCall {
   readonly cancelled = new AbortController();
-  progress: Exchange["progress"] = () => undefined;
-  /** What the client has yet to be sent. */
+  progress: CallContext["progress"] = () => undefined;
+  /** Questions and the final result, waiting for a request that they can be the response to. */
   readonly #replies: Reply[] = [];
   #wake: (() => void) | undefined;
 
@@ -36,13 +44,13 @@ class Suspendable {
     this.#wake?.();
   }
 
-  /** Serves one request. Only while one is open can the client cancel. */
+  /** Waits for the response to one request. The client can cancel the call only while a request is open. */
   async round(ctx: ServerContext): Promise<Reply> {
     const { signal } = ctx.mcpReq;
     const cancel = (): void => this.cancelled.abort();
     if (signal.aborted) cancel();
     signal.addEventListener("abort", cancel);
-    this.progress = progressReporter(ctx);
+    this.progress = createProgressReporter(ctx);
     if (this.#replies.length === 0) await new Promise<void>((resolve) => (this.#wake = resolve));
     signal.removeEventListener("abort", cancel);
     this.progress = () => undefined;
@@ -51,18 +59,21 @@ class Suspendable {
 }
 
 export class Rounds {
-  // Boundary: client -> host. All that comes back is a random key, good once, so an answer fits only its own question.
+  // Boundary: client -> host. The client returns only a random single-use key, so an answer fits only its own question.
   readonly #open = new Map<string, Question>();
 
   /** `work` never rejects. */
-  start(ctx: ServerContext, work: (exchange: Exchange) => Promise<CallToolResult>): Promise<Reply> {
-    const call = new Suspendable();
+  start(ctx: ServerContext, work: (context: CallContext) => Promise<CallToolResult>): Promise<Reply> {
+    const call = new SuspendableCall();
     const first = call.round(ctx);
-    const inTurn = pLimit(1);
+    const oneAtATime = pLimit(1);
     void work({
       signal: call.cancelled.signal,
       progress: (text) => call.progress(text),
-      person: { onTheClock: false, ask: (form, withdrawn) => inTurn(() => this.#ask(call, form, withdrawn)) },
+      person: {
+        countsAgainstTimeout: false,
+        ask: (form, withdrawn) => oneAtATime(() => this.#ask(call, form, withdrawn)),
+      },
     }).then((result) => call.send(result));
     return first;
   }
@@ -71,23 +82,20 @@ export class Rounds {
     const given = ctx.mcpReq.inputResponses?.[KEY];
     const question = this.#close(String(key), isSpecType.ElicitResult(given) ? (given as ElicitResult) : undefined);
     if (question) return question.call.round(ctx);
-    return failed({
-      code: "stale",
-      message: "That question is no longer open, so its answer changed nothing. Make the call again.",
-    });
+    const message = "That question is no longer open, so its answer changed nothing. Make the call again.";
+    return toErrorResult({ code: "stale", message });
   }
 
-  async #ask(call: Suspendable, form: Form, withdrawn: AbortSignal): Promise<ElicitResult["content"]> {
+  async #ask(call: SuspendableCall, form: Form, withdrawn: AbortSignal): Promise<ElicitResult["content"]> {
     if (withdrawn.aborted || this.#open.size >= MAX_OPEN_QUESTIONS) return undefined;
     const key = randomUUID();
     const { promise, resolve } = Promise.withResolvers<ElicitResult["content"]>();
     // The protocol has no way to withdraw the question. It stays open, to carry the call's result.
-    const withdraw = (): void => resolve(undefined);
-    withdrawn.addEventListener("abort", withdraw);
-    const expiry = setTimeout(() => this.#close(key, undefined), QUESTION_MS).unref();
+    using _withdrawal = addAbortListener(withdrawn, () => resolve(undefined));
+    const expiry = setTimeout(() => this.#close(key, undefined), QUESTION_TIMEOUT_MS).unref();
     this.#open.set(key, { call, answer: resolve, expiry });
     call.send(inputRequired({ inputRequests: { [KEY]: inputRequired.elicit(form) }, requestState: key }));
-    return promise.finally(() => withdrawn.removeEventListener("abort", withdraw));
+    return await promise;
   }
 
   #close(key: string, answer: ElicitResult | undefined): Question | undefined {

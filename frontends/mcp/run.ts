@@ -1,7 +1,9 @@
-import { once } from "node:events";
+// `rho mcp`: checks the flags, and serves on stdio or HTTP.
+import { addAbortListener, once } from "node:events";
 import { existsSync, realpathSync } from "node:fs";
 import { homedir } from "node:os";
 import { isatty } from "node:tty";
+import { serveStdio } from "@modelcontextprotocol/server/stdio";
 import { loadMcpToken } from "../../app/project/mcp-token.ts";
 import type { Project } from "../../app/project/project.ts";
 import type { Service } from "../../app/service/service.ts";
@@ -12,7 +14,7 @@ import { LOOPBACK_NAMES, parseHostname } from "../shared/listener.ts";
 import { bold, lines, t } from "../shared/text.ts";
 import { PATIENCE_SECONDS } from "./catalog.ts";
 import { Endpoint } from "./endpoint.ts";
-import { serveOnStdio } from "./stdio.ts";
+import { LineTransport } from "./line-transport.ts";
 
 const DEFAULT_PORT = 7460;
 
@@ -52,13 +54,13 @@ function checkIsProject({ root, folder }: Project): Failure | undefined {
   };
 }
 
-async function onHttp(cli: Cli, service: Service, endpoint: Endpoint, flags: ServeFlags): Promise<void> {
+async function runHttpServer(cli: Cli, service: Service, endpoint: Endpoint, flags: ServeFlags): Promise<void> {
   const { host = "127.0.0.1", port = DEFAULT_PORT, allowHost = [], frozen } = flags;
   const hosts = [host, ...allowHost].map(requireHostname).filter((name) => !["0.0.0.0", "[::]"].includes(name));
   const { token, file } = loadMcpToken(service.project, process.env);
   const { serveOnHttp } = await import("./http.ts");
   await using server = await serveOnHttp(endpoint, { host, port, hosts, token });
-  // A token that was given is not printed: this output may be a service's log.
+  // A token from RHO_MCP_TOKEN is not printed, because this output may go to a service's log.
   cli.show({ url: server.url, ...(file && { token }) }, ({ url }) =>
     lines(t`Serving MCP at ${bold(url)}`, file ? t`Bearer token: ${token}` : "The bearer token is RHO_MCP_TOKEN."),
   );
@@ -78,10 +80,19 @@ export async function runMcp(cli: Cli, flags: ServeFlags): Promise<void> {
   printWarnings(service, cli, !frozen);
   const noProject = frozen ? undefined : checkIsProject(service.project);
   cli.notice(noProject?.message);
-  // An answer could come to another replica than the one that asked.
+  // A frozen HTTP server never asks, because the answer could reach a different replica.
   await using endpoint = new Endpoint(service, { frozen, fixedTools, ask: ask && !(frozen && http), noProject });
-  if (http) return await onHttp(cli, service, endpoint, flags);
+  if (http) return await runHttpServer(cli, service, endpoint, flags);
   if (isatty(0)) cli.notice("This waits for an MCP client on stdin. `rho mcp install CLIENT` sets one up.");
   if (!frozen) await service.proposals.watch();
   await serveOnStdio(endpoint, cli.signal);
+}
+
+/** Serves one client on stdin and stdout, until it disconnects or `signal` aborts. */
+async function serveOnStdio(endpoint: Endpoint, signal: AbortSignal): Promise<void> {
+  const transport = new LineTransport(process.stdin, process.stdout);
+  const serving = serveStdio((context) => endpoint.createNotifyingServer(context), { transport });
+  using _stop = addAbortListener(signal, () => void serving.close());
+  await transport.finished;
+  await serving.close();
 }

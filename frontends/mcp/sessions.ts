@@ -6,11 +6,11 @@ import {
 } from "@modelcontextprotocol/server";
 import { type Endpoint, MAX_MESSAGE_BYTES } from "./endpoint.ts";
 
-/** Many clients go without ending theirs. Past this, the one that was used longest ago ends. */
+/** Many clients never end their session. Past this number, the least recently used one is ended. */
 const MAX_SESSIONS = 256;
 
 class SessionTransport extends WebStandardStreamableHTTPServerTransport {
-  /** A question outlives its call, and so the call's stream. So its withdrawal also goes by the session's own. */
+  /** Also sends a question's withdrawal on the session's own stream, because the call's stream may have closed. */
   override async send(message: JSONRPCMessage, options?: { relatedRequestId?: RequestId }): Promise<void> {
     const isWithdrawal = "method" in message && message.method === "notifications/cancelled";
     if (isWithdrawal) await super.send(message);
@@ -18,7 +18,7 @@ class SessionTransport extends WebStandardStreamableHTTPServerTransport {
   }
 }
 
-/** Before the revision of 2026, only a session lets a server tell of changes, ask, or hear of a cancellation. */
+/** HTTP sessions. Before the 2026 revision, a server needs one to notify, to ask, and to learn of a cancellation. */
 export class Sessions implements AsyncDisposable {
   readonly #endpoint: Endpoint;
   /** Least recently used first. */
@@ -51,7 +51,7 @@ export class Sessions implements AsyncDisposable {
       },
     });
     transport.onclose = () => void this.#open.delete(transport.sessionId ?? "");
-    await this.#endpoint.notifying(this.#endpoint.server({ era: "legacy" })).connect(transport);
+    await this.#endpoint.createNotifyingServer({ era: "legacy" }).connect(transport);
     const response = await transport.handleRequest(request, { parsedBody });
     if (transport.sessionId === undefined) await transport.close(); // The request was not `initialize`, and has been refused.
     return response;

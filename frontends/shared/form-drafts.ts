@@ -17,7 +17,7 @@ export interface FormDraft {
   sent?: Record<string, Json>;
 }
 
-const listForms = (view: View): Form[] => view.blocks.filter((block) => block.type === "form");
+export const listForms = (view: View): Form[] => view.blocks.filter((block) => block.type === "form");
 
 /** A view gives its records no ids, so a form is for the same record only if it starts from the same values. */
 function recordKey(view: View, form: Form): string {

@@ -1,4 +1,4 @@
-// The conversation as a person sees it, folded from events. It also runs in the console's page, so it imports only types.
+// Builds the conversation that a person sees from events. The console's page uses it too, so nothing here needs Node.
 
 import type { PastStep } from "../../app/service/agent.ts";
 import type { View } from "../../app/service/screens.ts";
@@ -8,7 +8,7 @@ import type { Json } from "../../base/json.ts";
 import { count } from "../../base/text.ts";
 import type { Event } from "../../kernel/events.ts";
 
-/** An event as front ends get it: the end of a call has its view, if it gave one. */
+/** An event as front ends receive it. A `tool.end` also has the view that the call returned, if any. */
 export type UiEvent = Event & { view?: View };
 
 export interface CallItem {
@@ -17,21 +17,21 @@ export interface CallItem {
   call?: number;
   tool: string;
   input: Json;
-  /** Whether a plugin made it, and not the agent. */
+  /** Whether a plugin made the call, not the agent. */
   nested?: boolean;
   state: "running" | "done" | "failed";
-  /** The end of what it has reported. */
+  /** The last part of the progress that the call has reported. */
   progress: string;
   output?: Json;
   error?: Failure;
   diff?: string;
   view?: View;
   durationMs?: number;
-  /** The sub-agent that it started, or the model that it consults. */
+  /** The sub-agent that the call started, or the model that it consults. */
   task?: { agent: string; description: string; items: Item[] };
 }
 
-/** `id` is unique in a transcript, and `revision` rises when the item, or one within it, changes. Its words are untrusted. */
+/** `id` is unique in a transcript. `revision` rises when the item, or one inside it, changes. All its text is untrusted. */
 export type Item = { id: number; revision: number } & (
   | { kind: "user"; text: string }
   | { kind: "reply"; text: string; thinking: string; done: boolean }
@@ -39,13 +39,14 @@ export type Item = { id: number; revision: number } & (
   | CallItem
 );
 
-type Fresh = Item extends infer One ? (One extends Item ? Omit<One, "id" | "revision"> : never) : never;
-type Tone = Extract<Item, { kind: "notice" }>["tone"];
+type NewItem = Item extends infer One ? (One extends Item ? Omit<One, "id" | "revision"> : never) : never;
+type Reply = Extract<Item, { kind: "reply" }>;
+type Notice = Extract<NewItem, { kind: "notice" }>;
 
 export const MAX_ITEMS = 1000;
 const MAX_PROGRESS_CHARS = 4000;
 
-const INPUTS: Record<Event<"agent.input">["from"], string> = {
+const INPUT_NOTICES: Record<Event<"agent.input">["from"], string> = {
   steer: "The agent reads what you typed.",
   follow_up: "The agent turns to your follow-up.",
   hook: "The agent reads what the hook said.",
@@ -54,51 +55,42 @@ const INPUTS: Record<Event<"agent.input">["from"], string> = {
   limit: "The agent has reached its limit on steps, and wraps up.",
 };
 
-/** What an event has to say in a sentence, if it is not part of a reply or a call. */
-export function describeEvent(event: Event): { tone: Tone; text: string } | undefined {
+const info = (text: string): Notice => ({ kind: "notice", tone: "info", text });
+const warning = (text: string): Notice => ({ kind: "notice", tone: "warning", text });
+
+/** Describes an event that a person should see, and that is not part of a reply or a call. */
+export function describeEvent(event: Event): Notice | undefined {
   switch (event.type) {
     case "agent.retry": {
       const when = event.delayMs > 0 ? ` in ${Math.ceil(event.delayMs / 1000)} s` : "";
       const plan = event.reason === "overflow" ? "Compacting, to try again." : `Trying ${event.model}${when}.`;
-      const [cause] = event.error.message.split(/(?<=\.) /); // Its remedy is for when rho has given up.
-      return { tone: "warning", text: `${cause} ${plan}${event.discarded ? " The unfinished reply is dropped." : ""}` };
+      const [cause] = event.error.message.split(/(?<=\.) /); // The remedy is left out, because rho is still trying.
+      return warning(`${cause} ${plan}${event.discarded ? " The unfinished reply is dropped." : ""}`);
     }
     case "agent.session":
-      return event.copiedFrom === undefined
-        ? undefined
-        : {
-            tone: "warning",
-            text: `Session ${event.copiedFrom} is in use or read-only, so this run carries on a copy.`,
-          };
+      if (event.copiedFrom === undefined) return undefined;
+      return warning(`Session ${event.copiedFrom} is in use or read-only, so this run carries on a copy.`);
     case "agent.input":
-      return { tone: "info", text: INPUTS[event.from] };
+      return info(INPUT_NOTICES[event.from]);
     case "agent.compacted":
-      return {
-        tone: "info",
-        text: `Compacted the conversation, from about ${event.tokensBefore} tokens to ${event.tokensAfter}.`,
-      };
+      return info(`Compacted the conversation, from about ${event.tokensBefore} tokens to ${event.tokensAfter}.`);
     case "attachment.added":
-      return {
-        tone: "info",
-        text: `Attached ${event.name}${event.pages ? ` (${count(event.pages, "page")})` : ""}.`,
-      };
+      return info(`Attached ${event.name}${event.pages ? ` (${count(event.pages, "page")})` : ""}.`);
     case "attachment.problem":
-      return { tone: "warning", text: event.message };
+      return warning(event.message);
     case "route.chosen":
-      return { tone: "info", text: `Route ${event.route} sends ${event.agent ?? "this prompt"} to ${event.to}.` };
+      return info(`Route ${event.route} sends ${event.agent ?? "this prompt"} to ${event.to}.`);
     case "agent.model":
-      return { tone: "info", text: `The model is now ${event.model}.` };
-    default:
-      return undefined;
+      return info(`The model is now ${event.model}.`);
   }
 }
 
-function toItem(past: PastStep): Fresh {
+function toItem(past: PastStep): NewItem {
   if (past.kind === "relayed") {
     const { model, purpose } = past.from;
-    return { kind: "notice", tone: "info", text: `From ${model}${purpose ? ` (${purpose})` : ""}:\n${past.text}` };
+    return info(`From ${model}${purpose ? ` (${purpose})` : ""}:\n${past.text}`);
   }
-  if (past.kind === "compacted") return { kind: "notice", tone: "info", text: "The conversation was compacted here." };
+  if (past.kind === "compacted") return info("The conversation was compacted here.");
   if (past.kind !== "call") return past.kind === "reply" ? { ...past, done: true } : past;
   const { result = { text: "cancelled: It never ended.", failed: true }, ...call } = past;
   if (!result.failed) return { ...call, state: "done", progress: "", output: result.text };
@@ -106,14 +98,14 @@ function toItem(past: PastStep): Fresh {
   return { ...call, state: "failed", progress: "", error: { code, message } };
 }
 
-/** A person's own calls are no part of it. All of its state is `items`, so a copy of those can carry on elsewhere. */
+/** The conversation, without a person's own calls. `items` is its whole state, so the console's page can resume from a copy. */
 export class Transcript {
   readonly items: Item[];
-  #clock: number;
+  #revision: number;
 
   constructor(items: Item[] = []) {
     this.items = items;
-    this.#clock = items.reduce((latest, { revision }) => Math.max(latest, revision), 0);
+    this.#revision = items.reduce((latest, { revision }) => Math.max(latest, revision), 0);
   }
 
   static of(past: PastStep[]): Transcript {
@@ -133,68 +125,64 @@ export class Transcript {
     return undefined;
   }
 
-  #touch(path: Item[]): void {
-    this.#clock++;
-    for (const item of path) item.revision = this.#clock;
+  #markChanged(path: Item[]): void {
+    this.#revision++;
+    for (const item of path) item.revision = this.#revision;
   }
 
-  #findLane(agent: string | undefined): { items: Item[]; path: Item[] } {
+  #findConversation(agent: string | undefined): { items: Item[]; path: Item[] } {
     const path = (agent !== undefined && this.#pathTo(({ task }) => task?.agent === agent)) || [];
     return { items: path.at(-1)?.task?.items ?? this.items, path };
   }
 
-  /** To the agent's own items, or a sub-agent's. */
-  add(fresh: Fresh, agent?: string): void {
-    const { items, path } = this.#findLane(agent);
-    this.#touch(path);
-    if (items.push({ ...fresh, id: this.#clock, revision: this.#clock }) > MAX_ITEMS) items.shift();
+  /** Adds an item to the main conversation, or to that of the sub-agent `agent`. */
+  add(item: NewItem, agent?: string): void {
+    const { items, path } = this.#findConversation(agent);
+    this.#markChanged(path);
+    if (items.push({ ...item, id: this.#revision, revision: this.#revision }) > MAX_ITEMS) items.shift();
   }
 
-  #call(call: number, change: Partial<CallItem> | ((item: CallItem) => Partial<CallItem>)): void {
+  #updateCall(call: number, change: Partial<CallItem> | ((item: CallItem) => Partial<CallItem>)): void {
     const path = this.#pathTo((item) => item.call === call) ?? [];
     const item = path.at(-1);
     if (item) Object.assign(item, typeof change === "function" ? change(item) : change);
-    this.#touch(path);
+    this.#markChanged(path);
   }
 
   /** Changes the reply that is streaming, or begins one. A reply with no words is taken out. */
-  #reply(agent: string | undefined, change: (reply: Extract<Item, { kind: "reply" }>) => void): void {
-    const { items, path } = this.#findLane(agent);
+  #updateReply(agent: string | undefined, change: (reply: Reply) => Partial<Reply>): void {
+    const { items, path } = this.#findConversation(agent);
     const open = (): Item | undefined => items.findLast((item) => item.kind === "reply" && !item.done);
     if (!open()) this.add({ kind: "reply", text: "", thinking: "", done: false }, agent);
-    const reply = open() as Extract<Item, { kind: "reply" }>;
-    change(reply);
-    this.#touch([...path, reply]);
+    const reply = open() as Reply;
+    Object.assign(reply, change(reply));
+    this.#markChanged([...path, reply]);
     if (!reply.text && !reply.thinking) items.splice(items.indexOf(reply), 1);
   }
 
   apply(event: UiEvent): void {
     const agent = "agent" in event ? event.agent : undefined;
     switch (event.type) {
-      case "agent.start":
-        this.add(
-          toItem(
-            event.from
-              ? { kind: "relayed", from: event.from, text: event.prompt }
-              : { kind: "user", text: event.prompt },
-          ),
-        );
-        if (event.instruction) this.add({ kind: "user", text: event.instruction });
+      case "agent.start": {
+        const { from, prompt: text, instruction } = event;
+        this.add(toItem(from ? { kind: "relayed", from, text } : { kind: "user", text }));
+        if (instruction) this.add({ kind: "user", text: instruction });
         break;
+      }
       case "agent.delta":
-        this.#reply(agent, (reply) => Object.assign(reply, { text: reply.text + event.text }));
+        this.#updateReply(agent, ({ text }) => ({ text: text + event.text }));
         break;
       case "agent.thinking":
-        this.#reply(agent, (reply) => Object.assign(reply, { thinking: reply.thinking + event.text }));
+        this.#updateReply(agent, ({ thinking }) => ({ thinking: thinking + event.text }));
         break;
       case "agent.message":
-        this.#reply(agent, (reply) => Object.assign(reply, { text: event.text, done: true }));
+        this.#updateReply(agent, () => ({ text: event.text, done: true }));
         break;
       case "agent.retry":
-        this.#reply(agent, (reply) => Object.assign(reply, { text: "", thinking: "" }));
+        this.#updateReply(agent, () => ({ text: "", thinking: "" }));
         break;
       case "agent.end":
-        this.#reply(undefined, (reply) => Object.assign(reply, { done: true }));
+        this.#updateReply(undefined, () => ({ done: true }));
         break;
       case "agent.input":
         if (event.from !== "steer" && event.from !== "follow_up") break;
@@ -202,65 +190,65 @@ export class Transcript {
         return;
       case "tool.start":
       case "tool.refused": {
-        const { call, tool, caller, origin } = event;
+        const { call, tool, origin } = event;
         if (origin.kind === "user") return;
         const rest =
           event.type === "tool.start"
             ? ({ input: event.input, state: "running" } as const)
             : ({ input: null, state: "failed", error: event.error } as const);
-        this.add({ kind: "call", call, tool, nested: origin.kind === "plugin", progress: "", ...rest }, caller);
+        const maker = origin.kind === "agent" ? origin.name : undefined;
+        this.add({ kind: "call", call, tool, nested: origin.kind === "plugin", progress: "", ...rest }, maker);
         break;
       }
       case "tool.progress":
-        this.#call(event.call, ({ progress }) => ({
+        this.#updateCall(event.call, ({ progress }) => ({
           progress: `${progress}${event.text.replace(/\n?$/, "\n")}`.slice(-MAX_PROGRESS_CHARS),
         }));
         break;
       case "tool.details":
-        this.#call(event.call, { diff: event.details.diff });
+        this.#updateCall(event.call, { diff: event.details.diff });
         break;
       case "tool.end": {
         const { ok, output, error, view, durationMs } = event;
-        this.#call(event.call, { state: ok ? "done" : "failed", output, error, view, durationMs });
+        this.#updateCall(event.call, { state: ok ? "done" : "failed", output, error, view, durationMs });
         break;
       }
       case "tool.abandoned":
-        this.#call(event.call, { state: "failed", error: event.error });
+        this.#updateCall(event.call, { state: "failed", error: event.error });
         break;
       case "task.start":
-        this.#call(event.call, { task: { agent: event.agent, description: event.description, items: [] } });
+        this.#updateCall(event.call, { task: { agent: event.agent, description: event.description, items: [] } });
         break;
       case "consult.start": {
         const task = { agent: event.agent, description: `${event.model} (${event.purpose})`, items: [] };
         const input = { prompt: event.prompt };
-        if (event.call !== undefined) this.#call(event.call, { task });
+        if (event.call !== undefined) this.#updateCall(event.call, { task });
         else this.add({ kind: "call", tool: "ask_model", input, state: "running", progress: "", task });
         break;
       }
       case "consult.end": {
-        const { path } = this.#findLane(agent);
+        const { path } = this.#findConversation(agent);
         const ending = { state: event.ok ? "done" : "failed", error: event.error };
         if (event.call === undefined) Object.assign(path.at(-1) ?? {}, ending); // No `tool.end` will come.
-        this.#touch(path);
+        this.#markChanged(path);
         break;
       }
       case "checkpoint.warning":
-        this.add({ kind: "notice", tone: "warning", text: event.message });
-        return;
-      case "checkpoint.restored": {
-        const text = `The files are back to before checkpoint ${event.checkpoint}. /undo ${event.redo} takes that back.`;
-        this.add({ kind: "notice", tone: "info", text });
-        return;
-      }
+        this.add(warning(event.message));
+        break;
+      case "checkpoint.restored":
+        this.add(
+          info(`The files are back to before checkpoint ${event.checkpoint}. /undo ${event.redo} takes that back.`),
+        );
+        break;
       case "hook.start":
-        this.add({ kind: "notice", tone: "info", text: `Running the hook: ${event.command}` });
+        this.add(info(`Running the hook: ${event.command}`));
         break;
       case "hook.end":
-        if (!event.ok)
-          this.add({ kind: "notice", tone: "warning", text: `The hook failed:\n${event.output.slice(-1000)}` });
-        return;
+        if (!event.ok) this.add(warning(`The hook failed:\n${event.output.slice(-1000)}`));
+        break;
     }
     const notice = describeEvent(event);
-    if (notice) this.add({ kind: "notice", ...notice }, agent);
+    if (notice) this.add(notice, agent);
   }
 }

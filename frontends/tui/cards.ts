@@ -1,13 +1,12 @@
-// What waits for the person, above the editor.
 import { bold, cyan, dim, type Part, Text, yellow } from "../shared/text.ts";
 import { Choices } from "./choices.ts";
-import type { Card } from "./display.ts";
-import { CURSOR_MARKER, Input, parseKey } from "./kit.ts";
-import { BLANK, BOX_COLUMNS, box, byWidth, hints, Scroller, wrap } from "./layout.ts";
+import type { Card, Page } from "./display.ts";
+import { BLANK, BOX_COLUMNS, box, cacheByWidth, hints, rule, Scroller, wrap } from "./layout.ts";
+import { CURSOR_MARKER, Input, parseKey } from "./pi-tui.ts";
 
 const TO_ANSWER = "Shift-Tab to answer";
 
-/** Some words, and a choice to make about them. */
+/** A card with some text, and choices below it. */
 export class ChoiceCard implements Card {
   readonly choices: Choices;
   cancel: (() => void) | undefined;
@@ -19,7 +18,7 @@ export class ChoiceCard implements Card {
   /** The `question` stays in sight while the body scrolls. */
   constructor(title: string, body: (width: number) => Text[], choices: Choices, question?: Part) {
     this.#title = title;
-    this.#body = byWidth(body);
+    this.#body = cacheByWidth(body);
     this.choices = choices;
     this.#question = question;
   }
@@ -46,15 +45,15 @@ export class ChoiceCard implements Card {
   }
 }
 
-interface YesOrNo {
+interface YesNoOptions {
   preface?: Text;
   question?: Part;
   /** Whether Esc answers no. Otherwise it leaves the question open. */
   isModal: boolean;
 }
 
-export function yesOrNo(
-  { preface, question, isModal }: YesOrNo,
+export function createYesNoCard(
+  { preface, question, isModal }: YesNoOptions,
   redraw: () => void,
   answer: (isYes: boolean) => void,
 ): ChoiceCard {
@@ -65,7 +64,7 @@ export function yesOrNo(
   return card;
 }
 
-/** A line to type. A secret one is never drawn. */
+/** A card that asks for one line of text. A secret is never drawn. */
 export class LineCard implements Card {
   readonly #input = new Input({ prompt: "› " });
   readonly #question: Part;
@@ -95,4 +94,28 @@ export class LineCard implements Card {
     const keys = hints(hasFocus ? ["Enter answers", "Esc cancels"] : [TO_ANSWER], room);
     return box("", [...wrap(this.#question, room, 0), line, ...keys], width, hasFocus ? cyan : dim);
   }
+}
+
+/** Once `outdated` is set to a reason, the page can still be read, but not answered. */
+type ChoicePage = Page & { outdated?: string };
+
+/** A long text to scroll through, with a choice to make below it. `escapeHint` says what Esc does. */
+export function createChoicePage(title: Text, text: Text, choices: Choices, escapeHint: string): ChoicePage {
+  const scroller = new Scroller();
+  const body = cacheByWidth((width) => wrap(text, width));
+  const page: ChoicePage = {
+    choices,
+    press(data) {
+      if (!scroller.press(parseKey(data)) && !page.outdated) choices.press(data);
+    },
+    rows(width, height) {
+      const keys = ["↑ ↓ Space scroll", choices.isArmed && "Enter takes the choice", escapeHint];
+      const end = page.outdated
+        ? wrap(yellow(page.outdated), width, 0)
+        : [...choices.rows(width, true), ...hints(keys, width)];
+      const shown = scroller.window(body(width), height - end.length - 2);
+      return [rule(title, width, cyan), ...shown, rule("", width, cyan), ...end];
+    },
+  };
+  return page;
 }

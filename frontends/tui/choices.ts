@@ -1,6 +1,6 @@
 import { bold, cyan, dim, type Text } from "../shared/text.ts";
-import { isKeyRepeat, parseKey } from "./kit.ts";
 import { flow } from "./layout.ts";
+import { isKeyRepeat, parseKey } from "./pi-tui.ts";
 
 /** How long a question must have been on the screen, with no key coming in, before a key can answer it. */
 const QUIET_MS = 400;
@@ -13,7 +13,7 @@ export interface Choice {
 }
 
 // Boundary: keyboard -> decision. A key that was typed ahead, pasted or held down was not meant for this question.
-// So none counts until the keyboard has been quiet, and the first choice, which Enter alone takes, never grants anything.
+// Keys count only once the keyboard has been quiet. The first choice, which Enter alone takes, never grants anything.
 export class Choices {
   #isArmed = false;
   readonly #choices: Choice[];
@@ -42,18 +42,18 @@ export class Choices {
     this.#redraw();
   }
 
-  /** For every key, wherever it goes. */
-  heard(): void {
+  /** Restarts the wait for a quiet keyboard. Call it for every key, even one that goes elsewhere. */
+  noteKey(): void {
     if (this.#timer && !this.#isArmed) this.#wait();
   }
 
-  /** For when they have been out of sight. The wait starts again when they are next drawn. */
+  /** Call this when the choices are hidden. The wait starts again when they are next drawn. */
   disarm(): void {
     this.#isArmed = false;
     this.#timer = undefined;
   }
 
-  /** Back to the first choice. */
+  /** Selects the first choice again. */
   reset(): void {
     this.#selected = 0;
   }
@@ -62,27 +62,21 @@ export class Choices {
     if (!this.#isArmed || isKeyRepeat(data)) return;
     const key = parseKey(data);
     const { length } = this.#choices;
+    const lettered = this.#choices.findIndex((choice) => key === choice.key || key === `shift+${choice.key}`);
     if (key === "enter") this.#choices[this.#selected]?.take();
     else if (key === "left") this.#selected = (this.#selected + length - 1) % length;
     else if (key === "right" || key === "tab") this.#selected = (this.#selected + 1) % length;
-    else
-      this.#selected = Math.max(
-        0,
-        this.#choices.findIndex((choice) => [choice.key, `shift+${choice.key}`].includes(key ?? "")),
-      );
+    else this.#selected = Math.max(0, lettered);
   }
 
-  /** The wait starts when these are first drawn. */
+  /** Draws the choices. The first drawing starts the wait for a quiet keyboard. */
   rows(width: number, hasFocus: boolean): Text[] {
     if (!this.#timer) this.#wait();
     const isLive = hasFocus && this.#isArmed;
-    const shown = this.#choices.map(({ key, label }, index) =>
-      isLive && index === this.#selected
-        ? bold(cyan(`▸ ${label} (${key})`))
-        : isLive
-          ? `  ${label} (${key})`
-          : dim(`  ${label} (${key})`),
-    );
+    const shown = this.#choices.map(({ key, label }, index) => {
+      if (!isLive) return dim(`  ${label} (${key})`);
+      return index === this.#selected ? bold(cyan(`▸ ${label} (${key})`)) : `  ${label} (${key})`;
+    });
     return flow(shown, width);
   }
 }

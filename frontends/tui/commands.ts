@@ -12,28 +12,28 @@ import { Transcript } from "../shared/transcript.ts";
 import { dateTime } from "../shared/words.ts";
 import type { Display } from "./display.ts";
 import type { Footer } from "./footer.ts";
-import type { Typed } from "./forms.ts";
-import type { AutocompleteItem, SlashCommand } from "./kit.ts";
+import type { DraftStore } from "./forms.ts";
 import { loadMarkdown } from "./markdown.ts";
+import type { AutocompleteItem, SlashCommand } from "./pi-tui.ts";
 import { pick } from "./picker.ts";
 import type { ProposalCards } from "./proposals.ts";
 import { requireScreen } from "./screen-command.ts";
 
-export interface Parts {
+export interface TuiContext {
   service: Service;
   cli: Cli;
   chat: ChatSession;
   display: Display;
   footer: Footer;
   proposals: ProposalCards;
-  /** By the screen's name. */
-  typedInScreens: Map<string, Typed>;
+  /** What has been typed into each screen's forms, by the screen's name. */
+  screenDrafts: Map<string, DraftStore>;
 }
 
 interface Command extends CommandInfo {
   takes?: string;
-  /** Without it, the line is rho's own command, or is dealt with before it gets here. */
-  run?(rest: string, parts: Parts): Promise<unknown>;
+  /** Without this, the CLI command of the same name runs. `/then` and `/quit` are handled before they get here. */
+  run?(rest: string, context: TuiContext): Promise<unknown>;
 }
 
 const KEYS = [
@@ -46,14 +46,14 @@ const KEYS = [
   ["Ctrl-C, Ctrl-D", "clears the line, and quits"],
 ];
 
-export async function showPast(reading: Promise<PastStep[]>, { chat, display }: Parts): Promise<void> {
+export async function showPast(reading: Promise<PastStep[]>, { chat, display }: TuiContext): Promise<void> {
   const [past] = await Promise.all([reading, loadMarkdown()]);
   if (past.length > 0) display.print(dim(`Carrying on session ${chat.sessionId}.`), true);
   display.log.open(Transcript.of(past));
   display.redraw();
 }
 
-async function pickModel({ service, display }: Parts): Promise<string | undefined> {
+async function pickModel({ service, display }: TuiContext): Promise<string | undefined> {
   const { models } = await service.models.list({});
   if (models.length === 0) throw usage("No model has a key yet.", "/login stores one. /model NAME names one.");
   const options = models.map(({ name, price }) => ({
@@ -64,13 +64,13 @@ async function pickModel({ service, display }: Parts): Promise<string | undefine
   return pick(display, "Models", options);
 }
 
-async function changeModel(given: string, parts: Parts): Promise<void> {
-  const name = given || (await pickModel(parts));
-  if (name && !parts.cli.signal.aborted) await parts.chat.useModel(name);
+async function changeModel(given: string, context: TuiContext): Promise<void> {
+  const name = given || (await pickModel(context));
+  if (name && !context.cli.signal.aborted) await context.chat.useModel(name);
 }
 
-async function resume(given: string, parts: Parts): Promise<void> {
-  const { project, secrets } = parts.service;
+async function resume(given: string, context: TuiContext): Promise<void> {
+  const { project, secrets } = context.service;
   const { listProjectSessions } = await import("../../app/project/sessions.ts");
   const sessions = given ? [] : listProjectSessions(project, { words: [], last: 200 }).sessions;
   const options = sessions.map(({ id, title, updatedAt, messages }) => ({
@@ -78,11 +78,11 @@ async function resume(given: string, parts: Parts): Promise<void> {
     label: secrets.redact(title) || id,
     detail: `${dateTime(updatedAt)}, ${count(messages, "message")}`,
   }));
-  const id = given || (await pick(parts.display, "Sessions", options));
-  if (id) await showPast(parts.chat.openSession(id), parts);
+  const id = given || (await pick(context.display, "Sessions", options));
+  if (id) await showPast(context.chat.openSession(id), context);
 }
 
-async function openScreen(rest: string, { service, cli, display, typedInScreens }: Parts): Promise<void> {
+async function openScreen(rest: string, { service, cli, display, screenDrafts }: TuiContext): Promise<void> {
   const [, given, json] = /^(\S*)\s*(.*)$/s.exec(rest) ?? [];
   const screens = service.screens.list();
   const options = screens.map(({ name, description }) => ({ value: name, label: name, detail: description }));
@@ -92,12 +92,12 @@ async function openScreen(rest: string, { service, cli, display, typedInScreens 
   const screen = requireScreen(screens, name);
   const input = json ? await readInput(json, cli) : undefined;
   const [{ ScreenPage }] = await Promise.all([import("./screen.ts"), loadMarkdown()]);
-  const typed = typedInScreens.get(screen.name) ?? { drafts: [] };
-  typedInScreens.set(screen.name, typed);
+  const typed = screenDrafts.get(screen.name) ?? { drafts: [] };
+  screenDrafts.set(screen.name, typed);
   display.open(new ScreenPage(service.screens, display, screen, input, typed));
 }
 
-async function showCapabilities(_: string, { service, cli, display }: Parts): Promise<void> {
+async function showCapabilities(_: string, { service, cli, display }: TuiContext): Promise<void> {
   const rows = service.tools
     .capabilities()
     .map(({ name, tools }) => [bold(name), tools.join(", ") || dim("no tools of its own")]);
@@ -105,17 +105,17 @@ async function showCapabilities(_: string, { service, cli, display }: Parts): Pr
   await runCommand(cli, "status");
 }
 
-async function showBudget(_: string, { cli, display, footer }: Parts): Promise<void> {
+async function showBudget(_: string, { cli, display, footer }: TuiContext): Promise<void> {
   await runCommand(cli, "usage", "--days 1");
   display.print(t`So far: ${joined(", ", footer.run)}.`);
 }
 
-async function review(rest: string, { service, cli, proposals }: Parts): Promise<void> {
+async function review(rest: string, { service, cli, proposals }: TuiContext): Promise<void> {
   if (rest) await runCommand(cli, "review", rest);
   else proposals.read(await service.proposals.review());
 }
 
-/** With flags it is rho's own command, which asks on a card. */
+/** `/undo [N]` shows the plan on a page. With flags, the CLI command runs and asks on a card. */
 const undo: Command["run"] = (rest, { service, cli, chat, display }) =>
   chat.whileUndoing(async () => {
     if (!/^\d{0,15}$/.test(rest)) return runCommand(cli, "undo", rest);
@@ -123,17 +123,17 @@ const undo: Command["run"] = (rest, { service, cli, chat, display }) =>
     await undoWithPage(service, display, rest ? Number(rest) : undefined, cli.signal);
   });
 
-async function compact(rest: string, { cli, chat }: Parts): Promise<void> {
+async function compact(rest: string, { cli, chat }: TuiContext): Promise<void> {
   if (rest) throw usage("/compact takes nothing after it.", "Send it alone.");
   await chat.compact(cli.signal);
 }
 
-async function clear(_: string, { chat, display }: Parts): Promise<void> {
+async function clear(_: string, { chat, display }: TuiContext): Promise<void> {
   await chat.openSession(undefined);
   display.print(dim("This is a new session. /resume goes back to an earlier one."));
 }
 
-const OWN: Command[] = [
+const TUI_COMMANDS: Command[] = [
   { name: "help", description: "keys and commands", run: showHelp },
   { name: "review", description: "read the proposal in full, and answer it", run: review },
   { name: "caps", description: "the capabilities and plugins, and their tools", run: showCapabilities },
@@ -157,25 +157,25 @@ const OWN: Command[] = [
   { name: "quit", description: "leave rho" },
 ];
 
-export const builtInCommands = (cli: Cli): CommandInfo[] => [...OWN, ...listCommands(cli)];
+export const builtInCommands = (cli: Cli): CommandInfo[] => [...TUI_COMMANDS, ...listCommands(cli)];
 
-/** What the help and the completions offer. */
-function groupCommands({ chat }: Parts): Record<"own" | "rhos" | "prompts" | "screens", Command[]> {
+/** Groups the commands that `/help` and completion offer. */
+function groupCommands({ chat }: TuiContext): Record<"own" | "general" | "prompts" | "screens", Command[]> {
   const { builtIn, ...others } = chat.commands.list();
-  const hidden = new Set([...OWN.map(({ name }) => name), ...NOT_IN_CHAT, "exit"]);
-  return { own: OWN, rhos: builtIn.filter(({ name }) => !hidden.has(name)), ...others };
+  const hidden = new Set([...TUI_COMMANDS.map(({ name }) => name), ...NOT_IN_CHAT, "exit"]);
+  return { own: TUI_COMMANDS, general: builtIn.filter(({ name }) => !hidden.has(name)), ...others };
 }
 
-async function showHelp(rest: string, parts: Parts): Promise<void> {
-  if (rest) return runCommand(parts.cli, "help", rest);
-  const { own, rhos, prompts, screens } = groupCommands(parts);
+async function showHelp(rest: string, context: TuiContext): Promise<void> {
+  if (rest) return runCommand(context.cli, "help", rest);
+  const { own, general, prompts, screens } = groupCommands(context);
   const listed = (title: string, commands: Command[]): Text | false =>
     commands.length > 0 &&
     lines(
       bold(title),
       indent(table(commands.map((one) => [joined(" ", cyan(`/${one.name}`), one.takes), one.description]))),
     );
-  parts.display.print(
+  context.display.print(
     paragraphs(
       lines(bold("Keys"), indent(table(KEYS.map(([key, does]) => [cyan(key), does])))),
       listed("Commands", own),
@@ -183,20 +183,20 @@ async function showHelp(rest: string, parts: Parts): Promise<void> {
       listed("This project's prompts", prompts),
       lines(
         bold("rho's other commands, which /help NAME describes"),
-        indent(rhos.map(({ name }) => `/${name}`).join(" ")),
+        indent(general.map(({ name }) => `/${name}`).join(" ")),
       ),
     ),
   );
 }
 
-export async function runInput({ kind, name, rest }: CommandInput, parts: Parts): Promise<void> {
-  if (kind === "screen") return openScreen(`${name} ${rest}`, parts);
-  const own = OWN.find((one) => one.name === (name === "approve" && !rest ? "review" : name));
-  await (own?.run ? own.run(rest, parts) : runCommand(parts.cli, name, rest));
+export async function runInput({ kind, name, rest }: CommandInput, context: TuiContext): Promise<void> {
+  if (kind === "screen") return openScreen(`${name} ${rest}`, context);
+  const own = TUI_COMMANDS.find((one) => one.name === (name === "approve" && !rest ? "review" : name));
+  await (own?.run ? own.run(rest, context) : runCommand(context.cli, name, rest));
 }
 
-export function completions(parts: Parts): SlashCommand[] {
-  const { service } = parts;
+export function completions(context: TuiContext): SlashCommand[] {
+  const { service } = context;
   const tools = async () => service.tools.list().tools;
   const plugins = async () => service.generations.status().plugins;
   const sources = new Map<string, () => Promise<{ name: string; description?: string }[]>>([
@@ -206,16 +206,20 @@ export function completions(parts: Parts): SlashCommand[] {
     ["model", async () => (await service.models.list({})).models],
     ...["show", "logs", "test", "restore", "enable", "disable"].map((name) => [name, plugins] as const),
   ]);
-  const starting = async (command: string, start: string): Promise<AutocompleteItem[]> => {
+  const completeArgument = async (command: string, start: string): Promise<AutocompleteItem[]> => {
     const all =
       (await sources
         .get(command)?.()
         .catch(() => undefined)) ?? [];
-    if (all.some(({ name }) => name === start)) return []; // It is whole, so Enter should send it.
+    if (all.some(({ name }) => name === start)) return []; // The name is complete, so Enter should send it.
     const found = all.filter(({ name }) => name.startsWith(start) || name.includes(`/${start}`));
     return found.map(({ name, description }) => ({ value: name, label: name, description }));
   };
-  return Object.values(groupCommands(parts))
+  return Object.values(groupCommands(context))
     .flat()
-    .map(({ name, description }) => ({ name, description, getArgumentCompletions: (start) => starting(name, start) }));
+    .map(({ name, description }) => ({
+      name,
+      description,
+      getArgumentCompletions: (start) => completeArgument(name, start),
+    }));
 }

@@ -1,35 +1,35 @@
 import { type Part, Text, t, yellow } from "../shared/text.ts";
 import type { Choices } from "./choices.ts";
-import { type Editor, isKeyRelease, ProcessTerminal, parseKey, TuiMainScreen } from "./kit.ts";
 import { BLANK, paint } from "./layout.ts";
 import type { Log } from "./log.ts";
+import { type Editor, isKeyRelease, ProcessTerminal, parseKey, TuiMainScreen } from "./pi-tui.ts";
 
-/** Takes the whole terminal, and every key but Esc, which closes it. */
+/** A page fills the terminal, and gets every key but Esc, which closes it. */
 export interface Page {
   choices?: Choices;
-  /** At most `height`. */
+  /** Returns at most `height` rows. */
   rows(width: number, height: number): Text[];
   press(data: string): void;
-  /** True if it had a use of its own for Esc. */
+  /** Returns true if the page used Esc itself, and should stay open. */
   back?(): boolean;
   closed?(): void;
 }
 
-/** Stands above the editor, and gets keys only once it has the focus. */
+/** A card is drawn above the editor, and gets keys only while it has the focus. */
 export interface Card {
   choices?: Choices;
   rows(width: number, height: number, hasFocus: boolean): Text[];
   press(data: string): void;
-  /** What Esc does, if the card doesn't just wait for later. */
+  /** Called at Esc. Without this, Esc only takes the focus away, and the card waits. */
   cancel?: () => void;
 }
 
-/** What is always there. */
-export interface Fixtures {
+/** The parts that are always at the bottom of the terminal. */
+export interface Dock {
   editor: Editor;
   activity(width: number): Text[];
   footer(width: number): Text[];
-  /** For a key that no card or page took. True if it is not the editor's either. */
+  /** Handles a key that no card or page took. Returns false to pass it on to the editor. */
   shortcut(key: string | undefined): boolean;
 }
 
@@ -37,8 +37,8 @@ export interface Fixtures {
 export class Display {
   readonly tui: TuiMainScreen = new TuiMainScreen(new ProcessTerminal(), true);
   readonly log: Log;
-  #fixtures: Fixtures | undefined;
-  /** Only the first is drawn. */
+  #dock: Dock | undefined;
+  /** Only the first card is drawn. */
   #cards: Card[] = [];
   #focus: Card | undefined;
   #page: Page | undefined;
@@ -54,11 +54,11 @@ export class Display {
 
   readonly redraw = (): void => this.tui.requestRender();
 
-  start(fixtures: Fixtures): void {
-    this.#fixtures = fixtures;
+  start(dock: Dock): void {
+    this.#dock = dock;
     const root = {
-      render: (width: number) => this.#frame(fixtures, width),
-      handleInput: (data: string) => this.#press(fixtures, data),
+      render: (width: number) => this.#frame(dock, width),
+      handleInput: (data: string) => this.#press(dock, data),
       invalidate: () => undefined,
     };
     this.tui.addChild(root);
@@ -73,14 +73,14 @@ export class Display {
     this.#isLeaving = true;
     this.close();
     this.tui.renderNow();
-    await this.tui.terminal.drainInput(200, 20); // Or the release of the last key could reach the shell.
-    // The cursor is on the empty last row. Left to move it, pi-tui writes a space over whatever is under it.
+    await this.tui.terminal.drainInput(200, 20); // Otherwise the last key's release event could reach the shell.
+    // The cursor is already on the empty last row. If pi-tui moved it, it would overwrite a character with a space.
     this.tui.stop({ preserveScreen: true });
   }
 
   #suspend(): void {
     this.tui.stop();
-    process.kill(0, "SIGTSTP"); // To the whole group, so that a launcher stops too. This returns once the shell resumes it.
+    process.kill(0, "SIGTSTP"); // Stops the launcher too. `kill` returns once the shell resumes rho.
     this.tui.start();
     this.tui.requestRender(true);
   }
@@ -94,10 +94,10 @@ export class Display {
 
   /** Whether nothing is being typed, read or answered. */
   get isFree(): boolean {
-    return !this.#page && !this.#focus && this.#fixtures?.editor.getText() === "";
+    return !this.#page && !this.#focus && this.#dock?.editor.getText() === "";
   }
 
-  /** Returns what takes it away. An `urgent` card goes before the others, unless one of them is being answered. */
+  /** Adds a card, and returns a function that removes it. An `urgent` card goes first, unless another has the focus. */
   add(card: Card, how: "waiting" | "urgent" | "focused"): () => void {
     const place = { waiting: this.#cards.length, urgent: this.#focus ? 1 : 0, focused: 0 }[how];
     // The card that this one hides will come back, and keys that were meant for this one must not answer it then.
@@ -118,7 +118,7 @@ export class Display {
     this.#focus = undefined;
   }
 
-  /** Closes that page if it is open, or else whichever is. */
+  /** Closes `page` if it is open. With no argument, closes whichever page is open. */
   close(page: Page | undefined = this.#page): void {
     if (page === this.#page) {
       this.#page = this.#backdrop = this.#missed = undefined;
@@ -127,13 +127,13 @@ export class Display {
     this.redraw();
   }
 
-  #press({ editor, shortcut }: Fixtures, typed: string): void {
+  #press({ editor, shortcut }: Dock, typed: string): void {
     if (isKeyRelease(typed)) return;
-    const data = typed.replace(/[\x80-\x9f]/g, ""); // The editor draws what is pasted, and drops only the other controls.
+    const data = typed.replace(/[\x80-\x9f]/g, ""); // The editor drops C0 controls from a paste, but would draw these C1 ones.
     const key = parseKey(data);
     const isBack = key === "escape" || key === "ctrl+c";
     const [first] = this.#cards;
-    for (const asking of [...this.#cards, this.#page]) asking?.choices?.heard();
+    for (const asking of [...this.#cards, this.#page]) asking?.choices?.noteKey();
     if (key === "ctrl+z") {
       this.#suspend();
     } else if (this.#page) {
@@ -152,19 +152,18 @@ export class Display {
     }
   }
 
-  #frame({ editor, activity, footer }: Fixtures, width: number): string[] {
+  #frame({ editor, activity, footer }: Dock, width: number): string[] {
     if (this.#isLeaving) return [...this.log.rows(width), ""];
     const height = this.tui.terminal.rows;
     if (this.#page) return this.#pageFrame(this.#page, footer(width), width, height);
     editor.focused = !this.#focus;
     const typing = editor.render(Math.max(8, width)).map((row) => new Text(row));
-    const dock = [BLANK, ...activity(width), ...(this.#focus ? [] : typing), ...footer(width)];
+    const below = [...activity(width), ...(this.#focus ? [] : typing), ...footer(width)];
     const [card, ...others] = this.#cards;
-    const room = height - dock.length - 2;
-    const asked =
-      card?.rows(width, this.#focus ? room : Math.min(room, Math.max(12, height >> 1)), card === this.#focus) ?? [];
+    const room = height - below.length - 3;
+    const cardHeight = this.#focus ? room : Math.min(room, Math.max(12, height >> 1));
+    const asked = card?.rows(width, cardHeight, card === this.#focus) ?? [];
     if (others.length > 0) asked.push(yellow(`  ${others.length} more after this`));
-    const [, ...below] = dock;
     const live = this.log.live(width, room - asked.length);
     return this.log.rows(width).concat(paint([...live, BLANK, ...asked, ...below], width));
   }
@@ -176,16 +175,11 @@ export class Display {
       const { previousViewportTop, previousLines } = this.tui.captureRenderState();
       const isResized = this.#backdrop !== undefined || previousLines.length === 0;
       const rows = this.log.rows(width);
-      this.#backdrop = {
-        size,
-        rows: rows.slice(0, isResized ? Math.max(0, rows.length - height) : previousViewportTop),
-      };
+      const end = isResized ? Math.max(0, rows.length - height) : previousViewportTop;
+      this.#backdrop = { size, rows: rows.slice(0, end) };
     }
-    const isAsked = this.#cards.length > 0 && !page.choices;
-    const end = [
-      isAsked ? yellow("Something waits for your answer. Esc goes back to it.") : (this.#missed ?? BLANK),
-      ...footer,
-    ];
+    const waiting = this.#cards.length > 0 && !page.choices && "Something waits for your answer. Esc goes back to it.";
+    const end = [waiting ? yellow(waiting) : (this.#missed ?? BLANK), ...footer];
     const room = Math.max(3, height - end.length);
     const rows = page.rows(width, room).slice(0, room);
     return this.#backdrop.rows.concat(paint([...rows, ...Array<Text>(room - rows.length).fill(BLANK), ...end], width));

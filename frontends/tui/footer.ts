@@ -4,21 +4,21 @@ import type { AgentService } from "../../app/service/agent.ts";
 import type { Status } from "../../app/service/generations.ts";
 import type { Flags } from "../shared/command-line/cli.ts";
 import { bold, dim, red, type Text, yellow } from "../shared/text.ts";
-import { beside, flow } from "./layout.ts";
+import { flow, prefixRows } from "./layout.ts";
 
-/** A budget is shown as a warning from this share on. */
+/** Spending turns yellow once it reaches this share of its limit. */
 const NEARLY_SPENT = 0.8;
 
-const tokens = (amount: number): string =>
+const formatTokens = (amount: number): string =>
   amount < 1000 ? String(amount) : amount < 1e6 ? `${+(amount / 1e3).toFixed(1)}k` : `${+(amount / 1e6).toFixed(1)}M`;
 
-function against(spent: number, limit: number | null, unit: (amount: number) => string, words: string): Text {
+function budgetView(spent: number, limit: number | null, unit: (amount: number) => string, words: string): Text {
   const isLimited = limit !== null && Number.isFinite(limit);
   const style = isLimited && spent >= limit * NEARLY_SPENT ? yellow : dim;
   return style(`${unit(spent)}${isLimited ? ` of ${unit(limit)}` : ""} ${words}`);
 }
 
-/** The model, the budget, the generation and safe mode. */
+/** The line below the editor. It shows the model, the generation, safe mode and the spending. */
 export class Footer {
   status: Status | undefined;
   today: UsageReport["today"] | undefined;
@@ -36,8 +36,8 @@ export class Footer {
     const [spent, limits] = [this.#chat.spent, this.#limits];
     const isPriced = spent.usd > 0 || Number.isFinite(limits.usd);
     return [
-      against(spent.tokens, limits.tokens, tokens, "tokens"),
-      ...(isPriced ? [against(spent.usd, limits.usd, dollars, "this run")] : []),
+      budgetView(spent.tokens, limits.tokens, formatTokens, "tokens"),
+      ...(isPriced ? [budgetView(spent.usd, limits.usd, dollars, "this run")] : []),
     ];
   }
 
@@ -51,9 +51,9 @@ export class Footer {
       status?.safeMode && bold(red("safe mode")),
       paused && yellow(`${paused} paused`),
       ...this.run,
-      today && against(today.usd, today.limitUsd, dollars, "today"),
-      today && today.limitTokens !== null && against(today.tokens, today.limitTokens, tokens, "tokens today"),
+      today && budgetView(today.usd, today.limitUsd, dollars, "today"),
+      today && today.limitTokens !== null && budgetView(today.tokens, today.limitTokens, formatTokens, "tokens today"),
     ];
-    return beside("  ", flow(parts, width - 2, dim(" · ")));
+    return prefixRows("  ", flow(parts, width - 2, dim(" · ")));
   }
 }

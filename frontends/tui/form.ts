@@ -4,15 +4,15 @@ import { clip } from "../../base/text.ts";
 import { type Field, parseFields, toFields } from "../shared/fields.ts";
 import type { Edits } from "../shared/form-drafts.ts";
 import { block, bold, cyan, dim, plain, red, Text, t } from "../shared/text.ts";
-import { CURSOR_MARKER, Editor, Input, parseKey, type TUI } from "./kit.ts";
-import { beside, cut, padded, widthOf, wrap } from "./layout.ts";
+import { cut, measureWidth, padded, prefixRows, wrap } from "./layout.ts";
+import { CURSOR_MARKER, Editor, Input, parseKey, type TUI } from "./pi-tui.ts";
 import { EDITOR_THEME } from "./prompt.ts";
 
 /** One field of a form, and what has been typed into it. */
-export class Entry {
+export class FieldInput {
   readonly field: Field;
   #box: Input | Editor | undefined;
-  /** What the box held at first: the plugin's value, escaped. */
+  /** The text that the box started with: the plugin's value, escaped. */
   readonly #shown: string;
   #choice = "";
 
@@ -33,8 +33,8 @@ export class Entry {
     else this.#choice = text;
   }
 
-  /** Takes over the cursor of the entry that this one replaces, so that typing goes on where it was. */
-  continueFrom(earlier: Entry): void {
+  /** Takes over the text box of the input that this one replaces, so that the cursor stays where it was. */
+  continueFrom(earlier: FieldInput): void {
     if (earlier.field.kind === this.field.kind && earlier.#typed === this.#typed) this.#box = earlier.#box;
   }
 
@@ -61,15 +61,12 @@ export class Entry {
   }
 
   press(data: string): void {
-    if (this.#box) {
-      this.#box.handleInput(data);
-      return;
-    }
     const key = parseKey(data);
     const all = [...(this.field.required ? [] : [""]), ...this.field.choices.map(({ text }) => text)];
     const place = all.indexOf(this.#choice);
-    if (key === "left") this.#choice = all.at(Math.max(0, place) - 1) ?? "";
-    if (key === "right" || key === "space") this.#choice = all[(place + 1) % all.length] ?? "";
+    if (this.#box) this.#box.handleInput(data);
+    else if (key === "left") this.#choice = all.at(Math.max(0, place) - 1) ?? "";
+    else if (key === "right" || key === "space") this.#choice = all[(place + 1) % all.length] ?? "";
   }
 
   rows(width: number, hasFocus: boolean): Text[] {
@@ -83,45 +80,41 @@ export class Entry {
 }
 
 export class FilledForm {
-  readonly entries: Entry[];
+  readonly entries: FieldInput[];
   readonly form: Form;
   #faults = new Map<string, string>();
 
   constructor(form: Form, schema: object, tui: TUI, edits: Edits) {
     const edited = new Map(edits);
     this.form = form;
-    this.entries = toFields(schema, form.input, form.fields).map(
-      (field) => new Entry(field, tui, edited.get(field.name)),
-    );
+    const fields = toFields(schema, form.input, form.fields);
+    this.entries = fields.map((field) => new FieldInput(field, tui, edited.get(field.name)));
   }
 
   get edits(): Edits {
     return this.entries.filter(({ isEdited }) => isEdited).map(({ field, value }) => [field.name, value]);
   }
 
-  /** The tool's input, or the first entry that needs mending. */
-  read(): Record<string, Json> | Entry {
+  /** Returns the tool's input, or else the first field that holds an invalid value. */
+  read(): Record<string, Json> | FieldInput {
     const { entries } = this;
     const fields = entries.map(({ field }) => field);
-    const { input, faults } = parseFields(
-      fields,
-      entries.map(({ value }) => value),
-      this.form.input,
-    );
+    const typed = entries.map(({ value }) => value);
+    const { input, faults } = parseFields(fields, typed, this.form.input);
     this.#faults = faults;
     return entries.find(({ field }) => faults.has(field.name)) ?? input;
   }
 
   rows(width: number, focus: unknown): Text[] {
     const names = this.entries.map(({ field }) => `${field.name}${field.required ? "*" : ""}`);
-    const margin = Math.min(Math.max(0, ...names.map(widthOf)), Math.floor(width / 3));
+    const margin = Math.min(Math.max(0, ...names.map(measureWidth)), Math.floor(width / 3));
     const room = width - margin - 4;
     return this.entries.flatMap((entry, index) => {
       const { name, description } = entry.field;
       const hasFocus = entry === focus;
       const label = padded(cut(names[index], margin), margin + 2);
       const fault = this.#faults.get(name);
-      return beside(hasFocus ? bold(cyan(t`▸ ${label}`)) : t`  ${label}`, [
+      return prefixRows(hasFocus ? bold(cyan(t`▸ ${label}`)) : t`  ${label}`, [
         ...entry.rows(room, hasFocus),
         ...(fault ? wrap(red(clip(fault, 500)), room, 0) : []),
         ...(description && hasFocus ? wrap(dim(clip(description, 500)), room, 0) : []),

@@ -1,4 +1,4 @@
-// What highlight.ts uses of highlight.js, to which tsconfig.json leads. Its own types would give every file the browser's globals.
+// tsconfig.json maps highlight.js to these types, because its own would give every file the browser's globals.
 declare const coreOrGrammar: {
   registerLanguage(name: string, grammar: unknown): void;
   registerAliases(aliases: string[], of: { languageName: string }): void;

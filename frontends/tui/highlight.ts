@@ -16,31 +16,28 @@ hljs.registerAliases(["javascript", "js", "jsx", "mjs", "cjs"], { languageName: 
 /** A block is highlighted again with each piece that streams in, so a longer one is left plain. */
 const MAX_CHARS = 8000;
 
-const STYLES = {
-  magenta: "keyword literal",
-  green: "string regexp addition",
-  red: "deletion",
-  yellow: "number",
-  cyan: "title built_in type attr meta",
-  dim: "comment",
-} as const;
-const STYLE_OF = new Map(
-  Object.entries(STYLES).flatMap(([style, scopes]) =>
-    scopes.split(" ").map((scope) => [scope, style as keyof typeof STYLES]),
-  ),
-);
-/** All that highlight.js writes besides the code itself. */
+type Style = Parameters<typeof styleText>[0];
+
+const STYLES: [style: Style, scopes: RegExp][] = [
+  ["magenta", /hljs-(keyword|literal)\b/],
+  ["green", /hljs-(string|regexp|addition)\b/],
+  ["red", /hljs-deletion\b/],
+  ["yellow", /hljs-number\b/],
+  ["cyan", /hljs-(title|built_in|type|attr|meta)\b/],
+  ["dim", /hljs-comment\b/],
+];
+/** Matches the markup that highlight.js adds to the code, and line breaks. */
 const MARKUP = /(<span class="[^"]*">|<\/span>|&(?:amp|lt|gt|quot|#x27);|\n)/;
 const ENTITIES = new Map(Object.entries({ "&amp;": "&", "&lt;": "<", "&gt;": ">", "&quot;": '"', "&#x27;": "'" }));
 
-/** The lines of `code`, which has been escaped already, with styles and nothing else added. */
+/** Splits `code` into lines, and adds colours. The caller has escaped it already. */
 export function highlight(code: string, language = ""): string[] {
   if (code.length > MAX_CHARS || !hljs.getLanguage(language)) return code.split("\n");
-  const open: (keyof typeof STYLES | undefined)[] = [];
+  const open: (Style | undefined)[] = [];
   let styled = "";
   for (const piece of hljs.highlight(code, { language, ignoreIllegals: true }).value.split(MARKUP)) {
     if (piece === "</span>") open.pop();
-    else if (piece.startsWith("<span")) open.push(STYLE_OF.get(/hljs-(\w+)/.exec(piece)?.[1] ?? ""));
+    else if (piece.startsWith("<span")) open.push(STYLES.find(([, scopes]) => scopes.test(piece))?.[0]);
     else {
       const [text, style] = [ENTITIES.get(piece) ?? piece, open.at(-1)];
       styled += style && text.trim() ? styleText(style, text, { validateStream: false }) : text;

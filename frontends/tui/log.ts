@@ -1,16 +1,16 @@
 import { dim, lines, plain, Text } from "../shared/text.ts";
 import { type CallItem, type Item, Transcript, type UiEvent } from "../shared/transcript.ts";
-import { itemRows, type Look, liveRows } from "./items.ts";
+import { type DrawOptions, itemRows, liveRows } from "./items.ts";
 import { BLANK, more, paint, wrap } from "./layout.ts";
 
-/** Past either, the older half goes at once, since taking a row from the top means drawing all the others again. */
+/** Past either limit, the older half is dropped at once, because removing a top row forces a full redraw. */
 const MAX_ENTRIES = 3000;
 const MAX_ROWS = 20_000;
 const MAX_PRINTED_CHARS = 300_000;
 const LIVE_ROWS = 7;
 
-/** It loses its styles, so that the cut can't fall inside one. */
-const startOf = (text: Text): Text => new Text(plain(text).slice(0, MAX_PRINTED_CHARS).toWellFormed());
+/** Removes the styles first, so that the cut can't fall inside an escape code. */
+const truncate = (text: Text): Text => new Text(plain(text).slice(0, MAX_PRINTED_CHARS).toWellFormed());
 
 interface Entry {
   content: Item | Text;
@@ -20,8 +20,8 @@ interface Entry {
 }
 
 /**
- * All that has happened, in the order in which it ended. A terminal can't change a row that has scrolled away, so a call
- * is drawn below the rest for as long as it runs, and only then takes its place.
+ * The scrollback: everything that has happened, in the order in which it ended. A terminal can't change a row that has
+ * scrolled away, so a running call is drawn below the log, and joins it only when it ends.
  */
 export class Log {
   isOpen = false;
@@ -43,26 +43,26 @@ export class Log {
     if (this.#entries.push({ content, isApart }) > MAX_ENTRIES) this.#entries.splice(0, MAX_ENTRIES / 2);
   }
 
-  /** What follows other printed lines joins them, unless it is set `apart`. */
+  /** Adds text. An empty row goes before it if it follows a conversation item, or if `apart` is set. */
   print(text: Text, apart = false): void {
     const rest = dim("… The rest is left out. `rho COMMAND` in a shell prints it all.");
-    const shown = text.safe.length > MAX_PRINTED_CHARS ? lines(startOf(text), rest) : text;
+    const shown = text.safe.length > MAX_PRINTED_CHARS ? lines(truncate(text), rest) : text;
     this.#add(shown, apart || !(this.#entries.at(-1)?.content instanceof Text));
   }
 
-  /** Goes on with another conversation, below what is there. */
+  /** Switches to another conversation, which is drawn below the existing rows. */
   open(transcript: Transcript): void {
     this.#transcript = transcript;
     this.#seen = 0;
-    this.#settle();
+    this.#collectItems();
   }
 
   apply(event: UiEvent): void {
     this.#transcript.apply(event);
-    this.#settle();
+    this.#collectItems();
   }
 
-  #settle(): void {
+  #collectItems(): void {
     const { items } = this.#transcript;
     const fresh = items.slice(items.findLastIndex(({ id }) => id <= this.#seen) + 1);
     this.#seen = fresh.at(-1)?.id ?? this.#seen;
@@ -72,19 +72,19 @@ export class Log {
     }
   }
 
-  /** For when the same entries would now be drawn otherwise. */
-  forget(): void {
+  /** Makes every entry be drawn again, as is needed once Markdown has loaded. */
+  clearCache(): void {
     for (const entry of this.#entries) entry.drawn = undefined;
   }
 
   rows(width: number): string[] {
-    const look: Look = { width, isOpen: this.isOpen, showThinking: this.#showThinking };
+    const options: DrawOptions = { width, isOpen: this.isOpen, showThinking: this.#showThinking };
     const all: string[] = [];
     for (const entry of this.#entries) {
       const { content } = entry;
       const key = content instanceof Text ? `${width}` : `${width} ${this.isOpen} ${content.revision}`;
       if (entry.drawn?.key !== key) {
-        const rows = content instanceof Text ? wrap(content, width) : itemRows(content, look);
+        const rows = content instanceof Text ? wrap(content, width) : itemRows(content, options);
         entry.drawn = { key, rows: paint(rows, width) };
       }
       if (entry.isApart && all.length > 0 && entry.drawn.rows.length > 0) all.push("");
@@ -95,7 +95,7 @@ export class Log {
     return this.rows(width);
   }
 
-  /** The calls that are running, which share `height`. */
+  /** Draws the running calls, which share `height` rows. */
   live(width: number, height: number): Text[] {
     const each = Math.max(1, Math.min(LIVE_ROWS, Math.floor((height - 1) / this.#running.length)));
     const rows = this.#running.flatMap((call) => liveRows(call, width, each));

@@ -4,13 +4,13 @@ import type { Markdown, MarkdownTheme } from "@earendil-works/pi-tui/dist/compon
 import { block, Text } from "../shared/text.ts";
 import { wrap } from "./layout.ts";
 
-/** Longer text is shown as it was written. So is text that takes longer, as a few thousand unclosed stars do. */
+/** Text past either limit is shown unformatted. A few thousand unclosed stars are enough to reach the time limit. */
 const MAX_PARSED_CHARS = 100_000;
 const MAX_PARSE_MS = 500;
-/** For a while after one text has run out of time, the next gets less, so that many of them don't add up. */
-const WARY = { parseMs: 25, forMs: 2000 };
+/** After one text has timed out, later ones get less time for a while, so that the delays don't add up. */
+const BACKOFF = { parseMs: 25, forMs: 2000 };
 
-// What pi-tui hands to these was escaped on its way in, and may have other styles in it by now.
+// pi-tui passes these functions text that is already escaped, and that may already have styles.
 const style =
   (format: Parameters<typeof styleText>[0]) =>
   (text: string): string =>
@@ -35,18 +35,17 @@ const THEME: MarkdownTheme = {
 };
 
 let Parser: typeof Markdown | undefined;
-/** Each keeps the blocks that it has drawn, so a reply that streams costs only its last one. */
+/** One parser for each source. It caches the blocks that it has drawn, so a streaming reply redraws only its last. */
 const parsers = new WeakMap<object, Markdown | "failed">();
-let waryUntil = 0;
+let backoffUntil = 0;
 let watchdog: { script: Script; context: { work?: () => unknown } } | undefined;
 
-/** The host keeps plugins' deadlines, so nothing may hold it for long. Only `vm` can stop a regular expression. */
-function inTime<T>(work: () => T): T {
+/** This process enforces plugins' deadlines, so nothing may block it for long. Only `vm` can stop a regular expression. */
+function runWithTimeout<T>(work: () => T): T {
   watchdog ??= { script: new Script("work()"), context: createContext() };
   watchdog.context.work = work;
-  return watchdog.script.runInContext(watchdog.context, {
-    timeout: Date.now() < waryUntil ? WARY.parseMs : MAX_PARSE_MS,
-  });
+  const timeout = Date.now() < backoffUntil ? BACKOFF.parseMs : MAX_PARSE_MS;
+  return watchdog.script.runInContext(watchdog.context, { timeout });
 }
 
 /** Until this has resolved, Markdown is shown as it was written. */
@@ -68,10 +67,10 @@ export function markdown(source: { text: string }, width: number): Text[] {
   parsers.set(source, parser);
   parser.setText(text.safe);
   try {
-    return inTime(() => parser.render(Math.max(4, width))).map((row) => new Text(row.trimEnd()));
+    return runWithTimeout(() => parser.render(Math.max(4, width))).map((row) => new Text(row.trimEnd()));
   } catch {
-    parsers.set(source, "failed"); // It ran out of time, or is nested more deeply than the stack allows.
-    waryUntil = Date.now() + WARY.forMs;
+    parsers.set(source, "failed"); // The text timed out, or is nested more deeply than the stack allows.
+    backoffUntil = Date.now() + BACKOFF.forMs;
     return wrap(text, width, 0);
   }
 }

@@ -1,7 +1,7 @@
 import { bold, cyan, dim, Text, t } from "../shared/text.ts";
 import type { Display } from "./display.ts";
-import { fuzzyFilter, Input, parseKey } from "./kit.ts";
-import { BLANK, cut, hints, padded, rule, Scroller, widthOf } from "./layout.ts";
+import { BLANK, cut, hints, measureWidth, padded, rule, Scroller } from "./layout.ts";
+import { fuzzyFilter, Input, parseKey } from "./pi-tui.ts";
 
 export interface Option {
   value: string;
@@ -33,7 +33,7 @@ export function pick(display: Display, title: string, options: Option[]): Promis
       }
     },
     rows(width, height) {
-      const room = Math.min(Math.max(0, ...found.map(({ label }) => widthOf(label))), Math.floor(width * 0.7));
+      const room = Math.min(Math.max(0, ...found.map(({ label }) => measureWidth(label))), Math.floor(width * 0.7));
       const list = found.map(({ label, detail }, index) => {
         const name = padded(cut(label, room), room);
         return t`${index === selected ? bold(cyan(t`▸ ${name}`)) : t`  ${name}`}  ${dim(detail)}`;

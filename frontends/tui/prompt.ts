@@ -6,9 +6,9 @@ import {
   type EditorTheme,
   type SlashCommand,
   type TUI,
-} from "./kit.ts";
+} from "./pi-tui.ts";
 
-// pi-tui hands these its own rows, whose words were escaped below.
+// pi-tui passes these functions its own rows, whose text `escapeSuggestions` has escaped.
 const faint = (row: string): string => dim(new Text(row)).safe;
 const marked = (row: string): string => cyan(new Text(row)).safe;
 
@@ -17,8 +17,8 @@ export const EDITOR_THEME: EditorTheme = {
   selectList: { selectedPrefix: marked, selectedText: marked, description: faint, scrollInfo: faint, noMatch: faint },
 };
 
-// Boundary: file or plugin -> menu. They name what is offered. A name that would need escaping is not offered at all.
-function escaped({ items, prefix }: AutocompleteSuggestions): AutocompleteSuggestions | null {
+// Boundary: file or plugin -> menu. Files and plugins supply the names. One that would need escaping is not offered.
+function escapeSuggestions({ items, prefix }: AutocompleteSuggestions): AutocompleteSuggestions | null {
   const shown = items
     .filter(({ value }) => t`${value}`.safe === value)
     .map(({ value, label, description }) => ({
@@ -47,12 +47,12 @@ export class Prompt extends Editor {
           (named && (await named.getSuggestions(lines, line, column, { ...options, force: false }))) ||
           (await paths.getSuggestions(lines, line, column, options));
         this.#offeredFor = text;
-        return found && escaped(found);
+        return found && escapeSuggestions(found);
       },
     });
   }
 
-  /** Keys can outrun the menu. Enter then sends what was typed, and not a choice that was offered for less of it. */
+  /** Typing can be faster than the menu. Enter then sends what was typed, not a suggestion for an earlier prefix. */
   protected override confirmAutocomplete(): "none" | "applied" | "submit" {
     const text = this.getText();
     return text === this.#offeredFor && !text.endsWith(" ") ? super.confirmAutocomplete() : "none";

@@ -3,8 +3,7 @@ import type { Decision, Reviewer } from "../../app/chat/offers.ts";
 import type { Review } from "../../app/service/proposals.ts";
 import { bold, dim, type Text, t } from "../shared/text.ts";
 import { glanceView, reviewView } from "../shared/views/review.ts";
-import { ChoiceCard, LineCard } from "./cards.ts";
-import { createChoicePage } from "./choice-page.ts";
+import { ChoiceCard, createChoicePage, LineCard } from "./cards.ts";
 import { type Choice, Choices } from "./choices.ts";
 import type { Display } from "./display.ts";
 import { cut, wrap } from "./layout.ts";
@@ -15,11 +14,11 @@ const SHOWN_DIGEST_CHARS = 12;
 interface Offer {
   digest: string;
   decide(decision: Decision): void;
-  /** Takes away each thing that is drawn for it. */
+  /** Disposing this removes everything that is drawn for the proposal. */
   drawn: DisposableStack;
 }
 
-/** Keeps a card up for the proposal that waits. */
+/** Shows a card for the waiting proposal, and its full review on request. */
 export class ProposalCards implements Reviewer {
   readonly place = "the terminal";
   readonly #display: Display;
@@ -40,11 +39,10 @@ export class ProposalCards implements Reviewer {
     drawn.use(addAbortListener(withdrawn, () => resolve(undefined)));
     const offer = { digest: review.digest, decide: resolve, drawn };
     const read = { key: "r", label: "Full review", take: () => this.read(review) };
-    const body = (width: number): Text[] =>
-      wrap(
-        glanceView(review, (words) => cut(words, width - 15)),
-        width,
-      );
+    const body = (width: number): Text[] => {
+      const shorten = (words: string): Text => cut(words, width - 15);
+      return wrap(glanceView(review, shorten), width);
+    };
     const choices = new Choices([read, ...this.#answers(review, offer)], display.redraw);
     drawn.defer(display.add(new ChoiceCard(`Proposal for generation ${review.generation}`, body, choices), "waiting"));
     this.#offer = offer;

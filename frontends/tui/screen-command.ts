@@ -5,7 +5,7 @@ import { readInput } from "../shared/command-line/arguments.ts";
 import type { Commands } from "../shared/command-line/commands.ts";
 import { bold, dim, jsonText, lines, next, paragraphs, type Text, table, yellow } from "../shared/text.ts";
 
-const USUAL_COLUMNS = 100;
+const DEFAULT_COLUMNS = 100;
 
 export function requireScreen(screens: Screen[], name: string): Screen {
   const screen = screens.find((one) => one.name === name);
@@ -44,7 +44,7 @@ export const screenCommands: Commands = (program, cli) => {
       if (!shown.ok) throw toError(shown.error);
       const { view, ...result } = shown;
       if (cli.flags.json || !view) return cli.show(result, () => jsonText(result.output, 2));
-      const { wholeView } = await import("./view.ts");
-      cli.terminal.print(await wholeView(view, process.stdout.columns || USUAL_COLUMNS));
+      const { renderView } = await import("./view.ts");
+      cli.terminal.print(await renderView(view, process.stdout.columns || DEFAULT_COLUMNS));
     });
 };

@@ -2,28 +2,28 @@ import type { Button, Form, Screen, ScreenService, View } from "../../app/servic
 import { clip } from "../../base/text.ts";
 import { toFields } from "../shared/fields.ts";
 import { block, bold, cyan, dim, green, red, Text, t, yellow } from "../shared/text.ts";
-import { type ChoiceCard, yesOrNo } from "./cards.ts";
+import { type ChoiceCard, createYesNoCard } from "./cards.ts";
 import type { Choices } from "./choices.ts";
 import type { Display, Page } from "./display.ts";
-import { Entry } from "./form.ts";
-import { Forms, type Submission, type Typed } from "./forms.ts";
-import { CURSOR_MARKER, parseKey } from "./kit.ts";
-import { BLANK, beside, byWidth, hints, rule, Scroller, wrap } from "./layout.ts";
-import { RepeatedEnter } from "./repeats.ts";
+import { FieldInput } from "./form.ts";
+import { type DraftStore, Forms, type Submission } from "./forms.ts";
+import { BLANK, cacheByWidth, hints, prefixRows, rule, Scroller, wrap } from "./layout.ts";
+import { CURSOR_MARKER, parseKey } from "./pi-tui.ts";
+import { RepeatedEnter } from "./repeated-enter.ts";
 import { viewRows } from "./view.ts";
 
-/** A form stands for its own button. */
-type Control = Button | Form | Entry;
+/** Something that can have the focus. A `Form` here means its submit button. */
+type Control = Button | Form | FieldInput;
 
 const MAX_RESULT_CHARS = 300;
 const PASTE_START = "\x1b[200~";
 
-/** A tool's view, whose forms and buttons work. Nothing has the focus at first, so no stray key calls a tool. */
+/** The page of a plugin's screen, with working forms and buttons. No button starts focused, so no stray key calls a tool. */
 export class ScreenPage implements Page {
   readonly #screens: ScreenService;
   readonly #display: Display;
   readonly #screen: Screen;
-  /** What the screen's own tool was last given. */
+  /** The latest input of the screen's own tool. */
   #input: unknown;
   readonly #closing = new AbortController();
   readonly #forms: Forms;
@@ -34,13 +34,13 @@ export class ScreenPage implements Page {
   #controls: Control[] = [];
   #focus: Control | undefined;
   /** The field that last had the focus. */
-  #lastEntry: Entry | undefined;
+  #lastEntry: FieldInput | undefined;
   #mustReveal = false;
   #result: { mark: Text; words: Text } | undefined;
   #isBusy = false;
   #question: ChoiceCard | undefined;
 
-  constructor(screens: ScreenService, display: Display, screen: Screen, input: unknown, typed: Typed) {
+  constructor(screens: ScreenService, display: Display, screen: Screen, input: unknown, typed: DraftStore) {
     this.#screens = screens;
     this.#display = display;
     this.#screen = screen;
@@ -70,9 +70,9 @@ export class ScreenPage implements Page {
     return question !== undefined;
   }
 
-  /** Only a field that has text left in it keeps the focus. No button does, as another row's may have taken its place. */
+  /** Shows a view. Only an edited field keeps the focus. A button loses it, as another row's may have taken its place. */
   #draw(view: View, saved?: Submission): void {
-    const isTyping = this.#focus instanceof Entry;
+    const isTyping = this.#focus instanceof FieldInput;
     this.#view = view;
     this.#lastEntry = this.#forms.show(view, this.#lastEntry, saved);
     this.#focus = isTyping && this.#lastEntry?.isEdited ? this.#lastEntry : undefined;
@@ -95,17 +95,17 @@ export class ScreenPage implements Page {
       button(one),
     ];
     const rows = (width: number): Text[] => [
-      ...this.#forms.strayView.flatMap((stray) => [...wrap(stray, width), BLANK]),
+      ...this.#forms.orphanViews.flatMap((orphan) => [...wrap(orphan, width), BLANK]),
       ...(view ? viewRows(view, width, { button, form }) : []),
     ];
-    this.#body = byWidth((width) => beside(" ", view ? rows(width - 2) : []));
+    this.#body = cacheByWidth((width) => prefixRows(" ", view ? rows(width - 2) : []));
     this.#display.redraw();
   }
 
   async #ask(question: string): Promise<boolean> {
     if (this.#question || this.#closing.signal.aborted) return false;
     const { promise, resolve: answer } = Promise.withResolvers<boolean>();
-    this.#question = yesOrNo({ preface: block(question), isModal: true }, this.#display.redraw, answer);
+    this.#question = createYesNoCard({ preface: block(question), isModal: true }, this.#display.redraw, answer);
     this.#display.redraw();
     const isYes = await promise;
     this.#question = undefined;
@@ -113,17 +113,15 @@ export class ScreenPage implements Page {
     return isYes;
   }
 
-  /** Never rejects. Resolves to whether the call succeeded, and to its view. Any other result is told. */
+  /** Calls a tool, and never rejects. A failure, or a result that is not a view, is shown below the page. */
   async #run(tool: string, input: unknown): Promise<{ ok: boolean; view?: View }> {
     const { name, plugin } = this.#screen;
-    const showing = { signal: this.#closing.signal, from: plugin, ask: (question: string) => this.#ask(question) };
-    const shown = await this.#screens.show(tool, input, showing);
+    const options = { signal: this.#closing.signal, from: plugin, ask: (question: string) => this.#ask(question) };
+    const shown = await this.#screens.show(tool, input, options);
     this.back();
     if (!shown.ok) {
-      this.#result = {
-        mark: red("✗ "),
-        words: red(clip(`${shown.error.code}: ${shown.error.message}`, MAX_RESULT_CHARS * 2)),
-      };
+      const words = clip(`${shown.error.code}: ${shown.error.message}`, MAX_RESULT_CHARS * 2);
+      this.#result = { mark: red("✗ "), words: red(words) };
     } else if (shown.view) {
       if (tool === name) this.#input = input;
     } else {
@@ -134,7 +132,7 @@ export class ScreenPage implements Page {
     return shown;
   }
 
-  /** Never rejects. A view replaces this one. After any other result, the screen is run again. */
+  /** Calls a tool and shows the view that it returns. After any other success, the screen's own tool runs again. */
   async #call(tool: string, input: unknown, submission?: Submission): Promise<void> {
     const { name } = this.#screen;
     this.#isBusy = true;
@@ -155,7 +153,7 @@ export class ScreenPage implements Page {
     const input = (filled ? filled.read() : control.input) ?? {};
     const question = control.type === "button" && control.confirm?.replaceAll("\n", " ");
     this.#result = undefined;
-    if (input instanceof Entry) this.#focus = input;
+    if (input instanceof FieldInput) this.#focus = input;
     else if (!question || (await this.#ask(question))) {
       this.#repeats.start();
       await this.#call(control.tool, input, filled && { form: filled.form, input, edits: filled.edits });
@@ -167,17 +165,17 @@ export class ScreenPage implements Page {
     return this.#controls.at(place % this.#controls.length);
   }
 
-  /** In a form's last field it sends the form, and the focus stays, so that typing can go on meanwhile. */
+  /** Enter moves to the next field. In the last one it submits the form, and the focus stays so that typing can go on. */
   #enterField(): void {
     const next = this.#neighbour(1);
-    if (next instanceof Entry) this.#focus = next;
+    if (next instanceof FieldInput) this.#focus = next;
     else if (next) this.#use(next);
   }
 
   /** Text that comes just after a form was sent goes to the field that was last in use. */
   #resumeTyping(data: string): void {
     const isText = data.startsWith(PASTE_START) || /^[^\p{Cc} ]/u.test(data);
-    const owner = this.#forms.ownerOf(this.#lastEntry);
+    const owner = this.#forms.findForm(this.#lastEntry);
     if (isText && owner && (!this.#focus || this.#focus === owner.form)) this.#focus = this.#lastEntry;
   }
 
@@ -190,9 +188,9 @@ export class ScreenPage implements Page {
     this.#resumeTyping(data);
     const key = parseKey(data);
     const focus = this.#focus;
-    const isTyping = focus instanceof Entry && key !== "pageUp" && key !== "pageDown";
+    const isTyping = focus instanceof FieldInput && key !== "pageUp" && key !== "pageDown";
     if (!isTyping && this.#scroller.press(key)) return;
-    const isInLines = focus instanceof Entry && focus.field.kind === "lines";
+    const isInLines = focus instanceof FieldInput && focus.field.kind === "lines";
     const arrow = isInLines ? undefined : key;
     if (isTyping && key === "enter" && !focus.breaksLine(data)) this.#enterField();
     else if (key === "tab" || arrow === "down") this.#focus = this.#neighbour(1);
@@ -202,10 +200,10 @@ export class ScreenPage implements Page {
     } else if (key === "ctrl+x") {
       this.#forms.discard();
       if (this.#view) this.#draw(this.#view);
-    } else if (focus instanceof Entry) this.#forms.type(focus, data);
+    } else if (focus instanceof FieldInput) this.#forms.type(focus, data);
     else if (key === "left" || key === "right") this.#focus = this.#neighbour(key === "left" ? -1 : 1);
     else if (focus && key === "enter") this.#use(focus);
-    if (this.#focus instanceof Entry) this.#lastEntry = this.#focus;
+    if (this.#focus instanceof FieldInput) this.#lastEntry = this.#focus;
     this.#mustReveal = true;
     this.#changed();
   }
@@ -213,7 +211,7 @@ export class ScreenPage implements Page {
   rows(width: number, height: number): Text[] {
     const { name, plugin } = this.#screen;
     const uses = this.#controls.length > 0;
-    const isInLines = this.#focus instanceof Entry && this.#focus.field.kind === "lines";
+    const isInLines = this.#focus instanceof FieldInput && this.#focus.field.kind === "lines";
     const keys = [
       uses && "Tab moves",
       uses && "Enter presses",
@@ -222,10 +220,10 @@ export class ScreenPage implements Page {
       this.#forms.discardHint,
       "Esc closes",
     ];
-    const told = this.#isBusy ? { mark: yellow("○ "), words: t`Running…` } : this.#result;
+    const status = this.#isBusy ? { mark: yellow("○ "), words: t`Running…` } : this.#result;
     const end = this.#question?.rows(width, height - 3, true) ?? [
       rule("", width, cyan),
-      ...(told ? beside(told.mark, wrap(told.words, width - 2, 0)).slice(0, height >> 1) : []),
+      ...(status ? prefixRows(status.mark, wrap(status.words, width - 2, 0)).slice(0, height >> 1) : []),
       ...hints(keys, width),
     ];
     const body = this.#body(width);

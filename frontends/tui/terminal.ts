@@ -1,8 +1,10 @@
 import { addAbortListener } from "node:events";
 import { type QuestionOptions, Terminal } from "../shared/command-line/terminal.ts";
 import { dim, lines, type Part, Text, t } from "../shared/text.ts";
-import { LineCard, yesOrNo } from "./cards.ts";
+import { createYesNoCard, LineCard } from "./cards.ts";
 import type { Card, Display } from "./display.ts";
+
+type CardFactory<T> = (answer: (given?: T) => void) => Card;
 
 /** Lets rho's commands and calls print and ask inside the interface, as they would on a bare terminal. */
 export class DisplayTerminal extends Terminal {
@@ -10,7 +12,7 @@ export class DisplayTerminal extends Terminal {
   readonly #isExpected: () => boolean;
   #unfinished = "";
 
-  /** A question takes the focus only while `isExpected`: the person has run a command, and nothing else can be asking. */
+  /** A question takes the focus only while `isExpected`, which is when it must come from a command that the person ran. */
   constructor(display: Display, isExpected: () => boolean) {
     super(() => undefined);
     this.#display = display;
@@ -35,11 +37,7 @@ export class DisplayTerminal extends Terminal {
     this.#unfinished = all.slice(end + 1);
   }
 
-  async #ask<T>(
-    cardFor: (answer: (given?: T) => void) => Card,
-    takesFocus: boolean,
-    signal?: AbortSignal,
-  ): Promise<T | undefined> {
+  async #ask<T>(createCard: CardFactory<T>, takesFocus: boolean, signal?: AbortSignal): Promise<T | undefined> {
     if (signal?.aborted) return undefined;
     this.flush();
     const { promise, resolve } = Promise.withResolvers<T | undefined>();
@@ -47,7 +45,7 @@ export class DisplayTerminal extends Terminal {
       remove();
       resolve(given);
     };
-    const remove = this.#display.add(cardFor(answer), takesFocus ? "focused" : "urgent");
+    const remove = this.#display.add(createCard(answer), takesFocus ? "focused" : "urgent");
     using _abort = signal && addAbortListener(signal, () => answer());
     return await promise;
   }
@@ -57,16 +55,16 @@ export class DisplayTerminal extends Terminal {
     return this.#ask<string>((answer) => new LineCard(prompt, false, answer), true, signal);
   }
 
-  /** It always takes the focus, so that no secret is typed into the editor. */
+  /** This card always takes the focus, so that no secret is typed into the editor. */
   override secret(prompt: Part, signal: AbortSignal): Promise<string | undefined> {
     return this.#ask<string>((answer) => new LineCard(prompt, true, answer), true, signal);
   }
 
   override async confirm(question: Part, { signal, preface }: QuestionOptions = {}): Promise<boolean | undefined> {
     const isExpected = this.#isExpected() && this.#display.isFree;
-    const cardFor = (answer: (isYes: boolean) => void): Card =>
-      yesOrNo({ preface, question, isModal: isExpected }, this.#display.redraw, answer);
-    const isYes = await this.#ask<boolean>(cardFor, isExpected, signal);
+    const createCard: CardFactory<boolean> = (answer) =>
+      createYesNoCard({ preface, question, isModal: isExpected }, this.#display.redraw, answer);
+    const isYes = await this.#ask<boolean>(createCard, isExpected, signal);
     if (isYes !== undefined)
       this.print([preface?.safe ? preface : undefined, t`${question} ${dim(isYes ? "Yes." : "No.")}`]);
     return isYes;

@@ -1,4 +1,4 @@
-// The terminal interface: what a line does, what is running, and how it all starts and ends.
+// The terminal interface: starts and stops it, and sends each typed line to the chat or to a command.
 
 import { setTimeout as sleep } from "node:timers/promises";
 import type { CommandInput } from "../../app/chat/commands.ts";
@@ -6,6 +6,7 @@ import { Offers } from "../../app/chat/offers.ts";
 import { ChatSession } from "../../app/chat/session.ts";
 import type { EndedTurn } from "../../app/chat/turn.ts";
 import { TypedLines } from "../../app/chat/typed-lines.ts";
+import type { Status } from "../../app/service/generations.ts";
 import type { Service } from "../../app/service/service.ts";
 import { toError } from "../../base/errors.ts";
 import { clip } from "../../base/text.ts";
@@ -15,10 +16,10 @@ import { noModelView, QUIT } from "../shared/command-line/slash.ts";
 import { createFolderReporter, printWarnings } from "../shared/command-line/watch.ts";
 import { News } from "../shared/news.ts";
 import { bold, cyan, dim, type Text, t, yellow } from "../shared/text.ts";
-import { builtInCommands, completions, type Parts, runInput, showPast } from "./commands.ts";
+import { builtInCommands, completions, runInput, showPast, type TuiContext } from "./commands.ts";
 import { Display } from "./display.ts";
 import { Footer } from "./footer.ts";
-import { seconds } from "./items.ts";
+import { formatDuration } from "./items.ts";
 import { Log } from "./log.ts";
 import { loadMarkdown } from "./markdown.ts";
 import { Prompt } from "./prompt.ts";
@@ -27,19 +28,19 @@ import { DisplayTerminal } from "./terminal.ts";
 
 const SPINNER = [..."⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏"];
 const SPIN_MS = 120;
-/** What the first frame doesn't need is loaded after this, so that keys that are waiting are read first. */
+/** Whatever the first frame doesn't need is loaded after this delay, so that keys already typed are read first. */
 const WARM_UP_MS = 40;
 const SHOWN_QUEUED = 3;
-/** A key may follow these by mistake, so what follows them is neither drawn nor kept. */
-const SECRETIVE = /^(\/login\s+\S{1,20}(?=\s|$)|\/login|\/secret\s+set\s+[\w-]+).*/s;
-/** Signals that would otherwise end the process with the terminal as it is. main.ts has the usual ones. */
+/** A person may type an API key after these commands by mistake, so the rest of the line is neither drawn nor saved. */
+const SECRET_COMMANDS = /^(\/login\s+\S{1,20}(?=\s|$)|\/login|\/secret\s+set\s+[\w-]+).*/s;
+/** These signals would otherwise end the process without restoring the terminal. main.ts handles the usual ones. */
 const OTHER_SIGNALS = ["SIGQUIT", "SIGUSR2"];
 
-class Interface {
-  readonly #parts: Parts;
+class TerminalInterface {
+  readonly #context: TuiContext;
   readonly #terminal: DisplayTerminal;
   readonly #editor: Prompt;
-  readonly #typed: TypedLines;
+  readonly #history: TypedLines;
   readonly #leaving = Promise.withResolvers<void>();
   /** Resolves once a prompt can run. */
   #ready: Promise<void> = Promise.resolve();
@@ -59,26 +60,26 @@ class Interface {
       screens: () => service.screens.list(),
       offers: new Offers(service, proposals, this.#fail),
       offersAtOnce: true,
-      onChange: () => this.#spin(),
+      onChange: () => this.#updateSpinner(),
       onTurnEnd: (turn) => this.#showEnding(turn),
     });
     const footer = new Footer(chat, service.agent.budget, cli.flags);
-    this.#parts = { service, cli, chat, display, proposals, footer, typedInScreens: new Map() };
+    this.#context = { service, cli, chat, display, proposals, footer, screenDrafts: new Map() };
     this.#terminal = new DisplayTerminal(display, () => !!this.#command && chat.work?.kind !== "turn");
-    this.#editor = new Prompt(display.tui, service.project.cwd, () => completions(this.#parts));
+    this.#editor = new Prompt(display.tui, service.project.cwd, () => completions(this.#context));
     this.#editor.onSubmit = (line) => this.#submit(line);
-    this.#typed = new TypedLines(service);
+    this.#history = new TypedLines(service);
   }
 
-  /** It is shown, and is no reason for a failing exit status. */
+  /** Shows an error, without making rho's exit status a failure. */
   readonly #fail = (error: unknown): void => {
-    const { cli } = this.#parts;
+    const { cli } = this.#context;
     cli.fail(error);
     cli.status = 0;
   };
 
   async run(): Promise<void> {
-    const { service, cli, chat, display, footer } = this.#parts;
+    const { service, cli, chat, display, footer } = this.#context;
     const bare = cli.terminal;
     await using stack = new AsyncDisposableStack();
     stack.use(chat);
@@ -87,11 +88,10 @@ class Interface {
     stack.defer(() => {
       cli.terminal = bare;
     });
-    display.print(
-      t`${bold("rho")} in ${service.project.root}\n${dim("Type a prompt, or / for commands. /help has the keys.")}`,
-    );
+    const hint = dim("Type a prompt, or / for commands. /help has the keys.");
+    display.print(t`${bold("rho")} in ${service.project.root}\n${hint}`);
     printWarnings(service, cli);
-    const earlier = await Promise.try(() => this.#typed.read()).catch(this.#fail);
+    const earlier = await Promise.try(() => this.#history.read()).catch(this.#fail);
     for (const line of earlier ?? []) this.#editor.addToHistory(line);
     footer.status = service.generations.status();
 
@@ -109,18 +109,17 @@ class Interface {
     const report = createFolderReporter((text) => chat.work || this.#command || display.print(text, true));
     stack.use(service.events.on("folder.read", report));
     const print = (news: Text): void => display.print(news, true);
-    stack.use(
-      new News(service.generations, { print, warn: print }, (status) => {
-        footer.status = status;
-        display.redraw();
-      }),
-    );
+    const onStatus = (status: Status): void => {
+      footer.status = status;
+      display.redraw();
+    };
+    stack.use(new News(service.generations, { print, warn: print }, onStatus));
     const { resume, continue: latest } = cli.flags;
-    if (resume !== undefined || latest) this.#ready = showPast(chat.readPast(), this.#parts);
+    if (resume !== undefined || latest) this.#ready = showPast(chat.readPast(), this.#context);
     const warm = sleep(WARM_UP_MS)
       .then(() => this.#warmUp())
       .catch(this.#fail);
-    // A session that can't be opened ends rho, or the next prompt would quietly go to another.
+    // If the session can't be opened, rho exits. Otherwise the next prompt would silently go to another session.
     await Promise.all([this.#ready, this.#leaving.promise]).finally(async () => {
       if (this.#command) cli.quit();
       display.close();
@@ -131,46 +130,46 @@ class Interface {
 
   async #warmUp(): Promise<void> {
     await this.#findModel();
-    await this.#parts.service.proposals.watch();
-    await this.#countToday();
+    await this.#context.service.proposals.watch();
+    await this.#loadTodaysUsage();
   }
 
   async #findModel(): Promise<void> {
-    const { chat, display } = this.#parts;
+    const { chat, display } = this.#context;
     await chat.lookUpModel();
     if (chat.model?.problem) display.print(noModelView(chat.model.problem), true);
   }
 
-  async #countToday(): Promise<void> {
-    const { service, footer, display } = this.#parts;
+  async #loadTodaysUsage(): Promise<void> {
+    const { service, footer, display } = this.#context;
     footer.today = (await service.models.usage(1)).today;
     display.redraw();
   }
 
   /** A signal stops the command that is running, if one is, and otherwise ends rho. */
   #watchSignal(): void {
-    const { cli, display } = this.#parts;
+    const { cli, display } = this.#context;
     const stopped = (): void => (this.#command ? display.close() : this.#leaving.resolve());
     if (cli.signal.aborted) stopped();
     else cli.signal.onabort = stopped;
   }
 
   #onEvent(event: Event): void {
-    const { service, display } = this.#parts;
+    const { service, display } = this.#context;
     const view = event.type === "tool.end" ? service.screens.view(event.tool, event.output) : undefined;
     // `Cli` prints a checkpoint's warning for every command, and /undo prints its own result.
     if (!event.type.startsWith("checkpoint.")) display.log.apply(view ? { ...event, view } : event);
-    if (event.type === "budget.spent") this.#countToday().catch(() => undefined); // /budget says why it can't be read.
+    if (event.type === "budget.spent") this.#loadTodaysUsage().catch(() => undefined); // /budget says why it can't be read.
     if (event.type === "login.changed") this.#findModel();
     display.redraw();
   }
 
   #submit(line: string): void {
-    const { service, chat, display } = this.#parts;
+    const { service, chat, display } = this.#context;
     if (!line) return;
-    const shown = service.secrets.redact(line.replace(SECRETIVE, "$1"));
+    const shown = service.secrets.redact(line.replace(SECRET_COMMANDS, "$1"));
     this.#editor.addToHistory(shown);
-    Promise.try(() => this.#typed.add(shown)).catch(this.#fail);
+    Promise.try(() => this.#history.add(shown)).catch(this.#fail);
     try {
       const input = chat.commands.parse(line);
       if (input.kind === "command" && QUIT.includes(input.name)) {
@@ -180,7 +179,7 @@ class Interface {
         display.print(dim("A command is still running. Esc stops it."));
       } else if (input.kind === "prompt") {
         this.#markdown ??= loadMarkdown()
-          .then(() => display.log.forget())
+          .then(() => display.log.clearCache())
           .then(display.redraw, this.#fail);
         const send = async (): Promise<unknown> => chat.steer(input) || chat.prompt(input);
         this.#ready.then(send, () => undefined).catch(this.#fail);
@@ -191,58 +190,58 @@ class Interface {
     } catch (error) {
       this.#fail(error);
     }
-    this.#spin();
+    this.#updateSpinner();
   }
 
   async #runCommand(input: CommandInput): Promise<void> {
-    const { cli } = this.#parts;
-    await runInput(input, this.#parts).catch(this.#fail);
+    const { cli } = this.#context;
+    await runInput(input, this.#context).catch(this.#fail);
     this.#terminal.flush();
     this.#command = undefined;
     cli.status = 0;
     cli.resume();
     this.#watchSignal();
-    this.#spin();
+    this.#updateSpinner();
   }
 
   #showEnding({ result, wasStopped, unread }: EndedTurn): void {
-    if (wasStopped) this.#parts.display.print(yellow("Stopped."), true);
+    if (wasStopped) this.#context.display.print(yellow("Stopped."), true);
     else if (!result.ok) this.#fail(toError(result.error));
     if (unread.length === 0) return;
     this.#editor.setText([...unread, this.#editor.getExpandedText()].join("\n").trim());
     this.#handedBack = this.#editor.getExpandedText();
   }
 
-  /** The only timer, and it runs only while something else does. */
-  #spin(): void {
-    const { chat, display } = this.#parts;
+  /** The spinner is the interface's only repeating timer, and runs only during a turn or a command. */
+  #updateSpinner(): void {
+    const { chat, display } = this.#context;
     clearInterval(this.#spinner);
     if (chat.work || this.#command) this.#spinner = setInterval(display.redraw, SPIN_MS).unref();
     display.redraw();
   }
 
   #activity(): Text[] {
-    const { chat, display } = this.#parts;
+    const { chat, display } = this.#context;
     const work = this.#command ?? chat.work;
     if (!work) return this.#isAboutToQuit ? [dim("  Ctrl-C again quits.")] : [];
     const ms = Date.now() - work.startedAt;
     const isWaiting = display.log.running.some(({ tool }) => tool === "plugin_wait");
     const doing = chat.work?.isStopping ? "Stopping" : isWaiting ? "Waiting for your decision" : "Working";
-    const keys = `${seconds(ms)} · Esc stops${this.#command ? "" : " · type to steer"}`;
+    const keys = `${formatDuration(ms)} · Esc stops${this.#command ? "" : " · type to steer"}`;
     return [
       ...chat.queued.slice(-SHOWN_QUEUED).map((typed) => dim(`  queued: ${clip(typed, 300)}`)),
       t`${cyan(SPINNER[Math.floor(ms / SPIN_MS) % SPINNER.length])} ${doing} ${dim(keys)}`,
     ];
   }
 
-  /** A second Ctrl-C may clear what the first has just handed back, so ↑ brings it back again. */
+  /** A second Ctrl-C may clear the unread messages that the first put back, so they are saved in the history. */
   #clearLine(): void {
     if (this.#editor.getExpandedText() === this.#handedBack) this.#editor.addToHistory(this.#handedBack);
     this.#editor.setText("");
   }
 
   #shortcut(key: string | undefined): boolean {
-    const { cli, chat, display } = this.#parts;
+    const { cli, chat, display } = this.#context;
     const isEmpty = this.#editor.getText() === "";
     const wasAboutToQuit = this.#isAboutToQuit;
     this.#isAboutToQuit = false;
@@ -260,4 +259,4 @@ class Interface {
   }
 }
 
-export const runInterface = (service: Service, cli: Cli): Promise<void> => new Interface(service, cli).run();
+export const runInterface = (service: Service, cli: Cli): Promise<void> => new TerminalInterface(service, cli).run();

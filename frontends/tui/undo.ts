@@ -1,4 +1,4 @@
-// `/undo`: the plan and its whole diff on a page, and then the undo of exactly that plan.
+// `/undo`: shows the plan and its whole diff on a page, and then carries out exactly that plan.
 
 import type { UndoPlan } from "../../app/service/checkpoints.ts";
 import type { Service } from "../../app/service/service.ts";
@@ -11,7 +11,7 @@ import {
   undoSummaryView,
   wholeUndoView,
 } from "../shared/views/undo.ts";
-import { createChoicePage } from "./choice-page.ts";
+import { createChoicePage } from "./cards.ts";
 import { type Choice, Choices } from "./choices.ts";
 import type { Display } from "./display.ts";
 
@@ -40,27 +40,29 @@ function ask(display: Display, plan: UndoPlan, overwrite: boolean): Promise<Answ
   return promise;
 }
 
-/** Without a `checkpoint`, it is the latest turn or call that is still in effect. */
+/** Without a `checkpoint`, undoes the latest turn or call that is still in effect. */
 export async function undoWithPage(
   { checkpoints, project }: Pick<Service, "checkpoints" | "project">,
   display: Display,
   checkpoint: number | undefined,
   signal: AbortSignal,
 ): Promise<void> {
-  const reader: CommandContext = { prefix: "/", project };
+  const context: CommandContext = { prefix: "/", project };
   let overwrite = false;
   let plan = await checkpoints.planUndo({ checkpoint });
   if (plan.isEmpty && !plan.canOverwrite)
-    return display.print(paragraphs(undoSummaryView(plan), suggestionsView(suggestAlternatives(plan, reader))));
+    return display.print(paragraphs(undoSummaryView(plan), suggestionsView(suggestAlternatives(plan, context))));
   while (!signal.aborted) {
     const answer = await ask(display, plan, overwrite);
     if (answer === "cancel") break;
     if (answer === "undo") {
       const undone = await checkpoints.undo({ checkpoint: plan.checkpoint, overwrite, digest: plan.digest });
-      return display.print(paragraphs(undoSummaryView(undone), undoneView(undone, reader)));
+      return display.print(paragraphs(undoSummaryView(undone), undoneView(undone, context)));
     }
     overwrite = !overwrite;
     plan = await checkpoints.planUndo({ checkpoint: plan.checkpoint, overwrite });
   }
-  display.print(lines(dim("Nothing was changed."), plan.isEmpty && suggestionsView(suggestAlternatives(plan, reader))));
+  display.print(
+    lines(dim("Nothing was changed."), plan.isEmpty && suggestionsView(suggestAlternatives(plan, context))),
+  );
 }

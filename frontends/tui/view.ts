@@ -4,11 +4,11 @@ import type { Block, Button, Cell, Form, View } from "../../app/service/screens.
 import { clip } from "../../base/text.ts";
 import { toFields } from "../shared/fields.ts";
 import { block, bold, cyan, dim, joined, type Part, plain, type Text, t } from "../shared/text.ts";
-import { chartRows, figure } from "./chart.ts";
-import { BLANK, beside, cut, flow, padded, spaces, widthOf, wrap } from "./layout.ts";
+import { chartRows, formatNumber } from "./chart.ts";
+import { BLANK, cut, flow, measureWidth, padded, prefixRows, spaces, wrap } from "./layout.ts";
 import { loadMarkdown, markdown } from "./markdown.ts";
 
-/** How the parts that can be used are drawn. */
+/** Draws a view's buttons and forms. They are interactive on a screen's page, and static elsewhere. */
 export interface Controls {
   button(button: Button): Text;
   form(form: Form, width: number): Text[];
@@ -19,7 +19,7 @@ const MIN_COLUMN = 14;
 const MAX_CELL_CHARS = 1000;
 const GAP = "  ";
 
-const still = ({ schemas }: View): Controls => ({
+const createStaticControls = ({ schemas }: View): Controls => ({
   button: ({ label }) => cyan(`[ ${label} ]`),
   form: ({ tool, input, fields, label = "Submit" }, width) => [
     ...toFields(schemas[tool] ?? {}, input, fields).map(({ name, initial }) =>
@@ -29,8 +29,8 @@ const still = ({ schemas }: View): Controls => ({
   ],
 });
 
-/** The widest columns give way first. */
-function shared(wanted: number[], room: number): number[] {
+/** Narrows the widest columns first, until all of them fit in `room`. */
+function fitColumns(wanted: number[], room: number): number[] {
   let most = Math.min(room, Math.max(...wanted));
   while (most > 1 && wanted.reduce((sum, one) => sum + Math.min(one, most), 0) > room) most--;
   return wanted.map((one) => Math.min(one, most));
@@ -40,8 +40,10 @@ function tableRows({ columns, rows }: Extract<Block, { type: "table" }>, width: 
   const shown = (cell: Cell): Text =>
     typeof cell === "object" && cell ? controls.button(cell) : t`${clip(String(cell ?? ""), MAX_CELL_CHARS)}`;
   const cells = rows.map((row) => row.map(shown));
-  const wanted = columns.map((name, column) => Math.max(widthOf(name), ...cells.map((row) => widthOf(row[column]))));
-  const widths = shared(wanted, width - GAP.length * (columns.length - 1));
+  const wanted = columns.map((name, column) =>
+    Math.max(measureWidth(name), ...cells.map((row) => measureWidth(row[column]))),
+  );
+  const widths = fitColumns(wanted, width - GAP.length * (columns.length - 1));
   if (widths.some((one, column) => one < Math.min(MIN_COLUMN, wanted[column] ?? 0)) && rows.length > 0) {
     return cells.flatMap((row, index) => [
       ...(index > 0 ? [BLANK] : []),
@@ -50,13 +52,13 @@ function tableRows({ columns, rows }: Extract<Block, { type: "table" }>, width: 
   }
   const isNumbers = columns.map((_, column) => rows.every((row) => typeof (row[column] ?? 0) === "number"));
   const line = (row: Part[]): Text[] => {
-    const wrapped = widths.map((room, at) => (widthOf(row[at]) > room ? wrap(row[at], room, 0) : [row[at]]));
+    const wrapped = widths.map((room, at) => (measureWidth(row[at]) > room ? wrap(row[at], room, 0) : [row[at]]));
     return Array.from({ length: Math.max(...wrapped.map(({ length }) => length)) }, (_, place) =>
       joined(
         GAP,
         widths.map((room, column) => {
           const part = wrapped[column]?.[place];
-          if (isNumbers[column]) return t`${spaces(room - widthOf(part))}${part}`;
+          if (isNumbers[column]) return t`${spaces(room - measureWidth(part))}${part}`;
           return padded(part, column < widths.length - 1 ? room : 0);
         }),
       ),
@@ -74,10 +76,10 @@ function figureRows({ items }: Extract<Block, { type: "figures" }>, width: numbe
     band = [];
   };
   for (const { label, value, note } of items) {
-    const parts = [dim(label), bold(typeof value === "number" ? figure(value) : clip(value, 200)), dim(note)];
-    const tile = beside(dim("│ "), parts, dim("│ "));
-    const room = Math.min(width, Math.max(...tile.map(widthOf)) + 3);
-    if (band.length > 0 && widthOf(band[0]) + room > width) close();
+    const parts = [dim(label), bold(typeof value === "number" ? formatNumber(value) : clip(value, 200)), dim(note)];
+    const tile = prefixRows(dim("│ "), parts, dim("│ "));
+    const room = Math.min(width, Math.max(...tile.map(measureWidth)) + 3);
+    if (band.length > 0 && measureWidth(band[0]) + room > width) close();
     band = tile.map((row, place) => t`${band[place]}${padded(cut(row, room), room)}`);
   }
   close();
@@ -102,7 +104,7 @@ function blockRows(one: Exclude<Block, Button>, width: number, controls: Control
 }
 
 /** The blocks, with an empty row between each two. Buttons that follow one another share a row. */
-export function viewRows(view: View, width: number, controls: Controls = still(view)): Text[] {
+export function viewRows(view: View, width: number, controls: Controls = createStaticControls(view)): Text[] {
   const groups: Text[][] = view.title ? [wrap(bold(view.title), width, 0)] : [];
   let buttons: Text[] = [];
   for (const [index, one] of view.blocks.entries()) {
@@ -119,8 +121,8 @@ export function viewRows(view: View, width: number, controls: Controls = still(v
   return groups.flatMap((rows, index) => (index > 0 ? [BLANK, ...rows] : rows));
 }
 
-/** For a command, which has not loaded the parser as the interface does. */
-export async function wholeView(view: View, width: number): Promise<Text[]> {
+/** Draws a view for a CLI command, which must first load the Markdown parser. */
+export async function renderView(view: View, width: number): Promise<Text[]> {
   await loadMarkdown();
   return viewRows(view, width);
 }

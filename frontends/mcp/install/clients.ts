@@ -18,9 +18,9 @@ export interface Client {
   userFile(env: NodeJS.ProcessEnv): string;
   /** Fields that an entry gets unless it has them. */
   defaults: Table;
-  /** Where a server of the project's file is started: in the folder of that file's project, at or below it, or anywhere. */
+  /** The working directory of a server in the project's file: the project's root, any folder in it, or any folder at all. */
   startsIn: "root" | "project" | "anywhere";
-  /** What the client fills in: `${NAME}` in any field, or `$NAME` in `env`, where `$$` is a dollar sign. */
+  /** The variables that the client expands: `${NAME}` in any field, or `$NAME` in `env`, where `$$` is a dollar sign. */
   expands?: "braces" | "env";
   /** What is left for a person to do, after the project's file or the user's was written. */
   next: { project: string; user: string };
@@ -43,7 +43,7 @@ export const CLIENTS = {
     expands: "braces",
     next: {
       project: "Start `claude` in this project, and accept the server rho when it asks. `/mcp` shows it.",
-      user: "Start `claude` anew. `/mcp` shows the server.",
+      user: "Start `claude` again. `/mcp` shows the server.",
     },
   },
   codex: {
@@ -57,7 +57,7 @@ export const CLIENTS = {
     next: {
       project:
         "Start `codex` in this project, and trust the folder: until then it ignores this file. `/mcp` shows the server.",
-      user: "Start `codex` anew. `/mcp` shows the server.",
+      user: "Start `codex` again. `/mcp` shows the server.",
     },
   },
   cursor: {

@@ -14,11 +14,12 @@ const installedView = ({ client, file, change, notes, next }: Installed): Text =
     `${CLIENTS[client].title}'s own shell can run \`rho approve\`. rho's docs/reference/mcp-clients.md has the rule that stops it.`,
   );
 
-/** The flags that were given for the server, which the entry carries. */
+/** Returns the server's flags on this command line, which are copied into the entry. */
 function serverFlags(mcp: Command, { flags }: Cli): string[] {
   const given = mcp.options.filter((option) => mcp.getOptionValueSource(option.attributeName()) === "cli");
-  const ofHttp = given.find((option) => option.required || option.long === "--http");
-  if (ofHttp) throw usage(`${ofHttp.long} is for serving over HTTP, and the entry uses stdio.`, "Leave it out.");
+  const httpOption = given.find((option) => option.required || option.long === "--http");
+  if (httpOption)
+    throw usage(`${httpOption.long} is for serving over HTTP, and the entry uses stdio.`, "Leave it out.");
   const switches = [...given.map(({ long }) => long), flags.safe && "--safe", flags.unconfined && "--unconfined"];
   return switches.filter((flag) => typeof flag === "string");
 }

@@ -1,7 +1,7 @@
-// What rho's entry should hold, given what it holds now. Nothing here touches a file.
+// Works out rho's new entry in a client's settings from the old one. Nothing here touches a file.
 import { isDeepStrictEqual } from "node:util";
 import type { Client } from "./clients.ts";
-import { isTable, type Table, Unusable } from "./format.ts";
+import { isTable, type Table, UnusableFile } from "./format.ts";
 import type { Launch } from "./launch.ts";
 
 /** Where the arguments of `node` or `npx` end, and rho's own begin. */
@@ -14,10 +14,10 @@ export interface Change {
 
 /** The arguments that an entry gives to rho itself. */
 function ownArguments({ command, args, url }: Table): string[] {
-  if (url !== undefined) throw new Unusable('its server "rho" is reached by a URL');
+  if (url !== undefined) throw new UnusableFile('its server "rho" is reached by a URL');
   if (command === undefined && args === undefined) return ["mcp"];
   if (!Array.isArray(args) || !args.includes("mcp") || !args.every((arg) => typeof arg === "string")) {
-    throw new Unusable('its server "rho" runs something other than `rho mcp`');
+    throw new UnusableFile('its server "rho" runs something other than `rho mcp`');
   }
   return args.slice(args.findIndex((arg) => OWN_ARGUMENT.test(arg)));
 }
@@ -25,7 +25,7 @@ function ownArguments({ command, args, url }: Table): string[] {
 function mergeArguments(old: Table, { prefix, options }: Launch, switches: string[]): string[] {
   const args = ownArguments(old);
   for (const [flag, value] of options) {
-    // A project that the user named stays. The folder of plugins was named just now.
+    // A `-C` that the user put in the entry is kept. `--plugins` is replaced, because it was given just now.
     if (flag === "-C" && args.some((arg) => /^(-C|--directory)/.test(arg))) continue;
     const at = args.findIndex((arg) => arg === flag || arg.startsWith(`${flag}=`));
     if (at < 0) args.push(flag, value);
@@ -34,10 +34,10 @@ function mergeArguments(old: Table, { prefix, options }: Launch, switches: strin
   return [...prefix, ...args, ...switches.filter((flag) => !args.includes(flag))];
 }
 
-/** Only how rho is started is replaced. Other fields, variables and flags are the user's. */
+/** Replaces only how rho is started. The user's other fields, variables and flags are kept. */
 export function buildEntry(client: Client, launch: Launch, switches: string[], old: Table = {}): Table {
   if (old.env !== undefined && !isTable(old.env))
-    throw new Unusable('the env of its server "rho" is not a set of names');
+    throw new UnusableFile('the env of its server "rho" is not a set of names');
   const { type, ...defaults } = client.defaults;
   const started = {
     command: launch.command,
@@ -47,7 +47,7 @@ export function buildEntry(client: Client, launch: Launch, switches: string[], o
   return { ...(type !== undefined && { type }), ...started, ...defaults, ...old, ...started };
 }
 
-/** The fewest values to set so that `old` becomes `wanted`, which lacks nothing that `old` has. */
+/** Finds the fewest values to set so that `old` becomes `wanted`. `wanted` must have every key of `old`. */
 export function findChanges(old: unknown, wanted: unknown, path: string[]): Change[] {
   if (!isTable(old) || !isTable(wanted)) return isDeepStrictEqual(old, wanted) ? [] : [{ path, value: wanted }];
   return Object.entries(wanted).flatMap(([key, value]) => findChanges(old[key], value, [...path, key]));

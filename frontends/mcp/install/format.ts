@@ -5,14 +5,14 @@ export const isTable = (value: unknown): value is Table =>
 
 /** A kind of settings file, which is edited as text so that the rest of it stays as it is. */
 export interface Format {
-  /** Throws an `Unusable` that says where the fault is. */
+  /** Throws an `UnusableFile` that says where the fault is. */
   parse(text: string): unknown;
-  /** Replaces or adds one value. Whatever leads to it is a table already. */
+  /** Replaces or adds one value. Each existing key on the way to it must hold a table. */
   set(text: string, path: string[], value: unknown): string;
 }
 
-/** Why a file can't be edited. It never quotes the file, which may hold other servers' keys. */
-export class Unusable extends Error {}
+/** Says why a file can't be edited. The message never quotes the file, which may hold other servers' API keys. */
+export class UnusableFile extends Error {}
 
 export const detectLineEnd = (text: string): string => /\r\n?|\n/.exec(text)?.[0] ?? "\n";
 

@@ -5,14 +5,14 @@ import { chmodSync, mkdirSync, readFileSync, statSync } from "node:fs";
 import { dirname, join, relative, resolve, sep } from "node:path";
 import { isDeepStrictEqual } from "node:util";
 import { writeAtomically } from "../../../base/atomic-write.ts";
-import { RhoError } from "../../../base/errors.ts";
+import { denied, RhoError } from "../../../base/errors.ts";
 import { tryParseJson } from "../../../base/fallback.ts";
 import { isWithin, realPath } from "../../../base/paths.ts";
 import { CLIENTS, type Client, type ClientName } from "./clients.ts";
 import { buildEntry, findChanges } from "./entry.ts";
-import { type Format, isTable, type Table, Unusable, withValue } from "./format.ts";
+import { type Format, isTable, type Table, UnusableFile, withValue } from "./format.ts";
 import { json } from "./json.ts";
-import { hasMachinePaths, type Launch, planLaunch, type Request } from "./launch.ts";
+import { hasMachinePaths, type InstallRequest, type Launch, planLaunch } from "./launch.ts";
 import { toml } from "./toml.ts";
 
 const NAME = "rho";
@@ -35,46 +35,44 @@ export interface Installed {
 
 const chooseFormat = (client: Client): Format => (client.syntax === "toml" ? toml : json);
 
-const settingsFile = (client: Client, { user, env, project }: Request): string =>
+const settingsFile = (client: Client, { user, env, project }: InstallRequest): string =>
   user ? resolve(client.userFile(env)) : join(project.root, client.projectFile);
 
 // Boundary: project -> host. A repository can hold a link, which must not lead this write to a file of the user's.
 // The user's own links, as into a repository of dotfiles, are followed wherever they go.
-function resolveTarget(file: string, { user, project: { root, home } }: Request): string {
+function resolveTarget(file: string, { user, project: { root, home } }: InstallRequest): string {
   const target = realPath(file);
   const isInGit = relative(root, target).toLowerCase().split(sep).includes(".git");
   if (user || (isWithin(root, target) && !isInGit && !isWithin(home, target))) return target;
-  throw new RhoError("denied", {
-    problem: `${file} leads to ${target}, and rho follows a project's link only to that project's own files.`,
-    remedy: "Remove the link, use --user, or add the entry yourself: --print shows it.",
-  });
+  throw denied(
+    `${file} leads to ${target}, and rho follows a project's link only to that project's own files.`,
+    "Remove the link, use --user, or add the entry yourself: --print shows it.",
+  );
 }
 
 function readText(target: string): string | undefined {
   const found = statSync(target, { throwIfNoEntry: false });
   if (!found) return undefined;
-  if (!found.isFile()) throw new Unusable("it is not a regular file");
+  if (!found.isFile()) throw new UnusableFile("it is not a regular file");
   const bytes = readFileSync(target);
-  if (!isUtf8(bytes) || bytes.includes(0)) throw new Unusable("it is not saved as UTF-8");
+  if (!isUtf8(bytes) || bytes.includes(0)) throw new UnusableFile("it is not saved as UTF-8");
   return bytes.toString();
 }
 
 function readEntry(tree: unknown, { servers: key }: Client): Table | undefined {
-  if (!isTable(tree)) throw new Unusable("it does not hold an object");
+  if (!isTable(tree)) throw new UnusableFile("it does not hold an object");
   const servers = tree[key];
   if (servers === undefined) return undefined;
-  if (!isTable(servers)) throw new Unusable(`its ${key} is not a set of servers by name`);
+  if (!isTable(servers)) throw new UnusableFile(`its ${key} is not a set of servers by name`);
   const entry = servers[NAME];
   if (entry === undefined || isTable(entry)) return entry;
-  throw new Unusable(`its server "${NAME}" is not a set of fields`);
+  throw new UnusableFile(`its server "${NAME}" is not a set of fields`);
 }
 
-const isStrictJson = (text: string): boolean => tryParseJson(text) !== undefined;
-
-function installNotes(client: Client, request: Request, launch: Launch, old: Table, text: string): string[] {
+function installNotes(client: Client, request: InstallRequest, launch: Launch, old: Table, text: string): string[] {
   const notes = [
     client.syntax === "json" &&
-      !isStrictJson(text) &&
+      tryParseJson(text) === undefined &&
       `The file has comments or trailing commas, and ${client.title} reads only plain JSON. Take them out.`,
     (old.enabled === false || old.disabled === true) && "The entry is switched off, and was left so.",
     typeof old.command === "string" &&
@@ -91,17 +89,14 @@ function installNotes(client: Client, request: Request, launch: Launch, old: Tab
   return notes.filter((note) => note !== false);
 }
 
-export function print(name: ClientName, request: Request): Printed {
+export function print(name: ClientName, request: InstallRequest): Printed {
   const client: Client = CLIENTS[name];
   const entry = buildEntry(client, planLaunch(client, request), request.switches);
-  return {
-    client: name,
-    file: settingsFile(client, request),
-    text: chooseFormat(client).set("", [client.servers, NAME], entry),
-  };
+  const text = chooseFormat(client).set("", [client.servers, NAME], entry);
+  return { client: name, file: settingsFile(client, request), text };
 }
 
-export async function install(name: ClientName, request: Request): Promise<Installed> {
+export async function install(name: ClientName, request: InstallRequest): Promise<Installed> {
   const client: Client = CLIENTS[name];
   const [format, file, launch] = [chooseFormat(client), settingsFile(client, request), planLaunch(client, request)];
   const target = resolveTarget(file, request);
@@ -113,14 +108,14 @@ export async function install(name: ClientName, request: Request): Promise<Insta
     const old = readEntry(tree, client);
     const [entry, path] = [buildEntry(client, launch, request.switches, old), [client.servers, NAME]];
     const after = findChanges(old, entry, path).reduce((text, each) => format.set(text, each.path, each.value), before);
-    // Cloning makes all tables plain objects, which a parser's need not be.
+    // The edited text must parse to the expected tree. Cloning removes any prototypes that a parser gave its tables.
     if (!isDeepStrictEqual(structuredClone(format.parse(after)), structuredClone(withValue(tree, path, entry)))) {
-      throw new Unusable("an edit would change more than rho's entry");
+      throw new UnusableFile("an edit would change more than rho's entry");
     }
     if (after !== before) {
       mkdirSync(dirname(target), { recursive: true });
       await writeAtomically(target, bom + after);
-      if (saved === undefined && request.user) chmodSync(target, 0o600); // The client will keep keys there.
+      if (saved === undefined && request.user) chmodSync(target, 0o600); // The client may store API keys in this file.
     }
     return {
       client: name,
@@ -130,7 +125,7 @@ export async function install(name: ClientName, request: Request): Promise<Insta
       next: client.next[request.user ? "user" : "project"],
     };
   } catch (error) {
-    if (!(error instanceof Unusable)) throw error;
+    if (!(error instanceof UnusableFile)) throw error;
     throw new RhoError("invalid_settings", {
       problem: `${file} was left as it is, because ${error.message}.`,
       remedy: "Change that and run this again, or add the entry yourself: --print shows it.",

@@ -1,4 +1,5 @@
-// The package's main entry is UMD, which can't be bundled. Its `modify` is not used: it reformats neighbouring lines.
+// Edits JSON with comments in place. jsonc-parser's `modify` would reformat neighbouring lines, so it is not used.
+// The package's main entry is UMD, which can't be bundled.
 import {
   applyEdits,
   type Node,
@@ -7,7 +8,7 @@ import {
   parseTree,
   printParseErrorCode,
 } from "jsonc-parser/lib/esm/main.js";
-import { detectLineEnd, type Format, isTable, Unusable } from "./format.ts";
+import { detectLineEnd, type Format, isTable, UnusableFile } from "./format.ts";
 
 const OPTIONS = { allowTrailingComma: true, allowEmptyContent: true };
 const BREAK = /[\r\n]/;
@@ -24,32 +25,32 @@ function marginAt(text: string, offset: number): string {
   return /^[ \t]*/.exec(text.slice(start, offset))?.[0] ?? "";
 }
 
-function inline(value: unknown): string {
-  return Array.isArray(value) ? `[${value.map(inline).join(", ")}]` : JSON.stringify(value);
+function formatInline(value: unknown): string {
+  return Array.isArray(value) ? `[${value.map(formatInline).join(", ")}]` : JSON.stringify(value);
 }
 
-/** `line` is a line end and the margin that follows it. */
-function spread(value: unknown, line: string, step: string): string {
-  if (!isTable(value)) return inline(value);
+/** Puts each field of a table on its own line. `line` is a line ending plus the current indent. */
+function formatMultiline(value: unknown, line: string, step: string): string {
+  if (!isTable(value)) return formatInline(value);
   const fields = Object.entries(value).map(
-    ([key, field]) => `${line}${step}${inline(key)}: ${spread(field, line + step, step)}`,
+    ([key, field]) => `${line}${step}${formatInline(key)}: ${formatMultiline(field, line + step, step)}`,
   );
   return `{${fields.join(",")}${line}}`;
 }
 
-/** Adds a last property, laid out like those around it. It only inserts. */
+/** Adds a last property to `object`, laid out like its neighbours. No existing text is removed. */
 function append(text: string, root: Node, object: Node, key: string, value: unknown): string {
   const [eol, first, last] = [detectLineEnd(text), root.children?.[0], object.children?.at(-1)];
   const step = (first && marginAt(text, first.offset)) || "  ";
   const close = endOffset(object) - 1;
-  const at = text.slice(0, close).trimEnd().length; // After any comment.
+  const at = text.slice(0, close).trimEnd().length; // The new property goes after any trailing comment.
   const outer = eol + marginAt(text, object.offset);
   const isSpread = !last || BREAK.test(text.slice(object.offset, close));
   const isOnOwnLine = last && BREAK.test(text.slice(object.offset, last.offset));
   const line = isOnOwnLine ? eol + marginAt(text, last.offset) : outer + step;
   const property = isSpread
-    ? `${line}${inline(key)}: ${spread(value, line, step)}`
-    : ` ${inline(key)}: ${inline(value)}`;
+    ? `${line}${formatInline(key)}: ${formatMultiline(value, line, step)}`
+    : ` ${formatInline(key)}: ${formatInline(value)}`;
   if (!last) {
     const content = BREAK.test(text.slice(at, close)) ? property : property + outer;
     return applyEdits(text, [{ offset: at, length: 0, content }]);
@@ -70,7 +71,7 @@ export const json: Format = {
     if (!fault) return value === undefined ? {} : value;
     const why = printParseErrorCode(fault.error).replace(/\B[A-Z]/g, " $&");
     const line = text.slice(0, fault.offset).split(detectLineEnd(text)).length;
-    throw new Unusable(`it is not valid JSON (line ${line}: ${why.toLowerCase()})`);
+    throw new UnusableFile(`it is not valid JSON (line ${line}: ${why.toLowerCase()})`);
   },
 
   set(text, path, value) {
@@ -78,7 +79,7 @@ export const json: Format = {
     const eol = detectLineEnd(text);
     if (!root) return json.set(`${text}${/[^\r\n]$/.test(text) ? eol : ""}{}${eol}`, path, value);
     const old = path.reduce(findChild, root);
-    if (old) return applyEdits(text, [{ offset: old.offset, length: old.length, content: inline(value) }]);
+    if (old) return applyEdits(text, [{ offset: old.offset, length: old.length, content: formatInline(value) }]);
     const [parent, key] = [path.slice(0, -1).reduce(findChild, root), path.at(-1)];
     if (key === undefined) throw new Error("A value needs a key.");
     if (!parent) return json.set(text, path.slice(0, -1), { [key]: value });

@@ -1,8 +1,9 @@
-// How a client is to start this rho.
+// Works out the command, arguments and environment with which a client starts this rho.
+
 import { homedir } from "node:os";
 import { delimiter, isAbsolute, join, relative, resolve } from "node:path";
 import type { Project } from "../../../app/project/project.ts";
-import { RhoError } from "../../../base/errors.ts";
+import { invalidInput } from "../../../base/errors.ts";
 import { INSTALLATION } from "../../../base/installation.ts";
 import { findProgram, isWithin, realPath } from "../../../base/paths.ts";
 import type { Client } from "./clients.ts";
@@ -11,10 +12,10 @@ import type { Client } from "./clients.ts";
 const WORKSPACE = "${workspaceFolder}";
 const LOCAL_BIN = "node_modules/.bin";
 
-export interface Request {
+export interface InstallRequest {
   project: Project;
   env: NodeJS.ProcessEnv;
-  /** For the user's own file, and not the project's. */
+  /** Whether to write the user's own settings file, not the project's. */
   user: boolean;
   /** Whether `--plugins` named the project's folder of plugins. */
   namesPlugins: boolean;
@@ -31,7 +32,7 @@ export interface Launch {
   env: Record<string, string>;
 }
 
-function chooseProgram(client: Client, { project, env, user }: Request): string[] {
+function chooseProgram(client: Client, { project, env, user }: InstallRequest): string[] {
   const launcher = realPath(join(INSTALLATION, "bin/rho.js"));
   const isThisRho = (file: string | undefined): boolean => file !== undefined && realPath(file) === launcher;
   if (!user && isThisRho(join(project.root, LOCAL_BIN, "rho"))) {
@@ -44,19 +45,19 @@ function chooseProgram(client: Client, { project, env, user }: Request): string[
   return [process.execPath, launcher];
 }
 
-function launchEnvironment({ project, env, user }: Request): Record<string, string> {
-  const carried: Record<string, string> = {};
+function launchEnvironment({ project, env, user }: InstallRequest): Record<string, string> {
+  const variables: Record<string, string> = {};
   // Some clients pass on little of their environment, and an editor may never have had the shell's.
-  if (project.home !== realPath(join(homedir(), ".rho"))) carried.RHO_HOME = project.home;
-  if (env.RHO_CACHE) carried.RHO_CACHE = resolve(env.RHO_CACHE);
-  if (env.RHO_NODE) carried.RHO_NODE = process.execPath;
-  if (env.RHO_NO_DOWNLOAD) carried.RHO_NO_DOWNLOAD = env.RHO_NO_DOWNLOAD;
-  // Plugins' time zone and locale. They are one person's, so they stay out of a file that a team shares.
-  for (const name of user ? ["TZ", "LC_ALL", "LC_MESSAGES", "LANG"] : []) if (env[name]) carried[name] = env[name];
-  return carried;
+  if (project.home !== realPath(join(homedir(), ".rho"))) variables.RHO_HOME = project.home;
+  if (env.RHO_CACHE) variables.RHO_CACHE = resolve(env.RHO_CACHE);
+  if (env.RHO_NODE) variables.RHO_NODE = process.execPath;
+  if (env.RHO_NO_DOWNLOAD) variables.RHO_NO_DOWNLOAD = env.RHO_NO_DOWNLOAD;
+  // These set the plugins' time zone and locale. They are personal, so they stay out of a file that a team shares.
+  for (const name of user ? ["TZ", "LC_ALL", "LC_MESSAGES", "LANG"] : []) if (env[name]) variables[name] = env[name];
+  return variables;
 }
 
-export function planLaunch(client: Client, request: Request): Launch {
+export function planLaunch(client: Client, request: InstallRequest): Launch {
   const { root, folder } = request.project;
   const [command = "", ...prefix] = chooseProgram(client, request);
   const launch: Launch = { command, prefix, options: [], env: launchEnvironment(request) };
@@ -68,10 +69,8 @@ export function planLaunch(client: Client, request: Request): Launch {
   }
   const misread = launchWords(launch).find((word) => !word.startsWith(WORKSPACE) && /\$\{.*\}/.test(word));
   if (misread && client.expands === "braces") {
-    throw new RhoError("invalid_input", {
-      problem: `${client.title} would take a part of ${misread} for a variable.`,
-      remedy: "Use a folder with no dollar sign in its path.",
-    });
+    const problem = `${client.title} would take a part of ${misread} for a variable.`;
+    throw invalidInput(problem, "Use a folder with no dollar sign in its path.");
   }
   if (client.expands === "env") {
     for (const [name, value] of Object.entries(launch.env)) launch.env[name] = value.split("$").join("$$");
@@ -79,11 +78,8 @@ export function planLaunch(client: Client, request: Request): Launch {
   return launch;
 }
 
-const launchWords = ({ command, prefix, options, env }: Launch): string[] => [
-  command,
-  ...prefix,
-  ...options.flat(),
-  ...Object.values(env),
-];
+function launchWords({ command, prefix, options, env }: Launch): string[] {
+  return [command, ...prefix, ...options.flat(), ...Object.values(env)];
+}
 
 export const hasMachinePaths = (launch: Launch): boolean => launchWords(launch).some(isAbsolute);

@@ -1,8 +1,8 @@
-// smol-toml gives no positions, so a statement is found as the fewest lines that it accepts by themselves.
+// Edits TOML in place. smol-toml gives no positions, so a statement is found as the fewest lines that parse alone.
 
 import { parse, stringify, TomlError } from "smol-toml";
 import { orUndefined } from "../../../base/fallback.ts";
-import { detectLineEnd, type Format, isTable, Unusable, withValue } from "./format.ts";
+import { detectLineEnd, type Format, isTable, UnusableFile, withValue } from "./format.ts";
 
 interface Statement {
   /** The table that a header opens, or that a pair is in. */
@@ -11,7 +11,7 @@ interface Statement {
   path: string[];
   /** Where a pair's value is, without the comment after it. */
   value?: { start: number; end: number };
-  /** Before its last line's end. */
+  /** The offset of the line ending after the statement. */
   end: number;
 }
 
@@ -25,8 +25,8 @@ function keyPath(tree: unknown): string[] {
   return first ? [first[0], ...keyPath(first[1])] : [];
 }
 
-/** The first of these characters that is outside every string: what comes before it parses, given this ending. */
-const firstBare = (source: string, mark: RegExp, ending: string): number | undefined =>
+/** Finds the first `mark` outside any string: the text before it parses once `ending` is appended. */
+const findUnquoted = (source: string, mark: RegExp, ending: string): number | undefined =>
   source.matchAll(mark).find(({ index }) => tryRead(source.slice(0, index) + ending))?.index;
 
 function parseStatements(text: string): Statement[] {
@@ -40,16 +40,12 @@ function parseStatements(text: string): Statement[] {
       table = keyPath(tree);
       statements.push({ table, path: table, end });
     } else if (keyPath(tree).length > 0) {
-      const equals = firstBare(source, /=/g, "=0") ?? 0;
-      const pair = source.slice(0, firstBare(source, /#/g, "")).trimEnd();
+      const equals = findUnquoted(source, /=/g, "=0") ?? 0;
+      const pair = source.slice(0, findUnquoted(source, /#/g, "")).trimEnd();
       const valueLength = pair.slice(equals + 1).trimStart().length;
       const path = [...table, ...keyPath(read(`${source.slice(0, equals)}=0`))];
-      statements.push({
-        table,
-        path,
-        value: { start: start + pair.length - valueLength, end: start + pair.length },
-        end,
-      });
+      const valueEnd = start + pair.length;
+      statements.push({ table, path, value: { start: valueEnd - valueLength, end: valueEnd }, end });
     }
     start = end + eol.length;
   }
@@ -83,7 +79,7 @@ export const toml: Format = {
     } catch (error) {
       if (!(error instanceof TomlError)) throw error;
       const why = error.message.replace(/^Invalid TOML document: |\n.*/gs, "");
-      throw new Unusable(`it is not valid TOML (line ${error.line}: ${why})`);
+      throw new UnusableFile(`it is not valid TOML (line ${error.line}: ${why})`);
     }
   },
 
@@ -91,8 +87,8 @@ export const toml: Format = {
     const statements = parseStatements(text);
     const holder = statements.find((statement) => statement.value && startsWith(path, statement.path));
     if (holder?.value) {
-      // Writing it anew would reformat the other servers.
-      if (holder.path.length === 1) throw new Unusable(`its ${holder.path[0]} is an inline table`);
+      // Rewriting a top-level inline table would reformat the other servers.
+      if (holder.path.length === 1) throw new UnusableFile(`its ${holder.path[0]} is an inline table`);
       const { start, end } = holder.value;
       const old = parse(`old = ${text.slice(start, end)}`).old;
       return text.slice(0, start) + inline(withValue(old, path.slice(holder.path.length), value)) + text.slice(end);

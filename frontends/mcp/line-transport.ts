@@ -1,4 +1,4 @@
-// The SDK's own stdio transport closes at a line that is too long, and never responds to one that it can't parse.
+// Replaces the SDK's stdio transport, which closes at an overlong line, and never responds to one that it can't parse.
 
 import type { Readable, Writable } from "node:stream";
 import {
@@ -16,13 +16,13 @@ import { size } from "../shared/words.ts";
 import { MAX_MESSAGE_BYTES } from "./endpoint.ts";
 
 const NEWLINE = 0x0a;
-/** Of a line that is too long, this much of each end is kept. */
+/** This much is kept from each end of an overlong line, to find its request id. */
 const END_BYTES = 512;
 
-/** How long the last requests of a client that has closed its end have to be answered, as in `echo ... | rho mcp`. */
-const LAST_ANSWERS_MS = 1500;
+/** How long open requests may still run after the client has closed its end, as in `echo ... | rho mcp`. */
+const DRAIN_MS = 1500;
 
-// An id that stands before or after all that is nested can only be the message's own.
+// These patterns find an id that comes before or after every nested value, which can only be the message's own.
 const ID = String.raw`"id"\s*:\s*(-?\d{1,15}|"[\w.:-]*")`;
 const FLAT = String.raw`"\w+"\s*:\s*"[\w./]*"`;
 const ID_FIRST = new RegExp(String.raw`^\s*\{(?:\s*${FLAT}\s*,)*\s*${ID}\s*,`);
@@ -30,17 +30,19 @@ const ID_LAST = new RegExp(String.raw`,\s*${ID}(?:\s*,\s*${FLAT})*\s*\}\s*$`);
 
 const isId = (id: unknown): id is RequestId => typeof id === "string" || Number.isSafeInteger(id);
 
-/** One JSON-RPC message a line. A line that is no such message gets an error, and the next is read. */
+/** Reads one JSON-RPC message a line. An invalid line gets an error response, and reading goes on. */
 export class LineTransport implements Transport {
   onmessage?: (message: JSONRPCMessage) => void;
   onclose?: () => void;
   readonly #input: Readable;
   readonly #output: Writable;
-  readonly #over = Promise.withResolvers<void>();
-  readonly #unanswered = new Set<unknown>();
+  readonly #finished = Promise.withResolvers<void>();
+  /** Resolves once the input has ended, and its requests have finished or run out of time. */
+  readonly finished: Promise<void> = this.#finished.promise;
+  readonly #pending = new Set<unknown>();
   #pieces: Buffer[] = [];
   #bytes = 0;
-  /** The start of a line that is being passed over. */
+  /** The start of the overlong line that is being skipped. */
   #start: string | undefined;
   #hasEnded = false;
 
@@ -49,18 +51,13 @@ export class LineTransport implements Transport {
     this.#output = output;
   }
 
-  /** Resolves once the input has ended, and its requests have had their time. */
-  get over(): Promise<void> {
-    return this.#over.promise;
-  }
-
   async start(): Promise<void> {
     this.#input.on("data", (chunk: Buffer) => this.#read(chunk));
-    this.#input.on("error", () => this.#over.resolve());
+    this.#input.on("error", () => this.#finished.resolve());
     this.#input.on("end", () => {
       this.#endLine();
       this.#hasEnded = true;
-      setTimeout(this.#over.resolve, LAST_ANSWERS_MS).unref();
+      setTimeout(this.#finished.resolve, DRAIN_MS).unref();
       this.#settle(undefined);
     });
   }
@@ -103,7 +100,7 @@ export class LineTransport implements Transport {
       untrusted = parseKeepingDigits(line);
       message = parseJSONRPCMessage(untrusted);
     } catch (error) {
-      // The id of a broken response is one of ours, and would be taken for one of the client's.
+      // An invalid response has the id of rho's own request. Echoing that id would fail an unrelated request of the client's.
       const id = isObject(untrusted) && !("result" in untrusted || "error" in untrusted) ? untrusted.id : null;
       if (untrusted === undefined) this.#refuse(null, PARSE_ERROR, `This line is not JSON: ${errorMessage(error)}.`);
       else
@@ -111,7 +108,7 @@ export class LineTransport implements Transport {
       return;
     }
     if ("method" in message && "id" in message && message.method !== "subscriptions/listen")
-      this.#unanswered.add(message.id);
+      this.#pending.add(message.id);
     else if ("method" in message && message.method === "notifications/cancelled")
       this.#settle(message.params?.requestId);
     this.onmessage?.(message);
@@ -126,8 +123,8 @@ export class LineTransport implements Transport {
   }
 
   #settle(id: unknown): void {
-    this.#unanswered.delete(id);
-    if (this.#hasEnded && this.#unanswered.size === 0) this.#over.resolve();
+    this.#pending.delete(id);
+    if (this.#hasEnded && this.#pending.size === 0) this.#finished.resolve();
   }
 
   async send(message: JSONRPCMessage): Promise<void> {
@@ -137,7 +134,7 @@ export class LineTransport implements Transport {
 
   async close(): Promise<void> {
     this.#input.destroy();
-    this.#over.resolve();
+    this.#finished.resolve();
     this.onclose?.();
   }
 }

@@ -1,20 +1,19 @@
-// One tool call, as the work behind it sees its client, in either era of the protocol.
+// What a running tool call knows of its MCP client, whichever revision of the protocol that client uses.
 import type { ElicitRequestFormParams, ElicitResult, ServerContext } from "@modelcontextprotocol/server";
 
-/** How long a question stays open. */
-export const QUESTION_MS = 600_000;
+export const QUESTION_TIMEOUT_MS = 600_000;
 
 export type Form = Pick<ElicitRequestFormParams, "message" | "requestedSchema">;
 
-/** The person behind a client that has elicitation. */
+/** The user of a client that supports elicitation. */
 export interface Person {
-  /** What they filled in. `undefined` if they didn't, if the client failed to ask, or once `withdrawn` aborts. */
+  /** Resolves to the filled-in form. Resolves to `undefined` if they decline, the client fails, or `withdrawn` aborts. */
   ask(form: Form, withdrawn: AbortSignal): Promise<ElicitResult["content"]>;
-  /** Whether the client's own clock for the call runs on while they think. */
-  onTheClock: boolean;
+  /** Whether the client's timeout for the call keeps running while the person thinks. */
+  countsAgainstTimeout: boolean;
 }
 
-export interface Exchange {
+export interface CallContext {
   /** Aborts when the client cancels the call, or goes. */
   signal: AbortSignal;
   progress(text: string): void;
@@ -26,7 +25,7 @@ export interface Exchange {
 export const acceptedContent = (answer: ElicitResult | undefined): ElicitResult["content"] =>
   answer?.action === "accept" ? answer.content : undefined;
 
-export function progressReporter({ mcpReq }: ServerContext): Exchange["progress"] {
+export function createProgressReporter({ mcpReq }: ServerContext): CallContext["progress"] {
   const progressToken = mcpReq._meta?.progressToken;
   let progress = 0;
   return (message) => {
@@ -36,17 +35,17 @@ export function progressReporter({ mcpReq }: ServerContext): Exchange["progress"
   };
 }
 
-/** Before the revision of 2026, a server sends a request of its own while the call is open. One for each connection. */
-export function askingDirectly(): (ctx: ServerContext) => Person {
+/** Before the 2026 revision, a server asks by sending its own request during the call. Each connection has one asker. */
+export function createDirectAsker(): (ctx: ServerContext) => Person {
   let hasAsked = false;
   return ({ mcpReq }) => ({
-    onTheClock: true,
+    countsAgainstTimeout: true,
     ask(form, signal) {
       // Version 1 of the official client ignores the cancellation of request 0, so a ping takes that number.
       if (!hasAsked) mcpReq.send({ method: "ping" }).catch(() => undefined);
       hasAsked = true;
       return mcpReq
-        .send({ method: "elicitation/create", params: { ...form } }, { signal, timeout: QUESTION_MS })
+        .send({ method: "elicitation/create", params: { ...form } }, { signal, timeout: QUESTION_TIMEOUT_MS })
         .then(acceptedContent, () => undefined);
     },
   });

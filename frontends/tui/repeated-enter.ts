@@ -1,24 +1,24 @@
-import { isKeyRepeat, parseKey } from "./kit.ts";
+import { isKeyRepeat, parseKey } from "./pi-tui.ts";
 
 /** Longer than a double press, and than the wait before a held key starts to repeat. */
 const REPEAT_MS = 700;
 
 /** Tells an Enter that is held down or pressed twice from a new one. Most terminals send the same bytes for both. */
 export class RepeatedEnter {
-  /** Absent once another key has come. */
+  /** When Enter was last pressed. Any other key clears it. */
   #lastAt: number | undefined;
 
-  /** For an Enter that has done something. */
+  /** Call this when an Enter has triggered an action. */
   start(): void {
     this.#lastAt = performance.now();
   }
 
-  /** For when its result is drawn, which may be long after. */
+  /** Call this when that action's result is drawn, which may be much later. */
   restart(): void {
     if (this.#lastAt !== undefined) this.start();
   }
 
-  /** For every key. */
+  /** Call this for every key. Returns whether the key should be ignored. */
   isRepeat(data: string): boolean {
     const isEnter = parseKey(data) === "enter";
     const isSoon = this.#lastAt !== undefined && performance.now() - this.#lastAt < REPEAT_MS;
