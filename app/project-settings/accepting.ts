@@ -31,7 +31,10 @@ function describeRequests(settings: ProjectSettings, { state }: Project): Reques
 export const listRequests = async (project: Project): Promise<Requests> =>
   describeRequests(await readSettingsFile(project), project);
 
-/** Reads the file only once, so that the text which is accepted is the text that matched the digest. */
+/**
+ * Accepts every request, if `digest` still matches. The file is read once, so the text that matched is the text
+ * accepted.
+ */
 export async function acceptRequests(project: Project, digest: string): Promise<Requests> {
   const settings = await readSettingsFile(project);
   if (describeRequests(settings, project).digest !== digest.trim().toLowerCase()) {

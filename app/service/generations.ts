@@ -22,7 +22,7 @@ export interface GenerationService {
   planRollback(options: RollbackOptions): RollbackPlan;
   rollback(options: RollbackOptions): Promise<Status>;
   setSafeMode(on: boolean): Promise<Status>;
-  /** Prunes old builds, copies of storage and checkpoints. It keeps all that the newest `keep` generations hold. */
+  /** Prunes old builds, copies of storage and checkpoints, except what the newest `keep` generations need. */
   gc(keep?: number): Promise<Pruned>;
 }
 

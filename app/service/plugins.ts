@@ -7,7 +7,7 @@ import {
   type Status,
 } from "../../generations/active/status.ts";
 import type { AddOptions, AddResult } from "../../generations/add/add.ts";
-import { type RestoreResult, restore } from "../../generations/history/restore.ts";
+import type { RestoreResult } from "../../generations/history/restore.ts";
 import type { LogLine } from "../../generations/store/journal.ts";
 import type { RecordCount } from "../../generations/store/records.ts";
 import type { TestResults } from "../../generations/trial/examples.ts";
@@ -57,7 +57,10 @@ export function createPluginService(
       }),
     setEnabled: (plugin, enabled) =>
       work.run(() => manager.setEnabled(plugin, enabled).then(manager.active).then(getStatus)),
-    restore: (plugin, generation) => work.run(() => restore(generations, plugin, generation)),
+    restore: (plugin, generation) =>
+      work.run(async () =>
+        (await import("../../generations/history/restore.ts")).restore(generations, plugin, generation),
+      ),
     logs: (plugin) =>
       work.run(async () => {
         requireKnown(history, plugin);
@@ -85,7 +88,7 @@ export function createPluginService(
       work.run(async (signal) => {
         const { copyPlugin } = await import("../../generations/add/add.ts");
         const added = await copyPlugin(generations, source, { ...options, cwd: project.cwd, signal });
-        // A standing policy was set with the user's own work in mind, so it doesn't approve a stranger's.
+        // A standing policy is meant for the user's own plugins, so an added one always needs a person's approval.
         return { added, ...(await generations.proposals.propose({ signal }, "asked", "ask")) };
       }, options?.signal),
     try: (tool, input, { live, signal: cancelled } = {}) =>

@@ -11,7 +11,7 @@ export type { Change } from "../../generations/review/review.ts";
 export type { Policy, ProposeOptions, ProposeResult, Review };
 
 export interface ProposalService {
-  /** A plugin's problems are part of the result. */
+  /** Problems in a plugin are returned, not thrown. */
   propose(options?: ProposeOptions): Promise<ProposeResult>;
   /** Proposes each save in the plugins folder, until rho closes. */
   watch(): Promise<void>;

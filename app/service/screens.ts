@@ -1,7 +1,8 @@
 // The views that plugins' tools return, and the tools that are marked as screens.
 
-import { type Failure, RhoError, toFailure } from "../../base/errors.ts";
+import { denied, type Failure, toFailure } from "../../base/errors.ts";
 import type { Json } from "../../base/json.ts";
+import { byName } from "../../base/text.ts";
 import type { ActiveGeneration } from "../../generations/active/active.ts";
 import type { Ask } from "../../kernel/capability.ts";
 import { toAdvertisedSchema } from "../../sandbox/advertise.ts";
@@ -12,22 +13,22 @@ import type { ToolService } from "./tools.ts";
 
 export type { Block, Button, Cell, Form } from "../../sandbox/view.ts";
 
-/** A view that has been checked. Every word in it is a plugin's. */
+/** A view that has been validated. All of its text comes from a plugin, and is untrusted. */
 export interface View {
   plugin: string;
   title?: string;
   blocks: Block[];
-  /** The schema of each tool that it has a form for. */
+  /** The input schema of each tool for which the view has a form. */
   schemas: Record<string, object>;
 }
 
 export interface Screen {
-  /** The tool's. */
+  /** The name of the tool. */
   name: string;
   plugin: string;
   description: string;
   parameters: object;
-  /** Why it can't be opened just now. */
+  /** Why the screen can't be opened now, if it can't. */
   paused?: string;
 }
 
@@ -39,7 +40,10 @@ export interface ScreenService {
   list(): Screen[];
   /** Gives the view in a tool's output, if the tool is a plugin's and the output is a valid view. */
   view(tool: string, output: unknown): View | undefined;
-  /** Calls a tool for a person, and never rejects. A form or a button may call only the tools of the plugin that it is `from`. */
+  /**
+   * Calls a tool for a person, and never rejects. A form or a button passes its plugin as `from`, and may call only
+   * that plugin's tools.
+   */
   show(tool: string, input: unknown, options?: { signal?: AbortSignal; ask?: Ask; from?: string }): Promise<Shown>;
 }
 
@@ -67,28 +71,19 @@ export function createScreenService(
     list() {
       const active = generations.active();
       const screens = [...active.allDeclarations()].flatMap(([plugin, { tools }]) =>
-        tools.flatMap(({ name, description, parameters, screen }) =>
-          screen
-            ? {
-                name,
-                plugin,
-                description,
-                parameters: toAdvertisedSchema(parameters),
-                paused: active.paused(plugin, Date.now()),
-              }
-            : [],
-        ),
+        tools.flatMap(({ name, description, parameters, screen }) => {
+          if (!screen) return [];
+          const paused = active.paused(plugin, Date.now());
+          return { name, plugin, description, parameters: toAdvertisedSchema(parameters), paused };
+        }),
       );
-      return screens.sort((a, b) => (a.name < b.name ? -1 : 1));
+      return screens.sort((a, b) => byName(a.name, b.name));
     },
     view,
     async show(tool, input, { from, ...options } = {}) {
       if (from !== undefined && findProvider(generations.active(), tool)?.name !== from) {
         const problem = `"${tool}" is not a tool of the plugin "${from}", whose view this is.`;
-        return {
-          ok: false,
-          error: toFailure(new RhoError("denied", { problem, remedy: "Open the screen again." }), "denied"),
-        };
+        return { ok: false, error: toFailure(denied(problem, "Open the screen again."), "denied") };
       }
       const result = await call(tool, input, options);
       const shown = result.ok ? view(tool, result.output) : undefined;

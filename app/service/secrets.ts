@@ -8,7 +8,7 @@ import {
 import type { Parts } from "../wiring/parts.ts";
 import type { Work } from "./work.ts";
 
-/** The secrets that are set, and those that an active plugin needs. It never holds a value. */
+/** The secrets that are set, and those that an active plugin needs, without their values. */
 export interface Secrets {
   secrets: SecretStatus[];
 }

@@ -1,4 +1,4 @@
-// What rho offers to another agent: the plugins' tools, and those with which it writes more.
+// The tools that rho offers to another agent: those of plugins, and those for writing plugins.
 
 import { errorMessage, type Result, RhoError, toFailure } from "../../base/errors.ts";
 import { clip } from "../../base/text.ts";
@@ -28,9 +28,9 @@ export interface ServeOptions {
 export interface ServedTool extends Pick<ToolInfo, "name" | "description" | "parameters"> {
   /** Absent for an authoring tool. */
   plugin?: string;
-  /** It can change nothing but its plugin's own storage. */
+  /** The tool can change nothing but its plugin's own storage. */
   readOnly: boolean;
-  /** It can reach something outside the project. */
+  /** The tool can reach something outside the project. */
   openWorld: boolean;
 }
 
@@ -50,7 +50,7 @@ export class ServedTools implements AsyncDisposable {
   readonly #ctx: Context & AsyncDisposable;
   readonly #agent: DrivenAgent | undefined;
   readonly #withAuthoring: boolean;
-  #known: { builds: unknown; tools: ServedTool[]; withheld: Set<string> } | undefined;
+  #cached: { builds: unknown; tools: ServedTool[]; withheld: Set<string> } | undefined;
 
   constructor(work: Work, ctx: Context, generations: Generations, { authoring, agent }: ServeOptions) {
     const name = agent?.name ?? "mcp";
@@ -59,9 +59,10 @@ export class ServedTools implements AsyncDisposable {
     this.#generations = generations;
     this.#ctx = ctx.scope(name);
     this.#withAuthoring = authoring;
-    // Boundary: another agent -> host. A name can pass from a plugin to a built-in between a look at the list and a call.
+    // Boundary: another agent -> host. A name can pass from a plugin to a built-in tool after the client listed it, so
+    // each call is checked.
     this.#ctx.gate("*", ({ tool }, { owner, caller }) => {
-      // A driven agent's own calls meet the gates too, and it is their owner.
+      // Calls to a driven agent's own tools pass the gates too, with that agent as their owner.
       if (caller === name && owner !== agent?.name && !this.#serves(owner, tool)) throw unknownTool(tool);
     });
   }
@@ -90,15 +91,15 @@ export class ServedTools implements AsyncDisposable {
 
   #current(): { tools: ServedTool[]; withheld: Set<string> } {
     const { builds } = this.#generations.active();
-    if (this.#known?.builds !== builds) this.#known = { builds, ...this.#list() };
-    return this.#known;
+    if (this.#cached?.builds !== builds) this.#cached = { builds, ...this.#list() };
+    return this.#cached;
   }
 
   tools(): ServedTool[] {
     return this.#current().tools;
   }
 
-  /** False where a plugin has the name of an authoring tool. */
+  /** Returns false if a plugin has taken the name of an authoring tool. */
   isAuthoring(name: string): boolean {
     return this.tools().some((tool) => tool.name === name && tool.plugin === undefined);
   }
@@ -116,12 +117,13 @@ export class ServedTools implements AsyncDisposable {
   /** Never rejects. */
   async call(name: string, input: unknown, { client, ...options }: ServedCallOptions): Promise<Result> {
     // Input is validated before the gates run, so a withheld tool's schema would otherwise show in the error.
-    if ((this.#known ?? this.#current()).withheld.has(name) && this.#current().withheld.has(name))
+    if ((this.#cached ?? this.#current()).withheld.has(name) && this.#current().withheld.has(name))
       return { ok: false, error: toFailure(unknownTool(name), "unknown_tool") };
     const agent = this.#agent;
     const ask = agent?.ask ?? options.ask;
     const stop = agent ? AbortSignal.any([agent.signal(), options.signal ?? []].flat()) : options.signal;
-    // A client is limited to the served tools by the gate, and not by its origin, as its plugins may call others.
+    // The gate limits a client to the served tools. Its origin doesn't, because the plugins that it calls may call
+    // others.
     const origin: Origin = agent
       ? { kind: "agent", name: agent.name, allows: agent.allows }
       : { kind: "mcp", name: clip(client || "unknown", MAX_CLIENT_CHARS) };
@@ -143,15 +145,15 @@ export class ServedTools implements AsyncDisposable {
       return `${active.head.generation} ${running.map(({ name }) => name)}`;
     };
     let seen = now();
-    const look = (): void => {
+    const check = (): void => {
       const before = seen;
       seen = now();
       if (seen !== before) listener();
     };
     // This process's own changes are reported at once, so that a client knows before the call that caused one ends.
-    using _own = this.#ctx.on("generation.activated", look);
+    using _own = this.#ctx.on("generation.activated", check);
     try {
-      for await (const _ of this.#generations.follow(signal)) look();
+      for await (const _ of this.#generations.follow(signal)) check();
     } catch (error) {
       this.#ctx.emit("upkeep.failed", { task: "following the active generation", message: errorMessage(error) });
     }

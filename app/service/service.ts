@@ -4,6 +4,7 @@ import { Memories } from "../../capabilities/memories/memories.ts";
 import type { Hosts } from "../../capabilities/shell/hosts.ts";
 import { Models } from "../models/models.ts";
 import type { Project } from "../project/project.ts";
+import { acceptRequests, listRequests, type Requests } from "../project-settings/accepting.ts";
 import type { Parts } from "../wiring/parts.ts";
 import { type AgentService, createAgentService } from "./agent.ts";
 import { type CheckpointService, createCheckpointService } from "./checkpoints.ts";
@@ -11,7 +12,6 @@ import { createEventService, type EventService } from "./events.ts";
 import { createGenerationService, type GenerationService } from "./generations.ts";
 import { createPluginService, type PluginService } from "./plugins.ts";
 import { createProposalService, type ProposalService } from "./proposals.ts";
-import { createRequestService, type RequestService } from "./requests.ts";
 import { createScreenService, type ScreenService } from "./screens.ts";
 import { createSecretService, type SecretService } from "./secrets.ts";
 import { createToolService, type ToolService } from "./tools.ts";
@@ -29,7 +29,8 @@ export interface Service extends AsyncDisposable {
   readonly checkpoints: CheckpointService;
   /** The hosts that shell commands may reach without asking. */
   readonly hosts: Pick<Hosts, "list" | "allow" | "forget">;
-  readonly requests: RequestService;
+  /** The commands and the budget in RHO.md, which apply only once a person has accepted them. */
+  readonly requests: { list(): Promise<Requests>; accept(digest: string): Promise<Requests>; forgetAll(): void };
   /** The notes that the agent keeps on this project. */
   readonly memories: Pick<Memories, "list" | "change">;
   readonly models: Models;
@@ -42,7 +43,7 @@ export interface Service extends AsyncDisposable {
   close(): Promise<void>;
 }
 
-/** `capabilities` names those that are loaded, in order. */
+/** `capabilities` names the loaded capabilities, in order. */
 export function createService(parts: Parts, capabilities: readonly string[]): Service {
   const work = new Work();
   const models = new Models(parts.ctx, parts);
@@ -60,7 +61,11 @@ export function createService(parts: Parts, capabilities: readonly string[]): Se
     secrets: createSecretService(work, parts),
     checkpoints: createCheckpointService(work, parts.checkpoints),
     hosts: parts.shell.hosts,
-    requests: createRequestService(parts),
+    requests: {
+      list: () => listRequests(parts.project),
+      accept: (digest) => acceptRequests(parts.project, digest),
+      forgetAll: () => parts.accepted.forgetAll(),
+    },
     memories: new Memories(parts.project.state),
     models,
     agent,

@@ -6,7 +6,7 @@ import { ServedTools, type ServeOptions } from "./served-tools.ts";
 import type { Work } from "./work.ts";
 
 export interface ToolService {
-  /** A plugin's `parameters` is its own data: advertise it, and never validate with it. */
+  /** A plugin's `parameters` schema is untrusted: show it to a model, but never validate with it. */
   list(): { tools: Omit<ToolInfo, "hints">[] };
   /** The loaded capabilities in order, each with the names of its built-in tools. */
   capabilities(): { name: string; tools: string[] }[];

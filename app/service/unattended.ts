@@ -16,7 +16,10 @@ export type { RunResult };
 export type LoopRequest = Omit<PlanLoopOptions, "validation">;
 export type ResearchRequest = Omit<AutoresearchOptions, "metricRegex"> & { metricRegex?: string };
 
-/** Nothing waits for a person. The run validates by itself, and in plan mode no hook may write. */
+/**
+ * An unattended run never waits for a person. It runs validations itself, and in plan mode runs no hook, since one
+ * could write.
+ */
 export const unattendedOptions = (isPlanning: boolean): ServiceOptions => ({
   agent: true,
   ask: async () => undefined,
@@ -35,7 +38,10 @@ type UnattendedParts = Pick<
   "project" | "projectSettings" | "accepted" | "ctx" | "shell" | "checkpoints" | "store" | "redaction"
 >;
 
-/** The project's `validation_commands`. Skipping one would make unchecked work look checked. */
+/**
+ * Returns the project's `validation_commands`. Throws if one is not accepted: skipping it would make unchecked work
+ * look checked.
+ */
 function requireValidation({ projectSettings, accepted }: UnattendedParts): PlanLoopOptions["validation"] {
   return projectSettings.hooks
     .filter(({ kind }) => kind === "validation")

@@ -1,6 +1,6 @@
 import { setMaxListeners } from "node:events";
 import { cancelled } from "../../base/abort.ts";
-import { type Result, RhoError, toFailure } from "../../base/errors.ts";
+import { invalidInput, type Result, RhoError, toFailure } from "../../base/errors.ts";
 
 /** Tracks what the service is doing, so that closing can cancel it and wait for it. */
 export class Work {
@@ -17,10 +17,7 @@ export class Work {
   async run<T>(work: (signal: AbortSignal) => T | Promise<T>, signal?: AbortSignal): Promise<T> {
     this.closing.throwIfAborted();
     if (signal && !(signal instanceof AbortSignal)) {
-      throw new RhoError("invalid_input", {
-        problem: '"signal" is not an AbortSignal.',
-        remedy: "Pass a controller's `signal`.",
-      });
+      throw invalidInput('"signal" is not an AbortSignal.', "Pass a controller's `signal`.");
     }
     const either = signal ? AbortSignal.any([signal, this.closing]) : this.closing;
     const running = Promise.try(work, either);

@@ -16,6 +16,7 @@ import type { AnyKind } from "../../sandbox/effects/kind.ts";
 import type { Confirm, LiveRun, Writes } from "../../sandbox/effects/live.ts";
 import type { StorageEffect } from "../../sandbox/effects/storage/draft.ts";
 import { MAX } from "../../sandbox/limits.ts";
+import { declaresTrait } from "../../sandbox/permissions.ts";
 import type { Note } from "../../sandbox/protocol.ts";
 import type { ActiveGeneration } from "../active/active.ts";
 import type { SubjectCall } from "../checkpointer.ts";
@@ -210,7 +211,7 @@ export class LiveEffects implements Effects, LiveRun {
   /** The folders in which the plugin's programs may write. */
   async #findProgramFolders(): Promise<string[]> {
     const { plugin } = this;
-    if (plugin.permissions.exec.length === 0 || plugin.permissions.write.length === 0) return [];
+    if (!declaresTrait(plugin.permissions, "programs") || !declaresTrait(plugin.permissions, "writes")) return [];
     const { writableFolders } = await import("../../sandbox/effects/programs/exec.ts");
     return writableFolders(plugin, this.bounds);
   }

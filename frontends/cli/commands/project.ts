@@ -1,5 +1,5 @@
 import { Option } from "commander";
-import type { Requests } from "../../../app/service/requests.ts";
+import type { Requests } from "../../../app/project-settings/accepting.ts";
 import type { Cli } from "../../shared/command-line/cli.ts";
 import type { Commands } from "../../shared/command-line/commands.ts";
 import { block, bold, dim, green, lines, next, paragraphs, type Text, t, table, yellow } from "../../shared/text.ts";

@@ -38,11 +38,8 @@ function splitGlobs(globs: string[], seen: Set<string>, isKept: (glob: string) =
     // Naming a folder that the glob only leads through would allow a file of that name.
     return isNamed && paths.every((path) => matcher.match(path)) ? paths : glob;
   });
-  return splitList(
-    globs,
-    used.map(({ pattern }) => pattern),
-    smallest,
-  );
+  const usedGlobs = used.map(({ pattern }) => pattern);
+  return splitList(globs, usedGlobs, smallest);
 }
 
 const spansProject = (glob: string): boolean => braceExpand(glob).some((one) => /^[*?]/.test(one));

@@ -108,12 +108,8 @@ export class FileRules {
     const problem = `Plugin "${this.#plugin}" may not ${access} ${given}.`;
     if (!isWithin(this.root, real)) return denied(problem, "It leads outside the project, which no permission covers.");
     if (this.#isProtected(access, real)) return denied(problem, "rho protects it, and no permission covers it.");
-    return undeclared(
-      this.#plugin,
-      `${access} ${given}`,
-      `a glob that covers "${relative(this.root, real) || "."}"`,
-      access,
-    );
+    const glob = `a glob that covers "${relative(this.root, real) || "."}"`;
+    return undeclared(this.#plugin, `${access} ${given}`, glob, access);
   }
 
   #matches(access: Access, real: string, partial: boolean): boolean {

@@ -35,86 +35,76 @@ function createRedirectedRequest(request: HttpRequest, status: number, to: URL):
 }
 
 /** Serves one call's `fetch`. It checks the host of every request and redirect, and limits the size of bodies. */
-export class Fetcher {
-  readonly #call: BrokeredCall<{ net: string[] }>;
-  readonly #send: Handler<HttpRequest, HttpResponse>;
-  readonly #bodies = new Map<number, Body>();
-  #lastBody = 0;
+export function createFetcher(
+  call: BrokeredCall<{ net: string[] }>,
+  sendRequest: Handler<HttpRequest, HttpResponse>,
+): Handler<NetEffect> {
+  const bodies = new Map<number, Body>();
+  let lastBody = 0;
 
-  constructor(call: BrokeredCall<{ net: string[] }>, send: Handler<HttpRequest, HttpResponse>) {
-    this.#call = call;
-    this.#send = send;
-    call.ended.addEventListener("abort", () => {
-      for (const id of this.#bodies.keys()) this.#close(id);
-    });
-  }
-
-  async perform(effect: NetEffect, context: EffectContext): Promise<EffectReply> {
-    if (effect.op === "net.read") return this.#read(effect.body, context.signal);
-    if (effect.op === "net.close") this.#close(effect.body);
-    else return { value: await this.#fetch({ ...effect, body: effect.payload }, effect.redirect, context) };
-    return {};
-  }
-
-  #requireAllowed(url: URL | null): URL {
+  function requireAllowed(url: URL | null): URL {
     if (!url) throw networkError("The URL can't be parsed.");
     if (url.protocol !== "http:" && url.protocol !== "https:") {
       throw denied(`A plugin can fetch only http: and https: URLs, not ${url.protocol}`);
     }
-    const { name, permissions } = this.#call.plugin;
+    const { name, permissions } = call.plugin;
     const endpoint = endpointOf(url);
     if (!allowsEndpoint(permissions.net, endpoint)) {
       const entry = formatEndpoint(url.port ? endpoint : { host: endpoint.host });
       throw undeclared(name, `fetch from ${entry}`, `"${entry}"`, "net");
     }
-    this.#call.observer?.used("net").add(url.origin);
+    call.observer?.used("net").add(url.origin);
     url.hash = "";
     return url;
   }
 
-  async #fetch(first: HttpRequest, mode: string, { signal, offTheClock }: EffectContext): Promise<FetchHead> {
+  async function fetchHead(
+    first: HttpRequest,
+    mode: string,
+    { signal, offTheClock }: EffectContext,
+  ): Promise<FetchHead> {
     let request = first;
     const send = async (url: URL, cause?: Redirect): Promise<FetchHead | Redirect> => {
       const { method, headers, body } = request;
       request = cause ? createRedirectedRequest(request, cause.status, url) : { url: url.href, method, headers, body };
       const stop = new AbortController();
-      const response = await this.#send(request, { signal: AbortSignal.any([signal, stop.signal]), offTheClock });
+      const response = await sendRequest(request, { signal: AbortSignal.any([signal, stop.signal]), offTheClock });
       const redirect = Redirect.from(response.status, findHeader(response.headers, "location"));
       if (!redirect || mode === "manual") {
-        return { ...response, url: request.url, redirected: !!cause, body: this.#open(response, request, stop) };
+        return { ...response, url: request.url, redirected: !!cause, body: open(response, request, stop) };
       }
       stop.abort();
       if (mode === "error") throw networkError("unexpected redirect");
       return redirect;
     };
-    const head = await followRedirects(first.url, MAX.redirects, (url) => this.#requireAllowed(url), send);
+    const head = await followRedirects(first.url, MAX.redirects, requireAllowed, send);
     if (!head) throw networkError("redirect count exceeded");
     return head;
   }
 
-  #open(response: HttpResponse, { method }: HttpRequest, stop: AbortController): number | null {
+  function open(response: HttpResponse, { method }: HttpRequest, stop: AbortController): number | null {
     const { body } = response;
     if (!body || method === "HEAD") return null;
     if (Number(findHeader(response.headers, "content-length")) > MAX.responseBytes) {
       stop.abort();
       throw responseTooLarge();
     }
-    const [oldest = 0] = this.#bodies.keys();
-    if (this.#bodies.size >= MAX_OPEN_BODIES) this.#close(oldest); // Each unread body holds a connection.
+    const [oldest = 0] = bodies.keys();
+    if (bodies.size >= MAX_OPEN_BODIES) close(oldest); // Each unread body holds a connection.
     const chunks = Symbol.asyncIterator in body ? body[Symbol.asyncIterator]() : body[Symbol.iterator]();
-    this.#bodies.set(++this.#lastBody, { chunks, bytes: 0, stop });
-    return this.#lastBody;
+    bodies.set(++lastBody, { chunks, bytes: 0, stop });
+    return lastBody;
   }
 
-  async #read(id: number, signal: AbortSignal): Promise<EffectReply> {
-    const body = this.#bodies.get(id);
+  async function read(id: number, signal: AbortSignal): Promise<EffectReply> {
+    const body = bodies.get(id);
     if (!body) throw networkError("The response's body is closed: it does not outlive its call.");
-    const cancel = (): void => this.#close(id);
+    const cancel = (): void => close(id);
     signal.addEventListener("abort", cancel);
     try {
       const next = await body.chunks.next();
       if (next.done) {
-        this.#bodies.delete(id);
+        bodies.delete(id);
         return {};
       }
       body.bytes += next.value.byteLength;
@@ -128,8 +118,19 @@ export class Fetcher {
     }
   }
 
-  #close(id: number): void {
-    this.#bodies.get(id)?.stop.abort();
-    this.#bodies.delete(id);
+  function close(id: number): void {
+    bodies.get(id)?.stop.abort();
+    bodies.delete(id);
   }
+
+  call.ended.addEventListener("abort", () => {
+    for (const id of bodies.keys()) close(id);
+  });
+  return async (effect, context) => {
+    if (effect.op === "net.fetch")
+      return { value: await fetchHead({ ...effect, body: effect.payload }, effect.redirect, context) };
+    if (effect.op === "net.read") return read(effect.body, context.signal);
+    close(effect.body);
+    return {};
+  };
 }

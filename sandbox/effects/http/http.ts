@@ -7,7 +7,7 @@ import type { Handler } from "../handler.ts";
 import type { EffectKind, ExampleRun } from "../kind.ts";
 import type { LiveRun } from "../live.ts";
 import { type Content, describeBody, type Playback, type Recorder, toBytes } from "../recording.ts";
-import { Fetcher } from "./fetcher.ts";
+import { createFetcher } from "./fetcher.ts";
 import { Network, type NetworkPermissions } from "./network.ts";
 import { net } from "./permission.ts";
 import { findHeader, type HeaderList, type HttpRequest, type HttpResponse, OPERATIONS } from "./requests.ts";
@@ -108,10 +108,7 @@ export const http: EffectKind<typeof OPERATIONS, { net: string[] }, Given, HttpR
   performer: "server",
   permissions: { net },
   exampleFields: { responses: dictionary(GIVEN_RESPONSE) },
-  guard(call, handler) {
-    const fetcher = new Fetcher(call, handler);
-    return (effect, context) => fetcher.perform(effect, context);
-  },
+  guard: createFetcher,
   live(run: LiveRun<NetworkPermissions>) {
     const network = run.use(new Network(run.plugin, run.secrets));
     return (request, context) => run.sendOnce(request, context, () => network.fetch(request, context.signal));

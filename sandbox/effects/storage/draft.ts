@@ -1,5 +1,5 @@
 import { formatBytes } from "../../../base/bytes.ts";
-import { RhoError, tooLarge } from "../../../base/errors.ts";
+import { invalidInput, tooLarge } from "../../../base/errors.ts";
 import { byName } from "../../../base/text.ts";
 import { MAX } from "../../limits.ts";
 import type { EffectReply } from "../handler.ts";
@@ -90,7 +90,7 @@ export class StorageDraft implements StorageView {
     }
     if (effect.op === "storage.get") return { payload: this.get(effect.key) };
     if (effect.op === "storage.delete") this.write(effect.key, undefined);
-    else if (typeof payload !== "string") throw new RhoError("invalid_input", { problem: "A value must be JSON." });
+    else if (typeof payload !== "string") throw invalidInput("A value must be JSON.");
     else if (Buffer.byteLength(payload) > MAX.storageValueBytes) {
       const problem = `A stored value may be ${formatBytes(MAX.storageValueBytes)} at most.`;
       throw tooLarge(problem, "Spread it over several keys.");
