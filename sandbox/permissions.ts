@@ -2,7 +2,7 @@
 import type { AnyKind } from "./effects/kind.ts";
 import { KINDS } from "./effects/kinds.ts";
 import type { Observer } from "./effects/observer.ts";
-import type { Complain, Permission, Split, Trait } from "./effects/permission.ts";
+import type { Permission, ReportProblem, Split, Trait } from "./effects/permission.ts";
 
 type Merged<Kinds> = Kinds extends readonly [{ permissions: infer Own }, ...infer Rest] ? Own & Merged<Rest> : unknown;
 type Defined = Merged<typeof KINDS>;
@@ -31,7 +31,7 @@ export const hasTrait = (key: string, ...traits: Trait[]): boolean =>
 export const declaresTrait = (permissions: Permissions, ...traits: Trait[]): boolean =>
   PERMISSION_KEYS.some((key) => hasTrait(key, ...traits) && !isEmpty(permissions[key]));
 
-export function parsePermissions(given: Partial<Permissions>, complain: Complain): Permissions {
+export function parsePermissions(given: Partial<Permissions>, complain: ReportProblem): Permissions {
   const parsed = {} as Record<keyof Permissions, object>;
   for (const key of PERMISSION_KEYS)
     parsed[key] = PERMISSIONS[key].parse(given[key] ?? NO_PERMISSIONS[key], complain, parsed);

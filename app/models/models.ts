@@ -77,7 +77,7 @@ export class Models {
   }
 
   /** Resolves a name to a provider, or to "chatgpt". `given` may be a key pasted by mistake, so no error quotes it. */
-  async providerFor(given: string): Promise<string> {
+  async resolveProvider(given: string): Promise<string> {
     const lower = given.trim().toLowerCase();
     const name = NICKNAMES.get(lower) ?? lower;
     if (/^claude/.test(name)) throw invalidInput("rho has no sign-in for Claude.", FOR_CLAUDE_SUBSCRIBERS);

@@ -16,7 +16,7 @@ export const hashRequests = (requests: { kind: string; text: string }[]): string
 
 // Boundary: project -> person. Escapes control characters and marks each line, so that the text can neither hide a part
 // of itself nor pass for rho's own output.
-export const quoted = (text: string): string =>
+export const quoteUntrusted = (text: string): string =>
   text
     .replace(/[^\P{C}\n]|[\p{Zl}\p{Zp}]/gu, (char) => `\\u{${char.codePointAt(0)?.toString(16)}}`)
     .replace(/^/gm, "  | ");
@@ -47,16 +47,10 @@ export class Accepted {
   }
 
   /** Whether a person has accepted exactly this text, asking now if need be. */
-  async accepted(
-    kind: Request["kind"],
-    text: string,
-    ask: Ask,
-    signal: AbortSignal = new AbortController().signal,
-  ): Promise<boolean> {
-    const request = { kind, text };
+  async confirm(request: Request, ask: Ask, signal: AbortSignal = new AbortController().signal): Promise<boolean> {
     if (this.has(request)) return true;
     const key = hashRequests([request]);
-    const question = `This project wants to ${WANTS[kind]}:\n${quoted(text)}\nAccept that, until its text changes?`;
+    const question = `This project wants to ${WANTS[request.kind]}:\n${quoteUntrusted(request.text)}\nAccept that, until its text changes?`;
     const asking = this.#asked.get(key) ?? ask(question, signal);
     this.#asked.set(key, asking);
     const answer = await asking;

@@ -43,7 +43,7 @@ export function createHookOptions(parts: Parts): HookOptions {
     root: project.root,
     shell,
     checkpoint: parts.checkpoints.checkpoint,
-    isAccepted: ({ kind, text }, signal) => accepted.accepted(kind, text, ask, signal),
+    isAccepted: (hook, signal) => accepted.confirm(hook, ask, signal),
     warn: (message) => ctx.emit("project.warning", { message }),
     ask,
     redact: parts.redaction.redact,

@@ -30,7 +30,7 @@ export function createMcpServers(configuration: Configuration, shell: Shell, acc
       ([name, { kind, text, command, args, env, url, headers }]): Source => ({
         name,
         settings: { command, args, env, url, headers },
-        isAccepted: (signal) => accepted.accepted(kind, text, ask, signal),
+        isAccepted: (signal) => accepted.confirm({ kind, text }, ask, signal),
         launch: launchConfined(shell, ask, name),
       }),
     ),

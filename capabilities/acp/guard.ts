@@ -7,7 +7,7 @@ import { denied, RhoError } from "../../base/errors.ts";
 import { foldCase, isWithin } from "../../base/paths.ts";
 import { BUILT_IN_TOOLS, isFileTool } from "../../kernel/built-in-tools.ts";
 import type { Call } from "../../kernel/capability.ts";
-import { protectedInRoot } from "../../sandbox/effects/files/rules.ts";
+import { listProtectedPaths } from "../../sandbox/effects/files/rules.ts";
 import { Rules } from "../files/rules.ts";
 import type { Action } from "./actions.ts";
 import type { AcpOptions } from "./options.ts";
@@ -63,7 +63,7 @@ export class ActionGuard {
         return /^[/~]|\.\./.test(pattern) ? "Its pattern may lead outside the project." : undefined;
       }
       const real = foldCase(await this.#rules.toWrite(path, "agent"));
-      const isSettings = protectedInRoot(root).some(
+      const isSettings = listProtectedPaths(root).some(
         (place) => isWithin(foldCase(place), real) || isWithin(real, foldCase(place)),
       );
       return isSettings ? "Agents take their instructions and their permissions from there." : undefined;

@@ -6,7 +6,12 @@ import { foldCase, isWithin, realPath } from "../../base/paths.ts";
 import { agentMayRead } from "../../generations/trial/reach.ts";
 import { findGitPaths } from "../../sandbox/confine/git.ts";
 import { readGitSettings } from "../../sandbox/confine/git-settings.ts";
-import { type Bounds, hasProtectedName, readOnlyPlaces, rhosOwn } from "../../sandbox/effects/files/rules.ts";
+import {
+  type Bounds,
+  hasProtectedName,
+  listReadOnlyPaths,
+  listRuntimeFiles,
+} from "../../sandbox/effects/files/rules.ts";
 
 const MAX_PATH_CHARS = 4096;
 const MAX_DEPTH = 64;
@@ -28,7 +33,7 @@ export class Rules {
 
   constructor(bounds: Bounds, pluginsFolder: string) {
     this.#bounds = bounds;
-    this.#installation = rhosOwn(bounds, pluginsFolder);
+    this.#installation = listRuntimeFiles(bounds, pluginsFolder);
   }
 
   /** Whether the path is in rho's own state, which is left out even of listings. */
@@ -61,7 +66,7 @@ export class Rules {
     if (isWithin(root, home) && isWithin(home, real) && relative(home, real).startsWith(".")) {
       throw refuse("other programs take their settings from the hidden files of the user's home");
     }
-    if (by === "plugin" && (hasProtectedName(root, real) || isUnder(readOnlyPlaces(this.#bounds), real))) {
+    if (by === "plugin" && (hasProtectedName(root, real) || isUnder(listReadOnlyPaths(this.#bounds), real))) {
       throw refuse("rho protects it from plugins, through any tool");
     }
     return existsSync(real) ? this.toRead(given) : real;

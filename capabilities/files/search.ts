@@ -6,7 +6,7 @@ import { Minimatch } from "minimatch";
 import { formatBytes } from "../../base/bytes.ts";
 import { denied, invalidInput } from "../../base/errors.ts";
 import type { Call } from "../../kernel/capability.ts";
-import { globFault } from "../../sandbox/effects/files/globs.ts";
+import { findGlobProblem } from "../../sandbox/effects/files/globs.ts";
 import { Lines, type Span } from "./lines.ts";
 import { ripgrep } from "./ripgrep.ts";
 import type { FindInput, GrepInput } from "./schemas.ts";
@@ -30,7 +30,7 @@ function resolveScope(workspace: Workspace, path: string, given: string | undefi
   const stats = statSync(top);
   if (!stats.isFile() && !stats.isDirectory()) throw denied(`${path} is not a regular file.`);
   const glob = (given?.startsWith(`${root}/`) ? given.slice(root.length + 1) : given || "*").replace(/^\.\//, "");
-  const fault = globFault(glob);
+  const fault = findGlobProblem(glob);
   if (fault) throw invalidInput(`The glob ${JSON.stringify(given)} ${fault}.`);
   const options = { dot: true, matchBase: true, noext: true, nonegate: true, nocomment: true };
   const matcher = new Minimatch(glob.normalize("NFC"), options);

@@ -8,8 +8,8 @@ import { denied, errorCode, errorMessage, RhoError, tooLarge, toolError } from "
 import { orUndefined } from "../../base/fallback.ts";
 import { rhoVersion } from "../../base/installation.ts";
 import { followRedirects, Redirect } from "../../base/redirects.ts";
-import { allowsEndpoint, endpointOf, formatEndpoint, isPrivateAddress } from "../../sandbox/effects/http/hosts.ts";
-import { guardedLookup, type Resolver, systemResolver } from "../../sandbox/effects/http/network.ts";
+import { allowsEndpoint, formatEndpoint, isPrivateAddress, toEndpoint } from "../../sandbox/effects/http/hosts.ts";
+import { createGuardedLookup, type Resolver, systemResolver } from "../../sandbox/effects/http/network.ts";
 import { MAX } from "../../sandbox/limits.ts";
 
 export const MAX_BODY_BYTES: number = 5 * MB;
@@ -43,7 +43,7 @@ function requireFetchable(url: URL | null, { privateEntries }: DownloadOptions):
   if (!url) throw toolError("The server redirected to something that is not a URL.");
   if (!/^https?:$/.test(url.protocol)) throw denied(`Only http: and https: URLs can be fetched, not ${url.protocol}`);
   if (url.username || url.password) throw denied("A URL with a user name or a password can't be fetched.");
-  const endpoint = endpointOf(url);
+  const endpoint = toEndpoint(url);
   if (privateEntries && isPrivateAddress(endpoint.host) && !allowsEndpoint(privateEntries, endpoint)) {
     throw privateRefusal(endpoint.host, endpoint.host, formatEndpoint(endpoint));
   }
@@ -74,7 +74,7 @@ async function readBody(response: Response, url: URL): Promise<Buffer> {
 /** One request. Returns the response, or the redirect. */
 async function get(url: URL, options: DownloadOptions): Promise<Downloaded | Redirect> {
   const { privateEntries, resolve = systemResolver, signal } = options;
-  const lookup = privateEntries && guardedLookup(resolve, endpointOf(url).port, privateEntries, privateRefusal);
+  const lookup = privateEntries && createGuardedLookup(resolve, toEndpoint(url).port, privateEntries, privateRefusal);
   const dispatcher = new Agent({ connect: { lookup } });
   const limit = AbortSignal.timeout(TIMEOUT_MS);
   try {

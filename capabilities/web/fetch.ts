@@ -3,7 +3,7 @@ import { formatBytes } from "../../base/bytes.ts";
 import { denied, invalidInput, RhoError, toolError } from "../../base/errors.ts";
 import type { Call } from "../../kernel/capability.ts";
 import type { Pictured } from "../../kernel/hints.ts";
-import { allowsEndpoint, endpointOf, formatEndpoint, parseHostEntry } from "../../sandbox/effects/http/hosts.ts";
+import { allowsEndpoint, formatEndpoint, parseHostEntry, toEndpoint } from "../../sandbox/effects/http/hosts.ts";
 import { asPictured } from "../images/pictures.ts";
 import type { Hosts } from "../shell/hosts.ts";
 import { type Downloaded, download, privateRefusal } from "./download.ts";
@@ -29,7 +29,7 @@ export function requireNoSecret(text: string, { redact }: WebOptions): void {
 
 // Boundary: model -> person. A parsed URL is ASCII with no control codes, and all of it is shown.
 async function requireConsent(url: URL, hosts: Hosts, { ask, signal }: Call): Promise<void> {
-  const endpoint = endpointOf(url);
+  const endpoint = toEndpoint(url);
   if (allowsEndpoint(hosts.list(), endpoint)) return;
   // A URL's host may hold a "*", which would be a wildcard in the list of allowed hosts.
   if (!/^[\w.:-]+$/.test(endpoint.host)) throw denied(`${endpoint.host} is not a host's name.`);
@@ -75,7 +75,7 @@ export async function fetchPage(
   requireNoSecret(given, options);
   const privateEntries = withLoopback(allow);
   async function admit(url: URL): Promise<void> {
-    const endpoint = endpointOf(url);
+    const endpoint = toEndpoint(url);
     if (allow.includes("*") || allowsEndpoint(privateEntries, endpoint)) return;
     // Nobody is asked about localhost: only the settings allow a private address.
     if (isLocalhost(endpoint.host) && allowsEndpoint(privateEntries, { ...endpoint, host: "127.0.0.1" })) return;

@@ -8,8 +8,8 @@ import { KB } from "../../base/bytes.ts";
 import { errorCode, RhoError } from "../../base/errors.ts";
 import { openFile } from "../../base/files.ts";
 import { pinEntry } from "../../base/pinned.ts";
-import { fault } from "../../sandbox/effects/files/errors.ts";
-import { type Chunk, type Overlay, type OwnFile, readChunk } from "../../sandbox/effects/files/overlay.ts";
+import { errnoError } from "../../sandbox/effects/files/errors.ts";
+import { type Chunk, type Overlay, type OverlayFile, readChunk } from "../../sandbox/effects/files/overlay.ts";
 import { forEachPaced } from "../../sandbox/effects/files/paced.ts";
 import { addFolder, duplicate, removeEntry, replaceEntry } from "./backups.ts";
 import { ABSENT, FOLDER, readStamp, readStats, toStamp } from "./file-versions.ts";
@@ -33,11 +33,11 @@ export interface ApplyOptions {
 
 interface Step {
   real: string;
-  node: OwnFile | null;
+  node: OverlayFile | null;
   found: fs.BigIntStats | undefined;
 }
 
-const isFolderNode = (node: OwnFile | null): boolean => node?.stat.kind === "directory";
+const isFolderNode = (node: OverlayFile | null): boolean => node?.stat.kind === "directory";
 
 /** Lists the overlay's changes that are not on disk yet, with each folder before its contents. */
 export function planSteps(overlay: Overlay): Step[] {
@@ -59,9 +59,9 @@ async function writeChunks(path: string, flags: number, chunks: Chunk[], mode?: 
 }
 
 /** Appends in place, since a program that logs to the file or follows it has it open. */
-async function append(log: UndoLog, real: string, { chunks }: OwnFile): Promise<void> {
+async function append(log: UndoLog, real: string, { chunks }: OverlayFile): Promise<void> {
   const found = readStats(real);
-  if (!found?.isFile()) throw fault("ESTALE");
+  if (!found?.isFile()) throw errnoError("ESTALE");
   log.expect(real, toStamp(found), grownStamp(found.ino));
   using entry = pinEntry(real);
   try {
@@ -90,11 +90,11 @@ export async function applySteps(steps: Step[], options: ApplyOptions): Promise<
   // A moved file is copied from a backup, since its old path may be deleted or overwritten before it is needed.
   const moved = new Map<string, string>();
   await each(steps, async ({ real, node, found }) => {
-    if (readStamp(real) !== toStamp(found)) throw fault("ESTALE");
+    if (readStamp(real) !== toStamp(found)) throw errnoError("ESTALE");
     await log.keep(real, isLast || node?.base !== real);
     if (node?.base === undefined || node.base === real || isFolderNode(node)) return;
     const backup = await log.backUp(node.base, true);
-    if (backup.kind !== "file") throw fault("ESTALE");
+    if (backup.kind !== "file") throw errnoError("ESTALE");
     moved.set(real, backup.kept);
   });
 
@@ -102,7 +102,7 @@ export async function applySteps(steps: Step[], options: ApplyOptions): Promise<
   /** Checks the path just before each step, so that an editor's save during a long commit isn't overwritten. */
   function checkAndLog(real: string, next: string): void {
     const now = readStamp(real);
-    if (now !== stampsNow.get(real) && !(now === FOLDER && next === FOLDER)) throw fault("ESTALE");
+    if (now !== stampsNow.get(real) && !(now === FOLDER && next === FOLDER)) throw errnoError("ESTALE");
     log.expect(real, now, next);
     stampsNow.set(real, next);
   }

@@ -212,8 +212,8 @@ export class LiveEffects implements Effects, LiveRun {
   async #findProgramFolders(): Promise<string[]> {
     const { plugin } = this;
     if (!declaresTrait(plugin.permissions, "programs") || !declaresTrait(plugin.permissions, "writes")) return [];
-    const { writableFolders } = await import("../../sandbox/effects/programs/exec.ts");
-    return writableFolders(plugin, this.bounds);
+    const { findWritableFolders } = await import("../../sandbox/effects/programs/exec.ts");
+    return findWritableFolders(plugin, this.bounds);
   }
 
   #toFolderTurns(folders: string[]): string[] {

@@ -2,7 +2,7 @@
 // checkpoint.
 import pLimit from "p-limit";
 import { foldCase, isWithin } from "../../base/paths.ts";
-import { type Bounds, hasProtectedName, readOnlyPlaces } from "../../sandbox/effects/files/rules.ts";
+import { type Bounds, hasProtectedName, listReadOnlyPaths } from "../../sandbox/effects/files/rules.ts";
 import type { CheckpointHandle, EarlierEntry, WorkStart } from "../checkpointer.ts";
 import type { RunningPrograms, UndoLog } from "./undo-log.ts";
 
@@ -12,7 +12,7 @@ export function changedByPrograms(
   { start, folders }: { start: WorkStart; folders: string[] },
   bounds: Bounds,
 ): [string, EarlierEntry][] {
-  const readOnly = readOnlyPlaces(bounds);
+  const readOnly = listReadOnlyPaths(bounds);
   const isWritable = (real: string): boolean =>
     folders.some((folder) => isWithin(folder, real) || isWithin(real, folder)) &&
     !hasProtectedName(bounds.root, real) &&

@@ -4,7 +4,7 @@ import { formatBytes, MB } from "../../base/bytes.ts";
 import type { Redactor } from "../../base/secrets/redactor.ts";
 import { byName, clip } from "../../base/text.ts";
 import { DISK } from "../../sandbox/effects/files/disk.ts";
-import { Overlay, type OwnFile } from "../../sandbox/effects/files/overlay.ts";
+import { Overlay, type OverlayFile } from "../../sandbox/effects/files/overlay.ts";
 import { type FileDiff, unifiedDiff } from "../review/diff.ts";
 
 export const SHOWN = { files: 100, fileBytes: MB, diffChars: 20_000 } as const;
@@ -12,14 +12,14 @@ export const SHOWN = { files: 100, fileBytes: MB, diffChars: 20_000 } as const;
 const UNCHANGED = new Overlay(DISK);
 
 /** Returns `undefined` for a file that can't be shown as text. */
-async function readText(overlay: Overlay, real: string, file: OwnFile | undefined): Promise<string | undefined> {
+async function readText(overlay: Overlay, real: string, file: OverlayFile | undefined): Promise<string | undefined> {
   if (!file) return "";
   if (file.stat.size > SHOWN.fileBytes) return undefined;
   const bytes = await overlay.read(real, "").catch(() => undefined); // This fails for a link or a write-only file.
   return bytes && isUtf8(bytes) && !bytes.includes(0) ? bytes.toString() : undefined;
 }
 
-const describeSize = (file: OwnFile | undefined): string => {
+const describeSize = (file: OverlayFile | undefined): string => {
   const bytes = file?.stat.size ?? 0;
   return !file ? "nothing" : bytes < 1024 ? `${bytes} bytes` : formatBytes(bytes);
 };
@@ -30,7 +30,7 @@ export async function diffOverlay(
   root: string,
   redactor: Redactor,
 ): Promise<{ files: FileDiff[]; moreFiles: number }> {
-  const asFile = (node: OwnFile | null): OwnFile | undefined =>
+  const asFile = (node: OverlayFile | null): OverlayFile | undefined =>
     node && node.stat.kind !== "directory" ? node : undefined;
   const files: FileDiff[] = [];
   let moreFiles = 0;

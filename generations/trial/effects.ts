@@ -8,7 +8,7 @@ import { Overlay } from "../../sandbox/effects/files/overlay.ts";
 import type { Handler } from "../../sandbox/effects/handler.ts";
 import type { AnyKind, TrialRun } from "../../sandbox/effects/kind.ts";
 import { Observer } from "../../sandbox/effects/observer.ts";
-import { StorageDraft, viewOf } from "../../sandbox/effects/storage/draft.ts";
+import { createStorageView, StorageDraft } from "../../sandbox/effects/storage/draft.ts";
 import type { Note } from "../../sandbox/protocol.ts";
 import { clipDetail } from "../replay/compare.ts";
 import { type LiveContext, LiveEffects } from "../run/live.ts";
@@ -39,7 +39,7 @@ export class TrialEffects implements Effects, AsyncDisposable {
   readonly #live: LiveEffects | undefined;
 
   constructor(context: LiveContext, plugin: Declaration, { live, storage, reach, remedy }: TrialPermissions) {
-    const draft = new StorageDraft(storage ? context.store.storage.view(plugin.name) : viewOf(new Map()));
+    const draft = new StorageDraft(storage ? context.store.storage.view(plugin.name) : createStorageView(new Map()));
     const readOnly = { ...plugin, permissions: { ...plugin.permissions, write: [] } }; // Programs get no write access.
     this.#context = context;
     this.#remedy = remedy;

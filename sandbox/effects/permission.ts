@@ -31,7 +31,7 @@ export interface Split<Value = string[]> {
   smallest: Value;
 }
 
-export type Complain = (entry: string, why: string) => void;
+export type ReportProblem = (entry: string, why: string) => void;
 
 /** One key of a plugin's `permissions`. `Value` is what is declared there. */
 export interface Permission<Value = string[], Grant extends Granted = Granted> {
@@ -44,7 +44,7 @@ export interface Permission<Value = string[], Grant extends Granted = Granted> {
   /** Matches the guest functions that need this permission, named like "fetch", "call.exec" or "fs/promises.rm". */
   neededBy: RegExp;
   /** Checks and normalises a declaration. `earlier` holds the parsed permissions of the kinds listed before this one. */
-  parse(given: Value, complain: Complain, earlier: object): Value;
+  parse(given: Value, reportProblem: ReportProblem, earlier: object): Value;
   listGrants(declared: Value, limits: Limits): Grant[];
   /** Whether `held` allows all that `wanted` does. */
   covers(held: Grant, wanted: Grant): boolean;
@@ -75,7 +75,7 @@ export const LIST = {
   split: (declared: string[], used: Set<string>): Split => splitList(declared, [...used], [...used]),
 };
 
-export function parseNames(given: string[], complain: Complain, pattern: RegExp, why: string): string[] {
-  for (const name of given) if (!pattern.test(name)) complain(name, why);
+export function parseNames(given: string[], reportProblem: ReportProblem, pattern: RegExp, why: string): string[] {
+  for (const name of given) if (!pattern.test(name)) reportProblem(name, why);
   return sortUnique(given);
 }

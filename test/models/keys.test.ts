@@ -149,11 +149,11 @@ test("what is no provider or no key is refused, unrepeated, and Claude subscribe
   using at = scratch();
   await using app = await open(at);
   const { models } = app;
-  expect(await models.providerFor("Gemini")).toBe("google");
-  await expect(models.providerFor("claude")).rejects.toEqual(
+  expect(await models.resolveProvider("Gemini")).toBe("google");
+  await expect(models.resolveProvider("claude")).rejects.toEqual(
     refusal("invalid_input", "Claude Code, to which `rho mcp`"),
   );
-  await expect(models.providerFor(KEY)).rejects.toSatisfy(
+  await expect(models.resolveProvider(KEY)).rejects.toSatisfy(
     ({ message }) => message.includes("xai") && !message.includes(KEY),
   );
   await expect(models.setKey("anthropic", "sk-ant-oat01-x")).rejects.toEqual(refusal("no_key", "Claude Code"));

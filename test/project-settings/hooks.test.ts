@@ -35,15 +35,15 @@ test("a person is shown the whole text and asked once, and a yes covers that tex
   const questions = [];
   const asking = (answer) => async (question) => questions.push(question) && answer;
   const accepted = new Accepted(at.place().state);
-  expect(await accepted.accepted("hook", "a\n\x1b[2Kb", asking(true))).toBe(true);
+  expect(await accepted.confirm({ kind: "hook", text: "a\n\x1b[2Kb" }, asking(true))).toBe(true);
   expect(questions[0]).toContain("  | a\n  | \\u{1b}[2Kb\n");
   const later = new Accepted(at.place().state);
-  expect(await later.accepted("hook", "a\n\x1b[2Kb", asking(false))).toBe(true);
+  expect(await later.confirm({ kind: "hook", text: "a\n\x1b[2Kb" }, asking(false))).toBe(true);
   for (const answer of [false, true])
-    expect(await later.accepted("validation", "a\n\x1b[2Kb", asking(answer))).toBe(false);
+    expect(await later.confirm({ kind: "validation", text: "a\n\x1b[2Kb" }, asking(answer))).toBe(false);
   expect(questions).toHaveLength(2);
   later.forgetAll();
-  expect(await later.accepted("hook", "a\n\x1b[2Kb", asking(undefined))).toBe(false);
+  expect(await later.confirm({ kind: "hook", text: "a\n\x1b[2Kb" }, asking(undefined))).toBe(false);
 });
 
 test("hooks follow their tools, confined, and validation keeps the agent going until it passes", async () => {

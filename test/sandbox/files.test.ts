@@ -4,7 +4,7 @@ import * as fs from "node:fs";
 import { join } from "node:path";
 import { beforeEach, describe, expect, onTestFinished, test, vi } from "vitest";
 import { DISK } from "../../sandbox/effects/files/disk.ts";
-import { globFault } from "../../sandbox/effects/files/globs.ts";
+import { findGlobProblem } from "../../sandbox/effects/files/globs.ts";
 import { FileRules } from "../../sandbox/effects/files/rules.ts";
 import { NO_PERMISSIONS } from "../../sandbox/permissions.ts";
 import { performFile } from "../support/effects.ts";
@@ -320,5 +320,5 @@ test("writes that a successful call didn't wait for have landed, in order, when 
 
 test.for(["../x", "/x", "~/x", "{/,a}x", "docs/.{.,}/**", "!a", "*a*a*a*a*b", "**/a/**/a/**/b"])(
   "%s can't be a permission",
-  (glob) => expect(globFault(glob)).toBeTypeOf("string"),
+  (glob) => expect(findGlobProblem(glob)).toBeTypeOf("string"),
 );

@@ -2,7 +2,7 @@ import { mkdirSync, statSync, truncateSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { KB, MB } from "../../base/bytes.ts";
-import { StorageDraft, viewOf } from "../../sandbox/effects/storage/draft.ts";
+import { createStorageView, StorageDraft } from "../../sandbox/effects/storage/draft.ts";
 import { DEFAULT_LIMITS, MAX } from "../../sandbox/limits.ts";
 import { attempts, callWith, ending, FS, serve, sharedSandbox } from "./support.ts";
 
@@ -158,7 +158,7 @@ test("a storage key and a stored value", async () => {
 });
 
 test("all of a plugin's storage", async () => {
-  const draft = new StorageDraft(viewOf(new Map([["a", "0".repeat(MAX.storageBytes - 3)]])));
+  const draft = new StorageDraft(createStorageView(new Map([["a", "0".repeat(MAX.storageBytes - 3)]])));
   const storage = async (effect) => draft.perform(effect);
   const fill = await box.prepare("await call.storage.set(input, 1)");
   expect(ending(await callWith(box, fill, { storage }, {}, "b"))).toBe("ok");

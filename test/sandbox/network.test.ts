@@ -1,6 +1,6 @@
 import { gzipSync } from "node:zlib";
 import { expect, test } from "vitest";
-import { allowsEndpoint, endpointOf, isPrivateAddress } from "../../sandbox/effects/http/hosts.ts";
+import { allowsEndpoint, isPrivateAddress, toEndpoint } from "../../sandbox/effects/http/hosts.ts";
 import { MAX } from "../../sandbox/limits.ts";
 import { attempts, ending, PATIENT, serve, sharedSandbox, toLoopback } from "./support.ts";
 
@@ -35,7 +35,7 @@ test("every spelling of an address is that address", async () => {
   const urls = spellings.map((spelling) => `http://${spelling}:${port}/`);
   expect(await fetchAll(urls, ["*.rho.test", "localhost"])).toEqual(urls.map(() => "denied"));
   expect(requests).toEqual([]);
-  expect(urls.filter((url) => allowsEndpoint([host], endpointOf(new URL(url))))).toEqual(urls);
+  expect(urls.filter((url) => allowsEndpoint([host], toEndpoint(new URL(url))))).toEqual(urls);
 });
 
 test("a name that leads to a private address needs that address's own entry", async () => {

@@ -4,7 +4,7 @@ import { bundle } from "../../sandbox/compile/bundle.ts";
 import { Compiler } from "../../sandbox/compile/compiler.ts";
 import { FileRules } from "../../sandbox/effects/files/rules.ts";
 import { Network } from "../../sandbox/effects/http/network.ts";
-import { StorageDraft, viewOf } from "../../sandbox/effects/storage/draft.ts";
+import { createStorageView, StorageDraft } from "../../sandbox/effects/storage/draft.ts";
 import { DEFAULT_LIMITS } from "../../sandbox/limits.ts";
 import { NO_PERMISSIONS } from "../../sandbox/permissions.ts";
 import { Sandbox } from "../../sandbox/sandbox.ts";
@@ -43,7 +43,7 @@ ${body}
     { tool = "probe", input = {}, secrets = {}, resolve = undefined, signal = undefined } = {},
   ) {
     const rules = new FileRules(build.declaration, bounds);
-    const storage = new StorageDraft(viewOf(new Map()));
+    const storage = new StorageDraft(createStorageView(new Map()));
     await using network = new Network(build.declaration, new Map(Object.entries(secrets)), resolve);
     const notes = [];
     const effects = effectsWith({

@@ -59,7 +59,7 @@ export const modelCommands: Commands = (program, cli) => {
     .argument("[provider]", "chatgpt, anthropic, openai, google, xai, ...")
     .action(async (given: string | undefined) => {
       const { models } = await cli.service();
-      const provider = await models.providerFor(given ?? (await askProvider(cli)));
+      const provider = await models.resolveProvider(given ?? (await askProvider(cli)));
       const isSignIn = provider === "chatgpt";
       await (isSignIn ? signIn(models, cli) : storeKey(models, provider, cli));
       cli.show(await models.logins(), () =>

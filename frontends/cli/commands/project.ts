@@ -33,8 +33,8 @@ async function accept(cli: Cli, flags: { digest?: string; show?: true; forget?: 
   if (flags.forget) requests.forgetAll();
   const asked = await requests.list();
   for (const warning of asked.warnings) cli.notice(warning);
-  const { quoted } = await import("../../../app/project-settings/accepted.ts");
-  const view = requestsView(asked, quoted);
+  const { quoteUntrusted } = await import("../../../app/project-settings/accepted.ts");
+  const view = requestsView(asked, quoteUntrusted);
   const hasDigest = flags.digest !== undefined;
   if (flags.show || flags.forget || (!hasDigest && !hasUnaccepted(asked))) return cli.show(asked, () => view);
   if (!hasDigest) await cli.requireYes(false, "Accept all of it?", view, `--digest ${asked.digest}`);

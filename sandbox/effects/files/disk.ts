@@ -8,7 +8,7 @@ import { denied } from "../../../base/errors.ts";
 import { realEntry, realPath } from "../../../base/paths.ts";
 import { pinEntry, pinFolder } from "../../../base/pinned.ts";
 import { MAX } from "../../limits.ts";
-import { fault, fileTooLarge } from "./errors.ts";
+import { errnoError, fileTooLarge } from "./errors.ts";
 import type { FileLayer } from "./overlay.ts";
 import type { FileKind } from "./requests.ts";
 
@@ -35,7 +35,7 @@ export const DISK: FileLayer = {
     const fd = fs.openSync(entry.path, O_RDONLY | O_NOFOLLOW | O_NONBLOCK); // A pipe or a device must not block.
     try {
       const stats = fs.fstatSync(fd);
-      if (stats.isDirectory()) throw fault("EISDIR");
+      if (stats.isDirectory()) throw errnoError("EISDIR");
       if (!stats.isFile()) throw denied(`${given} is not a regular file.`);
       if (stats.size > MAX.fileBytes) throw fileTooLarge(given);
       return stats.size <= SMALL_BYTES ? fs.readFileSync(fd) : await readAll(fd);

@@ -7,7 +7,7 @@ import { SystemError } from "../handler.ts";
 import type { FileEffect } from "./requests.ts";
 
 /** An error with only a code, such as ENOENT. `toFileError` fills in the rest. */
-export const fault = (code: string): Error => Object.assign(new Error(code), { code });
+export const errnoError = (code: string): Error => Object.assign(new Error(code), { code });
 
 export const fileTooLarge = (path: string): RhoError =>
   tooLarge(`${path} is over the limit of ${formatBytes(MAX.fileBytes)} for a file.`, "Work on a smaller file.");

@@ -8,7 +8,7 @@ import type { EffectKind, ExampleRun, TrialRun } from "../kind.ts";
 import type { LiveRun } from "../live.ts";
 import { type Content, toBytes } from "../recording.ts";
 import { DISK } from "./disk.ts";
-import { fault } from "./errors.ts";
+import { errnoError } from "./errors.ts";
 import { FileOperations } from "./operations.ts";
 import { createStubLayer, newNode, Overlay } from "./overlay.ts";
 import { read, write } from "./permissions.ts";
@@ -82,7 +82,7 @@ function example(run: ExampleRun<FilePermissions, Given>): Handler<FileEffect> {
   for (const [path, content] of Object.entries(run.given.files ?? {})) {
     const real = locate(path);
     files.makeFolder(dirname(real), true);
-    if (overlay.kindOf(real) === "directory") throw fault("EISDIR");
+    if (overlay.kindOf(real) === "directory") throw errnoError("EISDIR");
     overlay.set(real, newNode("file", toBytes(content)));
   }
   for (const [path, text] of Object.entries(run.given.written ?? {})) {

@@ -10,7 +10,7 @@ const count = (text: string, pattern: RegExp): number => text.match(pattern)?.le
 // Boundary: plugin -> host. The plugin picks both the globs and the paths, so only globs that match quickly are
 // allowed.
 /** Why this can't be a `read` or `write` entry, if it can't. */
-export function globFault(glob: string): string | undefined {
+export function findGlobProblem(glob: string): string | undefined {
   const outside = 'must lie under the project\'s root: write it like "docs/**"';
   if (glob.includes("..") || glob.startsWith("~")) return outside;
   if (glob.startsWith("!")) return "can't be an exclusion: list what is allowed";

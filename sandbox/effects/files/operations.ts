@@ -5,7 +5,7 @@ import { isWithin } from "../../../base/paths.ts";
 import { byName } from "../../../base/text.ts";
 import { MAX } from "../../limits.ts";
 import type { EffectReply } from "../handler.ts";
-import { fault, fileTooLarge, notRecursive, toFileError } from "./errors.ts";
+import { errnoError, fileTooLarge, notRecursive, toFileError } from "./errors.ts";
 import { type Entry, newNode, type Overlay } from "./overlay.ts";
 import { forEachPaced } from "./paced.ts";
 import type { FileEffect, FileEffectOf, FileEntry } from "./requests.ts";
@@ -28,7 +28,7 @@ export class FileOperations {
   /** A long listing or removal stops when `signal` aborts. */
   async perform(effect: FileEffect, signal?: AbortSignal): Promise<EffectReply> {
     try {
-      if (effect.path === "") throw fault("ENOENT");
+      if (effect.path === "") throw errnoError("ENOENT");
       this.#checkTrailingSlash(effect);
       return await this.#performAt(this.admit(effect), effect, signal);
     } catch (error) {
@@ -106,8 +106,8 @@ export class FileOperations {
     if (effect.op === "fs.mkdir" || !paths.some((path) => /\/\.?$/.test(path))) return;
     const real = this.locate(effect.path, true);
     if (!this.#rules.may("read", real) && !this.#rules.may("write", real)) return;
-    if (effect.op === "fs.write") throw fault("EISDIR");
-    if (this.#isNonFolder(real)) throw fault("ENOTDIR");
+    if (effect.op === "fs.write") throw errnoError("EISDIR");
+    if (this.#isNonFolder(real)) throw errnoError("ENOTDIR");
   }
 
   #requireChangeable({ real, kind }: Entry, given: string): void {
@@ -132,7 +132,7 @@ export class FileOperations {
     const first = recursive && !overlay.kindOf(dirname(real)) ? this.makeFolder(dirname(real), true) : undefined;
     overlay.requireFolder(dirname(real));
     if (recursive && this.#isFolder(real)) return first;
-    if (overlay.kindOf(real)) throw fault("EEXIST");
+    if (overlay.kindOf(real)) throw errnoError("EEXIST");
     overlay.requireWritable(dirname(real));
     overlay.set(real, newNode("directory"));
     return first ?? real;
@@ -145,8 +145,8 @@ export class FileOperations {
     const [overlay, content] = [this.#overlay, Buffer.from(payload)];
     overlay.requireFolder(dirname(real));
     const old = overlay.kindOf(real) ? overlay.get(real) : undefined;
-    if (old && exclusive) throw fault("EEXIST");
-    if (old?.stat.kind === "directory") throw fault("EISDIR");
+    if (old && exclusive) throw errnoError("EEXIST");
+    if (old?.stat.kind === "directory") throw errnoError("EISDIR");
     if (old && append && old.stat.kind !== "file") throw denied(`${path} is not a regular file.`);
     if (old?.base) overlay.layer.requireWritable(old.base);
     if (!old || !append) overlay.requireWritable(dirname(real));
@@ -171,7 +171,7 @@ export class FileOperations {
     try {
       const { kind } = overlay.get(real).stat;
       this.#requireChangeable({ real, kind }, path);
-      if (as === "unlink" && kind === "directory") throw fault(process.platform === "linux" ? "EISDIR" : "EPERM");
+      if (as === "unlink" && kind === "directory") throw errnoError(process.platform === "linux" ? "EISDIR" : "EPERM");
       if (as === "rmdir" && !recursive) this.#requireEmptyFolder(real);
       if (as === "rm" && !recursive && kind === "directory") throw notRecursive(path);
       const checked: string[] = [];
@@ -188,8 +188,8 @@ export class FileOperations {
   }
 
   #requireEmptyFolder(real: string): void {
-    if (!this.#isFolder(real)) throw fault("ENOTDIR");
-    if (this.#overlay.entries(real).some(() => true)) throw fault("ENOTEMPTY");
+    if (!this.#isFolder(real)) throw errnoError("ENOTDIR");
+    if (this.#overlay.entries(real).some(() => true)) throw errnoError("ENOTEMPTY");
   }
 
   /** Runs synchronously, so that nothing can enter the folder after it was checked. That is why its size is limited. */
@@ -216,9 +216,9 @@ export class FileOperations {
     }
     overlay.requireFolder(dirname(target));
     if (target === source) return {};
-    if (isWithin(source, target)) throw fault("EINVAL");
-    if (isWithin(target, source)) throw fault("ENOTEMPTY");
-    if (top.kind !== "directory" && this.#isFolder(target)) throw fault("EISDIR");
+    if (isWithin(source, target)) throw errnoError("EINVAL");
+    if (isWithin(target, source)) throw errnoError("ENOTEMPTY");
+    if (top.kind !== "directory" && this.#isFolder(target)) throw errnoError("EISDIR");
     if (top.kind === "directory" && overlay.kindOf(target)) this.#requireEmptyFolder(target);
     for (const real of [source, target]) overlay.requireWritable(dirname(real));
     for (const [from, moved, node] of moves.map((move) => [...move, overlay.get(move[0])] as const)) {

@@ -1,6 +1,6 @@
 import { basename, dirname, join, sep } from "node:path";
 import { orUndefined } from "../../../base/fallback.ts";
-import { fault } from "./errors.ts";
+import { errnoError } from "./errors.ts";
 import type { FileEntry, FileKind, FileStat } from "./requests.ts";
 
 /** The read-only layer under an overlay. It throws the errors that the disk would. Paths are absolute. */
@@ -26,7 +26,7 @@ export type Chunk = Buffer | (() => Buffer);
 
 export const readChunk = (chunk: Chunk): Buffer => (typeof chunk === "function" ? chunk() : chunk);
 
-export interface OwnFile {
+export interface OverlayFile {
   stat: FileStat;
   /** After a move or an append, the layer's file that holds the start of the content. It is read only on demand. */
   base?: string;
@@ -38,11 +38,11 @@ export interface OwnFile {
 }
 
 /** What a run has put at a path: a file, an empty folder that hides the real one, or null for nothing. */
-type Node = OwnFile | null;
+type Node = OverlayFile | null;
 
 const MODES = { file: 0o100644, directory: 0o40755 } as const;
 
-export function newNode(kind: keyof typeof MODES, content?: Buffer): OwnFile {
+export function newNode(kind: keyof typeof MODES, content?: Buffer): OverlayFile {
   const now = Date.now();
   const times = { atimeMs: now, mtimeMs: now, ctimeMs: now, birthtimeMs: now };
   return { stat: { kind, size: content?.length ?? 0, mode: MODES[kind], ...times }, chunks: content ? [content] : [] };
@@ -52,11 +52,11 @@ export function newNode(kind: keyof typeof MODES, content?: Buffer): OwnFile {
 export function createStubLayer(kindOf: (real: string) => keyof typeof MODES | undefined): FileLayer {
   function stat(real: string): FileStat {
     const kind = kindOf(real);
-    if (!kind) throw fault("ENOENT");
+    if (!kind) throw errnoError("ENOENT");
     return newNode(kind).stat;
   }
   function requireFolder(real: string): void {
-    if (stat(real).kind !== "directory") throw fault("ENOTDIR");
+    if (stat(real).kind !== "directory") throw errnoError("ENOTDIR");
   }
   return {
     locate: (path) => path,
@@ -64,7 +64,7 @@ export function createStubLayer(kindOf: (real: string) => keyof typeof MODES | u
     requireFolder,
     requireWritable: () => undefined,
     stat,
-    read: (real) => Promise.reject(fault(stat(real).kind === "directory" ? "EISDIR" : "EIO")),
+    read: (real) => Promise.reject(errnoError(stat(real).kind === "directory" ? "EISDIR" : "EIO")),
     entries(real) {
       requireFolder(real);
       return [];
@@ -134,12 +134,12 @@ export class Overlay {
   }
 
   /** Throws ENOENT or ENOTDIR, as the disk would. */
-  get(real: string): OwnFile {
+  get(real: string): OverlayFile {
     const node = this.#getNode(real);
     if (node) return node;
     if (!this.covers(real)) return { stat: this.layer.stat(real), base: real, chunks: [], hasOwnMode: true };
     this.requireFolder(dirname(real));
-    throw fault("ENOENT");
+    throw errnoError("ENOENT");
   }
 
   kindOf(real: string): FileKind | undefined {
@@ -148,7 +148,7 @@ export class Overlay {
 
   requireFolder(real: string): void {
     if (!this.covers(real)) this.layer.requireFolder(real);
-    else if (this.get(real).stat.kind !== "directory") throw fault("ENOTDIR");
+    else if (this.get(real).stat.kind !== "directory") throw errnoError("ENOTDIR");
   }
 
   /** Reports a read-only folder now, as the disk would, and not later when the overlay is committed. */
@@ -159,7 +159,7 @@ export class Overlay {
   async read(real: string, given: string): Promise<Buffer> {
     if (!this.covers(real)) return this.layer.read(real, given);
     const { stat, base, chunks } = this.get(real);
-    if (stat.kind === "directory") throw fault("EISDIR");
+    if (stat.kind === "directory") throw errnoError("EISDIR");
     const start = base === undefined ? Buffer.alloc(0) : await this.layer.read(base, given);
     return chunks.length === 0 ? start : Buffer.concat([start, ...chunks.map(readChunk)]);
   }

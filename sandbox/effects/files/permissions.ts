@@ -1,23 +1,23 @@
 import { dirname } from "node:path";
 import { braceExpand } from "minimatch";
-import { type Complain, LIST, type Permission, type Split, sortUnique, splitList } from "../permission.ts";
-import { compileGlob, globCovers, globFault } from "./globs.ts";
+import { LIST, type Permission, type ReportProblem, type Split, sortUnique, splitList } from "../permission.ts";
+import { compileGlob, findGlobProblem, globCovers } from "./globs.ts";
 
 /** If a glob matched more paths than this, the smallest permissions keep the glob instead of listing them. */
 const MAX_NAMED_PATHS = 5;
 
-const parseGlobs = (given: string[], complain: Complain): string[] =>
+const parseGlobs = (given: string[], reportProblem: ReportProblem): string[] =>
   sortUnique(
     given.map((entry) => {
       const glob = entry.normalize("NFC").replace(/^(\.\/)+/, "");
-      const problem = globFault(glob);
-      if (problem) complain(entry, problem);
+      const problem = findGlobProblem(glob);
+      if (problem) reportProblem(entry, problem);
       return glob.endsWith("/") ? `${glob}**` : glob;
     }),
   );
 
 /** Whether this path can be written as a glob that matches it alone. */
-const isPlain = (path: string): boolean => !/[*?[\]{}\\]/.test(path) && globFault(path) === undefined;
+const isPlain = (path: string): boolean => !/[*?[\]{}\\]/.test(path) && findGlobProblem(path) === undefined;
 
 /**
  * A path in `seen` that ends in a slash is a folder that was passed through. It counts only if nothing under it was

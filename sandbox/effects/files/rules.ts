@@ -4,7 +4,7 @@ import { denied, type RhoError } from "../../../base/errors.ts";
 import { foldCase, isWithin, realPath } from "../../../base/paths.ts";
 import { GitHooks } from "../../confine/git-hooks.ts";
 import { type Plugin, undeclared } from "../handler.ts";
-import { fault } from "./errors.ts";
+import { errnoError } from "./errors.ts";
 import { compileGlob } from "./globs.ts";
 
 /** A project's root, and the places that no permission can open. All are real paths. */
@@ -28,7 +28,7 @@ const RUN_BY_GIT = [".git/hooks", ".git/config", ".husky"];
 const RUN_BY_CLIENTS = [".mcp.json", ".codex", ".pi", ".cursor/mcp.json", ".vscode/mcp.json"];
 
 /** Returns the real paths of the three lists above. No plugin writes there. */
-export const protectedInRoot = (root: string): string[] =>
+export const listProtectedPaths = (root: string): string[] =>
   [...OTHER_AGENTS_FILES, ...RUN_BY_GIT, ...RUN_BY_CLIENTS].map((name) => realPath(join(root, name)));
 
 const MAX_PATH_CHARS = 4096;
@@ -38,8 +38,10 @@ const MAX_NAME_CHARS = 255;
 const protectedNames = new Set(PROTECTED_NAMES.map(foldCase));
 
 /** Lists the places that no plugin writes. It includes the targets of protected names that are links. */
-export const readOnlyPlaces = ({ root, readOnly }: Bounds): string[] =>
-  [...readOnly, ...protectedInRoot(root), ...PROTECTED_NAMES.map((name) => realPath(join(root, name)))].map(foldCase);
+export const listReadOnlyPaths = ({ root, readOnly }: Bounds): string[] =>
+  [...readOnly, ...listProtectedPaths(root), ...PROTECTED_NAMES.map((name) => realPath(join(root, name)))].map(
+    foldCase,
+  );
 
 export const hasProtectedName = (root: string, real: string): boolean =>
   relative(foldCase(root), foldCase(real))
@@ -50,7 +52,7 @@ export const hasProtectedName = (root: string, real: string): boolean =>
 const withDependencies = (folder: string): string => /^.*?\/node_modules(?=\/)/.exec(folder)?.[0] ?? folder;
 
 /** Lists the files that rho itself runs from, which not even the agent may write. */
-export const rhosOwn = ({ readOnly }: Bounds, pluginsFolder: string): string[] => [
+export const listRuntimeFiles = ({ readOnly }: Bounds, pluginsFolder: string): string[] => [
   ...readOnly.filter((folder) => folder !== pluginsFolder).map(withDependencies),
   process.execPath,
 ];
@@ -86,7 +88,7 @@ export class FileRules {
     const absolute = resolve(this.root, given.slice(0, MAX_PATH_CHARS + 1));
     const steps = absolute.split(sep);
     if (given.length > MAX_PATH_CHARS || steps.length > MAX_DEPTH || steps.some((s) => s.length > MAX_NAME_CHARS)) {
-      throw fault("ENAMETOOLONG");
+      throw errnoError("ENAMETOOLONG");
     }
     return absolute;
   }
@@ -124,7 +126,7 @@ export class FileRules {
     const path = foldCase(real);
     if (hidden.some((folder) => isWithin(foldCase(folder), path))) return true;
     if (access === "read") return false;
-    this.#readOnly ??= readOnlyPlaces(this.#bounds);
+    this.#readOnly ??= listReadOnlyPaths(this.#bounds);
     if (hasProtectedName(root, path) || this.#readOnly.some((folder) => isWithin(folder, path))) return true;
     this.#gitHooks ??= new GitHooks(root);
     return this.#gitHooks.has(real);

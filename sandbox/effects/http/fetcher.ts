@@ -4,7 +4,7 @@ import { followRedirects, Redirect } from "../../../base/redirects.ts";
 import { MAX } from "../../limits.ts";
 import { type EffectContext, type EffectReply, type Handler, SystemError, undeclared } from "../handler.ts";
 import type { BrokeredCall } from "../kind.ts";
-import { allowsEndpoint, endpointOf, formatEndpoint } from "./hosts.ts";
+import { allowsEndpoint, formatEndpoint, toEndpoint } from "./hosts.ts";
 import { type FetchHead, findHeader, type HttpRequest, type HttpResponse, type NetEffect } from "./requests.ts";
 
 const CREDENTIALS = /^(authorization|proxy-authorization|cookie)$/i;
@@ -48,7 +48,7 @@ export function createFetcher(
       throw denied(`A plugin can fetch only http: and https: URLs, not ${url.protocol}`);
     }
     const { name, permissions } = call.plugin;
-    const endpoint = endpointOf(url);
+    const endpoint = toEndpoint(url);
     if (!allowsEndpoint(permissions.net, endpoint)) {
       const entry = formatEndpoint(url.port ? endpoint : { host: endpoint.host });
       throw undeclared(name, `fetch from ${entry}`, `"${entry}"`, "net");

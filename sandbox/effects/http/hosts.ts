@@ -14,7 +14,7 @@ export function canonicalHost(hostname: string): string {
   return isIP(bare) ? ipaddr.process(bare).toString() : bare;
 }
 
-export const endpointOf = (url: URL): Required<Endpoint> => ({
+export const toEndpoint = (url: URL): Required<Endpoint> => ({
   host: canonicalHost(url.hostname),
   port: Number(url.port || (url.protocol === "https:" ? 443 : 80)),
 });

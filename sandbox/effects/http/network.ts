@@ -7,7 +7,7 @@ import { placeholderFor } from "../../../base/secrets/placeholders.ts";
 import { Redactor } from "../../../base/secrets/redactor.ts";
 import { isWordLike } from "../../../base/secrets/spellings.ts";
 import { type Plugin, SystemError } from "../handler.ts";
-import { allowsEndpoint, canonicalHost, type Endpoint, endpointOf, formatEndpoint, isPrivateAddress } from "./hosts.ts";
+import { allowsEndpoint, canonicalHost, type Endpoint, formatEndpoint, isPrivateAddress, toEndpoint } from "./hosts.ts";
 import type { HeaderList, HttpRequest, HttpResponse } from "./requests.ts";
 
 export interface NetworkPermissions {
@@ -24,7 +24,7 @@ export const systemResolver: Resolver = async (hostname) =>
  * Makes a DNS lookup that returns only public addresses, and the private ones that `entries` list. The socket connects
  * to the very addresses that were checked, so a name can't change in between. A literal address is never looked up.
  */
-export function guardedLookup(
+export function createGuardedLookup(
   resolve: Resolver,
   port: number,
   entries: readonly string[],
@@ -85,7 +85,7 @@ export class Network implements AsyncDisposable {
   async fetch(request: HttpRequest, signal: AbortSignal): Promise<HttpResponse> {
     const { default: undici } = await import("undici");
     signal.throwIfAborted();
-    const endpoint = endpointOf(new URL(request.url));
+    const endpoint = toEndpoint(new URL(request.url));
     const { port } = endpoint;
     const redactor = this.#getRedactor(endpoint);
     // The call's deadline is the only timeout.
@@ -142,7 +142,7 @@ export class Network implements AsyncDisposable {
       if (this.#closed) throw cancelled();
       return found;
     };
-    return guardedLookup(resolve, port, permissions.net, (hostname, address, entry) =>
+    return createGuardedLookup(resolve, port, permissions.net, (hostname, address, entry) =>
       denied(
         `Plugin "${name}" may not fetch from ${hostname}, which leads to the private address ${address}.`,
         `If that is meant, add "${entry}" to its permissions.net too.`,
@@ -153,7 +153,7 @@ export class Network implements AsyncDisposable {
   #withSecrets(request: HttpRequest): { url: URL; headers: HeaderList } {
     const url = new URL(request.url);
     const swaps = Object.entries(this.#plugin.permissions.secrets)
-      .filter(([, hosts]) => allowsEndpoint(hosts, endpointOf(url)))
+      .filter(([, hosts]) => allowsEndpoint(hosts, toEndpoint(url)))
       .map(([name]) => [placeholderFor(name), this.#secrets.get(name)] as const);
     const swap = (text: string, encode: (value: string) => string = String): string =>
       swaps.reduce((out, [mark, value]) => (value ? out.replaceAll(mark, () => encode(value)) : out), text);

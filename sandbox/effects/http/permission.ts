@@ -1,19 +1,19 @@
 import { isIP } from "node:net";
-import { type Complain, LIST, type Permission, sortUnique, splitList } from "../permission.ts";
+import { LIST, type Permission, type ReportProblem, sortUnique, splitList } from "../permission.ts";
 import {
   allowsEndpoint,
   type Endpoint,
-  endpointOf,
   formatEndpoint,
   isPrivateAddress,
   parseHostEntry,
+  toEndpoint,
 } from "./hosts.ts";
 
-export const parseHosts = (given: string[], complain: Complain): string[] =>
+export const parseHosts = (given: string[], reportProblem: ReportProblem): string[] =>
   sortUnique(
     given.map((entry) => {
       const endpoint = parseHostEntry(entry);
-      if (!endpoint) complain(entry, 'must be a host, like "api.github.com", "*.example.com" or "127.0.0.1:8080"');
+      if (!endpoint) reportProblem(entry, 'must be a host, like "api.github.com", "*.example.com" or "127.0.0.1:8080"');
       return endpoint ? formatEndpoint(endpoint) : entry;
     }),
   );
@@ -27,7 +27,7 @@ export function hostCovers(wide: string, narrow: string): boolean {
 export const findSmallestHosts = (entries: string[], origins: Set<string>): string[] =>
   [...origins].flatMap((origin) => {
     const url = new URL(origin);
-    const { host, port } = endpointOf(url);
+    const { host, port } = toEndpoint(url);
     if (!allowsEndpoint(entries, { host, port })) return [];
     return formatEndpoint(!url.port && allowsEndpoint(entries, { host }) ? { host } : { host, port });
   });
@@ -51,7 +51,7 @@ export const net: Permission = {
   },
   unbounded: { words: "reach the web", risk: "it picks what is sent" },
   split(declared, origins, { hasBlindSpot }) {
-    const reached = [...origins].map((origin) => endpointOf(new URL(origin)));
+    const reached = [...origins].map((origin) => toEndpoint(new URL(origin)));
     const kept = declared.filter(
       (entry) => hasBlindSpot || reached.some((endpoint) => mayHaveResolvedTo(parseHostEntry(entry), endpoint)),
     );

@@ -24,8 +24,8 @@ import {
   type FilePermissions,
   FileRules,
   hasProtectedName,
+  listProtectedPaths,
   PROTECTED_NAMES,
-  protectedInRoot,
 } from "../files/rules.ts";
 import type { EffectContext, Plugin } from "../handler.ts";
 import type { Confirm, LiveRun } from "../live.ts";
@@ -64,7 +64,7 @@ async function expandFolders(entry: string, root: string): Promise<string[]> {
 const isFolderOrMissing = (path: string): boolean =>
   orUndefined(() => statSync(path, { throwIfNoEntry: false })?.isDirectory() ?? true) ?? false;
 
-export async function writableFolders(plugin: Plugin<FilePermissions>, bounds: Bounds): Promise<string[]> {
+export async function findWritableFolders(plugin: Plugin<FilePermissions>, bounds: Bounds): Promise<string[]> {
   const entries = plugin.permissions.write.flatMap((entry) => braceExpand(entry));
   const named = (await Promise.all(entries.map((entry) => expandFolders(entry, bounds.root)))).flat();
   const rules = new FileRules(plugin, bounds);
@@ -81,7 +81,7 @@ export async function execForPlugin(
   command: Command,
   { plugin, bounds, ...options }: ExecOptions,
 ): Promise<CommandResult> {
-  const writable = await writableFolders(plugin, bounds);
+  const writable = await findWritableFolders(plugin, bounds);
   const isWritable = (path: string): boolean => writable.some((folder) => isWithin(folder, path));
   const { root } = bounds;
   const settings = readGitSettings(root, options.env);
@@ -92,7 +92,7 @@ export async function execForPlugin(
   const hooks = [...folders, ...files.filter(existsSync)].map((path) => realPath(path));
   const rules: Rules = {
     ...bounds,
-    readOnly: [...bounds.readOnly, ...[...protectedInRoot(root), ...hooks].filter(isWritable)],
+    readOnly: [...bounds.readOnly, ...[...listProtectedPaths(root), ...hooks].filter(isWritable)],
     readableKeys: plugin.permissions.read,
     writable,
     watched,
@@ -119,7 +119,7 @@ export async function runProgram(
   context: EffectContext,
 ): Promise<CommandResult> {
   const { plugin, bounds, env, unconfined } = run;
-  const writes = { folders: await writableFolders(plugin, bounds), anywhere: unconfined };
+  const writes = { folders: await findWritableFolders(plugin, bounds), anywhere: unconfined };
   return run.actOutside(writes, context, async (confirm) => {
     const inputs = plugin.permissions.write.length > 0 ? [...command.args, command.stdin ?? ""] : [];
     for (const input of inputs) requireNoPlaceholder("The program's input", input, PLACEHOLDER_REMEDY);

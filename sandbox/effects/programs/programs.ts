@@ -31,8 +31,8 @@ const permission: Permission<string[], { value: string; memoryMb: number }> = {
   traits: ["reads", "external", "delegates", "programs", "isolated"],
   sample: '["git"]',
   neededBy: /^call\.exec$/,
-  parse: (given, complain) =>
-    parseNames(given, complain, PROGRAM_NAME, 'must be a program\'s name, like "git", with no path or arguments'),
+  parse: (given, reportProblem) =>
+    parseNames(given, reportProblem, PROGRAM_NAME, 'must be a program\'s name, like "git", with no path or arguments'),
   listGrants: (declared, limits) => declared.map((value) => ({ value, memoryMb: programMemoryMb(limits.memoryMb) })),
   covers: (held, wanted) => held.value === wanted.value && held.memoryMb >= wanted.memoryMb,
   describe: ({ value, memoryMb }) =>

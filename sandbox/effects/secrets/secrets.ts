@@ -25,13 +25,13 @@ const permission: Permission<Secrets, { value: string; host: string }> = {
   schema: dictionary(LIST.schema),
   sample: '{ API_TOKEN: ["api.example.com"] }',
   neededBy: /^call\.secret$/,
-  parse(given, complain, { net }: { net: string[] }) {
-    const names = parseNames(Object.keys(given), complain, SECRET_NAME, "must be a name like API_TOKEN");
+  parse(given, reportProblem, { net }: { net: string[] }) {
+    const names = parseNames(Object.keys(given), reportProblem, SECRET_NAME, "must be a name like API_TOKEN");
     for (const entry of Object.values(given).flat()) {
       const endpoint = parseHostEntry(entry);
-      if (endpoint && !allowsEndpoint(net, endpoint)) complain(entry, "is a secret's host, so list it in net too");
+      if (endpoint && !allowsEndpoint(net, endpoint)) reportProblem(entry, "is a secret's host, so list it in net too");
     }
-    return Object.fromEntries(names.map((name) => [name, parseHosts(given[name] ?? [], complain)]));
+    return Object.fromEntries(names.map((name) => [name, parseHosts(given[name] ?? [], reportProblem)]));
   },
   listGrants: (declared) =>
     Object.entries(declared).flatMap(([value, hosts]) => hosts.map((host) => ({ value, host }))),

@@ -29,7 +29,7 @@ export interface StorageView {
 const measure = (key: string, value: string | undefined): number =>
   value === undefined ? 0 : Buffer.byteLength(key) + Buffer.byteLength(value);
 
-export const viewOf = (values: ReadonlyMap<string, string>): StorageView => ({
+export const createStorageView = (values: ReadonlyMap<string, string>): StorageView => ({
   get: (key) => values.get(key),
   keys: () => values.keys(),
   bytes: () => [...values].reduce((sum, [key, value]) => sum + measure(key, value), 0),

@@ -5,7 +5,7 @@ import { byteSize } from "../../frames.ts";
 import type { Handler } from "../handler.ts";
 import type { EffectKind } from "../kind.ts";
 import type { Playback, Recorder } from "../recording.ts";
-import { OPERATIONS, StorageDraft, type StorageEffect, viewOf } from "./draft.ts";
+import { createStorageView, OPERATIONS, StorageDraft, type StorageEffect } from "./draft.ts";
 
 type Entry = [key: string, json: string | null];
 
@@ -74,7 +74,7 @@ export const storage: EffectKind<typeof OPERATIONS, object, { storage: Record<st
   live: (run) => (effect, context) => run.performStorage(effect, context),
   example({ given }) {
     const entries = Object.entries(given.storage ?? {}).map(([key, value]) => [key, JSON.stringify(value)] as const);
-    return inMemory(new StorageDraft(viewOf(new Map(entries))));
+    return inMemory(new StorageDraft(createStorageView(new Map(entries))));
   },
   trial: (run) => inMemory(run.storage),
   record,

@@ -22,7 +22,7 @@ const permission: Permission = {
   traits: ["delegates"],
   sample: '["word_count"]',
   neededBy: /^call\.tool$/,
-  parse: (given, complain) => parseNames(given, complain, TOOL_NAME, "must be a tool's name"),
+  parse: (given, reportProblem) => parseNames(given, reportProblem, TOOL_NAME, "must be a tool's name"),
   describe: ({ value }) => `call the tool ${value}`,
 };
 
