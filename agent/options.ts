@@ -19,7 +19,7 @@ export interface ModelOptions {
   /** `provider/ID`, an id, a short name or an id in models.toml. With `baseUrl`, the name is sent unchanged. */
   model?: string;
   /** A model to use instead of `model`. `otherModel` sets this. */
-  standsIn?: string;
+  modelOverride?: string;
   /** An endpoint that speaks Chat Completions. */
   baseUrl?: string;
   apiKey?: string;
@@ -39,7 +39,7 @@ export interface ModelOptions {
 
 /** Options for another model, such as a fallback, if one is named. The first model's key goes only to its own provider. */
 export const otherModel = <T extends ModelOptions>(options: T, model: string | undefined): T =>
-  model === undefined ? options : { ...options, standsIn: model };
+  model === undefined ? options : { ...options, modelOverride: model };
 
 /** The options of the loop that a user can set. */
 export interface LoopOptions extends SessionChoice {

@@ -65,13 +65,13 @@ export const readSources = async (options: ModelOptions): Promise<Sources> => ({
 /** Rejects, with a remedy, unless there is a model and a key for it. Makes no request. */
 export async function chooseModel(options: ModelOptions): Promise<RemoteChoice> {
   const sources = await readSources(options);
-  const choice = await (options.standsIn ? chooseStandIn(sources, options.standsIn) : choose(sources));
+  const choice = await (options.modelOverride ? chooseOverride(sources, options.modelOverride) : choose(sources));
   await choice.access(sources.stored);
   return choice;
 }
 
 /** Chooses a second model, such as a fallback. Unless it has access of its own, it uses the first one's URL and key. */
-async function chooseStandIn(sources: Sources, model: string): Promise<RemoteChoice> {
+async function chooseOverride(sources: Sources, model: string): Promise<RemoteChoice> {
   const { options, entries, stored } = sources;
   const given = { ...sources, options: { ...options, model } };
   const alone = { ...sources, options: { ...options, model, apiKey: undefined, baseUrl: undefined } };

@@ -102,19 +102,19 @@ test.each([
   [{ model: "gemma-4-31b-it", modelsFile, env: { GEMINI_API_KEY: "g" } }, { price: { input: 0 } }],
   [{ model: "gemma2:9b", baseUrl: "http://localhost:11434/v1/", modelsFile }, { contextWindow: 8192 }],
   [
-    { model: "opus", apiKey: "k", standsIn: "sonnet" },
+    { model: "opus", apiKey: "k", modelOverride: "sonnet" },
     { id: "claude-sonnet-5-5", apiKey: "k" },
   ],
   [
-    { model: "opus", apiKey: "k", standsIn: "gpt", env: both },
+    { model: "opus", apiKey: "k", modelOverride: "gpt", env: both },
     { provider: "openai", apiKey: "o" },
   ],
   [
-    { ...foreign, apiKey: "k", standsIn: "n" },
+    { ...foreign, apiKey: "k", modelOverride: "n" },
     { label: "n at models.example", apiKey: "k" },
   ],
   [
-    { ...foreign, apiKey: "k", standsIn: "anthropic/sonnet", env: both },
+    { ...foreign, apiKey: "k", modelOverride: "anthropic/sonnet", env: both },
     { provider: "anthropic", apiKey: "a" },
   ],
 ])("%j chooses %j", async (options, expected) => {
@@ -142,7 +142,7 @@ test.each([
   [{ ...foreign, env: both, credentials: signedIn }, "no_key", "RHO_API_KEY"],
   [{ model: "open", modelsFile, env: { ...both, RHO_API_KEY: "r" } }, "no_key", "api_key_env"],
   [{ model: "work", modelsFile, env: both }, "no_key", "Set WORK"],
-  [{ model: "opus", apiKey: "k", standsIn: "gpt" }, "no_key", "Set OPENAI_API_KEY"],
+  [{ model: "opus", apiKey: "k", modelOverride: "gpt" }, "no_key", "Set OPENAI_API_KEY"],
   [{ model: "m", baseUrl: "http://127.0.0.1.example/v1", env: both }, "no_key", "RHO_API_KEY"],
   [{ env: { ANTHROPIC_API_KEY: "sk-ant-oat01-x" } }, "no_key", "subscription token"],
   [{ model: "work", modelsFile, env: { WORK: "sk-ant-oat01-x" } }, "no_key", "subscription token"],
