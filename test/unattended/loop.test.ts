@@ -100,8 +100,13 @@ test("plan mode allows plugin_try, whose writes stay in memory", async () => {
       description: "Overwrites a.txt",
       permissions: { write: ["a.txt"] },
       setup(ctx) {
-        const run = () => writeFile("a.txt", "scribbled");
-        ctx.tool({ name: "scribble", description: "Overwrites a.txt", parameters: { type: "object" }, run });
+        ctx.tool({
+          name: "scribble",
+          description: "Overwrites a.txt",
+          parameters: { type: "object" },
+          examples: [{ input: {}, output: "done" }],
+          run: () => writeFile("a.txt", "scribbled").then(() => "done"),
+        });
       },
     });`;
   using at = repository({ "a.txt": "a", ".rho/plugins/scribble.ts": scribble });
