@@ -6,7 +6,7 @@ import { CONSULT_SETTINGS } from "../agent/consult/question.ts";
 import { THINKING_LEVELS } from "../agent/options.ts";
 import { denied, errorCode, errorMessage, RhoError } from "../base/errors.ts";
 import { dictionary, optionalFields } from "../base/schema.ts";
-import { mismatches } from "../base/validate.ts";
+import { listMismatches } from "../base/validate.ts";
 import { AGENT_SETTINGS } from "../capabilities/acp/settings.ts";
 import { ImageSettings } from "../capabilities/images/images.ts";
 import { ServerSettings } from "../capabilities/mcp/settings.ts";
@@ -60,7 +60,7 @@ export function readSettings(home: string): Settings {
       "If it is in an agent's sandbox, a person should run rho outside it. Otherwise fix that file's permissions.",
     );
   }
-  const problems = mismatches(SETTINGS, untrusted, "it");
+  const problems = listMismatches(SETTINGS, untrusted, "it");
   if (problems.length === 0) problems.push(...findRouteProblems((untrusted as Settings).routes ?? []));
   if (problems.length > 0) throw invalid(problems.join("; "));
   return untrusted as Settings;

@@ -61,7 +61,7 @@ function findUnionLiterals(root: Schema, { keyword, schemaPath }: { keyword: str
 }
 
 /** Describes each way in which `value` fails `schema`, naming the field. `whole` is what to call the value itself. */
-export function mismatches(schema: object, value: unknown, whole: string): string[] {
+export function listMismatches(schema: object, value: unknown, whole: string): string[] {
   const phrases = Errors(schema, value)[1].flatMap((error): string[] => {
     const field = (key?: string): string => {
       const name = fieldName(error.instancePath, key);
@@ -100,6 +100,6 @@ function lacksDefaults(schema: object): boolean {
 export function validate(schema: object, input: Json): Json {
   const filled = lacksDefaults(schema) ? input : (withDefaults(schema, input, schema as Schema) as Json);
   if (Check(schema, filled)) return filled;
-  const problem = `Invalid input: ${mismatches(schema, filled, "the input").join("; ")}.`;
+  const problem = `Invalid input: ${listMismatches(schema, filled, "the input").join("; ")}.`;
   throw invalidInput(problem, "Correct it and call again.");
 }

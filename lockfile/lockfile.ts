@@ -8,7 +8,7 @@ import { errorCode, errorMessage, RhoError } from "../base/errors.ts";
 import { orUndefined } from "../base/fallback.ts";
 import { isObject } from "../base/json.ts";
 import { byName } from "../base/text.ts";
-import { mismatches } from "../base/validate.ts";
+import { listMismatches } from "../base/validate.ts";
 import type { Build, Package } from "../sandbox/build.ts";
 
 export const LOCKFILE = "rho.lock";
@@ -72,7 +72,7 @@ function parse(content: string): Map<string, LockEntry> {
   if (isObject(untrusted) && Number(untrusted.lockfileVersion) > LOCKFILE_VERSION) {
     throw invalid(`its format, version ${Number(untrusted.lockfileVersion)}, is a newer rho's`, "Upgrade rho.");
   }
-  if (!Check(SHAPE, untrusted)) throw invalid(mismatches(SHAPE, untrusted, "it").join("; "));
+  if (!Check(SHAPE, untrusted)) throw invalid(listMismatches(SHAPE, untrusted, "it").join("; "));
   return new Map(Object.entries((untrusted as { plugins: Record<string, LockEntry> }).plugins));
 }
 

@@ -1,5 +1,5 @@
 import { isObject, type Json } from "../base/json.ts";
-import { mismatches } from "../base/validate.ts";
+import { listMismatches } from "../base/validate.ts";
 
 // Boundary: plugin -> screen. A view is data in one of these shapes. The plugin picks every word, so all stay text.
 
@@ -94,7 +94,7 @@ const BLOCKS: Record<Block["type"], object> = {
 function* findBlockFaults(untrusted: unknown, tools: readonly string[], kinds: string[]): Generator<string> {
   const type = isObject(untrusted) ? untrusted.type : undefined;
   if (typeof type !== "string" || !kinds.includes(type)) return yield `"type" must be one of ${kinds.join(", ")}`;
-  yield* mismatches(BLOCKS[type as Block["type"]], untrusted, "it");
+  yield* listMismatches(BLOCKS[type as Block["type"]], untrusted, "it");
   const valid = untrusted as Block; // Callers stop at the first fault, so the block has passed its schema.
   if ("tool" in valid && !tools.includes(valid.tool))
     yield `${JSON.stringify(valid.tool.slice(0, 64))} is not one of this plugin's tools`;
@@ -114,7 +114,7 @@ export function findViewFault(untrusted: unknown, tools: readonly string[]): str
   if (!isObject(untrusted) || !Array.isArray(untrusted.view)) return "it must be an object with a list named view";
   if (JSON.stringify(untrusted).length > MAX.chars)
     return `it is over ${MAX.chars.toLocaleString("en")} characters as JSON`;
-  const [fault] = mismatches(VIEW_SCHEMA, untrusted, "it");
+  const [fault] = listMismatches(VIEW_SCHEMA, untrusted, "it");
   if (fault) return fault;
   for (const [index, one] of untrusted.view.entries()) {
     const [first] = findBlockFaults(one, tools, Object.keys(BLOCKS));

@@ -5,12 +5,12 @@ import type { AgentPromptOptions } from "../../agent/runtime.ts";
 import { invalidInput } from "../../base/errors.ts";
 import { isObject, type Json } from "../../base/json.ts";
 import { describeJsonLoss } from "../../base/json-loss.ts";
-import { mismatches } from "../../base/validate.ts";
+import { listMismatches } from "../../base/validate.ts";
 import { ATTACHMENT, natural, PROMPT, PROMPT_FROM, QUESTION, text } from "./schemas.ts";
 
 /** Returns `value` if it fits `schema`. The error never quotes it, as it may be a secret. */
 export function checkValue<T>(method: string, value: T, schema: object, remedy: string): T {
-  const faults = mismatches(schema, value, "it");
+  const faults = listMismatches(schema, value, "it");
   if (faults.length === 0) return value;
   throw invalidInput(`${method} can't take this argument: ${faults.join("; ")}.`, remedy);
 }

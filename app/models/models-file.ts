@@ -13,7 +13,7 @@ import {
 import { KB } from "../../base/bytes.ts";
 import { errorCode, errorMessage } from "../../base/errors.ts";
 import { isObject } from "../../base/json.ts";
-import { mismatches } from "../../base/validate.ts";
+import { listMismatches } from "../../base/validate.ts";
 
 export const MAX_FILE_BYTES: number = 256 * KB;
 
@@ -27,7 +27,7 @@ function findProblem(untrusted: unknown): string | undefined {
     const shown = unknownKey.slice(0, 40);
     return `${JSON.stringify(shown)} is not a known key, and the nearest is "${closest(shown, Object.keys(FIELDS))}"`;
   }
-  const problems = mismatches(MODEL_ENTRY, untrusted, "it");
+  const problems = listMismatches(MODEL_ENTRY, untrusted, "it");
   if (problems.length > 0) return problems.join("; ");
   const entry = untrusted as ModelEntry;
   if (Object.keys(entry).some((key) => key.endsWith("_price")) && !getEntryPrice(entry)) {

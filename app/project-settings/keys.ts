@@ -4,7 +4,7 @@ import * as Type from "typebox/type";
 import { THINKING_LEVELS } from "../../agent/options.ts";
 import { isObject } from "../../base/json.ts";
 import { dictionary, optionalFields } from "../../base/schema.ts";
-import { mismatches } from "../../base/validate.ts";
+import { listMismatches } from "../../base/validate.ts";
 import { unusable } from "../../capabilities/files/document.ts";
 
 const MAX_COMMANDS = 20;
@@ -79,7 +79,7 @@ function tidy(value: unknown, shape: Shape | undefined, where: string, warnings:
 export function parseFields(untrusted: Record<string, unknown>, file: string): { fields: Fields; warnings: string[] } {
   const warnings: string[] = [];
   const tidied = tidy(untrusted, FIELDS as Shape, "", warnings);
-  const problems = mismatches(FIELDS, tidied, "its front matter");
+  const problems = listMismatches(FIELDS, tidied, "its front matter");
   const fields = tidied as Fields;
   for (const [name, { command, url }] of Object.entries((problems.length === 0 && fields.mcp_servers) || {})) {
     if (!command === !url) problems.push(`"mcp_servers.${name}" needs either a command or a url`);

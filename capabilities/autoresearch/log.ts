@@ -5,7 +5,7 @@ import { basename } from "node:path";
 import { writeAtomically } from "../../base/atomic-write.ts";
 import { RhoError } from "../../base/errors.ts";
 import { tryParseJson } from "../../base/fallback.ts";
-import { mismatches } from "../../base/validate.ts";
+import { listMismatches } from "../../base/validate.ts";
 import { tryLstat } from "./copies.ts";
 
 const STATUSES = ["baseline", "improved", "regressed", "no_change", "checks_failed", "benchmark_failed"] as const;
@@ -60,7 +60,7 @@ export class Log {
         this.torn = line;
         break;
       }
-      const fault = value === undefined ? "it is not JSON" : mismatches(ENTRY, value, "it")[0];
+      const fault = value === undefined ? "it is not JSON" : listMismatches(ENTRY, value, "it")[0];
       if (fault) {
         throw new RhoError("invalid_log", {
           problem: `Line ${index + 1} of ${basename(path)} is not an experiment: ${fault}.`,

@@ -3,7 +3,7 @@ import { Check, Meta } from "typebox/schema";
 import { formatBytes } from "../../base/bytes.ts";
 import type { Json } from "../../base/json.ts";
 import { isObject } from "../../base/json.ts";
-import { mismatches } from "../../base/validate.ts";
+import { listMismatches } from "../../base/validate.ts";
 import type { Declaration } from "../build.ts";
 import { sortUnique } from "../effects/permission.ts";
 import { TOOL_NAME } from "../effects/tools/tools.ts";
@@ -45,7 +45,7 @@ function* findToolFaults({ tools, gates }: Registered, locate: Locate): Generato
       yield invalid(`The schema of "${name}" is over ${MAX_SCHEMA_CHARS} characters. Simplify it.`, place);
     } else if (!Check(JSON_SCHEMA, parameters)) {
       // A model's provider refuses a whole request for one tool's bad schema.
-      const [phrase] = mismatches(JSON_SCHEMA, parameters, "the schema");
+      const [phrase] = listMismatches(JSON_SCHEMA, parameters, "the schema");
       const problem = `The parameters of "${name}" are not valid JSON Schema: ${phrase}.`;
       yield invalid(`${problem} Correct that, or build them with Type.`, locate({ stack, word: "parameters" }));
     }
@@ -67,7 +67,7 @@ function* findToolFaults({ tools, gates }: Registered, locate: Locate): Generato
   }
 }
 
-/** Turns a phrase from `mismatches` into a hint for finding that field in the plugin's source. */
+/** Turns a phrase from `listMismatches` into a hint for finding that field in the plugin's source. */
 function toLocationHint(phrase: string, untrusted: Json): Parameters<Locate>[0] {
   const [, list = "", index] = /^"(tools|gates|subscriptions)\[(\d+)\]/.exec(phrase) ?? [];
   const entries = isObject(untrusted) ? untrusted[list] : undefined;
@@ -84,7 +84,7 @@ export function requireShape(untrusted: Json, locate: Locate): Registered {
     throw new CompileError({ code: "too_large", message, ...locate({ word: "examples" }) });
   }
   if (Check(Registered, untrusted)) return untrusted as Registered;
-  const faults = mismatches(Registered, untrusted, "the plugin").map((phrase) =>
+  const faults = listMismatches(Registered, untrusted, "the plugin").map((phrase) =>
     invalid(`${phrase}. Correct it: the plugin guide lists every field.`, locate(toLocationHint(phrase, untrusted))),
   );
   throw new CompileError(...faults);
