@@ -1,11 +1,12 @@
 // A conversation with the agent, with no user interface. Each front end draws it, and passes it what a person types.
+
 import { BusyGuard } from "../../agent/busy-guard.ts";
 import { errorMessage, type Failure, RhoError } from "../../base/errors.ts";
 import type { Event } from "../../kernel/events.ts";
 import type { CompactionResult, PastStep } from "../service/agent.ts";
-import type { Service } from "../service/service.ts";
 import { type FrontEndCommands, type Message, SlashCommands } from "./commands.ts";
 import type { Offers } from "./offers.ts";
+import type { ChatService } from "./turn.ts";
 import { type EndedTurn, Turn } from "./turn.ts";
 
 export interface ChatFrontEnd extends FrontEndCommands {
@@ -37,7 +38,7 @@ export class ChatSession implements AsyncDisposable {
   work: ChatWork | undefined;
   /** What the last turn failed with, until the conversation goes on. */
   failure: Failure | undefined;
-  readonly #service: Pick<Service, "agent" | "events" | "secrets">;
+  readonly #service: ChatService;
   readonly #frontEnd: ChatFrontEnd;
   readonly #guard = new BusyGuard();
   readonly #closed = new AbortController();
@@ -45,7 +46,7 @@ export class ChatSession implements AsyncDisposable {
   readonly #offering: Promise<void> | undefined;
   #turn: Turn | undefined;
 
-  constructor(service: Pick<Service, "agent" | "events" | "secrets">, frontEnd: ChatFrontEnd = {}) {
+  constructor(service: ChatService, frontEnd: ChatFrontEnd = {}) {
     this.#service = service;
     this.#frontEnd = frontEnd;
     this.commands = new SlashCommands(service.agent, frontEnd);

@@ -14,17 +14,17 @@ export interface EndedTurn {
   unread: string[];
 }
 
-type TurnService = Pick<Service, "agent" | "events" | "secrets">;
+export type ChatService = Pick<Service, "agent" | "events" | "secrets">;
 
 export class Turn {
-  readonly #service: TurnService;
+  readonly #service: ChatService;
   readonly #onQueueChange: () => void;
   /** Unread messages. The runtime has its own list, but a prompt can fail before any runtime has started. */
   #queue: Message[] = [];
   #wasRequested = false;
   #hasReplied = false;
 
-  constructor(service: TurnService, onQueueChange: () => void) {
+  constructor(service: ChatService, onQueueChange: () => void) {
     this.#service = service;
     this.#onQueueChange = onQueueChange;
   }

@@ -42,7 +42,7 @@ export const CALLER: ServedTool = {
   openWorld: true,
 };
 
-export const toMcpTool = ({ name, description, parameters, readOnly, openWorld }: ServedTool): Tool => ({
+const toMcpTool = ({ name, description, parameters, readOnly, openWorld }: ServedTool): Tool => ({
   name,
   description,
   // OpenAI refuses a whole request for one object that has no `properties`.

@@ -1,23 +1,26 @@
 import type { GenerationService, Status } from "../../app/service/generations.ts";
 import { bold, green, lines, type Part, type Text, t, yellow } from "./text.ts";
 
-type Output = Record<"print" | "warn", (text: Text) => void>;
+interface Output {
+  print(text: Text): void;
+  warn(text: Text): void;
+  /** Called with the project's status each time that it is read. */
+  onStatus?(status: Status): void;
+}
 
 /** Reports what changes in the project while rho runs, whichever process changed it. */
 export class News implements AsyncDisposable {
   readonly #generations: GenerationService;
-  readonly #terminal: Output;
-  readonly #onStatus: ((status: Status) => void) | undefined;
+  readonly #output: Output;
   readonly #stopped = new AbortController();
   readonly #following: Promise<void>;
   #known: Status | undefined;
   #isQuiet = false;
 
-  constructor(generations: GenerationService, terminal: Output, onStatus?: (status: Status) => void) {
-    this.#onStatus = onStatus;
+  constructor(generations: GenerationService, output: Output) {
     this.#generations = generations;
-    this.#terminal = terminal;
-    this.#following = this.#follow().catch((error) => terminal.warn(yellow(`Changes can't be followed: ${error}`)));
+    this.#output = output;
+    this.#following = this.#follow().catch((error) => output.warn(yellow(`Changes can't be followed: ${error}`)));
   }
 
   async #follow(): Promise<void> {
@@ -40,7 +43,7 @@ export class News implements AsyncDisposable {
     const now = this.#generations.status();
     const before = this.#known ?? now;
     this.#known = now;
-    this.#onStatus?.(now);
+    this.#output.onStatus?.(now);
     const made = this.#generations.after(before.generation).filter(({ generation }) => generation <= now.generation);
     const wasPaused = (name: string): boolean =>
       before.plugins.some((old) => old.name === name && old.state === "paused");
@@ -56,7 +59,7 @@ export class News implements AsyncDisposable {
     if (now.safeMode !== before.safeMode)
       news.push(yellow(now.safeMode ? `● Safe mode is on. ${now.safeModeReason}` : "● Safe mode is off."));
     if (before.proposal && !now.proposal && made.length === 0) news.push("● The proposal was rejected or withdrawn.");
-    if (news.length > 0 && !this.#isQuiet) this.#terminal.print(lines(news));
+    if (news.length > 0 && !this.#isQuiet) this.#output.print(lines(news));
   }
 
   async [Symbol.asyncDispose](): Promise<void> {

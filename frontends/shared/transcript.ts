@@ -43,7 +43,7 @@ type NewItem = Item extends infer One ? (One extends Item ? Omit<One, "id" | "re
 type Reply = Extract<Item, { kind: "reply" }>;
 type Notice = Extract<NewItem, { kind: "notice" }>;
 
-export const MAX_ITEMS = 1000;
+const MAX_ITEMS = 1000;
 const MAX_PROGRESS_CHARS = 4000;
 
 const INPUT_NOTICES: Record<Event<"agent.input">["from"], string> = {

@@ -6,43 +6,37 @@ import { CURSOR_MARKER, Input, parseKey } from "./pi-tui.ts";
 
 const TO_ANSWER = "Shift-Tab to answer";
 
+interface ChoiceCardOptions {
+  title: string;
+  body(width: number): Text[];
+  choices: Choices;
+  /** The question stays in sight while the body scrolls. */
+  question?: Part;
+  cancel?: () => void;
+}
+
 /** A card with some text, and choices below it. */
-export class ChoiceCard implements Card {
-  readonly choices: Choices;
-  cancel: (() => void) | undefined;
-  readonly #title: string;
-  readonly #body: (width: number) => Text[];
-  readonly #question: Part;
-  readonly #scroller = new Scroller();
-
-  /** The `question` stays in sight while the body scrolls. */
-  constructor(title: string, body: (width: number) => Text[], choices: Choices, question?: Part) {
-    this.#title = title;
-    this.#body = cacheByWidth(body);
-    this.choices = choices;
-    this.#question = question;
-  }
-
-  press(data: string): void {
-    if (!this.#scroller.press(parseKey(data))) this.choices.press(data);
-  }
-
-  rows(width: number, height: number, hasFocus: boolean): Text[] {
-    const room = width - BOX_COLUMNS;
-    const keys = hasFocus
-      ? ["Enter takes the choice", this.cancel ? "Esc says no" : "Esc leaves it for later"]
-      : [TO_ANSWER];
-    const end = [
-      ...this.choices.rows(room, hasFocus),
-      ...hints(this.choices.isArmed ? keys : ["Waiting for a pause in typing"], room),
-    ];
-    const body = this.#body(room);
-    const question = this.#question ? wrap(bold(this.#question), room, 0) : [];
-    const isPinned = question.length < height - end.length - 6;
-    const [scrolled, pinned] = isPinned ? [body, question] : [[...body, ...question], []];
-    const shown = this.#scroller.window(scrolled, Math.max(2, height - pinned.length - end.length - 3));
-    return box(bold(this.#title), [...shown, ...pinned, BLANK, ...end], width, hasFocus ? cyan : yellow);
-  }
+export function createChoiceCard({ title, body, choices, question, cancel }: ChoiceCardOptions): Card {
+  const scroller = new Scroller();
+  const drawBody = cacheByWidth(body);
+  const keyHints = ["Enter takes the choice", cancel ? "Esc says no" : "Esc leaves it for later"];
+  return {
+    choices,
+    cancel,
+    press(data) {
+      if (!scroller.press(parseKey(data))) choices.press(data);
+    },
+    rows(width, height, hasFocus) {
+      const room = width - BOX_COLUMNS;
+      const keys = choices.isArmed ? (hasFocus ? keyHints : [TO_ANSWER]) : ["Waiting for a pause in typing"];
+      const end = [...choices.rows(room, hasFocus), ...hints(keys, room)];
+      const asked = question ? wrap(bold(question), room, 0) : [];
+      const isPinned = asked.length < height - end.length - 6;
+      const [scrolled, pinned] = isPinned ? [drawBody(room), asked] : [[...drawBody(room), ...asked], []];
+      const shown = scroller.window(scrolled, Math.max(2, height - pinned.length - end.length - 3));
+      return box(bold(title), [...shown, ...pinned, BLANK, ...end], width, hasFocus ? cyan : yellow);
+    },
+  };
 }
 
 interface YesNoOptions {
@@ -56,12 +50,11 @@ export function createYesNoCard(
   { preface, question, isModal }: YesNoOptions,
   redraw: () => void,
   answer: (isYes: boolean) => void,
-): ChoiceCard {
+): Card {
   const no = { key: "n", label: "No", take: () => answer(false) };
   const choices = new Choices([no, { key: "y", label: "Yes", take: () => answer(true) }], redraw);
-  const card = new ChoiceCard("Question", (width) => (preface?.safe ? wrap(preface, width) : []), choices, question);
-  if (isModal) card.cancel = no.take;
-  return card;
+  const body = (width: number): Text[] => (preface?.safe ? wrap(preface, width) : []);
+  return createChoiceCard({ title: "Question", body, choices, question, cancel: isModal ? no.take : undefined });
 }
 
 /** A card that asks for one line of text. A secret is never drawn. */

@@ -3,7 +3,7 @@ import type { Decision, Reviewer } from "../../app/chat/offers.ts";
 import type { Review } from "../../app/service/proposals.ts";
 import { bold, dim, type Text, t } from "../shared/text.ts";
 import { glanceView, reviewView } from "../shared/views/review.ts";
-import { ChoiceCard, createChoicePage, LineCard } from "./cards.ts";
+import { createChoiceCard, createChoicePage, LineCard } from "./cards.ts";
 import { type Choice, Choices } from "./choices.ts";
 import type { Display } from "./display.ts";
 import { cut, wrap } from "./layout.ts";
@@ -44,7 +44,8 @@ export class ProposalCards implements Reviewer {
       return wrap(glanceView(review, shorten), width);
     };
     const choices = new Choices([read, ...this.#answers(review, offer)], display.redraw);
-    drawn.defer(display.add(new ChoiceCard(`Proposal for generation ${review.generation}`, body, choices), "waiting"));
+    const card = createChoiceCard({ title: `Proposal for generation ${review.generation}`, body, choices });
+    drawn.defer(display.add(card, "waiting"));
     this.#offer = offer;
     if (this.#wanted === review.digest) this.read(review);
     return await promise;

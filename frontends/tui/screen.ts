@@ -2,9 +2,9 @@ import type { Button, Form, Screen, ScreenService, View } from "../../app/servic
 import { clip } from "../../base/text.ts";
 import { toFields } from "../shared/fields.ts";
 import { block, bold, cyan, dim, green, red, Text, t, yellow } from "../shared/text.ts";
-import { type ChoiceCard, createYesNoCard } from "./cards.ts";
+import { createYesNoCard } from "./cards.ts";
 import type { Choices } from "./choices.ts";
-import type { Display, Page } from "./display.ts";
+import type { Card, Display, Page } from "./display.ts";
 import { FieldInput } from "./form.ts";
 import { type DraftStore, Forms, type Submission } from "./forms.ts";
 import { BLANK, cacheByWidth, hints, prefixRows, rule, Scroller, wrap } from "./layout.ts";
@@ -38,7 +38,7 @@ export class ScreenPage implements Page {
   #mustReveal = false;
   #result: { mark: Text; words: Text } | undefined;
   #isBusy = false;
-  #question: ChoiceCard | undefined;
+  #question: Card | undefined;
 
   constructor(screens: ScreenService, display: Display, screen: Screen, input: unknown, typed: DraftStore) {
     this.#screens = screens;

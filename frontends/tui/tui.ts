@@ -113,7 +113,7 @@ class TerminalInterface {
       footer.status = status;
       display.redraw();
     };
-    stack.use(new News(service.generations, { print, warn: print }, onStatus));
+    stack.use(new News(service.generations, { print, warn: print, onStatus }));
     const { resume, continue: latest } = cli.flags;
     if (resume !== undefined || latest) this.#ready = showPast(chat.readPast(), this.#context);
     const warm = sleep(WARM_UP_MS)

@@ -214,7 +214,7 @@ test("in the REPL Ctrl-C stops the agent, and then quits", async () => {
   expect(await at.json("status")).toMatchObject({ generation: 0, proposal: { plugins: ["p"] } });
 });
 
-test("`rho doctor` says which layers work, and how to mend the rest", async () => {
+test("`rho doctor` says which layers work, and how to fix the rest", async () => {
   using at = project({ "a-file": "" });
   const checksWith = async (env) => {
     const { status, stdout } = await at.begin(["doctor", "--json"], { env: { ...at.env, ...env } }).done;

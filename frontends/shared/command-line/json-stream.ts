@@ -1,25 +1,10 @@
 import type { Listeners } from "../../../app/service/events.ts";
-import type { Failure, Result } from "../../../base/errors.ts";
-import type { Json } from "../../../base/json.ts";
+import type { Result } from "../../../base/errors.ts";
 import type { Event } from "../../../kernel/events.ts";
 import { trackSubAgents } from "../sub-agents.ts";
 import { jsonText } from "../text.ts";
 import { Spending } from "./spending.ts";
 import type { Terminal } from "./terminal.ts";
-
-function resultLine({
-  call,
-  tool,
-  output,
-  error,
-}: {
-  call: number;
-  tool: string;
-  output?: Json;
-  error?: Failure;
-}): object {
-  return { type: "tool_result", tool_id: String(call), tool_name: tool, success: !error, output, error };
-}
 
 /** Turns an event into a line of the stream. Programs rely on these names and fields: add to them, and change none. */
 function toLine(event: Event): object | undefined {
@@ -41,8 +26,17 @@ function toLine(event: Event): object | undefined {
       return { type: "route", route: event.route, to: event.to, agent };
     case "tool.refused":
     case "tool.end":
-    case "tool.abandoned":
-      return resultLine(event);
+    case "tool.abandoned": {
+      const [output, error] = ["output" in event ? event.output : undefined, event.error];
+      return {
+        type: "tool_result",
+        tool_id: String(event.call),
+        tool_name: event.tool,
+        success: !error,
+        output,
+        error,
+      };
+    }
     case "attachment.problem":
       return { type: "attachment_problem", name: event.name, message: event.message, agent };
     case "checkpoint.warning":
