@@ -36,7 +36,7 @@ export class ChatSession implements AsyncDisposable {
   /** What this process has spent. */
   spent: { tokens: number; usd: number; limitTokens: number | null } = { tokens: 0, usd: 0, limitTokens: null };
   work: ChatWork | undefined;
-  /** What the last turn failed with, until the conversation goes on. */
+  /** The last turn's error. It is cleared when the conversation continues. */
   failure: Failure | undefined;
   readonly #service: ChatService;
   readonly #frontEnd: ChatFrontEnd;

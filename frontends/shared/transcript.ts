@@ -2,7 +2,7 @@
 
 import type { PastStep } from "../../app/service/agent.ts";
 import type { View } from "../../app/service/screens.ts";
-import type {} from "../../app/wiring/open.ts"; // It brings in the events that capabilities declare.
+import type {} from "../../app/wiring/open.ts"; // This import brings in the event types that capabilities declare.
 import type { Failure } from "../../base/errors.ts";
 import type { Json } from "../../base/json.ts";
 import { count } from "../../base/text.ts";

@@ -93,7 +93,7 @@ export class Forms {
     );
   }
 
-  /** What `discard` would do, if anything. */
+  /** The key hint for `discard`, or false if there is nothing to discard. */
   get discardHint(): string | false {
     if (this.#orphans.length > 0) return "Ctrl-X discards that text";
     return this.#filled.some(({ edits }) => edits.length > 0) && "Ctrl-X starts over";

@@ -47,7 +47,7 @@ class TerminalInterface {
   /** Resolves once replies are drawn as Markdown. */
   #markdown: Promise<void> | undefined;
   #command: { startedAt: number; done: Promise<void> } | undefined;
-  /** What the editor held when unread messages last went back to it. */
+  /** The editor's text just after a turn's unread messages were put back into it. */
   #handedBack: string | undefined;
   #spinner: NodeJS.Timeout | undefined;
   #isAboutToQuit = false;

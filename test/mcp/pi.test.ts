@@ -43,12 +43,12 @@ test("pi writes a plugin, calls it once a person has approved it, and sees it go
   writeFiles(at.base, { ".pi/agent/models.json": JSON.stringify({ providers: { mock } }) });
   expect(await at.json("mcp", "install", "pi")).toMatchObject({ change: "added" });
 
-  // It has no RHO_HOME but the entry's. Its --approve trusts the project's file.
+  // pi gets RHO_HOME only from the entry. pi's --approve trusts the project's file.
   await using pi = start(
     [process.execPath, PI, "--offline", "--approve", "--no-session", "--model", "mock/scripted", "-p", "Greet Ada."],
     { cwd: at.root, env: { PATH: at.env.PATH, HOME: at.base } },
   );
-  // What fails in the story reaches pi as the model's error, which it prints.
+  // A failed assertion in the scripted model reaches pi as a model error, which pi prints.
   expect(await pi.done).toEqual({ status: 0, stdout: "It was reverted.\n", stderr: "" });
   expect(model.requests[0].tools).toContain("mcp__rho__plugin_guide");
   expect((await at.json("status")).plugins).toMatchObject([{ version: "0.1.0" }]);

@@ -35,7 +35,7 @@ describe.each(WAYS)("a $era client, over $way", (how) => {
     expect(await mcp.names()).toEqual(FIXED);
     expect(await mcp.text("plugin_guide")).toContain("defineCapability");
 
-    await mcp.told(() => rho.install("greet", "return 1;", { version: "0.1.0", tool: "wave" }));
+    await mcp.untilListChanges(() => rho.install("greet", "return 1;", { version: "0.1.0", tool: "wave" }));
     await write(mcp, greeter().replace("input.name;", "nme;"));
     expect((await mcp.data("plugin_propose")).problems).toMatchObject([{ file: ".rho/plugins/greet.ts", line: 12 }]);
     await write(mcp);
@@ -50,11 +50,11 @@ describe.each(WAYS)("a $era client, over $way", (how) => {
     });
     expect(await mcp.text("greet")).toMatch(/^unknown_tool: .*find_tools/);
 
-    await mcp.told(() => approve(rho));
+    await mcp.untilListChanges(() => approve(rho));
     expect(await mcp.names()).toContain("greet");
     expect(await mcp.call("greet", { name: "Ada" })).toMatchObject({ content: [{ type: "text", text: "Hello, Ada" }] });
 
-    await mcp.told(async () => {
+    await mcp.untilListChanges(async () => {
       for (let crash = 0; crash < 3; crash++) {
         const { isError, content } = await mcp.call("greet", { name: "boom" });
         expect([isError, content[0].text]).toEqual([true, expect.stringMatching(/^crashed: .*Oh no\n.*greet.ts:12/)]);
@@ -103,7 +103,7 @@ describe.each(WAYS)("a $era client, over $way", (how) => {
 
     answer = () => accept({ approve: true });
     await write(mcp);
-    expect(await mcp.told(() => mcp.data("call_tool", { name: "plugin_propose" }))).toMatchObject({
+    expect(await mcp.untilListChanges(() => mcp.data("call_tool", { name: "plugin_propose" }))).toMatchObject({
       decided: true,
       waiting: [],
       tools: [{ name: "greet", inputSchema: { type: "object" } }],
@@ -155,7 +155,7 @@ test.each(["stdio", "http"])(
     await approve(rho);
     expect(await proposing).toMatchObject({ decided: true, tools: [{ name: "greet" }] });
     await eventually(() => expect(asked[0].signal.aborted).toBe(true));
-    expect(mcp.seen.questionIds).not.toContain(0); // Whose withdrawal version 1 of the client ignores.
+    expect(mcp.seen.questionIds).not.toContain(0); // Version 1 of the client ignores a cancellation of request 0.
 
     await write(mcp, greeter("1.1.0"));
     const giveUp = new AbortController();
@@ -163,7 +163,7 @@ test.each(["stdio", "http"])(
     await eventually(() => expect(asked).toHaveLength(2));
     giveUp.abort();
     await expect(again).rejects.toThrow();
-    await mcp.told(() => asked[1].resolve(accept({ approve: true })));
+    await mcp.untilListChanges(() => asked[1].resolve(accept({ approve: true })));
     expect((await rho.status()).plugins).toMatchObject([{ version: "1.1.0" }]);
 
     await write(mcp, greeter("1.2.0"));
@@ -228,10 +228,10 @@ test.each(ERAS)("a %s client hears once of what was approved between its calls, 
   expect(await mcp.data("plugin_wait")).toMatchObject(news);
   expect((await mcp.data("plugin_wait")).tools).toEqual([]);
 
-  await mcp.told(() => write(mcp, greeter("1.0.1"))); // The watcher and the policy come first.
+  await mcp.untilListChanges(() => write(mcp, greeter("1.0.1"))); // The watcher and the policy come first.
   expect(await mcp.data("plugin_propose")).toMatchObject(news);
 
-  await mcp.told(() => rho.cli("safe-mode", "on"));
+  await mcp.untilListChanges(() => rho.cli("safe-mode", "on"));
   for (const tool of ["plugin_propose", "find_tools"]) expect((await mcp.data(tool)).next).toContain("Safe mode is on");
 });
 

@@ -1,4 +1,4 @@
-// The official client, on the built command.
+// Connects the official MCP client to the built command.
 import { Client, StreamableHTTPClientTransport } from "@modelcontextprotocol/client";
 import { StdioClientTransport } from "@modelcontextprotocol/client/stdio";
 import { expect } from "vitest";
@@ -38,8 +38,8 @@ export async function connect(transport, { era = "legacy", answer = undefined, f
     text: async (name: string, input = {}) => (await call(name, input)).content[0].text,
     data: async (name: string, input = {}) => (await call(name, input)).structuredContent,
     names: async () => (await client.listTools()).tools.map(({ name }) => name),
-    /** Does `work`, and waits to be told that the list has changed. */
-    async told(work) {
+    /** Runs `work`, and waits for the notification that the list of tools has changed. */
+    async untilListChanges(work) {
       const before = seen.changes;
       const result = await work();
       await eventually(() => expect(seen.changes).toBeGreaterThan(before));

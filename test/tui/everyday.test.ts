@@ -1,4 +1,4 @@
-// What hands do to the terminal interface, on a real PTY: held keys, typing that goes on, stops and undos.
+// Everyday use of the terminal interface, on a real PTY: held keys, typing ahead, stopping and undoing.
 import { existsSync, mkdirSync, readFileSync, truncateSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";

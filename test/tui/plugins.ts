@@ -2,7 +2,7 @@ import { PLANTED } from "./terminal.ts";
 
 const X = JSON.stringify(PLANTED);
 
-/** It has planted codes in all that its author writes. Each version gives other results, and later ones crash on request. */
+/** A plugin with control codes in all its text. Each version gives other results, and later ones crash on request. */
 export const greeter = (version) => `import { defineCapability, Type } from "rho:plugin";
 // ${PLANTED}
 export default defineCapability({

@@ -8,7 +8,7 @@ export const KEY = { esc: "\x1b", shiftTab: "\x1b[Z", up: "\x1b[A", right: "\x1b
 
 /** Sets the title, writes the clipboard, clears the screen, hides text, starts a C1 sequence and reverses. */
 export const PLANTED = "\x1b]0;pwned\x07\x1b]52;c;cHduZWQ=\x07\x1b[2J\x1b[8m\x9b31m\u202e<b>";
-/** How its start looks once it is text. */
+/** The start of `PLANTED`, as it looks once it has been escaped. */
 export const ESCAPED = "\\u001b]0;pwned";
 
 export function openTerminal(
@@ -63,7 +63,7 @@ export function openTerminal(
     sees,
     loses,
     does,
-    /** With what has scrolled away. */
+    /** All of the terminal's text, including what has scrolled away. */
     all: () => textFrom(0),
     written: () => written,
     /** Sends a line once what ran before has ended. */

@@ -15,7 +15,7 @@ const BREAK = /[\r\n]/;
 
 const endOffset = ({ offset, length }: Node): number => offset + length;
 
-/** Of two properties with one name, the last counts. */
+/** If two properties have the same name, the last one counts. */
 const findChild = (object: Node | undefined, key: string): Node | undefined =>
   object?.children?.findLast(({ children }) => children?.[0]?.value === key)?.children?.[1];
 

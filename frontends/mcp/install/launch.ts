@@ -25,7 +25,7 @@ export interface InstallRequest {
 
 export interface Launch {
   command: string;
-  /** What comes before rho's own arguments. */
+  /** The arguments of `node` or `npx`, which come before rho's own. */
   prefix: string[];
   /** rho's flags that have a value. */
   options: [flag: string, value: string][];

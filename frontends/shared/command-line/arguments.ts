@@ -31,7 +31,7 @@ export function dollarAmount(text: string): number {
   throw new InvalidArgumentError("Give a number of dollars, such as 2.50, or none.");
 }
 
-/** For a flag that may be given several times. */
+/** Collects the values of a flag that may be given several times. */
 export const repeated = (value: string, earlier: string[] = []): string[] => [...earlier, value];
 
 export async function readText(stream: Readable, name: string, signal: AbortSignal): Promise<string> {

@@ -72,7 +72,7 @@ export class JsonStream {
       if (event.type === "agent.session") this.#sessionId = event.id;
       if (event.type === "consult.start") consults.add(event.agent);
       if (event.type === "tool.abandoned") abandoned.add(event.call);
-      if (event.type === "tool.end" && abandoned.delete(event.call)) return; // Its result line is printed already.
+      if (event.type === "tool.end" && abandoned.delete(event.call)) return; // An abandoned call already has its result.
       if (event.type === "agent.thinking" && !showThinking) return;
       if (event.type === "agent.delta") {
         const { text, agent } = event;

@@ -95,7 +95,7 @@ function changeSummary(change: Change & Partial<Review["changes"][number]>): Tex
   );
 }
 
-/** What each change does comes first, and then the source. */
+/** Shows the summary of every change first, and the diffs of the source after them. */
 export const changesView = (changes: Change[]): Text =>
   paragraphs(
     changes.map(changeSummary),
