@@ -1,4 +1,4 @@
-import satisfies from "semver/functions/satisfies.js";
+import { loadSemver } from "../base/load-packages.cjs";
 import { CONTRACT_VERSION, type Declaration } from "../sandbox/build.ts";
 
 export type Requirer = Pick<Declaration, "version" | "requires">;
@@ -16,7 +16,7 @@ export function unmetRequirements(plugins: ReadonlyMap<string, Requirer>): Unmet
   plugins.forEach(({ requires }, plugin) => {
     for (const [needs, range] of Object.entries(requires)) {
       const found = needs === "rho" ? CONTRACT_VERSION : plugins.get(needs)?.version;
-      if (found === undefined || !satisfies(found, range)) unmet.push({ plugin, needs, range, found });
+      if (found === undefined || !loadSemver().satisfies(found, range)) unmet.push({ plugin, needs, range, found });
     }
   });
   return unmet;

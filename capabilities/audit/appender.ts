@@ -14,7 +14,9 @@ export class Appender {
   readonly number: number;
   readonly inode: number;
   readonly #lines: Lines;
-  readonly #logger: ChainLogger;
+  readonly #run: string;
+  /** Created for the first entry, so that a command that logs nothing doesn't load pino. */
+  #logger: ChainLogger | undefined;
   /** The open heads file. One that was deleted is not made again, because that would hide the deletion. */
   readonly #heads: number | undefined;
   /** The chain of the lines that have been read so far. */
@@ -23,7 +25,7 @@ export class Appender {
   constructor(files: LogFiles, run: string) {
     const fd = openSync(files.current, APPEND);
     this.#lines = new Lines(fd);
-    this.#logger = new ChainLogger(fd, run);
+    this.#run = run;
     try {
       this.inode = fstatSync(fd).ino;
       this.number = files.currentNumber(fd);
@@ -56,6 +58,7 @@ export class Appender {
 
   append(entry: Entry): void {
     const { fd } = this.#lines;
+    this.#logger ??= new ChainLogger(fd, this.#run);
     for (;;) {
       const sealed = this.#logger.write(entry, this.#chain.state);
       const end = this.#lines.offset + sealed.bytes;

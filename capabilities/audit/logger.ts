@@ -1,5 +1,6 @@
 // Writes entries to one open file of the audit log, with pino. Each becomes one line that is linked into the hash chain.
-import pino, { type Logger } from "pino";
+import type { Logger } from "pino";
+import { loadPino } from "../../base/load-packages.cjs";
 import { type Links, seal } from "./chain.ts";
 
 export interface Entry {
@@ -17,6 +18,7 @@ export class ChainLogger {
 
   /** `run` identifies this process in each line. The caller closes `fd`. */
   constructor(fd: number, run: string) {
+    const pino = loadPino();
     const destination = pino.destination({ dest: fd, sync: true });
     destination.on("error", (error) => (this.#error ??= error));
     // pino would send the rest in a second write, which could land after another process's line.

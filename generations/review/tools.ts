@@ -1,10 +1,7 @@
 // Compares the tools of two builds, and finds the schema changes that can break a caller.
 import { isDeepStrictEqual } from "node:util";
-import inc from "semver/functions/inc.js";
-import lt from "semver/functions/lt.js";
-import lte from "semver/functions/lte.js";
-import major from "semver/functions/major.js";
 import { isObject } from "../../base/json.ts";
+import { loadSemver } from "../../base/load-packages.cjs";
 import type { Declaration } from "../../sandbox/build.ts";
 import { unifiedDiff } from "./diff.ts";
 
@@ -131,6 +128,7 @@ export function diffTools(from: Declaration | undefined, to: Declaration | undef
 
 /** What is wrong with the new version number, if anything is. */
 export function versionWarning(from: string, to: string, tools: ToolChange[]): string | undefined {
+  const { inc, lt, lte, major } = loadSemver();
   const [broken] = tools.filter(({ breaking }) => breaking.length > 0);
   const due = inc(from, !broken ? "patch" : major(from) > 0 ? "major" : "minor");
   const why = broken

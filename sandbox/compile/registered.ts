@@ -10,7 +10,6 @@ import { PERMISSION_KEYS, PERMISSIONS, type Permissions } from "../permissions.t
 // expectation is never silently ignored.
 
 const closed = { additionalProperties: false };
-const { Optional, Unknown } = Type;
 const Text = Type.String();
 const Entries = Type.Array(Type.String({ maxLength: 300 }), { maxItems: 100 });
 const MapOf = <T extends Type.TSchema>(value: T): Type.TUnsafe<Record<string, Static<T>>> =>
@@ -24,15 +23,15 @@ const Declared = Type.Unsafe<Partial<Permissions>>({
 });
 
 const ExampleFields = {
-  name: Optional(Text),
-  input: Optional(Unknown()),
-  error: Optional(Text),
-  ...Object.fromEntries(effectFields.map(([field, schema]) => [field, Optional(Type.Unsafe(schema))])),
-  now: Optional(Text),
-  timeZone: Optional(Text),
-  locale: Optional(Text),
+  name: Type.Optional(Text),
+  input: Type.Optional(Type.Unknown()),
+  error: Type.Optional(Text),
+  ...Object.fromEntries(effectFields.map(([field, schema]) => [field, Type.Optional(Type.Unsafe(schema))])),
+  now: Type.Optional(Text),
+  timeZone: Type.Optional(Text),
+  locale: Type.Optional(Text),
 };
-const ToolExample = Type.Object({ ...ExampleFields, output: Optional(Unknown()) }, closed);
+const ToolExample = Type.Object({ ...ExampleFields, output: Type.Optional(Type.Unknown()) }, closed);
 const GateExample = Type.Object({ ...ExampleFields, tool: Text }, closed);
 const ExampleList = <T extends Type.TSchema>(example: T): Type.TArray<T> => Type.Array(example, { maxItems: 50 });
 
@@ -41,37 +40,37 @@ const Tool = Type.Object(
   {
     name: Text,
     description: Description,
-    parameters: MapOf(Unknown()),
-    screen: Optional(Type.Boolean()),
-    examples: Optional(ExampleList(ToolExample)),
-    examplesFault: Optional(Text),
-    stack: Optional(Text),
+    parameters: MapOf(Type.Unknown()),
+    screen: Type.Optional(Type.Boolean()),
+    examples: Type.Optional(ExampleList(ToolExample)),
+    examplesFault: Type.Optional(Text),
+    stack: Type.Optional(Text),
   },
   closed,
 );
 const Gate = Type.Object({
   tools: Entries,
-  examples: Optional(ExampleList(GateExample)),
-  examplesFault: Optional(Text),
-  stack: Optional(Text),
+  examples: Type.Optional(ExampleList(GateExample)),
+  examplesFault: Type.Optional(Text),
+  stack: Type.Optional(Text),
 });
-const Subscription = Type.Object({ type: Type.Enum(PLUGIN_EVENTS), stack: Optional(Text) });
+const Subscription = Type.Object({ type: Type.Enum(PLUGIN_EVENTS), stack: Type.Optional(Text) });
 export const Registered = Type.Object(
   {
     name: Text,
     version: Type.String({ maxLength: 64 }),
     description: Description,
-    permissions: Optional(Declared),
-    limits: Optional(
+    permissions: Type.Optional(Declared),
+    limits: Type.Optional(
       Type.Object(
         {
-          timeoutMs: Optional(Type.Integer({ minimum: 10, maximum: MAX.timeoutMs })),
-          memoryMb: Optional(Type.Integer({ minimum: 8, maximum: MAX.memoryMb })),
+          timeoutMs: Type.Optional(Type.Integer({ minimum: 10, maximum: MAX.timeoutMs })),
+          memoryMb: Type.Optional(Type.Integer({ minimum: 8, maximum: MAX.memoryMb })),
         },
         closed,
       ),
     ),
-    requires: Optional(MapOf(Type.String({ maxLength: 200 }))),
+    requires: Type.Optional(MapOf(Type.String({ maxLength: 200 }))),
     tools: Type.Array(Tool, { maxItems: 100 }),
     gates: Type.Array(Gate, { maxItems: 20 }),
     subscriptions: Type.Array(Subscription, { maxItems: 20 }),
