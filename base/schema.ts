@@ -7,10 +7,16 @@ export const strictObject = <Properties extends Type.TProperties>(
   options?: Type.TObjectOptions,
 ): Type.TObject<Properties> => Type.Object(properties, { additionalProperties: false, ...options });
 
+/** This is a named type so that the library's declaration files keep the comments on its fields. */
+export interface TOptionalFields<Properties extends Type.TProperties>
+  extends Type.TUnsafe<{ [Key in keyof Properties]?: Type.Static<Properties[Key]> }> {
+  properties: Properties;
+}
+
 /** Like `strictObject`, but every field is optional. `Type.Partial` would add much of TypeBox to the bundle. */
 export const optionalFields = <Properties extends Type.TProperties>(
   properties: Properties,
-): Type.TUnsafe<{ [Key in keyof Properties]?: Type.Static<Properties[Key]> }> & { properties: Properties } =>
+): TOptionalFields<Properties> =>
   Object.assign(Type.Unsafe<never>({ type: "object", additionalProperties: false }), { properties });
 
 /** An object with any keys. `Type.Record` would not check the value under a key that holds a line break. */

@@ -89,9 +89,9 @@ export class Models {
     );
   }
 
-  async #set(provider: string, credential: Credential): Promise<void> {
+  async #set(provider: string, credential: Credential | undefined): Promise<void> {
     await this.#store.update(provider, async () => credential);
-    this.#ctx.emit("login.changed", { provider, set: true });
+    this.#ctx.emit("login.changed", { provider, set: credential !== undefined });
   }
 
   /** Stores a key. If an environment variable or a sign-in takes precedence over it, returns the name of that source. */
@@ -128,8 +128,7 @@ export class Models {
         `Name one of: ${names.join(", ")}.`,
       );
     }
-    await this.#store.update(provider, async () => undefined);
-    this.#ctx.emit("login.changed", { provider, set: false });
+    await this.#set(provider, undefined);
     return provider;
   }
 }

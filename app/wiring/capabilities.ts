@@ -107,10 +107,9 @@ export function chooseCapabilities(parts: Parts): Capability[] {
   const place = usual.includes("plugins") ? usual.indexOf("plugins") : usual.length;
   const entries = given.some((entry) => typeof entry === "string") ? given : usual.toSpliced(place, 0, ...given);
   const create = (entry: string | Capability): Capability => {
-    const create = typeof entry === "string" ? builtIn.get(entry) : undefined;
-    if (create) return requireManifest(create());
-    const capability = typeof entry === "string" ? undefined : entry;
-    if (typeof capability?.name === "string" && typeof capability.setup === "function") return capability;
+    const createBuiltIn = typeof entry === "string" && builtIn.get(entry);
+    if (createBuiltIn) return requireManifest(createBuiltIn());
+    if (typeof entry !== "string" && typeof entry?.name === "string" && typeof entry.setup === "function") return entry;
     throw invalidInput(
       `${typeof entry === "string" ? JSON.stringify(entry) : "An entry of the list"} is not a capability.`,
       `Name one of ${[...builtIn.keys()].join(", ")}; a program can also pass { name, setup(ctx) }.`,
