@@ -21,11 +21,11 @@ export interface ProjectStatus extends Status {
   screens: Screen[];
   /** What was wrong in the plugins folder when this process last read it. */
   problems: ProposeResult["problems"];
-  /** Why the project starts empty, if its state may be elsewhere. */
+  /** Explains why the project has no plugins, when its state may be stored elsewhere. */
   notice?: string;
 }
 
-/** A yes or no that a call waits for. */
+/** A yes-or-no question that a call is waiting on. */
 export interface Question {
   id: string;
   text: string;
@@ -38,21 +38,21 @@ export interface Chat {
   /** Why there is no model, and how to add one. */
   modelProblem?: string;
   running: boolean;
-  /** What the last prompt failed with. */
+  /** The error of the last prompt, if it failed. */
   error?: Failure;
   questions: Question[];
   /** Steering and follow-ups that the running prompt has yet to read. */
   queued: string[];
-  /** What an earlier prompt ended without reading. It stays until a client clears it. */
+  /** Messages that an earlier prompt ended without reading. They stay until a client clears them. */
   unread: { id: string; text: string }[];
-  /** By this process. */
+  /** What this process has spent on models. */
   spent: { tokens: number; usd: number; limitTokens: number | null };
-  /** The project's own prompts, which a text such as `/review src` stands for. */
+  /** The project's prompt templates, which are run as slash commands such as `/review src`. */
   commands: { name: string; description: string }[];
 }
 
 export interface AuditFilter {
-  /** Several are joined by commas. */
+  /** Event types, separated by commas. */
   type?: string;
   tool?: string;
   failed?: boolean;
@@ -61,14 +61,14 @@ export interface AuditFilter {
 }
 
 /** `only` is one plugin's name. */
-export interface RollbackAim {
+export interface RollbackTarget {
   generation?: number;
   storage?: boolean;
   only?: string;
 }
 
 /** `only` is one file or folder, by its path from the project's root. */
-export interface UndoAim {
+export interface UndoTarget {
   checkpoint?: number;
   only?: string;
   overwrite?: boolean;
@@ -77,7 +77,7 @@ export interface UndoAim {
 type Nothing = Record<string, never>;
 export type Done = { ok: true };
 
-/** Each route, with what it takes (a query for GET, a JSON body for POST) and what it gives. */
+/** Each route, with its input (a query for GET, a JSON body for POST) and its response. */
 export interface Routes {
   "GET /api/status": [Nothing, ProjectStatus];
   "POST /api/propose": [{ retry?: boolean; note?: string }, ProposeResult];
@@ -87,13 +87,13 @@ export interface Routes {
 
   "GET /api/generations": [Nothing, History];
   "GET /api/diff": [{ from: number; to: number }, { from: number; to: number; changes: Change[] }];
-  "GET /api/rollback": [RollbackAim, RollbackPlan];
-  "POST /api/rollback": [RollbackAim & { from: number }, Status];
+  "GET /api/rollback": [RollbackTarget, RollbackPlan];
+  "POST /api/rollback": [RollbackTarget & { from: number }, Status];
   "POST /api/safe-mode": [{ on: boolean }, Status];
 
   "GET /api/checkpoints": [Nothing, { checkpoints: Checkpoint[] }];
-  "GET /api/undo": [UndoAim, UndoPlan];
-  "POST /api/undo": [UndoAim & { checkpoint: number; digest: string }, Undone];
+  "GET /api/undo": [UndoTarget, UndoPlan];
+  "POST /api/undo": [UndoTarget & { checkpoint: number; digest: string }, Undone];
 
   "GET /api/plugin": [{ name: string }, PluginDetails];
   "GET /api/activity": [{ plugin: string; hours?: number }, Activity];
@@ -121,16 +121,16 @@ export interface Routes {
 
 /** The server-sent events of `GET /api/events`, by name. */
 export interface Messages {
-  /** All that the others go on from. It comes first, and again when the session changes. */
+  /** The whole state, which the other messages update. It is sent first, and again when the session changes. */
   hello: { status: ProjectStatus; chat: Chat; items: Item[] };
-  /** Whichever process changed it. */
+  /** Sent when any process changes the project. */
   status: ProjectStatus;
   chat: Chat;
-  /** One of this process's. `Transcript` folds them into `items`. */
+  /** An event of this process. `Transcript` applies these to `items`. */
   event: UiEvent;
 }
 
-/** The server-sent events of `GET /api/audit/events`, which takes an `AuditFilter`. They are of every process. */
+/** The server-sent events of `GET /api/audit/events`, which takes an `AuditFilter`. They come from every process. */
 export interface AuditMessages {
   audit: AuditEvent;
 }

@@ -9,8 +9,8 @@ const TYPES = new Map([
   [".svg", "image/svg+xml"],
 ]);
 
-/** The page's files, by the path that serves each. They are read once, so no request names a file on disk. */
-export function pageFiles(): Map<string, { type: string; body: Buffer }> {
+/** Reads the built page's files, keyed by URL path. They are read up front, so no request can name a file on disk. */
+export function loadPageFiles(): Map<string, { type: string; body: Buffer }> {
   const folder = join(INSTALLATION, "dist/console");
   const served = (existsSync(folder) ? readdirSync(folder) : []).flatMap((name) => {
     const type = TYPES.get(extname(name));

@@ -1,4 +1,4 @@
-// What changes while the console runs. It is kept here, so that a page that opens late sees all that an earlier one does.
+// The console's changing state. The server holds it, so that a page opened late sees the same as one opened early.
 
 import { randomUUID } from "node:crypto";
 import { basename } from "node:path";
@@ -7,7 +7,7 @@ import type { EndedTurn } from "../../app/chat/turn.ts";
 import type { PastStep } from "../../app/service/agent.ts";
 import type { Status } from "../../app/service/generations.ts";
 import type { Service } from "../../app/service/service.ts";
-import { type Result, toError } from "../../base/errors.ts";
+import { invalidInput, type Result } from "../../base/errors.ts";
 import type { Json } from "../../base/json.ts";
 import { clip } from "../../base/text.ts";
 import type { Event } from "../../kernel/events.ts";
@@ -17,7 +17,7 @@ import { PAGE_COMMANDS } from "./page-commands.ts";
 import type { Questions } from "./questions.ts";
 import type { EventStream } from "./stream.ts";
 
-/** The limit on a call's input or output in an event. A longer one becomes the start of its text. */
+/** The limit on a call's input or output in an event. A longer value is replaced by the start of its text. */
 const MAX_VALUE_CHARS = 20_000;
 
 function shorten(value: Json): Json {
@@ -25,7 +25,7 @@ function shorten(value: Json): Json {
   return text.length > MAX_VALUE_CHARS ? clip(text, MAX_VALUE_CHARS) : value;
 }
 
-export class Live implements AsyncDisposable {
+export class LiveState implements AsyncDisposable {
   readonly chat: ChatSession;
   readonly questions: Questions;
   readonly #service: Service;
@@ -46,13 +46,13 @@ export class Live implements AsyncDisposable {
       onChange: () => this.#sendChat(),
       onTurnEnd: (turn) => this.#keepUnread(turn),
     });
-    questions.isHeard = () => this.#streams.size > 0;
+    questions.hasAudience = () => this.#streams.size > 0;
     questions.onChange = () => this.#sendChat();
     service.events.on("*", (event) => this.#onEvent(event));
   }
 
-  static async start(service: Service, questions: Questions): Promise<Live> {
-    const live = new Live(service, questions);
+  static async start(service: Service, questions: Questions): Promise<LiveState> {
+    const live = new LiveState(service, questions);
     live.#showPast(await live.chat.readPast());
     live.#following = live.#follow().catch((error) => service.events.reportFailure("following the project", error));
     return live;
@@ -120,7 +120,7 @@ export class Live implements AsyncDisposable {
     return { status: this.status(), chat: this.#chatState(), items: this.#transcript.items };
   }
 
-  /** Sends `stream` how things stand now, and then every change until `signal` aborts. */
+  /** Sends the current state to `stream`, and then every change until `signal` aborts. */
   async attach(stream: EventStream<Messages>, signal: AbortSignal): Promise<void> {
     await this.chat.lookUpModel();
     if (signal.aborted) return;
@@ -144,16 +144,15 @@ export class Live implements AsyncDisposable {
     this.#broadcast("status", () => this.status());
   }
 
-  /** The turn goes on if its sender has gone. */
+  /** Starts a turn, which continues even if the client disconnects. */
   prompt(text: string, isAwaited: boolean): Promise<Result> {
-    if (!text.trim())
-      throw toError({ code: "invalid_input", message: "The prompt is empty. Say what the agent should do." });
+    if (!text.trim()) throw invalidInput("The prompt is empty.", "Say what the agent should do.");
     const turn = this.chat.prompt(this.chat.commands.parsePrompt(text));
     this.#isAwaited = isAwaited;
     return turn.then(({ result }) => result);
   }
 
-  /** A prompt that was refused is handed back too, unless its sender waits for that result. */
+  /** Saves the messages that a turn left unread, and a refused prompt unless its sender gets the error directly. */
   #keepUnread({ refused, unread }: EndedTurn): void {
     const texts = refused === undefined || this.#isAwaited ? unread : [refused, ...unread];
     this.#unread.push(...texts.map((text) => ({ id: randomUUID(), text })));

@@ -1,4 +1,4 @@
-/** The slash commands that the chat's page runs itself. The server keeps their names from the project's prompts. */
+/** The slash commands that the chat page runs itself. A project's prompts can't take these names. */
 export const PAGE_COMMANDS = [
   { name: "compact", description: "Sums the conversation up, to make room" },
   { name: "undo", description: "Puts the files back to before the latest turn, or checkpoint N" },

@@ -5,8 +5,8 @@ import type { Question } from "./api.ts";
 
 /** The yes-or-no questions that calls wait on. */
 export class Questions {
-  /** Whether anyone would see a question. */
-  isHeard: () => boolean = () => false;
+  /** Whether any page is connected to show a question. */
+  hasAudience: () => boolean = () => false;
   onChange: () => void = () => undefined;
   readonly #open = new Map<string, { text: string; answer(yes: boolean | undefined): void }>();
 
@@ -14,9 +14,9 @@ export class Questions {
     return [...this.#open].map(([id, { text }]) => ({ id, text }));
   }
 
-  /** Once it is put, it stays through a reload of the page, until its call ends. */
+  /** Resolves to the answer, or to `undefined` if no page is open or the call ends. A question survives a reload. */
   async ask(text: string, signal: AbortSignal): Promise<boolean | undefined> {
-    if (!this.isHeard() || signal.aborted) return undefined;
+    if (!this.hasAudience() || signal.aborted) return undefined;
     const id = randomUUID();
     const { promise, resolve } = Promise.withResolvers<boolean | undefined>();
     using _withdrawal = addAbortListener(signal, () => resolve(undefined));

@@ -6,21 +6,17 @@ import { type Cli, usage } from "../shared/command-line/cli.ts";
 import { printWarnings } from "../shared/command-line/watch.ts";
 import { News } from "../shared/news.ts";
 import { bold, dim, lines, t } from "../shared/text.ts";
-import { Live } from "./live.ts";
+import { LiveState } from "./live.ts";
 import { Questions } from "./questions.ts";
 import { ConsoleServer } from "./server.ts";
 
 function openBrowser({ project }: Service, server: ConsoleServer, cli: Cli): void {
   const failed = (): void => cli.notice("No browser could be started. Open that address in one.");
   const opener = findProgram(process.platform === "darwin" ? "open" : "xdg-open", process.env, project.root);
-  if (!opener) failed();
-  else {
-    const child = spawn(opener, [server.ticketUrl()], { stdio: "ignore", detached: true });
-    child
-      .on("error", failed)
-      .on("exit", (status) => status && failed())
-      .unref();
-  }
+  if (!opener) return void failed();
+  const child = spawn(opener, [server.createTicketUrl()], { stdio: "ignore", detached: true });
+  child.on("error", failed).on("exit", (status) => status && failed());
+  child.unref();
 }
 
 export async function runConsole(cli: Cli, { port = 0, open }: { port?: number; open: boolean }): Promise<void> {
@@ -30,7 +26,7 @@ export async function runConsole(cli: Cli, { port = 0, open }: { port?: number; 
   const questions = new Questions();
   const service = await cli.service({ agent: true, ask: (text, signal) => questions.ask(text, signal) });
   printWarnings(service, cli);
-  await using live = await Live.start(service, questions);
+  await using live = await LiveState.start(service, questions);
   using server = await ConsoleServer.start(service, live, port);
   await service.proposals.watch();
   const { origin, token } = server;

@@ -1,9 +1,9 @@
 import type { ServerResponse } from "node:http";
 
-/** A reader that has fallen this far behind is dropped. It starts afresh when it connects again. */
+/** A client that falls this far behind is disconnected. It gets the whole state again when it reconnects. */
 const MAX_UNSENT_BYTES = 64 * 2 ** 20;
 
-/** Server-sent events, by name and with JSON for data, so that no text can pass for a field of the stream. */
+/** Writes server-sent events. The data is always JSON, so that no text in it can forge a field of the stream. */
 export class EventStream<Messages> {
   readonly #response: ServerResponse;
 

@@ -7,15 +7,15 @@ import { clip, count } from "../../../base/text.ts";
 import { dateTime } from "../../shared/words.ts";
 import type { AuditFilter, AuditMessages } from "../api.ts";
 import { api, listen } from "./data/client.ts";
-import { useAction, useSettled } from "./data/hooks.ts";
-import { batched } from "./data/store.ts";
+import { useAction, useDebounced } from "./data/hooks.ts";
+import { throttle } from "./data/store.ts";
 import { clock, day, duration } from "./format.ts";
 import { Value } from "./ui/code.tsx";
-import { Icon } from "./ui/icon.tsx";
-import { Callout, Choice, Empty, Fold, Head, Loading, Problem, Search } from "./ui/parts.tsx";
+import { Button, Checkbox, Choice, Search } from "./ui/controls.tsx";
+import { Callout, Empty, Fold, Head, Loading, Problem } from "./ui/parts.tsx";
 
 const PAGE = 100;
-/** The most that the API gives. */
+/** The most events that the API returns. */
 const MAX_EVENTS = 5000;
 const DRAW_MS = 100;
 const TYPES: [string, string][] = [
@@ -35,22 +35,9 @@ const SPANS: [number, string][] = [
   [24, "Last 24 hours"],
   [168, "Last 7 days"],
 ];
-/** What only ties a line to others, or has a place of its own. Opening the row shows all. */
-const NOT_SHOWN = new Set([
-  "v",
-  "run",
-  "seq",
-  "time",
-  "type",
-  "prev",
-  "hash",
-  "call",
-  "request",
-  "ok",
-  "tool",
-  "durationMs",
-  "digest",
-]);
+/** A row's summary leaves out the fields that link events together, and those that the row shows elsewhere. */
+const LINKING_FIELDS = ["v", "run", "seq", "prev", "hash", "call", "request", "digest"];
+const NOT_SHOWN = new Set([...LINKING_FIELDS, "time", "type", "ok", "tool", "durationMs"]);
 
 function describeEvent(event: AuditEvent): string {
   const { type, error, checkpoint, kind, by, message, files, redo } = event;
@@ -91,23 +78,21 @@ function Row({ event }: { event: AuditEvent }): JSX.Element {
   );
 }
 
-/** The newest that match, newest first. While it is paused, it stays as it is. */
-function useEvents(
-  { last = PAGE, ...filter }: AuditFilter,
-  hours: number,
-  isPaused: boolean,
-): { events?: AuditEvent[]; error?: Failure } {
-  const [state, setState] = useState<ReturnType<typeof useEvents>>({});
+type EventList = { events?: AuditEvent[]; error?: Failure };
+
+/** Follows the latest events that match the filter, newest first. The list is frozen while `isPaused`. */
+function useEvents({ last = PAGE, ...filter }: AuditFilter, hours: number, isPaused: boolean): EventList {
+  const [state, setState] = useState<EventList>({});
   useEffect(() => {
     if (isPaused) return;
-    const over = new AbortController();
+    const unmounted = new AbortController();
     let events: AuditEvent[] = [];
-    const draw = batched(DRAW_MS, () => {
+    const draw = throttle(DRAW_MS, () => {
       events = events.slice(-last);
-      if (!over.signal.aborted) setState({ events: events.toReversed() });
+      if (!unmounted.signal.aborted) setState({ events: events.toReversed() });
     });
     const since = hours > 0 ? Date.now() - hours * 3_600_000 : undefined;
-    void listen<AuditMessages>("/api/audit/events", { ...filter, last, since }, over.signal, {
+    void listen<AuditMessages>("/api/audit/events", { ...filter, last, since }, unmounted.signal, {
       opened() {
         events = [];
         draw();
@@ -120,21 +105,19 @@ function useEvents(
         },
       },
     });
-    return () => over.abort();
+    return () => unmounted.abort();
   }, [JSON.stringify(filter), last, hours, isPaused]);
   return state;
 }
 
-function Verdict({ ok, files, lines, lastHash, problems }: Verified): JSX.Element {
+function Verification({ ok, files, lines, lastHash, problems }: Verified): JSX.Element {
+  const intact =
+    files === 0
+      ? "This project has no audit log yet."
+      : `The log is whole: ${count(lines, "line")} in ${count(files, "file")}.`;
   return (
     <Callout tone={ok ? "good" : "bad"} role="status">
-      <b>
-        {!ok
-          ? "The log is not as rho wrote it."
-          : files === 0
-            ? "This project has no audit log yet."
-            : `The log is whole: ${count(lines, "line")} in ${count(files, "file")}.`}
-      </b>
+      <b>{ok ? intact : "The log is not as rho wrote it."}</b>
       {ok && lastHash && (
         <p>
           Its last hash is <code>{lastHash}</code>. Kept elsewhere, that shows later that nothing up to here was
@@ -158,12 +141,9 @@ export function AuditPage({ tool: given = "" }: { tool?: string }): JSX.Element 
   const [filter, setFilter] = useState({ tool: given, type: "", hours: 0, failed: false, last: PAGE, isPaused: false });
   const { type, hours, failed, last, isPaused } = filter;
   const change = (part: Partial<typeof filter>): void => setFilter({ ...filter, isPaused: false, ...part });
-  const tool = useSettled(filter.tool.trim());
-  const { events, error } = useEvents(
-    { type: type || undefined, tool: tool || undefined, failed: failed || undefined, last },
-    hours,
-    isPaused,
-  );
+  const tool = useDebounced(filter.tool.trim());
+  const query = { type: type || undefined, tool: tool || undefined, failed: failed || undefined, last };
+  const { events, error } = useEvents(query, hours, isPaused);
   const [verified, setVerified] = useState<Verified>();
   const verifying = useAction();
   return (
@@ -173,25 +153,20 @@ export function AuditPage({ tool: given = "" }: { tool?: string }): JSX.Element 
           <i class={isPaused ? "light" : "light good"} />
           {isPaused ? "Resume" : "Pause"}
         </button>
-        <button
-          type="button"
+        <Button
+          icon="review"
+          label={verifying.busy ? "Verifying…" : "Verify"}
           aria-disabled={verifying.busy}
           onClick={() => verifying.run(async () => setVerified(await api("GET /api/audit/verify", {})))}
-        >
-          <Icon name="review" />
-          {verifying.busy ? "Verifying…" : "Verify"}
-        </button>
+        />
       </Head>
       <Problem error={verifying.error ?? error} />
-      {verified && <Verdict {...verified} />}
+      {verified && <Verification {...verified} />}
       <div class="filters">
         <Search label="A tool's exact name" value={filter.tool} onChange={(text) => change({ tool: text })} />
         <Choice label="Kind of event" value={type} options={TYPES} onChange={(one) => change({ type: one })} />
         <Choice label="Time span" value={hours} options={SPANS} onChange={(one) => change({ hours: one })} />
-        <label class="check">
-          <input type="checkbox" checked={failed} onChange={() => change({ failed: !failed })} />
-          Only failures
-        </label>
+        <Checkbox label="Only failures" checked={failed} onChange={() => change({ failed: !failed })} />
       </div>
       {!events ? (
         !error && <Loading />
@@ -203,16 +178,18 @@ export function AuditPage({ tool: given = "" }: { tool?: string }): JSX.Element 
           New events show here as they are written.
         </Empty>
       ) : (
-        <div class="card mono">
+        <div class="card mono divided">
           {events.map((event) => (
             <Row key={String(event.hash)} event={event} />
           ))}
         </div>
       )}
       {events?.length === last && last < MAX_EVENTS && (
-        <button type="button" class="more" onClick={() => change({ last: Math.min(MAX_EVENTS, last * 2) })}>
-          Show older events
-        </button>
+        <Button
+          label="Show older events"
+          class="more"
+          onClick={() => change({ last: Math.min(MAX_EVENTS, last * 2) })}
+        />
       )}
     </div>
   );

@@ -25,13 +25,11 @@ export const clock = (time: number): string => new Date(time).toTimeString().sli
 export const day = (time: number): string =>
   new Date(time).toLocaleDateString("en", { month: "short", day: "numeric" });
 
-/** On one line: a line break, which the page would draw as a space, is shown as its escape. */
+/** Capitalises a text, and escapes its line breaks, which the page would otherwise show as spaces. */
 export const sentence = (text: string): string => escaped(text.charAt(0).toUpperCase() + text.slice(1));
 
-/** A tool's name as a heading. */
-export const titleOf = (name: string): string => sentence(name.replaceAll("_", " "));
-
-export const pretty = (value: unknown): string => JSON.stringify(value, null, 2) ?? "null";
+/** Turns a name such as `word_count` into a heading. */
+export const toTitle = (name: string): string => sentence(name.replaceAll("_", " "));
 
 /** The colour of a badge or a notice. */
 export type Tone = "plain" | "accent" | "good" | "warn" | "bad";

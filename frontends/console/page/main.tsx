@@ -1,6 +1,6 @@
 import { render } from "preact";
-import { takeBackQueueOnRestart } from "./chat/draft.ts";
-import { askBeforeLosingWords } from "./data/kept.ts";
+import { restoreQueueOnRestart } from "./chat/draft.ts";
+import { warnBeforeLosingDrafts } from "./data/drafts.ts";
 import { connect } from "./data/live.ts";
 import { followAddress } from "./data/route.ts";
 import { escapeAllText } from "./escaping.ts";
@@ -11,7 +11,7 @@ import { ignoreRepeats } from "./ui/repeats.tsx";
 escapeAllText();
 applyTheme();
 ignoreRepeats();
-askBeforeLosingWords();
-takeBackQueueOnRestart();
+warnBeforeLosingDrafts();
+restoreQueueOnRestart();
 followAddress(connect);
 render(<Shell />, document.body);

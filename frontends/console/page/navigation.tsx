@@ -4,9 +4,10 @@ import type { ProjectStatus } from "../api.ts";
 import { chat, link } from "./data/live.ts";
 import { linkTo } from "./data/route.ts";
 import { useStore } from "./data/store.ts";
-import { titleOf } from "./format.ts";
+import { toTitle } from "./format.ts";
 import { Toasts } from "./notices.tsx";
 import { ThemeSwitch } from "./theme.tsx";
+import { Button } from "./ui/controls.tsx";
 import { Icon, type IconName } from "./ui/icon.tsx";
 import { Badge, usePaged } from "./ui/parts.tsx";
 
@@ -19,18 +20,19 @@ export function Navigation({ parts, status }: { parts: string[]; status: Project
   const item = (path: string[], icon: IconName, note?: ComponentChildren): JSX.Element => (
     <a
       key={path.join()}
+      class="bar"
       href={linkTo(...path)}
       aria-current={path.every((part, at) => part === parts[at]) ? "page" : undefined}
       onClick={() => setOpen(false)}
     >
       <Icon name={icon} />
-      <span class="grow clip">{titleOf(path.at(-1) ?? "")}</span>
+      <span class="grow clip">{toTitle(path.at(-1) ?? "")}</span>
       {note}
     </a>
   );
   return (
-    <aside class={isOpen ? "side open" : "side"}>
-      <div class="brand">
+    <aside class={isOpen ? "side stack open" : "side stack"}>
+      <div class="brand bar">
         <img src="/icon.svg" alt="rho" />
         <span class="grow clip" title={project.root}>
           {project.name}
@@ -40,15 +42,13 @@ export function Navigation({ parts, status }: { parts: string[]; status: Project
             A proposal waits
           </a>
         )}
-        <button
-          type="button"
+        <Button
+          icon={isOpen ? "close" : "menu"}
           class="quiet square narrow"
           aria-label="Menu"
           aria-expanded={isOpen}
           onClick={() => setOpen(!isOpen)}
-        >
-          <Icon name={isOpen ? "close" : "menu"} />
-        </button>
+        />
       </div>
       <nav aria-label="Pages">
         {item(
@@ -71,7 +71,7 @@ export function Navigation({ parts, status }: { parts: string[]; status: Project
         {more}
       </nav>
       <Toasts />
-      <div class="side-foot">
+      <div class="side-foot bar">
         <i class={`light ${isLive && !safeMode ? "good" : "warn"}`} />
         <span class="grow clip">{!isLive ? "Disconnected" : safeMode ? "Safe mode" : `Generation ${generation}`}</span>
         <ThemeSwitch />

@@ -1,27 +1,20 @@
-// What a person should notice from any page.
+// The banners, questions and toasts that appear on every page.
 import type { JSX } from "preact";
 import type { ProjectStatus, Question } from "../api.ts";
 import { api } from "./data/client.ts";
+import { useDraftStore } from "./data/drafts.ts";
 import { useAction, useSteady } from "./data/hooks.ts";
-import { useKept } from "./data/kept.ts";
 import { chat, link } from "./data/live.ts";
-import { dismiss, news } from "./data/news.ts";
 import { useStore } from "./data/store.ts";
+import { dismiss, toasts } from "./data/toasts.ts";
+import { Button } from "./ui/controls.tsx";
 import { Icon } from "./ui/icon.tsx";
-import { Callout, ICONS, Message, Problem, Scroll } from "./ui/parts.tsx";
+import { Callout, ICONS, Message, Problem, Scroll, Warning } from "./ui/parts.tsx";
 
 function EmptyNotice({ text }: { text: string }): JSX.Element | null {
-  const dismissed = useKept("dismissed notice", "");
-  const close = (
-    <button type="button" onClick={() => dismissed.set(text)}>
-      Dismiss
-    </button>
-  );
-  return dismissed.value === text ? null : (
-    <Callout tone="warn" role="status" action={close}>
-      <Message text={text} />
-    </Callout>
-  );
+  const dismissed = useDraftStore("dismissed notice", "");
+  const close = <Button label="Dismiss" onClick={() => dismissed.set(text)} />;
+  return dismissed.value === text ? null : <Warning text={text} role="status" action={close} />;
 }
 
 export function Banners({ status }: { status: ProjectStatus }): JSX.Element {
@@ -29,9 +22,11 @@ export function Banners({ status }: { status: ProjectStatus }): JSX.Element {
   const { busy, error, run } = useAction();
   const disabled = !useSteady() || busy;
   const turnOff = (
-    <button type="button" disabled={disabled} onClick={() => run(() => api("POST /api/safe-mode", { on: false }))}>
-      Turn safe mode off
-    </button>
+    <Button
+      label="Turn safe mode off"
+      disabled={disabled}
+      onClick={() => run(() => api("POST /api/safe-mode", { on: false }))}
+    />
   );
   return (
     <>
@@ -52,18 +47,14 @@ export function Banners({ status }: { status: ProjectStatus }): JSX.Element {
   );
 }
 
-function Asked({ question: { id, text }, waiting }: { question: Question; waiting: number }): JSX.Element {
+function QuestionBanner({ question: { id, text }, waiting }: { question: Question; waiting: number }): JSX.Element {
   const { busy, error, run } = useAction();
   const disabled = !useSteady() || busy;
   const answer = (yes: boolean) => () => run(() => api("POST /api/answer", { id, yes }));
   const buttons = (
     <div class="actions">
-      <button type="button" disabled={disabled} onClick={answer(false)}>
-        No
-      </button>
-      <button type="button" class="primary" disabled={disabled} onClick={answer(true)}>
-        Yes
-      </button>
+      <Button label="No" disabled={disabled} onClick={answer(false)} />
+      <Button label="Yes" class="primary" disabled={disabled} onClick={answer(true)} />
     </div>
   );
   return (
@@ -77,22 +68,20 @@ function Asked({ question: { id, text }, waiting }: { question: Question; waitin
   );
 }
 
-/** One at a time, so that an answer never slides under the pointer. */
+/** Shows one question at a time, so that the next one's buttons never slide under the pointer. */
 export function Questions(): JSX.Element | null {
   const { questions = [] } = useStore(chat) ?? {};
   const [first] = questions;
-  return first ? <Asked key={first.id} question={first} waiting={questions.length} /> : null;
+  return first ? <QuestionBanner key={first.id} question={first} waiting={questions.length} /> : null;
 }
 
 export const Toasts = (): JSX.Element => (
   <div class="toasts" role="log" aria-label="News">
-    {useStore(news).map(({ topic, tone, title, text, link: to }) => (
+    {useStore(toasts).map(({ topic, tone, title, text, link: to }) => (
       <div key={topic} class={`toast ${tone}`}>
         <Icon name={ICONS[tone]} />
         <b>{title}</b>
-        <button type="button" class="quiet square" aria-label="Dismiss" onClick={() => dismiss(topic)}>
-          <Icon name="close" />
-        </button>
+        <Button icon="close" class="quiet square" aria-label="Dismiss" onClick={() => dismiss(topic)} />
         {text && <p class="muted">{text}</p>}
         {to && (
           <a href={to.href} onClick={() => dismiss(topic)}>

@@ -5,13 +5,13 @@ import type { Json } from "../../../base/json.ts";
 import { toFields } from "../../shared/fields.ts";
 import { type Edits, editsSince } from "../../shared/form-drafts.ts";
 import type { ProjectStatus } from "../api.ts";
+import { useDraftStore } from "./data/drafts.ts";
 import { useAction } from "./data/hooks.ts";
-import { useKept } from "./data/kept.ts";
 import { linkTo } from "./data/route.ts";
-import { titleOf } from "./format.ts";
+import { toTitle } from "./format.ts";
 import { Value } from "./ui/code.tsx";
+import { Button, LinkButton } from "./ui/controls.tsx";
 import { SchemaForm } from "./ui/form.tsx";
-import { Icon } from "./ui/icon.tsx";
 import { Callout, Empty, Fold, Head, Loading, Message, Problem } from "./ui/parts.tsx";
 import { callTool, ViewBlocks } from "./ui/view.tsx";
 
@@ -19,12 +19,12 @@ function OpenScreen({ screen: { name, plugin, description, parameters, paused } 
   const fields = toFields(parameters);
   const needsInput = fields.some(({ required }) => required);
   const input = useRef<Json | undefined>(needsInput ? undefined : {});
-  const [shown, setShown] = useState<{ output?: Json; view?: View; isFurther?: boolean }>();
+  const [shown, setShown] = useState<{ output?: Json; view?: View; isOtherTool?: boolean }>();
   const { busy, error, run } = useAction();
-  const edits = useKept<Edits>(`options ${name}`, []);
+  const edits = useDraftStore<Edits>(`options ${name}`, []);
   const opening = useRef<Promise<void>>(Promise.resolve());
   const load = async (): Promise<void> => setShown(await callTool(name, input.current, plugin));
-  // A run that is under way may have read the records before they changed, so this one follows it.
+  // A load in progress may have read stale data, so this load is queued after it.
   const open = (): Promise<void> => (opening.current = opening.current.then(() => run(load)));
   useEffect(() => {
     if (!paused && input.current) void open();
@@ -37,10 +37,10 @@ function OpenScreen({ screen: { name, plugin, description, parameters, paused } 
       edits.set(editsSince(sent, edits.value));
     });
   };
-  // A view may call its own screen, as a search does. That is then the input to run it again with.
+  // A view may call its own screen, as a search form does. Refreshing then uses that call's input.
   const follow = (view: View, call: { tool: string; input: Json }): void => {
     if (call.tool === name) input.current = call.input;
-    setShown({ view, isFurther: call.tool !== name });
+    setShown({ view, isOtherTool: call.tool !== name });
   };
   const hasOwnForm = shown?.view?.blocks.some((block) => block.type === "form" && block.tool === name);
   const about = (
@@ -50,12 +50,14 @@ function OpenScreen({ screen: { name, plugin, description, parameters, paused } 
   );
   return (
     <div class="page">
-      <Head title={shown?.view?.title || titleOf(name)} about={about}>
+      <Head title={shown?.view?.title || toTitle(name)} about={about}>
         {input.current && !paused && (
-          <button type="button" aria-disabled={busy} onClick={() => busy || open()}>
-            <Icon name={shown?.isFurther ? "undo" : "refresh"} />
-            {shown?.isFurther ? "Back" : "Refresh"}
-          </button>
+          <Button
+            icon={shown?.isOtherTool ? "undo" : "refresh"}
+            label={shown?.isOtherTool ? "Back" : "Refresh"}
+            aria-disabled={busy}
+            onClick={() => busy || open()}
+          />
         )}
       </Head>
       {paused && (
@@ -95,20 +97,16 @@ function OpenScreen({ screen: { name, plugin, description, parameters, paused } 
 
 export function ScreenPage({ name, status }: { name: string; status: ProjectStatus }): JSX.Element {
   const screen = status.screens.find((one) => one.name === name);
-  // Another version of its plugin draws it afresh.
+  // The key resets the screen when its plugin's version changes.
   if (screen)
     return <OpenScreen key={status.plugins.find((one) => one.name === screen.plugin)?.version} screen={screen} />;
   return (
     <div class="page">
-      <Head title={titleOf(name)} />
+      <Head title={toTitle(name)} />
       <Empty
         icon="screen"
         title="No active plugin has this screen"
-        action={
-          <a class="button" href={linkTo("generations")}>
-            See the generations
-          </a>
-        }
+        action={<LinkButton page="generations" label="See the generations" />}
       >
         Its plugin may have been reverted, rolled back or removed.
       </Empty>

@@ -1,11 +1,11 @@
-// What surrounds every page, and which page is shown.
+// The frame around every page, and the choice of page from the address.
 import type { JSX } from "preact";
 import { useErrorBoundary, useLayoutEffect, useRef } from "preact/hooks";
 import type { ProjectStatus } from "../api.ts";
 import { AuditPage } from "./audit.tsx";
 import { ChatPage } from "./chat/page.tsx";
 import { CheckpointsPage } from "./checkpoints/page.tsx";
-import { failureOf, locked } from "./data/client.ts";
+import { isTokenRefused, toPageFailure } from "./data/client.ts";
 import { link, status as liveStatus } from "./data/live.ts";
 import { linkTo, route } from "./data/route.ts";
 import { useStore } from "./data/store.ts";
@@ -18,6 +18,7 @@ import { PluginPage } from "./plugins/plugin.tsx";
 import { ReviewPage } from "./review/page.tsx";
 import { ScreenPage } from "./screen.tsx";
 import { SpendingPage } from "./spending.tsx";
+import { Button, LinkButton } from "./ui/controls.tsx";
 import { Empty, Head, Loading, Problem } from "./ui/parts.tsx";
 import { ClickCover } from "./ui/repeats.tsx";
 
@@ -27,7 +28,7 @@ function Page({ parts: [section, name], status }: { parts: string[]; status: Pro
     return (
       <div class="page">
         <Head title="This page couldn't be drawn" />
-        <Problem error={failureOf(error)} retry={retry} />
+        <Problem error={toPageFailure(error)} retry={retry} />
       </div>
     );
   if (section === "review") return <ReviewPage status={status} />;
@@ -42,24 +43,16 @@ function Page({ parts: [section, name], status }: { parts: string[]; status: Pro
   return (
     <div class="page">
       <Head title="Not found" />
-      <Empty
-        icon="info"
-        title="There is no such page"
-        action={
-          <a class="button" href={linkTo("chat")}>
-            Go to the chat
-          </a>
-        }
-      >
+      <Empty icon="info" title="There is no such page" action={<LinkButton page="chat" label="Go to the chat" />}>
         Check the address, or pick a page from the navigation.
       </Empty>
     </div>
   );
 }
 
-const Outside = ({ isLocked }: { isLocked: boolean }): JSX.Element => (
+const NotConnected = ({ isLocked }: { isLocked: boolean }): JSX.Element => (
   <main class="outside">
-    <h1 class="brand">
+    <h1 class="brand bar">
       <img src="/icon.svg" alt="" />
       rho
     </h1>
@@ -78,7 +71,10 @@ const Outside = ({ isLocked }: { isLocked: boolean }): JSX.Element => (
 );
 
 export function Shell(): JSX.Element {
-  const [parts, status, isLocked, state] = [useStore(route), useStore(liveStatus), useStore(locked), useStore(link)];
+  const parts = useStore(route);
+  const status = useStore(liveStatus);
+  const isLocked = useStore(isTokenRefused);
+  const state = useStore(link);
   const main = useRef<HTMLElement>(null);
   const address = linkTo(...parts);
   const isReady = status !== undefined;
@@ -87,7 +83,7 @@ export function Shell(): JSX.Element {
     scrollTo(0, 0);
     if (!main.current?.contains(document.activeElement)) main.current?.focus({ preventScroll: true });
   }, [address, isReady]);
-  if (isLocked || (!status && state === "lost")) return <Outside isLocked={isLocked} />;
+  if (isLocked || (!status && state === "lost")) return <NotConnected isLocked={isLocked} />;
   if (!status || parts.length === 0)
     return (
       <main class="outside">
@@ -96,9 +92,7 @@ export function Shell(): JSX.Element {
     );
   return (
     <div class="shell">
-      <button type="button" class="skip" onClick={() => main.current?.focus()}>
-        Skip to the page
-      </button>
+      <Button label="Skip to the page" class="skip" onClick={() => main.current?.focus()} />
       <Navigation parts={parts} status={status} />
       <main ref={main} tabIndex={-1}>
         <div class="banners">

@@ -7,21 +7,10 @@ import { dateTime } from "../../shared/words.ts";
 import { useActivity, useApi } from "./data/hooks.ts";
 import { chat } from "./data/live.ts";
 import { useStore } from "./data/store.ts";
-import { compact, day as dayOf, dollars, grouped } from "./format.ts";
+import { compact, dollars, day as formatDay, grouped } from "./format.ts";
 import { Chart } from "./ui/chart.tsx";
-import {
-  Await,
-  Badge,
-  Callout,
-  Card,
-  Choice,
-  Empty,
-  type Figure,
-  Figures,
-  Head,
-  Table,
-  usePaged,
-} from "./ui/parts.tsx";
+import { Choice } from "./ui/controls.tsx";
+import { Await, Badge, Callout, Card, Empty, type Figure, Figures, Head, Table, usePaged } from "./ui/parts.tsx";
 
 const KINDS = ["input", "output", "cacheRead", "cacheWrite"] as const;
 const SPANS: [number, string][] = [
@@ -33,33 +22,29 @@ const UNITS: ["usd" | "tokens", string][] = [
   ["usd", "Dollars"],
   ["tokens", "Tokens"],
 ];
+const NUMBER_COLUMNS = ["Requests", "Input", "Output", "Cache read", "Cache write", "Cost"];
+const COLUMNS = [{ name: "Day" }, { name: "Model" }, ...NUMBER_COLUMNS.map((name) => ({ name, isNumber: true }))];
 const DAY_MS = 86_400_000;
 
 type Spending = UsageReport["spending"][number];
 
 const total = (rows: Spending[], unit: "usd" | "tokens"): number =>
   sum(rows, (row) => sum(KINDS, (kind) => row[unit][kind]));
-const shortDay = (day: string): string => dayOf(Date.parse(`${day}T12:00`));
+const shortDay = (day: string): string => formatDay(Date.parse(`${day}T12:00`));
 
-function against(label: string, used: number, limit: number | null, format: (value: number) => string): Figure {
+/** Shows an amount against its limit, with a bar. */
+function toFigure(label: string, used: number, limit: number | null, format: (value: number) => string): Figure {
   if (limit === null) return { label, value: format(used), note: "with no limit" };
   const tone = used >= limit ? "bad" : used >= limit * 0.8 ? "warn" : undefined;
-  const bar = (
-    <span class="ratio whole" aria-hidden="true">
-      <i class={tone ?? "accent"} style={{ width: `${Math.min(100, (100 * used) / limit)}%` }} />
-    </span>
+  const note = (
+    <>
+      of {format(limit)}
+      <span class="ratio whole" aria-hidden="true">
+        <i class={tone ?? "accent"} style={{ width: `${Math.min(100, (100 * used) / limit)}%` }} />
+      </span>
+    </>
   );
-  return {
-    label,
-    value: format(used),
-    tone,
-    note: (
-      <>
-        of {format(limit)}
-        {bar}
-      </>
-    ),
-  };
+  return { label, value: format(used), tone, note };
 }
 
 function Plot({ report: { today, spending }, days }: { report: UsageReport; days: number }): JSX.Element {
@@ -72,15 +57,10 @@ function Plot({ report: { today, spending }, days }: { report: UsageReport; days
   );
   const others = models.splice(5).flatMap(([, rows]) => rows);
   if (others.length > 0) models.push(["Others", others]);
-  const series = models.map(([name, rows]) => ({
-    name,
-    values: dates.map((date) =>
-      total(
-        rows.filter(({ day }) => day === date),
-        unit,
-      ),
-    ),
-  }));
+  const series = models.map(([name, rows]) => {
+    const byDay = Map.groupBy(rows, ({ day }) => day);
+    return { name, values: dates.map((date) => total(byDay.get(date) ?? [], unit)) };
+  });
   const limit = unit === "usd" ? today.limitUsd : today.limitTokens;
   return (
     <Card title="By day" action={<Choice label="Unit" value={unit} options={UNITS} onChange={setUnit} />}>
@@ -97,18 +77,11 @@ function Plot({ report: { today, spending }, days }: { report: UsageReport; days
 }
 
 function Ledger({ spending }: UsageReport): JSX.Element {
-  const [rows, more] = usePaged(
-    spending.toSorted((a, b) => b.day.localeCompare(a.day)),
-    30,
-    "rows",
-  );
-  const numbers = ["Requests", "Input", "Output", "Cache read", "Cache write", "Cost"].map((name) => ({
-    name,
-    isNumber: true,
-  }));
+  const newestFirst = spending.toSorted((a, b) => b.day.localeCompare(a.day));
+  const [rows, more] = usePaged(newestFirst, 30, "rows");
   return (
     <Card title="By model">
-      <Table label="Spending by model" columns={["Day", "Model", ...numbers]}>
+      <Table label="Spending by model" columns={COLUMNS}>
         {rows.map((row, index) => (
           <tr key={index}>
             <td class="tight">{shortDay(row.day)}</td>
@@ -144,23 +117,16 @@ function Report({ report, days }: { report: UsageReport; days: number }): JSX.El
     const until = resetsAt === null ? undefined : `${hasReset ? "it reset at" : "until"} ${dateTime(resetsAt)}`;
     return { label: `${subscription}, ${name}`, value: `${usedPercent}% ${hasReset ? "were " : ""}used`, note: until };
   });
+  const requests = sum(spending, (row) => row.requests);
+  const totals = [
+    toFigure("Today", today.usd, today.limitUsd, dollars),
+    toFigure("Tokens today", today.tokens, today.limitTokens, compact),
+    toFigure("Tokens in this console", spent?.tokens ?? 0, spent?.limitTokens ?? null, compact),
+    { label: `Last ${days} days`, value: dollars(total(spending, "usd")), note: count(requests, "request") },
+  ];
   return (
     <>
-      <Figures
-        items={[
-          against("Today", today.usd, today.limitUsd, dollars),
-          against("Tokens today", today.tokens, today.limitTokens, compact),
-          against("Tokens in this console", spent?.tokens ?? 0, spent?.limitTokens ?? null, compact),
-          {
-            label: `Last ${days} days`,
-            value: dollars(total(spending, "usd")),
-            note: count(
-              sum(spending, ({ requests }) => requests),
-              "request",
-            ),
-          },
-        ]}
-      />
+      <Figures items={totals} />
       {quotas.length > 0 && <Figures items={quotas} />}
       {unsettled.map(({ day, model, usd, tokens, requests }) => (
         <Callout key={day + model} tone="plain">

@@ -1,19 +1,19 @@
 import type { JSX } from "preact";
 import { useState } from "preact/hooks";
-import { Icon } from "./ui/icon.tsx";
+import { Button } from "./ui/controls.tsx";
 
 const KEY = "rho-theme";
 const THEMES = ["system", "light", "dark"] as const;
 type Theme = (typeof THEMES)[number];
 
-const chosen = (): Theme => THEMES.find((theme) => theme === localStorage.getItem(KEY)) ?? "system";
+const loadTheme = (): Theme => THEMES.find((theme) => theme === localStorage.getItem(KEY)) ?? "system";
 
 export function applyTheme(): void {
-  document.documentElement.dataset.theme = chosen();
+  document.documentElement.dataset.theme = loadTheme();
 }
 
 export function ThemeSwitch(): JSX.Element {
-  const [current, setCurrent] = useState(chosen);
+  const [current, setCurrent] = useState(loadTheme);
   const choose = (theme: Theme): void => {
     localStorage.setItem(KEY, theme);
     applyTheme();
@@ -22,16 +22,14 @@ export function ThemeSwitch(): JSX.Element {
   return (
     <div class="segments">
       {THEMES.map((theme) => (
-        <button
+        <Button
           key={theme}
-          type="button"
+          icon={theme}
           aria-label={`Use the ${theme} theme`}
           title={`Use the ${theme} theme`}
           aria-pressed={theme === current}
           onClick={() => choose(theme)}
-        >
-          <Icon name={theme} />
-        </button>
+        />
       ))}
     </div>
   );

@@ -1,18 +1,21 @@
 import type { JSX } from "preact";
 import { useLayoutEffect, useRef } from "preact/hooks";
+import { toError } from "../../../../base/errors.ts";
 import { clip } from "../../../../base/text.ts";
 import type { Chat } from "../../api.ts";
 import { PAGE_COMMANDS } from "../../page-commands.ts";
-import { api, Refusal } from "../data/client.ts";
+import { api } from "../data/client.ts";
 import { useAction, useApi } from "../data/hooks.ts";
-import { announce } from "../data/news.ts";
 import { useStore } from "../data/store.ts";
+import { announce } from "../data/toasts.ts";
 import { compact, dollars } from "../format.ts";
-import { Icon } from "../ui/icon.tsx";
-import { Choice, Problem, Scroll } from "../ui/parts.tsx";
+import { Button, Choice } from "../ui/controls.tsx";
+import { Problem, Scroll } from "../ui/parts.tsx";
 import { noteKeyPress } from "../ui/repeats.tsx";
 import { type OnUndo, runPageCommand } from "./commands.ts";
-import { draftStore, sendDraft, takeBack } from "./draft.ts";
+import { getMessageDraft, restoreUnread, sendDraft } from "./draft.ts";
+
+const STEER_HINT = "Type to steer. Alt+Enter saves it for afterwards, and Esc stops.";
 
 async function deliver(text: string, running: boolean, followUp: boolean): Promise<void> {
   const steered = running ? await api("POST /api/steer", { text, followUp }) : undefined;
@@ -21,7 +24,7 @@ async function deliver(text: string, running: boolean, followUp: boolean): Promi
     return announce({ topic: "steer", tone: "plain", title, text: clip(steered.text, 120) });
   }
   const result = await api("POST /api/prompt", { text, wait: false });
-  if (!result.ok) throw new Refusal(result.error);
+  if (!result.ok) throw toError(result.error);
 }
 
 function ModelPicker({ chat: { model, running }, onPick }: { chat: Chat; onPick(model: string): void }): JSX.Element {
@@ -41,7 +44,7 @@ function ModelPicker({ chat: { model, running }, onPick }: { chat: Chat; onPick(
 
 export function Composer({ chat, onUndo }: { chat: Chat; onUndo: OnUndo }): JSX.Element {
   const { running, spent, commands, queued, unread } = chat;
-  const draft = draftStore();
+  const draft = getMessageDraft();
   const text = useStore(draft);
   const box = useRef<HTMLTextAreaElement>(null);
   const { busy, error, run } = useAction();
@@ -49,13 +52,13 @@ export function Composer({ chat, onUndo }: { chat: Chat; onUndo: OnUndo }): JSX.
   useLayoutEffect(() => {
     if (matchMedia("(pointer: fine)").matches) box.current?.focus({ preventScroll: true });
   }, []);
-  useLayoutEffect(() => takeBack(unread), [unread]);
+  useLayoutEffect(() => restoreUnread(unread), [unread]);
   const stop = (): unknown => running && stopping.run(() => api("POST /api/stop", {}));
-  const take = async (typed: string, followUp: boolean): Promise<void> => {
+  const submit = async (typed: string, followUp: boolean): Promise<void> => {
     if (!(await runPageCommand(typed, onUndo))) await deliver(typed, running, followUp);
   };
   const send = (followUp: boolean): unknown =>
-    draft.value.trim() && run(() => sendDraft((typed) => take(typed, followUp)));
+    draft.value.trim() && run(() => sendDraft((typed) => submit(typed, followUp)));
   const onKeyDown = (event: KeyboardEvent): void => {
     if (event.isComposing) return;
     if (event.key === "Escape") stop();
@@ -69,7 +72,7 @@ export function Composer({ chat, onUndo }: { chat: Chat; onUndo: OnUndo }): JSX.
     draft.set(`/${name} `);
     box.current?.focus();
   };
-  const offered = /^\/\S*$/.test(text)
+  const suggestions = /^\/\S*$/.test(text)
     ? [...PAGE_COMMANDS, ...commands].filter(({ name }) => name.startsWith(text.slice(1))).slice(0, 8)
     : [];
   return (
@@ -89,37 +92,31 @@ export function Composer({ chat, onUndo }: { chat: Chat; onUndo: OnUndo }): JSX.
           ref={box}
           rows={1}
           aria-label="Message"
-          placeholder={
-            running
-              ? "Type to steer. Alt+Enter saves it for afterwards, and Esc stops."
-              : "Ask for a change, or for a tool…"
-          }
+          placeholder={running ? STEER_HINT : "Ask for a change, or for a tool…"}
           value={text}
           onInput={({ currentTarget }) => draft.set(currentTarget.value)}
           onKeyDown={onKeyDown}
         />
-        {offered.map(({ name, description }) => (
+        {suggestions.map(({ name, description }) => (
           <button key={name} type="button" class="quiet command" onClick={() => complete(name)}>
             <b class="mono">/{name}</b>
             <span class="muted clip">{description}</span>
           </button>
         ))}
-        <div class="composer-foot">
+        <div class="composer-foot bar">
           <ModelPicker chat={chat} onPick={(model) => run(() => api("POST /api/model", { model }))} />
           <span class="muted small grow clip">
             {spent.tokens > 0 &&
               `${compact(spent.tokens)}${spent.limitTokens === null ? "" : ` of ${compact(spent.limitTokens)}`} tokens · ${dollars(spent.usd)}`}
           </span>
-          {running && (
-            <button type="button" onClick={stop}>
-              <Icon name="stop" />
-              Stop
-            </button>
-          )}
-          <button type="button" class="primary" aria-disabled={busy || !text.trim()} onClick={() => send(false)}>
-            <Icon name="send" />
-            {running ? "Steer" : "Send"}
-          </button>
+          {running && <Button icon="stop" label="Stop" onClick={stop} />}
+          <Button
+            icon="send"
+            label={running ? "Steer" : "Send"}
+            class="primary"
+            aria-disabled={busy || !text.trim()}
+            onClick={() => send(false)}
+          />
         </div>
       </div>
     </>

@@ -1,23 +1,23 @@
-// The text in the chat's box, and the ways in which words that were sent come back to it.
+// Holds the text in the chat's message box, and restores messages that were sent but never reached the agent.
 import type { Chat } from "../../api.ts";
-import { api, locked } from "../data/client.ts";
-import { keptStore } from "../data/kept.ts";
+import { api, isTokenRefused } from "../data/client.ts";
+import { getDraftStore } from "../data/drafts.ts";
 import { chat } from "../data/live.ts";
 import type { Store } from "../data/store.ts";
 
-export const draftStore = (): Store<string> => keptStore("draft", "");
+export const getMessageDraft = (): Store<string> => getDraftStore("draft", "");
 
-/** Before what has been typed since. */
-function putBack(texts: string[]): void {
-  const draft = draftStore();
+/** Puts `texts` back in the box, ahead of whatever has been typed since. */
+function prependToDraft(texts: string[]): void {
+  const draft = getMessageDraft();
   draft.set([...texts, draft.value].filter(Boolean).join("\n\n"));
 }
 
 let isSending = false;
 
-/** Empties the box for as long as `send` runs, and for good if it succeeds. */
+/** Empties the box and sends its text. If sending fails, the text is put back. */
 export async function sendDraft(send: (text: string) => Promise<void>): Promise<void> {
-  const [draft, sending] = [draftStore(), keptStore("sending", "")];
+  const [draft, sending] = [getMessageDraft(), getDraftStore("sending", "")];
   const text = draft.value;
   isSending = true;
   sending.set(text);
@@ -25,7 +25,7 @@ export async function sendDraft(send: (text: string) => Promise<void>): Promise<
   try {
     await send(text.trim());
   } catch (failure) {
-    putBack([text]);
+    prependToDraft([text]);
     throw failure;
   } finally {
     sending.set("");
@@ -33,27 +33,27 @@ export async function sendDraft(send: (text: string) => Promise<void>): Promise<
   }
 }
 
-/** Puts in the box what the agent never read, and what was still on its way when the page was reloaded. */
-export function takeBack(unread: Chat["unread"]): void {
-  const [sending, taken] = [keptStore("sending", ""), keptStore<string[]>("taken", [])];
+/** Restores the messages that the agent never read, and one that was being sent when the page was reloaded. */
+export function restoreUnread(unread: Chat["unread"]): void {
+  const [sending, taken] = [getDraftStore("sending", ""), getDraftStore<string[]>("taken", [])];
   if (sending.value && !isSending) {
-    putBack([sending.value]);
+    prependToDraft([sending.value]);
     sending.set("");
   }
   if (unread.length === 0) return;
   const ids = unread.map(({ id }) => id);
-  putBack(unread.filter(({ id }) => !taken.value.includes(id)).map(({ text }) => text));
+  prependToDraft(unread.filter(({ id }) => !taken.value.includes(id)).map(({ text }) => text));
   taken.set(ids);
-  // rho forgets them only once this tab has them. If this request fails, `taken` keeps them from coming twice.
+  // The server keeps the messages until this request. If it fails, `taken` stops them from being restored twice.
   api("POST /api/unread/clear", { ids }).catch(() => undefined);
 }
 
-/** A token that stops working means that rho was started anew, and its queue is gone. */
-export function takeBackQueueOnRestart(): void {
-  locked.subscribe(() => {
+/** Restores the queued messages if the token stops working, which means that rho restarted and lost its queue. */
+export function restoreQueueOnRestart(): void {
+  isTokenRefused.subscribe(() => {
     const before = chat.value;
-    if (!locked.value || !before?.queued.length) return;
-    putBack(before.queued);
+    if (!isTokenRefused.value || !before?.queued.length) return;
+    prependToDraft(before.queued);
     chat.set({ ...before, queued: [] });
   });
 }

@@ -4,62 +4,50 @@ import { isObject } from "../../../../base/json.ts";
 import { clip } from "../../../../base/text.ts";
 import type { CallItem, Item } from "../../../shared/transcript.ts";
 import { duration } from "../format.ts";
-import { Code, Value } from "../ui/code.tsx";
-import { Diff, extensionOf } from "../ui/diff.tsx";
+import { Value } from "../ui/code.tsx";
+import { Diff, getExtension } from "../ui/diff.tsx";
 import { Icon } from "../ui/icon.tsx";
 import { Markdown } from "../ui/markdown.tsx";
-import { Badge, Callout, Fold, type Parent } from "../ui/parts.tsx";
+import { Badge, Callout, Fold } from "../ui/parts.tsx";
 import { InlineView } from "../ui/view.tsx";
 
-/** The field that says most of a call. Opening its card shows all. */
-const TELLING = ["command", "pattern", "url", "query", "description", "path", "file", "name"];
+/** A call's card shows the first of these input fields that it has. Opening the card shows the whole input. */
+const SUMMARY_FIELDS = ["command", "pattern", "url", "query", "description", "path", "file", "name"];
 
-function gist({ input }: CallItem): string {
+function summarizeInput({ input }: CallItem): string {
   const fields = isObject(input) ? input : {};
-  const telling = TELLING.map((key) => fields[key]).find((value) => typeof value === "string");
-  return clip(telling ?? (Object.keys(fields).length > 0 ? JSON.stringify(input) : ""), 200);
+  const summary = SUMMARY_FIELDS.map((key) => fields[key]).find((value) => typeof value === "string");
+  return clip(summary ?? (Object.keys(fields).length > 0 ? JSON.stringify(input) : ""), 200);
 }
 
-const Part = ({ label, children }: { label: string } & Parent): JSX.Element => (
+const Part = ({ label, value }: { label: string; value: unknown }): JSX.Element => (
   <div class="stack close">
     <p class="muted small">{label}</p>
-    {children}
+    <Value value={value} />
   </div>
 );
 
 function Body({ call, tool, input, state, progress, output, error, diff, view, task }: CallItem): JSX.Element {
   const path = isObject(input) ? input.path : undefined;
   // Pictures are for the model. Their base64 says nothing to a reader.
-  const said = isObject(output) && Array.isArray(output.pictures) && "text" in output ? output.text : output;
+  const result = isObject(output) && Array.isArray(output.pictures) && "text" in output ? output.text : output;
   const shown =
     diff !== undefined ? (
-      <Diff diff={diff} language={extensionOf(String(path))} />
+      <Diff diff={diff} language={getExtension(String(path))} />
     ) : view ? (
       <InlineView view={view} from={{ tool, input }} place={`call ${call} ${tool}`} />
     ) : (
       task && (
-        <div class="lane">
+        <div class="lane stack">
           <Items items={task.items} />
         </div>
       )
     );
   const raw = (): JSX.Element => (
     <div class="stack">
-      {input !== null && (
-        <Part label="Input">
-          <Value value={input} />
-        </Part>
-      )}
-      {progress && state !== "done" && (
-        <Part label="Progress">
-          <Code text={progress} />
-        </Part>
-      )}
-      {said !== undefined && (
-        <Part label="Output">
-          <Value value={said} />
-        </Part>
-      )}
+      {input !== null && <Part label="Input" value={input} />}
+      {progress && state !== "done" && <Part label="Progress" value={progress} />}
+      {result !== undefined && <Part label="Output" value={result} />}
     </div>
   );
   return (
@@ -90,25 +78,22 @@ function Call({ item }: { item: CallItem }): JSX.Element {
         {isRunning ? <i class="spinner" /> : <Icon name={state === "done" ? "check" : "close"} />}
       </span>
       <b class="mono">{tool}</b>
-      <span class="muted mono grow clip">{gist(item)}</span>
+      <span class="muted mono grow clip">{summarizeInput(item)}</span>
       {task && <Badge tone="accent">sub-agent</Badge>}
       {nested && <Badge>by a plugin</Badge>}
       {durationMs !== undefined && <span class="muted small">{duration(durationMs)}</span>}
     </>
   );
-  const hasNews =
-    state === "failed" ||
-    diff !== undefined ||
-    view !== undefined ||
-    (isRunning && (task !== undefined || progress !== ""));
+  const showsProgress = isRunning && (task !== undefined || progress !== "");
+  const startsOpen = state === "failed" || diff !== undefined || view !== undefined || showsProgress;
   return (
-    <Fold class="card call" open={hasNews} summary={summary}>
+    <Fold class="card call" open={startsOpen} summary={summary}>
       {() => <Body {...item} />}
     </Fold>
   );
 }
 
-function drawn(item: Item): JSX.Element {
+function renderItem(item: Item): JSX.Element {
   switch (item.kind) {
     case "user":
       return <p class="said lines">{item.text}</p>;
@@ -137,8 +122,8 @@ function drawn(item: Item): JSX.Element {
   }
 }
 
-/** Items change in place, so only a new revision draws one again. */
-const Step = ({ item }: { item: Item }): JSX.Element => useMemo(() => drawn(item), [item, item.revision]);
+/** Items are mutated in place, so an item is rendered again only when its revision changes. */
+const Step = ({ item }: { item: Item }): JSX.Element => useMemo(() => renderItem(item), [item, item.revision]);
 
 export const Items = ({ items }: { items: Item[] }): JSX.Element => (
   <>

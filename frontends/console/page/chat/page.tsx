@@ -6,38 +6,37 @@ import { Undo } from "../checkpoints/undo.tsx";
 import { api } from "../data/client.ts";
 import { useAction } from "../data/hooks.ts";
 import { conversation, chat as liveChat } from "../data/live.ts";
-import { linkTo } from "../data/route.ts";
 import { useStore } from "../data/store.ts";
 import { Questions } from "../notices.tsx";
 import { reflows } from "../parsing/queue.ts";
-import { Icon } from "../ui/icon.tsx";
-import { Callout, Empty, Head, Loading, Message, Problem, usePaged } from "../ui/parts.tsx";
+import { Button, LinkButton } from "../ui/controls.tsx";
+import { Callout, Empty, Head, Loading, Problem, usePaged, Warning } from "../ui/parts.tsx";
 import { Composer } from "./composer.tsx";
 import { Items } from "./items.tsx";
 import { Sessions } from "./sessions.tsx";
 
-/** A reader who is within this of the end is following it. */
+/** The page scrolls with new content while the reader is within this distance of its end. */
 const NEAR_PX = 80;
 
 /** Keeps the end in sight as the page grows, unless the reader has scrolled up or has just opened something. */
-function useFollowing(epoch: number, isRunning: boolean): void {
+function useAutoScroll(epoch: number, isRunning: boolean): void {
   const following = useRef(true);
   const { items } = useStore(conversation);
   useStore(reflows);
-  const prompts = items.findLast(({ kind }) => kind === "user")?.id;
+  const lastPromptId = items.findLast(({ kind }) => kind === "user")?.id;
   useLayoutEffect(() => {
     let last = scrollY;
-    const note = (): void => {
+    const onScroll = (): void => {
       const isNear = document.documentElement.scrollHeight - scrollY - innerHeight < NEAR_PX;
       if (isNear || scrollY < last) following.current = isNear;
       last = scrollY;
     };
-    addEventListener("scroll", note);
-    return () => removeEventListener("scroll", note);
+    addEventListener("scroll", onScroll);
+    return () => removeEventListener("scroll", onScroll);
   }, []);
   useLayoutEffect(() => {
     following.current = true;
-  }, [epoch, prompts]);
+  }, [epoch, lastPromptId]);
   useLayoutEffect(() => {
     following.current ||= isRunning; // A compaction starts with no prompt.
   }, [isRunning]);
@@ -53,35 +52,23 @@ export function ChatPage({ status: { proposal, project } }: { status: ProjectSta
   const [undoing, setUndoing] = useState<{ checkpoint?: number }>();
   const [newest, more] = usePaged(items.toReversed(), 100, "earlier steps");
   const { error, run } = useAction();
-  useFollowing(epoch, chat?.running ?? false);
+  useAutoScroll(epoch, chat?.running ?? false);
   if (!chat) return <Loading />;
   const { running, modelProblem } = chat;
-  const review = (
-    <a class="button primary" href={linkTo("review")}>
-      Review
-    </a>
-  );
+  const review = <LinkButton page="review" label="Review" primary />;
   return (
     <div class="page chat">
       <Head title="Chat">
-        <button type="button" onClick={() => setUndoing({})}>
-          <Icon name="undo" />
-          Undo…
-        </button>
-        <button type="button" onClick={() => setPicking(true)}>
-          <Icon name="audit" />
-          Sessions
-        </button>
-        <button
-          type="button"
+        <Button icon="undo" label="Undo…" onClick={() => setUndoing({})} />
+        <Button icon="audit" label="Sessions" onClick={() => setPicking(true)} />
+        <Button
+          icon="plus"
+          label="New"
           disabled={running || items.length === 0}
           onClick={() => run(() => api("POST /api/session", {}))}
-        >
-          <Icon name="plus" />
-          New
-        </button>
+        />
       </Head>
-      <section class="thread" aria-label="Conversation">
+      <section class="thread stack" aria-label="Conversation">
         {more}
         <Items key={epoch} items={newest.toReversed()} />
         {items.length === 0 && (
@@ -100,13 +87,9 @@ export function ChatPage({ status: { proposal, project } }: { status: ProjectSta
           chat.error &&
           (chat.error.code === "cancelled" ? <p class="notice muted">Stopped.</p> : <Problem error={chat.error} />)}
       </section>
-      <div class="dock">
+      <div class="dock stack">
         <Problem error={error} />
-        {modelProblem && (
-          <Callout tone="warn">
-            <Message text={modelProblem} />
-          </Callout>
-        )}
+        {modelProblem && <Warning text={modelProblem} />}
         {proposal && (
           <Callout tone="accent" role="status" action={review}>
             <b>A proposal waits:</b> {clip(proposal.plugins.join(", "), 120)}

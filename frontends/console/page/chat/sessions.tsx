@@ -4,19 +4,13 @@ import type { SessionInfo } from "../../../../app/project/sessions.ts";
 import { count } from "../../../../base/text.ts";
 import type { Chat } from "../../api.ts";
 import { api } from "../data/client.ts";
-import { useAction, useApi, useSettled } from "../data/hooks.ts";
+import { useAction, useApi, useDebounced } from "../data/hooks.ts";
+import { Search } from "../ui/controls.tsx";
 import { Dialog } from "../ui/dialog.tsx";
-import { Await, Badge, Callout, Problem, Search, usePaged, When } from "../ui/parts.tsx";
+import { Await, Badge, Callout, Problem, Timestamp, usePaged } from "../ui/parts.tsx";
 
-function List({
-  sessions,
-  chat,
-  onPick,
-}: {
-  sessions: SessionInfo[];
-  chat: Chat;
-  onPick(id: string): void;
-}): JSX.Element {
+function List(props: { sessions: SessionInfo[]; chat: Chat; onPick(id: string): void }): JSX.Element {
+  const { sessions, chat, onPick } = props;
   const [shown, more] = usePaged(sessions, 30, "sessions");
   return (
     <div>
@@ -27,7 +21,7 @@ function List({
             <span class="muted small clip">{match ?? count(messages, "message")}</span>
           </span>
           {id === chat.session && <Badge tone="accent">Open</Badge>}
-          <When time={updatedAt} />
+          <Timestamp time={updatedAt} />
         </button>
       ))}
       {more}
@@ -37,7 +31,7 @@ function List({
 
 export function Sessions({ chat, onClose }: { chat: Chat; onClose(): void }): JSX.Element {
   const [typed, setTyped] = useState("");
-  const search = useSettled(typed.trim()) || undefined;
+  const search = useDebounced(typed.trim()) || undefined;
   const loaded = useApi("GET /api/sessions", { search });
   const { error, run } = useAction();
   const open = (id: string): unknown =>

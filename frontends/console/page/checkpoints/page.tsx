@@ -4,8 +4,9 @@ import type { Checkpoint } from "../../../../app/service/checkpoints.ts";
 import { escaped } from "../../../shared/hidden.ts";
 import { describeChanges } from "../../../shared/undo-words.ts";
 import { useActivity, useApi } from "../data/hooks.ts";
-import { Icon, type IconName } from "../ui/icon.tsx";
-import { Await, Badge, Empty, Head, usePaged, When } from "../ui/parts.tsx";
+import { Button } from "../ui/controls.tsx";
+import { type IconName, Mark } from "../ui/icon.tsx";
+import { Await, Badge, Empty, Head, Timestamp, usePaged } from "../ui/parts.tsx";
 import { Undo } from "./undo.tsx";
 
 const MARKS: Record<Checkpoint["kind"], IconName> = { turn: "chat", call: "tool", undo: "undo" };
@@ -15,25 +16,24 @@ function Timeline({ all, onUndo }: { all: Checkpoint[]; onUndo(checkpoint: numbe
   return (
     <>
       <ol class="timeline">
-        {shown.map((one) => (
-          <li key={one.checkpoint}>
-            <span class={one.kind === "undo" ? "mark accent" : "mark plain"}>
-              <Icon name={MARKS[one.kind]} />
-            </span>
+        {shown.map((entry) => (
+          <li key={entry.checkpoint}>
+            <Mark tone={entry.kind === "undo" ? "accent" : "plain"} icon={MARKS[entry.kind]} />
             <div class="grow">
               <div class="row">
-                <b>Checkpoint {one.checkpoint}</b>
-                {one.undone && <Badge tone="warn">Undone</Badge>}
-                <When time={one.time} />
+                <b>Checkpoint {entry.checkpoint}</b>
+                {entry.undone && <Badge tone="warn">Undone</Badge>}
+                <Timestamp time={entry.time} />
               </div>
-              <p>{one.by}</p>
-              <p class="muted mono">{escaped(describeChanges(one))}</p>
+              <p>{entry.by}</p>
+              <p class="muted mono">{escaped(describeChanges(entry))}</p>
             </div>
             <div class="actions">
-              <button type="button" onClick={() => onUndo(one.checkpoint)}>
-                <Icon name="undo" />
-                Go back to before {one.checkpoint}…
-              </button>
+              <Button
+                icon="undo"
+                label={`Go back to before ${entry.checkpoint}…`}
+                onClick={() => onUndo(entry.checkpoint)}
+              />
             </div>
           </li>
         ))}

@@ -1,4 +1,4 @@
-// Shows what an undo would do, and then does exactly that.
+// The undo dialog. It shows a plan, and the server applies exactly that plan or nothing.
 
 import type { JSX } from "preact";
 import { useState } from "preact/hooks";
@@ -15,16 +15,17 @@ import {
   VERBS,
 } from "../../../shared/undo-words.ts";
 import { dateTime } from "../../../shared/words.ts";
-import type { UndoAim } from "../../api.ts";
+import type { UndoTarget } from "../../api.ts";
 import { api } from "../data/client.ts";
 import { useAction, useApi, useArmed } from "../data/hooks.ts";
 import { chat } from "../data/live.ts";
-import { announce } from "../data/news.ts";
 import { linkTo } from "../data/route.ts";
 import { useStore } from "../data/store.ts";
+import { announce } from "../data/toasts.ts";
 import { sentence } from "../format.ts";
+import { Button, Checkbox } from "../ui/controls.tsx";
 import { Confirm } from "../ui/dialog.tsx";
-import { Diff, extensionOf } from "../ui/diff.tsx";
+import { Diff, getExtension } from "../ui/diff.tsx";
 import { Await, Badge, Callout, Fold, Scroll, usePaged } from "../ui/parts.tsx";
 
 const TONES = { added: "good", removed: "bad", changed: "warn" } as const;
@@ -47,22 +48,18 @@ function File({ file: { path, status, diff, note, overwrites }, isOpen, onOnly }
     </>
   );
   return (
-    <Fold class="file" open={isOpen && diff !== undefined} summary={summary}>
+    <Fold class="file card" open={isOpen && diff !== undefined} summary={summary}>
       {() => (
         <>
-          {diff && <Diff diff={diff} language={extensionOf(path)} />}
-          {onOnly && (
-            <button type="button" class="more" onClick={() => onOnly(path)}>
-              Put back only this…
-            </button>
-          )}
+          {diff && <Diff diff={diff} language={getExtension(path)} />}
+          {onOnly && <Button label="Put back only this…" class="more" onClick={() => onOnly(path)} />}
         </>
       )}
     </Fold>
   );
 }
 
-function Exceptions({ heading, all }: { heading: string; all: UndoPlan["kept"] }): JSX.Element | null {
+function SkippedPaths({ heading, all }: { heading: string; all: UndoPlan["kept"] }): JSX.Element | null {
   const [shown, more] = usePaged(all, 20, "paths");
   if (all.length === 0) return null;
   return (
@@ -81,15 +78,17 @@ function Exceptions({ heading, all }: { heading: string; all: UndoPlan["kept"] }
 function Plan({ plan, onOnly }: { plan: UndoPlan; onOnly(path: string): void }): JSX.Element {
   const { checkpoint, time, by, files, git, kept, uncovered } = plan;
   const [shown, more] = usePaged(files, 50, "files");
+  const scope = describeUndoScope(plan);
+  const isOpen = files.length <= OPEN_DIFFS;
   const hasSeveral = files.length + git.length > 1;
   return (
     <>
       <p>
         <b>Back to before checkpoint {checkpoint}</b>, of {dateTime(time)}: {by}
       </p>
-      {describeUndoScope(plan) && <p>{describeUndoScope(plan)}</p>}
-      <Exceptions heading={KEPT} all={kept} />
-      <Exceptions heading={UNCOVERED} all={uncovered} />
+      {scope && <p>{scope}</p>}
+      <SkippedPaths heading={KEPT} all={kept} />
+      <SkippedPaths heading={UNCOVERED} all={uncovered} />
       {git.length > 0 && (
         <Callout tone="plain">
           <b>In git:</b>
@@ -99,21 +98,16 @@ function Plan({ plan, onOnly }: { plan: UndoPlan; onOnly(path: string): void }):
         </Callout>
       )}
       {shown.map((file) => (
-        <File
-          key={file.path}
-          file={file}
-          isOpen={files.length <= OPEN_DIFFS}
-          onOnly={hasSeveral ? onOnly : undefined}
-        />
+        <File key={file.path} file={file} isOpen={isOpen} onOnly={hasSeveral ? onOnly : undefined} />
       ))}
       {more}
     </>
   );
 }
 
-/** Without a `checkpoint`, it is the latest turn or call that is still in effect. */
+/** Without a `checkpoint`, the dialog undoes the latest turn or call that is still in effect. */
 export function Undo({ checkpoint, onClose }: { checkpoint?: number; onClose(): void }): JSX.Element {
-  const [choice, setChoice] = useState<UndoAim>({ checkpoint });
+  const [choice, setChoice] = useState<UndoTarget>({ checkpoint });
   const [outdated, setOutdated] = useState<UndoPlan>();
   const action = useAction();
   const isRunning = useStore(chat)?.running ?? false;
@@ -121,11 +115,11 @@ export function Undo({ checkpoint, onClose }: { checkpoint?: number; onClose(): 
   const plan = loaded.data;
   const isOutdated = plan !== undefined && plan === outdated;
   const isArmed = useArmed(plan);
-  const change = (part: UndoAim): void =>
+  const change = (part: UndoTarget): void =>
     setChoice({ ...choice, checkpoint: plan?.checkpoint ?? choice.checkpoint, ...part });
   async function undo(shown: UndoPlan): Promise<void> {
-    const exactly = { ...choice, checkpoint: shown.checkpoint, digest: shown.digest };
-    const undone = await api("POST /api/undo", exactly).catch((failure) => {
+    const request = { ...choice, checkpoint: shown.checkpoint, digest: shown.digest };
+    const undone = await api("POST /api/undo", request).catch((failure) => {
       setOutdated(shown);
       throw failure;
     });
@@ -139,31 +133,6 @@ export function Undo({ checkpoint, onClose }: { checkpoint?: number; onClose(): 
     });
     onClose();
   }
-  const options = (
-    <>
-      {isRunning && <Callout tone="warn">{TURN_IS_RUNNING.message}</Callout>}
-      {(plan?.canOverwrite || choice.overwrite !== undefined) && (
-        <label class="check">
-          <input
-            type="checkbox"
-            checked={choice.overwrite ?? false}
-            onChange={() => change({ overwrite: !choice.overwrite })}
-          />
-          Overwrite my own changes too
-        </label>
-      )}
-      {plan?.isEmpty && plan.earlier !== null && (
-        <button type="button" onClick={() => setChoice({ checkpoint: plan.earlier ?? undefined })}>
-          Leave it, and go back to before {plan.earlier}…
-        </button>
-      )}
-      {isOutdated && (
-        <button type="button" onClick={loaded.reload}>
-          Show the new diff
-        </button>
-      )}
-    </>
-  );
   return (
     <Confirm
       title="Undo"
@@ -177,13 +146,25 @@ export function Undo({ checkpoint, onClose }: { checkpoint?: number; onClose(): 
     >
       <Scroll label="What would change">
         {choice.only !== undefined && (
-          <button type="button" class="more" onClick={() => change({ only: undefined })}>
-            Put back all the files…
-          </button>
+          <Button label="Put back all the files…" class="more" onClick={() => change({ only: undefined })} />
         )}
         <Await loaded={loaded}>{(data) => <Plan plan={data} onOnly={(only) => change({ only })} />}</Await>
       </Scroll>
-      {options}
+      {isRunning && <Callout tone="warn">{TURN_IS_RUNNING.message}</Callout>}
+      {(plan?.canOverwrite || choice.overwrite !== undefined) && (
+        <Checkbox
+          label="Overwrite my own changes too"
+          checked={choice.overwrite ?? false}
+          onChange={() => change({ overwrite: !choice.overwrite })}
+        />
+      )}
+      {plan?.isEmpty && plan.earlier !== null && (
+        <Button
+          label={`Leave it, and go back to before ${plan.earlier}…`}
+          onClick={() => setChoice({ checkpoint: plan.earlier ?? undefined })}
+        />
+      )}
+      {isOutdated && <Button label="Show the new diff" onClick={loaded.reload} />}
     </Confirm>
   );
 }

@@ -1,29 +1,19 @@
-// Requests to rho. The token is in this tab's sessionStorage: a cookie would also go to every other port on this host.
+// Sends requests to rho. The token is in sessionStorage, as a cookie would also go to this host's other ports.
 import { EventSourceParserStream } from "eventsource-parser/stream";
-import type { Failure } from "../../../../base/errors.ts";
+import { type Failure, RhoError, toError } from "../../../../base/errors.ts";
 import type { Routes } from "../../api.ts";
-import type { Entry } from "./route.ts";
+import type { Credentials } from "./route.ts";
 import { Store } from "./store.ts";
 
 const TOKEN = "rho-token";
 const RETRY_MS = 1000;
 
 /** Whether rho has refused this tab's token. */
-export const locked = new Store(false);
+export const isTokenRefused = new Store(false);
 
-export class Refusal extends Error {
-  readonly code: string;
-
-  constructor({ code, message }: Failure) {
-    super(message);
-    this.code = code;
-  }
-}
-
-export const failureOf = (error: unknown): Failure =>
-  error instanceof Refusal
-    ? { code: error.code, message: error.message }
-    : { code: "internal", message: String(error) };
+/** Keeps the code of an error from the server. Any other error is a bug in the page. */
+export const toPageFailure = (error: unknown): Failure =>
+  error instanceof RhoError ? error : { code: "internal", message: String(error) };
 
 async function send(method: string, path: string, input: object, signal?: AbortSignal): Promise<Response> {
   const token = sessionStorage.getItem(TOKEN);
@@ -40,14 +30,11 @@ async function send(method: string, path: string, input: object, signal?: AbortS
     },
     body: isGet ? undefined : JSON.stringify(input),
   }).catch(() => {
-    throw new Refusal({
-      code: "disconnected",
-      message: "rho didn't answer. Check that `rho console` is still running.",
-    });
+    throw toError({ code: "disconnected", message: "rho didn't answer. Check that `rho console` is still running." });
   });
   if (response.ok) return response;
-  if (response.status === 401 && token === sessionStorage.getItem(TOKEN)) locked.set(true);
-  throw new Refusal((await response.json()).error);
+  if (response.status === 401 && token === sessionStorage.getItem(TOKEN)) isTokenRefused.set(true);
+  throw toError((await response.json()).error);
 }
 
 export async function api<Route extends keyof Routes>(
@@ -59,18 +46,14 @@ export async function api<Route extends keyof Routes>(
   return (await send(method, path, input, signal)).json();
 }
 
-/** Resolves to whether there is a token to try. A used ticket leaves the token that this tab already had. */
-export async function signIn({ token, ticket }: Entry): Promise<boolean> {
-  const traded =
-    ticket &&
-    (await send("POST", "/api/login", { ticket }).then(
-      (answer) => answer.json(),
-      () => undefined,
-    ));
-  const given: string | undefined = token ?? traded?.token;
+/** Stores the token, or trades a ticket for one. Resolves to whether the tab has a token, which may be an older one. */
+export async function signIn({ token, ticket }: Credentials): Promise<boolean> {
+  const response = ticket ? await send("POST", "/api/login", { ticket }).catch(() => undefined) : undefined;
+  const traded: { token: string } | undefined = await response?.json();
+  const given = token ?? traded?.token;
   if (given) sessionStorage.setItem(TOKEN, encodeURIComponent(given)); // Whatever was pasted must fit in a header.
-  locked.set(sessionStorage.getItem(TOKEN) === null);
-  return !locked.value;
+  isTokenRefused.set(sessionStorage.getItem(TOKEN) === null);
+  return !isTokenRefused.value;
 }
 
 export interface Listener<Messages> {
@@ -81,7 +64,7 @@ export interface Listener<Messages> {
 
 /**
  * Follows a stream of server-sent events, and opens it again when it breaks, until the signal aborts.
- * A browser has six connections for all its tabs, so of those that are out of sight only one keeps its stream.
+ * A browser allows six connections to a host across all tabs, so of the hidden tabs only the lock holder stays open.
  */
 export async function listen<Messages>(
   path: string,
@@ -89,38 +72,38 @@ export async function listen<Messages>(
   signal: AbortSignal,
   listener: Listener<Messages>,
 ): Promise<void> {
-  const over = new AbortController();
-  const until = AbortSignal.any([signal, over.signal]);
+  const finished = new AbortController();
+  const until = AbortSignal.any([signal, finished.signal]);
   const ended = new Promise((resolve) => until.addEventListener("abort", resolve));
   let hasLock = false;
-  let rest = new AbortController();
+  let pause = new AbortController();
   let wake = (): void => undefined;
-  const mustRest = (): boolean => document.hidden && !hasLock;
-  const look = (): void => (mustRest() ? rest.abort() : wake());
-  document.addEventListener("visibilitychange", look, { signal: until });
-  const hold = (): unknown => {
+  const mustPause = (): boolean => document.hidden && !hasLock;
+  const pauseOrResume = (): void => (mustPause() ? pause.abort() : wake());
+  document.addEventListener("visibilitychange", pauseOrResume, { signal: until });
+  const holdLock = (): unknown => {
     hasLock = true;
-    look();
+    pauseOrResume();
     return ended;
   };
-  navigator.locks.request(path, { signal: until }, hold).catch(() => undefined); // It ended before its turn.
-  while (!signal.aborted && !locked.value) {
-    if (mustRest()) {
+  navigator.locks.request(path, { signal: until }, holdLock).catch(() => undefined); // An abort rejects the wait.
+  while (!signal.aborted && !isTokenRefused.value) {
+    if (mustPause()) {
       await Promise.race([ended, new Promise<void>((resolve) => (wake = resolve))]);
       continue;
     }
-    rest = new AbortController();
-    const closed = AbortSignal.any([signal, rest.signal]);
-    const failure = await read(path, query, closed, listener);
+    pause = new AbortController();
+    const closed = AbortSignal.any([signal, pause.signal]);
+    const failure = await readStream(path, query, closed, listener);
     if (closed.aborted) continue;
     listener.lost(failure);
     await new Promise((resolve) => setTimeout(resolve, RETRY_MS));
   }
-  over.abort();
+  finished.abort();
 }
 
-/** Resolves when the stream ends, to why it was refused if it was. */
-async function read<Messages>(
+/** Reads one stream to its end. Resolves to the failure if the request was refused. */
+async function readStream<Messages>(
   path: string,
   query: object,
   signal: AbortSignal,
@@ -133,7 +116,7 @@ async function read<Messages>(
     for (let next = await reader?.read(); next?.value; next = await reader?.read())
       listener.on[next.value.event as keyof Messages]?.(JSON.parse(next.value.data));
   } catch (error) {
-    if (error instanceof Refusal) return failureOf(error);
+    if (error instanceof RhoError) return toPageFailure(error);
   }
   return undefined;
 }

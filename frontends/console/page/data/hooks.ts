@@ -2,15 +2,15 @@ import { useEffect, useLayoutEffect, useRef, useState } from "preact/hooks";
 import type { Failure } from "../../../../base/errors.ts";
 import type { Routes } from "../../api.ts";
 import { ARMING_MS, restartRepeatWait } from "../ui/repeats.tsx";
-import { api, failureOf } from "./client.ts";
+import { api, toPageFailure } from "./client.ts";
 import { activity, chat, link, status } from "./live.ts";
-import { news } from "./news.ts";
 import { useStore } from "./store.ts";
+import { toasts } from "./toasts.ts";
 
-/** As in shell.css. */
-const NEWS_COVERS = "(width < 760px)";
+/** On a narrow screen, toasts cover the page. This query must match shell.css. */
+const TOASTS_OVERLAY = "(width < 760px)";
 const REFRESH_MS = 1000;
-/** Other processes' calls send no event. */
+/** Calls in other processes send no event, so pages also refresh this often. */
 const POLL_MS = 15_000;
 
 export interface Loaded<T> {
@@ -19,34 +19,34 @@ export interface Loaded<T> {
   reload(): void;
 }
 
-/** When `version` changes, it asks again and keeps the old answer meanwhile. An answer to another input is never given. */
+/** Fetches a route. A new `version` fetches again, keeping the old data meanwhile. A new `input` drops that data. */
 export function useApi<Route extends keyof Routes & `GET ${string}`>(
   route: Route,
   input: Routes[Route][0],
   version?: unknown,
 ): Loaded<Routes[Route][1]> {
   const key = JSON.stringify([route, input]);
-  const [answer, setAnswer] = useState<{ key: string; data?: Routes[Route][1]; error?: Failure }>();
+  const [response, setResponse] = useState<{ key: string; data?: Routes[Route][1]; error?: Failure }>();
   const [attempt, setAttempt] = useState(0);
   const isLive = useStore(link) === "live";
   useEffect(() => {
-    const over = new AbortController();
-    const settle = (outcome: object): void => void (over.signal.aborted || setAnswer({ key, ...outcome }));
-    if (isLive || answer?.key !== key) {
-      api(route, input, over.signal).then(
+    const superseded = new AbortController();
+    const settle = (outcome: object): void => void (superseded.signal.aborted || setResponse({ key, ...outcome }));
+    if (isLive || response?.key !== key) {
+      api(route, input, superseded.signal).then(
         (data) => settle({ data }),
-        (error) => settle({ error: failureOf(error) }),
+        (error) => settle({ error: toPageFailure(error) }),
       );
     }
-    return () => over.abort();
+    return () => superseded.abort();
   }, [key, version, attempt, isLive]);
-  return { ...(answer?.key === key && answer), reload: () => setAttempt(attempt + 1) };
+  return { ...(response?.key === key && response), reload: () => setAttempt(attempt + 1) };
 }
 
 export interface Action {
   busy: boolean;
   error?: Failure;
-  /** Does nothing while earlier work runs. */
+  /** Runs `work`, unless earlier work is still running. */
   run(work: () => Promise<unknown>): Promise<void>;
 }
 
@@ -57,7 +57,7 @@ export function useAction(): Action {
     if (isRunning.current) return;
     isRunning.current = true;
     setState({ busy: true });
-    const error = await work().then(() => undefined, failureOf);
+    const error = await work().then(() => undefined, toPageFailure);
     isRunning.current = false;
     setState({ busy: false, error });
     restartRepeatWait();
@@ -65,36 +65,36 @@ export function useAction(): Action {
   return { ...state, run };
 }
 
-/** False for a moment after `subject` changes, so that a click that was meant for something else decides nothing. */
+/** Returns false for a moment after `subject` changes, so that a click meant for the old subject does nothing. */
 export function useArmed(subject: unknown): boolean {
   const [armed, setArmed] = useState<{ subject: unknown }>();
   useLayoutEffect(() => {
-    setArmed(undefined); // Or a subject that changes back would count as armed.
+    setArmed(undefined); // Otherwise a subject that changes back would be armed at once.
     const timer = setTimeout(() => setArmed({ subject }), ARMING_MS);
     return () => clearTimeout(timer);
   }, [subject]);
   return armed !== undefined && armed.subject === subject;
 }
 
-/** Changes when a banner moves the page, or news that lay over it goes: other buttons are then under the pointer. */
-function useBanners(): string {
+/** Returns a key that changes when a banner or a toast comes or goes, which puts other buttons under the pointer. */
+function useBannerKey(): string {
   const banners = [useStore(chat)?.questions[0]?.id, useStore(status)?.safeMode, useStore(link)];
-  const { length } = useStore(news);
-  return JSON.stringify([banners, matchMedia(NEWS_COVERS).matches && length]);
+  const { length } = useStore(toasts);
+  return JSON.stringify([banners, matchMedia(TOASTS_OVERLAY).matches && length]);
 }
 
-/** False for a moment at first, and after a banner has moved the page. */
-export const useSteady = (): boolean => useArmed(useBanners());
+/** Returns false for a moment after the first render, and after a banner shifts the page. */
+export const useSteady = (): boolean => useArmed(useBannerKey());
 
-/** True for a moment after `layout` changes or a banner moves the page, but not when it is first drawn. */
+/** Returns true for a moment after `layout` changes or a banner shifts the page, but not on the first render. */
 export function useJustMoved(layout: string): boolean {
-  const now = useBanners() + layout;
+  const now = useBannerKey() + layout;
   const first = useRef<string | undefined>(now);
   if (first.current !== now) first.current = undefined;
   return !useArmed(now) && first.current === undefined;
 }
 
-/** A number that rises soon after calls end, but not with each of a burst. */
+/** Returns a `version` for `useApi` that changes after calls end, at most once every `REFRESH_MS`. */
 export function useActivity(): number {
   const [version, setVersion] = useState(0);
   useEffect(() => {
@@ -109,8 +109,8 @@ export function useActivity(): number {
   return version;
 }
 
-/** What was typed, once the typing pauses. */
-export function useSettled(text: string): string {
+/** Returns `text` as it was when the typing last paused. */
+export function useDebounced(text: string): string {
   const [settled, setSettled] = useState(text);
   useEffect(() => {
     const timer = setTimeout(() => setSettled(text), 200);

@@ -1,36 +1,36 @@
-// What rho pushes to every page: the project's status, and the conversation.
+// Stores for what the server pushes to every page: the project's status and the conversation.
 import { type Item, Transcript } from "../../../shared/transcript.ts";
 import type { Chat, Messages, ProjectStatus } from "../../api.ts";
 import { listen, signIn } from "./client.ts";
-import { tellEvent, tellNews } from "./news.ts";
-import type { Entry } from "./route.ts";
-import { batched, Store } from "./store.ts";
+import type { Credentials } from "./route.ts";
+import { Store, throttle } from "./store.ts";
+import { announceEvent, announceStatusChange } from "./toasts.ts";
 
-/** A fast stream of words is drawn at most this often. */
+/** The conversation is rendered at most this often. */
 const DRAW_MS = 40;
 const ACTIVITY = ["tool.end", "model.end", "checkpoint.restored"];
 
 export const link = new Store<"connecting" | "live" | "lost">("connecting");
 export const status = new Store<ProjectStatus | undefined>(undefined);
 export const chat = new Store<Chat | undefined>(undefined);
-/** Items change in place, and `epoch` rises when all are replaced, as ids then start again. */
+/** Items are mutated in place. `epoch` rises when the whole list is replaced, because item ids then restart. */
 export const conversation = new Store<{ epoch: number; items: Item[] }>({ epoch: 0, items: [] });
-/** How many calls, model requests and undos have ended, for pages that show them. */
+/** Counts the calls, model requests and undos that have ended, so that pages know when to refresh. */
 export const activity = new Store(0);
 
 let connection: AbortController | undefined;
 
-export async function connect(entry: Entry): Promise<void> {
+export async function connect(entry: Credentials): Promise<void> {
   connection?.abort();
   connection = new AbortController();
   const { signal } = connection;
   if (!(await signIn(entry))) return;
   let transcript = new Transcript();
-  const draw = batched(DRAW_MS, () => conversation.set(conversation.value));
+  const draw = throttle(DRAW_MS, () => conversation.set(conversation.value));
   const setStatus = (now: ProjectStatus): void => {
     const before = status.value;
     status.set(now);
-    if (before) void tellNews(before, now);
+    if (before) void announceStatusChange(before, now);
   };
   await listen<Messages>("/api/events", {}, signal, {
     lost: () => link.set("lost"),
@@ -46,7 +46,7 @@ export async function connect(entry: Entry): Promise<void> {
       chat: (now) => chat.set(now),
       event(event) {
         transcript.apply(event);
-        tellEvent(event);
+        announceEvent(event);
         if (ACTIVITY.includes(event.type)) activity.set(activity.value + 1);
         draw();
       },

@@ -1,3 +1,4 @@
+import { orUndefined } from "../../../../base/fallback.ts";
 import { Store } from "./store.ts";
 
 /** The parts of the address after `#/`, such as `["plugins", "notes"]`. */
@@ -5,28 +6,24 @@ export const route = new Store<string[]>([]);
 
 export const linkTo = (...parts: (string | number)[]): string => `#/${parts.map(encodeURIComponent).join("/")}`;
 
-function partsOf(hash: string): string[] {
-  try {
-    return hash.split("/").slice(1).filter(Boolean).map(decodeURIComponent);
-  } catch {
-    return [hash]; // A stray `%`: no page has that name.
-  }
-}
+/** A hash that can't be decoded, because of a stray `%`, is kept whole and matches no page. */
+const parseHash = (hash: string): string[] =>
+  orUndefined(() => hash.split("/").slice(1).filter(Boolean).map(decodeURIComponent)) ?? [hash];
 
-export interface Entry {
+export interface Credentials {
   token: string | null;
   ticket: string | null;
 }
 
-/** Calls `enter` at the start, and whenever an address with a token is pasted into this tab, which loads nothing anew. */
-export function followAddress(enter: (entry: Entry) => void): void {
+/** Keeps `route` in step with the address. Calls `signIn` at the start, and when an address with a token is pasted. */
+export function followAddress(signIn: (credentials: Credentials) => void): void {
   const read = (isFirst: boolean): void => {
     const given = new URLSearchParams(location.hash.slice(1));
-    const entry = { token: given.get("token"), ticket: given.get("ticket") };
-    const isEntry = entry.token !== null || entry.ticket !== null;
-    if (isEntry) history.replaceState(null, "", linkTo(...route.value));
-    else route.set(partsOf(location.hash));
-    if (isEntry || isFirst) enter(entry);
+    const credentials = { token: given.get("token"), ticket: given.get("ticket") };
+    const hasCredentials = credentials.token !== null || credentials.ticket !== null;
+    if (hasCredentials) history.replaceState(null, "", linkTo(...route.value));
+    else route.set(parseHash(location.hash));
+    if (hasCredentials || isFirst) signIn(credentials);
   };
   addEventListener("hashchange", () => read(false));
   read(true);

@@ -1,6 +1,6 @@
 import { useLayoutEffect, useState } from "preact/hooks";
 
-/** A value that components can follow. */
+/** A value that components can subscribe to. */
 export class Store<T> {
   readonly #listeners = new Set<() => void>();
   #value: T;
@@ -30,8 +30,8 @@ export function useStore<T>(store: Store<T>): T {
   return store.value;
 }
 
-/** Does the work once, a little later, however often it is asked for meanwhile. */
-export function batched(delayMs: number, work: () => void): () => void {
+/** Returns a function that runs `work` after `delayMs`. Calls made during that delay are merged into the one run. */
+export function throttle(delayMs: number, work: () => void): () => void {
   let isDue = false;
   return () => {
     if (isDue) return;

@@ -4,14 +4,13 @@ import { useApi } from "../data/hooks.ts";
 import { linkTo } from "../data/route.ts";
 import { sentence } from "../format.ts";
 import { Changes } from "../review/change.tsx";
-import { Await, Badge, Empty, Head, When } from "../ui/parts.tsx";
+import { Await, Badge, Empty, Head, Timestamp } from "../ui/parts.tsx";
 import { RollbackButton } from "./rollback.tsx";
 
-/** Why one generation exists, and how it differs from the one before. */
+/** Shows why a generation was made, and how it differs from the one before. */
 export function GenerationPage({ number, status }: { number: number; status: ProjectStatus }): JSX.Element {
-  const entry = useApi("GET /api/generations", {}, status.generation).data?.generations.find(
-    ({ generation }) => generation === number,
-  );
+  const history = useApi("GET /api/generations", {}, status.generation).data;
+  const entry = history?.generations.find(({ generation }) => generation === number);
   const loaded = useApi("GET /api/diff", { from: Math.max(0, number - 1), to: number });
   return (
     <div class="page">
@@ -21,7 +20,7 @@ export function GenerationPage({ number, status }: { number: number; status: Pro
         beside={
           <>
             {entry?.active && <Badge tone="good">Active</Badge>}
-            {entry?.time !== undefined && <When time={entry.time} />}
+            {entry?.time !== undefined && <Timestamp time={entry.time} />}
           </>
         }
         about={entry && sentence(entry.reason)}

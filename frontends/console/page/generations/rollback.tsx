@@ -6,12 +6,12 @@ import type { ProjectStatus } from "../../api.ts";
 import { api } from "../data/client.ts";
 import { useAction, useApi, useArmed } from "../data/hooks.ts";
 import { Point } from "../review/point.tsx";
+import { Button, Checkbox } from "../ui/controls.tsx";
 import { Confirm } from "../ui/dialog.tsx";
-import { Icon } from "../ui/icon.tsx";
 import { Await, Badge, Callout, usePaged } from "../ui/parts.tsx";
 
 function Plan({ changes, storage }: RollbackPlan): JSX.Element {
-  // Whatever gains a power is always shown, and first.
+  // Plugins that regain a permission or lose a gate come first, and are never paged out of sight.
   const { gaining = [], others = [] } = Object.groupBy(changes, ({ permissionsRegained, gatesLost }) =>
     permissionsRegained.length + gatesLost.length > 0 ? "gaining" : "others",
   );
@@ -21,7 +21,7 @@ function Plan({ changes, storage }: RollbackPlan): JSX.Element {
       {changes.length === 0 ? (
         <p>That changes no build.</p>
       ) : (
-        <ul class="card list">
+        <ul class="card list divided">
           {[...gaining, ...shown].map((change) => (
             <li key={change.plugin} class="stack close">
               <div class="row">
@@ -34,15 +34,9 @@ function Plan({ changes, storage }: RollbackPlan): JSX.Element {
                 </Point>
               ))}
               {change.to !== null && change.permissionsRegained.length === 0 && (
-                <Point tone="good" icon="check">
-                  It regains no permission
-                </Point>
+                <Point tone="good">It regains no permission</Point>
               )}
-              {change.staysDisabled && (
-                <Point tone="plain" icon="dot">
-                  It stays disabled, until you enable it
-                </Point>
-              )}
+              {change.staysDisabled && <Point tone="plain">It stays disabled, until you enable it</Point>}
               {change.gatesLost.length > 0 && (
                 <Point tone="warn" icon="minus">
                   Calls of {change.gatesLost.join(", ")} will no longer pass its gate
@@ -65,7 +59,7 @@ interface RollbackProps {
   status: ProjectStatus;
 }
 
-/** The plan names the generation that it starts from, so rho does nothing if another has become active. */
+/** The request names the generation that was planned from, so the server refuses it if another has become active. */
 function Rollback({ generation, storageOf: only, status, onClose }: RollbackProps & { onClose(): void }): JSX.Element {
   const [storage, setStorage] = useState(only !== undefined);
   const loaded = useApi("GET /api/rollback", { generation, storage, only });
@@ -86,20 +80,13 @@ function Rollback({ generation, storageOf: only, status, onClose }: RollbackProp
       onConfirm={rollBack}
     >
       <Await loaded={loaded}>{(data) => <Plan {...data} />}</Await>
-      <label class="check">
-        <input type="checkbox" checked={storage} onChange={() => setStorage(!storage)} />
-        Also put back what these plugins had stored then
-      </label>
+      <Checkbox
+        label="Also put back what these plugins had stored then"
+        checked={storage}
+        onChange={() => setStorage(!storage)}
+      />
       {isOutdated && (
-        <Callout
-          tone="warn"
-          role="alert"
-          action={
-            <button type="button" onClick={loaded.reload}>
-              Plan again
-            </button>
-          }
-        >
+        <Callout tone="warn" role="alert" action={<Button label="Plan again" onClick={loaded.reload} />}>
           Generation {status.generation} became active meanwhile.
         </Callout>
       )}
@@ -111,10 +98,11 @@ export function RollbackButton(props: RollbackProps): JSX.Element {
   const [isOpen, setOpen] = useState(false);
   return (
     <>
-      <button type="button" onClick={() => setOpen(true)}>
-        <Icon name="undo" />
-        {props.storageOf ? "Put back the saved copy…" : `Roll back to ${props.generation}…`}
-      </button>
+      <Button
+        icon="undo"
+        label={props.storageOf ? "Put back the saved copy…" : `Roll back to ${props.generation}…`}
+        onClick={() => setOpen(true)}
+      />
       {isOpen && <Rollback {...props} onClose={() => setOpen(false)} />}
     </>
   );

@@ -6,9 +6,10 @@ import { api } from "../data/client.ts";
 import { useAction, useApi } from "../data/hooks.ts";
 import { linkTo } from "../data/route.ts";
 import { sentence, type Tone } from "../format.ts";
+import { Button, LinkButton, Search } from "../ui/controls.tsx";
 import { Confirm } from "../ui/dialog.tsx";
-import { Icon, type IconName } from "../ui/icon.tsx";
-import { Await, Badge, Empty, Head, Search, usePaged, When } from "../ui/parts.tsx";
+import { type IconName, Mark } from "../ui/icon.tsx";
+import { Await, Badge, Empty, Head, Timestamp, usePaged } from "../ui/parts.tsx";
 import { RollbackButton } from "./rollback.tsx";
 
 const MARKS: Record<string, [Tone, IconName]> = {
@@ -34,30 +35,25 @@ function Timeline({ generations, status }: History & { status: ProjectStatus }):
       )}
       <ol class="timeline">
         {shown.map(({ generation, kind, reason, time, active }) => {
+          const href = linkTo("generations", generation);
           const [tone, icon] = MARKS[kind] ?? ["plain", "dot"];
           return (
             <li key={generation}>
-              <span class={`mark ${tone}`}>
-                <Icon name={icon} />
-              </span>
+              <Mark tone={tone} icon={icon} />
               <div class="grow">
                 <div class="row">
-                  <a class="title" href={linkTo("generations", generation)}>
+                  <a class="title" href={href}>
                     Generation {generation}
                   </a>
                   {active && <Badge tone="good">Active</Badge>}
-                  {time !== undefined && <When time={time} />}
+                  {time !== undefined && <Timestamp time={time} />}
                 </div>
                 <p class="muted">{sentence(reason)}</p>
               </div>
               <div class="actions">
                 {!active && <RollbackButton generation={generation} status={status} />}
                 {generation > 0 && (
-                  <a
-                    class="button"
-                    href={linkTo("generations", generation)}
-                    aria-label={`Changes in generation ${generation}`}
-                  >
+                  <a class="button" href={href} aria-label={`Changes in generation ${generation}`}>
                     Changes
                   </a>
                 )}
@@ -77,10 +73,7 @@ function SafeModeButton(): JSX.Element {
   const action = useAction();
   return (
     <>
-      <button type="button" onClick={() => setAsking(true)}>
-        <Icon name="shield" />
-        Safe mode…
-      </button>
+      <Button icon="shield" label="Safe mode…" onClick={() => setAsking(true)} />
       {isAsking && (
         <Confirm
           title="Turn safe mode on"
@@ -117,11 +110,7 @@ export function GenerationsPage({ status }: { status: ProjectStatus }): JSX.Elem
             <Empty
               icon="generations"
               title="Nothing has been approved yet"
-              action={
-                <a class="button" href={linkTo("review")}>
-                  Go to the review
-                </a>
-              }
+              action={<LinkButton page="review" label="Go to the review" />}
             >
               Your first approval makes generation 1.
             </Empty>

@@ -1,5 +1,5 @@
 import { diffWordsWithSpace } from "diff";
-import { hunksOf, type Row } from "./diff-rows.ts";
+import { parseHunks, type Row } from "./diff-rows.ts";
 import { highlight, type Span } from "./highlight.ts";
 
 /** Lines that differ by more words than this are shown as wholly changed. */
@@ -49,8 +49,8 @@ function colour(hunk: Row[], language: string | undefined): void {
   }
 }
 
-export function colouredRows(diff: string, language?: string): Row[] {
-  const hunks = hunksOf(diff);
+export function highlightDiff(diff: string, language?: string): Row[] {
+  const hunks = parseHunks(diff);
   for (const hunk of hunks) colour(hunk, language);
   return hunks.flat();
 }

@@ -10,8 +10,8 @@ export interface Row {
 
 const KINDS: Record<string, Row["kind"]> = { " ": "same", "+": "added", "-": "removed" };
 
-/** One row for each line of a unified diff. It may have been cut short, so nothing relies on a hunk's counts. */
-export function hunksOf(diff: string): Row[][] {
+/** Splits a unified diff into hunks of rows. The diff may be truncated, so the counts in its headers are ignored. */
+export function parseHunks(diff: string): Row[][] {
   const hunks: Row[][] = [[]];
   let next: { old: number; now: number } | undefined;
   for (const line of diff.replace(/\r?\n?$/, "").split(/\r?\n/)) {

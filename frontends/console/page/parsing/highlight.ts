@@ -10,7 +10,7 @@ import yaml from "highlight.js/lib/languages/yaml";
 import { createLowlight } from "lowlight";
 
 const lowlight = createLowlight({ bash, css, go, javascript, json, python, rust, typescript, yaml });
-/** The grammars are regular expressions, whose time grows faster than a line does. Past these, text stays plain. */
+/** Longer texts and lines stay plain, because the grammars' regular expressions take more than linear time. */
 const MAX_CHARS = 100_000;
 const MAX_LINE_CHARS = 1000;
 
@@ -18,13 +18,13 @@ const MAX_LINE_CHARS = 1000;
 export interface Span {
   text: string;
   kind?: string;
-  /** It is what differs within a changed line. */
+  /** Whether this is the changed part of a changed line. */
   marked?: boolean;
 }
 
 type Node = ReturnType<typeof lowlight.highlight>["children"][number];
 
-/** The spans of each line. `language` may be a file's extension. */
+/** Returns each line's spans. `language` may be a file extension. */
 export function highlight(source: string[], language = ""): Span[][] {
   const code = source.join("\n");
   if (!lowlight.registered(language) || code.length > MAX_CHARS || source.some(({ length }) => length > MAX_LINE_CHARS))

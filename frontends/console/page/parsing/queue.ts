@@ -1,26 +1,26 @@
-// Boundary: plugin or model -> parser. A few thousand unclosed stars hold a regular expression for minutes, and only
-// a worker can be stopped. So no text can freeze the page from which its plugin would be rolled back.
+// Boundary: plugin or model -> parser. A few thousand unclosed stars keep a regular expression busy for minutes, so
+// parsing runs in a worker that can be stopped. A plugin's text must not freeze the page that can roll it back.
 import { useLayoutEffect, useRef, useState } from "preact/hooks";
 import { Store } from "../data/store.ts";
-import type { Answer, Job, Parsers } from "./worker.ts";
+import type { Job, Parsers, WorkerMessage } from "./worker.ts";
 
 const MAX_PARSE_MS = 1000;
-const ADDRESS = "/worker.js";
+const WORKER_URL = "/worker.js";
 
 declare const trustedTypes:
   | { createPolicy(name: string, rules: { createScriptURL(): string }): { createScriptURL(url: string): string } }
   | undefined;
 
-/** The only policy that the server allows, and it gives only this address. */
+/** The server's CSP allows only this Trusted Types policy, which can produce no other URL. */
 const SCRIPT =
   typeof trustedTypes === "undefined"
-    ? ADDRESS
-    : trustedTypes.createPolicy("worker", { createScriptURL: () => ADDRESS }).createScriptURL(ADDRESS);
+    ? WORKER_URL
+    : trustedTypes.createPolicy("worker", { createScriptURL: () => WORKER_URL }).createScriptURL(WORKER_URL);
 
-/** Rises when Markdown has been parsed, as the page then changes its height. */
+/** Counts finished Markdown parses, each of which may change the height of the page. */
 export const reflows = new Store(0);
 
-/** Each asker's newest job, oldest asker first. */
+/** Each component's latest job, by its callback, in the order that they were queued. */
 const waiting = new Map<(job: Job, value: unknown) => void, Job>();
 let worker: Worker | undefined;
 let isBusy = false;
@@ -34,11 +34,11 @@ function parse(job: Job): Promise<unknown> {
     resolve(undefined);
   };
   worker ??= new Worker(SCRIPT, { type: "module" });
-  worker.onmessage = ({ data }: MessageEvent<Answer>) => {
+  worker.onmessage = ({ data }: MessageEvent<WorkerMessage>) => {
     if (data === "started") timer = setTimeout(giveUp, MAX_PARSE_MS);
     else resolve(data.value);
   };
-  // It couldn't be loaded, or the text is nested past what a stack holds.
+  // The worker failed to load, or deeply nested text overflowed its stack.
   worker.onerror = (event) => {
     event.preventDefault();
     giveUp();
@@ -47,12 +47,12 @@ function parse(job: Job): Promise<unknown> {
   return promise.finally(() => clearTimeout(timer));
 }
 
-async function work(): Promise<void> {
+async function drainQueue(): Promise<void> {
   if (isBusy) return;
   isBusy = true;
-  for (const [answer, job] of waiting) {
-    waiting.delete(answer);
-    answer(job, await parse(job));
+  for (const [onParsed, job] of waiting) {
+    waiting.delete(onParsed);
+    onParsed(job, await parse(job));
     if (job.kind === "markdown") reflows.set(reflows.value + 1);
   }
   isBusy = false;
@@ -60,22 +60,22 @@ async function work(): Promise<void> {
 
 interface Parsed<Kind extends Job["kind"]> {
   text: string;
-  /** Absent if the text is too much to parse. */
+  /** Absent if the text was too large or too slow to parse. */
   value?: ReturnType<Parsers[Kind]>;
 }
 
-/** The latest answer, which is for an earlier `text` until that for this one comes. An empty text is not parsed. */
+/** Parses `text` in the worker, unless it is empty. Until that finishes, the result is that of an earlier `text`. */
 export function useParsed<Kind extends Job["kind"]>(
   kind: Kind,
   text: string,
   language?: string,
 ): Parsed<Kind> | undefined {
   const [parsed, setParsed] = useState<Parsed<Kind>>();
-  const answer = useRef((job: Job, value: unknown) => setParsed({ text: job.text, value } as Parsed<Kind>)).current;
+  const onParsed = useRef((job: Job, value: unknown) => setParsed({ text: job.text, value } as Parsed<Kind>)).current;
   useLayoutEffect(() => {
-    if (text) waiting.set(answer, { kind, text, language });
-    void work();
-    return () => void waiting.delete(answer);
+    if (text) waiting.set(onParsed, { kind, text, language });
+    void drainQueue();
+    return () => void waiting.delete(onParsed);
   }, [kind, text, language]);
   return parsed;
 }

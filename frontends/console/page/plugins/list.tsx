@@ -6,14 +6,12 @@ import type { ProjectStatus } from "../../api.ts";
 import { linkTo } from "../data/route.ts";
 import { sentence } from "../format.ts";
 import { FolderProblems } from "../review/folder.tsx";
+import { Choice, LinkButton, Search } from "../ui/controls.tsx";
 import { Icon } from "../ui/icon.tsx";
-import { Badge, Callout, Choice, Empty, Head, Search, usePaged } from "../ui/parts.tsx";
+import { Badge, Callout, Empty, Head, usePaged } from "../ui/parts.tsx";
 
-export function State({
-  state,
-  probation,
-  disabled,
-}: Pick<PluginDetails, "state" | "probation" | "disabled">): JSX.Element {
+export function StateBadge(plugin: Pick<PluginDetails, "state" | "probation" | "disabled">): JSX.Element {
+  const { state, probation, disabled } = plugin;
   if (disabled) return <Badge>Disabled</Badge>;
   if (!probation)
     return <Badge tone={state === "proven" ? "good" : state === "paused" ? "bad" : "plain"}>{sentence(state)}</Badge>;
@@ -32,11 +30,8 @@ const STATES: [string, string][] = [
   ["paused", "Paused"],
 ];
 
-export function PluginsPage({
-  status: { plugins, generation, lostGates, problems, safeMode },
-}: {
-  status: ProjectStatus;
-}): JSX.Element {
+export function PluginsPage({ status }: { status: ProjectStatus }): JSX.Element {
+  const { plugins, generation, lostGates, problems, safeMode } = status;
   const [search, setSearch] = useState("");
   const [wanted, setWanted] = useState("");
   const word = search.trim().toLowerCase();
@@ -60,11 +55,7 @@ export function PluginsPage({
         <Empty
           icon="plugins"
           title="No plugin is active"
-          action={
-            <a class="button primary" href={linkTo("chat")}>
-              Ask for a tool
-            </a>
-          }
+          action={<LinkButton page="chat" label="Ask for a tool" primary />}
         >
           Have the agent write one, start your own with <code>rho new NAME</code>, or bring one in with{" "}
           <code>rho add</code>.
@@ -75,7 +66,7 @@ export function PluginsPage({
             <Search label="Find a plugin or a tool" value={search} onChange={setSearch} />
             <Choice label="State" value={wanted} options={STATES} onChange={setWanted} />
           </div>
-          <ul class="card list links">
+          <ul class="card list links divided">
             {shown.map((plugin) => (
               <li key={plugin.name}>
                 <a class="row" href={linkTo("plugins", plugin.name)}>
@@ -88,7 +79,7 @@ export function PluginsPage({
                     {!safeMode && plugin.reason && <span class="bad small">{plugin.reason}</span>}
                     {plugin.probation?.kept && <span class="warn small">{plugin.probation.kept}</span>}
                   </span>
-                  <State {...plugin} />
+                  <StateBadge {...plugin} />
                 </a>
               </li>
             ))}

@@ -1,24 +1,24 @@
 import type { JSX } from "preact";
 import type { Crash, LogLine, PluginDetails } from "../../../../app/service/plugins.ts";
-import { count } from "../../../../base/text.ts";
-import { dateTime, size } from "../../../shared/words.ts";
+import { dateTime } from "../../../shared/words.ts";
 import type { ProjectStatus } from "../../api.ts";
 import { api } from "../data/client.ts";
 import { useAction, useActivity, useApi, useJustMoved } from "../data/hooks.ts";
 import { linkTo } from "../data/route.ts";
-import { clock, duration, sentence } from "../format.ts";
+import { clock, sentence } from "../format.ts";
 import { RollbackButton } from "../generations/rollback.tsx";
 import { Point } from "../review/point.tsx";
 import { InlineCode, Value } from "../ui/code.tsx";
-import { Await, Callout, Card, Fact, Figures, Head, Message, Problem, usePaged, When } from "../ui/parts.tsx";
-import { State } from "./list.tsx";
-import { Plots } from "./plots.tsx";
+import { Button } from "../ui/controls.tsx";
+import { Await, Callout, Card, Fact, Head, Problem, Timestamp, usePaged, Warning } from "../ui/parts.tsx";
+import { StateBadge } from "./list.tsx";
+import { Plots, Summary } from "./statistics.tsx";
 import { ToolPanel } from "./tool.tsx";
 
 function LastCrash({ time, version, in: where, error, file, line, source = "", input }: Crash): JSX.Element {
   return (
-    <Card title="Last crash" action={<When time={time} />}>
-      <dl class="facts">
+    <Card title="Last crash" action={<Timestamp time={time} />}>
+      <dl class="facts divided">
         <Fact label="Error">
           <p>
             <span class="lines">{error.message}</span> <span class="code-name">{error.code}</span>
@@ -32,7 +32,7 @@ function LastCrash({ time, version, in: where, error, file, line, source = "", i
             </span>
           </p>
           {file && (
-            <div class="diff">
+            <div class="diff frame">
               <div class="line removed culprit">
                 <span class="line-number">{line}</span>
                 <InlineCode text={source} language="ts" />
@@ -74,44 +74,18 @@ function Logs({ lines }: { lines: LogLine[] }): JSX.Element {
   );
 }
 
-function Summary({ calls, failures, crashes, latencyMs, storageBytes }: PluginDetails): JSX.Element {
-  return (
-    <Figures
-      items={[
-        { label: "Calls", value: calls, note: "of every version" },
-        {
-          label: "Failures",
-          value: failures,
-          note: count(crashes, "crash", "crashes"),
-          tone: crashes > 0 ? "bad" : undefined,
-        },
-        {
-          label: "Median latency",
-          value: latencyMs ? duration(latencyMs.median) : "–",
-          note: latencyMs && `95% within ${duration(latencyMs.p95)}`,
-        },
-        { label: "Storage", value: size(storageBytes) },
-      ]}
-    />
-  );
-}
-
-function Holds({ permissions, packages, requires, approvedIn }: PluginDetails): JSX.Element {
+function Facts({ permissions, packages, requires, approvedIn }: PluginDetails): JSX.Element {
   const needs = Object.entries(requires).map((pair) => pair.join(" "));
   return (
     <Card>
-      <dl class="facts">
+      <dl class="facts divided">
         <Fact label="Permissions">
           {permissions.map((text) => (
             <Point key={text} tone="plain" icon="shield">
               {sentence(text)}
             </Point>
           ))}
-          {permissions.length === 0 && (
-            <Point tone="good" icon="check">
-              None
-            </Point>
-          )}
+          {permissions.length === 0 && <Point tone="good">None</Point>}
         </Fact>
         {packages.length > 0 && (
           <Fact label="Packages">{packages.map(({ name, version }) => `${name} ${version}`).join(", ")}</Fact>
@@ -137,18 +111,16 @@ export function PluginPage({ name, status }: { name: string; status: ProjectStat
   const { busy, error, run } = useAction();
   const { data } = loaded;
   const isPaused = current?.state === "paused";
-  // Enable takes the place of Disable, also when the plugin is paused from elsewhere.
+  // Enable replaces Disable in the same spot, even if another process pauses the plugin, so clicks wait a moment.
   const mustWait = useJustMoved(`${isPaused} ${current?.disabled}`) || busy;
-  const turn = (on: boolean): JSX.Element => (
-    <button
-      type="button"
+  const renderToggle = (on: boolean): JSX.Element => (
+    <Button
+      label={on ? "Enable" : "Disable"}
       aria-disabled={mustWait}
       onClick={() => mustWait || run(() => api("POST /api/enable", { plugin: name, on }))}
-    >
-      {on ? "Enable" : "Disable"}
-    </button>
+    />
   );
-  const offer = current?.savedCopy !== undefined && (
+  const restoreButton = current?.savedCopy !== undefined && (
     <RollbackButton generation={current.savedCopy} storageOf={name} status={status} />
   );
   return (
@@ -161,15 +133,15 @@ export function PluginPage({ name, status }: { name: string; status: ProjectStat
           data && (
             <>
               <span class="muted">{data.version}</span>
-              <State {...data} />
+              <StateBadge {...data} />
             </>
           )
         }
       >
         {current && !status.safeMode && (
           <>
-            {turn(isPaused)}
-            {isPaused && !current.disabled && turn(false)}
+            {renderToggle(isPaused)}
+            {isPaused && !current.disabled && renderToggle(false)}
           </>
         )}
       </Head>
@@ -177,23 +149,15 @@ export function PluginPage({ name, status }: { name: string; status: ProjectStat
       <Await loaded={loaded}>
         {(details) => (
           <>
-            {details.reason && !status.safeMode && (
-              <Callout tone="warn" action={offer}>
-                <Message text={details.reason} />
-              </Callout>
-            )}
-            {details.probation?.kept && (
-              <Callout tone="warn">
-                <Message text={details.probation.kept} />
-              </Callout>
-            )}
+            {details.reason && !status.safeMode && <Warning text={details.reason} action={restoreButton} />}
+            {details.probation?.kept && <Warning text={details.probation.kept} />}
             {details.state === "inactive" && (
               <Callout tone="plain">
                 The active generation doesn't have this plugin. Its storage and logs are kept.
               </Callout>
             )}
             <Summary {...details} />
-            <Holds {...details} />
+            <Facts {...details} />
             {details.lastCrash && <LastCrash {...details.lastCrash} />}
             {details.tools.length > 0 && <Plots plugin={name} version={version} />}
             {details.tools.length > 0 && (

@@ -5,8 +5,8 @@ import type { Shown } from "../../../../app/service/screens.ts";
 import type { Json } from "../../../../base/json.ts";
 import { count } from "../../../../base/text.ts";
 import type { Edits } from "../../../shared/form-drafts.ts";
+import { useDraftStore } from "../data/drafts.ts";
 import { useAction } from "../data/hooks.ts";
-import { useKept } from "../data/kept.ts";
 import { linkTo } from "../data/route.ts";
 import { Value } from "../ui/code.tsx";
 import { SchemaForm } from "../ui/form.tsx";
@@ -20,15 +20,11 @@ interface ToolProps {
   isScreen: boolean;
 }
 
-/** A tool, and a form that calls it for real. */
-export function ToolPanel({
-  tool: { name, description, parameters, calls, failures },
-  plugin,
-  open,
-  isScreen,
-}: ToolProps): JSX.Element {
+/** Shows a tool, with a form that makes a real call to it. */
+export function ToolPanel({ tool, plugin, open, isScreen }: ToolProps): JSX.Element {
+  const { name, description, parameters, calls, failures } = tool;
   const [result, setResult] = useState<Shown & { ok: true; input: Json }>();
-  const edits = useKept<Edits>(`tool ${name}`, []);
+  const edits = useDraftStore<Edits>(`tool ${name}`, []);
   const { busy, error, run } = useAction();
   const call = (input: Json): Promise<void> =>
     run(async () => {

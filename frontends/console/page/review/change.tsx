@@ -1,44 +1,32 @@
-// What a change to one plugin does, and then its source.
+// Shows each changed plugin: its permissions, tools and replay, and then its source diff.
 
+import { sort } from "d3-array";
 import type { ComponentChildren, JSX } from "preact";
 import { useMemo } from "preact/hooks";
 import type { Change } from "../../../../app/service/proposals.ts";
 import { count } from "../../../../base/text.ts";
 import { versions } from "../../../shared/words.ts";
 import { sentence } from "../format.ts";
+import { Button } from "../ui/controls.tsx";
 import { Diff, FileDiff } from "../ui/diff.tsx";
 import { Icon } from "../ui/icon.tsx";
 import { Badge, Callout, Fact, usePaged } from "../ui/parts.tsx";
 import { Schema } from "../ui/schema.tsx";
 import { Point } from "./point.tsx";
-import { type AnyChange, concernsOf, Recap } from "./recap.tsx";
+import { type AnyChange, listConcerns, Recap } from "./recap.tsx";
 import { Replay } from "./replay.tsx";
 
-function Permissions({
-  permissionsAdded,
-  permissionsRemoved,
-  permissionsKept,
-  risks,
-  riskyPairs,
-  to,
-}: Change): JSX.Element {
+function Permissions(change: Change): JSX.Element {
+  const { permissionsAdded, permissionsRemoved, permissionsKept, risks, riskyPairs, to } = change;
   const isSame = permissionsAdded.length + permissionsRemoved.length === 0;
   return (
     <>
-      {isSame && (
-        <Point tone="good" icon="check">
-          {permissionsKept.length > 0 ? "No change" : "None"}
-        </Point>
-      )}
+      {isSame && <Point tone="good">{permissionsKept.length > 0 ? "No change" : "None"}</Point>}
       {permissionsAdded.map((text) => {
         const risk = Object.hasOwn(risks, text) ? risks[text] : undefined;
+        const detail = risk && <p class="muted">{sentence(risk)}</p>;
         return (
-          <Point
-            key={text}
-            tone={risk ? "bad" : "warn"}
-            icon="plus"
-            detail={risk && <p class="muted">{sentence(risk)}</p>}
-          >
+          <Point key={text} tone={risk ? "bad" : "warn"} icon="plus" detail={detail}>
             <b>{sentence(text)}</b> <Badge tone="warn">New</Badge> {risk && <Badge tone="bad">Risky</Badge>}
           </Point>
         );
@@ -49,7 +37,7 @@ function Permissions({
         </Point>
       ))}
       {permissionsKept.map((text) => (
-        <Point key={text} tone="plain" icon="dot">
+        <Point key={text} tone="plain">
           {sentence(text)} <span class="muted">as before</span>
         </Point>
       ))}
@@ -69,16 +57,8 @@ const TOOL_MARKS = {
   changed: { tone: "accent", icon: "tool" },
 } as const;
 
-function Tool({
-  name,
-  status,
-  description,
-  oldDescription,
-  parameters,
-  schemaDiff,
-  screen,
-  breaking,
-}: Change["tools"][number]): JSX.Element {
+function Tool(tool: Change["tools"][number]): JSX.Element {
+  const { name, status, description, oldDescription, parameters, schemaDiff, screen, breaking } = tool;
   const detail = (
     <>
       {oldDescription !== undefined && (
@@ -111,9 +91,9 @@ function ChangeCard({ change, action }: { change: AnyChange; action: ComponentCh
   const { plugin, description, note, tools, packages, examples, replay, warnings, from, to } = change;
   const [files, more] = usePaged(change.files, 20, "files");
   return (
-    <article class="change" aria-label={plugin}>
+    <article class="change stack" aria-label={plugin}>
       <div class="card">
-        <header class="change-head">
+        <header class="change-head row pad">
           <span class="tile">
             <Icon name="plugins" />
           </span>
@@ -126,7 +106,7 @@ function ChangeCard({ change, action }: { change: AnyChange; action: ComponentCh
           </div>
           {action}
         </header>
-        <dl class="facts">
+        <dl class="facts divided">
           {note !== undefined && (
             <Fact label="Author says">
               <blockquote class="lines">{note}</blockquote>
@@ -139,9 +119,7 @@ function ChangeCard({ change, action }: { change: AnyChange; action: ComponentCh
             {tools.length > 0 ? (
               tools.map((tool) => <Tool key={tool.name} {...tool} />)
             ) : (
-              <Point tone="good" icon="check">
-                No change
-              </Point>
+              <Point tone="good">No change</Point>
             )}
           </Fact>
           {packages.length > 0 && (
@@ -155,9 +133,7 @@ function ChangeCard({ change, action }: { change: AnyChange; action: ComponentCh
           )}
           {to !== null && (
             <Fact label="Examples">
-              <Point tone={examples > 0 ? "good" : "plain"} icon={examples > 0 ? "check" : "dot"}>
-                {count(examples, "passes", "pass")}
-              </Point>
+              <Point tone={examples > 0 ? "good" : "plain"}>{count(examples, "passes", "pass")}</Point>
             </Fact>
           )}
           {to !== null && replay && (
@@ -184,26 +160,20 @@ function ChangeCard({ change, action }: { change: AnyChange; action: ComponentCh
   );
 }
 
-/** Those with most to look at come first, as a long list is drawn in parts. */
-export function Changes({
-  changes,
-  action,
-}: {
-  changes: AnyChange[];
-  action?: (plugin: string) => ComponentChildren;
-}): JSX.Element {
-  const sorted = useMemo(() => changes.toSorted((a, b) => concernsOf([b]).length - concernsOf([a]).length), [changes]);
+type ChangesProps = { changes: AnyChange[]; action?(plugin: string): ComponentChildren };
+
+/** The changes with the most concerns come first, because a long list shows only its start. */
+export function Changes({ changes, action }: ChangesProps): JSX.Element {
+  const sorted = useMemo(() => sort(changes, (change) => -listConcerns([change]).length), [changes]);
   const [shown, more] = usePaged(sorted, 10, "plugins");
   const jump = (index: number): void => document.querySelectorAll(".change")[index]?.scrollIntoView();
   return (
     <>
       {changes.length > 1 && (
-        <ul class="card list" aria-label="Plugins that change">
+        <ul class="card list divided" aria-label="Plugins that change">
           {shown.map((change, index) => (
             <li key={change.plugin} class="row">
-              <button type="button" class="link" onClick={() => jump(index)}>
-                {change.plugin}
-              </button>
+              <Button label={change.plugin} class="link" onClick={() => jump(index)} />
               <span class="muted grow">{versions(change)}</span>
               <Recap changes={[change]} />
             </li>

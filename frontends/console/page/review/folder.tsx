@@ -1,4 +1,4 @@
-// The plugins folder, when it has given nothing to review.
+// Shows the plugins folder's problems, and the review page when no proposal is waiting.
 
 import type { JSX } from "preact";
 import { useState } from "preact/hooks";
@@ -6,8 +6,8 @@ import type { Policy, ProposeResult } from "../../../../app/service/proposals.ts
 import { count } from "../../../../base/text.ts";
 import { api } from "../data/client.ts";
 import { useAction } from "../data/hooks.ts";
-import { linkTo } from "../data/route.ts";
 import { Code } from "../ui/code.tsx";
+import { Button, LinkButton } from "../ui/controls.tsx";
 import { Badge, Callout, Empty, Fold, Problem, usePaged } from "../ui/parts.tsx";
 
 export function FolderProblems({ problems }: Pick<ProposeResult, "problems">): JSX.Element | null {
@@ -15,7 +15,7 @@ export function FolderProblems({ problems }: Pick<ProposeResult, "problems">): J
   if (problems.length === 0) return null;
   return (
     <Fold
-      class="card panel problems"
+      class="card panel"
       open
       summary={
         <>
@@ -46,14 +46,11 @@ export function NothingToReview({ policy }: { policy: Policy }): JSX.Element {
   const [found, setFound] = useState<ProposeResult>();
   const { busy, error, run } = useAction();
   const propose = (retry: boolean) => () => run(async () => setFound(await api("POST /api/propose", { retry })));
+  const retryButton = <Button label="Propose again" aria-disabled={busy} onClick={propose(true)} />;
   const actions = (
     <>
-      <button type="button" aria-disabled={busy} onClick={propose(false)}>
-        {busy ? "Reading…" : "Read the plugins folder"}
-      </button>
-      <a class="button primary" href={linkTo("chat")}>
-        Ask for a tool
-      </a>
+      <Button label={busy ? "Reading…" : "Read the plugins folder"} aria-disabled={busy} onClick={propose(false)} />
+      <LinkButton page="chat" label="Ask for a tool" primary />
     </>
   );
   return (
@@ -70,17 +67,7 @@ export function NothingToReview({ policy }: { policy: Policy }): JSX.Element {
       </Empty>
       <Problem error={error} />
       {found && !found.proposal && !found.activated && found.problems.length === 0 && (
-        <Callout
-          tone="plain"
-          role="status"
-          action={
-            found.held.length > 0 && (
-              <button type="button" aria-disabled={busy} onClick={propose(true)}>
-                Propose again
-              </button>
-            )
-          }
-        >
+        <Callout tone="plain" role="status" action={found.held.length > 0 && retryButton}>
           <p>There is nothing new to propose.</p>
           {found.held.map(({ plugin, why, reason }) => (
             <p key={plugin}>

@@ -4,43 +4,41 @@ import type { Review } from "../../../../app/service/proposals.ts";
 import { count } from "../../../../base/text.ts";
 import type { ProjectStatus } from "../../api.ts";
 import { api } from "../data/client.ts";
+import { useDraftStore } from "../data/drafts.ts";
 import { useAction, useApi, useArmed, useSteady } from "../data/hooks.ts";
-import { useKept } from "../data/kept.ts";
-import { announce, dismiss } from "../data/news.ts";
 import type { Store } from "../data/store.ts";
+import { announce, dismiss } from "../data/toasts.ts";
+import { Button } from "../ui/controls.tsx";
 import { Confirm } from "../ui/dialog.tsx";
-import { Icon } from "../ui/icon.tsx";
 import { Badge, Callout, Head, Loading, Problem } from "../ui/parts.tsx";
 import { Changes } from "./change.tsx";
 import { FolderProblems, NothingToReview } from "./folder.tsx";
 import { Recap } from "./recap.tsx";
 
+type Proposal = NonNullable<ProjectStatus["proposal"]>;
+
 interface DecisionProps {
   review: Review;
   status: ProjectStatus;
-  /** Shows what waits by now. */
-  onward(): void;
+  /** Leaves this review, and shows the proposal that is waiting now, if any. */
+  onNext(): void;
 }
 
-function Reject({
-  digest,
-  reason,
-  disabled,
-  onClose,
-  onward,
-}: {
+interface RejectProps {
   digest: string;
   reason: Store<string>;
   disabled: boolean;
   onClose(): void;
-  onward(): void;
-}): JSX.Element {
+  onNext(): void;
+}
+
+function Reject({ digest, reason, disabled, onClose, onNext }: RejectProps): JSX.Element {
   const action = useAction();
   const reject = async (): Promise<void> => {
     await api("POST /api/reject", { digest, reason: reason.value.trim() || undefined });
     reason.set("");
     announce({ topic: "generation", tone: "plain", title: "The proposal was rejected" });
-    onward();
+    onNext();
   };
   return (
     <Confirm
@@ -52,7 +50,7 @@ function Reject({
       onClose={onClose}
       onConfirm={() => action.run(reject)}
     >
-      <label class="field">
+      <label class="field stack">
         <span>
           Reason <span class="muted small">optional</span>
         </span>
@@ -70,12 +68,23 @@ function Reject({
   );
 }
 
-/** Every decision names the digest of the review that is drawn, and never that of the newest status. */
-function Decision({ review, status: { proposal, problems }, onward }: DecisionProps): JSX.Element {
+function OutdatedNotice({ wasReplaced, onNext }: { wasReplaced: boolean; onNext(): void }): JSX.Element {
+  const [reason, label] = wasReplaced
+    ? ["The proposal changed while you were reading.", "Show the new proposal"]
+    : ["This proposal was decided elsewhere, or withdrawn.", "Close it"];
+  return (
+    <Callout tone="warn" role="alert" action={<Button label={label} onClick={onNext} />}>
+      <b>{reason}</b> What you see can no longer be approved.
+    </Callout>
+  );
+}
+
+/** Approving and rejecting send the digest of the review on screen, never the digest in the latest status. */
+function Decision({ review, status: { proposal, problems }, onNext }: DecisionProps): JSX.Element {
   const { generation, digest, changes } = review;
   const [isRejecting, setRejecting] = useState(false);
-  // By its plugins, so that the reason is still there when their author proposes again meanwhile.
-  const reason = useKept(`reason ${changes.map(({ plugin }) => plugin)}`, "");
+  // The reason is stored under the plugins' names, so that it survives if their author proposes again.
+  const reason = useDraftStore(`reason ${changes.map(({ plugin }) => plugin)}`, "");
   const { busy, error, run } = useAction();
   const isOutdated = proposal?.digest !== digest || proposal.generation !== generation;
   const disabled = !useArmed(review) || isOutdated || busy;
@@ -85,12 +94,11 @@ function Decision({ review, status: { proposal, problems }, onward }: DecisionPr
     run(async () => {
       await api("POST /api/approve", { digest, only });
       if (!only) reason.set("");
-      onward();
+      onNext();
     });
+  const label = changes.length > 1 ? `Approve all ${changes.length}` : "Approve";
   const approveOne = (plugin: string): JSX.Element => (
-    <button type="button" disabled={cannotApprove} onClick={() => approve([plugin])}>
-      Approve only {plugin}
-    </button>
+    <Button label={`Approve only ${plugin}`} disabled={cannotApprove} onClick={() => approve([plugin])} />
   );
   return (
     <>
@@ -112,35 +120,15 @@ function Decision({ review, status: { proposal, problems }, onward }: DecisionPr
       <FolderProblems problems={problems} />
       <section class="decision" aria-label="Decision">
         {isOutdated && !busy && !isRejecting ? (
-          <Callout
-            tone="warn"
-            role="alert"
-            action={
-              <button type="button" onClick={onward}>
-                {proposal ? "Show the new proposal" : "Close it"}
-              </button>
-            }
-          >
-            <b>
-              {proposal
-                ? "The proposal changed while you were reading."
-                : "This proposal was decided elsewhere, or withdrawn."}
-            </b>{" "}
-            What you see can no longer be approved.
-          </Callout>
+          <OutdatedNotice wasReplaced={!!proposal} onNext={onNext} />
         ) : (
           <Problem error={error} />
         )}
         <div class="row">
           <Recap changes={changes} />
           <div class="actions push">
-            <button type="button" disabled={disabled} onClick={() => setRejecting(true)}>
-              Reject…
-            </button>
-            <button type="button" class="primary" disabled={cannotApprove} onClick={() => approve()}>
-              <Icon name="check" />
-              {changes.length > 1 ? `Approve all ${changes.length}` : "Approve"}
-            </button>
+            <Button label="Reject…" disabled={disabled} onClick={() => setRejecting(true)} />
+            <Button icon="check" label={label} class="primary" disabled={cannotApprove} onClick={() => approve()} />
           </div>
         </div>
       </section>
@@ -150,21 +138,15 @@ function Decision({ review, status: { proposal, problems }, onward }: DecisionPr
           reason={reason}
           disabled={isOutdated}
           onClose={() => setRejecting(false)}
-          onward={onward}
+          onNext={onNext}
         />
       )}
     </>
   );
 }
 
-/** The status can lag behind a decision, so this waits until it and the review are of the same proposal. */
-function Fetching({
-  proposal,
-  onReview,
-}: {
-  proposal: NonNullable<ProjectStatus["proposal"]>;
-  onReview(review: Review): void;
-}): JSX.Element {
+/** The status can lag behind a decision, so this waits until the status and the review name the same proposal. */
+function ReviewLoader({ proposal, onReview }: { proposal: Proposal; onReview(review: Review): void }): JSX.Element {
   const { digest, generation } = proposal;
   const { data, error, reload } = useApi("GET /api/review", {}, `${generation} ${digest}`);
   useLayoutEffect(() => {
@@ -173,7 +155,7 @@ function Fetching({
   return error && error.code !== "no_proposal" ? <Problem error={error} retry={reload} /> : <Loading />;
 }
 
-/** A review stays as it was drawn until the reader asks for another. */
+/** The review on screen never changes until the reader asks for the next one. */
 export function ReviewPage({ status }: { status: ProjectStatus }): JSX.Element {
   const [review, setReview] = useState<Review>();
   useLayoutEffect(() => {
@@ -183,13 +165,13 @@ export function ReviewPage({ status }: { status: ProjectStatus }): JSX.Element {
   return (
     <div class="page review">
       {review ? (
-        <Decision review={review} status={status} onward={() => setReview(undefined)} />
+        <Decision review={review} status={status} onNext={() => setReview(undefined)} />
       ) : (
         <>
           <Head title="Review" about="What a change to your plugins would do, before any of it runs." />
           <FolderProblems problems={status.problems} />
           {status.proposal ? (
-            <Fetching proposal={status.proposal} onReview={setReview} />
+            <ReviewLoader proposal={status.proposal} onReview={setReview} />
           ) : (
             <NothingToReview policy={status.policy} />
           )}

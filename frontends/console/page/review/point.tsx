@@ -1,19 +1,14 @@
 import type { ComponentChildren, JSX } from "preact";
 import type { Tone } from "../format.ts";
-import { Icon, type IconName } from "../ui/icon.tsx";
+import { type IconName, Mark } from "../ui/icon.tsx";
 import type { Parent } from "../ui/parts.tsx";
 
-/** One finding: a mark, a line, and what there is to say under it. */
-export const Point = ({
-  tone,
-  icon,
-  detail,
-  children,
-}: { tone: Tone; icon: IconName; detail?: ComponentChildren } & Parent): JSX.Element => (
+type PointProps = { tone: Tone; icon?: IconName; detail?: ComponentChildren } & Parent;
+
+/** One finding of a review: an icon (by default a tick or a dot), a line of text, and details under it. */
+export const Point = ({ tone, icon, detail, children }: PointProps): JSX.Element => (
   <div class="point">
-    <span class={`mark ${tone}`}>
-      <Icon name={icon} />
-    </span>
+    <Mark tone={tone} icon={icon ?? (tone === "good" ? "check" : "dot")} />
     <div class="grow stack close">
       <div>{children}</div>
       {detail}

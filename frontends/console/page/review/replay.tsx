@@ -7,40 +7,36 @@ import { Diff } from "../ui/diff.tsx";
 import { Badge, type Parent, usePaged } from "../ui/parts.tsx";
 import { Point } from "./point.tsx";
 
-const FATES = { fixed: ["good", "Fixed"], crashes: ["bad", "Still crashes"], unknown: ["warn", "Can't tell"] } as const;
+const OUTCOMES = {
+  fixed: ["good", "Fixed"],
+  crashes: ["bad", "Still crashes"],
+  unknown: ["warn", "Can't tell"],
+} as const;
 
-function PastCall({
-  tool,
-  input,
-  fate: [tone, fate],
-  children,
-}: { tool: string; input: unknown; fate: readonly [Tone, string] } & Parent): JSX.Element {
+type PastCallProps = { tool: string; input: unknown; outcome: readonly [Tone, string] } & Parent;
+
+function PastCall({ tool, input, outcome: [tone, label], children }: PastCallProps): JSX.Element {
   return (
-    <div class="past">
+    <div class="past frame">
       <div class="past-head">
         <span class="grow">
           <b class="mono">{tool}</b> <InlineCode text={clip(JSON.stringify(input), 300)} language="json" />
         </span>
-        <Badge tone={tone}>{fate}</Badge>
+        <Badge tone={tone}>{label}</Badge>
       </div>
       <div class="stack close">{children}</div>
     </div>
   );
 }
 
-export function Replay({
-  same,
-  different,
-  calls,
-  crashes,
-  unrecorded,
-}: Review["changes"][number]["replay"]): JSX.Element {
+export function Replay(replay: Review["changes"][number]["replay"]): JSX.Element {
+  const { same, different, calls, crashes, unrecorded } = replay;
   const all = same + different;
   const [shown, more] = usePaged(calls, 10, "calls");
   const detail = (
     <>
       {shown.map(({ tool, input, differences, more: others }, index) => (
-        <PastCall key={index} tool={tool} input={input} fate={["warn", "Differs"]}>
+        <PastCall key={index} tool={tool} input={input} outcome={["warn", "Differs"]}>
           {differences.map(({ text, diff }, at) => (
             <div key={at} class="stack close">
               <p>{text}</p>
@@ -51,10 +47,10 @@ export function Replay({
         </PastCall>
       ))}
       {more}
-      {crashes.map(({ tool, input, version, was, now, detail: outcome }, index) => (
-        <PastCall key={index} tool={tool} input={input} fate={FATES[now]}>
+      {crashes.map(({ tool, input, version, was, now, detail }, index) => (
+        <PastCall key={index} tool={tool} input={input} outcome={OUTCOMES[now]}>
           <p>
-            It crashed {version} ({was.code}), and now: {outcome}
+            It crashed {version} ({was.code}), and now: {detail}
           </p>
         </PastCall>
       ))}
@@ -63,7 +59,7 @@ export function Replay({
   return (
     <Point
       tone={different > 0 ? "warn" : all > 0 ? "good" : "plain"}
-      icon={different > 0 ? "differs" : all > 0 ? "check" : "dot"}
+      icon={different > 0 ? "differs" : undefined}
       detail={detail}
     >
       {all === 0 ? (

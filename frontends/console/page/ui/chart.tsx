@@ -1,4 +1,4 @@
-import { extent, nice, ticks } from "d3-array";
+import { extent, nice, sum, ticks } from "d3-array";
 import type { JSX } from "preact";
 import { useLayoutEffect, useRef, useState } from "preact/hooks";
 import { clip } from "../../../../base/text.ts";
@@ -15,14 +15,14 @@ export interface ChartProps {
   kind: "line" | "bar" | "stack";
   labels: string[];
   series: { name: string; values: (number | null)[]; colour?: "bad" }[];
-  /** Drawn as a line across. */
+  /** A threshold, drawn as a dashed horizontal line. */
   limit?: { name: string; value: number };
   format?: (value: number) => string;
 }
 
-function Numbers({ title, labels, series, format = grouped }: ChartProps): JSX.Element {
+function DataTable({ title, labels, series, format = grouped }: ChartProps): JSX.Element {
   return (
-    <Table label={title} columns={["At", ...series.map(({ name }) => ({ name, isNumber: true }))]}>
+    <Table label={title} columns={[{ name: "At" }, ...series.map(({ name }) => ({ name, isNumber: true }))]}>
       {labels.map((label, at) => (
         <tr key={at}>
           <td>{label}</td>
@@ -41,7 +41,7 @@ export function Chart(props: ChartProps): JSX.Element {
   const { title, kind, labels, series, limit, format } = props;
   const frame = useRef<HTMLDivElement>(null);
   const [width, setWidth] = useState(0);
-  const [pointed, setPointed] = useState<number>();
+  const [hovered, setHovered] = useState<number>();
   useLayoutEffect(() => {
     const observer = new ResizeObserver(([entry]) => setWidth(entry?.contentRect.width ?? 0));
     if (frame.current) observer.observe(frame.current);
@@ -49,7 +49,7 @@ export function Chart(props: ChartProps): JSX.Element {
   }, []);
 
   const base = (index: number, at: number): number =>
-    kind === "stack" ? series.slice(0, index).reduce((sum, { values }) => sum + (values[at] ?? 0), 0) : 0;
+    kind === "stack" ? sum(series.slice(0, index), ({ values }) => values[at]) : 0;
   const tops = series.flatMap(({ values }, index) => values.map((value, at) => base(index, at) + (value ?? 0)));
   const [least = 0, most = 0] = extent([0, limit?.value ?? 0, ...tops]);
   const [low, high] = nice(least, most === least ? 1 : most, 4);
@@ -59,11 +59,11 @@ export function Chart(props: ChartProps): JSX.Element {
   const y = (value: number): number =>
     MARGIN.top + (HEIGHT - MARGIN.top - MARGIN.bottom) * ((high / 2 - value / 2) / (high / 2 - low / 2));
   const labelWidth = CHAR_WIDTH * Math.min(MAX_LABEL_CHARS, Math.max(0, ...labels.map(({ length }) => length)));
-  // Every label if they all fit, or for bars if they fit at a slant. Otherwise a few, well apart.
+  // Every label is shown if all fit, either level or (for bars) at a slant. Otherwise only every nth label is.
   const fits = labelWidth + 8 <= band;
   const slants = !fits && kind === "bar" && band >= 18;
   const every = fits || slants ? 1 : Math.ceil((labelWidth + 40) / Math.max(band, 0.1));
-  const colourOf = (index: number): string => `series-${series[index]?.colour ?? index % 6}`;
+  const colour = (index: number): string => `var(--series-${series[index]?.colour ?? index % 6})`;
   const lanes = kind === "bar" ? series.length : 1;
   const barWidth = Math.min(band * 0.72, 40 * lanes) / lanes;
 
@@ -90,24 +90,24 @@ export function Chart(props: ChartProps): JSX.Element {
         {values.map(
           (value, at) =>
             value !== null &&
-            (at === pointed || (isGap(at - 1) && isGap(at + 1))) && <circle key={at} cx={x(at)} cy={y(value)} r={3} />,
+            (at === hovered || (isGap(at - 1) && isGap(at + 1))) && <circle key={at} cx={x(at)} cy={y(value)} r={3} />,
         )}
       </>
     );
   };
   const point = ({ clientX }: PointerEvent): void => {
     const at = Math.floor((clientX - (frame.current?.getBoundingClientRect().left ?? 0) - MARGIN.left) / band);
-    setPointed(at in labels ? at : undefined);
+    setHovered(at in labels ? at : undefined);
   };
 
   return (
-    <div class="chart">
+    <div class="chart stack">
       <div class="legend">
         {series.map(({ name, values }, index) => {
-          const value = values[pointed ?? -1];
+          const value = values[hovered ?? -1];
           return (
             <span key={index}>
-              <i class={colourOf(index)} />
+              <i style={{ color: colour(index) }} />
               {name} {typeof value === "number" && <b>{(format ?? grouped)(value)}</b>}
             </span>
           );
@@ -118,12 +118,12 @@ export function Chart(props: ChartProps): JSX.Element {
             {limit.name}
           </span>
         )}
-        <b class="push">{labels[pointed ?? -1]}</b>
+        <b class="push">{labels[hovered ?? -1]}</b>
       </div>
-      <div ref={frame} onPointerMove={point} onPointerLeave={() => setPointed(undefined)}>
+      <div ref={frame} onPointerMove={point} onPointerLeave={() => setHovered(undefined)}>
         <svg height={HEIGHT + (slants ? labelWidth * 0.7 : 0)} role="img" aria-label={`${title}. Its numbers follow.`}>
-          {pointed !== undefined && (
-            <rect class="pointed" x={x(pointed) - band / 2} y={y(high)} width={band} height={y(low) - y(high)} />
+          {hovered !== undefined && (
+            <rect class="pointed" x={x(hovered) - band / 2} y={y(high)} width={band} height={y(low) - y(high)} />
           )}
           {marks.map((mark) => (
             <g key={mark}>
@@ -149,7 +149,7 @@ export function Chart(props: ChartProps): JSX.Element {
               ),
           )}
           {series.map(({ values }, index) => (
-            <g key={index} class={`plot ${colourOf(index)}`}>
+            <g key={index} class="plot" style={{ color: colour(index) }}>
               {kind === "line" ? line(values) : bars(values, index)}
             </g>
           ))}
@@ -157,7 +157,7 @@ export function Chart(props: ChartProps): JSX.Element {
         </svg>
       </div>
       <Fold class="small muted" summary="Numbers">
-        {() => <Numbers {...props} />}
+        {() => <DataTable {...props} />}
       </Fold>
     </div>
   );

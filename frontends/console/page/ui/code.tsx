@@ -1,11 +1,10 @@
 import type { JSX } from "preact";
 import { useMemo } from "preact/hooks";
-import { pretty } from "../format.ts";
 import type { Span } from "../parsing/highlight.ts";
 import { useParsed } from "../parsing/queue.ts";
 import { usePaged } from "./parts.tsx";
 
-/** The spans of each line, which are plain until their colours have come. */
+/** Returns each line's spans. They are plain text until the worker has highlighted them. */
 function useSpans(text: string, language: string | undefined): Span[][] {
   const plain = useMemo(() => text.split("\n").map((line) => [{ text: line }]), [text]);
   const parsed = useParsed("code", language ? text : "", language);
@@ -36,7 +35,7 @@ export function Code({ text, language }: { text: string; language?: string }): J
   const all = useSpans(text.replaceAll("\r\n", "\n").replace(/\n$/, ""), language);
   const [lines, more] = usePaged(all, 100, "lines");
   return (
-    <div class="code">
+    <div class="code frame">
       <pre>
         {lines.map((spans, index) => (
           <span key={index}>
@@ -50,6 +49,10 @@ export function Code({ text, language }: { text: string; language?: string }): J
   );
 }
 
-/** A tool's input or output. */
+/** Shows a tool's input or output: a string as it is, and anything else as JSON. */
 export const Value = ({ value }: { value: unknown }): JSX.Element =>
-  typeof value === "string" ? <Code text={value} /> : <Code text={pretty(value)} language="json" />;
+  typeof value === "string" ? (
+    <Code text={value} />
+  ) : (
+    <Code text={JSON.stringify(value, null, 2) ?? "null"} language="json" />
+  );

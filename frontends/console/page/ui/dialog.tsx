@@ -1,18 +1,18 @@
 import type { JSX } from "preact";
 import { useId, useLayoutEffect, useRef } from "preact/hooks";
 import type { Action } from "../data/hooks.ts";
-import { Icon } from "./icon.tsx";
+import { Button } from "./controls.tsx";
 import { type Parent, Problem } from "./parts.tsx";
 import { ClickCover } from "./repeats.tsx";
 
 interface DialogProps extends Parent {
   title: string;
-  /** For diffs. Its `Scroll` takes the room that is left, so that the buttons stay in sight. */
+  /** Makes room for diffs. A `Scroll` child then takes the remaining height, so that the buttons stay visible. */
   isWide?: boolean;
   onClose(): void;
 }
 
-/** Open for as long as it is drawn. The browser keeps the focus inside, closes it on Esc and gives the focus back. */
+/** A modal dialog, open while it is mounted. The browser traps the focus in it, and closes it on Esc. */
 export function Dialog({ title, isWide, onClose, children }: DialogProps): JSX.Element {
   const ref = useRef<HTMLDialogElement>(null);
   const id = useId();
@@ -28,9 +28,7 @@ export function Dialog({ title, isWide, onClose, children }: DialogProps): JSX.E
         <h2 id={id} class="grow">
           {title}
         </h2>
-        <button type="button" class="quiet square" aria-label="Close" onClick={onClose}>
-          <Icon name="close" />
-        </button>
+        <Button icon="close" class="quiet square" aria-label="Close" onClick={onClose} />
       </header>
       {children}
       <ClickCover />
@@ -46,33 +44,20 @@ interface ConfirmProps extends DialogProps {
   onConfirm(): void;
 }
 
-export function Confirm({
-  title,
-  isWide,
-  label,
-  action,
-  disabled,
-  danger,
-  onConfirm,
-  onClose,
-  children,
-}: ConfirmProps): JSX.Element {
+export function Confirm(props: ConfirmProps): JSX.Element {
+  const { label, action, disabled, danger, onConfirm, children, ...dialog } = props;
   return (
-    <Dialog title={title} isWide={isWide} onClose={onClose}>
+    <Dialog {...dialog}>
       {children}
       <Problem error={action?.error} />
       <div class="actions end">
-        <button type="button" onClick={onClose}>
-          Cancel
-        </button>
-        <button
-          type="button"
+        <Button label="Cancel" onClick={dialog.onClose} />
+        <Button
+          label={label}
           class={danger ? "danger" : "primary"}
           disabled={disabled || action?.busy}
           onClick={onConfirm}
-        >
-          {label}
-        </button>
+        />
       </div>
     </Dialog>
   );

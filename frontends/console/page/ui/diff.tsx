@@ -2,22 +2,22 @@ import type { JSX } from "preact";
 import { useMemo } from "preact/hooks";
 import type { Change } from "../../../../app/service/proposals.ts";
 import { escaped } from "../../../shared/hidden.ts";
-import { hunksOf } from "../parsing/diff-rows.ts";
+import { parseHunks } from "../parsing/diff-rows.ts";
 import { useParsed } from "../parsing/queue.ts";
 import { Spans } from "./code.tsx";
 import { Badge, Fold, usePaged } from "./parts.tsx";
 
 const SIGNS = { same: "", added: "+", removed: "−", note: "" };
 
-export const extensionOf = (file: string): string | undefined => /\.(\w+)$/.exec(file)?.[1];
+export const getExtension = (file: string): string | undefined => /\.(\w+)$/.exec(file)?.[1];
 
-/** Long lines wrap, so that nothing can hide to the right. */
+/** Renders a unified diff. Long lines wrap, so that no code can hide off the right edge. */
 export function Diff({ diff, language }: { diff: string; language?: string }): JSX.Element {
-  const plain = useMemo(() => hunksOf(diff).flat(), [diff]);
+  const plain = useMemo(() => parseHunks(diff).flat(), [diff]);
   const parsed = useParsed("diff", diff, language);
   const [rows, more] = usePaged((parsed?.text === diff && parsed.value) || plain, 500, "lines");
   return (
-    <div class="diff">
+    <div class="diff frame">
       {rows.map(({ kind, old, now, spans }, index) => (
         <div key={index} class={`line ${kind}`}>
           <span class="line-number" aria-hidden="true">
@@ -37,18 +37,18 @@ export function Diff({ diff, language }: { diff: string; language?: string }): J
 
 export function FileDiff({ file, status, diff }: Change["files"][number]): JSX.Element {
   const lines = diff.split("\n");
-  const counted = (sign: string): number => lines.filter((line) => line.startsWith(sign)).length;
+  const countLines = (sign: string): number => lines.filter((line) => line.startsWith(sign)).length;
   const summary = (
     <>
       <span class="mono grow">{escaped(file)}</span>
       {status !== "changed" && <Badge tone={status === "added" ? "good" : "bad"}>{status}</Badge>}
-      <span class="mono good">+{counted("+")}</span>
-      <span class="mono bad">−{counted("-")}</span>
+      <span class="mono good">+{countLines("+")}</span>
+      <span class="mono bad">−{countLines("-")}</span>
     </>
   );
   return (
-    <Fold class="file" open summary={summary}>
-      {() => <Diff diff={diff} language={extensionOf(file)} />}
+    <Fold class="file card" open summary={summary}>
+      {() => <Diff diff={diff} language={getExtension(file)} />}
     </Fold>
   );
 }

@@ -4,7 +4,8 @@ import type { Json } from "../../../../base/json.ts";
 import { type Field, parseFields, toFields } from "../../../shared/fields.ts";
 import type { Edits } from "../../../shared/form-drafts.ts";
 import { escapedLines } from "../../../shared/hidden.ts";
-import { titleOf } from "../format.ts";
+import { toTitle } from "../format.ts";
+import { Button } from "./controls.tsx";
 
 interface ControlProps {
   field: Field;
@@ -13,12 +14,8 @@ interface ControlProps {
   onChange(text: string): void;
 }
 
-function Control({
-  field: { name, description, kind, required, choices },
-  text,
-  fault,
-  onChange,
-}: ControlProps): JSX.Element {
+function Control({ field, text, fault, onChange }: ControlProps): JSX.Element {
+  const { name, description, kind, required, choices } = field;
   const id = useId();
   const common = {
     id,
@@ -29,9 +26,9 @@ function Control({
     onInput: ({ currentTarget }: { currentTarget: { value: string } }) => onChange(currentTarget.value),
   };
   return (
-    <div class={`field field-${kind}`}>
+    <div class={`field field-${kind} stack`}>
       <label for={id}>
-        {titleOf(name) || '""'} {!required && <span class="muted small">optional</span>}
+        {toTitle(name) || '""'} {!required && <span class="muted small">optional</span>}
       </label>
       {kind === "choice" ? (
         <select {...common}>
@@ -54,7 +51,7 @@ function Control({
       )}
       <div id={`${id}-about`} class="small">
         {description && <p class="muted">{description}</p>}
-        {/* What a control holds is not drawn as text, so it would hide these characters. */}
+        {/* An input's value is not a text node, so its hidden characters aren't escaped there. */}
         {escapedLines(text) !== text.replaceAll("\r\n", "\n") && <p class="warn">With its hidden characters: {text}</p>}
         {fault && (
           <p class="bad" role="alert">
@@ -72,36 +69,28 @@ interface FormProps {
   only?: string[];
   label: string;
   disabled?: boolean;
-  /** The form's owner keeps them, so that they outlive the form. */
+  /** What the person has typed. The parent stores it, so that it outlives the form. */
   edits: Edits;
   onEdit(edits: Edits): void;
   onSubmit(input: Record<string, Json>): unknown;
 }
 
 /** A form for a tool's input. A schema that names no field, but allows some, takes its whole input as JSON. */
-export function SchemaForm({
-  parameters,
-  values,
-  only,
-  label,
-  disabled,
-  edits,
-  onEdit,
-  onSubmit,
-}: FormProps): JSX.Element {
-  const isFree = !("properties" in parameters) && !only;
-  const fields = isFree ? toFields({ properties: { input: {} } }) : toFields(parameters, values, only);
+export function SchemaForm(props: FormProps): JSX.Element {
+  const { parameters, values, only, label, disabled, edits, onEdit, onSubmit } = props;
+  const isFreeform = !("properties" in parameters) && !only;
+  const fields = isFreeform ? toFields({ properties: { input: {} } }) : toFields(parameters, values, only);
   const [faults, setFaults] = useState(new Map<string, string>());
   useLayoutEffect(() => setFaults(new Map()), [JSON.stringify(values)]);
   const edited = new Map(edits);
   const typed = fields.map(({ name, initial }) => edited.get(name) ?? initial);
-  const hidesAValue = fields.some(({ initial }, index) => initial !== "" && typed[index] !== initial);
+  const hasChangedDefault = fields.some(({ initial }, index) => initial !== "" && typed[index] !== initial);
   function submit(event: Event): void {
     event.preventDefault();
-    const { input, faults: found } = parseFields(fields, typed, isFree ? {} : values);
+    const { input, faults: found } = parseFields(fields, typed, isFreeform ? {} : values);
     setFaults(found);
     if (found.size > 0 || disabled) return;
-    onSubmit(isFree ? ((input.input as typeof input | undefined) ?? values ?? {}) : input);
+    onSubmit(isFreeform ? ((input.input as typeof input | undefined) ?? values ?? {}) : input);
   }
   return (
     <form
@@ -121,11 +110,7 @@ export function SchemaForm({
         <button type="submit" class="primary" aria-disabled={disabled}>
           {label}
         </button>
-        {hidesAValue && (
-          <button type="button" class="quiet" onClick={() => onEdit([])}>
-            Start over
-          </button>
-        )}
+        {hasChangedDefault && <Button label="Start over" class="quiet" onClick={() => onEdit([])} />}
       </div>
     </form>
   );

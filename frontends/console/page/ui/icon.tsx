@@ -1,9 +1,10 @@
 import type { JSX } from "preact";
+import type { Tone } from "../format.ts";
 
 const RING = "M8 1.75a6.25 6.25 0 1 0 0 12.5 6.25 6.25 0 0 0 0-12.5Z";
 const SHIELD = "M8 1.75 2.75 3.5v4.2c0 3 2 5.2 5.25 6.55 3.25-1.35 5.25-3.55 5.25-6.55V3.5Z";
 
-/** Strokes on a grid of 16. */
+/** Each icon is an SVG path, stroked on a 16 by 16 grid. */
 const PATHS = {
   review: `${SHIELD}M5.8 8l1.6 1.6 2.9-3.2`,
   shield: SHIELD,
@@ -45,4 +46,11 @@ export const Icon = ({ name }: { name: IconName }): JSX.Element => (
   <svg class={`icon icon-${name}`} viewBox="0 0 16 16" aria-hidden="true">
     <path d={PATHS[name]} />
   </svg>
+);
+
+/** An icon on a coloured disc. */
+export const Mark = ({ tone, icon }: { tone: Tone; icon: IconName }): JSX.Element => (
+  <span class={`mark ${tone}`}>
+    <Icon name={icon} />
+  </span>
 );

@@ -9,7 +9,7 @@ import { Scroll } from "./parts.tsx";
 // Boundary: plugin or model -> page. Tokens become these elements and no others. HTML is shown as text, a picture is
 // never fetched, and only a web address becomes a link.
 
-function linked(href: string, words: ComponentChildren): ComponentChildren {
+function renderLink(href: string, words: ComponentChildren): ComponentChildren {
   const url = URL.parse(decodeHTMLStrict(href));
   if (!url || !/^https?:$/.test(url.protocol))
     return (
@@ -24,33 +24,33 @@ function linked(href: string, words: ComponentChildren): ComponentChildren {
   );
 }
 
-/** What is nested deeper stays as it was written, as drawing it could use up the stack. */
+/** Tokens nested deeper than this are shown as source text, because rendering them could overflow the stack. */
 const MAX_DEPTH = 20;
 
-const elements = (tokens: Token[], depth: number): ComponentChildren =>
+const renderTokens = (tokens: Token[], depth: number): ComponentChildren =>
   tokens.map((token, index) => (
-    <Fragment key={index}>{depth < MAX_DEPTH ? one(token as MarkedToken, depth) : token.raw}</Fragment>
+    <Fragment key={index}>{depth < MAX_DEPTH ? renderToken(token as MarkedToken, depth) : token.raw}</Fragment>
   ));
 
-function one(token: MarkedToken, depth: number): ComponentChildren {
-  const all = (tokens: Token[]): ComponentChildren => elements(tokens, depth + 1);
+function renderToken(token: MarkedToken, depth: number): ComponentChildren {
+  const render = (tokens: Token[]): ComponentChildren => renderTokens(tokens, depth + 1);
   switch (token.type) {
     case "space":
     case "def":
       return null;
     case "text":
-      return token.tokens ? all(token.tokens) : decodeHTMLStrict(token.text);
+      return token.tokens ? render(token.tokens) : decodeHTMLStrict(token.text);
     case "escape":
       return token.text;
     case "paragraph":
-      return <p>{all(token.tokens)}</p>;
+      return <p>{render(token.tokens)}</p>;
     case "heading":
-      return h(`h${Math.min(6, token.depth + 1)}`, null, all(token.tokens));
+      return h(`h${Math.min(6, token.depth + 1)}`, null, render(token.tokens));
     case "strong":
     case "em":
     case "del":
     case "blockquote":
-      return h(token.type, null, all(token.tokens));
+      return h(token.type, null, render(token.tokens));
     case "br":
     case "hr":
       return h(token.type, null);
@@ -59,18 +59,20 @@ function one(token: MarkedToken, depth: number): ComponentChildren {
     case "code":
       return <Code text={token.text} language={token.lang?.split(" ")[0]} />;
     case "link":
-      return linked(token.href, token.autolink ? token.text : token.text ? all(token.tokens) : token.href);
+      return renderLink(token.href, token.autolink ? token.text : token.text ? render(token.tokens) : token.href);
     case "image":
-      return linked(token.href, token.text ? `Picture: ${token.text}` : "Picture");
+      return renderLink(token.href, token.text ? `Picture: ${token.text}` : "Picture");
     case "checkbox":
       return token.checked ? "☑ " : "☐ ";
     case "list":
-      return token.ordered ? <ol start={token.start || 0}>{all(token.items)}</ol> : <ul>{all(token.items)}</ul>;
+      return token.ordered ? <ol start={token.start || 0}>{render(token.items)}</ol> : <ul>{render(token.items)}</ul>;
     case "list_item":
-      return <li>{all(token.tokens)}</li>;
+      return <li>{render(token.tokens)}</li>;
     case "table": {
       const cells = (row: typeof token.header): ComponentChildren =>
-        row.map(({ header, align, tokens }) => h(header ? "th" : "td", { style: { textAlign: align } }, all(tokens)));
+        row.map(({ header, align, tokens }) =>
+          h(header ? "th" : "td", { style: { textAlign: align } }, render(tokens)),
+        );
       return (
         <Scroll label="Table">
           <table>
@@ -91,14 +93,14 @@ function one(token: MarkedToken, depth: number): ComponentChildren {
   }
 }
 
-/** It is shown as it was written until it is parsed, and if it can't be. A reply that streams keeps its parsed start. */
+/** Shows plain text until parsing is done, or if it fails. While a reply streams, its last parsed prefix is shown. */
 export function Markdown({ text }: { text: string }): JSX.Element {
   const parsed = useParsed("markdown", text);
   const tokens = parsed && text.startsWith(parsed.text) ? parsed.value : undefined;
-  const drawn = useMemo(() => tokens && elements(tokens, 0), [tokens]);
+  const rendered = useMemo(() => tokens && renderTokens(tokens, 0), [tokens]);
   return (
     <div class="markdown" aria-busy={text !== "" && parsed?.text !== text}>
-      {drawn ?? <p class="lines">{text}</p>}
+      {rendered ?? <p class="lines">{text}</p>}
     </div>
   );
 }

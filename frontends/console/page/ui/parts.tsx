@@ -1,4 +1,4 @@
-// The small pieces that every page is made of.
+// The small components that every page uses.
 import type { ComponentChildren, JSX } from "preact";
 import { useEffect, useState } from "preact/hooks";
 import type { Failure } from "../../../../base/errors.ts";
@@ -8,9 +8,14 @@ import type { Loaded } from "../data/hooks.ts";
 import { status } from "../data/live.ts";
 import { useStore } from "../data/store.ts";
 import { clock, day, grouped, type Tone } from "../format.ts";
+import { Button } from "./controls.tsx";
 import { Icon, type IconName } from "./icon.tsx";
 
 export type Parent = { children?: ComponentChildren };
+
+/** The props of a box that has children, and may have a button or a link beside them. */
+type BoxProps = Parent & { action?: ComponentChildren };
+type Role = "alert" | "status";
 
 export const ICONS: Record<Tone, IconName> = { plain: "info", accent: "info", good: "good", warn: "warn", bad: "bad" };
 
@@ -18,21 +23,16 @@ export const Badge = ({ tone = "plain", children }: { tone?: Tone } & Parent): J
   <span class={`badge ${tone}`}>{children}</span>
 );
 
-/** rho's messages put commands between backticks. */
+/** Renders one of rho's messages, with the text between backticks as code. */
 export const Message = ({ text }: { text: string }): JSX.Element => (
   <span class="lines">
     {text.split(/`([^`\n]+)`/).map((part, index) => (index % 2 ? <code key={index}>{part}</code> : part))}
   </span>
 );
 
-export function Callout({
-  tone,
-  role,
-  action,
-  children,
-}: { tone: Tone; role?: "alert" | "status"; action?: ComponentChildren } & Parent): JSX.Element {
+export function Callout({ tone, role, action, children }: { tone: Tone; role?: Role } & BoxProps): JSX.Element {
   return (
-    <div class={`callout ${tone}`} role={role}>
+    <div class={`callout row ${tone}`} role={role}>
       <Icon name={ICONS[tone]} />
       <div class="grow">{children}</div>
       {action}
@@ -40,34 +40,25 @@ export function Callout({
   );
 }
 
+export const Warning = ({ text, ...callout }: { text: string; role?: Role } & BoxProps): JSX.Element => (
+  <Callout tone="warn" {...callout}>
+    <Message text={text} />
+  </Callout>
+);
+
 export function Problem({ error, retry }: { error?: Failure; retry?: () => void }): JSX.Element | null {
   if (!error) return null;
   return (
-    <Callout
-      tone="bad"
-      role="alert"
-      action={
-        retry && (
-          <button type="button" onClick={retry}>
-            Try again
-          </button>
-        )
-      }
-    >
+    <Callout tone="bad" role="alert" action={retry && <Button label="Try again" onClick={retry} />}>
       <Message text={error.message} /> <span class="code-name">{error.code}</span>
     </Callout>
   );
 }
 
-export function Empty({
-  icon,
-  title,
-  action,
-  children,
-}: { icon: IconName; title: string; action?: ComponentChildren } & Parent): JSX.Element {
+export function Empty({ icon, title, action, children }: { icon: IconName; title: string } & BoxProps): JSX.Element {
   return (
-    <div class="empty">
-      <span class="empty-icon">
+    <div class="empty stack">
+      <span class="empty-icon tile">
         <Icon name={icon} />
       </span>
       <h2>{title}</h2>
@@ -85,13 +76,9 @@ export const Loading = (): JSX.Element => (
   </div>
 );
 
-export function Await<T>({
-  loaded,
-  children,
-}: {
-  loaded: Loaded<T>;
-  children: (data: T) => ComponentChildren;
-}): ComponentChildren {
+/** Renders a request's data once it has arrived, and until then a placeholder or the request's error. */
+export function Await<T>(props: { loaded: Loaded<T>; children(data: T): ComponentChildren }): ComponentChildren {
+  const { loaded, children } = props;
   if (loaded.error) return <Problem error={loaded.error} retry={loaded.reload} />;
   return loaded.data === undefined ? <Loading /> : children(loaded.data);
 }
@@ -103,7 +90,7 @@ interface HeadProps extends Parent {
   up?: { href: string; label: string };
 }
 
-/** Also names the tab, with a mark while a proposal waits. Its children are the page's actions. */
+/** A page's header, whose children are its actions. It also sets the tab's title, with a dot while a proposal waits. */
 export function Head({ title, about, beside, up, children }: HeadProps): JSX.Element {
   const { proposal, project } = useStore(status) ?? {};
   const name = `${proposal ? "● " : ""}${escaped(title)} · ${project?.name} · rho`;
@@ -111,7 +98,7 @@ export function Head({ title, about, beside, up, children }: HeadProps): JSX.Ele
     document.title = name;
   }, [name]);
   return (
-    <header class="head">
+    <header class="head row">
       <div class="grow">
         {up && (
           <a class="up" href={up.href}>
@@ -130,15 +117,11 @@ export function Head({ title, about, beside, up, children }: HeadProps): JSX.Ele
   );
 }
 
-export function Card({
-  title,
-  action,
-  children,
-}: { title?: string; action?: ComponentChildren } & Parent): JSX.Element {
+export function Card({ title, action, children }: { title?: string } & BoxProps): JSX.Element {
   return (
     <section class="card">
       {title && (
-        <header class="card-head">
+        <header class="card-head bar">
           <h2 class="grow">{title}</h2>
           {action}
         </header>
@@ -148,11 +131,11 @@ export function Card({
   );
 }
 
-/** One row of a `<dl class="facts">`. */
+/** One row of a `facts` list. */
 export const Fact = ({ label, children }: { label: string } & Parent): JSX.Element => (
   <div>
     <dt>{label}</dt>
-    <dd>{children}</dd>
+    <dd class="stack">{children}</dd>
   </div>
 );
 
@@ -166,7 +149,7 @@ export interface Figure {
 export const Figures = ({ items }: { items: Figure[] }): JSX.Element => (
   <dl class="figures">
     {items.map(({ label, value, note, tone }, index) => (
-      <div key={index}>
+      <div key={index} class="card">
         <dt>{label}</dt>
         <dd class={`figure ${tone ?? ""}`}>{typeof value === "number" ? grouped(value) : value}</dd>
         {note && <dd class="muted small">{note}</dd>}
@@ -175,7 +158,7 @@ export const Figures = ({ items }: { items: Figure[] }): JSX.Element => (
   </dl>
 );
 
-/** What is too wide or too long scrolls by itself, also by keyboard. */
+/** A region that scrolls when its content is too large, and that the keyboard can scroll. */
 export const Scroll = ({ label, children }: { label: string } & Parent): JSX.Element => (
   // biome-ignore lint/a11y/noNoninteractiveTabindex: only what has the focus can be scrolled by keyboard
   <section class="scroll" tabIndex={0} aria-label={label}>
@@ -183,51 +166,40 @@ export const Scroll = ({ label, children }: { label: string } & Parent): JSX.Ele
   </section>
 );
 
-export function Table({
-  label,
-  columns,
-  children,
-}: { label: string; columns: (string | { name: string; isNumber: boolean })[] } & Parent): JSX.Element {
-  return (
-    <Scroll label={label}>
-      <table>
-        <thead>
-          <tr>
-            {columns.map((column, index) =>
-              typeof column === "string" ? (
-                <th key={index}>{column}</th>
-              ) : (
-                <th key={index} class={column.isNumber ? "number" : undefined}>
-                  {column.name}
-                </th>
-              ),
-            )}
-          </tr>
-        </thead>
-        <tbody>{children}</tbody>
-      </table>
-    </Scroll>
-  );
-}
+type Column = { name: string; isNumber?: boolean };
 
-export const When = ({ time }: { time: number }): JSX.Element => (
+export const Table = ({ label, columns, children }: { label: string; columns: Column[] } & Parent): JSX.Element => (
+  <Scroll label={label}>
+    <table>
+      <thead>
+        <tr>
+          {columns.map(({ name, isNumber }, index) => (
+            <th key={index} class={isNumber ? "number" : undefined}>
+              {name}
+            </th>
+          ))}
+        </tr>
+      </thead>
+      <tbody>{children}</tbody>
+    </table>
+  </Scroll>
+);
+
+export const Timestamp = ({ time }: { time: number }): JSX.Element => (
   <time class="muted small" title={dateTime(time)}>
     {day(time)}, {clock(time).slice(0, 5)}
   </time>
 );
 
-/** Its children are made only while it is open. */
-export function Fold({
-  summary,
-  open = false,
-  class: name = "",
-  children,
-}: {
+interface FoldProps {
   summary: ComponentChildren;
   open?: boolean;
   class?: string;
-  children: () => ComponentChildren;
-}): JSX.Element {
+  children(): ComponentChildren;
+}
+
+/** A collapsible section. Its children are rendered only while it is open. */
+export function Fold({ summary, open = false, class: name = "", children }: FoldProps): JSX.Element {
   const [chosen, setChosen] = useState<boolean>();
   const isOpen = chosen ?? open;
   return (
@@ -236,7 +208,7 @@ export function Fold({
       open={isOpen}
       onToggle={({ currentTarget }) => currentTarget.open !== isOpen && setChosen(currentTarget.open)}
     >
-      <summary>
+      <summary class="bar">
         <Icon name="chevron" />
         {summary}
       </summary>
@@ -245,60 +217,16 @@ export function Fold({
   );
 }
 
-/** The start of a long list, and a button for more of it. */
+/** Returns the first `step` items of a list, and a button that doubles how many are shown. */
 export function usePaged<T>(all: T[], step: number, noun: string): [T[], ComponentChildren] {
-  const [most, setMost] = useState(step);
-  const left = all.length - most;
+  const [limit, setLimit] = useState(step);
+  const left = all.length - limit;
   return [
-    all.slice(0, most),
+    all.slice(0, limit),
     left > 0 && (
-      <button type="button" class="more" onClick={() => setMost(most * 2)}>
-        Show {left > most ? `${grouped(most)} of ${grouped(left)}` : grouped(left)} more {noun}
+      <button type="button" class="more" onClick={() => setLimit(limit * 2)}>
+        Show {left > limit ? `${grouped(limit)} of ${grouped(left)}` : grouped(left)} more {noun}
       </button>
     ),
   ];
 }
-
-export function Choice<T extends number | string>({
-  label,
-  value,
-  options,
-  onChange,
-}: {
-  label: string;
-  value: T;
-  options: [T, string][];
-  onChange: (value: T) => void;
-}): JSX.Element {
-  return (
-    <select
-      aria-label={label}
-      value={value}
-      onChange={({ currentTarget }) => onChange(options[currentTarget.selectedIndex]?.[0] ?? value)}
-    >
-      {options.map(([one, text]) => (
-        <option key={one} value={one}>
-          {text}
-        </option>
-      ))}
-    </select>
-  );
-}
-
-export const Search = ({
-  label,
-  value,
-  onChange,
-}: {
-  label: string;
-  value: string;
-  onChange: (value: string) => void;
-}): JSX.Element => (
-  <input
-    type="search"
-    aria-label={label}
-    placeholder={label}
-    value={value}
-    onInput={({ currentTarget }) => onChange(currentTarget.value)}
-  />
-);

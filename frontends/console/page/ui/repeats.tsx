@@ -3,7 +3,7 @@
 import type { JSX } from "preact";
 import { Store, useStore } from "../data/store.ts";
 
-/** Longer than a double click, and than the time between deciding to click and clicking. */
+/** How long a control ignores presses: longer than a double click, and than a person's reaction time. */
 export const ARMING_MS = 600;
 const CONTROLS = "button, a, summary, input[type=checkbox]";
 const PRESSING_KEYS = ["Enter", " ", "Escape"];
@@ -12,22 +12,22 @@ type Press = { x: number; y: number } | "key";
 
 /** The latest press, unless the person has typed or scrolled since. */
 let latest: Press | undefined;
-/** The same, for as long as another like it would be a repeat. */
+/** The latest press, but only for `ARMING_MS`, while another like it counts as a repeat. */
 const recent = new Store<Press | undefined>(undefined);
 let timer: ReturnType<typeof setTimeout> | undefined;
 
-function note(press: Press | undefined): void {
+function recordPress(press: Press | undefined): void {
   latest = press;
   if (recent.value !== press) recent.set(press);
   clearTimeout(timer);
   if (press) timer = setTimeout(() => recent.set(undefined), ARMING_MS);
 }
 
-/** For when the result of a press is drawn, which may be long after the press. */
-export const restartRepeatWait = (): void => note(latest);
+/** Restarts the wait when a press's result appears, which may be long after the press. */
+export const restartRepeatWait = (): void => recordPress(latest);
 
-/** For a key that acts without clicking anything. */
-export const noteKeyPress = (): void => note("key");
+/** Records a key press that acts without a click, such as Enter in the message box. */
+export const noteKeyPress = (): void => recordPress("key");
 
 function swallow(event: Event): void {
   event.preventDefault();
@@ -35,30 +35,30 @@ function swallow(event: Event): void {
 }
 
 export function ignoreRepeats(): void {
-  let pressedIn: EventTarget | null = null;
+  let keyTarget: EventTarget | null = null;
   const onClick = (event: MouseEvent): void => {
     if (!(event.target instanceof Element && event.target.closest(CONTROLS))) return;
     const isByKey = event.detail === 0;
     // The system's double-click time, which `detail` follows, may be longer than ours.
     if (isByKey ? recent.value === "key" : event.detail > 1) swallow(event);
-    note(isByKey ? "key" : { x: event.clientX, y: event.clientY });
+    recordPress(isByKey ? "key" : { x: event.clientX, y: event.clientY });
   };
   const onKeyDown = (event: KeyboardEvent): void => {
     const { key, repeat, target } = event;
-    if (!repeat) pressedIn = target;
-    if (!PRESSING_KEYS.includes(key)) note(undefined);
+    if (!repeat) keyTarget = target;
+    if (!PRESSING_KEYS.includes(key)) recordPress(undefined);
     else if (key === "Enter" && recent.value === "key") {
       swallow(event);
       restartRepeatWait();
-    } else if (key !== " " && repeat && !(target === pressedIn && target instanceof HTMLTextAreaElement))
+    } else if (key !== " " && repeat && !(target === keyTarget && target instanceof HTMLTextAreaElement))
       swallow(event);
   };
   document.addEventListener("click", onClick, true);
   document.addEventListener("keydown", onKeyDown, true);
-  for (const name of ["beforeinput", "wheel"]) addEventListener(name, () => note(undefined), { passive: true });
+  for (const name of ["beforeinput", "wheel"]) addEventListener(name, () => recordPress(undefined), { passive: true });
 }
 
-/** An invisible cover on the spot that was just clicked. A modal dialog lies over the page's, so it draws its own. */
+/** An invisible cover that absorbs a second click on the same spot. A modal dialog needs its own, above the page. */
 export function ClickCover(): JSX.Element | null {
   const press = useStore(recent);
   if (typeof press !== "object") return null;

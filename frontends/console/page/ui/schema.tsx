@@ -2,22 +2,22 @@ import type { JSX } from "preact";
 import { isObject } from "../../../../base/json.ts";
 import { InlineCode } from "./code.tsx";
 
-const json = (value: unknown): JSX.Element => <InlineCode text={JSON.stringify(value)} language="json" />;
+const renderJson = (value: unknown): JSX.Element => <InlineCode text={JSON.stringify(value)} language="json" />;
 
-function About({ field }: { field: unknown }): JSX.Element {
-  if (!isObject(field)) return json(field);
-  const words = (key: string): string | undefined => (typeof field[key] === "string" ? field[key] : undefined);
-  const rest = Object.entries(field).filter(([key]) => !(/^(type|description)$/.test(key) && words(key)));
+function FieldDetails({ field }: { field: unknown }): JSX.Element {
+  if (!isObject(field)) return renderJson(field);
+  const readText = (key: string): string | undefined => (typeof field[key] === "string" ? field[key] : undefined);
+  const rest = Object.entries(field).filter(([key]) => !(/^(type|description)$/.test(key) && readText(key)));
   return (
     <>
-      {words("type") && <span class="mono hljs-type">{words("type")}</span>}
-      {words("description") && <span class="lines">{words("description")}</span>}
-      {rest.length > 0 && json(Object.fromEntries(rest))}
+      {readText("type") && <span class="mono hljs-type">{readText("type")}</span>}
+      {readText("description") && <span class="lines">{readText("description")}</span>}
+      {rest.length > 0 && renderJson(Object.fromEntries(rest))}
     </>
   );
 }
 
-/** All of a schema is shown, as a model reads all of it: one field a row, and then whatever else it holds. */
+/** Shows a whole schema, because a model reads all of it: one row for each field, and one for the other keywords. */
 export function Schema({ schema }: { schema: object }): JSX.Element {
   const { type: _, properties, required, ...rest } = schema as Record<string, unknown>;
   const needed = new Set(Array.isArray(required) ? required : []);
@@ -33,11 +33,15 @@ export function Schema({ schema }: { schema: object }): JSX.Element {
             </span>
           )}
         </b>
-        <About field={field} />
+        <FieldDetails field={field} />
       </li>
     );
   });
   const others = { ...(needed.size > 0 && { required: [...needed] }), ...rest };
-  if (Object.keys(others).length > 0) rows.push(<li>{json(others)}</li>);
-  return rows.length > 0 ? <ul class="schema">{rows}</ul> : <p class="muted">Its input has no named fields.</p>;
+  if (Object.keys(others).length > 0) rows.push(<li>{renderJson(others)}</li>);
+  return rows.length > 0 ? (
+    <ul class="schema frame divided">{rows}</ul>
+  ) : (
+    <p class="muted">Its input has no named fields.</p>
+  );
 }

@@ -1,26 +1,27 @@
-// The forms of a plugin's view, and what was typed into those that it no longer has.
+// Renders the forms of a plugin's view, and the unsaved drafts of forms that have left the view.
 import type { JSX } from "preact";
 import type { Form, View } from "../../../../app/service/screens.ts";
 import type { Json } from "../../../../base/json.ts";
 import { type FormDraft, findEdits, withEdits, withoutSaved, withSent } from "../../../shared/form-drafts.ts";
 import type { Store } from "../data/store.ts";
-import { titleOf } from "../format.ts";
+import { toTitle } from "../format.ts";
+import { Button } from "./controls.tsx";
 import { SchemaForm } from "./form.tsx";
 import { Callout, Card } from "./parts.tsx";
 
 /** What a view gives each of its forms and buttons. */
-export interface Caller {
+export interface ViewContext {
   view: View;
   drafts: Store<FormDraft[]>;
   busy: boolean;
-  /** Whether it has just been drawn otherwise, so that a click may have been aimed at what was there before. */
+  /** Whether the view's layout has just changed, so that a click may have been aimed at something else. */
   hasMoved: boolean;
-  /** Resolves to whether it succeeded. A failure is shown by the block that called. */
+  /** Calls a tool, and resolves to whether it succeeded. A failure is shown under the block that made the call. */
   call(tool: string, input?: Json): Promise<boolean>;
 }
 
-export function FormBlock({ form, view, drafts, busy, call }: { form: Form } & Caller): JSX.Element {
-  const { tool, title, label = titleOf(tool), input, fields } = form;
+export function FormBlock({ form, view, drafts, busy, call }: { form: Form } & ViewContext): JSX.Element {
+  const { tool, title, label = toTitle(tool), input, fields } = form;
   const edits = findEdits(drafts.value, view, form);
   async function save(typed: Record<string, Json>): Promise<void> {
     drafts.set(withSent(drafts.value, view, form, typed));
@@ -45,21 +46,19 @@ export function FormBlock({ form, view, drafts, busy, call }: { form: Form } & C
   );
 }
 
-export function StrayDrafts({ strays, drafts }: { strays: FormDraft[] } & Pick<Caller, "drafts">): JSX.Element {
+export function OrphanedDrafts({ orphans, drafts }: { orphans: FormDraft[]; drafts: Store<FormDraft[]> }): JSX.Element {
   const discard = (draft: FormDraft): JSX.Element => (
-    <button type="button" onClick={() => drafts.set(drafts.value.filter((other) => other !== draft))}>
-      Discard
-    </button>
+    <Button label="Discard" onClick={() => drafts.set(drafts.value.filter((other) => other !== draft))} />
   );
   return (
     <>
-      {strays.map((draft) => (
+      {orphans.map((draft) => (
         <Callout key={draft.key} tone="warn" role="status" action={discard(draft)}>
-          <b>Not saved.</b> You typed this into “{draft.form.title || titleOf(draft.form.tool)}”, which is no longer
+          <b>Not saved.</b> You typed this into “{draft.form.title || toTitle(draft.form.tool)}”, which is no longer
           shown.
           {draft.edits.map(([field, text]) => (
             <p key={field} class="lines">
-              {titleOf(field)}: {text}
+              {toTitle(field)}: {text}
             </p>
           ))}
         </Callout>

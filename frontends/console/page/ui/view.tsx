@@ -1,58 +1,49 @@
-// A view that a plugin's tool returned. Its forms and buttons call only that plugin's tools, which the server checks.
+// Renders a view that a plugin's tool returned. The server lets its forms and buttons call only that plugin's tools.
 import type { JSX } from "preact";
 import { useMemo, useState } from "preact/hooks";
-import type { Block, Button, Cell, Shown, View } from "../../../../app/service/screens.ts";
+import type { Block, Cell, Shown, View, Button as ViewButton } from "../../../../app/service/screens.ts";
+import { toError } from "../../../../base/errors.ts";
 import type { Json } from "../../../../base/json.ts";
 import { type FormDraft, findOrphanedDrafts } from "../../../shared/form-drafts.ts";
-import { api, Refusal } from "../data/client.ts";
+import { api } from "../data/client.ts";
+import { useDraftStore } from "../data/drafts.ts";
 import { useAction, useJustMoved } from "../data/hooks.ts";
-import { useKept } from "../data/kept.ts";
 import { status } from "../data/live.ts";
-import { announce } from "../data/news.ts";
+import { announce } from "../data/toasts.ts";
 import { Chart } from "./chart.tsx";
+import { Button } from "./controls.tsx";
 import { Confirm } from "./dialog.tsx";
 import { Markdown } from "./markdown.tsx";
 import { Card, Figures, Problem, Table, usePaged } from "./parts.tsx";
-import { type Caller, FormBlock, StrayDrafts } from "./view-form.tsx";
+import { FormBlock, OrphanedDrafts, type ViewContext } from "./view-form.tsx";
 
-/** Throws what the call failed with. */
+/** Calls a tool, and throws if the call fails. `from` is the plugin whose view makes the call. */
 export async function callTool(tool: string, input: Json = {}, from?: string): Promise<Shown & { ok: true }> {
   const result = await api("POST /api/call", { tool, input, from });
-  if (!result.ok) throw new Refusal(result.error);
+  if (!result.ok) throw toError(result.error);
   return result;
 }
 
-function CallButton({
-  button: { label, tool, input, confirm },
-  caller,
-}: {
-  button: Button;
-  caller: Caller;
-}): JSX.Element {
-  const [asked, setAsked] = useState<() => void>();
-  const call = (): void => void caller.call(tool, input);
-  const close = (): void => setAsked(undefined);
+function CallButton({ button, context }: { button: ViewButton; context: ViewContext }): JSX.Element {
+  const { label, tool, input, confirm } = button;
+  const [pendingCall, setPendingCall] = useState<() => void>();
+  const call = (): void => void context.call(tool, input);
+  const close = (): void => setPendingCall(undefined);
+  const accept = (): void => {
+    close();
+    pendingCall?.();
+  };
   const press = ({ detail }: MouseEvent): void => {
-    const isByPointer = detail > 0; // The focus moves with its button, and the pointer doesn't.
-    if (caller.busy || (caller.hasMoved && isByPointer)) return;
-    if (confirm) setAsked(() => call);
+    const isByPointer = detail > 0; // In a layout shift the focus follows its button, but the pointer stays behind.
+    if (context.busy || (context.hasMoved && isByPointer)) return;
+    if (confirm) setPendingCall(() => call);
     else call();
   };
   return (
     <>
-      <button type="button" title={`Calls ${tool}`} aria-disabled={caller.busy || caller.hasMoved} onClick={press}>
-        {label}
-      </button>
-      {asked && (
-        <Confirm
-          title={`${caller.view.plugin} asks`}
-          label={label}
-          onClose={close}
-          onConfirm={() => {
-            close();
-            asked();
-          }}
-        >
+      <Button label={label} title={`Calls ${tool}`} aria-disabled={context.busy || context.hasMoved} onClick={press} />
+      {pendingCall && (
+        <Confirm title={`${context.view.plugin} asks`} label={label} onClose={close} onConfirm={accept}>
           <p class="lines">{confirm}</p>
         </Confirm>
       )}
@@ -60,37 +51,25 @@ function CallButton({
   );
 }
 
-function TableBlock({
-  block: { title, columns, rows },
-  caller,
-}: {
-  block: Block & { type: "table" };
-  caller: Caller;
-}): JSX.Element {
+const isButton = (cell: Cell): cell is ViewButton => typeof cell === "object" && cell !== null;
+
+function TableBlock({ block, context }: { block: Block & { type: "table" }; context: ViewContext }): JSX.Element {
+  const { title, columns, rows } = block;
   const [shown, more] = usePaged(rows, 100, "rows");
   const areNumbers = columns.map(
     (_, at) => rows.length > 0 && rows.every((row) => typeof row[at] === "number" || row[at] === null),
   );
-  // The key keeps the focus, a click that has begun and an open question from passing to the row that moves up.
-  const drawn = (cell: Cell): JSX.Element | string =>
-    cell === null ? (
-      ""
-    ) : typeof cell === "object" ? (
-      <CallButton key={JSON.stringify(cell)} button={cell} caller={caller} />
-    ) : (
-      String(cell)
-    );
+  // When a row is removed, the key stops the next row from inheriting its focus, click or open confirmation.
+  const renderCell = (cell: Cell): JSX.Element | string =>
+    isButton(cell) ? <CallButton key={JSON.stringify(cell)} button={cell} context={context} /> : String(cell ?? "");
   return (
     <Card title={title}>
-      <Table
-        label={title || "Table"}
-        columns={columns.map((name, at) => ({ name, isNumber: areNumbers[at] === true }))}
-      >
+      <Table label={title || "Table"} columns={columns.map((name, at) => ({ name, isNumber: areNumbers[at] }))}>
         {shown.map((row, index) => (
           <tr key={index}>
             {row.map((cell, at) => (
-              <td key={at} class={areNumbers[at] ? "number" : cell && typeof cell === "object" ? "tight" : "lines"}>
-                {drawn(cell)}
+              <td key={at} class={areNumbers[at] ? "number" : isButton(cell) ? "tight" : "lines"}>
+                {renderCell(cell)}
               </td>
             ))}
           </tr>
@@ -102,7 +81,7 @@ function TableBlock({
   );
 }
 
-function BlockView({ block, caller }: { block: Block; caller: Caller }): JSX.Element {
+function BlockView({ block, context }: { block: Block; context: ViewContext }): JSX.Element {
   switch (block.type) {
     case "text":
       return <p class="lines">{block.text}</p>;
@@ -111,7 +90,7 @@ function BlockView({ block, caller }: { block: Block; caller: Caller }): JSX.Ele
     case "figures":
       return <Figures items={block.items} />;
     case "table":
-      return <TableBlock block={block} caller={caller} />;
+      return <TableBlock block={block} context={context} />;
     case "chart":
       return (
         <Card title={block.title}>
@@ -119,14 +98,14 @@ function BlockView({ block, caller }: { block: Block; caller: Caller }): JSX.Ele
         </Card>
       );
     case "button":
-      return <CallButton button={block} caller={caller} />;
+      return <CallButton button={block} context={context} />;
     case "form":
-      return <FormBlock form={block} {...caller} />;
+      return <FormBlock form={block} {...context} />;
   }
 }
 
-/** A block keeps its element, and so the focus, while others come and go. A form for another record gets a new one. */
-function blockKeys({ blocks }: View): string[] {
+/** Keys that keep a block's element and focus while others come and go. A form for another record gets a new key. */
+function createBlockKeys({ blocks }: View): string[] {
   const kinds = blocks.map((block) => {
     if (block.type !== "form") return block.type === "button" ? JSON.stringify(block) : block.type;
     const hidden = Object.entries(block.input ?? {}).filter(([name]) => block.fields?.includes(name) === false);
@@ -142,22 +121,22 @@ interface Call {
 
 interface ViewProps {
   view: View;
-  /** Names where it is drawn. What is typed into its forms is kept under that name. */
+  /** Identifies where the view is shown. Drafts of its forms are stored under this name. */
   place: string;
-  /** A call gave another view. */
+  /** Called when a tool returns another view. */
   onView(view: View, call: Call): void;
-  /** A call gave anything else, which may have changed what this view shows. */
+  /** Called when a tool returns anything else, as the data behind this view may have changed. */
   onDone?(): Promise<void>;
 }
 
 export function ViewBlocks({ view, place, onView, onDone }: ViewProps): JSX.Element {
   const { busy, error, run } = useAction();
   const [calling, setCalling] = useState<string>();
-  const drafts = useKept<FormDraft[]>(`view ${place}`, []);
-  const strays = findOrphanedDrafts(drafts.value, view);
-  const keys = blockKeys(view);
-  const hasMoved = useJustMoved(`${useMemo(() => JSON.stringify(view), [view])} ${strays.length} ${error?.message}`);
-  const callerFor = (key: string | undefined): Caller => ({
+  const drafts = useDraftStore<FormDraft[]>(`view ${place}`, []);
+  const orphans = findOrphanedDrafts(drafts.value, view);
+  const keys = createBlockKeys(view);
+  const hasMoved = useJustMoved(`${useMemo(() => JSON.stringify(view), [view])} ${orphans.length} ${error?.message}`);
+  const toContext = (key: string | undefined): ViewContext => ({
     view,
     drafts,
     busy,
@@ -178,9 +157,9 @@ export function ViewBlocks({ view, place, onView, onDone }: ViewProps): JSX.Elem
   });
   return (
     <div class="view" aria-busy={busy}>
-      <StrayDrafts strays={strays} drafts={drafts} />
+      <OrphanedDrafts orphans={orphans} drafts={drafts} />
       {view.blocks.flatMap((block, index) => [
-        <BlockView key={keys[index]} block={block} caller={callerFor(keys[index])} />,
+        <BlockView key={keys[index]} block={block} context={toContext(keys[index])} />,
         keys[index] === calling && <Problem key="problem" error={error} />,
       ])}
       {view.blocks.length === 0 && <p class="muted">This view is empty.</p>}
@@ -189,14 +168,14 @@ export function ViewBlocks({ view, place, onView, onDone }: ViewProps): JSX.Elem
 }
 
 /**
- * A view inside another page, and the call that gave it. A view that one of its calls gives takes its place.
- * After any other result that call is made again, but only if it is a screen's: another tool's may have effects.
+ * A view embedded in another page. `from` is the call that returned it. A view that its buttons return replaces it.
+ * After any other result, the view is refreshed only if it came from a screen, as other tools may have effects.
  */
 export function InlineView({ view: first, from, place }: { view: View; from: Call; place: string }): JSX.Element {
   const [next, setNext] = useState<{ after: View; view: View; source: Call }>();
   const { view, source } = next?.after === first ? next : { view: first, source: from };
   const isScreen = ({ tool }: Call): boolean => status.value?.screens.some(({ name }) => name === tool) ?? false;
-  const again = async (): Promise<void> => {
+  const refresh = async (): Promise<void> => {
     const fresh = isScreen(source) && (await callTool(source.tool, source.input, view.plugin)).view;
     if (fresh) setNext({ after: first, view: fresh, source });
   };
@@ -207,7 +186,7 @@ export function InlineView({ view: first, from, place }: { view: View; from: Cal
         view={view}
         place={place}
         onView={(given, call) => setNext({ after: first, view: given, source: isScreen(call) ? call : source })}
-        onDone={again}
+        onDone={refresh}
       />
     </div>
   );

@@ -1,10 +1,14 @@
 import type { JSX } from "preact";
 import { useState } from "preact/hooks";
 import type { Activity } from "../../../../app/project/activity.ts";
+import type { PluginDetails } from "../../../../app/service/plugins.ts";
+import { count } from "../../../../base/text.ts";
+import { size } from "../../../shared/words.ts";
 import { useApi } from "../data/hooks.ts";
 import { clock, day, duration } from "../format.ts";
 import { Chart } from "../ui/chart.tsx";
-import { Await, Card, Choice } from "../ui/parts.tsx";
+import { Choice } from "../ui/controls.tsx";
+import { Await, Card, type Figure, Figures } from "../ui/parts.tsx";
 
 const SPANS: [number, string][] = [
   [1, "Last hour"],
@@ -12,7 +16,26 @@ const SPANS: [number, string][] = [
   [168, "Last 7 days"],
 ];
 
-function Both({ buckets, hours }: Activity & { hours: number }): JSX.Element {
+export function Summary({ calls, failures, crashes, latencyMs, storageBytes }: PluginDetails): JSX.Element {
+  const items: Figure[] = [
+    { label: "Calls", value: calls, note: "of every version" },
+    {
+      label: "Failures",
+      value: failures,
+      note: count(crashes, "crash", "crashes"),
+      tone: crashes > 0 ? "bad" : undefined,
+    },
+    {
+      label: "Median latency",
+      value: latencyMs ? duration(latencyMs.median) : "–",
+      note: latencyMs && `95% within ${duration(latencyMs.p95)}`,
+    },
+    { label: "Storage", value: size(storageBytes) },
+  ];
+  return <Figures items={items} />;
+}
+
+function ActivityCharts({ buckets, hours }: Activity & { hours: number }): JSX.Element {
   if (buckets.every(({ calls }) => calls === 0))
     return <p class="pad muted">None of its tools was called in that time.</p>;
   const labels = buckets.map(({ time }) => `${hours > 24 ? `${day(time)} ` : ""}${clock(time).slice(0, 5)}`);
@@ -46,7 +69,7 @@ export function Plots({ plugin, version }: { plugin: string; version: unknown })
   const loaded = useApi("GET /api/activity", { plugin, hours }, version);
   return (
     <Card title="Activity" action={<Choice label="Time span" value={hours} options={SPANS} onChange={setHours} />}>
-      <Await loaded={loaded}>{(activity) => <Both {...activity} hours={hours} />}</Await>
+      <Await loaded={loaded}>{(activity) => <ActivityCharts {...activity} hours={hours} />}</Await>
     </Card>
   );
 }

@@ -1,55 +1,48 @@
-// What has just happened, whichever page is open and whichever process did it.
+// Toasts: short notices of what has just happened, in this process or another, shown on any page.
 import { clip } from "../../../../base/text.ts";
 import type { UiEvent } from "../../../shared/transcript.ts";
 import type { ProjectStatus } from "../../api.ts";
-import type { Tone } from "../format.ts";
-import { sentence } from "../format.ts";
+import { sentence, type Tone } from "../format.ts";
 import { api } from "./client.ts";
 import { linkTo, route } from "./route.ts";
 import { Store } from "./store.ts";
 
 const SHOWN_MS = 6000;
 const MAX_SHOWN = 3;
-/** These pages say so themselves. */
+/** These pages show a waiting proposal themselves, so they need no toast. */
 const SHOW_PROPOSALS = ["review", "chat"];
 
-export interface News {
-  /** It takes the place of earlier news on the same topic. */
+export interface Toast {
+  /** A toast replaces an earlier toast with the same topic. */
   topic: string;
   tone: Tone;
   title: string;
   text?: string;
   link?: { href: string; label: string };
-  /** It stays until it is dismissed. */
+  /** Keeps the toast until it is dismissed. */
   stays?: boolean;
 }
 
-export const news = new Store<News[]>([]);
+export const toasts = new Store<Toast[]>([]);
 
-export const dismiss = (topic: string): void => news.set(news.value.filter((one) => one.topic !== topic));
+export const dismiss = (topic: string): void => toasts.set(toasts.value.filter((toast) => toast.topic !== topic));
 
-export function announce(one: News): void {
-  dismiss(one.topic);
-  const kept = news.value.filter(({ stays }, index, all) => stays || all.length - index < MAX_SHOWN);
-  news.set([...kept, { ...one, text: one.text && clip(one.text, 300) }]);
-  const added = news.value.at(-1);
-  if (!one.stays) setTimeout(() => news.set(news.value.filter((other) => other !== added)), SHOWN_MS);
+export function announce(toast: Toast): void {
+  dismiss(toast.topic);
+  const kept = toasts.value.filter(({ stays }, index, all) => stays || all.length - index < MAX_SHOWN);
+  toasts.set([...kept, { ...toast, text: toast.text && clip(toast.text, 300) }]);
+  const added = toasts.value.at(-1);
+  if (!toast.stays) setTimeout(() => toasts.set(toasts.value.filter((other) => other !== added)), SHOWN_MS);
 }
 
-export function tellEvent(event: UiEvent): void {
-  if (event.type !== "checkpoint.warning" || route.value[0] === "chat") return; // The conversation has it.
+export function announceEvent(event: UiEvent): void {
+  if (event.type !== "checkpoint.warning" || route.value[0] === "chat") return; // The chat shows the warning.
   const link = { href: linkTo("chat"), label: "Read it in the chat" };
-  announce({
-    topic: "checkpoint",
-    tone: "warn",
-    title: "Not all can be undone",
-    text: event.message,
-    link,
-    stays: true,
-  });
+  const text = event.message;
+  announce({ topic: "checkpoint", tone: "warn", title: "Not all can be undone", text, link, stays: true });
 }
 
-export async function tellNews(before: ProjectStatus, now: ProjectStatus): Promise<void> {
+export async function announceStatusChange(before: ProjectStatus, now: ProjectStatus): Promise<void> {
   const { proposal } = now;
   if (!proposal) dismiss("proposal");
   else if (proposal.digest !== before.proposal?.digest && !SHOW_PROPOSALS.includes(route.value[0] ?? "")) {
@@ -71,17 +64,9 @@ export async function tellNews(before: ProjectStatus, now: ProjectStatus): Promi
     if (kind !== "revert" && route.value.join() === "generations") continue; // The timeline shows it.
     const text = sentence(reason);
     const link = { href: linkTo("generations", generation), label: "See what changed" };
-    announce(
-      kind === "revert"
-        ? {
-            topic: "revert",
-            tone: "warn",
-            title: `A plugin was reverted in generation ${generation}`,
-            text,
-            link,
-            stays: true,
-          }
-        : { topic: "generation", tone: "good", title: `Generation ${generation} is active`, text },
-    );
+    if (kind === "revert") {
+      const title = `A plugin was reverted in generation ${generation}`;
+      announce({ topic: "revert", tone: "warn", title, text, link, stays: true });
+    } else announce({ topic: "generation", tone: "good", title: `Generation ${generation} is active`, text });
   }
 }

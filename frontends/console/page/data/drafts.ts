@@ -1,4 +1,4 @@
-// Words that a person has typed and not sent. They are in this tab's sessionStorage, so they outlive a page and a reload.
+// Stores unsent text in this tab's sessionStorage, so that it survives a change of page and a reload.
 import { status } from "./live.ts";
 import { Store, useStore } from "./store.ts";
 
@@ -16,8 +16,8 @@ function write(key: string, json: string, isEmpty: boolean): void {
   }
 }
 
-/** The one store of that name. Another project may later be served at this address, and gets its own. */
-export function keptStore<T>(name: string, empty: T): Store<T> {
+/** Returns the store with this name. The key includes the project, as another may later be served at this address. */
+export function getDraftStore<T>(name: string, empty: T): Store<T> {
   const key = JSON.stringify([status.value?.project.root, name]);
   const known = stores.get(key);
   if (known) return known as Store<T>;
@@ -31,14 +31,14 @@ export function keptStore<T>(name: string, empty: T): Store<T> {
   return store;
 }
 
-/** The same, for a component that is drawn again when it changes. */
-export function useKept<T>(name: string, empty: T): Store<T> {
-  const store = keptStore(name, empty);
+/** Like `getDraftStore`, but also renders the component again when the value changes. */
+export function useDraftStore<T>(name: string, empty: T): Store<T> {
+  const store = getDraftStore(name, empty);
   useStore(store);
   return store;
 }
 
-/** Has the browser ask before a reload that would lose words after all. */
-export function askBeforeLosingWords(): void {
+/** Makes the browser ask before a reload that would lose a draft that was too large to store. */
+export function warnBeforeLosingDrafts(): void {
   addEventListener("beforeunload", (event) => onlyInMemory.size > 0 && event.preventDefault());
 }
