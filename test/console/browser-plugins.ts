@@ -1,9 +1,9 @@
 // Plugins for the browser's tests, with markup and hidden characters planted wherever a plugin picks the words.
 
-/** `where` tells one planting from another. */
+/** Returns markup and a hidden character, labelled with `where` so that a test can find it. */
 export const planted = (where: string) => `<img src=x onerror=alert(1) data-planted>${where}\u202e`;
-/** How a planting must read on the page. */
-export const asRead = (where: string) => planted(where).replace("\u202e", "\\u202e");
+/** The text that the page must show for `planted(where)`. */
+export const asDisplayed = (where: string) => planted(where).replace("\u202e", "\\u202e");
 
 const P = (where: string) => JSON.stringify(planted(where));
 
@@ -61,7 +61,7 @@ export default defineCapability({
 });
 `;
 
-/** From 1.1.0 on it asks for more, gates `pin`, answers otherwise, and crashes on "boom". Only 1.1.0 gives up `old/`. */
+/** From 1.1.0 it needs more permissions, gates `pin`, omits `email` and crashes on "boom". Only 1.1.0 drops `old/`. */
 export function people(version: string) {
   const isNew = version !== "1.0.0";
   return `import { defineCapability, Type } from "rho:plugin";

@@ -6,7 +6,7 @@ import { afterAll, afterEach, beforeAll, describe, expect, test } from "vitest";
 import { BROWSER, launch, openTab, shows } from "../support/browser.ts";
 import { startModel } from "../support/model.ts";
 import { eventually, plugin, startRho } from "../support/rho.ts";
-import { asRead, BOARD, people, planted } from "./browser-plugins.ts";
+import { asDisplayed, BOARD, people, planted } from "./browser-plugins.ts";
 
 const isSkipped = !BROWSER && !process.env.TEST_NEEDS_BROWSER;
 
@@ -36,9 +36,9 @@ describe.skipIf(isSkipped)("the console, in Chromium", () => {
     await page.keyboard.press("Enter");
   };
 
-  /** It has these plantings as text, and none as an element or with its hidden character. It is also accessible. */
-  async function isSound(...plantings) {
-    await shows(main, ...plantings.map(asRead));
+  /** Checks that the page shows the markup planted under these labels as escaped text, and that it is accessible. */
+  async function expectSafePage(...labels) {
+    await shows(main, ...labels.map(asDisplayed));
     await page.locator(".loading, .markdown[aria-busy=true]").first().waitFor({ state: "detached" });
     expect(await page.locator("[data-planted], body script, main img[src=x]").count()).toBe(0);
     expect((await page.locator("body").textContent()) + (await page.title())).not.toMatch(/[\u202e\u200b]/);
@@ -51,7 +51,7 @@ describe.skipIf(isSkipped)("the console, in Chromium", () => {
     parts.defer(async () => (await launching).close());
     model = parts.use(await startModel(turns));
     rho = parts.use(await startRho({ "notes.txt": "one\ntwo\n" }));
-    // In place of the desktop's opener, which would start a browser of its own.
+    // These scripts replace the desktop's opener, which would start a browser of its own.
     for (const name of ["xdg-open", "open"])
       writeFileSync(join(rho.base, name), `#!/bin/sh\necho "$1" > "$HOME/opened"`, { mode: 0o755 });
     const env = { ...rho.env, ...model.anthropicEnv, PATH: `${rho.base}:${rho.env.PATH}` };
@@ -67,7 +67,7 @@ describe.skipIf(isSkipped)("the console, in Chromium", () => {
   test("a wrong token or a used ticket is explained, and a right one leaves the address for this tab alone", async () => {
     await page.goto(`${address.origin}/#token=wrong`);
     await shows(main, "doesn't have the right token", "rho console");
-    await isSound();
+    await expectSafePage();
     const ticketUrl = await eventually(
       () => /^http.*#ticket=.+(?=\n)/.exec(readFileSync(join(rho.base, "opened"), "utf8"))[0],
     );
@@ -111,7 +111,7 @@ describe.skipIf(isSkipped)("the console, in Chromium", () => {
     await shows(page.getByRole("log"), "A proposal waits", "board, people");
     await page.getByRole("link", { name: "Review it" }).click();
     await shows(main, "Proposal for generation 1", "A screen", "4 pass");
-    await isSound("board", "screen", "hint", "purpose", "tool 1.0.0", "field 1.0.0", "comment 1.0.0");
+    await expectSafePage("board", "screen", "hint", "purpose", "tool 1.0.0", "field 1.0.0", "comment 1.0.0");
     await button("Approve only people").click();
     await shows(main, "Proposal for generation 2");
     expect(await versions()).toEqual(["people 1.0.0"]);
@@ -128,7 +128,16 @@ describe.skipIf(isSkipped)("the console, in Chromium", () => {
     await rho.propose({ note: planted("note") });
     await go("Review");
     await shows(main, "1.0.0 → 1.1.0", "Risky", "Given up", "<b data-planted>/**", "0 of 1 past call", "email is gone");
-    await isSound("purpose", "tool 1.0.0", "tool 1.1.0", "field 1.1.0", "input", "comment 1.1.0", "note", "problem");
+    await expectSafePage(
+      "purpose",
+      "tool 1.0.0",
+      "tool 1.1.0",
+      "field 1.1.0",
+      "input",
+      "comment 1.1.0",
+      "note",
+      "problem",
+    );
     rmSync(join(rho.plugins, "broken.ts"));
     const added = page.locator(".file .line.added", { hasText: "boom" });
     expect(await added.locator(".line-number").allInnerTexts()).toEqual(["", "13"]);
@@ -156,10 +165,10 @@ describe.skipIf(isSkipped)("the console, in Chromium", () => {
     await button("Reject…").click({ trial: true });
     await button("Reject…").press("Enter");
     await page.keyboard.insertText(planted("reason"));
-    await isSound();
+    await expectSafePage();
     for (const key of ["Tab", "Tab", "Enter"]) await page.keyboard.press(key);
     await button("Read the plugins folder").click();
-    await shows(main, "was rejected", asRead("reason"));
+    await shows(main, "was rejected", asDisplayed("reason"));
     await button("Propose again").click();
     await button("Approve").click();
     await shows(main, "Nothing waits for review");
@@ -169,7 +178,7 @@ describe.skipIf(isSkipped)("the console, in Chromium", () => {
   test("a tool is called from its form, and its revert is seen as it happens", async () => {
     await go("Plugins");
     await shows(main, "Probation");
-    await isSound();
+    await expectSafePage();
     await main.getByRole("link", { name: /people/ }).click();
     await main.getByLabel("Name").fill("bo");
     await button("Call person").click();
@@ -179,10 +188,10 @@ describe.skipIf(isSkipped)("the console, in Chromium", () => {
     await shows(main, "Last crash", ".rho/plugins/people.ts:13", 'if (name === "boom") throw', "Median latency");
     await main.getByText("Numbers").first().click();
     expect(await main.getByRole("row").last().getByRole("cell").last().innerText()).not.toBe("0");
-    await isSound("purpose", "crash", "log", "tool 1.0.0", "field 1.0.0");
+    await expectSafePage("purpose", "crash", "log", "tool 1.0.0", "field 1.0.0");
     await page.getByRole("link", { name: "See what changed" }).click();
     await shows(main, "Generation 4", "1.2.0 → 1.0.0");
-    await isSound("comment 1.2.0");
+    await expectSafePage("comment 1.2.0");
   });
 
   test("the chat shows replies, diffs, views and sub-agents, and its question is answered from another page", async () => {
@@ -214,17 +223,17 @@ describe.skipIf(isSkipped)("the console, in Chromium", () => {
     await shows(main.locator(".lane"), "The sub-agent's report");
     await shows(main.locator(".line.removed"), "two");
     expect(await main.locator(".markdown strong").innerText()).toBe("plan");
-    await isSound("reply", "written", "view", "task");
+    await expectSafePage("reply", "written", "view", "task");
 
     await go("Audit");
     // The revert took a gate away, so this call asks.
     held.resolve({ calls: [{ tool: "pin", input: { text: planted("question") } }] });
     await shows(main.getByRole("alert"), "A call waits for your answer", "gate");
-    await isSound();
+    await expectSafePage();
     await button("No").click();
     await go("Chat");
     await button("Yes").click();
-    await shows(main, "A person refused this call of pin", asRead("refusal"), "And be brief", "All done.");
+    await shows(main, "A person refused this call of pin", asDisplayed("refusal"), "And be brief", "All done.");
     expect(JSON.stringify(model.requests.at(-1).body)).toContain("And be brief");
     expect(readFileSync(join(rho.root, "notes.txt"), "utf8")).toContain("written");
   });
@@ -247,7 +256,7 @@ describe.skipIf(isSkipped)("the console, in Chromium", () => {
     held.resolve({ text: "Too late" });
     await button("Sessions").click();
     await shows(page.getByRole("dialog"), "Think for long", "Tidy the notes");
-    await isSound();
+    await expectSafePage();
     await button(/Tidy the notes/).click();
     await shows(main, "All done.");
     turns.push({ text: "A summary." });
@@ -258,10 +267,10 @@ describe.skipIf(isSkipped)("the console, in Chromium", () => {
   test("a rollback shows what is regained first, and safe mode is said on every page", async () => {
     await go("Generations");
     await shows(main, "Reverted: people 1.2.0", "Approved by a person in the console");
-    await isSound();
+    await expectSafePage();
     await button("Roll back to 3…").click();
     await shows(page.getByRole("dialog"), "1.0.0 → 1.2.0", "It may again", "example.com");
-    await isSound();
+    await expectSafePage();
     expect(await versions()).toContain("people 1.0.0");
     await button("Roll back").click();
     await shows(main, "Generation 5");
@@ -276,17 +285,17 @@ describe.skipIf(isSkipped)("the console, in Chromium", () => {
 
   test("a screen is drawn, and its forms and buttons call its tools", async () => {
     await button(/^Pin/).click();
-    await shows(main.getByRole("alert"), asRead("refusal"));
+    await shows(main.getByRole("alert"), asDisplayed("refusal"));
     await main.getByLabel("Text").fill(planted("cell"));
     await main.getByLabel("Size").fill("large");
     await button(/^Pin/).click();
     await shows(main, "Give a number");
     await main.getByLabel("Size").fill("2");
     await page.keyboard.press("Enter");
-    await shows(page.getByRole("log"), asRead("result"));
+    await shows(page.getByRole("log"), asDisplayed("result"));
     await shows(main, "1 cards", "<script data-planted>", "- - deep", "\\u200b", "(javascript:alert(1))");
     expect(await main.getByLabel("Text").inputValue()).toBe("");
-    await isSound(
+    await expectSafePage(
       ..."title,screen,text,markdown,figure,figure note,chart,series,table,column,cell,button,form,hint,choice,submit".split(
         ",",
       ),
@@ -295,7 +304,7 @@ describe.skipIf(isSkipped)("the console, in Chromium", () => {
     expect(links).toEqual(["https://example.com/a", "https://example.com/a.png"]);
 
     await button(/^Drop/).click();
-    await shows(page.getByRole("dialog"), asRead("confirm"));
+    await shows(page.getByRole("dialog"), asDisplayed("confirm"));
     await page.keyboard.press("Escape");
     expect(JSON.stringify(await rho.call("board", {}))).toContain("1 cards");
     await button(/^Drop/).click();
@@ -330,7 +339,7 @@ describe.skipIf(isSkipped)("the console, in Chromium", () => {
     await go("Spending");
     await shows(main, "of $25.00", "Daily budget", "anthropic/claude-sonnet");
     expect(await page.locator(".plot rect").count()).toBeGreaterThan(0);
-    await isSound();
+    await expectSafePage();
 
     await go("Audit");
     await main.getByLabel("A tool's exact name").fill("pin");
@@ -349,13 +358,13 @@ describe.skipIf(isSkipped)("the console, in Chromium", () => {
     await button("Resume").click();
     await lists(4);
     await button("Verify").click();
-    await shows(main, "The log is whole", asRead("refusal"));
+    await shows(main, "The log is whole", asDisplayed("refusal"));
   });
 
   test("a phone reaches the theme and a plugin's switch, and a console that has stopped is said to be gone", async () => {
     await page.setViewportSize({ width: 360, height: 700 });
     await button("Menu").click();
-    await button("Use the light theme").click(); // The system's is dark.
+    await button("Use the light theme").click(); // The system's theme is dark.
     expect(await page.evaluate(() => getComputedStyle(document.documentElement).colorScheme)).toBe("light");
     await button("Use the system theme").click();
     await go("Plugins");
@@ -369,6 +378,6 @@ describe.skipIf(isSkipped)("the console, in Chromium", () => {
     await shows(main, "Nothing waits for review");
     served.child.kill("SIGTERM");
     await shows(main.getByRole("alert"), "Disconnected from rho");
-    await isSound();
+    await expectSafePage();
   });
 });

@@ -1,4 +1,4 @@
-// What hands do to the console, in a real Chromium: double clicks, held keys, typing that goes on, reloads and undos.
+// Everyday input to the console, in a real Chromium: double clicks, held keys, typing during a call, reloads and undos.
 import { existsSync, readFileSync, truncateSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import type { Locator, Page } from "playwright-core";
@@ -7,7 +7,7 @@ import { BROWSER, launch, openTab, shows } from "../support/browser.ts";
 import { startModel } from "../support/model.ts";
 import { installRecords } from "../support/records.ts";
 import { eventually, project, startRho } from "../support/rho.ts";
-import { asRead, planted } from "./browser-plugins.ts";
+import { asDisplayed, planted } from "./browser-plugins.ts";
 
 describe.skipIf(!BROWSER && !process.env.TEST_NEEDS_BROWSER)("the console in everyday use", () => {
   const parts = new AsyncDisposableStack();
@@ -24,7 +24,7 @@ describe.skipIf(!BROWSER && !process.env.TEST_NEEDS_BROWSER)("the console in eve
   const button = (name) => page.getByRole("button", { name, exact: true });
   const field = () => main.getByRole("textbox", { name: "Text" });
   const box = () => page.getByLabel("Message", { exact: true });
-  const holds = (where, text) => eventually(async () => expect(await where.inputValue()).toBe(text));
+  const expectValue = (where, text) => eventually(async () => expect(await where.inputValue()).toBe(text));
   const isIdle = () => page.locator(".view[aria-busy=false]").waitFor();
   /** Moves the page's clock past the time in which a press counts as a repeat. */
   const pause = () => page.clock.runFor(700);
@@ -44,7 +44,7 @@ describe.skipIf(!BROWSER && !process.env.TEST_NEEDS_BROWSER)("the console in eve
     return { [Symbol.asyncDispose]: () => page.clock.resume() };
   }
 
-  async function spotOf(where) {
+  async function findCentre(where) {
     const { x, y, width, height } = await where.boundingBox();
     return [x + width / 2, y + height / 2];
   }
@@ -89,7 +89,7 @@ describe.skipIf(!BROWSER && !process.env.TEST_NEEDS_BROWSER)("the console in eve
     await records.reset(..."abcdef");
     await open("screens/list", "[a,b,c,d,e,f]");
     await using _stopped = await stopClock();
-    const [x, y] = await spotOf(button("Delete").first());
+    const [x, y] = await findCentre(button("Delete").first());
     await page.mouse.dblclick(x, y);
     await shows(main, "[b,c,d,e,f]");
     await isIdle();
@@ -118,8 +118,8 @@ describe.skipIf(!BROWSER && !process.env.TEST_NEEDS_BROWSER)("the console in eve
     await records.reset(..."abcd");
     await open("screens/list", "[a,b,c,d]");
     await using _stopped = await stopClock();
-    const atC = await spotOf(button("Delete").nth(2));
-    await page.mouse.click(...(await spotOf(button("Delete").first())));
+    const atC = await findCentre(button("Delete").nth(2));
+    await page.mouse.click(...(await findCentre(button("Delete").first())));
     await shows(main, "[b,c,d]");
     await isIdle();
     await page.mouse.click(...atC);
@@ -160,7 +160,7 @@ describe.skipIf(!BROWSER && !process.env.TEST_NEEDS_BROWSER)("the console in eve
     await open("plugins/records", "Disable");
     {
       await using _stopped = await stopClock();
-      const spot = await spotOf(button("Disable"));
+      const spot = await findCentre(button("Disable"));
       await page.mouse.click(...spot);
       await button("Enable").waitFor();
       await page.clock.runFor(400);
@@ -170,7 +170,7 @@ describe.skipIf(!BROWSER && !process.env.TEST_NEEDS_BROWSER)("the console in eve
       await button("Disable").waitFor();
     }
     await open("audit", "Only failures");
-    await page.mouse.dblclick(...(await spotOf(main.getByText("Only failures"))));
+    await page.mouse.dblclick(...(await findCentre(main.getByText("Only failures"))));
     expect(await main.getByLabel("Only failures").isChecked()).toBe(true);
   });
 
@@ -178,13 +178,13 @@ describe.skipIf(!BROWSER && !process.env.TEST_NEEDS_BROWSER)("the console in eve
     await records.reset("a", "b");
     await open("screens/list", "[a,b]");
     await click(button("Edit").first());
-    await holds(field(), "a");
+    await expectValue(field(), "a");
     await field().fill("for a");
     await click(button("Edit").last());
     await shows(main, "Editing 2", "Not saved", "for a");
-    await holds(field(), "b");
+    await expectValue(field(), "b");
     await click(button("Edit").first());
-    await holds(field(), "for a");
+    await expectValue(field(), "for a");
     await click(button("Save"));
     await eventually(async () => expect(await records.stored()).toBe("[for a,b]"));
     await isIdle();
@@ -206,15 +206,15 @@ describe.skipIf(!BROWSER && !process.env.TEST_NEEDS_BROWSER)("the console in eve
     await isIdle();
     await page.keyboard.type("!");
     await page.reload();
-    await holds(field(), "eggs!");
+    await expectValue(field(), "eggs!");
     await field().press("Enter");
     await shows(main, "[a,,,milk,eggs!]");
-    await holds(field(), "");
+    await expectValue(field(), "");
 
     await open("screens/queue", "Next is 2");
     await typeDuringSave("two", "two and more");
     await shows(main, "Next is 3", "Not saved", "two and more");
-    await holds(field(), "");
+    await expectValue(field(), "");
     await click(button("Discard"));
     expect(await main.innerText()).not.toContain("Not saved");
   });
@@ -223,7 +223,7 @@ describe.skipIf(!BROWSER && !process.env.TEST_NEEDS_BROWSER)("the console in eve
     await open("chat", "What should happen");
     await box().fill("Half a\nthought");
     await page.reload();
-    await holds(box(), "Half a\nthought");
+    await expectValue(box(), "Half a\nthought");
     const reply = holdReply();
     await box().press("Enter");
     await reply.reached;
@@ -234,12 +234,12 @@ describe.skipIf(!BROWSER && !process.env.TEST_NEEDS_BROWSER)("the console in eve
     await box().fill("third");
     await page.reload();
     await shows(main, "Queued: first", "Queued: second");
-    await page.mouse.dblclick(...(await spotOf(button("Stop"))));
+    await page.mouse.dblclick(...(await findCentre(button("Stop"))));
     await shows(main, "Stopped.");
-    await holds(box(), "first\n\nsecond\n\nthird");
+    await expectValue(box(), "first\n\nsecond\n\nthird");
     await page.reload();
     await shows(main, "Stopped.");
-    await holds(box(), "first\n\nsecond\n\nthird");
+    await expectValue(box(), "first\n\nsecond\n\nthird");
     reply.give({ text: "Too late" });
     expect(model.requests).toHaveLength(1);
   });
@@ -253,7 +253,7 @@ describe.skipIf(!BROWSER && !process.env.TEST_NEEDS_BROWSER)("the console in eve
     await open("plugins", "records");
     reply.give({ error: { status: 400, message: "Not today" } });
     await open("chat", "Not today");
-    await holds(box(), "Do it\n\nquickly");
+    await expectValue(box(), "Do it\n\nquickly");
   });
 
   const at = (name) => join(rho.root, name);
@@ -285,7 +285,14 @@ describe.skipIf(!BROWSER && !process.env.TEST_NEEDS_BROWSER)("the console in eve
 
     writeFileSync(at("a.txt"), "mine\n");
     await say("/undo");
-    await shows(dialog(), "Back to before checkpoint 1", "Make files", asRead("name"), asRead("line"), "is deleted");
+    await shows(
+      dialog(),
+      "Back to before checkpoint 1",
+      "Make files",
+      asDisplayed("name"),
+      asDisplayed("line"),
+      "is deleted",
+    );
     await shows(dialog(), "a.txt You have changed it since.");
     expect(await page.locator("[data-planted]").count()).toBe(0);
     expect(await tab.findings()).toEqual([]);
@@ -302,7 +309,7 @@ describe.skipIf(!BROWSER && !process.env.TEST_NEEDS_BROWSER)("the console in eve
 
   test("the Checkpoints page overwrites one file when asked to, takes an undo back, and the audit log says so", async () => {
     await say("/checkpoints");
-    await shows(main, "Checkpoint 1", "Undone", "undo of 1", asRead("name"));
+    await shows(main, "Checkpoint 1", "Undone", "undo of 1", asDisplayed("name"));
     expect(await tab.findings()).toEqual([]);
     await click(button("Go back to before 1…"));
     await shows(dialog(), "Nothing would be put back.");

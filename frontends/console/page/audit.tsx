@@ -9,7 +9,7 @@ import type { AuditFilter, AuditMessages } from "../api.ts";
 import { api, listen } from "./data/client.ts";
 import { useAction, useDebounced } from "./data/hooks.ts";
 import { throttle } from "./data/store.ts";
-import { clock, day, duration } from "./format.ts";
+import { formatDay, formatMs, formatTime } from "./format.ts";
 import { Value } from "./ui/code.tsx";
 import { Button, Checkbox, Choice, Search } from "./ui/controls.tsx";
 import { Callout, Empty, Fold, Head, Loading, Problem } from "./ui/parts.tsx";
@@ -58,8 +58,8 @@ function Row({ event }: { event: AuditEvent }): JSX.Element {
   const summary = (
     <>
       <time class="muted" title={dateTime(time)}>
-        {day(time) !== day(Date.now()) && `${day(time)} `}
-        {clock(time)}
+        {formatDay(time) !== formatDay(Date.now()) && `${formatDay(time)} `}
+        {formatTime(time)}
       </time>
       <span class={error || ok === false || type === "checkpoint.warning" ? "event-type bad" : "event-type"}>
         {type}
@@ -68,7 +68,7 @@ function Row({ event }: { event: AuditEvent }): JSX.Element {
         {typeof tool === "string" && <b>{tool} </b>}
         <span class="muted">{clip(describeEvent(event), 300)}</span>
       </span>
-      {typeof durationMs === "number" && <span class="muted">{duration(durationMs)}</span>}
+      {typeof durationMs === "number" && <span class="muted">{formatMs(durationMs)}</span>}
     </>
   );
   return (

@@ -1,7 +1,7 @@
 import type { ComponentChildren, JSX } from "preact";
 import { useState } from "preact/hooks";
 import type { ProjectStatus } from "../api.ts";
-import { chat, link } from "./data/live.ts";
+import { chat, connection } from "./data/live.ts";
 import { linkTo } from "./data/route.ts";
 import { useStore } from "./data/store.ts";
 import { toTitle } from "./format.ts";
@@ -14,7 +14,7 @@ import { Badge, usePaged } from "./ui/parts.tsx";
 export function Navigation({ parts, status }: { parts: string[]; status: ProjectStatus }): JSX.Element {
   const { project, proposal, generation, plugins, safeMode } = status;
   const { running, questions = [] } = useStore(chat) ?? {};
-  const isLive = useStore(link) === "live";
+  const isLive = useStore(connection) === "live";
   const [isOpen, setOpen] = useState(false);
   const [screens, more] = usePaged(status.screens, 25, "screens");
   const item = (path: string[], icon: IconName, note?: ComponentChildren): JSX.Element => (

@@ -4,7 +4,7 @@ import type { ProjectStatus, Question } from "../api.ts";
 import { api } from "./data/client.ts";
 import { useDraftStore } from "./data/drafts.ts";
 import { useAction, useSteady } from "./data/hooks.ts";
-import { chat, link } from "./data/live.ts";
+import { chat, connection } from "./data/live.ts";
 import { useStore } from "./data/store.ts";
 import { dismiss, toasts } from "./data/toasts.ts";
 import { Button } from "./ui/controls.tsx";
@@ -30,7 +30,7 @@ export function Banners({ status }: { status: ProjectStatus }): JSX.Element {
   );
   return (
     <>
-      {useStore(link) === "lost" && (
+      {useStore(connection) === "lost" && (
         <Callout tone="bad" role="alert">
           <b>Disconnected from rho.</b> This page may be out of date, and keeps trying. If <code>rho console</code> has
           stopped, start it and open its new address.

@@ -6,7 +6,7 @@ import { AuditPage } from "./audit.tsx";
 import { ChatPage } from "./chat/page.tsx";
 import { CheckpointsPage } from "./checkpoints/page.tsx";
 import { isTokenRefused, toPageFailure } from "./data/client.ts";
-import { link, status as liveStatus } from "./data/live.ts";
+import { connection, status as liveStatus } from "./data/live.ts";
 import { linkTo, route } from "./data/route.ts";
 import { useStore } from "./data/store.ts";
 import { GenerationPage } from "./generations/generation.tsx";
@@ -74,7 +74,7 @@ export function Shell(): JSX.Element {
   const parts = useStore(route);
   const status = useStore(liveStatus);
   const isLocked = useStore(isTokenRefused);
-  const state = useStore(link);
+  const state = useStore(connection);
   const main = useRef<HTMLElement>(null);
   const address = linkTo(...parts);
   const isReady = status !== undefined;

@@ -7,7 +7,7 @@ import { dateTime } from "../../shared/words.ts";
 import { useActivity, useApi } from "./data/hooks.ts";
 import { chat } from "./data/live.ts";
 import { useStore } from "./data/store.ts";
-import { compact, dollars, day as formatDay, grouped } from "./format.ts";
+import { formatCompact, formatDay, formatNumber, formatUsd } from "./format.ts";
 import { Chart } from "./ui/chart.tsx";
 import { Choice } from "./ui/controls.tsx";
 import { Await, Badge, Callout, Card, Empty, type Figure, Figures, Head, Table, usePaged } from "./ui/parts.tsx";
@@ -69,7 +69,7 @@ function Plot({ report: { today, spending }, days }: { report: UsageReport; days
         kind="stack"
         labels={dates.map(shortDay)}
         series={series}
-        format={unit === "usd" ? dollars : undefined}
+        format={unit === "usd" ? formatUsd : undefined}
         limit={limit === null ? undefined : { name: "Daily budget", value: limit }}
       />
     </Card>
@@ -88,14 +88,14 @@ function Ledger({ spending }: UsageReport): JSX.Element {
             <td>
               {row.model} {row.subscription && <Badge>subscription</Badge>}
             </td>
-            <td class="number">{grouped(row.requests)}</td>
+            <td class="number">{formatNumber(row.requests)}</td>
             {KINDS.map((kind) => (
-              <td key={kind} class="number" title={dollars(row.usd[kind])}>
-                {compact(row.tokens[kind])}
+              <td key={kind} class="number" title={formatUsd(row.usd[kind])}>
+                {formatCompact(row.tokens[kind])}
               </td>
             ))}
             <td class="number">
-              {row.unpriced < row.requests && <b>{dollars(total([row], "usd"))}</b>}{" "}
+              {row.unpriced < row.requests && <b>{formatUsd(total([row], "usd"))}</b>}{" "}
               {row.unpriced > 0 && <Badge tone="warn">{row.unpriced} with no price</Badge>}
             </td>
           </tr>
@@ -119,10 +119,10 @@ function Report({ report, days }: { report: UsageReport; days: number }): JSX.El
   });
   const requests = sum(spending, (row) => row.requests);
   const totals = [
-    toFigure("Today", today.usd, today.limitUsd, dollars),
-    toFigure("Tokens today", today.tokens, today.limitTokens, compact),
-    toFigure("Tokens in this console", spent?.tokens ?? 0, spent?.limitTokens ?? null, compact),
-    { label: `Last ${days} days`, value: dollars(total(spending, "usd")), note: count(requests, "request") },
+    toFigure("Today", today.usd, today.limitUsd, formatUsd),
+    toFigure("Tokens today", today.tokens, today.limitTokens, formatCompact),
+    toFigure("Tokens in this console", spent?.tokens ?? 0, spent?.limitTokens ?? null, formatCompact),
+    { label: `Last ${days} days`, value: formatUsd(total(spending, "usd")), note: count(requests, "request") },
   ];
   return (
     <>
@@ -130,7 +130,7 @@ function Report({ report, days }: { report: UsageReport; days: number }): JSX.El
       {quotas.length > 0 && <Figures items={quotas} />}
       {unsettled.map(({ day, model, usd, tokens, requests }) => (
         <Callout key={day + model} tone="plain">
-          {shortDay(day)}: {dollars(usd)} and {compact(tokens)} tokens also count, the most that{" "}
+          {shortDay(day)}: {formatUsd(usd)} and {formatCompact(tokens)} tokens also count, the most that{" "}
           {count(requests, "request")} to {model} can cost: under way, or killed.
         </Callout>
       ))}

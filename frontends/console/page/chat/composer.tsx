@@ -8,7 +8,7 @@ import { api } from "../data/client.ts";
 import { useAction, useApi } from "../data/hooks.ts";
 import { useStore } from "../data/store.ts";
 import { announce } from "../data/toasts.ts";
-import { compact, dollars } from "../format.ts";
+import { formatCompact, formatUsd } from "../format.ts";
 import { Button, Choice } from "../ui/controls.tsx";
 import { Problem, Scroll } from "../ui/parts.tsx";
 import { noteKeyPress } from "../ui/repeats.tsx";
@@ -107,7 +107,7 @@ export function Composer({ chat, onUndo }: { chat: Chat; onUndo: OnUndo }): JSX.
           <ModelPicker chat={chat} onPick={(model) => run(() => api("POST /api/model", { model }))} />
           <span class="muted small grow clip">
             {spent.tokens > 0 &&
-              `${compact(spent.tokens)}${spent.limitTokens === null ? "" : ` of ${compact(spent.limitTokens)}`} tokens · ${dollars(spent.usd)}`}
+              `${formatCompact(spent.tokens)}${spent.limitTokens === null ? "" : ` of ${formatCompact(spent.limitTokens)}`} tokens · ${formatUsd(spent.usd)}`}
           </span>
           {running && <Button icon="stop" label="Stop" onClick={stop} />}
           <Button

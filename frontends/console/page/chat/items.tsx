@@ -3,7 +3,7 @@ import { useMemo } from "preact/hooks";
 import { isObject } from "../../../../base/json.ts";
 import { clip } from "../../../../base/text.ts";
 import type { CallItem, Item } from "../../../shared/transcript.ts";
-import { duration } from "../format.ts";
+import { formatMs } from "../format.ts";
 import { Value } from "../ui/code.tsx";
 import { Diff, getExtension } from "../ui/diff.tsx";
 import { Icon } from "../ui/icon.tsx";
@@ -81,7 +81,7 @@ function Call({ item }: { item: CallItem }): JSX.Element {
       <span class="muted mono grow clip">{summarizeInput(item)}</span>
       {task && <Badge tone="accent">sub-agent</Badge>}
       {nested && <Badge>by a plugin</Badge>}
-      {durationMs !== undefined && <span class="muted small">{duration(durationMs)}</span>}
+      {durationMs !== undefined && <span class="muted small">{formatMs(durationMs)}</span>}
     </>
   );
   const showsProgress = isRunning && (task !== undefined || progress !== "");

@@ -22,7 +22,7 @@ import { chat } from "../data/live.ts";
 import { linkTo } from "../data/route.ts";
 import { useStore } from "../data/store.ts";
 import { announce } from "../data/toasts.ts";
-import { sentence } from "../format.ts";
+import { toSentence } from "../format.ts";
 import { Button, Checkbox } from "../ui/controls.tsx";
 import { Confirm } from "../ui/dialog.tsx";
 import { Diff, getExtension } from "../ui/diff.tsx";
@@ -93,7 +93,7 @@ function Plan({ plan, onOnly }: { plan: UndoPlan; onOnly(path: string): void }):
         <Callout tone="plain">
           <b>In git:</b>
           {git.map((change) => (
-            <p key={change}>{sentence(change)}.</p>
+            <p key={change}>{toSentence(change)}.</p>
           ))}
         </Callout>
       )}

@@ -3,7 +3,7 @@ import type { Failure } from "../../../../base/errors.ts";
 import type { Routes } from "../../api.ts";
 import { ARMING_MS, restartRepeatWait } from "../ui/repeats.tsx";
 import { api, toPageFailure } from "./client.ts";
-import { activity, chat, link, status } from "./live.ts";
+import { activity, chat, connection, status } from "./live.ts";
 import { useStore } from "./store.ts";
 import { toasts } from "./toasts.ts";
 
@@ -28,7 +28,7 @@ export function useApi<Route extends keyof Routes & `GET ${string}`>(
   const key = JSON.stringify([route, input]);
   const [response, setResponse] = useState<{ key: string; data?: Routes[Route][1]; error?: Failure }>();
   const [attempt, setAttempt] = useState(0);
-  const isLive = useStore(link) === "live";
+  const isLive = useStore(connection) === "live";
   useEffect(() => {
     const superseded = new AbortController();
     const settle = (outcome: object): void => void (superseded.signal.aborted || setResponse({ key, ...outcome }));
@@ -78,7 +78,7 @@ export function useArmed(subject: unknown): boolean {
 
 /** Returns a key that changes when a banner or a toast comes or goes, which puts other buttons under the pointer. */
 function useBannerKey(): string {
-  const banners = [useStore(chat)?.questions[0]?.id, useStore(status)?.safeMode, useStore(link)];
+  const banners = [useStore(chat)?.questions[0]?.id, useStore(status)?.safeMode, useStore(connection)];
   const { length } = useStore(toasts);
   return JSON.stringify([banners, matchMedia(TOASTS_OVERLAY).matches && length]);
 }

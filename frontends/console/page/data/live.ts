@@ -10,7 +10,7 @@ import { announceEvent, announceStatusChange } from "./toasts.ts";
 const DRAW_MS = 40;
 const ACTIVITY = ["tool.end", "model.end", "checkpoint.restored"];
 
-export const link = new Store<"connecting" | "live" | "lost">("connecting");
+export const connection = new Store<"connecting" | "live" | "lost">("connecting");
 export const status = new Store<ProjectStatus | undefined>(undefined);
 export const chat = new Store<Chat | undefined>(undefined);
 /** Items are mutated in place. `epoch` rises when the whole list is replaced, because item ids then restart. */
@@ -18,12 +18,12 @@ export const conversation = new Store<{ epoch: number; items: Item[] }>({ epoch:
 /** Counts the calls, model requests and undos that have ended, so that pages know when to refresh. */
 export const activity = new Store(0);
 
-let connection: AbortController | undefined;
+let listening: AbortController | undefined;
 
 export async function connect(entry: Credentials): Promise<void> {
-  connection?.abort();
-  connection = new AbortController();
-  const { signal } = connection;
+  listening?.abort();
+  listening = new AbortController();
+  const { signal } = listening;
   if (!(await signIn(entry))) return;
   let transcript = new Transcript();
   const draw = throttle(DRAW_MS, () => conversation.set(conversation.value));
@@ -33,14 +33,14 @@ export async function connect(entry: Credentials): Promise<void> {
     if (before) void announceStatusChange(before, now);
   };
   await listen<Messages>("/api/events", {}, signal, {
-    lost: () => link.set("lost"),
+    lost: () => connection.set("lost"),
     on: {
       hello(hello) {
         transcript = new Transcript(hello.items);
         conversation.set({ epoch: conversation.value.epoch + 1, items: transcript.items });
         chat.set(hello.chat);
         setStatus(hello.status);
-        link.set("live");
+        connection.set("live");
       },
       status: setStatus,
       chat: (now) => chat.set(now),

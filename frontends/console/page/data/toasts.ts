@@ -2,7 +2,7 @@
 import { clip } from "../../../../base/text.ts";
 import type { UiEvent } from "../../../shared/transcript.ts";
 import type { ProjectStatus } from "../../api.ts";
-import { sentence, type Tone } from "../format.ts";
+import { type Tone, toSentence } from "../format.ts";
 import { api } from "./client.ts";
 import { linkTo, route } from "./route.ts";
 import { Store } from "./store.ts";
@@ -62,7 +62,7 @@ export async function announceStatusChange(before: ProjectStatus, now: ProjectSt
   for (const { generation, kind, reason } of generations) {
     if (generation <= before.generation || generation > now.generation) continue;
     if (kind !== "revert" && route.value.join() === "generations") continue; // The timeline shows it.
-    const text = sentence(reason);
+    const text = toSentence(reason);
     const link = { href: linkTo("generations", generation), label: "See what changed" };
     if (kind === "revert") {
       const title = `A plugin was reverted in generation ${generation}`;

@@ -2,7 +2,7 @@ import type { JSX } from "preact";
 import type { ProjectStatus } from "../../api.ts";
 import { useApi } from "../data/hooks.ts";
 import { linkTo } from "../data/route.ts";
-import { sentence } from "../format.ts";
+import { toSentence } from "../format.ts";
 import { Changes } from "../review/change.tsx";
 import { Await, Badge, Empty, Head, Timestamp } from "../ui/parts.tsx";
 import { RollbackButton } from "./rollback.tsx";
@@ -23,7 +23,7 @@ export function GenerationPage({ number, status }: { number: number; status: Pro
             {entry?.time !== undefined && <Timestamp time={entry.time} />}
           </>
         }
-        about={entry && sentence(entry.reason)}
+        about={entry && toSentence(entry.reason)}
       >
         {entry && !entry.active && <RollbackButton generation={number} status={status} />}
       </Head>

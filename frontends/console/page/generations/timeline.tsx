@@ -5,7 +5,7 @@ import type { ProjectStatus } from "../../api.ts";
 import { api } from "../data/client.ts";
 import { useAction, useApi } from "../data/hooks.ts";
 import { linkTo } from "../data/route.ts";
-import { sentence, type Tone } from "../format.ts";
+import { type Tone, toSentence } from "../format.ts";
 import { Button, LinkButton, Search } from "../ui/controls.tsx";
 import { Confirm } from "../ui/dialog.tsx";
 import { type IconName, Mark } from "../ui/icon.tsx";
@@ -48,7 +48,7 @@ function Timeline({ generations, status }: History & { status: ProjectStatus }):
                   {active && <Badge tone="good">Active</Badge>}
                   {time !== undefined && <Timestamp time={time} />}
                 </div>
-                <p class="muted">{sentence(reason)}</p>
+                <p class="muted">{toSentence(reason)}</p>
               </div>
               <div class="actions">
                 {!active && <RollbackButton generation={generation} status={status} />}

@@ -4,7 +4,7 @@ import type { PluginDetails } from "../../../../app/service/plugins.ts";
 import { clip, count } from "../../../../base/text.ts";
 import type { ProjectStatus } from "../../api.ts";
 import { linkTo } from "../data/route.ts";
-import { sentence } from "../format.ts";
+import { toSentence } from "../format.ts";
 import { FolderProblems } from "../review/folder.tsx";
 import { Choice, LinkButton, Search } from "../ui/controls.tsx";
 import { Icon } from "../ui/icon.tsx";
@@ -14,7 +14,7 @@ export function StateBadge(plugin: Pick<PluginDetails, "state" | "probation" | "
   const { state, probation, disabled } = plugin;
   if (disabled) return <Badge>Disabled</Badge>;
   if (!probation)
-    return <Badge tone={state === "proven" ? "good" : state === "paused" ? "bad" : "plain"}>{sentence(state)}</Badge>;
+    return <Badge tone={state === "proven" ? "good" : state === "paused" ? "bad" : "plain"}>{toSentence(state)}</Badge>;
   const { successes, needed, crashes } = probation;
   return (
     <Badge tone={crashes > 0 ? "bad" : "warn"}>

@@ -5,7 +5,7 @@ import type { ProjectStatus } from "../../api.ts";
 import { api } from "../data/client.ts";
 import { useAction, useActivity, useApi, useJustMoved } from "../data/hooks.ts";
 import { linkTo } from "../data/route.ts";
-import { clock, sentence } from "../format.ts";
+import { formatTime, toSentence } from "../format.ts";
 import { RollbackButton } from "../generations/rollback.tsx";
 import { Point } from "../review/point.tsx";
 import { InlineCode, Value } from "../ui/code.tsx";
@@ -62,7 +62,7 @@ function Logs({ lines }: { lines: LogLine[] }): JSX.Element {
         {shown.map(({ time, version, level, text }, index) => (
           <li key={index}>
             <time class="muted" title={`${dateTime(time)}, version ${version}`}>
-              {clock(time)}
+              {formatTime(time)}
             </time>
             <span class={level === "error" ? "bad" : level === "warn" ? "warn" : "muted"}>{level}</span>
             <span class="lines">{text}</span>
@@ -82,7 +82,7 @@ function Facts({ permissions, packages, requires, approvedIn }: PluginDetails): 
         <Fact label="Permissions">
           {permissions.map((text) => (
             <Point key={text} tone="plain" icon="shield">
-              {sentence(text)}
+              {toSentence(text)}
             </Point>
           ))}
           {permissions.length === 0 && <Point tone="good">None</Point>}

@@ -5,7 +5,7 @@ import type { PluginDetails } from "../../../../app/service/plugins.ts";
 import { count } from "../../../../base/text.ts";
 import { size } from "../../../shared/words.ts";
 import { useApi } from "../data/hooks.ts";
-import { clock, day, duration } from "../format.ts";
+import { formatDay, formatMs, formatTime } from "../format.ts";
 import { Chart } from "../ui/chart.tsx";
 import { Choice } from "../ui/controls.tsx";
 import { Await, Card, type Figure, Figures } from "../ui/parts.tsx";
@@ -27,8 +27,8 @@ export function Summary({ calls, failures, crashes, latencyMs, storageBytes }: P
     },
     {
       label: "Median latency",
-      value: latencyMs ? duration(latencyMs.median) : "–",
-      note: latencyMs && `95% within ${duration(latencyMs.p95)}`,
+      value: latencyMs ? formatMs(latencyMs.median) : "–",
+      note: latencyMs && `95% within ${formatMs(latencyMs.p95)}`,
     },
     { label: "Storage", value: size(storageBytes) },
   ];
@@ -38,7 +38,7 @@ export function Summary({ calls, failures, crashes, latencyMs, storageBytes }: P
 function ActivityCharts({ buckets, hours }: Activity & { hours: number }): JSX.Element {
   if (buckets.every(({ calls }) => calls === 0))
     return <p class="pad muted">None of its tools was called in that time.</p>;
-  const labels = buckets.map(({ time }) => `${hours > 24 ? `${day(time)} ` : ""}${clock(time).slice(0, 5)}`);
+  const labels = buckets.map(({ time }) => `${hours > 24 ? `${formatDay(time)} ` : ""}${formatTime(time).slice(0, 5)}`);
   return (
     <div class="pair">
       <Chart
@@ -54,7 +54,7 @@ function ActivityCharts({ buckets, hours }: Activity & { hours: number }): JSX.E
         title="Latency"
         kind="line"
         labels={labels}
-        format={duration}
+        format={formatMs}
         series={[
           { name: "Median latency", values: buckets.map(({ medianMs }) => medianMs) },
           { name: "95th percentile", values: buckets.map(({ p95Ms }) => p95Ms) },

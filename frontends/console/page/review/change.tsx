@@ -6,7 +6,7 @@ import { useMemo } from "preact/hooks";
 import type { Change } from "../../../../app/service/proposals.ts";
 import { count } from "../../../../base/text.ts";
 import { versions } from "../../../shared/words.ts";
-import { sentence } from "../format.ts";
+import { toSentence } from "../format.ts";
 import { Button } from "../ui/controls.tsx";
 import { Diff, FileDiff } from "../ui/diff.tsx";
 import { Icon } from "../ui/icon.tsx";
@@ -24,27 +24,27 @@ function Permissions(change: Change): JSX.Element {
       {isSame && <Point tone="good">{permissionsKept.length > 0 ? "No change" : "None"}</Point>}
       {permissionsAdded.map((text) => {
         const risk = Object.hasOwn(risks, text) ? risks[text] : undefined;
-        const detail = risk && <p class="muted">{sentence(risk)}</p>;
+        const detail = risk && <p class="muted">{toSentence(risk)}</p>;
         return (
           <Point key={text} tone={risk ? "bad" : "warn"} icon="plus" detail={detail}>
-            <b>{sentence(text)}</b> <Badge tone="warn">New</Badge> {risk && <Badge tone="bad">Risky</Badge>}
+            <b>{toSentence(text)}</b> <Badge tone="warn">New</Badge> {risk && <Badge tone="bad">Risky</Badge>}
           </Point>
         );
       })}
       {permissionsRemoved.map((text) => (
         <Point key={text} tone="good" icon="minus">
-          <s>{sentence(text)}</s> <Badge>Given up</Badge>
+          <s>{toSentence(text)}</s> <Badge>Given up</Badge>
         </Point>
       ))}
       {permissionsKept.map((text) => (
         <Point key={text} tone="plain">
-          {sentence(text)} <span class="muted">as before</span>
+          {toSentence(text)} <span class="muted">as before</span>
         </Point>
       ))}
       {to !== null &&
         riskyPairs.map((text) => (
           <Point key={text} tone="bad" icon="warn">
-            <span class="bad">{sentence(text)}</span> <Badge tone="bad">Risky together</Badge>
+            <span class="bad">{toSentence(text)}</span> <Badge tone="bad">Risky together</Badge>
           </Point>
         ))}
     </>

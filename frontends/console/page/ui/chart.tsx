@@ -2,7 +2,7 @@ import { extent, nice, sum, ticks } from "d3-array";
 import type { JSX } from "preact";
 import { useLayoutEffect, useRef, useState } from "preact/hooks";
 import { clip } from "../../../../base/text.ts";
-import { compact, grouped } from "../format.ts";
+import { formatCompact, formatNumber } from "../format.ts";
 import { Fold, Table } from "./parts.tsx";
 
 const HEIGHT = 190;
@@ -20,7 +20,7 @@ export interface ChartProps {
   format?: (value: number) => string;
 }
 
-function DataTable({ title, labels, series, format = grouped }: ChartProps): JSX.Element {
+function DataTable({ title, labels, series, format = formatNumber }: ChartProps): JSX.Element {
   return (
     <Table label={title} columns={[{ name: "At" }, ...series.map(({ name }) => ({ name, isNumber: true }))]}>
       {labels.map((label, at) => (
@@ -108,7 +108,7 @@ export function Chart(props: ChartProps): JSX.Element {
           return (
             <span key={index}>
               <i style={{ color: colour(index) }} />
-              {name} {typeof value === "number" && <b>{(format ?? grouped)(value)}</b>}
+              {name} {typeof value === "number" && <b>{(format ?? formatNumber)(value)}</b>}
             </span>
           );
         })}
@@ -129,7 +129,7 @@ export function Chart(props: ChartProps): JSX.Element {
             <g key={mark}>
               <line x1={MARGIN.left} x2={width} y1={y(mark)} y2={y(mark)} />
               <text x={MARGIN.left - 8} y={y(mark) + 4} text-anchor="end">
-                {(format ?? compact)(mark)}
+                {(format ?? formatCompact)(mark)}
               </text>
             </g>
           ))}

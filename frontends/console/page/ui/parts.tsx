@@ -7,7 +7,7 @@ import { dateTime } from "../../../shared/words.ts";
 import type { Loaded } from "../data/hooks.ts";
 import { status } from "../data/live.ts";
 import { useStore } from "../data/store.ts";
-import { clock, day, grouped, type Tone } from "../format.ts";
+import { formatDay, formatNumber, formatTime, type Tone } from "../format.ts";
 import { Button } from "./controls.tsx";
 import { Icon, type IconName } from "./icon.tsx";
 
@@ -151,7 +151,7 @@ export const Figures = ({ items }: { items: Figure[] }): JSX.Element => (
     {items.map(({ label, value, note, tone }, index) => (
       <div key={index} class="card">
         <dt>{label}</dt>
-        <dd class={`figure ${tone ?? ""}`}>{typeof value === "number" ? grouped(value) : value}</dd>
+        <dd class={`figure ${tone ?? ""}`}>{typeof value === "number" ? formatNumber(value) : value}</dd>
         {note && <dd class="muted small">{note}</dd>}
       </div>
     ))}
@@ -187,7 +187,7 @@ export const Table = ({ label, columns, children }: { label: string; columns: Co
 
 export const Timestamp = ({ time }: { time: number }): JSX.Element => (
   <time class="muted small" title={dateTime(time)}>
-    {day(time)}, {clock(time).slice(0, 5)}
+    {formatDay(time)}, {formatTime(time).slice(0, 5)}
   </time>
 );
 
@@ -225,7 +225,7 @@ export function usePaged<T>(all: T[], step: number, noun: string): [T[], Compone
     all.slice(0, limit),
     left > 0 && (
       <button type="button" class="more" onClick={() => setLimit(limit * 2)}>
-        Show {left > limit ? `${grouped(limit)} of ${grouped(left)}` : grouped(left)} more {noun}
+        Show {left > limit ? `${formatNumber(limit)} of ${formatNumber(left)}` : formatNumber(left)} more {noun}
       </button>
     ),
   ];
