@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import { setTimeout as sleep } from "node:timers/promises";
 
-/** One go of one contestant. */
+/** One timed run of one contestant. */
 export interface Contestant {
   run(): unknown;
   /** What every `run` must give. It is compared off the clock, so that a quick failure can't pass for speed. */
@@ -12,14 +12,14 @@ export interface Schedule {
   /** Rounds that come first, and don't count. */
   warmUp: number;
   rounds: number;
-  /** Goes that a contestant has in a row, in each round. */
+  /** How many consecutive runs a contestant has in each round. */
   block?: number;
-  /** A pause before each go, off the clock. */
+  /** A pause before each run, which is not timed. */
   restMs?: number;
 }
 
 /**
- * Times each go, in milliseconds. The contestants take turns, and another one starts each round, so that whatever else
+ * Times each run, in milliseconds. The contestants take turns, and another one starts each round, so that whatever else
  * the machine is doing hits them alike.
  */
 export async function race<Name extends string>(
@@ -43,7 +43,7 @@ export async function race<Name extends string>(
   return Object.fromEntries(order.map(({ name, timesMs }) => [name, timesMs])) as Record<Name, number[]>;
 }
 
-/** By nearest rank. */
+/** Uses the nearest-rank method. */
 export const percentile = (values: number[], percent: number): number =>
   values.toSorted((a, b) => a - b)[Math.ceil((values.length * percent) / 100) - 1] ?? Number.NaN;
 

@@ -46,7 +46,7 @@ export class Project {
     this.write(`.rho/plugins/${name}.ts`, pluginSource(name, work, version));
   }
 
-  /** With the usual capabilities, so with the audit log, and with one more gate. */
+  /** Opens the library with the default capabilities, including the audit log, plus one gate. */
   async open(options: RhoOptions = {}): Promise<Rho> {
     const library: typeof import("../app/index.ts") = await import(pathToFileURL(join(ROOT, "dist/index.js")).href);
     return library.createRho({ cwd: this.root, home: this.home, capabilities: [guard], ...options });

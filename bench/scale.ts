@@ -11,13 +11,13 @@ import { ADD, type Work } from "./tools.ts";
 const GIVE_UP_MS = 30_000;
 const { input } = ADD.example;
 
-/** Each has the plugin `add`. */
+/** Both projects have the plugin `add`. */
 export type Pair<T = Project> = { grown: T; plain: T };
 export type Figures = Pick<Row, "what" | "rho" | "peer">;
 
 let patches = 0;
 
-/** Saves a version of `add` that no project has had, and gives its answer. */
+/** Saves a version of `add` that no project has had, and returns the output that it should give. */
 export function saveNext(project: Project): object {
   const patch = ++patches;
   const work: Work = { ...ADD, source: `({ a, b }) => ({ sum: a + b, patch: ${patch} })` };
@@ -41,7 +41,7 @@ export interface Server extends AsyncDisposable {
   request(method: string, params: object): Promise<Record<string, unknown>>;
 }
 
-/** `rho mcp`, once it has answered `initialize`. */
+/** Starts `rho mcp`, and resolves once it has responded to `initialize`. */
 export async function startMcp(project: Project): Promise<Server> {
   const child = project.start("mcp");
   const exited = once(child, "exit");
@@ -63,7 +63,7 @@ export async function startMcp(project: Project): Promise<Server> {
   return { pid: Number(child.pid), request, [Symbol.asyncDispose]: stop };
 }
 
-/** Whole processes, with no other rho open in the project. */
+/** Times whole processes, while no other rho is open in the project. */
 export async function startUps(projects: Pair, rounds = 21): Promise<Figures[]> {
   const schedule = { warmUp: 1, rounds };
   const status = (project: Project): Contestant => ({
@@ -105,9 +105,9 @@ async function watched(project: Project) {
   await read;
   async function reload(): Promise<boolean> {
     const activated = next("generation.activated");
-    const answer = saveNext(project);
+    const expected = saveNext(project);
     await activated;
-    return isDeepStrictEqual(await rho.call("add", input), { ok: true, output: answer });
+    return isDeepStrictEqual(await rho.call("add", input), { ok: true, output: expected });
   }
   return { reload, [Symbol.asyncDispose]: () => rho.close() };
 }
@@ -115,9 +115,9 @@ async function watched(project: Project) {
 export async function reloads(projects: Pair): Promise<Figures> {
   await using grown = await watched(projects.grown);
   await using plain = await watched(projects.plain);
-  // The rest keeps what follows one side's reload, such as writing rho.lock, off the other's clock.
+  // The pause keeps the work after one side's reload, such as writing rho.lock, out of the other side's time.
   const schedule = { warmUp: 2, rounds: 31, restMs: 50 };
-  return await both("Save to new answer", { grown, plain }, ({ reload }) => ({ run: reload, gives: true }), schedule);
+  return await both("Save to new result", { grown, plain }, ({ reload }) => ({ run: reload, gives: true }), schedule);
 }
 
 export async function warmCalls(projects: Pair): Promise<Figures> {

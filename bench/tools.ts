@@ -3,7 +3,7 @@
 export interface Work {
   /** A function of the input, in JavaScript that is also valid TypeScript. */
   source: string;
-  /** Each is a number. */
+  /** The names of the input's fields, which are all numbers. */
   fields: string[];
   example: { input: object; output: unknown; files?: Record<string, string> };
   /** A host that it may reach. */

@@ -30,28 +30,28 @@ const sharedModules = (guest) => ({
 });
 
 /**
- * Code put before each file of a package, where what it assumes of its globals is untrue in a guest.
+ * Code that goes before each file of a package, to stand in for globals that an isolate lacks or loads lazily.
  * @type {[RegExp, string][]}
  */
 const PRELUDES = [
-  // It looks for native codecs to lean on, and would find itself.
+  // This package implements the guest's codecs. It looks for native ones first, and would find itself.
   [
     /@exodus.bytes/,
     "const globalThis = { escape, decodeURIComponent, get TransformStream() { return TransformStream; } };",
   ],
-  // As they load, these take hold of globals that a guest lacks.
+  // These packages read SharedArrayBuffer as they load, and a guest has none.
   [
     /whatwg-url|webidl-conversions/,
     "const SharedArrayBuffer = class { get byteLength() { throw new TypeError(); } get growable() { throw new TypeError(); } };",
   ],
-  // The same, and it would load URL only to ask whether a value is one.
+  // This package also reads missing globals, and would load the URL library just for an `instanceof` test.
   [
     /node-inspect-extracted/,
     `const URL = class {};
      const globalThis = Object.create(null, Object.getOwnPropertyDescriptors(self));
      Object.assign(globalThis, { Atomics: {}, FinalizationRegistry: class {} });`,
   ],
-  // It would load the text codecs for an encoder that it seldom uses.
+  // TypeBox would load the text codecs at once, for an encoder that it seldom uses.
   [
     /typebox.build.system.hashing/,
     "class TextEncoder { encode(text) { return new globalThis.TextEncoder().encode(text); } }",
@@ -67,7 +67,7 @@ const fittedPackages = (guest) => ({
   name: "fitted-packages",
   setup(bundler) {
     const bytes = dirname(createRequire(join(guest, "main.ts")).resolve("@exodus/bytes"));
-    // Its browser build needs a native TextDecoder, so its files are taken as they are named.
+    // The browser build of @exodus/bytes needs a native TextDecoder, so its "browser" replacements are bypassed.
     bundler.onResolve({ filter: /^\./ }, ({ path, importer, resolveDir }) =>
       importer.startsWith(bytes) ? { path: resolve(resolveDir, path) } : undefined,
     );
@@ -143,7 +143,7 @@ export async function buildGuest(root, outdir) {
     banner: { js: "globalThis.__rhoModule = function (module, exports, require) {" },
     footer: { js: "}; undefined" },
   };
-  // Every isolate holds this one, and its functions' names are of no use to a plugin. Keeping them costs memory.
+  // Every isolate holds the core, so it is minified: a plugin has no use for its function names, which cost memory.
   const inEvery = join(guest, "lib/typebox-common.ts");
   const [, { metafile }, listing] = await Promise.all([
     build({

@@ -8,25 +8,26 @@ import { LAYERS } from "./layers.js";
  * @param {string} path
  * @returns {string} relative to the root, with forward slashes
  */
-const inProject = (path) => relative(ROOT, path).replaceAll(sep, "/");
+const toProjectPath = (path) => relative(ROOT, path).replaceAll(sep, "/");
 
 /** @param {string} path */
-const isOurs = (path) => LAYERS.includes(inProject(path).split("/")[0] ?? "");
+const isOurs = (path) => LAYERS.includes(toProjectPath(path).split("/")[0] ?? "");
 
 /** These run in a process or a thread of their own, without the rest of rho. */
-const APART = /\/(watchdog|html-thread)\.ts$/;
+const STANDALONE = /\/(watchdog|html-thread)\.ts$/;
 
 /**
- * esbuild makes a chunk for each set of lazy modules that share a file, which would cut what every start loads into
- * some eighty files. If each lazy module imports all of that, it stays together.
+ * esbuild makes a chunk for each set of lazy modules that share a file, which would split the code that every start
+ * loads into some eighty files. This plugin makes each lazy module also import that code, so that it stays in one.
  * @type {import("esbuild").Plugin}
  */
 export const fewChunks = {
   name: "few-chunks",
   setup(bundler) {
     bundler.onResolve({ filter: /^\..*\.ts$/ }, ({ kind, importer, path, resolveDir }) => {
-      if (kind !== "dynamic-import" || !isOurs(importer) || APART.test(importer) || APART.test(path)) return undefined;
-      return { namespace: "lazy", path: inProject(resolve(resolveDir, path)) };
+      if (kind !== "dynamic-import" || !isOurs(importer) || STANDALONE.test(importer) || STANDALONE.test(path))
+        return undefined;
+      return { namespace: "lazy", path: toProjectPath(resolve(resolveDir, path)) };
     });
     bundler.onLoad({ filter: /./, namespace: "lazy" }, ({ path }) => {
       const shared = ["app/wiring/open.ts", ...(path.startsWith("frontends/") ? ["frontends/main.ts"] : [])];

@@ -9,7 +9,7 @@ import { LAYERS } from "./layers.js";
 
 export const ROOT = fileURLToPath(new URL("..", import.meta.url));
 export const BUILD_STAMP = ".sources";
-/** The same hash, if dist/ holds no chunk of an earlier build, and so can be packed as it is. */
+/** Written like BUILD_STAMP, but only if dist/ holds no chunk of an earlier build and can be packed as it is. */
 export const CLEAN_STAMP = ".clean";
 
 const MANIFESTS = ["package.json", "package-lock.json"];
@@ -33,14 +33,14 @@ const textOrEmpty = (file) => (existsSync(file) ? readFileSync(file, "utf8") : "
  * @param {string[]} files relative to the root
  * @returns {string}
  */
-const hashOf = (files) =>
+const hashFiles = (files) =>
   createHash("sha256")
     .update(JSON.stringify(files.map((file) => [file, textOrEmpty(join(ROOT, file))])))
     .digest("hex");
 
 /** @returns {string} */
-export const hashOfSources = () =>
-  hashOf([
+export const hashSources = () =>
+  hashFiles([
     ...MANIFESTS,
     "tsconfig.json",
     "tsconfig.types.json",
@@ -62,7 +62,7 @@ export async function install(env, folder = ".") {
 }
 
 /**
- * Also mends an install made under an old Node, which leaves out optional packages. npm rewrites its own record in
+ * Installs if a manifest changed. Also repairs an install made under an old Node, which leaves out optional packages. npm rewrites its own record in
  * node_modules/ at each install, so the hash notices one.
  * @param {NodeJS.ProcessEnv} env with a Node that fits first on its PATH
  * @param {string} folder the package's, relative to the root
@@ -71,16 +71,16 @@ export async function install(env, folder = ".") {
 export async function installIfStale(env, folder = ".") {
   const stamp = join(ROOT, folder, "node_modules/.rho-installed");
   const inputs = [...MANIFESTS, "node_modules/.package-lock.json"].map((file) => join(folder, file));
-  if (textOrEmpty(stamp) === hashOf(inputs)) return;
+  if (textOrEmpty(stamp) === hashFiles(inputs)) return;
   await install(env, folder);
-  writeFileSync(stamp, hashOf(inputs));
+  writeFileSync(stamp, hashFiles(inputs));
 }
 
 /**
  * @param {string} stamp
  * @returns {boolean}
  */
-export const isBuilt = (stamp) => textOrEmpty(join(ROOT, "dist", stamp)) === hashOfSources();
+export const isBuilt = (stamp) => textOrEmpty(join(ROOT, "dist", stamp)) === hashSources();
 
 /**
  * @param {string} node

@@ -7,7 +7,7 @@ const LICENCE_FILE = /^(licen[cs]e|copying|notice)([.-]|$)/i;
  * @param {string} folder
  * @returns {string}
  */
-function noticeFor(folder) {
+function formatNotice(folder) {
   const { name, version, license = "not stated" } = JSON.parse(readFileSync(join(folder, "package.json"), "utf8"));
   const texts = readdirSync(folder, { withFileTypes: true })
     .filter((entry) => entry.isFile() && LICENCE_FILE.test(entry.name))
@@ -32,6 +32,6 @@ export function thirdPartyNotices(root, metafiles) {
     .flatMap((output) => Object.entries(output.inputs))
     .filter(([path, { bytesInOutput }]) => bytesInOutput > 0 && !path.startsWith("(disabled):"))
     .flatMap(([path]) => /^.*node_modules\/(@[^/]+\/)?[^/]+/.exec(path)?.[0] ?? []);
-  const notices = [...new Set(folders)].map((folder) => noticeFor(resolve(root, folder))).sort();
+  const notices = [...new Set(folders)].map((folder) => formatNotice(resolve(root, folder))).sort();
   return ["# Third-party code\n\nThe files in this folder include code from these packages.\n", ...notices].join("\n");
 }

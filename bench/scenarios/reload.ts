@@ -46,7 +46,7 @@ export async function measure(): Promise<Row[]> {
   );
   return [
     {
-      what: "From a save to its new answer",
+      what: "From a save to its new result",
       rho: median(ms.rho),
       beside: "restarting an MCP stdio server",
       peer: median(ms.mcp),

@@ -89,7 +89,7 @@ export function usageView(report: UsageReport, days: number): Text {
       report.unsettled.map(
         (held) =>
           `${held.day}: ${dollars(held.usd)} and ${compact(held.tokens)} tokens also count, the most that ` +
-          `${count(held.requests, "call")} to ${held.model} can cost: under way, or killed.`,
+          `${count(held.requests, "call")} to ${held.model} can cost, while still running or after being killed.`,
       ),
     ),
     windowsView(report),

@@ -131,7 +131,7 @@ function Report({ report, days }: { report: UsageReport; days: number }): JSX.El
       {unsettled.map(({ day, model, usd, tokens, requests }) => (
         <Callout key={day + model} tone="plain">
           {shortDay(day)}: {formatUsd(usd)} and {formatCompact(tokens)} tokens also count, the most that{" "}
-          {count(requests, "request")} to {model} can cost: under way, or killed.
+          {count(requests, "request")} to {model} can cost, while still running or after being killed.
         </Callout>
       ))}
       {spending.length === 0 ? (

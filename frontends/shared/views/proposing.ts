@@ -28,7 +28,7 @@ export function proposingView({ proposal, problems, held, activated }: ProposeRe
         t`${green("✓")} The policy approved ${activated.plugins.join(", ")}. Generation ${activated.generation} is active.`,
       proposal && t`${green("✓")} Proposed for generation ${proposal.generation}: ${waiting.join(", ")}.`,
       isQuiet && "There is nothing new to propose.",
-      problems.length > 0 && next("rho propose", "again, once that is fixed. What was active still is."),
+      problems.length > 0 && next("rho propose", "again, once that is fixed. The active plugins are unchanged."),
       proposal && next("rho approve", "shows what it does, and asks."),
       !proposal && problems.length === 0 && next("rho status", "shows what is active."),
     ),

@@ -20,7 +20,7 @@ export function FolderProblems({ problems }: Pick<ProposeResult, "problems">): J
       summary={
         <>
           <b class="bad">{count(problems.length, "problem")} in the plugins folder</b>
-          <span class="muted">What was active still is.</span>
+          <span class="muted">The active plugins are unchanged.</span>
         </>
       }
     >
