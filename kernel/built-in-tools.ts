@@ -8,31 +8,33 @@ interface Entry extends Omit<ToolHints, "readOnly" | "timeoutMs" | "searchable">
   writes: Writes;
   /** What a plugin gains by calling the tool, which its review shows. No plugin may call a tool that has none. */
   powers?: readonly Power[];
+  /** The terminal shows a call by the first of these input fields that it has, or else by its whole input. */
+  shownBy?: readonly string[];
 }
 
 const MANIFEST = {
-  read: { writes: "nothing", powers: ["read"], pictures: true },
-  grep: { writes: "nothing", powers: ["read"] },
-  find: { writes: "nothing", powers: ["read"] },
-  write: { writes: "checkpointed", powers: ["write"], exclusive: true },
+  read: { writes: "nothing", powers: ["read"], pictures: true, shownBy: ["path"] },
+  grep: { writes: "nothing", powers: ["read"], shownBy: ["pattern"] },
+  find: { writes: "nothing", powers: ["read"], shownBy: ["pattern"] },
+  write: { writes: "checkpointed", powers: ["write"], exclusive: true, shownBy: ["path"] },
   // The result of an edit shows the file's lines, so it also reads.
-  edit: { writes: "checkpointed", powers: ["read", "write"], exclusive: true },
-  web_fetch: { writes: "nothing", powers: ["net"], openWorld: true, pictures: true },
-  web_search: { writes: "nothing", powers: ["net"], openWorld: true },
+  edit: { writes: "checkpointed", powers: ["read", "write"], exclusive: true, shownBy: ["path"] },
+  web_fetch: { writes: "nothing", powers: ["net"], openWorld: true, pictures: true, shownBy: ["url"] },
+  web_search: { writes: "nothing", powers: ["net"], openWorld: true, shownBy: ["query"] },
 
   // A shell can write much that no plugin may. Plugins have `exec` instead.
-  bash: { writes: "anything", runsPrograms: true, exclusive: true },
+  bash: { writes: "anything", runsPrograms: true, exclusive: true, shownBy: ["command"] },
   // No permission of a plugin covers spending money, or sending files to a provider.
-  generate_image: { writes: "checkpointed", openWorld: true, pictures: true },
+  generate_image: { writes: "checkpointed", openWorld: true, pictures: true, shownBy: ["path", "prompt"] },
 
   // A plugin that could call these could rewrite the plugins folder.
   plugin_guide: { writes: "nothing" },
   plugin_list: { writes: "nothing" },
-  plugin_read: { writes: "nothing" },
+  plugin_read: { writes: "nothing", shownBy: ["path"] },
   plugin_status: { writes: "nothing" },
-  plugin_write: { writes: "plugins", exclusive: true },
-  plugin_edit: { writes: "plugins", exclusive: true },
-  plugin_delete: { writes: "plugins", exclusive: true },
+  plugin_write: { writes: "plugins", exclusive: true, shownBy: ["path"] },
+  plugin_edit: { writes: "plugins", exclusive: true, shownBy: ["path"] },
+  plugin_delete: { writes: "plugins", exclusive: true, shownBy: ["path"] },
   // These two may fetch packages.
   plugin_try: { writes: "nothing", openWorld: true },
   plugin_propose: { writes: "checkpointed", exclusive: true, openWorld: true },
@@ -40,7 +42,7 @@ const MANIFEST = {
   plugin_wait: { writes: "nothing", exclusive: true },
 
   // A sub-agent and a consulted model change files only through calls of their own.
-  task: { writes: "nothing", conversational: true },
+  task: { writes: "nothing", conversational: true, shownBy: ["description", "prompt"] },
   ask_model: { writes: "nothing", conversational: true },
   todo: { writes: "nothing", conversational: true },
   tool_search: { writes: "nothing", conversational: true },

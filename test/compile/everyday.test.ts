@@ -1,4 +1,5 @@
 import { expect, test } from "vitest";
+import { NO_PERMISSIONS } from "../../sandbox/permissions.ts";
 import { giving, plugin, startCompiler } from "./support.ts";
 
 const { accepted, callBuild } = startCompiler();
@@ -14,7 +15,7 @@ test("a build keeps what setup registered, in one form", async () => {
     name: "demo",
     version: "1.0.0",
     description: "A demo",
-    permissions: { read: ["docs/**", "src/**"], write: [], net: ["api.example.com"], secrets: {}, exec: [], tools: [] },
+    permissions: { ...NO_PERMISSIONS, read: ["docs/**", "src/**"], net: ["api.example.com"] },
     limits: { timeoutMs: 10_000, memoryMb: 64 },
     requires: { rho: "^1" },
     tools: [

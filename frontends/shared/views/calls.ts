@@ -2,15 +2,13 @@ import type { ProposeResult } from "../../../app/service/proposals.ts";
 import type { Json } from "../../../base/json.ts";
 import { isObject } from "../../../base/json.ts";
 import { clip, count } from "../../../base/text.ts";
+import { BUILT_IN_TOOLS } from "../../../kernel/built-in-tools.ts";
 import { dim, jsonText, lines, type Text } from "../text.ts";
 import { diffView } from "./diff.ts";
 import { problemsView } from "./proposing.ts";
 
 const MAX_SHOWN_CHARS = 160;
 const MAX_DIFF_LINES = 40;
-/** A built-in tool's call is shown by the first of these fields that it has. The audit log has the whole input. */
-const KEY_FIELDS = ["command", "pattern", "url", "query", "description", "path", "prompt"];
-const BUILT_IN = /^(plugin_(?!try)|(read|write|edit|bash|grep|find|task|web_fetch|web_search|generate_image)$)/;
 
 function oneLineView(value: Json | undefined): Text {
   if (typeof value !== "string") return dim(clip(jsonText(value).safe, MAX_SHOWN_CHARS));
@@ -24,7 +22,7 @@ export function inputView(tool: string, input: Json | undefined): Text | false {
   const { model, prompt } = fields ?? {};
   if (tool === "ask_model" && typeof model === "string" && typeof prompt === "string")
     return oneLineView(`${model}: ${prompt}`);
-  const key = BUILT_IN.test(tool) && KEY_FIELDS.find((name) => fields?.[name] !== undefined);
+  const key = BUILT_IN_TOOLS.get(tool)?.shownBy?.find((name) => fields?.[name] !== undefined);
   const isEmpty = input === undefined || (fields && Object.keys(fields).length === 0);
   return !isEmpty && oneLineView((key ? (fields?.[key] as Json) : null) ?? input);
 }

@@ -1,4 +1,5 @@
 // The errors of file effects, in the shape that Node gives them.
+import { constants } from "node:os";
 import { getSystemErrorMap } from "node:util";
 import { formatBytes } from "../../../base/bytes.ts";
 import { errorCode, RhoError, tooLarge } from "../../../base/errors.ts";
@@ -6,8 +7,9 @@ import { MAX } from "../../limits.ts";
 import { SystemError } from "../handler.ts";
 import type { FileEffect } from "./requests.ts";
 
-/** An error with only a code, such as ENOENT. `toFileError` fills in the rest. */
-export const errnoError = (code: string): Error => Object.assign(new Error(code), { code });
+/** An error like Node's for a code such as ENOENT. `toFileError` adds the message, the system call and the path. */
+export const errnoError = (code: string): Error =>
+  Object.assign(new Error(code), { code, errno: -constants.errno[code as keyof typeof constants.errno] });
 
 export const fileTooLarge = (path: string): RhoError =>
   tooLarge(`${path} is over the limit of ${formatBytes(MAX.fileBytes)} for a file.`, "Work on a smaller file.");
