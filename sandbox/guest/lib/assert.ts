@@ -81,15 +81,9 @@ const attemptAsync = (work: AsyncWork): Promise<Outcome> =>
 
 function expectError(operator: string, what: string, outcome: Outcome, expected: unknown, message: Message): void {
   if (outcome && matchesExpected(outcome.error, expected)) return;
-  const generated = outcome
-    ? `Expected ${show(expected)}, and got ${show(outcome.error)}`
-    : `Missing expected ${what}.`;
-  raise(typeof expected === "string" ? expected : message, {
-    message: generated,
-    actual: outcome?.error,
-    expected,
-    operator,
-  });
+  const actual = outcome?.error;
+  const generated = outcome ? `Expected ${show(expected)}, and got ${show(actual)}` : `Missing expected ${what}.`;
+  raise(typeof expected === "string" ? expected : message, { message: generated, actual, expected, operator });
 }
 
 function expectNoError(operator: string, what: string, outcome: Outcome, expected: unknown): void {

@@ -1,4 +1,5 @@
 import { Buffer } from "buffer/index.js";
+import { succeeds } from "../../../base/fallback.ts";
 import { Blob, File } from "./blob.ts";
 import { atob, btoa, decode, encode, isEncoding, isUtf8Name, utf8Length } from "./codec.ts";
 import { type Binary, isBinary, toBytes } from "./shared/bytes.ts";
@@ -110,12 +111,7 @@ export const isAscii = (data: Binary): boolean => toBytes(data).every((byte) => 
 
 export function isUtf8(data: Binary): boolean {
   const bytes = toBytes(data);
-  try {
-    new TextDecoder("utf-8", { fatal: true }).decode(bytes);
-    return true;
-  } catch {
-    return false;
-  }
+  return succeeds(() => new TextDecoder("utf-8", { fatal: true }).decode(bytes));
 }
 
 export { atob, Blob, Buffer, btoa, File };

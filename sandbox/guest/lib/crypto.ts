@@ -1,8 +1,8 @@
 import { Hash, inputBytes, loadHashes, requireHash } from "./crypto/hash.ts";
 import { fillRandom, sameBytes } from "./crypto/random.ts";
-import { type Binary, isBinary, toBuffer, toBytes } from "./shared/bytes.ts";
+import { type Binary, toBuffer } from "./shared/bytes.ts";
 import { type Callback, callBack, withCallback } from "./shared/callback.ts";
-import { codedError, invalidType, outOfRange, requireInteger } from "./shared/errors.ts";
+import { codedError, invalidType, outOfRange, requireBytes, requireInteger } from "./shared/errors.ts";
 import { crypto } from "./web-crypto.ts";
 
 const MAX_SIZE = 2 ** 31 - 1;
@@ -67,14 +67,11 @@ export function randomInt(...args: unknown[]): number | undefined {
 }
 
 export function timingSafeEqual(a: Binary, b: Binary): boolean {
-  for (const value of [a, b]) {
-    if (!isBinary(value))
-      throw invalidType("buf", "an instance of ArrayBuffer, Buffer, TypedArray, or DataView", value);
-  }
+  const [first, second] = [requireBytes("buf", a), requireBytes("buf", b)];
   if (a.byteLength !== b.byteLength) {
     throw codedError(RangeError, "ERR_CRYPTO_TIMING_SAFE_EQUAL_LENGTH", "Input buffers must have the same byte length");
   }
-  return sameBytes(toBytes(a), toBytes(b));
+  return sameBytes(first, second);
 }
 
 export function pbkdf2Sync(password: unknown, salt: unknown, rounds: number, length: number, digest: string): Buffer {

@@ -1,5 +1,6 @@
 import { Blob, File } from "./blob.ts";
 import { labelClass } from "./shared/inspectable.ts";
+import { Pairs } from "./shared/pairs.ts";
 
 type Entry = [name: string, value: string | File];
 
@@ -12,7 +13,7 @@ function toEntry(name: unknown, value: unknown, filename?: string): Entry {
   return [String(name), new File([value], filename ?? "blob", { type: value.type })];
 }
 
-export class FormData {
+export class FormData extends Pairs<string | File> {
   #entries: Entry[] = [];
 
   append(name: string, value: unknown, filename?: string): void {
@@ -44,22 +45,6 @@ export class FormData {
 
   *entries(): Generator<Entry> {
     for (const [name, value] of this.#entries) yield [name, value];
-  }
-
-  keys(): Iterator<string> {
-    return this.entries().map(([name]) => name);
-  }
-
-  values(): Iterator<string | File> {
-    return this.entries().map(([, value]) => value);
-  }
-
-  forEach(visit: (value: string | File, name: string, form: FormData) => void, self?: unknown): void {
-    for (const [name, value] of this) visit.call(self, value, name, this);
-  }
-
-  [Symbol.iterator](): Generator<Entry> {
-    return this.entries();
   }
 }
 

@@ -8,6 +8,7 @@ interface Entry {
   detail: unknown;
 }
 type MarkOrTime = string | number | undefined;
+type MeasureOptions = { start?: MarkOrTime; end?: MarkOrTime; detail?: unknown };
 
 let entries: Entry[] = [];
 
@@ -36,20 +37,11 @@ export const performance = {
     const startTime = options?.startTime ?? Date.now();
     return record({ name, entryType: "mark", startTime, duration: 0, detail: options?.detail ?? null });
   },
-  measure(
-    name: string,
-    from?: string | { start?: MarkOrTime; end?: MarkOrTime; detail?: unknown },
-    to?: string,
-  ): Entry {
+  measure(name: string, from?: string | MeasureOptions, to?: string): Entry {
     const { start, end = to, detail = null } = typeof from === "object" ? from : { start: from };
     const startTime = resolveTime(start) ?? 0;
-    return record({
-      name,
-      entryType: "measure",
-      startTime,
-      duration: (resolveTime(end) ?? Date.now()) - startTime,
-      detail,
-    });
+    const duration = (resolveTime(end) ?? Date.now()) - startTime;
+    return record({ name, entryType: "measure", startTime, duration, detail });
   },
   getEntries: (): Entry[] => [...entries],
   getEntriesByName: (wanted: string): Entry[] => entries.filter(({ name }) => name === wanted),

@@ -1,4 +1,4 @@
-import { toBuffer } from "./shared/bytes.ts";
+import { readText, toBuffer } from "./shared/bytes.ts";
 
 type Source = AsyncIterable<string | Uint8Array<ArrayBuffer>>;
 
@@ -6,12 +6,5 @@ export const blob = async (source: Source): Promise<Blob> => new Blob(await Arra
 export const arrayBuffer = async (source: Source): Promise<ArrayBuffer> => (await blob(source)).arrayBuffer();
 export const bytes = async (source: Source): Promise<Uint8Array> => (await blob(source)).bytes();
 export const buffer = async (source: Source): Promise<Buffer> => toBuffer(await bytes(source));
+export const text: (source: Source) => Promise<string> = readText;
 export const json = async (source: Source): Promise<unknown> => JSON.parse(await text(source));
-
-export async function text(source: Source): Promise<string> {
-  const decoder = new TextDecoder();
-  let whole = "";
-  for await (const chunk of source)
-    whole += typeof chunk === "string" ? chunk : decoder.decode(chunk, { stream: true });
-  return whole + decoder.decode();
-}

@@ -54,11 +54,7 @@ Object.assign(Writable, {
       ...options,
       write: (chunk, _encoding, done) => void writer.write(chunk).then(() => done(), done),
       final: (done) => void writer.close().then(() => done(), done),
-      destroy: (error, done) =>
-        void writer.abort(error).then(
-          () => done(error),
-          () => done(error),
-        ),
+      destroy: (error, done) => void Promise.allSettled([writer.abort(error)]).then(() => done(error)),
     });
   },
   toWeb(stream: NodeWritable): WritableStream {

@@ -17,23 +17,10 @@ export class URL extends StandardUrl {
   }
 }
 
-labelClass(URL, (url) =>
-  pick(
-    url,
-    "href",
-    "origin",
-    "protocol",
-    "username",
-    "password",
-    "host",
-    "hostname",
-    "port",
-    "pathname",
-    "search",
-    "searchParams",
-    "hash",
-  ),
-);
+/** The names of a URL's parts, from `href` to `hash`, in the order in which Node prints them. */
+const PARTS = Object.keys(StandardUrl.prototype).filter((name) => !/^to(JSON|String)$/.test(name)) as (keyof URL)[];
+
+labelClass(URL, (url) => pick(url, ...PARTS));
 labelClass(URLSearchParams, (params) => ({
   [INSPECT](_depth: number, options: object, inspect: Inspect): string {
     const pairs = Array.from(params, (pair) => pair.map((text) => inspect(text, options)).join(" => "));

@@ -1,3 +1,4 @@
+import { v4 } from "uuid";
 import { performSync } from "../../bridge.ts";
 
 export const MAX_RANDOM_BYTES = 65_536;
@@ -11,13 +12,7 @@ export function fillRandom(bytes: Uint8Array): Uint8Array {
   return bytes;
 }
 
-export function randomUUID(): string {
-  const bytes = fillRandom(new Uint8Array(16));
-  bytes[6] = ((bytes[6] ?? 0) & 0x0f) | 0x40;
-  bytes[8] = ((bytes[8] ?? 0) & 0x3f) | 0x80;
-  const hex = Array.from(bytes, (byte) => byte.toString(16).padStart(2, "0")).join("");
-  return hex.replace(/(.{8})(.{4})(.{4})(.{4})/, "$1-$2-$3-$4-");
-}
+export const randomUUID = (): string => v4({ random: fillRandom(new Uint8Array(16)) });
 
 /** Compares every byte, so that the time taken doesn't reveal where the first difference is. */
 export const sameBytes = (a: Uint8Array, b: Uint8Array): boolean =>

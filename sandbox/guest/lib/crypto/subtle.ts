@@ -1,6 +1,6 @@
 import type { CHash } from "@noble/hashes/utils.js";
-import { type Binary, isBinary, toBytes } from "../shared/bytes.ts";
-import { invalidType } from "../shared/errors.ts";
+import type { Binary } from "../shared/bytes.ts";
+import { invalidType, requireBytes } from "../shared/errors.ts";
 import { labelClass } from "../shared/inspectable.ts";
 import { fillRandom, sameBytes } from "./random.ts";
 
@@ -26,11 +26,6 @@ function requireHash(algorithm?: Algorithm): CHash {
   const hash = /^SHA-(1|256|384|512)$/.test(name) && loadHashes().findHash(name);
   if (!hash) throw unsupported(name);
   return hash;
-}
-
-function requireBytes(name: string, data: unknown): Uint8Array {
-  if (!isBinary(data)) throw invalidType(name, "an instance of ArrayBuffer, Buffer, TypedArray, or DataView", data);
-  return toBytes(data);
 }
 
 export class CryptoKey {

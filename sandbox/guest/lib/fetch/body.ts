@@ -1,4 +1,4 @@
-import { concat } from "../shared/bytes.ts";
+import { concat, readText } from "../shared/bytes.ts";
 import { type Content, extractContent } from "./content.ts";
 import type { Headers } from "./headers.ts";
 
@@ -36,12 +36,8 @@ export abstract class Body {
     return (await this.bytes()).buffer;
   }
 
-  /** Decodes as the chunks come, so that a large body is never held as both bytes and text. */
   async text(): Promise<string> {
-    const decoder = new TextDecoder();
-    let text = "";
-    for await (const chunk of contents.get(this)?.chunks() ?? []) text += decoder.decode(chunk, { stream: true });
-    return text + decoder.decode();
+    return await readText(contents.get(this)?.chunks() ?? []);
   }
 
   async json(): Promise<unknown> {

@@ -91,9 +91,7 @@ export class Content {
     const reader = this.#stream?.getReader();
     const source = this.#source();
     for (;;) {
-      const { done, value } = reader
-        ? await reader.read()
-        : await source.read().then((value) => ({ done: !value, value }));
+      const { done, value } = await (reader?.read() ?? source.read().then((value) => ({ done: !value, value })));
       if (done) return;
       if (!(value instanceof Uint8Array)) throw new TypeError("Received non-Uint8Array chunk");
       yield value;

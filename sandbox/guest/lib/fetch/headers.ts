@@ -1,5 +1,6 @@
 import type { HeaderList } from "../../../effects/http/requests.ts";
 import { labelClass } from "../shared/inspectable.ts";
+import { Pairs } from "../shared/pairs.ts";
 
 export type HeadersInit = Iterable<Iterable<unknown>> | Record<string, unknown>;
 
@@ -17,10 +18,11 @@ function normalizeValue(value: unknown): string {
   return text;
 }
 
-export class Headers {
+export class Headers extends Pairs<string> {
   readonly #values = new Map<string, string[]>();
 
   constructor(init: HeadersInit = []) {
+    super();
     if (typeof init !== "object" || init === null)
       throw new TypeError("Headers are made from an object or from pairs.");
     for (const pair of Symbol.iterator in init ? init : Object.entries(init)) {
@@ -66,22 +68,6 @@ export class Headers {
       const values = name === "set-cookie" ? this.getSetCookie() : [this.get(name)];
       for (const value of values) if (value !== null) yield [name, value];
     }
-  }
-
-  keys(): Iterator<string> {
-    return this.entries().map(([name]) => name);
-  }
-
-  values(): Iterator<string> {
-    return this.entries().map(([, value]) => value);
-  }
-
-  forEach(visit: (value: string, name: string, headers: Headers) => void, self?: unknown): void {
-    for (const [name, value] of this) visit.call(self, value, name, this);
-  }
-
-  [Symbol.iterator](): Generator<[string, string]> {
-    return this.entries();
   }
 }
 

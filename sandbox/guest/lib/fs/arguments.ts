@@ -1,39 +1,10 @@
 // Checks and converts the arguments of `node:fs`: paths, options, flags and data.
+import * as linuxConstants from "unenv/node/internal/fs/constants";
 import type { Payload } from "../../../protocol.ts";
 import { toBuffer, toBytes } from "../shared/bytes.ts";
 import { invalidType, invalidValue } from "../shared/errors.ts";
 
-export const constants = {
-  F_OK: 0,
-  X_OK: 1,
-  W_OK: 2,
-  R_OK: 4,
-  COPYFILE_EXCL: 1,
-  COPYFILE_FICLONE: 2,
-  O_RDONLY: 0,
-  O_WRONLY: 1,
-  O_RDWR: 2,
-  O_CREAT: 64,
-  O_EXCL: 128,
-  O_TRUNC: 512,
-  O_APPEND: 1024,
-  S_IFMT: 0o170000,
-  S_IFREG: 0o100000,
-  S_IFDIR: 0o040000,
-  S_IFLNK: 0o120000,
-  S_IRWXU: 0o700,
-  S_IRUSR: 0o400,
-  S_IWUSR: 0o200,
-  S_IXUSR: 0o100,
-  S_IRWXG: 0o70,
-  S_IRGRP: 0o40,
-  S_IWGRP: 0o20,
-  S_IXGRP: 0o10,
-  S_IRWXO: 0o7,
-  S_IROTH: 0o4,
-  S_IWOTH: 0o2,
-  S_IXOTH: 0o1,
-} as const;
+export const constants = { ...linuxConstants };
 
 export type PathLike = string | Uint8Array | URL;
 export type Encoding = BufferEncoding | "buffer" | null | undefined;

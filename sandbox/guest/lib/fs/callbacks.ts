@@ -6,8 +6,6 @@ import { run, toCallbackFunction } from "./steps.ts";
 
 const DEFAULT_READ_BYTES = 16_384;
 
-const open = toCallbackFunction(descriptors.open);
-
 /** `read` may be given a buffer and a range, one object with both, or nothing. */
 export function readArguments(args: unknown[]): [unknown, ...unknown[]] {
   if (ArrayBuffer.isView(args[0])) return [args[0], ...args.slice(1)];
@@ -28,5 +26,5 @@ function write(fd: number, data: unknown, ...args: unknown[]): void {
   callBack(results, callback);
 }
 
-export const io = { open, read, write, close: descriptors.close };
+export const io = { open: toCallbackFunction(descriptors.open), read, write, close: descriptors.close };
 export type DescriptorIo = typeof io;

@@ -18,3 +18,11 @@ export function concat(parts: Uint8Array[]): Uint8Array<ArrayBuffer> {
   }
   return whole;
 }
+
+/** Decodes as the chunks come, so that a large text is never also held as bytes. */
+export async function readText(chunks: AsyncIterable<string | Uint8Array> | never[]): Promise<string> {
+  const decoder = new TextDecoder();
+  let text = "";
+  for await (const chunk of chunks) text += typeof chunk === "string" ? chunk : decoder.decode(chunk, { stream: true });
+  return text + decoder.decode();
+}

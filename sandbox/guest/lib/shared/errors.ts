@@ -1,4 +1,5 @@
 import { markExpected } from "../../bridge.ts";
+import { isBinary, toBytes } from "./bytes.ts";
 
 export const codedError = (Kind: new (message: string) => Error, code: string, message: string): Error =>
   Object.assign(new Kind(message), { code });
@@ -10,12 +11,10 @@ function describeValue(value: unknown): string {
   return `type ${typeof value} (${typeof value === "string" ? `'${value.slice(0, 25)}'` : String(value)})`;
 }
 
-export const invalidType = (name: string, expected: string, value: unknown): Error =>
-  codedError(
-    TypeError,
-    "ERR_INVALID_ARG_TYPE",
-    `The "${name}" argument must be ${expected}. Received ${describeValue(value)}`,
-  );
+export function invalidType(name: string, expected: string, value: unknown): Error {
+  const message = `The "${name}" argument must be ${expected}. Received ${describeValue(value)}`;
+  return codedError(TypeError, "ERR_INVALID_ARG_TYPE", message);
+}
 
 export const invalidValue = (name: string, value: unknown, reason = "is invalid"): Error =>
   codedError(TypeError, "ERR_INVALID_ARG_VALUE", `The argument '${name}' ${reason}. Received '${String(value)}'`);
@@ -34,6 +33,11 @@ export function abortError(signal: AbortSignal): Error {
 export function requireFunction<T>(name: string, value: T): T {
   if (typeof value !== "function") throw invalidType(name, "of type function", value);
   return value;
+}
+
+export function requireBytes(name: string, data: unknown): Uint8Array {
+  if (!isBinary(data)) throw invalidType(name, "an instance of ArrayBuffer, Buffer, TypedArray, or DataView", data);
+  return toBytes(data);
 }
 
 export function requireInteger(name: string, value: unknown, min: number, max: number): number {

@@ -1,0 +1,20 @@
+/** The ways to iterate that Headers and FormData share. All of them are built on `entries`. */
+export abstract class Pairs<Value> {
+  abstract entries(): Generator<[string, Value]>;
+
+  keys(): Iterator<string> {
+    return this.entries().map(([name]) => name);
+  }
+
+  values(): Iterator<Value> {
+    return this.entries().map(([, value]) => value);
+  }
+
+  forEach(visit: (value: Value, name: string, pairs: this) => void, self?: unknown): void {
+    for (const [name, value] of this) visit.call(self, value, name, this);
+  }
+
+  [Symbol.iterator](): Generator<[string, Value]> {
+    return this.entries();
+  }
+}
