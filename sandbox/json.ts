@@ -1,20 +1,15 @@
 // Checks the JSON that enters and leaves a plugin against the sandbox's limits.
 import { formatBytes } from "../base/bytes.ts";
-import { errorMessage, RhoError } from "../base/errors.ts";
+import { errorMessage, invalidInput, type RhoError, tooLarge } from "../base/errors.ts";
 import type { Json } from "../base/json.ts";
 import { MAX } from "./limits.ts";
 
-const tooDeep = (): RhoError =>
-  new RhoError("too_large", {
-    problem: `The value is nested more than ${MAX.jsonDepth} levels deep.`,
-    remedy: "Flatten it.",
-  });
+const tooDeep = (): RhoError => tooLarge(`The value is nested more than ${MAX.jsonDepth} levels deep.`, "Flatten it.");
 
-const tooMany = (): RhoError =>
-  new RhoError("too_large", {
-    problem: `The value has more than ${MAX.jsonParts.toLocaleString("en")} objects, arrays and fields.`,
-    remedy: "Pass less, or put it in a file.",
-  });
+function tooMany(): RhoError {
+  const problem = `The value has more than ${MAX.jsonParts.toLocaleString("en")} objects, arrays and fields.`;
+  return tooLarge(problem, "Pass less, or put it in a file.");
+}
 
 /**
  * Checks the text before it is parsed: parsing millions of small objects blocks the host for over a second, and code
@@ -49,11 +44,10 @@ export function serializeInput(input: Json): string {
     text = JSON.stringify(input) ?? "null";
   } catch (error) {
     if (error instanceof RangeError) throw tooDeep();
-    throw new RhoError("invalid_input", { problem: `The input is not JSON: ${errorMessage(error)}` });
+    throw invalidInput(`The input is not JSON: ${errorMessage(error)}`);
   }
   if (Buffer.byteLength(text) > MAX.inputBytes) {
-    const problem = `The input is over the limit of ${formatBytes(MAX.inputBytes)}.`;
-    throw new RhoError("too_large", { problem, remedy: "Pass a file's path instead." });
+    throw tooLarge(`The input is over the limit of ${formatBytes(MAX.inputBytes)}.`, "Pass a file's path instead.");
   }
   checkComplexity(text);
   return text;

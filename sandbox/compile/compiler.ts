@@ -1,32 +1,23 @@
 import { stop as stopEsbuild } from "esbuild";
 import pLimit from "p-limit";
 import { toError } from "../../base/errors.ts";
-import {
-  type Build,
-  type Bundle,
-  buildId,
-  type Declaration,
-  hashBundle,
-  type Package,
-  type Runnable,
-} from "../build.ts";
+import { type Build, buildId, type Declaration, hashBundle, type Package, type Runnable } from "../build.ts";
 import { NO_EFFECTS } from "../effects/effects.ts";
 import type { Observer } from "../effects/observer.ts";
 import { DEFAULT_LIMITS, MAX } from "../limits.ts";
 import { NO_PERMISSIONS } from "../permissions.ts";
-import { createPlaceFinder } from "../place.ts";
 import type { FailedOutcome } from "../pool/outcome.ts";
 import { EXAMPLE_REGION, regionKey } from "../region.ts";
 import type { Sandbox } from "../sandbox.ts";
 import { bundle } from "./bundle.ts";
 import { Checker } from "./check.ts";
-import { type Locate, parseDeclaration, requireShape } from "./declare.ts";
+import { createLocator, type Locate, parseDeclaration, requireShape } from "./declare.ts";
 import { declareForExamples, runExamples } from "./examples.ts";
 import { Imports } from "./imports.ts";
 import type { Installed } from "./packages/install.ts";
 import { CompileError, type Problem, throwIfAny } from "./problem.ts";
 import { findMissingPermissions } from "./scan.ts";
-import { findEntryFile, findWord, type Snapshot } from "./snapshot.ts";
+import type { Snapshot } from "./snapshot.ts";
 import { FOR_BROWSERS, type Strategy, tryStrategies } from "./strategies.ts";
 
 export type Compiled = { build: Build } | { problems: Problem[] };
@@ -46,14 +37,6 @@ const NOT_WHILE_LOADING = "It asked for a file or a request: move that into a to
 
 /** esbuild has one service for the whole process, so the last compiler to close stops it. */
 let openCompilers = 0;
-
-function createLocator(snapshot: Snapshot, bundled: Bundle): Locate {
-  const findPlace = createPlaceFinder(bundled);
-  return ({ stack, word }) => {
-    const { file, line } = findPlace(stack) ?? { file: findEntryFile(snapshot), line: 1 };
-    return findWord(snapshot.sources, file, word, line);
-  };
-}
 
 function toLoadError({ error, blame, place }: FailedOutcome, locate: Locate): Error {
   if (blame === "none") return toError(error);

@@ -1,17 +1,17 @@
 import semver from "semver";
 import { Check, Meta } from "typebox/schema";
 import { formatBytes } from "../../base/bytes.ts";
-import type { Json } from "../../base/json.ts";
-import { isObject } from "../../base/json.ts";
+import { isObject, type Json } from "../../base/json.ts";
 import { listMismatches } from "../../base/validate.ts";
-import type { Declaration } from "../build.ts";
+import type { Bundle, Declaration } from "../build.ts";
 import { sortUnique } from "../effects/permission.ts";
 import { TOOL_NAME } from "../effects/tools/tools.ts";
 import { DEFAULT_LIMITS, MAX } from "../limits.ts";
 import { parsePermissions } from "../permissions.ts";
-import type { Place } from "../place.ts";
+import { createPlaceFinder, type Place } from "../place.ts";
 import { CompileError, type Fault, throwIfAny } from "./problem.ts";
 import { Registered } from "./registered.ts";
+import { findEntryFile, findWord, type Snapshot } from "./snapshot.ts";
 
 // Boundary: plugin -> host. What `setup` registered is untrusted data until this file has validated it.
 
@@ -27,6 +27,14 @@ const JSON_SCHEMA: object = JSON.parse(JSON.stringify(Meta["http://json-schema.o
 
 /** Finds the line to report: the first that contains `word`, at or after the place in `stack`. */
 export type Locate = (hint: { stack?: string; word?: string }) => Place;
+
+export function createLocator(snapshot: Snapshot, bundled: Bundle): Locate {
+  const findPlace = createPlaceFinder(bundled);
+  return ({ stack, word }) => {
+    const { file, line } = findPlace(stack) ?? { file: findEntryFile(snapshot), line: 1 };
+    return findWord(snapshot.sources, file, word, line);
+  };
+}
 
 const invalid = (message: string, place: Place): Fault => ({ code: "invalid_declaration", message, ...place });
 

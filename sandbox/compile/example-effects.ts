@@ -7,6 +7,7 @@ import type { Observer } from "../effects/observer.ts";
 import type { Note } from "../protocol.ts";
 
 type Run = ExampleRun<unknown, object>;
+export type ExampleSetting = Omit<Run, "find" | "expect">;
 
 /**
  * Handles one example's effects from the files, responses and so on that it lists. The constructor throws if those are
@@ -22,7 +23,7 @@ export class ExampleEffects implements Effects {
   readonly observer: Observer | undefined;
   readonly #handlers: Map<AnyKind, Handler<unknown, unknown>>;
 
-  constructor(setting: Omit<Run, "find" | "expect">) {
+  constructor(setting: ExampleSetting) {
     this.observer = setting.observer;
     const run: Run = {
       ...setting,

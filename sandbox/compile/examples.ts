@@ -11,7 +11,7 @@ import type { Environment, Region } from "../protocol.ts";
 import { EXAMPLE_REGION, regionKey } from "../region.ts";
 import { newSeed, type RunOptions, type Sandbox } from "../sandbox.ts";
 import type { Locate } from "./declare.ts";
-import { ExampleEffects } from "./example-effects.ts";
+import { ExampleEffects, type ExampleSetting } from "./example-effects.ts";
 import { parseExampleRegion } from "./example-region.ts";
 import type { Fault } from "./problem.ts";
 import type { Example, Registered } from "./registered.ts";
@@ -76,26 +76,22 @@ export const declareForExamples = (build: Runnable, sandbox: Sandbox): Promise<O
   sandbox.run(build, { type: "declare" }, null, NO_EFFECTS, unapproved({ region: EXAMPLE_REGION }));
 
 function listSubjects({ tools, gates }: Registered, build: Runnable, sandbox: Sandbox): Subject[] {
-  const ofTools = tools.map(
-    ({ name, parameters, examples = [], stack }): Subject => ({
-      label: name,
-      examples,
-      stack,
-      async run({ input = {} }, effects, options) {
-        const valid = await sandbox.validate(build, parameters, input as Json, options);
-        return valid.ok ? sandbox.run(build, { type: "tool", name }, valid.output, effects, options) : valid;
-      },
-    }),
-  );
-  const ofGates = gates.map(
-    ({ tools: gated, examples = [], stack }, index): Subject => ({
-      label: `the gate on ${gated.join(", ")}`,
-      examples,
-      stack,
-      run: ({ tool = "", input = {} }, effects, options) =>
-        sandbox.run(build, { type: "gate", index }, { tool, input: input as Json }, effects, options),
-    }),
-  );
+  const ofTools = tools.map<Subject>(({ name, parameters, examples = [], stack }) => ({
+    label: name,
+    examples,
+    stack,
+    async run({ input = {} }, effects, options) {
+      const valid = await sandbox.validate(build, parameters, input as Json, options);
+      return valid.ok ? sandbox.run(build, { type: "tool", name }, valid.output, effects, options) : valid;
+    },
+  }));
+  const ofGates = gates.map<Subject>(({ tools: gated, examples = [], stack }, index) => ({
+    label: `the gate on ${gated.join(", ")}`,
+    examples,
+    stack,
+    run: ({ tool = "", input = {} }, effects, options) =>
+      sandbox.run(build, { type: "gate", index }, { tool, input: input as Json }, effects, options),
+  }));
   return [...ofTools, ...ofGates];
 }
 
@@ -109,15 +105,15 @@ interface Verdict {
 
 async function runOne(
   subject: Subject,
-  example: Example,
-  makeEffects: () => ExampleEffects,
+  setting: ExampleSetting & { given: Example },
   region: Region,
 ): Promise<Verdict> {
+  const example = setting.given;
   if (example.now !== undefined && Number.isNaN(Date.parse(example.now)))
     return { complaint: 'has a "now" that is not a time. Write it like "2030-01-31T12:00:00Z".' };
   let outcome: Outcome | undefined;
   try {
-    const effects = makeEffects();
+    const effects = new ExampleEffects(setting);
     outcome = await subject.run(example, effects, unapproved({ now: example.now, region }));
     if (outcome.ok || !/^(cancelled|sandbox_unavailable)$/.test(outcome.error.code)) {
       const failure = outcome.ok ? undefined : outcome;
@@ -143,14 +139,12 @@ export async function runExamples(
 ): Promise<{ passed: number; faults: Fault[] }> {
   const regions = new Set<string>();
   const setting = { plugin: build.declaration, bounds: sandbox.bounds };
-  const runIn = (region: Region, subject: Subject, given: Example, watcher?: Observer): Promise<Verdict> =>
-    runOne(subject, given, () => new ExampleEffects({ ...setting, given, observer: watcher }), region);
   async function check(subject: Subject, example: Example): Promise<Verdict> {
     const region = parseExampleRegion(example, regions);
     if (typeof region === "string") return { complaint: region };
-    const verdict = await runIn(region, subject, example, observer);
+    const verdict = await runOne(subject, { ...setting, given: example, observer }, region);
     if (!verdict.complaint || regionKey(region) === regionKey(sandbox.region)) return verdict;
-    const here = await runIn(sandbox.region, subject, example);
+    const here = await runOne(subject, { ...setting, given: example }, sandbox.region);
     return here.complaint ? verdict : { ...verdict, complaint: `${verdict.complaint} ${NEEDS_REGION}` };
   }
 

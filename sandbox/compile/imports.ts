@@ -29,6 +29,7 @@ const NO_MAP = `\n//# sourceMappingURL=data:application/json;base64,${btoa('{"ve
 
 const NOT_INSTALLED =
   "That is not among the files of the plugin's packages. If it is an optional package, list it in package.json.";
+const NATIVE_ADDON = "It is a native addon. Use a package in plain JavaScript.";
 const COMPUTED_PATH = "A computed import leads outside the plugin. Import by a fixed path.";
 
 const isPath = (specifier: string): boolean => /^\.{0,2}\/|^\.{1,2}$/.test(specifier);
@@ -157,10 +158,7 @@ export class Imports {
     const file = this.#resolver?.resolve(folder, request.path, isRequire(request.kind) ? "require" : "import");
     if (file === undefined) return "absent";
     if (file === "empty") return { path: "nothing", namespace: EMPTY_NAMESPACE };
-    if (file.isNative)
-      return this.#resolveGap(request, "It is a native addon. Use a package in plain JavaScript.", {
-        neverWorks: true,
-      });
+    if (file.isNative) return this.#resolveGap(request, NATIVE_ADDON, { neverWorks: true });
     if (this.installed?.tree.files.get(file.path) === undefined) {
       return this.#resolveGap(request, "It is not code, JSON or text. Use a package in plain JavaScript.");
     }

@@ -36,6 +36,8 @@ export class CompileError extends Error {
   }
 }
 
+export const compileError = (code: string, message: string): CompileError => new CompileError({ code, message });
+
 export function throwIfAny(faults: Fault[]): void {
   if (faults.length > 0) throw new CompileError(...faults.slice(0, MAX_SHOWN));
 }

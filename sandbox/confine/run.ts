@@ -4,7 +4,7 @@ import { once } from "node:events";
 import { tmpdir } from "node:os";
 import { Readable } from "node:stream";
 import { formatBytes, KB, MB } from "../../base/bytes.ts";
-import { errorMessage, RhoError, toError, tooLarge } from "../../base/errors.ts";
+import { errorMessage, invalidInput, RhoError, toError, tooLarge } from "../../base/errors.ts";
 import { killGroup } from "../../base/processes.ts";
 import type { Endpoint } from "../effects/http/hosts.ts";
 import type { CommandResult } from "../effects/programs/command.ts";
@@ -32,10 +32,7 @@ export interface NotStarted {
 
 export function checkArguments(args: readonly string[]): void {
   if (args.some((arg) => arg.includes("\0")))
-    throw new RhoError("invalid_input", {
-      problem: "An argument can't hold a NUL.",
-      remedy: "Pass such data as stdin.",
-    });
+    throw invalidInput("An argument can't hold a NUL.", "Pass such data as stdin.");
   // Each argument also costs 9 bytes, for its terminator and its pointer.
   const sizes = args.map((arg) => Buffer.byteLength(arg));
   const total = sizes.reduce((sum, size) => sum + size + 9, 0);

@@ -42,10 +42,8 @@ export function launch(addon: string, bubblewrap: string | undefined, region?: R
   // `detached` keeps Ctrl-C from reaching the worker. The host handles it, and it must not look like a crash.
   const options = { env: { TZ: region?.timeZone, LC_ALL: region?.locale }, cwd: "/", detached: true };
   if (!bubblewrap) {
-    return spawn(node, ["--allow-worker", ...args, "lifeline"], {
-      ...options,
-      stdio: ["pipe", "ignore", "pipe", "pipe"],
-    });
+    const stdio: StdioOptions = ["pipe", "ignore", "pipe", "pipe"];
+    return spawn(node, ["--allow-worker", ...args, "lifeline"], { ...options, stdio });
   }
   const systemZone = realPath(SYSTEM_ZONE_FILE);
   // `TZ` may name a file, as in TZ=:/etc/localtime.

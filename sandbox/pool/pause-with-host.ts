@@ -1,5 +1,6 @@
 // The host enforces every limit, so a worker must not compute while the host alone is stopped, as by Ctrl-Z.
 import { spawn } from "node:child_process";
+import { sendSignal } from "../../base/processes.ts";
 
 /**
  * A separate shell does the pausing, because the worker's only thread may be looping, and inside bubblewrap it can't
@@ -39,11 +40,7 @@ export function pauseWithHost(workerPid: number): () => Promise<void> {
   return async () => {
     if (shell.pid === undefined || shell.exitCode !== null || shell.signalCode !== null) return;
     shell.ref();
-    try {
-      process.kill(-shell.pid, "SIGTERM");
-    } catch {
-      // The shell has just exited.
-    }
+    sendSignal(-shell.pid, "SIGTERM");
     await ended;
   };
 }

@@ -4,6 +4,7 @@ import type { Socket } from "node:net";
 import { json } from "node:stream/consumers";
 import { KB } from "../../base/bytes.ts";
 import { errorMessage } from "../../base/errors.ts";
+import { sendSignal } from "../../base/processes.ts";
 import { decode, encode, frameBytes, HEADER_BYTES, MAX_JSON_BYTES, MAX_PAYLOAD_BYTES } from "../frames.ts";
 import { type Frame, Kind, type Region } from "../protocol.ts";
 import { launch, unavailable } from "./launch.ts";
@@ -183,12 +184,8 @@ export class Worker {
     if (!this.alive) return;
     this.alive = false;
     this.#keepHostAlive(true); // The host must stay until it has reaped the worker.
-    try {
-      // Bubblewrap then reaps the worker and ends, which leaves no orphan.
-      process.kill(this.#pid ?? Number(this.#child.pid), "SIGKILL");
-    } catch {
-      // The worker has already exited.
-    }
+    // Bubblewrap then reaps the worker and ends, which leaves no orphan.
+    sendSignal(this.#pid ?? Number(this.#child.pid), "SIGKILL");
   }
 
   // Boundary: worker -> host. A worker that a plugin has taken over picks these lengths.

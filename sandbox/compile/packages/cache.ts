@@ -7,7 +7,7 @@ import { errorCode } from "../../../base/errors.ts";
 import { isObject } from "../../../base/json.ts";
 import { cacheDir } from "../../../bin/locate.js";
 import type { Package } from "../../build.ts";
-import { CompileError } from "../problem.ts";
+import { compileError } from "../problem.ts";
 import type { Download, Registry } from "./registry.ts";
 
 // The cache holds tarballs, named by their hash, and the version that the registry gave for each range. Every file is
@@ -34,7 +34,7 @@ export class PackageCache {
     const release = { ...download, name, integrity: computeIntegrity(download.tarball) };
     await this.#write(release, range).catch((error: unknown) => {
       const problem = `Could not write to ${this.#folder} (${errorCode(error)}).`;
-      throw new CompileError({ code: "install_failed", message: `${problem} Set RHO_CACHE to a folder with room.` });
+      throw compileError("install_failed", `${problem} Set RHO_CACHE to a folder with room.`);
     });
     return release;
   }

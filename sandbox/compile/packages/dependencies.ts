@@ -2,7 +2,7 @@ import npa from "npm-package-arg";
 import { errorMessage } from "../../../base/errors.ts";
 import { isObject } from "../../../base/json.ts";
 import { byName } from "../../../base/text.ts";
-import { CompileError, type Fault } from "../problem.ts";
+import { CompileError, compileError, type Fault } from "../problem.ts";
 
 // Boundary: package.json -> host. The plugin and its packages say what to download. Only a name and a range are read
 // from each entry, so no entry can name a host, a repository or a folder.
@@ -30,16 +30,13 @@ export class DependencyError extends CompileError {
 /** A guest's Node types are rho's own, and a second copy would clash with them. */
 const NODE_TYPES = "@types/node";
 
-const invalid = (message: string): CompileError => new CompileError({ code: "invalid_package_json", message });
+const INVALID = "invalid_package_json";
 
 function parseEntry(alias: string, spec: unknown, isPeer: boolean): Dependency {
   const quoted = JSON.stringify({ [alias]: spec }).slice(1, -1);
   const entryError = (code: string, why: string): CompileError =>
     new DependencyError(alias, { code, message: `${quoted.slice(0, 300)} ${why}` });
-  const malformed = entryError(
-    "invalid_package_json",
-    'is not a package and a version. Write it like "zod": "^4.0.0".',
-  );
+  const malformed = entryError(INVALID, 'is not a package and a version. Write it like "zod": "^4.0.0".');
   if (typeof spec !== "string" || !alias) throw malformed;
   let parsed: npa.Result | undefined;
   try {
@@ -69,10 +66,10 @@ export function parsePluginDependencies(packageJson: string): Dependency[] {
   try {
     manifest = JSON.parse(packageJson);
   } catch (error) {
-    throw invalid(`package.json is not JSON: ${errorMessage(error)}. Correct it.`);
+    throw compileError(INVALID, `package.json is not JSON: ${errorMessage(error)}. Correct it.`);
   }
   if (!isObject(manifest) || !isObject(manifest.dependencies ?? {})) {
-    throw invalid('package.json must be an object like { "dependencies": { "zod": "^4.0.0" } }.');
+    throw compileError(INVALID, 'package.json must be an object like { "dependencies": { "zod": "^4.0.0" } }.');
   }
   const types = listEntries(manifest.devDependencies).filter(([alias]) => alias.startsWith("@types/"));
   return parseAll([...types, ...listEntries(manifest.dependencies)]);

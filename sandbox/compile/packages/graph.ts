@@ -6,7 +6,7 @@ import { formatBytes } from "../../../base/bytes.ts";
 import { isObject } from "../../../base/json.ts";
 import { byName } from "../../../base/text.ts";
 import type { Package } from "../../build.ts";
-import { CompileError } from "../problem.ts";
+import { CompileError, compileError } from "../problem.ts";
 import type { PackageCache, Release } from "./cache.ts";
 import { type Dependency, DependencyError, parsePackageDependencies } from "./dependencies.ts";
 import { MAX_PACKAGES, overLimit } from "./limits.ts";
@@ -37,10 +37,7 @@ function parsePins(untrusted: unknown): Package[] {
     (pin.usedBy === undefined || Array.isArray(pin.usedBy));
   if (Array.isArray(untrusted) && untrusted.length <= MAX_PACKAGES.count && untrusted.every(isPin)) return untrusted;
   const problem = `The pinned packages must be ${MAX_PACKAGES.count} at most, each with a name, an exact version and an integrity.`;
-  throw new CompileError({
-    code: "invalid_pin",
-    message: `${problem} Restore rho.lock, or remove this plugin's entry.`,
-  });
+  throw compileError("invalid_pin", `${problem} Restore rho.lock, or remove this plugin's entry.`);
 }
 
 /** A tag such as "latest" doesn't constrain the version, so any version fits it. */
@@ -74,29 +71,20 @@ class Graph {
   async resolve(requirements: Requirement[]): Promise<Requirement[]> {
     const further: Requirement[] = [];
     for (const requirement of requirements) {
-      const known = this.chosen.get(requirement.name) ?? [];
+      const { name, range, alias, by, entry } = requirement;
+      const known = this.chosen.get(name) ?? [];
       const version = this.#pickVersion(requirement, known);
       let chosen = known.find((other) => other.version === version);
-      let blamed = requirement.by;
       try {
         if (!chosen) {
-          const added = this.#add(
-            await this.#cache.get(requirement.name, version ?? requirement.range),
-            requirement.by,
-          );
-          chosen = blamed = added;
-          further.push(
-            ...parsePackageDependencies(added.manifest).map((wanted) => ({
-              ...wanted,
-              by: added,
-              entry: requirement.entry,
-            })),
-          );
+          chosen = this.#add(await this.#cache.get(name, version ?? range), by);
+          for (const wanted of parsePackageDependencies(chosen.manifest))
+            further.push({ ...wanted, by: chosen, entry });
         }
       } catch (error) {
-        throw addTrail(error, blamed, requirement.entry);
+        throw addTrail(error, chosen ?? by, entry);
       }
-      requirement.by.dependencies.set(requirement.alias, chosen);
+      by.dependencies.set(alias, chosen);
       chosen.usedBy.push(formatRequirement(requirement));
     }
     return further;
@@ -123,7 +111,7 @@ class Graph {
       const problem = `${label} is not the package that was pinned: its hash is now ${release.integrity}.`;
       const remedy =
         "Check the registry. To accept it, use another version, or remove the plugin's entry from rho.lock.";
-      throw new CompileError({ code: "integrity_mismatch", message: `${problem} ${remedy}` });
+      throw compileError("integrity_mismatch", `${problem} ${remedy}`);
     }
     this.#bytes += release.tarball.length;
     if (++this.#count > MAX_PACKAGES.count) throw overLimit(`${MAX_PACKAGES.count} packages`);

@@ -1,5 +1,5 @@
 import { MB } from "../../../base/bytes.ts";
-import { CompileError } from "../problem.ts";
+import { type CompileError, compileError } from "../problem.ts";
 
 /** Bounds on one plugin's packages, their own dependencies included. docs/reference/limits.md lists the same ones. */
 export const MAX_PACKAGES = {
@@ -12,7 +12,4 @@ export const MAX_PACKAGES = {
 } as const;
 
 export const overLimit = (limit: string): CompileError =>
-  new CompileError({
-    code: "too_large",
-    message: `The plugin's packages are over the limit of ${limit}. Use smaller ones.`,
-  });
+  compileError("too_large", `The plugin's packages are over the limit of ${limit}. Use smaller ones.`);

@@ -10,7 +10,7 @@ import { formatBytes } from "../../../base/bytes.ts";
 import { errorCode } from "../../../base/errors.ts";
 import { isObject } from "../../../base/json.ts";
 import { findProgram } from "../../../base/paths.ts";
-import { CompileError } from "../problem.ts";
+import { CompileError, compileError } from "../problem.ts";
 import { MAX_PACKAGES, overLimit } from "./limits.ts";
 
 // Downloads from the user's npm registry with npm's own libraries. The `npm` command is never run, because it follows
@@ -47,7 +47,7 @@ async function loadUserSettings(env: NodeJS.ProcessEnv, project: string): Promis
 }
 
 const notFound = (problem: string): CompileError =>
-  new CompileError({ code: "package_not_found", message: `${problem} Check the name and version.` });
+  compileError("package_not_found", `${problem} Check the name and version.`);
 
 export interface Download {
   version: string;
@@ -85,7 +85,7 @@ export class Registry {
     const version = String(manifest.version);
     if (expected && ssri.checkData(tarball, expected)) return { version, manifest, tarball };
     const problem = `The download of ${name}@${version} doesn't match the hash that the registry gives for it.`;
-    throw new CompileError({ code: "integrity_mismatch", message: `${problem} Try again, or use another version.` });
+    throw compileError("integrity_mismatch", `${problem} Try again, or use another version.`);
   }
 
   #pick(name: string, range: string, listing: Buffer): Record<string, unknown> {
@@ -144,9 +144,6 @@ export class Registry {
   /** Pass only an error's code as `why`, because its message quotes the URL. */
   #installFailed(name: string, why = "no answer"): CompileError {
     const problem = `Could not get ${name} from the registry at ${URL.parse(this.pickUrl(name))?.host} (${why}).`;
-    return new CompileError({
-      code: "install_failed",
-      message: `${problem} Check the network and ~/.npmrc, and try again.`,
-    });
+    return compileError("install_failed", `${problem} Check the network and ~/.npmrc, and try again.`);
   }
 }

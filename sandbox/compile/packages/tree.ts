@@ -2,7 +2,7 @@ import { posix } from "node:path";
 import { entries } from "tar";
 import { formatBytes } from "../../../base/bytes.ts";
 import { errorMessage } from "../../../base/errors.ts";
-import { CompileError } from "../problem.ts";
+import { CompileError, compileError } from "../problem.ts";
 import { CODE_FILE, TEXT_FILE } from "../snapshot.ts";
 import { type Dependent, formatPackage, type ResolvedPackage } from "./graph.ts";
 import { MAX_PACKAGES, overLimit } from "./limits.ts";
@@ -64,7 +64,7 @@ export class PackageTree {
     } catch (error) {
       if (error instanceof CompileError) throw error;
       const message = `${formatPackage(chosen)} can't be unpacked: ${errorMessage(error)}. Use another version.`;
-      throw new CompileError({ code: "install_failed", message });
+      throw compileError("install_failed", message);
     }
   }
 
