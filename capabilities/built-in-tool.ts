@@ -14,6 +14,6 @@ export interface BuiltInTool<Schema extends TSchema> {
 
 /** Completes a tool with the hints from its entry in kernel/built-in-tools.ts. */
 export function builtInTool<Schema extends TSchema>({ timeoutMs, ...tool }: BuiltInTool<Schema>): Tool<never> {
-  const { powers, ...hints } = BUILT_IN_TOOLS.get(tool.name) ?? {};
+  const { powers, shownBy: _, ...hints } = BUILT_IN_TOOLS.get(tool.name) ?? {};
   return { ...tool, hints: { runsPrograms: false, ...hints, timeoutMs }, topLevelOnly: !powers };
 }
