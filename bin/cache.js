@@ -1,4 +1,4 @@
-// Puts downloads in the cache, so that no launch ever sees half of one.
+// Installs downloads in rho's cache atomically, so that another rho starting at the same time never sees a partial one.
 import {
   existsSync,
   lstatSync,
@@ -46,8 +46,8 @@ function startAttempt(place) {
 }
 
 /**
- * Fills a fresh folder, then makes `place` a link to it, since a conda environment can't be moved. Making a link is
- * atomic and fails if it exists, so when launches race the first wins, and there is no lock to go stale.
+ * Fills a fresh folder, then makes `place` a link to it (a conda environment breaks if renamed). Creating the link is
+ * atomic and fails if it exists, so if two processes race, the first wins and no lock is needed.
  * @param {string} place
  * @param {string} requiredFile a file that shows that `place` is complete
  * @param {(folder: string) => Promise<void>} fill
@@ -59,7 +59,8 @@ export async function publish(place, requiredFile, fill) {
   try {
     await fill(folder);
     if (!existsSync(join(folder, requiredFile))) throw new SetupError(`The download holds no ${requiredFile}.`);
-    if (lstatSync(place, { throwIfNoEntry: false }) && !existsSync(join(place, requiredFile))) remove(place); // It is damaged.
+    // Removes a damaged install.
+    if (lstatSync(place, { throwIfNoEntry: false }) && !existsSync(join(place, requiredFile))) remove(place);
     symlinkSync(basename(folder), place);
     published = true;
   } catch (error) {
@@ -71,7 +72,7 @@ export async function publish(place, requiredFile, fill) {
 
 /**
  * Boundary: project -> cache. A cloned project's .npmrc could name a registry, and so choose the code that every
- * project runs. npm doesn't read that file from the cache, but `npx` and `npm run` copy it into the environment.
+ * project runs. `npx` and `npm run` export its settings as `npm_config_*` variables, so this removes those.
  * @param {NodeJS.ProcessEnv} env
  * @returns {NodeJS.ProcessEnv}
  */

@@ -1,4 +1,4 @@
-// Runs another program so that, seen from outside, it and this process are one. Node 20 has no `execve`.
+// Runs a child program, forwarding signals and mirroring its exit status, in place of `execve`, which Node 20 lacks.
 import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { constants } from "node:os";
@@ -8,13 +8,13 @@ import { constants } from "node:os";
 /** @type {NodeJS.Signals[]} */
 const PASSED_ON = ["SIGINT", "SIGTERM", "SIGHUP", "SIGQUIT", "SIGUSR2"];
 
-/** npm repeats a Ctrl-C to the script that it runs. A repeat this soon after a signal to the group is that signal. */
+/** npm forwards a Ctrl-C that its script has already had. Repeats within this time are not passed to the child. */
 const REPEAT_MS = 250;
 
 /** A failure whose message names the cause and the remedy, so it is shown without a stack. */
 export class SetupError extends Error {}
 
-/** A set-up step was cut short by a signal. Callers clean up, and try nothing else. */
+/** A signal stopped a set-up step. Callers clean up and exit, without trying another download source. */
 export class Interrupted extends Error {
   /** @param {NodeJS.Signals} signal */
   constructor(signal) {
@@ -31,8 +31,8 @@ export class Interrupted extends Error {
 export const say = (text) => void process.stderr.write(`rho: ${text}\n`);
 
 /**
- * Detects whether a signal went to the whole process group, as Ctrl-C does, or to this process alone. The child has
- * already had a group signal, but Node doesn't say which kind it got. An idle `cat` therefore waits in the group: a
+ * Detects whether a signal went to the whole process group, as Ctrl-C does, or to this process alone. Forwarding a
+ * group signal would deliver it twice, but Node doesn't say which kind it got. So an idle `cat` waits in the group: a
  * group signal kills it, and after any other signal it still echoes.
  */
 class GroupSignalDetector {
@@ -86,7 +86,7 @@ function killWhenThisProcessDies(pid) {
     detached: true,
   });
   shell.on("error", (error) => say(`A program that rho started may outlive it: ${error.message}.`));
-  shell.stdin.on("error", () => {}); // The shell is gone, so there is nothing to cancel.
+  shell.stdin.on("error", () => {}); // The shell has exited, so there is no kill to cancel.
   return () => void shell.stdin.end("\n");
 }
 
@@ -129,7 +129,7 @@ async function supervise(program, args, options) {
  */
 function exitWithSignal(signal) {
   process.kill(process.pid, signal);
-  process.exit(128 + constants.signals[signal]); // Node ignores a few signals. This is how a shell reports them.
+  process.exit(128 + constants.signals[signal]); // If Node survived the signal, use a shell's status for it.
 }
 
 /**

@@ -129,7 +129,7 @@ export async function cachedNode(major, why, env) {
 }
 
 /**
- * The Node to run rho with: the one in RHO_NODE, else the running one, else the cache's.
+ * Returns the Node to run rho with: RHO_NODE, else the running Node if it is supported, else one in the cache.
  * @param {NodeJS.ProcessEnv} env
  * @returns {Promise<string>}
  */

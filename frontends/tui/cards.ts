@@ -10,12 +10,11 @@ interface ChoiceCardOptions {
   title: string;
   body(width: number): Text[];
   choices: Choices;
-  /** The question stays in sight while the body scrolls. */
+  /** Drawn just above the choices. It stays visible while the body scrolls, unless it is too tall for that. */
   question?: Part;
   cancel?: () => void;
 }
 
-/** A card with some text, and choices below it. */
 export function createChoiceCard({ title, body, choices, question, cancel }: ChoiceCardOptions): Card {
   const scroller = new Scroller();
   const drawBody = cacheByWidth(body);
@@ -89,7 +88,7 @@ export class LineCard implements Card {
   }
 }
 
-/** Once `outdated` is set to a reason, the page can still be read, but not answered. */
+/** Setting `outdated` replaces the choices with that text. The page can then be read, but not answered. */
 type ChoicePage = Page & { outdated?: string };
 
 /** A long text to scroll through, with a choice to make below it. `escapeHint` says what Esc does. */

@@ -5,7 +5,7 @@ import { cut, measureWidth, padded, prefixRows, spaces } from "./layout.ts";
 
 type Chart = Extract<Block, { type: "chart" }>;
 
-/** With more bars than this, they stand upright and lose their labels. */
+/** With more bars than this, labelled rows would be too tall, so the bars are drawn upright in Braille dots. */
 const MAX_LABELLED_BARS = 32;
 const MAX_COLUMNS = 72;
 const PLOT_ROWS = 6;
@@ -47,7 +47,7 @@ function bars(chart: Chart, width: number): Text[] {
   });
 }
 
-/** Plots values from 0 to 1 in Braille dots. With a `base`, each is a bar from there. Otherwise lines join them. */
+/** Plots values from 0 to 1 in Braille dots: as bars that start at `base`, or as a line if there is no `base`. */
 function dots(shares: (number | null)[], columns: number, base: number | undefined): string[] {
   const cells = Array.from({ length: PLOT_ROWS }, () => Array<number>(columns).fill(0));
   const toY = (share: number): number => Math.round((1 - share) * (PLOT_ROWS * 4 - 1));

@@ -6,14 +6,14 @@ import { isKeyRepeat, parseKey } from "./pi-tui.ts";
 const QUIET_MS = 400;
 
 export interface Choice {
-  /** The letter that selects it. */
+  /** The letter that highlights this choice. Enter is still needed to take it. */
   key: string;
   label: string;
   take(): void;
 }
 
-// Boundary: keyboard -> decision. A key that was typed ahead, pasted or held down was not meant for this question.
-// Keys count only once the keyboard has been quiet. The first choice, which Enter alone takes, never grants anything.
+// Boundary: keyboard -> decision. A key that was typed ahead, pasted or held down must not answer a question, so keys
+// count only after `QUIET_MS` without any. Put a harmless choice first, because Enter alone takes that one.
 export class Choices {
   #isArmed = false;
   readonly #choices: Choice[];
@@ -32,7 +32,7 @@ export class Choices {
 
   #wait(): void {
     clearTimeout(this.#timer);
-    // After a busy spell, timers run before the keys that came meanwhile are read. An immediate runs after them.
+    // After the event loop was blocked, timers fire before waiting keys are read. `setImmediate` lets those go first.
     const timer = setTimeout(() => setImmediate(() => this.#timer === timer && this.#arm()), QUIET_MS).unref();
     this.#timer = timer;
   }
@@ -42,18 +42,17 @@ export class Choices {
     this.#redraw();
   }
 
-  /** Restarts the wait for a quiet keyboard. Call it for every key, even one that goes elsewhere. */
+  /** Restarts the `QUIET_MS` wait. Call it for every key press, even one that goes to the editor or another card. */
   noteKey(): void {
     if (this.#timer && !this.#isArmed) this.#wait();
   }
 
-  /** Call this when the choices are hidden. The wait starts again when they are next drawn. */
+  /** Call this when the choices are hidden. Keys are then ignored until `QUIET_MS` after the choices are next drawn. */
   disarm(): void {
     this.#isArmed = false;
     this.#timer = undefined;
   }
 
-  /** Selects the first choice again. */
   reset(): void {
     this.#selected = 0;
   }
@@ -69,7 +68,7 @@ export class Choices {
     else this.#selected = Math.max(0, lettered);
   }
 
-  /** Draws the choices. The first drawing starts the wait for a quiet keyboard. */
+  /** Draws the choices. The first call also starts the `QUIET_MS` wait, so the wait begins once they are visible. */
   rows(width: number, hasFocus: boolean): Text[] {
     if (!this.#timer) this.#wait();
     const isLive = hasFocus && this.#isArmed;

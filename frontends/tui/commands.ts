@@ -32,7 +32,7 @@ export interface TuiContext {
 
 interface Command extends CommandInfo {
   takes?: string;
-  /** Without this, the CLI command of the same name runs. `/then` and `/quit` are handled before they get here. */
+  /** If absent, the CLI command of the same name runs, except for `/then` and `/quit`, which `runInput` never gets. */
   run?(rest: string, context: TuiContext): Promise<unknown>;
 }
 
@@ -115,7 +115,7 @@ async function review(rest: string, { service, cli, proposals }: TuiContext): Pr
   else proposals.read(await service.proposals.review());
 }
 
-/** `/undo [N]` shows the plan on a page. With flags, the CLI command runs and asks on a card. */
+/** `/undo [N]` shows the plan on a page. Any other arguments go to the CLI's `rho undo`. */
 const undo: Command["run"] = (rest, { service, cli, chat, display }) =>
   chat.whileUndoing(async () => {
     if (!/^\d{0,15}$/.test(rest)) return runCommand(cli, "undo", rest);

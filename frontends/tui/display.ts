@@ -10,17 +10,17 @@ export interface Page {
   /** Returns at most `height` rows. */
   rows(width: number, height: number): Text[];
   press(data: string): void;
-  /** Returns true if the page used Esc itself, and should stay open. */
+  /** Called at Esc. Return true to stay open, as when Esc only dismissed a question on the page. */
   back?(): boolean;
   closed?(): void;
 }
 
-/** A card is drawn above the editor, and gets keys only while it has the focus. */
+/** A card is a boxed question above the editor. It gets keys only while it has the focus, which Shift-Tab gives it. */
 export interface Card {
   choices?: Choices;
   rows(width: number, height: number, hasFocus: boolean): Text[];
   press(data: string): void;
-  /** Called at Esc. Without this, Esc only takes the focus away, and the card waits. */
+  /** Called at Esc. If absent, Esc only returns the focus to the editor, and the card stays unanswered. */
   cancel?: () => void;
 }
 
@@ -33,7 +33,7 @@ export interface Dock {
   shortcut(key: string | undefined): boolean;
 }
 
-/** Owns the terminal: where each part is drawn, and which one a key goes to. */
+/** Lays out the log, the cards, the editor and any open page, and routes each key press to one of them. */
 export class Display {
   readonly tui: TuiMainScreen = new TuiMainScreen(new ProcessTerminal(), true);
   readonly log: Log;
@@ -42,9 +42,9 @@ export class Display {
   #cards: Card[] = [];
   #focus: Card | undefined;
   #page: Page | undefined;
-  /** The rows above an open page. They are held still, so that the page stays where it is. */
+  /** The scrollback above an open page, frozen so that new output doesn't push the page down. */
   #backdrop: { size: string; rows: string[] } | undefined;
-  /** The last line that was printed behind the page. */
+  /** The first line of the latest output that the open page hides. It is shown just above the footer. */
   #missed: Text | undefined;
   #isLeaving = false;
 
@@ -68,7 +68,7 @@ export class Display {
     this.tui.renderNow();
   }
 
-  /** Leaves the log on the screen, and the terminal as it was found. */
+  /** Erases the editor and the footer, leaves the log visible, and restores the terminal's modes. */
   async stop(): Promise<void> {
     this.#isLeaving = true;
     this.close();
@@ -80,7 +80,7 @@ export class Display {
 
   #suspend(): void {
     this.tui.stop();
-    process.kill(0, "SIGTSTP"); // Stops the launcher too. `kill` returns once the shell resumes rho.
+    process.kill(0, "SIGTSTP"); // Suspends the whole process group, launcher included. Returns after `fg`.
     this.tui.start();
     this.tui.requestRender(true);
   }
@@ -92,7 +92,7 @@ export class Display {
     this.redraw();
   }
 
-  /** Whether nothing is being typed, read or answered. */
+  /** True if no page is open, no card has the focus and the editor is empty, so taking the focus interrupts nothing. */
   get isFree(): boolean {
     return !this.#page && !this.#focus && this.#dock?.editor.getText() === "";
   }
@@ -100,7 +100,7 @@ export class Display {
   /** Adds a card, and returns a function that removes it. An `urgent` card goes first, unless another has the focus. */
   add(card: Card, how: "waiting" | "urgent" | "focused"): () => void {
     const place = { waiting: this.#cards.length, urgent: this.#focus ? 1 : 0, focused: 0 }[how];
-    // The card that this one hides will come back, and keys that were meant for this one must not answer it then.
+    // The new card hides the current one. Disarm that, or keys meant for the new card could answer it on its return.
     if (place === 0) this.#cards[0]?.choices?.disarm();
     this.#cards.splice(place, 0, card);
     if (how === "focused") this.#focus = card;
@@ -129,7 +129,7 @@ export class Display {
 
   #press({ editor, shortcut }: Dock, typed: string): void {
     if (isKeyRelease(typed)) return;
-    const data = typed.replace(/[\x80-\x9f]/g, ""); // The editor drops C0 controls from a paste, but would draw these C1 ones.
+    const data = typed.replace(/[\x80-\x9f]/g, ""); // The editor strips C0 control codes from a paste, but not C1.
     const key = parseKey(data);
     const isBack = key === "escape" || key === "ctrl+c";
     const [first] = this.#cards;
@@ -168,7 +168,7 @@ export class Display {
     return this.log.rows(width).concat(paint([...live, BLANK, ...asked, ...below], width));
   }
 
-  /** A page is drawn over the rows that are in sight, so that closing it puts them back. */
+  /** Draws the page over the visible rows only. The scrollback is untouched, so closing the page restores the log. */
   #pageFrame(page: Page, footer: Text[], width: number, height: number): string[] {
     const size = `${width} ${height}`;
     if (this.#backdrop?.size !== size) {

@@ -18,7 +18,6 @@ function budgetView(spent: number, limit: number | null, unit: (amount: number) 
   return style(`${unit(spent)}${isLimited ? ` of ${unit(limit)}` : ""} ${words}`);
 }
 
-/** The line below the editor. It shows the model, the generation, safe mode and the spending. */
 export class Footer {
   status: Status | undefined;
   today: UsageReport["today"] | undefined;
@@ -31,7 +30,7 @@ export class Footer {
     this.#limits = { tokens: least(budgetTokens, budget.tokens), usd: least(budgetUsd, budget.usd) };
   }
 
-  /** What this run has spent, against its own limits. */
+  /** The tokens and dollars that this process has spent, each with its limit if there is one. */
   get run(): Text[] {
     const [spent, limits] = [this.#chat.spent, this.#limits];
     const isPriced = spent.usd > 0 || Number.isFinite(limits.usd);

@@ -16,7 +16,7 @@ export class FieldInput {
   readonly #shown: string;
   #choice = "";
 
-  /** `edit` is what was typed into this field when it was drawn before. */
+  /** `edit` restores text that the person typed into this field before the form was rebuilt. */
   constructor(field: Field, tui: TUI, edit: string | undefined) {
     const { kind, initial } = field;
     this.field = field;
@@ -47,12 +47,12 @@ export class FieldInput {
     return box instanceof Editor ? box.getExpandedText() : (box?.getValue() ?? this.#choice);
   }
 
-  /** A value that was left alone goes back exactly as it came. */
+  /** An unedited field returns the plugin's original value, not the escaped text that was shown. */
   get value(): string {
     return this.isEdited ? this.#typed : this.field.initial;
   }
 
-  /** Ctrl-J and `\` with Enter read as Enter too, but start a new line here, as in the prompt. */
+  /** For a key that parses as Enter, whether it inserts a line break: true for Ctrl-J, and for Enter after a `\`. */
   breaksLine(data: string): boolean {
     const box = this.#box;
     if (!(box instanceof Editor)) return false;

@@ -20,7 +20,7 @@ import type { TUI } from "./pi-tui.ts";
 
 const MAX_ORPHAN_CHARS = 20_000;
 
-/** A form as it was when it was sent. */
+/** A snapshot of a form at submission, used to tell the saved edits from those typed while the call ran. */
 export interface Submission {
   form: Form;
   input: Record<string, Json>;
@@ -51,7 +51,6 @@ export class Forms {
     return this.#filled.find(({ entries }) => entry && entries.includes(entry));
   }
 
-  /** Passes a key to one field, and records the edit. */
   type(entry: FieldInput, data: string): void {
     entry.press(data);
     const [view, filled] = [this.#view, this.findForm(entry)];
@@ -59,8 +58,8 @@ export class Forms {
   }
 
   /**
-   * Builds the forms of `next`, and fills each with the unsaved text that was typed for its record.
-   * Returns the field that replaces `current`, if its record still has a form.
+   * Builds the forms of the view `next`, and restores unsaved text to each form that still edits the same record.
+   * Returns the rebuilt counterpart of the field `current`, if there is one.
    */
   show(next: View, current?: FieldInput, saved?: Submission): FieldInput | undefined {
     const [view, owner] = [this.#view, this.findForm(current)?.form];
@@ -83,7 +82,7 @@ export class Forms {
     return this.#view ? findOrphanedDrafts(this.#typed.drafts, this.#view) : [];
   }
 
-  /** What was typed into forms that are no longer shown. */
+  /** Warnings that show the unsaved text of forms that have left the view, so that the person can still copy it. */
   get orphanViews(): Text[] {
     return this.#orphans.map(({ form, edits }) =>
       lines(
@@ -93,13 +92,12 @@ export class Forms {
     );
   }
 
-  /** The key hint for `discard`, or false if there is nothing to discard. */
   get discardHint(): string | false {
     if (this.#orphans.length > 0) return "Ctrl-X discards that text";
     return this.#filled.some(({ edits }) => edits.length > 0) && "Ctrl-X starts over";
   }
 
-  /** Discards the text whose form is gone or, if there is none, all typed text. Call `show` to draw the change. */
+  /** Discards the text in `orphanViews` or, if there is none, all unsaved text. Call `show` afterwards to redraw. */
   discard(): void {
     const orphans = this.#orphans;
     this.#typed.drafts = orphans.length > 0 ? this.#typed.drafts.filter((draft) => !orphans.includes(draft)) : [];

@@ -13,7 +13,7 @@ for (const [name, grammar] of Object.entries({ bash, diff, go, json, python, rus
   hljs.registerLanguage(name, grammar);
 hljs.registerAliases(["javascript", "js", "jsx", "mjs", "cjs"], { languageName: "typescript" });
 
-/** A block is highlighted again with each piece that streams in, so a longer one is left plain. */
+/** Longer code is left uncoloured, because a streaming reply highlights the whole block again for every chunk. */
 const MAX_CHARS = 8000;
 
 type Style = Parameters<typeof styleText>[0];
@@ -30,7 +30,7 @@ const STYLES: [style: Style, scopes: RegExp][] = [
 const MARKUP = /(<span class="[^"]*">|<\/span>|&(?:amp|lt|gt|quot|#x27);|\n)/;
 const ENTITIES = new Map(Object.entries({ "&amp;": "&", "&lt;": "<", "&gt;": ">", "&quot;": '"', "&#x27;": "'" }));
 
-/** Splits `code` into lines, and adds colours. The caller has escaped it already. */
+/** Splits `code` into lines, and adds colours. The caller must already have escaped its control characters. */
 export function highlight(code: string, language = ""): string[] {
   if (code.length > MAX_CHARS || !hljs.getLanguage(language)) return code.split("\n");
   const open: (Style | undefined)[] = [];

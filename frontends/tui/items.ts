@@ -1,4 +1,4 @@
-// Draws the conversation's items. Each has a margin, so that nothing in one can pass for a card or for rho's own lines.
+// Draws the conversation's items. Each is indented, so that a model's or tool's text can't imitate a card or a prompt.
 
 import type { Json } from "../../base/json.ts";
 import { isObject } from "../../base/json.ts";
@@ -18,7 +18,7 @@ export interface DrawOptions {
   showThinking: boolean;
 }
 
-/** How many rows each part of an item may take. The session file and the audit log have the rest. */
+/** The row limits for each part of a folded item. `open` is the limit once Ctrl-O has unfolded it. */
 const ROWS = { output: 4, diff: 16, view: 30, prompt: 20, open: 400 };
 const MAX_LINE_CHARS = 2000;
 const MAX_REPLY_CHARS = 200_000;
@@ -52,7 +52,7 @@ const dimLine = (line: string): Text => dim(block(line));
 const cyanLine = (line: string): Text => cyan(block(line));
 const withMargin = (rows: Text[]): Text[] => prefixRows(dim("  │ "), rows, dim("  │ "));
 
-/** Draws the end of a command's output, because that is where a program says how it went. */
+/** Draws the last lines of a command's output, where errors and summaries usually are. */
 function tailRows(text: string): Text[] {
   const hidden = text.trimEnd().split("\n").length - ROWS.output;
   const rows = lastLines(text, hidden > 1 ? ROWS.output : ROWS.output + 1).map(dimLine);

@@ -19,7 +19,6 @@ export const spaces = (width: number): string => " ".repeat(Math.max(0, width));
 
 export const padded = (part: Part, width: number): Text => t`${part}${spaces(width - measureWidth(part))}`;
 
-/** Fits text into one row, which ends in an ellipsis if it was cut. */
 export function cut(part: Part, width: number): Text {
   const row = joined("", part).safe.replace(/[\t\n]/g, "  ");
   return new Text(visibleWidth(row) > width ? truncateToWidth(row, Math.max(0, width), "…") : row);
@@ -29,28 +28,27 @@ export function cut(part: Part, width: number): Text {
 export const paint = (rows: readonly Text[], width: number): string[] =>
   rows.map((row) => cut(row, width).safe).map((row) => (hasColour ? row : row.replace(STYLE, "")));
 
-/** Finds the indent for a line's continuation: the start of its last column, so that it can't pass for a new row. */
+/** Returns the column where the line's last table cell starts, or else 2. Wrapped text is indented that far. */
 function findHangingIndent(line: string, width: number): number {
   const start = plain(new Text(line.slice(0, width * 4))).slice(0, width * 0.7);
   return /^.* {2}(?=\S)/.exec(start)?.[0].length ?? 2;
 }
 
-/** Wraps at words. `hang` is the indent of continuation rows. By default they line up with the line's last column. */
+/** Wraps at words. `hang` is the indent of continuation rows, which `findHangingIndent` picks by default. */
 export function wrap(part: Part, width: number, hang?: number): Text[] {
   const room = Math.max(4, width);
-  // With no limit, this only splits the lines, and gives each the styles that are open at its start.
+  // An unlimited width only splits at line breaks, and reopens on each line the ANSI styles that span the break.
   const whole = wrapTextWithAnsi(lines(part).safe.replaceAll("\t", "  "), Number.MAX_SAFE_INTEGER);
   return whole.flatMap((line) => {
     if (visibleWidth(line) <= room) return new Text(line);
     const margin = Math.min(hang ?? findHangingIndent(line, room), room >> 1);
-    // The first row has no indent, so its first `margin` characters are set aside, and the rest is wrapped narrower.
+    // pi-tui has no hanging indent. So cut off the first `margin` characters, wrap the rest, and put them back.
     const head = new RegExp(`^(?:(?:\\x1b\\[[\\d;]*m)*[ -~]){0,${margin}}`).exec(line)?.[0] ?? "";
     const rest = (head.match(STYLE) ?? []).join("") + line.slice(head.length);
     return wrapTextWithAnsi(rest, room - margin).map((row, index) => new Text((index ? spaces(margin) : head) + row));
   });
 }
 
-/** Puts `first` before the first row, and `rest` before the others. */
 export const prefixRows = (first: Part, rows: readonly Text[], rest: Part = spaces(measureWidth(first))): Text[] =>
   rows.map((row, index) => t`${index === 0 ? first : rest}${row}`);
 
@@ -62,7 +60,7 @@ export function rule(words: Part, width: number, style: Style = dim, [left, righ
   return t`${style(`${left}─`)}${title}${style("─".repeat(Math.max(0, width - 3 - measureWidth(title))) + right)}`;
 }
 
-/** The columns that a box takes from what is in it. */
+/** The columns that a box's borders and padding use. */
 export const BOX_COLUMNS = 4;
 
 export const box = (title: Part, rows: readonly Text[], width: number, style: Style): Text[] => [
@@ -93,7 +91,7 @@ export function cacheByWidth<Rows>(draw: (width: number) => Rows): (width: numbe
   };
 }
 
-/** A window on more rows than fit. */
+/** Keeps the scroll position for a list of rows that is taller than its space. */
 export class Scroller {
   #top = 0;
   #height = 1;
@@ -108,7 +106,7 @@ export class Scroller {
     return step !== undefined;
   }
 
-  /** Returns at most `height` rows, including row `reveal`. The last one says how many are hidden. */
+  /** Returns at most `height` rows, scrolled to show row `reveal`. If any are hidden, the last row counts them. */
   window(rows: readonly Text[], height: number, reveal = -1): Text[] {
     if (rows.length <= height) {
       this.#top = 0;

@@ -3,7 +3,7 @@ import { type CallItem, type Item, Transcript, type UiEvent } from "../shared/tr
 import { type DrawOptions, itemRows, liveRows } from "./items.ts";
 import { BLANK, more, paint, wrap } from "./layout.ts";
 
-/** Past either limit, the older half is dropped at once, because removing a top row forces a full redraw. */
+/** Past either limit, the older half of the log is dropped. Each drop forces a full redraw, so drops must be rare. */
 const MAX_ENTRIES = 3000;
 const MAX_ROWS = 20_000;
 const MAX_PRINTED_CHARS = 300_000;
@@ -14,7 +14,6 @@ const truncate = (text: Text): Text => new Text(plain(text).slice(0, MAX_PRINTED
 
 interface Entry {
   content: Item | Text;
-  /** Whether an empty row goes before it. */
   isApart: boolean;
   drawn?: { key: string; rows: string[] };
 }
@@ -72,7 +71,7 @@ export class Log {
     }
   }
 
-  /** Makes every entry be drawn again, as is needed once Markdown has loaded. */
+  /** Call this once the Markdown parser has loaded, so that replies already drawn as plain text get formatted. */
   clearCache(): void {
     for (const entry of this.#entries) entry.drawn = undefined;
   }

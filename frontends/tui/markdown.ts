@@ -4,7 +4,7 @@ import type { Markdown, MarkdownTheme } from "@earendil-works/pi-tui/dist/compon
 import { block, Text } from "../shared/text.ts";
 import { wrap } from "./layout.ts";
 
-/** Text past either limit is shown unformatted. A few thousand unclosed stars are enough to reach the time limit. */
+/** Text past either limit is shown unformatted. A few thousand unmatched `*` are enough to reach the time limit. */
 const MAX_PARSED_CHARS = 100_000;
 const MAX_PARSE_MS = 500;
 /** After one text has timed out, later ones get less time for a while, so that the delays don't add up. */
@@ -35,12 +35,12 @@ const THEME: MarkdownTheme = {
 };
 
 let Parser: typeof Markdown | undefined;
-/** One parser for each source. It caches the blocks that it has drawn, so a streaming reply redraws only its last. */
+/** One parser for each reply or view block. A parser caches paragraphs, so streaming renders only the last again. */
 const parsers = new WeakMap<object, Markdown | "failed">();
 let backoffUntil = 0;
 let watchdog: { script: Script; context: { work?: () => unknown } } | undefined;
 
-/** This process enforces plugins' deadlines, so nothing may block it for long. Only `vm` can stop a regular expression. */
+/** Parsing blocks the event loop, which also enforces plugins' deadlines. Only `vm` can interrupt a slow regex. */
 function runWithTimeout<T>(work: () => T): T {
   watchdog ??= { script: new Script("work()"), context: createContext() };
   watchdog.context.work = work;
@@ -48,7 +48,7 @@ function runWithTimeout<T>(work: () => T): T {
   return watchdog.script.runInContext(watchdog.context, { timeout });
 }
 
-/** Until this has resolved, Markdown is shown as it was written. */
+/** Until this resolves, `markdown` returns its text unformatted. */
 export async function loadMarkdown(): Promise<void> {
   const [{ Markdown }, { highlight }] = await Promise.all([
     import("@earendil-works/pi-tui/dist/components/markdown.js"),
@@ -58,7 +58,7 @@ export async function loadMarkdown(): Promise<void> {
   Parser = Markdown;
 }
 
-// Boundary: model or plugin -> Markdown. The source is escaped first, link targets and all, and no entity is decoded.
+// Boundary: model or plugin -> terminal. Control codes are escaped before parsing, and `&#27;` is never decoded to one.
 export function markdown(source: { text: string }, width: number): Text[] {
   const text = block(source.text.trimEnd());
   if (!Parser || text.safe.length > MAX_PARSED_CHARS) return wrap(text, width, 0);

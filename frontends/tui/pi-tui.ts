@@ -1,4 +1,4 @@
-// The parts of pi-tui that the first frame needs. Its index would load a Markdown parser and much else with them.
+// Imports pi-tui file by file, because its index also loads a Markdown parser and more, which would slow start-up.
 import { setCapabilities } from "@earendil-works/pi-tui/dist/terminal-image.js";
 
 export {

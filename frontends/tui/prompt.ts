@@ -8,7 +8,7 @@ import {
   type TUI,
 } from "./pi-tui.ts";
 
-// pi-tui passes these functions its own rows, whose text `escapeSuggestions` has escaped.
+// `new Text` skips escaping. That is safe here: pi-tui passes only borders and text from `escapeSuggestions`.
 const faint = (row: string): string => dim(new Text(row)).safe;
 const marked = (row: string): string => cyan(new Text(row)).safe;
 
@@ -17,7 +17,7 @@ export const EDITOR_THEME: EditorTheme = {
   selectList: { selectedPrefix: marked, selectedText: marked, description: faint, scrollInfo: faint, noMatch: faint },
 };
 
-// Boundary: file or plugin -> menu. Files and plugins supply the names. One that would need escaping is not offered.
+// Boundary: file or plugin -> terminal. A name could hold control codes, so one that needs escaping is not offered.
 function escapeSuggestions({ items, prefix }: AutocompleteSuggestions): AutocompleteSuggestions | null {
   const shown = items
     .filter(({ value }) => t`${value}`.safe === value)
@@ -31,7 +31,7 @@ function escapeSuggestions({ items, prefix }: AutocompleteSuggestions): Autocomp
 
 /** The editor, with completion of commands, their arguments and paths. */
 export class Prompt extends Editor {
-  /** The text that the menu was made for. */
+  /** The editor's text when the current suggestions were computed. */
   #offeredFor: string | undefined;
 
   constructor(tui: TUI, cwd: string, commands: () => SlashCommand[]) {
@@ -52,7 +52,7 @@ export class Prompt extends Editor {
     });
   }
 
-  /** Typing can be faster than the menu. Enter then sends what was typed, not a suggestion for an earlier prefix. */
+  /** Suggestions arrive asynchronously. If they are for older text, Enter sends what was typed and ignores them. */
   protected override confirmAutocomplete(): "none" | "applied" | "submit" {
     const text = this.getText();
     return text === this.#offeredFor && !text.endsWith(" ") ? super.confirmAutocomplete() : "none";

@@ -10,11 +10,10 @@ import { cut, wrap } from "./layout.ts";
 
 const SHOWN_DIGEST_CHARS = 12;
 
-/** A proposal that the person is being asked about. */
 interface Offer {
   digest: string;
   decide(decision: Decision): void;
-  /** Disposing this removes everything that is drawn for the proposal. */
+  /** Disposed when the question ends, which removes the proposal's cards and marks its review page as outdated. */
   drawn: DisposableStack;
 }
 
@@ -23,9 +22,9 @@ export class ProposalCards implements Reviewer {
   readonly place = "the terminal";
   readonly #display: Display;
   #offer: Offer | undefined;
-  /** The digest of a review that the person asked to read just before its proposal was offered. */
+  /** The digest passed to `read` before `ask` was called for it. `ask` then opens that review at once. */
   #wanted: string | undefined;
-  /** A reason that was typed and not sent, as when its proposal was replaced meanwhile. */
+  /** An unsent rejection reason. It is filled in again if the person rejects a newer proposal for the same plugins. */
   #unsent: { plugins: string; card: LineCard } | undefined;
 
   constructor(display: Display) {
@@ -51,7 +50,7 @@ export class ProposalCards implements Reviewer {
     return await promise;
   }
 
-  /** Opens the whole review. */
+  /** Opens the full review as a page: now if its card is showing, and otherwise when `ask` is called for it. */
   read(review: Review): void {
     const [display, offer] = [this.#display, this.#offer];
     this.#wanted = offer?.digest === review.digest && !offer.drawn.disposed ? undefined : review.digest;

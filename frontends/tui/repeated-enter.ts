@@ -5,7 +5,7 @@ const REPEAT_MS = 700;
 
 /** Tells an Enter that is held down or pressed twice from a new one. Most terminals send the same bytes for both. */
 export class RepeatedEnter {
-  /** When Enter was last pressed. Any other key clears it. */
+  /** When an Enter last acted or was ignored as a repeat. Any other key clears it. */
   #lastAt: number | undefined;
 
   /** Call this when an Enter has triggered an action. */
@@ -13,7 +13,7 @@ export class RepeatedEnter {
     this.#lastAt = performance.now();
   }
 
-  /** Call this when that action's result is drawn, which may be much later. */
+  /** Call this when the action's result is drawn, so that an Enter held through a slow action is still ignored. */
   restart(): void {
     if (this.#lastAt !== undefined) this.start();
   }

@@ -23,7 +23,7 @@ export class ScreenPage implements Page {
   readonly #screens: ScreenService;
   readonly #display: Display;
   readonly #screen: Screen;
-  /** The latest input of the screen's own tool. */
+  /** The input with which the screen's tool is called again, at Ctrl-R or after a button's call. */
   #input: unknown;
   readonly #closing = new AbortController();
   readonly #forms: Forms;
@@ -33,7 +33,6 @@ export class ScreenPage implements Page {
   #body: (width: number) => Text[] = () => [];
   #controls: Control[] = [];
   #focus: Control | undefined;
-  /** The field that last had the focus. */
   #lastEntry: FieldInput | undefined;
   #mustReveal = false;
   #result: { mark: Text; words: Text } | undefined;
@@ -46,7 +45,7 @@ export class ScreenPage implements Page {
     this.#screen = screen;
     this.#input = input ?? {};
     this.#forms = new Forms(display.tui, typed);
-    this.#repeats.start(); // Enter has opened the screen.
+    this.#repeats.start(); // Ignores a repeat of the Enter that opened the screen.
     const { name, plugin, parameters, description } = screen;
     if (input === undefined && toFields(parameters).some(({ required }) => required)) {
       const form = { type: "form", tool: name, label: "Open" } as const;
@@ -70,7 +69,7 @@ export class ScreenPage implements Page {
     return question !== undefined;
   }
 
-  /** Shows a view. Only an edited field keeps the focus. A button loses it, as another row's may have taken its place. */
+  /** Shows a view. Only an edited field keeps the focus, or Enter could press another row's button that moved there. */
   #draw(view: View, saved?: Submission): void {
     const isTyping = this.#focus instanceof FieldInput;
     this.#view = view;
@@ -172,7 +171,7 @@ export class ScreenPage implements Page {
     else if (next) this.#use(next);
   }
 
-  /** Text that comes just after a form was sent goes to the field that was last in use. */
+  /** Typing with no field focused, or with its submit button focused, returns the focus to the field last used. */
   #resumeTyping(data: string): void {
     const isText = data.startsWith(PASTE_START) || /^[^\p{Cc} ]/u.test(data);
     const owner = this.#forms.findForm(this.#lastEntry);

@@ -6,20 +6,20 @@ import type { Card, Display } from "./display.ts";
 
 type CardFactory<T> = (answer: (given?: T) => void) => Card;
 
-/** Lets rho's commands and calls print and ask inside the interface, as they would on a bare terminal. */
+/** A `Terminal` that prints to the log and asks on cards, so that CLI commands run unchanged inside the interface. */
 export class DisplayTerminal extends Terminal {
   readonly #display: Display;
   readonly #isExpected: () => boolean;
   #unfinished = "";
 
-  /** A question takes the focus only while `isExpected`, which is when it must come from a command that the person ran. */
+  /** `isExpected` is true while a slash command runs outside a turn. Only then may `confirm` take the focus. */
   constructor(display: Display, isExpected: () => boolean) {
     super(() => undefined);
     this.#display = display;
     this.#isExpected = isExpected;
   }
 
-  /** Prints the line that `stream` has begun. */
+  /** Prints any text that `stream` is holding back until its line ends. */
   flush(): void {
     if (this.#unfinished) this.#display.print(new Text(this.#unfinished));
     this.#unfinished = "";

@@ -28,7 +28,7 @@ import { DisplayTerminal } from "./terminal.ts";
 
 const SPINNER = [..."⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏"];
 const SPIN_MS = 120;
-/** Whatever the first frame doesn't need is loaded after this delay, so that keys already typed are read first. */
+/** The model lookup and the plugin watcher start after this delay, so that keys typed ahead are handled first. */
 const WARM_UP_MS = 40;
 const SHOWN_QUEUED = 3;
 /** A person may type an API key after these commands by mistake, so the rest of the line is neither drawn nor saved. */
@@ -42,12 +42,11 @@ class TerminalInterface {
   readonly #editor: Prompt;
   readonly #history: TypedLines;
   readonly #leaving = Promise.withResolvers<void>();
-  /** Resolves once a prompt can run. */
+  /** Resolves once a resumed session's history has been shown. Prompts wait for it. */
   #ready: Promise<void> = Promise.resolve();
-  /** Resolves once replies are drawn as Markdown. */
   #markdown: Promise<void> | undefined;
   #command: { startedAt: number; done: Promise<void> } | undefined;
-  /** The editor's text just after a turn's unread messages were put back into it. */
+  /** The editor's text just after `#showEnding` returned to it the messages that the agent never read. */
   #handedBack: string | undefined;
   #spinner: NodeJS.Timeout | undefined;
   #isAboutToQuit = false;
@@ -119,7 +118,7 @@ class TerminalInterface {
     const warm = sleep(WARM_UP_MS)
       .then(() => this.#warmUp())
       .catch(this.#fail);
-    // If the session can't be opened, rho exits. Otherwise the next prompt would silently go to another session.
+    // If the session to resume can't be opened, `#ready` rejects and rho exits, so no prompt goes to the wrong session.
     await Promise.all([this.#ready, this.#leaving.promise]).finally(async () => {
       if (this.#command) cli.quit();
       display.close();
@@ -146,7 +145,7 @@ class TerminalInterface {
     display.redraw();
   }
 
-  /** A signal stops the command that is running, if one is, and otherwise ends rho. */
+  /** When `cli.signal` aborts during a slash command, this only closes any open page. At other times it ends rho. */
   #watchSignal(): void {
     const { cli, display } = this.#context;
     const stopped = (): void => (this.#command ? display.close() : this.#leaving.resolve());
@@ -157,9 +156,10 @@ class TerminalInterface {
   #onEvent(event: Event): void {
     const { service, display } = this.#context;
     const view = event.type === "tool.end" ? service.screens.view(event.tool, event.output) : undefined;
-    // `Cli` prints a checkpoint's warning for every command, and /undo prints its own result.
+    // Checkpoint events would show twice: `Cli` already prints their warnings, and /undo prints its own result.
     if (!event.type.startsWith("checkpoint.")) display.log.apply(view ? { ...event, view } : event);
-    if (event.type === "budget.spent") this.#loadTodaysUsage().catch(() => undefined); // /budget says why it can't be read.
+    // Errors are ignored here, because /budget reports them.
+    if (event.type === "budget.spent") this.#loadTodaysUsage().catch(() => undefined);
     if (event.type === "login.changed") this.#findModel();
     display.redraw();
   }
@@ -234,7 +234,7 @@ class TerminalInterface {
     ];
   }
 
-  /** A second Ctrl-C may clear the unread messages that the first put back, so they are saved in the history. */
+  /** Ctrl-C stops a turn and returns unread messages to the editor. A second erases them, so they go to history. */
   #clearLine(): void {
     if (this.#editor.getExpandedText() === this.#handedBack) this.#editor.addToHistory(this.#handedBack);
     this.#editor.setText("");

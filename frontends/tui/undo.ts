@@ -15,7 +15,7 @@ import { createChoicePage } from "./cards.ts";
 import { type Choice, Choices } from "./choices.ts";
 import type { Display } from "./display.ts";
 
-/** `switch` asks for the other plan: with the person's own changes overwritten, or kept after all. */
+/** `switch` plans again with `overwrite` toggled, which decides whether the person's own edits are undone too. */
 type Answer = "undo" | "switch" | "cancel";
 
 function ask(display: Display, plan: UndoPlan, overwrite: boolean): Promise<Answer> {

@@ -1,4 +1,4 @@
-// Draws a plugin's view. Every word in one is the plugin's, and reaches a row only through text.ts.
+// Draws a plugin's view. Its text is untrusted, so all of it is escaped by the helpers in shared/text.ts.
 
 import type { Block, Button, Cell, Form, View } from "../../app/service/screens.ts";
 import { clip } from "../../base/text.ts";
@@ -121,7 +121,6 @@ export function viewRows(view: View, width: number, controls: Controls = createS
   return groups.flatMap((rows, index) => (index > 0 ? [BLANK, ...rows] : rows));
 }
 
-/** Draws a view for a CLI command, which must first load the Markdown parser. */
 export async function renderView(view: View, width: number): Promise<Text[]> {
   await loadMarkdown();
   return viewRows(view, width);
