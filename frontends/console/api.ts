@@ -21,7 +21,7 @@ export interface ProjectStatus extends Status {
   screens: Screen[];
   /** What was wrong in the plugins folder when this process last read it. */
   problems: ProposeResult["problems"];
-  /** Explains why the project has no plugins, when its state may be stored elsewhere. */
+  /** Why no plugin is active, and what to do: for example, the project has a rho.lock but was just cloned or moved. */
   notice?: string;
 }
 
@@ -41,9 +41,9 @@ export interface Chat {
   /** The error of the last prompt, if it failed. */
   error?: Failure;
   questions: Question[];
-  /** Steering and follow-ups that the running prompt has yet to read. */
+  /** Messages that were sent during the current turn, and that the agent has not read yet. */
   queued: string[];
-  /** Messages that an earlier prompt ended without reading. They stay until a client clears them. */
+  /** Messages that the agent had not read when its turn ended. They stay until `POST /api/unread/clear`. */
   unread: { id: string; text: string }[];
   /** What this process has spent on models. */
   spent: { tokens: number; usd: number; limitTokens: number | null };
@@ -126,7 +126,7 @@ export interface Messages {
   /** Sent when any process changes the project. */
   status: ProjectStatus;
   chat: Chat;
-  /** An event of this process. `Transcript` applies these to `items`. */
+  /** An event that this process emitted. The page passes each to `Transcript.apply`, to update the conversation. */
   event: UiEvent;
 }
 

@@ -9,7 +9,7 @@ const TYPES = new Map([
   [".svg", "image/svg+xml"],
 ]);
 
-/** Reads the built page's files, keyed by URL path. They are read up front, so no request can name a file on disk. */
+/** Reads the built page's files up front, keyed by URL path, so that no request's path ever reaches the disk. */
 export function loadPageFiles(): Map<string, { type: string; body: Buffer }> {
   const folder = join(INSTALLATION, "dist/console");
   const served = (existsSync(folder) ? readdirSync(folder) : []).flatMap((name) => {

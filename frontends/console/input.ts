@@ -14,7 +14,7 @@ function parseQueryValue(text: string, type: string | undefined): Json {
 }
 
 async function readBody(request: IncomingMessage, signal: AbortSignal): Promise<Json> {
-  // `readText` destroys its stream on failure, so it gets a copy: the request must stay open for the error response.
+  // `readText` destroys its stream on failure, so it gets a pipe: the request must stay open for the error response.
   const text = await readText(request.pipe(new PassThrough()), "The request", signal);
   return parseInput(text.trim() || "{}", "body", "Send one object.");
 }

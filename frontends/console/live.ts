@@ -35,7 +35,7 @@ export class LiveState implements AsyncDisposable {
   #transcript = new Transcript();
   #problems: ProjectStatus["problems"] = [];
   #unread: Chat["unread"] = [];
-  /** Whether the sender of the running prompt waits for its result. */
+  /** True if the client that sent the running prompt is waiting for the result in its HTTP response. */
   #isAwaited = false;
 
   private constructor(service: Service, questions: Questions) {
@@ -100,7 +100,7 @@ export class LiveState implements AsyncDisposable {
     });
   }
 
-  /** The model is looked up anew for each page, so that the page sees a `rho login` that was made meanwhile. */
+  /** Looks the model up again, in case the person has run `rho login` in another terminal. */
   async readChat(): Promise<Chat & { items: Item[] }> {
     await this.chat.lookUpModel();
     return { ...this.#chatState(), items: this.#transcript.items };
@@ -152,7 +152,7 @@ export class LiveState implements AsyncDisposable {
     return turn.then(({ result }) => result);
   }
 
-  /** Saves the messages that a turn left unread, and a refused prompt unless its sender gets the error directly. */
+  /** Saves unread messages for the page to restore. A prompt that never ran joins them, unless its sender awaits it. */
   #keepUnread({ refused, unread }: EndedTurn): void {
     const texts = refused === undefined || this.#isAwaited ? unread : [refused, ...unread];
     this.#unread.push(...texts.map((text) => ({ id: randomUUID(), text })));

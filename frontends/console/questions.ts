@@ -3,7 +3,6 @@ import { addAbortListener } from "node:events";
 import { RhoError } from "../../base/errors.ts";
 import type { Question } from "./api.ts";
 
-/** The yes-or-no questions that calls wait on. */
 export class Questions {
   /** Whether any page is connected to show a question. */
   hasAudience: () => boolean = () => false;
@@ -14,7 +13,7 @@ export class Questions {
     return [...this.#open].map(([id, { text }]) => ({ id, text }));
   }
 
-  /** Resolves to the answer, or to `undefined` if no page is open or the call ends. A question survives a reload. */
+  /** Resolves to the answer, or to `undefined` if no page is open or `signal` aborts. A question survives a reload. */
   async ask(text: string, signal: AbortSignal): Promise<boolean | undefined> {
     if (!this.hasAudience() || signal.aborted) return undefined;
     const id = randomUUID();

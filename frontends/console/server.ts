@@ -11,7 +11,7 @@ import type { LiveState } from "./live.ts";
 import { AUDIT_FILTER, createRoutes, type Route, toAuditQuery } from "./routes.ts";
 import { EventStream } from "./stream.ts";
 
-/** How long a ticket is valid, which is long enough for a browser to start. */
+/** How long the one-time ticket from `createTicketUrl` is valid: long enough for a browser to start. */
 const TICKET_MS = 120_000;
 
 const CONTENT_POLICY = [
@@ -51,7 +51,6 @@ const refuse = (response: ServerResponse, error: Failure, status: number = STATU
 
 const newSecret = (): string => randomBytes(32).toString("base64url");
 
-/** The console's page and API, on loopback. */
 export class ConsoleServer implements Disposable {
   /** The token is never put in a file, an argument or an environment variable, and is redacted like an API key. */
   readonly token: string = newSecret();
@@ -86,7 +85,7 @@ export class ConsoleServer implements Disposable {
     return self;
   }
 
-  /** Returns an address that works once. It holds no token, because other users can read a browser's arguments. */
+  /** Returns a one-time sign-in URL to launch a browser with. Other users could read the token itself in `ps`. */
   createTicketUrl(): string {
     this.#ticket = { value: newSecret(), until: Date.now() + TICKET_MS };
     return `${this.origin}/#ticket=${this.#ticket.value}`;

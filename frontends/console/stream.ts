@@ -3,7 +3,7 @@ import type { ServerResponse } from "node:http";
 /** A client that falls this far behind is disconnected. It gets the whole state again when it reconnects. */
 const MAX_UNSENT_BYTES = 64 * 2 ** 20;
 
-/** Writes server-sent events. The data is always JSON, so that no text in it can forge a field of the stream. */
+/** Writes server-sent events. The data is always JSON, so a line break in it can't start a forged event. */
 export class EventStream<Messages> {
   readonly #response: ServerResponse;
 

@@ -35,7 +35,7 @@ const SPANS: [number, string][] = [
   [24, "Last 24 hours"],
   [168, "Last 7 days"],
 ];
-/** A row's summary leaves out the fields that link events together, and those that the row shows elsewhere. */
+/** Ids and hashes mean little to a reader, so a row's summary omits them, and the fields that have their own column. */
 const LINKING_FIELDS = ["v", "run", "seq", "prev", "hash", "call", "request", "digest"];
 const NOT_SHOWN = new Set([...LINKING_FIELDS, "time", "type", "ok", "tool", "durationMs"]);
 

@@ -3,8 +3,8 @@ import { escapedLines } from "../../shared/hidden.ts";
 
 const TEXT_ATTRIBUTES = ["title", "aria-label", "placeholder"];
 
-// Boundary: plugin or model -> page. Preact renders strings as text nodes, so markup stays text. This hook also
-// escapes hidden characters in every text node, as the terminal does, so that no component can forget to.
+// Boundary: plugin or model -> page. Preact already stops HTML injection. This hook also escapes invisible characters,
+// such as bidi overrides, in every text node, so that none can hide or reorder what a reviewer reads.
 export function escapeAllText(): void {
   options.vnode = (vnode: { type: unknown; props: unknown }) => {
     if (typeof vnode.props === "string") vnode.props = escapedLines(vnode.props);

@@ -28,8 +28,6 @@ export const formatDay = (time: number): string =>
 /** Capitalises a text, and escapes its line breaks, which the page would otherwise show as spaces. */
 export const toSentence = (text: string): string => escaped(text.charAt(0).toUpperCase() + text.slice(1));
 
-/** Turns a name such as `word_count` into a heading. */
 export const toTitle = (name: string): string => toSentence(name.replaceAll("_", " "));
 
-/** The colour of a badge or a notice. */
 export type Tone = "plain" | "accent" | "good" | "warn" | "bad";

@@ -68,7 +68,7 @@ function QuestionBanner({ question: { id, text }, waiting }: { question: Questio
   );
 }
 
-/** Shows one question at a time, so that the next one's buttons never slide under the pointer. */
+/** Shows one question at a time, so that buttons don't move during a click. */
 export function Questions(): JSX.Element | null {
   const { questions = [] } = useStore(chat) ?? {};
   const [first] = questions;

@@ -37,7 +37,7 @@ function OpenScreen({ screen: { name, plugin, description, parameters, paused } 
       edits.set(editsSince(sent, edits.value));
     });
   };
-  // A view may call its own screen, as a search form does. Refreshing then uses that call's input.
+  // Shows a view that a button or form returned. If it came from the screen's own tool, Refresh reuses that input.
   const follow = (view: View, call: { tool: string; input: Json }): void => {
     if (call.tool === name) input.current = call.input;
     setShown({ view, isOtherTool: call.tool !== name });

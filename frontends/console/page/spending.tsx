@@ -32,7 +32,6 @@ const total = (rows: Spending[], unit: "usd" | "tokens"): number =>
   sum(rows, (row) => sum(KINDS, (kind) => row[unit][kind]));
 const shortDay = (day: string): string => formatDay(Date.parse(`${day}T12:00`));
 
-/** Shows an amount against its limit, with a bar. */
 function toFigure(label: string, used: number, limit: number | null, format: (value: number) => string): Figure {
   if (limit === null) return { label, value: format(used), note: "with no limit" };
   const tone = used >= limit ? "bad" : used >= limit * 0.8 ? "warn" : undefined;

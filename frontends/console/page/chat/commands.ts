@@ -1,5 +1,3 @@
-// Runs the slash commands that belong to the chat's page.
-
 import { toError } from "../../../../base/errors.ts";
 import { TURN_IS_RUNNING } from "../../../shared/undo-words.ts";
 import { PAGE_COMMANDS } from "../../page-commands.ts";
@@ -7,7 +5,6 @@ import { api } from "../data/client.ts";
 import { chat } from "../data/live.ts";
 import { linkTo } from "../data/route.ts";
 
-/** Opens the undo's dialog. */
 export type OnUndo = (checkpoint?: number) => void;
 
 function undo(rest: string, onUndo: OnUndo): void {

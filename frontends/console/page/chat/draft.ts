@@ -44,11 +44,11 @@ export function restoreUnread(unread: Chat["unread"]): void {
   const ids = unread.map(({ id }) => id);
   prependToDraft(unread.filter(({ id }) => !taken.value.includes(id)).map(({ text }) => text));
   taken.set(ids);
-  // The server keeps the messages until this request. If it fails, `taken` stops them from being restored twice.
+  // If this request fails, the server sends the messages again, and `taken` stops them from being restored twice.
   api("POST /api/unread/clear", { ids }).catch(() => undefined);
 }
 
-/** Restores the queued messages if the token stops working, which means that rho restarted and lost its queue. */
+/** Moves queued messages back into the message box if the token is refused, as rho has then restarted and lost them. */
 export function restoreQueueOnRestart(): void {
   isTokenRefused.subscribe(() => {
     const before = chat.value;

@@ -29,7 +29,7 @@ const Part = ({ label, value }: { label: string; value: unknown }): JSX.Element 
 
 function Body({ call, tool, input, state, progress, output, error, diff, view, task }: CallItem): JSX.Element {
   const path = isObject(input) ? input.path : undefined;
-  // Pictures are for the model. Their base64 says nothing to a reader.
+  // For a result with pictures, shows only the text, and not the pictures' base64.
   const result = isObject(output) && Array.isArray(output.pictures) && "text" in output ? output.text : output;
   const shown =
     diff !== undefined ? (

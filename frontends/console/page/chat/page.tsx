@@ -18,7 +18,7 @@ import { Sessions } from "./sessions.tsx";
 /** The page scrolls with new content while the reader is within this distance of its end. */
 const NEAR_PX = 80;
 
-/** Keeps the end in sight as the page grows, unless the reader has scrolled up or has just opened something. */
+/** Scrolls to the end as the conversation grows, unless the reader has scrolled up. A new prompt resumes scrolling. */
 function useAutoScroll(epoch: number, isRunning: boolean): void {
   const following = useRef(true);
   const { items } = useStore(conversation);
@@ -38,7 +38,7 @@ function useAutoScroll(epoch: number, isRunning: boolean): void {
     following.current = true;
   }, [epoch, lastPromptId]);
   useLayoutEffect(() => {
-    following.current ||= isRunning; // A compaction starts with no prompt.
+    following.current ||= isRunning; // Also resumes for /compact, which adds no prompt.
   }, [isRunning]);
   useLayoutEffect(() => {
     requestAnimationFrame(() => following.current && scrollTo(0, document.documentElement.scrollHeight));

@@ -1,4 +1,4 @@
-// The undo dialog. It shows a plan, and the server applies exactly that plan or nothing.
+// The undo dialog. It sends the digest of the plan that it shows, so the server refuses if the plan has since changed.
 
 import type { JSX } from "preact";
 import { useState } from "preact/hooks";

@@ -1,4 +1,4 @@
-// Sends requests to rho. The token is in sessionStorage, as a cookie would also go to this host's other ports.
+// Sends requests to rho. The token is in sessionStorage, since a cookie would also go to every other local server.
 import { EventSourceParserStream } from "eventsource-parser/stream";
 import { type Failure, RhoError, toError } from "../../../../base/errors.ts";
 import type { Routes } from "../../api.ts";
@@ -8,7 +8,6 @@ import { Store } from "./store.ts";
 const TOKEN = "rho-token";
 const RETRY_MS = 1000;
 
-/** Whether rho has refused this tab's token. */
 export const isTokenRefused = new Store(false);
 
 /** Keeps the code of an error from the server. Any other error is a bug in the page. */
@@ -46,12 +45,12 @@ export async function api<Route extends keyof Routes>(
   return (await send(method, path, input, signal)).json();
 }
 
-/** Stores the token, or trades a ticket for one. Resolves to whether the tab has a token, which may be an older one. */
+/** Stores the token, or exchanges a one-time ticket for it. Resolves to whether the tab now has any token. */
 export async function signIn({ token, ticket }: Credentials): Promise<boolean> {
   const response = ticket ? await send("POST", "/api/login", { ticket }).catch(() => undefined) : undefined;
   const traded: { token: string } | undefined = await response?.json();
   const given = token ?? traded?.token;
-  if (given) sessionStorage.setItem(TOKEN, encodeURIComponent(given)); // Whatever was pasted must fit in a header.
+  if (given) sessionStorage.setItem(TOKEN, encodeURIComponent(given)); // `fetch` throws on some characters in a header.
   isTokenRefused.set(sessionStorage.getItem(TOKEN) === null);
   return !isTokenRefused.value;
 }
@@ -63,8 +62,8 @@ export interface Listener<Messages> {
 }
 
 /**
- * Follows a stream of server-sent events, and opens it again when it breaks, until the signal aborts.
- * A browser allows six connections to a host across all tabs, so of the hidden tabs only the lock holder stays open.
+ * Follows a stream of server-sent events, reconnecting until `signal` aborts. A browser allows six connections to a
+ * host across all tabs, so a hidden tab disconnects, unless it is the one tab that holds the Web Lock for `path`.
  */
 export async function listen<Messages>(
   path: string,
@@ -86,7 +85,7 @@ export async function listen<Messages>(
     pauseOrResume();
     return ended;
   };
-  navigator.locks.request(path, { signal: until }, holdLock).catch(() => undefined); // An abort rejects the wait.
+  navigator.locks.request(path, { signal: until }, holdLock).catch(() => undefined); // Rejects only on abort.
   while (!signal.aborted && !isTokenRefused.value) {
     if (mustPause()) {
       await Promise.race([ended, new Promise<void>((resolve) => (wake = resolve))]);

@@ -16,7 +16,7 @@ function write(key: string, json: string, isEmpty: boolean): void {
   }
 }
 
-/** Returns the store with this name. The key includes the project, as another may later be served at this address. */
+/** Returns the named store. Its key includes the project's root, as another project may later use the same port. */
 export function getDraftStore<T>(name: string, empty: T): Store<T> {
   const key = JSON.stringify([status.value?.project.root, name]);
   const known = stores.get(key);
@@ -31,7 +31,6 @@ export function getDraftStore<T>(name: string, empty: T): Store<T> {
   return store;
 }
 
-/** Like `getDraftStore`, but also renders the component again when the value changes. */
 export function useDraftStore<T>(name: string, empty: T): Store<T> {
   const store = getDraftStore(name, empty);
   useStore(store);

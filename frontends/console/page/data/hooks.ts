@@ -7,7 +7,7 @@ import { activity, chat, connection, status } from "./live.ts";
 import { useStore } from "./store.ts";
 import { toasts } from "./toasts.ts";
 
-/** On a narrow screen, toasts cover the page. This query must match shell.css. */
+/** Below this width, toasts float over the page instead of sitting in the side bar. It must match shell.css. */
 const TOASTS_OVERLAY = "(width < 760px)";
 const REFRESH_MS = 1000;
 /** Calls in other processes send no event, so pages also refresh this often. */
@@ -19,7 +19,7 @@ export interface Loaded<T> {
   reload(): void;
 }
 
-/** Fetches a route. A new `version` fetches again, keeping the old data meanwhile. A new `input` drops that data. */
+/** Fetches a route. Changing `version` refetches and shows the old data meanwhile; changing `input` clears it first. */
 export function useApi<Route extends keyof Routes & `GET ${string}`>(
   route: Route,
   input: Routes[Route][0],
@@ -65,7 +65,7 @@ export function useAction(): Action {
   return { ...state, run };
 }
 
-/** Returns false for a moment after `subject` changes, so that a click meant for the old subject does nothing. */
+/** Returns false for `ARMING_MS` after `subject` changes. Disable a button meanwhile, so a late click can't hit it. */
 export function useArmed(subject: unknown): boolean {
   const [armed, setArmed] = useState<{ subject: unknown }>();
   useLayoutEffect(() => {
@@ -76,17 +76,17 @@ export function useArmed(subject: unknown): boolean {
   return armed !== undefined && armed.subject === subject;
 }
 
-/** Returns a key that changes when a banner or a toast comes or goes, which puts other buttons under the pointer. */
+/** Returns a key that changes when a banner or a floating toast comes or goes, as that moves or uncovers buttons. */
 function useBannerKey(): string {
   const banners = [useStore(chat)?.questions[0]?.id, useStore(status)?.safeMode, useStore(connection)];
   const { length } = useStore(toasts);
   return JSON.stringify([banners, matchMedia(TOASTS_OVERLAY).matches && length]);
 }
 
-/** Returns false for a moment after the first render, and after a banner shifts the page. */
+/** Returns false for `ARMING_MS` after the first render, and after a banner shifts the page. */
 export const useSteady = (): boolean => useArmed(useBannerKey());
 
-/** Returns true for a moment after `layout` changes or a banner shifts the page, but not on the first render. */
+/** Returns true for `ARMING_MS` after `layout` changes or a banner shifts the page, but not on the first render. */
 export function useJustMoved(layout: string): boolean {
   const now = useBannerKey() + layout;
   const first = useRef<string | undefined>(now);
@@ -109,7 +109,6 @@ export function useActivity(): number {
   return version;
 }
 
-/** Returns `text` as it was when the typing last paused. */
 export function useDebounced(text: string): string {
   const [settled, setSettled] = useState(text);
   useEffect(() => {

@@ -6,7 +6,6 @@ import type { Credentials } from "./route.ts";
 import { Store, throttle } from "./store.ts";
 import { announceEvent, announceStatusChange } from "./toasts.ts";
 
-/** The conversation is rendered at most this often. */
 const DRAW_MS = 40;
 const ACTIVITY = ["tool.end", "model.end", "checkpoint.restored"];
 

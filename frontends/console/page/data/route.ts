@@ -6,7 +6,7 @@ export const route = new Store<string[]>([]);
 
 export const linkTo = (...parts: (string | number)[]): string => `#/${parts.map(encodeURIComponent).join("/")}`;
 
-/** A hash that can't be decoded, because of a stray `%`, is kept whole and matches no page. */
+/** If a stray `%` makes the hash undecodable, returns it as one part, which leads to the "Not found" page. */
 const parseHash = (hash: string): string[] =>
   orUndefined(() => hash.split("/").slice(1).filter(Boolean).map(decodeURIComponent)) ?? [hash];
 

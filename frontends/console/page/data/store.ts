@@ -1,6 +1,5 @@
 import { useLayoutEffect, useState } from "preact/hooks";
 
-/** A value that components can subscribe to. */
 export class Store<T> {
   readonly #listeners = new Set<() => void>();
   #value: T;

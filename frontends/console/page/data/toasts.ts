@@ -61,7 +61,7 @@ export async function announceStatusChange(before: ProjectStatus, now: ProjectSt
   const { generations } = await api("GET /api/generations", {}).catch(() => ({ generations: [] }));
   for (const { generation, kind, reason } of generations) {
     if (generation <= before.generation || generation > now.generation) continue;
-    if (kind !== "revert" && route.value.join() === "generations") continue; // The timeline shows it.
+    if (kind !== "revert" && route.value.join() === "generations") continue; // That page already lists it.
     const text = toSentence(reason);
     const link = { href: linkTo("generations", generation), label: "See what changed" };
     if (kind === "revert") {

@@ -7,7 +7,6 @@ import { Changes } from "../review/change.tsx";
 import { Await, Badge, Empty, Head, Timestamp } from "../ui/parts.tsx";
 import { RollbackButton } from "./rollback.tsx";
 
-/** Shows why a generation was made, and how it differs from the one before. */
 export function GenerationPage({ number, status }: { number: number; status: ProjectStatus }): JSX.Element {
   const history = useApi("GET /api/generations", {}, status.generation).data;
   const entry = history?.generations.find(({ generation }) => generation === number);

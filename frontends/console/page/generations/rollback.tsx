@@ -11,7 +11,7 @@ import { Confirm } from "../ui/dialog.tsx";
 import { Await, Badge, Callout, usePaged } from "../ui/parts.tsx";
 
 function Plan({ changes, storage }: RollbackPlan): JSX.Element {
-  // Plugins that regain a permission or lose a gate come first, and are never paged out of sight.
+  // Plugins that regain a permission or lose a gate come first, and are never hidden behind "Show more".
   const { gaining = [], others = [] } = Object.groupBy(changes, ({ permissionsRegained, gatesLost }) =>
     permissionsRegained.length + gatesLost.length > 0 ? "gaining" : "others",
   );
@@ -54,12 +54,12 @@ function Plan({ changes, storage }: RollbackPlan): JSX.Element {
 
 interface RollbackProps {
   generation: number;
-  /** The one plugin to roll back, with its storage. */
+  /** If set, only this plugin is rolled back, and restoring its storage is ticked by default. */
   storageOf?: string;
   status: ProjectStatus;
 }
 
-/** The request names the generation that was planned from, so the server refuses it if another has become active. */
+/** The rollback dialog. It sends `plan.from`, so the server refuses if the active generation changed after planning. */
 function Rollback({ generation, storageOf: only, status, onClose }: RollbackProps & { onClose(): void }): JSX.Element {
   const [storage, setStorage] = useState(only !== undefined);
   const loaded = useApi("GET /api/rollback", { generation, storage, only });

@@ -5,7 +5,7 @@ import { highlight, type Span } from "./highlight.ts";
 /** Lines that differ by more words than this are shown as wholly changed. */
 const MAX_WORD_EDITS = 16;
 
-/** Marks the characters from `start` to `end`. */
+/** Splits the spans so that the characters from `start` to `end` are `marked` as changed. */
 function mark(spans: Span[], start: number, end: number): Span[] {
   let at = 0;
   return spans.flatMap((span) => {
@@ -32,7 +32,7 @@ function markWords(before: Row, after: Row): void {
   }
 }
 
-/** Each side is highlighted whole, so that a comment or a string of several lines keeps its colour. */
+/** Highlights a hunk's old and new text each as a whole, so that multi-line comments and strings keep their colour. */
 function colour(hunk: Row[], language: string | undefined): void {
   for (const other of ["added", "removed"]) {
     const side = hunk.filter(({ kind }) => kind !== other && kind !== "note");

@@ -14,7 +14,6 @@ const lowlight = createLowlight({ bash, css, go, javascript, json, python, rust,
 const MAX_CHARS = 100_000;
 const MAX_LINE_CHARS = 1000;
 
-/** A run of text of one colour. */
 export interface Span {
   text: string;
   kind?: string;

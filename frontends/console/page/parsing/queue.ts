@@ -1,5 +1,5 @@
-// Boundary: plugin or model -> parser. A few thousand unclosed stars keep a regular expression busy for minutes, so
-// parsing runs in a worker that can be stopped. A plugin's text must not freeze the page that can roll it back.
+// Boundary: plugin or model -> parser. A few thousand unmatched `*` keep the Markdown parser busy for minutes. Parsing
+// therefore runs in a web worker that can be terminated, so that a plugin can't freeze the console.
 import { useLayoutEffect, useRef, useState } from "preact/hooks";
 import { Store } from "../data/store.ts";
 import type { Job, Parsers, WorkerMessage } from "./worker.ts";
@@ -11,7 +11,7 @@ declare const trustedTypes:
   | { createPolicy(name: string, rules: { createScriptURL(): string }): { createScriptURL(url: string): string } }
   | undefined;
 
-/** The server's CSP allows only this Trusted Types policy, which can produce no other URL. */
+/** The server's CSP requires a Trusted Types policy named "worker" to start a worker. It yields only `WORKER_URL`. */
 const SCRIPT =
   typeof trustedTypes === "undefined"
     ? WORKER_URL
@@ -20,7 +20,7 @@ const SCRIPT =
 /** Counts finished Markdown parses, each of which may change the height of the page. */
 export const reflows = new Store(0);
 
-/** Each component's latest job, by its callback, in the order that they were queued. */
+/** The queue of jobs. It is keyed by each component's callback, so a component has at most one job waiting. */
 const waiting = new Map<(job: Job, value: unknown) => void, Job>();
 let worker: Worker | undefined;
 let isBusy = false;

@@ -4,7 +4,7 @@ import { highlightDiff } from "./diff-colours.ts";
 import { highlight, type Span } from "./highlight.ts";
 
 const MAX_MARKDOWN_CHARS = 100_000;
-/** The token fields that become elements. Their size is limited, as a short table can expand to many empty cells. */
+/** The token fields that become DOM elements. Their total size is capped, as a short table can expand to many cells. */
 const RENDERED_FIELDS = ["tokens", "items", "header", "rows", "href"];
 const MAX_RENDERED_CHARS = 300_000;
 

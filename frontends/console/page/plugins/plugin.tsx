@@ -111,7 +111,7 @@ export function PluginPage({ name, status }: { name: string; status: ProjectStat
   const { busy, error, run } = useAction();
   const { data } = loaded;
   const isPaused = current?.state === "paused";
-  // Enable replaces Disable in the same spot, even if another process pauses the plugin, so clicks wait a moment.
+  // Ignores clicks just after the state changes, or a click aimed at Disable could land on Enable, which replaces it.
   const mustWait = useJustMoved(`${isPaused} ${current?.disabled}`) || busy;
   const renderToggle = (on: boolean): JSX.Element => (
     <Button

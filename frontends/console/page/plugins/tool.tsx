@@ -20,7 +20,6 @@ interface ToolProps {
   isScreen: boolean;
 }
 
-/** Shows a tool, with a form that makes a real call to it. */
 export function ToolPanel({ tool, plugin, open, isScreen }: ToolProps): JSX.Element {
   const { name, description, parameters, calls, failures } = tool;
   const [result, setResult] = useState<Shown & { ok: true; input: Json }>();

@@ -162,7 +162,7 @@ function ChangeCard({ change, action }: { change: AnyChange; action: ComponentCh
 
 type ChangesProps = { changes: AnyChange[]; action?(plugin: string): ComponentChildren };
 
-/** The changes with the most concerns come first, because a long list shows only its start. */
+/** Lists the changes, those with the most kinds of concern first, because only ten show before "Show more". */
 export function Changes({ changes, action }: ChangesProps): JSX.Element {
   const sorted = useMemo(() => sort(changes, (change) => -listConcerns([change]).length), [changes]);
   const [shown, more] = usePaged(sorted, 10, "plugins");

@@ -79,7 +79,7 @@ function OutdatedNotice({ wasReplaced, onNext }: { wasReplaced: boolean; onNext(
   );
 }
 
-/** Approving and rejecting send the digest of the review on screen, never the digest in the latest status. */
+/** Shows a review with Approve and Reject. Both send this review's digest, so neither can decide an unseen proposal. */
 function Decision({ review, status: { proposal, problems }, onNext }: DecisionProps): JSX.Element {
   const { generation, digest, changes } = review;
   const [isRejecting, setRejecting] = useState(false);
@@ -145,7 +145,7 @@ function Decision({ review, status: { proposal, problems }, onNext }: DecisionPr
   );
 }
 
-/** The status can lag behind a decision, so this waits until the status and the review name the same proposal. */
+/** Fetches the review, and calls `onReview` once it matches `proposal`, which can be stale just after a decision. */
 function ReviewLoader({ proposal, onReview }: { proposal: Proposal; onReview(review: Review): void }): JSX.Element {
   const { digest, generation } = proposal;
   const { data, error, reload } = useApi("GET /api/review", {}, `${generation} ${digest}`);
@@ -155,7 +155,7 @@ function ReviewLoader({ proposal, onReview }: { proposal: Proposal; onReview(rev
   return error && error.code !== "no_proposal" ? <Problem error={error} retry={reload} /> : <Loading />;
 }
 
-/** The review on screen never changes until the reader asks for the next one. */
+/** Keeps showing one review even if a newer proposal arrives, so that the text never changes while it is being read. */
 export function ReviewPage({ status }: { status: ProjectStatus }): JSX.Element {
   const [review, setReview] = useState<Review>();
   useLayoutEffect(() => {

@@ -14,7 +14,7 @@ const countRisks = ({ permissionsAdded, risks, riskyPairs }: AnyChange): number 
 const countCrashes = ({ replay }: AnyChange): number =>
   replay?.crashes.filter(({ now }) => now === "crashes").length ?? 0;
 
-/** What a reviewer should look at first: its tone, how many a change has, and its singular and plural names. */
+/** The badges that sum up a change. Each has a tone, a function that counts it, and its singular and plural labels. */
 const CONCERNS: [Tone, (change: AnyChange) => number | undefined, string, string?][] = [
   ["warn", (change) => change.permissionsAdded.length, "new permission"],
   ["bad", countRisks, "risk"],

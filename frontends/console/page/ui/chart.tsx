@@ -15,7 +15,6 @@ export interface ChartProps {
   kind: "line" | "bar" | "stack";
   labels: string[];
   series: { name: string; values: (number | null)[]; colour?: "bad" }[];
-  /** A threshold, drawn as a dashed horizontal line. */
   limit?: { name: string; value: number };
   format?: (value: number) => string;
 }

@@ -49,7 +49,6 @@ export function Code({ text, language }: { text: string; language?: string }): J
   );
 }
 
-/** Shows a tool's input or output: a string as it is, and anything else as JSON. */
 export const Value = ({ value }: { value: unknown }): JSX.Element =>
   typeof value === "string" ? (
     <Code text={value} />

@@ -1,4 +1,3 @@
-// Buttons and inputs.
 import type { ComponentProps, JSX } from "preact";
 import { linkTo } from "../data/route.ts";
 import { Icon, type IconName } from "./icon.tsx";
@@ -12,7 +11,6 @@ export const Button = ({ icon, label, ...attributes }: ButtonProps): JSX.Element
   </button>
 );
 
-/** A link to one of the console's pages, styled as a button. */
 export const LinkButton = (props: { page: string; label: string; primary?: boolean }): JSX.Element => (
   <a class={props.primary ? "button primary" : "button"} href={linkTo(props.page)}>
     {props.label}

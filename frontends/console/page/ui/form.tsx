@@ -51,7 +51,7 @@ function Control({ field, text, fault, onChange }: ControlProps): JSX.Element {
       )}
       <div id={`${id}-about`} class="small">
         {description && <p class="muted">{description}</p>}
-        {/* An input's value is not a text node, so its hidden characters aren't escaped there. */}
+        {/* `escapeAllText` can't escape an input's value, so text with invisible characters is repeated here. */}
         {escapedLines(text) !== text.replaceAll("\r\n", "\n") && <p class="warn">With its hidden characters: {text}</p>}
         {fault && (
           <p class="bad" role="alert">
@@ -75,7 +75,7 @@ interface FormProps {
   onSubmit(input: Record<string, Json>): unknown;
 }
 
-/** A form for a tool's input. A schema that names no field, but allows some, takes its whole input as JSON. */
+/** A form for a tool's input. If the schema has no `properties`, one box takes the whole input as JSON. */
 export function SchemaForm(props: FormProps): JSX.Element {
   const { parameters, values, only, label, disabled, edits, onEdit, onSubmit } = props;
   const isFreeform = !("properties" in parameters) && !only;

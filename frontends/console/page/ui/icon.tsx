@@ -47,7 +47,6 @@ export const Icon = ({ name }: { name: IconName }): JSX.Element => (
   </svg>
 );
 
-/** An icon on a coloured disc. */
 export const Mark = ({ tone, icon }: { tone: Tone; icon: IconName }): JSX.Element => (
   <span class={`mark ${tone}`}>
     <Icon name={icon} />

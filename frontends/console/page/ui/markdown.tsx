@@ -6,8 +6,8 @@ import { useParsed } from "../parsing/queue.ts";
 import { Code } from "./code.tsx";
 import { Scroll } from "./parts.tsx";
 
-// Boundary: plugin or model -> page. Tokens become these elements and no others. HTML is shown as text, a picture is
-// never fetched, and only a web address becomes a link.
+// Boundary: plugin or model -> page. To stop injected scripts and leaks through image URLs, raw HTML is shown as text,
+// pictures are never fetched, and only http and https addresses become links.
 
 function renderLink(href: string, words: ComponentChildren): ComponentChildren {
   const url = URL.parse(decodeHTMLStrict(href));

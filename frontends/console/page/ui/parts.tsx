@@ -13,7 +13,6 @@ import { Icon, type IconName } from "./icon.tsx";
 
 export type Parent = { children?: ComponentChildren };
 
-/** The props of a box that has children, and may have a button or a link beside them. */
 type BoxProps = Parent & { action?: ComponentChildren };
 type Role = "alert" | "status";
 
@@ -131,7 +130,6 @@ export function Card({ title, action, children }: { title?: string } & BoxProps)
   );
 }
 
-/** One row of a `facts` list. */
 export const Fact = ({ label, children }: { label: string } & Parent): JSX.Element => (
   <div>
     <dt>{label}</dt>

@@ -1,5 +1,5 @@
-// Makes a double click, a double Enter or a held Enter count once, for every control of the page.
-// The first press often redraws the page, so that the second would land on another row or undo the first.
+// Makes a double click, a double Enter or a held Enter count once, for every control of the page. The first press often
+// redraws the page, so the second could hit a different button, such as the next row's Delete.
 import type { JSX } from "preact";
 import { Store, useStore } from "../data/store.ts";
 
@@ -12,7 +12,7 @@ type Press = { x: number; y: number } | "key";
 
 /** The latest press, unless the person has typed or scrolled since. */
 let latest: Press | undefined;
-/** The latest press, but only for `ARMING_MS`, while another like it counts as a repeat. */
+/** The same as `latest`, but cleared after `ARMING_MS`. While it is set, a second press is ignored. */
 const recent = new Store<Press | undefined>(undefined);
 let timer: ReturnType<typeof setTimeout> | undefined;
 
@@ -23,7 +23,7 @@ function recordPress(press: Press | undefined): void {
   if (press) timer = setTimeout(() => recent.set(undefined), ARMING_MS);
 }
 
-/** Restarts the wait when a press's result appears, which may be long after the press. */
+/** Call this when an action finishes, so that repeats are ignored for `ARMING_MS` after its result appears too. */
 export const restartRepeatWait = (): void => recordPress(latest);
 
 /** Records a key press that acts without a click, such as Enter in the message box. */
@@ -39,7 +39,7 @@ export function ignoreRepeats(): void {
   const onClick = (event: MouseEvent): void => {
     if (!(event.target instanceof Element && event.target.closest(CONTROLS))) return;
     const isByKey = event.detail === 0;
-    // The system's double-click time, which `detail` follows, may be longer than ours.
+    // `detail` counts clicks by the system's double-click time, so it also catches one slower than `ARMING_MS`.
     if (isByKey ? recent.value === "key" : event.detail > 1) swallow(event);
     recordPress(isByKey ? "key" : { x: event.clientX, y: event.clientY });
   };
@@ -58,7 +58,7 @@ export function ignoreRepeats(): void {
   for (const name of ["beforeinput", "wheel"]) addEventListener(name, () => recordPress(undefined), { passive: true });
 }
 
-/** An invisible cover that absorbs a second click on the same spot. A modal dialog needs its own, above the page. */
+/** An invisible square over the latest click, which blocks a second. A modal dialog sits above it, so needs its own. */
 export function ClickCover(): JSX.Element | null {
   const press = useStore(recent);
   if (typeof press !== "object") return null;

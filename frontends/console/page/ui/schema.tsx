@@ -17,7 +17,7 @@ function FieldDetails({ field }: { field: unknown }): JSX.Element {
   );
 }
 
-/** Shows a whole schema, because a model reads all of it: one row for each field, and one for the other keywords. */
+/** Shows a row for each field, and one for the other keywords. Nothing is omitted, since a model reads it all. */
 export function Schema({ schema }: { schema: object }): JSX.Element {
   const { type: _, properties, required, ...rest } = schema as Record<string, unknown>;
   const needed = new Set(Array.isArray(required) ? required : []);

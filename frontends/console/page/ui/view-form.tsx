@@ -9,7 +9,6 @@ import { Button } from "./controls.tsx";
 import { SchemaForm } from "./form.tsx";
 import { Callout, Card } from "./parts.tsx";
 
-/** What a view gives each of its forms and buttons. */
 export interface ViewContext {
   view: View;
   drafts: Store<FormDraft[]>;

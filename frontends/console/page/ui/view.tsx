@@ -34,7 +34,7 @@ function CallButton({ button, context }: { button: ViewButton; context: ViewCont
     pendingCall?.();
   };
   const press = ({ detail }: MouseEvent): void => {
-    const isByPointer = detail > 0; // In a layout shift the focus follows its button, but the pointer stays behind.
+    const isByPointer = detail > 0; // A layout shift can misdirect a click, but not a key press.
     if (context.busy || (context.hasMoved && isByPointer)) return;
     if (confirm) setPendingCall(() => call);
     else call();
@@ -104,7 +104,7 @@ function BlockView({ block, context }: { block: Block; context: ViewContext }): 
   }
 }
 
-/** Keys that keep a block's element and focus while others come and go. A form for another record gets a new key. */
+/** Preact keys that let a block keep its focus as others come and go. A form's hidden inputs identify its record. */
 function createBlockKeys({ blocks }: View): string[] {
   const kinds = blocks.map((block) => {
     if (block.type !== "form") return block.type === "button" ? JSON.stringify(block) : block.type;
@@ -168,8 +168,8 @@ export function ViewBlocks({ view, place, onView, onDone }: ViewProps): JSX.Elem
 }
 
 /**
- * A view embedded in another page. `from` is the call that returned it. A view that its buttons return replaces it.
- * After any other result, the view is refreshed only if it came from a screen, as other tools may have effects.
+ * A view shown inside another page. `from` is the call that returned it. If a button's call returns a view, that
+ * replaces this one. Otherwise `from` is called again, but only if it is a screen, as other tools may have effects.
  */
 export function InlineView({ view: first, from, place }: { view: View; from: Call; place: string }): JSX.Element {
   const [next, setNext] = useState<{ after: View; view: View; source: Call }>();
