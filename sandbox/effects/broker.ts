@@ -22,15 +22,15 @@ const ROUTES: ReadonlyMap<unknown, Route> = new Map(
 /** How long queued effects may block the event loop before the broker yields. */
 const SLICE_MS = 4;
 
-/** Created once, because building an abort's default reason takes longer than performing a small effect. */
+/** The abort reason shared by all calls. Creating an error for each would take longer than a small effect does. */
 const CALL_ENDED = cancelled();
 
-/** Resolves once the reply has left the host. */
+/** Sends a reply to the worker. Resolves once it has been written, and no longer takes up the host's memory. */
 type Respond = (reply: Reply, payload?: Payload) => Promise<void>;
 
 /**
- * Says who performs an effect, without parsing it. Only the call's clock uses this, and a guest that lies here gains no
- * more time than by really asking for that effect.
+ * Reads an effect's `performer` for `JobClock`, without parsing the JSON. A guest could mislead the regex, but would
+ * gain no more time than by really requesting the effect that it names.
  */
 export const findPerformer = (json: string): AnyKind["performer"] =>
   ROUTES.get(/^\{"op":"([\w.]{1,64})"/.exec(json)?.[1])?.kind.performer ?? "host";
@@ -49,17 +49,14 @@ function parseEffect(json: string, payload: Payload | undefined): [Route, object
 }
 
 /**
- * Checks one call's effects against its permissions, and performs them. The guest has no say in which plugin it serves.
+ * Checks one call's effects against `plugin`'s permissions, and performs them. The guest can't claim another plugin's.
  */
 export class Broker {
   readonly #plugin: Plugin;
   readonly #effects: Effects;
   readonly #offTheClock: OffTheClock;
   readonly #handlers = new Map<AnyKind, Handler<object>>();
-  /**
-   * An effect keeps its slot until its reply has left the host, so a guest that never reads can't fill the host's
-   * memory.
-   */
+  /** Each effect holds a slot until its reply is sent, so a guest that never reads can't fill the host's memory. */
   readonly #queues = new Map<Route | AnyKind, LimitFunction>();
   readonly #cancellers = new Map<number, AbortController>();
   readonly #ended = new AbortController();

@@ -5,7 +5,7 @@ import type { AnyKind } from "./kind.ts";
 import type { Observer } from "./observer.ts";
 import type { Recorder } from "./recording.ts";
 
-/** What one call acts on: the real project, an example, a trial or a record. */
+/** Supplies one call's effect handlers, for one mode: live, example, trial or replay. */
 export interface Effects {
   /** The broker calls this once for each kind that the call uses. */
   handlerFor(kind: AnyKind): Handler<unknown, unknown>;
@@ -17,7 +17,7 @@ const refuse = (): never => {
   throw denied("A plugin has no permissions while it loads.", "Move this into a tool's run: setup only registers.");
 };
 
-/** The effects for loading a plugin and for validating its input. They refuse almost everything. */
+/** Used while a plugin loads or its input is validated. It refuses every kind that has no `whileLoading` handler. */
 export const NO_EFFECTS: Effects = { handlerFor: (kind) => kind.whileLoading ?? refuse, note: () => undefined };
 
 export const withRecorder = (effects: Effects, recorder: Recorder): Effects => ({

@@ -4,7 +4,7 @@ import type { Json } from "../../base/json.ts";
 import type { Limits } from "../limits.ts";
 import type { EffectError, Payload } from "../protocol.ts";
 
-/** Runs `wait` with the call's clock stopped. */
+/** Runs `wait` without counting its duration against the call's time limit. */
 export type OffTheClock = <T>(wait: () => Promise<T>) => Promise<T>;
 
 export interface EffectContext {
@@ -18,7 +18,6 @@ export interface EffectReply {
   payload?: Payload;
 }
 
-/** Performs one kind of effect for one call. */
 export type Handler<Request, Response = EffectReply> = (request: Request, context: EffectContext) => Promise<Response>;
 
 /** The plugin that makes the call. `Granted` is the part of its permissions that one kind of effect needs. */

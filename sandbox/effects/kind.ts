@@ -1,4 +1,4 @@
-// What a kind of effect consists of. Each folder beside this file is one kind, and kinds.ts lists them.
+// Defines `EffectKind`. Each folder beside this file implements one kind of effect, and kinds.ts lists them.
 import type { Overlay } from "./files/overlay.ts";
 import type { Bounds } from "./files/rules.ts";
 import { type EffectReply, type Handler, type Plugin, undeclared } from "./handler.ts";
@@ -9,7 +9,6 @@ import type { Playback, Recorder } from "./recording.ts";
 import type { EffectOf } from "./schema.ts";
 import type { StorageDraft } from "./storage/draft.ts";
 
-/** What the broker knows about one call. */
 export interface BrokeredCall<Granted> {
   plugin: Plugin<Granted>;
   observer?: Observer;
@@ -35,11 +34,11 @@ export interface ExampleRun<Granted, Given> {
   /** The example, as the plugin wrote it. */
   given: Partial<Given>;
   /**
-   * Returns the entry of `table`, the example's `field`, that matches `asked`. If none does, the example fails, even if
-   * the plugin catches the error.
+   * Looks up `asked` in `table`, the example's canned replies, which errors call `field`. If nothing matches, the
+   * example fails, even if the plugin catches the error.
    */
   find<T>(field: string, table: Record<string, T> | undefined, asked: string, fits?: (listed: string) => boolean): T;
-  /** Fails the example unless `actual` gives what is expected, once the call has ended. */
+  /** Registers a check for after the call: the example fails unless `actual()` then resolves to `expected`. */
   expect(label: string, expected: unknown, actual: () => Promise<unknown>): void;
 }
 
@@ -48,7 +47,7 @@ export interface TrialRun<Granted> {
   plugin: Plugin<Granted>;
   bounds: Bounds;
   observer: Observer;
-  /** Whether the trial may touch this path from the project's root, whatever the plugin declares. */
+  /** An extra limit on top of the plugin's permissions: whether the trial may touch this project-relative path. */
   reach(path: string): boolean;
   overlay: Overlay;
   storage: StorageDraft;
@@ -63,10 +62,7 @@ export interface TrialRun<Granted> {
  */
 export interface EffectKind<Ops, Granted = object, Given = object, Request = EffectOf<Ops>, Response = EffectReply> {
   operations: Ops;
-  /**
-   * Who does the work, which decides how the call's clock counts the wait. Only a server's effects can be cancelled
-   * singly.
-   */
+  /** Who does the work, which tells `JobClock` how to charge the wait. A guest can cancel only "server" effects. */
   performer: "host" | "program" | "server";
   permissions: { [Key in keyof Granted]: Permission<Granted[Key]> };
   /** The JSON Schemas of the fields that this kind adds to an example. */

@@ -6,7 +6,7 @@ import type { EffectContext, EffectReply, Plugin } from "./handler.ts";
 import type { HttpRequest, HttpResponse } from "./http/requests.ts";
 import type { StorageEffect } from "./storage/draft.ts";
 
-/** The files that some outside work may change. They are restored if the call fails. */
+/** The files that an `actOutside` action, such as a program, may change. They are restored if the call fails. */
 export interface Writes {
   folders?: string[];
   /** The work is not confined, so it can change any file. */
@@ -17,8 +17,8 @@ export interface Writes {
 export type Confirm = (question: string) => Promise<boolean | undefined>;
 
 /**
- * What live handlers need from generations/, for one run of an approved build. A run commits completely or not at all,
- * and restarts if it loses a race with another call. Every lasting effect must therefore use one of these methods.
+ * What live handlers need from generations/. A run is one attempt at a call: it commits completely or not at all, and
+ * restarts if it conflicts with another call. Every lasting effect must therefore use one of these methods.
  */
 export interface LiveRun<Granted = unknown> {
   readonly plugin: Plugin<Granted>;
@@ -36,9 +36,9 @@ export interface LiveRun<Granted = unknown> {
   actOutside<T>(writes: Writes, context: EffectContext, work: (confirm: Confirm) => Promise<T>): Promise<T>;
   /** Sends a request. If an earlier run of this call has already sent it, returns the response that run got. */
   sendOnce(request: HttpRequest, context: EffectContext, send: () => Promise<HttpResponse>): Promise<HttpResponse>;
-  /** A restarted run gets the same bytes. */
+  /** Returns random bytes. If the call restarts it gets the same ones, so that it repeats the same requests. */
   randomBytes(count: number): Uint8Array;
-  /** Call this before a read. If another plugin called this one, it takes that caller's lock on the file first. */
+  /** Call this before a read. If a calling plugin could write the file, this counts the read as that caller's too. */
   beforeRead(path: string, context: EffectContext): Promise<void>;
   /** `performFile` and `performStorage` keep their changes in memory until the run commits. */
   performFile(rules: FileRules, effect: FileEffect, context: EffectContext): Promise<EffectReply>;

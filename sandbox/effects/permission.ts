@@ -11,7 +11,7 @@ export type Trait =
   | "network"
   /** The plugin can act on something outside the project. */
   | "external"
-  /** The plugin can have other code work for it: a program or a tool. */
+  /** The plugin can run a program or call another tool. */
   | "delegates"
   /** The plugin can run programs, which change files on the disk directly. */
   | "programs"
@@ -36,9 +36,9 @@ export type ReportProblem = (entry: string, why: string) => void;
 /** One key of a plugin's `permissions`. `Value` is what is declared there. */
 export interface Permission<Value = string[], Grant extends Granted = Granted> {
   traits: Trait[];
-  /** What a plugin has if it declares nothing. */
+  /** The value for a plugin that does not declare this permission, such as `[]`. */
   none: Value;
-  /** `schema` validates a declaration. `sample` is one as source text, which is suggested to a plugin that lacks it. */
+  /** `schema` validates the declared value. `sample` is an example value, as source text, for errors to suggest. */
   schema: object;
   sample: string;
   /** Matches the guest functions that need this permission, named like "fetch", "call.exec" or "fs/promises.rm". */
@@ -48,11 +48,11 @@ export interface Permission<Value = string[], Grant extends Granted = Granted> {
   listGrants(declared: Value, limits: Limits): Grant[];
   /** Whether `held` allows all that `wanted` does. */
   covers(held: Grant, wanted: Grant): boolean;
-  /** Completes "It may ...". */
+  /** Returns a phrase such as "read docs/**", which completes the sentence "It may ..." in a review. */
   describe(grant: Grant): string;
-  /** Why this grant deserves a second look, if it does. */
+  /** Returns the warning that a review shows beside a risky grant, such as "hidden files often hold keys". */
   findRisk?(grant: Grant): string | undefined;
-  /** What the review says when a plugin gets this permission without limits, by calling a built-in tool. */
+  /** The review's phrase and warning for a plugin that gets this access, unrestricted, by calling a built-in tool. */
   unbounded?: { words: string; risk: string };
   /** Splits a declaration into used and unused entries. `used` is the observer's set for this permission. */
   split(declared: Value, used: Set<string>, observer: Observer): Split<Value>;

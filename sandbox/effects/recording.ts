@@ -1,5 +1,4 @@
-// Records a call's effects, and returns the same replies in a replay. Recordings are stored: never change a field or a
-// key.
+// Records a call's effects, and replays their replies. Recordings are stored, so never rename a field or reword a key.
 import { isUtf8 } from "node:buffer";
 import { relative, resolve } from "node:path";
 import { denied } from "../../base/errors.ts";
@@ -29,7 +28,7 @@ export interface RecordedReply {
 export interface SideEffects {
   /** File changes, in the order that they were made. */
   files: { op: "write" | "append" | "remove" | "rename"; path: string; content?: Content; to?: string }[];
-  /** Requests, commands and calls of other tools. `detail` holds what `asked` leaves out. */
+  /** HTTP requests, commands and tool calls. `asked` is the key, and `detail` holds the rest, such as headers. */
   requests: { asked: string; detail?: string }[];
   /** A key's last value, as JSON text, or null for a deletion. */
   storage: [string, string | null][];
@@ -39,8 +38,7 @@ export interface Recording {
   answers: RecordedReply[];
   random: Content[];
   /**
-   * What the call read of its storage, as it was before the call: values (null if absent), prefixes listed, and their
-   * keys.
+   * The storage that the call saw, before its own writes: values read (null if absent), prefixes listed, keys found.
    */
   stored: { values: [string, string | null][]; listed: string[]; keys: string[] };
   deeds: SideEffects;
@@ -53,7 +51,7 @@ export const emptyRecording = (): Recording => ({
   deeds: { files: [], requests: [], storage: [] },
 });
 
-/** Collects one call's recording. Past `limitBytes` it drops all of it. */
+/** Collects one call's recording. If that grows past `limitBytes`, the whole recording is discarded. */
 export class Recorder {
   recording = emptyRecording();
   /** The bytes counted so far. Counting stops once the limit is passed. */
@@ -70,7 +68,7 @@ export class Recorder {
     return this.usedBytes > this.#limitBytes;
   }
 
-  /** Counts that many more bytes, and says whether they still fit. */
+  /** Adds `bytes` to `usedBytes`, and returns whether the recording is still within its limit. */
   fits(bytes: number): boolean {
     if (this.isFull) return false;
     this.usedBytes += bytes;
@@ -109,7 +107,7 @@ export class Recorder {
   }
 }
 
-/** A recording, with the globs that its call could read and write. */
+/** A recording, with the `read` and `write` permissions that the plugin had when it was made. */
 export type RecordedCall = Recording & { globs: { read: string[]; write: string[] } };
 
 /** Gives a recorded call's replies to another build. Requests are matched by key, not by order, and none is performed. */
@@ -119,9 +117,9 @@ export class Playback<Granted = unknown> {
   readonly record: RecordedCall;
   /** Storage to read in place of the recorded storage. The replay never writes it. */
   readonly storage: StorageView | undefined;
-  /** The first request that the recording lacks. It makes the call different, even if the plugin catches the error. */
+  /** The first key with no recorded reply. The replay counts as different, even if the plugin catches the error. */
   unrecorded: string | undefined;
-  /** The replies, by key. Repeated requests get theirs in order, and then the last one again and again. */
+  /** The replies, by key. Repeats of a request get its replies in order, and the last is reused once they run out. */
   readonly replies: Map<string, RecordedReply[]>;
 
   constructor(plugin: Plugin<Granted>, bounds: Bounds, record: RecordedCall, storage?: StorageView) {
@@ -152,7 +150,11 @@ export class Playback<Granted = unknown> {
   }
 }
 
-/** Makes `record` and `replay` for a kind whose replies are JSON. `measure` avoids building the key of a huge request. */
+/**
+ * Makes `record` and `replay` for a kind whose replies are JSON. The keys from `toKey` are stored and shown to people,
+ * so each must complete the sentence "The recorded call did not ...", as "run git status" does. `measure` returns a
+ * request's size in bytes, so that no key is built for one that is too large to record.
+ */
 export const recordedBy = <Request, Response>(
   toKey: (request: Request, root: string) => string,
   measure: (request: Request) => number = () => 0,
@@ -183,7 +185,7 @@ function sortKeys(value: unknown): unknown {
 /** Serialises with sorted keys, so that equal values give equal text. */
 export const canonicalJson = (value: unknown): string => JSON.stringify(sortKeys(value));
 
-/** Returns the end of a request's key, which describes its body, if it has one. */
+/** Returns " with BODY" to end a request's key, or "" if there is no body. JSON is normalised first. */
 export function describeBody(body: Payload | undefined): string {
   if (!body?.length) return "";
   const json = orUndefined(() => canonicalJson(JSON.parse(Buffer.from(body).toString())));

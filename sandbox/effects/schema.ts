@@ -8,7 +8,7 @@ export const text = (value: unknown): value is string => typeof value === "strin
 export const flag = (value: unknown): value is boolean => typeof value === "boolean";
 export const count = (value: unknown): value is number => Number.isSafeInteger(value) && Number(value) >= 0;
 export const texts = (value: unknown): value is string[] => Array.isArray(value) && value.every(text);
-/** The value was parsed from JSON, so it only has to be there. */
+/** Accepts any value that is present: it came from `JSON.parse`, so it is already JSON. */
 export const json = (value: unknown): value is Json => value !== undefined;
 export const oneOf =
   <T extends string>(...choices: T[]): Check<T> =>
@@ -28,7 +28,7 @@ type Operations = Record<string, Operation>;
 
 type Checked<Fields> = { [Field in keyof Fields]: Fields[Field] extends Check<infer T> ? T : never };
 
-/** What the guest sends for one of these operations. Bytes and long text travel beside it, as the payload. */
+/** The type of a request for one of these operations. Bytes and long text go in `payload`, outside the JSON. */
 export type EffectOf<Ops> = Ops extends Operations
   ? { [Op in keyof Ops]: { op: Op; payload?: Payload } & Checked<Ops[Op]["fields"]> }[keyof Ops]
   : never;

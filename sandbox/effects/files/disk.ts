@@ -1,5 +1,5 @@
-// The disk, as the layer under an overlay. Callers pass paths that they have already checked. Each access pins the
-// parent folder, so that a link can't be swapped in after the check.
+// The real disk, as the layer under an `Overlay`. Callers must check permissions first. `pinEntry` and `pinFolder` then
+// stop another process from swapping a checked folder for a link.
 import * as fs from "node:fs";
 import { dirname } from "node:path";
 import { promisify } from "node:util";
@@ -32,7 +32,7 @@ export const DISK: FileLayer = {
   },
   async read(real, given) {
     using entry = pinEntry(real);
-    const fd = fs.openSync(entry.path, O_RDONLY | O_NOFOLLOW | O_NONBLOCK); // A pipe or a device must not block.
+    const fd = fs.openSync(entry.path, O_RDONLY | O_NOFOLLOW | O_NONBLOCK); // Without O_NONBLOCK, a FIFO would hang.
     try {
       const stats = fs.fstatSync(fd);
       if (stats.isDirectory()) throw errnoError("EISDIR");

@@ -26,9 +26,7 @@ function nameSyscall(effect: FileEffect): string {
   return effect.op === "fs.read" || effect.op === "fs.write" ? "open" : effect.op.slice("fs.".length);
 }
 
-/**
- * Converts any error of a file effect for the guest. The result names the path that the guest gave, never the real one.
- */
+/** Converts an error to Node's form for the guest. It names the path that the guest gave, to hide the real one. */
 export function toFileError(error: unknown, effect: FileEffect): Error {
   if (error instanceof RhoError || error instanceof SystemError) return error;
   const code = errorCode(error)?.replace(/^ERR_.*/, "EINVAL") ?? "EIO";

@@ -1,4 +1,4 @@
-// `node:fs`. Every mode performs file effects on an overlay, over the disk, an empty folder (examples) or a recording.
+// `node:fs` for plugins. File effects act on an `Overlay` above the disk, an empty folder (examples) or a recording.
 import { dirname, relative } from "node:path";
 import { denied, type RhoError } from "../../../base/errors.ts";
 import { isWithin } from "../../../base/paths.ts";
@@ -17,15 +17,13 @@ import { record, replay } from "./replay.ts";
 import { type FileEffect, OPERATIONS } from "./requests.ts";
 import { type Access, type FilePermissions, FileRules } from "./rules.ts";
 
-/** The files that an example starts with, and the text that some should hold afterwards. */
+/** An example's fields: `files` exist when it starts, and `written` is the text that files must hold when it ends. */
 type Given = { files: Record<string, Content>; written: Record<string, string> };
 
 type ObservedRun = Pick<ExampleRun<FilePermissions, Given>, "plugin" | "bounds" | "observer"> &
   Partial<Pick<TrialRun<FilePermissions>, "reach">>;
 
-/**
- * A plugin's rules, limited to what a trial may reach. They record each path allowed, to find the smallest permissions.
- */
+/** `FileRules` for trials and examples. They also apply `reach`, and report each allowed path to the observer. */
 class ObservedRules extends FileRules {
   readonly #run: ObservedRun;
 
@@ -61,7 +59,7 @@ class ObservedRules extends FileRules {
 
 function live(run: LiveRun<FilePermissions>): Handler<FileEffect> {
   const rules = new FileRules(run.plugin, run.bounds);
-  // A plugin that may write nothing has nothing to commit, and can lose no update.
+  // A plugin with no write permission has nothing to commit, so its reads skip `performFile` and its locks.
   const readOnly = run.plugin.permissions.write.length === 0 && new FileOperations(rules, new Overlay(DISK));
   return async (effect, context) => {
     guardFileEffect(rules, effect, run.isTool ? undefined : run.redactor);
@@ -102,7 +100,7 @@ export const files: EffectKind<typeof OPERATIONS, FilePermissions, Given> = {
     files: dictionary({ anyOf: [TEXT, { type: "object", required: ["base64"], properties: { base64: TEXT } }] }),
     written: dictionary(TEXT),
   },
-  // Each handler checks paths itself, since only its overlay knows where a path really leads.
+  // No check here: `FileOperations` checks permissions, since only the overlay can resolve a path's links.
   guard: (_call, handler) => handler,
   live,
   example,

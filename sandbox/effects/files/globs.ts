@@ -1,4 +1,3 @@
-// The globs of the `read` and `write` permissions.
 import { braceExpand, Minimatch } from "minimatch";
 
 /** @internal Left out of the library's types, because minimatch is not installed with rho. */
@@ -7,9 +6,8 @@ export const compileGlob = (glob: string): Minimatch =>
 
 const count = (text: string, pattern: RegExp): number => text.match(pattern)?.length ?? 0;
 
-// Boundary: plugin -> host. The plugin picks both the globs and the paths, so only globs that match quickly are
-// allowed.
-/** Why this can't be a `read` or `write` entry, if it can't. */
+// Boundary: plugin -> host. Matching a complex glob could block rho for a long time, so complexity is limited.
+/** Returns why `glob` is not a valid `read` or `write` entry, or undefined if it is valid. */
 export function findGlobProblem(glob: string): string | undefined {
   const outside = 'must lie under the project\'s root: write it like "docs/**"';
   if (glob.includes("..") || glob.startsWith("~")) return outside;
@@ -23,10 +21,10 @@ export function findGlobProblem(glob: string): string | undefined {
   return expanded.length <= 32 && expanded.every(isSimple) ? undefined : tooComplex;
 }
 
-/** Whether `wide` matches every path that `narrow` does. Where that is hard to tell, it says no. */
+/** Whether `wide` matches every path that `narrow` does. It may wrongly return false, but never wrongly true. */
 export function globCovers(wide: string, narrow: string): boolean {
   if (wide === narrow) return true;
-  if (/[[\\]/.test(narrow)) return false; // A class or an escape can spell a leading dot.
+  if (/[[\\]/.test(narrow)) return false; // `[.]env` or `\.env` would match a dotfile, which `**` doesn't.
   const folder = /^([^*?[{\\]+\/)?\*\*$/.exec(wide);
   return braceExpand(narrow).every((one) => {
     if (!/[*?]/.test(one)) return compileGlob(wide).match(one);

@@ -36,7 +36,6 @@ export class FileOperations {
     }
   }
 
-  /** Returns the real path for a path that the guest gave. */
   locate(given: string, follow: boolean): string {
     return this.#overlay.locate(this.#rules.resolve(given), follow);
   }
@@ -52,7 +51,7 @@ export class FileOperations {
     else if (effect.op === "fs.mkdir") {
       if (!rules.leadsTo("write", real)) throw rules.refusal("write", real, effect.path);
     } else if (!rules.may("read", real)) {
-      // A folder on the way to anything granted is visible too.
+      // Folders above a granted path are visible too: with "docs/api/**", the plugin may stat and list `docs`.
       const isVisible =
         effect.op === "fs.read"
           ? rules.leadsTo("read", real) && this.#isFolder(real)
@@ -95,12 +94,11 @@ export class FileOperations {
     return this.#overlay.kindOf(real) === "directory";
   }
 
-  /** Whether the path exists and is not a folder. */
   #isNonFolder(real: string): boolean {
     return (this.#overlay.kindOf(real) ?? "directory") !== "directory";
   }
 
-  /** A path that ends in a slash must be a folder. To reveal nothing, this checks only paths that the plugin may touch. */
+  /** Fails `file/` as Node does. Skips forbidden paths, since ENOTDIR would reveal that a file exists there. */
   #checkTrailingSlash(effect: FileEffect): void {
     const paths = effect.op === "fs.rename" ? [effect.path, effect.to] : [effect.path];
     if (effect.op === "fs.mkdir" || !paths.some((path) => /\/\.?$/.test(path))) return;
@@ -117,7 +115,7 @@ export class FileOperations {
     if (!allowed) throw rules.refusal("write", real, given);
   }
 
-  /** A listing shows what may be read, and the folders on the way to that. */
+  /** Whether a listing of `folder` includes the entry: it must be readable, or a folder above something readable. */
   isListed(folder: string, { name, kind }: FileEntry): boolean {
     const target = kind === "symlink" ? this.#overlay.locate(join(folder, name), true) : join(folder, name);
     if (this.#rules.may("read", target)) return true;
@@ -192,7 +190,7 @@ export class FileOperations {
     if (this.#overlay.entries(real).some(() => true)) throw errnoError("ENOTEMPTY");
   }
 
-  /** Runs synchronously, so that nothing can enter the folder after it was checked. That is why its size is limited. */
+  /** Synchronous, so that no other effect adds an entry after the checks. `MAX.movedEntries` bounds the time taken. */
   #rename(source: string, { path, to }: FileEffectOf<"fs.rename">): EffectReply {
     const [overlay, rules] = [this.#overlay, this.#rules];
     const top = { real: source, kind: overlay.get(source).stat.kind };
@@ -206,7 +204,7 @@ export class FileOperations {
       }
       const inner = relative(source, entry.real);
       const [from, moved] = [join(path, inner), join(target, inner)];
-      // A link means something else in another place, and the user's own programs would follow it.
+      // A moved relative link points somewhere new, perhaps outside the project, and other programs would follow it.
       if (entry.kind === "symlink") throw denied(`${from} is a symbolic link, which a plugin may not move.`);
       this.#requireChangeable(entry, from);
       this.#requireChangeable({ real: moved, kind: entry.kind }, join(to, inner));

@@ -21,23 +21,23 @@ export interface Entry {
   kind: FileKind;
 }
 
-/** Written bytes, or a function that reads them back from where they were put aside. */
+/** Written bytes, or a function that reads them back if `Overlay.hold` has moved them out of memory. */
 export type Chunk = Buffer | (() => Buffer);
 
 export const readChunk = (chunk: Chunk): Buffer => (typeof chunk === "function" ? chunk() : chunk);
 
 export interface OverlayFile {
   stat: FileStat;
-  /** After a move or an append, the layer's file that holds the start of the content. It is read only on demand. */
+  /** The path of the layer's file whose content comes before `chunks`. A move or an append thus copies nothing. */
   base?: string;
   chunks: Chunk[];
-  /** How many of its bytes are in `chunks`. */
+  /** The total size of `chunks`. */
   writtenBytes?: number;
   /** Whether the mode came from the disk. If not, the umask decides it when the file is committed. */
   hasOwnMode?: boolean;
 }
 
-/** What a run has put at a path: a file, an empty folder that hides the real one, or null for nothing. */
+/** The overlay's entry for a path: a file, a folder (which hides the layer's contents there), or null if removed. */
 type Node = OverlayFile | null;
 
 const MODES = { file: 0o100644, directory: 0o40755 } as const;
@@ -79,7 +79,7 @@ export class Overlay {
   readonly hold: (bytes: Buffer) => Chunk | Promise<Chunk>;
   /** The changed paths, by folder and then by name. */
   readonly #nodes = new Map<string, Map<string, Node>>();
-  /** Folders that were made where nothing existed. If the layer later gets the same folder, the layer's shows through. */
+  /** Folders created where the layer had none. If the layer gains one, `#getNode` drops ours so as not to hide it. */
   readonly #newFolders = new Set<string>();
   readonly #touched = new Set<string>();
 
@@ -107,13 +107,13 @@ export class Overlay {
     return this.#getNode(real) !== undefined || (dirname(real) !== real && this.covers(dirname(real)));
   }
 
-  /** Whether this exact path was removed, or written without keeping any of the layer's content. */
+  /** Whether reading this path needs nothing from the layer, as the overlay removed it or holds all its content. */
   isOwn(real: string): boolean {
     const node = this.#getNode(real);
     return node !== undefined && !node?.base;
   }
 
-  /** Where an absolute path really leads. A link that was removed or replaced here is no longer followed. */
+  /** Resolves the links in an absolute path, except those that the overlay has removed or replaced. */
   locate(path: string, follow: boolean): string {
     const below = this.layer.locate(path, follow);
     if (below === path || this.isEmpty) return below;
@@ -178,10 +178,7 @@ export class Overlay {
     for (const { name, kind } of this.entries(top.real)) yield* this.walk({ real: join(top.real, name), kind });
   }
 
-  /**
-   * Moves what was appended to a file onto the layer's current content. Use it only for a file that was only appended
-   * to.
-   */
+  /** Reapplies a file's appends on top of the layer's current content. The file must only have been appended to. */
   rebase(real: string): void {
     const [siblings, node] = [this.#nodes.get(dirname(real)), this.#getNode(real)];
     if (!siblings || !node) return;
@@ -192,14 +189,14 @@ export class Overlay {
     siblings.set(basename(real), { ...under, stat, chunks, writtenBytes });
   }
 
-  /** Returns the paths that were set since the previous call. */
+  /** Returns the paths passed to `set` since this method was last called. */
   takeTouched(): string[] {
     const touched = [...this.#touched];
     this.#touched.clear();
     return touched;
   }
 
-  /** Forgets every change. Call this once the layer has them all. */
+  /** Forgets every change, so that the layer shows through again, as after a commit. */
   clear(): void {
     for (const held of [this.#nodes, this.#newFolders, this.#touched]) held.clear();
   }

@@ -2,7 +2,7 @@ import { setImmediate as nextTurn } from "node:timers/promises";
 
 const ITEMS_PER_TURN = 100;
 
-/** A loop that yields now and then, so that a large folder doesn't block the event loop and the call can be cancelled. */
+/** Loops over `items`, pausing every `ITEMS_PER_TURN` to let the event loop run and to check `signal`. */
 export async function forEachPaced<T>(
   items: Iterable<T>,
   signal: AbortSignal | undefined,

@@ -3,7 +3,7 @@ import { braceExpand } from "minimatch";
 import { LIST, type Permission, type ReportProblem, type Split, sortUnique, splitList } from "../permission.ts";
 import { compileGlob, findGlobProblem, globCovers } from "./globs.ts";
 
-/** If a glob matched more paths than this, the smallest permissions keep the glob instead of listing them. */
+/** If a glob matched more paths than this, `splitGlobs` suggests keeping the glob instead of listing them. */
 const MAX_NAMED_PATHS = 5;
 
 const parseGlobs = (given: string[], reportProblem: ReportProblem): string[] =>
@@ -20,8 +20,8 @@ const parseGlobs = (given: string[], reportProblem: ReportProblem): string[] =>
 const isPlain = (path: string): boolean => !/[*?[\]{}\\]/.test(path) && findGlobProblem(path) === undefined;
 
 /**
- * A path in `seen` that ends in a slash is a folder that was passed through. It counts only if nothing under it was
- * seen.
+ * Works out which globs the paths in `seen` used, and the narrowest globs that would do. A path ending in a slash is a
+ * folder that was only traversed, and is ignored if anything under it was seen.
  */
 function splitGlobs(globs: string[], seen: Set<string>, isKept: (glob: string) => boolean): Split {
   const matchers = globs.map(compileGlob);
@@ -35,7 +35,7 @@ function splitGlobs(globs: string[], seen: Set<string>, isKept: (glob: string) =
   const smallest = used.flatMap((matcher) => {
     const [glob, paths = []] = [matcher.pattern, byGlob.get(matcher)];
     const isNamed = !isKept(glob) && paths.length <= MAX_NAMED_PATHS && paths.every(isPlain);
-    // Naming a folder that the glob only leads through would allow a file of that name.
+    // Keep the glob if a path is only a folder above its matches: listing that path would grant a file of that name.
     return isNamed && paths.every((path) => matcher.match(path)) ? paths : glob;
   });
   const usedGlobs = used.map(({ pattern }) => pattern);
@@ -75,7 +75,7 @@ export const write: Permission = {
     return spansProject(value) || /(^|\/)(package\.json|Makefile)$/.test(value) ? CHANGES_CODE : undefined;
   },
   unbounded: { words: "write anywhere in the project", risk: CHANGES_CODE },
-  // A program may write in every folder that is granted whole.
+  // If a program ran, keep every `DIR/**` entry: the program may have written there without rho seeing it.
   split: (declared, seen, { hasBlindSpot }) =>
     splitGlobs(declared, seen, (glob) => hasBlindSpot && /(^|\/)\*\*$/.test(glob)),
 };

@@ -20,9 +20,9 @@ function readIfSmall(path: string): string {
 }
 
 /**
- * Call this before a file effect. It refuses to write a placeholder, and learns the keys in a file that is read. Gates
- * and subscribers see calls with placeholders in them, and may log those. For them, pass `redactor`: the write is then
- * refused only if it would replace a file that holds a secret.
+ * Call this before a file effect. It refuses to write a placeholder, and registers for redaction the keys in a key file
+ * that is read. Gates and subscribers may log calls that contain placeholders, so for them pass `redactor`: a
+ * placeholder in the content is then refused only if the write would overwrite a file that holds a secret.
  */
 export function guardFileEffect(rules: FileRules, effect: FileEffect, redactor?: Redactor): void {
   const { payload = "" } = effect;

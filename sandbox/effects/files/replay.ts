@@ -28,7 +28,7 @@ function toKey(effect: FileEffect, root: string): string {
   return `${effect.op.slice("fs.".length)} ${path}${suffix}`;
 }
 
-/** Splits a key into its verb, its path and the recursive mark. For a rename, the path is the target. */
+/** Parses a `toKey` result into its verb, its path and " (recursive)". For a rename, the path is the target. */
 const KEY =
   /^(read|write|l?stat|list|mkdir|remove|realpath|rename(?= .* to )) (?:(?<=^rename ).* to )?(.*?)( \(recursive\))?$/s;
 const CHANGE_KEY = /^(write|mkdir|remove|rename) /;
@@ -58,14 +58,14 @@ type Kind = "file" | "directory";
 type Known = Map<string, Kind | null>;
 
 /**
- * Infers from a call's replies which folders existed before it. The first evidence wins, so a folder that the call made
- * counts as missing.
+ * Infers from a call's replies which folders existed before it. The earliest reply about a folder decides, so one that
+ * the call created counts as missing.
  */
 function findFolders(replies: RecordedReply[], root: string): Known {
   const folders: Known = new Map();
   for (const { asked, value, error } of replies) {
     const [, verb, path, recursive] = KEY.exec(asked) ?? [];
-    // A removal also succeeds where nothing is, if it is forced.
+    // A removal proves nothing, because with `force` it also succeeds on a missing path.
     if (path === undefined || error || verb === "remove") continue;
     const real = DISK.locate(resolve(root, path), true);
     const firstMade = verb === "mkdir" && (recursive ? (value as string | null) : real);
@@ -85,7 +85,7 @@ function createRecordedLayer(
   replies: RecordedReply[],
   root: string,
 ): FileLayer & { assume(real: string, kind: Kind): void } {
-  let found: Known | undefined; // Most replays only read, and never need it.
+  let found: Known | undefined; // Computed lazily, because most replays only read files.
   const known = (): Known => (found ??= findFolders(replies, root));
   const isMissing = (real: string): boolean =>
     known().get(real) === null || (dirname(real) !== real && isMissing(dirname(real)));
@@ -112,7 +112,7 @@ export function replay(playback: Playback<FilePermissions>): Handler<FileEffect>
   const overlay = new Overlay(layer);
   const files = new FileOperations(rules, overlay);
 
-  /** A recording doesn't show which files existed, so a file that the build appends to, moves or removes is assumed to. */
+  /** Recordings don't list existing files, so a file that is appended to, moved or removed is assumed to exist. */
   function assumeExists(effect: FileEffect): void {
     if (effect.op === "fs.mkdir" || (effect.op === "fs.write" && (!effect.append || effect.exclusive))) return;
     const real = files.locate(effect.path, followsLink(effect));
@@ -136,7 +136,7 @@ export function replay(playback: Playback<FilePermissions>): Handler<FileEffect>
       return recorded ?? reply;
     } catch (error) {
       if (!recorded || !matchesSoFar || (isNarrower && errorCode(error) === "denied")) throw error;
-      // The recorded call made these very changes, and they worked. A program or a tool must have changed files in between.
+      // The same changes succeeded when recorded, so a program or tool must have changed files that the overlay missed.
       overlay.clear();
       return recorded;
     }
@@ -144,7 +144,7 @@ export function replay(playback: Playback<FilePermissions>): Handler<FileEffect>
 
   async function query(effect: FileEffect, asked: string): Promise<EffectReply> {
     if (effect.op === "fs.read" && !overlay.isEmpty && overlay.isOwn(files.locate(effect.path, true))) {
-      playback.next(asked); // What the build wrote takes the recorded reply's place.
+      playback.next(asked); // Skips the recorded reply: the build reads back what it wrote itself.
       return files.perform(effect);
     }
     const { value, content = "" } = playback.take(asked);

@@ -12,7 +12,7 @@ export const OPERATIONS = {
   "fs.list": { fields: { path: text } },
   /** Replies with the absolute path of the first folder made if `recursive` made any, else null. */
   "fs.mkdir": { fields: { path: text, recursive: flag }, isWrite: true },
-  /** Behaves as the call of Node's that `as` names. */
+  /** `as` names the `node:fs` function to imitate, since each fails differently on a folder. */
   "fs.remove": {
     fields: { path: text, as: oneOf("unlink", "rmdir", "rm"), recursive: flag, force: flag },
     isWrite: true,

@@ -7,7 +7,7 @@ import { type Plugin, undeclared } from "../handler.ts";
 import { errnoError } from "./errors.ts";
 import { compileGlob } from "./globs.ts";
 
-/** A project's root, and the places that no permission can open. All are real paths. */
+/** A project's root, and the folders that are off limits whatever a plugin's permissions say. All are real paths. */
 export interface Bounds {
   root: string;
   /** Never read or written: rho's state. */
@@ -19,9 +19,9 @@ export interface Bounds {
 /** No plugin writes a path with one of these names, at any depth and in any letter case. */
 export const PROTECTED_NAMES: readonly string[] = [".git", ".rho", "node_modules", "rho.lock", "RHO.md"];
 
-/** rho reads these, in the project's root, as it does RHO.md and the skills and commands in `.rho`. */
+/** rho's agent takes instructions from these, as from RHO.md, so writing one would let a plugin steer the agent. */
 const OTHER_AGENTS_FILES = ["CLAUDE.md", "AGENTS.md", ".claude", ".agents"];
-/** These decide what git runs. The first two may be links out of `.git`, and `npm install` turns `.husky` into hooks. */
+/** Writing these would make git run a plugin's code. The `.git` ones are listed as they may be links out of `.git`. */
 const RUN_BY_GIT = [".git/hooks", ".git/config", ".husky"];
 
 /** These files name programs that other agents start unconfined, including `rho mcp` and its flags. */
@@ -48,7 +48,7 @@ export const hasProtectedName = (root: string, real: string): boolean =>
     .split(sep)
     .some((step) => protectedNames.has(step));
 
-/** An installation in a `node_modules` loads its dependencies from beside itself. */
+/** If rho is installed in a `node_modules`, returns that whole folder, since rho's dependencies are there too. */
 const withDependencies = (folder: string): string => /^.*?\/node_modules(?=\/)/.exec(folder)?.[0] ?? folder;
 
 /** Lists the files that rho itself runs from, which not even the agent may write. */
@@ -63,7 +63,6 @@ export type Access = "read" | "write";
 
 export type FilePermissions = Record<Access, string[]>;
 
-/** Decides which real paths one plugin may read and write. */
 export class FileRules {
   readonly #plugin: string;
   readonly #globs: Record<Access, Minimatch[]>;

@@ -24,7 +24,7 @@ const responseTooLarge = (): Error =>
     "Ask the server for less at a time.",
   );
 
-/** The request that a redirect leads to, as the Fetch standard has it. */
+/** Builds the request that follows a redirect. As in the Fetch standard, credentials don't go to another origin. */
 function createRedirectedRequest(request: HttpRequest, status: number, to: URL): HttpRequest {
   const becomesGet = status === 303 ? request.method !== "HEAD" : status <= 302 && request.method === "POST";
   const leavesOrigin = to.origin !== new URL(request.url).origin;

@@ -1,4 +1,3 @@
-// The entries of the `net` permission, and the addresses that they allow.
 import { isIP } from "node:net";
 import ipaddr from "ipaddr.js";
 
@@ -45,12 +44,11 @@ export function allowsEndpoint(entries: readonly string[], wanted: Endpoint): bo
 const GLOBAL_IPV6 = "2000::/3";
 const NAT64 = "64:ff9b::/96";
 
-/** Loopback, link-local, private and reserved ranges: anything that is not the public internet. */
 export function isPrivateAddress(host: string): boolean {
   if (isIP(host) === 0) return false;
   const address = ipaddr.process(host);
   if (address.kind() === "ipv4") return address.range() !== "unicast";
-  // On a network with only IPv6, this is how every IPv4 address is reached.
+  // A NAT64 address wraps an IPv4 address in its last four bytes, so that address decides.
   if (address.match(ipaddr.parseCIDR(NAT64))) return isPrivateAddress(address.toByteArray().slice(-4).join("."));
   return address.range() !== "unicast" || !address.match(ipaddr.parseCIDR(GLOBAL_IPV6));
 }

@@ -24,7 +24,8 @@ const GIVEN_RESPONSE = optionalFields({
 type Given = { responses: Record<string, Type.Static<typeof GIVEN_RESPONSE>> };
 
 /**
- * An example can't know a secret's placeholder, so a placeholder matches any text, and a parameter with one is ignored.
+ * Whether a request matches an example's URL. The example's author can't know a secret's placeholder, so a placeholder
+ * in the path matches any text, and a query parameter that holds one is ignored.
  */
 function isSameUrl(listed: string, asked: string, placeholders: string[]): boolean {
   const [wanted, actual] = [URL.parse(listed), new URL(asked)];

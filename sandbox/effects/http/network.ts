@@ -22,7 +22,7 @@ export const systemResolver: Resolver = async (hostname) =>
 
 /**
  * Makes a DNS lookup that returns only public addresses, and the private ones that `entries` list. The socket connects
- * to the very addresses that were checked, so a name can't change in between. A literal address is never looked up.
+ * to the checked addresses, which defeats DNS rebinding. Node skips the lookup for a literal IP address.
  */
 export function createGuardedLookup(
   resolve: Resolver,
@@ -47,7 +47,7 @@ export function createGuardedLookup(
     );
 }
 
-/** The codings that undici decodes. The redactor could not search a body in any other. */
+/** The content encodings that undici decompresses. In any other, a secret would get past the redactor. */
 const DECODED = /^(gzip|x-gzip|deflate|br|zstd)$/;
 
 function isReadable(headers: { get(name: string): string | null }): boolean {
@@ -62,16 +62,14 @@ function isReadable(headers: { get(name: string): string | null }): boolean {
   return (isPlain || isDecoded) && codings("transfer-encoding").every((coding) => coding === "chunked");
 }
 
-/** Sends one call's real requests. It swaps secrets in, and redacts them from responses, so no caller ever holds one. */
+/** Sends one call's real requests. It replaces placeholders with secrets, and redacts secrets from the responses. */
 export class Network implements AsyncDisposable {
   readonly #plugin: Plugin<NetworkPermissions>;
   readonly #secrets: ReadonlyMap<string, string>;
-  /** Redactors, by endpoint. */
   readonly #redactors = new Map<string, Redactor>();
   readonly #resolve: Resolver;
   /**
-   * Connection pools, by port. Calls share none, since another plugin's could lead to an address that this one may not
-   * reach.
+   * Connection pools, by port. Calls share none, or a plugin could reuse a socket to an address that it may not reach.
    */
   readonly #agents = new Map<number, Agent>();
   #closed = false;
@@ -109,7 +107,7 @@ export class Network implements AsyncDisposable {
     }
   }
 
-  /** A word-like secret is redacted only for servers that it may be sent to. Any other server uses that word by chance. */
+  /** A secret such as "postgres" is redacted only from servers that it may be sent to. Elsewhere it is just a word. */
   #getRedactor(endpoint: Endpoint): Redactor {
     const key = formatEndpoint(endpoint);
     const isSent = (name: string): boolean => allowsEndpoint(this.#plugin.permissions.secrets[name] ?? [], endpoint);

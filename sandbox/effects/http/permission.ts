@@ -32,7 +32,7 @@ export const findSmallestHosts = (entries: string[], origins: Set<string>): stri
     return formatEndpoint(!url.port && allowsEndpoint(entries, { host }) ? { host } : { host, port });
   });
 
-/** Whether `entry` is a private address that the host's name may have resolved to. Such an address needs its own entry. */
+/** Whether `entry` is a private address that `host` may have resolved to. If so, `split` must count it as used. */
 const mayHaveResolvedTo = (entry: Endpoint | undefined, { host, port }: Endpoint): boolean =>
   entry !== undefined && isPrivateAddress(entry.host) && isIP(host) === 0 && (entry.port ?? port) === port;
 

@@ -12,7 +12,7 @@ export const OPERATIONS = {
     fields: { url: text, method: text, headers, redirect: oneOf("follow", "manual", "error") },
     concurrency: 64,
   },
-  /** Replies with the next chunk of a body as its payload, or with no payload at its end. One at a time for each body. */
+  /** Replies with a body's next chunk as its payload, or none at the end. Await each read of a body before the next. */
   "net.read": { fields: { body: count }, concurrency: 1000 },
   "net.close": { fields: { body: count } },
 };
@@ -29,7 +29,7 @@ export type FetchHead = {
   body: number | null;
 };
 
-/** One request to one server. A handler follows no redirect. */
+/** A single HTTP request. Handlers don't follow redirects: `createFetcher` does, so that it can check each host. */
 export interface HttpRequest {
   url: string;
   method: string;

@@ -68,7 +68,7 @@ export async function findWritableFolders(plugin: Plugin<FilePermissions>, bound
   const entries = plugin.permissions.write.flatMap((entry) => braceExpand(entry));
   const named = (await Promise.all(entries.map((entry) => expandFolders(entry, bounds.root)))).flat();
   const rules = new FileRules(plugin, bounds);
-  // Folders are checked by their real paths, as files are, so a link doesn't grant its target.
+  // Drops any folder whose path contains a link, so that granting a link doesn't make its target writable.
   const granted = [...new Set(named)].filter(
     (folder) => realPath(folder) === folder && isFolderOrMissing(folder) && rules.may("write", join(folder, "file")),
   );
@@ -87,7 +87,7 @@ export async function execForPlugin(
   const settings = readGitSettings(root, options.env);
   const { folders, files } =
     writable.length > 0 ? findGitPaths(root, settings, options.env) : { folders: [], files: [] };
-  // Paths inside a `.git` need no watching, since that name is protected.
+  // The watchdog stops a program that creates or redirects a `watched` path. `protectedNames` already covers `.git`.
   const watched = [...folders, ...files].filter((path) => !hasProtectedName(root, path));
   const hooks = [...folders, ...files.filter(existsSync)].map((path) => realPath(path));
   const rules: Rules = {
@@ -123,7 +123,7 @@ export async function runProgram(
   return run.actOutside(writes, context, async (confirm) => {
     const inputs = plugin.permissions.write.length > 0 ? [...command.args, command.stdin ?? ""] : [];
     for (const input of inputs) requireNoPlaceholder("The program's input", input, PLACEHOLDER_REMEDY);
-    // A program is never given a secret, so it prints a word-like one only by chance. That word is left alone.
+    // Programs are never given secrets, so a secret such as "postgres" in their output is a coincidence, and is kept.
     const redactor = new Redactor([...run.secrets].filter(([, value]) => !isWordLike(value)));
     try {
       return redactor.json(

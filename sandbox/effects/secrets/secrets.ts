@@ -16,7 +16,6 @@ const OPERATIONS = {
   secret: { fields: { name: text } },
 };
 
-/** Each secret's name, and the hosts that it may be sent to. */
 type Secrets = Record<string, string[]>;
 
 const permission: Permission<Secrets, { value: string; host: string }> = {

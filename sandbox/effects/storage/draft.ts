@@ -35,7 +35,7 @@ export const createStorageView = (values: ReadonlyMap<string, string>): StorageV
   bytes: () => [...values].reduce((sum, [key, value]) => sum + measure(key, value), 0),
 });
 
-/** Holds one call's writes in memory, above a view, until the view's owner commits them. */
+/** Holds one call's storage writes in memory, on top of `base`. The caller commits `writes`, or discards them. */
 export class StorageDraft implements StorageView {
   /** `undefined` is a deletion. */
   readonly writes = new Map<string, string | undefined>();

@@ -18,7 +18,7 @@ const inMemory =
 function record(handler: Handler<StorageEffect>, recorder: Recorder): Handler<StorageEffect> {
   const written = new Map<string, Entry>();
   const [seen, listed] = [new Set<string>(), new Set<string>()];
-  /** Only the first read of a key that the call hasn't written shows its earlier state. */
+  /** True if the call hasn't written or seen `key`, so a read shows its earlier state. Adds the key to `known`. */
   const isFirstRead = (known: Set<string>, key: string): boolean =>
     !written.has(key) && !known.has(key) && !!known.add(key);
   return async (effect, context) => {
