@@ -45,10 +45,10 @@ function addFlags(program: Command, cli: Cli): void {
   });
 }
 
-/** Matches what can't be a command: several words, a project's `/NAME`, or a script that may use no spaces. */
+/** Matches what can't be a command's name: several words, `/NAME`, or non-Latin text (Chinese has no spaces). */
 const PROMPT = /\S\s+\S|^\/[^/]+$|(?!\p{Script=Latin})\p{L}/u;
 
-/** A prompt is one argument that looks like one, or whatever follows `--`. Anything else is a mistyped command. */
+/** The prompt is a lone argument that matches `PROMPT`, or the words after `--`. Throws for a mistyped command. */
 function findPrompt(operands: string[], afterDashes: string[]): string | undefined {
   const [first, ...rest] = operands;
   if (first === undefined) return afterDashes.length > 0 ? afterDashes.join(" ") : undefined;
@@ -80,9 +80,9 @@ export async function main(args: string[]): Promise<void> {
       else cli.quit();
     });
   }
-  // A closed pipe, as after `head`, only ends the run. Any other lost output, as on a full disk, is a failure.
+  // Any error on stdout ends the run. It is reported unless the reader just left, as `head` or a closed terminal does.
   process.stdout.on("error", () => cli.quit());
-  process.stderr.on("error", () => undefined); // stderr carries only notes, so a server carries on without it.
+  process.stderr.on("error", () => undefined); // `rho mcp` must keep serving if its client closes stderr.
   process.stdout.once("error", (error) => {
     if (errorCode(error) === "EPIPE" || process.stdout.isTTY) return;
     process.stderr.write(`io_error: The result could not be written: ${error.message}\n`);
@@ -97,7 +97,7 @@ export async function main(args: string[]): Promise<void> {
   cli.flags.json = args.slice(0, dashes).includes("--json");
   if (/\0--output-format[\0=]stream-json\0/.test(`\0${args.slice(0, dashes).join("\0")}\0`)) {
     cli.stream = new JsonStream(cli.terminal);
-    // A second Ctrl-C, or a crash, ends the process with the run unfinished.
+    // The stream must end with a `complete` line, even if a second Ctrl-C or a crash ends the process early.
     process.once("exit", (status) => {
       const error = { code: signalStatus ? "cancelled" : "internal", message: "rho ended before the run did." };
       if (status !== 0) cli.stream?.complete({ ok: false, error });

@@ -1,5 +1,5 @@
-// Gathers the commands of every front end into the `rho` program. `rho --help` loads all of these files, so they
-// only declare commands, and load the service and the views with `import()`.
+// Gathers the commands of every front end into the `rho` program. Every run loads the files imported here, so they only
+// declare commands, and load the service and the views with `import()`.
 import { Command } from "commander";
 import { auditCommands } from "./cli/commands/audit.ts";
 import { historyCommands } from "./cli/commands/history.ts";
@@ -30,7 +30,7 @@ const GROUPS: [string, Commands[]][] = [
   ["Set-up:", [setUpCommands]],
 ];
 
-/** The commands, without the flags that belong to the whole process. */
+/** Declares the commands only. main.ts adds the global flags, which a chat's slash commands don't take. */
 export function createProgram(cli: Cli): Command {
   const program = new Command("rho").exitOverride().configureOutput({
     writeOut: (text) => cli.terminal.stream(block(text)),

@@ -1,5 +1,5 @@
-// Asks the person behind an MCP client, through elicitation.
-// Boundary: model -> approval. Only the person's answer decides, on the digest that they saw. No tool input is read.
+// Asks the user of an MCP client, with a form that the client shows (MCP's "elicitation").
+// Boundary: model -> approval. No tool input is read, so the model can't approve: only the user's answer counts.
 import { offerProposal, type Reviewer } from "../../app/chat/offers.ts";
 import type { Service } from "../../app/service/service.ts";
 import { errorCode, type Failure, toFailure } from "../../base/errors.ts";
@@ -9,10 +9,10 @@ import { summaryView } from "../shared/views/review.ts";
 import type { Form, Person } from "./call-context.ts";
 import { toSendable } from "./results.ts";
 
-/** A longer summary waits for `rho approve`, because no form shows it whole and a part of it could mislead. */
+/** A longer review is left for `rho approve`: a client would cut it off, and half a review could mislead. */
 const MAX_SUMMARY_CHARS = 20_000;
 
-// Each form has a field that must be filled in, as some clients accept one that has none without showing it.
+// Both forms have a required field, because some clients accept a form with none without ever showing it.
 const APPROVAL: Form["requestedSchema"] = {
   type: "object",
   properties: {
@@ -27,10 +27,10 @@ const YES_OR_NO: Form["requestedSchema"] = {
   required: ["allow"],
 };
 
-// Boundary: plugin -> client. Some clients render Markdown, with which a plugin could hide text. Indented text is literal.
+// Boundary: plugin -> client. A plugin could hide text with Markdown, so its text is indented into a code block.
 const verbatim = (text: Text): Text => indent(text, "    ");
 
-/** Asks the yes-or-no questions that a call can raise, such as when a crash has removed a gate. */
+/** Asks the yes-or-no questions that a call can raise, such as whether to run it although its gate has crashed. */
 export const createAsk =
   (secrets: Service["secrets"], person: Person | undefined): Ask =>
   async (question, signal) => {
@@ -41,7 +41,7 @@ export const createAsk =
 
 type OfferService = Pick<Service, "project" | "proposals" | "secrets" | "closing">;
 
-/** Asks the person about the proposal, and carries out their decision. Returns the failure if it can't be carried out. */
+/** Asks the person about the proposal, and applies their decision. Returns a failure if it can't be applied. */
 export async function offerToPerson(service: OfferService, person: Person): Promise<Failure | undefined> {
   const { project, proposals, secrets, closing } = service;
   let shown: string | undefined;

@@ -5,20 +5,20 @@ export const QUESTION_TIMEOUT_MS = 600_000;
 
 export type Form = Pick<ElicitRequestFormParams, "message" | "requestedSchema">;
 
-/** The user of a client that supports elicitation. */
+/** The user of a client that can show forms (MCP's "elicitation"). */
 export interface Person {
-  /** Resolves to the filled-in form. Resolves to `undefined` if they decline, the client fails, or `withdrawn` aborts. */
+  /** Resolves to the filled-in form, or to `undefined` if they decline, the client fails or `withdrawn` aborts. */
   ask(form: Form, withdrawn: AbortSignal): Promise<ElicitResult["content"]>;
   /** Whether the client's timeout for the call keeps running while the person thinks. */
   countsAgainstTimeout: boolean;
 }
 
 export interface CallContext {
-  /** Aborts when the client cancels the call, or goes. */
+  /** Aborts when the client cancels the call, or disconnects. */
   signal: AbortSignal;
   progress(text: string): void;
   person?: Person;
-  /** The name that the client gives itself. */
+  /** The client's name, as it reports it. */
   client?: string;
 }
 
@@ -35,13 +35,13 @@ export function createProgressReporter({ mcpReq }: ServerContext): CallContext["
   };
 }
 
-/** Before the 2026 revision, a server asks by sending its own request during the call. Each connection has one asker. */
+/** Asks a client older than MCP 2026-07-28, by sending it a request during the call. Create one per connection. */
 export function createDirectAsker(): (ctx: ServerContext) => Person {
   let hasAsked = false;
   return ({ mcpReq }) => ({
     countsAgainstTimeout: true,
     ask(form, signal) {
-      // Version 1 of the official client ignores the cancellation of request 0, so a ping takes that number.
+      // Version 1 of the SDK's client can't cancel the request with id 0, so a ping uses up that id first.
       if (!hasAsked) mcpReq.send({ method: "ping" }).catch(() => undefined);
       hasAsked = true;
       return mcpReq

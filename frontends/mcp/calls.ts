@@ -32,9 +32,8 @@ export class Calls {
   readonly #service: CallService;
   readonly #served: ServedTools;
   readonly #noProject: Failure | undefined;
-  /** The latest question about a proposal. */
   #question: Question | undefined;
-  /** The generation that the client last knew of. A person or a policy often approves between two of its calls. */
+  /** The generation last reported to the client, so that the next result can list what has been approved since. */
   #knownGeneration: number;
 
   constructor(service: CallService, served: ServedTools, noProject: Failure | undefined) {
@@ -98,7 +97,7 @@ export class Calls {
     const [since, deadline] = [this.#knownGeneration, performance.now() + PATIENCE_SECONDS * 1000];
     const { proposal } = this.#service.generations.status();
     const asks = context.person && proposal && proposal.digest !== this.#question?.digest;
-    // If the person is about to be asked, the tool itself doesn't wait.
+    // If `#offer` is about to ask the person, `plugin_wait` gets 0 seconds, so that the question isn't delayed.
     const timed = asks ? { ...(input as object), seconds: 0 } : { seconds: PATIENCE_SECONDS, ...(input as object) };
     const result = await this.#run("plugin_wait", timed, context);
     if (!result.ok) return result;
@@ -106,7 +105,7 @@ export class Calls {
     return { ok: true, output: this.#describeOutcome(since, failure, context) as Json };
   }
 
-  /** Asks the person, but waits only until `deadline`. The question stays open, so a later answer still counts. */
+  /** Asks the person. If the call could time out, this returns at `deadline`, but a later answer still counts. */
   async #offer(digest: string, { person, signal }: CallContext, deadline: number): Promise<Failure | undefined> {
     if (!person || signal.aborted) return undefined;
     const question =
@@ -125,13 +124,13 @@ export class Calls {
     return question;
   }
 
-  /** Finds the open question about that proposal. A cancelled call has none, as the client may have closed its form. */
+  /** Finds the open question about this proposal. If its call was cancelled, the client may have closed the form. */
   #findOpenQuestion(digest: string): Question | undefined {
     const question = this.#question;
     return question?.digest === digest && question.isOpen && !question.call.aborted ? question : undefined;
   }
 
-  /** Describes the current state for the model, with the tools of each plugin that was approved after generation `since`. */
+  /** Tells the model whether a proposal still waits, and lists the tools approved after generation `since`. */
   #describeOutcome(since: number, failure: Failure | undefined, { person, signal }: CallContext): Outcome {
     const { proposal, generation, safeModeReason } = this.#service.generations.status();
     const changed = this.#served.changedSince(since);

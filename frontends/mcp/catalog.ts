@@ -7,10 +7,10 @@ import { strictObject } from "../../base/schema.ts";
 import { byName } from "../../base/text.ts";
 import { searchTools } from "../../base/tool-search.ts";
 
-/** Many clients give up on a call after a minute. */
+/** How long a call waits for a person before it returns. Many clients time a call out after a minute. */
 export const PATIENCE_SECONDS = 45;
 
-/** A page fits in one message for any client. It is large because some clients never ask for a second page. */
+/** A page of `tools/list` is as large as every client can take, because some never ask for a second page. */
 const PAGE_CHARS = 2 * 2 ** 20;
 const MAX_FOUND = 20;
 
@@ -37,7 +37,7 @@ export const CALLER: ServedTool = {
       Type.Unsafe({ type: "object", description: "The tool's input, as its schema says", additionalProperties: true }),
     ),
   }),
-  // These hints assume the worst, because this can call any tool.
+  // This can call any tool, so clients are told that it may write and may reach outside the project.
   readOnly: false,
   openWorld: true,
 };
@@ -45,12 +45,12 @@ export const CALLER: ServedTool = {
 const toMcpTool = ({ name, description, parameters, readOnly, openWorld }: ServedTool): Tool => ({
   name,
   description,
-  // OpenAI refuses a whole request for one object that has no `properties`.
+  // OpenAI rejects the whole model request if one tool's schema has no `properties`.
   inputSchema: ("properties" in parameters ? parameters : { ...parameters, properties: {} }) as Tool["inputSchema"],
   annotations: { readOnlyHint: readOnly, destructiveHint: !readOnly, openWorldHint: openWorld },
 });
 
-/** Lists tools by name, so that the same tools always give the same bytes. A cursor is the last name of a page. */
+/** Returns the page after the tool named `cursor`. Tools are sorted, so the same tools always give the same list. */
 export function listPage(served: ServedTool[], cursor = ""): ListToolsResult {
   const rest = [FINDER, CALLER, ...served].filter(({ name }) => name > cursor).sort((a, b) => byName(a.name, b.name));
   const tools: Tool[] = [];

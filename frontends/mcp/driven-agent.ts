@@ -1,4 +1,4 @@
-// Serves tools to an agent that rho drives. They run in this process, so that its flags, policy and gates apply.
+// Serves tools to the agent that `--runtime` starts. They run in this process, so this run's flags and gates apply.
 import { once } from "node:events";
 import { createServer } from "node:net";
 import { serveStdio } from "@modelcontextprotocol/server/stdio";
@@ -7,10 +7,10 @@ import type { Service } from "../../app/service/service.ts";
 import { Endpoint } from "./endpoint.ts";
 import { LineTransport } from "./line-transport.ts";
 
-/** Each connection to the Unix socket is a client, as on stdio. */
+/** Listens on the Unix socket at `path`. Each connection is one client, and speaks MCP's stdio protocol. */
 export async function serveDrivenAgent(service: Service, path: string, agent: DrivenAgent): Promise<AsyncDisposable> {
   await using parts = new AsyncDisposableStack();
-  // Boundary: agent -> approval. This client is not a person, so it is never asked, even if it claims to support forms.
+  // Boundary: agent -> approval. `ask` is off, or the agent could fill in the form and approve its own proposal.
   const endpoint = parts.use(new Endpoint(service, { frozen: false, fixedTools: false, ask: false, agent }));
   const clients = new Set<{ close(): Promise<void> }>();
   const server = createServer((socket) => {

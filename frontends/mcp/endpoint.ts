@@ -18,32 +18,32 @@ import { serverInstructions } from "./instructions.ts";
 import { toSendable, toToolResult, toWellFormed } from "./results.ts";
 import { Rounds } from "./rounds.ts";
 
-/** Twice the limit on a tool's input, so that input past that limit gets the tool's own error. */
+/** Twice the limit on a tool's input, so that a too-large input usually fails as a tool call, not as a message. */
 export const MAX_MESSAGE_BYTES: number = 16 * 2 ** 20;
 
 export interface EndpointOptions {
   /** Leaves out the tools that write plugins. */
   frozen: boolean;
-  /** Plugins' tools are not listed, so the list never changes. */
+  /** Leaves plugins' tools out of `tools/list`, so that it never changes. `call_tool` still reaches them. */
   fixedTools: boolean;
-  /** Whether a client that has elicitation is asked. */
+  /** Whether to ask the client's user about proposals and calls, if the client can show forms. */
   ask: boolean;
-  /** Set if rho was started outside a project. The tools that write plugins fail with it. */
+  /** The error that the tools which write plugins return, if rho was started outside a project. */
   noProject?: Failure;
-  /** The client, if it is an agent that rho drives. */
+  /** Set if the client is the agent that `--runtime` started. */
   agent?: DrivenAgent;
 }
 
-/** An empty `elicitation` means forms, which were the only kind in older revisions. */
+/** A client that declares `elicitation: {}` supports forms, which were the only kind in older MCP revisions. */
 const supportsForms = ({ elicitation }: ClientCapabilities = {}): boolean =>
   elicitation !== undefined && (elicitation.form !== undefined || elicitation.url === undefined);
 
-/** The state that all connections share, over stdio or HTTP. */
+/** Creates an MCP server for each connection, over stdio or HTTP, and holds the state that they share. */
 export class Endpoint implements AsyncDisposable {
   readonly options: EndpointOptions;
   readonly #service: Service;
   readonly #served: ServedTools;
-  /** Shared by all clients of the 2026 revision, because that has no sessions to tell them apart. */
+  /** Shared by all clients of MCP 2026-07-28, which has no sessions. Each older client gets its own `Calls`. */
   readonly #calls: Calls;
   readonly #rounds = new Rounds();
   readonly #listeners = new Set<() => void>();
@@ -66,7 +66,7 @@ export class Endpoint implements AsyncDisposable {
     return { [Symbol.dispose]: () => void this.#listeners.delete(listener) };
   }
 
-  /** A server for a lasting connection. It notifies its client when the tools change, until the connection closes. */
+  /** Creates a server for a stdio connection or an HTTP session. It notifies the client when the tools change. */
   createNotifyingServer(context: Pick<McpRequestContext, "era">): Server {
     const server = this.createServer(context, true);
     const listening = this.onToolsChanged(() => void server.sendToolListChanged().catch(() => undefined));
@@ -74,7 +74,7 @@ export class Endpoint implements AsyncDisposable {
     return server;
   }
 
-  /** Uses the SDK's low-level server, because the high-level one would evaluate a plugin's schema in the host process. */
+  /** Uses the SDK's `Server`, because its `McpServer` would validate with a plugin's schema outside the sandbox. */
   createServer({ era }: Pick<McpRequestContext, "era">, canNotify: boolean): Server {
     const { frozen, fixedTools, ask } = this.options;
     const calls = era === "legacy" ? new Calls(this.#service, this.#served, this.options.noProject) : this.#calls;
@@ -110,6 +110,7 @@ export class Endpoint implements AsyncDisposable {
   async [Symbol.asyncDispose](): Promise<void> {
     this.#stopped.abort();
     await this.#following;
-    if (this.options.agent) await this.#served[Symbol.asyncDispose](); // rho keeps running after a driven agent has gone.
+    // rho outlives the agent that `--runtime` started, so that agent's gate must be removed now.
+    if (this.options.agent) await this.#served[Symbol.asyncDispose]();
   }
 }

@@ -37,7 +37,7 @@ async function parseBody(request: Request): Promise<unknown> {
   return Promise.try(async () => parseKeepingDigits(await request.clone().text())).catch(() => undefined);
 }
 
-/** Serves Streamable HTTP until the result is disposed. A frozen server keeps nothing from one request to the next. */
+/** Serves Streamable HTTP until the result is disposed. With `--frozen` there are no sessions, so replicas work. */
 export async function serveOnHttp(endpoint: Endpoint, options: HttpOptions): Promise<HttpServer> {
   const hosts = [...LOOPBACK_NAMES, ...options.hosts];
   const limits = { maxRequestBodySize: MAX_MESSAGE_BYTES };
@@ -54,7 +54,7 @@ export async function serveOnHttp(endpoint: Endpoint, options: HttpOptions): Pro
 
   const { server, origin } = await listen(options.host, options.port, (request, response) => {
     const [path] = (request.url ?? "").split("?");
-    // A load balancer asks by address and with no token. It learns only that the server is up.
+    // A load balancer's health check has no token and an IP address as its Host, so it skips the checks below.
     if (path === HEALTH_PATH) return void response.end("ok\n");
     const refusal = checkHostAndOrigin(request, hosts) ?? checkToken(request, options.token);
     if (refusal) return refuse(response, refusal.status, refusal.message);

@@ -3,7 +3,7 @@ import { CALL_TOOL, FIND_TOOLS } from "../../app/service/served-tools.ts";
 
 const HOW_TO_CALL = `${FIND_TOOLS} lists this project's tools, and ${CALL_TOOL} calls any of them, also one that is not in your own list.`;
 
-/** Clients take the first line for a summary, and some read no more than 2,000 characters. */
+/** Keep this under 2,000 characters, where some clients cut it. Clients show the first line as a summary. */
 const WITH_AUTHORING = `Write your own tools for this project, and call those that are there. They run in a sandbox, and stay for later sessions and for other agents.
 
 ${HOW_TO_CALL} Look there before you write one.

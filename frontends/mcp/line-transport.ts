@@ -22,7 +22,7 @@ const END_BYTES = 512;
 /** How long open requests may still run after the client has closed its end, as in `echo ... | rho mcp`. */
 const DRAIN_MS = 1500;
 
-// These patterns find an id that comes before or after every nested value, which can only be the message's own.
+// These find the request's "id" at the start or end of an overlong line, and never an "id" nested in its params.
 const ID = String.raw`"id"\s*:\s*(-?\d{1,15}|"[\w.:-]*")`;
 const FLAT = String.raw`"\w+"\s*:\s*"[\w./]*"`;
 const ID_FIRST = new RegExp(String.raw`^\s*\{(?:\s*${FLAT}\s*,)*\s*${ID}\s*,`);
@@ -100,7 +100,7 @@ export class LineTransport implements Transport {
       untrusted = parseKeepingDigits(line);
       message = parseJSONRPCMessage(untrusted);
     } catch (error) {
-      // An invalid response has the id of rho's own request. Echoing that id would fail an unrelated request of the client's.
+      // If the bad message is a response, its id is rho's. An error with that id could fail a request of the client's.
       const id = isObject(untrusted) && !("result" in untrusted || "error" in untrusted) ? untrusted.id : null;
       if (untrusted === undefined) this.#refuse(null, PARSE_ERROR, `This line is not JSON: ${errorMessage(error)}.`);
       else

@@ -8,7 +8,7 @@ import type { Json } from "../../base/json.ts";
 import { isObject } from "../../base/json.ts";
 import { size } from "../shared/words.ts";
 
-/** The official client drops its connection at a message of 10 MB. */
+/** The SDK's client drops its connection at a message of 10 MB. */
 const MAX_RESULT_BYTES = 9 * 2 ** 20;
 
 const UNKNOWN_TOOL_REMEDY = `It may have been reverted, or not be approved yet. ${FIND_TOOLS} lists what there is.`;
@@ -22,9 +22,9 @@ function toSuccessResult(output: Json): CallToolResult {
   const pictured = asPictures(output);
   const text = pictured?.text ?? (typeof output === "string" ? output : JSON.stringify(output));
   const content: CallToolResult["content"] = [{ type: "text", text }, ...(pictured?.blocks ?? [])];
-  // A client that gets structured content shows the model nothing else, so a result with pictures has none.
+  // Given `structuredContent`, a client hides `content` from the model, so a result with pictures must omit it.
   const isData = !pictured && typeof output !== "string";
-  // Older revisions accept only an object, so every client gets other values wrapped in one.
+  // Older MCP revisions require `structuredContent` to be an object, so other values become `{ result }`.
   const whole = isData ? { content, structuredContent: isObject(output) ? output : { result: output } } : { content };
   if (JSON.stringify(whole).length < MAX_RESULT_BYTES / 3) return whole;
   const countBytes = (result: CallToolResult): number => Buffer.byteLength(JSON.stringify(result));
@@ -34,19 +34,18 @@ function toSuccessResult(output: Json): CallToolResult {
   return toErrorResult({ code: "too_large", message });
 }
 
-/** A string as it is, pictures as pictures, other output as JSON, and a failure as `code: message`. */
 export const toToolResult = (result: Result): CallToolResult =>
   result.ok ? toSuccessResult(result.output) : toErrorResult(result.error);
 
-/** `JSON.stringify` escapes only lone surrogates. Other escapes are matched too, so that `\\ud800` is skipped. */
+/** Captures an escaped surrogate, which in `JSON.stringify`'s output is always a lone one. Skips other escapes. */
 const ESCAPE = /\\(?:(ud[89a-f][\da-f]{2})|.)/g;
 
-/** Replaces lone surrogates, as `slice` can leave of an emoji, because strict parsers refuse a message with one. */
+/** Replaces lone surrogates, such as half of a sliced emoji, because strict JSON parsers reject them. */
 export function toWellFormed<T>(value: T): T {
   const json = JSON.stringify(value);
   if (!json.includes("\\ud")) return value;
   return JSON.parse(json.replace(ESCAPE, (whole, half) => (half ? "\\ufffd" : whole)));
 }
 
-// Boundary: host -> client. The kernel takes secrets out of results and events. Whatever else is sent is redacted here.
+// Boundary: host -> client. The kernel redacts only results and events, so tool lists and forms are redacted here.
 export const toSendable = <T>({ redact }: Pick<SecretService, "redact">, value: T): T => toWellFormed(redact(value));

@@ -1,5 +1,5 @@
-// From the 2026 revision on, a question ends the request, and the client repeats the request with the answer. The
-// call is suspended between those rounds, so that no tool runs twice.
+// Since MCP 2026-07-28, a server asks a question in its response, and the client repeats the request with the answer.
+// Each such request is a "round". The tool call stays suspended between rounds, so that it doesn't run twice.
 
 import { randomUUID } from "node:crypto";
 import { addAbortListener } from "node:events";
@@ -35,7 +35,7 @@ interface Question {
 class SuspendableCall {
   readonly cancelled = new AbortController();
   progress: CallContext["progress"] = () => undefined;
-  /** Questions and the final result, waiting for a request that they can be the response to. */
+  /** Questions and the final result, queued until the client sends a request that one of them can respond to. */
   readonly #replies: Reply[] = [];
   #wake: (() => void) | undefined;
 
@@ -59,10 +59,10 @@ class SuspendableCall {
 }
 
 export class Rounds {
-  // Boundary: client -> host. The client returns only a random single-use key, so an answer fits only its own question.
+  // Boundary: client -> host. Keys are random and used once, so a client can't apply an answer to another question.
   readonly #open = new Map<string, Question>();
 
-  /** `work` never rejects. */
+  /** Starts `work`, which must never reject. Resolves to its first question, or else to its result. */
   start(ctx: ServerContext, work: (context: CallContext) => Promise<CallToolResult>): Promise<Reply> {
     const call = new SuspendableCall();
     const first = call.round(ctx);
@@ -90,7 +90,7 @@ export class Rounds {
     if (withdrawn.aborted || this.#open.size >= MAX_OPEN_QUESTIONS) return undefined;
     const key = randomUUID();
     const { promise, resolve } = Promise.withResolvers<ElicitResult["content"]>();
-    // The protocol has no way to withdraw the question. It stays open, to carry the call's result.
+    // MCP can't withdraw a question, so it stays in `#open`, and the client's eventual answer fetches the result.
     using _withdrawal = addAbortListener(withdrawn, () => resolve(undefined));
     const expiry = setTimeout(() => this.#close(key, undefined), QUESTION_TIMEOUT_MS).unref();
     this.#open.set(key, { call, answer: resolve, expiry });

@@ -42,7 +42,7 @@ function requireHostname(given: string): string {
   throw usage(`${JSON.stringify(given)} is not a host.`, "Give one name or address, like mcp.example.com.");
 }
 
-/** Some clients start their servers in `/` or the home folder. As a project, that would let a trial read nearly everything. */
+/** Refuses `/` and the home folder, where some clients start servers: `plugin_try` could read nearly any file there. */
 function checkIsProject({ root, folder }: Project): Failure | undefined {
   const isHome = existsSync(homedir()) && root === realpathSync(homedir());
   if ((root !== "/" && !isHome) || existsSync(folder)) return undefined;
@@ -88,7 +88,6 @@ export async function runMcp(cli: Cli, flags: ServeFlags): Promise<void> {
   await serveOnStdio(endpoint, cli.signal);
 }
 
-/** Serves one client on stdin and stdout, until it disconnects or `signal` aborts. */
 async function serveOnStdio(endpoint: Endpoint, signal: AbortSignal): Promise<void> {
   const transport = new LineTransport(process.stdin, process.stdout);
   const serving = serveStdio((context) => endpoint.createNotifyingServer(context), { transport });

@@ -10,7 +10,7 @@ import { type Endpoint, MAX_MESSAGE_BYTES } from "./endpoint.ts";
 const MAX_SESSIONS = 256;
 
 class SessionTransport extends WebStandardStreamableHTTPServerTransport {
-  /** Also sends a question's withdrawal on the session's own stream, because the call's stream may have closed. */
+  /** Sends a form's cancellation on the session's event stream too, because the call's stream may have closed. */
   override async send(message: JSONRPCMessage, options?: { relatedRequestId?: RequestId }): Promise<void> {
     const isWithdrawal = "method" in message && message.method === "notifications/cancelled";
     if (isWithdrawal) await super.send(message);
@@ -18,7 +18,7 @@ class SessionTransport extends WebStandardStreamableHTTPServerTransport {
   }
 }
 
-/** HTTP sessions. Before the 2026 revision, a server needs one to notify, to ask, and to learn of a cancellation. */
+/** HTTP sessions for clients older than MCP 2026-07-28, which need one for notifications, forms and cancelling. */
 export class Sessions implements AsyncDisposable {
   readonly #endpoint: Endpoint;
   /** Least recently used first. */
@@ -53,7 +53,8 @@ export class Sessions implements AsyncDisposable {
     transport.onclose = () => void this.#open.delete(transport.sessionId ?? "");
     await this.#endpoint.createNotifyingServer({ era: "legacy" }).connect(transport);
     const response = await transport.handleRequest(request, { parsedBody });
-    if (transport.sessionId === undefined) await transport.close(); // The request was not `initialize`, and has been refused.
+    // Without a session id, the request was not `initialize`, and the transport has refused it.
+    if (transport.sessionId === undefined) await transport.close();
     return response;
   }
 

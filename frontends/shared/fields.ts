@@ -1,10 +1,10 @@
-// A form for a tool's input, from its schema. It also runs in the console's page, so it imports nothing that needs Node.
+// Builds a form from a tool's input schema. The console runs this in the browser, so it can't use Node.
 import type { Json } from "../../base/json.ts";
 import { isObject } from "../../base/json.ts";
 import { describeJsonLoss } from "../../base/json-loss.ts";
 import { fitsDouble, parseKeepingDigits } from "../../base/numbers.ts";
 
-// Boundary: plugin -> form. The schema is only read for its shape. Checking the input against it is the sandbox's work.
+// Boundary: plugin -> form. Only the sandbox validates with the schema, since a plugin's `pattern` could hang rho.
 
 export interface Field {
   name: string;
@@ -14,7 +14,6 @@ export interface Field {
   required: boolean;
   /** The options of a `choice` field. A boolean is a choice between `true` and `false`. */
   choices: { text: string; value: Json }[];
-  /** What the field holds at first. */
   initial: string;
 }
 
@@ -89,7 +88,7 @@ export function parseField({ name, kind, required, choices }: Field, typed: stri
   }
 }
 
-/** Builds a tool's input from the text typed into each field, on top of the `fixed` values that the form doesn't show. */
+/** Builds a tool's input from the text typed into each field, plus the `fixed` values that the form doesn't show. */
 export function parseFields(
   fields: Field[],
   typed: string[],

@@ -1,5 +1,5 @@
-// What a person has typed into a view's forms, kept with the record that each form was drawn for.
-// The console's page also uses this file, so it imports nothing that needs Node.
+// Keeps unsaved text in a plugin's forms across redraws, and keeps it from moving to the form of another record.
+// The console runs this in the browser, so it can't use Node.
 
 import type { Form, View } from "../../app/service/screens.ts";
 import type { Json } from "../../base/json.ts";
@@ -19,7 +19,7 @@ export interface FormDraft {
 
 export const listForms = (view: View): Form[] => view.blocks.filter((block) => block.type === "form");
 
-/** A view gives its records no ids, so a form is for the same record only if it starts from the same values. */
+/** Forms have no ids, so the key is the form's tool, title and initial values, and its index among identical forms. */
 function recordKey(view: View, form: Form): string {
   const describe = ({ tool, title, input = {} }: Form): string =>
     JSON.stringify([tool, title, Object.entries(input).sort(([a], [b]) => byName(a, b))]);
@@ -28,7 +28,7 @@ function recordKey(view: View, form: Form): string {
   return `${twins.indexOf(form)} ${description}`;
 }
 
-/** Whether `form` shows the record as this draft saved it. Many tools trim what they save. */
+/** Whether `form` is the draft's form, redrawn with the values just saved. Many tools trim them, so this does too. */
 function showsSaved({ form: before, sent }: FormDraft, form: Form): boolean {
   const comparable = (value: Json = ""): string => JSON.stringify(typeof value === "string" ? value.trim() : value);
   const values = Object.entries(form.input ?? {});
@@ -52,7 +52,6 @@ function findDraft(drafts: FormDraft[], view: View, form: Form): FormDraft | und
 export const findEdits = (drafts: FormDraft[], view: View, form: Form): Edits =>
   findDraft(drafts, view, form)?.edits ?? [];
 
-/** Returns the drafts with this form's edits replaced. */
 export function withEdits(drafts: FormDraft[], view: View, form: Form, edits: Edits): FormDraft[] {
   const old = findDraft(drafts, view, form);
   const others = drafts.filter((draft) => draft !== old);
@@ -70,7 +69,6 @@ export function withSent(drafts: FormDraft[], view: View, form: Form, sent?: Rec
 export const editsSince = (saved: Edits, edits: Edits): Edits =>
   edits.filter(([field, text]) => new Map(saved).get(field) !== text);
 
-/** Returns the drafts without the edits that have been saved. */
 export const withoutSaved = (drafts: FormDraft[], view: View, form: Form, saved: Edits): FormDraft[] =>
   withEdits(drafts, view, form, editsSince(saved, findEdits(drafts, view, form)));
 

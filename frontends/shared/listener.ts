@@ -1,4 +1,4 @@
-// An HTTP server for one person's or one team's own clients.
+// The HTTP server and request checks that `rho console` and `rho mcp --http` share.
 import { hash, timingSafeEqual } from "node:crypto";
 import { once } from "node:events";
 import { createServer, type IncomingMessage, type RequestListener, type Server } from "node:http";
@@ -16,8 +16,8 @@ export interface Refusal {
 export const parseHostname = (host: string): string | undefined =>
   URL.parse(`http://${isIPv6(host) ? `[${host}]` : host}`)?.hostname;
 
-// Boundary: network -> host. A web page can make a browser send requests here, even under the page's own host name.
-/** Returns a refusal if the request's Host or Origin header is not one of `hosts`. */
+// Boundary: network -> host. Any web page can send requests here, and with DNS rebinding can read the responses.
+/** Refuses a Host or Origin that is not in `hosts`. If `isOriginAllowed` is false, it refuses every Origin. */
 export function checkHostAndOrigin(
   { headers }: IncomingMessage,
   hosts: readonly string[],

@@ -8,7 +8,7 @@ interface Output {
   onStatus?(status: Status): void;
 }
 
-/** Reports what changes in the project while rho runs, whichever process changed it. */
+/** Prints a line when any process activates a generation, pauses a plugin, sets safe mode or drops a proposal. */
 export class News implements AsyncDisposable {
   readonly #generations: GenerationService;
   readonly #output: Output;

@@ -13,10 +13,10 @@ export class Text {
   }
 }
 
-/** A part that is `false`, `null` or `undefined` is left out. */
+/** Anything printable. Strings are escaped, and `false`, `null` and `undefined` are left out. */
 export type Part = Text | string | number | false | null | undefined | readonly Part[];
 
-/** JSON that parses to the same value, with no hidden character left in it. */
+/** Prints JSON with invisible characters as `\u` escapes, so it still parses to the same value. */
 export const jsonText = (value: unknown, indent?: number): Text =>
   new Text(
     (JSON.stringify(value, null, indent) ?? "null").replace(HIDDEN, (char) =>
@@ -35,14 +35,13 @@ export const joined = (separator: string, ...parts: Part[]): Text => new Text(fl
 
 export const lines = (...parts: Part[]): Text => joined("\n", parts);
 
-/** Joins parts with an empty line between them. */
 export const paragraphs = (...parts: Part[]): Text => new Text(flatten(parts).filter(Boolean).join("\n\n"));
 
 /** A template tag. The literal text is trusted, and the values in it are escaped. */
 export const t = (words: TemplateStringsArray, ...parts: Part[]): Text =>
   new Text(words.map((word, index) => word + flatten(parts[index]).join("")).join(""));
 
-/** Keeps line breaks and tabs. Indent it, or give it a margin, wherever it could pass for rho's own lines. */
+/** Escapes text, but keeps line breaks and tabs. `indent` the result wherever it could pass for rho's own output. */
 export const block = (text: string): Text => new Text(escapedLines(text));
 
 /** Shows a tool's output: a string as it is, and anything else as JSON. */
@@ -94,6 +93,5 @@ export const green = style("green");
 export const yellow = style("yellow");
 export const cyan = style("cyan");
 
-/** Suggests the command to run next. */
 export const next = (command: string, purpose?: string): Text =>
   t`${dim("Next:")} ${cyan(command)}${purpose && ` ${purpose}`}`;

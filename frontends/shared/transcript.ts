@@ -2,7 +2,7 @@
 
 import type { PastStep } from "../../app/service/agent.ts";
 import type { View } from "../../app/service/screens.ts";
-import type {} from "../../app/wiring/open.ts"; // This import brings in the event types that capabilities declare.
+import type {} from "../../app/wiring/open.ts"; // Loads the event types that capabilities declare.
 import type { Failure } from "../../base/errors.ts";
 import type { Json } from "../../base/json.ts";
 import { count } from "../../base/text.ts";
@@ -13,7 +13,7 @@ export type UiEvent = Event & { view?: View };
 
 export interface CallItem {
   kind: "call";
-  /** Absent for a call of an earlier run. */
+  /** The kernel's id for the call. Absent for a call that was read from a saved session. */
   call?: number;
   tool: string;
   input: Json;
@@ -31,7 +31,7 @@ export interface CallItem {
   task?: { agent: string; description: string; items: Item[] };
 }
 
-/** `id` is unique in a transcript. `revision` rises when the item, or one inside it, changes. All its text is untrusted. */
+/** `id` is unique in a transcript. `revision` rises when the item or a nested one changes. Its text is untrusted. */
 export type Item = { id: number; revision: number } & (
   | { kind: "user"; text: string }
   | { kind: "reply"; text: string; thinking: string; done: boolean }
@@ -64,7 +64,7 @@ export function describeEvent(event: Event): Notice | undefined {
     case "agent.retry": {
       const when = event.delayMs > 0 ? ` in ${Math.ceil(event.delayMs / 1000)} s` : "";
       const plan = event.reason === "overflow" ? "Compacting, to try again." : `Trying ${event.model}${when}.`;
-      const [cause] = event.error.message.split(/(?<=\.) /); // The remedy is left out, because rho is still trying.
+      const [cause] = event.error.message.split(/(?<=\.) /); // Drops the advice, as rho is still retrying.
       return warning(`${cause} ${plan}${event.discarded ? " The unfinished reply is dropped." : ""}`);
     }
     case "agent.session":
@@ -98,7 +98,7 @@ function toItem(past: PastStep): NewItem {
   return { ...call, state: "failed", progress: "", error: { code, message } };
 }
 
-/** The conversation, without a person's own calls. `items` is its whole state, so the console's page can resume from a copy. */
+/** The conversation, without calls that a person made. `items` is its whole state, so a browser can resume from it. */
 export class Transcript {
   readonly items: Item[];
   #revision: number;
@@ -114,7 +114,7 @@ export class Transcript {
     return transcript;
   }
 
-  /** The calls that lead to the newest one that passes `test`, outermost first. */
+  /** Returns the newest running call that passes `test`, preceded by the sub-agent calls that enclose it. */
   #pathTo(test: (item: CallItem) => boolean, items: Item[] = this.items): (Item & CallItem)[] | undefined {
     for (let place = items.length - 1; place >= 0; place--) {
       const item = items[place];

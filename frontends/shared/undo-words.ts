@@ -5,7 +5,7 @@ import type { Failure } from "../../base/errors.ts";
 import { count } from "../../base/text.ts";
 
 const SHOWN_PATHS = 3;
-/** An undo of more files than this also states their number. */
+/** `describeUndoScope` warns of an undo that changes more files than this. */
 const MANY_FILES = 10;
 
 /** What an undo does to a file. */

@@ -4,7 +4,6 @@ import { dollarAmount, repeated, wholeNumber } from "../../shared/command-line/a
 
 const splitNames = (text: string): string[] => text.split(/[\s,]+/).filter(Boolean);
 
-/** Flags that only the agent takes. */
 export const createAgentOptions = (): Option[] =>
   [
     new Option("--model <id>", "a name from `rho models`, or a short one like claude-sonnet"),

@@ -10,7 +10,7 @@ import { cyan, t } from "../../shared/text.ts";
 /** Piped lines that arrive within this time of each other make one prompt. */
 const PIPE_GAP_MS = 250;
 
-/** Joins the prompt argument and the text of `--prompt-file`. Without either, rho starts a chat. */
+/** Joins the argument and the text of `--prompt-file`. With JSON output and neither, the prompt is piped stdin. */
 export async function readPrompt(cli: Cli, argument: string | undefined): Promise<string | undefined> {
   const { promptFile, directory: cwd = "." } = cli.flags;
   const needsPrompt = !cli.isForPeople && argument === undefined && !process.stdin.isTTY;
@@ -56,7 +56,7 @@ async function* readTypedBursts(cli: Cli): AsyncGenerator<string[]> {
   }
 }
 
-/** Yields the REPL's input. Lines that are pasted or piped together make one prompt, except that a command stands alone. */
+/** Yields prompts and commands. Lines pasted or piped together make one prompt, but a `/command` is split out. */
 export async function* readReplInput(cli: Cli, isCommand: (line: string) => boolean): AsyncGenerator<string> {
   for await (const burst of cli.terminal.interactive ? readTypedBursts(cli) : readPipedBursts(cli.signal)) {
     const { signal } = cli;

@@ -20,7 +20,8 @@ export function createLineChat(service: Service, cli: Cli): ChatSession {
     const { sessionId } = chat;
     if (unread.length > 0) terminal.warn(dim(lines("The agent didn't get to read:", indent(block(unread.join("\n"))))));
     if (sessionId) terminal.warn(dim(`${spending} in this run. To carry on later: rho --resume ${sessionId}`));
-    else if (result.ok) terminal.warn(dim(`${spending} in this run.`)); // Another agent keeps its own sessions.
+    // An agent that `--runtime` drives has no rho session to resume.
+    else if (result.ok) terminal.warn(dim(`${spending} in this run.`));
   };
   const offers = offerOnTerminal(service, terminal);
   const chat = new ChatSession(service, { builtIn: () => listCommands(cli), offers, onTurnEnd });
@@ -38,7 +39,7 @@ function steer(chat: ChatSession, line: string): string {
   }
 }
 
-/** Runs and prints a turn, and throws if it fails. A line that is typed while no question is open steers the agent. */
+/** Runs and prints a turn, and throws if it fails. Lines typed meanwhile go to the agent, unless a question is open. */
 export async function runTurn(
   service: Service,
   cli: Cli,

@@ -40,7 +40,7 @@ export async function runOnce(service: Service, cli: Cli, prompt: string): Promi
   await runTurn(service, cli, chat, news, message);
 }
 
-/** A line is a prompt, or a command if it starts with a slash. Ctrl-C stops the running work, or quits if there is none. */
+/** Runs each line as a prompt or a `/command`. Ctrl-C stops the running work, or quits if there is none. */
 export async function runRepl(service: Service, cli: Cli): Promise<void> {
   const { terminal } = cli;
   cli.isRepl = true;
@@ -69,7 +69,7 @@ export async function runRepl(service: Service, cli: Cli): Promise<void> {
   };
   const run = async (line: string): Promise<void> => {
     const name = splitCommand(line)?.name;
-    // From a pipe, an unknown name gets the refusal that says how to pass such text as a prompt.
+    // For an unknown `/name` in piped input, `runCommand` throws an error that points to `--prompt-file -`.
     if (name && !terminal.interactive && !chat.commands.find(name)) return runCommand(cli, name);
     const input = chat.commands.parse(line);
     if (input.kind === "prompt") return runTurn(service, cli, chat, news, input);
@@ -83,7 +83,7 @@ export async function runRepl(service: Service, cli: Cli): Promise<void> {
     isAtPrompt = false;
     await run(line).catch((error) => cli.fail(error));
     isAtPrompt = true;
-    if (!terminal.interactive) continue; // With piped input, a failure sets the exit status, and a signal ends the run.
+    if (!terminal.interactive) continue; // Piped input keeps a failure's exit status, and ends at Ctrl-C.
     cli.status = 0;
     cli.resume();
   }

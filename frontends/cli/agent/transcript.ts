@@ -1,5 +1,3 @@
-// Prints the agent's replies and calls, line by line.
-
 import type { Listeners } from "../../../app/service/events.ts";
 import type { Json } from "../../../base/json.ts";
 import { clip } from "../../../base/text.ts";
@@ -35,7 +33,7 @@ export function printActivity(events: Listeners, cli: Cli, news: News): void {
   const findSubAgent = trackSubAgents(events);
   printReplies(events, cli);
   let last: number | undefined;
-  // Calls run in parallel, so a line that doesn't directly follow its own call starts with the tool's name.
+  // Calls run in parallel, so output is labelled with its tool's name unless its call was the last one printed.
   const label = (call: number, tool: string): Text => dim(call !== last && `${tool}: `);
   const printCall = (event: CallHeader, input?: Json): void => {
     const agent = findSubAgent(event);

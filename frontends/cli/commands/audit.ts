@@ -36,7 +36,7 @@ async function printEvents(cli: Cli, query: AuditQuery): Promise<void> {
   }
   if (query.follow) return;
   if (signal.aborted) {
-    cli.status = 1; // No message is printed, because the reader may be `head`, which has read all that it wants.
+    cli.status = 1; // Fails silently, because the cause may just be that `head` has closed the pipe.
     return;
   }
   if (isOneObject) return terminal.stream(t`${printed === 0 && t`{"events":[`}]}\n`);

@@ -9,7 +9,7 @@ type RollbackFlags = { storage?: boolean; only?: string[]; yes?: boolean };
 
 const loadViews = (): Promise<typeof import("../views/status.ts")> => import("../views/status.ts");
 
-/** Prints a result that holds the project's status. For a person, `lead` goes before it. */
+/** Prints the project's status. `lead`, such as "Approved. ", goes before it, except with --json. */
 export async function showStatus<T extends Status>(cli: Cli, result: T, lead?: Part): Promise<void> {
   const { statusView } = await loadViews();
   cli.show(result, () => t`${lead}${statusView(result)}`);

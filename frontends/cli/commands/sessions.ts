@@ -9,7 +9,7 @@ const SHOWN_BY_DEFAULT = 20;
 const SHORT_ID_CHARS = 8;
 const MAX_TITLE_CHARS = 60;
 
-/** Only a random (version 4) UUID is shortened. pi's ids start with the time, so their first characters are alike. */
+/** Shortens only a random (version 4) UUID. Sessions made by pi have ids that start with the time, and look alike. */
 const shortId = (id: string): string => (/^[\da-f]{8}-[\da-f]{4}-4/.test(id) ? id.slice(0, SHORT_ID_CHARS) : id);
 
 function sessionsView(sessions: SessionInfo[], isSearch: boolean, isFull: boolean): Text {

@@ -1,4 +1,4 @@
-// The commands that take a plugin from a file to a tool that can be called.
+// The commands for everyday work on plugins: try, test, propose, approve, call and so on.
 
 import { toError } from "../../../base/errors.ts";
 import { shellQuoteIfNeeded } from "../../../base/text.ts";
@@ -75,7 +75,7 @@ export const toolCommands: Commands = (program, cli) => {
         const onlyFlags = (only ?? []).map((name) => ` --only ${shellQuoteIfNeeded(name)}`).join("");
         const { reviewView } = await import("../../shared/views/review.ts");
         const preface = reviewView({ ...review, changes });
-        // If no change is left, a name in --only is wrong, and `approve` reports which one.
+        // No changes means that --only matched no plugin. Nothing is asked, and `approve` reports the wrong name.
         if (changes.length > 0)
           await cli.requireYes(false, "Approve?", preface, `--digest ${review.digest}${onlyFlags}`);
         digest = review.digest;

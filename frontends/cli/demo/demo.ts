@@ -19,7 +19,7 @@ import { printActivity } from "../agent/transcript.ts";
 import { historyTable } from "../views/status.ts";
 import { DOCS, PLUGIN_FILE, PROMPT, script, VERSION_2 } from "./story.ts";
 
-/** The demo never leaves a proposal for later. */
+/** Asks only yes or no, without the usual "decide later", because the story can't go on without a decision. */
 const createReviewer = (terminal: Terminal): Reviewer => ({
   async ask(review, signal) {
     terminal.print(t`\n${reviewView(review)}`);

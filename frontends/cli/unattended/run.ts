@@ -60,7 +60,7 @@ async function runAndReport(cli: Cli, service: Service, run: () => Promise<RunRe
     terminal.print(next("rho approve", "decides on the proposal that waits."));
 }
 
-/** Appends the text of `--prompt-file`, if that was given. */
+/** Adds the text of `--prompt-file` to the goal. Without that flag `readPrompt` is skipped, as it may read stdin. */
 const withPromptFile = async (cli: Cli, words: string | undefined): Promise<string | undefined> =>
   cli.flags.promptFile === undefined ? words : readPrompt(cli, words);
 

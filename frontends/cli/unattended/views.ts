@@ -9,7 +9,7 @@ const OUTPUT_LINES_SHOWN = 10;
 const toSnakeCase = (name: string): string =>
   name.replace(/[A-Z]/g, (letter) => `_${letter.toLowerCase()}`).replace(".", "_");
 
-/** Turns an event of an unattended run into a stream-json line. The `complete` line reports how the run ended. */
+/** Turns a progress event of `rho loop` or `rho autoresearch` into a stream-json line, with snake_case names. */
 export function toStreamLine(event: Event): object | undefined {
   if (!/^(loop\.|autoresearch\.|unattended\.note)/.test(event.type)) return undefined;
   const { seq: _seq, time: _time, type, entry, ...fields } = { entry: {}, ...event };

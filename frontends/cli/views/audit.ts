@@ -4,7 +4,7 @@ import { clip, count } from "../../../base/text.ts";
 import { bold, dim, green, joined, lines, next, paragraphs, red, type Text, t } from "../../shared/text.ts";
 import { dateTime } from "../../shared/words.ts";
 
-/** Fields that only link a line to others, or that start the line already. */
+/** Bookkeeping such as the hash chain and ids, and the fields that `eventView` prints first. */
 const NOT_SHOWN = new Set(["v", "run", "seq", "time", "type", "prev", "hash", "call", "request", "ok", "tool"]);
 const MAX_VALUE_CHARS = 200;
 
@@ -20,7 +20,6 @@ function fieldView(name: string, value: unknown): Text | undefined {
   return t`${dim(`${name}=`)}${clip(JSON.stringify(value), MAX_VALUE_CHARS)}`;
 }
 
-/** Shows an event on one line. */
 export const eventView = (event: AuditEvent): Text =>
   joined(
     " ",

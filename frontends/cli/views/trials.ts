@@ -26,7 +26,7 @@ type Row = [Part, Part] | false;
 
 const isEmpty = (permissions: Needs["used"]): boolean => Object.keys(permissions).length === 0;
 
-/** Shows permissions as a plugin's source declares them. */
+/** Shows permissions in the syntax of a plugin's source, such as `read: ["docs/**"]`. */
 const permissionsView = (permissions: Needs["used"]): Text =>
   isEmpty(permissions)
     ? t`no permission`

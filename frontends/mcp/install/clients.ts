@@ -1,11 +1,11 @@
-// Where each MCP client keeps its servers, and what is particular to its entries.
+// For each client of `rho mcp install`: its settings files, their syntax, and what rho's entry in them needs.
 import { homedir } from "node:os";
 import { join } from "node:path";
 import type { Table } from "./format.ts";
 
 /** A plugin's call, a build or a person's answer can each outlast the minute that these clients allow by default. */
 const TOOL_TIMEOUT_SECONDS = 900;
-/** The launcher may first have to download a Node. */
+/** bin/rho.js may first have to download Node. */
 const STARTUP_TIMEOUT_SECONDS = 60;
 
 export interface Client {
@@ -16,13 +16,13 @@ export interface Client {
   servers: string;
   projectFile: string;
   userFile(env: NodeJS.ProcessEnv): string;
-  /** Fields that an entry gets unless it has them. */
+  /** Fields that are added to rho's entry, unless the user has already set them. */
   defaults: Table;
-  /** The working directory of a server in the project's file: the project's root, any folder in it, or any folder at all. */
+  /** The working directory that the client gives a server: the project's root, a folder in the project, or any. */
   startsIn: "root" | "project" | "anywhere";
-  /** The variables that the client expands: `${NAME}` in any field, or `$NAME` in `env`, where `$$` is a dollar sign. */
+  /** How the client expands variables. "braces": `${NAME}` in any field. "env": `$NAME` in `env`, with `$$` for `$`. */
   expands?: "braces" | "env";
-  /** What is left for a person to do, after the project's file or the user's was written. */
+  /** The "Next:" hint to print after writing `projectFile` or `userFile`. */
   next: { project: string; user: string };
 }
 
@@ -94,7 +94,7 @@ export const CLIENTS = {
     servers: "mcpServers",
     projectFile: ".pi/mcp.json",
     userFile: (env) => join((env.PI_CODING_AGENT_DIR || "~/.pi/agent").replace(/^~(?=\/|$)/, homedir), "mcp.json"),
-    // By default pi declares no MCP tool to the model, and leaves them to its scripts.
+    // Without `exposure: "direct"`, only pi's scripts see MCP tools, not the model.
     defaults: { exposure: "direct", timeout: TOOL_TIMEOUT_SECONDS },
     startsIn: "root",
     expands: "env",

@@ -14,7 +14,7 @@ const installedView = ({ client, file, change, notes, next }: Installed): Text =
     `${CLIENTS[client].title}'s own shell can run \`rho approve\`. rho's docs/reference/mcp-clients.md has the rule that stops it.`,
   );
 
-/** Returns the server's flags on this command line, which are copied into the entry. */
+/** Returns the flags, such as `--frozen`, that were given to `rho mcp install` for the installed server to use. */
 function serverFlags(mcp: Command, { flags }: Cli): string[] {
   const given = mcp.options.filter((option) => mcp.getOptionValueSource(option.attributeName()) === "cli");
   const httpOption = given.find((option) => option.required || option.long === "--http");

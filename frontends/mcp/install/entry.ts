@@ -4,7 +4,7 @@ import type { Client } from "./clients.ts";
 import { isTable, type Table, UnusableFile } from "./format.ts";
 import type { Launch } from "./launch.ts";
 
-/** Where the arguments of `node` or `npx` end, and rho's own begin. */
+/** Matches the first argument that is for rho, not for the `node` or `npx` that starts it. */
 const OWN_ARGUMENT = /^(mcp$|-C|--(directory|plugins|safe|unconfined)\b)/;
 
 export interface Change {
@@ -12,7 +12,6 @@ export interface Change {
   value: unknown;
 }
 
-/** The arguments that an entry gives to rho itself. */
 function ownArguments({ command, args, url }: Table): string[] {
   if (url !== undefined) throw new UnusableFile('its server "rho" is reached by a URL');
   if (command === undefined && args === undefined) return ["mcp"];
@@ -25,7 +24,7 @@ function ownArguments({ command, args, url }: Table): string[] {
 function mergeArguments(old: Table, { prefix, options }: Launch, switches: string[]): string[] {
   const args = ownArguments(old);
   for (const [flag, value] of options) {
-    // A `-C` that the user put in the entry is kept. `--plugins` is replaced, because it was given just now.
+    // An existing `-C` is the user's choice, and is kept. An existing `--plugins` yields to the one just given.
     if (flag === "-C" && args.some((arg) => /^(-C|--directory)/.test(arg))) continue;
     const at = args.findIndex((arg) => arg === flag || arg.startsWith(`${flag}=`));
     if (at < 0) args.push(flag, value);

@@ -3,11 +3,11 @@ export type Table = Record<string, unknown>;
 export const isTable = (value: unknown): value is Table =>
   typeof value === "object" && value !== null && !Array.isArray(value) && !(value instanceof Date);
 
-/** A kind of settings file, which is edited as text so that the rest of it stays as it is. */
+/** JSON or TOML. Files are edited as text, so that the user's comments and layout are kept. */
 export interface Format {
-  /** Throws an `UnusableFile` that says where the fault is. */
+  /** Throws an `UnusableFile` with the line of the syntax error. */
   parse(text: string): unknown;
-  /** Replaces or adds one value. Each existing key on the way to it must hold a table. */
+  /** Replaces or adds the value at `path`. Each parent along `path` must be a table, or absent. */
   set(text: string, path: string[], value: unknown): string;
 }
 
@@ -16,7 +16,6 @@ export class UnusableFile extends Error {}
 
 export const detectLineEnd = (text: string): string => /\r\n?|\n/.exec(text)?.[0] ?? "\n";
 
-/** A copy of `tree` with `value` at `path`. */
 export function withValue(tree: unknown, [key, ...rest]: string[], value: unknown): unknown {
   if (key === undefined) return value;
   const table = isTable(tree) ? tree : {};

@@ -38,8 +38,8 @@ const chooseFormat = (client: Client): Format => (client.syntax === "toml" ? tom
 const settingsFile = (client: Client, { user, env, project }: InstallRequest): string =>
   user ? resolve(client.userFile(env)) : join(project.root, client.projectFile);
 
-// Boundary: project -> host. A repository can hold a link, which must not lead this write to a file of the user's.
-// The user's own links, as into a repository of dotfiles, are followed wherever they go.
+// Boundary: project -> host. A repository's .mcp.json could be a symlink that makes rho overwrite any file of the
+// user's. With --user, symlinks are the user's own (as into a dotfiles repository), and are followed anywhere.
 function resolveTarget(file: string, { user, project: { root, home } }: InstallRequest): string {
   const target = realPath(file);
   const isInGit = relative(root, target).toLowerCase().split(sep).includes(".git");
@@ -108,7 +108,7 @@ export async function install(name: ClientName, request: InstallRequest): Promis
     const old = readEntry(tree, client);
     const [entry, path] = [buildEntry(client, launch, request.switches, old), [client.servers, NAME]];
     const after = findChanges(old, entry, path).reduce((text, each) => format.set(text, each.path, each.value), before);
-    // The edited text must parse to the expected tree. Cloning removes any prototypes that a parser gave its tables.
+    // Checks that only rho's entry changed. Cloning gives both trees plain prototypes, which the comparison checks too.
     if (!isDeepStrictEqual(structuredClone(format.parse(after)), structuredClone(withValue(tree, path, entry)))) {
       throw new UnusableFile("an edit would change more than rho's entry");
     }

@@ -1,5 +1,5 @@
-// Edits JSON with comments in place. jsonc-parser's `modify` would reformat neighbouring lines, so it is not used.
-// The package's main entry is UMD, which can't be bundled.
+// Edits JSON with comments in place, without jsonc-parser's `modify`, which would reformat neighbouring lines.
+// jsonc-parser is imported by its ESM path, because its main entry is UMD, which can't be bundled.
 import {
   applyEdits,
   type Node,
@@ -19,7 +19,7 @@ const endOffset = ({ offset, length }: Node): number => offset + length;
 const findChild = (object: Node | undefined, key: string): Node | undefined =>
   object?.children?.findLast(({ children }) => children?.[0]?.value === key)?.children?.[1];
 
-/** The white space that starts the line which `offset` is on. */
+/** Returns the indentation of the line that holds `offset`. */
 function marginAt(text: string, offset: number): string {
   const start = Math.max(text.lastIndexOf("\n", offset), text.lastIndexOf("\r", offset)) + 1;
   return /^[ \t]*/.exec(text.slice(start, offset))?.[0] ?? "";

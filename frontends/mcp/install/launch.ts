@@ -17,9 +17,9 @@ export interface InstallRequest {
   env: NodeJS.ProcessEnv;
   /** Whether to write the user's own settings file, not the project's. */
   user: boolean;
-  /** Whether `--plugins` named the project's folder of plugins. */
+  /** Whether `--plugins` was given, and so must be in the entry too. */
   namesPlugins: boolean;
-  /** Flags without a value, for the server. */
+  /** Flags such as `--frozen`, to copy into the entry. */
   switches: string[];
 }
 
@@ -47,7 +47,7 @@ function chooseProgram(client: Client, { project, env, user }: InstallRequest): 
 
 function launchEnvironment({ project, env, user }: InstallRequest): Record<string, string> {
   const variables: Record<string, string> = {};
-  // Some clients pass on little of their environment, and an editor may never have had the shell's.
+  // These go in the entry because a client may not pass the shell's variables on to its servers.
   if (project.home !== realPath(join(homedir(), ".rho"))) variables.RHO_HOME = project.home;
   if (env.RHO_CACHE) variables.RHO_CACHE = resolve(env.RHO_CACHE);
   if (env.RHO_NODE) variables.RHO_NODE = process.execPath;

@@ -1,13 +1,13 @@
-// Edits TOML in place. smol-toml gives no positions, so a statement is found as the fewest lines that parse alone.
+// Edits TOML in place. smol-toml reports no positions, so each statement is found by adding lines until they parse.
 
 import { parse, stringify, TomlError } from "smol-toml";
 import { orUndefined } from "../../../base/fallback.ts";
 import { detectLineEnd, type Format, isTable, UnusableFile, withValue } from "./format.ts";
 
 interface Statement {
-  /** The table that a header opens, or that a pair is in. */
+  /** The table that this `[header]` opens, or that this `key = value` pair is in. */
   table: string[];
-  /** The whole path of a pair's key, or a header's table. */
+  /** For a pair, `table` followed by its key. For a header, just `table`. */
   path: string[];
   /** Where a pair's value is, without the comment after it. */
   value?: { start: number; end: number };
@@ -19,13 +19,13 @@ const read = (text: string): unknown => parse(text, { integersAsBigInt: "asNeede
 
 const tryRead = (text: string): unknown => orUndefined(() => read(text));
 
-/** The keys of a document that holds one header or one pair. */
+/** Returns the key path of one parsed statement: `a.b = 1` and `[a.b]` both give ["a", "b"]. */
 function keyPath(tree: unknown): string[] {
   const [first] = isTable(tree) ? Object.entries(tree) : [];
   return first ? [first[0], ...keyPath(first[1])] : [];
 }
 
-/** Finds the first `mark` outside any string: the text before it parses once `ending` is appended. */
+/** Finds the first `mark` that is outside a string, by testing whether the text before it, plus `ending`, parses. */
 const findUnquoted = (source: string, mark: RegExp, ending: string): number | undefined =>
   source.matchAll(mark).find(({ index }) => tryRead(source.slice(0, index) + ending))?.index;
 

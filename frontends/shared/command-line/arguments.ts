@@ -62,7 +62,7 @@ export async function readSecret(cli: Cli, label: string): Promise<string> {
   return secret;
 }
 
-/** Parses JSON from a person or a program. Refuses a number that would be rounded, naming its path from `name`. */
+/** Parses JSON, and refuses a number that would be rounded. `name`, such as "input", is what errors call the value. */
 export function parseInput(text: string, name: string, remedy: string): Json {
   let value: unknown;
   try {
@@ -75,7 +75,6 @@ export function parseInput(text: string, name: string, remedy: string): Json {
   return value as Json;
 }
 
-/** A tool's input: JSON, or `-` for JSON on stdin. */
 export async function readInput(given: string | undefined, cli: Cli): Promise<Json> {
   const text = given === "-" ? await readStdin(cli) : (given ?? "{}");
   return parseInput(text, "input", `Put it in single quotes, like '{"path": "docs/a.md"}'.`);

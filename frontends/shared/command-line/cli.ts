@@ -22,7 +22,7 @@ export interface Flags extends ServiceOptions {
 
 export const usage = (problem: string, remedy?: string): RhoError => new RhoError("usage", { problem, remedy });
 
-/** The parts that come from particular front ends. Shared code can't import those, so the entry point passes them in. */
+/** What `Cli` needs from particular front ends. shared/ may not import those, so main.ts passes these in. */
 export interface FrontEnds {
   createProgram(cli: Cli): Command;
   serveTools: ServiceOptions["serveTools"];
@@ -30,10 +30,9 @@ export interface FrontEnds {
 
 /** One run of `rho`: its flags, terminal, exit status and open project. In a chat, it runs many commands. */
 export class Cli implements AsyncDisposable {
-  /** The terminal interface replaces this while it runs. */
+  /** The full-screen interface (tui/) swaps in its own `Terminal` while it runs. */
   terminal: Terminal = new Terminal(() => this.interrupt());
   flags: Flags = {};
-  /** The exit status so far. */
   status = 0;
   /** True in a chat. The chat reads stdin, so no command may. */
   isRepl = false;
@@ -65,7 +64,7 @@ export class Cli implements AsyncDisposable {
     this.#stop.abort();
   }
 
-  /** Gives the next command a fresh signal, once an interruption has been handled. */
+  /** Replaces the aborted `signal` after a Ctrl-C, so that a chat can run its next command. */
   resume(): void {
     if (this.signal.aborted && !this.#isQuitting) this.#stop = new AbortController();
   }
@@ -85,7 +84,7 @@ export class Cli implements AsyncDisposable {
     };
   }
 
-  /** Finds the project without opening it, for commands that must work where rho can't start. */
+  /** Finds the project without opening its database, for commands that must work even if that is damaged. */
   async project(): Promise<Project> {
     return (await import("../../../app/project/project.ts")).findProject(this.options, process.env);
   }
@@ -98,12 +97,12 @@ export class Cli implements AsyncDisposable {
     return this.#service;
   }
 
-  /** False if stdout is for a program. */
+  /** False with `--json` or `--output-format stream-json`. */
   get isForPeople(): boolean {
     return !this.flags.json && !this.stream;
   }
 
-  /** False if nobody is there, or if a program reads stdout, which a question would corrupt. */
+  /** False without a terminal, and with JSON output, which a question would corrupt. */
   get canAsk(): boolean {
     return this.terminal.interactive && this.isForPeople;
   }
@@ -118,7 +117,7 @@ export class Cli implements AsyncDisposable {
     if (text) this.terminal.warn(t`${yellow("Note:")} ${text}`);
   }
 
-  /** Explains why no plugin is active, unless opening the project already did. */
+  /** Explains why no plugin is active. If `displaced` is set, `startService` has already warned of that. */
   noticeIfEmpty({ project, generations }: Pick<Service, "project" | "generations">): void {
     if (!project.displaced) this.notice(generations.emptyNotice());
   }
@@ -128,7 +127,7 @@ export class Cli implements AsyncDisposable {
     this.terminal.print(this.flags.json ? jsonText(result) : view(result));
   }
 
-  /** Throws unless a person agrees or `yes` is true. The error names `flag` as the way to agree without a question. */
+  /** Throws unless `yes` is true or a person agrees. If nobody can be asked, the error says to pass `flag`. */
   async requireYes(yes: boolean | undefined, question: string, preface: Text, flag = "--yes"): Promise<void> {
     if (yes || !this.canAsk) {
       if (!this.flags.json) this.terminal.print(preface);

@@ -15,7 +15,7 @@ export async function runProgram(program: Command, args: string[], cli: Cli): Pr
     const problem =
       error.code === "commander.help" ? "Name one of those commands" : error.message.replace(/^error: /, "");
     const sentence = problem
-      .replace(/^(unknown option '--[^=]*)=.*'/, "$1'") // The option's value is left out, because it may be an API key.
+      .replace(/^(unknown option '--[^=]*)=.*'/, "$1'") // The option's value may be an API key.
       .replace(/^./, (first) => first.toUpperCase())
       .replace(/\.?(\n|$)/, ". ")
       .trim();

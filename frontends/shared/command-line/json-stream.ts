@@ -52,7 +52,7 @@ function toLine(event: Event): object | undefined {
   }
 }
 
-/** `--output-format stream-json`: one JSON object on each line. The last line is always the only `complete`. */
+/** `--output-format stream-json`: one JSON object on each line, ending with exactly one of type `complete`. */
 export class JsonStream {
   readonly #terminal: Terminal;
   readonly #spending = new Spending();
@@ -72,7 +72,8 @@ export class JsonStream {
       if (event.type === "agent.session") this.#sessionId = event.id;
       if (event.type === "consult.start") consults.add(event.agent);
       if (event.type === "tool.abandoned") abandoned.add(event.call);
-      if (event.type === "tool.end" && abandoned.delete(event.call)) return; // An abandoned call already has its result.
+      // `tool.abandoned` has already printed this call's `tool_result`.
+      if (event.type === "tool.end" && abandoned.delete(event.call)) return;
       if (event.type === "agent.thinking" && !showThinking) return;
       if (event.type === "agent.delta") {
         const { text, agent } = event;

@@ -1,16 +1,16 @@
-// Runs rho's own commands after a slash, in the line REPL and the terminal interface.
+// Runs a CLI command that is typed in a chat, so that `/status` does what `rho status` does.
 import type { CommandInfo } from "../../../app/chat/commands.ts";
 import { cyan, lines, type Text, t, yellow } from "../text.ts";
 import { type Cli, usage } from "./cli.ts";
 import { runProgram } from "./commands.ts";
 
-/** Commands that a chat does by itself, or that need the terminal or the project to themselves. */
+/** A chat already watches the plugins folder, and the others need the terminal or the project to themselves. */
 export const NOT_IN_CHAT: string[] = ["watch", "adopt", "mcp", "console", "loop", "autoresearch"];
 export const QUIT: string[] = ["quit", "exit"];
 const READ_ONLY = "help status tools review generations checkpoints diff show logs sessions models usage".split(" ");
 const OPEN_TO_AGENT = "call try test new propose".split(" ");
 
-// Boundary: piped text -> rho's commands. A stranger may have written it: a bug report can have a `/policy all` line.
+// Boundary: piped text -> rho's commands. A piped bug report could hold a line such as `/policy all`.
 /** Piped input may only run commands that change nothing, or that do what the agent could do anyway. */
 export const mayRun = ({ terminal, flags }: Cli, name: string): boolean =>
   terminal.interactive || [...QUIT, ...READ_ONLY, ...(flags.tools ? [] : OPEN_TO_AGENT)].includes(name);
@@ -22,7 +22,7 @@ export const listCommands = (cli: Cli): CommandInfo[] => [
     .commands.map((command) => ({ name: command.name(), description: command.description() })),
 ];
 
-/** Words and quoted words. JSON needs no quotes: it runs from its `{` to the end of the line. */
+/** Splits at spaces outside quotes. JSON needs no quotes: everything from `{` to the end is one word. */
 const splitWords = (line: string): string[] =>
   [...line.matchAll(/"([^"]*)"|'([^']*)'|(\{.*)|(\S+)/gs)].map((match) => match.slice(1).join(""));
 

@@ -7,7 +7,7 @@ import { lines, type Part, plain, type Text, t } from "../text.ts";
 /** Pasted lines arrive within this time of each other. Typed lines don't. */
 const PASTE_GAP_MS = 15;
 
-/** Restoring a terminal that has hung up fails, and rho must still close. Its input has ended too, so nothing is lost. */
+/** Leaving raw mode fails once the terminal has closed. That error is ignored, so that rho still shuts down. */
 const ignoreHangUp = (): void => undefined;
 
 /** readline is loaded on first use, because most commands ask nothing. */
@@ -39,7 +39,7 @@ export class Terminal implements Disposable {
   /** The stream whose line is unfinished. */
   #midLine: NodeJS.WriteStream | undefined;
 
-  /** Ctrl-C raises no signal while the terminal reads keys, so the terminal calls `interrupt`. */
+  /** While readline has the terminal in raw mode, Ctrl-C raises no SIGINT, so this class calls `interrupt` itself. */
   constructor(interrupt: () => void) {
     this.#interrupt = interrupt;
   }
@@ -72,12 +72,13 @@ export class Terminal implements Disposable {
   /** Starts reading keys, so that a line typed before a question can't be taken as its answer. */
   listen(): Interface {
     if (this.#reader) return this.#reader;
-    process.stdin.off("error", ignoreHangUp).on("error", ignoreHangUp); // The terminal may hang up before the reader exists.
+    // Added first, since creating the reader fails too if the terminal has closed.
+    process.stdin.off("error", ignoreHangUp).on("error", ignoreHangUp);
     const reader = createReader({ output: process.stdout, prompt: "" });
     reader.on("SIGINT", () => (this.#isAsking && reader.line ? this.#takeHalfTyped() : this.#interrupt()));
     reader.on("close", () => this.#reader === reader && this.#ended.abort());
     reader.on("SIGTSTP", () => {
-      // Stops the whole process group, so that the launcher stops too. `kill` returns once the shell resumes rho.
+      // Ctrl-Z suspends the process group, which includes bin/rho.js. `kill` returns once the shell resumes rho.
       process.stdin.setRawMode(false);
       process.kill(0, "SIGTSTP");
       process.stdin.setRawMode(true);
@@ -98,7 +99,7 @@ export class Terminal implements Disposable {
     return this.#ended.signal;
   }
 
-  /** Asks one question at a time. Resolves to `undefined` if nobody is there, or the question is cancelled. */
+  /** Waits for earlier questions, then asks. Resolves to `undefined` without a terminal, or if cancelled. */
   question(prompt: Part, { signal, preface }: QuestionOptions = {}): Promise<string | undefined> {
     const stop = AbortSignal.any(signal ? [signal, this.ended] : [this.ended]);
     const answer = this.#lastQuestion.then(async () => {
@@ -122,7 +123,7 @@ export class Terminal implements Disposable {
   async questionWithPaste(prompt: Part, asking?: QuestionOptions): Promise<string[] | undefined> {
     const reader = this.listen();
     const rest: string[] = [];
-    const keep = (line: string): void => void rest.push(line); // readline emits `line` only for lines that answer no question.
+    const keep = (line: string): void => void rest.push(line); // readline doesn't emit the answer as a `line`.
     reader.on("line", keep);
     try {
       const first = await this.question(prompt, asking);
@@ -136,7 +137,7 @@ export class Terminal implements Disposable {
     }
   }
 
-  /** Anything but a yes is a no. */
+  /** Resolves to false for any answer but yes, and to `undefined` if there was no answer. */
   async confirm(question: Part, asking?: QuestionOptions): Promise<boolean | undefined> {
     const answer = await this.question(t`${question} [y/N] `, asking);
     return answer === undefined ? undefined : /^y(es)?$/i.test(answer.trim());

@@ -1,4 +1,4 @@
-// Watches the plugins folder from a terminal: warns first, reports each save, and asks about each proposal.
+// `rho watch`, and the warnings, reports and approval prompts that the chats and `rho mcp` share with it.
 
 import { relative } from "node:path";
 import { Offers, type Reviewer } from "../../../app/chat/offers.ts";
@@ -13,7 +13,7 @@ import { reviewView } from "../views/review.ts";
 import { type Cli, usage } from "./cli.ts";
 import type { Terminal } from "./terminal.ts";
 
-/** Prints what a person should know before rho starts to act by itself. */
+/** Warns of bad settings, safe mode and, if this run `proposes` saved plugins, a policy that approves them unasked. */
 export function printWarnings(service: Service, cli: Cli, proposes = true): void {
   const policy = service.proposals.activePolicy();
   const { safeModeReason } = service.generations.status();
@@ -56,7 +56,7 @@ export async function watchAndOffer(cli: Cli, service: Service): Promise<void> {
   await offerOnTerminal(service, terminal).offerEach(AbortSignal.any([cli.signal, terminal.ended]));
 }
 
-/** Prints each proposal's review and asks about it. If nobody is there, it prints the command that approves. */
+/** Prints each proposal's review and asks about it. Without a terminal, it prints the command that approves. */
 export function offerOnTerminal(service: Pick<Service, "proposals" | "generations">, terminal: Terminal): Offers {
   const ask: Reviewer["ask"] = async (review, signal) => {
     const preface = t`\n${reviewView(review)}`;

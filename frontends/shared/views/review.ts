@@ -43,7 +43,7 @@ function permissionsView({
   );
 }
 
-/** Shows a whole schema, because a model reads all of it: one field a line, and then any other keywords. */
+/** Shows one field a line, then any other keywords. Nothing is left out, since any of it could instruct the model. */
 export function schemaView(schema: object): Text {
   const { type: _, properties, required, ...rest } = schema as Record<string, unknown>;
   const needed = new Set(Array.isArray(required) ? required : []);
@@ -95,7 +95,6 @@ function changeSummary(change: Change & Partial<Review["changes"][number]>): Tex
   );
 }
 
-/** Shows the summary of every change first, and the diffs of the source after them. */
 export const changesView = (changes: Change[]): Text =>
   paragraphs(
     changes.map(changeSummary),
@@ -104,7 +103,7 @@ export const changesView = (changes: Change[]): Text =>
     ),
   );
 
-/** The diff can be long, so what matters most is said again at the end, where the question is. */
+/** Sums up each change in one line. It follows the diff, so that it is on screen when the person is asked. */
 function recapView({ changes }: Review): Text {
   return lines(
     changes.map((change) => {
@@ -123,7 +122,7 @@ function recapView({ changes }: Review): Text {
   );
 }
 
-/** The main facts of a review, in a few lines. `shorten` cuts the author's own text, so that it can't push them out of sight. */
+/** Shows a review in a few lines. `shorten` cuts the plugin's description, so that it can't crowd out the facts. */
 export function glanceView(review: Review, shorten: (words: string) => Text): Text {
   const glance = (change: Review["changes"][number]): Text => {
     const { description, replay, warnings, to } = change;

@@ -52,7 +52,7 @@ function suggestOverwrite(
   return canOverwrite ? [[command, "also takes back your own changes to those files."]] : [];
 }
 
-/** Suggests what to do when a plan puts nothing back, because a plain undo would choose the same checkpoint again. */
+/** Suggests commands for when an undo would restore nothing: repeating it would pick the same checkpoint again. */
 export function suggestAlternatives(plan: UndoPlan, context: CommandContext): Suggestion[] {
   const further: Suggestion = [`${context.prefix}undo ${plan.earlier}`, "leaves it and goes further back."];
   return [...suggestOverwrite(plan, context), ...(plan.earlier !== null && !plan.only ? [further] : [])];
@@ -105,13 +105,12 @@ function buildSections(plan: UndoPlan, maxRows: number): Record<"heading" | "fil
   };
 }
 
-/** All of a plan but its diffs. */
 export function undoSummaryView(plan: UndoPlan): Text {
   const { heading, files, git, exceptions } = buildSections(plan, SHOWN.files);
   return paragraphs(heading, files, git, exceptions);
 }
 
-/** The whole plan, for a page that is read from the top. What is easy to miss comes first. */
+/** Shows the uncut plan, for a view that scrolls from the top. The files that won't be restored come first. */
 export function wholeUndoView(plan: UndoPlan): Text {
   const { heading, files, git, exceptions } = buildSections(plan, Number.POSITIVE_INFINITY);
   return paragraphs(heading, exceptions, git, files, diffsView(plan, Number.POSITIVE_INFINITY));
