@@ -104,7 +104,7 @@ async function* checkProject({ store, generations, project }: Parts, service: Se
 const OTHER_AGENTS =
   "The budget is enforced only between its turns, and its shell is its own: rho doesn't confine it, and its gates hold only for what the agent asks about.";
 
-/** Returns one check for each other agent that a flag, the settings or a route names. */
+/** Returns one check for each external agent, such as Codex, that `--runtime` or the settings name. */
 function checkRuntimes({ project, options, settings }: Parts): Check[] {
   return listOtherAgents(options, settings).map((spec) => {
     try {
@@ -129,7 +129,7 @@ async function checkState(options: ServiceOptions): Promise<Check[]> {
   try {
     const parts = await openParts(await loadConfiguration(options));
     await using service = await startService(parts);
-    await parts.store.change(() => undefined); // Finds a disk that can't be written.
+    await parts.store.change(() => undefined); // An empty write, which fails if the disk can't be written.
     const rechecked = await parts.generations.rechecker.recheckAll(service.closing);
     return [
       ...rechecked.map(describeRecheck),

@@ -1,4 +1,4 @@
-// Decides what a typed line is: a prompt, a command or a screen.
+// Decides what a typed line is: a prompt, a command, or a screen (a plugin's tool that shows a view).
 import { RhoError } from "../../base/errors.ts";
 import type { Service } from "../service/service.ts";
 
@@ -7,7 +7,7 @@ export interface Message {
   typed: string;
   /** The text that the model reads, with any slash command expanded. */
   text: string;
-  /** Whether the message waits until the agent would otherwise stop. If not, it steers the running turn. */
+  /** Set by `/then`: the agent reads the message once it has finished, instead of at its next step. */
   isFollowUp?: boolean;
 }
 
@@ -16,7 +16,7 @@ export interface CommandInfo {
   description: string;
 }
 
-/** The slash commands that a front end adds to the project's prompts: those it runs itself, and screens that it opens. */
+/** The slash commands that a front end offers, besides the project's own prompts. */
 export interface FrontEndCommands {
   builtIn?(): readonly CommandInfo[];
   screens?(): CommandInfo[];
@@ -50,7 +50,7 @@ export class SlashCommands {
     this.#frontEnd = frontEnd;
   }
 
-  /** Each name goes to the first group that has it, so that no repository or plugin can take over /approve. */
+  /** If names clash, the earlier group wins, so that no repository or plugin can take over /approve. */
   list(): Record<"builtIn" | "prompts" | "screens", CommandInfo[]> {
     const taken = new Set(["then"]);
     const claim = (commands: readonly CommandInfo[] = []): CommandInfo[] =>
@@ -62,7 +62,6 @@ export class SlashCommands {
     };
   }
 
-  /** Returns what `/name` is, or `undefined` if nothing has that name. */
   find(name: string): Input["kind"] | undefined {
     const { builtIn, prompts, screens } = this.list();
     const has = (commands: CommandInfo[]): boolean => commands.some((command) => command.name === name);
@@ -94,7 +93,7 @@ export class SlashCommands {
     throw usage(`/${input.name} can't be sent to the agent.`, "Run it by itself, when the agent is done.");
   }
 
-  /** Expands the name of a project's prompt to its text. Other text is unchanged, because it may come from a file. */
+  /** Expands `/NAME` if it is one of the project's prompts. Unlike `parse`, it passes any other text through. */
   expand(typed: string): Message {
     return { typed, text: this.#agent.expandSlashCommand(typed) ?? typed };
   }

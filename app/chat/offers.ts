@@ -13,9 +13,9 @@ export interface Decision {
 
 /** A front end's way of asking a person about a proposal. */
 export interface Reviewer {
-  /** Where the person is, for the history: "the terminal". */
+  /** Where the person was asked, such as "an MCP client". `rho generations` shows it. */
   place?: string;
-  /** Resolves to `undefined` if they leave it for later, and as soon as `withdrawn` aborts. */
+  /** Resolves to `undefined` if the person puts the decision off. Must also do so as soon as `withdrawn` aborts. */
   ask(review: Review, withdrawn: AbortSignal): Promise<Decision | undefined>;
 }
 
@@ -39,7 +39,7 @@ export async function offerProposal(
 
 type OfferService = Pick<Service, "proposals" | "generations">;
 
-/** Offers each proposal once. If a decision can't be carried out, the failure is reported and the person is asked again. */
+/** Asks about each proposal once. If approving or rejecting fails, it reports the error and asks again. */
 export class Offers {
   readonly #service: OfferService;
   readonly #reviewer: Reviewer;
@@ -70,7 +70,7 @@ export class Offers {
       if (errorCode(error) !== "no_proposal") this.#onError(error);
     });
     if (!isSettled) return;
-    // A proposal that waits now has replaced this one, or its decision failed. Either way the person is asked again.
+    // Any proposal that still waits is a new one, or one whose approval or rejection failed, so ask about it.
     this.#offered = undefined;
     await this.offerCurrent(signal);
   }

@@ -33,7 +33,6 @@ export class ChatSession implements AsyncDisposable {
   sessionId: string | null = null;
   /** Undefined until `lookUpModel` or a turn sets it. If there is no model, `problem` says how to add one. */
   model: { label: string | null; problem?: string } | undefined;
-  /** What this process has spent. */
   spent: { tokens: number; usd: number; limitTokens: number | null } = { tokens: 0, usd: 0, limitTokens: null };
   work: ChatWork | undefined;
   /** The last turn's error. It is cleared when the conversation continues. */
@@ -59,7 +58,7 @@ export class ChatSession implements AsyncDisposable {
     return this.#turn?.queued ?? [];
   }
 
-  /** Runs a turn. Like all the work here, it throws `busy` at once if other work is running. */
+  /** Runs a turn. Throws `busy` synchronously if a turn, compaction, switch or undo is running, as those do too. */
   prompt(message: Message, signal?: AbortSignal): Promise<EndedTurn> {
     const offers = this.#frontEnd.offersAtOnce ? undefined : this.#frontEnd.offers;
     const turn = new Turn(this.#service, this.#changed);
@@ -104,7 +103,7 @@ export class ChatSession implements AsyncDisposable {
     return this.#runAlone("switch", () => this.#service.agent.openSession(id).then(() => this.readPast()));
   }
 
-  /** No turn runs during `undo`, or the agent would go on from files that are no longer there. */
+  /** Runs `undo` while no turn can run, so that files don't change under the agent. */
   whileUndoing<T>(undo: () => Promise<T>): Promise<T> {
     return this.#runAlone("undo", undo);
   }
@@ -113,7 +112,7 @@ export class ChatSession implements AsyncDisposable {
   async readPast(): Promise<PastStep[]> {
     const { id, past } = await this.#service.agent.readSession();
     this.sessionId = id;
-    return this.#service.secrets.redact(past); // The session file may have been written before a secret was set.
+    return this.#service.secrets.redact(past); // The file may hold a value that became a secret later.
   }
 
   async lookUpModel(): Promise<void> {

@@ -8,7 +8,7 @@ import type { Message } from "./commands.ts";
 export interface EndedTurn {
   result: Result;
   wasStopped: boolean;
-  /** The prompt, if the agent never took it: the turn failed before any reply, or was stopped before any request. */
+  /** The prompt, for the person to resend, if the turn failed before any reply or was stopped before any request. */
   refused?: string;
   /** What was sent during the turn and never read. The front end gives it back to the person. */
   unread: string[];
@@ -19,7 +19,7 @@ export type ChatService = Pick<Service, "agent" | "events" | "secrets">;
 export class Turn {
   readonly #service: ChatService;
   readonly #onQueueChange: () => void;
-  /** Unread messages. The runtime has its own list, but a prompt can fail before any runtime has started. */
+  /** Unread messages. The runtime queues them too, but they would be lost if the prompt failed before it started. */
   #queue: Message[] = [];
   #wasRequested = false;
   #hasReplied = false;
@@ -29,12 +29,11 @@ export class Turn {
     this.#onQueueChange = onQueueChange;
   }
 
-  /** The steering and follow-ups that the model has yet to read, oldest first. */
   get queued(): string[] {
     return this.#queue.map(({ typed }) => this.#service.secrets.redact(typed));
   }
 
-  /** If the runtime takes no text just now, the message stays queued until the prompt has ended. */
+  /** Passes the message to the running agent. If the agent never reads it, `run` sends it as another prompt. */
   enqueue(message: Message): void {
     if (!message.text.trim()) return;
     this.#queue.push(message);
@@ -42,7 +41,7 @@ export class Turn {
     this.#onQueueChange();
   }
 
-  /** Runs the turn. Messages that arrive too late to be read are sent as another prompt, unless it failed or was stopped. */
+  /** Sends the prompt. Unless that fails or is stopped, it then sends any unread messages as another prompt. */
   async run(prompt: Message, signal: AbortSignal): Promise<EndedTurn> {
     using _listener = this.#service.events.on("*", (event) => this.#onEvent(event));
     let { result, wasRefused } = await this.#send([prompt], signal);

@@ -6,10 +6,10 @@ import type { Service } from "../service/service.ts";
 
 const FILE = "typed.jsonl";
 const KEPT_LINES = 100;
-/** A longer line is a paste. It is not kept here, because the session has it. */
+/** A longer line is probably a paste, and is not worth recalling with the arrow keys. */
 const MAX_LINE_CHARS = 10_000;
 
-/** The history of this project's prompt, for the arrow keys in later runs. Known secrets are redacted. */
+/** The lines typed in this project's chats, for the arrow keys in later runs. Known secrets are redacted. */
 export class TypedLines {
   readonly #file: string;
   readonly #redact: (text: string) => string;

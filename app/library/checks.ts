@@ -1,4 +1,4 @@
-// Checks the arguments of untyped callers, so that a misspelt option can't come to mean "undo the latest" or "approve all".
+// Checks the library's arguments, so that a misspelt `only` is an error instead of making `approve` approve all.
 import type { Attachment } from "../../agent/attachments/input.ts";
 import type { Question } from "../../agent/consult/question.ts";
 import type { AgentPromptOptions } from "../../agent/runtime.ts";
@@ -33,14 +33,14 @@ export const checkOptionalName = (method: string, name: string | undefined): str
 export const checkGeneration = (method: string, generation: number): number =>
   checkValue(method, generation, natural, "Pass a generation's number.");
 
-/** Refuses what JSON would change or drop, as a call does. */
+/** Returns a copy of `input`. Throws if JSON would change or drop part of it, such as a `NaN`. */
 export function checkJson(input: unknown): Json {
   const problem = describeJsonLoss(input, "input");
   if (problem === undefined) return JSON.parse(JSON.stringify(input));
   throw invalidInput(problem);
 }
 
-/** Lets a caller pass a whole proposal where its digest is wanted, by dropping the proposal's other fields. */
+/** Drops the other fields of a proposal or review, so that `approve(proposal)` passes the check for unknown options. */
 export function withoutProposalFields<T>(given: T): T {
   if (!isObject(given) || !("generation" in given && "digest" in given)) return given;
   const { generation: _, plugins: __, changes: ___, ...choice } = given;

@@ -17,7 +17,7 @@ import * as schemas from "./schemas.ts";
 
 export function createLibrary(service: Service, hasAgent: boolean): Rho {
   const { proposals, generations, plugins, tools, secrets, checkpoints, agent, closing, close } = service;
-  /** Returns a copy, so that a caller who sorts or edits a result doesn't edit rho's state. */
+  /** Runs `method` and copies its result, so that a caller who edits the result doesn't edit rho's state. */
   async function run<T>(method: () => T | Promise<T>): Promise<T> {
     closing.throwIfAborted();
     return structuredClone(await method());

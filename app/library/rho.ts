@@ -29,7 +29,7 @@ export interface Rho extends AsyncDisposable {
   reject(choice?: Static<typeof schemas.REJECT>): Promise<Status>;
   /** Never rejects: a failed call is a result. */
   call(tool: string, input?: unknown, options?: { signal?: AbortSignal }): Promise<Result>;
-  /** A plugin's `parameters` schema is untrusted: show it to a model, but never validate with it. */
+  /** A plugin writes its own `parameters`. Don't validate with that schema: a `pattern` could hang your process. */
   tools(): Promise<{ tools: Omit<ToolInfo, "hints">[] }>;
   /** Runs the agent. All prompts share one conversation. Never rejects, and the output is the agent's last message. */
   prompt(text: string, options?: Omit<AgentPromptOptions, "model">): Promise<Result>;
@@ -40,7 +40,7 @@ export interface Rho extends AsyncDisposable {
   diff(from: number, to: number): Promise<{ from: number; to: number; changes: Change[] }>;
   rollback(options?: RollbackOptions): Promise<Status>;
   safeMode(on: boolean): Promise<Status>;
-  /** Gives the project's standing policy, after setting it if one is given. */
+  /** Returns the project's saved approval policy, after setting it if one is given. */
   policy(policy?: Policy): Promise<{ policy: Policy }>;
   /** Prunes old builds, copies of storage and checkpoints. */
   gc(options?: Static<typeof schemas.GC>): Promise<Pruned>;
@@ -61,7 +61,7 @@ export interface Rho extends AsyncDisposable {
   records(options?: Static<typeof schemas.RECORDS>): Promise<Recordings>;
   /** Erases one plugin's recorded calls, or every plugin's. */
   clearRecords(plugin?: string): Promise<Recordings>;
-  /** No method gives a secret's value. */
+  /** Lists the secrets' names. No method returns their values. */
   secrets(): Promise<Secrets>;
   setSecret(name: string, value: string): Promise<Secrets>;
   removeSecret(name: string): Promise<Secrets>;
@@ -70,6 +70,6 @@ export interface Rho extends AsyncDisposable {
   /** What `undo` would do, with a diff of each file. It changes nothing. */
   planUndo(choice?: Omit<UndoChoice, "digest">): Promise<UndoPlan>;
   undo(choice?: UndoChoice): Promise<Undone>;
-  /** Cancels running calls, drains subscribers, and leaves nothing running. */
+  /** Cancels running calls, gives plugins' event subscribers time to finish, and leaves nothing running. */
   close(): Promise<void>;
 }

@@ -1,4 +1,3 @@
-// The schemas of the library's arguments.
 import * as Type from "typebox/type";
 import { type Attachment, MAX_ATTACHED, type ResolveAttachment } from "../../agent/attachments/input.ts";
 import type { CredentialStore } from "../../agent/models/credentials.ts";
@@ -13,7 +12,7 @@ const integer = Type.Integer();
 const word = Type.String({ minLength: 1, maxLength: 200 });
 const names = Type.Array(text, { minItems: 1 });
 const attachments = Type.Unsafe<readonly Attachment[]>({ type: "array", maxItems: MAX_ATTACHED.files });
-/** The service checks that the value is a real signal. */
+/** Accepts anything: `Work.run` checks that the value is an `AbortSignal`. */
 const signal = Type.Unsafe<AbortSignal>({});
 
 export const AGENT_OPTIONS = optionalFields({
@@ -33,17 +32,17 @@ export const RHO_OPTIONS = optionalFields({
   home: text,
   /** The plugins folder, if it is not the project's `.rho/plugins`. */
   plugins: text,
-  /** Names of built-in capabilities, and your own, in load order. A list with no name adds to the usual ones. */
+  /** Built-in capabilities by name, and your own objects, in load order. With only objects, the defaults load too. */
   capabilities: Type.Unsafe<readonly (string | Capability)[]>({ type: "array" }),
   /** Proposes whatever is saved in the plugins folder. */
   watch: flag,
-  /** Overrides the project's standing policy, for what this rho proposes. */
+  /** Overrides the project's saved approval policy, for what this instance proposes. */
   approve: Type.Unsafe<Policy>({ type: "string" }),
-  /** Turns on safe mode for this rho alone. */
+  /** Turns on safe mode for this instance alone. */
   safe: flag,
   /** Stores model keys and sign-ins, in place of the file in `home`. */
   credentials: Type.Unsafe<CredentialStore>({ type: "object", required: ["read", "update"] }),
-  /** Enables `prompt`, even if it is empty, and reads the project's settings. Each field is the flag of that name. */
+  /** Pass this, even as `{}`, to enable `prompt` and read RHO.md. Fields mirror flags: `baseUrl` is `--base-url`. */
   agent: Type.Unsafe<Type.Static<typeof AGENT_OPTIONS>>({ type: "object" }),
 });
 

@@ -11,7 +11,7 @@ import { Locks } from "../../base/sqlite/locks.ts";
 
 const CREDENTIALS_FILE = "credentials.json";
 const FORMAT = 1;
-/** This is longer than another process may take to refresh a token. */
+/** Long enough for another process, which holds the lock meanwhile, to refresh an OAuth token. */
 const LOCK_WAIT_MS = 30_000;
 
 interface Contents {
@@ -54,9 +54,9 @@ export class CredentialFile implements CredentialStore {
         remedy: "Check its permissions.",
       });
     }
-    // A copy or a restore can leave the file readable by others. On a read-only mount, that can't be fixed.
+    // Makes the file private again, as a copy may have left it readable. This can fail, as on a read-only mount.
     orUndefined(() => statSync(this.#file).mode & 0o077 && chmodSync(this.#file, 0o600));
-    const untrusted = tryParseJson(text); // The parser's error would quote the file, and so perhaps a key.
+    const untrusted = tryParseJson(text); // `JSON.parse`'s error could quote a key from the file.
     const { format, credentials } = isObject(untrusted) ? untrusted : ({} as Record<string, unknown>);
     if (typeof format === "number" && format > FORMAT) {
       throw new RhoError("newer_format", {

@@ -8,7 +8,7 @@ import { isCredential } from "./credentials.ts";
 /** A shorter key is a dummy, such as "ollama", and redacting it would damage ordinary text. */
 const MIN_KEY_CHARS = 12;
 
-/** Matches the variables that hold providers' keys. The catalog lists them, but is too slow to load at every start. */
+/** Matches the variables that hold providers' keys. The model catalog lists them, but is too slow to load at start. */
 export const KEY_VARIABLE =
   /_API_KEY$|^(ANTHROPIC_O?AUTH_TOKEN|CLAUDE_CODE_OAUTH_TOKEN|COPILOT_GITHUB_TOKEN|HF_TOKEN|AWS_(BEARER_TOKEN_BEDROCK|SECRET_ACCESS_KEY|SESSION_TOKEN))$/;
 
@@ -47,7 +47,7 @@ export class ModelKeys {
     };
   }
 
-  /** Collects the keys from every source. A broken file is skipped here, and reported later by whatever needs a model. */
+  /** Collects keys from every source. A broken file is skipped here, and reported when a model is first needed. */
   async gather(modelsFile: ModelsFile, env: NodeJS.ProcessEnv, flag: string | undefined): Promise<void> {
     for (const [name, value] of Object.entries(env)) if (KEY_VARIABLE.test(name)) this.add(name, value);
     this.add("api-key", flag);

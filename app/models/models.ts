@@ -37,7 +37,7 @@ const NICKNAMES = new Map([
   ["openai-codex", CHATGPT],
 ]);
 
-/** Models, their keys and what they have cost. The catalog is loaded on first use. */
+/** Backs `rho models`, `login`, `logout` and `usage`. The model catalog is loaded on first use. */
 export class Models {
   readonly #ctx: Context;
   readonly #options: ModelOptions;
@@ -76,7 +76,7 @@ export class Models {
     return { logins: logins.sort((a, b) => a.provider.localeCompare(b.provider, "en")) };
   }
 
-  /** Resolves a name to a provider, or to "chatgpt". `given` may be a key pasted by mistake, so no error quotes it. */
+  /** Returns the provider's id, or "chatgpt". `given` may be a key pasted by mistake, so no error quotes it. */
   async resolveProvider(given: string): Promise<string> {
     const lower = given.trim().toLowerCase();
     const name = NICKNAMES.get(lower) ?? lower;
@@ -94,7 +94,7 @@ export class Models {
     this.#ctx.emit("login.changed", { provider, set: credential !== undefined });
   }
 
-  /** Stores a key. If an environment variable or a sign-in takes precedence over it, returns the name of that source. */
+  /** Stores a key. If an environment variable or a sign-in overrides it, returns the name of that source. */
   async setKey(provider: string, given: string): Promise<string | undefined> {
     const key = given.trim();
     if (!key) throw invalidInput("No key was given.", "Paste it when asked, or pipe it in.");

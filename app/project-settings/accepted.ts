@@ -21,7 +21,7 @@ export const quoteUntrusted = (text: string): string =>
     .replace(/[^\P{C}\n]|[\p{Zl}\p{Zp}]/gu, (char) => `\\u{${char.codePointAt(0)?.toString(16)}}`)
     .replace(/^/gm, "  | ");
 
-/** The requests that a person has accepted for one project. Each has its own file, so no process overwrites another's. */
+/** The commands and servers in RHO.md that a person has accepted. Each has its own file, so no lock is needed. */
 export class Accepted {
   readonly #folder: string;
   /** Open and declined questions, so that a person is asked only once in a run, even by concurrent callers. */
@@ -46,7 +46,7 @@ export class Accepted {
     syncFolder(dirname(this.#folder));
   }
 
-  /** Whether a person has accepted exactly this text, asking now if need be. */
+  /** Resolves to whether a person accepts exactly this text. Asks, unless they have already answered. */
   async confirm(request: Request, ask: Ask, signal: AbortSignal = new AbortController().signal): Promise<boolean> {
     if (this.has(request)) return true;
     const key = hashRequests([request]);

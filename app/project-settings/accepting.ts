@@ -9,7 +9,7 @@ const DIGEST_CHARS = 32;
 
 export interface Requests {
   file: string | null;
-  /** A hash of all the requests. */
+  /** A hash of all the requests, which `rho accept --digest` takes. */
   digest: string;
   requests: { kind: Request["kind"] | "budget"; text: string; accepted: boolean }[];
   warnings: string[];
@@ -31,10 +31,7 @@ function describeRequests(settings: ProjectSettings, { state }: Project): Reques
 export const listRequests = async (project: Project): Promise<Requests> =>
   describeRequests(await readSettingsFile(project), project);
 
-/**
- * Accepts every request, if `digest` still matches. The file is read once, so the text that matched is the text
- * accepted.
- */
+/** Accepts every request if `digest` matches. RHO.md is read only once, so an edit can't slip in after the check. */
 export async function acceptRequests(project: Project, digest: string): Promise<Requests> {
   const settings = await readSettingsFile(project);
   if (describeRequests(settings, project).digest !== digest.trim().toLowerCase()) {

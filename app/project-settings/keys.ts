@@ -72,10 +72,7 @@ function tidy(value: unknown, shape: Shape | undefined, where: string, warnings:
   return Object.fromEntries(entries);
 }
 
-/**
- * An unknown key is a warning. A value of the wrong type is an error, because ignoring it could drop a limit or a
- * check.
- */
+/** Warns of an unknown key. Throws for a value of the wrong type, since ignoring it could drop a limit or a check. */
 export function parseFields(untrusted: Record<string, unknown>, file: string): { fields: Fields; warnings: string[] } {
   const warnings: string[] = [];
   const tidied = tidy(untrusted, FIELDS as Shape, "", warnings);

@@ -38,7 +38,7 @@ const listCommands = (folder: string, prefix = ""): PromptFile[] =>
     return prefix ? [] : listCommands(path, `${name}:`);
   });
 
-/** Quotes two fields that other agents read as plain text, so that invalid YAML like `argument-hint: [a] [b]` parses. */
+/** Quotes `description` and `argument-hint`. Other agents accept invalid YAML there, like `argument-hint: [a] [b]`. */
 const quoteProse = (yaml: string): string =>
   yaml.replace(
     /^(description|argument-hint): +([^\s"'|>].*)$(?!\n +\S)/gm,
@@ -58,7 +58,7 @@ async function readPrompt(name: string, path: string, shown: string, confines: C
   };
 }
 
-/** A file that can't be used is a warning: the agent can work without it. */
+/** Reads the slash commands and skills. An unusable file only adds a warning, since the agent can work without it. */
 export async function discoverPrompts({
   root,
   home,

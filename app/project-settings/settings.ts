@@ -1,4 +1,4 @@
-// Reads a project's settings from RHO.md, or from the file that stands in for it.
+// Reads a project's settings from RHO.md, or else from CLAUDE.md or AGENTS.md.
 import { lstatSync } from "node:fs";
 import { join } from "node:path";
 import { parseDocument, readText } from "../../capabilities/files/document.ts";
@@ -9,7 +9,6 @@ import type { Settings } from "../settings.ts";
 import { type Budget, describeRaises, lowerHeldBudget } from "./held-budget.ts";
 import type { Fields, ServerFields } from "./keys.ts";
 
-/** rho reads the first of these that exists in the project's root. */
 const FILES = ["RHO.md", "CLAUDE.md", "AGENTS.md"];
 const TIMEOUT_SECONDS = { hook: 60, validation: 600 };
 
@@ -21,15 +20,14 @@ export interface Request {
 
 type ProjectServer = ServerFields & Request;
 
-/** What a project asks of the agent. None of it is trusted. */
+/** The settings, commands and skills that a project supplies. They are untrusted: anyone may have written them. */
 export interface ProjectSettings {
-  /** The name of the file that held the settings. */
   file?: string;
   model?: string;
   thinking?: Fields["thinking"];
   compactThreshold?: number;
   memories?: boolean;
-  /** Text to add to the system prompt. */
+  /** The file's body, which is added to the system prompt. */
   instructions: string;
   /** Each limit applies only if it is below the user's own. */
   budget: Budget;

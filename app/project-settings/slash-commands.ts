@@ -9,7 +9,6 @@ export const listSlashCommands = ({ commands, skills }: ProjectSettings): Prompt
   ...skills.filter((skill) => !commands.some(({ name }) => name === skill.name)),
 ];
 
-/** The prompt that `/NAME ARGUMENTS` stands for, if there is such a command. */
 export function expandSlashCommand(settings: ProjectSettings, line: string): string | undefined {
   const [, name, rest = ""] = /^\/(\S+)(.*)$/s.exec(line.trim()) ?? [];
   const command = listSlashCommands(settings).find((one) => one.name === name?.normalize("NFC"));

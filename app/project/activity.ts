@@ -7,7 +7,7 @@ const MAX_CALLS = 50_000;
 
 export interface Activity {
   bucketMs: number;
-  /** Oldest first. Each starts at its `time`. */
+  /** Oldest first. Each bucket covers `bucketMs` from its `time`. */
   buckets: { time: number; calls: number; failures: number; medianMs: number | null; p95Ms: number | null }[];
 }
 

@@ -1,5 +1,5 @@
-// State is found by a project's path and identity. A project that has moved, or has replaced another at its path, starts
-// empty until a person runs `rho adopt`.
+// `rho adopt`. A project's state (approvals, secrets, sessions) is tied to its path and its identity (see identity/).
+// So a project that has moved, or has replaced another at its path, starts empty until it adopts the old state.
 import { cpSync, existsSync, mkdirSync, readdirSync, readFileSync, renameSync, rmSync, writeFileSync } from "node:fs";
 import { basename, dirname, join, resolve } from "node:path";
 import { syncFolder } from "../../base/durable.ts";
@@ -36,7 +36,7 @@ function listMovedProjects({ home, root }: Project): string[] {
   return [...new Set(gone)].filter((path) => path && !existsSync(path)).sort((a, b) => rank(a) - rank(b));
 }
 
-/** Says where the state of this path's earlier projects is, if it has had any. */
+/** If other projects were at this path before, returns a notice of where their state is and how to adopt it. */
 export function describeSetAsideState({ home, root, state }: Project): string | undefined {
   const earlier = listStates(home, root).filter((other) => other !== state);
   if (earlier.length === 0) return undefined;
@@ -67,11 +67,10 @@ export interface Adopted {
   generation: number;
   /** True if the project at the old path is still there, and so keeps its state too. */
   copied: boolean;
-  /** Where this project's own earlier state was moved. */
+  /** Where the state that this project had before adopting was moved, or null if it had none. */
   setAside: string | null;
 }
 
-/** Opens the state and keeps every other process out of it. */
 async function openExclusively(folder: string): Promise<Store> {
   const store = await Store.open(folder);
   if (store.seize()) return store;
@@ -79,7 +78,7 @@ async function openExclusively(folder: string): Promise<Store> {
   throw new RhoError("busy", { problem: `A running rho is using ${folder}.`, remedy: "Stop it, and adopt again." });
 }
 
-/** Returns the old project's path and its state folders, newest first. `given` may also name a state folder directly. */
+/** Returns the old project's path and its state folders, newest first. `given` is that path, or a state folder. */
 function findSourceStates({ cwd, home }: Project, given: string): { from: string; states: string[] } {
   const path = realPath(resolve(cwd, given));
   if (dirname(path) !== join(home, "projects") || !existsSync(join(path, ROOT_FILE))) {
@@ -99,12 +98,12 @@ async function chooseState({ root }: Project, states: string[]): Promise<string 
   return candidates[0];
 }
 
-/** Gives this project the state that `oldPath` had. Whatever state it had itself is set aside, never deleted. */
+/** Gives this project the state that `oldPath` had. Its own state folder is renamed, never deleted. */
 export async function adopt(project: Project, oldPath: string = project.root): Promise<Adopted> {
   const { state, root, home } = project;
   const { from, states } = findSourceStates(project, oldPath);
   const others = states.filter((other) => other !== state && existsSync(join(other, DATABASE_FILE)));
-  // This must come before any state is opened, since opening counts as a run of the project now at that path.
+  // Must precede `chooseState`: opening a state changes its folder's times, which `findState` reads as the last run.
   const inUse = existsSync(from) ? findState(home, from, process.env).state : undefined;
   const old = await chooseState(project, others);
   if (!old) {
@@ -131,12 +130,12 @@ export async function adopt(project: Project, oldPath: string = project.root): P
     const staged = copied ? `${state}.adopting` : old;
     if (copied) {
       rmSync(staged, { recursive: true, force: true });
-      mkdirSync(staged, { mode: 0o700 }); // A copy of a folder doesn't get its mode.
+      mkdirSync(staged, { mode: 0o700 }); // `cpSync` wouldn't make the new folder private.
       cpSync(old, staged, { recursive: true });
     }
     if (setAside) renameSync(state, setAside);
     renameSync(staged, state);
-    // A kill before this line leaves the state set aside at this path, and `rho adopt` finishes the work.
+    // If rho is killed just before this line, the state still has its old identity. Another `rho adopt` fixes that.
     recordIdentity(project, process.env, true);
     recordProject(project);
     syncFolder(dirname(state));

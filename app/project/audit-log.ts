@@ -11,7 +11,7 @@ export interface AuditLog {
   verify(): Promise<Verified>;
 }
 
-/** Opens only the audit log, and writes nothing, so it works even where rho can't start. */
+/** Opens only the audit log, and writes nothing, so it works even if the project's database is damaged. */
 export function openAuditLog({ state }: Project): AuditLog {
   const file = join(state, AUDIT_FILE);
   return { read: (query) => readAudit(file, query), verify: () => verifyAudit(file) };

@@ -12,7 +12,7 @@ function requireToken(token: string, source: string, remedy: string): string {
   throw invalidInput(`${source} can't be a token, which has 16 to 4,096 ASCII characters and no space.`, remedy);
 }
 
-/** Returns the bearer token of `rho mcp --http`: RHO_MCP_TOKEN, or else the project's own, which is made on first use. */
+/** Returns the bearer token of `rho mcp --http`: RHO_MCP_TOKEN, or else the project's own, made on first use. */
 export function loadMcpToken({ state }: Project, env: NodeJS.ProcessEnv): { token: string; file?: string } {
   const given = env.RHO_MCP_TOKEN;
   if (given !== undefined)

@@ -84,7 +84,6 @@ function toToolName(plugin: string): string {
   return (/^[a-z]/.test(name) ? name : `tool_${name}`).slice(0, 64);
 }
 
-/** Writes a small working plugin to start from. */
 export function newPlugin(project: Project, given: string): { plugin: string; tool: string; file: string } {
   const plugin = given.normalize("NFC").replace(/\.ts$/, "");
   if (!isPluginName(plugin)) {

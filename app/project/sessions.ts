@@ -5,7 +5,7 @@ import type { Project } from "./project.ts";
 
 export type { SessionInfo, SessionQuery };
 
-/** Lists a project's sessions without opening its state, so it works even where rho can't start. */
+/** Lists a project's sessions without opening state.db, so it works even if that is damaged. */
 export function listProjectSessions({ state }: Project, query: SessionQuery): { sessions: SessionInfo[] } {
   const chosen = process.env.RHO_SESSION_DB;
   const index = chosen ? resolve(chosen) : join(state, INDEX_FILE);

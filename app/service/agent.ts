@@ -28,9 +28,8 @@ export interface AgentService
   consult(question: Question, signal?: AbortSignal): Promise<ConsultResult>;
   /** Names the model that a prompt would use. Rejects, saying how to add one, if there is none. */
   modelLabel(): Promise<string>;
-  /** Lists the project's slash commands, including its skills. */
   slashCommands(): Pick<Prompt, "name" | "description">[];
-  /** The prompt that a line such as `/review src` stands for, if it names one of them. */
+  /** Returns the prompt that a line such as `/review src` stands for, if the project has that command or skill. */
   expandSlashCommand(line: string): string | undefined;
   compact(signal?: AbortSignal): Promise<CompactionResult>;
 }

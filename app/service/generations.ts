@@ -14,7 +14,7 @@ export interface GenerationService {
   status(): Status;
   /** Yields the status now, and again whenever any process has changed something. */
   follow(signal: AbortSignal): AsyncGenerator<Status>;
-  /** Says why nothing is active, in a project whose lockfile lists plugins. */
+  /** Explains why a project starts empty, if it has a rho.lock or has replaced another project at its path. */
   emptyNotice(): string | undefined;
   list(): History;
   after(generation: number): Generation[];

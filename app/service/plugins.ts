@@ -25,18 +25,18 @@ export type Recordings = { recording: boolean; records: RecordCount[] };
 
 export interface PluginService {
   show(plugin: string): Promise<PluginDetails>;
-  /** The calls of the plugin's tools in the last `hours`, over time. */
+  /** Counts the plugin's calls, failures and latency over the last `hours`, in equal time buckets. */
   activity(plugin: string, hours: number): Promise<Activity>;
   setEnabled(plugin: string, enabled: boolean): Promise<Status>;
   /** Puts a plugin's source back in the folder, by default from the last generation that held it. */
   restore(plugin: string, generation?: number): Promise<RestoreResult>;
   logs(plugin: string): Promise<{ logs: LogLine[] }>;
   followLogs(plugin: string, signal: AbortSignal): AsyncIterable<LogLine>;
-  /** Counts the calls that are recorded for replay, after making any change that is given. */
+  /** Counts the calls recorded for replay, after turning recording on or off, or clearing them, as `change` says. */
   records(change?: { recording?: boolean; clear?: { plugin?: string } }): Promise<Recordings>;
   /** Copies a plugin into the folder, and proposes it. */
   add(source: string, options?: Partial<Omit<AddOptions, "cwd">>): Promise<AddResult>;
-  /** Runs a tool as it is in the folder. `live` lets it use real requests, secrets and programs; without it, a person is asked. */
+  /** Runs a tool from the plugins folder. `live` allows real requests, secrets and programs. If unset, rho asks. */
   try(tool: string, input: Json, options?: { live?: boolean; signal?: AbortSignal }): Promise<TrialResult>;
   /** Checks one plugin in the folder, or all of them, and runs their examples. */
   test(plugin?: string, signal?: AbortSignal): Promise<TestResults>;
@@ -88,7 +88,7 @@ export function createPluginService(
       work.run(async (signal) => {
         const { copyPlugin } = await import("../../generations/add/add.ts");
         const added = await copyPlugin(generations, source, { ...options, cwd: project.cwd, signal });
-        // A standing policy is meant for the user's own plugins, so an added one always needs a person's approval.
+        // Proposes under the policy "ask", whatever the project's is, because a person must review someone else's code.
         return { added, ...(await generations.proposals.propose({ signal }, "asked", "ask")) };
       }, options?.signal),
     try: (tool, input, { live, signal: cancelled } = {}) =>

@@ -16,14 +16,14 @@ export interface ProposalService {
   /** Proposes each save in the plugins folder, until rho closes. */
   watch(): Promise<void>;
   review(): Promise<Review>;
-  /** A person's approval. The history names the `place` where they gave it. */
+  /** Approves for a person. `place` says where they were asked, such as "an MCP client", for `rho generations`. */
   approve(choice: { digest: string; only?: string[]; place?: string }): Promise<Status>;
   reject(choice: { digest?: string; reason?: string }): Promise<Status>;
   /** Runs `task` with a signal that also aborts as soon as the proposal with that digest is decided or replaced. */
   whileProposed<T>(digest: string, signal: AbortSignal, task: (signal: AbortSignal) => Promise<T>): Promise<T>;
-  /** The policy for what this rho proposes: that of its `approve` option, or else the standing one. */
+  /** The approval policy in force: that of `--approve`, or else the one saved with `rho policy`. */
   activePolicy(): Policy;
-  /** Gives the project's standing policy, after setting it if one is given. */
+  /** Returns the project's saved approval policy, after setting it if one is given. */
   standingPolicy(policy?: string): Promise<{ policy: Policy }>;
 }
 

@@ -1,4 +1,4 @@
-// The views that plugins' tools return, and the tools that are marked as screens.
+// A view is a page of blocks, such as tables and forms, that a tool returns. A screen is a tool for people to open.
 
 import { denied, type Failure, toFailure } from "../../base/errors.ts";
 import type { Json } from "../../base/json.ts";
@@ -23,7 +23,7 @@ export interface View {
 }
 
 export interface Screen {
-  /** The name of the tool. */
+  /** The name of the tool that draws the screen. */
   name: string;
   plugin: string;
   description: string;
@@ -32,7 +32,6 @@ export interface Screen {
   paused?: string;
 }
 
-/** A call's result, with its view if it gave one. */
 export type Shown = { ok: true; output: Json; view?: View } | { ok: false; error: Failure };
 
 export interface ScreenService {
@@ -41,8 +40,8 @@ export interface ScreenService {
   /** Gives the view in a tool's output, if the tool is a plugin's and the output is a valid view. */
   view(tool: string, output: unknown): View | undefined;
   /**
-   * Calls a tool for a person, and never rejects. A form or a button passes its plugin as `from`, and may call only
-   * that plugin's tools.
+   * Calls a tool for a person, and never rejects. For a click on a form or a button, `from` names the plugin that drew
+   * it, and any other plugin's tool is refused.
    */
   show(tool: string, input: unknown, options?: { signal?: AbortSignal; ask?: Ask; from?: string }): Promise<Shown>;
 }

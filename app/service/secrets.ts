@@ -15,12 +15,12 @@ export interface Secrets {
 
 export interface SecretService {
   list(): Secrets;
-  /** Throws unless `name` is a secret's name, so that a person is not asked for a value in vain. */
+  /** Throws if `name` is not a valid name for a secret. Call it before asking a person for the value. */
   requireName(name: string): void;
   /** White space around the value is dropped. */
   set(name: string, value: string): Promise<Secrets>;
   remove(name: string): Promise<Secrets>;
-  /** Takes the project's secrets and keys, and the models' keys, out of text or of any JSON value. */
+  /** Replaces secrets, model keys and keys from files such as .env with placeholders, in text or any JSON value. */
   redact<T>(value: T): T;
   /** Makes `redact` take this value out too, until rho closes. It is not stored. */
   hide(name: string, value: string): void;

@@ -19,9 +19,9 @@ export { CALL_TOOL, FIND_TOOLS } from "../../generations/lifecycle/conflicts.ts"
 export type { DrivenAgent };
 
 export interface ServeOptions {
-  /** Whether the tools that write plugins are served too. */
+  /** Whether the authoring tools, such as `plugin_write`, are served too. */
   authoring: boolean;
-  /** The client, if it is an agent that rho itself drives. */
+  /** Set if the client is the agent that `--runtime` started. */
   agent?: DrivenAgent;
 }
 
@@ -35,7 +35,7 @@ export interface ServedTool extends Pick<ToolInfo, "name" | "description" | "par
 }
 
 export interface ServedCallOptions extends Pick<CallOptions, "signal" | "ask" | "progress"> {
-  /** The name that the MCP client gives itself. Nothing verifies it. */
+  /** The MCP client's name, as it reports it. Nothing verifies it. */
   client?: string;
 }
 
@@ -59,10 +59,10 @@ export class ServedTools implements AsyncDisposable {
     this.#generations = generations;
     this.#ctx = ctx.scope(name);
     this.#withAuthoring = authoring;
-    // Boundary: another agent -> host. A name can pass from a plugin to a built-in tool after the client listed it, so
-    // each call is checked.
+    // Boundary: another agent -> host. A client must not reach built-in tools such as `bash`. Each call is checked,
+    // because a name that the client listed as a plugin's tool can later belong to a built-in one.
     this.#ctx.gate("*", ({ tool }, { owner, caller }) => {
-      // Calls to a driven agent's own tools pass the gates too, with that agent as their owner.
+      // The `--runtime` agent's own tools, such as its shell, also pass this gate, and are let through.
       if (caller === name && owner !== agent?.name && !this.#serves(owner, tool)) throw unknownTool(tool);
     });
   }
@@ -99,7 +99,7 @@ export class ServedTools implements AsyncDisposable {
     return this.#current().tools;
   }
 
-  /** Returns false if a plugin has taken the name of an authoring tool. */
+  /** Whether `name` is an authoring tool, such as `plugin_write`. False if a plugin has taken that name. */
   isAuthoring(name: string): boolean {
     return this.tools().some((tool) => tool.name === name && tool.plugin === undefined);
   }
@@ -116,14 +116,13 @@ export class ServedTools implements AsyncDisposable {
 
   /** Never rejects. */
   async call(name: string, input: unknown, { client, ...options }: ServedCallOptions): Promise<Result> {
-    // Input is validated before the gates run, so a withheld tool's schema would otherwise show in the error.
+    // The gate would refuse this too, but validation runs first, and its error would reveal the tool's schema.
     if ((this.#cached ?? this.#current()).withheld.has(name) && this.#current().withheld.has(name))
       return { ok: false, error: toFailure(unknownTool(name), "unknown_tool") };
     const agent = this.#agent;
     const ask = agent?.ask ?? options.ask;
     const stop = agent ? AbortSignal.any([agent.signal(), options.signal ?? []].flat()) : options.signal;
-    // The gate limits a client to the served tools. Its origin doesn't, because the plugins that it calls may call
-    // others.
+    // An MCP client is limited by the gate, not by `allows`, which would also restrict the calls that plugins make.
     const origin: Origin = agent
       ? { kind: "agent", name: agent.name, allows: agent.allows }
       : { kind: "mcp", name: clip(client || "unknown", MAX_CLIENT_CHARS) };
@@ -150,7 +149,7 @@ export class ServedTools implements AsyncDisposable {
       seen = now();
       if (seen !== before) listener();
     };
-    // This process's own changes are reported at once, so that a client knows before the call that caused one ends.
+    // `follow` may lag, so this process's own changes are reported at once, before the call that made them returns.
     using _own = this.#ctx.on("generation.activated", check);
     try {
       for await (const _ of this.#generations.follow(signal)) check();

@@ -29,7 +29,7 @@ export interface Service extends AsyncDisposable {
   readonly checkpoints: CheckpointService;
   /** The hosts that shell commands may reach without asking. */
   readonly hosts: Pick<Hosts, "list" | "allow" | "forget">;
-  /** The commands and the budget in RHO.md, which apply only once a person has accepted them. */
+  /** RHO.md's commands, MCP servers and raised budget limits, which apply only once a person has accepted them. */
   readonly requests: { list(): Promise<Requests>; accept(digest: string): Promise<Requests>; forgetAll(): void };
   /** The notes that the agent keeps on this project. */
   readonly memories: Pick<Memories, "list" | "change">;

@@ -6,15 +6,15 @@ import { ServedTools, type ServeOptions } from "./served-tools.ts";
 import type { Work } from "./work.ts";
 
 export interface ToolService {
-  /** A plugin's `parameters` schema is untrusted: show it to a model, but never validate with it. */
+  /** A plugin writes its own `parameters`. Don't validate with that schema: a `pattern` could hang rho. */
   list(): { tools: Omit<ToolInfo, "hints">[] };
   /** The loaded capabilities in order, each with the names of its built-in tools. */
   capabilities(): { name: string; tools: string[] }[];
-  /** Never rejects: a failed call is a result. It starts the MCP server that has the tool, if one does. */
+  /** Never rejects: a failed call is a result. If the tool is an MCP server's, that server is started first. */
   call(tool: string, input: unknown, options?: { signal?: AbortSignal; ask?: Ask }): Promise<Result>;
   /** Starts every MCP server, so that `list` has their tools too. */
   startServers(signal?: AbortSignal): Promise<void>;
-  /** The tools as another agent sees them. */
+  /** Returns the tools that rho's MCP server offers to another agent. */
   serve(options: ServeOptions): ServedTools;
 }
 

@@ -1,4 +1,4 @@
-// Merges the options, the project's settings and the user's settings, in that order of precedence. Nothing is opened here.
+// Merges the options, the project's settings and the user's settings, in that order of precedence.
 import type { ModelOptions } from "../../agent/options.ts";
 import type { BudgetOptions } from "../../capabilities/budget/budget.ts";
 import { parsePolicy } from "../../generations/lifecycle/policy.ts";

@@ -21,7 +21,7 @@ const launchConfined =
       onRefusal: (reason) => io.onOutput("stderr", Buffer.from(`${reason}\n`)),
     });
 
-/** Lists the user's MCP servers before the project's. Without the agent, RHO.md is read only when a server is needed. */
+/** Combines the user's MCP servers and the project's. Unless the agent runs, RHO.md is not read until one is needed. */
 export function createMcpServers(configuration: Configuration, shell: Shell, accepted: Accepted): McpServers {
   const { options, project, settings: userSettings, projectSettings, ask } = configuration;
   const listSources = ({ mcpServers }: ProjectSettings): Source[] => [

@@ -5,7 +5,6 @@ import { chooseCapabilities } from "./capabilities.ts";
 import { loadConfiguration } from "./configuration.ts";
 import { openParts, type Parts } from "./parts.ts";
 
-/** Opens the project that `options.cwd` is in. */
 export async function openService(options: ServiceOptions): Promise<Service> {
   return startService(await openParts(await loadConfiguration(options)));
 }
@@ -19,8 +18,7 @@ export async function startService(parts: Parts): Promise<Service> {
     const capabilities = chooseCapabilities(parts);
     for (const capability of capabilities) await kernel.load(capability);
     const loaded = capabilities.map(({ name }) => name);
-    // The "plugins" capability re-reads the store before each call. Without it, a newly set secret would not be
-    // redacted.
+    // Reading `store.head` before each call picks up new secrets to redact. "plugins" does that if it is loaded.
     if (!loaded.includes("plugins")) ctx.refresh(() => void store.head);
     const setAside = project.displaced && describeSetAsideState(project);
     if (setAside) ctx.emit("project.warning", { message: setAside });

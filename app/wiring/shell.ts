@@ -5,8 +5,7 @@ import { type Project, projectBounds } from "../project/project.ts";
 
 export function createShell(project: Project, options: Omit<ShellOptions, "bounds" | "hosts">): Shell {
   const bounds = projectBounds(project, options.env);
-  // Commands may write the plugins folder, because git must. That is safe: nothing in the folder runs until it is
-  // approved.
+  // The plugins folder stays writable, for `git checkout`. That is safe, since saving a plugin doesn't activate it.
   const readOnly = listRuntimeFiles(bounds, project.folder);
   return new Shell({ ...options, bounds: { ...bounds, readOnly }, hosts: new Hosts(project.state) });
 }

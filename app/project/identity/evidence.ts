@@ -7,22 +7,22 @@ import { isFile, readStart, tryStat } from "../../../base/files.ts";
 import { findProgram } from "../../../base/paths.ts";
 import type { Repository } from "../../../base/repository.ts";
 
-/** This many commits reach the start of a small history, or in a large one a commit that was pushed long ago. */
+/** How far back `listKeyCommits` looks. In a longer history, a commit this old has surely been pushed. */
 const COMMITS_WALKED = 1000;
 const GIT_TIMEOUT_MS = 10_000;
 
 let hasRealBirthTimes: boolean | undefined;
 
 /**
- * Returns a file's creation time, or 0 if it is unknown. Where `statx` is refused, Node reports the time of the last
- * change instead. That case shows in /proc, which has no real creation time.
+ * Returns a file's creation time, or 0 if it is unknown. If `statx` is blocked, Node reports ctime as `birthtimeMs`. To
+ * detect that, this stats /proc, whose `birthtimeMs` is otherwise 0.
  */
 export function birthMs(stats: Stats): number {
   hasRealBirthTimes ??= process.platform !== "linux" || !tryStat("/proc")?.birthtimeMs;
   return hasRealBirthTimes ? stats.birthtimeMs : 0;
 }
 
-/** Identifies a folder, even after it is changed or moved. The inode number is not enough, since those are soon reused. */
+/** Returns "INODE@CREATION_TIME", which survives edits and moves. An inode number alone is soon reused. */
 export function stampFolder(folder: string): string | undefined {
   const stats = tryStat(folder);
   return stats && `${stats.ino}@${birthMs(stats)}`;
@@ -31,14 +31,14 @@ export function stampFolder(folder: string): string | undefined {
 /** Only a stamp with a creation time proves that two folders are the same. */
 export const hasBirthTime = (stamp: string): boolean => !stamp.endsWith("@0");
 
-/** Returns a text that changes when HEAD moves or a remote is set, so that git need only be asked again then. */
+/** Returns a string that changes when HEAD moves or a remote is set. While it is the same, git need not be run. */
 export function stampRepository({ gitDir, commonDir }: Repository): string {
   const files = [join(commonDir, "config"), join(gitDir, "logs/HEAD"), join(gitDir, "index")];
   const [config, reflog, index] = files.map(tryStat);
   return [config, reflog ?? index].map((stats) => `${stats?.ctimeMs} ${stats?.size}`).join(" ");
 }
 
-/** Whether something in the folder, other than .git, was there at that time. */
+/** Whether a file or folder directly in `folder`, other than .git, was created by `timeMs`. */
 export function holdsEntryFrom(folder: string, timeMs: number): boolean {
   return readdirSync(folder).some((name) => {
     const stats = name === ".git" ? undefined : lstatSync(join(folder, name), { throwIfNoEntry: false });
@@ -68,7 +68,7 @@ export function normaliseRemote(url: string): string {
 
 export const isOnThisMachine = (remote: string): boolean => remote.startsWith("/");
 
-/** Asks git about one repository. Without git, or if it fails, the repository has no commits and no remote. */
+/** Asks git about one repository. If git is missing or fails, the methods report no commits and no remote. */
 export class History {
   readonly #repository: Repository;
   readonly #env: NodeJS.ProcessEnv;
@@ -78,7 +78,7 @@ export class History {
     this.#env = env;
   }
 
-  // Boundary: repository -> host. Its configuration can name programs. These commands run none, and may fetch nothing.
+  // Boundary: repository -> host. .git/config can name programs for git to run, so fsmonitor and fetching are off.
   #git(args: string[]): string[] {
     const { top, gitDir } = this.#repository;
     const git = findProgram("git", this.#env, top);
@@ -98,7 +98,7 @@ export class History {
   }
 
   hasAnyOf(commits: string[]): boolean {
-    // Some versions of git stop at the first commit that a partial clone lacks, unless they are told that it may be absent.
+    // Without `--missing=allow-any`, some versions of git stop at the first commit that a partial clone lacks.
     const args = ["rev-list", "--no-walk", "--ignore-missing", "--missing=allow-any", ...commits, "--"];
     return commits.length > 0 && this.#git(args).length > 0;
   }
@@ -108,7 +108,7 @@ export class History {
     return ids.length > 0 && this.#git(args).length > 0;
   }
 
-  /** Where `origin` is, or else the first remote. */
+  /** Returns the normalised URL of `origin`, or else of the first remote. */
   remote(): string | undefined {
     const lines = this.#git(["config", "--local", "--get-regexp", "^remote\\..*\\.url$"]);
     const line = lines.find((one) => one.startsWith("remote.origin.url ")) ?? lines[0];

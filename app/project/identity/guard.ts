@@ -8,7 +8,7 @@ import type { Context } from "../../../kernel/capability.ts";
 import { stampFolder } from "./evidence.ts";
 import { belongsTo, type ProjectState, recordIdentity } from "./identity.ts";
 
-/** These are cheap enough to read on every call. They change when the folder or its .git is replaced, or git writes. */
+/** Cheap enough to read on every call. They change when the root or .git is replaced, or when git writes to .git. */
 interface Stamps {
   folder: string | undefined;
   gitChangedMs: number | undefined;
@@ -19,7 +19,7 @@ export class ProjectGuard {
   readonly #project: ProjectState;
   readonly #git: string;
   #seen: Stamps;
-  /** Counts running turns and shell commands. Whatever they do in the folder, even a clone, is this project's own work. */
+  /** Counts running turns and shell commands. If one of them replaces .git, this still counts as the same project. */
   #working = 0;
 
   constructor(ctx: Context, project: ProjectState) {
@@ -53,7 +53,7 @@ export class ProjectGuard {
     return true;
   }
 
-  /** A failure is only reported, since the identity that was recorded earlier is still valid. */
+  /** Updates identity.json. A failure is reported, not thrown, since the identity recorded earlier is still valid. */
   #record(): void {
     try {
       recordIdentity(this.#project, process.env);

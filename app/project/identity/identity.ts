@@ -24,9 +24,9 @@ const FORMAT = 1;
 const KEPT_AT_EACH_END = 16;
 
 const IDENTITY = Type.Object({
-  /** The stamp of the project's root. */
+  /** `stampFolder` of the project's root. */
   folder: Type.String(),
-  /** The stamp of the git folder, which all worktrees of a repository share. Empty if there has been none. */
+  /** `stampFolder` of the git folder that all of the repository's worktrees share. Empty if there has been none. */
   repository: Type.String(),
   /** What `stampRepository` returned when `commits` and `remotes` were last updated. */
   seen: Type.String(),
@@ -52,7 +52,7 @@ function readIdentity(state: string): Identity | undefined {
   try {
     untrusted = JSON.parse(readFileSync(file, "utf8"));
   } catch (error) {
-    // A folder that can't be read is reported by whatever opens it next.
+    // A syntax error has no code. Any other error, such as EACCES, is reported when the state is opened.
     return errorCode(error) === undefined ? BLANK : undefined;
   }
   const version = Number(untrusted?.version);
@@ -70,14 +70,13 @@ function readIdentity(state: string): Identity | undefined {
 const isUnchanged = (known: Identity, repository: Repository): boolean =>
   stampFolder(repository.commonDir) === known.repository && stampRepository(repository) === known.seen;
 
-/** Whether this is the repository that is known, or another clone of it. */
+/** Whether `repository` is the one that `known` describes, or another clone of it. */
 function isSameRepository(known: Identity, repository: Repository, history: History): boolean {
   if (isUnchanged(known, repository)) return true;
   const remote = history.remote();
   const isKnownRemote = remote !== undefined && known.remotes.includes(remote);
   if (stampFolder(repository.commonDir) === known.repository && hasBirthTime(known.repository)) {
-    // A user may rewrite the history or change the remote. If both changed, another repository was copied over this
-    // one.
+    // Same .git folder. New history or a new remote is normal, but both mean that another repository was copied in.
     const hasOtherRemote = remote !== undefined && !isKnownRemote && known.remotes.length > 0;
     return !hasOtherRemote || known.commits.length === 0 || history.hasAnyOf(known.commits);
   }
@@ -86,12 +85,12 @@ function isSameRepository(known: Identity, repository: Repository, history: Hist
   return !isFork && (history.hasAnyOf(known.commits) || (isKnownRemote && isShallow(repository)));
 }
 
-/** Whether the project's folder still holds the same work, although its repository has been replaced. */
+/** Whether a new repository in the same folder is still the old project, as after `rm -rf .git && git init`. */
 function isSameWork(known: Identity, { state, root }: ProjectState, repository: Repository, history: History): boolean {
   if (repository.top !== root || history.listKeyCommits().length === 0) return true;
   const source = findFirstCommitSource(repository);
   if (known.commits.length === 0) return source !== "by clone";
-  // Every run adds and removes the database's log in the state folder, so its time is that of the last run.
+  // Every run creates and deletes SQLite's -wal file in the state folder, so the folder's mtime is the last run's.
   return source === "by commit" && holdsEntryFrom(root, statSync(state).mtimeMs);
 }
 
@@ -120,7 +119,7 @@ function addRepositoryEvidence(known: Identity, root: string, env: NodeJS.Proces
   const [stamp = "", seen] = [stampFolder(repository.commonDir), stampRepository(repository)];
   const history = new History(repository, env);
   const commits = history.listKeyCommits();
-  // After .git is deleted, an empty repository or one in a parent folder is not yet evidence of the project's identity.
+  // After .git is deleted, git may find an empty repository or an unrelated parent one. Neither is recorded.
   const isReplacement = known.commits.length > 0 && stamp !== known.repository;
   if (isReplacement && (commits.length === 0 || !(repository.top === root || history.hasAnyOf(known.commits)))) {
     return known;

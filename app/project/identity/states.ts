@@ -25,7 +25,6 @@ function listNumbers(home: string, root: string): number[] {
     .sort((a, b) => b - a);
 }
 
-/** Every state folder of this path, newest first. */
 export const listStates = (home: string, root: string): string[] =>
   listNumbers(home, root).map((number) => toStateFolder(home, root, number));
 
@@ -34,9 +33,9 @@ export const stateFolder = (home: string, root: string): string =>
   listStates(home, root)[0] ?? toStateFolder(home, root, 1);
 
 export interface FoundState {
-  /** This project's folder under `home`. */
+  /** This project's state folder, in `RHO_HOME/projects/`. */
   state: string;
-  /** Another project was the last at this path, and `state` has yet to be made. */
+  /** Set if this project has replaced another at its path. `state` is then a new folder, which doesn't exist yet. */
   displaced?: true;
 }
 

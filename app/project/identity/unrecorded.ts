@@ -1,4 +1,4 @@
-// The first release recorded no identity. State from it counts as another project's only if all the evidence agrees.
+// State from rho's first release has no identity.json. It stays with the project at its path, barring clear evidence.
 
 import { hash } from "node:crypto";
 import { lstatSync, readdirSync, readFileSync, statSync } from "node:fs";
@@ -12,14 +12,14 @@ import { LOCKFILE } from "../../../lockfile/lockfile.ts";
 import { snapshotFolder } from "../../../sandbox/compile/snapshot.ts";
 import { birthMs, History } from "./evidence.ts";
 
-/** A copy or a backup keeps its files' modification times, and a moved folder keeps their creation times too. */
+/** Whether an entry dates from before `timeMs`. Either time counts, since a copy or a backup keeps only the mtime. */
 const holdsOlderEntry = (folder: string, timeMs: number): boolean =>
   readdirSync(folder).some((name) => {
     const stats = lstatSync(join(folder, name));
     return Math.min(birthMs(stats), stats.mtimeMs) <= timeMs;
   });
 
-/** Whether the state's contents are older than its folder, as after a restore. Its file times then prove nothing. */
+/** Whether the audit log predates the state folder, as after a restore. The folder's times then prove nothing. */
 function isRestored(state: string): boolean {
   using file = openFile(join(state, AUDIT_FILE), "r");
   const [line] = new Lines(file.fd).read(1024);
@@ -37,13 +37,13 @@ function isInWorkingTree(root: string, built: BuiltSource[]): boolean {
 const gitBlobId = (text: string): string => hash("sha1", `blob ${Buffer.byteLength(text)}\0${text}`);
 
 /**
- * Whether `root` is a repository that arrived after the state's last run, and has never held a plugin that the state built.
- * A new clone of the state's own repository passes for one too, if none of its plugins was ever committed.
+ * Whether `root` is a repository that appeared after the state's last run, and has never held a plugin that the state
+ * built. This wrongly includes a new clone of the same repository, if none of its plugins was ever committed.
  */
 export function isAnotherProject(state: string, root: string, env: NodeJS.ProcessEnv): boolean {
   try {
     const repository = findRepository(root);
-    // Every run adds and removes the database's log in the state folder.
+    // Every run creates and deletes SQLite's -wal file in the state folder, which updates the folder's ctime.
     const lastRunMs = statSync(state).ctimeMs;
     if (!repository || birthMs(statSync(repository.commonDir)) <= lastRunMs) return false;
     if (holdsOlderEntry(root, lastRunMs) || isRestored(state)) return false;
@@ -52,6 +52,6 @@ export function isAnotherProject(state: string, root: string, env: NodeJS.Proces
     const isKnown = isInWorkingTree(root, built) || history.hasAnyBlobOf(built.map(({ entry }) => gitBlobId(entry)));
     return !isKnown && history.listKeyCommits().length > 0;
   } catch {
-    return false; // Nothing can be told from state that can't be read. Opening it will say what is wrong.
+    return false; // Unreadable state is no evidence. Opening it will report the error.
   }
 }
