@@ -1,14 +1,13 @@
 // Replaces the oldest messages of a conversation with a summary that the model writes.
+
 import { contentText, type Message } from "@earendil-works/pi-ai";
 import { estimateMessageTokens } from "@earendil-works/pi-ai/utils/estimate";
-import type { Failure } from "../../base/errors.ts";
 import type { Redact } from "../../base/secrets/json.ts";
 import { countPdfPages, formatLabel, formatUserText, PAGE_TOKENS, type Part } from "../attachments/blocks.ts";
-import { formatTodos, openTodos } from "../loop/todos.ts";
+import type { Reply } from "../models/client.ts";
 import type { Sender } from "../models/retry.ts";
 import { userMessage } from "../sessions/messages.ts";
 import { abridge } from "./artifacts.ts";
-import type { History } from "./history.ts";
 import { redactContent } from "./redaction.ts";
 import { getAuthor } from "./relayed.ts";
 
@@ -83,32 +82,13 @@ export function formatTranscript(messages: readonly Message[], redact: Redact): 
   return lines.join("\n\n");
 }
 
-interface CompactionJob {
-  history: History;
-  sender: Sender;
-  redact: Redact;
-  /** How many of the oldest messages to replace. */
-  replaces: number;
-  tokensBefore: number;
-}
-
-/** Replaces the oldest messages with the model's summary of them. After a failure, the history is unchanged. */
-export async function compact(job: CompactionJob, signal: AbortSignal): Promise<Failure | undefined> {
-  const { history, sender, replaces, tokensBefore } = job;
-  const whole = formatTranscript(history.messages.slice(0, replaces), job.redact);
+/** Asks the model to summarize a transcript. If that doesn't fit the context window, more of its middle is left out. */
+export async function summarize(sender: Sender, whole: string, signal: AbortSignal): Promise<Reply> {
   let chars = Math.min(whole.length, Math.floor(tokenLimit(sender.client.model.contextWindow) * CHARS_PER_TOKEN));
   for (let halvings = 0; ; halvings++) {
     const messages = [userMessage(`<conversation>\n${abridge(whole, chars)}\n</conversation>`)];
     const reply = await sender.send({ systemPrompt: INSTRUCTIONS, tools: [], messages }, signal, "compaction");
-    if (reply.retry?.kind === "overflow" && halvings < MAX_HALVINGS) {
-      chars = Math.floor(chars / 2);
-      continue;
-    }
-    if (reply.error) return reply.error;
-    const text = contentText(reply.message.content).trim();
-    if (!text) return { code: "model_error", message: "The model wrote no summary of the conversation. Try again." };
-    const todos = openTodos(history.todos).length > 0 ? `\n\nThe todo list:\n${formatTodos(history.todos)}` : "";
-    history.compact({ summary: text + todos, replaces, tokensBefore, usage: reply.message.usage });
-    return undefined;
+    if (reply.retry?.kind !== "overflow" || halvings === MAX_HALVINGS) return reply;
+    chars = Math.floor(chars / 2);
   }
 }

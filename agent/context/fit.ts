@@ -1,15 +1,17 @@
 // Keeps each request within the model's context window, by compacting the conversation when it must.
 
+import { contentText } from "@earendil-works/pi-ai";
 import { type Failure, toError } from "../../base/errors.ts";
 import type { Redact } from "../../base/secrets/json.ts";
 import type { Context } from "../../kernel/capability.ts";
 import type { Event } from "../../kernel/events.ts";
 import type { Attachments } from "../attachments/attachments.ts";
 import type { Attribution } from "../events.ts";
+import { formatTodos, openTodos } from "../loop/todos.ts";
 import type { Reply } from "../models/client.ts";
 import { discardReply, type Sender, wasStreamed } from "../models/retry.ts";
 import type { CompactionResult } from "../runtime.ts";
-import { compact, estimateTokens, findCutPoint, tokenLimit } from "./compaction.ts";
+import { estimateTokens, findCutPoint, formatTranscript, summarize, tokenLimit } from "./compaction.ts";
 import type { Request } from "./estimate.ts";
 import type { History } from "./history.ts";
 
@@ -34,22 +36,28 @@ const overflow = (model: string, { message }: Failure): Failure => ({
     `Send a shorter prompt, offer fewer tools with --tools, or choose a model with a larger window. ${message}`,
 });
 
-/** Replaces the oldest messages with a summary, and emits `agent.compacted`. */
+/** Replaces the oldest messages with a summary, and emits `agent.compacted`. After a failure, the history is unchanged. */
 export async function shrink(
   requests: RequestContext,
   preamble: Omit<Request, "messages">,
   reason: Event<"agent.compacted">["reason"],
   replaces: number,
   signal: AbortSignal,
-): Promise<CompactionResult & { failure?: Failure }> {
+): Promise<CompactionResult | Failure> {
   const { ctx, history, attachments, sender, by } = requests;
   const estimate = (): number =>
     sender.client.estimate({ ...preamble, messages: attachments.sendable(history.messages) });
   const tokensBefore = estimate();
-  const failure = await compact({ ...requests, replaces, tokensBefore }, signal);
+  const transcript = formatTranscript(history.messages.slice(0, replaces), requests.redact);
+  const { message, error } = await summarize(sender, transcript, signal);
+  const text = contentText(message.content).trim();
+  if (error) return error;
+  if (!text) return { code: "model_error", message: "The model wrote no summary of the conversation. Try again." };
+  const todos = openTodos(history.todos).length > 0 ? `\n\nThe todo list:\n${formatTodos(history.todos)}` : "";
+  history.compact({ summary: text + todos, replaces, tokensBefore, usage: message.usage });
   const figures = { tokensBefore, tokensAfter: estimate() };
-  if (!failure) ctx.emit("agent.compacted", { reason, ...figures, ...by });
-  return { ...figures, failure };
+  ctx.emit("agent.compacted", { reason, ...figures, ...by });
+  return figures;
 }
 
 /** Gets the conversation's next reply. It compacts first if the window is nearly full, and again if the provider refuses. */
@@ -74,8 +82,8 @@ export async function nextReply(
     const tokensKept = sender.client.estimate(request(replaces));
     // If the tools and instructions fill the window, a summary gains little, and would be paid for at every request.
     if (replaces > 0 && tokens - tokensKept >= limit() / 5 && tokensKept < sender.client.model.contextWindow) {
-      const { failure } = await shrink(requests, preamble, "threshold", replaces, signal);
-      if (failure?.code === "cancelled") throw toError(failure); // After any other failure, the request may still fit.
+      const shrunk = await shrink(requests, preamble, "threshold", replaces, signal);
+      if ("code" in shrunk && shrunk.code === "cancelled") throw toError(shrunk); // After any other failure, the request may still fit.
     }
   }
 
@@ -87,7 +95,7 @@ export async function nextReply(
     if (compactions === MAX_COMPACTIONS_FOR_ONE_REQUEST || isMostlyKept(replaces))
       return { ...reply, error: overflow(model, error) };
     ctx.emit("agent.retry", { reason: "overflow", model, delayMs: 0, discarded: wasStreamed(reply), error, ...by });
-    const { failure } = await shrink(requests, preamble, "overflow", replaces, signal);
-    if (failure) return discardReply(reply, failure);
+    const shrunk = await shrink(requests, preamble, "overflow", replaces, signal);
+    if ("code" in shrunk) return discardReply(reply, shrunk);
   }
 }

@@ -93,10 +93,10 @@ export class Conversation {
     if (history.messages.length < 2) return undefined;
     sender.reset();
     const preamble = { systemPrompt: this.#self.systemPrompt, tools: [] };
-    const { failure, ...figures } = await shrink(this.#requests, preamble, "asked", history.messages.length, signal);
-    if (failure) throw toError(failure);
+    const shrunk = await shrink(this.#requests, preamble, "asked", history.messages.length, signal);
+    if ("code" in shrunk) throw toError(shrunk);
     history.flush();
-    return figures;
+    return shrunk;
   }
 
   /** Runs a prompt. Never rejects, and the conversation can take another prompt however this one ends. */
@@ -105,15 +105,8 @@ export class Conversation {
     const { role, systemPrompt } = this.#self;
     const requests = this.#requests;
     requests.sender.reset();
-    const run = new Run({
-      options,
-      role,
-      systemPrompt,
-      requests,
-      inbox,
-      signal,
-      callContext: () => this.#callContext(),
-    });
+    const callContext = (): CallContext => this.#callContext();
+    const run = new Run({ options, role, systemPrompt, requests, inbox, signal, callContext });
     const result = await catchAsResult("model_error", () => run.start(prompt, more));
     // Any sub-agents have been stopped by now, and their last events must come before `agent.end`.
     if (role === "agent") await Promise.allSettled(running);

@@ -1,4 +1,4 @@
-import { type Result, RhoError } from "../../base/errors.ts";
+import { invalidInput, type Result } from "../../base/errors.ts";
 import { BusyGuard } from "../busy-guard.ts";
 
 export type Source = "steer" | "follow_up";
@@ -38,8 +38,7 @@ export class PromptGuard extends BusyGuard {
     work: (inbox: Inbox, stop: AbortSignal) => Promise<Result>,
     signal?: AbortSignal,
   ): Promise<Result> {
-    if (!text.trim())
-      throw new RhoError("invalid_input", { problem: "The prompt is empty.", remedy: "Say what the agent should do." });
+    if (!text.trim()) throw invalidInput("The prompt is empty.", "Say what the agent should do.");
     const inbox = new Inbox();
     const done = this.run((stop) => work(inbox, stop).finally(() => inbox.close()), signal);
     this.#inbox = inbox;

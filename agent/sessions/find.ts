@@ -1,6 +1,6 @@
 import { existsSync, readdirSync, statSync } from "node:fs";
 import { join, resolve } from "node:path";
-import { RhoError } from "../../base/errors.ts";
+import { invalidInput, RhoError } from "../../base/errors.ts";
 
 /** The folder's name within a project's state folder. */
 export const SESSIONS_FOLDER = "sessions";
@@ -47,10 +47,8 @@ const noSession = (problem: string, remedy = "`rho sessions` lists this project'
 /** Finds the file of the session to resume, if `choice` asks for one. It doesn't use the index. */
 export function findSession({ folder, cwd }: SessionLocation, choice: SessionChoice): string | undefined {
   const { resume, continue: latest } = choice;
-  if (resume !== undefined && latest) {
-    const problem = "--resume and --continue each choose a session.";
-    throw new RhoError("invalid_input", { problem, remedy: "Give one of them." });
-  }
+  if (resume !== undefined && latest)
+    throw invalidInput("--resume and --continue each choose a session.", "Give one of them.");
   if (resume === undefined && !latest) return undefined;
   const files = listSessionFiles(folder);
   if (resume === undefined) {

@@ -23,7 +23,7 @@ export interface Entry {
   [field: string]: unknown;
 }
 
-interface ParsedSession {
+export interface ParsedSession {
   header: Header;
   entries: Entry[];
   endsMidLine: boolean;

@@ -7,22 +7,20 @@ import { succeeds } from "../../base/fallback.ts";
 import { type Redact, redactMessage } from "../../base/secrets/json.ts";
 import { type EntryFields, redactEntry } from "../context/redaction.ts";
 import { fileName, listSessionFiles, type SessionLocation } from "./find.ts";
-import { type Entry, type Header, parseSession, readSessionBytes, SESSION_VERSION } from "./format.ts";
+import {
+  type Entry,
+  type Header,
+  type ParsedSession,
+  parseSession,
+  readSessionBytes,
+  SESSION_VERSION,
+} from "./format.ts";
 
 const unwritable = (file: string, error: unknown): RhoError =>
   new RhoError("state_unwritable", {
     problem: `The session ${file} can't be written (${errorMessage(error)}).`,
     remedy: "Free some disk space or fix the permissions, and prompt again.",
   });
-
-interface LogOptions {
-  id: string;
-  file: string;
-  lock: Disposable | undefined;
-  entries: Entry[];
-  endsMidLine: boolean;
-  redact: Redact;
-}
 
 export interface OpenSession {
   log: SessionLog;
@@ -44,8 +42,8 @@ export class SessionLog implements Disposable {
   #leaf: string | null;
   #endsMidLine: boolean;
 
-  constructor({ id, file, lock, entries, endsMidLine, redact }: LogOptions) {
-    this.id = id;
+  constructor(file: string, { header, entries, endsMidLine }: ParsedSession, redact: Redact, lock?: Disposable) {
+    this.id = header.id;
     this.file = file;
     this.#redact = redact;
     this.#fd = fs.openSync(file, fs.constants.O_WRONLY | fs.constants.O_APPEND);
@@ -99,7 +97,7 @@ function create(location: SessionLocation, redact: Redact, entries: Entry[], par
     // The file is written atomically, so that no other process resumes half of it.
     const lines = [header, ...entries].map((line) => Buffer.from(`${JSON.stringify(line)}\n`));
     replaceFile(file, Buffer.concat(lines), { mode: 0o600, draft: `${file}.tmp` });
-    const log = new SessionLog({ id, file, lock, entries, endsMidLine: false, redact });
+    const log = new SessionLog(file, { header, entries, endsMidLine: false }, redact, lock);
     owned.move();
     return log;
   } catch (error) {
@@ -137,10 +135,9 @@ export function openSession(location: SessionLocation, given: string | undefined
     return { log: create(location, redact, entries, file), entries, copiedFrom: id };
   }
   // The previous holder of the lock may have written more since the read.
-  const { entries, endsMidLine } =
-    fs.statSync(file).size === bytes.length ? read : parseSession(readSessionBytes(file), file);
+  const latest = fs.statSync(file).size === bytes.length ? read : parseSession(readSessionBytes(file), file);
   adopt(location, id, file);
-  const log = new SessionLog({ id, file, lock, entries, endsMidLine, redact });
+  const log = new SessionLog(file, latest, redact, lock);
   owned.move();
-  return { log, entries };
+  return { log, entries: latest.entries };
 }

@@ -91,7 +91,7 @@ export class Calls {
     for (const action of toActions(tracked.call, this.#options.root)) {
       const allowed = Promise.withResolvers<undefined>();
       const done = this.#call(action, tracked, end, async (call) => {
-        await this.#guard.require(action, call);
+        await this.#guard(action, call);
         allowed.resolve(undefined);
       });
       const early = await Promise.race([allowed.promise, done]);

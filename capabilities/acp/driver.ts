@@ -1,5 +1,6 @@
 import type { ContentBlock, PromptResponse } from "@agentclientprotocol/sdk/unstable";
 import { countTextTokens } from "../../agent/context/estimate.ts";
+import { frameMessage } from "../../agent/context/relayed.ts";
 import { type Inbox, PromptGuard } from "../../agent/loop/inbox.ts";
 import type { Price } from "../../agent/models/price.ts";
 import { type AgentPromptOptions, catchAsResult, toOutcome } from "../../agent/runtime.ts";
@@ -7,9 +8,9 @@ import { CANCELLED } from "../../base/abort.ts";
 import { type Failure, type Result, RhoError, toError, toFailure } from "../../base/errors.ts";
 import type { ModelReply } from "../../kernel/capability.ts";
 import { type AgentIdentity, Calls } from "./calls.ts";
-import { ActionGuard } from "./guard.ts";
+import { type ActionGuard, createGuard } from "./guard.ts";
 import type { AcpOptions } from "./options.ts";
-import { formatPrompt, prepareAttachments } from "./prompt.ts";
+import { prepareAttachments } from "./prompt.ts";
 import { Session } from "./session.ts";
 import type { AgentSpec } from "./settings.ts";
 import { Turn } from "./turn.ts";
@@ -48,7 +49,7 @@ export class Driver implements AsyncDisposable {
     this.#spec = spec;
     this.#options = options;
     this.#self = self;
-    this.#actions = new ActionGuard(spec.name, options);
+    this.#actions = createGuard(spec.name, options);
   }
 
   /** Rejects if the agent never got the prompt. */
@@ -66,18 +67,14 @@ export class Driver implements AsyncDisposable {
     const open = this.#open;
     await open.session.prepare(model, signal);
     const label = model === undefined ? this.#spec.name : `${this.#spec.name}/${model}`;
-    const attached = await prepareAttachments(
-      ctx,
-      given,
-      this.#options,
-      { label, takesPictures: open.session.takesPictures },
-      signal,
-    );
+    const target = { label, takesPictures: open.session.takesPictures };
+    const attached = await prepareAttachments(ctx, given, this.#options, target, signal);
     const turn = (text: string, files: ContentBlock[] = []): Promise<Result> =>
       catchAsResult("runtime_failed", () => this.#turn(open, label, text, files, signal));
 
     if (!agent) ctx.emit("agent.start", { prompt, model: label, ...(from && { from, instruction }) });
-    let result = await turn(formatPrompt(prompt, given), attached);
+    const words = [from ? frameMessage(prompt, from) : prompt, instruction].filter(Boolean).join("\n\n");
+    let result = await turn(words, attached);
     while (result.ok) {
       const [text] = inbox.take("follow_up");
       if (text === undefined) break;

@@ -18,26 +18,19 @@ const MAX_ASKED_CHARS = 4000;
 const PERSON_ONLY_COMMAND =
   /\brho(?:-runtime(?:@\S+)?|\.js)?\s(?:[^\n;|&]*\s)?(?:approve|reject|rollback|policy|safe-mode|accept|adopt|secret|hosts|login|console|--approve|--unconfined)(?![\w./-])/;
 
-/** Runs after the gates. It applies the rules of rho's own tools, and asks a person where those rules can't decide. */
-export class ActionGuard {
-  readonly #name: string;
-  readonly #options: AcpOptions;
-  readonly #rules: Rules;
+/** Throws unless the action may go ahead. */
+export type ActionGuard = (action: Action, call: Call) => Promise<void>;
 
-  constructor(name: string, options: AcpOptions) {
-    this.#name = name;
-    this.#options = options;
-    this.#rules = new Rules(options.bounds, options.pluginsFolder);
-  }
-
-  /** Throws unless the action may go ahead. */
-  async require(action: Action, call: Call): Promise<void> {
-    const doubt = await this.#findDoubt(action);
+/** The guard runs after the gates. It applies the rules of rho's own tools, and asks a person where those can't decide. */
+export function createGuard(name: string, options: AcpOptions): ActionGuard {
+  const rules = new Rules(options.bounds, options.pluginsFolder);
+  return async (action, call) => {
+    const doubt = await findDoubt(action, rules, options);
     if (!doubt) return;
-    const { tool, input } = this.#options.redact(action);
+    const { tool, input } = options.redact(action);
     const shown = tool === "bash" ? JSON.stringify(input.command) : JSON.stringify(input);
     if (shown.length > MAX_ASKED_CHARS) throw denied(`This call of ${tool} is too long to show to a person.`);
-    const answer = await call.ask(`The runtime "${this.#name}" asks. ${doubt}\nAllow ${tool} ${shown}?`, call.signal);
+    const answer = await call.ask(`The runtime "${name}" asks. ${doubt}\nAllow ${tool} ${shown}?`, call.signal);
     if (call.signal.aborted) throw cancelled();
     if (answer) return;
     if (answer === false) throw new RhoError("vetoed", { problem: `A person refused this call of ${tool}.` });
@@ -45,45 +38,45 @@ export class ActionGuard {
       problem: `${doubt} A person must allow it, and nobody is here to ask.`,
       remedy: `Run rho on a terminal${tool === "bash" ? ", or pass --unconfined" : ""}.`,
     });
-  }
+  };
+}
 
-  /** Returns why a person must be asked, if so. Throws for an action that not even a person may allow. */
-  async #findDoubt({ tool, input }: Action): Promise<string | undefined> {
-    const { root, unconfined } = this.#options;
-    if (isFileTool(tool)) {
-      const path = String(input.path);
-      // rho and the agent could resolve such a path differently.
-      if (/(^|\/)\.\.(\/|$)|^@|^file:/.test(path))
-        throw denied(`rho can't tell where ${path} leads.`, "Give a plain path.");
-      if (BUILT_IN_TOOLS.get(tool)?.writes === "nothing") {
-        const real = this.#rules.toRead(path);
-        if (tool !== "read" && this.#options.bounds.hidden.some((home) => isWithin(real, home)))
-          throw denied(`${path} holds rho's own state, which no tool reaches.`, "Search a folder within it.");
-        const pattern = String(tool === "find" ? input.pattern : (input.glob ?? ""));
-        return /^[/~]|\.\./.test(pattern) ? "Its pattern may lead outside the project." : undefined;
-      }
-      const real = foldCase(await this.#rules.toWrite(path, "agent"));
-      const isSettings = listProtectedPaths(root).some(
-        (place) => isWithin(foldCase(place), real) || isWithin(real, foldCase(place)),
-      );
-      return isSettings ? "Agents take their instructions and their permissions from there." : undefined;
+/** Returns why a person must be asked, if so. Throws for an action that not even a person may allow. */
+async function findDoubt({ tool, input }: Action, rules: Rules, options: AcpOptions): Promise<string | undefined> {
+  const { root, unconfined, bounds } = options;
+  if (isFileTool(tool)) {
+    const path = String(input.path);
+    // rho and the agent could resolve such a path differently.
+    if (/(^|\/)\.\.(\/|$)|^@|^file:/.test(path))
+      throw denied(`rho can't tell where ${path} leads.`, "Give a plain path.");
+    if (BUILT_IN_TOOLS.get(tool)?.writes === "nothing") {
+      const real = rules.toRead(path);
+      if (tool !== "read" && bounds.hidden.some((home) => isWithin(real, home)))
+        throw denied(`${path} holds rho's own state, which no tool reaches.`, "Search a folder within it.");
+      const pattern = String(tool === "find" ? input.pattern : (input.glob ?? ""));
+      return /^[/~]|\.\./.test(pattern) ? "Its pattern may lead outside the project." : undefined;
     }
-    if (tool === "acp_switch_mode") throw denied("The agent may not change its mode: in another it might not ask.");
-    this.#refuseRhoAccess(tool === "bash" ? String(input.command) : JSON.stringify(input));
-    if (tool === "bash") return unconfined ? undefined : "Its shell is its own, so this runs unconfined, as you.";
-    return tool.startsWith("web_") ? "This reaches the network." : "rho can't tell what this call does.";
+    const real = foldCase(await rules.toWrite(path, "agent"));
+    const isSettings = listProtectedPaths(root).some(
+      (place) => isWithin(foldCase(place), real) || isWithin(real, foldCase(place)),
+    );
+    return isSettings ? "Agents take their instructions and their permissions from there." : undefined;
   }
+  if (tool === "acp_switch_mode") throw denied("The agent may not change its mode: in another it might not ask.");
+  refuseRhoAccess(tool === "bash" ? String(input.command) : JSON.stringify(input), bounds.hidden);
+  if (tool === "bash") return unconfined ? undefined : "Its shell is its own, so this runs unconfined, as you.";
+  return tool.startsWith("web_") ? "This reaches the network." : "rho can't tell what this call does.";
+}
 
-  #refuseRhoAccess(text: string): void {
-    const plain = text.replace(/["'\\]/g, "");
-    const homes = this.#options.bounds.hidden.flatMap((home) => {
-      const within = relative(homedir(), home);
-      return [home, ...["~", "$HOME", "{HOME}"].map((start) => `${start}/${within}`)];
-    });
-    const names = (home: string): boolean => new RegExp(`${RegExp.escape(home)}(?![\\w.-])`).test(plain);
-    if (/\$\{?RHO_HOME\b/.test(plain) || homes.some(names))
-      throw denied("This names rho's own state, which no tool reaches.");
-    if (PERSON_ONLY_COMMAND.test(plain))
-      throw denied("Only a person may give rho that command.", "Ask the user to run it.");
-  }
+function refuseRhoAccess(text: string, hidden: readonly string[]): void {
+  const plain = text.replace(/["'\\]/g, "");
+  const homes = hidden.flatMap((home) => {
+    const within = relative(homedir(), home);
+    return [home, ...["~", "$HOME", "{HOME}"].map((start) => `${start}/${within}`)];
+  });
+  const names = (home: string): boolean => new RegExp(`${RegExp.escape(home)}(?![\\w.-])`).test(plain);
+  if (/\$\{?RHO_HOME\b/.test(plain) || homes.some(names))
+    throw denied("This names rho's own state, which no tool reaches.");
+  if (PERSON_ONLY_COMMAND.test(plain))
+    throw denied("Only a person may give rho that command.", "Ask the user to run it.");
 }

@@ -1,14 +1,9 @@
 import type { ContentBlock } from "@agentclientprotocol/sdk/unstable";
 import { Attachments } from "../../agent/attachments/attachments.ts";
 import { getUserParts, leftOutPart } from "../../agent/attachments/blocks.ts";
-import { frameMessage } from "../../agent/context/relayed.ts";
 import type { AgentPromptOptions } from "../../agent/runtime.ts";
 import type { Context } from "../../kernel/capability.ts";
 import type { AcpOptions } from "./options.ts";
-
-/** Joins a prompt and its instruction, and frames the prompt if another model wrote it. */
-export const formatPrompt = (text: string, { from, instruction }: AgentPromptOptions): string =>
-  [from ? frameMessage(text, from) : text, instruction].filter(Boolean).join("\n\n");
 
 /** Converts a prompt's files to blocks, within the usual limits. A PDF is sent as its text. */
 export async function prepareAttachments(

@@ -78,50 +78,41 @@ function lastEvents(files: Lines[], query: AuditQuery, count: number): AuditEven
 }
 
 /** Reads new lines as they are written, and moves on to the next file when the log is rotated. */
-class Follower implements Disposable {
-  readonly #files: LogFiles;
-  /** The last two files, because a line that is written during a rotation lands in the one before the current. */
-  readonly #sources: Source[];
-  readonly #opened = new Set<number>();
-
-  constructor(files: LogFiles, sources: Source[]) {
-    this.#files = files;
-    this.#sources = sources.slice(-2);
-  }
-
-  *poll(query: AuditQuery): Generator<AuditEvent> {
-    const last = this.#sources.at(-1);
-    const inode = statSync(this.#files.current, { throwIfNoEntry: false })?.ino;
-    if (inode !== undefined && inode !== (last && fstatSync(last.lines.fd).ino)) this.#openNewer(last);
-    for (const { lines } of this.#sources) {
-      lines.offset = Math.min(lines.offset, fstatSync(lines.fd).size);
-      yield* readEvents(lines, query);
-    }
-    for (const { lines } of this.#sources.splice(0, this.#sources.length - 2)) {
-      if (this.#opened.delete(lines.fd)) closeSync(lines.fd);
-    }
-  }
-
-  #openNewer(last: Source | undefined): void {
-    const current = this.#open(this.#files.current);
-    if (current === undefined) return;
-    const number = this.#files.currentNumber(current);
-    for (const between of this.#files.numbers("jsonl")) {
-      const fd = between > (last?.number ?? 0) && between < number && this.#open(this.#files.rotated(between));
-      if (fd) this.#sources.push({ number: between, lines: new Lines(fd) });
-    }
-    // If the number is unchanged, an editor saved the same file again, so reading goes on where it stopped.
-    this.#sources.push({ number, lines: new Lines(current, number === last?.number ? last.lines.offset : 0) });
-  }
-
-  #open(path: string): number | undefined {
+async function* followLog(files: LogFiles, earlier: Source[], query: AuditQuery): AsyncGenerator<AuditEvent> {
+  // The last two files are read, because a line that is written during a rotation lands in the one before the current.
+  const sources = earlier.slice(-2);
+  const opened = new Set<number>();
+  function open(path: string): number | undefined {
     const fd = openIfThere(path);
-    if (fd !== undefined) this.#opened.add(fd);
+    if (fd !== undefined) opened.add(fd);
     return fd;
   }
+  function openNewer(last: Source | undefined): void {
+    const current = open(files.current);
+    if (current === undefined) return;
+    const number = files.currentNumber(current);
+    for (const between of files.numbers("jsonl")) {
+      const fd = between > (last?.number ?? 0) && between < number && open(files.rotated(between));
+      if (fd) sources.push({ number: between, lines: new Lines(fd) });
+    }
+    // If the number is unchanged, an editor saved the same file again, so reading goes on where it stopped.
+    sources.push({ number, lines: new Lines(current, number === last?.number ? last.lines.offset : 0) });
+  }
 
-  [Symbol.dispose](): void {
-    for (const fd of this.#opened) closeSync(fd);
+  try {
+    while (!query.signal?.aborted) {
+      const last = sources.at(-1);
+      const inode = statSync(files.current, { throwIfNoEntry: false })?.ino;
+      if (inode !== undefined && inode !== (last && fstatSync(last.lines.fd).ino)) openNewer(last);
+      for (const { lines } of sources) {
+        lines.offset = Math.min(lines.offset, fstatSync(lines.fd).size);
+        yield* readEvents(lines, query);
+      }
+      for (const { lines } of sources.splice(0, sources.length - 2)) if (opened.delete(lines.fd)) closeSync(lines.fd);
+      await sleep(POLL_MS);
+    }
+  } finally {
+    for (const fd of opened) closeSync(fd);
   }
 }
 
@@ -140,9 +131,5 @@ export async function* readAudit(file: string, query: AuditQuery = {}): AsyncGen
     await letOthersRun();
     if (signal?.aborted) return;
   }
-  using follower = new Follower(files, sources);
-  while (follow && !signal?.aborted) {
-    yield* follower.poll(query);
-    await sleep(POLL_MS);
-  }
+  if (follow) yield* followLog(files, sources, query);
 }

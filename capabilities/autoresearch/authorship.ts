@@ -1,9 +1,11 @@
 // Tells the agent's changes from everyone else's, in a working tree that a person may be using too.
+
 import { join, relative } from "node:path";
+import pLimit from "p-limit";
 import { denied } from "../../base/errors.ts";
 import type { Json } from "../../base/json.ts";
 import type { Call, Context } from "../../kernel/capability.ts";
-import { changesNoFile, findWrittenFile } from "../unattended/tools.ts";
+import { changesNoFile, findWrittenFile } from "../unattended/run.ts";
 import { type Change, isAmong, listChanges, type Scan, tryLstat } from "./copies.ts";
 import type { Experiment } from "./experiment.ts";
 import type { Writer } from "./journal.ts";
@@ -42,7 +44,7 @@ export class Authorship {
   readonly #allWriters: Writer[] = [];
   /** The files that this iteration has had a copy of. */
   readonly #copied = new Set<string>();
-  #queue: Promise<unknown> = Promise.resolve();
+  readonly #enqueue = pLimit(1);
   #failure: unknown;
 
   constructor(workspace: Workspace, experiment: Experiment) {
@@ -60,7 +62,7 @@ export class Authorship {
       return this.#enqueue(() => this.#admit(tool, input, call));
     });
     // A model request waits for the scan, so that what a person does meanwhile is not attributed to the previous call.
-    ctx.gateModel(() => this.#queue);
+    ctx.gateModel(() => this.#enqueue(() => undefined));
     ctx.on("tool.end", ({ call }) => this.#removeWriter(call));
     ctx.on("tool.refused", ({ call }) => this.#removeWriter(call));
     // A project's hook, such as a formatter, works on what the agent has changed.
@@ -68,12 +70,6 @@ export class Authorship {
       if (type === "hook.end") this.#removeWriter(HOOK_CALL_ID);
       if (type === "hook.start") this.#addWriter(HOOK_CALL_ID, { words: this.#experiment.names.join(" ") });
     });
-  }
-
-  #enqueue(work: () => Promise<unknown>): Promise<unknown> {
-    const done = this.#queue.then(work);
-    this.#queue = done.catch(() => undefined);
-    return done;
   }
 
   #addWriter(call: number, writer: Writer): void {

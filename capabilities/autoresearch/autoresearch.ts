@@ -5,7 +5,6 @@ import { RhoError } from "../../base/errors.ts";
 import { strictObject } from "../../base/schema.ts";
 import { listSome, shellQuote } from "../../base/text.ts";
 import { builtInTool } from "../built-in-tool.ts";
-import { runUnattended } from "../unattended/command.ts";
 import { type Run, type RunOutcome, unfinished } from "../unattended/run.ts";
 import { describeStop } from "../unattended/stop-file.ts";
 import { Authorship, CLAIM_TOOL } from "./authorship.ts";
@@ -149,7 +148,7 @@ class Research {
     // Tests whether the shell really enforces read-only paths. An unconfined shell doesn't.
     run.env.shell.spared = workspace.spared;
     const line = `test ! -w ${shellQuote(workspace.logPath)}`;
-    workspace.isConfined = (await runUnattended(run, { who: "rho", line, timeoutMs: 60_000 })).code === 0;
+    workspace.isConfined = (await run.command({ who: "rho", line, timeoutMs: 60_000 })).code === 0;
   }
 
   async #record(entry: Entry, { against, runs, problem }: ExperimentResult, undone?: string): Promise<void> {

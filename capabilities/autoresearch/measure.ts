@@ -2,7 +2,7 @@ import { randomUUID } from "node:crypto";
 import { join } from "node:path";
 import { runInNewContext } from "node:vm";
 import { clip, shellQuote } from "../../base/text.ts";
-import { clipOutput, type Outcome, runUnattended } from "../unattended/command.ts";
+import type { Outcome } from "../unattended/run.ts";
 import { tryLstat } from "./copies.ts";
 import type { Experiment } from "./experiment.ts";
 import type { AutoresearchOptions } from "./options.ts";
@@ -77,7 +77,7 @@ export class Benchmarker {
   #run(who: string, line: string, timeoutMs: number): Promise<Outcome> {
     const { run } = this.#workspace;
     run.env.shell.spared = this.#spared;
-    return runUnattended(run, { who, line: `cd ${shellQuote(run.env.cwd)} || exit\n${line}`, timeoutMs });
+    return run.command({ who, line: `cd ${shellQuote(run.env.cwd)} || exit\n${line}`, timeoutMs });
   }
 
   async #check(): Promise<void> {
@@ -88,7 +88,7 @@ export class Benchmarker {
     const timeoutMs = Math.max(benchmarkTimeoutMs, MIN_CHECKS_TIMEOUT_MS);
     const { problem, output, durationMs } = await this.#run("The checks", checks, timeoutMs);
     run.ctx.emit("autoresearch.checks", { ok: !problem, durationMs });
-    if (problem) throw new MeasurementError("checks_failed", `The checks failed. ${problem}`, clipOutput(run, output));
+    if (problem) throw new MeasurementError("checks_failed", `The checks failed. ${problem}`, run.clipOutput(output));
     const isFresh = (name: string): boolean =>
       !isLeftOut(name) && (tryLstat(join(run.env.root, name))?.ctimeMs ?? 0) > startedAt;
     this.#checksBuild ||= (await git.files("--others")).some(isFresh);
@@ -107,7 +107,7 @@ export class Benchmarker {
     const output = ran.output.replace(timing, "");
     const value = ran.problem ?? (metricRegex ? parseMetric(output, metricRegex) : ms);
     if (typeof value === "string")
-      throw new MeasurementError("benchmark_failed", `The benchmark failed. ${value}`, clipOutput(run, output));
+      throw new MeasurementError("benchmark_failed", `The benchmark failed. ${value}`, run.clipOutput(output));
     run.ctx.emit("autoresearch.sample", { side, value, wallClockMs: ms });
     return { value, ms };
   }

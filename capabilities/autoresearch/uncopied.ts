@@ -1,5 +1,6 @@
 // Rescues large files and large ignored folders from the project's checkpoints, since experiments don't copy them.
 
+import { join, relative } from "node:path";
 import { errorMessage } from "../../base/errors.ts";
 import { listSome, shellQuote } from "../../base/text.ts";
 import { isAmong } from "./copies.ts";
@@ -21,7 +22,7 @@ export async function rescueUncopied(
   { iteration, isAtRisk, ignored, putsBack }: RescueOptions,
 ): Promise<void> {
   const { run, isLeftOut, namedAsChanged } = workspace;
-  const { checkpoints } = run.env;
+  const { checkpoints, root, cwd } = run.env;
   const checkpoint = iteration === undefined ? undefined : await checkpoints.findCheckpoint(iteration);
   if (checkpoint === undefined) return;
   const { files } = await checkpoints.preview({ checkpoint });
@@ -45,5 +46,5 @@ export async function rescueUncopied(
   const fresh = toReportedNames(left).filter((place) => !namedAsChanged.has(place));
   for (const place of fresh) namedAsChanged.add(place);
   if (fresh[0])
-    report(fresh, `To put one back: rho undo ${checkpoint} --only ${shellQuote(workspace.fromCwd(fresh[0]))}`);
+    report(fresh, `To put one back: rho undo ${checkpoint} --only ${shellQuote(relative(cwd, join(root, fresh[0])))}`);
 }

@@ -52,11 +52,6 @@ export class Workspace {
     return relative(this.run.env.root, path);
   }
 
-  /** Converts a path from the root to one from the folder where the run was started. */
-  fromCwd(name: string): string {
-    return relative(this.run.env.cwd, join(this.run.env.root, name));
-  }
-
   async scan(): Promise<Scan> {
     const scan = await this.copies.scan(this.git, this.files, this.isLeftOut);
     this.files = scan.files;

@@ -1,8 +1,11 @@
 // Decides which turn or call made each change. A change that no open span covers is a person's, and is never undone.
+import { lstatSync } from "node:fs";
+import { orUndefined } from "../../base/fallback.ts";
 import { databaseFiles, isDatabase, toMainFile } from "./databases.ts";
-import { getGitRole, isGitObject, isHead, splitRef } from "./git-files.ts";
+import { getGitRole, isGitObject, isHead, listOtherWorktreeNames, splitRef } from "./git-files.ts";
 import type { Span } from "./journal.ts";
 import type { Entry, Findings } from "./scan.ts";
+import type { Tree } from "./tree.ts";
 import { type Change, foldersAbove, isAtOrUnder, isSameVersion } from "./versions.ts";
 
 /** `diedAt` is set if the span's process has died. It is zero if the time of death is unknown. */
@@ -15,13 +18,10 @@ export interface AttributedChange extends Change {
 }
 
 interface AttributionContext {
+  tree: Tree;
   known: ReadonlyMap<string, Entry>;
   /** If several spans cover a change, the first one gets it. */
   spans: OpenSpan[];
-  /** The names that belong to working trees outside the project. */
-  otherWorktreeNames(): ReadonlySet<string>;
-  /** Returns the time at which that file last changed. */
-  changedAt(name: string): number;
 }
 
 function createCoverageTest({ names }: Span, known: AttributionContext["known"]): (change: Change) => boolean {
@@ -37,11 +37,10 @@ function createCoverageTest({ names }: Span, known: AttributionContext["known"])
   return ({ name, before }) => before !== undefined || !foldersAbove(name).some(wasLeftOut);
 }
 
-export function attribute(
-  findings: Findings,
-  { known, spans, otherWorktreeNames, changedAt }: AttributionContext,
-): AttributedChange[] {
+export function attribute(findings: Findings, { tree, known, spans }: AttributionContext): AttributedChange[] {
   const coverages = spans.map((span) => ({ span, covers: createCoverageTest(span, known) }));
+  // Putting back a deleted file overwrites nothing, so it doesn't matter who deleted it.
+  const changedAt = (name: string): number => orUndefined(() => lstatSync(tree.toPath(name)).ctimeMs) ?? 0;
   let others: ReadonlySet<string> | undefined;
   const attributed: AttributedChange[] = [];
   for (const [name, entry] of findings) {
@@ -54,7 +53,7 @@ export function attribute(
     }
     const role = getGitRole(name, (change.after ?? change.before)?.kind === "folder");
     if (role && change.after) {
-      others ??= otherWorktreeNames();
+      others ??= listOtherWorktreeNames(tree);
       if (role === "history" || isAtOrUnder(others, name)) continue;
     }
     const isUnsure = span.diedAt !== undefined && change.after?.kind !== "folder" && changedAt(name) > span.diedAt;

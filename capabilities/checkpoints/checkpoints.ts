@@ -13,7 +13,7 @@ import type { Cause } from "./journal.ts";
 import type { HeldSpan, Recorder, RecorderOptions } from "./recorder.ts";
 import type { Checkpoint, UndoPlan } from "./report.ts";
 import type { SweepResult } from "./sweep.ts";
-import type { History, UndoChoice, Undone } from "./undo.ts";
+import type { UndoChoice, Undone } from "./undo.ts";
 
 declare module "../../kernel/events.ts" {
   interface Events {
@@ -31,7 +31,6 @@ const REMEMBERED_CALLS = 1000;
 
 export interface CheckpointOptions extends RecorderOptions {
   pluginsFolder: string;
-  redact(text: string): string;
 }
 
 interface Action {
@@ -113,8 +112,11 @@ export class Checkpoints implements AsyncDisposable {
   }
 
   /** Finds the checkpoint of an iteration, even one of a killed run. It has none if it changed no file. */
-  async findCheckpoint(iteration: string): Promise<number | undefined> {
-    return (await this.#openHistory()).findCheckpoint(iteration);
+  findCheckpoint(iteration: string): Promise<number | undefined> {
+    return this.#withLock(async (recorder) => {
+      await recorder.catchUp();
+      return recorder.journal.findCheckpoint(iteration);
+    });
   }
 
   readonly checkpoint: Checkpointer = async (work) => {
@@ -183,44 +185,44 @@ export class Checkpoints implements AsyncDisposable {
     return this.#recorder;
   }
 
-  async #openHistory(signal?: AbortSignal): Promise<History> {
-    const { History } = await import("./undo.ts");
-    return new History(await this.#open(), this.#options.redact, signal);
+  async #withLock<T>(work: (recorder: Recorder) => Promise<T>, signal?: AbortSignal): Promise<T> {
+    const recorder = await this.#open();
+    using _lock = await recorder.lock(signal);
+    return await work(recorder);
   }
 
   /** Lists the checkpoints, oldest first. */
   async list(signal?: AbortSignal): Promise<Checkpoint[]> {
-    return (await this.#openHistory(signal)).list();
+    const { listCheckpoints } = await import("./undo.ts");
+    return this.#withLock((recorder) => listCheckpoints(recorder, signal), signal);
   }
 
   /** Writes a note about the undos since that time. Without it, an agent would assume its changes are still there. */
   async describeUndosSince(time: number): Promise<string | undefined> {
-    return (await this.#openHistory()).describeUndosSince(time);
+    return (await import("./undo.ts")).describeUndosSince((await this.#open()).journal, time);
   }
 
+  /** Describes what `undo` would do. */
   async preview(choice: UndoChoice, signal?: AbortSignal): Promise<UndoPlan> {
-    return (await this.#openHistory(signal)).preview(choice);
+    const { prepareUndo } = await import("./undo.ts");
+    return (await this.#withLock((recorder) => prepareUndo(recorder, choice, signal), signal)).described;
   }
 
   async undo(choice: UndoChoice, signal?: AbortSignal): Promise<Undone> {
-    const undone = await (await this.#openHistory(signal)).undo(choice);
+    const undone = await (await import("./undo.ts")).undo(await this.#open(), choice, signal);
     const { checkpoint, redo, files } = undone;
     if (redo !== null) this.#options.ctx.emit("checkpoint.restored", { checkpoint, redo, files: files.length });
     return undone;
   }
 
   /** Drops the checkpoints that exceed the limits, and the copies that nothing needs. */
-  async collect(): Promise<SweepResult> {
-    const [{ sweep }, recorder] = await Promise.all([import("./sweep.ts"), this.#open()]);
-    using _lock = await recorder.lock();
-    return await sweep(recorder.journal);
+  collect(): Promise<SweepResult> {
+    return this.#withLock(async ({ journal }) => (await import("./sweep.ts")).sweep(journal));
   }
 
   /** Erases the input that a checkpoint's label quotes, for the calls of these tools or of all. */
-  async eraseInputs(tools: readonly string[] | undefined): Promise<void> {
-    const recorder = await this.#open();
-    using _lock = await recorder.lock();
-    await recorder.journal.eraseInputs(tools);
+  eraseInputs(tools: readonly string[] | undefined): Promise<void> {
+    return this.#withLock(({ journal }) => journal.eraseInputs(tools));
   }
 
   async [Symbol.asyncDispose](): Promise<void> {

@@ -1,9 +1,10 @@
 // Finds the files that a failed call's programs replaced, so that the call can roll them back.
-import { chmodSync, linkSync } from "node:fs";
+
 import type { ContentStore } from "../../base/sqlite/content-store.ts";
 import type { EarlierEntry, WorkStart } from "../../generations/checkpointer.ts";
 import { canRestore } from "./copier.ts";
 import type { Journal } from "./journal.ts";
+import { writeVersion } from "./restore.ts";
 import type { Tree } from "./tree.ts";
 import { isSameVersion, type Version } from "./versions.ts";
 
@@ -12,12 +13,7 @@ function toEarlier(contents: ContentStore, version: Version | undefined): Earlie
   if (version.kind === "ref" || !canRestore(contents, version)) return undefined;
   if (version.kind === "folder") return { kind: "folder", mode: version.mode };
   if (version.kind === "link") return { kind: "symlink", target: Buffer.from(version.target, "latin1").toString() };
-  const writeTo = async (path: string): Promise<void> => {
-    if (version.copy) await contents.writeTo(version.copy, path);
-    else linkSync(contents.pathOf(version.link ?? ""), path);
-    chmodSync(path, version.mode);
-  };
-  return { kind: "file", writeTo };
+  return { kind: "file", writeTo: (path) => writeVersion(contents, version, path) };
 }
 
 export function changedSince(journal: Journal, tree: Tree, start: WorkStart): Map<string, EarlierEntry> {

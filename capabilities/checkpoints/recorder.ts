@@ -1,8 +1,7 @@
 // Scans the project before and after each piece of work, and records in the journal what the work changed.
 
-import { existsSync, lstatSync, rmSync } from "node:fs";
+import { existsSync, rmSync } from "node:fs";
 import { join, posix } from "node:path";
-import { orUndefined } from "../../base/fallback.ts";
 import { toStateError } from "../../base/sqlite/database.ts";
 import type { Locks } from "../../base/sqlite/locks.ts";
 import type { Context } from "../../kernel/capability.ts";
@@ -10,13 +9,12 @@ import { type AttributedChange, attribute, type OpenSpan } from "./attribute.ts"
 import { Copier, canRestore } from "./copier.ts";
 import { databaseFiles } from "./databases.ts";
 import { DeathMark, removeDeathMarks, timeOfDeath } from "./death-mark.ts";
-import { listOtherWorktreeNames } from "./git-files.ts";
 import { type Cause, Journal, type Span } from "./journal.ts";
 import { TEMPORARY_NAME } from "./restore.ts";
 import { type Entry, type Findings, Scan, ScanCache } from "./scan.ts";
 import { isSweepDue, sweep } from "./sweep.ts";
 import { Tree } from "./tree.ts";
-import { Warnings } from "./warnings.ts";
+import { describeGaps, describeLosses } from "./warnings.ts";
 
 export interface RecorderOptions {
   ctx: Context;
@@ -26,6 +24,7 @@ export interface RecorderOptions {
   /** The project's folder under RHO_HOME. */
   state: string;
   locks: Locks;
+  redact(text: string): string;
 }
 
 /** A span, and the lock that tells other processes that its work is alive. */
@@ -47,9 +46,11 @@ const spanLock = (slot: number): string => `checkpoint span ${slot}`;
 export class Recorder implements AsyncDisposable {
   readonly journal: Journal;
   readonly tree: Tree;
+  readonly redact: RecorderOptions["redact"];
   readonly #options: RecorderOptions;
   readonly #cache = new ScanCache();
-  readonly #warnings: Warnings;
+  /** The lost files already reported. Without this, a large log that a server appends to would be reported after every command. */
+  readonly #reportedAsLost = new Set<string>();
   readonly #marksFolder: string;
   #deathMark: DeathMark | undefined;
   /** A cache of all entries. It is valid until another process raises the journal's revision. */
@@ -59,7 +60,7 @@ export class Recorder implements AsyncDisposable {
     this.journal = journal;
     this.tree = new Tree(options.root, options.hidden);
     this.#options = options;
-    this.#warnings = new Warnings((message) => options.ctx.emit("checkpoint.warning", { message }));
+    this.redact = options.redact;
     this.#marksFolder = join(options.state, "deaths");
   }
 
@@ -77,16 +78,11 @@ export class Recorder implements AsyncDisposable {
     this.#deathMark ??= new DeathMark(this.#marksFolder);
     const taken = this.journal.spans().map(({ slot }) => slot);
     for (let slot = 0; ; slot++) {
-      const lock = taken.includes(slot) ? undefined : this.#options.locks.tryTake(spanLock(slot));
-      if (!lock) continue;
+      using held = new DisposableStack();
+      if (taken.includes(slot) || !held.use(this.#options.locks.tryTake(spanLock(slot)))) continue;
       const span = { slot, cause, names, deathMark: this.#deathMark.name };
-      try {
-        await this.sync({ names, starting: span, signal });
-        return { span, [Symbol.dispose]: () => lock[Symbol.dispose]() };
-      } catch (error) {
-        lock[Symbol.dispose]();
-        throw error;
-      }
+      await this.sync({ names, starting: span, signal });
+      return Object.assign(held.move(), { span });
     }
   }
 
@@ -100,6 +96,14 @@ export class Recorder implements AsyncDisposable {
       using free = this.#options.locks.tryTake(spanLock(span.slot));
       return free ? { ...span, diedAt: timeOfDeath(this.#marksFolder, span.deathMark) ?? 0 } : span;
     });
+  }
+
+  /** Records what interrupted or still running work has changed so far. */
+  async catchUp(signal?: AbortSignal): Promise<void> {
+    const spans = this.openSpans();
+    if (spans.length === 0) return;
+    const names = spans.every((span) => span.names) ? spans.flatMap((span) => span.names ?? []) : undefined;
+    await this.sync({ names, signal });
   }
 
   /** Brings the journal up to date with the disk. Returns the entries that the scan covered. */
@@ -118,13 +122,7 @@ export class Recorder implements AsyncDisposable {
       const scan = new Scan({ tree, known, cache: this.#cache, copier, signal });
       const findings = await scan.run(names);
       for (const span of dead) this.#removeLeftovers(span);
-      const otherWorktreeNames = (): Set<string> => listOtherWorktreeNames(tree);
-      const changes = attribute(findings, {
-        known,
-        spans,
-        otherWorktreeNames,
-        changedAt: (name) => this.#changedAt(name),
-      });
+      const changes = attribute(findings, { tree, known, spans });
 
       const before = journal.head;
       const hasFindings = findings.size > 0 || (!names && !before.isWhole);
@@ -136,8 +134,9 @@ export class Recorder implements AsyncDisposable {
       };
       // When work is about to start, the copies must reach the disk before it can destroy their originals.
       const created = await journal.write(save, { durable: starting !== undefined });
-      this.#warnings.warnOfGaps(findings, known);
-      this.#warnings.warnOfLosses(changes.filter(({ span, before }) => span && !canRestore(journal.contents, before)));
+      const lost = changes.filter(({ span, before }) => span && !canRestore(journal.contents, before));
+      for (const message of [...describeGaps(findings, known), ...describeLosses(lost, this.#reportedAsLost)])
+        this.#options.ctx.emit("checkpoint.warning", { message });
       this.#applyFindings(findings, known, before.revision);
       for (const [checkpoint, { kind, by }] of created)
         this.#options.ctx.emit("checkpoint.taken", { checkpoint, kind, by });
@@ -187,11 +186,6 @@ export class Recorder implements AsyncDisposable {
       if (checkpoint !== undefined) for (const change of own) journal.addChange({ ...change, checkpoint });
     }
     return created;
-  }
-
-  #changedAt(name: string): number {
-    // Putting back a deleted file overwrites nothing, so it doesn't matter who deleted it.
-    return orUndefined(() => lstatSync(this.tree.toPath(name)).ctimeMs) ?? 0;
   }
 
   /** Removes the temporary file that a killed undo may have left. */

@@ -12,6 +12,7 @@ import { projectKeys } from "../../sandbox/secrets/project-keys.ts";
 import { getGitRole, splitRef } from "./git-files.ts";
 import type { StoredChange, StoredCheckpoint } from "./journal.ts";
 import type { KeepReason, Plan, Step } from "./plan.ts";
+import type { Recorder } from "./recorder.ts";
 import { displayName } from "./tree.ts";
 import { foldersAbove, isSameVersion, toVersionKey, type Version } from "./versions.ts";
 
@@ -161,12 +162,6 @@ function describeGap({ from, to }: Step): string {
 /** The checkpoints around a plan's own, and the paths that the plan is limited to. */
 type PlanScope = Pick<UndoPlan, "later" | "earlier" | "only">;
 
-interface DescribeContext {
-  root: string;
-  contents: ContentStore;
-  redact(text: string): string;
-}
-
 /** Returns `undefined` for a version that is binary or too large to show. */
 function readAsText(version: Version | undefined, contents: ContentStore): string | undefined {
   if (version?.kind === "link") return `a link to ${Buffer.from(version.target, "latin1")}\n`;
@@ -175,14 +170,11 @@ function readAsText(version: Version | undefined, contents: ContentStore): strin
   return bytes && isUtf8(bytes) && !bytes.includes(0) ? Buffer.from(bytes).toString() : undefined;
 }
 
-function describeContents(
-  { name, from, to }: Step,
-  { contents, redact }: DescribeContext,
-): Pick<UndoneFile, "diff" | "note"> {
+function describeContents({ name, from, to }: Step, { journal, redact }: Recorder): Pick<UndoneFile, "diff" | "note"> {
   const modes = [from, to].map((version) => version && "mode" in version && version.mode.toString(8));
   const note = from?.kind === to?.kind && modes[0] !== modes[1] ? `mode ${modes.join(" to ")}` : undefined;
   if (isKeyFile(name)) return { note: "a file of keys, not shown" };
-  const [before, after] = [from, to].map((version) => readAsText(version, contents));
+  const [before, after] = [from, to].map((version) => readAsText(version, journal.contents));
   if (before !== undefined && after !== undefined) {
     return { note, diff: before === after ? undefined : unifiedDiff(redact(before), redact(after)) };
   }
@@ -190,23 +182,19 @@ function describeContents(
   return { note: `binary or large, ${sizes.join(" to ")}` };
 }
 
-export function describePlan(
-  plan: Plan,
-  target: StoredCheckpoint,
-  scope: PlanScope,
-  context: DescribeContext,
-): UndoPlan {
+export function describePlan(plan: Plan, target: StoredCheckpoint, scope: PlanScope, recorder: Recorder): UndoPlan {
   const { id: checkpoint, time, kind, by } = target;
   // The redactor learns the secrets of every version of a key file, since a diff of another file may hold one of them.
-  const keys = projectKeys(context.root);
+  const { tree, journal } = recorder;
+  const keys = projectKeys(tree.root);
   for (const { name, from, to } of plan.steps) {
-    for (const version of [from, to]) keys.learn(join(context.root, name), () => readAsText(version, context.contents));
+    for (const version of [from, to]) keys.learn(join(tree.root, name), () => readAsText(version, journal.contents));
   }
   let diffChars = 0;
   const files = listProjectFiles(plan.steps).map((step, index): UndoneFile => {
     const status = !step.from ? "added" : step.to ? "changed" : "removed";
     const hasRoom = index < MAX_SHOWN.diffs && diffChars < MAX_SHOWN.diffChars;
-    const { diff, note } = hasRoom ? describeContents(step, context) : {};
+    const { diff, note } = hasRoom ? describeContents(step, recorder) : {};
     diffChars += diff?.length ?? 0;
     return {
       path: displayPath(step),

@@ -24,99 +24,82 @@ interface RestoreOptions {
 
 const stale = (problem: string): RhoError => new RhoError("stale", { problem });
 
-class Restorer {
-  readonly #options: RestoreOptions;
-  readonly #folders = new Set<string>();
-
-  constructor(options: RestoreOptions) {
-    this.#options = options;
+/** `madeFolders` are the folders that earlier steps have made or found. */
+async function applyStep({ name, to }: Step, options: RestoreOptions, madeFolders: Set<string>): Promise<void> {
+  const { tree, contents } = options;
+  if (to) makeFoldersAbove(tree, name, madeFolders);
+  // A packed ref has no file, and maybe no folder.
+  const stats = fs.lstatSync(tree.toPath(name), { throwIfNoEntry: false });
+  requireAsPlanned(options, name, stats);
+  if (!to) removePackedRef(tree, name);
+  if (!to && !stats) return;
+  using entry = tree.pin(name);
+  if (to?.kind === "folder") {
+    if (stats?.isDirectory()) return;
+    if (stats) fs.unlinkSync(entry.path);
+    return void fs.mkdirSync(entry.path, { mode: to.mode | 0o700 });
   }
+  if (stats?.isDirectory()) removeEmptyFolders(entry.path);
+  else if (!to) fs.unlinkSync(entry.path);
+  if (!to) return;
+  using temporary = tree.pin(posix.join(posix.dirname(name), TEMPORARY_NAME));
+  fs.rmSync(temporary.path, { force: true });
+  using draft = new Draft(entry.path, temporary.path);
+  await writeVersion(contents, to, draft.path);
+  requireAsPlanned(options, name, fs.lstatSync(entry.path, { throwIfNoEntry: false }));
+  draft.commit();
+}
 
-  async apply({ name, to }: Step): Promise<void> {
-    const { tree } = this.#options;
-    if (to) this.#makeFoldersAbove(name);
-    // A packed ref has no file, and maybe no folder.
-    const stats = fs.lstatSync(tree.toPath(name), { throwIfNoEntry: false });
-    this.#requireAsPlanned(name, stats);
-    if (!to) this.#removePackedRef(name);
-    if (!to && !stats) return;
-    using entry = tree.pin(name);
-    if (to?.kind === "folder") {
-      if (stats?.isDirectory()) return;
-      if (stats) fs.unlinkSync(entry.path);
-      return void fs.mkdirSync(entry.path, { mode: to.mode | 0o700 });
-    }
-    if (stats?.isDirectory()) removeEmptyFolders(entry.path);
-    if (to) return await this.#replace(name, (path) => this.#write(to, path));
-    if (!stats?.isDirectory()) fs.unlinkSync(entry.path);
+/** Throws if the file changed after the plan was made, since there is no copy of that version yet. */
+function requireAsPlanned({ tree, planned }: RestoreOptions, name: string, stats: fs.Stats | undefined): void {
+  if (getGitRole(name) && fs.existsSync(tree.toPath(`${name}.lock`))) {
+    throw stale(`git is using it. If no git is running, delete ${tree.toTextPath(name)}.lock.`);
   }
+  const then = planned.get(name);
+  if (!stats || stats.isDirectory()) return;
+  if (then?.ino === stats.ino && then.size === stats.size && then.mtimeMs === stats.mtimeMs) return;
+  throw stale("It changed while the undo was running.");
+}
 
-  /** Throws if the file changed after the plan was made, since there is no copy of that version yet. */
-  #requireAsPlanned(name: string, stats: fs.Stats | undefined): void {
-    const { tree } = this.#options;
-    if (getGitRole(name) && fs.existsSync(tree.toPath(`${name}.lock`))) {
-      throw stale(`git is using it. If no git is running, delete ${tree.toTextPath(name)}.lock.`);
-    }
-    const planned = this.#options.planned.get(name);
-    if (!stats || stats.isDirectory()) return;
-    if (planned?.ino === stats.ino && planned.size === stats.size && planned.mtimeMs === stats.mtimeMs) return;
-    throw stale("It changed while the undo was running.");
+function makeFoldersAbove(tree: Tree, name: string, made: Set<string>): void {
+  for (const folder of [...foldersAbove(name)].reverse()) {
+    if (made.has(folder)) continue;
+    using entry = tree.pin(folder);
+    if (!fs.existsSync(entry.path)) fs.mkdirSync(entry.path);
+    made.add(folder);
   }
+}
 
-  #makeFoldersAbove(name: string): void {
-    const { tree } = this.#options;
-    for (const folder of [...foldersAbove(name)].reverse()) {
-      if (this.#folders.has(folder)) continue;
-      using entry = tree.pin(folder);
-      if (!fs.existsSync(entry.path)) fs.mkdirSync(entry.path);
-      this.#folders.add(folder);
-    }
-  }
+/** Removes a ref from `packed-refs`. Otherwise git would fall back to that entry once the ref's own file is gone. */
+function removePackedRef(tree: Tree, name: string): void {
+  const { folder, ref } = splitRef(name) ?? {};
+  if (!ref || name !== `${folder}/${ref}` || !fs.existsSync(tree.toPath(`${folder}/packed-refs`))) return;
+  using packed = tree.pin(`${folder}/packed-refs`);
+  const text = fs.readFileSync(packed.path, { encoding: "latin1", flag: fs.constants.O_NOFOLLOW });
+  const rest = withoutPackedRef(text, Buffer.from(ref).toString("latin1"));
+  if (rest === text) return;
+  using lock = tree.pin(`${folder}/packed-refs.lock`); // git locks the file in the same way.
+  fs.writeFileSync(lock.path, rest, { encoding: "latin1", flag: "wx" });
+  fs.renameSync(lock.path, packed.path);
+  // An empty file would be left behind when the rest of its repository is removed.
+  if (parsePackedRefs(rest).length === 0) fs.unlinkSync(packed.path);
+}
 
-  /** Removes a ref from `packed-refs`. Otherwise git would fall back to that entry once the ref's own file is gone. */
-  #removePackedRef(name: string): void {
-    const { tree } = this.#options;
-    const { folder, ref } = splitRef(name) ?? {};
-    if (!ref || name !== `${folder}/${ref}` || !fs.existsSync(tree.toPath(`${folder}/packed-refs`))) return;
-    using packed = tree.pin(`${folder}/packed-refs`);
-    const text = fs.readFileSync(packed.path, { encoding: "latin1", flag: fs.constants.O_NOFOLLOW });
-    const rest = withoutPackedRef(text, Buffer.from(ref).toString("latin1"));
-    if (rest === text) return;
-    using lock = tree.pin(`${folder}/packed-refs.lock`); // git locks the file in the same way.
-    fs.writeFileSync(lock.path, rest, { encoding: "latin1", flag: "wx" });
-    fs.renameSync(lock.path, packed.path);
-    // An empty file would be left behind when the rest of its repository is removed.
-    if (parsePackedRefs(rest).length === 0) fs.unlinkSync(packed.path);
-  }
+/** A restored copy gets the current time, so that a build tool sees that the file has changed. */
+export async function writeVersion(contents: ContentStore, version: Version, path: fs.PathLike): Promise<void> {
+  if (version.kind === "link") fs.symlinkSync(Buffer.from(version.target, "latin1"), path);
+  if (version.kind === "ref") fs.writeFileSync(path, `${version.value}\n`, { flag: "wx" });
+  if (version.kind !== "file") return;
+  if (version.copy) await contents.writeTo(version.copy, path);
+  else fs.linkSync(contents.pathOf(version.link ?? ""), path);
+  setMode(path, version.mode);
+}
 
-  async #replace(name: string, write: (path: fs.PathLike) => Promise<void>): Promise<void> {
-    const { tree } = this.#options;
-    using entry = tree.pin(name);
-    using temporary = tree.pin(posix.join(posix.dirname(name), TEMPORARY_NAME));
-    fs.rmSync(temporary.path, { force: true });
-    using draft = new Draft(entry.path, temporary.path);
-    await write(draft.path);
-    this.#requireAsPlanned(name, fs.lstatSync(entry.path, { throwIfNoEntry: false }));
-    draft.commit();
-  }
-
-  /** A restored copy gets the current time, so that a build tool sees that the file has changed. */
-  async #write(version: Version, path: fs.PathLike): Promise<void> {
-    const { contents } = this.#options;
-    if (version.kind === "link") fs.symlinkSync(Buffer.from(version.target, "latin1"), path);
-    if (version.kind === "ref") fs.writeFileSync(path, `${version.value}\n`, { flag: "wx" });
-    if (version.kind !== "file") return;
-    if (version.copy) await contents.writeTo(version.copy, path);
-    else fs.linkSync(contents.pathOf(version.link ?? ""), path);
-    setMode(path, version.mode);
-  }
-
-  /** Sets a folder's mode. This comes after all other steps, since the mode may forbid writing in the folder. */
-  finishFolder({ name, to }: Step): void {
-    if (to?.kind !== "folder") return;
-    using entry = this.#options.tree.pin(name);
-    setMode(entry.path, to.mode);
-  }
+/** Sets a folder's mode. This comes after all other steps, since the mode may forbid writing in the folder. */
+function finishFolder(tree: Tree, { name, to }: Step): void {
+  if (to?.kind !== "folder") return;
+  using entry = tree.pin(name);
+  setMode(entry.path, to.mode);
 }
 
 /** Does nothing to a link, since `chmod` would change its target. */
@@ -135,7 +118,7 @@ function removeEmptyFolders(path: fs.PathLike): void {
 
 /** Applies every step, even if some fail. Returns the reason for each failure, by the file's name. */
 export async function restore(steps: Step[], options: RestoreOptions): Promise<Map<string, string>> {
-  const restorer = new Restorer(options);
+  const madeFolders = new Set<string>();
   const failures = new Map<string, string>();
   const attempt = async (step: Step, work: () => unknown): Promise<void> => {
     try {
@@ -148,9 +131,9 @@ export async function restore(steps: Step[], options: RestoreOptions): Promise<M
     }
   };
   for (const [index, step] of steps.entries()) {
-    await attempt(step, () => restorer.apply(step));
+    await attempt(step, () => applyStep(step, options, madeFolders));
     if (index % 64 === 63) await nextTurn();
   }
-  for (const step of steps.toReversed()) await attempt(step, () => restorer.finishFolder(step));
+  for (const step of steps.toReversed()) await attempt(step, () => finishFolder(options.tree, step));
   return failures;
 }

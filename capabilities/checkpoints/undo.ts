@@ -106,129 +106,93 @@ async function findSwitch(
   return from && to ? { head, files: await listChangedFiles(tree, head, [from, to]) } : undefined;
 }
 
-/** Serves one request to list, preview or undo checkpoints. */
-export class History {
-  readonly #recorder: Recorder;
-  readonly #redact: (text: string) => string;
-  readonly #signal: AbortSignal | undefined;
+/** The caller must hold the recorder's lock. */
+export async function listCheckpoints(recorder: Recorder, signal?: AbortSignal): Promise<Checkpoint[]> {
+  await recorder.catchUp(signal);
+  return [...describeAll(recorder.journal)].reverse();
+}
 
-  constructor(recorder: Recorder, redact: (text: string) => string, signal?: AbortSignal) {
-    this.#recorder = recorder;
-    this.#redact = redact;
-    this.#signal = signal;
-  }
+export function describeUndosSince(journal: Journal, time: number): string | undefined {
+  const undos = journal.checkpoints().filter((stored) => stored.kind === "undo" && stored.time >= time);
+  const changes = undos.toReversed().flatMap(({ id }) => journal.changes(id, id));
+  const net = undos[0] && describeCheckpoint(undos[0], changes, false);
+  if (!net) return undefined;
+  const more = net.files > net.paths.length && `${net.files - net.paths.length} more files`;
+  const what = [...net.paths.map((path) => JSON.stringify(path)), more, net.git && "git's branches or index"];
+  return `Since your last reply, the user has undone earlier work. That changed ${what.filter(Boolean).join(", ")}. Look at them again before you rely on them, and redo nothing unless you are asked to.`;
+}
 
-  /** Records what interrupted or still running work has changed so far. */
-  async #catchUp(): Promise<void> {
-    const spans = this.#recorder.openSpans();
-    if (spans.length === 0) return;
-    const names = spans.every((span) => span.names) ? spans.flatMap((span) => span.names ?? []) : undefined;
-    await this.#recorder.sync({ names, signal: this.#signal });
-  }
+/** Plans an undo, and changes nothing in the project. The caller must hold the recorder's lock. */
+export async function prepareUndo(recorder: Recorder, choice: UndoChoice, signal?: AbortSignal): Promise<PreparedUndo> {
+  const { journal, tree } = recorder;
+  await recorder.catchUp(signal);
+  // A whole scan also finds the git objects that have been pruned since.
+  const whole = journal.head.isWhole ? await recorder.sync({ signal }) : undefined;
+  const target = chooseCheckpoint(journal, choice.checkpoint);
+  const only = choice.only?.map((path) => relative(tree.root, realEntry(resolve(tree.root, path))));
+  const all = journal.changes(target.id).filter(({ name }) => tree.isReachable(name));
+  const changes = only ? filterChanges(all, only, target.id) : all;
+  const current = whole ?? (await recorder.sync({ names: [...new Set(changes.map(({ name }) => name))], signal }));
+  const plan = planUndo({
+    changes,
+    current,
+    otherWorktreeNames: listOtherWorktreeNames(tree),
+    switched: await findSwitch(tree, changes, current),
+    canRestore: (version) => canRestore(journal.contents, version),
+    findHolder: (name) => findHolder(tree.toTextPath(name), tree.root),
+    overwrite: choice.overwrite ?? false,
+  });
+  const later = [...new Set(changes.map(({ checkpoint }) => checkpoint))].filter((id) => id > target.id);
+  const scope = {
+    later: later.sort((a, b) => a - b),
+    earlier: findLatestInEffect(journal, target.id) ?? null,
+    ...(only && { only: only.map((name) => name || ".") }),
+  };
+  return { plan, current, described: describePlan(plan, target, scope, recorder) };
+}
 
-  async list(): Promise<Checkpoint[]> {
-    using _lock = await this.#recorder.lock(this.#signal);
-    await this.#catchUp();
-    return [...describeAll(this.#recorder.journal)].reverse();
-  }
-
-  async findCheckpoint(cause: string): Promise<number | undefined> {
-    using _lock = await this.#recorder.lock(this.#signal);
-    await this.#catchUp();
-    return this.#recorder.journal.findCheckpoint(cause);
-  }
-
-  describeUndosSince(time: number): string | undefined {
-    const { journal } = this.#recorder;
-    const undos = journal.checkpoints().filter((stored) => stored.kind === "undo" && stored.time >= time);
-    const changes = undos.toReversed().flatMap(({ id }) => journal.changes(id, id));
-    const net = undos[0] && describeCheckpoint(undos[0], changes, false);
-    if (!net) return undefined;
-    const more = net.files > net.paths.length && `${net.files - net.paths.length} more files`;
-    const what = [...net.paths.map((path) => JSON.stringify(path)), more, net.git && "git's branches or index"];
-    return `Since your last reply, the user has undone earlier work. That changed ${what.filter(Boolean).join(", ")}. Look at them again before you rely on them, and redo nothing unless you are asked to.`;
-  }
-
-  async #prepare(choice: UndoChoice): Promise<PreparedUndo> {
-    const [recorder, signal] = [this.#recorder, this.#signal];
-    const { journal, tree } = recorder;
-    await this.#catchUp();
-    // A whole scan also finds the git objects that have been pruned since.
-    const whole = journal.head.isWhole ? await recorder.sync({ signal }) : undefined;
-    const target = chooseCheckpoint(journal, choice.checkpoint);
-    const only = choice.only?.map((path) => relative(tree.root, realEntry(resolve(tree.root, path))));
-    const all = journal.changes(target.id).filter(({ name }) => tree.isReachable(name));
-    const changes = only ? filterChanges(all, only, target.id) : all;
-    const current = whole ?? (await recorder.sync({ names: [...new Set(changes.map(({ name }) => name))], signal }));
-    const plan = planUndo({
-      changes,
-      current,
-      otherWorktreeNames: listOtherWorktreeNames(tree),
-      switched: await findSwitch(tree, changes, current),
-      canRestore: (version) => canRestore(journal.contents, version),
-      findHolder: (name) => findHolder(tree.toTextPath(name), tree.root),
-      overwrite: choice.overwrite ?? false,
+/** Takes the lock at a moment when no work is changing files. */
+async function lockWhenIdle(recorder: Recorder, signal?: AbortSignal): Promise<Disposable> {
+  for (const deadline = performance.now() + MAX_WAIT_MS; ; await sleep(50, undefined, { signal })) {
+    using held = new DisposableStack();
+    held.use(await recorder.lock(signal));
+    const running = recorder.openSpans().find(({ diedAt }) => diedAt === undefined);
+    if (!running) return held.move();
+    if (performance.now() < deadline) continue;
+    throw new RhoError("busy", {
+      problem: `A ${running.cause.kind} is changing the project's files (${running.cause.by}), so nothing was undone.`,
+      remedy: "Wait for it, or stop it.",
     });
-    const later = [...new Set(changes.map(({ checkpoint }) => checkpoint))].filter((id) => id > target.id);
-    const scope = {
-      later: later.sort((a, b) => a - b),
-      earlier: findLatestInEffect(journal, target.id) ?? null,
-      ...(only && { only: only.map((name) => name || ".") }),
-    };
-    const context = { root: tree.root, contents: journal.contents, redact: this.#redact };
-    return { plan, current, described: describePlan(plan, target, scope, context) };
   }
+}
 
-  /** Describes what `undo` would do. */
-  async preview(choice: UndoChoice): Promise<UndoPlan> {
-    using _lock = await this.#recorder.lock(this.#signal);
-    return (await this.#prepare(choice)).described;
+export async function undo(recorder: Recorder, choice: UndoChoice, signal?: AbortSignal): Promise<Undone> {
+  const { journal, tree } = recorder;
+  using _lock = await lockWhenIdle(recorder, signal);
+  const { plan, described, current } = await prepareUndo(recorder, choice, signal);
+  const { checkpoint } = described;
+  if (choice.digest !== undefined && choice.digest !== described.digest) {
+    throw new RhoError("stale", {
+      problem: "The files have changed since that diff was shown, so nothing was undone.",
+      remedy: "Undo again, to see the new one.",
+    });
   }
+  if (plan.steps.length === 0) return { ...described, redo: null };
 
-  /** Takes the lock at a moment when no work is changing files. */
-  async #lockWhenIdle(): Promise<Disposable> {
-    for (const deadline = performance.now() + MAX_WAIT_MS; ; await sleep(50, undefined, { signal: this.#signal })) {
-      using held = new DisposableStack();
-      held.use(await this.#recorder.lock(this.#signal));
-      const running = this.#recorder.openSpans().find(({ diedAt }) => diedAt === undefined);
-      if (!running) return held.move();
-      if (performance.now() < deadline) continue;
-      throw new RhoError("busy", {
-        problem: `A ${running.cause.kind} is changing the project's files (${running.cause.by}), so nothing was undone.`,
-        remedy: "Wait for it, or stop it.",
-      });
-    }
+  const by = `undo of ${checkpoint}${described.only ? `, for ${listSome(described.only, 3)}` : ""}`;
+  const cause: Cause = { id: randomUUID(), kind: "undo", by, time: Date.now() };
+  const planned = new Map(plan.steps.map(({ name }) => [name, current.get(name)]));
+  using held = await recorder.begin(cause, [...planned.keys()], signal);
+  const failures = await restore(plan.steps, { tree, contents: journal.contents, planned });
+  await recorder.end(held);
+  const redo = journal.findCheckpoint(cause.id) ?? null;
+  if (failures.size > 0) {
+    const reasons = [...failures].map(([name, why]) => `${displayName(name)} (${why})`);
+    throw new RhoError("undo_incomplete", {
+      problem: `${failures.size} of ${plan.steps.length} paths were not put back: ${listSome(reasons, 5)}.`,
+      remedy: `Fix the cause, then run \`rho undo ${checkpoint}\` again${choice.only ? ", with the same --only" : ""}.`,
+    });
   }
-
-  async undo(choice: UndoChoice): Promise<Undone> {
-    const recorder = this.#recorder;
-    const { journal, tree } = recorder;
-    using _lock = await this.#lockWhenIdle();
-    const { plan, described, current } = await this.#prepare(choice);
-    const { checkpoint } = described;
-    if (choice.digest !== undefined && choice.digest !== described.digest) {
-      throw new RhoError("stale", {
-        problem: "The files have changed since that diff was shown, so nothing was undone.",
-        remedy: "Undo again, to see the new one.",
-      });
-    }
-    if (plan.steps.length === 0) return { ...described, redo: null };
-
-    const by = `undo of ${checkpoint}${described.only ? `, for ${listSome(described.only, 3)}` : ""}`;
-    const cause: Cause = { id: randomUUID(), kind: "undo", by, time: Date.now() };
-    const planned = new Map(plan.steps.map(({ name }) => [name, current.get(name)]));
-    using held = await recorder.begin(cause, [...planned.keys()], this.#signal);
-    const failures = await restore(plan.steps, { tree, contents: journal.contents, planned });
-    await recorder.end(held);
-    const redo = journal.findCheckpoint(cause.id) ?? null;
-    if (failures.size > 0) {
-      const reasons = [...failures].map(([name, why]) => `${displayName(name)} (${why})`);
-      throw new RhoError("undo_incomplete", {
-        problem: `${failures.size} of ${plan.steps.length} paths were not put back: ${listSome(reasons, 5)}.`,
-        remedy: `Fix the cause, then run \`rho undo ${checkpoint}\` again${choice.only ? ", with the same --only" : ""}.`,
-      });
-    }
-    if (redo !== null && !choice.only) await journal.write(() => journal.markAsUndoing(redo, checkpoint));
-    return { ...described, redo };
-  }
+  if (redo !== null && !choice.only) await journal.write(() => journal.markAsUndoing(redo, checkpoint));
+  return { ...described, redo };
 }

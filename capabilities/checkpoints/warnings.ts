@@ -21,35 +21,26 @@ function findGap(version: Version | undefined): keyof typeof GAPS | undefined {
 const show = (name: string, version: Version | undefined): string =>
   displayName(name) + (version?.kind === "folder" ? "/" : "");
 
-export class Warnings {
-  readonly #warn: (message: string) => void;
-  /** The files already reported. Without this, a large log that a server appends to would be reported after every command. */
-  readonly #namedAsLost = new Set<string>();
+export function describeGaps(findings: Findings, known: ReadonlyMap<string, Entry>): string[] {
+  const fresh = [...findings].flatMap(([name, entry]) => {
+    const gap = findGap(entry?.version);
+    const isSafe = gap === "linked" && getGitRole(name) === "history";
+    if (!gap || isSafe || gap === findGap(known.get(name)?.version)) return [];
+    return { gap, name: show(name, entry?.version) };
+  });
+  return [...Map.groupBy(fresh, (one) => one.gap)].map(
+    ([gap, some]) => `Checkpoints can't fully cover ${listSome(some.map(({ name }) => name))}: ${GAPS[gap]}.`,
+  );
+}
 
-  constructor(warn: (message: string) => void) {
-    this.#warn = warn;
+/** Adds the lost files to `reported`. One that is already there is named again only if it was deleted. */
+export function describeLosses(changes: Change[], reported: Set<string>): string[] {
+  const names: string[] = [];
+  for (const { name, before, after } of changes) {
+    if (!findGap(before) || after?.kind === "folder" || (after && reported.has(name))) continue;
+    reported.add(name);
+    names.push(show(name, before));
   }
-
-  warnOfGaps(findings: Findings, known: ReadonlyMap<string, Entry>): void {
-    const fresh = [...findings].flatMap(([name, entry]) => {
-      const gap = findGap(entry?.version);
-      const isSafe = gap === "linked" && getGitRole(name) === "history";
-      if (!gap || isSafe || gap === findGap(known.get(name)?.version)) return [];
-      return { gap, name: show(name, entry?.version) };
-    });
-    for (const [gap, some] of Map.groupBy(fresh, (one) => one.gap)) {
-      this.#warn(`Checkpoints can't fully cover ${listSome(some.map(({ name }) => name))}: ${GAPS[gap]}.`);
-    }
-  }
-
-  warnOfLosses(changes: Change[]): void {
-    const names: string[] = [];
-    for (const { name, before, after } of changes) {
-      if (!findGap(before) || after?.kind === "folder" || (after && this.#namedAsLost.has(name))) continue;
-      this.#namedAsLost.add(name);
-      names.push(show(name, before));
-    }
-    if (names.length > 0)
-      this.#warn(`rho has no copy of what was in ${listSome(names)}, so this change can't be undone.`);
-  }
+  if (names.length === 0) return [];
+  return [`rho has no copy of what was in ${listSome(names)}, so this change can't be undone.`];
 }

@@ -8,15 +8,13 @@ import { type AgentOptions, otherModel } from "../../agent/options.ts";
 import {
   type AgentPromptOptions,
   type AgentRuntime,
-  type CompactionResult,
   type Consultant,
   catchAsResult,
-  type SessionView,
   toOutcome,
 } from "../../agent/runtime.ts";
 import { findSession } from "../../agent/sessions/find.ts";
 import type { OpenSession } from "../../agent/sessions/log.ts";
-import { errorMessage, type Result, RhoError } from "../../base/errors.ts";
+import { errorMessage, invalidInput, type Result, RhoError } from "../../base/errors.ts";
 import type {} from "../../generations/events.ts";
 import type { Capability, Context } from "../../kernel/capability.ts";
 import { offerConsults } from "./consult.ts";
@@ -36,8 +34,9 @@ function requireTools(ctx: Context, allowed: readonly string[]): void {
 }
 
 /** The agent, with its model and its session. The model is chosen, and the loop imported, when they are first needed. */
-class Agent {
-  readonly guard = new PromptGuard();
+class Agent implements AgentRuntime, Consultant {
+  readonly name = "rho";
+  readonly #guard = new PromptGuard();
   readonly #ctx: Context;
   readonly #unloaded = new AbortController();
   readonly #checkConsults: () => Promise<void>;
@@ -110,55 +109,52 @@ class Agent {
       this.#ctx.emit("agent.end", { ...toOutcome(result), ...(unread.length > 0 && { unread }) });
       return result;
     };
-    return catchAsResult("model_error", () => this.guard.prompt(prompt, converse, signal));
+    return catchAsResult("model_error", () => this.#guard.prompt(prompt, converse, signal));
   }
 
   async consult(question: Question, signal: AbortSignal): Promise<ConsultResult> {
     return (await this.#start()).consult(question, { signal: AbortSignal.any([signal, this.#unloaded.signal]) });
   }
 
-  useModel(name: string): Promise<string> {
-    return this.guard.run(async () => {
-      if (!name.trim())
-        throw new RhoError("invalid_input", { problem: "No model was named.", remedy: "`rho models` lists them." });
-      const options = otherModel(this.#options, name.trim());
-      const client = await openModel(this.#ctx, options);
-      this.#options = options;
-      this.#routed = undefined;
-      this.#conversation?.use(client, options);
-      this.#ctx.emit("agent.model", { model: client.label });
-      return client.label;
-    });
-  }
-
-  compact(signal: AbortSignal): Promise<CompactionResult> {
-    return this.guard.run(async (stop) => {
-      if (this.#resumed !== undefined) await this.#start();
-      const compacted = await this.#conversation?.compact(stop);
-      if (compacted) return compacted;
-      throw new RhoError("invalid_input", { problem: "There is nothing to compact yet." });
-    }, signal);
-  }
-
-  openSession(id: string | undefined): Promise<void> {
-    return this.guard.run(() => {
-      const { sessions } = this.#options;
-      this.#resumed = sessions && findSession(sessions, { resume: id });
-      this.#session?.log[Symbol.dispose]();
-      [this.#session, this.#conversation] = [undefined, undefined];
-    });
-  }
-
-  async readSession(): Promise<SessionView> {
-    const file = this.#session?.log.file ?? this.#resumed;
-    if (file === undefined) return { id: null, past: [] };
-    return (await import("../../agent/sessions/past.ts")).readPast(file);
-  }
+  readonly controls: AgentRuntime["controls"] = {
+    steer: (text) => this.#guard.deliver(text, "steer"),
+    followUp: (text) => this.#guard.deliver(text, "follow_up"),
+    useModel: (name) =>
+      this.#guard.run(async () => {
+        if (!name.trim()) throw invalidInput("No model was named.", "`rho models` lists them.");
+        const options = otherModel(this.#options, name.trim());
+        const client = await openModel(this.#ctx, options);
+        this.#options = options;
+        this.#routed = undefined;
+        this.#conversation?.use(client, options);
+        this.#ctx.emit("agent.model", { model: client.label });
+        return client.label;
+      }),
+    compact: (signal) =>
+      this.#guard.run(async (stop) => {
+        if (this.#resumed !== undefined) await this.#start();
+        const compacted = await this.#conversation?.compact(stop);
+        if (compacted) return compacted;
+        throw invalidInput("There is nothing to compact yet.");
+      }, signal),
+    openSession: (id) =>
+      this.#guard.run(() => {
+        const { sessions } = this.#options;
+        this.#resumed = sessions && findSession(sessions, { resume: id });
+        this.#session?.log[Symbol.dispose]();
+        [this.#session, this.#conversation] = [undefined, undefined];
+      }),
+    readSession: async () => {
+      const file = this.#session?.log.file ?? this.#resumed;
+      if (file === undefined) return { id: null, past: [] };
+      return (await import("../../agent/sessions/past.ts")).readPast(file);
+    },
+  };
 
   async close(): Promise<void> {
     this.#unloaded.abort();
-    this.guard.stop();
-    await this.guard.idle();
+    this.#guard.stop();
+    await this.#guard.idle();
     this.#session?.log[Symbol.dispose]();
   }
 }
@@ -168,20 +164,7 @@ export const piRuntime = (options: AgentOptions): Capability => ({
   name: "pi-runtime",
   setup(ctx) {
     const agent = new Agent(ctx, options);
-    const runtime: AgentRuntime & Consultant = {
-      name: "rho",
-      prompt: (text, more) => agent.prompt(text, more),
-      consult: (question, signal) => agent.consult(question, signal),
-      controls: {
-        steer: (text) => agent.guard.deliver(text, "steer"),
-        followUp: (text) => agent.guard.deliver(text, "follow_up"),
-        useModel: (name) => agent.useModel(name),
-        compact: (signal) => agent.compact(signal),
-        openSession: (id) => agent.openSession(id),
-        readSession: () => agent.readSession(),
-      },
-    };
-    ctx.runtime(runtime);
+    ctx.runtime(agent);
     ctx.defer(() => agent.close());
   },
 });

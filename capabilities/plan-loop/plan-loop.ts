@@ -5,12 +5,17 @@ import { writeAtomically } from "../../base/atomic-write.ts";
 import { denied, errorMessage, RhoError } from "../../base/errors.ts";
 import { realPath } from "../../base/paths.ts";
 import { listSome } from "../../base/text.ts";
-import { type Command, clipOutput, runUnattended } from "../unattended/command.ts";
-import { type Run, type RunOutcome, unfinished } from "../unattended/run.ts";
+import {
+  type Command,
+  changesNoFile,
+  findWrittenFile,
+  type Run,
+  type RunOutcome,
+  unfinished,
+} from "../unattended/run.ts";
 import { describeStop } from "../unattended/stop-file.ts";
-import { changesNoFile, findWrittenFile } from "../unattended/tools.ts";
 import { type Item, parsePlan } from "./plan.ts";
-import { Contents, MAX_IDLE, Progress } from "./progress.ts";
+import { createHasher, MAX_IDLE, Progress } from "./progress.ts";
 import { buildPrompt, type PromptContext, planPrompt } from "./prompts.ts";
 
 interface Tally {
@@ -100,7 +105,7 @@ class PlanLoop {
     const { env, signal, stopFile } = this.#run;
     const { plan, validation } = this.#options;
     const commands = validation.map(({ line }) => line);
-    const contents = new Contents(env.root, [plan, ...stopFile.paths]);
+    const hashFiles = createHasher(env.root, [plan, ...stopFile.paths]);
     const countValidDone = (): number | undefined =>
       this.#problems.length === 0 ? countItems(this.#items).done : undefined;
     if (countValidDone() === this.#items.length) await this.#validate();
@@ -113,11 +118,11 @@ class PlanLoop {
       }
       const ending = this.#checkForEnd(progress.stall);
       if (ending) return ending;
-      const before = await contents.read(signal);
+      const before = await hashFiles(signal);
       await this.#iterate((context) => buildPrompt(context, commands));
-      const after = await contents.read(signal);
+      const after = await hashFiles(signal);
       await this.#validate();
-      this.#emitResult(this.#problems.length === 0, progress.judge({ before, after, done: countValidDone() }));
+      this.#emitResult(this.#problems.length === 0, progress.judge(before, after, countValidDone()));
     }
   }
 
@@ -202,8 +207,8 @@ class PlanLoop {
   async #validate(): Promise<void> {
     this.#failing = undefined;
     for (const command of this.#options.validation) {
-      const { code, problem, durationMs, ...ran } = await runUnattended(this.#run, command);
-      const output = clipOutput(this.#run, ran.output);
+      const { code, problem, durationMs, ...ran } = await this.#run.command(command);
+      const output = this.#run.clipOutput(ran.output);
       this.#run.ctx.emit("loop.validation", { command: command.line, ok: !problem, code, output, durationMs });
       if (!problem) continue;
       this.#failing = command.line;

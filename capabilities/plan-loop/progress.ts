@@ -8,45 +8,32 @@ export const MAX_IDLE = 3;
 /** A run ends after this many iterations in a row that finish no item, however many files they change. */
 const MAX_UNFINISHED = 10;
 
+/** The hash of each file that git wouldn't ignore, by its path. */
+type Digests = Map<string, string>;
+
 /** Hashes the content of a project's files, so that saving a file unchanged, or committing it, is not seen as a change. */
-export class Contents {
-  readonly #root: string;
-  readonly #leftOut: string[];
-  readonly #known = new Map<string, { stamp: string; digest: string }>();
-
-  constructor(root: string, leftOut: string[]) {
-    this.#root = root;
-    this.#leftOut = leftOut;
-  }
-
-  /** Returns the hash of each file that git wouldn't ignore, by its path. */
-  async read(signal: AbortSignal): Promise<Map<string, string>> {
+export function createHasher(root: string, leftOut: string[]): (signal: AbortSignal) => Promise<Digests> {
+  const cache = new Map<string, { stamp: string; digest: string }>();
+  return async (signal) => {
     const digests = new Map<string, string>();
-    for await (const [, name = ""] of ripgrep(this.#root, ["--files"], /^([^\0]*)\0/, signal)) {
-      const path = join(this.#root, name);
+    for await (const [, name = ""] of ripgrep(root, ["--files"], /^([^\0]*)\0/, signal)) {
+      const path = join(root, name);
       const entry = lstatSync(path, { throwIfNoEntry: false });
-      if (!entry?.isFile() || this.#leftOut.includes(path)) continue;
+      if (!entry?.isFile() || leftOut.includes(path)) continue;
       const stamp = `${entry.size} ${entry.ctimeMs}`;
-      const known = this.#known.get(name);
+      const known = cache.get(name);
       const digest = known?.stamp === stamp ? known.digest : await hashFile(path).catch(() => stamp);
-      this.#known.set(name, { stamp, digest });
+      cache.set(name, { stamp, digest });
       digests.set(name, digest);
     }
     return digests;
-  }
+  };
 }
 
 async function hashFile(path: string): Promise<string> {
   const digest = createHash("sha256");
   for await (const chunk of createReadStream(path)) digest.update(chunk);
   return digest.digest("hex");
-}
-
-interface IterationChanges {
-  before: Map<string, string>;
-  after: Map<string, string>;
-  /** How many items are marked done, or undefined while validation fails. */
-  done: number | undefined;
 }
 
 /** Judges iterations by what they did, and never by what the agent says. */
@@ -61,8 +48,8 @@ export class Progress {
     this.#mostDone = done ?? -1;
   }
 
-  /** Records an iteration, and returns whether it made progress. */
-  judge({ before, after, done }: IterationChanges): boolean {
+  /** Records an iteration, and returns whether it made progress. `done` counts items, and is undefined while validation fails. */
+  judge(before: Digests, after: Digests, done: number | undefined): boolean {
     for (const [name, digest] of before) this.#seen.add(`${digest} ${name}`);
     const known = this.#seen.size;
     for (const [name, digest] of after) this.#seen.add(`${digest} ${name}`);

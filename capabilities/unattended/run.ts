@@ -1,8 +1,14 @@
 // What `rho loop` and `rho autoresearch` share: the lock, the iterations, and the ways in which a run can end.
 
+import { resolve } from "node:path";
 import { denied, type Failure, type Result, RhoError, toError, toFailure } from "../../base/errors.ts";
-import type { Context } from "../../kernel/capability.ts";
+import type { Json } from "../../base/json.ts";
+import { realPath } from "../../base/paths.ts";
+import { clipStart } from "../../base/text.ts";
+import type { Call, Context } from "../../kernel/capability.ts";
+import { whatItWrites } from "../../kernel/hints.ts";
 import type { Checkpoints } from "../checkpoints/checkpoints.ts";
+import { runCommand } from "../shell/command.ts";
 import type { Shell } from "../shell/shell.ts";
 import { StopFile } from "./stop-file.ts";
 
@@ -66,6 +72,25 @@ export interface RunEnvironment {
 /** After these errors the run goes on, since the next prompt has a fresh context and may succeed. */
 const RECOVERABLE_CODES = ["iteration_limit", "context_overflow"];
 
+const MAX_OUTPUT_CHARS = 8000;
+/** These failures are the fault of the code that was run. Any other would hit every later command too, so it ends the run. */
+const COMMAND_FAILURES = ["command_failed", "timeout", "denied", "busy"];
+
+export interface Command {
+  /** What messages call the command at the start of a sentence, such as "The benchmark". */
+  who: string;
+  line: string;
+  timeoutMs: number;
+}
+
+export interface Outcome {
+  code: number | null;
+  output: string;
+  /** Why the command failed, if it did. */
+  problem?: string;
+  durationMs: number;
+}
+
 export class Run {
   readonly ctx: Context;
   readonly env: RunEnvironment;
@@ -103,6 +128,22 @@ export class Run {
     return "";
   }
 
+  /** Runs a command without asking anyone. It is confined like the agent's shell, since it runs the agent's code. */
+  async command({ who, line, timeoutMs }: Command): Promise<Outcome> {
+    await using _checkpoint = await this.env.checkpoints.checkpoint({ by: `${who} of an unattended run` });
+    const startedAt = performance.now();
+    // Only the command's status and output matter, so it gets a /tmp that is thrown away.
+    const options = { who, timeoutMs, signal: this.signal, ask: async () => undefined, scratchTmp: true };
+    const { code, output, failure } = await runCommand(this.env.shell, line, options);
+    if (failure && !COMMAND_FAILURES.includes(failure.code)) throw toError(failure);
+    return { code, output, problem: failure?.message, durationMs: performance.now() - startedAt };
+  }
+
+  /** Keeps the end of a command's output. It redacts first, since a secret that was cut in half would no longer match. */
+  clipOutput(output: string): string {
+    return clipStart(this.env.redact(output.trimEnd()), MAX_OUTPUT_CHARS);
+  }
+
   /** Runs `work` as the project's only unattended run. It never rejects: an error becomes the run's result. */
   async execute(work: () => Promise<RunOutcome>): Promise<RunResult> {
     let reason: RunOutcome;
@@ -132,6 +173,14 @@ export class Run {
     const error = toFailure(thrown, thrown instanceof Error && "syscall" in thrown ? "io_error" : "internal");
     return { ...unfinished(error.code === "budget_exceeded" ? "budget" : "failed", error.message), error };
   }
+}
+
+export const changesNoFile = ({ hints }: Call): boolean => whatItWrites(hints) === "nothing";
+
+/** The real path of the one file that a call of `write` or `edit` changes. It is undefined for any other tool. */
+export function findWrittenFile(root: string, input: Json, call: Call): string | undefined {
+  if (call.owner !== "files" || changesNoFile(call)) return undefined;
+  return realPath(resolve(root, (input as { path: string }).path));
 }
 
 function refuseToWait({ input }: { input: unknown }): void {

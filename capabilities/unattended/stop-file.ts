@@ -26,15 +26,12 @@ export class StopFile {
     return this.paths.filter((path) => lstatSync(path, { throwIfNoEntry: false })?.isDirectory() === false);
   }
 
-  #read(path: string): string {
-    return orUndefined(() => this.#folders.readText(path)) ?? ""; // A file that can't be read still stops the run.
-  }
-
   /** Removes the file, so that it ends only one run, and returns its text. Returns `undefined` if there is no file. */
   take(): string | undefined {
     const present = this.#present();
     if (present.length === 0) return undefined;
-    const message = present.map((path) => this.#read(path)).join(" ");
+    // A file that can't be read still stops the run.
+    const message = present.map((path) => orUndefined(() => this.#folders.readText(path)) ?? "").join(" ");
     for (const path of present) rmSync(path, { force: true });
     return message.replace(/\s+/g, " ").trim().slice(0, MAX_MESSAGE_CHARS).toWellFormed();
   }
