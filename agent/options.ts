@@ -1,6 +1,5 @@
 import type { Clock } from "../base/clock.ts";
 import type { Json } from "../base/json.ts";
-import type { Redact } from "../base/secrets/json.ts";
 import type { Ask } from "../kernel/capability.ts";
 import type { ResolveAttachment } from "./attachments/input.ts";
 import type { ConsultSettings } from "./consult/question.ts";
@@ -31,10 +30,6 @@ export interface ModelOptions {
   credentials?: CredentialStore;
   /** A function that plays the model, with no network. */
   script?: Script;
-  /** Applied to all text that is sent to a model, streamed from one, or kept on disk. */
-  redact?: Redact;
-  /** Returns where a text's end could be the start of a secret, or the text's length if it couldn't. */
-  unfinishedSecretAt?(text: string): number;
 }
 
 /** Options for another model, such as a fallback, if one is named. The first model's key goes only to its own provider. */

@@ -12,7 +12,7 @@ export interface ServiceOptions
   extends Omit<RhoOptions, "agent">,
     NonNullable<RhoOptions["agent"]>,
     LoopOptions,
-    Omit<ModelOptions, "env" | "modelOverride" | "modelsFile" | "unfinishedSecretAt"> {
+    Omit<ModelOptions, "env" | "modelOverride" | "modelsFile"> {
   dailyTokens?: number;
   /** `Infinity` removes the default limit. */
   dailyUsd?: number;

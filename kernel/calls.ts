@@ -1,8 +1,8 @@
 import { denied, errorMessage, type Result, RhoError, toError, toFailure } from "../base/errors.ts";
 import type { Json } from "../base/json.ts";
 import { describeJsonLoss } from "../base/json-loss.ts";
-import type { Action, Ask, Call, CallOptions, ModelReply, ModelRequest, Tool } from "./capability.ts";
-import type { Bus, CallHeader, Redact } from "./events.ts";
+import type { Action, Ask, Call, CallOptions, Context, ModelReply, ModelRequest, Tool } from "./capability.ts";
+import type { Bus, CallHeader } from "./events.ts";
 import { type Origin, requireAllowed } from "./origin.ts";
 import type { Registry } from "./registry.ts";
 
@@ -11,7 +11,8 @@ export interface Host {
   validate(schema: object, input: Json): Json | Promise<Json>;
   ask: Ask;
   /** Applied to every event, every result and all progress. */
-  redact?: Redact;
+  redact?: Context["redact"];
+  unfinishedSecretAt?: Context["unfinishedSecretAt"];
 }
 
 function unknownTool(name: string): never {

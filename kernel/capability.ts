@@ -1,5 +1,6 @@
 import type { Failure, Result } from "../base/errors.ts";
 import type { Json } from "../base/json.ts";
+import type { Position } from "../base/secrets/json.ts";
 import type { Event, Events, EventType, Usage } from "./events.ts";
 import type { ToolHints } from "./hints.ts";
 import type { Origin } from "./origin.ts";
@@ -42,6 +43,13 @@ export interface Context {
   readonly external: ExternalCalls;
   /** Passes the model gates, then calls `send`. It rejects when a gate refuses. */
   callModel<T extends ModelReply>(request: ModelRequest, send: (allowed: ModelRequest) => Promise<T>): Promise<T>;
+  /**
+   * Takes the secrets out of a text or a message. Events and results need no call of this. Use it before text is cut or
+   * re-encoded, since a part of a secret can't be recognised later, and for text that leaves rho in another way.
+   */
+  redact<T>(value: T, position?: Position): T;
+  /** Returns where a text's end could be the start of a secret, or the text's length if it couldn't. */
+  unfinishedSecretAt(text: string): number;
 }
 
 export interface ToolInfo {

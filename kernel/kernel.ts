@@ -11,9 +11,12 @@ export class Kernel implements AsyncDisposable {
   readonly #registry = new Registry();
   readonly #root = new Scope();
   readonly #calls: Calls;
+  readonly #secrets: Pick<Context, "redact" | "unfinishedSecretAt">;
 
   constructor(host: Host) {
-    this.#bus = new Bus(host.redact ?? ((value) => value));
+    const { redact = (value) => value, unfinishedSecretAt = (text) => text.length } = host;
+    this.#secrets = { redact, unfinishedSecretAt };
+    this.#bus = new Bus(redact);
     this.#calls = new Calls(this.#registry, this.#bus, host);
   }
 
@@ -75,6 +78,7 @@ export class Kernel implements AsyncDisposable {
         record: (action, run, options) => this.#calls.external(caller, action, run, options, true),
       },
       callModel: (request, send) => this.#calls.model(request, send),
+      ...this.#secrets,
       [Symbol.asyncDispose]: () => scope[Symbol.asyncDispose](),
     };
   }

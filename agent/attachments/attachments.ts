@@ -4,7 +4,6 @@ import type { Message } from "@earendil-works/pi-ai";
 import { CANCELLED, unlessAborted } from "../../base/abort.ts";
 import { Deadline } from "../../base/clock.ts";
 import { errorMessage, toError } from "../../base/errors.ts";
-import type { Redact } from "../../base/secrets/json.ts";
 import type { Context } from "../../kernel/capability.ts";
 import type { Attribution } from "../events.ts";
 import type { ModelClient } from "../models/client.ts";
@@ -52,7 +51,6 @@ class RequestQuota {
 
 interface AttachmentParts extends Pick<AgentOptions, "cwd" | "pdfReader" | "resolveAttachment" | "clock"> {
   ctx: Context;
-  redact: Redact;
   sessionId: string | undefined;
   by: Attribution;
 }
@@ -72,14 +70,15 @@ export class Attachments {
 
   /** Reads the files, and returns the blocks to store in the prompt. Rejects only when `signal` aborts. */
   async take(given: readonly Attachment[], signal: AbortSignal): Promise<Part[]> {
-    const { ctx, redact, by, cwd = "." } = this.#parts;
+    const { ctx, by, cwd = "." } = this.#parts;
     const quota = new RequestQuota();
     const parts: Part[] = [];
     if (given.length > 0) this.#reported.clear();
     for (const [place, file] of given.entries()) {
       const { path, data, ref } = file as { path?: string; data?: Uint8Array; ref?: string };
       const called = file.name || (path && basename(path)) || `attachment ${place + 1}`;
-      const name = redact(called)
+      const name = ctx
+        .redact(called)
         .replace(/\p{Cc}/gu, " ")
         .slice(0, MAX_NAME_CHARS)
         .toWellFormed();
@@ -146,7 +145,7 @@ export class Attachments {
 
   // Boundary: embedding program -> model. Its errors may name its own servers, so only the person sees them.
   async #fetch(ref: string, name: string, stop: AbortSignal): Promise<Uint8Array | undefined> {
-    const { resolveAttachment, clock, sessionId, redact } = this.#parts;
+    const { resolveAttachment, clock, sessionId, ctx } = this.#parts;
     using late = new Deadline(RESOLVE_TIMEOUT_MS, clock);
     const signal = AbortSignal.any([stop, late.signal]);
     try {
@@ -155,7 +154,9 @@ export class Attachments {
       if (bytes instanceof Uint8Array) return bytes;
       throw new Error("resolveAttachment must give a Uint8Array");
     } catch (error) {
-      const said = late.signal.aborted ? `It took over ${RESOLVE_TIMEOUT_MS / 1000} s` : redact(errorMessage(error));
+      const said = late.signal.aborted
+        ? `It took over ${RESOLVE_TIMEOUT_MS / 1000} s`
+        : ctx.redact(errorMessage(error));
       if (!stop.aborted)
         this.#report(name, false, `${NOT_LOADED}. ${said.slice(0, MAX_DETAIL_CHARS).replace(/\.$/, "")}`);
       return undefined;
@@ -180,12 +181,7 @@ export class Attachments {
     const inspection: Inspection =
       typeof given === "string"
         ? { why: given }
-        : await inspectFile(
-            name,
-            Buffer.from(given.buffer, given.byteOffset, given.byteLength),
-            this.#parts.redact,
-            read,
-          );
+        : await inspectFile(this.#parts.ctx, name, Buffer.from(given.buffer, given.byteOffset, given.byteLength), read);
     if (signal.aborted) throw toError(CANCELLED); // A read that was aborted must not be reported as a bad file.
     if ("why" in inspection) return this.#leaveOut(name, inspection.why);
     if (inspection.caveat) this.#report(name, true, inspection.caveat);

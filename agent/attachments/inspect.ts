@@ -1,8 +1,8 @@
 import { constants } from "node:fs";
 import { open } from "node:fs/promises";
 import { getSystemErrorMessage } from "node:util";
-import type { Redact } from "../../base/secrets/json.ts";
 import { count } from "../../base/text.ts";
+import type { Context } from "../../kernel/capability.ts";
 import { formatLabel, type Part } from "./blocks.ts";
 import { formatMegabytes, MAX_ATTACHED } from "./input.ts";
 import { isCutShort, isPdf } from "./pdf.ts";
@@ -46,14 +46,14 @@ function toPicturePart(name: string, bytes: Buffer, mimeType: string): Inspectio
   return { part: { type: "image", mimeType, data: bytes.toString("base64"), attachment } };
 }
 
-function toPdfPart(name: string, bytes: Buffer, pdf: PdfText, redact: Redact): Inspection {
+function toPdfPart(ctx: Context, name: string, bytes: Buffer, pdf: PdfText): Inspection {
   const { pages, fields, isEncrypted } = pdf;
   const words = [
     ...pages.map((text, place) => text && `--- Page ${place + 1} ---\n${text}`),
     fields && `--- Form ---\n${fields}`,
   ];
   const plain = words.filter(Boolean).join("\n");
-  const text = redact(plain);
+  const text = ctx.redact(plain);
   // Providers refuse an encrypted or damaged PDF, and a secret can't be redacted from a PDF's bytes.
   const caveat =
     (isEncrypted && "it is encrypted") ||
@@ -72,9 +72,9 @@ function toPdfPart(name: string, bytes: Buffer, pdf: PdfText, redact: Redact): I
 
 /** Detects the type from the content, because a provider refuses a whole request over one mislabelled file. */
 export async function inspectFile(
+  ctx: Context,
   name: string,
   bytes: Buffer,
-  redact: Redact,
   read: (pdf: Buffer) => Promise<PdfText | string>,
 ): Promise<Inspection> {
   const mimeType = detectPictureType(bytes);
@@ -84,5 +84,5 @@ export async function inspectFile(
   if (!isPdf(bytes))
     return { why: "it is not a PNG, JPEG, GIF, WebP or PDF. Convert it to one, or put its text in the prompt" };
   const pdf = await read(bytes);
-  return typeof pdf === "string" ? { why: pdf } : toPdfPart(name, bytes, pdf, redact);
+  return typeof pdf === "string" ? { why: pdf } : toPdfPart(ctx, name, bytes, pdf);
 }

@@ -2,7 +2,6 @@
 
 import type { Message } from "@earendil-works/pi-ai";
 import { denied } from "../../base/errors.ts";
-import type { Redact } from "../../base/secrets/json.ts";
 import { clipStart } from "../../base/text.ts";
 import type { Context } from "../../kernel/capability.ts";
 import { CHARS_PER_TOKEN, formatTranscript, tokenLimit } from "../context/compaction.ts";
@@ -75,14 +74,14 @@ export async function prepareConsult(
 }
 
 /** Formats as much of a conversation's end as fits half of the model's context. Unfinished calls are left out. */
-export function describeConversation({ model }: ModelClient, messages: readonly Message[], redact: Redact): string {
+export function describeConversation(ctx: Context, { model }: ModelClient, messages: readonly Message[]): string {
   const finished = new Set(messages.flatMap((message) => (message.role === "toolResult" ? message.toolCallId : [])));
   const settled = messages.map((message) =>
     message.role === "assistant"
       ? { ...message, content: message.content.filter((block) => block.type !== "toolCall" || finished.has(block.id)) }
       : message,
   );
-  const whole = formatTranscript(settled, redact).replace(/<(?=\s*\/?\s*conversation)/gi, "&lt;");
+  const whole = formatTranscript(ctx, settled).replace(/<(?=\s*\/?\s*conversation)/gi, "&lt;");
   const room = (tokenLimit(model.contextWindow || UNKNOWN_WINDOW_TOKENS) / 2) * CHARS_PER_TOKEN;
   const chars = Math.floor(Math.min(MAX_TRANSCRIPT_CHARS, room));
   const kept = clipStart(whole, chars, "[The older part is left out.]\n");

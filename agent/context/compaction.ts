@@ -2,7 +2,7 @@
 
 import { contentText, type Message } from "@earendil-works/pi-ai";
 import { estimateMessageTokens } from "@earendil-works/pi-ai/utils/estimate";
-import type { Redact } from "../../base/secrets/json.ts";
+import type { Context } from "../../kernel/capability.ts";
 import { countPdfPages, formatLabel, formatUserText, PAGE_TOKENS, type Part } from "../attachments/blocks.ts";
 import type { Reply } from "../models/client.ts";
 import type { Sender } from "../models/retry.ts";
@@ -63,12 +63,12 @@ export function findCutPoint(messages: readonly Message[], roomTokens: number): 
 }
 
 /** Writes a conversation as one text, for another model. It redacts first, because a cut could split a secret. */
-export function formatTranscript(messages: readonly Message[], redact: Redact): string {
+export function formatTranscript(ctx: Context, messages: readonly Message[]): string {
   const short = (text: string): string => abridge(text, MAX_TOOL_CHARS);
   const attached = (name: string, part: Part): string =>
     part.type === "text" ? abridge(part.text, MAX_ATTACHMENT_CHARS) : formatLabel(name);
   const lines = messages.flatMap((original) => {
-    const message = redactContent(original, redact);
+    const message = redactContent(original, ctx.redact);
     const text = contentText(message.content);
     if (message.role === "toolResult") return [`[Result of ${message.toolName}] ${short(text)}`];
     if (message.role !== "assistant")

@@ -2,7 +2,6 @@
 
 import { contentText } from "@earendil-works/pi-ai";
 import { type Failure, toError } from "../../base/errors.ts";
-import type { Redact } from "../../base/secrets/json.ts";
 import type { Context } from "../../kernel/capability.ts";
 import type { Event } from "../../kernel/events.ts";
 import type { Attachments } from "../attachments/attachments.ts";
@@ -24,7 +23,6 @@ export interface RequestContext {
   history: History;
   attachments: Attachments;
   sender: Sender;
-  redact: Redact;
   threshold: number | undefined;
   by: Attribution;
 }
@@ -48,7 +46,7 @@ export async function shrink(
   const estimate = (): number =>
     sender.client.estimate({ ...preamble, messages: attachments.sendable(history.messages) });
   const tokensBefore = estimate();
-  const transcript = formatTranscript(history.messages.slice(0, replaces), requests.redact);
+  const transcript = formatTranscript(ctx, history.messages.slice(0, replaces));
   const { message, error } = await summarize(sender, transcript, signal);
   const text = contentText(message.content).trim();
   if (error) return error;

@@ -209,8 +209,7 @@ async function findOtherModel(job: Job, choice: RemoteChoice): Promise<RemoteCho
 
 /** Draws one picture with OpenAI's image tool. If the account may not use the driver model, tries one other model. */
 export async function draw(context: DrawContext, request: ImageRequest): Promise<DrawResult> {
-  const { options, progress } = context;
-  const { redact = (text) => text } = options;
+  const { ctx, options, progress } = context;
   let choice = await chooseModel(otherModel(options, context.model));
   if (choice.model.api !== "openai-responses") {
     throw noModel(
@@ -220,7 +219,7 @@ export async function draw(context: DrawContext, request: ImageRequest): Promise
   }
   const access = await getCurrentAccess(choice, options);
   const deadline = AbortSignal.any([context.signal, AbortSignal.timeout(context.timeoutMs)]);
-  const job = { ...context, request: { ...request, prompt: redact(request.prompt) }, access, deadline };
+  const job = { ...context, request: { ...request, prompt: ctx.redact(request.prompt) }, access, deadline };
   let { state, error } = await attempt(job, choice);
   const other = error && refusesModel(state) ? await findOtherModel(job, choice) : undefined;
   if (other) {

@@ -55,14 +55,20 @@ export class Conversation {
   private constructor(shared: Shared, self: Participant) {
     const { ctx, client, agent } = self;
     const session = self.role === "agent" ? shared.session : undefined;
-    const { redact = (text) => text, compactThreshold: threshold } = shared.options;
     const by = agent === undefined ? {} : { agent };
     const sender = new Sender(ctx, client, shared.options, by);
     this.#shared = shared;
     this.#self = self;
     this.#toolbox = new Toolbox(ctx, self.allows);
-    const attachments = new Attachments({ ...shared.options, ctx, redact, by, sessionId: shared.session?.log.id });
-    this.#requests = { ctx, history: new History(session), attachments, sender, redact, threshold, by };
+    const attachments = new Attachments({ ...shared.options, ctx, by, sessionId: shared.session?.log.id });
+    this.#requests = {
+      ctx,
+      history: new History(session),
+      attachments,
+      sender,
+      threshold: shared.options.compactThreshold,
+      by,
+    };
   }
 
   static start(ctx: Context, client: ModelClient, options: AgentOptions, session?: OpenSession): Conversation {
@@ -117,7 +123,7 @@ export class Conversation {
   async consult(question: Question, asker: { signal: AbortSignal; id?: number; ask?: Ask }): Promise<ConsultResult> {
     const { prompt, purpose = DEFAULT_PURPOSE, attachments, tools = [] } = question;
     const { signal, id: call, ask = this.#self.ask } = asker;
-    const { history, redact, sender } = this.#requests;
+    const { history, sender } = this.#requests;
     const agent = `consult-${++this.#shared.started.consults}`;
     await using ctx = this.#self.ctx.scope(agent);
     const options = await prepareConsult(ctx, this.#shared.options, { ...question, purpose }, this.#self.allows);
@@ -126,7 +132,7 @@ export class Conversation {
     const participant = { ctx, client, agent, ask, allows, depth: MAX_TASK_DEPTH, systemPrompt: options.instructions };
     const consulted = new Conversation({ ...this.#shared, options }, { ...participant, role: "consulted model" });
     if (question.includeConversation && history.messages.length > 0)
-      consulted.#requests.history.note("conversation", describeConversation(client, history.messages, redact));
+      consulted.#requests.history.note("conversation", describeConversation(ctx, client, history.messages));
 
     const names = { agent, model: client.label, purpose, call };
     ctx.emit("consult.start", { ...names, prompt, parent: this.#self.agent });
@@ -154,7 +160,7 @@ export class Conversation {
   #callContext(): CallContext {
     const { ctx, agent, ask } = this.#self;
     const { options, exclusively } = this.#shared;
-    const { history, redact, sender } = this.#requests;
+    const { history, sender } = this.#requests;
     const toolbox = this.#toolbox;
     const maxChars = resultLimit(sender.client.model.contextWindow);
     const artifacts = toolbox.allows("read_artifact") ? options.artifacts : undefined;
@@ -167,7 +173,7 @@ export class Conversation {
       consult: (question, call) => this.#track(this.consult(question, call)),
       spent: (kind, spent) => this.#bill(kind, spent),
     });
-    return { ctx, toolbox, ask, exclusively, origin, clock: options.clock, limits: { redact, maxChars, artifacts } };
+    return { ctx, toolbox, ask, exclusively, origin, clock: options.clock, maxChars, artifacts };
   }
 
   async #delegate({ prompt, description, tools }: Task, call: Call): Promise<Result> {

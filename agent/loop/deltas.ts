@@ -1,4 +1,4 @@
-import type { ModelOptions } from "../options.ts";
+import type { Context } from "../../kernel/capability.ts";
 
 export interface Delta {
   type: "agent.delta" | "agent.thinking";
@@ -10,11 +10,11 @@ export interface Delta {
  * recognise, so text that could be the start of one is held back.
  */
 export class DeltaRedactor {
-  readonly #secrets: Pick<ModelOptions, "redact" | "unfinishedSecretAt">;
+  readonly #secrets: Pick<Context, "redact" | "unfinishedSecretAt">;
   readonly #emit: (delta: Delta) => void;
   #held: Delta = { type: "agent.delta", text: "" };
 
-  constructor(secrets: Pick<ModelOptions, "redact" | "unfinishedSecretAt">, emit: (delta: Delta) => void) {
+  constructor(secrets: Pick<Context, "redact" | "unfinishedSecretAt">, emit: (delta: Delta) => void) {
     this.#secrets = secrets;
     this.#emit = emit;
   }
@@ -22,7 +22,7 @@ export class DeltaRedactor {
   write(type: Delta["type"], piece: string): void {
     if (type !== this.#held.type) this.flush();
     this.#held = { type, text: this.#held.text + piece };
-    this.flush(this.#secrets.unfinishedSecretAt?.(this.#held.text));
+    this.flush(this.#secrets.unfinishedSecretAt(this.#held.text));
   }
 
   /** Emits the text that is held back, or its first `chars` characters. */
@@ -30,6 +30,6 @@ export class DeltaRedactor {
     const { type, text } = this.#held;
     const ready = text.slice(0, chars);
     this.#held = { type, text: text.slice(chars) };
-    if (ready) this.#emit({ type, text: this.#secrets.redact?.(ready) ?? ready });
+    if (ready) this.#emit({ type, text: this.#secrets.redact(ready) });
   }
 }

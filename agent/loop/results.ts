@@ -1,6 +1,7 @@
 import type { ImageContent, TextContent } from "@earendil-works/pi-ai";
 import type { Result } from "../../base/errors.ts";
-import { type Redact, redactJson } from "../../base/secrets/json.ts";
+import { redactJson } from "../../base/secrets/json.ts";
+import type { Context } from "../../kernel/capability.ts";
 import { asPictures } from "../attachments/pictures.ts";
 import { type Artifacts, abridge, describeOmission } from "../context/artifacts.ts";
 
@@ -12,15 +13,15 @@ export const resultLimit = (contextWindow: number): number =>
   Math.min(MAX_RESULT_CHARS, Math.max(MIN_RESULT_CHARS, contextWindow || MAX_RESULT_CHARS));
 
 export interface ResultLimits {
-  redact: Redact;
+  ctx: Context;
   maxChars: number;
   /** Absent if the model has no tool to read artifacts with. */
   artifacts: Artifacts | undefined;
 }
 
 /** Shortens a text that is too long, and saves the whole as an artifact. It redacts first, since a cut could split a secret. */
-export async function fitResult(plain: string, { redact, maxChars, artifacts }: ResultLimits): Promise<string> {
-  const text = redact(plain);
+export async function fitResult(plain: string, { ctx, maxChars, artifacts }: ResultLimits): Promise<string> {
+  const text = ctx.redact(plain);
   if (text.length <= maxChars) return text;
   const id = await artifacts?.save(text).catch(() => undefined); // A full disk should not cost the result too.
   return abridge(text, maxChars, (start, end) => {
@@ -39,7 +40,7 @@ export async function formatResult(
   const pictured = mayHavePictures ? asPictures(output) : undefined;
   const value = pictured?.text ?? output;
   // Redacts before encoding, because JSON's escapes could hide a secret.
-  const encoded = typeof value === "string" ? value : JSON.stringify(redactJson(value, limits.redact));
+  const encoded = typeof value === "string" ? value : JSON.stringify(redactJson(value, limits.ctx.redact));
   const text = await fitResult(encoded, limits);
   return [{ type: "text", text }, ...(pictured?.blocks ?? [])];
 }

@@ -108,7 +108,7 @@ export class Run {
     const { message, error: failed } = await nextReply(requests, { systemPrompt, tools }, signal);
     const calls = message.content.filter((block) => block.type === "toolCall");
     // These words become the prompt's result, which reaches its caller without passing the kernel.
-    this.#lastReplyText = requests.redact(contentText(message.content, ""));
+    this.#lastReplyText = ctx.redact(contentText(message.content, ""));
     const error = failed ?? (isLast ? this.#describeLimit(maxTurns) : undefined);
     if (!failed || message.stopReason === "length") {
       this.#hasReply = true;
@@ -182,7 +182,7 @@ export class Run {
 
   async #addHookText(text: string | undefined): Promise<boolean> {
     if (!text || this.#parts.signal.aborted) return false;
-    this.#addInput(await fitResult(text, this.#parts.callContext().limits), "hook");
+    this.#addInput(await fitResult(text, this.#parts.callContext()), "hook");
     return true;
   }
 

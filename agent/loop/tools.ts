@@ -3,7 +3,7 @@ import pLimit, { type LimitFunction } from "p-limit";
 import { unlessAborted } from "../../base/abort.ts";
 import { type Clock, Deadline } from "../../base/clock.ts";
 import { type Failure, type Result, RhoError } from "../../base/errors.ts";
-import type { Ask, Call, Context, ToolInfo } from "../../kernel/capability.ts";
+import type { Ask, Call, ToolInfo } from "../../kernel/capability.ts";
 import type { Origin } from "../../kernel/origin.ts";
 import type {} from "../events.ts";
 import { resultMessage } from "../sessions/messages.ts";
@@ -38,10 +38,8 @@ interface CallOutcome {
 type CallEnd = [Result, ToolInfo?];
 
 /** What a conversation's tool calls need. */
-export interface CallContext {
-  ctx: Context;
+export interface CallContext extends ResultLimits {
   toolbox: Toolbox;
-  limits: ResultLimits;
   ask: Ask;
   clock: Clock | undefined;
   /** The queue for exclusive calls. The agent and all its sub-agents share it, so only one such call runs at a time. */
@@ -83,7 +81,7 @@ export function startCalls(
       since.push(ended);
     }
     const [result, ran] = await ended;
-    const content = await formatResult(result, ran?.hints?.pictures === true, context.limits);
+    const content = await formatResult(result, ran?.hints?.pictures === true, context);
     return { tool: name, message: resultMessage(call, content, !result.ok) };
   });
 }

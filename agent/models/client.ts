@@ -136,11 +136,10 @@ export class ModelClient {
     sending: RequestOptions & { allowed: ModelRequest; access: Access; signal: AbortSignal },
   ): Promise<Reply> {
     const { allowed, access, signal, purpose, agent } = sending;
-    const { redact } = this.#options;
     let response: ProviderResponse | undefined;
     let isBuilt = false;
     let withheld: Failure | undefined;
-    const clean = redact ? redactRequest(plain, redact) : plain;
+    const clean = redactRequest(plain, this.#ctx.redact);
     const pdfs = this.takesPdfs ? withPdfs(clean.messages, this.model.api) : undefined;
     const stream = this.#connection.stream(normalizeContext({ ...clean, messages: pdfs?.messages ?? clean.messages }), {
       signal,
@@ -158,7 +157,7 @@ export class ModelClient {
     });
     const written: string[] = [];
     const isTurn = purpose === "turn";
-    const deltas = new DeltaRedactor(this.#options, ({ type, text }) => {
+    const deltas = new DeltaRedactor(this.#ctx, ({ type, text }) => {
       if (isTurn) this.#ctx.emit(type, { text, ...(agent && { agent }) });
     });
     for await (const event of stream) {

@@ -4,7 +4,8 @@ import { join } from "node:path";
 import { replaceFile } from "../../base/atomic-write.ts";
 import { errorMessage, RhoError } from "../../base/errors.ts";
 import { succeeds } from "../../base/fallback.ts";
-import { type Redact, redactMessage } from "../../base/secrets/json.ts";
+import { redactMessage } from "../../base/secrets/json.ts";
+import type { Context } from "../../kernel/capability.ts";
 import { type EntryFields, redactEntry } from "../context/redaction.ts";
 import { fileName, listSessionFiles, type SessionLocation } from "./find.ts";
 import {
@@ -34,7 +35,7 @@ export class SessionLog implements Disposable {
   readonly id: string;
   readonly file: string;
   readonly #fd: number;
-  readonly #redact: Redact;
+  readonly #ctx: Context;
   readonly #held = new DisposableStack();
   readonly #ids: Set<string>;
   /** Lines that have not been written yet. */
@@ -42,10 +43,10 @@ export class SessionLog implements Disposable {
   #leaf: string | null;
   #endsMidLine: boolean;
 
-  constructor(file: string, { header, entries, endsMidLine }: ParsedSession, redact: Redact, lock?: Disposable) {
+  constructor(file: string, { header, entries, endsMidLine }: ParsedSession, ctx: Context, lock?: Disposable) {
     this.id = header.id;
     this.file = file;
-    this.#redact = redact;
+    this.#ctx = ctx;
     this.#fd = fs.openSync(file, fs.constants.O_WRONLY | fs.constants.O_APPEND);
     this.#held.use(lock);
     this.#held.adopt(this.#fd, fs.closeSync);
@@ -59,7 +60,7 @@ export class SessionLog implements Disposable {
     let id: string;
     do id = randomBytes(4).toString("hex");
     while (this.#ids.has(id));
-    const own = redactEntry(typeof fields === "function" ? fields(id) : fields, this.#redact);
+    const own = redactEntry(typeof fields === "function" ? fields(id) : fields, this.#ctx.redact);
     this.#waiting.push(JSON.stringify({ type, id, parentId: this.#leaf, timestamp: new Date().toISOString(), ...own }));
     this.#ids.add(id);
     this.#leaf = id;
@@ -85,7 +86,7 @@ export class SessionLog implements Disposable {
   }
 }
 
-function create(location: SessionLocation, redact: Redact, entries: Entry[], parentSession?: string): SessionLog {
+function create(location: SessionLocation, ctx: Context, entries: Entry[], parentSession?: string): SessionLog {
   const id = randomUUID();
   const file = join(location.folder, fileName(id));
   const timestamp = new Date().toISOString();
@@ -97,7 +98,7 @@ function create(location: SessionLocation, redact: Redact, entries: Entry[], par
     // The file is written atomically, so that no other process resumes half of it.
     const lines = [header, ...entries].map((line) => Buffer.from(`${JSON.stringify(line)}\n`));
     replaceFile(file, Buffer.concat(lines), { mode: 0o600, draft: `${file}.tmp` });
-    const log = new SessionLog(file, { header, entries, endsMidLine: false }, redact, lock);
+    const log = new SessionLog(file, { header, entries, endsMidLine: false }, ctx, lock);
     owned.move();
     return log;
   } catch (error) {
@@ -122,8 +123,8 @@ const isWritable = (file: string): boolean => succeeds(() => fs.accessSync(file,
  * Starts a session, or resumes the file `given`. A session that another process holds, or that is read-only, is resumed
  * in a copy, because two writers would each create a branch that hides the other's work.
  */
-export function openSession(location: SessionLocation, given: string | undefined, redact: Redact): OpenSession {
-  if (given === undefined) return { log: create(location, redact, []), entries: [] };
+export function openSession(location: SessionLocation, given: string | undefined, ctx: Context): OpenSession {
+  if (given === undefined) return { log: create(location, ctx, []), entries: [] };
   const bytes = readSessionBytes(given);
   const file = fs.realpathSync(given);
   const read = parseSession(bytes, file);
@@ -131,13 +132,13 @@ export function openSession(location: SessionLocation, given: string | undefined
   using owned = new DisposableStack();
   const lock = owned.use(isWritable(file) ? location.tryLock(`session ${id}`) : undefined);
   if (!lock) {
-    const entries = redactMessage(read.entries, redact);
-    return { log: create(location, redact, entries, file), entries, copiedFrom: id };
+    const entries = redactMessage(read.entries, ctx.redact);
+    return { log: create(location, ctx, entries, file), entries, copiedFrom: id };
   }
   // The previous holder of the lock may have written more since the read.
   const latest = fs.statSync(file).size === bytes.length ? read : parseSession(readSessionBytes(file), file);
   adopt(location, id, file);
-  const log = new SessionLog(file, latest, redact, lock);
+  const log = new SessionLog(file, latest, ctx, lock);
   owned.move();
   return { log, entries: latest.entries };
 }

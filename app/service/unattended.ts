@@ -35,7 +35,7 @@ export interface UnattendedService {
 
 type UnattendedParts = Pick<
   Parts,
-  "project" | "projectSettings" | "accepted" | "ctx" | "shell" | "checkpoints" | "store" | "redaction"
+  "project" | "projectSettings" | "accepted" | "ctx" | "shell" | "checkpoints" | "store"
 >;
 
 /**
@@ -76,7 +76,6 @@ export function createUnattendedService(
   agent: Pick<AgentService, "prompt" | "openSession">,
 ): UnattendedService {
   const { root, cwd, state, home, folder } = parts.project;
-  const { redact } = parts.redaction;
   const inProject = { folder: root, hidden: [home] };
   const environment: RunEnvironment = {
     root,
@@ -85,11 +84,10 @@ export function createUnattendedService(
     pluginsFolder: folder,
     shell: parts.shell,
     checkpoints: parts.checkpoints,
-    redact,
     readText: (path) => (existsSync(path) ? readText(path, relative(root, path), inProject) : undefined),
     tryLock: (name) => parts.store.locks.tryTake(name),
     freshContext: () => agent.openSession(undefined),
-    prompt: (text, signal) => agent.prompt(redact(text), { signal }),
+    prompt: (text, signal) => agent.prompt(text, { signal }),
   };
   const start = (name: string, body: (run: Run) => Promise<RunOutcome>, cancelled: AbortSignal): Promise<RunResult> =>
     work.run(async (signal) => {

@@ -21,7 +21,6 @@ import { BUILT_IN_TOOLS } from "../../kernel/built-in-tools.ts";
 import type { Capability } from "../../kernel/capability.ts";
 import { createHookOptions, createLoopOptions } from "./loop.ts";
 import type { Parts } from "./parts.ts";
-import { withoutUnfinished } from "./redaction.ts";
 import { createRuntimeOptions } from "./runtimes.ts";
 
 /** Imports a capability only if the run has something for it to do. */
@@ -35,9 +34,7 @@ const ifNeeded = (name: string, isNeeded: boolean, load: () => Promise<Capabilit
  * gates run last.
  */
 function listBuiltInCapabilities(parts: Parts): Map<string, () => Capability> {
-  const { options, settings, project, projectSettings, generations, shell } = parts;
-  const { redact, unfinishedAt } = parts.redaction;
-  const model = { ...parts.model, unfinishedSecretAt: unfinishedAt };
+  const { options, settings, project, projectSettings, generations, shell, model } = parts;
   const runtimes = createRuntimeOptions(parts);
   const loop = createLoopOptions(parts);
   const readers = new Readers(parts.kernel.context("files"), project.state);
@@ -54,11 +51,10 @@ function listBuiltInCapabilities(parts: Parts): Map<string, () => Capability> {
           readers,
           takeTurn: generations.takeFileTurn,
           checkpoint: parts.checkpoints.checkpoint,
-          redact,
         }),
-      shell: () => bash(shell, (line) => withoutUnfinished(redact(line), model)),
-      web: () => web({ ...settings.web, hosts: shell.hosts, redact }),
-      images: () => images({ ...model, redact }, settings.images),
+      shell: () => bash(shell),
+      web: () => web({ ...settings.web, hosts: shell.hosts }),
+      images: () => images(model, settings.images),
       mcp: () => parts.servers,
       authoring: () => authoring(generations, parts.sandbox.bounds.hidden, readers, options.waitSeconds),
       "loop-tools": () => loopTools(loop.artifacts),
@@ -71,8 +67,8 @@ function listBuiltInCapabilities(parts: Parts): Map<string, () => Capability> {
           (await import("../../capabilities/hooks/hooks.ts")).hooks(createHookOptions(parts), extensions),
         ),
       skills: () => skills(projectSettings.skills, project, extensions),
-      memories: () => memories(projectSettings.memories ? new Memories(project.state) : undefined, redact, extensions),
-      "pi-runtime": () => piRuntime({ ...model, ...loop, extensions, redact }),
+      memories: () => memories(projectSettings.memories ? new Memories(project.state) : undefined, extensions),
+      "pi-runtime": () => piRuntime({ ...model, ...loop, extensions }),
       routing: () => routing(runtimes.routing),
       plugins: () => generations.capability,
     }),

@@ -46,6 +46,5 @@ export function createHookOptions(parts: Parts): HookOptions {
     isAccepted: (hook, signal) => accepted.confirm(hook, ask, signal),
     warn: (message) => ctx.emit("project.warning", { message }),
     ask,
-    redact: parts.redaction.redact,
   };
 }

@@ -44,8 +44,7 @@ export async function openParts(configuration: Configuration): Promise<Parts> {
   const store = resources.use(await Store.open(state));
   const sandbox = resources.use(new Sandbox(projectBounds(project, env), env));
   const redaction = new Redaction(root, store, keys);
-  const { redact } = redaction;
-  const kernel = new Kernel({ validate, ask, redact });
+  const kernel = new Kernel({ validate, ask, redact: redaction.redact, unfinishedSecretAt: redaction.unfinishedAt });
   redaction.guardTools(kernel.context("secrets"));
   const ctx = kernel.context("user", "user");
   const guard = new ProjectGuard(kernel.context("project"), project);
@@ -57,7 +56,6 @@ export async function openParts(configuration: Configuration): Promise<Parts> {
       state,
       pluginsFolder: folder,
       locks: store.locks,
-      redact,
     }),
   );
   const generations = resources.use(

@@ -1,4 +1,3 @@
-import type { ModelOptions } from "../../agent/options.ts";
 import type { Position } from "../../base/secrets/json.ts";
 import { requireRealCommand, requireRealInput } from "../../base/secrets/placeholders.ts";
 import type { Secret } from "../../base/secrets/redactor.ts";
@@ -12,15 +11,6 @@ import type { ModelKeys } from "../models/keys.ts";
 
 /** Progress arrives in bursts of lines. One search for key files per burst is enough. */
 const BURST_MS = 50;
-
-/** A shorter prefix of a secret reveals nothing, and many ordinary lines happen to end with one. */
-const MIN_REVEALING_CHARS = 4;
-
-/** Cuts the start of a secret off a line of progress, since a program may be halfway through printing it. */
-export function withoutUnfinished(line: string, { unfinishedSecretAt }: ModelOptions): string {
-  const at = unfinishedSecretAt?.(line) ?? line.length;
-  return line.length - at < MIN_REVEALING_CHARS ? line : `${line.slice(0, at)}…`;
-}
 
 /**
  * Removes secrets from whatever leaves rho: the values of `rho secret`, model keys, and the keys in the project's

@@ -44,7 +44,7 @@ export function listOtherAgents(options: ServiceOptions, settings: Settings): Ag
 }
 
 export function createRuntimeOptions(parts: Parts): { acp: AcpOptions; routing: RoutingOptions } {
-  const { options, settings, project, projectSettings, sandbox, checkpoints, redaction, ask } = parts;
+  const { options, settings, project, projectSettings, sandbox, checkpoints, ask } = parts;
   const { root, cwd, folder } = project;
   const { serveTools, tools, systemAppend, unconfined = false } = options;
   const routing = chooseRouting(options, settings);
@@ -68,8 +68,6 @@ export function createRuntimeOptions(parts: Parts): { acp: AcpOptions; routing: 
     ask,
     checkpoint: checkpoints.checkpoint,
     serveTools,
-    redact: redaction.redact,
-    unfinishedSecretAt: redaction.unfinishedAt,
   };
   return { acp, routing };
 }

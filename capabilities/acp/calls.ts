@@ -125,8 +125,7 @@ export class Calls {
   ): Promise<Result> {
     const { ctx, ask, name, allows } = this.#self;
     const { tool, input } = action;
-    const { redact } = this.#options;
-    const clipped = (text: string): string => redact(text).slice(0, MAX_OUTPUT_CHARS).toWellFormed();
+    const clipped = (text: string): string => ctx.redact(text).slice(0, MAX_OUTPUT_CHARS).toWellFormed();
     const run = async (call: Call): Promise<string> => {
       await check?.(call);
       const result = await end;
@@ -134,7 +133,7 @@ export class Calls {
       const path = String(input.path);
       const diff = (tracked.call.content ?? [])
         .flatMap((part) => (part.type === "diff" && part.path.endsWith(path) ? [part] : []))
-        .map(({ oldText, newText }) => unifiedDiff(redact(oldText ?? ""), redact(newText)))
+        .map(({ oldText, newText }) => unifiedDiff(ctx.redact(oldText ?? ""), ctx.redact(newText)))
         .join("\n");
       if (diff) ctx.emit("tool.details", { call: call.id, tool, details: { path, diff: clipped(diff) } });
       return clipped(String(result.output));

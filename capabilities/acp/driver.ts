@@ -49,7 +49,7 @@ export class Driver implements AsyncDisposable {
     this.#spec = spec;
     this.#options = options;
     this.#self = self;
-    this.#actions = createGuard(spec.name, options);
+    this.#actions = createGuard(self.ctx, spec.name, options);
   }
 
   /** Rejects if the agent never got the prompt. */
@@ -63,7 +63,11 @@ export class Driver implements AsyncDisposable {
     if (this.#open?.session.isOver) await this.#leave();
     if (signal.aborted) throw toError(CANCELLED);
     const self = { name, ask, allows, signal: () => this.#turnSignal };
-    this.#open ??= { session: await Session.open(this.#spec, this.#options, self, signal), isNew: true, billedUsd: 0 };
+    this.#open ??= {
+      session: await Session.open(ctx, this.#spec, this.#options, self, signal),
+      isNew: true,
+      billedUsd: 0,
+    };
     const open = this.#open;
     await open.session.prepare(model, signal);
     const label = model === undefined ? this.#spec.name : `${this.#spec.name}/${model}`;
@@ -93,13 +97,13 @@ export class Driver implements AsyncDisposable {
     files: ContentBlock[],
     signal: AbortSignal,
   ): Promise<Result> {
-    const { instructions, redact } = this.#options;
-    const words = redact(open.isNew && instructions ? `${instructions}\n\n---\n\n${text}` : text);
+    const { instructions } = this.#options;
+    const words = this.#self.ctx.redact(open.isNew && instructions ? `${instructions}\n\n---\n\n${text}` : text);
     const prompt: ContentBlock[] = [...files, { type: "text", text: words }];
     const ended = new AbortController();
     const during = AbortSignal.any([signal, ended.signal]);
     const calls = new Calls(this.#self, this.#options, this.#actions, during);
-    const turn = new Turn(this.#self, this.#options, calls);
+    const turn = new Turn(this.#self, calls);
     const inputTokens = countTextTokens(words);
 
     const send = async (): Promise<ModelReply> => {

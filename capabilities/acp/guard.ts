@@ -6,7 +6,7 @@ import { cancelled } from "../../base/abort.ts";
 import { denied, RhoError } from "../../base/errors.ts";
 import { foldCase, isWithin } from "../../base/paths.ts";
 import { BUILT_IN_TOOLS, isFileTool } from "../../kernel/built-in-tools.ts";
-import type { Call } from "../../kernel/capability.ts";
+import type { Call, Context } from "../../kernel/capability.ts";
 import { listProtectedPaths } from "../../sandbox/effects/files/rules.ts";
 import { Rules } from "../files/rules.ts";
 import type { Action } from "./actions.ts";
@@ -22,12 +22,12 @@ const PERSON_ONLY_COMMAND =
 export type ActionGuard = (action: Action, call: Call) => Promise<void>;
 
 /** The guard runs after the gates. It applies the rules of rho's own tools, and asks a person where those can't decide. */
-export function createGuard(name: string, options: AcpOptions): ActionGuard {
+export function createGuard(ctx: Context, name: string, options: AcpOptions): ActionGuard {
   const rules = new Rules(options.bounds, options.pluginsFolder);
   return async (action, call) => {
     const doubt = await findDoubt(action, rules, options);
     if (!doubt) return;
-    const { tool, input } = options.redact(action);
+    const { tool, input } = ctx.redact(action);
     const shown = tool === "bash" ? JSON.stringify(input.command) : JSON.stringify(input);
     if (shown.length > MAX_ASKED_CHARS) throw denied(`This call of ${tool} is too long to show to a person.`);
     const answer = await call.ask(`The runtime "${name}" asks. ${doubt}\nAllow ${tool} ${shown}?`, call.signal);

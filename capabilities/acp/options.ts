@@ -30,6 +30,4 @@ export interface AcpOptions extends LaunchContext {
   /** Serves the plugins and the authoring tools over MCP, on that Unix socket. */
   serveTools?: (socket: string, agent: DrivenAgent) => Promise<AsyncDisposable>;
   attaching?: Pick<AgentOptions, "pdfReader" | "resolveAttachment" | "clock">;
-  redact<T>(value: T): T;
-  unfinishedSecretAt(text: string): number;
 }

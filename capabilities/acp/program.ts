@@ -2,6 +2,7 @@ import { PassThrough, Readable } from "node:stream";
 import { type AnyMessage, ndJsonStream, type Stream } from "@agentclientprotocol/sdk/unstable";
 import { MB } from "../../base/bytes.ts";
 import { errorMessage } from "../../base/errors.ts";
+import type { Context } from "../../kernel/capability.ts";
 import { runJob } from "../../sandbox/confine/run.ts";
 import type { Launch } from "./locate.ts";
 
@@ -55,10 +56,10 @@ export class Program {
     if (++this.junkLines > MAX_JUNK_LINES) void this.kill("it keeps printing what is not the Agent Client Protocol");
   }
 
-  lastOutput(redact: (text: string) => string): string {
+  lastOutput(ctx: Context): string {
     const { stdout, stderr } = this.#printed;
     const junk = this.junkLines > 0 ? stdout.replace(/^.*"jsonrpc".*\n?/gm, "") : "";
-    return redact(`${junk}${stderr}`).slice(-SHOWN_CHARS).toWellFormed().trim();
+    return ctx.redact(`${junk}${stderr}`).slice(-SHOWN_CHARS).toWellFormed().trim();
   }
 
   kill(why: string): Promise<string> {

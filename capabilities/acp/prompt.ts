@@ -9,12 +9,12 @@ import type { AcpOptions } from "./options.ts";
 export async function prepareAttachments(
   ctx: Context,
   { attachments = [] }: AgentPromptOptions,
-  { cwd, redact, attaching }: AcpOptions,
+  { cwd, attaching }: AcpOptions,
   { label, takesPictures }: { label: string; takesPictures: boolean },
   signal: AbortSignal,
 ): Promise<ContentBlock[]> {
   if (attachments.length === 0) return [];
-  const files = new Attachments({ ...attaching, cwd, ctx, redact, sessionId: undefined, by: {} });
+  const files = new Attachments({ ...attaching, cwd, ctx, sessionId: undefined, by: {} });
   const message = { role: "user", content: await files.take(attachments, signal), timestamp: Date.now() } as const;
   const target = { label, takesPdfs: false, model: { input: ["text" as const, "image" as const], contextWindow: 0 } };
   await files.prepare([message], target, signal);

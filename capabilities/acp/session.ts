@@ -20,6 +20,7 @@ import {
 import { CANCELLED } from "../../base/abort.ts";
 import { errorMessage, RhoError, toError } from "../../base/errors.ts";
 import { rhoVersion } from "../../base/installation.ts";
+import type { Context } from "../../kernel/capability.ts";
 import { SERVER } from "./actions.ts";
 import { prepareLaunch, unavailable } from "./locate.ts";
 import type { AcpOptions, DrivenAgent } from "./options.ts";
@@ -65,7 +66,7 @@ async function requireTrust(
 export class Session implements AsyncDisposable {
   takesPictures = false;
   readonly #spec: AgentSpec;
-  readonly #options: AcpOptions;
+  readonly #ctx: Context;
   readonly #program: Program;
   readonly #connection: ClientConnection;
   readonly #resources: AsyncDisposableStack;
@@ -75,9 +76,9 @@ export class Session implements AsyncDisposable {
   #mode: string | undefined;
   #model: string | undefined;
 
-  private constructor(spec: AgentSpec, options: AcpOptions, program: Program, parts: AsyncDisposableStack) {
+  private constructor(spec: AgentSpec, ctx: Context, program: Program, parts: AsyncDisposableStack) {
     this.#spec = spec;
-    this.#options = options;
+    this.#ctx = ctx;
     this.#program = program;
     this.#resources = parts;
     this.#signIn = spec.signIn;
@@ -92,7 +93,13 @@ export class Session implements AsyncDisposable {
   }
 
   /** Starts the agent. If this rejects, nothing is left running. */
-  static async open(spec: AgentSpec, options: AcpOptions, agent: DrivenAgent, signal: AbortSignal): Promise<Session> {
+  static async open(
+    ctx: Context,
+    spec: AgentSpec,
+    options: AcpOptions,
+    agent: DrivenAgent,
+    signal: AbortSignal,
+  ): Promise<Session> {
     let launch = prepareLaunch(spec, options);
     await requireTrust(spec, options.root, agent, signal);
     await using parts = new AsyncDisposableStack();
@@ -103,9 +110,9 @@ export class Session implements AsyncDisposable {
       ? { name: SERVER, command: process.execPath, args: ["-e", BRIDGE, socket], env: [] }
       : undefined;
     if (spec.isPi) launch = withExtension(launch, spec, options, scratch, server);
-    const session = new Session(spec, options, new Program(launch, scratch), parts.move());
+    const session = new Session(spec, ctx, new Program(launch, scratch), parts.move());
     try {
-      await session.#runStartStep(() => session.#initialize(server), signal);
+      await session.#runStartStep(() => session.#initialize(options.root, server), signal);
       return session;
     } catch (error) {
       await session[Symbol.asyncDispose]();
@@ -117,7 +124,7 @@ export class Session implements AsyncDisposable {
     return this.#connection.signal.aborted;
   }
 
-  async #initialize(server: McpServerStdio | undefined): Promise<void> {
+  async #initialize(root: string, server: McpServerStdio | undefined): Promise<void> {
     const { agent } = this.#connection;
     const { protocolVersion, authMethods, agentCapabilities } = await agent.request("initialize", {
       protocolVersion: PROTOCOL_VERSION,
@@ -129,7 +136,7 @@ export class Session implements AsyncDisposable {
     const ways = (authMethods ?? []).map(({ name, description }) => description ?? name).join("; ");
     this.#signIn ??= `Sign in with that agent's own command${ways && `. It offers: ${ways}`}.`;
     const mcpServers = server ? [server] : [];
-    this.#created = await agent.request("session/new", { cwd: this.#options.root, mcpServers, _meta: this.#spec.meta });
+    this.#created = await agent.request("session/new", { cwd: root, mcpServers, _meta: this.#spec.meta });
     this.#mode = this.#created.modes?.currentModeId;
   }
 
@@ -215,14 +222,12 @@ export class Session implements AsyncDisposable {
   async #describeError(error: unknown): Promise<string> {
     if (this.isOver) return this.#program.close(errorMessage(error));
     const details = error instanceof RequestError && error.data ? ` ${JSON.stringify(error.data)}` : "";
-    return this.#options
-      .redact(`${errorMessage(error)}${details}`)
-      .slice(0, 2000)
-      .replace(/\.$/, "");
+    const message = this.#ctx.redact(`${errorMessage(error)}${details}`);
+    return message.slice(0, 2000).replace(/\.$/, "");
   }
 
   #withLastOutput(remedy: string): string {
-    const words = this.isOver && this.#program.lastOutput(this.#options.redact);
+    const words = this.isOver && this.#program.lastOutput(this.#ctx);
     return words ? `${remedy} It printed:\n${words}` : remedy;
   }
 

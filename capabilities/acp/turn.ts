@@ -4,7 +4,6 @@ import type { Attribution } from "../../agent/events.ts";
 import { type Delta, DeltaRedactor } from "../../agent/loop/deltas.ts";
 import type { Usage } from "../../kernel/events.ts";
 import type { AgentIdentity, Calls } from "./calls.ts";
-import type { AcpOptions } from "./options.ts";
 import type { Listener } from "./session.ts";
 
 // Boundary: another agent -> budget. A negative figure would give spending back.
@@ -25,9 +24,9 @@ export class Turn implements Listener {
   #saidTokens = 0;
   #contextTokens = 0;
 
-  constructor(self: AgentIdentity, options: AcpOptions, calls: Calls) {
+  constructor(self: AgentIdentity, calls: Calls) {
     this.#self = self;
-    this.#deltas = new DeltaRedactor(options, (delta) => this.#emit(delta));
+    this.#deltas = new DeltaRedactor(self.ctx, (delta) => this.#emit(delta));
     this.#calls = calls;
     this.#by = self.agent === undefined ? {} : { agent: self.agent };
   }

@@ -130,7 +130,7 @@ class Research {
       if (before.get(name)?.stamp !== stamp) workspace.outputs.add(name);
 
     const how = `${metric} (${direction} is better) from \`${benchmark}\`, by ${metricRegex ? `/${metricRegex.source}/` : "its time"}`;
-    const description = run.env.redact(`Baseline: ${how}`);
+    const description = run.ctx.redact(`Baseline: ${how}`);
     const series = sinceBaseline(log.entries);
     const isAlike = series[0]?.description === description;
     if (isAlike && series.findLast((entry) => entry.commit)?.commit === commit) {
@@ -219,7 +219,7 @@ class Research {
       );
     } catch (error) {
       if (!(error instanceof MeasurementError)) throw error;
-      return { status: error.status, problem: this.#run.env.redact(error.message), output: error.output };
+      return { status: error.status, problem: this.#run.ctx.redact(error.message), output: error.output };
     }
   }
 

@@ -81,7 +81,7 @@ export class Checkpoints implements AsyncDisposable {
   }
 
   #createCause(kind: Cause["kind"], label: string): Cause {
-    const by = this.#options.redact(label).replace(/\s+/g, " ").trim().slice(0, MAX_LABEL_CHARS).toWellFormed();
+    const by = this.#options.ctx.redact(label).replace(/\s+/g, " ").trim().slice(0, MAX_LABEL_CHARS).toWellFormed();
     return { id: randomUUID(), kind, by, time: Date.now() };
   }
 

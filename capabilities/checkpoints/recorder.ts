@@ -24,7 +24,6 @@ export interface RecorderOptions {
   /** The project's folder under RHO_HOME. */
   state: string;
   locks: Locks;
-  redact(text: string): string;
 }
 
 /** A span, and the lock that tells other processes that its work is alive. */
@@ -46,7 +45,7 @@ const spanLock = (slot: number): string => `checkpoint span ${slot}`;
 export class Recorder implements AsyncDisposable {
   readonly journal: Journal;
   readonly tree: Tree;
-  readonly redact: RecorderOptions["redact"];
+  readonly ctx: Context;
   readonly #options: RecorderOptions;
   readonly #cache = new ScanCache();
   /** The lost files already reported. Without this, a large log that a server appends to would be reported after every command. */
@@ -60,7 +59,7 @@ export class Recorder implements AsyncDisposable {
     this.journal = journal;
     this.tree = new Tree(options.root, options.hidden);
     this.#options = options;
-    this.redact = options.redact;
+    this.ctx = options.ctx;
     this.#marksFolder = join(options.state, "deaths");
   }
 
@@ -136,10 +135,9 @@ export class Recorder implements AsyncDisposable {
       const created = await journal.write(save, { durable: starting !== undefined });
       const lost = changes.filter(({ span, before }) => span && !canRestore(journal.contents, before));
       for (const message of [...describeGaps(findings, known), ...describeLosses(lost, this.#reportedAsLost)])
-        this.#options.ctx.emit("checkpoint.warning", { message });
+        this.ctx.emit("checkpoint.warning", { message });
       this.#applyFindings(findings, known, before.revision);
-      for (const [checkpoint, { kind, by }] of created)
-        this.#options.ctx.emit("checkpoint.taken", { checkpoint, kind, by });
+      for (const [checkpoint, { kind, by }] of created) this.ctx.emit("checkpoint.taken", { checkpoint, kind, by });
       if (dead.length > 0) removeDeathMarks(this.#marksFolder, journal.spans());
       // An undo never sweeps, since it still needs the checkpoints that it was planned on.
       if (ending && ending.cause.kind !== "undo" && isSweepDue(journal, [...created.keys()].at(-1)))

@@ -170,13 +170,13 @@ function readAsText(version: Version | undefined, contents: ContentStore): strin
   return bytes && isUtf8(bytes) && !bytes.includes(0) ? Buffer.from(bytes).toString() : undefined;
 }
 
-function describeContents({ name, from, to }: Step, { journal, redact }: Recorder): Pick<UndoneFile, "diff" | "note"> {
+function describeContents({ name, from, to }: Step, { journal, ctx }: Recorder): Pick<UndoneFile, "diff" | "note"> {
   const modes = [from, to].map((version) => version && "mode" in version && version.mode.toString(8));
   const note = from?.kind === to?.kind && modes[0] !== modes[1] ? `mode ${modes.join(" to ")}` : undefined;
   if (isKeyFile(name)) return { note: "a file of keys, not shown" };
   const [before, after] = [from, to].map((version) => readAsText(version, journal.contents));
   if (before !== undefined && after !== undefined) {
-    return { note, diff: before === after ? undefined : unifiedDiff(redact(before), redact(after)) };
+    return { note, diff: before === after ? undefined : unifiedDiff(ctx.redact(before), ctx.redact(after)) };
   }
   const sizes = [from, to].flatMap((version) => (version?.kind === "file" ? formatBytes(version.size) : []));
   return { note: `binary or large, ${sizes.join(" to ")}` };

@@ -101,7 +101,7 @@ export function edit(workspace: Workspace, { path, edits }: EditInput, call: Cal
     const view = workspace.view(real, before, call);
     for (const one of lineEdits) requireNoPastedRows(view, one);
     const splices = [
-      ...edits.flatMap(({ replace }, index) => (replace ? textSplices(before, index, replace, workspace.redact) : [])),
+      ...edits.flatMap(({ replace }, index) => (replace ? textSplices(before, index, replace, workspace.ctx) : [])),
       ...lineEdits.map(({ index, first, last, text }) => lineSplice(before, index, first, last, text)),
     ];
     requireAnchors(path, view, lineEdits);

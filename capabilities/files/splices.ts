@@ -1,6 +1,7 @@
 // Turns edits into splices of a file's text, and applies them.
+
 import { invalidInput, tooLarge, toolError } from "../../base/errors.ts";
-import type { Redact } from "../../base/secrets/json.ts";
+import type { Context } from "../../kernel/capability.ts";
 import { type Lines, type Span, withLineEnds } from "./lines.ts";
 import type { Replacement } from "./schemas.ts";
 import { requireSize } from "./workspace.ts";
@@ -52,19 +53,19 @@ function findText(lines: Lines, wanted: string): Span[] {
 }
 
 /** Whether a replacement would split a secret, whose parts would not be redacted. Removing a whole one is fine. */
-function touchesSecret(text: string, places: Span[], wanted: string, redact: Redact): boolean {
-  const shown = redact(text);
+function touchesSecret(text: string, places: Span[], wanted: string, ctx: Context): boolean {
+  const shown = ctx.redact(text);
   if (shown === text) return false;
   if (places.length === 0) return withLineEnds(shown, "\n").includes(withLineEnds(wanted, "\n"));
   const cuts = [0, ...places.flat().sort((a, b) => a - b)];
   const pieces = cuts.map((from, index) => text.slice(from, cuts[index + 1]));
-  return pieces.map((piece) => redact(piece)).join("") !== shown;
+  return pieces.map((piece) => ctx.redact(piece)).join("") !== shown;
 }
 
-export function textSplices(lines: Lines, edit: number, replacement: Replacement, redact: Redact): Splice[] {
+export function textSplices(lines: Lines, edit: number, replacement: Replacement, ctx: Context): Splice[] {
   const { old_text, new_text, all } = replacement;
   const places = findText(lines, old_text);
-  if (touchesSecret(lines.text, places, old_text, redact)) {
+  if (touchesSecret(lines.text, places, old_text, ctx)) {
     throw toolError(
       `edits[${edit}]: old_text takes in a part of a secret, or its placeholder.`,
       "Replace the text before or after it, or use a command such as sed. To drop the secret, replace its whole line by its anchor.",

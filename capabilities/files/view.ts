@@ -1,6 +1,7 @@
 // Shows a file's lines to a caller, and records them, so that `edit` can tell whether an anchor is still valid.
+
 import { createHash, hash } from "node:crypto";
-import type { Redact } from "../../base/secrets/json.ts";
+import type { Context } from "../../kernel/capability.ts";
 import { type Lines, lineHash, type Span } from "./lines.ts";
 import { keepNewest } from "./notes.ts";
 
@@ -34,21 +35,21 @@ const digest = (text: string): string => hash("sha1", text, "base64url").slice(0
 export class View {
   readonly lines: Lines;
   readonly #marks: Map<number, Mark>;
-  readonly #redact: Redact;
+  readonly #ctx: Context;
   readonly #save: () => void;
   /** A running hash of the text up to `offset`, so that lines in rising order take one pass over the file. */
   #above = { sum: createHash("sha1"), offset: 0 };
   #linesByText: Map<string, number[]> | undefined;
 
-  constructor(lines: Lines, marks: Map<number, Mark>, redact: Redact, save: () => void) {
+  constructor(lines: Lines, marks: Map<number, Mark>, ctx: Context, save: () => void) {
     this.lines = lines;
     this.#marks = marks;
-    this.#redact = redact;
+    this.#ctx = ctx;
     this.#save = save;
   }
 
   anchorAt(number: number): string {
-    return `${number}:${lineHash(this.#redact(this.lines.line(number)))}`;
+    return `${number}:${lineHash(this.#ctx.redact(this.lines.line(number)))}`;
   }
 
   /** Returns as many of these lines as fit, each as LINE:HH|text. */
@@ -58,7 +59,7 @@ export class View {
     let used = 0;
     for (const number of numbers) {
       // Redact first: a cut could leave the start of a secret, and a hash would reveal something about it.
-      const line = this.#redact(this.lines.line(number));
+      const line = this.#ctx.redact(this.lines.line(number));
       const shown = lineHash(line);
       const cut = line.length > lineChars ? `… [cut: the line has ${line.length} characters]` : "";
       const row = `${prefix?.(number) ?? ""}${number}:${shown}|${line.slice(0, lineChars).toWellFormed()}${cut}`;

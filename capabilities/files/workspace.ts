@@ -9,7 +9,6 @@ import { writeAtomically } from "../../base/atomic-write.ts";
 import { formatBytes, MB } from "../../base/bytes.ts";
 import { denied, errorCode, RhoError, tooLarge, toolError } from "../../base/errors.ts";
 import { pinEntry } from "../../base/pinned.ts";
-import type { Redact } from "../../base/secrets/json.ts";
 import { requireNoPlaceholder } from "../../base/secrets/placeholders.ts";
 import type { Checkpointer } from "../../generations/checkpointer.ts";
 import { unifiedDiff } from "../../generations/review/diff.ts";
@@ -34,7 +33,6 @@ export interface FilesOptions {
   readers: Readers;
   takeTurn: TakeFileTurn;
   checkpoint: Checkpointer;
-  redact: Redact;
 }
 
 export function requireSize(bytes: number, path: string): void {
@@ -47,9 +45,8 @@ export function requireSize(bytes: number, path: string): void {
 export class Workspace {
   readonly root: string;
   readonly rules: Rules;
-  readonly redact: Redact;
   readonly readers: Readers;
-  readonly #ctx: Context;
+  readonly ctx: Context;
   readonly #options: FilesOptions;
   readonly #notes: Notes;
   /** The lines that were shown, by conversation, file and line. The workspace is the key for all other callers. */
@@ -58,9 +55,8 @@ export class Workspace {
   constructor(ctx: Context, options: FilesOptions) {
     this.root = options.bounds.root;
     this.rules = new Rules(options.bounds, options.pluginsFolder);
-    this.redact = options.redact;
     this.readers = options.readers;
-    this.#ctx = ctx;
+    this.ctx = ctx;
     this.#options = options;
     this.#notes = new Notes(join(options.state, "served"));
   }
@@ -79,7 +75,7 @@ export class Workspace {
     const noteKeys = history?.sessionId ? [history.sessionId + key, key] : [key];
     const marks = files.get(key) ?? this.#loadMarks(noteKeys);
     keepNewest(files, key, marks, FILES_KEPT);
-    return new View(lines, marks, this.redact, () => {
+    return new View(lines, marks, this.ctx, () => {
       for (const noteKey of noteKeys) this.#notes.save(noteKey, [...marks]);
     });
   }
@@ -134,9 +130,9 @@ export class Workspace {
   }
 
   emitDiff(tool: string, call: Call, real: string, before: string, after: string): void {
-    const clean = (text: string): string => this.redact(text).replace(/\r\n?/g, "\n");
+    const clean = (text: string): string => this.ctx.redact(text).replace(/\r\n?/g, "\n");
     const diff = unifiedDiff(clean(before), clean(after)).slice(0, MAX_DIFF_CHARS).toWellFormed();
-    this.#ctx.emit("tool.details", { call: call.id, tool, details: { path: this.displayPath(real), diff } });
+    this.ctx.emit("tool.details", { call: call.id, tool, details: { path: this.displayPath(real), diff } });
   }
 
   /** Runs `work`, and turns a file system error into a failed result, which would otherwise count as a crash. */

@@ -52,7 +52,6 @@ export interface HookOptions {
   isAccepted(hook: Hook, signal: AbortSignal): Promise<boolean>;
   warn(message: string): void;
   ask: Ask;
-  redact(text: string): string;
 }
 
 /** Hashes the size and change time of every file that git doesn't ignore. Returns `undefined` if it can't list them. */
@@ -92,7 +91,7 @@ export class Hooks implements LoopExtension {
 
   /** Returns `undefined` if the hook was not run. */
   async #run(hook: Hook, signal: AbortSignal): Promise<CommandResult | undefined> {
-    const { shell, checkpoint, isAccepted, warn, ask, redact } = this.#options;
+    const { shell, checkpoint, isAccepted, warn, ask } = this.#options;
     const { kind, name, command, timeoutMs } = hook;
     if (signal.aborted) return undefined;
     if (!(await isAccepted(hook, signal))) {
@@ -111,9 +110,9 @@ export class Hooks implements LoopExtension {
     const who = `The project's ${kind}`;
     const result = await runCommand(shell, command, { who, timeoutMs, signal, ask, scratchTmp });
     const { code, failure } = result;
+    const whole = [result.output.trimEnd(), code === null && failure?.message].filter(Boolean).join("\n");
     // Redact first: a cut could leave the end of a secret, which would no longer be recognised.
-    const whole = redact([result.output.trimEnd(), code === null && failure?.message].filter(Boolean).join("\n"));
-    const output = clipStart(whole, MAX_OUTPUT_CHARS);
+    const output = clipStart(this.#ctx.redact(whole), MAX_OUTPUT_CHARS);
     this.#ctx.emit("hook.end", { kind, name, ok: !failure, code, output, durationMs: performance.now() - startedAt });
     return { ...result, output };
   }

@@ -5,7 +5,7 @@ import * as Type from "typebox/type";
 import { extendLoop, type LoopExtension } from "../../agent/loop/extensions.ts";
 import { invalidInput, tooLarge } from "../../base/errors.ts";
 import { strictObject } from "../../base/schema.ts";
-import type { Capability, Tool } from "../../kernel/capability.ts";
+import type { Capability, Context, Tool } from "../../kernel/capability.ts";
 import { builtInTool } from "../built-in-tool.ts";
 
 export const MAX_MEMORIES = 100;
@@ -62,7 +62,7 @@ const describeMemories = (memories: Memory[]): string =>
     ...memories.map(({ id, note }) => `- [${id}] ${note}`),
   ].join("\n");
 
-const memoryTool = (memories: Memories, redact: (text: string) => string): Tool<never> =>
+const memoryTool = (ctx: Context, memories: Memories): Tool<never> =>
   builtInTool({
     name: "memory",
     description: "Adds a short note for your later sessions in this project, forgets notes by id, or both at once.",
@@ -73,21 +73,17 @@ const memoryTool = (memories: Memories, redact: (text: string) => string): Tool<
     run({ add = "", forget = [] }) {
       if (!add.trim() && forget.length === 0)
         throw invalidInput("There is nothing to do.", "Give add, forget or both.");
-      const id = memories.change({ add: redact(add), forget });
+      const id = memories.change({ add: ctx.redact(add), forget });
       return id ? `Kept as ${id}.` : "Forgotten.";
     },
   });
 
 /** Shows the agent its notes, and lets it change them. Without a `store`, memories are off and it provides nothing. */
-export const memories = (
-  store: Memories | undefined,
-  redact: (text: string) => string,
-  extensions: Set<LoopExtension>,
-): Capability => ({
+export const memories = (store: Memories | undefined, extensions: Set<LoopExtension>): Capability => ({
   name: "memories",
   setup(ctx) {
     if (!store) return;
-    ctx.tool(memoryTool(store, redact));
+    ctx.tool(memoryTool(ctx, store));
     extendLoop(ctx, extensions, { instructions: describeMemories(store.list()) });
   },
 });

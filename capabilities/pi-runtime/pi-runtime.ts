@@ -83,7 +83,7 @@ class Agent implements AgentRuntime, Consultant {
 
   async #open(options: AgentOptions): Promise<Conversation> {
     const [ctx, resumed] = [this.#ctx, this.#resumed];
-    const { sessions, fallbackModel, redact = (text) => text } = options;
+    const { sessions, fallbackModel } = options;
     const client = await openModel(ctx, options);
     // Reports a bad fallback model now, and not after minutes of waiting out a rate limit.
     if (fallbackModel !== undefined) await this.#isUsable(fallbackModel, "the fallback model");
@@ -91,7 +91,7 @@ class Agent implements AgentRuntime, Consultant {
     await this.#checkConsults();
     requireTools(ctx, options.tools ?? []);
     if (sessions) {
-      this.#session = (await import("../../agent/sessions/log.ts")).openSession(sessions, resumed, redact);
+      this.#session = (await import("../../agent/sessions/log.ts")).openSession(sessions, resumed, ctx);
       const { log, copiedFrom } = this.#session;
       const copy = copiedFrom && { copiedFrom };
       ctx.emit("agent.session", { id: log.id, file: log.file, resumed: resumed !== undefined, ...copy });

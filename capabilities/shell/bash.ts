@@ -2,7 +2,7 @@ import * as Type from "typebox/type";
 import { formatBytes, KB } from "../../base/bytes.ts";
 import { RhoError, tooLarge } from "../../base/errors.ts";
 import { strictObject, withDefault } from "../../base/schema.ts";
-import type { Capability } from "../../kernel/capability.ts";
+import type { Capability, Context, Tool } from "../../kernel/capability.ts";
 import { builtInTool } from "../built-in-tool.ts";
 import { runCommand } from "./command.ts";
 import type { Shell } from "./shell.ts";
@@ -31,9 +31,18 @@ const BashInput = strictObject({
   ),
 });
 
-/** The tool `bash`. The kernel redacts its result, and `redact` is applied to its progress lines. */
-export function bash(shell: Shell, redact = (text: string): string => text): Capability {
-  const tool = builtInTool({
+/** A shorter prefix of a secret reveals nothing, and many ordinary lines happen to end with one. */
+const MIN_REVEALING_CHARS = 4;
+
+/** Redacts a line of progress. It also cuts off the start of a secret, since a program may be halfway through printing it. */
+function withoutSecrets(ctx: Context, plain: string): string {
+  const line = ctx.redact(plain);
+  const at = ctx.unfinishedSecretAt(line);
+  return line.length - at < MIN_REVEALING_CHARS ? line : `${line.slice(0, at)}…`;
+}
+
+const bashTool = (ctx: Context, shell: Shell): Tool<never> =>
+  builtInTool({
     name: "bash",
     description: DESCRIPTION,
     parameters: BashInput,
@@ -43,7 +52,7 @@ export function bash(shell: Shell, redact = (text: string): string => text): Cap
         throw tooLarge(`A command may be ${formatBytes(MAX_COMMAND_BYTES)} long.`, "Write a script, and run that.");
       }
       const { signal, ask } = call;
-      const progress = (line: string): void => call.progress(redact(line));
+      const progress = (line: string): void => call.progress(withoutSecrets(ctx, line));
       const options = { who: "The agent", timeoutMs: timeout * 1000, signal, ask, progress, scratchTmp };
       const { output, failure } = await runCommand(shell, command, options);
       if (!failure) return output || "(no output)";
@@ -52,5 +61,8 @@ export function bash(shell: Shell, redact = (text: string): string => text): Cap
       throw new RhoError(failure.code, { problem: lines.filter(Boolean).join("\n") });
     },
   });
-  return { name: "shell", setup: (ctx) => void ctx.tool(tool) };
-}
+
+export const bash = (shell: Shell): Capability => ({
+  name: "shell",
+  setup: (ctx) => void ctx.tool(bashTool(ctx, shell)),
+});

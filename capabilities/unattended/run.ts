@@ -60,7 +60,6 @@ export interface RunEnvironment {
   pluginsFolder: string;
   shell: Shell;
   checkpoints: Checkpoints;
-  redact(text: string): string;
   /** Reads one of the project's files, with LF for line ends. Returns `undefined` if it doesn't exist. */
   readText(path: string): string | undefined;
   tryLock(name: string): Disposable | undefined;
@@ -120,8 +119,8 @@ export class Run {
 
   /** Returns the agent's final message. Throws an error that would hit the next prompt too, such as a spent budget. */
   async prompt(text: string): Promise<string> {
-    const result = await this.env.prompt(text, this.signal);
-    if (result.ok) return this.env.redact(String(result.output ?? ""));
+    const result = await this.env.prompt(this.ctx.redact(text), this.signal);
+    if (result.ok) return this.ctx.redact(String(result.output ?? ""));
     const { code, message } = result.error;
     if (!RECOVERABLE_CODES.includes(code)) throw toError(result.error);
     this.note(`The agent didn't finish this iteration. ${code}: ${message}`);
@@ -141,7 +140,7 @@ export class Run {
 
   /** Keeps the end of a command's output. It redacts first, since a secret that was cut in half would no longer match. */
   clipOutput(output: string): string {
-    return clipStart(this.env.redact(output.trimEnd()), MAX_OUTPUT_CHARS);
+    return clipStart(this.ctx.redact(output.trimEnd()), MAX_OUTPUT_CHARS);
   }
 
   /** Runs `work` as the project's only unattended run. It never rejects: an error becomes the run's result. */
@@ -163,7 +162,7 @@ export class Run {
       reason = this.toOutcome(thrown);
     }
     this.#iteration?.[Symbol.dispose]();
-    const ending = { ...reason, message: this.env.redact(reason.message), iterations: this.iterations };
+    const ending = { ...reason, message: this.ctx.redact(reason.message), iterations: this.iterations };
     this.ctx.emit("unattended.end", ending);
     return ending;
   }

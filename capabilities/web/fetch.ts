@@ -1,7 +1,7 @@
 import { cancelled } from "../../base/abort.ts";
 import { formatBytes } from "../../base/bytes.ts";
 import { denied, invalidInput, RhoError, toolError } from "../../base/errors.ts";
-import type { Call } from "../../kernel/capability.ts";
+import type { Call, Context } from "../../kernel/capability.ts";
 import type { Pictured } from "../../kernel/hints.ts";
 import { allowsEndpoint, formatEndpoint, parseHostEntry, toEndpoint } from "../../sandbox/effects/http/hosts.ts";
 import { asPictured } from "../images/pictures.ts";
@@ -23,8 +23,8 @@ function withLoopback(entries: string[]): string[] {
   });
 }
 
-export function requireNoSecret(text: string, { redact }: WebOptions): void {
-  if (redact(text) !== text) throw denied("That holds a secret, so it is not sent.", "Leave the secret out.");
+export function requireNoSecret(ctx: Context, text: string): void {
+  if (ctx.redact(text) !== text) throw denied("That holds a secret, so it is not sent.", "Leave the secret out.");
 }
 
 // Boundary: model -> person. A parsed URL is ASCII with no control codes, and all of it is shown.
@@ -63,6 +63,7 @@ async function extractText(page: Downloaded, raw: boolean, signal: AbortSignal):
 }
 
 export async function fetchPage(
+  ctx: Context,
   options: WebOptions,
   given: string,
   raw: boolean,
@@ -72,7 +73,7 @@ export async function fetchPage(
   const { allow = [], hosts, resolve } = options;
   const first = URL.parse(given);
   if (!first) throw invalidInput("That is not a URL.", 'Give one like "https://example.com/".');
-  requireNoSecret(given, options);
+  requireNoSecret(ctx, given);
   const privateEntries = withLoopback(allow);
   async function admit(url: URL): Promise<void> {
     const endpoint = toEndpoint(url);
@@ -85,7 +86,7 @@ export async function fetchPage(
   const requested = first.href.replace(/#.*/, "");
   const page = await download(first, { privateEntries, admit, resolve, signal });
   if (page.status >= 400) {
-    const body = await extractText(page, raw, signal).then(options.redact, () => "");
+    const body = await extractText(page, raw, signal).then(ctx.redact, () => "");
     throw toolError(`${page.url} answered with status ${page.status}.`, body.slice(0, MAX_ERROR_CHARS).toWellFormed());
   }
   const pictured = asPictured(page.bytes, page.url.href);

@@ -1,4 +1,5 @@
 import { RhoError, toolError } from "../../base/errors.ts";
+import type { Context } from "../../kernel/capability.ts";
 import { download } from "./download.ts";
 import { requireNoSecret } from "./fetch.ts";
 import { readHtml } from "./html.ts";
@@ -6,11 +7,17 @@ import type { WebOptions } from "./settings.ts";
 
 const DUCKDUCKGO = "https://html.duckduckgo.com/html/";
 
-export async function search(options: WebOptions, query: string, limit: number, signal: AbortSignal): Promise<string> {
+export async function search(
+  ctx: Context,
+  options: WebOptions,
+  query: string,
+  limit: number,
+  signal: AbortSignal,
+): Promise<string> {
   const { searchUrl, resolve } = options;
   const endpoint = URL.parse(searchUrl ?? DUCKDUCKGO);
   if (!endpoint) throw new RhoError("invalid_settings", { problem: "web.searchUrl is not a URL.", remedy: "Fix it." });
-  requireNoSecret(query, options);
+  requireNoSecret(ctx, query);
   endpoint.searchParams.set("q", query);
   const { origin, host } = endpoint;
   function admit(url: URL): void {

@@ -1,6 +1,5 @@
 import * as Type from "typebox/type";
 import { strictObject } from "../../base/schema.ts";
-import type { Redact } from "../../base/secrets/json.ts";
 import type { Resolver } from "../../sandbox/effects/http/network.ts";
 import type { Hosts } from "../shell/hosts.ts";
 
@@ -15,6 +14,5 @@ export const WebSettings = strictObject({
 export interface WebOptions extends WebSettings {
   /** The hosts that a person has allowed for this project. */
   hosts: Hosts;
-  redact: Redact;
   resolve?: Resolver;
 }

@@ -1,14 +1,14 @@
 import * as Type from "typebox/type";
 import { strictObject, withDefault } from "../../base/schema.ts";
-import type { Capability } from "../../kernel/capability.ts";
+import type { Capability, Context, Tool } from "../../kernel/capability.ts";
 import { builtInTool } from "../built-in-tool.ts";
 import type { WebOptions } from "./settings.ts";
 
 /** Long enough for a person to answer a question about a host. Each request has a shorter timeout of its own. */
 const TIMEOUT_MS = 600_000;
 
-export function web(options: WebOptions): Capability {
-  const fetchTool = builtInTool({
+const fetchTool = (ctx: Context, options: WebOptions): Tool<never> =>
+  builtInTool({
     name: "web_fetch",
     description:
       "Fetches a URL, and gives a page as Markdown, other text as it is, or a picture. The user is asked about each " +
@@ -18,22 +18,24 @@ export function web(options: WebOptions): Capability {
       raw: Type.Optional(Type.Boolean({ description: "Give a page's HTML" })),
     }),
     timeoutMs: TIMEOUT_MS,
-    run: async ({ url, raw = false }, call) => (await import("./fetch.ts")).fetchPage(options, url, raw, call),
+    run: async ({ url, raw = false }, call) => (await import("./fetch.ts")).fetchPage(ctx, options, url, raw, call),
   });
-  const searchTool = builtInTool({
+
+const searchTool = (ctx: Context, options: WebOptions): Tool<never> =>
+  builtInTool({
     name: "web_search",
     description: "Searches the web with DuckDuckGo, and gives each result's title, URL and excerpt.",
     parameters: strictObject({
       query: Type.String({ description: "Words to search for", minLength: 1, maxLength: 500 }),
       limit: withDefault(Type.Integer({ description: "How many results to give", minimum: 1, maximum: 30 }), 10),
     }),
-    run: async ({ query, limit }, { signal }) => (await import("./search.ts")).search(options, query, limit, signal),
+    run: async ({ query, limit }, { signal }) =>
+      (await import("./search.ts")).search(ctx, options, query, limit, signal),
   });
-  return {
-    name: "web",
-    setup(ctx) {
-      ctx.tool(fetchTool);
-      ctx.tool(searchTool);
-    },
-  };
-}
+
+export const web = (options: WebOptions): Capability => ({
+  name: "web",
+  setup(ctx) {
+    for (const create of [fetchTool, searchTool]) ctx.tool(create(ctx, options));
+  },
+});

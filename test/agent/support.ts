@@ -12,8 +12,10 @@ export const FORMATS = [
   { name: "Chat Completions", optionsFor: (model) => ({ model: "local", baseUrl: model.baseUrl }) },
 ];
 
-export async function startKernel(...capabilities) {
-  const kernel = new Kernel({ validate, ask: async () => undefined });
+export const startKernel = (...capabilities) => startWithHost({}, capabilities);
+
+async function startWithHost(host, capabilities) {
+  const kernel = new Kernel({ validate, ask: async () => undefined, ...host });
   const ctx = kernel.context("test");
   const events = [];
   ctx.on("*", (event) => events.push(event));
@@ -31,8 +33,12 @@ export async function startKernel(...capabilities) {
 
 const NO_RETRIES = { maxRetries: 0, rateLimitWaitMs: 0 };
 
-export const startAgent = (options, ...capabilities) =>
-  startKernel(...capabilities, piRuntime({ env: {}, instructions: "Be brief.", ...NO_RETRIES, ...options }));
+/** The kernel applies `redact` only to lone texts, so events and results show what the agent itself takes out. */
+export function startAgent({ redact = (words) => words, ...options }, ...capabilities) {
+  const agent = piRuntime({ env: {}, instructions: "Be brief.", ...NO_RETRIES, ...options });
+  const host = { redact: (value) => (typeof value === "string" ? redact(value) : value) };
+  return startWithHost(host, [...capabilities, agent]);
+}
 
 export const failure = (code, message = "") => ({
   ok: false,

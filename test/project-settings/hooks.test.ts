@@ -89,7 +89,7 @@ test("validation is for prompts that changed files, its rounds are bounded, and 
     hooks: (await at.settings()).hooks,
     isAccepted: async (hook) => new Accepted(at.place().state).has(hook),
   };
-  const hooks = new Hooks(kernel.ctx, { ...parts, redact: (text) => text });
+  const hooks = new Hooks(kernel.ctx, parts);
   const { signal } = new AbortController();
   const endAfter = (path) => kernel.ctx.call("change", { path }).then(() => hooks.beforeEnd(signal));
 

@@ -98,7 +98,6 @@ test("a save that comes while the checkpoint is taken is not lost", async () => 
     state: store.folder,
     readers: new Readers(ctx, store.folder),
     takeTurn: generations.takeFileTurn,
-    redact: t.app.secrets.redact,
     checkpoint(work) {
       t.put("f", `one, and save ${++saves}\n`);
       return checkpoints.checkpoint(work);

@@ -120,6 +120,14 @@ describe("secrets", () => {
     expect(JSON.stringify(events)).not.toContain("hunter2");
   });
 
+  test("can be taken out of a text by any context, before it is cut", () => {
+    const { ctx } = start({ redact: hide, unfinishedSecretAt: (text) => text.indexOf("hunt") });
+    expect(ctx.scope("part").redact("a hunter2")).toBe("a ***");
+    expect(ctx.scope("part").unfinishedSecretAt("a hunt")).toBe(2);
+    expect(start().ctx.redact("a hunter2")).toBe("a hunter2");
+    expect(start().ctx.unfinishedSecretAt("a hunt")).toBe(6);
+  });
+
   test("are looked for once in a call's input and once in its result, however many subscribe", async () => {
     const searched = [];
     const { ctx } = start({ redact: (value) => searched.push(value) && value });
