@@ -16,22 +16,21 @@ export interface ServiceOptions
   dailyTokens?: number;
   /** `Infinity` removes the default limit. */
   dailyUsd?: number;
-  /** The agent will run, so the project's settings, skills and slash commands are read. */
+  /** Whether the agent will run. Only then are RHO.md, skills and slash commands read at start. */
   agent?: boolean;
-  /** rho, claude, codex, pi, a name from the settings, or a command line. */
+  /** The agent to run: rho, claude, codex, pi, a name under `runtimes` in the settings, or a command line. */
   runtime?: string;
-  /** The name of a command or flag that needs rho's own agent, because only there does every call pass the gates. */
+  /** Names a feature, such as "Plan mode", that refuses `runtime` because other agents' calls can bypass the gates. */
   ownAgentFor?: string;
-  /** The MCP server is a front end, so a front end supplies it. Without it another agent gets none of rho's tools. */
+  /** Serves rho's tools to the `runtime` agent over MCP. It is passed in because app/ can't import the MCP server. */
   serveTools?: AcpOptions["serveTools"];
-  /** Text for the end of the system prompt. */
   systemAppend?: string;
   /** Files for the first prompt. */
   attach?: string[];
   unconfined?: boolean;
   /** How long `plugin_wait` waits by default. */
   waitSeconds?: number;
-  /** Which kinds of the project's commands the agent runs during a prompt. The default is both. */
+  /** Which of RHO.md's `post_tools_hooks` ("hook") and `validation_commands` run in a prompt. The default is both. */
   hookKinds?: ("hook" | "validation")[];
   ask?: Ask;
   /** Receives every event, from before the first capability loads. */

@@ -17,8 +17,8 @@ export type LoopRequest = Omit<PlanLoopOptions, "validation">;
 export type ResearchRequest = Omit<AutoresearchOptions, "metricRegex"> & { metricRegex?: string };
 
 /**
- * An unattended run never waits for a person. It runs validations itself, and in plan mode runs no hook, since one
- * could write.
+ * Nothing waits for a person. `rho loop` runs the validation commands itself, so the agent doesn't. Plan mode runs no
+ * hooks, since a hook could change files.
  */
 export const unattendedOptions = (isPlanning: boolean): ServiceOptions => ({
   agent: true,
@@ -28,7 +28,7 @@ export const unattendedOptions = (isPlanning: boolean): ServiceOptions => ({
 });
 
 export interface UnattendedService {
-  /** `request.plan` is a path from the working directory. */
+  /** `request.plan` is relative to the working directory. */
   loop(request: LoopRequest, signal: AbortSignal): Promise<RunResult>;
   autoresearch(request: ResearchRequest, signal: AbortSignal): Promise<RunResult>;
 }

@@ -29,10 +29,7 @@ const ifNeeded = (name: string, isNeeded: boolean, load: () => Promise<Capabilit
   setup: async (ctx) => (isNeeded ? (await load()).setup(ctx) : undefined),
 });
 
-/**
- * The order is the default load order: the audit log first, so that it misses nothing, and plugins last, so that their
- * gates run last.
- */
+/** In default load order: the audit log first, so that it misses nothing, and plugins last, so their gates run last. */
 function listBuiltInCapabilities(parts: Parts): Map<string, () => Capability> {
   const { options, settings, project, projectSettings, generations, shell, model } = parts;
   const runtimes = createRuntimeOptions(parts);
@@ -75,7 +72,7 @@ function listBuiltInCapabilities(parts: Parts): Map<string, () => Capability> {
   );
 }
 
-/** Keeps one of rho's own capabilities from loading if it registers a tool that the manifest lacks. */
+/** Makes a built-in capability fail to load if it registers a tool that kernel/built-in-tools.ts doesn't list. */
 export const requireManifest = (capability: Capability): Capability => ({
   name: capability.name,
   setup: (ctx) =>
@@ -88,12 +85,12 @@ export const requireManifest = (capability: Capability): Capability => ({
     }),
 });
 
-/** These load just before "pi-runtime" unless a list places them itself, so that no list drops a project's hooks. */
+/** These load before "pi-runtime" even if a `capabilities` list omits them, so that a project's hooks always run. */
 const WITH_AGENT = ["hooks", "skills", "memories"];
 
 /**
- * Returns the capabilities to load, in order. A program's list that names no built-in is added to the user's list, so
- * that passing one custom capability never drops the audit log or the budget.
+ * Returns the capabilities to load, in order. If `createRho`'s list names no built-in, it is added to the user's list
+ * or the defaults, so that passing one custom capability never drops the audit log or the budget.
  */
 export function chooseCapabilities(parts: Parts): Capability[] {
   const builtIn = listBuiltInCapabilities(parts);

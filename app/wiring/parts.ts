@@ -1,4 +1,4 @@
-// Opens the parts of one running rho, in order. Only app/ sees them: front ends get the service that is built from them.
+// Opens the parts of one running rho, in order. Only app/ sees them: front ends use the `Service` built on them.
 
 import { validate } from "../../base/validate.ts";
 import { Checkpoints } from "../../capabilities/checkpoints/checkpoints.ts";
@@ -19,7 +19,7 @@ import { createShell } from "./shell.ts";
 
 export interface Parts extends Configuration {
   kernel: Kernel;
-  /** The context of the person or the program that opened rho. */
+  /** The kernel context for calls that the user makes, from a front end or through the library. */
   ctx: Context;
   store: Store;
   sandbox: Sandbox;
@@ -33,7 +33,7 @@ export interface Parts extends Configuration {
   resources: AsyncDisposableStack;
 }
 
-/** Loads no capability. If a part fails to open, the parts that are already open are closed. */
+/** Opens the parts, or closes them again if one fails. `startService` loads the capabilities afterwards. */
 export async function openParts(configuration: Configuration): Promise<Parts> {
   const { options, project, settings, keys, ask } = configuration;
   const { safe = false, unconfined = false } = options;

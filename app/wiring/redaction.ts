@@ -9,17 +9,14 @@ import type { ToolHints } from "../../kernel/hints.ts";
 import { type ProjectKeys, projectKeys } from "../../sandbox/secrets/project-keys.ts";
 import type { ModelKeys } from "../models/keys.ts";
 
-/** Progress arrives in bursts of lines. One search for key files per burst is enough. */
+/** While a program prints, the project is searched for key files, such as .env, at most this often. */
 const BURST_MS = 50;
 
-/**
- * Removes secrets from whatever leaves rho: the values of `rho secret`, model keys, and the keys in the project's
- * files.
- */
+/** Removes secrets from whatever leaves rho: `rho secret` values, model keys, and keys in files such as .env. */
 export class Redaction {
   readonly #store: Store;
   readonly #projectKeys: ProjectKeys;
-  /** Counts the running calls that could create a key file at any moment. */
+  /** Counts the running calls that run programs, which could create and print a key file at any moment. */
   #running = 0;
   #searchedAt = 0;
   #hasChecked = false;
@@ -37,10 +34,10 @@ export class Redaction {
     };
   }
 
-  /** Redacts text, or one of rho's messages. `position` says where the text is, if it is part of a JSON value. */
+  /** Redacts a string or a JSON value. For a string taken from JSON, `position` says which field it came from. */
   readonly redact = <T>(value: T, position?: Position): T => {
     const { redactor } = this.#store.lastHead;
-    // Events and results don't re-read the key files, which keeps a warm call fast. A plugin's effects re-read them.
+    // JSON (events and results) skips the check, to keep calls fast. A plugin's file reads refresh the keys instead.
     if (typeof value !== "string") return redactor.json(value);
     this.#checkKeyFiles();
     return redactor.text(value, position) as T;
@@ -49,7 +46,7 @@ export class Redaction {
   /** Returns where the end of `text` starts to look like an incomplete secret, or else the text's length. */
   readonly unfinishedAt = (text: string): number => this.#store.lastHead.redactor.unfinishedAt(text);
 
-  /** Checks the project's key files, once for all the texts that are redacted together, such as a file's lines. */
+  /** Checks the project's key files at most once per tick, so that redacting a file's lines costs one check. */
   #checkKeyFiles(): void {
     if (this.#hasChecked) return;
     this.#hasChecked = true;
@@ -64,13 +61,13 @@ export class Redaction {
   }
 
   /**
-   * Refreshes the project's keys around tool calls, and refuses input in which a tool would mistake a placeholder for
-   * real text.
+   * Searches for key files around tool calls. Refuses a command or a write whose input has a secret's placeholder,
+   * which would be used in place of the real value.
    */
   guardTools(ctx: Context): void {
     ctx.gate("*", ({ tool, input }, { owner, hints }) => {
       if (isPluginOwner(owner) || hints.runsPrograms === false) return;
-      // Another runtime's tools have no hints, but they go by the names of rho's own.
+      // A `--runtime` agent's tools have no hints, but have the names of rho's own, so `writes` is looked up by name.
       const isWriter = (BUILT_IN_TOOLS.get(tool)?.writes ?? "nothing") !== "nothing";
       if (owner === "shell") requireRealCommand(JSON.stringify(input));
       else if (hints.runsPrograms || isWriter) requireRealInput(input);

@@ -1,5 +1,4 @@
-// Decides which runtimes a run has, and which prompts go to each. Only flags and the user's settings count, never a
-// project's.
+// Decides which agent (rho's own, Codex and so on) takes each prompt. A project's settings have no say in this.
 
 import { RhoError } from "../../base/errors.ts";
 import type { AcpOptions } from "../../capabilities/acp/options.ts";

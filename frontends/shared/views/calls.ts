@@ -16,7 +16,6 @@ function oneLineView(value: Json | undefined): Text {
   return dim(clip(first, MAX_SHOWN_CHARS) + (rest.length > 0 ? ` (and ${count(rest.length, "more line")})` : ""));
 }
 
-/** The input in one line, unless it is empty. */
 export function inputView(tool: string, input: Json | undefined): Text | false {
   const fields = isObject(input) ? input : undefined;
   const { model, prompt } = fields ?? {};
@@ -27,7 +26,7 @@ export function inputView(tool: string, input: Json | undefined): Text | false {
   return !isEmpty && oneLineView((key ? (fields?.[key] as Json) : null) ?? input);
 }
 
-/** The output in one line. The tools that write plugins show nothing, except the problems that `plugin_propose` found. */
+/** Shows the output in one line. `plugin_*` tools show none, except `plugin_try` and `plugin_propose`'s problems. */
 export function outputView(tool: string, output: Json | undefined): Text | undefined {
   if (!tool.startsWith("plugin_") || tool === "plugin_try")
     return oneLineView(isObject(output) && "pictures" in output ? (output.text as Json) : output);
