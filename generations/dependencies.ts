@@ -5,8 +5,8 @@ import type { GenerationManager } from "./active/manager.ts";
 import type { Checkpointer } from "./checkpointer.ts";
 import type { Emitter } from "./events.ts";
 import type { PluginsFolder } from "./propose/folder.ts";
+import type { CallLocks } from "./store/call-locks.ts";
 import type { Store } from "./store/store.ts";
-import type { Turns } from "./store/turns.ts";
 
 /** The objects that this folder's operations share. generations.ts creates them, once for each running rho. */
 export interface AllDependencies {
@@ -15,7 +15,7 @@ export interface AllDependencies {
   folder: PluginsFolder;
   sandbox: Sandbox;
   bounds: Bounds;
-  turns: Turns;
+  callLocks: CallLocks;
   checkpoint: Checkpointer;
   events: Emitter;
   compile: Compiler["compile"];
@@ -28,4 +28,4 @@ export type Dependencies<Name extends keyof AllDependencies> = Pick<AllDependenc
 export type UndoContext = Dependencies<"store" | "bounds" | "checkpoint" | "events">;
 
 /** What is needed to make and commit a run's writes, as well as to undo them. */
-export type TransactionContext = UndoContext & Dependencies<"turns">;
+export type TransactionContext = UndoContext & Dependencies<"callLocks">;

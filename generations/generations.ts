@@ -17,12 +17,12 @@ import type { Policy } from "./lifecycle/policy.ts";
 import { PluginsFolder } from "./propose/folder.ts";
 import { Proposer } from "./propose/propose.ts";
 import { type Review, reviewProposal } from "./review/review.ts";
-import { createFileTurns, type TakeFileTurn } from "./run/file-turns.ts";
+import { createFileLocker, type TakeFileTurn } from "./run/file-turns.ts";
 import type { LiveContext } from "./run/live.ts";
 import { recoverSlot } from "./run/recover.ts";
 import { Runner } from "./run/runner.ts";
+import { CallLocks } from "./store/call-locks.ts";
 import type { Store } from "./store/store.ts";
-import { Turns } from "./store/turns.ts";
 import type { TestResults } from "./trial/examples.ts";
 import type { TrialOptions, TrialResult } from "./trial/trial.ts";
 
@@ -90,8 +90,8 @@ export function openGenerations(options: GenerationsOptions): Generations {
       ...events.tools().flatMap(({ name, owner }) => (isPluginOwner(owner) ? [] : name)),
     ]);
 
-  const turns: Turns = new Turns(store.folder, locks, (slot) => recoverSlot(shared, slot));
-  const shared: AllDependencies = { store, manager, folder, sandbox, bounds, turns, checkpoint, events, compile };
+  const callLocks: CallLocks = new CallLocks(store.folder, locks, (slot) => recoverSlot(shared, slot));
+  const shared: AllDependencies = { store, manager, folder, sandbox, bounds, callLocks, checkpoint, events, compile };
   const live: LiveContext = { ...shared, env, unconfined, active, callTool: (...args) => events.call(...args) };
   const proposer = new Proposer({ ...shared, policy, builtInTools, requireSameProject });
   const rechecker = new Rechecker(shared);
@@ -101,7 +101,7 @@ export function openGenerations(options: GenerationsOptions): Generations {
     ...shared,
     capability: createPluginsCapability({ ...shared, runner, rechecker }),
     rechecker,
-    takeFileTurn: createFileTurns(shared),
+    takeFileTurn: createFileLocker(shared),
     active,
     follow: (signal) => store.follow(signal),
     logs: journal,
@@ -121,7 +121,7 @@ export function openGenerations(options: GenerationsOptions): Generations {
     async [Symbol.asyncDispose]() {
       await journal.flush();
       await (await compiler)?.[Symbol.asyncDispose]();
-      turns[Symbol.dispose]();
+      callLocks[Symbol.dispose]();
     },
   };
 }

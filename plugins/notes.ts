@@ -28,7 +28,7 @@ export default defineCapability({
         },
       ],
       async run({ title, text }, call) {
-        // No other call can come between this read and the write: calls that use the same key take turns.
+        // No other call can come between this read and the write: rho locks the key, or restarts this call.
         const old = await call.storage.get<Note>(PREFIX + title);
         await call.storage.set(PREFIX + title, { text, saved: new Date().toISOString() });
         return { replaced: old?.text ?? null };

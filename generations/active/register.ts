@@ -71,7 +71,7 @@ const hasOnlyTools = ({ slot, build, stopped }: Registration): boolean =>
 const runningTools = ({ build, stopped }: Registration): DeclaredTool[] =>
   build && !stopped ? build.declaration.tools : [];
 
-interface PluginsOptions extends Dependencies<"store" | "manager" | "sandbox" | "turns" | "events"> {
+interface PluginsOptions extends Dependencies<"store" | "manager" | "sandbox" | "callLocks" | "events"> {
   runner: Runner;
   rechecker: Rechecker;
 }

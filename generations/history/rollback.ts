@@ -101,12 +101,12 @@ export function planRollback(
 }
 
 export async function rollback(
-  { store, manager, turns, events }: Dependencies<"store" | "manager" | "turns" | "events">,
+  { store, manager, callLocks, events }: Dependencies<"store" | "manager" | "callLocks" | "events">,
   options: RollbackOptions,
 ): Promise<void> {
   const { head } = store;
   const { copies } = prepare(store, head, options);
-  for (const plugin of copies.keys()) await turns.waitUntilUnused(storageScope(plugin));
+  for (const plugin of copies.keys()) await callLocks.waitUntilUnused(storageScope(plugin));
   const pinned = copies.size > 0 ? { ...options, from: head.generation } : options;
   const decideOn = (now: Head): Step => {
     const { step } = prepare(store, now, pinned);

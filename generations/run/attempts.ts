@@ -5,7 +5,7 @@ import { toFailure } from "../../base/errors.ts";
 import type { Outcome } from "../../sandbox/pool/outcome.ts";
 import type { LiveEffects, RetryState } from "./live.ts";
 
-/** Each new run first takes the turns that the earlier ones lacked, so nearly always the second is the last. */
+/** Each new run first takes the locks that the earlier ones lacked, so nearly always the second is the last. */
 const MAX_RUNS = 25;
 
 /** These failures aren't retried: they don't come from a conflict, or a retry would take too long. */
@@ -19,13 +19,13 @@ const failed = (error: unknown, signal: AbortSignal): Outcome => ({
 });
 
 /**
- * `begin` creates the effects for one run. `holdsTurns` tells `run` that it already has turns, and so must not queue
- * for a worker behind calls that may be waiting for those turns.
+ * `begin` creates the effects for one run. `holdsLocks` tells `run` that it already has locks, and so must not queue
+ * for a worker behind calls that may be waiting for those locks.
  */
 export async function runAllOrNothing(
   signal: AbortSignal,
   begin: (retry: RetryState) => LiveEffects,
-  run: (live: LiveEffects, holdsTurns: boolean) => Promise<Outcome>,
+  run: (live: LiveEffects, holdsLocks: boolean) => Promise<Outcome>,
 ): Promise<Outcome> {
   let wanted: Set<string> | undefined;
   const retry: RetryState = {};

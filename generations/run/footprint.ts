@@ -1,20 +1,17 @@
-// Tracks what one run has read and which turns it holds, to detect conflicts with other calls.
+// Tracks what one run has read and which locks it holds, to detect conflicts with other calls.
 //
 // A run that has touched only files and storage can be undone and started again, so it reads without waiting, and its
-// reads are checked when it commits. Before a request, a program or a tool call, it takes the turn on all that it has read.
-//
-// A run that has touched only files and storage can be undone and started again, so it reads without waiting, and is
-// checked when it commits. Before it acts on the outside, it takes a turn on all that it has read, and keeps it.
+// reads are checked when it commits. Before a request, a program or a tool call, it locks all that it has read.
 import pLimit from "p-limit";
 import { RhoError } from "../../base/errors.ts";
 import type { OffTheClock } from "../../sandbox/effects/handler.ts";
-import { describeTurn, isPathTurn } from "../store/turn-names.ts";
-import type { Turns } from "../store/turns.ts";
+import { describeLock, isPathLock } from "../store/call-lock-names.ts";
+import type { CallLocks } from "../store/call-locks.ts";
 
-const TURN_WAIT_MS = {
+const LOCK_WAIT_MS = {
   /** How long to wait for any one other call, beyond that call's own time limit. */
   holder: 60_000,
-  /** The total wait for turns to read, while the run can still be started again. After that it reads without them. */
+  /** The total wait for locks to read, while the run can still be started again. After that it reads without them. */
   toRead: 2000,
 } as const;
 
@@ -23,7 +20,7 @@ export interface ReadRecord {
   hasChanged(): boolean;
   /** The run overwrites the item unread. It isn't retried, as that would overwrite the other change too. */
   isBlind?: boolean;
-  /** The item is a list of names. Its turn only blocks other runs that also list it. */
+  /** The item is a list of names. Its lock only blocks other runs that also list it. */
   isList?: boolean;
 }
 
@@ -36,7 +33,7 @@ export interface WaitOptions {
 /** Why a run can't commit. */
 export interface Conflict {
   error: RhoError;
-  /** Whether a new run, which takes its turns first, could succeed. */
+  /** Whether a new run, which takes its locks first, could succeed. */
   isWorthRetrying: boolean;
   /** What changed under the run, if that is the reason. */
   changed?: string;
@@ -47,13 +44,13 @@ export interface RunTraits {
   timeoutMs?: number;
   /** The run commits on its own, even if it has a caller. */
   standsAlone?: boolean;
-  /** Lists the turns that the run would need to start a program. */
-  programTurns?(): Promise<string[]>;
+  /** Lists the locks that the run would need to start a program. */
+  listProgramLocks?(): Promise<string[]>;
 }
 
 const busy = (name: string): RhoError =>
   new RhoError("busy", {
-    problem: `Another call has been using ${describeTurn(name)} for ${TURN_WAIT_MS.holder / 1000} seconds more than its time limit. It may be waiting for a person, or its rho may be suspended.`,
+    problem: `Another call has been using ${describeLock(name)} for ${LOCK_WAIT_MS.holder / 1000} seconds more than its time limit. It may be waiting for a person, or its rho may be suspended.`,
     remedy: "Try again when it has ended.",
   });
 
@@ -63,25 +60,25 @@ export class Footprint {
   /** False once this run, or a call nested in it, has done something that can't be undone or safely repeated. */
   isRepeatable = true;
   conflict: Conflict | undefined;
-  /** The turns that a new run should take before it starts. */
+  /** The locks that a new run should take before it starts. */
   readonly wanted = new Set<string>();
-  readonly #turns: Turns;
+  readonly #callLocks: CallLocks;
   readonly #caller: Footprint | undefined;
   readonly #traits: RunTraits;
   readonly #readings = new Map<string, ReadRecord>();
-  /** The names that were read, and have not yet been confirmed unchanged while holding their turn. */
+  /** The names that were read, and have not yet been confirmed unchanged while holding their lock. */
   readonly #unsettled = new Set<string>();
   /** What nested calls read. Each name is dropped once confirmed, or this run's writes would look like a conflict. */
   readonly #inherited = new Set<string>();
   readonly #held = new Set<string>();
   #inOrder: ReturnType<typeof pLimit> | undefined;
   #owner: Promise<string> | undefined;
-  #takesTurnsToRead = false;
-  #readWaitLeftMs: number = TURN_WAIT_MS.toRead;
+  #locksBeforeReading = false;
+  #readWaitLeftMs: number = LOCK_WAIT_MS.toRead;
 
-  constructor(turns: Turns, caller: Footprint | undefined, traits: RunTraits) {
+  constructor(callLocks: CallLocks, caller: Footprint | undefined, traits: RunTraits) {
     this.#traits = traits;
-    this.#turns = turns;
+    this.#callLocks = callLocks;
     this.#caller = caller;
   }
 
@@ -94,7 +91,7 @@ export class Footprint {
   }
 
   owner(): Promise<string> {
-    this.#owner ??= Promise.resolve(this.#caller?.owner()).then((caller) => this.#turns.newOwner(caller));
+    this.#owner ??= Promise.resolve(this.#caller?.owner()).then((caller) => this.#callLocks.newOwner(caller));
     return this.#owner;
   }
 
@@ -152,12 +149,12 @@ export class Footprint {
     const isBlind = this.#readings.get(name)?.isBlind === true;
     // A request was sent based on a file that a person has since changed. Only they can say what should follow, so
     // there is no retry.
-    const isOvertaken = !this.isRepeatable && isPathTurn(name) && !this.#unsettled.has(name);
-    const problem = `Something else changed ${describeTurn(name)} while the call was using it.`;
+    const isOvertaken = !this.isRepeatable && isPathLock(name) && !this.#unsettled.has(name);
+    const problem = `Something else changed ${describeLock(name)} while the call was using it.`;
     this.#fail(name, "stale", problem, !isBlind && !isOvertaken);
   }
 
-  /** Throws if anything has changed that the run is about to write, or that it read without holding the turn. */
+  /** Throws if anything has changed that the run is about to write, or that it read without holding the lock. */
   check(written: Iterable<string> = []): void {
     for (const name of new Set([...written, ...this.#unsettled])) {
       if (this.#readings.get(name)?.hasChanged()) this.failAsStale(name);
@@ -167,51 +164,51 @@ export class Footprint {
     }
   }
 
-  /** Waits for the turns to write these. */
+  /** Waits for the locks to write these. */
   async takeToWrite(names: Iterable<string>, waiting: WaitOptions): Promise<void> {
     const required = [...names];
     for (const name of required) this.wanted.add(name);
     await this.#take(required, [], waiting, "write");
   }
 
-  /** Also takes the free turns on what the run has read, so that two commits can't overlook each other. */
+  /** Also takes the free locks on what the run has read, so that two commits can't overlook each other. */
   async takeToCommit(written: string[], waiting: WaitOptions): Promise<void> {
     const required = [...written, ...[...this.#unsettled].filter((name) => this.#readings.get(name)?.isList)];
     for (const name of required) this.wanted.add(name);
     await this.#take(required, [...this.#unsettled], waiting, "commit");
   }
 
-  /** Before a retry starts, takes the turns that the earlier runs needed. */
+  /** Before a retry starts, takes the locks that the earlier runs needed. */
   async takeFirst(names: Iterable<string>, waiting: WaitOptions): Promise<void> {
-    this.#takesTurnsToRead = true;
+    this.#locksBeforeReading = true;
     await this.takeToWrite(names, waiting);
   }
 
-  /** Waits for the turns to read these names. A run that needn't wait gets `undefined`, not a promise. */
+  /** Waits for the locks to read these names. A run that needn't wait gets `undefined`, not a promise. */
   takeToRead(names: () => string[], waiting: WaitOptions): Promise<void> | undefined {
     // A nested run waits, since restarting its caller would repeat the nested calls with their gates, hooks and events.
     const isNested = this.#caller !== undefined && !this.#traits.standsAlone;
-    const waits = this.#takesTurnsToRead || isNested || !this.#canReadAgain;
+    const waits = this.#locksBeforeReading || isNested || !this.#canReadAgain;
     return waits ? this.#take(names(), [], waiting, "read") : undefined;
   }
 
-  /** Watches a turn without taking it. The returned function says whether any other call has had the turn since. */
-  async watchTurn(name: string): Promise<() => boolean> {
-    return this.#turns.watch(await this.owner(), name);
+  /** Watches a lock without taking it. The returned function says whether any other call has had the lock since. */
+  async watchLock(name: string): Promise<() => boolean> {
+    return this.#callLocks.watch(await this.owner(), name);
   }
 
   /**
-   * Call this before a request, a program or a tool call. It takes the turns on all that the run has read, and checks
+   * Call this before a request, a program or a tool call. It takes the locks on all that the run has read, and checks
    * that none of it has changed. Until it resolves, the run may still be started again.
    */
   async beforeOutsideEffect(isRepeatable: boolean, waiting: WaitOptions): Promise<void> {
     const chain: Footprint[] = [];
     for (let run: Footprint | undefined = this; run; run = isRepeatable ? undefined : run.#caller) chain.unshift(run);
     for (const run of chain) {
-      run.#takesTurnsToRead = true;
+      run.#locksBeforeReading = true;
       if (!run.isRepeatable) continue;
       const names = [...run.#unsettled];
-      if (!isRepeatable) names.push(...(await run.#addedProgramTurns([...names, ...run.#held])));
+      if (!isRepeatable) names.push(...(await run.#listAddedProgramLocks([...names, ...run.#held])));
       if (isRepeatable) await run.#take(names, [], waiting, "read");
       else await run.takeToWrite(names, waiting);
       run.check();
@@ -222,10 +219,10 @@ export class Footprint {
 
   /**
    * Two runs that each hold a file would deadlock if both then started a program in its folder. A run that can't
-   * restart can't give way, so it takes the folder's turn together with the file's.
+   * restart can't give way, so it takes the folder's lock together with the file's.
    */
-  async #addedProgramTurns(names: string[]): Promise<string[]> {
-    return (names.some(isPathTurn) && (await this.#traits.programTurns?.())) || [];
+  async #listAddedProgramLocks(names: string[]): Promise<string[]> {
+    return (names.some(isPathLock) && (await this.#traits.listProgramLocks?.())) || [];
   }
 
   async #take(asked: string[], optional: string[], waiting: WaitOptions, purpose: Purpose): Promise<void> {
@@ -234,50 +231,50 @@ export class Footprint {
     await this.#inOrder(async () => {
       const owner = await this.owner();
       const isEarly = !this.isRepeatable && purpose !== "commit";
-      const names = isEarly ? [...asked, ...(await this.#addedProgramTurns(asked))] : asked;
+      const names = isEarly ? [...asked, ...(await this.#listAddedProgramLocks(asked))] : asked;
       const lacking = (list: string[]): string[] => list.filter((name) => !this.#held.has(name));
       const mayGoOn = purpose === "read" && this.#canReadAgain;
       const { signal, offTheClock: whileWaiting } = waiting;
       const cost = this.#top.isRepeatable ? 0 : purpose === "read" ? 1 : 2;
       const holdsMs = this.#traits.timeoutMs ?? 0;
-      const request = { cost, holdsMs, signal, whileWaiting, patienceMs: TURN_WAIT_MS.holder };
+      const request = { cost, holdsMs, signal, whileWaiting, patienceMs: LOCK_WAIT_MS.holder };
       const startedAt = performance.now();
       const limitMs = mayGoOn ? this.#readWaitLeftMs : undefined;
       const missing = { required: lacking(names), optional: lacking(optional) };
-      const result = await this.#turns.take(owner, { ...request, ...missing, limitMs });
+      const result = await this.#callLocks.take(owner, { ...request, ...missing, limitMs });
       if (mayGoOn) this.#readWaitLeftMs -= performance.now() - startedAt;
       if ("taken" in result) {
         for (const name of result.taken) this.#held.add(name);
       } else if (result.refused === "timeout" && !mayGoOn) {
         throw busy(result.name);
       } else if (purpose === "read") {
-        const free = await this.#turns.take(owner, { ...request, required: [], optional: lacking(names) });
+        const free = await this.#callLocks.take(owner, { ...request, required: [], optional: lacking(names) });
         for (const name of "taken" in free ? free.taken : []) this.#held.add(name);
       } else {
         const top = this.#top;
         const loser = result.holder.startsWith(await top.owner()) ? this : top;
-        const problem = `This call and another each waited for what the other was using, last for ${describeTurn(result.name)}.`;
+        const problem = `This call and another each waited for what the other was using, last for ${describeLock(result.name)}.`;
         loser.#fail(result.name, "busy", problem, true);
       }
     });
   }
 
-  /** Gives a nested call's reads and turns to its caller. */
+  /** Gives a nested call's reads and locks to its caller. */
   async handOver(): Promise<void> {
     const caller = this.#caller;
     if (!caller) return;
     for (const [name, reading] of this.#readings) if (this.#unsettled.has(name)) caller.inherit(name, reading);
     if (!this.#owner) return;
-    await this.#turns.handOver(await this.#owner, await caller.owner());
+    await this.#callLocks.handOver(await this.#owner, await caller.owner());
     for (const name of this.#held) caller.#held.add(name);
     for (const name of this.wanted) caller.wanted.add(name);
   }
 
-  /** Releases the run's turns. If it never took one, this returns `undefined`, not a promise. */
+  /** Releases the run's locks. If it never took one, this returns `undefined`, not a promise. */
   release(): Promise<void> | undefined {
     const release = async (): Promise<void> => {
       const owner = await this.#owner?.catch(() => undefined);
-      if (owner) await this.#turns.release(owner);
+      if (owner) await this.#callLocks.release(owner);
     };
     return this.#owner && (this.#inOrder ? this.#inOrder(release) : release());
   }

@@ -10,7 +10,7 @@ import { Overlay } from "../../sandbox/effects/files/overlay.ts";
 import type { FileEffect } from "../../sandbox/effects/files/requests.ts";
 import type { FileRules } from "../../sandbox/effects/files/rules.ts";
 import type { EffectReply } from "../../sandbox/effects/handler.ts";
-import { fileTurn, turnName } from "../store/turn-names.ts";
+import { fileLockName, lockName } from "../store/call-lock-names.ts";
 import { applySteps, planSteps } from "./apply.ts";
 import { ABSENT, readStamp, readStats, watchForChange } from "./file-versions.ts";
 import type { Footprint, WaitOptions } from "./footprint.ts";
@@ -39,11 +39,11 @@ export class LiveFiles {
   readonly #overlay: Overlay;
   readonly #files: FileOperations;
   readonly #inOrder = pLimit(1);
-  /** The files that the run has only appended to. They need their turn only at the commit, whatever they hold then. */
+  /** The files that the run has only appended to. They need their lock only at the commit, whatever they hold then. */
   readonly #appended = new Set<string>();
   /**
-   * The files that a run overwrote unread, after doing something lasting. Taking their turns one by one could deadlock,
-   * so each maps to a test of whether it changed while no call had its turn, which means that a person saved it.
+   * The files that a run overwrote unread, after doing something lasting. Taking their locks one by one could deadlock,
+   * so each maps to a test of whether it changed while no call had its lock, which means that a person saved it.
    */
   readonly #replaced = new Map<string, () => boolean>();
   /** Each tracked path, and whether the run has read its content. */
@@ -61,10 +61,10 @@ export class LiveFiles {
   }
 
   #name(real: string): string {
-    return fileTurn(this.#rules.root, real);
+    return fileLockName(this.#rules.root, real);
   }
 
-  #needsTurn(real: string): boolean {
+  #needsLock(real: string): boolean {
     return this.#noted.has(real) || this.#appended.has(real) || this.#replaced.has(real);
   }
 
@@ -83,7 +83,7 @@ export class LiveFiles {
         // This also tracks the files under a folder that was moved or removed.
         for (const real of this.#overlay.takeTouched()) {
           const isMadeFolder = effect.op === "fs.mkdir";
-          if (!isMadeFolder && !this.#needsTurn(real)) this.#note(real);
+          if (!isMadeFolder && !this.#needsLock(real)) this.#note(real);
         }
       }
     });
@@ -109,7 +109,7 @@ export class LiveFiles {
       } else if (isFolder || !this.#rules.may("write", real)) continue;
       else if (effect.op !== "fs.write") await this.#read(real, effect.op === "fs.read", waiting);
       else if (!effect.append || effect.exclusive) await this.#replace(real, waiting, !effect.exclusive);
-      else if (!this.#needsTurn(real)) this.#appended.add(real);
+      else if (!this.#needsLock(real)) this.#appended.add(real);
     }
   }
 
@@ -132,7 +132,7 @@ export class LiveFiles {
     if (isContent && !this.#overlay.covers(real)) this.#noted.set(real, true);
   }
 
-  /** Takes the turn at once, so that any later change is known to be a person's or another program's. */
+  /** Takes the lock at once, so that any later change is known to be a person's or another program's. */
   async #replace(real: string, waiting: WaitOptions, canWaitForCommit = false): Promise<void> {
     if (this.#noted.has(real)) return;
     const { footprint } = this.#transaction;
@@ -146,7 +146,7 @@ export class LiveFiles {
     }
     if (canWaitForCommit && !footprint.isRepeatable) {
       if (this.#replaced.has(real)) return;
-      const hasHadOthers = await footprint.watchTurn(this.#name(real));
+      const hasHadOthers = await footprint.watchLock(this.#name(real));
       const changed = watchForChange(real);
       this.#replaced.set(real, () => changed() && !hasHadOthers());
       this.#appended.delete(real);
@@ -157,7 +157,7 @@ export class LiveFiles {
   }
 
   #listName(folder: string): string {
-    return turnName("the list of files in", relative(this.#rules.root, folder) || ".");
+    return lockName("the list of files in", relative(this.#rules.root, folder) || ".");
   }
 
   async #list(folder: string, waiting: WaitOptions): Promise<void> {
@@ -174,10 +174,10 @@ export class LiveFiles {
     footprint.note(this.#listName(folder), { hasChanged, isList: true });
   }
 
-  /** The names of the turns on the changes that are not on disk yet. A new folder needs no turn. */
+  /** The names of the locks on the changes that are not on disk yet. A new folder needs no lock. */
   written(): string[] {
     const changed = [...this.#overlay.changes()].map(([real]) => real);
-    return changed.filter((real) => this.#needsTurn(real)).map((real) => this.#name(real));
+    return changed.filter((real) => this.#needsLock(real)).map((real) => this.#name(real));
   }
 
   get hasChanges(): boolean {

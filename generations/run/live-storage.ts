@@ -2,17 +2,17 @@
 import { hash } from "node:crypto";
 import type { EffectReply } from "../../sandbox/effects/handler.ts";
 import { StorageDraft, type StorageEffect, type StorageView } from "../../sandbox/effects/storage/draft.ts";
+import { lockName } from "../store/call-lock-names.ts";
 import type { Store } from "../store/store.ts";
-import { turnName } from "../store/turn-names.ts";
 import type { Footprint, WaitOptions } from "./footprint.ts";
 
-/** The scope of the turns on a plugin's keys. */
+/** The scope of the locks on a plugin's keys. */
 export const storageScope = (plugin: string): string => `${plugin}'s storage key`;
 
-const keyName = (plugin: string, key: string): string => turnName(storageScope(plugin), JSON.stringify(key));
+const keyName = (plugin: string, key: string): string => lockName(storageScope(plugin), JSON.stringify(key));
 
 const listName = (plugin: string, prefix: string): string =>
-  turnName(`${plugin}'s list of storage keys that start with`, JSON.stringify(prefix));
+  lockName(`${plugin}'s list of storage keys that start with`, JSON.stringify(prefix));
 
 const SHORT_CHARS = 256;
 
@@ -102,7 +102,7 @@ export class LiveStorage {
     });
   }
 
-  /** The names of the turns on the keys that the run has written. */
+  /** The names of the locks on the keys that the run has written. */
   written(): string[] {
     return [...this.#drafts].flatMap(([plugin, { writes }]) => [...writes.keys()].map((key) => keyName(plugin, key)));
   }

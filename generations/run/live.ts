@@ -21,7 +21,7 @@ import type { Note } from "../../sandbox/protocol.ts";
 import type { ActiveGeneration } from "../active/active.ts";
 import type { SubjectCall } from "../checkpointer.ts";
 import type { TransactionContext } from "../dependencies.ts";
-import { folderTurn } from "../store/turn-names.ts";
+import { folderLockName } from "../store/call-lock-names.ts";
 import { Exchanges, isSafe } from "./exchanges.ts";
 import type { WaitOptions } from "./footprint.ts";
 import { Notes } from "./notes.ts";
@@ -88,8 +88,16 @@ export class LiveEffects implements Effects, LiveRun {
     const standsAlone =
       !isTool && !callers.some((one) => one.plugin.name === plugin.name) && !caller?.storage.uses(plugin.name);
     const { timeoutMs } = plugin.limits;
-    const programTurns = async (): Promise<string[]> => this.#toFolderTurns(await this.#findProgramFolders());
-    this.transaction = new Transaction(context, { by, call, subject, caller, standsAlone, timeoutMs, programTurns });
+    const listProgramLocks = async (): Promise<string[]> => this.#toFolderLockNames(await this.#findProgramFolders());
+    this.transaction = new Transaction(context, {
+      by,
+      call,
+      subject,
+      caller,
+      standsAlone,
+      timeoutMs,
+      listProgramLocks,
+    });
   }
 
   handlerFor(kind: AnyKind): Handler<unknown, unknown> {
@@ -216,8 +224,8 @@ export class LiveEffects implements Effects, LiveRun {
     return findWritableFolders(plugin, this.bounds);
   }
 
-  #toFolderTurns(folders: string[]): string[] {
-    return folders.map((folder) => folderTurn(this.bounds.root, folder));
+  #toFolderLockNames(folders: string[]): string[] {
+    return folders.map((folder) => folderLockName(this.bounds.root, folder));
   }
 
   async actOutside<T>(
@@ -231,8 +239,8 @@ export class LiveEffects implements Effects, LiveRun {
     const { offTheClock = wait } = waiting;
     signal.throwIfAborted();
     return transaction.track(async () => {
-      // rho can't know which files the work uses, so the run takes the turns on every folder that it could write.
-      await transaction.footprint.takeToWrite(this.#toFolderTurns(folders), waiting);
+      // rho can't know which files the work uses, so the run takes the locks on every folder that it could write.
+      await transaction.footprint.takeToWrite(this.#toFolderLockNames(folders), waiting);
       return this.#withHelper(false, waiting, async () => {
         await using kept = new AsyncDisposableStack();
         const keep = async (begin: () => Promise<AsyncDisposable>): Promise<void> => {
@@ -291,7 +299,7 @@ export class LiveEffects implements Effects, LiveRun {
     }
   }
 
-  /** Undoes whatever was not committed, and releases the run's turns and resources. */
+  /** Undoes whatever was not committed, and releases the run's locks and resources. */
   async close(): Promise<void> {
     await this.transaction.close();
     await this.#resources?.disposeAsync();

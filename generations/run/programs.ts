@@ -39,7 +39,7 @@ export class Programs {
     this.#transaction = transaction;
   }
 
-  /** The run must hold the turns on these folders. Dispose the result once the program has ended. */
+  /** The run must hold the locks on these folders. Dispose the result once the program has ended. */
   begin(folders: string[]): Promise<AsyncDisposable> {
     return this.#inOrder(async () => {
       const log = await this.#transaction.openUndoLog();

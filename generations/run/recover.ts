@@ -28,10 +28,12 @@ export async function recoverSlot(context: UndoContext, slot: number): Promise<v
 
 export async function recoverAtStart({
   store,
-  turns,
+  callLocks,
   events,
-}: Dependencies<"store" | "turns" | "events">): Promise<void> {
+}: Dependencies<"store" | "callLocks" | "events">): Promise<void> {
   for (const slot of new Set(listUndoLogs(store.folder).map((id) => Number.parseInt(id, 10)))) {
-    await turns.clearIfDead(slot).catch((error) => reportFailure(events, "looking for calls that were killed", error));
+    await callLocks
+      .clearIfDead(slot)
+      .catch((error) => reportFailure(events, "looking for calls that were killed", error));
   }
 }

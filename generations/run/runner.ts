@@ -82,9 +82,9 @@ export class Runner {
     const { sandbox, rechecker, live: context } = this.#options;
     const info = { ...about, callers: this.#findCallers(about.call) };
     const begin = (retry: RetryState): LiveEffects => new LiveEffects(context, build.declaration, info, retry);
-    return runAllOrNothing(signal, begin, (live, holdsTurns) => {
+    return runAllOrNothing(signal, begin, (live, holdsLocks) => {
       const effects = prepare(live);
-      const options = { approved: true, nested: holdsTurns || about.call?.parent !== undefined, signal, environment };
+      const options = { approved: true, nested: holdsLocks || about.call?.parent !== undefined, signal, environment };
       return rechecker.runOrRebuild(build, signal, (current) => sandbox.run(current, job, input, effects, options));
     });
   }

@@ -9,7 +9,7 @@ import type { OffTheClock } from "../../sandbox/effects/handler.ts";
 import type { CheckpointHandle, SubjectCall, WorkStart } from "../checkpointer.ts";
 import type { TransactionContext } from "../dependencies.ts";
 import { reportFailure } from "../events.ts";
-import { fileTurn } from "../store/turn-names.ts";
+import { fileLockName } from "../store/call-lock-names.ts";
 import { Footprint, type RunTraits, type WaitOptions } from "./footprint.ts";
 import type { LiveFiles } from "./live-files.ts";
 import { LiveStorage } from "./live-storage.ts";
@@ -39,7 +39,7 @@ export class Transaction {
   undoLog: UndoLog | undefined;
   /** Present once the run has used the files of a plugin that may write. */
   files: LiveFiles | undefined;
-  /** Stops this run's clock, for as long as a nested call waits for a turn. */
+  /** Stops this run's clock, for as long as a nested call waits for a lock. */
   offTheClock: OffTheClock | undefined;
   /** Names the files that were put back although a person may have saved them. */
   warning: string | undefined;
@@ -55,7 +55,7 @@ export class Transaction {
     this.context = context;
     this.#options = options;
     this.#heir = options.standsAlone ? undefined : options.caller;
-    this.footprint = new Footprint(context.turns, options.caller?.footprint, options);
+    this.footprint = new Footprint(context.callLocks, options.caller?.footprint, options);
     this.storage = new LiveStorage(context.store, this.footprint, this.#heir?.storage);
   }
 
@@ -69,7 +69,7 @@ export class Transaction {
     running.set(call, this);
   }
 
-  /** Says how to wait for a turn. The wait doesn't count against the time limit of this run or of its callers. */
+  /** Says how to wait for a lock. The wait doesn't count against the time limit of this run or of its callers. */
   waiting(signal: AbortSignal | undefined, own?: OffTheClock): WaitOptions {
     const { caller } = this.#options;
     const outer = caller?.waiting(signal, caller.offTheClock).offTheClock;
@@ -101,10 +101,10 @@ export class Transaction {
     return kept;
   }
 
-  /** Call this before a nested call that takes no turns itself reads a file which this run could write. */
+  /** Call this before a nested call that takes no locks itself reads a file which this run could write. */
   async expectRead(real: string, waiting: WaitOptions): Promise<void> {
     const { watchForChange } = await import("./file-versions.ts");
-    const name = fileTurn(this.context.bounds.root, real);
+    const name = fileLockName(this.context.bounds.root, real);
     if (!this.footprint.isRepeatable) await this.footprint.takeToRead(() => [name], waiting);
     this.footprint.inherit(name, { hasChanged: watchForChange(real) });
   }
@@ -194,7 +194,7 @@ export class Transaction {
       if (log) {
         // The call failed to avoid overwriting what may be a person's save, so the undo must leave that file alone too.
         const { changed } = this.footprint.conflict ?? {};
-        const spared = changed && log.paths.find((real) => fileTurn(this.context.bounds.root, real) === changed);
+        const spared = changed && log.paths.find((real) => fileLockName(this.context.bounds.root, real) === changed);
         if (spared && log.isFromProgram(spared)) log.expect(spared);
         const { saveDiscarded } = await import("./discarded.ts");
         this.warning = await saveDiscarded(this.context, log, `The work of ${this.#options.by} failed`);
@@ -208,7 +208,7 @@ export class Transaction {
     }
   }
 
-  /** Undoes whatever was not committed, and ends its turns. It never rejects. */
+  /** Undoes whatever was not committed, and ends its locks. It never rejects. */
   async close(): Promise<void> {
     if (this.#underWay.size > 0) await this.#waitUntilStopped();
     if (this.files) await this.files.close();

@@ -1,5 +1,5 @@
-// Detects calls that wait for each other's turns in a cycle, and picks the one that must give up.
-/** An `owner` that waits for a turn, and the `holder` of that turn. A nested owner's name starts with its caller's. */
+// Detects calls that wait for each other's locks in a cycle, and picks the one that must give up.
+/** An `owner` that waits for a lock, and the `holder` of that lock. A nested owner's name starts with its caller's. */
 export interface Wait {
   owner: string;
   holder: string;
@@ -8,7 +8,7 @@ export interface Wait {
 }
 
 /**
- * Finds the owner that must end before the wait does. A nested call hands its turns to its caller, so that is the
+ * Finds the owner that must end before the wait does. A nested call hands its locks to its caller, so that is the
  * holder's outermost caller which is not also a caller of the waiter.
  */
 function findAwaitedOwner({ owner, holder }: Wait): string {

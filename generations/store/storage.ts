@@ -12,7 +12,7 @@ export class Storage {
     this.#seal = seal;
   }
 
-  /** Reads the plugin's storage. Other calls may change any key whose turn the reader doesn't hold. */
+  /** Reads the plugin's storage. Other calls may change any key whose lock the reader doesn't hold. */
   view(plugin: string): StorageView {
     const [db, seal] = [this.#db, this.#seal];
     const find = (stored: string | undefined): string | undefined =>

@@ -104,7 +104,7 @@ describe("files", () => {
     expect([server.count("POST xab"), server.count("POST xba")]).toEqual([1, 1]);
   });
 
-  test("a call and the call nested in it share a turn", async () => {
+  test("a call and the call nested in it share a lock", async () => {
     reset({ n: "0" });
     const nested = () => run("work", ...bump("data/n"), ["tool", "peer", { steps: bump("data/n") }], ...bump("data/n"));
     expect(await errorsOf(8, (i) => (i % 2 ? nested() : run("peer", ...bump("data/n"))))).toEqual([]);
@@ -132,7 +132,7 @@ describe("files", () => {
     expect(readdirSync(join(world.root, "data/items")).sort()).toEqual([..."012345678"]);
   });
 
-  test("programs take turns with each other and with other calls, and each runs once", async () => {
+  test("programs wait for each other and for other calls, and each runs once", async () => {
     reset({ n: "0" });
     const sh = ["sh", "n=$(cat data/n); echo ran >> data/runs; printf $((n + 1)) > data/n"];
     const ways = [
@@ -188,7 +188,7 @@ describe("files", () => {
     expect([(await call).ok, read("data/n")]).toEqual([true, "8"]);
   });
 
-  test("a call that waits for its turn can be cancelled, and its time limit doesn't run meanwhile", async () => {
+  test("a call that waits for a lock can be cancelled, and its time limit doesn't run meanwhile", async () => {
     reset({ n: "0" });
     const slow = run("work", ["load", "data/n"], ["POST", "clock"], ["save", "data/n"]);
     await server.reached("clock");

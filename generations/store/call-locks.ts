@@ -1,10 +1,10 @@
-// A turn is one call's exclusive right to a file, a folder or a storage key. This file hands out turns across all of a
-// project's processes.
+// A call lock gives one tool call sole use of a file, a folder or a storage key, across all of a project's processes.
+// On disk these locks are named "turns". Other versions of rho share those names, so they can't change.
 import { join } from "node:path";
 import { Database } from "../../base/sqlite/database.ts";
 import type { Locks } from "../../base/sqlite/locks.ts";
+import { isFolderLock, isPathLock, listCoveringNames, lockName, toStoredName } from "./call-lock-names.ts";
 import { isDeadlockVictim, type Wait } from "./deadlock.ts";
-import { isFolderTurn, isPathTurn, listCoveringNames, toStoredName, turnName } from "./turn-names.ts";
 
 const SCHEMA = `
   CREATE TABLE turns (
@@ -12,21 +12,21 @@ const SCHEMA = `
   ) STRICT, WITHOUT ROWID;
   CREATE INDEX turns_by_owner ON turns (owner);
   CREATE TABLE waits (owner TEXT PRIMARY KEY, name TEXT NOT NULL, cost INTEGER NOT NULL) STRICT;
-  -- A row lasts until another owner takes that turn.
+  -- A row lasts until another owner takes that lock.
   CREATE TABLE watches (name TEXT NOT NULL, owner TEXT NOT NULL, PRIMARY KEY (name, owner)) STRICT, WITHOUT ROWID;`;
 
 const POLL_MS = { first: 2, last: 40 } as const;
 /** How often a waiter looks for a holder that has died, and for a deadlock. */
 const INSPECT_MS = 50;
 
-export interface TurnRequest {
-  /** These turns are taken together, once all of them are free. */
+export interface LockRequest {
+  /** These locks are taken together, once all of them are free. */
   required: readonly string[];
-  /** These turns are taken as well if they are free at that moment. */
+  /** These locks are taken as well if they are free at that moment. */
   optional?: readonly string[];
   /** How much work the owner loses if it gives up. In a deadlock, the lowest cost gives up. */
   cost: number;
-  /** How long the owner expects to keep the turns, at most. */
+  /** How long the owner expects to keep the locks, at most. */
   holdsMs: number;
   /** How long to wait for any one holder, beyond its own `holdsMs`. */
   patienceMs: number;
@@ -40,12 +40,12 @@ export interface TurnRequest {
 interface Blocked {
   name: string;
   holder: string;
-  /** The stored name of the holder's turn: the same one, a folder above it, or a path under it. */
+  /** The stored name of the holder's lock: the same one, a folder above it, or a path under it. */
   held: string;
   holdsMs: number;
 }
 
-export type TurnResult = { taken: string[] } | (Blocked & { refused: "deadlock" | "timeout" });
+export type LockResult = { taken: string[] } | (Blocked & { refused: "deadlock" | "timeout" });
 
 const parseProcessSlot = (owner: string): number => Number.parseInt(owner, 10);
 
@@ -60,13 +60,13 @@ function shareOnce<T>(start: () => Promise<T>): () => Promise<T> {
 }
 
 /**
- * Turns are rows of a database, so one call can hold any number of them. An owner is one run of a call. Its name is its
+ * The locks are rows of a database, so one call can hold any number of them. An owner is one run of a call. Its name is its
  * process's slot number and then one number for each level of nesting, such as "0/17/18/", and it never waits for the
  * owners that it is nested in. A process holds its slot's lock for life, so whoever finds that lock free cleans up
  * after the dead process.
  */
-export class Turns implements Disposable {
-  readonly #locks: Locks;
+export class CallLocks implements Disposable {
+  readonly #processLocks: Locks;
   readonly #recover: (slot: number) => Promise<void>;
   readonly #resources = new DisposableStack();
   readonly #sleepers = new Set<() => void>();
@@ -78,17 +78,17 @@ export class Turns implements Disposable {
   });
   #lastOwner = 0;
 
-  /** `recover` undoes what a dead process left half done, before anyone else gets its turns. */
-  constructor(folder: string, locks: Locks, recover: (slot: number) => Promise<void>) {
+  /** `recover` undoes what a dead process left half done, before anyone else gets its locks. */
+  constructor(folder: string, processLocks: Locks, recover: (slot: number) => Promise<void>) {
     this.#open = shareOnce(async () => this.#resources.use(await Database.open(join(folder, "turns.db"), [SCHEMA])));
-    this.#locks = locks;
+    this.#processLocks = processLocks;
     this.#recover = recover;
   }
 
   /** Cleans up after the slot's dead process, and returns the slot's lock. Returns `undefined` if a live process has it. */
   async #clear(slot: number): Promise<Disposable | undefined> {
     using owned = new DisposableStack();
-    if (!owned.use(this.#locks.tryTake(`turns of slot ${slot}`))) return undefined;
+    if (!owned.use(this.#processLocks.tryTake(`turns of slot ${slot}`))) return undefined;
     await this.#recover(slot);
     await this.#delete(`${slot}/`);
     return owned.move();
@@ -103,7 +103,7 @@ export class Turns implements Disposable {
     return `${nestedIn ?? `${await this.#join()}/`}${++this.#lastOwner}/`;
   }
 
-  async take(owner: string, request: TurnRequest): Promise<TurnResult> {
+  async take(owner: string, request: LockRequest): Promise<LockResult> {
     const first = await this.#attempt(owner, request);
     if ("taken" in first) return first;
     const { whileWaiting = (wait) => wait(), limitMs = Infinity } = request;
@@ -131,12 +131,12 @@ export class Turns implements Disposable {
     const find = (condition: string, ...values: string[]): Omit<Blocked, "name"> | undefined =>
       db.get(`${others} AND ${condition} LIMIT 1`, asker, ...values);
     // "0" is the character after "/".
-    let found = isFolderTurn(name) ? find("name > ?2 AND name < ?3", name, `${name.slice(0, -1)}0`) : undefined;
+    let found = isFolderLock(name) ? find("name > ?2 AND name < ?3", name, `${name.slice(0, -1)}0`) : undefined;
     for (const one of listCoveringNames(name)) found ??= find("name = ?2", one);
     return found && { ...found, name };
   }
 
-  async #attempt(owner: string, request: TurnRequest): Promise<{ taken: string[] } | Blocked> {
+  async #attempt(owner: string, request: LockRequest): Promise<{ taken: string[] } | Blocked> {
     const { required, optional = [], cost, holdsMs } = request;
     const db = await this.#open();
     for (const ended of this.#ended) await this.release(ended);
@@ -156,19 +156,19 @@ export class Turns implements Disposable {
       }
       for (const name of taken)
         db.run("INSERT OR IGNORE INTO turns VALUES (?, ?, ?)", toStoredName(name), owner, holdsMs);
-      for (const name of taken.filter(isPathTurn)) {
-        const last = isFolderTurn(name) ? `${name.slice(0, -1)}0` : name;
+      for (const name of taken.filter(isPathLock)) {
+        const last = isFolderLock(name) ? `${name.slice(0, -1)}0` : name;
         db.run("DELETE FROM watches WHERE name BETWEEN ? AND ? AND owner != ?", name, last, owner);
       }
       return { taken };
     });
-    // The owner may have read a dead call's write at a turn that it didn't get. That write must be undone before it
+    // The owner may have read a dead call's write at a lock that it didn't get. That write must be undone before it
     // commits.
     for (const slot of passed) if (slot !== parseProcessSlot(owner)) await this.clearIfDead(slot);
     return result;
   }
 
-  /** Starts to watch a file's turn. The returned function says whether any other owner has had that turn since. */
+  /** Starts to watch a file's lock. The returned function says whether any other owner has had that lock since. */
   async watch(owner: string, name: string): Promise<() => boolean> {
     const db = await this.#open();
     await db.write(() => {
@@ -177,7 +177,7 @@ export class Turns implements Disposable {
     return () => !db.get("SELECT 1 FROM watches WHERE name = ? AND owner = ?", name, owner);
   }
 
-  /** Resolves to `undefined` once the holder has released the turn, or else to the reason for giving up. */
+  /** Resolves to `undefined` once the holder has released the lock, or else to the reason for giving up. */
   async #waitFor(
     db: Database,
     owner: string,
@@ -201,7 +201,7 @@ export class Turns implements Disposable {
     }
   }
 
-  /** The sleep ends early when an owner in this process releases its turns. */
+  /** The sleep ends early when an owner in this process releases its locks. */
   #sleep(ms: number): Promise<void> {
     return new Promise((resolve) => {
       const wake = (): void => {
@@ -214,24 +214,24 @@ export class Turns implements Disposable {
     });
   }
 
-  /** Resolves at a moment when no live call has a turn in this scope. */
+  /** Resolves at a moment when no live call has a lock in this scope. */
   async waitUntilUnused(scope: string): Promise<void> {
     const db = await this.#open();
     const sql = "SELECT owner FROM turns WHERE name > ?1 AND name < ?1 || '~' LIMIT 1";
     for (;;) {
-      const turn = db.get<{ owner: string }>(sql, turnName(scope, ""));
-      if (!turn) return;
-      if (!(await this.clearIfDead(parseProcessSlot(turn.owner)))) await this.#sleep(POLL_MS.last);
+      const row = db.get<{ owner: string }>(sql, lockName(scope, ""));
+      if (!row) return;
+      if (!(await this.clearIfDead(parseProcessSlot(row.owner)))) await this.#sleep(POLL_MS.last);
     }
   }
 
-  /** Gives a nested owner's turns to the one that it is nested in. */
+  /** Gives a nested owner's locks to the one that it is nested in. */
   async handOver(owner: string, heir: string): Promise<void> {
     const db = await this.#open();
     await db.write(() => db.run("UPDATE OR REPLACE turns SET owner = ? WHERE owner = ?", heir, owner));
   }
 
-  /** Releases the turns of an owner and those nested in it. It never rejects: the next `take` retries a failure. */
+  /** Releases the locks of an owner and those nested in it. It never rejects: the next `take` retries a failure. */
   async release(owner: string): Promise<void> {
     try {
       await this.#delete(owner);
